@@ -1,0 +1,1 @@
+//! Typed pipelines, passes, ops and targets, read from YAML.

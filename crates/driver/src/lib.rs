@@ -1,0 +1,1 @@
+//! The salsa database of queries and stages.

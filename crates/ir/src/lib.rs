@@ -1,0 +1,32 @@
+//! The vocabulary that every other crate shares: types, graphs, plans, their text, and diagnostics.
+//!
+//! This crate knows the shape of an op, never its meaning.
+
+mod attr;
+mod body;
+mod diagnostic;
+mod dtype;
+mod graph;
+mod name;
+mod op;
+mod plan;
+mod region;
+mod size;
+pub mod syntax;
+mod tensor;
+mod types;
+mod view;
+
+pub use attr::{Attr, Attribute};
+pub use body::{Body, BodyOperand, BodyStep};
+pub use diagnostic::{Diagnostic, Label, Severity, Site, Span, YamlKey, counted, did_you_mean, listed, nearest};
+pub use dtype::{DType, Scalar};
+pub use graph::{Graph, Node, Operands, Origin, Output, Value};
+pub use name::{Name, Names};
+pub use op::{Op, OpKind, Piece, Whole};
+pub use plan::{Plan, Storage, Variant};
+pub use region::Region;
+pub use size::Size;
+pub use tensor::Tensor;
+pub use types::{Type, broadcast};
+pub use view::View;

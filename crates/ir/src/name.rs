@@ -1,0 +1,45 @@
+//! Names of values, ops and attributes.
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// Any text, cheap to copy. The printer quotes a name that isn't an identifier.
+pub type Name = Arc<str>;
+
+/// Hands out names that are unique within a graph.
+///
+/// A clash is numbered within its own stem, so adding a value renames no unrelated one.
+#[derive(Clone, Debug, Default)]
+pub struct Names {
+    taken: FxHashSet<Name>,
+    next_suffix: FxHashMap<Name, usize>,
+}
+
+impl Names {
+    /// Keeps `name` from being handed out.
+    pub fn reserve(&mut self, name: &Name) {
+        self.taken.insert(name.clone());
+    }
+
+    /// `stem` itself if it is free, or else the first free one of `stem.1`, `stem.2` and so on.
+    pub fn fresh(&mut self, stem: &Name) -> Name {
+        if self.taken.insert(stem.clone()) {
+            return stem.clone();
+        }
+        let suffix = self.next_suffix.entry(stem.clone()).or_insert(0);
+        loop {
+            *suffix += 1;
+            let name: Name = format!("{stem}.{suffix}").into();
+            if self.taken.insert(name.clone()) {
+                return name;
+            }
+        }
+    }
+}
+
+impl<'a> FromIterator<&'a Name> for Names {
+    fn from_iter<I: IntoIterator<Item = &'a Name>>(taken: I) -> Self {
+        Self { taken: taken.into_iter().cloned().collect(), next_suffix: FxHashMap::default() }
+    }
+}

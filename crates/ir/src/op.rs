@@ -1,0 +1,142 @@
+//! What a node does, as data.
+
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use rustc_hash::FxBuildHasher;
+
+use crate::{Attr, Attribute, Body, Name, Region, Tensor, Type};
+
+/// An op with its attributes. It is cheap to copy, hash and compare.
+#[derive(Clone, Debug, Eq)]
+pub struct Op {
+    hash: u64,
+    kind: Arc<OpKind>,
+}
+
+/// The kinds of [`Op`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum OpKind {
+    /// A parameter that the caller puts in the arena before each run.
+    Input,
+    /// A parameter that lies outside the arena, and whose values no pass reads.
+    Weight,
+    /// A tensor known while compiling.
+    Constant(Tensor),
+    /// An op that the library declares.
+    Named {
+        /// The op's name.
+        name: Name,
+        /// Its attributes.
+        attributes: Vec<Attribute>,
+    },
+    /// Several ops that run as one kernel.
+    Fused(Body),
+    /// A region of another op's result.
+    Piece(Piece),
+}
+
+/// A value that is computed only in pieces.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Whole {
+    /// The value's name.
+    pub name: Name,
+    /// The op that would compute all of it.
+    pub op: Op,
+    /// The values that the op would read.
+    pub operands: Vec<(Name, Type)>,
+}
+
+/// An op restricted to a region. Its operands are exactly the regions that its index map asks for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Piece {
+    /// The value that this is a piece of.
+    pub whole: Arc<Whole>,
+    /// The part of the result. One more axis, if present, is the part of the op's reduction to add.
+    pub region: Region,
+}
+
+impl Op {
+    /// The op of this name, with these attributes given.
+    pub fn named<'a>(name: &str, attributes: impl IntoIterator<Item = (&'a str, Attr)>) -> Self {
+        let given = |(name, value): (&str, Attr)| Attribute { name: name.into(), value, implied: false };
+        OpKind::Named { name: name.into(), attributes: attributes.into_iter().map(given).collect() }.into()
+    }
+
+    /// What kind of op this is.
+    pub fn kind(&self) -> &OpKind {
+        &self.kind
+    }
+
+    /// The attributes of a named op.
+    pub fn attributes(&self) -> &[Attribute] {
+        match self.kind() {
+            OpKind::Named { attributes, .. } => attributes,
+            _ => &[],
+        }
+    }
+
+    /// The value of one attribute.
+    pub fn attribute(&self, name: &str) -> Option<&Attr> {
+        self.attributes().iter().find(|attribute| &*attribute.name == name).map(|attribute| &attribute.value)
+    }
+
+    /// The tensor, if this is a constant.
+    pub fn constant(&self) -> Option<&Tensor> {
+        match self.kind() {
+            OpKind::Constant(tensor) => Some(tensor),
+            _ => None,
+        }
+    }
+
+    /// Whether this is an input or a weight.
+    pub fn is_parameter(&self) -> bool {
+        matches!(self.kind(), OpKind::Input | OpKind::Weight)
+    }
+
+    /// Whether this is a parameter or a constant, which nothing computes.
+    pub fn is_source(&self) -> bool {
+        self.is_parameter() || self.constant().is_some()
+    }
+
+    /// The names of the ops that this is made of, in the order that they run.
+    pub fn names(&self) -> Vec<&str> {
+        match self.kind() {
+            OpKind::Input => vec!["input"],
+            OpKind::Weight => vec!["weight"],
+            OpKind::Constant(_) => vec!["constant"],
+            OpKind::Named { name, .. } => vec![name],
+            OpKind::Fused(body) => body.steps().iter().flat_map(|step| step.op.names()).collect(),
+            OpKind::Piece(piece) => piece.whole.op.names(),
+        }
+    }
+
+    /// A short description for people, such as `conv+relu`.
+    pub fn label(&self) -> String {
+        self.names().join("+")
+    }
+}
+
+impl From<OpKind> for Op {
+    fn from(kind: OpKind) -> Self {
+        Self { hash: FxBuildHasher.hash_one(&kind), kind: Arc::new(kind) }
+    }
+}
+
+impl From<Tensor> for Op {
+    fn from(tensor: Tensor) -> Self {
+        OpKind::Constant(tensor).into()
+    }
+}
+
+impl PartialEq for Op {
+    fn eq(&self, other: &Self) -> bool {
+        self.hash == other.hash && self.kind == other.kind
+    }
+}
+
+impl Hash for Op {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.hash.hash(state);
+    }
+}

@@ -1,0 +1,76 @@
+//! The Plan: a graph with its variants chosen, in the order that it runs.
+
+use std::ops::Index;
+
+use crate::{Graph, OpKind, Operands, Value, View};
+
+/// How a node comes by the storage of its result.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Variant {
+    /// It writes elements that no operand uses.
+    #[default]
+    Fresh,
+    /// It does nothing: the result is a view of its only operand.
+    View,
+    /// It writes over this operand.
+    Over(usize),
+    /// These operands, in rising order, were written straight into the result. It fills in the rest.
+    Holds(Vec<usize>),
+    /// It is a weight derived from others, computed once, outside the arena.
+    Lazy,
+}
+
+/// Where a value lives, and what that asks of the order.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Storage {
+    /// The node's variant.
+    pub variant: Variant,
+    /// The buffer, known by the value that it is named after.
+    pub buffer: Value,
+    /// The value's elements in that buffer.
+    pub view: View,
+    /// Nodes that must run before this one, although it doesn't read them.
+    pub after: Operands,
+}
+
+/// A graph in schedule order, with each value's storage.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Plan {
+    /// The nodes, in the order that they run.
+    pub graph: Graph,
+    /// The storage of each value.
+    pub storage: Vec<Storage>,
+}
+
+impl Plan {
+    /// Whether a value lies outside the arena: a weight, a constant, or a view of or derivation from those.
+    pub fn is_static(&self, value: Value) -> bool {
+        let owner = self[value].buffer;
+        matches!(self.graph[owner].op.kind(), OpKind::Weight | OpKind::Constant(_))
+            || self[owner].variant == Variant::Lazy
+    }
+
+    /// The same plan in another order.
+    pub fn reordered(&self, order: &[Value]) -> Self {
+        let (graph, moved) = self.graph.select(order);
+        let storage = |&old: &Value| {
+            let mut after: Operands = self[old].after.iter().map(|earlier| moved[earlier.index()]).collect();
+            after.sort();
+            Storage { buffer: moved[self[old].buffer.index()], after, ..self[old].clone() }
+        };
+        Self { graph, storage: order.iter().map(storage).collect() }
+    }
+
+    /// The nodes that must run before `value`.
+    pub fn predecessors(&self, value: Value) -> impl Iterator<Item = Value> + '_ {
+        self.graph[value].operands.iter().chain(&self[value].after).copied()
+    }
+}
+
+impl Index<Value> for Plan {
+    type Output = Storage;
+
+    fn index(&self, value: Value) -> &Storage {
+        &self.storage[value.index()]
+    }
+}

@@ -1,0 +1,66 @@
+//! Boxes of indices.
+
+use std::fmt;
+use std::ops::Range;
+
+use crate::listed;
+
+/// A box of indices: one half-open range on each axis.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Region(pub Vec<Range<usize>>);
+
+impl Region {
+    /// All of a tensor of this shape.
+    pub fn whole(shape: &[usize]) -> Self {
+        Self(shape.iter().map(|&extent| 0..extent).collect())
+    }
+
+    /// The same box with another range on one axis.
+    pub fn with(mut self, axis: usize, range: Range<usize>) -> Self {
+        self.0[axis] = range;
+        self
+    }
+
+    /// The extent on each axis.
+    pub fn shape(&self) -> Vec<usize> {
+        self.0.iter().map(Range::len).collect()
+    }
+
+    /// Whether the box holds no index.
+    pub fn is_empty(&self) -> bool {
+        self.0.iter().any(Range::is_empty)
+    }
+
+    /// What is left of this box without `hole`, as disjoint boxes.
+    pub fn without(&self, hole: &Self) -> Vec<Self> {
+        let (mut rest, mut core) = (Vec::new(), self.clone());
+        for (axis, hole) in hole.0.iter().enumerate() {
+            let Range { start, end } = core.0[axis];
+            let inside = hole.start.max(start)..hole.end.min(end);
+            if inside.is_empty() {
+                return vec![self.clone()];
+            }
+            rest.extend([start..inside.start, inside.end..end].map(|side| core.clone().with(axis, side)));
+            core.0[axis] = inside;
+        }
+        rest.retain(|side| !side.is_empty());
+        rest
+    }
+}
+
+impl fmt::Display for Region {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "[{}]", listed(self.0.iter().map(|range| format!("{}:{}", range.start, range.end))))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hole_leaves_a_ring() {
+        let ring = Region::whole(&[4, 4]).without(&Region(vec![1..3, 1..4]));
+        assert_eq!(listed(ring), "[0:1, 0:4], [3:4, 0:4], [1:3, 0:1]");
+    }
+}

@@ -1,0 +1,215 @@
+//! The syntax tree.
+
+use std::ops::Deref;
+
+use crate::{Attr, Name, Region, Span, Tensor, Type};
+
+/// Something with its place in the text. The place takes no part in equality.
+#[derive(Clone, Debug, Eq)]
+pub struct Spanned<T> {
+    /// The thing.
+    pub item: T,
+    /// Its place.
+    pub span: Span,
+}
+
+impl<T: PartialEq> PartialEq for Spanned<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.item == other.item
+    }
+}
+
+impl<T> Deref for Spanned<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.item
+    }
+}
+
+/// An expression.
+pub type Expr = Spanned<ExprKind>;
+
+/// The kinds of expression.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ExprKind {
+    /// `x`
+    Name(Name),
+    /// `xs...`: any number of operands.
+    Rest(Name),
+    /// `1`, `0.5`, `true`, `"edge"` or `f32`
+    Literal(Attr),
+    /// `i64[2] {4, 9}`
+    Tensor(Tensor),
+    /// `[a, b]`
+    List(Vec<Expr>),
+    /// `[item for variable in list if filter]`
+    Each(Box<Each>),
+    /// `f(a, b, axis=1)`
+    Call(Call),
+    /// `-a`
+    Negate(Box<Expr>),
+    /// `a + b`
+    Infix(Infix, Box<[Expr; 2]>),
+    /// `list[index]`
+    Index(Box<[Expr; 2]>),
+    /// `list[start:end]`
+    Slice(Box<Expr>, Box<[Option<Expr>; 2]>),
+    /// `if a then b else c`
+    If(Box<[Expr; 3]>),
+    /// `fused { t = f(x); g(t, t) }`
+    Fused(Box<Block>),
+    /// `piece y[0:8, 0:64](a, b)`
+    Piece(Spanned<Name>, Region, Vec<Expr>),
+}
+
+/// A list made from another.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Each {
+    /// Each item of the new list.
+    pub item: Expr,
+    /// The name of each item of the old list.
+    pub variable: Name,
+    /// The old list.
+    pub list: Expr,
+    /// Which items to keep.
+    pub filter: Option<Expr>,
+}
+
+/// An op or a function, applied.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Call {
+    /// What is called.
+    pub name: Spanned<Name>,
+    /// The arguments without a name.
+    pub operands: Vec<Expr>,
+    /// The arguments with one.
+    pub attributes: Vec<(Spanned<Name>, Expr)>,
+}
+
+/// An operator between two compile-time values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Infix {
+    Or,
+    And,
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+    In,
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+}
+
+/// Named steps, and then a result.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Block {
+    /// The steps.
+    pub bindings: Vec<(Spanned<Name>, Expr)>,
+    /// The result.
+    pub result: Expr,
+}
+
+/// Which of the three forms a text holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[allow(missing_docs)]
+pub enum Form {
+    Graph,
+    Plan,
+    Program,
+}
+
+impl Form {
+    /// The word that opens it.
+    pub fn keyword(self) -> &'static str {
+        ["graph", "plan", "program"][self as usize]
+    }
+}
+
+/// One graph, plan or program of a file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unit {
+    /// Its form.
+    pub form: Form,
+    /// Its name.
+    pub name: Spanned<Name>,
+    /// Its inputs and weights.
+    pub parameters: Vec<Parameter>,
+    /// A program's buffers.
+    pub buffers: Vec<BufferLine>,
+    /// Its definitions, in order.
+    pub statements: Vec<Statement>,
+    /// What it returns: each value, and the caller's name for it.
+    pub outputs: Vec<(Spanned<Name>, Spanned<Name>)>,
+}
+
+/// `x: f32[8, 64]` or `w: weight f32[64, 64]`
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Parameter {
+    /// Its name.
+    pub name: Spanned<Name>,
+    /// Whether it is a weight.
+    pub is_weight: bool,
+    /// Its type.
+    pub ty: Type,
+    /// What follows the type.
+    pub notes: Notes,
+}
+
+/// `a, b = f(x)`
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Statement {
+    /// Whether it starts with `whole`: the value is only computed in pieces.
+    pub is_whole: bool,
+    /// The values that it defines. An op that only has a side effect needs none.
+    pub names: Vec<Spanned<Name>>,
+    /// The type that it claims.
+    pub ty: Option<Spanned<Type>>,
+    /// The definition, or nothing where that didn't parse.
+    pub value: Option<Expr>,
+    /// What follows the definition.
+    pub notes: Notes,
+}
+
+/// What a line says of its value's storage and provenance.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Notes {
+    /// `view`, `lazy`, `over a` or `holds a, b`: the word, and the operands that it names.
+    pub variant: Option<(Spanned<Name>, Vec<Spanned<Name>>)>,
+    /// `@ buffer + 16 strides [1, 8]`
+    pub place: Option<PlaceNote>,
+    /// `after a, b`
+    pub after: Vec<Spanned<Name>>,
+    /// `from a, b`
+    pub sources: Vec<Name>,
+    /// `by rule`
+    pub by: Option<Name>,
+}
+
+/// A value's view of a buffer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PlaceNote {
+    /// The buffer.
+    pub buffer: Spanned<Name>,
+    /// The position of index zero, in elements.
+    pub offset: isize,
+    /// The strides, unless they are row-major.
+    pub strides: Option<Vec<isize>>,
+}
+
+/// `buffer h at 64 { 0:2048 live h to y }`
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BufferLine {
+    /// The value that the buffer is named after.
+    pub name: Spanned<Name>,
+    /// Its first byte in the arena.
+    pub offset: usize,
+    /// Its members: their bytes, and the first and last steps of each. No name stands for an end of the run.
+    pub members: Vec<(Span, [Option<Spanned<Name>>; 2])>,
+}

@@ -1,0 +1,196 @@
+//! The parser's place among the tokens, and the small phrases that every rule shares.
+
+use super::Spanned;
+use super::lexer::{Kind, Token};
+use crate::{DType, Diagnostic, Name, Region, Site, Span, Type, did_you_mean};
+
+pub(super) type Parsed<T> = Result<T, Diagnostic>;
+
+/// Words that are names only in backticks. So are the element types.
+const KEYWORDS: [&str; 11] = ["return", "if", "then", "else", "for", "in", "true", "false", "inf", "nan", "as"];
+
+pub(super) fn is_keyword(word: &str) -> bool {
+    KEYWORDS.contains(&word) || DType::named(word).is_some()
+}
+
+pub(super) struct Cursor<'a> {
+    tokens: Vec<Token>,
+    pub(super) at: usize,
+    site: &'a Site,
+    /// How many brackets are open. Inside any, an expression may go on past the end of its line.
+    pub(super) brackets: usize,
+    /// How deep the tree being built is.
+    pub(super) depth: usize,
+}
+
+impl<'a> Cursor<'a> {
+    pub(super) fn new(tokens: Vec<Token>, site: &'a Site) -> Self {
+        Self { tokens, at: 0, site, brackets: 0, depth: 0 }
+    }
+
+    pub(super) fn ahead(&self, by: usize) -> &Token {
+        &self.tokens[(self.at + by).min(self.tokens.len() - 1)]
+    }
+
+    pub(super) fn peek(&self) -> &Kind {
+        &self.ahead(0).kind
+    }
+
+    pub(super) fn bump(&mut self) -> Token {
+        let token = self.ahead(0).clone();
+        self.at += usize::from(token.kind != Kind::End);
+        token
+    }
+
+    pub(super) fn is_ahead(&self, by: usize, text: &str) -> bool {
+        match &self.ahead(by).kind {
+            Kind::Symbol(symbol) => *symbol == text,
+            Kind::Word(word) => &**word == text,
+            _ => false,
+        }
+    }
+
+    pub(super) fn is(&self, text: &str) -> bool {
+        self.is_ahead(0, text)
+    }
+
+    /// Whether the next token belongs to the phrase before it.
+    pub(super) fn continues(&self) -> bool {
+        self.brackets > 0 || !self.ahead(0).starts_line
+    }
+
+    pub(super) fn eat(&mut self, text: &str) -> bool {
+        let found = self.is(text);
+        self.at += usize::from(found);
+        found
+    }
+
+    pub(super) fn eat_continuing(&mut self, text: &str) -> bool {
+        self.continues() && self.eat(text)
+    }
+
+    pub(super) fn expect(&mut self, text: &str) -> Parsed<()> {
+        if self.eat(text) { Ok(()) } else { Err(self.unexpected(&format!("`{text}`"))) }
+    }
+
+    pub(super) fn start(&self) -> usize {
+        self.ahead(0).span.start
+    }
+
+    /// `item`, with the text from `start` to the last token taken.
+    pub(super) fn since<T>(&self, start: usize, item: T) -> Spanned<T> {
+        Spanned { item, span: start..self.tokens[self.at.saturating_sub(1)].span.end.max(start) }
+    }
+
+    pub(super) fn error(&self, span: &Span, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::error("syntax", message).at(self.site.within(span), "here")
+    }
+
+    pub(super) fn unexpected(&self, wanted: &str) -> Diagnostic {
+        let token = self.ahead(0);
+        let found = match &token.kind {
+            Kind::Invalid(why) => return self.error(&token.span, *why).help(format!("write {wanted} instead")),
+            Kind::Word(word) | Kind::Quoted(word) => format!("`{word}`"),
+            Kind::Symbol(symbol) => format!("`{symbol}`"),
+            Kind::Text(_) => "a string".into(),
+            Kind::Int(_) | Kind::Float(_) => "a number".into(),
+            Kind::End => "the end of the text".into(),
+        };
+        let error = self.error(&token.span, format!("expected {wanted}, found {found}"));
+        match &token.kind {
+            Kind::Word(word) if is_keyword(word) && wanted == "a name" => {
+                error.help(format!("`{word}` is a keyword; put it in backticks to use it as a name"))
+            }
+            _ => error.help(format!("write {wanted} before it, or remove it")),
+        }
+    }
+
+    pub(super) fn is_name_ahead(&self, by: usize) -> bool {
+        match &self.ahead(by).kind {
+            Kind::Word(word) => !is_keyword(word),
+            kind => matches!(kind, Kind::Quoted(_)),
+        }
+    }
+
+    /// A name, with the number of a piece if one follows: `h~3`.
+    pub(super) fn name(&mut self) -> Parsed<Spanned<Name>> {
+        let start = self.start();
+        let (true, Kind::Word(mut name) | Kind::Quoted(mut name)) = (self.is_name_ahead(0), self.peek().clone()) else {
+            return Err(self.unexpected("a name"));
+        };
+        self.bump();
+        if self.eat("~") {
+            name = format!("{name}~{}", self.count()?).into();
+        }
+        Ok(self.since(start, name))
+    }
+
+    pub(super) fn names(&mut self) -> Parsed<Vec<Spanned<Name>>> {
+        let mut names = vec![self.name()?];
+        while self.brackets == 0 && self.eat_continuing(",") {
+            names.push(self.name()?);
+        }
+        Ok(names)
+    }
+
+    /// An integer from 0 to a bound that keeps arithmetic on it from overflowing.
+    pub(super) fn count(&mut self) -> Parsed<usize> {
+        match *self.peek() {
+            Kind::Int(count @ 0..0x1_0000_0000_0000) => {
+                self.bump();
+                Ok(count as usize)
+            }
+            _ => Err(self.unexpected("a whole number from 0 to 2^48")),
+        }
+    }
+
+    pub(super) fn signed(&mut self) -> Parsed<isize> {
+        let sign = if self.eat("-") { -1 } else { 1 };
+        Ok(sign * self.count()? as isize)
+    }
+
+    /// Items between brackets, with commas between them and perhaps after the last.
+    pub(super) fn delimited<T>(
+        &mut self,
+        [open, close]: [&str; 2],
+        mut item: impl FnMut(&mut Self) -> Parsed<T>,
+    ) -> Parsed<Vec<T>> {
+        let opening = self.ahead(0).span.clone();
+        self.expect(open)?;
+        self.brackets += 1;
+        let mut items = Vec::new();
+        while !self.eat(close) {
+            items.push(item(self)?);
+            if !self.eat(",") && !self.is(close) {
+                let error = self.unexpected(&format!("`,` or `{close}`"));
+                return Err(error.at(self.site.within(&opening), "to close this"));
+            }
+        }
+        self.brackets -= 1;
+        Ok(items)
+    }
+
+    pub(super) fn range(&mut self) -> Parsed<Span> {
+        let start = self.count()?;
+        self.expect(":")?;
+        Ok(start..self.count()?)
+    }
+
+    pub(super) fn region(&mut self) -> Parsed<Region> {
+        self.delimited(["[", "]"], Self::range).map(Region)
+    }
+
+    pub(super) fn ty(&mut self) -> Parsed<Spanned<Type>> {
+        let start = self.start();
+        let Kind::Word(word) = self.peek().clone() else { return Err(self.unexpected("a type such as `f32[8, 64]`")) };
+        let span = self.bump().span;
+        let dtype = DType::named(&word).ok_or_else(|| {
+            self.error(&span, format!("`{word}` is not an element type"))
+                .help(did_you_mean(&word, DType::ALL.map(DType::name)))
+        })?;
+        let shape = self.delimited(["[", "]"], Self::count)?;
+        let ty = self.since(start, Type::new(dtype, shape));
+        ty.check_size().map_err(|why| self.error(&ty.span, why).help("use a smaller tensor"))?;
+        Ok(ty)
+    }
+}

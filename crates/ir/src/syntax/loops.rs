@@ -1,0 +1,173 @@
+//! Loops, which exist only in the text.
+//!
+//! The printer folds lines that differ only in evenly stepping integers into `for i in 0:N { … }`,
+//! where `$(3 + 8 * i)` stands for such an integer. The parser unrolls them before it reads anything.
+
+use std::fmt::Write;
+
+use rustc_hash::FxHashMap;
+
+use super::cursor::{Cursor, Parsed};
+use super::lexer::{Kind, Token, tokens};
+use crate::Site;
+
+const MIN_TURNS: usize = 3;
+/// How many later lines like a loop's first are tried as the start of its second turn.
+const PERIODS_TRIED: usize = 8;
+const MAX_TOKENS: usize = 1 << 24;
+
+/// A line as its integers and the text around them.
+struct Line<'a> {
+    /// Equal for lines that differ only in their integers.
+    pattern: usize,
+    around: Vec<&'a str>,
+    integers: Vec<i128>,
+}
+
+fn dissect(lines: &[String]) -> Vec<Line<'_>> {
+    let mut patterns = FxHashMap::default();
+    let mut dissected = Vec::with_capacity(lines.len());
+    for text in lines {
+        let (mut around, mut integers, mut at) = (Vec::new(), Vec::new(), 0);
+        for token in tokens(text) {
+            if let Kind::Int(integer @ ..0x1_0000_0000_0000) = token.kind {
+                around.push(&text[at..token.span.start]);
+                integers.push(integer);
+                at = token.span.end;
+            }
+        }
+        around.push(&text[at..]);
+        let next = patterns.len();
+        dissected.push(Line { pattern: *patterns.entry(around.clone()).or_insert(next), around, integers });
+    }
+    dissected
+}
+
+/// How many times the first `period` lines come round, with every integer stepping evenly.
+fn turns(lines: &[Line<'_>], period: usize) -> usize {
+    let follows = |at: usize| {
+        let (first, second, line) = (&lines[at % period], &lines[at % period + period], &lines[at]);
+        let expected = first.integers.iter().zip(&second.integers).map(|(a, b)| a + (b - a) * (at / period) as i128);
+        line.pattern == first.pattern && expected.eq(line.integers.iter().copied())
+    };
+    (period..lines.len()).find(|&at| !follows(at)).unwrap_or(lines.len()) / period
+}
+
+/// Folds runs of like lines into loops. Only lines that name a piece, as in `h~3`, start one.
+pub fn fold_loops(text: &[String]) -> Vec<String> {
+    if !text.iter().any(|line| line.contains('~')) {
+        return text.to_vec();
+    }
+    let lines = dissect(text);
+    let (mut next_like, mut seen) = (vec![None; lines.len()], FxHashMap::default());
+    for (at, line) in lines.iter().enumerate().rev() {
+        next_like[at] = seen.insert(line.pattern, at);
+    }
+    let (mut folded, mut at) = (Vec::new(), 0);
+    while at < lines.len() {
+        let periods = std::iter::successors(next_like[at], |&like| next_like[like]).map(|like| like - at);
+        let loops = periods.take(PERIODS_TRIED).map(|period| (period, turns(&lines[at..], period)));
+        let best = loops.filter(|&(_, turns)| turns >= MIN_TURNS).max_by_key(|&(period, turns)| period * (turns - 1));
+        let Some((period, turns)) = best.filter(|_| text[at].contains('~')) else {
+            folded.push(text[at].clone());
+            at += 1;
+            continue;
+        };
+        folded.push(format!("for i in 0:{turns} {{"));
+        folded.extend((at..at + period).map(|at| template(&lines[at], &lines[at + period])));
+        folded.push("}".into());
+        at += period * turns;
+    }
+    folded
+}
+
+fn template(first: &Line<'_>, second: &Line<'_>) -> String {
+    let mut text = format!("  {}", first.around[0]);
+    for ((start, next), after) in first.integers.iter().zip(&second.integers).zip(&first.around[1..]) {
+        let step = next - start;
+        let stepping = if step.abs() == 1 { "i".into() } else { format!("{} * i", step.abs()) };
+        let _ = match (start, step) {
+            (_, 0) => write!(text, "{start}{after}"),
+            (0, _) => write!(text, "$({stepping}){after}"),
+            _ => write!(text, "$({start} {} {stepping}){after}", if step < 0 { '-' } else { '+' }),
+        };
+    }
+    text
+}
+
+/// The tokens with every loop written out.
+pub(super) fn unroll(tokens: Vec<Token>, site: &Site) -> Parsed<Vec<Token>> {
+    let mut unrolled = Vec::with_capacity(tokens.len());
+    let mut cursor = Cursor::new(tokens, site);
+    while *cursor.peek() != Kind::End {
+        if !(cursor.is("for") && cursor.ahead(0).starts_line && cursor.is_ahead(4, ":")) {
+            unrolled.push(cursor.bump());
+            continue;
+        }
+        let keyword = cursor.bump().span;
+        let counter = cursor.name()?.item;
+        cursor.expect("in")?;
+        let range = cursor.range()?;
+        cursor.expect("{")?;
+        let body = loop_body(&mut cursor, &counter)?;
+        if range.len().saturating_mul(body.len().max(1)).saturating_add(unrolled.len()) > MAX_TOKENS {
+            return Err(cursor.error(&keyword, "this loop is too long to write out").help("give it fewer turns"));
+        }
+        for turn in range {
+            unrolled.extend(body.iter().map(|(token, step)| match token.kind {
+                Kind::Int(start) => Token { kind: Kind::Int(start + step * turn as i128), ..token.clone() },
+                _ => token.clone(),
+            }));
+        }
+    }
+    unrolled.push(cursor.bump());
+    Ok(unrolled)
+}
+
+/// The tokens up to the loop's closing brace, each with what a turn adds to it.
+fn loop_body(cursor: &mut Cursor<'_>, counter: &str) -> Parsed<Vec<(Token, i128)>> {
+    let (mut body, mut braces) = (Vec::new(), 0);
+    while braces > 0 || !cursor.eat("}") {
+        if *cursor.peek() == Kind::End {
+            return Err(cursor.unexpected("the loop's `}`"));
+        }
+        braces += i32::from(cursor.is("{")) - i32::from(cursor.is("}"));
+        let is_stepping = cursor.is("$");
+        let token = cursor.bump();
+        if !is_stepping {
+            body.push((token, 0));
+            continue;
+        }
+        cursor.expect("(")?;
+        let has_start = !cursor.is(counter) && !cursor.is_ahead(1, "*");
+        let start = if has_start { cursor.count()? } else { 0 };
+        let sign = if cursor.eat("-") { -1 } else { 1 };
+        if has_start && sign > 0 {
+            cursor.expect("+")?;
+        }
+        let step =
+            if cursor.is(counter) { 1 } else { cursor.count().and_then(|step| cursor.expect("*").map(|()| step))? };
+        cursor.expect(counter)?;
+        cursor.expect(")")?;
+        body.push((Token { kind: Kind::Int(start as i128), ..token }, sign * step as i128));
+    }
+    Ok(body)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folded_loop_unrolls_to_its_lines() {
+        let lines: Vec<_> =
+            (0..4).flat_map(|i| [format!("a~{i} = f({})", 40 - 8 * i), format!("b~{} = g(7)", i + 2)]).collect();
+        let folded = fold_loops(&lines);
+        assert_eq!(folded, ["for i in 0:4 {", "  a~$(i) = f($(40 - 8 * i))", "  b~$(2 + i) = g(7)", "}"]);
+        let kinds = |lines: &[String]| -> Vec<Kind> {
+            let unrolled = unroll(tokens(&lines.join("\n")), &Site::yaml(&"f".into())).unwrap();
+            unrolled.into_iter().map(|token| token.kind).collect()
+        };
+        assert_eq!(kinds(&folded), kinds(&lines));
+    }
+}

@@ -1,0 +1,17 @@
+//! The one text syntax: programs, rule patterns, conditions and op bodies.
+//!
+//! Parsing gives a tree and its errors, and knows no op. `tuck-ops` turns the tree into a graph.
+
+mod ast;
+mod cursor;
+mod expression;
+mod lexer;
+mod loops;
+mod print;
+mod unit;
+
+pub use ast::*;
+pub use expression::{parse_block, parse_expression};
+pub use loops::fold_loops;
+pub use print::{enclosed, print_expression, print_unit, quoted};
+pub use unit::parse_file;

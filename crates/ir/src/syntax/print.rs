@@ -1,0 +1,187 @@
+//! Graphs and plans as text that parses back.
+
+use std::fmt::{self, Write};
+
+use rustc_hash::FxHashSet;
+
+use super::cursor::is_keyword;
+use super::lexer::{is_word_start, word_length};
+use super::{Form, fold_loops};
+use crate::{Body, BodyOperand, Graph, Name, Names, Op, OpKind, Plan, Storage, Value, Variant, View, listed};
+
+/// Words that mean something else in some of the places where a printed name stands.
+const AMBIGUOUS: [&str; 4] = ["piece", "not", "start", "end"];
+
+/// `text` between quotes, with what would end or garble it escaped.
+pub fn enclosed(text: &str, quote: char) -> String {
+    let mut enclosed = String::from(quote);
+    for c in text.chars() {
+        let _ = match c {
+            _ if c == quote || c == '\\' => write!(enclosed, "\\{c}"),
+            _ if c.is_control() => write!(enclosed, "\\u{:04x}", u32::from(c)),
+            _ => enclosed.write_char(c),
+        };
+    }
+    enclosed.push(quote);
+    enclosed
+}
+
+/// A name as programs write it: in backticks, unless it is an identifier.
+pub fn quoted(name: &str) -> String {
+    let is_number = |digits: &str| digits.parse::<u32>().is_ok_and(|number| number.to_string() == digits);
+    let (stem, piece) =
+        name.rfind('~').filter(|&at| is_number(&name[at + 1..])).map_or((name, ""), |at| name.split_at(at));
+    let is_identifier = stem.starts_with(is_word_start) && word_length(stem) == stem.len();
+    if is_identifier && !is_keyword(stem) && !AMBIGUOUS.contains(&stem) {
+        name.into()
+    } else {
+        enclosed(stem, '`') + piece
+    }
+}
+
+/// An op applied to operands that are already text.
+pub fn print_expression(op: &Op, operands: &[String]) -> String {
+    match op.kind() {
+        OpKind::Input | OpKind::Weight => op.label(),
+        OpKind::Constant(tensor) => tensor.to_string(),
+        OpKind::Named { name, attributes } => {
+            let given = attributes.iter().filter(|attribute| !attribute.implied);
+            let given = given.map(|attribute| format!("{}={}", attribute.name, attribute.value));
+            format!("{name}({})", listed(operands.iter().cloned().chain(given)))
+        }
+        OpKind::Fused(body) => format!("fused {{ {} }}", print_body(body, operands)),
+        OpKind::Piece(piece) => format!("piece {}{}({})", quoted(&piece.whole.name), piece.region, listed(operands)),
+    }
+}
+
+/// A body as one expression, after a binding for each step that is read more than once.
+fn print_body(body: &Body, outer: &[String]) -> String {
+    let taken: Vec<Name> = outer.iter().map(|name| name.as_str().into()).collect();
+    let mut names: Names = taken.iter().collect();
+    let (mut bindings, mut texts) = (String::new(), Vec::<String>::new());
+    for (index, step) in body.steps().iter().enumerate() {
+        let operand = |operand: &BodyOperand| match operand {
+            BodyOperand::Outer(position) => outer[*position].clone(),
+            BodyOperand::Step(earlier) => texts[*earlier].clone(),
+            BodyOperand::Literal(tensor) => tensor.to_string(),
+        };
+        let text = print_expression(&step.op, &step.operands.iter().map(operand).collect::<Vec<_>>());
+        let reads =
+            body.steps().iter().flat_map(|step| &step.operands).filter(|read| **read == BodyOperand::Step(index));
+        texts.push(if reads.count() > 1 {
+            let name = names.fresh(&"t".into());
+            let _ = write!(bindings, "{name} = {text}; ");
+            name.to_string()
+        } else {
+            text
+        });
+    }
+    bindings + texts.last().map_or("", String::as_str)
+}
+
+struct Printer<'a> {
+    graph: &'a Graph,
+    storage: Option<&'a [Storage]>,
+}
+
+impl Printer<'_> {
+    fn name(&self, value: Value) -> String {
+        quoted(&self.graph[value].name)
+    }
+
+    fn storage_notes(&self, value: Value) -> String {
+        let Some(storage) = self.storage.map(|storage| &storage[value.index()]) else { return String::new() };
+        let operand = |&position: &usize| self.name(self.graph[value].operands[position]);
+        let mut text = match &storage.variant {
+            Variant::Fresh => String::new(),
+            Variant::View => " view".into(),
+            Variant::Lazy => " lazy".into(),
+            Variant::Over(position) => format!(" over {}", operand(position)),
+            Variant::Holds(positions) => format!(" holds {}", listed(positions.iter().map(operand))),
+        };
+        let view = &storage.view;
+        if storage.buffer != value || *view != View::dense(&self.graph[value].ty.shape) {
+            let _ = write!(text, " @ {}", self.name(storage.buffer));
+        }
+        if view.offset() != 0 {
+            let _ = write!(text, " + {}", view.offset());
+        }
+        if !view.is_dense() {
+            let _ = write!(text, " strides [{}]", listed(view.axes().iter().map(|axis| axis.1)));
+        }
+        if !storage.after.is_empty() {
+            let _ = write!(text, " after {}", listed(storage.after.iter().map(|&earlier| self.name(earlier))));
+        }
+        text
+    }
+
+    fn definition(&self, value: Value) -> String {
+        let node = &self.graph[value];
+        let operands: Vec<_> = node.operands.iter().map(|&operand| self.name(operand)).collect();
+        let mut text = match node.op.kind() {
+            OpKind::Input => format!("{}: {}", self.name(value), node.ty),
+            OpKind::Weight => format!("{}: weight {}", self.name(value), node.ty),
+            OpKind::Constant(tensor) if node.ty.rank() > 0 => format!("{} = {tensor}", self.name(value)),
+            _ => format!("{}: {} = {}", self.name(value), node.ty, print_expression(&node.op, &operands)),
+        };
+        text += &self.storage_notes(value);
+        if !node.origin.sources.is_empty() {
+            let _ = write!(text, " from {}", listed(node.origin.sources.iter().map(|source| quoted(source))));
+        }
+        if let Some(by) = &node.origin.by {
+            let _ = write!(text, " by {}", quoted(by));
+        }
+        text
+    }
+
+    /// Every definition but the parameters, with each whole ahead of its first piece.
+    fn statements(&self) -> Vec<String> {
+        let (mut lines, mut declared) = (Vec::new(), FxHashSet::default());
+        for (value, node) in self.graph.iter().filter(|(_, node)| !node.op.is_parameter()) {
+            if let OpKind::Piece(piece) = node.op.kind()
+                && declared.insert(&piece.whole.name)
+            {
+                let operands: Vec<_> = piece.whole.operands.iter().map(|operand| quoted(&operand.0)).collect();
+                lines.push(format!(
+                    "whole {} = {}",
+                    quoted(&piece.whole.name),
+                    print_expression(&piece.whole.op, &operands)
+                ));
+            }
+            lines.push(self.definition(value));
+        }
+        lines
+    }
+}
+
+/// A graph called `main` in one of the three forms. `preamble` holds the lines that go before its statements.
+pub fn print_unit(form: Form, graph: &Graph, storage: Option<&[Storage]>, preamble: &[String]) -> String {
+    const LINE: usize = 100;
+    let printer = Printer { graph, storage };
+    let parameters = graph.iter().filter(|(_, node)| node.op.is_parameter());
+    let parameters: Vec<_> = parameters.map(|(value, _)| printer.definition(value)).collect();
+    let mut text = format!("{} main({}) {{\n", form.keyword(), listed(&parameters));
+    if text.len() > LINE {
+        text = format!("{} main(\n  {},\n) {{\n", form.keyword(), parameters.join(",\n  "));
+    }
+    for line in fold_loops(preamble).iter().chain(&fold_loops(&printer.statements())) {
+        let _ = writeln!(text, "  {line}");
+    }
+    let outputs = graph.outputs.iter().map(|output| match printer.name(output.value) {
+        name if graph[output.value].name == output.name => name,
+        name => format!("{name} as {}", quoted(&output.name)),
+    });
+    text + &format!("  return {}\n}}\n", listed(outputs))
+}
+
+impl fmt::Display for Graph {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&print_unit(Form::Graph, self, None, &[]))
+    }
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&print_unit(Form::Plan, &self.graph, Some(&self.storage), &[]))
+    }
+}

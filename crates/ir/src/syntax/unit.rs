@@ -1,0 +1,197 @@
+//! The grammar of `.tuck` files. After an error it goes on at the next statement.
+
+use super::cursor::{Cursor, Parsed};
+use super::lexer::{Kind, tokens};
+use super::loops::unroll;
+use super::{BufferLine, Form, Notes, Parameter, PlaceNote, Spanned, Statement, Unit};
+use crate::{Diagnostic, Name, Site};
+
+const FORMS: [Form; 3] = [Form::Graph, Form::Plan, Form::Program];
+
+/// Parses a file into as much as can be read of it, and its errors.
+pub fn parse_file(file: &Name, text: &str) -> (Vec<Unit>, Vec<Diagnostic>) {
+    let site = Site::Text { file: file.clone(), span: 0..0 };
+    let mut cursor = match unroll(tokens(text), &site) {
+        Ok(tokens) => Cursor::new(tokens, &site),
+        Err(error) => return (Vec::new(), vec![error]),
+    };
+    let (mut units, mut errors) = (Vec::new(), Vec::new());
+    while *cursor.peek() != Kind::End {
+        let start = cursor.at;
+        match cursor.unit(&mut errors) {
+            Ok(unit) => units.push(unit),
+            Err(error) => {
+                errors.push(error);
+                cursor.recover(start, |cursor| cursor.form().is_some());
+            }
+        }
+    }
+    (units, errors)
+}
+
+impl Cursor<'_> {
+    fn form(&self) -> Option<Form> {
+        FORMS.into_iter().find(|form| self.is(form.keyword()) && self.is_name_ahead(1))
+    }
+
+    /// Skips to the first line after the token `start` that `resumes` accepts.
+    fn recover(&mut self, start: usize, resumes: impl Fn(&Self) -> bool) {
+        (self.brackets, self.depth) = (0, 0);
+        while *self.peek() != Kind::End && !(self.at > start && self.ahead(0).starts_line && resumes(self)) {
+            self.bump();
+        }
+    }
+
+    fn unit(&mut self, errors: &mut Vec<Diagnostic>) -> Parsed<Unit> {
+        let form = self.form().ok_or_else(|| self.unexpected("`graph` and a name"))?;
+        self.bump();
+        let name = self.name()?;
+        let parameters = self.delimited(["(", ")"], Self::parameter)?;
+        self.expect("{")?;
+        let mut unit =
+            Unit { form, name, parameters, buffers: Vec::new(), statements: Vec::new(), outputs: Vec::new() };
+        let is_over = |cursor: &Self| {
+            cursor.is("return") || cursor.is("}") || *cursor.peek() == Kind::End || cursor.form().is_some()
+        };
+        while !is_over(self) {
+            let start = self.at;
+            if let Err(error) = self.line(&mut unit) {
+                errors.push(error);
+                self.recover(start, |cursor| is_over(cursor) || cursor.starts_definition());
+            }
+        }
+        let start = self.at;
+        match self.outputs() {
+            Ok(outputs) => unit.outputs = outputs,
+            Err(error) => {
+                errors.push(error);
+                self.recover(start.saturating_sub(1), |cursor| cursor.form().is_some());
+            }
+        }
+        Ok(unit)
+    }
+
+    fn outputs(&mut self) -> Parsed<Vec<(Spanned<Name>, Spanned<Name>)>> {
+        self.expect("return")
+            .map_err(|error| error.help("end the graph with `return` and the values that it gives"))?;
+        let mut outputs = Vec::new();
+        while outputs.is_empty() || self.eat(",") {
+            let value = self.name()?;
+            let name = if self.eat("as") { self.name()? } else { value.clone() };
+            outputs.push((value, name));
+        }
+        if self.is("(") {
+            return Err(self.unexpected("`}`").help("`return` takes names: define the value on a line of its own"));
+        }
+        self.expect("}")?;
+        Ok(outputs)
+    }
+
+    fn parameter(&mut self) -> Parsed<Parameter> {
+        let name = self.name()?;
+        self.expect(":")?;
+        let is_weight = self.eat("weight");
+        Ok(Parameter { name, is_weight, ty: self.ty()?.item, notes: self.notes()? })
+    }
+
+    fn starts_definition(&self) -> bool {
+        self.is_name_ahead(0) && ["=", ":", ",", "~"].iter().any(|symbol| self.is_ahead(1, symbol))
+    }
+
+    fn line(&mut self, unit: &mut Unit) -> Parsed<()> {
+        if self.is("buffer") && self.is_name_ahead(1) {
+            unit.buffers.push(self.buffer()?);
+            return Ok(());
+        }
+        let is_whole = self.is_name_ahead(1) && self.eat("whole");
+        let is_bare_call = self.is_ahead(1, "(");
+        let names = if is_bare_call { Vec::new() } else { self.names()? };
+        let mut statement = Statement { is_whole, names, ty: None, value: None, notes: Notes::default() };
+        // Even a broken line defines its names, so that their readers raise no errors of their own.
+        let outcome = self.definition(&mut statement);
+        unit.statements.push(statement);
+        outcome
+    }
+
+    fn definition(&mut self, statement: &mut Statement) -> Parsed<()> {
+        if !statement.names.is_empty() {
+            statement.ty = if self.eat(":") { Some(self.ty()?) } else { None };
+            self.expect("=")?;
+        }
+        let value = self.expression()?;
+        statement.notes = self.notes()?;
+        if !self.eat(";") && self.continues() && !self.is("return") && !self.is("}") {
+            return Err(self.unexpected("the end of the line"));
+        }
+        statement.value = Some(value);
+        Ok(())
+    }
+
+    fn notes(&mut self) -> Parsed<Notes> {
+        let mut notes = Notes::default();
+        if self.continues() && ["view", "lazy", "over", "holds"].iter().any(|word| self.is(word)) {
+            let takes_operands = self.is("over") || self.is("holds");
+            notes.variant = Some((self.name()?, if takes_operands { self.names()? } else { Vec::new() }));
+        }
+        if self.eat_continuing("@") {
+            let buffer = self.name()?;
+            let offset = if self.eat_continuing("+") { self.signed()? } else { 0 };
+            let strides = self.eat_continuing("strides").then(|| self.delimited(["[", "]"], Self::signed));
+            notes.place = Some(PlaceNote { buffer, offset, strides: strides.transpose()? });
+        }
+        if self.eat_continuing("after") {
+            notes.after = self.names()?;
+        }
+        if self.eat_continuing("from") {
+            notes.sources = self.names()?.into_iter().map(|name| name.item).collect();
+        }
+        if self.eat_continuing("by") {
+            notes.by = Some(self.name()?.item);
+        }
+        Ok(notes)
+    }
+
+    fn buffer(&mut self) -> Parsed<BufferLine> {
+        self.bump();
+        let name = self.name()?;
+        self.expect("at")?;
+        let offset = self.count()?;
+        let members = self.delimited(["{", "}"], |cursor| {
+            let bytes = cursor.range()?;
+            let mut step = |word: &str, edge: &str| {
+                cursor.expect(word)?;
+                if cursor.eat(edge) { Ok(None) } else { cursor.name().map(Some) }
+            };
+            Ok((bytes, [step("live", "start")?, step("to", "end")?]))
+        })?;
+        Ok(BufferLine { name, offset, members })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_broken_line_is_reported_and_the_rest_is_read() {
+        let text = "graph main(x: f32[2]) {\n  a = relu(x\n  b = = 3\n  c = neg(a)\n  return c\n}\n";
+        let (units, errors) = parse_file(&"p.tuck".into(), text);
+        let messages: Vec<_> = errors.iter().map(|error| error.message.as_str()).collect();
+        assert_eq!(messages, ["expected `,` or `)`, found `b`", "expected an expression, found `=`"]);
+        let parsed: Vec<_> = units[0].statements.iter().map(|line| line.value.is_some()).collect();
+        assert_eq!(parsed, [false, false, true]);
+    }
+
+    #[test]
+    fn a_windows_file_reads_the_same() {
+        let text = "# A comment.\ngraph main(x: f32[2]) {\n\n  y = relu(x)\n  return y\n}\n";
+        let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+        assert_eq!(parse_file(&"p".into(), text), parse_file(&"p".into(), &windows));
+    }
+
+    #[test]
+    fn deep_nesting_is_refused() {
+        let text = format!("graph main(x: f32[2]) {{\n y = {}x{}\n return y }}", "neg(".repeat(9999), ")".repeat(9999));
+        assert!(parse_file(&"p".into(), &text).1[0].message.contains("nested more than"));
+    }
+}

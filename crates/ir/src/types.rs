@@ -1,0 +1,91 @@
+//! Tensor types.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::{DType, listed};
+
+/// An element type and a static shape.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Type {
+    /// The type of each element.
+    pub dtype: DType,
+    /// The extent of each axis, outermost first.
+    pub shape: Arc<[usize]>,
+}
+
+impl Type {
+    /// The most axes that a tensor may have.
+    pub const MAX_RANK: usize = 16;
+    /// The most elements that a tensor may have, which keeps sums of sizes from overflowing.
+    pub const MAX_ELEMENTS: usize = 1 << 40;
+
+    /// A type. Those from outside must pass [`Type::check_size`] before they are measured.
+    pub fn new(dtype: DType, shape: impl Into<Arc<[usize]>>) -> Self {
+        Self { dtype, shape: shape.into() }
+    }
+
+    /// Says why the type is too large to plan, if it is.
+    pub fn check_size(&self) -> Result<(), String> {
+        let elements = self.shape.iter().fold(1usize, |product, &extent| product.saturating_mul(extent.max(1)));
+        if self.rank() > Self::MAX_RANK {
+            Err(format!("{self} has more than {} axes", Self::MAX_RANK))
+        } else if elements > Self::MAX_ELEMENTS {
+            Err(format!("{self} has more than 2^40 elements"))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The number of axes.
+    pub fn rank(&self) -> usize {
+        self.shape.len()
+    }
+
+    /// The number of elements.
+    pub fn elements(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    /// The bytes that a dense tensor takes.
+    pub fn bytes(&self) -> usize {
+        self.elements() * self.dtype.bytes()
+    }
+
+    /// The same element type in another shape.
+    pub fn with_shape(&self, shape: impl Into<Arc<[usize]>>) -> Self {
+        Self::new(self.dtype, shape)
+    }
+
+    /// The same shape with another element type.
+    pub fn with_dtype(&self, dtype: DType) -> Self {
+        Self::new(dtype, self.shape.clone())
+    }
+
+    /// The same type with another extent on one axis.
+    pub fn with_extent(&self, axis: usize, extent: usize) -> Self {
+        let mut shape = self.shape.to_vec();
+        shape[axis] = extent;
+        self.with_shape(shape)
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}[{}]", self.dtype, listed(self.shape.iter()))
+    }
+}
+
+/// The shape that two shapes broadcast to, by NumPy's rule.
+pub fn broadcast(a: &[usize], b: &[usize]) -> Option<Vec<usize>> {
+    let (long, short) = if a.len() >= b.len() { (a, b) } else { (b, a) };
+    let mut shape = long.to_vec();
+    for (extent, &other) in shape.iter_mut().rev().zip(short.iter().rev()) {
+        if *extent == 1 {
+            *extent = other;
+        } else if other != 1 && other != *extent {
+            return None;
+        }
+    }
+    Some(shape)
+}

@@ -1,0 +1,1 @@
+//! The loops behind tuck's primitive ops.

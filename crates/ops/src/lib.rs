@@ -1,0 +1,1 @@
+//! What each of tuck's ops means.

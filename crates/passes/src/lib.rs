@@ -1,0 +1,1 @@
+//! Engines from graph to graph.

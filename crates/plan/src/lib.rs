@@ -1,0 +1,1 @@
+//! The alias model, ordering, scheduling and liveness.

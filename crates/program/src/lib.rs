@@ -1,0 +1,1 @@
+//! The lowered Program, its text and its checker.

@@ -1,0 +1,1 @@
+//! Rules and variants in an e-graph.
