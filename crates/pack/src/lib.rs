@@ -1,1 +1,82 @@
 //! Sizes and lifetimes to offsets.
+
+mod first_fit;
+mod problem;
+mod spans;
+
+use std::ops::Range;
+
+use problem::Part;
+
+/// Bytes that are occupied for a time. A member with no bytes or no lifetime occupies nothing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Member {
+    /// Relative to the group's offset.
+    pub bytes: Range<usize>,
+    /// Half-open, in any unit: only the order of the times matters.
+    pub lifetime: Range<usize>,
+}
+
+/// Members that keep their relative positions, and may overlap each other. A plain buffer is a group of one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Group {
+    /// What the group occupies, and when.
+    pub members: Vec<Member>,
+    /// The group's offset is a multiple of this. At least 1.
+    pub alignment: usize,
+}
+
+/// When to stop looking for a lower packing.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// A height that is good enough. Without one, the height is minimised.
+    pub capacity: Option<usize>,
+    /// A count of elementary work, of which a million take very roughly 10 ms. With 0, only the quick heuristics run.
+    pub effort: u64,
+}
+
+/// What is known about the packings that were not returned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Proof {
+    /// No lower height exists.
+    Optimal,
+    /// Nothing fits the capacity.
+    Impossible,
+    /// A lower height may exist.
+    BestFound,
+}
+
+/// Offsets at which no two groups hold the same byte at the same time.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Packing {
+    /// One a group, in the order given.
+    pub offsets: Vec<usize>,
+    /// The end of the highest byte that is ever occupied.
+    pub height: usize,
+    /// The most bytes alive at once, which no height is below.
+    pub live_bytes: usize,
+    /// Whether anything better exists.
+    pub proof: Proof,
+}
+
+/// Gives each group an offset. The packing is always valid, even when it is over the capacity, and the same
+/// arguments always give the same one.
+pub fn pack(groups: &[Group], limits: Limits) -> Packing {
+    let parts = Part::split(groups);
+    let bound = parts.iter().map(|part| part.bound).max().unwrap_or(0);
+    let mut offsets = vec![0; groups.len()];
+    let mut height = 0;
+    for part in &parts {
+        let placement = first_fit::best_of_orders(part, bound.max(limits.capacity.unwrap_or(0)));
+        height = height.max(placement.height);
+        for (item, offset) in part.items.iter().zip(placement.offsets) {
+            offsets[item.group] = offset;
+        }
+    }
+    let proof = match limits.capacity {
+        Some(capacity) if capacity < bound => Proof::Impossible,
+        _ if height == bound => Proof::Optimal,
+        _ => Proof::BestFound,
+    };
+    Packing { offsets, height, live_bytes: parts.iter().map(|part| part.live_bytes).max().unwrap_or(0), proof }
+}
