@@ -20,6 +20,13 @@ pub enum Variant {
     Lazy,
 }
 
+impl Variant {
+    /// Whether this operand already lies in its place in the result.
+    pub fn holds(&self, operand: usize) -> bool {
+        matches!(self, Self::Holds(held) if held.binary_search(&operand).is_ok())
+    }
+}
+
 /// Where a value lives, and what that asks of the order.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Storage {
@@ -48,6 +55,19 @@ impl Plan {
         let owner = self[value].buffer;
         matches!(self.graph[owner].op.kind(), OpKind::Weight | OpKind::Constant(_))
             || self[owner].variant == Variant::Lazy
+    }
+
+    /// Whether a node is a step of the run. A view is not, nor is a concat that holds all of its parts.
+    pub fn does_work(&self, value: Value) -> bool {
+        let node = &self.graph[value];
+        match &self[value].variant {
+            Variant::View | Variant::Lazy => false,
+            Variant::Holds(held) => {
+                held.iter().map(|&part| self.graph[node.operands[part]].ty.elements()).sum::<usize>()
+                    < node.ty.elements()
+            }
+            Variant::Fresh | Variant::Over(_) => !node.op.is_source(),
+        }
     }
 
     /// The same plan in another order.

@@ -1,1 +1,34 @@
-//! What each of tuck's ops means.
+//! What each op means.
+//!
+//! An op is declared once, as a [`Primitive`] in Rust or in YAML, and a [`Library`] holds the
+//! declarations. Applied to operand types it has a [`Meaning`], which answers every question that a
+//! pass may ask. Passes get those answers from an [`Oracle`], and make graphs with a [`Builder`].
+
+mod attributes;
+mod builder;
+mod elaborate;
+mod index_map;
+mod infer;
+mod kernel;
+pub mod language;
+mod library;
+mod meaning;
+mod oracle;
+pub mod primitive;
+mod restrict;
+mod verify;
+
+pub use builder::Builder;
+pub use elaborate::{Elaborated, elaborate};
+pub use index_map::{Along, Cut, IndexMap, Reach, Window};
+pub use infer::infer;
+pub use kernel::{Kernel, KernelStep, Work};
+pub use library::{Declaration, Library};
+pub use meaning::{Definition, Meaning, Proposal};
+pub use oracle::{Oracle, Uncached, inline, prune};
+pub use primitive::Primitive;
+pub use restrict::{Read, Restriction};
+pub use verify::verify;
+
+/// The result of something that tuck may refuse.
+pub type Checked<T> = Result<T, tuck_ir::Diagnostic>;

@@ -1,1 +1,7 @@
-//! The lowered Program, its text and its checker.
+//! The lowered Program, its text, and the checker that proves it safe.
+//!
+//! This crate doesn't know how a program was planned.
+
+mod program;
+
+pub use program::{Buffer, Layout, Member, Program, Step};

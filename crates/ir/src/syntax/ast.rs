@@ -165,8 +165,8 @@ pub struct Parameter {
 /// `a, b = f(x)`
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Statement {
-    /// Whether it starts with `whole`: the value is only computed in pieces.
-    pub is_whole: bool,
+    /// Set in `whole y(x: f32[8]) = …`, where the value is only computed in pieces: what it would read.
+    pub whole: Option<Vec<Parameter>>,
     /// The values that it defines. An op that only has a side effect needs none.
     pub names: Vec<Spanned<Name>>,
     /// The type that it claims.

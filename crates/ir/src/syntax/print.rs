@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use super::cursor::is_keyword;
 use super::lexer::{is_word_start, word_length};
 use super::{Form, fold_loops};
-use crate::{Body, BodyOperand, Graph, Name, Names, Op, OpKind, Plan, Storage, Value, Variant, View, listed};
+use crate::{Body, BodyOperand, Graph, Name, Names, Op, OpKind, Plan, Storage, Value, Variant, View, Whole, listed};
 
 /// Words that mean something else in some of the places where a printed name stands.
 const AMBIGUOUS: [&str; 4] = ["piece", "not", "start", "end"];
@@ -79,6 +79,13 @@ fn print_body(body: &Body, outer: &[String]) -> String {
     bindings + texts.last().map_or("", String::as_str)
 }
 
+fn print_whole(whole: &Whole) -> String {
+    let names: Vec<_> = whole.operands.iter().map(|operand| quoted(&operand.0)).collect();
+    let distinct = (0..names.len()).filter(|&position| !names[..position].contains(&names[position]));
+    let typed = listed(distinct.map(|position| format!("{}: {}", names[position], whole.operands[position].1)));
+    format!("whole {}({typed}) = {}", quoted(&whole.name), print_expression(&whole.op, &names))
+}
+
 struct Printer<'a> {
     graph: &'a Graph,
     storage: Option<&'a [Storage]>,
@@ -141,12 +148,7 @@ impl Printer<'_> {
             if let OpKind::Piece(piece) = node.op.kind()
                 && declared.insert(&piece.whole.name)
             {
-                let operands: Vec<_> = piece.whole.operands.iter().map(|operand| quoted(&operand.0)).collect();
-                lines.push(format!(
-                    "whole {} = {}",
-                    quoted(&piece.whole.name),
-                    print_expression(&piece.whole.op, &operands)
-                ));
+                lines.push(print_whole(&piece.whole));
             }
             lines.push(self.definition(value));
         }

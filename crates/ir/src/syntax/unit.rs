@@ -104,9 +104,10 @@ impl Cursor<'_> {
             return Ok(());
         }
         let is_whole = self.is_name_ahead(1) && self.eat("whole");
-        let is_bare_call = self.is_ahead(1, "(");
+        let is_bare_call = !is_whole && self.is_ahead(1, "(");
         let names = if is_bare_call { Vec::new() } else { self.names()? };
-        let mut statement = Statement { is_whole, names, ty: None, value: None, notes: Notes::default() };
+        let whole = is_whole.then(|| self.delimited(["(", ")"], Self::parameter)).transpose()?;
+        let mut statement = Statement { whole, names, ty: None, value: None, notes: Notes::default() };
         // Even a broken line defines its names, so that their readers raise no errors of their own.
         let outcome = self.definition(&mut statement);
         unit.statements.push(statement);

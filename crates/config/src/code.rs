@@ -1,0 +1,84 @@
+//! Expressions inside YAML strings.
+
+use std::borrow::Cow;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::Deserialize;
+use serde_yaml::Value;
+use tuck_ir::syntax::{Block, Expr, parse_block, parse_expression};
+use tuck_ir::{Diagnostic, Scalar, Site, listed};
+
+/// A parsed expression or block, with the string that it came from.
+#[derive(Clone, Debug, Eq)]
+pub struct Code<T = Expr> {
+    /// The syntax tree.
+    pub tree: T,
+    /// Its text.
+    pub text: String,
+    /// The YAML node that holds the text.
+    pub site: Site,
+}
+
+impl<T: PartialEq> PartialEq for Code<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.tree == other.tree && self.site == other.site
+    }
+}
+
+impl Code {
+    /// Parses one expression.
+    pub fn expression(text: &str, site: Site) -> Result<Self, Diagnostic> {
+        Ok(Self { tree: parse_expression(text, &site)?, text: text.into(), site })
+    }
+}
+
+impl Code<Block> {
+    pub(crate) fn block(text: &str, site: Site) -> Result<Self, Diagnostic> {
+        Ok(Self { tree: parse_block(text, &site)?, text: text.into(), site })
+    }
+}
+
+/// The text of an expression. YAML reads `2` and `[0, 1]` as a number and a list, which mean the same.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "Value")]
+pub(crate) struct Source(pub(crate) String);
+
+impl Source {
+    pub(crate) fn parse(&self, site: Site) -> Result<Code, Diagnostic> {
+        Code::expression(&self.0, site)
+    }
+}
+
+/// Parses the optional expression under `key` of the mapping at `site`.
+pub(crate) fn optional(source: Option<&Source>, site: &Site, key: &str) -> Result<Option<Code>, Diagnostic> {
+    source.map(|source| source.parse(site.field(key))).transpose()
+}
+
+impl TryFrom<Value> for Source {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        Ok(Self(match value {
+            Value::String(text) => text,
+            Value::Bool(truth) => truth.to_string(),
+            Value::Number(number) if number.is_f64() => Scalar::Float(number.as_f64().unwrap_or_default()).to_string(),
+            Value::Number(number) => number.to_string(),
+            Value::Sequence(items) => {
+                let items: Result<Vec<_>, _> = items.into_iter().map(|item| Ok(Self::try_from(item)?.0)).collect();
+                format!("[{}]", listed(items?))
+            }
+            Value::Null => return Err("nothing, expected an expression"),
+            _ => return Err("a mapping, expected an expression (in quotes, if it holds `: `)"),
+        }))
+    }
+}
+
+impl JsonSchema for Source {
+    fn schema_name() -> Cow<'static, str> {
+        "Expression".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": ["string", "number", "boolean", "array"] })
+    }
+}

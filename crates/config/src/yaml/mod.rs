@@ -1,0 +1,106 @@
+//! YAML text to values, and from any node back to its place in the text.
+
+mod outline;
+
+pub use outline::Outline;
+use serde::de::DeserializeOwned;
+use serde_path_to_error::Segment;
+use serde_yaml::Value;
+use tuck_ir::{Diagnostic, Name, Site, did_you_mean};
+
+/// A YAML node's value, and the way to it. It holds no position, so comments and layout don't change it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Document {
+    pub(crate) value: Value,
+    pub(crate) site: Site,
+}
+
+// YAML's NaN equals itself.
+impl Eq for Document {}
+
+impl Document {
+    /// Parses a file.
+    pub fn parse(file: &Name, text: &str) -> Result<Self, Diagnostic> {
+        // The outline comes first: it finds duplicate keys, and aliases that would fill the memory.
+        Outline::parse(file, text)?;
+        let invalid = |error: serde_yaml::Error| {
+            let at = error.location().map_or(0, |location| location.index());
+            outline::syntax_error(file, at, &error.to_string())
+        };
+        let mut value: Value = serde_yaml::from_str(text.trim_start_matches('\u{feff}')).map_err(invalid)?;
+        // One round leaves a merge of a merge unresolved.
+        loop {
+            let before = value.clone();
+            value.apply_merge().map_err(invalid)?;
+            if value == before {
+                break;
+            }
+        }
+        // A top-level key that starts with a dot only holds anchors.
+        if let Value::Mapping(mapping) = &mut value {
+            mapping.retain(|key, _| !key.as_str().is_some_and(|key| key.starts_with('.')));
+        }
+        Ok(Self { value, site: Site::yaml(file) })
+    }
+
+    /// The items of a list.
+    pub(crate) fn items(&self) -> Option<Vec<Self>> {
+        let item = |(index, value): (usize, &Value)| Self { value: value.clone(), site: self.site.item(index) };
+        Some(self.value.as_sequence()?.iter().enumerate().map(item).collect())
+    }
+
+    /// Reads the node as a `T`.
+    pub(crate) fn read<T: DeserializeOwned>(&self) -> Result<T, Diagnostic> {
+        serde_path_to_error::deserialize(self.value.clone()).map_err(|error| {
+            let segments: Vec<_> = error.path().iter().collect();
+            let descend = |site: Site, segment: &&Segment| match segment {
+                Segment::Seq { index } => site.item(*index),
+                Segment::Map { key } | Segment::Enum { variant: key } => site.field(key),
+                Segment::Unknown => site,
+            };
+            let site_of = |segments: &[&Segment]| segments.iter().fold(self.site.clone(), descend);
+            let parent = site_of(&segments[..segments.len().saturating_sub(1)]);
+            explain(&error.inner().to_string(), site_of(&segments), &parent)
+        })
+    }
+}
+
+/// Puts one of serde's messages, which quote names in backticks, as a cause and a fix.
+fn explain(message: &str, site: Site, parent: &Site) -> Diagnostic {
+    let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
+    match quoted.split_first() {
+        Some((key, known)) if message.starts_with("unknown field") => {
+            Diagnostic::error("unknown-key", format!("there is no key `{key}` here"))
+                .at(parent.key(key), "unknown key")
+                .help(did_you_mean(key, known))
+        }
+        Some((word, known)) if message.starts_with("unknown variant") => {
+            Diagnostic::error("bad-value", format!("`{word}` is not one of the choices here"))
+                .at(site, "unknown choice")
+                .help(did_you_mean(word, known))
+        }
+        Some((key, _)) if message.starts_with("missing field") => {
+            Diagnostic::error("missing-key", format!("the key `{key}` is missing"))
+                .at(site, "in this mapping")
+                .help(format!("add `{key}:`"))
+        }
+        _ => {
+            let plain = [
+                ("usize", "a whole number"),
+                ("u64", "a whole number"),
+                ("i64", "an integer"),
+                ("unit value", "nothing"),
+            ];
+            let message = plain.iter().fold(message.to_string(), |text, (rust, words)| text.replace(rust, words));
+            let (found, wanted) = message.split_once(", expected ").unwrap_or((&message, "another value"));
+            let wanted = if wanted.starts_with("struct ") { "a mapping of keys to values" } else { wanted };
+            let found = found.trim_start_matches("invalid type: ").trim_start_matches("invalid value: ");
+            let cause = if message.contains(", expected ") {
+                format!("expected {wanted}, found {found}")
+            } else {
+                found.into()
+            };
+            Diagnostic::error("bad-value", cause).at(site, "here").help(format!("write {wanted} here"))
+        }
+    }
+}

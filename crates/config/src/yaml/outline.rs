@@ -1,0 +1,196 @@
+//! Where each node of a YAML file lies in its text. serde_yaml keeps no such record.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use saphyr_parser::{Event, Parser, ScalarStyle};
+use tuck_ir::{Diagnostic, Name, Site, Span, YamlKey};
+
+/// The most nodes that a file may hold once its aliases are expanded.
+const MAX_NODES: usize = 200_000;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Shape {
+    Scalar(String),
+    List,
+    /// The children are keys and values by turns.
+    Mapping,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Node {
+    shape: Shape,
+    span: Span,
+    children: Vec<usize>,
+    expanded: usize,
+}
+
+/// The tree of a YAML file's nodes, with their spans.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Outline {
+    nodes: Vec<Node>,
+}
+
+pub(super) fn syntax_error(file: &Name, at: usize, why: &str) -> Diagnostic {
+    Diagnostic::error("yaml", format!("this is not valid YAML: {why}"))
+        .at(Site::Text { file: file.clone(), span: at..at }, "here")
+        .help("check the indentation, and put quotes round a string that holds `: ` or starts with `[`")
+}
+
+impl Outline {
+    /// Parses a file, refusing duplicate keys and runaway aliases.
+    pub fn parse(file: &Name, text: &str) -> Result<Self, Diagnostic> {
+        let body = text.trim_start_matches('\u{feff}');
+        // The parser counts characters.
+        let bytes: Vec<usize> = body.char_indices().map(|(at, _)| at + text.len() - body.len()).collect();
+        let byte = |index: usize| bytes.get(index).copied().unwrap_or(text.len());
+        let mut outline = Self::default();
+        let (mut open, mut anchors) = (Vec::<(usize, usize)>::new(), FxHashMap::default());
+        for event in Parser::new_from_str(body) {
+            let (event, span) =
+                event.map_err(|error| syntax_error(file, byte(error.marker().index()), error.info()))?;
+            let span = byte(span.start.index())..byte(span.end.index());
+            let mut push = |shape: Shape, span: Span| {
+                let expanded = if let Shape::Scalar(text) = &shape { 1 + text.len() / 64 } else { 1 };
+                outline.nodes.push(Node { shape, span, children: Vec::new(), expanded });
+                outline.nodes.len() - 1
+            };
+            let (node, anchor) = match event {
+                Event::SequenceStart(anchor, _) | Event::MappingStart(anchor, _) => {
+                    let shape = if matches!(event, Event::SequenceStart(..)) { Shape::List } else { Shape::Mapping };
+                    open.push((push(shape, span.start..span.start), anchor));
+                    continue;
+                }
+                Event::Scalar(value, style, anchor, _) => {
+                    let is_quoted = matches!(style, ScalarStyle::SingleQuoted | ScalarStyle::DoubleQuoted);
+                    let end = if is_quoted { span.end.min(span.start + value.len() + 2) } else { span.end };
+                    (push(Shape::Scalar(value.into()), span.start..text.floor_char_boundary(end)), anchor)
+                }
+                Event::Alias(anchor) => match anchors.get(&anchor) {
+                    Some(&node) => (node, 0),
+                    None => return Err(syntax_error(file, span.start, "an alias is used inside its own anchor")),
+                },
+                Event::SequenceEnd | Event::MappingEnd => open.pop().unwrap_or_default(),
+                _ => continue,
+            };
+            anchors.insert(anchor, node);
+            outline.refuse_duplicates(file, node)?;
+            if let Some(&(parent, _)) = open.last() {
+                outline.nodes[parent].children.push(node);
+                outline.nodes[parent].expanded += outline.nodes[node].expanded;
+                if outline.nodes[parent].expanded > MAX_NODES {
+                    return Err(Diagnostic::error("yaml", format!("this file expands to over {MAX_NODES} nodes"))
+                        .at(Site::Text { file: file.clone(), span }, "the limit is passed here")
+                        .help("use fewer aliases, or split the file"));
+                }
+            }
+        }
+        Ok(outline)
+    }
+
+    fn entries(&self, node: usize) -> impl Iterator<Item = (&str, usize, usize)> {
+        let pairs = if self.nodes[node].shape == Shape::Mapping { &self.nodes[node].children[..] } else { &[] };
+        pairs.chunks_exact(2).filter_map(|pair| match &self.nodes[pair[0]].shape {
+            Shape::Scalar(key) => Some((key.as_str(), pair[0], pair[1])),
+            _ => None,
+        })
+    }
+
+    fn refuse_duplicates(&self, file: &Name, mapping: usize) -> Result<(), Diagnostic> {
+        let mut seen = FxHashMap::default();
+        for (key, node, _) in self.entries(mapping) {
+            if let Some(first) = seen.insert(key, node) {
+                let site = |node: usize| Site::Text { file: file.clone(), span: self.nodes[node].span.clone() };
+                return Err(Diagnostic::error("duplicate-key", format!("the key `{key}` is given twice"))
+                    .at(site(node), "again here")
+                    .at(site(first), "first here")
+                    .help("remove one, or join their values"));
+            }
+        }
+        Ok(())
+    }
+
+    /// The key and the value of an entry, which may come from a `<<` merge.
+    fn entry(&self, mapping: usize, name: &str) -> Option<(usize, usize)> {
+        let (mut pending, mut seen) = (vec![mapping], FxHashSet::default());
+        while let Some(node) = pending.pop() {
+            if let Some((_, key, value)) = self.entries(node).find(|entry| entry.0 == name) {
+                return Some((key, value));
+            }
+            if seen.insert(node) {
+                pending.extend(self.entries(node).filter(|entry| entry.0 == "<<").map(|entry| entry.2));
+                pending
+                    .extend(self.nodes[node].children.iter().rev().filter(|_| self.nodes[node].shape == Shape::List));
+            }
+        }
+        None
+    }
+
+    /// The bytes of `text` that hold a node, or some of its string. A missing node gives its nearest parent.
+    pub fn locate(&self, text: &str, path: &[YamlKey], within: Option<&Span>) -> Span {
+        if self.nodes.is_empty() {
+            return 0..0;
+        }
+        let mut node = 0;
+        for key in path {
+            let child = match key {
+                YamlKey::Field(name) => self.entry(node, name).map(|entry| entry.1),
+                YamlKey::Key(name) => self.entry(node, name).map(|entry| entry.0),
+                YamlKey::Item(index) => self.nodes[node].children.get(*index).copied(),
+            };
+            let Some(child) = child else { break };
+            node = child;
+        }
+        // A collection is shown by its first word.
+        while let Some(&first) = self.nodes[node].children.first() {
+            node = first;
+        }
+        let span = self.nodes[node].span.clone();
+        match (&self.nodes[node].shape, within) {
+            (Shape::Scalar(value), Some(within)) => {
+                let start = source_offset(value, within.start, text, span.start, true);
+                start..source_offset(value, within.end, text, span.start, false).max(start)
+            }
+            _ => span,
+        }
+    }
+}
+
+/// Where an offset of a scalar's value lies in the source, which adds quotes, escapes and white space.
+fn source_offset(value: &str, offset: usize, text: &str, start: usize, is_start: bool) -> usize {
+    let mut at = start;
+    for (index, c) in value.char_indices().filter(|(_, c)| !c.is_whitespace()) {
+        let Some(found) = text[at..].find(c).filter(|_| index < offset || is_start) else { break };
+        if index >= offset {
+            return at + found;
+        }
+        at += found + c.len_utf8();
+    }
+    at
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn locate(text: &str, path: &[&str], within: Option<Span>) -> String {
+        let path: Vec<_> = path.iter().map(|key| YamlKey::Field((*key).into())).collect();
+        text[Outline::parse(&"f".into(), text).unwrap().locate(text, &path, within.as_ref())].into()
+    }
+
+    #[test]
+    fn a_span_points_into_a_string_however_it_is_written() {
+        for text in ["é: 1\nto: add(a, bb)", "\u{feff}to: \"add(a, bb)\" # c\r\n", "to: >-\n  add(a,\n  bb)\n"] {
+            assert_eq!(locate(text, &["to"], Some(7..9)), "bb");
+        }
+    }
+
+    #[test]
+    fn a_merged_key_is_found_at_its_anchor() {
+        assert_eq!(locate("a: &x {k: deep}\nb: &y {<<: *x}\nc: {<<: [*y]}", &["c", "k"], None), "deep");
+    }
+
+    #[test]
+    fn runaway_aliases_are_refused() {
+        let text = format!("a: &a [{}]\nb: [{}]", "0,".repeat(1000), "*a,".repeat(1000));
+        assert!(Outline::parse(&"f".into(), &text).unwrap_err().message.contains("expands to over"));
+    }
+}

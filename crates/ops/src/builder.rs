@@ -1,0 +1,162 @@
+//! Making well-typed graphs.
+
+use std::ops::Index;
+
+use tuck_ir::{Attr, Diagnostic, Graph, Name, Names, Node, Op, OpKind, Origin, Output, Type, Value};
+
+use crate::{Checked, Meaning, Oracle};
+
+/// The most nodes in a graph, which stops nested definitions from filling the memory.
+const MAX_NODES: usize = 1 << 22;
+
+/// A graph under construction. Every node is typed, and its op put in normal form, as it is added.
+pub struct Builder<'a> {
+    oracle: &'a dyn Oracle,
+    graph: Graph,
+    names: Names,
+    /// What new nodes are named after, and their provenance.
+    stem: Name,
+    origin: Origin,
+}
+
+impl<'a> Builder<'a> {
+    /// An empty graph.
+    pub fn new(oracle: &'a dyn Oracle) -> Self {
+        Self { oracle, graph: Graph::default(), names: Names::default(), stem: "t".into(), origin: Origin::default() }
+    }
+
+    /// An empty graph whose new names clash with none of `old`'s.
+    pub fn rebuilding(oracle: &'a dyn Oracle, old: &Graph) -> Self {
+        let wholes = old.nodes.iter().filter_map(|node| match node.op.kind() {
+            OpKind::Piece(piece) => Some(&piece.whole.name),
+            _ => None,
+        });
+        Self { names: old.nodes.iter().map(|node| &node.name).chain(wholes).collect(), ..Self::new(oracle) }
+    }
+
+    /// Who answers this builder's questions.
+    pub fn oracle(&self) -> &'a dyn Oracle {
+        self.oracle
+    }
+
+    /// The graph so far.
+    pub fn graph(&self) -> &Graph {
+        &self.graph
+    }
+
+    /// The names that are taken. Reserve a name here before any node can be given it by chance.
+    pub fn names(&mut self) -> &mut Names {
+        &mut self.names
+    }
+
+    /// Adds a node as it stands, with other operands of the same types. Its name must be unique.
+    pub fn copy(&mut self, node: &Node, operands: &[Value]) -> Value {
+        self.graph.nodes.push(Node { operands: operands.into(), ..node.clone() });
+        Value::at(self.graph.nodes.len() - 1)
+    }
+
+    /// Adds an input or a weight, under exactly this name.
+    pub fn parameter(&mut self, name: &Name, ty: Type, is_weight: bool) -> Value {
+        self.names.reserve(name);
+        let op = if is_weight { OpKind::Weight } else { OpKind::Input }.into();
+        self.copy(&Node { name: name.clone(), op, operands: Default::default(), ty, origin: Origin::default() }, &[])
+    }
+
+    /// Adds a node, if the op takes these operands.
+    pub fn add(&mut self, op: &Op, operands: &[Value]) -> Checked<Value> {
+        if self.graph.nodes.len() >= MAX_NODES {
+            return Err(Diagnostic::error("too-large", format!("the graph has over {MAX_NODES} ops"))
+                .help("compile it in parts"));
+        }
+        let (op, ty) = match op.constant() {
+            Some(tensor) => (op.clone(), tensor.ty().clone()),
+            None => {
+                let meaning = self.oracle.shape(op, &self.types(operands))?;
+                (meaning.op.clone(), meaning.result.clone())
+            }
+        };
+        let name = self.names.fresh(&self.stem);
+        self.graph.nodes.push(Node { name, op, operands: operands.into(), ty, origin: self.origin.clone() });
+        Ok(Value::at(self.graph.nodes.len() - 1))
+    }
+
+    /// Adds the op of this name.
+    pub fn call<'n>(
+        &mut self,
+        name: &str,
+        operands: &[Value],
+        attributes: impl IntoIterator<Item = (&'n str, Attr)>,
+    ) -> Checked<Value> {
+        self.add(&Op::named(name, attributes), operands)
+    }
+
+    /// The types of these values.
+    pub fn types(&self, values: &[Value]) -> Vec<Type> {
+        values.iter().map(|&value| self[value].ty.clone()).collect()
+    }
+
+    /// Runs `make`, which defines the value called `name`. That name must be unique.
+    ///
+    /// The value takes the name if it is new, and the nodes on the way to it are `name.1`, `name.2` and so on.
+    pub fn define<E>(
+        &mut self,
+        name: &Name,
+        origin: Origin,
+        make: impl FnOnce(&mut Self) -> Result<Value, E>,
+    ) -> Result<Value, E> {
+        let first_new = self.graph.nodes.len();
+        self.names.reserve(name);
+        let outer = (std::mem::replace(&mut self.stem, name.clone()), std::mem::replace(&mut self.origin, origin));
+        let made = make(self);
+        (self.stem, self.origin) = outer;
+        let value = made?;
+        if value.index() >= first_new && !self[value].op.is_parameter() {
+            self.graph.nodes[value.index()].name = name.clone();
+        }
+        Ok(value)
+    }
+
+    /// Adds a copy of `graph` whose parameters are `operands`, and gives its outputs. `add` adds each node.
+    pub fn splice(
+        &mut self,
+        graph: &Graph,
+        operands: &[Value],
+        mut add: impl FnMut(&mut Self, &Op, &[Value]) -> Checked<Value>,
+    ) -> Checked<Vec<Value>> {
+        let mut moved = operands.to_vec();
+        for node in &graph.nodes[operands.len()..] {
+            let operands: Vec<_> = node.operands.iter().map(|operand| moved[operand.index()]).collect();
+            moved.push(add(self, &node.op, &operands)?);
+        }
+        Ok(graph.outputs.iter().map(|output| moved[output.value.index()]).collect())
+    }
+
+    /// Adds an op, or its body where that is not one kernel. It recurses only as deep as ops are defined.
+    pub fn add_inlined(&mut self, meaning: &Meaning, operands: &[Value]) -> Checked<Value> {
+        let Some(body) = meaning.inlined() else { return self.add(&meaning.op, operands) };
+        let add = |builder: &mut Self, op: &Op, operands: &[Value]| {
+            let inner = builder.oracle.shape(op, &builder.types(operands))?;
+            builder.add_inlined(&inner, operands)
+        };
+        Ok(self.splice(body, operands, add)?[0])
+    }
+
+    /// The graph, with these outputs.
+    pub fn finish(mut self, outputs: impl IntoIterator<Item = (Name, Value)>) -> Graph {
+        self.graph.outputs = outputs.into_iter().map(|(name, value)| Output { name, value }).collect();
+        self.graph
+    }
+
+    /// The graph, with the outputs of `old`, whose values have `moved` here.
+    pub fn finish_like(self, old: &Graph, moved: &[Value]) -> Graph {
+        self.finish(old.outputs.iter().map(|output| (output.name.clone(), moved[output.value.index()])))
+    }
+}
+
+impl Index<Value> for Builder<'_> {
+    type Output = Node;
+
+    fn index(&self, value: Value) -> &Node {
+        &self.graph[value]
+    }
+}

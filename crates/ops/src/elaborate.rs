@@ -1,0 +1,330 @@
+//! From the syntax tree of a `.tuck` file to a typed graph.
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use tuck_ir::syntax::{Call, Expr, ExprKind, Form, Notes, Parameter, Spanned, Statement, Unit};
+use tuck_ir::{
+    Diagnostic, Graph, Name, Origin, Site, Span, Storage, Value, Variant, View, Whole, counted, did_you_mean, listed,
+};
+
+use crate::language::{Datum, Scope, names_in};
+use crate::{Builder, Checked, Oracle};
+
+/// The `main` of a file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Elaborated {
+    /// Its graph.
+    pub graph: Graph,
+    /// Each value's storage, unless it is a plain graph.
+    pub storage: Option<Vec<Storage>>,
+}
+
+/// Types every graph of a file and gives `main`, or all the errors. A graph may call those above it.
+pub fn elaborate(oracle: &dyn Oracle, file: &Name, units: &[Unit]) -> Result<Elaborated, Vec<Diagnostic>> {
+    let site = Site::Text { file: file.clone(), span: 0..0 };
+    let (mut graphs, mut errors) = (FxHashMap::<Name, Option<Elaborated>>::default(), Vec::new());
+    for unit in units {
+        let mut reader = Reader {
+            builder: Builder::new(oracle),
+            scope: Scope::default(),
+            site: &site,
+            graphs: &graphs,
+            broken: FxHashSet::default(),
+            defined: FxHashMap::default(),
+            notes: Vec::new(),
+        };
+        if graphs.contains_key(&*unit.name) {
+            errors.push(reader.error(
+                &unit.name.span,
+                format!("there is already a graph called `{}`", *unit.name),
+                "rename one",
+            ));
+        }
+        reader.read(unit, &mut errors);
+        let elaborated = reader.finish(unit).unwrap_or_else(|error| {
+            errors.push(error);
+            None
+        });
+        graphs.insert(unit.name.item.clone(), elaborated);
+    }
+    let has_main = graphs.contains_key("main");
+    if !has_main {
+        let span = units.first().map_or(0..0, |unit| unit.name.span.clone());
+        errors.push(
+            Diagnostic::error("no-main", "this file has no graph called `main`")
+                .at(site.within(&span), "here")
+                .help("name the graph to compile `main`"),
+        );
+    }
+    graphs.remove("main").flatten().filter(|_| errors.is_empty()).ok_or(errors)
+}
+
+struct Reader<'a> {
+    builder: Builder<'a>,
+    scope: Scope,
+    site: &'a Site,
+    graphs: &'a FxHashMap<Name, Option<Elaborated>>,
+    /// Names whose definitions had errors. Lines that read them are passed over.
+    broken: FxHashSet<Name>,
+    defined: FxHashMap<Name, Span>,
+    notes: Vec<(Value, &'a Notes)>,
+}
+
+impl<'a> Reader<'a> {
+    fn error(&self, span: &Span, message: impl Into<String>, help: impl Into<String>) -> Diagnostic {
+        Diagnostic::error("program", message).at(self.site.within(span), "here").help(help)
+    }
+
+    fn declare(&mut self, name: &Spanned<Name>) -> Checked<()> {
+        match self.defined.insert(name.item.clone(), name.span.clone()) {
+            Some(first) => Err(self
+                .error(&name.span, format!("`{}` is defined twice", **name), "give each value a name of its own")
+                .at(self.site.within(&first), "first here")),
+            None => Ok(()),
+        }
+    }
+
+    fn read(&mut self, unit: &'a Unit, errors: &mut Vec<Diagnostic>) {
+        unit.statements
+            .iter()
+            .flat_map(|statement| &statement.names)
+            .for_each(|name| self.builder.names().reserve(name));
+        for parameter in &unit.parameters {
+            errors.extend(self.declare(&parameter.name).err());
+            let value = self.builder.parameter(&parameter.name, parameter.ty.clone(), parameter.is_weight);
+            self.scope.bind(&parameter.name, Datum::Tensor(value));
+            self.notes.push((value, &parameter.notes));
+        }
+        for statement in &unit.statements {
+            errors.extend(statement.names.iter().filter_map(|name| self.declare(name).err()));
+            let is_readable =
+                |expr: &&Expr| self.broken.is_empty() || !names_in(expr).iter().any(|name| self.broken.contains(name));
+            let outcome = statement.value.as_ref().filter(is_readable).map(|expr| self.statement(statement, expr));
+            if !matches!(outcome, Some(Ok(true))) {
+                self.broken.extend(statement.names.iter().map(|name| name.item.clone()).chain(["".into()]));
+            }
+            errors.extend(outcome.and_then(Result::err));
+        }
+    }
+
+    /// Whether the statement could be read. It can't where it calls a graph that has errors.
+    fn statement(&mut self, statement: &'a Statement, expr: &Expr) -> Checked<bool> {
+        if let ExprKind::Call(call) = &expr.item
+            && let Some(callee) = self.graphs.get(&*call.name)
+        {
+            return callee
+                .as_ref()
+                .map_or(Ok(false), |callee| self.call(statement, call, &callee.graph).map(|()| true));
+        }
+        if let Some(parameters) = &statement.whole {
+            return self.whole(statement, parameters, expr).map(|()| true);
+        }
+        let origin = Origin { sources: statement.notes.sources.clone().into(), by: statement.notes.by.clone() };
+        let count = statement.names.len();
+        for index in 0..count.max(1) {
+            let name = statement
+                .names
+                .get(index)
+                .map_or_else(|| self.builder.names().fresh(&"effect".into()), |name| name.item.clone());
+            let (scope, site, dtype) = (&mut self.scope, self.site, statement.ty.as_ref().map(|ty| ty.dtype));
+            let first_new = self.builder.graph().nodes.len();
+            let value = self.builder.define(&name, origin.clone(), |builder| {
+                let value = scope.value(builder, site, expr, dtype, (count > 1).then_some(index))?;
+                if value.index() >= first_new { Ok(value) } else { builder.call("identity", &[value], []) }
+            })?;
+            self.check_results(statement, expr, value)?;
+            self.scope.bind(&name, Datum::Tensor(value));
+            self.notes.push((value, &statement.notes));
+        }
+        Ok(true)
+    }
+
+    fn check_results(&self, statement: &Statement, expr: &Expr, value: Value) -> Checked<()> {
+        let (node, count) = (&self.builder[value], statement.names.len());
+        let oracle = self.builder.oracle();
+        if count == 0 && !oracle.library().has_effects(&node.op) {
+            return Err(self.error(
+                &expr.span,
+                "this result is never named, and the op has no side effect",
+                "start the line with `name =`",
+            ));
+        }
+        if count > 1 {
+            let outputs = oracle.meaning(self.builder.graph(), value)?.outputs;
+            if outputs != count || !matches!(expr.item, ExprKind::Call(_)) {
+                return Err(self.error(
+                    &expr.span,
+                    format!("this has {}, not {count}", counted(outputs, "result")),
+                    "name one value for each",
+                ));
+            }
+        }
+        match &statement.ty {
+            Some(claimed) if claimed.item != node.ty => Err(self.error(
+                &claimed.span,
+                format!("`{}` is {}, not {}", node.name, node.ty, **claimed),
+                "correct the type, or leave it out",
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    fn call(&mut self, statement: &Statement, call: &Call, callee: &Graph) -> Checked<()> {
+        let operands = self.scope.operands(&mut self.builder, self.site, &call.operands)?;
+        let wanted: Vec<_> =
+            callee.nodes.iter().filter(|node| node.op.is_parameter()).map(|node| node.ty.clone()).collect();
+        let given = self.builder.types(&operands);
+        if given != wanted || !call.attributes.is_empty() || statement.names.len() != callee.outputs.len() {
+            let message = format!(
+                "`{}` takes ({}) and gives {}",
+                *call.name,
+                listed(wanted),
+                counted(callee.outputs.len(), "value")
+            );
+            return Err(self.error(
+                &call.name.span,
+                message,
+                format!("this line passes ({}) and names {}", listed(given), statement.names.len()),
+            ));
+        }
+        let origin = Origin { by: Some(call.name.item.clone()), ..Origin::default() };
+        let mut results = Vec::new();
+        for (index, name) in statement.names.iter().enumerate() {
+            let value = self.builder.define(name, origin.clone(), |builder| {
+                if index == 0 {
+                    results = builder.splice(callee, &operands, Builder::add)?;
+                }
+                builder.call("identity", &[results[index]], [])
+            })?;
+            self.scope.bind(name, Datum::Tensor(value));
+        }
+        Ok(())
+    }
+
+    /// Types the op of a `whole` line on stand-ins for its operands, which may be wholes themselves.
+    fn whole(&mut self, statement: &Statement, parameters: &[Parameter], expr: &Expr) -> Checked<()> {
+        let (mut scratch, mut scope) = (Builder::new(self.builder.oracle()), Scope::default());
+        for Parameter { name, ty, .. } in parameters {
+            scope.bind(name, Datum::Tensor(scratch.parameter(name, ty.clone(), false)));
+        }
+        let value = scope.value(&mut scratch, self.site, expr, None, None)?;
+        let node = &scratch[value];
+        let ([name], true) = (
+            &statement.names[..],
+            !node.op.is_source() && node.operands.iter().all(|&operand| scratch[operand].op.is_parameter()),
+        ) else {
+            return Err(self.error(
+                &expr.span,
+                "a whole is one op on named values",
+                "give its operands lines of their own",
+            ));
+        };
+        let operands =
+            node.operands.iter().map(|&operand| (scratch[operand].name.clone(), scratch[operand].ty.clone())).collect();
+        self.scope.bind(name, Datum::Whole(Arc::new(Whole { name: name.item.clone(), op: node.op.clone(), operands })));
+        Ok(())
+    }
+
+    fn value(&self, name: &Spanned<Name>) -> Checked<Value> {
+        match self.scope.get(name) {
+            Some(&Datum::Tensor(value)) => Ok(value),
+            _ => Err(self.error(
+                &name.span,
+                format!("`{}` is not defined", **name),
+                did_you_mean(name, self.builder.graph().nodes.iter().map(|node| &node.name)),
+            )),
+        }
+    }
+
+    fn finish(self, unit: &Unit) -> Checked<Option<Elaborated>> {
+        if !self.broken.is_empty() || unit.outputs.is_empty() {
+            return Ok(None);
+        }
+        let (mut outputs, mut names) = (Vec::new(), FxHashSet::default());
+        for (value, name) in &unit.outputs {
+            if !names.insert(&name.item) {
+                return Err(self.error(
+                    &name.span,
+                    format!("two outputs are called `{}`", **name),
+                    "rename one, as in `return y, y as z`",
+                ));
+            }
+            outputs.push((name.item.clone(), self.value(value)?));
+        }
+        let own = |(value, node): (Value, &tuck_ir::Node)| Storage {
+            variant: Variant::Fresh,
+            buffer: value,
+            view: View::dense(&node.ty.shape),
+            after: Default::default(),
+        };
+        let plain: Vec<_> = self.builder.graph().iter().map(own).collect();
+        let mut storage = plain.clone();
+        for &(value, notes) in &self.notes {
+            self.store(value, notes, &mut storage[value.index()])?;
+        }
+        if unit.form == Form::Graph && storage != plain || unit.form != Form::Program && !unit.buffers.is_empty() {
+            return Err(self.error(
+                &unit.name.span,
+                format!("a {} can't say this much about storage", unit.form.keyword()),
+                "open it with `plan`, or with `program` if it has buffers",
+            ));
+        }
+        Ok(Some(Elaborated {
+            graph: self.builder.finish(outputs),
+            storage: (unit.form != Form::Graph).then_some(storage),
+        }))
+    }
+
+    fn store(&self, value: Value, notes: &Notes, storage: &mut Storage) -> Checked<()> {
+        let node = &self.builder[value];
+        if let Some(place) = &notes.place {
+            storage.buffer = self.value(&place.buffer)?;
+            storage.view = match &place.strides {
+                Some(strides)
+                    if strides.len() != node.ty.rank()
+                        || strides
+                            .iter()
+                            .zip(node.ty.shape.iter())
+                            .any(|(stride, &extent)| stride.unsigned_abs().saturating_mul(extent) > 1 << 48) =>
+                {
+                    return Err(self.error(
+                        &place.buffer.span,
+                        format!("these strides don't suit {}", node.ty),
+                        "give one stride for each axis, in elements",
+                    ));
+                }
+                Some(strides) => View::new(place.offset, node.ty.shape.iter().copied().zip(strides.iter().copied())),
+                None => storage.view.shifted(place.offset),
+            };
+        }
+        storage.after = notes.after.iter().map(|name| self.value(name)).collect::<Checked<_>>()?;
+        let Some((word, operands)) = &notes.variant else { return Ok(()) };
+        let mut positions: Vec<usize> = Vec::new();
+        let meaning = self.builder.oracle().meaning(self.builder.graph(), value)?;
+        for name in operands {
+            let operand = self.value(name)?;
+            // A value that is read twice is taken at the position that suits the variant.
+            let suits = |position: usize| match meaning.held(position) {
+                Some(region) => !positions.contains(&position) && !region.is_empty(),
+                None => meaning.overwrites(position),
+            };
+            let position =
+                (0..node.operands.len()).find(|&position| node.operands[position] == operand && suits(position));
+            positions.push(position.ok_or_else(|| {
+                self.error(
+                    &name.span,
+                    format!("`{}` has no such variant for `{}`", node.name, **name),
+                    "name an operand that the op can write over or hold",
+                )
+            })?);
+        }
+        storage.variant = match &***word {
+            "view" => Variant::View,
+            "lazy" => Variant::Lazy,
+            "over" => Variant::Over(positions[0]),
+            _ => Variant::Holds(positions),
+        };
+        Ok(())
+    }
+}

@@ -1,0 +1,220 @@
+//! From an op and its operands' types to its meaning.
+
+use std::sync::Arc;
+
+use tuck_config::{Arity, OpDeclaration, OpDefinition, Opaque};
+use tuck_ir::{Attr, Body, BodyOperand, DType, Diagnostic, Graph, Op, OpKind, Piece, Type, Value, Variant, listed};
+
+use crate::attributes::{check_arity, complete};
+use crate::language::{Datum, Scope};
+use crate::{Builder, Checked, Declaration, Definition, IndexMap, Kernel, Meaning, Oracle, Primitive, Proposal, prune};
+
+/// The most primitives that one op may expand to.
+const MAX_SIZE: usize = 10_000;
+
+/// Works out what `op` means on operands of these types. It asks `oracle` about the ops of a body.
+pub fn infer(oracle: &dyn Oracle, op: &Op, operands: &[Type]) -> Checked<Meaning> {
+    let meaning = match op.kind() {
+        OpKind::Input | OpKind::Weight => Err(Diagnostic::bug("a parameter has no type but the one it is given")),
+        OpKind::Constant(tensor) => Ok(Meaning::source(op, tensor.ty())),
+        OpKind::Named { name, .. } => named(oracle, oracle.library().get(name)?, op, operands),
+        OpKind::Fused(body) => fused(oracle, op, body, operands),
+        OpKind::Piece(piece) => self::piece(oracle, op, piece, operands),
+    }?;
+    meaning.result.check_size().map_err(|why| Diagnostic::error("too-large", why).help("use smaller tensors"))?;
+    Ok(meaning)
+}
+
+/// A builder whose parameters have these types.
+pub(crate) fn with_parameters<'a>(oracle: &'a dyn Oracle, operands: &[Type]) -> (Builder<'a>, Vec<Value>) {
+    let mut builder = Builder::new(oracle);
+    let parameter =
+        |(position, ty): (usize, &Type)| builder.parameter(&format!("x{position}").into(), ty.clone(), false);
+    let values = operands.iter().enumerate().map(parameter).collect();
+    (builder, values)
+}
+
+/// The graph of `builder` that computes just `result`.
+pub(crate) fn body_of(builder: Builder<'_>, result: Value) -> Graph {
+    prune(builder.oracle(), &builder.finish([("result".into(), result)]))
+}
+
+fn named(oracle: &dyn Oracle, declaration: &Declaration, op: &Op, operands: &[Type]) -> Checked<Meaning> {
+    let header = declaration.header();
+    check_arity(header, operands.len())?;
+    let (mut builder, values) = with_parameters(oracle, operands);
+    let mut scope = Scope::default();
+    for (position, input) in header.inputs.iter().enumerate() {
+        let datum = match input.arity {
+            Arity::Many => Datum::Tensors(values[position..].into()),
+            _ => values.get(position).map_or(Datum::Absent, |&value| Datum::Tensor(value)),
+        };
+        scope.bind(&input.name, datum);
+    }
+    let op = complete(header, op, operands.first(), &mut builder, &mut scope)?;
+    let cannot = |why: &str| format!("`{}` can't take ({}): {why}", header.name, listed(operands));
+    match declaration {
+        Declaration::Primitive(declaration) => {
+            let mut primitive =
+                (declaration.decode)(&op).ok_or_else(|| Diagnostic::bug(cannot("its attributes don't decode")))?;
+            let result = primitive
+                .semantics_mut()
+                .check(operands)
+                .map_err(|misfit| Diagnostic::error("type", cannot(&misfit.why)).help(misfit.fix))?;
+            result.check_size().map_err(|why| Diagnostic::error("too-large", why).help("use smaller tensors"))?;
+            let op = complete(header, &primitive.op(), operands.first(), &mut builder, &mut scope)?;
+            Ok(of_primitive(op, primitive, operands, result))
+        }
+        Declaration::Yaml(declaration) => {
+            for requirement in &declaration.require {
+                if !scope.truth(&mut builder, &requirement.that)? {
+                    return Err(Diagnostic::error("type", cannot(&requirement.otherwise))
+                        .at(requirement.that.site.clone(), "the op requires this")
+                        .help("change the operands or the attributes"));
+                }
+            }
+            declared(declaration, op, operands, builder, scope)
+        }
+    }
+}
+
+fn of_primitive(op: Op, primitive: Primitive, operands: &[Type], result: Type) -> Meaning {
+    let kernel = Kernel::of_primitive(&primitive, operands, &result);
+    let index_map = match &kernel {
+        Some(kernel) => kernel.index_map(operands, &result),
+        None => primitive.semantics().index_map(operands, &result),
+    };
+    let flops = primitive.semantics().flops(operands, &result);
+    Meaning { kernel, index_map, flops, ..Meaning::plain(op, operands, result, Definition::Primitive(primitive)) }
+}
+
+fn declared(
+    declaration: &OpDeclaration,
+    op: Op,
+    operands: &[Type],
+    mut builder: Builder<'_>,
+    mut scope: Scope,
+) -> Checked<Meaning> {
+    let name = &declaration.header.name;
+    let result =
+        op.attribute("result").and_then(Attr::as_int).filter(|_| declaration.outputs.is_some()).unwrap_or(0) as usize;
+    let outputs = declaration.outputs.as_ref().map_or(Ok(1), |code| scope.size(&mut builder, code))?;
+    if result >= outputs {
+        return Err(Diagnostic::error("arity", format!("`{name}` has only {outputs} results here"))
+            .help("name one value for each"));
+    }
+    match &declaration.definition {
+        OpDefinition::Body(body) => {
+            let value = scope.tensor(&mut builder, body).map_err(|mut error| {
+                error.message = format!("in the body of `{name}`: {}", error.message);
+                error
+            })?;
+            Ok(Meaning { outputs, ..of_body(builder.oracle(), op, operands, body_of(builder, value))? })
+        }
+        OpDefinition::Opaque(opaque) => of_opaque(opaque, result, op, operands, &mut builder, &mut scope),
+    }
+}
+
+fn of_opaque(
+    opaque: &Opaque,
+    result: usize,
+    op: Op,
+    operands: &[Type],
+    builder: &mut Builder<'_>,
+    scope: &mut Scope,
+) -> Checked<Meaning> {
+    let ty = match opaque.results.get(result) {
+        Some([dtype, shape]) => Type::new(scope.dtype(builder, dtype)?, scope.shape(builder, shape)?),
+        None => Type::new(DType::Bool, [0]),
+    };
+    ty.check_size().map_err(|why| Diagnostic::error("too-large", why).help("use smaller tensors"))?;
+    let mut proposals = Vec::new();
+    for declared in &opaque.variants {
+        let fits = |operand: &Type| {
+            operand.elements() == ty.elements() && (declared.over.is_some() || operand.dtype == ty.dtype)
+        };
+        if operands.get(declared.over.unwrap_or(0)).is_some_and(fits)
+            && declared.when.as_ref().map_or(Ok(true), |when| scope.truth(builder, when))?
+        {
+            proposals.push(Proposal {
+                variant: declared.over.map_or(Variant::View, Variant::Over),
+                priority: declared.priority,
+            });
+        }
+    }
+    let flops = opaque.flops.as_ref().map_or(Ok(ty.elements()), |code| scope.size(builder, code))? as u64;
+    Ok(Meaning {
+        flops,
+        outputs: opaque.results.len(),
+        ..Meaning::plain(op, operands, ty, Definition::Opaque(proposals))
+    })
+}
+
+fn of_body(oracle: &dyn Oracle, op: Op, operands: &[Type], body: Graph) -> Checked<Meaning> {
+    let inner = oracle.meanings(&body)?;
+    let size = inner.iter().skip(operands.len()).map(|meaning| meaning.size).sum();
+    if size > MAX_SIZE {
+        return Err(Diagnostic::error("too-large", format!("`{}` expands to over {MAX_SIZE} ops", op.label()))
+            .help("give it a smaller body"));
+    }
+    if let Some(node) = body.nodes.iter().find(|node| oracle.library().has_effects(&node.op)) {
+        return Err(Diagnostic::error(
+            "type",
+            format!("the body of `{}` calls `{}`, which has side effects", op.label(), node.op.label()),
+        )
+        .help("call that op from the program itself"));
+    }
+    let result = body[body.outputs[0].value].ty.clone();
+    let kernel = Kernel::of_body(oracle, &body, operands)?;
+    let index_map = kernel
+        .as_ref()
+        .map_or_else(|| IndexMap::opaque(operands, &result), |kernel| kernel.index_map(operands, &result));
+    let flops = inner.iter().fold(0, |sum: u64, meaning| sum.saturating_add(meaning.flops));
+    Ok(Meaning {
+        kernel,
+        index_map,
+        flops,
+        size,
+        ..Meaning::plain(op, operands, result, Definition::Body(Arc::new(body)))
+    })
+}
+
+fn fused(oracle: &dyn Oracle, op: &Op, body: &Body, operands: &[Type]) -> Checked<Meaning> {
+    if operands.len() != body.arity() {
+        return Err(Diagnostic::bug("a fused op has the wrong number of operands"));
+    }
+    let (mut builder, outer) = with_parameters(oracle, operands);
+    let mut steps: Vec<Value> = Vec::new();
+    for step in body.steps() {
+        let mut read = |operand: &BodyOperand| match operand {
+            BodyOperand::Outer(position) => Ok(outer[*position]),
+            BodyOperand::Step(earlier) => Ok(steps[*earlier]),
+            BodyOperand::Literal(tensor) => builder.add(&tensor.clone().into(), &[]),
+        };
+        let reads = step.operands.iter().map(&mut read).collect::<Checked<Vec<_>>>()?;
+        steps.push(builder.add(&step.op, &reads)?);
+    }
+    of_body(oracle, op.clone(), operands, body_of(builder, steps[steps.len() - 1]))
+}
+
+fn piece(oracle: &dyn Oracle, op: &Op, piece: &Piece, operands: &[Type]) -> Checked<Meaning> {
+    let (_, restriction) = crate::Restriction::of_piece(oracle, piece)?;
+    let body = restriction.body;
+    let wanted: Vec<_> = body.inputs().map(|(_, node)| node.ty.clone()).collect();
+    if wanted != operands {
+        return Err(Diagnostic::error(
+            "type",
+            format!("this piece of `{}` can't take ({})", piece.whole.name, listed(operands)),
+        )
+        .help(format!("give it what its region reads: ({})", listed(wanted))));
+    }
+    let result = body.outputs[0].value;
+    let is_one_op = result.index() == operands.len()
+        && body[result].operands.iter().copied().eq((0..operands.len()).map(Value::at));
+    let local = if is_one_op {
+        Meaning::clone(&*oracle.meaning(&body, result)?)
+    } else {
+        of_body(oracle, op.clone(), operands, body)?
+    };
+    Ok(Meaning { op: op.clone(), index_map: IndexMap::opaque(operands, &local.result), ..local })
+}

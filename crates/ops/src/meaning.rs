@@ -1,0 +1,185 @@
+//! An op applied to operand types: the answers to everything that a pass may ask.
+
+use std::sync::Arc;
+
+use tuck_ir::{Graph, Op, Region, Type, Variant, View};
+
+use crate::{IndexMap, Kernel, Primitive};
+
+/// What an op is made of.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Definition {
+    /// A parameter or a constant.
+    Source,
+    /// A primitive, with its attributes.
+    Primitive(Primitive),
+    /// A graph whose parameters are the operands, and whose one output is the result.
+    Body(Arc<Graph>),
+    /// Only the variants that it declares are known.
+    Opaque(Vec<Proposal>),
+}
+
+/// A variant that an op offers. A `Holds` names just one operand.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Proposal {
+    /// The variant.
+    pub variant: Variant,
+    /// Its priority, where the op declares one.
+    pub priority: Option<i64>,
+}
+
+/// What an op means on operands of given types.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Meaning {
+    /// The op, in normal form.
+    pub op: Op,
+    /// The operands' types.
+    pub operands: Vec<Type>,
+    /// The result's type.
+    pub result: Type,
+    /// What the op is made of. A piece is defined by the op that computes just that piece.
+    pub definition: Definition,
+    /// The op as one fused kernel, if it is one.
+    pub kernel: Option<Kernel>,
+    /// What each part of the work reads.
+    pub index_map: IndexMap,
+    /// The arithmetic operations that it takes.
+    pub flops: u64,
+    /// How many primitives it expands to.
+    pub size: usize,
+    /// How many results a call has, of which this is one. It is 0 for an op that only has a side effect.
+    pub outputs: usize,
+}
+
+impl Meaning {
+    /// The safe answers, for a definition that says no more.
+    pub(crate) fn plain(op: Op, operands: &[Type], result: Type, definition: Definition) -> Self {
+        let index_map = IndexMap::opaque(operands, &result);
+        Self {
+            op,
+            operands: operands.into(),
+            result,
+            definition,
+            kernel: None,
+            index_map,
+            flops: 0,
+            size: 1,
+            outputs: 1,
+        }
+    }
+
+    pub(crate) fn source(op: &Op, ty: &Type) -> Self {
+        Self::plain(op.clone(), &[], ty.clone(), Definition::Source)
+    }
+
+    /// The primitive, if the op is one.
+    pub fn primitive(&self) -> Option<&Primitive> {
+        match &self.definition {
+            Definition::Primitive(primitive) => Some(primitive),
+            _ => None,
+        }
+    }
+
+    /// The body, if the op has one.
+    pub fn body(&self) -> Option<&Graph> {
+        match &self.definition {
+            Definition::Body(body) => Some(body),
+            _ => None,
+        }
+    }
+
+    /// The body, if it is not one kernel and so must be written out before the op is planned.
+    pub fn inlined(&self) -> Option<&Graph> {
+        self.body().filter(|_| self.kernel.is_none())
+    }
+
+    /// Whether tuck has no way to compute the op by itself.
+    pub fn is_opaque(&self) -> bool {
+        matches!(self.definition, Definition::Opaque(_))
+    }
+
+    /// Whether the op only takes or reassembles pieces, so that its elements remain those of their value.
+    pub fn keeps_identity(&self) -> bool {
+        matches!(self.primitive(), Some(Primitive::Cut(_) | Primitive::Join(_)))
+    }
+
+    /// Whether the op sums products into its result, as a matmul or a conv does.
+    pub fn accumulates(&self) -> bool {
+        self.kernel.as_ref().is_some_and(|kernel| kernel.head().is_some())
+    }
+
+    /// Whether the result is its operand's elements, so that for some strides it needs no work.
+    pub fn is_view(&self) -> bool {
+        match &self.definition {
+            Definition::Primitive(primitive) => primitive.semantics().is_view(),
+            Definition::Opaque(proposals) => proposals.iter().any(|proposal| proposal.variant == Variant::View),
+            _ => false,
+        }
+    }
+
+    /// The result's view, given the operand's. There is none unless the op is a view that these strides allow.
+    pub fn view(&self, operand: &View) -> Option<View> {
+        match &self.definition {
+            Definition::Primitive(primitive) => primitive.semantics().view(operand, &self.result.shape),
+            _ => operand.reshaped(&self.result.shape).filter(|_| self.is_view()),
+        }
+    }
+
+    /// The operand's view that would give the result this one, for a view that keeps every element once.
+    pub fn operand_view(&self, result: &View) -> Option<View> {
+        self.primitive()?.semantics().operand_view(result, &self.operands[0].shape)
+    }
+
+    /// The region of the result that is this operand unchanged, if there is one.
+    pub fn held(&self, operand: usize) -> Option<Region> {
+        self.primitive()?.semantics().held(&self.operands, operand)
+    }
+
+    /// The regions of the result that this variant writes: all of it, but for the operands that it holds.
+    pub fn written(&self, variant: &Variant) -> Vec<Region> {
+        let whole = vec![Region::whole(&self.result.shape)];
+        let Variant::Holds(held) = variant else { return whole };
+        let holes = held.iter().filter_map(|&operand| self.held(operand));
+        holes.fold(whole, |rest, hole| rest.iter().flat_map(|region| region.without(&hole)).collect())
+    }
+
+    /// Whether the result may have the same view as this operand.
+    pub fn overwrites(&self, operand: usize) -> bool {
+        let is_declared = match (&self.kernel, &self.definition) {
+            (Some(kernel), _) => !kernel.head_reads(operand),
+            (None, Definition::Primitive(primitive)) => primitive.semantics().updates() && operand == 0,
+            (None, Definition::Opaque(proposals)) => {
+                proposals.iter().any(|proposal| proposal.variant == Variant::Over(operand))
+            }
+            _ => false,
+        };
+        let ty = &self.operands[operand];
+        is_declared && ty.elements() == self.result.elements() && ty.dtype.bytes() == self.result.dtype.bytes()
+    }
+
+    /// Whether each result element is written only after the same element of every overwritable operand is
+    /// read. Several such operands may then share the result's view, as in `mul(x, x)`.
+    pub fn reads_before_writing(&self) -> bool {
+        self.kernel.is_some()
+    }
+
+    /// The variants that the op offers. An empty result takes no room, and has none.
+    pub fn proposals(&self) -> Vec<Proposal> {
+        let offered = |position: usize| {
+            let is_held = self.operands[position].elements() > 0 && self.held(position).is_some();
+            self.overwrites(position)
+                .then_some(Variant::Over(position))
+                .or(is_held.then(|| Variant::Holds(vec![position])))
+        };
+        let declared = |variant: &Variant| match &self.definition {
+            Definition::Opaque(proposals) => proposals.iter().find(|proposal| proposal.variant == *variant)?.priority,
+            _ => None,
+        };
+        let variants =
+            self.is_view().then_some(Variant::View).into_iter().chain((0..self.operands.len()).filter_map(offered));
+        variants
+            .filter(|_| self.result.elements() > 0)
+            .map(|variant| Proposal { priority: declared(&variant), variant })
+            .collect()
+    }
+}

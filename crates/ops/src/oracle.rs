@@ -1,0 +1,85 @@
+//! The questions that passes ask of ops.
+
+use std::sync::Arc;
+
+use tuck_ir::{Graph, Op, Origin, Type, Value, View};
+
+use crate::{Builder, Checked, Library, Meaning, Proposal, infer};
+
+/// Answers questions on ops. The driver's oracle memoises each answer by the op and its operands' types.
+pub trait Oracle {
+    /// The ops that are declared.
+    fn library(&self) -> &Library;
+
+    /// What `op` means on operands of these types, or why it can't take them.
+    fn shape(&self, op: &Op, operands: &[Type]) -> Checked<Arc<Meaning>>;
+
+    /// The result as a view of its operand's elements, where the op is a view and these strides allow it.
+    fn aliases(&self, meaning: &Meaning, operand: &View) -> Option<View> {
+        meaning.view(operand)
+    }
+
+    /// The variants that the op offers.
+    fn proposals(&self, meaning: &Meaning) -> Arc<[Proposal]> {
+        meaning.proposals().into()
+    }
+
+    /// What a node of a graph means.
+    fn meaning(&self, graph: &Graph, value: Value) -> Checked<Arc<Meaning>> {
+        let node = &graph[value];
+        if node.op.is_source() {
+            return Ok(Arc::new(Meaning::source(&node.op, &node.ty)));
+        }
+        self.shape(&node.op, &graph.operand_types(value))
+            .map_err(|error| error.first_at(tuck_ir::Site::Value(node.name.clone()), "here"))
+    }
+
+    /// What each node of a graph means.
+    fn meanings(&self, graph: &Graph) -> Checked<Vec<Arc<Meaning>>> {
+        graph.values().map(|value| self.meaning(graph, value)).collect()
+    }
+}
+
+/// An oracle that works out each answer anew.
+pub struct Uncached<'a>(pub &'a Library);
+
+impl Oracle for Uncached<'_> {
+    fn library(&self) -> &Library {
+        self.0
+    }
+
+    fn shape(&self, op: &Op, operands: &[Type]) -> Checked<Arc<Meaning>> {
+        infer(self, op, operands).map(Arc::new)
+    }
+}
+
+/// The graph without the nodes that no output or side effect needs. Parameters stay.
+pub fn prune(oracle: &dyn Oracle, graph: &Graph) -> Graph {
+    let mut needed = graph.returned();
+    for (value, node) in graph.iter().rev() {
+        needed[value.index()] |= node.op.is_parameter() || oracle.library().has_effects(&node.op);
+        if needed[value.index()] {
+            node.operands.iter().for_each(|operand| needed[operand.index()] = true);
+        }
+    }
+    graph.select(&graph.values().filter(|value| needed[value.index()]).collect::<Vec<_>>()).0
+}
+
+/// The graph with every body that is not one kernel written out, so that each node can be one step.
+pub fn inline(oracle: &dyn Oracle, graph: &Graph) -> Checked<Graph> {
+    let mut builder = Builder::rebuilding(oracle, graph);
+    let mut moved: Vec<Value> = Vec::with_capacity(graph.nodes.len());
+    for (value, node) in graph.iter() {
+        let operands: Vec<_> = node.operands.iter().map(|operand| moved[operand.index()]).collect();
+        let meaning = oracle.meaning(graph, value)?;
+        moved.push(if meaning.inlined().is_some() {
+            let by = node.origin.by.clone().or_else(|| Some(node.op.label().into()));
+            builder.define(&node.name, Origin { by, ..node.origin.clone() }, |builder| {
+                builder.add_inlined(&meaning, &operands)
+            })?
+        } else {
+            builder.copy(node, &operands)
+        });
+    }
+    Ok(prune(oracle, &builder.finish_like(graph, &moved)))
+}

@@ -1,0 +1,158 @@
+//! Gathers and scatters. A negative index counts from the end, and one out of range stops the run.
+
+use tuck_ir::Type;
+
+use super::{FIX_DTYPES, FIX_SHAPES, Misfit, Semantics, Typed, require};
+use crate::{Along, IndexMap, Reach};
+
+choices! {
+    /// How a scatter combines an update with the element that is there. Updates apply in row-major order.
+    Combine {
+        Replace = "none",
+        Add = "add",
+        Mul = "mul",
+        Max = "max",
+        Min = "min",
+    }
+}
+
+primitive! {
+    /// The slices of `x` along an axis that the indices name. The indices' axes take that one's place.
+    Gather = "gather" ("x, indices") {
+        /// The axis.
+        axis: usize as Axis = "0",
+    }
+}
+
+primitive! {
+    /// For each index, the element of `x` at the same position but for one axis, where it is that index.
+    GatherElements = "gather_elements" ("x, indices") {
+        /// The axis.
+        axis: usize as Axis = "0",
+    }
+}
+
+primitive! {
+    /// The slices of `x` that the rows of the indices name, each row an index into its leading axes.
+    GatherNd = "gather_nd" ("x, indices") {
+        /// How many leading axes the operand and the indices share.
+        batch_dims: usize as Size = "0",
+    }
+}
+
+primitive! {
+    /// `x`, with updates at the positions that `gather_elements` would read.
+    ScatterElements = "scatter_elements" ("x, indices, updates") {
+        /// The axis.
+        axis: usize as Axis = "0",
+        /// How an update meets the element that is there.
+        reduction: Combine as Text = "'none'",
+    }
+}
+
+primitive! {
+    /// `x`, with updates at the slices that `gather_nd` would read.
+    ScatterNd = "scatter_nd" ("x, indices, updates") {
+        /// How an update meets the element that is there.
+        reduction: Combine as Text = "'none'",
+    }
+}
+
+fn check_indices(indices: &Type) -> Result<(), Misfit> {
+    require(
+        indices.dtype.is_integer(),
+        "the indices must be integers",
+        "cast them, or write a literal as in `i64[2] {0, 3}`",
+    )
+}
+
+fn elements_read(x: &Type, indices: &Type, axis: usize) -> Typed {
+    check_indices(indices)?;
+    let fits = indices.rank() == x.rank()
+        && (0..x.rank()).all(|other| other == axis || indices.shape[other] <= x.shape[other]);
+    require(fits, "the indices need the operand's rank, and must lie within it on the other axes", FIX_SHAPES)?;
+    Ok(indices.with_dtype(x.dtype))
+}
+
+fn slices_read(x: &Type, indices: &Type, batch: usize) -> Typed {
+    check_indices(indices)?;
+    let Some((&depth, rows)) = indices.shape.split_last() else {
+        return Err(Misfit { why: "the indices need at least one axis".into(), fix: FIX_SHAPES });
+    };
+    let fits = batch <= rows.len() && batch + depth <= x.rank() && rows[..batch] == x.shape[..batch];
+    require(fits, "a row of the indices is longer than the operand's rank, or their batch axes differ", FIX_SHAPES)?;
+    Ok(x.with_shape([rows, &x.shape[batch + depth..]].concat()))
+}
+
+fn check_updates(operands: &[Type], wanted: &Type, combine: Combine) -> Typed {
+    require(operands[2] == *wanted, format_args!("the updates must be {wanted}"), FIX_SHAPES)?;
+    require(
+        combine == Combine::Replace || wanted.dtype != tuck_ir::DType::Bool,
+        "it combines only numbers",
+        FIX_DTYPES,
+    )?;
+    Ok(operands[0].clone())
+}
+
+fn following(axes: std::ops::Range<usize>) -> impl Iterator<Item = Reach> {
+    axes.map(|axis| Reach::same(Along::Axis(axis)))
+}
+
+impl Semantics for Gather {
+    fn check(&mut self, operands: &[Type]) -> Typed {
+        let (x, indices) = (&operands[0], &operands[1]);
+        check_indices(indices)?;
+        Ok(x.with_shape([&x.shape[..self.axis], &indices.shape, &x.shape[self.axis + 1..]].concat()))
+    }
+
+    fn index_map(&self, operands: &[Type], result: &Type) -> IndexMap {
+        let after = self.axis + operands[1].rank();
+        let x = following(0..self.axis).chain([Reach::Whole]).chain(following(after..result.rank()));
+        IndexMap::new(vec![x.collect(), following(self.axis..after).collect()], result)
+    }
+}
+
+impl Semantics for GatherElements {
+    fn check(&mut self, operands: &[Type]) -> Typed {
+        elements_read(&operands[0], &operands[1], self.axis)
+    }
+
+    fn index_map(&self, _: &[Type], result: &Type) -> IndexMap {
+        let mut map = IndexMap::parallel(2, result, |_| false);
+        map.operands[0][self.axis] = Reach::Whole;
+        map
+    }
+}
+
+impl Semantics for GatherNd {
+    fn check(&mut self, operands: &[Type]) -> Typed {
+        slices_read(&operands[0], &operands[1], self.batch_dims)
+    }
+
+    fn index_map(&self, operands: &[Type], result: &Type) -> IndexMap {
+        let rows = operands[1].rank() - 1;
+        let indexed = vec![Reach::Whole; operands[1].shape[rows]];
+        let x = following(0..self.batch_dims).chain(indexed).chain(following(rows..result.rank()));
+        IndexMap::new(vec![x.collect(), following(0..rows).chain([Reach::Whole]).collect()], result)
+    }
+}
+
+impl Semantics for ScatterElements {
+    fn check(&mut self, operands: &[Type]) -> Typed {
+        check_updates(operands, &elements_read(&operands[0], &operands[1], self.axis)?, self.reduction)
+    }
+
+    fn updates(&self) -> bool {
+        true
+    }
+}
+
+impl Semantics for ScatterNd {
+    fn check(&mut self, operands: &[Type]) -> Typed {
+        check_updates(operands, &slices_read(&operands[0], &operands[1], 0)?, self.reduction)
+    }
+
+    fn updates(&self) -> bool {
+        true
+    }
+}

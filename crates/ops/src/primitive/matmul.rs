@@ -1,0 +1,56 @@
+//! The matrix product.
+
+use tuck_ir::{DType, Type, broadcast};
+
+use super::{FIX_DTYPES, FIX_SHAPES, Misfit, Role, Semantics, Typed, product, require, same_dtype};
+use crate::{Along, IndexMap, Reach};
+
+primitive! {
+    /// The matrix product over the last two axes, as in NumPy: the others broadcast, and a vector is a row or a column.
+    MatMul = "matmul" ("a, b") {}
+}
+
+/// The leading axes of an operand, which broadcast.
+fn batch(operand: &Type) -> &[usize] {
+    &operand.shape[..operand.rank().saturating_sub(2)]
+}
+
+fn depth(a: &Type) -> usize {
+    a.shape[a.rank() - 1]
+}
+
+impl Semantics for MatMul {
+    fn check(&mut self, operands: &[Type]) -> Typed {
+        let (a, b) = (&operands[0], &operands[1]);
+        same_dtype(operands)?;
+        require(a.dtype != DType::Bool, "it works on numbers", FIX_DTYPES)?;
+        require(a.rank() > 0 && b.rank() > 0, "a scalar is no matrix", "use `mul` to scale")?;
+        let rows = b.shape[b.rank().saturating_sub(2)];
+        let why = format_args!("the first has {} columns, but the second has {rows} rows", depth(a));
+        require(depth(a) == rows, why, "transpose or reshape an operand, so that the two are equal")?;
+        let mut shape = broadcast(batch(a), batch(b))
+            .ok_or_else(|| Misfit { why: "the leading axes don't broadcast".into(), fix: FIX_SHAPES })?;
+        shape.extend((a.rank() > 1).then(|| a.shape[a.rank() - 2]));
+        shape.extend((b.rank() > 1).then(|| b.shape[b.rank() - 1]));
+        Ok(a.with_shape(shape))
+    }
+
+    fn role(&self) -> Role {
+        Role::Head
+    }
+
+    fn index_map(&self, operands: &[Type], result: &Type) -> IndexMap {
+        let (a, b) = (&operands[0], &operands[1]);
+        let batches = batch(a).len().max(batch(b).len());
+        let (mut left, mut right) = (Reach::broadcast(batch(a), batches), Reach::broadcast(batch(b), batches));
+        left.extend((a.rank() > 1).then(|| Reach::same(Along::Axis(batches))));
+        left.push(Reach::same(Along::Sum));
+        right.push(Reach::same(Along::Sum));
+        right.extend((b.rank() > 1).then(|| Reach::same(Along::Axis(result.rank() - 1))));
+        IndexMap { sum: (a.dtype != DType::F16).then_some(depth(a)), ..IndexMap::new(vec![left, right], result) }
+    }
+
+    fn flops(&self, operands: &[Type], result: &Type) -> u64 {
+        product([2, result.elements(), depth(&operands[0])])
+    }
+}

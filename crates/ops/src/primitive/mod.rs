@@ -1,0 +1,164 @@
+//! The ops written in Rust. Everything else is a body over these.
+//!
+//! A primitive is a struct of its attributes, declared with `primitive!`, and an impl of `Semantics`.
+
+#[macro_use]
+mod declare;
+mod assemble;
+mod elementwise;
+mod indexing;
+mod matmul;
+mod reduce;
+mod resize;
+mod sliding;
+mod views;
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+pub use assemble::{Concat, Join, Pad, PadMode};
+use declare::Encode;
+pub use declare::PrimitiveDeclaration;
+pub use elementwise::{Binary, Cast, Unary, Where};
+pub use indexing::{Combine, Gather, GatherElements, GatherNd, ScatterElements, ScatterNd};
+pub use matmul::MatMul;
+pub use reduce::{ArgSort, CumSum, Reduce, Reduction};
+pub use resize::{Coordinates, Resize, ResizeMode, Rounding};
+pub use sliding::{AveragePool, Conv, ConvTranspose, MaxPool};
+use tuck_ir::{Op, Region, Type, View};
+pub use views::{Cut, Expand, Identity, Reshape, Slice, Transpose};
+
+use crate::IndexMap;
+
+/// Why operands don't fit an op, and the fix.
+pub(crate) struct Misfit {
+    pub(crate) why: String,
+    pub(crate) fix: &'static str,
+}
+
+type Typed = Result<Type, Misfit>;
+
+const FIX_SHAPES: &str = "change the operands' shapes";
+const FIX_ATTRIBUTES: &str = "change the attributes to suit the operands";
+const FIX_DTYPES: &str = "convert an operand with `cast(x, to=…)`";
+
+fn require(holds: bool, why: impl ToString, fix: &'static str) -> Result<(), Misfit> {
+    if holds { Ok(()) } else { Err(Misfit { why: why.to_string(), fix }) }
+}
+
+fn same_dtype(operands: &[Type]) -> Result<(), Misfit> {
+    require(operands.iter().all(|ty| ty.dtype == operands[0].dtype), "the element types differ", FIX_DTYPES)
+}
+
+fn product(factors: impl IntoIterator<Item = usize>) -> u64 {
+    factors.into_iter().fold(1, |product: u64, factor| product.saturating_mul(factor as u64))
+}
+
+/// The place of a primitive in the fused kernel form.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Elementwise,
+    Reduction,
+    /// It may have an elementwise epilogue.
+    Head,
+    /// It runs on its own.
+    Alone,
+}
+
+/// A part of a result, along one axis.
+pub(crate) struct Part<'a> {
+    /// The whole op's types.
+    pub(crate) operands: &'a [Type],
+    pub(crate) result: &'a Type,
+    pub(crate) axis: usize,
+    pub(crate) range: Range<usize>,
+    /// What the part reads of the first operand, on the axis that follows this one.
+    pub(crate) read: Range<usize>,
+}
+
+/// The questions that a primitive answers. Each default is the safe answer.
+pub(crate) trait Semantics: Encode {
+    /// The result's type. It also puts the attributes in normal form.
+    fn check(&mut self, operands: &[Type]) -> Typed;
+
+    fn role(&self) -> Role {
+        Role::Alone
+    }
+
+    fn index_map(&self, operands: &[Type], result: &Type) -> IndexMap {
+        IndexMap::opaque(operands, result)
+    }
+
+    /// Changes the attributes so that the op gives `part` from just what the index map says that it reads.
+    fn restrict(&mut self, _part: &Part<'_>) {}
+
+    /// Whether a part of the op can leave out the operands that it reads nothing of.
+    fn skips_empty_operands(&self) -> bool {
+        false
+    }
+
+    fn flops(&self, _operands: &[Type], _result: &Type) -> u64 {
+        0
+    }
+
+    fn is_view(&self) -> bool {
+        false
+    }
+
+    fn view(&self, _operand: &View, _result: &[usize]) -> Option<View> {
+        None
+    }
+
+    fn operand_view(&self, _result: &View, _operand: &[usize]) -> Option<View> {
+        None
+    }
+
+    fn held(&self, _operands: &[Type], _operand: usize) -> Option<Region> {
+        None
+    }
+
+    /// Whether the result is the first operand with some elements changed.
+    fn updates(&self) -> bool {
+        false
+    }
+}
+
+macro_rules! primitives {
+    ($($name:ident),* $(,)?) => {
+        /// A primitive op, with its attributes in normal form.
+        #[derive(Clone, Debug, PartialEq, Eq)]
+        #[allow(missing_docs)]
+        pub enum Primitive {
+            $($name($name),)*
+        }
+
+        impl Primitive {
+            pub(crate) fn semantics(&self) -> &dyn Semantics {
+                match self { $(Self::$name(op) => op,)* }
+            }
+
+            pub(crate) fn semantics_mut(&mut self) -> &mut dyn Semantics {
+                match self { $(Self::$name(op) => op,)* }
+            }
+        }
+
+        pub(crate) static PRIMITIVES: LazyLock<Vec<PrimitiveDeclaration>> =
+            LazyLock::new(|| [$($name::declarations(),)*].into_iter().flatten().collect());
+    };
+}
+
+primitives! {
+    Unary, Binary, Where, Cast,
+    Reduce, ArgSort, CumSum,
+    MatMul, Conv, ConvTranspose, MaxPool, AveragePool, Resize,
+    Identity, Reshape, Transpose, Slice, Expand, Cut,
+    Concat, Join, Pad,
+    Gather, GatherElements, GatherNd, ScatterElements, ScatterNd,
+}
+
+impl Primitive {
+    /// The op that this is.
+    pub fn op(&self) -> Op {
+        self.semantics().encode()
+    }
+}

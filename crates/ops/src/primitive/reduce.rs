@@ -1,0 +1,128 @@
+//! Ops that work along whole axes.
+
+use tuck_ir::{DType, Scalar, Tensor, Type, Value};
+
+use super::{FIX_ATTRIBUTES, FIX_DTYPES, Primitive, Role, Semantics, Typed, product, require};
+use crate::{Builder, Checked, IndexMap};
+
+choices! {
+    /// How a reduction combines elements.
+    Reduction {
+        Sum = "sum",
+        /// The sum over the count. Integers round towards zero.
+        Mean = "mean",
+        Product = "product",
+        /// NaN if any element is. Of no elements, the least value of the type.
+        Max = "max",
+        /// NaN if any element is. Of no elements, the greatest value of the type.
+        Min = "min",
+    }
+}
+
+primitive! {
+    /// Combines the elements along some axes, which remain with extent 1.
+    Reduce = "reduce" ("x") {
+        /// How to combine them.
+        by: Reduction as Text,
+        /// The axes.
+        axes: Vec<usize> as Axes = "range(rank(x))",
+    }
+}
+
+primitive! {
+    /// The i64 indices of the first `k` elements along an axis, in sorted order. NaN counts as the largest.
+    ArgSort = "arg_sort" ("x") {
+        /// The axis.
+        axis: usize as Axis = "-1",
+        /// How many indices to give.
+        k: usize as Size = "shape(x)[axis]",
+        /// Whether the largest element comes first.
+        largest: bool as Bool = "false",
+        /// Whether, of equal elements, the one with the last index comes first.
+        select_last_index: bool as Bool = "false",
+    }
+}
+
+primitive! {
+    /// The running sum along an axis.
+    CumSum = "cum_sum" ("x") {
+        /// The axis.
+        axis: usize as Axis,
+        /// Whether each sum leaves out its own element.
+        exclusive: bool as Bool = "false",
+        /// Whether to sum from the end.
+        reverse: bool as Bool = "false",
+    }
+}
+
+impl Reduce {
+    /// Whether parts of the reduction can be combined. Half floats would round after each part.
+    pub(crate) fn accumulates(&self, dtype: DType) -> bool {
+        !matches!(dtype, DType::Bool | DType::F16) && (self.by != Reduction::Mean || dtype.is_float())
+    }
+
+    /// Reduces `part` of an operand of type `whole`, and names the op that combines such results.
+    pub(crate) fn part(&self, builder: &mut Builder<'_>, whole: &Type, part: Value) -> Checked<(Value, &'static str)> {
+        let (by, combine) = match self.by {
+            Reduction::Sum | Reduction::Mean => (Reduction::Sum, "add"),
+            Reduction::Product => (self.by, "mul"),
+            Reduction::Max => (self.by, "max"),
+            Reduction::Min => (self.by, "min"),
+        };
+        let mut value = builder.add(&Primitive::Reduce(Self { by, axes: self.axes.clone() }).op(), &[part])?;
+        if self.by == Reduction::Mean {
+            let count = Scalar::Int(product(self.axes.iter().map(|&axis| whole.shape[axis])).into());
+            let count = builder.add(&Tensor::scalar(whole.dtype, count).into(), &[])?;
+            value = builder.call("div", &[value, count], [])?;
+        }
+        Ok((value, combine))
+    }
+}
+
+impl Semantics for Reduce {
+    fn check(&mut self, operands: &[Type]) -> Typed {
+        let x = &operands[0];
+        let is_ordering = matches!(self.by, Reduction::Max | Reduction::Min);
+        require(is_ordering || x.dtype != DType::Bool, "it works on numbers", FIX_DTYPES)?;
+        self.axes.sort_unstable();
+        Ok(self.axes.iter().fold(x.clone(), |ty, &axis| ty.with_extent(axis, 1)))
+    }
+
+    fn role(&self) -> Role {
+        Role::Reduction
+    }
+
+    fn flops(&self, operands: &[Type], _: &Type) -> u64 {
+        operands[0].elements() as u64
+    }
+}
+
+impl Semantics for ArgSort {
+    fn check(&mut self, operands: &[Type]) -> Typed {
+        require(self.k <= operands[0].shape[self.axis], "`k` is more than the axis holds", FIX_ATTRIBUTES)?;
+        Ok(operands[0].with_extent(self.axis, self.k).with_dtype(DType::I64))
+    }
+
+    fn index_map(&self, _: &[Type], result: &Type) -> IndexMap {
+        IndexMap::parallel(1, result, |axis| axis == self.axis)
+    }
+
+    fn flops(&self, operands: &[Type], _: &Type) -> u64 {
+        product([operands[0].elements(), 1 + self.k.max(1).ilog2() as usize])
+    }
+}
+
+impl Semantics for CumSum {
+    fn check(&mut self, operands: &[Type]) -> Typed {
+        require(operands[0].dtype != DType::Bool, "it works on numbers", FIX_DTYPES)?;
+        Ok(operands[0].clone())
+    }
+
+    fn index_map(&self, _: &[Type], result: &Type) -> IndexMap {
+        IndexMap::parallel(1, result, |axis| axis == self.axis)
+    }
+
+    fn flops(&self, _: &[Type], result: &Type) -> u64 {
+        result.elements() as u64
+    }
+}
