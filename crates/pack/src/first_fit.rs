@@ -8,19 +8,28 @@ use crate::spans::Spans;
 
 /// Sort keys, of which the greatest goes first.
 const ORDERS: [fn(&Item) -> (u128, usize); 5] = [
+    // Going through time within each class of sizes keeps a huge problem in the cache.
+    |item| (size_class(item.extent), usize::MAX - item.lifetime.start),
     |item| (item.extent as u128, item.lifetime.len()),
     // Among like sizes, the last to die: a result then lies just under the operand that it replaces row by row.
     |item| (item.extent.ilog2().into(), item.lifetime.end),
     |item| (item.area(), item.extent),
-    |item| (item.extent.ilog2().into(), usize::MAX - item.lifetime.start),
     |item| (item.lifetime.len() as u128, item.extent),
 ];
 
 /// No further order is tried once this many probes are spent, so that a huge problem gets only one.
 const PROBES_FOR_ALL_ORDERS: usize = 5_000_000;
 
-/// An item that finds no gap in this many probes a member goes on top, which keeps the whole near-linear.
-const PROBES_FOR_A_MEMBER: usize = 2_000;
+/// An order may take this many probes, and `PROBES_FOR_A_MEMBER` more for each member that it has reached. An item
+/// that finds no gap in time goes on top, which keeps the whole near-linear.
+const PROBES_FOR_AN_ORDER: usize = 10_000_000;
+const PROBES_FOR_A_MEMBER: usize = 500;
+
+/// `size` with all but its four leading bits cleared.
+fn size_class(size: usize) -> u128 {
+    let dropped = size.ilog2().saturating_sub(3);
+    (size >> dropped << dropped) as u128
+}
 
 /// The indices of the items in each of the orders that are worth a try.
 pub(crate) fn orders(part: &Part) -> impl Iterator<Item = Vec<usize>> {
@@ -36,11 +45,14 @@ pub(crate) fn best_of_orders(part: &Part, goal: usize) -> Placement {
     let mut best = Placement { offsets: Vec::new(), height: usize::MAX };
     let mut probes = 0;
     for order in orders(part) {
-        let mut occupancy = Occupancy::new(part.sections);
+        let mut occupancy = Occupancy::new(part);
+        let mut last_probe = probes + PROBES_FOR_AN_ORDER;
         let mut offsets = vec![0; order.len()];
         for index in order {
-            offsets[index] = occupancy.lowest_fit(&part.items[index], &mut probes);
-            occupancy.insert(&part.items[index], offsets[index]);
+            let item = &part.items[index];
+            last_probe += PROBES_FOR_A_MEMBER * item.members.len();
+            offsets[index] = occupancy.lowest_fit(item, &mut probes, last_probe);
+            occupancy.insert(item, offsets[index]);
         }
         let placement = Placement::new(part, offsets);
         if placement.height < best.height {
@@ -54,7 +66,11 @@ pub(crate) fn best_of_orders(part: &Part, goal: usize) -> Placement {
 }
 
 /// Which bytes are taken when: a segment tree over the sections, with the root at 1.
-struct Occupancy(Vec<Node>);
+struct Occupancy {
+    nodes: Vec<Node>,
+    /// The nodes before this are longer than any lifetime, and are left empty.
+    first_used: usize,
+}
 
 #[derive(Clone, Default)]
 struct Node {
@@ -65,20 +81,22 @@ struct Node {
 }
 
 impl Occupancy {
-    fn new(sections: usize) -> Occupancy {
-        Occupancy(vec![Node::default(); 2 * sections.next_power_of_two()])
+    fn new(part: &Part) -> Occupancy {
+        let leaves = part.sections.next_power_of_two();
+        let longest = part.items.iter().map(|item| item.lifetime.len()).fold(1, usize::max);
+        Occupancy { nodes: vec![Node::default(); 2 * leaves], first_used: leaves >> longest.ilog2() }
     }
 
     fn leaves(&self, lifetime: &Range<usize>) -> Range<usize> {
-        self.0.len() / 2 + lifetime.start..self.0.len() / 2 + lifetime.end
+        self.nodes.len() / 2 + lifetime.start..self.nodes.len() / 2 + lifetime.end
     }
 
     fn insert(&mut self, item: &Item, offset: usize) {
         for member in &item.members {
             let bytes = offset + member.bytes.start..offset + member.bytes.end;
             for_each_cover(self.leaves(&member.lifetime), |mut node| {
-                self.0[node].throughout.insert(&bytes);
-                while node > 0 && self.0[node].sometime.insert(&bytes) {
+                self.nodes[node].throughout.insert(&bytes);
+                while node >= self.first_used && self.nodes[node].sometime.insert(&bytes) {
                     node /= 2;
                 }
             });
@@ -95,12 +113,12 @@ impl Occupancy {
                 }
             };
             let leaves = self.leaves(&member.lifetime);
-            for_each_cover(leaves.clone(), |node| add(&self.0[node].sometime));
+            for_each_cover(leaves.clone(), |node| add(&self.nodes[node].sometime));
             let (mut first, mut last) = (leaves.start / 2, (leaves.end - 1) / 2);
-            while first > 0 {
-                add(&self.0[first].throughout);
+            while first >= self.first_used {
+                add(&self.nodes[first].throughout);
                 if last != first {
-                    add(&self.0[last].throughout);
+                    add(&self.nodes[last].throughout);
                 }
                 (first, last) = (first / 2, last / 2);
             }
@@ -108,9 +126,9 @@ impl Occupancy {
         obstacles
     }
 
-    fn lowest_fit(&self, item: &Item, probes: &mut usize) -> usize {
+    /// The lowest free offset, or one above every obstacle once `probes` reaches `last_probe`.
+    fn lowest_fit(&self, item: &Item, probes: &mut usize, last_probe: usize) -> usize {
         let mut obstacles = self.obstacles(item);
-        let last_probe = *probes + PROBES_FOR_A_MEMBER * item.members.len();
         let mut offset = 0;
         while *probes < last_probe {
             let before = offset;

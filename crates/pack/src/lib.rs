@@ -1,11 +1,30 @@
 //! Sizes and lifetimes to offsets.
+//!
+//! [`pack`] cuts the problem into parts that share no time (`problem`), and packs each by first fit in a few orders
+//! (`first_fit`), which is often optimal. While effort remains, three searches take turns (`portfolio`) at lowering
+//! the highest part:
+//!
+//! | Search | Takes | Complete | Good at |
+//! |---|---|---|---|
+//! | `reorder` | anything | no | long programs with many local peaks |
+//! | `separate` | anything | yes | a few big groups that interlock |
+//! | `skyline` | plain buffers | yes | many buffers that fit with no byte to spare |
 
+mod budget;
+mod conflicts;
 mod first_fit;
+mod portfolio;
 mod problem;
+mod reorder;
+mod separate;
+mod skyline;
 mod spans;
 
+use std::collections::BinaryHeap;
 use std::ops::Range;
 
+use budget::Budget;
+use portfolio::{Goal, Portfolio};
 use problem::Part;
 
 /// Bytes that are occupied for a time. A member with no bytes or no lifetime occupies nothing.
@@ -63,16 +82,31 @@ pub struct Packing {
 /// arguments always give the same one.
 pub fn pack(groups: &[Group], limits: Limits) -> Packing {
     let parts = Part::split(groups);
-    let bound = parts.iter().map(|part| part.bound).max().unwrap_or(0);
+    let mut bound = parts.iter().map(|part| part.bound).max().unwrap_or(0);
+    let goal = |bound: usize| bound.max(limits.capacity.unwrap_or(0));
+    let mut portfolios: Vec<_> = parts.iter().map(|part| Portfolio::new(part, goal(bound))).collect();
+
+    // Only the highest part decides the height, so it gets the next turn.
+    let mut by_height: BinaryHeap<_> = portfolios.iter().map(|portfolio| portfolio.best.height).zip(0..).collect();
+    let mut budget = Budget::new(limits.effort);
+    while let Some(mut highest) = by_height.peek_mut()
+        && highest.0 > goal(bound)
+        && !budget.is_spent()
+    {
+        let portfolio = &mut portfolios[highest.1];
+        let is_capacity = limits.capacity == Some(goal(bound));
+        portfolio.take_turn(Goal { height: goal(bound), is_capacity }, &mut budget);
+        bound = bound.max(portfolio.bound);
+        highest.0 = portfolio.best.height;
+    }
+
     let mut offsets = vec![0; groups.len()];
-    let mut height = 0;
-    for part in &parts {
-        let placement = first_fit::best_of_orders(part, bound.max(limits.capacity.unwrap_or(0)));
-        height = height.max(placement.height);
-        for (item, offset) in part.items.iter().zip(placement.offsets) {
+    for (part, portfolio) in parts.iter().zip(&portfolios) {
+        for (item, &offset) in part.items.iter().zip(&portfolio.best.offsets) {
             offsets[item.group] = offset;
         }
     }
+    let height = by_height.peek().map_or(0, |highest| highest.0);
     let proof = match limits.capacity {
         Some(capacity) if capacity < bound => Proof::Impossible,
         _ if height == bound => Proof::Optimal,

@@ -29,6 +29,7 @@ impl Item {
     }
 
     /// The lowest offset that it may have from `offset` up.
+    #[inline]
     pub(crate) fn align_up(&self, offset: usize) -> usize {
         if self.alignment.is_power_of_two() {
             (offset + self.alignment - 1) & !(self.alignment - 1)
@@ -147,7 +148,7 @@ fn grain(items: &[Item]) -> usize {
     items.iter().map(|item| item.alignment).chain(starts).fold(0, gcd)
 }
 
-pub(crate) fn gcd(mut a: usize, mut b: usize) -> usize {
+fn gcd(mut a: usize, mut b: usize) -> usize {
     while b != 0 {
         (a, b) = (b, a % b);
     }

@@ -25,4 +25,11 @@ impl Spans {
         self.0.drain(first + 1..first + touched);
         grew
     }
+
+    /// Takes away `bytes`, all of which are in the set.
+    pub(crate) fn remove(&mut self, bytes: &Range<usize>) {
+        let index = self.0.partition_point(|span| span.end < bytes.end);
+        let rest = [self.0[index].start..bytes.start, bytes.end..self.0[index].end];
+        self.0.splice(index..=index, rest.into_iter().filter(|span| !span.is_empty()));
+    }
 }
