@@ -1,1 +1,11 @@
-//! Constant folding and the reference evaluator.
+//! The reference evaluator, which also folds constants.
+//!
+//! It works out of place, in plain loops over f64 and i128, and rounds each primitive's result to its
+//! type. It uses no views, index maps or kernels, so it is an independent check on all three.
+
+mod compare;
+mod evaluate;
+mod primitive;
+
+pub use compare::{Comparison, Difference, compare, tolerance};
+pub use evaluate::{apply, evaluate};

@@ -1,0 +1,97 @@
+//! Evaluating ops by their definitions, and graphs node by node.
+
+use tuck_ir::{DType, Diagnostic, Graph, Node, Op, Scalar, Site, Tensor, Type, Value};
+use tuck_ops::{Checked, Definition, Meaning, Oracle, prune};
+
+use crate::primitive;
+
+/// The result of `op` on these operands.
+pub fn apply(oracle: &dyn Oracle, op: &Op, operands: &[Tensor]) -> Checked<Tensor> {
+    let types: Vec<_> = operands.iter().map(|operand| operand.ty().clone()).collect();
+    rounded(oracle, &*oracle.shape(op, &types)?, operands)
+}
+
+/// The value of each output. `parameter` is asked once for each input and weight, when it is first needed.
+pub fn evaluate(
+    oracle: &dyn Oracle,
+    graph: &Graph,
+    parameter: &mut dyn FnMut(&Node) -> Checked<Tensor>,
+) -> Checked<Vec<Tensor>> {
+    let graph = prune(oracle, graph);
+    let mut fetch = |value: Value| {
+        let node = &graph[value];
+        let tensor = parameter(node)?;
+        if *tensor.ty() == node.ty {
+            return Ok(tensor);
+        }
+        Err(Diagnostic::error("type", format!("`{}` is {}, but was given {}", node.name, node.ty, tensor.ty()))
+            .at(Site::Value(node.name.clone()), "declared here")
+            .help("give it a tensor of the declared type"))
+    };
+    walk(&graph, &mut fetch, &|value, operands| {
+        rounded(oracle, &*oracle.meaning(&graph, value)?, operands)
+            .map_err(|error| error.first_at(Site::Value(graph[value].name.clone()), "while evaluating this"))
+    })
+}
+
+/// Computes every node in order, and keeps each value only until its last use.
+fn walk(
+    graph: &Graph,
+    parameter: &mut dyn FnMut(Value) -> Checked<Tensor>,
+    compute: &dyn Fn(Value, &[Tensor]) -> Checked<Tensor>,
+) -> Checked<Vec<Tensor>> {
+    let (users, returned) = (graph.users(), graph.returned());
+    let mut live: Vec<Option<Tensor>> = vec![None; graph.nodes.len()];
+    let mut read = |live: &mut [Option<Tensor>], value: Value| match &live[value.index()] {
+        Some(tensor) => Ok(tensor.clone()),
+        None => Ok(live[value.index()].insert(parameter(value)?).clone()),
+    };
+    for (value, node) in graph.iter().filter(|(_, node)| !node.op.is_parameter()) {
+        let operands = node.operands.iter().map(|&operand| read(&mut live, operand)).collect::<Checked<Vec<_>>>()?;
+        live[value.index()] = Some(compute(value, &operands)?);
+        for operand in node.operands.iter().map(|operand| operand.index()) {
+            if users[operand].last() == Some(&value) && !returned[operand] {
+                live[operand] = None;
+            }
+        }
+    }
+    graph.outputs.iter().map(|output| read(&mut live, output.value)).collect()
+}
+
+fn rounded(oracle: &dyn Oracle, meaning: &Meaning, operands: &[Tensor]) -> Checked<Tensor> {
+    let result = wide(oracle, meaning, operands)?;
+    if *result.ty() == meaning.result {
+        return Ok(result);
+    }
+    Ok(Tensor::from_fn(meaning.result.clone(), |position| result.get(position)))
+}
+
+/// The op's result, with f64 standing in for f16 so that a sum of squares within a body can't overflow.
+fn wide(oracle: &dyn Oracle, meaning: &Meaning, operands: &[Tensor]) -> Checked<Tensor> {
+    match &meaning.definition {
+        Definition::Source => meaning.op.constant().cloned().ok_or_else(|| Diagnostic::bug("a parameter was computed")),
+        Definition::Primitive(primitive) => {
+            check_room(&meaning.result)?;
+            let dtype = if meaning.result.dtype == DType::F16 { DType::F64 } else { meaning.result.dtype };
+            primitive::compute(primitive, operands, meaning.result.with_dtype(dtype))
+        }
+        Definition::Body(body) => {
+            let compute = |value, operands: &[Tensor]| wide(oracle, &*oracle.meaning(body, value)?, operands);
+            Ok(walk(body, &mut |value| Ok(operands[value.index()].clone()), &compute)?.swap_remove(0))
+        }
+        Definition::Opaque(_) => {
+            Err(Diagnostic::error("opaque", format!("`{}` is opaque, so tuck can't compute it", meaning.op.label()))
+                .help("declare the op with a `body`"))
+        }
+    }
+}
+
+/// Refuses a tensor that there is no memory to compute, since a failed allocation would abort.
+pub(crate) fn check_room(ty: &Type) -> Checked<()> {
+    let mut probe = Vec::<Scalar>::new();
+    // The optimiser may assume that an allocation succeeds if nothing looks at it.
+    std::hint::black_box(&mut probe).try_reserve_exact(ty.elements()).map_err(|_| {
+        Diagnostic::error("too-large", format!("there is not enough memory to evaluate a tensor of type {ty}"))
+            .help("use smaller tensors")
+    })
+}

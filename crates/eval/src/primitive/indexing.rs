@@ -1,0 +1,76 @@
+//! Gathers and scatters. A scatter writes the positions that the matching gather would read.
+
+use tuck_ir::{Diagnostic, Tensor, Type};
+use tuck_ops::Checked;
+use tuck_ops::primitive::{Binary, Combine, Gather};
+
+use super::arithmetic::binary;
+use super::index::{count, for_each_index, position};
+
+/// The indices, counted from the start. They take turns to index axes of these extents.
+fn resolve(indices: &Tensor, extents: &[usize]) -> Checked<Vec<usize>> {
+    let resolve = |(index, &extent): (i128, &usize)| {
+        let from_start = if index < 0 { index + extent as i128 } else { index };
+        usize::try_from(from_start).ok().filter(|&i| i < extent).ok_or_else(|| {
+            Diagnostic::error("index", format!("the index {index} is out of range for an axis of extent {extent}"))
+                .help(format!("give indices that are at least -{extent} and less than {extent}"))
+        })
+    };
+    indices.iter().map(|index| index.as_int()).zip(extents.iter().cycle()).map(resolve).collect()
+}
+
+pub(super) fn gather(op: &Gather, x: &Tensor, indices: &Tensor, ty: Type) -> Checked<Tensor> {
+    let (extent, inner) = (x.ty().shape[op.axis], count(&x.ty().shape[op.axis + 1..]));
+    let indices = resolve(indices, &[extent])?;
+    Ok(Tensor::from_fn(ty, |position| {
+        let (slice, offset) = (position / inner, position % inner);
+        let (outer, index) = (slice / indices.len(), indices[slice % indices.len()]);
+        x.get((outer * extent + index) * inner + offset)
+    }))
+}
+
+/// The positions in `x` that `gather_elements` reads.
+pub(super) fn elements(x: &Tensor, indices: &Tensor, axis: usize) -> Checked<Vec<usize>> {
+    let shape = &x.ty().shape;
+    let mut positions = resolve(indices, &[shape[axis]])?;
+    for_each_index(&indices.ty().shape, |own, index| {
+        let mut source = index.to_vec();
+        source[axis] = positions[own];
+        positions[own] = position(shape, &source);
+    });
+    Ok(positions)
+}
+
+/// The positions in `x` that `gather_nd` reads.
+pub(super) fn slices(x: &Tensor, indices: &Tensor, batch_axes: usize) -> Checked<Vec<usize>> {
+    let (rows, depth) = indices.ty().shape.split_at(indices.ty().rank() - 1);
+    let (leading, slice) = x.ty().shape.split_at(batch_axes + depth[0]);
+    let indices = resolve(indices, &leading[batch_axes..])?;
+    let mut positions = Vec::new();
+    if count(slice) > 0 {
+        for_each_index(rows, |row, index| {
+            let source = [&index[..batch_axes], &indices[row * depth[0]..][..depth[0]]].concat();
+            let start = position(leading, &source) * count(slice);
+            positions.extend(start..start + count(slice));
+        });
+    }
+    Ok(positions)
+}
+
+pub(super) fn read(x: &Tensor, positions: &[usize], ty: Type) -> Tensor {
+    Tensor::from_fn(ty, |own| x.get(positions[own]))
+}
+
+pub(super) fn update(x: &Tensor, positions: &[usize], updates: &Tensor, combine: Combine, ty: Type) -> Tensor {
+    let mut result: Vec<_> = x.iter().collect();
+    for (&position, update) in positions.iter().zip(updates.iter()) {
+        result[position] = match combine {
+            Combine::Replace => update,
+            Combine::Add => binary(Binary::Add, result[position], update),
+            Combine::Mul => binary(Binary::Mul, result[position], update),
+            Combine::Max => binary(Binary::Max, result[position], update),
+            Combine::Min => binary(Binary::Min, result[position], update),
+        };
+    }
+    Tensor::from_fn(ty, |position| result[position])
+}

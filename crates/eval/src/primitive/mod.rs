@@ -1,0 +1,57 @@
+//! Each primitive, computed as its declaration describes it.
+
+mod along;
+mod arithmetic;
+mod index;
+mod indexing;
+mod products;
+mod rearrange;
+mod windows;
+
+use tuck_ir::{Scalar, Tensor, Type};
+use tuck_ops::primitive::{Concat, Join};
+use tuck_ops::{Checked, Primitive};
+
+use index::{at, tabulate};
+use products::Products;
+
+/// The primitive's result, of type `ty`. The operands have passed its type check.
+pub(crate) fn compute(primitive: &Primitive, operands: &[Tensor], ty: Type) -> Checked<Tensor> {
+    if ty.elements() == 0 {
+        return Ok(Tensor::from_fn(ty, |_| Scalar::Int(0)));
+    }
+    let x = &operands[0];
+    Ok(match primitive {
+        Primitive::Unary(op) => Tensor::from_fn(ty, |position| arithmetic::unary(*op, x.get(position))),
+        Primitive::Binary(op) => tabulate(ty, |index| arithmetic::binary(*op, at(x, index), at(&operands[1], index))),
+        Primitive::Where(_) => {
+            tabulate(ty, |index| at(&operands[if at(x, index) == Scalar::Bool(true) { 1 } else { 2 }], index))
+        }
+        Primitive::Cast(op) => Tensor::from_fn(ty, |position| x.get(position).cast(op.to)),
+        Primitive::Reduce(op) => along::reduce(op, x, ty),
+        Primitive::ArgSort(op) => along::arg_sort(op, x, ty),
+        Primitive::CumSum(op) => along::cum_sum(op, x, ty),
+        Primitive::MatMul(op) => op.compute(operands, ty),
+        Primitive::Conv(op) => op.compute(operands, ty),
+        Primitive::ConvTranspose(op) => op.compute(operands, ty),
+        Primitive::MaxPool(op) => windows::max_pool(op, x, ty),
+        Primitive::AveragePool(op) => windows::average_pool(op, x, ty),
+        Primitive::Resize(op) => windows::resize(op, x, ty),
+        Primitive::Identity(_) | Primitive::Reshape(_) => Tensor::from_fn(ty, |position| x.get(position)),
+        Primitive::Transpose(op) => rearrange::transpose(op, x, ty),
+        Primitive::Slice(op) => rearrange::slice(op, x, ty),
+        Primitive::Expand(_) => tabulate(ty, |index| at(x, index)),
+        Primitive::Cut(op) => rearrange::cut(op, x, ty),
+        Primitive::Concat(Concat { axis }) | Primitive::Join(Join { axis }) => rearrange::concat(*axis, operands, ty),
+        Primitive::Pad(op) => rearrange::pad(op, x, ty),
+        Primitive::Gather(op) => indexing::gather(op, x, &operands[1], ty)?,
+        Primitive::GatherElements(op) => indexing::read(x, &indexing::elements(x, &operands[1], op.axis)?, ty),
+        Primitive::GatherNd(op) => indexing::read(x, &indexing::slices(x, &operands[1], op.batch_dims)?, ty),
+        Primitive::ScatterElements(op) => {
+            indexing::update(x, &indexing::elements(x, &operands[1], op.axis)?, &operands[2], op.reduction, ty)
+        }
+        Primitive::ScatterNd(op) => {
+            indexing::update(x, &indexing::slices(x, &operands[1], 0)?, &operands[2], op.reduction, ty)
+        }
+    })
+}
