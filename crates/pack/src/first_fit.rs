@@ -6,8 +6,10 @@ use std::ops::Range;
 use crate::problem::{Item, Part, Placement};
 use crate::spans::Spans;
 
-/// Sort keys, of which the greatest goes first.
-const ORDERS: [fn(&Item) -> (u128, usize); 5] = [
+/// The item with the greatest key goes first.
+type SortKey = fn(&Item) -> (u128, usize);
+
+const ORDERS: [SortKey; 5] = [
     // Going through time within each class of sizes keeps a huge problem in the cache.
     |item| (size_class(item.extent), usize::MAX - item.lifetime.start),
     |item| (item.extent as u128, item.lifetime.len()),
