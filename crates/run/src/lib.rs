@@ -1,1 +1,17 @@
 //! The executor of lowered programs.
+//!
+//! An [`Executor`] holds one arena of exactly the planned size, the weights, and a fixed workspace for each
+//! thread. It doesn't know how its program was planned, and checks every view against its buffer.
+
+mod custom;
+mod executor;
+mod lazy;
+mod memory;
+mod poison;
+mod step;
+mod weights;
+
+pub use custom::{KernelCall, Kernels};
+pub use executor::{Executor, Options};
+pub use tuck_kernels::WORKSPACE_BYTES;
+pub use weights::Weight;

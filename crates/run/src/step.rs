@@ -1,0 +1,74 @@
+//! One op on fixed memory, ready to run.
+
+use std::sync::Arc;
+
+use tuck_ir::{Diagnostic, Name, Site, Variant};
+use tuck_kernels::{Machine, Place, Task};
+use tuck_ops::{Checked, Meaning};
+
+use crate::custom::Kernel;
+use crate::{KernelCall, Kernels};
+
+enum Action {
+    BuiltIn(Task),
+    Custom(Kernel, Box<KernelCall>),
+}
+
+pub(crate) struct Step {
+    name: Name,
+    action: Action,
+}
+
+/// What prepares and runs steps.
+pub(crate) struct Runner {
+    pub(crate) machine: Machine,
+    pub(crate) kernels: Kernels,
+}
+
+impl Runner {
+    /// The user's kernel for an opaque op.
+    pub(crate) fn kernel(&self, name: &Name, meaning: &Meaning) -> Checked<Kernel> {
+        let op = meaning.op.label();
+        self.kernels.find(&op).ok_or_else(|| {
+            Diagnostic::error("no-kernel", format!("`{op}` is opaque and has no kernel, so `{name}` can't be computed"))
+                .at_value(name, "it is called here")
+                .help(format!("give `{op}` a `body` in its declaration, or register a kernel with `Kernels::register`"))
+        })
+    }
+
+    pub(crate) fn prepare(
+        &self,
+        name: &Name,
+        meaning: Arc<Meaning>,
+        variant: &Variant,
+        operands: Vec<Place>,
+        result: Place,
+    ) -> Checked<Step> {
+        let action = if meaning.is_opaque() {
+            Action::Custom(self.kernel(name, &meaning)?, Box::new(KernelCall { meaning, operands, result }))
+        } else {
+            let task = self.machine.prepare(&meaning, variant, &operands, &result);
+            Action::BuiltIn(task.map_err(|error| blamed(name, error))?)
+        };
+        Ok(Step { name: name.clone(), action })
+    }
+
+    /// # Safety
+    /// The memory that the step was prepared on must be alive, and borrowed by nothing.
+    pub(crate) unsafe fn run(&mut self, step: &mut Step) -> Checked<()> {
+        let outcome = match &mut step.action {
+            // SAFETY: the caller vouches for the memory.
+            Action::BuiltIn(task) => unsafe { self.machine.run(task) },
+            Action::Custom(kernel, call) => kernel(call).map_err(|why| {
+                Diagnostic::error("kernel", format!("the kernel of `{}` failed: {why}", call.meaning.op.label()))
+                    .help("check the kernel, and the values that it is given")
+            }),
+        };
+        outcome.map_err(|error| blamed(&step.name, error))
+    }
+}
+
+fn blamed(name: &Name, error: Diagnostic) -> Diagnostic {
+    Diagnostic { message: format!("`{name}` can't be computed: {}", error.message), ..error }
+        .first_at(Site::Value(name.clone()), "in this step")
+}
