@@ -72,8 +72,7 @@ fn wide(oracle: &dyn Oracle, meaning: &Meaning, operands: &[Tensor]) -> Checked<
         Definition::Source => meaning.op.constant().cloned().ok_or_else(|| Diagnostic::bug("a parameter was computed")),
         Definition::Primitive(primitive) => {
             check_room(&meaning.result)?;
-            let dtype = if meaning.result.dtype == DType::F16 { DType::F64 } else { meaning.result.dtype };
-            primitive::compute(primitive, operands, meaning.result.with_dtype(dtype))
+            primitive::compute(primitive, operands, widened(&meaning.result))
         }
         Definition::Body(body) => {
             let compute = |value, operands: &[Tensor]| wide(oracle, &*oracle.meaning(body, value)?, operands);
@@ -84,6 +83,10 @@ fn wide(oracle: &dyn Oracle, meaning: &Meaning, operands: &[Tensor]) -> Checked<
                 .help("declare the op with a `body`"))
         }
     }
+}
+
+pub(crate) fn widened(ty: &Type) -> Type {
+    ty.with_dtype(if ty.dtype == DType::F16 { DType::F64 } else { ty.dtype })
 }
 
 /// Refuses a tensor that there is no memory to compute, since a failed allocation would abort.

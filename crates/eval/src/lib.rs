@@ -4,8 +4,10 @@
 //! type. It uses no views, index maps or kernels, so it is an independent check on all three.
 
 mod compare;
+mod draw;
 mod evaluate;
 mod primitive;
 
 pub use compare::{Comparison, Difference, compare, tolerance};
+pub use draw::Drawer;
 pub use evaluate::{apply, evaluate};

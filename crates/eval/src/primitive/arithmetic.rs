@@ -53,7 +53,7 @@ pub(super) fn order(a: Scalar, b: Scalar) -> Option<Ordering> {
     }
 }
 
-pub(super) fn binary(op: Binary, a: Scalar, b: Scalar) -> Scalar {
+pub(crate) fn binary(op: Binary, a: Scalar, b: Scalar) -> Scalar {
     let number = |float: fn(f64, f64) -> f64, integer: fn(i128, i128) -> i128| match a {
         Float(x) => Float(float(x, b.as_f64())),
         _ => Int(integer(a.as_int(), b.as_int())),

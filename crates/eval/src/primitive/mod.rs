@@ -12,6 +12,7 @@ use tuck_ir::{Scalar, Tensor, Type};
 use tuck_ops::primitive::{Concat, Join};
 use tuck_ops::{Checked, Primitive};
 
+pub(crate) use arithmetic::binary;
 use index::{at, tabulate};
 use products::Products;
 
@@ -23,7 +24,7 @@ pub(crate) fn compute(primitive: &Primitive, operands: &[Tensor], ty: Type) -> C
     let x = &operands[0];
     Ok(match primitive {
         Primitive::Unary(op) => Tensor::from_fn(ty, |position| arithmetic::unary(*op, x.get(position))),
-        Primitive::Binary(op) => tabulate(ty, |index| arithmetic::binary(*op, at(x, index), at(&operands[1], index))),
+        Primitive::Binary(op) => tabulate(ty, |index| binary(*op, at(x, index), at(&operands[1], index))),
         Primitive::Where(_) => {
             tabulate(ty, |index| at(&operands[if at(x, index) == Scalar::Bool(true) { 1 } else { 2 }], index))
         }
