@@ -1,0 +1,67 @@
+# Dense layers and losses.
+
+- op: gemm
+  doc: "`alpha * matmul(a, b) + beta * c`, where either matrix may be transposed first."
+  inputs: [a, b, c?]
+  attributes:
+    alpha: { type: float, default: 1.0, doc: The scale of the product. }
+    beta: { type: float, default: 1.0, doc: The scale of `c`. }
+    trans_a: { type: bool, default: false, doc: Whether to transpose `a`. }
+    trans_b: { type: bool, default: false, doc: Whether to transpose `b`. }
+  require:
+    - { that: rank(a) == 2 and rank(b) == 2, otherwise: "it takes two matrices; `matmul` takes batches" }
+  body: |
+    plain = matmul(if trans_a then transpose(a) else a, if trans_b then transpose(b) else b)
+    scaled = if alpha == 1 then plain else mul(plain, alpha)
+    if given(c) and beta != 0 then add(scaled, if beta == 1 then c else mul(c, beta)) else scaled
+  onnx: { name: Gemm }
+
+- op: grouped_matmul
+  doc: Each row of `x[M, K]` times the matrices of `w[G, K, N]` that `groups[M, S]` picks, plus their `bias[G, N]`.
+  inputs: [x, w, groups, bias?]
+  attributes:
+    trans_b: { type: bool, default: false, doc: "Whether `w` is `[G, N, K]`." }
+  require:
+    - { that: rank(x) == 2 and rank(w) == 3 and rank(groups) == 2, otherwise: "their ranks must be 2, 3 and 2" }
+  body: |
+    picked = gather(if trans_b then transpose(w, perm=[0, 2, 1]) else w, groups)
+    y = squeeze(matmul(unsqueeze(x, axes=[1, 2]), picked), axes=[2])
+    if given(bias) then add(y, gather(bias, groups)) else y
+  onnx: { name: GroupedMatMul }
+
+- op: negative_log_likelihood_loss
+  doc: The negated element of `x[N, C, …]` at each class in `target[N, …]`, times that class's `weight[C]`.
+  inputs: [x, target, weight?]
+  attributes: &loss
+    reduction:
+      type: text
+      one_of: [none, sum, mean]
+      default: mean
+      doc: How the losses are combined. The mean is over the weights.
+    ignore_index: { type: int, default: 9223372036854775807, doc: A target that adds nothing to the loss. }
+  require: &one_target_each
+    - that: rank(x) >= 2 and shape(target) == shape(x)[:1] + shape(x)[2:]
+      otherwise: the targets need the operand's shape without axis 1
+  body: |
+    is_ignored = equal(cast(target, to=i64), ignore_index)
+    class = where(is_ignored, 0, target)
+    picked = squeeze(gather_elements(x, unsqueeze(class, axes=[1]), axis=1), axes=[1])
+    share = where(is_ignored, 0, if given(weight) then gather(weight, class) else tensor(1, dtype(x)))
+    losses = where(is_ignored, 0, mul(neg(picked), share))
+    total = reduce_sum(losses, keepdims=false)
+    if reduction == "none" then losses
+    else if reduction == "sum" then total
+    else div(total, reduce_sum(share, keepdims=false))
+  onnx: { name: NegativeLogLikelihoodLoss }
+
+- op: softmax_cross_entropy_loss
+  doc: The `negative_log_likelihood_loss` of the `log_softmax` of `x[N, C, …]`, which is the second result.
+  inputs: [x, target, weight?]
+  attributes: *loss
+  require: *one_target_each
+  outputs: 2
+  body: |
+    logs = log_softmax(x, axis=1)
+    if result == 1 then logs
+    else negative_log_likelihood_loss(logs, target, weight..., reduction=reduction, ignore_index=ignore_index)
+  onnx: { name: SoftmaxCrossEntropyLoss }

@@ -1,0 +1,121 @@
+# Linear quantization, where an integer `q` stands for `(q - zero_point) * scale`.
+
+- op: spread
+  doc: A quantization parameter of `x`, in a shape that broadcasts against it.
+  inputs: [parameter, x]
+  attributes:
+    axis: &axis { type: int, default: 1, doc: "The axis that the parameters run along, unless there is just one." }
+    block_size: &block_size
+      type: size
+      default: 0
+      doc: How many neighbours along the axis share a parameter, or 0 if the parameters are a vector.
+  require:
+    - that: size(parameter) == 1 or -axis <= rank(x) and axis < rank(x)
+      otherwise: "`axis` is beyond the operand's rank"
+  body: |
+    if size(parameter) == 1 then reshape(parameter, shape=[])
+    else if block_size == 0 then reshape(parameter, shape=[shape(x)[axis]] + [1 for _ in shape(x)[axis:][1:]])
+    else gather(parameter, div(tensor(range(shape(x)[axis]), i64), block_size), axis=axis)
+
+- op: quantize_linear
+  doc: "`x / scale + zero_point`, rounded to the nearest even integer and saturated."
+  inputs: [x, scale, zero_point?]
+  attributes:
+    axis: *axis
+    block_size: *block_size
+    output_dtype:
+      type: dtype
+      default: if given(zero_point) then dtype(zero_point) else u8
+      doc: The result's element type.
+    precision: { type: dtype, default: dtype(scale), doc: The element type of the division. }
+  body: |
+    step = if rank(scale) == 0 then scale else spread(scale, x, axis=axis, block_size=block_size)
+    ratio = div(if dtype(x) == precision then x else cast(x, to=precision),
+      if dtype(step) == precision then step else cast(step, to=precision))
+    steps = round(if precision == f32 then ratio else cast(ratio, to=f32))
+    shifted = if not(given(zero_point)) then steps
+      else if rank(zero_point) == 0 then add(steps, cast(zero_point, to=f32))
+      else add(steps, cast(spread(zero_point, x, axis=axis, block_size=block_size), to=f32))
+    cast(shifted, to=output_dtype)
+  onnx: { name: QuantizeLinear }
+
+- op: dequantize_linear
+  doc: "`(x - zero_point) * scale`."
+  inputs: [x, scale, zero_point?]
+  attributes:
+    axis: *axis
+    block_size: *block_size
+    output_dtype: { type: dtype, default: dtype(scale), doc: The result's element type. }
+  body: |
+    step = if rank(scale) == 0 then scale else spread(scale, x, axis=axis, block_size=block_size)
+    steps = if not(given(zero_point)) then cast(x, to=f32)
+      else if rank(zero_point) == 0 then sub(cast(x, to=f32), cast(zero_point, to=f32))
+      else sub(cast(x, to=f32), cast(spread(zero_point, x, axis=axis, block_size=block_size), to=f32))
+    y = mul(steps, if dtype(step) == f32 then step else cast(step, to=f32))
+    if output_dtype == f32 then y else cast(y, to=output_dtype)
+  onnx: { name: DequantizeLinear }
+
+- op: dynamic_quantize_linear
+  doc: The operand quantized to u8 over its own range, then the scale and the zero point that this took.
+  inputs: [x]
+  outputs: 3
+  body: |
+    least = min(reduce_min(x, keepdims=false), 0)
+    span = sub(max(reduce_max(x, keepdims=false), 0), least)
+    scale = where(equal(span, 0), 1, div(span, 255))
+    zero_point = cast(round(div(neg(least), scale)), to=u8)
+    if result == 0 then quantize_linear(x, scale, zero_point) else if result == 1 then scale else zero_point
+  onnx: { name: DynamicQuantizeLinear }
+
+- op: recenter
+  doc: Quantized integers as i32, less their zero point.
+  inputs: [x, zero_point?]
+  attributes:
+    axis: { type: int, doc: The axis that a vector of zero points runs along. }
+  body: |
+    if not(given(zero_point)) then cast(x, to=i32)
+    else if rank(zero_point) == 1 then sub(cast(x, to=i32), cast(spread(zero_point, x, axis=axis), to=i32))
+    else sub(cast(x, to=i32), cast(zero_point, to=i32))
+
+- op: matmul_integer
+  doc: The i32 product of two quantized matrices. `a` may have a zero point for each row, and `b` for each column.
+  inputs: [a, b, a_zero_point?, b_zero_point?]
+  body: matmul(recenter(a, a_zero_point..., axis=-2), recenter(b, b_zero_point..., axis=-1))
+  onnx: { name: MatMulInteger }
+
+- op: qlinear_matmul
+  doc: The quantized product of two quantized matrices.
+  inputs: [a, a_scale, a_zero_point, b, b_scale, b_zero_point, scale, zero_point]
+  body: |
+    sums = cast(matmul_integer(a, b, a_zero_point, b_zero_point), to=f32)
+    rows = if rank(a_scale) == 1 then spread(a_scale, a, axis=-2) else a_scale
+    factor = cast(div(mul(rows, b_scale), scale), to=f32)
+    cast(add(round(mul(sums, factor)), cast(zero_point, to=f32)), to=dtype(zero_point))
+  onnx: { name: QLinearMatMul }
+
+- op: conv_integer
+  doc: The i32 convolution of quantized operands. `w` may have a zero point for each result channel.
+  inputs: [x, w, x_zero_point?, w_zero_point?]
+  attributes: &convolution
+    strides: { type: sizes, default: "[1 for _ in shape(x)[2:]]", doc: The step along each spatial axis. }
+    dilations: { type: sizes, default: "[1 for _ in shape(x)[2:]]", doc: The spacing of the window's taps. }
+    pads:
+      type: sizes
+      default: "[0 for _ in range(2 * rank(x) - 4)]"
+      doc: The padding before each spatial axis, then after each. It stands for zeros.
+    group: { type: size, default: 1, doc: How many groups the channels form. }
+  body: |
+    conv(recenter(x, x_zero_point..., axis=1), recenter(w, w_zero_point..., axis=0),
+      strides=strides, dilations=dilations, pads=pads, group=group)
+  onnx: { name: ConvInteger }
+
+- op: qlinear_conv
+  doc: The quantized convolution of quantized operands, plus an i32 `bias` whose scale is `x_scale * w_scale`.
+  inputs: [x, x_scale, x_zero_point, w, w_scale, w_zero_point, scale, zero_point, bias?]
+  attributes: *convolution
+  body: |
+    sums = conv(recenter(x, x_zero_point, axis=1), recenter(w, w_zero_point, axis=0), bias...,
+      strides=strides, dilations=dilations, pads=pads, group=group)
+    factor = spread(div(mul(x_scale, w_scale), scale), sums)
+    cast(add(round(mul(cast(sums, to=f32), factor)), cast(zero_point, to=f32)), to=dtype(zero_point))
+  onnx: { name: QLinearConv }
