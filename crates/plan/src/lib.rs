@@ -1,1 +1,11 @@
-//! The alias model, ordering, scheduling and liveness.
+//! The alias model, ordering, scheduling and liveness. This crate knows no op by name.
+
+mod alias;
+mod footprint;
+mod plain;
+mod schedule;
+
+pub use alias::{AliasModel, Refusal};
+pub use footprint::{Footprint, Part};
+pub use plain::{Sharing, kept_inputs, plain};
+pub use schedule::{Scheduling, schedule};

@@ -2,6 +2,9 @@
 //!
 //! This crate doesn't know how a program was planned.
 
+mod check;
 mod program;
+mod text;
 
+pub use check::check;
 pub use program::{Buffer, Layout, Member, Program, Step};

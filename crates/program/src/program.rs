@@ -82,6 +82,33 @@ impl Program {
         self.buffer_of(value)?.layout.offset.checked_add_signed(within)
     }
 
+    /// The positions of the nodes at which a member is alive.
+    pub fn lifetime(&self, member: &Member) -> Range<usize> {
+        member.first.map_or(0, Value::index)..member.last.map_or(self.plan.graph.nodes.len(), |last| last.index() + 1)
+    }
+
+    /// The bytes that are alive at each node.
+    pub fn live_bytes(&self) -> Vec<usize> {
+        let mut changes = vec![0isize; self.plan.graph.nodes.len() + 1];
+        for member in self.buffers.iter().flat_map(|buffer| &buffer.members) {
+            let lifetime = self.lifetime(member);
+            changes[lifetime.start] += member.bytes.len() as isize;
+            changes[lifetime.end] -= member.bytes.len() as isize;
+        }
+        changes.pop();
+        let accumulate = |live: &mut isize, change: isize| {
+            *live += change;
+            Some(*live as usize)
+        };
+        changes.into_iter().scan(0, accumulate).collect()
+    }
+
+    /// The first node at which the most is alive, a step if there is one, and how much that is.
+    pub fn peak(&self) -> Option<(Value, usize)> {
+        let nodes = self.plan.graph.values().zip(self.live_bytes());
+        nodes.rev().max_by_key(|&(value, live)| (live, self.plan.does_work(value)))
+    }
+
     /// The size of the arena.
     pub fn arena_bytes(&self) -> usize {
         self.buffers.iter().map(|buffer| buffer.layout.offset + buffer.bytes()).max().unwrap_or(0)

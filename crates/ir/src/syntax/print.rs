@@ -167,7 +167,7 @@ pub fn print_unit(form: Form, graph: &Graph, storage: Option<&[Storage]>, preamb
         text = format!("{} main(\n  {},\n) {{\n", form.keyword(), parameters.join(",\n  "));
     }
     for line in fold_loops(preamble).iter().chain(&fold_loops(&printer.statements())) {
-        let _ = writeln!(text, "  {line}");
+        let _ = writeln!(text, "{}{line}", if line.is_empty() { "" } else { "  " });
     }
     let outputs = graph.outputs.iter().map(|output| match printer.name(output.value) {
         name if graph[output.value].name == output.name => name,

@@ -1,0 +1,273 @@
+//! The alias model: which variants can hold together, and the order that they need.
+//!
+//! Values that share a buffer form a **family**. Accepting a variant moves one family into another, which is
+//! possible when one of the two values fills its family's buffer and the strides work out.
+//!
+//! Within a family, the values that are views or parts of one another hold the same data, and form a
+//! **version**. A node that writes over one of them starts a new version, and must run after every reader of
+//! the elements that it overwrites. That is the only constraint, so the checks never leave a version.
+
+mod arrange;
+mod order;
+mod overlap;
+mod refusal;
+mod remap;
+
+use std::sync::Arc;
+
+use order::Order;
+pub use refusal::Refusal;
+use remap::Remap;
+use tuck_ir::{Operands, Plan, Value, Variant, View};
+use tuck_ops::{Checked, Meaning, Oracle};
+
+/// The most values that one proposal may move, and the most pairs that it may compare.
+const MAX_MOVED: usize = 4096;
+const MAX_PAIRS: usize = 1 << 18;
+
+/// Values that hold the same data, and the nodes that write over some of it.
+#[derive(Clone, Default)]
+struct Version {
+    values: Operands,
+    writers: Operands,
+}
+
+/// A family's members with their views in another family's buffer.
+struct Move {
+    into: Value,
+    views: Vec<(Value, View)>,
+}
+
+/// A plan that takes variants one at a time, and refuses those that would change a result.
+pub struct AliasModel<'a> {
+    oracle: &'a dyn Oracle,
+    plan: Plan,
+    meanings: Vec<Arc<Meaning>>,
+    users: Vec<Operands>,
+    /// Outputs and kept inputs, which no write may reach.
+    protected: Vec<bool>,
+    /// Inputs and outputs, which must stay row-major.
+    pinned: Vec<bool>,
+    /// The members of each family, under the value that names its buffer and fills it.
+    families: Vec<Operands>,
+    version_of: Vec<usize>,
+    versions: Vec<Version>,
+    order: Order,
+}
+
+impl<'a> AliasModel<'a> {
+    /// Starts from a plan with nothing in place. Unless it may `reorder`, it keeps to that plan's order.
+    pub fn new(oracle: &'a dyn Oracle, plan: Plan, kept: &[Value], reorder: bool) -> Checked<Self> {
+        let graph = &plan.graph;
+        let (mut protected, mut pinned) = (graph.returned(), graph.returned());
+        kept.iter().for_each(|value| protected[value.index()] = true);
+        graph.inputs().for_each(|(value, _)| pinned[value.index()] = true);
+        let alone = |value: Value| Operands::from_slice(&[value]);
+        Ok(Self {
+            oracle,
+            meanings: oracle.meanings(graph)?,
+            users: graph.users(),
+            protected,
+            pinned,
+            families: graph.values().map(alone).collect(),
+            version_of: (0..graph.nodes.len()).collect(),
+            versions: graph.values().map(|value| Version { values: alone(value), writers: Operands::new() }).collect(),
+            order: Order::new(&plan, reorder),
+            plan,
+        })
+    }
+
+    /// The plan so far, in its original order.
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    /// What a node means.
+    pub fn meaning(&self, value: Value) -> &Meaning {
+        &self.meanings[value.index()]
+    }
+
+    /// Whether some accepted variant needed the nodes to run in another order.
+    pub fn has_reordered(&self) -> bool {
+        self.order.has_changed()
+    }
+
+    /// Gives a node a variant that its op proposes. A refusal changes nothing.
+    pub fn propose(&mut self, value: Value, proposed: &Variant) -> Result<(), Refusal> {
+        let (position, variant) = match (proposed, &self.plan[value].variant) {
+            (Variant::View, Variant::Fresh) => (0, Variant::View),
+            (Variant::Over(position), Variant::Fresh) => (*position, proposed.clone()),
+            (Variant::Holds(part), Variant::Fresh) => (part[0], proposed.clone()),
+            (Variant::Holds(part), Variant::Holds(held)) if !held.contains(&part[0]) => {
+                let mut held = held.clone();
+                held.insert(held.partition_point(|&other| other < part[0]), part[0]);
+                (part[0], Variant::Holds(held))
+            }
+            _ => return Err(Refusal::AlreadyOpen),
+        };
+        let operand = self.plan.graph[value].operands[position];
+        if self.plan.is_static(operand) {
+            return Err(Refusal::Static);
+        }
+        let mut moved = self.relocation(value, position, proposed)?;
+        let before = std::mem::replace(&mut self.plan.storage[value.index()].variant, variant);
+        self.swap_views(&mut moved);
+        if let Err(refusal) = self.constrain(value, operand) {
+            self.swap_views(&mut moved);
+            self.plan.storage[value.index()].variant = before;
+            return Err(refusal);
+        }
+        self.commit(value, operand, &moved);
+        Ok(())
+    }
+
+    /// The plan, in an order that meets its constraints, with the axis order of each buffer chosen.
+    pub fn finish(mut self) -> Plan {
+        for family in self.plan.graph.values() {
+            self.arrange(family);
+        }
+        self.plan.reordered(&self.order.into_sequence())
+    }
+
+    fn fills_family(&self, value: Value) -> bool {
+        let storage = &self.plan[value];
+        storage.view.elements() == self.plan.graph[storage.buffer].ty.elements() && !storage.view.repeats()
+    }
+
+    /// Finds where the values must lie for the variant to hold: the result moves to its operand if it can.
+    fn relocation(&self, value: Value, position: usize, variant: &Variant) -> Result<Move, Refusal> {
+        let (operand, meaning) = (self.plan.graph[value].operands[position], self.meaning(value));
+        let (result_view, operand_view) = (&self.plan[value].view, &self.plan[operand].view);
+        if self.plan[value].buffer == self.plan[operand].buffer {
+            return Err(Refusal::Placed { value: operand, buffer: self.plan[operand].buffer });
+        }
+        let (forward, backward) = match variant {
+            Variant::View => (self.oracle.aliases(meaning, operand_view), meaning.operand_view(result_view)),
+            Variant::Over(_) if operand_view.repeats() => return Err(Refusal::NotParallelWritable { writer: value }),
+            Variant::Over(_) => {
+                (operand_view.reshaped(&meaning.result.shape), result_view.reshaped(&meaning.operands[position].shape))
+            }
+            _ => (None, meaning.held(position).map(|region| result_view.region(&region))),
+        };
+        let members = |value: Value| self.families[self.plan[value].buffer.index()].len();
+        // Where the views already agree, either family may move, and the smaller one is less work.
+        let is_settled = forward.as_ref() == Some(result_view) && members(operand) < members(value);
+        let mut attempts = [(value, forward, operand), (operand, backward, value)];
+        attempts.rotate_left(usize::from(is_settled));
+        let mut refusal = None;
+        for (mover, view, host) in attempts {
+            match view.map(|view| self.moved(mover, &view, self.plan[host].buffer)) {
+                Some(Ok(moved)) => return Ok(moved),
+                Some(Err(why)) => _ = refusal.get_or_insert(why),
+                None => {}
+            }
+        }
+        Err(refusal.unwrap_or(Refusal::Strides { value }))
+    }
+
+    /// The views of a whole family, if `mover` is given this one.
+    fn moved(&self, mover: Value, view: &View, into: Value) -> Result<Move, Refusal> {
+        let buffer = self.plan[mover].buffer;
+        let members = &self.families[buffer.index()];
+        if !self.fills_family(mover) {
+            return Err(Refusal::Placed { value: mover, buffer });
+        }
+        if members.len() > MAX_MOVED {
+            return Err(Refusal::TooCostly);
+        }
+        let remap = Remap::new(&self.plan[mover].view, view);
+        let place = |&value: &Value| {
+            let view = remap.apply(&self.plan[value].view).ok_or(Refusal::Strides { value })?;
+            if self.pinned[value.index()] && !view.is_dense() {
+                Err(Refusal::RowMajor { value })
+            } else if self.plan[value].variant != Variant::View && (value != mover || into == buffer) && view.repeats()
+            {
+                Err(Refusal::NotParallelWritable { writer: value })
+            } else {
+                Ok((value, view))
+            }
+        };
+        Ok(Move { into, views: members.iter().map(place).collect::<Result<_, _>>()? })
+    }
+
+    fn swap_views(&mut self, moved: &mut Move) {
+        for (value, view) in &mut moved.views {
+            std::mem::swap(&mut self.plan.storage[value.index()].view, view);
+        }
+    }
+
+    /// Puts every reader before the writers that the node's new variant sets against it.
+    fn constrain(&mut self, value: Value, operand: Value) -> Result<(), Refusal> {
+        let [own, operands] = [value, operand].map(|value| &self.versions[self.version_of[value.index()]]);
+        let clashes = match self.plan[value].variant {
+            Variant::Over(_) => [(&[value][..], &operands.values[..]), (&[], &[])],
+            _ => [(&own.writers[..], &operands.values[..]), (&operands.writers, &own.values)],
+        };
+        if clashes.iter().map(|(writers, values)| writers.len() * values.len()).sum::<usize>() > MAX_PAIRS {
+            return Err(Refusal::TooCostly);
+        }
+        let mut added = Vec::new();
+        let mut pairs = clashes.iter().flat_map(|(writers, values)| {
+            writers.iter().flat_map(|&writer| values.iter().map(move |&read| (writer, read)))
+        });
+        let outcome = pairs.try_for_each(|(writer, read)| {
+            if !overlap::may_overlap(&self.plan[writer].view, &self.plan[read].view) {
+                return Ok(());
+            }
+            if self.protected[read.index()] {
+                return Err(Refusal::Protected { writer, value: read });
+            }
+            // The last reader is the likeliest to refuse.
+            for &reader in
+                self.users[read.index()].iter().rev().filter(|&&user| self.plan[user].variant != Variant::View)
+            {
+                if reader != writer {
+                    self.order.require(reader, writer).map_err(|obstacle| obstacle.refusal(writer, reader, read))?;
+                    added.push((reader, writer));
+                } else if !writes_safely(&self.plan, &self.meanings[writer.index()], writer, read) {
+                    return Err(Refusal::OwnOperand { writer, value: read });
+                }
+            }
+            Ok(())
+        });
+        match outcome {
+            Ok(()) => added.into_iter().for_each(|(reader, writer)| self.record(reader, writer)),
+            Err(_) => added.into_iter().rev().for_each(|(reader, writer)| self.order.retract(reader, writer)),
+        }
+        outcome
+    }
+
+    fn record(&mut self, reader: Value, writer: Value) {
+        if !self.plan.graph[writer].operands.contains(&reader) {
+            self.plan.storage[writer.index()].after.push(reader);
+        }
+    }
+
+    fn commit(&mut self, value: Value, operand: Value, moved: &Move) {
+        let emptied = self.plan[moved.views[0].0].buffer;
+        let members = std::mem::take(&mut self.families[emptied.index()]);
+        members.iter().for_each(|member| self.plan.storage[member.index()].buffer = moved.into);
+        self.families[moved.into.index()].extend(members);
+        let mut ids = [value, operand].map(|value| self.version_of[value.index()]);
+        if let Variant::Over(_) = self.plan[value].variant {
+            return self.versions[ids[1]].writers.push(value);
+        }
+        ids.sort_by_key(|&id| self.versions[id].values.len());
+        let absorbed = std::mem::take(&mut self.versions[ids[0]]);
+        absorbed.values.iter().for_each(|member| self.version_of[member.index()] = ids[1]);
+        self.versions[ids[1]].values.extend(absorbed.values);
+        self.versions[ids[1]].writers.extend(absorbed.writers);
+    }
+}
+
+/// Whether a writer may overlap one of its own operands, wherever it reads it.
+fn writes_safely(plan: &Plan, meaning: &Meaning, writer: Value, operand: Value) -> bool {
+    let is_same_view = plan[operand].view.elements() == meaning.result.elements()
+        && plan[operand].view.reshaped(&meaning.result.shape).as_ref() == Some(&plan[writer].view);
+    let mut positions = plan.graph[writer].operands.iter().enumerate().filter(|(_, other)| **other == operand);
+    is_same_view
+        && positions.all(|(position, _)| {
+            meaning.overwrites(position)
+                && (meaning.reads_before_writing() || plan[writer].variant == Variant::Over(position))
+        })
+}

@@ -1,0 +1,119 @@
+//! A graph as a plan with nothing in place, and which of its values lie outside the arena.
+
+use std::sync::Arc;
+
+use tuck_ir::{Graph, Name, OpKind, Operands, Origin, Plan, Storage, Value, Variant, View};
+use tuck_ops::{Builder, Checked, Meaning, Oracle, inline};
+
+/// A derived weight of up to this size may be kept beside its sources.
+const SMALL_BYTES: usize = 64 << 10;
+
+/// The inputs that must survive a run.
+pub fn kept_inputs(graph: &Graph, keeps: impl Fn(&Name) -> bool) -> Vec<Value> {
+    graph.inputs().filter(|(_, node)| keeps(&node.name)).map(|(value, _)| value).collect()
+}
+
+/// Which values are read so often that a weight derived from them would be a second copy.
+pub struct Sharing {
+    /// For each value, the one that it is a view of, or itself.
+    sources: Vec<Value>,
+    /// For each source, whether ops read more bytes of it than it has.
+    is_shared: Vec<bool>,
+}
+
+impl Sharing {
+    /// Counts the reads of a graph.
+    pub fn of(graph: &Graph, meanings: &[Arc<Meaning>]) -> Self {
+        let (mut sources, mut read) = (Vec::<Value>::with_capacity(meanings.len()), vec![0usize; meanings.len()]);
+        for (value, node) in graph.iter() {
+            let is_view = meanings[value.index()].is_view();
+            sources.push(if is_view { sources[node.operands[0].index()] } else { value });
+            for &operand in node.operands.iter().filter(|_| !is_view) {
+                let source = sources[operand.index()];
+                read[source.index()] += graph[operand].ty.bytes().min(graph[source].ty.bytes());
+            }
+        }
+        let is_shared = graph
+            .iter()
+            .map(|(value, node)| node.ty.bytes() > SMALL_BYTES && read[value.index()] > node.ty.bytes())
+            .collect();
+        Self { sources, is_shared }
+    }
+
+    /// Whether the value's bytes are large, and read more than once.
+    pub fn is_shared(&self, value: Value) -> bool {
+        self.is_shared[self.sources[value.index()].index()]
+    }
+
+    /// Whether a result may be computed once and kept outside the arena, given the bytes that it replaces.
+    pub fn may_derive(meaning: &Meaning, replaced: usize) -> bool {
+        !meaning.is_opaque() && meaning.result.bytes() <= replaced.max(SMALL_BYTES)
+    }
+}
+
+/// The plan that runs a graph in its own order, with a buffer for each value.
+///
+/// Views of weights cost nothing even here. A value derived from weights alone becomes a lazy weight,
+/// unless that would hold a weight twice or make one larger; then it is computed in the arena.
+pub fn plain(oracle: &dyn Oracle, graph: &Graph) -> Checked<Plan> {
+    let mut meanings = oracle.meanings(graph)?;
+    let is_outside = |value: Value| graph[value].op.is_source() && *graph[value].op.kind() != OpKind::Input;
+    let graph = if meanings.iter().any(|meaning| meaning.inlined().is_some())
+        || graph.outputs.iter().any(|output| is_outside(output.value))
+    {
+        let graph = copy_outputs_in(oracle, &inline(oracle, graph)?)?;
+        meanings = oracle.meanings(&graph)?;
+        graph
+    } else {
+        graph.clone()
+    };
+    let (sharing, returned) = (Sharing::of(&graph, &meanings), graph.returned());
+    let mut plan = Plan { storage: Vec::with_capacity(meanings.len()), graph };
+    let mut last_effect = None;
+    for (value, meaning) in plan.graph.values().zip(&meanings) {
+        let node = &plan.graph[value];
+        let mut storage = Storage {
+            variant: Variant::Fresh,
+            buffer: value,
+            view: View::dense(&node.ty.shape),
+            after: Operands::new(),
+        };
+        if oracle.library().has_effects(&node.op) {
+            storage.after.extend(last_effect.replace(value));
+        } else if !node.op.is_source()
+            && !returned[value.index()]
+            && node.operands.iter().all(|&operand| plan.is_static(operand))
+        {
+            let stored =
+                |&operand: &Value| plan.graph[operand].ty.bytes().min(plan.graph[plan[operand].buffer].ty.bytes());
+            let replaced = node.operands.iter().filter(|&&operand| !sharing.is_shared(operand)).map(stored).sum();
+            let source = node.operands.first().map(|&operand| &plan[operand]).filter(|_| meaning.is_view());
+            if let Some((source, view)) =
+                source.and_then(|source| Some((source, oracle.aliases(meaning, &source.view)?)))
+            {
+                storage = Storage { variant: Variant::View, buffer: source.buffer, view, ..storage };
+            } else if Sharing::may_derive(meaning, replaced) {
+                storage.variant = Variant::Lazy;
+            }
+        }
+        plan.storage.push(storage);
+    }
+    Ok(plan)
+}
+
+/// Outputs lie in the arena, so one that is a weight or a constant needs a copy.
+fn copy_outputs_in(oracle: &dyn Oracle, graph: &Graph) -> Checked<Graph> {
+    let mut builder = Builder::rebuilding(oracle, graph);
+    graph.nodes.iter().for_each(|node| _ = builder.copy(node, &node.operands));
+    let mut moved: Vec<_> = graph.values().collect();
+    for output in &graph.outputs {
+        let node = &graph[output.value];
+        if node.op.is_source() && *node.op.kind() != OpKind::Input && moved[output.value.index()] == output.value {
+            let (name, origin) =
+                (builder.names().fresh(&output.name), Origin { sources: [node.name.clone()].into(), by: None });
+            moved[output.value.index()] =
+                builder.define(&name, origin, |builder| builder.call("identity", &[output.value], []))?;
+        }
+    }
+    Ok(builder.finish_like(graph, &moved))
+}

@@ -1,0 +1,95 @@
+//! Ordering a plan's nodes for the least peak.
+//!
+//! The best of three quick orders is the start. Then the steps round the peak are reordered by a search that
+//! is exact where few orders are possible, and a beam elsewhere, until the peak can't be lowered.
+
+mod greedy;
+mod window;
+
+use std::collections::BTreeMap;
+
+use tuck_ir::{Name, Operands, Plan, Value};
+
+use crate::Footprint;
+
+/// What the scheduler is asked for.
+#[derive(Clone, Copy)]
+pub struct Scheduling<'a> {
+    /// The inputs that outlast the run.
+    pub kept: &'a [Value],
+    /// Values whose steps run as early as they can, or as late if negative. This comes before the peak.
+    pub priorities: &'a BTreeMap<Name, i64>,
+    /// How many partial orders the search may try.
+    pub effort: u64,
+}
+
+/// The nodes that take part in liveness, and what each must follow. The rest run when first needed.
+struct Steps<'a> {
+    footprint: &'a Footprint,
+    /// In the plan's order.
+    all: Vec<Value>,
+    before: Vec<Operands>,
+    priorities: Vec<i64>,
+}
+
+impl Steps<'_> {
+    fn peak(&self, order: &[Value]) -> usize {
+        self.footprint.profile(order).into_iter().max().unwrap_or(0)
+    }
+}
+
+/// The plan's nodes in the best order found, and the bytes alive at each.
+pub fn schedule(plan: &Plan, asked: Scheduling<'_>) -> (Vec<Value>, Vec<usize>) {
+    let footprint = Footprint::of(plan, asked.kept);
+    let steps = steps(plan, &footprint, asked.priorities);
+    let starts = [steps.all.clone(), greedy::depth_first(&steps), greedy::most_freeing(&steps)];
+    let starts = starts.map(|order| greedy::by_priority(&steps, order));
+    let mut order = starts.into_iter().min_by_key(|order| steps.peak(order)).unwrap_or_default();
+    window::lower_peak(&steps, &mut order, asked.effort);
+    let parameters = plan.graph.values().filter(|&value| plan.graph[value].op.is_parameter());
+    let roots = parameters.chain(order).chain(plan.graph.values());
+    let order = post_order(plan.graph.nodes.len(), roots, |value| plan.predecessors(value).collect());
+    let profile = footprint.profile(&order);
+    (order, profile)
+}
+
+fn steps<'a>(plan: &Plan, footprint: &'a Footprint, priorities: &BTreeMap<Name, i64>) -> Steps<'a> {
+    let count = plan.graph.nodes.len();
+    let mut steps =
+        Steps { footprint, all: Vec::new(), before: Vec::with_capacity(count), priorities: Vec::with_capacity(count) };
+    let mut is_step = Vec::with_capacity(count);
+    for (value, node) in plan.graph.iter() {
+        let mut before = Operands::new();
+        for earlier in plan.predecessors(value) {
+            if is_step[earlier.index()] {
+                before.push(earlier)
+            } else {
+                before.extend_from_slice(&steps.before[earlier.index()])
+            }
+        }
+        before.sort_unstable();
+        before.dedup();
+        steps.before.push(before);
+        steps.priorities.push(node.known_as().find_map(|name| priorities.get(name)).copied().unwrap_or(0));
+        is_step.push(plan.does_work(value) || footprint.touched(value).next().is_some());
+        steps.all.extend(is_step[value.index()].then_some(value));
+    }
+    steps
+}
+
+/// Each root in turn, after those of its predecessors that haven't come yet.
+fn post_order(count: usize, roots: impl IntoIterator<Item = Value>, before: impl Fn(Value) -> Operands) -> Vec<Value> {
+    let (mut order, mut is_seen, mut pending) = (Vec::with_capacity(count), vec![false; count], Vec::new());
+    for root in roots {
+        pending.push((root, false));
+        while let Some((value, is_ready)) = pending.pop() {
+            if is_ready {
+                order.push(value);
+            } else if !std::mem::replace(&mut is_seen[value.index()], true) {
+                pending.push((value, true));
+                pending.extend(before(value).into_iter().rev().map(|earlier| (earlier, false)));
+            }
+        }
+    }
+    order
+}

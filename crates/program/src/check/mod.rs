@@ -1,0 +1,157 @@
+//! The checker: a proof that a Program computes its graph, sharing no code with the planner.
+//!
+//! The argument is an induction over the nodes. Say that a value is **intact** in some of its bytes when no
+//! step has written them since the value was made. If every step finds the bytes that it reads intact, and its
+//! result overlaps its operands only as its op declares, then it computes what the graph says. A view is its
+//! operand's bytes, so the checker derives its place again and reads through it. At the end the outputs must
+//! be intact. Separately, `pieces` shows that split values are computed from the right regions.
+//!
+//! The checker works on arena addresses, and trusts no lifetime, constraint or variant that the planner
+//! recorded. Its cost grows with the steps, not the bytes.
+
+mod memory;
+mod pieces;
+mod strided;
+
+use memory::Memory;
+use strided::Strided;
+use tuck_ir::{Diagnostic, Name, OpKind, Value, Variant, View};
+use tuck_ops::{Checked, Meaning, Oracle};
+
+use crate::Program;
+
+/// Proves a program safe, or gives its first fault. `kept` holds the inputs that must survive a run.
+pub fn check(oracle: &dyn Oracle, program: &Program, kept: &[Value]) -> Checked<()> {
+    let graph = &program.plan.graph;
+    let survivors: Vec<_> = graph.outputs.iter().map(|output| output.value).chain(kept.iter().copied()).collect();
+    let mut checker = Checker { program, memory: Memory::new(&program.plan, &survivors) };
+    for value in graph.values() {
+        checker.node(value, &*oracle.meaning(graph, value)?)?;
+        checker.memory.release(value);
+    }
+    for value in survivors {
+        if program.plan.is_static(value) || !program.plan[value].view.is_dense() {
+            return Err(fault(&graph[value].name, "is an output, but doesn't lie row-major in the arena"));
+        }
+        checker.read(value, None)?;
+    }
+    pieces::check(oracle, graph)
+}
+
+fn fault(name: &Name, what: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::error("unsafe", format!("`{name}` {what}")).at_value(name, "here")
+}
+
+struct Checker<'a> {
+    program: &'a Program,
+    memory: Memory,
+}
+
+impl Checker<'_> {
+    fn name(&self, value: Value) -> &Name {
+        &self.program.plan.graph[value].name
+    }
+
+    /// The arena bytes of a view of the buffer that holds `value`.
+    fn bytes(&self, value: Value, view: &View) -> Checked<Strided> {
+        let size = self.program.plan.graph[value].ty.dtype.bytes();
+        let buffer =
+            self.program.buffer_of(value).ok_or_else(|| fault(self.name(value), "has no buffer in the arena"))?;
+        let bytes = Strided::new(buffer.layout.offset, view, size);
+        let (start, span) = (buffer.layout.offset as i64, bytes.span());
+        if !span.is_empty()
+            && (span.start < start || span.end > start + buffer.bytes() as i64 || start % size as i64 != 0)
+        {
+            return Err(fault(self.name(value), "lies outside its buffer, or is not aligned"));
+        }
+        Ok(bytes)
+    }
+
+    /// The bytes of a value, which must be intact. There is no `reader` at the end of the run.
+    fn read(&self, value: Value, reader: Option<Value>) -> Checked<Strided> {
+        let bytes = self.bytes(value, &self.program.plan[value].view)?;
+        let Some(writer) = self.memory.spoiler(value, &bytes) else { return Ok(bytes) };
+        let when = reader.map_or("the run ends".into(), |reader| format!("`{}` reads it", self.name(reader)));
+        let error = fault(self.name(writer), format!("overwrites `{}` before {when}", self.name(value)));
+        Err(reader.into_iter().fold(error, |error, reader| error.at_value(self.name(reader), "the read")))
+    }
+
+    fn node(&mut self, value: Value, meaning: &Meaning) -> Checked<()> {
+        let plan = &self.program.plan;
+        let (node, storage) = (&plan.graph[value], &plan[value]);
+        let require = |holds: bool, otherwise: &str| if holds { Ok(()) } else { Err(fault(&node.name, otherwise)) };
+        require(storage.view.shape() == *node.ty.shape, "has a view of another shape")?;
+        require(storage.after.iter().all(|&earlier| earlier < value), "runs before a node that it must follow")?;
+        if storage.variant == Variant::View {
+            let source =
+                node.operands.first().map(|&operand| &plan[operand]).filter(|source| source.buffer == storage.buffer);
+            let derived = source.and_then(|source| meaning.view(&source.view));
+            return require(
+                derived.as_ref() == Some(&storage.view),
+                "is not the view of its operand that its op gives",
+            );
+        }
+        if plan.is_static(value) || storage.variant == Variant::Lazy {
+            let is_derived =
+                storage.variant == Variant::Lazy && node.operands.iter().all(|&operand| plan.is_static(operand));
+            require(
+                is_derived && !meaning.is_opaque() && !node.op.is_source()
+                    || node.op.is_source() && storage.variant == Variant::Fresh,
+                "writes outside the arena",
+            )?;
+            let is_own = storage.buffer == value
+                && storage.view == View::dense(&node.ty.shape)
+                && *node.op.kind() != OpKind::Input;
+            return require(is_own, "lies outside the arena, but not in a dense buffer of its own");
+        }
+        require(
+            !node.op.is_source() || *node.op.kind() == OpKind::Input && storage.view.is_dense(),
+            "is not where its caller puts it",
+        )?;
+        require(meaning.inlined().is_none(), "has a body that is not one kernel")?;
+        require(!storage.view.repeats(), "writes some element twice")?;
+        let written = meaning.written(&storage.variant);
+        let written = written
+            .iter()
+            .map(|region| self.bytes(value, &storage.view.region(region)))
+            .collect::<Checked<Vec<_>>>()?;
+        self.operands(value, meaning, &written)?;
+        written.into_iter().for_each(|bytes| self.memory.write(value, bytes));
+        self.memory.hold(value, self.bytes(value, &storage.view)?.span());
+        Ok(())
+    }
+
+    /// Checks that each operand is intact, and shares bytes with the result only as the op allows.
+    fn operands(&self, value: Value, meaning: &Meaning, written: &[Strided]) -> Checked<()> {
+        let plan = &self.program.plan;
+        let storage = &plan[value];
+        for (position, &operand) in plan.graph[value].operands.iter().enumerate() {
+            let clash = |what: &str| Err(fault(self.name(value), format!("{what} `{}`", self.name(operand))));
+            let lies_at = |view: Option<View>| {
+                let own = plan[operand].view.clone();
+                plan[operand].buffer == storage.buffer && view.and_then(|view| view.reshaped(&own.shape())) == Some(own)
+            };
+            let is_shared = lies_at(Some(storage.view.clone())) && meaning.overwrites(position);
+            if storage.variant.holds(position)
+                && !lies_at(meaning.held(position).map(|region| storage.view.region(&region)))
+            {
+                return clash("doesn't hold, in its place,");
+            }
+            if storage.variant == Variant::Over(position) && !is_shared {
+                return clash("can't be written over");
+            }
+            if plan.is_static(operand) {
+                continue;
+            }
+            let bytes = self.read(operand, Some(value))?;
+            let may_overlap = match storage.variant {
+                Variant::Over(target) => is_shared && (target == position || meaning.reads_before_writing()),
+                _ => false,
+            };
+            if !may_overlap && written.iter().any(|result| result.meets(&bytes)) {
+                return clash("overlaps, in a way that its op doesn't allow,");
+            }
+        }
+        Ok(())
+    }
+}
