@@ -85,7 +85,11 @@ impl fmt::Display for Tensor {
     /// Prints a literal: `0.5` for an f32 scalar, and otherwise as in `i64[2] {4, 9}`.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let shortest = |element: Scalar| match element {
-            Scalar::Float(x) if self.ty.dtype != DType::F64 && x.is_finite() => format!("{:?}", x as f32),
+            Scalar::Float(x) if self.ty.dtype != DType::F64 && x.is_finite() => {
+                // Literals are read as f64 and then rounded, which for a rare f32 gives its neighbour.
+                let short = format!("{:?}", x as f32);
+                if short.parse().is_ok_and(|read: f64| read as f32 == x as f32) { short } else { element.to_string() }
+            }
             other => other.to_string(),
         };
         let elements = listed(self.iter().map(shortest));
