@@ -229,6 +229,11 @@ impl<'a> Reader<'a> {
     fn value(&self, name: &Spanned<Name>) -> Checked<Value> {
         match self.scope.get(name) {
             Some(&Datum::Tensor(value)) => Ok(value),
+            Some(Datum::Whole(_)) => Err(self.error(
+                &name.span,
+                format!("`{}` exists only in pieces", **name),
+                "name the `join` of its pieces",
+            )),
             _ => Err(self.error(
                 &name.span,
                 format!("`{}` is not defined", **name),
