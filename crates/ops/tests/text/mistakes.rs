@@ -1,0 +1,89 @@
+//! Each common mistake gets one diagnostic, with its cause, its place and a fix.
+
+use crate::{main_of, pointed, read};
+
+/// The text has just one error, at `place`, whose message and help together hold each of `words`.
+fn assert_reports(text: &str, place: &str, words: &[&str]) {
+    let errors = read(text).expect_err(text);
+    let [error] = &errors[..] else { panic!("{text}\n{errors:#?}") };
+    let said = format!("{}; {}", error.message, error.help.as_ref().unwrap_or_else(|| panic!("{error:?} has no fix")));
+    assert_eq!(pointed(text, error), place, "{said}");
+    assert!(words.iter().all(|word| said.contains(word)), "{text}\n{said}");
+}
+
+#[test]
+fn a_misspelt_name_gets_a_suggestion() {
+    for (lines, place, words) in [
+        ("y = rellu(x)", "rellu", ["`rellu`", "`relu`"]),
+        ("hidden = neg(x)\ny = abs(hiden)", "hiden", ["not defined", "`hidden`"]),
+        ("y = transpose(x, prem=[1, 0])", "prem", ["no attribute", "`perm`"]),
+        ("y = reduce(x, by='summ')", "reduce(x, by='summ')", ["`by`", "`sum`"]),
+    ] {
+        assert_reports(&main_of(lines), place, &words);
+    }
+}
+
+#[test]
+fn an_op_that_cannot_take_its_operands_says_why() {
+    for (call, words) in [
+        ("add(x)", ["1 operand", "add(a, b)"]),
+        ("add(x, w)", ["(f32[4, 6], f32[6, 3])", "broadcast"]),
+        ("add(x, i)", ["element types differ", "cast"]),
+        ("sqrt(i)", ["floats", "cast"]),
+        ("matmul(w, x)", ["3 columns", "4 rows"]),
+        ("reshape(x)", ["needs the attribute `shape`", "shape=…"]),
+        ("reshape(x, shape=[5, 5])", ["24 elements", "[5, 5]"]),
+        ("concat(x, x, axis=2)", ["`axis`", "rank is 2"]),
+        ("transpose(x, perm=[0, 0])", ["`perm`", "distinct"]),
+        ("gather(x, w)", ["integers", "cast"]),
+        ("conv(x, w)", ["rank", "at least 3"]),
+        ("expand(x, shape=[1099511627776, 4, 6])", ["2^40", "smaller"]),
+    ] {
+        assert_reports(&main_of(&format!("y = {call}")), call, &words);
+    }
+}
+
+#[test]
+fn a_faulty_line_is_reported_once() {
+    for (lines, place, words) in [
+        ("y = x + x", "x", ["tensor", "add(a, b)"]),
+        ("y = add(i, 0.5)", "0.5", ["not a value of i64", "cast"]),
+        ("y = reshape(x, [24])", "[24]", ["not a tensor", "name an attribute"]),
+        ("y: f32[6, 4] = neg(x)", "f32[6, 4]", ["is f32[4, 6]", "correct the type"]),
+        ("y = neg(x)\ny = abs(x)", "y", ["defined twice", "name of its own"]),
+        ("y = neg(z)\nz = abs(x)", "z", ["`z`", "not defined"]),
+        ("y, z = neg(x)", "neg(x)", ["one result", "one name"]),
+        ("neg(x)\ny = abs(x)", "neg(x)", ["never named", "name ="]),
+        ("y = neg(x) over x", "main", ["storage", "`plan`"]),
+        ("a = oops(x)\nb = neg(a)\ny = fused { add(a, b) }", "oops", ["`oops`", "op"]),
+        ("whole y(x: f32[4, 6]) = neg(x)", "y", ["`y`", "pieces"]),
+        (
+            "whole h(x: f32[4, 6]) = neg(x)\ny = piece h[0:2, 0:6](x)",
+            "piece h[0:2, 0:6](x)",
+            ["f32[4, 6]", "f32[2, 6]"],
+        ),
+        ("whole h(x: f32[4, 6]) = neg(x)\ny = piece h[0:2, 0:3](x)", "piece h[0:2, 0:3](x)", ["no piece", "one axis"]),
+    ] {
+        assert_reports(&main_of(lines), place, &words);
+    }
+}
+
+#[test]
+fn a_faulty_outline_is_reported_once() {
+    for (text, place, words) in [
+        ("graph model(x: f32[2]) { return x }", "model", ["no graph called `main`", "name the graph"]),
+        ("graph main(x: f32[2]) { return x, x }", "x", ["two outputs", "as z"]),
+        ("graph main(x: f32[2]) { return neg(x) }", "(", ["takes names", "line of its own"]),
+        ("graph main(x: f32[2]) {\n y = neg(x)\n}", "}", ["`return`", "end the graph"]),
+        ("graph main(x: float[2]) { return x }", "float", ["`float`", "f32"]),
+    ] {
+        assert_reports(text, place, &words);
+    }
+}
+
+#[test]
+fn independent_mistakes_are_all_reported() {
+    let text = main_of("a = oops(x)\nb = = 3\nc = sqrt(i)\ny = add(a, add(b, c))");
+    let places: Vec<_> = read(&text).unwrap_err().iter().map(|error| pointed(&text, error)).collect();
+    assert_eq!(places, ["=", "oops", "sqrt(i)"]);
+}
