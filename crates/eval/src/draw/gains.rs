@@ -63,8 +63,8 @@ pub(super) fn gains(steps: &[Step], distributions: &[Option<Distribution>]) -> C
         };
         let sample = match (&step.source, &distributions[index]) {
             (_, Some(distribution)) => distribution.tensor(sample_type(step.ty.dtype), &mut sampler.rng),
-            (Source::Constant(tensor), _) if step.ty.elements() > 0 => {
-                Tensor::from_fn(sample_type(step.ty.dtype), |_| tensor.get(sampler.rng.usize(..step.ty.elements())))
+            (Source::Constant(tensor), _) if tensor.ty().elements() > 0 => {
+                Tensor::from_fn(sample_type(step.ty.dtype), |_| tensor.get(sampler.rng.usize(..tensor.ty().elements())))
             }
             (Source::Primitive(primitive), _) if step.ty.elements() > 0 => sampler.apply(primitive, step, &operands)?,
             _ => sampler.noise(step.ty.dtype, 0.0, 1.0),

@@ -127,7 +127,10 @@ fn of_operands(primitive: &Primitive, operands: &[&Step], need: Need) -> Vec<Nee
         Primitive::Cast(op) if operands[0].ty.dtype.is_integer() && !op.to.is_integer() => {
             vec![Need::used_as(Role::Mask)]
         }
-        Primitive::Reduce(_) | Primitive::CumSum(_) | Primitive::MaxPool(_) | Primitive::AveragePool(_) => {
+        Primitive::CumSum(op) => {
+            vec![Need { domain: need.domain.times(1.0 / shape(0)[op.axis].max(1) as f64), ..need }]
+        }
+        Primitive::Reduce(_) | Primitive::MaxPool(_) | Primitive::AveragePool(_) => {
             vec![Need::within(need.of_terms())]
         }
         Primitive::MatMul(_) | Primitive::Conv(_) | Primitive::ConvTranspose(_) => {

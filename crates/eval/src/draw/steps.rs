@@ -7,6 +7,7 @@ use tuck_ops::{Checked, Definition, Oracle, Primitive};
 pub(super) enum Source {
     Input,
     Weight,
+    /// Its elements are among these.
     Constant(Tensor),
     Primitive(Primitive),
     Opaque,
@@ -56,8 +57,15 @@ pub(super) fn write_out(
             }
             _ => Source::Opaque,
         };
+        let mut step = Step { source, operands, ty: node.ty.clone() };
+        // A constant's elements are still known after it is converted or moved.
+        if let ([only], [_]) = (&step.operands[..], step.carried())
+            && let Source::Constant(tensor) = &steps[*only].source
+        {
+            step.source = Source::Constant(tensor.clone());
+        }
         step_of.push(steps.len());
-        steps.push(Step { source, operands, ty: node.ty.clone() });
+        steps.push(step);
     }
     Ok(step_of)
 }

@@ -1,0 +1,183 @@
+//! What ops declare about their pieces, views and holdings is true of their values.
+
+use std::sync::Arc;
+
+use fastrand::Rng;
+use tuck_eval::{Drawer, apply, compare, evaluate};
+use tuck_ir::{DType, Node, OpKind, Piece, Region, Scalar, Tensor, View, Whole};
+use tuck_ops::{Along, Cut, Meaning, Oracle, Read};
+
+use crate::instances::{ASSEMBLY, COMPUTATIONS, Family, VIEWS, Writer};
+use crate::{oracle, try_graph};
+
+const SEEDS: u64 = 200;
+
+/// An op, drawn operands, and its result on them.
+struct Instance {
+    text: String,
+    meaning: Arc<Meaning>,
+    operands: Vec<Tensor>,
+    result: Tensor,
+    rng: Rng,
+}
+
+fn instances(family: Family) -> impl Iterator<Item = Instance> {
+    (0..SEEDS).filter_map(move |seed| {
+        let mut writer = Writer::new(seed);
+        let (expression, parameters) = (family(&mut writer), writer.parameters.join(", "));
+        let graph = try_graph(&parameters, &format!("y = {expression}")).ok()?;
+        let (y, drawer) = (graph.outputs[0].value, Drawer::new(&oracle(), &graph, seed).unwrap());
+        let operands: Vec<_> = graph[y].operands.iter().map(|&operand| drawer.draw(&graph[operand])).collect();
+        let result = apply(&oracle(), &graph[y].op, &operands).unwrap();
+        let (text, meaning) = (format!("{expression} on {parameters}"), oracle().meaning(&graph, y).unwrap());
+        Some(Instance { text, meaning, operands, result, rng: writer.rng })
+    })
+}
+
+/// The buffer position of each index of a view, in row-major order.
+fn positions(view: &View) -> Vec<usize> {
+    let extend = |outer: Vec<isize>, &(extent, stride): &(usize, isize)| {
+        outer.into_iter().flat_map(|start| (0..extent as isize).map(move |i| start + i * stride)).collect()
+    };
+    view.axes().iter().fold(vec![view.offset()], extend).into_iter().map(|position| position as usize).collect()
+}
+
+fn seen_through(view: &View, buffer: &Tensor) -> Tensor {
+    let positions = positions(view);
+    Tensor::from_fn(buffer.ty().with_shape(view.shape()), |i| buffer.get(positions[i]))
+}
+
+fn part(tensor: &Tensor, region: &Region) -> Tensor {
+    seen_through(&View::dense(&tensor.ty().shape).region(region), tensor)
+}
+
+/// A buffer that holds `tensor` under a random view, with its axes reordered, spaced out and reversed.
+fn laid_out(tensor: &Tensor, rng: &mut Rng) -> (View, Tensor) {
+    let mut axes: Vec<_> = tensor.ty().shape.iter().map(|&extent| (extent, 0)).collect();
+    let mut order: Vec<_> = (0..axes.len()).rev().collect();
+    if rng.bool() {
+        rng.shuffle(&mut order);
+    }
+    let mut size = 1;
+    for axis in order {
+        axes[axis].1 = size * rng.choice([1, 1, 1, 1, 2, -1]).unwrap();
+        size = (axes[axis].1 * axes[axis].0 as isize).abs();
+    }
+    let view = View::new(0, axes);
+    let view = view.shifted(3 - view.span().start);
+    let mut buffer = vec![Scalar::Int(99); view.span().end as usize];
+    positions(&view).into_iter().zip(tensor.iter()).for_each(|(position, element)| buffer[position] = element);
+    (view, Tensor::from_fn(tensor.ty().with_shape([buffer.len()]), |position| buffer[position]))
+}
+
+impl Instance {
+    fn assert_close(&self, expected: &Tensor, actual: &Tensor, cut: &Cut) {
+        assert_eq!(expected.ty(), actual.ty(), "{cut:?} of {}", self.text);
+        // Only cutting a sum changes the order of the arithmetic. Its terms are about 1, and may cancel.
+        let largest = expected.iter().map(|x| x.as_f64().abs()).filter(|&x| x > 0.0).reduce(f64::max).unwrap_or(1.0);
+        let tolerance = match (cut.along, expected.ty().dtype) {
+            (Along::Axis(_), _) => 0.0,
+            (Along::Sum, DType::F64) => 1e-12 / largest.min(1.0),
+            (Along::Sum, _) => 1e-5 / largest.min(1.0),
+        };
+        assert_eq!(compare(expected, actual, tolerance).first_wrong, None, "{cut:?} of {}", self.text);
+    }
+
+    /// The result of one cut, from just what it says that it reads.
+    fn piece(&self, cut: &Cut, partial: Option<&Tensor>) -> Tensor {
+        let (oracle, meaning) = (oracle(), &self.meaning);
+        let fail = |error| -> ! { panic!("{cut:?} of {}: {error:?}", self.text) };
+        let restriction = meaning.restrict(&oracle, cut).unwrap_or_else(|error| fail(error));
+        let read = |read: &Read| match read {
+            Read::Operand(position, region) => part(&self.operands[*position], region),
+            Read::Partial => partial.unwrap().clone(),
+        };
+        let reads: Vec<_> = restriction.reads.iter().map(read).collect();
+        let body = &restriction.body;
+        let mut argument = |node: &Node| Ok(reads[body.nodes.iter().position(|own| own == node).unwrap()].clone());
+        let of_body = evaluate(&oracle, body, &mut argument).unwrap_or_else(|error| fail(error)).remove(0);
+
+        let region = meaning.region_of(cut);
+        assert_eq!(meaning.cut_of(&region).as_ref(), Some(cut), "{}", self.text);
+        let operands = meaning.operands.iter().map(|ty| ("x".into(), ty.clone())).collect();
+        let whole = Arc::new(Whole { name: "y".into(), op: meaning.op.clone(), operands });
+        let op = OpKind::Piece(Piece { whole, region }).into();
+        let of_piece = apply(&oracle, &op, &reads).unwrap_or_else(|error| fail(error));
+        // A body evaluated as a graph rounds f16 after every step, which an op doesn't.
+        if meaning.operands.iter().chain([&meaning.result]).all(|ty| ty.dtype != DType::F16) {
+            self.assert_close(&of_body, &of_piece, cut);
+        }
+        let types: Vec<_> = reads.iter().map(|read| read.ty().clone()).collect();
+        let is_one_step = oracle.shape(&op, &types).unwrap().inlined().is_none();
+        assert!(is_one_step, "{cut:?} of {} is not one kernel", self.text);
+        of_piece
+    }
+
+    /// Cuts the work at random in each way that it allows, and says in how many.
+    fn check_cuts(&mut self) -> usize {
+        let ways = (0..self.result.ty().rank()).map(Along::Axis).chain([Along::Sum]);
+        let divisible = |along| Some((along, self.meaning.index_map.divisible(along, self.result.ty())?));
+        let ways: Vec<_> = ways.filter_map(divisible).collect();
+        for &(along, (extent, grain)) in &ways {
+            let (mut start, mut partial) = (0, None);
+            while start < extent {
+                let most = if start == 0 { extent - grain } else { extent - start };
+                let cut = Cut { along, range: start..start + grain * self.rng.usize(1..=most / grain) };
+                let piece = self.piece(&cut, partial.as_ref());
+                start = cut.range.end;
+                match along {
+                    Along::Axis(_) => {
+                        self.assert_close(&part(&self.result, &self.meaning.region_of(&cut)), &piece, &cut)
+                    }
+                    Along::Sum if start == extent => self.assert_close(&self.result, &piece, &cut),
+                    Along::Sum => partial = Some(piece),
+                }
+            }
+        }
+        ways.len()
+    }
+}
+
+#[test]
+fn pieces_reproduce_the_whole() {
+    for (index, family) in COMPUTATIONS.into_iter().chain(VIEWS).chain([ASSEMBLY]).enumerate() {
+        let cuts: usize = instances(family).map(|mut instance| instance.check_cuts()).sum();
+        assert!(cuts as u64 > SEEDS / 2, "family {index} was cut only {cuts} times");
+    }
+}
+
+#[test]
+fn a_view_of_the_operand_is_the_result() {
+    let mut checked = 0;
+    for Instance { text, meaning, operands, result, mut rng } in VIEWS.into_iter().flat_map(instances) {
+        assert!(meaning.view(&View::dense(&operands[0].ty().shape)).is_some(), "{text}");
+        let (view, buffer) = laid_out(&operands[0], &mut rng);
+        if let Some(derived) = meaning.view(&view) {
+            assert_eq!(seen_through(&derived, &buffer), result, "{text} under {view:?}");
+            checked += 1;
+        }
+    }
+    assert!(checked > SEEDS);
+}
+
+#[test]
+fn a_view_of_the_result_is_the_operand() {
+    let mut checked = 0;
+    for Instance { text, meaning, operands, result, mut rng } in VIEWS.into_iter().flat_map(instances) {
+        let (view, buffer) = laid_out(&result, &mut rng);
+        if let Some(derived) = meaning.operand_view(&view) {
+            assert_eq!(seen_through(&derived, &buffer), operands[0], "{text} under {view:?}");
+            checked += 1;
+        }
+    }
+    assert!(checked > SEEDS / 2);
+}
+
+#[test]
+fn a_held_region_is_the_operand() {
+    for Instance { text, meaning, operands, result, .. } in instances(ASSEMBLY) {
+        for (position, operand) in operands.iter().enumerate() {
+            assert_eq!(part(&result, &meaning.held(position).unwrap()), *operand, "{text}");
+        }
+    }
+}
