@@ -1,1 +1,119 @@
 //! ONNX models to graphs.
+//!
+//! A [`Model`] is the decoded protobuf, and [`import`] makes it a typed graph with static shapes. This
+//! crate opens no file and reads no weight: it says where each weight's bytes lie.
+
+mod call;
+mod convert;
+mod inputs;
+mod known;
+mod order;
+mod proto;
+mod stored;
+mod unsupported;
+mod walk;
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use prost::Message;
+use tuck_ir::{Diagnostic, Graph, Name, Tensor, Type};
+use tuck_ops::Checked;
+
+pub use walk::import;
+
+/// A decoded ONNX file. Its tensors are slices of the file's bytes.
+pub struct Model {
+    graph: proto::Graph,
+    opsets: Vec<proto::Opset>,
+    functions: Vec<proto::Function>,
+    bytes: Bytes,
+}
+
+impl Model {
+    /// Decodes the bytes of `file`, which is named only in diagnostics.
+    pub fn decode(file: &Name, bytes: Bytes) -> Checked<Self> {
+        let corrupt = |why: &str| {
+            let help = match bytes.starts_with(b"version https://git-lfs") {
+                true => "this is a Git LFS pointer; fetch the model with `git lfs pull`",
+                false => "check that the file is complete, or export it again",
+            };
+            Diagnostic::error("bad-onnx", format!("`{file}` is not an ONNX model: {why}")).help(help)
+        };
+        let model = proto::Model::decode(bytes.clone()).map_err(|error| corrupt(&error.to_string()))?;
+        let graph = model.graph.ok_or_else(|| corrupt("it has no graph"))?;
+        Ok(Self { graph, opsets: model.opsets, functions: model.functions, bytes })
+    }
+
+    /// The inputs that a caller must supply, which leaves out those that an initializer fills.
+    pub fn inputs(&self) -> Vec<InputInfo> {
+        let info = |input: &proto::ValueInfo| InputInfo { name: input.name.as_str().into(), dims: input.dims() };
+        self.graph.true_inputs().into_iter().map(info).collect()
+    }
+}
+
+/// An input as the model declares it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct InputInfo {
+    /// Its name.
+    pub name: Name,
+    /// Its axes, unless even their number is left open.
+    pub dims: Option<Vec<Dim>>,
+}
+
+/// The declared extent of one axis.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Dim {
+    /// A number.
+    Fixed(usize),
+    /// A name, or an expression over names.
+    Named(Name),
+    /// Nothing is said. It is bound by the input's name and the axis, as in `image.0`.
+    Unknown,
+}
+
+/// What the caller says of the things that a model leaves open.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Bindings {
+    /// The extents of dimensions, by name.
+    pub dims: BTreeMap<Name, usize>,
+    /// The types of the actual inputs, which bind their dimensions too.
+    pub types: BTreeMap<Name, Type>,
+    /// The values of inputs. One is used only if it decides a shape or an attribute.
+    pub values: BTreeMap<Name, Tensor>,
+}
+
+/// A model as a graph.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Imported {
+    /// The graph.
+    pub graph: Graph,
+    /// Where the data of each of its weights is.
+    pub weights: BTreeMap<Name, WeightData>,
+    /// The inputs whose values the graph is specialised to. They remain its parameters.
+    pub fixed: Vec<Name>,
+}
+
+/// Where a weight's dense, little-endian elements are.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum WeightData {
+    /// In the model's own file.
+    Inline {
+        /// Where they start.
+        offset: u64,
+    },
+    /// In another file.
+    External {
+        /// Its path from the model's directory, which it never leaves.
+        location: String,
+        /// Where they start.
+        offset: u64,
+    },
+    /// Here, since the file holds them in another encoding.
+    Decoded(Tensor),
+}
+
+/// A refusal of a model that breaks ONNX's own rules.
+fn malformed(message: impl Into<String>) -> Diagnostic {
+    Diagnostic::error("bad-onnx", message).help("export the model again, and test it with `onnx.checker`")
+}

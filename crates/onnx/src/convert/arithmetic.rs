@@ -1,0 +1,81 @@
+//! Elementwise ops and reductions.
+
+use tuck_ir::{DType, Scalar, Value};
+use tuck_ops::Checked;
+
+use crate::call::Call;
+use crate::malformed;
+
+/// Attributes that bear only on element types that tuck refuses.
+pub(super) const FOR_TINY_FLOATS: &[&str] = &["saturate", "round_mode"];
+
+/// Any number of inputs, combined from the left.
+pub(super) fn fold(call: &mut Call, op: &str) -> Checked<Value> {
+    let inputs = call.inputs()?;
+    inputs[1..].iter().try_fold(inputs[0], |total, &next| call.op(op, &[total, next]))
+}
+
+pub(super) fn mean(call: &mut Call) -> Checked<Value> {
+    let sum = fold(call, "add")?;
+    let count = call.scalar(call.ty(sum).dtype, Scalar::Int(call.source.node.inputs.len() as i128))?;
+    call.op("div", &[sum, count])
+}
+
+pub(super) fn remainder(call: &mut Call) -> Checked<Value> {
+    let op = if call.flag("fmod")? { "fmod" } else { "mod" };
+    super::forwarding(call, op)
+}
+
+pub(super) fn bit_shift(call: &mut Call) -> Checked<Value> {
+    match call.text("direction")?.as_deref() {
+        Some("LEFT") => super::forwarding(call, "shift_left"),
+        Some("RIGHT") => super::forwarding(call, "shift_right"),
+        _ => Err(malformed("`direction` must be LEFT or RIGHT")),
+    }
+}
+
+/// The exponent may have any type, so the power is taken in one that holds both.
+pub(super) fn pow(call: &mut Call) -> Checked<Value> {
+    let (base, exponent) = (call.input(0)?, call.input(1)?);
+    let (own, other) = (call.ty(base).dtype, call.ty(exponent).dtype);
+    let common = match (own.is_float(), other.is_float()) {
+        _ if own == other => own,
+        (true, true) => own.max(other),
+        (true, false) => own.max(DType::F32),
+        (false, true) => DType::F64,
+        (false, false) => DType::I64,
+    };
+    let operands = [call.cast(base, common)?, call.cast(exponent, common)?];
+    let power = call.op("pow", &operands)?;
+    call.cast(power, own)
+}
+
+pub(super) fn cast_like(call: &mut Call) -> Checked<Value> {
+    call.ignore(FOR_TINY_FLOATS);
+    let (x, like) = (call.input(0)?, call.input(1)?);
+    call.cast(x, call.ty(like).dtype)
+}
+
+/// Either bound may be left out. They were attributes before opset 11.
+pub(super) fn clip(call: &mut Call) -> Checked<Value> {
+    let x = call.input(0)?;
+    let mut bound = |index: usize, name: &str| match call.optional(index) {
+        Some(bound) => Ok(Some(bound)),
+        None => call.number(name)?.map(|bound| call.scalar(call.ty(x).dtype, bound)).transpose(),
+    };
+    match (bound(1, "min")?, bound(2, "max")?) {
+        (Some(low), Some(high)) => call.op("clip", &[x, low, high]),
+        (Some(low), None) => call.op("max", &[x, low]),
+        (None, Some(high)) => call.op("min", &[x, high]),
+        (None, None) => Ok(x),
+    }
+}
+
+/// No axes means all of them, unless the node says otherwise.
+pub(super) fn reduce(call: &mut Call) -> Checked<Value> {
+    let (axes, may_be_none) = (call.ints_at(1, "axes")?.unwrap_or_default(), call.flag("noop_with_empty_axes")?);
+    if may_be_none || !axes.is_empty() {
+        call.set("axes", axes);
+    }
+    call.declared()
+}

@@ -1,0 +1,101 @@
+//! Resampling, where ONNX gives either scales or sizes, for any of the axes.
+
+use tuck_ir::{Scalar, Value};
+use tuck_ops::Checked;
+
+use crate::call::Call;
+use crate::malformed;
+
+/// The result's extent on one axis, and its ratio to the operand's before rounding.
+#[derive(Clone, Copy)]
+struct Target {
+    size: usize,
+    scale: f64,
+}
+
+impl Target {
+    fn sized(extent: usize, size: usize) -> Self {
+        Self { size, scale: if size == extent { 1.0 } else { size as f64 / extent as f64 } }
+    }
+
+    /// Scales are f32, so one that is as near to the extents' ratio as an f32 can be is taken for that ratio.
+    fn scaled(extent: usize, scale: f64) -> Self {
+        let exact = Self::sized(extent, (extent as f32 * scale as f32) as usize);
+        if exact.scale as f32 == scale as f32 { exact } else { Self { scale, ..exact } }
+    }
+}
+
+pub(super) fn resize(call: &mut Call) -> Checked<Value> {
+    if call.source.opset < 11 {
+        return upsample(call);
+    }
+    // These bear only on `tf_crop_and_resize`, which `resize` refuses.
+    call.optional(1);
+    call.ignore(&["extrapolation_value"]);
+    let shape = call.input_type(0)?.shape;
+    let axes = super::axes(call.ints("axes")?, shape.len())?;
+    let extents: Vec<_> = axes.iter().map(|&axis| shape[axis]).collect();
+    let policy = call.text("keep_aspect_ratio_policy")?;
+    let targets = match (listed(call, 2, "scales")?, listed(call, 3, "sizes")?) {
+        (scales, sizes) if sizes.is_empty() => by_scales(&extents, &scales)?,
+        (scales, sizes) if scales.is_empty() => by_sizes(&extents, &sizes, policy.as_deref())?,
+        _ => return Err(malformed("it has both `scales` and `sizes`")),
+    };
+    finish(call, &axes, &targets)
+}
+
+/// The older op, which always measures from the corner.
+pub(super) fn upsample(call: &mut Call) -> Checked<Value> {
+    let shape = call.input_type(0)?.shape;
+    let scales = call.numbers("scales")?.map_or_else(|| call.values(1, "scales"), Ok)?;
+    let targets = by_scales(&shape, &scales)?;
+    if targets.iter().any(|target| target.scale < 1.0) {
+        return Err(crate::call::unsupported("shrinking before opset 11, which leaves its rounding open")
+            .help("export the model for opset 13 or later"));
+    }
+    call.set("coordinate_transformation_mode", "asymmetric");
+    call.set("nearest_mode", "floor");
+    finish(call, &(0..shape.len()).collect::<Vec<_>>(), &targets)
+}
+
+/// An empty tensor stands for an input that is left out, and so need not be known.
+fn listed(call: &mut Call, index: usize, role: &str) -> Checked<Vec<Scalar>> {
+    if call.peek(index).is_some_and(|value| call.ty(value).elements() > 0) {
+        return call.values(index, role);
+    }
+    call.optional(index);
+    Ok(Vec::new())
+}
+
+fn by_scales(extents: &[usize], scales: &[Scalar]) -> Checked<Vec<Target>> {
+    if scales.len() != extents.len() || !scales.iter().all(|scale| scale.as_f64() > 0.0) {
+        return Err(malformed("`scales` needs a positive entry for each axis"));
+    }
+    Ok(extents.iter().zip(scales).map(|(&extent, scale)| Target::scaled(extent, scale.as_f64())).collect())
+}
+
+fn by_sizes(extents: &[usize], sizes: &[Scalar], policy: Option<&str>) -> Checked<Vec<Target>> {
+    let sizes: Option<Vec<_>> = sizes.iter().map(|size| usize::try_from(size.as_int()).ok()).collect();
+    let sizes = sizes.filter(|sizes| sizes.len() == extents.len());
+    let sizes = sizes.ok_or_else(|| malformed("`sizes` needs an extent for each axis"))?;
+    let stretched = extents.iter().zip(sizes).map(|(&extent, size)| Target::sized(extent, size));
+    let scale = match policy {
+        None | Some("stretch") => return Ok(stretched.collect()),
+        Some("not_larger") => stretched.map(|target| target.scale).fold(f64::INFINITY, f64::min),
+        Some("not_smaller") => stretched.map(|target| target.scale).fold(0.0, f64::max),
+        Some(other) => return Err(malformed(format!("`keep_aspect_ratio_policy` can't be {other}"))),
+    };
+    Ok(extents.iter().map(|&extent| Target { size: (extent as f64 * scale).round() as usize, scale }).collect())
+}
+
+fn finish(call: &mut Call, axes: &[usize], targets: &[Target]) -> Checked<Value> {
+    let x = call.input(0)?;
+    let shape = call.ty(x).shape;
+    let mut all: Vec<_> = shape.iter().map(|&extent| Target::sized(extent, extent)).collect();
+    axes.iter().zip(targets).for_each(|(&axis, &target)| all[axis] = target);
+    call.set("sizes", all.iter().map(|target| target.size).collect::<Vec<_>>());
+    if all.iter().zip(shape.iter()).any(|(target, &extent)| target.scale != Target::sized(extent, target.size).scale) {
+        call.set("scales", all.iter().map(|target| target.scale).collect::<Vec<_>>());
+    }
+    call.forward("resize", &[x])
+}

@@ -1,0 +1,126 @@
+//! Constants, shapes, and the ops that change them.
+
+use tuck_ir::{Attr, DType, Scalar, Tensor, Type, Value};
+use tuck_ops::Checked;
+
+use crate::call::{Call, unsupported};
+use crate::malformed;
+use crate::stored::vector;
+
+pub(super) fn constant(call: &mut Call) -> Checked<Value> {
+    if let Some(tensor) = call.raw_attribute("value").and_then(|value| value.tensor.as_deref()) {
+        return match tensor.is_external {
+            true => call.known.store(call.builder, call.source.name, tensor),
+            false => call.constant(tensor.read()?),
+        };
+    }
+    for (dtype, one, many) in [(DType::F32, "value_float", "value_floats"), (DType::I64, "value_int", "value_ints")] {
+        if let Some(value) = call.number(one)? {
+            return call.scalar(dtype, value);
+        }
+        if let Some(values) = call.numbers(many)? {
+            return call.constant(vector(dtype, &values));
+        }
+    }
+    Err(unsupported("a constant that is not a dense tensor of numbers"))
+}
+
+/// The result is a view of one element, so it takes no memory.
+pub(super) fn constant_of_shape(call: &mut Call) -> Checked<Value> {
+    let element = match call.raw_attribute("value").and_then(|value| value.tensor.as_deref()) {
+        Some(tensor) => tensor.read()?.reshaped(&[]).ok_or_else(|| malformed("`value` is not a single element"))?,
+        None => Tensor::scalar(DType::F32, Scalar::Int(0)),
+    };
+    let (shape, element) = (call.values(0, "shape")?, call.constant(element)?);
+    call.op_with("expand", element, "shape", shape)
+}
+
+pub(super) fn shape(call: &mut Call) -> Checked<Value> {
+    let x = call.input(0)?;
+    let shape = call.ty(x).shape;
+    let rank = shape.len() as i64;
+    let clamped = |bound: i64| (if bound < 0 { bound + rank } else { bound }).clamp(0, rank) as usize;
+    let (start, end) = (call.int("start")?.map_or(0, clamped), call.int("end")?.map_or(shape.len(), clamped));
+    let extents: Vec<_> = shape[start.min(end)..end].iter().map(|&extent| Scalar::Int(extent as i128)).collect();
+    call.constant(vector(DType::I64, &extents))
+}
+
+pub(super) fn size(call: &mut Call) -> Checked<Value> {
+    let x = call.input(0)?;
+    call.scalar(DType::I64, Scalar::Int(call.ty(x).elements() as i128))
+}
+
+pub(super) fn range(call: &mut Call) -> Checked<Value> {
+    // Elements are worked out in f64, which is at least as precise as this can ask.
+    call.ignore(&["stash_type"]);
+    let dtype = call.input_type(0)?.dtype;
+    let bounds = [call.values(0, "start")?, call.values(1, "limit")?, call.values(2, "delta")?];
+    let [start, limit, delta] = bounds.concat()[..] else { return Err(malformed("its inputs are not scalars")) };
+    let count = match (start, limit, delta) {
+        _ if delta.as_f64() == 0.0 => return Err(malformed("`delta` is 0")),
+        (Scalar::Int(start), Scalar::Int(limit), Scalar::Int(delta)) => {
+            (limit - start + delta - delta.signum()) / delta
+        }
+        // The count is rounded as the element type would round it.
+        _ => Scalar::Float((limit.as_f64() - start.as_f64()) / delta.as_f64())
+            .cast(dtype.max(DType::F32))
+            .as_f64()
+            .ceil() as i128,
+    };
+    let count = usize::try_from(count.max(0)).unwrap_or(usize::MAX);
+    call.known.spend(count as u64)?;
+    call.constant(Tensor::from_fn(Type::new(dtype, [count]), |position| match (start, delta) {
+        (Scalar::Int(start), Scalar::Int(delta)) => Scalar::Int(start + position as i128 * delta),
+        _ => Scalar::Float(start.as_f64() + position as f64 * delta.as_f64()),
+    }))
+}
+
+/// A 0 in the shape keeps the operand's extent, unless the node says otherwise.
+pub(super) fn reshape(call: &mut Call) -> Checked<Value> {
+    let (old, is_literal) = (call.input_type(0)?.shape, call.flag("allowzero")?);
+    let extent = |(axis, extent): (usize, Scalar)| match old.get(axis) {
+        Some(&kept) if extent == Scalar::Int(0) && !is_literal => Attr::from(kept),
+        _ => extent.into(),
+    };
+    let shape: Attr = call.values(1, "shape")?.into_iter().enumerate().map(extent).collect();
+    call.set("shape", shape);
+    call.declared()
+}
+
+/// Without sizes, there are as many equal parts as outputs.
+pub(super) fn split(call: &mut Call) -> Checked<Value> {
+    let count = call.int("num_outputs")?.unwrap_or(call.source.node.outputs.len() as i64);
+    match call.ints_at(1, "split")? {
+        Some(sizes) if !sizes.is_empty() => call.set("split", sizes),
+        _ => call.set("num_outputs", count),
+    }
+    call.declared()
+}
+
+/// Negative pads crop, which comes first.
+pub(super) fn pad(call: &mut Call) -> Checked<Value> {
+    let mut x = call.input(0)?;
+    let (shape, rank) = (call.ty(x).shape, call.ty(x).rank());
+    let axes = super::axes(call.ints_at(3, "axes")?, rank)?;
+    let given = call.ints_at(1, "pads")?.filter(|pads| pads.len() == 2 * axes.len());
+    let given = given.ok_or_else(|| malformed("`pads` needs two entries for each axis"))?;
+    let mut pads = vec![0; 2 * rank];
+    for (index, &axis) in axes.iter().enumerate() {
+        (pads[axis], pads[axis + rank]) = (given[index], given[index + axes.len()]);
+    }
+    if pads.iter().any(|&pad| pad < 0) {
+        let starts: Vec<_> = pads[..rank].iter().map(|pad| pad.saturating_neg().max(0)).collect();
+        let ends: Vec<_> = (0..rank).map(|axis| shape[axis] as i64 + pads[axis + rank].min(0)).collect();
+        if starts.iter().zip(&ends).any(|(start, end)| start > end) {
+            return Err(unsupported("pads that crop more than there is"));
+        }
+        x = call.builder.call("slice", &[x], [("starts", starts.into()), ("ends", ends.into())])?;
+    }
+    call.set("pads", pads.into_iter().map(|pad| pad.max(0)).collect::<Attr>());
+    if call.peek(2).is_some_and(|value| call.ty(value).elements() == 0) {
+        call.optional(2);
+    }
+    call.lift(2, "value")?;
+    call.put(0, x);
+    call.declared()
+}

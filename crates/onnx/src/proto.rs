@@ -1,0 +1,258 @@
+//! The parts of ONNX's protobuf schema that tuck reads.
+
+use bytes::Bytes;
+use prost::Message;
+use rustc_hash::FxHashSet;
+use tuck_ir::Attr;
+
+use crate::Dim;
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Model {
+    #[prost(message, optional, tag = "7")]
+    pub graph: Option<Graph>,
+    #[prost(message, repeated, tag = "8")]
+    pub opsets: Vec<Opset>,
+    #[prost(message, repeated, tag = "25")]
+    pub functions: Vec<Function>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Opset {
+    #[prost(string, tag = "1")]
+    pub domain: String,
+    #[prost(int64, tag = "2")]
+    pub version: i64,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Function {
+    #[prost(string, tag = "1")]
+    pub name: String,
+    #[prost(string, repeated, tag = "4")]
+    pub inputs: Vec<String>,
+    #[prost(string, repeated, tag = "5")]
+    pub outputs: Vec<String>,
+    #[prost(message, repeated, tag = "7")]
+    pub nodes: Vec<Node>,
+    #[prost(message, repeated, tag = "9")]
+    pub opsets: Vec<Opset>,
+    #[prost(string, tag = "10")]
+    pub domain: String,
+    #[prost(message, repeated, tag = "11")]
+    pub defaults: Vec<Attribute>,
+    #[prost(string, tag = "13")]
+    pub overload: String,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Graph {
+    #[prost(message, repeated, tag = "1")]
+    pub nodes: Vec<Node>,
+    #[prost(message, repeated, tag = "5")]
+    pub initializers: Vec<Tensor>,
+    #[prost(message, repeated, tag = "11")]
+    pub inputs: Vec<ValueInfo>,
+    #[prost(message, repeated, tag = "12")]
+    pub outputs: Vec<ValueInfo>,
+    #[prost(bytes = "bytes", repeated, tag = "15")]
+    pub sparse_initializers: Vec<Bytes>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Node {
+    /// An empty name, here or among the outputs, is one that is left out.
+    #[prost(string, repeated, tag = "1")]
+    pub inputs: Vec<String>,
+    #[prost(string, repeated, tag = "2")]
+    pub outputs: Vec<String>,
+    #[prost(string, tag = "3")]
+    pub name: String,
+    #[prost(string, tag = "4")]
+    pub op: String,
+    #[prost(message, repeated, tag = "5")]
+    pub attributes: Vec<Attribute>,
+    #[prost(string, tag = "7")]
+    pub domain: String,
+    #[prost(string, tag = "8")]
+    pub overload: String,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Attribute {
+    #[prost(string, tag = "1")]
+    pub name: String,
+    #[prost(float, tag = "2")]
+    pub float: f32,
+    #[prost(int64, tag = "3")]
+    pub int: i64,
+    #[prost(bytes = "vec", tag = "4")]
+    pub text: Vec<u8>,
+    #[prost(message, optional, boxed, tag = "5")]
+    pub tensor: Option<Box<Tensor>>,
+    #[prost(message, optional, boxed, tag = "6")]
+    pub graph: Option<Box<Graph>>,
+    #[prost(float, repeated, tag = "7")]
+    pub floats: Vec<f32>,
+    #[prost(int64, repeated, tag = "8")]
+    pub ints: Vec<i64>,
+    #[prost(bytes = "vec", repeated, tag = "9")]
+    pub texts: Vec<Vec<u8>>,
+    /// Which of the fields above holds the value.
+    #[prost(int32, tag = "20")]
+    pub kind: i32,
+    /// Within a function, the caller's attribute that this one stands for.
+    #[prost(string, tag = "21")]
+    pub reference: String,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Tensor {
+    #[prost(int64, repeated, tag = "1")]
+    pub dims: Vec<i64>,
+    #[prost(int32, tag = "2")]
+    pub dtype: i32,
+    /// Packed floats are dense bytes already, so they are never decoded.
+    #[prost(bytes = "bytes", repeated, tag = "4")]
+    pub floats: Vec<Bytes>,
+    #[prost(int32, repeated, tag = "5")]
+    pub narrow_ints: Vec<i32>,
+    #[prost(int64, repeated, tag = "7")]
+    pub ints: Vec<i64>,
+    #[prost(string, tag = "8")]
+    pub name: String,
+    #[prost(bytes = "bytes", optional, tag = "9")]
+    pub raw: Option<Bytes>,
+    #[prost(bytes = "bytes", repeated, tag = "10")]
+    pub doubles: Vec<Bytes>,
+    #[prost(uint64, repeated, tag = "11")]
+    pub unsigned_ints: Vec<u64>,
+    #[prost(message, repeated, tag = "13")]
+    pub external: Vec<Entry>,
+    #[prost(bool, tag = "14")]
+    pub is_external: bool,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Entry {
+    #[prost(string, tag = "1")]
+    pub key: String,
+    #[prost(string, tag = "2")]
+    pub value: String,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct ValueInfo {
+    #[prost(string, tag = "1")]
+    pub name: String,
+    #[prost(message, optional, tag = "2")]
+    pub ty: Option<Type>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Type {
+    /// Absent for sequences, maps and optionals.
+    #[prost(message, optional, tag = "1")]
+    pub tensor: Option<TensorType>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct TensorType {
+    #[prost(int32, tag = "1")]
+    pub dtype: i32,
+    #[prost(message, optional, tag = "2")]
+    pub shape: Option<Shape>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Shape {
+    #[prost(message, repeated, tag = "1")]
+    pub dims: Vec<Dimension>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Dimension {
+    #[prost(int64, optional, tag = "1")]
+    pub extent: Option<i64>,
+    #[prost(string, tag = "2")]
+    pub name: String,
+}
+
+/// A domain in normal form: ONNX's own has two spellings.
+pub(crate) fn domain(name: &str) -> &str {
+    if name == "ai.onnx" { "" } else { name }
+}
+
+/// The f64 with the same shortest decimal, which is the number that the model's author wrote.
+pub(crate) fn decimal(x: f32) -> f64 {
+    x.to_string().parse().unwrap_or(x.into())
+}
+
+impl Graph {
+    pub(crate) fn true_inputs(&self) -> Vec<&ValueInfo> {
+        let filled: FxHashSet<_> = self.initializers.iter().map(|tensor| &tensor.name).collect();
+        self.inputs.iter().filter(|input| !filled.contains(&input.name)).collect()
+    }
+
+    /// Every name that the graph itself defines.
+    pub(crate) fn defined(&self) -> impl Iterator<Item = &str> {
+        let inputs = self.inputs.iter().map(|input| input.name.as_str());
+        let initializers = self.initializers.iter().map(|tensor| tensor.name.as_str());
+        inputs.chain(initializers).chain(self.nodes.iter().flat_map(Node::results).map(|(_, name)| name))
+    }
+}
+
+impl Node {
+    /// The outputs that are not left out, with their positions.
+    pub(crate) fn results(&self) -> impl Iterator<Item = (usize, &str)> {
+        self.outputs.iter().map(String::as_str).enumerate().filter(|(_, name)| !name.is_empty())
+    }
+
+    /// How a user can find the node.
+    pub(crate) fn describe(&self) -> String {
+        match self.results().next() {
+            _ if !self.name.is_empty() => format!("the {} node `{}`", self.op, self.name),
+            Some((_, output)) => format!("the {} node that gives `{output}`", self.op),
+            None => format!("an unnamed {} node", self.op),
+        }
+    }
+}
+
+impl Attribute {
+    pub(crate) const FLOAT: i32 = 1;
+    pub(crate) const INT: i32 = 2;
+    pub(crate) const TEXT: i32 = 3;
+    pub(crate) const FLOATS: i32 = 6;
+    pub(crate) const INTS: i32 = 7;
+    pub(crate) const TEXTS: i32 = 8;
+
+    /// The value, if it is a number, a string or a list of those.
+    pub(crate) fn plain(&self) -> Option<Attr> {
+        let text = |bytes: &Vec<u8>| Attr::from(&*String::from_utf8_lossy(bytes));
+        Some(match self.kind {
+            Self::FLOAT => decimal(self.float).into(),
+            Self::INT => self.int.into(),
+            Self::TEXT => text(&self.text),
+            Self::FLOATS => self.floats.iter().copied().map(decimal).collect(),
+            Self::INTS => self.ints.iter().copied().collect(),
+            Self::TEXTS => self.texts.iter().map(text).collect(),
+            _ => return None,
+        })
+    }
+}
+
+impl ValueInfo {
+    pub(crate) fn tensor(&self) -> Option<&TensorType> {
+        self.ty.as_ref()?.tensor.as_ref()
+    }
+
+    pub(crate) fn dims(&self) -> Option<Vec<Dim>> {
+        let dim = |dim: &Dimension| match dim.extent.map(usize::try_from) {
+            Some(Ok(extent)) => Dim::Fixed(extent),
+            // Exporters write these for axes that have nothing to do with one another.
+            _ if ["", "?", "-1", "None"].contains(&dim.name.as_str()) => Dim::Unknown,
+            _ => Dim::Named(dim.name.as_str().into()),
+        };
+        Some(self.tensor()?.shape.as_ref()?.dims.iter().map(dim).collect())
+    }
+}

@@ -1,0 +1,35 @@
+//! The ops of a model that tuck can't import, gathered so that a user learns of them all at once.
+
+use std::collections::BTreeMap;
+
+use tuck_ir::{Diagnostic, Name, counted, listed};
+
+use crate::proto::{self, Node};
+
+#[derive(Default)]
+pub(crate) struct Unsupported<'m> {
+    /// By domain and op: how many nodes there are, the first one, and the name of its result.
+    ops: BTreeMap<(&'m str, &'m str), (usize, &'m Node, Name)>,
+}
+
+impl<'m> Unsupported<'m> {
+    pub(crate) fn add(&mut self, node: &'m Node, result: Name) {
+        self.ops.entry((proto::domain(&node.domain), &node.op)).or_insert((0, node, result)).0 += 1;
+    }
+
+    pub(crate) fn refusal(&self) -> Option<Diagnostic> {
+        let &(domain, op) = self.ops.keys().next()?;
+        let entries = self.ops.iter().map(|(&(domain, op), (count, node, result))| {
+            let dot = if domain.is_empty() { "" } else { "." };
+            let example = if node.name.is_empty() { result } else { node.name.as_str() };
+            format!("{domain}{dot}{op} ({}, such as `{example}`)", counted(*count, "node"))
+        });
+        let message = format!("tuck can't import {}: {}", counted(self.ops.len(), "op"), listed(entries));
+        let domain = if domain.is_empty() { String::new() } else { format!("domain: {domain}, ") };
+        let error = Diagnostic::error("unsupported-op", message).help(format!(
+            "export the model with other ops, or declare each in a YAML file that the pipeline lists under `ops:`, \
+             with a line such as `onnx: {{ {domain}name: {op} }}`"
+        ));
+        Some(self.ops.values().fold(error, |error, (_, node, result)| error.at_value(result, node.op.as_str())))
+    }
+}
