@@ -93,7 +93,7 @@ impl Resize {
             Coordinates::HalfPixelSymmetric => {
                 from as f64 / 2.0 * (1.0 - to as f64 / length) + unscaled(index + 0.5) - 0.5
             }
-            Coordinates::AlignCorners => index * last / (length - 1.0),
+            Coordinates::AlignCorners => index * last / (to as f64 - 1.0),
             Coordinates::Asymmetric => unscaled(index),
         };
         let clamped = |tap: f64| tap.clamp(0.0, last) as usize;
