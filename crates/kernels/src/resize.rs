@@ -1,0 +1,123 @@
+//! Resampling, one row of the result at a time.
+
+use std::ops::Range;
+
+use tuck_ir::DType;
+use tuck_ops::primitive::{Resize, ResizeMode};
+
+use crate::Place;
+use crate::grid::{Block, Grid, Tiling};
+use crate::patch::Patch;
+use crate::place::Pointer;
+use crate::task::TiledJob;
+use crate::workspace::{Area, Workspace};
+
+/// The most columns that are gathered before they are stored.
+const TILE_COLS: usize = 2048;
+
+/// An offset in the operand, and its weight.
+type Tap = (isize, f64);
+
+/// What each index of one axis of the result reads.
+enum Taps {
+    /// The same index of the operand, which has this stride.
+    Kept(isize),
+    /// The taps from `starts[index]` to `starts[index + 1]`.
+    Listed { starts: Box<[usize]>, taps: Box<[Tap]> },
+}
+
+impl Taps {
+    fn new(op: &Resize, axis: usize, (extent, stride): (usize, isize)) -> Self {
+        let of_index = |index: usize| op.taps(axis, extent, index);
+        if (0..op.sizes[axis]).all(|index| of_index(index) == [(index, 1.0)]) {
+            return Self::Kept(stride);
+        }
+        let (mut starts, mut taps) = (vec![0], Vec::new());
+        for index in 0..op.sizes[axis] {
+            taps.extend(of_index(index).into_iter().map(|(tap, weight)| (tap as isize * stride, weight)));
+            starts.push(taps.len());
+        }
+        Self::Listed { starts: starts.into(), taps: taps.into() }
+    }
+
+    #[inline(always)]
+    fn each(&self, index: usize, mut visit: impl FnMut(Tap)) {
+        match self {
+            Self::Kept(stride) => visit((index as isize * stride, 1.0)),
+            Self::Listed { starts, taps } => taps[starts[index]..starts[index + 1]].iter().copied().for_each(visit),
+        }
+    }
+}
+
+pub(crate) struct Resample {
+    origin: Pointer,
+    /// The extent and the taps of each axis of the result but the last.
+    outer: Vec<(usize, Taps)>,
+    last: Taps,
+    is_nearest: bool,
+    result: Grid,
+    tiling: Tiling,
+}
+
+impl Resample {
+    pub(crate) fn new(op: &Resize, x: &Place, result: &Place) -> Self {
+        let of_axis = |(axis, &own)| (op.sizes[axis], Taps::new(op, axis, own));
+        let mut outer: Vec<(usize, Taps)> = x.view.axes().iter().enumerate().map(of_axis).collect();
+        let (cols, last) = outer.pop().unwrap_or((1, Taps::Kept(0)));
+        let result = Grid::split(result, outer.len());
+        let tiling = Tiling { batches: 1, rows: result.rows.len(), cols, tile_rows: 16, tile_cols: TILE_COLS };
+        Self { origin: x.origin(), outer, last, is_nearest: op.mode == ResizeMode::Nearest, result, tiling }
+    }
+
+    /// Copies the one tap of each column from the line that starts at `line`.
+    unsafe fn pick<T>(&self, line: Pointer, cols: Range<usize>, row: Pointer) {
+        for (at, col) in cols.enumerate() {
+            let (from, to) = (line.address.cast::<T>(), row.address.cast::<T>().add(at));
+            self.last.each(col, |(offset, _)| to.write(from.offset(offset).read_unaligned()));
+        }
+    }
+
+    /// Adds the weighted taps of each column to a row of f64.
+    unsafe fn blend(&self, (line, scale): (Pointer, f64), cols: Range<usize>, row: Pointer, get: impl Fn(Pointer) -> f64) {
+        for (at, col) in cols.enumerate() {
+            let mut total = 0.0;
+            self.last.each(col, |(offset, weight)| total += weight * get(line.offset(offset)));
+            *row.address.cast::<f64>().add(at) += scale * total;
+        }
+    }
+}
+
+/// Visits each line of the operand that a row of the result reads, with its weight.
+fn each_line(axes: &[(usize, Taps)], row: usize, from: Tap, visit: &mut dyn FnMut(Tap)) {
+    let Some(((extent, taps), outer)) = axes.split_last() else { return visit(from) };
+    taps.each(row % extent, |tap| each_line(outer, row / extent, (from.0 + tap.0, from.1 * tap.1), visit));
+}
+
+impl TiledJob for Resample {
+    fn tiling(&self) -> &Tiling {
+        &self.tiling
+    }
+
+    unsafe fn run(&self, _: usize, block: &Block, workspace: &mut Workspace) {
+        let dtype = self.origin.dtype;
+        let lane = if self.is_nearest { dtype } else { DType::F64 };
+        let tile = workspace.matrix(Area::Tile, lane, block.rows.len(), block.cols.len());
+        if !self.is_nearest {
+            tile.assign(&Patch::uniform(Pointer::to_word(&0, lane)));
+        }
+        for (at, row) in block.rows.clone().enumerate() {
+            each_line(&self.outer, row, (0, 1.0), &mut |(offset, weight)| {
+                let (line, cols, row) = (self.origin.offset(offset), block.cols.clone(), tile.at(at, 0));
+                match (self.is_nearest, dtype.bytes()) {
+                    (true, 1) => self.pick::<u8>(line, cols, row),
+                    (true, 2) => self.pick::<u16>(line, cols, row),
+                    (true, 4) => self.pick::<u32>(line, cols, row),
+                    (true, _) => self.pick::<u64>(line, cols, row),
+                    (false, 4) => self.blend((line, weight), cols, row, |tap| tap.read::<f32>().into()),
+                    (false, _) => self.blend((line, weight), cols, row, |tap| tap.get().as_f64()),
+                }
+            });
+        }
+        self.result.store(block, &tile, workspace.routines);
+    }
+}

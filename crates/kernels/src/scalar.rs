@@ -1,0 +1,109 @@
+//! Elementwise ops on one element of any type. Integers wrap when they are stored.
+
+use std::cmp::Ordering;
+
+use tuck_ir::{DType, Scalar};
+use tuck_ops::primitive::{Binary, Unary};
+
+pub(crate) fn unary(op: Unary, x: Scalar) -> Scalar {
+    let float = |function: fn(f64) -> f64| Scalar::Float(function(x.as_f64()));
+    match (op, x) {
+        (Unary::Abs, Scalar::Int(x)) => Scalar::Int(x.abs()),
+        (Unary::Neg, Scalar::Int(x)) => Scalar::Int(-x),
+        (Unary::Sign, Scalar::Int(x)) => Scalar::Int(x.signum()),
+        (Unary::Relu, Scalar::Int(x)) => Scalar::Int(x.max(0)),
+        (Unary::Abs, _) => float(f64::abs),
+        (Unary::Neg, _) => float(|x| -x),
+        (Unary::Sign, _) => float(|x| if x == 0.0 { 0.0 } else { x.signum() }),
+        (Unary::Relu, _) => float(|x| if x <= 0.0 { 0.0 } else { x }),
+        (Unary::Floor, _) => float(f64::floor),
+        (Unary::Ceil, _) => float(f64::ceil),
+        (Unary::Round, _) => float(f64::round_ties_even),
+        (Unary::Reciprocal, _) => float(f64::recip),
+        (Unary::Sqrt, _) => float(f64::sqrt),
+        (Unary::Exp, _) => float(f64::exp),
+        (Unary::Expm1, _) => float(f64::exp_m1),
+        (Unary::Log, _) => float(f64::ln),
+        (Unary::Log1p, _) => float(f64::ln_1p),
+        (Unary::Sigmoid, _) => float(|x| 1.0 / (1.0 + (-x).exp())),
+        (Unary::Erf, _) => float(libm::erf),
+        (Unary::Sin, _) => float(f64::sin),
+        (Unary::Cos, _) => float(f64::cos),
+        (Unary::Tan, _) => float(f64::tan),
+        (Unary::Asin, _) => float(f64::asin),
+        (Unary::Acos, _) => float(f64::acos),
+        (Unary::Atan, _) => float(f64::atan),
+        (Unary::Sinh, _) => float(f64::sinh),
+        (Unary::Cosh, _) => float(f64::cosh),
+        (Unary::Tanh, _) => float(f64::tanh),
+        (Unary::Asinh, _) => float(libm::asinh),
+        (Unary::Acosh, _) => float(|x| if x < 1.0 { f64::NAN } else { libm::acosh(x) }),
+        (Unary::Atanh, _) => float(libm::atanh),
+        (Unary::IsNan, _) => Scalar::Bool(x.as_f64().is_nan()),
+        (Unary::Not, _) => Scalar::Bool(x.as_int() == 0),
+        (Unary::BitwiseNot, _) => Scalar::Int(!x.as_int()),
+    }
+}
+
+#[inline]
+pub(crate) fn binary(op: Binary, a: Scalar, b: Scalar) -> Scalar {
+    let number = |float: fn(f64, f64) -> f64, integer: fn(i128, i128) -> i128| match (a, b) {
+        (Scalar::Int(a), Scalar::Int(b)) => Scalar::Int(integer(a, b)),
+        _ => Scalar::Float(float(a.as_f64(), b.as_f64())),
+    };
+    let test = |holds: fn(Ordering) -> bool| Scalar::Bool(compare(a, b).is_some_and(holds));
+    let bits = |combine: fn(i128, i128) -> i128| Scalar::Int(combine(a.as_int(), b.as_int()));
+    match op {
+        Binary::Add => number(|a, b| a + b, i128::wrapping_add),
+        Binary::Sub => number(|a, b| a - b, i128::wrapping_sub),
+        Binary::Mul => number(|a, b| a * b, i128::wrapping_mul),
+        Binary::Div => number(|a, b| a / b, |a, b| a.checked_div(b).unwrap_or(0)),
+        Binary::Pow => number(f64::powf, power),
+        Binary::Fmod => number(|a, b| a % b, |a, b| a.checked_rem(b).unwrap_or(0)),
+        Binary::Mod => number(
+            |a, b| if a % b != 0.0 && (a < 0.0) != (b < 0.0) { a % b + b } else { a % b },
+            |a, b| a.checked_rem(b).map_or(0, |rest| (rest + b) % b),
+        ),
+        Binary::Max => number(|a, b| if a > b || a.is_nan() { a } else { b }, i128::max),
+        Binary::Min => number(|a, b| if a < b || a.is_nan() { a } else { b }, i128::min),
+        Binary::Equal => test(Ordering::is_eq),
+        Binary::Less => test(Ordering::is_lt),
+        Binary::LessOrEqual => test(Ordering::is_le),
+        Binary::Greater => test(Ordering::is_gt),
+        Binary::GreaterOrEqual => test(Ordering::is_ge),
+        Binary::And | Binary::BitwiseAnd => bits(|a, b| a & b),
+        Binary::Or | Binary::BitwiseOr => bits(|a, b| a | b),
+        Binary::Xor | Binary::BitwiseXor => bits(|a, b| a ^ b),
+        Binary::ShiftLeft => bits(|a, count| if (0..64).contains(&count) { a << count } else { 0 }),
+        Binary::ShiftRight => bits(|a, count| a >> if (0..64).contains(&count) { count } else { 127 }),
+    }
+}
+
+/// The order of two elements, unless one is NaN.
+pub(crate) fn compare(a: Scalar, b: Scalar) -> Option<Ordering> {
+    match (a, b) {
+        (Scalar::Int(a), Scalar::Int(b)) => Some(a.cmp(&b)),
+        _ => a.as_f64().partial_cmp(&b.as_f64()),
+    }
+}
+
+/// What `op`, which is a sum, a product, a maximum or a minimum, gives for no elements.
+pub(crate) fn identity(op: Binary, dtype: DType) -> Scalar {
+    let value = match op {
+        Binary::Mul => 1.0,
+        Binary::Max if dtype == DType::Bool => 0.0,
+        Binary::Max => f64::NEG_INFINITY,
+        Binary::Min => f64::INFINITY,
+        _ => 0.0,
+    };
+    Scalar::Float(value).cast(dtype)
+}
+
+fn power(mut base: i128, exponent: i128) -> i128 {
+    let (mut result, mut rest) = (i128::from(exponent >= 0 || base.abs() == 1), exponent.unsigned_abs());
+    while rest > 0 {
+        result = if rest % 2 == 1 { result.wrapping_mul(base) } else { result };
+        (base, rest) = (base.wrapping_mul(base), rest / 2);
+    }
+    result
+}

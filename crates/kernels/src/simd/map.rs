@@ -1,0 +1,138 @@
+//! Elementwise ops and reductions on patches of f32. Truth values are 0 and 1.
+//!
+//! An operand's rows are contiguous or broadcast, and a result's contiguous. They may be the same elements.
+
+use tuck_ops::primitive::{Binary, Unary};
+
+use super::math;
+use super::vector::{AT_MOST, EQUAL, LESS, UNORDERED, Vector, bits};
+use crate::patch::Patch;
+
+/// The vector of a patch that starts at an element.
+#[inline(always)]
+unsafe fn read<V: Vector>(patch: &Patch, row: usize, col: usize) -> V {
+    if patch.col_stride == 0 { V::splat(patch.row(row).read_unaligned()) } else { V::load(patch.row(row).add(col)) }
+}
+
+/// As [`read`], for the end of a row.
+#[inline(always)]
+unsafe fn read_some<V: Vector>(patch: &Patch, row: usize, col: usize, lanes: u32, fill: V) -> V {
+    if patch.col_stride == 0 { read(patch, row, col) } else { V::load_some(patch.row(row).add(col), lanes, fill) }
+}
+
+/// Sets each vector of a result to an expression, in which each operand's name stands for its matching vector.
+macro_rules! map {
+    ($result:ident = |$($operand:ident),*| $value:expr) => {{
+        let (result, $($operand),*) = (*$result, $(*$operand),*);
+        let (whole, rest) = (result.cols / V::LANES * V::LANES, bits(0..result.cols % V::LANES));
+        for row in 0..result.rows {
+            let mut col = 0;
+            while col < whole {
+                $(let $operand = read::<V>(&$operand, row, col);)*
+                $value.store(result.row(row).add(col));
+                col += V::LANES;
+            }
+            if rest != 0 {
+                $(let $operand = read_some(&$operand, row, whole, rest, V::zero());)*
+                $value.store_some(result.row(row).add(whole), rest);
+            }
+        }
+    }};
+}
+
+#[inline(always)]
+pub(super) unsafe fn identity<V: Vector>(x: &Patch, result: &Patch) {
+    map!(result = |x| x);
+}
+
+/// Applies `op`, if it has a vector form.
+#[inline(always)]
+pub(super) unsafe fn unary<V: Vector>(op: Unary, x: &Patch, result: &Patch) -> bool {
+    let (zero, one) = (V::zero(), V::splat(1.0));
+    match op {
+        Unary::Abs => map!(result = |x| x.abs()),
+        Unary::Neg => map!(result = |x| x.mul(V::splat(-1.0))),
+        Unary::Relu => map!(result = |x| x.choose::<AT_MOST>(zero, zero, x)),
+        Unary::Reciprocal => map!(result = |x| one.div(x)),
+        Unary::Sqrt => map!(result = |x| x.sqrt()),
+        Unary::Exp => map!(result = |x| math::exp(x)),
+        Unary::Sigmoid => map!(result = |x| math::sigmoid(x)),
+        Unary::Tanh => map!(result = |x| math::tanh(x)),
+        Unary::Erf => map!(result = |x| math::erf(x)),
+        Unary::IsNan => map!(result = |x| x.choose::<UNORDERED>(x, one, zero)),
+        Unary::Not => map!(result = |x| one.sub(x)),
+        _ => return false,
+    }
+    true
+}
+
+/// Applies `op`, if it has a vector form.
+#[inline(always)]
+pub(super) unsafe fn binary<V: Vector>(op: Binary, a: &Patch, b: &Patch, result: &Patch) -> bool {
+    let (zero, one) = (V::zero(), V::splat(1.0));
+    let (a, b) = if matches!(op, Binary::Greater | Binary::GreaterOrEqual) { (b, a) } else { (a, b) };
+    match op {
+        Binary::Add => map!(result = |a, b| a.add(b)),
+        Binary::Sub => map!(result = |a, b| a.sub(b)),
+        Binary::Mul | Binary::And => map!(result = |a, b| a.mul(b)),
+        Binary::Div => map!(result = |a, b| a.div(b)),
+        Binary::Max | Binary::Or => map!(result = |a, b| a.max(b)),
+        Binary::Min => map!(result = |a, b| a.min(b)),
+        Binary::Xor => map!(result = |a, b| a.sub(b).abs()),
+        Binary::Equal => map!(result = |a, b| a.choose::<EQUAL>(b, one, zero)),
+        Binary::Less | Binary::Greater => map!(result = |a, b| a.choose::<LESS>(b, one, zero)),
+        Binary::LessOrEqual | Binary::GreaterOrEqual => map!(result = |a, b| a.choose::<AT_MOST>(b, one, zero)),
+        Binary::Pow if (b.row_stride, b.col_stride) == (0, 0) && result.cols > 0 => match b.origin.read::<f32>() {
+            2.0 => map!(result = |a| a.mul(a)),
+            3.0 => map!(result = |a| a.mul(a).mul(a)),
+            _ => return false,
+        },
+        _ => return false,
+    }
+    true
+}
+
+/// `a` where the condition holds, and otherwise `b`.
+#[inline(always)]
+pub(super) unsafe fn select<V: Vector>(condition: &Patch, a: &Patch, b: &Patch, result: &Patch) {
+    map!(result = |condition, a, b| condition.choose::<EQUAL>(V::zero(), b, a));
+}
+
+/// Combines the elements of one row, if `op` has a vector form.
+#[inline(always)]
+pub(super) unsafe fn fold<V: Vector>(op: Binary, row: &Patch) -> Option<f32> {
+    macro_rules! lanes {
+        ($combine:ident, $identity:expr) => {{
+            let (identity, mut col) = (V::splat($identity), 0);
+            // Several totals hide the latency, and shorten each chain of roundings.
+            let mut totals = [identity; 4];
+            while col + 4 * V::LANES <= row.cols {
+                unrolled!(n < 4 => { totals[n] = totals[n].$combine(V::load(row.row(0).add(col + n * V::LANES))) });
+                col += 4 * V::LANES;
+            }
+            let mut total = totals[0].$combine(totals[1]).$combine(totals[2].$combine(totals[3]));
+            while col < row.cols {
+                let lanes = bits(0..V::LANES.min(row.cols - col));
+                total = total.$combine(V::load_some(row.row(0).add(col), lanes, identity));
+                col += V::LANES;
+            }
+            total
+        }};
+    }
+    macro_rules! extreme {
+        ($combine:ident, $identity:expr) => {{
+            let mut total = lanes!($combine, $identity);
+            unrolled!(_halving < V::LANES.ilog2() as usize => {
+                total = total.evens(total).$combine(total.odds(total));
+            });
+            total.to_array()[0]
+        }};
+    }
+    match op {
+        _ if !row.has_dense_rows() => None,
+        Binary::Add => Some(lanes!(add, 0.0).sum()),
+        Binary::Max => Some(extreme!(max, f32::NEG_INFINITY)),
+        Binary::Min => Some(extreme!(min, f32::INFINITY)),
+        _ => None,
+    }
+}

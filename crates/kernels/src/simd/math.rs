@@ -1,0 +1,77 @@
+//! Transcendental functions on vectors, within a few ulp, and right on infinities and NaN.
+//!
+//! Each polynomial is a least-squares fit at the Chebyshev nodes of its interval, highest power first.
+
+use super::vector::{LESS, Vector};
+
+/// `(exp(r) - 1 - r) / r²` for `|r| ≤ 0.35`.
+const EXP: [f32; 5] = [1.394_759_2e-3, 8.369_865e-3, 4.166_624_7e-2, 0.166_665_1, 0.5];
+/// `(tanh(x) / x - 1) / x²` in `x²`, for `|x| ≤ 0.625`.
+const TANH: [f32; 5] = [-5.704_044e-3, 2.063_786_3e-2, -5.373_915_7e-2, 0.133_314_32, -0.333_332_8];
+/// `erf(x) / x - 1` in `x²`, for `|x| ≤ 1`.
+const ERF: [f32; 7] =
+    [7.882_497e-5, -8.018_855e-4, 5.189_312e-3, -2.685_433e-2, 0.112_835_97, -0.376_126_27, 0.128_379_17];
+/// `log(1 - erf(x))` in `x - 1`, for `x` from 1 to 4.
+const LOG_ERFC: [f32; 6] = [-1.118_96e-3, 8.947_049e-3, -4.096_197_7e-2, -0.843_246_2, -2.638_956_7, -1.849_605_6];
+
+/// Adding this rounds a small number to a whole one, and leaves that in the low bits as a biased exponent.
+const ROUNDER: f32 = 12_582_912.0 + 127.0;
+/// `log(2)` as a part whose small multiples are exact, and the rest.
+const LN_2: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
+
+#[inline(always)]
+unsafe fn polynomial<V: Vector, const N: usize>(coefficients: [f32; N], x: V) -> V {
+    let mut value = V::splat(coefficients[0]);
+    unrolled!(term < N - 1 => { value = value.mul_add(x, V::splat(coefficients[term + 1])) });
+    value
+}
+
+/// `exp(x)` as a factor near 1, and the power of 2 to multiply it by, plus [`ROUNDER`].
+#[inline(always)]
+unsafe fn split_exp<V: Vector>(x: V) -> (V, V) {
+    let rounded = x.mul_add(V::splat(std::f32::consts::LOG2_E), V::splat(ROUNDER));
+    let power = rounded.sub(V::splat(ROUNDER));
+    let rest = power.mul_add(V::splat(-LN_2[1]), power.mul_add(V::splat(-LN_2[0]), x));
+    (polynomial(EXP, rest).mul_add(rest.mul(rest), rest).add(V::splat(1.0)), rounded)
+}
+
+/// `exp(x)` for `|x| ≤ 80`, where the power of 2 is a normal number.
+#[inline(always)]
+unsafe fn moderate_exp<V: Vector>(x: V) -> V {
+    let (factor, rounded) = split_exp(x);
+    factor.mul(rounded.low_bits_as_exponent())
+}
+
+#[inline(always)]
+pub(super) unsafe fn exp<V: Vector>(x: V) -> V {
+    // Masked scores are far below this. They are computed as 0, since underflowing is very slow.
+    let (least, zero) = (V::splat(-104.0), V::zero());
+    let (factor, rounded) = split_exp(V::splat(89.0).lesser(x.choose::<LESS>(least, zero, x)));
+    // The power is applied in two halves, so that the result can be subnormal or infinite.
+    let half = rounded.sub(V::splat(ROUNDER)).mul_add(V::splat(0.5), V::splat(ROUNDER));
+    let other_half = rounded.sub(half).add(V::splat(ROUNDER));
+    x.choose::<LESS>(least, zero, factor.mul(half.low_bits_as_exponent()).mul(other_half.low_bits_as_exponent()))
+}
+
+#[inline(always)]
+pub(super) unsafe fn sigmoid<V: Vector>(x: V) -> V {
+    let (small, one) = (exp(x.with_sign(V::splat(-1.0))), V::splat(1.0));
+    x.choose::<LESS>(V::zero(), small, one).div(one.add(small))
+}
+
+#[inline(always)]
+pub(super) unsafe fn tanh<V: Vector>(x: V) -> V {
+    let (size, one) = (V::splat(10.0).lesser(x.abs()), V::splat(1.0));
+    let square = size.mul(size);
+    let near = polynomial(TANH, square).mul(square).mul_add(size, size);
+    let far = one.sub(V::splat(2.0).div(moderate_exp(size.add(size)).add(one)));
+    size.choose::<LESS>(V::splat(0.625), near, far).with_sign(x)
+}
+
+#[inline(always)]
+pub(super) unsafe fn erf<V: Vector>(x: V) -> V {
+    let (size, one) = (V::splat(4.0).lesser(x.abs()), V::splat(1.0));
+    let near = polynomial(ERF, size.mul(size)).mul_add(size, size);
+    let far = one.sub(moderate_exp(polynomial(LOG_ERFC, size.sub(one))));
+    size.choose::<LESS>(one, near, far).with_sign(x)
+}
