@@ -96,6 +96,9 @@ impl Resize {
             Coordinates::AlignCorners => index * last / (to as f64 - 1.0),
             Coordinates::Asymmetric => unscaled(index),
         };
+        // Scales come as f32, so a third is a little over, and must not tip a position below a whole number.
+        let is_inexact = self.mode == ResizeMode::Nearest && !self.scales.is_empty();
+        let position = if is_inexact { f64::from(position as f32) } else { position };
         let clamped = |tap: f64| tap.clamp(0.0, last) as usize;
         let radius = match (self.mode, self.nearest_mode) {
             (ResizeMode::Nearest, Rounding::RoundPreferFloor) => return vec![(clamped((position - 0.5).ceil()), 1.0)],
