@@ -6,12 +6,14 @@
   attributes:
     alpha: { type: float, default: 1.0, doc: The scale of the product. }
     beta: { type: float, default: 1.0, doc: The scale of `c`. }
-    trans_a: { type: bool, default: false, doc: Whether to transpose `a`. }
+    trans_a: { type: bool, default: false, doc: Whether to swap the last two axes of `a`. }
     trans_b: { type: bool, default: false, doc: Whether to transpose `b`. }
   require:
-    - { that: rank(a) == 2 and rank(b) == 2, otherwise: "it takes two matrices; `matmul` takes batches" }
+    - { that: rank(b) == 2, otherwise: "`b` must be a matrix; `matmul` takes batches of them" }
   body: |
-    plain = matmul(if trans_a then transpose(a) else a, if trans_b then transpose(b) else b)
+    axes = range(rank(a))
+    rows = if trans_a then transpose(a, perm=axes[:-2] + reversed(axes[-2:])) else a
+    plain = matmul(rows, if trans_b then transpose(b) else b)
     scaled = if alpha == 1 then plain else mul(plain, alpha)
     if given(c) and beta != 0 then add(scaled, if beta == 1 then c else mul(c, beta)) else scaled
   onnx: { name: Gemm }

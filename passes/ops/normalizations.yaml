@@ -15,9 +15,11 @@
   inputs: [x]
   attributes:
     axis: { type: axis, default: -1, doc: The axis. }
+  # The sum is 1 and a little when one class is nearly certain, and that little is the whole loss, so it is in f64.
   body: |
     shifted = sub(x, reduce(x, by="max", axes=[axis]))
-    sub(shifted, log(reduce(exp(shifted), by="sum", axes=[axis])))
+    total = reduce(if dtype(x) == f64 then exp(shifted) else cast(exp(shifted), to=f64), by="sum", axes=[axis])
+    sub(shifted, if dtype(x) == f64 then log(total) else cast(log(total), to=dtype(x)))
   onnx: { name: LogSoftmax }
 
 - op: hardmax

@@ -84,6 +84,14 @@ impl<'c, 'o, 'm> Call<'c, 'o, 'm> {
         self.source.result
     }
 
+    /// Refuses an op that meant something else before this opset.
+    pub(crate) fn require_opset(&self, first: i64) -> Checked<()> {
+        if self.source.opset >= first {
+            return Ok(());
+        }
+        Err(unsupported(format_args!("this before opset {first}")).help("export the model for opset 13 or later"))
+    }
+
     /// An input, without taking it.
     pub(crate) fn peek(&self, index: usize) -> Option<Value> {
         self.inputs.get(index).copied().flatten()

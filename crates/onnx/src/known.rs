@@ -68,8 +68,9 @@ impl<'m> Known<'m> {
         Ok(self.values[&wanted].clone())
     }
 
-    fn given(&self, input: &Node) -> Option<&'m Tensor> {
-        self.bindings.values.get(&input.name).filter(|tensor| *tensor.ty() == input.ty)
+    /// The value that the caller has given an input.
+    fn given(&self, node: &Node) -> Option<&'m Tensor> {
+        self.bindings.values.get(&node.name).filter(|tensor| node.op.is_parameter() && *tensor.ty() == node.ty)
     }
 
     fn check_knowable(&self, builder: &Builder, value: Value, role: &str) -> Checked<()> {
@@ -90,20 +91,16 @@ impl<'m> Known<'m> {
 
     fn compute(&mut self, builder: &Builder, value: Value) -> Checked<Tensor> {
         let node = &builder[value];
-        if let Some(tensor) = node.op.constant().or_else(|| self.given(node).filter(|_| self.is_input(node, value))) {
-            return Ok(tensor.clone());
-        }
         if let Some((tensor, _)) = self.stored.get(&value) {
             return tensor.read();
+        }
+        if let Some(tensor) = node.op.constant().or_else(|| self.given(node)) {
+            return Ok(tensor.clone());
         }
         let flops = builder.oracle().meaning(builder.graph(), value)?.flops;
         self.spend(flops.max(node.ty.elements() as u64))?;
         let operands: Vec<_> = node.operands.iter().map(|operand| self.values[operand].clone()).collect();
         tuck_eval::apply(builder.oracle(), &node.op, &operands)
-    }
-
-    fn is_input(&self, node: &Node, value: Value) -> bool {
-        node.op.is_parameter() && !self.stored.contains_key(&value)
     }
 
     /// Parts the stored tensors into weights and constants, and puts the parameters first.

@@ -5,11 +5,14 @@
 
 mod call;
 mod convert;
+mod frame;
 mod inputs;
 mod known;
 mod order;
 mod proto;
 mod stored;
+#[cfg(test)]
+mod tests;
 mod unsupported;
 mod walk;
 

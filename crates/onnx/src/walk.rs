@@ -3,21 +3,21 @@
 //! A node that fails doesn't stop the walk. Its readers are passed over, so each fault is reported once.
 
 use std::ops::RangeInclusive;
-use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tuck_ir::{Diagnostic, Name, Origin, Site, Value};
 use tuck_ops::{Builder, Checked, Oracle};
 
-use crate::call::{Attributes, Call};
+use crate::call::{Call, Source};
 use crate::convert::Recipe;
+use crate::frame::{Bound, Frame};
 use crate::known::Known;
 use crate::proto::{self, Function, Graph, Node};
 use crate::unsupported::Unsupported;
 use crate::{Bindings, Imported, Model, inputs, malformed, order};
 
-/// Before these, broadcasting had other rules. After them, an op's meaning may have changed.
-const OPSETS: RangeInclusive<i64> = 7..=29;
+/// After these, an op's meaning may have changed.
+const OPSETS: RangeInclusive<i64> = 1..=29;
 /// Functions and branches are entered by recursion.
 const MAX_NESTING: usize = 48;
 /// Nested functions can stand for exponentially many nodes.
@@ -26,11 +26,10 @@ const MAX_ERRORS: usize = 12;
 
 /// The model as a typed graph with static shapes, or the reasons that it can't be one.
 pub fn import(oracle: &dyn Oracle, model: &Model, bindings: &Bindings) -> Result<Imported, Vec<Diagnostic>> {
-    let key = |function: &'_ Function| (function.domain.clone(), function.name.clone(), function.overload.clone());
     let mut walk = Walk {
         builder: Builder::new(oracle),
         known: Known::new(model, bindings),
-        functions: model.functions.iter().map(|function| (key(function), function)).collect(),
+        functions: model.functions.iter().map(|f| ([&*f.domain, &f.name, &f.overload], f)).collect(),
         recipes: FxHashMap::default(),
         unsupported: Unsupported::default(),
         errors: Vec::new(),
@@ -41,58 +40,6 @@ pub fn import(oracle: &dyn Oracle, model: &Model, bindings: &Bindings) -> Result
     match outputs {
         Ok(outputs) if errors.is_empty() => Ok(walk.known.settle(oracle, walk.builder.finish(outputs))?),
         _ => Err(errors),
-    }
-}
-
-/// What an ONNX name stands for.
-#[derive(Clone)]
-enum Bound {
-    Value(Value),
-    /// An optional input or output that is left out.
-    Absent,
-    /// Its definition has been refused already.
-    Failed,
-    /// It can't be had, which matters only if something reads it.
-    Unavailable(Rc<Diagnostic>),
-}
-
-/// The names of one graph, branch or call of a function.
-#[derive(Default)]
-struct Frame<'f, 'm> {
-    values: FxHashMap<&'m str, Bound>,
-    /// The frame whose names a branch can read as well.
-    outer: Option<&'f Frame<'f, 'm>>,
-    /// The attributes of the function's call.
-    attributes: Attributes<'m>,
-    /// What the names of its values start with. The main graph's are kept as they are.
-    prefix: String,
-    opset: i64,
-    depth: usize,
-}
-
-impl<'m> Frame<'_, 'm> {
-    fn get(&self, name: &str) -> Checked<Bound> {
-        let found = std::iter::successors(Some(self), |frame| frame.outer).find_map(|frame| frame.values.get(name));
-        found.cloned().or(name.is_empty().then_some(Bound::Absent)).ok_or_else(|| {
-            malformed(format!("`{name}` is read, but nothing defines it")).at_value(&name.into(), "undefined")
-        })
-    }
-
-    fn bind(&mut self, name: &'m str, bound: Bound) -> Checked<()> {
-        match self.values.insert(name, bound) {
-            Some(_) => Err(malformed(format!("`{name}` is defined twice")).at_value(&name.into(), "defined here")),
-            None if name.is_empty() => Err(malformed("an input or an initializer has no name")),
-            None => Ok(()),
-        }
-    }
-
-    /// A node's attributes, with references to the function's own filled in, or dropped if it has none.
-    fn attributes_of(&self, node: &'m Node) -> Attributes<'m> {
-        let resolve = |attribute: &'m proto::Attribute| match attribute.reference.as_str() {
-            "" => Some((attribute.name.as_str(), attribute)),
-            outer => self.attributes.iter().find(|own| own.0 == outer).map(|own| (attribute.name.as_str(), own.1)),
-        };
-        node.attributes.iter().filter_map(resolve).collect()
     }
 }
 
@@ -113,7 +60,7 @@ struct Walk<'o, 'm> {
     builder: Builder<'o>,
     known: Known<'m>,
     /// By domain, name and overload.
-    functions: FxHashMap<(String, String, String), &'m Function>,
+    functions: FxHashMap<[&'m str; 3], &'m Function>,
     recipes: FxHashMap<(&'m str, &'m str), Option<Recipe<'o>>>,
     unsupported: Unsupported<'m>,
     errors: Vec<Diagnostic>,
@@ -132,7 +79,7 @@ impl<'o, 'm> Walk<'o, 'm> {
         if graph.outputs.is_empty() {
             return Err(malformed("the model has no outputs"));
         }
-        let (mut outputs, mut seen) = (Vec::new(), rustc_hash::FxHashSet::default());
+        let (mut outputs, mut seen) = (Vec::new(), FxHashSet::default());
         for (output, bound) in graph.outputs.iter().zip(self.graph(graph, &mut frame)?) {
             let name: Name = output.name.as_str().into();
             let Some(values) = self.read(&[bound]).filter(|_| seen.insert(&output.name)) else { continue };
@@ -224,7 +171,7 @@ impl<'o, 'm> Walk<'o, 'm> {
         let first = node.results().next().map_or(node.op.as_str(), |(_, name)| name);
         let place: Name = format!("{}{first}", frame.prefix).into();
         let mut inner = Frame { prefix: format!("{place}/"), depth: frame.depth + 1, ..Frame::default() };
-        let key = (node.domain.clone(), node.op.clone(), node.overload.clone());
+        let key = [&*node.domain, &node.op, &node.overload];
         let results = if let Some(&function) = self.functions.get(&key) {
             inner.opset = opset(&function.opsets, frame.opset)?;
             inner.attributes = frame.attributes_of(node);
@@ -302,7 +249,7 @@ impl<'o, 'm> Walk<'o, 'm> {
             }
             let name = self.name(frame, output, &node.op);
             let made = self.builder.define(&name, Origin::default(), |builder| {
-                let source = crate::call::Source { node, name: &name, result, opset: frame.opset };
+                let source = Source { node, name: &name, result, opset: frame.opset };
                 Call::new(builder, &mut self.known, source, inputs, frame.attributes_of(node)).run(recipe)
             });
             results.push(match made.map_err(|error| within(error, &node.describe(), &name)) {

@@ -11,6 +11,7 @@ fn training() -> tuck_ir::Diagnostic {
 }
 
 pub(super) fn batch_normalization(call: &mut Call) -> Checked<Value> {
+    call.require_opset(7)?;
     // Older opsets ask for training by naming the statistics as outputs.
     if call.flag("training_mode")? || call.source.node.results().any(|(index, _)| index > 0) {
         return Err(training());
@@ -22,6 +23,7 @@ pub(super) fn batch_normalization(call: &mut Call) -> Checked<Value> {
 }
 
 pub(super) fn dropout(call: &mut Call) -> Checked<Value> {
+    call.require_opset(7)?;
     call.ignore(&["ratio", "seed"]);
     let is_zero = |values: Vec<Scalar>| values.iter().all(|value| value.as_f64() == 0.0);
     if !call.optional_values(2, "training_mode")?.is_none_or(is_zero)

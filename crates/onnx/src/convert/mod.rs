@@ -65,6 +65,7 @@ fn adapter(op: &str) -> Convert {
         "Mod" => arithmetic::remainder,
         "Pad" => shapes::pad,
         "Pow" => arithmetic::pow,
+        "PRelu" | "Selu" => |call| call.require_opset(7).and_then(|()| call.declared()),
         "QLinearConv" => |call| layers::quantized(call, &[0, 3, 8]).and_then(|()| sliding::conv(call, 3)),
         "QLinearMatMul" => |call| layers::quantized(call, &[0, 3]).and_then(|()| call.declared()),
         "QuantizeLinear" => |call| ignoring(call, arithmetic::FOR_TINY_FLOATS),
@@ -72,6 +73,7 @@ fn adapter(op: &str) -> Convert {
         "Resize" => resize::resize,
         "Slice" => |call| lifting(call, &["starts", "ends", "axes", "steps"]),
         "Split" => shapes::split,
+        "Squeeze" => shapes::squeeze,
         // Where the order is left open, sorted will do.
         "TopK" => |call| ignoring(call, &["sorted"]),
         _ if op.starts_with("Reduce") => arithmetic::reduce,

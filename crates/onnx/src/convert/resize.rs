@@ -3,7 +3,7 @@
 use tuck_ir::{Scalar, Value};
 use tuck_ops::Checked;
 
-use crate::call::Call;
+use crate::call::{Call, unsupported};
 use crate::malformed;
 
 /// The result's extent on one axis, and its ratio to the operand's before rounding.
@@ -44,14 +44,13 @@ pub(super) fn resize(call: &mut Call) -> Checked<Value> {
     finish(call, &axes, &targets)
 }
 
-/// The older op, which always measures from the corner.
+/// The older op, which always measures from the corner, and leaves open how shrinking rounds.
 pub(super) fn upsample(call: &mut Call) -> Checked<Value> {
     let shape = call.input_type(0)?.shape;
     let scales = call.numbers("scales")?.map_or_else(|| call.values(1, "scales"), Ok)?;
     let targets = by_scales(&shape, &scales)?;
     if targets.iter().any(|target| target.scale < 1.0) {
-        return Err(crate::call::unsupported("shrinking before opset 11, which leaves its rounding open")
-            .help("export the model for opset 13 or later"));
+        return Err(unsupported("shrinking before opset 11").help("export the model for opset 13 or later"));
     }
     call.set("coordinate_transformation_mode", "asymmetric");
     call.set("nearest_mode", "floor");

@@ -55,17 +55,15 @@ pub(super) fn range(call: &mut Call) -> Checked<Value> {
     call.ignore(&["stash_type"]);
     let dtype = call.input_type(0)?.dtype;
     let bounds = [call.values(0, "start")?, call.values(1, "limit")?, call.values(2, "delta")?];
-    let [start, limit, delta] = bounds.concat()[..] else { return Err(malformed("its inputs are not scalars")) };
+    // The count depends on the numbers as they are stored, and not on their decimals.
+    let bounds: Vec<_> = bounds.iter().flatten().map(|bound| bound.cast(dtype)).collect();
+    let [start, limit, delta] = bounds[..] else { return Err(malformed("its inputs are not scalars")) };
     let count = match (start, limit, delta) {
         _ if delta.as_f64() == 0.0 => return Err(malformed("`delta` is 0")),
         (Scalar::Int(start), Scalar::Int(limit), Scalar::Int(delta)) => {
             (limit - start + delta - delta.signum()) / delta
         }
-        // The count is rounded as the element type would round it.
-        _ => Scalar::Float((limit.as_f64() - start.as_f64()) / delta.as_f64())
-            .cast(dtype.max(DType::F32))
-            .as_f64()
-            .ceil() as i128,
+        _ => ((limit.as_f64() - start.as_f64()) / delta.as_f64()).ceil() as i128,
     };
     let count = usize::try_from(count.max(0)).unwrap_or(usize::MAX);
     call.known.spend(count as u64)?;
@@ -84,6 +82,17 @@ pub(super) fn reshape(call: &mut Call) -> Checked<Value> {
     };
     let shape: Attr = call.values(1, "shape")?.into_iter().enumerate().map(extent).collect();
     call.set("shape", shape);
+    call.declared()
+}
+
+pub(super) fn squeeze(call: &mut Call) -> Checked<Value> {
+    match call.ints_at(1, "axes")? {
+        Some(axes) if axes.is_empty() && call.input_type(0)?.shape.contains(&1) => {
+            return Err(unsupported("an empty list of axes, which some runtimes read as all and some as none"));
+        }
+        Some(axes) => call.set("axes", axes),
+        None => {}
+    }
     call.declared()
 }
 

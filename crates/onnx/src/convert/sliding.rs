@@ -3,7 +3,7 @@
 use tuck_ir::{Attr, Scalar, Value};
 use tuck_ops::Checked;
 
-use crate::call::Call;
+use crate::call::{Call, unsupported};
 use crate::malformed;
 
 /// A window along one spatial axis. The numbers are wide enough that no attribute can overflow them.
@@ -11,6 +11,7 @@ use crate::malformed;
 struct Axis {
     extent: i128,
     stride: i128,
+    dilation: i128,
     /// The distance from the first tap to just past the last.
     span: i128,
 }
@@ -42,6 +43,7 @@ fn axes(call: &mut Call, kernel: &[i128]) -> Checked<Vec<Axis>> {
     let axis = |i: usize| Axis {
         extent: x.shape[i + 2] as i128,
         stride: strides[i],
+        dilation: dilations[i],
         span: (kernel[i] - 1) * dilations[i] + 1,
     };
     Ok((0..kernel.len()).map(axis).collect())
@@ -98,7 +100,7 @@ impl AutoPad {
 fn set_pads(call: &mut Call, axes: &[Axis]) -> Checked<AutoPad> {
     let mode = AutoPad::take(call)?;
     let mut pads = mode.pads(call, axes.len())?;
-    for (i, &Axis { extent, stride, span }) in axes.iter().enumerate().filter(|_| mode.is_same()) {
+    for (i, &Axis { extent, stride, span, .. }) in axes.iter().enumerate().filter(|_| mode.is_same()) {
         let total = ((extent - 1).div_euclid(stride) * stride + span - extent).max(0);
         (pads[i], pads[i + axes.len()]) = (mode.before(total), total - mode.before(total));
     }
@@ -117,8 +119,15 @@ pub(super) fn pool(call: &mut Call) -> Checked<Value> {
     set(call, "kernel_shape", &kernel);
     let axes = axes(call, &kernel)?;
     // Automatic padding fixes the number of windows by itself.
-    if set_pads(call, &axes)? != AutoPad::Explicit {
-        call.ignore(&["ceil_mode"]);
+    let is_ceil = call.flag("ceil_mode")? & (set_pads(call, &axes)? == AutoPad::Explicit);
+    call.set("ceil_mode", is_ceil);
+    if call.flag("count_include_pad")? {
+        if is_ceil && axes.iter().any(|axis| axis.dilation > 1) {
+            return Err(unsupported(
+                "`count_include_pad` with both `ceil_mode` and dilations, on which runtimes differ",
+            ));
+        }
+        call.set("count_include_pad", true);
     }
     // This bears only on the indices, which are refused.
     call.ignore(&["storage_order"]);
@@ -138,7 +147,7 @@ pub(super) fn conv_transpose(call: &mut Call) -> Checked<Value> {
         Some(_) => return Err(malformed("`output_shape` needs one entry for each spatial axis")),
         None => mode.is_same().then(|| axes.iter().map(|axis| axis.extent * axis.stride).collect()),
     };
-    for (i, &Axis { extent, stride, span }) in axes.iter().enumerate() {
+    for (i, &Axis { extent, stride, span, .. }) in axes.iter().enumerate() {
         if let Some(wanted) = &wanted {
             let total = (extent - 1) * stride + span + extra[i] - wanted[i];
             (pads[i], pads[i + count]) = (mode.before(total), total - mode.before(total));

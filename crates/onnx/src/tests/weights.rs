@@ -1,0 +1,75 @@
+use super::{Case, case, tensor};
+use crate::{WeightData, proto};
+
+fn weights(case: &Case) -> Vec<String> {
+    case.imported().weights.into_keys().map(|name| name.to_string()).collect()
+}
+
+fn external(text: &str, entries: &[(&str, &str)]) -> Case {
+    let mut case = case(text);
+    let entry = |&(key, value): &(&str, &str)| proto::Entry { key: key.into(), value: value.into() };
+    let tensor = &mut case.graph.initializers[0];
+    (tensor.raw, tensor.is_external, tensor.external) = (None, true, entries.iter().map(entry).collect());
+    case
+}
+
+#[test]
+fn only_floats_of_several_elements_that_decide_no_shape_are_weights() {
+    let mixed = case(
+        "input x: f32[2]; one = f32[1] {1}; indices = i64[2] {1, 0}; scales = f32[2] {1, 2}; w = f32[1, 2] {3, 4}
+         literal = Constant(value=f32[2] {5, 6}); picked = Gather(x, indices); sum = Sum(picked, one, literal, w)
+         y = Resize(sum, _, scales); output y",
+    );
+    assert_eq!(weights(&mixed), ["w"]);
+    mixed.feed("x", "f32[2] {10, 20}").gives(&["f32[1, 4] {29, 29, 21, 21}"]);
+}
+
+#[test]
+fn integers_are_weights_only_as_quantized_data() {
+    let quantized = case(
+        "q = i8[2] {1, 2}; scale = f32[2] {2, 3}; zero = i8[2] {0, 1}; y = DequantizeLinear(q, scale, zero, axis=0); output y",
+    );
+    assert_eq!(weights(&quantized), ["q", "scale"]);
+    quantized.gives(&["f32[2] {2, 3}"]);
+}
+
+#[test]
+fn packed_floats_stay_in_the_file_and_varints_are_decoded() {
+    let mut typed = case("a = f32[2] {1, 2}; b = f16[2] {1, -2}; c = i8[2] {0, 0}; output a; output c");
+    let [a, b, c] = &mut typed.graph.initializers[..] else { unreachable!() };
+    a.floats.extend(a.raw.take());
+    (b.raw, b.narrow_ints) = (None, vec![0x3c00, 0xc000]);
+    (c.raw, c.narrow_ints) = (None, vec![-3, 4]);
+    let imported = typed.imported();
+    assert!(matches!(imported.weights["a"], WeightData::Inline { .. }));
+    assert_eq!(imported.weights["b"], WeightData::Decoded(tensor("f16[2] {1, -2}")));
+    typed.gives(&["f32[2] {1, 2}", "i8[2] {-3, 4}"]);
+}
+
+#[test]
+fn external_data_is_located_within_the_models_directory() {
+    let at = |entries: &[(&str, &str)]| external("w = f32[2] {0, 0}; output w", entries);
+    let imported = at(&[("location", "data/w.bin"), ("offset", "64"), ("length", "8")]).imported();
+    assert_eq!(imported.weights["w"], WeightData::External { location: "data/w.bin".into(), offset: 64 });
+    at(&[("location", "../w.bin")]).is_refused(&["`w`", "outside the model's directory"]);
+    at(&[("location", "/w.bin")]).is_refused(&["outside the model's directory"]);
+    at(&[("location", "w.bin"), ("length", "4")]).is_refused(&["takes 8 bytes"]);
+}
+
+#[test]
+fn a_shape_can_not_come_from_another_file() {
+    external("shape = i64[1] {2}; y = ConstantOfShape(shape); output y", &[("location", "w.bin")])
+        .is_refused(&["external tensor `shape`", "inline"]);
+}
+
+#[test]
+fn a_bad_initializer_matters_only_if_it_is_read() {
+    for (output, is_read) in [("x", false), ("w", true)] {
+        let mut half = case(&format!("input x: f32[1]; w = f16[2] {{1, 2}}; output {output}"));
+        half.graph.initializers[0].dtype = 16;
+        match is_read {
+            true => half.is_refused(&["`w`", "bfloat16"]),
+            false => assert_eq!(half.nodes(), ["x = input"]),
+        }
+    }
+}
