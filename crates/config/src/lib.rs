@@ -1,12 +1,23 @@
 //! YAML to typed pipelines, passes, ops and targets. This crate runs no engine and opens no file.
 
 mod code;
+mod files;
 mod op;
+pub mod options;
+mod pass;
+mod pipeline;
+mod rule;
+mod target;
 mod yaml;
 
 pub use code::Code;
+pub use files::{BUILT_IN, Files, Folder, Kind};
 pub use op::{
     Arity, AttrType, AttributeSlot, Input, OnnxName, OpDeclaration, OpDefinition, OpHeader, Opaque, OpaqueVariant,
     Requirement, read_ops,
 };
+pub use pass::{Engine, EngineName, Pass, Priority};
+pub use pipeline::{Keep, Overrides, Pipeline, read_pipeline};
+pub use rule::Rule;
+pub use target::Target;
 pub use yaml::{Document, Outline};

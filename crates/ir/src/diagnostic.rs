@@ -59,6 +59,14 @@ impl Site {
         Self::Yaml { file: file.clone(), path: Vec::new(), within: None }
     }
 
+    /// The file that holds the site, unless it is a value of the model.
+    pub fn file(&self) -> Option<&Name> {
+        match self {
+            Self::Text { file, .. } | Self::Yaml { file, .. } => Some(file),
+            Self::Value(_) => None,
+        }
+    }
+
     /// A child of this YAML node.
     pub fn child(&self, key: YamlKey) -> Self {
         let mut site = self.clone();

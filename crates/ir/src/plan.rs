@@ -21,6 +21,15 @@ pub enum Variant {
 }
 
 impl Variant {
+    /// The position of the operand whose storage is shared, or of the first of them.
+    pub fn operand(&self) -> usize {
+        match self {
+            Self::Over(position) => *position,
+            Self::Holds(held) => held[0],
+            Self::Fresh | Self::View | Self::Lazy => 0,
+        }
+    }
+
     /// Whether this operand already lies in its place in the result.
     pub fn holds(&self, operand: usize) -> bool {
         matches!(self, Self::Holds(held) if held.binary_search(&operand).is_ok())

@@ -9,6 +9,15 @@ use crate::{Checked, Meaning, Oracle};
 /// The most nodes in a graph, which stops nested definitions from filling the memory.
 const MAX_NODES: usize = 1 << 22;
 
+/// The names of a graph's values, and of the wholes of its pieces.
+pub fn taken_names(graph: &Graph) -> Names {
+    let wholes = graph.nodes.iter().filter_map(|node| match node.op.kind() {
+        OpKind::Piece(piece) => Some(&piece.whole.name),
+        _ => None,
+    });
+    graph.nodes.iter().map(|node| &node.name).chain(wholes).collect()
+}
+
 /// A graph under construction. Every node is typed, and its op put in normal form, as it is added.
 pub struct Builder<'a> {
     oracle: &'a dyn Oracle,
@@ -27,11 +36,7 @@ impl<'a> Builder<'a> {
 
     /// An empty graph whose new names clash with none of `old`'s.
     pub fn rebuilding(oracle: &'a dyn Oracle, old: &Graph) -> Self {
-        let wholes = old.nodes.iter().filter_map(|node| match node.op.kind() {
-            OpKind::Piece(piece) => Some(&piece.whole.name),
-            _ => None,
-        });
-        Self { names: old.nodes.iter().map(|node| &node.name).chain(wholes).collect(), ..Self::new(oracle) }
+        Self { names: taken_names(old), ..Self::new(oracle) }
     }
 
     /// Who answers this builder's questions.

@@ -143,7 +143,8 @@ impl Kernel {
         self.steps.iter().any(|step| step.role() == Some(Role::Reduction))
     }
 
-    pub(crate) fn head_reads(&self, operand: usize) -> bool {
+    /// Whether this operand of the op goes to the head.
+    pub fn head_reads(&self, operand: usize) -> bool {
         self.head().is_some_and(|head| self.steps[head].operands.contains(&operand))
     }
 

@@ -18,7 +18,7 @@ pub mod primitive;
 mod restrict;
 mod verify;
 
-pub use builder::Builder;
+pub use builder::{Builder, taken_names};
 pub use elaborate::{Elaborated, elaborate};
 pub use index_map::{Along, Cut, IndexMap, Reach, Window};
 pub use infer::infer;

@@ -49,6 +49,22 @@ impl Document {
         Some(self.value.as_sequence()?.iter().enumerate().map(item).collect())
     }
 
+    /// The value of a key of a mapping.
+    pub(crate) fn get(&self, key: &str) -> Option<Self> {
+        self.value.as_mapping()?.get(key).map(|value| Self { value: value.clone(), site: self.site.field(key) })
+    }
+
+    /// The keys and values of a mapping. A key that YAML reads as a number is a name here.
+    pub(crate) fn entries(&self) -> Option<Vec<(String, Self)>> {
+        let entry = |(key, value): (&Value, &Value)| {
+            let key =
+                key.as_str().map_or_else(|| serde_yaml::to_string(key).unwrap_or_default().trim().into(), String::from);
+            let site = self.site.field(&key);
+            (key, Self { value: value.clone(), site })
+        };
+        Some(self.value.as_mapping()?.iter().map(entry).collect())
+    }
+
     /// Reads the node as a `T`.
     pub(crate) fn read<T: DeserializeOwned>(&self) -> Result<T, Diagnostic> {
         serde_path_to_error::deserialize(self.value.clone()).map_err(|error| {

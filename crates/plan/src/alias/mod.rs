@@ -121,12 +121,14 @@ impl<'a> AliasModel<'a> {
         Ok(())
     }
 
-    /// The plan, in an order that meets its constraints, with the axis order of each buffer chosen.
-    pub fn finish(mut self) -> Plan {
+    /// The plan, in an order that meets its constraints, with the axis order of each buffer chosen. It also gives
+    /// that order.
+    pub fn finish(mut self) -> (Plan, Vec<Value>) {
         for family in self.plan.graph.values() {
             self.arrange(family);
         }
-        self.plan.reordered(&self.order.into_sequence())
+        let order = self.order.into_sequence();
+        (self.plan.reordered(&order), order)
     }
 
     fn fills_family(&self, value: Value) -> bool {

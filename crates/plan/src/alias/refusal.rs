@@ -35,6 +35,24 @@ pub enum Refusal {
 }
 
 impl Refusal {
+    /// The same refusal in a graph whose values have moved.
+    pub fn renumbered(mut self, moved: impl Fn(Value) -> Value) -> Self {
+        let values = match &mut self {
+            Self::Cycle { writer, reader, value } | Self::ReadLater { writer, reader, value } => {
+                vec![writer, reader, value]
+            }
+            Self::OwnOperand { writer: other, value }
+            | Self::Protected { writer: other, value }
+            | Self::Placed { value, buffer: other } => vec![other, value],
+            Self::NotParallelWritable { writer: value } | Self::RowMajor { value } | Self::Strides { value } => {
+                vec![value]
+            }
+            Self::AlreadyOpen | Self::Static | Self::TooCostly | Self::TurnedOff | Self::RaisesPeak => Vec::new(),
+        };
+        values.into_iter().for_each(|value| *value = moved(*value));
+        self
+    }
+
     /// The refusal of a node's variant, as a decision that points at the write and at the read that forbids it.
     pub fn explain(self, graph: &Graph, node: Value, variant: &Variant) -> Diagnostic {
         let name = |value: Value| &graph[value].name;

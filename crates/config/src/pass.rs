@@ -1,0 +1,137 @@
+//! Passes: an engine with its options.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tuck_ir::syntax::Form;
+use tuck_ir::{Diagnostic, Name, Site};
+
+use crate::{Rule, options};
+
+/// The engines that a pass can run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[allow(missing_docs)]
+pub enum EngineName {
+    Fold,
+    Rewrite,
+    Narrow,
+    Fuse,
+    Fit,
+    Inplace,
+    Schedule,
+    Lower,
+    Pack,
+}
+
+/// A priority, and what it is for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Priority {
+    /// The op or the value.
+    pub key: Name,
+    /// The priority.
+    pub priority: i64,
+    /// Where it is set.
+    pub site: Site,
+}
+
+/// An engine with its options.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Engine {
+    Fold(options::Fold),
+    Rewrite {
+        options: options::Rewrite,
+        rules: Vec<Rule>,
+    },
+    Narrow,
+    Fuse(options::Fuse),
+    Fit {
+        options: options::Fit,
+        measure: Vec<Pass>,
+    },
+    Inplace {
+        options: options::Inplace,
+        rules: Vec<Rule>,
+        priorities: Vec<Priority>,
+        values: Vec<Priority>,
+    },
+    Schedule {
+        options: options::Schedule,
+        priorities: Vec<Priority>,
+    },
+    Lower,
+    Pack(options::Pack),
+    /// Runs passes again until they change nothing, or `limit` times.
+    Repeat {
+        passes: Vec<Pass>,
+        limit: usize,
+    },
+}
+
+/// One stage of a pipeline.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Pass {
+    /// The name of the built-in pass, or the stem of the pass's file.
+    pub name: Name,
+    /// What it does.
+    pub engine: Engine,
+}
+
+impl Pass {
+    /// The latest form that the pass takes, and the form that it gives. A Graph will do for a Plan.
+    pub fn forms(&self) -> (Form, Form) {
+        match &self.engine {
+            Engine::Fold(_) | Engine::Rewrite { .. } | Engine::Narrow | Engine::Fuse(_) | Engine::Fit { .. } => {
+                (Form::Graph, Form::Graph)
+            }
+            Engine::Inplace { .. } => (Form::Graph, Form::Plan),
+            Engine::Schedule { .. } => (Form::Plan, Form::Plan),
+            Engine::Lower => (Form::Plan, Form::Program),
+            Engine::Pack(_) => (Form::Program, Form::Program),
+            Engine::Repeat { passes, .. } => passes
+                .first()
+                .zip(passes.last())
+                .map_or((Form::Graph, Form::Graph), |(first, last)| (first.forms().0, last.forms().1)),
+        }
+    }
+
+    /// Whether the pass can take this form.
+    pub fn takes(&self, form: Form) -> bool {
+        form == self.forms().0 || (form, self.forms().0) == (Form::Graph, Form::Plan)
+    }
+
+    /// The refusal of a pass that can't take the form before it. `site` is the line that names it.
+    pub fn misplaced(&self, given: Form, site: Site) -> Diagnostic {
+        let (name, takes) = (&self.name, self.forms().0);
+        let help = match (given < takes, given) {
+            (true, _) => format!("put `lower` before `{name}`"),
+            (false, Form::Plan) => {
+                format!("move `{name}` before the pass that makes the plan, `inplace` or `schedule`")
+            }
+            (false, _) => format!("move `{name}` before `lower` and `pack`"),
+        };
+        Diagnostic::error(
+            "pass-order",
+            format!("`{name}` takes a {}, but is given a {}", takes.keyword(), given.keyword()),
+        )
+        .at(site, "this pass")
+        .help(help)
+    }
+
+    /// This pass, and those nested in it.
+    pub fn with_nested(&self) -> Vec<&Self> {
+        let nested = match &self.engine {
+            Engine::Fit { measure: passes, .. } | Engine::Repeat { passes, .. } => &passes[..],
+            _ => &[],
+        };
+        std::iter::once(self).chain(nested.iter().flat_map(Self::with_nested)).collect()
+    }
+
+    /// The pass's own rules.
+    pub fn rules(&self) -> &[Rule] {
+        match &self.engine {
+            Engine::Rewrite { rules, .. } | Engine::Inplace { rules, .. } => rules,
+            _ => &[],
+        }
+    }
+}

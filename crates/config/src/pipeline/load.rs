@@ -1,0 +1,381 @@
+//! Following a pipeline's includes, extensions and edits, to a list of passes whose options are still YAML.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde_yaml::Value;
+use tuck_ir::{Diagnostic, Name, Site, did_you_mean, listed};
+
+use super::file::{Edit, Keep, PipelineFile, Repeat};
+use super::{Overrides, Pipeline};
+use crate::{Document, Files, Folder, Kind, OpDeclaration, read_ops};
+
+const MAX_DEPTH: usize = 32;
+const MAX_FILES_READ: usize = 2_000;
+/// What settings from the command line are said to be in.
+const COMMAND_LINE: &str = "--set";
+
+pub(super) type Read<T> = Result<T, Diagnostic>;
+
+/// A pass whose options can still be overridden.
+pub(super) struct Draft {
+    pub(super) name: Name,
+    /// The line that names it.
+    pub(super) site: Site,
+    pub(super) body: DraftBody,
+}
+
+pub(super) enum DraftBody {
+    /// The pass's file, and then each mapping that overrides it.
+    Layers(Vec<Document>),
+    Repeat(Vec<Draft>, usize),
+}
+
+pub(super) struct Loader<'a> {
+    pub(super) files: &'a dyn Files,
+    overrides: &'a Overrides,
+    pub(super) included_from: BTreeMap<Name, Site>,
+    /// The files being read, outermost first.
+    open: Vec<Name>,
+    files_read: usize,
+    // The outermost file that sets one of these decides it.
+    parameters: BTreeMap<Name, Value>,
+    shared: BTreeMap<&'static str, Document>,
+    op_files: Vec<Name>,
+    ops: Vec<OpDeclaration>,
+}
+
+pub(super) fn bad(site: &Site, message: impl Into<String>, help: impl Into<String>) -> Diagnostic {
+    Diagnostic::error("bad-pipeline", message).at(site.clone(), "here").help(help)
+}
+
+/// The items of a list that may be absent.
+pub(super) fn list(parent: &Document, key: &str) -> Read<Vec<Document>> {
+    match parent.get(key).filter(|list| !list.value.is_null()) {
+        Some(list) => {
+            list.items().ok_or_else(|| bad(&list.site, format!("`{key}` must be a list"), "start each entry with `- `"))
+        }
+        None => Ok(Vec::new()),
+    }
+}
+
+impl<'a> Loader<'a> {
+    pub(super) fn new(files: &'a dyn Files, overrides: &'a Overrides) -> Self {
+        let (included_from, parameters, shared) = Default::default();
+        Self {
+            files,
+            overrides,
+            included_from,
+            open: Vec::new(),
+            files_read: 0,
+            parameters,
+            shared,
+            op_files: Vec::new(),
+            ops: Vec::new(),
+        }
+    }
+
+    pub(super) fn pipeline(&mut self, name: &str) -> Read<Pipeline> {
+        let file = Folder::Pipelines.resolve(self.files, name, None)?;
+        let document = self.files.document(&file)?;
+        self.open.push(file.clone());
+        let mut drafts = match Kind::of(&document) {
+            Kind::Pass => vec![Draft {
+                name: stem(&file),
+                site: document.site.clone(),
+                body: DraftBody::Layers(vec![document.clone()]),
+            }],
+            _ => self.drafts_of(&document)?,
+        };
+        self.set_options(&mut drafts)?;
+        let passes = self.passes(drafts, None)?;
+        let target = match (&self.overrides.target, self.shared.get("target").cloned()) {
+            (None, Some(named)) => self.following(Folder::Targets, &named, |_, target| target.read())?,
+            (name, _) => self
+                .files
+                .document(&Folder::Targets.resolve(self.files, name.as_deref().unwrap_or("cpu"), None)?)?
+                .read()?,
+        };
+        let as_text = |(name, value): (&Name, &Value)| (name.clone(), serde_json::to_string(value).unwrap_or_default());
+        Ok(Pipeline {
+            doc: document.get("doc").map_or(Ok(String::new()), |doc| doc.read())?.trim().into(),
+            keep: self.shared.get("keep").map_or(Ok(Keep::All(false)), |keep| self.substituted(keep)?.read())?,
+            rounding: self.shared.get("rounding").map_or(Ok(true), |rounding| self.substituted(rounding)?.read())?,
+            parameters: self.parameters.iter().map(as_text).collect(),
+            ops: std::mem::take(&mut self.ops),
+            included_from: self.included_from.clone(),
+            file,
+            target,
+            passes,
+        })
+    }
+
+    /// Runs `read` on the file that the string `named` names.
+    pub(super) fn following<T>(
+        &mut self,
+        folder: Folder,
+        named: &Document,
+        read: impl FnOnce(&mut Self, &Document) -> Read<T>,
+    ) -> Read<T> {
+        let here = |error: Diagnostic| {
+            if error.labels.is_empty() { error.at(named.site.clone(), "named here") } else { error }
+        };
+        let path =
+            folder.resolve(self.files, &self.substituted(named)?.read::<String>()?, named.site.file()).map_err(here)?;
+        self.files_read += 1;
+        if let Some(start) = self.open.iter().position(|open| *open == path) {
+            let cycle = listed(self.open[start..].iter().chain([&path])).replace(", ", " → ");
+            return Err(bad(
+                &named.site,
+                format!("these files include one another: {cycle}"),
+                "remove one of the includes",
+            ));
+        }
+        if self.open.len() > MAX_DEPTH || self.files_read > MAX_FILES_READ {
+            return Err(bad(
+                &named.site,
+                format!("includes go over {MAX_DEPTH} deep, or {MAX_FILES_READ} in all"),
+                "include fewer files",
+            ));
+        }
+        if self.open.first() != Some(&path) {
+            self.included_from.entry(path.clone()).or_insert_with(|| named.site.clone());
+        }
+        let document = self.files.document(&path).map_err(here)?;
+        self.open.push(path);
+        let result = read(self, &document);
+        self.open.pop();
+        result
+    }
+
+    fn drafts_of(&mut self, document: &Document) -> Read<Vec<Draft>> {
+        let file: PipelineFile = document.read()?;
+        for (name, default) in file.parameters {
+            let value = self.overrides.settings.get(&*name).map_or(default, |text| setting(text));
+            self.parameters.entry(name).or_insert(value);
+        }
+        for key in ["target", "keep", "rounding"] {
+            if let Some(value) = document.get(key) {
+                self.shared.entry(key).or_insert(value);
+            }
+        }
+        let mut drafts = match (document.get("extends").filter(|_| file.extends.is_some()), document.get("passes")) {
+            (Some(base), None) => self.following(Folder::Pipelines, &base, Self::drafts_of)?,
+            (None, Some(_)) => self.entries(document, "passes")?,
+            (Some(_), Some(_)) => {
+                return Err(bad(
+                    &document.site.key("passes"),
+                    "a pipeline that extends another takes its passes",
+                    "change them with `edits:`",
+                ));
+            }
+            (None, None) => {
+                return Err(bad(&document.site, "this pipeline has no passes", "add `passes:`, or `extends: default`"));
+            }
+        };
+        for named in list(document, "ops")? {
+            self.following(Folder::Ops, &named, |this, ops| {
+                let path =
+                    ops.site.file().filter(|path| !path.starts_with(crate::BUILT_IN) && !this.op_files.contains(path));
+                if let Some(path) = path {
+                    this.op_files.push(path.clone());
+                    this.ops.extend(read_ops(ops)?);
+                }
+                Ok(())
+            })?;
+        }
+        for edit in list(document, "edits")? {
+            self.edit(&mut drafts, &edit)?;
+        }
+        Ok(drafts)
+    }
+
+    /// The passes that the list under `key` stands for.
+    pub(super) fn entries(&mut self, parent: &Document, key: &str) -> Read<Vec<Draft>> {
+        let mut drafts = Vec::new();
+        for entry in list(parent, key)? {
+            let (named, options) = match entry.entries().as_deref() {
+                None if entry.value.is_string() => (entry.clone(), None),
+                Some([(key, options)]) => {
+                    (Document { value: Value::String(key.clone()), site: entry.site.key(key) }, Some(options.clone()))
+                }
+                _ => {
+                    return Err(bad(
+                        &entry.site,
+                        "an entry is a pass's name, or a mapping with just that key",
+                        "indent the options under the name, as in `- pack: { align: 64 }`",
+                    ));
+                }
+            };
+            match (named.value.as_str(), options) {
+                (Some("include"), Some(pipeline)) => {
+                    drafts.extend(self.following(Folder::Pipelines, &pipeline, Self::drafts_of)?)
+                }
+                (Some("repeat"), Some(group)) => {
+                    let limit = self.substituted(&group)?.read::<Repeat>()?.limit.unwrap_or(8);
+                    drafts.push(Draft {
+                        name: "repeat".into(),
+                        site: named.site,
+                        body: DraftBody::Repeat(self.entries(&group, "passes")?, limit),
+                    });
+                }
+                (_, options) => drafts.push(self.following(Folder::Passes, &named, |_, file| {
+                    let layers =
+                        std::iter::once(file.clone()).chain(options.filter(|options| !options.value.is_null()));
+                    Ok(Draft {
+                        name: file.site.file().map_or_else(Name::default, stem),
+                        site: named.site.clone(),
+                        body: DraftBody::Layers(layers.collect()),
+                    })
+                })?),
+            }
+        }
+        Ok(drafts)
+    }
+
+    fn edit(&mut self, drafts: &mut Vec<Draft>, document: &Document) -> Read<()> {
+        let Edit { before, after, remove, change, .. } = document.read()?;
+        let verbs = [
+            ("before", before, Some("insert")),
+            ("after", after, Some("insert")),
+            ("remove", remove, None),
+            ("override", change, Some("with")),
+        ];
+        let keys = document.entries().unwrap_or_default().len();
+        let is_complete = |object: Option<&str>| {
+            keys == 1 + usize::from(object.is_some()) && object.is_none_or(|key| document.get(key).is_some())
+        };
+        let Some((verb, name)) =
+            verbs.into_iter().find_map(|(verb, name, object)| Some((verb, name.filter(|_| is_complete(object))?)))
+        else {
+            return Err(bad(
+                &document.site,
+                "this is not an edit",
+                "write `before` or `after` with `insert`, `override` with `with`, or `remove` alone",
+            ));
+        };
+        let name = stem(&name.into());
+        let known = names(drafts);
+        if !known.contains(&name) {
+            return Err(bad(
+                &document.site.field(verb),
+                format!("the pipeline has no pass called `{name}`"),
+                did_you_mean(&name, known),
+            ));
+        }
+        match (verb, document.get("with")) {
+            (_, Some(options)) => layer(drafts, &name, &options),
+            ("remove", _) => remove_named(drafts, &name),
+            _ => insert(drafts, &name, verb == "after", &mut self.entries(document, "insert")?),
+        }
+        Ok(())
+    }
+
+    /// Applies each `--set pass.option=value`, and refuses a setting that nothing reads.
+    fn set_options(&self, drafts: &mut [Draft]) -> Read<()> {
+        let known = names(drafts);
+        for (key, text) in self.overrides.settings.iter().filter(|(key, _)| !self.parameters.contains_key(key.as_str()))
+        {
+            let Some((pass, option)) =
+                key.split_once('.').filter(|(pass, _)| known.iter().any(|name| &**name == *pass))
+            else {
+                let help = match key.split_once('.') {
+                    Some((pass, _)) => did_you_mean(pass, &known),
+                    None if self.parameters.is_empty() => {
+                        "it has no parameters; set a pass's option as in `--set pack.align=16`".into()
+                    }
+                    None => did_you_mean(key, self.parameters.keys()),
+                };
+                return Err(Diagnostic::error(
+                    "unknown-name",
+                    format!("the pipeline has no parameter or pass for `--set {key}`"),
+                )
+                .help(help));
+            };
+            let value = Value::Mapping([(option.into(), setting(text))].into_iter().collect());
+            layer(drafts, pass, &Document { value, site: Site::yaml(&COMMAND_LINE.into()) });
+        }
+        Ok(())
+    }
+
+    /// The node with each string `$name` replaced by that parameter's value.
+    pub(super) fn substituted(&self, document: &Document) -> Read<Document> {
+        let value = if let Some(items) = document.items() {
+            Value::Sequence(items.iter().map(|item| Ok(self.substituted(item)?.value)).collect::<Read<_>>()?)
+        } else if let Some(entries) = document.entries() {
+            Value::Mapping(
+                entries
+                    .iter()
+                    .map(|(key, value)| Ok((key.as_str().into(), self.substituted(value)?.value)))
+                    .collect::<Read<_>>()?,
+            )
+        } else if let Some(name) = document.value.as_str().and_then(|text| text.strip_prefix('$')) {
+            let help = || {
+                if self.parameters.is_empty() {
+                    "declare it under `parameters:`".into()
+                } else {
+                    did_you_mean(name, self.parameters.keys())
+                }
+            };
+            self.parameters
+                .get(name)
+                .cloned()
+                .ok_or_else(|| bad(&document.site, format!("there is no parameter called `{name}`"), help()))?
+        } else {
+            document.value.clone()
+        };
+        Ok(Document { value, site: document.site.clone() })
+    }
+}
+
+/// A value from the command line: YAML if it reads as that, and otherwise a string.
+fn setting(text: &str) -> Value {
+    Document::parse(&COMMAND_LINE.into(), text).map_or_else(|_| text.into(), |document| document.value)
+}
+
+fn stem(path: &Name) -> Name {
+    let is_file = path.ends_with(".yaml") || path.ends_with(".yml");
+    let path = Path::new(&**path);
+    (if is_file { path.file_stem() } else { path.file_name() }).unwrap_or_default().to_string_lossy().into()
+}
+
+fn names(drafts: &[Draft]) -> Vec<Name> {
+    let own = |draft: &Draft| match &draft.body {
+        DraftBody::Repeat(inner, _) => [vec![draft.name.clone()], names(inner)].concat(),
+        DraftBody::Layers(_) => vec![draft.name.clone()],
+    };
+    drafts.iter().flat_map(own).collect()
+}
+
+fn layer(drafts: &mut [Draft], name: &str, options: &Document) {
+    for draft in drafts {
+        match &mut draft.body {
+            DraftBody::Layers(layers) => layers.extend((&*draft.name == name).then(|| options.clone())),
+            DraftBody::Repeat(inner, _) => layer(inner, name, options),
+        }
+    }
+}
+
+fn remove_named(drafts: &mut Vec<Draft>, name: &Name) {
+    drafts.retain_mut(|draft| match &mut draft.body {
+        DraftBody::Repeat(inner, _) if draft.name != *name => {
+            remove_named(inner, name);
+            !inner.is_empty()
+        }
+        _ => draft.name != *name,
+    });
+}
+
+fn insert(drafts: &mut Vec<Draft>, name: &Name, is_after: bool, new: &mut Vec<Draft>) {
+    let holds = |draft: &Draft| names(std::slice::from_ref(draft)).contains(name);
+    let Some(at) = (if is_after { drafts.iter().rposition(holds) } else { drafts.iter().position(holds) }) else {
+        return;
+    };
+    match &mut drafts[at] {
+        Draft { name: own, body: DraftBody::Repeat(inner, _), .. } if own != name => insert(inner, name, is_after, new),
+        _ => {
+            let at = at + usize::from(is_after);
+            drafts.splice(at..at, new.drain(..));
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! Pipelines: reading one, with all that it includes and extends.
+
+mod build;
+mod file;
+mod load;
+
+use std::collections::BTreeMap;
+
+pub use file::Keep;
+pub(crate) use file::PassEntry;
+use tuck_ir::{Diagnostic, Name, Site};
+
+use crate::{Files, OpDeclaration, Pass, Target};
+
+/// What the command line changes in a pipeline.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Overrides {
+    /// Another target, by name or path.
+    pub target: Option<String>,
+    /// Values, as YAML, for parameters and for options written `pass.option`.
+    pub settings: BTreeMap<String, String>,
+}
+
+/// A pipeline, fully expanded.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Pipeline {
+    /// The file that it was read from.
+    pub file: Name,
+    /// What it is for.
+    pub doc: String,
+    /// The machine.
+    pub target: Target,
+    /// The ops that it adds to the built-in ones.
+    pub ops: Vec<OpDeclaration>,
+    /// The inputs that must survive a run.
+    pub keep: Keep,
+    /// Whether rules and splits may change rounding.
+    pub rounding: bool,
+    /// Each parameter's value, as YAML.
+    pub parameters: BTreeMap<Name, String>,
+    /// The passes, each with the line that names it.
+    pub passes: Vec<(Pass, Site)>,
+    /// For each file that was read, the line that named it.
+    pub included_from: BTreeMap<Name, Site>,
+}
+
+impl Pipeline {
+    /// A diagnostic with the chain of includes that led to its file.
+    pub fn with_includes(&self, diagnostic: Diagnostic) -> Diagnostic {
+        with_includes(&self.included_from, diagnostic)
+    }
+}
+
+fn with_includes(included_from: &BTreeMap<Name, Site>, mut diagnostic: Diagnostic) -> Diagnostic {
+    let mut file = diagnostic
+        .labels
+        .iter()
+        .find_map(|label| label.site.file().filter(|file| included_from.contains_key(*file)))
+        .cloned();
+    while let Some(site) = file.and_then(|file| included_from.get(&file)) {
+        if !diagnostic.labels.iter().any(|label| label.site == *site) {
+            diagnostic = diagnostic.at(site.clone(), "included from here");
+        }
+        file = site.file().cloned();
+    }
+    diagnostic
+}
+
+/// Reads the pipeline of this name or path. A file that holds a pass is read as the pipeline of just that pass.
+pub fn read_pipeline(files: &dyn Files, name: &str, overrides: &Overrides) -> Result<Pipeline, Diagnostic> {
+    let mut loader = load::Loader::new(files, overrides);
+    loader.pipeline(name).map_err(|error| with_includes(&loader.included_from, error))
+}

@@ -1,0 +1,86 @@
+//! Rewrite rules.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tuck_ir::syntax::Block;
+use tuck_ir::{Diagnostic, Name, Site};
+
+use crate::code::Source;
+use crate::{Code, Document};
+
+/// A rule, or the name or path of a pass whose rules to take.
+#[derive(Clone, Debug, JsonSchema)]
+#[schemars(untagged, inline)]
+#[allow(dead_code)]
+pub enum RuleEntry {
+    Pass(String),
+    Rule(RuleFile),
+}
+
+/// A rule: whatever matches the pattern and meets the conditions equals the replacement.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Rule")]
+pub struct RuleFile {
+    /// The name that explanations use.
+    name: Name,
+    /// Why the rule holds, and what it is for.
+    #[serde(default)]
+    doc: String,
+    /// The pattern, or a list of patterns of which any may match. A bare name is a variable.
+    #[serde(rename = "match")]
+    pattern: Source,
+    /// A condition on types, shapes, attributes and constants, or a list of conditions that must all hold.
+    when: Option<Source>,
+    /// The replacement, after any `name = expression` lines.
+    to: Source,
+    /// Whether the two sides may round differently, or differ where an operand is not finite.
+    #[serde(default)]
+    rounding: bool,
+}
+
+/// A parsed rule.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rule {
+    /// Its name.
+    pub name: Name,
+    /// Why it holds.
+    pub doc: String,
+    /// The patterns, of which any may match.
+    pub patterns: Vec<Code>,
+    /// The conditions, which must all hold.
+    pub conditions: Vec<Code>,
+    /// The replacement.
+    pub replacement: Code<Block>,
+    /// Whether it may change rounding.
+    pub rounding: bool,
+    /// The mapping that declares it.
+    pub site: Site,
+}
+
+impl Rule {
+    pub(crate) fn read(document: &Document) -> Result<Self, Diagnostic> {
+        let RuleFile { name, doc, pattern, when, to, rounding } = document.read()?;
+        let site = &document.site;
+        let each = |key: &str, source: &Source| match document.get(key).and_then(|list| list.items()) {
+            Some(items) => items.iter().map(|item| item.read::<Source>()?.parse(item.site.clone())).collect(),
+            None => source.parse(site.field(key)).map(|code| vec![code]),
+        };
+        let patterns: Vec<_> = each("match", &pattern)?;
+        if patterns.is_empty() {
+            return Err(Diagnostic::error("bad-rule", format!("`{name}` has no pattern"))
+                .at(site.field("match"), "here")
+                .help("add one"));
+        }
+        let conditions = when.map_or(Ok(Vec::new()), |when| each("when", &when))?;
+        Ok(Self {
+            name,
+            doc: doc.trim().into(),
+            patterns,
+            conditions,
+            replacement: Code::block(&to.0, site.field("to"))?,
+            rounding,
+            site: site.clone(),
+        })
+    }
+}

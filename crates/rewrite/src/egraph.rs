@@ -1,0 +1,279 @@
+//! The e-graph's language and analysis, and the way in from a graph.
+
+use std::cmp::Ordering;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use egg::{Analysis, DidMerge, Id, Language};
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use smallvec::SmallVec;
+use tuck_ir::{Graph, Name, Op, OpKind, Type, Value, Variant};
+use tuck_ops::{Checked, Meaning, Oracle};
+use tuck_plan::Sharing;
+
+pub(crate) type EGraph<'a> = egg::EGraph<Term, Context<'a>>;
+pub(crate) type Children = SmallVec<[Id; 3]>;
+
+/// An e-node: an op, in one of its variants, on some classes.
+#[derive(Clone, Debug)]
+pub(crate) struct Term {
+    /// The op's name as a number, which egg indexes classes by. It is 0 for an op without one.
+    head: u32,
+    /// The op's position in [`Context::ops`].
+    pub(crate) op: u32,
+    /// Not 0 in a node that must never merge with another.
+    serial: u32,
+    pub(crate) variant: Variant,
+    pub(crate) children: Children,
+    /// Its position in [`Context::births`], which takes no part in equality.
+    pub(crate) birth: u32,
+}
+
+impl Term {
+    fn key(&self) -> (u32, u32, u32, &Variant, &[Id]) {
+        (self.head, self.op, self.serial, &self.variant, &self.children)
+    }
+
+    /// Whether two terms are one computation, perhaps in different variants.
+    pub(crate) fn is_form_of(&self, other: &Self) -> bool {
+        (self.op, self.serial, &self.children) == (other.op, other.serial, &other.children)
+    }
+}
+
+impl PartialEq for Term {
+    fn eq(&self, other: &Self) -> bool {
+        self.key() == other.key()
+    }
+}
+
+impl Eq for Term {}
+
+impl PartialOrd for Term {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Term {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.key().cmp(&other.key())
+    }
+}
+
+impl Hash for Term {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.key().hash(state);
+    }
+}
+
+impl Language for Term {
+    type Discriminant = u32;
+
+    fn discriminant(&self) -> u32 {
+        self.head
+    }
+
+    fn matches(&self, other: &Self) -> bool {
+        self.head == other.head
+    }
+
+    fn children(&self) -> &[Id] {
+        &self.children
+    }
+
+    fn children_mut(&mut self) -> &mut [Id] {
+        &mut self.children
+    }
+}
+
+/// What put a term in the e-graph.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Maker {
+    /// It is this node of the graph.
+    Source(Value),
+    /// It is part of the body of this node.
+    Body(Value),
+    /// The rule at this position made it.
+    Rule(usize),
+}
+
+/// What is known of a term.
+pub(crate) struct Birth {
+    pub(crate) maker: Maker,
+    pub(crate) meaning: Arc<Meaning>,
+    /// Whether it can be computed before any run.
+    pub(crate) is_static: bool,
+}
+
+/// What is known of a class.
+#[derive(Clone, Debug)]
+pub(crate) struct Facts {
+    pub(crate) ty: Type,
+    pub(crate) constant: Option<Op>,
+    pub(crate) is_static: bool,
+    /// Whether deriving a weight from it would hold that weight twice.
+    is_shared: bool,
+    /// The extractor lets a class read only classes of lower rank, so no choice of terms has a cycle.
+    /// A node of the graph ranks by its position, and a new class just above its highest operand.
+    pub(crate) rank: (u32, u32),
+}
+
+/// The analysis, and the tables that terms refer to.
+pub(crate) struct Context<'a> {
+    pub(crate) oracle: &'a dyn Oracle,
+    pub(crate) ops: IndexSet<Op, FxBuildHasher>,
+    pub(crate) births: Vec<Birth>,
+    heads: FxHashMap<Name, u32>,
+    pub(crate) progress: crate::saturate::Progress,
+    /// The facts of the term being added.
+    pending: Option<Facts>,
+}
+
+impl<'a> Context<'a> {
+    pub(crate) fn new(oracle: &'a dyn Oracle) -> Self {
+        Self {
+            oracle,
+            ops: IndexSet::default(),
+            births: Vec::new(),
+            heads: FxHashMap::default(),
+            progress: Default::default(),
+            pending: None,
+        }
+    }
+
+    pub(crate) fn head(&self, name: &str) -> Option<u32> {
+        self.heads.get(name).copied()
+    }
+}
+
+impl Analysis<Term> for Context<'_> {
+    type Data = Facts;
+
+    fn make(egraph: &mut egg::EGraph<Term, Self>, _: &Term, id: Id) -> Facts {
+        egraph.analysis.pending.take().unwrap_or_else(|| egraph[id].data.clone())
+    }
+
+    fn merge(&mut self, kept: &mut Facts, other: Facts) -> DidMerge {
+        debug_assert_eq!(kept.ty, other.ty, "only forms of one type are ever joined");
+        kept.constant = kept.constant.take().or(other.constant);
+        kept.is_static |= other.is_static;
+        kept.is_shared |= other.is_shared;
+        kept.rank = kept.rank.min(other.rank);
+        // No fact of a class depends on its operands once it is made.
+        DidMerge(false, false)
+    }
+}
+
+/// Adds an op on some classes, or finds the class that has it.
+pub(crate) fn add(
+    egraph: &mut EGraph<'_>,
+    meaning: Arc<Meaning>,
+    children: Children,
+    maker: Maker,
+    is_unique: bool,
+) -> Id {
+    let operands = || children.iter().map(|&child| &egraph[child].data);
+    let is_view = meaning.is_view();
+    let replaced = operands().filter(|facts| !facts.is_shared).map(|facts| facts.ty.bytes()).sum();
+    let is_static = *meaning.op.kind() != OpKind::Input
+        && operands().all(|facts| facts.is_static)
+        && (is_view || meaning.op.is_source() || Sharing::may_derive(&meaning, replaced));
+    let above = operands().map(|facts| (facts.rank.0, facts.rank.1 + 1)).max().unwrap_or_default();
+    let facts = Facts {
+        ty: meaning.result.clone(),
+        constant: meaning.op.constant().map(|_| meaning.op.clone()),
+        is_static,
+        is_shared: is_view && operands().any(|facts| facts.is_shared),
+        // Weights stay below every step, so that a rule may move one to an earlier op.
+        rank: match maker {
+            Maker::Source(value) if !is_static && !children.is_empty() => (value.index() as u32 + 1, 0),
+            _ => above,
+        },
+    };
+    let context = &mut egraph.analysis;
+    let next_head = context.heads.len() as u32 + 1;
+    let head = match meaning.op.kind() {
+        OpKind::Named { name, .. } => *context.heads.entry(name.clone()).or_insert(next_head),
+        _ => 0,
+    };
+    let (op, birth) = (context.ops.insert_full(meaning.op.clone()).0 as u32, context.births.len() as u32);
+    let mut term = Term { head, op, serial: 0, variant: Variant::Fresh, children, birth };
+    let is_alone = meaning.op.is_parameter() || context.oracle.library().has_effects(&meaning.op);
+    if is_alone || is_unique && egraph.lookup(&mut term).is_some() {
+        term.serial = birth + 1;
+    }
+    egraph.analysis.births.push(Birth { maker, meaning, is_static });
+    egraph.analysis.pending = Some(facts);
+    let class = egraph.add(term);
+    egraph.analysis.pending = None;
+    class
+}
+
+/// Adds a variant of a term to its class.
+pub(crate) fn add_variant(egraph: &mut EGraph<'_>, class: Id, term: &Term, variant: Variant) -> bool {
+    egraph.analysis.pending = Some(egraph[class].data.clone());
+    let added = egraph.add(Term { variant, ..term.clone() });
+    egraph.analysis.pending = None;
+    egraph.union(class, added)
+}
+
+/// Adds the nodes of a graph whose parameters are `operands`, and gives the class of its one output.
+///
+/// A body that is not one kernel is written out too, so this recurses as deep as ops are defined.
+pub(crate) fn add_graph(egraph: &mut EGraph<'_>, graph: &Graph, operands: &[Id], maker: Maker) -> Checked<Id> {
+    let mut classes = operands.to_vec();
+    for (value, node) in graph.iter().skip(operands.len()) {
+        let children: Children = node.operands.iter().map(|operand| classes[operand.index()]).collect();
+        let meaning = folded(egraph, egraph.analysis.oracle.meaning(graph, value)?, &children);
+        let children = if meaning.op.is_source() { Children::new() } else { children };
+        let class = add(egraph, meaning.clone(), children.clone(), maker, false);
+        if let Some(body) = meaning.inlined() {
+            let inner = add_graph(egraph, body, &children, maker)?;
+            egraph.union(class, inner);
+        }
+        classes.push(class);
+    }
+    Ok(classes[graph.outputs[0].value.index()])
+}
+
+/// The op as a constant, if it makes one element from constants. Conditions can then read its value.
+fn folded(egraph: &EGraph<'_>, meaning: Arc<Meaning>, children: &[Id]) -> Arc<Meaning> {
+    let oracle = egraph.analysis.oracle;
+    let constant = |&child: &Id| egraph[child].data.constant.as_ref()?.constant().cloned();
+    let operands: Option<Vec<_>> = children.iter().map(constant).collect();
+    let operands = operands.filter(|operands| !operands.is_empty() && meaning.result.elements() == 1);
+    let tensor = operands.and_then(|operands| tuck_eval::apply(oracle, &meaning.op, &operands).ok());
+    tensor.and_then(|tensor| oracle.shape(&tensor.into(), &[]).ok()).unwrap_or(meaning)
+}
+
+/// The e-graph of a graph, and each value's class.
+///
+/// Equal nodes merge if they may `share`. A body that is not one kernel, or that `opens`, joins its op's class.
+pub(crate) fn load<'a>(
+    oracle: &'a dyn Oracle,
+    graph: &Graph,
+    share: bool,
+    opens: impl Fn(&Op) -> bool,
+) -> Checked<(EGraph<'a>, Vec<Id>)> {
+    let (mut egraph, mut classes) = (EGraph::new(Context::new(oracle)), Vec::<Id>::with_capacity(graph.nodes.len()));
+    let meanings = oracle.meanings(graph)?;
+    let sharing = Sharing::of(graph, &meanings);
+    let children = |classes: &[Id], value: Value| {
+        graph[value].operands.iter().map(|operand| classes[operand.index()]).collect::<Children>()
+    };
+    for (value, meaning) in graph.values().zip(&meanings) {
+        let class = add(&mut egraph, meaning.clone(), children(&classes, value), Maker::Source(value), !share);
+        egraph[class].data.is_shared |= sharing.is_shared(value);
+        classes.push(class);
+    }
+    for (value, meaning) in graph.values().zip(&meanings) {
+        let is_piece = matches!(meaning.op.kind(), OpKind::Piece(_));
+        if let Some(body) = meaning.inlined().or(meaning.body().filter(|_| !is_piece && opens(&meaning.op))) {
+            let inner = add_graph(&mut egraph, body, &children(&classes, value), Maker::Body(value))?;
+            egraph.union(classes[value.index()], inner);
+        }
+    }
+    egraph.rebuild();
+    Ok((egraph, classes))
+}

@@ -1,0 +1,147 @@
+//! One greedy extraction: from a form for each class to a scheduled plan.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use tuck_ir::{Diagnostic, Plan, Value, Variant};
+use tuck_ops::{Checked, Oracle};
+use tuck_plan::{AliasModel, Refusal, Scheduling, kept_inputs, plain, schedule};
+
+use super::Inplacing;
+use super::priorities::Priorities;
+use crate::selection::Selection;
+
+/// How many partial orders the scheduler may try for each estimate of the peak.
+const SCHEDULING_EFFORT: u64 = 20_000;
+
+/// Everything that a revisit can change.
+#[derive(Clone)]
+pub(super) struct Stance<'a> {
+    pub(super) selection: Selection<'a>,
+    /// Variants, by class, that are not tried, and that are tried before all others.
+    pub(super) banned: BTreeSet<(usize, Variant)>,
+    pub(super) favoured: BTreeSet<(usize, Variant)>,
+    pub(super) reorder: bool,
+}
+
+impl<'a> Stance<'a> {
+    pub(super) fn new(selection: Selection<'a>, reorder: bool) -> Self {
+        Self { selection, banned: BTreeSet::new(), favoured: BTreeSet::new(), reorder }
+    }
+}
+
+/// What a stance comes to.
+pub(super) struct Extraction<'a> {
+    pub(super) stance: Stance<'a>,
+    pub(super) plan: Plan,
+    /// The class of each value. A copy made for an output has none.
+    pub(super) classes: Vec<Option<usize>>,
+    /// The bytes alive at each node.
+    pub(super) profile: Vec<usize>,
+    pub(super) refused: Vec<(Value, Variant, Refusal)>,
+    pub(super) has_reordered: bool,
+}
+
+impl Extraction<'_> {
+    /// The reason for each variant that was refused, except to a node that got another.
+    pub(super) fn refusals(&self) -> Vec<Diagnostic> {
+        let matters = |(value, variant, _): &&(Value, Variant, Refusal)| {
+            self.plan[*value].variant == Variant::Fresh || matches!(variant, Variant::Holds(_))
+        };
+        self.refused
+            .iter()
+            .filter(matters)
+            .map(|(value, variant, why)| why.explain(&self.plan.graph, *value, variant))
+            .collect()
+    }
+}
+
+pub(super) struct Extractor<'a> {
+    oracle: &'a dyn Oracle,
+    pub(super) asked: Inplacing<'a>,
+    pub(super) priorities: Priorities<'a>,
+}
+
+/// Where each value of a plan goes when it is put in this order.
+fn positions(order: &[Value]) -> Vec<Value> {
+    let mut positions = order.to_vec();
+    order.iter().enumerate().for_each(|(position, old)| positions[old.index()] = Value::at(position));
+    positions
+}
+
+impl<'a> Extractor<'a> {
+    pub(super) fn new(oracle: &'a dyn Oracle, asked: Inplacing<'a>) -> Self {
+        Self { oracle, asked, priorities: Priorities::new(asked) }
+    }
+
+    pub(super) fn kept(&self, plan: &Plan) -> Vec<Value> {
+        kept_inputs(&plan.graph, |name| self.asked.keep.keeps(name))
+    }
+
+    fn schedule(&self, plan: &Plan) -> (Vec<Value>, Vec<usize>) {
+        schedule(plan, Scheduling { kept: &self.kept(plan), priorities: &BTreeMap::new(), effort: SCHEDULING_EFFORT })
+    }
+
+    pub(super) fn extract<'s>(&self, stance: Stance<'s>) -> Checked<Extraction<'s>> {
+        let (graph, classes) = stance.selection.graph();
+        let plan = plain(self.oracle, &graph)?;
+        // Views are copies until they are accepted, which would mislead a scheduler. So the order to start from
+        // is the source's, and it is improved once the variants are known.
+        let kept = self.kept(&plan);
+        let mut model = AliasModel::new(self.oracle, plan, &kept, stance.reorder)?;
+        let mut refused = Vec::new();
+        for (priority, value, variant) in self.candidates(&model, &stance, &classes) {
+            let outcome = if priority <= 0 {
+                Err(Refusal::TurnedOff)
+            } else if stance.banned.contains(&(classes[value.index()], variant.clone())) {
+                Err(Refusal::RaisesPeak)
+            } else {
+                model.propose(value, &variant)
+            };
+            refused.extend(outcome.err().map(|why| (value, variant, why)));
+        }
+        let has_reordered = model.has_reordered();
+        let (plan, first_order) = model.finish();
+        let (order, profile) = self.schedule(&plan);
+        let sources: Vec<Value> = order.iter().map(|value| first_order[value.index()]).collect();
+        let moved = positions(&sources);
+        let moved = |value: Value| moved[value.index()];
+        refused.sort_by_key(|refusal| (moved(refusal.0), refusal.1.clone()));
+        Ok(Extraction {
+            plan: plan.reordered(&order),
+            classes: sources.iter().map(|value| classes.get(value.index()).copied()).collect(),
+            refused: refused
+                .into_iter()
+                .map(|(value, variant, why)| (moved(value), variant, why.renumbered(moved)))
+                .collect(),
+            stance,
+            profile,
+            has_reordered,
+        })
+    }
+
+    /// The variants of the chosen forms: by priority, then by the bytes that they save, then in source order.
+    fn candidates(&self, model: &AliasModel<'_>, stance: &Stance<'_>, classes: &[usize]) -> Vec<(i64, Value, Variant)> {
+        let (plan, mut candidates) = (model.plan(), Vec::new());
+        for (value, &class) in plan.graph.values().zip(classes).filter(|(value, _)| !plan.is_static(*value)) {
+            let form = stance.selection.form(class);
+            let proposals = form.meaning.is_opaque().then(|| self.oracle.proposals(&form.meaning)).unwrap_or_default();
+            for variant in &form.variants {
+                let declared = proposals
+                    .iter()
+                    .find(|proposal| proposal.variant == *variant)
+                    .and_then(|proposal| proposal.priority);
+                let priority = self.priorities.of(model, value, variant, declared);
+                let is_favoured = stance.favoured.contains(&(class, variant.clone()));
+                let saved = if let Variant::Holds(part) = variant {
+                    &form.meaning.operands[part[0]]
+                } else {
+                    &form.meaning.result
+                };
+                candidates.push((Reverse((is_favoured, priority, saved.bytes())), value, variant.clone()));
+            }
+        }
+        candidates.sort_unstable();
+        candidates.into_iter().map(|(rank, value, variant)| (rank.0.1, value, variant)).collect()
+    }
+}

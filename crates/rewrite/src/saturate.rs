@@ -1,0 +1,239 @@
+//! Running rules in egg, within counted limits.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use egg::{
+    Applier, Id, PatternAst, Rewrite, Runner, SearchMatches, Searcher, SimpleScheduler, StopReason, Subst, Symbol, Var,
+};
+use rustc_hash::FxHashSet;
+use tuck_config::Rule;
+use tuck_ir::{Diagnostic, Name, Op, Variant};
+use tuck_ops::{Checked, Library};
+
+use crate::egraph::{Context, EGraph, Maker, Term, add_graph, add_variant};
+use crate::pattern::{Match, Matcher};
+use crate::rule::Compiled;
+
+/// Room for the forms of a small graph.
+const BASE_NODES: usize = 2_000;
+
+/// A pass's rules, and how far they may run.
+#[derive(Clone, Copy)]
+pub struct Rules<'a> {
+    /// The rules.
+    pub rules: &'a [Rule],
+    /// Whether those that change rounding take part.
+    pub rounding: bool,
+    /// The most rounds of matching.
+    pub rounds: usize,
+    /// The most forms for each node of the graph.
+    pub growth: usize,
+}
+
+/// A match that met its conditions.
+pub(crate) struct Application {
+    pub(crate) rule: usize,
+    pub(crate) class: Id,
+    /// The birth of the term that it matched.
+    pub(crate) matched: u32,
+    /// Why its replacement couldn't be used.
+    pub(crate) failure: Option<String>,
+}
+
+/// What the rules have done so far.
+#[derive(Default)]
+pub(crate) struct Progress {
+    pub(crate) applications: Vec<Application>,
+    /// Each match is tried once.
+    tried: FxHashSet<(usize, usize, Vec<u32>)>,
+    node_limit: usize,
+}
+
+/// A pass's rules, compiled.
+pub(crate) struct RuleSet<'a> {
+    pub(crate) compiled: Vec<Arc<Compiled>>,
+    limits: Rules<'a>,
+}
+
+impl<'a> RuleSet<'a> {
+    pub(crate) fn new(library: &Library, limits: Rules<'a>) -> Checked<Self> {
+        let allowed = limits.rules.iter().filter(|rule| limits.rounding || !rule.rounding);
+        Ok(Self {
+            compiled: allowed.map(|rule| Compiled::new(library, rule).map(Arc::new)).collect::<Checked<_>>()?,
+            limits,
+        })
+    }
+
+    pub(crate) fn name(&self, rule: usize) -> &Name {
+        &self.compiled[rule].rule.name
+    }
+
+    /// Whether some pattern names one of the ops that this one is made of.
+    pub(crate) fn mentions(&self, op: &Op) -> bool {
+        op.names()
+            .iter()
+            .any(|name| self.compiled.iter().flat_map(|rule| &rule.matched_ops).any(|matched| **matched == **name))
+    }
+
+    /// Runs the rules until they add nothing. If a limit stops them first, a warning says which rule grew.
+    pub(crate) fn saturate<'o>(&self, mut egraph: EGraph<'o>) -> (EGraph<'o>, Option<Diagnostic>) {
+        let node_limit = BASE_NODES.saturating_add(egraph.total_size().saturating_mul(self.limits.growth));
+        egraph.analysis.progress.node_limit = node_limit;
+        let rewrite = |(index, rule): (usize, &Arc<Compiled>)| {
+            let run = Run { index, rule: rule.clone() };
+            Rewrite::new(&*rule.rule.name, run.clone(), run).ok()
+        };
+        let rewrites: Vec<_> = self.compiled.iter().enumerate().filter_map(rewrite).collect();
+        let (egraph, stop) = run(egraph, &rewrites, self.limits.rounds, node_limit);
+        let limit = match stop {
+            Some(StopReason::IterationLimit(rounds)) => format!("{rounds} rounds"),
+            Some(StopReason::NodeLimit(_)) => format!("its limit of {node_limit} forms"),
+            _ => return (egraph, None),
+        };
+        // The rule that is still growing is the one that made most of the latest terms.
+        let births = &egraph.analysis.births;
+        let made =
+            |rule: usize, from: usize| births[from..].iter().filter(|birth| birth.maker == Maker::Rule(rule)).count();
+        let first = births.iter().position(|birth| matches!(birth.maker, Maker::Rule(_))).unwrap_or(0);
+        let warning = (0..self.compiled.len())
+            .max_by_key(|&rule| made(rule, first.midpoint(births.len())))
+            .filter(|&rule| made(rule, 0) > 0)
+            .map(|rule| {
+                Diagnostic::warning(
+                    "unsaturated",
+                    format!(
+                        "rewriting stopped at {limit}: `{}` kept growing, and made {} forms",
+                        self.name(rule),
+                        made(rule, 0)
+                    ),
+                )
+                .at(self.compiled[rule].rule.site.field("name"), "this rule")
+                .help("give it a `when:` that its own result doesn't meet, or raise the pass's `rounds` or `growth`")
+            });
+        (egraph, warning)
+    }
+}
+
+fn run<'o>(
+    egraph: EGraph<'o>,
+    rewrites: &[Rewrite<Term, Context<'o>>],
+    rounds: usize,
+    nodes: usize,
+) -> (EGraph<'o>, Option<StopReason>) {
+    let runner = Runner::<_, _, ()>::new(Context::new(egraph.analysis.oracle))
+        .with_egraph(egraph)
+        .with_scheduler(SimpleScheduler);
+    let runner = runner.with_iter_limit(rounds).with_node_limit(nodes).with_time_limit(Duration::MAX).run(rewrites);
+    (runner.egraph, runner.stop_reason)
+}
+
+fn candidate<'p>(eclass: Id) -> SearchMatches<'p, Term> {
+    SearchMatches { eclass, substs: vec![Subst::default()], ast: None }
+}
+
+/// One YAML rule as an egg rewrite. The search finds the classes that hold a pattern's root op.
+#[derive(Clone)]
+struct Run {
+    index: usize,
+    rule: Arc<Compiled>,
+}
+
+impl Searcher<Term, Context<'_>> for Run {
+    fn search_eclass_with_limit(&self, _: &EGraph<'_>, eclass: Id, _: usize) -> Option<SearchMatches<'_, Term>> {
+        Some(candidate(eclass))
+    }
+
+    fn search_with_limit(&self, egraph: &EGraph<'_>, _: usize) -> Vec<SearchMatches<'_, Term>> {
+        let heads = self.rule.patterns.iter().filter_map(|pattern| egraph.analysis.head(&pattern.op));
+        let mut classes: Vec<Id> = heads.filter_map(|head| egraph.classes_for_op(&head)).flatten().collect();
+        classes.sort_unstable();
+        classes.dedup();
+        classes.into_iter().map(candidate).collect()
+    }
+
+    fn vars(&self) -> Vec<Var> {
+        Vec::new()
+    }
+}
+
+impl Applier<Term, Context<'_>> for Run {
+    fn apply_one(
+        &self,
+        egraph: &mut EGraph<'_>,
+        class: Id,
+        _: &Subst,
+        _: Option<&PatternAst<Term>>,
+        _: Symbol,
+    ) -> Vec<Id> {
+        let mut changed = Vec::new();
+        for (which, pattern) in self.rule.patterns.iter().enumerate() {
+            for found in
+                (Matcher { egraph, is_lenient: self.rule.rule.rounding }).matches(pattern, class, &Match::default())
+            {
+                let is_full = egraph.total_size() > egraph.analysis.progress.node_limit;
+                if is_full || !egraph.analysis.progress.tried.insert((self.index, which, found.terms.clone())) {
+                    continue;
+                }
+                let Some(replacement) = self.rule.replacement(egraph, class, &found).transpose() else { continue };
+                let made = replacement
+                    .and_then(|(graph, operands)| add_graph(egraph, &graph, &operands, Maker::Rule(self.index)));
+                if made.as_ref().is_ok_and(|&made| egraph.union(class, made)) {
+                    changed.push(class);
+                }
+                let failure = made.err().map(|error| error.message);
+                egraph.analysis.progress.applications.push(Application {
+                    rule: self.index,
+                    class,
+                    matched: found.terms[0],
+                    failure,
+                });
+            }
+        }
+        changed
+    }
+}
+
+/// The rewrite that puts each variant that an op proposes beside that op.
+#[derive(Clone, Copy)]
+struct Propose;
+
+impl Searcher<Term, Context<'_>> for Propose {
+    fn search_eclass_with_limit(&self, egraph: &EGraph<'_>, eclass: Id, _: usize) -> Option<SearchMatches<'_, Term>> {
+        egraph[eclass].iter().any(|term| !term.children.is_empty()).then(|| candidate(eclass))
+    }
+
+    fn vars(&self) -> Vec<Var> {
+        Vec::new()
+    }
+}
+
+impl Applier<Term, Context<'_>> for Propose {
+    fn apply_one(
+        &self,
+        egraph: &mut EGraph<'_>,
+        class: Id,
+        _: &Subst,
+        _: Option<&PatternAst<Term>>,
+        _: Symbol,
+    ) -> Vec<Id> {
+        let mut changed = Vec::new();
+        for term in egraph[class].nodes.clone().iter().filter(|term| term.variant == Variant::Fresh) {
+            let context = &egraph.analysis;
+            let (mut offered, proposals) =
+                (FxHashSet::default(), context.oracle.proposals(&context.births[term.birth as usize].meaning));
+            // A value that is read twice is offered only the first time.
+            for proposal in
+                proposals.iter().filter(|proposal| offered.insert(term.children[proposal.variant.operand()]))
+            {
+                changed.extend(add_variant(egraph, class, term, proposal.variant.clone()).then_some(class));
+            }
+        }
+        changed
+    }
+}
+
+/// Adds every proposed variant.
+pub(crate) fn propose(egraph: EGraph<'_>) -> EGraph<'_> {
+    run(egraph, Rewrite::new("propose", Propose, Propose).ok().as_slice(), 1, usize::MAX).0
+}
