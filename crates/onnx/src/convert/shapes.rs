@@ -98,10 +98,14 @@ pub(super) fn squeeze(call: &mut Call) -> Checked<Value> {
 
 /// Without sizes, there are as many equal parts as outputs.
 pub(super) fn split(call: &mut Call) -> Checked<Value> {
-    let count = call.int("num_outputs")?.unwrap_or(call.source.node.outputs.len() as i64);
-    match call.ints_at(1, "split")? {
-        Some(sizes) if !sizes.is_empty() => call.set("split", sizes),
-        _ => call.set("num_outputs", count),
+    let (count, sizes) = (call.source.node.outputs.len(), call.ints_at(1, "split")?.unwrap_or_default());
+    if call.int("num_outputs")?.is_some_and(|parts| parts != count as i64) || ![0, count].contains(&sizes.len()) {
+        return Err(malformed("it doesn't have one output for each part"));
+    }
+    if sizes.is_empty() {
+        call.set("num_outputs", count)
+    } else {
+        call.set("split", sizes)
     }
     call.declared()
 }

@@ -7,8 +7,8 @@ use super::{LIBRARY, case, node};
 
 #[test]
 fn activations_and_normalizations_are_one_kernel() {
-    let one = "leaky_relu elu selu celu gelu swish hard_sigmoid hard_swish softplus softsign mish shrink is_inf softmax \
-               log_softmax lp_normalization reduce_mean reduce_l2 reduce_log_sum_exp global_average_pool";
+    let one = "leaky_relu elu selu celu gelu swish hard_sigmoid hard_swish softplus softsign mish shrink is_inf \
+               softmax log_softmax lp_normalization reduce_mean reduce_l2 reduce_log_sum_exp global_average_pool";
     let more = [("rms_normalization", 2), ("layer_normalization", 3), ("clip", 3)];
     for (name, count) in one.split(' ').map(|name| (name, 1)).chain(more) {
         for dtype in [DType::F16, DType::F32] {

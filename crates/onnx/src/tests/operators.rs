@@ -60,6 +60,11 @@ fn a_zero_in_a_shape_keeps_the_extent() {
 }
 
 #[test]
+fn a_split_has_one_output_for_each_part() {
+    node(&format!("Split({SQUARE}, num_outputs=1000000)")).is_refused(&["one output for each part"]);
+}
+
+#[test]
 fn mixed_types_meet_in_one_that_holds_both() {
     node("Pow(i32[2] {4, 9}, f32[] {0.5})").gives(&["i32[2] {2, 3}"]);
     node("Pow(f32[] {0.5}, i64[] {-2})").gives(&["f32[] {4}"]);

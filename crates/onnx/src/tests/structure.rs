@@ -32,7 +32,8 @@ fn branching() -> Case {
 #[test]
 fn names_are_kept_and_helpers_avoid_them() {
     let odd = case(
-        "input größe */ 2: f32[1]; input unused: i64[2]; y = Sum(`größe */ 2`, y.1, y.1); y.1 = Neg(`größe */ 2`); output y",
+        "input größe */ 2: f32[1]; input unused: i64[2]
+         y = Sum(`größe */ 2`, y.1, y.1); y.1 = Neg(`größe */ 2`); output y",
     );
     assert_eq!(odd.nodes(), ["größe */ 2 = input", "unused = input", "y.1 = neg", "y.2 = add", "y = add"]);
 }

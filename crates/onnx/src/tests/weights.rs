@@ -27,7 +27,8 @@ fn only_floats_of_several_elements_that_decide_no_shape_are_weights() {
 #[test]
 fn integers_are_weights_only_as_quantized_data() {
     let quantized = case(
-        "q = i8[2] {1, 2}; scale = f32[2] {2, 3}; zero = i8[2] {0, 1}; y = DequantizeLinear(q, scale, zero, axis=0); output y",
+        "q = i8[2] {1, 2}; scale = f32[2] {2, 3}; zero = i8[2] {0, 1}
+         y = DequantizeLinear(q, scale, zero, axis=0); output y",
     );
     assert_eq!(weights(&quantized), ["q", "scale"]);
     quantized.gives(&["f32[2] {2, 3}"]);
