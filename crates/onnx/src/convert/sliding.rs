@@ -1,6 +1,6 @@
 //! Convolutions and pools, whose padding ONNX can leave implicit.
 
-use tuck_ir::{Attr, Scalar, Value};
+use tuck_ir::{Attr, Diagnostic, Scalar, Value};
 use tuck_ops::Checked;
 
 use crate::call::{Call, unsupported};
@@ -14,6 +14,17 @@ struct Axis {
     dilation: i128,
     /// The distance from the first tap to just past the last.
     span: i128,
+}
+
+impl Axis {
+    /// The padding that gives one window for each stride. It is negative where those leave elements over.
+    fn shortfall(self) -> i128 {
+        (self.extent - 1).div_euclid(self.stride) * self.stride + self.span - self.extent
+    }
+}
+
+fn disputed(what: &str) -> Diagnostic {
+    unsupported(format_args!("{what}, on which runtimes differ"))
 }
 
 /// Takes an attribute that has `count` entries, each `default` if it is left out.
@@ -100,8 +111,8 @@ impl AutoPad {
 fn set_pads(call: &mut Call, axes: &[Axis]) -> Checked<AutoPad> {
     let mode = AutoPad::take(call)?;
     let mut pads = mode.pads(call, axes.len())?;
-    for (i, &Axis { extent, stride, span, .. }) in axes.iter().enumerate().filter(|_| mode.is_same()) {
-        let total = ((extent - 1).div_euclid(stride) * stride + span - extent).max(0);
+    for (i, axis) in axes.iter().enumerate().filter(|_| mode.is_same()) {
+        let total = axis.shortfall().max(0);
         (pads[i], pads[i + axes.len()]) = (mode.before(total), total - mode.before(total));
     }
     set(call, "pads", &pads);
@@ -118,14 +129,16 @@ pub(super) fn pool(call: &mut Call) -> Checked<Value> {
     let kernel = list(call, "kernel_shape", call.input_type(0)?.rank().saturating_sub(2), 0)?;
     set(call, "kernel_shape", &kernel);
     let axes = axes(call, &kernel)?;
+    let mode = set_pads(call, &axes)?;
+    if mode.is_same() && axes.iter().any(|&axis| axis.shortfall() < -1) {
+        return Err(disputed("`auto_pad` with strides well beyond the window"));
+    }
     // Automatic padding fixes the number of windows by itself.
-    let is_ceil = call.flag("ceil_mode")? & (set_pads(call, &axes)? == AutoPad::Explicit);
+    let is_ceil = call.flag("ceil_mode")? && mode == AutoPad::Explicit;
     call.set("ceil_mode", is_ceil);
     if call.flag("count_include_pad")? {
         if is_ceil && axes.iter().any(|axis| axis.dilation > 1) {
-            return Err(unsupported(
-                "`count_include_pad` with both `ceil_mode` and dilations, on which runtimes differ",
-            ));
+            return Err(disputed("`count_include_pad` with both `ceil_mode` and dilations"));
         }
         call.set("count_include_pad", true);
     }
@@ -150,6 +163,9 @@ pub(super) fn conv_transpose(call: &mut Call) -> Checked<Value> {
     for (i, &Axis { extent, stride, span, .. }) in axes.iter().enumerate() {
         if let Some(wanted) = &wanted {
             let total = (extent - 1) * stride + span + extra[i] - wanted[i];
+            if mode.is_same() && total < 0 {
+                return Err(disputed("`auto_pad` with strides beyond the window"));
+            }
             (pads[i], pads[i + count]) = (mode.before(total), total - mode.before(total));
         }
         pads[i + count] -= extra[i];

@@ -31,6 +31,17 @@ fn a_transposed_convolution_can_be_sized_in_three_ways() {
 }
 
 #[test]
+fn what_runtimes_disagree_on_is_refused() {
+    let calls = [
+        format!("ConvTranspose({ROW}, f32[1, 1, 1] {{1}}, strides=[2], auto_pad='SAME_UPPER')"),
+        format!("MaxPool({ROW}, kernel_shape=[1], strides=[4], auto_pad='SAME_UPPER')"),
+        format!("AveragePool({ROW}, kernel_shape=[2], strides=[2], dilations=[2], ceil_mode=1, count_include_pad=1)"),
+        format!("Squeeze({ROW}, i64[0] {{}})"),
+    ];
+    calls.iter().for_each(|call| node(call).is_refused(&["runtimes"]));
+}
+
+#[test]
 fn negative_pads_crop_first() {
     node(&format!("Pad({ROW}, i64[2] {{-1, 2}}, _, i64[1] {{-1}}, mode='wrap')"))
         .gives(&["f32[1, 1, 5] {2, 3, 4, 2, 3}"]);
