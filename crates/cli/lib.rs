@@ -1,1 +1,10 @@
-//! tuck.
+//! tuck compiles a tensor graph into a program that runs in as little memory as possible.
+
+#[doc(hidden)]
+pub mod cli;
+mod commands;
+mod disk;
+mod npy;
+mod render;
+mod report;
+mod weights;

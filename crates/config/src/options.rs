@@ -203,6 +203,6 @@ options! {
         #[serde(skip_serializing_if = "Option::is_none")]
         align: Option<Alignment> = None,
         /// How much work the search may do where the quick packings miss the lower bound.
-        effort: u64 = 2_000_000,
+        effort: u64 = 5_000_000,
     }
 }

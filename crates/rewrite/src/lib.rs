@@ -12,7 +12,7 @@ mod saturate;
 mod selection;
 mod simplify;
 
-pub use inplace::{Inplacing, check_priorities, inplace};
+pub use inplace::{Inplacing, check_priorities, inplace, unknown_values};
 pub use rule::check_rule;
 pub use saturate::Rules;
 pub use simplify::rewrite;

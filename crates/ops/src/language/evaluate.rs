@@ -266,13 +266,17 @@ impl Evaluator<'_, '_> {
         let mut scratch = Builder::new(self.builder.oracle());
         let (mut scope, mut outer) = (Scope::default(), Vec::new());
         for name in super::resolve::mentions(block) {
+            let mut stand_in = |&value: &Value| {
+                outer.push(value);
+                scratch.parameter(&name, self.builder[value].ty.clone(), false)
+            };
             match self.scope.get(&name) {
-                Some(&Datum::Tensor(value)) => {
-                    scope.bind(&name, Datum::Tensor(scratch.parameter(&name, self.builder[value].ty.clone(), false)));
-                    outer.push(value);
+                Some(Datum::Tensor(value)) => scope.bind(&name, Datum::Tensor(stand_in(value))),
+                Some(Datum::Tensors(values)) => {
+                    scope.bind(&name, Datum::Tensors(values.iter().map(stand_in).collect()))
                 }
-                Some(Datum::Attr(attr)) => scope.bind(&name, Datum::Attr(attr.clone())),
-                _ => {}
+                Some(other) => scope.bind(&name, other.clone()),
+                None => {}
             }
         }
         let result = scope.evaluator(&mut scratch, self.site).block(block)?;

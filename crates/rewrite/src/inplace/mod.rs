@@ -9,7 +9,7 @@ mod priorities;
 mod revisit;
 
 use extract::{Extractor, Stance};
-pub use priorities::check_priorities;
+pub use priorities::{check_priorities, unknown_values};
 use tuck_config::{Keep, Priority, options};
 use tuck_ir::{Diagnostic, Graph, Plan};
 use tuck_ops::{Checked, Oracle};
@@ -48,6 +48,6 @@ pub fn inplace(oracle: &dyn Oracle, graph: &Graph, asked: Inplacing<'_>) -> Chec
     let best = revisit::lower_peak(&extractor, greedy)?;
     let mut notes = best.refusals();
     notes.extend(choices.lost_matches(|class| best.stance.selection.computed(class), "has a peak as low"));
-    notes.extend(warning.into_iter().chain(priorities::unknown_values(asked.values, graph)));
+    notes.extend(warning.into_iter().chain(unknown_values(asked.values, graph)));
     Ok((best.plan, notes))
 }

@@ -36,7 +36,7 @@ pub fn check_priorities(library: &Library, priorities: &[Priority]) -> Checked<(
 }
 
 /// A warning for each priority whose value isn't in the graph.
-pub(super) fn unknown_values<'a>(values: &'a [Priority], graph: &'a Graph) -> impl Iterator<Item = Diagnostic> + 'a {
+pub fn unknown_values<'a>(values: &'a [Priority], graph: &'a Graph) -> impl Iterator<Item = Diagnostic> + 'a {
     let names = || graph.nodes.iter().flat_map(Node::known_as);
     values
         .iter()

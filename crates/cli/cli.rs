@@ -1,0 +1,63 @@
+//! The command line. It is public only so that the binary and the tests can reach it.
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use clap::{Parser, Subcommand};
+use indicatif::ProgressBar;
+use tuck_driver::Database;
+use tuck_ir::Diagnostic;
+
+use crate::commands::{Session, compile, run, verify};
+pub use crate::disk::Disk;
+
+/// Compiles a tensor graph into a program that runs in the least memory, and proves that program safe.
+#[derive(Parser)]
+#[command(name = "tuck", version, max_term_width = 110)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Plan a model's memory, and print the plan
+    Compile(compile::Arguments),
+    /// Run a model on `.npy` inputs
+    Run(run::Arguments),
+    /// Compare the lowered program with the reference evaluator
+    Verify(verify::Arguments),
+}
+
+/// Runs the command that the process was given. The status is 0 when done, 1 on a refusal and 2 on bad usage.
+pub fn main() -> ExitCode {
+    let command = Arguments::parse().command;
+    let mut session = Session::new(
+        Database::new(Arc::new(Disk { spinner: Some(ProgressBar::new_spinner()) })),
+        uses_colour(&std::io::stderr()),
+    );
+    std::panic::set_hook(Box::new(|panic| {
+        eprintln!("  × {}\n  help: please report it, with the model and the pipeline", Diagnostic::bug(panic))
+    }));
+    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| match &command {
+        Command::Compile(arguments) => arguments.run(&mut session),
+        Command::Run(arguments) => arguments.run(&mut session),
+        Command::Verify(arguments) => arguments.run(&mut session),
+    }));
+    let status = match outcome {
+        Ok(Ok(())) => ExitCode::SUCCESS,
+        Ok(Err(diagnostics)) => {
+            session.show(&diagnostics);
+            ExitCode::FAILURE
+        }
+        Err(_) => ExitCode::FAILURE,
+    };
+    // Freeing a large database takes a noticeable time, and the process is about to end.
+    std::mem::forget(session);
+    status
+}
+
+pub(crate) fn uses_colour(stream: &impl IsTerminal) -> bool {
+    stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|set| set.is_empty())
+}

@@ -1,0 +1,142 @@
+//! The commands, and the options that they share.
+
+pub(crate) mod compile;
+pub(crate) mod run;
+pub(crate) mod verify;
+
+use std::sync::Arc;
+
+use clap::Args;
+use tuck_config::Overrides;
+use tuck_driver::{Compilation, Database, Outcome, Request};
+use tuck_ir::{Diagnostic, Name, Severity, Size};
+use tuck_program::Program;
+
+use crate::render::Renderer;
+
+/// The database that a command works in, and how it reports.
+pub(crate) struct Session {
+    pub(crate) db: Database,
+    /// The model that diagnostics are about.
+    pub(crate) model: Option<Name>,
+    colour: bool,
+}
+
+impl Session {
+    pub(crate) fn new(db: Database, colour: bool) -> Self {
+        Self { db, model: None, colour }
+    }
+
+    pub(crate) fn renderer(&self) -> Renderer<'_> {
+        Renderer { db: &self.db, model: self.model.as_ref(), colour: self.colour }
+    }
+
+    /// Prints diagnostics to standard error.
+    pub(crate) fn show(&self, diagnostics: &[Diagnostic]) {
+        eprint!("{}", self.renderer().all(diagnostics));
+    }
+
+    /// Prints the warnings of the first `count` passes.
+    pub(crate) fn warn(&self, compilation: &Compilation<'_>, count: usize) {
+        let warnings = compilation.notes(count).filter(|note| note.severity == Severity::Warning);
+        self.show(&warnings.map(|warning| compilation.pipeline().with_includes(warning.clone())).collect::<Vec<_>>());
+    }
+
+    /// The checked program, after its warnings have been shown.
+    pub(crate) fn program(&self, compilation: &Compilation<'_>) -> Outcome<Arc<Program>> {
+        let count = compilation.pipeline().passes.len();
+        compilation.after(count)?;
+        self.warn(compilation, count);
+        compilation.program()
+    }
+}
+
+/// What the command line changes in a pipeline.
+#[derive(Args)]
+pub(crate) struct PipelineOptions {
+    /// The machine, by name or path, in place of the pipeline's
+    #[arg(long, value_name = "NAME|FILE")]
+    target: Option<String>,
+    /// Set a parameter of the pipeline, or a pass's option as in `pack.align=16`
+    #[arg(long = "set", value_name = "NAME=VALUE", value_parser = assignment::<String>)]
+    settings: Vec<(String, String)>,
+}
+
+impl PipelineOptions {
+    pub(crate) fn overrides(&self) -> Overrides {
+        Overrides { target: self.target.clone(), settings: self.settings.iter().cloned().collect() }
+    }
+}
+
+/// What to compile, and how.
+#[derive(Args)]
+pub(crate) struct ModelOptions {
+    /// An `.onnx` or `.tuck` file
+    pub(crate) model: String,
+    /// A built-in pipeline, or a YAML file [default: default]
+    #[arg(long, value_name = "NAME|FILE")]
+    pub(crate) pipeline: Option<String>,
+    #[command(flatten)]
+    changes: PipelineOptions,
+    /// Give a named dimension its size
+    #[arg(long = "dim", value_name = "NAME=N", value_parser = assignment::<usize>)]
+    dims: Vec<(String, usize)>,
+    /// The most that the arena may take, as in `512KiB` or `1.5MB`
+    #[arg(long, value_name = "SIZE")]
+    budget: Option<Size>,
+    /// How many replicas run the model. The `cpu` target has one
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    replicas: u32,
+    /// Run the verifier after every pass
+    #[arg(long)]
+    verify_each: bool,
+}
+
+impl ModelOptions {
+    /// The request that the options make. Diagnostics are about its model from now on.
+    pub(crate) fn request(&self, session: &mut Session) -> Outcome<Request> {
+        if self.replicas > 1 {
+            return Err(Diagnostic::error("unsupported", "no target has more than one replica")
+                .help("leave `--replicas` out")
+                .into());
+        }
+        let mut request = Request::new(&self.model, self.pipeline.as_deref().unwrap_or("default"));
+        for (name, size) in &self.dims {
+            if let Some(other) = request.bindings.dims.insert(name.as_str().into(), *size).filter(|other| other != size)
+            {
+                return Err(Diagnostic::error(
+                    "dimension",
+                    format!("`--dim {name}` is given as both {other} and {size}"),
+                )
+                .help("remove one")
+                .into());
+            }
+        }
+        session.model = Some(request.model.clone());
+        Ok(Request {
+            overrides: self.changes.overrides(),
+            budget: self.budget.map(|size| size.0),
+            verify_each: self.verify_each,
+            ..request
+        })
+    }
+}
+
+fn assignment<T: std::str::FromStr<Err: std::fmt::Display>>(text: &str) -> Result<(String, T), String> {
+    let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
+    Ok((name.into(), value.parse().map_err(|error| format!("`{value}` won't do: {error}"))?))
+}
+
+/// The number of threads to run on.
+#[derive(Args)]
+pub(crate) struct Threads {
+    /// How many threads to run on [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+}
+
+impl Threads {
+    pub(crate) fn count(&self) -> usize {
+        self.threads.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from)
+    }
+}

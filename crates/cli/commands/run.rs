@@ -1,0 +1,131 @@
+//! `tuck run`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use clap::Args;
+use tuck_driver::{Outcome, Request};
+use tuck_ir::{Diagnostic, Graph, Node, Tensor, counted};
+use tuck_ops::Checked;
+use tuck_run::{Executor, Options};
+
+use super::{ModelOptions, Session, Threads};
+use crate::disk::{Staged, deliver};
+use crate::npy::{self, Npy};
+use crate::weights;
+
+/// An input of up to this many elements may be fixed, where its values decide a shape.
+const MAX_FIXED: usize = 4096;
+
+#[derive(Args)]
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    options: ModelOptions,
+    /// The folder that holds `NAME.npy` for each input, and for each weight of a `.tuck` program
+    #[arg(long, value_name = "DIR")]
+    inputs: PathBuf,
+    /// The folder to write `NAME.npy` to for each output
+    #[arg(long, value_name = "DIR")]
+    outputs: PathBuf,
+    /// Run this many times in one arena, and write the last results
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
+    repeat: u32,
+    #[command(flatten)]
+    threads: Threads,
+    /// Print the time of a run as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+/// Everything that succeeded, or else every refusal.
+fn all<T>(results: impl Iterator<Item = Checked<T>>) -> Outcome<Vec<T>> {
+    let (done, refused): (Vec<_>, Vec<_>) = results.partition(Result::is_ok);
+    if refused.is_empty() {
+        Ok(done.into_iter().flatten().collect())
+    } else {
+        Err(refused.into_iter().filter_map(Result::err).collect())
+    }
+}
+
+/// Binds an ONNX model's dimensions, and the inputs that decide its shapes, from the files in `folder`.
+pub(super) fn bind_inputs(session: &Session, request: &mut Request, folder: &Path) -> Outcome<()> {
+    let names = session.db.onnx_inputs(&request.model)?.unwrap_or_default();
+    for (name, file) in names.iter().zip(all(names.iter().map(|name| Npy::find(folder, name)))?) {
+        if file.ty.elements() <= MAX_FIXED {
+            request.bindings.values.insert(name.clone(), file.read()?);
+        }
+        request.bindings.types.insert(name.clone(), file.ty);
+    }
+    Ok(())
+}
+
+pub(super) fn read_input(folder: &Path, node: &Node) -> Checked<Tensor> {
+    Npy::find(folder, &node.name)?.expect(&node.name, &node.ty)?.read()
+}
+
+/// Copies the inputs into the arena one at a time, so that they are never all held outside it.
+pub(super) fn fill(executor: &mut Executor, graph: &Graph, input: impl Fn(&Node) -> Checked<Tensor>) -> Outcome<()> {
+    let copy = |node: &Node| {
+        let place = executor.input_mut(&node.name).ok_or_else(|| Diagnostic::bug("an input is missing"))?;
+        input(node).map(|tensor| place.copy_from_slice(tensor.bytes()))
+    };
+    all(graph.inputs().map(|(_, node)| node).map(copy)).map(drop)
+}
+
+impl Arguments {
+    pub(crate) fn run(&self, session: &mut Session) -> Outcome<()> {
+        let mut request = self.options.request(session)?;
+        bind_inputs(session, &mut request, &self.inputs)?;
+        let compilation = session.db.compile(&request)?;
+        let (model, program) = (compilation.model()?, session.program(&compilation)?);
+        let mut weight = |node: &Node| {
+            weights::stored(model, Path::new(&*request.model), node)
+                .map_or_else(|| weights::supplied(&self.inputs, node), Ok)
+        };
+        let mut executor = Executor::new(
+            compilation.oracle(),
+            &program,
+            &mut weight,
+            Options { threads: self.threads.count(), ..Options::default() },
+        )?;
+        let (graph, mut times) = (&program.plan.graph, Vec::new());
+        for _ in 0..self.repeat {
+            fill(&mut executor, graph, |node| read_input(&self.inputs, node))?;
+            let start = Instant::now();
+            executor.run()?;
+            times.push(start.elapsed().as_secs_f64() * 1e3);
+        }
+        self.write_outputs(graph, &executor)?;
+        times.sort_by(f64::total_cmp);
+        let median = times[times.len() / 2].midpoint(times[(times.len() - 1) / 2]);
+        if self.json {
+            let figures = serde_json::json!({ "median_ms": median, "runs": times.len(), "threads": self.threads.count(), "arena_bytes": program.arena_bytes() });
+            return Ok(deliver(None, &format!("{figures}\n"))?);
+        }
+        eprintln!(
+            "wrote {} to {}; a run took {median:.2} ms",
+            counted(graph.outputs.len(), "output"),
+            self.outputs.display()
+        );
+        Ok(())
+    }
+
+    fn write_outputs(&self, graph: &Graph, executor: &Executor) -> Checked<()> {
+        let (mut staged, mut paths) = (Staged::default(), BTreeMap::new());
+        for output in &graph.outputs {
+            let path = npy::path_for(&self.outputs, &output.name);
+            if let Some(other) = paths.insert(path.clone(), &output.name).filter(|other| **other != output.name) {
+                let message = format!(
+                    "the outputs `{other}` and `{}` would both be written to `{}`",
+                    output.name,
+                    path.display()
+                );
+                return Err(Diagnostic::error("unwritable", message).help("rename one in the model"));
+            }
+            let bytes = executor.output(&output.name).ok_or_else(|| Diagnostic::bug("an output is missing"))?;
+            staged.add(&path, |file| npy::write(file, &graph[output.value].ty, bytes))?;
+        }
+        staged.commit()
+    }
+}

@@ -1,0 +1,5 @@
+//! The `tuck` command.
+
+fn main() -> std::process::ExitCode {
+    tuck::cli::main()
+}

@@ -1,0 +1,167 @@
+//! Tensors as `.npy` files, one for each name in a folder.
+
+use std::fs::{self, File};
+use std::io::{self, BufReader, Read, Seek, Write};
+use std::path::{Path, PathBuf};
+
+use half::f16;
+use npyz::{AutoSerialize, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
+use tuck_ir::{DType, Diagnostic, Name, Tensor, Type, did_you_mean};
+use tuck_ops::Checked;
+
+use crate::disk::unreadable;
+
+/// The file of a tensor, with what a file name can't hold percent-encoded.
+pub(crate) fn path_for(folder: &Path, name: &str) -> PathBuf {
+    const UNIX: &AsciiSet = &CONTROLS.add(b'/');
+    const WINDOWS: &AsciiSet = &UNIX.add(b'\\').add(b':').add(b'*').add(b'?').add(b'"').add(b'<').add(b'>').add(b'|');
+    let encode = |c: char| {
+        if c.is_ascii() {
+            utf8_percent_encode(&c.to_string(), if cfg!(windows) { WINDOWS } else { UNIX }).collect()
+        } else {
+            c.to_string()
+        }
+    };
+    folder.join(name.chars().map(encode).collect::<String>() + ".npy")
+}
+
+/// A `.npy` file whose header has been read.
+pub(crate) struct Npy {
+    pub(crate) path: PathBuf,
+    pub(crate) ty: Type,
+    offset: u64,
+    is_swapped: bool,
+    is_column_major: bool,
+}
+
+impl Npy {
+    /// Opens the file for a name. Any percent-encoding of the name will do.
+    pub(crate) fn find(folder: &Path, name: &Name) -> Checked<Self> {
+        let path = path_for(folder, name);
+        if path.exists() {
+            return Self::open(path);
+        }
+        let entries = fs::read_dir(folder).map_err(|error| unreadable(folder, error))?;
+        let mut stems: Vec<String> =
+            entries.filter_map(|entry| Some(entry.ok()?.file_name().to_str()?.strip_suffix(".npy")?.into())).collect();
+        stems.sort();
+        match stems.iter().find(|stem| percent_decode_str(stem).decode_utf8_lossy() == **name) {
+            Some(stem) => Self::open(folder.join(format!("{stem}.npy"))),
+            None => {
+                let similar = tuck_ir::nearest(name, &stems)
+                    .map_or(String::new(), |_| format!("; or, of the files there, {}", did_you_mean(name, &stems)));
+                Err(Diagnostic::error("missing-input", format!("`{}` is missing", path.display()))
+                    .at_value(name, "this needs it")
+                    .help(format!("save it with `numpy.save`{similar}")))
+            }
+        }
+    }
+
+    fn open(path: PathBuf) -> Checked<Self> {
+        let bad = |why: String| {
+            Diagnostic::error("bad-npy", format!("`{}` {why}", path.display()))
+                .help("save a plain array of numbers with `numpy.save`")
+        };
+        let mut reader = BufReader::new(File::open(&path).map_err(|error| unreadable(&path, error))?);
+        let header =
+            NpyHeader::from_reader(&mut reader).map_err(|error| bad(format!("is not a .npy file: {error}")))?;
+        let unsupported = || bad(format!("holds {}, which is not an element type of tuck's", header.dtype().descr()));
+        let npyz::DType::Plain(element) = header.dtype() else { return Err(unsupported()) };
+        let letter = match element.type_char() {
+            TypeChar::Float => "f",
+            TypeChar::Int => "i",
+            TypeChar::Uint => "u",
+            _ => "",
+        };
+        let named = DType::named(&format!("{letter}{}", element.size_field().saturating_mul(8)));
+        let dtype = if element.type_char() == TypeChar::Bool { DType::Bool } else { named.ok_or_else(unsupported)? };
+        let ty = Type::new(dtype, header.shape().iter().map(|&extent| extent as usize).collect::<Vec<_>>());
+        ty.check_size().map_err(|why| bad(format!("is too large: {why}")))?;
+        let position = reader.stream_position().and_then(|offset| Ok((offset, reader.get_ref().metadata()?.len())));
+        let (offset, length) = position.map_err(|error| unreadable(&path, error))?;
+        if length - offset < ty.bytes() as u64 {
+            return Err(bad(format!(
+                "is cut short: {ty} takes {} bytes, but it holds {}",
+                ty.bytes(),
+                length - offset
+            )));
+        }
+        Ok(Self {
+            is_swapped: element.endianness() == Endianness::Big,
+            is_column_major: header.order() == Order::Fortran,
+            path,
+            ty,
+            offset,
+        })
+    }
+
+    /// Refuses a file that isn't of the type that the model gives `name`.
+    pub(crate) fn expect(self, name: &Name, wanted: &Type) -> Checked<Self> {
+        if self.ty == *wanted {
+            return Ok(self);
+        }
+        let fix = if self.ty.shape == wanted.shape { "convert it with `astype`" } else { "give it that shape" };
+        Err(Diagnostic::error(
+            "bad-npy",
+            format!("`{}` holds {}, but `{name}` is {wanted}", self.path.display(), self.ty),
+        )
+        .at_value(name, "here")
+        .help(format!("{fix}, and save it again")))
+    }
+
+    /// Where the elements start, if they can be used just as they lie.
+    pub(crate) fn plain_offset(&self) -> Option<u64> {
+        (!self.is_swapped && !self.is_column_major).then_some(self.offset)
+    }
+
+    pub(crate) fn read(&self) -> Checked<Tensor> {
+        let stored = read_tensor(&self.path, self.offset, &self.ty, self.is_swapped)?;
+        if !self.is_column_major && self.ty.dtype != DType::Bool {
+            return Ok(stored);
+        }
+        let column_major = |position: usize| {
+            self.ty
+                .shape
+                .iter()
+                .rev()
+                .fold((position, 0), |(rest, at), extent| (rest / extent, at * extent + rest % extent))
+                .1
+        };
+        Ok(Tensor::from_fn(self.ty.clone(), |position| {
+            stored.get(if self.is_column_major { column_major(position) } else { position })
+        }))
+    }
+}
+
+/// The tensor whose dense bytes lie at an offset of a file.
+pub(crate) fn read_tensor(path: &Path, offset: u64, ty: &Type, is_swapped: bool) -> Checked<Tensor> {
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|mut file| {
+        file.seek(io::SeekFrom::Start(offset)).and_then(|_| file.take(ty.bytes() as u64).read_to_end(&mut bytes))
+    });
+    read.map_err(|error| unreadable(path, error))?;
+    bytes.chunks_exact_mut(ty.dtype.bytes()).filter(|_| is_swapped).for_each(<[u8]>::reverse);
+    Tensor::from_bytes(ty.clone(), bytes).ok_or_else(|| {
+        unreadable(path, format!("it ends within the {ty} at byte {offset}")).help("copy the whole file again")
+    })
+}
+
+/// Writes a dense, row-major tensor.
+pub(crate) fn write(file: &mut dyn Write, ty: &Type, bytes: &[u8]) -> io::Result<()> {
+    fn typed<T: AutoSerialize>(file: &mut dyn Write, ty: &Type, elements: impl Iterator<Item = T>) -> io::Result<()> {
+        let shape: Vec<u64> = ty.shape.iter().map(|&extent| extent as u64).collect();
+        let mut writer = npyz::WriteOptions::new().default_dtype().shape(&shape).writer(file).begin_nd()?;
+        writer.extend(elements)?;
+        writer.finish()
+    }
+    macro_rules! by_type {
+        ($($dtype:ident: $rust:ty),*) => {
+            match ty.dtype {
+                DType::Bool => typed(file, ty, bytes.iter().map(|&byte| byte != 0)),
+                $(DType::$dtype => typed(file, ty, bytes.chunks_exact(size_of::<$rust>()).map(bytemuck::pod_read_unaligned::<$rust>)),)*
+            }
+        };
+    }
+    by_type!(F16: f16, F32: f32, F64: f64, I8: i8, I16: i16, I32: i32, I64: i64, U8: u8, U16: u16, U32: u32, U64: u64)
+}

@@ -1,0 +1,111 @@
+//! The plan as JSON.
+
+use serde::Serialize;
+use tuck_driver::{Compilation, Outcome};
+use tuck_ir::{Diagnostic, Name, Site, Value, Variant};
+use tuck_program::{Buffer, Program, Step};
+
+use super::{flops, live_bytes, weight_bytes};
+
+#[derive(Serialize)]
+struct Report<'a> {
+    arena_bytes: usize,
+    live_bytes: usize,
+    workspace_bytes: usize,
+    weight_bytes: usize,
+    flops: u64,
+    inputs: Vec<Port<'a>>,
+    outputs: Vec<Port<'a>>,
+    tile_bytes: [usize; 1],
+    exchanged_bytes: usize,
+    steps: Vec<StepEntry<'a>>,
+    buffers: Vec<BufferEntry<'a>>,
+    decisions: Vec<Decision<'a>>,
+}
+
+#[derive(Serialize)]
+struct Port<'a> {
+    name: &'a str,
+    offset: usize,
+    bytes: usize,
+    dtype: &'static str,
+    shape: &'a [usize],
+}
+
+#[derive(Serialize)]
+struct StepEntry<'a> {
+    /// The first of the ops that the step runs. `ops` has them all.
+    op: &'a str,
+    ops: Vec<&'a str>,
+    name: &'a str,
+    operands: Vec<&'a str>,
+    buffer: &'a str,
+    in_place: bool,
+    region: Vec<[usize; 2]>,
+    live_bytes: usize,
+}
+
+#[derive(Serialize)]
+struct BufferEntry<'a> {
+    name: &'a str,
+    offset: usize,
+    bytes: usize,
+}
+
+#[derive(Serialize)]
+struct Decision<'a> {
+    code: &'a str,
+    message: &'a str,
+    values: Vec<&'a Name>,
+}
+
+pub(crate) fn json(compilation: &Compilation<'_>, program: &Program) -> Outcome<String> {
+    let (plan, live) = (&program.plan, program.live_bytes());
+    let name = |value: Value| &*plan.graph[value].name;
+    let port = |name, value: Value| {
+        let ty = &plan.graph[value].ty;
+        Port {
+            name,
+            offset: program.address(value).unwrap_or(0),
+            bytes: ty.bytes(),
+            dtype: ty.dtype.name(),
+            shape: &ty.shape,
+        }
+    };
+    let step = |Step { value, region }: Step| {
+        let ops = plan.graph[value].op.names();
+        StepEntry {
+            op: ops[0],
+            ops,
+            name: name(value),
+            operands: plan.graph[value].operands.iter().map(|&operand| name(operand)).collect(),
+            buffer: name(plan[value].buffer),
+            in_place: matches!(plan[value].variant, Variant::Over(_)),
+            region: region.0.iter().map(|range| [range.start, range.end]).collect(),
+            live_bytes: live[value.index()],
+        }
+    };
+    let buffer =
+        |buffer: &Buffer| BufferEntry { name: name(buffer.owner), offset: buffer.layout.offset, bytes: buffer.bytes() };
+    let report = Report {
+        arena_bytes: program.arena_bytes(),
+        live_bytes: live_bytes(program),
+        workspace_bytes: tuck_run::WORKSPACE_BYTES,
+        weight_bytes: weight_bytes(program),
+        flops: flops(compilation.oracle(), program)?,
+        inputs: plan.graph.inputs().map(|(value, node)| port(&node.name, value)).collect(),
+        outputs: plan.graph.outputs.iter().map(|output| port(&output.name, output.value)).collect(),
+        tile_bytes: [program.arena_bytes()],
+        exchanged_bytes: 0,
+        steps: program.steps().map(step).collect(),
+        buffers: program.buffers.iter().map(buffer).collect(),
+        decisions: compilation.notes(compilation.pipeline().passes.len()).map(decision).collect(),
+    };
+    Ok(serde_json::to_string_pretty(&report).map_err(Diagnostic::bug)? + "\n")
+}
+
+fn decision(note: &Diagnostic) -> Decision<'_> {
+    let values =
+        note.labels.iter().filter_map(|label| if let Site::Value(name) = &label.site { Some(name) } else { None });
+    Decision { code: note.code, message: &note.message, values: values.collect() }
+}

@@ -1,0 +1,80 @@
+//! The plan at a glance.
+
+use std::fmt::Write;
+
+use tuck_driver::{Compilation, Outcome, Request};
+use tuck_ir::syntax::quoted;
+use tuck_ir::{OpKind, Size, Variant, counted};
+use tuck_program::Program;
+
+use super::{alive_at, arithmetic, flops, grouped, live_bytes, weight_bytes};
+
+/// How many of the buffers at the peak are listed.
+const LISTED: usize = 4;
+
+pub(crate) fn summary(request: &Request, compilation: &Compilation<'_>, program: &Program) -> Outcome<String> {
+    let (plan, arena) = (&program.plan, program.arena_bytes());
+    let unshared = tuck_driver::Ir::Graph(compilation.model()?.ir.graph().clone().into())
+        .lowered(compilation.oracle())?
+        .arena_bytes();
+    let steps: Vec<_> = program.steps().map(|step| step.value).collect();
+    let mut text = format!("{}, through the pipeline {}\n\n", request.model, request.pipeline);
+    let mut row = |label: &str, figure: String, remark: String| {
+        _ = writeln!(text, "{}", format!("  {label:<11}{figure:>12}   {remark}").trim_end())
+    };
+    let packing = compilation.notes(compilation.pipeline().passes.len()).filter(|note| note.code == "packing").last();
+    row(
+        "arena",
+        Size(arena).to_string(),
+        format!("{} bytes{}", grouped(arena), packing.map_or(String::new(), |note| format!("; the packing is {note}"))),
+    );
+    row(
+        "no reuse",
+        Size(unshared).to_string(),
+        if arena > 0 { format!("{:.1}x as much", unshared as f64 / arena as f64) } else { String::new() },
+    );
+    if let Some((at, _)) = program.peak() {
+        let place = steps.iter().position(|&step| step == at).map_or("with no step running".into(), |index| {
+            format!(
+                "at step {} of {}, {} ({})",
+                index + 1,
+                steps.len(),
+                quoted(&plan.graph[at].name),
+                plan.graph[at].op.label()
+            )
+        });
+        row("peak", Size(live_bytes(program)).to_string(), format!("alive {place}"));
+        let alive = alive_at(program, at);
+        for part in alive.iter().take(LISTED) {
+            let node = &plan.graph[part.value];
+            row(
+                "",
+                Size(part.bytes).to_string(),
+                format!(
+                    "  {}{}: {}",
+                    if part.bytes < node.ty.bytes() { "part of " } else { "" },
+                    quoted(&node.name),
+                    node.ty
+                ),
+            );
+        }
+        if let Some(rest) = alive.get(LISTED..).filter(|rest| !rest.is_empty()) {
+            row(
+                "",
+                Size(rest.iter().map(|part| part.bytes).sum()).to_string(),
+                format!("  {}", counted(rest.len(), "other buffer")),
+            );
+        }
+    }
+    row("weights", Size(weight_bytes(program)).to_string(), "outside the arena".into());
+    row("workspace", Size(tuck_run::WORKSPACE_BYTES).to_string(), "for each thread".into());
+    let in_place = steps.iter().filter(|&&step| matches!(plan[step].variant, Variant::Over(_))).count();
+    let pieces = steps.iter().filter(|&&step| matches!(plan.graph[step].op.kind(), OpKind::Piece(_))).count();
+    let split = if pieces > 0 { format!(", {} pieces", grouped(pieces)) } else { String::new() };
+    row(
+        "arithmetic",
+        arithmetic(flops(compilation.oracle(), program)?),
+        format!("in {}: {in_place} in place{split}", counted(steps.len(), "step")),
+    );
+    Ok(text)
+}

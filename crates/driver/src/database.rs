@@ -1,0 +1,128 @@
+//! The database, and the files that are its inputs.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use bytes::Bytes;
+use rustc_hash::FxHashMap;
+use salsa::Setter;
+use tuck_config::{BUILT_IN, Document, Files};
+use tuck_ir::{Diagnostic, Name};
+
+/// What the database needs from the world.
+pub trait Host: Send + Sync {
+    /// The bytes of a file, or why there are none. Embedded files have paths under [`BUILT_IN`].
+    fn read(&self, path: &str) -> Result<Bytes, String>;
+
+    /// The paths of the embedded files, in order.
+    fn built_in(&self) -> Vec<Name>;
+
+    /// Hears how a long search is going.
+    fn progress(&self, _message: &str) {}
+}
+
+#[salsa::input]
+pub(crate) struct File {
+    pub(crate) path: Name,
+    content: Result<Bytes, String>,
+}
+
+#[salsa::db]
+pub(crate) trait Db: salsa::Database {
+    fn host(&self) -> &dyn Host;
+
+    /// The input for a path, which is read the first time that it is asked for.
+    fn file(&self, path: &Name) -> File;
+}
+
+/// Everything that has been compiled, kept until a file that it came from changes.
+#[salsa::db]
+#[derive(Clone)]
+pub struct Database {
+    storage: salsa::Storage<Self>,
+    host: Arc<dyn Host>,
+    files: Arc<Mutex<FxHashMap<Name, File>>>,
+}
+
+#[salsa::db]
+impl salsa::Database for Database {}
+
+#[salsa::db]
+impl Db for Database {
+    fn host(&self) -> &dyn Host {
+        &*self.host
+    }
+
+    fn file(&self, path: &Name) -> File {
+        let mut files = self.files.lock().unwrap_or_else(PoisonError::into_inner);
+        *files.entry(path.clone()).or_insert_with(|| File::new(self, path.clone(), self.host.read(path)))
+    }
+}
+
+impl Database {
+    /// An empty database.
+    pub fn new(host: Arc<dyn Host>) -> Self {
+        Self { storage: salsa::Storage::new(None), host, files: Arc::default() }
+    }
+
+    /// An empty database that tells `observer` the name of each query that it runs.
+    pub fn observed(host: Arc<dyn Host>, observer: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        let on_event = move |event: salsa::Event| {
+            if let salsa::EventKind::WillExecute { database_key } = event.kind {
+                observer(format!("{database_key:?}").split('(').next().unwrap_or_default());
+            }
+        };
+        Self { storage: salsa::Storage::new(Some(Box::new(on_event))), ..Self::new(host) }
+    }
+
+    /// Gives a file new contents, whatever the host has for it.
+    pub fn set_file(&mut self, path: &str, content: impl Into<Bytes>) {
+        let (file, content) = (self.file(&path.into()), Ok(content.into()));
+        if *file.content(self) != content {
+            _ = file.set_content(self).to(content);
+        }
+    }
+
+    /// The files that have been read so far, but for the embedded ones.
+    pub fn paths(&self) -> Vec<Name> {
+        let files = self.files.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut paths: Vec<_> = files.keys().filter(|path| !path.starts_with(BUILT_IN)).cloned().collect();
+        paths.sort();
+        paths
+    }
+
+    /// The database's YAML files, parsed.
+    pub fn yaml(&self) -> impl Files + '_ {
+        Yaml(self)
+    }
+}
+
+pub(crate) fn bytes(db: &dyn Db, file: File) -> Result<&Bytes, Diagnostic> {
+    file.content(db).as_ref().map_err(|why| {
+        Diagnostic::error("unreadable", format!("can't read `{}`: {why}", file.path(db)))
+            .help("check the path; one written in a YAML file is relative to that file")
+    })
+}
+
+pub(crate) fn text(db: &dyn Db, file: File) -> Result<&str, Diagnostic> {
+    str::from_utf8(bytes(db, file)?).map_err(|why| {
+        Diagnostic::error("unreadable", format!("`{}` is not UTF-8 text: {why}", file.path(db)))
+            .help("save it with the encoding UTF-8")
+    })
+}
+
+#[salsa::tracked]
+fn document(db: &dyn Db, file: File) -> Result<Document, Diagnostic> {
+    Document::parse(file.path(db), text(db, file)?)
+}
+
+pub(crate) struct Yaml<'db>(pub(crate) &'db dyn Db);
+
+impl Files for Yaml<'_> {
+    fn document(&self, path: &Name) -> Result<Document, Diagnostic> {
+        document(self.0, self.0.file(path)).clone()
+    }
+
+    fn built_in(&self) -> Vec<Name> {
+        self.0.host().built_in()
+    }
+}

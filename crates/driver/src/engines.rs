@@ -1,0 +1,173 @@
+//! The table of engines: what running a pass means.
+
+use std::fmt;
+use std::sync::Arc;
+
+use tuck_config::{Engine, Keep, Pass, Target};
+use tuck_ir::syntax::Form;
+use tuck_ir::{Diagnostic, Graph, Plan, Value};
+use tuck_lower::Proof;
+use tuck_ops::{Checked, Oracle};
+use tuck_plan::{Scheduling, kept_inputs};
+use tuck_program::Program;
+use tuck_rewrite::{Inplacing, Rules};
+
+/// A model in one of its three forms.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Ir {
+    Graph(Arc<Graph>),
+    Plan(Arc<Plan>),
+    Program(Arc<Program>),
+}
+
+impl Ir {
+    /// Which form this is.
+    pub fn form(&self) -> Form {
+        match self {
+            Self::Graph(_) => Form::Graph,
+            Self::Plan(_) => Form::Plan,
+            Self::Program(_) => Form::Program,
+        }
+    }
+
+    /// The values and their ops.
+    pub fn graph(&self) -> &Graph {
+        match self {
+            Self::Graph(graph) => graph,
+            Self::Plan(plan) => &plan.graph,
+            Self::Program(program) => &program.plan.graph,
+        }
+    }
+
+    /// This as a plan. A graph is the plan with nothing in place.
+    fn plan(&self, oracle: &dyn Oracle) -> Checked<Arc<Plan>> {
+        match self {
+            Self::Graph(graph) => tuck_plan::plain(oracle, graph).map(Arc::new),
+            Self::Plan(plan) => Ok(plan.clone()),
+            Self::Program(program) => Ok(Arc::new(program.plan.clone())),
+        }
+    }
+
+    /// This as a program. One that isn't lowered yet gets bytes of its own for each buffer.
+    pub fn lowered(&self, oracle: &dyn Oracle) -> Checked<Arc<Program>> {
+        match self {
+            Self::Program(program) => Ok(program.clone()),
+            _ => Ok(Arc::new(tuck_lower::lower(&*self.plan(oracle)?, &[]))),
+        }
+    }
+
+    /// Refuses a form that is ill-formed, or whose storage is unsafe.
+    pub fn verify(&self, oracle: &dyn Oracle) -> Checked<()> {
+        tuck_ops::verify(oracle, self.graph())?;
+        if let Self::Plan(plan) = self
+            && let Some(value) = plan.graph.values().find(|&value| plan[value].view.span().start < 0)
+        {
+            let name = &plan.graph[value].name;
+            return Err(Diagnostic::error("unsafe", format!("`{name}` lies before the start of its buffer"))
+                .at_value(name, "here"));
+        }
+        if self.form() == Form::Graph { Ok(()) } else { tuck_program::check(oracle, &*self.lowered(oracle)?, &[]) }
+    }
+}
+
+impl fmt::Display for Ir {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Graph(graph) => graph.fmt(f),
+            Self::Plan(plan) => plan.fmt(f),
+            Self::Program(program) => program.fmt(f),
+        }
+    }
+}
+
+/// What passes share. Each is asked for only by the engines that need it, so only they depend on it.
+pub(crate) trait Settings {
+    fn oracle(&self) -> &dyn Oracle;
+
+    fn keep(&self) -> Checked<Keep>;
+
+    fn rounding(&self) -> Checked<bool>;
+
+    fn target(&self) -> Checked<Target>;
+
+    fn budget(&self) -> Checked<Option<usize>>;
+
+    fn progress(&self, message: &str);
+
+    fn kept(&self, graph: &Graph) -> Checked<Vec<Value>> {
+        self.keep().map(|keep| kept_inputs(graph, |name| keep.keeps(name)))
+    }
+}
+
+/// Runs a pass on a form that it takes, and adds its decisions to `notes`.
+pub(crate) fn run(settings: &dyn Settings, pass: &Pass, ir: &Ir, notes: &mut Vec<Diagnostic>) -> Checked<Ir> {
+    let (oracle, graph) = (settings.oracle(), ir.graph());
+    let as_graph = |graph: Graph| Ir::Graph(Arc::new(graph));
+    Ok(match &pass.engine {
+        Engine::Fold(options) => as_graph(tuck_passes::fold(oracle, graph, options.limit.0)?),
+        Engine::Rewrite { options, rules } => {
+            let rules = Rules { rules, rounding: settings.rounding()?, rounds: options.rounds, growth: options.growth };
+            as_graph(noting(tuck_rewrite::rewrite(oracle, graph, rules)?, notes))
+        }
+        Engine::Narrow => ir.clone(),
+        Engine::Fuse(options) => as_graph(tuck_passes::fuse(oracle, graph, options.max_ops)?),
+        Engine::Fit { .. } => {
+            settings.progress("");
+            ir.clone()
+        }
+        Engine::Inplace { options, rules, priorities, values } => {
+            let rules = Rules { rules, rounding: settings.rounding()?, rounds: options.rounds, growth: options.growth };
+            let asked = Inplacing { options, rules, priorities, values, keep: &settings.keep()? };
+            Ir::Plan(Arc::new(noting(tuck_rewrite::inplace(oracle, graph, asked)?, notes)))
+        }
+        Engine::Schedule { options, priorities } => {
+            let plan = ir.plan(oracle)?;
+            notes.extend(tuck_rewrite::unknown_values(priorities, graph));
+            let priorities = priorities.iter().map(|given| (given.key.clone(), given.priority)).collect();
+            let asked =
+                Scheduling { kept: &settings.kept(&plan.graph)?, priorities: &priorities, effort: options.effort };
+            Ir::Plan(Arc::new(plan.reordered(&tuck_plan::schedule(&plan, asked).0)))
+        }
+        Engine::Lower => {
+            let plan = ir.plan(oracle)?;
+            Ir::Program(Arc::new(tuck_lower::lower(&plan, &settings.kept(&plan.graph)?)))
+        }
+        Engine::Pack(options) => {
+            let alignment = options.align.unwrap_or(settings.target()?.alignment).0;
+            let (program, proof) = tuck_lower::pack(&*ir.lowered(oracle)?, alignment, None, options.effort);
+            let verdict = if proof == Proof::Optimal { "proved optimal" } else { "the best found" };
+            notes.push(Diagnostic::note("packing", verdict));
+            Ir::Program(Arc::new(program))
+        }
+        Engine::Repeat { passes, limit } => repeat(settings, passes, *limit, ir, notes)?,
+    })
+}
+
+fn noting<T>((made, decisions): (T, Vec<Diagnostic>), notes: &mut Vec<Diagnostic>) -> T {
+    notes.extend(decisions);
+    made
+}
+
+fn run_all(settings: &dyn Settings, passes: &[Pass], ir: &Ir, notes: &mut Vec<Diagnostic>) -> Checked<Ir> {
+    passes.iter().try_fold(ir.clone(), |ir, pass| run(settings, pass, &ir, notes))
+}
+
+/// Only the last round's decisions are kept, since the earlier ones may have been overturned.
+fn repeat(settings: &dyn Settings, passes: &[Pass], limit: usize, ir: &Ir, notes: &mut Vec<Diagnostic>) -> Checked<Ir> {
+    let (mut current, mut latest) = (ir.clone(), Vec::new());
+    for _ in 0..limit {
+        latest.clear();
+        let next = run_all(settings, passes, &current, &mut latest)?;
+        if next == current {
+            return Ok(noting((next, latest), notes));
+        }
+        current = next;
+    }
+    let names = tuck_ir::listed(passes.iter().map(|pass| &pass.name));
+    latest.push(
+        Diagnostic::warning("unsaturated", format!("repeating {names} still changed the model after {limit} rounds"))
+            .help("raise `limit`, or look for two passes that undo each other"),
+    );
+    Ok(noting((current, latest), notes))
+}

@@ -1,0 +1,46 @@
+//! From a diagnostic's sites to positions in text, found only when something is shown.
+
+use tuck_config::Outline;
+use tuck_ir::{Name, Site, Span};
+
+use crate::Database;
+use crate::database::{Db, text};
+use crate::model::{is_onnx, parse};
+
+/// Some bytes of a text file.
+pub struct Located<'db> {
+    /// The file's path.
+    pub file: Name,
+    /// All of its text.
+    pub text: &'db str,
+    /// The bytes.
+    pub span: Span,
+}
+
+impl Database {
+    /// Where a site lies, if it lies in a text. `model` is the file that defines values.
+    pub fn locate(&self, site: &Site, model: Option<&Name>) -> Option<Located<'_>> {
+        let file = site.file().or(model.filter(|model| is_onnx(model) == Ok(false)))?;
+        let text = text(self, self.file(file)).ok()?;
+        let span = match site {
+            Site::Text { span, .. } => span.clone(),
+            Site::Yaml { path, within, .. } => Outline::parse(file, text).ok()?.locate(text, path, within.as_ref()),
+            Site::Value(name) => self.definition(file, name)?,
+        };
+        Some(Located {
+            file: file.clone(),
+            text,
+            span: text.floor_char_boundary(span.start)..text.ceil_char_boundary(span.end),
+        })
+    }
+
+    /// A value that tuck made, such as `y.1` or `y~3`, is shown at the one that it is named after.
+    fn definition(&self, file: &Name, name: &str) -> Option<Span> {
+        let (units, _) = parse(self, self.file(file)).as_ref().ok()?;
+        let main = units.iter().find(|unit| &**unit.name == "main")?;
+        let parameters = main.parameters.iter().map(|parameter| &parameter.name);
+        let names = parameters.chain(main.statements.iter().flat_map(|statement| &statement.names));
+        let mut stems = std::iter::successors(Some(name), |name| name.rfind(['.', '~']).map(|at| &name[..at]));
+        stems.find_map(|stem| names.clone().find(|defined| *defined.item == *stem)).map(|defined| defined.span.clone())
+    }
+}

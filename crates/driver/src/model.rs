@@ -1,0 +1,91 @@
+//! The queries that read a model: a `.tuck` text or an ONNX file.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use tuck_ir::syntax::{Form, Unit, parse_file};
+use tuck_ir::{Diagnostic, Name, Plan};
+use tuck_onnx::{Bindings, WeightData};
+use tuck_ops::{Checked, Elaborated, elaborate};
+use tuck_program::Program;
+
+use crate::database::{Db, File, bytes, text};
+use crate::oracle::Queries;
+use crate::setup::Setup;
+use crate::{Database, Ir, Outcome};
+
+/// A model as it was read, before any pass.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Model {
+    /// Its graph, plan or program.
+    pub ir: Ir,
+    /// Where an ONNX model's weights lie. A `.tuck` program's are supplied like its inputs.
+    pub weights: Option<BTreeMap<Name, WeightData>>,
+    /// The inputs whose values were fixed, since they decide a shape.
+    pub fixed: Vec<Name>,
+}
+
+/// Whether a model's path names an ONNX file, and not a text.
+pub(crate) fn is_onnx(path: &str) -> Checked<bool> {
+    match Path::new(path).extension().map(|extension| extension.to_ascii_lowercase()) {
+        Some(extension) if extension == "onnx" || extension == "tuck" => Ok(extension == "onnx"),
+        _ => Err(Diagnostic::error("unreadable", format!("`{path}` is not a model"))
+            .help("give a file whose name ends in `.onnx` or `.tuck`")),
+    }
+}
+
+/// Trees compare without their spans, so this result is never taken as unchanged.
+#[salsa::tracked(no_eq)]
+pub(crate) fn parse(db: &dyn Db, file: File) -> Checked<(Vec<Unit>, Vec<Diagnostic>)> {
+    Ok(parse_file(file.path(db), text(db, file)?))
+}
+
+pub(crate) fn read(db: &dyn Db, setup: Setup<'_>, file: File, bindings: &Bindings) -> Outcome<Model> {
+    let (path, oracle) = (file.path(db), Queries::new(db, setup)?);
+    if is_onnx(path)? {
+        let imported =
+            tuck_onnx::import(&oracle, &tuck_onnx::Model::decode(path, bytes(db, file)?.clone())?, bindings)?;
+        return Ok(Model {
+            ir: Ir::Graph(Arc::new(imported.graph)),
+            weights: Some(imported.weights),
+            fixed: imported.fixed,
+        });
+    }
+    if let Some(name) = bindings.dims.keys().next() {
+        return Err(Diagnostic::error("unknown-name", format!("`{path}` has no dimension called `{name}`"))
+            .help("a `.tuck` program's shapes are fixed; leave `--dim` out")
+            .into());
+    }
+    let (units, syntax_errors) = parse(db, file).as_ref().map_err(Diagnostic::clone)?;
+    let Elaborated { graph, storage } = match elaborate(&oracle, path, units) {
+        Ok(elaborated) if syntax_errors.is_empty() => elaborated,
+        outcome => {
+            let later =
+                outcome.err().into_iter().flatten().filter(|error| syntax_errors.is_empty() || error.code != "no-main");
+            return Err(syntax_errors.iter().cloned().chain(later).collect());
+        }
+    };
+    let ir = match (storage, units.iter().find(|unit| &**unit.name == "main" && unit.form == Form::Program)) {
+        (None, _) => Ir::Graph(Arc::new(graph)),
+        (Some(storage), None) => Ir::Plan(Arc::new(Plan { graph, storage })),
+        (Some(storage), Some(unit)) => {
+            Ir::Program(Arc::new(Program::read(path, Plan { graph, storage }, &unit.buffers)?))
+        }
+    };
+    // Passes trust the storage that they are given, so what a user wrote is proved first.
+    if ir.form() != Form::Graph {
+        ir.verify(&oracle)
+            .map_err(|error| error.help("correct its storage, or start from a `graph` and let tuck plan it"))?;
+    }
+    Ok(Model { ir, weights: None, fixed: Vec::new() })
+}
+
+impl Database {
+    /// The names of an ONNX model's inputs, which can be known before its dimensions are. A text has none such.
+    pub fn onnx_inputs(&self, path: &Name) -> Checked<Option<Vec<Name>>> {
+        let decode = || tuck_onnx::Model::decode(path, bytes(self, self.file(path))?.clone());
+        let model = is_onnx(path)?.then(decode).transpose()?;
+        Ok(model.map(|model| model.inputs().into_iter().map(|input| input.name).collect()))
+    }
+}

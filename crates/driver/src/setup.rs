@@ -1,0 +1,83 @@
+//! The queries that read a pipeline, and the projections that let each pass depend on only its own part.
+
+use std::sync::Arc;
+
+use tuck_config::{
+    Engine, Files, Folder, Keep, OpDeclaration, Overrides, Pass, Pipeline, Target, read_ops, read_pipeline,
+};
+use tuck_ir::Diagnostic;
+use tuck_ops::{Checked, Library};
+
+use crate::database::{Db, Yaml};
+
+/// A pipeline, as the command line asks for it.
+#[salsa::interned]
+pub(crate) struct Setup<'db> {
+    name: String,
+    overrides: Overrides,
+}
+
+#[salsa::tracked]
+pub(crate) fn pipeline<'db>(db: &'db dyn Db, setup: Setup<'db>) -> Checked<Pipeline> {
+    read_pipeline(&Yaml(db), setup.name(db), setup.overrides(db))
+}
+
+/// Reads one part of a pipeline.
+fn part<T>(db: &dyn Db, setup: Setup<'_>, read: impl FnOnce(&Pipeline) -> T) -> Checked<T> {
+    pipeline(db, setup).as_ref().map(read).map_err(Diagnostic::clone)
+}
+
+#[salsa::tracked]
+pub(crate) fn built_in_ops(db: &dyn Db) -> Checked<Vec<OpDeclaration>> {
+    let files = Yaml(db);
+    let read = |name: &String| read_ops(&files.document(&Folder::Ops.path(name))?);
+    Ok(Folder::Ops.names(&files).iter().map(read).collect::<Checked<Vec<_>>>()?.concat())
+}
+
+#[salsa::tracked]
+fn own_ops<'db>(db: &'db dyn Db, setup: Setup<'db>) -> Checked<Vec<OpDeclaration>> {
+    part(db, setup, |pipeline| pipeline.ops.clone())
+}
+
+#[salsa::tracked]
+pub(crate) fn library<'db>(db: &'db dyn Db, setup: Setup<'db>) -> Checked<Arc<Library>> {
+    Library::new(built_in_ops(db).clone()?.into_iter().chain(own_ops(db, setup).clone()?)).map(Arc::new)
+}
+
+/// Refuses a pipeline whose rules or priorities name what doesn't exist, whether or not they would be reached.
+#[salsa::tracked]
+pub(crate) fn resolved<'db>(db: &'db dyn Db, setup: Setup<'db>) -> Checked<()> {
+    let pipeline = pipeline(db, setup).as_ref().map_err(Diagnostic::clone)?;
+    let check = || {
+        let library = library(db, setup).clone()?;
+        for pass in pipeline.passes.iter().flat_map(|(pass, _)| pass.with_nested()) {
+            pass.rules().iter().try_for_each(|rule| tuck_rewrite::check_rule(&library, rule))?;
+            if let Engine::Inplace { priorities, .. } = &pass.engine {
+                tuck_rewrite::check_priorities(&library, priorities)?;
+            }
+        }
+        Ok(())
+    };
+    check().map_err(|error| pipeline.with_includes(error))
+}
+
+#[salsa::tracked]
+pub(crate) fn pass_at<'db>(db: &'db dyn Db, setup: Setup<'db>, index: usize) -> Checked<Pass> {
+    part(db, setup, |pipeline| pipeline.passes.get(index).map(|(pass, _)| pass.clone()))?
+        .ok_or_else(|| Diagnostic::bug("a stage is past the last pass"))
+}
+
+#[salsa::tracked]
+pub(crate) fn keep<'db>(db: &'db dyn Db, setup: Setup<'db>) -> Checked<Keep> {
+    part(db, setup, |pipeline| pipeline.keep.clone())
+}
+
+#[salsa::tracked]
+pub(crate) fn rounding<'db>(db: &'db dyn Db, setup: Setup<'db>) -> Checked<bool> {
+    part(db, setup, |pipeline| pipeline.rounding)
+}
+
+#[salsa::tracked]
+pub(crate) fn target<'db>(db: &'db dyn Db, setup: Setup<'db>) -> Checked<Target> {
+    part(db, setup, |pipeline| pipeline.target.clone())
+}

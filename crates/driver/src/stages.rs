@@ -1,0 +1,239 @@
+//! One query for each pass, and the handle through which callers ask for them.
+
+use std::sync::Arc;
+
+use tuck_config::{Keep, Overrides, Pipeline, Target};
+use tuck_ir::syntax::Form;
+use tuck_ir::{Diagnostic, Name, did_you_mean};
+use tuck_onnx::Bindings;
+use tuck_ops::{Checked, Oracle};
+use tuck_program::Program;
+
+use crate::database::{Db, File};
+use crate::engines::{self, Settings};
+use crate::oracle::Queries;
+use crate::setup::{self, Setup};
+use crate::{Database, Ir, Model, Outcome, budget};
+
+/// What to compile, and how.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Request {
+    /// The path of the model.
+    pub model: Name,
+    /// The pipeline's name or path.
+    pub pipeline: String,
+    /// What the command line changes in it.
+    pub overrides: Overrides,
+    /// The model's dimensions.
+    pub bindings: Bindings,
+    /// The most bytes that the arena may take.
+    pub budget: Option<usize>,
+    /// Whether to run the verifier after every pass. The checker runs on the program regardless.
+    pub verify_each: bool,
+}
+
+impl Request {
+    /// A model through a pipeline, with nothing else set.
+    pub fn new(model: &str, pipeline: &str) -> Self {
+        Self {
+            model: model.into(),
+            pipeline: pipeline.into(),
+            overrides: Overrides::default(),
+            bindings: Bindings::default(),
+            budget: None,
+            verify_each: false,
+        }
+    }
+}
+
+#[salsa::interned]
+pub(crate) struct Job<'db> {
+    setup: Setup<'db>,
+    pub(crate) file: File,
+    bindings: Bindings,
+    budget: Option<usize>,
+    verify_each: bool,
+}
+
+#[salsa::tracked]
+fn model<'db>(db: &'db dyn Db, job: Job<'db>) -> Outcome<Model> {
+    crate::model::read(db, *job.setup(db), *job.file(db), job.bindings(db))
+}
+
+/// The model after `count` passes. Where a pass leaves it as it was before an edit, no later pass runs again.
+#[salsa::tracked]
+fn after<'db>(db: &'db dyn Db, job: Job<'db>, count: usize) -> Outcome<Ir> {
+    match count.checked_sub(1) {
+        None => model(db, job).as_ref().map(|model| model.ir.clone()),
+        Some(last) => stage(db, job, last).as_ref().map(|(ir, _)| ir.clone()),
+    }
+    .map_err(Vec::clone)
+}
+
+#[salsa::tracked]
+fn stage<'db>(db: &'db dyn Db, job: Job<'db>, index: usize) -> Outcome<(Ir, Vec<Diagnostic>)> {
+    let (before, pass) = (after(db, job, index).clone()?, setup::pass_at(db, *job.setup(db), index).clone()?);
+    // A model that starts as a plan or a program skips the passes that lead up to that form.
+    if before.form() > pass.forms().0 {
+        return Ok((before, Vec::new()));
+    }
+    let (context, mut notes) = (Context::new(db, job)?, Vec::new());
+    let ir = engines::run(&context, &pass, &before, &mut notes)?;
+    if *job.verify_each(db) {
+        ir.verify(&context.oracle).map_err(|error| as_bug(error, &format!("after `{}`", pass.name)))?;
+    }
+    Ok((ir, notes))
+}
+
+#[salsa::tracked]
+fn checked<'db>(db: &'db dyn Db, job: Job<'db>, count: usize) -> Outcome<Option<Arc<Program>>> {
+    let Ir::Program(program) = after(db, job, count).clone()? else { return Ok(None) };
+    let context = Context::new(db, job)?;
+    let verdict = tuck_program::check(&context.oracle, &program, &context.kept(&program.plan.graph)?);
+    let is_planned = after(db, job, 0).as_ref().is_ok_and(|ir| ir.form() == Form::Graph);
+    verdict.map_err(|error| if is_planned { as_bug(error, "the checker refuses the program") } else { error })?;
+    Ok(Some(program))
+}
+
+fn as_bug(error: Diagnostic, context: &str) -> Diagnostic {
+    Diagnostic { labels: error.labels, ..Diagnostic::bug(format!("{context}: {}", error.message)) }
+}
+
+struct Context<'db> {
+    db: &'db dyn Db,
+    job: Job<'db>,
+    oracle: Queries<'db>,
+}
+
+impl<'db> Context<'db> {
+    fn new(db: &'db dyn Db, job: Job<'db>) -> Checked<Self> {
+        Ok(Self { db, job, oracle: Queries::new(db, *job.setup(db))? })
+    }
+}
+
+impl Settings for Context<'_> {
+    fn oracle(&self) -> &dyn Oracle {
+        &self.oracle
+    }
+
+    fn keep(&self) -> Checked<Keep> {
+        setup::keep(self.db, *self.job.setup(self.db)).clone()
+    }
+
+    fn rounding(&self) -> Checked<bool> {
+        setup::rounding(self.db, *self.job.setup(self.db)).clone()
+    }
+
+    fn target(&self) -> Checked<Target> {
+        setup::target(self.db, *self.job.setup(self.db)).clone()
+    }
+
+    fn budget(&self) -> Checked<Option<usize>> {
+        Ok(self.job.budget(self.db).or(self.target()?.memory.map(|bytes| bytes.0)))
+    }
+
+    fn progress(&self, message: &str) {
+        self.db.host().progress(message);
+    }
+}
+
+/// A model and a pipeline that has been read. Each answer is computed when it is first asked for.
+pub struct Compilation<'db> {
+    context: Context<'db>,
+    pipeline: &'db Pipeline,
+}
+
+impl Database {
+    /// A pipeline in which every name is known, and the oracle for its ops.
+    pub fn pipeline(&self, name: &str, overrides: &Overrides) -> Checked<(&Pipeline, impl Oracle + use<'_>)> {
+        let setup = Setup::new(self, name.to_string(), overrides.clone());
+        setup::resolved(self, setup).clone()?;
+        Ok((setup::pipeline(self, setup).as_ref().map_err(Diagnostic::clone)?, Queries::new(self, setup)?))
+    }
+
+    /// Reads the pipeline of a request.
+    pub fn compile(&self, request: &Request) -> Checked<Compilation<'_>> {
+        let (pipeline, _) = self.pipeline(&request.pipeline, &request.overrides)?;
+        let setup = Setup::new(self, request.pipeline.clone(), request.overrides.clone());
+        let job = Job::new(
+            self,
+            setup,
+            self.file(&request.model),
+            request.bindings.clone(),
+            request.budget,
+            request.verify_each,
+        );
+        Ok(Compilation { context: Context::new(self, job)?, pipeline })
+    }
+}
+
+impl<'db> Compilation<'db> {
+    /// The pipeline.
+    pub fn pipeline(&self) -> &'db Pipeline {
+        self.pipeline
+    }
+
+    /// The oracle for the pipeline's ops.
+    pub fn oracle(&self) -> &dyn Oracle {
+        &self.context.oracle
+    }
+
+    /// The model as it was read.
+    pub fn model(&self) -> Outcome<&'db Model> {
+        let model = model(self.context.db, self.context.job).as_ref().map_err(Vec::clone)?;
+        let inputs = || model.ir.graph().inputs().map(|(_, node)| &node.name);
+        if let Keep::Named(names) = &self.pipeline.keep
+            && let Some(name) = names.iter().find(|name| !inputs().any(|input| input == *name))
+        {
+            let site = tuck_ir::Site::yaml(&self.pipeline.file).field("keep");
+            return Err(Diagnostic::error("unknown-name", format!("the model has no input called `{name}` to keep"))
+                .at(site, "here")
+                .help(did_you_mean(name, inputs()))
+                .into());
+        }
+        match self.pipeline.passes.first() {
+            Some((first, site)) if model.ir.form() < first.forms().0 && !first.takes(model.ir.form()) => {
+                Err(first.misplaced(model.ir.form(), site.clone()).into())
+            }
+            _ => Ok(model),
+        }
+    }
+
+    /// The model after the first `count` passes.
+    pub fn after(&self, count: usize) -> Outcome<Ir> {
+        self.model()?;
+        // Asking in order keeps the queries from nesting as deep as the pipeline is long.
+        (0..count).for_each(|count| _ = after(self.context.db, self.context.job, count));
+        after(self.context.db, self.context.job, count).clone()
+    }
+
+    /// The program, proved safe and within its budget.
+    pub fn program(&self) -> Outcome<Arc<Program>> {
+        let program = self.unbudgeted()?;
+        match self.context.budget()? {
+            Some(budget) if program.arena_bytes() > budget => {
+                Err(budget::refusal(&program, budget, self.pipeline).into())
+            }
+            _ => Ok(program),
+        }
+    }
+
+    /// The program, proved safe, whether or not it meets its budget.
+    pub fn unbudgeted(&self) -> Outcome<Arc<Program>> {
+        let count = self.pipeline.passes.len();
+        let form = self.after(count)?.form();
+        checked(self.context.db, self.context.job, count).clone()?.ok_or_else(|| {
+            let site =
+                self.pipeline.passes.last().map_or(tuck_ir::Site::yaml(&self.pipeline.file), |(_, site)| site.clone());
+            let error =
+                Diagnostic::error("pass-order", format!("the pipeline ends in a {}, not a program", form.keyword()));
+            error.at(site, "the last pass").help("add `lower` and `pack`, or ask for `--emit ir`").into()
+        })
+    }
+
+    /// The decisions and warnings of the first `count` passes.
+    pub fn notes(&self, count: usize) -> impl Iterator<Item = &'db Diagnostic> + use<'db> {
+        let Context { db, job, .. } = self.context;
+        (0..count).filter_map(move |index| stage(db, job, index).as_ref().ok()).flat_map(|(_, notes)| notes)
+    }
+}

@@ -1,0 +1,2 @@
+doc: Computes the ops whose operands are all constants. It never reads a weight.
+engine: fold

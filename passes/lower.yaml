@@ -1,0 +1,2 @@
+doc: Gives each buffer its lifetimes, and bytes of its own.
+engine: lower

@@ -1,0 +1,2 @@
+doc: Lets buffers that are never alive together share bytes.
+engine: pack

@@ -1,0 +1,52 @@
+doc: Identities of elementwise ops.
+engine: rewrite
+rules:
+  - name: constant-last-add
+    doc: Addition commutes. With weights and constants on the right, other patterns need only one order.
+    match: add(c, x)
+    when: is_static(c) and not is_static(x)
+    to: add(x, c)
+
+  - name: constant-last-mul
+    doc: Multiplication commutes.
+    match: mul(c, x)
+    when: is_static(c) and not is_static(x)
+    to: mul(x, c)
+
+  - name: by-one
+    doc: Scaling by one, or raising to it, changes nothing.
+    match: ["mul(x, 1)", "div(x, 1)", "pow(x, 1)"]
+    to: x
+
+  - name: by-zero
+    doc: Adding zero changes nothing but the sign of a zero.
+    match: ["add(x, 0)", "sub(x, 0)"]
+    to: x
+
+  - name: square
+    doc: A product is rounded once, as the power is, and is far quicker.
+    match: pow(x, 2)
+    to: mul(x, x)
+
+  - name: double-negation
+    doc: Negation undoes itself, even for the least integer.
+    match: ["neg(neg(x))", "not(not(x))"]
+    to: x
+
+  - name: relu-twice
+    doc: A relu's result is not negative.
+    match: relu(relu(x))
+    to: relu(x)
+
+  - name: same-cast
+    doc: A cast to the same type is no cast.
+    match: cast(x, to=t)
+    when: dtype(x) == t
+    to: x
+
+  - name: two-scales
+    doc: Two constant factors are one.
+    match: mul(mul(x, a), b)
+    when: [is_float(x), is_constant(a) and is_constant(b), size(a) == 1 and size(b) == 1, "dtype(x) != f16"]
+    to: mul(x, mul(a, b))
+    rounding: true

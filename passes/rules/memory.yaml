@@ -1,0 +1,57 @@
+doc: Forms that pay only in memory. `inplace` takes one where it lowers the peak.
+engine: rewrite
+rules:
+  - name: accumulate-matmul
+    doc: A matmul can add to its residual where that lies, so the product needs no buffer.
+    match: ["add(matmul(a, b), c)", "add(c, matmul(a, b))"]
+    to: fused { add(matmul(a, b), c) }
+
+  - name: accumulate-conv
+    doc: The same, for a conv.
+    match:
+      - add(conv(x, w, bias..., strides=s, dilations=d, pads=p, group=g), c)
+      - add(c, conv(x, w, bias..., strides=s, dilations=d, pads=p, group=g))
+    to: fused { add(conv(x, w, bias..., strides=s, dilations=d, pads=p, group=g), c) }
+
+  - name: conv-over-concat
+    doc: A conv sums over its channels, so each part can be taken in, and freed, before the next is made.
+    match: conv(concat(a, rest..., axis=1), w, bias..., strides=s, dilations=d, pads=p)
+    when: len(rest) > 0 and is_static(w)
+    to: |
+      first = conv(a, slice(w, starts=[0], ends=shape(a)[1:2], axes=[1]), bias..., strides=s, dilations=d, pads=p)
+      others = concat(rest..., axis=1)
+      their_filters = slice(w, starts=shape(a)[1:2], ends=shape(w)[1:2], axes=[1])
+      fused { add(conv(others, their_filters, strides=s, dilations=d, pads=p), first) }
+    rounding: true
+
+  - name: relu-past-pool
+    doc: A relu never changes which element is the greatest, so it can work on the smaller tensor.
+    match: max_pool(relu(x), kernel_shape=k, strides=s, dilations=d, pads=p, ceil_mode=c)
+    when: "sum(d) == len(d) and all([p[i] < k[i % len(k)] for i in range(len(p))])"
+    to: relu(max_pool(x, kernel_shape=k, strides=s, dilations=d, pads=p, ceil_mode=c))
+
+  - name: relu-past-slice
+    doc: An elementwise op needs to compute only what the slice takes.
+    match: slice(relu(x), starts=starts, ends=ends, axes=axes, steps=steps)
+    to: relu(slice(x, starts=starts, ends=ends, axes=axes, steps=steps))
+
+  - name: relu-before-expand
+    doc: A broadcast can't be written in place, but its operand can, and then it stays a view.
+    match: relu(expand(x, shape=s))
+    to: expand(relu(x), shape=s)
+
+  - name: grouped-heads
+    doc: >
+      Grouped attention repeats each key or value head, and then merges the repeats with the heads, which takes a
+      copy. Splitting the other operand's heads instead lets the matmul broadcast, so the expand stays a view.
+    match: matmul(a, reshape(expand(b, shape=e), shape=s))
+    when: [len(e) == 5 and len(s) == 4 and rank(a) == 4, "s == [e[0], e[1] * e[2], e[3], e[4]]", "shape(a)[:2] == s[:2]"]
+    to: reshape(matmul(reshape(a, shape=e[:3] + shape(a)[2:]), expand(b, shape=e)), shape=shape(a)[:3] + [e[4]])
+
+  - name: grouped-keys
+    doc: The same, for keys, which are transposed.
+    match: matmul(a, transpose(reshape(expand(b, shape=e), shape=s), perm=[0, 1, 3, 2]))
+    when: [len(e) == 5 and len(s) == 4 and rank(a) == 4, "s == [e[0], e[1] * e[2], e[3], e[4]]", "shape(a)[:2] == s[:2]"]
+    to: |
+      keys = transpose(expand(b, shape=e), perm=[0, 1, 2, 4, 3])
+      reshape(matmul(reshape(a, shape=e[:3] + shape(a)[2:]), keys), shape=shape(a)[:3] + [e[3]])

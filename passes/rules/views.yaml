@@ -1,0 +1,78 @@
+doc: Fewer views, and views moved out of the way of fusion.
+engine: rewrite
+rules:
+  - name: identity
+    doc: It does nothing.
+    match: identity(x)
+    to: x
+
+  - name: same-reshape
+    doc: A reshape or an expand to the operand's own shape does nothing.
+    match: ["reshape(x, shape=s)", "expand(x, shape=s)"]
+    when: s == shape(x)
+    to: x
+
+  - name: two-reshapes
+    doc: Only the last shape matters.
+    match: reshape(reshape(x, shape=first), shape=s)
+    to: reshape(x, shape=s)
+
+  - name: two-transposes
+    doc: Permutations compose.
+    match: transpose(transpose(x, perm=p), perm=q)
+    to: transpose(x, perm=[p[axis] for axis in q])
+
+  - name: same-transpose
+    doc: The identity permutation does nothing.
+    match: transpose(x, perm=p)
+    when: p == range(rank(x))
+    to: x
+
+  - name: batch-transpose
+    doc: Exporters flatten the leading axes to swap the last two, and then restore them.
+    match: reshape(transpose(reshape(x, shape=flat), perm=[0, 2, 1]), shape=s)
+    when: [rank(x) > 2, "flat[1:] == shape(x)[-2:]", "s == shape(x)[:-2] + [flat[2], flat[1]]"]
+    to: transpose(x, perm=range(rank(x) - 2) + [rank(x) - 1, rank(x) - 2])
+
+  - name: whole-slice
+    doc: A forward slice as large as its operand is its operand.
+    match: slice(x, starts=starts, ends=ends, axes=axes)
+    when: "all([starts[i] == 0 and ends[i] == shape(x)[axes[i]] for i in range(len(axes))])"
+    to: x
+
+  - name: lone-concat
+    doc: A concat of one part is that part.
+    match: concat(x, axis=a)
+    to: x
+
+  - name: empty-pad
+    doc: A border of nothing.
+    match: pad(x, pads=p, mode=m, value=v)
+    when: sum(p) == 0
+    to: x
+
+  - name: gather-one
+    doc: Gathering one known index is a slice, which is a view.
+    match: gather(x, index, axis=a)
+    when: [is_constant(index) and size(index) == 1, "-shape(x)[a] <= value(index) and value(index) < shape(x)[a]"]
+    to: |
+      at = value(index) % shape(x)[a]
+      reshape(slice(x, starts=[at], ends=[at + 1], axes=[a]), shape=shape(x)[:a] + shape(index) + shape(x)[a + 1:])
+
+  - name: unflattened-matmul
+    doc: A matmul takes any leading axes, so they needn't be flattened round it.
+    match: reshape(matmul(reshape(x, shape=flat), w), shape=s)
+    when: [rank(w) == 2 and rank(x) > 1, "flat[-1] == shape(x)[-1]", "s[:-1] == shape(x)[:-1]"]
+    to: matmul(x, w)
+
+  - name: unflattened-bias
+    doc: The same, with a bias along the last axis.
+    match: reshape(add(matmul(reshape(x, shape=flat), w), bias), shape=s)
+    when: [rank(w) == 2 and rank(x) > 1 and rank(bias) <= 1, "flat[-1] == shape(x)[-1]", "s[:-1] == shape(x)[:-1]"]
+    to: add(matmul(x, w), bias)
+
+  - name: expand-left-to-broadcast
+    doc: An op that broadcasts needs no expand before it. Where the shapes differ without it, this doesn't apply.
+    match: where(expand(c, shape=s), a, b)
+    when: broadcast(shape(c), broadcast(shape(a), shape(b))) == broadcast(s, broadcast(shape(a), shape(b)))
+    to: where(c, a, b)

@@ -1,0 +1,2 @@
+doc: Orders the steps for the lowest peak.
+engine: schedule

@@ -1,0 +1,10 @@
+doc: Rewrites, fuses, works in place, schedules and packs. It splits nothing, and adds no arithmetic.
+passes:
+  - fold
+  - simplify
+  - narrow
+  - fuse
+  - inplace
+  - schedule
+  - lower
+  - pack

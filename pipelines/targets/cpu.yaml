@@ -1,0 +1,2 @@
+doc: A processor with one flat memory.
+alignment: 64 # A cache line, and the widest vector.
