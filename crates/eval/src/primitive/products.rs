@@ -8,6 +8,9 @@ use tuck_ops::primitive::{Conv, ConvTranspose, MatMul};
 
 use super::index::{count, for_each_index, position};
 
+/// How many positions of an image a conv works on at once, so that they stay in the cache.
+const BAND: usize = 256;
+
 /// What sums are kept in.
 pub(super) trait Number: Copy + Default + AddAssign + Mul<Output = Self> {
     fn of(element: Scalar) -> Self;
@@ -60,7 +63,9 @@ pub(super) trait Products {
 }
 
 fn add_scaled<N: Number>(sums: &mut [N], factor: N, terms: &[N]) {
-    sums.iter_mut().zip(terms).for_each(|(sum, &term)| *sum += factor * term);
+    for (sum, &term) in sums.iter_mut().zip(terms) {
+        *sum += factor * term;
+    }
 }
 
 /// One row of a flat matrix.
@@ -109,11 +114,17 @@ impl Products for Conv {
             let sources = reached(&to[2..], &from[2..], |axis, i| {
                 (i * self.strides[axis] + offset[axis] * self.dilations[axis]) as i64 - self.pads[axis] as i64
             });
-            for_each_index(&[from[0], self.group, ins], |channel, index| {
-                let (image, group, c) = (row(x, channel, x_area), index[1], index[2]);
-                let seen: Vec<N> = sources.iter().map(|source| source.map_or(N::default(), |i| image[i])).collect();
+            for_each_index(&[from[0], self.group, area.div_ceil(BAND)], |_, index| {
+                let (image, group, start) = (index[0], index[1], index[2] * BAND);
+                let band = start..area.min(start + BAND);
+                let seen_in = |c: usize| {
+                    let channel = row(x, image * from[1] + group * ins + c, x_area);
+                    sources[band.clone()].iter().map(|source| source.map_or(N::default(), |i| channel[i])).collect()
+                };
+                let seen: Vec<Vec<N>> = (0..ins).map(seen_in).collect();
                 for m in group * outs..(group + 1) * outs {
-                    add_scaled(row_mut(result, index[0] * to[1] + m, area), w[(m * ins + c) * taps + tap], &seen);
+                    let sums = &mut row_mut(result, image * to[1] + m, area)[band.clone()];
+                    (0..ins).for_each(|c| add_scaled(sums, w[(m * ins + c) * taps + tap], &seen[c]));
                 }
             });
         });

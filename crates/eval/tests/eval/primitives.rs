@@ -191,3 +191,10 @@ fn gathers_and_scatters() {
         scatter_nd(i8[2] {1, 7}, i64[2, 1] {0, 1}, i8[2] {5, 6}, reduction='min') => i8[2] {1, 6}",
     );
 }
+
+#[test]
+fn a_conv_covers_a_long_axis() {
+    let counting = |length: usize| format!("cum_sum(expand(i32[] {{1}}, shape=[1, 1, {length}]), axis=2)");
+    let convolved = value(&format!("conv({}, i32[1, 1, 2] {{1, 1}})", counting(700)));
+    assert_eq!(convolved, value(&format!("add(mul({}, 2), 1)", counting(699))));
+}
