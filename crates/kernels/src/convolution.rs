@@ -48,7 +48,8 @@ pub(crate) fn forward(task: &mut Task, op: &Conv, image: &Place, w: &Place, epil
     let slides = Slide::all(image, epilogue.result, &w.view.shape()[2..], [&op.strides, &op.dilations, &op.pads]);
     let axes = grouped(w.view.axes()[0], op.group).into_iter().chain(w.view.axes()[1..].iter().copied());
     let weights = w.with(View::new(w.view.offset(), axes));
-    Convolution { image, groups: op.group, epilogue, threads }.add(task, &weights, &slides, &|place| Grid::split(place, 2));
+    Convolution { image, groups: op.group, epilogue, threads }
+        .add(task, &weights, &slides, &|place| Grid::split(place, 2));
 }
 
 /// The outputs of a transposed convolution that are one stride apart along an axis. They all use the same taps,
@@ -91,7 +92,8 @@ pub(crate) fn transposed(
 ) {
     let (outputs, taps) = (&epilogue.kernel.domain[2..], &w.view.axes()[2..]);
     let [groups, channels] = grouped(w.view.axes()[0], op.group);
-    let weights = View::new(w.view.offset(), [groups, w.view.axes()[1], channels].into_iter().chain(taps.iter().copied()));
+    let weights =
+        View::new(w.view.offset(), [groups, w.view.axes()[1], channels].into_iter().chain(taps.iter().copied()));
     let counts: Vec<usize> = op.strides.iter().zip(outputs).map(|(&stride, &extent)| stride.min(extent)).collect();
     for mut position in 0..counts.iter().product::<usize>() {
         let phase = |axis: usize| {

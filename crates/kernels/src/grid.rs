@@ -21,7 +21,9 @@ impl Walk {
         for (extent, stride) in axes.into_iter().filter(|axis| axis.0 != 1) {
             match merged.last_mut() {
                 _ if extent == 0 => return Self(smallvec![(0, 0)]),
-                Some(outer) if outer.0 == 1 || outer.1 == stride * extent as isize => *outer = (outer.0 * extent, stride),
+                Some(outer) if outer.0 == 1 || outer.1 == stride * extent as isize => {
+                    *outer = (outer.0 * extent, stride)
+                }
                 _ => merged.push((extent, stride)),
             }
         }
@@ -141,7 +143,8 @@ impl Grid {
     fn pair(&self, block: &Block, buffer: &Patch, visit: impl Fn(&Patch, &Patch)) {
         self.rows.runs(&block.rows, |rows, down, row_stride| {
             self.cols.runs(&block.cols, |cols, across, col_stride| {
-                let own = Patch::new(self.origin.offset(down + across), (rows.len(), row_stride), (cols.len(), col_stride));
+                let own =
+                    Patch::new(self.origin.offset(down + across), (rows.len(), row_stride), (cols.len(), col_stride));
                 visit(&own, &buffer.part(rows.clone(), cols));
             });
         });

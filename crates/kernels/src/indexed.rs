@@ -49,7 +49,10 @@ impl Indexed {
             list: Follower::new(list, listed[axis..after].iter().copied()),
             indexed: vec![own[axis]],
             index_stride: 0,
-            route: Route::new(&[&own[..axis], &own[axis + 1..]].concat(), &[&listed[..axis], &listed[after..]].concat()),
+            route: Route::new(
+                &[&own[..axis], &own[axis + 1..]].concat(),
+                &[&listed[..axis], &listed[after..]].concat(),
+            ),
             combine: None,
         }
     }
@@ -98,8 +101,11 @@ impl Indexed {
             let (index, extent) = (next.get().as_int(), extent as i128);
             if !(-extent..extent).contains(&index) {
                 let why = format!("the index {index} is out of range for an axis of extent {extent}");
-                return Err(Diagnostic::error("index", why)
-                    .help(format!("check the inputs: each index must be from {} to {}", -extent, extent - 1)));
+                return Err(Diagnostic::error("index", why).help(format!(
+                    "check the inputs: each index must be from {} to {}",
+                    -extent,
+                    extent - 1
+                )));
             }
             slice = slice.offset((if index < 0 { index + extent } else { index }) as isize * stride);
             next = next.offset(self.index_stride);

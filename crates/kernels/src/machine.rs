@@ -32,7 +32,10 @@ impl Machine {
         let workspace = || Workspace::new(simd.routines());
         let pool = (threads > 1).then(|| ThreadPoolBuilder::new().num_threads(threads - 1).build()).transpose();
         let pool = pool.map_err(|cause| refusal(cause.to_string()))?;
-        Ok(Self { workspace: workspace(), helpers: pool.map(|pool| (pool, (1..threads).map(|_| workspace()).collect())) })
+        Ok(Self {
+            workspace: workspace(),
+            helpers: pool.map(|pool| (pool, (1..threads).map(|_| workspace()).collect())),
+        })
     }
 
     /// Prepares an op on these places, which must have its types.

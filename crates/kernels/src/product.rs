@@ -159,11 +159,13 @@ impl Product {
     fn ahead(&self, batch: usize, tile: &Block, strip: &Range<usize>, terms: &Range<usize>) -> Option<Patch> {
         let next_terms = terms.end..self.depth.min(terms.end + self.panel_depth);
         if self.method == Method::Streamed {
-            let next = self.panel_in_place(&Block { rows: next_terms, cols: tile.cols.clone() }.below(batch * self.depth))?;
+            let next =
+                self.panel_in_place(&Block { rows: next_terms, cols: tile.cols.clone() }.below(batch * self.depth))?;
             let share = |row: usize| (row - tile.rows.start) * next.rows / tile.rows.len();
             return Some(next.part(share(strip.start)..share(strip.end), 0..next.cols));
         }
-        let (start, cols) = if strip.end < tile.rows.end { (strip.end, terms.clone()) } else { (tile.rows.start, next_terms) };
+        let (start, cols) =
+            if strip.end < tile.rows.end { (strip.end, terms.clone()) } else { (tile.rows.start, next_terms) };
         let rows = start..tile.rows.end.min(start + STRIP_ROWS);
         self.left.patch(&Block { rows, cols }, self.sums).filter(Patch::has_dense_rows)
     }
@@ -186,7 +188,8 @@ impl TiledJob for Product {
             let panel = Block { rows: terms.clone(), cols: block.cols.clone() }.below(batch * self.depth);
             let right = self.panel(&panel, workspace);
             for rows in chunks(block.rows.clone(), STRIP_ROWS) {
-                let left = self.left.dense_rows(&Block { rows: rows.clone(), cols: terms.clone() }, self.sums, workspace);
+                let left =
+                    self.left.dense_rows(&Block { rows: rows.clone(), cols: terms.clone() }, self.sums, workspace);
                 // Sums that are finished at once all use the same rows of the tile, which stay in the cache.
                 let first = if terms.len() == self.depth { 0 } else { rows.start - block.rows.start };
                 let sums = tile.part(first..first + rows.len(), 0..tile.cols);

@@ -78,7 +78,13 @@ impl Resample {
     }
 
     /// Adds the weighted taps of each column to a row of f64.
-    unsafe fn blend(&self, (line, scale): (Pointer, f64), cols: Range<usize>, row: Pointer, get: impl Fn(Pointer) -> f64) {
+    unsafe fn blend(
+        &self,
+        (line, scale): (Pointer, f64),
+        cols: Range<usize>,
+        row: Pointer,
+        get: impl Fn(Pointer) -> f64,
+    ) {
         for (at, col) in cols.enumerate() {
             let mut total = 0.0;
             self.last.each(col, |(offset, weight)| total += weight * get(line.offset(offset)));

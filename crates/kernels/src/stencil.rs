@@ -69,10 +69,13 @@ impl Stencil {
         for segment in self.image.window.segments(block.cols.clone()) {
             tile.part(0..tile.rows, 0..segment.outputs.len()).each(|plane, col| {
                 let output = segment.outputs.start + col;
-                let taps = self.image.window.offsets(segment.row, output).map(|tap| starts.at(plane, 0).offset(tap).get());
+                let taps =
+                    self.image.window.offsets(segment.row, output).map(|tap| starts.at(plane, 0).offset(tap).get());
                 let total = taps.fold(scalar::identity(op, tile.dtype()), |total, tap| scalar::binary(op, total, tap));
                 tile.at(plane, segment.at + col).set(match &self.blend {
-                    Blend::Mean(counted) => Scalar::Float(total.as_f64() / counted.offsets(segment.row, output).count() as f64),
+                    Blend::Mean(counted) => {
+                        Scalar::Float(total.as_f64() / counted.offsets(segment.row, output).count().max(1) as f64)
+                    }
                     _ => total,
                 });
             });
@@ -96,7 +99,11 @@ impl TiledJob for Stencil {
                 }
                 _ => starts,
             };
-            (workspace.routines.slide)(&Planes { window, blend: &self.blend, starts, weights }, block.cols.clone(), &tile);
+            (workspace.routines.slide)(
+                &Planes { window, blend: &self.blend, starts, weights },
+                block.cols.clone(),
+                &tile,
+            );
         } else {
             self.pool(&starts, &block, &tile);
         }

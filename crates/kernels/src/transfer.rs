@@ -21,7 +21,8 @@ pub(crate) struct Route {
 
 impl Route {
     pub(crate) fn new(from: &[Axis], to: &[Axis]) -> Self {
-        let mut axes: Vec<[Axis; 2]> = from.iter().zip(to).filter(|pair| pair.0.0 != 1).map(|(&a, &b)| [a, b]).collect();
+        let mut axes: Vec<[Axis; 2]> =
+            from.iter().zip(to).filter(|pair| pair.0.0 != 1).map(|(&a, &b)| [a, b]).collect();
         axes.sort_by_key(|[_, to]| Reverse(to.1.unsigned_abs()));
         axes.dedup_by(|inner, outer| {
             let continues = (0..2).all(|side| outer[side].1 == inner[side].1 * inner[side].0 as isize);
@@ -134,7 +135,8 @@ struct Repeat {
 
 impl Job for Repeat {
     unsafe fn run(&self, workspace: &mut Workspace) -> Checked<()> {
-        let (last, slice) = (self.extent - 1, |index: isize| self.first_slice.offset((self.before + index) * self.axis.1));
+        let (last, slice) =
+            (self.extent - 1, |index: isize| self.first_slice.offset((self.before + index) * self.axis.1));
         for index in (-self.before..0).chain(self.extent..self.axis.0 as isize - self.before) {
             let source = match self.mode {
                 PadMode::Reflect if last > 0 => last - (index.rem_euclid(2 * last) - last).abs(),

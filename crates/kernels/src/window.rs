@@ -80,7 +80,12 @@ impl Window {
     pub(crate) fn new(slides: &[Slide]) -> Self {
         let (outer, last) = (&slides[..slides.len() - 1], slides[slides.len() - 1]);
         let inside = (0..last.taps).map(|tap| last.inside(tap)).collect();
-        Self { outer: outer.into(), last, lines: outer.iter().fold(1, |lines, slide| slide.taps.saturating_mul(lines)), inside }
+        Self {
+            outer: outer.into(),
+            last,
+            lines: outer.iter().fold(1, |lines, slide| slide.taps.saturating_mul(lines)),
+            inside,
+        }
     }
 
     #[inline(always)]
@@ -190,7 +195,10 @@ impl Image {
                     routines.copy(&zero, &part(filled..at + inside.start));
                 }
                 let origin = starts.origin.offset(offset + window.tap_offset(outputs.start + inside.start, tap));
-                routines.copy(&Patch { origin, col_stride: window.step(), ..starts }, &part(at + inside.start..at + inside.end));
+                routines.copy(
+                    &Patch { origin, col_stride: window.step(), ..starts },
+                    &part(at + inside.start..at + inside.end),
+                );
                 filled = at + inside.end;
             }
             if filled < panel.cols {

@@ -69,7 +69,8 @@ impl Executor {
         let arena = allocate(program.arena_bytes(), "the arena")?;
         let statics = Statics::new(oracle, plan, weight, &mut runner)?;
 
-        let of_buffer = |buffer: &Buffer| Extent::of(&arena, buffer.layout.offset..buffer.layout.offset + buffer.bytes());
+        let of_buffer =
+            |buffer: &Buffer| Extent::of(&arena, buffer.layout.offset..buffer.layout.offset + buffer.bytes());
         let writable = |value: Value| program.buffer_of(value).map_or(Extent::EMPTY, of_buffer);
         let readable = |value: Value| statics.extent(plan, value).unwrap_or_else(|| writable(value));
         let prepare = |&value: &Value| {

@@ -94,7 +94,8 @@ impl Extent {
         // Wider than `View::span`, so that no stride can overflow it.
         let reaches = view.axes().iter().map(|&(extent, stride)| stride as i128 * (extent as i128 - 1));
         let origin = view.offset() as i128;
-        let (low, high) = reaches.fold((origin, origin), |(low, high), reach| (low + reach.min(0), high + reach.max(0)));
+        let (low, high) =
+            reaches.fold((origin, origin), |(low, high), reach| (low + reach.min(0), high + reach.max(0)));
         if low < 0 || high >= (self.bytes / node.ty.dtype.bytes()) as i128 {
             return Err(misplaced(node, "reaches outside its buffer"));
         }

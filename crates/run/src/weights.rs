@@ -34,7 +34,8 @@ impl Files {
     /// The bytes of the weight `node`.
     pub(crate) fn load(&mut self, node: &Node, weight: Weight) -> Checked<Block> {
         let Node { name, ty, .. } = node;
-        let refusal = |why: String, fix: &str| Diagnostic::error("weights", why).at_value(name, "this weight").help(fix);
+        let refusal =
+            |why: String, fix: &str| Diagnostic::error("weights", why).at_value(name, "this weight").help(fix);
         match weight {
             Weight::Tensor(tensor) if tensor.ty() == ty => Ok(Block::Tensor(tensor)),
             Weight::Tensor(tensor) => Err(refusal(

@@ -25,7 +25,8 @@ impl Formula {
                     frame.fold(&pass.fold, &part, block.cols.end, &mut total);
                 }
             }
-            parts(if self.is_reduced { 0..1 } else { block.cols.clone() }).for_each(|part| self.finish(&mut frame, &part));
+            parts(if self.is_reduced { 0..1 } else { block.cols.clone() })
+                .for_each(|part| self.finish(&mut frame, &part));
         }
     }
 
@@ -58,7 +59,8 @@ impl Frame<'_> {
     /// A register's own memory.
     #[inline(always)]
     fn scratch(&mut self, register: Register, lane: DType, block: &Block, is_per_row: bool) -> Patch {
-        let start = self.workspace.start(Area::Registers, DType::U64).offset((register as usize * self.capacity) as isize);
+        let start =
+            self.workspace.start(Area::Registers, DType::U64).offset((register as usize * self.capacity) as isize);
         let (pitch, cols) = if is_per_row { (1, (1, 0)) } else { (self.pitch as isize, (block.cols.len(), 1)) };
         Patch::new(Pointer { dtype: lane, ..start }, (block.rows.len(), pitch), cols)
     }
@@ -69,16 +71,22 @@ impl Frame<'_> {
         let mut result = direct.unwrap_or_else(|| self.scratch(target, lane, block, is_per_row));
         let Workspace { routines, registers, .. } = &mut *self.workspace;
         let [a, b, c] = sources.map(|source| &registers[source as usize]);
-        let fill = |element: &dyn Fn(usize, usize) -> Scalar| result.each(|row, col| result.at(row, col).set(element(row, col)));
+        let fill = |element: &dyn Fn(usize, usize) -> Scalar| {
+            result.each(|row, col| result.at(row, col).set(element(row, col)))
+        };
         match operation {
             Operation::Head => {
                 if let Some((sums, whole)) = self.head {
-                    result = Patch { origin: sums.at(block.rows.start - whole.rows.start, block.cols.start - whole.cols.start), ..*sums };
+                    result = Patch {
+                        origin: sums.at(block.rows.start - whole.rows.start, block.cols.start - whole.cols.start),
+                        ..*sums
+                    };
                 }
             }
             Operation::Literal(word) => result = Patch::uniform(Pointer::to_word(word, lane)),
             Operation::Load(grid) => {
-                let block = Block { rows: block.rows.clone(), cols: if is_per_row { 0..1 } else { block.cols.clone() } };
+                let block =
+                    Block { rows: block.rows.clone(), cols: if is_per_row { 0..1 } else { block.cols.clone() } };
                 match grid.patch(&block, lane).filter(|patch| matches!(patch.col_stride, 0 | 1)) {
                     Some(patch) => result = patch,
                     None => grid.load(&block, &result, routines),

@@ -54,7 +54,13 @@ impl Factors {
 ///
 /// The right operand has contiguous rows. Each element of the left is broadcast against one of them.
 #[inline(always)]
-pub(super) unsafe fn outer_products<V: Vector>(left: &Patch, right: &Patch, sums: &Patch, resumes: bool, ahead: &Patch) {
+pub(super) unsafe fn outer_products<V: Vector>(
+    left: &Patch,
+    right: &Patch,
+    sums: &Patch,
+    resumes: bool,
+    ahead: &Patch,
+) {
     let (mut factors, mut row) = (Factors::new(left, right, sums, resumes, ahead), 0);
     while row < sums.rows {
         row += match sums.rows - row {

@@ -102,7 +102,7 @@ unsafe fn along<V: Vector, const BLEND: u8, const STEP: isize, const COUNT: usiz
     }
 }
 
-/// How many taps of each window lie inside the plane.
+/// How many taps of each window lie inside the plane, but at least 1, so that the mean of none is 0.
 #[inline(always)]
 unsafe fn count<V: Vector>(window: &Window, row: usize, outputs: &Range<usize>) -> V {
     let lines = (0..window.lines()).filter(|&line| window.line_offset(row, line).is_some()).count();
@@ -110,5 +110,5 @@ unsafe fn count<V: Vector>(window: &Window, row: usize, outputs: &Range<usize>) 
     for tap in 0..window.width() {
         count = count.add(V::load_some(each.as_ptr(), bits(window.inside(tap, outputs)), V::zero()));
     }
-    count
+    count.greater(V::splat(1.0))
 }

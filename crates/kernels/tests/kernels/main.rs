@@ -1,0 +1,8 @@
+//! Every kernel against the reference evaluator, in many layouts, on each instruction set and thread count.
+
+mod accuracy;
+mod formulas;
+mod harness;
+mod movement;
+mod products;
+mod windows;
