@@ -23,15 +23,15 @@ pub struct Builder<'a> {
     oracle: &'a dyn Oracle,
     graph: Graph,
     names: Names,
-    /// What new nodes are named after, and their provenance.
-    stem: Name,
+    /// The value that is being defined, whose name new nodes bear until it is done, and their provenance.
+    stem: Option<Name>,
     origin: Origin,
 }
 
 impl<'a> Builder<'a> {
     /// An empty graph.
     pub fn new(oracle: &'a dyn Oracle) -> Self {
-        Self { oracle, graph: Graph::default(), names: Names::default(), stem: "t".into(), origin: Origin::default() }
+        Self { oracle, graph: Graph::default(), names: Names::default(), stem: None, origin: Origin::default() }
     }
 
     /// An empty graph whose new names clash with none of `old`'s.
@@ -80,7 +80,7 @@ impl<'a> Builder<'a> {
                 (meaning.op.clone(), meaning.result.clone())
             }
         };
-        let name = self.names.fresh(&self.stem);
+        let name = self.stem.clone().unwrap_or_else(|| self.names.fresh(&"t".into()));
         self.graph.nodes.push(Node { name, op, operands: operands.into(), ty, origin: self.origin.clone() });
         Ok(Value::at(self.graph.nodes.len() - 1))
     }
@@ -111,14 +111,19 @@ impl<'a> Builder<'a> {
     ) -> Result<Value, E> {
         let first_new = self.graph.nodes.len();
         self.names.reserve(name);
-        let outer = (std::mem::replace(&mut self.stem, name.clone()), std::mem::replace(&mut self.origin, origin));
+        let outer = (self.stem.replace(name.clone()), std::mem::replace(&mut self.origin, origin));
         let made = make(self);
         (self.stem, self.origin) = outer;
-        let value = made?;
-        if value.index() >= first_new && !self[value].op.is_parameter() {
-            self.graph.nodes[value.index()].name = name.clone();
+        // Numbering comes last so that the usual definition, of one node, makes no name only to discard it.
+        let result = made.as_ref().ok().map(|value| value.index());
+        for (index, node) in self.graph.nodes.iter_mut().enumerate().skip(first_new) {
+            if Some(index) == result && !node.op.is_parameter() {
+                node.name = name.clone();
+            } else if node.name == *name && !node.op.is_parameter() {
+                node.name = self.names.fresh(name);
+            }
         }
-        Ok(value)
+        made
     }
 
     /// Adds a copy of `graph` whose parameters are `operands`, and gives its outputs. `add` adds each node.
