@@ -165,8 +165,10 @@
   require:
     - { that: rank(x) >= 2 and size > 0, otherwise: it needs channels on axis 1 and a positive `size` }
   body: |
-    squares = reshape(mul(x, x), shape=[shape(x)[0], 1, shape(x)[1], product(shape(x)[2:])])
+    wide = if dtype(x) == f16 then cast(x, to=f32) else x
+    squares = reshape(mul(wide, wide), shape=[shape(x)[0], 1, shape(x)[1], product(shape(x)[2:])])
     pads = [int((size - 1) / 2), 0, int(size / 2), 0]
     near = average_pool(squares, kernel_shape=[size, 1], pads=pads, count_include_pad=true)
-    div(x, pow(add(mul(reshape(near, shape=shape(x)), alpha), bias), beta))
+    y = div(wide, pow(add(mul(reshape(near, shape=shape(x)), alpha), bias), beta))
+    if dtype(x) == f16 then cast(y, to=f16) else y
   onnx: { name: LRN }

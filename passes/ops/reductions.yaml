@@ -166,7 +166,9 @@
       ceil_mode=ceil_mode))[2:]
     ends = [(windows[i] - 1) * strides[i] + (kernel_shape[i] - 1) * dilations[i] + 1 for i in range(n)]
     after = [max(0, ends[i] - pads[i] - shape(x)[i + 2]) for i in range(n)]
-    mean = average_pool(pow(abs(x), p), kernel_shape=kernel_shape, strides=strides, dilations=dilations,
+    wide = if dtype(x) == f16 then cast(x, to=f32) else x
+    mean = average_pool(pow(abs(wide), p), kernel_shape=kernel_shape, strides=strides, dilations=dilations,
       pads=pads[:n] + after, count_include_pad=true)
-    pow(mul(mean, product(kernel_shape)), 1 / p)
+    y = pow(mul(mean, product(kernel_shape)), 1 / p)
+    if dtype(x) == f16 then cast(y, to=f16) else y
   onnx: { name: LpPool }
