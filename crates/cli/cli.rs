@@ -9,7 +9,7 @@ use indicatif::ProgressBar;
 use tuck_driver::Database;
 use tuck_ir::Diagnostic;
 
-use crate::commands::{Session, compile, run, verify};
+use crate::commands::{Session, check, compile, explain, init, list, pack, run, show, test, tradeoff, verify};
 pub use crate::disk::Disk;
 
 /// Compiles a tensor graph into a program that runs in the least memory, and proves that program safe.
@@ -28,6 +28,22 @@ enum Command {
     Run(run::Arguments),
     /// Compare the lowered program with the reference evaluator
     Verify(verify::Arguments),
+    /// Say why the peak is what it is, or where one tensor lives and why
+    Explain(explain::Arguments),
+    /// Check YAML files and programs, and test rules for soundness
+    Check(check::Arguments),
+    /// Write a small project to start from
+    Init(init::Arguments),
+    /// Lower a project's programs, and compare them with their snapshots
+    Test(test::Arguments),
+    /// List the passes, ops, pipelines or targets
+    List(list::Arguments),
+    /// Print a pipeline fully expanded, a pass, an op, a target or a schema
+    Show(show::Arguments),
+    /// Give offsets to the buffers of a CSV file
+    Pack(pack::Arguments),
+    /// Print what each smaller arena costs in arithmetic and steps
+    Tradeoff(tradeoff::Arguments),
 }
 
 /// Runs the command that the process was given. The status is 0 when done, 1 on a refusal and 2 on bad usage.
@@ -44,6 +60,14 @@ pub fn main() -> ExitCode {
         Command::Compile(arguments) => arguments.run(&mut session),
         Command::Run(arguments) => arguments.run(&mut session),
         Command::Verify(arguments) => arguments.run(&mut session),
+        Command::Explain(arguments) => arguments.run(&mut session),
+        Command::Check(arguments) => arguments.run(&mut session),
+        Command::Init(arguments) => arguments.run(&mut session),
+        Command::Test(arguments) => arguments.run(&mut session),
+        Command::List(arguments) => arguments.run(&mut session),
+        Command::Show(arguments) => arguments.run(&mut session),
+        Command::Pack(arguments) => arguments.run(&mut session),
+        Command::Tradeoff(arguments) => arguments.run(&mut session),
     }));
     let status = match outcome {
         Ok(Ok(())) => ExitCode::SUCCESS,

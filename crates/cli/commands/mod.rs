@@ -1,7 +1,15 @@
 //! The commands, and the options that they share.
 
+pub(crate) mod check;
 pub(crate) mod compile;
+pub(crate) mod explain;
+pub(crate) mod init;
+pub(crate) mod list;
+pub(crate) mod pack;
 pub(crate) mod run;
+pub(crate) mod show;
+pub(crate) mod test;
+pub(crate) mod tradeoff;
 pub(crate) mod verify;
 
 use std::sync::Arc;
