@@ -90,12 +90,15 @@ impl Patch {
     }
 
     unsafe fn convert<From, To>(self, source: &Self, convert: impl Fn(From) -> To) {
-        let source = *source;
-        for row in 0..self.rows {
-            let (from, to) = (source.at(row, 0).address.cast::<From>(), self.at(row, 0).address.cast::<To>());
-            for col in 0..self.cols as isize {
+        // The inner loop takes the shorter steps.
+        let is_columnar = self.rows >= 8
+            && source.row_stride.abs() + self.row_stride.abs() < source.col_stride.abs() + self.col_stride.abs();
+        let (source, target) = if is_columnar { (source.transposed(), self.transposed()) } else { (*source, self) };
+        for row in 0..target.rows {
+            let (from, to) = (source.at(row, 0).address.cast::<From>(), target.at(row, 0).address.cast::<To>());
+            for col in 0..target.cols as isize {
                 let element = from.offset(col * source.col_stride).read_unaligned();
-                to.offset(col * self.col_stride).write_unaligned(convert(element));
+                to.offset(col * target.col_stride).write_unaligned(convert(element));
             }
         }
     }

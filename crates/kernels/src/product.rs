@@ -44,8 +44,10 @@ impl Method {
         };
         match () {
             () if sums != DType::F32 => Self::Wide,
-            () if depth >= 64 && (cols <= 8 || (down.1 == 1 && rows <= tune("DR", 16))) => Self::Dots,
-            () if across == (cols, 1) && rows <= tune("SR", 32) => Self::Streamed,
+            () if depth >= 64 && cols <= 8 => Self::Dots,
+            // Each dot product ends in a sum across lanes, which only enough terms repay.
+            () if down.1 == 1 && rows <= 32 && depth >= 16 * rows => Self::Dots,
+            () if across == (cols, 1) && rows <= 64 => Self::Streamed,
             () => Self::Packed,
         }
     }
@@ -53,16 +55,12 @@ impl Method {
     /// The most terms and the most columns of a panel.
     fn panel(self) -> (usize, usize) {
         match self {
-            Self::Packed => (tune("PK", 288), tune("PN", 5) * STRIP_COLS),
-            Self::Streamed => (tune("SK", 32), tune("SN", 24) * STRIP_COLS),
-            Self::Dots => (tune("DK", 2048), tune("DN", STRIP_COLS)),
+            Self::Packed => (144, 10 * STRIP_COLS),
+            Self::Streamed => (16, 24 * STRIP_COLS),
+            Self::Dots => (2048, STRIP_COLS),
             Self::Wide => (128, 4 * STRIP_COLS),
         }
     }
-}
-
-fn tune(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
 }
 
 pub(crate) struct Product {
@@ -167,7 +165,11 @@ impl Product {
         let (start, cols) =
             if strip.end < tile.rows.end { (strip.end, terms.clone()) } else { (tile.rows.start, next_terms) };
         let rows = start..tile.rows.end.min(start + STRIP_ROWS);
-        self.left.patch(&Block { rows, cols }, self.sums).filter(Patch::has_dense_rows)
+        let next = self.left.patch(&Block { rows, cols }, self.sums)?;
+        // The rows of a transposed convolution's weights are close together, and their columns far apart.
+        let across =
+            || Patch::new(next.origin, (next.cols, next.col_stride), (next.rows * next.row_stride as usize, 1));
+        if next.has_dense_rows() { Some(next) } else { (1..=16).contains(&next.row_stride).then(across) }
     }
 }
 

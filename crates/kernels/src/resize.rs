@@ -44,7 +44,11 @@ impl Taps {
     fn each(&self, index: usize, mut visit: impl FnMut(Tap)) {
         match self {
             Self::Kept(stride) => visit((index as isize * stride, 1.0)),
-            Self::Listed { starts, taps } => taps[starts[index]..starts[index + 1]].iter().copied().for_each(visit),
+            Self::Listed { starts, taps } => match taps[starts[index]..starts[index + 1]] {
+                [only] => visit(only),
+                [first, second] => [first, second].into_iter().for_each(visit),
+                ref many => many.iter().copied().for_each(visit),
+            },
         }
     }
 }
@@ -78,17 +82,12 @@ impl Resample {
     }
 
     /// Adds the weighted taps of each column to a row of f64.
-    unsafe fn blend(
-        &self,
-        (line, scale): (Pointer, f64),
-        cols: Range<usize>,
-        row: Pointer,
-        get: impl Fn(Pointer) -> f64,
-    ) {
+    unsafe fn blend<T: Into<f64>>(&self, line: Pointer, scale: f64, cols: Range<usize>, row: Pointer) {
+        let (from, to) = (line.address.cast::<T>(), row.address.cast::<f64>());
         for (at, col) in cols.enumerate() {
             let mut total = 0.0;
-            self.last.each(col, |(offset, weight)| total += weight * get(line.offset(offset)));
-            *row.address.cast::<f64>().add(at) += scale * total;
+            self.last.each(col, |(offset, weight)| total += weight * from.offset(offset).read_unaligned().into());
+            *to.add(at) += scale * total;
         }
     }
 }
@@ -119,8 +118,9 @@ impl TiledJob for Resample {
                     (true, 2) => self.pick::<u16>(line, cols, row),
                     (true, 4) => self.pick::<u32>(line, cols, row),
                     (true, _) => self.pick::<u64>(line, cols, row),
-                    (false, 4) => self.blend((line, weight), cols, row, |tap| tap.read::<f32>().into()),
-                    (false, _) => self.blend((line, weight), cols, row, |tap| tap.get().as_f64()),
+                    (false, 2) => self.blend::<half::f16>(line, weight, cols, row),
+                    (false, 4) => self.blend::<f32>(line, weight, cols, row),
+                    (false, _) => self.blend::<f64>(line, weight, cols, row),
                 }
             });
         }

@@ -67,6 +67,9 @@ impl Executor {
             }
         }
         let arena = allocate(program.arena_bytes(), "the arena")?;
+        // Steps stride across the whole arena. If the advice is refused, they are merely a little slower.
+        #[cfg(target_os = "linux")]
+        let _ = arena.advise(memmap2::Advice::HugePage);
         let statics = Statics::new(oracle, plan, weight, &mut runner)?;
 
         let of_buffer =

@@ -110,19 +110,22 @@ impl Frame<'_> {
     unsafe fn fold(&mut self, fold: &Fold, block: &Block, length: usize, total: &mut Scalar) {
         let result = self.scratch(fold.target, fold.lane, block, true);
         let Workspace { routines, registers, .. } = &mut *self.workspace;
+        let source = Patch { rows: result.rows, cols: block.cols.len(), ..registers[fold.source as usize] };
+        registers[fold.target as usize] = result;
+        let is_folded = fold.lane == DType::F32 && length > 0 && (routines.fold)(fold.op, &source, &result);
+        if is_folded && source.cols == length {
+            (0..result.rows).filter(|_| fold.is_mean).for_each(|row| *result.row(row) /= length as f32);
+            return;
+        }
         for row in 0..result.rows {
-            let line = registers[fold.source as usize].part(row..row + 1, 0..block.cols.len());
-            let combine = |total: Scalar, element: Scalar| scalar::binary(fold.op, total, element);
-            *total = match (fold.lane == DType::F32).then(|| (routines.fold)(fold.op, &line)).flatten() {
-                Some(part) => combine(*total, Scalar::Float(part.into())),
-                None => (0..line.cols).map(|col| line.at(0, col).get()).fold(*total, combine),
-            };
+            let terms = if is_folded { result } else { source };
+            *total =
+                (0..terms.cols).fold(*total, |total, col| scalar::binary(fold.op, total, terms.at(row, col).get()));
             if block.cols.end == length {
                 let whole = std::mem::replace(total, fold.identity);
                 let mean = || scalar::binary(Binary::Div, whole, Scalar::Int(length as i128));
                 result.at(row, 0).set(if fold.is_mean { mean() } else { whole });
             }
         }
-        registers[fold.target as usize] = result;
     }
 }

@@ -98,41 +98,38 @@ pub(super) unsafe fn select<V: Vector>(condition: &Patch, a: &Patch, b: &Patch, 
     map!(result = |condition, a, b| condition.choose::<EQUAL>(V::zero(), b, a));
 }
 
-/// Combines the elements of one row, if `op` has a vector form.
+/// Combines each row of `x` into an element of the column `result`, if `op` has a vector form.
 #[inline(always)]
-pub(super) unsafe fn fold<V: Vector>(op: Binary, row: &Patch) -> Option<f32> {
-    macro_rules! lanes {
-        ($combine:ident, $identity:expr) => {{
-            let (identity, mut col) = (V::splat($identity), 0);
-            // Several totals hide the latency, and shorten each chain of roundings.
-            let mut totals = [identity; 4];
-            while col + 4 * V::LANES <= row.cols {
-                unrolled!(n < 4 => { totals[n] = totals[n].$combine(V::load(row.row(0).add(col + n * V::LANES))) });
-                col += 4 * V::LANES;
+pub(super) unsafe fn fold<V: Vector>(op: Binary, x: &Patch, result: &Patch) -> bool {
+    let (x, result) = (*x, *result);
+    macro_rules! fold {
+        ($combine:ident, $identity:expr) => {
+            for row in 0..x.rows {
+                let (identity, line, mut col) = (V::splat($identity), x.row(row), 0);
+                // Several totals hide the latency, and shorten each chain of roundings.
+                let mut totals = [identity; 4];
+                while col + 4 * V::LANES <= x.cols {
+                    unrolled!(n < 4 => { totals[n] = totals[n].$combine(V::load(line.add(col + n * V::LANES))) });
+                    col += 4 * V::LANES;
+                }
+                let mut total = totals[0].$combine(totals[1]).$combine(totals[2].$combine(totals[3]));
+                while col < x.cols {
+                    total = total.$combine(V::load_some(line.add(col), bits(0..V::LANES.min(x.cols - col)), identity));
+                    col += V::LANES;
+                }
+                unrolled!(_halving < V::LANES.ilog2() as usize => {
+                    total = total.evens(total).$combine(total.odds(total));
+                });
+                *result.row(row) = total.to_array()[0];
             }
-            let mut total = totals[0].$combine(totals[1]).$combine(totals[2].$combine(totals[3]));
-            while col < row.cols {
-                let lanes = bits(0..V::LANES.min(row.cols - col));
-                total = total.$combine(V::load_some(row.row(0).add(col), lanes, identity));
-                col += V::LANES;
-            }
-            total
-        }};
-    }
-    macro_rules! extreme {
-        ($combine:ident, $identity:expr) => {{
-            let mut total = lanes!($combine, $identity);
-            unrolled!(_halving < V::LANES.ilog2() as usize => {
-                total = total.evens(total).$combine(total.odds(total));
-            });
-            total.to_array()[0]
-        }};
+        };
     }
     match op {
-        _ if !row.has_dense_rows() => None,
-        Binary::Add => Some(lanes!(add, 0.0).sum()),
-        Binary::Max => Some(extreme!(max, f32::NEG_INFINITY)),
-        Binary::Min => Some(extreme!(min, f32::INFINITY)),
-        _ => None,
+        _ if !x.has_dense_rows() => return false,
+        Binary::Add => fold!(add, 0.0),
+        Binary::Max => fold!(max, f32::NEG_INFINITY),
+        Binary::Min => fold!(min, f32::INFINITY),
+        _ => return false,
     }
+    true
 }

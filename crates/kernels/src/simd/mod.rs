@@ -101,7 +101,7 @@ routines! {
         map::unary(op: Unary, x: &Patch, result: &Patch) -> bool;
         map::binary(op: Binary, a: &Patch, b: &Patch, result: &Patch) -> bool;
         map::select(condition: &Patch, a: &Patch, b: &Patch, result: &Patch);
-        map::fold(op: Binary, row: &Patch) -> Option<f32>;
+        map::fold(op: Binary, x: &Patch, result: &Patch) -> bool;
         multiply::outer_products(left: &Patch, right: &Patch, sums: &Patch, resumes: bool, ahead: &Patch);
         multiply::dot_products(left: &Patch, right: &Patch, sums: &Patch, resumes: bool, ahead: &Patch);
         slide::slide(planes: &Planes<'_>, cols: Range<usize>, result: &Patch);

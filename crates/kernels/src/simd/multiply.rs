@@ -14,21 +14,34 @@ pub(crate) const STRIP_COLS: usize = 48;
 /// The elements of a cache line.
 const LINE: usize = 16;
 
-/// Asks for the cache lines of a patch with contiguous rows, a few at a time, while the arithmetic runs.
+/// Asks for the cache lines of a patch with contiguous rows, one at a time, while the arithmetic runs.
 struct Prefetcher {
-    patch: Patch,
-    row: usize,
-    col: usize,
+    /// The lines that are yet to be asked for.
+    left: usize,
+    next: *const f32,
+    row_end: *const f32,
+    row_length: usize,
+    row_stride: isize,
 }
 
 impl Prefetcher {
     #[inline(always)]
+    fn new(patch: &Patch) -> Self {
+        // A row that is not aligned reaches into one more line.
+        let (lines, next) = (patch.cols.div_ceil(LINE) + 1, patch.row(0));
+        let row_end = next.wrapping_add(lines * LINE);
+        Self { left: patch.rows * lines, next, row_end, row_length: lines * LINE, row_stride: patch.row_stride }
+    }
+
+    #[inline(always)]
     unsafe fn step<V: Vector>(&mut self) {
-        if self.row < self.patch.rows {
-            V::prefetch(self.patch.row(self.row).wrapping_add(self.col));
-            self.col += LINE;
-            if self.col >= self.patch.cols + LINE {
-                (self.row, self.col) = (self.row + 1, 0);
+        if self.left > 0 {
+            V::prefetch(self.next);
+            (self.left, self.next) = (self.left - 1, self.next.wrapping_add(LINE));
+            if self.next == self.row_end {
+                std::hint::cold_path();
+                self.row_end = self.row_end.wrapping_offset(self.row_stride);
+                self.next = self.row_end.wrapping_sub(self.row_length);
             }
         }
     }
@@ -43,13 +56,6 @@ struct Factors {
     ahead: Prefetcher,
 }
 
-impl Factors {
-    #[inline(always)]
-    fn new(left: &Patch, right: &Patch, sums: &Patch, resumes: bool, ahead: &Patch) -> Self {
-        Self { left: *left, right: *right, sums: *sums, resumes, ahead: Prefetcher { patch: *ahead, row: 0, col: 0 } }
-    }
-}
-
 /// Sets the sums to `left × right`, or adds that if it `resumes`, and fetches `ahead` into the cache meanwhile.
 ///
 /// The right operand has contiguous rows. Each element of the left is broadcast against one of them.
@@ -61,7 +67,8 @@ pub(super) unsafe fn outer_products<V: Vector>(
     resumes: bool,
     ahead: &Patch,
 ) {
-    let (mut factors, mut row) = (Factors::new(left, right, sums, resumes, ahead), 0);
+    let ahead = Prefetcher::new(ahead);
+    let (mut factors, mut row) = (Factors { left: *left, right: *right, sums: *sums, resumes, ahead }, 0);
     while row < sums.rows {
         row += match sums.rows - row {
             8.. if V::HAS_MANY_REGISTERS => outer_rows::<V, 8>(&mut factors, row),
@@ -74,22 +81,26 @@ pub(super) unsafe fn outer_products<V: Vector>(
 #[inline(always)]
 unsafe fn outer_rows<V: Vector, const ROWS: usize>(factors: &mut Factors, row: usize) -> usize {
     let (mut col, cols) = (0, factors.sums.cols);
-    while col + 3 * V::LANES <= cols {
-        outer_block::<V, ROWS, 3, false>(factors, row, col);
-        col += 3 * V::LANES;
-    }
-    match (cols - col).div_ceil(V::LANES) {
-        0 => {}
-        1 => outer_block::<V, ROWS, 1, true>(factors, row, col),
-        2 => outer_block::<V, ROWS, 2, true>(factors, row, col),
-        _ => outer_block::<V, ROWS, 3, true>(factors, row, col),
+    while col < cols {
+        // Two blocks of two vectors are faster than one of three and one of one.
+        let width = match (cols - col).div_ceil(V::LANES) {
+            4 => 2,
+            vectors => vectors.min(3),
+        };
+        match width {
+            1 => outer_block::<V, ROWS, 1, true>(factors, row, col),
+            2 => outer_block::<V, ROWS, 2, true>(factors, row, col),
+            _ if col + 3 * V::LANES > cols => outer_block::<V, ROWS, 3, true>(factors, row, col),
+            _ => outer_block::<V, ROWS, 3, false>(factors, row, col),
+        }
+        col += width * V::LANES;
     }
     ROWS
 }
 
-/// The sums of `ROWS` rows and `WIDTH` vectors, all in registers. The `LAST` block may end within a vector.
+/// The sums of `ROWS` rows and `WIDTH` vectors, all in registers. It may end within a vector if it is `MASKED`.
 #[inline(always)]
-unsafe fn outer_block<V: Vector, const ROWS: usize, const WIDTH: usize, const LAST: bool>(
+unsafe fn outer_block<V: Vector, const ROWS: usize, const WIDTH: usize, const MASKED: bool>(
     factors: &mut Factors,
     row: usize,
     col: usize,
@@ -97,19 +108,22 @@ unsafe fn outer_block<V: Vector, const ROWS: usize, const WIDTH: usize, const LA
     let Factors { left, right, sums, resumes, .. } = *factors;
     let lanes = bits(0..V::LANES.min(sums.cols - col - (WIDTH - 1) * V::LANES));
     let mut totals = [[V::zero(); WIDTH]; ROWS];
-    let (mut from_left, mut from_right) = (left.row(row), right.row(0).wrapping_add(col));
-    for _ in 0..left.cols {
+    let mut lefts = [left.row(row); ROWS];
+    // Hiding how the rows are spaced makes the compiler keep a register for each, and not add up strides.
+    unrolled!(m < ROWS => { lefts[m] = left.row(row + m) });
+    let (lefts, mut from_right) = (std::hint::black_box(lefts), right.row(0).wrapping_add(col));
+    for term in 0..left.cols {
         factors.ahead.step::<V>();
         let mut line = [V::zero(); WIDTH];
         unrolled!(n < WIDTH => {
             let from = from_right.add(n * V::LANES);
-            line[n] = if LAST && n + 1 == WIDTH { V::load_some(from, lanes, V::zero()) } else { V::load(from) };
+            line[n] = if MASKED && n + 1 == WIDTH { V::load_some(from, lanes, V::zero()) } else { V::load(from) };
         });
         unrolled!(m < ROWS => {
-            let factor = V::splat(from_left.offset(m as isize * left.row_stride).read_unaligned());
+            let factor = V::splat(lefts[m].add(term).read_unaligned());
             unrolled!(n < WIDTH => { totals[m][n] = factor.mul_add(line[n], totals[m][n]) });
         });
-        (from_left, from_right) = (from_left.wrapping_add(1), from_right.wrapping_offset(right.row_stride));
+        from_right = from_right.wrapping_offset(right.row_stride);
     }
     unrolled!(m < ROWS => {
         unrolled!(n < WIDTH => {
@@ -122,7 +136,8 @@ unsafe fn outer_block<V: Vector, const ROWS: usize, const WIDTH: usize, const LA
 /// As [`outer_products`], for a right operand with contiguous columns. No lane is idle, however few they are.
 #[inline(always)]
 pub(super) unsafe fn dot_products<V: Vector>(left: &Patch, right: &Patch, sums: &Patch, resumes: bool, ahead: &Patch) {
-    let (mut factors, mut col) = (Factors::new(left, &right.transposed(), sums, resumes, ahead), 0);
+    let ahead = Prefetcher::new(ahead);
+    let (mut factors, mut col) = (Factors { left: *left, right: right.transposed(), sums: *sums, resumes, ahead }, 0);
     while col < sums.cols {
         col += match sums.cols - col {
             4.. if V::HAS_MANY_REGISTERS => dot_cols::<V, 4>(&mut factors, col),

@@ -85,19 +85,24 @@ pub(super) trait Vector: Copy {
         self.choose::<UNORDERED>(self, self, self.lesser(other))
     }
 
+    /// The mask with which [`Vector::gather`] reads just these lanes.
+    #[inline(always)]
+    fn spread<const STEP: isize>(lanes: Range<usize>) -> u32 {
+        if STEP == 2 { bits(2 * lanes.start..2 * lanes.end) & 0x5555_5555 } else { bits(lanes) }
+    }
+
     /// Reads some lanes from elements that are `step` apart. `STEP` is the same, or 0 for any step.
     #[inline(always)]
-    unsafe fn gather<const STEP: isize>(from: *const f32, step: isize, lanes: Range<usize>, fill: Self) -> Self {
+    unsafe fn gather<const STEP: isize>(from: *const f32, step: isize, mask: u32, fill: Self) -> Self {
         match STEP {
-            1 => Self::load_some(from, bits(lanes), fill),
+            1 => Self::load_some(from, mask, fill),
             2 => {
-                let spread = bits(2 * lanes.start..2 * lanes.end) & 0x5555_5555;
-                let next = Self::load_some(from.wrapping_add(Self::LANES), spread >> Self::LANES, fill);
-                Self::load_some(from, spread, fill).evens(next)
+                let next = Self::load_some(from.wrapping_add(Self::LANES), mask >> Self::LANES, fill);
+                Self::load_some(from, mask, fill).evens(next)
             }
             _ => {
                 let mut values = fill.to_array();
-                for lane in lanes {
+                for lane in (0..Self::LANES).filter(|lane| mask >> lane & 1 == 1) {
                     values[lane] = from.wrapping_offset(lane as isize * step).read_unaligned();
                 }
                 Self::load(values.as_ptr())
