@@ -95,7 +95,8 @@ impl Renderer<'_> {
             let [start, end] =
                 [found.span.start, found.span.end].map(|at| at.saturating_sub(found.text.len() - text.len()));
             let line_start = text[..start].rfind('\n').map_or(0, |at| at + 1);
-            let is_short = text[line_start..].lines().next().is_none_or(|line| line.len() <= MAX_LINE);
+            let quoted = text[line_start..].lines().take(2).chain(text[..line_start].lines().next_back());
+            let is_short = quoted.map(str::len).max() <= Some(MAX_LINE);
             if is_short && report.source.as_ref().is_none_or(|source| *source.name() == *found.file) {
                 let label = Some(printable(&label.text));
                 report.labels.push(match report.source {
@@ -114,7 +115,8 @@ impl Renderer<'_> {
         let mut text = String::new();
         match GraphicalReportHandler::new_themed(theme)
             .with_wrap_lines(false)
-            .with_context_lines(0)
+            // With no line of context, miette quotes just the span and not its line.
+            .with_context_lines(1)
             .render_report(&mut text, &report)
         {
             Ok(()) => text,
