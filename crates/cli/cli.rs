@@ -11,6 +11,7 @@ use tuck_ir::Diagnostic;
 
 use crate::commands::{Session, check, compile, explain, init, list, pack, run, show, test, tradeoff, verify};
 pub use crate::disk::Disk;
+pub use crate::project::Project;
 
 /// Compiles a tensor graph into a program that runs in the least memory, and proves that program safe.
 #[derive(Parser)]
