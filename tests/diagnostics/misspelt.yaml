@@ -1,0 +1,3 @@
+passes:
+  - inplce
+  - lower

@@ -1,0 +1,3 @@
+doc: The default pipeline, with inputs that survive the run.
+extends: default
+keep: true
