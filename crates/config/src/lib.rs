@@ -7,6 +7,7 @@ pub mod options;
 mod pass;
 mod pipeline;
 mod rule;
+mod schema;
 mod target;
 mod yaml;
 

@@ -8,7 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_yaml::Value;
 use tuck_ir::Name;
 
+use crate::Target;
+use crate::op::OpFile;
 use crate::options::Nested;
+use crate::schema::{NamedOr, Options};
 
 /// A pipeline: the passes that take a graph to a program, and what they all share.
 #[derive(Deserialize, JsonSchema)]
@@ -25,11 +28,12 @@ pub(crate) struct PipelineFile {
     #[serde(default)]
     #[schemars(with = "IndexMap<String, serde_json::Value>")]
     pub(super) parameters: IndexMap<Name, Value>,
-    /// The machine, by name or path. The default is `cpu`.
-    target: Option<String>,
-    /// Files that declare ops.
+    /// The machine, by name or path, or written in place. The default is `cpu`.
     #[serde(default)]
-    ops: Vec<String>,
+    target: Nested<NamedOr<Target>>,
+    /// Files that declare ops, or ops written in place.
+    #[serde(default)]
+    ops: Nested<Vec<NamedOr<OpFile>>>,
     /// The inputs that must survive a run: a list of names, or `true` for all. Others may be overwritten.
     #[serde(default)]
     keep: Nested<Option<Keep>>,
@@ -109,7 +113,7 @@ impl JsonSchema for PassEntry {
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
         json_schema!({
-            "description": "A pass by name or path, alone or as the key of its options; or `include` or `repeat`.",
+            "description": "A pass by name or path, alone or as the key of its options; or `include` or `repeat`. Options that name an `engine` are a new pass, written in place.",
             "anyOf": [
                 { "type": "string" },
                 {
@@ -120,7 +124,7 @@ impl JsonSchema for PassEntry {
                         "include": { "description": "A pipeline, by name or path, whose passes and ops to take.", "type": "string" },
                         "repeat": generator.subschema_for::<Repeat>(),
                     },
-                    "additionalProperties": { "type": ["object", "null"] },
+                    "additionalProperties": { "anyOf": [{ "type": "null" }, generator.subschema_for::<Options>()] },
                 },
             ],
         })

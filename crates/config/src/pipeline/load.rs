@@ -41,7 +41,7 @@ pub(super) struct Loader<'a> {
     // The outermost file that sets one of these decides it.
     parameters: BTreeMap<Name, Value>,
     shared: BTreeMap<&'static str, Document>,
-    op_files: Vec<Name>,
+    declared: Vec<Site>,
     ops: Vec<OpDeclaration>,
 }
 
@@ -70,7 +70,7 @@ impl<'a> Loader<'a> {
             files_read: 0,
             parameters,
             shared,
-            op_files: Vec::new(),
+            declared: Vec::new(),
             ops: Vec::new(),
         }
     }
@@ -90,6 +90,7 @@ impl<'a> Loader<'a> {
         self.set_options(&mut drafts)?;
         let passes = self.passes(drafts, None)?;
         let target = match (&self.overrides.target, self.shared.get("target").cloned()) {
+            (None, Some(target)) if target.value.is_mapping() => self.substituted(&target)?.read()?,
             (None, Some(named)) => self.following(Folder::Targets, &named, |_, target| target.read())?,
             (name, _) => self
                 .files
@@ -173,21 +174,26 @@ impl<'a> Loader<'a> {
                 return Err(bad(&document.site, "this pipeline has no passes", "add `passes:`, or `extends: default`"));
             }
         };
-        for named in list(document, "ops")? {
-            self.following(Folder::Ops, &named, |this, ops| {
-                let path =
-                    ops.site.file().filter(|path| !path.starts_with(crate::BUILT_IN) && !this.op_files.contains(path));
-                if let Some(path) = path {
-                    this.op_files.push(path.clone());
-                    this.ops.extend(read_ops(ops)?);
-                }
-                Ok(())
-            })?;
+        for entry in list(document, "ops")? {
+            match entry.value.is_mapping() {
+                true => self.declare(&entry)?,
+                false => self.following(Folder::Ops, &entry, Self::declare)?,
+            }
         }
         for edit in list(document, "edits")? {
             self.edit(&mut drafts, &edit)?;
         }
         Ok(drafts)
+    }
+
+    /// Adds ops, unless they are built in or have been reached by another way.
+    fn declare(&mut self, ops: &Document) -> Read<()> {
+        let is_built_in = ops.site.file().is_some_and(|path| path.starts_with(crate::BUILT_IN));
+        if !is_built_in && !self.declared.contains(&ops.site) {
+            self.declared.push(ops.site.clone());
+            self.ops.extend(read_ops(ops)?);
+        }
+        Ok(())
     }
 
     /// The passes that the list under `key` stands for.
@@ -219,6 +225,11 @@ impl<'a> Loader<'a> {
                         body: DraftBody::Repeat(self.entries(&group, "passes")?, limit),
                     });
                 }
+                (Some(name), Some(pass)) if pass.get("engine").is_some() => drafts.push(Draft {
+                    name: name.into(),
+                    site: named.site.clone(),
+                    body: DraftBody::Layers(vec![pass]),
+                }),
                 (_, options) => drafts.push(self.following(Folder::Passes, &named, |_, file| {
                     let layers =
                         std::iter::once(file.clone()).chain(options.filter(|options| !options.value.is_null()));

@@ -1,13 +1,14 @@
 //! Pipelines: reading one, with all that it includes and extends.
 
 mod build;
+mod expand;
 mod file;
 mod load;
 
 use std::collections::BTreeMap;
 
 pub use file::Keep;
-pub(crate) use file::PassEntry;
+pub(crate) use file::{PassEntry, PipelineFile};
 use tuck_ir::{Diagnostic, Name, Site};
 
 use crate::{Files, OpDeclaration, Pass, Target};

@@ -6,7 +6,9 @@ pub use outline::Outline;
 use serde::de::DeserializeOwned;
 use serde_path_to_error::Segment;
 use serde_yaml::Value;
-use tuck_ir::{Diagnostic, Name, Site, did_you_mean};
+use tuck_ir::{Diagnostic, Name, Site, YamlKey, did_you_mean};
+
+use crate::Files;
 
 /// A YAML node's value, and the way to it. It holds no position, so comments and layout don't change it.
 #[derive(Clone, Debug, PartialEq)]
@@ -41,6 +43,27 @@ impl Document {
             mapping.retain(|key, _| !key.as_str().is_some_and(|key| key.starts_with('.')));
         }
         Ok(Self { value, site: Site::yaml(file) })
+    }
+
+    /// The node at a site.
+    pub fn at(files: &dyn Files, site: &Site) -> Result<Self, Diagnostic> {
+        let lost = || Diagnostic::bug("a site names no YAML node");
+        let Site::Yaml { file, path, .. } = site else { return Err(lost()) };
+        let descend = |node: Self, key: &YamlKey| match key {
+            YamlKey::Field(name) | YamlKey::Key(name) => node.get(name),
+            YamlKey::Item(index) => node.items()?.into_iter().nth(*index),
+        };
+        path.iter().try_fold(files.document(file)?, descend).ok_or_else(lost)
+    }
+
+    /// The node's value. A number that JSON lacks becomes the expression for it.
+    pub fn to_json(&self) -> serde_json::Value {
+        match (self.items(), self.entries(), self.value.as_f64()) {
+            (Some(items), ..) => items.iter().map(Self::to_json).collect(),
+            (_, Some(entries), _) => entries.into_iter().map(|(key, node)| (key, node.to_json())).collect(),
+            (.., Some(number)) if !number.is_finite() => tuck_ir::Scalar::Float(number).to_string().into(),
+            _ => serde_json::to_value(&self.value).unwrap_or_default(),
+        }
     }
 
     /// The items of a list.

@@ -1,0 +1,91 @@
+//! Typed pipelines and passes back to YAML that names no other file, and that reads back to the same.
+
+use serde_json::{Map, Value, json};
+use tuck_ir::Diagnostic;
+
+use super::Pipeline;
+use crate::{Code, Document, Engine, EngineName, Files, Pass, Priority, Rule};
+
+impl Pipeline {
+    /// The pipeline with its target, ops, passes and rules written in place, and every option given.
+    pub fn expanded(&self, files: &dyn Files) -> Result<Value, Diagnostic> {
+        let ops = self.ops.iter().map(|op| Ok(Document::at(files, &op.site)?.to_json()));
+        Ok(without_blanks(json!({
+            "doc": self.doc,
+            "target": self.target,
+            "keep": self.keep,
+            "rounding": self.rounding,
+            "ops": ops.collect::<Result<Vec<_>, Diagnostic>>()?,
+        }))
+        .into_iter()
+        .chain([("passes".into(), entries(self.passes.iter().map(|(pass, _)| pass)))])
+        .collect())
+    }
+}
+
+impl Pass {
+    /// The pass as a file would hold it, with its rules written in place and every option given.
+    pub fn expanded(&self) -> Value {
+        let (engine, options, nested) = match &self.engine {
+            Engine::Fold(options) => (EngineName::Fold, json!(options), json!({})),
+            Engine::Rewrite { options, rules } => {
+                (EngineName::Rewrite, json!(options), json!({ "rules": Vec::from_iter(rules.iter().map(rule)) }))
+            }
+            Engine::Narrow => (EngineName::Narrow, json!({}), json!({})),
+            Engine::Fuse(options) => (EngineName::Fuse, json!(options), json!({})),
+            Engine::Fit { options, measure } => {
+                (EngineName::Fit, json!(options), json!({ "measure": entries(measure) }))
+            }
+            Engine::Inplace { options, rules, priorities, values } => (
+                EngineName::Inplace,
+                json!(options),
+                json!({
+                    "priorities": by_key(priorities),
+                    "values": by_key(values),
+                    "rules": Vec::from_iter(rules.iter().map(rule)),
+                }),
+            ),
+            Engine::Schedule { options, priorities } => {
+                (EngineName::Schedule, json!(options), json!({ "priorities": by_key(priorities) }))
+            }
+            Engine::Lower => (EngineName::Lower, json!({}), json!({})),
+            Engine::Pack(options) => (EngineName::Pack, json!(options), json!({})),
+            Engine::Custom { name, options } => {
+                let options: Map<String, Value> = serde_json::from_str(options).unwrap_or_default();
+                return [("engine".into(), json!(name))].into_iter().chain(options).collect();
+            }
+            Engine::Repeat { passes, limit } => return json!({ "limit": limit, "passes": entries(passes) }),
+        };
+        let options = options.as_object().cloned().unwrap_or_default();
+        [("engine".into(), json!(engine))].into_iter().chain(options).chain(without_blanks(nested)).collect()
+    }
+}
+
+fn entries<'a>(passes: impl IntoIterator<Item = &'a Pass>) -> Value {
+    passes.into_iter().map(|pass| json!({ &*pass.name: pass.expanded() })).collect()
+}
+
+fn by_key(priorities: &[Priority]) -> Value {
+    priorities.iter().map(|given| (&*given.key, given.priority)).collect()
+}
+
+fn rule(rule: &Rule) -> Map<String, Value> {
+    let texts = |codes: &[Code]| match codes {
+        [only] => json!(only.text),
+        _ => codes.iter().map(|code| code.text.as_str()).collect(),
+    };
+    without_blanks(json!({
+        "name": rule.name,
+        "doc": rule.doc,
+        "match": texts(&rule.patterns),
+        "when": texts(&rule.conditions),
+        "to": rule.replacement.text,
+        "rounding": rule.rounding.then_some(true),
+    }))
+}
+
+/// The entries of a mapping that say something.
+fn without_blanks(mapping: Value) -> Map<String, Value> {
+    let blanks = [json!(null), json!(""), json!([]), json!({})];
+    mapping.as_object().cloned().into_iter().flatten().filter(|(_, value)| !blanks.contains(value)).collect()
+}
