@@ -2,12 +2,18 @@
 
 use std::path::PathBuf;
 
+use clap::error::ErrorKind;
 use clap::{Args, ValueEnum};
-use tuck_driver::Outcome;
+use similar::TextDiff;
+use tuck_config::{Engine, Pipeline};
+use tuck_driver::{Compilation, Outcome};
+use tuck_ir::syntax::Form;
+use tuck_ir::{Diagnostic, did_you_mean};
+use tuck_ops::Checked;
 
 use super::{ModelOptions, Session};
 use crate::disk::deliver;
-use crate::report;
+use crate::{problem, report};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Emit {
@@ -15,19 +21,29 @@ enum Emit {
     Summary,
     /// The lowered program, as text that tuck reads back
     Program,
-    /// The graph or plan as it is just before it is lowered
+    /// The graph or plan as it is just before it is lowered, or after the pass that `--after` names
     Ir,
     /// Sizes, offsets, steps, buffers and decisions
     Json,
+    /// Each pass's time, and its effect on the peak
+    Passes,
+    /// The buffers' sizes and lifetimes, as `tuck pack` reads them
+    Csv,
 }
 
 #[derive(Args)]
 pub(crate) struct Arguments {
     #[command(flatten)]
     options: ModelOptions,
-    /// What to print
-    #[arg(long, value_enum, default_value = "summary")]
-    emit: Emit,
+    /// What to print [default: summary]
+    #[arg(long, value_enum)]
+    emit: Option<Emit>,
+    /// Print the IR after the last pass of this name, or after this many passes
+    #[arg(long, value_name = "PASS|N")]
+    after: Option<String>,
+    /// Print the IR as a diff: of what that pass changed, or without `--after`, of what they all did
+    #[arg(long)]
+    diff: bool,
     /// Write to this file, and not to standard output
     #[arg(short, long, value_name = "PATH")]
     output: Option<PathBuf>,
@@ -35,21 +51,66 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub(crate) fn run(&self, session: &mut Session) -> Outcome<()> {
+        let emit = match (self.emit, self.after.is_some() || self.diff) {
+            (emit, false) => emit.unwrap_or(Emit::Summary),
+            (None | Some(Emit::Ir), true) => Emit::Ir,
+            _ => clap::Error::raw(ErrorKind::ArgumentConflict, "`--after` and `--diff` go with `--emit ir`\n").exit(),
+        };
         let request = self.options.request(session)?;
         let compilation = session.db.compile(&request)?;
-        let text = match self.emit {
+        let text = match emit {
             Emit::Summary => report::summary(&request, &compilation, &*session.program(&compilation)?)?,
             Emit::Program => session.program(&compilation)?.to_string(),
             Emit::Json => report::json(&compilation, &*session.program(&compilation)?)?,
-            Emit::Ir => {
-                let passes = &compilation.pipeline().passes;
-                let count =
-                    passes.iter().take_while(|(pass, _)| pass.forms().1 != tuck_ir::syntax::Form::Program).count();
-                let ir = compilation.after(count)?;
-                session.warn(&compilation, count);
-                ir.to_string()
+            Emit::Csv => problem::of_program(&*session.program(&compilation)?, alignment(compilation.pipeline()))?,
+            Emit::Ir => self.ir(session, &compilation)?,
+            Emit::Passes => {
+                let table = report::passes(&compilation)?;
+                session.warn(&compilation, compilation.pipeline().passes.len());
+                table
             }
         };
         Ok(deliver(self.output.as_deref(), &text)?)
     }
+
+    fn ir(&self, session: &Session, compilation: &Compilation<'_>) -> Outcome<String> {
+        let passes = &compilation.pipeline().passes;
+        let count = match &self.after {
+            Some(pass) => count_through(compilation.pipeline(), pass)?,
+            None => passes.iter().take_while(|(pass, _)| pass.forms().1 != Form::Program).count(),
+        };
+        let text = compilation.after(count)?.to_string();
+        session.warn(compilation, count);
+        if !self.diff {
+            return Ok(text);
+        }
+        let earlier = if self.after.is_some() { count.saturating_sub(1) } else { 0 };
+        let title = |count: usize| {
+            count.checked_sub(1).map_or("as read".into(), |last| format!("after {}", passes[last].0.name))
+        };
+        let before = compilation.after(earlier)?.to_string();
+        if before == text {
+            eprintln!("the IR {} is the same as it is {}", title(count), title(earlier));
+        }
+        Ok(TextDiff::from_lines(&before, &text).unified_diff().header(&title(earlier), &title(count)).to_string())
+    }
+}
+
+/// How many passes have run once this one has. It is a name, or that count itself.
+fn count_through(pipeline: &Pipeline, pass: &str) -> Checked<usize> {
+    let names = || pipeline.passes.iter().map(|(pass, _)| &*pass.name);
+    let named = names().rposition(|name| name == pass).map(|index| index + 1);
+    named.or_else(|| pass.parse().ok().filter(|&count| count <= pipeline.passes.len())).ok_or_else(|| {
+        Diagnostic::error("unknown-name", format!("the pipeline has no pass `{pass}`"))
+            .help(did_you_mean(pass, names()))
+    })
+}
+
+/// What the pipeline aligns buffers to.
+fn alignment(pipeline: &Pipeline) -> usize {
+    let mut packs = pipeline.passes.iter().filter_map(|(pass, _)| match &pass.engine {
+        Engine::Pack(options) => Some(options.align),
+        _ => None,
+    });
+    packs.next_back().flatten().unwrap_or(pipeline.target.alignment).0
 }

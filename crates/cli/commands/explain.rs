@@ -2,15 +2,38 @@
 
 use clap::Args;
 use tuck_driver::Outcome;
-use tuck_ir::Diagnostic;
+use tuck_ir::{Diagnostic, Severity};
 
-use super::Session;
+use super::{ModelOptions, Session};
+use crate::cli::uses_colour;
+use crate::disk::deliver;
+use crate::render::Renderer;
+use crate::report::Explainer;
 
 #[derive(Args)]
-pub(crate) struct Arguments {}
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    options: ModelOptions,
+    /// A value, by its name in the model or in the program. Without one, the peak is explained
+    tensor: Option<String>,
+}
 
 impl Arguments {
-    pub(crate) fn run(&self, _: &mut Session) -> Outcome<()> {
-        Err(Diagnostic::error("unsupported", "`tuck explain` is not written yet").into())
+    pub(crate) fn run(&self, session: &mut Session) -> Outcome<()> {
+        let request = self.options.request(session)?;
+        let compilation = session.db.compile(&request)?;
+        let program = compilation.unbudgeted()?;
+        session.warn(&compilation, compilation.pipeline().passes.len());
+        // A budget that is missed is the best reason to ask.
+        for missed in compilation.program().err().into_iter().flatten() {
+            session.show(&[Diagnostic { severity: Severity::Warning, ..missed }]);
+        }
+        let renderer = Renderer { colour: uses_colour(&std::io::stdout()), ..session.renderer() };
+        let explainer = Explainer::new(&compilation, &program, renderer);
+        let text = match &self.tensor {
+            Some(name) => explainer.tensor(name)?,
+            None => explainer.peak(),
+        };
+        Ok(deliver(None, &text)?)
     }
 }

@@ -1,16 +1,127 @@
 //! `tuck list`.
 
-use clap::Args;
+use clap::{Args, ValueEnum};
+use serde_json::Value;
+use tuck_config::{BUILT_IN, Files, Folder, Pass, Pipeline, Target, read_pipeline};
 use tuck_driver::Outcome;
-use tuck_ir::Diagnostic;
+use tuck_ir::{Size, counted, listed};
+use tuck_ops::{Checked, Declaration, Oracle};
 
 use super::Session;
+use super::show::{pass_doc, read_pass, read_target};
+use crate::disk::deliver;
+use crate::reference::{attribute_type, description, engines, unwrapped};
+use crate::report::table;
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Subject {
+    Passes,
+    Ops,
+    Pipelines,
+    Targets,
+}
 
 #[derive(Args)]
-pub(crate) struct Arguments {}
+pub(crate) struct Arguments {
+    /// What to list
+    subject: Subject,
+    /// Also list what this pipeline adds to the built-in ones
+    #[arg(long, value_name = "NAME|FILE", default_value = "default")]
+    pipeline: String,
+}
 
 impl Arguments {
-    pub(crate) fn run(&self, _: &mut Session) -> Outcome<()> {
-        Err(Diagnostic::error("unsupported", "`tuck list` is not written yet").into())
+    pub(crate) fn run(&self, session: &mut Session) -> Outcome<()> {
+        let (pipeline, oracle) = session.db.pipeline(&self.pipeline, &Default::default())?;
+        let files = &session.db.yaml();
+        let is_own = !pipeline.file.starts_with(BUILT_IN);
+        let mut entries = Vec::new();
+        match self.subject {
+            Subject::Ops => entries.extend(oracle.library().iter().map(op_entry)),
+            Subject::Passes => entries = pass_entries(files, pipeline)?,
+            Subject::Pipelines => {
+                for name in Folder::Pipelines.names(files) {
+                    entries.push(pipeline_entry(&name, &read_pipeline(files, &name, &Default::default())?));
+                }
+                entries.extend(is_own.then(|| pipeline_entry(&self.pipeline, pipeline)));
+            }
+            Subject::Targets => {
+                let mut is_listed = false;
+                for name in Folder::Targets.names(files) {
+                    let target = read_target(files, &name)?;
+                    is_listed |= target == pipeline.target;
+                    entries.push(target_entry(&name, &target));
+                }
+                entries.extend(
+                    (!is_listed).then(|| target_entry(&format!("the target of {}", self.pipeline), &pipeline.target)),
+                );
+            }
+        }
+        Ok(deliver(None, &entries.join("\n"))?)
     }
+}
+
+/// A heading, its doc, and a row for each option.
+fn entry<const N: usize>(heading: &str, doc: &str, options: &[[String; N]]) -> String {
+    let doc = if doc.is_empty() { String::new() } else { format!("  {}\n", unwrapped(doc)) };
+    let options: String = table("", options).lines().map(|line| format!("  {line}\n")).collect();
+    format!("{heading}\n{doc}{options}")
+}
+
+fn op_entry(op: &Declaration) -> String {
+    let attribute = |slot: &tuck_config::AttributeSlot| {
+        let default = slot.default.as_ref().map_or(String::new(), |code| format!(" = {}", unwrapped(&code.text)));
+        [format!("{}: {}{default}", slot.name, attribute_type(slot)), unwrapped(&slot.doc)]
+    };
+    entry(&op.usage(), &op.header().doc, &op.header().attributes.iter().map(attribute).collect::<Vec<_>>())
+}
+
+fn pipeline_entry(name: &str, pipeline: &Pipeline) -> String {
+    let passes = ["passes".into(), listed(pipeline.passes.iter().map(|(pass, _)| &pass.name))];
+    let parameters = pipeline.parameters.iter().map(|(name, value)| [format!("${name}"), value.clone()]);
+    entry(name, &pipeline.doc, &std::iter::once(passes).chain(parameters).collect::<Vec<_>>())
+}
+
+fn target_entry(name: &str, target: &Target) -> String {
+    let memory = target.memory.map_or("no limit".into(), |bytes| Size(bytes.0).to_string());
+    entry(name, &target.doc, &[["alignment".into(), target.alignment.0.to_string()], ["memory".into(), memory]])
+}
+
+/// The built-in passes, and then the pipeline's own.
+fn pass_entries(files: &dyn Files, pipeline: &Pipeline) -> Checked<Vec<String>> {
+    let (engines, mut names) = (engines(), Folder::Passes.names(files));
+    names.sort_by_key(|name| name.contains('/'));
+    let mut entries = Vec::new();
+    for name in &names {
+        let (pass, doc) = read_pass(files, name)?;
+        entries.push(pass_entry(name, &doc, &pass, &engines));
+    }
+    for pass in pipeline.passes.iter().flat_map(|(pass, _)| pass.with_nested()) {
+        if &*pass.name != "repeat" && !names.contains(&pass.name.to_string()) {
+            names.push(pass.name.to_string());
+            entries.push(pass_entry(&pass.name, &pass_doc(files, pipeline, pass), pass, &engines));
+        }
+    }
+    Ok(entries)
+}
+
+fn pass_entry(name: &str, doc: &str, pass: &Pass, engines: &[Value]) -> String {
+    let set = pass.expanded();
+    let schema = engines.iter().find(|engine| engine["title"] == set["engine"]).unwrap_or(&Value::Null);
+    let option = |(key, option): (&String, &Value)| {
+        let value = match (key.as_str(), &set[key]) {
+            (_, Value::Null) => String::new(),
+            ("rules", Value::Array(rules)) => counted(rules.len(), "rule"),
+            ("measure", Value::Array(passes)) => {
+                listed(passes.iter().filter_map(Value::as_object).flat_map(|entry| entry.keys()))
+            }
+            (_, Value::Object(keys)) => format!("{} set", keys.len()),
+            (_, value) => value.to_string().replace('"', ""),
+        };
+        [key.clone(), value, description(option)]
+    };
+    let options =
+        schema["properties"].as_object().into_iter().flatten().filter(|(key, _)| *key != "engine" && *key != "doc");
+    let heading = format!("{name} (engine {})", set["engine"].as_str().unwrap_or_default());
+    entry(&heading, doc, &options.map(option).collect::<Vec<_>>())
 }

@@ -1,11 +1,15 @@
 //! A program's figures, for people and for programs.
 
+mod explain;
 mod json;
+mod passes;
 mod summary;
 
 use std::collections::BTreeSet;
 
+pub(crate) use explain::Explainer;
 pub(crate) use json::json;
+pub(crate) use passes::passes;
 pub(crate) use summary::summary;
 use tuck_ir::Value;
 use tuck_ops::{Checked, Oracle};
@@ -78,4 +82,20 @@ pub(crate) fn grouped(number: impl ToString) -> String {
 pub(crate) fn arithmetic(flops: u64) -> String {
     let unit = [(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")].into_iter().find(|unit| flops as f64 >= unit.0);
     unit.map_or(format!("{flops} FLOP"), |(scale, prefix)| format!("{:.2} {prefix}FLOP", flops as f64 / scale))
+}
+
+/// Rows in indented columns. `sides` has a `>` for each column that is aligned to the right.
+pub(crate) fn table<const N: usize>(sides: &str, rows: &[[String; N]]) -> String {
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+    let cell = |(column, text): (usize, &String)| {
+        let padding = " ".repeat(widths[column] - text.chars().count());
+        if sides.as_bytes().get(column) == Some(&b'>') {
+            format!("  {padding}{text}")
+        } else {
+            format!("  {text}{padding}")
+        }
+    };
+    let line = |row: &[String; N]| row.iter().enumerate().map(cell).collect::<String>().trim_end().to_string() + "\n";
+    rows.iter().map(line).collect()
 }

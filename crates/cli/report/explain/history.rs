@@ -1,0 +1,129 @@
+//! What each pass did to one name.
+
+use tuck_config::{Engine, Pass};
+use tuck_driver::{Compilation, Outcome};
+use tuck_ir::{Diagnostic, Graph, Name, Node, OpKind, Value, counted, did_you_mean};
+
+/// The names that a node answers to. A piece answers to its whole's.
+pub(super) fn names_of(node: &Node) -> impl Iterator<Item = &Name> {
+    let whole = if let OpKind::Piece(piece) = node.op.kind() { Some(&piece.whole.name) } else { None };
+    node.known_as().chain(whole)
+}
+
+/// The nodes of a graph that answer to a name.
+pub(super) struct Found {
+    /// The value of that name, or else the one that took its place.
+    pub(super) value: Option<Value>,
+    /// The pieces that compute it.
+    pub(super) pieces: Vec<Value>,
+}
+
+impl Found {
+    pub(super) fn search(graph: &Graph, name: &str) -> Self {
+        let own = graph.values().find(|&value| *graph[value].name == *name);
+        let output = || graph.outputs.iter().find(|output| *output.name == *name).map(|output| output.value);
+        let answering = graph.values().filter(|&value| names_of(&graph[value]).any(|known| **known == *name));
+        let (pieces, others): (Vec<Value>, Vec<Value>) = answering
+            .filter(|&value| Some(value) != own)
+            .partition(|&value| matches!(graph[value].op.kind(), OpKind::Piece(_)));
+        Self { value: own.or_else(output).or(others.last().copied()), pieces }
+    }
+}
+
+/// What a name stands for between two passes.
+#[derive(Default, PartialEq)]
+struct State {
+    /// The name, op and maker of its value.
+    value: Option<(Name, String, Option<Name>)>,
+    pieces: usize,
+}
+
+impl State {
+    fn of(graph: &Graph, name: &str) -> Self {
+        let Found { value, pieces } = Found::search(graph, name);
+        let describe = |node: &Node| (node.name.clone(), node.op.label(), node.origin.by.clone());
+        Self { value: value.map(|value| describe(&graph[value])), pieces: pieces.len() }
+    }
+
+    /// How `pass` got here from `before`.
+    fn change_from(&self, before: &Self, name: &str, pass: &Pass) -> String {
+        let Some((holder, op, maker)) = self.value.as_ref().filter(|_| self.pieces == before.pieces) else {
+            return match (&before.value, self.pieces) {
+                (_, 1..) => format!("split into {}", counted(self.pieces, "piece")),
+                (Some((_, op, _)), _) if op == "constant" => "taken into the ops that read it".into(),
+                _ => "dropped, since nothing needs it".into(),
+            };
+        };
+        let earlier = before.value.as_ref();
+        let what = match earlier {
+            None => format!("made, as {op}"),
+            Some(_) if **holder == *name && op == "constant" => "folded to a constant".into(),
+            Some(_) if **holder == *name => format!("becomes {op}"),
+            Some((same, ..)) if same == holder => format!("`{holder}` becomes {op}"),
+            Some(_) if matches!(pass.engine, Engine::Fuse(_)) => {
+                format!("fused into `{holder}` ({op}), and never stored")
+            }
+            Some(_) => format!("merged into `{holder}` ({op})"),
+        };
+        let is_new =
+            |maker: &&Name| **maker != pass.name && earlier.is_none_or(|(.., was)| was.as_ref() != Some(maker));
+        match maker.as_ref().filter(is_new) {
+            Some(maker) if rule_of(pass, maker).is_some() => format!("{what}, by the rule `{maker}`"),
+            Some(maker) if !matches!(pass.engine, Engine::Fuse(_)) => format!("{what}, by `{maker}`"),
+            _ => what,
+        }
+    }
+}
+
+fn rule_of<'p>(pass: &'p Pass, name: &Name) -> Option<&'p tuck_config::Rule> {
+    pass.with_nested().into_iter().flat_map(Pass::rules).find(|rule| rule.name == *name)
+}
+
+/// The way of a name through the pipeline.
+#[derive(Default)]
+pub(super) struct History {
+    /// Each pass that changed it, and how.
+    pub(super) changes: Vec<[String; 2]>,
+    /// The values that it has stood for.
+    pub(super) holders: Vec<Name>,
+    /// A decision for each rule that made one of those.
+    pub(super) rules: Vec<Diagnostic>,
+}
+
+impl History {
+    /// Refuses a name that the model has at no stage.
+    pub(super) fn of(compilation: &Compilation<'_>, name: &str) -> Outcome<Self> {
+        let (passes, source) = (&compilation.pipeline().passes, compilation.after(0)?);
+        let mut history = Self { holders: vec![name.into()], ..Self::default() };
+        let mut before = State::of(source.graph(), name);
+        history.changes.extend(before.value.iter().map(|(_, op, _)| ["as read".into(), op.clone()]));
+        for (index, (pass, _)) in passes.iter().enumerate() {
+            let state = State::of(compilation.after(index + 1)?.graph(), name);
+            if state == before {
+                continue;
+            }
+            history.changes.push([pass.name.to_string(), state.change_from(&before, name, pass)]);
+            if let Some((holder, _, maker)) = &state.value {
+                history.holders.push(holder.clone());
+                let is_new = |maker: &&Name| before.value.as_ref().is_none_or(|(.., was)| was.as_ref() != Some(maker));
+                history.rules.extend(maker.as_ref().filter(is_new).and_then(|maker| rule_of(pass, maker)).map(
+                    |rule| {
+                        Diagnostic::note("rule-won", format!("the rule `{}` made `{holder}`", rule.name))
+                            .at_value(holder, "its result")
+                            .at(rule.site.field("name"), "the rule")
+                    },
+                ));
+            }
+            before = state;
+        }
+        if history.changes.is_empty() {
+            let last = compilation.after(passes.len())?;
+            let known = source.graph().nodes.iter().chain(&last.graph().nodes).map(|node| &node.name);
+            let help = did_you_mean(name, known.collect::<std::collections::BTreeSet<_>>());
+            return Err(Diagnostic::error("unknown-name", format!("the model has no value called `{name}`"))
+                .help(help)
+                .into());
+        }
+        Ok(history)
+    }
+}

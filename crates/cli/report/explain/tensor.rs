@@ -1,0 +1,159 @@
+//! One tensor: where it lives, what shares its bytes, and how it came to.
+
+use std::ops::Range;
+
+use tuck_driver::Outcome;
+use tuck_ir::{Diagnostic, OpKind, Size, Value, Variant, counted, listed};
+
+use super::history::{Found, History};
+use super::{Explainer, is_refusal, mentions};
+use crate::report::{grouped, table};
+
+/// A label, and what to say under it.
+type Row = [String; 2];
+
+fn row(label: &str, text: impl Into<String>) -> Row {
+    [label.into(), text.into()]
+}
+
+impl Explainer<'_> {
+    pub(crate) fn tensor(&self, name: &str) -> Outcome<String> {
+        let history = History::of(self.compilation, name)?;
+        let Found { value, pieces } = Found::search(self.graph, name);
+        let title = match value {
+            Some(value) => {
+                let ty = &self.graph[value].ty;
+                let other =
+                    if *self.graph[value].name == *name { String::new() } else { format!("`{name}` is now part of ") };
+                format!("{other}{}: {ty}, {}", self.name(value), Size(ty.bytes()))
+            }
+            None if pieces.is_empty() => format!("`{name}` is not in the program, and takes no bytes"),
+            None => format!("`{name}` is computed in pieces, and is never whole"),
+        };
+        let mut rows = value.map_or(Ok(Vec::new()), |value| self.facts(value))?;
+        rows.extend(self.pieces(&pieces));
+        let changes = table("<<", &history.changes);
+        let labels = std::iter::once("history").chain(std::iter::repeat(""));
+        rows.extend(labels.zip(changes.lines()).map(|(label, line)| row(label, line.trim_start())));
+
+        // A rule is said to match the value as it was then called, which may since have been merged into this one.
+        let sources = value.into_iter().flat_map(|value| self.graph[value].known_as());
+        let names: Vec<_> =
+            history.holders.iter().chain(sources).chain(pieces.first().map(|&piece| &self.graph[piece].name)).collect();
+        let is_own = |note: &Diagnostic| note.subject().is_some_and(|subject| names.contains(&subject));
+        let own: Vec<_> = history.rules.iter().chain(self.decisions().filter(|note| is_own(note))).cloned().collect();
+        let is_about =
+            |note: &&Diagnostic| is_refusal(note) && !is_own(note) && names.iter().any(|name| mentions(note, name));
+        let others: Vec<_> = self.decisions().filter(is_about).cloned().collect();
+        Ok(format!("{title}\n\n{}", table("<<", &rows))
+            + &self.section("Decisions about it:", &own)
+            + &self.section("Decisions that it plays a part in:", &others))
+    }
+
+    fn facts(&self, value: Value) -> Outcome<Vec<Row>> {
+        let plan = &self.program.plan;
+        let step = if plan.does_work(value) {
+            format!(", at step {} of {}", self.number(value), self.steps.len())
+        } else {
+            String::new()
+        };
+        let mut rows = vec![row("op", self.computation(value) + &step), row("storage", self.storage(value)?)];
+        let (Some(bytes), Some(buffer)) = (self.bytes(value), self.program.buffer_of(value)) else {
+            return Ok([rows, vec![row("place", "outside the arena")]].concat());
+        };
+        let strides = match plan[value].view.is_dense() {
+            true => String::new(),
+            false => format!(", with strides [{}]", listed(plan[value].view.axes().iter().map(|axis| axis.1))),
+        };
+        let (start, end, owner) = (grouped(bytes.start), grouped(bytes.end), self.name(buffer.owner));
+        rows.push(row("place", format!("bytes {start} to {end} of the arena, in the buffer of {owner}{strides}")));
+        rows.push(row("readers", self.readers(value)));
+        let overlaps = |&other: &Value| {
+            other != value
+                && self.bytes(other).is_some_and(|others| others.start.max(bytes.start) < others.end.min(bytes.end))
+        };
+        let (aliases, tenants): (Vec<Value>, Vec<Value>) =
+            self.graph.values().filter(overlaps).partition(|&other| plan[other].buffer == buffer.owner);
+        let sharing = [(aliases, "in the same buffer"), (tenants, "at other times")];
+        let sharing = sharing.iter().filter(|(values, _)| !values.is_empty());
+        let sharing: Vec<_> = sharing.map(|(values, how)| format!("{}, {how}", self.names(values))).collect();
+        rows.push(row("shared with", if sharing.is_empty() { "nothing".into() } else { sharing.join("; ") }));
+        Ok(rows)
+    }
+
+    /// The bytes of the arena from a value's lowest element to its highest.
+    fn bytes(&self, value: Value) -> Option<Range<usize>> {
+        let (span, width) = (self.program.plan[value].view.span(), self.graph[value].ty.dtype.bytes());
+        let offset = self.program.buffer_of(value)?.layout.offset;
+        let address = |element: isize| offset.checked_add_signed(element * width as isize);
+        Some(address(span.start)?..address(span.end)?)
+    }
+
+    fn readers(&self, value: Value) -> String {
+        let readers = &self.graph.users()[value.index()];
+        let read = match readers[..] {
+            [] => None,
+            [only] => Some(self.step(only)),
+            [ref earlier @ .., last] => Some(format!("{}, and last {}", self.names(earlier), self.step(last))),
+        };
+        let caller = self.graph.returned()[value.index()].then(|| "the caller, after the run".into());
+        let all: Vec<String> = read.into_iter().chain(caller).collect();
+        if all.is_empty() { "none".into() } else { all.join("; ") }
+    }
+
+    /// How a value comes by its bytes.
+    fn storage(&self, value: Value) -> Outcome<String> {
+        let node = &self.graph[value];
+        Ok(match (&self.program.plan[value].variant, node.op.kind()) {
+            (_, OpKind::Input) => "filled by the caller before each run".into(),
+            (_, OpKind::Weight | OpKind::Constant(_)) => "never written".into(),
+            (Variant::Lazy, _) => "derived from weights, once".into(),
+            (Variant::View, _) => format!("a view of {}, so nothing runs", self.name(node.operands[0])),
+            (Variant::Over(position), _) => format!("in place, over {}", self.name(node.operands[*position])),
+            (Variant::Holds(held), _) => {
+                let parts: Vec<_> = held.iter().map(|&position| node.operands[position]).collect();
+                format!("holds {} in place, with no copy", self.names(&parts))
+            }
+            (Variant::Fresh, _) => {
+                let oracle = self.compilation.oracle();
+                let is_refused = self.decisions().any(|note| is_refusal(note) && note.subject() == Some(&node.name));
+                let passes = &self.compilation.pipeline().passes;
+                let chooses = passes.iter().any(|(pass, _)| matches!(pass.engine, tuck_config::Engine::Inplace { .. }));
+                let why = if is_refused {
+                    ": see the decisions below"
+                } else if oracle.proposals(&*oracle.meaning(self.graph, value)?).is_empty() {
+                    ": its op can't write over an operand of these types"
+                } else if !chooses {
+                    ": the pipeline has no `inplace` pass"
+                } else {
+                    ""
+                };
+                format!("fresh, and not in place{why}")
+            }
+        })
+    }
+
+    fn pieces(&self, pieces: &[Value]) -> Vec<Row> {
+        let largest = pieces.iter().map(|&piece| &self.graph[piece].ty).max_by_key(|ty| ty.bytes());
+        let (Some(&first), Some(&last), Some(largest)) = (pieces.first(), pieces.last(), largest) else {
+            return Vec::new();
+        };
+        let plan = &self.program.plan;
+        let in_place = pieces.iter().filter(|&&piece| matches!(plan[piece].variant, Variant::Over(_))).count();
+        let buffers: std::collections::BTreeSet<_> = pieces.iter().map(|&piece| plan[piece].buffer).collect();
+        vec![
+            row(
+                "pieces",
+                format!(
+                    "{} of {}, from {} to {}",
+                    pieces.len(),
+                    self.graph[first].op.label(),
+                    self.step(first),
+                    self.step(last)
+                ),
+            ),
+            row("", format!("the largest is {largest}, {}", Size(largest.bytes()))),
+            row("", format!("they lie in {}, and {in_place} are in place", counted(buffers.len(), "buffer"))),
+        ]
+    }
+}
