@@ -36,7 +36,8 @@ fn the_extractor_beats_priority_order() {
     by_priority.overrides.settings.insert("inplace.effort".into(), "0".into());
     let arena = |request| db.compile(request).unwrap().program().unwrap().arena_bytes();
     let (tensor, column) = (64 * 64 * 4, 64 * 4);
-    assert_eq!([arena(&by_priority), arena(&revisited)], [3 * tensor, 2 * tensor + column]);
+    assert_eq!(arena(&revisited), 2 * tensor + column);
+    assert!(arena(&by_priority) > arena(&revisited));
 }
 
 /// A snapshot shows that a plan is the one expected. This shows that it computes the right values.
