@@ -16,6 +16,11 @@ pub trait Files {
 
     /// The paths of all the embedded files, in order.
     fn built_in(&self) -> Vec<Name>;
+
+    /// The engines that a pass may name besides the built-in ones.
+    fn engines(&self) -> Vec<Name> {
+        Vec::new()
+    }
 }
 
 /// A folder of embedded files, which are known by their names alone.

@@ -66,6 +66,11 @@ pub enum Engine {
         passes: Vec<Pass>,
         limit: usize,
     },
+    /// A graph-to-graph function that is registered through the library. Its options are a JSON object.
+    Custom {
+        name: Name,
+        options: String,
+    },
 }
 
 /// One stage of a pipeline.
@@ -84,6 +89,7 @@ impl Pass {
             Engine::Fold(_) | Engine::Rewrite { .. } | Engine::Narrow | Engine::Fuse(_) | Engine::Fit { .. } => {
                 (Form::Graph, Form::Graph)
             }
+            Engine::Custom { .. } => (Form::Graph, Form::Graph),
             Engine::Inplace { .. } => (Form::Graph, Form::Plan),
             Engine::Schedule { .. } => (Form::Plan, Form::Plan),
             Engine::Lower => (Form::Plan, Form::Program),

@@ -6,7 +6,8 @@ use bytes::Bytes;
 use rustc_hash::FxHashMap;
 use salsa::Setter;
 use tuck_config::{BUILT_IN, Document, Files};
-use tuck_ir::{Diagnostic, Name};
+use tuck_ir::{Diagnostic, Graph, Name};
+use tuck_ops::{Checked, Oracle};
 
 /// What the database needs from the world.
 pub trait Host: Send + Sync {
@@ -18,6 +19,16 @@ pub trait Host: Send + Sync {
 
     /// Hears how a long search is going.
     fn progress(&self, _message: &str) {}
+
+    /// The names of the host's own engines. They, and what they do, must not change while the database lives.
+    fn engines(&self) -> Vec<Name> {
+        Vec::new()
+    }
+
+    /// Runs one of those engines. `options` is a JSON object.
+    fn run_engine(&self, name: &str, _options: &str, _oracle: &dyn Oracle, _graph: &Graph) -> Checked<Graph> {
+        Err(Diagnostic::bug(format!("the host has no engine called `{name}`")))
+    }
 }
 
 #[salsa::input]
@@ -124,5 +135,9 @@ impl Files for Yaml<'_> {
 
     fn built_in(&self) -> Vec<Name> {
         self.0.host().built_in()
+    }
+
+    fn engines(&self) -> Vec<Name> {
+        self.0.host().engines()
     }
 }

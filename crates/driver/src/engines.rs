@@ -85,6 +85,8 @@ impl fmt::Display for Ir {
 pub(crate) trait Settings {
     fn oracle(&self) -> &dyn Oracle;
 
+    fn host(&self) -> &dyn crate::Host;
+
     fn keep(&self) -> Checked<Keep>;
 
     fn rounding(&self) -> Checked<bool>;
@@ -141,6 +143,11 @@ pub(crate) fn run(settings: &dyn Settings, pass: &Pass, ir: &Ir, notes: &mut Vec
             Ir::Program(Arc::new(program))
         }
         Engine::Repeat { passes, limit } => repeat(settings, passes, *limit, ir, notes)?,
+        Engine::Custom { name, options } => {
+            let made = settings.host().run_engine(name, options, oracle, graph)?;
+            tuck_ops::verify(oracle, &made)?;
+            as_graph(made)
+        }
     })
 }
 

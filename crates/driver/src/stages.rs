@@ -116,6 +116,10 @@ impl Settings for Context<'_> {
         &self.oracle
     }
 
+    fn host(&self) -> &dyn crate::Host {
+        self.db.host()
+    }
+
     fn keep(&self) -> Checked<Keep> {
         setup::keep(self.db, *self.job.setup(self.db)).clone()
     }
@@ -180,7 +184,7 @@ impl<'db> Compilation<'db> {
 
     /// The model as it was read.
     pub fn model(&self) -> Outcome<&'db Model> {
-        let model = model(self.context.db, self.context.job).as_ref().map_err(Vec::clone)?;
+        let model = model(self.context.db, self.context.job).as_ref().map_err(|errors| self.with_includes(errors))?;
         let inputs = || model.ir.graph().inputs().map(|(_, node)| &node.name);
         if let Keep::Named(names) = &self.pipeline.keep
             && let Some(name) = names.iter().find(|name| !inputs().any(|input| input == *name))
@@ -204,7 +208,12 @@ impl<'db> Compilation<'db> {
         self.model()?;
         // Asking in order keeps the queries from nesting as deep as the pipeline is long.
         (0..count).for_each(|count| _ = after(self.context.db, self.context.job, count));
-        after(self.context.db, self.context.job, count).clone()
+        after(self.context.db, self.context.job, count).clone().map_err(|errors| self.with_includes(&errors))
+    }
+
+    /// A body or a rule may be at fault only once it meets the model's types.
+    fn with_includes(&self, errors: &[Diagnostic]) -> Vec<Diagnostic> {
+        errors.iter().map(|error| self.pipeline.with_includes(error.clone())).collect()
     }
 
     /// The program, proved safe and within its budget.

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_yaml::{Mapping, Value};
 use tuck_ir::syntax::Form;
-use tuck_ir::{Diagnostic, Site};
+use tuck_ir::{Diagnostic, Site, nearest};
 
 use super::load::{Draft, DraftBody, Loader, Read, bad, list};
 use crate::{Document, Engine, EngineName, Folder, Kind, Pass, Priority, Rule, options};
@@ -60,7 +60,17 @@ impl Loader<'_> {
     }
 
     fn engine(&mut self, layers: &[Document], site: &Site) -> Read<Engine> {
-        Ok(match engine_of(&layers[0])? {
+        let (named, custom) = (layers[0].get("engine"), self.files.engines());
+        let word = named.as_ref().and_then(|named| named.value.as_str()).unwrap_or_default();
+        let built_in = match (engine_of(&layers[0]), nearest(word, &custom)) {
+            (Err(_), _) if custom.contains(&word.into()) => {
+                let options: serde_json::Value = self.options(layers)?;
+                return Ok(Engine::Custom { name: word.into(), options: options.to_string() });
+            }
+            (Err(error), Some(near)) => return Err(error.help(format!("did you mean `{near}`?"))),
+            (built_in, _) => built_in?,
+        };
+        Ok(match built_in {
             EngineName::Fold => Engine::Fold(self.options(layers)?),
             EngineName::Rewrite => Engine::Rewrite { options: self.options(layers)?, rules: self.rules(layers)? },
             EngineName::Narrow => self.options::<options::Narrow>(layers).map(|_| Engine::Narrow)?,
