@@ -7,7 +7,9 @@ mod compare;
 mod draw;
 mod evaluate;
 mod primitive;
+mod soundness;
 
 pub use compare::{Comparison, Difference, compare, tolerance};
 pub use draw::Drawer;
 pub use evaluate::{apply, evaluate};
+pub use soundness::{test_op, test_rule};

@@ -1,0 +1,115 @@
+//! What a rule's conditions tell the search.
+
+use tuck_config::Code;
+use tuck_ir::syntax::{Expr, ExprKind, Infix};
+use tuck_ir::{Attr, Name};
+use tuck_ops::Oracle;
+use tuck_ops::language::names_in;
+
+use super::instance::Instance;
+
+/// A condition of the form `variable == value` or `function(variable) == value`.
+struct Equation {
+    function: Option<Name>,
+    variable: Name,
+    value: Code,
+}
+
+/// Conditions, split at each `and` so that a part can be tested as soon as its variables are bound.
+#[derive(Default)]
+pub(super) struct Conditions {
+    parts: Vec<(Code, Vec<Name>)>,
+    equations: Vec<Equation>,
+}
+
+impl Conditions {
+    pub(super) fn new(pattern: &Code, conditions: &[Code]) -> Self {
+        let (mut this, variables) = (Self::default(), names_in(&pattern.tree));
+        for condition in conditions {
+            let code = |tree: &Expr| Code { tree: tree.clone(), ..condition.clone() };
+            let mut pending = vec![&condition.tree];
+            while let Some(part) = pending.pop() {
+                let equated = match &part.item {
+                    ExprKind::Infix(Infix::And, pair) => {
+                        pending.extend(pair.iter());
+                        continue;
+                    }
+                    ExprKind::Infix(Infix::Equal, pair) => &pair[..],
+                    ExprKind::Call(call) if &**call.name == "near" => &call.operands,
+                    _ => &[],
+                };
+                if let [a, b] = equated {
+                    this.equations.extend([(a, b), (b, a)].into_iter().filter_map(|(unknown, value)| {
+                        unknown_of(unknown).map(|(function, variable)| Equation {
+                            function,
+                            variable,
+                            value: code(value),
+                        })
+                    }));
+                }
+                let read = names_in(part).into_iter().filter(|name| variables.contains(name));
+                this.parts.push((code(part), read.collect()));
+            }
+        }
+        this
+    }
+
+    /// Whether the parts hold that the bindings from number `first_new` on have made it possible to test.
+    pub(super) fn hold(&self, oracle: &dyn Oracle, instance: &Instance, first_new: usize) -> bool {
+        let is_due = |read: &[Name]| {
+            read.iter().all(|name| instance.get(name).is_some())
+                && instance.0[first_new..].iter().any(|bound| read.contains(&bound.0))
+        };
+        let mut due = self.parts.iter().filter(|part| is_due(&part.1)).peekable();
+        due.peek().is_none()
+            || instance.scope(oracle).is_ok_and(|(mut builder, mut scope)| {
+                due.all(|part| scope.truth(&mut builder, &part.0).unwrap_or(false))
+            })
+    }
+
+    /// The value that an equation gives a variable, or a function of it, from what is bound already.
+    pub(super) fn solve(
+        &self,
+        oracle: &dyn Oracle,
+        instance: &Instance,
+        function: Option<&str>,
+        variable: &Name,
+    ) -> Option<Attr> {
+        let is_about =
+            |equation: &&Equation| equation.variable == *variable && equation.function.as_deref() == function;
+        self.equations.iter().filter(is_about).find_map(|equation| {
+            let (mut builder, mut scope) = instance.scope(oracle).ok()?;
+            scope.attr(&mut builder, &equation.value).ok()
+        })
+    }
+}
+
+fn unknown_of(expr: &Expr) -> Option<(Option<Name>, Name)> {
+    match &expr.item {
+        ExprKind::Name(variable) => Some((None, variable.clone())),
+        ExprKind::Call(call) => match &call.operands.first()?.item {
+            ExprKind::Name(variable) => Some((Some(call.name.item.clone()), variable.clone())),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+/// The literals in an expression. A rule is most likely to hold, or to break, at or beside those.
+pub(super) fn literals(expr: &Expr) -> Vec<Attr> {
+    let (mut found, mut pending) = (Vec::new(), vec![expr]);
+    while let Some(expr) = pending.pop() {
+        match &expr.item {
+            ExprKind::Literal(Attr::List(items)) => found.extend(items.iter().cloned()),
+            ExprKind::Literal(literal) => found.push(literal.clone()),
+            ExprKind::List(items) => pending.extend(items),
+            ExprKind::Call(call) => pending.extend(call.operands.iter().chain(call.attributes.iter().map(|it| &it.1))),
+            ExprKind::Negate(operand) => pending.push(operand),
+            ExprKind::Infix(_, pair) => pending.extend(pair.iter()),
+            ExprKind::If(parts) => pending.extend(parts.iter()),
+            ExprKind::Each(each) => pending.extend([&each.item, &each.list].into_iter().chain(&each.filter)),
+            _ => {}
+        }
+    }
+    found
+}
