@@ -61,7 +61,8 @@ pub(crate) struct Choices<'a> {
     pub(crate) class_of: Vec<usize>,
     /// The classes that must be computed: the outputs and the side effects.
     pub(crate) roots: Vec<usize>,
-    applications: Vec<(usize, Application)>,
+    /// Each match of a value of the graph, with its class. The form that it matched may be no choice any more.
+    applications: Vec<(usize, Value, Application)>,
 }
 
 impl<'a> Choices<'a> {
@@ -125,8 +126,11 @@ impl<'a> Choices<'a> {
             .chain(effects)
             .map(|value| class_of[value.index()])
             .collect();
-        let applications =
-            applications.into_iter().map(|application| (index(application.class), application)).collect();
+        let of_value = |application: Application| match births[application.matched as usize].maker {
+            Maker::Source(value) | Maker::Body(value) => Some((index(application.class), value, application)),
+            _ => None,
+        };
+        let applications = applications.into_iter().filter_map(of_value).collect();
         Self { graph, rules, classes, class_of, roots, applications }
     }
 
@@ -134,17 +138,8 @@ impl<'a> Choices<'a> {
     /// is still computed, and `why` says what the chosen form is better at.
     pub(crate) fn lost_matches<'f>(&'f self, chosen: impl Fn(usize) -> Option<&'f Form>, why: &str) -> Vec<Diagnostic> {
         let mut seen = rustc_hash::FxHashSet::default();
-        let lost = |(class, application): &(usize, Application)| {
-            let (form, rule) = (chosen(*class)?, application.rule);
-            let value = match self.classes[*class]
-                .forms
-                .iter()
-                .find(|form| form.birth == application.matched)
-                .map(|form| form.maker)
-            {
-                Some(Maker::Source(value) | Maker::Body(value)) => value,
-                _ => return None,
-            };
+        let lost = |&(class, value, ref application): &(usize, Value, Application)| {
+            let (form, rule) = (chosen(class)?, application.rule);
             let reason = match (&application.failure, form.maker) {
                 (_, Maker::Rule(winner)) if winner == rule => return None,
                 (Some(failure), _) => format!("its replacement is ill-typed there: {failure}"),
