@@ -105,6 +105,10 @@ impl Problem {
             let [id, lower, upper, size] = [0, 1, 2, 3].map(|column| &row[columns[column].unwrap_or_default()]);
             let [alignment, group, position] =
                 [4, 5, 6].map(|column| columns[column].map(|at| &row[at]).filter(|field| !field.text.is_empty()));
+            if let Some(column) = [id, lower, upper, size].iter().position(|field| field.text.is_empty()) {
+                let message = format!("this row has no `{}`", COLUMNS[column]);
+                return Err([id, lower, upper, size][column].bad(message, "fill it in"));
+            }
             if let Some(first) = ids.insert(id.text.clone(), id.site.clone()) {
                 let error = id.bad(format!("two buffers have the id `{}`", id.text), "rename one");
                 return Err(error.at(first, "and first here"));

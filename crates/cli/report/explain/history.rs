@@ -47,7 +47,8 @@ impl State {
 
     /// How `pass` got here from `before`.
     fn change_from(&self, before: &Self, name: &str, pass: &Pass) -> String {
-        let Some((holder, op, maker)) = self.value.as_ref().filter(|_| self.pieces == before.pieces) else {
+        let is_split = self.pieces > 0 && self.pieces != before.pieces;
+        let Some((holder, op, maker)) = self.value.as_ref().filter(|_| !is_split) else {
             return match (&before.value, self.pieces) {
                 (_, 1..) => format!("split into {}", counted(self.pieces, "piece")),
                 (Some((_, op, _)), _) if op == "constant" => "taken into the ops that read it".into(),
@@ -96,7 +97,9 @@ impl History {
         let (passes, source) = (&compilation.pipeline().passes, compilation.after(0)?);
         let mut history = Self { holders: vec![name.into()], ..Self::default() };
         let mut before = State::of(source.graph(), name);
-        history.changes.extend(before.value.iter().map(|(_, op, _)| ["as read".into(), op.clone()]));
+        let pieces = (before.pieces > 0).then(|| counted(before.pieces, "piece"));
+        let written = pieces.or(before.value.as_ref().map(|(_, op, _)| op.clone()));
+        history.changes.extend(written.map(|written| ["as read".into(), written]));
         for (index, (pass, _)) in passes.iter().enumerate() {
             let state = State::of(compilation.after(index + 1)?.graph(), name);
             if state == before {

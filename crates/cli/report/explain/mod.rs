@@ -5,7 +5,7 @@ mod peak;
 mod tensor;
 
 use tuck_driver::Compilation;
-use tuck_ir::{Diagnostic, Graph, Severity, Value, listed};
+use tuck_ir::{Diagnostic, Graph, Name, Severity, Site, Value, listed};
 use tuck_program::Program;
 
 use crate::render::Renderer;
@@ -72,6 +72,12 @@ impl<'a> Explainer<'a> {
 /// Whether a decision is the refusal of a variant.
 fn is_refusal(decision: &Diagnostic) -> bool {
     ["not-in-place", "copied-in", "not-a-view"].contains(&decision.code)
+}
+
+/// The values that a decision was made for. A refusal also points at others, which are only its reasons.
+fn subjects(decision: &Diagnostic) -> impl Iterator<Item = &Name> {
+    let labels = decision.labels.iter().take(if is_refusal(decision) { 1 } else { usize::MAX });
+    labels.filter_map(|label| if let Site::Value(name) = &label.site { Some(name) } else { None })
 }
 
 /// Whether a decision's message speaks of this name.

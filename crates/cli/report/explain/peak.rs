@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use tuck_ir::{Diagnostic, Name, OpKind, Size, Value, Variant, counted};
 
-use super::{Explainer, is_refusal, mentions};
+use super::history::names_of;
+use super::{Explainer, is_refusal, mentions, subjects};
 use crate::report::{Alive, alive_at, grouped, table};
 
 /// How many of the buffers at the peak are listed.
@@ -97,9 +98,8 @@ impl Explainer<'_> {
         };
         let refused: Vec<_> = self.decisions().filter(|note| is_refusal(note)).filter(would_merge).cloned().collect();
         let values = alive.iter().map(|part| part.value).chain([at]);
-        let names: HashSet<&Name> = values.flat_map(|value| super::history::names_of(&self.graph[value])).collect();
-        let is_other =
-            |note: &&Diagnostic| !is_refusal(note) && note.subject().is_some_and(|name| names.contains(name));
+        let names: HashSet<&Name> = values.flat_map(|value| names_of(&self.graph[value])).collect();
+        let is_other = |note: &&Diagnostic| !is_refusal(note) && subjects(note).any(|name| names.contains(name));
         let others: Vec<_> = self.decisions().filter(is_other).cloned().collect();
         let refusals = match refused.is_empty() {
             true => "\nNo variant that would merge two of these buffers was refused.\n".into(),

@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use tuck_driver::Outcome;
 use tuck_ir::{Diagnostic, OpKind, Size, Value, Variant, counted, listed};
+use tuck_program::Buffer;
 
 use super::history::{Found, History};
-use super::{Explainer, is_refusal, mentions};
+use super::{Explainer, is_refusal, mentions, subjects};
 use crate::report::{grouped, table};
 
 /// A label, and what to say under it.
@@ -14,6 +15,10 @@ type Row = [String; 2];
 
 fn row(label: &str, text: impl Into<String>) -> Row {
     [label.into(), text.into()]
+}
+
+fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
+    a.start.max(b.start) < a.end.min(b.end)
 }
 
 impl Explainer<'_> {
@@ -40,7 +45,7 @@ impl Explainer<'_> {
         let sources = value.into_iter().flat_map(|value| self.graph[value].known_as());
         let names: Vec<_> =
             history.holders.iter().chain(sources).chain(pieces.first().map(|&piece| &self.graph[piece].name)).collect();
-        let is_own = |note: &Diagnostic| note.subject().is_some_and(|subject| names.contains(&subject));
+        let is_own = |note: &Diagnostic| subjects(note).any(|subject| names.contains(&subject));
         let own: Vec<_> = history.rules.iter().chain(self.decisions().filter(|note| is_own(note))).cloned().collect();
         let is_about =
             |note: &&Diagnostic| is_refusal(note) && !is_own(note) && names.iter().any(|name| mentions(note, name));
@@ -67,11 +72,10 @@ impl Explainer<'_> {
         };
         let (start, end, owner) = (grouped(bytes.start), grouped(bytes.end), self.name(buffer.owner));
         rows.push(row("place", format!("bytes {start} to {end} of the arena, in the buffer of {owner}{strides}")));
+        rows.extend(self.lifetime(buffer, &bytes).map(|lifetime| row("reserved", lifetime)));
         rows.push(row("readers", self.readers(value)));
-        let overlaps = |&other: &Value| {
-            other != value
-                && self.bytes(other).is_some_and(|others| others.start.max(bytes.start) < others.end.min(bytes.end))
-        };
+        let overlaps =
+            |&other: &Value| other != value && self.bytes(other).is_some_and(|others| overlap(&others, &bytes));
         let (aliases, tenants): (Vec<Value>, Vec<Value>) =
             self.graph.values().filter(overlaps).partition(|&other| plan[other].buffer == buffer.owner);
         let sharing = [(aliases, "in the same buffer"), (tenants, "at other times")];
@@ -87,6 +91,16 @@ impl Explainer<'_> {
         let offset = self.program.buffer_of(value)?.layout.offset;
         let address = |element: isize| offset.checked_add_signed(element * width as isize);
         Some(address(span.start)?..address(span.end)?)
+    }
+
+    /// When any of these bytes of the arena belong to a buffer.
+    fn lifetime(&self, buffer: &Buffer, bytes: &Range<usize>) -> Option<String> {
+        let within = bytes.start.checked_sub(buffer.layout.offset)?..bytes.end - buffer.layout.offset;
+        let members = || buffer.members.iter().filter(|member| overlap(&member.bytes, &within));
+        let first = members().min_by_key(|member| member.first)?.first;
+        let last = members().max_by_key(|member| self.program.lifetime(member).end)?.last;
+        let when = |node: Option<Value>, edge: &str| node.map_or(edge.into(), |node| self.step(node));
+        Some(format!("from {} to {}", when(first, "the start"), when(last, "the end")))
     }
 
     fn readers(&self, value: Value) -> String {
@@ -153,7 +167,10 @@ impl Explainer<'_> {
                 ),
             ),
             row("", format!("the largest is {largest}, {}", Size(largest.bytes()))),
-            row("", format!("they lie in {}, and {in_place} are in place", counted(buffers.len(), "buffer"))),
+            row(
+                "",
+                format!("they lie in {}, and {in_place} are written over an operand", counted(buffers.len(), "buffer")),
+            ),
         ]
     }
 }

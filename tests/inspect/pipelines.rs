@@ -1,0 +1,137 @@
+//! Composing pipelines, and listing and showing what they hold.
+
+use serde_json::{Value, json};
+
+use crate::{Folder, says};
+
+const GATE: &str = "op: gate\ndoc: A gated operand.\ninputs: [a, b]\nbody: mul(a, sigmoid(b))\n";
+const GATING: &str = "\
+doc: Finds gates.
+engine: rewrite
+rules:
+  - name: find-gate
+    match: mul(a, sigmoid(b))
+    when: [rank(a) > 0, is_float(a)]
+    to: gate(a, b)
+";
+const MINE: &str = "\
+doc: All of it at once.
+extends: default
+parameters: { align: 16, kept: false }
+target: ./parts/small.yaml
+ops: [./parts/gate.yaml]
+keep: $kept
+edits:
+  - after: simplify
+    insert: [{ repeat: { limit: 3, passes: [./parts/gating.yaml, fold] } }]
+  - { override: pack, with: { align: $align } }
+  - { override: inplace, with: { priorities: { relu: 0 } } }
+  - remove: narrow
+";
+const GATED: &str = "graph main(x: f32[5], z: f32[5]) {\n  y = mul(x, sigmoid(z))\n  g = gate(y, x)\n  return g\n}";
+
+fn project() -> Folder {
+    Folder::with(&[
+        ("p/mine.yaml", MINE),
+        ("p/parts/gate.yaml", GATE),
+        ("p/parts/gating.yaml", GATING),
+        ("p/parts/small.yaml", "doc: A small machine.\nalignment: 4\nmemory: 1MiB\n"),
+        ("g.tuck", GATED),
+    ])
+}
+
+fn expanded(folder: &Folder, arguments: &str) -> Value {
+    serde_yaml::from_str(&folder.output(&format!("show pipeline {arguments}"))).unwrap()
+}
+
+fn names(passes: &Value) -> Vec<&str> {
+    passes.as_array().unwrap().iter().flat_map(|entry| entry.as_object().unwrap().keys()).map(|key| &**key).collect()
+}
+
+#[test]
+fn edits_apply_in_order_and_paths_are_relative_to_their_file() {
+    let pipeline = expanded(&project(), "p/mine.yaml");
+    let passes = &pipeline["passes"];
+    assert_eq!(names(passes), ["fold", "simplify", "repeat", "fuse", "inplace", "schedule", "lower", "pack"]);
+    assert_eq!(names(&passes[2]["repeat"]["passes"]), ["gating", "fold"]);
+    assert_eq!(passes[7]["pack"]["align"], 16);
+    assert_eq!(pipeline["target"]["memory"], 1 << 20);
+    let priorities = &passes[4]["inplace"]["priorities"];
+    assert!(priorities["relu"] == 0 && priorities["transpose"].is_number(), "an override adds to {priorities}");
+}
+
+#[test]
+fn the_command_line_sets_parameters_options_and_the_target() {
+    let folder = project();
+    let pipeline = expanded(&folder, "p/mine.yaml --set align=32 --set kept=[x] --set fuse.max_ops=2 --target cpu");
+    assert_eq!(pipeline["passes"][7]["pack"]["align"], 32);
+    assert_eq!(pipeline["passes"][3]["fuse"]["max_ops"], 2);
+    assert_eq!((&pipeline["keep"], &pipeline["target"]["alignment"]), (&json!(["x"]), &json!(64)));
+    says(&folder.refusal("show pipeline p/mine.yaml --set algn=1"), &["did you mean `align`?"]);
+}
+
+#[test]
+fn an_include_splices_in_passes_and_ops() {
+    let folder = project();
+    folder.write("outer.yaml", "ops: [p/parts/gate.yaml]\nrounding: false\npasses: [fold, include: p/mine.yaml]");
+    let pipeline = expanded(&folder, "outer.yaml");
+    assert_eq!(names(&pipeline["passes"])[..4], ["fold", "fold", "simplify", "repeat"]);
+    assert_eq!((pipeline["ops"].as_array().unwrap().len(), &pipeline["rounding"]), (1, &json!(false)));
+}
+
+#[test]
+fn a_kept_input_is_not_overwritten() {
+    let folder = project();
+    folder.write("r.tuck", "graph main(x: f32[4]) {\n  y = exp(x)\n  return y\n}");
+    says(&folder.output("explain r.tuck y --pipeline p/mine.yaml"), &["in place, over `x`"]);
+    says(&folder.output("explain r.tuck y --pipeline p/mine.yaml --set kept=true"), &["must outlast the run"]);
+}
+
+#[test]
+fn an_expanded_pipeline_reads_back_to_the_same_program() {
+    let folder = project();
+    let listed = folder.output("list pipelines");
+    let built_in = listed.lines().filter(|line| line.starts_with(char::is_alphabetic)).map(|name| (name, "m.tuck"));
+    for (name, model) in built_in.chain([("p/mine.yaml", "g.tuck")]) {
+        let text = folder.output(&format!("show pipeline {name}"));
+        folder.write("elsewhere/whole.yaml", &text);
+        assert_eq!(folder.output("show pipeline elsewhere/whole.yaml"), text);
+        let program = |name: &str| folder.output(&format!("compile {model} --emit program --pipeline {name}"));
+        assert_eq!(program("elsewhere/whole.yaml"), program(name));
+    }
+}
+
+#[test]
+fn a_bom_crlf_comments_and_anchors_change_nothing() {
+    let folder = project();
+    let plain = folder.output("show pipeline p/mine.yaml");
+    let windows = |text: &str| format!("\u{feff}# A comment.\n{text}").replace('\n', "\r\n");
+    let anchored = ".base: &base { override: pack }\n.bytes: &bytes $align\n".to_string()
+        + &MINE.replace("{ override: pack,", "{ <<: *base,").replace("align: $align", "align: *bytes");
+    folder.write("p/mine.yaml", &windows(&anchored));
+    folder.write("p/parts/gate.yaml", &windows(GATE));
+    folder.write("p/parts/gating.yaml", &windows(GATING));
+    assert_eq!(folder.output("show pipeline p/mine.yaml"), plain);
+}
+
+#[test]
+fn lists_hold_options_docs_and_the_users_own() {
+    let folder = project();
+    let list = |subject: &str| folder.output(&format!("list {subject} --pipeline p/mine.yaml"));
+    says(&list("passes"), &["fuse (engine fuse)", "max_ops", "The most ops", "gating", "Finds gates.", "1 rule"]);
+    says(&list("ops"), &["conv(x, w, bias?)", "strides: sizes", "gate(a, b)\n  A gated operand."]);
+    says(&list("pipelines"), &["default\n", "reference\n", "p/mine.yaml\n  All of it at once.", "$align"]);
+    says(&list("targets"), &["cpu\n", "A small machine.", "1.00 MiB"]);
+}
+
+#[test]
+fn passes_ops_and_targets_show_as_yaml() {
+    let folder = project();
+    says(&folder.output("show pass gating --pipeline p/mine.yaml"), &["Finds gates.", "rounds: 16", "find-gate"]);
+    says(&folder.output("show pass rules/views"), &["engine: rewrite", "match:"]);
+    says(&folder.output("show op gate --pipeline p/mine.yaml"), &["p/parts/gate.yaml", "body: mul(a, sigmoid(b))"]);
+    says(&folder.output("show op conv"), &["A primitive", "strides:"]);
+    says(&folder.output("show target cpu"), &["alignment: 64"]);
+    says(&folder.refusal("show op cnov"), &["did you mean `conv`?"]);
+    says(&folder.refusal("show pass p/mine.yaml"), &["is not a pass"]);
+}
