@@ -62,7 +62,7 @@ impl Oracle for Queries<'_> {
 
     fn aliases(&self, meaning: &Meaning, operand: &View) -> Option<View> {
         let view = aliases(self.db, self.signature(&meaning.op, &meaning.operands), operand.shifted(-operand.offset()));
-        view.as_ref().map(|view| if view.elements() == 0 { view.clone() } else { view.shifted(operand.offset()) })
+        view.as_ref().map(|view| view.shifted(operand.offset()))
     }
 
     fn proposals(&self, meaning: &Meaning) -> Arc<[Proposal]> {

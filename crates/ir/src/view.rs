@@ -8,7 +8,7 @@ use crate::Region;
 
 /// Where each index of a value lies in a buffer, counted in elements.
 ///
-/// An axis of extent 1 always has stride 0, so equal maps are equal views.
+/// An axis of extent 1 always has stride 0, and an empty view is all zeros, so equal maps are equal views.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct View {
     offset: isize,
@@ -19,7 +19,12 @@ impl View {
     /// A view from the position of index zero, and each axis's extent and stride.
     pub fn new(offset: isize, axes: impl IntoIterator<Item = (usize, isize)>) -> Self {
         let axes = axes.into_iter().map(|(extent, stride)| (extent, if extent <= 1 { 0 } else { stride }));
-        Self { offset, axes: axes.collect() }
+        let mut view = Self { offset, axes: axes.collect() };
+        if view.axes.iter().any(|axis| axis.0 == 0) {
+            view.offset = 0;
+            view.axes.iter_mut().for_each(|axis| axis.1 = 0);
+        }
+        view
     }
 
     /// The row-major view of a whole buffer.
@@ -50,12 +55,12 @@ impl View {
 
     /// The same view, moved along its buffer.
     pub fn shifted(&self, by: isize) -> Self {
-        Self { offset: self.offset + by, axes: self.axes.clone() }
+        Self::new(self.offset + by, self.axes.iter().copied())
     }
 
     /// Whether the elements lie in row-major order with no gaps.
     pub fn is_dense(&self) -> bool {
-        self.elements() == 0 || self.axes == Self::dense(&self.shape()).axes
+        self.axes == Self::dense(&self.shape()).axes
     }
 
     /// Whether two indices may reach one element, so that the view can't be written.
