@@ -54,14 +54,15 @@ impl Sharing {
 /// The plan that runs a graph in its own order, with a buffer for each value.
 ///
 /// Views of weights cost nothing even here. A value derived from weights alone becomes a lazy weight,
-/// unless that would hold a weight twice or make one larger; then it is computed in the arena.
+/// unless that would hold a weight twice or make one larger; then it is computed in the arena. Values keep
+/// their positions, unless the graph has a body to inline.
 pub fn plain(oracle: &dyn Oracle, graph: &Graph) -> Checked<Plan> {
     let mut meanings = oracle.meanings(graph)?;
     let is_outside = |value: Value| graph[value].op.is_source() && *graph[value].op.kind() != OpKind::Input;
-    let graph = if meanings.iter().any(|meaning| meaning.inlined().is_some())
-        || graph.outputs.iter().any(|output| is_outside(output.value))
-    {
-        let graph = copy_outputs_in(oracle, &inline(oracle, graph)?)?;
+    let inlined =
+        meanings.iter().any(|meaning| meaning.inlined().is_some()).then(|| inline(oracle, graph)).transpose()?;
+    let graph = if inlined.is_some() || graph.outputs.iter().any(|output| is_outside(output.value)) {
+        let graph = copy_outputs_in(oracle, inlined.as_ref().unwrap_or(graph))?;
         meanings = oracle.meanings(&graph)?;
         graph
     } else {
