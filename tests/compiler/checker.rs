@@ -1,0 +1,136 @@
+//! Bugs that a planner might have, each put into a sound program, and each caught by the checker.
+
+use tuck_driver::{Compilation, Request};
+use tuck_ir::{Value, Variant, View};
+use tuck_ops::Oracle;
+use tuck_program::{Program, check};
+
+use crate::database;
+
+/// `a` is read after `b` is made, through the view `t`.
+const SHARED: &str = "graph main(x: f32[4, 4], w: weight f32[4, 4]) {
+  a = matmul(x, w)
+  b = relu(a)
+  t = transpose(a)
+  c = matmul(b, t)
+  d = transpose(c)
+  y = add(c, d)
+  return y
+}";
+
+const SPLIT: &str = "graph main(x: f32[4, 6], w: weight f32[6, 3]) {
+  whole h(x: f32[4, 6], w: f32[6, 3]) = matmul(x, w)
+  top = cut(x, axis=0, start=0, end=2)
+  upper = piece h[0:2, 0:3](top, w)
+  bottom = cut(x, axis=0, start=2, end=4)
+  lower = piece h[2:4, 0:3](bottom, w)
+  y = join(upper, lower, axis=0)
+  return y
+}";
+
+fn with_program<T>(text: &str, passes: &str, test: impl FnOnce(&dyn Oracle, Program) -> T) -> T {
+    let mut db = database();
+    db.set_file("model.tuck", text.to_string());
+    db.set_file("pipeline.yaml", format!("passes: [{passes}]"));
+    let compilation: Compilation<'_> = db.compile(&Request::new("model.tuck", "pipeline.yaml")).unwrap();
+    test(compilation.oracle(), Program::clone(&compilation.program().unwrap()))
+}
+
+/// What the checker says of a program that it accepted until `spoil` changed it.
+fn fault(text: &str, passes: &str, spoil: impl FnOnce(&mut Program)) -> String {
+    with_program(text, passes, |oracle, mut program| {
+        spoil(&mut program);
+        check(oracle, &program, &[]).expect_err("the checker misses the bug").message.to_string()
+    })
+}
+
+fn value(program: &Program, name: &str) -> Value {
+    program.plan.graph.iter().find(|(_, node)| &*node.name == name).unwrap().0
+}
+
+fn buffer(program: &Program, name: &str) -> usize {
+    program.buffers.iter().position(|buffer| buffer.owner == value(program, name)).unwrap()
+}
+
+/// Has a step write over its first operand.
+fn write_in_place(program: &mut Program, name: &str) {
+    let writer = value(program, name);
+    let target = program.plan[program.plan.graph[writer].operands[0]].clone();
+    program.plan.storage[writer.index()] = tuck_ir::Storage { variant: Variant::Over(0), ..target };
+}
+
+#[test]
+fn a_write_over_a_value_that_a_view_still_shows() {
+    let fault = fault(SHARED, "inplace, lower", |program| write_in_place(program, "b"));
+    assert_eq!(fault, "`b` overwrites `t` before `c` reads it");
+}
+
+#[test]
+fn a_write_over_an_operand_that_is_also_read_transposed() {
+    let fault = fault(SHARED, "inplace, lower", |program| write_in_place(program, "y"));
+    assert_eq!(fault, "`y` overlaps, in a way that its op doesn't allow, `d`");
+}
+
+#[test]
+fn a_write_in_place_by_an_op_that_has_no_such_variant() {
+    let fault = fault(SHARED, "lower", |program| write_in_place(program, "c"));
+    assert_eq!(fault, "`c` can't be written over `b`");
+}
+
+#[test]
+fn an_early_free_that_the_packer_exploits() {
+    let text = "graph main(x: f32[64]) {\n a = neg(x)\n b = abs(a)\n y = add(b, x)\n return y\n}";
+    let fault = fault(text, "lower, pack", |program| {
+        let (freed, first_reader) = (buffer(program, "x"), value(program, "a"));
+        program.buffers[freed].members[0].last = Some(first_reader);
+        let packed = tuck_lower::pack(program, 64, None, 1000).0;
+        assert!(packed.arena_bytes() < program.arena_bytes());
+        *program = packed;
+    });
+    assert_eq!(fault, "`b` overwrites `x` before `y` reads it");
+}
+
+#[test]
+fn offsets_that_overlap_by_one_element() {
+    let fault = fault(SHARED, "lower", |program| {
+        let (before, moved) = (buffer(program, "b"), buffer(program, "t"));
+        program.buffers[moved].layout.offset =
+            program.buffers[before].layout.offset + program.buffers[before].bytes() - 4;
+    });
+    assert_eq!(fault, "`t` overwrites `b` before `c` reads it");
+}
+
+#[test]
+fn a_view_with_the_wrong_strides() {
+    let fault = fault(SHARED, "inplace, lower", |program| {
+        let transposed = value(program, "t");
+        program.plan.storage[transposed.index()].view = View::dense(&[4, 4]);
+    });
+    assert_eq!(fault, "`t` is not the view of its operand that its op gives");
+}
+
+#[test]
+fn a_piece_that_reads_the_wrong_rows() {
+    let fault = fault(SPLIT, "lower", |program| {
+        let (piece, rows) = (value(program, "lower"), value(program, "top"));
+        program.plan.graph.nodes[piece.index()].operands[0] = rows;
+    });
+    assert!(fault.starts_with("`lower` reads `top`, which is not the region"), "{fault}");
+}
+
+#[test]
+fn pieces_that_are_joined_out_of_order() {
+    let fault = fault(SPLIT, "lower", |program| {
+        let join = value(program, "y");
+        program.plan.graph.nodes[join.index()].operands.reverse();
+    });
+    assert_eq!(fault, "`y` reads a value of which some piece is missing or out of place");
+}
+
+#[test]
+fn a_write_over_an_input_that_is_kept() {
+    with_program("graph main(x: f32[8]) {\n y = neg(x)\n return y\n}", "inplace, lower", |oracle, program| {
+        let fault = check(oracle, &program, &[value(&program, "x")]).unwrap_err();
+        assert_eq!(&*fault.message, "`y` overwrites `x` before the run ends");
+    });
+}

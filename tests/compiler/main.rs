@@ -1,0 +1,18 @@
+//! Tests of the whole compiler, through the database and through the binary.
+
+mod checker;
+mod commands;
+mod incremental;
+mod onnx;
+mod random;
+mod scheduling;
+
+use std::sync::Arc;
+
+use tuck::cli::Disk;
+use tuck_driver::Database;
+
+/// A database that has the built-in passes and pipelines.
+fn database() -> Database {
+    Database::new(Arc::new(Disk::default()))
+}

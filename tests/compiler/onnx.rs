@@ -1,0 +1,28 @@
+//! The ONNX models that the tests read.
+
+/// The model that the README verifies.
+pub(crate) const SQUEEZENET: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/models/squeezenet1_1.onnx");
+
+/// A protobuf field that holds a string or a message of under 128 bytes.
+fn field(number: u8, content: impl AsRef<[u8]>) -> Vec<u8> {
+    let length = i8::try_from(content.as_ref().len()).unwrap();
+    [&[number << 3 | 2, length as u8], content.as_ref()].concat()
+}
+
+/// A protobuf field that holds an integer under 128.
+fn integer(number: u8, value: u8) -> Vec<u8> {
+    vec![number << 3, value]
+}
+
+/// `y = Mul(x, w)`, where `x` is `f32[rows, 2]`, `rows` is a number or a name, and `w` is an inline weight.
+pub(crate) fn scaling(rows: &str, w: [f32; 2]) -> Vec<u8> {
+    const FLOAT: u8 = 1;
+    let rows = rows.parse().map_or_else(|_| field(2, rows), |rows| integer(1, rows));
+    let shape = [field(1, rows), field(1, integer(1, 2))].concat();
+    let ty = field(2, field(1, [integer(1, FLOAT), field(2, shape)].concat()));
+    let node = [field(1, "x"), field(1, "w"), field(2, "y"), field(4, "Mul")].concat();
+    let weight = [integer(1, 2), integer(2, FLOAT), field(8, "w"), field(9, w.map(f32::to_le_bytes).concat())].concat();
+    let [input, output] = ["x", "y"].map(|name| [field(1, name), ty.clone()].concat());
+    let graph = [field(1, node), field(5, weight), field(11, input), field(12, output)].concat();
+    [integer(1, 8), field(7, graph), field(8, integer(2, 17))].concat()
+}

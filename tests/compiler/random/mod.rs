@@ -1,0 +1,105 @@
+//! Random graphs through whole pipelines, against the reference evaluator.
+//!
+//! `TUCK_SEEDS=N` tries the seeds below `N`, and `TUCK_SEEDS=A..B` a range of them.
+
+mod draft;
+mod layers;
+mod trial;
+mod views;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use fastrand::Rng;
+use trial::{Trial, parameters};
+use tuck_config::Overrides;
+use tuck_eval::Drawer;
+use tuck_ir::{Graph, OpKind, Scalar, Tensor, listed};
+use tuck_ops::Oracle;
+use tuck_program::Program;
+
+use crate::database;
+
+/// Tests the graph of each seed, and names all the seeds that fail.
+fn for_each_graph(
+    usual_count: u64,
+    generate: fn(&dyn Oracle, u64) -> String,
+    draw: fn(&dyn Oracle, &Graph, u64) -> Vec<Tensor>,
+    mut test: impl FnMut(&mut Trial<'_>, &mut Rng),
+) {
+    let asked = std::env::var("TUCK_SEEDS").unwrap_or(usual_count.to_string());
+    let (first, end) = asked.split_once("..").unwrap_or(("0", &asked));
+    let [first, end] = [first, end].map(|bound| bound.parse::<u64>().expect("TUCK_SEEDS is N or A..B"));
+    let (mut db, mut failed) = (database(), Vec::new());
+    for seed in first..end {
+        let text = generate(&db.pipeline("reference", &Overrides::default()).unwrap().1, seed);
+        println!("# seed {seed}\n{text}");
+        let attempt = || {
+            test(&mut Trial::new(&mut db, &text, |oracle, graph| draw(oracle, graph, seed)), &mut Rng::with_seed(seed));
+        };
+        failed.extend(catch_unwind(AssertUnwindSafe(attempt)).err().map(|_| seed));
+    }
+    assert!(failed.is_empty(), "these seeds fail: {failed:?}");
+}
+
+fn whole_numbers(_: &dyn Oracle, graph: &Graph, seed: u64) -> Vec<Tensor> {
+    let mut rng = Rng::with_seed(seed);
+    parameters(graph).map(|node| Tensor::from_fn(node.ty.clone(), |_| Scalar::Int(rng.i128(-4..=4)))).collect()
+}
+
+fn well_scaled(oracle: &dyn Oracle, graph: &Graph, seed: u64) -> Vec<Tensor> {
+    let drawer = Drawer::new(oracle, graph, seed).unwrap();
+    parameters(graph).map(|node| drawer.draw(node)).collect()
+}
+
+/// A pipeline like `default`, less some passes, whose priorities lead to choices that `default` would not make.
+fn perverse_pipeline(graph: &Graph, rng: &mut Rng) -> String {
+    let ops = ["add", "sub", "neg", "relu", "reshape", "transpose", "slice", "expand", "concat", "pad", "scatter_nd"];
+    let variants = listed(ops.map(|op| format!("{op}: {}", rng.choice([0, 1, 5, 10, 50, 200]).unwrap())));
+    let results = graph.nodes.iter().filter(|node| !node.op.is_source() && !node.name.contains(['.', '~']));
+    let steps = listed(results.filter_map(|node| rng.bool().then(|| format!("{}: {}", node.name, rng.i8(-3..=3)))));
+    let early: String = ["fold", "simplify", "narrow", "fuse"]
+        .iter()
+        .filter(|_| rng.bool())
+        .map(|pass| format!("  - {pass}\n"))
+        .collect();
+    format!(
+        "keep: {}\npasses:\n{early}  - inplace: {{ priorities: {{ {variants} }} }}\n  \
+         - schedule: {{ priorities: {{ {steps} }} }}\n  - lower\n  - pack: {{ align: {} }}\n",
+        rng.bool(),
+        rng.choice([8, 64]).unwrap(),
+    )
+}
+
+#[test]
+fn graphs_of_views_compute_what_the_evaluator_does() {
+    for_each_graph(300, views::graph, whole_numbers, |trial, rng| {
+        trial.pipeline("reference", None);
+        trial.pipeline("default", None);
+        trial.custom(perverse_pipeline(&trial.graph, rng));
+    });
+}
+
+#[test]
+fn graphs_of_layers_compute_what_the_evaluator_does() {
+    for_each_graph(30, layers::graph, well_scaled, |trial, rng| {
+        trial.pipeline("default", None);
+        trial.custom(perverse_pipeline(&trial.graph, rng));
+    });
+}
+
+#[test]
+#[ignore]
+fn split_graphs_compute_what_the_evaluator_does() {
+    let is_split =
+        |program: &Program| program.plan.graph.nodes.iter().any(|node| matches!(node.op.kind(), OpKind::Piece(_)));
+    let (mut tried, mut split) = (0, 0);
+    for_each_graph(24, layers::graph, well_scaled, |trial, rng| {
+        let (whole, least) = (trial.pipeline("default", None).arena_bytes(), trial.pipeline("smallest", None));
+        assert!(least.arena_bytes() <= whole, "`smallest` takes {} bytes, and `default` {whole}", least.arena_bytes());
+        let budget = rng.usize(least.arena_bytes() * 9 / 10..=least.arena_bytes().midpoint(whole));
+        let fitted = trial.pipeline("smallest", Some(budget));
+        tried += 2;
+        split += usize::from(is_split(&least)) + usize::from(is_split(&fitted));
+    });
+    assert!(tried < 20 || 2 * split > tried, "only {split} of {tried} programs were split");
+}

@@ -1,0 +1,89 @@
+//! One graph with its data and its right answer, against which pipelines are tried.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tuck_config::Keep;
+use tuck_driver::{Compilation, Database, Ir, Request};
+use tuck_eval::{compare, evaluate, tolerance};
+use tuck_ir::{Graph, Name, Node, Tensor};
+use tuck_ops::Oracle;
+use tuck_program::Program;
+use tuck_run::{Executor, Options, Weight};
+
+/// The name under which the database holds the graph.
+const MODEL: &str = "drawn.tuck";
+
+pub(super) struct Trial<'db> {
+    db: &'db mut Database,
+    pub(super) graph: Graph,
+    data: BTreeMap<Name, Tensor>,
+    expected: Vec<Tensor>,
+}
+
+impl<'db> Trial<'db> {
+    /// `draw` gives a tensor for each of the graph's parameters, in order.
+    pub(super) fn new(db: &'db mut Database, text: &str, draw: impl Fn(&dyn Oracle, &Graph) -> Vec<Tensor>) -> Self {
+        db.set_file(MODEL, text.to_string());
+        let compilation = db.compile(&Request::new(MODEL, "reference")).unwrap();
+        let (oracle, graph) = (compilation.oracle(), compilation.model().unwrap().ir.graph().clone());
+        let names = parameters(&graph).map(|node| node.name.clone());
+        let data: BTreeMap<_, _> = names.zip(draw(oracle, &graph)).collect();
+        let expected = evaluate(oracle, &graph, &mut |node: &Node| Ok(data[&node.name].clone())).unwrap();
+        Self { db, graph, data, expected }
+    }
+
+    /// Tries a pipeline that is given as YAML.
+    pub(super) fn custom(&mut self, yaml: String) {
+        println!("{yaml}");
+        self.db.set_file("drawn.yaml", yaml);
+        self.pipeline("drawn.yaml", None);
+    }
+
+    /// Asserts that a pipeline's program gives the right answer, and that each stage on the way reads back.
+    pub(super) fn pipeline(&mut self, pipeline: &str, budget: Option<usize>) -> Arc<Program> {
+        println!("through {pipeline}, with the budget {budget:?}");
+        let mut request = Request { verify_each: true, budget, ..Request::new(MODEL, pipeline) };
+        if pipeline != "reference" {
+            // Most of the time would go to the last few bytes of the packing.
+            request.overrides.settings.insert("pack.effort".into(), "20000".into());
+        }
+        let compilation = self.db.compile(&request).unwrap();
+        let program = compilation.unbudgeted().unwrap();
+        self.run(&compilation, &program);
+        let counts = 0..=compilation.pipeline().passes.len();
+        let mut stages: Vec<Ir> = counts.map(|count| compilation.after(count).unwrap()).collect();
+        stages.dedup();
+        for stage in stages {
+            self.db.set_file("printed.tuck", stage.to_string());
+            let compilation = self.db.compile(&Request::new("printed.tuck", "reference")).unwrap();
+            let read = &compilation.model().unwrap_or_else(|errors| panic!("{errors:?} in\n{stage}")).ir;
+            assert!(*read == stage, "this:\n{stage}\nreads back as another:\n{read}");
+        }
+        program
+    }
+
+    /// The second run starts from whatever the first left in the arena.
+    fn run(&self, compilation: &Compilation<'_>, program: &Program) {
+        let mut weight = |node: &Node| Ok(Weight::Tensor(self.data[&node.name].clone()));
+        let options = Options { threads: 1, poison: true, ..Options::default() };
+        let mut executor = Executor::new(compilation.oracle(), program, &mut weight, options).unwrap();
+        let is_kept = compilation.pipeline().keep == Keep::All(true);
+        for round in 0..2 {
+            for (_, input) in self.graph.inputs().filter(|_| round == 0 || !is_kept) {
+                executor.input_mut(&input.name).unwrap().copy_from_slice(self.data[&input.name].bytes());
+            }
+            executor.run().unwrap();
+            for (output, expected) in self.graph.outputs.iter().zip(&self.expected) {
+                let bytes = executor.output(&output.name).unwrap().to_vec();
+                let actual = Tensor::from_bytes(expected.ty().clone(), bytes).unwrap();
+                let wrong = compare(expected, &actual, tolerance(expected.ty().dtype)).first_wrong;
+                assert_eq!(wrong, None, "`{}`, in run {round} of\n{program}", output.name);
+            }
+        }
+    }
+}
+
+pub(super) fn parameters(graph: &Graph) -> impl Iterator<Item = &Node> {
+    graph.nodes.iter().filter(|node| node.op.is_parameter())
+}
