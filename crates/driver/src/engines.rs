@@ -8,6 +8,7 @@ use tuck_ir::syntax::Form;
 use tuck_ir::{Diagnostic, Graph, Plan, Value};
 use tuck_lower::Proof;
 use tuck_ops::{Checked, Oracle};
+use tuck_passes::Fitting;
 use tuck_plan::{Scheduling, kept_inputs};
 use tuck_program::Program;
 use tuck_rewrite::{Inplacing, Rules};
@@ -112,11 +113,15 @@ pub(crate) fn run(settings: &dyn Settings, pass: &Pass, ir: &Ir, notes: &mut Vec
             let rules = Rules { rules, rounding: settings.rounding()?, rounds: options.rounds, growth: options.growth };
             as_graph(noting(tuck_rewrite::rewrite(oracle, graph, rules)?, notes))
         }
-        Engine::Narrow => ir.clone(),
+        Engine::Narrow => as_graph(tuck_passes::narrow(oracle, graph)?),
         Engine::Fuse(options) => as_graph(tuck_passes::fuse(oracle, graph, options.max_ops)?),
-        Engine::Fit { .. } => {
-            settings.progress("");
-            ir.clone()
+        Engine::Fit { options, measure } => {
+            let measure =
+                |graph: &Graph| run_all(settings, measure, &as_graph(graph.clone()), &mut Vec::new())?.lowered(oracle);
+            let (budget, rounding, progress) =
+                (settings.budget()?, settings.rounding()?, |text: &str| settings.progress(text));
+            let asked = Fitting { options, budget, rounding, measure: &measure, progress: &progress };
+            as_graph(noting(tuck_passes::fit(oracle, graph, asked)?, notes))
         }
         Engine::Inplace { options, rules, priorities, values } => {
             let rules = Rules { rules, rounding: settings.rounding()?, rounds: options.rounds, growth: options.growth };

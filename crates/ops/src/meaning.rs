@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tuck_ir::{Graph, Op, Region, Type, Variant, View};
+use tuck_ir::{Graph, Op, OpKind, Region, Type, Variant, View};
 
 use crate::{IndexMap, Kernel, Primitive};
 
@@ -98,9 +98,10 @@ impl Meaning {
         matches!(self.definition, Definition::Opaque(_))
     }
 
-    /// Whether the op only takes or reassembles pieces, so that its elements remain those of their value.
-    pub fn keeps_identity(&self) -> bool {
-        matches!(self.primitive(), Some(Primitive::Cut(_) | Primitive::Join(_)))
+    /// Whether the op makes, takes or reassembles pieces, so that its elements remain those of another value.
+    pub fn is_part(&self) -> bool {
+        matches!(self.op.kind(), OpKind::Piece(_))
+            || matches!(self.primitive(), Some(Primitive::Cut(_) | Primitive::Join(_)))
     }
 
     /// Whether the op sums products into its result, as a matmul or a conv does.
@@ -166,7 +167,8 @@ impl Meaning {
     /// The variants that the op offers. An empty result takes no room, and has none.
     pub fn proposals(&self) -> Vec<Proposal> {
         let offered = |position: usize| {
-            let is_held = self.operands[position].elements() > 0 && self.held(position).is_some();
+            let copies = matches!(self.primitive(), Some(Primitive::Join(join)) if join.copy);
+            let is_held = self.operands[position].elements() > 0 && !copies && self.held(position).is_some();
             self.overwrites(position)
                 .then_some(Variant::Over(position))
                 .or(is_held.then(|| Variant::Holds(vec![position])))

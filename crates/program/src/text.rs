@@ -3,7 +3,7 @@
 use std::fmt;
 
 use rustc_hash::FxHashMap;
-use tuck_ir::syntax::{BufferLine, Form, Spanned, print_unit, quoted};
+use tuck_ir::syntax::{BufferLine, Form, Spanned, fold_loops, print_unit, quoted};
 use tuck_ir::{Diagnostic, Name, Plan, Site, Value, listed};
 
 use crate::{Buffer, Layout, Member, Program};
@@ -15,17 +15,21 @@ impl fmt::Display for Program {
         let member = |Member { bytes, first, last }: &Member| {
             format!("{}:{} live {} to {}", bytes.start, bytes.end, step(*first, "start"), step(*last, "end"))
         };
-        let mut lines = Vec::new();
+        // A loop folds either short buffers or the members of a long one, so that it never cuts across braces.
+        let (mut lines, mut short) = (Vec::new(), Vec::new());
         for buffer in &self.buffers {
             let head = format!("buffer {} at {}", quoted(&graph[buffer.owner].name), buffer.layout.offset);
             if buffer.members.len() <= 2 {
-                lines.push(format!("{head} {{ {} }}", listed(buffer.members.iter().map(member))));
+                short.push(format!("{head} {{ {} }}", listed(buffer.members.iter().map(member))));
             } else {
+                lines.extend(fold_loops(&std::mem::take(&mut short)));
                 lines.push(format!("{head} {{"));
-                lines.extend(buffer.members.iter().map(|part| format!("  {},", member(part))));
+                let members: Vec<_> = buffer.members.iter().map(|part| member(part) + ",").collect();
+                lines.extend(fold_loops(&members).iter().map(|line| format!("  {line}")));
                 lines.push("}".into());
             }
         }
+        lines.extend(fold_loops(&short));
         lines.push(String::new());
         f.write_str(&print_unit(Form::Program, graph, Some(&self.plan.storage), &lines))
     }

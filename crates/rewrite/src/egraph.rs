@@ -35,6 +35,11 @@ impl Term {
         (self.head, self.op, self.serial, &self.variant, &self.children)
     }
 
+    /// Whether a rule may match it. A rule's form would merge a deliberate duplicate with its original.
+    pub(crate) fn is_matchable(&self) -> bool {
+        self.serial == 0 && self.variant == Variant::Fresh
+    }
+
     /// Whether two terms are one computation, perhaps in different variants.
     pub(crate) fn is_form_of(&self, other: &Self) -> bool {
         (self.op, self.serial, &self.children) == (other.op, other.serial, &other.children)
@@ -268,8 +273,8 @@ pub(crate) fn load<'a>(
         classes.push(class);
     }
     for (value, meaning) in graph.values().zip(&meanings) {
-        let is_piece = matches!(meaning.op.kind(), OpKind::Piece(_));
-        if let Some(body) = meaning.inlined().or(meaning.body().filter(|_| !is_piece && opens(&meaning.op))) {
+        let may_open = !meaning.is_part() && egraph[classes[value.index()]].iter().all(Term::is_matchable);
+        if let Some(body) = meaning.inlined().or(meaning.body().filter(|_| may_open && opens(&meaning.op))) {
             let inner = add_graph(&mut egraph, body, &children(&classes, value), Maker::Body(value))?;
             egraph.union(classes[value.index()], inner);
         }

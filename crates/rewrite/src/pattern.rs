@@ -5,7 +5,7 @@
 use egg::Id;
 use tuck_config::AttrType;
 use tuck_ir::syntax::{Call, Expr, ExprKind};
-use tuck_ir::{Attr, Diagnostic, Name, Scalar, Site, Span, Tensor, Variant};
+use tuck_ir::{Attr, Diagnostic, Name, Scalar, Site, Span, Tensor};
 use tuck_ops::language::Resolver;
 use tuck_ops::{Checked, Library};
 
@@ -200,7 +200,7 @@ impl Matcher<'_, '_> {
         let head = self.egraph.analysis.head(&pattern.op);
         let terms = self.egraph[class]
             .iter()
-            .filter(|term| Some(egg::Language::discriminant(*term)) == head && term.variant == Variant::Fresh);
+            .filter(|term| Some(egg::Language::discriminant(*term)) == head && term.is_matchable());
         terms.flat_map(|term| self.term(pattern, term, found).unwrap_or_default()).take(MAX_MATCHES).collect()
     }
 

@@ -43,7 +43,9 @@ pub(crate) fn compute(primitive: &Primitive, operands: &[Tensor], ty: Type) -> C
         Primitive::Slice(op) => rearrange::slice(op, x, ty),
         Primitive::Expand(_) => tabulate(ty, |index| at(x, index)),
         Primitive::Cut(op) => rearrange::cut(op, x, ty),
-        Primitive::Concat(Concat { axis }) | Primitive::Join(Join { axis }) => rearrange::concat(*axis, operands, ty),
+        Primitive::Concat(Concat { axis }) | Primitive::Join(Join { axis, .. }) => {
+            rearrange::concat(*axis, operands, ty)
+        }
         Primitive::Pad(op) => rearrange::pad(op, x, ty),
         Primitive::Gather(op) => indexing::gather(op, x, &operands[1], ty)?,
         Primitive::GatherElements(op) => indexing::read(x, &indexing::elements(x, &operands[1], op.axis)?, ty),

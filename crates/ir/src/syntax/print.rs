@@ -166,7 +166,7 @@ pub fn print_unit(form: Form, graph: &Graph, storage: Option<&[Storage]>, preamb
     if text.len() > LINE {
         text = format!("{} main(\n  {},\n) {{\n", form.keyword(), parameters.join(",\n  "));
     }
-    for line in fold_loops(preamble).iter().chain(&fold_loops(&printer.statements())) {
+    for line in preamble.iter().chain(&fold_loops(&printer.statements())) {
         let _ = writeln!(text, "{}{line}", if line.is_empty() { "" } else { "  " });
     }
     let outputs = graph.outputs.iter().map(|output| match printer.name(output.value) {

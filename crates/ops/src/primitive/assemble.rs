@@ -18,6 +18,8 @@ primitive! {
     Join = "join" ("parts...") {
         /// The axis that they were cut along.
         axis: usize as Axis,
+        /// Whether the pieces stay in buffers of their own, and are copied in.
+        copy: bool as Bool = "false",
     }
 }
 

@@ -40,7 +40,7 @@ impl AliasModel<'_> {
         }
     }
 
-    /// The elements that kernels would walk with a stride, and those that accesses would hold without using.
+    /// The elements that kernels would walk with a stride, and the most that one access would hold without using.
     fn cost(&self, views: &[(Value, View)]) -> (usize, usize) {
         let is_work = |value: &Value| self.plan[*value].variant != Variant::View;
         let (mut strided, mut idle) = (0, 0);
@@ -48,8 +48,9 @@ impl AliasModel<'_> {
             let accesses = self.users[value.index()].iter().chain([value]).filter(|node| is_work(node)).count();
             let is_strided = view.axes().iter().rfind(|axis| axis.0 > 1).is_some_and(|axis| axis.1.abs() > 1);
             strided += if is_strided { accesses * view.elements() } else { 0 };
-            idle +=
-                accesses.min(1) * runs(view).iter().map(|run| run.len()).sum::<usize>().saturating_sub(view.elements());
+            idle = idle.max(
+                accesses.min(1) * runs(view).iter().map(|run| run.len()).sum::<usize>().saturating_sub(view.elements()),
+            );
         }
         (strided, idle)
     }

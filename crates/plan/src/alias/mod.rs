@@ -109,6 +109,9 @@ impl<'a> AliasModel<'a> {
         if self.plan.is_static(operand) {
             return Err(Refusal::Static);
         }
+        if matches!(variant, Variant::Holds(_)) && self.meaning(value).is_part() && self.outlives(operand, value) {
+            return Err(Refusal::Outlives);
+        }
         let mut moved = self.relocation(value, position, proposed)?;
         let before = std::mem::replace(&mut self.plan.storage[value.index()].variant, variant);
         self.swap_views(&mut moved);
@@ -129,6 +132,14 @@ impl<'a> AliasModel<'a> {
         }
         let order = self.order.into_sequence();
         (self.plan.reordered(&order), order)
+    }
+
+    /// Whether much of a value is read after `holder`. Thousands of such remnants would fragment the arena.
+    fn outlives(&self, value: Value, holder: Value) -> bool {
+        let bytes = |value: Value| self.plan.graph[value].ty.bytes();
+        let later = self.users[value.index()].iter().filter(|&&user| user > holder);
+        let read = later.map(|&user| if self.meaning(user).is_view() { bytes(user) } else { bytes(value) });
+        read.max().is_some_and(|read| 2 * read > bytes(value))
     }
 
     fn fills_family(&self, value: Value) -> bool {

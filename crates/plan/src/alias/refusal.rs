@@ -28,6 +28,8 @@ pub enum Refusal {
     Strides { value: Value },
     /// Deciding would take more than a fixed number of steps.
     TooCostly,
+    /// The part is a piece that is read long after, and would leave a hole round it.
+    Outlives,
     /// Its priority is 0 or less.
     TurnedOff,
     /// The peak is lower without it.
@@ -47,7 +49,12 @@ impl Refusal {
             Self::NotParallelWritable { writer: value } | Self::RowMajor { value } | Self::Strides { value } => {
                 vec![value]
             }
-            Self::AlreadyOpen | Self::Static | Self::TooCostly | Self::TurnedOff | Self::RaisesPeak => Vec::new(),
+            Self::AlreadyOpen
+            | Self::Static
+            | Self::Outlives
+            | Self::TooCostly
+            | Self::TurnedOff
+            | Self::RaisesPeak => Vec::new(),
         };
         values.into_iter().for_each(|value| *value = moved(*value));
         self
@@ -102,6 +109,7 @@ impl Refusal {
             }
             Self::Strides { value } => here(because(&format!("no strides could describe `{}`", name(value)))),
             Self::TooCostly => here(because("too many values share the buffer to check it in bounded time")),
+            Self::Outlives => here(because("that piece is read again later, and packs better in a buffer of its own")),
             Self::TurnedOff => here(because("its priority turns that off")),
             Self::RaisesPeak => here(because("the peak is lower this way")),
         }

@@ -120,7 +120,7 @@ impl<'a> Extractor<'a> {
         })
     }
 
-    /// The variants of the chosen forms: by priority, then by the bytes that they save, then in source order.
+    /// The variants of the chosen forms: by priority, then by the size of the result, then in source order.
     fn candidates(&self, model: &AliasModel<'_>, stance: &Stance<'_>, classes: &[usize]) -> Vec<(i64, Value, Variant)> {
         let (plan, mut candidates) = (model.plan(), Vec::new());
         for (value, &class) in plan.graph.values().zip(classes).filter(|(value, _)| !plan.is_static(*value)) {
@@ -133,12 +133,11 @@ impl<'a> Extractor<'a> {
                     .and_then(|proposal| proposal.priority);
                 let priority = self.priorities.of(model, value, variant, declared);
                 let is_favoured = stance.favoured.contains(&(class, variant.clone()));
-                let saved = if let Variant::Holds(part) = variant {
-                    &form.meaning.operands[part[0]]
-                } else {
-                    &form.meaning.result
-                };
-                candidates.push((Reverse((is_favoured, priority, saved.bytes())), value, variant.clone()));
+                candidates.push((
+                    Reverse((is_favoured, priority, form.meaning.result.bytes())),
+                    value,
+                    variant.clone(),
+                ));
             }
         }
         candidates.sort_unstable();

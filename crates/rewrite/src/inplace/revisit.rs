@@ -145,12 +145,20 @@ fn changes(extractor: &Extractor<'_>, extraction: &Extraction<'_>) -> Vec<(Kind,
         let from = extraction.refused.partition_point(|refusal| refusal.0 < value);
         let refused = extraction.refused[from..].iter().take_while(|refusal| refusal.0 == value);
         let lost = refused.filter(|refusal| {
-            !matches!(refusal.2, Refusal::Static | Refusal::TurnedOff | Refusal::RaisesPeak | Refusal::TooCostly)
+            !matches!(
+                refusal.2,
+                Refusal::Static | Refusal::Outlives | Refusal::TurnedOff | Refusal::RaisesPeak | Refusal::TooCostly
+            )
         });
         own.extend(lost.filter(|_| extractor.asked.values.is_empty()).map(|refusal| Change::Favour(refusal.1.clone())));
         // Computing it for each reader adds no arithmetic if it has none, or if the source did so too.
         let is_free = meaning.flops == 0 || node.origin.by.as_deref() == Some(SHARED);
+        // Pieces of one value must all read the same operands.
+        let is_part = |value: &Value| {
+            extraction.classes[value.index()].is_some_and(|class| selection.form(class).meaning.is_part())
+        };
         if is_free
+            && !users[value.index()].iter().chain([&value]).any(is_part)
             && users[value.index()].len() > 1
             && plan[value].variant == Variant::Fresh
             && !node.op.is_source()

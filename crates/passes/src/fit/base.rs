@@ -1,0 +1,137 @@
+//! The unsplit graph in schedule order, with what the estimates need to know of it.
+
+use std::sync::Arc;
+
+use tuck_ir::{Diagnostic, Graph, OpKind, Operands, Plan, Value, Variant};
+use tuck_ops::{Checked, Meaning, Oracle};
+use tuck_program::Program;
+
+/// Time is counted in arithmetic operations. Moving a byte through memory takes about this many.
+pub(super) const TIME_PER_BYTE: f64 = 6.0;
+/// A run takes at least this long, so that a small model may be split too.
+const LEAST_TIME: f64 = 1e8;
+
+pub(super) struct Base {
+    pub(super) plan: Plan,
+    pub(super) meanings: Vec<Arc<Meaning>>,
+    pub(super) users: Vec<Operands>,
+    /// The bytes alive at each node, as measured.
+    pub(super) live: Vec<usize>,
+    /// The bytes that must be kept from before each node to after it, by values and not by buffers.
+    pub(super) carried: Vec<usize>,
+    /// For each value, the last node that reads it. An output's is past the end.
+    pub(super) last_read: Vec<usize>,
+    /// For each value, the one that it is a view of, or itself.
+    makers: Vec<Value>,
+    /// For each maker, the last node that reads it or a view of it.
+    last_held: Vec<usize>,
+    /// For each maker, whether it is an input or an output, and so row-major.
+    is_pinned: Vec<bool>,
+    /// The decisions that led to this graph.
+    pub(super) notes: Vec<Diagnostic>,
+}
+
+impl Base {
+    pub(super) fn of(oracle: &dyn Oracle, program: &Program, notes: Vec<Diagnostic>) -> Checked<Self> {
+        let (plan, graph) = (&program.plan, &program.plan.graph);
+        let (count, users, returned) = (graph.nodes.len(), graph.users(), graph.returned());
+        let last = |value: Value| {
+            if returned[value.index()] { count } else { users[value.index()].last().unwrap_or(&value).index() }
+        };
+        let last_read: Vec<usize> = graph.values().map(last).collect();
+        let (mut makers, mut last_held, mut is_pinned) = (Vec::<Value>::new(), last_read.clone(), vec![false; count]);
+        for (value, node) in graph.iter() {
+            let maker = if plan[value].variant == Variant::View { makers[node.operands[0].index()] } else { value };
+            let is_input = *node.op.kind() == OpKind::Input;
+            let is_kept = is_input
+                && program
+                    .buffer_of(value)
+                    .is_some_and(|buffer| buffer.members.iter().all(|member| member.last.is_none()));
+            last_held[maker.index()] =
+                last_held[maker.index()].max(if is_kept { count } else { last_read[value.index()] });
+            is_pinned[maker.index()] |= is_input || returned[value.index()];
+            makers.push(maker);
+        }
+        let mut changes = vec![0i64; count + 2];
+        for value in graph.values().filter(|&value| makers[value.index()] == value && !plan.is_static(value)) {
+            changes[value.index() + 1] += graph[value].ty.bytes() as i64;
+            changes[last_held[value.index()] + 1] -= graph[value].ty.bytes() as i64;
+        }
+        let mut total = 0;
+        let carried = changes.into_iter().map(|change| {
+            total += change;
+            total as usize
+        });
+        let (meanings, live) = (oracle.meanings(graph)?, program.live_bytes());
+        Ok(Self {
+            plan: plan.clone(),
+            meanings,
+            users,
+            live,
+            carried: carried.collect(),
+            last_read,
+            makers,
+            last_held,
+            is_pinned,
+            notes,
+        })
+    }
+
+    pub(super) fn graph(&self) -> &Graph {
+        &self.plan.graph
+    }
+
+    pub(super) fn meaning(&self, value: Value) -> &Meaning {
+        &self.meanings[value.index()]
+    }
+
+    pub(super) fn maker(&self, value: Value) -> Value {
+        self.makers[value.index()]
+    }
+
+    /// The last node that needs the bytes of this value.
+    pub(super) fn last_held(&self, value: Value) -> usize {
+        self.last_held[self.maker(value).index()]
+    }
+
+    /// The arena bytes that the value keeps alive.
+    pub(super) fn bytes(&self, value: Value) -> usize {
+        if self.plan.is_static(value) {
+            0
+        } else {
+            self.graph()[value].ty.bytes().min(self.graph()[self.maker(value)].ty.bytes())
+        }
+    }
+
+    /// Whether a range of this axis can be made contiguous, so that it is born or freed on its own.
+    pub(super) fn slides(&self, value: Value, axis: usize) -> bool {
+        let shape = &self.graph()[value].ty.shape;
+        let is_outermost = shape[..axis].iter().all(|&extent| extent == 1);
+        let is_innermost = shape[axis + 1..].iter().all(|&extent| extent == 1);
+        is_outermost || !is_innermost && !self.is_pinned[self.maker(value).index()]
+    }
+
+    /// Whether a concat after `last` holds the value, which settles the order of its axes.
+    pub(super) fn is_held_after(&self, value: Value, last: Value) -> bool {
+        self.users[value.index()]
+            .iter()
+            .any(|&user| user > last && matches!(self.plan[user].variant, Variant::Holds(_)))
+    }
+
+    fn steps(&self) -> impl Iterator<Item = &Meaning> {
+        self.graph().values().filter(|&value| self.plan.does_work(value)).map(|value| self.meaning(value))
+    }
+
+    pub(super) fn flops(&self) -> f64 {
+        self.steps().map(|meaning| meaning.flops as f64).sum()
+    }
+
+    /// An estimate of a run's time. A gather reads no more than it writes.
+    pub(super) fn time(&self) -> f64 {
+        let moved = |meaning: &Meaning| {
+            meaning.result.bytes()
+                + meaning.operands.iter().filter(|_| meaning.flops > 0).map(|ty| ty.bytes()).sum::<usize>()
+        };
+        LEAST_TIME.max(self.flops() + self.steps().map(|meaning| moved(meaning) as f64 * TIME_PER_BYTE).sum::<f64>())
+    }
+}

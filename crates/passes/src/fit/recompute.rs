@@ -1,0 +1,102 @@
+//! Computing a value again for its late readers, in place of keeping it until then.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
+use tuck_ir::{Diagnostic, Graph, Node, Origin, Size, Value};
+use tuck_ops::{Builder, Oracle, prune};
+
+use super::base::Base;
+
+/// The most ops that are run again for one value.
+const MAX_OPS: usize = 6;
+/// Only a value of at least this part of the arena is worth it.
+const MIN_SHARE: usize = 4;
+
+/// A value, and how its late readers get it.
+#[derive(Clone)]
+pub(super) struct Recomputation {
+    value: Value,
+    /// The first late reader.
+    reader: Value,
+    /// The ops to run again just before that, in order.
+    ops: BTreeSet<Value>,
+    flops: f64,
+}
+
+/// The cheapest way back to values that are alive anyway, or that together are at most half as large.
+fn candidate(base: &Base, value: Value) -> Option<Recomputation> {
+    let users = &base.users[value.index()];
+    let steps_between = |pair: &[Value]| {
+        (pair[0].index() + 1..pair[1].index()).filter(|&index| base.plan.does_work(Value::at(index))).count()
+    };
+    let reader =
+        users.windows(2).filter(|pair| steps_between(pair) > 0).max_by_key(|pair| pair[1].index() - pair[0].index())?
+            [1];
+    let (mut ops, mut kept) = (BTreeSet::new(), BTreeSet::from([value]));
+    while kept.iter().map(|&other| base.bytes(other)).sum::<usize>() > base.bytes(value) / 2 {
+        let largest = kept.iter().copied().max_by_key(|&other| base.bytes(other))?;
+        let node = &base.graph()[largest];
+        if ops.len() == MAX_OPS || node.op.is_source() || base.meaning(largest).is_opaque() {
+            return None;
+        }
+        kept.remove(&largest);
+        ops.insert(largest);
+        kept.extend(node.operands.iter().filter(|&&operand| {
+            !ops.contains(&operand) && !base.plan.is_static(operand) && base.last_read[operand.index()] < reader.index()
+        }));
+    }
+    let flops = ops.iter().map(|&op| base.meaning(op).flops as f64).sum();
+    (base.last_read[value.index()] < base.graph().nodes.len()).then_some(Recomputation { value, reader, ops, flops })
+}
+
+/// The sets of recomputations to try: for the largest value alone, and then for all that the allowance covers.
+pub(super) fn batches(base: &Base, arena: usize, mut flops: f64) -> Vec<Vec<Recomputation>> {
+    let large = base.graph().values().filter(|&value| base.bytes(value) > arena / MIN_SHARE);
+    let mut candidates: Vec<_> = large.filter_map(|value| candidate(base, value)).collect();
+    candidates.sort_by_key(|candidate| std::cmp::Reverse(base.bytes(candidate.value)));
+    candidates.retain(|candidate| {
+        let is_covered = candidate.flops <= flops;
+        flops -= if is_covered { candidate.flops } else { 0.0 };
+        is_covered
+    });
+    let mut lengths = vec![1, candidates.len().div_ceil(2), candidates.len()];
+    lengths.dedup();
+    lengths.into_iter().filter(|_| !candidates.is_empty()).map(|length| candidates[..length].to_vec()).collect()
+}
+
+/// The base with these recomputations, and a decision for each.
+pub(super) fn apply(oracle: &dyn Oracle, base: &Base, batch: &[Recomputation]) -> (Graph, Vec<Diagnostic>) {
+    let graph = base.graph();
+    let (mut builder, mut moved, mut notes) = (Builder::rebuilding(oracle, graph), Vec::<Value>::new(), Vec::new());
+    for (value, node) in graph.iter() {
+        for Recomputation { value: late, ops, .. } in batch.iter().filter(|recomputation| recomputation.reader == value)
+        {
+            let mut again: FxHashMap<Value, Value> = FxHashMap::default();
+            for &op in ops {
+                let operands: Vec<_> = graph[op]
+                    .operands
+                    .iter()
+                    .map(|operand| again.get(operand).copied().unwrap_or(moved[operand.index()]))
+                    .collect();
+                let name = builder.names().fresh(&format!("{}.again", graph[op].name).into());
+                let origin = Origin { sources: graph[op].known_as().cloned().collect(), by: Some("recompute".into()) };
+                again.insert(op, builder.copy(&Node { name, origin, ..graph[op].clone() }, &operands));
+            }
+            moved[late.index()] = again[late];
+            let (name, saved) = (&graph[*late].name, Size(base.bytes(*late)));
+            let message = format!(
+                "`{name}` is computed again for `{}`, so that its {saved} needn't be kept until then",
+                node.name
+            );
+            notes.push(
+                Diagnostic::note("recompute", message)
+                    .at_value(name, "computed twice")
+                    .at_value(&node.name, "its late reader"),
+            );
+        }
+        let operands: Vec<_> = node.operands.iter().map(|operand| moved[operand.index()]).collect();
+        moved.push(builder.copy(node, &operands));
+    }
+    (prune(oracle, &builder.finish_like(graph, &moved)), notes)
+}
