@@ -136,7 +136,7 @@ impl Chooser {
     pub(super) fn attribute(&mut self, slot: &AttributeSlot, own: &[usize], related: &[Type], length: usize) -> Attr {
         let rank = own.len();
         let lengths = [rank, rank, 2 * rank, rank.saturating_sub(2), length, length, self.up_to(rank)];
-        let length = self.pick(&lengths);
+        let length = self.pick(&lengths).max(usize::from(!self.one_in(16)));
         match (slot.kind, self.up_to(7)) {
             (AttrType::Ints | AttrType::Sizes, 0 | 1) => self.regrouped(own).into(),
             (AttrType::Ints | AttrType::Sizes, 2) => {
@@ -161,13 +161,17 @@ impl Chooser {
             self.rng.shuffle(&mut axes);
             return axes.into_iter().take(length).collect();
         }
-        let style = self.up_to(5);
+        let style = self.up_to(if slot.kind == AttrType::Ints { 8 } else { 5 });
         let item = |_| match style {
             _ if slot.kind == AttrType::Floats => self.item(slot, rank),
             0 => 0.into(),
             1 | 2 => self.pick(&[0, 0, 0, 1, 2]).into(),
             3 | 4 => self.pick(&[1, 1, 2, 2, 3]).into(),
-            _ => self.item(slot, rank),
+            5 => self.item(slot, rank),
+            // These count from the end, or lie past either end, as the bounds and steps of a slice may.
+            6 => (-1).into(),
+            7 => (-100).into(),
+            _ => self.pick(&[100, 100, -1, -2]).into(),
         };
         (0..length).map(item).collect()
     }

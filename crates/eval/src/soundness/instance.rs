@@ -130,9 +130,11 @@ impl Instance {
     }
 }
 
+/// The most elements of a tensor that are printed.
+pub(super) const SHOWN: usize = 24;
+
 /// A tensor as a literal, or the start of one.
 pub(super) fn abridged(tensor: &Tensor) -> String {
-    const SHOWN: usize = 48;
     match tensor.ty().elements() > SHOWN {
         true => format!("{} {{{}, …}}", tensor.ty(), listed(tensor.iter().take(SHOWN))),
         false => tensor.to_string(),

@@ -192,7 +192,7 @@ impl<'a> Search<'a> {
             for _ in 0..self.chooser.up_to(3) {
                 let length = if self.chooser.one_in(3) { self.chooser.up_to(own.len()) } else { length };
                 given.push((&*slot.name, self.chooser.list(slot, own.len(), length)));
-                if let Some(varied) = self.typed(header, &given, operands) {
+                if let Some(varied) = self.typed(header, &given, operands).filter(|it| self.fits(&it.result)) {
                     meaning = varied;
                     break;
                 }
@@ -201,7 +201,7 @@ impl<'a> Search<'a> {
         }
         let mut attributes = call.attributes.iter();
         attributes.try_for_each(|(key, pattern)| self.bind(pattern, meaning.op.attribute(key)?))?;
-        Some(meaning.result.clone())
+        self.fits(&meaning.result).then(|| meaning.result.clone())
     }
 
     /// The value that an attribute's variable has already, or must have.
@@ -240,7 +240,7 @@ impl<'a> Search<'a> {
 
     fn typed(&mut self, header: &OpHeader, given: &[(&str, Attr)], operands: &[Type]) -> Option<Arc<Meaning>> {
         match self.oracle.shape(&Op::named(&header.name, given.iter().cloned()), operands) {
-            Ok(meaning) => self.fits(&meaning.result).then_some(meaning),
+            Ok(meaning) => Some(meaning),
             Err(refusal) => {
                 self.refusals.extend((self.refusals.len() < MAX_REFUSALS).then_some(refusal));
                 None

@@ -7,7 +7,7 @@ use tuck_ir::syntax::Block;
 use tuck_ir::{Diagnostic, Graph, Output, Scalar, Tensor, Value};
 use tuck_ops::{Checked, Oracle};
 
-use super::instance::{Instance, abridged};
+use super::instance::{Instance, SHOWN, abridged};
 use crate::evaluate::evaluate_as_body;
 use crate::tolerance;
 
@@ -47,9 +47,15 @@ impl Counterexample {
 impl fmt::Display for Counterexample {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "with\n{}the pattern gives      {}\n", self.instance, abridged(&self.matched))?;
-        match &self.replaced {
-            Ok(replaced) => write!(f, "the replacement gives  {}", abridged(replaced)),
-            Err(error) => write!(f, "the replacement fails: {error}"),
+        let replaced = match &self.replaced {
+            Ok(replaced) => replaced,
+            Err(error) => return write!(f, "the replacement fails: {error}"),
+        };
+        write!(f, "the replacement gives  {}", abridged(replaced))?;
+        let pairs = self.matched.iter().zip(replaced.iter()).enumerate().filter(|(_, (a, b))| a != b);
+        match pairs.max_by_key(|(_, (a, b))| (a.as_f64() - b.as_f64()).abs().to_bits()) {
+            Some((position, (a, b))) if position >= SHOWN => write!(f, "\nelement {position} is {a} against {b}"),
+            _ => Ok(()),
         }
     }
 }

@@ -1,0 +1,123 @@
+//! `tuck check`, and the soundness of the built-in rules.
+
+use std::process::Command;
+
+/// Runs `tuck check` in a folder of these files, and gives whether it passed and all that it printed.
+fn check(files: &[(&str, &str)], arguments: &[&str]) -> (bool, String) {
+    let folder = tempfile::tempdir().unwrap();
+    files.iter().for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
+    let mut command = Command::new(env!("CARGO_BIN_EXE_tuck"));
+    let output = command.arg("check").args(arguments).current_dir(&folder).output().unwrap();
+    let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    assert!(matches!(output.status.code(), Some(0 | 1)) && !said.contains("a bug in tuck"), "{said}");
+    (output.status.success(), said)
+}
+
+fn pass(pattern: &str, to: &str, more: &str) -> String {
+    format!("engine: rewrite\nrules:\n  - name: mine\n    match: {pattern}\n    to: {to}\n    {more}\n")
+}
+
+fn check_rule(pattern: &str, to: &str, more: &str) -> (bool, String) {
+    check(&[("rule.yaml", &pass(pattern, to, more))], &["rule.yaml"])
+}
+
+#[track_caller]
+fn assert_says((passed, said): (bool, String), should_pass: bool, words: &[&str]) {
+    assert!(passed == should_pass && words.iter().all(|word| said.contains(word)), "wanted {words:?} in:\n{said}");
+}
+
+#[test]
+fn every_built_in_rule_is_tested_and_sound() {
+    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/passes/rules")).unwrap();
+    let paths: Vec<_> = files.map(|file| file.unwrap().path()).collect();
+    assert!(!paths.is_empty());
+    for path in paths {
+        let count = std::fs::read_to_string(&path).unwrap().matches("- name:").count();
+        let name = format!("rules/{}", path.file_stem().unwrap().display());
+        assert_says(check(&[], &[&name]), true, &[&format!("{} held", tuck_ir::counted(count, "rule"))]);
+    }
+}
+
+#[test]
+fn a_counterexample_is_small_and_placed() {
+    let lines = ["`mine` is unsound", "rule.yaml:5:9", "a = 0.0", "b = 1.0", "gives      1.0", "gives  -1.0"];
+    assert_says(check_rule("sub(a, neg(b))", "sub(a, b)", ""), false, &lines);
+    assert_says(check_rule("sub(a, neg(b))", "add(a, b)", ""), true, &["1 rule held"]);
+}
+
+#[test]
+fn wrong_rules_are_caught_even_if_they_may_round() {
+    for (pattern, to, when) in [
+        ("abs(x)", "x", "true"),
+        ("less(a, b)", "not(greater(a, b))", "true"),
+        ("matmul(a, b)", "matmul(b, a)", "true"),
+        ("gelu(x)", "gelu(x, approximate='tanh')", "true"),
+        ("mul(div(a, b), b)", "a", "is_integer(a)"),
+        ("neg(x)", "x", "shape(x) == [7, 64]"),
+        ("mul(x, c)", "x", "is_constant(c) and value(c) == 17"),
+        ("reduce_sum(add(a, b), axes=[0])", "add(reduce_sum(a, axes=[0]), reduce_sum(b, axes=[0]))", "true"),
+        ("transpose(transpose(x, perm=p), perm=q)", "transpose(x, perm=[q[axis] for axis in p])", "true"),
+        ("reshape(transpose(x, perm=p), shape=s)", "reshape(x, shape=s)", "true"),
+        ("concat(a, rest..., axis=k)", "concat(rest..., a, axis=k)", "true"),
+        ("slice(x, starts=s, ends=e, axes=a, steps=t)", "x", "true"),
+        ("conv(x, w, bias..., strides=s)", "conv(x, w, strides=s)", "true"),
+        ("conv(x, w, group=g)", "neg(conv(x, w, group=g))", "g > 1"),
+        ("max_pool(pad(x, pads=q), kernel_shape=k)", "max_pool(x, kernel_shape=k, pads=[q[2], q[5]])", "true"),
+        ("[neg(neg(x)), relu(relu(x))]", "x", "true"),
+    ] {
+        let more = format!("when: \"{when}\"\n    rounding: true");
+        assert_says(check_rule(pattern, to, &more), false, &["`mine` is unsound: its two sides differ\n"]);
+    }
+}
+
+#[test]
+fn a_rule_that_rounds_or_loses_a_nan_must_say_so() {
+    for (pattern, to) in [
+        ("add(add(a, b), c)", "add(a, add(b, c))"),
+        ("div(x, 3)", "mul(x, 1 / 3)"),
+        ("sub(x, x)", "expand(tensor(0, dtype(x)), shape=shape(x))"),
+        ("not(less(a, b))", "greater_or_equal(a, b)"),
+    ] {
+        assert_says(check_rule(pattern, to, ""), false, &["only by rounding", "`rounding: true`"]);
+        assert_says(check_rule(pattern, to, "rounding: true"), true, &["1 rule held"]);
+    }
+}
+
+#[test]
+fn a_rule_that_cannot_be_tried_does_not_pass() {
+    assert_says(check_rule("neg(x)", "x", "when: rank(x) < 0"), false, &["`mine` is untested", "rule.yaml:4:12"]);
+    assert_says(check_rule("relu(x)", "less(x, 0)", ""), false, &["fits no instance", "in place of"]);
+    assert_says(check_rule("relu(x)", "relu(y)", ""), false, &["`y` is not bound", "rule.yaml:5:14"]);
+}
+
+#[test]
+fn a_pipeline_supplies_ops_and_has_its_own_rules_tested() {
+    let rule = pass("mul(a, sigmoid(b))", "gate(a, b)", "");
+    let pipeline = "ops: [./ops.yaml]\npasses: [./rule.yaml, simplify, lower, pack]\n";
+    let with = |definition: &str, arguments: &[&str]| {
+        let op = format!("op: gate\ninputs: [a, b]\n{definition}\n");
+        check(&[("ops.yaml", &op), ("rule.yaml", &rule), ("mine.yaml", pipeline)], arguments)
+    };
+    let right = "body: mul(a, sigmoid(b))";
+    assert_says(with(right, &["mine.yaml"]), true, &["1 op checked; 1 rule held"]);
+    assert_says(with(right, &["rule.yaml"]), false, &["no op called `gate`"]);
+    assert_says(with(right, &["rule.yaml", "ops.yaml", "--pipeline", "mine.yaml"]), true, &["1 rule held", "1 op"]);
+    assert_says(with("body: mul(b, sigmoid(a))", &["mine.yaml"]), false, &["unsound", "mine.yaml:2:10"]);
+    let opaque = "results: [{ dtype: dtype(a), shape: shape(a) }]";
+    assert_says(with(opaque, &["mine.yaml"]), false, &["untested", "opaque"]);
+}
+
+#[test]
+fn every_file_has_its_errors_reported() {
+    let files = [
+        ("op.yaml", "op: odd\ninputs: [x]\nbody: relu(add(sqrt(x), less(x, 0)))\n"),
+        ("mine.yaml", "passes:\n  - fold\n  - inplce\n"),
+        ("chip.yaml", "alignment: 3\n"),
+        ("bad.tuck", "graph main(x: f32[2]) {\n  y = rellu(x)\n  return y\n}\n"),
+        ("good.tuck", "graph main(x: f32[2]) {\n  y = relu(x)\n  return y\n}\n"),
+    ];
+    let arguments = [&files.map(|file| file.0)[..], &["cpu", "defalt"]].concat();
+    let places = ["op.yaml:3:12", "mine.yaml:3:5", "chip.yaml:1:12", "bad.tuck:2:7"];
+    let others = ["good.tuck: a well-typed graph", "cpu: a valid target", "`default`?", "5 of 7 files"];
+    assert_says(check(&files, &arguments), false, &[places, others].concat());
+}
