@@ -1,0 +1,164 @@
+//! What to compile with, and compiling.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use serde_json::Value as Json;
+use tuck_driver::{Database, Host, Request};
+use tuck_ir::{Diagnostic, Name};
+use tuck_ops::{Checked, Oracle};
+
+use super::{BoxError, Error, Graph, Program};
+use crate::disk::Disk;
+
+/// What diagnostics call a program that was given as text.
+const TEXT: &str = "<text>.tuck";
+
+type Engine = Arc<dyn Fn(&mut Graph<'_>, &Json) -> Result<(), BoxError> + Send + Sync>;
+
+/// A pipeline and its settings, ready to compile any number of models. Files are read anew for each.
+#[derive(Clone)]
+#[must_use]
+pub struct Compiler {
+    request: Request,
+    files: BTreeMap<String, String>,
+    engines: BTreeMap<Name, Engine>,
+}
+
+impl Default for Compiler {
+    fn default() -> Self {
+        Self { request: Request::new(TEXT, "default"), files: BTreeMap::new(), engines: BTreeMap::new() }
+    }
+}
+
+impl Compiler {
+    /// A compiler with the pipeline `default`.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Uses a built-in pipeline, or a YAML file, as `--pipeline` does.
+    pub fn pipeline(mut self, name_or_path: &str) -> Self {
+        self.request.pipeline = name_or_path.into();
+        self
+    }
+
+    /// Uses another machine than the pipeline's, as `--target` does.
+    pub fn target(mut self, name_or_path: &str) -> Self {
+        self.request.overrides.target = Some(name_or_path.into());
+        self
+    }
+
+    /// Sets a parameter of the pipeline, or a pass's option such as `pack.align`, as `--set` does.
+    pub fn set(mut self, name: &str, yaml: &str) -> Self {
+        self.request.overrides.settings.insert(name.into(), yaml.into());
+        self
+    }
+
+    /// Gives a named dimension its size, as `--dim` does.
+    pub fn dim(mut self, name: &str, size: usize) -> Self {
+        self.request.bindings.dims.insert(name.into(), size);
+        self
+    }
+
+    /// Limits the arena, as `--budget` does.
+    pub fn budget(mut self, bytes: usize) -> Self {
+        self.request.budget = Some(bytes);
+        self
+    }
+
+    /// Supplies the text of a YAML or `.tuck` file, which then needn't be on disk.
+    pub fn file(mut self, path: &str, text: &str) -> Self {
+        self.files.insert(path.trim_start_matches("./").into(), text.into());
+        self
+    }
+
+    /// Registers an engine, which a pass's file can then name as `engine: NAME`. A built-in name stays built in.
+    ///
+    /// The engine is given the graph, and the pass's other keys as a JSON object. tuck verifies that the graph it
+    /// leaves is well typed; that it computes the same is the engine's own duty.
+    ///
+    /// ```
+    /// let program = tuck::Compiler::new()
+    ///     .engine("swap", |graph, options| {
+    ///         let to = options["to"].as_str().ok_or("`to` must name an op")?;
+    ///         for node in graph.nodes().iter().filter(|node| options["from"] == node.op()) {
+    ///             graph.redefine(node.name(), &format!("{to}({})", node.operands()[0]))?;
+    ///         }
+    ///         Ok(())
+    ///     })
+    ///     .file("swap.yaml", "{ engine: swap, from: gelu, to: relu }")
+    ///     .file("mine.yaml", "passes: [./swap.yaml, inplace, schedule, lower, pack]")
+    ///     .pipeline("mine.yaml")
+    ///     .compile_text("graph main(x: f32[8]) {\n y = gelu(x)\n return y\n}")?;
+    /// assert_eq!(program.steps()[0].op(), "relu");
+    /// # Ok::<(), tuck::Error>(())
+    /// ```
+    pub fn engine(
+        mut self,
+        name: &str,
+        engine: impl Fn(&mut Graph<'_>, &Json) -> Result<(), BoxError> + Send + Sync + 'static,
+    ) -> Self {
+        self.engines.insert(name.into(), Arc::new(engine));
+        self
+    }
+
+    /// Compiles an `.onnx` or `.tuck` file. An ONNX file and its weights must not change while the program lives.
+    pub fn compile(&self, path: impl AsRef<Path>) -> Result<Program, Error> {
+        let path = path.as_ref();
+        let model = path.to_str().ok_or_else(|| Error::new(format!("the path `{}` is not UTF-8", path.display())))?;
+        let host = Embedder { files: self.files.clone(), engines: self.engines.clone() };
+        Program::new(Database::new(Arc::new(host)), Request { model: model.into(), ..self.request.clone() })
+    }
+
+    /// Compiles a program in the syntax of `.tuck` files.
+    pub fn compile_text(&self, text: &str) -> Result<Program, Error> {
+        self.clone().file(TEXT, text).compile(TEXT)
+    }
+}
+
+impl fmt::Debug for Compiler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Compiler").field("pipeline", &self.request.pipeline).finish_non_exhaustive()
+    }
+}
+
+/// The disk, with the caller's files in front of it, and the caller's engines.
+struct Embedder {
+    files: BTreeMap<String, String>,
+    engines: BTreeMap<Name, Engine>,
+}
+
+impl Host for Embedder {
+    fn read(&self, path: &str) -> Result<Bytes, String> {
+        let supplied = self.files.get(path.trim_start_matches("./"));
+        supplied.map_or_else(|| Disk::default().read(path), |text| Ok(text.clone().into()))
+    }
+
+    fn built_in(&self) -> Vec<Name> {
+        Disk::default().built_in()
+    }
+
+    fn engines(&self) -> Vec<Name> {
+        self.engines.keys().cloned().collect()
+    }
+
+    fn run_engine(
+        &self,
+        name: &str,
+        options: &str,
+        oracle: &dyn Oracle,
+        graph: &tuck_ir::Graph,
+    ) -> Checked<tuck_ir::Graph> {
+        let engine = self.engines.get(name).ok_or_else(|| Diagnostic::bug("an engine is missing"))?;
+        let mut graph = Graph::new(oracle, graph);
+        engine(&mut graph, &serde_json::from_str(options).map_err(Diagnostic::bug)?).map_err(|why| {
+            Diagnostic::error("engine", format!("the engine `{name}` failed: {why}"))
+                .help("correct the pass's options, or the engine")
+        })?;
+        graph.finish(&name.into())
+    }
+}

@@ -1,0 +1,129 @@
+//! Running a program.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::Path;
+
+use tuck_ir::{Diagnostic, Node, did_you_mean};
+use tuck_ops::Checked;
+use tuck_run::{Executor, Options, Weight};
+
+use super::{BoxError, Error, KernelCall, Program, Tensor};
+use crate::weights;
+
+/// The most threads that a runner starts.
+const MAX_THREADS: usize = 1024;
+
+/// The threads, weights and kernels of a [`Runner`] to be.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct RunnerBuilder<'a> {
+    program: &'a Program,
+    options: Options,
+    weights: BTreeMap<String, Tensor>,
+}
+
+impl<'a> RunnerBuilder<'a> {
+    pub(super) fn new(program: &'a Program) -> Self {
+        Self { program, options: Options::default(), weights: BTreeMap::new() }
+    }
+
+    /// How many threads share each step, from 1 to 1024. The default is 1, and the results are the same for any.
+    pub fn threads(mut self, count: usize) -> Self {
+        self.options.threads = count.clamp(1, MAX_THREADS);
+        self
+    }
+
+    /// Gives a weight its values, in place of any that the model has.
+    pub fn weight(mut self, name: &str, tensor: Tensor) -> Self {
+        self.weights.insert(name.into(), tensor);
+        self
+    }
+
+    /// Makes `kernel` compute the opaque op of this name. An error that it returns stops the run.
+    pub fn kernel(
+        mut self,
+        op: &str,
+        kernel: impl Fn(&mut KernelCall<'_>) -> Result<(), BoxError> + Send + Sync + 'static,
+    ) -> Self {
+        self.options.kernels.register(op, move |call| kernel(&mut KernelCall(call)).map_err(|why| why.to_string()));
+        self
+    }
+
+    /// Allocates the arena, loads the weights and prepares every step.
+    pub fn build(self) -> Result<Runner<'a>, Error> {
+        let Self { program, options, weights } = self;
+        let executor = program.ask(|compilation| {
+            let model = compilation.model()?;
+            for name in weights.keys() {
+                named(name, "weight", model.ir.graph().weights().map(|(_, node)| node))?;
+            }
+            let mut weight = |node: &Node| {
+                let given = weights.get(&*node.name).map(|tensor| Weight::Tensor(tensor.0.clone()));
+                let stored = || weights::stored(model, Path::new(&*program.request.model), node);
+                given
+                    .or_else(stored)
+                    .ok_or_else(|| missing(node, "weight").help("give it with `RunnerBuilder::weight`"))
+            };
+            Ok(Executor::new(compilation.oracle(), &program.lowered, &mut weight, options)?)
+        })?;
+        Ok(Runner { program, executor })
+    }
+}
+
+/// A program with its arena and its weights, ready to run any number of times.
+pub struct Runner<'a> {
+    program: &'a Program,
+    executor: Executor,
+}
+
+impl Runner<'_> {
+    /// Copies the inputs into the arena, runs every step, and copies the outputs out.
+    pub fn run(&mut self, inputs: &[(&str, &Tensor)]) -> Result<BTreeMap<String, Tensor>, Error> {
+        self.checked_run(inputs).or_else(|refusal| self.program.ask(|_| Err(refusal.into())))
+    }
+
+    fn checked_run(&mut self, inputs: &[(&str, &Tensor)]) -> Checked<BTreeMap<String, Tensor>> {
+        let graph = &self.program.lowered.plan.graph;
+        let wanted = || graph.inputs().map(|(_, node)| node);
+        for (name, Tensor(tensor)) in inputs {
+            let node = named(name, "input", wanted())?;
+            if *tensor.ty() != node.ty {
+                let message = format!("the input `{name}` is {}, but was given {}", node.ty, tensor.ty());
+                return Err(Diagnostic::error("type", message)
+                    .at_value(&node.name, "declared here")
+                    .help("give it a tensor of the declared type"));
+            }
+            let place = self.executor.input_mut(name).ok_or_else(|| Diagnostic::bug("an input is missing"))?;
+            place.copy_from_slice(tensor.bytes());
+        }
+        if let Some(node) = wanted().find(|node| inputs.iter().all(|given| *given.0 != *node.name)) {
+            return Err(missing(node, "input").help("give every input to each run, since a run may overwrite them"));
+        }
+        self.executor.run()?;
+        let copy = |output: &tuck_ir::Output| {
+            let bytes = self.executor.output(&output.name)?.to_vec();
+            Some((output.name.to_string(), Tensor(tuck_ir::Tensor::from_bytes(graph[output.value].ty.clone(), bytes)?)))
+        };
+        graph.outputs.iter().map(copy).collect::<Option<_>>().ok_or_else(|| Diagnostic::bug("an output is missing"))
+    }
+}
+
+impl fmt::Debug for Runner<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Runner").field("program", self.program).finish_non_exhaustive()
+    }
+}
+
+fn named<'n>(name: &str, noun: &str, nodes: impl Iterator<Item = &'n Node>) -> Checked<&'n Node> {
+    let nodes: Vec<_> = nodes.collect();
+    nodes.iter().copied().find(|node| *node.name == *name).ok_or_else(|| {
+        Diagnostic::error("unknown-name", format!("the model has no {noun} called `{name}`"))
+            .help(did_you_mean(name, nodes.iter().map(|node| &node.name)))
+    })
+}
+
+fn missing(node: &Node, noun: &str) -> Diagnostic {
+    Diagnostic::error("missing", format!("the {noun} `{}` was not given", node.name))
+        .at_value(&node.name, "declared here")
+}
