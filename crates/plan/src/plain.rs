@@ -54,8 +54,7 @@ impl Sharing {
 /// The plan that runs a graph in its own order, with a buffer for each value.
 ///
 /// Views of weights cost nothing even here. A value derived from weights alone becomes a lazy weight,
-/// unless that would hold a weight twice or make one larger; then it is computed in the arena. Values keep
-/// their positions, unless the graph has a body to inline.
+/// unless that would hold a weight twice or make one larger; then it is computed in the arena.
 pub fn plain(oracle: &dyn Oracle, graph: &Graph) -> Checked<Plan> {
     let mut meanings = oracle.meanings(graph)?;
     let is_outside = |value: Value| graph[value].op.is_source() && *graph[value].op.kind() != OpKind::Input;

@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use tuck_ir::{Diagnostic, Plan, Value, Variant};
+use rustc_hash::FxHashMap;
+use tuck_ir::{Diagnostic, Graph, Plan, Value, Variant};
 use tuck_ops::{Checked, Oracle};
 use tuck_plan::{AliasModel, Refusal, Scheduling, kept_inputs, plain, schedule};
 
@@ -34,7 +35,7 @@ impl<'a> Stance<'a> {
 pub(super) struct Extraction<'a> {
     pub(super) stance: Stance<'a>,
     pub(super) plan: Plan,
-    /// The class of each value. A copy made for an output has none.
+    /// The class of each value. A copy made for an output has none, nor has a part of an inlined body.
     pub(super) classes: Vec<Option<usize>>,
     /// The bytes alive at each node.
     pub(super) profile: Vec<usize>,
@@ -69,6 +70,17 @@ fn positions(order: &[Value]) -> Vec<Value> {
     positions
 }
 
+/// The classes of the nodes that `planned` has kept from `graph`. Inlining a body moves the nodes after it.
+fn carried_over(graph: &Graph, classes: Vec<usize>, planned: &Graph) -> Vec<Option<usize>> {
+    let known: FxHashMap<_, _> =
+        graph.nodes.iter().zip(classes).map(|(node, class)| (&node.name, (&node.op, class))).collect();
+    planned
+        .nodes
+        .iter()
+        .map(|node| known.get(&node.name).filter(|known| *known.0 == node.op).map(|known| known.1))
+        .collect()
+}
+
 impl<'a> Extractor<'a> {
     pub(super) fn new(oracle: &'a dyn Oracle, asked: Inplacing<'a>) -> Self {
         Self { oracle, asked, priorities: Priorities::new(asked) }
@@ -85,6 +97,7 @@ impl<'a> Extractor<'a> {
     pub(super) fn extract<'s>(&self, stance: Stance<'s>) -> Checked<Extraction<'s>> {
         let (graph, classes) = stance.selection.graph();
         let plan = plain(self.oracle, &graph)?;
+        let classes = carried_over(&graph, classes, &plan.graph);
         // Views are copies until they are accepted, which would mislead a scheduler. So the order to start from
         // is the source's, and it is improved once the variants are known.
         let kept = self.kept(&plan);
@@ -93,7 +106,7 @@ impl<'a> Extractor<'a> {
         for (priority, value, variant) in self.candidates(&model, &stance, &classes) {
             let outcome = if priority <= 0 {
                 Err(Refusal::TurnedOff)
-            } else if stance.banned.contains(&(classes[value.index()], variant.clone())) {
+            } else if classes[value.index()].is_some_and(|class| stance.banned.contains(&(class, variant.clone()))) {
                 Err(Refusal::RaisesPeak)
             } else {
                 model.propose(value, &variant)
@@ -109,7 +122,7 @@ impl<'a> Extractor<'a> {
         refused.sort_by_key(|refusal| (moved(refusal.0), refusal.1.clone()));
         Ok(Extraction {
             plan: plan.reordered(&order),
-            classes: sources.iter().map(|value| classes.get(value.index()).copied()).collect(),
+            classes: sources.iter().map(|value| classes[value.index()]).collect(),
             refused: refused
                 .into_iter()
                 .map(|(value, variant, why)| (moved(value), variant, why.renumbered(moved)))
@@ -121,9 +134,15 @@ impl<'a> Extractor<'a> {
     }
 
     /// The variants of the chosen forms: by priority, then by the size of the result, then in source order.
-    fn candidates(&self, model: &AliasModel<'_>, stance: &Stance<'_>, classes: &[usize]) -> Vec<(i64, Value, Variant)> {
+    fn candidates(
+        &self,
+        model: &AliasModel<'_>,
+        stance: &Stance<'_>,
+        classes: &[Option<usize>],
+    ) -> Vec<(i64, Value, Variant)> {
         let (plan, mut candidates) = (model.plan(), Vec::new());
         for (value, &class) in plan.graph.values().zip(classes).filter(|(value, _)| !plan.is_static(*value)) {
+            let Some(class) = class else { continue };
             let form = stance.selection.form(class);
             let proposals = form.meaning.is_opaque().then(|| self.oracle.proposals(&form.meaning)).unwrap_or_default();
             for variant in &form.variants {
