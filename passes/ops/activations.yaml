@@ -77,7 +77,7 @@
   body: |
     odd = if approximate == "none"
       then erf(mul(x, 0.7071067811865476))
-      else tanh(mul(add(x, mul(mul(mul(x, x), x), 0.044715)), 0.7978845608028654))
+      else tanh(mul(x, add(mul(mul(x, x), 0.044715 * 0.7978845608028654), 0.7978845608028654)))
     mul(mul(x, 0.5), add(odd, 1))
   onnx: { name: Gelu }
 

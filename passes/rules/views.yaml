@@ -60,16 +60,17 @@ rules:
       reshape(slice(x, starts=[at], ends=[at + 1], axes=[a]), shape=shape(x)[:a] + shape(index) + shape(x)[a + 1:])
 
   - name: unflattened-matmul
-    doc: A matmul takes any leading axes, so they needn't be flattened round it.
-    match: reshape(matmul(reshape(x, shape=flat), w), shape=s)
-    when: [rank(w) == 2 and rank(x) > 1, "flat[-1] == shape(x)[-1]", "s[:-1] == shape(x)[:-1]"]
-    to: matmul(x, w)
+    doc: A matmul takes any leading axes. Reshaping its operand instead lets what follows fuse with it.
+    match: reshape(matmul(x, w), shape=s)
+    when: [rank(w) == 2 and rank(x) == 2 and len(s) > 2, "s[-1] == shape(w)[1]"]
+    to: matmul(reshape(x, shape=s[:-1] + shape(x)[1:]), w)
 
   - name: unflattened-bias
     doc: The same, with a bias along the last axis.
-    match: reshape(add(matmul(reshape(x, shape=flat), w), bias), shape=s)
-    when: [rank(w) == 2 and rank(x) > 1 and rank(bias) <= 1, "flat[-1] == shape(x)[-1]", "s[:-1] == shape(x)[:-1]"]
-    to: add(matmul(x, w), bias)
+    match: ["reshape(add(matmul(x, w), bias), shape=s)", "reshape(gemm(x, w, bias), shape=s)"]
+    when: [rank(w) == 2 and rank(x) == 2 and len(s) > 2 and rank(bias) <= 1, "s[-1] == shape(w)[1]"]
+    to: add(matmul(reshape(x, shape=s[:-1] + shape(x)[1:]), w), bias)
+    rounding: true # In f16, a gemm rounds once.
 
   - name: expand-left-to-broadcast
     doc: An op that broadcasts needs no expand before it. Where the shapes differ without it, this doesn't apply.

@@ -2,6 +2,7 @@
 
 mod checker;
 mod commands;
+mod fit;
 mod incremental;
 mod onnx;
 mod random;

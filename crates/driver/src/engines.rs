@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tuck_config::{Engine, Keep, Pass, Target};
 use tuck_ir::syntax::Form;
-use tuck_ir::{Diagnostic, Graph, Plan, Value};
+use tuck_ir::{Diagnostic, Graph, OpKind, Plan, Value};
 use tuck_lower::Proof;
 use tuck_ops::{Checked, Oracle};
 use tuck_passes::Fitting;
@@ -58,6 +58,11 @@ impl Ir {
         }
     }
 
+    /// Whether this is a graph without pieces, which is right whenever it is well typed.
+    pub(crate) fn is_plain(&self) -> bool {
+        matches!(self, Self::Graph(graph) if !graph.nodes.iter().any(|node| matches!(node.op.kind(), OpKind::Piece(_))))
+    }
+
     /// Refuses a form that is ill-formed, or whose storage is unsafe.
     pub fn verify(&self, oracle: &dyn Oracle) -> Checked<()> {
         tuck_ops::verify(oracle, self.graph())?;
@@ -68,7 +73,7 @@ impl Ir {
             return Err(Diagnostic::error("unsafe", format!("`{name}` lies before the start of its buffer"))
                 .at_value(name, "here"));
         }
-        if self.form() == Form::Graph { Ok(()) } else { tuck_program::check(oracle, &*self.lowered(oracle)?, &[]) }
+        if self.is_plain() { Ok(()) } else { tuck_program::check(oracle, &*self.lowered(oracle)?, &[]) }
     }
 }
 

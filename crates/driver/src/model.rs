@@ -73,10 +73,11 @@ pub(crate) fn read(db: &dyn Db, setup: Setup<'_>, file: File, bindings: &Binding
             Ir::Program(Arc::new(Program::read(path, Plan { graph, storage }, &unit.buffers)?))
         }
     };
-    // Passes trust the storage that they are given, so what a user wrote is proved first.
-    if ir.form() != Form::Graph {
-        ir.verify(&oracle)
-            .map_err(|error| error.help("correct its storage, or start from a `graph` and let tuck plan it"))?;
+    // Passes trust the storage and the pieces that they are given, so what a user wrote is proved first.
+    if !ir.is_plain() {
+        ir.verify(&oracle).map_err(|error| {
+            error.help("correct that line, or start from a `graph` without pieces and let tuck plan it")
+        })?;
     }
     Ok(Model { ir, weights: None, fixed: Vec::new() })
 }

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use tuck_ir::{Body, Graph, Node, Op, OpKind, Origin, Plan, Value};
+use tuck_ir::{Body, Graph, Node, Op, OpKind, Operands, Origin, Plan, Value};
 use tuck_ops::{Checked, Meaning, Oracle, prune};
 use tuck_plan::plain;
 
@@ -15,6 +15,7 @@ const MAX_LARGE_OPERANDS: usize = 2;
 struct Fuser<'a> {
     oracle: &'a dyn Oracle,
     plan: &'a Plan,
+    users: &'a [Operands],
     meanings: Vec<Arc<Meaning>>,
     /// For each value, the result of its group.
     roots: Vec<Value>,
@@ -22,6 +23,8 @@ struct Fuser<'a> {
     fused: Vec<Option<(Arc<Meaning>, Vec<Value>)>>,
     /// For each value, the elements that a reduction on the way to it went through.
     reduced_from: Vec<usize>,
+    /// For each value, whether it is a matmul or a conv, or could be in the epilogue of one.
+    follows_head: Vec<bool>,
 }
 
 /// The graph with bodies written out, and then kernels of up to `max_ops` ops formed.
@@ -42,15 +45,23 @@ pub fn fuse(oracle: &dyn Oracle, graph: &Graph, max_ops: usize) -> Checked<Graph
             .map(|kernel| kernel.domain.iter().product::<usize>());
         reduced_from.push(own.map_or(0, |own| inherited.fold(own, usize::max)));
     }
+    let (users, returned) = (graph.users(), graph.returned());
+    let mut follows_head: Vec<bool> = Vec::with_capacity(meanings.len());
+    for (node, meaning) in graph.nodes.iter().zip(&meanings) {
+        let leads = |operand: &Value| follows_head[operand.index()] && users[operand.index()].len() == 1;
+        let is_elementwise = meaning.kernel.as_ref().is_some_and(|kernel| !kernel.reduces());
+        follows_head.push(meaning.accumulates() || is_elementwise && node.operands.iter().any(leads));
+    }
     let mut fuser = Fuser {
         oracle,
         plan: &plan,
+        users: &users,
         roots: graph.values().collect(),
         fused: vec![None; meanings.len()],
         meanings,
         reduced_from,
+        follows_head,
     };
-    let (users, returned) = (graph.users(), graph.returned());
     for value in graph.values().rev().filter(|value| !returned[value.index()]) {
         if let Some(&first) = users[value.index()].first()
             && let root = fuser.roots[first.index()]
@@ -78,6 +89,18 @@ impl Fuser<'_> {
             && !(0..node.operands.len()).any(|position| node.operands[position] == value && is_for_head(position))
     }
 
+    /// The one tensor that a value is an elementwise function of. The ops between will join the group in turn.
+    fn source(&self, value: Value) -> Value {
+        let only_operand = |&value: &Value| {
+            let mut operands = self.plan.graph[value].operands.iter().filter(|&&operand| !self.plan.is_static(operand));
+            let is_link = self.is_fusable(value)
+                && !self.meanings[value.index()].accumulates()
+                && self.users[value.index()].len() == 1;
+            operands.next().copied().filter(|&first| is_link && operands.all(|&other| other == first))
+        };
+        std::iter::successors(Some(value), only_operand).take(Body::MAX_STEPS).last().unwrap_or(value)
+    }
+
     fn try_join(&mut self, value: Value, root: Value, max_ops: usize) -> Option<()> {
         let graph = &self.plan.graph;
         if !self.is_fusable(value) {
@@ -89,14 +112,17 @@ impl Fuser<'_> {
         }
         let types: Vec<_> = operands.iter().map(|&operand| graph[operand].ty.clone()).collect();
         let meaning = self.oracle.shape(&Op::from(OpKind::Fused(body)), &types).ok()?;
-        let kernel = meaning.kernel.as_ref()?;
+        // An add does more good after its matmul, which then needs no buffer, than before a norm.
+        let kernel =
+            meaning.kernel.as_ref().filter(|kernel| !(kernel.reduces() && self.follows_head[value.index()]))?;
         let domain: usize = kernel.domain.iter().product();
         let is_large = |&position: &usize| {
             types[position].elements() == domain
                 && !self.plan.is_static(operands[position])
                 && !kernel.head_reads(position)
         };
-        let mut large: Vec<Value> = (0..operands.len()).filter(is_large).map(|position| operands[position]).collect();
+        let mut large: Vec<Value> =
+            (0..operands.len()).filter(is_large).map(|position| self.source(operands[position])).collect();
         large.sort_unstable();
         large.dedup();
         // A smaller value would be computed again for each element that it is broadcast to, unless it is a row's.

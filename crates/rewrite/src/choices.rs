@@ -65,6 +65,29 @@ pub(crate) struct Choices<'a> {
     applications: Vec<(usize, Value, Application)>,
 }
 
+/// The classes in rank order. A class may read only those of lower rank, so no choice of forms has a cycle.
+///
+/// A step of the graph ranks by its position. Any other class ranks just above the operands of its first term,
+/// which keeps weights below every step, so that a rule may move one to an earlier op.
+fn ranked(egraph: &EGraph<'_>) -> Vec<((usize, usize), Id)> {
+    let mut by_age: Vec<_> = egraph.classes().map(|class| (class.data.eldest, class.id)).collect();
+    by_age.sort_unstable();
+    let mut ranks: FxHashMap<Id, (usize, usize)> = FxHashMap::default();
+    for (eldest, class) in by_age {
+        let birth = &egraph.analysis.births[eldest as usize];
+        let above =
+            birth.children.iter().map(|&child| ranks[&egraph.find(child)]).map(|rank| (rank.0, rank.1 + 1)).max();
+        let rank = match (birth.maker, above) {
+            (Maker::Source(value), Some(_)) if !birth.is_static => (value.index() + 1, 0),
+            _ => above.unwrap_or_default(),
+        };
+        ranks.insert(class, rank);
+    }
+    let mut ranked: Vec<_> = ranks.into_iter().map(|(class, rank)| (rank, class)).collect();
+    ranked.sort_unstable();
+    ranked
+}
+
 impl<'a> Choices<'a> {
     /// Indexes the e-graph of `graph`, leaving out forms that `admits` refuses.
     pub(crate) fn new(
@@ -76,8 +99,7 @@ impl<'a> Choices<'a> {
     ) -> Self {
         let applications = std::mem::take(&mut egraph.analysis.progress.applications);
         let births = &egraph.analysis.births;
-        let mut ranked: Vec<_> = egraph.classes().map(|class| (class.data.rank, class.id)).collect();
-        ranked.sort_unstable();
+        let ranked = ranked(&egraph);
         let position: FxHashMap<Id, usize> =
             ranked.iter().enumerate().map(|(position, ranked)| (ranked.1, position)).collect();
         let index = |id: Id| position[&egraph.find(id)];

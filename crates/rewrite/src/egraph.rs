@@ -107,6 +107,7 @@ pub(crate) enum Maker {
 pub(crate) struct Birth {
     pub(crate) maker: Maker,
     pub(crate) meaning: Arc<Meaning>,
+    pub(crate) children: Children,
     /// Whether it can be computed before any run.
     pub(crate) is_static: bool,
 }
@@ -119,9 +120,8 @@ pub(crate) struct Facts {
     pub(crate) is_static: bool,
     /// Whether deriving a weight from it would hold that weight twice.
     is_shared: bool,
-    /// The extractor lets a class read only classes of lower rank, so no choice of terms has a cycle.
-    /// A node of the graph ranks by its position, and a new class just above its highest operand.
-    pub(crate) rank: (u32, u32),
+    /// The birth of its first term.
+    pub(crate) eldest: u32,
 }
 
 /// The analysis, and the tables that terms refer to.
@@ -164,7 +164,7 @@ impl Analysis<Term> for Context<'_> {
         kept.constant = kept.constant.take().or(other.constant);
         kept.is_static |= other.is_static;
         kept.is_shared |= other.is_shared;
-        kept.rank = kept.rank.min(other.rank);
+        kept.eldest = kept.eldest.min(other.eldest);
         // No fact of a class depends on its operands once it is made.
         DidMerge(false, false)
     }
@@ -184,17 +184,12 @@ pub(crate) fn add(
     let is_static = *meaning.op.kind() != OpKind::Input
         && operands().all(|facts| facts.is_static)
         && (is_view || meaning.op.is_source() || Sharing::may_derive(&meaning, replaced));
-    let above = operands().map(|facts| (facts.rank.0, facts.rank.1 + 1)).max().unwrap_or_default();
     let facts = Facts {
         ty: meaning.result.clone(),
         constant: meaning.op.constant().map(|_| meaning.op.clone()),
         is_static,
         is_shared: is_view && operands().any(|facts| facts.is_shared),
-        // Weights stay below every step, so that a rule may move one to an earlier op.
-        rank: match maker {
-            Maker::Source(value) if !is_static && !children.is_empty() => (value.index() as u32 + 1, 0),
-            _ => above,
-        },
+        eldest: egraph.analysis.births.len() as u32,
     };
     let context = &mut egraph.analysis;
     let next_head = context.heads.len() as u32 + 1;
@@ -208,7 +203,7 @@ pub(crate) fn add(
     if is_alone || is_unique && egraph.lookup(&mut term).is_some() {
         term.serial = birth + 1;
     }
-    egraph.analysis.births.push(Birth { maker, meaning, is_static });
+    egraph.analysis.births.push(Birth { maker, meaning, children: term.children.clone(), is_static });
     egraph.analysis.pending = Some(facts);
     let class = egraph.add(term);
     egraph.analysis.pending = None;

@@ -180,6 +180,8 @@ impl Applier<Term, Context<'_>> for Run {
                     .and_then(|(graph, operands)| add_graph(egraph, &graph, &operands, Maker::Rule(self.index)));
                 if made.as_ref().is_ok_and(|&made| egraph.union(class, made)) {
                     changed.push(class);
+                } else if made.is_ok() {
+                    continue;
                 }
                 let failure = made.err().map(|error| error.message);
                 egraph.analysis.progress.applications.push(Application {
