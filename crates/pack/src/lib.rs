@@ -1,17 +1,19 @@
 //! Sizes and lifetimes to offsets.
 //!
 //! [`pack`] cuts the problem into parts that share no time (`problem`), and packs each by first fit in a few orders
-//! (`first_fit`), which is often optimal. While effort remains, three searches take turns (`portfolio`) at lowering
+//! (`first_fit`), which is often optimal. While effort remains, four searches take turns (`portfolio`) at lowering
 //! the highest part:
 //!
 //! | Search | Takes | Complete | Good at |
 //! |---|---|---|---|
+//! | `evict` | anything | no | streams of many groups that interlock |
 //! | `reorder` | anything | no | long programs with many local peaks |
 //! | `separate` | anything | yes | a few big groups that interlock |
 //! | `skyline` | plain buffers | yes | many buffers that fit with no byte to spare |
 
 mod budget;
 mod conflicts;
+mod evict;
 mod first_fit;
 mod portfolio;
 mod problem;

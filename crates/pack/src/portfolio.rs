@@ -4,6 +4,7 @@ use fastrand::Rng;
 
 use crate::budget::{Budget, Outcome};
 use crate::conflicts::Conflicts;
+use crate::evict::Tenancy;
 use crate::problem::{Part, Placement};
 use crate::reorder::Ranking;
 use crate::skyline::Skyline;
@@ -38,6 +39,7 @@ struct Searches<'a> {
 }
 
 enum Method<'a> {
+    Evict(Tenancy),
     Reorder(Ranking),
     Separate,
     Skyline(Box<Skyline<'a>>),
@@ -46,11 +48,13 @@ enum Method<'a> {
 /// One search and its record.
 struct Player<'a> {
     method: Method<'a>,
+    /// Its weight in the division of the effort.
+    share: u64,
     /// It aims `1 / 2^caution` of the way from the best height to the goal.
     caution: u32,
     fresh_starts: usize,
     failures: u64,
-    spent: u64,
+    wasted: u64,
 }
 
 impl<'a> Portfolio<'a> {
@@ -59,24 +63,29 @@ impl<'a> Portfolio<'a> {
         Portfolio { part, best: first_fit::best_of_orders(part, goal), bound: part.bound, searches: None }
     }
 
-    /// Gives one attempt to the search that has had the least. The goal is at least the bound and below the best.
+    /// Gives one attempt to the search that has wasted the least. The goal is at least the bound and below the best.
     pub(crate) fn take_turn(&mut self, goal: Goal, budget: &mut Budget) {
         let part = self.part;
-        self.searches = self.searches.take().or_else(|| Searches::new(part, budget));
+        self.searches = self.searches.take().or_else(|| Searches::new(part, &self.best, budget));
         let Some(Searches { conflicts, orders, players, rng }) = &mut self.searches else {
             // The part is too big to search, and lowering any other would gain nothing.
             return budget.spend(usize::MAX);
         };
-        let Some(player) = players.iter_mut().min_by_key(|player| player.spent / player.method.share()) else { return };
+        let Some(player) = players.iter_mut().min_by_key(|player| player.wasted / player.share) else { return };
 
         let all_the_way = goal.is_capacity && player.failures % 4 != 3;
         let stride = (self.best.height - goal.height) >> if all_the_way { 0 } else { player.caution };
         let target = self.best.height - stride.max(1);
         // Attempts grow without limit, so that a complete search finishes in the end.
         let one_pass = (conflicts.count() + 20 * part.items.len()) as u64;
-        let steps = one_pass * player.method.share() * (2 + player.failures / 2);
+        let mut steps = one_pass * player.share * (2 + player.failures / 2);
+        if let Method::Evict(_) = player.method {
+            // It loses nothing by a pause, so some effort is kept for a more modest aim.
+            steps = steps.min(budget.left().div_ceil(4));
+        }
         let outcome = budget.lend(steps, |budget| {
             let outcome = match &mut player.method {
+                Method::Evict(tenancy) => tenancy.search(part, target, rng, budget),
                 Method::Reorder(ranking) => ranking.search(part, conflicts, target, rng, budget),
                 Method::Separate => {
                     separate::search(part, conflicts, &orders[player.fresh_starts % orders.len()], target, budget)
@@ -84,7 +93,10 @@ impl<'a> Portfolio<'a> {
                 Method::Skyline(skyline) => skyline.search(target, rng, budget),
             };
             budget.spend(part.items.len());
-            player.spent += steps - budget.left();
+            // Success is free, so the search that suits the part keeps the turn.
+            if !matches!(outcome, Outcome::Fits(_)) {
+                player.wasted += steps - budget.left();
+            }
             outcome
         });
 
@@ -102,23 +114,29 @@ impl<'a> Portfolio<'a> {
 }
 
 impl<'a> Searches<'a> {
-    fn new(part: &'a Part, budget: &mut Budget) -> Option<Searches<'a>> {
+    fn new(part: &'a Part, best: &Placement, budget: &mut Budget) -> Option<Searches<'a>> {
         let conflicts = Conflicts::find(part, budget)?;
         let orders: Vec<_> = first_fit::orders(part).collect();
         let skyline = Skyline::new(part, &conflicts).map(|skyline| Method::Skyline(Box::new(skyline)));
-        let methods = [Method::Reorder(Ranking::new(&orders[0])), Method::Separate].into_iter().chain(skyline);
-        let players = methods.map(|method| Player { method, caution: 1, fresh_starts: 0, failures: 0, spent: 0 });
-        Some(Searches { conflicts, players: players.collect(), orders, rng: Rng::with_seed(0) })
-    }
-}
-
-impl Method<'_> {
-    /// Its weight in the division of the effort.
-    fn share(&self) -> u64 {
-        match self {
-            Method::Reorder(_) | Method::Separate => 1,
-            Method::Skyline(_) => 4,
-        }
+        let evict = Tenancy::new(part, &conflicts, &best.offsets, best.height).map(Method::Evict);
+        // Eviction is the best of the searches for groups, and the skyline for plain buffers.
+        let evict_share = if skyline.is_some() { 2 } else { 6 };
+        let methods =
+            [(evict, evict_share), (Some(Method::Reorder(Ranking::new(&orders[0]))), 1), (Some(Method::Separate), 1)];
+        let players = methods.into_iter().chain([(skyline, 4)]).filter_map(|(method, share)| {
+            let caution = if let Some(Method::Evict(_)) = method { 2 } else { 1 };
+            // With a first pass charged in advance, a search with a small share waits for its first turn.
+            Some(Player {
+                method: method?,
+                share,
+                caution,
+                fresh_starts: 0,
+                failures: 0,
+                wasted: conflicts.count() as u64,
+            })
+        });
+        let players = players.collect();
+        Some(Searches { conflicts, players, orders, rng: Rng::with_seed(0) })
     }
 }
 

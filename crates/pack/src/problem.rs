@@ -148,7 +148,7 @@ fn grain(items: &[Item]) -> usize {
     items.iter().map(|item| item.alignment).chain(starts).fold(0, gcd)
 }
 
-fn gcd(mut a: usize, mut b: usize) -> usize {
+pub(crate) fn gcd(mut a: usize, mut b: usize) -> usize {
     while b != 0 {
         (a, b) = (b, a % b);
     }

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use fastrand::Rng;
 use tuck_pack::{Group, Limits, Member, Packing, Proof, pack};
-use workloads::{arbitrary, buffer, decoder, jigsaw, network, split_program};
+use workloads::{arbitrary, buffer, decoder, jigsaw, network, split_program, stream};
 
 /// Enough to finish any search of a handful of groups.
 const AMPLE: u64 = 100_000_000;
@@ -181,6 +181,16 @@ fn split_programs_are_tight_or_optimal() {
         let packing = checked(&split_program(&mut rng, input_planes, 4, 150, 8), minimise(20_000_000));
         assert!(packing.proof == Proof::Optimal || 100 * packing.height <= 102 * packing.live_bytes);
     }
+}
+
+#[test]
+fn streams_are_packed_tighter_than_by_first_fit() {
+    let slack = |effort| -> usize {
+        let packings = seeds(4).map(|mut rng| checked(&stream(&mut rng, 10, 40), minimise(effort)));
+        packings.map(|packing| packing.height - packing.live_bytes).sum()
+    };
+    let (quick, searched) = (slack(0), slack(5_000_000));
+    assert!(3 * searched <= 2 * quick, "{searched} spare bytes, from {quick}");
 }
 
 #[test]

@@ -133,3 +133,22 @@ pub(crate) fn jigsaw(rng: &mut Rng, height: usize, sections: usize, tallest: usi
     rng.shuffle(&mut groups);
     groups
 }
+
+/// A pipeline in which all stages run in turn, each at its own pace, and queue their pieces for a later stage.
+pub(crate) fn stream(rng: &mut Rng, stages: usize, rounds: usize) -> Vec<Group> {
+    let mut groups = Vec::new();
+    let mut first_round = 0;
+    for stage in 0..stages {
+        let (period, piece) = (1 << rng.usize(..3), 4096 * rng.usize(1..4));
+        let delay = period * if rng.usize(..4) == 0 { rng.usize(8..24) } else { rng.usize(1..3) };
+        for round in (first_round..first_round + rounds).step_by(period) {
+            let now = 2 * (round * stages + stage);
+            groups.push(buffer(3 * piece, now..now + 2));
+            // Only the tail of a result waits in the queue.
+            groups
+                .push(group([(0..piece, now + 1..now + 4), (piece..2 * piece, now + 1..now + 2 * delay * stages + 3)]));
+        }
+        first_round += period;
+    }
+    groups
+}
