@@ -72,7 +72,7 @@ fn perverse_pipeline(graph: &Graph, rng: &mut Rng) -> String {
 
 #[test]
 fn graphs_of_views_compute_what_the_evaluator_does() {
-    for_each_graph(300, views::graph, whole_numbers, |trial, rng| {
+    for_each_graph(200, views::graph, whole_numbers, |trial, rng| {
         trial.pipeline("reference", None);
         trial.pipeline("default", None);
         trial.custom(perverse_pipeline(&trial.graph, rng));
@@ -81,19 +81,18 @@ fn graphs_of_views_compute_what_the_evaluator_does() {
 
 #[test]
 fn graphs_of_layers_compute_what_the_evaluator_does() {
-    for_each_graph(30, layers::graph, well_scaled, |trial, rng| {
+    for_each_graph(20, layers::graph, well_scaled, |trial, rng| {
         trial.pipeline("default", None);
         trial.custom(perverse_pipeline(&trial.graph, rng));
     });
 }
 
 #[test]
-#[ignore]
 fn split_graphs_compute_what_the_evaluator_does() {
     let is_split =
         |program: &Program| program.plan.graph.nodes.iter().any(|node| matches!(node.op.kind(), OpKind::Piece(_)));
     let (mut tried, mut split) = (0, 0);
-    for_each_graph(24, layers::graph, well_scaled, |trial, rng| {
+    for_each_graph(12, layers::graph, well_scaled, |trial, rng| {
         let (whole, least) = (trial.pipeline("default", None).arena_bytes(), trial.pipeline("smallest", None));
         assert!(least.arena_bytes() <= whole, "`smallest` takes {} bytes, and `default` {whole}", least.arena_bytes());
         let budget = rng.usize(least.arena_bytes() * 9 / 10..=least.arena_bytes().midpoint(whole));

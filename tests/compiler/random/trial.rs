@@ -13,6 +13,14 @@ use tuck_run::{Executor, Options, Weight};
 
 /// The name under which the database holds the graph.
 const MODEL: &str = "drawn.tuck";
+/// Shorter searches. The full ones would spend most of the test's time on the last few bytes.
+const SHORTCUTS: [(&str, usize); 5] = [
+    ("pack.effort", 20_000),
+    ("schedule.effort", 20_000),
+    ("inplace.effort", 1000),
+    ("fit.trials", 3),
+    ("fit.max_pieces", 16),
+];
 
 pub(super) struct Trial<'db> {
     db: &'db mut Database,
@@ -44,10 +52,15 @@ impl<'db> Trial<'db> {
     pub(super) fn pipeline(&mut self, pipeline: &str, budget: Option<usize>) -> Arc<Program> {
         println!("through {pipeline}, with the budget {budget:?}");
         let mut request = Request { verify_each: true, budget, ..Request::new(MODEL, pipeline) };
-        if pipeline != "reference" {
-            // Most of the time would go to the last few bytes of the packing.
-            request.overrides.settings.insert("pack.effort".into(), "20000".into());
-        }
+        let shortcuts = match pipeline {
+            "reference" => &[],
+            "smallest" => &SHORTCUTS[..],
+            _ => &SHORTCUTS[..1],
+        };
+        request
+            .overrides
+            .settings
+            .extend(shortcuts.iter().map(|(option, value)| (option.to_string(), value.to_string())));
         let compilation = self.db.compile(&request).unwrap();
         let program = compilation.unbudgeted().unwrap();
         self.run(&compilation, &program);
