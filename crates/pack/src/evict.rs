@@ -62,7 +62,7 @@ impl Tenancy {
         let rivals = |item| conflicts[item].iter().map(|conflict| Rival::new(conflict, pitch)).collect();
         let slot = |offset: &usize| if offset.is_multiple_of(pitch) { (offset / pitch) as Slot } else { NOWHERE };
         // Size makes an item harder to place again than lifetime does.
-        let bulk = |item: &Item| (item.area() as f64 * item.extent as f64).sqrt();
+        let bulk = |item: &Item| (item.area() as f64).sqrt() * item.extent as f64;
         let scale = DEAREST / part.items.iter().map(bulk).fold(1.0, f64::max);
         Some(Tenancy {
             pitch,

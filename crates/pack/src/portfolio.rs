@@ -54,6 +54,7 @@ struct Player<'a> {
     caution: u32,
     fresh_starts: usize,
     failures: u64,
+    /// The effort of its failures, over its share.
     wasted: u64,
 }
 
@@ -71,7 +72,7 @@ impl<'a> Portfolio<'a> {
             // The part is too big to search, and lowering any other would gain nothing.
             return budget.spend(usize::MAX);
         };
-        let Some(player) = players.iter_mut().min_by_key(|player| player.wasted / player.share) else { return };
+        let Some(player) = players.iter_mut().min_by_key(|player| player.wasted) else { return };
 
         let all_the_way = goal.is_capacity && player.failures % 4 != 3;
         let stride = (self.best.height - goal.height) >> if all_the_way { 0 } else { player.caution };
@@ -81,7 +82,7 @@ impl<'a> Portfolio<'a> {
         let mut steps = one_pass * player.share * (2 + player.failures / 2);
         if let Method::Evict(_) = player.method {
             // It loses nothing by a pause, so some effort is kept for a more modest aim.
-            steps = steps.min(budget.left().div_ceil(4));
+            steps = steps.min(one_pass.max(budget.left() / 4));
         }
         let outcome = budget.lend(steps, |budget| {
             let outcome = match &mut player.method {
@@ -95,7 +96,7 @@ impl<'a> Portfolio<'a> {
             budget.spend(part.items.len());
             // Success is free, so the search that suits the part keeps the turn.
             if !matches!(outcome, Outcome::Fits(_)) {
-                player.wasted += steps - budget.left();
+                player.wasted += (steps - budget.left()).div_ceil(player.share);
             }
             outcome
         });
@@ -124,19 +125,27 @@ impl<'a> Searches<'a> {
         let methods =
             [(evict, evict_share), (Some(Method::Reorder(Ranking::new(&orders[0]))), 1), (Some(Method::Separate), 1)];
         let players = methods.into_iter().chain([(skyline, 4)]).filter_map(|(method, share)| {
-            let caution = if let Some(Method::Evict(_)) = method { 2 } else { 1 };
+            let method = method?;
+            let caution = method.least_caution().max(1);
             // With a first pass charged in advance, a search with a small share waits for its first turn.
             Some(Player {
-                method: method?,
+                method,
                 share,
                 caution,
                 fresh_starts: 0,
                 failures: 0,
-                wasted: conflicts.count() as u64,
+                wasted: conflicts.count() as u64 / share,
             })
         });
         let players = players.collect();
         Some(Searches { conflicts, players, orders, rng: Rng::with_seed(0) })
+    }
+}
+
+impl Method<'_> {
+    /// Eviction takes small strides, since an aim that is far too low scatters what it has built.
+    fn least_caution(&self) -> u32 {
+        if let Method::Evict(_) = self { 2 } else { 0 }
     }
 }
 
@@ -145,8 +154,12 @@ impl Player<'_> {
     fn back_off(&mut self, orders: &[Vec<usize>]) {
         self.caution += 1;
         if self.caution > MOST_CAUTION {
-            self.caution = 0;
+            self.caution = self.method.least_caution();
             self.fresh_starts += 1;
+            if let Method::Evict(_) = self.method {
+                // Big groups are probably in each other's way, which the other searches are better at.
+                self.share = 1;
+            }
             if let Method::Reorder(ranking) = &mut self.method {
                 *ranking = Ranking::new(&orders[self.fresh_starts % orders.len()]);
             }
