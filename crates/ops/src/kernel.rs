@@ -5,9 +5,6 @@ use tuck_ir::{Body, Graph, Op, Scalar, Type, broadcast};
 use crate::primitive::Role;
 use crate::{Along, Checked, IndexMap, Oracle, Primitive, Reach};
 
-/// The most steps that a kernel computes, which bounds the executor's registers.
-const MAX_STEPS: usize = 4 * Body::MAX_STEPS;
-
 /// What one step of a kernel does.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Work {
@@ -68,6 +65,9 @@ fn operand_steps(operands: &[Type]) -> Vec<KernelStep> {
 }
 
 impl Kernel {
+    /// The most steps that a kernel computes, which bounds the executor's registers.
+    pub const MAX_STEPS: usize = 4 * Body::MAX_STEPS;
+
     /// A primitive on its own, if it is of a kind that kernels hold.
     pub(crate) fn of_primitive(primitive: &Primitive, operands: &[Type], result: &Type) -> Option<Self> {
         let mut steps = operand_steps(operands);
@@ -88,7 +88,9 @@ impl Kernel {
                 steps.push(KernelStep { work: Work::Literal(scalar), operands: Vec::new(), ty: node.ty.clone() });
             } else {
                 let meaning = oracle.meaning(body, value)?;
-                let Some(inner) = meaning.kernel.as_ref().filter(|_| steps.len() <= MAX_STEPS) else { return Ok(None) };
+                let Some(inner) = meaning.kernel.as_ref().filter(|_| steps.len() <= Self::MAX_STEPS) else {
+                    return Ok(None);
+                };
                 let mut moved: Vec<usize> = node.operands.iter().map(|operand| step_of[operand.index()]).collect();
                 for step in &inner.steps[node.operands.len()..] {
                     steps.push(KernelStep {
@@ -100,7 +102,7 @@ impl Kernel {
             }
             step_of.push(steps.len() - 1);
         }
-        Ok(Self::new(steps).filter(|kernel| kernel.steps.len() <= MAX_STEPS))
+        Ok(Self::new(steps).filter(|kernel| kernel.steps.len() <= Self::MAX_STEPS))
     }
 
     fn new(steps: Vec<KernelStep>) -> Option<Self> {

@@ -6,21 +6,32 @@
 use std::sync::Arc;
 
 use tuck_ir::{Body, Graph, Node, Op, OpKind, Operands, Origin, Plan, Value};
-use tuck_ops::{Checked, Meaning, Oracle, prune};
+use tuck_ops::{Checked, Kernel, Meaning, Oracle, prune};
 use tuck_plan::plain;
 
 /// The most full-sized tensors that a kernel reads at once. Unfused, a chain needs no more.
 const MAX_LARGE_OPERANDS: usize = 2;
 
+/// Ops that will be one kernel.
+#[derive(Clone, Default)]
+struct Group {
+    members: Operands,
+    /// The steps of its members' kernels.
+    steps: usize,
+    /// The elements that it works through, which are more than its result's if it reduces.
+    domain: usize,
+    reduces: bool,
+}
+
 struct Fuser<'a> {
     oracle: &'a dyn Oracle,
     plan: &'a Plan,
-    users: &'a [Operands],
+    users: Vec<Operands>,
     meanings: Vec<Arc<Meaning>>,
     /// For each value, the result of its group.
     roots: Vec<Value>,
-    /// For each group of several ops, its fused op and operands.
-    fused: Vec<Option<(Arc<Meaning>, Vec<Value>)>>,
+    /// For each result, its group.
+    groups: Vec<Group>,
     /// For each value, the elements that a reduction on the way to it went through.
     reduced_from: Vec<usize>,
     /// For each value, whether it is a matmul or a conv, or could be in the epilogue of one.
@@ -30,52 +41,46 @@ struct Fuser<'a> {
 /// The graph with bodies written out, and then kernels of up to `max_ops` ops formed.
 pub fn fuse(oracle: &dyn Oracle, graph: &Graph, max_ops: usize) -> Checked<Graph> {
     let plan = plain(oracle, graph)?;
-    let (graph, meanings) = (&plan.graph, oracle.meanings(&plan.graph)?);
-    let mut reduced_from: Vec<usize> = Vec::with_capacity(meanings.len());
-    for (node, meaning) in graph.nodes.iter().zip(&meanings) {
-        let inherited = node
-            .operands
-            .iter()
-            .filter(|&&operand| graph[operand].ty.shape == node.ty.shape)
-            .map(|operand| reduced_from[operand.index()]);
-        let own = meaning
-            .kernel
-            .as_ref()
-            .filter(|kernel| kernel.head().is_none())
-            .map(|kernel| kernel.domain.iter().product::<usize>());
-        reduced_from.push(own.map_or(0, |own| inherited.fold(own, usize::max)));
-    }
-    let (users, returned) = (graph.users(), graph.returned());
-    let mut follows_head: Vec<bool> = Vec::with_capacity(meanings.len());
-    for (node, meaning) in graph.nodes.iter().zip(&meanings) {
-        let leads = |operand: &Value| follows_head[operand.index()] && users[operand.index()].len() == 1;
-        let is_elementwise = meaning.kernel.as_ref().is_some_and(|kernel| !kernel.reduces());
-        follows_head.push(meaning.accumulates() || is_elementwise && node.operands.iter().any(leads));
-    }
-    let mut fuser = Fuser {
-        oracle,
-        plan: &plan,
-        users: &users,
-        roots: graph.values().collect(),
-        fused: vec![None; meanings.len()],
-        meanings,
-        reduced_from,
-        follows_head,
-    };
-    for value in graph.values().rev().filter(|value| !returned[value.index()]) {
-        if let Some(&first) = users[value.index()].first()
-            && let root = fuser.roots[first.index()]
-            && users[value.index()]
-                .iter()
-                .all(|&user| fuser.roots[user.index()] == root && fuser.reads_elementwise(user, value))
+    let (mut fuser, returned) = (Fuser::new(oracle, &plan)?, plan.graph.returned());
+    for value in plan.graph.values().rev().filter(|value| !returned[value.index()]) {
+        let users = &fuser.users[value.index()];
+        if let Some(root) = users.first().map(|first| fuser.roots[first.index()])
+            && users.iter().all(|&user| fuser.roots[user.index()] == root && fuser.reads_elementwise(user, value))
+            && let Some(group) =
+                fuser.joined(value, root).filter(|group| group.members.len() <= max_ops.min(Body::MAX_STEPS))
         {
-            fuser.try_join(value, root, max_ops);
+            (fuser.roots[value.index()], fuser.groups[root.index()]) = (root, group);
         }
     }
     Ok(prune(oracle, &fuser.finish()))
 }
 
-impl Fuser<'_> {
+impl<'a> Fuser<'a> {
+    fn new(oracle: &'a dyn Oracle, plan: &'a Plan) -> Checked<Self> {
+        let (graph, meanings, users) = (&plan.graph, oracle.meanings(&plan.graph)?, plan.graph.users());
+        let (mut groups, mut reduced_from, mut follows_head) = (Vec::new(), Vec::<usize>::new(), Vec::<bool>::new());
+        for ((value, node), meaning) in graph.iter().zip(&meanings) {
+            let alone = |kernel: &Kernel| Group {
+                members: [value][..].into(),
+                steps: kernel.steps.len(),
+                domain: kernel.domain.iter().product(),
+                reduces: kernel.reduces(),
+            };
+            let group = meaning.kernel.as_ref().map(alone).unwrap_or_default();
+            let is_formula = meaning.kernel.is_some() && !meaning.accumulates();
+            let inherited = node
+                .operands
+                .iter()
+                .filter(|&&operand| graph[operand].ty.shape == node.ty.shape)
+                .map(|operand| reduced_from[operand.index()]);
+            reduced_from.push(if is_formula { inherited.fold(group.domain, usize::max) } else { 0 });
+            let leads = |operand: &Value| follows_head[operand.index()] && users[operand.index()].len() == 1;
+            follows_head.push(meaning.accumulates() || is_formula && !group.reduces && node.operands.iter().any(leads));
+            groups.push(group);
+        }
+        Ok(Self { oracle, plan, users, meanings, roots: graph.values().collect(), groups, reduced_from, follows_head })
+    }
+
     fn is_fusable(&self, value: Value) -> bool {
         let meaning = &self.meanings[value.index()];
         meaning.kernel.is_some() && !self.plan.is_static(value) && matches!(meaning.op.kind(), OpKind::Named { .. })
@@ -101,51 +106,78 @@ impl Fuser<'_> {
         std::iter::successors(Some(value), only_operand).take(Body::MAX_STEPS).last().unwrap_or(value)
     }
 
-    fn try_join(&mut self, value: Value, root: Value, max_ops: usize) -> Option<()> {
-        let graph = &self.plan.graph;
-        if !self.is_fusable(value) {
-            return None;
-        }
-        let (body, operands) = Body::carve(graph, root, |other| other == value || self.roots[other.index()] == root)?;
-        if body.steps().len() > max_ops {
-            return None;
-        }
-        let types: Vec<_> = operands.iter().map(|&operand| graph[operand].ty.clone()).collect();
-        let meaning = self.oracle.shape(&Op::from(OpKind::Fused(body)), &types).ok()?;
-        // An add does more good after its matmul, which then needs no buffer, than before a norm.
-        let kernel =
-            meaning.kernel.as_ref().filter(|kernel| !(kernel.reduces() && self.follows_head[value.index()]))?;
-        let domain: usize = kernel.domain.iter().product();
-        let is_large = |&position: &usize| {
-            types[position].elements() == domain
-                && !self.plan.is_static(operands[position])
-                && !kernel.head_reads(position)
+    /// The group of `root` with one more member, if that is a kernel, and worth having.
+    fn joined(&self, value: Value, root: Value) -> Option<Group> {
+        let (graph, own, others) = (&self.plan.graph, &self.groups[value.index()], &self.groups[root.index()]);
+        let members = others.members.iter().copied().chain([value]).collect();
+        let mut group = Group {
+            members,
+            steps: own.steps + others.steps,
+            domain: own.domain.max(others.domain),
+            reduces: own.reduces || others.reduces,
         };
-        let mut large: Vec<Value> =
-            (0..operands.len()).filter(is_large).map(|position| self.source(operands[position])).collect();
+        // An add does more good after its matmul, which then needs no buffer, than before a norm.
+        if !self.is_fusable(value)
+            || group.steps > Kernel::MAX_STEPS
+            || group.reduces && self.follows_head[value.index()]
+        {
+            return None;
+        }
+        // An elementwise op of the result's shape always keeps a kernel one. Of any other, the op must be asked.
+        if group.reduces || self.meanings[value.index()].accumulates() || graph[value].ty.shape != graph[root].ty.shape
+        {
+            let (op, operands) = self.carve(root, &group.members)?;
+            let types: Vec<_> = operands.iter().map(|&operand| graph[operand].ty.clone()).collect();
+            group.domain = self.oracle.shape(&op, &types).ok()?.kernel.as_ref()?.domain.iter().product();
+        }
+        // A smaller value would be computed again for each element that it is broadcast to, unless it is a row's.
+        let is_once = graph[value].ty.elements() == group.domain || self.reduced_from[value.index()] == group.domain;
+        (is_once && self.large_operands(&group) <= MAX_LARGE_OPERANDS).then_some(group)
+    }
+
+    /// How many full-sized tensors a group reads at once. A matmul's or a conv's own result counts as one.
+    fn large_operands(&self, group: &Group) -> usize {
+        let (graph, mut large) = (&self.plan.graph, Operands::new());
+        for &member in &group.members {
+            large.extend(self.meanings[member.index()].accumulates().then_some(member));
+            let is_large =
+                |operand: &Value| graph[*operand].ty.elements() == group.domain && !self.plan.is_static(*operand);
+            let outside = graph[member]
+                .operands
+                .iter()
+                .copied()
+                .filter(|operand| is_large(operand) && !group.members.contains(operand));
+            large.extend(
+                outside.filter(|&operand| self.reads_elementwise(member, operand)).map(|operand| self.source(operand)),
+            );
+        }
         large.sort_unstable();
         large.dedup();
-        // A smaller value would be computed again for each element that it is broadcast to, unless it is a row's.
-        let is_once = graph[value].ty.elements() == domain || self.reduced_from[value.index()] == domain;
-        (is_once && large.len() + usize::from(kernel.head().is_some()) <= MAX_LARGE_OPERANDS).then(|| {
-            self.roots[value.index()] = root;
-            self.fused[root.index()] = Some((meaning.clone(), operands));
-        })
+        large.len()
+    }
+
+    fn carve(&self, root: Value, members: &[Value]) -> Option<(Op, Vec<Value>)> {
+        Body::carve(&self.plan.graph, root, |value| members.contains(&value))
+            .map(|(body, operands)| (OpKind::Fused(body).into(), operands))
     }
 
     fn finish(self) -> Graph {
         let mut graph = self.plan.graph.clone();
-        let mut sources = vec![Vec::new(); graph.nodes.len()];
-        for (value, node) in self.plan.graph.iter() {
-            let root = self.roots[value.index()];
-            sources[root.index()].extend(node.known_as().skip(usize::from(root == value)).cloned());
-        }
-        for ((node, fused), sources) in graph.nodes.iter_mut().zip(self.fused).zip(sources) {
-            if let Some((meaning, operands)) = fused {
-                let origin =
-                    Origin { sources: sources.into(), by: node.origin.by.take().or_else(|| Some("fuse".into())) };
-                *node = Node { op: meaning.op.clone(), operands: operands.into(), origin, ..node.clone() };
-            }
+        for ((root, node), group) in
+            self.plan.graph.iter().zip(&self.groups).filter(|(_, group)| group.members.len() > 1)
+        {
+            let Some((op, operands)) = self.carve(root, &group.members) else { continue };
+            let sources = group
+                .members
+                .iter()
+                .rev()
+                .flat_map(|&member| self.plan.graph[member].known_as())
+                .filter(|name| **name != node.name);
+            let origin = Origin {
+                sources: sources.cloned().collect(),
+                by: node.origin.by.clone().or_else(|| Some("fuse".into())),
+            };
+            graph.nodes[root.index()] = Node { op, operands: operands.into(), origin, ..node.clone() };
         }
         graph
     }

@@ -56,7 +56,8 @@ fn perverse_pipeline(graph: &Graph, rng: &mut Rng) -> String {
     let ops = ["add", "sub", "neg", "relu", "reshape", "transpose", "slice", "expand", "concat", "pad", "scatter_nd"];
     let variants = listed(ops.map(|op| format!("{op}: {}", rng.choice([0, 1, 5, 10, 50, 200]).unwrap())));
     let results = graph.nodes.iter().filter(|node| !node.op.is_source() && !node.name.contains(['.', '~']));
-    let steps = listed(results.filter_map(|node| rng.bool().then(|| format!("{}: {}", node.name, rng.i8(-3..=3)))));
+    let chosen: Vec<_> = results.filter(|_| rng.bool()).collect();
+    let steps = listed(chosen.iter().map(|node| format!("{}: {}", node.name, rng.i8(-3..=3))));
     let early: String = ["fold", "simplify", "narrow", "fuse"]
         .iter()
         .filter(|_| rng.bool())

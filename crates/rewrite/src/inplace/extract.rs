@@ -144,7 +144,7 @@ impl<'a> Extractor<'a> {
         for (value, &class) in plan.graph.values().zip(classes).filter(|(value, _)| !plan.is_static(*value)) {
             let Some(class) = class else { continue };
             let form = stance.selection.form(class);
-            let proposals = form.meaning.is_opaque().then(|| self.oracle.proposals(&form.meaning)).unwrap_or_default();
+            let proposals = if form.meaning.is_opaque() { form.meaning.proposals() } else { Vec::new() };
             for variant in &form.variants {
                 let declared = proposals
                     .iter()

@@ -19,6 +19,9 @@ use crate::egraph::load;
 use crate::saturate::{RuleSet, Rules, propose};
 use crate::selection::Selection;
 
+/// Rules are not run for fewer trials than this, since only a trial can choose a rule's form.
+const MIN_TRIALS: u64 = 4;
+
 /// What `inplace` is asked for.
 #[derive(Clone, Copy)]
 pub struct Inplacing<'a> {
@@ -37,10 +40,9 @@ pub struct Inplacing<'a> {
 /// The plan of a graph with its variants chosen, and the decisions made.
 pub fn inplace(oracle: &dyn Oracle, graph: &Graph, asked: Inplacing<'_>) -> Checked<(Plan, Vec<Diagnostic>)> {
     let rules = RuleSet::new(oracle.library(), asked.rules)?;
-    let revisits = asked.options.effort > 0;
+    let revisits = asked.options.effort / graph.nodes.len().max(1) as u64 >= MIN_TRIALS;
     let is_fused = |op: &tuck_ir::Op| matches!(op.kind(), tuck_ir::OpKind::Fused(_));
     let (egraph, ids) = load(oracle, graph, false, |op| revisits && is_fused(op) && rules.mentions(op))?;
-    // Only a revisit can choose a rule's form.
     let (egraph, warning) = if revisits { rules.saturate(egraph) } else { (egraph, None) };
     let choices = Choices::new(propose(egraph), graph, &ids, &rules, |meaning| meaning.inlined().is_none());
     let extractor = Extractor::new(oracle, asked);
