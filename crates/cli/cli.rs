@@ -43,7 +43,7 @@ enum Command {
     Show(show::Arguments),
     /// Give offsets to the buffers of a CSV file
     Pack(pack::Arguments),
-    /// Print what each smaller arena costs in arithmetic and steps
+    /// Print what each smaller arena costs in arithmetic and steps, through the pipeline `smallest`
     Tradeoff(tradeoff::Arguments),
 }
 

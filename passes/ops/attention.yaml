@@ -42,8 +42,10 @@
     queries = split_heads(q, heads=q_num_heads)
     s = shape(queries)
     keys = shape(k)[2]
-    stacked = [s[0], shape(k)[1], s[1] / shape(k)[1] * s[2]]
-    products = matmul(reshape(mul(queries, scale), shape=stacked + [s[3]]), transpose(k, perm=[0, 1, 3, 2]))
+    # Each key head is broadcast over its group, so that the queries keep an axis that can be split.
+    stacked = [s[0], shape(k)[1], s[1] / shape(k)[1], s[2]]
+    columns = transpose(unsqueeze(k, axes=[2]), perm=[0, 1, 2, 4, 3])
+    products = matmul(reshape(mul(queries, scale), shape=stacked + [s[3]]), columns)
     scaled = reshape(products, shape=s[:3] + [keys])
     capped = if softcap > 0 then mul(tanh(div(scaled, softcap)), softcap) else scaled
 
@@ -68,7 +70,7 @@
     can_be_blind = given(mask) or given(lengths) or left_window_size >= 0
     weights = if can_be_blind then masked_softmax(masked) else softmax(masked)
     typed = if dtype(v) == dtype(q) then v else cast(v, to=dtype(q))
-    y = reshape(matmul(reshape(weights, shape=stacked + [keys]), typed), shape=s[:3] + [shape(v)[3]])
+    y = reshape(matmul(reshape(weights, shape=stacked + [keys]), unsqueeze(typed, axes=[2])), shape=s[:3] + [shape(v)[3]])
     mode = qk_matmul_output_mode
     scores = if mode == 0 then scaled else if mode == 1 then capped else if mode == 2 then masked else weights
     if result == 1 then scores

@@ -81,7 +81,7 @@ impl PipelineOptions {
 pub(crate) struct ModelOptions {
     /// An `.onnx` or `.tuck` file
     pub(crate) model: String,
-    /// A built-in pipeline, or a YAML file [default: default]
+    /// A built-in pipeline, or a YAML file [default: `default`, or for `tradeoff` `smallest`]
     #[arg(long, value_name = "NAME|FILE")]
     pub(crate) pipeline: Option<String>,
     #[command(flatten)]

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use clap::Args;
-use tuck_driver::{Outcome, Request};
-use tuck_ir::{Diagnostic, Graph, Node, Tensor, counted};
+use tuck_driver::{Model, Outcome, Request};
+use tuck_ir::{Diagnostic, Graph, Node, OpKind, Tensor, counted};
 use tuck_ops::Checked;
 use tuck_run::{Executor, Options};
 
@@ -79,6 +79,7 @@ impl Arguments {
         bind_inputs(session, &mut request, &self.inputs)?;
         let compilation = session.db.compile(&request)?;
         let (model, program) = (compilation.model()?, session.program(&compilation)?);
+        session.show(&self.ignored_files(model));
         let mut weight = |node: &Node| {
             weights::stored(model, Path::new(&*request.model), node)
                 .map_or_else(|| weights::supplied(&self.inputs, node), Ok)
@@ -109,6 +110,21 @@ impl Arguments {
             self.outputs.display()
         );
         Ok(())
+    }
+
+    /// A warning for each file that is named after a value which the model itself supplies.
+    fn ignored_files(&self, model: &Model) -> Vec<Diagnostic> {
+        let sources =
+            model.ir.graph().nodes.iter().filter(|node| node.op.is_source() && *node.op.kind() != OpKind::Input);
+        let files = sources.filter(|_| model.weights.is_some()).map(|node| npy::path_for(&self.inputs, &node.name));
+        let warn = |path: PathBuf| {
+            Diagnostic::warning(
+                "ignored-input",
+                format!("`{}` is not read: the model holds that value itself", path.display()),
+            )
+            .help("remove its initializer from the model to make it an input")
+        };
+        files.filter(|path| path.exists()).map(warn).collect()
     }
 
     fn write_outputs(&self, graph: &Graph, executor: &Executor) -> Checked<()> {

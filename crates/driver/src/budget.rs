@@ -5,7 +5,9 @@ use tuck_ir::{Diagnostic, Size, Value};
 use tuck_program::Program;
 
 /// Says how far off the budget is, which step sets the arena, and what would help.
-pub(crate) fn refusal(program: &Program, budget: usize, pipeline: &Pipeline) -> Diagnostic {
+///
+/// `is_plain` says whether the model was given as a graph without pieces.
+pub(crate) fn refusal(program: &Program, budget: usize, pipeline: &Pipeline, is_plain: bool) -> Diagnostic {
     let (graph, arena) = (&program.plan.graph, program.arena_bytes());
     let total = |values: &mut dyn Iterator<Item = Value>| values.map(|value| graph[value].ty.bytes()).sum::<usize>();
     let inputs = total(&mut graph.inputs().map(|(value, _)| value));
@@ -18,9 +20,12 @@ pub(crate) fn refusal(program: &Program, budget: usize, pipeline: &Pipeline) -> 
             "the {what} alone take {}, so no plan can fit: use smaller dimensions, or `--budget {arena}`",
             Size(bytes)
         )
+    } else if fits && !is_plain {
+        "`fit` splits only a `graph` without pieces, so it passed this model over: start from that graph".into()
     } else if fits {
         format!(
-            "use `--budget {arena}`, smaller dimensions, or more arithmetic with `--set fit.extra_flops=100`; `tuck explain` shows what is alive there"
+            "use `--budget {arena}` or smaller dimensions, or replace that step's op if it can't be cut; \
+             `tuck explain` shows what is alive there, and `tuck show pass fit` what limits the search"
         )
     } else {
         "this pipeline splits nothing: try `--pipeline smallest`".into()

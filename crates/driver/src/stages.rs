@@ -221,7 +221,7 @@ impl<'db> Compilation<'db> {
         let program = self.unbudgeted()?;
         match self.context.budget()? {
             Some(budget) if program.arena_bytes() > budget => {
-                Err(budget::refusal(&program, budget, self.pipeline).into())
+                Err(budget::refusal(&program, budget, self.pipeline, self.model()?.ir.is_plain()).into())
             }
             _ => Ok(program),
         }

@@ -187,6 +187,9 @@ impl<'a> Compiler<'a> {
     }
 
     fn grid(&self, place: &Place) -> Grid {
-        (self.arrange)(&place.with(place.view.expanded(&self.kernel.domain)))
+        // A reduction over an empty axis still has rows to write, and an empty view would forget their strides.
+        let least = usize::from(place.view.elements() > 0);
+        let domain: Vec<_> = self.kernel.domain.iter().map(|&extent| extent.max(least)).collect();
+        (self.arrange)(&place.with(place.view.expanded(&domain)))
     }
 }

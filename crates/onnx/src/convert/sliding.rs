@@ -133,8 +133,11 @@ pub(super) fn pool(call: &mut Call) -> Checked<Value> {
     if mode.is_same() && axes.iter().any(|&axis| axis.shortfall() < -1) {
         return Err(disputed("`auto_pad` with strides well beyond the window"));
     }
-    // Automatic padding fixes the number of windows by itself.
-    let is_ceil = call.flag("ceil_mode")? && mode == AutoPad::Explicit;
+    // `SAME` padding fixes the number of windows by itself.
+    let is_ceil = call.flag("ceil_mode")? && !mode.is_same();
+    if is_ceil && mode != AutoPad::Explicit && axes.iter().any(|axis| axis.stride > 1) {
+        return Err(disputed("`ceil_mode` with `auto_pad=VALID`"));
+    }
     call.set("ceil_mode", is_ceil);
     if call.flag("count_include_pad")? {
         if is_ceil && axes.iter().any(|axis| axis.dilation > 1) {

@@ -90,6 +90,7 @@ impl Semantics for Reshape {
     fn check(&mut self, operands: &[Type]) -> Typed {
         let elements = operands[0].elements() as u64;
         let known = product(self.shape.iter().filter_map(|&extent| usize::try_from(extent).ok()));
+        let written = format!("{:?}", self.shape);
         if let Some(open) = self.shape.iter_mut().find(|extent| **extent == -1 && known > 0) {
             *open = (elements / known) as i64;
         }
@@ -99,7 +100,7 @@ impl Semantics for Reshape {
             "only one extent may be negative, as -1, beside no zero",
             FIX_ATTRIBUTES,
         )?;
-        let why = format_args!("{elements} elements don't fill the shape {shape:?}");
+        let why = format_args!("{elements} elements don't fill the shape {written}");
         require(product(shape.iter().copied()) == elements, why, "give a shape with as many elements as the operand")?;
         Ok(operands[0].with_shape(shape))
     }

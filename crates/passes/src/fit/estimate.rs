@@ -98,6 +98,8 @@ pub(super) struct Sweep<'a> {
     early: f64,
     /// Operands from before the stretch that die in it: all of them, and those that keep their bytes to the end.
     dying: [f64; 2],
+    /// Whether neighbouring pieces read some of the same rows.
+    pub(super) has_halo: bool,
     flops: f64,
     time: f64,
 }
@@ -116,6 +118,7 @@ impl<'a> Sweep<'a> {
             resident: 0.0,
             early: 0.0,
             dying: [0.0; 2],
+            has_halo: false,
             flops: 0.0,
             time: 0.0,
         }
@@ -169,15 +172,27 @@ impl<'a> Sweep<'a> {
             let step = self.pace * stride.extent as f64;
             Rows { axis: 0, needed: 0.0..step, step }
         });
-        let (computed, step) = self.place(value, stride, &rows, own_bytes, last_reader);
+        // A piece that is written over its operand's takes no more bytes, unless a halo of it is kept.
+        let has_halo = rows.needed.end - rows.needed.start > rows.step + 0.5;
+        self.has_halo |= has_halo;
+        let over = match base.plan[value].variant {
+            Variant::Over(position)
+                if !has_halo && !escapes && !self.demands.contains_key(&base.graph()[value].operands[position]) =>
+            {
+                Some(position)
+            }
+            _ => None,
+        };
+        let (computed, step) =
+            self.place(value, stride, &rows, if over.is_some() { 0.0 } else { own_bytes }, last_reader);
         if escapes
             && !matches!(stride.along, Along::Axis(axis) if base.slides(value, axis) && !base.is_held_after(value, self.recipe.last))
         {
             self.early += own_bytes;
         }
         self.pay(value, stride, step, (computed.end - computed.start).min(stride.extent as f64));
-        let reader = if own_bytes == 0.0 { last_reader } else { value.index() };
         for (position, &operand) in base.graph()[value].operands.iter().enumerate() {
+            let reader = if own_bytes == 0.0 || over == Some(position) { last_reader } else { value.index() };
             let follower = base.meaning(value).index_map.follower(position, stride.along);
             self.demand(operand, follower.map(|(axis, window)| read(axis, window, &computed, step)), reader);
         }

@@ -5,6 +5,7 @@
 //! Estimates only rank the candidates: each is judged by the arena that the `measure` passes really give it.
 
 mod base;
+mod detach;
 mod estimate;
 mod recompute;
 mod select;
@@ -15,13 +16,15 @@ use std::sync::Arc;
 use base::Base;
 use estimate::Split;
 use select::{Allowance, Menu, Sliding};
+use stream::Buffers;
 use tuck_config::options::{Fit, Move};
 use tuck_ir::{Diagnostic, Graph, Size};
 use tuck_ops::{Checked, Oracle};
 use tuck_program::Program;
 
-/// A candidate must save this part of the arena to be worth more steps.
-const WORTHWHILE: f64 = 0.015;
+/// The part of the arena that a candidate must save over the graph as it was given, and over another candidate.
+const WORTH_EDITING: f64 = 0.05;
+const WORTH_CHANGING: f64 = 0.005;
 /// Targets above the lowest, which are tried too since their coarser pieces may pack better.
 const LOOSER: [f64; 3] = [1.0, 1.08, 1.25];
 
@@ -43,14 +46,8 @@ pub struct Fitting<'a> {
 /// The graph with the least arena found, or the first that meets the budget, and the decisions made.
 pub fn fit(oracle: &dyn Oracle, graph: &Graph, asked: Fitting<'_>) -> Checked<(Graph, Vec<Diagnostic>)> {
     let program = (asked.measure)(graph)?;
-    let mut search = Search {
-        oracle,
-        asked,
-        best: (graph.clone(), Vec::new()),
-        arena: program.arena_bytes(),
-        tried: Vec::new(),
-        measured: 0,
-    };
+    let mut search =
+        Search { oracle, asked, best: (graph.clone(), Vec::new()), arena: program.arena_bytes(), measured: 0 };
     let outcome = search.run(&program);
     (asked.progress)("");
     outcome.map(|()| search.best)
@@ -61,8 +58,6 @@ struct Search<'a> {
     asked: Fitting<'a>,
     best: (Graph, Vec<Diagnostic>),
     arena: usize,
-    /// The sets of splits that have been measured on the current base, and the arena of each.
-    tried: Vec<(Vec<Split>, usize)>,
     measured: usize,
 }
 
@@ -89,7 +84,7 @@ impl Search<'_> {
                 break;
             }
             let (graph, notes) = recompute::apply(self.oracle, &base, &batch);
-            let program = self.measure(graph, &notes)?;
+            let program = self.measure(&graph, &notes)?;
             let recomputed = Base::of(self.oracle, &program, notes)?;
             let spent = recomputed.flops() - base.flops();
             self.split(&recomputed, Allowance { flops: allowance.flops - spent, time: allowance.time - spent })?;
@@ -102,68 +97,95 @@ impl Search<'_> {
         if self.is_done() || !self.asked.options.moves.contains(&Move::Split) {
             return Ok(());
         }
-        self.tried.clear();
         let menu = Menu::of(base, &self.asked);
+        let unhurried = Allowance { time: f64::INFINITY, ..allowance };
         if let Some(budget) = self.asked.budget {
-            self.meet(base, &menu, budget, Allowance { time: f64::INFINITY, ..allowance })?;
+            self.meet(base, &menu, budget, unhurried)?;
+        }
+        self.lower(base, &menu, allowance)?;
+        if self.asked.budget.is_some() { self.lower(base, &menu, unhurried) } else { Ok(()) }
+    }
+
+    /// Aims at the budget, and then lower by as much as the estimate was off.
+    ///
+    /// A miss is not kept. So the least arena that a refusal reports owes nothing to the budget, and can be asked for.
+    fn meet(&mut self, base: &Base, menu: &Menu<'_>, budget: usize, allowance: Allowance) -> Checked<()> {
+        let (mut target, mut tried, before) = (budget, Vec::new(), (self.best.clone(), self.arena));
+        for _ in 0..self.asked.options.trials {
+            let Some(splits) = menu.select(target, Sliding::Assumed, allowance) else { break };
+            let arena = self.attempt(base, splits, target, &mut tried)?;
+            if self.is_done() {
+                return Ok(());
+            }
+            target = (target as f64 * (budget as f64 / arena as f64).clamp(0.85, 0.96)) as usize;
+        }
+        (self.best, self.arena) = before;
+        Ok(())
+    }
+
+    /// Aims as low as the estimates go.
+    fn lower(&mut self, base: &Base, menu: &Menu<'_>, allowance: Allowance) -> Checked<()> {
+        if self.is_done() {
+            return Ok(());
         }
         let lowest =
             [Sliding::Assumed, Sliding::Doubted].map(|sliding| (sliding, menu.lowest_target(sliding, allowance)));
         let targets = LOOSER
             .iter()
             .flat_map(|factor| lowest.map(|(sliding, lowest)| (sliding, (lowest as f64 * factor) as usize)));
+        let mut tried = Vec::new();
         for (sliding, target) in targets.take(self.asked.options.trials) {
-            // The doubtful estimate is one that the packer often beats.
-            let is_hopeful = target < self.arena || sliding == Sliding::Doubted && target < self.arena + self.arena / 4;
-            if let Some(splits) = menu.select(target, sliding, allowance).filter(|_| is_hopeful && !self.is_done()) {
-                self.attempt(base, splits, target)?;
+            // Estimates err on the high side too.
+            let is_hopeful = target < self.arena + self.arena / 4 && !self.is_done();
+            if let Some(splits) =
+                menu.select(target, sliding, allowance).filter(|splits| is_hopeful && !splits.is_empty())
+            {
+                self.attempt(base, splits, target, &mut tried)?;
             }
         }
         Ok(())
     }
 
-    /// Aims at the budget, and then lower by as much as the estimate was off.
-    fn meet(&mut self, base: &Base, menu: &Menu<'_>, budget: usize, allowance: Allowance) -> Checked<()> {
-        let (mut target, lowest) = (budget, menu.lowest_target(Sliding::Assumed, allowance));
-        for _ in 0..self.asked.options.trials {
-            let Some(splits) =
-                menu.select(target.max(lowest), Sliding::Assumed, allowance).filter(|_| lowest <= 2 * budget)
-            else {
-                break;
-            };
-            let arena = self.attempt(base, splits, target)?;
-            if self.is_done() || target <= lowest {
-                break;
-            }
-            target = (target as f64 * (budget as f64 / arena as f64).clamp(0.8, 0.96)) as usize;
-        }
-        Ok(())
-    }
-
-    fn attempt(&mut self, base: &Base, splits: Vec<Split>, target: usize) -> Checked<usize> {
-        if let Some((_, arena)) = self.tried.iter().find(|tried| tried.0 == splits) {
+    /// The arena with these splits. `tried` holds the sets that have been measured already.
+    fn attempt(
+        &mut self,
+        base: &Base,
+        splits: Vec<Split>,
+        target: usize,
+        tried: &mut Vec<(Vec<Split>, usize)>,
+    ) -> Checked<usize> {
+        if let Some((_, arena)) = tried.iter().find(|tried| tried.0 == splits) {
             return Ok(*arena);
         }
-        let (graph, notes) = stream::apply(self.oracle, base, &self.asked, &splits, target)?;
-        let arena = self.measure(graph, &notes)?.arena_bytes();
-        self.tried.push((splits, arena));
+        let mut arena = usize::MAX;
+        for buffers in [Buffers::Shared, Buffers::Plain] {
+            let (graph, notes) = stream::apply(self.oracle, base, &self.asked, &splits, target, buffers)?;
+            let program = self.measure(&graph, &notes)?;
+            arena = arena.min(program.arena_bytes());
+            // Plain buffers can help only where the packing stands between this and a better arena.
+            if self.is_done() || program.peak().is_none_or(|(_, live)| live + live / 50 >= self.arena) {
+                break;
+            }
+        }
+        tried.push((splits, arena));
         Ok(arena)
     }
 
     /// Measures a candidate, and keeps it if it is the best so far.
-    fn measure(&mut self, graph: Graph, notes: &[Diagnostic]) -> Checked<Arc<Program>> {
+    fn measure(&mut self, graph: &Graph, notes: &[Diagnostic]) -> Checked<Arc<Program>> {
         self.measured += 1;
         (self.asked.progress)(&format!(
             "fitting: measuring candidate {}; the least arena so far is {}",
             self.measured,
             Size(self.arena)
         ));
-        let program = (self.asked.measure)(&graph)?;
+        let program = (self.asked.measure)(graph)?;
         let arena = program.arena_bytes();
-        if (arena as f64) < self.arena as f64 * (1.0 - WORTHWHILE)
+        let margin = if self.best.1.is_empty() { WORTH_EDITING } else { WORTH_CHANGING };
+        if (arena as f64) < self.arena as f64 * (1.0 - margin)
             || self.asked.budget.is_some_and(|budget| arena <= budget)
         {
-            (self.best, self.arena) = ((graph, notes.to_vec()), arena);
+            (self.best, self.arena) = ((graph.clone(), notes.to_vec()), arena);
         }
         Ok(program)
     }

@@ -78,7 +78,7 @@ impl<'a> Menu<'a> {
                     break;
                 }
                 // Without a halo to compute again, the two recipes are one.
-                let is_distinct = recipe.halo == Halo::Keep || price.flops > 0.0;
+                let is_distinct = recipe.halo == Halo::Keep || sweep.has_halo;
                 starts.extend((stride.is_some() && is_distinct && price.peaks[0] < highest).then_some((first, price)));
             }
             (!starts.is_empty()).then_some((recipe, starts))

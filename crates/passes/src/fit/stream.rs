@@ -13,7 +13,17 @@ use tuck_ops::{Along, Builder, Checked, Cut, Oracle, Read, prune};
 
 use super::Fitting;
 use super::base::Base;
+use super::detach::detach_tails;
 use super::estimate::{Halo, Split, Stride, Sweep};
+
+/// How a split's pieces are stored.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Buffers {
+    /// A piece is written straight into its reader's window, and its halo stays there. This takes fewer copies.
+    Shared,
+    /// Each piece, window and halo has a buffer of its own. This packs closer.
+    Plain,
+}
 
 /// A value that is being computed in pieces. Rows count from the end that the turns start at.
 struct Stream {
@@ -31,6 +41,7 @@ struct Stream {
 struct Writer<'a> {
     base: &'a Base,
     builder: Builder<'a>,
+    buffers: Buffers,
     /// Each value of the base, once it exists whole.
     moved: Vec<Value>,
     /// How each value is cut, if it is.
@@ -54,6 +65,7 @@ pub(super) fn apply(
     asked: &Fitting<'_>,
     splits: &[Split],
     target: usize,
+    buffers: Buffers,
 ) -> Checked<(Graph, Vec<Diagnostic>)> {
     let (graph, mut notes) = (base.graph(), base.notes.clone());
     let mut strides: Vec<Option<Stride>> = vec![None; graph.nodes.len()];
@@ -65,8 +77,18 @@ pub(super) fn apply(
     }
     let (streams, scattered, was_backward, counters) = Default::default();
     let (builder, moved) = (Builder::rebuilding(oracle, graph), graph.values().collect());
-    let mut writer =
-        Writer { base, builder, moved, strides, streams, scattered, is_backward: false, was_backward, counters };
+    let mut writer = Writer {
+        base,
+        buffers,
+        builder,
+        moved,
+        strides,
+        streams,
+        scattered,
+        is_backward: false,
+        was_backward,
+        counters,
+    };
     let mut next = 0;
     for split in splits {
         (next..=split.recipe.last.index()).for_each(|index| writer.open(Value::at(index)));
@@ -74,7 +96,12 @@ pub(super) fn apply(
         notes.push(writer.run(split, target)?);
     }
     (next..graph.nodes.len()).for_each(|index| writer.copy(Value::at(index)));
-    Ok((prune(oracle, &writer.builder.finish_like(graph, &writer.moved)), notes))
+    let split = prune(oracle, &writer.builder.finish_like(graph, &writer.moved));
+    Ok((if buffers == Buffers::Plain { detach_tails(oracle, &split)? } else { split }, notes))
+}
+
+pub(super) fn join(axis: usize, copy: bool) -> Op {
+    Op::named("join", [("axis", axis.into()), ("copy", copy.into())])
 }
 
 impl Writer<'_> {
@@ -135,12 +162,7 @@ impl Writer<'_> {
                 Along::Sum => pieces[pieces.len() - 1],
                 Along::Axis(axis) => {
                     let copy = self.has_room_to_copy(result, split, target);
-                    self.add(
-                        result,
-                        ".joined",
-                        &Op::named("join", [("axis", axis.into()), ("copy", copy.into())]),
-                        &pieces,
-                    )?
+                    self.add(result, ".joined", &join(axis, copy), &pieces)?
                 }
             };
             self.was_backward.insert(self.base.maker(result), self.is_backward);
@@ -332,7 +354,7 @@ impl Writer<'_> {
         if let [only] = parts[..] {
             return Ok(only);
         }
-        let window = self.add(value, ".window", &Op::named("join", [("axis", axis.into())]), &parts)?;
+        let window = self.add(value, ".window", &join(axis, self.buffers == Buffers::Plain), &parts)?;
         if let Some(stream) = self.streams.get_mut(&value).or(self.scattered.get_mut(&value)) {
             stream.window = Some((range, window));
         }

@@ -21,6 +21,8 @@ use crate::selection::Selection;
 
 /// Rules are not run for fewer trials than this, since only a trial can choose a rule's form.
 const MIN_TRIALS: u64 = 4;
+/// A trial costs as much as planning this many nodes, however few it has.
+const LEAST_NODES: usize = 400;
 
 /// What `inplace` is asked for.
 #[derive(Clone, Copy)]
@@ -40,14 +42,17 @@ pub struct Inplacing<'a> {
 /// The plan of a graph with its variants chosen, and the decisions made.
 pub fn inplace(oracle: &dyn Oracle, graph: &Graph, asked: Inplacing<'_>) -> Checked<(Plan, Vec<Diagnostic>)> {
     let rules = RuleSet::new(oracle.library(), asked.rules)?;
-    let revisits = asked.options.effort / graph.nodes.len().max(1) as u64 >= MIN_TRIALS;
+    // A split graph was revisited before it was split, and its pieces must go on reading the same operands.
+    let is_split = graph.nodes.iter().any(|node| matches!(node.op.kind(), tuck_ir::OpKind::Piece(_)));
+    let trials = if is_split { 0 } else { asked.options.effort / graph.nodes.len().max(LEAST_NODES) as u64 };
+    let revisits = trials >= MIN_TRIALS;
     let is_fused = |op: &tuck_ir::Op| matches!(op.kind(), tuck_ir::OpKind::Fused(_));
     let (egraph, ids) = load(oracle, graph, false, |op| revisits && is_fused(op) && rules.mentions(op))?;
     let (egraph, warning) = if revisits { rules.saturate(egraph) } else { (egraph, None) };
     let choices = Choices::new(propose(egraph), graph, &ids, &rules, |meaning| meaning.inlined().is_none());
     let extractor = Extractor::new(oracle, asked);
     let greedy = extractor.extract(Stance::new(Selection::new(&choices), asked.options.reorder))?;
-    let best = revisit::lower_peak(&extractor, greedy)?;
+    let best = revisit::lower_peak(&extractor, greedy, trials)?;
     let mut notes = best.refusals();
     notes.extend(choices.lost_matches(|class| best.stance.selection.computed(class), "has a peak as low"));
     notes.extend(warning.into_iter().chain(unknown_values(asked.values, graph)));

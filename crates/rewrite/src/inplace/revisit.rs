@@ -40,10 +40,13 @@ fn score(extraction: &Extraction<'_>) -> (usize, usize) {
     (peak, extraction.profile.iter().filter(|&&live| live == peak).count())
 }
 
-/// The best extraction found, within the pass's effort.
-pub(super) fn lower_peak<'s>(extractor: &Extractor<'_>, mut best: Extraction<'s>) -> Checked<Extraction<'s>> {
-    let mut trials = extractor.asked.options.effort / best.plan.graph.nodes.len().max(1) as u64;
-    if best.has_reordered && trials > 0 {
+/// The best extraction found in so many trials.
+pub(super) fn lower_peak<'s>(
+    extractor: &Extractor<'_>,
+    mut best: Extraction<'s>,
+    mut trials: u64,
+) -> Checked<Extraction<'s>> {
+    if best.has_reordered && extractor.asked.options.effort >= best.plan.graph.nodes.len() as u64 {
         let calm = extractor.extract(Stance { reorder: false, ..best.stance.clone() })?;
         let is_forced = !extractor.asked.values.is_empty();
         if score(&calm).0 < score(&best).0 && !is_forced {
@@ -53,7 +56,7 @@ pub(super) fn lower_peak<'s>(extractor: &Extractor<'_>, mut best: Extraction<'s>
     // Fewer nodes at the peak is progress, but is kept only once the peak itself falls.
     let mut ahead: Option<Extraction<'s>> = None;
     let (mut failed, mut helped) = (FxHashSet::default(), None);
-    'improving: loop {
+    'improving: while trials > 0 {
         let current = ahead.as_ref().unwrap_or(&best);
         let mut changes = changes(extractor, current);
         changes.sort_by_key(|(kind, ..)| Some(kind) != helped.as_ref());
@@ -74,8 +77,9 @@ pub(super) fn lower_peak<'s>(extractor: &Extractor<'_>, mut best: Extraction<'s>
                 continue 'improving;
             }
         }
-        return Ok(best);
+        break;
     }
+    Ok(best)
 }
 
 impl Change {
@@ -153,12 +157,7 @@ fn changes(extractor: &Extractor<'_>, extraction: &Extraction<'_>) -> Vec<(Kind,
         own.extend(lost.filter(|_| extractor.asked.values.is_empty()).map(|refusal| Change::Favour(refusal.1.clone())));
         // Computing it for each reader adds no arithmetic if it has none, or if the source did so too.
         let is_free = meaning.flops == 0 || node.origin.by.as_deref() == Some(SHARED);
-        // Pieces of one value must all read the same operands.
-        let is_part = |value: &Value| {
-            extraction.classes[value.index()].is_some_and(|class| selection.form(class).meaning.is_part())
-        };
         if is_free
-            && !users[value.index()].iter().chain([&value]).any(is_part)
             && users[value.index()].len() > 1
             && plan[value].variant == Variant::Fresh
             && !node.op.is_source()
