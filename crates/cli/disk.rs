@@ -90,6 +90,9 @@ impl Staged {
     pub(crate) fn add(&mut self, path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Checked<()> {
         let stage = || {
             let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+            if folder.is_file() {
+                return Err(io::Error::other(format!("`{}` is a file, not a folder", folder.display())));
+            }
             fs::create_dir_all(folder)?;
             match fs::metadata(path) {
                 Ok(found) if !found.is_file() => {

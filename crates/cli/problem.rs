@@ -121,7 +121,10 @@ impl Problem {
             })?;
             total = [bytes, start, align].into_iter().fold(total, usize::saturating_add);
             if total > MAX_TOTAL {
-                return Err(size.bad(format!("the buffers add up to over {MAX_TOTAL} bytes"), "use a larger unit"));
+                return Err(size.bad(
+                    format!("the buffers add up to over {MAX_TOTAL} bytes"),
+                    "divide every size by a common factor",
+                ));
             }
             let next = problem.groups.len();
             let index = group.map_or(next, |group| *named_groups.entry(group.text.clone()).or_insert(next));

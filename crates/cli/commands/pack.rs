@@ -35,7 +35,9 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub(crate) fn run(&self, session: &mut Session) -> Outcome<()> {
-        let text = std::fs::read_to_string(&self.file).map_err(|error| unreadable(Path::new(&self.file), error))?;
+        let bytes = std::fs::read(&self.file).map_err(|error| unreadable(Path::new(&self.file), error))?;
+        let text = String::from_utf8(bytes)
+            .map_err(|error| unreadable(Path::new(&self.file), error).help("save it with the encoding UTF-8"))?;
         session.db.set_file(&self.file, text.clone());
         let problem = Problem::read(&self.file.as_str().into(), &text)?;
         session.show(&problem.unread_columns());

@@ -81,8 +81,8 @@ impl<'a> RuleSet<'a> {
         let node_limit = BASE_NODES.saturating_add(egraph.total_size().saturating_mul(self.limits.growth));
         egraph.analysis.progress.node_limit = node_limit;
         let rewrite = |(index, rule): (usize, &Arc<Compiled>)| {
-            let run = Run { index, rule: rule.clone() };
-            Rewrite::new(&*rule.rule.name, run.clone(), run).ok()
+            let roots = Holding(Some(rule.patterns.iter().map(|pattern| pattern.op.clone()).collect()));
+            Rewrite::new(&*rule.rule.name, roots, Run { index, rule: rule.clone() }).ok()
         };
         let rewrites: Vec<_> = self.compiled.iter().enumerate().filter_map(rewrite).collect();
         let (egraph, stop) = run(egraph, &rewrites, self.limits.rounds, node_limit);
@@ -128,33 +128,34 @@ fn run<'o>(
     (runner.egraph, runner.stop_reason)
 }
 
-fn candidate<'p>(eclass: Id) -> SearchMatches<'p, Term> {
-    SearchMatches { eclass, substs: vec![Subst::default()], ast: None }
-}
+/// The search for the classes that hold one of these ops, or without any, for every class.
+struct Holding(Option<Vec<Name>>);
 
-/// One YAML rule as an egg rewrite. The search finds the classes that hold a pattern's root op.
-#[derive(Clone)]
-struct Run {
-    index: usize,
-    rule: Arc<Compiled>,
-}
-
-impl Searcher<Term, Context<'_>> for Run {
+impl Searcher<Term, Context<'_>> for Holding {
     fn search_eclass_with_limit(&self, _: &EGraph<'_>, eclass: Id, _: usize) -> Option<SearchMatches<'_, Term>> {
-        Some(candidate(eclass))
+        Some(SearchMatches { eclass, substs: vec![Subst::default()], ast: None })
     }
 
-    fn search_with_limit(&self, egraph: &EGraph<'_>, _: usize) -> Vec<SearchMatches<'_, Term>> {
-        let heads = self.rule.patterns.iter().filter_map(|pattern| egraph.analysis.head(&pattern.op));
-        let mut classes: Vec<Id> = heads.filter_map(|head| egraph.classes_for_op(&head)).flatten().collect();
+    fn search_with_limit(&self, egraph: &EGraph<'_>, limit: usize) -> Vec<SearchMatches<'_, Term>> {
+        let holders = |op: &Name| egraph.classes_for_op(&egraph.analysis.head(op)?);
+        let mut classes: Vec<Id> = match &self.0 {
+            Some(ops) => ops.iter().filter_map(holders).flatten().collect(),
+            None => egraph.classes().map(|class| class.id).collect(),
+        };
         classes.sort_unstable();
         classes.dedup();
-        classes.into_iter().map(candidate).collect()
+        classes.into_iter().filter_map(|class| self.search_eclass_with_limit(egraph, class, limit)).collect()
     }
 
     fn vars(&self) -> Vec<Var> {
         Vec::new()
     }
+}
+
+/// One YAML rule, applied to a class that holds the root op of one of its patterns.
+struct Run {
+    index: usize,
+    rule: Arc<Compiled>,
 }
 
 impl Applier<Term, Context<'_>> for Run {
@@ -197,18 +198,7 @@ impl Applier<Term, Context<'_>> for Run {
 }
 
 /// The rewrite that puts each variant that an op proposes beside that op.
-#[derive(Clone, Copy)]
 struct Propose;
-
-impl Searcher<Term, Context<'_>> for Propose {
-    fn search_eclass_with_limit(&self, egraph: &EGraph<'_>, eclass: Id, _: usize) -> Option<SearchMatches<'_, Term>> {
-        egraph[eclass].iter().any(|term| !term.children.is_empty()).then(|| candidate(eclass))
-    }
-
-    fn vars(&self) -> Vec<Var> {
-        Vec::new()
-    }
-}
 
 impl Applier<Term, Context<'_>> for Propose {
     fn apply_one(
@@ -237,5 +227,5 @@ impl Applier<Term, Context<'_>> for Propose {
 
 /// Adds every proposed variant.
 pub(crate) fn propose(egraph: EGraph<'_>) -> EGraph<'_> {
-    run(egraph, Rewrite::new("propose", Propose, Propose).ok().as_slice(), 1, usize::MAX).0
+    run(egraph, Rewrite::new("propose", Holding(None), Propose).ok().as_slice(), 1, usize::MAX).0
 }

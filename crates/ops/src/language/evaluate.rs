@@ -183,9 +183,13 @@ impl Evaluator<'_, '_> {
         self.scope.get(name).cloned().ok_or_else(|| {
             let mut known: Vec<_> = self.scope.names.keys().collect();
             known.sort();
+            // Python's words for these are a common slip.
+            let literal = name.to_lowercase().replace("float", "f").replace("uint", "u").replace("int", "i");
+            let is_literal = DType::named(&literal).is_some() || literal == "true" || literal == "false";
+            let help = if is_literal { format!("write `{literal}`") } else { did_you_mean(name, known) };
             Diagnostic::error("unknown-name", format!("`{name}` is not defined"))
                 .at(self.site.within(span), "unknown name")
-                .help(did_you_mean(name, known))
+                .help(help)
         })
     }
 
@@ -196,7 +200,7 @@ impl Evaluator<'_, '_> {
                 self.site,
                 &expr.span,
                 "a tensor is used where a compile-time value is needed",
-                "tensors take ops, as in `add(a, b)`; ask of one with `shape(x)` or `value(x)`",
+                "pass tensors to an op one by one, as in `concat(a, b, axis=0)`; ask of one with `shape(x)` or `value(x)`",
             )),
         }
     }
@@ -325,7 +329,7 @@ impl Evaluator<'_, '_> {
                     self.site,
                     span,
                     "this is not a tensor",
-                    "name an attribute, as in `axes=[1]`, or write a tensor, as in `i64[2] {0, 1}`",
+                    "name the attribute, as in `shape=[4, 2]`, or write a tensor, as in `i64[2] {0, 1}`",
                 ));
             }
         };
@@ -340,7 +344,7 @@ impl Evaluator<'_, '_> {
                 self.site,
                 span,
                 format!("{scalar} is not a value of {dtype}"),
-                "cast the tensor beside it to a float",
+                "cast the tensor beside it to a type that holds this number",
             )
         })?;
         self.add(&Tensor::scalar(dtype, literal).into(), &[], span)
