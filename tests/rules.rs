@@ -63,6 +63,10 @@ fn wrong_rules_are_caught_even_if_they_may_round() {
         ("conv(x, w, bias..., strides=s)", "conv(x, w, strides=s)", "true"),
         ("conv(x, w, group=g)", "neg(conv(x, w, group=g))", "g > 1"),
         ("max_pool(pad(x, pads=q), kernel_shape=k)", "max_pool(x, kernel_shape=k, pads=[q[2], q[5]])", "true"),
+        ("clip(x, -10, 10)", "x", "is_float(x)"),
+        ("min(x, 20)", "x", "is_float(x)"),
+        ("min(x, 1000)", "x", "is_float(x)"),
+        ("conv(x, w, dilations=d, strides=s)", "conv(x, w, strides=s)", "true"),
         ("[neg(neg(x)), relu(relu(x))]", "x", "true"),
     ] {
         let more = format!("when: \"{when}\"\n    rounding: true");
@@ -86,6 +90,7 @@ fn a_rule_that_rounds_or_loses_a_nan_must_say_so() {
 #[test]
 fn a_rule_that_cannot_be_tried_does_not_pass() {
     assert_says(check_rule("neg(x)", "x", "when: rank(x) < 0"), false, &["`mine` is untested", "rule.yaml:4:12"]);
+    assert_says(check_rule("neg(x)", "x", "when: dtype(x) == 'f32'"), false, &["untested", "only one is a string"]);
     assert_says(check_rule("relu(x)", "less(x, 0)", ""), false, &["fits no instance", "in place of"]);
     assert_says(check_rule("relu(x)", "relu(y)", ""), false, &["`y` is not bound", "rule.yaml:5:14"]);
 }
@@ -101,10 +106,29 @@ fn a_pipeline_supplies_ops_and_has_its_own_rules_tested() {
     let right = "body: mul(a, sigmoid(b))";
     assert_says(with(right, &["mine.yaml"]), true, &["1 op checked; 1 rule held"]);
     assert_says(with(right, &["rule.yaml"]), false, &["no op called `gate`"]);
+    assert_says(with(right, &["rule.yaml", "ops.yaml"]), true, &["1 rule held", "1 op"]);
+    assert_says(with(right, &["rule.yaml", "--pipeline", "ops.yaml"]), false, &["a file of ops"]);
     assert_says(with(right, &["rule.yaml", "ops.yaml", "--pipeline", "mine.yaml"]), true, &["1 rule held", "1 op"]);
     assert_says(with("body: mul(b, sigmoid(a))", &["mine.yaml"]), false, &["unsound", "mine.yaml:2:10"]);
     let opaque = "results: [{ dtype: dtype(a), shape: shape(a) }]";
     assert_says(with(opaque, &["mine.yaml"]), false, &["untested", "opaque"]);
+    assert_says(with(opaque, &["mine.yaml", "--allow-untested"]), true, &["opaque", "1 rule untested"]);
+    let both = pass("['gate(a, a)', 'abs(a)']", "a", "");
+    let files = [("ops.yaml", &*format!("op: gate\ninputs: [a, b]\n{opaque}\n")), ("rule.yaml", &both)];
+    assert_says(check(&files, &["ops.yaml", "rule.yaml", "--allow-untested"]), false, &["unsound"]);
+}
+
+#[test]
+fn an_f32_constant_has_the_value_that_was_written() {
+    for value in ["0.8944", "0.000244140625", "1073741824"] {
+        let when = format!("when: dtype(c) == f32 and value(c) == {value}");
+        assert_says(check_rule("mul(x, c)", "mul(c, x)", &when), true, &["1 rule held"]);
+    }
+}
+
+#[test]
+fn an_op_with_effects_needs_no_results() {
+    assert_says(check(&[("op.yaml", "{ op: log_it, inputs: [x], effects: true }")], &["op.yaml"]), true, &["1 op"]);
 }
 
 #[test]

@@ -1,11 +1,11 @@
 //! `tuck check`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use tuck_config::{BUILT_IN, Files, Folder, Kind, OpDeclaration, Overrides, Pipeline, Rule, read_ops, read_pipeline};
 use tuck_driver::{Outcome, Request};
-use tuck_ir::{Diagnostic, Name, Site, counted, did_you_mean};
+use tuck_ir::{Diagnostic, Name, Severity, Site, counted, did_you_mean};
 use tuck_ops::{Checked, Declaration, Library, Oracle, Uncached};
 
 use super::{Session, assignment};
@@ -19,12 +19,15 @@ pub(crate) struct Arguments {
     /// A pipeline, a pass, a file of ops or a target, by path or built-in name, or an `.onnx` or `.tuck` model
     #[arg(required = true, value_name = "FILE|NAME")]
     files: Vec<String>,
-    /// The pipeline whose ops the files may use
+    /// The pipeline whose ops the files may use. Passes and ops may also use those of any file of ops that is given
     #[arg(long, value_name = "NAME|FILE")]
     pipeline: Option<String>,
     /// Give a model's named dimension its size
     #[arg(long = "dim", value_name = "NAME=N", value_parser = assignment::<usize>)]
     dims: Vec<(String, usize)>,
+    /// Only warn of a rule that can't be tested, such as one with an opaque op
+    #[arg(long)]
+    allow_untested: bool,
 }
 
 impl Arguments {
@@ -50,6 +53,17 @@ impl Arguments {
 
     fn context(&self) -> &str {
         self.pipeline.as_deref().unwrap_or(PLAIN)
+    }
+
+    /// `ops`, and those of each other file of ops that is given. A file's own check reports its errors.
+    fn with_given_ops(&self, files: &dyn Files, mut ops: Vec<OpDeclaration>) -> Vec<OpDeclaration> {
+        let paths = self.files.iter().filter_map(|word| locate(files, word).ok());
+        let documents = paths.filter(|path| !path.starts_with(BUILT_IN)).filter_map(|path| files.document(&path).ok());
+        for given in documents.filter(|it| Kind::of(it) == Kind::Ops).filter_map(|it| read_ops(&it).ok()) {
+            ops.retain(|op| given.iter().all(|other| file_of(&other.site) != file_of(&op.site)));
+            ops.extend(given);
+        }
+        ops
     }
 
     fn model(&self, session: &Session, path: &str) -> Outcome<String> {
@@ -79,13 +93,20 @@ impl Arguments {
                 (pipeline, ops)
             }
         };
-        let borrowed = if Kind::of(&document) == Kind::Pipeline { Vec::new() } else { context()?.ops };
         let included = |error| pipeline.with_includes(error);
-        let library = library(session, borrowed, &ops).map_err(included)?;
+        let library = if Kind::of(&document) == Kind::Pipeline {
+            library(session, Vec::new(), &ops)
+        } else {
+            // The files given need not belong together, and this one is not to blame if their ops clash.
+            let borrowed = context()?.ops;
+            library(session, self.with_given_ops(&files, borrowed.clone()), &ops)
+                .or_else(|_| library(session, borrowed, &ops))
+        };
+        let library = library.map_err(included)?;
         let has_passes = Kind::of(&document) != Kind::Ops;
         let rules = if has_passes { own_rules(&pipeline) } else { Vec::new() };
 
-        let (oracle, mut errors, mut instances) = (Uncached(&library), Vec::new(), 0);
+        let (oracle, mut errors, mut instances, mut untested) = (Uncached(&library), Vec::new(), 0, 0);
         for op in &ops {
             match tuck_eval::test_op(&oracle, op) {
                 Ok(warning) => session.show(warning.map(included).as_slice()),
@@ -95,6 +116,10 @@ impl Arguments {
         for rule in &rules {
             match tuck_rewrite::check_rule(&library, rule).and_then(|()| tuck_eval::test_rule(&oracle, rule)) {
                 Ok(count) => instances += count,
+                Err(error) if self.allow_untested && error.code == tuck_eval::UNTESTED => {
+                    session.show(&[included(Diagnostic { severity: Severity::Warning, ..error })]);
+                    untested += 1;
+                }
                 Err(error) => errors.push(error),
             }
         }
@@ -114,8 +139,11 @@ impl Arguments {
             _ => "a valid pipeline".into(),
         }];
         summary.extend((!ops.is_empty()).then(|| format!("{} checked", counted(ops.len(), "op"))));
-        let tested = format!("{} held on {}", counted(rules.len(), "rule"), counted(instances, "instance"));
-        summary.extend((!rules.is_empty()).then_some(tested));
+        let held = rules.len() - untested;
+        summary.extend(
+            (held > 0).then(|| format!("{} held on {}", counted(held, "rule"), counted(instances, "instance"))),
+        );
+        summary.extend((untested > 0).then(|| format!("{} untested", counted(untested, "rule"))));
         Ok(summary.join("; "))
     }
 }
@@ -129,6 +157,10 @@ fn locate(files: &dyn Files, word: &str) -> Checked<Name> {
     let folders = [Folder::Pipelines, Folder::Passes, Folder::Ops, Folder::Targets];
     let names = |folder: &Folder| folder.names(files);
     let folder = folders.iter().find(|folder| names(folder).iter().any(|name| name == word));
+    if folder.is_none() && Path::new(word).is_dir() {
+        return Err(Diagnostic::error("check", format!("`{word}` is a folder, and `tuck check` takes files"))
+            .help("name YAML files or models, as in `tuck check pipelines/main.yaml`; `tuck test` takes a project"));
+    }
     folder.unwrap_or(&Folder::Pipelines).resolve(files, word, None).map_err(|_| {
         let near = did_you_mean(word, folders.iter().flat_map(names));
         Diagnostic::error("unknown-name", format!("`{word}` is no YAML file, model or built-in name"))
@@ -140,12 +172,14 @@ fn locate(files: &dyn Files, word: &str) -> Checked<Name> {
 fn library(session: &Session, borrowed: Vec<OpDeclaration>, own: &[OpDeclaration]) -> Checked<Library> {
     let (_, plain) = session.db.pipeline(PLAIN, &Overrides::default())?;
     let built_in = plain.library().iter().filter_map(Declaration::yaml).cloned();
-    // One file may be named by two paths, as when a pipeline in another folder lists it.
-    let file =
-        |site: &Site| site.file().map(|path| Path::new(&**path).canonicalize().unwrap_or_else(|_| (**path).into()));
-    let own_files: Vec<_> = own.iter().map(|op| file(&op.site)).collect();
-    let others = built_in.chain(borrowed).filter(|op| !own_files.contains(&file(&op.site)));
+    let own_files: Vec<_> = own.iter().map(|op| file_of(&op.site)).collect();
+    let others = built_in.chain(borrowed).filter(|op| !own_files.contains(&file_of(&op.site)));
     Library::new(others.chain(own.iter().cloned()))
+}
+
+/// One file may be named by two paths, as when a pipeline in another folder lists it.
+fn file_of(site: &Site) -> Option<PathBuf> {
+    site.file().map(|path| Path::new(&**path).canonicalize().unwrap_or_else(|_| (**path).into()))
 }
 
 /// Each rule of a pipeline once. The built-in rules count only where the pipeline itself is built in.

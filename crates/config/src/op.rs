@@ -364,7 +364,7 @@ impl OpFile {
             }
             return Code::block(body, site.field("body")).map(OpDefinition::Body);
         }
-        let Some(results) = &self.results else {
+        let Some(results) = self.results.as_deref().or(self.effects.then_some(&[])) else {
             return Err(bad(
                 site.field("op"),
                 format!("`{}` has no body and no results", self.op),

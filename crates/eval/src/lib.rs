@@ -12,4 +12,4 @@ mod soundness;
 pub use compare::{Comparison, Difference, compare, tolerance};
 pub use draw::Drawer;
 pub use evaluate::{apply, evaluate};
-pub use soundness::{test_op, test_rule};
+pub use soundness::{UNTESTED, test_op, test_rule};

@@ -14,6 +14,8 @@ const MAX_DEPTH: usize = 32;
 const MAX_FILES_READ: usize = 2_000;
 /// What settings from the command line are said to be in.
 const COMMAND_LINE: &str = "--set";
+/// The keys of a pipeline that `--set` changes, unless it has a parameter of that name.
+const SETTABLE: [&str; 2] = ["keep", "rounding"];
 
 pub(super) type Read<T> = Result<T, Diagnostic>;
 
@@ -150,6 +152,10 @@ impl<'a> Loader<'a> {
     }
 
     fn drafts_of(&mut self, document: &Document) -> Read<Vec<Draft>> {
+        if document.items().unwrap_or_else(|| vec![document.clone()]).iter().any(|entry| entry.get("op").is_some()) {
+            let help = "list it under `ops:` in a pipeline, beside `extends: default`";
+            return Err(bad(&document.site, "this is a file of ops, not a pipeline", help));
+        }
         let file: PipelineFile = document.read()?;
         for (name, default) in file.parameters {
             let value = self.overrides.settings.get(&*name).map_or(default, |text| setting(text));
@@ -219,6 +225,10 @@ impl<'a> Loader<'a> {
                 }
                 (Some("repeat"), Some(group)) => {
                     let limit = self.substituted(&group)?.read::<Repeat>()?.limit.unwrap_or(8);
+                    if limit == 0 {
+                        let help = "give a limit of at least 1, or remove the group";
+                        return Err(bad(&group.site.field("limit"), "a limit of 0 would run none of the passes", help));
+                    }
                     drafts.push(Draft {
                         name: "repeat".into(),
                         site: named.site,
@@ -282,11 +292,16 @@ impl<'a> Loader<'a> {
         Ok(())
     }
 
-    /// Applies each `--set pass.option=value`, and refuses a setting that nothing reads.
-    fn set_options(&self, drafts: &mut [Draft]) -> Read<()> {
+    /// Applies each `--set` that is not of a parameter, and refuses one that nothing reads.
+    fn set_options(&mut self, drafts: &mut [Draft]) -> Read<()> {
         let known = names(drafts);
         for (key, text) in self.overrides.settings.iter().filter(|(key, _)| !self.parameters.contains_key(key.as_str()))
         {
+            let site = Site::yaml(&COMMAND_LINE.into());
+            if let Some(shared) = SETTABLE.into_iter().find(|shared| shared == key) {
+                self.shared.insert(shared, Document { value: setting(text), site });
+                continue;
+            }
             let Some((pass, option)) =
                 key.split_once('.').filter(|(pass, _)| known.iter().any(|name| &**name == *pass))
             else {
@@ -303,8 +318,13 @@ impl<'a> Loader<'a> {
                 )
                 .help(help));
             };
-            let value = Value::Mapping([(option.into(), setting(text))].into_iter().collect());
-            layer(drafts, pass, &Document { value, site: Site::yaml(&COMMAND_LINE.into()) });
+            let under = |key: &str, value| Value::Mapping([(key.into(), value)].into_iter().collect());
+            // A key may be a tensor's name, so any further dots belong to it.
+            let value = match option.split_once('.') {
+                Some((option, key)) => under(option, under(key, setting(text))),
+                None => under(option, setting(text)),
+            };
+            layer(drafts, pass, &Document { value, site });
         }
         Ok(())
     }

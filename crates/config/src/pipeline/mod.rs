@@ -18,7 +18,7 @@ use crate::{Files, OpDeclaration, Pass, Target};
 pub struct Overrides {
     /// Another target, by name or path.
     pub target: Option<String>,
-    /// Values, as YAML, for parameters and for options written `pass.option`.
+    /// Values, as YAML, for parameters, `keep`, `rounding`, and options written `pass.option` or `pass.option.key`.
     pub settings: BTreeMap<String, String>,
 }
 

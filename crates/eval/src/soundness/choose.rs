@@ -26,6 +26,8 @@ pub(super) enum Values {
     Fractions,
     /// The same above zero, where roots and logarithms have values.
     Positive,
+    /// Numbers on either side of the rule's literals, and larger ones, which pass its thresholds.
+    Wide,
     /// Infinities, NaN and the ends of each type's range, among ordinary numbers.
     Extreme,
 }
@@ -55,7 +57,7 @@ impl Chooser {
         let (extents, ranks): (&[&[usize]], &[usize]) = match self.scale {
             Scale::Tiny => (&[&[1], &[1, 1, 2], &[1, 2, 3]], &[0, 0, 1, 1, 2, 2, 3, 3, 4, 5]),
             Scale::Varied => (
-                &[&[1, 2], &[2], &[2, 3], &[1, 2, 3], &[1, 2, 4], &[2, 3, 4, 5], &[1, 2, 3, 6]],
+                &[&[1, 2], &[2], &[2, 3], &[1, 2, 3], &[1, 2, 4], &[2, 3, 4, 5], &[1, 2, 3, 6], &[2, 5, 8]],
                 &[0, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4, 5],
             ),
         };
@@ -230,6 +232,11 @@ impl Chooser {
         match (values, dtype.integer_range()) {
             _ if dtype == DType::Bool => Scalar::Bool(self.rng.bool()),
             (Values::Whole, _) => self.literal().filter(|_| self.one_in(4)).unwrap_or(whole),
+            (Values::Wide, _) => {
+                let beside = self.literal().map(Scalar::as_f64).filter(|_| !self.one_in(3));
+                let beside = beside.map(|x| self.pick(&[x - 1.0, x + 1.0, 2.0 * x, -2.0 * x]));
+                Scalar::Float(beside.unwrap_or_else(|| self.rng.f64() * 128.0 - 64.0))
+            }
             (Values::Extreme, _) if self.one_in(2) => whole,
             (Values::Extreme, Some((least, greatest))) => Scalar::Int(self.pick(&[least, greatest, greatest / 2 + 1])),
             (Values::Extreme, None) => {

@@ -2,9 +2,9 @@
 
 use tuck_config::Code;
 use tuck_ir::syntax::{Expr, ExprKind, Infix};
-use tuck_ir::{Attr, Name};
-use tuck_ops::Oracle;
+use tuck_ir::{Attr, Diagnostic, Name};
 use tuck_ops::language::names_in;
+use tuck_ops::{Checked, Oracle};
 
 use super::instance::Instance;
 
@@ -15,10 +15,28 @@ struct Equation {
     value: Code,
 }
 
+/// One operand of a condition's `and`s.
+struct Part {
+    code: Code,
+    variables: Vec<Name>,
+    /// Once it has been tested: whether it has ever had a value, or else its first error.
+    evaluated: Option<Checked<()>>,
+}
+
+impl Part {
+    fn record(&mut self, truth: Checked<bool>) -> bool {
+        let holds = matches!(truth, Ok(true));
+        if truth.is_ok() || self.evaluated.is_none() {
+            self.evaluated = Some(truth.map(drop));
+        }
+        holds
+    }
+}
+
 /// Conditions, split at each `and` so that a part can be tested as soon as its variables are bound.
 #[derive(Default)]
 pub(super) struct Conditions {
-    parts: Vec<(Code, Vec<Name>)>,
+    parts: Vec<Part>,
     equations: Vec<Equation>,
 }
 
@@ -48,23 +66,28 @@ impl Conditions {
                     }));
                 }
                 let read = names_in(part).into_iter().filter(|name| variables.contains(name));
-                this.parts.push((code(part), read.collect()));
+                this.parts.push(Part { code: code(part), variables: read.collect(), evaluated: None });
             }
         }
         this
     }
 
     /// Whether the parts hold that the bindings from number `first_new` on have made it possible to test.
-    pub(super) fn hold(&self, oracle: &dyn Oracle, instance: &Instance, first_new: usize) -> bool {
+    pub(super) fn hold(&mut self, oracle: &dyn Oracle, instance: &Instance, first_new: usize) -> bool {
         let is_due = |read: &[Name]| {
             read.iter().all(|name| instance.get(name).is_some())
                 && instance.0[first_new..].iter().any(|bound| read.contains(&bound.0))
         };
-        let mut due = self.parts.iter().filter(|part| is_due(&part.1)).peekable();
+        let mut due = self.parts.iter_mut().filter(|part| is_due(&part.variables)).peekable();
         due.peek().is_none()
             || instance.scope(oracle).is_ok_and(|(mut builder, mut scope)| {
-                due.all(|part| scope.truth(&mut builder, &part.0).unwrap_or(false))
+                due.all(|part| part.record(scope.truth(&mut builder, &part.code)))
             })
+    }
+
+    /// The error of a part that has had no value on any instance.
+    pub(super) fn fault(&self) -> Option<&Diagnostic> {
+        self.parts.iter().find_map(|part| part.evaluated.as_ref()?.as_ref().err())
     }
 
     /// The value that an equation gives a variable, or a function of it, from what is bound already.

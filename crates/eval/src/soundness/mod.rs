@@ -22,16 +22,25 @@ use sides::{Agreement, Counterexample, Outcome, Sides};
 
 /// How many instances of each pattern are tested, if that many are found.
 const INSTANCES: usize = 200;
+/// How many are tested where the replacement doesn't always fit. It then tends to fit the cases that show least.
+const INSTANCES_WITH_MISFITS: usize = 1000;
 /// How many ops may be typed in the search for them.
 const TRIES: usize = 120_000;
 /// How many more may be typed in the search for a smaller counterexample.
 const SHRINKING_TRIES: usize = 10_000;
 
+/// The code of the error for a rule that could not be tried.
+pub const UNTESTED: &str = "untested-rule";
+
 /// Tests a rule whose names have been checked, and gives the number of instances on which its sides agree.
 ///
 /// It refuses a rule whose sides differ, whose replacement never fits, or that has a pattern with no instance.
 pub fn test_rule(oracle: &dyn Oracle, rule: &Rule) -> Checked<usize> {
-    rule.patterns.iter().map(|pattern| test_pattern(Sides { oracle, rule, pattern })).sum()
+    let mut tested: Vec<_> =
+        rule.patterns.iter().map(|pattern| test_pattern(Sides { oracle, rule, pattern })).collect();
+    // An untested pattern must not hide an unsound one.
+    tested.sort_by_key(|result| result.as_ref().is_err_and(|error| error.code == UNTESTED));
+    tested.into_iter().sum()
 }
 
 fn test_pattern(sides: Sides<'_>) -> Checked<usize> {
@@ -77,21 +86,23 @@ impl Survey {
 fn survey(sides: Sides<'_>, agreement: Agreement) -> Checked<Survey> {
     let Sides { oracle, rule, pattern } = sides;
     let mut search = Search::new(oracle, pattern, &rule.conditions, Scale::Varied, TRIES);
-    let (mut agreed, mut misfit) = (0, None);
+    let (mut agreed, mut identical, mut misfit) = (0, 0, None);
     for instance in search.by_ref() {
         match sample(sides, agreement, &instance, agreed as u64) {
             Outcome::Agree => agreed += 1,
+            Outcome::Identical => identical += 1,
             Outcome::Differ(found) => return Ok(Survey::Differed(found)),
             Outcome::Misfit(error) => _ = misfit.get_or_insert(error),
             Outcome::Opaque(error) => return Err(untested(rule, pattern, &error.message).help(OPAQUE)),
             Outcome::Inapplicable => {}
         }
-        if agreed == INSTANCES {
+        if agreed == if misfit.is_some() { INSTANCES_WITH_MISFITS } else { INSTANCES } {
             break;
         }
     }
     match (agreed, misfit, search.refusals.first()) {
         (1.., ..) => Ok(Survey::Agreed(agreed)),
+        _ if identical > 0 => Ok(Survey::Agreed(identical)),
         (_, Some(error), _) => Err(Diagnostic {
             code: "bad-rule",
             message: format!("the replacement of `{}` fits no instance that was tried: {error}", rule.name),
@@ -101,16 +112,24 @@ fn survey(sides: Sides<'_>, agreement: Agreement) -> Checked<Survey> {
             Err(untested(rule, pattern, &format!("its pattern is ill-typed on all that was tried, as in: {error}"))
                 .help("correct the pattern, or state the shapes that it needs, as in `when: shape(x) == [2, 3]`"))
         }
-        _ => Err(untested(rule, pattern, "no instance was found that meets its conditions").help(
-            "see that the conditions can hold together; equations such as `shape(x) == [2, 3]` guide the search",
-        )),
+        _ => Err(match search.conditions.fault() {
+            Some(error) => Diagnostic {
+                labels: error.labels.clone(),
+                help: error.help.clone().or(Some("correct the condition".into())),
+                ..untested(rule, pattern, &format!("a condition fails on all that was tried: {}", error.message))
+            },
+            None => untested(rule, pattern, "no instance was found that meets its conditions").help(
+                "see that the conditions can hold together; equations such as `shape(x) == [2, 3]` guide the search",
+            ),
+        }),
     }
 }
 
-const OPAQUE: &str = "give the op a `body`, or test the rule by running a model with its kernel";
+const OPAQUE: &str =
+    "give the op a `body`, or test the rule by running a model with its kernel and pass `--allow-untested`";
 
 fn untested(rule: &Rule, pattern: &Code, why: &str) -> Diagnostic {
-    Diagnostic::error("untested-rule", format!("the rule `{}` is untested: {why}", rule.name))
+    Diagnostic::error(UNTESTED, format!("the rule `{}` is untested: {why}", rule.name))
         .at(pattern.site.clone(), "this pattern")
 }
 
@@ -119,7 +138,7 @@ fn sample(sides: Sides<'_>, agreement: Agreement, instance: &Instance, seed: u64
     let mut outcome = sides.compare(instance, agreement);
     let mut chooser = Chooser::new(seed, Scale::Varied, sides.rule.conditions.iter().chain([sides.pattern]));
     let extremes: &[Values] = if agreement == Agreement::Exact { &[Values::Extreme; 3] } else { &[] };
-    for (round, &values) in Values::FINITE.iter().chain(extremes).enumerate() {
+    for (round, &values) in Values::FINITE.iter().chain(&[Values::Wide; 2]).chain(extremes).enumerate() {
         if !matches!(outcome, Outcome::Agree | Outcome::Inapplicable) {
             break;
         }

@@ -24,7 +24,7 @@ const MAX_REFUSALS: usize = 256;
 pub(super) struct Search<'a> {
     oracle: &'a dyn Oracle,
     pattern: &'a Expr,
-    conditions: Conditions,
+    pub(super) conditions: Conditions,
     chooser: Chooser,
     tries: usize,
     instance: Instance,

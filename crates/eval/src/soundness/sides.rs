@@ -4,7 +4,7 @@ use std::fmt;
 
 use tuck_config::{Code, Rule};
 use tuck_ir::syntax::Block;
-use tuck_ir::{Diagnostic, Graph, Output, Scalar, Tensor, Value};
+use tuck_ir::{Diagnostic, Graph, OpKind, Output, Scalar, Tensor, Value};
 use tuck_ops::{Checked, Oracle};
 
 use super::instance::{Instance, SHOWN, abridged};
@@ -63,6 +63,8 @@ impl fmt::Display for Counterexample {
 pub(super) enum Outcome {
     Agree,
     Differ(Counterexample),
+    /// The sides are the same graph, so the instance tests nothing.
+    Identical,
     /// A condition fails, or the pattern has no value, as with an index out of range.
     Inapplicable,
     /// The replacement is ill-typed or of another type, so the rule would not be applied.
@@ -116,6 +118,9 @@ impl Sides<'_> {
                 .help("give it the type of what it replaces");
             return Err(Outcome::Misfit(error).into());
         }
+        if are_identical(builder.graph(), left, right) {
+            return Err(Outcome::Identical.into());
+        }
         let evaluate = |value: Value| {
             let graph = Graph { outputs: vec![Output { name: "y".into(), value }], ..builder.graph().clone() };
             evaluate_as_body(oracle, &graph, |name| instance.parameter(name).cloned())
@@ -126,4 +131,18 @@ impl Sides<'_> {
             (Ok(matched), replaced) => Ok(Counterexample { instance: instance.clone(), matched, replaced }),
         }
     }
+}
+
+/// Whether two values apply the same ops to the same operands.
+fn are_identical(graph: &Graph, left: Value, right: Value) -> bool {
+    let mut pending = vec![(left, right)];
+    while let Some((left, right)) = pending.pop() {
+        let (a, b) = (&graph[left], &graph[right]);
+        let is_parameter = matches!(a.op.kind(), OpKind::Input | OpKind::Weight);
+        if left != right && (is_parameter || a.op != b.op || a.operands.len() != b.operands.len()) {
+            return false;
+        }
+        pending.extend(a.operands.iter().copied().zip(b.operands.iter().copied()));
+    }
+    true
 }

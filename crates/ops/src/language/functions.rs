@@ -96,10 +96,22 @@ fn ask(name: &str, node: &tuck_ir::Node) -> Option<Attr> {
         "is_integer" => ty.dtype.is_integer().into(),
         "is_constant" => constant.is_some().into(),
         "is_static" => (constant.is_some() || *node.op.kind() == OpKind::Weight).into(),
-        "value" => constant?.only()?.into(),
-        "values" => constant.filter(|_| ty.elements() <= MAX_ITEMS)?.iter().collect(),
+        "value" => as_written(constant?.only()?, ty.dtype).into(),
+        "values" => constant.filter(|_| ty.elements() <= MAX_ITEMS)?.iter().map(|x| as_written(x, ty.dtype)).collect(),
         _ => return None,
     })
+}
+
+/// An f32 as its shortest decimal, so that 0.1 is not 0.10000000149011612.
+///
+/// A whole number, or one that a dozen digits give exactly, such as 1 / 4096, is likely to be meant as it is.
+fn as_written(element: Scalar, dtype: DType) -> Scalar {
+    let exact = element.as_f64();
+    if dtype != DType::F32 || exact.fract() == 0.0 || format!("{exact:.11e}").parse() == Ok(exact) {
+        return element;
+    }
+    let shortest = (exact as f32).to_string().parse::<f64>().ok();
+    shortest.filter(|&shortest| shortest as f32 == exact as f32).map_or(element, Scalar::Float)
 }
 
 fn tensor(arguments: &[Attr]) -> Option<Tensor> {
@@ -170,6 +182,10 @@ fn equal(a: &Attr, b: &Attr) -> bool {
 
 pub(super) fn infix(infix: Infix, a: &Attr, b: &Attr) -> Result<Attr, String> {
     let result = match (infix, a, b) {
+        (Infix::Equal | Infix::NotEqual, Attr::Text(_), Attr::Scalar(_) | Attr::DType(_))
+        | (Infix::Equal | Infix::NotEqual, Attr::Scalar(_) | Attr::DType(_), Attr::Text(_)) => {
+            return Err(format!("{a} and {b} are never equal, since only one is a string"));
+        }
         (Infix::Equal, ..) => Some(equal(a, b).into()),
         (Infix::NotEqual, ..) => Some((!equal(a, b)).into()),
         (Infix::In, _, Attr::List(items)) => Some(items.iter().any(|item| equal(a, item)).into()),
