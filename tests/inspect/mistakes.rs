@@ -61,6 +61,7 @@ fn pipelines() {
     refuses(including, "passes:\n  - include: ./inner.yaml\n", &["bad.yaml:2:14", "inner.yaml → bad.yaml → inner"]);
     refuses(including, "passes: [fold, simplfy]\n", &["bad.yaml:1:16", "did you mean `simplify`?"]);
     refuses(including, "passes: [./absent.yaml]\n", &["bad.yaml:1:10", "can't read `absent.yaml`"]);
+    refuses(including, "passes: [repeat: { limit: 0, passes: [fold] }]\n", &["bad.yaml:1:27", "a limit of 0"]);
     refuses(including, "passes: [lower, fuse]\n", &["bad.yaml:1:17", "before `lower`"]);
     refuses(including, "extends: default\nedits: [remove: fues]\n", &["bad.yaml:2:17", "did you mean `fuse`?"]);
 }
@@ -70,4 +71,16 @@ fn rules_that_never_saturate_stop_and_are_named() {
     let folder = nested(WITH_PASS, &rule("sigmoid(a)", "sigmoid(neg(neg(a)))"));
     let (_, warning) = folder.run(0, "compile m.tuck --pipeline outer.yaml");
     says(&warning, &["`mine` kept growing", "inner.yaml:2:5", "outer.yaml:2:14", "bad.yaml:3:11"]);
+}
+
+#[test]
+fn commands_say_whether_they_take_a_file_or_a_folder() {
+    says(&Folder::with(&[]).refusal("check ."), &["is a folder", "takes files"]);
+    says(&Folder::with(&[]).refusal("test m.tuck"), &["is a file", "a project's folder"]);
+}
+
+#[test]
+fn a_tests_setting_is_read_in_any_case() {
+    let folder = Folder::with(&[("tests/t.tuck", &format!("# Pipeline: defalt\n{}", crate::MODEL))]);
+    says(&folder.run(1, "test").0, &["did you mean `default`?"]);
 }

@@ -71,6 +71,23 @@ fn the_command_line_sets_parameters_options_and_the_target() {
 }
 
 #[test]
+fn the_command_line_sets_nested_keys_and_the_pipelines_own() {
+    let settings = "--set inplace.priorities.exp=3 --set rounding=false --set keep=true";
+    let pipeline = expanded(&project(), &format!("p/mine.yaml {settings}"));
+    let priorities = &pipeline["passes"][4]["inplace"]["priorities"];
+    assert!(priorities["exp"] == 3 && priorities["relu"] == 0, "{priorities}");
+    assert_eq!((&pipeline["keep"], &pipeline["rounding"]), (&json!(true), &json!(false)));
+}
+
+#[test]
+fn an_opaque_op_with_no_variant_on_offer_says_so() {
+    let folder = project();
+    let results = "results: [{ dtype: dtype(a), shape: shape(a) }]\nvariants: [{ over: a, when: is_integer(a) }]";
+    folder.write("p/parts/gate.yaml", &format!("op: gate\ninputs: [a, b]\n{results}\n"));
+    says(&folder.output("explain g.tuck g --pipeline p/mine.yaml"), &["no declared variant applies"]);
+}
+
+#[test]
 fn an_include_splices_in_passes_and_ops() {
     let folder = project();
     folder.write("outer.yaml", "ops: [p/parts/gate.yaml]\nrounding: false\npasses: [fold, include: p/mine.yaml]");

@@ -49,6 +49,10 @@ impl Verdict {
 
 impl Arguments {
     pub(crate) fn run(&self, _: &mut Session) -> Outcome<()> {
+        if self.dir.is_file() {
+            let message = format!("`{}` is a file, and `tuck test` takes a project's folder", self.dir.display());
+            return Err(Diagnostic::error("no-tests", message).help("name the folder that holds `tests/`").into());
+        }
         let project = Project::new(&self.dir);
         let tests = project.files("tests", ".tuck")?;
         if tests.is_empty() {

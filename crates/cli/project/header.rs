@@ -44,13 +44,18 @@ fn bad(site: &Site, message: impl Into<String>, help: impl Into<String>) -> Diag
     Diagnostic::error("bad-test", message).at(site.clone(), "here").help(help)
 }
 
-/// The key and value of each leading comment that starts with one lower-case word and a colon.
+/// The key and value of each leading comment that starts with a lower-case word, or a known key in any
+/// case, and a colon.
 fn directives(text: &str) -> impl Iterator<Item = (&str, &str)> {
     let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim).filter(|line| !line.is_empty());
     let comments = lines.map_while(|line| line.strip_prefix('#'));
     comments
         .filter_map(|comment| comment.split_once(':').map(|(key, value)| (key.trim_start(), value.trim())))
-        .filter(|(key, _)| !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_lowercase()))
+        .filter(|(key, _)| known(key).is_some() || !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_lowercase()))
+}
+
+fn known(key: &str) -> Option<&'static str> {
+    KEYS.into_iter().find(|known| known.eq_ignore_ascii_case(key))
 }
 
 impl Header {
@@ -65,6 +70,7 @@ impl Header {
         let (mut header, mut seen) = (Self { request, expected: Vec::new(), stage: None }, Vec::new());
         for (key, value) in directives(&text) {
             let (key_site, site) = (site_of(key), site_of(value));
+            let key = known(key).unwrap_or(key);
             if value.is_empty() && KEYS.contains(&key) {
                 return Err(bad(&key_site, format!("`{key}` has no value"), "write one after the colon"));
             }

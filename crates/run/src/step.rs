@@ -32,7 +32,7 @@ impl Runner {
         self.kernels.find(&op).ok_or_else(|| {
             Diagnostic::error("no-kernel", format!("`{op}` is opaque and has no kernel, so `{name}` can't be computed"))
                 .at_value(name, "it is called here")
-                .help(format!("give `{op}` a `body` in its declaration, or register a kernel with `Kernels::register`"))
+                .help(format!("give `{op}` a `body` in its declaration, or a kernel with `program.runner().kernel(…)`"))
         })
     }
 

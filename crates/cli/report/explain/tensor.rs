@@ -133,9 +133,13 @@ impl Explainer<'_> {
                 let is_refused = self.decisions().any(|note| is_refusal(note) && note.subject() == Some(&node.name));
                 let passes = &self.compilation.pipeline().passes;
                 let chooses = passes.iter().any(|(pass, _)| matches!(pass.engine, tuck_config::Engine::Inplace { .. }));
+                let meaning = oracle.meaning(self.graph, value)?;
+                let has_variants = !oracle.proposals(&meaning).is_empty();
                 let why = if is_refused {
                     ": see the decisions below"
-                } else if oracle.proposals(&*oracle.meaning(self.graph, value)?).is_empty() {
+                } else if !has_variants && meaning.is_opaque() {
+                    ": its op is opaque, and no declared variant applies"
+                } else if !has_variants {
                     ": its op can't write over an operand of these types"
                 } else if !chooses {
                     ": the pipeline has no `inplace` pass"
