@@ -20,6 +20,7 @@ use tuck_driver::{Compilation, Database, Outcome, Request};
 use tuck_ir::{Diagnostic, Name, Severity, Size};
 use tuck_program::Program;
 
+use crate::disk::Disk;
 use crate::render::Renderer;
 
 /// The database that a command works in, and how it reports.
@@ -33,6 +34,11 @@ pub(crate) struct Session {
 impl Session {
     pub(crate) fn new(db: Database, colour: bool) -> Self {
         Self { db, model: None, colour }
+    }
+
+    /// Drops all that was compiled. Diagnostics can still be shown, since their files are read again.
+    pub(crate) fn forget(&mut self) {
+        self.db = Database::new(Arc::new(Disk::default()));
     }
 
     pub(crate) fn renderer(&self) -> Renderer<'_> {

@@ -7,7 +7,7 @@ use std::time::Instant;
 use clap::Args;
 use tuck_driver::{Model, Outcome, Request};
 use tuck_ir::{Diagnostic, Graph, Node, OpKind, Tensor, counted};
-use tuck_ops::Checked;
+use tuck_ops::{Checked, Uncached};
 use tuck_run::{Executor, Options};
 
 use super::{ModelOptions, Session, Threads};
@@ -73,24 +73,37 @@ pub(super) fn fill(executor: &mut Executor, graph: &Graph, input: impl Fn(&Node)
     all(graph.inputs().map(|(_, node)| node).map(copy)).map(drop)
 }
 
+/// glibc keeps freed pages resident until it is asked not to.
+fn return_freed_memory() {
+    // SAFETY: it takes no pointer, and frees nothing that is in use.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    let _ = unsafe { libc::malloc_trim(0) };
+}
+
 impl Arguments {
     pub(crate) fn run(&self, session: &mut Session) -> Outcome<()> {
         let mut request = self.options.request(session)?;
         bind_inputs(session, &mut request, &self.inputs)?;
-        let compilation = session.db.compile(&request)?;
-        let (model, program) = (compilation.model()?, session.program(&compilation)?);
-        session.show(&self.ignored_files(model));
+        let (model, program, library) = {
+            let compilation = session.db.compile(&request)?;
+            (compilation.model()?.clone(), session.program(&compilation)?, compilation.oracle().library().clone())
+        };
+        // What a search leaves behind is larger than many an arena, so it all goes before the weights are read.
+        session.forget();
+        session.show(&self.ignored_files(&model));
         let mut weight = |node: &Node| {
-            weights::stored(model, Path::new(&*request.model), node)
+            weights::stored(&model, Path::new(&*request.model), node)
                 .map_or_else(|| weights::supplied(&self.inputs, node), Ok)
         };
         let mut executor = Executor::new(
-            compilation.oracle(),
+            &Uncached(&library),
             &program,
             &mut weight,
             Options { threads: self.threads.count(), ..Options::default() },
         )?;
-        let (graph, mut times) = (&program.plan.graph, Vec::new());
+        let (graph, arena_bytes, mut times) = (model.ir.graph(), program.arena_bytes(), Vec::new());
+        drop(program);
+        return_freed_memory();
         for _ in 0..self.repeat {
             fill(&mut executor, graph, |node| read_input(&self.inputs, node))?;
             let start = Instant::now();
@@ -101,7 +114,7 @@ impl Arguments {
         times.sort_by(f64::total_cmp);
         let median = times[times.len() / 2].midpoint(times[(times.len() - 1) / 2]);
         if self.json {
-            let figures = serde_json::json!({ "median_ms": median, "runs": times.len(), "threads": self.threads.count(), "arena_bytes": program.arena_bytes() });
+            let figures = serde_json::json!({ "median_ms": median, "runs": times.len(), "threads": self.threads.count(), "arena_bytes": arena_bytes });
             return Ok(deliver(None, &format!("{figures}\n"))?);
         }
         eprintln!(

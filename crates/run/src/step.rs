@@ -50,7 +50,8 @@ impl Runner {
             let task = self.machine.prepare(&meaning, variant, &operands, &result);
             Action::BuiltIn(task.map_err(|error| blamed(name, error))?)
         };
-        Ok(Step { name: name.clone(), action })
+        // A copy, since sharing each name would keep the pages of the whole program resident.
+        Ok(Step { name: Name::from(&**name), action })
     }
 
     /// # Safety

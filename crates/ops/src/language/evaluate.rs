@@ -200,7 +200,7 @@ impl Evaluator<'_, '_> {
                 self.site,
                 &expr.span,
                 "a tensor is used where a compile-time value is needed",
-                "pass tensors to an op one by one, as in `concat(a, b, axis=0)`; ask of one with `shape(x)` or `value(x)`",
+                "give tensors to an op one by one, as in `add(a, b)`; ask of one with `shape(x)` or `value(x)`",
             )),
         }
     }
