@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::thread;
 use std::time::Instant;
 
 use clap::Args;
 use tuck_driver::{Model, Outcome, Request};
 use tuck_ir::{Diagnostic, Graph, Node, OpKind, Tensor, counted};
-use tuck_ops::{Checked, Uncached};
+use tuck_ops::{Checked, Library, Uncached};
+use tuck_program::Program;
 use tuck_run::{Executor, Options};
 
 use super::{ModelOptions, Session, Threads};
@@ -17,6 +20,8 @@ use crate::weights;
 
 /// An input of up to this many elements may be fixed, where its values decide a shape.
 const MAX_FIXED: usize = 4096;
+/// As much stack as a main thread usually has.
+const STACK_BYTES: usize = 8 << 20;
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -73,6 +78,24 @@ pub(super) fn fill(executor: &mut Executor, graph: &Graph, input: impl Fn(&Node)
     all(graph.inputs().map(|(_, node)| node).map(copy)).map(drop)
 }
 
+/// Compiles, and keeps only what a run needs: a search leaves more behind than many an arena holds.
+///
+/// A thread of its own has a heap of its own, so nothing that lasts is put among what is about to be freed.
+fn compile_apart(session: &mut Session, request: &Request) -> Outcome<(Model, Arc<Program>, Library)> {
+    let compile = || {
+        let compilation = session.db.compile(request)?;
+        let kept =
+            (compilation.model()?.clone(), session.program(&compilation)?, compilation.oracle().library().clone());
+        session.forget();
+        Ok(kept)
+    };
+    thread::scope(|scope| {
+        let worker =
+            thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, compile).map_err(Diagnostic::bug)?;
+        worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
 /// glibc keeps freed pages resident until it is asked not to.
 fn return_freed_memory() {
     // SAFETY: it takes no pointer, and frees nothing that is in use.
@@ -84,12 +107,7 @@ impl Arguments {
     pub(crate) fn run(&self, session: &mut Session) -> Outcome<()> {
         let mut request = self.options.request(session)?;
         bind_inputs(session, &mut request, &self.inputs)?;
-        let (model, program, library) = {
-            let compilation = session.db.compile(&request)?;
-            (compilation.model()?.clone(), session.program(&compilation)?, compilation.oracle().library().clone())
-        };
-        // What a search leaves behind is larger than many an arena, so it all goes before the weights are read.
-        session.forget();
+        let (model, program, library) = compile_apart(session, &request)?;
         session.show(&self.ignored_files(&model));
         let mut weight = |node: &Node| {
             weights::stored(&model, Path::new(&*request.model), node)
