@@ -48,7 +48,7 @@ fn a_faulty_line_is_reported_once() {
     for (lines, place, words) in [
         ("y = x + x", "x", ["tensor", "add(a, b)"]),
         ("y = add(i, 0.5)", "0.5", ["not a value of i64", "cast"]),
-        ("y = reshape(x, [24])", "[24]", ["not a tensor", "name an attribute"]),
+        ("y = reshape(x, [24])", "[24]", ["not a tensor", "name the attribute"]),
         ("y: f32[6, 4] = neg(x)", "f32[6, 4]", ["is f32[4, 6]", "correct the type"]),
         ("y = neg(x)\ny = abs(x)", "y", ["defined twice", "name of its own"]),
         ("y = neg(z)\nz = abs(x)", "z", ["`z`", "not defined"]),
