@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use clap::Args;
 use tuck_driver::{Model, Outcome, Request};
-use tuck_ir::{Diagnostic, Graph, Node, OpKind, Tensor, counted};
+use tuck_ir::{Diagnostic, Graph, Node, Tensor, counted};
 use tuck_ops::{Checked, Library, Uncached};
 use tuck_program::Program;
 use tuck_run::{Executor, Options};
@@ -145,8 +145,7 @@ impl Arguments {
 
     /// A warning for each file that is named after a value which the model itself supplies.
     fn ignored_files(&self, model: &Model) -> Vec<Diagnostic> {
-        let sources =
-            model.ir.graph().nodes.iter().filter(|node| node.op.is_source() && *node.op.kind() != OpKind::Input);
+        let sources = model.ir.graph().nodes.iter().filter(|node| node.op.is_static_source());
         let files = sources.filter(|_| model.weights.is_some()).map(|node| npy::path_for(&self.inputs, &node.name));
         let warn = |path: PathBuf| {
             Diagnostic::warning(

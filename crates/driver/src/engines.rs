@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tuck_config::{Engine, Keep, Pass, Target};
 use tuck_ir::syntax::Form;
-use tuck_ir::{Diagnostic, Graph, OpKind, Plan, Value};
+use tuck_ir::{Diagnostic, Graph, Plan, Value};
 use tuck_lower::Proof;
 use tuck_ops::{Checked, Oracle};
 use tuck_passes::Fitting;
@@ -60,7 +60,7 @@ impl Ir {
 
     /// Whether this is a graph without pieces, which is right whenever it is well typed.
     pub(crate) fn is_plain(&self) -> bool {
-        matches!(self, Self::Graph(graph) if !graph.nodes.iter().any(|node| matches!(node.op.kind(), OpKind::Piece(_))))
+        matches!(self, Self::Graph(graph) if !graph.has_pieces())
     }
 
     /// Refuses a form that is ill-formed, or whose storage is unsafe.

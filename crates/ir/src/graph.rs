@@ -96,6 +96,11 @@ impl Graph {
         self.iter().filter(|(_, node)| matches!(node.op.kind(), OpKind::Weight))
     }
 
+    /// Whether some value is computed in pieces.
+    pub fn has_pieces(&self) -> bool {
+        self.nodes.iter().any(|node| matches!(node.op.kind(), OpKind::Piece(_)))
+    }
+
     /// The types of a node's operands.
     pub fn operand_types(&self, value: Value) -> SmallVec<[Type; 4]> {
         self[value].operands.iter().map(|&operand| self[operand].ty.clone()).collect()

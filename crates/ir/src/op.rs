@@ -99,6 +99,11 @@ impl Op {
         self.is_parameter() || self.constant().is_some()
     }
 
+    /// Whether this is a weight or a constant, which lies outside the arena.
+    pub fn is_static_source(&self) -> bool {
+        matches!(self.kind(), OpKind::Weight | OpKind::Constant(_))
+    }
+
     /// The names of the ops that this is made of, in the order that they run.
     pub fn names(&self) -> Vec<&str> {
         match self.kind() {

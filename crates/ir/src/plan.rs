@@ -2,7 +2,7 @@
 
 use std::ops::Index;
 
-use crate::{Graph, OpKind, Operands, Value, View};
+use crate::{Graph, Operands, Value, View};
 
 /// How a node comes by the storage of its result.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -62,8 +62,7 @@ impl Plan {
     /// Whether a value lies outside the arena: a weight, a constant, or a view of or derivation from those.
     pub fn is_static(&self, value: Value) -> bool {
         let owner = self[value].buffer;
-        matches!(self.graph[owner].op.kind(), OpKind::Weight | OpKind::Constant(_))
-            || self[owner].variant == Variant::Lazy
+        self.graph[owner].op.is_static_source() || self[owner].variant == Variant::Lazy
     }
 
     /// Whether a node is a step of the run. A view is not, nor is a concat that holds all of its parts.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tuck_ir::{Graph, Name, OpKind, Operands, Origin, Plan, Storage, Value, Variant, View};
+use tuck_ir::{Graph, Name, Operands, Origin, Plan, Storage, Value, Variant, View};
 use tuck_ops::{Builder, Checked, Meaning, Oracle, inline};
 
 /// A derived weight of up to this size may be kept beside its sources.
@@ -57,7 +57,7 @@ impl Sharing {
 /// unless that would hold a weight twice or make one larger; then it is computed in the arena.
 pub fn plain(oracle: &dyn Oracle, graph: &Graph) -> Checked<Plan> {
     let mut meanings = oracle.meanings(graph)?;
-    let is_outside = |value: Value| graph[value].op.is_source() && *graph[value].op.kind() != OpKind::Input;
+    let is_outside = |value: Value| graph[value].op.is_static_source();
     let inlined =
         meanings.iter().any(|meaning| meaning.inlined().is_some()).then(|| inline(oracle, graph)).transpose()?;
     let graph = if inlined.is_some() || graph.outputs.iter().any(|output| is_outside(output.value)) {
@@ -108,7 +108,7 @@ fn copy_outputs_in(oracle: &dyn Oracle, graph: &Graph) -> Checked<Graph> {
     let mut moved: Vec<_> = graph.values().collect();
     for output in &graph.outputs {
         let node = &graph[output.value];
-        if node.op.is_source() && *node.op.kind() != OpKind::Input && moved[output.value.index()] == output.value {
+        if node.op.is_static_source() && moved[output.value.index()] == output.value {
             let (name, origin) =
                 (builder.names().fresh(&output.name), Origin { sources: [node.name.clone()].into(), by: None });
             moved[output.value.index()] =

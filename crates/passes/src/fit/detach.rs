@@ -27,12 +27,10 @@ pub(super) fn detach_tails(oracle: &dyn Oracle, graph: &Graph) -> Checked<Graph>
     }
     let (mut builder, mut moved) = (Builder::rebuilding(oracle, graph), vec![None; graph.nodes.len()]);
     for value in graph.values() {
-        let due = std::iter::once(value).filter(|value| moved[value.index()].is_none()).collect::<Vec<_>>();
-        for (next, is_tail) in due
-            .into_iter()
-            .map(|value| (value, false))
-            .chain(tails_after[value.index()].iter().map(|&tail| (tail, true)))
-        {
+        // A tail is written ahead of its place.
+        let own = moved[value.index()].is_none().then_some((value, false));
+        let tails = tails_after[value.index()].iter().map(|&tail| (tail, true));
+        for (next, is_tail) in own.into_iter().chain(tails) {
             let node = &graph[next];
             let operands: Vec<_> = node.operands.iter().filter_map(|operand| moved[operand.index()]).collect();
             let mut made = builder.copy(node, &operands);

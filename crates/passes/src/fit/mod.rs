@@ -67,9 +67,7 @@ impl Search<'_> {
     }
 
     fn run(&mut self, program: &Program) -> Checked<()> {
-        if self.is_done()
-            || program.plan.graph.nodes.iter().any(|node| matches!(node.op.kind(), tuck_ir::OpKind::Piece(_)))
-        {
+        if self.is_done() || program.plan.graph.has_pieces() {
             return Ok(());
         }
         let (options, base) = (self.asked.options, Base::of(self.oracle, program, Vec::new())?);

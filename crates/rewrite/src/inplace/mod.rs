@@ -43,7 +43,7 @@ pub struct Inplacing<'a> {
 pub fn inplace(oracle: &dyn Oracle, graph: &Graph, asked: Inplacing<'_>) -> Checked<(Plan, Vec<Diagnostic>)> {
     let rules = RuleSet::new(oracle.library(), asked.rules)?;
     // A split graph was revisited before it was split, and its pieces must go on reading the same operands.
-    let is_split = graph.nodes.iter().any(|node| matches!(node.op.kind(), tuck_ir::OpKind::Piece(_)));
+    let is_split = graph.has_pieces();
     let trials = if is_split { 0 } else { asked.options.effort / graph.nodes.len().max(LEAST_NODES) as u64 };
     let revisits = trials >= MIN_TRIALS;
     let is_fused = |op: &tuck_ir::Op| matches!(op.kind(), tuck_ir::OpKind::Fused(_));
