@@ -1,0 +1,1 @@
+//! What an editor asks of programs and YAML files.
