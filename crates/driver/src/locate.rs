@@ -18,6 +18,11 @@ pub struct Located<'db> {
 }
 
 impl Database {
+    /// The text of a file, unless it can't be read as one.
+    pub fn text(&self, path: &Name) -> Option<&str> {
+        text(self, self.file(path)).ok()
+    }
+
     /// Where a site lies, if it lies in a text. `model` is the file that defines values.
     pub fn locate(&self, site: &Site, model: Option<&Name>) -> Option<Located<'_>> {
         let file = site.file().or(model.filter(|model| is_onnx(model) == Ok(false)))?;
