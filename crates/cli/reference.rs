@@ -3,7 +3,6 @@
 use clap::ValueEnum;
 use serde_json::Value;
 use tuck_config::{AttributeSlot, Kind, OpDefinition};
-use tuck_ir::listed;
 use tuck_ops::language::FUNCTIONS;
 use tuck_ops::{Declaration, Library};
 
@@ -49,11 +48,6 @@ pub(crate) fn engines() -> Vec<Value> {
     items(&Kind::Pass.schema()["$defs"]["Options"]["anyOf"]).cloned().collect()
 }
 
-/// An attribute's type, or the words that it may be.
-pub(crate) fn attribute_type(slot: &AttributeSlot) -> String {
-    if slot.one_of.is_empty() { format!("{:?}", slot.kind).to_lowercase() } else { listed(&slot.one_of) }
-}
-
 fn markdown_table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
     let line =
         |cells: [String; N]| format!("| {} |\n", cells.map(|cell| unwrapped(&cell).replace('|', "\\|")).join(" | "));
@@ -72,7 +66,7 @@ fn op_section(op: &Declaration) -> String {
     let header = op.header();
     let attribute = |slot: &AttributeSlot| {
         let default = slot.default.as_ref().map_or("required".into(), |code| format!("`{}`", code.text));
-        [format!("`{}`", slot.name), attribute_type(slot), default, slot.doc.clone()]
+        [format!("`{}`", slot.name), slot.type_name(), default, slot.doc.clone()]
     };
     let mut text = format!("\n## {}\n\n`{}`: {}\n", header.name, op.usage(), unwrapped(&header.doc));
     text += &markdown_table(["Attribute", "Type", "Default", "Meaning"], header.attributes.iter().map(attribute));

@@ -10,7 +10,7 @@ use tuck_ops::{Checked, Declaration, Oracle};
 use super::Session;
 use super::show::{pass_doc, read_pass, read_target};
 use crate::disk::deliver;
-use crate::reference::{attribute_type, description, engines, unwrapped};
+use crate::reference::{description, engines, unwrapped};
 use crate::report::table;
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -71,7 +71,7 @@ fn entry<const N: usize>(heading: &str, doc: &str, options: &[[String; N]]) -> S
 fn op_entry(op: &Declaration) -> String {
     let attribute = |slot: &tuck_config::AttributeSlot| {
         let default = slot.default.as_ref().map_or(String::new(), |code| format!(" = {}", unwrapped(&code.text)));
-        [format!("{}: {}{default}", slot.name, attribute_type(slot)), unwrapped(&slot.doc)]
+        [format!("{}: {}{default}", slot.name, slot.type_name()), unwrapped(&slot.doc)]
     };
     entry(&op.usage(), &op.header().doc, &op.header().attributes.iter().map(attribute).collect::<Vec<_>>())
 }

@@ -11,7 +11,7 @@ use tuck_ops::{Checked, Declaration, Oracle};
 
 use super::{PipelineOptions, Session};
 use crate::disk::deliver;
-use crate::reference::{Page, attribute_type, unwrapped};
+use crate::reference::{Page, unwrapped};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -116,7 +116,7 @@ fn op(files: &dyn Files, op: &Declaration) -> Checked<String> {
     }
     let attribute = |slot: &AttributeSlot| {
         let default = slot.default.as_ref().map(|code| ("default", code.text.clone()));
-        let keys = [Some(("type", attribute_type(slot))), default, Some(("doc", unwrapped(&slot.doc)))];
+        let keys = [Some(("type", slot.type_name())), default, Some(("doc", unwrapped(&slot.doc)))];
         (slot.name.to_string(), keys.into_iter().flatten().collect::<Value>())
     };
     let header = op.header();

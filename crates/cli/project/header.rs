@@ -5,7 +5,7 @@ use std::path::Path;
 
 use tuck_config::{Folder, Pipeline};
 use tuck_driver::{Database, Request};
-use tuck_ir::{Diagnostic, Name, Site, Size, did_you_mean};
+use tuck_ir::{Diagnostic, Help, Name, Site, Size, did_you_mean};
 use tuck_ops::Checked;
 
 use crate::disk::unreadable;
@@ -40,7 +40,7 @@ impl Expectation {
     }
 }
 
-fn bad(site: &Site, message: impl Into<String>, help: impl Into<String>) -> Diagnostic {
+fn bad(site: &Site, message: impl Into<String>, help: impl Into<Help>) -> Diagnostic {
     Diagnostic::error("bad-test", message).at(site.clone(), "here").help(help)
 }
 
@@ -96,7 +96,8 @@ impl Header {
                 }
                 "expect" => header.expected.push(Expectation { words: value.into(), site }),
                 _ => {
-                    let help = format!("{} (start a plain comment with a capital)", did_you_mean(key, KEYS));
+                    let help =
+                        did_you_mean(key, KEYS).reworded(|near| near + " (start a plain comment with a capital)");
                     return Err(bad(&key_site, format!("a test has no setting called `{key}`"), help));
                 }
             }

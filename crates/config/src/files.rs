@@ -63,10 +63,9 @@ impl Folder {
         if !(word.ends_with(".yaml") || word.ends_with(".yml") || word.starts_with(['.', '/'])) {
             let noun = ["pipeline", "target", "pass", "file of ops"][self as usize];
             return Err(Diagnostic::error("unknown-name", format!("there is no built-in {noun} called `{word}`"))
-                .help(format!(
-                    "{} A file of your own is named by its path, as in `./{word}.yaml`.",
-                    sentence(did_you_mean(word, names))
-                )));
+                .help(did_you_mean(word, names).reworded(|near| {
+                    format!("{} A file of your own is named by its path, as in `./{word}.yaml`.", sentence(near))
+                })));
         }
         let folder = from.and_then(|from| Path::new(&**from).parent()).unwrap_or(Path::new(""));
         Ok(tidy(&folder.join(word)).to_string_lossy().into())

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tuck_ir::syntax::{Block, enclosed, quoted};
-use tuck_ir::{Diagnostic, Name, Site, did_you_mean};
+use tuck_ir::{Diagnostic, Help, Name, Site, did_you_mean, listed};
 
 use crate::code::{Source, optional};
 use crate::{Code, Document};
@@ -190,6 +190,13 @@ pub struct AttributeSlot {
     pub doc: String,
 }
 
+impl AttributeSlot {
+    /// Its type as YAML writes it, or the words that it may be.
+    pub fn type_name(&self) -> String {
+        if self.one_of.is_empty() { format!("{:?}", self.kind).to_lowercase() } else { listed(&self.one_of) }
+    }
+}
+
 /// How an op is called. Primitives have one too.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct OpHeader {
@@ -268,7 +275,7 @@ pub fn read_ops(document: &Document) -> Result<Vec<OpDeclaration>, Diagnostic> {
     entries.iter().map(|entry| entry.read::<OpFile>()?.declare(&entry.site)).collect()
 }
 
-fn bad(site: Site, message: impl Into<String>, help: impl Into<String>) -> Diagnostic {
+fn bad(site: Site, message: impl Into<String>, help: impl Into<Help>) -> Diagnostic {
     Diagnostic::error("bad-op", message).at(site, "here").help(help)
 }
 

@@ -4,6 +4,7 @@
 //! so they can be asked on every keystroke. The slow ones compile, and unwind when the database changes under them.
 
 mod answers;
+mod expression;
 mod program;
 mod settings;
 mod yaml;

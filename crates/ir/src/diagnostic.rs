@@ -123,12 +123,55 @@ pub struct Diagnostic {
     pub labels: Vec<Label>,
     /// The fix.
     pub help: Option<String>,
+    /// The fix as an edit, where it is to respell a word at the main place.
+    pub typo: Option<Box<Typo>>,
+}
+
+/// A word that is not known, and the one that was probably meant.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Typo {
+    /// The word as it was written, without any quotes.
+    pub written: String,
+    /// The word to write instead.
+    pub meant: String,
+}
+
+/// A fix in words, and as an edit where there is one. Any text converts to it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Help {
+    text: String,
+    typo: Option<Box<Typo>>,
+}
+
+impl Help {
+    /// The same edit, in other words.
+    pub fn reworded(self, reword: impl FnOnce(String) -> String) -> Self {
+        Self { text: reword(self.text), ..self }
+    }
+
+    /// Proposes `meant` in place of `written`.
+    pub fn respell(written: &str, meant: &str) -> Self {
+        let typo = Typo { written: written.into(), meant: meant.into() };
+        Self { text: format!("did you mean `{meant}`?"), typo: Some(Box::new(typo)) }
+    }
+}
+
+impl<S: Into<String>> From<S> for Help {
+    fn from(text: S) -> Self {
+        Self { text: text.into(), typo: None }
+    }
+}
+
+impl Display for Help {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
 }
 
 impl Diagnostic {
     /// A refusal.
     pub fn error(code: &'static str, message: impl Into<String>) -> Self {
-        Self { severity: Severity::Error, code, message: message.into(), labels: Vec::new(), help: None }
+        Self { severity: Severity::Error, code, message: message.into(), labels: Vec::new(), help: None, typo: None }
     }
 
     /// A doubt that stops nothing.
@@ -165,9 +208,9 @@ impl Diagnostic {
     }
 
     /// Sets the fix.
-    pub fn help(mut self, help: impl Into<String>) -> Self {
-        self.help = Some(help.into());
-        self
+    pub fn help(self, help: impl Into<Help>) -> Self {
+        let Help { text, typo } = help.into();
+        Self { help: Some(text), typo, ..self }
     }
 
     /// The value that this is mainly about.
@@ -213,14 +256,14 @@ pub fn nearest<S: AsRef<str>>(typo: &str, known: impl IntoIterator<Item = S>) ->
 }
 
 /// Help for an unknown name: the nearest known one, or else a short list of them.
-pub fn did_you_mean<S: AsRef<str>>(typo: &str, known: impl IntoIterator<Item = S>) -> String {
+pub fn did_you_mean<S: AsRef<str>>(typo: &str, known: impl IntoIterator<Item = S>) -> Help {
     const SHOWN: usize = 16;
     let known: Vec<S> = known.into_iter().collect();
     let first = listed(known.iter().take(SHOWN).map(AsRef::as_ref));
     match nearest(typo, &known) {
-        Some(name) => format!("did you mean `{name}`?"),
+        Some(name) => Help::respell(typo, &name),
         None if known.is_empty() => "there are none to choose from here, so remove it".into(),
-        None if known.len() > SHOWN => format!("use one of {first} and {} more", known.len() - SHOWN),
-        None => format!("use one of {first}"),
+        None if known.len() > SHOWN => format!("use one of {first} and {} more", known.len() - SHOWN).into(),
+        None => format!("use one of {first}").into(),
     }
 }

@@ -19,7 +19,9 @@ mod view;
 
 pub use attr::{Attr, Attribute};
 pub use body::{Body, BodyOperand, BodyStep};
-pub use diagnostic::{Diagnostic, Label, Severity, Site, Span, YamlKey, counted, did_you_mean, listed, nearest};
+pub use diagnostic::{
+    Diagnostic, Help, Label, Severity, Site, Span, Typo, YamlKey, counted, did_you_mean, listed, nearest,
+};
 pub use dtype::{DType, Scalar};
 pub use graph::{Graph, Node, Operands, Origin, Output, Value};
 pub use name::{Name, Names};

@@ -52,7 +52,7 @@ pub(crate) fn complete(
             normalise(slot, value, first.map_or(0, Type::rank)).map_err(|wanted| {
                 let choices = || did_you_mean(value.to_string().trim_matches('"'), &slot.one_of);
                 Diagnostic::error("attribute", format!("`{}` of `{}` can't be {value}", slot.name, header.name))
-                    .help(if slot.one_of.is_empty() { format!("give it {wanted}") } else { choices() })
+                    .help(if slot.one_of.is_empty() { format!("give it {wanted}").into() } else { choices() })
             })
         };
         let default = slot.default.as_ref().map(|code| normal(&scope.attr(builder, code)?));

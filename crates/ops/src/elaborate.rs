@@ -5,7 +5,8 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tuck_ir::syntax::{Call, Expr, ExprKind, Form, Notes, Parameter, Spanned, Statement, Unit};
 use tuck_ir::{
-    Diagnostic, Graph, Name, Origin, Site, Span, Storage, Value, Variant, View, Whole, counted, did_you_mean, listed,
+    Diagnostic, Graph, Help, Name, Origin, Site, Span, Storage, Value, Variant, View, Whole, counted, did_you_mean,
+    listed,
 };
 
 use crate::language::{Datum, Scope, names_in};
@@ -72,7 +73,7 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn error(&self, span: &Span, message: impl Into<String>, help: impl Into<String>) -> Diagnostic {
+    fn error(&self, span: &Span, message: impl Into<String>, help: impl Into<Help>) -> Diagnostic {
         Diagnostic::error("program", message).at(self.site.within(span), "here").help(help)
     }
 
@@ -94,7 +95,7 @@ impl<'a> Reader<'a> {
             errors.extend(self.declare(&parameter.name).err());
             let value = self.builder.parameter(&parameter.name, parameter.ty.clone(), parameter.is_weight);
             self.scope.bind(&parameter.name, Datum::Tensor(value));
-            self.notes.push((value, &parameter.notes));
+            self.notes.extend(parameter.notes.as_deref().map(|notes| (value, notes)));
         }
         for statement in &unit.statements {
             errors.extend(statement.names.iter().filter_map(|name| self.declare(name).err()));
@@ -120,7 +121,10 @@ impl<'a> Reader<'a> {
         if let Some(parameters) = &statement.whole {
             return self.whole(statement, parameters, expr).map(|()| true);
         }
-        let origin = Origin { sources: statement.notes.sources.clone().into(), by: statement.notes.by.clone() };
+        let origin = statement.notes.as_ref().map_or_else(Origin::default, |notes| Origin {
+            sources: notes.sources.clone().into(),
+            by: notes.by.clone(),
+        });
         let count = statement.names.len();
         for index in 0..count.max(1) {
             let name = statement
@@ -135,7 +139,7 @@ impl<'a> Reader<'a> {
             })?;
             self.check_results(statement, expr, value)?;
             self.scope.bind(&name, Datum::Tensor(value));
-            self.notes.push((value, &statement.notes));
+            self.notes.extend(statement.notes.as_deref().map(|notes| (value, notes)));
         }
         Ok(true)
     }

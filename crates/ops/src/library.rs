@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tuck_config::{OpDeclaration, OpDefinition, OpHeader};
-use tuck_ir::{Diagnostic, Name, Op, OpKind, Site, did_you_mean, listed};
+use tuck_ir::{Diagnostic, Help, Name, Op, OpKind, Site, listed};
 
 use crate::Checked;
 use crate::language::{Resolver, is_function};
@@ -148,7 +148,7 @@ impl Library {
     pub fn get(&self, name: &str) -> Checked<&Declaration> {
         self.find(name).ok_or_else(|| {
             let help = match tuck_ir::nearest(name, self.ops.keys()) {
-                Some(_) => did_you_mean(name, self.ops.keys()),
+                Some(op) => Help::respell(name, &op),
                 None => {
                     "`tuck list ops` shows the ops; declare your own in a file that the pipeline lists under `ops:`"
                         .into()

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_yaml::{Mapping, Value};
 use tuck_ir::syntax::Form;
-use tuck_ir::{Diagnostic, Site, nearest};
+use tuck_ir::{Diagnostic, Help, Site, nearest};
 
 use super::load::{Draft, DraftBody, Loader, Read, bad, list};
 use crate::{Document, Engine, EngineName, Folder, Kind, Pass, Priority, Rule, options};
@@ -67,7 +67,7 @@ impl Loader<'_> {
                 let options: serde_json::Value = self.options(layers)?;
                 return Ok(Engine::Custom { name: word.into(), options: options.to_string() });
             }
-            (Err(error), Some(near)) => return Err(error.help(format!("did you mean `{near}`?"))),
+            (Err(error), Some(near)) => return Err(error.help(Help::respell(word, &near))),
             (built_in, _) => built_in?,
         };
         Ok(match built_in {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde_yaml::Value;
-use tuck_ir::{Diagnostic, Name, Site, did_you_mean, listed};
+use tuck_ir::{Diagnostic, Help, Name, Site, did_you_mean, listed};
 
 use super::file::{Edit, Keep, PipelineFile, Repeat};
 use super::{Overrides, Pipeline};
@@ -47,7 +47,7 @@ pub(super) struct Loader<'a> {
     ops: Vec<OpDeclaration>,
 }
 
-pub(super) fn bad(site: &Site, message: impl Into<String>, help: impl Into<String>) -> Diagnostic {
+pub(super) fn bad(site: &Site, message: impl Into<String>, help: impl Into<Help>) -> Diagnostic {
     Diagnostic::error("bad-pipeline", message).at(site.clone(), "here").help(help)
 }
 

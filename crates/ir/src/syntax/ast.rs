@@ -63,6 +63,23 @@ pub enum ExprKind {
     Piece(Spanned<Name>, Region, Vec<Expr>),
 }
 
+impl ExprKind {
+    /// The expressions directly within this one.
+    pub fn children(&self) -> Vec<&Expr> {
+        match self {
+            Self::Name(_) | Self::Rest(_) | Self::Literal(_) | Self::Tensor(_) => Vec::new(),
+            Self::List(items) | Self::Piece(_, _, items) => items.iter().collect(),
+            Self::Each(each) => [&each.list, &each.item].into_iter().chain(&each.filter).collect(),
+            Self::Call(call) => call.operands.iter().chain(call.attributes.iter().map(|given| &given.1)).collect(),
+            Self::Negate(operand) => vec![operand],
+            Self::Infix(_, pair) | Self::Index(pair) => pair.iter().collect(),
+            Self::Slice(list, bounds) => bounds.iter().flatten().chain([&**list]).collect(),
+            Self::If(parts) => parts.iter().collect(),
+            Self::Fused(block) => block.parts(),
+        }
+    }
+}
+
 /// A list made from another.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Each {
@@ -116,6 +133,13 @@ pub struct Block {
     pub result: Expr,
 }
 
+impl Block {
+    /// The expression of each step, and then the result.
+    pub fn parts(&self) -> Vec<&Expr> {
+        self.bindings.iter().map(|binding| &binding.1).chain([&self.result]).collect()
+    }
+}
+
 /// Which of the three forms a text holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[allow(missing_docs)]
@@ -135,6 +159,8 @@ impl Form {
 /// One graph, plan or program of a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Unit {
+    /// All of its text.
+    pub extent: Spanned<()>,
     /// Its form.
     pub form: Form,
     /// Its name.
@@ -158,13 +184,15 @@ pub struct Parameter {
     pub is_weight: bool,
     /// Its type.
     pub ty: Type,
-    /// What follows the type.
-    pub notes: Notes,
+    /// What follows the type, if anything does.
+    pub notes: Option<Box<Notes>>,
 }
 
 /// `a, b = f(x)`
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Statement {
+    /// All of its text. The turns of a loop share theirs.
+    pub extent: Spanned<()>,
     /// Set in `whole y(x: f32[8]) = …`, where the value is only computed in pieces: what it would read.
     pub whole: Option<Vec<Parameter>>,
     /// The values that it defines. An op that only has a side effect needs none.
@@ -173,8 +201,8 @@ pub struct Statement {
     pub ty: Option<Spanned<Type>>,
     /// The definition, or nothing where that didn't parse.
     pub value: Option<Expr>,
-    /// What follows the definition.
-    pub notes: Notes,
+    /// What follows the definition, if anything does.
+    pub notes: Option<Box<Notes>>,
 }
 
 /// What a line says of its value's storage and provenance.

@@ -1,21 +1,31 @@
 //! The parser's place among the tokens, and the small phrases that every rule shares.
 
+use std::collections::VecDeque;
+
 use super::Spanned;
-use super::lexer::{Kind, Token};
+use super::lexer::{Lexer, Token, TokenKind};
 use crate::{DType, Diagnostic, Name, Region, Site, Span, Type, did_you_mean};
 
 pub(super) type Parsed<T> = Result<T, Diagnostic>;
 
-/// Words that are names only in backticks. So are the element types.
-const KEYWORDS: [&str; 11] = ["return", "if", "then", "else", "for", "in", "true", "false", "inf", "nan", "as"];
+/// How many tokens the grammar looks at before it takes one.
+const LOOKAHEAD: usize = 5;
 
-pub(super) fn is_keyword(word: &str) -> bool {
-    KEYWORDS.contains(&word) || DType::named(word).is_some()
+/// Whether a word is a name only in backticks.
+pub fn is_keyword(word: &str) -> bool {
+    let is_reserved =
+        matches!(word, "return" | "if" | "then" | "else" | "for" | "in" | "true" | "false" | "inf" | "nan" | "as");
+    is_reserved || DType::named(word).is_some()
 }
 
 pub(super) struct Cursor<'a> {
-    tokens: Vec<Token>,
+    lexer: Lexer<'a>,
+    /// The next tokens, of which there are always enough to look ahead.
+    pending: VecDeque<Token<'a>>,
+    /// How many tokens have been taken.
     pub(super) at: usize,
+    /// Where the last of them ends.
+    end: usize,
     site: &'a Site,
     /// How many brackets are open. Inside any, an expression may go on past the end of its line.
     pub(super) brackets: usize,
@@ -24,32 +34,53 @@ pub(super) struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    pub(super) fn new(tokens: Vec<Token>, site: &'a Site) -> Self {
-        Self { tokens, at: 0, site, brackets: 0, depth: 0 }
+    pub(super) fn new(text: &'a str, site: &'a Site) -> Self {
+        let mut cursor =
+            Self { lexer: Lexer::new(text), pending: VecDeque::new(), at: 0, end: 0, site, brackets: 0, depth: 0 };
+        (0..LOOKAHEAD).for_each(|_| cursor.read_token());
+        cursor
     }
 
-    pub(super) fn ahead(&self, by: usize) -> &Token {
-        &self.tokens[(self.at + by).min(self.tokens.len() - 1)]
+    fn read_token(&mut self) {
+        let token = self.lexer.next().unwrap_or_else(|| {
+            let end = self.pending.back().map_or(0, |last| last.span.end);
+            Token { kind: TokenKind::End, span: end..end, starts_line: true }
+        });
+        self.pending.push_back(token);
     }
 
-    pub(super) fn peek(&self) -> &Kind {
+    /// Makes `token` the next one.
+    pub(super) fn put_back(&mut self, token: Token<'a>) {
+        self.pending.push_front(token);
+    }
+
+    #[inline]
+    pub(super) fn ahead(&self, by: usize) -> &Token<'a> {
+        &self.pending[by]
+    }
+
+    pub(super) fn peek(&self) -> &TokenKind<'a> {
         &self.ahead(0).kind
     }
 
-    pub(super) fn bump(&mut self) -> Token {
+    pub(super) fn bump(&mut self) -> Token<'a> {
         let token = self.ahead(0).clone();
-        self.at += usize::from(token.kind != Kind::End);
+        if token.kind != TokenKind::End {
+            self.pending.pop_front();
+            (self.at, self.end) = (self.at + 1, token.span.end);
+            if self.pending.len() < LOOKAHEAD {
+                self.read_token();
+            }
+        }
         token
     }
 
+    #[inline]
     pub(super) fn is_ahead(&self, by: usize, text: &str) -> bool {
-        match &self.ahead(by).kind {
-            Kind::Symbol(symbol) => *symbol == text,
-            Kind::Word(word) => &**word == text,
-            _ => false,
-        }
+        self.ahead(by).is(text)
     }
 
+    #[inline]
     pub(super) fn is(&self, text: &str) -> bool {
         self.is_ahead(0, text)
     }
@@ -59,9 +90,12 @@ impl<'a> Cursor<'a> {
         self.brackets > 0 || !self.ahead(0).starts_line
     }
 
+    #[inline]
     pub(super) fn eat(&mut self, text: &str) -> bool {
         let found = self.is(text);
-        self.at += usize::from(found);
+        if found {
+            self.bump();
+        }
         found
     }
 
@@ -79,7 +113,7 @@ impl<'a> Cursor<'a> {
 
     /// `item`, with the text from `start` to the last token taken.
     pub(super) fn since<T>(&self, start: usize, item: T) -> Spanned<T> {
-        Spanned { item, span: start..self.tokens[self.at.saturating_sub(1)].span.end.max(start) }
+        Spanned { item, span: start..self.end.max(start) }
     }
 
     pub(super) fn error(&self, span: &Span, message: impl Into<String>) -> Diagnostic {
@@ -89,16 +123,16 @@ impl<'a> Cursor<'a> {
     pub(super) fn unexpected(&self, wanted: &str) -> Diagnostic {
         let token = self.ahead(0);
         let found = match &token.kind {
-            Kind::Invalid(why) => return self.error(&token.span, *why).help(format!("write {wanted} instead")),
-            Kind::Word(word) | Kind::Quoted(word) => format!("`{word}`"),
-            Kind::Symbol(symbol) => format!("`{symbol}`"),
-            Kind::Text(_) => "a string".into(),
-            Kind::Int(_) | Kind::Float(_) => "a number".into(),
-            Kind::End => "the end of the text".into(),
+            TokenKind::Invalid(why) => return self.error(&token.span, *why).help(format!("write {wanted} instead")),
+            TokenKind::Word(word) | TokenKind::Quoted(word) => format!("`{word}`"),
+            TokenKind::Symbol(symbol) => format!("`{symbol}`"),
+            TokenKind::Text(_) => "a string".into(),
+            TokenKind::Int(_) | TokenKind::Float(_) => "a number".into(),
+            TokenKind::End => "the end of the text".into(),
         };
         let error = self.error(&token.span, format!("expected {wanted}, found {found}"));
         match &token.kind {
-            Kind::Word(word) if is_keyword(word) && wanted == "a name" => {
+            TokenKind::Word(word) if is_keyword(word) && wanted == "a name" => {
                 error.help(format!("`{word}` is a keyword; put it in backticks to use it as a name"))
             }
             _ => error.help(format!("write {wanted} before it, or remove it")),
@@ -107,15 +141,15 @@ impl<'a> Cursor<'a> {
 
     pub(super) fn is_name_ahead(&self, by: usize) -> bool {
         match &self.ahead(by).kind {
-            Kind::Word(word) => !is_keyword(word),
-            kind => matches!(kind, Kind::Quoted(_)),
+            TokenKind::Word(word) => !is_keyword(word),
+            kind => matches!(kind, TokenKind::Quoted(_)),
         }
     }
 
     /// A name, with the number of a piece if one follows: `h~3`.
     pub(super) fn name(&mut self) -> Parsed<Spanned<Name>> {
         let start = self.start();
-        let (true, Kind::Word(mut name) | Kind::Quoted(mut name)) = (self.is_name_ahead(0), self.peek().clone()) else {
+        let Some(mut name) = self.peek().spelling().filter(|_| self.is_name_ahead(0)) else {
             return Err(self.unexpected("a name"));
         };
         self.bump();
@@ -136,7 +170,7 @@ impl<'a> Cursor<'a> {
     /// An integer from 0 to a bound that keeps arithmetic on it from overflowing.
     pub(super) fn count(&mut self) -> Parsed<usize> {
         match *self.peek() {
-            Kind::Int(count @ 0..0x1_0000_0000_0000) => {
+            TokenKind::Int(count @ 0..0x1_0000_0000_0000) => {
                 self.bump();
                 Ok(count as usize)
             }
@@ -182,11 +216,11 @@ impl<'a> Cursor<'a> {
 
     pub(super) fn ty(&mut self) -> Parsed<Spanned<Type>> {
         let start = self.start();
-        let Kind::Word(word) = self.peek().clone() else { return Err(self.unexpected("a type such as `f32[8, 64]`")) };
+        let TokenKind::Word(word) = *self.peek() else { return Err(self.unexpected("a type such as `f32[8, 64]`")) };
         let span = self.bump().span;
-        let dtype = DType::named(&word).ok_or_else(|| {
+        let dtype = DType::named(word).ok_or_else(|| {
             self.error(&span, format!("`{word}` is not an element type"))
-                .help(did_you_mean(&word, DType::ALL.map(DType::name)))
+                .help(did_you_mean(word, DType::ALL.map(DType::name)))
         })?;
         let shape = self.delimited(["[", "]"], Self::count)?;
         let ty = self.since(start, Type::new(dtype, shape));

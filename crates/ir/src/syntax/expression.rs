@@ -1,7 +1,7 @@
 //! The grammar of expressions.
 
 use super::cursor::{Cursor, Parsed};
-use super::lexer::{Kind, tokens};
+use super::lexer::TokenKind;
 use super::{Block, Call, Each, Expr, ExprKind, Infix, Spanned};
 use crate::{Attr, DType, Diagnostic, Scalar, Site, Tensor};
 
@@ -41,9 +41,9 @@ pub fn parse_block(text: &str, site: &Site) -> Result<Block, Diagnostic> {
 }
 
 fn parse_all<T>(text: &str, site: &Site, rule: impl FnOnce(&mut Cursor<'_>) -> Parsed<T>) -> Parsed<T> {
-    let mut cursor = Cursor::new(tokens(text), site);
+    let mut cursor = Cursor::new(text, site);
     let parsed = rule(&mut cursor)?;
-    if *cursor.peek() == Kind::End { Ok(parsed) } else { Err(cursor.unexpected("the end of the expression")) }
+    if *cursor.peek() == TokenKind::End { Ok(parsed) } else { Err(cursor.unexpected("the end of the expression")) }
 }
 
 impl Cursor<'_> {
@@ -119,7 +119,9 @@ impl Cursor<'_> {
         let start = self.start();
         let kind = if let Some(scalar) = self.scalar() {
             ExprKind::Literal(scalar.into())
-        } else if let Kind::Text(text) = self.peek().clone() {
+        } else if let TokenKind::Text(_) = self.peek()
+            && let Some(text) = self.peek().spelling()
+        {
             self.bump();
             ExprKind::Literal(Attr::Text(text))
         } else if self.is("(") {
@@ -141,7 +143,7 @@ impl Cursor<'_> {
     }
 
     fn word(&mut self) -> Parsed<ExprKind> {
-        if let Kind::Word(word) = self.peek()
+        if let TokenKind::Word(word) = self.peek()
             && let Some(dtype) = DType::named(word)
         {
             if self.is_ahead(1, "[") {
@@ -216,17 +218,18 @@ impl Cursor<'_> {
     fn scalar(&mut self) -> Option<Scalar> {
         let negative = self.is("-");
         let scalar = match &self.ahead(usize::from(negative)).kind {
-            Kind::Int(x) => Scalar::Int(if negative { -x } else { *x }),
-            Kind::Float(x) => Scalar::Float(if negative { -x } else { *x }),
-            Kind::Word(word) => match (&**word, negative) {
+            TokenKind::Int(x) => Scalar::Int(if negative { -x } else { *x }),
+            TokenKind::Float(x) => Scalar::Float(if negative { -x } else { *x }),
+            TokenKind::Word(word) => match (*word, negative) {
                 ("inf", _) => Scalar::Float(if negative { f64::NEG_INFINITY } else { f64::INFINITY }),
                 ("nan", _) => Scalar::Float(f64::NAN),
-                ("true" | "false", false) => Scalar::Bool(&**word == "true"),
+                ("true" | "false", false) => Scalar::Bool(*word == "true"),
                 _ => return None,
             },
             _ => return None,
         };
-        self.at += 1 + usize::from(negative);
+        self.eat("-");
+        self.bump();
         Some(scalar)
     }
 

@@ -2,32 +2,56 @@
 
 use crate::{Name, Span};
 
-#[derive(Clone, Debug, PartialEq)]
-pub(super) enum Kind {
+/// The kinds of token.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TokenKind<'a> {
     /// An identifier or a keyword.
-    Word(Name),
-    /// A name in backticks, which is never a keyword.
-    Quoted(Name),
-    Text(Name),
+    Word(&'a str),
+    /// A name in backticks, which is never a keyword, as it is written between them.
+    Quoted(&'a str),
+    /// A string, as it is written between its quotes.
+    Text(&'a str),
+    /// A whole number. Only a loop makes a negative one.
     Int(i128),
+    /// Any other number.
     Float(f64),
-    Symbol(&'static str),
+    /// A bracket, an operator or punctuation.
+    Symbol(&'a str),
     /// Something that is no token, and why.
     Invalid(&'static str),
+    /// What the parser sees past the last token.
     End,
 }
 
-#[derive(Clone, Debug)]
-pub(super) struct Token {
-    pub(super) kind: Kind,
-    pub(super) span: Span,
-    pub(super) starts_line: bool,
+impl TokenKind<'_> {
+    /// What a word, a quoted name or a string spells.
+    pub fn spelling(&self) -> Option<Name> {
+        match *self {
+            Self::Word(word) => Some(word.into()),
+            Self::Quoted(written) | Self::Text(written) => Some(unescaped(written).into()),
+            _ => None,
+        }
+    }
 }
 
-const SYMBOLS: [&str; 24] = [
-    "...", "==", "!=", "<=", ">=", "(", ")", "[", "]", "{", "}", ",", ":", ";", "=", "<", ">", "+", "-", "*", "/", "%",
-    "@", "~",
-];
+/// A token in its place.
+#[derive(Clone, Debug)]
+pub struct Token<'a> {
+    /// What it is.
+    pub kind: TokenKind<'a>,
+    /// Its bytes.
+    pub span: Span,
+    /// Whether it is the first of its line.
+    pub starts_line: bool,
+}
+
+impl Token<'_> {
+    /// Whether it is this symbol or unquoted word.
+    #[inline]
+    pub fn is(&self, text: &str) -> bool {
+        matches!(self.kind, TokenKind::Symbol(own) | TokenKind::Word(own) if own == text)
+    }
+}
 
 pub(super) fn is_word_start(c: char) -> bool {
     c.is_alphabetic() || c == '_'
@@ -40,45 +64,63 @@ pub(super) fn word_length(text: &str) -> usize {
     text.char_indices().find(ends).map_or(text.len(), |(at, _)| at)
 }
 
-/// The tokens of `text`, the last of which is `End`.
-pub(super) fn tokens(text: &str) -> Vec<Token> {
-    let (mut tokens, mut at, mut starts_line) = (Vec::new(), 0, true);
-    while let Some(c) = text[at..].chars().next() {
-        let rest = &text[at..];
-        if c.is_whitespace() || c == '\u{feff}' {
-            starts_line |= c == '\n' || c == '\r';
-            at += c.len_utf8();
-        } else if c == '#' {
-            at += rest.find(['\n', '\r']).unwrap_or(rest.len());
-        } else {
-            let (kind, length) = token(c, rest);
-            tokens.push(Token { kind, span: at..at + length, starts_line });
-            (at, starts_line) = (at + length, false);
-        }
-    }
-    let end = tokens.last().map_or(0, |last| last.span.end);
-    tokens.push(Token { kind: Kind::End, span: end..end, starts_line: true });
-    tokens
+/// The tokens of any text, however broken. Only white space and comments lie between them.
+pub fn tokens(text: &str) -> impl Iterator<Item = Token<'_>> {
+    Lexer::new(text)
 }
 
-fn token(first: char, rest: &str) -> (Kind, usize) {
+pub(super) struct Lexer<'a> {
+    text: &'a str,
+    at: usize,
+}
+
+impl<'a> Lexer<'a> {
+    pub(super) fn new(text: &'a str) -> Self {
+        Self { text, at: 0 }
+    }
+}
+
+impl<'a> Iterator for Lexer<'a> {
+    type Item = Token<'a>;
+
+    fn next(&mut self) -> Option<Token<'a>> {
+        let mut starts_line = self.at == 0;
+        loop {
+            let rest = &self.text[self.at..];
+            let first = rest.chars().next()?;
+            if first.is_whitespace() || first == '\u{feff}' {
+                starts_line |= first == '\n' || first == '\r';
+                self.at += first.len_utf8();
+            } else if first == '#' {
+                self.at += rest.find(['\n', '\r']).unwrap_or(rest.len());
+            } else {
+                let (kind, length) = token(first, rest);
+                self.at += length;
+                return Some(Token { kind, span: self.at - length..self.at, starts_line });
+            }
+        }
+    }
+}
+
+fn token(first: char, rest: &str) -> (TokenKind<'_>, usize) {
+    let symbol = |length| (TokenKind::Symbol(&rest[..length]), length);
     match first {
-        '`' => enclosed(rest, first, Kind::Quoted),
-        '"' | '\'' => enclosed(rest, first, Kind::Text),
-        '$' => (Kind::Symbol("$"), 1),
+        '`' => enclosed(rest, first, TokenKind::Quoted),
+        '"' | '\'' => enclosed(rest, first, TokenKind::Text),
         '0'..='9' => number(rest),
+        '.' if rest.starts_with("...") => symbol(3),
+        '=' | '!' | '<' | '>' if rest[1..].starts_with('=') => symbol(2),
+        '(' | ')' | '[' | ']' | '{' | '}' | ',' | ':' | ';' | '@' | '~' | '$' => symbol(1),
+        '=' | '<' | '>' | '+' | '-' | '*' | '/' | '%' => symbol(1),
         _ if is_word_start(first) => {
             let length = word_length(rest);
-            (Kind::Word(rest[..length].into()), length)
+            (TokenKind::Word(&rest[..length]), length)
         }
-        _ => match SYMBOLS.iter().find(|symbol| rest.starts_with(**symbol)) {
-            Some(symbol) => (Kind::Symbol(symbol), symbol.len()),
-            None => (Kind::Invalid("this character means nothing here"), first.len_utf8()),
-        },
+        _ => (TokenKind::Invalid("this character means nothing here"), first.len_utf8()),
     }
 }
 
-fn number(text: &str) -> (Kind, usize) {
+fn number(text: &str) -> (TokenKind<'_>, usize) {
     let bytes = text.as_bytes();
     let continues = |at: usize| match bytes[at] {
         b'+' | b'-' => matches!(bytes[at - 1], b'e' | b'E'),
@@ -87,30 +129,41 @@ fn number(text: &str) -> (Kind, usize) {
     let length = (1..bytes.len()).find(|&at| !continues(at)).unwrap_or(bytes.len());
     let digits = &text[..length];
     let kind = if digits.bytes().all(|byte| byte.is_ascii_digit()) {
-        digits.parse::<u64>().map_or(Kind::Invalid("this integer doesn't fit 64 bits"), |int| Kind::Int(int.into()))
+        digits
+            .parse::<u64>()
+            .map_or(TokenKind::Invalid("this integer doesn't fit 64 bits"), |int| TokenKind::Int(int.into()))
     } else {
-        digits.parse().map_or(Kind::Invalid("this is not a number"), Kind::Float)
+        digits.parse().map_or(TokenKind::Invalid("this is not a number"), TokenKind::Float)
     };
     (kind, length)
 }
 
-fn enclosed(text: &str, quote: char, kind: fn(Name) -> Kind) -> (Kind, usize) {
-    let mut content = String::new();
-    let mut chars = text.char_indices().skip(1);
+fn enclosed<'a>(text: &'a str, quote: char, kind: fn(&'a str) -> TokenKind<'a>) -> (TokenKind<'a>, usize) {
+    let unclosed = TokenKind::Invalid("this quote is never closed");
+    let mut chars = text.char_indices().skip(1).peekable();
     while let Some((at, c)) = chars.next() {
         match c {
-            '\n' | '\r' => return (Kind::Invalid("this quote is never closed"), at),
-            '\\' => content.extend(match chars.next() {
-                Some((_, 'n')) => Some('\n'),
-                Some((_, 'u')) => {
-                    let digits: String = chars.by_ref().take(4).map(|(_, digit)| digit).collect();
-                    u32::from_str_radix(&digits, 16).ok().and_then(char::from_u32)
-                }
-                other => other.map(|(_, escaped)| escaped),
-            }),
-            _ if c == quote => return (kind(content.into()), at + 1),
-            _ => content.push(c),
+            '\n' | '\r' => return (unclosed, at),
+            '\\' => _ = chars.next_if(|(_, escaped)| !matches!(escaped, '\n' | '\r')),
+            _ if c == quote => return (kind(&text[1..at]), at + 1),
+            _ => {}
         }
     }
-    (Kind::Invalid("this quote is never closed"), text.len())
+    (unclosed, text.len())
+}
+
+fn unescaped(written: &str) -> String {
+    let (mut content, mut chars) = (String::new(), written.chars());
+    while let Some(c) = chars.next() {
+        content.extend(match (c == '\\').then(|| chars.next()) {
+            None => Some(c),
+            Some(Some('n')) => Some('\n'),
+            Some(Some('u')) => {
+                let digits: String = chars.by_ref().take(4).collect();
+                u32::from_str_radix(&digits, 16).ok().and_then(char::from_u32)
+            }
+            Some(escaped) => escaped,
+        });
+    }
+    content
 }

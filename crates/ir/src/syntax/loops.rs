@@ -1,15 +1,14 @@
 //! Loops, which exist only in the text.
 //!
 //! The printer folds lines that differ only in evenly stepping integers into `for i in 0:N { … }`,
-//! where `$(3 + 8 * i)` stands for such an integer. The parser unrolls them before it reads anything.
+//! where `$(3 + 8 * i)` stands for such an integer. The parser unrolls each into tokens before it reads its lines.
 
 use std::fmt::Write;
 
 use rustc_hash::FxHashMap;
 
 use super::cursor::{Cursor, Parsed};
-use super::lexer::{Kind, Token, tokens};
-use crate::Site;
+use super::lexer::{Token, TokenKind, tokens};
 
 const MIN_TURNS: usize = 3;
 /// How many later lines like a loop's first are tried as the start of its second turn.
@@ -30,7 +29,7 @@ fn dissect(lines: &[String]) -> Vec<Line<'_>> {
     for text in lines {
         let (mut around, mut integers, mut at) = (Vec::new(), Vec::new(), 0);
         for token in tokens(text) {
-            if let Kind::Int(integer @ ..0x1_0000_0000_0000) = token.kind {
+            if let TokenKind::Int(integer @ ..0x1_0000_0000_0000) = token.kind {
                 around.push(&text[at..token.span.start]);
                 integers.push(integer);
                 at = token.span.end;
@@ -95,41 +94,45 @@ fn template(first: &Line<'_>, second: &Line<'_>) -> String {
     text
 }
 
-/// The tokens with every loop written out.
-pub(super) fn unroll(tokens: Vec<Token>, site: &Site) -> Parsed<Vec<Token>> {
-    let mut unrolled = Vec::with_capacity(tokens.len());
-    let mut cursor = Cursor::new(tokens, site);
-    while *cursor.peek() != Kind::End {
-        if !(cursor.is("for") && cursor.ahead(0).starts_line && cursor.is_ahead(4, ":")) {
-            unrolled.push(cursor.bump());
-            continue;
-        }
-        let keyword = cursor.bump().span;
-        let counter = cursor.name()?.item;
-        cursor.expect("in")?;
-        let range = cursor.range()?;
-        cursor.expect("{")?;
-        let body = loop_body(&mut cursor, &counter)?;
-        if range.len().saturating_mul(body.len().max(1)).saturating_add(unrolled.len()) > MAX_TOKENS {
-            return Err(cursor.error(&keyword, "this loop is too long to write out").help("give it fewer turns"));
-        }
-        for turn in range {
-            unrolled.extend(body.iter().map(|(token, step)| match token.kind {
-                Kind::Int(start) => Token { kind: Kind::Int(start + step * turn as i128), ..token.clone() },
-                _ => token.clone(),
-            }));
-        }
+impl Cursor<'_> {
+    pub(super) fn is_at_loop(&self) -> bool {
+        self.is("for") && self.ahead(0).starts_line && self.is_ahead(4, ":")
     }
-    unrolled.push(cursor.bump());
-    Ok(unrolled)
+
+    /// Replaces the loop that comes next with the tokens of all its turns.
+    pub(super) fn unroll(&mut self) -> Parsed<()> {
+        let keyword = self.bump().span;
+        let counter = self.name()?.item;
+        self.expect("in")?;
+        let range = self.range()?;
+        self.expect("{")?;
+        let body = loop_body(self, &counter)?;
+        if range.len().saturating_mul(body.len().max(1)).saturating_add(self.at) > MAX_TOKENS {
+            return Err(self.error(&keyword, "this loop is too long to write out").help("give it fewer turns"));
+        }
+        for turn in range.rev().take_while(|_| !body.is_empty()) {
+            for (token, step) in body.iter().rev() {
+                self.put_back(match token.kind {
+                    TokenKind::Int(start) => {
+                        Token { kind: TokenKind::Int(start + step * turn as i128), ..token.clone() }
+                    }
+                    _ => token.clone(),
+                });
+            }
+        }
+        Ok(())
+    }
 }
 
 /// The tokens up to the loop's closing brace, each with what a turn adds to it.
-fn loop_body(cursor: &mut Cursor<'_>, counter: &str) -> Parsed<Vec<(Token, i128)>> {
+fn loop_body<'a>(cursor: &mut Cursor<'a>, counter: &str) -> Parsed<Vec<(Token<'a>, i128)>> {
     let (mut body, mut braces) = (Vec::new(), 0);
     while braces > 0 || !cursor.eat("}") {
-        if *cursor.peek() == Kind::End {
+        if *cursor.peek() == TokenKind::End {
             return Err(cursor.unexpected("the loop's `}`"));
+        }
+        if cursor.is_at_loop() {
+            return Err(cursor.error(&cursor.ahead(0).span, "loops don't nest").help("write this one out"));
         }
         braces += i32::from(cursor.is("{")) - i32::from(cursor.is("}"));
         let is_stepping = cursor.is("$");
@@ -149,7 +152,8 @@ fn loop_body(cursor: &mut Cursor<'_>, counter: &str) -> Parsed<Vec<(Token, i128)
             if cursor.is(counter) { 1 } else { cursor.count().and_then(|step| cursor.expect("*").map(|()| step))? };
         cursor.expect(counter)?;
         cursor.expect(")")?;
-        body.push((Token { kind: Kind::Int(start as i128), ..token }, sign * step as i128));
+        let span = cursor.since(token.span.start, ()).span;
+        body.push((Token { kind: TokenKind::Int(start as i128), span, ..token }, sign * step as i128));
     }
     Ok(body)
 }
@@ -157,6 +161,7 @@ fn loop_body(cursor: &mut Cursor<'_>, counter: &str) -> Parsed<Vec<(Token, i128)
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::syntax::parse_file;
 
     #[test]
     fn a_folded_loop_unrolls_to_its_lines() {
@@ -164,10 +169,9 @@ mod tests {
             (0..4).flat_map(|i| [format!("a~{i} = f({})", 40 - 8 * i), format!("b~{} = g(7)", i + 2)]).collect();
         let folded = fold_loops(&lines);
         assert_eq!(folded, ["for i in 0:4 {", "  a~$(i) = f($(40 - 8 * i))", "  b~$(2 + i) = g(7)", "}"]);
-        let kinds = |lines: &[String]| -> Vec<Kind> {
-            let unrolled = unroll(tokens(&lines.join("\n")), &Site::yaml(&"f".into())).unwrap();
-            unrolled.into_iter().map(|token| token.kind).collect()
-        };
-        assert_eq!(kinds(&folded), kinds(&lines));
+        let parsed =
+            |lines: &[String]| parse_file(&"f".into(), &format!("graph g() {{\n{}\nreturn x }}", lines.join("\n")));
+        assert_eq!(parsed(&folded), parsed(&lines));
+        assert_eq!(parsed(&folded).0[0].statements.len(), 8);
     }
 }

@@ -11,7 +11,9 @@ mod print;
 mod unit;
 
 pub use ast::*;
+pub use cursor::is_keyword;
 pub use expression::{parse_block, parse_expression};
+pub use lexer::{Token, TokenKind, tokens};
 pub use loops::fold_loops;
 pub use print::{enclosed, print_expression, print_unit, quoted};
 pub use unit::parse_file;

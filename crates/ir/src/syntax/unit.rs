@@ -1,8 +1,7 @@
 //! The grammar of `.tuck` files. After an error it goes on at the next statement.
 
 use super::cursor::{Cursor, Parsed};
-use super::lexer::{Kind, tokens};
-use super::loops::unroll;
+use super::lexer::TokenKind;
 use super::{BufferLine, Form, Notes, Parameter, PlaceNote, Spanned, Statement, Unit};
 use crate::{Diagnostic, Name, Site};
 
@@ -11,12 +10,9 @@ const FORMS: [Form; 3] = [Form::Graph, Form::Plan, Form::Program];
 /// Parses a file into as much as can be read of it, and its errors.
 pub fn parse_file(file: &Name, text: &str) -> (Vec<Unit>, Vec<Diagnostic>) {
     let site = Site::Text { file: file.clone(), span: 0..0 };
-    let mut cursor = match unroll(tokens(text), &site) {
-        Ok(tokens) => Cursor::new(tokens, &site),
-        Err(error) => return (Vec::new(), vec![error]),
-    };
+    let mut cursor = Cursor::new(text, &site);
     let (mut units, mut errors) = (Vec::new(), Vec::new());
-    while *cursor.peek() != Kind::End {
+    while *cursor.peek() != TokenKind::End {
         let start = cursor.at;
         match cursor.unit(&mut errors) {
             Ok(unit) => units.push(unit),
@@ -37,38 +33,45 @@ impl Cursor<'_> {
     /// Skips to the first line after the token `start` that `resumes` accepts.
     fn recover(&mut self, start: usize, resumes: impl Fn(&Self) -> bool) {
         (self.brackets, self.depth) = (0, 0);
-        while *self.peek() != Kind::End && !(self.at > start && self.ahead(0).starts_line && resumes(self)) {
+        while *self.peek() != TokenKind::End && !(self.at > start && self.ahead(0).starts_line && resumes(self)) {
             self.bump();
         }
     }
 
     fn unit(&mut self, errors: &mut Vec<Diagnostic>) -> Parsed<Unit> {
         let form = self.form().ok_or_else(|| self.unexpected("`graph` and a name"))?;
-        self.bump();
+        let opening = self.bump().span.start;
         let name = self.name()?;
         let parameters = self.delimited(["(", ")"], Self::parameter)?;
         self.expect("{")?;
-        let mut unit =
-            Unit { form, name, parameters, buffers: Vec::new(), statements: Vec::new(), outputs: Vec::new() };
-        let is_over = |cursor: &Self| {
-            cursor.is("return") || cursor.is("}") || *cursor.peek() == Kind::End || cursor.form().is_some()
-        };
-        while !is_over(self) {
-            let start = self.at;
-            if let Err(error) = self.line(&mut unit) {
-                errors.push(error);
-                self.recover(start, |cursor| is_over(cursor) || cursor.starts_definition());
-            }
-        }
-        let start = self.at;
-        match self.outputs() {
+        let (buffers, statements, outputs) = Default::default();
+        let mut unit = Unit { extent: self.since(opening, ()), form, name, parameters, buffers, statements, outputs };
+        match self.lines(&mut unit, errors).and_then(|()| self.outputs()) {
             Ok(outputs) => unit.outputs = outputs,
             Err(error) => {
                 errors.push(error);
-                self.recover(start.saturating_sub(1), |cursor| cursor.form().is_some());
+                self.recover(0, |cursor| cursor.form().is_some());
             }
         }
+        unit.extent = self.since(opening, ());
         Ok(unit)
+    }
+
+    /// A broken loop ends the reading, since it is not known what the loop defines.
+    fn lines(&mut self, unit: &mut Unit, errors: &mut Vec<Diagnostic>) -> Parsed<()> {
+        let is_over = |cursor: &Self| {
+            cursor.is("return") || cursor.is("}") || *cursor.peek() == TokenKind::End || cursor.form().is_some()
+        };
+        while !is_over(self) {
+            let start = self.at;
+            if self.is_at_loop() {
+                self.unroll()?;
+            } else if let Err(error) = self.line(unit) {
+                errors.push(error);
+                self.recover(start, |cursor| is_over(cursor) || cursor.starts_definition() || cursor.is_at_loop());
+            }
+        }
+        Ok(())
     }
 
     fn outputs(&mut self) -> Parsed<Vec<(Spanned<Name>, Spanned<Name>)>> {
@@ -103,14 +106,16 @@ impl Cursor<'_> {
             unit.buffers.push(self.buffer()?);
             return Ok(());
         }
-        let is_whole = self.is_name_ahead(1) && self.eat("whole");
+        let start = self.start();
+        let is_whole = self.is("whole") && self.is_name_ahead(1) && self.eat("whole");
         let is_bare_call = !is_whole && self.is_ahead(1, "(");
         let names = if is_bare_call { Vec::new() } else { self.names()? };
         let whole = is_whole.then(|| self.delimited(["(", ")"], Self::parameter)).transpose()?;
-        let mut statement = Statement { whole, names, ty: None, value: None, notes: Notes::default() };
+        let mut statement =
+            Statement { extent: self.since(start, ()), whole, names, ty: None, value: None, notes: None };
         // Even a broken line defines its names, so that their readers raise no errors of their own.
         let outcome = self.definition(&mut statement);
-        unit.statements.push(statement);
+        unit.statements.push(Statement { extent: self.since(start, ()), ..statement });
         outcome
     }
 
@@ -128,7 +133,10 @@ impl Cursor<'_> {
         Ok(())
     }
 
-    fn notes(&mut self) -> Parsed<Notes> {
+    fn notes(&mut self) -> Parsed<Option<Box<Notes>>> {
+        if !self.continues() {
+            return Ok(None);
+        }
         let mut notes = Notes::default();
         if self.continues() && ["view", "lazy", "over", "holds"].iter().any(|word| self.is(word)) {
             let takes_operands = self.is("over") || self.is("holds");
@@ -149,7 +157,7 @@ impl Cursor<'_> {
         if self.eat_continuing("by") {
             notes.by = Some(self.name()?.item);
         }
-        Ok(notes)
+        Ok((notes != Notes::default()).then(|| Box::new(notes)))
     }
 
     fn buffer(&mut self) -> Parsed<BufferLine> {

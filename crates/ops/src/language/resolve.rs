@@ -2,7 +2,7 @@
 
 use tuck_config::Code;
 use tuck_ir::syntax::{Block, Call, Expr, ExprKind};
-use tuck_ir::{Diagnostic, Name, Site, did_you_mean, nearest};
+use tuck_ir::{Diagnostic, Help, Name, Site, did_you_mean, nearest};
 
 use super::{FUNCTIONS, is_function};
 use crate::attributes::{check_arity, slot};
@@ -65,7 +65,7 @@ impl<'a> Resolver<'a> {
             }
             _ => {}
         }
-        children(expr).into_iter().try_for_each(|child| self.expression(child, site))?;
+        expr.children().into_iter().try_for_each(|child| self.expression(child, site))?;
         self.bound.truncate(outer);
         Ok(())
     }
@@ -75,9 +75,7 @@ impl<'a> Resolver<'a> {
         let here = site.within(&call.name.span);
         let declaration = self.library.get(&call.name).map_err(|error| {
             match nearest(&call.name, FUNCTIONS.map(|function| function.0)) {
-                Some(function) if !error.help.iter().any(|help| help.starts_with("did")) => {
-                    error.help(format!("did you mean `{function}`?"))
-                }
+                Some(function) if error.typo.is_none() => error.help(Help::respell(&call.name, &function)),
                 _ => error,
             }
         });
@@ -93,26 +91,6 @@ impl<'a> Resolver<'a> {
     }
 }
 
-fn block_parts(block: &Block) -> Vec<&Expr> {
-    block.bindings.iter().map(|binding| &binding.1).chain([&block.result]).collect()
-}
-
-fn children(expr: &Expr) -> Vec<&Expr> {
-    match &expr.item {
-        ExprKind::Name(_) | ExprKind::Rest(_) | ExprKind::Literal(_) | ExprKind::Tensor(_) => Vec::new(),
-        ExprKind::List(items) | ExprKind::Piece(_, _, items) => items.iter().collect(),
-        ExprKind::Each(each) => [&each.list, &each.item].into_iter().chain(&each.filter).collect(),
-        ExprKind::Call(call) => {
-            call.operands.iter().chain(call.attributes.iter().map(|attribute| &attribute.1)).collect()
-        }
-        ExprKind::Negate(operand) => vec![operand],
-        ExprKind::Infix(_, pair) | ExprKind::Index(pair) => pair.iter().collect(),
-        ExprKind::Slice(list, bounds) => bounds.iter().flatten().chain([&**list]).collect(),
-        ExprKind::If(parts) => parts.iter().collect(),
-        ExprKind::Fused(block) => block_parts(block),
-    }
-}
-
 fn mentioned_in(mut pending: Vec<&Expr>) -> Vec<Name> {
     let mut names = Vec::new();
     while let Some(expr) = pending.pop() {
@@ -121,7 +99,7 @@ fn mentioned_in(mut pending: Vec<&Expr>) -> Vec<Name> {
         } else if let ExprKind::Piece(whole, ..) = &expr.item {
             names.push(whole.item.clone());
         }
-        pending.extend(children(expr));
+        pending.extend(expr.children());
     }
     names.sort();
     names.dedup();
@@ -130,7 +108,7 @@ fn mentioned_in(mut pending: Vec<&Expr>) -> Vec<Name> {
 
 /// Every name that a block mentions, once.
 pub(super) fn mentions(block: &Block) -> Vec<Name> {
-    mentioned_in(block_parts(block))
+    mentioned_in(block.parts())
 }
 
 /// Every name that an expression mentions, once.

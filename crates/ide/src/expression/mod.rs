@@ -1,0 +1,11 @@
+//! What programs and YAML files share: the expressions in their lines, patterns, conditions and bodies.
+//!
+//! Everything here reads tokens and no tree, so it works on half-typed text. Offsets are within the given text.
+
+mod complete;
+mod docs;
+mod mention;
+
+pub(crate) use complete::{Typing, Variable, Vocabulary, completions};
+pub(crate) use docs::{declaration, docs, op_docs};
+pub(crate) use mention::{Mention, Role, mention_at, mentions};
