@@ -32,7 +32,6 @@ mod problem;
 mod project;
 mod reference;
 mod render;
-mod report;
 mod weights;
 
 pub use api::{

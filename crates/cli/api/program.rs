@@ -71,7 +71,7 @@ impl Program {
 
     /// Sizes, offsets, steps, buffers and decisions, as `--emit json` prints them.
     pub fn json(&self) -> Result<String, Error> {
-        self.ask(|compilation| crate::report::json(compilation, &self.lowered))
+        self.ask(|compilation| tuck_report::json(compilation, &self.lowered))
     }
 
     /// Starts to set up a [`Runner`](super::Runner). A program can have any number, each with its own arena.

@@ -13,7 +13,7 @@ use tuck_ops::Checked;
 
 use super::{ModelOptions, Session};
 use crate::disk::deliver;
-use crate::{problem, report};
+use crate::problem;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Emit {
@@ -59,13 +59,13 @@ impl Arguments {
         let request = self.options.request(session)?;
         let compilation = session.db.compile(&request)?;
         let text = match emit {
-            Emit::Summary => report::summary(&request, &compilation, &*session.program(&compilation)?)?,
+            Emit::Summary => tuck_report::summary(&request, &compilation, &*session.program(&compilation)?)?,
             Emit::Program => session.program(&compilation)?.to_string(),
-            Emit::Json => report::json(&compilation, &*session.program(&compilation)?)?,
+            Emit::Json => tuck_report::json(&compilation, &*session.program(&compilation)?)?,
             Emit::Csv => problem::of_program(&*session.program(&compilation)?, alignment(compilation.pipeline()))?,
             Emit::Ir => self.ir(session, &compilation)?,
             Emit::Passes => {
-                let table = report::passes(&compilation)?;
+                let table = tuck_report::passes(&compilation)?;
                 session.warn(&compilation, compilation.pipeline().passes.len());
                 table
             }

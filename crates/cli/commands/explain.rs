@@ -3,12 +3,12 @@
 use clap::Args;
 use tuck_driver::Outcome;
 use tuck_ir::{Diagnostic, Severity};
+use tuck_report::Explainer;
 
 use super::{ModelOptions, Session};
 use crate::cli::uses_colour;
 use crate::disk::deliver;
 use crate::render::Renderer;
-use crate::report::Explainer;
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -29,10 +29,11 @@ impl Arguments {
             session.show(&[Diagnostic { severity: Severity::Warning, ..missed }]);
         }
         let renderer = Renderer { colour: uses_colour(&std::io::stdout()), ..session.renderer() };
-        let explainer = Explainer::new(&compilation, &program, renderer);
+        let explainer = Explainer::new(&compilation, &program);
+        let show = |decisions: &[Diagnostic]| renderer.all(decisions);
         let text = match &self.tensor {
-            Some(name) => explainer.tensor(name)?,
-            None => explainer.peak(),
+            Some(name) => explainer.tensor(name)?.text(show),
+            None => explainer.peak().text(show),
         };
         Ok(deliver(None, &text)?)
     }

@@ -6,12 +6,12 @@ use tuck_config::{BUILT_IN, Files, Folder, Pass, Pipeline, Target, read_pipeline
 use tuck_driver::Outcome;
 use tuck_ir::{Size, counted, listed};
 use tuck_ops::{Checked, Declaration, Oracle};
+use tuck_report::table;
 
 use super::Session;
 use super::show::{pass_doc, read_pass, read_target};
 use crate::disk::deliver;
 use crate::reference::{description, engines, unwrapped};
-use crate::report::table;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Subject {

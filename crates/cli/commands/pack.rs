@@ -8,11 +8,11 @@ use indicatif::ProgressBar;
 use tuck_driver::Outcome;
 use tuck_ir::{Diagnostic, Size, counted};
 use tuck_pack::{Limits, Packing, Proof};
+use tuck_report::grouped;
 
 use super::Session;
 use crate::disk::{deliver, unreadable};
 use crate::problem::Problem;
-use crate::report::grouped;
 
 /// A search for a capacity stops as soon as it fits, so it can be allowed more than one for the least height.
 const EFFORT_TO_FIT: u64 = 2_000_000_000;

@@ -5,10 +5,10 @@ use std::fmt::Write;
 use clap::Args;
 use tuck_driver::{Outcome, Request};
 use tuck_ir::Size;
+use tuck_report::{arithmetic, flops, grouped};
 
 use super::{ModelOptions, Session};
 use crate::disk::deliver;
-use crate::report::{arithmetic, flops, grouped};
 
 #[derive(Args)]
 pub(crate) struct Arguments {

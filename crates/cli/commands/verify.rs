@@ -13,7 +13,7 @@ use tuck_run::{Executor, Options, Weight};
 use super::run::{bind_inputs, fill, read_input};
 use super::{ModelOptions, Session, Threads};
 use crate::disk::deliver;
-use crate::{report, weights};
+use crate::weights;
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -62,7 +62,7 @@ impl Arguments {
         };
         let expected = evaluate(oracle, source, &mut parameter)?;
 
-        let mut text = report::summary(&request, &compilation, &program)? + "\n";
+        let mut text = tuck_report::summary(&request, &compilation, &program)? + "\n";
         for (output, expected) in source.outputs.iter().zip(&expected) {
             let worst = judge(output, expected, &executor)
                 .map_err(|error| error.at_value(&source[output.value].name, "this output"))?;

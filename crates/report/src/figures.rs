@@ -1,22 +1,13 @@
-//! A program's figures, for people and for programs.
-
-mod explain;
-mod json;
-mod passes;
-mod summary;
+//! What a program costs, and what it holds at one step.
 
 use std::collections::BTreeSet;
 
-pub(crate) use explain::Explainer;
-pub(crate) use json::json;
-pub(crate) use passes::passes;
-pub(crate) use summary::summary;
 use tuck_ir::Value;
 use tuck_ops::{Checked, Oracle};
 use tuck_program::Program;
 
 /// The arithmetic of a run.
-pub(crate) fn flops(oracle: &dyn Oracle, program: &Program) -> Checked<u64> {
+pub fn flops(oracle: &dyn Oracle, program: &Program) -> Checked<u64> {
     program
         .steps()
         .try_fold(0, |sum: u64, step| Ok(sum.saturating_add(oracle.meaning(&program.plan.graph, step.value)?.flops)))
@@ -32,7 +23,7 @@ pub(crate) fn weight_bytes(program: &Program) -> usize {
 }
 
 /// The most that is alive at one step.
-pub(crate) fn live_bytes(program: &Program) -> usize {
+pub fn live_bytes(program: &Program) -> usize {
     program.peak().map_or(0, |(_, live)| live)
 }
 
@@ -69,33 +60,4 @@ pub(crate) fn alive_at(program: &Program, at: Value) -> Vec<Alive> {
     let mut alive: Vec<_> = alive.collect();
     alive.sort_by_key(|alive| std::cmp::Reverse(alive.bytes));
     alive
-}
-
-/// A number with commas between its thousands.
-pub(crate) fn grouped(number: impl ToString) -> String {
-    let digits = number.to_string();
-    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    groups.join(",")
-}
-
-/// A count of operations, as in `3.63 GFLOP`.
-pub(crate) fn arithmetic(flops: u64) -> String {
-    let unit = [(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")].into_iter().find(|unit| flops as f64 >= unit.0);
-    unit.map_or(format!("{flops} FLOP"), |(scale, prefix)| format!("{:.2} {prefix}FLOP", flops as f64 / scale))
-}
-
-/// Rows in indented columns. `sides` has a `>` for each column that is aligned to the right.
-pub(crate) fn table<const N: usize>(sides: &str, rows: &[[String; N]]) -> String {
-    let widths: [usize; N] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
-    let cell = |(column, text): (usize, &String)| {
-        let padding = " ".repeat(widths[column] - text.chars().count());
-        if sides.as_bytes().get(column) == Some(&b'>') {
-            format!("  {padding}{text}")
-        } else {
-            format!("  {text}{padding}")
-        }
-    };
-    let line = |row: &[String; N]| row.iter().enumerate().map(cell).collect::<String>().trim_end().to_string() + "\n";
-    rows.iter().map(line).collect()
 }

@@ -8,35 +8,69 @@ use tuck_driver::Compilation;
 use tuck_ir::{Diagnostic, Graph, Name, Severity, Site, Value, listed};
 use tuck_program::Program;
 
-use crate::render::Renderer;
+use crate::text::table;
 
 /// The most names that one sentence lists.
 const MAX_NAMED: usize = 6;
 
+/// An answer: a sentence, a table of `N` columns, and the decisions behind them. Names stand in backticks.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Explanation<const N: usize> {
+    /// The gist.
+    pub title: String,
+    /// The facts.
+    pub rows: Vec<[String; N]>,
+    /// The decisions.
+    pub sections: Vec<Section>,
+    /// How the columns are aligned in text.
+    sides: &'static str,
+}
+
+/// Decisions under a heading.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Section {
+    /// What they have in common.
+    pub heading: &'static str,
+    /// The decisions, in the order that they were made.
+    pub decisions: Vec<Diagnostic>,
+}
+
+impl Section {
+    /// Nothing, if there are no decisions.
+    fn of(heading: &'static str, decisions: Vec<Diagnostic>) -> Option<Self> {
+        (!decisions.is_empty()).then_some(Self { heading, decisions })
+    }
+}
+
+impl<const N: usize> Explanation<N> {
+    /// As plain text, with each section's decisions as `show` gives them.
+    pub fn text(&self, show: impl Fn(&[Diagnostic]) -> String) -> String {
+        let sections =
+            self.sections.iter().flat_map(|section| [format!("{}\n", section.heading), show(&section.decisions)]);
+        let parts = [format!("{}\n", self.title), table(self.sides, &self.rows)].into_iter().chain(sections);
+        parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+    }
+}
+
 /// Answers questions about one program.
-pub(crate) struct Explainer<'a> {
+pub struct Explainer<'a> {
     compilation: &'a Compilation<'a>,
     program: &'a Program,
     graph: &'a Graph,
     steps: Vec<Value>,
-    renderer: Renderer<'a>,
 }
 
 impl<'a> Explainer<'a> {
-    pub(crate) fn new(compilation: &'a Compilation<'a>, program: &'a Program, renderer: Renderer<'a>) -> Self {
+    /// `program` is the one that `compilation` gives.
+    pub fn new(compilation: &'a Compilation<'a>, program: &'a Program) -> Self {
         let steps = program.steps().map(|step| step.value).collect();
-        Self { compilation, program, graph: &program.plan.graph, steps, renderer }
+        Self { compilation, program, graph: &program.plan.graph, steps }
     }
 
     /// The passes' decisions, in the order that they were made.
     fn decisions(&self) -> impl Iterator<Item = &'a Diagnostic> + use<'a> {
         let notes = self.compilation.notes(self.compilation.pipeline().passes.len());
         notes.filter(|note| note.severity == Severity::Note)
-    }
-
-    /// Decisions under a heading, or nothing if there are none.
-    fn section(&self, heading: &str, decisions: &[Diagnostic]) -> String {
-        if decisions.is_empty() { String::new() } else { format!("\n{heading}\n\n{}", self.renderer.all(decisions)) }
     }
 
     fn name(&self, value: Value) -> String {

@@ -5,17 +5,21 @@ use std::collections::{HashMap, HashSet};
 use tuck_ir::{Diagnostic, Name, OpKind, Size, Value, Variant, counted};
 
 use super::history::names_of;
-use super::{Explainer, is_refusal, mentions, subjects};
-use crate::report::{Alive, alive_at, grouped, table};
+use super::{Explainer, Explanation, Section, is_refusal, mentions, subjects};
+use crate::figures::{Alive, alive_at};
+use crate::text::grouped;
 
 /// How many of the buffers at the peak are listed.
 const LISTED: usize = 24;
 
 impl Explainer<'_> {
-    pub(crate) fn peak(&self) -> String {
+    /// What holds the peak up. A row is some bytes, the value in them, and why they are alive.
+    pub fn peak(&self) -> Explanation<3> {
         let arena = self.program.arena_bytes();
         let mut text = format!("The arena is {} ({} bytes)", Size(arena), grouped(arena));
-        let Some((at, peak)) = self.program.peak().filter(|(_, peak)| *peak > 0) else { return text + ".\n" };
+        let Some((at, peak)) = self.program.peak().filter(|(_, peak)| *peak > 0) else {
+            return Explanation { title: text + ".", rows: Vec::new(), sections: Vec::new(), sides: "" };
+        };
         if arena > peak {
             text += &format!(", of which {} is lost to alignment and gaps", Size(arena - peak));
         }
@@ -31,7 +35,7 @@ impl Explainer<'_> {
             }
             false => "with no step running".into(),
         };
-        text += &format!(".\nThe peak is {}, {when}.\n{}\n", Size(peak), self.runners_up(at, peak));
+        text += &format!(".\nThe peak is {}, {when}.{}", Size(peak), self.runners_up(at, peak));
 
         let alive = alive_at(self.program, at);
         let row = |part: &Alive| {
@@ -44,7 +48,7 @@ impl Explainer<'_> {
             let bytes = Size(rest.iter().map(|part| part.bytes).sum());
             rows.push([bytes.to_string(), counted(rest.len(), "other buffer"), String::new()]);
         }
-        text + &table("><<", &rows) + &self.decisions_at(at, &alive)
+        Explanation { title: text, rows, sections: self.decisions_at(at, &alive), sides: "><<" }
     }
 
     /// What would set the peak if this step didn't.
@@ -53,8 +57,8 @@ impl Explainer<'_> {
         let (level, lower): (Vec<Value>, Vec<Value>) =
             self.steps.iter().filter(|&&step| step != at).partition(|step| live[step.index()] == peak);
         match lower.iter().rev().max_by_key(|step| live[step.index()]) {
-            _ if !level.is_empty() => format!("As much is alive at {}.\n", self.names(&level)),
-            Some(&next) => format!("The next highest is {}, at {}.\n", Size(live[next.index()]), self.step(next)),
+            _ if !level.is_empty() => format!("\nAs much is alive at {}.", self.names(&level)),
+            Some(&next) => format!("\nThe next highest is {}, at {}.", Size(live[next.index()]), self.step(next)),
             None => String::new(),
         }
     }
@@ -84,7 +88,7 @@ impl Explainer<'_> {
     }
 
     /// A refused variant counts if it would have made one buffer of two that are alive.
-    fn decisions_at(&self, at: Value, alive: &[Alive]) -> String {
+    fn decisions_at(&self, at: Value, alive: &[Alive]) -> Vec<Section> {
         let plan = &self.program.plan;
         let buffers: HashSet<Value> = alive.iter().map(|part| plan[part.value].buffer).collect();
         let by_name: HashMap<&Name, Value> = self.graph.iter().map(|(value, node)| (&node.name, value)).collect();
@@ -101,10 +105,11 @@ impl Explainer<'_> {
         let names: HashSet<&Name> = values.flat_map(|value| names_of(&self.graph[value])).collect();
         let is_other = |note: &&Diagnostic| !is_refusal(note) && subjects(note).any(|name| names.contains(name));
         let others: Vec<_> = self.decisions().filter(is_other).cloned().collect();
-        let refusals = match refused.is_empty() {
-            true => "\nNo variant that would merge two of these buffers was refused.\n".into(),
-            false => self.section("Refused variants that would have merged two of these buffers:", &refused),
+        let heading = match refused.is_empty() {
+            true => "No variant that would merge two of these buffers was refused.",
+            false => "Refused variants that would have merged two of these buffers:",
         };
-        refusals + &self.section("Other decisions about these values:", &others)
+        let refusals = Section { heading, decisions: refused };
+        [refusals].into_iter().chain(Section::of("Other decisions about these values:", others)).collect()
     }
 }

@@ -5,7 +5,7 @@ use tuck_driver::{Compilation, Outcome};
 use tuck_ir::{Diagnostic, Name, Site, Value, Variant};
 use tuck_program::{Buffer, Program, Step};
 
-use super::{flops, live_bytes, weight_bytes};
+use crate::figures::{flops, live_bytes, weight_bytes};
 
 #[derive(Serialize)]
 struct Report<'a> {
@@ -59,7 +59,8 @@ struct Decision<'a> {
     values: Vec<&'a Name>,
 }
 
-pub(crate) fn json(compilation: &Compilation<'_>, program: &Program) -> Outcome<String> {
+/// Sizes, offsets, steps, buffers and decisions.
+pub fn json(compilation: &Compilation<'_>, program: &Program) -> Outcome<String> {
     let (plan, live) = (&program.plan, program.live_bytes());
     let name = |value: Value| &*plan.graph[value].name;
     let port = |name, value: Value| {
@@ -90,7 +91,7 @@ pub(crate) fn json(compilation: &Compilation<'_>, program: &Program) -> Outcome<
     let report = Report {
         arena_bytes: program.arena_bytes(),
         live_bytes: live_bytes(program),
-        workspace_bytes: tuck_run::WORKSPACE_BYTES,
+        workspace_bytes: tuck_kernels::WORKSPACE_BYTES,
         weight_bytes: weight_bytes(program),
         flops: flops(compilation.oracle(), program)?,
         inputs: plan.graph.inputs().map(|(value, node)| port(&node.name, value)).collect(),

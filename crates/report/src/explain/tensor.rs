@@ -7,8 +7,8 @@ use tuck_ir::{Diagnostic, OpKind, Size, Value, Variant, counted, listed};
 use tuck_program::Buffer;
 
 use super::history::{Found, History};
-use super::{Explainer, is_refusal, mentions, subjects};
-use crate::report::{grouped, table};
+use super::{Explainer, Explanation, Section, is_refusal, mentions, subjects};
+use crate::text::{grouped, table};
 
 /// A label, and what to say under it.
 type Row = [String; 2];
@@ -22,7 +22,8 @@ fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
 }
 
 impl Explainer<'_> {
-    pub(crate) fn tensor(&self, name: &str) -> Outcome<String> {
+    /// Where a value lives and why, by its name at any stage. A row is a label, such as `storage`, and its text.
+    pub fn tensor(&self, name: &str) -> Outcome<Explanation<2>> {
         let history = History::of(self.compilation, name)?;
         let Found { value, pieces } = Found::search(self.graph, name);
         let title = match value {
@@ -50,9 +51,9 @@ impl Explainer<'_> {
         let is_about =
             |note: &&Diagnostic| is_refusal(note) && !is_own(note) && names.iter().any(|name| mentions(note, name));
         let others: Vec<_> = self.decisions().filter(is_about).cloned().collect();
-        Ok(format!("{title}\n\n{}", table("<<", &rows))
-            + &self.section("Decisions about it:", &own)
-            + &self.section("Decisions that it plays a part in:", &others))
+        let sections =
+            [Section::of("Decisions about it:", own), Section::of("Decisions that it plays a part in:", others)];
+        Ok(Explanation { title, rows, sections: sections.into_iter().flatten().collect(), sides: "<<" })
     }
 
     fn facts(&self, value: Value) -> Outcome<Vec<Row>> {

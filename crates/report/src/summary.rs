@@ -7,12 +7,14 @@ use tuck_ir::syntax::quoted;
 use tuck_ir::{OpKind, Size, Variant, counted};
 use tuck_program::Program;
 
-use super::{alive_at, arithmetic, flops, grouped, live_bytes, weight_bytes};
+use crate::figures::{alive_at, flops, live_bytes, weight_bytes};
+use crate::text::{arithmetic, grouped};
 
 /// How many of the buffers at the peak are listed.
 const LISTED: usize = 4;
 
-pub(crate) fn summary(request: &Request, compilation: &Compilation<'_>, program: &Program) -> Outcome<String> {
+/// The arena, what it would be with no reuse, and where the peak lies.
+pub fn summary(request: &Request, compilation: &Compilation<'_>, program: &Program) -> Outcome<String> {
     let (plan, arena) = (&program.plan, program.arena_bytes());
     let unshared = tuck_driver::Ir::Graph(compilation.model()?.ir.graph().clone().into())
         .lowered(compilation.oracle())?
@@ -67,7 +69,7 @@ pub(crate) fn summary(request: &Request, compilation: &Compilation<'_>, program:
         }
     }
     row("weights", Size(weight_bytes(program)).to_string(), "outside the arena".into());
-    row("workspace", Size(tuck_run::WORKSPACE_BYTES).to_string(), "for each thread".into());
+    row("workspace", Size(tuck_kernels::WORKSPACE_BYTES).to_string(), "for each thread".into());
     let in_place = steps.iter().filter(|&&step| matches!(plan[step].variant, Variant::Over(_))).count();
     let pieces = steps.iter().filter(|&&step| matches!(plan.graph[step].op.kind(), OpKind::Piece(_))).count();
     let split = if pieces > 0 { format!(", {} pieces", grouped(pieces)) } else { String::new() };
