@@ -16,6 +16,8 @@ pub(crate) struct Renderer<'a> {
     pub(crate) db: &'a Database,
     /// The file that defines the values that diagnostics name.
     pub(crate) model: Option<&'a Name>,
+    /// The graph of that file that they belong to.
+    pub(crate) graph: &'a str,
     pub(crate) colour: bool,
 }
 
@@ -80,7 +82,7 @@ impl Renderer<'_> {
             labels: Vec::new(),
         };
         for label in &diagnostic.labels {
-            let Some(found) = self.db.locate(&label.site, self.model) else {
+            let Some(found) = self.db.locate_in(&label.site, self.model, self.graph) else {
                 let place = match &label.site {
                     Site::Value(name) => {
                         self.model.map_or(format!("`{name}`"), |model| format!("{model}, at `{name}`"))

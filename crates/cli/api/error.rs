@@ -22,7 +22,7 @@ impl Error {
     }
 
     pub(super) fn rendered(db: &Database, model: &Name, diagnostics: &[Diagnostic]) -> Self {
-        Self::new(Renderer { db, model: Some(model), colour: false }.all(diagnostics).trim_end())
+        Self::new(Renderer { db, model: Some(model), graph: tuck_ops::MAIN, colour: false }.all(diagnostics).trim_end())
     }
 
     /// A diagnostic that points into no file.

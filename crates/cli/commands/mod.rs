@@ -18,6 +18,7 @@ use clap::Args;
 use tuck_config::Overrides;
 use tuck_driver::{Compilation, Database, Outcome, Request};
 use tuck_ir::{Diagnostic, Name, Severity, Size};
+use tuck_ops::MAIN;
 use tuck_program::Program;
 
 use crate::disk::Disk;
@@ -28,12 +29,13 @@ pub(crate) struct Session {
     pub(crate) db: Database,
     /// The model that diagnostics are about.
     pub(crate) model: Option<Name>,
+    graph: Name,
     colour: bool,
 }
 
 impl Session {
     pub(crate) fn new(db: Database, colour: bool) -> Self {
-        Self { db, model: None, colour }
+        Self { db, model: None, graph: MAIN.into(), colour }
     }
 
     /// Drops all that was compiled. Diagnostics can still be shown, since their files are read again.
@@ -42,7 +44,7 @@ impl Session {
     }
 
     pub(crate) fn renderer(&self) -> Renderer<'_> {
-        Renderer { db: &self.db, model: self.model.as_ref(), colour: self.colour }
+        Renderer { db: &self.db, model: self.model.as_ref(), graph: &self.graph, colour: self.colour }
     }
 
     /// Prints diagnostics to standard error.
@@ -87,6 +89,9 @@ impl PipelineOptions {
 pub(crate) struct ModelOptions {
     /// An `.onnx` or `.tuck` file
     pub(crate) model: String,
+    /// Which graph of a `.tuck` file to take
+    #[arg(long, value_name = "NAME", default_value = MAIN)]
+    graph: String,
     /// A built-in pipeline, or a YAML file [default: `default`, or for `tradeoff` `smallest`]
     #[arg(long, value_name = "NAME|FILE")]
     pub(crate) pipeline: Option<String>,
@@ -127,7 +132,9 @@ impl ModelOptions {
             }
         }
         session.model = Some(request.model.clone());
+        session.graph = self.graph.as_str().into();
         Ok(Request {
+            graph: session.graph.clone(),
             overrides: self.changes.overrides(),
             budget: self.budget.map(|size| size.0),
             verify_each: self.verify_each,

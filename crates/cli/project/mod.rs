@@ -75,7 +75,7 @@ impl Project {
     /// What the snapshot of a test should hold, or why the test fails whatever its snapshot holds.
     pub fn lower(&self, test: &str) -> Result<String, String> {
         let test = Name::from(test);
-        let renderer = Renderer { db: &self.db, model: Some(&test), colour: false };
+        let renderer = Renderer { db: &self.db, model: Some(&test), graph: tuck_ops::MAIN, colour: false };
         let header = Header::read(&self.db, &test, &self.path(&test)).map_err(|error| renderer.all(&[error]))?;
         let (lowered, said) = match self.compile(&header) {
             Ok((lowered, notes)) => (Some(lowered), notes),

@@ -1,10 +1,12 @@
 //! The database, and the files that are its inputs.
 
+use std::panic::AssertUnwindSafe;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
-use salsa::Setter;
+use salsa::{Database as _, Setter};
 use tuck_config::{BUILT_IN, Document, Files};
 use tuck_ir::{Diagnostic, Graph, Name};
 use tuck_ops::{Checked, Oracle};
@@ -12,6 +14,8 @@ use tuck_ops::{Checked, Oracle};
 /// What the database needs from the world.
 pub trait Host: Send + Sync {
     /// The bytes of a file, or why there are none. Embedded files have paths under [`BUILT_IN`].
+    ///
+    /// The bytes must never change, so a host whose files are edited can't map them.
     fn read(&self, path: &str) -> Result<Bytes, String>;
 
     /// The paths of the embedded files, in order.
@@ -43,15 +47,33 @@ pub(crate) trait Db: salsa::Database {
 
     /// The input for a path, which is read the first time that it is asked for.
     fn file(&self, path: &Name) -> File;
+
+    /// Unwinds to [`Database::cancellable`] if the work in hand is no longer wanted.
+    fn poll(&self);
 }
 
 /// Everything that has been compiled, kept until a file that it came from changes.
+///
+/// A clone shares all of that, and may go to another thread. Changing a file cancels the work of every other clone,
+/// and waits until they are dropped.
 #[salsa::db]
 #[derive(Clone)]
 pub struct Database {
     storage: salsa::Storage<Self>,
     host: Arc<dyn Host>,
     files: Arc<Mutex<FxHashMap<Name, File>>>,
+    canceller: Canceller,
+}
+
+/// Stops the work of one [`Database::fork`], from any thread and for good.
+#[derive(Clone, Debug, Default)]
+pub struct Canceller(Arc<AtomicBool>);
+
+impl Canceller {
+    /// Asks for the work to stop, and doesn't wait for it.
+    pub fn cancel(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
 }
 
 #[salsa::db]
@@ -67,12 +89,20 @@ impl Db for Database {
         let mut files = self.files.lock().unwrap_or_else(PoisonError::into_inner);
         *files.entry(path.clone()).or_insert_with(|| File::new(self, path.clone(), self.host.read(path)))
     }
+
+    fn poll(&self) {
+        // Salsa clears its own token after each outermost query, so it would lose a request made between two.
+        if self.canceller.0.load(Ordering::Relaxed) {
+            self.cancellation_token().cancel();
+        }
+        self.unwind_if_revision_cancelled();
+    }
 }
 
 impl Database {
     /// An empty database.
     pub fn new(host: Arc<dyn Host>) -> Self {
-        Self { storage: salsa::Storage::new(None), host, files: Arc::default() }
+        Self { storage: salsa::Storage::new(None), host, files: Arc::default(), canceller: Canceller::default() }
     }
 
     /// An empty database that tells `observer` the name of each query that it runs.
@@ -87,10 +117,39 @@ impl Database {
 
     /// Gives a file new contents, whatever the host has for it.
     pub fn set_file(&mut self, path: &str, content: impl Into<Bytes>) {
-        let (file, content) = (self.file(&path.into()), Ok(content.into()));
-        if *file.content(self) != content {
+        self.set_content(self.file(&path.into()), Ok(content.into()));
+    }
+
+    /// Reads a file from the host again, and says whether it has changed. That it is missing is content like any other.
+    ///
+    /// Unchanged bytes cancel nothing, and a file that nothing has asked for is left unread.
+    pub fn reload(&mut self, path: &str) -> bool {
+        let known = self.files.lock().unwrap_or_else(PoisonError::into_inner).get(path).copied();
+        known.is_some_and(|file| self.set_content(file, self.host.read(path)))
+    }
+
+    fn set_content(&mut self, file: File, content: Result<Bytes, String>) -> bool {
+        let is_new = *file.content(self) != content;
+        if is_new {
             _ = file.set_content(self).to(content);
         }
+        is_new
+    }
+
+    /// A clone whose work can be stopped without disturbing that of the others.
+    pub fn fork(&self) -> (Self, Canceller) {
+        let canceller = Canceller::default();
+        (Self { canceller: canceller.clone(), ..self.clone() }, canceller)
+    }
+
+    /// The result of `work`, or nothing if it was cut short: by a change to a file, or by this fork's [`Canceller`].
+    /// The queries that it had finished are kept.
+    pub fn cancellable<'db, T>(&'db self, work: impl FnOnce(&'db Self) -> T) -> Option<T> {
+        salsa::Cancelled::catch(AssertUnwindSafe(|| {
+            self.poll();
+            work(self)
+        }))
+        .ok()
     }
 
     /// The files that have been read so far, but for the embedded ones.

@@ -13,7 +13,7 @@ mod oracle;
 mod setup;
 mod stages;
 
-pub use database::{Database, Host};
+pub use database::{Canceller, Database, Host};
 pub use engines::Ir;
 pub use locate::Located;
 pub use model::Model;

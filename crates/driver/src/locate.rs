@@ -2,6 +2,7 @@
 
 use tuck_config::Outline;
 use tuck_ir::{Name, Site, Span};
+use tuck_ops::MAIN;
 
 use crate::Database;
 use crate::database::{Db, text};
@@ -23,14 +24,19 @@ impl Database {
         text(self, self.file(path)).ok()
     }
 
-    /// Where a site lies, if it lies in a text. `model` is the file that defines values.
+    /// Where a site lies, if it lies in a text. `model` is the file whose `main` defines values.
     pub fn locate(&self, site: &Site, model: Option<&Name>) -> Option<Located<'_>> {
+        self.locate_in(site, model, MAIN)
+    }
+
+    /// The same, where values are those of the model's graph of this name.
+    pub fn locate_in(&self, site: &Site, model: Option<&Name>, graph: &str) -> Option<Located<'_>> {
         let file = site.file().or(model.filter(|model| is_onnx(model) == Ok(false)))?;
         let text = text(self, self.file(file)).ok()?;
         let span = match site {
             Site::Text { span, .. } => span.clone(),
             Site::Yaml { path, within, .. } => Outline::parse(file, text).ok()?.locate(text, path, within.as_ref()),
-            Site::Value(name) => self.definition(file, name)?,
+            Site::Value(name) => self.definition(file, graph, name)?,
         };
         Some(Located {
             file: file.clone(),
@@ -40,11 +46,11 @@ impl Database {
     }
 
     /// A value that tuck made, such as `y.1` or `y~3`, is shown at the one that it is named after.
-    fn definition(&self, file: &Name, name: &str) -> Option<Span> {
+    fn definition(&self, file: &Name, graph: &str, name: &str) -> Option<Span> {
         let (units, _) = parse(self, self.file(file)).as_ref().ok()?;
-        let main = units.iter().find(|unit| &**unit.name == "main")?;
-        let parameters = main.parameters.iter().map(|parameter| &parameter.name);
-        let names = parameters.chain(main.statements.iter().flat_map(|statement| &statement.names));
+        let unit = units.iter().find(|unit| &**unit.name == graph)?;
+        let parameters = unit.parameters.iter().map(|parameter| &parameter.name);
+        let names = parameters.chain(unit.statements.iter().flat_map(|statement| &statement.names));
         let mut stems = std::iter::successors(Some(name), |name| name.rfind(['.', '~']).map(|at| &name[..at]));
         stems.find_map(|stem| names.clone().find(|defined| *defined.item == *stem)).map(|defined| defined.span.clone())
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use tuck_ir::syntax::{Form, Unit, parse_file};
 use tuck_ir::{Diagnostic, Name, Plan};
 use tuck_onnx::{Bindings, WeightData};
-use tuck_ops::{Checked, Elaborated, elaborate};
+use tuck_ops::{Checked, Elaborated, MAIN, elaborate_graph};
 use tuck_program::Program;
 
 use crate::database::{Db, File, bytes, text};
@@ -41,9 +41,14 @@ pub(crate) fn parse(db: &dyn Db, file: File) -> Checked<(Vec<Unit>, Vec<Diagnost
     Ok(parse_file(file.path(db), text(db, file)?))
 }
 
-pub(crate) fn read(db: &dyn Db, setup: Setup<'_>, file: File, bindings: &Bindings) -> Outcome<Model> {
+pub(crate) fn read(db: &dyn Db, setup: Setup<'_>, file: File, name: &str, bindings: &Bindings) -> Outcome<Model> {
     let (path, oracle) = (file.path(db), Queries::new(db, setup)?);
     if is_onnx(path)? {
+        if name != MAIN {
+            return Err(Diagnostic::error("unknown-name", format!("`{path}` has no graph called `{name}`"))
+                .help("an ONNX model has one graph; leave `--graph` out")
+                .into());
+        }
         let imported =
             tuck_onnx::import(&oracle, &tuck_onnx::Model::decode(path, bytes(db, file)?.clone())?, bindings)?;
         return Ok(Model {
@@ -58,7 +63,7 @@ pub(crate) fn read(db: &dyn Db, setup: Setup<'_>, file: File, bindings: &Binding
             .into());
     }
     let (units, syntax_errors) = parse(db, file).as_ref().map_err(Diagnostic::clone)?;
-    let Elaborated { graph, storage } = match elaborate(&oracle, path, units) {
+    let Elaborated { graph, storage } = match elaborate_graph(&oracle, path, units, name) {
         Ok(elaborated) if syntax_errors.is_empty() => elaborated,
         outcome => {
             let later =
@@ -66,7 +71,7 @@ pub(crate) fn read(db: &dyn Db, setup: Setup<'_>, file: File, bindings: &Binding
             return Err(syntax_errors.iter().cloned().chain(later).collect());
         }
     };
-    let ir = match (storage, units.iter().find(|unit| &**unit.name == "main" && unit.form == Form::Program)) {
+    let ir = match (storage, units.iter().find(|unit| &**unit.name == name && unit.form == Form::Program)) {
         (None, _) => Ir::Graph(Arc::new(graph)),
         (Some(storage), None) => Ir::Plan(Arc::new(Plan { graph, storage })),
         (Some(storage), Some(unit)) => {

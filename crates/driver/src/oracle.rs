@@ -47,6 +47,7 @@ impl<'db> Queries<'db> {
     }
 
     fn signature(&self, op: &Op, operands: &[Type]) -> Signature<'db> {
+        self.db.poll();
         Signature::new(self.db, self.setup, op, operands)
     }
 }

@@ -6,7 +6,7 @@ use tuck_config::{Keep, Overrides, Pipeline, Target};
 use tuck_ir::syntax::Form;
 use tuck_ir::{Diagnostic, Name, did_you_mean};
 use tuck_onnx::Bindings;
-use tuck_ops::{Checked, Oracle};
+use tuck_ops::{Checked, MAIN, Oracle};
 use tuck_program::Program;
 
 use crate::database::{Db, File};
@@ -20,6 +20,8 @@ use crate::{Database, Ir, Model, Outcome, budget};
 pub struct Request {
     /// The path of the model.
     pub model: Name,
+    /// Which graph of a `.tuck` file to compile.
+    pub graph: Name,
     /// The pipeline's name or path.
     pub pipeline: String,
     /// What the command line changes in it.
@@ -37,6 +39,7 @@ impl Request {
     pub fn new(model: &str, pipeline: &str) -> Self {
         Self {
             model: model.into(),
+            graph: MAIN.into(),
             pipeline: pipeline.into(),
             overrides: Overrides::default(),
             bindings: Bindings::default(),
@@ -50,6 +53,7 @@ impl Request {
 pub(crate) struct Job<'db> {
     setup: Setup<'db>,
     pub(crate) file: File,
+    graph: Name,
     bindings: Bindings,
     budget: Option<usize>,
     verify_each: bool,
@@ -57,7 +61,7 @@ pub(crate) struct Job<'db> {
 
 #[salsa::tracked]
 fn model<'db>(db: &'db dyn Db, job: Job<'db>) -> Outcome<Model> {
-    crate::model::read(db, *job.setup(db), *job.file(db), job.bindings(db))
+    crate::model::read(db, *job.setup(db), *job.file(db), job.graph(db), job.bindings(db))
 }
 
 /// The model after `count` passes. Where a pass leaves it as it was before an edit, no later pass runs again.
@@ -163,6 +167,7 @@ impl Database {
             self,
             setup,
             self.file(&request.model),
+            request.graph.clone(),
             request.bindings.clone(),
             request.budget,
             request.verify_each,

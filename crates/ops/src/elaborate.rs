@@ -12,7 +12,10 @@ use tuck_ir::{
 use crate::language::{Datum, Scope, names_in};
 use crate::{Builder, Checked, Oracle};
 
-/// The `main` of a file.
+/// The graph that is compiled unless another is named.
+pub const MAIN: &str = "main";
+
+/// One graph of a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Elaborated {
     /// Its graph.
@@ -23,6 +26,16 @@ pub struct Elaborated {
 
 /// Types every graph of a file and gives `main`, or all the errors. A graph may call those above it.
 pub fn elaborate(oracle: &dyn Oracle, file: &Name, units: &[Unit]) -> Result<Elaborated, Vec<Diagnostic>> {
+    elaborate_graph(oracle, file, units, MAIN)
+}
+
+/// The same, but gives the graph called `name`.
+pub fn elaborate_graph(
+    oracle: &dyn Oracle,
+    file: &Name,
+    units: &[Unit],
+    name: &str,
+) -> Result<Elaborated, Vec<Diagnostic>> {
     let site = Site::Text { file: file.clone(), span: 0..0 };
     let (mut graphs, mut errors) = (FxHashMap::<Name, Option<Elaborated>>::default(), Vec::new());
     for unit in units {
@@ -49,16 +62,19 @@ pub fn elaborate(oracle: &dyn Oracle, file: &Name, units: &[Unit]) -> Result<Ela
         });
         graphs.insert(unit.name.item.clone(), elaborated);
     }
-    let has_main = graphs.contains_key("main");
-    if !has_main {
+    if !graphs.contains_key(name) {
+        let help = match name {
+            MAIN => "name the graph to compile `main`, or choose one with `--graph`".into(),
+            _ => did_you_mean(name, units.iter().map(|unit| &unit.name.item)),
+        };
         let span = units.first().map_or(0..0, |unit| unit.name.span.clone());
         errors.push(
-            Diagnostic::error("no-main", "this file has no graph called `main`")
+            Diagnostic::error("no-main", format!("this file has no graph called `{name}`"))
                 .at(site.within(&span), "here")
-                .help("name the graph to compile `main`"),
+                .help(help),
         );
     }
-    graphs.remove("main").flatten().filter(|_| errors.is_empty()).ok_or(errors)
+    graphs.remove(name).flatten().filter(|_| errors.is_empty()).ok_or(errors)
 }
 
 struct Reader<'a> {

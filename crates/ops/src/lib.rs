@@ -19,7 +19,7 @@ mod restrict;
 mod verify;
 
 pub use builder::{Builder, taken_names};
-pub use elaborate::{Elaborated, elaborate};
+pub use elaborate::{Elaborated, MAIN, elaborate, elaborate_graph};
 pub use index_map::{Along, Cut, IndexMap, Reach, Window};
 pub use infer::infer;
 pub use kernel::{Kernel, KernelStep, Work};
