@@ -51,7 +51,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let command = Arguments::parse().command;
     let mut session = Session::new(
-        Database::new(Arc::new(Disk { spinner: Some(ProgressBar::new_spinner()) })),
+        Database::new(Arc::new(Disk { spinner: Some(ProgressBar::new_spinner()), is_edited: false })),
         uses_colour(&std::io::stderr()),
     );
     std::panic::set_hook(Box::new(|panic| {

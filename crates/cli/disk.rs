@@ -25,12 +25,15 @@ static EMBEDDED: [(&str, Dir<'_>); 2] = [
 pub struct Disk {
     /// Where long searches show how they are going. It draws only on a terminal.
     pub spinner: Option<ProgressBar>,
+    /// Whether files may be edited while the database lives. None is then mapped, since a mapped file that is
+    /// rewritten would change unnoticed, and one that is cut short would end the process.
+    pub is_edited: bool,
 }
 
 impl Host for Disk {
     fn read(&self, path: &str) -> Result<Bytes, String> {
         let Some(path) = path.strip_prefix(BUILT_IN) else {
-            return read(Path::new(path)).map_err(|error| error.to_string());
+            return read(Path::new(path), !self.is_edited).map_err(|error| error.to_string());
         };
         let file = EMBEDDED.iter().find_map(|(folder, files)| files.get_file(path.strip_prefix(folder)?));
         file.map(|file| Bytes::from_static(file.contents())).ok_or_else(|| "there is no such built-in file".into())
@@ -59,12 +62,12 @@ impl Host for Disk {
     }
 }
 
-/// An ONNX file is mapped, since it may hold gigabytes of weights that compiling never looks at.
-fn read(path: &Path) -> io::Result<Bytes> {
+/// An ONNX file is best mapped, since it may hold gigabytes of weights that compiling never looks at.
+fn read(path: &Path, may_map: bool) -> io::Result<Bytes> {
     if !fs::metadata(path)?.is_file() {
         return Err(io::Error::other("it is not a file"));
     }
-    if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("onnx")) {
+    if !may_map || !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("onnx")) {
         return fs::read(path).map(Bytes::from);
     }
     // SAFETY: as with any mapped model, the file must not be changed in place while tuck runs.

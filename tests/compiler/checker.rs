@@ -83,7 +83,7 @@ fn an_early_free_that_the_packer_exploits() {
     let fault = fault(text, "lower, pack", |program| {
         let (freed, first_reader) = (buffer(program, "x"), value(program, "a"));
         program.buffers[freed].members[0].last = Some(first_reader);
-        let packed = tuck_lower::pack(program, 64, None, 1000).0;
+        let packed = tuck_lower::pack(program, 64, None, 1000, &|| ()).0;
         assert!(packed.arena_bytes() < program.arena_bytes());
         *program = packed;
     });

@@ -137,8 +137,12 @@ pub(crate) fn run(settings: &dyn Settings, pass: &Pass, ir: &Ir, notes: &mut Vec
             let plan = ir.plan(oracle)?;
             notes.extend(tuck_rewrite::unknown_values(priorities, graph));
             let priorities = priorities.iter().map(|given| (given.key.clone(), given.priority)).collect();
-            let asked =
-                Scheduling { kept: &settings.kept(&plan.graph)?, priorities: &priorities, effort: options.effort };
+            let asked = Scheduling {
+                kept: &settings.kept(&plan.graph)?,
+                priorities: &priorities,
+                effort: options.effort,
+                poll: &|| oracle.poll(),
+            };
             Ir::Plan(Arc::new(plan.reordered(&tuck_plan::schedule(&plan, asked).0)))
         }
         Engine::Lower => {
@@ -147,7 +151,8 @@ pub(crate) fn run(settings: &dyn Settings, pass: &Pass, ir: &Ir, notes: &mut Vec
         }
         Engine::Pack(options) => {
             let alignment = options.align.unwrap_or(settings.target()?.alignment).0;
-            let (program, proof) = tuck_lower::pack(&*ir.lowered(oracle)?, alignment, None, options.effort);
+            let (program, proof) =
+                tuck_lower::pack(&*ir.lowered(oracle)?, alignment, None, options.effort, &|| oracle.poll());
             let verdict = if proof == Proof::Optimal { "proved optimal" } else { "the best found" };
             notes.push(Diagnostic::note("packing", verdict));
             Ir::Program(Arc::new(program))

@@ -57,6 +57,10 @@ impl Oracle for Queries<'_> {
         self.library
     }
 
+    fn poll(&self) {
+        self.db.poll();
+    }
+
     fn shape(&self, op: &Op, operands: &[Type]) -> Checked<Arc<Meaning>> {
         shape(self.db, self.signature(op, operands)).clone()
     }

@@ -55,8 +55,14 @@ pub fn groups(program: &Program, alignment: usize) -> Vec<Group> {
 }
 
 /// The same program with its buffers as close as was found, and how good that is known to be.
-pub fn pack(program: &Program, alignment: usize, capacity: Option<usize>, effort: u64) -> (Program, Proof) {
-    let packing = tuck_pack::pack(&groups(program, alignment), Limits { capacity, effort });
+pub fn pack(
+    program: &Program,
+    alignment: usize,
+    capacity: Option<usize>,
+    effort: u64,
+    poll: &dyn Fn(),
+) -> (Program, Proof) {
+    let packing = tuck_pack::pack_polling(&groups(program, alignment), Limits { capacity, effort }, poll);
     let mut packed = program.clone();
     packed.buffers.iter_mut().zip(packing.offsets).for_each(|(buffer, offset)| buffer.layout = Layout { offset });
     (packed, packing.proof)

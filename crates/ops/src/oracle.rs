@@ -24,6 +24,9 @@ pub trait Oracle {
         meaning.proposals().into()
     }
 
+    /// Unwinds if the work in hand is no longer wanted. A long loop that asks nothing else calls this.
+    fn poll(&self) {}
+
     /// What a node of a graph means.
     fn meaning(&self, graph: &Graph, value: Value) -> Checked<Arc<Meaning>> {
         let node = &graph[value];

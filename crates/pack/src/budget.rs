@@ -1,31 +1,41 @@
 //! What every search shares: a count of the work that it may do, and the ways that it can end.
 
-/// Elementary steps that may still be taken.
-pub(crate) struct Budget(u64);
+/// The caller is polled once in this many steps.
+const POLL_INTERVAL: u64 = 1 << 14;
 
-impl Budget {
-    pub(crate) fn new(steps: u64) -> Budget {
-        Budget(steps)
+/// Elementary steps that may still be taken.
+pub(crate) struct Budget<'a> {
+    left: u64,
+    poll: &'a dyn Fn(),
+}
+
+impl<'a> Budget<'a> {
+    pub(crate) fn new(steps: u64, poll: &'a dyn Fn()) -> Self {
+        Budget { left: steps, poll }
     }
 
     pub(crate) fn left(&self) -> u64 {
-        self.0
+        self.left
     }
 
     pub(crate) fn is_spent(&self) -> bool {
-        self.0 == 0
+        self.left == 0
     }
 
     pub(crate) fn spend(&mut self, steps: usize) {
-        self.0 = self.0.saturating_sub(steps as u64);
+        let before = self.left;
+        self.left = before.saturating_sub(steps as u64);
+        if before / POLL_INTERVAL != self.left / POLL_INTERVAL {
+            (self.poll)();
+        }
     }
 
     /// Lets `search` take at most `steps` of this budget.
     pub(crate) fn lend<T>(&mut self, steps: u64, search: impl FnOnce(&mut Budget) -> T) -> T {
-        let lent = steps.min(self.0);
-        let mut share = Budget(lent);
+        let lent = steps.min(self.left);
+        let mut share = Budget::new(lent, self.poll);
         let result = search(&mut share);
-        self.0 -= lent - share.0;
+        self.spend((lent - share.left) as usize);
         result
     }
 }

@@ -43,7 +43,7 @@ pub(crate) fn orders(part: &Part) -> impl Iterator<Item = Vec<usize>> {
 }
 
 /// The lowest placement that any order gives, or the first that is no higher than `goal`.
-pub(crate) fn best_of_orders(part: &Part, goal: usize) -> Placement {
+pub(crate) fn best_of_orders(part: &Part, goal: usize, poll: &dyn Fn()) -> Placement {
     let mut best = Placement { offsets: Vec::new(), height: usize::MAX };
     let mut probes = 0;
     for order in orders(part) {
@@ -51,6 +51,7 @@ pub(crate) fn best_of_orders(part: &Part, goal: usize) -> Placement {
         let mut last_probe = probes + PROBES_FOR_AN_ORDER;
         let mut offsets = vec![0; order.len()];
         for index in order {
+            poll();
             let item = &part.items[index];
             last_probe += PROBES_FOR_A_MEMBER * item.members.len();
             offsets[index] = occupancy.lowest_fit(item, &mut probes, last_probe);

@@ -83,14 +83,19 @@ pub struct Packing {
 /// Gives each group an offset. The packing is always valid, even when it is over the capacity, and the same
 /// arguments always give the same one.
 pub fn pack(groups: &[Group], limits: Limits) -> Packing {
+    pack_polling(groups, limits, &|| ())
+}
+
+/// The same, and calls `poll` often. That may unwind, to give the work up.
+pub fn pack_polling(groups: &[Group], limits: Limits, poll: &dyn Fn()) -> Packing {
     let parts = Part::split(groups);
     let mut bound = parts.iter().map(|part| part.bound).max().unwrap_or(0);
     let goal = |bound: usize| bound.max(limits.capacity.unwrap_or(0));
-    let mut portfolios: Vec<_> = parts.iter().map(|part| Portfolio::new(part, goal(bound))).collect();
+    let mut portfolios: Vec<_> = parts.iter().map(|part| Portfolio::new(part, goal(bound), poll)).collect();
 
     // Only the highest part decides the height, so it gets the next turn.
     let mut by_height: BinaryHeap<_> = portfolios.iter().map(|portfolio| portfolio.best.height).zip(0..).collect();
-    let mut budget = Budget::new(limits.effort);
+    let mut budget = Budget::new(limits.effort, poll);
     while let Some(mut highest) = by_height.peek_mut()
         && highest.0 > goal(bound)
         && !budget.is_spent()

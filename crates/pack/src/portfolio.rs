@@ -60,8 +60,8 @@ struct Player<'a> {
 
 impl<'a> Portfolio<'a> {
     /// Runs the quick heuristics.
-    pub(crate) fn new(part: &'a Part, goal: usize) -> Portfolio<'a> {
-        Portfolio { part, best: first_fit::best_of_orders(part, goal), bound: part.bound, searches: None }
+    pub(crate) fn new(part: &'a Part, goal: usize, poll: &dyn Fn()) -> Portfolio<'a> {
+        Portfolio { part, best: first_fit::best_of_orders(part, goal, poll), bound: part.bound, searches: None }
     }
 
     /// Gives one attempt to the search that has wasted the least. The goal is at least the bound and below the best.

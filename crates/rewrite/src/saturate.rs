@@ -167,6 +167,7 @@ impl Applier<Term, Context<'_>> for Run {
         _: Option<&PatternAst<Term>>,
         _: Symbol,
     ) -> Vec<Id> {
+        egraph.analysis.oracle.poll();
         let mut changed = Vec::new();
         for (which, pattern) in self.rule.patterns.iter().enumerate() {
             for found in

@@ -20,7 +20,7 @@ pub fn rewrite(oracle: &dyn Oracle, graph: &Graph, rules: Rules<'_>) -> Checked<
     let mut selection = Selection::new(&choices);
     for _ in 0..SWEEPS {
         let open = (0..choices.classes.len()).filter(|&class| choices.classes[class].forms.len() > 1);
-        if open.filter(|&class| improve(&mut selection, class)).count() == 0 {
+        if open.inspect(|_| oracle.poll()).filter(|&class| improve(&mut selection, class)).count() == 0 {
             break;
         }
     }

@@ -19,7 +19,7 @@ fn agrees_with_the_other_complete_search() {
             Group { members: vec![member], alignment: alignments[rng.usize(..alignments.len())] }
         };
         for part in Part::split(&(0..10).map(buffer).collect::<Vec<_>>()) {
-            let budget = &mut Budget::new(u64::MAX);
+            let budget = &mut Budget::new(u64::MAX, &|| ());
             let conflicts = Conflicts::find(&part, budget).unwrap();
             let order: Vec<usize> = (0..part.items.len()).collect();
             let mut skyline = Skyline::new(&part, &conflicts).unwrap();

@@ -95,7 +95,7 @@ impl Search<'_> {
         if self.is_done() || !self.asked.options.moves.contains(&Move::Split) {
             return Ok(());
         }
-        let menu = Menu::of(base, &self.asked);
+        let menu = Menu::of(self.oracle, base, &self.asked);
         let unhurried = Allowance { time: f64::INFINITY, ..allowance };
         if let Some(budget) = self.asked.budget {
             self.meet(base, &menu, budget, unhurried)?;

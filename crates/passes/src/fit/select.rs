@@ -4,7 +4,7 @@
 
 use tuck_config::options::Move;
 use tuck_ir::Value;
-use tuck_ops::Along;
+use tuck_ops::{Along, Oracle};
 
 use super::Fitting;
 use super::base::Base;
@@ -34,6 +34,7 @@ pub(super) struct Allowance {
 
 /// The splits that would lower some node's peak.
 pub(super) struct Menu<'a> {
+    oracle: &'a dyn Oracle,
     base: &'a Base,
     /// In the order of their last nodes.
     offers: Vec<(Recipe, Vec<(Value, Price)>)>,
@@ -57,11 +58,12 @@ fn recipes<'a>(base: &'a Base, asked: &'a Fitting<'_>, peak: usize) -> impl Iter
 }
 
 impl<'a> Menu<'a> {
-    pub(super) fn of(base: &'a Base, asked: &Fitting<'_>) -> Self {
+    pub(super) fn of(oracle: &'a dyn Oracle, base: &'a Base, asked: &Fitting<'_>) -> Self {
         let peak = base.live.iter().copied().max().unwrap_or(0);
         let length = (MAX_SWEPT / recipes(base, asked, peak).count().max(1)).min(MAX_LENGTH);
         let most_flops = base.flops() * asked.options.extra_flops as f64 / 100.0;
         let offer = |recipe: Recipe| {
+            oracle.poll();
             let (mut sweep, mut starts, mut highest) = (Sweep::new(base, asked, recipe), Vec::new(), 0);
             let nodes = (0..=recipe.last.index()).rev().map(Value::at);
             let mut taken = 0;
@@ -83,7 +85,7 @@ impl<'a> Menu<'a> {
             }
             (!starts.is_empty()).then_some((recipe, starts))
         };
-        Self { base, offers: recipes(base, asked, peak).filter(|_| length > 0).filter_map(offer).collect() }
+        Self { oracle, base, offers: recipes(base, asked, peak).filter(|_| length > 0).filter_map(offer).collect() }
     }
 
     /// The lowest target, to within a percent, that some set of splits is expected to meet.
@@ -102,6 +104,7 @@ impl<'a> Menu<'a> {
         let mut best: Vec<(f64, Option<(Split, &Price)>)> = vec![(0.0, None)];
         let mut offers = self.offers.iter().peekable();
         for value in self.base.graph().values() {
+            self.oracle.poll();
             // A node that does no work holds no more than the splits on either side of it count.
             let fits = self.base.live[value.index()] <= target
                 || !self.base.plan.does_work(value) && self.base.carried[value.index() + 1] <= target;

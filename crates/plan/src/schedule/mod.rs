@@ -21,6 +21,8 @@ pub struct Scheduling<'a> {
     pub priorities: &'a BTreeMap<Name, i64>,
     /// How many partial orders the search may try.
     pub effort: u64,
+    /// Is called often, and may unwind to give the work up.
+    pub poll: &'a dyn Fn(),
 }
 
 /// The nodes that take part in liveness, and what each must follow. The rest run when first needed.
@@ -45,7 +47,7 @@ pub fn schedule(plan: &Plan, asked: Scheduling<'_>) -> (Vec<Value>, Vec<usize>) 
     let starts = [steps.all.clone(), greedy::depth_first(&steps), greedy::most_freeing(&steps)];
     let starts = starts.map(|order| greedy::by_priority(&steps, order));
     let mut order = starts.into_iter().min_by_key(|order| steps.peak(order)).unwrap_or_default();
-    window::lower_peak(&steps, &mut order, asked.effort);
+    window::lower_peak(&steps, &mut order, asked.effort, asked.poll);
     let parameters = plan.graph.values().filter(|&value| plan.graph[value].op.is_parameter());
     let roots = parameters.chain(order).chain(plan.graph.values());
     let order = post_order(plan.graph.nodes.len(), roots, |value| plan.predecessors(value).collect());

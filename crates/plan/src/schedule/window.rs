@@ -42,7 +42,7 @@ struct State {
 }
 
 /// Improves `order` until its peak resists or `effort` runs out.
-pub(super) fn lower_peak(steps: &Steps<'_>, order: &mut [Value], mut effort: u64) {
+pub(super) fn lower_peak(steps: &Steps<'_>, order: &mut [Value], mut effort: u64, poll: &dyn Fn()) {
     while effort > 0 {
         let (profile, lifetimes) = (steps.footprint.profile(order), steps.footprint.lifetimes(order));
         effort = effort.saturating_sub(order.len() as u64);
@@ -53,7 +53,7 @@ pub(super) fn lower_peak(steps: &Steps<'_>, order: &mut [Value], mut effort: u64
         starts.dedup();
         let improved = starts.into_iter().find_map(|start| {
             let range = start..order.len().min(start + WINDOW);
-            Some((start, Window::new(steps, order, &range, &lifetimes).search(peak, &mut effort)?))
+            Some((start, Window::new(steps, order, &range, &lifetimes).search(peak, &mut effort, poll)?))
         });
         let Some((start, better)) = improved else { return };
         let better: Vec<_> = better.into_iter().map(|index| order[start + index]).collect();
@@ -95,9 +95,10 @@ impl Window {
     }
 
     /// The order of the steps with the lowest peak found, if that is below `bound`.
-    fn search(&self, bound: usize, effort: &mut u64) -> Option<Vec<usize>> {
+    fn search(&self, bound: usize, effort: &mut u64, poll: &dyn Fn()) -> Option<Vec<usize>> {
         let mut levels = vec![vec![State { done: 0, peak: self.live_on_entry, live: self.live_on_entry, parent: 0 }]];
         for _ in 0..self.steps.len() {
+            poll();
             let mut best: FxHashMap<Set, State> = FxHashMap::default();
             for (parent, state) in levels.last()?.iter().enumerate() {
                 for next in self.successors(state, parent).into_iter().filter(|next| next.peak < bound) {

@@ -91,7 +91,8 @@ impl<'a> Extractor<'a> {
     }
 
     fn schedule(&self, plan: &Plan) -> (Vec<Value>, Vec<usize>) {
-        schedule(plan, Scheduling { kept: &self.kept(plan), priorities: &BTreeMap::new(), effort: SCHEDULING_EFFORT })
+        let (kept, poll) = (&self.kept(plan), &|| self.oracle.poll());
+        schedule(plan, Scheduling { kept, priorities: &BTreeMap::new(), effort: SCHEDULING_EFFORT, poll })
     }
 
     pub(super) fn extract<'s>(&self, stance: Stance<'s>) -> Checked<Extraction<'s>> {
@@ -104,6 +105,7 @@ impl<'a> Extractor<'a> {
         let mut model = AliasModel::new(self.oracle, plan, &kept, stance.reorder)?;
         let mut refused = Vec::new();
         for (priority, value, variant) in self.candidates(&model, &stance, &classes) {
+            self.oracle.poll();
             let outcome = if priority <= 0 {
                 Err(Refusal::TurnedOff)
             } else if classes[value.index()].is_some_and(|class| stance.banned.contains(&(class, variant.clone()))) {
