@@ -9,7 +9,7 @@ use indicatif::ProgressBar;
 use tuck_driver::Database;
 use tuck_ir::Diagnostic;
 
-use crate::commands::{Session, check, compile, explain, init, list, pack, run, show, test, tradeoff, verify};
+use crate::commands::{Session, check, compile, explain, init, list, lsp, pack, run, show, test, tradeoff, verify};
 pub use crate::disk::Disk;
 pub use crate::project::Project;
 
@@ -45,6 +45,8 @@ enum Command {
     Pack(pack::Arguments),
     /// Print what each smaller arena costs in arithmetic and steps, through the pipeline `smallest`
     Tradeoff(tradeoff::Arguments),
+    /// Serve an editor, through the Language Server Protocol on standard input and output
+    Lsp(lsp::Arguments),
 }
 
 /// Runs the command that the process was given. The status is 0 when done, 1 on a refusal and 2 on bad usage.
@@ -69,6 +71,7 @@ pub fn main() -> ExitCode {
         Command::Show(arguments) => arguments.run(&mut session),
         Command::Pack(arguments) => arguments.run(&mut session),
         Command::Tradeoff(arguments) => arguments.run(&mut session),
+        Command::Lsp(arguments) => arguments.run(),
     }));
     let status = match outcome {
         Ok(Ok(())) => ExitCode::SUCCESS,

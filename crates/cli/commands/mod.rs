@@ -5,6 +5,7 @@ pub(crate) mod compile;
 pub(crate) mod explain;
 pub(crate) mod init;
 pub(crate) mod list;
+pub(crate) mod lsp;
 pub(crate) mod pack;
 pub(crate) mod run;
 pub(crate) mod show;

@@ -1,0 +1,28 @@
+//! `tuck lsp`.
+
+use std::sync::Arc;
+
+use clap::Args;
+use tuck_driver::Outcome;
+use tuck_ir::Diagnostic;
+use tuck_lsp::Ending;
+
+use crate::disk::Disk;
+
+#[derive(Args)]
+pub(crate) struct Arguments {
+    /// Use standard input and output. There is no other way, but some editors always say so
+    #[arg(long)]
+    stdio: bool,
+}
+
+impl Arguments {
+    pub(crate) fn run(&self) -> Outcome<()> {
+        match tuck_lsp::serve(Arc::new(Disk { is_edited: true, ..Disk::default() })) {
+            Ending::Orderly => Ok(()),
+            Ending::Abrupt => {
+                Err(Diagnostic::error("protocol", "the editor said `exit` without `shutdown` before it").into())
+            }
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! The files: which are open, what each is called on both sides of the protocol, and what it holds.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+use std::{fs, io};
+
+use gen_lsp_types::Uri;
+use line_index::WideEncoding;
+use lsp_server::ErrorCode;
+use tempfile::TempDir;
+use tuck_config::BUILT_IN;
+use tuck_driver::Database;
+use tuck_ide::{Language, Problem, Settings, Source};
+use tuck_ir::Name;
+
+use crate::text::{Encoding, Text};
+use crate::workspace::Workspace;
+use crate::{Reply, refusal};
+
+/// The folder, within the scratch folder, that holds copies of the embedded files.
+const COPIES: &str = "built-in";
+
+/// Something that both databases must hear of.
+#[derive(Clone)]
+pub(crate) enum Change {
+    Typed(Name, Arc<Text>),
+    /// The file is to be read from disk again.
+    Saved(Name),
+}
+
+impl Change {
+    pub(crate) fn apply(&self, db: &mut Database) {
+        match self {
+            Self::Typed(path, text) => db.set_file(path, text.as_str().to_owned()),
+            Self::Saved(path) => _ = db.reload(path),
+        }
+    }
+}
+
+/// How far the analysis of an open file has come since the last change that bears on it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Progress {
+    Changed,
+    /// Its quick problems are published.
+    Checked,
+    /// Its passes have run.
+    Planned,
+}
+
+/// A file that is open in the editor.
+pub(crate) struct Document {
+    pub(crate) uri: Uri,
+    pub(crate) version: i32,
+    pub(crate) text: Arc<Text>,
+    pub(crate) problems: Vec<Problem>,
+    pub(crate) progress: Progress,
+    /// Whether a request has given up waiting for its plan.
+    pub(crate) is_slow: bool,
+}
+
+/// All that a question needs but a database, in a form that can go to another thread.
+pub(crate) struct Subject {
+    pub(crate) language: &'static dyn Language,
+    pub(crate) path: Name,
+    pub(crate) text: Arc<Text>,
+    settings: Arc<Settings>,
+    workspace: Arc<[Name]>,
+}
+
+impl Subject {
+    pub(crate) fn source<'a>(&'a self, db: &'a Database) -> Source<'a> {
+        Source { db, settings: &self.settings, workspace: &self.workspace, path: &self.path, text: self.text.as_str() }
+    }
+}
+
+/// Every file as the editor sees it.
+pub(crate) struct Files {
+    /// The database of the quick questions.
+    pub(crate) db: Database,
+    pub(crate) open: BTreeMap<Name, Document>,
+    pub(crate) workspace: Workspace,
+    pub(crate) settings: Arc<Settings>,
+    pub(crate) encoding: Encoding,
+    /// Where texts that are on no disk are written, since only a real file opens in every editor.
+    scratch: io::Result<TempDir>,
+}
+
+impl Files {
+    pub(crate) fn new(db: Database) -> Self {
+        Self {
+            db,
+            open: BTreeMap::new(),
+            workspace: Workspace::default(),
+            settings: Arc::default(),
+            encoding: Some(WideEncoding::Utf16),
+            scratch: TempDir::with_prefix("tuck-"),
+        }
+    }
+
+    /// The path of a file that is open or on disk.
+    pub(crate) fn path(&self, uri: &Uri) -> Option<Name> {
+        let open = self.open.iter().find(|(_, document)| document.uri == *uri);
+        open.map(|(path, _)| path.clone()).or_else(|| self.disk_path(uri))
+    }
+
+    pub(crate) fn disk_path(&self, uri: &Uri) -> Option<Name> {
+        let path = Some(uri).filter(|uri| uri.scheme() == "file")?.to_file_path().ok()?;
+        let copied = self.scratch.as_ref().ok().and_then(|scratch| path.strip_prefix(scratch.path().join(COPIES)).ok());
+        Some(match copied {
+            Some(rest) => format!("{BUILT_IN}{}", rest.to_str()?.replace('\\', "/")).into(),
+            None => path.to_str()?.into(),
+        })
+    }
+
+    /// The path to know a file by as it opens. One with no path of its own lies in the workspace's root.
+    pub(crate) fn path_to_open(&self, uri: &Uri, language: &str) -> Option<Name> {
+        let is_known = |path: &Name| tuck_ide::language(path).is_some();
+        self.disk_path(uri).filter(is_known).or_else(|| {
+            let name = format!("<{}>", uri.as_str().replace('/', "%2F"));
+            let extensions = [language, uri.path().rsplit('.').next().unwrap_or_default()];
+            extensions.iter().map(|extension| self.workspace.resolve(&format!("{name}.{extension}"))).find(is_known)
+        })
+    }
+
+    pub(crate) fn uri(&self, path: &Name) -> Option<Uri> {
+        match (self.open.get(path), path.strip_prefix(BUILT_IN)) {
+            (Some(document), _) => Some(document.uri.clone()),
+            (None, Some(rest)) => self.write(&Path::new(COPIES).join(rest), self.db.text(path)?).ok(),
+            (None, None) => Uri::from_file_path(&**path).ok(),
+        }
+    }
+
+    /// Writes a file for the editor to show, which lasts as long as the server.
+    pub(crate) fn write(&self, name: &Path, text: &str) -> io::Result<Uri> {
+        let scratch = self.scratch.as_ref().map_err(|error| io::Error::other(error.to_string()))?;
+        let path = scratch.path().join(name);
+        if !fs::read(&path).is_ok_and(|held| held == text.as_bytes()) {
+            fs::create_dir_all(path.parent().unwrap_or(&path))?;
+            fs::write(&path, text)?;
+        }
+        Uri::from_file_path(&path).map_err(|()| io::Error::other("the folder for temporary files is relative"))
+    }
+
+    pub(crate) fn text(&self, path: &Name) -> Option<Arc<Text>> {
+        let open = self.open.get(path).map(|document| document.text.clone());
+        open.or_else(|| Some(Arc::new(Text::saved(self.db.text(path)?, self.encoding))))
+    }
+
+    pub(crate) fn subject(&self, path: &Name) -> Reply<Subject> {
+        let refused = |why: &str| refusal(ErrorCode::InvalidParams, format!("`{path}` {why}"));
+        Ok(Subject {
+            language: tuck_ide::language(path).ok_or_else(|| refused("is no `.tuck` or YAML file"))?,
+            text: self.text(path).ok_or_else(|| refused("is not open, and can't be read"))?,
+            path: path.clone(),
+            settings: self.settings.clone(),
+            workspace: self.workspace.sources.clone(),
+        })
+    }
+
+    pub(crate) fn subject_at(&self, uri: &Uri) -> Reply<Subject> {
+        self.subject(&self.path(uri).ok_or_else(|| refusal(ErrorCode::InvalidParams, format!("`{uri}` is not open")))?)
+    }
+
+    /// Looks again for the workspace's files.
+    pub(crate) fn rescan(&mut self) {
+        self.workspace.scan(self.open.keys());
+    }
+}

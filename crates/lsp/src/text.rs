@@ -1,0 +1,125 @@
+//! Between byte offsets and the protocol's lines and columns.
+
+use gen_lsp_types::{Position, Range};
+use line_index::{LineCol, LineIndex, TextSize, WideEncoding, WideLineCol};
+use lsp_server::ErrorCode;
+use tuck_ir::Span;
+
+use crate::{Reply, refusal};
+
+/// What a column counts: units of a wide encoding, or else bytes.
+pub(crate) type Encoding = Option<WideEncoding>;
+
+/// A text, and where its lines start.
+pub(crate) struct Text {
+    content: String,
+    /// The bytes at the start that the editor doesn't show.
+    hidden: usize,
+    index: LineIndex,
+    encoding: Encoding,
+}
+
+impl Text {
+    /// A text as the editor sent it.
+    pub(crate) fn new(content: String, encoding: Encoding) -> Self {
+        Self::hiding(0, content, encoding)
+    }
+
+    /// A text as it is on disk. An editor that opens it drops its byte order mark.
+    pub(crate) fn saved(content: &str, encoding: Encoding) -> Self {
+        Self::hiding(
+            content.len() - content.strip_prefix('\u{feff}').unwrap_or(content).len(),
+            content.into(),
+            encoding,
+        )
+    }
+
+    fn hiding(hidden: usize, content: String, encoding: Encoding) -> Self {
+        let shown = &content[hidden..];
+        // The protocol ends a line at a lone carriage return too, and the index only at a line feed.
+        let index = if shown.contains('\r') {
+            LineIndex::new(&shown.replace("\r\n", " \n").replace('\r', "\n"))
+        } else {
+            LineIndex::new(shown)
+        };
+        Self { content, hidden, index, encoding }
+    }
+
+    pub(crate) fn as_str(&self) -> &str {
+        &self.content
+    }
+
+    /// The offset of a position. As the protocol asks, a column past the end of its line means that end.
+    pub(crate) fn offset(&self, Position { line, character }: Position) -> Reply<usize> {
+        let Some(bytes) = self.index.line(line) else {
+            return Err(refusal(ErrorCode::InvalidParams, format!("line {line} is past the end of the file")));
+        };
+        let start = self.hidden + usize::from(bytes.start());
+        let text = self.content[start..][..bytes.len().into()].trim_end_matches(['\r', '\n']);
+        let col = character.min(bytes.len().into());
+        let narrowed = self.encoding.and_then(|wide| self.index.to_utf8(wide, WideLineCol { line, col }));
+        Ok(start + text.floor_char_boundary(narrowed.map_or(col, |at| at.col) as usize))
+    }
+
+    /// The bytes of a range, cut off at the end of the text.
+    pub(crate) fn span(&self, range: Range) -> Span {
+        let [start, end] = [range.start, range.end].map(|at| self.offset(at).unwrap_or(self.content.len()));
+        start.min(end)..start.max(end)
+    }
+
+    pub(crate) fn position(&self, offset: usize) -> Position {
+        let offset = self.content.floor_char_boundary(offset).saturating_sub(self.hidden);
+        let at @ LineCol { line, col } = self.index.line_col(TextSize::new(offset as u32));
+        let widened = self.encoding.and_then(|wide| self.index.to_wide(wide, at));
+        Position { line, character: widened.map_or(col, |at| at.col) }
+    }
+
+    pub(crate) fn range(&self, span: &Span) -> Range {
+        Range { start: self.position(span.start), end: self.position(span.end) }
+    }
+
+    /// This text with a range replaced.
+    pub(crate) fn edited(&self, range: Range, new: &str) -> Self {
+        let span = self.span(range);
+        Self::new([&self.content[..span.start], new, &self.content[span.end..]].concat(), self.encoding)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const UTF16: Encoding = Some(WideEncoding::Utf16);
+
+    fn at(line: u32, character: u32) -> Position {
+        Position { line, character }
+    }
+
+    #[test]
+    fn every_character_survives_the_round_trip() {
+        let content = "é😀x\r\n\r\nlone\rreturn 中\n";
+        for encoding in [None, UTF16] {
+            let text = Text::new(content.into(), encoding);
+            let is_inside_break =
+                |offset: usize| content[..offset].ends_with('\r') && content[offset..].starts_with('\n');
+            for (offset, _) in content.char_indices().filter(|(offset, _)| !is_inside_break(*offset)) {
+                assert_eq!(text.offset(text.position(offset)).unwrap(), offset);
+            }
+            assert_eq!(text.position(content.find("return").unwrap()), at(3, 0));
+        }
+    }
+
+    #[test]
+    fn odd_positions_land_on_a_character() {
+        let text = Text::new("😀x\r\ny".into(), UTF16);
+        assert_eq!(text.offset(at(0, 1)).unwrap(), 0);
+        assert_eq!(text.offset(at(0, u32::MAX)).unwrap(), 5);
+        assert!(text.offset(at(2, 0)).is_err());
+    }
+
+    #[test]
+    fn a_byte_order_mark_counts_only_if_the_editor_has_it() {
+        assert_eq!(Text::saved("\u{feff}ab", UTF16).position(4), at(0, 1));
+        assert_eq!(Text::new("\u{feff}ab".into(), UTF16).position(4), at(0, 2));
+    }
+}
