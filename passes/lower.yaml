@@ -1,2 +1,2 @@
-doc: Gives each buffer its lifetimes, and bytes of its own.
+doc: Gives each buffer its layout, its lifetimes, and bytes of its own.
 engine: lower

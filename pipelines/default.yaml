@@ -1,5 +1,6 @@
 doc: Rewrites, fuses, works in place, schedules and packs. It splits nothing, and adds no arithmetic.
 passes:
+  - inline
   - fold
   - simplify
   - narrow

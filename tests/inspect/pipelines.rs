@@ -52,11 +52,11 @@ fn names(passes: &Value) -> Vec<&str> {
 fn edits_apply_in_order_and_paths_are_relative_to_their_file() {
     let pipeline = expanded(&project(), "p/mine.yaml");
     let passes = &pipeline["passes"];
-    assert_eq!(names(passes), ["fold", "simplify", "repeat", "fuse", "inplace", "schedule", "lower", "pack"]);
-    assert_eq!(names(&passes[2]["repeat"]["passes"]), ["gating", "fold"]);
-    assert_eq!(passes[7]["pack"]["align"], 16);
+    assert_eq!(names(passes), ["inline", "fold", "simplify", "repeat", "fuse", "inplace", "schedule", "lower", "pack"]);
+    assert_eq!(names(&passes[3]["repeat"]["passes"]), ["gating", "fold"]);
+    assert_eq!(passes[8]["pack"]["align"], 16);
     assert_eq!(pipeline["target"]["memory"], 1 << 20);
-    let priorities = &passes[4]["inplace"]["priorities"];
+    let priorities = &passes[5]["inplace"]["priorities"];
     assert!(priorities["relu"] == 0 && priorities["transpose"].is_number(), "an override adds to {priorities}");
 }
 
@@ -64,8 +64,8 @@ fn edits_apply_in_order_and_paths_are_relative_to_their_file() {
 fn the_command_line_sets_parameters_options_and_the_target() {
     let folder = project();
     let pipeline = expanded(&folder, "p/mine.yaml --set align=32 --set kept=[x] --set fuse.max_ops=2 --target cpu");
-    assert_eq!(pipeline["passes"][7]["pack"]["align"], 32);
-    assert_eq!(pipeline["passes"][3]["fuse"]["max_ops"], 2);
+    assert_eq!(pipeline["passes"][8]["pack"]["align"], 32);
+    assert_eq!(pipeline["passes"][4]["fuse"]["max_ops"], 2);
     assert_eq!((&pipeline["keep"], &pipeline["target"]["alignment"]), (&json!(["x"]), &json!(64)));
     says(&folder.refusal("show pipeline p/mine.yaml --set algn=1"), &["did you mean `align`?"]);
 }
@@ -74,7 +74,7 @@ fn the_command_line_sets_parameters_options_and_the_target() {
 fn the_command_line_sets_nested_keys_and_the_pipelines_own() {
     let settings = "--set inplace.priorities.exp=3 --set rounding=false --set keep=true";
     let pipeline = expanded(&project(), &format!("p/mine.yaml {settings}"));
-    let priorities = &pipeline["passes"][4]["inplace"]["priorities"];
+    let priorities = &pipeline["passes"][5]["inplace"]["priorities"];
     assert!(priorities["exp"] == 3 && priorities["relu"] == 0, "{priorities}");
     assert_eq!((&pipeline["keep"], &pipeline["rounding"]), (&json!(true), &json!(false)));
 }
@@ -92,7 +92,7 @@ fn an_include_splices_in_passes_and_ops() {
     let folder = project();
     folder.write("outer.yaml", "ops: [p/parts/gate.yaml]\nrounding: false\npasses: [fold, include: p/mine.yaml]");
     let pipeline = expanded(&folder, "outer.yaml");
-    assert_eq!(names(&pipeline["passes"])[..4], ["fold", "fold", "simplify", "repeat"]);
+    assert_eq!(names(&pipeline["passes"])[..5], ["fold", "inline", "fold", "simplify", "repeat"]);
     assert_eq!((pipeline["ops"].as_array().unwrap().len(), &pipeline["rounding"]), (1, &json!(false)));
 }
 

@@ -117,6 +117,12 @@ pub enum Move {
 }
 
 options! {
+    /// Writes calls out, so that later passes see through them. A graph whose code is loaded stays a function.
+    Inline {
+        /// The graphs that stay functions too.
+        keep: Vec<String> = Vec::new(),
+    }
+
     /// Computes the ops whose operands are all constants.
     Fold {
         /// A result larger than this, and than its operands together, is left to the run.
@@ -194,8 +200,27 @@ options! {
         effort: u64 = 1_000_000,
     }
 
-    /// Gives each buffer its lifetimes, and bytes of its own.
-    Lower {}
+    /// The priority of each way to give a tensor its storage and layout. The highest is tried first, and 0 is never.
+    Methods {
+        /// A call's result that is its argument shares that argument's storage.
+        aliasing: i64 = 100,
+        /// A copy into or out of a call shares its source's storage, where their lifetimes allow it.
+        post_ir_aliasing: i64 = 50,
+        /// Such a copy gets storage of its own, with its source's layout.
+        cloning: i64 = 10,
+        /// The tensor gets the layout that a later op wants for it.
+        creator: i64 = 1,
+        /// The tensor is spread evenly over its tiles.
+        linear: i64 = 1,
+    }
+
+    /// Gives each buffer its layout, its lifetimes, and bytes of its own.
+    Lower {
+        /// The priorities of the initialisation methods.
+        methods: Methods = Methods::default(),
+        /// Whether a tensor may share only storage that repeats no element and holds no weight or constant.
+        require_parallel_writable: bool = true,
+    }
 
     /// Lets buffers that are never alive together share bytes.
     Pack {

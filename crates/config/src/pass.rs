@@ -12,6 +12,7 @@ use crate::{Rule, options};
 #[serde(rename_all = "snake_case")]
 #[allow(missing_docs)]
 pub enum EngineName {
+    Inline,
     Fold,
     Rewrite,
     Narrow,
@@ -38,6 +39,7 @@ pub struct Priority {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub enum Engine {
+    Inline(options::Inline),
     Fold(options::Fold),
     Rewrite {
         options: options::Rewrite,
@@ -59,7 +61,7 @@ pub enum Engine {
         options: options::Schedule,
         priorities: Vec<Priority>,
     },
-    Lower,
+    Lower(options::Lower),
     Pack(options::Pack),
     /// Runs passes again until they change nothing, or `limit` times.
     Repeat {
@@ -89,16 +91,22 @@ impl Pass {
             Engine::Fold(_) | Engine::Rewrite { .. } | Engine::Narrow | Engine::Fuse(_) | Engine::Fit { .. } => {
                 (Form::Graph, Form::Graph)
             }
-            Engine::Custom { .. } => (Form::Graph, Form::Graph),
+            Engine::Inline(_) | Engine::Custom { .. } => (Form::Graph, Form::Graph),
             Engine::Inplace { .. } => (Form::Graph, Form::Plan),
             Engine::Schedule { .. } => (Form::Plan, Form::Plan),
-            Engine::Lower => (Form::Plan, Form::Program),
+            Engine::Lower(_) => (Form::Plan, Form::Program),
             Engine::Pack(_) => (Form::Program, Form::Program),
             Engine::Repeat { passes, .. } => passes
                 .first()
                 .zip(passes.last())
                 .map_or((Form::Graph, Form::Graph), |(first, last)| (first.forms().0, last.forms().1)),
         }
+    }
+
+    /// Whether each function is put through the pass on its own. The other passes see the model as a whole.
+    pub fn enters_functions(&self) -> bool {
+        self.forms().1 != Form::Program
+            && !matches!(self.engine, Engine::Inline(_) | Engine::Fit { .. } | Engine::Repeat { .. })
     }
 
     /// Whether the pass can take this form.

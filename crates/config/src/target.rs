@@ -1,20 +1,82 @@
 //! Machine descriptions.
 
+use std::ops::Range;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tuck_ir::{Placement, TileSet};
 
 use crate::options::{Alignment, Bytes};
 
-/// The machine that a program is lowered for.
+/// The machine that a program is lowered for. A CPU is the case of one device with one tile.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, default)]
 pub struct Target {
     /// What the machine is.
-    #[serde(default)]
     pub doc: String,
     /// What every buffer's offset is a multiple of, unless `pack` says otherwise.
     pub alignment: Alignment,
-    /// The most that the arena may take. It is the budget when none is given.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    /// The most that the arena may take, over all tiles. It is the budget when none is given.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub memory: Option<Bytes>,
+    /// The number of devices.
+    pub devices: usize,
+    /// The number of tiles of each device.
+    pub tiles: usize,
+    /// The memory of each tile, which must hold its arena and its share of the weights.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tile_memory: Option<Bytes>,
+    /// How many of each device's tiles are set aside for transfers: 0, or an even number from `least_io_tiles`.
+    pub io_tiles: usize,
+    /// The fewest IO tiles that a device can have, if it has any.
+    pub least_io_tiles: usize,
+    /// The width of a vector. A tensor that is spread evenly is divided only at multiples of it.
+    pub grain: Bytes,
+    /// The least that is worth a tile of its own, when a tensor is spread evenly.
+    pub least_share: Bytes,
+    /// The size of the memory that is reached only by transfers. Without this key it has no limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub remote_memory: Option<Bytes>,
+    /// The size of the memory that code runs from. Without this key all code is always there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code_memory: Option<Bytes>,
+    /// Whether 64-bit integers are held in 32 bits.
+    pub narrow_integers: bool,
+}
+
+impl Default for Target {
+    fn default() -> Self {
+        Self {
+            doc: String::new(),
+            alignment: Alignment(64),
+            memory: None,
+            devices: 1,
+            tiles: 1,
+            tile_memory: None,
+            io_tiles: 0,
+            least_io_tiles: 32,
+            grain: Bytes(8),
+            least_share: Bytes(128),
+            remote_memory: None,
+            code_memory: None,
+            narrow_integers: false,
+        }
+    }
+}
+
+impl Target {
+    /// The number of tiles over all devices.
+    pub fn tile_count(&self) -> usize {
+        self.devices * self.tiles
+    }
+
+    /// The tiles of a placement, which the target must have. What is not placed may use the whole machine.
+    pub fn tiles_of(&self, placement: Option<Placement>) -> Range<usize> {
+        let Some(Placement { device, tiles }) = placement else { return 0..self.tile_count() };
+        let (first, end) = (device * self.tiles, (device + 1) * self.tiles);
+        match tiles {
+            TileSet::Compute => first..end - self.io_tiles,
+            TileSet::Io => end - self.io_tiles..end,
+        }
+    }
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use tuck_config::{Engine, Keep, Pass, Target};
 use tuck_ir::syntax::Form;
-use tuck_ir::{Diagnostic, Graph, Plan, Value};
-use tuck_lower::Proof;
+use tuck_ir::{Diagnostic, Function, Graph, Plan, Value};
+use tuck_lower::{Lowering, Proof};
 use tuck_ops::{Checked, Oracle};
 use tuck_passes::Fitting;
 use tuck_plan::{Scheduling, kept_inputs};
@@ -54,22 +54,26 @@ impl Ir {
     pub fn lowered(&self, oracle: &dyn Oracle) -> Checked<Arc<Program>> {
         match self {
             Self::Program(program) => Ok(program.clone()),
-            _ => Ok(Arc::new(tuck_lower::lower(&*self.plan(oracle)?, &[]))),
+            _ => {
+                let asked = Lowering { options: &Default::default(), target: &Target::default(), kept: &[] };
+                Ok(Arc::new(tuck_lower::lower(oracle, &*self.plan(oracle)?, asked)?.0))
+            }
         }
     }
 
     /// Whether this is a graph without pieces, which is right whenever it is well typed.
     pub(crate) fn is_plain(&self) -> bool {
-        matches!(self, Self::Graph(graph) if !graph.has_pieces())
+        let is_plain = |function: &&Arc<Function>| function.storage.is_none() && !function.graph.has_pieces();
+        matches!(self, Self::Graph(graph) if !graph.has_pieces() && graph.functions().iter().all(is_plain))
     }
 
     /// Refuses a form that is ill-formed, or whose storage is unsafe.
     pub fn verify(&self, oracle: &dyn Oracle) -> Checked<()> {
         tuck_ops::verify(oracle, self.graph())?;
-        if let Self::Plan(plan) = self
-            && let Some(value) = plan.graph.values().find(|&value| plan[value].view.span().start < 0)
-        {
-            let name = &plan.graph[value].name;
+        let callees = self.graph().functions().into_iter().filter_map(|f| Some((&f.graph, f.storage.as_ref()?)));
+        let own = if let Self::Plan(plan) = self { Some((&plan.graph, &plan.storage)) } else { None };
+        let mut stored = callees.chain(own).flat_map(|(graph, storage)| graph.nodes.iter().zip(storage));
+        if let Some((tuck_ir::Node { name, .. }, _)) = stored.find(|(_, storage)| storage.view.span().start < 0) {
             return Err(Diagnostic::error("unsafe", format!("`{name}` lies before the start of its buffer"))
                 .at_value(name, "here"));
         }
@@ -103,16 +107,43 @@ pub(crate) trait Settings {
 
     fn progress(&self, message: &str);
 
+    /// [`run_on_function`], remembered for each function, with no input kept.
+    fn run_on_function(&self, pass: &Pass, function: Function) -> Checked<Arc<Function>>;
+
     fn kept(&self, graph: &Graph) -> Checked<Vec<Value>> {
         self.keep().map(|keep| kept_inputs(graph, |name| keep.keeps(name)))
     }
 }
 
-/// Runs a pass on a form that it takes, and adds its decisions to `notes`.
+/// Runs a pass on a form that it takes, and on the functions that it calls, and adds its decisions to `notes`.
 pub(crate) fn run(settings: &dyn Settings, pass: &Pass, ir: &Ir, notes: &mut Vec<Diagnostic>) -> Checked<Ir> {
+    let edit = |function| settings.run_on_function(pass, function);
+    let graph = pass.enters_functions().then(|| tuck_ops::map_functions(ir.graph(), edit)).transpose()?.flatten();
+    match (graph, ir) {
+        (Some(graph), Ir::Plan(plan)) => {
+            run_alone(settings, pass, &Ir::Plan(Arc::new(Plan { graph, storage: plan.storage.clone() })), notes)
+        }
+        (Some(graph), _) => run_alone(settings, pass, &Ir::Graph(Arc::new(graph)), notes),
+        (None, _) => run_alone(settings, pass, ir, notes),
+    }
+}
+
+/// Runs a pass on a function whose own callees have had it. One that is past the pass's form stays as it is.
+pub(crate) fn run_on_function(settings: &dyn Settings, pass: &Pass, function: &Function) -> Checked<Arc<Function>> {
+    let ir = function.plan().map_or_else(|| Ir::Graph(Arc::new(function.graph.clone())), |plan| Ir::Plan(plan.into()));
+    let ir = if pass.takes(ir.form()) { run_alone(settings, pass, &ir, &mut Vec::new())? } else { ir };
+    let storage = if let Ir::Plan(plan) = &ir { Some(plan.storage.clone()) } else { None };
+    Ok(Arc::new(Function { name: function.name.clone(), graph: ir.graph().clone(), storage, ..*function }))
+}
+
+fn run_alone(settings: &dyn Settings, pass: &Pass, ir: &Ir, notes: &mut Vec<Diagnostic>) -> Checked<Ir> {
     let (oracle, graph) = (settings.oracle(), ir.graph());
     let as_graph = |graph: Graph| Ir::Graph(Arc::new(graph));
     Ok(match &pass.engine {
+        Engine::Inline(options) => {
+            let has_code_limit = !graph.functions().is_empty() && settings.target()?.code_memory.is_some();
+            as_graph(tuck_passes::inline(oracle, graph, &options.keep, has_code_limit)?)
+        }
         Engine::Fold(options) => as_graph(tuck_passes::fold(oracle, graph, options.limit.0)?),
         Engine::Rewrite { options, rules } => {
             let rules = Rules { rules, rounding: settings.rounding()?, rounds: options.rounds, growth: options.growth };
@@ -145,9 +176,10 @@ pub(crate) fn run(settings: &dyn Settings, pass: &Pass, ir: &Ir, notes: &mut Vec
             };
             Ir::Plan(Arc::new(plan.reordered(&tuck_plan::schedule(&plan, asked).0)))
         }
-        Engine::Lower => {
+        Engine::Lower(options) => {
             let plan = ir.plan(oracle)?;
-            Ir::Program(Arc::new(tuck_lower::lower(&plan, &settings.kept(&plan.graph)?)))
+            let asked = Lowering { options, target: &settings.target()?, kept: &settings.kept(&plan.graph)? };
+            Ir::Program(Arc::new(noting(tuck_lower::lower(oracle, &plan, asked)?, notes)))
         }
         Engine::Pack(options) => {
             let alignment = options.align.unwrap_or(settings.target()?.alignment).0;

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use tuck_config::{Keep, Overrides, Pipeline, Target};
+use tuck_config::{Keep, Overrides, Pass, Pipeline, Target};
 use tuck_ir::syntax::Form;
-use tuck_ir::{Diagnostic, Name, did_you_mean};
+use tuck_ir::{Diagnostic, Function, Name, did_you_mean};
 use tuck_onnx::Bindings;
 use tuck_ops::{Checked, MAIN, Oracle};
 use tuck_program::Program;
@@ -81,12 +81,30 @@ fn stage<'db>(db: &'db dyn Db, job: Job<'db>, index: usize) -> Outcome<(Ir, Vec<
     if before.form() > pass.forms().0 {
         return Ok((before, Vec::new()));
     }
-    let (context, mut notes) = (Context::new(db, job)?, Vec::new());
+    let (context, mut notes) = (Context { stage: index, ..Context::new(db, job)? }, Vec::new());
     let ir = engines::run(&context, &pass, &before, &mut notes)?;
     if *job.verify_each(db) {
         ir.verify(&context.oracle).map_err(|error| as_bug(error, &format!("after `{}`", pass.name)))?;
     }
     Ok((ir, notes))
+}
+
+/// A function as one pass finds it. `nested` is that pass's position among those of its stage.
+#[salsa::interned]
+struct Callee<'db> {
+    job: Job<'db>,
+    stage: usize,
+    nested: usize,
+    function: Arc<Function>,
+}
+
+/// Editing a graph doesn't run a pass again on the functions that it calls.
+#[salsa::tracked]
+fn callee_stage<'db>(db: &'db dyn Db, callee: Callee<'db>) -> Checked<Arc<Function>> {
+    let (job, stage) = (*callee.job(db), *callee.stage(db));
+    let outer = setup::pass_at(db, *job.setup(db), stage).clone()?;
+    let pass = outer.with_nested().get(*callee.nested(db)).copied().unwrap_or(&outer);
+    engines::run_on_function(&Context { stage, is_callee: true, ..Context::new(db, job)? }, pass, callee.function(db))
 }
 
 #[salsa::tracked]
@@ -107,11 +125,15 @@ struct Context<'db> {
     db: &'db dyn Db,
     job: Job<'db>,
     oracle: Queries<'db>,
+    /// The position of the pass that is running.
+    stage: usize,
+    /// Whether it is running on a function, whose inputs are its own to overwrite.
+    is_callee: bool,
 }
 
 impl<'db> Context<'db> {
     fn new(db: &'db dyn Db, job: Job<'db>) -> Checked<Self> {
-        Ok(Self { db, job, oracle: Queries::new(db, *job.setup(db))? })
+        Ok(Self { db, job, oracle: Queries::new(db, *job.setup(db))?, stage: 0, is_callee: false })
     }
 }
 
@@ -125,7 +147,7 @@ impl Settings for Context<'_> {
     }
 
     fn keep(&self) -> Checked<Keep> {
-        setup::keep(self.db, *self.job.setup(self.db)).clone()
+        if self.is_callee { Ok(Keep::All(false)) } else { setup::keep(self.db, *self.job.setup(self.db)).clone() }
     }
 
     fn rounding(&self) -> Checked<bool> {
@@ -142,6 +164,12 @@ impl Settings for Context<'_> {
 
     fn progress(&self, message: &str) {
         self.db.host().progress(message);
+    }
+
+    fn run_on_function(&self, pass: &Pass, function: Function) -> Checked<Arc<Function>> {
+        let outer = setup::pass_at(self.db, *self.job.setup(self.db), self.stage).clone()?;
+        let nested = outer.with_nested().iter().position(|&nested| nested == pass).unwrap_or(0);
+        callee_stage(self.db, Callee::new(self.db, self.job, self.stage, nested, Arc::new(function))).clone()
     }
 }
 

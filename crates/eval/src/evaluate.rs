@@ -1,7 +1,7 @@
 //! Evaluating ops by their definitions, and graphs node by node.
 
 use tuck_ir::{DType, Diagnostic, Graph, Node, Op, Scalar, Site, Tensor, Type, Value};
-use tuck_ops::{Checked, Definition, Meaning, Oracle, prune};
+use tuck_ops::{Checked, Definition, Meaning, Oracle, inline_calls, prune};
 
 use crate::primitive;
 
@@ -17,7 +17,7 @@ pub fn evaluate(
     graph: &Graph,
     parameter: &mut dyn FnMut(&Node) -> Checked<Tensor>,
 ) -> Checked<Vec<Tensor>> {
-    let graph = prune(oracle, graph);
+    let graph = prune(oracle, &inline_calls(oracle, graph, &|_| false)?);
     let mut fetch = |value: Value| {
         let node = &graph[value];
         let tensor = parameter(node)?;
@@ -92,6 +92,7 @@ fn wide(oracle: &dyn Oracle, meaning: &Meaning, operands: &[Tensor]) -> Checked<
             let compute = |value, operands: &[Tensor]| wide(oracle, &*oracle.meaning(body, value)?, operands);
             Ok(walk(body, &mut |value| Ok(operands[value.index()].clone()), &compute)?.swap_remove(0))
         }
+        Definition::Call => Err(Diagnostic::bug("a call was not written out")),
         Definition::Opaque(_) => {
             Err(Diagnostic::error("opaque", format!("`{}` is opaque, so tuck can't compute it", meaning.op.label()))
                 .help("declare the op with a `body`"))

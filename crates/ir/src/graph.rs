@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::{Name, Op, OpKind, Type};
+use crate::{Name, Op, OpKind, Placement, Type};
 
 /// A value of a graph, which is also the node that defines it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -33,6 +33,8 @@ pub struct Origin {
     pub sources: Arc<[Name]>,
     /// The rule or pass that made it.
     pub by: Option<Name>,
+    /// Where the program asks for it to lie. What is made in its stead inherits this.
+    pub placement: Option<Placement>,
 }
 
 /// One op and its one result.
@@ -54,6 +56,11 @@ impl Node {
     /// The names that this value answers to: its own, then those of its sources.
     pub fn known_as(&self) -> impl Iterator<Item = &Name> {
         std::iter::once(&self.name).chain(self.origin.sources.iter())
+    }
+
+    /// The origin of a value that `maker` adds to stand for this one.
+    pub fn stood_for_by(&self, maker: &str) -> Origin {
+        Origin { sources: self.known_as().cloned().collect(), by: Some(maker.into()), placement: self.origin.placement }
     }
 }
 

@@ -6,7 +6,9 @@ mod attr;
 mod body;
 mod diagnostic;
 mod dtype;
+mod function;
 mod graph;
+mod layout;
 mod name;
 mod op;
 mod plan;
@@ -23,7 +25,9 @@ pub use diagnostic::{
     Diagnostic, Help, Label, Severity, Site, Span, Typo, YamlKey, counted, did_you_mean, listed, nearest,
 };
 pub use dtype::{DType, Scalar};
+pub use function::{Frame, Function, Invocation};
 pub use graph::{Graph, Node, Operands, Origin, Output, Value};
+pub use layout::{Layout, Placement, Share, TileSet};
 pub use name::{Name, Names};
 pub use op::{Op, OpKind, Piece, Whole};
 pub use plan::{Plan, Storage, Variant};

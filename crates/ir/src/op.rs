@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxBuildHasher;
 
-use crate::{Attr, Attribute, Body, Name, Region, Tensor, Type};
+use crate::{Attr, Attribute, Body, Invocation, Name, Region, Tensor, Type};
 
 /// An op with its attributes. It is cheap to copy, hash and compare.
 #[derive(Clone, Debug, Eq)]
@@ -34,6 +34,8 @@ pub enum OpKind {
     Fused(Body),
     /// A region of another op's result.
     Piece(Piece),
+    /// A result of another graph.
+    Call(Invocation),
 }
 
 /// A value that is computed only in pieces.
@@ -89,6 +91,14 @@ impl Op {
         }
     }
 
+    /// The function and its result, if this is a call.
+    pub fn invocation(&self) -> Option<&Invocation> {
+        match self.kind() {
+            OpKind::Call(invocation) => Some(invocation),
+            _ => None,
+        }
+    }
+
     /// Whether this is an input or a weight.
     pub fn is_parameter(&self) -> bool {
         matches!(self.kind(), OpKind::Input | OpKind::Weight)
@@ -113,6 +123,7 @@ impl Op {
             OpKind::Named { name, .. } => vec![name],
             OpKind::Fused(body) => body.steps().iter().flat_map(|step| step.op.names()).collect(),
             OpKind::Piece(piece) => piece.whole.op.names(),
+            OpKind::Call(call) => vec![&call.function.name],
         }
     }
 

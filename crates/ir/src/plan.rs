@@ -2,7 +2,7 @@
 
 use std::ops::Index;
 
-use crate::{Graph, Operands, Value, View};
+use crate::{Frame, Graph, Operands, Value, View};
 
 /// How a node comes by the storage of its result.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -18,6 +18,8 @@ pub enum Variant {
     Holds(Vec<usize>),
     /// It is a weight derived from others, computed once, outside the arena.
     Lazy,
+    /// It is a copy that is skipped, since no op reads its elements before one writes over them.
+    Unset,
 }
 
 impl Variant {
@@ -26,7 +28,7 @@ impl Variant {
         match self {
             Self::Over(position) => *position,
             Self::Holds(held) => held[0],
-            Self::Fresh | Self::View | Self::Lazy => 0,
+            Self::Fresh | Self::View | Self::Lazy | Self::Unset => 0,
         }
     }
 
@@ -47,6 +49,18 @@ pub struct Storage {
     pub view: View,
     /// Nodes that must run before this one, although it doesn't read them.
     pub after: Operands,
+    /// In a lowered program, the calls whose code this node is a part of, outermost first.
+    pub within: Vec<Frame>,
+    /// In a lowered program, whether this exchange is issued together with the step before it.
+    pub is_merged: bool,
+}
+
+impl Storage {
+    /// A row-major buffer of the value's own.
+    pub fn own(value: Value, shape: &[usize]) -> Self {
+        let (after, within) = Default::default();
+        Self { variant: Variant::Fresh, buffer: value, view: View::dense(shape), after, within, is_merged: false }
+    }
 }
 
 /// A graph in schedule order, with each value's storage.
@@ -69,7 +83,7 @@ impl Plan {
     pub fn does_work(&self, value: Value) -> bool {
         let node = &self.graph[value];
         match &self[value].variant {
-            Variant::View | Variant::Lazy => false,
+            Variant::View | Variant::Lazy | Variant::Unset => false,
             Variant::Holds(held) => {
                 held.iter().map(|&part| self.graph[node.operands[part]].ty.elements()).sum::<usize>()
                     < node.ty.elements()

@@ -1,46 +1,40 @@
-//! Plans to programs: buffers, their members, and their places. This crate knows no op by name.
+//! Plans to programs: calls, layouts, buffers and their places. This crate knows no op by name.
 
-use tuck_ir::{Plan, Value};
+mod calls;
+mod members;
+mod method;
+
+use tuck_config::{Target, options};
+use tuck_ir::{Diagnostic, Plan, Value};
+use tuck_ops::{Checked, Oracle};
 pub use tuck_pack::Proof;
 use tuck_pack::{Group, Limits};
-use tuck_plan::Footprint;
 use tuck_program::{Buffer, Layout, Member, Program};
 
 /// What buffers are aligned to until they are packed.
 const ALIGNMENT: usize = 64;
 
-/// The program of a plan, in which no two buffers share bytes. The `kept` inputs outlast the run.
-pub fn lower(plan: &Plan, kept: &[Value]) -> Program {
-    let footprint = Footprint::of(plan, kept);
-    let owners = plan.graph.values().filter(|&value| plan[value].buffer == value && !plan.is_static(value));
-    let mut buffers: Vec<_> =
-        owners.map(|owner| Buffer { owner, layout: Layout { offset: 0 }, members: Vec::new() }).collect();
-    // The caller fills every input, so even one that nothing reads lasts until the last is filled.
-    let filled = plan.graph.inputs().last().map(|(value, _)| value);
-    for (part, uses) in footprint.parts.iter().zip(footprint.uses(plan.graph.values())) {
-        let (first, last) = uses.map(|(first, last)| (Value::at(first), Value::at(last))).unzip();
-        let member = Member {
-            bytes: part.bytes.clone(),
-            first: first.filter(|_| !part.from_start),
-            last: last.or(filled).filter(|_| !part.to_end),
-        };
-        let Ok(buffer) = buffers.binary_search_by_key(&part.buffer, |buffer| buffer.owner) else { continue };
-        match buffers[buffer].members.last_mut() {
-            _ if uses.is_none() && !part.from_start => {}
-            Some(before)
-                if (before.bytes.end, before.first, before.last) == (member.bytes.start, member.first, member.last) =>
-            {
-                before.bytes.end = member.bytes.end
-            }
-            _ => buffers[buffer].members.push(member),
-        }
-    }
-    let mut end = 0usize;
+/// What `lower` is asked for.
+#[derive(Clone, Copy)]
+pub struct Lowering<'a> {
+    /// The pass's options.
+    pub options: &'a options::Lower,
+    /// The machine.
+    pub target: &'a Target,
+    /// The inputs that outlast the run.
+    pub kept: &'a [Value],
+}
+
+/// The program of a plan, in which no two buffers share bytes, and the decisions made.
+pub fn lower(oracle: &dyn Oracle, plan: &Plan, asked: Lowering<'_>) -> Checked<(Program, Vec<Diagnostic>)> {
+    let (plan, attempts) = calls::share(oracle, calls::flatten(oracle, plan)?, asked.kept, asked.options)?;
+    let notes = attempts.iter().filter_map(|(&value, attempts)| attempts.decision(&plan.graph[value].name)).collect();
+    let (mut buffers, mut end) = (members::buffers(&plan, asked.kept), 0usize);
     for buffer in &mut buffers {
         buffer.layout.offset = end.next_multiple_of(ALIGNMENT);
         end = buffer.layout.offset + buffer.bytes();
     }
-    Program { plan: plan.clone(), buffers }
+    Ok((Program { plan, buffers }, notes))
 }
 
 /// A program's buffers as the packer sees them.

@@ -6,6 +6,7 @@
 mod call;
 mod convert;
 mod frame;
+mod functions;
 mod inputs;
 mod known;
 mod order;

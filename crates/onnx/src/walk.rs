@@ -11,6 +11,7 @@ use tuck_ops::{Builder, Checked, Oracle};
 use crate::call::{Call, Source};
 use crate::convert::Recipe;
 use crate::frame::{Bound, Frame};
+use crate::functions::{Expansion, restore_calls};
 use crate::known::Known;
 use crate::proto::{self, Function, Graph, Node};
 use crate::unsupported::Unsupported;
@@ -32,13 +33,17 @@ pub fn import(oracle: &dyn Oracle, model: &Model, bindings: &Bindings) -> Result
         functions: model.functions.iter().map(|f| ([&*f.domain, &f.name, &f.overload], f)).collect(),
         recipes: FxHashMap::default(),
         unsupported: Unsupported::default(),
+        expansions: Vec::new(),
         errors: Vec::new(),
         nodes: 0,
     };
     let outputs = walk.main(model, bindings).map_err(|error| walk.errors.push(error));
     let errors: Vec<_> = walk.unsupported.refusal().into_iter().chain(walk.errors).collect();
     match outputs {
-        Ok(outputs) if errors.is_empty() => Ok(walk.known.settle(oracle, walk.builder.finish(outputs))?),
+        Ok(outputs) if errors.is_empty() => {
+            let imported = walk.known.settle(oracle, walk.builder.finish(outputs))?;
+            Ok(Imported { graph: restore_calls(oracle, imported.graph, walk.expansions), ..imported })
+        }
         _ => Err(errors),
     }
 }
@@ -63,6 +68,7 @@ struct Walk<'o, 'm> {
     functions: FxHashMap<[&'m str; 3], &'m Function>,
     recipes: FxHashMap<(&'m str, &'m str), Option<Recipe<'o>>>,
     unsupported: Unsupported<'m>,
+    expansions: Vec<Expansion>,
     errors: Vec<Diagnostic>,
     nodes: usize,
 }
@@ -172,21 +178,27 @@ impl<'o, 'm> Walk<'o, 'm> {
         let place: Name = format!("{}{first}", frame.prefix).into();
         let mut inner = Frame { prefix: format!("{place}/"), depth: frame.depth + 1, ..Frame::default() };
         let key = [&*node.domain, &node.op, &node.overload];
-        let results = if let Some(&function) = self.functions.get(&key) {
+        if let Some(&function) = self.functions.get(&key) {
             inner.opset = opset(&function.opsets, frame.opset)?;
             inner.attributes = frame.attributes_of(node);
-            self.function(function, inputs, inner)?
+            let (prefix, start) = (inner.prefix.clone(), self.builder.graph().nodes.len());
+            let results = self.function(function, inputs, inner)?;
+            let results = self.rename(node, results, frame)?;
+            let nodes = self.builder.graph().nodes[start..].iter().map(|node| node.name.clone()).collect();
+            self.expansions.push(Expansion { function: node.op.as_str().into(), prefix, depth: frame.depth, nodes });
+            Ok(results)
         } else if proto::domain(&node.domain).is_empty() && node.op == "If" {
             let branch =
                 self.branch(node, &inputs).map_err(|error| self.report(within(error, &node.describe(), &place)));
             let Ok(Some(branch)) = branch else { return Ok(Vec::new()) };
             let attributes = frame.attributes.clone();
-            self.graph(branch, &mut Frame { outer: Some(frame), attributes, opset: frame.opset, ..inner })?
+            let results =
+                self.graph(branch, &mut Frame { outer: Some(frame), attributes, opset: frame.opset, ..inner })?;
+            self.rename(node, results, frame)
         } else {
             self.unsupported.add(node, place);
-            return Ok(Vec::new());
-        };
-        self.rename(node, results, frame)
+            Ok(Vec::new())
+        }
     }
 
     fn function(

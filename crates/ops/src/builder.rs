@@ -7,7 +7,7 @@ use tuck_ir::{Attr, Diagnostic, Graph, Name, Names, Node, Op, OpKind, Origin, Ou
 use crate::{Checked, Meaning, Oracle};
 
 /// The most nodes in a graph, which stops nested definitions from filling the memory.
-const MAX_NODES: usize = 1 << 22;
+pub(crate) const MAX_NODES: usize = 1 << 22;
 
 /// The names of a graph's values, and of the wholes of its pieces.
 pub fn taken_names(graph: &Graph) -> Names {

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tuck_ir::syntax::{Call, Expr, ExprKind, Form, Notes, Parameter, Spanned, Statement, Unit};
+use tuck_ir::syntax::{Expr, ExprKind, Form, Notes, Parameter, Spanned, Statement, Unit};
 use tuck_ir::{
-    Diagnostic, Graph, Help, Name, Origin, Site, Span, Storage, Value, Variant, View, Whole, counted, did_you_mean,
-    listed,
+    Diagnostic, Frame, Function, Graph, Help, Invocation, Name, OpKind, Origin, Site, Span, Storage, Value, Variant,
+    View, Whole, counted, did_you_mean,
 };
 
 use crate::language::{Datum, Scope, names_in};
@@ -38,10 +38,11 @@ pub fn elaborate_graph(
 ) -> Result<Elaborated, Vec<Diagnostic>> {
     let site = Site::Text { file: file.clone(), span: 0..0 };
     let (mut graphs, mut errors) = (FxHashMap::<Name, Option<Elaborated>>::default(), Vec::new());
-    for unit in units {
+    let mut functions = Arc::<FxHashMap<Name, Arc<Function>>>::default();
+    for (position, unit) in units.iter().enumerate() {
         let mut reader = Reader {
             builder: Builder::new(oracle),
-            scope: Scope::default(),
+            scope: Scope::with_functions(functions.clone()),
             site: &site,
             graphs: &graphs,
             broken: FxHashSet::default(),
@@ -60,6 +61,10 @@ pub fn elaborate_graph(
             errors.push(error);
             None
         });
+        if let Some(Elaborated { graph, storage }) = elaborated.as_ref().filter(|_| position + 1 < units.len()) {
+            let callee = crate::function(oracle.library(), &unit.name, graph.clone(), storage.clone());
+            Arc::make_mut(&mut functions).insert(unit.name.item.clone(), callee);
+        }
         graphs.insert(unit.name.item.clone(), elaborated);
     }
     if !graphs.contains_key(name) {
@@ -127,12 +132,8 @@ impl<'a> Reader<'a> {
 
     /// Whether the statement could be read. It can't where it calls a graph that has errors.
     fn statement(&mut self, statement: &'a Statement, expr: &Expr) -> Checked<bool> {
-        if let ExprKind::Call(call) = &expr.item
-            && let Some(callee) = self.graphs.get(&*call.name)
-        {
-            return callee
-                .as_ref()
-                .map_or(Ok(false), |callee| self.call(statement, call, &callee.graph).map(|()| true));
+        if matches!(&expr.item, ExprKind::Call(call) if self.graphs.get(&*call.name).is_some_and(Option::is_none)) {
+            return Ok(false);
         }
         if let Some(parameters) = &statement.whole {
             return self.whole(statement, parameters, expr).map(|()| true);
@@ -140,6 +141,7 @@ impl<'a> Reader<'a> {
         let origin = statement.notes.as_ref().map_or_else(Origin::default, |notes| Origin {
             sources: notes.sources.clone().into(),
             by: notes.by.clone(),
+            placement: notes.placement,
         });
         let count = statement.names.len();
         for index in 0..count.max(1) {
@@ -150,6 +152,15 @@ impl<'a> Reader<'a> {
             let (scope, site, dtype) = (&mut self.scope, self.site, statement.ty.as_ref().map(|ty| ty.dtype));
             let first_new = self.builder.graph().nodes.len();
             let value = self.builder.define(&name, origin.clone(), |builder| {
+                // The results of a call share its operands, so that it remains one call.
+                if let Some(before) = builder.graph().nodes.last().filter(|_| index > 0).cloned()
+                    && let Some(call) = before.op.invocation()
+                {
+                    let op = OpKind::Call(Invocation { result: index, ..call.clone() }).into();
+                    return builder
+                        .add(&op, &before.operands)
+                        .map_err(|error| error.at(site.within(&expr.span), "here"));
+                }
                 let value = scope.value(builder, site, expr, dtype, (count > 1).then_some(index))?;
                 if value.index() >= first_new { Ok(value) } else { builder.call("identity", &[value], []) }
             })?;
@@ -188,38 +199,6 @@ impl<'a> Reader<'a> {
             )),
             _ => Ok(()),
         }
-    }
-
-    fn call(&mut self, statement: &Statement, call: &Call, callee: &Graph) -> Checked<()> {
-        let operands = self.scope.operands(&mut self.builder, self.site, &call.operands)?;
-        let wanted: Vec<_> =
-            callee.nodes.iter().filter(|node| node.op.is_parameter()).map(|node| node.ty.clone()).collect();
-        let given = self.builder.types(&operands);
-        if given != wanted || !call.attributes.is_empty() || statement.names.len() != callee.outputs.len() {
-            let message = format!(
-                "`{}` takes ({}) and gives {}",
-                *call.name,
-                listed(wanted),
-                counted(callee.outputs.len(), "value")
-            );
-            return Err(self.error(
-                &call.name.span,
-                message,
-                format!("this line passes ({}) and names {}", listed(given), statement.names.len()),
-            ));
-        }
-        let origin = Origin { by: Some(call.name.item.clone()), ..Origin::default() };
-        let mut results = Vec::new();
-        for (index, name) in statement.names.iter().enumerate() {
-            let value = self.builder.define(name, origin.clone(), |builder| {
-                if index == 0 {
-                    results = builder.splice(callee, &operands, Builder::add)?;
-                }
-                builder.call("identity", &[results[index]], [])
-            })?;
-            self.scope.bind(name, Datum::Tensor(value));
-        }
-        Ok(())
     }
 
     /// Types the op of a `whole` line on stand-ins for its operands, which may be wholes themselves.
@@ -277,12 +256,7 @@ impl<'a> Reader<'a> {
             }
             outputs.push((name.item.clone(), self.value(value)?));
         }
-        let own = |(value, node): (Value, &tuck_ir::Node)| Storage {
-            variant: Variant::Fresh,
-            buffer: value,
-            view: View::dense(&node.ty.shape),
-            after: Default::default(),
-        };
+        let own = |(value, node): (Value, &tuck_ir::Node)| Storage::own(value, &node.ty.shape);
         let plain: Vec<_> = self.builder.graph().iter().map(own).collect();
         let mut storage = plain.clone();
         for &(value, notes) in &self.notes {
@@ -295,10 +269,11 @@ impl<'a> Reader<'a> {
                 "open it with `plan`, or with `program` if it has buffers",
             ));
         }
-        Ok(Some(Elaborated {
-            graph: self.builder.finish(outputs),
-            storage: (unit.form != Form::Graph).then_some(storage),
-        }))
+        let mut graph = self.builder.finish(outputs);
+        for (parameter, node) in unit.parameters.iter().zip(&mut graph.nodes) {
+            node.origin.placement = parameter.notes.as_ref().and_then(|notes| notes.placement);
+        }
+        Ok(Some(Elaborated { graph, storage: (unit.form != Form::Graph).then_some(storage) }))
     }
 
     fn store(&self, value: Value, notes: &Notes, storage: &mut Storage) -> Checked<()> {
@@ -324,6 +299,14 @@ impl<'a> Reader<'a> {
             };
         }
         storage.after = notes.after.iter().map(|name| self.value(name)).collect::<Checked<_>>()?;
+        let frame = |name: &Spanned<Name>| {
+            let parts = name.rsplit_once('~').and_then(|(function, number)| Some((function, number.parse().ok()?)));
+            parts.map(|(function, number)| Frame { function: function.into(), number }).ok_or_else(|| {
+                self.error(&name.span, format!("`{}` is not a call", **name), "number the function's call, as in `f~0`")
+            })
+        };
+        storage.within = notes.within.iter().map(frame).collect::<Checked<_>>()?;
+        storage.is_merged = notes.is_merged;
         let Some((word, operands)) = &notes.variant else { return Ok(()) };
         let mut positions: Vec<usize> = Vec::new();
         let meaning = self.builder.oracle().meaning(self.builder.graph(), value)?;
@@ -347,6 +330,7 @@ impl<'a> Reader<'a> {
         storage.variant = match &***word {
             "view" => Variant::View,
             "lazy" => Variant::Lazy,
+            "unset" => Variant::Unset,
             "over" => Variant::Over(positions[0]),
             _ => Variant::Holds(positions),
         };

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use tuck_config::{Arity, OpDeclaration, OpDefinition, Opaque};
-use tuck_ir::{Attr, Body, BodyOperand, DType, Diagnostic, Graph, Op, OpKind, Piece, Type, Value, Variant, listed};
+use tuck_ir::{
+    Attr, Body, BodyOperand, DType, Diagnostic, Graph, Invocation, Op, OpKind, Piece, Type, Value, Variant, listed,
+};
 
 use crate::attributes::{check_arity, complete};
 use crate::language::{Datum, Scope};
@@ -20,6 +22,7 @@ pub fn infer(oracle: &dyn Oracle, op: &Op, operands: &[Type]) -> Checked<Meaning
         OpKind::Named { name, .. } => named(oracle, oracle.library().get(name)?, op, operands),
         OpKind::Fused(body) => fused(oracle, op, body, operands),
         OpKind::Piece(piece) => self::piece(oracle, op, piece, operands),
+        OpKind::Call(invocation) => call(oracle, op, invocation, operands),
     }?;
     meaning.result.check_size().map_err(|why| Diagnostic::error("too-large", why).help("use smaller tensors"))?;
     Ok(meaning)
@@ -195,6 +198,31 @@ fn fused(oracle: &dyn Oracle, op: &Op, body: &Body, operands: &[Type]) -> Checke
         steps.push(builder.add(&step.op, &reads)?);
     }
     of_body(oracle, op.clone(), operands, body_of(builder, steps[steps.len() - 1]))
+}
+
+fn call(oracle: &dyn Oracle, op: &Op, invocation: &Invocation, operands: &[Type]) -> Checked<Meaning> {
+    let (name, graph) = (&invocation.function.name, &invocation.function.graph);
+    let wanted: Vec<_> = graph.inputs().map(|(_, node)| node.ty.clone()).collect();
+    if wanted != operands {
+        return Err(Diagnostic::error("type", format!("`{name}` can't take ({})", listed(operands)))
+            .help(format!("give it what it declares: ({})", listed(wanted))));
+    }
+    let outputs = graph.outputs.len();
+    let output = graph.outputs.get(invocation.result).ok_or_else(|| {
+        Diagnostic::error("arity", format!("`{name}` has only {}", tuck_ir::counted(outputs, "result")))
+            .help("name one value for each")
+    })?;
+    crate::calls::check_nesting(graph)?;
+    let inner = oracle.meanings(graph)?;
+    let size = inner.iter().map(|meaning| meaning.size).sum();
+    if size > crate::builder::MAX_NODES {
+        return Err(Diagnostic::error("too-large", format!("a call of `{name}` runs over {size} ops"))
+            .help("compile it in parts"));
+    }
+    // The results of one call share its arithmetic.
+    let flops = inner.iter().fold(0, |sum: u64, meaning| sum.saturating_add(meaning.flops)) / outputs as u64;
+    let result = graph[output.value].ty.clone();
+    Ok(Meaning { flops, size, outputs, ..Meaning::plain(op.clone(), operands, result, Definition::Call) })
 }
 
 fn piece(oracle: &dyn Oracle, op: &Op, piece: &Piece, operands: &[Type]) -> Checked<Meaning> {

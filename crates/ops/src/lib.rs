@@ -6,7 +6,10 @@
 
 mod attributes;
 mod builder;
+mod calls;
 mod elaborate;
+mod exchange;
+mod extract;
 mod index_map;
 mod infer;
 mod kernel;
@@ -19,7 +22,10 @@ mod restrict;
 mod verify;
 
 pub use builder::{Builder, taken_names};
+pub use calls::{call_results, function, inline_calls, map_functions};
 pub use elaborate::{Elaborated, MAIN, elaborate, elaborate_graph};
+pub use exchange::{Direction, Exchange, Resource};
+pub use extract::{Stretch, extract_calls};
 pub use index_map::{Along, Cut, IndexMap, Reach, Window};
 pub use infer::infer;
 pub use kernel::{Kernel, KernelStep, Work};

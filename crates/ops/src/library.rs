@@ -167,7 +167,11 @@ impl Library {
 
     /// Whether the op has side effects, so that it may not be merged, dropped or reordered.
     pub fn has_effects(&self, op: &Op) -> bool {
-        matches!(op.kind(), OpKind::Named { name, .. } if self.effectful.contains(name))
+        match op.kind() {
+            OpKind::Named { name, .. } => self.effectful.contains(name),
+            OpKind::Call(call) => call.function.has_effects,
+            _ => false,
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tuck_ir::{Graph, Op, OpKind, Region, Type, Variant, View};
 
-use crate::{IndexMap, Kernel, Primitive};
+use crate::{Exchange, IndexMap, Kernel, Primitive};
 
 /// What an op is made of.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,6 +17,8 @@ pub enum Definition {
     Body(Arc<Graph>),
     /// Only the variants that it declares are known.
     Opaque(Vec<Proposal>),
+    /// A result of the function that the op names, which is planned on its own.
+    Call,
 }
 
 /// A variant that an op offers. A `Holds` names just one operand.
@@ -96,6 +98,23 @@ impl Meaning {
     /// Whether tuck has no way to compute the op by itself.
     pub fn is_opaque(&self) -> bool {
         matches!(self.definition, Definition::Opaque(_))
+    }
+
+    /// Whether the op's result follows from its operands alone, by work that tuck can do at any time.
+    pub fn is_repeatable(&self) -> bool {
+        !matches!(self.definition, Definition::Opaque(_) | Definition::Call)
+            && self.exchange().is_none()
+            && !self.primitive().is_some_and(|primitive| primitive.semantics().has_effects())
+    }
+
+    /// What the op transfers, if it is an exchange.
+    pub fn exchange(&self) -> Option<Exchange> {
+        self.primitive()?.semantics().exchange()
+    }
+
+    /// Whether the op reads this operand's elements, and doesn't just take its type or its storage.
+    pub fn reads(&self, operand: usize) -> bool {
+        self.primitive().is_none_or(|primitive| primitive.semantics().reads(operand))
     }
 
     /// Whether the op makes, takes or reassembles pieces, so that its elements remain those of another value.

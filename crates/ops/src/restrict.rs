@@ -73,7 +73,7 @@ impl Meaning {
                 let is_read = |&position: &usize| {
                     !primitive.semantics().skips_empty_operands() || !self.read(cut, position).is_empty()
                 };
-                let (reads, types) = self.reads(cut, (0..self.operands.len()).filter(is_read));
+                let (reads, types) = self.reads_of(cut, (0..self.operands.len()).filter(is_read));
                 let (mut builder, operands) = with_parameters(oracle, &types);
                 let value = builder.add(&restricted(primitive, &self.operands, &self.result, cut).op(), &operands)?;
                 Ok(Restriction { reads, body: body_of(builder, value) })
@@ -86,7 +86,7 @@ impl Meaning {
         self.index_map.read(cut, operand, &self.operands[operand].shape)
     }
 
-    fn reads(&self, cut: &Cut, operands: impl Iterator<Item = usize>) -> (Vec<Read>, Vec<Type>) {
+    fn reads_of(&self, cut: &Cut, operands: impl Iterator<Item = usize>) -> (Vec<Read>, Vec<Type>) {
         let read = |position: usize| {
             let region = self.read(cut, position);
             let ty = self.operands[position].with_shape(region.shape());
@@ -111,7 +111,7 @@ impl Meaning {
                 reads_of(step).iter().for_each(|&read| needed[read] = true);
             }
         }
-        let (mut reads, mut types) = self.reads(cut, (0..self.operands.len()).filter(|&position| needed[position]));
+        let (mut reads, mut types) = self.reads_of(cut, (0..self.operands.len()).filter(|&position| needed[position]));
         if let Some(step) = resumes {
             reads.push(Read::Partial);
             types.push(kernel.steps[step].ty.clone());

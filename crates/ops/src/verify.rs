@@ -10,6 +10,15 @@ use crate::{Checked, Oracle};
 
 /// Refuses a graph that is not well formed.
 pub fn verify(oracle: &dyn Oracle, graph: &Graph) -> Checked<()> {
+    graph
+        .functions()
+        .into_iter()
+        .map(|function| &function.graph)
+        .chain([graph])
+        .try_for_each(|graph| one(oracle, graph))
+}
+
+fn one(oracle: &dyn Oracle, graph: &Graph) -> Checked<()> {
     let mut names = FxHashSet::default();
     let parameters = graph.nodes.iter().take_while(|node| node.op.is_parameter()).count();
     for (value, node) in graph.iter() {

@@ -12,8 +12,8 @@ pub fn fold(oracle: &dyn Oracle, graph: &Graph, limit: usize) -> Checked<Graph> 
         let meaning = oracle.meaning(graph, value)?;
         let is_small = node.ty.bytes() <= limit.max(operands.iter().map(|operand| operand.bytes().len()).sum());
         // An op that fails here, as on an index out of range, is left to fail where it runs.
-        if let Some(Ok(tensor)) =
-            (is_small && !meaning.is_part()).then(|| tuck_eval::apply(oracle, &node.op, &operands))
+        if let Some(Ok(tensor)) = (is_small && meaning.is_repeatable() && !meaning.is_part())
+            .then(|| tuck_eval::apply(oracle, &node.op, &operands))
         {
             let origin = Origin { by: Some("fold".into()), ..node.origin.clone() };
             folded.nodes[value.index()] = Node { op: tensor.into(), operands: Operands::new(), origin, ..node.clone() };

@@ -176,6 +176,7 @@ impl<'a> Fuser<'a> {
             let origin = Origin {
                 sources: sources.cloned().collect(),
                 by: node.origin.by.clone().or_else(|| Some("fuse".into())),
+                placement: node.origin.placement,
             };
             graph.nodes[root.index()] = Node { op, operands: operands.into(), origin, ..node.clone() };
         }

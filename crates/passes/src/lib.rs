@@ -3,9 +3,11 @@
 mod fit;
 mod fold;
 mod fuse;
+mod inline;
 mod narrow;
 
 pub use fit::{Fitting, fit};
 pub use fold::fold;
 pub use fuse::fuse;
+pub use inline::inline;
 pub use narrow::narrow;

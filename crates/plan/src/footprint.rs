@@ -31,6 +31,8 @@ pub struct Footprint {
     /// The parts, by buffer and then by position.
     pub parts: Vec<Part>,
     touches: Vec<SmallVec<[Range<u32>; 3]>>,
+    /// The parts that each value lies in.
+    extents: Vec<SmallVec<[Range<u32>; 1]>>,
 }
 
 /// Ranges of elements that cover a view.
@@ -96,12 +98,19 @@ impl Footprint {
         }
         let touched_by = |value: Value| {
             let node = &graph[value];
-            let is_idle = plan[value].variant == Variant::View || *node.op.kind() == OpKind::Input;
+            let is_idle =
+                matches!(plan[value].variant, Variant::View | Variant::Unset) || *node.op.kind() == OpKind::Input;
             merged(
                 node.operands.iter().chain([&value]).filter(|_| !is_idle).flat_map(|&value| parts_of(value)).collect(),
             )
         };
-        Self { touches: graph.values().map(touched_by).collect(), parts }
+        let touches = graph.values().map(touched_by).collect();
+        Self { touches, extents: graph.values().map(|value| parts_of(value).collect()).collect(), parts }
+    }
+
+    /// The parts that a value lies in.
+    pub fn parts_of(&self, value: Value) -> impl Iterator<Item = usize> + '_ {
+        self.extents[value.index()].iter().cloned().flatten().map(|part| part as usize)
     }
 
     /// The parts that a node reads or writes, each once.

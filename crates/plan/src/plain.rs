@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tuck_ir::{Graph, Name, Operands, Origin, Plan, Storage, Value, Variant, View};
+use tuck_ir::{Graph, Name, Origin, Plan, Storage, Value, Variant};
 use tuck_ops::{Builder, Checked, Meaning, Oracle, inline};
 
 /// A derived weight of up to this size may be kept beside its sources.
@@ -47,7 +47,7 @@ impl Sharing {
 
     /// Whether a result may be computed once and kept outside the arena, given the bytes that it replaces.
     pub fn may_derive(meaning: &Meaning, replaced: usize) -> bool {
-        !meaning.is_opaque() && meaning.result.bytes() <= replaced.max(SMALL_BYTES)
+        meaning.is_repeatable() && meaning.result.bytes() <= replaced.max(SMALL_BYTES)
     }
 }
 
@@ -72,12 +72,7 @@ pub fn plain(oracle: &dyn Oracle, graph: &Graph) -> Checked<Plan> {
     let mut last_effect = None;
     for (value, meaning) in plan.graph.values().zip(&meanings) {
         let node = &plan.graph[value];
-        let mut storage = Storage {
-            variant: Variant::Fresh,
-            buffer: value,
-            view: View::dense(&node.ty.shape),
-            after: Operands::new(),
-        };
+        let mut storage = Storage::own(value, &node.ty.shape);
         if oracle.library().has_effects(&node.op) {
             storage.after.extend(last_effect.replace(value));
         } else if !node.op.is_source()
@@ -109,8 +104,10 @@ fn copy_outputs_in(oracle: &dyn Oracle, graph: &Graph) -> Checked<Graph> {
     for output in &graph.outputs {
         let node = &graph[output.value];
         if node.op.is_static_source() && moved[output.value.index()] == output.value {
-            let (name, origin) =
-                (builder.names().fresh(&output.name), Origin { sources: [node.name.clone()].into(), by: None });
+            let (name, origin) = (
+                builder.names().fresh(&output.name),
+                Origin { sources: [node.name.clone()].into(), by: None, ..node.origin.clone() },
+            );
             moved[output.value.index()] =
                 builder.define(&name, origin, |builder| builder.call("identity", &[output.value], []))?;
         }

@@ -29,7 +29,8 @@ pub struct Buffer {
     pub owner: Value,
     /// Its place.
     pub layout: Layout,
-    /// Its members, in rising order. A plain buffer has one, and an empty one none.
+    /// Its members, in rising order. A plain buffer has one, and an empty one none. Where calls take turns at a
+    /// buffer, the same bytes are in several.
     pub members: Vec<Member>,
 }
 

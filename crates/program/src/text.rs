@@ -52,13 +52,15 @@ impl Program {
             for (bytes, [first, last]) in &line.members {
                 let (first, last) = (first.as_ref().map(value).transpose()?, last.as_ref().map(value).transpose()?);
                 if bytes.is_empty()
-                    || members.last().is_some_and(|before| before.bytes.end > bytes.start)
+                    || members
+                        .last()
+                        .is_some_and(|before| before.bytes.start > bytes.start || before.bytes.end > bytes.end)
                     || last.is_some() && first > last
                 {
                     return Err(refuse(
                         &line.name,
                         "has a member that is empty or out of order",
-                        "list disjoint ranges in rising order, each with its first step before its last",
+                        "list the ranges in rising order, each with its first step before its last",
                     ));
                 }
                 members.push(Member { bytes: bytes.clone(), first, last });

@@ -187,7 +187,7 @@ impl Writer<'_, '_> {
             op: form.meaning.op.clone(),
             operands,
             ty: form.meaning.result.clone(),
-            origin: Origin { sources, by },
+            origin: Origin { sources, by, placement: source[own.unwrap_or(cause)].origin.placement },
         }
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! `TUCK_SEEDS=N` tries the seeds below `N`, and `TUCK_SEEDS=A..B` a range of them.
 
+mod calls;
 mod draft;
 mod layers;
 mod trial;
@@ -77,6 +78,22 @@ fn graphs_of_views_compute_what_the_evaluator_does() {
         trial.pipeline("reference", None);
         trial.pipeline("default", None);
         trial.custom(perverse_pipeline(&trial.graph, rng));
+    });
+}
+
+#[test]
+fn graphs_with_calls_compute_what_the_evaluator_does() {
+    for_each_graph(150, calls::graph, whole_numbers, |trial, rng| {
+        trial.pipeline("reference", None);
+        trial.pipeline("default", None);
+        let [aliasing, reuse] = [(); 2].map(|()| rng.choice([0, 50, 100, 100]).unwrap());
+        trial.custom(format!(
+            "keep: {}\npasses:\n  - simplify\n  - fuse\n  - inplace\n  - schedule\n  - lower:\n      \
+             methods: {{ aliasing: {aliasing}, post_ir_aliasing: {reuse} }}\n      \
+             require_parallel_writable: {}\n  - pack: {{ align: 4 }}\n",
+            rng.bool(),
+            rng.bool(),
+        ));
     });
 }
 

@@ -71,6 +71,7 @@ impl Loader<'_> {
             (built_in, _) => built_in?,
         };
         Ok(match built_in {
+            EngineName::Inline => Engine::Inline(self.options(layers)?),
             EngineName::Fold => Engine::Fold(self.options(layers)?),
             EngineName::Rewrite => Engine::Rewrite { options: self.options(layers)?, rules: self.rules(layers)? },
             EngineName::Narrow => self.options::<options::Narrow>(layers).map(|_| Engine::Narrow)?,
@@ -85,7 +86,7 @@ impl Loader<'_> {
             EngineName::Schedule => {
                 Engine::Schedule { options: self.options(layers)?, priorities: self.priorities(layers, "priorities")? }
             }
-            EngineName::Lower => self.options::<options::Lower>(layers).map(|_| Engine::Lower)?,
+            EngineName::Lower => Engine::Lower(self.options(layers)?),
             EngineName::Pack => Engine::Pack(self.options(layers)?),
         })
     }

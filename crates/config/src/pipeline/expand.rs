@@ -27,6 +27,7 @@ impl Pass {
     /// The pass as a file would hold it, with its rules written in place and every option given.
     pub fn expanded(&self) -> Value {
         let (engine, options, nested) = match &self.engine {
+            Engine::Inline(options) => (EngineName::Inline, json!(options), json!({})),
             Engine::Fold(options) => (EngineName::Fold, json!(options), json!({})),
             Engine::Rewrite { options, rules } => {
                 (EngineName::Rewrite, json!(options), json!({ "rules": Vec::from_iter(rules.iter().map(rule)) }))
@@ -48,7 +49,7 @@ impl Pass {
             Engine::Schedule { options, priorities } => {
                 (EngineName::Schedule, json!(options), json!({ "priorities": by_key(priorities) }))
             }
-            Engine::Lower => (EngineName::Lower, json!({}), json!({})),
+            Engine::Lower(options) => (EngineName::Lower, json!(options), json!({})),
             Engine::Pack(options) => (EngineName::Pack, json!(options), json!({})),
             Engine::Custom { name, options } => {
                 let options: Map<String, Value> = serde_json::from_str(options).unwrap_or_default();

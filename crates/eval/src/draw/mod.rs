@@ -26,7 +26,7 @@ pub struct Drawer {
 impl Drawer {
     /// Works out what suits each parameter of `graph`.
     pub fn new(oracle: &dyn Oracle, graph: &Graph, seed: u64) -> Checked<Self> {
-        let mut steps = Vec::new();
+        let (graph, mut steps) = (&tuck_ops::inline_calls(oracle, graph, &|_| false)?, Vec::new());
         let step_of = steps::write_out(oracle, graph, &[], &mut steps)?;
         let distribution = |(step, need): (&steps::Step, Need)| match step.source {
             Source::Input => Some(Distribution::new(step.ty.dtype, need, false)),

@@ -208,12 +208,18 @@ pub struct Statement {
 /// What a line says of its value's storage and provenance.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Notes {
-    /// `view`, `lazy`, `over a` or `holds a, b`: the word, and the operands that it names.
+    /// `view`, `lazy`, `unset`, `over a` or `holds a, b`: the word, and the operands that it names.
     pub variant: Option<(Spanned<Name>, Vec<Spanned<Name>>)>,
     /// `@ buffer + 16 strides [1, 8]`
     pub place: Option<PlaceNote>,
     /// `after a, b`
     pub after: Vec<Spanned<Name>>,
+    /// `merged`
+    pub is_merged: bool,
+    /// `within f~0, g~2`
+    pub within: Vec<Spanned<Name>>,
+    /// `on device 1 io`
+    pub placement: Option<crate::Placement>,
     /// `from a, b`
     pub sources: Vec<Name>,
     /// `by rule`

@@ -51,6 +51,10 @@ pub fn print_expression(op: &Op, operands: &[String]) -> String {
         }
         OpKind::Fused(body) => format!("fused {{ {} }}", print_body(body, operands)),
         OpKind::Piece(piece) => format!("piece {}{}({})", quoted(&piece.whole.name), piece.region, listed(operands)),
+        OpKind::Call(call) => {
+            let result = (call.function.graph.outputs.len() > 1).then(|| format!("result={}", call.result));
+            format!("{}({})", quoted(&call.function.name), listed(operands.iter().cloned().chain(result)))
+        }
     }
 }
 
@@ -103,6 +107,7 @@ impl Printer<'_> {
             Variant::Fresh => String::new(),
             Variant::View => " view".into(),
             Variant::Lazy => " lazy".into(),
+            Variant::Unset => " unset".into(),
             Variant::Over(position) => format!(" over {}", operand(position)),
             Variant::Holds(positions) => format!(" holds {}", listed(positions.iter().map(operand))),
         };
@@ -119,6 +124,13 @@ impl Printer<'_> {
         if !storage.after.is_empty() {
             let _ = write!(text, " after {}", listed(storage.after.iter().map(|&earlier| self.name(earlier))));
         }
+        if storage.is_merged {
+            text += " merged";
+        }
+        if !storage.within.is_empty() {
+            let frames = storage.within.iter().map(|frame| quoted(&format!("{}~{}", frame.function, frame.number)));
+            let _ = write!(text, " within {}", listed(frames));
+        }
         text
     }
 
@@ -132,6 +144,9 @@ impl Printer<'_> {
             _ => format!("{}: {} = {}", self.name(value), node.ty, print_expression(&node.op, &operands)),
         };
         text += &self.storage_notes(value);
+        if let Some(placement) = node.origin.placement {
+            let _ = write!(text, " on {placement}");
+        }
         if !node.origin.sources.is_empty() {
             let _ = write!(text, " from {}", listed(node.origin.sources.iter().map(|source| quoted(source))));
         }
@@ -156,15 +171,25 @@ impl Printer<'_> {
     }
 }
 
-/// A graph called `main` in one of the three forms. `preamble` holds the lines that go before its statements.
+/// A graph called `main` in one of the three forms, after the functions that it calls. `preamble` holds the lines
+/// that go before its statements.
 pub fn print_unit(form: Form, graph: &Graph, storage: Option<&[Storage]>, preamble: &[String]) -> String {
+    let callees = graph.functions().into_iter().map(|callee| {
+        let form = if callee.storage.is_some() { Form::Plan } else { Form::Graph };
+        print_named(form, &callee.name, &callee.graph, callee.storage.as_deref(), &[]) + "\n"
+    });
+    callees.chain([print_named(form, "main", graph, storage, preamble)]).collect()
+}
+
+fn print_named(form: Form, name: &str, graph: &Graph, storage: Option<&[Storage]>, preamble: &[String]) -> String {
     const LINE: usize = 100;
     let printer = Printer { graph, storage };
     let parameters = graph.iter().filter(|(_, node)| node.op.is_parameter());
     let parameters: Vec<_> = parameters.map(|(value, _)| printer.definition(value)).collect();
-    let mut text = format!("{} main({}) {{\n", form.keyword(), listed(&parameters));
+    let head = format!("{} {}", form.keyword(), quoted(name));
+    let mut text = format!("{head}({}) {{\n", listed(&parameters));
     if text.len() > LINE {
-        text = format!("{} main(\n  {},\n) {{\n", form.keyword(), parameters.join(",\n  "));
+        text = format!("{head}(\n  {},\n) {{\n", parameters.join(",\n  "));
     }
     for line in preamble.iter().chain(&fold_loops(&printer.statements())) {
         let _ = writeln!(text, "{}{line}", if line.is_empty() { "" } else { "  " });

@@ -3,7 +3,7 @@
 use super::cursor::{Cursor, Parsed};
 use super::lexer::TokenKind;
 use super::{BufferLine, Form, Notes, Parameter, PlaceNote, Spanned, Statement, Unit};
-use crate::{Diagnostic, Name, Site};
+use crate::{Diagnostic, Name, Placement, Site, TileSet};
 
 const FORMS: [Form; 3] = [Form::Graph, Form::Plan, Form::Program];
 
@@ -138,7 +138,7 @@ impl Cursor<'_> {
             return Ok(None);
         }
         let mut notes = Notes::default();
-        if self.continues() && ["view", "lazy", "over", "holds"].iter().any(|word| self.is(word)) {
+        if self.continues() && ["view", "lazy", "unset", "over", "holds"].iter().any(|word| self.is(word)) {
             let takes_operands = self.is("over") || self.is("holds");
             notes.variant = Some((self.name()?, if takes_operands { self.names()? } else { Vec::new() }));
         }
@@ -151,6 +151,13 @@ impl Cursor<'_> {
         if self.eat_continuing("after") {
             notes.after = self.names()?;
         }
+        notes.is_merged = self.eat_continuing("merged");
+        if self.eat_continuing("within") {
+            notes.within = self.names()?;
+        }
+        if self.eat_continuing("on") {
+            notes.placement = Some(self.placement()?);
+        }
         if self.eat_continuing("from") {
             notes.sources = self.names()?.into_iter().map(|name| name.item).collect();
         }
@@ -160,12 +167,24 @@ impl Cursor<'_> {
         Ok((notes != Notes::default()).then(|| Box::new(notes)))
     }
 
+    /// `device 1`, `device 1 io`, or just `io` for device 0.
+    fn placement(&mut self) -> Parsed<Placement> {
+        if !self.is("io") && !self.is("device") {
+            return Err(self.unexpected("`device` or `io`").help("write it as in `on device 1`, or `on device 1 io`"));
+        }
+        let device = if self.eat("device") { self.count()? } else { 0 };
+        Ok(Placement { device, tiles: if self.eat_continuing("io") { TileSet::Io } else { TileSet::Compute } })
+    }
+
     fn buffer(&mut self) -> Parsed<BufferLine> {
         self.bump();
         let name = self.name()?;
         self.expect("at")?;
         let offset = self.count()?;
         let members = self.delimited(["{", "}"], |cursor| {
+            if cursor.is_at_loop() {
+                cursor.unroll()?;
+            }
             let bytes = cursor.range()?;
             let mut step = |word: &str, edge: &str| {
                 cursor.expect(word)?;

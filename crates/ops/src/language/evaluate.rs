@@ -1,10 +1,12 @@
 //! The evaluator of expressions.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 use tuck_config::Code;
 use tuck_ir::syntax::{Block, Call, Each, Expr, ExprKind, Infix};
 use tuck_ir::{
-    Attr, Body, DType, Diagnostic, Help, Name, Op, OpKind, Piece, Scalar, Site, Span, Tensor, Value, Whole,
+    Attr, Body, DType, Diagnostic, Function, Help, Name, Op, OpKind, Piece, Scalar, Site, Span, Tensor, Value, Whole,
     did_you_mean,
 };
 
@@ -24,13 +26,15 @@ pub enum Datum {
     /// An optional input that was left out.
     Absent,
     /// A value that is computed only in pieces.
-    Whole(std::sync::Arc<Whole>),
+    Whole(Arc<Whole>),
 }
 
 /// The names that an expression can read.
 #[derive(Clone, Debug, Default)]
 pub struct Scope {
     names: FxHashMap<Name, Datum>,
+    /// The graphs that a program can call, which hide the ops of their names.
+    functions: Arc<FxHashMap<Name, Arc<Function>>>,
     /// The list items made by the expression being evaluated, which bounds its time.
     items: usize,
 }
@@ -40,6 +44,10 @@ fn wrong(site: &Site, span: &Span, message: impl Into<String>, help: impl Into<S
 }
 
 impl Scope {
+    pub(crate) fn with_functions(functions: Arc<FxHashMap<Name, Arc<Function>>>) -> Self {
+        Self { functions, ..Self::default() }
+    }
+
     /// Gives a name a meaning.
     pub fn bind(&mut self, name: &Name, datum: Datum) {
         self.names.insert(name.clone(), datum);
@@ -105,18 +113,6 @@ impl Scope {
             _ => evaluator.eval(expr)?,
         };
         evaluator.tensor(datum, dtype, &expr.span)
-    }
-
-    /// Evaluates the operands of a call, with literals made tensors.
-    pub(crate) fn operands(
-        &mut self,
-        builder: &mut Builder<'_>,
-        site: &Site,
-        operands: &[Expr],
-    ) -> Checked<Vec<Value>> {
-        let mut evaluator = self.evaluator(builder, site);
-        let arguments = evaluator.arguments(operands)?;
-        evaluator.operands(arguments)
     }
 
     fn evaluator<'e, 'o>(&'e mut self, builder: &'e mut Builder<'o>, site: &'e Site) -> Evaluator<'e, 'o> {
@@ -379,9 +375,17 @@ impl Evaluator<'_, '_> {
         arguments.into_iter().map(|(datum, span)| self.tensor(datum, dtype, span)).collect()
     }
 
-    fn call(&mut self, call: &Call, span: &Span, result: Option<usize>) -> Checked<Datum> {
+    fn call<'c>(&mut self, call: &'c Call, span: &Span, result: Option<usize>) -> Checked<Datum> {
         let (name, site) = (&call.name.item, self.site);
         let arguments = self.arguments(&call.operands)?;
+        if let Some(function) = self.scope.functions.get(name).cloned() {
+            let attribute = |(key, expr): &'c (tuck_ir::syntax::Spanned<Name>, Expr)| Ok((&***key, self.attr(expr)?));
+            let attributes = call.attributes.iter().map(attribute).collect::<Checked<Vec<_>>>()?;
+            let operands = self.operands(arguments)?;
+            let op = super::invoke::invocation(self.builder, &function, &operands, &attributes, result)
+                .map_err(|error| error.at(site.within(span), "this call"))?;
+            return self.add(&op, &operands, span).map(Datum::Tensor);
+        }
         let has_tensor = arguments.iter().any(|argument| matches!(argument.0, Datum::Tensor(_)));
         if is_function(name).is_some_and(|takes_tensors| takes_tensors || !has_tensor) && call.attributes.is_empty() {
             let arguments: Vec<_> = arguments.into_iter().map(|argument| argument.0).collect();

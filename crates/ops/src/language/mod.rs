@@ -5,6 +5,7 @@
 
 mod evaluate;
 mod functions;
+mod invoke;
 mod resolve;
 
 pub use evaluate::{Datum, Scope};

@@ -28,7 +28,7 @@ pub use sliding::{AveragePool, Conv, ConvTranspose, MaxPool};
 use tuck_ir::{Op, Region, Type, View};
 pub use views::{Cut, Expand, Identity, Reshape, Slice, Transpose};
 
-use crate::IndexMap;
+use crate::{Exchange, IndexMap};
 
 /// Why operands don't fit an op, and the fix.
 pub(crate) struct Misfit {
@@ -119,6 +119,18 @@ pub(crate) trait Semantics: Encode {
 
     /// Whether the result is the first operand with some elements changed.
     fn updates(&self) -> bool {
+        false
+    }
+
+    fn reads(&self, _operand: usize) -> bool {
+        true
+    }
+
+    fn exchange(&self) -> Option<Exchange> {
+        None
+    }
+
+    fn has_effects(&self) -> bool {
         false
     }
 }

@@ -27,7 +27,8 @@ fn odd_names() {
                 "graph main(p: f32[2], q: weight f32[2]) {\n r = neg(p)\n s = add(r, q)\n u = fused { v = abs(s); mul(v, v) }\n return u, r }",
             );
             graph.nodes[place].name = odd.clone();
-            graph.nodes[3].origin = Origin { sources: Arc::new([odd.clone(), "z".into()]), by: Some(odd.clone()) };
+            graph.nodes[3].origin =
+                Origin { sources: Arc::new([odd.clone(), "z".into()]), by: Some(odd.clone()), placement: None };
             graph.outputs[0].name = odd.clone();
             assert_round_trips(&graph);
         }

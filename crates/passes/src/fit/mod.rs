@@ -45,6 +45,11 @@ pub struct Fitting<'a> {
 
 /// The graph with the least arena found, or the first that meets the budget, and the decisions made.
 pub fn fit(oracle: &dyn Oracle, graph: &Graph, asked: Fitting<'_>) -> Checked<(Graph, Vec<Diagnostic>)> {
+    if let Some(function) = graph.functions().last() {
+        let message = format!("`fit` edits no graph that has calls, and `{}` is still a function", function.name);
+        let warning = Diagnostic::warning("calls", message).help("let `inline` write it out, and `outline` afterwards");
+        return Ok((graph.clone(), vec![warning]));
+    }
     let program = (asked.measure)(graph)?;
     let mut search =
         Search { oracle, asked, best: (graph.clone(), Vec::new()), arena: program.arena_bytes(), measured: 0 };

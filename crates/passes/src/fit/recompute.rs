@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
-use tuck_ir::{Diagnostic, Graph, Node, Origin, Size, Value};
+use tuck_ir::{Diagnostic, Graph, Node, Size, Value};
 use tuck_ops::{Builder, Oracle, prune};
 
 use super::base::Base;
@@ -37,7 +37,7 @@ fn candidate(base: &Base, value: Value) -> Option<Recomputation> {
     while kept.iter().map(|&other| base.bytes(other)).sum::<usize>() > base.bytes(value) / 2 {
         let largest = kept.iter().copied().max_by_key(|&other| base.bytes(other))?;
         let node = &base.graph()[largest];
-        if ops.len() == MAX_OPS || node.op.is_source() || base.meaning(largest).is_opaque() {
+        if ops.len() == MAX_OPS || node.op.is_source() || !base.meaning(largest).is_repeatable() {
             return None;
         }
         kept.remove(&largest);
@@ -80,7 +80,7 @@ pub(super) fn apply(oracle: &dyn Oracle, base: &Base, batch: &[Recomputation]) -
                     .map(|operand| again.get(operand).copied().unwrap_or(moved[operand.index()]))
                     .collect();
                 let name = builder.names().fresh(&format!("{}.again", graph[op].name).into());
-                let origin = Origin { sources: graph[op].known_as().cloned().collect(), by: Some("recompute".into()) };
+                let origin = graph[op].stood_for_by("recompute");
                 again.insert(op, builder.copy(&Node { name, origin, ..graph[op].clone() }, &operands));
             }
             moved[late.index()] = again[late];

@@ -393,10 +393,9 @@ impl Writer<'_> {
         });
         *count += 1;
         let is_own = matches!(kind, "" | ".joined");
-        let origin = if is_own {
-            Origin { sources: node.known_as().cloned().collect(), by: Some("split".into()) }
-        } else {
-            Origin::default()
+        let origin = match is_own {
+            true => node.stood_for_by("split"),
+            false => Origin { placement: node.origin.placement, ..Origin::default() },
         };
         self.builder.define(&name, origin, |builder| builder.add(op, operands))
     }

@@ -4,11 +4,13 @@
 //! step has written them since the value was made. If every step finds the bytes that it reads intact, and its
 //! result overlaps its operands only as its op declares, then it computes what the graph says. A view is its
 //! operand's bytes, so the checker derives its place again and reads through it. At the end the outputs must
-//! be intact. Separately, `pieces` shows that split values are computed from the right regions.
+//! be intact. Separately, `pieces` shows that split values are computed from the right regions, and
+//! `frames` that the calls of a function are the same code.
 //!
 //! The checker works on arena addresses, and trusts no lifetime, constraint or variant that the planner
 //! recorded. Its cost grows with the steps, not the bytes.
 
+mod frames;
 mod memory;
 mod pieces;
 mod strided;
@@ -35,6 +37,7 @@ pub fn check(oracle: &dyn Oracle, program: &Program, kept: &[Value]) -> Checked<
         }
         checker.read(value, None)?;
     }
+    frames::check(&program.plan)?;
     pieces::check(oracle, graph)
 }
 
@@ -69,6 +72,9 @@ impl Checker<'_> {
 
     /// The bytes of a value, which must be intact. There is no `reader` at the end of the run.
     fn read(&self, value: Value, reader: Option<Value>) -> Checked<Strided> {
+        if self.program.plan[value].variant == Variant::Unset {
+            return Err(fault(self.name(value), "is read, but is never set"));
+        }
         let bytes = self.bytes(value, &self.program.plan[value].view)?;
         let Some(writer) = self.memory.spoiler(value, &bytes) else { return Ok(bytes) };
         let when = reader.map_or("the run ends".into(), |reader| format!("`{}` reads it", self.name(reader)));
@@ -82,9 +88,14 @@ impl Checker<'_> {
         let require = |holds: bool, otherwise: &str| if holds { Ok(()) } else { Err(fault(&node.name, otherwise)) };
         require(storage.view.shape() == *node.ty.shape, "has a view of another shape")?;
         require(storage.after.iter().all(|&earlier| earlier < value), "runs before a node that it must follow")?;
+        require(node.op.invocation().is_none(), "is a call that is not written out")?;
+        if storage.variant == Variant::Unset {
+            return Ok(());
+        }
         if storage.variant == Variant::View {
             let source =
                 node.operands.first().map(|&operand| &plan[operand]).filter(|source| source.buffer == storage.buffer);
+            let source = source.filter(|source| source.variant != Variant::Unset);
             let derived = source.and_then(|source| meaning.view(&source.view));
             return require(
                 derived.as_ref() == Some(&storage.view),
@@ -95,7 +106,7 @@ impl Checker<'_> {
             let is_derived =
                 storage.variant == Variant::Lazy && node.operands.iter().all(|&operand| plan.is_static(operand));
             require(
-                is_derived && !meaning.is_opaque() && !node.op.is_source()
+                is_derived && meaning.is_repeatable() && !node.op.is_source()
                     || node.op.is_source() && storage.variant == Variant::Fresh,
                 "writes outside the arena",
             )?;
@@ -140,7 +151,7 @@ impl Checker<'_> {
             if storage.variant == Variant::Over(position) && !is_shared {
                 return clash("can't be written over");
             }
-            if plan.is_static(operand) {
+            if plan.is_static(operand) || !meaning.reads(position) {
                 continue;
             }
             let bytes = self.read(operand, Some(value))?;

@@ -161,7 +161,7 @@ fn changes(extractor: &Extractor<'_>, extraction: &Extraction<'_>) -> Vec<(Kind,
             && users[value.index()].len() > 1
             && plan[value].variant == Variant::Fresh
             && !node.op.is_source()
-            && !meaning.is_opaque()
+            && meaning.is_repeatable()
         {
             own.push(Change::Unshare);
         }

@@ -1,0 +1,23 @@
+//! Writing calls out.
+
+use rustc_hash::FxHashSet;
+use tuck_ir::{Function, Graph, Name};
+use tuck_ops::{Checked, Exchange, Oracle, Resource, inline_calls};
+
+/// The graph with its calls written out. A function stays if it is `named`, if some op moves its code, or if code
+/// memory `is_limited`.
+pub fn inline(oracle: &dyn Oracle, graph: &Graph, named: &[String], is_limited: bool) -> Checked<Graph> {
+    let functions = graph.functions();
+    if functions.is_empty() || is_limited {
+        return Ok(graph.clone());
+    }
+    let mut kept: FxHashSet<Name> = named.iter().map(|name| name.as_str().into()).collect();
+    for graph in functions.into_iter().map(|function| &function.graph).chain([graph]) {
+        for meaning in oracle.meanings(graph)? {
+            if let Some(Exchange { resource: Resource::Code(function), .. }) = meaning.exchange() {
+                kept.insert(function);
+            }
+        }
+    }
+    inline_calls(oracle, graph, &|function: &Function| kept.contains(&function.name))
+}
