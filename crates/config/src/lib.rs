@@ -21,4 +21,4 @@ pub use pass::{Engine, EngineName, Pass, Priority};
 pub use pipeline::{Keep, Overrides, Pipeline, read_pipeline};
 pub use rule::Rule;
 pub use target::Target;
-pub use yaml::{Document, Outline};
+pub use yaml::{Document, Outline, Word};

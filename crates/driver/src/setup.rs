@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use tuck_config::{
-    Engine, Files, Folder, Keep, OpDeclaration, Overrides, Pass, Pipeline, Target, read_ops, read_pipeline,
-};
+use tuck_config::{Files, Folder, Keep, OpDeclaration, Overrides, Pass, Pipeline, Target, read_ops, read_pipeline};
 use tuck_ir::Diagnostic;
 use tuck_ops::{Checked, Library};
 
@@ -50,13 +48,7 @@ pub(crate) fn resolved<'db>(db: &'db dyn Db, setup: Setup<'db>) -> Checked<()> {
     let pipeline = pipeline(db, setup).as_ref().map_err(Diagnostic::clone)?;
     let check = || {
         let library = library(db, setup).clone()?;
-        for pass in pipeline.passes.iter().flat_map(|(pass, _)| pass.with_nested()) {
-            pass.rules().iter().try_for_each(|rule| tuck_rewrite::check_rule(&library, rule))?;
-            if let Engine::Inplace { priorities, .. } = &pass.engine {
-                tuck_rewrite::check_priorities(&library, priorities)?;
-            }
-        }
-        Ok(())
+        pipeline.passes.iter().flat_map(|(pass, _)| tuck_rewrite::check_pass(&library, pass)).next().map_or(Ok(()), Err)
     };
     check().map_err(|error| pipeline.with_includes(error))
 }

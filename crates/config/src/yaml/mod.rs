@@ -2,7 +2,7 @@
 
 mod outline;
 
-pub use outline::Outline;
+pub use outline::{Outline, Word};
 use serde::de::DeserializeOwned;
 use serde_path_to_error::Segment;
 use serde_yaml::Value;

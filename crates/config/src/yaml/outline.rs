@@ -6,6 +6,8 @@ use tuck_ir::{Diagnostic, Name, Site, Span, YamlKey};
 
 /// The most nodes that a file may hold once its aliases are expanded.
 const MAX_NODES: usize = 200_000;
+/// How deep scalars are listed. Each holds its whole path.
+const MAX_WORD_DEPTH: usize = 32;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Shape {
@@ -27,6 +29,24 @@ struct Node {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Outline {
     nodes: Vec<Node>,
+}
+
+/// One scalar of a YAML file: a key, or a value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Word {
+    /// The way to it, which ends in [`YamlKey::Key`] if it is a key.
+    pub path: Vec<YamlKey>,
+    /// Its string, which is empty where a value is left out.
+    pub value: String,
+    /// The bytes from its first character to its last, without any quotes.
+    pub span: Span,
+}
+
+impl Word {
+    /// The bytes of the file's text that hold some bytes of the string.
+    pub fn locate(&self, text: &str, within: &Span) -> Span {
+        source_span(&self.value, within, text, self.span.start)
+    }
 }
 
 pub(super) fn syntax_error(file: &Name, at: usize, why: &str) -> Diagnostic {
@@ -124,6 +144,46 @@ impl Outline {
         None
     }
 
+    /// Every scalar, in order. One that an alias repeats comes once for each way to it.
+    pub fn words(&self, text: &str) -> Vec<Word> {
+        let mut words = Vec::new();
+        let mut pending = Vec::from_iter(self.nodes.first().map(|_| (0, Vec::new())));
+        while let Some((at, path)) = pending.pop() {
+            let Node { shape, span, children, .. } = &self.nodes[at];
+            let below = |key: YamlKey| [&path[..], &[key]].concat();
+            let first = pending.len();
+            match shape {
+                Shape::Scalar(value) => {
+                    let value = if span.is_empty() || value == "~" { "" } else { value };
+                    words.push(Word {
+                        span: source_span(value, &(0..value.len()), text, span.start),
+                        value: value.into(),
+                        path,
+                    });
+                }
+                _ if path.len() >= MAX_WORD_DEPTH => {}
+                Shape::List => pending
+                    .extend(children.iter().enumerate().map(|(index, &item)| (item, below(YamlKey::Item(index))))),
+                Shape::Mapping => {
+                    for (name, key, value) in self.entries(at) {
+                        match (name, &self.nodes[value]) {
+                            ("<<", Node { shape: Shape::List, children, .. }) => {
+                                pending.extend(children.iter().map(|&merged| (merged, path.clone())))
+                            }
+                            ("<<", _) => pending.push((value, path.clone())),
+                            _ => pending.extend([
+                                (key, below(YamlKey::Key(name.into()))),
+                                (value, below(YamlKey::Field(name.into()))),
+                            ]),
+                        }
+                    }
+                }
+            }
+            pending[first..].reverse();
+        }
+        words
+    }
+
     /// The bytes of `text` that hold a node, or some of its string. A missing node gives its nearest parent.
     pub fn locate(&self, text: &str, path: &[YamlKey], within: Option<&Span>) -> Span {
         if self.nodes.is_empty() {
@@ -145,13 +205,16 @@ impl Outline {
         }
         let span = self.nodes[node].span.clone();
         match (&self.nodes[node].shape, within) {
-            (Shape::Scalar(value), Some(within)) => {
-                let start = source_offset(value, within.start, text, span.start, true);
-                start..source_offset(value, within.end, text, span.start, false).max(start)
-            }
+            (Shape::Scalar(value), Some(within)) => source_span(value, within, text, span.start),
             _ => span,
         }
     }
+}
+
+/// Where some bytes of a scalar's value lie in the source, in which the scalar begins at `start`.
+fn source_span(value: &str, within: &Span, text: &str, start: usize) -> Span {
+    let first = source_offset(value, within.start, text, start, true);
+    first..source_offset(value, within.end, text, start, false).max(first)
 }
 
 /// Where an offset of a scalar's value lies in the source, which adds quotes, escapes and white space.
