@@ -1,6 +1,5 @@
 //! A project: a folder with programs under `tests/`, and what they lower to under `snapshots/`.
 
-mod header;
 pub(crate) mod snapshot;
 
 use std::fs;
@@ -9,9 +8,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use header::Header;
 use tuck_config::BUILT_IN;
-use tuck_driver::{Database, Host, Outcome};
+use tuck_driver::{Database, Header, Host, Outcome, Request};
 use tuck_ir::syntax::Form;
 use tuck_ir::{Diagnostic, Name, Severity};
 use tuck_ops::Checked;
@@ -76,7 +74,7 @@ impl Project {
     pub fn lower(&self, test: &str) -> Result<String, String> {
         let test = Name::from(test);
         let renderer = Renderer { db: &self.db, model: Some(&test), graph: tuck_ops::MAIN, colour: false };
-        let header = Header::read(&self.db, &test, &self.path(&test)).map_err(|error| renderer.all(&[error]))?;
+        let header = self.header(&test).map_err(|error| renderer.all(&[error]))?;
         let (lowered, said) = match self.compile(&header) {
             Ok((lowered, notes)) => (Some(lowered), notes),
             Err(errors) => (None, errors),
@@ -94,6 +92,13 @@ impl Project {
             None if header.expected.is_empty() => Err(shown.trim_start_matches('\n').into()),
             lowered => Ok(snapshot::tidy(&(lowered.unwrap_or_else(|| snapshot::heading(None)) + &shown))),
         }
+    }
+
+    fn header(&self, test: &str) -> Checked<Header> {
+        let path = self.path(test);
+        let text = fs::read_to_string(&path).map_err(|error| unreadable(&path, error))?;
+        let header = Header::read(&self.db, &text, Request { verify_each: true, ..Request::new(test, "default") });
+        header.faults.first().cloned().map_or(Ok(header), Err)
     }
 
     /// The arena of the whole pipeline and the form at the test's stage, with the decisions and warnings.

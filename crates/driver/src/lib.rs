@@ -7,6 +7,7 @@
 mod budget;
 mod database;
 mod engines;
+mod header;
 mod locate;
 mod model;
 mod oracle;
@@ -15,6 +16,7 @@ mod stages;
 
 pub use database::{Canceller, Database, Host};
 pub use engines::Ir;
+pub use header::{Expectation, Header};
 pub use locate::Located;
 pub use model::Model;
 pub use stages::{Compilation, Request};

@@ -49,9 +49,9 @@ impl Database {
     fn definition(&self, file: &Name, graph: &str, name: &str) -> Option<Span> {
         let (units, _) = parse(self, self.file(file)).as_ref().ok()?;
         let unit = units.iter().find(|unit| &**unit.name == graph)?;
-        let parameters = unit.parameters.iter().map(|parameter| &parameter.name);
-        let names = parameters.chain(unit.statements.iter().flat_map(|statement| &statement.names));
         let mut stems = std::iter::successors(Some(name), |name| name.rfind(['.', '~']).map(|at| &name[..at]));
-        stems.find_map(|stem| names.clone().find(|defined| *defined.item == *stem)).map(|defined| defined.span.clone())
+        stems
+            .find_map(|stem| unit.definitions().find(|defined| *defined.item == *stem))
+            .map(|defined| defined.span.clone())
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use tuck_ir::syntax::{Form, Unit, parse_file};
 use tuck_ir::{Diagnostic, Name, Plan};
 use tuck_onnx::{Bindings, WeightData};
-use tuck_ops::{Checked, Elaborated, MAIN, elaborate_graph};
+use tuck_ops::{Checked, Elaborated, Elaboration, MAIN};
 use tuck_program::Program;
 
 use crate::database::{Db, File, bytes, text};
@@ -41,6 +41,24 @@ pub(crate) fn parse(db: &dyn Db, file: File) -> Checked<(Vec<Unit>, Vec<Diagnost
     Ok(parse_file(file.path(db), text(db, file)?))
 }
 
+/// One query types all the graphs of a text, for the compiler and the editor alike.
+#[salsa::tracked(no_eq)]
+pub(crate) fn elaboration<'db>(db: &'db dyn Db, setup: Setup<'db>, file: File) -> Checked<Elaboration> {
+    let (units, _) = parse(db, file).as_ref().map_err(Diagnostic::clone)?;
+    Ok(Elaboration::new(&Queries::new(db, setup)?, file.path(db), units))
+}
+
+/// A graph of a text, or the errors of the text's syntax and types.
+pub(crate) fn typed<'db>(db: &'db dyn Db, setup: Setup<'db>, file: File, name: &str) -> Outcome<&'db Elaborated> {
+    let (units, syntax_errors) = parse(db, file).as_ref().map_err(Diagnostic::clone)?;
+    let typed = elaboration(db, setup, file).as_ref().map_err(Diagnostic::clone)?.graph(file.path(db), units, name);
+    if syntax_errors.is_empty() {
+        return typed;
+    }
+    let later = typed.err().into_iter().flatten().filter(|error| error.code != "no-main");
+    Err(syntax_errors.iter().cloned().chain(later).collect())
+}
+
 pub(crate) fn read(db: &dyn Db, setup: Setup<'_>, file: File, name: &str, bindings: &Bindings) -> Outcome<Model> {
     let (path, oracle) = (file.path(db), Queries::new(db, setup)?);
     if is_onnx(path)? {
@@ -62,15 +80,8 @@ pub(crate) fn read(db: &dyn Db, setup: Setup<'_>, file: File, name: &str, bindin
             .help("a `.tuck` program's shapes are fixed; leave `--dim` out")
             .into());
     }
-    let (units, syntax_errors) = parse(db, file).as_ref().map_err(Diagnostic::clone)?;
-    let Elaborated { graph, storage } = match elaborate_graph(&oracle, path, units, name) {
-        Ok(elaborated) if syntax_errors.is_empty() => elaborated,
-        outcome => {
-            let later =
-                outcome.err().into_iter().flatten().filter(|error| syntax_errors.is_empty() || error.code != "no-main");
-            return Err(syntax_errors.iter().cloned().chain(later).collect());
-        }
-    };
+    let Elaborated { graph, storage } = typed(db, setup, file, name)?.clone();
+    let (units, _) = parse(db, file).as_ref().map_err(Diagnostic::clone)?;
     let ir = match (storage, units.iter().find(|unit| &**unit.name == name && unit.form == Form::Program)) {
         (None, _) => Ir::Graph(Arc::new(graph)),
         (Some(storage), None) => Ir::Plan(Arc::new(Plan { graph, storage })),
@@ -88,6 +99,12 @@ pub(crate) fn read(db: &dyn Db, setup: Setup<'_>, file: File, name: &str, bindin
 }
 
 impl Database {
+    /// As much of a `.tuck` file as parses, and the errors of the rest.
+    pub fn syntax(&self, path: &Name) -> Checked<(&[Unit], &[Diagnostic])> {
+        let (units, errors) = parse(self, self.file(path)).as_ref().map_err(Diagnostic::clone)?;
+        Ok((units, errors))
+    }
+
     /// The names of an ONNX model's inputs, which can be known before its dimensions are. A text has none such.
     pub fn onnx_inputs(&self, path: &Name) -> Checked<Option<Vec<Name>>> {
         let decode = || tuck_onnx::Model::decode(path, bytes(self, self.file(path))?.clone());

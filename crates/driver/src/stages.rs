@@ -6,7 +6,7 @@ use tuck_config::{Keep, Overrides, Pass, Pipeline, Target};
 use tuck_ir::syntax::Form;
 use tuck_ir::{Diagnostic, Function, Name, did_you_mean};
 use tuck_onnx::Bindings;
-use tuck_ops::{Checked, MAIN, Oracle};
+use tuck_ops::{Checked, Elaboration, MAIN, Oracle};
 use tuck_program::Program;
 
 use crate::database::{Db, File};
@@ -213,6 +213,19 @@ impl<'db> Compilation<'db> {
     /// The oracle for the pipeline's ops.
     pub fn oracle(&self) -> &dyn Oracle {
         &self.context.oracle
+    }
+
+    /// The graphs of a `.tuck` file, typed as far as they can be.
+    pub fn elaboration(&self) -> Checked<&'db Elaboration> {
+        let Context { db, job, .. } = self.context;
+        crate::model::elaboration(db, *job.setup(db), *job.file(db)).as_ref().map_err(Diagnostic::clone)
+    }
+
+    /// The errors in the syntax and the types of a `.tuck` file.
+    pub fn text_errors(&self) -> Vec<Diagnostic> {
+        let Context { db, job, .. } = self.context;
+        let errors = crate::model::typed(db, *job.setup(db), *job.file(db), job.graph(db)).err();
+        self.with_includes(&errors.unwrap_or_default())
     }
 
     /// The model as it was read.

@@ -39,6 +39,11 @@ impl<'a> Builder<'a> {
         Self { names: taken_names(old), ..Self::new(oracle) }
     }
 
+    /// Makes room for this many more nodes.
+    pub(crate) fn reserve(&mut self, nodes: usize) {
+        self.graph.nodes.reserve(nodes);
+    }
+
     /// Who answers this builder's questions.
     pub fn oracle(&self) -> &'a dyn Oracle {
         self.oracle

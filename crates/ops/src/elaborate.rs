@@ -9,7 +9,7 @@ use tuck_ir::{
     View, Whole, counted, did_you_mean,
 };
 
-use crate::language::{Datum, Scope, names_in};
+use crate::language::{Datum, Scope};
 use crate::{Builder, Checked, Oracle};
 
 /// The graph that is compiled unless another is named.
@@ -24,72 +24,81 @@ pub struct Elaborated {
     pub storage: Option<Vec<Storage>>,
 }
 
-/// Types every graph of a file and gives `main`, or all the errors. A graph may call those above it.
-pub fn elaborate(oracle: &dyn Oracle, file: &Name, units: &[Unit]) -> Result<Elaborated, Vec<Diagnostic>> {
-    elaborate_graph(oracle, file, units, MAIN)
+/// Every graph of a file, typed as far as it can be.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Elaboration {
+    /// One for each unit. One with errors has the values of the lines that are right, and perhaps no outputs.
+    pub graphs: Vec<Elaborated>,
+    /// The errors of them all.
+    pub errors: Vec<Diagnostic>,
 }
 
-/// The same, but gives the graph called `name`.
-pub fn elaborate_graph(
-    oracle: &dyn Oracle,
-    file: &Name,
-    units: &[Unit],
-    name: &str,
-) -> Result<Elaborated, Vec<Diagnostic>> {
-    let site = Site::Text { file: file.clone(), span: 0..0 };
-    let (mut graphs, mut errors) = (FxHashMap::<Name, Option<Elaborated>>::default(), Vec::new());
-    let mut functions = Arc::<FxHashMap<Name, Arc<Function>>>::default();
-    for (position, unit) in units.iter().enumerate() {
-        let mut reader = Reader {
-            builder: Builder::new(oracle),
-            scope: Scope::with_functions(functions.clone()),
-            site: &site,
-            graphs: &graphs,
-            broken: FxHashSet::default(),
-            defined: FxHashMap::default(),
-            notes: Vec::new(),
-        };
-        if graphs.contains_key(&*unit.name) {
-            errors.push(reader.error(
-                &unit.name.span,
-                format!("there is already a graph called `{}`", *unit.name),
-                "rename one",
-            ));
+impl Elaboration {
+    /// Types the units of a file. A graph may call those above it.
+    pub fn new(oracle: &dyn Oracle, file: &Name, units: &[Unit]) -> Self {
+        let site = Site::Text { file: file.clone(), span: 0..0 };
+        let (mut graphs, mut errors, mut above) = (Vec::new(), Vec::new(), FxHashMap::default());
+        let mut functions = Arc::<FxHashMap<Name, Arc<Function>>>::default();
+        for unit in units {
+            let count = unit.parameters.len() + unit.statements.len();
+            let mut reader = Reader {
+                builder: Builder::new(oracle),
+                scope: Scope::of_graph(functions.clone(), count),
+                site: &site,
+                graphs: &above,
+                broken: FxHashSet::default(),
+                defined: FxHashMap::with_capacity_and_hasher(count, Default::default()),
+                notes: Vec::new(),
+            };
+            reader.builder.reserve(count);
+            if above.contains_key(&**unit.name) {
+                let message = format!("there is already a graph called `{}`", *unit.name);
+                errors.push(reader.error(&unit.name.span, message, "rename one"));
+            }
+            reader.read(unit, &mut errors);
+            let elaborated = reader.finish(unit, &mut errors);
+            let Elaborated { graph, storage } = &elaborated;
+            above.insert(&**unit.name, !graph.outputs.is_empty());
+            if !graph.outputs.is_empty() && graphs.len() + 1 < units.len() {
+                let callee = crate::function(oracle.library(), &unit.name, graph.clone(), storage.clone());
+                Arc::make_mut(&mut functions).insert(unit.name.item.clone(), callee);
+            }
+            graphs.push(elaborated);
         }
-        reader.read(unit, &mut errors);
-        let elaborated = reader.finish(unit).unwrap_or_else(|error| {
-            errors.push(error);
-            None
-        });
-        if let Some(Elaborated { graph, storage }) = elaborated.as_ref().filter(|_| position + 1 < units.len()) {
-            let callee = crate::function(oracle.library(), &unit.name, graph.clone(), storage.clone());
-            Arc::make_mut(&mut functions).insert(unit.name.item.clone(), callee);
-        }
-        graphs.insert(unit.name.item.clone(), elaborated);
+        Self { graphs, errors }
     }
-    if !graphs.contains_key(name) {
+
+    /// The graph called `name`, or all the errors. `file` and `units` are those that this was made from.
+    pub fn graph(&self, file: &Name, units: &[Unit], name: &str) -> Result<&Elaborated, Vec<Diagnostic>> {
+        if let Some(position) = units.iter().position(|unit| **unit.name == *name) {
+            let found = &self.graphs[position];
+            let is_sound = self.errors.is_empty() && !found.graph.outputs.is_empty();
+            return if is_sound { Ok(found) } else { Err(self.errors.clone()) };
+        }
         let help = match name {
             MAIN => "name the graph to compile `main`, or choose one with `--graph`".into(),
             _ => did_you_mean(name, units.iter().map(|unit| &unit.name.item)),
         };
-        let span = units.first().map_or(0..0, |unit| unit.name.span.clone());
-        errors.push(
-            Diagnostic::error("no-main", format!("this file has no graph called `{name}`"))
-                .at(site.within(&span), "here")
-                .help(help),
-        );
+        let site = Site::Text { file: file.clone(), span: units.first().map_or(0..0, |unit| unit.name.span.clone()) };
+        let missing = Diagnostic::error("no-main", format!("this file has no graph called `{name}`"));
+        Err(self.errors.iter().cloned().chain([missing.at(site, "here").help(help)]).collect())
     }
-    graphs.remove(name).flatten().filter(|_| errors.is_empty()).ok_or(errors)
+}
+
+/// Types every graph of a file and gives `main`, or all the errors.
+pub fn elaborate(oracle: &dyn Oracle, file: &Name, units: &[Unit]) -> Result<Elaborated, Vec<Diagnostic>> {
+    Elaboration::new(oracle, file, units).graph(file, units, MAIN).cloned()
 }
 
 struct Reader<'a> {
     builder: Builder<'a>,
     scope: Scope,
     site: &'a Site,
-    graphs: &'a FxHashMap<Name, Option<Elaborated>>,
+    /// The graphs above this one, and whether each is sound enough to call.
+    graphs: &'a FxHashMap<&'a str, bool>,
     /// Names whose definitions had errors. Lines that read them are passed over.
-    broken: FxHashSet<Name>,
-    defined: FxHashMap<Name, Span>,
+    broken: FxHashSet<&'a str>,
+    defined: FxHashMap<&'a str, &'a Span>,
     notes: Vec<(Value, &'a Notes)>,
 }
 
@@ -98,11 +107,11 @@ impl<'a> Reader<'a> {
         Diagnostic::error("program", message).at(self.site.within(span), "here").help(help)
     }
 
-    fn declare(&mut self, name: &Spanned<Name>) -> Checked<()> {
-        match self.defined.insert(name.item.clone(), name.span.clone()) {
+    fn declare(&mut self, name: &'a Spanned<Name>) -> Checked<()> {
+        match self.defined.insert(&name.item, &name.span) {
             Some(first) => Err(self
                 .error(&name.span, format!("`{}` is defined twice", **name), "give each value a name of its own")
-                .at(self.site.within(&first), "first here")),
+                .at(self.site.within(first), "first here")),
             None => Ok(()),
         }
     }
@@ -120,19 +129,28 @@ impl<'a> Reader<'a> {
         }
         for statement in &unit.statements {
             errors.extend(statement.names.iter().filter_map(|name| self.declare(name).err()));
-            let is_readable =
-                |expr: &&Expr| self.broken.is_empty() || !names_in(expr).iter().any(|name| self.broken.contains(name));
+            let is_readable = |expr: &&Expr| self.broken.is_empty() || !self.reads_broken(expr);
             let outcome = statement.value.as_ref().filter(is_readable).map(|expr| self.statement(statement, expr));
             if !matches!(outcome, Some(Ok(true))) {
-                self.broken.extend(statement.names.iter().map(|name| name.item.clone()).chain(["".into()]));
+                self.broken.extend(statement.names.iter().map(|name| &*name.item).chain([""]));
             }
             errors.extend(outcome.and_then(Result::err));
         }
     }
 
+    fn reads_broken(&self, expr: &Expr) -> bool {
+        let name = match &expr.item {
+            ExprKind::Name(name) | ExprKind::Rest(name) => Some(name),
+            ExprKind::Piece(whole, ..) => Some(&whole.item),
+            _ => None,
+        };
+        name.is_some_and(|name| self.broken.contains(&**name))
+            || expr.children().iter().any(|child| self.reads_broken(child))
+    }
+
     /// Whether the statement could be read. It can't where it calls a graph that has errors.
     fn statement(&mut self, statement: &'a Statement, expr: &Expr) -> Checked<bool> {
-        if matches!(&expr.item, ExprKind::Call(call) if self.graphs.get(&*call.name).is_some_and(Option::is_none)) {
+        if matches!(&expr.item, ExprKind::Call(call) if self.graphs.get(&**call.name) == Some(&false)) {
             return Ok(false);
         }
         if let Some(parameters) = &statement.whole {
@@ -241,10 +259,18 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn finish(self, unit: &Unit) -> Checked<Option<Elaborated>> {
-        if !self.broken.is_empty() || unit.outputs.is_empty() {
-            return Ok(None);
+    fn finish(self, unit: &Unit, errors: &mut Vec<Diagnostic>) -> Elaborated {
+        let ending = self.broken.is_empty().then(|| Ok((self.outputs(unit)?, self.storage(unit)?)));
+        let (outputs, storage) =
+            ending.and_then(|ending| ending.map_err(|error| errors.push(error)).ok()).unwrap_or_default();
+        let mut graph = self.builder.finish(outputs);
+        for (parameter, node) in unit.parameters.iter().zip(&mut graph.nodes) {
+            node.origin.placement = parameter.notes.as_ref().and_then(|notes| notes.placement);
         }
+        Elaborated { graph, storage }
+    }
+
+    fn outputs(&self, unit: &Unit) -> Checked<Vec<(Name, Value)>> {
         let (mut outputs, mut names) = (Vec::new(), FxHashSet::default());
         for (value, name) in &unit.outputs {
             if !names.insert(&name.item) {
@@ -255,6 +281,13 @@ impl<'a> Reader<'a> {
                 ));
             }
             outputs.push((name.item.clone(), self.value(value)?));
+        }
+        Ok(outputs)
+    }
+
+    fn storage(&self, unit: &Unit) -> Checked<Option<Vec<Storage>>> {
+        if unit.form == Form::Graph && self.notes.is_empty() && unit.buffers.is_empty() {
+            return Ok(None);
         }
         let own = |(value, node): (Value, &tuck_ir::Node)| Storage::own(value, &node.ty.shape);
         let plain: Vec<_> = self.builder.graph().iter().map(own).collect();
@@ -269,11 +302,7 @@ impl<'a> Reader<'a> {
                 "open it with `plan`, or with `program` if it has buffers",
             ));
         }
-        let mut graph = self.builder.finish(outputs);
-        for (parameter, node) in unit.parameters.iter().zip(&mut graph.nodes) {
-            node.origin.placement = parameter.notes.as_ref().and_then(|notes| notes.placement);
-        }
-        Ok(Some(Elaborated { graph, storage: (unit.form != Form::Graph).then_some(storage) }))
+        Ok((unit.form != Form::Graph).then_some(storage))
     }
 
     fn store(&self, value: Value, notes: &Notes, storage: &mut Storage) -> Checked<()> {

@@ -23,7 +23,7 @@ mod verify;
 
 pub use builder::{Builder, taken_names};
 pub use calls::{call_results, function, inline_calls, map_functions};
-pub use elaborate::{Elaborated, MAIN, elaborate, elaborate_graph};
+pub use elaborate::{Elaborated, Elaboration, MAIN, elaborate};
 pub use exchange::{Direction, Exchange, Resource};
 pub use extract::{Stretch, extract_calls};
 pub use index_map::{Along, Cut, IndexMap, Reach, Window};

@@ -9,7 +9,7 @@ mod passes;
 mod summary;
 mod text;
 
-pub use explain::{Explainer, Explanation, Section};
+pub use explain::{Explainer, Explanation, Section, is_refusal};
 pub use figures::{flops, live_bytes};
 pub use json::json;
 pub use passes::{Stage, passes};

@@ -175,6 +175,14 @@ pub struct Unit {
     pub outputs: Vec<(Spanned<Name>, Spanned<Name>)>,
 }
 
+impl Unit {
+    /// The name of each value and whole, where it is defined, in order.
+    pub fn definitions(&self) -> impl DoubleEndedIterator<Item = &Spanned<Name>> {
+        let parameters = self.parameters.iter().map(|parameter| &parameter.name);
+        parameters.chain(self.statements.iter().flat_map(|statement| &statement.names))
+    }
+}
+
 /// `x: f32[8, 64]` or `w: weight f32[64, 64]`
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Parameter {

@@ -22,6 +22,8 @@ pub(super) struct Cursor<'a> {
     lexer: Lexer<'a>,
     /// The next tokens, of which there are always enough to look ahead.
     pending: VecDeque<Token<'a>>,
+    /// The tokens taken since the last mark.
+    taken: Vec<Token<'a>>,
     /// How many tokens have been taken.
     pub(super) at: usize,
     /// Where the last of them ends.
@@ -35,8 +37,16 @@ pub(super) struct Cursor<'a> {
 
 impl<'a> Cursor<'a> {
     pub(super) fn new(text: &'a str, site: &'a Site) -> Self {
-        let mut cursor =
-            Self { lexer: Lexer::new(text), pending: VecDeque::new(), at: 0, end: 0, site, brackets: 0, depth: 0 };
+        let mut cursor = Self {
+            lexer: Lexer::new(text),
+            pending: VecDeque::new(),
+            taken: Vec::new(),
+            at: 0,
+            end: 0,
+            site,
+            brackets: 0,
+            depth: 0,
+        };
         (0..LOOKAHEAD).for_each(|_| cursor.read_token());
         cursor
     }
@@ -54,6 +64,37 @@ impl<'a> Cursor<'a> {
         self.pending.push_front(token);
     }
 
+    /// Sets the place that [`Self::rewind`] goes back to.
+    pub(super) fn mark(&mut self) {
+        self.taken.clear();
+    }
+
+    /// Goes back to the mark, and gives the number of tokens gone over.
+    pub(super) fn rewind(&mut self) -> usize {
+        let count = self.taken.len();
+        while let Some(token) = self.taken.pop() {
+            self.put_back(token);
+        }
+        (self.at, self.brackets, self.depth) = (self.at - count, 0, 0);
+        count
+    }
+
+    /// Runs `rule` as if the text ended after `count` tokens, which are then passed over.
+    pub(super) fn within<T>(&mut self, count: usize, rule: impl FnOnce(&mut Self) -> T) -> T {
+        let end = self.ahead(count - 1).span.end;
+        self.pending.insert(count, Token { kind: TokenKind::End, span: end..end, starts_line: true });
+        let parsed = rule(self);
+        while self.bump().kind != TokenKind::End {}
+        self.pending.pop_front();
+        self.read_token();
+        (self.brackets, self.depth) = (0, 0);
+        parsed
+    }
+
+    pub(super) fn column(&self, by: usize) -> usize {
+        self.lexer.column(self.ahead(by))
+    }
+
     #[inline]
     pub(super) fn ahead(&self, by: usize) -> &Token<'a> {
         &self.pending[by]
@@ -66,7 +107,7 @@ impl<'a> Cursor<'a> {
     pub(super) fn bump(&mut self) -> Token<'a> {
         let token = self.ahead(0).clone();
         if token.kind != TokenKind::End {
-            self.pending.pop_front();
+            self.taken.extend(self.pending.pop_front());
             (self.at, self.end) = (self.at + 1, token.span.end);
             if self.pending.len() < LOOKAHEAD {
                 self.read_token();
@@ -128,6 +169,7 @@ impl<'a> Cursor<'a> {
             TokenKind::Symbol(symbol) => format!("`{symbol}`"),
             TokenKind::Text(_) => "a string".into(),
             TokenKind::Int(_) | TokenKind::Float(_) => "a number".into(),
+            TokenKind::End if self.ahead(1).kind != TokenKind::End => "the end of the line".into(),
             TokenKind::End => "the end of the text".into(),
         };
         let error = self.error(&token.span, format!("expected {wanted}, found {found}"));
@@ -135,6 +177,7 @@ impl<'a> Cursor<'a> {
             TokenKind::Word(word) if is_keyword(word) && wanted == "a name" => {
                 error.help(format!("`{word}` is a keyword; put it in backticks to use it as a name"))
             }
+            TokenKind::End => error.help(format!("write {wanted} there")),
             _ => error.help(format!("write {wanted} before it, or remove it")),
         }
     }

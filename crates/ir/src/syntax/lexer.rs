@@ -78,6 +78,11 @@ impl<'a> Lexer<'a> {
     pub(super) fn new(text: &'a str) -> Self {
         Self { text, at: 0 }
     }
+
+    /// How many bytes of its line lie before a token.
+    pub(super) fn column(&self, token: &Token<'_>) -> usize {
+        self.text[..token.span.start].bytes().rev().take_while(|byte| !matches!(byte, b'\n' | b'\r')).count()
+    }
 }
 
 impl<'a> Iterator for Lexer<'a> {

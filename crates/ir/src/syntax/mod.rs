@@ -15,5 +15,5 @@ pub use cursor::is_keyword;
 pub use expression::{parse_block, parse_expression};
 pub use lexer::{Token, TokenKind, tokens};
 pub use loops::fold_loops;
-pub use print::{enclosed, print_expression, print_unit, quoted};
+pub use print::{enclosed, print_expression, print_unit, quoted, split_piece};
 pub use unit::parse_file;

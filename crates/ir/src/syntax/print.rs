@@ -26,11 +26,15 @@ pub fn enclosed(text: &str, quote: char) -> String {
     enclosed
 }
 
+/// A name as its stem and the number of its piece, which may be empty: `h~3` is `h` and `~3`.
+pub fn split_piece(name: &str) -> (&str, &str) {
+    let is_number = |digits: &str| digits.parse::<u32>().is_ok_and(|number| number.to_string() == digits);
+    name.rfind('~').filter(|&at| is_number(&name[at + 1..])).map_or((name, ""), |at| name.split_at(at))
+}
+
 /// A name as programs write it: in backticks, unless it is an identifier.
 pub fn quoted(name: &str) -> String {
-    let is_number = |digits: &str| digits.parse::<u32>().is_ok_and(|number| number.to_string() == digits);
-    let (stem, piece) =
-        name.rfind('~').filter(|&at| is_number(&name[at + 1..])).map_or((name, ""), |at| name.split_at(at));
+    let (stem, piece) = split_piece(name);
     let is_identifier = stem.starts_with(is_word_start) && word_length(stem) == stem.len();
     if is_identifier && !is_keyword(stem) && !AMBIGUOUS.contains(&stem) {
         name.into()

@@ -18,7 +18,7 @@ pub fn parse_file(file: &Name, text: &str) -> (Vec<Unit>, Vec<Diagnostic>) {
             Ok(unit) => units.push(unit),
             Err(error) => {
                 errors.push(error);
-                cursor.recover(start, |cursor| cursor.form().is_some());
+                cursor.skip_to_unit(start);
             }
         }
     }
@@ -30,10 +30,11 @@ impl Cursor<'_> {
         FORMS.into_iter().find(|form| self.is(form.keyword()) && self.is_name_ahead(1))
     }
 
-    /// Skips to the first line after the token `start` that `resumes` accepts.
-    fn recover(&mut self, start: usize, resumes: impl Fn(&Self) -> bool) {
+    /// Skips to the first line after the token `start` that opens a graph.
+    fn skip_to_unit(&mut self, start: usize) {
         (self.brackets, self.depth) = (0, 0);
-        while *self.peek() != TokenKind::End && !(self.at > start && self.ahead(0).starts_line && resumes(self)) {
+        while *self.peek() != TokenKind::End && !(self.at > start && self.ahead(0).starts_line && self.form().is_some())
+        {
             self.bump();
         }
     }
@@ -50,7 +51,7 @@ impl Cursor<'_> {
             Ok(outputs) => unit.outputs = outputs,
             Err(error) => {
                 errors.push(error);
-                self.recover(0, |cursor| cursor.form().is_some());
+                self.skip_to_unit(0);
             }
         }
         unit.extent = self.since(opening, ());
@@ -59,19 +60,50 @@ impl Cursor<'_> {
 
     /// A broken loop ends the reading, since it is not known what the loop defines.
     fn lines(&mut self, unit: &mut Unit, errors: &mut Vec<Diagnostic>) -> Parsed<()> {
-        let is_over = |cursor: &Self| {
-            cursor.is("return") || cursor.is("}") || *cursor.peek() == TokenKind::End || cursor.form().is_some()
-        };
-        while !is_over(self) {
-            let start = self.at;
+        while !self.is_at_end_of_lines() {
+            let count = unit.statements.len();
+            self.mark();
             if self.is_at_loop() {
                 self.unroll()?;
-            } else if let Err(error) = self.line(unit) {
-                errors.push(error);
-                self.recover(start, |cursor| is_over(cursor) || cursor.starts_definition() || cursor.is_at_loop());
+            } else if self.line(unit).is_err() {
+                unit.statements.truncate(count);
+                errors.extend(self.broken_line(unit).err());
             }
         }
         Ok(())
+    }
+
+    fn is_at_end_of_lines(&self) -> bool {
+        self.is("return") || self.is("}") || *self.peek() == TokenKind::End || self.form().is_some()
+    }
+
+    /// Reads again a line that failed, without letting it run on into the next, as a half-typed one would.
+    fn broken_line(&mut self, unit: &mut Unit) -> Parsed<()> {
+        self.rewind();
+        let (indent, mut open) = (self.column(0), 0);
+        loop {
+            let token = self.bump();
+            open += i32::from(["(", "[", "{"].iter().any(|bracket| token.is(bracket)));
+            open -= i32::from([")", "]", "}"].iter().any(|bracket| token.is(bracket)));
+            if *self.peek() == TokenKind::End || self.ahead(0).starts_line && self.resumes(indent, open > 0) {
+                break;
+            }
+        }
+        let count = self.rewind();
+        self.within(count, |cursor| cursor.line(unit))
+    }
+
+    /// Whether a line is no part of the broken one above it. Where that left a bracket open, indentation tells.
+    fn resumes(&self, indent: usize, is_open: bool) -> bool {
+        let is_definition = self.is_name_ahead(0) && ["=", ":", ",", "~"].iter().any(|symbol| self.is_ahead(1, symbol));
+        let is_declaration = (self.is("whole") || self.is("buffer")) && self.is_name_ahead(1);
+        if is_definition || is_declaration || self.is_at_loop() {
+            !is_open || self.column(0) <= indent
+        } else if self.is("}") {
+            !is_open || self.column(0) < indent.max(1)
+        } else {
+            self.is_at_end_of_lines()
+        }
     }
 
     fn outputs(&mut self) -> Parsed<Vec<(Spanned<Name>, Spanned<Name>)>> {
@@ -95,10 +127,6 @@ impl Cursor<'_> {
         self.expect(":")?;
         let is_weight = self.eat("weight");
         Ok(Parameter { name, is_weight, ty: self.ty()?.item, notes: self.notes()? })
-    }
-
-    fn starts_definition(&self) -> bool {
-        self.is_name_ahead(0) && ["=", ":", ",", "~"].iter().any(|symbol| self.is_ahead(1, symbol))
     }
 
     fn line(&mut self, unit: &mut Unit) -> Parsed<()> {
@@ -205,9 +233,20 @@ mod tests {
         let text = "graph main(x: f32[2]) {\n  a = relu(x\n  b = = 3\n  c = neg(a)\n  return c\n}\n";
         let (units, errors) = parse_file(&"p.tuck".into(), text);
         let messages: Vec<_> = errors.iter().map(|error| error.message.as_str()).collect();
-        assert_eq!(messages, ["expected `,` or `)`, found `b`", "expected an expression, found `=`"]);
+        assert_eq!(messages, ["expected `,` or `)`, found the end of the line", "expected an expression, found `=`"]);
         let parsed: Vec<_> = units[0].statements.iter().map(|line| line.value.is_some()).collect();
         assert_eq!(parsed, [false, false, true]);
+    }
+
+    #[test]
+    fn a_half_typed_line_takes_nothing_from_the_next() {
+        for half in ["a =", "a = relu(", "a = add(x,", "a:", "a", "a = fused {\n    t = neg(;\n    t\n  }"] {
+            let text = format!("graph main(x: f32[2]) {{\n  {half}\n  b = neg(x)\n  return b\n}}\n");
+            let (units, errors) = parse_file(&"p.tuck".into(), &text);
+            let lines: Vec<_> =
+                units[0].statements.iter().map(|line| (&**line.names[0], line.value.is_some())).collect();
+            assert_eq!((errors.len(), lines), (1, vec![("a", false), ("b", true)]), "{half}");
+        }
     }
 
     #[test]

@@ -44,8 +44,9 @@ fn wrong(site: &Site, span: &Span, message: impl Into<String>, help: impl Into<S
 }
 
 impl Scope {
-    pub(crate) fn with_functions(functions: Arc<FxHashMap<Name, Arc<Function>>>) -> Self {
-        Self { functions, ..Self::default() }
+    /// The scope of a graph that may call these functions, with room for this many names.
+    pub(crate) fn of_graph(functions: Arc<FxHashMap<Name, Arc<Function>>>, names: usize) -> Self {
+        Self { functions, names: FxHashMap::with_capacity_and_hasher(names, Default::default()), items: 0 }
     }
 
     /// Gives a name a meaning.

@@ -104,7 +104,7 @@ impl<'a> Explainer<'a> {
 }
 
 /// Whether a decision is the refusal of a variant.
-fn is_refusal(decision: &Diagnostic) -> bool {
+pub fn is_refusal(decision: &Diagnostic) -> bool {
     ["not-in-place", "copied-in", "not-a-view"].contains(&decision.code)
 }
 
