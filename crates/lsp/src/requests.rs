@@ -12,6 +12,7 @@ use crate::convert::{self, Places};
 use crate::files::Subject;
 use crate::server::{Server, parameters};
 use crate::worker::Question;
+use crate::workspace::is_model;
 use crate::{Reply, commands, refusal};
 
 /// A search of the workspace gives no more symbols than this. Editors ask again as the query grows.
@@ -162,7 +163,10 @@ impl Server {
                 });
             }
         }
-        actions.extend(commands::actions(&subject.path, &params.text_document.uri, params.range.start));
+        // The editor sends every YAML file, and one that isn't tuck's has no outline.
+        if is_model(&subject.path) || !subject.language.symbols(subject.source(&self.files.db)).is_empty() {
+            actions.extend(commands::actions(&subject.path, &params.text_document.uri, params.range.start));
+        }
         if let Some(only) = &params.context.only {
             actions.retain(|action| action.kind.as_ref().is_some_and(|kind| only.contains(kind)));
         }

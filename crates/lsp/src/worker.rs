@@ -71,7 +71,8 @@ pub(crate) struct Worker {
     waiting: VecDeque<Job>,
     /// The job being worked on, if its answer is still wanted.
     running: Option<Job>,
-    is_busy: bool,
+    /// The file being worked on, whether or not the answer is wanted.
+    busy_with: Option<Name>,
 }
 
 impl Worker {
@@ -100,36 +101,41 @@ impl Worker {
                 }
             }
         });
-        Self { orders, waiting: VecDeque::new(), running: None, is_busy: false }
+        Self { orders, waiting: VecDeque::new(), running: None, busy_with: None }
     }
 
     pub(crate) fn is_busy(&self) -> bool {
-        self.is_busy
+        self.busy_with.is_some()
     }
 
+    /// Puts a job in line. One that must be answered displaces work on another file that no request waits for.
     pub(crate) fn enqueue(&mut self, job: Job) {
+        let is_awaited = self.running.as_ref().is_some_and(|running| running.id.is_some());
+        if job.deadline.is_none() && !is_awaited && self.busy_with.as_ref() != Some(&job.path) {
+            self.interrupt();
+        }
         self.waiting.push_back(job);
     }
 
     /// The job that has waited longest, if the worker is free for it.
     pub(crate) fn next_job(&mut self) -> Option<Job> {
-        if self.is_busy { None } else { self.waiting.pop_front() }
+        if self.is_busy() { None } else { self.waiting.pop_front() }
     }
 
     pub(crate) fn start(&mut self, job: Job, subject: Subject) {
         _ = self.orders.send(Order::Ask(job.question.clone(), subject));
-        (self.running, self.is_busy) = (Some(job), true);
+        (self.busy_with, self.running) = (Some(job.path.clone()), Some(job));
     }
 
     /// Frees the worker, and gives back the job that it finished if that is still wanted.
     pub(crate) fn finish(&mut self) -> Option<Job> {
-        self.is_busy = false;
+        self.busy_with = None;
         self.running.take()
     }
 
     /// Stops the work in hand. A request that waits for it will start again.
     pub(crate) fn interrupt(&mut self) {
-        if self.is_busy {
+        if self.is_busy() {
             _ = self.orders.send(Order::Cancel);
         }
         if let Some(job) = self.running.take().filter(|job| job.id.is_some()) {
