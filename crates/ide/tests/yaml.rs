@@ -225,6 +225,14 @@ fn an_op_is_renamed_in_every_file() {
 }
 
 #[test]
+fn a_rename_that_could_miss_a_use_is_refused() {
+    let (broken, other) = (rule("match: \"gate(x,"), "/p/pipelines/other.yaml");
+    let files = [(other, "ops: [../gate.yaml]\npasses: [inplace: { priorities: { ga‸te: 1 } }]"), (PIPELINE, USER)];
+    let editor = open(&[files[0], files[1], (PASS, &broken), (OPS, GATE)]);
+    assert!(yaml().rename(editor.source(), editor.cursor, "valve").unwrap_err().contains("not valid YAML"));
+}
+
+#[test]
 fn a_variable_is_renamed_within_its_rule() {
     let text = |x: &str| {
         rule(&format!("match: add({x}, y)\n    to: \"add(y, {x})\"\n  - {{ name: s, match: neg(x), to: x }}"))
@@ -286,8 +294,9 @@ fn built_in_files_are_formatted_already() {
 fn every_prefix_of_a_file_is_answered_within_its_text() {
     let whole =
         "\u{feff}.a: &a { to: 'é' }\r\npasses:\r\n  - simplify:\r\n      rules: [{ <<: *a, match: \"f(é)\" }]\r\n";
+    let mut editor = open(&[(PIPELINE, "")]);
     for text in whole.char_indices().map(|(end, _)| &whole[..end]) {
-        let editor = open(&[(PIPELINE, text)]);
+        editor.db.set_file(PIPELINE, text);
         let (source, end) = (editor.source(), text.len());
         let mut spans = Vec::from_iter(yaml().problems(source).into_iter().map(|it| it.span));
         spans.extend(yaml().completions(source, end).into_iter().map(|it| it.span));

@@ -3,11 +3,11 @@
 use tuck_config::{Files, Folder};
 use tuck_ir::{Name, YamlKey, listed};
 
-use super::family::{parameters, pipelines};
-use super::names::occurrence_at;
+use super::family::parameters;
+use super::names::{edited_pass, occurrence_at};
 use super::ops::ops;
 use super::schema::{engine_docs, option_list};
-use super::sheet::{Cell, Purpose, Sheet, pass_name};
+use super::sheet::{Cell, Purpose, Sheet};
 use crate::expression::{self, Mention, Role};
 use crate::{Hover, Source};
 
@@ -16,10 +16,7 @@ pub(super) fn hover(sheet: &Sheet<'_>, offset: usize) -> Option<Hover> {
     let whole = |markdown: String| Hover { span: cell.word.span.clone(), markdown: markdown.trim().into() };
     match cell.purpose {
         Purpose::File(_) | Purpose::NewPass => pass_or_file_docs(sheet, cell).map(whole),
-        Purpose::EditedPass => pipelines(sheet).iter().find_map(|file| {
-            let named = |other: &&Cell| other.is_pass() && pass_name(&other.word.value) == pass_name(&cell.word.value);
-            pass_or_file_docs(file, file.cells.iter().find(named)?).map(whole)
-        }),
+        Purpose::EditedPass => edited_pass(sheet, cell, pass_or_file_docs).map(whole),
         Purpose::Engine => engine_docs(&cell.word.value).map(whole),
         Purpose::Parameter | Purpose::NewParameter => {
             parameter_docs(sheet, cell.word.value.trim_start_matches('$')).map(whole)

@@ -11,6 +11,7 @@ mod lenses;
 mod names;
 mod ops;
 mod problems;
+mod rename;
 mod repair;
 mod schema;
 mod sheet;
@@ -52,11 +53,11 @@ impl Language for Yaml {
     }
 
     fn renamable(&self, source: Source<'_>, offset: usize) -> Result<Span, String> {
-        Ok(names::renamable(&Sheet::of(source).ok_or(names::NOTHING)?, offset)?.span)
+        Ok(rename::renamable(&Sheet::of(source).ok_or(rename::NOTHING)?, offset)?.span)
     }
 
     fn rename(&self, source: Source<'_>, offset: usize, name: &str) -> Result<Vec<Edit>, String> {
-        names::rename(&Sheet::of(source).ok_or(names::NOTHING)?, offset, name)
+        rename::rename(&Sheet::of(source).ok_or(rename::NOTHING)?, offset, name)
     }
 
     fn symbols(&self, source: Source<'_>) -> Vec<Symbol> {

@@ -1,21 +1,17 @@
-//! Where names are defined and used, and giving them new spellings.
+//! Where names are defined and used.
 
-use tuck_config::{BUILT_IN, Kind, Outline};
-use tuck_ir::syntax::quoted;
+use tuck_config::{BUILT_IN, Kind};
 use tuck_ir::{Name, Span, YamlKey};
-use tuck_ops::language::FUNCTIONS;
 
 use super::family::{self, family, files, pipeline_of, pipelines};
 use super::ops::ops;
 use super::sheet::{Cell, Purpose, Sheet, pass_name};
+use crate::Location;
 use crate::expression::{self, Mention, Role};
-use crate::{Edit, Location};
-
-pub(super) const NOTHING: &str = "there is nothing to rename here";
 
 /// What tells apart things of one name.
 #[derive(Clone, Debug, PartialEq, Eq)]
-enum Namespace {
+pub(super) enum Namespace {
     /// Ops and functions.
     Ops,
     /// The attributes of this op.
@@ -32,13 +28,13 @@ pub(super) struct Occurrence {
     pub(super) name: Name,
     pub(super) span: Span,
     pub(super) role: Role,
-    namespace: Namespace,
+    pub(super) namespace: Namespace,
     /// Whether it declares the name for its whole namespace. A binding within an expression doesn't.
     declares: bool,
 }
 
 impl Occurrence {
-    fn names_same(&self, other: &Self) -> bool {
+    pub(super) fn names_same(&self, other: &Self) -> bool {
         self.name == other.name && self.namespace == other.namespace
     }
 }
@@ -110,14 +106,23 @@ pub(super) fn variables(sheet: &Sheet<'_>, cell: &Cell) -> Vec<Name> {
     names
 }
 
+/// What `read` makes of the first pass that an edit names, and of the file that lists it.
+pub(super) fn edited_pass<T>(
+    sheet: &Sheet<'_>,
+    edit: &Cell,
+    read: impl Fn(&Sheet<'_>, &Cell) -> Option<T>,
+) -> Option<T> {
+    let is_named = |cell: &&Cell| cell.is_pass() && pass_name(&cell.word.value) == pass_name(&edit.word.value);
+    pipelines(sheet).iter().find_map(|file| read(file, file.cells.iter().find(is_named)?))
+}
+
 pub(super) fn definition(sheet: &Sheet<'_>, offset: usize) -> Option<Location> {
     let (source, cell) = (sheet.source(), sheet.cell_at(offset)?);
     if let Some((file, _)) = sheet.link(cell) {
         return source.db.text(&file).map(|_| Location { file, span: 0..0 });
     }
     if cell.purpose == Purpose::EditedPass {
-        let named = |other: &&Cell| other.is_pass() && pass_name(&other.word.value) == pass_name(&cell.word.value);
-        return pipelines(sheet).iter().find_map(|file| Some(file.location(&file.cells.iter().find(named)?.word.span)));
+        return edited_pass(sheet, cell, |file, pass| Some(file.location(&pass.word.span)));
     }
     let found = occurrence_at(sheet, offset)?;
     let Namespace::Variables(..) = found.namespace else { return declaration(sheet, &found) };
@@ -147,15 +152,21 @@ fn declaration(sheet: &Sheet<'_>, found: &Occurrence) -> Option<Location> {
     within(sheet).or_else(in_library).or_else(|| sheet.family().iter().find_map(within))
 }
 
+/// The user's file that declares a name, or else the one that was asked about.
+pub(super) fn home(sheet: &Sheet<'_>, found: &Occurrence) -> Name {
+    let file = declaration(sheet, found).map(|home| home.file).filter(|home| !home.starts_with(BUILT_IN));
+    file.unwrap_or_else(|| sheet.path.clone())
+}
+
 /// Every name in the files that can see the same thing as `found` names, with its file.
-fn neighbours(sheet: &Sheet<'_>, found: &Occurrence) -> Vec<(Name, Occurrence)> {
+pub(super) fn neighbours(sheet: &Sheet<'_>, found: &Occurrence) -> Vec<(Name, Occurrence)> {
     let source = sheet.source();
     let all = |file: &Sheet<'_>| Vec::from_iter(occurrences(file).into_iter().map(|it| (file.path.clone(), it)));
     if let Namespace::Variables(..) = found.namespace {
         return all(sheet);
     }
-    let home = declaration(sheet, found).map(|home| home.file).filter(|home| !home.starts_with(BUILT_IN));
-    let relatives = family(source, home.as_ref().unwrap_or(&sheet.path), sheet.kind);
+    let home = home(sheet, found);
+    let relatives = family(source, &home, sheet.kind);
     let mut names: Vec<_> = relatives.iter().flat_map(all).collect();
     let op = match &found.namespace {
         Namespace::Ops => &found.name,
@@ -166,7 +177,7 @@ fn neighbours(sheet: &Sheet<'_>, found: &Occurrence) -> Vec<(Name, Occurrence)> 
     let means_another = |program: &Name| {
         let pipeline = pipeline_of(source, program).map(|path| family::descendants(source, &path, Kind::Pipeline));
         let declares = |file: &Sheet<'_>| file.with(Purpose::NewOp).any(|cell| *cell.word.value == **op);
-        pipeline.iter().flatten().any(|file| Some(&file.path) != home.as_ref() && declares(file))
+        pipeline.iter().flatten().any(|file| file.path != home && declares(file))
     };
     for program in files(source, &["tuck"]) {
         if let Some(text) = source.db.text(program).filter(|text| text.contains(&**op) && !means_another(program)) {
@@ -192,7 +203,7 @@ fn calls(text: &str) -> impl Iterator<Item = Occurrence> {
 }
 
 /// The places of those names that are `found`'s, each once and in order.
-fn places(names: &[(Name, Occurrence)], found: &Occurrence) -> Vec<Location> {
+pub(super) fn places(names: &[(Name, Occurrence)], found: &Occurrence) -> Vec<Location> {
     let same = names.iter().filter(|(_, it)| it.names_same(found));
     let mut places: Vec<_> = same.map(|(file, it)| Location { file: file.clone(), span: it.span.clone() }).collect();
     places.sort_by_key(|place| (place.file.clone(), place.span.start));
@@ -210,70 +221,4 @@ pub(super) fn references(sheet: &Sheet<'_>, offset: usize) -> Vec<Location> {
             .collect();
     }
     occurrence_at(sheet, offset).map(|found| places(&neighbours(sheet, &found), &found)).unwrap_or_default()
-}
-
-pub(super) fn renamable(sheet: &Sheet<'_>, offset: usize) -> Result<Occurrence, String> {
-    let found = occurrence_at(sheet, offset).ok_or(NOTHING)?;
-    match definition(sheet, offset) {
-        Some(home) if !home.file.starts_with(BUILT_IN) => Ok(found),
-        _ => Err(format!("`{}` is not defined in a file of yours", found.name)),
-    }
-}
-
-pub(super) fn rename(sheet: &Sheet<'_>, offset: usize, name: &str) -> Result<Vec<Edit>, String> {
-    let (source, found) = (sheet.source(), renamable(sheet, offset)?);
-    let is_word = |name: &str| *quoted(name) == *name && !name.contains(['~', '.']);
-    if !is_word(name) || ["and", "or", "not", "null", "Null", "NULL", "True", "TRUE", "False", "FALSE"].contains(&name)
-    {
-        return Err(format!("`{name}` can't be a name: use letters, digits and `_`, and no keyword"));
-    }
-    let names = neighbours(sheet, &found);
-    if *found.name != *name && is_taken(sheet, &names, &found, name) {
-        return Err(format!("`{name}` already names something else here"));
-    }
-    if let Namespace::Attributes(op) = &found.namespace
-        && ops(sheet)
-            .is_some_and(|ops| ops.library.find(op).and_then(|op| op.yaml()).is_some_and(|op| op.onnx.is_some()))
-    {
-        return Err(format!("`{op}` imports from ONNX, which gives its attributes by name"));
-    }
-    let is_broken = |file: &&Name| source.db.text(file).is_some_and(|text| Outline::parse(file, text).is_err());
-    if let Some(file) = sheet.family().iter().map(|file| &file.path).find(is_broken) {
-        return Err(format!("`{file}` is not valid YAML, so a use of `{}` could be missed", found.name));
-    }
-    let edit = |location: Location| {
-        let shares = |(file, it): &(Name, Occurrence)| {
-            *file == location.file && it.span == location.span && !it.names_same(&found)
-        };
-        let written = source.db.text(&location.file).and_then(|text| text.get(location.span.clone()));
-        if names.iter().any(shares) {
-            Err(format!("a YAML alias shares `{}` with another rule or op", found.name))
-        } else if written.map(|written| written.trim_matches('`')) != Some(&found.name) {
-            Err(format!("`{}` is written with an escape in `{}`", found.name, location.file))
-        } else {
-            Ok(Edit { location, text: name.into() })
-        }
-    };
-    places(&names, &found).into_iter().map(edit).collect()
-}
-
-/// Whether a new name would capture, or be captured by, one that is in use.
-fn is_taken(sheet: &Sheet<'_>, names: &[(Name, Occurrence)], found: &Occurrence, name: &str) -> bool {
-    // Within an op, its attributes and its variables are read alike.
-    let rivals = match &found.namespace {
-        Namespace::Variables(_, scope) => sheet.field(scope, "op").map(|op| Namespace::Attributes(op.into())),
-        Namespace::Attributes(op) => sheet.family().iter().find_map(|file| {
-            let declared = file.with(Purpose::NewOp).find(|cell| *cell.word.value == **op)?;
-            Some(Namespace::Variables(file.path.clone(), declared.parent().to_vec()))
-        }),
-        _ => None,
-    };
-    let is_callee = || {
-        FUNCTIONS.iter().any(|function| function.0 == name)
-            || ops(sheet).is_some_and(|ops| ops.library.find(name).is_some())
-    };
-    names
-        .iter()
-        .any(|(_, it)| *it.name == *name && (it.namespace == found.namespace || Some(&it.namespace) == rivals.as_ref()))
-        || found.namespace == Namespace::Ops && is_callee()
 }

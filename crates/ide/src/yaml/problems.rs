@@ -137,5 +137,8 @@ fn respelling(sheet: &Sheet<'_>, diagnostic: &Diagnostic, Location { file, span 
     let typo = diagnostic.typo.as_ref().filter(|_| !file.starts_with(BUILT_IN))?;
     let start = span.start + sheet.source().db.text(&file)?[span].find(&typo.written)?;
     let location = Location { file, span: start..start + typo.written.len() };
-    Some(Fix { title: format!("Change to `{}`", typo.meant), edits: vec![Edit { location, text: typo.meant.clone() }] })
+    Some(Fix {
+        title: format!("Change `{}` to `{}`", typo.written, typo.meant),
+        edits: vec![Edit { location, text: typo.meant.clone() }],
+    })
 }
