@@ -16,7 +16,6 @@ pub(crate) struct Abilities {
     pub(crate) configuration: bool,
     pub(crate) refreshes_hints: bool,
     pub(crate) refreshes_lenses: bool,
-    pub(crate) shows_documents: bool,
 }
 
 impl Server {
@@ -28,7 +27,6 @@ impl Server {
             configuration: can("/workspace/configuration"),
             refreshes_hints: can("/workspace/inlayHint/refreshSupport"),
             refreshes_lenses: can("/workspace/codeLens/refreshSupport"),
-            shows_documents: can("/window/showDocument/support"),
         };
         let has_utf8 =
             client["general"]["positionEncodings"].as_array().is_some_and(|all| all.contains(&json!("utf-8")));

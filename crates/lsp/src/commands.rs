@@ -82,9 +82,8 @@ impl Server {
         let stem = Path::new(&**path).file_stem().and_then(|stem| stem.to_str()).filter(|stem| !stem.starts_with('<'));
         let name = Path::new(&folder).join(format!("{}.lowered.tuck", stem.unwrap_or("untitled")));
         let uri = self.files.write(&name, &text).map_err(|why| failure(format!("can't write the program: {why}")))?;
-        if self.abilities.shows_documents {
-            self.client.request("window/showDocument", json!({ "uri": uri, "takeFocus": true }));
-        }
+        // Helix obeys this without saying that it can, and a client that can't only refuses it.
+        self.client.request("window/showDocument", json!({ "uri": uri, "takeFocus": true }));
         Ok(json!({ "uri": uri, "text": text }))
     }
 
