@@ -8,6 +8,7 @@ mod diagnostic;
 mod dtype;
 mod function;
 mod graph;
+mod insert;
 mod layout;
 mod name;
 mod op;
@@ -28,6 +29,7 @@ pub use diagnostic::{
 pub use dtype::{DType, Scalar};
 pub use function::{Frame, Function, Invocation};
 pub use graph::{Graph, Node, Operands, Origin, Output, Value};
+pub use insert::Inserter;
 pub use layout::{Layout, Placement, Share, TileSet};
 pub use name::{Name, Names};
 pub use op::{Op, OpKind, Piece, Whole};

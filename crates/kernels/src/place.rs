@@ -121,8 +121,19 @@ impl Place {
         self.origin().offset(offset_of(self.view.axes(), position))
     }
 
-    pub(crate) fn dtype(&self) -> DType {
+    /// The type of the elements.
+    pub fn dtype(&self) -> DType {
         self.buffer.dtype
+    }
+
+    /// Where the elements lie in their buffer.
+    pub fn view(&self) -> &View {
+        &self.view
+    }
+
+    /// The address of the element at index zero.
+    pub fn address(&self) -> *mut u8 {
+        self.origin().address
     }
 
     /// The element at index zero.

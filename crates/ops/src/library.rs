@@ -58,7 +58,8 @@ impl Library {
     pub fn new(declarations: impl IntoIterator<Item = OpDeclaration>) -> Checked<Self> {
         let primitives =
             PRIMITIVES.iter().map(|primitive| (primitive.header.name.clone(), Declaration::Primitive(primitive)));
-        let mut library = Self { ops: primitives.collect(), effectful: FxHashSet::default() };
+        let effectful = PRIMITIVES.iter().filter(|op| op.has_effects).map(|op| op.header.name.clone());
+        let mut library = Self { ops: primitives.collect(), effectful: effectful.collect() };
         for declaration in declarations {
             library.declare(declaration)?;
         }

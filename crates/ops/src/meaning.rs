@@ -104,7 +104,7 @@ impl Meaning {
     pub fn is_repeatable(&self) -> bool {
         !matches!(self.definition, Definition::Opaque(_) | Definition::Call)
             && self.exchange().is_none()
-            && !self.primitive().is_some_and(|primitive| primitive.semantics().has_effects())
+            && !self.primitive().is_some_and(Primitive::has_effects)
     }
 
     /// What the op transfers, if it is an exchange.

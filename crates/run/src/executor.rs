@@ -9,11 +9,12 @@ use tuck_kernels::{Machine, Simd};
 use tuck_ops::{Checked, Oracle};
 use tuck_program::{Buffer, Program};
 
+use crate::exchange::Remote;
 use crate::lazy::Statics;
 use crate::memory::{Extent, allocate, misplaced};
 use crate::poison::{POISON, deaths};
 use crate::step::{Runner, Step};
-use crate::{Kernels, Weight};
+use crate::{Kernels, Moved, Weight};
 
 /// How to run a program.
 #[derive(Clone, Debug)]
@@ -55,7 +56,8 @@ impl Executor {
     ) -> Checked<Self> {
         check_tables(program)?;
         let (plan, graph) = (&program.plan, &program.plan.graph);
-        let mut runner = Runner { machine: Machine::new(Simd::best(), options.threads)?, kernels: options.kernels };
+        let machine = Machine::new(Simd::best(), options.threads)?;
+        let mut runner = Runner { machine, kernels: options.kernels, remote: Remote::default() };
         let values: Vec<Value> = graph.values().filter(|&value| plan.does_work(value)).collect();
         for value in graph.values().filter(|&value| plan.does_work(value) || plan[value].variant == Variant::Lazy) {
             let meaning = oracle.meaning(graph, value)?;
@@ -119,6 +121,11 @@ impl Executor {
     pub fn output(&self, name: &str) -> Option<&[u8]> {
         // SAFETY: the extent lies in memory that `self` owns, and that only `&mut self` writes.
         self.outputs.get(name).map(|output| unsafe { std::slice::from_raw_parts(output.start, output.bytes) })
+    }
+
+    /// The bytes that all the runs so far have moved to and from remote memory.
+    pub fn moved(&self) -> Moved {
+        self.runner.remote.moved()
     }
 
     fn poison(&mut self, steps_done: usize) {

@@ -4,14 +4,17 @@
 //! thread. It doesn't know how its program was planned, and checks every view against its buffer.
 
 mod custom;
+mod exchange;
 mod executor;
 mod lazy;
 mod memory;
 mod poison;
+mod remote;
 mod step;
 mod weights;
 
 pub use custom::{KernelCall, Kernels};
 pub use executor::{Executor, Options};
+pub use remote::Moved;
 pub use tuck_kernels::WORKSPACE_BYTES;
 pub use weights::Weight;

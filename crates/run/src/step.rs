@@ -7,10 +7,12 @@ use tuck_kernels::{Machine, Place, Task};
 use tuck_ops::{Checked, Meaning};
 
 use crate::custom::Kernel;
+use crate::exchange::{Remote, Transfer};
 use crate::{KernelCall, Kernels};
 
 enum Action {
     BuiltIn(Task),
+    Exchange(Box<Transfer>),
     Custom(Kernel, Box<KernelCall>),
 }
 
@@ -23,6 +25,7 @@ pub(crate) struct Step {
 pub(crate) struct Runner {
     pub(crate) machine: Machine,
     pub(crate) kernels: Kernels,
+    pub(crate) remote: Remote,
 }
 
 impl Runner {
@@ -46,6 +49,8 @@ impl Runner {
     ) -> Checked<Step> {
         let action = if meaning.is_opaque() {
             Action::Custom(self.kernel(name, &meaning)?, Box::new(KernelCall { meaning, operands, result }))
+        } else if let Some(exchange) = meaning.exchange() {
+            Action::Exchange(Box::new(self.remote.prepare(&exchange, operands, result)?))
         } else {
             let task = self.machine.prepare(&meaning, variant, &operands, &result);
             Action::BuiltIn(task.map_err(|error| blamed(name, error))?)
@@ -60,6 +65,8 @@ impl Runner {
         let outcome = match &mut step.action {
             // SAFETY: the caller vouches for the memory.
             Action::BuiltIn(task) => unsafe { self.machine.run(task) },
+            // SAFETY: as above.
+            Action::Exchange(transfer) => unsafe { self.remote.run(transfer) },
             Action::Custom(kernel, call) => kernel(call).map_err(|why| {
                 Diagnostic::error("kernel", format!("the kernel of `{}` failed: {why}", call.meaning.op.label()))
                     .help("check the kernel, and the values that it is given")

@@ -9,6 +9,7 @@ use super::Primitive;
 #[derive(Debug)]
 pub struct PrimitiveDeclaration {
     pub(crate) header: OpHeader,
+    pub(crate) has_effects: bool,
     /// Reads attributes that the header has already checked and completed.
     pub(crate) decode: fn(&Op) -> Option<Primitive>,
 }
@@ -106,6 +107,7 @@ macro_rules! primitive {
                 ),)*];
                 vec![super::PrimitiveDeclaration {
                     header: super::declare::header($name, concat!($($doc),+), $inputs, attributes),
+                    has_effects: <Self as super::Semantics>::has_effects(),
                     decode: |_op| Some(super::Primitive::$ty(Self {
                         $($field: super::declare::Field::decode(_op.attribute(stringify!($field))?)?,)*
                     })),
@@ -137,6 +139,7 @@ macro_rules! family {
             pub(super) fn declarations() -> Vec<super::PrimitiveDeclaration> {
                 vec![$(super::PrimitiveDeclaration {
                     header: super::declare::header($name, $member_doc, $inputs, Vec::new()),
+                    has_effects: false,
                     decode: |_| Some(super::Primitive::$ty(Self::$member)),
                 },)*]
             }

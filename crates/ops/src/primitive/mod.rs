@@ -130,7 +130,11 @@ pub(crate) trait Semantics: Encode {
         None
     }
 
-    fn has_effects(&self) -> bool {
+    /// Whether the op may not be merged, dropped or reordered, whatever its attributes.
+    fn has_effects() -> bool
+    where
+        Self: Sized,
+    {
         false
     }
 }
@@ -147,6 +151,10 @@ macro_rules! primitives {
         impl Primitive {
             pub(crate) fn semantics(&self) -> &dyn Semantics {
                 match self { $(Self::$name(op) => op,)* }
+            }
+
+            pub(crate) fn has_effects(&self) -> bool {
+                match self { $(Self::$name(_) => $name::has_effects(),)* }
             }
 
             pub(crate) fn semantics_mut(&mut self) -> &mut dyn Semantics {
