@@ -29,6 +29,8 @@ enum Emit {
     Passes,
     /// The buffers' sizes and lifetimes, as `tuck pack` reads them
     Csv,
+    /// A memory map, as one page for a browser
+    Html,
 }
 
 #[derive(Args)]
@@ -62,6 +64,7 @@ impl Arguments {
             Emit::Summary => tuck_report::summary(&request, &compilation, &*session.program(&compilation)?)?,
             Emit::Program => session.program(&compilation)?.to_string(),
             Emit::Json => tuck_report::json(&compilation, &*session.program(&compilation)?)?,
+            Emit::Html => tuck_report::html(&request, &compilation, &*session.program(&compilation)?)?,
             Emit::Csv => problem::of_program(&*session.program(&compilation)?, alignment(compilation.pipeline()))?,
             Emit::Ir => self.ir(session, &compilation)?,
             Emit::Passes => {

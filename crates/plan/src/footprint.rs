@@ -36,7 +36,7 @@ pub struct Footprint {
 }
 
 /// Ranges of elements that cover a view.
-pub(crate) fn runs(view: &View) -> SmallVec<[Range<usize>; 2]> {
+pub fn runs(view: &View) -> SmallVec<[Range<usize>; 2]> {
     let span = view.span();
     if span.is_empty() {
         return SmallVec::new();

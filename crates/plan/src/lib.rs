@@ -6,6 +6,6 @@ mod plain;
 mod schedule;
 
 pub use alias::{AliasModel, Refusal};
-pub use footprint::{Footprint, Part};
+pub use footprint::{Footprint, Part, runs};
 pub use plain::{Sharing, kept_inputs, plain};
 pub use schedule::{Scheduling, schedule};

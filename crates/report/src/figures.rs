@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use tuck_driver::{Compilation, Ir, Outcome};
 use tuck_ir::Value;
 use tuck_ops::{Checked, Oracle};
 use tuck_program::Program;
@@ -20,6 +21,12 @@ pub(crate) fn weight_bytes(program: &Program) -> usize {
     let owners: BTreeSet<Value> =
         operands.filter(|&operand| plan.is_static(operand)).map(|operand| plan[operand].buffer).collect();
     owners.into_iter().map(|owner| plan.graph[owner].ty.bytes()).sum()
+}
+
+/// The arena that the model would need if no two values shared bytes.
+pub(crate) fn unshared_bytes(compilation: &Compilation<'_>) -> Outcome<usize> {
+    let source = Ir::Graph(compilation.model()?.ir.graph().clone().into());
+    Ok(source.lowered(compilation.oracle())?.arena_bytes())
 }
 
 /// The most that is alive at one step.

@@ -5,6 +5,7 @@
 mod explain;
 mod figures;
 mod json;
+mod map;
 mod passes;
 mod summary;
 mod text;
@@ -12,6 +13,7 @@ mod text;
 pub use explain::{Explainer, Explanation, Section, is_refusal};
 pub use figures::{flops, live_bytes};
 pub use json::json;
+pub use map::html;
 pub use passes::{Stage, passes};
 pub use summary::summary;
 pub use text::{arithmetic, grouped, table};

@@ -7,7 +7,7 @@ use tuck_ir::syntax::quoted;
 use tuck_ir::{OpKind, Size, Variant, counted};
 use tuck_program::Program;
 
-use crate::figures::{alive_at, flops, live_bytes, weight_bytes};
+use crate::figures::{alive_at, flops, live_bytes, unshared_bytes, weight_bytes};
 use crate::text::{arithmetic, grouped};
 
 /// How many of the buffers at the peak are listed.
@@ -16,9 +16,7 @@ const LISTED: usize = 4;
 /// The arena, what it would be with no reuse, and where the peak lies.
 pub fn summary(request: &Request, compilation: &Compilation<'_>, program: &Program) -> Outcome<String> {
     let (plan, arena) = (&program.plan, program.arena_bytes());
-    let unshared = tuck_driver::Ir::Graph(compilation.model()?.ir.graph().clone().into())
-        .lowered(compilation.oracle())?
-        .arena_bytes();
+    let unshared = unshared_bytes(compilation)?;
     let steps: Vec<_> = program.steps().map(|step| step.value).collect();
     let mut text = format!("{}, through the pipeline {}\n\n", request.model, request.pipeline);
     let mut row = |label: &str, figure: String, remark: String| {

@@ -1,34 +1,10 @@
 //! What each pass did to one name.
 
-use tuck_config::{Engine, Pass};
-use tuck_driver::{Compilation, Outcome};
-use tuck_ir::{Diagnostic, Graph, Name, Node, OpKind, Value, counted, did_you_mean};
+use tuck_config::{Engine, Pass, Pipeline};
+use tuck_driver::Outcome;
+use tuck_ir::{Diagnostic, Name, Node, counted, did_you_mean};
 
-/// The names that a node answers to. A piece answers to its whole's.
-pub(super) fn names_of(node: &Node) -> impl Iterator<Item = &Name> {
-    let whole = if let OpKind::Piece(piece) = node.op.kind() { Some(&piece.whole.name) } else { None };
-    node.known_as().chain(whole)
-}
-
-/// The nodes of a graph that answer to a name.
-pub(super) struct Found {
-    /// The value of that name, or else the one that took its place.
-    pub(super) value: Option<Value>,
-    /// The pieces that compute it.
-    pub(super) pieces: Vec<Value>,
-}
-
-impl Found {
-    pub(super) fn search(graph: &Graph, name: &str) -> Self {
-        let own = graph.values().find(|&value| *graph[value].name == *name);
-        let output = || graph.outputs.iter().find(|output| *output.name == *name).map(|output| output.value);
-        let answering = graph.values().filter(|&value| names_of(&graph[value]).any(|known| **known == *name));
-        let (pieces, others): (Vec<Value>, Vec<Value>) = answering
-            .filter(|&value| Some(value) != own)
-            .partition(|&value| matches!(graph[value].op.kind(), OpKind::Piece(_)));
-        Self { value: own.or_else(output).or(others.last().copied()), pieces }
-    }
-}
+use super::lookup::{Found, Lookup};
 
 /// What a name stands for between two passes.
 #[derive(Default, PartialEq)]
@@ -39,10 +15,10 @@ struct State {
 }
 
 impl State {
-    fn of(graph: &Graph, name: &str) -> Self {
-        let Found { value, pieces } = Found::search(graph, name);
+    fn of(stage: &Lookup, name: &str) -> Self {
+        let Found { value, pieces } = stage.find(name);
         let describe = |node: &Node| (node.name.clone(), node.op.label(), node.origin.by.clone());
-        Self { value: value.map(|value| describe(&graph[value])), pieces: pieces.len() }
+        Self { value: value.map(|value| describe(&stage.graph()[value])), pieces: pieces.len() }
     }
 
     /// How `pass` got here from `before`.
@@ -93,15 +69,15 @@ pub(super) struct History {
 
 impl History {
     /// Refuses a name that the model has at no stage.
-    pub(super) fn of(compilation: &Compilation<'_>, name: &str) -> Outcome<Self> {
-        let (passes, source) = (&compilation.pipeline().passes, compilation.after(0)?);
+    pub(super) fn of(pipeline: &Pipeline, stages: &[Lookup], name: &str) -> Outcome<Self> {
+        let (passes, source) = (&pipeline.passes, &stages[0]);
         let mut history = Self { holders: vec![name.into()], ..Self::default() };
-        let mut before = State::of(source.graph(), name);
+        let mut before = State::of(source, name);
         let pieces = (before.pieces > 0).then(|| counted(before.pieces, "piece"));
         let written = pieces.or(before.value.as_ref().map(|(_, op, _)| op.clone()));
         history.changes.extend(written.map(|written| ["as read".into(), written]));
-        for (index, (pass, _)) in passes.iter().enumerate() {
-            let state = State::of(compilation.after(index + 1)?.graph(), name);
+        for ((pass, _), stage) in passes.iter().zip(&stages[1..]) {
+            let state = State::of(stage, name);
             if state == before {
                 continue;
             }
@@ -120,7 +96,7 @@ impl History {
             before = state;
         }
         if history.changes.is_empty() {
-            let last = compilation.after(passes.len())?;
+            let last = &stages[passes.len()];
             let known = source.graph().nodes.iter().chain(&last.graph().nodes).map(|node| &node.name);
             let help = did_you_mean(name, known.collect::<std::collections::BTreeSet<_>>());
             return Err(Diagnostic::error("unknown-name", format!("the model has no value called `{name}`"))

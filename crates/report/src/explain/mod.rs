@@ -1,11 +1,22 @@
 //! Why a program is as it is: its peak, and each of its tensors.
 
+mod decisions;
 mod history;
+mod intervals;
+mod lookup;
 mod peak;
+mod sharing;
 mod tensor;
 
-use tuck_driver::Compilation;
-use tuck_ir::{Diagnostic, Graph, Name, Severity, Site, Value, listed};
+use std::cell::OnceCell;
+
+use decisions::Decisions;
+pub use decisions::is_refusal;
+pub(crate) use lookup::names_of;
+use lookup::{Found, Lookup};
+use sharing::Sharing;
+use tuck_driver::{Compilation, Outcome};
+use tuck_ir::{Diagnostic, Graph, Operands, Value, listed};
 use tuck_program::Program;
 
 use crate::text::table;
@@ -52,25 +63,46 @@ impl<const N: usize> Explanation<N> {
     }
 }
 
-/// Answers questions about one program.
+/// Answers questions about one program. It indexes the program once, so keep it to ask about many tensors.
 pub struct Explainer<'a> {
     compilation: &'a Compilation<'a>,
     program: &'a Program,
     graph: &'a Graph,
     steps: Vec<Value>,
+    users: Vec<Operands>,
+    returned: Vec<bool>,
+    sharing: Sharing,
+    decisions: Decisions<'a>,
+    stages: OnceCell<Outcome<Vec<Lookup>>>,
 }
 
 impl<'a> Explainer<'a> {
     /// `program` is the one that `compilation` gives.
     pub fn new(compilation: &'a Compilation<'a>, program: &'a Program) -> Self {
-        let steps = program.steps().map(|step| step.value).collect();
-        Self { compilation, program, graph: &program.plan.graph, steps }
+        let graph = &program.plan.graph;
+        Self {
+            compilation,
+            program,
+            graph,
+            steps: program.steps().map(|step| step.value).collect(),
+            users: graph.users(),
+            returned: graph.returned(),
+            sharing: Sharing::new(program),
+            decisions: Decisions::of(compilation),
+            stages: OnceCell::new(),
+        }
     }
 
-    /// The passes' decisions, in the order that they were made.
-    fn decisions(&self) -> impl Iterator<Item = &'a Diagnostic> + use<'a> {
-        let notes = self.compilation.notes(self.compilation.pipeline().passes.len());
-        notes.filter(|note| note.severity == Severity::Note)
+    /// The model as it was read, and after each pass.
+    fn stages(&self) -> Outcome<&[Lookup]> {
+        let counts = 0..=self.compilation.pipeline().passes.len();
+        let index = || counts.map(|count| self.compilation.after(count).map(Lookup::new)).collect();
+        self.stages.get_or_init(index).as_deref().map_err(Vec::clone)
+    }
+
+    /// The program's nodes that answer to a name.
+    pub(crate) fn find(&self, name: &str) -> Outcome<&Found> {
+        Ok(self.stages()?[self.compilation.pipeline().passes.len()].find(name))
     }
 
     fn name(&self, value: Value) -> String {
@@ -78,8 +110,13 @@ impl<'a> Explainer<'a> {
     }
 
     fn names(&self, values: &[Value]) -> String {
-        let named = listed(values.iter().take(MAX_NAMED).map(|&value| self.name(value)));
-        if values.len() > MAX_NAMED { format!("{named} and {} more", values.len() - MAX_NAMED) } else { named }
+        self.some_names(values, values.len())
+    }
+
+    /// Names the first few of `count` values.
+    fn some_names(&self, first: &[Value], count: usize) -> String {
+        let named = listed(first.iter().take(MAX_NAMED).map(|&value| self.name(value)));
+        if count > MAX_NAMED { format!("{named} and {} more", count - MAX_NAMED) } else { named }
     }
 
     /// The number of a step, from 1. A node that does no work goes with the step before it.
@@ -101,20 +138,4 @@ impl<'a> Explainer<'a> {
             false => format!("{} of {}", node.op.label(), self.names(&node.operands)),
         }
     }
-}
-
-/// Whether a decision is the refusal of a variant.
-pub fn is_refusal(decision: &Diagnostic) -> bool {
-    ["not-in-place", "copied-in", "not-a-view"].contains(&decision.code)
-}
-
-/// The values that a decision was made for. A refusal also points at others, which are only its reasons.
-fn subjects(decision: &Diagnostic) -> impl Iterator<Item = &Name> {
-    let labels = decision.labels.iter().take(if is_refusal(decision) { 1 } else { usize::MAX });
-    labels.filter_map(|label| if let Site::Value(name) = &label.site { Some(name) } else { None })
-}
-
-/// Whether a decision's message speaks of this name.
-fn mentions(decision: &Diagnostic, name: &str) -> bool {
-    decision.message.contains(&format!("`{name}`"))
 }

@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use tuck_ir::{Diagnostic, Name, OpKind, Size, Value, Variant, counted};
 
-use super::history::names_of;
-use super::{Explainer, Explanation, Section, is_refusal, mentions, subjects};
+use super::decisions::{is_refusal, mentions};
+use super::{Explainer, Explanation, Section, names_of};
 use crate::figures::{Alive, alive_at};
 use crate::text::grouped;
 
@@ -100,11 +100,10 @@ impl Explainer<'_> {
             };
             buffers.contains(&plan[node].buffer) && self.graph[node].operands.iter().any(is_other)
         };
-        let refused: Vec<_> = self.decisions().filter(|note| is_refusal(note)).filter(would_merge).cloned().collect();
+        let refused: Vec<_> = self.decisions.refusals().filter(would_merge).cloned().collect();
         let values = alive.iter().map(|part| part.value).chain([at]);
-        let names: HashSet<&Name> = values.flat_map(|value| names_of(&self.graph[value])).collect();
-        let is_other = |note: &&Diagnostic| !is_refusal(note) && subjects(note).any(|name| names.contains(name));
-        let others: Vec<_> = self.decisions().filter(is_other).cloned().collect();
+        let names: Vec<&Name> = values.flat_map(|value| names_of(&self.graph[value])).collect();
+        let others = self.decisions.about(&names).filter(|note| !is_refusal(note)).cloned().collect();
         let heading = match refused.is_empty() {
             true => "No variant that would merge two of these buffers was refused.",
             false => "Refused variants that would have merged two of these buffers:",

@@ -3,11 +3,14 @@
 use std::ops::Range;
 
 use tuck_driver::Outcome;
-use tuck_ir::{Diagnostic, OpKind, Size, Value, Variant, counted, listed};
+use tuck_ir::{OpKind, Size, Value, Variant, counted, listed};
 use tuck_program::Buffer;
 
-use super::history::{Found, History};
-use super::{Explainer, Explanation, Section, is_refusal, mentions, subjects};
+use super::decisions::is_refusal;
+use super::history::History;
+use super::lookup::Found;
+use super::sharing::bytes_of;
+use super::{Explainer, Explanation, Section};
 use crate::text::{grouped, table};
 
 /// A label, and what to say under it.
@@ -24,8 +27,8 @@ fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
 impl Explainer<'_> {
     /// Where a value lives and why, by its name at any stage. A row is a label, such as `storage`, and its text.
     pub fn tensor(&self, name: &str) -> Outcome<Explanation<2>> {
-        let history = History::of(self.compilation, name)?;
-        let Found { value, pieces } = Found::search(self.graph, name);
+        let history = History::of(self.compilation.pipeline(), self.stages()?, name)?;
+        let &Found { value, ref pieces } = self.find(name)?;
         let title = match value {
             Some(value) => {
                 let ty = &self.graph[value].ty;
@@ -37,7 +40,7 @@ impl Explainer<'_> {
             None => format!("`{name}` is computed in pieces, and is never whole"),
         };
         let mut rows = value.map_or(Ok(Vec::new()), |value| self.facts(value))?;
-        rows.extend(self.pieces(&pieces));
+        rows.extend(self.pieces(pieces));
         let changes = table("<<", &history.changes);
         let labels = std::iter::once("history").chain(std::iter::repeat(""));
         rows.extend(labels.zip(changes.lines()).map(|(label, line)| row(label, line.trim_start())));
@@ -46,11 +49,8 @@ impl Explainer<'_> {
         let sources = value.into_iter().flat_map(|value| self.graph[value].known_as());
         let names: Vec<_> =
             history.holders.iter().chain(sources).chain(pieces.first().map(|&piece| &self.graph[piece].name)).collect();
-        let is_own = |note: &Diagnostic| subjects(note).any(|subject| names.contains(&subject));
-        let own: Vec<_> = history.rules.iter().chain(self.decisions().filter(|note| is_own(note))).cloned().collect();
-        let is_about =
-            |note: &&Diagnostic| is_refusal(note) && !is_own(note) && names.iter().any(|name| mentions(note, name));
-        let others: Vec<_> = self.decisions().filter(is_about).cloned().collect();
+        let own = history.rules.iter().chain(self.decisions.about(&names)).cloned().collect();
+        let others = self.decisions.involving(&names).cloned().collect();
         let sections =
             [Section::of("Decisions about it:", own), Section::of("Decisions that it plays a part in:", others)];
         Ok(Explanation { title, rows, sections: sections.into_iter().flatten().collect(), sides: "<<" })
@@ -64,7 +64,7 @@ impl Explainer<'_> {
             String::new()
         };
         let mut rows = vec![row("op", self.computation(value) + &step), row("storage", self.storage(value)?)];
-        let (Some(bytes), Some(buffer)) = (self.bytes(value), self.program.buffer_of(value)) else {
+        let (Some(bytes), Some(buffer)) = (bytes_of(self.program, value), self.program.buffer_of(value)) else {
             return Ok([rows, vec![row("place", "outside the arena")]].concat());
         };
         let strides = match plan[value].view.is_dense() {
@@ -75,29 +75,21 @@ impl Explainer<'_> {
         rows.push(row("place", format!("bytes {start} to {end} of the arena, in the buffer of {owner}{strides}")));
         rows.extend(self.lifetime(buffer, &bytes).map(|lifetime| row("reserved", lifetime)));
         rows.push(row("readers", self.readers(value)));
-        let overlaps =
-            |&other: &Value| other != value && self.bytes(other).is_some_and(|others| overlap(&others, &bytes));
-        let (aliases, tenants): (Vec<Value>, Vec<Value>) =
-            self.graph.values().filter(overlaps).partition(|&other| plan[other].buffer == buffer.owner);
-        let sharing = [(aliases, "in the same buffer"), (tenants, "at other times")];
-        let sharing = sharing.iter().filter(|(values, _)| !values.is_empty());
-        let sharing: Vec<_> = sharing.map(|(values, how)| format!("{}, {how}", self.names(values))).collect();
+        let sharing =
+            self.sharing.with(value, buffer.owner, &bytes).into_iter().zip(["in the same buffer", "at other times"]);
+        let sharing: Vec<_> = sharing
+            .filter(|(others, _)| others.count > 0)
+            .map(|(others, how)| format!("{}, {how}", self.some_names(&others.named, others.count)))
+            .collect();
         rows.push(row("shared with", if sharing.is_empty() { "nothing".into() } else { sharing.join("; ") }));
         Ok(rows)
-    }
-
-    /// The bytes of the arena from a value's lowest element to its highest.
-    fn bytes(&self, value: Value) -> Option<Range<usize>> {
-        let (span, width) = (self.program.plan[value].view.span(), self.graph[value].ty.dtype.bytes());
-        let offset = self.program.buffer_of(value)?.layout.offset;
-        let address = |element: isize| offset.checked_add_signed(element * width as isize);
-        Some(address(span.start)?..address(span.end)?)
     }
 
     /// When any of these bytes of the arena belong to a buffer.
     fn lifetime(&self, buffer: &Buffer, bytes: &Range<usize>) -> Option<String> {
         let within = bytes.start.checked_sub(buffer.layout.offset)?..bytes.end - buffer.layout.offset;
-        let members = || buffer.members.iter().filter(|member| overlap(&member.bytes, &within));
+        let above = &buffer.members[buffer.members.partition_point(|member| member.bytes.end <= within.start)..];
+        let members = || above.iter().take_while(|member| overlap(&member.bytes, &within));
         let first = members().min_by_key(|member| member.first)?.first;
         let last = members().max_by_key(|member| self.program.lifetime(member).end)?.last;
         let when = |node: Option<Value>, edge: &str| node.map_or(edge.into(), |node| self.step(node));
@@ -105,13 +97,13 @@ impl Explainer<'_> {
     }
 
     fn readers(&self, value: Value) -> String {
-        let readers = &self.graph.users()[value.index()];
+        let readers = &self.users[value.index()];
         let read = match readers[..] {
             [] => None,
             [only] => Some(self.step(only)),
             [ref earlier @ .., last] => Some(format!("{}, and last {}", self.names(earlier), self.step(last))),
         };
-        let caller = self.graph.returned()[value.index()].then(|| "the caller, after the run".into());
+        let caller = self.returned[value.index()].then(|| "the caller, after the run".into());
         let all: Vec<String> = read.into_iter().chain(caller).collect();
         if all.is_empty() { "none".into() } else { all.join("; ") }
     }
@@ -132,7 +124,7 @@ impl Explainer<'_> {
             }
             (Variant::Fresh, _) => {
                 let oracle = self.compilation.oracle();
-                let is_refused = self.decisions().any(|note| is_refusal(note) && note.subject() == Some(&node.name));
+                let is_refused = self.decisions.about(&[&node.name]).any(is_refusal);
                 let passes = &self.compilation.pipeline().passes;
                 let chooses = passes.iter().any(|(pass, _)| matches!(pass.engine, tuck_config::Engine::Inplace { .. }));
                 let meaning = oracle.meaning(self.graph, value)?;

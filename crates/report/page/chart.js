@@ -1,0 +1,234 @@
+// Draws a memory on the canvas: the curve of live bytes above, and steps against addresses below.
+
+import { grouped, size, unitOf } from "./text.js";
+import { Axis } from "./viewport.js";
+
+const MARGIN = { left: 66, right: 6, top: 22, between: 26, bottom: 24 };
+const COLOURS = ["plot", "line", "ink", "faint", "accent", "peak", "input", "fresh", "in-place", "output", "on-fill"];
+
+const roundDecimal = (least) => {
+  const power = 10 ** Math.floor(Math.log10(least));
+  return [1, 2, 5, 10].find((digit) => digit * power >= least) * power;
+};
+const roundBinary = (least) => 2 ** Math.ceil(Math.log2(least));
+
+export class Chart {
+  /** The rectangles that are selected. */
+  marked = [];
+  /** The rectangle under the pointer. */
+  hovered;
+  #isDue = false;
+
+  /** `onDraw` is called after each frame. */
+  constructor(canvas, tensors, onDraw) {
+    Object.assign(this, { canvas, tensors, onDraw, pen: canvas.getContext("2d") });
+    new ResizeObserver(() => this.#draw()).observe(canvas);
+    matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.redraw());
+  }
+
+  /** Shows all of a timeline. */
+  show(timeline) {
+    Object.assign(this, { timeline, x: new Axis(timeline.columns, 4), y: new Axis(timeline.bytes, 16) });
+    this.#layOut();
+    this.redraw();
+  }
+
+  /** Draws at the next frame, once however often it is asked. */
+  redraw() {
+    if (this.#isDue) return;
+    this.#isDue = true;
+    requestAnimationFrame(() => this.#draw());
+  }
+
+  /** The column at a point, if the point is on the curve's panel. */
+  columnAt(x, y) {
+    return contains(this.curve, x, y) ? Math.floor(this.x.toUnit(x)) : undefined;
+  }
+
+  /** The rectangle at a point, or else the nearest within a few pixels, since many are thinner than one. */
+  rectangleAt(x, y) {
+    if (!contains(this.plot, x, y)) return undefined;
+    let [nearest, least] = [undefined, 3];
+    for (const rectangle of this.timeline.rectangles) {
+      const box = this.#box(rectangle);
+      const distance = Math.max(box.x - x, x - box.x - box.width, box.y - y, y - box.y - box.height, 0);
+      if (distance < least) [nearest, least] = [rectangle, distance];
+    }
+    return nearest;
+  }
+
+  #layOut() {
+    const { clientWidth, clientHeight } = this.canvas;
+    const across = { x: MARGIN.left, width: Math.max(1, clientWidth - MARGIN.left - MARGIN.right) };
+    this.curve = { ...across, y: MARGIN.top, height: Math.round(clientHeight * 0.15) };
+    const y = this.curve.y + this.curve.height + MARGIN.between;
+    this.plot = { ...across, y, height: Math.max(1, clientHeight - y - MARGIN.bottom) };
+    this.x.place(this.plot.x, this.plot.width);
+    this.y.place(this.plot.y + this.plot.height, -this.plot.height);
+  }
+
+  #draw() {
+    const { canvas, pen } = this;
+    this.#isDue = false;
+    this.#layOut();
+    const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((side) => Math.round(side * devicePixelRatio));
+    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+    pen.reset();
+    pen.scale(devicePixelRatio, devicePixelRatio);
+    const style = getComputedStyle(canvas);
+    this.colours = Object.fromEntries(COLOURS.map((name) => [name, style.getPropertyValue(`--${name}`)]));
+    this.fonts = { plain: `11px ${style.fontFamily}`, mono: `11px ${style.getPropertyValue("--mono")}` };
+    Object.assign(pen, { font: this.fonts.plain, textBaseline: "middle" });
+
+    this.#drawAxes();
+    this.#within(this.curve, () => this.#drawCurve());
+    this.#within(this.plot, () => this.#drawRectangles());
+    this.#drawPeak();
+    this.onDraw();
+  }
+
+  #within({ x, y, width, height }, draw) {
+    this.pen.save();
+    this.pen.beginPath();
+    this.pen.rect(x, y, width, height);
+    this.pen.clip();
+    draw();
+    this.pen.restore();
+  }
+
+  #fill(colour, { x, y, width, height }) {
+    this.pen.fillStyle = this.colours[colour];
+    this.pen.fillRect(x, y, width, height);
+  }
+
+  #write(colour, textAlign, text, x, y) {
+    Object.assign(this.pen, { fillStyle: this.colours[colour], textAlign }).fillText(text, x, y);
+  }
+
+  /** A rectangle's pixels, cut off just outside the plot. */
+  #box({ columns, bytes }) {
+    const { plot } = this;
+    const x = Math.max(this.x.toPixel(columns.start), plot.x - 12);
+    const y = Math.max(this.y.toPixel(bytes.end), plot.y - 4);
+    const right = Math.min(this.x.toPixel(columns.end), plot.x + plot.width + 4);
+    const bottom = Math.min(this.y.toPixel(bytes.start), plot.y + plot.height + 4);
+    return { x, y, width: right - x, height: bottom - y };
+  }
+
+  #drawAxes() {
+    const { curve, plot, timeline } = this;
+    this.#fill("plot", curve);
+    this.#fill("plot", plot);
+    const addresses = this.y.ticks(44, roundBinary);
+    // In a larger unit, the ticks of a close view would all read the same.
+    const [unit, scale] = unitOf(Math.min(this.y.end, this.y.span * 4));
+    for (const address of addresses.filter((tick) => tick >= this.y.start)) {
+      const y = Math.round(this.y.toPixel(address));
+      this.#fill("line", { ...plot, y, height: 1 });
+      this.#write("faint", "right", grouped(address / scale), plot.x - 7, y);
+    }
+    for (const column of this.x.ticks(64, roundDecimal)) {
+      const x = Math.round(this.x.toPixel(column + 0.5));
+      if (x < plot.x || x > plot.x + plot.width - 14) continue;
+      this.#fill("faint", { x, y: plot.y + plot.height, width: 1, height: 4 });
+      this.#write("faint", "center", timeline.columnName(column), x, plot.y + plot.height + 15);
+    }
+    this.#write("faint", "right", size(timeline.peak), curve.x - 7, curve.y + 4);
+    this.#write("faint", "right", "0", curve.x - 7, curve.y + curve.height - 4);
+    this.#write("ink", "left", "Alive", 2, curve.y - 12);
+    this.#write("ink", "left", `Address, ${unit}`, 2, plot.y - 12);
+    this.#write("ink", "left", "Step", 2, plot.y + plot.height + 15);
+  }
+
+  /** Where several steps share a pixel, it shows the highest. */
+  #drawCurve() {
+    const { pen, curve, timeline: { live, peak } } = this;
+    const floor = curve.y + curve.height;
+    const stride = Math.max(1, Math.floor(this.x.span / curve.width));
+    pen.beginPath();
+    pen.moveTo(curve.x - 2, floor + 2);
+    for (let column = Math.floor(this.x.start / stride) * stride; column < this.x.end; column += stride) {
+      const y = floor - (Math.max(...live.slice(column, column + stride)) / (peak || 1)) * (curve.height - 4);
+      pen.lineTo(this.x.toPixel(column), y);
+      pen.lineTo(this.x.toPixel(column + stride), y);
+    }
+    pen.lineTo(curve.x + curve.width + 2, floor + 2);
+    Object.assign(pen, { fillStyle: this.colours.fresh, globalAlpha: 0.3 }).fill();
+    Object.assign(pen, { strokeStyle: this.colours.accent, globalAlpha: 1 }).stroke();
+  }
+
+  #drawRectangles() {
+    const { pen, marked, hovered } = this;
+    const isShown = ({ columns, bytes }) => this.x.meets(columns) && this.y.meets(bytes);
+    Object.assign(pen, { font: this.fonts.mono, textAlign: "left" });
+    this.letterWidth = pen.measureText("m").width;
+    this.timeline.rectangles.filter(isShown).forEach((rectangle) => this.#drawRectangle(rectangle));
+    if (marked.length > 0) {
+      pen.globalAlpha = 0.35;
+      this.#fill("plot", this.plot);
+      pen.globalAlpha = 1;
+    }
+    // Rims go under all of the fills, so that a run of thin pieces has one outline and keeps its colour.
+    const raised = [...marked, ...(hovered ? [hovered] : [])].filter(isShown);
+    for (const { x, y, width, height } of raised.map((rectangle) => this.#box(rectangle))) {
+      this.#fill("ink", { x: x - 1.5, y: y - 1.5, width: width + 3, height: height + 3 });
+    }
+    raised.forEach((rectangle) => this.#drawRectangle(rectangle));
+  }
+
+  #drawRectangle(rectangle) {
+    const { pen } = this;
+    const { role, inPlace, tensor } = rectangle;
+    const box = this.#box(rectangle);
+    const [x, width] = spaced(box.x, box.width);
+    const [y, height] = spaced(box.y, box.height);
+    this.#fill(role !== "intermediate" ? role : inPlace ? "in-place" : "fresh", { x, y, width, height });
+    const middle = y + height / 2;
+    // A wedge leads from the operand that was written over, so that colour is not the only sign.
+    if (inPlace && width >= 9 && height >= 12) {
+      pen.beginPath();
+      [[x, middle - 5], [x + 5, middle], [x, middle + 5]].forEach((corner) => pen.lineTo(...corner));
+      Object.assign(pen, { fillStyle: this.colours["on-fill"] }).fill();
+    }
+    const left = Math.max(x, this.plot.x) + (inPlace ? 8 : 5);
+    const room = Math.floor((x + width - left - 3) / this.letterWidth);
+    if (height < 13 || room < 1) return;
+    const label = shortened(this.tensors[tensor].name, room);
+    Object.assign(pen, { fillStyle: this.colours["on-fill"] }).fillText(label, left, middle + 0.5, x + width - left);
+  }
+
+  #drawPeak() {
+    const { pen, curve, plot, timeline } = this;
+    const x = this.x.toPixel(timeline.peakColumn + 0.5);
+    if (timeline.peak === 0 || x < plot.x || x > plot.x + plot.width) return;
+    Object.assign(pen, { strokeStyle: this.colours.peak, fillStyle: this.colours.peak, lineWidth: 1.25 });
+    pen.beginPath();
+    pen.arc(x, curve.y + 4, 3.5, 0, 2 * Math.PI);
+    pen.fill();
+    pen.setLineDash([4, 3]);
+    pen.beginPath();
+    for (const panel of [curve, plot]) {
+      pen.moveTo(x, panel.y);
+      pen.lineTo(x, panel.y + panel.height);
+    }
+    pen.stroke();
+    pen.font = `600 ${this.fonts.plain}`;
+    const label = `peak ${size(timeline.peak)} at ${timeline.when(timeline.peakColumn)}`;
+    const half = pen.measureText(label).width / 2;
+    this.#write("peak", "center", label, Math.min(Math.max(x, plot.x + half), plot.x + plot.width - half), curve.y - 12);
+  }
+}
+
+const contains = (box, x, y) => x >= box.x && x < box.x + box.width && y >= box.y && y < box.y + box.height;
+
+/** One side of a rectangle: with a gap if it has room for one, and never too thin to see. */
+const spaced = (start, length) =>
+  length >= 4 ? [Math.round(start), Math.round(start + length) - Math.round(start) - 1] : [start, Math.max(length, 0.75)];
+
+/** A name in at most `room` letters, or nothing if too little of it would be left. */
+function shortened(name, room) {
+  if (name.length <= room) return name;
+  if (room < 9) return "";
+  const [letters, tail] = [Array.from(name), Math.floor(room / 4)];
+  return `${letters.slice(0, room - tail - 1).join("")}…${letters.slice(-tail).join("")}`;
+}

@@ -1,0 +1,69 @@
+// The panel that shows what `tuck explain` says, with each name as a link to its tensor.
+
+import { byId, element } from "./text.js";
+
+/** The most names that one of a decision's places lists. */
+const MAX_PLACES = 8;
+
+export class Reasons {
+  constructor({ tensors, decisions, peak }, select) {
+    Object.assign(this, { tensors, decisions, peak, select, panel: byId("reasons") });
+    this.byName = new Map(tensors.map(({ name }, tensor) => [name, tensor]));
+    this.mostBackticks = tensors.reduce((most, { name }) => Math.max(most, name.split("`").length - 1), 0);
+  }
+
+  /** Explains a tensor, or without one the peak. */
+  show(tensor) {
+    const { title, rows, sections } = this.tensors[tensor] ?? this.peak;
+    const row = ([label, ...cells]) => [
+      element("dt", {}, [label]),
+      element("dd", {}, cells.map((cell) => this.sentence(cell))),
+    ];
+    const section = ([heading, decisions]) => [
+      element("h3", {}, [heading]),
+      ...decisions.map((decision) => this.#decision(this.decisions[decision])),
+    ];
+    // The link that was followed is about to go, and would take the focus with it.
+    if (this.panel.contains(document.activeElement)) this.panel.focus({ preventScroll: true });
+    this.panel.replaceChildren(
+      element("h2", {}, [tensor === undefined ? "The peak" : "Tensor"]),
+      Object.assign(this.sentence(title), { className: "title" }),
+      element("dl", {}, rows.flatMap(row)),
+      ...sections.flatMap(section),
+    );
+    this.panel.scrollTop = 0;
+    byId("announcement").textContent = title;
+  }
+
+  /** A paragraph of a text in which names stand in backticks. A name may hold some too, so the longest wins. */
+  sentence(text) {
+    const [first, ...rest] = text.split("`");
+    const children = [first];
+    while (rest.length > 1) {
+      let length = Math.min(this.mostBackticks + 1, rest.length - 1);
+      while (length > 1 && !this.byName.has(rest.slice(0, length).join("`"))) length -= 1;
+      children.push(this.#name(rest.splice(0, length).join("`")), rest.shift());
+    }
+    return element("p", {}, [...children, ...rest.map((unpaired) => `\`${unpaired}`)]);
+  }
+
+  #name(name) {
+    const tensor = this.byName.get(name);
+    return tensor === undefined
+      ? element("code", { className: "name" }, [name])
+      : element("button", { className: "name", onclick: () => this.select(tensor) }, [name]);
+  }
+
+  #decision({ message, places, help }) {
+    const place = ([text, group]) => {
+      const names = group.slice(0, MAX_PLACES).flatMap(({ name }) => [", ", this.#name(name)]).slice(1);
+      const more = group.length > MAX_PLACES ? ` and ${group.length - MAX_PLACES} more` : "";
+      return element("p", {}, [`${text}: `, ...names, more]);
+    };
+    return element("div", { className: "decision" }, [
+      this.sentence(message),
+      ...Array.from(Map.groupBy(places, ({ text }) => text), place),
+      ...(help ? [this.sentence(`help: ${help}`)] : []),
+    ]);
+  }
+}

@@ -1,0 +1,67 @@
+// The search box, which finds a tensor by any part of any name that it has had.
+
+import { byId, element, grouped } from "./text.js";
+
+const MAX_MATCHES = 50;
+
+/** Calls `choose` with the tensor that the user picks. */
+export function attachSearch(tensors, choose) {
+  const [box, results, list, tally] = ["search", "results", "matches", "tally"].map(byId);
+  const names = tensors.map(({ name }) => name.toLowerCase());
+  let [matches, active] = [[], 0];
+
+  function setOpen(isOpen) {
+    results.hidden = !isOpen;
+    box.ariaExpanded = isOpen;
+    box.removeAttribute("aria-activedescendant");
+  }
+
+  function activate(index) {
+    active = (index + matches.length) % matches.length;
+    Array.from(list.children).forEach((option, at) => (option.ariaSelected = at === active));
+    box.setAttribute("aria-activedescendant", list.children[active].id);
+    list.children[active].scrollIntoView({ block: "nearest" });
+  }
+
+  function pick(tensor) {
+    choose(tensor);
+    byId("chart").focus();
+  }
+
+  // The shortest names come first, which puts a whole before its pieces.
+  function update() {
+    const query = box.value.trim();
+    const lower = query.toLowerCase();
+    const rank = (tensor) => (tensors[tensor].name === query ? 0 : names[tensor].length);
+    const all = Array.from(names.keys()).filter((tensor) => names[tensor].includes(lower));
+    matches = all.sort((a, b) => rank(a) - rank(b)).slice(0, MAX_MATCHES);
+    list.replaceChildren(...matches.map((tensor, at) =>
+      element("li", { id: `match-${at}`, role: "option", onclick: () => pick(tensor) }, [tensors[tensor].name])));
+    const shown = all.length > matches.length ? `The first ${matches.length} of ` : "";
+    tally.textContent = `${shown}${grouped(all.length)} ${all.length === 1 ? "match" : "matches"}`;
+    setOpen(query !== "");
+    if (query !== "" && matches.length > 0) activate(0);
+  }
+
+  const keys = new Map(Object.entries({
+    ArrowDown: () => activate(active + 1),
+    ArrowUp: () => activate(active - 1),
+    Enter: () => pick(matches[active]),
+  }));
+  box.addEventListener("keydown", (event) => {
+    if (!keys.has(event.key) || event.isComposing || results.hidden || matches.length === 0) return;
+    event.preventDefault();
+    keys.get(event.key)();
+  });
+  box.addEventListener("input", update);
+  box.addEventListener("focus", update);
+  box.addEventListener("blur", () => setOpen(false));
+  // A press on the list must leave the focus in the box, or the list would close before the click.
+  results.addEventListener("mousedown", (event) => event.preventDefault());
+  document.addEventListener("keydown", (event) => {
+    if (event.key !== "/" || event.target === box || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    box.focus();
+    box.select();
+  });
+}
