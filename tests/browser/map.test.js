@@ -8,7 +8,7 @@ import { drawn, edited, launch, mapOf, open, save, tuck } from "./harness.js";
 const browser = await launch();
 after(() => browser.close());
 
-// `h` is fused into `a`, `t` is a view, and `s` can't go over `a`, since `p` reads `a` later.
+// `hidden` is fused into `a`, `t` is a view, and `s` can't go over `a`, since `p` reads `a` later.
 const model = save("m.tuck", `graph main(x: f32[8, 64], w: weight f32[64, 64]) {
   hidden = matmul(x, w)
   a = relu(hidden)
@@ -49,7 +49,9 @@ const pointOf = (page, kind) => page.evaluate((kind) => {
   const colour = getComputedStyle(document.body).getPropertyValue(`--${kind}`);
   const wanted = [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
   const canvas = document.getElementById("chart");
-  const { data, width } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+  const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
+  copy.drawImage(canvas, 0, 0);
+  const { data, width } = copy.getImageData(0, 0, canvas.width, canvas.height);
   const { left, top } = canvas.getBoundingClientRect();
   for (let at = 0; at < data.length / 4; at++) {
     if (wanted.every((level, channel) => data[4 * at + channel] === level)) {
@@ -87,7 +89,7 @@ onPage("a refusal gives its reason, and its names are links", map, async (page) 
   await find(page, "s");
   const decision = page.locator(".decision").first();
   assert.match(await decision.textContent(), /^s is not written over a: .*the read that forbids it: p$/);
-  await decision.getByRole("button", { name: "p", exact: true }).first().press("Enter");
+  await decision.getByRole("link", { name: "p", exact: true }).first().press("Enter");
   assert.match(await title(page), /^p: f32\[8, 8\]/);
   assert.equal(await focused(page), "reasons");
 });
@@ -174,7 +176,7 @@ const hostile = save("<b>&amp;.tuck", `graph main(x: f32[8, 8]) {\n${chain}\nret
 onPage("names stay text", mapOf(hostile), async (page) => {
   for (const name of HOSTILE) {
     await find(page, name);
-    assert.equal(await page.textContent("#reasons .title button"), name);
+    assert.equal(await page.textContent("#reasons .title a"), name);
     assert.equal(await title(page), `${name}: f32[8, 8], 256 B`);
   }
   assert.equal(await page.title(), "<b>&amp;.tuck: memory map");

@@ -160,7 +160,7 @@ export class Chart {
   #drawRectangles() {
     const { pen, marked, hovered } = this;
     const isShown = ({ columns, bytes }) => this.x.meets(columns) && this.y.meets(bytes);
-    Object.assign(pen, { font: this.fonts.mono, textAlign: "left" });
+    pen.font = this.fonts.mono;
     this.letterWidth = pen.measureText("m").width;
     this.timeline.rectangles.filter(isShown).forEach((rectangle) => this.#drawRectangle(rectangle));
     if (marked.length > 0) {
@@ -180,8 +180,9 @@ export class Chart {
     const { pen } = this;
     const { role, inPlace, tensor } = rectangle;
     const box = this.#box(rectangle);
-    const [x, width] = spaced(box.x, box.width);
-    const [y, height] = spaced(box.y, box.height);
+    const least = role === "output" ? 3 : 0.75;
+    const [x, width] = spaced(box.x, box.width, least);
+    const [y, height] = spaced(box.y, box.height, least);
     this.#fill(role !== "intermediate" ? role : inPlace ? "in-place" : "fresh", { x, y, width, height });
     const middle = y + height / 2;
     // A wedge leads from the operand that was written over, so that colour is not the only sign.
@@ -190,11 +191,24 @@ export class Chart {
       [[x, middle - 5], [x + 5, middle], [x, middle + 5]].forEach((corner) => pen.lineTo(...corner));
       Object.assign(pen, { fillStyle: this.colours["on-fill"] }).fill();
     }
-    const left = Math.max(x, this.plot.x) + (inPlace ? 8 : 5);
-    const room = Math.floor((x + width - left - 3) / this.letterWidth);
-    if (height < 13 || room < 1) return;
-    const label = shortened(this.tensors[tensor].name, room);
-    Object.assign(pen, { fillStyle: this.colours["on-fill"] }).fillText(label, left, middle + 0.5, x + width - left);
+    if (width >= 14 && height >= 13) this.#drawLabel(this.tensors[tensor].name, { x, y, width, height }, inPlace ? 8 : 5);
+  }
+
+  /** Writes a name across a box, or up it if more of the name fits that way. */
+  #drawLabel(name, { x, y, width, height }, indent) {
+    const { pen } = this;
+    const left = Math.max(x, this.plot.x) + indent;
+    const [across, up] = [x + width - left - 3, height - 10];
+    const isUpright = across < name.length * this.letterWidth && up > across && across >= 9;
+    const room = isUpright ? up : across;
+    const label = shortened(name, Math.floor(room / this.letterWidth));
+    if (label === "") return;
+    pen.save();
+    pen.translate(isUpright ? left + across / 2 : left, y + height / 2);
+    if (isUpright) pen.rotate(-Math.PI / 2);
+    Object.assign(pen, { fillStyle: this.colours["on-fill"], textAlign: isUpright ? "center" : "left" });
+    pen.fillText(label, 0, 0.5, room);
+    pen.restore();
   }
 
   #drawPeak() {
@@ -221,14 +235,17 @@ export class Chart {
 
 const contains = (box, x, y) => x >= box.x && x < box.x + box.width && y >= box.y && y < box.y + box.height;
 
-/** One side of a rectangle: with a gap if it has room for one, and never too thin to see. */
-const spaced = (start, length) =>
-  length >= 4 ? [Math.round(start), Math.round(start + length) - Math.round(start) - 1] : [start, Math.max(length, 0.75)];
+/** One side of a rectangle: with a gap if it has room for one, and at least `least` pixels so that it can be seen. */
+function spaced(start, length, least) {
+  if (length >= 4) return [Math.round(start), Math.round(start + length) - Math.round(start) - 1];
+  return length < least ? [start + (length - least) / 2, least] : [start, length];
+}
 
 /** A name in at most `room` letters, or nothing if too little of it would be left. */
 function shortened(name, room) {
   if (name.length <= room) return name;
-  if (room < 9) return "";
-  const [letters, tail] = [Array.from(name), Math.floor(room / 4)];
-  return `${letters.slice(0, room - tail - 1).join("")}…${letters.slice(-tail).join("")}`;
+  // Exporters end most names alike, and what tells them apart comes just before that.
+  const letters = Array.from(name.replace(/_output_0\b/, ""));
+  if (letters.length <= room) return letters.join("");
+  return room < 9 ? "" : `…${letters.slice(1 - room).join("")}`;
 }

@@ -17,7 +17,7 @@ export class Reasons {
     const { title, rows, sections } = this.tensors[tensor] ?? this.peak;
     const row = ([label, ...cells]) => [
       element("dt", {}, [label]),
-      element("dd", {}, cells.map((cell) => this.sentence(cell))),
+      element("dd", {}, cells.map((cell) => this.#cell(cell))),
     ];
     const section = ([heading, decisions]) => [
       element("h3", {}, [heading]),
@@ -47,11 +47,25 @@ export class Reasons {
     return element("p", {}, [...children, ...rest.map((unpaired) => `\`${unpaired}`)]);
   }
 
+  /** A line of a tensor's history has two columns, which text parts with spaces. */
+  #cell(text) {
+    const [pass] = text.match(/^[^`]*? {2,}/) ?? [""];
+    const paragraph = this.sentence(text.slice(pass.length));
+    if (pass) paragraph.prepend(element("b", {}, [pass]));
+    return paragraph;
+  }
+
   #name(name) {
     const tensor = this.byName.get(name);
-    return tensor === undefined
-      ? element("code", { className: "name" }, [name])
-      : element("button", { className: "name", onclick: () => this.select(tensor) }, [name]);
+    const className = /\p{Bidi_Control}/u.test(name) ? "name boxed" : "name";
+    // A path breaks best after a slash.
+    const children = name.split(/(?<=.\/)/).flatMap((part) => [element("wbr"), part]).slice(1);
+    if (tensor === undefined) return element("code", { className }, children);
+    const onclick = (event) => {
+      event.preventDefault();
+      this.select(tensor);
+    };
+    return element("a", { className, href: "#", onclick }, children);
   }
 
   #decision({ message, places, help }) {
