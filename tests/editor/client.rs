@@ -1,0 +1,243 @@
+//! A small editor.
+
+use std::collections::{HashMap, VecDeque};
+use std::fs;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::path::PathBuf;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::time::Duration;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+/// Only turns a hang into a failure. No test depends on how soon an answer comes.
+const HANG: Duration = Duration::from_secs(120);
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-');
+
+pub(crate) struct Editor {
+    server: Child,
+    messages: Receiver<Value>,
+    /// What has come, but has not been waited for yet.
+    unread: VecDeque<Value>,
+    folder: TempDir,
+    requests: i64,
+    versions: HashMap<String, i64>,
+}
+
+impl Editor {
+    /// A server that has been told nothing.
+    pub(crate) fn spawn() -> Self {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_tuck"));
+        let mut server = command.arg("lsp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let (mut output, (sender, messages)) = (BufReader::new(server.stdout.take().unwrap()), channel());
+        std::thread::spawn(move || {
+            let mut header = String::new();
+            while output.read_line(&mut header).unwrap() > 0 {
+                let mut body = vec![0; header["Content-Length:".len()..].trim().parse::<usize>().unwrap() + 2];
+                output.read_exact(&mut body).unwrap();
+                _ = sender.send(serde_json::from_slice(&body).unwrap());
+                header.clear();
+            }
+        });
+        let folder = TempDir::with_prefix("a prôject #").unwrap();
+        Self { server, messages, unread: VecDeque::new(), folder, requests: 0, versions: HashMap::new() }
+    }
+
+    pub(crate) fn new() -> Self {
+        Self::with(json!({}), Value::Null)
+    }
+
+    pub(crate) fn with(capabilities: Value, options: Value) -> Self {
+        let mut editor = Self::spawn();
+        let params =
+            json!({ "rootUri": editor.uri(""), "capabilities": capabilities, "initializationOptions": options });
+        editor.ask("initialize", params);
+        editor.notify("initialized", json!({}));
+        editor
+    }
+
+    pub(crate) fn path(&self, file: &str) -> PathBuf {
+        self.folder.path().join(file)
+    }
+
+    /// A name with a colon is a URI already.
+    pub(crate) fn uri(&self, file: &str) -> String {
+        if file.contains(':') {
+            return file.into();
+        }
+        format!("file://{}", utf8_percent_encode(self.path(file).to_str().unwrap(), ESCAPED))
+    }
+
+    pub(crate) fn save(&self, file: &str, text: &str) {
+        fs::create_dir_all(self.path(file).parent().unwrap()).unwrap();
+        fs::write(self.path(file), text).unwrap();
+    }
+
+    pub(crate) fn write(&mut self, bytes: &[u8]) {
+        self.server.stdin.as_mut().unwrap().write_all(bytes).unwrap();
+    }
+
+    pub(crate) fn frame(&mut self, body: &[u8]) {
+        self.write(&[format!("Content-Length: {}\r\n\r\n", body.len()).as_bytes(), body].concat());
+    }
+
+    pub(crate) fn send(&mut self, mut message: Value) {
+        message["jsonrpc"] = "2.0".into();
+        self.frame(message.to_string().as_bytes());
+    }
+
+    pub(crate) fn notify(&mut self, method: &str, params: Value) {
+        self.send(json!({ "method": method, "params": params }));
+    }
+
+    /// The first message that is wanted.
+    pub(crate) fn wait(&mut self, is_wanted: impl Fn(&Value) -> bool) -> Value {
+        loop {
+            if let Some(at) = self.unread.iter().position(&is_wanted) {
+                return self.unread.remove(at).unwrap();
+            }
+            let message = self.messages.recv_timeout(HANG);
+            self.unread.push_back(message.unwrap_or_else(|why| panic!("{why}, after {:#?}", self.unread)));
+        }
+    }
+
+    /// The next request or notification of a kind.
+    pub(crate) fn hear(&mut self, method: &str) -> Value {
+        self.wait(|message| message["method"] == method)
+    }
+
+    /// Sends a request, and gives its id.
+    pub(crate) fn start(&mut self, method: &str, params: Value) -> i64 {
+        self.requests += 1;
+        self.send(json!({ "id": self.requests, "method": method, "params": params }));
+        self.requests
+    }
+
+    pub(crate) fn response(&mut self, id: impl Into<Value>) -> Value {
+        let id = id.into();
+        self.wait(|message| message.get("id") == Some(&id) && message.get("method").is_none())
+    }
+
+    pub(crate) fn ask(&mut self, method: &str, params: Value) -> Value {
+        let id = self.start(method, params);
+        let response = self.response(id);
+        response.get("result").unwrap_or_else(|| panic!("`{method}` failed: {response}")).clone()
+    }
+
+    /// The error that a request is answered with.
+    pub(crate) fn refused(&mut self, method: &str, params: Value) -> Value {
+        let id = self.start(method, params);
+        let response = self.response(id);
+        response.get("error").unwrap_or_else(|| panic!("`{method}` succeeded: {response}")).clone()
+    }
+
+    /// Parameters that suit any request about a place in a file.
+    pub(crate) fn at(&self, file: &str, line: u32, character: u32) -> Value {
+        json!({
+            "textDocument": { "uri": self.uri(file) },
+            "position": { "line": line, "character": character },
+            "range": range(line, character, character),
+            "context": { "includeDeclaration": true, "diagnostics": [] },
+            "options": { "tabSize": 2, "insertSpaces": true },
+        })
+    }
+
+    pub(crate) fn ask_at(&mut self, method: &str, file: &str, line: u32, character: u32) -> Value {
+        self.ask(&format!("textDocument/{method}"), self.at(file, line, character))
+    }
+
+    pub(crate) fn hover(&mut self, file: &str, line: u32, character: u32) -> String {
+        self.ask_at("hover", file, line, character)["contents"]["value"].as_str().unwrap_or_default().into()
+    }
+
+    pub(crate) fn lenses(&mut self, file: &str) -> Vec<Value> {
+        each(&self.ask_at("codeLens", file, 0, 0), "/command")
+    }
+
+    /// Opens a file or replaces its text, and gives the first diagnostics of that version.
+    pub(crate) fn set(&mut self, file: &str, text: &str) -> Vec<Value> {
+        if self.versions.contains_key(file) {
+            return self.change(file, json!([{ "text": text }]));
+        }
+        self.versions.insert(file.into(), 1);
+        let language = if file.ends_with(".yaml") { "yaml" } else { "tuck" };
+        let item = json!({ "uri": self.uri(file), "version": 1, "languageId": language, "text": text });
+        self.notify("textDocument/didOpen", json!({ "textDocument": item }));
+        self.diagnostics(file, |_| true)
+    }
+
+    pub(crate) fn change(&mut self, file: &str, changes: Value) -> Vec<Value> {
+        *self.versions.get_mut(file).unwrap() += 1;
+        let document = json!({ "uri": self.uri(file), "version": self.versions[file] });
+        self.notify("textDocument/didChange", json!({ "textDocument": document, "contentChanges": changes }));
+        self.diagnostics(file, |_| true)
+    }
+
+    pub(crate) fn close(&mut self, file: &str) {
+        self.notify("textDocument/didClose", json!({ "textDocument": { "uri": self.uri(file) } }));
+        self.diagnostics(file, <[_]>::is_empty);
+        self.versions.remove(file);
+    }
+
+    /// Reads the diagnostics of a file's present version in order, up to the first that are wanted.
+    pub(crate) fn diagnostics(&mut self, file: &str, is_wanted: impl Fn(&[Value]) -> bool) -> Vec<Value> {
+        let (uri, version) = (self.uri(file), self.versions[file]);
+        loop {
+            let message =
+                self.wait(|message| message["params"]["uri"] == uri && message["params"]["version"] == version);
+            let diagnostics = each(&message["params"]["diagnostics"], "");
+            if is_wanted(&diagnostics) {
+                return diagnostics;
+            }
+        }
+    }
+
+    pub(crate) fn hang_up(&mut self) {
+        self.server.stdin.take();
+    }
+
+    /// Waits for the server to end, with its input left as it is.
+    pub(crate) fn status(&mut self) -> ExitStatus {
+        loop {
+            match self.messages.recv_timeout(HANG) {
+                Ok(_) => {}
+                Err(RecvTimeoutError::Disconnected) => return self.server.wait().unwrap(),
+                Err(RecvTimeoutError::Timeout) => panic!("the server is still running"),
+            }
+        }
+    }
+}
+
+impl Drop for Editor {
+    fn drop(&mut self) {
+        self.hang_up();
+        if std::thread::panicking() {
+            _ = self.server.kill();
+        }
+        _ = self.server.wait();
+    }
+}
+
+pub(crate) fn range(line: u32, start: u32, end: u32) -> Value {
+    json!({ "start": { "line": line, "character": start }, "end": { "line": line, "character": end } })
+}
+
+/// A part of each item of a list.
+pub(crate) fn each(list: impl serde::Serialize, pointer: &str) -> Vec<Value> {
+    json!(list).as_array().unwrap().iter().map(|item| item.pointer(pointer).cloned().unwrap_or_default()).collect()
+}
+
+/// Where a `file` URI points.
+pub(crate) fn path_of(uri: &Value) -> PathBuf {
+    let escaped = uri.as_str().unwrap().strip_prefix("file://").unwrap();
+    percent_encoding::percent_decode_str(escaped).decode_utf8().unwrap().into_owned().into()
+}
+
+/// Asserts that a value, written out, holds some text.
+#[track_caller]
+pub(crate) fn assert_says(value: impl serde::Serialize, text: &str) {
+    let written = json!(value).to_string();
+    assert!(written.contains(text), "`{text}` is not in {written}");
+}
