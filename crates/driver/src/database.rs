@@ -1,15 +1,19 @@
 //! The database, and the files that are its inputs.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::panic::AssertUnwindSafe;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
 use salsa::{Database as _, Setter};
 use tuck_config::{BUILT_IN, Document, Files};
-use tuck_ir::{Diagnostic, Graph, Name};
+use tuck_ir::{Diagnostic, Graph, Name, Site};
 use tuck_ops::{Checked, Oracle};
+
+use crate::growth::Growth;
 
 /// What the database needs from the world.
 pub trait Host: Send + Sync {
@@ -23,6 +27,9 @@ pub trait Host: Send + Sync {
 
     /// Hears how a long search is going.
     fn progress(&self, _message: &str) {}
+
+    /// Hears that the pass at this position of a pipeline is about to run, since no earlier result will do.
+    fn running(&self, _position: usize, _pass: &Name) {}
 
     /// The names of the host's own engines. They, and what they do, must not change while the database lives.
     fn engines(&self) -> Vec<Name> {
@@ -50,6 +57,8 @@ pub(crate) trait Db: salsa::Database {
 
     /// Unwinds to [`Database::cancellable`] if the work in hand is no longer wanted.
     fn poll(&self);
+
+    fn growth(&self) -> MutexGuard<'_, Growth>;
 }
 
 /// Everything that has been compiled, kept until a file that it came from changes.
@@ -61,8 +70,16 @@ pub(crate) trait Db: salsa::Database {
 pub struct Database {
     storage: salsa::Storage<Self>,
     host: Arc<dyn Host>,
+    observer: Option<Observer>,
     files: Arc<Mutex<FxHashMap<Name, File>>>,
+    growth: Arc<Mutex<Growth>>,
     canceller: Canceller,
+}
+
+type Observer = Arc<dyn Fn(&str) + Send + Sync>;
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Stops the work of one [`Database::fork`], from any thread and for good.
@@ -86,7 +103,7 @@ impl Db for Database {
     }
 
     fn file(&self, path: &Name) -> File {
-        let mut files = self.files.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut files = lock(&self.files);
         *files.entry(path.clone()).or_insert_with(|| File::new(self, path.clone(), self.host.read(path)))
     }
 
@@ -97,22 +114,33 @@ impl Db for Database {
         }
         self.unwind_if_revision_cancelled();
     }
+
+    fn growth(&self) -> MutexGuard<'_, Growth> {
+        lock(&self.growth)
+    }
 }
 
 impl Database {
     /// An empty database.
     pub fn new(host: Arc<dyn Host>) -> Self {
-        Self { storage: salsa::Storage::new(None), host, files: Arc::default(), canceller: Canceller::default() }
+        Self::empty(host, None)
     }
 
     /// An empty database that tells `observer` the name of each query that it runs.
     pub fn observed(host: Arc<dyn Host>, observer: impl Fn(&str) + Send + Sync + 'static) -> Self {
-        let on_event = move |event: salsa::Event| {
-            if let salsa::EventKind::WillExecute { database_key } = event.kind {
-                observer(format!("{database_key:?}").split('(').next().unwrap_or_default());
-            }
-        };
-        Self { storage: salsa::Storage::new(Some(Box::new(on_event))), ..Self::new(host) }
+        Self::empty(host, Some(Arc::new(observer)))
+    }
+
+    fn empty(host: Arc<dyn Host>, observer: Option<Observer>) -> Self {
+        let on_event = observer.clone().map(|observer| {
+            Box::new(move |event: salsa::Event| {
+                if let salsa::EventKind::WillExecute { database_key } = event.kind {
+                    observer(format!("{database_key:?}").split('(').next().unwrap_or_default());
+                }
+            }) as _
+        });
+        let (files, growth, canceller) = Default::default();
+        Self { storage: salsa::Storage::new(on_event), host, observer, files, growth, canceller }
     }
 
     /// Gives a file new contents, whatever the host has for it.
@@ -124,7 +152,7 @@ impl Database {
     ///
     /// Unchanged bytes cancel nothing, and a file that nothing has asked for is left unread.
     pub fn reload(&mut self, path: &str) -> bool {
-        let known = self.files.lock().unwrap_or_else(PoisonError::into_inner).get(path).copied();
+        let known = lock(&self.files).get(path).copied();
         known.is_some_and(|file| self.set_content(file, self.host.read(path)))
     }
 
@@ -132,8 +160,20 @@ impl Database {
         let is_new = *file.content(self) != content;
         if is_new {
             _ = file.set_content(self).to(content);
+            if self.growth().end_revision() {
+                *self = self.renewed();
+            }
         }
         is_new
+    }
+
+    /// A database that has these files, and has compiled nothing.
+    fn renewed(&self) -> Self {
+        let new = Self { canceller: self.canceller.clone(), ..Self::empty(self.host.clone(), self.observer.clone()) };
+        for (path, file) in lock(&self.files).iter() {
+            lock(&new.files).insert(path.clone(), File::new(&new, path.clone(), file.content(self).clone()));
+        }
+        new
     }
 
     /// A clone whose work can be stopped without disturbing that of the others.
@@ -154,7 +194,7 @@ impl Database {
 
     /// The files that have been read so far, but for the embedded ones.
     pub fn paths(&self) -> Vec<Name> {
-        let files = self.files.lock().unwrap_or_else(PoisonError::into_inner);
+        let files = lock(&self.files);
         let mut paths: Vec<_> = files.keys().filter(|path| !path.starts_with(BUILT_IN)).cloned().collect();
         paths.sort();
         paths
@@ -162,7 +202,7 @@ impl Database {
 
     /// The database's YAML files, parsed.
     pub fn yaml(&self) -> impl Files + '_ {
-        Yaml(self)
+        Yaml::new(self)
     }
 }
 
@@ -185,18 +225,45 @@ fn document(db: &dyn Db, file: File) -> Result<Document, Diagnostic> {
     Document::parse(file.path(db), text(db, file)?)
 }
 
-pub(crate) struct Yaml<'db>(pub(crate) &'db dyn Db);
+/// Makes the running query depend on how a YAML file words its expressions.
+///
+/// Expressions compare without their text and spans, so that spacing one anew runs no pass. A query calls this
+/// for each site at which its result quotes one, or it would go on pointing at where the words used to be.
+pub(crate) fn quote(db: &dyn Db, site: &Site) {
+    if let Site::Yaml { file, .. } = site {
+        _ = document(db, db.file(file));
+    }
+}
+
+/// Calls [`quote`] for all that an error points at.
+pub(crate) fn quoting(db: &dyn Db, error: Diagnostic) -> Diagnostic {
+    error.labels.iter().for_each(|label| quote(db, &label.site));
+    error
+}
+
+/// The YAML files of a database, and the paths of those that have been asked for.
+pub(crate) struct Yaml<'db> {
+    db: &'db dyn Db,
+    pub(crate) asked: RefCell<BTreeSet<Name>>,
+}
+
+impl<'db> Yaml<'db> {
+    pub(crate) fn new(db: &'db dyn Db) -> Self {
+        Self { db, asked: RefCell::default() }
+    }
+}
 
 impl Files for Yaml<'_> {
     fn document(&self, path: &Name) -> Result<Document, Diagnostic> {
-        document(self.0, self.0.file(path)).clone()
+        self.asked.borrow_mut().insert(path.clone());
+        document(self.db, self.db.file(path)).clone()
     }
 
     fn built_in(&self) -> Vec<Name> {
-        self.0.host().built_in()
+        self.db.host().built_in()
     }
 
     fn engines(&self) -> Vec<Name> {
-        self.0.host().engines()
+        self.db.host().engines()
     }
 }

@@ -7,6 +7,7 @@
 mod budget;
 mod database;
 mod engines;
+mod growth;
 mod header;
 mod locate;
 mod model;

@@ -10,7 +10,7 @@ use tuck_onnx::{Bindings, WeightData};
 use tuck_ops::{Checked, Elaborated, Elaboration, MAIN};
 use tuck_program::Program;
 
-use crate::database::{Db, File, bytes, text};
+use crate::database::{Db, File, bytes, quote, text};
 use crate::oracle::Queries;
 use crate::setup::Setup;
 use crate::{Database, Ir, Outcome};
@@ -37,20 +37,37 @@ pub(crate) fn is_onnx(path: &str) -> Checked<bool> {
 
 /// Trees compare without their spans, so this result is never taken as unchanged.
 #[salsa::tracked(no_eq)]
-pub(crate) fn parse(db: &dyn Db, file: File) -> Checked<(Vec<Unit>, Vec<Diagnostic>)> {
-    Ok(parse_file(file.path(db), text(db, file)?))
+pub(crate) fn parse(db: &dyn Db, file: File) -> Checked<(Arc<Vec<Unit>>, Vec<Diagnostic>)> {
+    let (units, errors) = parse_file(file.path(db), text(db, file)?);
+    Ok((Arc::new(units), errors))
+}
+
+/// The same, but taken as unchanged when only positions are, so that a comment has nothing typed again.
+#[salsa::tracked]
+fn syntax(db: &dyn Db, file: File) -> Checked<(Arc<Vec<Unit>>, Vec<Diagnostic>)> {
+    parse(db, file).clone()
 }
 
 /// One query types all the graphs of a text, for the compiler and the editor alike.
 #[salsa::tracked(no_eq)]
 pub(crate) fn elaboration<'db>(db: &'db dyn Db, setup: Setup<'db>, file: File) -> Checked<Elaboration> {
-    let (units, _) = parse(db, file).as_ref().map_err(Diagnostic::clone)?;
-    Ok(Elaboration::new(&Queries::new(db, setup)?, file.path(db), units))
+    let (units, _) = syntax(db, file).as_ref().map_err(Diagnostic::clone)?;
+    let elaboration = Elaboration::new(&Queries::new(db, setup)?, file.path(db), units);
+    hold_positions(db, file, &elaboration.errors);
+    Ok(elaboration)
+}
+
+/// Unlike a graph, an error holds positions, so the running query must hear of any edit that may move them.
+fn hold_positions(db: &dyn Db, file: File, errors: &[Diagnostic]) {
+    for error in errors {
+        _ = bytes(db, file);
+        error.labels.iter().for_each(|label| quote(db, &label.site));
+    }
 }
 
 /// A graph of a text, or the errors of the text's syntax and types.
 pub(crate) fn typed<'db>(db: &'db dyn Db, setup: Setup<'db>, file: File, name: &str) -> Outcome<&'db Elaborated> {
-    let (units, syntax_errors) = parse(db, file).as_ref().map_err(Diagnostic::clone)?;
+    let (units, syntax_errors) = syntax(db, file).as_ref().map_err(Diagnostic::clone)?;
     let typed = elaboration(db, setup, file).as_ref().map_err(Diagnostic::clone)?.graph(file.path(db), units, name);
     if syntax_errors.is_empty() {
         return typed;
@@ -60,6 +77,10 @@ pub(crate) fn typed<'db>(db: &'db dyn Db, setup: Setup<'db>, file: File, name: &
 }
 
 pub(crate) fn read(db: &dyn Db, setup: Setup<'_>, file: File, name: &str, bindings: &Bindings) -> Outcome<Model> {
+    import_or_elaborate(db, setup, file, name, bindings).inspect_err(|errors| hold_positions(db, file, errors))
+}
+
+fn import_or_elaborate(db: &dyn Db, setup: Setup<'_>, file: File, name: &str, bindings: &Bindings) -> Outcome<Model> {
     let (path, oracle) = (file.path(db), Queries::new(db, setup)?);
     if is_onnx(path)? {
         if name != MAIN {
@@ -81,7 +102,7 @@ pub(crate) fn read(db: &dyn Db, setup: Setup<'_>, file: File, name: &str, bindin
             .into());
     }
     let Elaborated { graph, storage } = typed(db, setup, file, name)?.clone();
-    let (units, _) = parse(db, file).as_ref().map_err(Diagnostic::clone)?;
+    let (units, _) = syntax(db, file).as_ref().map_err(Diagnostic::clone)?;
     let ir = match (storage, units.iter().find(|unit| &**unit.name == name && unit.form == Form::Program)) {
         (None, _) => Ir::Graph(Arc::new(graph)),
         (Some(storage), None) => Ir::Plan(Arc::new(Plan { graph, storage })),

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use tuck_ir::{Op, Type, View};
 use tuck_ops::{Checked, Library, Meaning, Oracle, Proposal, infer};
 
-use crate::database::Db;
+use crate::database::{Db, quoting};
 use crate::setup::{Setup, library};
 
 #[salsa::interned]
@@ -20,7 +20,9 @@ struct Signature<'db> {
 
 #[salsa::tracked]
 fn shape<'db>(db: &'db dyn Db, signature: Signature<'db>) -> Checked<Arc<Meaning>> {
-    infer(&Queries::new(db, *signature.setup(db))?, signature.op(db), signature.operands(db)).map(Arc::new)
+    db.growth().count_signature();
+    let meaning = infer(&Queries::new(db, *signature.setup(db))?, signature.op(db), signature.operands(db));
+    meaning.map(Arc::new).map_err(|error| quoting(db, error))
 }
 
 /// `strides` is the operand's view, moved to offset 0.

@@ -1,9 +1,12 @@
 //! The queries that read a pipeline, and the projections that let each pass depend on only its own part.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use tuck_config::{Files, Folder, Keep, OpDeclaration, Overrides, Pass, Pipeline, Target, read_ops, read_pipeline};
-use tuck_ir::Diagnostic;
+use tuck_config::{
+    Document, Files, Folder, Keep, OpDeclaration, Overrides, Pass, Pipeline, Target, read_ops, read_pipeline,
+};
+use tuck_ir::{Diagnostic, Name};
 use tuck_ops::{Checked, Library};
 
 use crate::database::{Db, Yaml};
@@ -15,9 +18,17 @@ pub(crate) struct Setup<'db> {
     overrides: Overrides,
 }
 
-#[salsa::tracked]
-pub(crate) fn pipeline<'db>(db: &'db dyn Db, setup: Setup<'db>) -> Checked<Pipeline> {
-    read_pipeline(&Yaml(db), setup.name(db), setup.overrides(db))
+/// A pipeline, and the files that were read for it, even if in vain.
+///
+/// It is never taken as unchanged, so that its projections always hold the present wording of its expressions.
+#[salsa::tracked(no_eq)]
+pub(crate) fn reading<'db>(db: &'db dyn Db, setup: Setup<'db>) -> (Checked<Pipeline>, BTreeSet<Name>) {
+    let files = Yaml::new(db);
+    (read_pipeline(&files, setup.name(db), setup.overrides(db)), files.asked.into_inner())
+}
+
+pub(crate) fn pipeline<'db>(db: &'db dyn Db, setup: Setup<'db>) -> &'db Checked<Pipeline> {
+    &reading(db, setup).0
 }
 
 /// Reads one part of a pipeline.
@@ -27,19 +38,22 @@ fn part<T>(db: &dyn Db, setup: Setup<'_>, read: impl FnOnce(&Pipeline) -> T) -> 
 
 #[salsa::tracked]
 pub(crate) fn built_in_ops(db: &dyn Db) -> Checked<Vec<OpDeclaration>> {
-    let files = Yaml(db);
+    let files = Yaml::new(db);
     let read = |name: &String| read_ops(&files.document(&Folder::Ops.path(name))?);
     Ok(Folder::Ops.names(&files).iter().map(read).collect::<Checked<Vec<_>>>()?.concat())
 }
 
+/// Each op comes with its node, so that the library is made again when just the wording changes.
 #[salsa::tracked]
-fn own_ops<'db>(db: &'db dyn Db, setup: Setup<'db>) -> Checked<Vec<OpDeclaration>> {
-    part(db, setup, |pipeline| pipeline.ops.clone())
+fn own_ops<'db>(db: &'db dyn Db, setup: Setup<'db>) -> Checked<Vec<(OpDeclaration, Option<Document>)>> {
+    let with_node = |op: &OpDeclaration| (op.clone(), Document::at(&Yaml::new(db), &op.site).ok());
+    part(db, setup, |pipeline| pipeline.ops.iter().map(with_node).collect())
 }
 
 #[salsa::tracked]
 pub(crate) fn library<'db>(db: &'db dyn Db, setup: Setup<'db>) -> Checked<Arc<Library>> {
-    Library::new(built_in_ops(db).clone()?.into_iter().chain(own_ops(db, setup).clone()?)).map(Arc::new)
+    let own = own_ops(db, setup).as_ref().map_err(Diagnostic::clone)?.iter().map(|(op, _)| op.clone());
+    Library::new(built_in_ops(db).clone()?.into_iter().chain(own)).map(Arc::new)
 }
 
 /// Refuses a pipeline whose rules or priorities name what doesn't exist, whether or not they would be reached.

@@ -1,22 +1,23 @@
 //! One query for each pass, and the handle through which callers ask for them.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use tuck_config::{Keep, Overrides, Pass, Pipeline, Target};
+use tuck_config::{BUILT_IN, Keep, Overrides, Pass, Pipeline, Target};
 use tuck_ir::syntax::Form;
-use tuck_ir::{Diagnostic, Function, Name, did_you_mean};
+use tuck_ir::{Diagnostic, Function, Name, Site, did_you_mean};
 use tuck_onnx::Bindings;
 use tuck_ops::{Checked, Elaboration, MAIN, Oracle};
 use tuck_program::Program;
 
-use crate::database::{Db, File};
+use crate::database::{Db, quote, quoting};
 use crate::engines::{self, Settings};
 use crate::oracle::Queries;
 use crate::setup::{self, Setup};
 use crate::{Database, Ir, Model, Outcome, budget};
 
 /// What to compile, and how.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Request {
     /// The path of the model.
     pub model: Name,
@@ -49,19 +50,17 @@ impl Request {
     }
 }
 
+/// A request, as the key of its queries.
 #[salsa::interned]
-pub(crate) struct Job<'db> {
+struct Job<'db> {
     setup: Setup<'db>,
-    pub(crate) file: File,
-    graph: Name,
-    bindings: Bindings,
-    budget: Option<usize>,
-    verify_each: bool,
+    request: Request,
 }
 
 #[salsa::tracked]
 fn model<'db>(db: &'db dyn Db, job: Job<'db>) -> Outcome<Model> {
-    crate::model::read(db, *job.setup(db), *job.file(db), job.graph(db), job.bindings(db))
+    let Request { model, graph, bindings, .. } = job.request(db);
+    crate::model::read(db, *job.setup(db), db.file(model), graph, bindings)
 }
 
 /// The model after `count` passes. Where a pass leaves it as it was before an edit, no later pass runs again.
@@ -74,6 +73,7 @@ fn after<'db>(db: &'db dyn Db, job: Job<'db>, count: usize) -> Outcome<Ir> {
     .map_err(Vec::clone)
 }
 
+/// What the pass at a position makes, and its decisions.
 #[salsa::tracked]
 fn stage<'db>(db: &'db dyn Db, job: Job<'db>, index: usize) -> Outcome<(Ir, Vec<Diagnostic>)> {
     let (before, pass) = (after(db, job, index).clone()?, setup::pass_at(db, *job.setup(db), index).clone()?);
@@ -81,9 +81,14 @@ fn stage<'db>(db: &'db dyn Db, job: Job<'db>, index: usize) -> Outcome<(Ir, Vec<
     if before.form() > pass.forms().0 {
         return Ok((before, Vec::new()));
     }
+    db.poll();
+    db.host().running(index, &pass.name);
     let (context, mut notes) = (Context { stage: index, ..Context::new(db, job)? }, Vec::new());
-    let ir = engines::run(&context, &pass, &before, &mut notes)?;
-    if *job.verify_each(db) {
+    let ir = engines::run(&context, &pass, &before, &mut notes).map_err(|error| quoting(db, error))?;
+    // A note on a whole rule stays true however the rule is spaced.
+    let sites = notes.iter().flat_map(|note| &note.labels).map(|label| &label.site);
+    sites.filter(|site| matches!(site, Site::Yaml { within: Some(_), .. })).for_each(|site| quote(db, site));
+    if job.request(db).verify_each {
         ir.verify(&context.oracle).map_err(|error| as_bug(error, &format!("after `{}`", pass.name)))?;
     }
     Ok((ir, notes))
@@ -104,7 +109,9 @@ fn callee_stage<'db>(db: &'db dyn Db, callee: Callee<'db>) -> Checked<Arc<Functi
     let (job, stage) = (*callee.job(db), *callee.stage(db));
     let outer = setup::pass_at(db, *job.setup(db), stage).clone()?;
     let pass = outer.with_nested().get(*callee.nested(db)).copied().unwrap_or(&outer);
-    engines::run_on_function(&Context { stage, is_callee: true, ..Context::new(db, job)? }, pass, callee.function(db))
+    db.growth().count_callee();
+    let context = Context { stage, is_callee: true, ..Context::new(db, job)? };
+    engines::run_on_function(&context, pass, callee.function(db)).map_err(|error| quoting(db, error))
 }
 
 #[salsa::tracked]
@@ -112,8 +119,10 @@ fn checked<'db>(db: &'db dyn Db, job: Job<'db>, count: usize) -> Outcome<Option<
     let Ir::Program(program) = after(db, job, count).clone()? else { return Ok(None) };
     let context = Context::new(db, job)?;
     let verdict = tuck_program::check(&context.oracle, &program, &context.kept(&program.plan.graph)?);
-    let is_planned = after(db, job, 0).as_ref().is_ok_and(|ir| ir.form() == Form::Graph);
-    verdict.map_err(|error| if is_planned { as_bug(error, "the checker refuses the program") } else { error })?;
+    verdict.map_err(|error| match model(db, job) {
+        Ok(model) if model.ir.form() == Form::Graph => as_bug(error, "the checker refuses the program"),
+        _ => error,
+    })?;
     Ok(Some(program))
 }
 
@@ -159,7 +168,7 @@ impl Settings for Context<'_> {
     }
 
     fn budget(&self) -> Checked<Option<usize>> {
-        Ok(self.job.budget(self.db).or(self.target()?.memory.map(|bytes| bytes.0)))
+        Ok(self.job.request(self.db).budget.or(self.target()?.memory.map(|bytes| bytes.0)))
     }
 
     fn progress(&self, message: &str) {
@@ -191,16 +200,15 @@ impl Database {
     pub fn compile(&self, request: &Request) -> Checked<Compilation<'_>> {
         let (pipeline, _) = self.pipeline(&request.pipeline, &request.overrides)?;
         let setup = Setup::new(self, request.pipeline.clone(), request.overrides.clone());
-        let job = Job::new(
-            self,
-            setup,
-            self.file(&request.model),
-            request.graph.clone(),
-            request.bindings.clone(),
-            request.budget,
-            request.verify_each,
-        );
-        Ok(Compilation { context: Context::new(self, job)?, pipeline })
+        self.growth().count_request(request);
+        Ok(Compilation { context: Context::new(self, Job::new(self, setup, request))?, pipeline })
+    }
+
+    /// The files that a request now reads, but for the embedded ones: its model, and its pipeline's YAML files.
+    /// They include any that is missing or broken, since mending it changes the result.
+    pub fn sources(&self, request: &Request) -> BTreeSet<Name> {
+        let (_, files) = setup::reading(self, Setup::new(self, request.pipeline.clone(), request.overrides.clone()));
+        files.iter().chain([&request.model]).filter(|path| !path.starts_with(BUILT_IN)).cloned().collect()
     }
 }
 
@@ -218,13 +226,14 @@ impl<'db> Compilation<'db> {
     /// The graphs of a `.tuck` file, typed as far as they can be.
     pub fn elaboration(&self) -> Checked<&'db Elaboration> {
         let Context { db, job, .. } = self.context;
-        crate::model::elaboration(db, *job.setup(db), *job.file(db)).as_ref().map_err(Diagnostic::clone)
+        crate::model::elaboration(db, *job.setup(db), db.file(&job.request(db).model)).as_ref().map_err(Diagnostic::clone)
     }
 
     /// The errors in the syntax and the types of a `.tuck` file.
     pub fn text_errors(&self) -> Vec<Diagnostic> {
         let Context { db, job, .. } = self.context;
-        let errors = crate::model::typed(db, *job.setup(db), *job.file(db), job.graph(db)).err();
+        let Request { model, graph, .. } = job.request(db);
+        let errors = crate::model::typed(db, *job.setup(db), db.file(model), graph).err();
         self.with_includes(&errors.unwrap_or_default())
     }
 
@@ -235,7 +244,7 @@ impl<'db> Compilation<'db> {
         if let Keep::Named(names) = &self.pipeline.keep
             && let Some(name) = names.iter().find(|name| !inputs().any(|input| input == *name))
         {
-            let site = tuck_ir::Site::yaml(&self.pipeline.file).field("keep");
+            let site = Site::yaml(&self.pipeline.file).field("keep");
             return Err(Diagnostic::error("unknown-name", format!("the model has no input called `{name}` to keep"))
                 .at(site, "here")
                 .help(did_you_mean(name, inputs()))
@@ -278,8 +287,7 @@ impl<'db> Compilation<'db> {
         let count = self.pipeline.passes.len();
         let form = self.after(count)?.form();
         checked(self.context.db, self.context.job, count).clone()?.ok_or_else(|| {
-            let site =
-                self.pipeline.passes.last().map_or(tuck_ir::Site::yaml(&self.pipeline.file), |(_, site)| site.clone());
+            let site = self.pipeline.passes.last().map_or(Site::yaml(&self.pipeline.file), |(_, site)| site.clone());
             let error =
                 Diagnostic::error("pass-order", format!("the pipeline ends in a {}, not a program", form.keyword()));
             error.at(site, "the last pass").help("add `lower` and `pack`, or ask for `--emit ir`").into()

@@ -11,14 +11,28 @@ use tuck_ir::{Diagnostic, Name, Site, YamlKey, did_you_mean};
 use crate::Files;
 
 /// A YAML node's value, and the way to it. It holds no position, so comments and layout don't change it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Eq)]
 pub struct Document {
     pub(crate) value: Value,
     pub(crate) site: Site,
 }
 
-// YAML's NaN equals itself.
-impl Eq for Document {}
+impl PartialEq for Document {
+    fn eq(&self, other: &Self) -> bool {
+        self.site == other.site && is_same(&self.value, &other.value)
+    }
+}
+
+/// Stricter than `==`, since the order of a mapping's keys and the sign of a zero both have an effect.
+fn is_same(a: &Value, b: &Value) -> bool {
+    match (a, b) {
+        (Value::Mapping(a), Value::Mapping(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.0 == b.0 && is_same(a.1, b.1))
+        }
+        (Value::Sequence(a), Value::Sequence(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_same(a, b)),
+        _ => a == b && a.as_f64().map(f64::to_bits) == b.as_f64().map(f64::to_bits),
+    }
+}
 
 impl Document {
     /// Parses a file.
