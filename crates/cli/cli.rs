@@ -53,7 +53,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let command = Arguments::parse().command;
     let mut session = Session::new(
-        Database::new(Arc::new(Disk { spinner: Some(ProgressBar::new_spinner()), is_edited: false })),
+        Database::new(Arc::new(Disk { spinner: Some(ProgressBar::new_spinner()), ..Disk::default() })),
         uses_colour(&std::io::stderr()),
     );
     std::panic::set_hook(Box::new(|panic| {

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::Sender;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -28,6 +29,8 @@ pub struct Disk {
     /// Whether files may be edited while the database lives. None is then mapped, since a mapped file that is
     /// rewritten would change unnoticed, and one that is cut short would end the process.
     pub is_edited: bool,
+    /// Hears the position and name of each pass that runs.
+    pub passes: Option<Sender<(usize, Name)>>,
 }
 
 impl Host for Disk {
@@ -47,6 +50,10 @@ impl Host for Disk {
         }
         paths.sort();
         paths
+    }
+
+    fn running(&self, position: usize, pass: &Name) {
+        self.passes.iter().for_each(|passes| _ = passes.send((position, pass.clone())));
     }
 
     fn progress(&self, message: &str) {

@@ -6,11 +6,12 @@ use clap::error::ErrorKind;
 use clap::{Args, ValueEnum};
 use similar::TextDiff;
 use tuck_config::{Engine, Pipeline};
-use tuck_driver::{Compilation, Outcome};
+use tuck_driver::{Compilation, Outcome, Request};
 use tuck_ir::syntax::Form;
 use tuck_ir::{Diagnostic, did_you_mean};
 use tuck_ops::Checked;
 
+use super::watch::watch;
 use super::{ModelOptions, Session};
 use crate::disk::deliver;
 use crate::problem;
@@ -49,6 +50,9 @@ pub(crate) struct Arguments {
     /// Write to this file, and not to standard output
     #[arg(short, long, value_name = "PATH")]
     output: Option<PathBuf>,
+    /// Compile again whenever the model or a YAML file changes, and say what changed in the plan
+    #[arg(long)]
+    watch: bool,
 }
 
 impl Arguments {
@@ -59,29 +63,44 @@ impl Arguments {
             _ => clap::Error::raw(ErrorKind::ArgumentConflict, "`--after` and `--diff` go with `--emit ir`\n").exit(),
         };
         let request = self.options.request(session)?;
-        let compilation = session.db.compile(&request)?;
-        let text = match emit {
-            Emit::Summary => tuck_report::summary(&request, &compilation, &*session.program(&compilation)?)?,
-            Emit::Program => session.program(&compilation)?.to_string(),
-            Emit::Json => tuck_report::json(&compilation, &*session.program(&compilation)?)?,
-            Emit::Html => tuck_report::html(&request, &compilation, &*session.program(&compilation)?)?,
-            Emit::Csv => problem::of_program(&*session.program(&compilation)?, alignment(compilation.pipeline()))?,
-            Emit::Ir => self.ir(session, &compilation)?,
+        if self.watch {
+            return watch(session, &request, self.output.as_deref(), &|session, compilation| {
+                let text = self.text(emit, session, &request, compilation)?;
+                Ok((text, compilation.after(self.passes_run(emit, compilation.pipeline())?)?))
+            });
+        }
+        let text = self.text(emit, session, &request, &session.db.compile(&request)?)?;
+        Ok(deliver(self.output.as_deref(), &text)?)
+    }
+
+    fn text(&self, emit: Emit, session: &Session, request: &Request, compilation: &Compilation<'_>) -> Outcome<String> {
+        Ok(match emit {
+            Emit::Summary => tuck_report::summary(request, compilation, &*session.program(compilation)?)?,
+            Emit::Program => session.program(compilation)?.to_string(),
+            Emit::Json => tuck_report::json(compilation, &*session.program(compilation)?)?,
+            Emit::Html => tuck_report::html(request, compilation, &*session.program(compilation)?)?,
+            Emit::Csv => problem::of_program(&*session.program(compilation)?, alignment(compilation.pipeline()))?,
+            Emit::Ir => self.ir(session, compilation)?,
             Emit::Passes => {
-                let table = tuck_report::passes(&compilation)?;
-                session.warn(&compilation, compilation.pipeline().passes.len());
+                let table = tuck_report::passes(compilation)?;
+                session.warn(compilation, compilation.pipeline().passes.len());
                 table
             }
-        };
-        Ok(deliver(self.output.as_deref(), &text)?)
+        })
+    }
+
+    /// How many passes lead to what is printed.
+    fn passes_run(&self, emit: Emit, pipeline: &Pipeline) -> Checked<usize> {
+        let before_program = || pipeline.passes.iter().take_while(|(pass, _)| pass.forms().1 != Form::Program).count();
+        match &self.after {
+            Some(pass) => count_through(pipeline, pass),
+            None => Ok(if emit == Emit::Ir { before_program() } else { pipeline.passes.len() }),
+        }
     }
 
     fn ir(&self, session: &Session, compilation: &Compilation<'_>) -> Outcome<String> {
         let passes = &compilation.pipeline().passes;
-        let count = match &self.after {
-            Some(pass) => count_through(compilation.pipeline(), pass)?,
-            None => passes.iter().take_while(|(pass, _)| pass.forms().1 != Form::Program).count(),
-        };
+        let count = self.passes_run(Emit::Ir, compilation.pipeline())?;
         let text = compilation.after(count)?.to_string();
         session.warn(compilation, count);
         if !self.diff {

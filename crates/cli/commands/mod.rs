@@ -12,6 +12,7 @@ pub(crate) mod show;
 pub(crate) mod test;
 pub(crate) mod tradeoff;
 pub(crate) mod verify;
+mod watch;
 
 use std::sync::Arc;
 
@@ -26,6 +27,7 @@ use crate::disk::Disk;
 use crate::render::Renderer;
 
 /// The database that a command works in, and how it reports.
+#[derive(Clone)]
 pub(crate) struct Session {
     pub(crate) db: Database,
     /// The model that diagnostics are about.

@@ -4,8 +4,6 @@
 //! file's route instead, which also covers files and folders that don't exist yet, and links that are pointed elsewhere.
 
 mod route;
-#[cfg(test)]
-mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;

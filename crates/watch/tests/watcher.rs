@@ -1,8 +1,12 @@
+//! Following files in a real folder.
+
 use std::fs;
+use std::path::PathBuf;
+use std::sync::mpsc::{Receiver, channel};
+use std::time::Duration;
 
 use tempfile::TempDir;
-
-use super::*;
+use tuck_watch::{Changes, Watcher};
 
 /// Only a test that has failed waits this long.
 const PATIENCE: Duration = Duration::from_secs(60);

@@ -1,0 +1,137 @@
+//! `tuck compile --watch`.
+
+mod outline;
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, channel};
+use std::thread;
+
+use indicatif::ProgressBar;
+use outline::Outline;
+use tuck_driver::{Compilation, Database, Host, Ir, Outcome, Request};
+use tuck_ir::{Diagnostic, Name, counted, listed};
+use tuck_ops::Checked;
+use tuck_watch::{Changes, Watcher};
+
+use super::Session;
+use crate::disk::{Disk, deliver};
+
+/// As much as the main thread has, so that whatever compiles once also compiles here.
+const STACK_BYTES: usize = 8 << 20;
+
+/// Gives the text that was asked for, and the form of the model that it shows.
+type Emitter<'a> = &'a (dyn Fn(&Session, &Compilation<'_>) -> Outcome<(String, Ir)> + Sync);
+
+/// Compiles a request, and again whenever a file that it reads changes. It returns only if it can't go on.
+pub(super) fn watch(session: &mut Session, request: &Request, output: Option<&Path>, emit: Emitter<'_>) -> Outcome<()> {
+    let ((passes, ran), (report, changes)) = (channel(), channel());
+    let disk = Arc::new(Disk { spinner: Some(ProgressBar::new_spinner()), is_edited: true, passes: Some(passes) });
+    session.db = Database::new(disk.clone());
+    let watcher = Watcher::new(move |changes| _ = report.send(changes)).map_err(unwatchable)?;
+    let mut reporter = Reporter { request, output, emit, ran, changed: BTreeSet::new(), outline: None, printed: None };
+    loop {
+        let sources = session.db.sources(request);
+        output.map_or(Ok(()), |output| check_unread(output, &sources))?;
+        watcher.follow(sources.iter().map(|path| &**path));
+        // The compile runs on a clone, so that this thread is free to cancel it by changing a file.
+        let changed = thread::scope(|scope| {
+            let (clone, reporter, disk, followed) = (session.clone(), &mut reporter, &disk, sources.len());
+            let compile = move || match clone.db.cancellable(|_| reporter.round(&clone)) {
+                Some(()) => eprintln!("watching {}", counted(followed, "file")),
+                None => disk.progress(""),
+            };
+            let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, compile);
+            let worker = worker.map_err(unwatchable)?;
+            let changed = next_change(session, &changes, &sources);
+            // A panic has been reported as a bug already, and the edit may well avoid it.
+            _ = worker.join();
+            changed
+        })?;
+        reporter.changed.extend(changed);
+    }
+}
+
+fn unwatchable(why: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::error("unwatchable", format!("can't watch for changes: {why}"))
+        .help("raise the system's limit on watches, or leave `--watch` out")
+}
+
+/// Refuses an output that is one of the sources, since writing it would start the next compile.
+fn check_unread(output: &Path, sources: &BTreeSet<Name>) -> Checked<()> {
+    let Ok(written) = fs::canonicalize(output) else { return Ok(()) };
+    match sources.iter().find(|source| fs::canonicalize(&***source).is_ok_and(|read| read == written)) {
+        Some(source) => {
+            Err(Diagnostic::error("unwritable", format!("`-o` would replace `{source}`, which is watched"))
+                .help("write to another file"))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Waits until some of the sources have new contents, and gives those.
+fn next_change(session: &mut Session, changes: &Receiver<Changes>, sources: &BTreeSet<Name>) -> Checked<Vec<Name>> {
+    loop {
+        let Changes { files, refused } = changes.recv().map_err(Diagnostic::bug)?;
+        if let Some((folder, why)) = refused.first() {
+            return Err(unwatchable(format_args!("`{}`: {why}", folder.display())));
+        }
+        let touched = sources.iter().filter(|&source| files.iter().any(|file| file == Path::new(&**source)));
+        let changed: Vec<_> = touched.filter(|source| session.db.reload(source)).cloned().collect();
+        if !changed.is_empty() {
+            // A file that was once included has not been watched since, and this edit may include it again.
+            let former = session.db.paths().into_iter().filter(|path| !sources.contains(path));
+            former.for_each(|path| _ = session.db.reload(&path));
+            return Ok(changed);
+        }
+    }
+}
+
+/// Delivers each result, and says how it differs from the last.
+struct Reporter<'a> {
+    request: &'a Request,
+    output: Option<&'a Path>,
+    emit: Emitter<'a>,
+    /// The passes that have run, and the files that have changed, since the last report.
+    ran: Receiver<(usize, Name)>,
+    changed: BTreeSet<Name>,
+    /// The last plan that compiled.
+    outline: Option<Outline>,
+    /// What standard output ends with, unless errors have been shown since.
+    printed: Option<String>,
+}
+
+impl Reporter<'_> {
+    fn round(&mut self, session: &Session) {
+        if !self.changed.is_empty() {
+            eprintln!("\n{} changed", listed(std::mem::take(&mut self.changed)));
+        }
+        let outcome = self.compile(session);
+        let ran: BTreeSet<_> = self.ran.try_iter().collect();
+        match outcome {
+            Ok(outline) => {
+                if let Some(before) = &self.outline {
+                    eprint!("{}", outline.since(before, ran.iter().map(|(_, pass)| pass)));
+                }
+                self.outline = Some(outline);
+            }
+            Err(diagnostics) => {
+                session.show(&diagnostics);
+                self.printed = None;
+            }
+        }
+    }
+
+    fn compile(&mut self, session: &Session) -> Outcome<Outline> {
+        let compilation = session.db.compile(self.request)?;
+        let (text, ir) = (self.emit)(session, &compilation)?;
+        let outline = Outline::of(compilation.oracle(), &ir)?;
+        if self.printed.as_ref() != Some(&text) {
+            deliver(self.output, &text)?;
+            self.printed = self.output.is_none().then_some(text);
+        }
+        Ok(outline)
+    }
+}
