@@ -3,7 +3,6 @@
 mod checker;
 mod commands;
 mod fit;
-mod incremental;
 mod onnx;
 mod random;
 mod scheduling;

@@ -1,0 +1,139 @@
+//! After any edit, the database gives just what a new one would.
+
+use fastrand::Rng;
+use tuck_driver::{Database, Ir, Outcome};
+use tuck_ir::Diagnostic;
+
+use crate::{FILES, MODEL, OP, PASS, database, request};
+
+/// Words that can stand for each other, and mostly leave a file valid.
+const ALIKE: [&[&str]; 12] = [
+    &["neg", "relu", "softplus", "sigmoid", "exp", "transpose"],
+    &["add", "mul", "sub", "gate", "matmul"],
+    &["64", "16", "8", "4", "1", "0"],
+    &["10", "20", "0", "1000"],
+    &["f32", "f16", "i32"],
+    &["h", "t", "a", "x"],
+    &["p", "q", "n", "g"],
+    &["a", "b"],
+    &["fold", "fuse", "simplify", "narrow"],
+    &["rank", "size", "is_float"],
+    &["65536", "2048", "4096"],
+    &["main", "side"],
+];
+const STRAY: [&str; 10] = ["(", ")", "}", "[", ":", ",", "é", "\n", "-", "\u{feff}"];
+
+/// Everything that a caller can learn of one graph.
+#[derive(Debug, PartialEq)]
+struct Answer {
+    stages: Vec<Outcome<Ir>>,
+    notes: Vec<Diagnostic>,
+    program: Outcome<String>,
+}
+
+fn answer(db: &Database, graph: &str) -> Result<Answer, Diagnostic> {
+    let compilation = db.compile(&request(graph))?;
+    let count = compilation.pipeline().passes.len();
+    Ok(Answer {
+        program: compilation.program().map(|program| program.to_string()),
+        stages: (0..=count).map(|count| compilation.after(count)).collect(),
+        notes: compilation.notes(count).cloned().collect(),
+    })
+}
+
+fn pick<T: Copy>(rng: &mut Rng, items: &[T]) -> T {
+    items[rng.usize(..items.len())]
+}
+
+fn edited(rng: &mut Rng, text: &str) -> String {
+    let mut lines: Vec<&str> = text.split_inclusive('\n').chain([""]).collect();
+    let line = rng.usize(..lines.len());
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    let mut words: Vec<&str> = text.split_inclusive(|c| !is_word(c)).chain([""]).collect();
+    let at = rng.usize(..words.len());
+    match rng.usize(..16) {
+        0 => lines.insert(line, "# A comment, ça va.\n"),
+        1 => _ = lines.remove(line),
+        2 => lines.insert(line, lines[line]),
+        3 | 4 => lines.swap(line, line.saturating_sub(1)),
+        5 => return text[..text.floor_char_boundary(rng.usize(..=text.len()))].into(),
+        6 => {
+            words.insert(at, pick(rng, &STRAY));
+            return words.concat();
+        }
+        7..=9 => return text.replace('(', "( "),
+        _ => {
+            let swap = |index: usize| {
+                let word = words[index].trim_end_matches(|c| !is_word(c));
+                let other = pick(rng, ALIKE.iter().find(|alike| alike.contains(&word))?);
+                Some(
+                    [&words[..index].concat(), other, &words[index][word.len()..], &words[index + 1..].concat()]
+                        .concat(),
+                )
+            };
+            return (at..words.len()).chain(0..at).find_map(swap).unwrap_or(text.into());
+        }
+    }
+    lines.concat()
+}
+
+#[test]
+fn after_random_edits_the_result_is_that_of_a_fresh_compile() {
+    let (mut programs, mut refusals) = (0, 0);
+    for seed in 0..8 {
+        let (mut rng, mut db) = (Rng::with_seed(seed), database(FILES));
+        let mut texts = FILES.map(|(_, text)| text.to_string());
+        let mut last_good = texts.clone();
+        for step in 0..60 {
+            // Going back keeps the project from staying broken, and is an edit of several files at once.
+            match rng.usize(..4) {
+                0 if texts != last_good => texts = last_good.clone(),
+                _ => {
+                    let file = pick(&mut rng, &[0, 0, 0, 1, 1, 2, 2, 3, 3, 4]);
+                    texts[file] = edited(&mut rng, &texts[file]);
+                }
+            }
+            let files = || FILES.iter().zip(&texts).map(|((path, _), text)| (*path, text.as_str()));
+            files().for_each(|(path, text)| db.set_file(path, text.to_string()));
+            // A graph that isn't asked for falls several revisions behind.
+            let graph = pick(&mut rng, &["main", "side", "side"]);
+            let found = answer(&db, graph);
+            assert_eq!(found, answer(&database(files()), graph), "seed {seed}, step {step}\n{}", texts.join("---\n"));
+            if found.is_ok_and(|answer| answer.program.is_ok()) {
+                (last_good, programs) = (texts.clone(), programs + 1);
+            } else {
+                refusals += 1;
+            }
+        }
+    }
+    assert!(programs > 100 && refusals > 100, "{programs} programs and {refusals} refusals");
+}
+
+/// Asserts that the second text of a file changes the answer, to what a new database gives.
+#[track_caller]
+fn is_noticed(path: &str, before: &str, after: &str) {
+    let with = |text| database(FILES.into_iter().chain([(path, text)]));
+    let mut db = with(before);
+    let earlier = answer(&db, "side");
+    db.set_file(path, after.to_string());
+    assert_eq!(answer(&db, "side"), answer(&with(after), "side"));
+    assert_ne!(answer(&db, "side"), earlier);
+}
+
+#[test]
+fn an_error_moves_with_the_white_space_before_it() {
+    for (path, broken) in [
+        ("model.tuck", MODEL.replace("(g)", "(unknown)")),
+        ("gate.yaml", OP.replace("sigmoid", "unknown")),
+        ("gate.yaml", OP.replace("mul(b, gain)", "matmul(b, b)")),
+        ("negations.yaml", PASS.replace("add(a,", "add(unknown,")),
+    ] {
+        is_noticed(path, &broken, &broken.replace('(', "(  "));
+    }
+}
+
+#[test]
+fn the_order_of_keys_is_noticed() {
+    let (gain, shift) = ("  gain: { type: float, default: 2.0 }\n", "  shift: { type: float, default: gain }\n");
+    is_noticed("gate.yaml", OP, &OP.replace(&[gain, shift].concat(), &[shift, gain].concat()));
+}

@@ -1,0 +1,175 @@
+//! `compile --watch`, through the binary.
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command};
+use std::sync::mpsc::{Receiver, channel};
+use std::time::Duration;
+
+use tempfile::TempDir;
+
+use crate::{FILES, MODEL, PASS, PIPELINE, onnx};
+
+/// Only a test that has failed waits this long.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+struct Folder(TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        let folder = Self(TempDir::new().unwrap());
+        FILES.into_iter().for_each(|(path, text)| folder.save(path, text));
+        folder
+    }
+
+    /// Saves as careful editors do, by renaming a new file over the old.
+    fn save(&self, path: &str, content: impl AsRef<[u8]>) {
+        let (draft, path) = (self.0.path().join("draft"), self.0.path().join(path));
+        fs::write(&draft, content).unwrap();
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::rename(draft, path).unwrap();
+    }
+
+    fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.0.path().join(path)).unwrap()
+    }
+
+    fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_tuck"));
+        command.args(["compile", "--pipeline", "mine.yaml"]).args(arguments.split(' ')).current_dir(&self.0);
+        command
+    }
+
+    /// What a compile without `--watch` prints.
+    fn fresh(&self, arguments: &str) -> String {
+        String::from_utf8(self.command(arguments).output().unwrap().stdout).unwrap()
+    }
+
+    fn watch(&self, arguments: &str) -> Watching {
+        let ((reader, writer), (sender, lines)) = (std::io::pipe().unwrap(), channel());
+        let mut command = self.command(arguments);
+        let child = command.arg("--watch").stdout(writer.try_clone().unwrap()).stderr(writer).spawn().unwrap();
+        std::thread::spawn(move || BufReader::new(reader).lines().try_for_each(|line| sender.send(line.unwrap())));
+        Watching { child, lines }
+    }
+}
+
+struct Watching {
+    child: Child,
+    lines: Receiver<String>,
+}
+
+impl Watching {
+    /// All that is printed up to the end of the next compile.
+    fn round(&self) -> String {
+        let mut text = String::new();
+        while !text.contains("watching ") {
+            text += &(self.lines.recv_timeout(PATIENCE).unwrap_or_else(|why| panic!("{why}, after:\n{text}")) + "\n");
+        }
+        text
+    }
+
+    #[track_caller]
+    fn says(&self, wanted: &[&str]) -> String {
+        let text = self.round();
+        let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
+        wanted.iter().for_each(|part| assert!(words.contains(part), "{part:?} is not in:\n{text}"));
+        text
+    }
+}
+
+impl Drop for Watching {
+    fn drop(&mut self) {
+        _ = (self.child.kill(), self.child.wait());
+    }
+}
+
+#[test]
+fn it_says_what_changed_and_which_passes_ran() {
+    let folder = Folder::new();
+    let tuck = folder.watch("model.tuck");
+    assert_eq!(tuck.round(), folder.fresh("model.tuck") + "watching 5 files\n");
+
+    folder.save("model.tuck", format!("# A comment.\n{MODEL}"));
+    let text = tuck.says(&["model.tuck changed ran no pass arena 4.00 KiB, as before"]);
+    assert!(!text.contains("no reuse") && !text.contains("steps"), "{text}");
+
+    folder.save("mine.yaml", PIPELINE.replace("neg: 10", "neg: 0"));
+    tuck.says(&["mine.yaml changed", "ran inplace, schedule, lower, pack", "in place", "- y over a"]);
+
+    folder.save("model.tuck", MODEL.replace("neg(a)", "floor(a)").replace("[8,", "[16,"));
+    tuck.says(&["ran fold, negations,", "arena 4.00 KiB → 8.00 KiB (+4.00 KiB)", "+ y (floor) - y (neg)", "no reuse"]);
+}
+
+#[test]
+fn it_goes_on_after_errors_and_keeps_the_last_good_output() {
+    let (folder, arguments) = (Folder::new(), "model.tuck --emit program");
+    folder.save("model.tuck", "graph main(");
+    let tuck = folder.watch(&format!("{arguments} -o out/a.tuck"));
+    tuck.says(&["model.tuck:1"]);
+
+    folder.save("model.tuck", MODEL);
+    tuck.says(&["model.tuck changed"]);
+    let good = folder.read("out/a.tuck");
+    assert_eq!(good, folder.fresh(arguments));
+
+    fs::remove_file(folder.0.path().join("gate.yaml")).unwrap();
+    tuck.says(&["can't read `gate.yaml`"]);
+    assert_eq!(folder.read("out/a.tuck"), good);
+    folder.save("gate.yaml", crate::OP);
+    tuck.says(&["gate.yaml changed ran no pass"]);
+    assert_eq!(fs::read_dir(folder.0.path().join("out")).unwrap().count(), 1);
+}
+
+#[test]
+fn it_follows_includes_as_they_come_and_go() {
+    let folder = Folder::new();
+    let tuck = folder.watch("model.tuck --graph side");
+    tuck.round();
+
+    folder.save("mine.yaml", PIPELINE.replace("./negations", "./not/yet/there"));
+    tuck.says(&["can't read `not/yet/there.yaml`"]);
+    folder.save("not/yet/there.yaml", PASS);
+    tuck.says(&["not/yet/there.yaml changed", "ran there"]);
+
+    folder.save("negations.yaml", PASS.replace("> 0", "> 5"));
+    folder.save("mine.yaml", PIPELINE);
+    let text = tuck.says(&["ran negations, inplace", "+ n"]);
+    assert!(text.starts_with("\nmine.yaml changed\n"), "{text}");
+}
+
+#[test]
+fn every_kind_of_output_is_that_of_a_fresh_compile() {
+    for emit in ["--emit=summary", "--emit=program", "--emit=ir", "--emit=json", "--emit=csv", "--after=inplace --diff"]
+    {
+        let (folder, arguments) = (Folder::new(), format!("model.tuck {emit}"));
+        let tuck = folder.watch(&format!("{arguments} -o out"));
+        tuck.round();
+        let before = folder.read("out");
+        folder.save("model.tuck", MODEL.replace("[8,", "[16,"));
+        tuck.says(&["ran fold", "peak"]);
+        assert_eq!(folder.read("out"), folder.fresh(&arguments));
+        assert_ne!(folder.read("out"), before);
+    }
+}
+
+#[test]
+fn an_onnx_model_may_be_cut_short_and_rewritten_in_place() {
+    let folder = Folder::new();
+    folder.save("a.onnx", onnx::scaling("64", [1.0, 2.0]));
+    let tuck = folder.watch("a.onnx --emit passes");
+    tuck.says(&["512 B"]);
+    let mut file = fs::File::create(folder.0.path().join("a.onnx")).unwrap();
+    tuck.says(&["a.onnx changed", "help:"]);
+    std::io::Write::write_all(&mut file, &onnx::scaling("32", [1.0, 2.0])).unwrap();
+    tuck.says(&["arena 512 B → 256 B"]);
+}
+
+#[test]
+fn it_refuses_to_write_over_a_file_that_it_watches() {
+    let folder = Folder::new();
+    let output = folder.command("model.tuck --watch -o ./model.tuck").output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    assert!(String::from_utf8(output.stderr).unwrap().contains("would replace `model.tuck`"));
+    assert_eq!(folder.read("model.tuck"), MODEL);
+}
