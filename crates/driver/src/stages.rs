@@ -226,7 +226,9 @@ impl<'db> Compilation<'db> {
     /// The graphs of a `.tuck` file, typed as far as they can be.
     pub fn elaboration(&self) -> Checked<&'db Elaboration> {
         let Context { db, job, .. } = self.context;
-        crate::model::elaboration(db, *job.setup(db), db.file(&job.request(db).model)).as_ref().map_err(Diagnostic::clone)
+        crate::model::elaboration(db, *job.setup(db), db.file(&job.request(db).model))
+            .as_ref()
+            .map_err(Diagnostic::clone)
     }
 
     /// The errors in the syntax and the types of a `.tuck` file.

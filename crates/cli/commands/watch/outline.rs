@@ -33,7 +33,7 @@ impl Outline {
                     Some(format!("{} holds {}", name(value), held.iter().map(operand).collect::<Vec<_>>().join(" ")))
                 }
                 Variant::View if !plan.is_static(value) => Some(format!("{} views {}", name(value), operand(&0))),
-                Variant::View | Variant::Fresh | Variant::Lazy => None,
+                Variant::View | Variant::Fresh | Variant::Lazy | Variant::Unset => None,
             }
         };
         Ok(Self {
