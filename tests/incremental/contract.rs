@@ -127,8 +127,9 @@ fn an_option_runs_its_pass_and_those_whose_input_changed() {
 }
 
 #[test]
-fn the_target_runs_only_the_pass_that_reads_it() {
-    assert_eq!(Project::of("main").after_writing("board.yaml", TARGET.replace("16", "32")), Runs::of(&["pack"]));
+fn the_target_runs_only_the_passes_that_read_it() {
+    let runs = Project::of("main").after_writing("board.yaml", TARGET.replace("16", "32"));
+    assert_eq!(runs, Runs::of(&["lower", "pack"]));
 }
 
 #[test]
