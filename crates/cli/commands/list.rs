@@ -2,6 +2,7 @@
 
 use clap::{Args, ValueEnum};
 use serde_json::Value;
+use tuck_config::options::Bytes;
 use tuck_config::{BUILT_IN, Files, Folder, Pass, Pipeline, Target, read_pipeline};
 use tuck_driver::Outcome;
 use tuck_ir::{Size, counted, listed};
@@ -83,8 +84,18 @@ fn pipeline_entry(name: &str, pipeline: &Pipeline) -> String {
 }
 
 fn target_entry(name: &str, target: &Target) -> String {
-    let memory = target.memory.map_or("no limit".into(), |bytes| Size(bytes.0).to_string());
-    entry(name, &target.doc, &[["alignment".into(), target.alignment.0.to_string()], ["memory".into(), memory]])
+    let size = |bytes: Option<Bytes>| bytes.map_or("no limit".into(), |bytes| Size(bytes.0).to_string());
+    let mut rows = vec![("alignment", target.alignment.0.to_string()), ("memory", size(target.memory))];
+    let counts = [("devices", target.devices, 1), ("tiles", target.tiles, 1), ("io_tiles", target.io_tiles, 0)];
+    rows.extend(counts.iter().filter(|(_, count, usual)| count != usual).map(|row| (row.0, row.1.to_string())));
+    let limits = [
+        ("tile_memory", target.tile_memory),
+        ("remote_memory", target.remote_memory),
+        ("code_memory", target.code_memory),
+    ];
+    rows.extend(limits.iter().filter(|row| row.1.is_some()).map(|row| (row.0, size(row.1))));
+    rows.extend(target.narrow_integers.then(|| ("narrow_integers", "true".into())));
+    entry(name, &target.doc, &Vec::from_iter(rows.into_iter().map(|(key, value)| [key.into(), value])))
 }
 
 /// The built-in passes, and then the pipeline's own.

@@ -1,5 +1,6 @@
 //! `tuck run`.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -8,7 +9,7 @@ use std::time::Instant;
 
 use clap::Args;
 use tuck_driver::{Model, Outcome, Request};
-use tuck_ir::{Diagnostic, Graph, Node, Tensor, counted};
+use tuck_ir::{Diagnostic, Graph, Node, Tensor, Type, counted};
 use tuck_ops::{Checked, Library, Uncached};
 use tuck_program::Program;
 use tuck_run::{Executor, Options};
@@ -73,9 +74,28 @@ pub(super) fn read_input(folder: &Path, node: &Node) -> Checked<Tensor> {
 pub(super) fn fill(executor: &mut Executor, graph: &Graph, input: impl Fn(&Node) -> Checked<Tensor>) -> Outcome<()> {
     let copy = |node: &Node| {
         let place = executor.input_mut(&node.name).ok_or_else(|| Diagnostic::bug("an input is missing"))?;
-        input(node).map(|tensor| place.copy_from_slice(tensor.bytes()))
+        let dtype = if place.len() < node.ty.bytes() { node.ty.dtype.narrowed() } else { node.ty.dtype };
+        let tensor = input(node)?.exactly_as(dtype).map_err(|value| {
+            let message = format!("the input `{}` holds {value}, but the target holds it as {dtype}", node.name);
+            Diagnostic::error("too-wide", message)
+                .help("use smaller values, or turn the target's `narrow_integers` off")
+        })?;
+        place.copy_from_slice(tensor.bytes());
+        Ok(())
     };
     all(graph.inputs().map(|(_, node)| node).map(copy)).map(drop)
+}
+
+/// The bytes of an output in the model's own type, which is wider than the program's if the target narrows integers.
+pub(super) fn output_bytes<'e>(executor: &'e Executor, name: &str, ty: &Type) -> Checked<Cow<'e, [u8]>> {
+    let widened = |bytes: &'e [u8]| match bytes.len() < ty.bytes() {
+        true => {
+            let narrow = Tensor::from_bytes(ty.with_dtype(ty.dtype.narrowed()), bytes.to_vec())?;
+            Some(Cow::Owned(narrow.exactly_as(ty.dtype).ok()?.bytes().to_vec()))
+        }
+        false => Some(Cow::Borrowed(bytes)),
+    };
+    executor.output(name).and_then(widened).ok_or_else(|| Diagnostic::bug("an output is missing"))
 }
 
 /// Compiles, and keeps only what a run needs: a search leaves more behind than many an arena holds.
@@ -169,8 +189,9 @@ impl Arguments {
                 );
                 return Err(Diagnostic::error("unwritable", message).help("rename one in the model"));
             }
-            let bytes = executor.output(&output.name).ok_or_else(|| Diagnostic::bug("an output is missing"))?;
-            staged.add(&path, |file| npy::write(file, &graph[output.value].ty, bytes))?;
+            let ty = &graph[output.value].ty;
+            let bytes = output_bytes(executor, &output.name, ty)?;
+            staged.add(&path, |file| npy::write(file, ty, &bytes))?;
         }
         staged.commit()
     }

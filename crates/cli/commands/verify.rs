@@ -10,7 +10,7 @@ use tuck_ir::{Diagnostic, Node, OpKind, Output, Size, Tensor, counted};
 use tuck_ops::Checked;
 use tuck_run::{Executor, Options, Weight};
 
-use super::run::{bind_inputs, fill, read_input};
+use super::run::{bind_inputs, fill, output_bytes, read_input};
 use super::{ModelOptions, Session, Threads};
 use crate::disk::deliver;
 use crate::weights;
@@ -85,10 +85,8 @@ impl Arguments {
 /// The largest error in an output, if it is small enough and the output shows anything.
 fn judge(output: &Output, expected: &Tensor, executor: &Executor) -> Checked<f64> {
     let (name, ty) = (&output.name, expected.ty());
-    let actual = executor
-        .output(name)
-        .and_then(|bytes| Tensor::from_bytes(ty.clone(), bytes.to_vec()))
-        .ok_or_else(|| Diagnostic::bug("an output is missing"))?;
+    let actual = Tensor::from_bytes(ty.clone(), output_bytes(executor, name, ty)?.into_owned())
+        .ok_or_else(|| Diagnostic::bug("an output has another size than its type"))?;
     if ty.elements() > 0 && expected.iter().all(|element| element.as_f64().is_nan()) {
         return Err(Diagnostic::error("unverified", format!("`{name}` is all NaN, so comparing it shows nothing"))
             .help("try another `--seed`, or give `--inputs` on which it is finite"));

@@ -107,7 +107,7 @@ impl Kind {
             Self::Ops
         } else if has_any(&["engine", "rules"]) {
             Self::Pass
-        } else if has_any(&["alignment", "memory"]) {
+        } else if has_any(&crate::Target::MARKS) {
             Self::Target
         } else {
             Self::Pipeline

@@ -4,9 +4,13 @@ use std::ops::Range;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tuck_ir::{Placement, TileSet};
+use tuck_ir::{Diagnostic, Placement, TileSet};
 
+use crate::Document;
 use crate::options::{Alignment, Bytes};
+
+/// The most tiles over all devices.
+const MAX_TILES: usize = 1 << 14;
 
 /// The machine that a program is lowered for. A CPU is the case of one device with one tile.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -65,6 +69,42 @@ impl Default for Target {
 }
 
 impl Target {
+    /// The keys that no other kind of file has.
+    pub const MARKS: [&str; 9] = [
+        "alignment",
+        "memory",
+        "devices",
+        "tiles",
+        "tile_memory",
+        "io_tiles",
+        "remote_memory",
+        "code_memory",
+        "narrow_integers",
+    ];
+
+    /// Reads a target, and refuses one that no machine could be.
+    pub(crate) fn read(document: &Document) -> Result<Self, Diagnostic> {
+        let target: Self = document.read()?;
+        let Self { devices, tiles, io_tiles, least_io_tiles, grain, .. } = target;
+        let (key, message, help): (_, _, String) = if devices == 0 || tiles == 0 {
+            let key = if devices == 0 { "devices" } else { "tiles" };
+            (key, format!("a target can't have 0 {key}"), "write 1 or more".into())
+        } else if devices.saturating_mul(tiles) > MAX_TILES {
+            let key = if devices > tiles { "devices" } else { "tiles" };
+            (key, format!("the target has over {MAX_TILES} tiles in all"), "use fewer tiles or devices".into())
+        } else if io_tiles > 0 && !(io_tiles.is_multiple_of(2) && (least_io_tiles..tiles).contains(&io_tiles)) {
+            let help = format!(
+                "write 0, or an even number that is at least {least_io_tiles} (`least_io_tiles`) and below {tiles}"
+            );
+            ("io_tiles", format!("a device of {tiles} tiles can't have {io_tiles} IO tiles"), help)
+        } else if !grain.0.is_power_of_two() || grain.0 > 1 << 20 {
+            ("grain", format!("a vector can't be {} bytes wide", grain.0), "write a power of two, up to 1MiB".into())
+        } else {
+            return Ok(target);
+        };
+        Err(Diagnostic::error("bad-target", message).at(document.site.field(key), "here").help(help))
+    }
+
     /// The number of tiles over all devices.
     pub fn tile_count(&self) -> usize {
         self.devices * self.tiles

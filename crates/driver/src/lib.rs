@@ -10,6 +10,7 @@ mod engines;
 mod growth;
 mod header;
 mod locate;
+mod machine;
 mod model;
 mod oracle;
 mod setup;

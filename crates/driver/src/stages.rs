@@ -66,11 +66,11 @@ fn model<'db>(db: &'db dyn Db, job: Job<'db>) -> Outcome<Model> {
 /// The model after `count` passes. Where a pass leaves it as it was before an edit, no later pass runs again.
 #[salsa::tracked]
 fn after<'db>(db: &'db dyn Db, job: Job<'db>, count: usize) -> Outcome<Ir> {
-    match count.checked_sub(1) {
-        None => model(db, job).as_ref().map(|model| model.ir.clone()),
-        Some(last) => stage(db, job, last).as_ref().map(|(ir, _)| ir.clone()),
+    if let Some(last) = count.checked_sub(1) {
+        return stage(db, job, last).as_ref().map(|(ir, _)| ir.clone()).map_err(Vec::clone);
     }
-    .map_err(Vec::clone)
+    let (model, context) = (model(db, job).as_ref().map_err(Vec::clone)?, Context::new(db, job)?);
+    Ok(crate::machine::suited(&context.oracle, &model.ir, &context.target()?)?)
 }
 
 /// What the pass at a position makes, and its decisions.

@@ -50,6 +50,15 @@ impl DType {
         }
     }
 
+    /// The 32-bit type for a 64-bit integer, and any other as it is.
+    pub fn narrowed(self) -> Self {
+        match self {
+            Self::I64 => Self::I32,
+            Self::U64 => Self::U32,
+            other => other,
+        }
+    }
+
     /// Whether this is f16, f32 or f64.
     pub fn is_float(self) -> bool {
         matches!(self, Self::F16 | Self::F32 | Self::F64)

@@ -74,6 +74,15 @@ impl Tensor {
         (self.ty.elements() == 1).then(|| self.get(0))
     }
 
+    /// The same values in another element type, or the first that it can't hold.
+    pub fn exactly_as(&self, dtype: DType) -> Result<Self, Scalar> {
+        if dtype == self.ty().dtype {
+            return Ok(self.clone());
+        }
+        let misfit = self.iter().find(|value| value.literal_of(dtype).is_none());
+        misfit.map_or_else(|| Ok(Self::from_fn(self.ty().with_dtype(dtype), |position| self.get(position))), Err)
+    }
+
     /// The same elements in another shape, if it holds as many.
     pub fn reshaped(&self, shape: &[usize]) -> Option<Self> {
         let ty = self.ty.with_shape(shape);

@@ -118,6 +118,7 @@ impl<'a> Fuser<'a> {
         };
         // An add does more good after its matmul, which then needs no buffer, than before a norm.
         if !self.is_fusable(value)
+            || graph[value].origin.placement != graph[root].origin.placement
             || group.steps > Kernel::MAX_STEPS
             || group.reduces && self.follows_head[value.index()]
         {

@@ -4,10 +4,12 @@ mod fit;
 mod fold;
 mod fuse;
 mod inline;
+mod integers;
 mod narrow;
 
 pub use fit::{Fitting, fit};
 pub use fold::fold;
 pub use fuse::fuse;
 pub use inline::inline;
+pub use integers::narrow_integers;
 pub use narrow::narrow;

@@ -82,7 +82,11 @@ pub fn plain(oracle: &dyn Oracle, graph: &Graph) -> Checked<Plan> {
             let stored =
                 |&operand: &Value| plan.graph[operand].ty.bytes().min(plan.graph[plan[operand].buffer].ty.bytes());
             let replaced = node.operands.iter().filter(|&&operand| !sharing.is_shared(operand)).map(stored).sum();
-            let source = node.operands.first().map(|&operand| &plan[operand]).filter(|_| meaning.is_view());
+            let stays = |&&operand: &&Value| {
+                node.origin.placement.is_none_or(|own| plan.graph[operand].origin.placement == Some(own))
+            };
+            let source =
+                node.operands.first().filter(stays).map(|&operand| &plan[operand]).filter(|_| meaning.is_view());
             if let Some((source, view)) =
                 source.and_then(|source| Some((source, oracle.aliases(meaning, &source.view)?)))
             {

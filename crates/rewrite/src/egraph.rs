@@ -170,14 +170,18 @@ impl Analysis<Term> for Context<'_> {
     }
 }
 
+/// Whether a new term may be taken for an equal one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Identity {
+    Shared,
+    /// It stays apart from an equal term.
+    Unique,
+    /// It stays as it is written, and no rule matches it. An op that is placed on tiles is.
+    Sealed,
+}
+
 /// Adds an op on some classes, or finds the class that has it.
-pub(crate) fn add(
-    egraph: &mut EGraph<'_>,
-    meaning: Arc<Meaning>,
-    children: Children,
-    maker: Maker,
-    is_unique: bool,
-) -> Id {
+fn add(egraph: &mut EGraph<'_>, meaning: Arc<Meaning>, children: Children, maker: Maker, identity: Identity) -> Id {
     let operands = || children.iter().map(|&child| &egraph[child].data);
     let is_view = meaning.is_view();
     let replaced = operands().filter(|facts| !facts.is_shared).map(|facts| facts.ty.bytes()).sum();
@@ -200,7 +204,7 @@ pub(crate) fn add(
     let (op, birth) = (context.ops.insert_full(meaning.op.clone()).0 as u32, context.births.len() as u32);
     let mut term = Term { head, op, serial: 0, variant: Variant::Fresh, children, birth };
     let is_alone = meaning.op.is_parameter() || context.oracle.library().has_effects(&meaning.op);
-    if is_alone || is_unique && egraph.lookup(&mut term).is_some() {
+    if is_alone || identity == Identity::Sealed || identity == Identity::Unique && egraph.lookup(&mut term).is_some() {
         term.serial = birth + 1;
     }
     egraph.analysis.births.push(Birth { maker, meaning, children: term.children.clone(), is_static });
@@ -227,7 +231,7 @@ pub(crate) fn add_graph(egraph: &mut EGraph<'_>, graph: &Graph, operands: &[Id],
         let children: Children = node.operands.iter().map(|operand| classes[operand.index()]).collect();
         let meaning = folded(egraph, egraph.analysis.oracle.meaning(graph, value)?, &children);
         let children = if meaning.op.is_source() { Children::new() } else { children };
-        let class = add(egraph, meaning.clone(), children.clone(), maker, false);
+        let class = add(egraph, meaning.clone(), children.clone(), maker, Identity::Shared);
         if let Some(body) = meaning.inlined() {
             let inner = add_graph(egraph, body, &children, maker)?;
             egraph.union(class, inner);
@@ -263,7 +267,12 @@ pub(crate) fn load<'a>(
         graph[value].operands.iter().map(|operand| classes[operand.index()]).collect::<Children>()
     };
     for (value, meaning) in graph.values().zip(&meanings) {
-        let class = add(&mut egraph, meaning.clone(), children(&classes, value), Maker::Source(value), !share);
+        let identity = match graph[value].origin.placement {
+            Some(_) => Identity::Sealed,
+            None if share => Identity::Shared,
+            None => Identity::Unique,
+        };
+        let class = add(&mut egraph, meaning.clone(), children(&classes, value), Maker::Source(value), identity);
         egraph[class].data.is_shared |= sharing.is_shared(value);
         classes.push(class);
     }

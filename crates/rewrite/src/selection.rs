@@ -182,12 +182,16 @@ impl Writer<'_, '_> {
         let stands_for = self.absorbed[class].iter().rev().chain(sources).filter(|_| !form.meaning.op.is_source());
         let sources =
             stands_for.flat_map(|&value| source[value].known_as()).filter(|&other| *other != name).cloned().collect();
+        let placement = match form.maker {
+            Maker::Source(value) | Maker::Body(value) => source[value].origin.placement,
+            Maker::Rule(_) => own.and_then(|value| source[value].origin.placement),
+        };
         Node {
             name,
             op: form.meaning.op.clone(),
             operands,
             ty: form.meaning.result.clone(),
-            origin: Origin { sources, by, placement: source[own.unwrap_or(cause)].origin.placement },
+            origin: Origin { sources, by, placement },
         }
     }
 }

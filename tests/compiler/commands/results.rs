@@ -61,3 +61,16 @@ fn an_emitted_program_is_a_model_that_compiles_to_itself() {
     assert_eq!(folder.succeeds("compile b.tuck --emit program").as_bytes(), folder.read("b.tuck"));
     folder.succeeds("verify b.tuck");
 }
+
+#[test]
+fn a_target_that_narrows_integers_still_reads_and_writes_wide_ones() {
+    let folder = Folder::with("graph main(x: i64[2]) {\n  y = mul(x, -3)\n  return y\n}\n");
+    let wide = |values: [i64; 2]| npy("<i8", "False", "(2,)", &values.map(i64::to_le_bytes).concat());
+    let run = "run a.tuck --target microcontroller --inputs in --outputs out";
+    folder.write("in/x.npy", wide([7, -700_000_000])).succeeds(run);
+    let written = npyz::NpyFile::new(&folder.read("out/y.npy")[..]).unwrap().into_vec::<i64>().unwrap();
+    assert_eq!(written, [-21, 2_100_000_000]);
+    folder.write("in/x.npy", wide([7, 1 << 40])).refuses(run, &["`x` holds 1099511627776", "as i32"]);
+    folder.write("in/x.npy", wide([7, 1 << 30]));
+    folder.refuses("verify a.tuck --target microcontroller --inputs in", &["differs from the reference"]);
+}

@@ -8,7 +8,7 @@ use tuck_ir::{Diagnostic, Help, Name, Site, did_you_mean, listed};
 
 use super::file::{Edit, Keep, PipelineFile, Repeat};
 use super::{Overrides, Pipeline};
-use crate::{Document, Files, Folder, Kind, OpDeclaration, read_ops};
+use crate::{Document, Files, Folder, Kind, OpDeclaration, Target, read_ops};
 
 const MAX_DEPTH: usize = 32;
 const MAX_FILES_READ: usize = 2_000;
@@ -92,12 +92,12 @@ impl<'a> Loader<'a> {
         self.set_options(&mut drafts)?;
         let passes = self.passes(drafts, None)?;
         let target = match (&self.overrides.target, self.shared.get("target").cloned()) {
-            (None, Some(target)) if target.value.is_mapping() => self.substituted(&target)?.read()?,
-            (None, Some(named)) => self.following(Folder::Targets, &named, |_, target| target.read())?,
-            (name, _) => self
-                .files
-                .document(&Folder::Targets.resolve(self.files, name.as_deref().unwrap_or("cpu"), None)?)?
-                .read()?,
+            (None, Some(target)) if target.value.is_mapping() => Target::read(&self.substituted(&target)?)?,
+            (None, Some(named)) => self.following(Folder::Targets, &named, |_, target| Target::read(target))?,
+            (name, _) => {
+                let path = Folder::Targets.resolve(self.files, name.as_deref().unwrap_or("cpu"), None)?;
+                Target::read(&self.files.document(&path)?)?
+            }
         };
         let as_text = |(name, value): (&Name, &Value)| (name.clone(), serde_json::to_string(value).unwrap_or_default());
         Ok(Pipeline {

@@ -49,7 +49,7 @@ pub(super) fn kind(path: &Name, text: &str, words: &[Word], by_use: impl FnOnce(
             Kind::Pipeline => has("passes") || ["edits", "ops", "keep", "rounding", "target"].into_iter().any(has),
             Kind::Pass => words.iter().any(names_engine),
             Kind::Ops => has("op") && has("inputs"),
-            Kind::Target => has("alignment"),
+            Kind::Target => tuck_config::Target::MARKS.into_iter().filter(|&key| key != "memory").any(has),
         };
         let known = Shape::of(*kind).keys();
         is_marked && 2 * keys.iter().filter(|key| known.contains(key)).count() > keys.len()

@@ -18,7 +18,7 @@ use std::sync::Arc;
 use order::Order;
 pub use refusal::Refusal;
 use remap::Remap;
-use tuck_ir::{Operands, Plan, Value, Variant, View};
+use tuck_ir::{Operands, Placement, Plan, Value, Variant, View};
 use tuck_ops::{Checked, Meaning, Oracle};
 
 /// The most values that one proposal may move, and the most pairs that it may compare.
@@ -50,6 +50,8 @@ pub struct AliasModel<'a> {
     pinned: Vec<bool>,
     /// The members of each family, under the value that names its buffer and fills it.
     families: Vec<Operands>,
+    /// The tiles that each family is placed on.
+    placements: Vec<Option<Placement>>,
     version_of: Vec<usize>,
     versions: Vec<Version>,
     order: Order,
@@ -70,6 +72,7 @@ impl<'a> AliasModel<'a> {
             protected,
             pinned,
             families: graph.values().map(alone).collect(),
+            placements: graph.nodes.iter().map(|node| node.origin.placement).collect(),
             version_of: (0..graph.nodes.len()).collect(),
             versions: graph.values().map(|value| Version { values: alone(value), writers: Operands::new() }).collect(),
             order: Order::new(&plan, reorder),
@@ -112,6 +115,11 @@ impl<'a> AliasModel<'a> {
         if matches!(variant, Variant::Holds(_)) && self.meaning(value).is_part() && self.outlives(operand, value) {
             return Err(Refusal::Outlives);
         }
+        // What is not placed may stay where its operand is.
+        let [own, theirs] = [value, operand].map(|value| self.placements[self.plan[value].buffer.index()]);
+        if own != theirs && (own.is_some() || matches!(variant, Variant::Holds(_))) {
+            return Err(Refusal::OtherTiles);
+        }
         let mut moved = self.relocation(value, position, proposed)?;
         let before = std::mem::replace(&mut self.plan.storage[value.index()].variant, variant);
         self.swap_views(&mut moved);
@@ -121,6 +129,7 @@ impl<'a> AliasModel<'a> {
             return Err(refusal);
         }
         self.commit(value, operand, &moved);
+        self.placements[moved.into.index()] = theirs;
         Ok(())
     }
 
@@ -129,6 +138,8 @@ impl<'a> AliasModel<'a> {
     pub fn finish(mut self) -> (Plan, Vec<Value>) {
         for family in self.plan.graph.values() {
             self.arrange(family);
+            let placement = &mut self.plan.graph.nodes[family.index()].origin.placement;
+            *placement = placement.or(self.placements[self.plan.storage[family.index()].buffer.index()]);
         }
         let order = self.order.into_sequence();
         (self.plan.reordered(&order), order)

@@ -10,6 +10,8 @@ pub enum Refusal {
     AlreadyOpen,
     /// The operand is a weight or a constant.
     Static,
+    /// The operand is placed on other tiles.
+    OtherTiles,
     /// A write would reach one element by several indices.
     NotParallelWritable { writer: Value },
     /// A write would reach `value`, which the writer also reads, in another order.
@@ -51,6 +53,7 @@ impl Refusal {
             }
             Self::AlreadyOpen
             | Self::Static
+            | Self::OtherTiles
             | Self::Outlives
             | Self::TooCostly
             | Self::TurnedOff
@@ -77,6 +80,7 @@ impl Refusal {
         let subject = |writer: Value| if writer == node { "it".into() } else { format!("`{}`", name(writer)) };
         match self {
             Self::AlreadyOpen => here(because("another variant was chosen first")),
+            Self::OtherTiles => here(because("the two are not placed on the same tiles")),
             Self::Static => {
                 here(because("that is a weight or a constant, which lies outside the arena and is never written"))
             }

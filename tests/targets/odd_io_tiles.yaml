@@ -1,0 +1,2 @@
+extends: default
+target: { tiles: 64, io_tiles: 33 }
