@@ -3,6 +3,7 @@
 mod code;
 mod files;
 mod op;
+mod op_layouts;
 pub mod options;
 mod pass;
 mod pipeline;
@@ -14,9 +15,10 @@ mod yaml;
 pub use code::Code;
 pub use files::{BUILT_IN, Files, Folder, Kind};
 pub use op::{
-    Arity, AttrType, AttributeSlot, Input, OnnxName, OpDeclaration, OpDefinition, OpHeader, Opaque, OpaqueVariant,
+    Arity, AttrType, AttributeSlot, DeclaredVariant, Input, OnnxName, OpDeclaration, OpDefinition, OpHeader, Opaque,
     Requirement, read_ops,
 };
+pub use op_layouts::{Division, LayoutRule, OpLayouts, StagingRule, Want};
 pub use pass::{Engine, EngineName, Pass, Priority};
 pub use pipeline::{Keep, Overrides, Pipeline, read_pipeline};
 pub use rule::Rule;

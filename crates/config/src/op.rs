@@ -7,7 +7,8 @@ use tuck_ir::syntax::{Block, enclosed, quoted};
 use tuck_ir::{Diagnostic, Help, Name, Site, did_you_mean, listed};
 
 use crate::code::{Source, optional};
-use crate::{Code, Document};
+use crate::op_layouts::LayoutsEntry;
+use crate::{Code, Document, OpLayouts};
 
 /// An op: one with a `body` over other ops, or an opaque one that declares its `results`.
 #[derive(Deserialize, JsonSchema)]
@@ -33,9 +34,13 @@ pub(crate) struct OpFile {
     outputs: Option<Source>,
     /// The type of each result of an opaque op. An op that only has a side effect has none.
     results: Option<Vec<ResultEntry>>,
-    /// The ways in which an opaque op can do without fresh storage.
+    /// The ways in which it can do without fresh storage. An op with a body that has this key is pinned.
+    variants: Option<Vec<VariantEntry>>,
+    /// Whether an op with a body stays one step as it is written: never folded, rewritten away, fused or split.
     #[serde(default)]
-    variants: Vec<VariantEntry>,
+    pinned: bool,
+    /// What it asks of layouts.
+    layouts: Option<LayoutsEntry>,
     /// Whether an opaque op has side effects. Such ops are never merged, dropped or reordered.
     #[serde(default)]
     effects: bool,
@@ -85,7 +90,7 @@ struct ResultEntry {
     shape: Source,
 }
 
-/// A variant of an opaque op. It has either `over` or `view`.
+/// A variant of an op. It has either `over` or `view`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Variant")]
@@ -98,6 +103,9 @@ struct VariantEntry {
     when: Option<Source>,
     /// Higher priorities are tried first, and 0 turns the variant off. The default is the pass's.
     priority: Option<i64>,
+    /// Whether the input that it is `over` already holds the result, so that nothing runs. It still counts as a write.
+    #[serde(default)]
+    idle: bool,
 }
 
 /// What an attribute holds.
@@ -232,6 +240,12 @@ pub struct OpDeclaration {
     pub outputs: Option<Code>,
     /// What it means.
     pub definition: OpDefinition,
+    /// Its variants, unless it takes them from its body.
+    pub variants: Option<Vec<DeclaredVariant>>,
+    /// Whether no pass may replace it by its body.
+    pub is_pinned: bool,
+    /// What it asks of layouts, unless it takes that from its body.
+    pub layouts: Option<OpLayouts>,
     /// The ONNX op that imports as it.
     pub onnx: Option<OnnxName>,
 }
@@ -250,8 +264,6 @@ pub enum OpDefinition {
 pub struct Opaque {
     /// Each result's element type and shape.
     pub results: Vec<[Code; 2]>,
-    /// Its variants.
-    pub variants: Vec<OpaqueVariant>,
     /// Whether it has side effects.
     pub effects: bool,
     /// Its arithmetic.
@@ -260,13 +272,15 @@ pub struct Opaque {
 
 /// A declared variant.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct OpaqueVariant {
+pub struct DeclaredVariant {
     /// The operand that it writes over, or nothing for a view.
     pub over: Option<usize>,
     /// When it is on offer.
     pub when: Option<Code>,
     /// Its priority, if it has its own.
     pub priority: Option<i64>,
+    /// Whether it runs nothing, although it counts as a write.
+    pub is_idle: bool,
 }
 
 /// Reads a file that holds one op, or a list of them.
@@ -275,14 +289,21 @@ pub fn read_ops(document: &Document) -> Result<Vec<OpDeclaration>, Diagnostic> {
     entries.iter().map(|entry| entry.read::<OpFile>()?.declare(&entry.site)).collect()
 }
 
-fn bad(site: Site, message: impl Into<String>, help: impl Into<Help>) -> Diagnostic {
+pub(crate) fn bad(site: Site, message: impl Into<String>, help: impl Into<Help>) -> Diagnostic {
     Diagnostic::error("bad-op", message).at(site, "here").help(help)
+}
+
+/// The position of the input that the text at `site` names.
+pub(crate) fn input_position(header: &OpHeader, name: &Name, site: Site) -> Result<usize, Diagnostic> {
+    let names = || header.inputs.iter().map(|input| &input.name);
+    let unknown = || bad(site, format!("`{name}` is not an input"), did_you_mean(name, names()));
+    names().position(|input| input == name).ok_or_else(unknown)
 }
 
 impl OpFile {
     fn declare(self, site: &Site) -> Result<OpDeclaration, Diagnostic> {
         let mut header = self.header(site)?;
-        let definition = self.definition(&header, site)?;
+        let definition = self.definition(site)?;
         let outputs = match &definition {
             OpDefinition::Opaque(opaque) if opaque.results.len() > 1 => Some(Source(opaque.results.len().to_string())),
             _ => self.outputs.clone(),
@@ -309,7 +330,13 @@ impl OpFile {
         };
         let require = self.require.iter().enumerate().map(requirement).collect::<Result<_, Diagnostic>>()?;
         let outputs = optional(outputs.as_ref(), site, "outputs")?;
-        Ok(OpDeclaration { header, site: site.clone(), require, outputs, definition, onnx: self.onnx })
+        let variant = |(index, entry)| self.variant(entry, &header, &site.field("variants").item(index));
+        let variants = self.variants.as_ref().map(|entries| entries.iter().enumerate().map(variant).collect());
+        let variants: Option<Vec<_>> = variants.transpose()?;
+        let layouts = self.layouts.as_ref().map(|entry| entry.declare(&header, &site.field("layouts"))).transpose()?;
+        let is_pinned = self.pinned || variants.is_some() || layouts.is_some();
+        let (site, onnx) = (site.clone(), self.onnx);
+        Ok(OpDeclaration { header, site, require, outputs, definition, variants, is_pinned, layouts, onnx })
     }
 
     fn header(&self, site: &Site) -> Result<OpHeader, Diagnostic> {
@@ -359,10 +386,10 @@ impl OpFile {
         Ok(OpHeader { name: self.op.clone(), doc: self.doc.trim().into(), inputs, attributes })
     }
 
-    fn definition(&self, header: &OpHeader, site: &Site) -> Result<OpDefinition, Diagnostic> {
+    fn definition(&self, site: &Site) -> Result<OpDefinition, Diagnostic> {
         if let Some(body) = &self.body {
-            let declared = [self.results.is_some(), !self.variants.is_empty(), self.effects, self.flops.is_some()];
-            if let Some((key, _)) = ["results", "variants", "effects", "flops"].iter().zip(declared).find(|key| key.1) {
+            let declared = [self.results.is_some(), self.effects, self.flops.is_some()];
+            if let Some((key, _)) = ["results", "effects", "flops"].iter().zip(declared).find(|key| key.1) {
                 return Err(bad(
                     site.key(key),
                     format!("an op with a body takes its {key} from that body"),
@@ -389,21 +416,15 @@ impl OpFile {
             let site = site.field("results").item(index);
             Ok([entry.dtype.parse(site.field("dtype"))?, entry.shape.parse(site.field("shape"))?])
         };
-        let variant = |(index, entry)| self.variant(entry, header, &site.field("variants").item(index));
         Ok(OpDefinition::Opaque(Opaque {
             results: results.iter().enumerate().map(result).collect::<Result<_, Diagnostic>>()?,
-            variants: self.variants.iter().enumerate().map(variant).collect::<Result<_, _>>()?,
             effects: self.effects,
             flops: optional(self.flops.as_ref(), site, "flops")?,
         }))
     }
 
-    fn variant(&self, entry: &VariantEntry, header: &OpHeader, site: &Site) -> Result<OpaqueVariant, Diagnostic> {
-        let position = |key: &str, name: &Name| {
-            let names = || header.inputs.iter().map(|input| &input.name);
-            let unknown = || bad(site.field(key), format!("`{name}` is not an input"), did_you_mean(name, names()));
-            names().position(|input| input == name).ok_or_else(unknown)
-        };
+    fn variant(&self, entry: &VariantEntry, header: &OpHeader, site: &Site) -> Result<DeclaredVariant, Diagnostic> {
+        let position = |key: &str, name: &Name| input_position(header, name, site.field(key));
         let over = match (&entry.over, &entry.view) {
             (Some(name), None) => Some(position("over", name)?),
             (None, Some(name)) if header.inputs.len() == 1 && !self.effects => position("view", name).map(|_| None)?,
@@ -413,6 +434,11 @@ impl OpFile {
             }
             _ => return Err(bad(site.clone(), "a variant has either `over` or `view`", "give exactly one of them")),
         };
-        Ok(OpaqueVariant { over, when: optional(entry.when.as_ref(), site, "when")?, priority: entry.priority })
+        Ok(DeclaredVariant {
+            over,
+            when: optional(entry.when.as_ref(), site, "when")?,
+            priority: entry.priority,
+            is_idle: entry.idle,
+        })
     }
 }

@@ -93,7 +93,7 @@ fn wide(oracle: &dyn Oracle, meaning: &Meaning, operands: &[Tensor]) -> Checked<
             Ok(walk(body, &mut |value| Ok(operands[value.index()].clone()), &compute)?.swap_remove(0))
         }
         Definition::Call => Err(Diagnostic::bug("a call was not written out")),
-        Definition::Opaque(_) => {
+        Definition::Opaque => {
             Err(Diagnostic::error("opaque", format!("`{}` is opaque, so tuck can't compute it", meaning.op.label()))
                 .help("declare the op with a `body`"))
         }

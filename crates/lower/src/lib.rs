@@ -1,6 +1,7 @@
 //! Plans to programs: calls, layouts, buffers and their places. This crate knows no op by name.
 
 mod calls;
+mod layouts;
 mod members;
 mod method;
 
@@ -28,7 +29,8 @@ pub struct Lowering<'a> {
 /// The program of a plan, in which no two buffers share bytes, and the decisions made.
 pub fn lower(oracle: &dyn Oracle, plan: &Plan, asked: Lowering<'_>) -> Checked<(Program, Vec<Diagnostic>)> {
     let (plan, attempts) = calls::share(oracle, calls::flatten(oracle, plan)?, asked.kept, asked.options)?;
-    let notes = attempts.iter().filter_map(|(&value, attempts)| attempts.decision(&plan.graph[value].name)).collect();
+    let (mut layouts, notes) = layouts::assign(oracle, &plan, attempts, asked)?;
+    let plan = layouts::stage(oracle, plan, &mut layouts, asked.target)?;
     let (mut buffers, mut end) = (members::buffers(&plan, asked.kept), 0usize);
     for buffer in &mut buffers {
         buffer.layout.offset = end.next_multiple_of(ALIGNMENT);

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use tuck_config::options::Methods;
-use tuck_ir::{Diagnostic, Name};
+use tuck_ir::{Diagnostic, Name, listed};
 
 /// An initialisation method. Those of equal priority are tried in this order, which is that of their names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -55,11 +55,18 @@ impl Attempts {
         self.won.is_some()
     }
 
+    /// A clause for each reason that methods failed for.
+    pub(crate) fn failures(&self) -> String {
+        let clause = |alike: &[(Method, String)]| {
+            format!("; {} failed, as {}", listed(alike.iter().map(|failure| failure.0)), alike[0].1)
+        };
+        self.failed.chunk_by(|a, b| a.1 == b.1).map(clause).collect()
+    }
+
     /// The decision, once a method has won.
     pub(crate) fn decision(&self, name: &Name) -> Option<Diagnostic> {
         let (method, what) = self.won.as_ref()?;
-        let failures: String = self.failed.iter().map(|(method, why)| format!("; {method} failed, as {why}")).collect();
-        let message = format!("`{name}` is initialised by {method}: {what}{failures}");
+        let message = format!("`{name}` is initialised by {method}: {what}{}", self.failures());
         Some(Diagnostic::note("initialisation", message).at_value(name, "this tensor"))
     }
 }

@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use tuck_config::{Arity, OpDeclaration, OpDefinition, Opaque};
-use tuck_ir::{
-    Attr, Body, BodyOperand, DType, Diagnostic, Graph, Invocation, Op, OpKind, Piece, Type, Value, Variant, listed,
-};
+use tuck_ir::{Attr, Body, BodyOperand, DType, Diagnostic, Graph, Invocation, Op, OpKind, Piece, Type, Value, listed};
 
 use crate::attributes::{check_arity, complete};
+use crate::declared::Applied;
 use crate::language::{Datum, Scope};
-use crate::{Builder, Checked, Declaration, Definition, IndexMap, Kernel, Meaning, Oracle, Primitive, Proposal, prune};
+use crate::{Builder, Checked, Declaration, Definition, IndexMap, Kernel, Meaning, Oracle, Primitive, prune};
 
 /// The most primitives that one op may expand to.
 const MAX_SIZE: usize = 10_000;
@@ -106,16 +105,36 @@ fn declared(
         return Err(Diagnostic::error("arity", format!("`{name}` has only {outputs} results here"))
             .help("name one value for each"));
     }
-    match &declaration.definition {
+    // The body's own names are not for the other keys to read.
+    let (oracle, mut declared_scope) = (builder.oracle(), scope.clone());
+    let mut meaning = match &declaration.definition {
         OpDefinition::Body(body) => {
             let value = scope.tensor(&mut builder, body).map_err(|mut error| {
                 error.message = format!("in the body of `{name}`: {}", error.message);
                 error
             })?;
-            Ok(Meaning { outputs, ..of_body(builder.oracle(), op, operands, body_of(builder, value))? })
+            let graph = body_of(std::mem::replace(&mut builder, with_parameters(oracle, operands).0), value);
+            let meaning = Meaning { outputs, ..of_body(oracle, op, operands, graph)? };
+            if !declaration.is_pinned {
+                return Ok(meaning);
+            }
+            if meaning.kernel.is_none() {
+                return Err(Diagnostic::error("bad-op", format!("`{name}` is pinned, but its body is not one kernel"))
+                    .at(body.site.clone(), "this would take several steps")
+                    .help("use elementwise ops, with reductions or after one matmul or conv, or pin the parts"));
+            }
+            Meaning { is_pinned: true, index_map: IndexMap::opaque(operands, &meaning.result), ..meaning }
         }
-        OpDefinition::Opaque(opaque) => of_opaque(opaque, result, op, operands, &mut builder, &mut scope),
-    }
+        OpDefinition::Opaque(opaque) => of_opaque(opaque, result, op, operands, &mut builder, &mut scope)?,
+    };
+    let mut applied = Applied { meaning: &meaning, builder: &mut builder, scope: &mut declared_scope };
+    let variants = declaration.variants.as_ref().map(|variants| applied.variants(variants)).transpose()?;
+    let layouts = declaration.layouts.as_ref().map(|layouts| applied.layouts(layouts)).transpose()?;
+    // A result that is written over an operand would keep that operand's layout.
+    let lays_out = layouts.as_ref().is_some_and(|layouts| layouts.result.is_some());
+    meaning.variants = variants.or_else(|| lays_out.then(Vec::new));
+    meaning.layouts = layouts.map(Box::new);
+    Ok(meaning)
 }
 
 fn of_opaque(
@@ -131,26 +150,8 @@ fn of_opaque(
         None => Type::new(DType::Bool, [0]),
     };
     ty.check_size().map_err(|why| Diagnostic::error("too-large", why).help("use smaller tensors"))?;
-    let mut proposals = Vec::new();
-    for declared in &opaque.variants {
-        let fits = |operand: &Type| {
-            operand.elements() == ty.elements() && (declared.over.is_some() || operand.dtype == ty.dtype)
-        };
-        if operands.get(declared.over.unwrap_or(0)).is_some_and(fits)
-            && declared.when.as_ref().map_or(Ok(true), |when| scope.truth(builder, when))?
-        {
-            proposals.push(Proposal {
-                variant: declared.over.map_or(Variant::View, Variant::Over),
-                priority: declared.priority,
-            });
-        }
-    }
     let flops = opaque.flops.as_ref().map_or(Ok(ty.elements()), |code| scope.size(builder, code))? as u64;
-    Ok(Meaning {
-        flops,
-        outputs: opaque.results.len(),
-        ..Meaning::plain(op, operands, ty, Definition::Opaque(proposals))
-    })
+    Ok(Meaning { flops, outputs: opaque.results.len(), ..Meaning::plain(op, operands, ty, Definition::Opaque) })
 }
 
 fn of_body(oracle: &dyn Oracle, op: Op, operands: &[Type], body: Graph) -> Checked<Meaning> {

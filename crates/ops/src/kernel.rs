@@ -88,7 +88,9 @@ impl Kernel {
                 steps.push(KernelStep { work: Work::Literal(scalar), operands: Vec::new(), ty: node.ty.clone() });
             } else {
                 let meaning = oracle.meaning(body, value)?;
-                let Some(inner) = meaning.kernel.as_ref().filter(|_| steps.len() <= Self::MAX_STEPS) else {
+                let Some(inner) =
+                    meaning.kernel.as_ref().filter(|_| !meaning.is_pinned && steps.len() <= Self::MAX_STEPS)
+                else {
                     return Ok(None);
                 };
                 let mut moved: Vec<usize> = node.operands.iter().map(|operand| step_of[operand.index()]).collect();

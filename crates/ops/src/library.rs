@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tuck_config::{OpDeclaration, OpDefinition, OpHeader};
+use tuck_config::{OpDeclaration, OpDefinition, OpHeader, OpLayouts, StagingRule};
 use tuck_ir::{Diagnostic, Help, Name, Op, OpKind, Site, listed};
 
 use crate::Checked;
@@ -118,19 +118,19 @@ impl Library {
             .iter()
             .map(|requirement| &requirement.that)
             .chain(&declaration.outputs)
+            .chain(declaration.variants.iter().flatten().flat_map(|variant| &variant.when))
+            .chain(declaration.layouts.iter().flat_map(OpLayouts::codes))
             .try_for_each(|code| resolver.code(code))?;
         match &declaration.definition {
             OpDefinition::Body(body) => resolver.block(&body.tree, &body.site)?,
             OpDefinition::Opaque(opaque) => {
-                let conditions = opaque.variants.iter().flat_map(|variant| &variant.when);
-                opaque
-                    .results
-                    .iter()
-                    .flatten()
-                    .chain(conditions)
-                    .chain(&opaque.flops)
-                    .try_for_each(|code| resolver.code(code))?;
+                opaque.results.iter().flatten().chain(&opaque.flops).try_for_each(|code| resolver.code(code))?
             }
+        }
+        if let Some(unless) = declaration.layouts.as_ref().and_then(|layouts| layouts.staging.as_ref()?.unless.as_ref())
+        {
+            resolver.bind(&StagingRule::RUN.into());
+            resolver.code(unless)?;
         }
         Ok(resolver.into_calls())
     }

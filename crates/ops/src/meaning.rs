@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tuck_ir::{Graph, Op, OpKind, Region, Type, Variant, View};
 
-use crate::{Exchange, IndexMap, Kernel, Primitive};
+use crate::{DeclaredLayouts, Exchange, IndexMap, Kernel, Primitive};
 
 /// What an op is made of.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,8 +15,8 @@ pub enum Definition {
     Primitive(Primitive),
     /// A graph whose parameters are the operands, and whose one output is the result.
     Body(Arc<Graph>),
-    /// Only the variants that it declares are known.
-    Opaque(Vec<Proposal>),
+    /// Only what it declares is known.
+    Opaque,
     /// A result of the function that the op names, which is planned on its own.
     Call,
 }
@@ -28,6 +28,8 @@ pub struct Proposal {
     pub variant: Variant,
     /// Its priority, where the op declares one.
     pub priority: Option<i64>,
+    /// Whether it runs nothing, although it counts as a write.
+    pub is_idle: bool,
 }
 
 /// What an op means on operands of given types.
@@ -51,6 +53,12 @@ pub struct Meaning {
     pub size: usize,
     /// How many results a call has, of which this is one. It is 0 for an op that only has a side effect.
     pub outputs: usize,
+    /// Whether no pass may replace it by its body, or by its value.
+    pub is_pinned: bool,
+    /// The variants that it declares, unless they follow from its definition.
+    pub variants: Option<Vec<Proposal>>,
+    /// The layouts that it declares, unless they follow from its definition.
+    pub layouts: Option<Box<DeclaredLayouts>>,
 }
 
 impl Meaning {
@@ -67,6 +75,9 @@ impl Meaning {
             flops: 0,
             size: 1,
             outputs: 1,
+            is_pinned: false,
+            variants: None,
+            layouts: None,
         }
     }
 
@@ -97,12 +108,13 @@ impl Meaning {
 
     /// Whether tuck has no way to compute the op by itself.
     pub fn is_opaque(&self) -> bool {
-        matches!(self.definition, Definition::Opaque(_))
+        matches!(self.definition, Definition::Opaque)
     }
 
     /// Whether the op's result follows from its operands alone, by work that tuck can do at any time.
     pub fn is_repeatable(&self) -> bool {
-        !matches!(self.definition, Definition::Opaque(_) | Definition::Call)
+        !matches!(self.definition, Definition::Opaque | Definition::Call)
+            && !self.is_pinned
             && self.exchange().is_none()
             && !self.primitive().is_some_and(Primitive::has_effects)
     }
@@ -132,8 +144,7 @@ impl Meaning {
     pub fn is_view(&self) -> bool {
         match &self.definition {
             Definition::Primitive(primitive) => primitive.semantics().is_view(),
-            Definition::Opaque(proposals) => proposals.iter().any(|proposal| proposal.variant == Variant::View),
-            _ => false,
+            _ => self.declared(&Variant::View).is_some(),
         }
     }
 
@@ -166,12 +177,12 @@ impl Meaning {
     /// Whether the result may have the same view as this operand.
     pub fn overwrites(&self, operand: usize) -> bool {
         let is_declared = match (&self.kernel, &self.definition) {
-            (Some(kernel), _) => !kernel.head_reads(operand),
-            (None, Definition::Primitive(primitive)) => primitive.semantics().updates() && operand == 0,
-            (None, Definition::Opaque(proposals)) => {
-                proposals.iter().any(|proposal| proposal.variant == Variant::Over(operand))
+            (Some(kernel), _) => {
+                !kernel.head_reads(operand)
+                    && (self.variants.is_none() || self.declared(&Variant::Over(operand)).is_some())
             }
-            _ => false,
+            (None, Definition::Primitive(primitive)) => primitive.semantics().updates() && operand == 0,
+            (None, _) => self.declared(&Variant::Over(operand)).is_some(),
         };
         let ty = &self.operands[operand];
         is_declared && ty.elements() == self.result.elements() && ty.dtype.bytes() == self.result.dtype.bytes()
@@ -183,6 +194,11 @@ impl Meaning {
         self.kernel.is_some()
     }
 
+    /// What the op's declaration says of a variant, if it offers that one.
+    pub fn declared(&self, variant: &Variant) -> Option<&Proposal> {
+        self.variants.iter().flatten().find(|proposal| proposal.variant == *variant)
+    }
+
     /// The variants that the op offers. An empty result takes no room, and has none.
     pub fn proposals(&self) -> Vec<Proposal> {
         let offered = |position: usize| {
@@ -192,15 +208,13 @@ impl Meaning {
                 .then_some(Variant::Over(position))
                 .or(is_held.then(|| Variant::Holds(vec![position])))
         };
-        let declared = |variant: &Variant| match &self.definition {
-            Definition::Opaque(proposals) => proposals.iter().find(|proposal| proposal.variant == *variant)?.priority,
-            _ => None,
-        };
         let variants =
             self.is_view().then_some(Variant::View).into_iter().chain((0..self.operands.len()).filter_map(offered));
         variants
             .filter(|_| self.result.elements() > 0)
-            .map(|variant| Proposal { priority: declared(&variant), variant })
+            .map(|variant| {
+                self.declared(&variant).cloned().unwrap_or(Proposal { variant, priority: None, is_idle: false })
+            })
             .collect()
     }
 }

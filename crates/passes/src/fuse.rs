@@ -83,7 +83,10 @@ impl<'a> Fuser<'a> {
 
     fn is_fusable(&self, value: Value) -> bool {
         let meaning = &self.meanings[value.index()];
-        meaning.kernel.is_some() && !self.plan.is_static(value) && matches!(meaning.op.kind(), OpKind::Named { .. })
+        meaning.kernel.is_some()
+            && !meaning.is_pinned
+            && !self.plan.is_static(value)
+            && matches!(meaning.op.kind(), OpKind::Named { .. })
     }
 
     /// A matmul or a conv needs its operands in memory.

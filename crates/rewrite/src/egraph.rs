@@ -246,7 +246,8 @@ fn folded(egraph: &EGraph<'_>, meaning: Arc<Meaning>, children: &[Id]) -> Arc<Me
     let oracle = egraph.analysis.oracle;
     let constant = |&child: &Id| egraph[child].data.constant.as_ref()?.constant().cloned();
     let operands: Option<Vec<_>> = children.iter().map(constant).collect();
-    let operands = operands.filter(|operands| !operands.is_empty() && meaning.result.elements() == 1);
+    let operands =
+        operands.filter(|operands| !operands.is_empty() && !meaning.is_pinned && meaning.result.elements() == 1);
     let tensor = operands.and_then(|operands| tuck_eval::apply(oracle, &meaning.op, &operands).ok());
     tensor.and_then(|tensor| oracle.shape(&tensor.into(), &[]).ok()).unwrap_or(meaning)
 }
@@ -277,7 +278,8 @@ pub(crate) fn load<'a>(
         classes.push(class);
     }
     for (value, meaning) in graph.values().zip(&meanings) {
-        let may_open = !meaning.is_part() && egraph[classes[value.index()]].iter().all(Term::is_matchable);
+        let may_open =
+            !meaning.is_part() && !meaning.is_pinned && egraph[classes[value.index()]].iter().all(Term::is_matchable);
         if let Some(body) = meaning.inlined().or(meaning.body().filter(|_| may_open && opens(&meaning.op))) {
             let inner = add_graph(&mut egraph, body, &children(&classes, value), Maker::Body(value))?;
             egraph.union(classes[value.index()], inner);

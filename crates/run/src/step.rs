@@ -11,6 +11,8 @@ use crate::exchange::{Remote, Transfer};
 use crate::{KernelCall, Kernels};
 
 enum Action {
+    /// The result is in its place already.
+    Idle,
     BuiltIn(Task),
     Exchange(Box<Transfer>),
     Custom(Kernel, Box<KernelCall>),
@@ -47,7 +49,9 @@ impl Runner {
         operands: Vec<Place>,
         result: Place,
     ) -> Checked<Step> {
-        let action = if meaning.is_opaque() {
+        let action = if meaning.declared(variant).is_some_and(|proposal| proposal.is_idle) {
+            Action::Idle
+        } else if meaning.is_opaque() {
             Action::Custom(self.kernel(name, &meaning)?, Box::new(KernelCall { meaning, operands, result }))
         } else if let Some(exchange) = meaning.exchange() {
             Action::Exchange(Box::new(self.remote.prepare(&exchange, operands, result)?))
@@ -63,6 +67,7 @@ impl Runner {
     /// The memory that the step was prepared on must be alive, and borrowed by nothing.
     pub(crate) unsafe fn run(&mut self, step: &mut Step) -> Checked<()> {
         let outcome = match &mut step.action {
+            Action::Idle => Ok(()),
             // SAFETY: the caller vouches for the memory.
             Action::BuiltIn(task) => unsafe { self.machine.run(task) },
             // SAFETY: as above.

@@ -73,6 +73,13 @@ fn holds(outer: &Site, inner: &Site) -> bool {
 
 /// The op with just enough left to be called.
 fn header_only(op: &OpDeclaration) -> OpDeclaration {
-    let opaque = Opaque { results: Vec::new(), variants: Vec::new(), effects: false, flops: None };
-    OpDeclaration { definition: OpDefinition::Opaque(opaque), require: Vec::new(), outputs: None, ..op.clone() }
+    let opaque = Opaque { results: Vec::new(), effects: false, flops: None };
+    OpDeclaration {
+        definition: OpDefinition::Opaque(opaque),
+        require: Vec::new(),
+        outputs: None,
+        variants: None,
+        layouts: None,
+        ..op.clone()
+    }
 }

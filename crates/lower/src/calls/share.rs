@@ -61,8 +61,8 @@ pub(crate) fn share(
                     sharer.alias(copy, argument, options.require_parallel_writable)?
                 }
                 (Method::PostIrAliasing, _) => sharer.join(copy, sharer.source(copy)),
-                // Cloning never fails.
-                (Method::Cloning, _) => break,
+                // These give it storage of its own.
+                (Method::Cloning | Method::Linear, _) => break,
                 _ => continue,
             };
             if attempts.record(method, outcome) {

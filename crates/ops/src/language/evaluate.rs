@@ -82,6 +82,10 @@ impl Scope {
         self.typed(builder, code, "true or false", Attr::as_bool)
     }
 
+    pub(crate) fn int(&mut self, builder: &mut Builder<'_>, code: &Code) -> Checked<i64> {
+        self.typed(builder, code, "an integer", Attr::as_int)
+    }
+
     pub(crate) fn size(&mut self, builder: &mut Builder<'_>, code: &Code) -> Checked<usize> {
         self.typed(builder, code, "a whole number", functions::size)
     }

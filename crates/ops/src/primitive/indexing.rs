@@ -3,7 +3,7 @@
 use tuck_ir::Type;
 
 use super::{FIX_DTYPES, FIX_SHAPES, Misfit, Semantics, Typed, require};
-use crate::{Along, IndexMap, Reach};
+use crate::{Along, Creator, IndexMap, Pattern, Reach};
 
 choices! {
     /// How a scatter combines an update with the element that is there. Updates apply in row-major order.
@@ -98,6 +98,17 @@ fn following(axes: std::ops::Range<usize>) -> impl Iterator<Item = Reach> {
     axes.map(|axis| Reach::same(Along::Axis(axis)))
 }
 
+/// A table is too large to fetch for the few elements that are used, so what its op wants outranks all else.
+fn table(operand: usize, pattern: Pattern) -> Option<Creator> {
+    (operand == 0).then(|| Creator::new(pattern, i64::MAX))
+}
+
+/// Boxes that keep the indexed axes whole, so that any index finds its element on one tile. Without other axes there is no choice.
+fn across(rank: usize, is_indexed: impl Fn(usize) -> bool) -> Pattern {
+    let others: Vec<_> = (0..rank).filter(|&axis| !is_indexed(axis)).collect();
+    Pattern::Boxes(if others.is_empty() { (0..rank).collect() } else { others })
+}
+
 impl Semantics for Gather {
     fn check(&mut self, operands: &[Type]) -> Typed {
         let (x, indices) = (&operands[0], &operands[1]);
@@ -110,6 +121,10 @@ impl Semantics for Gather {
         let x = following(0..self.axis).chain([Reach::Whole]).chain(following(after..result.rank()));
         IndexMap::new(vec![x.collect(), following(self.axis..after).collect()], result)
     }
+
+    fn creator(&self, _: &[Type], operand: usize) -> Option<Creator> {
+        table(operand, Pattern::Readers)
+    }
 }
 
 impl Semantics for GatherElements {
@@ -121,6 +136,10 @@ impl Semantics for GatherElements {
         let mut map = IndexMap::parallel(2, result, |_| false);
         map.operands[0][self.axis] = Reach::Whole;
         map
+    }
+
+    fn creator(&self, _: &[Type], operand: usize) -> Option<Creator> {
+        table(operand, Pattern::Readers)
     }
 }
 
@@ -135,6 +154,10 @@ impl Semantics for GatherNd {
         let x = following(0..self.batch_dims).chain(indexed).chain(following(rows..result.rank()));
         IndexMap::new(vec![x.collect(), following(0..rows).chain([Reach::Whole]).collect()], result)
     }
+
+    fn creator(&self, _: &[Type], operand: usize) -> Option<Creator> {
+        table(operand, Pattern::Readers)
+    }
 }
 
 impl Semantics for ScatterElements {
@@ -145,6 +168,10 @@ impl Semantics for ScatterElements {
     fn updates(&self) -> bool {
         true
     }
+
+    fn creator(&self, operands: &[Type], operand: usize) -> Option<Creator> {
+        table(operand, across(operands[0].rank(), |axis| axis == self.axis))
+    }
 }
 
 impl Semantics for ScatterNd {
@@ -154,5 +181,9 @@ impl Semantics for ScatterNd {
 
     fn updates(&self) -> bool {
         true
+    }
+
+    fn creator(&self, operands: &[Type], operand: usize) -> Option<Creator> {
+        table(operand, across(operands[0].rank(), |axis| Some(&axis) < operands[1].shape.last()))
     }
 }

@@ -28,7 +28,7 @@ pub use sliding::{AveragePool, Conv, ConvTranspose, MaxPool};
 use tuck_ir::{Op, Region, Type, View};
 pub use views::{Cut, Expand, Identity, Reshape, Slice, Transpose};
 
-use crate::{Exchange, IndexMap};
+use crate::{Creator, Exchange, IndexMap};
 
 /// Why operands don't fit an op, and the fix.
 pub(crate) struct Misfit {
@@ -124,6 +124,11 @@ pub(crate) trait Semantics: Encode {
 
     fn reads(&self, _operand: usize) -> bool {
         true
+    }
+
+    /// The layout that the op wants for an operand. A kernel's follow from its index map instead.
+    fn creator(&self, _operands: &[Type], _operand: usize) -> Option<Creator> {
+        None
     }
 
     fn exchange(&self) -> Option<Exchange> {

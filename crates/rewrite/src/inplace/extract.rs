@@ -146,12 +146,8 @@ impl<'a> Extractor<'a> {
         for (value, &class) in plan.graph.values().zip(classes).filter(|(value, _)| !plan.is_static(*value)) {
             let Some(class) = class else { continue };
             let form = stance.selection.form(class);
-            let proposals = if form.meaning.is_opaque() { form.meaning.proposals() } else { Vec::new() };
             for variant in &form.variants {
-                let declared = proposals
-                    .iter()
-                    .find(|proposal| proposal.variant == *variant)
-                    .and_then(|proposal| proposal.priority);
+                let declared = form.meaning.declared(variant).and_then(|proposal| proposal.priority);
                 let priority = self.priorities.of(model, value, variant, declared);
                 let is_favoured = stance.favoured.contains(&(class, variant.clone()));
                 candidates.push((
