@@ -166,6 +166,7 @@ fn a_built_in_pass_opens_as_a_file() {
     let text = fs::read_to_string(path_of(&uri)).unwrap();
     assert_eq!(text, include_str!("../../passes/inplace.yaml"));
     assert!(editor.set(uri.as_str().unwrap(), &text).is_empty());
+    assert!(Editor::new().set(uri.as_str().unwrap(), &text).is_empty(), "another server finds its includes too");
 }
 
 #[test]

@@ -9,7 +9,7 @@ use gen_lsp_types::Uri;
 use line_index::WideEncoding;
 use lsp_server::ErrorCode;
 use tempfile::TempDir;
-use tuck_config::BUILT_IN;
+use tuck_config::{BUILT_IN, Files as _};
 use tuck_driver::Database;
 use tuck_ide::{Language, Problem, Settings, Source};
 use tuck_ir::Name;
@@ -124,11 +124,19 @@ impl Files {
     }
 
     pub(crate) fn uri(&self, path: &Name) -> Option<Uri> {
-        match (self.open.get(path), path.strip_prefix(BUILT_IN)) {
-            (Some(document), _) => Some(document.uri.clone()),
-            (None, Some(rest)) => self.write(&Path::new(COPIES).join(rest), self.db.text(path)?).ok(),
-            (None, None) => Uri::from_file_path(&**path).ok(),
+        match self.open.get(path) {
+            Some(document) => Some(document.uri.clone()),
+            None if path.starts_with(BUILT_IN) => {
+                // An editor may hand the copy to another server, which looks beside it for the files that it names.
+                self.db.yaml().built_in().iter().for_each(|other| _ = self.copy(other));
+                self.copy(path)
+            }
+            None => Uri::from_file_path(&**path).ok(),
         }
+    }
+
+    fn copy(&self, embedded: &Name) -> Option<Uri> {
+        self.write(&Path::new(COPIES).join(embedded.strip_prefix(BUILT_IN)?), self.db.text(embedded)?).ok()
     }
 
     /// Writes a file for the editor to show, which lasts as long as the server.
