@@ -198,25 +198,30 @@ fn lifetime(lower: &Field, upper: &Field) -> Checked<Span> {
     Ok(start.abs_diff(i64::MIN) as usize..end.abs_diff(i64::MIN) as usize)
 }
 
-/// The problem that a program sets the packer. The columns for groups are there only if it has any.
+/// The problem that a program sets the packer. The columns for groups and tiles are there only if it has several.
 pub(crate) fn of_program(program: &Program, alignment: usize) -> Checked<String> {
-    let groups = tuck_lower::groups(program, alignment);
+    let tiles = tuck_lower::groups(program, alignment);
     let is_plain = |group: &Group| group.members.len() <= 1 && group.members.iter().all(|only| only.bytes.start == 0);
-    let width = if groups.iter().all(is_plain) { REQUIRED + 1 } else { COLUMNS.len() };
+    let width = if tiles.iter().flatten().all(is_plain) { REQUIRED + 1 } else { COLUMNS.len() };
+    let row = |cells: &[String], tile: String| [&cells[..width], (tiles.len() > 1).then_some(tile).as_slice()].concat();
     let mut ids: tuck_ir::Names = program.buffers.iter().map(|buffer| &program.plan.graph[buffer.owner].name).collect();
-    let mut rows = vec![COLUMNS.map(String::from).to_vec()];
-    for (buffer, group) in program.buffers.iter().zip(&groups) {
-        let name = &program.plan.graph[buffer.owner].name;
-        for Member { bytes, lifetime } in &group.members {
-            let (id, place) = match is_plain(group) {
-                true => (name.clone(), Default::default()),
-                false => (ids.fresh(name), [name.to_string(), bytes.start.to_string()]),
-            };
-            let numbers = [lifetime.start, lifetime.end, bytes.len(), group.alignment].map(|number| number.to_string());
-            rows.push([&[id.to_string()][..], &numbers, &place].concat());
+    let mut rows = vec![row(&COLUMNS.map(String::from), "tile".into())];
+    for (tile, groups) in tiles.iter().enumerate() {
+        for (buffer, group) in program.buffers.iter().filter(|buffer| buffer.block(tile).is_some()).zip(groups) {
+            let name = &program.plan.graph[buffer.owner].name;
+            let name = if tiles.len() > 1 { ids.fresh(&format!("{name}@{tile}")) } else { name.clone() };
+            for Member { bytes, lifetime } in &group.members {
+                let (id, place) = match is_plain(group) {
+                    true => (name.clone(), Default::default()),
+                    false => (ids.fresh(&name), [name.to_string(), bytes.start.to_string()]),
+                };
+                let numbers =
+                    [lifetime.start, lifetime.end, bytes.len(), group.alignment].map(|number| number.to_string());
+                rows.push(row(&[&[id.to_string()][..], &numbers, &place].concat(), tile.to_string()));
+            }
         }
     }
-    write(rows.into_iter().map(|row| row[..width].to_vec()))
+    write(rows.into_iter())
 }
 
 fn write(mut rows: impl Iterator<Item = Vec<String>>) -> Checked<String> {

@@ -82,7 +82,7 @@ fn an_early_free_that_the_packer_exploits() {
     let text = "graph main(x: f32[64]) {\n a = neg(x)\n b = abs(a)\n y = add(b, x)\n return y\n}";
     let fault = fault(text, "lower, pack", |program| {
         let (freed, first_reader) = (buffer(program, "x"), value(program, "a"));
-        program.buffers[freed].members[0].last = Some(first_reader);
+        program.buffers[freed].blocks[0].members[0].last = Some(first_reader);
         let packed = tuck_lower::pack(program, 64, None, 1000, &|| ()).0;
         assert!(packed.arena_bytes() < program.arena_bytes());
         *program = packed;
@@ -94,8 +94,8 @@ fn an_early_free_that_the_packer_exploits() {
 fn offsets_that_overlap_by_one_element() {
     let fault = fault(SHARED, "lower", |program| {
         let (before, moved) = (buffer(program, "b"), buffer(program, "t"));
-        program.buffers[moved].layout.offset =
-            program.buffers[before].layout.offset + program.buffers[before].bytes() - 4;
+        program.buffers[moved].blocks[0].offset =
+            program.buffers[before].blocks[0].offset + program.buffers[before].bytes() - 4;
     });
     assert_eq!(fault, "`t` overwrites `b` before `c` reads it");
 }

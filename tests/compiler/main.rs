@@ -6,6 +6,7 @@ mod fit;
 mod onnx;
 mod random;
 mod scheduling;
+mod tiles;
 
 use std::sync::Arc;
 

@@ -152,7 +152,7 @@ impl Arguments {
         times.sort_by(f64::total_cmp);
         let median = times[times.len() / 2].midpoint(times[(times.len() - 1) / 2]);
         if self.json {
-            let figures = serde_json::json!({ "median_ms": median, "runs": times.len(), "threads": self.threads.count(), "arena_bytes": arena_bytes });
+            let figures = serde_json::json!({ "median_ms": median, "runs": times.len(), "threads": self.threads.count(), "arena_bytes": arena_bytes, "exchanged_bytes": executor.exchanged_bytes() });
             return Ok(deliver(None, &format!("{figures}\n"))?);
         }
         eprintln!(

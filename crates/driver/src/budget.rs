@@ -1,7 +1,8 @@
-//! The refusal of a program that is over its budget.
+//! The refusal of a program that is over its budget, or too large for a tile.
 
 use tuck_config::{Engine, Pipeline};
-use tuck_ir::{Diagnostic, Size, Value};
+use tuck_ir::{Diagnostic, Size, Value, listed};
+use tuck_ops::{Checked, Oracle};
 use tuck_program::Program;
 
 /// Says how far off the budget is, which step sets the arena, and what would help.
@@ -39,4 +40,48 @@ pub(crate) fn refusal(program: &Program, budget: usize, pipeline: &Pipeline, is_
     peak.into_iter().fold(Diagnostic::error("over-budget", message).help(help), |error, (node, live)| {
         error.at_value(&node.name, format!("this step ({}) sets it, with {} alive", node.op.label(), Size(live)))
     })
+}
+
+/// How many of a full tile's tenants are named.
+const TENANTS: usize = 4;
+
+/// Refuses a program if some tile's arena and weights take more than `capacity`, naming the fullest.
+pub(crate) fn check_tiles(oracle: &dyn Oracle, program: &Program, capacity: usize) -> Checked<()> {
+    let (plan, arenas, weights) = (&program.plan, program.tile_bytes(), program.tile_weights(oracle)?);
+    let held = |tile: usize| weights[tile].values().sum::<usize>();
+    let full: Vec<_> = (0..program.tiles).filter(|&tile| arenas[tile] + held(tile) > capacity).collect();
+    let Some(&tile) = full.iter().rev().max_by_key(|&&tile| arenas[tile] + held(tile)) else { return Ok(()) };
+    let blocks = || program.buffers.iter().filter_map(|buffer| Some((buffer.owner, buffer.block(tile)?)));
+    let live = program.profile(blocks().flat_map(|(_, block)| &block.members));
+    let Some(step) = plan.graph.values().rev().max_by_key(|&value| (live[value.index()], plan.does_work(value))) else {
+        return Ok(());
+    };
+    let alive = blocks().map(|(owner, block)| {
+        let members = block.members.iter().filter(|member| program.lifetime(member).contains(&step.index()));
+        (owner, members.map(|member| member.bytes.len()).sum())
+    });
+    let mut tenants: Vec<(Value, usize)> = alive.chain(weights[tile].clone()).filter(|tenant| tenant.1 > 0).collect();
+    tenants.sort_by_key(|tenant| std::cmp::Reverse(tenant.1));
+    let tenant = |&(owner, bytes): &(Value, usize)| format!("`{}` ({})", plan.graph[owner].name, Size(bytes));
+    let needed = arenas[tile] + held(tile);
+    let message = format!(
+        "tile {tile} needs {} and has {}: {} of arena, fullest at `{}`, and {} of weights; its largest tenants are {}",
+        Size(needed),
+        Size(capacity),
+        Size(arenas[tile]),
+        plan.graph[step].name,
+        Size(held(tile)),
+        listed(tenants.iter().take(TENANTS).map(tenant)),
+    );
+    let fix = if held(tile) > arenas[tile] {
+        "keep the weights in remote memory with `offload`"
+    } else {
+        "split steps with `fit`"
+    };
+    let label = format!("this step ({}) has {} alive there", plan.graph[step].op.label(), Size(live[step.index()]));
+    Err(Diagnostic::error("tile-overflow", message).at_value(&plan.graph[step].name, label).help(format!(
+        "{} of {} tiles overflow: {fix}, or give the target more tiles or a `tile_memory` of {needed}",
+        full.len(),
+        program.tiles
+    )))
 }

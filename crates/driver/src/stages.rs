@@ -276,6 +276,9 @@ impl<'db> Compilation<'db> {
     /// The program, proved safe and within its budget.
     pub fn program(&self) -> Outcome<Arc<Program>> {
         let program = self.unbudgeted()?;
+        if let Some(capacity) = self.context.target()?.tile_memory {
+            budget::check_tiles(&self.context.oracle, &program, capacity.0)?;
+        }
         match self.context.budget()? {
             Some(budget) if program.arena_bytes() > budget => {
                 Err(budget::refusal(&program, budget, self.pipeline, self.model()?.ir.is_plain()).into())

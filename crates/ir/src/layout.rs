@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::View;
+use crate::{Overlap, View};
 
 /// The two sets that a device's tiles are divided into.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -40,6 +40,13 @@ pub struct Share {
     pub padding: usize,
 }
 
+impl Share {
+    /// The slots that it takes on its tile.
+    pub fn slots(&self) -> usize {
+        self.elements.elements() + self.padding
+    }
+}
+
 /// Where each element of a buffer is stored. Every element is in exactly one share.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Layout {
@@ -52,5 +59,36 @@ impl Layout {
     pub fn whole(tile: usize, elements: usize) -> Self {
         let share = Share { tile, elements: View::dense(&[elements]), padding: 0 };
         Self { shares: Vec::from_iter((elements > 0).then_some(share)) }
+    }
+
+    /// The tile that holds every element in its own order, if one does. With no elements that is tile 0.
+    pub fn sole_tile(&self) -> Option<usize> {
+        match &self.shares[..] {
+            [] => Some(0),
+            [Share { tile, elements, .. }] if elements.offset() == 0 && elements.is_dense() => Some(*tile),
+            _ => None,
+        }
+    }
+
+    /// The shares by tile and then in order, each with its first slot among those that the buffer has on that tile.
+    pub fn stored(&self) -> Vec<(&Share, usize)> {
+        let mut stored: Vec<_> = self.shares.iter().map(|share| (share, 0)).collect();
+        stored.sort_by_key(|(share, _)| share.tile);
+        for at in 1..stored.len() {
+            let (before, first) = stored[at - 1];
+            if before.tile == stored[at].0.tile {
+                stored[at].1 = first + before.slots();
+            }
+        }
+        stored
+    }
+
+    /// Where a view's elements lie, by tile. Each overlap's `other` gives the buffer's slots on its tile.
+    pub fn locate(&self, view: &View) -> Vec<(usize, Overlap)> {
+        let located = self.stored().into_iter().flat_map(|(share, first)| {
+            let in_slots = move |part: Overlap| Overlap { other: part.other.shifted(first as isize), ..part };
+            view.overlaps(&share.elements).into_iter().map(move |part| (share.tile, in_slots(part)))
+        });
+        located.collect()
     }
 }

@@ -92,6 +92,16 @@ impl Plan {
         }
     }
 
+    /// For each value, how many elements the buffer that is named after it has: as far as any view of it reaches.
+    pub fn buffer_lengths(&self) -> Vec<usize> {
+        let mut lengths = vec![0; self.storage.len()];
+        for (node, Storage { buffer, view, .. }) in self.graph.nodes.iter().zip(&self.storage) {
+            let bytes = (view.span().end.max(0) as usize).saturating_mul(node.ty.dtype.bytes());
+            lengths[buffer.index()] = bytes.div_ceil(self.graph[*buffer].ty.dtype.bytes()).max(lengths[buffer.index()]);
+        }
+        lengths
+    }
+
     /// The same plan in another order.
     pub fn reordered(&self, order: &[Value]) -> Self {
         let (graph, moved) = self.graph.select(order);

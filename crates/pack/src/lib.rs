@@ -30,7 +30,7 @@ use portfolio::{Goal, Portfolio};
 use problem::Part;
 
 /// Bytes that are occupied for a time. A member with no bytes or no lifetime occupies nothing.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Member {
     /// Relative to the group's offset.
     pub bytes: Range<usize>,
@@ -39,7 +39,7 @@ pub struct Member {
 }
 
 /// Members that keep their relative positions, and may overlap each other. A plain buffer is a group of one.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Group {
     /// What the group occupies, and when.
     pub members: Vec<Member>,

@@ -5,6 +5,7 @@
 mod check;
 mod program;
 mod text;
+mod traffic;
 
 pub use check::check;
-pub use program::{Buffer, Layout, Member, Program, Step};
+pub use program::{Block, Buffer, Member, Program, Step};

@@ -1,20 +1,16 @@
-//! The Program: steps over buffers, each with its place in the arena.
+//! The Program: steps over buffers, each with its place on the tiles. A CPU has one tile.
 
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use tuck_ir::{OpKind, Plan, Region, Value};
+use tuck_ir::{Layout, OpKind, Plan, Region, Value, View};
+use tuck_ops::{Checked, Direction, Exchange, Oracle, Resource};
 
-/// Where a buffer's elements lie. Views, which take a value to its buffer, know nothing of this.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Layout {
-    /// The buffer's first byte in the arena.
-    pub offset: usize,
-}
-
-/// Some bytes of a buffer, with a lifetime of their own. Outside it, other buffers may use them.
+/// Some bytes of a block, with a lifetime of their own. Outside it, other buffers may use them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Member {
-    /// The bytes, counted from the start of the buffer.
+    /// The bytes, counted from the start of the block.
     pub bytes: Range<usize>,
     /// The first step that touches them, or nothing if they are filled before the run.
     pub first: Option<Value>,
@@ -22,22 +18,55 @@ pub struct Member {
     pub last: Option<Value>,
 }
 
-/// A buffer of the arena.
+/// The bytes that a buffer has on one tile: its shares there, one after another.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Buffer {
-    /// The value that it is named after.
-    pub owner: Value,
-    /// Its place.
-    pub layout: Layout,
+pub struct Block {
+    /// The tile.
+    pub tile: usize,
+    /// Its first byte in that tile's arena.
+    pub offset: usize,
     /// Its members, in rising order. A plain buffer has one, and an empty one none. Where calls take turns at a
     /// buffer, the same bytes are in several.
     pub members: Vec<Member>,
 }
 
-impl Buffer {
+impl Block {
     /// The bytes from its start to the end of its last member.
     pub fn bytes(&self) -> usize {
         self.members.last().map_or(0, |member| member.bytes.end)
+    }
+}
+
+/// A buffer of the arena.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Buffer {
+    /// The value that it is named after.
+    pub owner: Value,
+    /// Which tile has each of its elements.
+    pub layout: Layout,
+    /// Its bytes on each tile that it touches, by tile. An empty buffer has an empty block on tile 0.
+    pub blocks: Vec<Block>,
+}
+
+impl Buffer {
+    /// Its bytes over all tiles.
+    pub fn bytes(&self) -> usize {
+        self.blocks.iter().map(Block::bytes).sum()
+    }
+
+    /// The members of all its blocks.
+    pub fn members(&self) -> impl Iterator<Item = &Member> {
+        self.blocks.iter().flat_map(|block| &block.members)
+    }
+
+    /// Its block on a tile.
+    pub fn block(&self, tile: usize) -> Option<&Block> {
+        self.blocks.binary_search_by_key(&tile, |block| block.tile).ok().map(|index| &self.blocks[index])
+    }
+
+    /// The block that holds every element in its own order, if one does.
+    pub fn sole_block(&self) -> Option<&Block> {
+        self.block(self.layout.sole_tile()?)
     }
 }
 
@@ -57,6 +86,10 @@ pub struct Program {
     pub plan: Plan,
     /// The buffers of the arena, in the order of their owners. Weights and constants have none.
     pub buffers: Vec<Buffer>,
+    /// The layouts of weights and constants, by owner. One that is not here lies in order on tile 0.
+    pub weights: BTreeMap<Value, Layout>,
+    /// How many tiles the machine has, each with an arena of its own.
+    pub tiles: usize,
 }
 
 impl Program {
@@ -77,10 +110,32 @@ impl Program {
         self.buffers.binary_search_by_key(&owner, |buffer| buffer.owner).ok().map(|index| &self.buffers[index])
     }
 
-    /// The arena byte at which a value's index zero lies, unless the value lies outside the arena.
+    /// The layout of the buffer that holds a value, in the arena or not.
+    pub fn layout_of(&self, value: Value) -> Cow<'_, Layout> {
+        let owner = self.plan[value].buffer;
+        let given = self.buffer_of(value).map(|buffer| &buffer.layout).or_else(|| self.weights.get(&owner));
+        given.map_or_else(|| Cow::Owned(Layout::whole(0, self.plan.graph[owner].ty.elements())), Cow::Borrowed)
+    }
+
+    /// Where a value lies, by tile, as views of its buffer's slots there.
+    pub fn slots(&self, value: Value) -> Vec<(usize, View)> {
+        let (layout, view) = (self.layout_of(value), self.plan[value].view.unbroadcast());
+        match layout.sole_tile() {
+            Some(tile) => vec![(tile, view)],
+            None => layout.locate(&view).into_iter().map(|(tile, part)| (tile, part.other)).collect(),
+        }
+    }
+
+    /// Each layout that the program gives, with its buffer's owner.
+    pub(crate) fn layouts(&self) -> impl Iterator<Item = (Value, &Layout)> {
+        let weights = self.weights.iter().map(|(owner, layout)| (*owner, layout));
+        self.buffers.iter().map(|buffer| (buffer.owner, &buffer.layout)).chain(weights)
+    }
+
+    /// The byte of its tile's arena at which a value's index zero lies, if its buffer lies in order on one tile.
     pub fn address(&self, value: Value) -> Option<usize> {
         let within = self.plan[value].view.offset() * self.plan.graph[value].ty.dtype.bytes() as isize;
-        self.buffer_of(value)?.layout.offset.checked_add_signed(within)
+        self.buffer_of(value)?.sole_block()?.offset.checked_add_signed(within)
     }
 
     /// The positions of the nodes at which a member is alive.
@@ -88,10 +143,15 @@ impl Program {
         member.first.map_or(0, Value::index)..member.last.map_or(self.plan.graph.nodes.len(), |last| last.index() + 1)
     }
 
-    /// The bytes that are alive at each node.
+    /// The bytes that are alive at each node, over all tiles.
     pub fn live_bytes(&self) -> Vec<usize> {
+        self.profile(self.buffers.iter().flat_map(Buffer::members))
+    }
+
+    /// The bytes of these members that are alive at each node.
+    pub fn profile<'a>(&self, members: impl Iterator<Item = &'a Member>) -> Vec<usize> {
         let mut changes = vec![0isize; self.plan.graph.nodes.len() + 1];
-        for member in self.buffers.iter().flat_map(|buffer| &buffer.members) {
+        for member in members {
             let lifetime = self.lifetime(member);
             changes[lifetime.start] += member.bytes.len() as isize;
             changes[lifetime.end] -= member.bytes.len() as isize;
@@ -110,8 +170,41 @@ impl Program {
         nodes.rev().max_by_key(|&(value, live)| (live, self.plan.does_work(value)))
     }
 
-    /// The size of the arena.
+    /// The size of the arena, over all tiles.
     pub fn arena_bytes(&self) -> usize {
-        self.buffers.iter().map(|buffer| buffer.layout.offset + buffer.bytes()).max().unwrap_or(0)
+        self.tile_bytes().into_iter().fold(0, usize::saturating_add)
+    }
+
+    /// The size of each tile's arena.
+    pub fn tile_bytes(&self) -> Vec<usize> {
+        let mut sizes = vec![0; self.tiles];
+        for block in self.buffers.iter().flat_map(|buffer| &buffer.blocks) {
+            if let Some(size) = sizes.get_mut(block.tile) {
+                *size = (block.offset + block.bytes()).max(*size);
+            }
+        }
+        sizes
+    }
+
+    /// For each tile, the weights and constants that stay on it, with their bytes there.
+    ///
+    /// A derived weight counts in place of its sources, and one that is only loaded from remote memory doesn't count.
+    pub fn tile_weights(&self, oracle: &dyn Oracle) -> Checked<Vec<BTreeMap<Value, usize>>> {
+        let (plan, mut owners) = (&self.plan, BTreeSet::new());
+        for Step { value, .. } in self.steps() {
+            let load = Exchange { direction: Direction::Load, resource: Resource::Value };
+            let remote = usize::from(oracle.meaning(&plan.graph, value)?.exchange() == Some(load));
+            let operands = plan.graph[value].operands.iter().skip(remote);
+            owners.extend(operands.filter(|&&operand| plan.is_static(operand)).map(|&operand| plan[operand].buffer));
+        }
+        let mut tiles = vec![BTreeMap::new(); self.tiles];
+        for owner in owners {
+            for share in &self.layout_of(owner).shares {
+                if let Some(weights) = tiles.get_mut(share.tile) {
+                    *weights.entry(owner).or_default() += share.slots() * plan.graph[owner].ty.dtype.bytes();
+                }
+            }
+        }
+        Ok(tiles)
     }
 }

@@ -1,15 +1,53 @@
-//! A Program as text: its plan, after a line for each buffer.
+//! A Program as text: its plan, after the lines that place its buffers.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use rustc_hash::FxHashMap;
-use tuck_ir::syntax::{BufferLine, Form, Spanned, fold_loops, print_unit, quoted};
-use tuck_ir::{Diagnostic, Name, Plan, Site, Value, listed};
+use tuck_ir::syntax::{BlockLine, BufferLine, Form, ShareRun, Spanned, fold_loops, print_unit, quoted};
+use tuck_ir::{Diagnostic, Layout, Name, Plan, Site, Value, listed};
 
-use crate::{Buffer, Layout, Member, Program};
+use crate::{Block, Buffer, Member, Program};
+
+/// The most items that share a line with their braces.
+const SHORT: usize = 2;
 
 impl fmt::Display for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let tiles = (self.tiles > 1).then(|| format!("tiles {}", self.tiles));
+        let lines = [Vec::from_iter(tiles), self.layout_lines(), self.buffer_lines(), vec![String::new()]].concat();
+        f.write_str(&print_unit(Form::Program, &self.plan.graph, Some(&self.plan.storage), &lines))
+    }
+}
+
+impl Program {
+    /// Each layout once, with all that have it. The layout that goes without saying is left out.
+    fn layout_lines(&self) -> Vec<String> {
+        let lengths = self.plan.buffer_lengths();
+        let mut owners: FxHashMap<&Layout, Vec<Value>> = FxHashMap::default();
+        for (owner, layout) in
+            self.layouts().filter(|(owner, layout)| **layout != Layout::whole(0, lengths[owner.index()]))
+        {
+            owners.entry(layout).or_default().push(owner);
+        }
+        let mut owners: Vec<_> = owners.into_iter().collect();
+        owners.sort_by_key(|(_, owners)| owners[0]);
+        let mut lines = Vec::new();
+        for (layout, owners) in owners {
+            let head = format!("layout {}", listed(owners.iter().map(|&owner| quoted(&self.plan.graph[owner].name))));
+            let runs = ShareRun::of(layout);
+            if runs.len() <= 2 * SHORT {
+                lines.push(format!("{head} {{ {} }}", listed(runs)));
+            } else {
+                lines.push(format!("{head} {{"));
+                lines.extend(runs.chunks(2 * SHORT).map(|runs| format!("  {},", listed(runs))));
+                lines.push("}".into());
+            }
+        }
+        lines
+    }
+
+    fn buffer_lines(&self) -> Vec<String> {
         let graph = &self.plan.graph;
         let step = |value: Option<Value>, edge: &str| value.map_or(edge.into(), |value| quoted(&graph[value].name));
         let member = |Member { bytes, first, last }: &Member| {
@@ -18,63 +56,101 @@ impl fmt::Display for Program {
         // A loop folds either short buffers or the members of a long one, so that it never cuts across braces.
         let (mut lines, mut short) = (Vec::new(), Vec::new());
         for buffer in &self.buffers {
-            let head = format!("buffer {} at {}", quoted(&graph[buffer.owner].name), buffer.layout.offset);
-            if buffer.members.len() <= 2 {
-                short.push(format!("{head} {{ {} }}", listed(buffer.members.iter().map(member))));
-            } else {
-                lines.extend(fold_loops(&std::mem::take(&mut short)));
-                lines.push(format!("{head} {{"));
-                let members: Vec<_> = buffer.members.iter().map(|part| member(part) + ",").collect();
-                lines.extend(fold_loops(&members).iter().map(|line| format!("  {line}")));
-                lines.push("}".into());
+            for alike in buffer.blocks.chunk_by(|a, b| a.tile + 1 == b.tile && a.members == b.members) {
+                let Block { tile, offset, members } = &alike[0];
+                let tiles = match alike.len() {
+                    1 if self.tiles == 1 && *tile == 0 => String::new(),
+                    1 => format!(" on {tile}"),
+                    count => format!(" on {tile}:{}", tile + count),
+                };
+                let offsets = match alike.iter().all(|block| block.offset == *offset) {
+                    true => offset.to_string(),
+                    false => format!("[{}]", listed(alike.iter().map(|block| block.offset))),
+                };
+                let head = format!("buffer {}{tiles} at {offsets}", quoted(&graph[buffer.owner].name));
+                if members.len() <= SHORT {
+                    short.push(format!("{head} {{ {} }}", listed(members.iter().map(member))));
+                } else {
+                    lines.extend(fold_loops(&std::mem::take(&mut short)));
+                    lines.push(format!("{head} {{"));
+                    let members: Vec<_> = members.iter().map(|part| member(part) + ",").collect();
+                    lines.extend(fold_loops(&members).iter().map(|line| format!("  {line}")));
+                    lines.push("}".into());
+                }
             }
         }
         lines.extend(fold_loops(&short));
-        lines.push(String::new());
-        f.write_str(&print_unit(Form::Program, graph, Some(&self.plan.storage), &lines))
+        lines
+    }
+
+    /// The program that a plan and its parsed `tiles`, `layout` and `buffer` lines make. It is not checked.
+    pub fn read(file: &Name, plan: Plan, lines: &[BufferLine]) -> Result<Self, Diagnostic> {
+        let reader = Reader { file, values: plan.graph.iter().map(|(value, node)| (&node.name, value)).collect() };
+        let (mut tiles, mut layouts, mut blocks) = (1, BTreeMap::new(), BTreeMap::<_, BTreeMap<_, _>>::new());
+        for line in lines {
+            match line {
+                BufferLine::Tiles(count) => tiles = *count,
+                BufferLine::Layout(names, runs) => {
+                    let layout = Layout { shares: runs.iter().flat_map(ShareRun::shares).collect() };
+                    for name in names {
+                        if layouts.insert(reader.value(name)?, layout.clone()).is_some() {
+                            return Err(reader.refuse(name, "has two layouts", "remove one"));
+                        }
+                    }
+                }
+                BufferLine::Blocks(line) => {
+                    let (members, own) = (reader.members(line)?, blocks.entry(reader.value(&line.name)?).or_default());
+                    for &(tile, offset) in &line.offsets {
+                        if own.insert(tile, Block { tile, offset, members: members.clone() }).is_some() {
+                            return Err(reader.refuse(&line.name, "has two buffers", "remove one"));
+                        }
+                    }
+                }
+            }
+        }
+        let lengths = plan.buffer_lengths();
+        let buffer = |(owner, blocks): (Value, BTreeMap<usize, Block>)| {
+            let layout = layouts.remove(&owner).unwrap_or_else(|| Layout::whole(0, lengths[owner.index()]));
+            Buffer { owner, layout, blocks: blocks.into_values().collect() }
+        };
+        let buffers = blocks.into_iter().map(buffer).collect();
+        Ok(Self { plan, tiles, buffers, weights: layouts })
     }
 }
 
-impl Program {
-    /// The program that a plan and its parsed `buffer` lines make. It is not checked.
-    pub fn read(file: &Name, plan: Plan, lines: &[BufferLine]) -> Result<Self, Diagnostic> {
-        let values: FxHashMap<_, _> = plan.graph.iter().map(|(value, node)| (&node.name, value)).collect();
-        let refuse = |name: &Spanned<Name>, message: &str, help: &str| {
-            let site = Site::Text { file: file.clone(), span: name.span.clone() };
-            Diagnostic::error("program", format!("`{}` {message}", **name)).at(site, "here").help(help)
-        };
-        let value = |name: &Spanned<Name>| {
-            values.get(&**name).copied().ok_or_else(|| refuse(name, "is not defined", "name a value of the program"))
-        };
-        let mut buffers = Vec::new();
-        for line in lines {
-            let mut members: Vec<Member> = Vec::new();
-            for (bytes, [first, last]) in &line.members {
-                let (first, last) = (first.as_ref().map(value).transpose()?, last.as_ref().map(value).transpose()?);
-                if bytes.is_empty()
-                    || members
-                        .last()
-                        .is_some_and(|before| before.bytes.start > bytes.start || before.bytes.end > bytes.end)
-                    || last.is_some() && first > last
-                {
-                    return Err(refuse(
-                        &line.name,
-                        "has a member that is empty or out of order",
-                        "list the ranges in rising order, each with its first step before its last",
-                    ));
-                }
-                members.push(Member { bytes: bytes.clone(), first, last });
+struct Reader<'a> {
+    file: &'a Name,
+    values: FxHashMap<&'a Name, Value>,
+}
+
+impl Reader<'_> {
+    fn refuse(&self, name: &Spanned<Name>, message: &str, help: &str) -> Diagnostic {
+        let site = Site::Text { file: self.file.clone(), span: name.span.clone() };
+        Diagnostic::error("program", format!("`{}` {message}", **name)).at(site, "here").help(help)
+    }
+
+    fn value(&self, name: &Spanned<Name>) -> Result<Value, Diagnostic> {
+        let value = self.values.get(&**name).copied();
+        value.ok_or_else(|| self.refuse(name, "is not defined", "name a value of the program"))
+    }
+
+    fn members(&self, line: &BlockLine) -> Result<Vec<Member>, Diagnostic> {
+        let step = |name: &Option<Spanned<Name>>| name.as_ref().map(|name| self.value(name)).transpose();
+        let mut members: Vec<Member> = Vec::new();
+        for (bytes, [first, last]) in &line.members {
+            let (first, last) = (step(first)?, step(last)?);
+            if bytes.is_empty()
+                || members.last().is_some_and(|before| before.bytes.start > bytes.start || before.bytes.end > bytes.end)
+                || last.is_some() && first > last
+            {
+                return Err(self.refuse(
+                    &line.name,
+                    "has a member that is empty or out of order",
+                    "list the ranges in rising order, each with its first step before its last",
+                ));
             }
-            buffers.push((
-                Buffer { owner: value(&line.name)?, layout: Layout { offset: line.offset }, members },
-                &line.name,
-            ));
+            members.push(Member { bytes: bytes.clone(), first, last });
         }
-        buffers.sort_by_key(|(buffer, _)| buffer.owner);
-        if let Some(pair) = buffers.windows(2).find(|pair| pair[0].0.owner == pair[1].0.owner) {
-            return Err(refuse(pair[1].1, "has two buffers", "remove one"));
-        }
-        let buffers = buffers.into_iter().map(|(buffer, _)| buffer).collect();
-        Ok(Self { plan, buffers })
+        Ok(members)
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use tuck_driver::{Compilation, Ir, Outcome};
-use tuck_ir::Value;
+use tuck_ir::{Size, Value};
 use tuck_ops::{Checked, Oracle};
 use tuck_program::Program;
 
@@ -27,6 +27,19 @@ pub(crate) fn weight_bytes(program: &Program) -> usize {
 pub(crate) fn unshared_bytes(compilation: &Compilation<'_>) -> Outcome<usize> {
     let source = Ir::Graph(compilation.model()?.ir.graph().clone().into());
     Ok(source.lowered(compilation.oracle())?.arena_bytes())
+}
+
+/// The bytes of the weights and constants that stay on each tile.
+pub(crate) fn tile_weight_bytes(oracle: &dyn Oracle, program: &Program) -> Checked<Vec<usize>> {
+    Ok(program.tile_weights(oracle)?.iter().map(|weights| weights.values().sum()).collect())
+}
+
+/// How evenly some bytes lie on the tiles.
+pub(crate) fn balance(bytes: &[usize]) -> String {
+    let (tile, most) = bytes.iter().copied().enumerate().rev().max_by_key(|tile| tile.1).unwrap_or_default();
+    let (least, total) = (bytes.iter().copied().min().unwrap_or(0), bytes.iter().sum::<usize>());
+    let ratio = if total > 0 { (most * bytes.len()) as f64 / total as f64 } else { 1.0 };
+    format!("from {} to {} a tile; tile {tile} has {ratio:.2}x the mean", Size(least), Size(most))
 }
 
 /// The most that is alive at one step.
@@ -56,7 +69,7 @@ pub(crate) fn alive_at(program: &Program, at: Value) -> Vec<Alive> {
         *holder = holder.filter(|&earlier| plan.graph[earlier].ty.bytes() > node.ty.bytes()).or(Some(value));
     }
     let alive = program.buffers.iter().filter_map(|buffer| {
-        let members = || buffer.members.iter().filter(|member| program.lifetime(member).contains(&at.index()));
+        let members = || buffer.members().filter(|member| program.lifetime(member).contains(&at.index()));
         let until = members().max_by_key(|member| program.lifetime(member).end)?.last;
         Some(Alive {
             value: holders[buffer.owner.index()].unwrap_or(buffer.owner),

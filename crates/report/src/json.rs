@@ -3,9 +3,9 @@
 use serde::Serialize;
 use tuck_driver::{Compilation, Outcome};
 use tuck_ir::{Diagnostic, Name, Site, Value, Variant};
-use tuck_program::{Buffer, Program, Step};
+use tuck_program::{Block, Buffer, Program, Step};
 
-use crate::figures::{flops, live_bytes, weight_bytes};
+use crate::figures::{flops, live_bytes, tile_weight_bytes, weight_bytes};
 
 #[derive(Serialize)]
 struct Report<'a> {
@@ -16,7 +16,9 @@ struct Report<'a> {
     flops: u64,
     inputs: Vec<Port<'a>>,
     outputs: Vec<Port<'a>>,
-    tile_bytes: [usize; 1],
+    tile_bytes: Vec<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tile_weight_bytes: Option<Vec<usize>>,
     exchanged_bytes: usize,
     steps: Vec<StepEntry<'a>>,
     buffers: Vec<BufferEntry<'a>>,
@@ -26,7 +28,8 @@ struct Report<'a> {
 #[derive(Serialize)]
 struct Port<'a> {
     name: &'a str,
-    offset: usize,
+    /// It has none if it is spread over tiles.
+    offset: Option<usize>,
     bytes: usize,
     dtype: &'static str,
     shape: &'a [usize],
@@ -43,11 +46,23 @@ struct StepEntry<'a> {
     in_place: bool,
     region: Vec<[usize; 2]>,
     live_bytes: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    exchanged_bytes: Option<usize>,
 }
 
 #[derive(Serialize)]
 struct BufferEntry<'a> {
     name: &'a str,
+    /// It has none if it is spread over tiles.
+    offset: Option<usize>,
+    bytes: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tiles: Option<Vec<BlockEntry>>,
+}
+
+#[derive(Serialize)]
+struct BlockEntry {
+    tile: usize,
     offset: usize,
     bytes: usize,
 }
@@ -67,13 +82,16 @@ pub fn json(compilation: &Compilation<'_>, program: &Program) -> Outcome<String>
         let ty = &plan.graph[value].ty;
         Port {
             name,
-            offset: program.address(value).unwrap_or(0),
+            offset: program.address(value).or(program.buffer_of(value).is_none().then_some(0)),
             bytes: ty.bytes(),
             dtype: ty.dtype.name(),
             shape: &ty.shape,
         }
     };
-    let step = |Step { value, region }: Step| {
+    let (oracle, is_tiled) = (compilation.oracle(), program.tiles > 1);
+    let exchanged =
+        program.steps().map(|step| program.exchanged_by(oracle, step.value)).collect::<Result<Vec<_>, _>>()?;
+    let step = |(Step { value, region }, &exchanged): (Step, &usize)| {
         let ops = plan.graph[value].op.names();
         StepEntry {
             op: ops[0],
@@ -84,10 +102,16 @@ pub fn json(compilation: &Compilation<'_>, program: &Program) -> Outcome<String>
             in_place: matches!(plan[value].variant, Variant::Over(_)),
             region: region.0.iter().map(|range| [range.start, range.end]).collect(),
             live_bytes: live[value.index()],
+            exchanged_bytes: is_tiled.then_some(exchanged),
         }
     };
-    let buffer =
-        |buffer: &Buffer| BufferEntry { name: name(buffer.owner), offset: buffer.layout.offset, bytes: buffer.bytes() };
+    let block = |block: &Block| BlockEntry { tile: block.tile, offset: block.offset, bytes: block.bytes() };
+    let buffer = |buffer: &Buffer| BufferEntry {
+        name: name(buffer.owner),
+        offset: buffer.sole_block().map(|block| block.offset),
+        bytes: buffer.bytes(),
+        tiles: is_tiled.then(|| buffer.blocks.iter().map(block).collect()),
+    };
     let report = Report {
         arena_bytes: program.arena_bytes(),
         live_bytes: live_bytes(program),
@@ -96,9 +120,10 @@ pub fn json(compilation: &Compilation<'_>, program: &Program) -> Outcome<String>
         flops: flops(compilation.oracle(), program)?,
         inputs: plan.graph.inputs().map(|(value, node)| port(&node.name, value)).collect(),
         outputs: plan.graph.outputs.iter().map(|output| port(&output.name, output.value)).collect(),
-        tile_bytes: [program.arena_bytes()],
-        exchanged_bytes: 0,
-        steps: program.steps().map(step).collect(),
+        tile_bytes: program.tile_bytes(),
+        tile_weight_bytes: is_tiled.then(|| tile_weight_bytes(oracle, program)).transpose()?,
+        exchanged_bytes: exchanged.iter().sum(),
+        steps: program.steps().zip(&exchanged).map(step).collect(),
         buffers: program.buffers.iter().map(buffer).collect(),
         decisions: compilation.notes(compilation.pipeline().passes.len()).map(decision).collect(),
     };

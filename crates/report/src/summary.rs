@@ -7,7 +7,7 @@ use tuck_ir::syntax::quoted;
 use tuck_ir::{OpKind, Size, Variant, counted};
 use tuck_program::Program;
 
-use crate::figures::{alive_at, flops, live_bytes, unshared_bytes, weight_bytes};
+use crate::figures::{alive_at, balance, flops, live_bytes, tile_weight_bytes, unshared_bytes, weight_bytes};
 use crate::text::{arithmetic, grouped};
 
 /// How many of the buffers at the peak are listed.
@@ -67,6 +67,13 @@ pub fn summary(request: &Request, compilation: &Compilation<'_>, program: &Progr
         }
     }
     row("weights", Size(weight_bytes(program)).to_string(), "outside the arena".into());
+    if program.tiles > 1 {
+        let oracle = compilation.oracle();
+        row("tiles", grouped(program.tiles), "simulated".into());
+        row("", "arena".into(), balance(&program.tile_bytes()));
+        row("", "weights".into(), balance(&tile_weight_bytes(oracle, program)?));
+        row("exchanged", Size(program.exchanged_bytes(oracle)?).to_string(), "between tiles, in each run".into());
+    }
     row("workspace", Size(tuck_kernels::WORKSPACE_BYTES).to_string(), "for each thread".into());
     let in_place = steps.iter().filter(|&&step| matches!(plan[step].variant, Variant::Over(_))).count();
     let pieces = steps.iter().filter(|&&step| matches!(plan.graph[step].op.kind(), OpKind::Piece(_))).count();

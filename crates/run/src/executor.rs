@@ -1,19 +1,19 @@
 //! A program bound to its memory.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use memmap2::MmapRaw;
 use tuck_ir::{Diagnostic, Name, Node, Value, Variant};
 use tuck_kernels::{Machine, Simd};
 use tuck_ops::{Checked, Oracle};
-use tuck_program::{Buffer, Program};
+use tuck_program::{Block, Program};
 
 use crate::exchange::Remote;
 use crate::lazy::Statics;
 use crate::memory::{Extent, allocate, misplaced};
 use crate::poison::{POISON, deaths};
 use crate::step::{Runner, Step};
+use crate::tiles::{Tiles, Transfer, spread};
 use crate::{Kernels, Moved, Weight};
 
 /// How to run a program.
@@ -37,13 +37,30 @@ impl Default for Options {
 pub struct Executor {
     runner: Runner,
     steps: Vec<Step>,
+    /// The copies from the tiles before each step, and to them after it.
+    transfers: Vec<[Vec<Transfer>; 2]>,
     /// The bytes to poison before each step, and after the last. It is empty unless poison was asked for.
-    deaths: Vec<Vec<Range<usize>>>,
-    inputs: BTreeMap<Name, Extent>,
-    outputs: BTreeMap<Name, Extent>,
+    deaths: Vec<Vec<Extent>>,
+    inputs: BTreeMap<Name, Port>,
+    outputs: BTreeMap<Name, Port>,
+    /// The bytes that cross between tiles in a run.
+    exchanged: usize,
     // The fields above point into these two.
-    arena: MmapRaw,
+    tiles: Tiles,
     _statics: Statics,
+}
+
+/// An input or an output, as its caller sees it.
+struct Port {
+    bytes: Extent,
+    /// For one that is spread over tiles, the copies to or from them, and the host's memory that `bytes` lies in.
+    spread: Option<(Vec<Transfer>, MmapRaw)>,
+}
+
+impl Port {
+    fn transfers(&self) -> impl Iterator<Item = &Transfer> {
+        self.spread.iter().flat_map(|(transfers, _)| transfers)
+    }
 }
 
 impl Executor {
@@ -68,59 +85,82 @@ impl Executor {
                 runner.kernel(&graph[value].name, &meaning)?;
             }
         }
-        let arena = allocate(program.arena_bytes(), "the arena")?;
-        // Steps stride across the whole arena. If the advice is refused, they are merely a little slower.
-        #[cfg(target_os = "linux")]
-        let _ = arena.advise(memmap2::Advice::HugePage);
+        let tiles = Tiles::new(program, &values)?;
         let statics = Statics::new(oracle, plan, weight, &mut runner)?;
 
-        let of_buffer =
-            |buffer: &Buffer| Extent::of(&arena, buffer.layout.offset..buffer.layout.offset + buffer.bytes());
-        let writable = |value: Value| program.buffer_of(value).map_or(Extent::EMPTY, of_buffer);
-        let readable = |value: Value| statics.extent(plan, value).unwrap_or_else(|| writable(value));
         let prepare = |&value: &Value| {
-            let (node, storage) = (&graph[value], &plan[value]);
+            let (node, storage, writable) = (&graph[value], &plan[value], tiles.seen_by(program, value));
+            let readable = |value: Value| statics.extent(plan, value).unwrap_or_else(|| writable(value));
             let operands = node.operands.iter().map(|&read| readable(read).place(&graph[read], &plan[read].view));
             let (operands, result) = (operands.collect::<Checked<_>>()?, writable(value).target(node, &storage.view)?);
             runner.prepare(&node.name, oracle.meaning(graph, value)?, &storage.variant, operands, result)
         };
-        let named = |name: &Name, value: Value, buffer: Extent| {
-            Ok((name.clone(), buffer.dense(&graph[value], &plan[value].view)?))
+        let port = |name: &Name, value: Value, is_input: bool| {
+            let (node, view) = (&graph[value], &plan[value].view);
+            if spread(program, value).is_none() {
+                let buffer = statics.extent(plan, value).filter(|_| !is_input);
+                let bytes = buffer.unwrap_or_else(|| tiles.in_place(program, value)).dense(node, view)?;
+                return Ok((name.clone(), Port { bytes, spread: None }));
+            }
+            let host = allocate(node.ty.bytes(), &format!("`{name}`"))?;
+            let bytes = Extent::of(&host, 0..node.ty.bytes()).dense(node, &view.shifted(-view.offset()))?;
+            let gathers = tiles.gather(program, value, view, bytes, view.offset())?;
+            let transfers = if is_input { gathers.into_iter().map(Transfer::reversed).collect() } else { gathers };
+            Ok((name.clone(), Port { bytes, spread: Some((transfers, host)) }))
         };
-        let inputs = graph.inputs().map(|(value, node)| named(&node.name, value, writable(value)));
-        let outputs = graph.outputs.iter().map(|output| named(&output.name, output.value, readable(output.value)));
+        let inputs = graph.inputs().map(|(value, node)| port(&node.name, value, true));
+        let outputs = graph.outputs.iter().map(|output| port(&output.name, output.value, false));
+        let is_simulated = program.buffers.iter().any(|buffer| buffer.layout.sole_tile().is_none());
+        let transfers = values.iter().filter(|_| is_simulated);
+        let transfers = transfers.map(|&value| tiles.around(program, value, &*oracle.meaning(graph, value)?));
         Ok(Self {
             steps: values.iter().map(prepare).collect::<Checked<_>>()?,
-            deaths: if options.poison { deaths(program, &values) } else { Vec::new() },
+            transfers: transfers.collect::<Checked<_>>()?,
+            deaths: if options.poison { deaths(program, &tiles, &values) } else { Vec::new() },
             inputs: inputs.collect::<Checked<_>>()?,
             outputs: outputs.collect::<Checked<_>>()?,
+            exchanged: program.exchanged_bytes(oracle)?,
             runner,
-            arena,
+            tiles,
             _statics: statics,
         })
     }
 
     /// The row-major bytes of an input. A run may reuse them, so fill them before each.
     pub fn input_mut(&mut self, name: &str) -> Option<&mut [u8]> {
-        // SAFETY: the extent lies in the arena, which `self` owns and lends to nothing else meanwhile.
-        self.inputs.get(name).map(|input| unsafe { std::slice::from_raw_parts_mut(input.start, input.bytes) })
+        // SAFETY: the extent lies in memory that `self` owns, and lends to nothing else meanwhile.
+        self.inputs
+            .get(name)
+            .map(|Port { bytes, .. }| unsafe { std::slice::from_raw_parts_mut(bytes.start, bytes.bytes) })
     }
 
     /// Runs every step.
     pub fn run(&mut self) -> Checked<()> {
+        // SAFETY: the transfer was checked against memory that `self` owns.
+        let copy = |transfer: &Transfer| unsafe { transfer.run() };
         self.poison(0);
+        self.inputs.values().flat_map(Port::transfers).for_each(copy);
         for position in 0..self.steps.len() {
+            let around = self.transfers.get(position);
+            around.into_iter().flat_map(|[before, _]| before).for_each(copy);
             // SAFETY: the step's places were checked against memory that `self` owns.
             unsafe { self.runner.run(&mut self.steps[position]) }?;
+            around.into_iter().flat_map(|[_, after]| after).for_each(copy);
             self.poison(position + 1);
         }
+        self.outputs.values().flat_map(Port::transfers).for_each(copy);
         Ok(())
+    }
+
+    /// The bytes that cross between tiles in each run.
+    pub fn exchanged_bytes(&self) -> usize {
+        self.exchanged
     }
 
     /// The row-major bytes of an output, as the last run left them. Filling an input may overwrite them.
     pub fn output(&self, name: &str) -> Option<&[u8]> {
         // SAFETY: the extent lies in memory that `self` owns, and that only `&mut self` writes.
-        self.outputs.get(name).map(|output| unsafe { std::slice::from_raw_parts(output.start, output.bytes) })
+        self.outputs.get(name).map(|Port { bytes, .. }| unsafe { std::slice::from_raw_parts(bytes.start, bytes.bytes) })
     }
 
     /// The bytes that all the runs so far have moved to and from remote memory.
@@ -129,9 +169,9 @@ impl Executor {
     }
 
     fn poison(&mut self, steps_done: usize) {
-        for bytes in self.deaths.get(steps_done).into_iter().flatten() {
-            let dead = Extent::of(&self.arena, bytes.clone());
-            // SAFETY: every member lies in its buffer, and so in the arena.
+        let Some(deaths) = self.deaths.get(steps_done) else { return };
+        for dead in deaths.iter().chain([&self.tiles.stage]) {
+            // SAFETY: every member lies in its block, and so in its tile's arena.
             unsafe { dead.start.write_bytes(POISON, dead.bytes) };
         }
     }
@@ -149,13 +189,14 @@ fn check_tables(program: &Program) -> Checked<()> {
         let reads_earlier = node.operands.iter().all(|&operand| operand < value);
         holds_operands && reads_earlier && exists(storage[value.index()].buffer) && node.ty.check_size().is_ok()
     };
-    let holds_members = |buffer: &Buffer| {
-        buffer.layout.offset.checked_add(buffer.bytes()).is_some()
-            && buffer.members.iter().all(|member| member.bytes.start.max(member.bytes.end) <= buffer.bytes())
+    let holds_members = |block: &Block| {
+        block.tile < program.tiles
+            && block.offset.checked_add(block.bytes()).is_some()
+            && block.members.iter().all(|member| member.bytes.start.max(member.bytes.end) <= block.bytes())
     };
     let is_sound = storage.len() == graph.nodes.len()
         && graph.iter().all(is_whole)
         && graph.outputs.iter().all(|output| exists(output.value))
-        && program.buffers.iter().all(holds_members);
+        && program.buffers.iter().all(|buffer| exists(buffer.owner) && buffer.blocks.iter().all(holds_members));
     if is_sound { Ok(()) } else { Err(Diagnostic::bug("the program's values, storage and buffers don't fit together")) }
 }

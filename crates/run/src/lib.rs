@@ -1,6 +1,6 @@
 //! The executor of lowered programs.
 //!
-//! An [`Executor`] holds one arena of exactly the planned size, the weights, and a fixed workspace for each
+//! An [`Executor`] holds an arena of exactly the planned size for each tile, the weights, and a fixed workspace for each
 //! thread. It doesn't know how its program was planned, and checks every view against its buffer.
 
 mod custom;
@@ -11,6 +11,7 @@ mod memory;
 mod poison;
 mod remote;
 mod step;
+mod tiles;
 mod weights;
 
 pub use custom::{KernelCall, Kernels};

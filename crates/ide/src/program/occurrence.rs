@@ -39,9 +39,8 @@ impl<'a> File<'a> {
             walk.add(&parameter.name, Target::Value, true);
             walk.notes(parameter.notes.as_deref());
         }
-        for buffer in &unit.buffers {
-            walk.read(&buffer.name);
-            buffer.members.iter().flat_map(|(_, steps)| steps).flatten().for_each(|step| walk.read(step));
+        for line in &unit.buffers {
+            line.names().into_iter().for_each(|name| walk.read(name));
         }
         unit.statements.iter().filter(|line| touches(&line.extent.span, within)).for_each(|line| walk.statement(line));
         for (value, name) in &unit.outputs {

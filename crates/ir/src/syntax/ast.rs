@@ -2,6 +2,7 @@
 
 use std::ops::Deref;
 
+use super::BufferLine;
 use crate::{Attr, Name, Region, Span, Tensor, Type};
 
 /// Something with its place in the text. The place takes no part in equality.
@@ -243,15 +244,4 @@ pub struct PlaceNote {
     pub offset: isize,
     /// The strides, unless they are row-major.
     pub strides: Option<Vec<isize>>,
-}
-
-/// `buffer h at 64 { 0:2048 live h to y }`
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct BufferLine {
-    /// The value that the buffer is named after.
-    pub name: Spanned<Name>,
-    /// Its first byte in the arena.
-    pub offset: usize,
-    /// Its members: their bytes, and the first and last steps of each. No name stands for an end of the run.
-    pub members: Vec<(Span, [Option<Spanned<Name>>; 2])>,
 }

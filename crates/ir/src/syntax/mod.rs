@@ -3,6 +3,7 @@
 //! Parsing gives a tree and its errors, and knows no op. `tuck-ops` turns the tree into a graph.
 
 mod ast;
+mod buffers;
 mod cursor;
 mod expression;
 mod lexer;
@@ -11,6 +12,7 @@ mod print;
 mod unit;
 
 pub use ast::*;
+pub use buffers::{BlockLine, BufferLine, ShareRun};
 pub use cursor::is_keyword;
 pub use expression::{parse_block, parse_expression};
 pub use lexer::{Token, TokenKind, tokens};

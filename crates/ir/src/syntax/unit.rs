@@ -2,7 +2,7 @@
 
 use super::cursor::{Cursor, Parsed};
 use super::lexer::TokenKind;
-use super::{BufferLine, Form, Notes, Parameter, PlaceNote, Spanned, Statement, Unit};
+use super::{Form, Notes, Parameter, PlaceNote, Spanned, Statement, Unit};
 use crate::{Diagnostic, Name, Placement, Site, TileSet};
 
 const FORMS: [Form; 3] = [Form::Graph, Form::Plan, Form::Program];
@@ -130,8 +130,8 @@ impl Cursor<'_> {
     }
 
     fn line(&mut self, unit: &mut Unit) -> Parsed<()> {
-        if self.is("buffer") && self.is_name_ahead(1) {
-            unit.buffers.push(self.buffer()?);
+        if let Some(line) = self.buffer_line()? {
+            unit.buffers.push(line);
             return Ok(());
         }
         let start = self.start();
@@ -202,25 +202,6 @@ impl Cursor<'_> {
         }
         let device = if self.eat("device") { self.count()? } else { 0 };
         Ok(Placement { device, tiles: if self.eat_continuing("io") { TileSet::Io } else { TileSet::Compute } })
-    }
-
-    fn buffer(&mut self) -> Parsed<BufferLine> {
-        self.bump();
-        let name = self.name()?;
-        self.expect("at")?;
-        let offset = self.count()?;
-        let members = self.delimited(["{", "}"], |cursor| {
-            if cursor.is_at_loop() {
-                cursor.unroll()?;
-            }
-            let bytes = cursor.range()?;
-            let mut step = |word: &str, edge: &str| {
-                cursor.expect(word)?;
-                if cursor.eat(edge) { Ok(None) } else { cursor.name().map(Some) }
-            };
-            Ok((bytes, [step("live", "start")?, step("to", "end")?]))
-        })?;
-        Ok(BufferLine { name, offset, members })
     }
 }
 

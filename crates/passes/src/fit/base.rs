@@ -44,9 +44,7 @@ impl Base {
             let maker = if plan[value].variant == Variant::View { makers[node.operands[0].index()] } else { value };
             let is_input = *node.op.kind() == OpKind::Input;
             let is_kept = is_input
-                && program
-                    .buffer_of(value)
-                    .is_some_and(|buffer| buffer.members.iter().all(|member| member.last.is_none()));
+                && program.buffer_of(value).is_some_and(|buffer| buffer.members().all(|member| member.last.is_none()));
             last_held[maker.index()] =
                 last_held[maker.index()].max(if is_kept { count } else { last_read[value.index()] });
             is_pinned[maker.index()] |= is_input || returned[value.index()];

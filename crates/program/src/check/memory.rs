@@ -1,4 +1,4 @@
-//! What the arena holds: the values that will still be read, and the writes that have hit each.
+//! What the tiles hold: the values that will still be read, and the writes that have hit each.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -7,16 +7,50 @@ use tuck_ir::{Plan, Value, Variant};
 
 use super::strided::Strided;
 
+/// Strided boxes of bytes, each with its tile, in the order of the tiles.
+pub(super) struct Bytes(Vec<(usize, Strided)>);
+
+impl FromIterator<(usize, Strided)> for Bytes {
+    fn from_iter<I: IntoIterator<Item = (usize, Strided)>>(boxes: I) -> Self {
+        let mut boxes = Vec::from_iter(boxes);
+        boxes.sort_by_key(|(tile, _)| *tile);
+        Self(boxes)
+    }
+}
+
+impl Bytes {
+    fn meets_on(&self, tile: usize, bytes: &Strided) -> bool {
+        let from_tile = &self.0[self.0.partition_point(|own| own.0 < tile)..];
+        from_tile.iter().take_while(|own| own.0 == tile).any(|own| own.1.meets(bytes))
+    }
+
+    pub(super) fn meets(&self, other: &Self) -> bool {
+        other.0.iter().any(|(tile, bytes)| self.meets_on(*tile, bytes))
+    }
+
+    /// On each tile, the lowest byte to the highest.
+    fn spans(&self) -> Vec<(usize, Range<i64>)> {
+        let hull = |boxes: &[(usize, Strided)]| {
+            let spans = boxes.iter().map(|(_, bytes)| bytes.span());
+            Some((boxes[0].0, spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))?))
+        };
+        self.0.chunk_by(|a, b| a.0 == b.0).filter_map(hull).collect()
+    }
+}
+
+/// The ends of some spans, by their starts and their values.
+type Spans = BTreeMap<(i64, Value), i64>;
+
 pub(super) struct Memory {
     /// For each value, the one that made its bytes: itself, unless it is a view.
     makers: Vec<Value>,
     /// For each node, the makers that nothing reads after it.
     finished: Vec<Vec<Value>>,
-    spans: Vec<Range<i64>>,
-    /// The ends of the held spans, by the logarithm of their length and then their start.
-    held: BTreeMap<u32, BTreeMap<(i64, Value), i64>>,
-    /// For each maker, the later writes within its span.
-    hits: Vec<Vec<(Value, Strided)>>,
+    spans: Vec<Vec<(usize, Range<i64>)>>,
+    /// The held spans, by their tile and the logarithm of their length.
+    held: BTreeMap<(usize, u32), Spans>,
+    /// For each maker, the later writes within its spans, each with its tile.
+    hits: Vec<Vec<(Value, usize, Strided)>>,
 }
 
 fn size_class(span: &Range<i64>) -> u32 {
@@ -38,36 +72,42 @@ impl Memory {
         for (maker, last) in plan.graph.values().zip(last_read) {
             last.into_iter().for_each(|last| finished[last.index()].push(maker));
         }
-        Self { makers, finished, spans: vec![0..0; count], held: BTreeMap::new(), hits: vec![Vec::new(); count] }
+        Self { makers, finished, spans: vec![Vec::new(); count], held: BTreeMap::new(), hits: vec![Vec::new(); count] }
     }
 
-    /// Notes that a value now lies within `span`.
-    pub(super) fn hold(&mut self, value: Value, span: Range<i64>) {
-        self.held.entry(size_class(&span)).or_default().insert((span.start, value), span.end);
-        self.spans[value.index()] = span;
+    /// Notes that a value now lies in these bytes.
+    pub(super) fn hold(&mut self, value: Value, bytes: &Bytes) {
+        self.spans[value.index()] = bytes.spans();
+        for (tile, span) in &self.spans[value.index()] {
+            self.held.entry((*tile, size_class(span))).or_default().insert((span.start, value), span.end);
+        }
     }
 
     /// Forgets the values that nothing reads after `node`.
     pub(super) fn release(&mut self, node: Value) {
         for maker in std::mem::take(&mut self.finished[node.index()]) {
-            let span = &self.spans[maker.index()];
-            self.held.entry(size_class(span)).or_default().remove(&(span.start, maker));
+            for (tile, span) in std::mem::take(&mut self.spans[maker.index()]) {
+                self.held.entry((tile, size_class(&span))).or_default().remove(&(span.start, maker));
+            }
             self.hits[maker.index()] = Vec::new();
         }
     }
 
-    pub(super) fn write(&mut self, writer: Value, bytes: Strided) {
-        let span = bytes.span();
-        for (class, held) in &self.held {
-            let nearby = held.range((span.start - (2 << class), Value::at(0))..(span.end, Value::at(0)));
-            for ((_, maker), _) in nearby.filter(|(_, end)| **end > span.start) {
-                self.hits[maker.index()].push((writer, bytes.clone()));
+    pub(super) fn write(&mut self, writer: Value, bytes: Bytes) {
+        for (tile, bytes) in bytes.0 {
+            let span = bytes.span();
+            for ((_, class), held) in self.held.range((tile, 0)..(tile + 1, 0)) {
+                let nearby = held.range((span.start - (2 << class), Value::at(0))..(span.end, Value::at(0)));
+                for ((_, maker), _) in nearby.filter(|(_, end)| **end > span.start) {
+                    self.hits[maker.index()].push((writer, tile, bytes.clone()));
+                }
             }
         }
     }
 
-    /// The first step that has written some of these bytes of a value since it was made.
-    pub(super) fn spoiler(&self, value: Value, bytes: &Strided) -> Option<Value> {
-        self.hits[self.makers[value.index()].index()].iter().find(|hit| hit.1.meets(bytes)).map(|hit| hit.0)
+    /// The first step that has written some of these bytes of a value since it was made, and on which tile.
+    pub(super) fn spoiler(&self, value: Value, bytes: &Bytes) -> Option<(Value, usize)> {
+        let mut hits = self.hits[self.makers[value.index()].index()].iter();
+        hits.find(|(_, tile, written)| bytes.meets_on(*tile, written)).map(|hit| (hit.0, hit.1))
     }
 }

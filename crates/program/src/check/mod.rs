@@ -7,15 +7,17 @@
 //! be intact. Separately, `pieces` shows that split values are computed from the right regions, and
 //! `frames` that the calls of a function are the same code.
 //!
-//! The checker works on arena addresses, and trusts no lifetime, constraint or variant that the planner
-//! recorded. Its cost grows with the steps, not the bytes.
+//! `layouts` shows first that each element has one slot on one tile. The checker then works on the tiles' addresses,
+//! and trusts no lifetime, constraint or variant that the planner recorded. Its cost grows with the steps and the
+//! shares, not the bytes.
 
 mod frames;
+mod layouts;
 mod memory;
 mod pieces;
 mod strided;
 
-use memory::Memory;
+use memory::{Bytes, Memory};
 use strided::Strided;
 use tuck_ir::{Diagnostic, Name, OpKind, Value, Variant, View};
 use tuck_ops::{Checked, Meaning, Oracle};
@@ -26,6 +28,7 @@ use crate::Program;
 pub fn check(oracle: &dyn Oracle, program: &Program, kept: &[Value]) -> Checked<()> {
     let graph = &program.plan.graph;
     let survivors: Vec<_> = graph.outputs.iter().map(|output| output.value).chain(kept.iter().copied()).collect();
+    layouts::check(program)?;
     let mut checker = Checker { program, memory: Memory::new(&program.plan, &survivors) };
     for value in graph.values() {
         checker.node(value, &*oracle.meaning(graph, value)?)?;
@@ -55,30 +58,45 @@ impl Checker<'_> {
         &self.program.plan.graph[value].name
     }
 
-    /// The arena bytes of a view of the buffer that holds `value`.
-    fn bytes(&self, value: Value, view: &View) -> Checked<Strided> {
-        let size = self.program.plan.graph[value].ty.dtype.bytes();
+    /// The bytes on the tiles of a view of the buffer that holds `value`.
+    fn bytes(&self, value: Value, view: &View) -> Checked<Bytes> {
+        let width = |value: Value| self.program.plan.graph[value].ty.dtype.bytes();
         let buffer =
             self.program.buffer_of(value).ok_or_else(|| fault(self.name(value), "has no buffer in the arena"))?;
-        let bytes = Strided::new(buffer.layout.offset, view, size);
-        let (start, span) = (buffer.layout.offset as i64, bytes.span());
-        if !span.is_empty()
-            && (span.start < start || span.end > start + buffer.bytes() as i64 || start % size as i64 != 0)
-        {
-            return Err(fault(self.name(value), "lies outside its buffer, or is not aligned"));
+        let outside = || fault(self.name(value), "lies outside its buffer, or is not aligned");
+        let on_tile = |tile: usize, slots: &View| {
+            let block = buffer.block(tile).ok_or_else(outside)?;
+            let bytes = Strided::new(block.offset, slots, width(value));
+            let (start, span) = (block.offset as i64, bytes.span());
+            let is_inside = span.start >= start && span.end <= start + block.bytes() as i64;
+            if span.is_empty() || is_inside && start % width(value) as i64 == 0 {
+                Ok((tile, bytes))
+            } else {
+                Err(outside())
+            }
+        };
+        if let Some(tile) = buffer.layout.sole_tile() {
+            return Ok(Bytes::from_iter([on_tile(tile, view)?]));
         }
-        Ok(bytes)
+        let view = view.unbroadcast();
+        let parts = buffer.layout.locate(&view);
+        let found: usize = parts.iter().map(|(_, part)| part.other.elements()).sum();
+        if found != view.elements() || width(value) != width(buffer.owner) {
+            return Err(outside());
+        }
+        parts.iter().map(|(tile, part)| on_tile(*tile, &part.other)).collect()
     }
 
     /// The bytes of a value, which must be intact. There is no `reader` at the end of the run.
-    fn read(&self, value: Value, reader: Option<Value>) -> Checked<Strided> {
+    fn read(&self, value: Value, reader: Option<Value>) -> Checked<Bytes> {
         if self.program.plan[value].variant == Variant::Unset {
             return Err(fault(self.name(value), "is read, but is never set"));
         }
         let bytes = self.bytes(value, &self.program.plan[value].view)?;
-        let Some(writer) = self.memory.spoiler(value, &bytes) else { return Ok(bytes) };
+        let Some((writer, tile)) = self.memory.spoiler(value, &bytes) else { return Ok(bytes) };
         let when = reader.map_or("the run ends".into(), |reader| format!("`{}` reads it", self.name(reader)));
-        let error = fault(self.name(writer), format!("overwrites `{}` before {when}", self.name(value)));
+        let place = if self.program.tiles > 1 { format!(" on tile {tile}") } else { String::new() };
+        let error = fault(self.name(writer), format!("overwrites `{}`{place} before {when}", self.name(value)));
         Err(reader.into_iter().fold(error, |error, reader| error.at_value(self.name(reader), "the read")))
     }
 
@@ -128,12 +146,12 @@ impl Checker<'_> {
             .collect::<Checked<Vec<_>>>()?;
         self.operands(value, meaning, &written)?;
         written.into_iter().for_each(|bytes| self.memory.write(value, bytes));
-        self.memory.hold(value, self.bytes(value, &storage.view)?.span());
+        self.memory.hold(value, &self.bytes(value, &storage.view)?);
         Ok(())
     }
 
     /// Checks that each operand is intact, and shares bytes with the result only as the op allows.
-    fn operands(&self, value: Value, meaning: &Meaning, written: &[Strided]) -> Checked<()> {
+    fn operands(&self, value: Value, meaning: &Meaning, written: &[Bytes]) -> Checked<()> {
         let plan = &self.program.plan;
         let storage = &plan[value];
         for (position, &operand) in plan.graph[value].operands.iter().enumerate() {

@@ -71,7 +71,7 @@ pub struct Explainer<'a> {
     steps: Vec<Value>,
     users: Vec<Operands>,
     returned: Vec<bool>,
-    sharing: Sharing,
+    sharing: Vec<Sharing>,
     decisions: Decisions<'a>,
     stages: OnceCell<Outcome<Vec<Lookup>>>,
 }
@@ -87,7 +87,7 @@ impl<'a> Explainer<'a> {
             steps: program.steps().map(|step| step.value).collect(),
             users: graph.users(),
             returned: graph.returned(),
-            sharing: Sharing::new(program),
+            sharing: Sharing::of_tiles(program),
             decisions: Decisions::of(compilation),
             stages: OnceCell::new(),
         }

@@ -6,7 +6,7 @@ use tuck_ir::{Diagnostic, Name, OpKind, Size, Value, Variant, counted};
 
 use super::decisions::{is_refusal, mentions};
 use super::{Explainer, Explanation, Section, names_of};
-use crate::figures::{Alive, alive_at};
+use crate::figures::{Alive, alive_at, balance};
 use crate::text::grouped;
 
 /// How many of the buffers at the peak are listed.
@@ -17,6 +17,9 @@ impl Explainer<'_> {
     pub fn peak(&self) -> Explanation<3> {
         let arena = self.program.arena_bytes();
         let mut text = format!("The arena is {} ({} bytes)", Size(arena), grouped(arena));
+        if self.program.tiles > 1 {
+            text += &format!(" over {} tiles ({})", self.program.tiles, balance(&self.program.tile_bytes()));
+        }
         let Some((at, peak)) = self.program.peak().filter(|(_, peak)| *peak > 0) else {
             return Explanation { title: text + ".", rows: Vec::new(), sections: Vec::new(), sides: "" };
         };

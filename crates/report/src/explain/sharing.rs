@@ -3,18 +3,23 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use tuck_ir::Value;
+use tuck_ir::{Value, View};
 use tuck_program::Program;
 
 use super::MAX_NAMED;
 use super::intervals::Intervals;
 
-/// The bytes of the arena from a value's lowest element to its highest.
-pub(super) fn bytes_of(program: &Program, value: Value) -> Option<Range<usize>> {
-    let (span, width) = (program.plan[value].view.span(), program.plan.graph[value].ty.dtype.bytes());
-    let offset = program.buffer_of(value)?.layout.offset;
-    let address = |element: isize| offset.checked_add_signed(element * width as isize);
-    Some(address(span.start)?..address(span.end)?)
+/// On each tile that a value touches, the bytes of the arena from its lowest element to its highest.
+pub(super) fn places(program: &Program, value: Value) -> Vec<(usize, Range<usize>)> {
+    let Some(buffer) = program.buffer_of(value) else { return Vec::new() };
+    let width = program.plan.graph[value].ty.dtype.bytes() as isize;
+    let place = |views: &[(usize, View)]| {
+        let block = buffer.block(views[0].0)?;
+        let span = views.iter().map(|(_, view)| view.span()).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))?;
+        let address = |slot: isize| block.offset.checked_add_signed(slot * width);
+        Some((block.tile, address(span.start)?..address(span.end)?))
+    };
+    program.slots(value).chunk_by(|a, b| a.0 == b.0).filter_map(place).collect()
 }
 
 /// As many values as a sentence names, out of some number.
@@ -32,7 +37,7 @@ impl Sample {
     }
 }
 
-/// The values of the arena, by address.
+/// The values of one tile's arena, by address.
 pub(super) struct Sharing {
     all: Intervals<Value>,
     /// Each buffer's own, under its owner.
@@ -41,9 +46,15 @@ pub(super) struct Sharing {
 }
 
 impl Sharing {
-    pub(super) fn new(program: &Program) -> Self {
-        let placed: Vec<_> =
-            program.plan.graph.values().filter_map(|value| Some((bytes_of(program, value)?, value))).collect();
+    pub(super) fn of_tiles(program: &Program) -> Vec<Self> {
+        let mut tiles = vec![Vec::new(); program.tiles];
+        for value in program.plan.graph.values() {
+            places(program, value).into_iter().for_each(|(tile, bytes)| tiles[tile].push((bytes, value)));
+        }
+        tiles.into_iter().map(|placed| Self::new(program, placed)).collect()
+    }
+
+    fn new(program: &Program, placed: Vec<(Range<usize>, Value)>) -> Self {
         let mut within = BTreeMap::<_, Vec<_>>::new();
         for (bytes, value) in &placed {
             within.entry(program.plan[*value].buffer).or_default().push((bytes.clone(), *value));

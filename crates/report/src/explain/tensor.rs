@@ -4,13 +4,14 @@ use std::ops::Range;
 
 use tuck_driver::Outcome;
 use tuck_ir::{OpKind, Size, Value, Variant, counted, listed};
-use tuck_program::Buffer;
+use tuck_program::Block;
 
 use super::decisions::is_refusal;
 use super::history::History;
 use super::lookup::Found;
-use super::sharing::bytes_of;
+use super::sharing::places;
 use super::{Explainer, Explanation, Section};
+use crate::figures::balance;
 use crate::text::{grouped, table};
 
 /// A label, and what to say under it.
@@ -64,7 +65,13 @@ impl Explainer<'_> {
             String::new()
         };
         let mut rows = vec![row("op", self.computation(value) + &step), row("storage", self.storage(value)?)];
-        let (Some(bytes), Some(buffer)) = (bytes_of(self.program, value), self.program.buffer_of(value)) else {
+        if self.program.tiles > 1 {
+            rows.extend(self.on_tiles(value)?);
+        }
+        // Of a value that is spread, the first tile stands for the rest.
+        let (Some((tile, bytes)), Some(buffer)) =
+            (places(self.program, value).into_iter().next(), self.program.buffer_of(value))
+        else {
             return Ok([rows, vec![row("place", "outside the arena")]].concat());
         };
         let strides = match plan[value].view.is_dense() {
@@ -72,11 +79,16 @@ impl Explainer<'_> {
             false => format!(", with strides [{}]", listed(plan[value].view.axes().iter().map(|axis| axis.1))),
         };
         let (start, end, owner) = (grouped(bytes.start), grouped(bytes.end), self.name(buffer.owner));
-        rows.push(row("place", format!("bytes {start} to {end} of the arena, in the buffer of {owner}{strides}")));
-        rows.extend(self.lifetime(buffer, &bytes).map(|lifetime| row("reserved", lifetime)));
+        let arena = if self.program.tiles > 1 { format!("tile {tile}") } else { "the arena".into() };
+        rows.push(row("place", format!("bytes {start} to {end} of {arena}, in the buffer of {owner}{strides}")));
+        rows.extend(
+            buffer.block(tile).and_then(|block| self.lifetime(block, &bytes)).map(|lifetime| row("reserved", lifetime)),
+        );
         rows.push(row("readers", self.readers(value)));
-        let sharing =
-            self.sharing.with(value, buffer.owner, &bytes).into_iter().zip(["in the same buffer", "at other times"]);
+        let sharing = self.sharing[tile]
+            .with(value, buffer.owner, &bytes)
+            .into_iter()
+            .zip(["in the same buffer", "at other times"]);
         let sharing: Vec<_> = sharing
             .filter(|(others, _)| others.count > 0)
             .map(|(others, how)| format!("{}, {how}", self.some_names(&others.named, others.count)))
@@ -85,10 +97,25 @@ impl Explainer<'_> {
         Ok(rows)
     }
 
-    /// When any of these bytes of the arena belong to a buffer.
-    fn lifetime(&self, buffer: &Buffer, bytes: &Range<usize>) -> Option<String> {
-        let within = bytes.start.checked_sub(buffer.layout.offset)?..bytes.end - buffer.layout.offset;
-        let above = &buffer.members[buffer.members.partition_point(|member| member.bytes.end <= within.start)..];
+    /// How a value is spread, and what its step fetches.
+    fn on_tiles(&self, value: Value) -> Outcome<Vec<Row>> {
+        let mut bytes = vec![0; self.program.tiles];
+        for (tile, slots) in self.program.slots(value) {
+            bytes[tile] += slots.elements() * self.graph[value].ty.dtype.bytes();
+        }
+        let used = bytes.iter().filter(|&&bytes| bytes > 0).count();
+        let mut rows = vec![row("tiles", format!("{used} of {}, {}", bytes.len(), balance(&bytes)))];
+        if self.program.plan.does_work(value) {
+            let fetched = Size(self.program.exchanged_by(self.compilation.oracle(), value)?);
+            rows.push(row("exchange", format!("its step fetches {fetched} from other tiles")));
+        }
+        Ok(rows)
+    }
+
+    /// When any of these bytes of an arena belong to a block.
+    fn lifetime(&self, block: &Block, bytes: &Range<usize>) -> Option<String> {
+        let within = bytes.start.checked_sub(block.offset)?..bytes.end - block.offset;
+        let above = &block.members[block.members.partition_point(|member| member.bytes.end <= within.start)..];
         let members = || above.iter().take_while(|member| overlap(&member.bytes, &within));
         let first = members().min_by_key(|member| member.first)?.first;
         let last = members().max_by_key(|member| self.program.lifetime(member).end)?.last;

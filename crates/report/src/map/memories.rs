@@ -14,8 +14,9 @@ pub(super) struct Memory {
     rectangles: Vec<Rectangle>,
 }
 
-/// A program has one memory, its arena.
+/// The arena of each tile.
 pub(super) fn of(program: &Program, steps: &[Value]) -> Vec<Memory> {
-    let rectangles = rectangles::of(program, steps, &program.buffers);
-    vec![Memory { name: "arena".into(), bytes: program.arena_bytes(), rectangles }]
+    let name = |tile: usize| if program.tiles > 1 { format!("tile {tile}") } else { "arena".into() };
+    let tiles = program.tile_bytes().into_iter().zip(rectangles::of(program, steps)).enumerate();
+    tiles.map(|(tile, (bytes, rectangles))| Memory { name: name(tile), bytes, rectangles }).collect()
 }

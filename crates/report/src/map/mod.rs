@@ -10,7 +10,7 @@ use tuck_ir::{Diagnostic, Size, Value, counted};
 use tuck_program::Program;
 
 use crate::Stage;
-use crate::figures::{flops, live_bytes, unshared_bytes, weight_bytes};
+use crate::figures::{balance, flops, live_bytes, unshared_bytes, weight_bytes};
 use crate::text::{arithmetic, grouped};
 
 /// The page's modules, each after those that it imports.
@@ -32,7 +32,7 @@ struct Data<'a> {
     model: &'a str,
     pipeline: &'a str,
     /// The headline figures: a label, a figure and a remark.
-    figures: [[String; 3]; 4],
+    figures: Vec<[String; 3]>,
     passes: Vec<PassRow>,
     /// The tensor that each step computes.
     steps: Vec<usize>,
@@ -57,10 +57,10 @@ pub fn html(request: &Request, compilation: &Compilation<'_>, program: &Program)
     let steps: Vec<Value> = program.steps().map(|step| step.value).collect();
     let (arena, unshared) = (program.arena_bytes(), unshared_bytes(compilation)?);
     let work = arithmetic(flops(compilation.oracle(), program)?);
-    let data = Data {
+    let mut data = Data {
         model: &request.model,
         pipeline: &request.pipeline,
-        figures: [
+        figures: vec![
             ["Arena".into(), Size(arena).to_string(), format!("{} with no reuse", Size(unshared))],
             ["Peak".into(), Size(live_bytes(program)).to_string(), "alive at once".into()],
             ["Weights".into(), Size(weight_bytes(program)).to_string(), "outside the arena".into()],
@@ -71,6 +71,11 @@ pub fn html(request: &Request, compilation: &Compilation<'_>, program: &Program)
         memories: memories::of(program, &steps),
         reasons: reasons::of(compilation, program)?,
     };
+    if program.tiles > 1 {
+        let exchanged = Size(program.exchanged_bytes(compilation.oracle())?).to_string();
+        data.figures.push(["Simulated tiles".into(), grouped(program.tiles), balance(&program.tile_bytes())]);
+        data.figures.push(["Exchanged".into(), exchanged, "between tiles".into()]);
+    }
     // With no `<` left in it, no name can end its element or open a comment.
     let data = serde_json::to_string(&data).map_err(Diagnostic::bug)?.replace('<', "\\u003c");
     // Joined, the modules share one scope and have nothing left to import.

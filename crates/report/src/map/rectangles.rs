@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use serde::Serialize;
 use tuck_ir::{Value, Variant};
-use tuck_program::{Buffer, Member, Program};
+use tuck_program::{Block, Member, Program};
 
 /// What some bytes hold, which gives them their colour.
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -38,29 +38,34 @@ struct Strip {
     holder: Value,
 }
 
-/// The rectangles of these buffers, by tensor.
-pub(super) fn of<'p>(
-    program: &Program,
-    steps: &[Value],
-    buffers: impl IntoIterator<Item = &'p Buffer>,
-) -> Vec<Rectangle> {
+/// A value, the column in which it is written, and its bytes in one block.
+type Write = (Value, usize, Range<usize>);
+
+/// The rectangles of each tile, by tensor.
+pub(super) fn of(program: &Program, steps: &[Value]) -> Vec<Vec<Rectangle>> {
     let plan = &program.plan;
-    let mut writes = vec![Vec::new(); plan.graph.nodes.len()];
+    let (mut writes, mut returned) = (BTreeMap::<_, Vec<Write>>::new(), BTreeMap::<_, Vec<_>>::new());
     for (value, column) in plan.graph.inputs().map(|(input, _)| (input, 0)).chain(steps.iter().copied().zip(1..)) {
-        writes[plan[value].buffer.index()].push((value, column));
+        for (tile, run) in runs(program, value) {
+            writes.entry((plan[value].buffer, tile)).or_default().push((value, column, run));
+        }
     }
-    let mut returned = vec![Vec::new(); plan.graph.nodes.len()];
     for output in &plan.graph.outputs {
-        returned[plan[output.value].buffer.index()].extend(runs(program, output.value));
+        for (tile, run) in runs(program, output.value) {
+            returned.entry((plan[output.value].buffer, tile)).or_default().push(run);
+        }
     }
-    let mut rectangles = Vec::new();
-    for buffer in buffers {
-        let (owner, offset) = (buffer.owner.index(), buffer.layout.offset);
-        rectangles.extend(strips(program, steps, buffer, &writes[owner]).into_iter().map(|strip| {
+    let mut tiles: Vec<Vec<Rectangle>> = (0..program.tiles).map(|_| Vec::new()).collect();
+    for (owner, block) in
+        program.buffers.iter().flat_map(|buffer| buffer.blocks.iter().map(|block| (buffer.owner, block)))
+    {
+        let (key, offset) = ((owner, block.tile), block.offset);
+        let (writes, returned) = (writes.remove(&key).unwrap_or_default(), returned.remove(&key).unwrap_or_default());
+        tiles[block.tile].extend(strips(steps, owner, block, writes).into_iter().map(|strip| {
             let meets = |run: &Range<usize>| run.start < strip.bytes.end && strip.bytes.start < run.end;
             let role = if plan.graph[strip.holder].op.is_parameter() {
                 Role::Input
-            } else if strip.columns.contains(&(steps.len() + 1)) && returned[owner].iter().any(meets) {
+            } else if strip.columns.contains(&(steps.len() + 1)) && returned.iter().any(meets) {
                 Role::Output
             } else {
                 Role::Intermediate
@@ -74,6 +79,10 @@ pub(super) fn of<'p>(
             }
         }));
     }
+    tiles.into_iter().map(joined).collect()
+}
+
+fn joined(mut rectangles: Vec<Rectangle>) -> Vec<Rectangle> {
     rectangles.sort_by_key(|rectangle| (rectangle.tensor, rectangle.bytes.start));
     rectangles.dedup_by(|above, below| {
         let joins = (above.tensor, &above.columns, above.role, above.bytes.start)
@@ -86,26 +95,22 @@ pub(super) fn of<'p>(
     rectangles
 }
 
-/// Replays the writes to a buffer, each with its column, over the buffer's members.
-fn strips(program: &Program, steps: &[Value], buffer: &Buffer, writes: &[(Value, usize)]) -> Vec<Strip> {
-    let whole =
-        |member: &Member| Strip { bytes: member.bytes.clone(), columns: columns(member, steps), holder: buffer.owner };
-    let mut open: BTreeMap<_, _> = buffer.members.iter().map(|member| (member.bytes.start, whole(member))).collect();
+/// Replays the writes to a block over its members.
+fn strips(steps: &[Value], owner: Value, block: &Block, writes: Vec<Write>) -> Vec<Strip> {
+    let whole = |member: &Member| Strip { bytes: member.bytes.clone(), columns: columns(member, steps), holder: owner };
+    let mut open: BTreeMap<_, _> = block.members.iter().map(|member| (member.bytes.start, whole(member))).collect();
     let mut closed = Vec::new();
-    for &(value, column) in writes {
-        for run in runs(program, value) {
-            for edge in [run.start, run.end] {
-                if let Some((_, below)) = open.range_mut(..edge).next_back().filter(|(_, strip)| edge < strip.bytes.end)
-                {
-                    let above = Strip { bytes: edge..below.bytes.end, ..below.clone() };
-                    below.bytes.end = edge;
-                    open.insert(edge, above);
-                }
+    for (value, column, run) in writes {
+        for edge in [run.start, run.end] {
+            if let Some((_, below)) = open.range_mut(..edge).next_back().filter(|(_, strip)| edge < strip.bytes.end) {
+                let above = Strip { bytes: edge..below.bytes.end, ..below.clone() };
+                below.bytes.end = edge;
+                open.insert(edge, above);
             }
-            for (_, strip) in open.range_mut(run).filter(|(_, strip)| strip.columns.contains(&column)) {
-                closed.push(Strip { columns: strip.columns.start..column, ..strip.clone() });
-                (strip.columns.start, strip.holder) = (column, value);
-            }
+        }
+        for (_, strip) in open.range_mut(run).filter(|(_, strip)| strip.columns.contains(&column)) {
+            closed.push(Strip { columns: strip.columns.start..column, ..strip.clone() });
+            (strip.columns.start, strip.holder) = (column, value);
         }
     }
     closed.into_iter().chain(open.into_values()).filter(|strip| !strip.columns.is_empty()).collect()
@@ -117,8 +122,10 @@ fn columns(member: &Member, steps: &[Value]) -> Range<usize> {
     start..member.last.map_or(steps.len() + 1, |last| steps.partition_point(|&step| step <= last)) + 1
 }
 
-/// The bytes of its buffer that a value takes.
-fn runs(program: &Program, value: Value) -> impl Iterator<Item = Range<usize>> + use<> {
+/// The bytes of its buffer's blocks that a value takes, each with its tile.
+fn runs(program: &Program, value: Value) -> impl Iterator<Item = (usize, Range<usize>)> + use<> {
     let width = program.plan.graph[value].ty.dtype.bytes();
-    tuck_plan::runs(&program.plan[value].view).into_iter().map(move |run| run.start * width..run.end * width)
+    program.slots(value).into_iter().flat_map(move |(tile, slots)| {
+        tuck_plan::runs(&slots).into_iter().map(move |run| (tile, run.start * width..run.end * width))
+    })
 }
