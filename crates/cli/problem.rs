@@ -209,7 +209,7 @@ pub(crate) fn of_program(program: &Program, alignment: usize) -> Checked<String>
     for (tile, groups) in tiles.iter().enumerate() {
         for (buffer, group) in program.buffers.iter().filter(|buffer| buffer.block(tile).is_some()).zip(groups) {
             let name = &program.plan.graph[buffer.owner].name;
-            let name = if tiles.len() > 1 { ids.fresh(&format!("{name}@{tile}")) } else { name.clone() };
+            let name = if tiles.len() > 1 { ids.fresh(&format!("{name}@{tile}").into()) } else { name.clone() };
             for Member { bytes, lifetime } in &group.members {
                 let (id, place) = match is_plain(group) {
                     true => (name.clone(), Default::default()),

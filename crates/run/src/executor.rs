@@ -13,7 +13,7 @@ use crate::lazy::Statics;
 use crate::memory::{Extent, allocate, misplaced};
 use crate::poison::{POISON, deaths};
 use crate::step::{Runner, Step};
-use crate::tiles::{Tiles, Transfer, spread};
+use crate::tiles::{StridedCopy, Tiles, spread};
 use crate::{Kernels, Moved, Weight};
 
 /// How to run a program.
@@ -38,7 +38,7 @@ pub struct Executor {
     runner: Runner,
     steps: Vec<Step>,
     /// The copies from the tiles before each step, and to them after it.
-    transfers: Vec<[Vec<Transfer>; 2]>,
+    copies: Vec<[Vec<StridedCopy>; 2]>,
     /// The bytes to poison before each step, and after the last. It is empty unless poison was asked for.
     deaths: Vec<Vec<Extent>>,
     inputs: BTreeMap<Name, Port>,
@@ -54,12 +54,12 @@ pub struct Executor {
 struct Port {
     bytes: Extent,
     /// For one that is spread over tiles, the copies to or from them, and the host's memory that `bytes` lies in.
-    spread: Option<(Vec<Transfer>, MmapRaw)>,
+    spread: Option<(Vec<StridedCopy>, MmapRaw)>,
 }
 
 impl Port {
-    fn transfers(&self) -> impl Iterator<Item = &Transfer> {
-        self.spread.iter().flat_map(|(transfers, _)| transfers)
+    fn copies(&self) -> impl Iterator<Item = &StridedCopy> {
+        self.spread.iter().flat_map(|(copies, _)| copies)
     }
 }
 
@@ -105,17 +105,17 @@ impl Executor {
             let host = allocate(node.ty.bytes(), &format!("`{name}`"))?;
             let bytes = Extent::of(&host, 0..node.ty.bytes()).dense(node, &view.shifted(-view.offset()))?;
             let gathers = tiles.gather(program, value, view, bytes, view.offset())?;
-            let transfers = if is_input { gathers.into_iter().map(Transfer::reversed).collect() } else { gathers };
-            Ok((name.clone(), Port { bytes, spread: Some((transfers, host)) }))
+            let copies = if is_input { gathers.into_iter().map(StridedCopy::reversed).collect() } else { gathers };
+            Ok((name.clone(), Port { bytes, spread: Some((copies, host)) }))
         };
         let inputs = graph.inputs().map(|(value, node)| port(&node.name, value, true));
         let outputs = graph.outputs.iter().map(|output| port(&output.name, output.value, false));
         let is_simulated = program.buffers.iter().any(|buffer| buffer.layout.sole_tile().is_none());
-        let transfers = values.iter().filter(|_| is_simulated);
-        let transfers = transfers.map(|&value| tiles.around(program, value, &*oracle.meaning(graph, value)?));
+        let copies = values.iter().filter(|_| is_simulated);
+        let copies = copies.map(|&value| tiles.around(program, value, &*oracle.meaning(graph, value)?));
         Ok(Self {
             steps: values.iter().map(prepare).collect::<Checked<_>>()?,
-            transfers: transfers.collect::<Checked<_>>()?,
+            copies: copies.collect::<Checked<_>>()?,
             deaths: if options.poison { deaths(program, &tiles, &values) } else { Vec::new() },
             inputs: inputs.collect::<Checked<_>>()?,
             outputs: outputs.collect::<Checked<_>>()?,
@@ -136,19 +136,19 @@ impl Executor {
 
     /// Runs every step.
     pub fn run(&mut self) -> Checked<()> {
-        // SAFETY: the transfer was checked against memory that `self` owns.
-        let copy = |transfer: &Transfer| unsafe { transfer.run() };
+        // SAFETY: the copy was checked against memory that `self` owns.
+        let copy = |copy: &StridedCopy| unsafe { copy.run() };
         self.poison(0);
-        self.inputs.values().flat_map(Port::transfers).for_each(copy);
+        self.inputs.values().flat_map(Port::copies).for_each(copy);
         for position in 0..self.steps.len() {
-            let around = self.transfers.get(position);
+            let around = self.copies.get(position);
             around.into_iter().flat_map(|[before, _]| before).for_each(copy);
             // SAFETY: the step's places were checked against memory that `self` owns.
             unsafe { self.runner.run(&mut self.steps[position]) }?;
             around.into_iter().flat_map(|[_, after]| after).for_each(copy);
             self.poison(position + 1);
         }
-        self.outputs.values().flat_map(Port::transfers).for_each(copy);
+        self.outputs.values().flat_map(Port::copies).for_each(copy);
         Ok(())
     }
 

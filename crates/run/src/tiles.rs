@@ -78,7 +78,7 @@ impl Tiles {
     }
 
     /// The copies that come before a step, and those that come after it.
-    pub(crate) fn around(&self, program: &Program, step: Value, meaning: &Meaning) -> Checked<[Vec<Transfer>; 2]> {
+    pub(crate) fn around(&self, program: &Program, step: Value, meaning: &Meaning) -> Checked<[Vec<StridedCopy>; 2]> {
         let (plan, buffer) = (&program.plan, self.seen_by(program, step));
         let (mut gathers, mut scatters) = (Vec::new(), Vec::new());
         for (position, &operand) in plan.graph[step].operands.iter().enumerate() {
@@ -89,7 +89,7 @@ impl Tiles {
         if spread(program, step).is_some() {
             for region in meaning.written(&plan[step].variant) {
                 let copies = self.gather(program, step, &plan[step].view.region(&region), buffer(step), 0)?;
-                scatters.extend(copies.into_iter().map(Transfer::reversed));
+                scatters.extend(copies.into_iter().map(StridedCopy::reversed));
             }
         }
         Ok([gathers, scatters])
@@ -103,26 +103,26 @@ impl Tiles {
         view: &View,
         image: Extent,
         first: isize,
-    ) -> Checked<Vec<Transfer>> {
+    ) -> Checked<Vec<StridedCopy>> {
         let (Some(buffer), node) = (spread(program, value), &program.plan.graph[value]) else { return Ok(Vec::new()) };
         let width = node.ty.dtype.bytes();
         let copy = |(tile, part): (usize, Overlap)| {
             let ends = [(self.block(buffer.block(tile)), part.other), (image, part.elements.shifted(-first))];
-            Transfer::new(ends, width).ok_or_else(|| misplaced(node, "reaches outside its buffer"))
+            StridedCopy::new(ends, width).ok_or_else(|| misplaced(node, "reaches outside its buffer"))
         };
         buffer.layout.locate(&view.unbroadcast()).into_iter().map(copy).collect()
     }
 }
 
 /// A copy of equal runs of bytes, from one strided place to another.
-pub(crate) struct Transfer {
+pub(crate) struct StridedCopy {
     /// The first run of the source, and of the destination.
     ends: [Extent; 2],
     /// Each axis's extent, and its stride in bytes at each end.
     axes: Vec<(usize, [isize; 2])>,
 }
 
-impl Transfer {
+impl StridedCopy {
     /// The copy between two views of one shape, if each stays inside its memory.
     fn new(ends: [(Extent, View); 2], width: usize) -> Option<Self> {
         let is_inside = |(memory, view): &(Extent, View)| {

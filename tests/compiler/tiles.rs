@@ -1,0 +1,240 @@
+//! Programs on several tiles: their text, the checker, the simulator and the bytes that cross.
+
+use std::collections::BTreeSet;
+
+use fastrand::Rng;
+use tuck_driver::{Compilation, Request};
+use tuck_ir::{Layout, Node, Region, Scalar, Share, Tensor, View};
+use tuck_ops::{Along, Cut, Oracle};
+use tuck_program::{Block, Member, Program, check};
+use tuck_run::{Executor, Options, Weight};
+
+use crate::database;
+
+/// `x` lies by rows, and `w` and `h` by columns.
+const TWO_TILES: &str = "program main(x: f32[2, 4], w: weight f32[4, 4]) {
+  tiles 2
+  layout x { 0:4 on 0:2 by 4 }
+  layout h { 0 + [2, 2] strides [4, 1] on 0:2 by 2 }
+  layout w { 0 + [4, 2] strides [4, 1] on 0:2 by 2 }
+  buffer x on 0:2 at 0 { 0:16 live start to h }
+  buffer h on 0:2 at [16, 32] { 0:16 live h to end }
+
+  h: f32[2, 4] = matmul(x, w)
+  y: f32[2, 4] = neg(h) over h @ h
+  return y
+}
+";
+
+/// It has views, broadcasts, a window, a reduction, a concat and writes in place.
+const MIXED: &str = "graph main(x: f32[1, 2, 4, 6], k: weight f32[3, 2, 3, 3], w: weight f32[6, 4], b: weight f32[4]) {
+  c = reshape(conv(x, k, pads=[1, 1, 1, 1]), shape=[12, 6])
+  h = add(matmul(c, w), b)
+  t = transpose(slice(h, starts=[2], ends=[6]))
+  s = softmax(t, axis=1)
+  y = concat(mul(s, s), neg(h), axis=0)
+  return y
+}";
+
+fn compiled<T>(text: &str, pipeline: &str, test: impl FnOnce(&Compilation<'_>) -> T) -> T {
+    let mut db = database();
+    db.set_file("model.tuck", text.to_string());
+    db.set_file("pipeline.yaml", pipeline.to_string());
+    test(&db.compile(&Request::new("model.tuck", "pipeline.yaml")).unwrap())
+}
+
+fn with_program<T>(text: &str, passes: &str, test: impl FnOnce(&dyn Oracle, &Program) -> T) -> T {
+    compiled(text, &format!("passes: [{passes}]"), |made| test(made.oracle(), &made.program().unwrap()))
+}
+
+/// What is said of the two-tile program once some of its text is replaced.
+fn refusal(old: &str, new: &str) -> String {
+    assert!(TWO_TILES.contains(old));
+    compiled(&TWO_TILES.replace(old, new), "passes: [pack]", |made| made.program().unwrap_err()[0].message.to_string())
+}
+
+/// The output `y`, where every parameter counts up from 0 in steps of 1/16.
+fn run(oracle: &dyn Oracle, program: &Program) -> Vec<f32> {
+    let counting = |node: &Node| Tensor::from_fn(node.ty.clone(), |at| Scalar::Float(at as f64 / 16.0));
+    let options = Options { poison: true, ..Options::default() };
+    let mut executor = Executor::new(oracle, program, &mut |node| Ok(Weight::Tensor(counting(node))), options).unwrap();
+    for (_, input) in program.plan.graph.inputs() {
+        executor.input_mut(&input.name).unwrap().copy_from_slice(counting(input).bytes());
+    }
+    executor.run().unwrap();
+    executor.output("y").unwrap().as_chunks().0.iter().copied().map(f32::from_le_bytes).collect()
+}
+
+fn listed(view: &View) -> Vec<isize> {
+    view.axes().iter().fold(vec![view.offset()], |all, &(extent, stride)| {
+        all.iter().flat_map(|at| (0..extent as isize).map(move |index| at + index * stride)).collect()
+    })
+}
+
+/// Boxes of a matrix, some transposed, reversed or padded, on any tiles.
+fn any_layout(rng: &mut Rng, length: usize, tiles: usize) -> Layout {
+    let columns =
+        rng.choice((1..=length).filter(|&columns| length.is_multiple_of(columns)).collect::<Vec<_>>()).unwrap();
+    let (rows, mut shares) = (length / columns, Vec::new());
+    let (row, column) = (rng.usize(..=rows), rng.usize(..=columns));
+    for region in
+        [0..row, row..rows].map(|rows| [0..column, column..columns].map(|own| Region(vec![rows.clone(), own]))).concat()
+    {
+        if !region.is_empty() {
+            let (elements, count) = (View::dense(&[rows, columns]).region(&region), region.0[0].len());
+            let orders = [elements.permuted(&[1, 0]), elements.stepped(0, count - 1, count, -1), elements];
+            shares.push(Share {
+                tile: rng.usize(..tiles),
+                elements: rng.choice(orders).unwrap(),
+                padding: rng.usize(..2),
+            });
+        }
+    }
+    Layout { shares }
+}
+
+/// The same plan with any layouts, and with bytes of its own for every block.
+fn scattered(rng: &mut Rng, program: &Program) -> Program {
+    let (mut program, mut ends) = (Program { tiles: 3, ..program.clone() }, [0; 3]);
+    let lengths = program.plan.buffer_lengths();
+    for buffer in &mut program.buffers {
+        buffer.layout = any_layout(rng, lengths[buffer.owner.index()], 3);
+        let block = |shares: &[(&Share, usize)]| {
+            let (tile, bytes) = (shares[0].0.tile, 4 * shares.iter().map(|(share, _)| share.slots()).sum::<usize>());
+            ends[tile] += bytes;
+            Block {
+                tile,
+                offset: ends[tile] - bytes,
+                members: vec![Member { bytes: 0..bytes, first: None, last: None }],
+            }
+        };
+        buffer.blocks = buffer.layout.stored().chunk_by(|a, b| a.0.tile == b.0.tile).map(block).collect();
+    }
+    for (value, node) in program.plan.graph.iter().filter(|(_, node)| node.op.is_static_source()) {
+        program.weights.insert(value, any_layout(rng, node.ty.elements(), 3));
+    }
+    program.weights.retain(|owner, layout| *layout != Layout::whole(0, lengths[owner.index()]));
+    program
+}
+
+/// The bytes that cross tiles, found one element of each result at a time.
+fn counted_singly(oracle: &dyn Oracle, program: &Program) -> usize {
+    let (plan, mut fetched) = (&program.plan, BTreeSet::new());
+    let tile_of = |value, element| {
+        program.layout_of(value).shares.iter().find(|share| listed(&share.elements).contains(&element)).unwrap().tile
+    };
+    for step in program.steps().map(|step| step.value) {
+        let meaning = oracle.meaning(&plan.graph, step).unwrap();
+        let (indices, elements) = (View::dense(&meaning.result.shape), listed(&plan[step].view));
+        for at in meaning.written(&plan[step].variant).iter().flat_map(|region| listed(&indices.region(region))) {
+            let tile = tile_of(step, elements[at as usize]);
+            let operands = plan.graph[step].operands.iter().enumerate();
+            for (position, &operand) in operands.filter(|(position, _)| !plan[step].variant.holds(*position)) {
+                let shape = &meaning.operands[position].shape;
+                let mut read = Region::whole(shape);
+                for (axis, &(extent, stride)) in indices.axes().iter().enumerate() {
+                    let Some(grain) = meaning.index_map.grains[axis] else { continue };
+                    let start = (at / stride.max(1)) as usize % extent / grain * grain;
+                    let cut = Cut { along: Along::Axis(axis), range: start..start + grain };
+                    for (all, own) in read.0.iter_mut().zip(meaning.index_map.read(&cut, position, shape).0) {
+                        *all = all.start.max(own.start)..all.end.min(own.end);
+                    }
+                }
+                let (buffer, view) = (plan[operand].buffer, &plan[operand].view);
+                let absent =
+                    listed(&view.region(&read)).into_iter().filter(|&element| tile_of(operand, element) != tile);
+                fetched.extend(absent.map(|element| (step, tile, buffer, view.axes(), view.offset(), element)));
+            }
+        }
+    }
+    4 * fetched.len()
+}
+
+#[test]
+fn a_program_on_two_tiles_prints_as_it_was_written_and_runs() {
+    compiled(TWO_TILES, "passes: [pack]", |made| {
+        assert_eq!(made.after(0).unwrap().to_string(), TWO_TILES);
+        let program = made.program().unwrap();
+        let expected = [56.0, 62.0, 68.0, 74.0, 152.0, 174.0, 196.0, 218.0].map(|sum: f32| -sum / 256.0);
+        assert_eq!(run(made.oracle(), &program), expected);
+        // Each tile fetches the row of `x` that it lacks.
+        assert_eq!(program.exchanged_bytes(made.oracle()).unwrap(), 2 * 16);
+        assert_eq!(program.tile_bytes().iter().sum::<usize>(), program.arena_bytes());
+    });
+}
+
+#[test]
+fn the_checker_catches_a_moved_offset() {
+    assert_eq!(refusal("[16, 32]", "[16, 12]"), "`h` overlaps, in a way that its op doesn't allow, `x`");
+    let late_read = TWO_TILES
+        .replace("neg(h) over h @ h", "neg(x)")
+        .replace("\n\n  h:", "\n  layout y { 0:8 on 1 }\n  buffer y on 1 at 44 { 0:32 live y to end }\n\n  h:");
+    let said =
+        compiled(&late_read.replace("return y", "return y, h"), "passes: [pack]", |made| made.program().unwrap_err());
+    assert_eq!(&*said[0].message, "`y` overwrites `h` on tile 1 before the run ends");
+}
+
+#[test]
+fn the_checker_catches_a_wrong_layout() {
+    let rows = "0:4 on 0:2 by 4";
+    assert_eq!(refusal(rows, "0:4 on 0, 5:8 on 1"), "`x` has only 7 of its 8 elements on any tile");
+    assert_eq!(refusal(rows, "0:4 on 0:2 by 3"), "`x` has some element twice, on tiles 0 and 1");
+    assert_eq!(refusal(rows, "0:4 on 0:2 by 5"), "`x` has a share on tile 1 that reaches outside its 8 elements");
+    assert_eq!(refusal(rows, "0:4 on 1:3 by 4"), "`x` lies on tile 2, but the program has 2 tiles");
+    assert_eq!(refusal(rows, "0:3 on 0, 3:8 on 1"), "`x` lies outside its buffer, or is not aligned");
+    assert_eq!(
+        refusal("[4, 2] strides [4, 1]", "[4, 2] strides [1, 1]"),
+        "`w` has a share on tile 0 that may hold some element twice"
+    );
+}
+
+#[test]
+fn a_layout_that_is_ill_written_is_refused() {
+    assert_eq!(refusal("tiles 2", "tiles 0"), "these are no tiles, or too many");
+    assert_eq!(refusal("[16, 32]", "[16]"), "the offsets don't match the tiles");
+    assert_eq!(refusal("[2, 2] strides", "[99999999999, 99999999999] strides"), "this share is too large");
+    assert_eq!(refusal("layout w", "layout w, x"), "`x` has two layouts");
+}
+
+#[test]
+fn any_layouts_give_the_same_answer_and_an_exact_count() {
+    with_program(MIXED, "inline, fuse, inplace, lower", |oracle, whole| {
+        let (mut rng, expected) = (Rng::with_seed(1), run(oracle, whole));
+        for _ in 0..12 {
+            let program = scattered(&mut rng, whole);
+            check(oracle, &program, &[]).unwrap();
+            assert_eq!(run(oracle, &program), expected, "{program}");
+            assert_eq!(program.exchanged_bytes(oracle).unwrap(), counted_singly(oracle, &program), "{program}");
+            let text = program.to_string();
+            assert_eq!(compiled(&text, "passes: [pack]", |made| made.after(0).unwrap().to_string()), text);
+        }
+    });
+}
+
+#[test]
+fn a_tile_that_overflows_is_refused_with_its_tenants() {
+    let said = compiled(TWO_TILES, "target: { tiles: 2, alignment: 16, tile_memory: 60 }\npasses: [pack]", |made| {
+        made.program().unwrap_err()
+    });
+    assert_eq!(
+        &*said[0].message,
+        "tile 0 needs 64 B and has 60 B: 32 B of arena, fullest at `h`, and 32 B of weights; \
+         its largest tenants are `w` (32 B), `x` (16 B), `h` (16 B)"
+    );
+}
+
+#[test]
+fn a_share_keeps_the_lifetimes_of_its_parts() {
+    let text = "graph main(x: f32[64]) {
+      a = neg(slice(x, starts=[0], ends=[16]))
+      y = mul(reduce_sum(a), slice(x, starts=[16], ends=[64]))
+      return y
+    }";
+    compiled(text, "target: { tiles: 2 }\npasses: [inplace, lower, pack]", |made| {
+        let program = made.program().unwrap();
+        let members =
+            |block: &Block| block.members.iter().map(|member| (member.bytes.start, member.bytes.end)).collect();
+        let blocks: Vec<Vec<_>> = program.buffers[0].blocks.iter().map(members).collect();
+        assert_eq!(blocks, [vec![(0, 64), (64, 128)], vec![(0, 128)]], "{program}");
+    });
+}
