@@ -57,6 +57,7 @@ fn write_in_place(program: &mut Program, name: &str) {
     let writer = value(program, name);
     let target = program.plan[program.plan.graph[writer].operands[0]].clone();
     program.plan.storage[writer.index()] = tuck_ir::Storage { variant: Variant::Over(0), ..target };
+    program.buffers.retain(|buffer| buffer.owner != writer);
 }
 
 #[test]

@@ -15,8 +15,8 @@ use crate::database;
 const TWO_TILES: &str = "program main(x: f32[2, 4], w: weight f32[4, 4]) {
   tiles 2
   layout x { 0:4 on 0:2 by 4 }
-  layout h { 0 + [2, 2] strides [4, 1] on 0:2 by 2 }
   layout w { 0 + [4, 2] strides [4, 1] on 0:2 by 2 }
+  layout h { 0 + [2, 2] strides [4, 1] on 0:2 by 2 }
   buffer x on 0:2 at 0 { 0:16 live start to h }
   buffer h on 0:2 at [16, 32] { 0:16 live h to end }
 

@@ -105,6 +105,20 @@ fn graphs_of_layers_compute_what_the_evaluator_does() {
     });
 }
 
+/// A machine of a few tiles, over which even small tensors are spread.
+fn tiled_pipeline(rng: &mut Rng) -> String {
+    let target = format!("{{ tiles: {}, alignment: 8, least_share: {} }}", rng.usize(2..8), 8 << rng.usize(..3));
+    format!("target: {target}\npasses: [fuse, inplace, schedule, lower, {{ pack: {{ effort: 0 }} }}]")
+}
+
+#[test]
+fn graphs_on_tiles_compute_what_the_evaluator_does() {
+    let on_tiles = |trial: &mut Trial<'_>, rng: &mut Rng| trial.custom(tiled_pipeline(rng));
+    for_each_graph(100, views::graph, whole_numbers, on_tiles);
+    for_each_graph(50, calls::graph, whole_numbers, on_tiles);
+    for_each_graph(20, layers::graph, well_scaled, on_tiles);
+}
+
 #[test]
 fn split_graphs_compute_what_the_evaluator_does() {
     let is_split =
