@@ -68,8 +68,10 @@ fn partial_creators_combine() {
 #[test]
 fn a_clone_keeps_the_order_and_padding_of_its_source() {
     let program = database().compile(&case("view_changer", &[])).unwrap().program().unwrap();
-    let layout = |name: &str| program.layout_of(program.plan.graph.iter().find(|(_, node)| &*node.name == name).unwrap().0);
-    let stored: Vec<_> = layout("a").shares.iter().map(|share| (share.tile, share.elements.clone(), share.padding)).collect();
+    let layout =
+        |name: &str| program.layout_of(program.plan.graph.iter().find(|(_, node)| &*node.name == name).unwrap().0);
+    let stored: Vec<_> =
+        layout("a").shares.iter().map(|share| (share.tile, share.elements.clone(), share.padding)).collect();
     assert_eq!(stored, [(0, View::new(0, [(3, 2)]), 1), (1, View::new(1, [(3, 2)]), 1)]);
     assert_eq!(layout("twice.p~0"), layout("a"));
 }
@@ -77,7 +79,7 @@ fn a_clone_keeps_the_order_and_padding_of_its_source() {
 #[test]
 fn remap_ce_fills_tiles_with_grains() {
     assert_tiles("remap_grains", &[("x", "000000001111111122222222"), ("y", "0000111122")]);
-    assert_tiles("remap_clone", &[("a", "333333111111"), ("z", "333333111111")]);
+    assert_tiles("remap_clone", &[("a", "333333111111"), ("z", "222222000000")]);
     assert_tiles("remap_staged", &[("x.staged", "000011112222000011112222"), ("x", "000000001111111122222222")]);
     let program = database().compile(&case("remap_staged", &[])).unwrap().program().unwrap();
     assert_eq!(tiles(&program, "y.staged"), None);

@@ -3,6 +3,7 @@
 mod checker;
 mod commands;
 mod fit;
+mod layouts;
 mod onnx;
 mod random;
 mod scheduling;

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use tuck_ir::{Region, Value, View};
-use tuck_ops::{Along, Checked, Meaning, Oracle, Reach};
+use tuck_ops::{Along, Checked, IndexMap, Meaning, Oracle, Reach};
 
 use crate::Program;
 
@@ -37,7 +37,7 @@ impl Program {
                 }
             }
         }
-        let (work, mut bytes) = (self.work(step, &meaning), 0);
+        let (work, map, mut bytes) = (self.work(step, &meaning), meaning.local_index_map(), 0);
         for (operand, positions) in readers {
             let (view, layout) = (&plan[operand].view, self.layout_of(operand));
             let stored = layout.stored();
@@ -45,7 +45,7 @@ impl Program {
                 let local = &stored[stored.partition_point(|(share, _)| share.tile < tile)..];
                 let local = || local.iter().take_while(|(share, _)| share.tile == tile);
                 let pairs = positions.iter().flat_map(|&position| regions.iter().map(move |region| (position, region)));
-                for needed in union(pairs.map(|(position, region)| read(&meaning, position, region, view)).collect()) {
+                for needed in union(pairs.map(|(position, region)| read(&map, position, region, view)).collect()) {
                     let needed = view.region(&needed);
                     let present = local().flat_map(|(share, _)| needed.overlaps(&share.elements));
                     let fetched = needed.elements() - present.map(|part| part.own.elements()).sum::<usize>();
@@ -75,8 +75,7 @@ impl Program {
 }
 
 /// What a region of the result reads of an operand with this view. A broadcast axis has only its first index read.
-fn read(meaning: &Meaning, operand: usize, result: &Region, view: &View) -> Region {
-    let map = &meaning.index_map;
+fn read(map: &IndexMap, operand: usize, result: &Region, view: &View) -> Region {
     let range = |(reach, &(extent, stride)): (&Reach, &(usize, isize))| {
         let mut range = 0..extent;
         if let Reach::Window(window) = reach
