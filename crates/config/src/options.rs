@@ -220,6 +220,8 @@ options! {
         methods: Methods = Methods::default(),
         /// Whether a tensor may share only storage that repeats no element and holds no weight or constant.
         require_parallel_writable: bool = true,
+        /// Whether neighbouring exchanges are issued together, where that doesn't raise the peak.
+        merge_exchanges: bool = true,
     }
 
     /// Lets buffers that are never alive together share bytes.

@@ -91,7 +91,7 @@ fn import_or_elaborate(db: &dyn Db, setup: Setup<'_>, file: File, name: &str, bi
         let imported =
             tuck_onnx::import(&oracle, &tuck_onnx::Model::decode(path, bytes(db, file)?.clone())?, bindings)?;
         return Ok(Model {
-            ir: Ir::Graph(Arc::new(imported.graph)),
+            ir: Ir::Graph(Arc::new(tuck_ops::assign_remote_buffers(&oracle, imported.graph)?)),
             weights: Some(imported.weights),
             fixed: imported.fixed,
         });
@@ -104,7 +104,7 @@ fn import_or_elaborate(db: &dyn Db, setup: Setup<'_>, file: File, name: &str, bi
     let Elaborated { graph, storage } = typed(db, setup, file, name)?.clone();
     let (units, _) = syntax(db, file).as_ref().map_err(Diagnostic::clone)?;
     let ir = match (storage, units.iter().find(|unit| &**unit.name == name && unit.form == Form::Program)) {
-        (None, _) => Ir::Graph(Arc::new(graph)),
+        (None, _) => Ir::Graph(Arc::new(tuck_ops::assign_remote_buffers(&oracle, graph)?)),
         (Some(storage), None) => Ir::Plan(Arc::new(Plan { graph, storage })),
         (Some(storage), Some(unit)) => {
             Ir::Program(Arc::new(Program::read(path, Plan { graph, storage }, &unit.buffers)?))

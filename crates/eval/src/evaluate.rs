@@ -4,6 +4,7 @@ use tuck_ir::{DType, Diagnostic, Graph, Node, Op, Scalar, Site, Tensor, Type, Va
 use tuck_ops::{Checked, Definition, Meaning, Oracle, inline_calls, prune};
 
 use crate::primitive;
+use crate::rows::Rows;
 
 /// The result of `op` on these operands.
 pub fn apply(oracle: &dyn Oracle, op: &Op, operands: &[Tensor]) -> Checked<Tensor> {
@@ -28,8 +29,12 @@ pub fn evaluate(
             .at(Site::Value(node.name.clone()), "declared here")
             .help("give it a tensor of the declared type"))
     };
-    walk(&graph, &mut fetch, &|value, operands| {
-        rounded(oracle, &*oracle.meaning(&graph, value)?, operands)
+    let mut rows = Rows::new(oracle, &graph)?;
+    walk(&graph, &mut fetch, |value, operands| {
+        let meaning = oracle.meaning(&graph, value)?;
+        let exchanged = rows.exchange(&meaning, operands).transpose();
+        exchanged
+            .unwrap_or_else(|| rounded(oracle, &meaning, operands))
             .map_err(|error| error.first_at(Site::Value(graph[value].name.clone()), "while evaluating this"))
     })
 }
@@ -44,7 +49,7 @@ pub(crate) fn evaluate_as_body(
     let mut fetch =
         |value: Value| parameter(&graph[value].name).ok_or_else(|| Diagnostic::bug("a parameter is missing"));
     let compute = |value, operands: &[Tensor]| wide(oracle, &*oracle.meaning(&graph, value)?, operands);
-    let result = walk(&graph, &mut fetch, &compute)?.swap_remove(0);
+    let result = walk(&graph, &mut fetch, compute)?.swap_remove(0);
     Ok(Tensor::from_fn(graph[graph.outputs[0].value].ty.clone(), |position| result.get(position)))
 }
 
@@ -52,7 +57,7 @@ pub(crate) fn evaluate_as_body(
 fn walk(
     graph: &Graph,
     parameter: &mut dyn FnMut(Value) -> Checked<Tensor>,
-    compute: &dyn Fn(Value, &[Tensor]) -> Checked<Tensor>,
+    mut compute: impl FnMut(Value, &[Tensor]) -> Checked<Tensor>,
 ) -> Checked<Vec<Tensor>> {
     let (users, returned) = (graph.users(), graph.returned());
     let mut live: Vec<Option<Tensor>> = vec![None; graph.nodes.len()];
@@ -90,7 +95,7 @@ fn wide(oracle: &dyn Oracle, meaning: &Meaning, operands: &[Tensor]) -> Checked<
         }
         Definition::Body(body) => {
             let compute = |value, operands: &[Tensor]| wide(oracle, &*oracle.meaning(body, value)?, operands);
-            Ok(walk(body, &mut |value| Ok(operands[value.index()].clone()), &compute)?.swap_remove(0))
+            Ok(walk(body, &mut |value| Ok(operands[value.index()].clone()), compute)?.swap_remove(0))
         }
         Definition::Call => Err(Diagnostic::bug("a call was not written out")),
         Definition::Opaque => {

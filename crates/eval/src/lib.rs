@@ -7,6 +7,7 @@ mod compare;
 mod draw;
 mod evaluate;
 mod primitive;
+mod rows;
 mod soundness;
 
 pub use compare::{Comparison, Difference, compare, tolerance};

@@ -1,6 +1,6 @@
 //! The Plan: a graph with its variants chosen, in the order that it runs.
 
-use std::ops::Index;
+use std::ops::{Index, Range};
 
 use crate::{Frame, Graph, Operands, Value, View};
 
@@ -100,6 +100,17 @@ impl Plan {
             lengths[buffer.index()] = bytes.div_ceil(self.graph[*buffer].ty.dtype.bytes()).max(lengths[buffer.index()]);
         }
         lengths
+    }
+
+    /// For each node, the positions over which it runs: its own, or those of all the exchanges that it is merged with.
+    pub fn flights(&self) -> Vec<Range<usize>> {
+        let mut flights: Vec<_> = (0..self.storage.len()).map(|position| position..position + 1).collect();
+        let steps: Vec<_> = self.graph.values().filter(|&value| self.does_work(value)).collect();
+        for segment in steps.chunk_by(|_, &next| self[next].is_merged) {
+            let flight = segment[0].index()..segment[segment.len() - 1].index() + 1;
+            segment.iter().for_each(|step| flights[step.index()] = flight.clone());
+        }
+        flights
     }
 
     /// The same plan in another order.

@@ -1,6 +1,7 @@
 //! Plans to programs: calls, layouts, buffers and their places. This crate knows no op by name.
 
 mod calls;
+mod exchanges;
 mod layouts;
 mod members;
 mod method;
@@ -30,5 +31,6 @@ pub fn lower(oracle: &dyn Oracle, plan: &Plan, asked: Lowering<'_>) -> Checked<(
     let (plan, attempts) = calls::share(oracle, calls::flatten(oracle, plan)?, asked.kept, asked.options)?;
     let (mut layouts, notes) = layouts::assign(oracle, &plan, attempts, asked)?;
     let plan = layouts::stage(oracle, plan, &mut layouts, asked.target)?;
+    let plan = exchanges::lower(oracle, plan, asked)?;
     Ok((members::program(plan, asked.kept, asked.target.tile_count(), &layouts), notes))
 }

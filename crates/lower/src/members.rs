@@ -14,7 +14,7 @@ use crate::packing::lay_end_to_end;
 ///
 /// There is more than one where calls take turns at a buffer. An input's starts at node 0, and an output's ends past
 /// the last node.
-fn spells(plan: &Plan, footprint: &Footprint, kept: &[Value]) -> Vec<Vec<Range<usize>>> {
+pub(crate) fn spells(plan: &Plan, footprint: &Footprint, kept: &[Value]) -> Vec<Vec<Range<usize>>> {
     let mut spells: Vec<Vec<Range<usize>>> = vec![Vec::new(); footprint.parts.len()];
     let mut hold = |value: Value, spell: Range<usize>| {
         for part in footprint.parts_of(value) {
@@ -27,17 +27,18 @@ fn spells(plan: &Plan, footprint: &Footprint, kept: &[Value]) -> Vec<Vec<Range<u
     };
     // The caller fills every input, so even one that nothing reads lasts until the last is filled.
     let filled = plan.graph.inputs().last().map_or(0, |(value, _)| value.index() + 1);
+    let flights = plan.flights();
     let mut made: Vec<usize> = Vec::with_capacity(plan.storage.len());
     for (value, node) in plan.graph.iter() {
         let (now, variant) = (value.index(), &plan[value].variant);
         made.push(match variant {
             Variant::View => made[node.operands[0].index()],
             _ if node.op.is_parameter() => 0,
-            _ => now,
+            _ => flights[now].start,
         });
         if !matches!(variant, Variant::View | Variant::Unset) {
-            node.operands.iter().for_each(|&operand| hold(operand, made[operand.index()]..now + 1));
-            hold(value, made[now]..filled.max(now + 1));
+            node.operands.iter().for_each(|&operand| hold(operand, made[operand.index()]..flights[now].end));
+            hold(value, made[now]..filled.max(flights[now].end));
         }
     }
     for value in plan.graph.outputs.iter().map(|output| output.value).chain(kept.iter().copied()) {

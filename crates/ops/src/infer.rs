@@ -87,7 +87,14 @@ fn of_primitive(op: Op, primitive: Primitive, operands: &[Type], result: Type) -
         None => primitive.semantics().index_map(operands, &result),
     };
     let flops = primitive.semantics().flops(operands, &result);
-    Meaning { kernel, index_map, flops, ..Meaning::plain(op, operands, result, Definition::Primitive(primitive)) }
+    let outputs = usize::from(!primitive.has_effects() || result != Type::new(DType::Bool, [0]));
+    Meaning {
+        kernel,
+        index_map,
+        flops,
+        outputs,
+        ..Meaning::plain(op, operands, result, Definition::Primitive(primitive))
+    }
 }
 
 fn declared(

@@ -20,6 +20,7 @@ mod library;
 mod meaning;
 mod oracle;
 pub mod primitive;
+mod remote;
 mod restrict;
 mod verify;
 
@@ -36,6 +37,7 @@ pub use library::{Declaration, Library};
 pub use meaning::{Definition, Meaning, Proposal};
 pub use oracle::{Oracle, Uncached, inline, prune};
 pub use primitive::Primitive;
+pub use remote::{RemoteBuffer, assign_remote_buffers, constant_row, remote_buffers};
 pub use restrict::{Read, Restriction};
 pub use verify::verify;
 

@@ -37,6 +37,14 @@ impl Declaration {
         crate::attributes::usage(self.header())
     }
 
+    /// Whether the op has side effects.
+    pub fn has_effects(&self) -> bool {
+        match self {
+            Self::Primitive(primitive) => primitive.has_effects,
+            Self::Yaml(yaml) => matches!(&yaml.definition, OpDefinition::Opaque(opaque) if opaque.effects),
+        }
+    }
+
     /// The YAML that declares the op, unless it is a primitive.
     pub fn yaml(&self) -> Option<&OpDeclaration> {
         match self {
@@ -58,11 +66,11 @@ impl Library {
     pub fn new(declarations: impl IntoIterator<Item = OpDeclaration>) -> Checked<Self> {
         let primitives =
             PRIMITIVES.iter().map(|primitive| (primitive.header.name.clone(), Declaration::Primitive(primitive)));
-        let effectful = PRIMITIVES.iter().filter(|op| op.has_effects).map(|op| op.header.name.clone());
-        let mut library = Self { ops: primitives.collect(), effectful: effectful.collect() };
+        let mut library = Self { ops: primitives.collect(), effectful: FxHashSet::default() };
         for declaration in declarations {
             library.declare(declaration)?;
         }
+        library.effectful = library.iter().filter(|op| op.has_effects()).map(|op| op.header().name.clone()).collect();
         let mut calls = FxHashMap::default();
         for declaration in library.iter().filter_map(Declaration::yaml) {
             calls.insert(declaration.header.name.clone(), library.resolve(declaration)?);
@@ -97,9 +105,6 @@ impl Library {
             )
             .at(declaration.site.field("onnx"), "claimed again here")
             .help("remove `onnx:`, and turn that op into this one with a rule"));
-        }
-        if matches!(&declaration.definition, OpDefinition::Opaque(opaque) if opaque.effects) {
-            self.effectful.insert(name.clone());
         }
         self.ops.insert(name, Declaration::Yaml(Arc::new(declaration)));
         Ok(())

@@ -1,6 +1,7 @@
 //! The alias model, ordering, scheduling and liveness. This crate knows no op by name.
 
 mod alias;
+mod effects;
 mod footprint;
 mod plain;
 mod schedule;

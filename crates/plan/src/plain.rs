@@ -5,6 +5,8 @@ use std::sync::Arc;
 use tuck_ir::{Graph, Name, Origin, Plan, Storage, Value, Variant};
 use tuck_ops::{Builder, Checked, Meaning, Oracle, inline};
 
+use crate::effects::Effects;
+
 /// A derived weight of up to this size may be kept beside its sources.
 const SMALL_BYTES: usize = 64 << 10;
 
@@ -69,12 +71,12 @@ pub fn plain(oracle: &dyn Oracle, graph: &Graph) -> Checked<Plan> {
     };
     let (sharing, returned) = (Sharing::of(&graph, &meanings), graph.returned());
     let mut plan = Plan { storage: Vec::with_capacity(meanings.len()), graph };
-    let mut last_effect = None;
+    let mut effects = Effects::default();
     for (value, meaning) in plan.graph.values().zip(&meanings) {
         let node = &plan.graph[value];
         let mut storage = Storage::own(value, &node.ty.shape);
         if oracle.library().has_effects(&node.op) {
-            storage.after.extend(last_effect.replace(value));
+            storage.after = effects.follow(value, meaning);
         } else if !node.op.is_source()
             && !returned[value.index()]
             && node.operands.iter().all(|&operand| plan.is_static(operand))

@@ -4,8 +4,10 @@
 
 mod check;
 mod program;
+mod remote;
 mod text;
 mod traffic;
 
 pub use check::check;
 pub use program::{Block, Buffer, Member, Program, Step};
+pub use remote::RemoteUse;

@@ -20,6 +20,9 @@ struct Report<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     tile_weight_bytes: Option<Vec<usize>>,
     exchanged_bytes: usize,
+    remote_bytes: usize,
+    loaded_bytes: usize,
+    stored_bytes: usize,
     steps: Vec<StepEntry<'a>>,
     buffers: Vec<BufferEntry<'a>>,
     decisions: Vec<Decision<'a>>,
@@ -112,6 +115,7 @@ pub fn json(compilation: &Compilation<'_>, program: &Program) -> Outcome<String>
         bytes: buffer.bytes(),
         tiles: is_tiled.then(|| buffer.blocks.iter().map(block).collect()),
     };
+    let remote = program.remote(compilation.oracle())?;
     let report = Report {
         arena_bytes: program.arena_bytes(),
         live_bytes: live_bytes(program),
@@ -124,6 +128,9 @@ pub fn json(compilation: &Compilation<'_>, program: &Program) -> Outcome<String>
         tile_weight_bytes: is_tiled.then(|| tile_weight_bytes(oracle, program)).transpose()?,
         exchanged_bytes: exchanged.iter().sum(),
         steps: program.steps().zip(&exchanged).map(step).collect(),
+        remote_bytes: remote.bytes,
+        loaded_bytes: remote.loaded_bytes,
+        stored_bytes: remote.stored_bytes,
         buffers: program.buffers.iter().map(buffer).collect(),
         decisions: compilation.notes(compilation.pipeline().passes.len()).map(decision).collect(),
     };

@@ -74,6 +74,11 @@ pub fn summary(request: &Request, compilation: &Compilation<'_>, program: &Progr
         row("", "weights".into(), balance(&tile_weight_bytes(oracle, program)?));
         row("exchanged", Size(program.exchanged_bytes(oracle)?).to_string(), "between tiles, in each run".into());
     }
+    let remote = program.remote(compilation.oracle())?;
+    if remote != Default::default() {
+        let moved = format!("a run loads {} and stores {}", Size(remote.loaded_bytes), Size(remote.stored_bytes));
+        row("remote", Size(remote.bytes).to_string(), moved);
+    }
     row("workspace", Size(tuck_kernels::WORKSPACE_BYTES).to_string(), "for each thread".into());
     let in_place = steps.iter().filter(|&&step| matches!(plan[step].variant, Variant::Over(_))).count();
     let pieces = steps.iter().filter(|&&step| matches!(plan.graph[step].op.kind(), OpKind::Piece(_))).count();

@@ -74,7 +74,11 @@ impl Executor {
         check_tables(program)?;
         let (plan, graph) = (&program.plan, &program.plan.graph);
         let machine = Machine::new(Simd::best(), options.threads)?;
-        let mut runner = Runner { machine, kernels: options.kernels, remote: Remote::default() };
+        let mut runner = Runner {
+            machine,
+            kernels: options.kernels,
+            remote: Remote::new(tuck_ops::remote_buffers(oracle, graph)?)?,
+        };
         let values: Vec<Value> = graph.values().filter(|&value| plan.does_work(value)).collect();
         for value in graph.values().filter(|&value| plan.does_work(value) || plan[value].variant == Variant::Lazy) {
             let meaning = oracle.meaning(graph, value)?;

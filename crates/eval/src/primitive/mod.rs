@@ -46,6 +46,9 @@ pub(crate) fn compute(primitive: &Primitive, operands: &[Tensor], ty: Type) -> C
         Primitive::Concat(Concat { axis }) | Primitive::Join(Join { axis, .. }) => {
             rearrange::concat(*axis, operands, ty)
         }
+        Primitive::RemoteStore(_) | Primitive::RemoteLoad(_) => {
+            return Err(tuck_ir::Diagnostic::bug("a row was transferred outside a program"));
+        }
         Primitive::Pad(op) => rearrange::pad(op, x, ty),
         Primitive::Gather(op) => indexing::gather(op, x, &operands[1], ty)?,
         Primitive::GatherElements(op) => indexing::read(x, &indexing::elements(x, &operands[1], op.axis)?, ty),

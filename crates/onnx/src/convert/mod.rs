@@ -6,11 +6,11 @@
 mod arithmetic;
 mod einsum;
 mod layers;
+mod remote;
 mod resize;
 mod shapes;
 mod sliding;
 
-use tuck_config::OpDefinition;
 use tuck_ir::Value;
 use tuck_ops::{Checked, Declaration, Library};
 
@@ -30,6 +30,9 @@ impl<'o> Recipe<'o> {
     pub(crate) fn find(library: &'o Library, domain: &str, op: &str) -> Option<Self> {
         let declared = library.for_onnx(domain, op).and_then(|yaml| library.find(&yaml.header.name));
         let is_primitive = |known: &&Declaration| known.yaml().is_none() && is_same_word(&known.header().name, op);
+        if let Some(name) = remote::primitive(domain, op).filter(|_| declared.is_none()) {
+            return Some(Self { declaration: library.find(name), convert: remote::access });
+        }
         if !domain.is_empty() {
             return Some(Self { declaration: Some(declared?), convert: as_declared });
         }
@@ -40,8 +43,7 @@ impl<'o> Recipe<'o> {
     }
 
     pub(crate) fn has_effects(self) -> bool {
-        let definition = self.declaration.and_then(Declaration::yaml).map(|op| &op.definition);
-        matches!(definition, Some(OpDefinition::Opaque(opaque)) if opaque.effects)
+        self.declaration.is_some_and(Declaration::has_effects)
     }
 }
 

@@ -9,6 +9,7 @@ mod elementwise;
 mod indexing;
 mod matmul;
 mod reduce;
+mod remote;
 mod resize;
 mod sliding;
 mod views;
@@ -23,6 +24,7 @@ pub use elementwise::{Binary, Cast, Unary, Where};
 pub use indexing::{Combine, Gather, GatherElements, GatherNd, ScatterElements, ScatterNd};
 pub use matmul::MatMul;
 pub use reduce::{ArgSort, CumSum, Reduce, Reduction};
+pub use remote::{RemoteLoad, RemoteStore};
 pub use resize::{Coordinates, Resize, ResizeMode, Rounding};
 pub use sliding::{AveragePool, Conv, ConvTranspose, MaxPool};
 use tuck_ir::{Op, Region, Type, View};
@@ -117,7 +119,7 @@ pub(crate) trait Semantics: Encode {
         None
     }
 
-    /// Whether the result is the first operand with some elements changed.
+    /// Whether the result is the first operand with some or all of its elements changed.
     fn updates(&self) -> bool {
         false
     }
@@ -178,6 +180,7 @@ primitives! {
     MatMul, Conv, ConvTranspose, MaxPool, AveragePool, Resize,
     Identity, Reshape, Transpose, Slice, Expand, Cut,
     Concat, Join, Pad,
+    RemoteStore, RemoteLoad,
     Gather, GatherElements, GatherNd, ScatterElements, ScatterNd,
 }
 

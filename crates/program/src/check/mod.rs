@@ -11,6 +11,7 @@
 //! and trusts no lifetime, constraint or variant that the planner recorded. Its cost grows with the steps and the
 //! shares, not the bytes.
 
+mod exchanges;
 mod frames;
 mod layouts;
 mod memory;
@@ -40,6 +41,7 @@ pub fn check(oracle: &dyn Oracle, program: &Program, kept: &[Value]) -> Checked<
         }
         checker.read(value, None)?;
     }
+    checker.exchanges(oracle)?;
     frames::check(&program.plan)?;
     pieces::check(oracle, graph)
 }

@@ -45,15 +45,22 @@ pub(super) struct Extraction<'a> {
 
 impl Extraction<'_> {
     /// The reason for each variant that was refused, except to a node that got another.
-    pub(super) fn refusals(&self) -> Vec<Diagnostic> {
+    pub(super) fn refusals(&self, oracle: &dyn Oracle) -> Vec<Diagnostic> {
         let matters = |(value, variant, _): &&(Value, Variant, Refusal)| {
             self.plan[*value].variant == Variant::Fresh || matches!(variant, Variant::Holds(_))
         };
-        self.refused
-            .iter()
-            .filter(matters)
-            .map(|(value, variant, why)| why.explain(&self.plan.graph, *value, variant))
-            .collect()
+        let explain = |(value, variant, why): &(Value, Variant, Refusal)| {
+            let note = why.explain(&self.plan.graph, *value, variant);
+            // An operand that is not read was given as a place to write, so the author expects it to be used.
+            let is_unwritable = matches!(why, Refusal::Static | Refusal::NotParallelWritable { .. })
+                && oracle.meaning(&self.plan.graph, *value).is_ok_and(|meaning| !meaning.reads(variant.operand()));
+            if !is_unwritable {
+                return note;
+            }
+            Diagnostic { labels: note.labels, ..Diagnostic::warning("unwritable-target", note.message) }
+                .help("it gets a buffer of its own; to load in place, give it a tensor that can be written")
+        };
+        self.refused.iter().filter(matters).map(explain).collect()
     }
 }
 

@@ -53,7 +53,7 @@ pub fn inplace(oracle: &dyn Oracle, graph: &Graph, asked: Inplacing<'_>) -> Chec
     let extractor = Extractor::new(oracle, asked);
     let greedy = extractor.extract(Stance::new(Selection::new(&choices), asked.options.reorder))?;
     let best = revisit::lower_peak(&extractor, greedy, trials)?;
-    let mut notes = best.refusals();
+    let mut notes = best.refusals(oracle);
     notes.extend(choices.lost_matches(|class| best.stance.selection.computed(class), "has a peak as low"));
     notes.extend(warning.into_iter().chain(unknown_values(asked.values, graph)));
     Ok((best.plan, notes))

@@ -1,0 +1,49 @@
+//! What a Program keeps in remote memory, and what it moves.
+
+use std::collections::BTreeMap;
+
+use tuck_ir::{Plan, Value};
+use tuck_ops::{Checked, Direction, Oracle, RemoteBuffer, Resource, remote_buffers};
+
+/// The use that one run makes of remote memory.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct RemoteUse {
+    /// The remote buffers, by number.
+    pub buffers: BTreeMap<usize, RemoteBuffer>,
+    /// The values that are stored outside the arena, in order.
+    pub values: Vec<Value>,
+    /// The size of those buffers and values.
+    pub bytes: usize,
+    /// The bytes of tensors that exchanges bring in.
+    pub loaded_bytes: usize,
+    /// The bytes of tensors that exchanges send out.
+    pub stored_bytes: usize,
+}
+
+impl RemoteUse {
+    /// That of a plan without calls, provided that every access fits its buffer.
+    pub fn of(oracle: &dyn Oracle, plan: &Plan) -> Checked<Self> {
+        let graph = &plan.graph;
+        let mut used = Self { buffers: remote_buffers(oracle, graph)?, ..Self::default() };
+        for (value, node) in graph.iter().filter(|&(value, _)| plan.does_work(value)) {
+            let Some(exchange) = oracle.meaning(graph, value)?.exchange() else { continue };
+            match exchange.direction {
+                Direction::Load => used.loaded_bytes += node.ty.bytes(),
+                Direction::Store => {
+                    used.stored_bytes += node.operands.first().map_or(0, |&stored| graph[stored].ty.bytes());
+                    used.values.extend((exchange.resource == Resource::Value).then_some(value));
+                }
+            }
+        }
+        let values = used.values.iter().map(|&value| graph[value].ty.bytes());
+        used.bytes = used.buffers.values().map(RemoteBuffer::bytes).chain(values).fold(0, usize::saturating_add);
+        Ok(used)
+    }
+}
+
+impl crate::Program {
+    /// Its remote buffers, and the bytes that a run moves.
+    pub fn remote(&self, oracle: &dyn Oracle) -> Checked<RemoteUse> {
+        RemoteUse::of(oracle, &self.plan)
+    }
+}
