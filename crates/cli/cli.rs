@@ -51,6 +51,11 @@ enum Command {
 
 /// Runs the command that the process was given. The status is 0 when done, 1 on a refusal and 2 on bad usage.
 pub fn main() -> ExitCode {
+    // SAFETY: no handler is installed. A write past the file size limit then fails, and is reported.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::signal(libc::SIGXFSZ, libc::SIG_IGN)
+    };
     let command = Arguments::parse().command;
     let mut session = Session::new(
         Database::new(Arc::new(Disk { spinner: Some(ProgressBar::new_spinner()), ..Disk::default() })),

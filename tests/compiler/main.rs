@@ -6,6 +6,7 @@ mod fit;
 mod layouts;
 mod onnx;
 mod random;
+mod remote;
 mod scheduling;
 mod tiles;
 

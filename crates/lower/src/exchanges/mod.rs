@@ -1,13 +1,13 @@
-//! Exchanges in their three phases: the copies into landing pads, the transfers, and the copies out.
+//! Describing exchanges, and merging them.
 //!
-//! The transfers of a **segment** are in flight together. All its pres come before them, and all its posts after.
+//! The transfers of a **segment** are in flight together.
 
 mod merge;
 
 use rustc_hash::FxHashMap;
 use tuck_config::Target;
 use tuck_ir::{Diagnostic, Frame, Name, Plan, Size, Value};
-use tuck_ops::{Checked, Direction, Exchange, Oracle, Resource};
+use tuck_ops::{Checked, Exchange, Oracle, Resource};
 use tuck_program::RemoteUse;
 
 use crate::Lowering;
@@ -16,8 +16,6 @@ use crate::Lowering;
 struct Descriptor {
     value: Value,
     exchange: Exchange,
-    /// The tensor at the near end: a store's first operand, or a load's result.
-    near: Value,
     /// The same exchange in the first call of its function, whose code it shares. Outside a call it is itself.
     twin: Value,
 }
@@ -32,15 +30,14 @@ impl Descriptor {
 fn descriptors(oracle: &dyn Oracle, plan: &Plan) -> Checked<Vec<Descriptor>> {
     let (mut descriptors, mut counts) = (Vec::new(), FxHashMap::<&Frame, usize>::default());
     let mut twins = FxHashMap::<(&Name, usize), Value>::default();
-    for (value, node) in plan.graph.iter().filter(|&(value, _)| plan.does_work(value)) {
+    for value in plan.graph.values().filter(|&value| plan.does_work(value)) {
         let Some(exchange) = oracle.meaning(&plan.graph, value)?.exchange() else { continue };
         let twin = plan[value].within.last().map_or(value, |frame| {
             let count = counts.entry(frame).or_default();
             *count += 1;
             *twins.entry((&frame.function, *count)).or_insert(value)
         });
-        let stored = node.operands.first().filter(|_| exchange.direction == Direction::Store);
-        descriptors.push(Descriptor { value, exchange, near: stored.copied().unwrap_or(value), twin });
+        descriptors.push(Descriptor { value, exchange, twin });
     }
     Ok(descriptors)
 }
