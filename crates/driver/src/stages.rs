@@ -127,6 +127,10 @@ fn checked<'db>(db: &'db dyn Db, job: Job<'db>, count: usize) -> Outcome<Option<
 }
 
 fn as_bug(error: Diagnostic, context: &str) -> Diagnostic {
+    // Only a whole program shows that a remote buffer is misused, and that is the fault of the model.
+    if error.code == "remote-buffer" {
+        return error;
+    }
     Diagnostic { labels: error.labels, ..Diagnostic::bug(format!("{context}: {}", error.message)) }
 }
 
