@@ -4,6 +4,7 @@ mod checker;
 mod commands;
 mod fit;
 mod layouts;
+mod offload;
 mod onnx;
 mod random;
 mod remote;

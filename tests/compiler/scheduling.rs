@@ -61,8 +61,10 @@ fn no_order_has_a_lower_peak_than_the_schedule() {
         let kept = if rng.bool() { vec![Value::at(0)] } else { vec![] };
         for (plan, kept) in [(&plain, &kept[..]), (&*aliased, &[])] {
             let footprint = Footprint::of(plan, kept);
-            let (order, profile) =
-                schedule(plan, Scheduling { kept, priorities: &BTreeMap::new(), effort: 1_000_000, poll: &|| () });
+            let (order, profile) = schedule(
+                plan,
+                Scheduling { kept, priorities: &BTreeMap::new(), fetches: &[], effort: 1_000_000, poll: &|| () },
+            );
             assert_eq!(order.len(), plan.graph.nodes.len());
             assert!((0..order.len()).all(|at| can_follow(plan, &order[..at], order[at])), "seed {seed}:\n{plan}");
             assert_eq!(profile, footprint.profile(&order));

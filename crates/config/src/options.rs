@@ -114,6 +114,8 @@ pub enum Move {
     Split,
     /// Compute a value again in place of keeping it, and compute a halo again in place of keeping that.
     Recompute,
+    /// Store a value in remote memory in place of keeping it, and load it again for its late readers.
+    Offload,
 }
 
 options! {
@@ -153,6 +155,8 @@ options! {
     Fit {
         /// The edits that it may make.
         moves: Vec<Move> = vec![Move::Split, Move::Recompute],
+        /// Whether the weights lie in remote memory, so that each is loaded into the arena just before it is read.
+        remote_weights: bool = false,
         /// The passes, from a graph to a program, that give a candidate's arena.
         #[serde(skip_serializing)]
         measure: Nested<Vec<crate::pipeline::PassEntry>> = Nested::default(),

@@ -8,7 +8,7 @@ use tuck_ir::syntax::Form;
 use tuck_ir::{Diagnostic, Function, Graph, Plan, Value};
 use tuck_lower::{Lowering, Proof};
 use tuck_ops::{Checked, Oracle};
-use tuck_passes::Fitting;
+use tuck_passes::{Fitting, Measured};
 use tuck_plan::{Scheduling, kept_inputs};
 use tuck_program::Program;
 use tuck_rewrite::{Inplacing, Rules};
@@ -152,11 +152,11 @@ fn run_alone(settings: &dyn Settings, pass: &Pass, ir: &Ir, notes: &mut Vec<Diag
         Engine::Narrow => as_graph(tuck_passes::narrow(oracle, graph)?),
         Engine::Fuse(options) => as_graph(tuck_passes::fuse(oracle, graph, options.max_ops)?),
         Engine::Fit { options, measure } => {
-            let measure =
-                |graph: &Graph| run_all(settings, measure, &as_graph(graph.clone()), &mut Vec::new())?.lowered(oracle);
+            let measure = |graph: &Graph| measured(settings, measure, graph);
+            let remote_memory = settings.target()?.remote_memory.map(|bytes| bytes.0);
             let (budget, rounding, progress) =
                 (settings.budget()?, settings.rounding()?, |text: &str| settings.progress(text));
-            let asked = Fitting { options, budget, rounding, measure: &measure, progress: &progress };
+            let asked = Fitting { options, budget, remote_memory, rounding, measure: &measure, progress: &progress };
             as_graph(noting(tuck_passes::fit(oracle, graph, asked)?, notes))
         }
         Engine::Inplace { options, rules, priorities, values } => {
@@ -171,6 +171,7 @@ fn run_alone(settings: &dyn Settings, pass: &Pass, ir: &Ir, notes: &mut Vec<Diag
             let asked = Scheduling {
                 kept: &settings.kept(&plan.graph)?,
                 priorities: &priorities,
+                fetches: &tuck_plan::fetches(oracle, &plan)?,
                 effort: options.effort,
                 poll: &|| oracle.poll(),
             };
@@ -196,6 +197,19 @@ fn run_alone(settings: &dyn Settings, pass: &Pass, ir: &Ir, notes: &mut Vec<Diag
             as_graph(made)
         }
     })
+}
+
+/// What these passes make of a graph, and the last plan on the way.
+fn measured(settings: &dyn Settings, passes: &[Pass], graph: &Graph) -> Checked<Measured> {
+    let mut ir = Ir::Graph(Arc::new(graph.clone()));
+    let mut unlowered = ir.clone();
+    for pass in passes {
+        ir = run(settings, pass, &ir, &mut Vec::new())?;
+        if ir.form() < Form::Program {
+            unlowered = ir.clone();
+        }
+    }
+    Ok(Measured { plan: unlowered.plan(settings.oracle())?, program: ir.lowered(settings.oracle())? })
 }
 
 fn noting<T>((made, decisions): (T, Vec<Diagnostic>), notes: &mut Vec<Diagnostic>) -> T {

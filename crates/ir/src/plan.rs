@@ -4,6 +4,9 @@ use std::ops::{Index, Range};
 
 use crate::{Frame, Graph, Operands, Value, View};
 
+/// A constant of up to this size is a part of the code that reads it.
+const IMMEDIATE_BYTES: usize = 64;
+
 /// How a node comes by the storage of its result.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Variant {
@@ -53,13 +56,15 @@ pub struct Storage {
     pub within: Vec<Frame>,
     /// In a lowered program, whether this exchange is issued together with the step before it.
     pub is_merged: bool,
+    /// Whether the buffer that this value owns lies in remote memory.
+    pub is_remote: bool,
 }
 
 impl Storage {
     /// A row-major buffer of the value's own.
     pub fn own(value: Value, shape: &[usize]) -> Self {
-        let (after, within) = Default::default();
-        Self { variant: Variant::Fresh, buffer: value, view: View::dense(shape), after, within, is_merged: false }
+        let (after, within, is_merged, is_remote) = Default::default();
+        Self { variant: Variant::Fresh, buffer: value, view: View::dense(shape), after, within, is_merged, is_remote }
     }
 }
 
@@ -73,8 +78,25 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Whether a value lies outside the arena: a weight, a constant, or a view of or derivation from those.
+    /// Whether a value lies outside the arena.
     pub fn is_static(&self, value: Value) -> bool {
+        self.is_weight(value) || self.is_remote(value)
+    }
+
+    /// Whether a value is spilled to remote memory, or is a view of one that is.
+    pub fn is_remote(&self, value: Value) -> bool {
+        self[self[value].buffer].is_remote
+    }
+
+    /// Whether a value is a weight that takes room: one that is not empty, nor a constant of a few bytes.
+    pub fn is_sizeable_weight(&self, value: Value) -> bool {
+        let owner = &self.graph[self[value].buffer];
+        let is_immediate = owner.op.constant().is_some() && owner.ty.bytes() <= IMMEDIATE_BYTES;
+        self.is_weight(value) && !is_immediate && self.graph[value].ty.elements() > 0
+    }
+
+    /// Whether a value is known before any run: a weight, a constant, or a view of or derivation from those.
+    pub fn is_weight(&self, value: Value) -> bool {
         let owner = self[value].buffer;
         self.graph[owner].op.is_static_source() || self[owner].variant == Variant::Lazy
     }

@@ -335,7 +335,7 @@ impl<'a> Reader<'a> {
             })
         };
         storage.within = notes.within.iter().map(frame).collect::<Checked<_>>()?;
-        storage.is_merged = notes.is_merged;
+        (storage.is_merged, storage.is_remote) = (notes.is_merged, notes.is_remote);
         let Some((word, operands)) = &notes.variant else { return Ok(()) };
         let mut positions: Vec<usize> = Vec::new();
         let meaning = self.builder.oracle().meaning(self.builder.graph(), value)?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tuck_ir::{Graph, Op, OpKind, Region, Type, Variant, View};
 
-use crate::{DeclaredLayouts, Exchange, IndexMap, Kernel, Primitive};
+use crate::{DeclaredLayouts, Direction, Exchange, IndexMap, Kernel, Primitive, Resource};
 
 /// What an op is made of.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -122,6 +122,21 @@ impl Meaning {
     /// What the op transfers, if it is an exchange.
     pub fn exchange(&self) -> Option<Exchange> {
         self.primitive()?.semantics().exchange()
+    }
+
+    /// Whether the op loads this operand from outside the arena.
+    pub fn fetches(&self, operand: usize) -> bool {
+        operand == 0 && self.exchange() == Some(Exchange { direction: Direction::Load, resource: Resource::Value })
+    }
+
+    /// Whether the op stores its result in remote memory.
+    pub fn spills(&self) -> bool {
+        self.exchange() == Some(Exchange { direction: Direction::Store, resource: Resource::Value })
+    }
+
+    /// The op that gives the same result from a first operand in remote memory, and loads only what it needs of that.
+    pub fn fetching_form(&self) -> Option<Op> {
+        self.primitive()?.semantics().fetching_form().map(|form| form.op())
     }
 
     /// Whether the op reads this operand's elements, and doesn't just take its type or its storage.

@@ -7,7 +7,7 @@ mod inline;
 mod integers;
 mod narrow;
 
-pub use fit::{Fitting, fit};
+pub use fit::{Fitting, Measured, fit};
 pub use fold::fold;
 pub use fuse::fuse;
 pub use inline::inline;

@@ -9,4 +9,4 @@ mod schedule;
 pub use alias::{AliasModel, Refusal};
 pub use footprint::{Footprint, Part, runs};
 pub use plain::{Sharing, kept_inputs, plain};
-pub use schedule::{Scheduling, schedule};
+pub use schedule::{Scheduling, fetches, schedule};

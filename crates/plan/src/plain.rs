@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tuck_ir::{Graph, Name, Origin, Plan, Storage, Value, Variant};
+use tuck_ir::{Graph, Name, Node, Origin, Plan, Region, Storage, Value, Variant};
 use tuck_ops::{Builder, Checked, Meaning, Oracle, inline};
 
 use crate::effects::Effects;
@@ -30,7 +30,9 @@ impl Sharing {
         for (value, node) in graph.iter() {
             let is_view = meanings[value.index()].is_view();
             sources.push(if is_view { sources[node.operands[0].index()] } else { value });
-            for &operand in node.operands.iter().filter(|_| !is_view) {
+            // What is fetched is not held at all.
+            let is_held = |&(position, _): &(usize, &Value)| !is_view && !meanings[value.index()].fetches(position);
+            for (_, &operand) in node.operands.iter().enumerate().filter(is_held) {
                 let source = sources[operand.index()];
                 read[source.index()] += graph[operand].ty.bytes().min(graph[source].ty.bytes());
             }
@@ -77,6 +79,14 @@ pub fn plain(oracle: &dyn Oracle, graph: &Graph) -> Checked<Plan> {
         let mut storage = Storage::own(value, &node.ty.shape);
         if oracle.library().has_effects(&node.op) {
             storage.after = effects.follow(value, meaning);
+        } else if meaning.spills() {
+            storage.is_remote = true;
+        } else if let Some(regions) = spilled_parts(&plan, node, meaning) {
+            for (part, region) in node.operands.iter().zip(&regions) {
+                let part = &mut plan.storage[part.index()];
+                (part.buffer, part.view, part.is_remote) = (value, storage.view.region(region), false);
+            }
+            (storage.variant, storage.is_remote) = (Variant::Holds((0..regions.len()).collect()), true);
         } else if !node.op.is_source()
             && !returned[value.index()]
             && node.operands.iter().all(|&operand| plan.is_static(operand))
@@ -93,13 +103,19 @@ pub fn plain(oracle: &dyn Oracle, graph: &Graph) -> Checked<Plan> {
                 source.and_then(|source| Some((source, oracle.aliases(meaning, &source.view)?)))
             {
                 storage = Storage { variant: Variant::View, buffer: source.buffer, view, ..storage };
-            } else if Sharing::may_derive(meaning, replaced) {
+            } else if Sharing::may_derive(meaning, replaced) && node.operands.iter().all(|&read| plan.is_weight(read)) {
                 storage.variant = Variant::Lazy;
             }
         }
         plan.storage.push(storage);
     }
     Ok(plan)
+}
+
+/// Where each operand lies in a join of spilled pieces. They are stored straight into it, since nothing could copy them.
+fn spilled_parts(plan: &Plan, node: &Node, meaning: &Meaning) -> Option<Vec<Region>> {
+    let region = |(position, &part): (usize, &Value)| plan[part].is_remote.then(|| meaning.held(position))?;
+    (meaning.is_part() && !node.operands.is_empty()).then(|| node.operands.iter().enumerate().map(region).collect())?
 }
 
 /// Outputs lie in the arena, so one that is a weight or a constant needs a copy.

@@ -3,11 +3,13 @@
 //! This crate doesn't know how a program was planned.
 
 mod check;
+mod offload;
 mod program;
 mod remote;
 mod text;
 mod traffic;
 
-pub use check::check;
+pub use check::{check, check_weights_are_remote};
+pub use offload::Offloaded;
 pub use program::{Block, Buffer, Member, Program, Step};
 pub use remote::RemoteUse;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use tuck_ir::{Layout, OpKind, Plan, Region, Value, View};
-use tuck_ops::{Checked, Direction, Exchange, Oracle, Resource};
+use tuck_ops::{Checked, Oracle};
 
 /// Some bytes of a block, with a lifetime of their own. Outside it, other buffers may use them.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -192,8 +192,7 @@ impl Program {
     pub fn tile_weights(&self, oracle: &dyn Oracle) -> Checked<Vec<BTreeMap<Value, usize>>> {
         let (plan, mut owners) = (&self.plan, BTreeSet::new());
         for Step { value, .. } in self.steps() {
-            let load = Exchange { direction: Direction::Load, resource: Resource::Value };
-            let remote = usize::from(oracle.meaning(&plan.graph, value)?.exchange() == Some(load));
+            let remote = usize::from(oracle.meaning(&plan.graph, value)?.fetches(0));
             let operands = plan.graph[value].operands.iter().skip(remote);
             owners.extend(operands.filter(|&&operand| plan.is_static(operand)).map(|&operand| plan[operand].buffer));
         }

@@ -3,16 +3,18 @@
 use std::collections::BTreeMap;
 
 use tuck_ir::{Plan, Value};
-use tuck_ops::{Checked, Direction, Oracle, RemoteBuffer, Resource, remote_buffers};
+use tuck_ops::{Checked, Direction, Oracle, RemoteBuffer, remote_buffers};
+
+use crate::Offloaded;
 
 /// The use that one run makes of remote memory.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct RemoteUse {
     /// The remote buffers, by number.
     pub buffers: BTreeMap<usize, RemoteBuffer>,
-    /// The values that are stored outside the arena, in order.
+    /// The weights that are fetched, and then the values that are spilled.
     pub values: Vec<Value>,
-    /// The size of those buffers and values.
+    /// What those buffers and values take, with the bytes of spilled values reused.
     pub bytes: usize,
     /// The bytes of tensors that exchanges bring in.
     pub loaded_bytes: usize,
@@ -31,12 +33,14 @@ impl RemoteUse {
                 Direction::Load => used.loaded_bytes += node.ty.bytes(),
                 Direction::Store => {
                     used.stored_bytes += node.operands.first().map_or(0, |&stored| graph[stored].ty.bytes());
-                    used.values.extend((exchange.resource == Resource::Value).then_some(value));
                 }
             }
         }
-        let values = used.values.iter().map(|&value| graph[value].ty.bytes());
-        used.bytes = used.buffers.values().map(RemoteBuffer::bytes).chain(values).fold(0, usize::saturating_add);
+        let Offloaded { weights, spills, spill_bytes } = Offloaded::of(oracle, plan)?;
+        let sizes = weights.iter().map(|&weight| graph[weight].ty.bytes());
+        used.bytes =
+            used.buffers.values().map(RemoteBuffer::bytes).chain(sizes).fold(spill_bytes, usize::saturating_add);
+        used.values = weights.into_iter().chain(spills.into_keys()).collect();
         Ok(used)
     }
 }

@@ -19,7 +19,7 @@ pub(crate) fn weight_bytes(program: &Program) -> usize {
     let plan = &program.plan;
     let operands = program.steps().flat_map(|step| plan.graph[step.value].operands.clone());
     let owners: BTreeSet<Value> =
-        operands.filter(|&operand| plan.is_static(operand)).map(|operand| plan[operand].buffer).collect();
+        operands.filter(|&operand| plan.is_weight(operand)).map(|operand| plan[operand].buffer).collect();
     owners.into_iter().map(|owner| plan.graph[owner].ty.bytes()).sum()
 }
 

@@ -7,12 +7,15 @@ use tuck_kernels::Place;
 use tuck_ops::{Checked, Direction, Exchange, RemoteBuffer, Resource};
 
 use crate::Moved;
+use crate::offload::Gathered;
 use crate::remote::{FilePlace, Mover, RemoteFile};
 
 /// An exchange on fixed memory, ready to run.
 pub(crate) enum Transfer {
     /// Code is always where the CPU can run it, so its exchanges move nothing.
     Nothing,
+    /// Some slices of a table.
+    Gathered(Gathered),
     /// All the elements of one place, to the other.
     Fixed(Direction, Place, FilePlace),
     /// A tensor to or from the row of a buffer that an offset gives, or else its first row.
@@ -58,6 +61,8 @@ impl Remote {
     pub(crate) unsafe fn run(&mut self, transfer: &Transfer) -> Checked<()> {
         match transfer {
             Transfer::Nothing => Ok(()),
+            // SAFETY: the caller vouches for the memory.
+            Transfer::Gathered(slices) => unsafe { slices.load(&mut self.mover) },
             // SAFETY: the caller vouches for the memory.
             Transfer::Fixed(direction, near, far) => unsafe { self.mover.transfer(*direction, near, far) },
             Transfer::Row { direction, near, buffer, offset } => {

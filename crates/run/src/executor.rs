@@ -11,6 +11,7 @@ use tuck_program::{Block, Program};
 use crate::exchange::Remote;
 use crate::lazy::Statics;
 use crate::memory::{Extent, allocate, misplaced};
+use crate::offload::Homes;
 use crate::poison::{POISON, deaths};
 use crate::step::{Runner, Step};
 use crate::tiles::{StridedCopy, Tiles, spread};
@@ -91,13 +92,21 @@ impl Executor {
         }
         let tiles = Tiles::new(program, &values)?;
         let statics = Statics::new(oracle, plan, weight, &mut runner)?;
+        let homes = Homes::new(oracle, plan, weight, &mut runner)?;
 
         let prepare = |&value: &Value| {
             let (node, storage, writable) = (&graph[value], &plan[value], tiles.seen_by(program, value));
             let readable = |value: Value| statics.extent(plan, value).unwrap_or_else(|| writable(value));
-            let operands = node.operands.iter().map(|&read| readable(read).place(&graph[read], &plan[read].view));
-            let (operands, result) = (operands.collect::<Checked<_>>()?, writable(value).target(node, &storage.view)?);
-            runner.prepare(&node.name, oracle.meaning(graph, value)?, &storage.variant, operands, result)
+            let place = |used: Value| match used == value {
+                true => writable(value).target(node, &storage.view),
+                false => readable(used).place(&graph[used], &plan[used].view),
+            };
+            let meaning = oracle.meaning(graph, value)?;
+            if meaning.fetches(0) || meaning.spills() {
+                return Ok(Step::transfer(&node.name, homes.transfer(plan, value, &meaning, place)?));
+            }
+            let operands = node.operands.iter().map(|&read| place(read)).collect::<Checked<_>>()?;
+            runner.prepare(&node.name, meaning, &storage.variant, operands, place(value)?)
         };
         let port = |name: &Name, value: Value, is_input: bool| {
             let (node, view) = (&graph[value], &plan[value].view);

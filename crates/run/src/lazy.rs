@@ -37,7 +37,7 @@ impl Statics {
         weight: &mut dyn FnMut(&Node) -> Checked<Weight>,
         runner: &mut Runner,
     ) -> Checked<Self> {
-        let needs = needs(plan);
+        let needs = needs(oracle, plan)?;
         let need = |value: Value| needs[plan[value].buffer.index()];
         let wanted = || plan.graph.iter().filter(|(value, _)| needs[value.index()] != Need::Never);
         let (mut statics, mut files) = (Self(plan.graph.values().map(|_| None).collect()), Files::default());
@@ -101,7 +101,8 @@ impl Statics {
     }
 }
 
-fn needs(plan: &Plan) -> Vec<Need> {
+/// A fetch needs nothing of its source here, since it reads a file.
+fn needs(oracle: &dyn Oracle, plan: &Plan) -> Checked<Vec<Need>> {
     let mut needs = vec![Need::Never; plan.graph.nodes.len()];
     plan.graph.outputs.iter().for_each(|output| needs[plan[output.value].buffer.index()] = Need::Always);
     for (value, node) in plan.graph.iter().rev() {
@@ -110,19 +111,20 @@ fn needs(plan: &Plan) -> Vec<Need> {
             _ if plan.does_work(value) => Need::Always,
             _ => Need::Never,
         };
-        for &operand in &node.operands {
+        let is_fetch = need == Need::Always && oracle.meaning(&plan.graph, value)?.fetches(0);
+        for &operand in &node.operands[usize::from(is_fetch)..] {
             let owner = plan[operand].buffer.index();
             needs[owner] = needs[owner].max(need);
         }
     }
-    needs
+    Ok(needs)
 }
 
 /// A region of a lazy weight, and the regions of its operands that give it.
-struct Part {
-    meaning: Arc<Meaning>,
-    region: Region,
-    reads: Vec<(usize, Region)>,
+pub(crate) struct Part {
+    pub(crate) meaning: Arc<Meaning>,
+    pub(crate) region: Region,
+    pub(crate) reads: Vec<(usize, Region)>,
 }
 
 /// The lowest byte of `buffer` that these parts of `node` read.
@@ -135,7 +137,7 @@ fn first_byte_read(plan: &Plan, node: &Node, parts: &[Part], buffer: Value) -> u
     parts.iter().flat_map(|part| &part.reads).filter_map(first).min().unwrap_or(usize::MAX)
 }
 
-fn parts(oracle: &dyn Oracle, plan: &Plan, value: Value) -> Checked<Vec<Part>> {
+pub(crate) fn parts(oracle: &dyn Oracle, plan: &Plan, value: Value) -> Checked<Vec<Part>> {
     let (node, meaning) = (&plan.graph[value], oracle.meaning(&plan.graph, value)?);
     let cuts = cuts(plan, node, &meaning);
     if cuts.len() < 2 {

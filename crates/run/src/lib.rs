@@ -8,6 +8,7 @@ mod exchange;
 mod executor;
 mod lazy;
 mod memory;
+mod offload;
 mod poison;
 mod remote;
 mod step;

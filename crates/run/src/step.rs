@@ -23,6 +23,12 @@ pub(crate) struct Step {
     action: Action,
 }
 
+impl Step {
+    pub(crate) fn transfer(name: &Name, transfer: Transfer) -> Self {
+        Self { name: Name::from(&**name), action: Action::Exchange(Box::new(transfer)) }
+    }
+}
+
 /// What prepares and runs steps.
 pub(crate) struct Runner {
     pub(crate) machine: Machine,

@@ -1,4 +1,4 @@
-//! Finding the weights' bytes. Files are mapped, never copied.
+//! Finding the weights' bytes. Files are mapped, or for a remote weight only opened, and never copied.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -11,6 +11,7 @@ use tuck_ir::{Diagnostic, Node, Tensor};
 use tuck_ops::Checked;
 
 use crate::memory::Block;
+use crate::remote::RemoteFile;
 
 /// Where the values of a weight are.
 #[derive(Clone, Debug)]
@@ -26,52 +27,74 @@ pub enum Weight {
     Tensor(Tensor),
 }
 
-/// The files that are mapped so far.
+/// A weight that has its type, or whose file is long enough for it.
+pub(crate) enum Found<F> {
+    /// The file, and the position of the first byte.
+    File(F, u64),
+    Tensor(Tensor),
+}
+
+/// The files that are in use so far, with their lengths.
 #[derive(Default)]
-pub(crate) struct Files(BTreeMap<PathBuf, Arc<MmapRaw>>);
+pub(crate) struct Files {
+    mapped: BTreeMap<PathBuf, (Arc<MmapRaw>, u64)>,
+    opened: BTreeMap<PathBuf, (Arc<RemoteFile>, u64)>,
+}
 
 impl Files {
     /// The bytes of the weight `node`.
     pub(crate) fn load(&mut self, node: &Node, weight: Weight) -> Checked<Block> {
-        let Node { name, ty, .. } = node;
-        let refusal =
-            |why: String, fix: &str| Diagnostic::error("weights", why).at_value(name, "this weight").help(fix);
-        match weight {
-            Weight::Tensor(tensor) if tensor.ty() == ty => Ok(Block::Tensor(tensor)),
-            Weight::Tensor(tensor) => Err(refusal(
-                format!("the weight `{name}` is {ty}, but was given {}", tensor.ty()),
-                "give it a tensor of its own type",
-            )),
-            Weight::File { path, offset } => {
-                let shown = path.display();
-                let file = self.map(&path).map_err(|cause| {
-                    refusal(
-                        format!("can't read the weight `{name}` from {shown}: {cause}"),
-                        "put the weight file at that path; planning works without it, but running does not",
-                    )
-                })?;
-                let end = offset.saturating_add(ty.bytes() as u64);
-                if end > file.len() as u64 {
-                    return Err(refusal(
-                        format!("{shown} is too short: it has {} bytes, but `{name}` ends at byte {end}", file.len()),
-                        "the file is cut short or belongs to another model; copy or export it again",
-                    ));
-                }
-                Ok(Block::Mapped(file, offset as usize..end as usize))
-            }
-        }
+        let map = |file: File, _: &Path| MmapOptions::new().map_raw_read_only(&file).map(Arc::new);
+        Ok(match find(&mut self.mapped, map, node, weight)? {
+            Found::File(file, start) => Block::Mapped(file, start as usize..start as usize + node.ty.bytes()),
+            Found::Tensor(tensor) => Block::Tensor(tensor),
+        })
     }
 
-    fn map(&mut self, path: &Path) -> io::Result<Arc<MmapRaw>> {
-        if let Some(file) = self.0.get(path) {
-            return Ok(file.clone());
+    /// Where to fetch the weight `node` from.
+    pub(crate) fn open(&mut self, node: &Node, weight: Weight) -> Checked<Found<Arc<RemoteFile>>> {
+        find(&mut self.opened, |file, path| Ok(RemoteFile::new(file, path.display().to_string())), node, weight)
+    }
+}
+
+/// `adopt` takes a file that is not among the `known` ones, opened for reading only.
+fn find<F: Clone>(
+    known: &mut BTreeMap<PathBuf, (F, u64)>,
+    adopt: impl Fn(File, &Path) -> io::Result<F>,
+    Node { name, ty, .. }: &Node,
+    weight: Weight,
+) -> Checked<Found<F>> {
+    let refusal = |why: String, fix: &str| Diagnostic::error("weights", why).at_value(name, "this weight").help(fix);
+    let (path, offset) = match weight {
+        Weight::File { path, offset } => (path, offset),
+        Weight::Tensor(tensor) if tensor.ty() == ty => return Ok(Found::Tensor(tensor)),
+        Weight::Tensor(tensor) => {
+            let why = format!("the weight `{name}` is {ty}, but was given {}", tensor.ty());
+            return Err(refusal(why, "give it a tensor of its own type"));
         }
+    };
+    let open = || {
+        let metadata = path.metadata()?;
         // Opening a pipe would wait for ever.
-        if !path.metadata()?.is_file() {
+        if !metadata.is_file() {
             return Err(io::Error::other("it is not a regular file"));
         }
-        let file = Arc::new(MmapOptions::new().map_raw_read_only(&File::open(path)?)?);
-        self.0.insert(path.into(), file.clone());
-        Ok(file)
+        Ok((adopt(File::open(&path)?, &path)?, metadata.len()))
+    };
+    let shown = path.display();
+    let (file, length) = known.get(&path).cloned().map_or_else(open, Ok).map_err(|cause| {
+        refusal(
+            format!("can't read the weight `{name}` from {shown}: {cause}"),
+            "put the weight file at that path; planning works without it, but running does not",
+        )
+    })?;
+    let end = offset.saturating_add(ty.bytes() as u64);
+    if end > length {
+        return Err(refusal(
+            format!("{shown} is too short: it has {length} bytes, but `{name}` ends at byte {end}"),
+            "the file is cut short or belongs to another model; copy or export it again",
+        ));
     }
+    known.insert(path, (file.clone(), length));
+    Ok(Found::File(file, offset))
 }

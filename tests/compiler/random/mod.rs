@@ -134,3 +134,27 @@ fn split_graphs_compute_what_the_evaluator_does() {
     });
     assert!(tried < 20 || 2 * split > tried, "only {split} of {tried} programs were split");
 }
+
+#[test]
+fn offloaded_layers_compute_what_the_evaluator_does() {
+    for_each_graph(8, layers::graph, well_scaled, |trial, rng| {
+        let least = trial.pipeline("offload", None).arena_bytes();
+        trial.pipeline("offload", Some(rng.usize(least * 3 / 4..=least * 2)));
+    });
+}
+
+#[test]
+fn offloaded_views_compute_what_the_evaluator_does() {
+    // These graphs are wide, so searching their orders would take most of the time.
+    let quick = "{ inplace: { effort: 0 } }, { schedule: { effort: 0 } }, lower, { pack: { effort: 0, align: 4 } }";
+    for_each_graph(40, views::graph, whole_numbers, |trial, rng| {
+        trial.pipeline("offload", Some(1 << 20));
+        let moves = rng.choice(["offload", "offload, recompute", "offload, split"]).unwrap();
+        trial.custom(format!(
+            "keep: {}\npasses: [{{ fit: {{ moves: [{moves}], remote_weights: {}, trials: 1, max_pieces: 2, \
+             measure: [{quick}] }} }}, {quick}]",
+            rng.bool(),
+            rng.bool(),
+        ));
+    });
+}

@@ -54,7 +54,7 @@ impl<'db> Trial<'db> {
         let mut request = Request { verify_each: true, budget, ..Request::new(MODEL, pipeline) };
         let shortcuts = match pipeline {
             "reference" => &[],
-            "smallest" => &SHORTCUTS[..],
+            "smallest" | "offload" => &SHORTCUTS[..],
             _ => &SHORTCUTS[..1],
         };
         request

@@ -140,7 +140,7 @@ impl Sampler<'_> {
                     operands[ends.partition_point(|&end| end <= position)].sample.get(i)
                 })
             }
-            Primitive::Gather(_) => {
+            Primitive::Gather(_) | Primitive::FetchRows(_) => {
                 // An embedding that is also the last layer's weight must not drown in what is added to it.
                 if let Some(table) = x.knob {
                     self.gains[table].get_or_insert(1.0);

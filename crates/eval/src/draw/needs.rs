@@ -137,6 +137,7 @@ fn of_operands(primitive: &Primitive, operands: &[&Step], need: Need) -> Vec<Nee
             [Role::Factor, Role::Factor, Role::Bias].map(|role| Need { role, domain: need.of_terms() }).into()
         }
         Primitive::Gather(op) => indexed(Role::Index, &[shape(0)[op.axis]]),
+        Primitive::FetchRows(op) => indexed(Role::Index, &[shape(0)[op.axis]]),
         Primitive::GatherElements(op) => indexed(Role::Index, &[shape(0)[op.axis]]),
         Primitive::GatherNd(op) => indexed(Role::Index, &shape(0)[op.batch_dims..][..depth()]),
         Primitive::ScatterElements(op) => {

@@ -29,7 +29,8 @@ impl Step {
             Source::Primitive(Where(_)) => &self.operands[1..],
             Source::Primitive(
                 Identity(_) | Reshape(_) | Transpose(_) | Slice(_) | Expand(_) | Cut(_) | Cast(_) | Pad(_) | Resize(_)
-                | Gather(_) | GatherElements(_) | GatherNd(_) | ScatterElements(_) | ScatterNd(_),
+                | Gather(_) | GatherElements(_) | GatherNd(_) | ScatterElements(_) | ScatterNd(_) | Fetch(_)
+                | FetchRows(_) | Spill(_),
             ) => &self.operands[..1],
             _ => &[],
         }

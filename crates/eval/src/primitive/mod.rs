@@ -39,6 +39,8 @@ pub(crate) fn compute(primitive: &Primitive, operands: &[Tensor], ty: Type) -> C
         Primitive::AveragePool(op) => windows::average_pool(op, x, ty),
         Primitive::Resize(op) => windows::resize(op, x, ty),
         Primitive::Identity(_) | Primitive::Reshape(_) => Tensor::from_fn(ty, |position| x.get(position)),
+        Primitive::Fetch(_) | Primitive::Spill(_) => x.clone(),
+        Primitive::FetchRows(op) => indexing::gather(&op.gather(), x, &operands[1], ty)?,
         Primitive::Transpose(op) => rearrange::transpose(op, x, ty),
         Primitive::Slice(op) => rearrange::slice(op, x, ty),
         Primitive::Expand(_) => tabulate(ty, |index| at(x, index)),

@@ -9,7 +9,8 @@ use crate::expression::{Typing, Variable, Vocabulary, completions};
 use crate::{Completion, Kind};
 
 const FORMS: [&str; 3] = ["graph", "plan", "program"];
-const NOTES: [&str; 11] = ["view", "lazy", "unset", "over", "holds", "after", "merged", "within", "on", "from", "by"];
+const NOTES: [&str; 12] =
+    ["view", "lazy", "unset", "over", "holds", "remote", "after", "merged", "within", "on", "from", "by"];
 
 fn keywords(typing: &Typing<'_>, words: &[&str]) -> Vec<Completion> {
     words.iter().map(|word| typing.offer(word, Kind::Keyword)).collect()

@@ -225,6 +225,8 @@ pub struct Notes {
     pub after: Vec<Spanned<Name>>,
     /// `merged`
     pub is_merged: bool,
+    /// `remote`
+    pub is_remote: bool,
     /// `within f~0, g~2`
     pub within: Vec<Spanned<Name>>,
     /// `on device 1 io`

@@ -115,6 +115,9 @@ impl Printer<'_> {
             Variant::Over(position) => format!(" over {}", operand(position)),
             Variant::Holds(positions) => format!(" holds {}", listed(positions.iter().map(operand))),
         };
+        if storage.is_remote {
+            text += " remote";
+        }
         let view = &storage.view;
         if storage.buffer != value || *view != View::dense(&self.graph[value].ty.shape) {
             let _ = write!(text, " @ {}", self.name(storage.buffer));

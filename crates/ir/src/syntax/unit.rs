@@ -170,6 +170,7 @@ impl Cursor<'_> {
             let takes_operands = self.is("over") || self.is("holds");
             notes.variant = Some((self.name()?, if takes_operands { self.names()? } else { Vec::new() }));
         }
+        notes.is_remote = self.eat_continuing("remote");
         if self.eat_continuing("@") {
             let buffer = self.name()?;
             let offset = if self.eat_continuing("+") { self.signed()? } else { 0 };

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 use tuck_ir::{Plan, Value};
-use tuck_ops::{Checked, Oracle, Resource, constant_row};
+use tuck_ops::{Checked, Direction, Oracle, Resource, constant_row};
 use tuck_plan::Footprint;
 
 use super::Descriptor;
@@ -85,10 +85,13 @@ impl<'a> Merger<'a> {
     fn shares_resource(&self, a: &Descriptor, b: &Descriptor) -> bool {
         let [first, second] = [a, b].map(|access| constant_row(&self.plan.graph, access.value));
         let may_share_row = a.buffer().is_some() && first.zip(second).is_none_or(|(first, second)| first == second);
-        // Each value outside the arena is a resource of its own.
+        let directions = [a.exchange.direction, b.exchange.direction];
         a.exchange.resource == b.exchange.resource
-            && a.exchange.resource != Resource::Value
-            && (a.exchange.direction == b.exchange.direction || may_share_row)
+            && match a.exchange.resource {
+                // Any values may be fetched together, but a spill takes bytes that another may have just left.
+                Resource::Value => directions.contains(&Direction::Store),
+                _ => directions[0] == directions[1] || may_share_row,
+            }
     }
 
     /// Whether `other` needs the result of `writer`, or touches bytes that it writes.

@@ -110,6 +110,10 @@ fn across(rank: usize, is_indexed: impl Fn(usize) -> bool) -> Pattern {
 }
 
 impl Semantics for Gather {
+    fn fetching_form(&self) -> Option<super::Primitive> {
+        Some(super::Primitive::FetchRows(super::FetchRows { axis: self.axis }))
+    }
+
     fn check(&mut self, operands: &[Type]) -> Typed {
         let (x, indices) = (&operands[0], &operands[1]);
         check_indices(indices)?;

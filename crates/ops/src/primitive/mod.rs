@@ -8,6 +8,7 @@ mod assemble;
 mod elementwise;
 mod indexing;
 mod matmul;
+mod offload;
 mod reduce;
 mod remote;
 mod resize;
@@ -23,6 +24,7 @@ pub use declare::PrimitiveDeclaration;
 pub use elementwise::{Binary, Cast, Unary, Where};
 pub use indexing::{Combine, Gather, GatherElements, GatherNd, ScatterElements, ScatterNd};
 pub use matmul::MatMul;
+pub use offload::{Fetch, FetchRows, Spill};
 pub use reduce::{ArgSort, CumSum, Reduce, Reduction};
 pub use remote::{RemoteLoad, RemoteStore};
 pub use resize::{Coordinates, Resize, ResizeMode, Rounding};
@@ -124,6 +126,11 @@ pub(crate) trait Semantics: Encode {
         false
     }
 
+    /// The op that gives the same result from a first operand in remote memory.
+    fn fetching_form(&self) -> Option<Primitive> {
+        None
+    }
+
     fn reads(&self, _operand: usize) -> bool {
         true
     }
@@ -181,6 +188,7 @@ primitives! {
     Identity, Reshape, Transpose, Slice, Expand, Cut,
     Concat, Join, Pad,
     RemoteStore, RemoteLoad,
+    Fetch, FetchRows, Spill,
     Gather, GatherElements, GatherNd, ScatterElements, ScatterNd,
 }
 

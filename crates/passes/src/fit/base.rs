@@ -2,12 +2,16 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use tuck_ir::{Diagnostic, Graph, OpKind, Operands, Plan, Value, Variant};
 use tuck_ops::{Checked, Meaning, Oracle};
-use tuck_program::Program;
+
+use super::Measured;
 
 /// Time is counted in arithmetic operations. Moving a byte through memory takes about this many.
 pub(super) const TIME_PER_BYTE: f64 = 6.0;
+/// Moving one to or from remote memory takes about this many.
+pub(super) const TIME_PER_TRANSFERRED_BYTE: f64 = 16.0;
 /// A run takes at least this long, so that a small model may be split too.
 const LEAST_TIME: f64 = 1e8;
 
@@ -31,9 +35,17 @@ pub(super) struct Base {
     pub(super) notes: Vec<Diagnostic>,
 }
 
+/// Each value of the plan as the program knows it.
+fn lowered_values(Measured { plan, program }: &Measured) -> Checked<Vec<Value>> {
+    let named: FxHashMap<_, _> = program.plan.graph.iter().map(|(value, node)| (&node.name, value)).collect();
+    let values: Option<_> = plan.graph.nodes.iter().map(|node| named.get(&node.name).copied()).collect();
+    values.ok_or_else(|| Diagnostic::bug("lowering lost a value of the plan"))
+}
+
 impl Base {
-    pub(super) fn of(oracle: &dyn Oracle, program: &Program, notes: Vec<Diagnostic>) -> Checked<Self> {
-        let (plan, graph) = (&program.plan, &program.plan.graph);
+    pub(super) fn of(oracle: &dyn Oracle, measured: &Measured, notes: Vec<Diagnostic>) -> Checked<Self> {
+        let (plan, graph, program) = (&*measured.plan, &measured.plan.graph, &measured.program);
+        let lowered = lowered_values(measured)?;
         let (count, users, returned) = (graph.nodes.len(), graph.users(), graph.returned());
         let last = |value: Value| {
             if returned[value.index()] { count } else { users[value.index()].last().unwrap_or(&value).index() }
@@ -44,7 +56,9 @@ impl Base {
             let maker = if plan[value].variant == Variant::View { makers[node.operands[0].index()] } else { value };
             let is_input = *node.op.kind() == OpKind::Input;
             let is_kept = is_input
-                && program.buffer_of(value).is_some_and(|buffer| buffer.members().all(|member| member.last.is_none()));
+                && program
+                    .buffer_of(lowered[value.index()])
+                    .is_some_and(|buffer| buffer.members().all(|member| member.last.is_none()));
             last_held[maker.index()] =
                 last_held[maker.index()].max(if is_kept { count } else { last_read[value.index()] });
             is_pinned[maker.index()] |= is_input || returned[value.index()];
@@ -60,12 +74,17 @@ impl Base {
             total += change;
             total as usize
         });
-        let (meanings, live) = (oracle.meanings(graph)?, program.live_bytes());
+        // A step that lowering adds counts towards the node after it.
+        let (meanings, lowered_live, mut next) = (oracle.meanings(graph)?, program.live_bytes(), 0);
+        let live = lowered.iter().map(|value| {
+            let first = std::mem::replace(&mut next, value.index() + 1).min(value.index());
+            lowered_live[first..next].iter().copied().max().unwrap_or(0)
+        });
         Ok(Self {
             plan: plan.clone(),
             meanings,
             users,
-            live,
+            live: live.collect(),
             carried: carried.collect(),
             last_read,
             makers,
@@ -130,6 +149,7 @@ impl Base {
             meaning.result.bytes()
                 + meaning.operands.iter().filter(|_| meaning.flops > 0).map(|ty| ty.bytes()).sum::<usize>()
         };
-        LEAST_TIME.max(self.flops() + self.steps().map(|meaning| moved(meaning) as f64 * TIME_PER_BYTE).sum::<f64>())
+        let rate = |meaning: &Meaning| meaning.exchange().map_or(TIME_PER_BYTE, |_| TIME_PER_TRANSFERRED_BYTE);
+        LEAST_TIME.max(self.flops() + self.steps().map(|meaning| moved(meaning) as f64 * rate(meaning)).sum::<f64>())
     }
 }

@@ -15,6 +15,8 @@ use super::base::{Base, TIME_PER_BYTE};
 
 /// The time that starting one step takes.
 const TIME_PER_STEP: f64 = 1e5;
+/// The time that a transfer takes for each run of bytes that is contiguous in remote memory.
+const TIME_PER_RUN: f64 = 3e4;
 /// An operand that every piece reads stays in the cache if it is no larger than this.
 const CACHE_BYTES: f64 = 512.0 * 1024.0;
 /// Kernels work on this many elements of the last axis at once, and a thinner piece takes as long.
@@ -141,7 +143,12 @@ impl<'a> Sweep<'a> {
     pub(super) fn take(&mut self, value: Value) -> Result<Option<Stride>, ()> {
         self.pieces.push(0.0);
         let base = self.base;
-        if base.plan.is_static(value) || base.graph()[value].op.is_source() {
+        // A value is stored whole before any of it is loaded, so no stretch holds both ends of a spill.
+        if base.plan.is_remote(value) && base.users[value.index()].first().is_none_or(|&user| user <= self.recipe.last)
+        {
+            return Err(());
+        }
+        if base.plan.is_weight(value) || base.graph()[value].op.is_source() {
             return if base.graph()[value].op.is_parameter() { Err(()) } else { Ok(None) };
         }
         let demand = self.demands.remove(&value);
@@ -275,6 +282,9 @@ impl<'a> Sweep<'a> {
         let (pieces, flops) = ((stride.extent as f64 / step).ceil(), meaning.flops as f64);
         // A piece that does no work is still a node to plan, and to read.
         self.time += pieces * if self.base.plan.does_work(value) { TIME_PER_STEP } else { TIME_PER_STEP / 16.0 };
+        if let (Along::Axis(axis), Some(_)) = (stride.along, meaning.exchange()) {
+            self.time += pieces * TIME_PER_RUN * meaning.result.shape[..axis].iter().product::<usize>() as f64;
+        }
         let whole = (0..meaning.operands.len())
             .filter(|&position| meaning.flops > 0 && meaning.index_map.follower(position, stride.along).is_none());
         let mut again: f64 = whole.map(|position| meaning.operands[position].bytes() as f64).sum();

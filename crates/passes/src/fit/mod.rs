@@ -2,25 +2,29 @@
 //!
 //! A stretch of the schedule can run piece by piece along one axis. `estimate` prices every such **split** from
 //! the index maps, `select` picks the cheapest set that meets a target, and `stream` writes the pieces out.
+//! Before that, a value that waits long can be computed again (`recompute`) or stored in remote memory (`spill`), and
+//! `fetch` brings in the weights that lie there.
 //! Estimates only rank the candidates: each is judged by the arena that the `measure` passes really give it.
 
 mod base;
 mod detach;
 mod estimate;
+mod fetch;
 mod recompute;
 mod select;
+mod spill;
 mod stream;
 
 use std::sync::Arc;
 
 use base::Base;
 use estimate::Split;
-use select::{Allowance, Menu, Sliding};
+use select::{ARITHMETIC_WEIGHT, Allowance, Menu, Sliding};
 use stream::Buffers;
 use tuck_config::options::{Fit, Move};
-use tuck_ir::{Diagnostic, Graph, Size};
+use tuck_ir::{Diagnostic, Graph, Plan, Size};
 use tuck_ops::{Checked, Oracle};
-use tuck_program::Program;
+use tuck_program::{Program, RemoteUse};
 
 /// The part of the arena that a candidate must save over the graph as it was given, and over another candidate.
 const WORTH_EDITING: f64 = 0.05;
@@ -35,33 +39,91 @@ pub struct Fitting<'a> {
     pub options: &'a Fit,
     /// The arena to stop at.
     pub budget: Option<usize>,
+    /// The size of remote memory, if it has a limit.
+    pub remote_memory: Option<usize>,
     /// Whether sums may be accumulated in parts, which changes their rounding.
     pub rounding: bool,
     /// Lowers and packs a candidate.
-    pub measure: &'a dyn Fn(&Graph) -> Checked<Arc<Program>>,
+    pub measure: &'a dyn Fn(&Graph) -> Checked<Measured>,
     /// Hears how the search is going.
     pub progress: &'a dyn Fn(&str),
 }
 
+/// What a candidate comes to.
+pub struct Measured {
+    /// The plan that was lowered. Edits start from this, since lowering adds steps of its own.
+    pub plan: Arc<Plan>,
+    /// The packed program.
+    pub program: Arc<Program>,
+}
+
+/// A graph, and the decisions that led to it.
+type Candidate = (Graph, Vec<Diagnostic>);
+
 /// The graph with the least arena found, or the first that meets the budget, and the decisions made.
-pub fn fit(oracle: &dyn Oracle, graph: &Graph, asked: Fitting<'_>) -> Checked<(Graph, Vec<Diagnostic>)> {
+pub fn fit(oracle: &dyn Oracle, graph: &Graph, asked: Fitting<'_>) -> Checked<Candidate> {
     if let Some(function) = graph.functions().last() {
         let message = format!("`fit` edits no graph that has calls, and `{}` is still a function", function.name);
-        let warning = Diagnostic::warning("calls", message).help("let `inline` write it out, and `outline` afterwards");
-        return Ok((graph.clone(), vec![warning]));
+        let help = "let `inline` write it out, and `outline` afterwards";
+        return match asked.options.remote_weights {
+            true => Err(Diagnostic::error("calls", format!("the weights can't be made remote: {message}")).help(help)),
+            false => Ok((graph.clone(), vec![Diagnostic::warning("calls", message).help(help)])),
+        };
     }
-    let program = (asked.measure)(graph)?;
+    let (graph, notes) =
+        if asked.options.remote_weights { fetch::weights(oracle, graph)? } else { (graph.clone(), Vec::new()) };
+    let start = (asked.measure)(&graph)?;
     let mut search =
-        Search { oracle, asked, best: (graph.clone(), Vec::new()), arena: program.arena_bytes(), measured: 0 };
-    let outcome = search.run(&program);
+        Search { oracle, asked, best: (graph, Vec::new()), arena: start.program.arena_bytes(), measured: 0 };
+    let outcome = search.run(&start);
     (asked.progress)("");
-    outcome.map(|()| search.best)
+    outcome.map(|()| (search.best.0, [notes, search.best.1].concat()))
+}
+
+/// The first candidate alone, then the first half, then all.
+fn growing<T: Clone>(candidates: &[T]) -> Vec<Vec<T>> {
+    let mut lengths = vec![1, candidates.len().div_ceil(2), candidates.len()];
+    lengths.dedup();
+    lengths.into_iter().filter(|_| !candidates.is_empty()).map(|length| candidates[..length].to_vec()).collect()
+}
+
+/// A way not to keep some values that wait long. Splits are then chosen for the graph that it gives.
+enum Relief {
+    Recompute(Vec<recompute::Recomputation>),
+    Spill(Vec<spill::Spill>),
+}
+
+impl Relief {
+    /// The arithmetic and the time that it adds.
+    fn price(&self) -> Allowance {
+        match self {
+            Self::Recompute(batch) => {
+                let flops = batch.iter().map(|recomputation| recomputation.flops).sum();
+                Allowance { flops, time: flops }
+            }
+            Self::Spill(batch) => Allowance { flops: 0.0, time: batch.iter().map(|spill| spill.time).sum() },
+        }
+    }
+
+    fn apply(&self, oracle: &dyn Oracle, base: &Base) -> Checked<Candidate> {
+        match self {
+            Self::Recompute(batch) => Ok(recompute::apply(oracle, base, batch)),
+            Self::Spill(batch) => spill::apply(oracle, base, batch),
+        }
+    }
+
+    /// What is left of an allowance once `base` has become `relieved`.
+    fn leaves(&self, allowance: Allowance, base: &Base, relieved: &Base) -> Allowance {
+        let flops = relieved.flops() - base.flops();
+        let time = if let Self::Spill(_) = self { self.price().time } else { flops };
+        Allowance { flops: allowance.flops - flops, time: allowance.time - time }
+    }
 }
 
 struct Search<'a> {
     oracle: &'a dyn Oracle,
     asked: Fitting<'a>,
-    best: (Graph, Vec<Diagnostic>),
+    best: Candidate,
     arena: usize,
     measured: usize,
 }
@@ -71,33 +133,81 @@ impl Search<'_> {
         self.asked.budget.is_some_and(|budget| self.arena <= budget)
     }
 
-    fn run(&mut self, program: &Program) -> Checked<()> {
-        if self.is_done() || program.plan.graph.has_pieces() {
+    fn may(&self, edit: Move) -> bool {
+        self.asked.options.moves.contains(&edit)
+    }
+
+    fn run(&mut self, start: &Measured) -> Checked<()> {
+        if self.is_done() || start.plan.graph.has_pieces() {
             return Ok(());
         }
-        let (options, base) = (self.asked.options, Base::of(self.oracle, program, Vec::new())?);
+        let (options, base) = (self.asked.options, Base::of(self.oracle, start, Vec::new())?);
         let allowance = Allowance {
             flops: base.flops() * options.extra_flops as f64 / 100.0,
             time: base.time() * options.extra_time as f64 / 100.0,
         };
+        if let Some(budget) = self.asked.budget.filter(|_| self.may(Move::Offload)) {
+            self.meet_cheaply(&base, budget, Allowance { time: f64::INFINITY, ..allowance })?;
+        }
         self.split(&base, allowance)?;
-        let recomputes = options.moves.contains(&Move::Recompute);
-        for batch in recompute::batches(&base, self.arena, allowance.flops).into_iter().filter(|_| recomputes) {
+        let spare = Allowance { time: self.asked.budget.map_or(allowance.time, |_| f64::INFINITY), ..allowance };
+        for relief in self.reliefs(&base, self.arena, spare)? {
             if self.is_done() {
                 break;
             }
-            let (graph, notes) = recompute::apply(self.oracle, &base, &batch);
-            let program = self.measure(&graph, &notes)?;
-            let recomputed = Base::of(self.oracle, &program, notes)?;
-            let spent = recomputed.flops() - base.flops();
-            self.split(&recomputed, Allowance { flops: allowance.flops - spent, time: allowance.time - spent })?;
+            let (graph, notes) = relief.apply(self.oracle, &base)?;
+            let measured = self.measure(&graph, &notes)?;
+            let relieved = Base::of(self.oracle, &measured, notes)?;
+            self.split(&relieved, relief.leaves(allowance, &base, &relieved))?;
         }
         Ok(())
     }
 
+    /// The reliefs that matter to an arena of this size.
+    fn reliefs(&self, base: &Base, arena: usize, allowance: Allowance) -> Checked<Vec<Relief>> {
+        let mut reliefs = Vec::new();
+        if self.may(Move::Recompute) {
+            reliefs.extend(recompute::batches(base, arena, allowance.flops).into_iter().map(Relief::Recompute));
+        }
+        if self.may(Move::Offload) {
+            let used = RemoteUse::of(self.oracle, &base.plan)?.bytes;
+            let room = self.asked.remote_memory.map_or(usize::MAX, |limit| limit.saturating_sub(used));
+            reliefs.extend(spill::batches(base, arena * 3 / 4, allowance.time, room).into_iter().map(Relief::Spill));
+        }
+        Ok(reliefs)
+    }
+
+    /// Aims at the budget with the relief that costs least together with the splits that it still needs, if any
+    /// costs less than splits alone.
+    fn meet_cheaply(&mut self, base: &Base, budget: usize, allowance: Allowance) -> Checked<()> {
+        let cost_of_splits = |base: &Base, allowance: Allowance| {
+            let cheapest = Menu::of(self.oracle, base, &self.asked).cheapest(budget, Sliding::Assumed, allowance);
+            cheapest.map_or(f64::INFINITY, |(_, cost)| cost)
+        };
+        let reliefs = self.reliefs(base, budget, allowance)?;
+        if reliefs.is_empty() {
+            return Ok(());
+        }
+        let (mut least, mut best) = (cost_of_splits(base, allowance), None);
+        for relief in reliefs {
+            let own = relief.price().time + ARITHMETIC_WEIGHT * relief.price().flops;
+            if own >= least {
+                continue;
+            }
+            let (graph, notes) = relief.apply(self.oracle, base)?;
+            let relieved = Base::of(self.oracle, &(self.asked.measure)(&graph)?, notes)?;
+            let left = relief.leaves(allowance, base, &relieved);
+            let cost = own + cost_of_splits(&relieved, left);
+            if cost < least {
+                (least, best) = (cost, Some((relieved, left)));
+            }
+        }
+        best.map_or(Ok(()), |(base, left)| self.meet(&base, &Menu::of(self.oracle, &base, &self.asked), budget, left))
+    }
+
     /// Tries the sets of splits that the estimates favour.
     fn split(&mut self, base: &Base, allowance: Allowance) -> Checked<()> {
-        if self.is_done() || !self.asked.options.moves.contains(&Move::Split) {
+        if self.is_done() || !self.may(Move::Split) {
             return Ok(());
         }
         let menu = Menu::of(self.oracle, base, &self.asked);
@@ -163,7 +273,7 @@ impl Search<'_> {
         let mut arena = usize::MAX;
         for buffers in [Buffers::Shared, Buffers::Plain] {
             let (graph, notes) = stream::apply(self.oracle, base, &self.asked, &splits, target, buffers)?;
-            let program = self.measure(&graph, &notes)?;
+            let program = self.measure(&graph, &notes)?.program;
             arena = arena.min(program.arena_bytes());
             // Plain buffers can help only where the packing stands between this and a better arena.
             if self.is_done() || program.peak().is_none_or(|(_, live)| live + live / 50 >= self.arena) {
@@ -175,21 +285,21 @@ impl Search<'_> {
     }
 
     /// Measures a candidate, and keeps it if it is the best so far.
-    fn measure(&mut self, graph: &Graph, notes: &[Diagnostic]) -> Checked<Arc<Program>> {
+    fn measure(&mut self, graph: &Graph, notes: &[Diagnostic]) -> Checked<Measured> {
         self.measured += 1;
         (self.asked.progress)(&format!(
             "fitting: measuring candidate {}; the least arena so far is {}",
             self.measured,
             Size(self.arena)
         ));
-        let program = (self.asked.measure)(graph)?;
-        let arena = program.arena_bytes();
+        let measured = (self.asked.measure)(graph)?;
+        let arena = measured.program.arena_bytes();
         let margin = if self.best.1.is_empty() { WORTH_EDITING } else { WORTH_CHANGING };
         if (arena as f64) < self.arena as f64 * (1.0 - margin)
             || self.asked.budget.is_some_and(|budget| arena <= budget)
         {
             (self.best, self.arena) = ((graph.clone(), notes.to_vec()), arena);
         }
-        Ok(program)
+        Ok(measured)
     }
 }

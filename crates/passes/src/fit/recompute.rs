@@ -7,6 +7,7 @@ use tuck_ir::{Diagnostic, Graph, Node, Size, Value};
 use tuck_ops::{Builder, Oracle, prune};
 
 use super::base::Base;
+use super::growing;
 
 /// The most ops that are run again for one value.
 const MAX_OPS: usize = 6;
@@ -21,7 +22,7 @@ pub(super) struct Recomputation {
     reader: Value,
     /// The ops to run again just before that, in order.
     ops: BTreeSet<Value>,
-    flops: f64,
+    pub(super) flops: f64,
 }
 
 /// The cheapest way back to values that are alive anyway, or that together are at most half as large.
@@ -34,10 +35,15 @@ fn candidate(base: &Base, value: Value) -> Option<Recomputation> {
         users.windows(2).filter(|pair| steps_between(pair) > 0).max_by_key(|pair| pair[1].index() - pair[0].index())?
             [1];
     let (mut ops, mut kept) = (BTreeSet::new(), BTreeSet::from([value]));
-    while kept.iter().map(|&other| base.bytes(other)).sum::<usize>() > base.bytes(value) / 2 {
-        let largest = kept.iter().copied().max_by_key(|&other| base.bytes(other))?;
+    // What was fetched is never kept, but fetched again.
+    let is_fetched = |other: Value| base.meaning(base.maker(other)).fetches(0);
+    while kept.iter().any(|&other| is_fetched(other))
+        || kept.iter().map(|&other| base.bytes(other)).sum::<usize>() > base.bytes(value) / 2
+    {
+        let largest = kept.iter().copied().max_by_key(|&other| (is_fetched(other), base.bytes(other)))?;
         let node = &base.graph()[largest];
-        if ops.len() == MAX_OPS || node.op.is_source() || !base.meaning(largest).is_repeatable() {
+        let is_full = ops.iter().filter(|&&op| !is_fetched(op)).count() == MAX_OPS;
+        if !is_fetched(largest) && (is_full || node.op.is_source() || !base.meaning(largest).is_repeatable()) {
             return None;
         }
         kept.remove(&largest);
@@ -60,9 +66,7 @@ pub(super) fn batches(base: &Base, arena: usize, mut flops: f64) -> Vec<Vec<Reco
         flops -= if is_covered { candidate.flops } else { 0.0 };
         is_covered
     });
-    let mut lengths = vec![1, candidates.len().div_ceil(2), candidates.len()];
-    lengths.dedup();
-    lengths.into_iter().filter(|_| !candidates.is_empty()).map(|length| candidates[..length].to_vec()).collect()
+    growing(&candidates)
 }
 
 /// The base with these recomputations, and a decision for each.

@@ -16,7 +16,7 @@ const MAX_SWEPT: usize = 6_000_000;
 /// Pieces are tried at a third of the peak, and at this many halvings of that.
 const HALVINGS: u32 = 10;
 /// Added arithmetic counts this many times over, besides its time.
-const ARITHMETIC_WEIGHT: f64 = 3.0;
+pub(super) const ARITHMETIC_WEIGHT: f64 = 3.0;
 
 /// Whether the packer is expected to slide results into the bytes that finished operands leave.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,7 +43,9 @@ pub(super) struct Menu<'a> {
 fn recipes<'a>(base: &'a Base, asked: &'a Fitting<'_>, peak: usize) -> impl Iterator<Item = Recipe> + 'a {
     let halos: &[Halo] =
         if asked.options.moves.contains(&Move::Recompute) { &[Halo::Keep, Halo::Recompute] } else { &[Halo::Keep] };
-    base.graph().values().filter(|&last| !base.plan.is_static(last)).flat_map(move |last| {
+    // Fetching in pieces saves nothing unless they are read in the same turns.
+    let may_end = |&last: &Value| !base.plan.is_weight(last) && !base.meaning(last).fetches(0);
+    base.graph().values().filter(may_end).flat_map(move |last| {
         let meaning = base.meaning(last);
         let axes = (0..meaning.result.rank())
             .map(Along::Axis)
@@ -85,7 +87,14 @@ impl<'a> Menu<'a> {
             }
             (!starts.is_empty()).then_some((recipe, starts))
         };
-        Self { oracle, base, offers: recipes(base, asked, peak).filter(|_| length > 0).filter_map(offer).collect() }
+        Self {
+            oracle,
+            base,
+            offers: recipes(base, asked, peak)
+                .filter(|_| length > 0 && asked.options.moves.contains(&Move::Split))
+                .filter_map(offer)
+                .collect(),
+        }
     }
 
     /// The lowest target, to within a percent, that some set of splits is expected to meet.
@@ -100,6 +109,11 @@ impl<'a> Menu<'a> {
 
     /// The cheapest splits that are expected to keep every node within `target`, if the allowance covers them.
     pub(super) fn select(&self, target: usize, sliding: Sliding, allowance: Allowance) -> Option<Vec<Split>> {
+        self.cheapest(target, sliding, allowance).map(|(splits, _)| splits)
+    }
+
+    /// As [`Menu::select`], with what the splits cost.
+    pub(super) fn cheapest(&self, target: usize, sliding: Sliding, allowance: Allowance) -> Option<(Vec<Split>, f64)> {
         // For each number of nodes done: the least cost, and the split that ends there.
         let mut best: Vec<(f64, Option<(Split, &Price)>)> = vec![(0.0, None)];
         let mut offers = self.offers.iter().peekable();
@@ -129,6 +143,6 @@ impl<'a> Menu<'a> {
             });
         }
         splits.reverse();
-        (is_met && left.flops >= 0.0 && left.time >= 0.0).then_some(splits)
+        (is_met && left.flops >= 0.0 && left.time >= 0.0).then_some((splits, best[best.len() - 1].0))
     }
 }

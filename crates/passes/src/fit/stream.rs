@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use tuck_ir::{Diagnostic, Graph, Name, Op, OpKind, Origin, Piece, Scalar, Tensor, Value, Whole, counted};
+use tuck_ir::{Diagnostic, Graph, Name, Op, OpKind, Origin, Piece, Scalar, Size, Tensor, Value, Whole, counted};
 use tuck_ops::{Along, Builder, Checked, Cut, Oracle, Read, prune};
 
 use super::Fitting;
@@ -93,7 +93,7 @@ pub(super) fn apply(
     for split in splits {
         (next..=split.recipe.last.index()).for_each(|index| writer.open(Value::at(index)));
         next = split.recipe.last.index() + 1;
-        notes.push(writer.run(split, target)?);
+        notes.extend(writer.run(split, target)?);
     }
     (next..graph.nodes.len()).for_each(|index| writer.copy(Value::at(index)));
     let split = prune(oracle, &writer.builder.finish_like(graph, &writer.moved));
@@ -137,7 +137,7 @@ impl Writer<'_> {
         self.is_backward = !sums && made.max().is_some_and(|(_, was_backward)| !was_backward);
     }
 
-    fn run(&mut self, split: &Split, target: usize) -> Checked<Diagnostic> {
+    fn run(&mut self, split: &Split, target: usize) -> Checked<Vec<Diagnostic>> {
         self.choose_direction();
         let last = split.recipe.last;
         let pace = self.streams.get(&last).ok_or_else(|| Diagnostic::bug("a split's last node can't be cut"))?.stride;
@@ -148,9 +148,11 @@ impl Writer<'_> {
             self.aim(turn, turns, &results, split.recipe.halo);
             results.iter().rev().try_for_each(|&result| self.pull(result, split.recipe.halo))?;
         }
-        let note = self.describe(split, turns);
+        let notes = [self.describe(split, turns)].into_iter().chain(self.describe_fetches()).collect();
         for result in results {
-            if self.may_scatter(result) {
+            // Spilled pieces are joined where they lie, at no cost to the arena.
+            let is_local = !self.base.plan.is_remote(result);
+            if is_local && self.may_scatter(result) {
                 self.scattered.extend(self.streams.remove_entry(&result));
                 continue;
             }
@@ -161,14 +163,14 @@ impl Writer<'_> {
             self.moved[result.index()] = match stream.stride.along {
                 Along::Sum => pieces[pieces.len() - 1],
                 Along::Axis(axis) => {
-                    let copy = self.has_room_to_copy(result, split, target);
+                    let copy = is_local && self.has_room_to_copy(result, split, target);
                     self.add(result, ".joined", &join(axis, copy), &pieces)?
                 }
             };
             self.was_backward.insert(self.base.maker(result), self.is_backward);
         }
         self.streams.clear();
-        Ok(note)
+        Ok(notes)
     }
 
     /// A result needs no join if it is only ever read in pieces along the same axis. Its pieces are then
@@ -220,6 +222,18 @@ impl Writer<'_> {
             .keys()
             .rev()
             .fold(Diagnostic::note("split", message), |note, &value| note.at_value(name(value), "computed in pieces"))
+    }
+
+    fn describe_fetches(&self) -> impl Iterator<Item = Diagnostic> {
+        self.streams.iter().filter(|(value, _)| self.base.meaning(**value).fetches(0)).map(|(&value, stream)| {
+            let (node, graph) = (&self.base.graph()[value], self.base.graph());
+            let source = &graph[self.base.plan[node.operands[0]].buffer].name;
+            let (rows, extent) = (stream.pieces.iter().map(|piece| piece.0.len()).max(), stream.stride.extent);
+            let (size, piece) = (Size(node.ty.bytes()), Size(node.ty.bytes() / extent * rows.unwrap_or(0)));
+            Diagnostic::note("offload", format!("{size} of `{source}` is loaded in pieces of up to {piece}"))
+                .at_value(source, "loaded in pieces")
+                .at_value(&node.name, "its copy in the arena")
+        })
     }
 
     /// The rows of each streamed operand that these rows of a node read.

@@ -9,6 +9,7 @@ mod window;
 use std::collections::BTreeMap;
 
 use tuck_ir::{Name, Operands, Plan, Value};
+use tuck_ops::{Checked, Oracle};
 
 use crate::Footprint;
 
@@ -19,6 +20,8 @@ pub struct Scheduling<'a> {
     pub kept: &'a [Value],
     /// Values whose steps run as early as they can, or as late if negative. This comes before the peak.
     pub priorities: &'a BTreeMap<Name, i64>,
+    /// The plan's [`fetches`], each of which runs just before it is needed.
+    pub fetches: &'a [Value],
     /// How many partial orders the search may try.
     pub effort: u64,
     /// Is called often, and may unwind to give the work up.
@@ -43,11 +46,12 @@ impl Steps<'_> {
 /// The plan's nodes in the best order found, and the bytes alive at each.
 pub fn schedule(plan: &Plan, asked: Scheduling<'_>) -> (Vec<Value>, Vec<usize>) {
     let footprint = Footprint::of(plan, asked.kept);
-    let steps = steps(plan, &footprint, asked.priorities);
+    let steps = steps(plan, &footprint, asked);
     let starts = [steps.all.clone(), greedy::depth_first(&steps), greedy::most_freeing(&steps)];
     let starts = starts.map(|order| greedy::by_priority(&steps, order));
     let mut order = starts.into_iter().min_by_key(|order| steps.peak(order)).unwrap_or_default();
     window::lower_peak(&steps, &mut order, asked.effort, asked.poll);
+    hoist_spills(plan, &steps, &mut order);
     let parameters = plan.graph.values().filter(|&value| plan.graph[value].op.is_parameter());
     let roots = parameters.chain(order).chain(plan.graph.values());
     let order = post_order(plan.graph.nodes.len(), roots, |value| plan.predecessors(value).collect());
@@ -55,7 +59,30 @@ pub fn schedule(plan: &Plan, asked: Scheduling<'_>) -> (Vec<Value>, Vec<usize>) 
     (order, profile)
 }
 
-fn steps<'a>(plan: &Plan, footprint: &'a Footprint, priorities: &BTreeMap<Name, i64>) -> Steps<'a> {
+/// The steps that only copy a value into the arena, in order. Running one later frees bytes and takes none.
+pub fn fetches(oracle: &dyn Oracle, plan: &Plan) -> Checked<Vec<Value>> {
+    let mut fetches = Vec::new();
+    for (value, node) in plan.graph.iter().filter(|&(value, _)| plan.does_work(value)) {
+        if matches!(node.operands[..], [only] if plan.is_static(only)) && oracle.meaning(&plan.graph, value)?.fetches(0)
+        {
+            fetches.push(value);
+        }
+    }
+    Ok(fetches)
+}
+
+/// Runs each spill as soon as it can. It takes no bytes of the arena, and may free some.
+fn hoist_spills(plan: &Plan, steps: &Steps<'_>, order: &mut [Value]) {
+    let mut ranks = vec![0; steps.before.len()];
+    for (position, step) in order.iter().enumerate() {
+        let ready = steps.before[step.index()].iter().map(|earlier| ranks[earlier.index()]).max();
+        let is_hoisted = plan.is_remote(*step) && steps.priorities[step.index()] == 0;
+        ranks[step.index()] = if is_hoisted { ready.unwrap_or(0) } else { position + 1 };
+    }
+    order.sort_by_key(|step| ranks[step.index()]);
+}
+
+fn steps<'a>(plan: &Plan, footprint: &'a Footprint, asked: Scheduling<'_>) -> Steps<'a> {
     let count = plan.graph.nodes.len();
     let mut steps =
         Steps { footprint, all: Vec::new(), before: Vec::with_capacity(count), priorities: Vec::with_capacity(count) };
@@ -72,8 +99,10 @@ fn steps<'a>(plan: &Plan, footprint: &'a Footprint, priorities: &BTreeMap<Name, 
         before.sort_unstable();
         before.dedup();
         steps.before.push(before);
-        steps.priorities.push(node.known_as().find_map(|name| priorities.get(name)).copied().unwrap_or(0));
-        is_step.push(plan.does_work(value) || footprint.touched(value).next().is_some());
+        let priority = node.known_as().find_map(|name| asked.priorities.get(name)).copied().unwrap_or(0);
+        steps.priorities.push(priority);
+        let waits = priority == 0 && asked.fetches.binary_search(&value).is_ok();
+        is_step.push(!waits && (plan.does_work(value) || footprint.touched(value).next().is_some()));
         steps.all.extend(is_step[value.index()].then_some(value));
     }
     steps

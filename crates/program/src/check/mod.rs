@@ -15,10 +15,12 @@ mod exchanges;
 mod frames;
 mod layouts;
 mod memory;
+mod offload;
 mod pieces;
 mod strided;
 
 use memory::{Bytes, Memory};
+pub use offload::check_weights_are_remote;
 use strided::Strided;
 use tuck_ir::{Diagnostic, Name, OpKind, Value, Variant, View};
 use tuck_ops::{Checked, Meaning, Oracle};
@@ -121,6 +123,10 @@ impl Checker<'_> {
                 derived.as_ref() == Some(&storage.view),
                 "is not the view of its operand that its op gives",
             );
+        }
+        offload::node(plan, value, meaning)?;
+        if plan.is_remote(value) {
+            return self.operands(value, meaning, &[]);
         }
         if plan.is_static(value) || storage.variant == Variant::Lazy {
             let is_derived =

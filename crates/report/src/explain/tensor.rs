@@ -141,6 +141,7 @@ impl Explainer<'_> {
         Ok(match (&self.program.plan[value].variant, node.op.kind()) {
             (_, OpKind::Input) => "filled by the caller before each run".into(),
             (_, OpKind::Weight | OpKind::Constant(_)) => "never written".into(),
+            (Variant::Fresh, _) if self.program.plan.is_remote(value) => "stored in remote memory".into(),
             (Variant::Unset, _) => "not copied, since nothing reads it".into(),
             (Variant::Lazy, _) => "derived from weights, once".into(),
             (Variant::View, _) => format!("a view of {}, so nothing runs", self.name(node.operands[0])),

@@ -97,9 +97,9 @@ impl<'a> Extractor<'a> {
         kept_inputs(&plan.graph, |name| self.asked.keep.keeps(name))
     }
 
-    fn schedule(&self, plan: &Plan) -> (Vec<Value>, Vec<usize>) {
-        let (kept, poll) = (&self.kept(plan), &|| self.oracle.poll());
-        schedule(plan, Scheduling { kept, priorities: &BTreeMap::new(), effort: SCHEDULING_EFFORT, poll })
+    fn schedule(&self, plan: &Plan) -> Checked<(Vec<Value>, Vec<usize>)> {
+        let (kept, fetches, poll) = (&self.kept(plan), &tuck_plan::fetches(self.oracle, plan)?, &|| self.oracle.poll());
+        Ok(schedule(plan, Scheduling { kept, priorities: &BTreeMap::new(), fetches, effort: SCHEDULING_EFFORT, poll }))
     }
 
     pub(super) fn extract<'s>(&self, stance: Stance<'s>) -> Checked<Extraction<'s>> {
@@ -124,7 +124,7 @@ impl<'a> Extractor<'a> {
         }
         let has_reordered = model.has_reordered();
         let (plan, first_order) = model.finish();
-        let (order, profile) = self.schedule(&plan);
+        let (order, profile) = self.schedule(&plan)?;
         let sources: Vec<Value> = order.iter().map(|value| first_order[value.index()]).collect();
         let moved = positions(&sources);
         let moved = |value: Value| moved[value.index()];
