@@ -4,6 +4,8 @@
   doc: The operand held between two bounds. Where they cross, the upper one wins.
   inputs: [x, low, high]
   body: min(max(x, low), high)
+  gradient:
+    x: where(and(greater(out, low), less(out, high)), grad, 0)
   onnx: { name: Clip }
 
 - op: leaky_relu
@@ -79,6 +81,15 @@
       then erf(mul(x, 0.7071067811865476))
       else tanh(mul(x, add(mul(mul(x, x), 0.044715 * 0.7978845608028654), 0.7978845608028654)))
     mul(mul(x, 0.5), add(odd, 1))
+  gradient:
+    x: |
+      square = mul(x, x)
+      is_exact = approximate == "none"
+      odd = if is_exact then erf(mul(x, 0.7071067811865476))
+        else tanh(mul(x, add(mul(square, 0.044715 * 0.7978845608028654), 0.7978845608028654)))
+      slope = if is_exact then mul(exp(mul(square, -0.5)), 0.7978845608028654)
+        else mul(sub(1, mul(odd, odd)), add(mul(square, 3 * 0.044715 * 0.7978845608028654), 0.7978845608028654))
+      mul(grad, mul(add(add(odd, 1), mul(x, slope)), 0.5))
   onnx: { name: Gelu }
 
 - op: swish
@@ -108,6 +119,8 @@
   doc: "`log(1 + exp(x))`, in a form that never overflows."
   inputs: [x]
   body: add(relu(x), log1p(exp(neg(abs(x)))))
+  gradient:
+    x: mul(grad, sigmoid(x))
   onnx: { name: Softplus }
 
 - op: softsign

@@ -67,3 +67,43 @@
     if result == 1 then logs
     else negative_log_likelihood_loss(logs, target, weight..., reduction=reduction, ignore_index=ignore_index)
   onnx: { name: SoftmaxCrossEntropyLoss }
+
+- op: conv_weight_gradient
+  doc: The gradient of `conv` for its weight, given the gradient of its result, `upstream[N, M, …]`.
+  inputs: [x, upstream]
+  attributes:
+    kernel_shape: { type: sizes, doc: The weight's extent along each spatial axis. }
+    strides: { type: sizes, default: "[1 for _ in kernel_shape]", doc: The conv's step along each spatial axis. }
+    dilations: { type: sizes, default: "[1 for _ in kernel_shape]", doc: The spacing of its taps. }
+    before: { type: sizes, default: "[0 for _ in kernel_shape]", doc: Its zeros before each spatial axis. }
+    group: { type: size, default: 1, doc: How many groups the channels form. }
+  require:
+    - that: rank(x) >= 3 and rank(upstream) == rank(x) and shape(x)[0] == shape(upstream)[0]
+      otherwise: the operands need one rank, of at least 3, and one batch
+    - that: all([len(list) == rank(x) - 2 for list in [kernel_shape, strides, dilations, before]])
+      otherwise: each list needs one entry for each spatial axis
+    - { that: "group > 0 and shape(x)[1] % group == 0", otherwise: "`group` must divide the channels" }
+  # It is a conv whose filters are `upstream`, and which sums over the batch. The channels become one more spatial
+  # axis, so the result is one wide product, already in the weight's order, and nothing is unfolded into memory.
+  body: |
+    spatial = range(len(kernel_shape))
+    batch = shape(x)[0]
+    channels = shape(x)[1] / group
+    results = shape(upstream)[1]
+    reach = [(shape(upstream)[i + 2] - 1) * strides[i] + (kernel_shape[i] - 1) * dilations[i] + 1 for i in spatial]
+    lead = [min(before[i], reach[i]) for i in spatial]
+    extents = [min(shape(x)[i + 2], reach[i] - lead[i]) for i in spatial]
+    read = if extents == shape(x)[2:] then x
+      else slice(x, starts=[0 for _ in spatial], ends=extents, axes=range(2, rank(x)))
+    grouped = if group == 1 or batch == 1 then read
+      else transpose(reshape(read, shape=[batch, group, channels] + extents), perm=[1, 0] + range(2, rank(x) + 1))
+    filters = if batch == 1 then upstream else transpose(upstream, perm=[1, 0] + range(2, rank(x)))
+    is_pointwise = product(kernel_shape) == 1 and sum(lead) == 0 and extents == reach and reach == shape(upstream)[2:]
+    sums = if is_pointwise and batch * group == 1
+      then matmul(reshape(upstream, shape=[results, product(extents)]),
+        transpose(reshape(read, shape=[channels, product(extents)])))
+      else conv(reshape(grouped, shape=[1, group * batch, channels] + extents),
+        reshape(filters, shape=[results, batch, 1] + shape(upstream)[2:]),
+        strides=[1] + dilations, dilations=[1] + strides, group=group,
+        pads=[0] + lead + [0] + [reach[i] - lead[i] - extents[i] for i in spatial])
+    reshape(sums, shape=[results, channels] + kernel_shape)

@@ -8,6 +8,8 @@
   body: |
     powers = exp(sub(x, reduce(x, by="max", axes=[axis])))
     div(powers, reduce(powers, by="sum", axes=[axis]))
+  gradient:
+    x: mul(out, sub(grad, reduce(mul(grad, out), by="sum", axes=[axis])))
   onnx: { name: Softmax }
 
 - op: log_softmax
@@ -20,6 +22,8 @@
     shifted = sub(x, reduce(x, by="max", axes=[axis]))
     total = reduce(if dtype(x) == f64 then exp(shifted) else cast(exp(shifted), to=f64), by="sum", axes=[axis])
     sub(shifted, if dtype(x) == f64 then log(total) else cast(log(total), to=dtype(x)))
+  gradient:
+    x: sub(grad, mul(exp(out), reduce(grad, by="sum", axes=[axis])))
   onnx: { name: LogSoftmax }
 
 - op: hardmax
@@ -43,6 +47,16 @@
     variance = reduce(mul(centred, centred), by="mean", axes=axes)
     y = mul(centred, reciprocal(sqrt(add(variance, epsilon))))
     if dtype(x) == f16 then cast(y, to=f16) else y
+  gradient:
+    x: |
+      wide = if dtype(x) == f16 then cast(x, to=f32) else x
+      upstream = if dtype(x) == f16 then cast(grad, to=f32) else grad
+      centred = sub(wide, reduce(wide, by="mean", axes=axes))
+      variance = add(reduce(mul(centred, centred), by="mean", axes=axes), epsilon)
+      along = div(reduce(mul(upstream, centred), by="mean", axes=axes), variance)
+      across = sub(sub(upstream, reduce(upstream, by="mean", axes=axes)), mul(centred, along))
+      y = mul(across, reciprocal(sqrt(variance)))
+      if dtype(x) == f16 then cast(y, to=f16) else y
 
 - op: layer_normalization
   doc: >-

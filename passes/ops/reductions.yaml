@@ -69,6 +69,11 @@
     wide = if dtype(x) in [f32, f64] then x else cast(x, to=if dtype(x) == f16 then f32 else f64)
     y = sqrt(reduce_sum_square(wide, axes=axes, keepdims=keepdims))
     if dtype(y) == dtype(x) then y else cast(y, to=dtype(x))
+  gradient:
+    # A norm of 0 has no slope, and the body's would be NaN.
+    x: |
+      kept = [if a in axes then 1 else shape(x)[a] for a in range(rank(x))]
+      mul(x, reshape(div(grad, where(equal(out, 0), 1, out)), shape=kept))
   onnx: { name: ReduceL2, inputs: [x, axes] }
 
 - op: reduce_log_sum

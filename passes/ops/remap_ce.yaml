@@ -9,6 +9,7 @@ attributes:
   fwd_after_matmul: { type: int, doc: "Unless 0, the operand is staged through a temporary that groups its last axis." }
   bwd_after_matmul: { type: int, doc: The same for the gradient. }
   debug_str: { type: text, default: remap, doc: A label for whoever reads the program. }
+  is_gradient: { type: bool, default: false, doc: "Whether it remaps a gradient, which is never done in place." }
   staging_grain:
     type: size
     default: max([b for b in [4, 8, 16] if b == 4 or product(shape(x)[-1:]) % b == 0])
@@ -23,8 +24,14 @@ require:
       or (rank(x) >= 2 and staging_grain > 0 and shape(x)[-1] % staging_grain == 0)
     otherwise: staging after a matmul needs a rank of at least 2, and a last axis that is a multiple of 4
 body: cast(x, to=dtype(x))
+gradient:
+  x: |
+    grain = if bwd_grain_size == 0 then fwd_grain_size else bwd_grain_size
+    remap_ce(grad, fwd_grain_size=grain, fwd_clone_layout=bwd_clone_layout, fwd_after_matmul=bwd_after_matmul,
+      bwd_grain_size=fwd_grain_size, bwd_clone_layout=fwd_clone_layout, bwd_after_matmul=fwd_after_matmul,
+      debug_str=debug_str, is_gradient=true)
 variants:
-  - { over: x, when: fwd_clone_layout != 0, priority: 10, idle: true }
+  - { over: x, when: fwd_clone_layout != 0 and not(is_gradient), priority: 10, idle: true }
 layouts:
   unwinds:
     - { input: x, when: fwd_clone_layout != 0 }

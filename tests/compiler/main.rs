@@ -3,6 +3,7 @@
 mod checker;
 mod commands;
 mod fit;
+mod gradients;
 mod layouts;
 mod offload;
 mod onnx;

@@ -108,7 +108,8 @@ impl Arguments {
 
         let (oracle, mut errors, mut instances, mut untested) = (Uncached(&library), Vec::new(), 0, 0);
         for op in &ops {
-            match tuck_eval::test_op(&oracle, op) {
+            let gradient = || tuck_eval::test_gradient(&oracle, op);
+            match tuck_eval::test_op(&oracle, op).and_then(|warning| warning.map_or_else(gradient, |it| Ok(Some(it)))) {
                 Ok(warning) => session.show(warning.map(included).as_slice()),
                 Err(error) => errors.push(error),
             }

@@ -3,6 +3,7 @@
 mod code;
 mod files;
 mod op;
+mod op_gradient;
 mod op_layouts;
 pub mod options;
 mod pass;
@@ -18,6 +19,7 @@ pub use op::{
     Arity, AttrType, AttributeSlot, DeclaredVariant, Input, OnnxName, OpDeclaration, OpDefinition, OpHeader, Opaque,
     Requirement, read_ops,
 };
+pub use op_gradient::OpGradient;
 pub use op_layouts::{Division, LayoutRule, OpLayouts, StagingRule, Want};
 pub use pass::{Engine, EngineName, Pass, Priority};
 pub use pipeline::{Keep, Overrides, Pipeline, read_pipeline};

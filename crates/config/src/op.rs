@@ -7,8 +7,9 @@ use tuck_ir::syntax::{Block, enclosed, quoted};
 use tuck_ir::{Diagnostic, Help, Name, Site, did_you_mean, listed};
 
 use crate::code::{Source, optional};
+use crate::op_gradient::GradientEntry;
 use crate::op_layouts::LayoutsEntry;
-use crate::{Code, Document, OpLayouts};
+use crate::{Code, Document, OpGradient, OpLayouts};
 
 /// An op: one with a `body` over other ops, or an opaque one that declares its `results`.
 #[derive(Deserialize, JsonSchema)]
@@ -32,6 +33,9 @@ pub(crate) struct OpFile {
     body: Option<String>,
     /// How many results the body has, if not one. It then reads `result`, the index of the one wanted.
     outputs: Option<Source>,
+    /// Each input's gradient, from the result `out` and its gradient `grad`. Those left out follow from the body.
+    #[serde(default)]
+    gradient: GradientEntry,
     /// The type of each result of an opaque op. An op that only has a side effect has none.
     results: Option<Vec<ResultEntry>>,
     /// The ways in which it can do without fresh storage. An op with a body that has this key is pinned.
@@ -240,6 +244,8 @@ pub struct OpDeclaration {
     pub outputs: Option<Code>,
     /// What it means.
     pub definition: OpDefinition,
+    /// The gradients that it doesn't take from its body.
+    pub gradient: OpGradient,
     /// Its variants, unless it takes them from its body.
     pub variants: Option<Vec<DeclaredVariant>>,
     /// Whether no pass may replace it by its body.
@@ -334,9 +340,10 @@ impl OpFile {
         let variants = self.variants.as_ref().map(|entries| entries.iter().enumerate().map(variant).collect());
         let variants: Option<Vec<_>> = variants.transpose()?;
         let layouts = self.layouts.as_ref().map(|entry| entry.declare(&header, &site.field("layouts"))).transpose()?;
+        let gradient = OpGradient::declare(&self.gradient, &header, &site.field("gradient"))?;
         let is_pinned = self.pinned || variants.is_some() || layouts.is_some();
         let (site, onnx) = (site.clone(), self.onnx);
-        Ok(OpDeclaration { header, site, require, outputs, definition, variants, is_pinned, layouts, onnx })
+        Ok(OpDeclaration { header, site, require, outputs, definition, gradient, variants, is_pinned, layouts, onnx })
     }
 
     fn header(&self, site: &Site) -> Result<OpHeader, Diagnostic> {

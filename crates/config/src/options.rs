@@ -125,6 +125,12 @@ options! {
         keep: Vec<String> = Vec::new(),
     }
 
+    /// Adds an output `grad.NAME` for each float weight, which is the gradient of the sum of the first output.
+    Autodiff {
+        /// The weights that get none, by name. One `*` in a name stands for any text, as in `encoder.*`.
+        frozen: Vec<String> = Vec::new(),
+    }
+
     /// Computes the ops whose operands are all constants.
     Fold {
         /// A result larger than this, and than its operands together, is left to the run.

@@ -13,6 +13,7 @@ use crate::{Rule, options};
 #[allow(missing_docs)]
 pub enum EngineName {
     Inline,
+    Autodiff,
     Fold,
     Rewrite,
     Narrow,
@@ -40,6 +41,7 @@ pub struct Priority {
 #[allow(missing_docs)]
 pub enum Engine {
     Inline(options::Inline),
+    Autodiff(options::Autodiff),
     Fold(options::Fold),
     Rewrite {
         options: options::Rewrite,
@@ -91,7 +93,7 @@ impl Pass {
             Engine::Fold(_) | Engine::Rewrite { .. } | Engine::Narrow | Engine::Fuse(_) | Engine::Fit { .. } => {
                 (Form::Graph, Form::Graph)
             }
-            Engine::Inline(_) | Engine::Custom { .. } => (Form::Graph, Form::Graph),
+            Engine::Inline(_) | Engine::Autodiff(_) | Engine::Custom { .. } => (Form::Graph, Form::Graph),
             Engine::Inplace { .. } => (Form::Graph, Form::Plan),
             Engine::Schedule { .. } => (Form::Plan, Form::Plan),
             Engine::Lower(_) => (Form::Plan, Form::Program),
@@ -106,7 +108,10 @@ impl Pass {
     /// Whether each function is put through the pass on its own. The other passes see the model as a whole.
     pub fn enters_functions(&self) -> bool {
         self.forms().1 != Form::Program
-            && !matches!(self.engine, Engine::Inline(_) | Engine::Fit { .. } | Engine::Repeat { .. })
+            && !matches!(
+                self.engine,
+                Engine::Inline(_) | Engine::Autodiff(_) | Engine::Fit { .. } | Engine::Repeat { .. }
+            )
     }
 
     /// Whether the pass can take this form.

@@ -144,6 +144,7 @@ fn run_alone(settings: &dyn Settings, pass: &Pass, ir: &Ir, notes: &mut Vec<Diag
             let has_code_limit = !graph.functions().is_empty() && settings.target()?.code_memory.is_some();
             as_graph(tuck_passes::inline(oracle, graph, &options.keep, has_code_limit)?)
         }
+        Engine::Autodiff(options) => as_graph(tuck_passes::autodiff(oracle, graph, &options.frozen)?),
         Engine::Fold(options) => as_graph(tuck_passes::fold(oracle, graph, options.limit.0)?),
         Engine::Rewrite { options, rules } => {
             let rules = Rules { rules, rounding: settings.rounding()?, rounds: options.rounds, growth: options.growth };

@@ -8,9 +8,11 @@ mod draw;
 mod evaluate;
 mod primitive;
 mod rows;
+mod slope;
 mod soundness;
 
 pub use compare::{Comparison, Difference, compare, tolerance};
 pub use draw::Drawer;
 pub use evaluate::{apply, evaluate};
-pub use soundness::{UNTESTED, test_op, test_rule};
+pub use slope::{Slopes, compare_slopes};
+pub use soundness::{UNTESTED, test_gradient, test_op, test_rule};

@@ -31,6 +31,7 @@ mod stencil;
 mod sweep;
 mod task;
 mod transfer;
+mod unpool;
 mod window;
 mod workspace;
 

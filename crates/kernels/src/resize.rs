@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use tuck_ir::DType;
-use tuck_ops::primitive::{Resize, ResizeMode};
+use tuck_ops::primitive::Resize;
 
 use crate::Place;
 use crate::grid::{Block, Grid, Tiling};
@@ -70,7 +70,7 @@ impl Resample {
         let (cols, last) = outer.pop().unwrap_or((1, Taps::Kept(0)));
         let result = Grid::split(result, outer.len());
         let tiling = Tiling { batches: 1, rows: result.rows.len(), cols, tile_rows: 16, tile_cols: TILE_COLS };
-        Self { origin: x.origin(), outer, last, is_nearest: op.mode == ResizeMode::Nearest, result, tiling }
+        Self { origin: x.origin(), outer, last, is_nearest: op.picks(), result, tiling }
     }
 
     /// Copies the one tap of each column from the line that starts at `line`.

@@ -12,6 +12,7 @@ use crate::product::Product;
 use crate::resize::Resample;
 use crate::stencil::Stencil;
 use crate::sweep::Sweep;
+use crate::unpool::Unpool;
 use crate::workspace::Workspace;
 use crate::{Place, convolution, transfer};
 
@@ -117,6 +118,7 @@ impl Task {
             Primitive::ArgSort(op) => self.add(Sort::new(op, x, result)),
             Primitive::CumSum(op) => self.add(RunningSum::new(op, x, result)),
             Primitive::MaxPool(op) => self.add_tiled(Stencil::max_pool(op, x, result)),
+            Primitive::MaxPoolGradient(op) => self.add(Unpool::new(op, x, &operands[1], result)),
             Primitive::AveragePool(op) => self.add_tiled(Stencil::average_pool(op, x, result)),
             Primitive::Resize(op) => self.add_tiled(Resample::new(op, x, result)),
             Primitive::Concat(_) | Primitive::Join(_) => transfer::assemble(self, meaning, variant, operands, result),

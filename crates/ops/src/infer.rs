@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tuck_config::{Arity, OpDeclaration, OpDefinition, Opaque};
+use tuck_config::{Arity, OpDeclaration, OpDefinition, OpHeader, Opaque};
 use tuck_ir::{Attr, Body, BodyOperand, DType, Diagnostic, Graph, Invocation, Op, OpKind, Piece, Type, Value, listed};
 
 use crate::attributes::{check_arity, complete};
@@ -41,10 +41,8 @@ pub(crate) fn body_of(builder: Builder<'_>, result: Value) -> Graph {
     prune(builder.oracle(), &builder.finish([("result".into(), result)]))
 }
 
-fn named(oracle: &dyn Oracle, declaration: &Declaration, op: &Op, operands: &[Type]) -> Checked<Meaning> {
-    let header = declaration.header();
-    check_arity(header, operands.len())?;
-    let (mut builder, values) = with_parameters(oracle, operands);
+/// The scope in which an op's inputs are these values.
+pub(crate) fn bind_inputs(header: &OpHeader, values: &[Value]) -> Scope {
     let mut scope = Scope::default();
     for (position, input) in header.inputs.iter().enumerate() {
         let datum = match input.arity {
@@ -53,6 +51,14 @@ fn named(oracle: &dyn Oracle, declaration: &Declaration, op: &Op, operands: &[Ty
         };
         scope.bind(&input.name, datum);
     }
+    scope
+}
+
+fn named(oracle: &dyn Oracle, declaration: &Declaration, op: &Op, operands: &[Type]) -> Checked<Meaning> {
+    let header = declaration.header();
+    check_arity(header, operands.len())?;
+    let (mut builder, values) = with_parameters(oracle, operands);
+    let mut scope = bind_inputs(header, &values);
     let op = complete(header, op, operands.first(), &mut builder, &mut scope)?;
     let cannot = |why: &str| format!("`{}` can't take ({}): {why}", header.name, listed(operands));
     match declaration {

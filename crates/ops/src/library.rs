@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tuck_config::{OpDeclaration, OpDefinition, OpHeader, OpLayouts, StagingRule};
+use tuck_config::{OpDeclaration, OpDefinition, OpGradient, OpHeader, OpLayouts, StagingRule};
 use tuck_ir::{Diagnostic, Help, Name, Op, OpKind, Site, listed};
 
 use crate::Checked;
@@ -137,7 +137,16 @@ impl Library {
             resolver.bind(&StagingRule::RUN.into());
             resolver.code(unless)?;
         }
+        self.resolve_gradient(declaration)?;
         Ok(resolver.into_calls())
+    }
+
+    /// A gradient is no part of the op's definition, and so may call the op itself.
+    fn resolve_gradient(&self, OpDeclaration { header, gradient, .. }: &OpDeclaration) -> Checked<()> {
+        let inputs = header.inputs.iter().map(|input| input.name.clone());
+        let own = inputs.chain(header.attributes.iter().map(|slot| slot.name.clone()));
+        let mut resolver = Resolver::new(self, own.chain(OpGradient::NAMES.map(Name::from)));
+        gradient.inputs.iter().try_for_each(|(_, code)| resolver.block(&code.tree, &code.site))
     }
 
     /// Every declaration, by name.

@@ -1,5 +1,6 @@
 //! Engines from graph to graph.
 
+mod autodiff;
 mod fit;
 mod fold;
 mod fuse;
@@ -7,6 +8,7 @@ mod inline;
 mod integers;
 mod narrow;
 
+pub use autodiff::{autodiff, gradient_name};
 pub use fit::{Fitting, Measured, fit};
 pub use fold::fold;
 pub use fuse::fuse;

@@ -72,6 +72,7 @@ impl Loader<'_> {
         };
         Ok(match built_in {
             EngineName::Inline => Engine::Inline(self.options(layers)?),
+            EngineName::Autodiff => Engine::Autodiff(self.options(layers)?),
             EngineName::Fold => Engine::Fold(self.options(layers)?),
             EngineName::Rewrite => Engine::Rewrite { options: self.options(layers)?, rules: self.rules(layers)? },
             EngineName::Narrow => self.options::<options::Narrow>(layers).map(|_| Engine::Narrow)?,

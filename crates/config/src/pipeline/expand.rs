@@ -28,6 +28,7 @@ impl Pass {
     pub fn expanded(&self) -> Value {
         let (engine, options, nested) = match &self.engine {
             Engine::Inline(options) => (EngineName::Inline, json!(options), json!({})),
+            Engine::Autodiff(options) => (EngineName::Autodiff, json!(options), json!({})),
             Engine::Fold(options) => (EngineName::Fold, json!(options), json!({})),
             Engine::Rewrite { options, rules } => {
                 (EngineName::Rewrite, json!(options), json!({ "rules": Vec::from_iter(rules.iter().map(rule)) }))

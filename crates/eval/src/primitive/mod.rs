@@ -36,6 +36,7 @@ pub(crate) fn compute(primitive: &Primitive, operands: &[Tensor], ty: Type) -> C
         Primitive::Conv(op) => op.compute(operands, ty),
         Primitive::ConvTranspose(op) => op.compute(operands, ty),
         Primitive::MaxPool(op) => windows::max_pool(op, x, ty),
+        Primitive::MaxPoolGradient(op) => windows::max_pool_gradient(op, x, &operands[1], ty),
         Primitive::AveragePool(op) => windows::average_pool(op, x, ty),
         Primitive::Resize(op) => windows::resize(op, x, ty),
         Primitive::Identity(_) | Primitive::Reshape(_) => Tensor::from_fn(ty, |position| x.get(position)),

@@ -1,7 +1,7 @@
 //! Pools and resizes, whose every result element combines a box of the operand's.
 
-use tuck_ir::{Scalar, Tensor, Type};
-use tuck_ops::primitive::{AveragePool, Binary, MaxPool, Resize, ResizeMode};
+use tuck_ir::{DType, Scalar, Tensor, Type};
+use tuck_ops::primitive::{AveragePool, Binary, MaxPool, MaxPoolGradient, Resize};
 
 use super::along::limits;
 use super::arithmetic::binary;
@@ -69,6 +69,26 @@ pub(super) fn max_pool(op: &MaxPool, x: &Tensor, ty: Type) -> Tensor {
     combined(x, ty, |axis, index| window.taps(x, axis, index), greatest)
 }
 
+pub(super) fn max_pool_gradient(op: &MaxPoolGradient, x: &Tensor, upstream: &Tensor, ty: Type) -> Tensor {
+    let MaxPoolGradient { kernel_shape: kernel, strides, dilations, pads, .. } = op;
+    let window = Window { kernel, strides, dilations, pads, counts_padding: false };
+    let winner = |taps: &[(usize, f64)]| {
+        let element = |position: usize| x.get(position).as_f64();
+        let beats = |a: f64, b: f64| a > b || a.is_nan() && !b.is_nan();
+        let positions = taps.iter().map(|tap| tap.0);
+        let first = positions.reduce(|best, next| if beats(element(next), element(best)) { next } else { best });
+        Scalar::Int(first.map_or(-1, |position| position as i128))
+    };
+    let winners = combined(x, upstream.ty().with_dtype(DType::I64), |axis, index| window.taps(x, axis, index), winner);
+    let mut sums = vec![0.0; ty.elements()];
+    for (winner, part) in winners.iter().zip(upstream.iter()) {
+        if let Ok(position) = usize::try_from(winner.as_int()) {
+            sums[position] += part.as_f64();
+        }
+    }
+    Tensor::from_fn(ty, |position| Scalar::Float(sums[position]))
+}
+
 pub(super) fn average_pool(op: &AveragePool, x: &Tensor, ty: Type) -> Tensor {
     let AveragePool { kernel_shape: kernel, strides, dilations, pads, .. } = op;
     let window = Window { kernel, strides, dilations, pads, counts_padding: op.count_include_pad };
@@ -77,7 +97,6 @@ pub(super) fn average_pool(op: &AveragePool, x: &Tensor, ty: Type) -> Tensor {
 
 /// The taps along each axis are part of the op's declaration.
 pub(super) fn resize(op: &Resize, x: &Tensor, ty: Type) -> Tensor {
-    let sample =
-        |taps: &[(usize, f64)]| if op.mode == ResizeMode::Nearest { x.get(taps[0].0) } else { weighted_sum(x, taps) };
+    let sample = |taps: &[(usize, f64)]| if op.picks() { x.get(taps[0].0) } else { weighted_sum(x, taps) };
     combined(x, ty, |axis, index| op.taps(axis, x.ty().shape[axis], index), sample)
 }

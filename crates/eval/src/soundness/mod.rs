@@ -5,6 +5,7 @@
 
 mod choose;
 mod conditions;
+mod gradients;
 mod instance;
 mod ops;
 mod search;
@@ -15,6 +16,7 @@ use tuck_ir::Diagnostic;
 use tuck_ops::{Checked, Oracle};
 
 use choose::{Chooser, Scale, Values};
+pub use gradients::test_gradient;
 use instance::Instance;
 pub use ops::test_op;
 use search::Search;

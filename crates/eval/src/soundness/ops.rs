@@ -1,12 +1,24 @@
 //! Checking the definition of an op by finding operands that it takes.
 
 use tuck_config::{Arity, Code, OpDeclaration};
-use tuck_ir::{Diagnostic, listed};
+use tuck_ir::{Diagnostic, Name, listed};
 use tuck_ops::{Checked, Oracle};
 
 use super::TRIES;
 use super::choose::Scale;
 use super::search::Search;
+
+/// The pattern of a call with this many operands, in which they and the attributes are variables.
+pub(super) fn call_of(op: &OpDeclaration, count: usize) -> Checked<Code> {
+    let operands = (0..count).map(|position| format!("x{position}"));
+    let attributes =
+        op.header.attributes.iter().map(|slot| format!("{}={}", slot.name, attribute_variable(&slot.name)));
+    Code::expression(&format!("{}({})", op.header.name, listed(operands.chain(attributes))), op.site.clone())
+}
+
+pub(super) fn attribute_variable(attribute: &str) -> Name {
+    format!("a_{attribute}").into()
+}
 
 /// Refuses an op whose definition is ill-typed for every operand tried. It gives a warning where that is so only
 /// for some number of operands, or where nothing was found that meets the op's requirements.
@@ -15,9 +27,7 @@ pub fn test_op(oracle: &dyn Oracle, op: &OpDeclaration) -> Checked<Option<Diagno
     let required = inputs.iter().filter(|input| input.arity == Arity::One).count();
     let (mut is_typed, mut fault) = (false, None);
     for count in required..=inputs.len() {
-        let operands = (0..count).map(|position| format!("x{position}"));
-        let attributes = op.header.attributes.iter().map(|slot| format!("{0}=a_{0}", slot.name));
-        let call = Code::expression(&format!("{name}({})", listed(operands.chain(attributes))), op.site.clone())?;
+        let call = call_of(op, count)?;
         let mut search = Search::new(oracle, &call, &[], Scale::Varied, TRIES / 4);
         if search.next().is_some() {
             is_typed = true;

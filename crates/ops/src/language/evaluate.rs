@@ -103,6 +103,11 @@ impl Scope {
         self.evaluator(builder, &code.site).block(&code.tree)
     }
 
+    /// Evaluates a block to whatever it stands for.
+    pub(crate) fn datum(&mut self, builder: &mut Builder<'_>, code: &Code<Block>) -> Checked<Datum> {
+        self.evaluator(builder, &code.site).lines(&code.tree)
+    }
+
     /// Evaluates an expression to a tensor. A call gives its result number `result`, if that is set.
     pub(crate) fn value(
         &mut self,
@@ -259,15 +264,19 @@ impl Evaluator<'_, '_> {
     }
 
     fn block(&mut self, block: &Block) -> Checked<Value> {
+        let result = self.lines(block)?;
+        let dtype = self.builder.graph().nodes.first().map(|first| first.ty.dtype);
+        self.tensor(result, dtype, &block.result.span)
+    }
+
+    fn lines(&mut self, block: &Block) -> Checked<Datum> {
         let names: Vec<_> = block.bindings.iter().map(|binding| &binding.0.item).collect();
         self.shadowing(&names, |this| {
             for (name, expr) in &block.bindings {
                 let datum = this.eval(expr)?;
                 this.scope.bind(name, datum);
             }
-            let result = this.eval(&block.result)?;
-            let dtype = this.builder.graph().nodes.first().map(|first| first.ty.dtype);
-            this.tensor(result, dtype, &block.result.span)
+            this.eval(&block.result)
         })
     }
 

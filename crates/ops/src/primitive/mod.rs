@@ -28,7 +28,7 @@ pub use offload::{Fetch, FetchRows, Spill};
 pub use reduce::{ArgSort, CumSum, Reduce, Reduction};
 pub use remote::{RemoteLoad, RemoteStore};
 pub use resize::{Coordinates, Resize, ResizeMode, Rounding};
-pub use sliding::{AveragePool, Conv, ConvTranspose, MaxPool};
+pub use sliding::{AveragePool, Conv, ConvTranspose, MaxPool, MaxPoolGradient};
 use tuck_ir::{Op, Region, Type, View};
 pub use views::{Cut, Expand, Identity, Reshape, Slice, Transpose};
 
@@ -184,7 +184,7 @@ macro_rules! primitives {
 primitives! {
     Unary, Binary, Where, Cast,
     Reduce, ArgSort, CumSum,
-    MatMul, Conv, ConvTranspose, MaxPool, AveragePool, Resize,
+    MatMul, Conv, ConvTranspose, MaxPool, MaxPoolGradient, AveragePool, Resize,
     Identity, Reshape, Transpose, Slice, Expand, Cut,
     Concat, Join, Pad,
     RemoteStore, RemoteLoad,

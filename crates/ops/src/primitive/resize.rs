@@ -57,6 +57,8 @@ primitive! {
         exclude_outside: bool as Bool = "false",
         /// Whether to widen the filter when shrinking.
         antialias: bool as Bool = "false",
+        /// Whether to apply the transpose of the resize from `sizes` to the operand's shape, which is its gradient.
+        transposed: bool as Bool = "false",
         /// Set in pieces only: the cut axis, the operand's start and whole extent, and the result's.
         part: Vec<usize> as Sizes = "[]",
     }
@@ -71,8 +73,31 @@ impl Resize {
                 self.whole_taps(axis, from, to, start + index).into_iter().map(local).collect()
             }
             _ if self.keeps(axis, extent) => vec![(index, 1.0)],
+            _ if self.transposed => self.readers(axis, extent, index),
             _ => self.whole_taps(axis, extent, self.sizes[axis], index),
         }
+    }
+
+    /// Whether each element of the result is just one of the operand's.
+    pub fn picks(&self) -> bool {
+        self.mode == ResizeMode::Nearest && !self.transposed
+    }
+
+    /// The indices that read `index`, and their weights, when the axis is resized from its size to `extent`.
+    fn readers(&self, axis: usize, extent: usize, index: usize) -> Vec<(usize, f64)> {
+        // Taps move on with their reader, but for the few at each end that a weight of zero leaves out.
+        const SLACK: usize = 2;
+        let taps = |reader: usize| self.whole_taps(axis, self.sizes[axis], extent, reader);
+        let (mut first, mut end) = (0, extent);
+        while first < end {
+            let middle = usize::midpoint(first, end);
+            let is_before = taps(middle).iter().all(|tap| tap.0 + SLACK < index);
+            (first, end) = if is_before { (middle + 1, end) } else { (first, middle) };
+        }
+        let near = (first..extent).map(|reader| (reader, taps(reader)));
+        near.take_while(|(_, taps)| taps.first().is_none_or(|tap| tap.0 <= index + SLACK))
+            .flat_map(|(reader, taps)| taps.into_iter().filter(|tap| tap.0 == index).map(move |tap| (reader, tap.1)))
+            .collect()
     }
 
     /// Whether the axis is left as it is.
@@ -139,7 +164,8 @@ impl Resize {
 impl Semantics for Resize {
     fn check(&mut self, operands: &[Type]) -> Typed {
         let x = &operands[0];
-        require(self.mode == ResizeMode::Nearest || x.dtype.is_float(), "only floats are interpolated", FIX_DTYPES)?;
+        require(self.picks() || x.dtype.is_float(), "only floats are interpolated", FIX_DTYPES)?;
+        require(!self.transposed || self.part.is_empty(), "a transposed resize has no `part`", FIX_ATTRIBUTES)?;
         let fits = self.sizes.len() == x.rank() && [0, x.rank()].contains(&self.scales.len());
         require(fits, "`sizes` and `scales` need one entry for each axis", FIX_ATTRIBUTES)?;
         require(
@@ -163,6 +189,7 @@ impl Semantics for Resize {
         for (axis, (&from, &to)) in extents.iter().zip(&self.sizes).enumerate() {
             if map.grains[axis].is_none()
                 && self.part.is_empty()
+                && !self.transposed
                 && result.elements() > 0
                 && from.max(to) <= MAX_CUT_EXTENT
             {

@@ -57,6 +57,22 @@ primitive! {
 }
 
 primitive! {
+    /// The gradient of `max_pool` for `x`. Each element of `upstream` goes to the first greatest element of its window.
+    MaxPoolGradient = "max_pool_gradient" ("x, upstream") {
+        /// The window's extent along each spatial axis.
+        kernel_shape: Vec<usize> as Sizes,
+        /// The step along each spatial axis.
+        strides: Vec<usize> as Sizes = ONES,
+        /// The spacing of the window's taps.
+        dilations: Vec<usize> as Sizes = ONES,
+        /// The padding before each spatial axis, then after each.
+        pads: Vec<usize> as Sizes = NO_PADS,
+        /// Whether a last window that overhangs the padding counts.
+        ceil_mode: bool as Bool = "false",
+    }
+}
+
+primitive! {
     /// The mean of each window.
     AveragePool = "average_pool" ("x") {
         /// The window's extent along each spatial axis.
@@ -285,6 +301,25 @@ impl Semantics for ConvTranspose {
         let w = &operands[1].shape;
         product([2, result.elements(), w[0] / self.group].into_iter().chain(w[2..].iter().copied()))
             / product(self.strides.iter().copied())
+    }
+}
+
+impl Semantics for MaxPoolGradient {
+    fn check(&mut self, operands: &[Type]) -> Typed {
+        let x = &operands[0];
+        require(x.dtype.is_float(), "it works on floats", FIX_DTYPES)?;
+        let geometry = Geometry { kernel: &self.kernel_shape, strides: &self.strides, dilations: &self.dilations };
+        let pooled = geometry.result(x, x.shape.get(1).copied().unwrap_or(0), &self.pads, self.ceil_mode)?;
+        require(operands[1] == pooled, format_args!("`upstream` must be {pooled}"), FIX_SHAPES)?;
+        Ok(x.clone())
+    }
+
+    fn index_map(&self, _: &[Type], result: &Type) -> IndexMap {
+        IndexMap::parallel(2, result, |axis| axis >= 2)
+    }
+
+    fn flops(&self, operands: &[Type], _: &Type) -> u64 {
+        product(self.kernel_shape.iter().copied().chain([operands[1].elements()]))
     }
 }
 

@@ -1,0 +1,2 @@
+extends: gradients
+ops: [./ops.yaml]

@@ -1,0 +1,4 @@
+extends: ../layouts/small.yaml
+edits:
+  - before: inplace
+    insert: [autodiff]
