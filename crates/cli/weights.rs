@@ -34,6 +34,7 @@ pub(crate) fn supplied(folder: &Path, node: &Node) -> Checked<Weight> {
 pub(crate) fn load(weight: Weight, node: &Node) -> Checked<Tensor> {
     match weight {
         Weight::Tensor(tensor) => Ok(tensor),
+        Weight::Zeros => Ok(Tensor::from_fn(node.ty.clone(), |_| tuck_ir::Scalar::Int(0))),
         Weight::File { path, offset } => read_tensor(&path, offset, &node.ty, false)
             .map_err(|error| error.at_value(&node.name, "this weight lies there")),
     }

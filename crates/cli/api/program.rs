@@ -52,7 +52,7 @@ impl Program {
 
     /// What a run returns, under the names that it returns them by.
     pub fn outputs(&self) -> Vec<Node> {
-        self.lowered.plan.graph.outputs.iter().map(|output| self.node(output.value).renamed(&output.name)).collect()
+        self.lowered.plan.graph.results().map(|output| self.node(output.value).renamed(&output.name)).collect()
     }
 
     /// The ops that a run executes, in order.

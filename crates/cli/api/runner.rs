@@ -105,7 +105,7 @@ impl Runner<'_> {
             let bytes = self.executor.output(&output.name)?.to_vec();
             Some((output.name.to_string(), Tensor(tuck_ir::Tensor::from_bytes(graph[output.value].ty.clone(), bytes)?)))
         };
-        graph.outputs.iter().map(copy).collect::<Option<_>>().ok_or_else(|| Diagnostic::bug("an output is missing"))
+        graph.results().map(copy).collect::<Option<_>>().ok_or_else(|| Diagnostic::bug("an output is missing"))
     }
 }
 

@@ -157,7 +157,7 @@ impl Arguments {
         }
         eprintln!(
             "wrote {} to {}; a run took {median:.2} ms",
-            counted(graph.outputs.len(), "output"),
+            counted(graph.results().count(), "output"),
             self.outputs.display()
         );
         Ok(())
@@ -179,7 +179,7 @@ impl Arguments {
 
     fn write_outputs(&self, graph: &Graph, executor: &Executor) -> Checked<()> {
         let (mut staged, mut paths) = (Staged::default(), BTreeMap::new());
-        for output in &graph.outputs {
+        for output in graph.results() {
             let path = npy::path_for(&self.outputs, &output.name);
             if let Some(other) = paths.insert(path.clone(), &output.name).filter(|other| **other != output.name) {
                 let message = format!(

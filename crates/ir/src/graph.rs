@@ -3,6 +3,7 @@
 use std::ops::Index;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::{Name, Op, OpKind, Placement, Type};
@@ -71,6 +72,20 @@ pub struct Output {
     pub name: Name,
     /// The value.
     pub value: Value,
+    /// For an **update**, the weight that the value replaces from the next run on.
+    pub into: Option<Name>,
+}
+
+impl Output {
+    /// An output that goes to the caller.
+    pub fn new(name: Name, value: Value) -> Self {
+        Self { name, value, into: None }
+    }
+
+    /// The same output in a graph where its value is `value`.
+    pub fn moved_to(&self, value: Value) -> Self {
+        Self { value, ..self.clone() }
+    }
 }
 
 /// Nodes in dependency order, parameters first. Side effects happen in this order.
@@ -101,6 +116,28 @@ impl Graph {
     /// The parameters that lie outside the arena.
     pub fn weights(&self) -> impl Iterator<Item = (Value, &Node)> {
         self.iter().filter(|(_, node)| matches!(node.op.kind(), OpKind::Weight))
+    }
+
+    /// The outputs that go to the caller, and not into weights.
+    pub fn results(&self) -> impl Iterator<Item = &Output> + Clone {
+        self.outputs.iter().filter(|output| output.into.is_none())
+    }
+
+    /// Each update's position among the outputs, and the weight that it goes into.
+    pub fn updates(&self) -> Vec<(usize, Value)> {
+        if self.outputs.iter().all(|output| output.into.is_none()) {
+            return Vec::new();
+        }
+        let weights: FxHashMap<_, _> = self.weights().map(|(value, node)| (&node.name, value)).collect();
+        let update = |(position, output): (usize, &Output)| Some((position, *weights.get(output.into.as_ref()?)?));
+        self.outputs.iter().enumerate().filter_map(update).collect()
+    }
+
+    /// For each value, whether it is a weight that each run updates.
+    pub fn updated(&self) -> Vec<bool> {
+        let mut updated = vec![false; self.nodes.len()];
+        self.updates().into_iter().for_each(|(_, weight)| updated[weight.index()] = true);
+        updated
     }
 
     /// Whether some value is computed in pieces.
@@ -143,7 +180,7 @@ impl Graph {
             operands: self[old].operands.iter().map(|operand| moved[operand.index()]).collect(),
             ..self[old].clone()
         };
-        let output = |old: &Output| Output { name: old.name.clone(), value: moved[old.value.index()] };
+        let output = |old: &Output| old.moved_to(moved[old.value.index()]);
         let graph =
             Self { nodes: order.iter().map(node).collect(), outputs: self.outputs.iter().map(output).collect() };
         (graph, moved)

@@ -95,10 +95,26 @@ impl Plan {
         self.is_weight(value) && !is_immediate && self.graph[value].ty.elements() > 0
     }
 
-    /// Whether a value is known before any run: a weight, a constant, or a view of or derivation from those.
+    /// Whether a value is a weight, a constant, or a view, derivation or update of those.
     pub fn is_weight(&self, value: Value) -> bool {
         let owner = self[value].buffer;
         self.graph[owner].op.is_static_source() || self[owner].variant == Variant::Lazy
+    }
+
+    /// Whether a node is a step that writes a weight.
+    pub fn is_update(&self, value: Value) -> bool {
+        self.is_weight(value) && self.does_work(value)
+    }
+
+    /// Whether a value lies outside the arena, and is not an update.
+    pub fn is_given(&self, value: Value) -> bool {
+        self.is_static(value) && !self.is_update(value)
+    }
+
+    /// The weights and constants whose buffers a step reads or writes.
+    pub fn weights_touched(&self, step: Value) -> impl Iterator<Item = Value> + '_ {
+        let touched = self.graph[step].operands.iter().copied().chain([step]);
+        touched.filter(|&value| self.is_weight(value)).map(|value| self[value].buffer)
     }
 
     /// Whether a node is a step of the run. A view is not, nor is a concat that holds all of its parts.

@@ -73,9 +73,7 @@ pub(crate) fn program(plan: Plan, kept: &[Value], tiles: usize, layouts: &Layout
     lay_end_to_end(&mut buffers, tiles);
     let mut weights = BTreeMap::new();
     for step in plan.graph.values().filter(|&value| tiles > 1 && plan.does_work(value)) {
-        for owner in
-            plan.graph[step].operands.iter().filter(|&&read| plan.is_static(read)).map(|&read| plan[read].buffer)
-        {
+        for owner in plan.weights_touched(step) {
             weights.entry(owner).or_insert_with(|| layout(owner));
         }
     }

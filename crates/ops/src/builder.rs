@@ -158,13 +158,14 @@ impl<'a> Builder<'a> {
 
     /// The graph, with these outputs.
     pub fn finish(mut self, outputs: impl IntoIterator<Item = (Name, Value)>) -> Graph {
-        self.graph.outputs = outputs.into_iter().map(|(name, value)| Output { name, value }).collect();
+        self.graph.outputs = outputs.into_iter().map(|(name, value)| Output::new(name, value)).collect();
         self.graph
     }
 
     /// The graph, with the outputs of `old`, whose values have `moved` here.
     pub fn finish_like(self, old: &Graph, moved: &[Value]) -> Graph {
-        self.finish(old.outputs.iter().map(|output| (output.name.clone(), moved[output.value.index()])))
+        let outputs = old.outputs.iter().map(|output| output.moved_to(moved[output.value.index()]));
+        Graph { outputs: outputs.collect(), ..self.graph }
     }
 }
 

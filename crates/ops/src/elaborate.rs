@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tuck_ir::syntax::{Expr, ExprKind, Form, Notes, Parameter, Spanned, Statement, Unit};
+use tuck_ir::syntax::{Expr, ExprKind, Form, Notes, Parameter, Returned, Spanned, Statement, Unit};
 use tuck_ir::{
-    Diagnostic, Frame, Function, Graph, Help, Invocation, Name, OpKind, Origin, Site, Span, Storage, Value, Variant,
-    View, Whole, counted, did_you_mean,
+    Diagnostic, Frame, Function, Graph, Help, Invocation, Name, OpKind, Origin, Output, Site, Span, Storage, Value,
+    Variant, View, Whole, counted, did_you_mean,
 };
 
 use crate::language::{Datum, Scope};
@@ -90,6 +90,14 @@ pub fn elaborate(oracle: &dyn Oracle, file: &Name, units: &[Unit]) -> Result<Ela
     Elaboration::new(oracle, file, units).graph(file, units, MAIN).cloned()
 }
 
+fn origin(notes: Option<&Notes>) -> Origin {
+    notes.map_or_else(Origin::default, |notes| Origin {
+        sources: notes.sources.clone().into(),
+        by: notes.by.clone(),
+        placement: notes.placement,
+    })
+}
+
 struct Reader<'a> {
     builder: Builder<'a>,
     scope: Scope,
@@ -156,11 +164,7 @@ impl<'a> Reader<'a> {
         if let Some(parameters) = &statement.whole {
             return self.whole(statement, parameters, expr).map(|()| true);
         }
-        let origin = statement.notes.as_ref().map_or_else(Origin::default, |notes| Origin {
-            sources: notes.sources.clone().into(),
-            by: notes.by.clone(),
-            placement: notes.placement,
-        });
+        let origin = origin(statement.notes.as_deref());
         let count = statement.names.len();
         for index in 0..count.max(1) {
             let name = statement
@@ -263,16 +267,16 @@ impl<'a> Reader<'a> {
         let ending = self.broken.is_empty().then(|| Ok((self.outputs(unit)?, self.storage(unit)?)));
         let (outputs, storage) =
             ending.and_then(|ending| ending.map_err(|error| errors.push(error)).ok()).unwrap_or_default();
-        let mut graph = self.builder.finish(outputs);
+        let mut graph = Graph { outputs, ..self.builder.finish([]) };
         for (parameter, node) in unit.parameters.iter().zip(&mut graph.nodes) {
-            node.origin.placement = parameter.notes.as_ref().and_then(|notes| notes.placement);
+            node.origin = origin(parameter.notes.as_deref());
         }
         Elaborated { graph, storage }
     }
 
-    fn outputs(&self, unit: &Unit) -> Checked<Vec<(Name, Value)>> {
-        let (mut outputs, mut names) = (Vec::new(), FxHashSet::default());
-        for (value, name) in &unit.outputs {
+    fn outputs(&self, unit: &Unit) -> Checked<Vec<Output>> {
+        let (mut outputs, mut names, mut updated) = (Vec::new(), FxHashSet::default(), FxHashSet::default());
+        for Returned { value, name, into } in &unit.outputs {
             if !names.insert(&name.item) {
                 return Err(self.error(
                     &name.span,
@@ -280,9 +284,31 @@ impl<'a> Reader<'a> {
                     "rename one, as in `return y, y as z`",
                 ));
             }
-            outputs.push((name.item.clone(), self.value(value)?));
+            let value = self.value(value)?;
+            if let Some(weight) = into {
+                self.check_update(value, weight, updated.insert(&weight.item))?;
+            }
+            outputs.push(Output {
+                name: name.item.clone(),
+                value,
+                into: into.as_ref().map(|weight| weight.item.clone()),
+            });
         }
         Ok(outputs)
+    }
+
+    fn check_update(&self, value: Value, weight: &Spanned<Name>, is_first: bool) -> Checked<()> {
+        let (new, old) = (&self.builder[value], &self.builder[self.value(weight)?]);
+        let (fault, help) = if *old.op.kind() != OpKind::Weight {
+            ("is not a weight, so it can't be updated".into(), "name a parameter that is declared `weight`")
+        } else if new.ty != old.ty {
+            (format!("is {}, but its update `{}` is {}", old.ty, new.name, new.ty), "cast or reshape the update")
+        } else if !is_first {
+            ("is updated twice".into(), "return one value into each weight")
+        } else {
+            return Ok(());
+        };
+        Err(self.error(&weight.span, format!("`{}` {fault}", old.name), help))
     }
 
     fn storage(&self, unit: &Unit) -> Checked<Option<Vec<Storage>>> {

@@ -80,7 +80,7 @@ fn carve(graph: &Graph, stretch: &Stretch, results: &[Value]) -> (Graph, Vec<Val
         });
         places.insert(value, Value::at(position));
     }
-    let output = |result: &Value| Output { name: body[places[result]].name.clone(), value: places[result] };
+    let output = |result: &Value| Output::new(body[places[result]].name.clone(), places[result]);
     body.outputs = results.iter().map(output).collect();
     (body, arguments)
 }

@@ -221,6 +221,10 @@ fn call(oracle: &dyn Oracle, op: &Op, invocation: &Invocation, operands: &[Type]
         return Err(Diagnostic::error("type", format!("`{name}` can't take ({})", listed(operands)))
             .help(format!("give it what it declares: ({})", listed(wanted))));
     }
+    if let Some(weight) = graph.outputs.iter().find_map(|output| output.into.as_ref()) {
+        return Err(Diagnostic::error("update", format!("`{name}` updates `{weight}`, so it can't be called"))
+            .help("let it return the new value, and write `into` in the graph that is compiled"));
+    }
     let outputs = graph.outputs.len();
     let output = graph.outputs.get(invocation.result).ok_or_else(|| {
         Diagnostic::error("arity", format!("`{name}` has only {}", tuck_ir::counted(outputs, "result")))

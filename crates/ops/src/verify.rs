@@ -1,10 +1,11 @@
 //! The verifier of graphs. It trusts nothing that a pass recorded.
 //!
 //! A graph is well formed when its parameters come first, every name is unique, every operand is defined
-//! before it is read, and every node has the op and the type that its declaration gives.
+//! before it is read, and every node has the op and the type that its declaration gives. Each update
+//! goes into a weight of its own, and has its type.
 
-use rustc_hash::FxHashSet;
-use tuck_ir::{Diagnostic, Graph};
+use rustc_hash::{FxHashMap, FxHashSet};
+use tuck_ir::{Diagnostic, Graph, Output};
 
 use crate::{Checked, Oracle};
 
@@ -40,8 +41,15 @@ fn one(oracle: &dyn Oracle, graph: &Graph) -> Checked<()> {
             return fault("has attributes that are not in normal form");
         }
     }
-    match graph.outputs.iter().find(|output| output.value.index() >= graph.nodes.len()) {
-        Some(output) => Err(Diagnostic::bug(format!("the output `{}` is not defined", output.name))),
+    if let Some(output) = graph.outputs.iter().find(|output| output.value.index() >= graph.nodes.len()) {
+        return Err(Diagnostic::bug(format!("the output `{}` is not defined", output.name)));
+    }
+    let mut weights: FxHashMap<_, _> = graph.weights().map(|(_, node)| (&node.name, &node.ty)).collect();
+    let is_astray = |output: &&Output| {
+        output.into.as_ref().is_some_and(|weight| weights.remove(weight) != Some(&graph[output.value].ty))
+    };
+    match graph.outputs.iter().find(is_astray) {
+        Some(output) => Err(Diagnostic::bug(format!("the update `{}` has no weight of its own", output.name))),
         None => Ok(()),
     }
 }

@@ -85,7 +85,7 @@ impl<'a> Fuser<'a> {
         let meaning = &self.meanings[value.index()];
         meaning.kernel.is_some()
             && !meaning.is_pinned
-            && !self.plan.is_static(value)
+            && !self.plan.is_given(value)
             && matches!(meaning.op.kind(), OpKind::Named { .. })
     }
 

@@ -3,8 +3,10 @@
 mod alias;
 mod effects;
 mod footprint;
+mod order;
 mod plain;
 mod schedule;
+mod updates;
 
 pub use alias::{AliasModel, Refusal};
 pub use footprint::{Footprint, Part, runs};

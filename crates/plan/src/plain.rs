@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tuck_ir::{Graph, Name, Node, Origin, Plan, Region, Storage, Value, Variant};
+use tuck_ir::{Graph, Name, Node, Origin, Output, Plan, Region, Storage, Value, Variant};
 use tuck_ops::{Builder, Checked, Meaning, Oracle, inline};
 
 use crate::effects::Effects;
@@ -58,20 +58,20 @@ impl Sharing {
 /// The plan that runs a graph in its own order, with a buffer for each value.
 ///
 /// Views of weights cost nothing even here. A value derived from weights alone becomes a lazy weight,
-/// unless that would hold a weight twice or make one larger; then it is computed in the arena.
+/// unless that would hold a weight twice or make one larger; then it is computed in the arena. So is one that is
+/// derived from a weight that is updated. Updates are written into their weights, after the old values are read.
 pub fn plain(oracle: &dyn Oracle, graph: &Graph) -> Checked<Plan> {
     let mut meanings = oracle.meanings(graph)?;
-    let is_outside = |value: Value| graph[value].op.is_static_source();
     let inlined =
         meanings.iter().any(|meaning| meaning.inlined().is_some()).then(|| inline(oracle, graph)).transpose()?;
-    let graph = if inlined.is_some() || graph.outputs.iter().any(|output| is_outside(output.value)) {
+    let graph = if inlined.is_some() || graph.outputs.iter().any(|output| is_copied(graph, output)) {
         let graph = copy_outputs_in(oracle, inlined.as_ref().unwrap_or(graph))?;
         meanings = oracle.meanings(&graph)?;
         graph
     } else {
         graph.clone()
     };
-    let (sharing, returned) = (Sharing::of(&graph, &meanings), graph.returned());
+    let (sharing, returned, updated) = (Sharing::of(&graph, &meanings), graph.returned(), graph.updated());
     let mut plan = Plan { storage: Vec::with_capacity(meanings.len()), graph };
     let mut effects = Effects::default();
     for (value, meaning) in plan.graph.values().zip(&meanings) {
@@ -103,13 +103,21 @@ pub fn plain(oracle: &dyn Oracle, graph: &Graph) -> Checked<Plan> {
                 source.and_then(|source| Some((source, oracle.aliases(meaning, &source.view)?)))
             {
                 storage = Storage { variant: Variant::View, buffer: source.buffer, view, ..storage };
-            } else if Sharing::may_derive(meaning, replaced) && node.operands.iter().all(|&read| plan.is_weight(read)) {
+            } else if Sharing::may_derive(meaning, replaced)
+                && node.operands.iter().all(|&read| plan.is_weight(read) && !updated[plan[read].buffer.index()])
+            {
                 storage.variant = Variant::Lazy;
             }
         }
         plan.storage.push(storage);
     }
-    Ok(plan)
+    crate::updates::store(oracle, plan, &meanings)
+}
+
+/// Outputs lie in the arena, so one that is a weight or a constant needs a copy. So does an input that is an update.
+fn is_copied(graph: &Graph, output: &Output) -> bool {
+    let op = &graph[output.value].op;
+    op.is_static_source() || op.is_source() && output.into.is_some()
 }
 
 /// Where each operand lies in a join of spilled pieces. They are stored straight into it, since nothing could copy them.
@@ -118,14 +126,13 @@ fn spilled_parts(plan: &Plan, node: &Node, meaning: &Meaning) -> Option<Vec<Regi
     (meaning.is_part() && !node.operands.is_empty()).then(|| node.operands.iter().enumerate().map(region).collect())?
 }
 
-/// Outputs lie in the arena, so one that is a weight or a constant needs a copy.
 fn copy_outputs_in(oracle: &dyn Oracle, graph: &Graph) -> Checked<Graph> {
     let mut builder = Builder::rebuilding(oracle, graph);
     graph.nodes.iter().for_each(|node| _ = builder.copy(node, &node.operands));
     let mut moved: Vec<_> = graph.values().collect();
     for output in &graph.outputs {
         let node = &graph[output.value];
-        if node.op.is_static_source() && moved[output.value.index()] == output.value {
+        if is_copied(graph, output) && moved[output.value.index()] == output.value {
             let (name, origin) = (
                 builder.names().fresh(&output.name),
                 Origin { sources: [node.name.clone()].into(), by: None, ..node.origin.clone() },

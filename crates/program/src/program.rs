@@ -193,7 +193,8 @@ impl Program {
         let (plan, mut owners) = (&self.plan, BTreeSet::new());
         for Step { value, .. } in self.steps() {
             let remote = usize::from(oracle.meaning(&plan.graph, value)?.fetches(0));
-            let operands = plan.graph[value].operands.iter().skip(remote);
+            let operands =
+                plan.graph[value].operands.iter().skip(remote).chain(plan.is_update(value).then_some(&value));
             owners.extend(operands.filter(|&&operand| plan.is_static(operand)).map(|&operand| plan[operand].buffer));
         }
         let mut tiles = vec![BTreeMap::new(); self.tiles];

@@ -17,9 +17,7 @@ pub fn flops(oracle: &dyn Oracle, program: &Program) -> Checked<u64> {
 /// The bytes of the weights and constants that steps read. A derived weight counts in place of its sources.
 pub(crate) fn weight_bytes(program: &Program) -> usize {
     let plan = &program.plan;
-    let operands = program.steps().flat_map(|step| plan.graph[step.value].operands.clone());
-    let owners: BTreeSet<Value> =
-        operands.filter(|&operand| plan.is_weight(operand)).map(|operand| plan[operand].buffer).collect();
+    let owners: BTreeSet<Value> = program.steps().flat_map(|step| plan.weights_touched(step.value)).collect();
     owners.into_iter().map(|owner| plan.graph[owner].ty.bytes()).sum()
 }
 

@@ -123,7 +123,7 @@ pub fn json(compilation: &Compilation<'_>, program: &Program) -> Outcome<String>
         weight_bytes: weight_bytes(program),
         flops: flops(compilation.oracle(), program)?,
         inputs: plan.graph.inputs().map(|(value, node)| port(&node.name, value)).collect(),
-        outputs: plan.graph.outputs.iter().map(|output| port(&output.name, output.value)).collect(),
+        outputs: plan.graph.results().map(|output| port(&output.name, output.value)).collect(),
         tile_bytes: program.tile_bytes(),
         tile_weight_bytes: is_tiled.then(|| tile_weight_bytes(oracle, program)).transpose()?,
         exchanged_bytes: exchanged.iter().sum(),

@@ -263,7 +263,7 @@ pub(crate) fn load<'a>(
 ) -> Checked<(EGraph<'a>, Vec<Id>)> {
     let (mut egraph, mut classes) = (EGraph::new(Context::new(oracle)), Vec::<Id>::with_capacity(graph.nodes.len()));
     let meanings = oracle.meanings(graph)?;
-    let sharing = Sharing::of(graph, &meanings);
+    let (sharing, updated) = (Sharing::of(graph, &meanings), graph.updated());
     let children = |classes: &[Id], value: Value| {
         graph[value].operands.iter().map(|operand| classes[operand.index()]).collect::<Children>()
     };
@@ -275,6 +275,7 @@ pub(crate) fn load<'a>(
         };
         let class = add(&mut egraph, meaning.clone(), children(&classes, value), Maker::Source(value), identity);
         egraph[class].data.is_shared |= sharing.is_shared(value);
+        egraph[class].data.is_static &= !updated[value.index()];
         classes.push(class);
     }
     for (value, meaning) in graph.values().zip(&meanings) {

@@ -93,9 +93,7 @@ impl<'a> Selection<'a> {
                 writer.emit(class, value);
             }
         }
-        let output = |output: &Output| {
-            Some(Output { name: output.name.clone(), value: writer.values[class_of[output.value.index()]]? })
-        };
+        let output = |output: &Output| Some(output.moved_to(writer.values[class_of[output.value.index()]]?));
         writer.graph.outputs = source.outputs.iter().filter_map(output).collect();
         (writer.graph, writer.classes)
     }

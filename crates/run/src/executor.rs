@@ -95,8 +95,9 @@ impl Executor {
         let homes = Homes::new(oracle, plan, weight, &mut runner)?;
 
         let prepare = |&value: &Value| {
-            let (node, storage, writable) = (&graph[value], &plan[value], tiles.seen_by(program, value));
-            let readable = |value: Value| statics.extent(plan, value).unwrap_or_else(|| writable(value));
+            let (node, storage, in_arena) = (&graph[value], &plan[value], tiles.seen_by(program, value));
+            let readable = |value: Value| statics.extent(plan, value).unwrap_or_else(|| in_arena(value));
+            let writable = |value: Value| statics.writable(plan, value).unwrap_or_else(|| in_arena(value));
             let place = |used: Value| match used == value {
                 true => writable(value).target(node, &storage.view),
                 false => readable(used).place(&graph[used], &plan[used].view),
@@ -171,6 +172,8 @@ impl Executor {
     }
 
     /// The row-major bytes of an output, as the last run left them. Filling an input may overwrite them.
+    ///
+    /// Those of an update are its weight's, which it has even before the first run.
     pub fn output(&self, name: &str) -> Option<&[u8]> {
         // SAFETY: the extent lies in memory that `self` owns, and that only `&mut self` writes.
         self.outputs.get(name).map(|Port { bytes, .. }| unsafe { std::slice::from_raw_parts(bytes.start, bytes.bytes) })

@@ -41,8 +41,10 @@ impl Statics {
         let need = |value: Value| needs[plan[value].buffer.index()];
         let wanted = || plan.graph.iter().filter(|(value, _)| needs[value.index()] != Need::Never);
         let (mut statics, mut files) = (Self(plan.graph.values().map(|_| None).collect()), Files::default());
+        let updated = plan.graph.updated();
         for (value, node) in wanted() {
             statics.0[value.index()] = match node.op.kind() {
+                OpKind::Weight if updated[value.index()] => Some(files.load(node, weight(node)?)?.private(node)?),
                 OpKind::Weight => Some(files.load(node, weight(node)?)?),
                 OpKind::Constant(tensor) => Some(Block::Tensor(tensor.clone())),
                 _ => None,
@@ -61,6 +63,11 @@ impl Statics {
     /// The buffer of a value that lies outside the arena.
     pub(crate) fn extent(&self, plan: &Plan, value: Value) -> Option<Extent> {
         self.block(plan, value).map(Block::extent)
+    }
+
+    /// The buffer of a value that lies in a weight which steps may write.
+    pub(crate) fn writable(&self, plan: &Plan, value: Value) -> Option<Extent> {
+        self.block(plan, value).filter(|block| matches!(block, Block::Updated(_))).map(Block::extent)
     }
 
     fn block(&self, plan: &Plan, value: Value) -> Option<&Block> {

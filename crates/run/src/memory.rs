@@ -24,8 +24,10 @@ pub(crate) enum Block {
     /// These bytes of a mapped file.
     Mapped(Arc<MmapRaw>, Range<usize>),
     Tensor(Tensor),
-    /// Memory that a lazy weight was computed into.
+    /// Memory that a lazy weight was computed into, or a weight of zeros.
     Derived(MmapRaw),
+    /// The executor's own copy of a weight that is updated.
+    Updated(MmapRaw),
 }
 
 impl Block {
@@ -33,8 +35,20 @@ impl Block {
         match self {
             Self::Mapped(file, bytes) => Extent::of(file, bytes.clone()),
             Self::Tensor(tensor) => Extent { start: tensor.bytes().as_ptr().cast_mut(), bytes: tensor.bytes().len() },
-            Self::Derived(memory) => Extent::of(memory, 0..memory.len()),
+            Self::Derived(memory) | Self::Updated(memory) => Extent::of(memory, 0..memory.len()),
         }
+    }
+
+    /// The bytes of the weight `node` in memory that may be written, so that no update reaches a file.
+    pub(crate) fn private(self, node: &Node) -> Checked<Self> {
+        if let Self::Derived(memory) = self {
+            return Ok(Self::Updated(memory));
+        }
+        let (source, memory) = (self.extent(), allocate(node.ty.bytes(), &format!("the weight `{}`", node.name))?);
+        // SAFETY: the new memory is apart from the old, and has room for every byte of the weight.
+        unsafe { memory.as_mut_ptr().copy_from_nonoverlapping(source.start, source.bytes.min(memory.len())) };
+        self.evict();
+        Ok(Self::Updated(memory))
     }
 
     /// Gives back the pages of a mapped weight, which are read again if they are needed.

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tuck_ir::{Diagnostic, Node, OpKind, Plan, Region, Tensor, Value, Variant, View};
+use tuck_ir::{Diagnostic, Node, OpKind, Plan, Region, Scalar, Tensor, Value, Variant, View};
 use tuck_kernels::Place;
 use tuck_ops::{Checked, Direction, Meaning, Oracle, Primitive};
 use tuck_program::Offloaded;
@@ -54,6 +54,7 @@ impl Homes {
                 OpKind::Weight => match files.open(node, weight(node)?)? {
                     Found::File(file, start) => _ = homes.starts.insert(value, (file, start)),
                     Found::Tensor(tensor) => homes.store(plan, value, &tensor)?,
+                    Found::Zeros => homes.store(plan, value, &Tensor::from_fn(node.ty.clone(), |_| Scalar::Int(0)))?,
                 },
                 OpKind::Constant(tensor) => homes.store(plan, value, tensor)?,
                 _ if plan[value].variant == Variant::Lazy => homes.derive(oracle, plan, value, runner)?,

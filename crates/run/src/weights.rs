@@ -10,7 +10,7 @@ use memmap2::{MmapOptions, MmapRaw};
 use tuck_ir::{Diagnostic, Node, Tensor};
 use tuck_ops::Checked;
 
-use crate::memory::Block;
+use crate::memory::{Block, allocate};
 use crate::remote::RemoteFile;
 
 /// Where the values of a weight are.
@@ -25,6 +25,8 @@ pub enum Weight {
     },
     /// A tensor in memory.
     Tensor(Tensor),
+    /// All zeros, as an optimiser's state is before the first step.
+    Zeros,
 }
 
 /// A weight that has its type, or whose file is long enough for it.
@@ -32,6 +34,7 @@ pub(crate) enum Found<F> {
     /// The file, and the position of the first byte.
     File(F, u64),
     Tensor(Tensor),
+    Zeros,
 }
 
 /// The files that are in use so far, with their lengths.
@@ -48,6 +51,7 @@ impl Files {
         Ok(match find(&mut self.mapped, map, node, weight)? {
             Found::File(file, start) => Block::Mapped(file, start as usize..start as usize + node.ty.bytes()),
             Found::Tensor(tensor) => Block::Tensor(tensor),
+            Found::Zeros => Block::Derived(allocate(node.ty.bytes(), &format!("the weight `{}`", node.name))?),
         })
     }
 
@@ -67,6 +71,7 @@ fn find<F: Clone>(
     let refusal = |why: String, fix: &str| Diagnostic::error("weights", why).at_value(name, "this weight").help(fix);
     let (path, offset) = match weight {
         Weight::File { path, offset } => (path, offset),
+        Weight::Zeros => return Ok(Found::Zeros),
         Weight::Tensor(tensor) if tensor.ty() == ty => return Ok(Found::Tensor(tensor)),
         Weight::Tensor(tensor) => {
             let why = format!("the weight `{name}` is {ty}, but was given {}", tensor.ty());

@@ -122,7 +122,7 @@ impl Sides<'_> {
             return Err(Outcome::Identical.into());
         }
         let evaluate = |value: Value| {
-            let graph = Graph { outputs: vec![Output { name: "y".into(), value }], ..builder.graph().clone() };
+            let graph = Graph { outputs: vec![Output::new("y".into(), value)], ..builder.graph().clone() };
             evaluate_as_body(oracle, &graph, |name| instance.parameter(name).cloned())
         };
         match (evaluate(left), evaluate(right)) {

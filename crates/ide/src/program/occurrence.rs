@@ -43,8 +43,8 @@ impl<'a> File<'a> {
             line.names().into_iter().for_each(|name| walk.read(name));
         }
         unit.statements.iter().filter(|line| touches(&line.extent.span, within)).for_each(|line| walk.statement(line));
-        for (value, name) in &unit.outputs {
-            walk.read(value);
+        for tuck_ir::syntax::Returned { value, name, into } in &unit.outputs {
+            [value].into_iter().chain(into).for_each(|read| walk.read(read));
             if name.span != value.span {
                 walk.add(name, Target::Output, true);
             }

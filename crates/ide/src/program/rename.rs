@@ -71,7 +71,7 @@ impl<'a> File<'a> {
             return holders.into_iter().find_map(|(holds, what)| holds.then_some(what));
         }
         if target == Target::Output {
-            return unit.outputs.iter().any(|(_, name)| stem(name) == new).then_some("an output");
+            return unit.outputs.iter().any(|output| stem(&output.name) == new).then_some("an output");
         }
         let same = self.occurrences(unit, &unit.extent.span).into_iter().filter(|other| stem(&other.name) == new);
         same.into_iter().find_map(|other| match other.target {

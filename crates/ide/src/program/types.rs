@@ -66,13 +66,13 @@ impl<'a> File<'a> {
             Target::Graph => {
                 let graph = self.units.iter().find(|graph| graph.name.item == *name)?;
                 let types = self.types(graph);
-                let outputs = graph.outputs.iter().map(|(value, name)| {
-                    quoted(name) + &types.get(&value.item).map_or(String::new(), |ty| format!(": {ty}"))
+                let outputs = graph.outputs.iter().map(|output| {
+                    quoted(&output.name) + &types.get(&output.value.item).map_or(String::new(), |ty| format!(": {ty}"))
                 });
                 Some(format!("```tuck\n{}\nreturn {}\n```", signature(graph), listed(outputs)))
             }
             Target::Output => {
-                let (value, _) = unit.outputs.iter().find(|(_, own)| own.item == *name)?;
+                let value = &unit.outputs.iter().find(|output| output.name.item == *name)?.value;
                 Some(describe(name, self.types(unit).get(&value.item)?, ", for the caller"))
             }
             Target::Value => self.value_facts(unit, name),

@@ -172,8 +172,19 @@ pub struct Unit {
     pub buffers: Vec<BufferLine>,
     /// Its definitions, in order.
     pub statements: Vec<Statement>,
-    /// What it returns: each value, and the caller's name for it.
-    pub outputs: Vec<(Spanned<Name>, Spanned<Name>)>,
+    /// What it returns.
+    pub outputs: Vec<Returned>,
+}
+
+/// `y`, `y as z`, or `next into w`
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Returned {
+    /// The value.
+    pub value: Spanned<Name>,
+    /// The caller's name for it.
+    pub name: Spanned<Name>,
+    /// The weight that it updates.
+    pub into: Option<Spanned<Name>>,
 }
 
 impl Unit {

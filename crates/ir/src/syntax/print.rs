@@ -201,11 +201,14 @@ fn print_named(form: Form, name: &str, graph: &Graph, storage: Option<&[Storage]
     for line in preamble.iter().chain(&fold_loops(&printer.statements())) {
         let _ = writeln!(text, "{}{line}", if line.is_empty() { "" } else { "  " });
     }
-    let outputs = graph.outputs.iter().map(|output| match printer.name(output.value) {
-        name if graph[output.value].name == output.name => name,
-        name => format!("{name} as {}", quoted(&output.name)),
+    let outputs = graph.outputs.iter().map(|output| {
+        let renamed = (graph[output.value].name != output.name).then(|| format!(" as {}", quoted(&output.name)));
+        let into = output.into.as_ref().map(|weight| format!(" into {}", quoted(weight)));
+        printer.name(output.value) + &renamed.unwrap_or_default() + &into.unwrap_or_default()
     });
-    text + &format!("  return {}\n}}\n", listed(outputs))
+    let outputs: Vec<_> = outputs.collect();
+    let is_long = graph.results().count() < outputs.len() && listed(&outputs).len() > LINE;
+    text + &format!("  return {}\n}}\n", outputs.join(if is_long { ",\n    " } else { ", " }))
 }
 
 impl fmt::Display for Graph {

@@ -2,7 +2,7 @@
 
 use super::cursor::{Cursor, Parsed};
 use super::lexer::TokenKind;
-use super::{Form, Notes, Parameter, PlaceNote, Spanned, Statement, Unit};
+use super::{Form, Notes, Parameter, PlaceNote, Returned, Statement, Unit};
 use crate::{Diagnostic, Name, Placement, Site, TileSet};
 
 const FORMS: [Form; 3] = [Form::Graph, Form::Plan, Form::Program];
@@ -106,14 +106,15 @@ impl Cursor<'_> {
         }
     }
 
-    fn outputs(&mut self) -> Parsed<Vec<(Spanned<Name>, Spanned<Name>)>> {
+    fn outputs(&mut self) -> Parsed<Vec<Returned>> {
         self.expect("return")
             .map_err(|error| error.help("end the graph with `return` and the values that it gives"))?;
         let mut outputs = Vec::new();
         while outputs.is_empty() || self.eat(",") {
             let value = self.name()?;
             let name = if self.eat("as") { self.name()? } else { value.clone() };
-            outputs.push((value, name));
+            let into = self.eat("into").then(|| self.name()).transpose()?;
+            outputs.push(Returned { value, name, into });
         }
         if self.is("(") {
             return Err(self.unexpected("`}`").help("`return` takes names: define the value on a line of its own"));

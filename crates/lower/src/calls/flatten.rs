@@ -53,7 +53,7 @@ pub(crate) fn flatten(oracle: &dyn Oracle, plan: &Plan) -> Checked<Flat> {
         calls: FxHashMap::default(),
     };
     let moved = writer.write(plan, None, &[])?;
-    let output = |old: &Output| Output { name: old.name.clone(), value: moved[old.value.index()] };
+    let output = |old: &Output| old.moved_to(moved[old.value.index()]);
     writer.flat.plan.graph.outputs = plan.graph.outputs.iter().map(output).collect();
     Ok(writer.flat)
 }

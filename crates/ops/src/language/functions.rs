@@ -22,7 +22,7 @@ pub const FUNCTIONS: [(&str, &str, &str); 29] = [
     ("is_float", "x", "Whether the elements are floats."),
     ("is_integer", "x", "Whether the elements are integers."),
     ("is_constant", "x", "Whether the values are known while compiling."),
-    ("is_static", "x", "Whether it is a constant, a weight, or derived from only those."),
+    ("is_static", "x", "Whether it is a constant, a weight that is never updated, or derived from only those."),
     ("value", "x", "The element of a constant that has just one."),
     ("values", "x", "The elements of a constant, as a list."),
     ("given", "x", "Whether an optional input is present."),

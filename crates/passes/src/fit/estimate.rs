@@ -148,12 +148,14 @@ impl<'a> Sweep<'a> {
         {
             return Err(());
         }
-        if base.plan.is_weight(value) || base.graph()[value].op.is_source() {
+        if base.plan.is_weight(value) && !base.plan.is_update(value) || base.graph()[value].op.is_source() {
             return if base.graph()[value].op.is_parameter() { Err(()) } else { Ok(None) };
         }
         let demand = self.demands.remove(&value);
         self.count_dying(value, demand.as_ref(), -1.0);
         let along = match &demand {
+            // A weight is written whole.
+            _ if base.plan.is_update(value) => None,
             Some(demand) => demand.rows.as_ref().map(|rows| Along::Axis(rows.axis)),
             None => self.sink_axis(value),
         };

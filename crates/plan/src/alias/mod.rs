@@ -8,18 +8,18 @@
 //! the elements that it overwrites. That is the only constraint, so the checks never leave a version.
 
 mod arrange;
-mod order;
 mod overlap;
 mod refusal;
 mod remap;
 
 use std::sync::Arc;
 
-use order::Order;
 pub use refusal::Refusal;
 use remap::Remap;
 use tuck_ir::{Operands, Placement, Plan, Value, Variant, View};
 use tuck_ops::{Checked, Meaning, Oracle};
+
+use crate::order::Order;
 
 /// The most values that one proposal may move, and the most pairs that it may compare.
 const MAX_MOVED: usize = 4096;
@@ -109,7 +109,7 @@ impl<'a> AliasModel<'a> {
             _ => return Err(Refusal::AlreadyOpen),
         };
         let operand = self.plan.graph[value].operands[position];
-        if self.plan.is_static(operand) {
+        if self.plan.is_static(operand) || self.plan.is_static(value) {
             return Err(Refusal::Static);
         }
         if matches!(variant, Variant::Holds(_)) && self.meaning(value).is_part() && self.outlives(operand, value) {

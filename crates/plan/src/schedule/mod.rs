@@ -35,6 +35,8 @@ struct Steps<'a> {
     all: Vec<Value>,
     before: Vec<Operands>,
     priorities: Vec<i64>,
+    /// For each value, whether it is an update. That allocates nothing, so running it earlier never raises the peak.
+    is_update: Vec<bool>,
 }
 
 impl Steps<'_> {
@@ -48,10 +50,11 @@ pub fn schedule(plan: &Plan, asked: Scheduling<'_>) -> (Vec<Value>, Vec<usize>) 
     let footprint = Footprint::of(plan, asked.kept);
     let steps = steps(plan, &footprint, asked);
     let starts = [steps.all.clone(), greedy::depth_first(&steps), greedy::most_freeing(&steps)];
-    let starts = starts.map(|order| greedy::by_priority(&steps, order));
+    let starts = starts.map(|order| greedy::updates_first(&steps, greedy::by_priority(&steps, order)));
     let mut order = starts.into_iter().min_by_key(|order| steps.peak(order)).unwrap_or_default();
     window::lower_peak(&steps, &mut order, asked.effort, asked.poll);
     hoist_spills(plan, &steps, &mut order);
+    let order = greedy::updates_first(&steps, order);
     let parameters = plan.graph.values().filter(|&value| plan.graph[value].op.is_parameter());
     let roots = parameters.chain(order).chain(plan.graph.values());
     let order = post_order(plan.graph.nodes.len(), roots, |value| plan.predecessors(value).collect());
@@ -84,8 +87,14 @@ fn hoist_spills(plan: &Plan, steps: &Steps<'_>, order: &mut [Value]) {
 
 fn steps<'a>(plan: &Plan, footprint: &'a Footprint, asked: Scheduling<'_>) -> Steps<'a> {
     let count = plan.graph.nodes.len();
-    let mut steps =
-        Steps { footprint, all: Vec::new(), before: Vec::with_capacity(count), priorities: Vec::with_capacity(count) };
+    let is_update = plan.graph.values().map(|value| plan.is_update(value)).collect();
+    let mut steps = Steps {
+        footprint,
+        all: Vec::new(),
+        before: Vec::with_capacity(count),
+        priorities: Vec::with_capacity(count),
+        is_update,
+    };
     let mut is_step = Vec::with_capacity(count);
     for (value, node) in plan.graph.iter() {
         let mut before = Operands::new();

@@ -5,7 +5,7 @@
 //! result overlaps its operands only as its op declares, then it computes what the graph says. A view is its
 //! operand's bytes, so the checker derives its place again and reads through it. At the end the outputs must
 //! be intact. Separately, `pieces` shows that split values are computed from the right regions, and
-//! `frames` that the calls of a function are the same code.
+//! `frames` that the calls of a function are the same code, and `updates` that weights are written safely.
 //!
 //! `layouts` shows first that each element has one slot on one tile. The checker then works on the tiles' addresses,
 //! and trusts no lifetime, constraint or variant that the planner recorded. Its cost grows with the steps and the
@@ -18,6 +18,7 @@ mod memory;
 mod offload;
 mod pieces;
 mod strided;
+mod updates;
 
 use memory::{Bytes, Memory};
 pub use offload::check_weights_are_remote;
@@ -30,7 +31,7 @@ use crate::Program;
 /// Proves a program safe, or gives its first fault. `kept` holds the inputs that must survive a run.
 pub fn check(oracle: &dyn Oracle, program: &Program, kept: &[Value]) -> Checked<()> {
     let graph = &program.plan.graph;
-    let survivors: Vec<_> = graph.outputs.iter().map(|output| output.value).chain(kept.iter().copied()).collect();
+    let survivors: Vec<_> = graph.results().map(|output| output.value).chain(kept.iter().copied()).collect();
     layouts::check(program)?;
     let mut checker = Checker { program, memory: Memory::new(&program.plan, &survivors) };
     for value in graph.values() {
@@ -44,6 +45,7 @@ pub fn check(oracle: &dyn Oracle, program: &Program, kept: &[Value]) -> Checked<
         checker.read(value, None)?;
     }
     checker.exchanges(oracle)?;
+    updates::check(oracle, &program.plan)?;
     frames::check(&program.plan)?;
     pieces::check(oracle, graph)
 }
@@ -125,7 +127,9 @@ impl Checker<'_> {
             );
         }
         offload::node(plan, value, meaning)?;
-        if plan.is_remote(value) {
+        if plan.is_remote(value) || plan.is_update(value) {
+            let is_one_step = meaning.inlined().is_none() && !matches!(storage.variant, Variant::Holds(_));
+            require(is_one_step || !plan.is_update(value), "writes outside the arena")?;
             return self.operands(value, meaning, &[]);
         }
         if plan.is_static(value) || storage.variant == Variant::Lazy {

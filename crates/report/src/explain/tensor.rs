@@ -140,7 +140,15 @@ impl Explainer<'_> {
         let node = &self.graph[value];
         Ok(match (&self.program.plan[value].variant, node.op.kind()) {
             (_, OpKind::Input) => "filled by the caller before each run".into(),
-            (_, OpKind::Weight | OpKind::Constant(_)) => "never written".into(),
+            (_, OpKind::Weight | OpKind::Constant(_)) => {
+                match self.graph.outputs.iter().find(|output| output.into.as_ref() == Some(&node.name)) {
+                    Some(update) => format!("updated by {} in each run", self.name(update.value)),
+                    None => "never written".into(),
+                }
+            }
+            _ if self.program.plan.is_update(value) => {
+                format!("an update, written straight into {}", self.name(self.program.plan[value].buffer))
+            }
             (Variant::Fresh, _) if self.program.plan.is_remote(value) => "stored in remote memory".into(),
             (Variant::Unset, _) => "not copied, since nothing reads it".into(),
             (Variant::Lazy, _) => "derived from weights, once".into(),

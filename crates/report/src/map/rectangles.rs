@@ -50,7 +50,7 @@ pub(super) fn of(program: &Program, steps: &[Value]) -> Vec<Vec<Rectangle>> {
             writes.entry((plan[value].buffer, tile)).or_default().push((value, column, run));
         }
     }
-    for output in &plan.graph.outputs {
+    for output in plan.graph.results() {
         for (tile, run) in runs(program, output.value) {
             returned.entry((plan[output.value].buffer, tile)).or_default().push(run);
         }

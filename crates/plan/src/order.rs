@@ -4,19 +4,19 @@
 
 use tuck_ir::{Operands, Plan, Value};
 
-use super::Refusal;
+use crate::Refusal;
 
 const MAX_VISITS: usize = 1024;
 
 /// Why one node can't be put before another.
-pub(super) enum Obstacle {
+pub(crate) enum Obstacle {
     Cycle,
     FixedOrder,
     TooFar,
 }
 
 impl Obstacle {
-    pub(super) fn refusal(self, writer: Value, reader: Value, value: Value) -> Refusal {
+    pub(crate) fn refusal(self, writer: Value, reader: Value, value: Value) -> Refusal {
         match self {
             Self::Cycle => Refusal::Cycle { writer, reader, value },
             Self::FixedOrder | Self::TooFar => Refusal::ReadLater { writer, reader, value },
@@ -24,7 +24,7 @@ impl Obstacle {
     }
 }
 
-pub(super) struct Order {
+pub(crate) struct Order {
     position: Vec<u32>,
     /// The successors, and the predecessors, of each node.
     edges: [Vec<Operands>; 2],
@@ -36,7 +36,7 @@ pub(super) struct Order {
 }
 
 impl Order {
-    pub(super) fn new(plan: &Plan, may_change: bool) -> Self {
+    pub(crate) fn new(plan: &Plan, may_change: bool) -> Self {
         let count = plan.graph.nodes.len();
         let edges = [vec![Operands::new(); count], vec![Operands::new(); count]];
         let mut order = Self {
@@ -59,13 +59,13 @@ impl Order {
     }
 
     /// Takes back the latest constraint. The order that it brought about is still a valid one.
-    pub(super) fn retract(&mut self, first: Value, second: Value) {
+    pub(crate) fn retract(&mut self, first: Value, second: Value) {
         self.edges[0][first.index()].pop();
         self.edges[1][second.index()].pop();
     }
 
     /// Makes `first` run before `second`.
-    pub(super) fn require(&mut self, first: Value, second: Value) -> Result<(), Obstacle> {
+    pub(crate) fn require(&mut self, first: Value, second: Value) -> Result<(), Obstacle> {
         let between = self.position[second.index()]..=self.position[first.index()];
         if !between.is_empty() {
             let later = self.reachable(second, 0, &between, first)?;
@@ -80,6 +80,19 @@ impl Order {
         }
         self.link(first, second);
         Ok(())
+    }
+
+    /// Makes all of `firsts` run before `second`, or says that it can't and adds no constraint.
+    pub(crate) fn require_all(&mut self, firsts: impl Iterator<Item = Value>, second: Value) -> bool {
+        let mut added = Vec::new();
+        for first in firsts {
+            if self.require(first, second).is_err() {
+                added.into_iter().rev().for_each(|first| self.retract(first, second));
+                return false;
+            }
+            added.push(first);
+        }
+        true
     }
 
     /// The nodes between two positions that `start` reaches in one direction, in order.
@@ -111,11 +124,11 @@ impl Order {
         Ok(found)
     }
 
-    pub(super) fn has_changed(&self) -> bool {
+    pub(crate) fn has_changed(&self) -> bool {
         self.has_changed
     }
 
-    pub(super) fn into_sequence(self) -> Vec<Value> {
+    pub(crate) fn into_sequence(self) -> Vec<Value> {
         let mut sequence: Vec<_> = (0..self.position.len()).map(Value::at).collect();
         sequence.sort_unstable_by_key(|value| self.position[value.index()]);
         sequence
