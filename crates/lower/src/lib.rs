@@ -31,6 +31,6 @@ pub fn lower(oracle: &dyn Oracle, plan: &Plan, asked: Lowering<'_>) -> Checked<(
     let (plan, attempts) = calls::share(oracle, calls::flatten(oracle, plan)?, asked.kept, asked.options)?;
     let (mut layouts, notes) = layouts::assign(oracle, &plan, attempts, asked)?;
     let plan = layouts::stage(oracle, plan, &mut layouts, asked.target)?;
-    let plan = exchanges::lower(oracle, plan, asked)?;
+    let plan = exchanges::lower(oracle, plan, &mut layouts, asked)?;
     Ok((members::program(plan, asked.kept, asked.target.tile_count(), &layouts), notes))
 }

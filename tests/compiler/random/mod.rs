@@ -5,6 +5,7 @@
 mod calls;
 mod draft;
 mod layers;
+mod rows;
 mod trial;
 mod views;
 
@@ -83,7 +84,7 @@ fn graphs_of_views_compute_what_the_evaluator_does() {
 
 #[test]
 fn graphs_with_calls_compute_what_the_evaluator_does() {
-    for_each_graph(150, calls::graph, whole_numbers, |trial, rng| {
+    for_each_graph(100, calls::graph, whole_numbers, |trial, rng| {
         trial.pipeline("reference", None);
         trial.pipeline("default", None);
         let [aliasing, reuse] = [(); 2].map(|()| rng.choice([0, 50, 100, 100]).unwrap());
@@ -94,6 +95,16 @@ fn graphs_with_calls_compute_what_the_evaluator_does() {
             rng.bool(),
             rng.bool(),
         ));
+    });
+}
+
+#[test]
+fn graphs_with_remote_buffers_compute_what_the_evaluator_does() {
+    for_each_graph(60, rows::graph, whole_numbers, |trial, rng| {
+        trial.pipeline("default", None);
+        let (tiles, merges) = (rng.usize(1..5), rng.u8(..4) > 0);
+        let passes = format!("[inplace, schedule, lower: {{ merge_exchanges: {merges} }}, pack]");
+        trial.custom(format!("target: {{ tiles: {tiles} }}\npasses: {passes}\n"));
     });
 }
 

@@ -1,8 +1,9 @@
-//! Describing exchanges, and merging them.
+//! Describing exchanges, merging them, and giving them landing pads.
 //!
 //! The transfers of a **segment** are in flight together.
 
 mod merge;
+mod pads;
 
 use rustc_hash::FxHashMap;
 use tuck_config::Target;
@@ -11,6 +12,7 @@ use tuck_ops::{Checked, Exchange, Oracle, Resource};
 use tuck_program::RemoteUse;
 
 use crate::Lowering;
+use crate::layouts::Layouts;
 
 /// What lowering knows of one exchange.
 struct Descriptor {
@@ -42,8 +44,8 @@ fn descriptors(oracle: &dyn Oracle, plan: &Plan) -> Checked<Vec<Descriptor>> {
     Ok(descriptors)
 }
 
-/// The plan with its exchanges merged. It refuses one whose remote buffers are misused, or too large for the target.
-pub(crate) fn lower(oracle: &dyn Oracle, mut plan: Plan, asked: Lowering<'_>) -> Checked<Plan> {
+/// The plan with its exchanges merged and padded. It refuses remote buffers that are misused or too large.
+pub(crate) fn lower(oracle: &dyn Oracle, mut plan: Plan, layouts: &mut Layouts, asked: Lowering<'_>) -> Checked<Plan> {
     check_room(&plan, &RemoteUse::of(oracle, &plan)?, asked.target)?;
     let descriptors = descriptors(oracle, &plan)?;
     if asked.options.merge_exchanges && descriptors.len() > 1 {
@@ -51,7 +53,7 @@ pub(crate) fn lower(oracle: &dyn Oracle, mut plan: Plan, asked: Lowering<'_>) ->
             plan.storage[value.index()].is_merged = true;
         }
     }
-    Ok(plan)
+    pads::insert(oracle, plan, &descriptors, layouts, asked.target)
 }
 
 fn check_room(plan: &Plan, used: &RemoteUse, target: &Target) -> Checked<()> {

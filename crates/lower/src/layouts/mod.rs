@@ -30,6 +30,15 @@ use crate::method::{Attempts, Method};
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Layouts(pub(crate) FxHashMap<Name, Layout>);
 
+impl Layouts {
+    /// Where a value's own elements lie, tile by tile.
+    pub(crate) fn of_value(&self, plan: &Plan, value: Value) -> Layout {
+        let mut shares = shares::pulled(&self[&plan.graph[plan[value].buffer].name].shares, &plan[value].view);
+        shares.sort_by_key(|share| share.tile);
+        Layout { shares }
+    }
+}
+
 impl Index<&Name> for Layouts {
     type Output = Layout;
 

@@ -71,6 +71,7 @@ pub fn html(request: &Request, compilation: &Compilation<'_>, program: &Program)
         memories: memories::of(program, &steps),
         reasons: reasons::of(compilation, program)?,
     };
+    data.memories.extend(memories::remote(compilation.oracle(), program, &steps)?);
     if program.tiles > 1 {
         let exchanged = Size(program.exchanged_bytes(compilation.oracle())?).to_string();
         data.figures.push(["Simulated tiles".into(), grouped(program.tiles), balance(&program.tile_bytes())]);

@@ -30,6 +30,13 @@ pub(super) struct Rectangle {
     in_place: bool,
 }
 
+impl Rectangle {
+    /// Bytes that hold one tensor, which is neither an input nor an output.
+    pub(super) fn plain(tensor: Value, columns: Range<usize>, bytes: Range<usize>) -> Self {
+        Self { tensor: tensor.index(), columns, bytes, role: Role::Intermediate, in_place: false }
+    }
+}
+
 /// Part of a member, since it was last written.
 #[derive(Clone)]
 struct Strip {

@@ -1,0 +1,2 @@
+extends: default
+target: ../layouts/four_tiles.yaml
