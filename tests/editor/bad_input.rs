@@ -87,6 +87,8 @@ fn bad_settings_are_named_and_ignored() {
     assert_says(editor.hear("window/showMessage"), "`budget`");
     editor.notify("workspace/didChangeConfiguration", json!({ "settings": { "dims": { "n": "four" } } }));
     assert_says(editor.hear("window/showMessage"), "`dims.n`");
+    editor.notify("workspace/didChangeConfiguration", json!({ "settings": { "path": "tuck", "pipline": "a" } }));
+    assert_says(editor.hear("window/showMessage"), "did you mean `pipeline`");
     assert!(editor.set("a.tuck", BLOCK).is_empty());
 }
 

@@ -34,9 +34,11 @@ impl Folder {
         fs::read_to_string(self.0.path().join(path)).unwrap()
     }
 
+    /// A model whose name starts with `headed` is left to name its own pipeline.
     fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_tuck"));
-        command.args(["compile", "--pipeline", "mine.yaml"]).args(arguments.split(' ')).current_dir(&self.0);
+        let pipeline = if arguments.starts_with("headed") { &[][..] } else { &["--pipeline", "mine.yaml"] };
+        command.arg("compile").args(pipeline).args(arguments.split(' ')).current_dir(&self.0);
         command
     }
 
@@ -172,4 +174,18 @@ fn it_refuses_to_write_over_a_file_that_it_watches() {
     assert_eq!(output.status.code(), Some(1));
     assert!(String::from_utf8(output.stderr).unwrap().contains("would replace `model.tuck`"));
     assert_eq!(folder.read("model.tuck"), MODEL);
+}
+
+#[test]
+fn it_follows_the_pipeline_that_the_header_names() {
+    let (folder, program) = (Folder::new(), "graph main(x: f32[4]) { return x }");
+    folder.save("headed.tuck", format!("# pipeline: smalest\n{program}"));
+    let tuck = folder.watch("headed.tuck");
+    tuck.says(&["did you mean `smallest`"]);
+    folder.save("headed.tuck", format!("# pipeline: ./mine.yaml\n{program}"));
+    tuck.says(&["through the pipeline mine.yaml"]);
+    folder.save("mine.yaml", "extends: default");
+    tuck.says(&["mine.yaml changed"]);
+    fs::remove_file(folder.0.path().join("headed.tuck")).unwrap();
+    assert!(!tuck.says(&["can't read `headed.tuck`"]).contains("relative"));
 }

@@ -152,3 +152,21 @@ fn passes_ops_and_targets_show_as_yaml() {
     says(&folder.refusal("show op cnov"), &["did you mean `conv`?"]);
     says(&folder.refusal("show pass p/mine.yaml"), &["is not a pass"]);
 }
+
+#[test]
+fn a_header_says_how_to_compile_unless_flags_do() {
+    let program = "graph main(x: f32[64]) {\n  y = neg(x)\n  return y\n}\n";
+    let header = "# note: a comment\n# pipeline: ../mine.yaml\n# set: keep=true\n# budget: 256\n";
+    let folder = Folder::with(&[("mine.yaml", "extends: default"), ("in/m.tuck", &format!("{header}{program}"))]);
+    for command in ["compile", "verify"] {
+        says(&folder.refusal(&format!("{command} in/m.tuck")), &["budget of 256 B"]);
+    }
+    says(&folder.output("compile in/m.tuck --budget 512"), &["through the pipeline mine.yaml", "512 B"]);
+    says(&folder.output("explain in/m.tuck y --set keep=false"), &["over `x`"]);
+    says(&folder.output("compile in/m.tuck --pipeline default"), &["through the pipeline default", "256 B"]);
+
+    folder.write("m.tuck", &format!("# budget: lots\n{program}"));
+    says(&folder.refusal("compile m.tuck"), &["m.tuck:1", "512KiB"]);
+    folder.write("m.tuck", &format!("# pipline: smallest\n{program}"));
+    says(&folder.run(0, "compile m.tuck").1, &["did you mean `pipeline`"]);
+}

@@ -6,7 +6,7 @@ use clap::error::ErrorKind;
 use clap::{Args, ValueEnum};
 use similar::TextDiff;
 use tuck_config::{Engine, Pipeline};
-use tuck_driver::{Compilation, Outcome, Request};
+use tuck_driver::{Compilation, Database, Outcome, Request};
 use tuck_ir::syntax::Form;
 use tuck_ir::{Diagnostic, did_you_mean};
 use tuck_ops::Checked;
@@ -62,13 +62,15 @@ impl Arguments {
             (None | Some(Emit::Ir), true) => Emit::Ir,
             _ => clap::Error::raw(ErrorKind::ArgumentConflict, "`--after` and `--diff` go with `--emit ir`\n").exit(),
         };
-        let request = self.options.request(session)?;
         if self.watch {
-            return watch(session, &request, self.output.as_deref(), &|session, compilation| {
-                let text = self.text(emit, session, &request, compilation)?;
+            let flags = self.options.flags(session)?;
+            let header = |db: &Database| self.options.header(db, &flags);
+            return watch(session, header, self.output.as_deref(), &|session, request, compilation| {
+                let text = self.text(emit, session, request, compilation)?;
                 Ok((text, compilation.after(self.passes_run(emit, compilation.pipeline())?)?))
             });
         }
+        let request = self.options.request(session)?;
         let text = self.text(emit, session, &request, &session.db.compile(&request)?)?;
         Ok(deliver(self.output.as_deref(), &text)?)
     }

@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 use clap::Args;
 use tuck_config::Overrides;
-use tuck_driver::{Compilation, Database, Outcome, Request};
+use tuck_driver::{Compilation, Database, Header, Outcome, Request};
 use tuck_ir::{Diagnostic, Name, Severity, Size};
 use tuck_ops::MAIN;
 use tuck_program::Program;
@@ -53,6 +53,15 @@ impl Session {
     /// Prints diagnostics to standard error.
     pub(crate) fn show(&self, diagnostics: &[Diagnostic]) {
         eprint!("{}", self.renderer().all(diagnostics));
+    }
+
+    /// Refuses a header that has errors, or prints its warnings.
+    pub(crate) fn heed(&self, header: &Header) -> Outcome<()> {
+        if header.doubts.iter().any(|doubt| doubt.severity == Severity::Error) {
+            return Err(header.doubts.clone());
+        }
+        self.show(&header.doubts);
+        Ok(())
     }
 
     /// Prints the warnings of the first `count` passes.
@@ -95,7 +104,7 @@ pub(crate) struct ModelOptions {
     /// Which graph of a `.tuck` file to take
     #[arg(long, value_name = "NAME", default_value = MAIN)]
     graph: String,
-    /// A built-in pipeline, or a YAML file [default: `default`, or for `tradeoff` `smallest`]
+    /// A built-in pipeline, or a YAML file [default: the one in the model's header, or `default`; for `tradeoff`, `smallest`]
     #[arg(long, value_name = "NAME|FILE")]
     pub(crate) pipeline: Option<String>,
     #[command(flatten)]
@@ -115,8 +124,28 @@ pub(crate) struct ModelOptions {
 }
 
 impl ModelOptions {
-    /// The request that the options make. Diagnostics are about its model from now on.
+    /// The request that the options and the model's header make. Diagnostics are about that model from now on.
     pub(crate) fn request(&self, session: &mut Session) -> Outcome<Request> {
+        let flags = self.flags(session)?;
+        let header = self.header(&session.db, &flags);
+        session.heed(&header)?;
+        Ok(header.request)
+    }
+
+    /// The model's header, with `flags` over it. It is not read once `--pipeline` is given, since it is for another.
+    pub(crate) fn header(&self, db: &Database, flags: &Request) -> Header {
+        let is_read = self.pipeline.is_none() && self.model.to_ascii_lowercase().ends_with(".tuck");
+        let text = is_read.then(|| db.text(&flags.model)).flatten().unwrap_or_default();
+        let mut header = Header::read(db, text, flags.clone());
+        let request = &mut header.request;
+        request.overrides.settings.extend(flags.overrides.settings.clone());
+        // A header's budget is for the model, and not for the graphs that it calls.
+        request.budget = flags.budget.or(request.budget.filter(|_| self.graph == MAIN));
+        header
+    }
+
+    /// The request that the options alone make.
+    pub(crate) fn flags(&self, session: &mut Session) -> Outcome<Request> {
         if self.replicas > 1 {
             return Err(Diagnostic::error("unsupported", "no target has more than one replica")
                 .help("leave `--replicas` out")

@@ -31,7 +31,7 @@ impl Arguments {
     pub(crate) fn run(&self, session: &mut Session) -> Outcome<()> {
         let request = Request {
             pipeline: self.options.pipeline.clone().unwrap_or_else(|| "smallest".into()),
-            ..self.options.request(session)?
+            ..self.options.flags(session)?
         };
         let point = |budget: Option<usize>| -> Outcome<Point> {
             let compilation = session.db.compile(&Request { budget, ..request.clone() })?;

@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use tuck_ir::{Diagnostic, Name, did_you_mean};
+use tuck_ir::{Diagnostic, Help, Name, did_you_mean};
 
 use crate::Document;
 
@@ -61,6 +61,11 @@ impl Folder {
             return Ok(self.path(word));
         }
         if !(word.ends_with(".yaml") || word.ends_with(".yml") || word.starts_with(['.', '/'])) {
+            if let Some((key, value)) = word.split_once(':').filter(|(key, _)| names.iter().any(|name| name == key)) {
+                let help = Help::respell(word, &format!("{key}: {value}"));
+                return Err(Diagnostic::error("unknown-name", format!("YAML reads `{word}` as one word"))
+                    .help(help.reworded(|_| "put a space after the colon".into())));
+            }
             let noun = ["pipeline", "target", "pass", "file of ops"][self as usize];
             return Err(Diagnostic::error("unknown-name", format!("there is no built-in {noun} called `{word}`"))
                 .help(did_you_mean(word, names).reworded(|near| {

@@ -14,6 +14,7 @@ use tuck_ir::{Diagnostic, Graph, Name, Site};
 use tuck_ops::{Checked, Oracle};
 
 use crate::growth::Growth;
+use crate::model::is_onnx;
 
 /// What the database needs from the world.
 pub trait Host: Send + Sync {
@@ -208,8 +209,12 @@ impl Database {
 
 pub(crate) fn bytes(db: &dyn Db, file: File) -> Result<&Bytes, Diagnostic> {
     file.content(db).as_ref().map_err(|why| {
-        Diagnostic::error("unreadable", format!("can't read `{}`: {why}", file.path(db)))
-            .help("check the path; one written in a YAML file is relative to that file")
+        let path = file.path(db);
+        let help = match is_onnx(path) {
+            Ok(_) => "check the path",
+            Err(_) => "check the path; one written in a file is relative to that file",
+        };
+        Diagnostic::error("unreadable", format!("can't read `{path}`: {why}")).help(help)
     })
 }
 

@@ -142,6 +142,7 @@ fn run_alone(settings: &dyn Settings, pass: &Pass, ir: &Ir, notes: &mut Vec<Diag
     Ok(match &pass.engine {
         Engine::Inline(options) => {
             let has_code_limit = !graph.functions().is_empty() && settings.target()?.code_memory.is_some();
+            notes.extend(tuck_passes::unknown_functions(graph, &options.keep));
             as_graph(tuck_passes::inline(oracle, graph, &options.keep, has_code_limit)?)
         }
         Engine::Autodiff(options) => as_graph(tuck_passes::autodiff(oracle, graph, &options.frozen)?),

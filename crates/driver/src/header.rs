@@ -1,12 +1,12 @@
-//! The comments at the top of a program, which say how a test or an editor lowers it, and what a test expects.
+//! The comments at the top of a program, which say how to lower it, and what a test expects.
 
-use tuck_config::{Folder, Pipeline};
-use tuck_ir::{Diagnostic, Help, Site, Size, did_you_mean};
+use std::collections::BTreeMap;
+
+use tuck_config::{BUILT_IN, Folder, Pipeline};
+use tuck_ir::{Diagnostic, Help, Severity, Site, Size, did_you_mean};
 use tuck_ops::Checked;
 
 use crate::{Database, Request};
-
-const KEYS: [&str; 5] = ["pipeline", "stage", "set", "budget", "expect"];
 
 /// What a program's `# key: value` lines say.
 pub struct Header {
@@ -14,10 +14,14 @@ pub struct Header {
     pub request: Request,
     /// Where it names its pipeline, if it does.
     pub pipeline: Option<Site>,
+    /// Where it makes each of the request's settings.
+    pub settings: BTreeMap<String, Site>,
     /// What the compile must say.
     pub expected: Vec<Expectation>,
-    /// What is wrong with these lines. A line with a fault sets nothing.
+    /// What is wrong with these lines, if they are a test's. A line with a fault sets nothing.
     pub faults: Vec<Diagnostic>,
+    /// What is wrong with them elsewhere, where `# note: …` is a comment like any other.
+    pub doubts: Vec<Diagnostic>,
     stage: Option<(String, Site)>,
 }
 
@@ -58,10 +62,13 @@ fn directives(text: &str) -> impl Iterator<Item = (&str, &str)> {
 }
 
 fn known(key: &str) -> Option<&'static str> {
-    KEYS.into_iter().find(|known| known.eq_ignore_ascii_case(key))
+    Header::KEYS.into_iter().find(|known| known.eq_ignore_ascii_case(key))
 }
 
 impl Header {
+    /// The settings that a header can make.
+    pub const KEYS: [&str; 5] = ["pipeline", "stage", "set", "budget", "expect"];
+
     /// Reads the header of `text`, the model of `request`, and changes the request as it says.
     pub fn read(db: &Database, text: &str, request: Request) -> Self {
         let (file, mut seen) = (request.model.clone(), Vec::new());
@@ -69,15 +76,19 @@ impl Header {
             let start = part.as_ptr().addr() - text.as_ptr().addr();
             Site::Text { file: file.clone(), span: start..start + part.len() }
         };
-        let mut header = Self { request, pipeline: None, expected: Vec::new(), faults: Vec::new(), stage: None };
+        let (settings, expected, faults, doubts) = Default::default();
+        let mut header = Self { request, pipeline: None, settings, expected, faults, doubts, stage: None };
         for (written, value) in directives(text) {
             let site = site_of(written);
             let outcome = match known(written) {
-                None => Err(Diagnostic::error("unknown-setting", format!("a test has no setting called `{written}`"))
-                    .at(site, "here")
-                    .help(
-                        did_you_mean(written, KEYS).reworded(|near| near + " (start a plain comment with a capital)"),
-                    )),
+                None => {
+                    Err(Diagnostic::error("unknown-setting", format!("a header has no setting called `{written}`"))
+                        .at(site, "here")
+                        .help(
+                            did_you_mean(written, Self::KEYS)
+                                .reworded(|near| near + " (start a plain comment with a capital)"),
+                        ))
+                }
                 Some(key) if value.is_empty() => {
                     Err(bad(&site, format!("`{key}` has no value"), "write one after the colon"))
                 }
@@ -89,7 +100,13 @@ impl Header {
                     header.set(db, key, value, site_of(value))
                 }
             };
-            header.faults.extend(outcome.err());
+            let Err(fault) = outcome else { continue };
+            header.doubts.extend(match known(written) {
+                Some("pipeline" | "set" | "budget") => Some(fault.clone()),
+                None if fault.typo.is_none() => None,
+                _ => Some(Diagnostic { severity: Severity::Warning, ..fault.clone() }),
+            });
+            header.faults.push(fault);
         }
         header
     }
@@ -99,7 +116,8 @@ impl Header {
         match key {
             "pipeline" => {
                 let file = Folder::Pipelines.resolve(&db.yaml(), value, Some(&request.model));
-                request.pipeline = file.map_err(|error| error.at(site.clone(), "here"))?.to_string();
+                let file = file.map_err(|error| error.at(site.clone(), "here"))?;
+                request.pipeline = String::from(if file.starts_with(BUILT_IN) { value } else { &*file });
                 self.pipeline = Some(site);
             }
             "stage" => self.stage = Some((value.into(), site)),
@@ -107,6 +125,7 @@ impl Header {
                 let malformed = || bad(&site, "this sets nothing", "write NAME=VALUE, as in `pack.align=16`");
                 let (name, value) = value.split_once('=').ok_or_else(malformed)?;
                 request.overrides.settings.insert(name.trim().into(), value.trim().into());
+                self.settings.insert(name.trim().into(), site);
             }
             "budget" => {
                 let size = value.parse::<Size>().map_err(|why| bad(&site, why, "write it as in `512KiB`"))?;
@@ -115,6 +134,12 @@ impl Header {
             _ => self.expected.push(Expectation { words: value.into(), site }),
         }
         Ok(())
+    }
+
+    /// The lines that choose a request's pipeline and settings, for the top of another text.
+    pub fn lines_for(request: &Request) -> String {
+        let set = |(name, value): (&String, &String)| format!("# set: {name}={}\n", value.replace(['\r', '\n'], " "));
+        format!("# pipeline: {}\n{}", request.pipeline, String::from_iter(request.overrides.settings.iter().map(set)))
     }
 
     /// How many passes run before the snapshot is taken: up to the last one that has the stage's name.

@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use tuck_ir::syntax::{Form, Unit, parse_file};
 use tuck_ir::{Diagnostic, Name, Plan};
-use tuck_onnx::{Bindings, WeightData};
+use tuck_onnx::WeightData;
 use tuck_ops::{Checked, Elaborated, Elaboration, MAIN};
 use tuck_program::Program;
 
 use crate::database::{Db, File, bytes, quote, text};
 use crate::oracle::Queries;
 use crate::setup::Setup;
-use crate::{Database, Ir, Outcome};
+use crate::{Database, Ir, Outcome, Request};
 
 /// A model as it was read, before any pass.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -76,11 +76,13 @@ pub(crate) fn typed<'db>(db: &'db dyn Db, setup: Setup<'db>, file: File, name: &
     Err(syntax_errors.iter().cloned().chain(later).collect())
 }
 
-pub(crate) fn read(db: &dyn Db, setup: Setup<'_>, file: File, name: &str, bindings: &Bindings) -> Outcome<Model> {
-    import_or_elaborate(db, setup, file, name, bindings).inspect_err(|errors| hold_positions(db, file, errors))
+pub(crate) fn read(db: &dyn Db, setup: Setup<'_>, request: &Request) -> Outcome<Model> {
+    let file = db.file(&request.model);
+    import_or_elaborate(db, setup, file, request).inspect_err(|errors| hold_positions(db, file, errors))
 }
 
-fn import_or_elaborate(db: &dyn Db, setup: Setup<'_>, file: File, name: &str, bindings: &Bindings) -> Outcome<Model> {
+fn import_or_elaborate(db: &dyn Db, setup: Setup<'_>, file: File, request: &Request) -> Outcome<Model> {
+    let (name, bindings) = (&*request.graph, &request.bindings);
     let (path, oracle) = (file.path(db), Queries::new(db, setup)?);
     if is_onnx(path)? {
         if name != MAIN {
@@ -101,8 +103,9 @@ fn import_or_elaborate(db: &dyn Db, setup: Setup<'_>, file: File, name: &str, bi
             .help("a `.tuck` program's shapes are fixed; leave `--dim` out")
             .into());
     }
-    let Elaborated { graph, storage } = typed(db, setup, file, name)?.clone();
     let (units, _) = syntax(db, file).as_ref().map_err(Diagnostic::clone)?;
+    let alone = || elaboration(db, setup, file).as_ref().ok()?.sound_graph(units, name).filter(|_| request.is_tolerant);
+    let Elaborated { graph, storage } = typed(db, setup, file, name).or_else(|errors| alone().ok_or(errors))?.clone();
     let ir = match (storage, units.iter().find(|unit| &**unit.name == name && unit.form == Form::Program)) {
         (None, _) => Ir::Graph(Arc::new(tuck_ops::assign_remote_buffers(&oracle, graph)?)),
         (Some(storage), None) => Ir::Plan(Arc::new(Plan { graph, storage })),

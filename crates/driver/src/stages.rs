@@ -33,6 +33,8 @@ pub struct Request {
     pub budget: Option<usize>,
     /// Whether to run the verifier after every pass. The checker runs on the program regardless.
     pub verify_each: bool,
+    /// Whether to go on despite errors in those graphs of the file that this one doesn't call.
+    pub is_tolerant: bool,
 }
 
 impl Request {
@@ -46,6 +48,7 @@ impl Request {
             bindings: Bindings::default(),
             budget: None,
             verify_each: false,
+            is_tolerant: false,
         }
     }
 }
@@ -59,8 +62,7 @@ struct Job<'db> {
 
 #[salsa::tracked]
 fn model<'db>(db: &'db dyn Db, job: Job<'db>) -> Outcome<Model> {
-    let Request { model, graph, bindings, .. } = job.request(db);
-    crate::model::read(db, *job.setup(db), db.file(model), graph, bindings)
+    crate::model::read(db, *job.setup(db), job.request(db))
 }
 
 /// The model after `count` passes. Where a pass leaves it as it was before an edit, no later pass runs again.
@@ -226,6 +228,11 @@ impl<'db> Compilation<'db> {
     /// The pipeline.
     pub fn pipeline(&self) -> &'db Pipeline {
         self.pipeline
+    }
+
+    /// What was asked for.
+    pub fn request(&self) -> &'db Request {
+        self.context.job.request(self.context.db)
     }
 
     /// The oracle for the pipeline's ops.

@@ -113,6 +113,13 @@ pub struct Completion {
     pub text: String,
 }
 
+impl Completion {
+    /// One that writes its label over `span`.
+    pub(crate) fn plain(label: &str, kind: Kind, span: &Span) -> Self {
+        Self { label: label.into(), kind, detail: None, docs: None, span: span.clone(), text: label.into() }
+    }
+}
+
 /// An entry of a file's outline.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Symbol {

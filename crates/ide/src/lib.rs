@@ -5,6 +5,7 @@
 
 mod answers;
 mod expression;
+mod problem;
 mod program;
 mod settings;
 mod yaml;
@@ -109,6 +110,13 @@ pub trait Language: Sync {
     fn lowered(&self, source: Source<'_>, offset: Option<usize>) -> Outcome<String> {
         Ok(String::new())
     }
+}
+
+/// What to call a file in a message. The path of an unsaved one ends in its URI, in angle brackets.
+fn file_name(path: &str) -> &str {
+    let name = path.rsplit(['/', '\\']).next().unwrap_or(path);
+    let uri = name.strip_prefix('<').and_then(|rest| rest.rsplit_once(">."));
+    uri.and_then(|(uri, _)| uri.rsplit(':').next()?.rsplit("%2F").next()).unwrap_or(name)
 }
 
 /// The language of a file, by its extension.

@@ -42,7 +42,8 @@ impl Host for BuiltIn {
 struct Editor {
     db: Database,
     settings: Settings,
-    path: Name,
+    /// The program, and then the other files of the workspace.
+    paths: Vec<Name>,
     text: String,
     cursor: usize,
     queries: Arc<Mutex<Vec<String>>>,
@@ -57,7 +58,7 @@ fn open(marked: &str) -> Editor {
     let log = queries.clone();
     let db = Database::observed(Arc::new(BuiltIn), move |query| log.lock().unwrap().push(query.into()));
     let mut editor =
-        Editor { db, settings: Settings::default(), path: PATH.into(), text: String::new(), cursor: 0, queries };
+        Editor { db, settings: Settings::default(), paths: vec![PATH.into()], text: String::new(), cursor: 0, queries };
     editor.write(marked);
     editor
 }
@@ -66,6 +67,10 @@ fn open(marked: &str) -> Editor {
 fn graph(lines: &str) -> String {
     format!("graph main(x: f32[8, 64], w: weight f32[64, 64]) {{\n  {lines}\n  return y\n}}\n")
 }
+
+const MINE: &str = "# pipeline: ./mine.yaml\n";
+const SCALE: &str = "op: scale\ninputs: [a]\nattributes:\n  k: { type: float, default: 2.0 }\nbody: mul(a, k)\n";
+const SMALL: &str = "graph small(a: f32[8, 64]) {\n  b = neg(a)\n  return b\n}\n";
 
 const PIECES: &str = "graph main(x: f32[4, 16], w: weight f32[16, 16]) {
   whole h(x: f32[4, 16], w: f32[16, 16]) = matmul(x, w)
@@ -85,8 +90,36 @@ impl Editor {
         self
     }
 
+    fn save(&mut self, path: &str, text: &str) {
+        self.db.set_file(path, text.to_string());
+        self.paths.push(path.into());
+    }
+
+    /// Adds `mine.yaml`, which declares the op `scale` and keeps `x`.
+    fn with_pipeline(mut self) -> Self {
+        self.save("/project/ops.yaml", SCALE);
+        self.save("/project/mine.yaml", "extends: default\nparameters: { n: 1 }\nops: [./ops.yaml]\nkeep: [x]\n");
+        self
+    }
+
+    fn messages(&self) -> String {
+        let all = tuck().problems(self.source()).into_iter().chain(tuck().plan_problems(self.source()));
+        all.map(|problem| problem.message + "\n").collect()
+    }
+
+    /// The name of each graph that has a lens.
+    fn measured(&self) -> Vec<&str> {
+        tuck().lenses(self.source()).into_iter().map(|lens| &self.text[lens.span]).collect()
+    }
+
     fn source(&self) -> Source<'_> {
-        Source { db: &self.db, settings: &self.settings, workspace: &[], path: &self.path, text: &self.text }
+        Source {
+            db: &self.db,
+            settings: &self.settings,
+            workspace: &self.paths,
+            path: &self.paths[0],
+            text: &self.text,
+        }
     }
 
     /// The marked text and the code of each problem.
@@ -157,6 +190,10 @@ fn a_quick_fix_corrects_each_kind_of_typo() {
         (graph("y = softmax(x, axis=0)"), "axis", "axsi"),
         (graph("y = gelu(x, approximate='tanh')"), "tanh", "tahn"),
         (graph("y = cast(x, to=f16)"), "f16", "float16"),
+        (graph("y = cast(x, to=f16)"), "f16", "f166"),
+        (graph("y = gelu(x, approximate='tanh')"), "'tanh'", "tahn"),
+        (graph("y = relu(x)"), "return", "retrun"),
+        (format!("# stage: fuse\n{}", graph("y = relu(x)")), "fuse", "fuze"),
         (graph("`a/long` = relu(x)\n  y = neg(`a/long`)"), "(`a/long`", "(`a/lng`"),
         (format!("# pipeline: reference\n{}", graph("y = relu(x)")), "reference", "refrence"),
     ] {
@@ -211,7 +248,7 @@ fn quick_answers_read_an_edit_once_and_run_no_pass() {
     editor.queries.lock().unwrap().clear();
     assert!(editor.problems().is_empty() && !editor.hover().is_empty());
     assert_eq!(tuck().hints(editor.source(), 0..editor.text.len()).len(), 1);
-    assert_eq!(*editor.queries.lock().unwrap(), ["parse", "elaboration"]);
+    assert_eq!(*editor.queries.lock().unwrap(), ["parse", "syntax", "elaboration"]);
     assert_eq!(tuck().lenses(editor.source()).len(), 1);
     assert_eq!(editor.queries.lock().unwrap().iter().filter(|query| *query == "elaboration").count(), 1);
 }
@@ -340,8 +377,7 @@ fn what_tuck_prints_is_already_formatted() {
         snapshots.filter_map(|text| Some(text[text.find("# arena")?..text.rfind("\n}\n")? + 3].to_string())).collect();
     assert!(printed.len() > 20);
     for text in printed {
-        // A buffer with no members is printed with both of its braces padded.
-        assert_eq!(tuck().formatted(editor.write(&text).source()), Some(text.replace("{  }", "{ }")));
+        assert_eq!(tuck().formatted(editor.write(&text).source()), Some(text.clone()));
     }
 }
 
@@ -363,4 +399,102 @@ fn every_prefix_of_a_text_is_answered_within_its_bounds() {
             );
         }
     }
+}
+
+#[test]
+fn a_users_op_and_its_attribute_are_renamed_from_a_program() {
+    let mut editor = open("").with_pipeline();
+    for (line, old, in_yaml) in [("y = sc¦ale(x, k=3)", "scale", 1), ("y = scale(x, ¦k=3)", "k", 2)] {
+        editor.write(&format!("{MINE}{}", graph(line)));
+        let (source, cursor) = (editor.source(), editor.cursor);
+        assert_eq!(&source.text[tuck().renamable(source, cursor).unwrap()], old);
+        let places: Vec<_> =
+            tuck().rename(source, cursor, "z").unwrap().into_iter().map(|edit| edit.location).collect();
+        assert_eq!(places, tuck().references(source, cursor));
+        assert_eq!(
+            places.iter().map(|place| *place.file == *PATH).collect::<Vec<_>>(),
+            [true, false, false][..=in_yaml]
+        );
+        assert!(places.iter().all(|place| source.db.text(&place.file).unwrap()[place.span.clone()] == *old));
+    }
+    assert!(editor.write(&graph("y = ¦softmax(x)")).renamed("z").is_err());
+}
+
+#[test]
+fn every_graph_of_a_users_pipeline_lowers_to_a_program_without_problems() {
+    let text = format!("{MINE}{}{}", SMALL.replace("neg", "scale"), graph("y = scale(x)"));
+    let mut editor = open(&text).with_pipeline();
+    assert_eq!(editor.measured(), ["small", "main"]);
+    for offset in [None, text.find("small")] {
+        let lowered = tuck().lowered(editor.write(&text).source(), offset).unwrap();
+        assert_eq!(editor.write(&lowered).messages(), "", "{lowered}");
+    }
+}
+
+#[test]
+fn an_error_takes_the_plan_from_its_graph_and_its_callers_alone() {
+    let mut editor = open("");
+    for line in ["b = nge(a)", "b = neg(", "b = neg(a)\n  = 3", "b = neg(a)\n  b = abs(a)"] {
+        let small = SMALL.replace("b = neg(a)", line);
+        assert_eq!(editor.write(&(small.clone() + &graph("y = relu(x)"))).measured(), ["main"], "{line}");
+        assert_eq!(tuck().plan_hints(editor.source(), 0..editor.text.len()).len(), 1);
+        assert_eq!(editor.write(&(small + &graph("y = small(x)"))).measured(), [""; 0], "{line}");
+    }
+}
+
+#[test]
+fn a_value_that_is_only_renamed_shows_its_variant() {
+    let editor =
+        open(&format!("{SMALL}{}", graph("h = matmul(x, w)\n  r = relu(h)\n  s = softmax(r)\n  y = add(s, r)")));
+    let choices = editor.hinted(&tuck().plan_hints(editor.source(), 0..editor.text.len()));
+    assert!(choices.contains("matmul(x, w)«part of r»"), "{choices}");
+    let editor = open(&format!("{SMALL}{}", graph("n = small(x)\n  m = matmul(n, w)\n  y = matmul(m, transpose(n))")));
+    let choices = editor.hinted(&tuck().plan_hints(editor.source(), 0..editor.text.len()));
+    assert!(choices.contains("small(x)«over x»"), "{choices}");
+}
+
+#[test]
+fn header_lines_are_followed_and_completed() {
+    let mut editor = open("").with_pipeline();
+    let program = graph("y = relu(x)");
+    for (line, file, text) in [
+        ("# pipeline: ./mi¦ne.yaml", "/project/mine.yaml", ""),
+        ("# stage: ¦fuse", "pipelines/default.yaml", "fuse"),
+        ("# set: pack.al¦ign=16", "pipelines/default.yaml", "pack"),
+        ("# pipeline: ./mine.yaml\r\n# set: ¦n=2", "/project/mine.yaml", "n"),
+    ] {
+        editor.write(&format!("{line}\n{program}"));
+        let found = tuck().definition(editor.source(), editor.cursor).unwrap();
+        assert!(found.file.ends_with(file) && editor.db.text(&found.file).unwrap()[found.span] == *text, "{line}");
+    }
+    for (line, offer) in [
+        ("\u{feff}# pi¦", "pipeline: "),
+        ("# pipeline: ¦", "smallest"),
+        ("# pipeline: ./¦", "./mine.yaml"),
+        ("# stage: f¦", "fuse"),
+        ("# set: pa¦", "pack.align="),
+    ] {
+        assert!(editor.write(&format!("{line}\n{program}")).offers().contains(&offer.into()), "{line}");
+    }
+    assert!(editor.write(&format!("# Some pro¦se\n{program}")).offers().is_empty());
+}
+
+#[test]
+fn help_names_settings_and_no_flags() {
+    let (mut editor, program) = (open(""), graph("y = matmul(x, w)"));
+    for text in [SMALL.into(), format!("# budget: 4\n{program}"), format!("# budget: 3KiB\n{program}")] {
+        let said = editor.write(&text).messages();
+        assert!(!said.is_empty() && !said.contains("--"), "{said}");
+    }
+    assert_eq!(editor.write(&format!("# set: pack.algn=4\n{program}")).problems(), [("pack.algn=4", "unknown-key")]);
+    editor.settings.overrides.settings.insert("pak.align".into(), "4".into());
+    assert!(editor.write(&program).messages().starts_with("`pak.align` in the setting `set`"));
+    editor.settings.overrides.target = Some("cpuu".into());
+    assert!(editor.messages().starts_with("the setting `target`"));
+}
+
+#[test]
+fn a_graph_to_keep_that_is_not_there_is_a_warning() {
+    let editor = open(&format!("# set: inline.keep=[smal]\n{SMALL}{}", graph("y = small(x)")));
+    assert_eq!(editor.messages().matches("did you mean `small`?").count(), 1, "{}", editor.messages());
 }

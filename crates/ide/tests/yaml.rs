@@ -105,6 +105,10 @@ fn typos_are_marked_and_fixed() {
     for (path, text, expected) in [
         (PIPELINE, "passes:\n  - fold\n  - inplce\n".into(), "inplce (inplce → inplace)"),
         (PIPELINE, "\u{feff}doc: é𝄞\r\npasses:\r\n  - pack: { algn: 4 }\r\n".into(), "algn (algn → align)"),
+        (PIPELINE, "passes:\n  - pack:{align: 64}".into(), "pack:{align (pack:{align → pack: {align)"),
+        (PIPELINE, "passes:\n  - mine: { engin: fold }".into(), "engin (engin → engine)"),
+        (PASS, "engin: rewrite\nrules: []".into(), "engin (engin → engine)"),
+        (PASS, rule("match: exp(x)\n    to: cast(x, to=f166)"), "f166 (f166 → f16)"),
         (PIPELINE, "pases: [fold]".into(), "pases (pases → passes)"),
         (PIPELINE, "passes:\n  - inplace: { priorities: { rleu.0: 1 } }".into(), "rleu.0 (rleu → relu)"),
         (PIPELINE, "passes: [fold, ./gone.yaml]".into(), "./gone.yaml"),
@@ -278,7 +282,7 @@ fn each_pass_has_a_lens() {
     assert_eq!(shown[0], "passes | a.tuck: peak 2.00 KiB as read");
     assert_eq!(shown[1..3], ["repeat | peak 2.00 KiB", "inplace | peak 1.00 KiB (-1.00 KiB)"]);
     assert_eq!(shown[4], "./end.yaml | pack: peak 1.00 KiB, arena 1.00 KiB");
-    assert!(yaml().lowered(editor.source(), text.find("inplace")).unwrap().starts_with("plan"));
+    assert!(yaml().lowered(editor.source(), text.find("inplace")).unwrap().contains("main.yaml\nplan"));
     let alone = yaml().lenses(open(&files[..2]).source());
     assert!(matches!(&alone[..], [lens] if lens.needs_model));
 }
@@ -304,4 +308,26 @@ fn every_prefix_of_a_file_is_answered_within_its_text() {
         spans.extend(yaml().symbols(source).into_iter().map(|it| it.span));
         assert!(spans.into_iter().all(|span| text.get(span).is_some()), "{text}");
     }
+}
+
+#[test]
+fn one_misspelt_pass_hides_no_other() {
+    let marks = open(&[(PIPELINE, "passes:\n  - flod\n  - inplce: {}\n  - ./gone.yaml\n  - lower\n")]).marks();
+    assert_eq!(marks, ["flod (flod → fold)", "inplce (inplce → inplace)", "./gone.yaml"]);
+}
+
+#[test]
+fn a_graph_is_not_renamed_with_the_op_that_it_hides() {
+    let graph = |name: &str| format!("graph {name}(x: f32[2]) {{\n  y = gate(x, x, k=2)\n  return y\n}}\n");
+    let (ops, program) = (GATE.replace("gate", "ga‸te"), graph("gate") + &graph("main"));
+    let editor = open(&[(OPS, &ops), (PIPELINE, USER), ("/p/a.tuck", &program)]);
+    let edits = yaml().rename(editor.source(), editor.cursor, "valve").unwrap();
+    assert_eq!(editor.applied("/p/a.tuck", &edits), program.replacen("= gate", "= valve", 1));
+    assert!(yaml().rename(editor.source(), editor.cursor, "main").unwrap_err().contains("already has a graph"));
+}
+
+#[test]
+fn an_unsaved_model_goes_by_its_title() {
+    let editor = open(&[(PIPELINE, "passes: [fold]"), ("/p/<untitled:Untitled-1>.tuck", PROGRAM)]);
+    assert_eq!(yaml().lenses(editor.source())[0].title, "Untitled-1: peak 2.00 KiB as read");
 }

@@ -17,6 +17,11 @@ pub struct Names {
 }
 
 impl Names {
+    /// Makes room for this many more names, so that none is hashed again as they come.
+    pub fn make_room(&mut self, count: usize) {
+        self.taken.reserve(count);
+    }
+
     /// Keeps `name` from being handed out.
     pub fn reserve(&mut self, name: &Name) {
         self.taken.insert(name.clone());

@@ -150,6 +150,7 @@ impl Server {
         match choices.settings(&self.files.workspace) {
             Err(why) => self.client.complain(&why),
             Ok(settings) => {
+                choices.doubts().difference(&self.choices.doubts()).for_each(|doubt| self.client.complain(doubt));
                 self.choices = choices;
                 if settings != *self.files.settings {
                     self.files.settings = Arc::new(settings);

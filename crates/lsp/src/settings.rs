@@ -1,12 +1,12 @@
 //! The user's settings, from JSON.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use tuck_config::Overrides;
 use tuck_ide::Settings;
-use tuck_ir::{Name, Size};
+use tuck_ir::{Name, Size, did_you_mean};
 
 use crate::workspace::Workspace;
 
@@ -32,6 +32,11 @@ struct Written {
     model: Option<String>,
 }
 
+/// The keys of [`Written`].
+const KEYS: [&str; 6] = ["pipeline", "target", "set", "budget", "dims", "model"];
+/// The keys of the same section that are for the editor itself.
+const EDITOR_KEYS: [&str; 2] = ["path", "trace"];
+
 /// The keys that are set. Editors differ on whether they wrap them in the section's name, and on how they say "unset".
 fn given(settings: &Value) -> impl Iterator<Item = (String, Value)> {
     let keys = settings.get("tuck").unwrap_or(settings).as_object().into_iter().flatten();
@@ -55,6 +60,13 @@ impl Choices {
         let model = |settings| given(settings).find(|(key, _)| key == "model");
         let kept = self.model.clone().filter(|_| model(&self.configured) == model(&configured));
         Self { initial: self.initial.clone(), configured, model: kept }
+    }
+
+    /// What to say of each key that means nothing.
+    pub(crate) fn doubts(&self) -> BTreeSet<String> {
+        let keys = given(&self.initial).chain(given(&self.configured)).map(|(key, _)| key);
+        let unknown = keys.filter(|key| !KEYS.contains(&&**key) && !EDITOR_KEYS.contains(&&**key));
+        unknown.map(|key| format!("there is no setting called `{key}`: {}", did_you_mean(&key, KEYS))).collect()
     }
 
     pub(crate) fn settings(&self, workspace: &Workspace) -> Result<Settings, String> {

@@ -42,6 +42,7 @@ impl<'a> Builder<'a> {
     /// Makes room for this many more nodes.
     pub(crate) fn reserve(&mut self, nodes: usize) {
         self.graph.nodes.reserve(nodes);
+        self.names.make_room(nodes);
     }
 
     /// Who answers this builder's questions.

@@ -1,8 +1,21 @@
 //! Writing calls out.
 
 use rustc_hash::FxHashSet;
-use tuck_ir::{Function, Graph, Name};
+use tuck_ir::{Diagnostic, Function, Graph, Name, did_you_mean};
 use tuck_ops::{Checked, Exchange, Oracle, Resource, inline_calls};
+
+/// A warning for each name to keep that is no function of the graph.
+pub fn unknown_functions(graph: &Graph, named: &[String]) -> Vec<Diagnostic> {
+    let known: Vec<_> = graph.functions().into_iter().map(|function| &*function.name).collect();
+    let warn = |name: &String| {
+        Diagnostic::warning(
+            "unknown-name",
+            format!("`inline` is to keep `{name}`, but no graph of that name is called"),
+        )
+        .help(did_you_mean(name, &known))
+    };
+    named.iter().filter(|name| !known.contains(&name.as_str())).map(warn).collect()
+}
 
 /// The graph with its calls written out. A function stays if it is `named`, if some op moves its code, or if code
 /// memory `is_limited`.

@@ -12,6 +12,6 @@ pub use autodiff::{autodiff, gradient_name};
 pub use fit::{Fitting, Measured, fit};
 pub use fold::fold;
 pub use fuse::fuse;
-pub use inline::inline;
+pub use inline::{inline, unknown_functions};
 pub use integers::narrow_integers;
 pub use narrow::narrow;

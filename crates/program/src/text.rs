@@ -68,7 +68,9 @@ impl Program {
                     false => format!("[{}]", listed(alike.iter().map(|block| block.offset))),
                 };
                 let head = format!("buffer {}{tiles} at {offsets}", quoted(&graph[buffer.owner].name));
-                if members.len() <= SHORT {
+                if members.is_empty() {
+                    short.push(format!("{head} {{ }}"));
+                } else if members.len() <= SHORT {
                     short.push(format!("{head} {{ {} }}", listed(members.iter().map(member))));
                 } else {
                     lines.extend(fold_loops(&std::mem::take(&mut short)));

@@ -162,12 +162,7 @@ export class Chart {
     const isShown = ({ columns, bytes }) => this.x.meets(columns) && this.y.meets(bytes);
     pen.font = this.fonts.mono;
     this.letterWidth = pen.measureText("m").width;
-    this.timeline.rectangles.filter(isShown).forEach((rectangle) => this.#drawRectangle(rectangle));
-    if (marked.length > 0) {
-      pen.globalAlpha = 0.35;
-      this.#fill("plot", this.plot);
-      pen.globalAlpha = 1;
-    }
+    this.timeline.rectangles.filter(isShown).forEach((rectangle) => this.#drawRectangle(rectangle, marked.length > 0));
     // Rims go under all of the fills, so that a run of thin pieces has one outline and keeps its colour.
     const raised = [...marked, ...(hovered ? [hovered] : [])].filter(isShown);
     for (const { x, y, width, height } of raised.map((rectangle) => this.#box(rectangle))) {
@@ -176,20 +171,24 @@ export class Chart {
     raised.forEach((rectangle) => this.#drawRectangle(rectangle));
   }
 
-  #drawRectangle(rectangle) {
+  /** A rectangle that is dimmed takes after the background, so its label has the colour of the page's text. */
+  #drawRectangle(rectangle, isDimmed = false) {
     const { pen } = this;
+    const ink = this.colours[isDimmed ? "ink" : "on-fill"];
     const { role, inPlace, tensor } = rectangle;
     const box = this.#box(rectangle);
     const least = role === "output" ? 3 : 0.75;
     const [x, width] = spaced(box.x, box.width, least);
     const [y, height] = spaced(box.y, box.height, least);
+    pen.globalAlpha = isDimmed ? 0.45 : 1;
     this.#fill(role !== "intermediate" ? role : inPlace ? "in-place" : "fresh", { x, y, width, height });
+    Object.assign(pen, { globalAlpha: 1, fillStyle: ink });
     const middle = y + height / 2;
     // A wedge leads from the operand that was written over, so that colour is not the only sign.
     if (inPlace && width >= 9 && height >= 12) {
       pen.beginPath();
       [[x, middle - 5], [x + 5, middle], [x, middle + 5]].forEach((corner) => pen.lineTo(...corner));
-      Object.assign(pen, { fillStyle: this.colours["on-fill"] }).fill();
+      pen.fill();
     }
     if (width >= 14 && height >= 13) this.#drawLabel(this.tensors[tensor].name, { x, y, width, height }, inPlace ? 8 : 5);
   }
@@ -206,7 +205,7 @@ export class Chart {
     pen.save();
     pen.translate(isUpright ? left + across / 2 : left, y + height / 2);
     if (isUpright) pen.rotate(-Math.PI / 2);
-    Object.assign(pen, { fillStyle: this.colours["on-fill"], textAlign: isUpright ? "center" : "left" });
+    pen.textAlign = isUpright ? "center" : "left";
     pen.fillText(label, 0, 0.5, room);
     pen.restore();
   }
@@ -215,17 +214,19 @@ export class Chart {
     const { pen, curve, plot, timeline } = this;
     const x = this.x.toPixel(timeline.peakColumn + 0.5);
     if (timeline.peak === 0 || x < plot.x || x > plot.x + plot.width) return;
-    Object.assign(pen, { strokeStyle: this.colours.peak, fillStyle: this.colours.peak, lineWidth: 1.25 });
+    pen.fillStyle = this.colours.peak;
     pen.beginPath();
     pen.arc(x, curve.y + 4, 3.5, 0, 2 * Math.PI);
     pen.fill();
-    pen.setLineDash([4, 3]);
     pen.beginPath();
     for (const panel of [curve, plot]) {
       pen.moveTo(x, panel.y);
       pen.lineTo(x, panel.y + panel.height);
     }
-    pen.stroke();
+    // The dashes lie on a strip of the background, so that they show over any fill.
+    Object.assign(pen, { strokeStyle: this.colours.plot, lineWidth: 3.25 }).stroke();
+    pen.setLineDash([4, 3]);
+    Object.assign(pen, { strokeStyle: this.colours.peak, lineWidth: 1.5 }).stroke();
     pen.font = `600 ${this.fonts.plain}`;
     const label = `peak ${size(timeline.peak)} at ${timeline.when(timeline.peakColumn)}`;
     const half = pen.measureText(label).width / 2;

@@ -11,7 +11,7 @@ use std::thread;
 
 use indicatif::ProgressBar;
 use outline::Outline;
-use tuck_driver::{Compilation, Database, Host, Ir, Outcome, Request};
+use tuck_driver::{Compilation, Database, Header, Host, Ir, Outcome, Request};
 use tuck_ir::{Diagnostic, Name, counted, listed};
 use tuck_ops::Checked;
 use tuck_watch::{Changes, Watcher};
@@ -23,23 +23,29 @@ use crate::disk::{Disk, deliver};
 const STACK_BYTES: usize = 8 << 20;
 
 /// Gives the text that was asked for, and the form of the model that it shows.
-type Emitter<'a> = &'a (dyn Fn(&Session, &Compilation<'_>) -> Outcome<(String, Ir)> + Sync);
+type Emitter<'a> = &'a (dyn Fn(&Session, &Request, &Compilation<'_>) -> Outcome<(String, Ir)> + Sync);
 
-/// Compiles a request, and again whenever a file that it reads changes. It returns only if it can't go on.
-pub(super) fn watch(session: &mut Session, request: &Request, output: Option<&Path>, emit: Emitter<'_>) -> Outcome<()> {
+/// Compiles what `header` asks for, and again whenever a file that it reads changes. It returns only if it can't go on.
+pub(super) fn watch(
+    session: &mut Session,
+    header: impl Fn(&Database) -> Header,
+    output: Option<&Path>,
+    emit: Emitter<'_>,
+) -> Outcome<()> {
     let ((passes, ran), (report, changes)) = (channel(), channel());
     let disk = Arc::new(Disk { spinner: Some(ProgressBar::new_spinner()), is_edited: true, passes: Some(passes) });
     session.db = Database::new(disk.clone());
     let watcher = Watcher::new(move |changes| _ = report.send(changes)).map_err(unwatchable)?;
-    let mut reporter = Reporter { request, output, emit, ran, changed: BTreeSet::new(), outline: None, printed: None };
+    let mut reporter = Reporter { output, emit, ran, changed: BTreeSet::new(), outline: None, printed: None };
     loop {
-        let sources = session.db.sources(request);
+        let header = &header(&session.db);
+        let sources = session.db.sources(&header.request);
         output.map_or(Ok(()), |output| check_unread(output, &sources))?;
         watcher.follow(sources.iter().map(|path| &**path));
         // The compile runs on a clone, so that this thread is free to cancel it by changing a file.
         let changed = thread::scope(|scope| {
             let (clone, reporter, disk, followed) = (session.clone(), &mut reporter, &disk, sources.len());
-            let compile = move || match clone.db.cancellable(|_| reporter.round(&clone)) {
+            let compile = move || match clone.db.cancellable(|_| reporter.round(&clone, header)) {
                 Some(()) => eprintln!("watching {}", counted(followed, "file")),
                 None => disk.progress(""),
             };
@@ -91,7 +97,6 @@ fn next_change(session: &mut Session, changes: &Receiver<Changes>, sources: &BTr
 
 /// Delivers each result, and says how it differs from the last.
 struct Reporter<'a> {
-    request: &'a Request,
     output: Option<&'a Path>,
     emit: Emitter<'a>,
     /// The passes that have run, and the files that have changed, since the last report.
@@ -104,11 +109,11 @@ struct Reporter<'a> {
 }
 
 impl Reporter<'_> {
-    fn round(&mut self, session: &Session) {
+    fn round(&mut self, session: &Session, header: &Header) {
         if !self.changed.is_empty() {
             eprintln!("\n{} changed", listed(std::mem::take(&mut self.changed)));
         }
-        let outcome = self.compile(session);
+        let outcome = self.compile(session, header);
         let ran: BTreeSet<_> = self.ran.try_iter().collect();
         match outcome {
             Ok(outline) => {
@@ -124,9 +129,10 @@ impl Reporter<'_> {
         }
     }
 
-    fn compile(&mut self, session: &Session) -> Outcome<Outline> {
-        let compilation = session.db.compile(self.request)?;
-        let (text, ir) = (self.emit)(session, &compilation)?;
+    fn compile(&mut self, session: &Session, header: &Header) -> Outcome<Outline> {
+        session.heed(header)?;
+        let compilation = session.db.compile(&header.request)?;
+        let (text, ir) = (self.emit)(session, &header.request, &compilation)?;
         let outline = Outline::of(compilation.oracle(), &ir)?;
         if self.printed.as_ref() != Some(&text) {
             deliver(self.output, &text)?;

@@ -7,6 +7,7 @@ use tuck_ir::syntax::Form;
 use tuck_ir::{Diagnostic, Help, Site, nearest};
 
 use super::load::{Draft, DraftBody, Loader, Read, bad, list};
+use crate::yaml::unknown_key;
 use crate::{Document, Engine, EngineName, Folder, Kind, Pass, Priority, Rule, options};
 
 /// The keys of a pass's file that are not options.
@@ -17,12 +18,20 @@ struct Head {
     _doc: String,
 }
 
+/// The key of a pass that is `engine`, or else one that is meant to be.
+pub(super) fn engine_key(pass: &Document) -> Option<String> {
+    nearest("engine", pass.value.as_mapping()?.keys().filter_map(Value::as_str))
+}
+
 fn engine_of(file: &Document) -> Read<EngineName> {
     if Kind::of(file) == Kind::Pipeline && file.get("passes").or(file.get("extends")).is_some() {
         return Err(bad(&file.site, "this file is a pipeline, not a pass", "name it as `- include: FILE`"));
     }
     if Kind::of(file) == Kind::Ops {
         return Err(bad(&file.site, "this file declares ops, not a pass", "list it under `ops:` in the pipeline"));
+    }
+    if let Some(key) = engine_key(file).filter(|_| file.get("engine").is_none()) {
+        return Err(unknown_key(&file.site, &key, &["engine"]));
     }
     file.read::<Head>().map(|head| head.engine)
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 use serde_yaml::Value;
 use tuck_ir::{Diagnostic, Help, Name, Site, did_you_mean, listed};
 
+use super::build::engine_key;
 use super::file::{Edit, Keep, PipelineFile, Repeat};
 use super::{Overrides, Pipeline};
 use crate::{Document, Files, Folder, Kind, OpDeclaration, Target, read_ops};
@@ -235,7 +236,7 @@ impl<'a> Loader<'a> {
                         body: DraftBody::Repeat(self.entries(&group, "passes")?, limit),
                     });
                 }
-                (Some(name), Some(pass)) if pass.get("engine").is_some() => drafts.push(Draft {
+                (Some(name), Some(pass)) if engine_key(&pass).is_some() => drafts.push(Draft {
                     name: name.into(),
                     site: named.site.clone(),
                     body: DraftBody::Layers(vec![pass]),

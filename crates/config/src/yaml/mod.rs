@@ -118,15 +118,18 @@ impl Document {
     }
 }
 
+/// The error for a key that a mapping can't have.
+pub(crate) fn unknown_key(mapping: &Site, key: &str, known: &[&str]) -> Diagnostic {
+    Diagnostic::error("unknown-key", format!("there is no key `{key}` here"))
+        .at(mapping.key(key), "unknown key")
+        .help(did_you_mean(key, known))
+}
+
 /// Puts one of serde's messages, which quote names in backticks, as a cause and a fix.
 fn explain(message: &str, site: Site, parent: &Site) -> Diagnostic {
     let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
     match quoted.split_first() {
-        Some((key, known)) if message.starts_with("unknown field") => {
-            Diagnostic::error("unknown-key", format!("there is no key `{key}` here"))
-                .at(parent.key(key), "unknown key")
-                .help(did_you_mean(key, known))
-        }
+        Some((key, known)) if message.starts_with("unknown field") => unknown_key(parent, key, known),
         Some((word, known)) if message.starts_with("unknown variant") => {
             Diagnostic::error("bad-value", format!("`{word}` is not one of the choices here"))
                 .at(site, "unknown choice")

@@ -70,7 +70,7 @@ impl<'a> Typing<'a> {
 
     /// A completion that writes its label.
     pub(crate) fn offer(&self, label: &str, kind: Kind) -> Completion {
-        Completion { label: label.into(), kind, detail: None, docs: None, span: self.span.clone(), text: label.into() }
+        Completion::plain(label, kind, &self.span)
     }
 
     pub(crate) fn types(&self) -> impl Iterator<Item = Completion> {

@@ -31,9 +31,11 @@ impl<'a> File<'a> {
         let (units, syntax_errors) = db.syntax(path).unwrap_or_default();
         let plain = Request::new(path, "default");
         let mut header = Header::read(db, text, settings.request(path));
-        // The settings' options are those of the settings' pipeline.
+        // The settings' options are those of the settings' pipeline. Their target suits any.
         if header.pipeline.is_some() {
-            header = Header::read(db, text, plain.clone());
+            let mut request = plain.clone();
+            request.overrides.target = settings.overrides.target.clone();
+            header = Header::read(db, text, request);
         }
         let (compilation, refusal) = match db.compile(&header.request) {
             Ok(compilation) => (Some(compilation), None),

@@ -48,7 +48,7 @@ fn line<'a>(written: &'a str, open: &mut Vec<Open<'a>>) -> String {
         }
         text += &written[token.span.clone()];
         if let TokenKind::Symbol(symbol @ ("(" | "[" | "{")) = token.kind {
-            let follows_type = tokens[..at].last().is_some_and(|last| last.is("]"));
+            let follows_type = tokens[..at].last().is_some_and(|last| last.is("]")) && !tokens[0].is("buffer");
             open.push(Open { symbol, level, is_padded: symbol == "{" && !follows_type });
         } else if closes(token) {
             level = open.pop().map_or(level, |closed| closed.level.min(level));
@@ -72,6 +72,11 @@ fn ends_operand(token: &Token<'_>) -> bool {
     }
 }
 
+/// Whether a bracket opens a buffer's offsets, as in `at [24, 0]`, and is no subscript.
+fn is_offsets(before: &[Token<'_>], next: &Token<'_>) -> bool {
+    matches!(before, [first, .., last] if first.is("buffer") && last.is("at") && next.is("["))
+}
+
 /// Whether a space goes between the tokens of a line so far and the next one.
 fn is_spaced(before: &[Token<'_>], next: &Token<'_>, inner: Option<&Open<'_>>) -> bool {
     use TokenKind::{Symbol, Word};
@@ -85,6 +90,7 @@ fn is_spaced(before: &[Token<'_>], next: &Token<'_>, inner: Option<&Open<'_>>) -
         (Symbol(":"), Word(_)) => !is_within("["),
         (Symbol(":"), _) => false,
         (Symbol("-"), _) => earlier.last().is_some_and(ends_operand),
+        _ if is_offsets(before, next) => true,
         (_, Symbol("(" | "[")) => !ends_operand(last),
         _ => true,
     }

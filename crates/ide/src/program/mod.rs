@@ -3,6 +3,7 @@
 mod complete;
 mod file;
 mod format;
+mod header;
 mod navigate;
 mod occurrence;
 mod plan;
@@ -33,11 +34,13 @@ impl Language for Programs {
     }
 
     fn completions(&self, source: Source<'_>, offset: usize) -> Vec<Completion> {
-        File::new(source).completions(offset).unwrap_or_default()
+        let file = File::new(source);
+        file.header_completions(offset).or_else(|| file.completions(offset)).unwrap_or_default()
     }
 
     fn definition(&self, source: Source<'_>, offset: usize) -> Option<Location> {
-        File::new(source).definition(offset)
+        let file = File::new(source);
+        file.header_definition(offset).or_else(|| file.definition(offset))
     }
 
     fn references(&self, source: Source<'_>, offset: usize) -> Vec<Location> {

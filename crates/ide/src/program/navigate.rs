@@ -1,13 +1,15 @@
 //! Definitions, references and the outline.
 
 use rustc_hash::FxHashSet;
+use tuck_config::BUILT_IN;
 use tuck_ir::syntax::{Spanned, Unit};
 use tuck_ir::{Name, Span, listed};
 
 use super::file::File;
 use super::occurrence::{Occurrence, Target};
 use crate::expression::declaration;
-use crate::{Kind, Location, Symbol};
+use crate::yaml::Yaml;
+use crate::{Kind, Language, Location, Source, Symbol};
 
 impl File<'_> {
     pub(super) fn definition(&self, offset: usize) -> Option<Location> {
@@ -23,7 +25,18 @@ impl File<'_> {
         }
     }
 
+    /// The declaration of the user's op or attribute at an offset, from where the YAML language knows all its uses.
+    pub(super) fn in_yaml(&self, offset: usize) -> Option<(Source<'_>, usize)> {
+        let Location { file, span } = self.definition(offset).filter(|home| !home.file.starts_with(BUILT_IN))?;
+        let mut files = self.library()?.iter().filter_map(|op| op.yaml()?.site.file());
+        let path = files.find(|path| **path == file)?;
+        Some((Source { path, text: self.source.db.text(path)?, ..self.source }, span.start))
+    }
+
     pub(super) fn references(&self, offset: usize) -> Vec<Location> {
+        if let Some((source, offset)) = self.in_yaml(offset) {
+            return Yaml.references(source, offset);
+        }
         let Some((unit, found)) = self.occurrence_at(offset) else { return Vec::new() };
         let turns = self.occurrences(unit, &found.span).into_iter().filter(|turn| turn.span == found.span);
         let names: FxHashSet<Name> = turns.map(|turn| turn.name).chain([found.name]).collect();

@@ -3,10 +3,11 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-use tuck_driver::{Compilation, Outcome, Request};
+use rustc_hash::{FxHashMap, FxHashSet};
+use tuck_config::Keep;
+use tuck_driver::{Compilation, Header, Outcome, Request};
 use tuck_ir::syntax::{Form, Statement, Unit, quoted};
-use tuck_ir::{Diagnostic, Name, OpKind, Severity, Site, Size, Span, Value, Variant, counted, listed};
+use tuck_ir::{Diagnostic, Graph, Name, OpKind, Severity, Site, Size, Span, Value, Variant, counted, listed};
 use tuck_ops::{Checked, MAIN};
 use tuck_program::Program;
 use tuck_report::{Explainer, Explanation, is_refusal};
@@ -52,24 +53,32 @@ fn markdown(name: &str, explanation: &Explanation<2>) -> String {
 }
 
 impl<'a> File<'a> {
-    /// A budget is for the model, and not for the graphs that it calls.
+    /// A budget and the inputs to keep are for the model, and not for the graphs that it calls.
     fn compile(&self, graph: &str) -> Checked<Compilation<'a>> {
-        let request = &self.header.request;
-        let budget = request.budget.filter(|_| graph == MAIN);
-        self.source.db.compile(&Request { graph: graph.into(), budget, ..request.clone() })
+        let mut request = Request { graph: graph.into(), is_tolerant: true, ..self.header.request.clone() };
+        if graph != MAIN {
+            request.budget = None;
+            if self.source.db.compile(&request)?.pipeline().keep != Keep::All(false) {
+                request.overrides.settings.insert("keep".into(), "false".into());
+            }
+        }
+        self.source.db.compile(&request)
     }
 
     fn plan(&self, unit: &Unit) -> Option<(Compilation<'a>, Arc<Program>)> {
-        let compilation = self.compile(&unit.name).ok()?;
+        // Of two graphs with one name, only the first has a plan.
+        let first =
+            self.units.iter().find(|other| other.name == unit.name).filter(|first| std::ptr::eq(*first, unit))?;
+        let compilation = self.compile(&first.name).ok()?;
         program(&compilation).ok().map(|program| (compilation, program))
     }
 
     pub(super) fn plan_problems(&self) -> Vec<Problem> {
         let problems = self.units.iter().flat_map(|unit| {
-            // What a pipeline asks of the model, such as an input to keep, is not asked of the other graphs.
+            // What a pipeline asks of the model, such as a priority for a value, is not asked of the other graphs.
             let is_own = |said: &Diagnostic| said.labels.iter().any(|label| !matches!(label.site, Site::Yaml { .. }));
             let said = self.findings(unit).into_iter().filter(move |said| &**unit.name == MAIN || is_own(said));
-            said.map(|diagnostic| self.problem(Some(unit), &diagnostic))
+            said.filter_map(|diagnostic| self.problem(Some(unit), &diagnostic))
         });
         distinct(problems)
     }
@@ -126,7 +135,8 @@ impl<'a> File<'a> {
 
     pub(super) fn lowered(&self, offset: Option<usize>) -> Outcome<String> {
         let unit = offset.and_then(|offset| self.unit_at(offset).filter(|unit| offset <= unit.extent.span.end));
-        Ok(program(&self.compile(unit.map_or(MAIN, |unit| &unit.name))?)?.to_string())
+        let compilation = self.compile(unit.map_or(MAIN, |unit| &unit.name))?;
+        Ok(format!("{}{}", Header::lines_for(compilation.request()), program(&compilation)?))
     }
 }
 
@@ -135,14 +145,16 @@ struct Fates<'a> {
     program: &'a Program,
     /// The value of each name, or else the last one that stands for it.
     holders: FxHashMap<&'a Name, Value>,
+    /// The names that are a step on the way to their holder. Any other is the same value, merged or renamed.
+    absorbed: FxHashSet<Name>,
     pieces: FxHashMap<&'a Name, usize>,
     refusals: FxHashMap<&'a Name, Vec<&'a Diagnostic>>,
 }
 
 impl<'a> Fates<'a> {
     fn new(compilation: &Compilation<'a>, program: &'a Program) -> Self {
-        let (holders, pieces, refusals) = Default::default();
-        let (mut fates, graph) = (Self { program, holders, pieces, refusals }, &program.plan.graph);
+        let (holders, absorbed, pieces, refusals) = Default::default();
+        let (mut fates, graph) = (Self { program, holders, absorbed, pieces, refusals }, &program.plan.graph);
         for (value, node) in graph.iter() {
             if let OpKind::Piece(piece) = node.op.kind() {
                 let wholes = node.origin.sources.iter().filter(|source| **source != piece.whole.name);
@@ -158,13 +170,31 @@ impl<'a> Fates<'a> {
         {
             fates.refusals.entry(subject).or_default().push(note);
         }
+        let stages = (0..=compilation.pipeline().passes.len()).filter_map(|count| compilation.after(count).ok());
+        stages.for_each(|stage| fates.note_absorbed(stage.graph()));
         fates
+    }
+
+    /// A value has been absorbed if it shares its holder with an op that read it, and did more than copy it.
+    fn note_absorbed(&mut self, stage: &Graph) {
+        for reader in &stage.nodes {
+            let Some(&holder) = self.holders.get(&reader.name) else { continue };
+            let shares = |name: &&Name| self.holders.get(*name) == Some(&holder) && reader.op.label() != "identity";
+            self.absorbed.extend(reader.operands.iter().map(|&operand| &stage[operand].name).filter(shares).cloned());
+        }
+    }
+
+    /// The name that a value goes by in the program, unless it is no longer there on its own.
+    fn alias(&self, name: &Name) -> Option<&'a Name> {
+        let own = &self.program.plan.graph[*self.holders.get(name)?].name;
+        (own == name || !self.absorbed.contains(name)).then_some(own)
     }
 
     fn hint(&self, line: &Statement) -> Option<Hint> {
         let mut labels: Vec<_> = line.names.iter().filter_map(|name| self.label(name)).collect();
         labels.dedup();
-        let refusals = line.names.iter().filter_map(|name| self.refusals.get(&name.item)).flatten();
+        let refusals =
+            line.names.iter().filter_map(|name| self.refusals.get(self.alias(name).unwrap_or(name))).flatten();
         let reasons: Vec<_> = refusals.map(|refusal| reason(refusal)).collect();
         let tooltip = (!reasons.is_empty()).then(|| reasons.join("\n\n"));
         (!labels.is_empty()).then(|| Hint { offset: line.extent.span.end, label: labels.join("; "), tooltip })
@@ -180,13 +210,13 @@ impl<'a> Fates<'a> {
         let node = &plan.graph[value];
         let operand = |&position: &usize| quoted(&plan.graph[node.operands[position]].name);
         Some(match &plan[value].variant {
-            _ if node.name != *name => format!("part of {}", quoted(&node.name)),
+            _ if self.alias(name).is_none() => format!("part of {}", quoted(&node.name)),
             Variant::Over(position) => format!("over {}", operand(position)),
             Variant::View => format!("view of {}", operand(&0)),
             Variant::Holds(held) => format!("holds {}", listed(held.iter().map(operand))),
             Variant::Lazy => "lazy".into(),
             Variant::Unset => return None,
-            Variant::Fresh => self.refusals.contains_key(name).then(|| "not in place".into())?,
+            Variant::Fresh => self.refusals.contains_key(&node.name).then(|| "not in place".into())?,
         })
     }
 }

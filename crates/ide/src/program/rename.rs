@@ -6,7 +6,8 @@ use tuck_ops::language::FUNCTIONS;
 
 use super::file::File;
 use super::occurrence::{Occurrence, Target};
-use crate::Edit;
+use crate::yaml::Yaml;
+use crate::{Edit, Language};
 
 fn stem(name: &str) -> &str {
     split_piece(name).0
@@ -31,10 +32,16 @@ fn read_name(typed: &str) -> Result<Name, String> {
 
 impl<'a> File<'a> {
     pub(super) fn renamable(&self, offset: usize) -> Result<Span, String> {
+        if let Some(((source, home), mention)) = self.in_yaml(offset).zip(self.mention_at(offset)) {
+            return Yaml.renamable(source, home).map(|_| mention.span);
+        }
         self.subject(offset).map(|(_, found)| self.word(&found).0)
     }
 
     pub(super) fn rename(&self, offset: usize, typed: &str) -> Result<Vec<Edit>, String> {
+        if let Some((source, home)) = self.in_yaml(offset) {
+            return Yaml.rename(source, home, typed.trim());
+        }
         let ((unit, found), new) = (self.subject(offset)?, read_name(typed.trim())?);
         let old = stem(&found.name);
         if *old != *new
@@ -55,7 +62,7 @@ impl<'a> File<'a> {
         }
         let (unit, found) = self.occurrence_at(offset).ok_or("there is nothing to rename here")?;
         match found.target {
-            Target::Callee => Err(format!("`{}` is not defined in this file", found.name)),
+            Target::Callee => Err(format!("`{}` is not defined in a file of yours", found.name)),
             Target::Graph if &*found.name == "main" => Err("the graph to compile must be called `main`".into()),
             _ => Ok((unit, found)),
         }

@@ -13,7 +13,7 @@ use super::repair::{CURSOR, line_at, with_cursor};
 use super::schema::{Shape, engine_docs};
 use super::sheet::{Cell, Purpose, Sheet, pass_name};
 use crate::expression::{self, Variable, Vocabulary, op_docs};
-use crate::{Completion, Kind};
+use crate::{Completion, Kind, Source};
 
 pub(super) fn completions(saved: &Sheet<'_>, offset: usize) -> Option<Vec<Completion>> {
     let typed = saved.with_words(&with_cursor(saved.text, offset));
@@ -22,6 +22,27 @@ pub(super) fn completions(saved: &Sheet<'_>, offset: usize) -> Option<Vec<Comple
     let (before, after) = cell.word.value.split_once(CURSOR)?;
     let typing = Typing { sheet: &typed, cell, offset, before, after };
     Some(if cell.purpose.is_expression() { typing.in_expression()? } else { typing.in_word() })
+}
+
+/// The built-in names and the workspace's paths that could replace `span`, to name a file of a folder's kind.
+pub(crate) fn file_offers(source: Source<'_>, folder: Folder, span: &Span) -> Vec<Completion> {
+    let kind = match folder {
+        Folder::Pipelines => Kind::Pipeline,
+        Folder::Passes => Kind::Pass,
+        Folder::Targets | Folder::Ops => Kind::File,
+    };
+    // Every pipeline has the built-in ops.
+    let names = if folder == Folder::Ops { Vec::new() } else { folder.names(&source.db.yaml()) };
+    let built_in = names.into_iter().map(|name| (folder.path(&name), name));
+    let fits = |path: &&Name| {
+        *path != source.path && Sheet::open(source, path, None).is_some_and(|it| it.kind == kind_in(folder))
+    };
+    let own = files(source, &YAML).filter(fits).map(|path| (path.clone(), relative(source.path, path)));
+    let offer = |(path, word): (Name, String)| Completion {
+        docs: file_docs(source, &path, folder),
+        ..Completion::plain(&word, kind, span)
+    };
+    built_in.chain(own).map(offer).collect()
 }
 
 /// The scalar at the cursor.
@@ -67,7 +88,7 @@ impl Typing<'_, '_> {
         // YAML joins a word that is indented under another to it.
         let (before, after) = (self.before.rsplit(' ').next(), self.after.split(' ').next());
         let span = self.span(before.unwrap_or_default(), after.unwrap_or_default());
-        Completion { label: label.into(), kind, detail: None, docs, span, text: label.into() }
+        Completion { docs, ..Completion::plain(label, kind, &span) }
     }
 
     /// The offer with a colon after it, unless the text has one.
@@ -135,20 +156,7 @@ impl Typing<'_, '_> {
 
     /// The built-in files of a folder by name, and the user's files of that kind by path.
     fn files(&self, folder: Folder) -> Vec<Completion> {
-        let source = self.sheet.source();
-        let kind = match folder {
-            Folder::Pipelines => Kind::Pipeline,
-            Folder::Passes => Kind::Pass,
-            Folder::Targets | Folder::Ops => Kind::File,
-        };
-        // Every pipeline has the built-in ops.
-        let names = if folder == Folder::Ops { Vec::new() } else { folder.names(&source.db.yaml()) };
-        let built_in = names.into_iter().map(|name| (folder.path(&name), name));
-        let fits = |path: &&Name| {
-            *path != source.path && Sheet::open(source, path, None).is_some_and(|it| it.kind == kind_in(folder))
-        };
-        let own = files(source, &YAML).filter(fits).map(|path| (path.clone(), relative(source.path, path)));
-        built_in.chain(own).map(|(path, word)| self.offer(&word, kind, file_docs(source, &path, folder))).collect()
+        file_offers(self.sheet.source(), folder, &self.offer("", Kind::File, None).span)
     }
 
     /// The passes that an edit can name.

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use tuck_config::{BUILT_IN, Document, Folder, Kind, Word};
+use tuck_driver::Header;
 use tuck_ir::{Name, YamlKey};
 
 use super::repair;
@@ -90,11 +91,8 @@ fn is_chosen(source: Source<'_>, path: &Name) -> bool {
 
 /// The path of the pipeline that compiles a program: the one in its `# pipeline:` line, or else the chosen one.
 pub(super) fn pipeline_of(source: Source<'_>, program: &Name) -> Option<Name> {
-    let lines = source.db.text(program)?.trim_start_matches('\u{feff}').lines().map(str::trim);
-    let comments = lines.filter(|line| !line.is_empty()).map_while(|line| line.strip_prefix('#'));
-    let named = comments.filter_map(|line| line.split_once(':')).find(|(key, _)| key.trim() == "pipeline");
-    let word = named.map_or(&*source.settings.pipeline, |(_, word)| word.trim());
-    resolve(Source { path: program, ..source }, Folder::Pipelines, word)
+    let header = Header::read(source.db, source.db.text(program)?, source.settings.request(program));
+    Folder::Pipelines.resolve(&source.db.yaml(), &header.request.pipeline, None).ok()
 }
 
 /// The files of tuck's that name a file.

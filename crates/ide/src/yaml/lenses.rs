@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use tuck_config::{Folder, Kind, Pipeline};
-use tuck_driver::{Compilation, Outcome, Request};
+use tuck_driver::{Compilation, Header, Outcome, Request};
 use tuck_ir::{Diagnostic, Name, Severity, Site, Size, Span};
 use tuck_report::Stage;
 
@@ -64,7 +64,7 @@ pub(super) fn lenses(sheet: &Sheet<'_>) -> Vec<Lens> {
     };
     let ask = |title| Lens { needs_model: true, ..lens(&top.word.span, title) };
     let Some(model) = model(source) else { return vec![ask(NO_MODEL.into())] };
-    let name = model.rsplit(['/', '\\']).next().unwrap_or_default();
+    let name = crate::file_name(&model);
     let why = |errors: &[Diagnostic]| errors.first().map(ToString::to_string).unwrap_or_default();
     let start =
         source.db.compile(&request(source, &model)).map_err(Vec::from).and_then(|it| Ok((Stage::after(&it, 0)?, it)));
@@ -133,5 +133,6 @@ pub(super) fn lowered(source: Source<'_>, offset: Option<usize>) -> Outcome<Stri
         anchor.iter().chain(overrides(&sheet, &pass.name)).any(holds)
     };
     let last = pipeline.passes.iter().zip(anchors(&sheet, pipeline)).rposition(is_here);
-    Ok(compilation.after(last.map_or(pipeline.passes.len(), |last| last + 1))?.to_string())
+    let ir = compilation.after(last.map_or(pipeline.passes.len(), |last| last + 1))?;
+    Ok(format!("{}{ir}", Header::lines_for(compilation.request())))
 }

@@ -17,6 +17,8 @@ mod schema;
 mod sheet;
 mod symbols;
 
+pub(crate) use complete::file_offers;
+pub(crate) use schema::option_names;
 use sheet::Sheet;
 use tuck_driver::Outcome;
 use tuck_ir::Span;

@@ -1,6 +1,7 @@
 //! Where names are defined and used.
 
 use tuck_config::{BUILT_IN, Kind};
+use tuck_ir::syntax::Unit;
 use tuck_ir::{Name, Span, YamlKey};
 
 use super::family::{self, family, files, pipeline_of, pipelines};
@@ -181,21 +182,24 @@ pub(super) fn neighbours(sheet: &Sheet<'_>, found: &Occurrence) -> Vec<(Name, Oc
     };
     for program in files(source, &["tuck"]) {
         if let Some(text) = source.db.text(program).filter(|text| text.contains(&**op) && !means_another(program)) {
-            names.extend(calls(text).map(|it| (program.clone(), it)));
+            let (graphs, _) = source.db.syntax(program).unwrap_or_default();
+            names.extend(calls(text, graphs).map(|it| (program.clone(), it)));
         }
     }
     names
 }
 
-/// The ops and attributes that a program names.
-fn calls(text: &str) -> impl Iterator<Item = Occurrence> {
+/// The ops and attributes that a program names. A graph hides the op of its name from all that comes after it.
+fn calls(text: &str, graphs: &[Unit]) -> impl Iterator<Item = Occurrence> {
     expression::mentions(text).into_iter().filter_map(|Mention { name, span, role }| {
+        let is_op =
+            |callee: &Name| !graphs.iter().any(|it| it.name.item == *callee && it.extent.span.end <= span.start);
         let word_before = text[..span.start].split_whitespace().next_back().unwrap_or_default();
         let names_unit = ["graph", "plan", "program", "whole"].contains(&word_before.trim_start_matches('\u{feff}'))
             && !text[..span.start].trim_end_matches([' ', '\t']).ends_with('\n');
         let namespace = match &role {
-            Role::Callee if !names_unit => Namespace::Ops,
-            Role::Attribute(op) => Namespace::Attributes(op.clone()),
+            Role::Callee if !names_unit && is_op(&name) => Namespace::Ops,
+            Role::Attribute(op) if is_op(op) => Namespace::Attributes(op.clone()),
             _ => return None,
         };
         Some(Occurrence { name, span, role, namespace, declares: false })

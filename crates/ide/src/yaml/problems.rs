@@ -2,13 +2,14 @@
 
 use serde_json::{Map, json};
 use tuck_config::{BUILT_IN, Document, Files, Kind, Overrides, Pipeline, read_ops, read_pipeline};
-use tuck_ir::{Diagnostic, Label, Name, Site, Span};
+use tuck_ir::{Diagnostic, Label, Name, Site, Span, Typo};
 
 use super::family::{descendants, lineage};
 use super::ops::ops;
 use super::repair::line_at;
-use super::sheet::Sheet;
-use crate::{Edit, Fix, Location, Problem};
+use super::sheet::{Cell, Purpose, Sheet};
+use crate::problem::Placing;
+use crate::{Edit, Location, Problem};
 
 /// The path of the pipeline that is made up to hold the file being checked.
 const FRAME: &str = "<frame>.yaml";
@@ -58,6 +59,7 @@ pub(super) fn problems(sheet: &Sheet<'_>) -> Vec<Problem> {
     }
     let (pipeline, ops) = (read_alone(sheet), ops(sheet));
     let mut faults = Vec::from_iter(pipeline.as_ref().err().cloned());
+    faults.extend(pipeline.as_ref().err().map(|first| broken_links(sheet, first)).unwrap_or_default());
     if let Some(ops) = ops {
         let passes = pipeline.iter().filter(|_| ops.is_complete).flat_map(|pipeline| &pipeline.passes);
         faults.extend(passes.flat_map(|(pass, _)| tuck_rewrite::check_pass(&ops.library, pass)));
@@ -66,11 +68,36 @@ pub(super) fn problems(sheet: &Sheet<'_>) -> Vec<Problem> {
     placed(sheet, faults.iter())
 }
 
+/// The reading of a pipeline stops at its first fault, so the file's other names and paths are tried one by one.
+fn broken_links(sheet: &Sheet<'_>, first: &Diagnostic) -> Vec<Diagnostic> {
+    let files = sheet.source().db.yaml();
+    if files.document(&sheet.path).is_err() {
+        return Vec::new();
+    }
+    let is_reported = |cell: &Cell| {
+        let entry = if cell.is_key() { cell.parent() } else { &cell.word.path };
+        let is_within = |label: &Label| matches!(&label.site, Site::Yaml { file, path, .. } if *file == sheet.path && path.starts_with(entry));
+        first.labels.iter().any(is_within)
+    };
+    let fault = |cell: &Cell| {
+        let Purpose::File(folder) = cell.purpose else { return None };
+        let read = folder.resolve(&files, &cell.word.value, Some(&sheet.path)).and_then(|path| files.document(&path));
+        let site = Site::Yaml { file: sheet.path.clone(), path: cell.word.path.clone(), within: None };
+        Some(read.err()?.at(site, "named here"))
+    };
+    sheet.cells.iter().filter(|cell| !cell.word.span.is_empty() && !is_reported(cell)).filter_map(fault).collect()
+}
+
 /// The problems for those diagnostics that lie in a file, or in one that it leads to.
 pub(super) fn placed<'d>(sheet: &Sheet<'_>, diagnostics: impl Iterator<Item = &'d Diagnostic>) -> Vec<Problem> {
     let mut problems: Vec<Problem> = Vec::new();
-    for problem in diagnostics.filter_map(|diagnostic| problem(sheet, diagnostic)) {
+    for mut problem in diagnostics.filter_map(|diagnostic| sheet.problem(diagnostic)) {
         if !problems.iter().any(|known| (&known.span, &known.message) == (&problem.span, &problem.message)) {
+            for user in sheet.users() {
+                let links = user.links_to(&sheet.path);
+                problem.related.extend(links.map(|cell| (user.location(&cell.word.span), "included from here".into())));
+            }
+            problem.related.dedup();
             problems.push(problem);
         }
     }
@@ -78,37 +105,30 @@ pub(super) fn placed<'d>(sheet: &Sheet<'_>, diagnostics: impl Iterator<Item = &'
     problems
 }
 
-fn problem(sheet: &Sheet<'_>, diagnostic: &Diagnostic) -> Option<Problem> {
-    let source = sheet.source();
-    let place = |label: &Label| {
-        let found = source.db.locate(&label.site, None)?;
-        Some((Location { span: visible(found.text, found.span), file: found.file }, label.text.clone()))
-    };
-    let is_real = |label: &&Label| !matches!(&label.site, Site::Yaml { file, .. } if &**file == FRAME);
-    let mut related: Vec<_> = diagnostic.labels.iter().filter(is_real).filter_map(place).collect();
-    let main = related.first().map(|(main, _)| main.clone());
-    let span = match (related.iter().position(|(place, _)| place.file == sheet.path), &main) {
-        (Some(here), _) => related.remove(here).0.span,
-        (None, Some(main)) => way_to(sheet, &main.file)?,
-        (None, None) => sheet.cells.first().map_or(0..0, |cell| cell.word.span.clone()),
-    };
-    for user in sheet.users() {
-        related.extend(
-            user.links_to(&sheet.path).map(|cell| (user.location(&cell.word.span), "included from here".into())),
-        );
+impl Placing for Sheet<'_> {
+    fn path(&self) -> &Name {
+        &self.path
     }
-    related.dedup();
-    let elsewhere = main.as_ref().filter(|main| main.file != sheet.path);
-    let prefix = elsewhere.map(|main| format!("in `{}`: ", main.file.rsplit(['/', '\\']).next().unwrap_or_default()));
-    let help = diagnostic.help.as_ref().map(|help| format!("\n{help}"));
-    Some(Problem {
-        span,
-        severity: diagnostic.severity,
-        code: diagnostic.code,
-        message: [prefix.unwrap_or_default(), diagnostic.message.clone(), help.unwrap_or_default()].concat(),
-        related,
-        fixes: main.and_then(|main| respelling(sheet, diagnostic, main)).into_iter().collect(),
-    })
+
+    fn locate(&self, label: &Label) -> Option<Location> {
+        let site = Some(&label.site).filter(|site| site.file().is_none_or(|file| &**file != FRAME))?;
+        let found = self.source().db.locate(site, None)?;
+        Some(Location { span: visible(found.text, found.span), file: found.file })
+    }
+
+    fn stand_in(&self, main: Option<&Location>) -> Option<Span> {
+        match main {
+            Some(main) => way_to(self, &main.file),
+            None => Some(self.cells.first().map_or(0..0, |cell| cell.word.span.clone())),
+        }
+    }
+
+    fn respelling(&self, Location { file, span }: &Location, typo: &Typo) -> Option<Edit> {
+        let text = self.source().db.text(file).filter(|_| !file.starts_with(BUILT_IN))?;
+        let start = span.start + text[span.clone()].find(&typo.written)?;
+        let location = Location { file: file.clone(), span: start..start + typo.written.len() };
+        Some(Edit { location, text: typo.meant.clone() })
+    }
 }
 
 /// The scalar of this file that leads to another file.
@@ -131,14 +151,4 @@ fn visible(text: &str, span: Span) -> Span {
         Some((last, _)) if rest.is_empty() => last..before.len(),
         _ => span.start..span.start + rest.len(),
     }
-}
-
-fn respelling(sheet: &Sheet<'_>, diagnostic: &Diagnostic, Location { file, span }: Location) -> Option<Fix> {
-    let typo = diagnostic.typo.as_ref().filter(|_| !file.starts_with(BUILT_IN))?;
-    let start = span.start + sheet.source().db.text(&file)?[span].find(&typo.written)?;
-    let location = Location { file, span: start..start + typo.written.len() };
-    Some(Fix {
-        title: format!("Change `{}` to `{}`", typo.written, typo.meant),
-        edits: vec![Edit { location, text: typo.meant.clone() }],
-    })
 }

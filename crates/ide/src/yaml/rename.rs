@@ -5,7 +5,7 @@ use tuck_ir::Name;
 use tuck_ir::syntax::quoted;
 use tuck_ops::language::FUNCTIONS;
 
-use super::family::family;
+use super::family::{family, has_extension};
 use super::names::{Namespace, Occurrence, definition, home, neighbours, occurrence_at, places};
 use super::ops::ops;
 use super::repair::parse;
@@ -50,7 +50,14 @@ pub(super) fn rename(sheet: &Sheet<'_>, offset: usize, name: &str) -> Result<Vec
             *file == location.file && it.span == location.span && !it.names_same(&found)
         };
         let written = source.db.text(&location.file).and_then(|text| text.get(location.span.clone()));
-        if names.iter().any(shares) {
+        let is_captured = || {
+            let is_call = found.namespace == Namespace::Ops && has_extension(&location.file, &["tuck"]);
+            is_call
+                && source.db.syntax(&location.file).is_ok_and(|(graphs, _)| graphs.iter().any(|it| **it.name == *name))
+        };
+        if is_captured() {
+            Err(format!("`{}` calls the op, and already has a graph called `{name}`", crate::file_name(&location.file)))
+        } else if names.iter().any(shares) {
             Err(format!("a YAML alias shares `{}` with another rule or op", found.name))
         } else if written.map(|written| written.trim_matches('`')) != Some(&found.name) {
             Err(format!("`{}` is written with an escape in `{}`", found.name, location.file))

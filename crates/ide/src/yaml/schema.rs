@@ -154,3 +154,10 @@ pub(super) fn option_list(engine: &str) -> String {
     };
     options.keys().into_iter().filter(|key| !["engine", "doc"].contains(key)).map(line).collect()
 }
+
+/// The options that an engine takes.
+pub(crate) fn option_names(engine: &str) -> Vec<&'static str> {
+    let mut shape = Shape::of(Kind::Pipeline).options();
+    shape.narrow(engine);
+    shape.keys().into_iter().filter(|key| !["engine", "doc"].contains(key)).collect()
+}

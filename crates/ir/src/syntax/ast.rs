@@ -174,6 +174,8 @@ pub struct Unit {
     pub statements: Vec<Statement>,
     /// What it returns.
     pub outputs: Vec<Returned>,
+    /// Whether some of its text didn't parse, so that lines may be missing.
+    pub is_broken: bool,
 }
 
 /// `y`, `y as z`, or `next into w`

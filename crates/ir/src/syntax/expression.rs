@@ -77,7 +77,8 @@ impl Cursor<'_> {
         let (start, depth) = (self.start(), self.depth);
         self.deepen()?;
         let mut left = self.atom()?;
-        while self.continues() {
+        // Most expressions are arguments, after which no operator need be looked for.
+        while self.continues() && !matches!(self.peek(), TokenKind::Symbol("," | ")")) {
             let kind = if self.is("[") {
                 self.subscript(left)?
             } else if let Some(&(_, infix, own)) = INFIX.iter().find(|infix| self.is(infix.0) && infix.2 > power) {

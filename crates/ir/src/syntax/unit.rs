@@ -3,7 +3,7 @@
 use super::cursor::{Cursor, Parsed};
 use super::lexer::TokenKind;
 use super::{Form, Notes, Parameter, PlaceNote, Returned, Statement, Unit};
-use crate::{Diagnostic, Name, Placement, Site, TileSet};
+use crate::{Diagnostic, Help, Name, Placement, Site, TileSet, nearest};
 
 const FORMS: [Form; 3] = [Form::Graph, Form::Plan, Form::Program];
 
@@ -45,8 +45,9 @@ impl Cursor<'_> {
         let name = self.name()?;
         let parameters = self.delimited(["(", ")"], Self::parameter)?;
         self.expect("{")?;
-        let (buffers, statements, outputs) = Default::default();
-        let mut unit = Unit { extent: self.since(opening, ()), form, name, parameters, buffers, statements, outputs };
+        let (buffers, statements, outputs, is_broken) = Default::default();
+        let (extent, earlier) = (self.since(opening, ()), errors.len());
+        let mut unit = Unit { extent, form, name, parameters, buffers, statements, outputs, is_broken };
         match self.lines(&mut unit, errors).and_then(|()| self.outputs()) {
             Ok(outputs) => unit.outputs = outputs,
             Err(error) => {
@@ -54,8 +55,7 @@ impl Cursor<'_> {
                 self.skip_to_unit(0);
             }
         }
-        unit.extent = self.since(opening, ());
-        Ok(unit)
+        Ok(Unit { extent: self.since(opening, ()), is_broken: errors.len() > earlier, ..unit })
     }
 
     /// A broken loop ends the reading, since it is not known what the loop defines.
@@ -74,7 +74,15 @@ impl Cursor<'_> {
     }
 
     fn is_at_end_of_lines(&self) -> bool {
-        self.is("return") || self.is("}") || *self.peek() == TokenKind::End || self.form().is_some()
+        let is_last = self.is("return") || self.misspelt_return().is_some();
+        is_last || self.is("}") || *self.peek() == TokenKind::End || self.form().is_some()
+    }
+
+    /// The next word, if it is nearly `return` and a name follows it, as none does in a definition.
+    fn misspelt_return(&self) -> Option<&str> {
+        let TokenKind::Word(word) = *self.peek() else { return None };
+        let has_value = self.is_name_ahead(1) && !self.ahead(1).starts_line;
+        (has_value && word != "return" && nearest(word, ["return"]).is_some()).then_some(word)
     }
 
     /// Reads again a line that failed, without letting it run on into the next, as a half-typed one would.
@@ -107,6 +115,9 @@ impl Cursor<'_> {
     }
 
     fn outputs(&mut self) -> Parsed<Vec<Returned>> {
+        if let Some(word) = self.misspelt_return() {
+            return Err(self.unexpected("`return`").help(Help::respell(word, "return")));
+        }
         self.expect("return")
             .map_err(|error| error.help("end the graph with `return` and the values that it gives"))?;
         let mut outputs = Vec::new();

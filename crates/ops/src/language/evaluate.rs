@@ -6,11 +6,11 @@ use rustc_hash::FxHashMap;
 use tuck_config::Code;
 use tuck_ir::syntax::{Block, Call, Each, Expr, ExprKind, Infix};
 use tuck_ir::{
-    Attr, Body, DType, Diagnostic, Function, Help, Name, Op, OpKind, Piece, Scalar, Site, Span, Tensor, Value, Whole,
-    did_you_mean,
+    Attr, Body, DType, Diagnostic, Function, Name, Op, OpKind, Piece, Scalar, Site, Span, Tensor, Value, Whole,
 };
 
 use super::functions::{self, MAX_ITEMS, is_function};
+use super::resolve::undefined;
 use crate::attributes::slot;
 use crate::{Builder, Checked};
 
@@ -190,17 +190,7 @@ impl Evaluator<'_, '_> {
         self.scope.get(name).cloned().ok_or_else(|| {
             let mut known: Vec<_> = self.scope.names.keys().collect();
             known.sort();
-            // Python's words for these are a common slip.
-            let literal = name.to_lowercase().replace("float", "f").replace("uint", "u").replace("int", "i");
-            let is_literal = DType::named(&literal).is_some() || literal == "true" || literal == "false";
-            let help = if is_literal {
-                Help::respell(name, &literal).reworded(|_| format!("write `{literal}`"))
-            } else {
-                did_you_mean(name, known)
-            };
-            Diagnostic::error("unknown-name", format!("`{name}` is not defined"))
-                .at(self.site.within(span), "unknown name")
-                .help(help)
+            undefined(name, self.site.within(span), known)
         })
     }
 

@@ -11,4 +11,5 @@ mod resolve;
 pub use evaluate::{Datum, Scope};
 pub use functions::FUNCTIONS;
 pub(crate) use functions::is_function;
+pub(crate) use resolve::Surroundings;
 pub use resolve::{Resolver, names_in};

@@ -1,24 +1,69 @@
 //! Checking the names in an expression before anything is known of its operands.
 
-use tuck_config::Code;
+use tuck_config::{AttrType, AttributeSlot, Code, OpHeader};
 use tuck_ir::syntax::{Block, Call, Expr, ExprKind};
-use tuck_ir::{Diagnostic, Help, Name, Site, did_you_mean, nearest};
+use tuck_ir::{DType, Diagnostic, Help, Name, Site, did_you_mean, listed, nearest};
 
 use super::{FUNCTIONS, is_function};
 use crate::attributes::{check_arity, slot};
 use crate::{Checked, Library};
+
+/// The error for a name that is none of those `known`.
+pub(super) fn undefined<S: AsRef<str>>(name: &str, site: Site, known: impl IntoIterator<Item = S>) -> Diagnostic {
+    // Python's words for these are a common slip.
+    let literal = name.to_lowercase().replace("float", "f").replace("uint", "u").replace("int", "i");
+    let help = if DType::named(&literal).is_some() || literal == "true" || literal == "false" {
+        Help::respell(name, &literal).reworded(|_| format!("write `{literal}`"))
+    } else {
+        did_you_mean(name, known)
+    };
+    Diagnostic::error("unknown-name", format!("`{name}` is not defined")).at(site, "unknown name").help(help)
+}
+
+/// The values that an attribute can take, as they are written, where they can be listed.
+fn choices(slot: &AttributeSlot) -> Vec<String> {
+    match slot.kind {
+        AttrType::Bool => ["true", "false"].map(String::from).into(),
+        AttrType::Dtype => DType::ALL.map(|dtype| dtype.name().to_string()).into(),
+        _ => slot.one_of.iter().map(|word| format!("'{word}'")).collect(),
+    }
+}
+
+/// The program that an expression is a line of.
+pub(crate) trait Surroundings {
+    /// Whether a line above defines this value, rightly or not.
+    fn has_value(&self, name: &str) -> bool;
+
+    /// All such values, in order.
+    fn values(&self) -> Vec<&Name>;
+
+    /// Whether there is a graph of this name above.
+    fn has_graph(&self, name: &str) -> bool;
+
+    /// The error for reading a value at `here`, if it is defined only later.
+    fn later_value(&self, name: &str, here: &Site) -> Option<Diagnostic>;
+
+    /// The error for calling a graph at `here`, if it is defined only later.
+    fn later_graph(&self, name: &str, here: &Site) -> Option<Diagnostic>;
+}
 
 /// Refuses unknown variables, ops, functions and attributes, and calls with the wrong number of operands.
 pub struct Resolver<'a> {
     library: &'a Library,
     bound: Vec<Name>,
     calls: Vec<(Name, Site)>,
+    program: Option<&'a dyn Surroundings>,
 }
 
 impl<'a> Resolver<'a> {
     /// A resolver that knows these variables.
     pub fn new(library: &'a Library, bound: impl IntoIterator<Item = Name>) -> Self {
-        Self { library, bound: bound.into_iter().collect(), calls: Vec::new() }
+        Self { library, bound: bound.into_iter().collect(), calls: Vec::new(), program: None }
+    }
+
+    /// The same, for a line of a program.
+    pub(crate) fn within(self, program: &'a dyn Surroundings) -> Self {
+        Self { program: Some(program), ..self }
     }
 
     pub(crate) fn bind(&mut self, name: &Name) {
@@ -47,21 +92,51 @@ impl<'a> Resolver<'a> {
         Ok(())
     }
 
-    fn expression(&mut self, expr: &Expr, site: &Site) -> Checked<()> {
+    fn knows(&self, name: &Name) -> bool {
+        self.bound.contains(name) || self.program.is_some_and(|program| program.has_value(name))
+    }
+
+    fn unknown(&self, name: &Name, here: Site) -> Diagnostic {
+        let values = self.program.map(Surroundings::values).unwrap_or_default();
+        let later = self.program.and_then(|program| program.later_value(name, &here));
+        later.unwrap_or_else(|| undefined(name, here, self.bound.iter().chain(values)))
+    }
+
+    /// A word that names nothing is more likely meant as one of its attribute's choices.
+    fn choice(&self, slot: &AttributeSlot, given: &Expr, site: &Site) -> Checked<()> {
+        let ExprKind::Name(name) = &given.item else { return Ok(()) };
+        let (choices, here) = (choices(slot), site.within(&given.span));
+        if self.knows(name) || choices.is_empty() {
+            return Ok(());
+        }
+        let near = nearest(name, &slot.one_of).map(|word| format!("'{word}'")).or_else(|| nearest(name, &choices));
+        // A program's values are tensors, which no attribute takes.
+        let error = undefined(name, here, &self.bound);
+        let message = format!("`{}` can't be `{name}`", slot.name);
+        Err(match near {
+            Some(choice) => Diagnostic { message, ..error }.help(Help::respell(name, &choice)),
+            None if error.typo.is_some() => error,
+            None => Diagnostic { message, ..error }.help(format!("use one of {}", listed(&choices))),
+        })
+    }
+
+    pub(crate) fn expression(&mut self, expr: &Expr, site: &Site) -> Checked<()> {
         let outer = self.bound.len();
         match &expr.item {
-            ExprKind::Name(name) | ExprKind::Rest(name) if !self.bound.contains(name) => {
-                return Err(Diagnostic::error("unknown-name", format!("`{name}` is not defined"))
-                    .at(site.within(&expr.span), "unknown name")
-                    .help(did_you_mean(name, &self.bound)));
+            ExprKind::Name(name) | ExprKind::Rest(name) if !self.knows(name) => {
+                return Err(self.unknown(name, site.within(&expr.span)));
             }
+            ExprKind::Call(call) if self.program.is_some_and(|program| program.has_graph(&call.name)) => {}
             ExprKind::Fused(block) => return self.block(block, site),
             ExprKind::Each(each) => {
                 self.expression(&each.list, site)?;
                 self.bind(&each.variable);
             }
             ExprKind::Call(call) if is_function(&call.name).is_none() || !call.attributes.is_empty() => {
-                self.op(call, site)?
+                let header = self.header(call, site)?;
+                for (key, given) in &call.attributes {
+                    self.choice(slot(header, key)?, given, site)?;
+                }
             }
             _ => {}
         }
@@ -72,6 +147,10 @@ impl<'a> Resolver<'a> {
 
     /// Checks a call of an op, but not its arguments.
     pub fn op(&mut self, call: &Call, site: &Site) -> Checked<()> {
+        self.header(call, site).map(drop)
+    }
+
+    fn header(&mut self, call: &Call, site: &Site) -> Checked<&'a OpHeader> {
         let here = site.within(&call.name.span);
         let declaration = self.library.get(&call.name).map_err(|error| {
             match nearest(&call.name, FUNCTIONS.map(|function| function.0)) {
@@ -79,7 +158,8 @@ impl<'a> Resolver<'a> {
                 _ => error,
             }
         });
-        let header = declaration.map_err(|error| error.at(here.clone(), "unknown op"))?.header();
+        let later = || self.program?.later_graph(&call.name, &here);
+        let header = declaration.map_err(|error| later().unwrap_or(error.at(here.clone(), "unknown op")))?.header();
         if !call.operands.iter().any(|operand| matches!(operand.item, ExprKind::Rest(_))) {
             check_arity(header, call.operands.len()).map_err(|error| error.at(here.clone(), "here"))?;
         }
@@ -87,7 +167,7 @@ impl<'a> Resolver<'a> {
             slot(header, key).map_err(|error| error.at(site.within(&key.span), "unknown attribute"))?;
         }
         self.calls.push((call.name.item.clone(), here));
-        Ok(())
+        Ok(header)
     }
 }
 

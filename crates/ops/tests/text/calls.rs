@@ -35,7 +35,7 @@ fn returned(graph: &Graph) -> String {
 }
 
 #[test]
-fn a_call_is_written_out() {
+fn a_call_can_be_written_out() {
     for (lines, expected) in [
         ("a, b = layer(x, w)\ny = sub(a, b)", "sub(relu(matmul(x, w)), matmul(x, w))"),
         ("y = gated(neg(x), w)", "mul(relu(matmul(neg(x), w)), matmul(neg(x), w))"),
@@ -43,7 +43,8 @@ fn a_call_is_written_out() {
         ("a, h = layer(x, w)\nb, y.1 = layer(abs(x), w)\ny = add(h, y.1)", "add(matmul(x, w), matmul(abs(x), w))"),
     ] {
         let main = graph(&(CALLEES.to_string() + &main_of(lines)));
-        assert_eq!(returned(&main), expected);
+        let inlined = crate::with_oracle(|oracle| tuck_ops::inline_calls(oracle, &main, &|_| false)).unwrap();
+        assert_eq!(returned(&inlined), expected);
         assert_eq!(graph(&main.to_string()), main);
     }
 }

@@ -17,6 +17,10 @@ fn a_misspelt_name_gets_a_suggestion() {
         ("y = rellu(x)", "rellu", ["`rellu`", "`relu`"]),
         ("hidden = neg(x)\ny = abs(hiden)", "hiden", ["not defined", "`hidden`"]),
         ("y = transpose(x, prem=[1, 0])", "prem", ["no attribute", "`perm`"]),
+        ("y = cast(x, to=f166)", "f166", ["`to` can't be", "`f16`"]),
+        ("y = cast(x, to=float16)", "float16", ["`float16`", "write `f16`"]),
+        ("y = reduce(x, by=summ)", "summ", ["`by` can't be", "`'sum'`"]),
+        ("y = reduce(x, by=everything)", "everything", ["use one of", "'sum'"]),
         ("y = reduce(x, by='summ')", "reduce(x, by='summ')", ["`by`", "`sum`"]),
     ] {
         assert_reports(&main_of(lines), place, &words);
@@ -51,7 +55,7 @@ fn a_faulty_line_is_reported_once() {
         ("y = reshape(x, [24])", "[24]", ["not a tensor", "name the attribute"]),
         ("y: f32[6, 4] = neg(x)", "f32[6, 4]", ["is f32[4, 6]", "correct the type"]),
         ("y = neg(x)\ny = abs(x)", "y", ["defined twice", "name of its own"]),
-        ("y = neg(z)\nz = abs(x)", "z", ["`z`", "not defined"]),
+        ("y = neg(z)\nz = abs(x)", "z", ["`z` is defined below", "move"]),
         ("y, z = neg(x)", "neg(x)", ["one result", "one name"]),
         ("neg(x)\ny = abs(x)", "neg(x)", ["never named", "name ="]),
         ("y = neg(x) over x", "main", ["storage", "`plan`"]),
@@ -75,6 +79,7 @@ fn a_faulty_outline_is_reported_once() {
         ("graph main(x: f32[2]) { return x, x }", "x", ["two outputs", "as z"]),
         ("graph main(x: f32[2]) { return neg(x) }", "(", ["takes names", "line of its own"]),
         ("graph main(x: f32[2]) {\n y = neg(x)\n}", "}", ["`return`", "end the graph"]),
+        ("graph main(x: f32[2]) {\n y = neg(x)\n retrun y\n}", "retrun", ["`retrun`", "did you mean `return`"]),
         ("graph main(x: float[2]) { return x }", "float", ["`float`", "f32"]),
     ] {
         assert_reports(text, place, &words);
@@ -86,4 +91,34 @@ fn independent_mistakes_are_all_reported() {
     let text = main_of("a = oops(x)\nb = = 3\nc = sqrt(i)\ny = add(a, add(b, c))");
     let places: Vec<_> = read(&text).unwrap_err().iter().map(|error| pointed(&text, error)).collect();
     assert_eq!(places, ["=", "oops", "sqrt(i)"]);
+}
+
+#[test]
+fn a_broken_line_hides_no_misspelling_in_its_readers() {
+    let text =
+        main_of("hidden = neg(\nb = rleu(hidden)\nc = add(b, hiden)\nd = transpose(c, prem=[0])\nyy = add(d, x)");
+    let errors = read(&text).unwrap_err();
+    let typos = errors[1..].iter().map(|error| (pointed(&text, error), &*error.typo.as_ref().unwrap().meant));
+    assert_eq!(Vec::from_iter(typos)[..3], [("rleu", "relu"), ("hiden", "hidden"), ("prem", "perm")]);
+    assert_eq!(pointed(&text, &errors[4]), "y");
+}
+
+#[test]
+fn a_use_above_the_definition_is_no_typo() {
+    let below = "\ngraph rell(a: f32[4, 6]) { return a }";
+    for (text, said) in [
+        (main_of("h1 = neg(x)\ny = add(h1, h2)\nh2 = abs(x)"), "`h2` is defined below"),
+        (main_of("y = neg(y)"), "the line that defines it"),
+        (main_of("y = neg(rell(x))") + below, "`rell` is defined below"),
+        (main_of("y = main(x)"), "can't call itself"),
+    ] {
+        let [error] = &read(&text).unwrap_err()[..] else { panic!("{text}") };
+        assert!(error.message.contains(said) && error.labels.len() == 2 && error.typo.is_none(), "{error:?}");
+    }
+}
+
+#[test]
+fn a_call_of_a_broken_graph_is_no_second_mistake() {
+    let text = format!("graph f(a: f32[4, 6]) {{\nb = oops(a)\nreturn b\n}}\n{}", main_of("y = neg(f(x))"));
+    assert_reports(&text, "oops", &["no op"]);
 }

@@ -1,15 +1,18 @@
 //! From the syntax tree of a `.tuck` file to a typed graph.
 
+mod names;
+mod storage;
+
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tuck_ir::syntax::{Expr, ExprKind, Form, Notes, Parameter, Returned, Spanned, Statement, Unit};
+use tuck_ir::syntax::{Expr, ExprKind, Notes, Parameter, Returned, Spanned, Statement, Unit};
 use tuck_ir::{
-    Diagnostic, Frame, Function, Graph, Help, Invocation, Name, OpKind, Origin, Output, Site, Span, Storage, Value,
-    Variant, View, Whole, counted, did_you_mean,
+    Diagnostic, Function, Graph, Help, Invocation, Name, OpKind, Origin, Output, Site, Span, Storage, Value, Whole,
+    counted, did_you_mean,
 };
 
-use crate::language::{Datum, Scope};
+use crate::language::{Datum, Scope, Surroundings};
 use crate::{Builder, Checked, Oracle};
 
 /// The graph that is compiled unless another is named.
@@ -27,7 +30,7 @@ pub struct Elaborated {
 /// Every graph of a file, typed as far as it can be.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Elaboration {
-    /// One for each unit. One with errors has the values of the lines that are right, and perhaps no outputs.
+    /// One for each unit. One with errors has the values of the lines that are right, and no outputs.
     pub graphs: Vec<Elaborated>,
     /// The errors of them all.
     pub errors: Vec<Diagnostic>,
@@ -40,11 +43,13 @@ impl Elaboration {
         let (mut graphs, mut errors, mut above) = (Vec::new(), Vec::new(), FxHashMap::default());
         let mut functions = Arc::<FxHashMap<Name, Arc<Function>>>::default();
         for unit in units {
-            let count = unit.parameters.len() + unit.statements.len();
+            let (count, earlier) = (unit.parameters.len() + unit.statements.len(), errors.len());
             let mut reader = Reader {
                 builder: Builder::new(oracle),
                 scope: Scope::of_graph(functions.clone(), count),
                 site: &site,
+                units,
+                unit,
                 graphs: &above,
                 broken: FxHashSet::default(),
                 defined: FxHashMap::with_capacity_and_hasher(count, Default::default()),
@@ -55,8 +60,11 @@ impl Elaboration {
                 let message = format!("there is already a graph called `{}`", *unit.name);
                 errors.push(reader.error(&unit.name.span, message, "rename one"));
             }
-            reader.read(unit, &mut errors);
-            let elaborated = reader.finish(unit, &mut errors);
+            reader.read(&mut errors);
+            let mut elaborated = reader.finish(&mut errors);
+            if unit.is_broken || errors.len() > earlier {
+                elaborated.graph.outputs.clear();
+            }
             let Elaborated { graph, storage } = &elaborated;
             above.insert(&**unit.name, !graph.outputs.is_empty());
             if !graph.outputs.is_empty() && graphs.len() + 1 < units.len() {
@@ -68,12 +76,16 @@ impl Elaboration {
         Self { graphs, errors }
     }
 
+    /// The graph called `name`, unless it or one that it calls has errors. `units` are those that this was made from.
+    pub fn sound_graph(&self, units: &[Unit], name: &str) -> Option<&Elaborated> {
+        let position = units.iter().position(|unit| **unit.name == *name)?;
+        Some(&self.graphs[position]).filter(|found| !found.graph.outputs.is_empty())
+    }
+
     /// The graph called `name`, or all the errors. `file` and `units` are those that this was made from.
     pub fn graph(&self, file: &Name, units: &[Unit], name: &str) -> Result<&Elaborated, Vec<Diagnostic>> {
-        if let Some(position) = units.iter().position(|unit| **unit.name == *name) {
-            let found = &self.graphs[position];
-            let is_sound = self.errors.is_empty() && !found.graph.outputs.is_empty();
-            return if is_sound { Ok(found) } else { Err(self.errors.clone()) };
+        if units.iter().any(|unit| **unit.name == *name) {
+            return self.sound_graph(units, name).filter(|_| self.errors.is_empty()).ok_or_else(|| self.errors.clone());
         }
         let help = match name {
             MAIN => "name the graph to compile `main`, or choose one with `--graph`".into(),
@@ -102,9 +114,12 @@ struct Reader<'a> {
     builder: Builder<'a>,
     scope: Scope,
     site: &'a Site,
+    /// All of the file's graphs, and the one being read.
+    units: &'a [Unit],
+    unit: &'a Unit,
     /// The graphs above this one, and whether each is sound enough to call.
     graphs: &'a FxHashMap<&'a str, bool>,
-    /// Names whose definitions had errors. Lines that read them are passed over.
+    /// Names whose definitions had errors. Lines that read them get no types.
     broken: FxHashSet<&'a str>,
     defined: FxHashMap<&'a str, &'a Span>,
     notes: Vec<(Value, &'a Notes)>,
@@ -124,7 +139,8 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn read(&mut self, unit: &'a Unit, errors: &mut Vec<Diagnostic>) {
+    fn read(&mut self, errors: &mut Vec<Diagnostic>) {
+        let (unit, are_graphs_sound) = (self.unit, self.graphs.values().all(|&is_sound| is_sound));
         unit.statements
             .iter()
             .flat_map(|statement| &statement.names)
@@ -137,32 +153,41 @@ impl<'a> Reader<'a> {
         }
         for statement in &unit.statements {
             errors.extend(statement.names.iter().filter_map(|name| self.declare(name).err()));
-            let is_readable = |expr: &&Expr| self.broken.is_empty() || !self.reads_broken(expr);
-            let outcome = statement.value.as_ref().filter(is_readable).map(|expr| self.statement(statement, expr));
-            if !matches!(outcome, Some(Ok(true))) {
+            let is_typed = match &statement.value {
+                None => false,
+                Some(expr) if !(are_graphs_sound && self.broken.is_empty()) && self.reads_broken(expr) => {
+                    errors.extend(self.resolve(statement, expr).err());
+                    false
+                }
+                Some(expr) => {
+                    // The resolver knows the whole file, so it has more to say of an unknown name.
+                    let explained = |error: Diagnostic, reader: &Self| match error.code {
+                        "unknown-name" | "unknown-op" => reader.resolve(statement, expr).err().unwrap_or(error),
+                        _ => error,
+                    };
+                    self.statement(statement, expr).map_err(|error| errors.push(explained(error, self))).is_ok()
+                }
+            };
+            if !is_typed {
                 self.broken.extend(statement.names.iter().map(|name| &*name.item).chain([""]));
             }
-            errors.extend(outcome.and_then(Result::err));
         }
     }
 
+    /// Whether an expression reads a value, or calls a graph, that has errors.
     fn reads_broken(&self, expr: &Expr) -> bool {
-        let name = match &expr.item {
-            ExprKind::Name(name) | ExprKind::Rest(name) => Some(name),
-            ExprKind::Piece(whole, ..) => Some(&whole.item),
-            _ => None,
+        let is_broken = match &expr.item {
+            ExprKind::Name(name) | ExprKind::Rest(name) => self.broken.contains(&**name),
+            ExprKind::Piece(whole, ..) => self.broken.contains(&*whole.item),
+            ExprKind::Call(call) => self.graphs.get(&**call.name) == Some(&false),
+            _ => false,
         };
-        name.is_some_and(|name| self.broken.contains(&**name))
-            || expr.children().iter().any(|child| self.reads_broken(child))
+        is_broken || expr.children().iter().any(|child| self.reads_broken(child))
     }
 
-    /// Whether the statement could be read. It can't where it calls a graph that has errors.
-    fn statement(&mut self, statement: &'a Statement, expr: &Expr) -> Checked<bool> {
-        if matches!(&expr.item, ExprKind::Call(call) if self.graphs.get(&**call.name) == Some(&false)) {
-            return Ok(false);
-        }
+    fn statement(&mut self, statement: &'a Statement, expr: &Expr) -> Checked<()> {
         if let Some(parameters) = &statement.whole {
-            return self.whole(statement, parameters, expr).map(|()| true);
+            return self.whole(statement, parameters, expr);
         }
         let origin = origin(statement.notes.as_deref());
         let count = statement.names.len();
@@ -190,7 +215,7 @@ impl<'a> Reader<'a> {
             self.scope.bind(&name, Datum::Tensor(value));
             self.notes.extend(statement.notes.as_deref().map(|notes| (value, notes)));
         }
-        Ok(true)
+        Ok(())
     }
 
     fn check_results(&self, statement: &Statement, expr: &Expr, value: Value) -> Checked<()> {
@@ -255,15 +280,16 @@ impl<'a> Reader<'a> {
                 format!("`{}` exists only in pieces", **name),
                 "name the `join` of its pieces",
             )),
-            _ => Err(self.error(
-                &name.span,
-                format!("`{}` is not defined", **name),
-                did_you_mean(name, self.builder.graph().nodes.iter().map(|node| &node.name)),
-            )),
+            _ => Err(self.error(&name.span, format!("`{}` is not defined", **name), did_you_mean(name, self.values()))),
         }
     }
 
-    fn finish(self, unit: &Unit, errors: &mut Vec<Diagnostic>) -> Elaborated {
+    fn finish(self, errors: &mut Vec<Diagnostic>) -> Elaborated {
+        let unit = self.unit;
+        if !self.broken.is_empty() {
+            let unknown = unit.outputs.iter().filter(|output| !self.has_value(&output.value));
+            errors.extend(unknown.filter_map(|output| self.value(&output.value).err()));
+        }
         let ending = self.broken.is_empty().then(|| Ok((self.outputs(unit)?, self.storage(unit)?)));
         let (outputs, storage) =
             ending.and_then(|ending| ending.map_err(|error| errors.push(error)).ok()).unwrap_or_default();
@@ -309,86 +335,5 @@ impl<'a> Reader<'a> {
             return Ok(());
         };
         Err(self.error(&weight.span, format!("`{}` {fault}", old.name), help))
-    }
-
-    fn storage(&self, unit: &Unit) -> Checked<Option<Vec<Storage>>> {
-        if unit.form == Form::Graph && self.notes.is_empty() && unit.buffers.is_empty() {
-            return Ok(None);
-        }
-        let own = |(value, node): (Value, &tuck_ir::Node)| Storage::own(value, &node.ty.shape);
-        let plain: Vec<_> = self.builder.graph().iter().map(own).collect();
-        let mut storage = plain.clone();
-        for &(value, notes) in &self.notes {
-            self.store(value, notes, &mut storage[value.index()])?;
-        }
-        if unit.form == Form::Graph && storage != plain || unit.form != Form::Program && !unit.buffers.is_empty() {
-            return Err(self.error(
-                &unit.name.span,
-                format!("a {} can't say this much about storage", unit.form.keyword()),
-                "open it with `plan`, or with `program` if it has buffers",
-            ));
-        }
-        Ok((unit.form != Form::Graph).then_some(storage))
-    }
-
-    fn store(&self, value: Value, notes: &Notes, storage: &mut Storage) -> Checked<()> {
-        let node = &self.builder[value];
-        if let Some(place) = &notes.place {
-            storage.buffer = self.value(&place.buffer)?;
-            storage.view = match &place.strides {
-                Some(strides)
-                    if strides.len() != node.ty.rank()
-                        || strides
-                            .iter()
-                            .zip(node.ty.shape.iter())
-                            .any(|(stride, &extent)| stride.unsigned_abs().saturating_mul(extent) > 1 << 48) =>
-                {
-                    return Err(self.error(
-                        &place.buffer.span,
-                        format!("these strides don't suit {}", node.ty),
-                        "give one stride for each axis, in elements",
-                    ));
-                }
-                Some(strides) => View::new(place.offset, node.ty.shape.iter().copied().zip(strides.iter().copied())),
-                None => storage.view.shifted(place.offset),
-            };
-        }
-        storage.after = notes.after.iter().map(|name| self.value(name)).collect::<Checked<_>>()?;
-        let frame = |name: &Spanned<Name>| {
-            let parts = name.rsplit_once('~').and_then(|(function, number)| Some((function, number.parse().ok()?)));
-            parts.map(|(function, number)| Frame { function: function.into(), number }).ok_or_else(|| {
-                self.error(&name.span, format!("`{}` is not a call", **name), "number the function's call, as in `f~0`")
-            })
-        };
-        storage.within = notes.within.iter().map(frame).collect::<Checked<_>>()?;
-        (storage.is_merged, storage.is_remote) = (notes.is_merged, notes.is_remote);
-        let Some((word, operands)) = &notes.variant else { return Ok(()) };
-        let mut positions: Vec<usize> = Vec::new();
-        let meaning = self.builder.oracle().meaning(self.builder.graph(), value)?;
-        for name in operands {
-            let operand = self.value(name)?;
-            // A value that is read twice is taken at the position that suits the variant.
-            let suits = |position: usize| match meaning.held(position) {
-                Some(region) => !positions.contains(&position) && !region.is_empty(),
-                None => meaning.overwrites(position),
-            };
-            let position =
-                (0..node.operands.len()).find(|&position| node.operands[position] == operand && suits(position));
-            positions.push(position.ok_or_else(|| {
-                self.error(
-                    &name.span,
-                    format!("`{}` has no such variant for `{}`", node.name, **name),
-                    "name an operand that the op can write over or hold",
-                )
-            })?);
-        }
-        storage.variant = match &***word {
-            "view" => Variant::View,
-            "lazy" => Variant::Lazy,
-            "unset" => Variant::Unset,
-            "over" => Variant::Over(positions[0]),
-            _ => Variant::Holds(positions),
-        };
-        Ok(())
     }
 }
