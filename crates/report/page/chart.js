@@ -214,10 +214,6 @@ export class Chart {
     const { pen, curve, plot, timeline } = this;
     const x = this.x.toPixel(timeline.peakColumn + 0.5);
     if (timeline.peak === 0 || x < plot.x || x > plot.x + plot.width) return;
-    pen.fillStyle = this.colours.peak;
-    pen.beginPath();
-    pen.arc(x, curve.y + 4, 3.5, 0, 2 * Math.PI);
-    pen.fill();
     pen.beginPath();
     for (const panel of [curve, plot]) {
       pen.moveTo(x, panel.y);
@@ -227,6 +223,10 @@ export class Chart {
     Object.assign(pen, { strokeStyle: this.colours.plot, lineWidth: 3.25 }).stroke();
     pen.setLineDash([4, 3]);
     Object.assign(pen, { strokeStyle: this.colours.peak, lineWidth: 1.5 }).stroke();
+    pen.fillStyle = this.colours.peak;
+    pen.beginPath();
+    pen.arc(x, curve.y + 4, 3.5, 0, 2 * Math.PI);
+    pen.fill();
     pen.font = `600 ${this.fonts.plain}`;
     const label = `peak ${size(timeline.peak)} at ${timeline.when(timeline.peakColumn)}`;
     const half = pen.measureText(label).width / 2;

@@ -51,11 +51,15 @@ fn a_call_can_be_written_out() {
 
 #[test]
 fn a_call_must_match_its_graph() {
-    for lines in ["y = layer(x, w)", "y, z = layer(w, x)", "y, z = layer(x)", "y, z = layer(x, w, axis=1)"] {
-        let text = CALLEES.to_string() + &main_of(lines);
+    for (names, call, said) in [
+        ("y", "layer(x, w)", "`layer` gives 2 values"),
+        ("y, z", "layer(w, x)", "`layer` can't take (f32[6, 3], f32[4, 6])"),
+        ("y, z", "layer(x)", "`layer` can't take (f32[4, 6])"),
+        ("y, z", "layer(x, w, axis=1)", "the graph `layer` takes no attributes"),
+    ] {
+        let text = CALLEES.to_string() + &main_of(&format!("{names} = {call}"));
         let errors = read(&text).unwrap_err();
-        assert_eq!(errors[0].message, "`layer` takes (f32[4, 6], f32[6, 3]) and gives 2 values");
-        assert_eq!((errors.len(), pointed(&text, &errors[0])), (1, "layer"));
+        assert_eq!((errors.len(), &*errors[0].message, pointed(&text, &errors[0])), (1, said, call));
     }
 }
 
