@@ -32,6 +32,7 @@ mod problem;
 mod project;
 mod reference;
 mod render;
+mod replicas;
 mod weights;
 
 pub use api::{

@@ -27,12 +27,15 @@ pub(crate) fn path_for(folder: &Path, name: &str) -> PathBuf {
 }
 
 /// A `.npy` file whose header has been read.
+#[derive(Clone)]
 pub(crate) struct Npy {
     pub(crate) path: PathBuf,
     pub(crate) ty: Type,
     offset: u64,
     is_swapped: bool,
     is_column_major: bool,
+    /// In a column-major file, the number of interleaved rows, and which of them this is.
+    interleaved: (usize, usize),
 }
 
 impl Npy {
@@ -90,6 +93,7 @@ impl Npy {
         Ok(Self {
             is_swapped: element.endianness() == Endianness::Big,
             is_column_major: header.order() == Order::Fortran,
+            interleaved: (1, 0),
             path,
             ty,
             offset,
@@ -110,16 +114,27 @@ impl Npy {
         .help(format!("{fix}, and save it again")))
     }
 
+    /// The part of the file at one index of its first axis.
+    pub(crate) fn row(self, index: usize) -> Self {
+        let ty = self.ty.with_shape(&self.ty.shape[1..]);
+        match self.is_column_major {
+            true => Self { interleaved: (self.ty.shape[0], index), ty, ..self },
+            false => Self { offset: self.offset + (index * ty.bytes()) as u64, ty, ..self },
+        }
+    }
+
     /// Where the elements start, if they can be used just as they lie.
     pub(crate) fn plain_offset(&self) -> Option<u64> {
         (!self.is_swapped && !self.is_column_major).then_some(self.offset)
     }
 
     pub(crate) fn read(&self) -> Checked<Tensor> {
-        let stored = read_tensor(&self.path, self.offset, &self.ty, self.is_swapped)?;
+        let (rows, row) = self.interleaved;
         if !self.is_column_major && self.ty.dtype != DType::Bool {
-            return Ok(stored);
+            return read_tensor(&self.path, self.offset, &self.ty, self.is_swapped);
         }
+        let flat = Type::new(self.ty.dtype, [rows * self.ty.elements()]);
+        let stored = read_tensor(&self.path, self.offset, &flat, self.is_swapped)?;
         let column_major = |position: usize| {
             self.ty
                 .shape
@@ -129,7 +144,7 @@ impl Npy {
                 .1
         };
         Ok(Tensor::from_fn(self.ty.clone(), |position| {
-            stored.get(if self.is_column_major { column_major(position) } else { position })
+            stored.get(if self.is_column_major { column_major(position) * rows + row } else { position })
         }))
     }
 }
@@ -147,8 +162,9 @@ pub(crate) fn read_tensor(path: &Path, offset: u64, ty: &Type, is_swapped: bool)
     })
 }
 
-/// Writes a dense, row-major tensor.
-pub(crate) fn write(file: &mut dyn Write, ty: &Type, bytes: &[u8]) -> io::Result<()> {
+/// Writes a dense, row-major tensor, whose bytes are those of `parts` end to end.
+pub(crate) fn write(file: &mut dyn Write, ty: &Type, parts: &[impl AsRef<[u8]>]) -> io::Result<()> {
+    let elements = parts.iter().flat_map(|part| part.as_ref().chunks_exact(ty.dtype.bytes()));
     fn typed<T: AutoSerialize>(file: &mut dyn Write, ty: &Type, elements: impl Iterator<Item = T>) -> io::Result<()> {
         let shape: Vec<u64> = ty.shape.iter().map(|&extent| extent as u64).collect();
         let mut writer = npyz::WriteOptions::new().default_dtype().shape(&shape).writer(file).begin_nd()?;
@@ -158,8 +174,8 @@ pub(crate) fn write(file: &mut dyn Write, ty: &Type, bytes: &[u8]) -> io::Result
     macro_rules! by_type {
         ($($dtype:ident: $rust:ty),*) => {
             match ty.dtype {
-                DType::Bool => typed(file, ty, bytes.iter().map(|&byte| byte != 0)),
-                $(DType::$dtype => typed(file, ty, bytes.chunks_exact(size_of::<$rust>()).map(bytemuck::pod_read_unaligned::<$rust>)),)*
+                DType::Bool => typed(file, ty, elements.map(|element| element[0] != 0)),
+                $(DType::$dtype => typed(file, ty, elements.map(bytemuck::pod_read_unaligned::<$rust>)),)*
             }
         };
     }

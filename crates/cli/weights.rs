@@ -8,7 +8,7 @@ use tuck_onnx::WeightData;
 use tuck_ops::Checked;
 use tuck_run::Weight;
 
-use crate::npy::{Npy, read_tensor};
+use crate::npy::read_tensor;
 
 /// A weight of an ONNX model, which lies in the model's file or in one beside it. A text model has none such.
 pub(crate) fn stored(model: &Model, path: &Path, node: &Node) -> Option<Weight> {
@@ -19,15 +19,6 @@ pub(crate) fn stored(model: &Model, path: &Path, node: &Node) -> Option<Weight> 
         }
         WeightData::Decoded(tensor) => Weight::Tensor(tensor.clone()),
     })
-}
-
-/// A weight that is given as a `.npy` file.
-pub(crate) fn supplied(folder: &Path, node: &Node) -> Checked<Weight> {
-    let file = Npy::find(folder, &node.name)?.expect(&node.name, &node.ty)?;
-    match file.plain_offset() {
-        Some(offset) => Ok(Weight::File { path: file.path, offset }),
-        None => file.read().map(Weight::Tensor),
-    }
 }
 
 /// A weight's values, in memory.

@@ -52,6 +52,13 @@ impl Compiler {
         self
     }
 
+    /// Compiles for this many replicas, as `--replicas` does. A runner then deals out each input or weight that has
+    /// one more leading axis, of that extent, and gives every output that axis.
+    pub fn replicas(mut self, count: usize) -> Self {
+        self.request.overrides.replicas = Some(count);
+        self
+    }
+
     /// Sets a parameter of the pipeline, or a pass's option such as `pack.align`, as `--set` does.
     pub fn set(mut self, name: &str, yaml: &str) -> Self {
         self.request.overrides.settings.insert(name.into(), yaml.into());

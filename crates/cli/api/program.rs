@@ -7,12 +7,14 @@ use tuck_driver::{Compilation, Database, Outcome, Request};
 use tuck_ir::{Severity, Value};
 
 use super::{Error, Node, RunnerBuilder};
+use crate::replicas::ReplicaAxis;
 
 /// A lowered program, proved safe. It displays as `--emit program` prints it.
 pub struct Program {
     db: Mutex<Database>,
     pub(super) request: Request,
     pub(super) lowered: Arc<tuck_program::Program>,
+    pub(super) axis: ReplicaAxis,
 }
 
 fn ask<T>(db: &Database, request: &Request, question: impl FnOnce(&Compilation<'_>) -> Outcome<T>) -> Result<T, Error> {
@@ -22,8 +24,9 @@ fn ask<T>(db: &Database, request: &Request, question: impl FnOnce(&Compilation<'
 
 impl Program {
     pub(super) fn new(db: Database, request: Request) -> Result<Self, Error> {
-        let lowered = ask(&db, &request, |compilation| compilation.program())?;
-        Ok(Self { db: Mutex::new(db), request, lowered })
+        let (lowered, axis) =
+            ask(&db, &request, |compilation| Ok((compilation.program()?, ReplicaAxis::of(&db, &request)?)))?;
+        Ok(Self { db: Mutex::new(db), request, lowered, axis })
     }
 
     /// Asks the finished compilation something, and renders a refusal against its files.

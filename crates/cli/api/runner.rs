@@ -6,7 +6,7 @@ use std::path::Path;
 
 use tuck_ir::{Diagnostic, Node, did_you_mean};
 use tuck_ops::Checked;
-use tuck_run::{Executor, Options, Weight};
+use tuck_run::{Options, Replicas, Weight};
 
 use super::{BoxError, Error, KernelCall, Program, Tensor};
 use crate::weights;
@@ -53,28 +53,29 @@ impl<'a> RunnerBuilder<'a> {
     /// Allocates the arena, loads the weights and prepares every step.
     pub fn build(self) -> Result<Runner<'a>, Error> {
         let Self { program, options, weights } = self;
-        let executor = program.ask(|compilation| {
+        let replicas = program.ask(|compilation| {
             let model = compilation.model()?;
             for name in weights.keys() {
                 named(name, "weight", model.ir.graph().weights().map(|(_, node)| node))?;
             }
-            let mut weight = |node: &Node| {
-                let given = weights.get(&*node.name).map(|tensor| Weight::Tensor(tensor.0.clone()));
+            let mut weight = |replica: usize, node: &Node| {
+                let given = weights.get(&*node.name).map(|tensor| program.axis.share(&tensor.0, node, replica));
+                let given = given.transpose()?.map(Weight::Tensor);
                 let stored = || weights::stored(model, Path::new(&*program.request.model), node);
                 given
                     .or_else(stored)
                     .ok_or_else(|| missing(node, "weight").help("give it with `RunnerBuilder::weight`"))
             };
-            Ok(Executor::new(compilation.oracle(), &program.lowered, &mut weight, options)?)
+            Ok(Replicas::new(compilation.oracle(), &program.lowered, &mut weight, options)?)
         })?;
-        Ok(Runner { program, executor })
+        Ok(Runner { program, replicas })
     }
 }
 
 /// A program with its arena and its weights, ready to run any number of times.
 pub struct Runner<'a> {
     program: &'a Program,
-    executor: Executor,
+    replicas: Replicas,
 }
 
 impl Runner<'_> {
@@ -88,22 +89,27 @@ impl Runner<'_> {
         let wanted = || graph.inputs().map(|(_, node)| node);
         for (name, Tensor(tensor)) in inputs {
             let node = named(name, "input", wanted())?;
-            if *tensor.ty() != node.ty {
-                let message = format!("the input `{name}` is {}, but was given {}", node.ty, tensor.ty());
-                return Err(Diagnostic::error("type", message)
-                    .at_value(&node.name, "declared here")
-                    .help("give it a tensor of the declared type"));
+            for (replica, executor) in self.replicas.iter_mut().enumerate() {
+                let tensor = self.program.axis.share(tensor, node, replica)?;
+                if *tensor.ty() != node.ty {
+                    let message = format!("the input `{name}` is {}, but was given {}", node.ty, tensor.ty());
+                    return Err(Diagnostic::error("type", message)
+                        .at_value(&node.name, "declared here")
+                        .help("give it a tensor of the declared type"));
+                }
+                let place = executor.input_mut(name).ok_or_else(|| Diagnostic::bug("an input is missing"))?;
+                place.copy_from_slice(tensor.bytes());
             }
-            let place = self.executor.input_mut(name).ok_or_else(|| Diagnostic::bug("an input is missing"))?;
-            place.copy_from_slice(tensor.bytes());
         }
         if let Some(node) = wanted().find(|node| inputs.iter().all(|given| *given.0 != *node.name)) {
             return Err(missing(node, "input").help("give every input to each run, since a run may overwrite them"));
         }
-        self.executor.run()?;
+        self.replicas.run()?;
         let copy = |output: &tuck_ir::Output| {
-            let bytes = self.executor.output(&output.name)?.to_vec();
-            Some((output.name.to_string(), Tensor(tuck_ir::Tensor::from_bytes(graph[output.value].ty.clone(), bytes)?)))
+            let parts = self.replicas.iter().map(|executor| executor.output(&output.name));
+            let bytes = parts.collect::<Option<Vec<_>>>()?.concat();
+            let ty = self.program.axis.stacked(&graph[output.value].ty);
+            Some((output.name.to_string(), Tensor(tuck_ir::Tensor::from_bytes(ty, bytes)?)))
         };
         graph.results().map(copy).collect::<Option<_>>().ok_or_else(|| Diagnostic::bug("an output is missing"))
     }

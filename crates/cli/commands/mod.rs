@@ -85,6 +85,9 @@ pub(crate) struct PipelineOptions {
     /// The machine, by name or path, in place of the pipeline's
     #[arg(long, value_name = "NAME|FILE")]
     target: Option<String>,
+    /// How many replicas run the model, from 1 to 256 [default: the target's]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    replicas: Option<u32>,
     /// Set a parameter of the pipeline, or a pass's option as in `pack.align=16`
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = assignment::<String>)]
     settings: Vec<(String, String)>,
@@ -92,7 +95,11 @@ pub(crate) struct PipelineOptions {
 
 impl PipelineOptions {
     pub(crate) fn overrides(&self) -> Overrides {
-        Overrides { target: self.target.clone(), settings: self.settings.iter().cloned().collect() }
+        Overrides {
+            target: self.target.clone(),
+            replicas: self.replicas.map(|count| count as usize),
+            settings: self.settings.iter().cloned().collect(),
+        }
     }
 }
 
@@ -115,9 +122,6 @@ pub(crate) struct ModelOptions {
     /// The most that the arena may take, as in `512KiB` or `1.5MB`
     #[arg(long, value_name = "SIZE")]
     budget: Option<Size>,
-    /// How many replicas run the model. The `cpu` target has one
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
-    replicas: u32,
     /// Run the verifier after every pass
     #[arg(long)]
     verify_each: bool,
@@ -139,6 +143,7 @@ impl ModelOptions {
         let mut header = Header::read(db, text, flags.clone());
         let request = &mut header.request;
         request.overrides.settings.extend(flags.overrides.settings.clone());
+        request.overrides.replicas = flags.overrides.replicas.or(request.overrides.replicas);
         // A header's budget is for the model, and not for the graphs that it calls.
         request.budget = flags.budget.or(request.budget.filter(|_| self.graph == MAIN));
         header
@@ -146,11 +151,6 @@ impl ModelOptions {
 
     /// The request that the options alone make.
     pub(crate) fn flags(&self, session: &mut Session) -> Outcome<Request> {
-        if self.replicas > 1 {
-            return Err(Diagnostic::error("unsupported", "no target has more than one replica")
-                .help("leave `--replicas` out")
-                .into());
-        }
         let mut request = Request::new(&self.model, self.pipeline.as_deref().unwrap_or("default"));
         for (name, size) in &self.dims {
             if let Some(other) = request.bindings.dims.insert(name.as_str().into(), *size).filter(|other| other != size)

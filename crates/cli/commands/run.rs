@@ -12,11 +12,12 @@ use tuck_driver::{Model, Outcome, Request};
 use tuck_ir::{Diagnostic, Graph, Node, Tensor, Type, counted};
 use tuck_ops::{Checked, Library, Uncached};
 use tuck_program::Program;
-use tuck_run::{Executor, Options};
+use tuck_run::{Executor, Options, Replicas};
 
 use super::{ModelOptions, Session, Threads};
 use crate::disk::{Staged, deliver};
 use crate::npy::{self, Npy};
+use crate::replicas::ReplicaAxis;
 use crate::weights;
 
 /// An input of up to this many elements may be fixed, where its values decide a shape.
@@ -56,26 +57,35 @@ fn all<T>(results: impl Iterator<Item = Checked<T>>) -> Outcome<Vec<T>> {
 
 /// Binds an ONNX model's dimensions, and the inputs that decide its shapes, from the files in `folder`.
 pub(super) fn bind_inputs(session: &Session, request: &mut Request, folder: &Path) -> Outcome<()> {
-    let names = session.db.onnx_inputs(&request.model)?.unwrap_or_default();
-    for (name, file) in names.iter().zip(all(names.iter().map(|name| Npy::find(folder, name)))?) {
-        if file.ty.elements() <= MAX_FIXED {
-            request.bindings.values.insert(name.clone(), file.read()?);
+    let inputs = session.db.onnx_inputs(&request.model)?.unwrap_or_default();
+    let axis = ReplicaAxis::of(&session.db, request)?;
+    for (input, file) in inputs.iter().zip(all(inputs.iter().map(|input| Npy::find(folder, &input.name)))?) {
+        let rank = input.dims.as_ref().map_or(file.ty.rank(), Vec::len);
+        let part = |replica| axis.part(file.clone(), &input.name, rank, replica);
+        let ty = part(0)?.ty;
+        if ty.elements() <= MAX_FIXED {
+            // All the replicas run one program, so only a value that they share can decide a shape.
+            let mut values = (0..axis.count()).map(|replica| part(replica)?.read()).collect::<Checked<Vec<_>>>()?;
+            values.dedup();
+            if let [shared] = &values[..] {
+                request.bindings.values.insert(input.name.clone(), shared.clone());
+            }
         }
-        request.bindings.types.insert(name.clone(), file.ty);
+        request.bindings.types.insert(input.name.clone(), ty);
     }
     Ok(())
 }
 
-pub(super) fn read_input(folder: &Path, node: &Node) -> Checked<Tensor> {
-    Npy::find(folder, &node.name)?.expect(&node.name, &node.ty)?.read()
-}
-
 /// Copies the inputs into the arena one at a time, so that they are never all held outside it.
-pub(super) fn fill(executor: &mut Executor, graph: &Graph, input: impl Fn(&Node) -> Checked<Tensor>) -> Outcome<()> {
-    let copy = |node: &Node| {
+pub(super) fn fill(
+    replicas: &mut Replicas,
+    graph: &Graph,
+    input: impl Fn(usize, &Node) -> Checked<Tensor>,
+) -> Outcome<()> {
+    let copy = |replica: usize, executor: &mut Executor, node: &Node| -> Checked<()> {
         let place = executor.input_mut(&node.name).ok_or_else(|| Diagnostic::bug("an input is missing"))?;
         let dtype = if place.len() < node.ty.bytes() { node.ty.dtype.narrowed() } else { node.ty.dtype };
-        let tensor = input(node)?.exactly_as(dtype).map_err(|value| {
+        let tensor = input(replica, node)?.exactly_as(dtype).map_err(|value| {
             let message = format!("the input `{}` holds {value}, but the target holds it as {dtype}", node.name);
             Diagnostic::error("too-wide", message)
                 .help("use smaller values, or turn the target's `narrow_integers` off")
@@ -83,7 +93,8 @@ pub(super) fn fill(executor: &mut Executor, graph: &Graph, input: impl Fn(&Node)
         place.copy_from_slice(tensor.bytes());
         Ok(())
     };
-    all(graph.inputs().map(|(_, node)| node).map(copy)).map(drop)
+    let deal = |node| replicas.iter_mut().enumerate().try_for_each(|(replica, executor)| copy(replica, executor, node));
+    all(graph.inputs().map(|(_, node)| node).map(deal)).map(drop)
 }
 
 /// The bytes of an output in the model's own type, which is wider than the program's if the target narrows integers.
@@ -127,32 +138,34 @@ impl Arguments {
     pub(crate) fn run(&self, session: &mut Session) -> Outcome<()> {
         let mut request = self.options.request(session)?;
         bind_inputs(session, &mut request, &self.inputs)?;
+        let axis = ReplicaAxis::of(&session.db, &request)?;
         let (model, program, library) = compile_apart(session, &request)?;
         session.show(&self.ignored_files(&model));
-        let mut weight = |node: &Node| {
+        let mut weight = |replica: usize, node: &Node| {
             weights::stored(&model, Path::new(&*request.model), node)
-                .map_or_else(|| weights::supplied(&self.inputs, node), Ok)
+                .map_or_else(|| axis.weight(&self.inputs, node, replica), Ok)
         };
-        let mut executor = Executor::new(
+        let mut replicas = Replicas::new(
             &Uncached(&library),
             &program,
             &mut weight,
             Options { threads: self.threads.count(), ..Options::default() },
         )?;
         let (graph, arena_bytes, mut times) = (model.ir.graph(), program.arena_bytes(), Vec::new());
+        let sent_bytes = program.sent_bytes(&Uncached(&library))?;
         drop(program);
         return_freed_memory();
         for _ in 0..self.repeat {
-            fill(&mut executor, graph, |node| read_input(&self.inputs, node))?;
+            fill(&mut replicas, graph, |replica, node| axis.input(&self.inputs, node, replica))?;
             let start = Instant::now();
-            executor.run()?;
+            replicas.run()?;
             times.push(start.elapsed().as_secs_f64() * 1e3);
         }
-        self.write_outputs(graph, &executor)?;
+        self.write_outputs(graph, &replicas, axis)?;
         times.sort_by(f64::total_cmp);
         let median = times[times.len() / 2].midpoint(times[(times.len() - 1) / 2]);
         if self.json {
-            let figures = serde_json::json!({ "median_ms": median, "runs": times.len(), "threads": self.threads.count(), "arena_bytes": arena_bytes, "exchanged_bytes": executor.exchanged_bytes() });
+            let figures = serde_json::json!({ "median_ms": median, "runs": times.len(), "threads": self.threads.count(), "arena_bytes": arena_bytes, "exchanged_bytes": replicas[0].exchanged_bytes(), "replicas": replicas.len(), "sent_bytes": sent_bytes });
             return Ok(deliver(None, &format!("{figures}\n"))?);
         }
         eprintln!(
@@ -177,7 +190,7 @@ impl Arguments {
         files.filter(|path| path.exists()).map(warn).collect()
     }
 
-    fn write_outputs(&self, graph: &Graph, executor: &Executor) -> Checked<()> {
+    fn write_outputs(&self, graph: &Graph, replicas: &Replicas, axis: ReplicaAxis) -> Checked<()> {
         let (mut staged, mut paths) = (Staged::default(), BTreeMap::new());
         for output in graph.results() {
             let path = npy::path_for(&self.outputs, &output.name);
@@ -190,8 +203,9 @@ impl Arguments {
                 return Err(Diagnostic::error("unwritable", message).help("rename one in the model"));
             }
             let ty = &graph[output.value].ty;
-            let bytes = output_bytes(executor, &output.name, ty)?;
-            staged.add(&path, |file| npy::write(file, ty, &bytes))?;
+            let parts = replicas.iter().map(|executor| output_bytes(executor, &output.name, ty));
+            let parts = parts.collect::<Checked<Vec<_>>>()?;
+            staged.add(&path, |file| npy::write(file, &axis.stacked(ty), &parts))?;
         }
         staged.commit()
     }

@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use tuck_driver::Outcome;
-use tuck_eval::{Drawer, compare, evaluate, tolerance};
+use tuck_eval::{Drawer, compare, evaluate_replicas, tolerance};
 use tuck_ir::{Diagnostic, Node, OpKind, Output, Size, Tensor, counted};
 use tuck_ops::Checked;
-use tuck_run::{Executor, Options, Weight};
+use tuck_run::{Executor, Options, Replicas, Weight};
 
-use super::run::{bind_inputs, fill, output_bytes, read_input};
+use super::run::{bind_inputs, fill, output_bytes};
 use super::{ModelOptions, Session, Threads};
 use crate::disk::deliver;
+use crate::replicas::ReplicaAxis;
 use crate::weights;
 
 #[derive(Args)]
@@ -36,38 +37,46 @@ impl Arguments {
         let compilation = session.db.compile(&request)?;
         let (model, program) = (compilation.model()?, session.program(&compilation)?);
         let (oracle, source) = (compilation.oracle(), model.ir.graph());
+        let axis = ReplicaAxis::of(&session.db, &request)?;
         let drawer = Drawer::new(oracle, source, self.seed)?;
         let stored = |node: &Node| {
             weights::stored(model, Path::new(&*request.model), node)
                 .filter(|weight| !matches!(weight, Weight::File { path, .. } if !path.exists()))
         };
         let folder = self.inputs.as_ref().filter(|_| model.weights.is_none());
-        let mut weight = |node: &Node| match (stored(node), folder) {
+        let mut weight = |replica: usize, node: &Node| match (stored(node), folder) {
             (Some(weight), _) => Ok(weight),
-            (None, Some(folder)) => weights::supplied(folder, node),
+            (None, Some(folder)) => axis.weight(folder, node, replica),
             (None, None) => Ok(Weight::Tensor(drawer.draw(node))),
         };
-        let mut executor = Executor::new(
+        let mut replicas = Replicas::new(
             oracle,
             &program,
             &mut weight,
             Options { threads: self.threads.count(), poison: true, ..Options::default() },
         )?;
-        let input =
-            |node: &Node| self.inputs.as_ref().map_or_else(|| Ok(drawer.draw(node)), |folder| read_input(folder, node));
-        fill(&mut executor, source, input)?;
-        executor.run()?;
-        let mut parameter = |node: &Node| {
-            if *node.op.kind() == OpKind::Input { input(node) } else { weights::load(weight(node)?, node) }
+        let input = |replica: usize, node: &Node| match &self.inputs {
+            Some(folder) => axis.input(folder, node, replica),
+            None => Ok(drawer.for_replica(replica).draw(node)),
         };
-        let expected = evaluate(oracle, source, &mut parameter)?;
+        fill(&mut replicas, source, input)?;
+        replicas.run()?;
+        let mut parameter = |replica: usize, node: &Node| match node.op.kind() {
+            OpKind::Input => input(replica, node),
+            _ => weights::load(weight(replica, node)?, node),
+        };
+        let expected = evaluate_replicas(oracle, source, &mut parameter)?;
 
         let mut text = tuck_report::summary(&request, &compilation, &program)? + "\n";
         for (output, expected) in source.outputs.iter().zip(&expected) {
-            let worst = judge(output, expected, &executor)
-                .map_err(|error| error.at_value(&source[output.value].name, "this output"))?;
-            let _ =
-                writeln!(text, "  {}: {} agrees, within {worst:.1e} of its largest value", output.name, expected.ty());
+            let (node, mut worst) = (&source[output.value], 0f64);
+            for (replica, (expected, executor)) in expected.iter().zip(replicas.iter()).enumerate() {
+                let place = if axis.count() > 1 { format!(", on replica {replica}") } else { String::new() };
+                let blame = |error: Diagnostic| error.at_value(&node.name, format!("this output{place}"));
+                worst = worst.max(judge(output, expected, executor).map_err(blame)?);
+            }
+            let ty = axis.stacked(&node.ty);
+            let _ = writeln!(text, "  {}: {ty} agrees, within {worst:.1e} of its largest value", output.name);
         }
         let absent = source.weights().filter(|(_, node)| stored(node).is_none() && folder.is_none()).count();
         let (arena, drawn) = (

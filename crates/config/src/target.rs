@@ -11,6 +11,8 @@ use crate::options::{Alignment, Bytes};
 
 /// The most tiles over all devices.
 const MAX_TILES: usize = 1 << 14;
+/// The most replicas. Each is a thread, with a link to every other.
+const MAX_REPLICAS: usize = 256;
 
 /// The machine that a program is lowered for. A CPU is the case of one device with one tile.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -23,6 +25,8 @@ pub struct Target {
     /// The most that the arena may take, over all tiles. It is the budget when none is given.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory: Option<Bytes>,
+    /// How many copies of this machine run the program, from 1 to 256. The other keys describe one of them.
+    pub replicas: usize,
     /// The number of devices.
     pub devices: usize,
     /// The number of tiles of each device.
@@ -54,6 +58,7 @@ impl Default for Target {
             doc: String::new(),
             alignment: Alignment(64),
             memory: None,
+            replicas: 1,
             devices: 1,
             tiles: 1,
             tile_memory: None,
@@ -70,9 +75,10 @@ impl Default for Target {
 
 impl Target {
     /// The keys that no other kind of file has.
-    pub const MARKS: [&str; 9] = [
+    pub const MARKS: [&str; 10] = [
         "alignment",
         "memory",
+        "replicas",
         "devices",
         "tiles",
         "tile_memory",
@@ -85,6 +91,7 @@ impl Target {
     /// Reads a target, and refuses one that no machine could be.
     pub(crate) fn read(document: &Document) -> Result<Self, Diagnostic> {
         let target: Self = document.read()?;
+        Self::check_replicas(target.replicas).map_err(|error| error.at(document.site.field("replicas"), "here"))?;
         let Self { devices, tiles, io_tiles, least_io_tiles, grain, .. } = target;
         let (key, message, help): (_, _, String) = if devices == 0 || tiles == 0 {
             let key = if devices == 0 { "devices" } else { "tiles" };
@@ -103,6 +110,15 @@ impl Target {
             return Ok(target);
         };
         Err(Diagnostic::error("bad-target", message).at(document.site.field(key), "here").help(help))
+    }
+
+    /// Refuses a number of replicas that tuck can't run.
+    pub fn check_replicas(count: usize) -> Result<usize, Diagnostic> {
+        if (1..=MAX_REPLICAS).contains(&count) {
+            return Ok(count);
+        }
+        Err(Diagnostic::error("bad-target", format!("a program can't run on {count} replicas"))
+            .help(format!("ask for 1 to {MAX_REPLICAS}")))
     }
 
     /// The number of tiles over all devices.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tuck_config::{BUILT_IN, Folder, Pipeline};
+use tuck_config::{BUILT_IN, Folder, Pipeline, Target};
 use tuck_ir::{Diagnostic, Help, Severity, Site, Size, did_you_mean};
 use tuck_ops::Checked;
 
@@ -67,7 +67,7 @@ fn known(key: &str) -> Option<&'static str> {
 
 impl Header {
     /// The settings that a header can make.
-    pub const KEYS: [&str; 5] = ["pipeline", "stage", "set", "budget", "expect"];
+    pub const KEYS: [&str; 6] = ["pipeline", "stage", "set", "budget", "replicas", "expect"];
 
     /// Reads the header of `text`, the model of `request`, and changes the request as it says.
     pub fn read(db: &Database, text: &str, request: Request) -> Self {
@@ -102,7 +102,7 @@ impl Header {
             };
             let Err(fault) = outcome else { continue };
             header.doubts.extend(match known(written) {
-                Some("pipeline" | "set" | "budget") => Some(fault.clone()),
+                Some("pipeline" | "set" | "budget" | "replicas") => Some(fault.clone()),
                 None if fault.typo.is_none() => None,
                 _ => Some(Diagnostic { severity: Severity::Warning, ..fault.clone() }),
             });
@@ -130,6 +130,11 @@ impl Header {
             "budget" => {
                 let size = value.parse::<Size>().map_err(|why| bad(&site, why, "write it as in `512KiB`"))?;
                 request.budget = Some(size.0);
+            }
+            "replicas" => {
+                let count = value.parse().map_err(|_| bad(&site, "this is not a count", "write it as in `4`"))?;
+                let count = Target::check_replicas(count).map_err(|error| error.at(site, "here"))?;
+                request.overrides.replicas = Some(count);
             }
             _ => self.expected.push(Expectation { words: value.into(), site }),
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use tuck_ir::syntax::{Form, Unit, parse_file};
 use tuck_ir::{Diagnostic, Name, Plan};
-use tuck_onnx::WeightData;
+use tuck_onnx::{InputInfo, WeightData};
 use tuck_ops::{Checked, Elaborated, Elaboration, MAIN};
 use tuck_program::Program;
 
@@ -129,10 +129,10 @@ impl Database {
         Ok((units, errors))
     }
 
-    /// The names of an ONNX model's inputs, which can be known before its dimensions are. A text has none such.
-    pub fn onnx_inputs(&self, path: &Name) -> Checked<Option<Vec<Name>>> {
+    /// An ONNX model's inputs as it declares them, before its dimensions are known. A text has none such.
+    pub fn onnx_inputs(&self, path: &Name) -> Checked<Option<Vec<InputInfo>>> {
         let decode = || tuck_onnx::Model::decode(path, bytes(self, self.file(path))?.clone());
         let model = is_onnx(path)?.then(decode).transpose()?;
-        Ok(model.map(|model| model.inputs().into_iter().map(|input| input.name).collect()))
+        Ok(model.map(|model| model.inputs()))
     }
 }

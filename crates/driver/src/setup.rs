@@ -53,7 +53,8 @@ fn own_ops<'db>(db: &'db dyn Db, setup: Setup<'db>) -> Checked<Vec<(OpDeclaratio
 #[salsa::tracked]
 pub(crate) fn library<'db>(db: &'db dyn Db, setup: Setup<'db>) -> Checked<Arc<Library>> {
     let own = own_ops(db, setup).as_ref().map_err(Diagnostic::clone)?.iter().map(|(op, _)| op.clone());
-    Library::new(built_in_ops(db).clone()?.into_iter().chain(own)).map(Arc::new)
+    let library = Library::new(built_in_ops(db).clone()?.into_iter().chain(own))?;
+    Ok(Arc::new(library.with_replicas(target(db, setup).clone()?.replicas)))
 }
 
 /// Refuses a pipeline whose rules or priorities name what doesn't exist, whether or not they would be reached.

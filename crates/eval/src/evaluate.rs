@@ -1,42 +1,14 @@
 //! Evaluating ops by their definitions, and graphs node by node.
 
-use tuck_ir::{DType, Diagnostic, Graph, Node, Op, Scalar, Site, Tensor, Type, Value};
-use tuck_ops::{Checked, Definition, Meaning, Oracle, inline_calls, prune};
+use tuck_ir::{DType, Diagnostic, Graph, Op, Scalar, Tensor, Type, Value};
+use tuck_ops::{Checked, Definition, Meaning, Oracle, prune};
 
 use crate::primitive;
-use crate::rows::Rows;
 
 /// The result of `op` on these operands.
 pub fn apply(oracle: &dyn Oracle, op: &Op, operands: &[Tensor]) -> Checked<Tensor> {
     let types: Vec<_> = operands.iter().map(|operand| operand.ty().clone()).collect();
     rounded(oracle, &*oracle.shape(op, &types)?, operands)
-}
-
-/// The value of each output. `parameter` is asked once for each input and weight, when it is first needed.
-pub fn evaluate(
-    oracle: &dyn Oracle,
-    graph: &Graph,
-    parameter: &mut dyn FnMut(&Node) -> Checked<Tensor>,
-) -> Checked<Vec<Tensor>> {
-    let graph = prune(oracle, &inline_calls(oracle, graph, &|_| false)?);
-    let mut fetch = |value: Value| {
-        let node = &graph[value];
-        let tensor = parameter(node)?;
-        if *tensor.ty() == node.ty {
-            return Ok(tensor);
-        }
-        Err(Diagnostic::error("type", format!("`{}` is {}, but was given {}", node.name, node.ty, tensor.ty()))
-            .at(Site::Value(node.name.clone()), "declared here")
-            .help("give it a tensor of the declared type"))
-    };
-    let mut rows = Rows::new(oracle, &graph)?;
-    walk(&graph, &mut fetch, |value, operands| {
-        let meaning = oracle.meaning(&graph, value)?;
-        let exchanged = rows.exchange(&meaning, operands).transpose();
-        exchanged
-            .unwrap_or_else(|| rounded(oracle, &meaning, operands))
-            .map_err(|error| error.first_at(Site::Value(graph[value].name.clone()), "while evaluating this"))
-    })
 }
 
 /// A graph's one output, computed as an op's body is: f16 is rounded only at the end.
@@ -54,14 +26,14 @@ pub(crate) fn evaluate_as_body(
 }
 
 /// Computes every node in order, and keeps each value only until its last use.
-fn walk(
+pub(crate) fn walk<T: Clone>(
     graph: &Graph,
-    parameter: &mut dyn FnMut(Value) -> Checked<Tensor>,
-    mut compute: impl FnMut(Value, &[Tensor]) -> Checked<Tensor>,
-) -> Checked<Vec<Tensor>> {
+    parameter: &mut dyn FnMut(Value) -> Checked<T>,
+    mut compute: impl FnMut(Value, &[T]) -> Checked<T>,
+) -> Checked<Vec<T>> {
     let (users, returned) = (graph.users(), graph.returned());
-    let mut live: Vec<Option<Tensor>> = vec![None; graph.nodes.len()];
-    let mut read = |live: &mut [Option<Tensor>], value: Value| match &live[value.index()] {
+    let mut live: Vec<Option<T>> = vec![None; graph.nodes.len()];
+    let mut read = |live: &mut [Option<T>], value: Value| match &live[value.index()] {
         Some(tensor) => Ok(tensor.clone()),
         None => Ok(live[value.index()].insert(parameter(value)?).clone()),
     };
@@ -77,7 +49,7 @@ fn walk(
     graph.outputs.iter().map(|output| read(&mut live, output.value)).collect()
 }
 
-fn rounded(oracle: &dyn Oracle, meaning: &Meaning, operands: &[Tensor]) -> Checked<Tensor> {
+pub(crate) fn rounded(oracle: &dyn Oracle, meaning: &Meaning, operands: &[Tensor]) -> Checked<Tensor> {
     let result = wide(oracle, meaning, operands)?;
     if *result.ty() == meaning.result {
         return Ok(result);

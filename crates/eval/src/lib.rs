@@ -7,12 +7,14 @@ mod compare;
 mod draw;
 mod evaluate;
 mod primitive;
+mod replicas;
 mod rows;
 mod slope;
 mod soundness;
 
 pub use compare::{Comparison, Difference, compare, tolerance};
 pub use draw::Drawer;
-pub use evaluate::{apply, evaluate};
+pub use evaluate::apply;
+pub use replicas::{evaluate, evaluate_replicas};
 pub use slope::{Slopes, compare_slopes};
 pub use soundness::{UNTESTED, test_gradient, test_op, test_rule};

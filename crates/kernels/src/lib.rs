@@ -15,6 +15,7 @@
 
 #![allow(unsafe_op_in_unsafe_fn)]
 
+mod collective;
 mod convolution;
 mod formula;
 mod grid;
@@ -35,6 +36,7 @@ mod unpool;
 mod window;
 mod workspace;
 
+pub use collective::combine;
 pub use machine::Machine;
 pub use place::Place;
 pub use simd::Simd;

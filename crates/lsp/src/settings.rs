@@ -80,6 +80,7 @@ impl Choices {
             overrides: Overrides {
                 target: written.target.map(located),
                 settings: written.set.iter().map(|(name, value)| (name.clone(), word(value))).collect(),
+                ..Overrides::default()
             },
             budget: budget.map_err(|why| format!("the setting `budget` won't do: {why}"))?.map(|size| size.0),
             dims: written.dims,

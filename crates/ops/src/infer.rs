@@ -65,6 +65,9 @@ fn named(oracle: &dyn Oracle, declaration: &Declaration, op: &Op, operands: &[Ty
         Declaration::Primitive(declaration) => {
             let mut primitive =
                 (declaration.decode)(&op).ok_or_else(|| Diagnostic::bug(cannot("its attributes don't decode")))?;
+            if let Some(collective) = primitive.semantics().collective() {
+                collective.grouping.check(oracle.library().replicas())?;
+            }
             let result = primitive
                 .semantics_mut()
                 .check(operands)

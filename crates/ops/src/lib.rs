@@ -7,6 +7,7 @@
 mod attributes;
 mod builder;
 mod calls;
+mod collective;
 mod declared;
 mod elaborate;
 mod exchange;
@@ -27,6 +28,7 @@ mod verify;
 
 pub use builder::{Builder, taken_names};
 pub use calls::{call_results, function, inline_calls, map_functions};
+pub use collective::{Collective, Communication, Grouping, ShardingIndices};
 pub use elaborate::{Elaborated, Elaboration, MAIN, elaborate};
 pub use exchange::{Direction, Exchange, Resource};
 pub use extract::{Stretch, extract_calls};

@@ -59,6 +59,7 @@ impl Declaration {
 pub struct Library {
     ops: BTreeMap<Name, Declaration>,
     effectful: FxHashSet<Name>,
+    replicas: usize,
 }
 
 impl Library {
@@ -66,7 +67,7 @@ impl Library {
     pub fn new(declarations: impl IntoIterator<Item = OpDeclaration>) -> Checked<Self> {
         let primitives =
             PRIMITIVES.iter().map(|primitive| (primitive.header.name.clone(), Declaration::Primitive(primitive)));
-        let mut library = Self { ops: primitives.collect(), effectful: FxHashSet::default() };
+        let mut library = Self { ops: primitives.collect(), effectful: FxHashSet::default(), replicas: 1 };
         for declaration in declarations {
             library.declare(declaration)?;
         }
@@ -80,6 +81,16 @@ impl Library {
             nesting(name, &calls, &mut Vec::new(), &mut depths)?;
         }
         Ok(library)
+    }
+
+    /// The same ops, for programs that run on this many replicas.
+    pub fn with_replicas(self, replicas: usize) -> Self {
+        Self { replicas, ..self }
+    }
+
+    /// How many replicas run a program, which decides the types of collectives.
+    pub fn replicas(&self) -> usize {
+        self.replicas
     }
 
     fn declare(&mut self, declaration: OpDeclaration) -> Checked<()> {

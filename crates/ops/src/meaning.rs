@@ -115,6 +115,7 @@ impl Meaning {
     pub fn is_repeatable(&self) -> bool {
         !matches!(self.definition, Definition::Opaque | Definition::Call)
             && !self.is_pinned
+            && self.collective().is_none()
             && self.exchange().is_none()
             && !self.primitive().is_some_and(Primitive::has_effects)
     }

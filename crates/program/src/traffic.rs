@@ -18,6 +18,11 @@ impl Program {
         self.steps().map(|step| self.exchanged_by(oracle, step.value)).sum()
     }
 
+    /// The bytes that each replica sends to the others in a run.
+    pub fn sent_bytes(&self, oracle: &dyn Oracle) -> Checked<usize> {
+        self.steps().map(|step| Ok(oracle.meaning(&self.plan.graph, step.value)?.sent_bytes())).sum()
+    }
+
     /// The bytes that cross between tiles for one step. Transfers to and from remote memory are not among them.
     pub fn exchanged_by(&self, oracle: &dyn Oracle, step: Value) -> Checked<usize> {
         if self.tiles == 1 {

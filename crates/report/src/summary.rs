@@ -79,6 +79,11 @@ pub fn summary(request: &Request, compilation: &Compilation<'_>, program: &Progr
         let moved = format!("a run loads {} and stores {}", Size(remote.loaded_bytes), Size(remote.stored_bytes));
         row("remote", Size(remote.bytes).to_string(), moved);
     }
+    let replicas = compilation.oracle().library().replicas();
+    if replicas > 1 {
+        row("replicas", grouped(replicas), "every other figure is for one of them".into());
+        row("sent", Size(program.sent_bytes(compilation.oracle())?).to_string(), "to the others, in each run".into());
+    }
     row("workspace", Size(tuck_kernels::WORKSPACE_BYTES).to_string(), "for each thread".into());
     let in_place = steps.iter().filter(|&&step| matches!(plan[step].variant, Variant::Over(_))).count();
     let pieces = steps.iter().filter(|&&step| matches!(plan.graph[step].op.kind(), OpKind::Piece(_))).count();

@@ -15,7 +15,8 @@ use crate::offload::Homes;
 use crate::poison::{POISON, deaths};
 use crate::step::{Runner, Step};
 use crate::tiles::{StridedCopy, Tiles, spread};
-use crate::{Kernels, Moved, Weight};
+use crate::transport::Alone;
+use crate::{Kernels, Moved, Transport, Weight};
 
 /// How to run a program.
 #[derive(Clone, Debug)]
@@ -148,8 +149,13 @@ impl Executor {
             .map(|Port { bytes, .. }| unsafe { std::slice::from_raw_parts_mut(bytes.start, bytes.bytes) })
     }
 
-    /// Runs every step.
+    /// Runs every step of a program that has one replica.
     pub fn run(&mut self) -> Checked<()> {
+        self.run_linked(&mut Alone)
+    }
+
+    /// Runs every step, as one replica among those that `transport` reaches. They must all run together.
+    pub fn run_linked(&mut self, transport: &mut dyn Transport) -> Checked<()> {
         // SAFETY: the copy was checked against memory that `self` owns.
         let copy = |copy: &StridedCopy| unsafe { copy.run() };
         self.poison(0);
@@ -158,7 +164,7 @@ impl Executor {
             let around = self.copies.get(position);
             around.into_iter().flat_map(|[before, _]| before).for_each(copy);
             // SAFETY: the step's places were checked against memory that `self` owns.
-            unsafe { self.runner.run(&mut self.steps[position]) }?;
+            unsafe { self.runner.run(&mut self.steps[position], transport) }?;
             around.into_iter().flat_map(|[_, after]| after).for_each(copy);
             self.poison(position + 1);
         }

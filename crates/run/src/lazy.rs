@@ -12,6 +12,7 @@ use tuck_ops::{Along, Checked, Cut, Meaning, Oracle, Read};
 use crate::Weight;
 use crate::memory::{Block, Extent, allocate, misplaced};
 use crate::step::Runner;
+use crate::transport::Alone;
 use crate::weights::Files;
 
 /// About how much of its largest operand one piece reads.
@@ -96,7 +97,7 @@ impl Statics {
             let (meaning, result) = (part.meaning.clone(), result.region(&part.region));
             let mut step = runner.prepare(&node.name, meaning, &Variant::Fresh, operands, result)?;
             // SAFETY: the places were checked against blocks that outlive the step.
-            unsafe { runner.run(&mut step) }?;
+            unsafe { runner.run(&mut step, &mut Alone) }?;
             for (&operand, (block, _)) in node.operands.iter().zip(&sources) {
                 block.evict();
                 if is_spent(operand) {

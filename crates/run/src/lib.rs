@@ -2,7 +2,10 @@
 //!
 //! An [`Executor`] holds an arena of exactly the planned size for each tile, the weights, and a fixed workspace for each
 //! thread. It doesn't know how its program was planned, and checks every view against its buffer.
+//!
+//! An executor is one replica, and reaches the others through a [`Transport`]. [`Replicas`] runs them all on threads.
 
+mod collective;
 mod custom;
 mod exchange;
 mod executor;
@@ -11,12 +14,16 @@ mod memory;
 mod offload;
 mod poison;
 mod remote;
+mod replicas;
 mod step;
 mod tiles;
+mod transport;
 mod weights;
 
 pub use custom::{KernelCall, Kernels};
 pub use executor::{Executor, Options};
 pub use remote::Moved;
+pub use replicas::Replicas;
+pub use transport::Transport;
 pub use tuck_kernels::WORKSPACE_BYTES;
 pub use weights::Weight;

@@ -6,15 +6,17 @@ use tuck_ir::{Diagnostic, Name, Site, Variant};
 use tuck_kernels::{Machine, Place, Task};
 use tuck_ops::{Checked, Meaning};
 
+use crate::collective::CollectiveCall;
 use crate::custom::Kernel;
 use crate::exchange::{Remote, Transfer};
-use crate::{KernelCall, Kernels};
+use crate::{KernelCall, Kernels, Transport};
 
 enum Action {
     /// The result is in its place already.
     Idle,
     BuiltIn(Task),
     Exchange(Box<Transfer>),
+    Collective(Box<CollectiveCall>),
     Custom(Kernel, Box<KernelCall>),
 }
 
@@ -59,6 +61,8 @@ impl Runner {
             Action::Idle
         } else if meaning.is_opaque() {
             Action::Custom(self.kernel(name, &meaning)?, Box::new(KernelCall { meaning, operands, result }))
+        } else if let Some(collective) = meaning.collective() {
+            Action::Collective(Box::new(CollectiveCall { collective, operand: operands[0].clone(), result }))
         } else if let Some(exchange) = meaning.exchange() {
             Action::Exchange(Box::new(self.remote.prepare(&exchange, operands, result)?))
         } else {
@@ -71,13 +75,15 @@ impl Runner {
 
     /// # Safety
     /// The memory that the step was prepared on must be alive, and borrowed by nothing.
-    pub(crate) unsafe fn run(&mut self, step: &mut Step) -> Checked<()> {
+    pub(crate) unsafe fn run(&mut self, step: &mut Step, transport: &mut dyn Transport) -> Checked<()> {
         let outcome = match &mut step.action {
             Action::Idle => Ok(()),
             // SAFETY: the caller vouches for the memory.
             Action::BuiltIn(task) => unsafe { self.machine.run(task) },
             // SAFETY: as above.
             Action::Exchange(transfer) => unsafe { self.remote.run(transfer) },
+            // SAFETY: as above.
+            Action::Collective(call) => unsafe { call.run(transport) },
             Action::Custom(kernel, call) => kernel(call).map_err(|why| {
                 Diagnostic::error("kernel", format!("the kernel of `{}` failed: {why}", call.meaning.op.label()))
                     .help("check the kernel, and the values that it is given")

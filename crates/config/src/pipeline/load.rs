@@ -100,6 +100,8 @@ impl<'a> Loader<'a> {
                 Target::read(&self.files.document(&path)?)?
             }
         };
+        let replicas = Target::check_replicas(self.overrides.replicas.unwrap_or(target.replicas))?;
+        let target = Target { replicas, ..target };
         let as_text = |(name, value): (&Name, &Value)| (name.clone(), serde_json::to_string(value).unwrap_or_default());
         Ok(Pipeline {
             doc: document.get("doc").map_or(Ok(String::new()), |doc| doc.read())?.trim().into(),

@@ -18,6 +18,8 @@ use crate::{Files, OpDeclaration, Pass, Target};
 pub struct Overrides {
     /// Another target, by name or path.
     pub target: Option<String>,
+    /// Another number of replicas than the target's.
+    pub replicas: Option<usize>,
     /// Values, as YAML, for parameters, `keep`, `rounding`, and options written `pass.option` or `pass.option.key`.
     pub settings: BTreeMap<String, String>,
 }

@@ -44,6 +44,11 @@ impl Drawer {
         Ok(Self { seed, distributions })
     }
 
+    /// A drawer of other values from the same ranges, for one replica. Replica 0 draws as this one does.
+    pub fn for_replica(&self, replica: usize) -> Self {
+        Self { seed: self.seed ^ (replica as u64).reverse_bits(), ..self.clone() }
+    }
+
     /// A parameter's value, which doesn't depend on what else is drawn, or in what order.
     pub fn draw(&self, parameter: &Node) -> Tensor {
         let mix = |seed: u64, byte: u8| Rng::with_seed(seed).u64(..) ^ u64::from(byte);

@@ -32,6 +32,7 @@ impl Step {
                 | Gather(_) | GatherElements(_) | GatherNd(_) | ScatterElements(_) | ScatterNd(_) | Fetch(_)
                 | FetchRows(_) | Spill(_),
             ) => &self.operands[..1],
+            Source::Primitive(AllReduce(_) | ReduceScatter(_) | ReplicatedAllGather(_)) => &self.operands,
             _ => &[],
         }
     }

@@ -2,6 +2,7 @@
 
 mod along;
 mod arithmetic;
+mod collective;
 mod index;
 mod indexing;
 mod products;
@@ -13,6 +14,7 @@ use tuck_ops::primitive::{Concat, Join};
 use tuck_ops::{Checked, Primitive};
 
 pub(crate) use arithmetic::binary;
+pub(crate) use collective::communicate;
 use index::{at, tabulate};
 use products::Products;
 
@@ -29,6 +31,10 @@ pub(crate) fn compute(primitive: &Primitive, operands: &[Tensor], ty: Type) -> C
             tabulate(ty, |index| at(&operands[if at(x, index) == Scalar::Bool(true) { 1 } else { 2 }], index))
         }
         Primitive::Cast(op) => Tensor::from_fn(ty, |position| x.get(position).cast(op.to)),
+        Primitive::AllReduce(_) | Primitive::ReduceScatter(_) | Primitive::ReplicatedAllGather(_) => {
+            let message = format!("`{}` depends on the other replicas, so only a run gives it", primitive.op().label());
+            return Err(tuck_ir::Diagnostic::error("not-static", message).help("compute this without a collective"));
+        }
         Primitive::Reduce(op) => along::reduce(op, x, ty),
         Primitive::ArgSort(op) => along::arg_sort(op, x, ty),
         Primitive::CumSum(op) => along::cum_sum(op, x, ty),

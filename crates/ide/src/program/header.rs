@@ -92,7 +92,7 @@ impl<'a> File<'a> {
         let Request { pipeline, overrides, .. } = &self.header.request;
         let fault = |target: Option<&String>, setting: Option<(&String, &String)>| {
             let settings = setting.map(|(name, value)| (name.clone(), value.clone())).into_iter().collect();
-            let overrides = Overrides { target: target.cloned(), settings };
+            let overrides = Overrides { target: target.cloned(), settings, ..Overrides::default() };
             self.source.db.pipeline(pipeline, &overrides).err()
         };
         let because =

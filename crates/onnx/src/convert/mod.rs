@@ -4,6 +4,7 @@
 //! An *adapter* prepares the call of such an op. An *expansion* stands in where tuck has no such op.
 
 mod arithmetic;
+mod collective;
 mod einsum;
 mod layers;
 mod remote;
@@ -32,6 +33,9 @@ impl<'o> Recipe<'o> {
         let is_primitive = |known: &&Declaration| known.yaml().is_none() && is_same_word(&known.header().name, op);
         if let Some(name) = remote::primitive(domain, op).filter(|_| declared.is_none()) {
             return Some(Self { declaration: library.find(name), convert: remote::access });
+        }
+        if let Some(name) = collective::primitive(domain, op).filter(|_| declared.is_none()) {
+            return Some(Self { declaration: library.find(name), convert: collective::convert });
         }
         if !domain.is_empty() {
             return Some(Self { declaration: Some(declared?), convert: as_declared });

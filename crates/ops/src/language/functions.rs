@@ -14,7 +14,7 @@ pub(super) const MAX_ITEMS: usize = 1 << 20;
 const NEAR: f64 = 1e-6;
 
 /// Each function's name, parameters and meaning. `x` is a tensor.
-pub const FUNCTIONS: [(&str, &str, &str); 29] = [
+pub const FUNCTIONS: [(&str, &str, &str); 30] = [
     ("shape", "x", "The extents, as a list."),
     ("rank", "x", "The number of axes."),
     ("size", "x", "The number of elements."),
@@ -26,6 +26,7 @@ pub const FUNCTIONS: [(&str, &str, &str); 29] = [
     ("value", "x", "The element of a constant that has just one."),
     ("values", "x", "The elements of a constant, as a list."),
     ("given", "x", "Whether an optional input is present."),
+    ("replicas", "", "How many replicas run the program."),
     ("len", "list", "The number of items."),
     ("sum", "list", "The sum of the items."),
     ("product", "list", "The product of the items."),
@@ -68,6 +69,7 @@ pub(super) fn call(builder: &mut Builder<'_>, name: &str, arguments: &[Datum]) -
         arguments.iter().map(|datum| if let Datum::Attr(attr) = datum { Some(attr.clone()) } else { None }).collect();
     let result = match (name, arguments, &attrs) {
         ("given", [datum], _) => Some((*datum != Datum::Absent).into()),
+        ("replicas", [], _) => Some(builder.oracle().library().replicas().into()),
         ("len", [Datum::Tensors(values)], _) => Some(values.len().into()),
         (_, [Datum::Tensor(value)], _) => ask(name, &builder[*value]),
         ("tensor", _, Some(attrs)) => match tensor(attrs) {

@@ -5,6 +5,7 @@
 #[macro_use]
 mod declare;
 mod assemble;
+mod collective;
 mod elementwise;
 mod indexing;
 mod matmul;
@@ -19,6 +20,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 pub use assemble::{Concat, Join, Pad, PadMode};
+pub use collective::{AllReduce, Operator, ReduceScatter, ReplicatedAllGather};
 use declare::Encode;
 pub use declare::PrimitiveDeclaration;
 pub use elementwise::{Binary, Cast, Unary, Where};
@@ -32,7 +34,7 @@ pub use sliding::{AveragePool, Conv, ConvTranspose, MaxPool, MaxPoolGradient};
 use tuck_ir::{Op, Region, Type, View};
 pub use views::{Cut, Expand, Identity, Reshape, Slice, Transpose};
 
-use crate::{Creator, Exchange, IndexMap};
+use crate::{Collective, Creator, Exchange, IndexMap};
 
 /// Why operands don't fit an op, and the fix.
 pub(crate) struct Misfit {
@@ -140,6 +142,10 @@ pub(crate) trait Semantics: Encode {
         None
     }
 
+    fn collective(&self) -> Option<Collective> {
+        None
+    }
+
     fn exchange(&self) -> Option<Exchange> {
         None
     }
@@ -190,6 +196,7 @@ primitives! {
     RemoteStore, RemoteLoad,
     Fetch, FetchRows, Spill,
     Gather, GatherElements, GatherNd, ScatterElements, ScatterNd,
+    AllReduce, ReduceScatter, ReplicatedAllGather,
 }
 
 impl Primitive {

@@ -1,0 +1,83 @@
+//! Evaluating a whole program, on all its replicas in step.
+
+use tuck_ir::{Diagnostic, Graph, Node, Site, Tensor, Value};
+use tuck_ops::{Checked, Meaning, Oracle, inline_calls, prune};
+
+use crate::evaluate::{check_room, rounded, walk};
+use crate::primitive::communicate;
+use crate::rows::Rows;
+
+/// One value, on each replica.
+type Replicated = Vec<Tensor>;
+
+/// The value of each output on the first replica, when all have the same parameters.
+///
+/// `parameter` is asked for each input and weight, when it is first needed.
+pub fn evaluate(
+    oracle: &dyn Oracle,
+    graph: &Graph,
+    parameter: &mut dyn FnMut(&Node) -> Checked<Tensor>,
+) -> Checked<Vec<Tensor>> {
+    let outputs = evaluate_replicas(oracle, graph, &mut |_, node| parameter(node))?;
+    Ok(outputs.into_iter().map(|mut replicated| replicated.swap_remove(0)).collect())
+}
+
+/// For each output, its value on each replica. `parameter` is asked once for each replica's inputs and weights.
+pub fn evaluate_replicas(
+    oracle: &dyn Oracle,
+    graph: &Graph,
+    parameter: &mut dyn FnMut(usize, &Node) -> Checked<Tensor>,
+) -> Checked<Vec<Vec<Tensor>>> {
+    let (graph, count) = (prune(oracle, &inline_calls(oracle, graph, &|_| false)?), oracle.library().replicas());
+    let mut fetch = |value: Value| -> Checked<Replicated> {
+        (0..count).map(|replica| typed(parameter(replica, &graph[value])?, &graph[value])).collect()
+    };
+    let mut remote = (0..count).map(|_| Rows::new(oracle, &graph)).collect::<Checked<Vec<_>>>()?;
+    walk(&graph, &mut fetch, |value, operands: &[Replicated]| {
+        let meaning = oracle.meaning(&graph, value)?;
+        let exchange = |(replica, rows): (usize, &mut Rows)| rows.exchange(&meaning, &on(replica, operands));
+        let exchanged: Checked<Option<Replicated>> = remote.iter_mut().enumerate().map(exchange).collect();
+        exchanged
+            .transpose()
+            .unwrap_or_else(|| everywhere(oracle, &meaning, operands))
+            .map_err(|error| error.first_at(Site::Value(graph[value].name.clone()), "while evaluating this"))
+    })
+}
+
+fn typed(tensor: Tensor, node: &Node) -> Checked<Tensor> {
+    if *tensor.ty() == node.ty {
+        return Ok(tensor);
+    }
+    Err(Diagnostic::error("type", format!("`{}` is {}, but was given {}", node.name, node.ty, tensor.ty()))
+        .at(Site::Value(node.name.clone()), "declared here")
+        .help("give it a tensor of the declared type"))
+}
+
+/// One replica's own operands.
+fn on(replica: usize, operands: &[Replicated]) -> Vec<Tensor> {
+    operands.iter().map(|operand| operand[replica].clone()).collect()
+}
+
+/// An op's result on each replica.
+fn everywhere(oracle: &dyn Oracle, meaning: &Meaning, operands: &[Replicated]) -> Checked<Replicated> {
+    let replicas = 0..oracle.library().replicas();
+    match (meaning.collective(), meaning.inlined()) {
+        (Some(collective), _) => {
+            check_room(&meaning.result)?;
+            Ok(replicas.map(|replica| communicate(collective, &operands[0], replica, meaning.result.clone())).collect())
+        }
+        (_, Some(body)) if communicates(oracle, body)? => {
+            let compute = |value, operands: &[Replicated]| everywhere(oracle, &*oracle.meaning(body, value)?, operands);
+            Ok(walk(body, &mut |value| Ok(operands[value.index()].clone()), compute)?.swap_remove(0))
+        }
+        _ => replicas.map(|replica| rounded(oracle, meaning, &on(replica, operands))).collect(),
+    }
+}
+
+/// Whether an op's body holds a collective. It recurses only as deep as ops are defined.
+fn communicates(oracle: &dyn Oracle, body: &Graph) -> Checked<bool> {
+    oracle.meanings(body)?.iter().try_fold(false, |found, inner| {
+        let nested = || inner.inlined().map_or(Ok(false), |body| communicates(oracle, body));
+        Ok(found || inner.collective().is_some() || nested()?)
+    })
+}

@@ -1,0 +1,75 @@
+//! All the replicas of a program in one process, each on a thread of its own.
+
+use std::ops::{Deref, DerefMut};
+use std::thread;
+
+use tuck_ir::{Diagnostic, Node};
+use tuck_ops::{Checked, Oracle};
+use tuck_program::Program;
+
+use crate::transport::{Channels, STOPPED};
+use crate::{Executor, Options, Weight};
+
+/// An [`Executor`] for each replica. It derefs to them, in order, for their inputs and outputs.
+pub struct Replicas(Vec<Executor>);
+
+impl Replicas {
+    /// Prepares as many replicas as the program is for, and asks `weight` for each one's weights.
+    ///
+    /// The threads of `options` are divided among the replicas, but each has at least one.
+    pub fn new(
+        oracle: &dyn Oracle,
+        program: &Program,
+        weight: &mut dyn FnMut(usize, &Node) -> Checked<Weight>,
+        options: Options,
+    ) -> Checked<Self> {
+        let count = oracle.library().replicas();
+        let options = Options { threads: (options.threads / count).max(1), ..options };
+        let executor = |replica| Executor::new(oracle, program, &mut |node| weight(replica, node), options.clone());
+        (0..count).map(executor).collect::<Checked<_>>().map(Self)
+    }
+
+    /// Runs every replica. If some fail, the rest stop at their next collective, and the error is the lowest one's.
+    pub fn run(&mut self) -> Checked<()> {
+        if let [only] = &mut self.0[..] {
+            return only.run();
+        }
+        let links = Channels::mesh(self.0.len());
+        let outcomes: Vec<Checked<()>> = thread::scope(|scope| {
+            // A thread owns its link, so that failing, panicking or never starting drops it.
+            let threads = self.0.iter_mut().zip(links).map(|(executor, mut link)| {
+                thread::Builder::new().spawn_scoped(scope, move || executor.run_linked(&mut link))
+            });
+            let finish = |thread: std::io::Result<thread::ScopedJoinHandle<'_, Checked<()>>>| match thread {
+                Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+                Err(cause) => Err(Diagnostic::error("threads", format!("its thread can't be started: {cause}"))
+                    .help("ask for fewer replicas")),
+            };
+            threads.collect::<Vec<_>>().into_iter().map(finish).collect()
+        });
+        let failures =
+            outcomes.into_iter().enumerate().filter_map(|(replica, outcome)| Some((replica, outcome.err()?)));
+        match failures.min_by_key(|(_, error)| error.code == STOPPED) {
+            Some((replica, error)) => Err(on_replica(replica, error)),
+            None => Ok(()),
+        }
+    }
+}
+
+fn on_replica(replica: usize, error: Diagnostic) -> Diagnostic {
+    Diagnostic { message: format!("on replica {replica}, {}", error.message), ..error }
+}
+
+impl Deref for Replicas {
+    type Target = [Executor];
+
+    fn deref(&self) -> &[Executor] {
+        &self.0
+    }
+}
+
+impl DerefMut for Replicas {
+    fn deref_mut(&mut self) -> &mut [Executor] {
+        &mut self.0
+    }
+}
