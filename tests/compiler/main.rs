@@ -9,6 +9,7 @@ mod offload;
 mod onnx;
 mod random;
 mod remote;
+mod replicas;
 mod scheduling;
 mod tiles;
 

@@ -1,6 +1,7 @@
 //! `compile`, `run` and `verify`, through the binary.
 
 mod refusals;
+mod replicas;
 mod results;
 
 use std::fs;

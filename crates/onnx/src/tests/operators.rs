@@ -122,3 +122,14 @@ fn causal_attention_sees_its_past() {
     )
     .gives(&["f32[1, 2, 1] {2, 4}", "f32[1, 1, 3, 1] {1, 3, 8}"]);
 }
+
+#[test]
+fn graphcores_collectives_import() {
+    let x = "f32[1, 2] {2, 3}";
+    node(&format!("ai.graphcore.ReplicatedAllGather({x})")).gives(&["f32[2] {2, 3}"]);
+    node(&format!("ai.graphcore.ReplicatedReduceScatter({x}, __collectiveOperator=7)")).gives(&["f32[2] {4, 9}"]);
+    node(&format!("ai.graphcore.ReplicatedAllReduceInplace({x}, __collectiveReplicaGrouping=[1, 1, 1])")).gives(&[x]);
+    node(&format!("ai.graphcore.ReplicatedAllReduce({x}, __collectiveReplicaGrouping=[4, 1, 2])"))
+        .is_refused(&["--replicas 4"]);
+    node(&format!("ai.graphcore.ReplicatedAllReduce({x}, __collectiveOperator=9)")).is_refused(&["operator 9"]);
+}
