@@ -98,6 +98,20 @@ fn weights_are_dealt_out_or_shared() {
 }
 
 #[test]
+fn each_replica_has_its_own_remote_memory() {
+    let text = "graph main(x: f32[1]) {
+  old = remote_load(x, buffer=0)
+  remote_store(x, buffer=0)
+  y = replicated_all_gather(old)
+  return y
+}";
+    let program = Compiler::new().replicas(2).compile_text(text).unwrap();
+    let mut runner = program.runner().build().unwrap();
+    let mut run = |x: [f32; 2]| runner.run(&[("x", &floats(&[2, 1], &x))]).unwrap()["y"].to_vec::<f32>();
+    assert_eq!([run([1., 2.]), run([3., 4.])], [[0.; 4], [1., 2., 1., 2.]]);
+}
+
+#[test]
 fn when_one_replica_fails_all_stop_and_can_run_again() {
     let text = "graph main(x: i32[1]) {\n  y = all_reduce(gather(f32[2] {1, 2}, x))\n  return y\n}\n";
     let program = Compiler::new().replicas(4).compile_text(text).unwrap();

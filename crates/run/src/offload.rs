@@ -17,6 +17,7 @@ use crate::lazy::parts;
 use crate::memory::{Extent, allocate, misplaced};
 use crate::remote::{FilePlace, Mover, RemoteFile};
 use crate::step::Runner;
+use crate::transport::Alone;
 use crate::weights::{Files, Found};
 
 /// Where each buffer in remote memory starts.
@@ -117,7 +118,7 @@ impl Homes {
             let mut step = runner.prepare(&node.name, part.meaning, &Variant::Fresh, places, result.clone())?;
             // SAFETY: as above.
             unsafe {
-                runner.run(&mut step)?;
+                runner.run(&mut step, &mut Alone)?;
                 self.mover.transfer(Direction::Store, &result, &within(&home, &part.region))?;
             }
         }
