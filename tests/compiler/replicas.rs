@@ -88,11 +88,11 @@ fn a_strided_tensor_of_several_blocks_is_reduced_in_place() {
 #[test]
 fn weights_are_dealt_out_or_shared() {
     let text = "graph main(x: f32[2], own: weight f32[1], all: weight f32[2]) {
-  y = mul(add(x, replicated_all_gather(own)), exp(all))
+  y = mul(add(x, replicated_all_gather(abs(own))), exp(all))
   return y
 }";
     let program = Compiler::new().replicas(2).compile_text(text).unwrap();
-    let runner = program.runner().weight("own", floats(&[2, 1], &[1., 2.])).weight("all", floats(&[2], &[0., 0.]));
+    let runner = program.runner().weight("own", floats(&[2, 1], &[1., -2.])).weight("all", floats(&[2], &[0., 0.]));
     let y = runner.build().unwrap().run(&[("x", &floats(&[2], &[10., 20.]))]).unwrap().remove("y");
     assert_same(&y.unwrap(), &floats(&[2, 2], &[11., 22., 11., 22.]));
 }
@@ -137,6 +137,37 @@ fn when_one_replica_panics_none_hangs() {
         Ok(call.write(0, 0f32)?)
     });
     _ = builder.build().unwrap().run(&[("x", &floats(&[3, 1], &[0., 1., 2.]))]);
+}
+
+/// The gradient of `w`, which is `[1, 2]` on one replica and `[3, 4]` on the other. Each weighs the value by its own `x`.
+fn gradient(expression: &str, x: &Tensor, average: bool) -> Result<Vec<f32>, tuck::Error> {
+    let ty = x.ty();
+    let row = &ty.shape()[1..];
+    let text = format!("graph main(x: f32{row:?}, w: weight f32[2]) {{\n  y = mul({expression}, x)\n  return y\n}}\n");
+    let compiler = Compiler::new().pipeline("gradients").set("autodiff.average", &average.to_string());
+    let program = compiler.replicas(2).compile_text(&text)?;
+    let mut runner = program.runner().weight("w", floats(&[2, 2], &[1., 2., 3., 4.])).build()?;
+    Ok(runner.run(&[("x", x)])?["grad.w"].to_vec())
+}
+
+#[test]
+fn collectives_have_gradients() {
+    let pairs = floats(&[2, 2], &[1., 2., 10., 20.]);
+    let of = |expression: &str, x: &Tensor| gradient(expression, x, false).unwrap();
+    assert_eq!(of("all_reduce(w)", &pairs), [11., 22., 11., 22.]);
+    assert_eq!(of("all_reduce(w, op=\"mean\")", &pairs), [5.5, 11., 5.5, 11.]);
+    assert_eq!(of("all_reduce(w, op=\"square_add\")", &pairs), [22., 88., 66., 176.]);
+    assert_eq!(of("all_reduce(w, op=\"local\")", &pairs), [1., 2., 10., 20.]);
+    assert_eq!(of("reduce_scatter(w, op=\"local\")", &floats(&[2, 1], &[5., 7.])), [5., 7., 5., 7.]);
+    let triples = floats(&[2, 3], &[1., 2., 3., 10., 20., 30.]);
+    assert_eq!(of("replicated_all_gather(w, shape=[3])", &triples), [1., 2., 30., 0.]);
+    let said = gradient("reduce_scatter(w)", &pairs, false).unwrap_err().to_string();
+    assert!(said.contains("`reduce_scatter`") && said.contains("gradient"), "{said}");
+}
+
+#[test]
+fn gradients_are_averaged_on_request() {
+    assert_eq!(gradient("w", &floats(&[2, 2], &[1., 2., 10., 20.]), true).unwrap(), [5.5, 11., 5.5, 11.]);
 }
 
 #[test]

@@ -129,6 +129,8 @@ options! {
     Autodiff {
         /// The weights that get none, by name. One `*` in a name stands for any text, as in `encoder.*`.
         frozen: Vec<String> = Vec::new(),
+        /// Whether each gradient is averaged over the replicas, so that they all take the same step.
+        average: bool = false,
     }
 
     /// Computes the ops whose operands are all constants.

@@ -145,7 +145,10 @@ fn run_alone(settings: &dyn Settings, pass: &Pass, ir: &Ir, notes: &mut Vec<Diag
             notes.extend(tuck_passes::unknown_functions(graph, &options.keep));
             as_graph(tuck_passes::inline(oracle, graph, &options.keep, has_code_limit)?)
         }
-        Engine::Autodiff(options) => as_graph(tuck_passes::autodiff(oracle, graph, &options.frozen)?),
+        Engine::Autodiff(options) => {
+            let local = tuck_passes::autodiff(oracle, graph, &options.frozen)?;
+            as_graph(if options.average { tuck_passes::average_gradients(oracle, local)? } else { local })
+        }
         Engine::Fold(options) => as_graph(tuck_passes::fold(oracle, graph, options.limit.0)?),
         Engine::Rewrite { options, rules } => {
             let rules = Rules { rules, rounding: settings.rounding()?, rounds: options.rounds, growth: options.growth };

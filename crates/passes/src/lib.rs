@@ -8,7 +8,7 @@ mod inline;
 mod integers;
 mod narrow;
 
-pub use autodiff::{autodiff, gradient_name};
+pub use autodiff::{autodiff, average_gradients, gradient_name};
 pub use fit::{Fitting, Measured, fit};
 pub use fold::fold;
 pub use fuse::fuse;

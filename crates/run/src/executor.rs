@@ -9,7 +9,7 @@ use tuck_ops::{Checked, Oracle};
 use tuck_program::{Block, Program};
 
 use crate::exchange::Remote;
-use crate::lazy::Statics;
+use crate::lazy::{Precedent, Statics};
 use crate::memory::{Extent, allocate, misplaced};
 use crate::offload::Homes;
 use crate::poison::{POISON, deaths};
@@ -73,6 +73,17 @@ impl Executor {
         weight: &mut dyn FnMut(&Node) -> Checked<Weight>,
         options: Options,
     ) -> Checked<Self> {
+        Self::following(&mut Precedent::default(), oracle, program, weight, options)
+    }
+
+    /// As [`Executor::new`], for one of several replicas that share what they only read.
+    pub(crate) fn following(
+        precedent: &mut Precedent,
+        oracle: &dyn Oracle,
+        program: &Program,
+        weight: &mut dyn FnMut(&Node) -> Checked<Weight>,
+        options: Options,
+    ) -> Checked<Self> {
         check_tables(program)?;
         let (plan, graph) = (&program.plan, &program.plan.graph);
         let machine = Machine::new(Simd::best(), options.threads)?;
@@ -92,7 +103,7 @@ impl Executor {
             }
         }
         let tiles = Tiles::new(program, &values)?;
-        let statics = Statics::new(oracle, plan, weight, &mut runner)?;
+        let statics = Statics::new(oracle, plan, weight, &mut runner, precedent)?;
         let homes = Homes::new(oracle, plan, weight, &mut runner)?;
 
         let prepare = |&value: &Value| {

@@ -28,7 +28,28 @@ enum Need {
 }
 
 /// The memory of each value that owns a buffer outside the arena.
-pub(crate) struct Statics(Vec<Option<Block>>);
+#[derive(Clone)]
+pub(crate) struct Statics(Vec<Option<Arc<Block>>>);
+
+/// The weights that the first replica of a program was given, and what it made of them, unless there is none yet.
+///
+/// Later replicas share whatever they would have made of the same weights.
+#[derive(Default)]
+pub(crate) struct Precedent(Option<(Vec<Option<Weight>>, Statics)>);
+
+impl Precedent {
+    /// The blocks that follow from just those of `weights` that the first replica has too.
+    fn shared(&self, plan: &Plan, weights: &[Option<Weight>]) -> Statics {
+        let Some((first, Statics(blocks))) = &self.0 else { return Statics(vec![None; weights.len()]) };
+        let mut is_common: Vec<bool> = Vec::with_capacity(weights.len());
+        for (value, node) in plan.graph.iter() {
+            let (own, reads_common) = (&weights[value.index()], |read: &Value| is_common[plan[*read].buffer.index()]);
+            let is_derived = plan[value].variant == Variant::Lazy && node.operands.iter().all(reads_common);
+            is_common.push(is_derived || node.op.constant().is_some() || own.is_some() && *own == first[value.index()]);
+        }
+        Statics(blocks.iter().zip(is_common).map(|(block, is_common)| block.clone().filter(|_| is_common)).collect())
+    }
+}
 
 impl Statics {
     /// Loads or computes what the steps and the outputs read.
@@ -37,27 +58,38 @@ impl Statics {
         plan: &Plan,
         weight: &mut dyn FnMut(&Node) -> Checked<Weight>,
         runner: &mut Runner,
+        precedent: &mut Precedent,
     ) -> Checked<Self> {
-        let needs = needs(oracle, plan)?;
+        let (updated, mut files) = (plan.graph.updated(), Files::default());
+        let (all_needs, mut read_only) = (needs(oracle, plan, |_| false)?, vec![None; updated.len()]);
+        for (value, node) in plan.graph.weights() {
+            if all_needs[value.index()] != Need::Never && !updated[value.index()] {
+                read_only[value.index()] = Some(weight(node)?);
+            }
+        }
+        let mut statics = precedent.shared(plan, &read_only);
+        let is_shared: Vec<_> = statics.0.iter().map(Option::is_some).collect();
+        let needs = needs(oracle, plan, |value| is_shared[value.index()])?;
         let need = |value: Value| needs[plan[value].buffer.index()];
-        let wanted = || plan.graph.iter().filter(|(value, _)| needs[value.index()] != Need::Never);
-        let (mut statics, mut files) = (Self(plan.graph.values().map(|_| None).collect()), Files::default());
-        let updated = plan.graph.updated();
+        let is_wanted = |value: Value| needs[value.index()] != Need::Never && !is_shared[value.index()];
+        let wanted = || plan.graph.iter().filter(|(value, _)| is_wanted(*value));
         for (value, node) in wanted() {
-            statics.0[value.index()] = match node.op.kind() {
-                OpKind::Weight if updated[value.index()] => Some(files.load(node, weight(node)?)?.private(node)?),
-                OpKind::Weight => Some(files.load(node, weight(node)?)?),
-                OpKind::Constant(tensor) => Some(Block::Tensor(tensor.clone())),
-                _ => None,
+            let block = match (node.op.kind(), &read_only[value.index()]) {
+                (_, Some(given)) => files.load(node, given.clone())?,
+                (OpKind::Weight, None) => files.load(node, weight(node)?)?.private(node)?,
+                (OpKind::Constant(tensor), _) => Block::Tensor(tensor.clone()),
+                _ => continue,
             };
+            statics.0[value.index()] = Some(Arc::new(block));
         }
         for (value, node) in wanted().filter(|(value, _)| plan[*value].variant == Variant::Lazy) {
             let is_spent = |operand: Value| need(operand) == Need::Until(value);
-            statics.0[value.index()] = Some(statics.derive(oracle, plan, value, is_spent, runner)?);
+            statics.0[value.index()] = Some(Arc::new(statics.derive(oracle, plan, value, is_spent, runner)?));
             for &operand in node.operands.iter().filter(|&&operand| is_spent(operand)) {
                 statics.0[plan[operand].buffer.index()] = None;
             }
         }
+        precedent.0.get_or_insert_with(|| (read_only, statics.clone()));
         Ok(statics)
     }
 
@@ -72,7 +104,7 @@ impl Statics {
     }
 
     fn block(&self, plan: &Plan, value: Value) -> Option<&Block> {
-        self.0[plan[value].buffer.index()].as_ref()
+        self.0[plan[value].buffer.index()].as_deref()
     }
 
     fn derive(
@@ -109,13 +141,13 @@ impl Statics {
     }
 }
 
-/// A fetch needs nothing of its source here, since it reads a file.
-fn needs(oracle: &dyn Oracle, plan: &Plan) -> Checked<Vec<Need>> {
+/// A fetch needs nothing of its source here, since it reads a file. Nor does a lazy weight that is ready.
+fn needs(oracle: &dyn Oracle, plan: &Plan, is_ready: impl Fn(Value) -> bool) -> Checked<Vec<Need>> {
     let mut needs = vec![Need::Never; plan.graph.nodes.len()];
     plan.graph.outputs.iter().for_each(|output| needs[plan[output.value].buffer.index()] = Need::Always);
     for (value, node) in plan.graph.iter().rev() {
         let need = match plan[value].variant {
-            Variant::Lazy if needs[value.index()] != Need::Never => Need::Until(value),
+            Variant::Lazy if needs[value.index()] != Need::Never && !is_ready(value) => Need::Until(value),
             _ if plan.does_work(value) => Need::Always,
             _ => Need::Never,
         };

@@ -7,6 +7,7 @@ use tuck_ir::{Diagnostic, Node};
 use tuck_ops::{Checked, Oracle};
 use tuck_program::Program;
 
+use crate::lazy::Precedent;
 use crate::transport::{Channels, STOPPED};
 use crate::{Executor, Options, Weight};
 
@@ -25,7 +26,10 @@ impl Replicas {
     ) -> Checked<Self> {
         let count = oracle.library().replicas();
         let options = Options { threads: (options.threads / count).max(1), ..options };
-        let executor = |replica| Executor::new(oracle, program, &mut |node| weight(replica, node), options.clone());
+        let mut precedent = Precedent::default();
+        let executor = |replica| {
+            Executor::following(&mut precedent, oracle, program, &mut |node| weight(replica, node), options.clone())
+        };
         (0..count).map(executor).collect::<Checked<_>>().map(Self)
     }
 

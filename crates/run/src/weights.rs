@@ -14,7 +14,7 @@ use crate::memory::{Block, allocate};
 use crate::remote::RemoteFile;
 
 /// Where the values of a weight are.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Weight {
     /// Dense little-endian elements in a file, which must not change while the executor lives.
     File {

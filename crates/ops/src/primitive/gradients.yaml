@@ -226,3 +226,15 @@ scatter_nd:
     last = scatter_nd(expand(tensor(0, i64), shape=shape(x)[:depth]), indices, numbers)
     is_last = reshape(equal(gather_nd(last, indices), numbers), shape=rows + [1 for _ in shape(x)[depth:]])
     if reduction == "add" then read else if reduction != "none" then none else where(is_last, read, 0)
+
+# A gather and a local scatter are each other's gradients.
+all_reduce:
+  x: |
+    if op == "local" then grad
+    else if op == "add" or op == "mean" then all_reduce(grad, op=op, stride=stride, size=size, in_place=in_place)
+    else if op == "square_add" then mul(all_reduce(grad, stride=stride, size=size, in_place=in_place), add(x, x))
+    else none
+reduce_scatter:
+  x: if op == "local" then replicated_all_gather(grad, stride=stride, size=size, shape=shape(x)) else none
+replicated_all_gather:
+  x: reshape(reduce_scatter(grad, op="local", stride=stride, size=size), shape=shape(x))

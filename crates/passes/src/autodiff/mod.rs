@@ -4,6 +4,7 @@
 //! follow it, each weight's gradient as early as it can be known.
 
 mod active;
+mod average;
 mod names;
 mod sweep;
 mod write_out;
@@ -11,6 +12,7 @@ mod write_out;
 use tuck_ir::{Diagnostic, Graph, Name, Node, Scalar, Tensor, Type, Value, did_you_mean};
 use tuck_ops::{Builder, Checked, Oracle, prune};
 
+pub use average::average_gradients;
 pub use names::gradient_name;
 use sweep::Sweep;
 
