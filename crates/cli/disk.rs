@@ -10,7 +10,7 @@ use bytes::Bytes;
 use include_dir::{Dir, include_dir};
 use indicatif::ProgressBar;
 use memmap2::Mmap;
-use tempfile::NamedTempFile;
+use tempfile::TempPath;
 use tuck_config::BUILT_IN;
 use tuck_driver::Host;
 use tuck_ir::{Diagnostic, Name};
@@ -93,7 +93,7 @@ fn unwritable(path: &Path, why: &io::Error) -> Diagnostic {
 
 /// Files that appear whole and together, or not at all.
 #[derive(Default)]
-pub(crate) struct Staged(Vec<(NamedTempFile, PathBuf)>);
+pub(crate) struct Staged(Vec<(TempPath, PathBuf)>);
 
 impl Staged {
     /// Writes a file beside its place, and the folders on the way to it.
@@ -115,7 +115,7 @@ impl Staged {
             let mut writer = BufWriter::new(file.as_file());
             write(&mut writer).and_then(|()| writer.flush())?;
             drop(writer);
-            Ok(file)
+            Ok(file.into_temp_path())
         };
         self.0.push((stage().map_err(|error| unwritable(path, &error))?, path.into()));
         Ok(())
@@ -125,7 +125,7 @@ impl Staged {
     pub(crate) fn commit(self) -> Checked<()> {
         self.0
             .into_iter()
-            .try_for_each(|(file, path)| file.persist(&path).map(drop).map_err(|error| unwritable(&path, &error.error)))
+            .try_for_each(|(file, path)| file.persist(&path).map_err(|error| unwritable(&path, &error.error)))
     }
 }
 

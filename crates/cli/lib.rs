@@ -33,6 +33,7 @@ mod project;
 mod reference;
 mod render;
 mod replicas;
+mod saved;
 mod weights;
 
 pub use api::{

@@ -26,6 +26,19 @@ pub(crate) fn path_for(folder: &Path, name: &str) -> PathBuf {
     folder.join(name.chars().map(encode).collect::<String>() + ".npy")
 }
 
+fn stems(folder: &Path) -> Checked<Vec<String>> {
+    let entries = fs::read_dir(folder).map_err(|error| unreadable(folder, error))?;
+    let mut stems: Vec<String> =
+        entries.filter_map(|entry| Some(entry.ok()?.file_name().to_str()?.strip_suffix(".npy")?.into())).collect();
+    stems.sort();
+    Ok(stems)
+}
+
+/// The names of the tensors that a folder has files for.
+pub(crate) fn names_in(folder: &Path) -> Checked<Vec<String>> {
+    Ok(stems(folder)?.iter().map(|stem| percent_decode_str(stem).decode_utf8_lossy().into()).collect())
+}
+
 /// A `.npy` file whose header has been read.
 #[derive(Clone)]
 pub(crate) struct Npy {
@@ -45,10 +58,7 @@ impl Npy {
         if path.exists() {
             return Self::open(path);
         }
-        let entries = fs::read_dir(folder).map_err(|error| unreadable(folder, error))?;
-        let mut stems: Vec<String> =
-            entries.filter_map(|entry| Some(entry.ok()?.file_name().to_str()?.strip_suffix(".npy")?.into())).collect();
-        stems.sort();
+        let stems = stems(folder)?;
         match stems.iter().find(|stem| percent_decode_str(stem).decode_utf8_lossy() == **name) {
             Some(stem) => Self::open(folder.join(format!("{stem}.npy"))),
             None => {

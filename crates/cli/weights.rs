@@ -11,7 +11,12 @@ use tuck_run::Weight;
 use crate::npy::read_tensor;
 
 /// A weight of an ONNX model, which lies in the model's file or in one beside it. A text model has none such.
+///
+/// A weight that a pass adds, such as an optimiser's state, starts as zeros.
 pub(crate) fn stored(model: &Model, path: &Path, node: &Node) -> Option<Weight> {
+    if !model.ir.graph().weights().any(|(_, own)| own.name == node.name) {
+        return Some(Weight::Zeros);
+    }
     Some(match model.weights.as_ref()?.get(&node.name)? {
         WeightData::Inline { offset } => Weight::File { path: path.into(), offset: *offset },
         WeightData::External { location, offset } => {

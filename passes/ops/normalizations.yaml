@@ -104,6 +104,7 @@
 - op: batch_normalization
   doc: Each channel of `x[N, C, …]` standardized by given statistics, then scaled and shifted, as at inference.
   inputs: [x, scale, bias, mean, variance]
+  statistics: [mean, variance]
   attributes:
     epsilon: { type: float, default: 1.0e-5, doc: What is added to the variance. }
   # The factor and the offset don't read `x`, so they become derived weights.

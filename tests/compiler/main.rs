@@ -12,6 +12,7 @@ mod remote;
 mod replicas;
 mod scheduling;
 mod tiles;
+mod training;
 
 use std::sync::Arc;
 

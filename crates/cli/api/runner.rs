@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 
-use tuck_ir::{Diagnostic, Node, did_you_mean};
+use tuck_ir::{Diagnostic, Node, Output, did_you_mean};
 use tuck_ops::Checked;
 use tuck_run::{Options, Replicas, Weight};
 
@@ -56,7 +56,7 @@ impl<'a> RunnerBuilder<'a> {
         let replicas = program.ask(|compilation| {
             let model = compilation.model()?;
             for name in weights.keys() {
-                named(name, "weight", model.ir.graph().weights().map(|(_, node)| node))?;
+                named(name, "weight", compilation.source()?.graph().weights().map(|(_, node)| node))?;
             }
             let mut weight = |replica: usize, node: &Node| {
                 let given = weights.get(&*node.name).map(|tensor| program.axis.share(&tensor.0, node, replica));
@@ -105,13 +105,20 @@ impl Runner<'_> {
             return Err(missing(node, "input").help("give every input to each run, since a run may overwrite them"));
         }
         self.replicas.run()?;
-        let copy = |output: &tuck_ir::Output| {
-            let parts = self.replicas.iter().map(|executor| executor.output(&output.name));
-            let bytes = parts.collect::<Option<Vec<_>>>()?.concat();
-            let ty = self.program.axis.stacked(&graph[output.value].ty);
-            Some((output.name.to_string(), Tensor(tuck_ir::Tensor::from_bytes(ty, bytes)?)))
-        };
+        let copy = |output: &Output| Some((output.name.to_string(), self.copy(output)?));
         graph.results().map(copy).collect::<Option<_>>().ok_or_else(|| Diagnostic::bug("an output is missing"))
+    }
+
+    /// A copy of each weight that runs update, and of the optimiser's state. [`RunnerBuilder::weight`] takes them back.
+    pub fn updated_weights(&self) -> BTreeMap<String, Tensor> {
+        let outputs = self.program.lowered.plan.graph.outputs.iter();
+        outputs.filter_map(|output| Some((output.into.as_ref()?.to_string(), self.copy(output)?))).collect()
+    }
+
+    fn copy(&self, output: &Output) -> Option<Tensor> {
+        let parts = self.replicas.iter().map(|executor| executor.output(&output.name));
+        let ty = self.program.axis.stacked(&self.program.lowered.plan.graph[output.value].ty);
+        tuck_ir::Tensor::from_bytes(ty, parts.collect::<Option<Vec<_>>>()?.concat()).map(Tensor)
     }
 }
 

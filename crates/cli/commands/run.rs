@@ -8,16 +8,17 @@ use std::thread;
 use std::time::Instant;
 
 use clap::Args;
-use tuck_driver::{Model, Outcome, Request};
-use tuck_ir::{Diagnostic, Graph, Node, Tensor, Type, counted};
+use tuck_driver::{Ir, Model, Outcome, Request};
+use tuck_ir::{Diagnostic, Graph, Name, Node, Output, Tensor, Type, counted};
 use tuck_ops::{Checked, Library, Uncached};
 use tuck_program::Program;
-use tuck_run::{Executor, Options, Replicas};
+use tuck_run::{Executor, Options, Replicas, Weight};
 
 use super::{ModelOptions, Session, Threads};
 use crate::disk::{Staged, deliver};
 use crate::npy::{self, Npy};
 use crate::replicas::ReplicaAxis;
+use crate::saved::{Saved, spare_model};
 use crate::weights;
 
 /// An input of up to this many elements may be fixed, where its values decide a shape.
@@ -35,7 +36,13 @@ pub(crate) struct Arguments {
     /// The folder to write `NAME.npy` to for each output
     #[arg(long, value_name = "DIR")]
     outputs: PathBuf,
-    /// Run this many times in one arena, and write the last results
+    /// A folder of weights and optimiser state, such as `--save` writes, to take in place of the model's
+    #[arg(long, value_name = "DIR")]
+    weights: Option<PathBuf>,
+    /// The folder to write the updated weights and the optimiser's state to, after the last run
+    #[arg(long, value_name = "DIR")]
+    save: Option<PathBuf>,
+    /// Run this many times in one arena, and write the last results. Under `train`, each run is a step
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
     repeat: u32,
     #[command(flatten)]
@@ -112,11 +119,11 @@ pub(super) fn output_bytes<'e>(executor: &'e Executor, name: &str, ty: &Type) ->
 /// Compiles, and keeps only what a run needs: a search leaves more behind than many an arena holds.
 ///
 /// A thread of its own has a heap of its own, so nothing that lasts is put among what is about to be freed.
-fn compile_apart(session: &mut Session, request: &Request) -> Outcome<(Model, Arc<Program>, Library)> {
+fn compile_apart(session: &mut Session, request: &Request) -> Outcome<(Model, Ir, Arc<Program>, Library)> {
     let compile = || {
         let compilation = session.db.compile(request)?;
-        let kept =
-            (compilation.model()?.clone(), session.program(&compilation)?, compilation.oracle().library().clone());
+        let (model, program) = (compilation.model()?.clone(), session.program(&compilation)?);
+        let kept = (model, compilation.source()?, program, compilation.oracle().library().clone());
         session.forget();
         Ok(kept)
     };
@@ -139,11 +146,16 @@ impl Arguments {
         let mut request = self.options.request(session)?;
         bind_inputs(session, &mut request, &self.inputs)?;
         let axis = ReplicaAxis::of(&session.db, &request)?;
-        let (model, program, library) = compile_apart(session, &request)?;
+        let (model, source, program, library) = compile_apart(session, &request)?;
         session.show(&self.ignored_files(&model));
+        let (graph, path) = (source.graph(), Path::new(&*request.model));
+        let saved = self.weights.as_ref().map_or(Ok(Saved::default()), |folder| Saved::open(folder, graph))?;
+        session.show(&saved.strays);
+        let files = self.files(graph, &saved)?;
+        spare_model(&model, path, &self.inputs, files.keys().cloned())?;
         let mut weight = |replica: usize, node: &Node| {
-            weights::stored(&model, Path::new(&*request.model), node)
-                .map_or_else(|| axis.weight(&self.inputs, node, replica), Ok)
+            let given = saved.weight(axis, node, replica)?.or_else(|| weights::stored(&model, path, node));
+            given.map_or_else(|| axis.weight(&self.inputs, node, replica), Ok)
         };
         let mut replicas = Replicas::new(
             &Uncached(&library),
@@ -151,7 +163,7 @@ impl Arguments {
             &mut weight,
             Options { threads: self.threads.count(), ..Options::default() },
         )?;
-        let (graph, arena_bytes, mut times) = (model.ir.graph(), program.arena_bytes(), Vec::new());
+        let (arena_bytes, mut times) = (program.arena_bytes(), Vec::new());
         let sent_bytes = program.sent_bytes(&Uncached(&library))?;
         drop(program);
         return_freed_memory();
@@ -161,15 +173,18 @@ impl Arguments {
             replicas.run()?;
             times.push(start.elapsed().as_secs_f64() * 1e3);
         }
-        self.write_outputs(graph, &replicas, axis)?;
+        write(&files, &replicas, axis, &mut weight)?;
         times.sort_by(f64::total_cmp);
         let median = times[times.len() / 2].midpoint(times[(times.len() - 1) / 2]);
         if self.json {
             let figures = serde_json::json!({ "median_ms": median, "runs": times.len(), "threads": self.threads.count(), "arena_bytes": arena_bytes, "exchanged_bytes": replicas[0].exchanged_bytes(), "replicas": replicas.len(), "sent_bytes": sent_bytes });
             return Ok(deliver(None, &format!("{figures}\n"))?);
         }
+        let also = self.save.as_ref().map_or(String::new(), |folder| {
+            format!(", and {} to {}", counted(files.len() - graph.results().count(), "weight"), folder.display())
+        });
         eprintln!(
-            "wrote {} to {}; a run took {median:.2} ms",
+            "wrote {} to {}{also}; a run took {median:.2} ms",
             counted(graph.results().count(), "output"),
             self.outputs.display()
         );
@@ -190,23 +205,72 @@ impl Arguments {
         files.filter(|path| path.exists()).map(warn).collect()
     }
 
-    fn write_outputs(&self, graph: &Graph, replicas: &Replicas, axis: ReplicaAxis) -> Checked<()> {
-        let (mut staged, mut paths) = (Staged::default(), BTreeMap::new());
-        for output in graph.results() {
-            let path = npy::path_for(&self.outputs, &output.name);
-            if let Some(other) = paths.insert(path.clone(), &output.name).filter(|other| **other != output.name) {
-                let message = format!(
-                    "the outputs `{other}` and `{}` would both be written to `{}`",
-                    output.name,
-                    path.display()
-                );
+    /// The files to write. A weight that was loaded is saved even if it is now frozen, so that the folder is whole.
+    fn files<'g>(&self, graph: &'g Graph, saved: &Saved) -> Checked<BTreeMap<PathBuf, Content<'g>>> {
+        let result =
+            |output: &'g Output| (&self.outputs, &output.name, Content::Result(output, &graph[output.value].ty));
+        let mut wanted: Vec<_> = graph.results().map(result).collect();
+        if let Some(folder) = &self.save {
+            let updates: BTreeMap<_, _> = graph.updates().into_iter().map(|(at, weight)| (weight, at)).collect();
+            if updates.is_empty() {
+                return Err(Diagnostic::error("unwritable", "no weight is updated, so there is nothing to save")
+                    .help("add `--pipeline train`, or leave `--save` out"));
+            }
+            for (weight, node) in graph.weights() {
+                let update = updates.get(&weight).map(|&at| Content::Update(&graph.outputs[at], &node.ty));
+                let content = update.or(saved.has(node).then_some(Content::Unchanged(node)));
+                wanted.extend(content.map(|content| (folder, &node.name, content)));
+            }
+        }
+        let (mut files, mut names) = (BTreeMap::new(), BTreeMap::<PathBuf, &Name>::new());
+        for (folder, name, content) in wanted {
+            let path = npy::path_for(folder, name);
+            let is_repeated = |other: &&Name| *other == name && matches!(content, Content::Result(..));
+            if let Some(other) = names.insert(path.clone(), name).filter(|other| !is_repeated(other)) {
+                let message =
+                    format!("the outputs `{other}` and `{name}` would both be written to `{}`", path.display());
                 return Err(Diagnostic::error("unwritable", message).help("rename one in the model"));
             }
-            let ty = &graph[output.value].ty;
-            let parts = replicas.iter().map(|executor| output_bytes(executor, &output.name, ty));
-            let parts = parts.collect::<Checked<Vec<_>>>()?;
-            staged.add(&path, |file| npy::write(file, &axis.stacked(ty), &parts))?;
+            files.insert(path, content);
         }
-        staged.commit()
+        Ok(files)
     }
+}
+
+/// What a run writes to one file.
+enum Content<'g> {
+    Result(&'g Output, &'g Type),
+    Update(&'g Output, &'g Type),
+    Unchanged(&'g Node),
+}
+
+/// Writes all the files, or none. A weight that is the same on every replica is saved once, to suit any number of them.
+fn write(
+    files: &BTreeMap<PathBuf, Content<'_>>,
+    replicas: &Replicas,
+    axis: ReplicaAxis,
+    weight: &mut dyn FnMut(usize, &Node) -> Checked<Weight>,
+) -> Checked<()> {
+    let mut staged = Staged::default();
+    for (path, content) in files {
+        let mut part = |replica: usize| match *content {
+            Content::Result(output, ty) | Content::Update(output, ty) => {
+                output_bytes(&replicas[replica], &output.name, ty)
+            }
+            Content::Unchanged(node) => Ok(Cow::Owned(weights::load(weight(replica, node)?, node)?.bytes().to_vec())),
+        };
+        let parts = (0..replicas.len()).map(&mut part).collect::<Checked<Vec<_>>>()?;
+        let (ty, parts) = match *content {
+            Content::Update(_, ty) | Content::Unchanged(Node { ty, .. })
+                if parts.iter().all(|part| *part == parts[0]) =>
+            {
+                (ty.clone(), &parts[..1])
+            }
+            Content::Result(_, ty) | Content::Update(_, ty) | Content::Unchanged(Node { ty, .. }) => {
+                (axis.stacked(ty), &parts[..])
+            }
+        };
+        staged.add(path, |file| npy::write(file, &ty, parts))?;
+    }
+    staged.commit()
 }

@@ -1,19 +1,24 @@
 //! `tuck verify`.
 
+mod updates;
+
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use tuck_config::Engine;
 use tuck_driver::Outcome;
 use tuck_eval::{Drawer, compare, evaluate_replicas, tolerance};
-use tuck_ir::{Diagnostic, Node, OpKind, Output, Size, Tensor, counted};
+use tuck_ir::{Diagnostic, Name, Node, OpKind, Output, Size, Tensor, Type, counted};
 use tuck_ops::Checked;
 use tuck_run::{Executor, Options, Replicas, Weight};
+use updates::{Before, Reference};
 
 use super::run::{bind_inputs, fill, output_bytes};
 use super::{ModelOptions, Session, Threads};
 use crate::disk::deliver;
 use crate::replicas::ReplicaAxis;
+use crate::saved::Saved;
 use crate::weights;
 
 #[derive(Args)]
@@ -26,6 +31,9 @@ pub(crate) struct Arguments {
     /// Take the inputs, and a `.tuck` program's weights, from this folder of `.npy` files
     #[arg(long, value_name = "DIR")]
     inputs: Option<PathBuf>,
+    /// A folder of weights and optimiser state, such as `tuck run --save` writes, to take in place of the model's
+    #[arg(long, value_name = "DIR")]
+    weights: Option<PathBuf>,
     #[command(flatten)]
     threads: Threads,
 }
@@ -36,39 +44,54 @@ impl Arguments {
         self.inputs.iter().try_for_each(|folder| bind_inputs(session, &mut request, folder))?;
         let compilation = session.db.compile(&request)?;
         let (model, program) = (compilation.model()?, session.program(&compilation)?);
-        let (oracle, source) = (compilation.oracle(), model.ir.graph());
+        let (oracle, source, passes) = (compilation.oracle(), compilation.source()?, &compilation.pipeline().passes);
+        let source = source.graph();
+        let saved = self.weights.as_ref().map_or(Ok(Saved::default()), |folder| Saved::open(folder, source))?;
+        session.show(&saved.strays);
+        // What suits a parameter follows from the forward computation alone.
+        let loss = passes.iter().rposition(|(pass, _)| matches!(pass.engine, Engine::Loss(_)));
+        let forward = loss.map_or_else(|| Ok(model.ir.clone()), |loss| compilation.after(loss + 1))?;
         let axis = ReplicaAxis::of(&session.db, &request)?;
-        let drawer = Drawer::new(oracle, source, self.seed)?;
+        let drawer = Drawer::new(oracle, forward.graph(), self.seed)?;
         let stored = |node: &Node| {
             weights::stored(model, Path::new(&*request.model), node)
                 .filter(|weight| !matches!(weight, Weight::File { path, .. } if !path.exists()))
         };
         let folder = self.inputs.as_ref().filter(|_| model.weights.is_none());
-        let mut weight = |replica: usize, node: &Node| match (stored(node), folder) {
-            (Some(weight), _) => Ok(weight),
-            (None, Some(folder)) => axis.weight(folder, node, replica),
-            (None, None) => Ok(Weight::Tensor(drawer.draw(node))),
-        };
+        let weight =
+            |replica: usize, node: &Node| match (saved.weight(axis, node, replica)?.or_else(|| stored(node)), folder) {
+                (Some(weight), _) => Ok(weight),
+                (None, Some(folder)) => axis.weight(folder, node, replica),
+                (None, None) => Ok(Weight::Tensor(drawer.draw(node))),
+            };
         let mut replicas = Replicas::new(
             oracle,
             &program,
-            &mut weight,
+            &mut &weight,
             Options { threads: self.threads.count(), poison: true, ..Options::default() },
         )?;
-        let input = |replica: usize, node: &Node| match &self.inputs {
-            Some(folder) => axis.input(folder, node, replica),
-            None => Ok(drawer.for_replica(replica).draw(node)),
+        let input = |draw: usize, node: &Node| match &self.inputs {
+            Some(folder) => axis.input(folder, node, draw % axis.count()),
+            None => Ok(drawer.for_replica(draw).draw(node)),
         };
+        // Only a second run meets state that isn't zero, and shows what has gone stale. So that is the one to judge.
+        if !source.updates().is_empty() {
+            fill(&mut replicas, source, |replica, node| input(axis.count() + replica, node))?;
+            replicas.run()?;
+        }
+        let before = Before::take(source, &replicas)?;
         fill(&mut replicas, source, input)?;
         replicas.run()?;
-        let mut parameter = |replica: usize, node: &Node| match node.op.kind() {
+        let parameter = |replica: usize, node: &Node| match node.op.kind() {
             OpKind::Input => input(replica, node),
-            _ => weights::load(weight(replica, node)?, node),
+            _ => before.get(&node.name, replica).map_or_else(|| weights::load(weight(replica, node)?, node), Ok),
         };
-        let expected = evaluate_replicas(oracle, source, &mut parameter)?;
+        let is_forward = |output: &Output| forward.graph().results().any(|own| own.name == output.name);
+        let expected = source.outputs.iter().zip(evaluate_replicas(oracle, source, &mut &parameter)?);
+        let (results, changes): (Vec<_>, Vec<_>) = expected.partition(|(output, _)| is_forward(output));
 
         let mut text = tuck_report::summary(&request, &compilation, &program)? + "\n";
-        for (output, expected) in source.outputs.iter().zip(&expected) {
+        for (output, expected) in results {
             let (node, mut worst) = (&source[output.value], 0f64);
             for (replica, (expected, executor)) in expected.iter().zip(replicas.iter()).enumerate() {
                 let place = if axis.count() > 1 { format!(", on replica {replica}") } else { String::new() };
@@ -78,7 +101,15 @@ impl Arguments {
             let ty = axis.stacked(&node.ty);
             let _ = writeln!(text, "  {}: {ty} agrees, within {worst:.1e} of its largest value", output.name);
         }
-        let absent = source.weights().filter(|(_, node)| stored(node).is_none() && folder.is_none()).count();
+        let is_trained = passes.iter().any(|(pass, _)| matches!(pass.engine, Engine::Optimiser(_)));
+        text += &before.judge(
+            &Reference { oracle, graph: source, parameter: &parameter },
+            changes,
+            &replicas,
+            is_trained,
+        )?;
+        let absent =
+            source.weights().filter(|(_, node)| stored(node).is_none() && !saved.has(node) && folder.is_none()).count();
         let (arena, drawn) = (
             Size(program.arena_bytes()),
             if absent > 0 { format!(", with {} drawn", counted(absent, "absent weight")) } else { String::new() },
@@ -91,15 +122,24 @@ impl Arguments {
     }
 }
 
-/// The largest error in an output, if it is small enough and the output shows anything.
-fn judge(output: &Output, expected: &Tensor, executor: &Executor) -> Checked<f64> {
-    let (name, ty) = (&output.name, expected.ty());
-    let actual = Tensor::from_bytes(ty.clone(), output_bytes(executor, name, ty)?.into_owned())
-        .ok_or_else(|| Diagnostic::bug("an output has another size than its type"))?;
-    if ty.elements() > 0 && expected.iter().all(|element| element.as_f64().is_nan()) {
+fn result(executor: &Executor, name: &Name, ty: &Type) -> Checked<Tensor> {
+    Tensor::from_bytes(ty.clone(), output_bytes(executor, name, ty)?.into_owned())
+        .ok_or_else(|| Diagnostic::bug("an output has another size than its type"))
+}
+
+fn check_numbers(name: &Name, expected: &Tensor) -> Checked<()> {
+    if expected.ty().elements() > 0 && expected.iter().all(|element| element.as_f64().is_nan()) {
         return Err(Diagnostic::error("unverified", format!("`{name}` is all NaN, so comparing it shows nothing"))
             .help("try another `--seed`, or give `--inputs` on which it is finite"));
     }
+    Ok(())
+}
+
+/// The largest error in an output, if it is small enough and the output shows anything.
+fn judge(output: &Output, expected: &Tensor, executor: &Executor) -> Checked<f64> {
+    let (name, ty) = (&output.name, expected.ty());
+    let actual = result(executor, name, ty)?;
+    check_numbers(name, expected)?;
     let comparison = compare(expected, &actual, tolerance(ty.dtype));
     let Some(wrong) = comparison.first_wrong else { return Ok(comparison.worst) };
     let message = format!(

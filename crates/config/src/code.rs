@@ -41,7 +41,7 @@ impl Code<Block> {
 /// The text of an expression. YAML reads `2` and `[0, 1]` as a number and a list, which mean the same.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "Value")]
-pub(crate) struct Source(pub(crate) String);
+pub struct Source(pub(crate) String);
 
 impl Source {
     pub(crate) fn parse(&self, site: Site) -> Result<Code, Diagnostic> {

@@ -11,6 +11,7 @@ mod pipeline;
 mod rule;
 mod schema;
 mod target;
+mod training;
 mod yaml;
 
 pub use code::Code;
@@ -25,4 +26,5 @@ pub use pass::{Engine, EngineName, Pass, Priority};
 pub use pipeline::{Keep, Overrides, Pipeline, read_pipeline};
 pub use rule::Rule;
 pub use target::Target;
+pub use training::{Hyperparameters, Loss, LossInput, Optimiser};
 pub use yaml::{Document, Outline, Word};

@@ -36,6 +36,9 @@ pub(crate) struct OpFile {
     /// Each input's gradient, from the result `out` and its gradient `grad`. Those left out follow from the body.
     #[serde(default)]
     gradient: GradientEntry,
+    /// The inputs that are measured from data. `train` leaves a weight that is given for one as it is.
+    #[serde(default)]
+    statistics: Vec<Name>,
     /// The type of each result of an opaque op. An op that only has a side effect has none.
     results: Option<Vec<ResultEntry>>,
     /// The ways in which it can do without fresh storage. An op with a body that has this key is pinned.
@@ -246,6 +249,8 @@ pub struct OpDeclaration {
     pub definition: OpDefinition,
     /// The gradients that it doesn't take from its body.
     pub gradient: OpGradient,
+    /// The positions of the inputs that are measured from data, and never learnt.
+    pub statistics: Vec<usize>,
     /// Its variants, unless it takes them from its body.
     pub variants: Option<Vec<DeclaredVariant>>,
     /// Whether no pass may replace it by its body.
@@ -341,9 +346,23 @@ impl OpFile {
         let variants: Option<Vec<_>> = variants.transpose()?;
         let layouts = self.layouts.as_ref().map(|entry| entry.declare(&header, &site.field("layouts"))).transpose()?;
         let gradient = OpGradient::declare(&self.gradient, &header, &site.field("gradient"))?;
+        let statistics = self.statistics.iter().map(|name| input_position(&header, name, site.field("statistics")));
+        let statistics = statistics.collect::<Result<_, _>>()?;
         let is_pinned = self.pinned || variants.is_some() || layouts.is_some();
         let (site, onnx) = (site.clone(), self.onnx);
-        Ok(OpDeclaration { header, site, require, outputs, definition, gradient, variants, is_pinned, layouts, onnx })
+        Ok(OpDeclaration {
+            header,
+            site,
+            require,
+            outputs,
+            definition,
+            gradient,
+            statistics,
+            variants,
+            is_pinned,
+            layouts,
+            onnx,
+        })
     }
 
     fn header(&self, site: &Site) -> Result<OpHeader, Diagnostic> {

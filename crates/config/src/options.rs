@@ -104,6 +104,8 @@ impl<T: JsonSchema> JsonSchema for Nested<T> {
 }
 
 type Rules = Nested<Vec<crate::rule::RuleEntry>>;
+type Expression = Nested<Option<crate::code::Source>>;
+type Expressions = Nested<std::collections::BTreeMap<String, crate::code::Source>>;
 type Priorities = Nested<std::collections::BTreeMap<String, i64>>;
 
 /// An edit of the graph that `fit` may make.
@@ -131,6 +133,47 @@ options! {
         frozen: Vec<String> = Vec::new(),
         /// Whether each gradient is averaged over the replicas, so that they all take the same step.
         average: bool = false,
+        /// Whether the weights that ops take as `statistics`, such as a batch norm's mean and variance, get none either.
+        freeze_statistics: bool = false,
+    }
+
+    /// Adds a loss of the model's first output, as the new first output `loss`.
+    Loss {
+        /// Named compile-time values. A pipeline can change them one by one.
+        #[serde(skip_serializing)]
+        hyperparameters: Expressions = Nested::default(),
+        /// A condition on the hyperparameters and `output`.
+        #[serde(skip_serializing)]
+        requires: Expression = Nested::default(),
+        /// The name of an input to add, for the labels or the targets.
+        input: Option<String> = None,
+        /// That input's element type, in terms of `output`.
+        #[serde(skip_serializing)]
+        input_dtype: Expression = Nested::default(),
+        /// That input's shape, in terms of `output`.
+        #[serde(skip_serializing)]
+        input_shape: Expression = Nested::default(),
+        /// The loss, in terms of the model's first `output` and of `target`, which is the new input.
+        #[serde(skip_serializing)]
+        value: Expression = Nested::default(),
+        /// Whether the model's own outputs are still returned.
+        keep_outputs: bool = true,
+    }
+
+    /// Replaces each output `grad.NAME` by an update of the weight `NAME`.
+    Optimiser {
+        /// Named compile-time values. A pipeline can change them one by one.
+        #[serde(skip_serializing)]
+        hyperparameters: Expressions = Nested::default(),
+        /// A condition on the hyperparameters.
+        #[serde(skip_serializing)]
+        requires: Expression = Nested::default(),
+        /// The tensors kept for each weight, which start as zeros, each with its next value. Later entries see that.
+        #[serde(skip_serializing)]
+        state: Expressions = Nested::default(),
+        /// The next value of `weight`, in terms of its `gradient`, its new state, and `step`, which counts from 1.
+        #[serde(skip_serializing)]
+        update: Expression = Nested::default(),
     }
 
     /// Computes the ops whose operands are all constants.

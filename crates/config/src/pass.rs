@@ -14,6 +14,8 @@ use crate::{Rule, options};
 pub enum EngineName {
     Inline,
     Autodiff,
+    Loss,
+    Optimiser,
     Fold,
     Rewrite,
     Narrow,
@@ -42,6 +44,8 @@ pub struct Priority {
 pub enum Engine {
     Inline(options::Inline),
     Autodiff(options::Autodiff),
+    Loss(Box<crate::Loss>),
+    Optimiser(Box<crate::Optimiser>),
     Fold(options::Fold),
     Rewrite {
         options: options::Rewrite,
@@ -93,7 +97,8 @@ impl Pass {
             Engine::Fold(_) | Engine::Rewrite { .. } | Engine::Narrow | Engine::Fuse(_) | Engine::Fit { .. } => {
                 (Form::Graph, Form::Graph)
             }
-            Engine::Inline(_) | Engine::Autodiff(_) | Engine::Custom { .. } => (Form::Graph, Form::Graph),
+            Engine::Inline(_) | Engine::Custom { .. } => (Form::Graph, Form::Graph),
+            Engine::Autodiff(_) | Engine::Loss(_) | Engine::Optimiser(_) => (Form::Graph, Form::Graph),
             Engine::Inplace { .. } => (Form::Graph, Form::Plan),
             Engine::Schedule { .. } => (Form::Plan, Form::Plan),
             Engine::Lower(_) => (Form::Plan, Form::Program),
@@ -108,10 +113,15 @@ impl Pass {
     /// Whether each function is put through the pass on its own. The other passes see the model as a whole.
     pub fn enters_functions(&self) -> bool {
         self.forms().1 != Form::Program
-            && !matches!(
-                self.engine,
-                Engine::Inline(_) | Engine::Autodiff(_) | Engine::Fit { .. } | Engine::Repeat { .. }
-            )
+            && !self.changes_results()
+            && !matches!(self.engine, Engine::Inline(_) | Engine::Fit { .. } | Engine::Repeat { .. })
+    }
+
+    /// Whether the pass changes what the model computes, and not just how.
+    pub fn changes_results(&self) -> bool {
+        self.with_nested()
+            .iter()
+            .any(|pass| matches!(pass.engine, Engine::Autodiff(_) | Engine::Loss(_) | Engine::Optimiser(_)))
     }
 
     /// Whether the pass can take this form.

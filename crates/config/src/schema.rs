@@ -40,6 +40,8 @@ fn options_of(engine: EngineName, generator: &mut SchemaGenerator) -> Value {
     let describe = match engine {
         EngineName::Inline => options::Inline::json_schema,
         EngineName::Autodiff => options::Autodiff::json_schema,
+        EngineName::Loss => options::Loss::json_schema,
+        EngineName::Optimiser => options::Optimiser::json_schema,
         EngineName::Fold => options::Fold::json_schema,
         EngineName::Rewrite => options::Rewrite::json_schema,
         EngineName::Narrow => options::Narrow::json_schema,

@@ -146,9 +146,13 @@ fn run_alone(settings: &dyn Settings, pass: &Pass, ir: &Ir, notes: &mut Vec<Diag
             as_graph(tuck_passes::inline(oracle, graph, &options.keep, has_code_limit)?)
         }
         Engine::Autodiff(options) => {
-            let local = tuck_passes::autodiff(oracle, graph, &options.frozen)?;
+            let statistics = options.freeze_statistics.then(|| tuck_passes::statistics(oracle, graph)).transpose()?;
+            let frozen = [options.frozen.clone(), statistics.unwrap_or_default()].concat();
+            let local = tuck_passes::autodiff(oracle, graph, &frozen)?;
             as_graph(if options.average { tuck_passes::average_gradients(oracle, local)? } else { local })
         }
+        Engine::Loss(loss) => as_graph(tuck_passes::add_loss(oracle, graph, loss)?),
+        Engine::Optimiser(optimiser) => as_graph(tuck_passes::add_optimiser(oracle, graph, optimiser)?),
         Engine::Fold(options) => as_graph(tuck_passes::fold(oracle, graph, options.limit.0)?),
         Engine::Rewrite { options, rules } => {
             let rules = Rules { rules, rounding: settings.rounding()?, rounds: options.rounds, growth: options.growth };

@@ -63,6 +63,8 @@ pub(crate) fn resolved<'db>(db: &'db dyn Db, setup: Setup<'db>) -> Checked<()> {
     let pipeline = pipeline(db, setup).as_ref().map_err(Diagnostic::clone)?;
     let check = || {
         let library = library(db, setup).clone()?;
+        let mut passes = pipeline.passes.iter().flat_map(|(pass, _)| pass.with_nested());
+        passes.try_for_each(|pass| tuck_passes::check_formulas(&library, pass))?;
         pipeline.passes.iter().flat_map(|(pass, _)| tuck_rewrite::check_pass(&library, pass)).next().map_or(Ok(()), Err)
     };
     check().map_err(|error| pipeline.with_includes(error))

@@ -285,6 +285,14 @@ impl<'db> Compilation<'db> {
         after(self.context.db, self.context.job, count).clone().map_err(|errors| self.with_includes(&errors))
     }
 
+    /// What the program must compute: the model after the last pass that changes its results, or else as it was read.
+    pub fn source(&self) -> Outcome<Ir> {
+        match self.pipeline.passes.iter().rposition(|(pass, _)| pass.changes_results()) {
+            Some(last) => self.after(last + 1),
+            None => Ok(self.model()?.ir.clone()),
+        }
+    }
+
     /// A body or a rule may be at fault only once it meets the model's types.
     fn with_includes(&self, errors: &[Diagnostic]) -> Vec<Diagnostic> {
         errors.iter().map(|error| self.pipeline.with_includes(error.clone())).collect()

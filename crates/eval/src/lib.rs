@@ -3,6 +3,7 @@
 //! It works out of place, in plain loops over f64 and i128, and rounds each primitive's result to its
 //! type. It uses no views, index maps or kernels, so it is an independent check on all three.
 
+mod change;
 mod compare;
 mod draw;
 mod evaluate;
@@ -12,9 +13,10 @@ mod rows;
 mod slope;
 mod soundness;
 
+pub use change::Change;
 pub use compare::{Comparison, Difference, compare, tolerance};
 pub use draw::Drawer;
 pub use evaluate::apply;
-pub use replicas::{evaluate, evaluate_replicas};
+pub use replicas::{evaluate, evaluate_replicas, evaluate_roughly};
 pub use slope::{Slopes, compare_slopes};
 pub use soundness::{UNTESTED, test_gradient, test_op, test_rule};

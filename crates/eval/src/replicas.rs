@@ -3,6 +3,7 @@
 use tuck_ir::{Diagnostic, Graph, Node, Site, Tensor, Value};
 use tuck_ops::{Checked, Meaning, Oracle, inline_calls, prune};
 
+use crate::change::roughened;
 use crate::evaluate::{check_room, rounded, walk};
 use crate::primitive::communicate;
 use crate::rows::Rows;
@@ -28,6 +29,29 @@ pub fn evaluate_replicas(
     graph: &Graph,
     parameter: &mut dyn FnMut(usize, &Node) -> Checked<Tensor>,
 ) -> Checked<Vec<Vec<Tensor>>> {
+    evaluate_with(oracle, graph, parameter, |_, result| result)
+}
+
+/// As [`evaluate_replicas`], but that each sum of products is rounded far worse than any kernel rounds it.
+///
+/// How far that moves an output bounds what rounding alone can do to it.
+pub fn evaluate_roughly(
+    oracle: &dyn Oracle,
+    graph: &Graph,
+    parameter: &mut dyn FnMut(usize, &Node) -> Checked<Tensor>,
+) -> Checked<Vec<Vec<Tensor>>> {
+    evaluate_with(oracle, graph, parameter, |meaning, result| match meaning.accumulates() {
+        true => result.iter().map(roughened).collect(),
+        false => result,
+    })
+}
+
+fn evaluate_with(
+    oracle: &dyn Oracle,
+    graph: &Graph,
+    parameter: &mut dyn FnMut(usize, &Node) -> Checked<Tensor>,
+    finish: fn(&Meaning, Replicated) -> Replicated,
+) -> Checked<Vec<Vec<Tensor>>> {
     let (graph, count) = (prune(oracle, &inline_calls(oracle, graph, &|_| false)?), oracle.library().replicas());
     let mut fetch = |value: Value| -> Checked<Replicated> {
         (0..count).map(|replica| typed(parameter(replica, &graph[value])?, &graph[value])).collect()
@@ -40,6 +64,7 @@ pub fn evaluate_replicas(
         exchanged
             .transpose()
             .unwrap_or_else(|| everywhere(oracle, &meaning, operands))
+            .map(|result| finish(&meaning, result))
             .map_err(|error| error.first_at(Site::Value(graph[value].name.clone()), "while evaluating this"))
     })
 }

@@ -7,6 +7,7 @@ mod fuse;
 mod inline;
 mod integers;
 mod narrow;
+mod training;
 
 pub use autodiff::{autodiff, average_gradients, gradient_name};
 pub use fit::{Fitting, Measured, fit};
@@ -15,3 +16,4 @@ pub use fuse::fuse;
 pub use inline::{inline, unknown_functions};
 pub use integers::narrow_integers;
 pub use narrow::narrow;
+pub use training::{add_loss, add_optimiser, check_formulas, statistics};

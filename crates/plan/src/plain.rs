@@ -6,6 +6,7 @@ use tuck_ir::{Graph, Name, Node, Origin, Output, Plan, Region, Storage, Value, V
 use tuck_ops::{Builder, Checked, Meaning, Oracle, inline};
 
 use crate::effects::Effects;
+use crate::updates;
 
 /// A derived weight of up to this size may be kept beside its sources.
 const SMALL_BYTES: usize = 64 << 10;
@@ -71,7 +72,7 @@ pub fn plain(oracle: &dyn Oracle, graph: &Graph) -> Checked<Plan> {
     } else {
         graph.clone()
     };
-    let (sharing, returned, updated) = (Sharing::of(&graph, &meanings), graph.returned(), graph.updated());
+    let (sharing, in_arena, updated) = (Sharing::of(&graph, &meanings), updates::in_arena(&graph), graph.updated());
     let mut plan = Plan { storage: Vec::with_capacity(meanings.len()), graph };
     let mut effects = Effects::default();
     for (value, meaning) in plan.graph.values().zip(&meanings) {
@@ -88,7 +89,7 @@ pub fn plain(oracle: &dyn Oracle, graph: &Graph) -> Checked<Plan> {
             }
             (storage.variant, storage.is_remote) = (Variant::Holds((0..regions.len()).collect()), true);
         } else if !node.op.is_source()
-            && !returned[value.index()]
+            && !in_arena[value.index()]
             && node.operands.iter().all(|&operand| plan.is_static(operand))
         {
             let stored =
@@ -111,7 +112,7 @@ pub fn plain(oracle: &dyn Oracle, graph: &Graph) -> Checked<Plan> {
         }
         plan.storage.push(storage);
     }
-    crate::updates::store(oracle, plan, &meanings)
+    updates::store(oracle, plan, &meanings)
 }
 
 /// Outputs lie in the arena, so one that is a weight or a constant needs a copy. So does an input that is an update.

@@ -5,10 +5,22 @@
 
 use std::sync::Arc;
 
-use tuck_ir::{Diagnostic, Node, Op, Operands, Plan, Storage, Value, Variant};
+use tuck_ir::{Diagnostic, Graph, Node, Op, Operands, Plan, Storage, Value, Variant};
 use tuck_ops::{Checked, Meaning, Oracle, taken_names};
 
 use crate::order::Order;
+
+/// The maker of the copies.
+const COPIER: &str = "update";
+
+/// For each value, whether it starts in the arena: an output does, and what an earlier plan chose to copy from there.
+pub(crate) fn in_arena(graph: &Graph) -> Vec<bool> {
+    let mut in_arena = graph.returned();
+    let updates = graph.outputs.iter().filter(|output| output.into.is_some()).map(|output| &graph[output.value]);
+    let copies = updates.filter(|node| node.origin.by.as_deref() == Some(COPIER));
+    copies.flat_map(|copy| &copy.operands).for_each(|source| in_arena[source.index()] = true);
+    in_arena
+}
 
 /// The plan with each update in its weight, from one that computes them all in the arena.
 pub(crate) fn store(oracle: &dyn Oracle, mut plan: Plan, meanings: &[Arc<Meaning>]) -> Checked<Plan> {
@@ -45,7 +57,7 @@ pub(crate) fn store(oracle: &dyn Oracle, mut plan: Plan, meanings: &[Arc<Meaning
         let op = oracle.shape(&Op::named("identity", []), std::slice::from_ref(ty))?.op.clone();
         let after = readers[weight.index()].iter().copied().filter(|&reader| reader != value).collect();
         plan.storage.push(Storage { after, ..Storage::own(weight, &ty.shape) });
-        let mut origin = plan.graph[value].stood_for_by("update");
+        let mut origin = plan.graph[value].stood_for_by(COPIER);
         origin.placement = plan.graph[weight].origin.placement;
         let node = Node { name: names.fresh(name), op, operands: [value][..].into(), ty: ty.clone(), origin };
         plan.graph.nodes.push(node);

@@ -23,7 +23,7 @@ pub(crate) fn weight_bytes(program: &Program) -> usize {
 
 /// The arena that the model would need if no two values shared bytes.
 pub(crate) fn unshared_bytes(compilation: &Compilation<'_>) -> Outcome<usize> {
-    let source = Ir::Graph(compilation.model()?.ir.graph().clone().into());
+    let source = Ir::Graph(compilation.source()?.graph().clone().into());
     Ok(source.lowered(compilation.oracle())?.arena_bytes())
 }
 

@@ -3,6 +3,7 @@
 mod refusals;
 mod replicas;
 mod results;
+mod training;
 
 use std::fs;
 use std::process::Command;

@@ -8,7 +8,7 @@ use tuck_ir::{Diagnostic, Help, Site, nearest};
 
 use super::load::{Draft, DraftBody, Loader, Read, bad, list};
 use crate::yaml::unknown_key;
-use crate::{Document, Engine, EngineName, Folder, Kind, Pass, Priority, Rule, options};
+use crate::{Document, Engine, EngineName, Folder, Kind, Loss, Optimiser, Pass, Priority, Rule, options};
 
 /// The keys of a pass's file that are not options.
 #[derive(Deserialize)]
@@ -82,6 +82,11 @@ impl Loader<'_> {
         Ok(match built_in {
             EngineName::Inline => Engine::Inline(self.options(layers)?),
             EngineName::Autodiff => Engine::Autodiff(self.options(layers)?),
+            EngineName::Loss => Engine::Loss(Loss::read(self.options(layers)?, &self.all_substituted(layers)?)?.into()),
+            EngineName::Optimiser => {
+                self.options::<options::Optimiser>(layers)?;
+                Engine::Optimiser(Optimiser::read(&self.all_substituted(layers)?)?.into())
+            }
             EngineName::Fold => Engine::Fold(self.options(layers)?),
             EngineName::Rewrite => Engine::Rewrite { options: self.options(layers)?, rules: self.rules(layers)? },
             EngineName::Narrow => self.options::<options::Narrow>(layers).map(|_| Engine::Narrow)?,
@@ -99,6 +104,10 @@ impl Loader<'_> {
             EngineName::Lower => Engine::Lower(self.options(layers)?),
             EngineName::Pack => Engine::Pack(self.options(layers)?),
         })
+    }
+
+    fn all_substituted(&self, layers: &[Document]) -> Read<Vec<Document>> {
+        layers.iter().map(|layer| self.substituted(layer)).collect()
     }
 
     /// Each layer is read on its own first, so that an error lies in the file that made it.

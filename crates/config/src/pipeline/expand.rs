@@ -1,7 +1,7 @@
 //! Typed pipelines and passes back to YAML that names no other file, and that reads back to the same.
 
 use serde_json::{Map, Value, json};
-use tuck_ir::Diagnostic;
+use tuck_ir::{Diagnostic, Name};
 
 use super::Pipeline;
 use crate::{Code, Document, Engine, EngineName, Files, Pass, Priority, Rule};
@@ -29,6 +29,28 @@ impl Pass {
         let (engine, options, nested) = match &self.engine {
             Engine::Inline(options) => (EngineName::Inline, json!(options), json!({})),
             Engine::Autodiff(options) => (EngineName::Autodiff, json!(options), json!({})),
+            Engine::Loss(loss) => (
+                EngineName::Loss,
+                json!({ "keep_outputs": loss.keep_outputs }),
+                json!({
+                    "hyperparameters": by_name(&loss.hyperparameters.values),
+                    "requires": loss.hyperparameters.requires.as_ref().map(|code| &code.text),
+                    "input": loss.input.as_ref().map(|input| &input.name),
+                    "input_dtype": loss.input.as_ref().map(|input| &input.dtype.text),
+                    "input_shape": loss.input.as_ref().map(|input| &input.shape.text),
+                    "value": loss.value.text,
+                }),
+            ),
+            Engine::Optimiser(optimiser) => (
+                EngineName::Optimiser,
+                json!({}),
+                json!({
+                    "hyperparameters": by_name(&optimiser.hyperparameters.values),
+                    "requires": optimiser.hyperparameters.requires.as_ref().map(|code| &code.text),
+                    "state": by_name(&optimiser.state),
+                    "update": optimiser.update.text,
+                }),
+            ),
             Engine::Fold(options) => (EngineName::Fold, json!(options), json!({})),
             Engine::Rewrite { options, rules } => {
                 (EngineName::Rewrite, json!(options), json!({ "rules": Vec::from_iter(rules.iter().map(rule)) }))
@@ -65,6 +87,10 @@ impl Pass {
 
 fn entries<'a>(passes: impl IntoIterator<Item = &'a Pass>) -> Value {
     passes.into_iter().map(|pass| json!({ &*pass.name: pass.expanded() })).collect()
+}
+
+fn by_name<T>(codes: &[(Name, Code<T>)]) -> Value {
+    codes.iter().map(|(name, code)| (&**name, code.text.as_str())).collect()
 }
 
 fn by_key(priorities: &[Priority]) -> Value {

@@ -42,7 +42,7 @@ pub(super) struct Loader<'a> {
     open: Vec<Name>,
     files_read: usize,
     // The outermost file that sets one of these decides it.
-    parameters: BTreeMap<Name, Value>,
+    parameters: BTreeMap<Name, Document>,
     shared: BTreeMap<&'static str, Document>,
     declared: Vec<Site>,
     ops: Vec<OpDeclaration>,
@@ -102,7 +102,8 @@ impl<'a> Loader<'a> {
         };
         let replicas = Target::check_replicas(self.overrides.replicas.unwrap_or(target.replicas))?;
         let target = Target { replicas, ..target };
-        let as_text = |(name, value): (&Name, &Value)| (name.clone(), serde_json::to_string(value).unwrap_or_default());
+        let as_text =
+            |(name, value): (&Name, &Document)| (name.clone(), serde_json::to_string(&value.value).unwrap_or_default());
         Ok(Pipeline {
             doc: document.get("doc").map_or(Ok(String::new()), |doc| doc.read())?.trim().into(),
             keep: self.shared.get("keep").map_or(Ok(Keep::All(false)), |keep| self.substituted(keep)?.read())?,
@@ -126,8 +127,10 @@ impl<'a> Loader<'a> {
         let here = |error: Diagnostic| {
             if error.labels.is_empty() { error.at(named.site.clone(), "named here") } else { error }
         };
-        let path =
-            folder.resolve(self.files, &self.substituted(named)?.read::<String>()?, named.site.file()).map_err(here)?;
+        // No user's file lies beside a built-in one, so a path that such a file is given is relative to its giver.
+        let giver = parameter(named).and_then(|name| self.parameters.get(name)).filter(|_| is_built_in(named));
+        let from = giver.unwrap_or(named).site.file();
+        let path = folder.resolve(self.files, &self.substituted(named)?.read::<String>()?, from).map_err(here)?;
         self.files_read += 1;
         if let Some(start) = self.open.iter().position(|open| *open == path) {
             let cycle = listed(self.open[start..].iter().chain([&path])).replace(", ", " → ");
@@ -161,7 +164,10 @@ impl<'a> Loader<'a> {
         }
         let file: PipelineFile = document.read()?;
         for (name, default) in file.parameters {
-            let value = self.overrides.settings.get(&*name).map_or(default, |text| setting(text));
+            let value = match self.overrides.settings.get(&*name) {
+                Some(text) => Document { value: setting(text), site: Site::yaml(&COMMAND_LINE.into()) },
+                None => Document { value: default, site: document.site.clone() },
+            };
             self.parameters.entry(name).or_insert(value);
         }
         for key in ["target", "keep", "rounding"] {
@@ -197,8 +203,7 @@ impl<'a> Loader<'a> {
 
     /// Adds ops, unless they are built in or have been reached by another way.
     fn declare(&mut self, ops: &Document) -> Read<()> {
-        let is_built_in = ops.site.file().is_some_and(|path| path.starts_with(crate::BUILT_IN));
-        if !is_built_in && !self.declared.contains(&ops.site) {
+        if !is_built_in(ops) && !self.declared.contains(&ops.site) {
             self.declared.push(ops.site.clone());
             self.ops.extend(read_ops(ops)?);
         }
@@ -247,7 +252,10 @@ impl<'a> Loader<'a> {
                     let layers =
                         std::iter::once(file.clone()).chain(options.filter(|options| !options.value.is_null()));
                     Ok(Draft {
-                        name: file.site.file().map_or_else(Name::default, stem),
+                        name: parameter(&named)
+                            .map(Name::from)
+                            .or_else(|| file.site.file().map(stem))
+                            .unwrap_or_default(),
                         site: named.site.clone(),
                         body: DraftBody::Layers(layers.collect()),
                     })
@@ -343,7 +351,7 @@ impl<'a> Loader<'a> {
                     .map(|(key, value)| Ok((key.as_str().into(), self.substituted(value)?.value)))
                     .collect::<Read<_>>()?,
             )
-        } else if let Some(name) = document.value.as_str().and_then(|text| text.strip_prefix('$')) {
+        } else if let Some(name) = parameter(document) {
             let help = || {
                 if self.parameters.is_empty() {
                     "declare it under `parameters:`".into()
@@ -353,13 +361,22 @@ impl<'a> Loader<'a> {
             };
             self.parameters
                 .get(name)
-                .cloned()
+                .map(|given| given.value.clone())
                 .ok_or_else(|| bad(&document.site, format!("there is no parameter called `{name}`"), help()))?
         } else {
             document.value.clone()
         };
         Ok(Document { value, site: document.site.clone() })
     }
+}
+
+/// The parameter that a node stands for, if it is `$name`. A pass that is named so goes by the parameter's name.
+fn parameter(document: &Document) -> Option<&str> {
+    document.value.as_str()?.strip_prefix('$')
+}
+
+fn is_built_in(document: &Document) -> bool {
+    document.site.file().is_some_and(|path| path.starts_with(crate::BUILT_IN))
 }
 
 /// A value from the command line: YAML if it reads as that, and otherwise a string.

@@ -90,11 +90,13 @@ impl Scope {
         self.typed(builder, code, "a whole number", functions::size)
     }
 
-    pub(crate) fn shape(&mut self, builder: &mut Builder<'_>, code: &Code) -> Checked<Vec<usize>> {
+    /// Evaluates a shape.
+    pub fn shape(&mut self, builder: &mut Builder<'_>, code: &Code) -> Checked<Vec<usize>> {
         self.typed(builder, code, "a list of whole numbers", functions::sizes)
     }
 
-    pub(crate) fn dtype(&mut self, builder: &mut Builder<'_>, code: &Code) -> Checked<DType> {
+    /// Evaluates an element type.
+    pub fn dtype(&mut self, builder: &mut Builder<'_>, code: &Code) -> Checked<DType> {
         self.typed(builder, code, "an element type", functions::dtype)
     }
 

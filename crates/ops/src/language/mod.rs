@@ -12,4 +12,4 @@ pub use evaluate::{Datum, Scope};
 pub use functions::FUNCTIONS;
 pub(crate) use functions::is_function;
 pub(crate) use resolve::Surroundings;
-pub use resolve::{Resolver, names_in};
+pub use resolve::{Resolver, mentions, names_in};

@@ -187,7 +187,7 @@ fn mentioned_in(mut pending: Vec<&Expr>) -> Vec<Name> {
 }
 
 /// Every name that a block mentions, once.
-pub(super) fn mentions(block: &Block) -> Vec<Name> {
+pub fn mentions(block: &Block) -> Vec<Name> {
     mentioned_in(block.parts())
 }
 

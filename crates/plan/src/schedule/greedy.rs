@@ -101,11 +101,11 @@ pub(super) fn by_priority(steps: &Steps<'_>, order: Vec<Value>) -> Vec<Value> {
 
 /// The same order, but that each update runs as soon as it can, unless it was asked to be late.
 pub(super) fn updates_first(steps: &Steps<'_>, order: Vec<Value>) -> Vec<Value> {
-    if !steps.is_update.contains(&true) {
+    if !steps.is_prompt.contains(&true) {
         return order;
     }
     let mut position = vec![0; steps.before.len()];
     order.iter().enumerate().for_each(|(index, step)| position[step.index()] = index);
-    let waits = |step: Value| !steps.is_update[step.index()] || steps.priorities[step.index()] < 0;
+    let waits = |step: Value| !steps.is_prompt[step.index()] || steps.priorities[step.index()] < 0;
     list(steps, |step| (waits(step), position[step.index()]), |ready| ready.first().map(|entry| entry.1))
 }

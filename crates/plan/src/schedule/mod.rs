@@ -35,8 +35,8 @@ struct Steps<'a> {
     all: Vec<Value>,
     before: Vec<Operands>,
     priorities: Vec<i64>,
-    /// For each value, whether it is an update. That allocates nothing, so running it earlier never raises the peak.
-    is_update: Vec<bool>,
+    /// For each value, whether it runs as soon as it can.
+    is_prompt: Vec<bool>,
 }
 
 impl Steps<'_> {
@@ -85,15 +85,25 @@ fn hoist_spills(plan: &Plan, steps: &Steps<'_>, order: &mut [Value]) {
     order.sort_by_key(|step| ranks[step.index()]);
 }
 
+/// The updates, which allocate nothing, and the scalars that follow from updated weights alone, which they may wait for.
+fn prompt(plan: &Plan) -> Vec<bool> {
+    let mut is_prompt = Vec::<bool>::with_capacity(plan.storage.len());
+    for (value, node) in plan.graph.iter() {
+        let follows = node.operands.iter().any(|operand| is_prompt[operand.index()])
+            && node.operands.iter().all(|&operand| is_prompt[operand.index()] || plan.is_weight(operand));
+        is_prompt.push(plan.is_update(value) || follows && node.ty.elements() == 1);
+    }
+    is_prompt
+}
+
 fn steps<'a>(plan: &Plan, footprint: &'a Footprint, asked: Scheduling<'_>) -> Steps<'a> {
     let count = plan.graph.nodes.len();
-    let is_update = plan.graph.values().map(|value| plan.is_update(value)).collect();
     let mut steps = Steps {
         footprint,
         all: Vec::new(),
         before: Vec::with_capacity(count),
         priorities: Vec::with_capacity(count),
-        is_update,
+        is_prompt: prompt(plan),
     };
     let mut is_step = Vec::with_capacity(count);
     for (value, node) in plan.graph.iter() {
