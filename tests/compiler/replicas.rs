@@ -170,6 +170,44 @@ fn gradients_are_averaged_on_request() {
     assert_eq!(gradient("w", &floats(&[2, 2], &[1., 2., 10., 20.]), true).unwrap(), [5.5, 11., 5.5, 11.]);
 }
 
+/// The weights after five steps on a batch of eight rows, which the replicas divide.
+fn trained(compiler: Compiler, replicas: usize) -> Vec<Vec<f32>> {
+    let wave = |shape: &[usize], phase: usize| {
+        let elements = (0..shape.iter().product::<usize>()).map(|at| ((at * at + phase) as f32).sin());
+        floats(shape, &elements.collect::<Vec<_>>())
+    };
+    let rows = 8 / replicas;
+    let text = format!(
+        "graph main(x: f32[{rows}, 3], u: weight f32[3, 5], v: weight f32[5, 2]) {{
+  y = matmul(tanh(matmul(x, u)), v)
+  return y
+}}"
+    );
+    let program =
+        compiler.pipeline("train").set("learning_rate", "0.1").replicas(replicas).compile_text(&text).unwrap();
+    assert_eq!(program.to_string().matches("all_reduce").count(), if replicas > 1 { 2 } else { 0 });
+    let mut runner = program.runner().weight("u", wave(&[3, 5], 1)).weight("v", wave(&[5, 2], 2)).build().unwrap();
+    let (x, target) = (wave(&[replicas, rows, 3], 3), wave(&[replicas, rows, 2], 4));
+    for _ in 0..5 {
+        runner.run(&[("x", &x), ("targets", &target)]).unwrap();
+    }
+    runner.updated_weights().values().map(Tensor::to_vec).collect()
+}
+
+#[test]
+fn four_replicas_learn_what_one_does_from_the_whole_batch() {
+    for (optimiser, target) in [("sgd", "cpu"), ("adam", "cpu"), ("sgd", "tiles64")] {
+        let compiler = Compiler::new().set("optimiser", optimiser).target(target);
+        let (alone, together) = (trained(compiler.clone(), 1), trained(compiler, 4));
+        assert!(alone.len() == together.len() && alone.len() >= 4);
+        for (expected, all) in alone.iter().zip(&together) {
+            let first = &all[..expected.len()];
+            assert_eq!(*all, first.repeat(4), "the replicas have drifted apart");
+            assert!(first.iter().zip(expected).all(|(a, b)| (a - b).abs() < 1e-5), "{first:?} is not {expected:?}");
+        }
+    }
+}
+
 #[test]
 fn ops_say_what_must_be_sharded_together() {
     let db = database();
