@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use tuck_config::{Document, Overrides, read_ops};
-use tuck_driver::Request;
+use tuck_driver::{Database, Request};
 use tuck_eval::{Slopes, compare_slopes, evaluate, test_gradient};
 use tuck_ir::{Diagnostic, Graph, Node, Scalar, Tensor};
 use tuck_ops::{Checked, Declaration, Library, Oracle, Uncached};
@@ -20,7 +20,10 @@ fn library(more: &str) -> Library {
 }
 
 fn parse(text: &str) -> Result<Graph, String> {
-    let mut db = database();
+    parse_in(&mut database(), text)
+}
+
+fn parse_in(db: &mut Database, text: &str) -> Result<Graph, String> {
     db.set_file("p.tuck", text.to_string());
     let compilation = db.compile(&Request::new("p.tuck", "reference")).map_err(|errors| format!("{errors:?}"))?;
     let graph = compilation.model().map_err(|errors| format!("{errors:?}"))?.ir.graph().clone();
@@ -68,9 +71,11 @@ fn cases(text: &str) -> impl Iterator<Item = (&str, String)> {
 #[test]
 fn every_gradient_agrees_with_finite_differences() {
     let (library, text) = (library("[]"), read_cases());
+    let mut db = database();
     let failures: Vec<_> = cases(&text)
         .filter_map(|(expression, program)| {
-            let checked = parse(&program).and_then(|it| check(&Uncached(&library), &it).map_err(|e| e.to_string()));
+            let checked =
+                parse_in(&mut db, &program).and_then(|it| check(&Uncached(&library), &it).map_err(|e| e.to_string()));
             checked.err().map(|why| format!("{expression}: {why}"))
         })
         .collect();
@@ -99,15 +104,12 @@ fn a_gradient_goes_through_calls_fused_ops_and_shared_values() {
       p, q = layer(x, w)
       r, s = layer(add(p, b), w)
       first, second = split(mul(r, q), axis=1, split=[1, 2])
-      y = mul(first, second)
+      wide = fused { erf(add(matmul(r, w), b)) }
+      narrow = fused { mul(first, exp(mul(first, second))) }
+      y = concat(wide, narrow, axis=1)
       return y, s
     }";
-    let library = library("[]");
-    let (oracle, graph) = (Uncached(&library), parse(program).unwrap());
-    check(&oracle, &graph).unwrap();
-    let fused = tuck_passes::fuse(&oracle, &tuck_passes::inline(&oracle, &graph, &[], false).unwrap(), 32).unwrap();
-    assert!(fused.nodes.iter().any(|node| node.op.label().contains('+')));
-    check(&oracle, &fused).unwrap();
+    check(&Uncached(&library("[]")), &parse(program).unwrap()).unwrap();
 }
 
 #[test]

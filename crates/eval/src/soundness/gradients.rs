@@ -1,7 +1,7 @@
 //! Testing the gradient that an op declares against finite differences.
 
 use tuck_config::{Arity, OpDeclaration};
-use tuck_ir::{Attr, DType, Diagnostic, Name, Op, Tensor, Type};
+use tuck_ir::{Attr, DType, Diagnostic, Name, Op, Scalar, Site, Tensor, Type};
 use tuck_ops::{Backward, Builder, Checked, Gradient, Oracle};
 
 use super::TRIES;
@@ -21,6 +21,7 @@ const MAX_ELEMENTS: usize = 96;
 pub fn test_gradient(oracle: &dyn Oracle, op: &OpDeclaration) -> Checked<Option<Diagnostic>> {
     let (name, inputs) = (&op.header.name, &op.header.inputs);
     let mut untested: Vec<_> = op.gradient.inputs.iter().collect();
+    let is_required = |site: &Site| op.require.iter().any(|requirement| requirement.that.site == *site);
     let required = inputs.iter().filter(|input| input.arity == Arity::One).count();
     for count in (required..=inputs.len()).filter(|_| !op.gradient.inputs.is_empty()) {
         let call = call_of(op, count)?;
@@ -31,7 +32,12 @@ pub fn test_gradient(oracle: &dyn Oracle, op: &OpDeclaration) -> Checked<Option<
         });
         for case in cases.take(INSTANCES) {
             for (input, code) in op.gradient.inputs.iter().filter(|declared| declared.0 < count) {
-                match case.compare(oracle, *input)? {
+                let slopes = match case.compare(oracle, *input) {
+                    // The gradient calls the op, which refuses these attributes in its own words.
+                    Err(error) if error.labels.iter().any(|label| is_required(&label.site)) => continue,
+                    slopes => slopes?,
+                };
+                match slopes {
                     Slopes::Agree(0) => {}
                     Slopes::Agree(_) => untested.retain(|declared| declared.0 != *input),
                     wrong => {
@@ -115,7 +121,7 @@ impl Case {
                     outputs => outputs?.swap_remove(0),
                 }
             }
-            Gradient::Zero => Tensor::from_fn(point.ty().clone(), |_| tuck_ir::Scalar::Float(0.0)),
+            Gradient::Zero => Tensor::from_fn(point.ty().clone(), |_| Scalar::Float(0.0)),
             Gradient::Undeclared => return Ok(Slopes::Agree(0)),
         };
         compare_slopes(&claimed, point, &|moved| {
