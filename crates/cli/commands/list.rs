@@ -123,7 +123,7 @@ fn pass_entry(name: &str, doc: &str, pass: &Pass, engines: &[Value]) -> String {
         let value = match (key.as_str(), &set[key]) {
             (_, Value::Null) => String::new(),
             ("rules", Value::Array(rules)) => counted(rules.len(), "rule"),
-            ("measure", Value::Array(passes)) => {
+            ("measure" | "replan", Value::Array(passes)) => {
                 listed(passes.iter().filter_map(Value::as_object).flat_map(|entry| entry.keys()))
             }
             (_, Value::Object(keys)) => format!("{} set", keys.len()),

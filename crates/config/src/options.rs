@@ -47,6 +47,22 @@ impl TryFrom<usize> for Alignment {
     }
 }
 
+/// A number that is finite and not negative.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "f64")]
+pub struct Threshold(pub f64);
+
+impl Eq for Threshold {}
+
+impl TryFrom<f64> for Threshold {
+    type Error = String;
+
+    fn try_from(number: f64) -> Result<Self, String> {
+        let is_valid = number.is_finite() && number >= 0.0;
+        is_valid.then_some(Self(number)).ok_or_else(|| format!("{number}, expected a finite number from 0"))
+    }
+}
+
 macro_rules! options {
     ($($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $ty:ty = $default:expr,)* })*) => {$(
         $(#[$doc])*
@@ -253,6 +269,21 @@ options! {
         priorities: Priorities = Nested::default(),
         /// How many partial orders the search may try.
         effort: u64 = 1_000_000,
+    }
+
+    /// Makes one function of each stretch of the schedule that repeats.
+    Outline {
+        /// What one stretch must be worth more than. A product, an exchange or a collective is worth 1000, others 0.1.
+        threshold: Threshold = Threshold(1.0),
+        /// Whether a function that it makes may call another.
+        nested: bool = true,
+        /// Whether a stretch is trimmed to the part that best repays the copies of its calls.
+        copy_cost_pruning: bool = true,
+        /// How many stretches it may compare. It tries the short ones first.
+        effort: u64 = 500_000,
+        /// The passes, from a graph to a plan, that plan the result.
+        #[serde(skip_serializing)]
+        replan: Nested<Vec<crate::pipeline::PassEntry>> = Nested::default(),
     }
 
     /// The priority of each way to give a tensor its storage and layout. The highest is tried first, and 0 is never.

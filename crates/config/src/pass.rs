@@ -23,6 +23,7 @@ pub enum EngineName {
     Fit,
     Inplace,
     Schedule,
+    Outline,
     Lower,
     Pack,
 }
@@ -67,6 +68,10 @@ pub enum Engine {
         options: options::Schedule,
         priorities: Vec<Priority>,
     },
+    Outline {
+        options: options::Outline,
+        replan: Vec<Pass>,
+    },
     Lower(options::Lower),
     Pack(options::Pack),
     /// Runs passes again until they change nothing, or `limit` times.
@@ -100,7 +105,7 @@ impl Pass {
             Engine::Inline(_) | Engine::Custom { .. } => (Form::Graph, Form::Graph),
             Engine::Autodiff(_) | Engine::Loss(_) | Engine::Optimiser(_) => (Form::Graph, Form::Graph),
             Engine::Inplace { .. } => (Form::Graph, Form::Plan),
-            Engine::Schedule { .. } => (Form::Plan, Form::Plan),
+            Engine::Schedule { .. } | Engine::Outline { .. } => (Form::Plan, Form::Plan),
             Engine::Lower(_) => (Form::Plan, Form::Program),
             Engine::Pack(_) => (Form::Program, Form::Program),
             Engine::Repeat { passes, .. } => passes
@@ -114,7 +119,10 @@ impl Pass {
     pub fn enters_functions(&self) -> bool {
         self.forms().1 != Form::Program
             && !self.changes_results()
-            && !matches!(self.engine, Engine::Inline(_) | Engine::Fit { .. } | Engine::Repeat { .. })
+            && !matches!(
+                self.engine,
+                Engine::Inline(_) | Engine::Fit { .. } | Engine::Outline { .. } | Engine::Repeat { .. }
+            )
     }
 
     /// Whether the pass changes what the model computes, and not just how.
@@ -151,6 +159,7 @@ impl Pass {
     pub fn with_nested(&self) -> Vec<&Self> {
         let nested = match &self.engine {
             Engine::Fit { measure: passes, .. } | Engine::Repeat { passes, .. } => &passes[..],
+            Engine::Outline { replan, .. } => replan,
             _ => &[],
         };
         std::iter::once(self).chain(nested.iter().flat_map(Self::with_nested)).collect()

@@ -49,6 +49,7 @@ fn options_of(engine: EngineName, generator: &mut SchemaGenerator) -> Value {
         EngineName::Fit => options::Fit::json_schema,
         EngineName::Inplace => options::Inplace::json_schema,
         EngineName::Schedule => options::Schedule::json_schema,
+        EngineName::Outline => options::Outline::json_schema,
         EngineName::Lower => options::Lower::json_schema,
         EngineName::Pack => options::Pack::json_schema,
     };
@@ -56,7 +57,7 @@ fn options_of(engine: EngineName, generator: &mut SchemaGenerator) -> Value {
     let options = schema["properties"].as_object_mut().into_iter().flatten();
     // Rules and passes are read where they are written, so that errors can point into them.
     options
-        .filter(|(key, _)| !["rules", "measure"].contains(&key.as_str()))
+        .filter(|(key, _)| !["rules", "measure", "replan"].contains(&key.as_str()))
         .for_each(|(_, option)| or_parameter(option));
     schema["title"] = json!(engine);
     schema["properties"]["engine"] = json!({ "description": "The engine that the pass runs.", "const": engine });

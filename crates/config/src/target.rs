@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tuck_ir::{Diagnostic, Placement, TileSet};
+use tuck_ir::{CodeSizes, Diagnostic, Placement, TileSet};
 
 use crate::Document;
 use crate::options::{Alignment, Bytes};
@@ -48,6 +48,10 @@ pub struct Target {
     /// The size of the memory that code runs from. Without this key all code is always there.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub code_memory: Option<Bytes>,
+    /// The code of a graph that has no steps.
+    pub graph_code: Bytes,
+    /// The code that each step or call adds to its graph.
+    pub step_code: Bytes,
     /// Whether 64-bit integers are held in 32 bits.
     pub narrow_integers: bool,
 }
@@ -68,6 +72,8 @@ impl Default for Target {
             least_share: Bytes(128),
             remote_memory: None,
             code_memory: None,
+            graph_code: Bytes(CodeSizes::default().per_graph),
+            step_code: Bytes(CodeSizes::default().per_step),
             narrow_integers: false,
         }
     }
@@ -124,6 +130,12 @@ impl Target {
     /// The number of tiles over all devices.
     pub fn tile_count(&self) -> usize {
         self.devices * self.tiles
+    }
+
+    /// How much room code takes, and how much there is.
+    pub fn code_sizes(&self) -> CodeSizes {
+        let memory = self.code_memory.map(|bytes| bytes.0);
+        CodeSizes { per_graph: self.graph_code.0, per_step: self.step_code.0, memory }
     }
 
     /// The tiles of a placement, which the target must have. What is not placed may use the whole machine.

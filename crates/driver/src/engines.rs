@@ -8,7 +8,7 @@ use tuck_ir::syntax::Form;
 use tuck_ir::{Diagnostic, Function, Graph, Plan, Value};
 use tuck_lower::{Lowering, Proof};
 use tuck_ops::{Checked, Oracle};
-use tuck_passes::{Fitting, Measured};
+use tuck_passes::{Fitting, Measured, Outlining};
 use tuck_plan::{Scheduling, kept_inputs};
 use tuck_program::Program;
 use tuck_rewrite::{Inplacing, Rules};
@@ -185,6 +185,17 @@ fn run_alone(settings: &dyn Settings, pass: &Pass, ir: &Ir, notes: &mut Vec<Diag
                 poll: &|| oracle.poll(),
             };
             Ir::Plan(Arc::new(plan.reordered(&tuck_plan::schedule(&plan, asked).0)))
+        }
+        Engine::Outline { options, replan } => {
+            let mut latest = Vec::new();
+            let mut replan = |graph: Graph| -> Checked<Plan> {
+                latest.clear();
+                run_all(settings, replan, &as_graph(graph), &mut latest)?.plan(oracle).map(Arc::unwrap_or_clone)
+            };
+            let outlined =
+                tuck_passes::outline(oracle, &*ir.plan(oracle)?, Outlining { options, replan: &mut replan })?;
+            let plan = noting(outlined, notes);
+            Ir::Plan(Arc::new(noting((plan, latest), notes)))
         }
         Engine::Lower(options) => {
             let plan = ir.plan(oracle)?;

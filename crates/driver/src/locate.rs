@@ -50,8 +50,12 @@ impl Database {
         let (units, _) = parse(self, self.file(file)).as_ref().ok()?;
         let unit = units.iter().find(|unit| &**unit.name == graph)?;
         let mut stems = std::iter::successors(Some(name), |name| name.rfind(['.', '~']).map(|at| &name[..at]));
-        stems
-            .find_map(|stem| unit.definitions().find(|defined| *defined.item == *stem))
-            .map(|defined| defined.span.clone())
+        let defined = stems.find_map(|stem| unit.definitions().find(|defined| *defined.item == *stem));
+        defined.map(|defined| defined.span.clone()).or_else(|| {
+            // The lines that name nothing are `effect`, `effect.1` and so on.
+            let number: usize = if name == "effect" { 0 } else { name.strip_prefix("effect.")?.parse().ok()? };
+            let line = unit.statements.iter().filter(|statement| statement.names.is_empty()).nth(number)?;
+            Some(line.extent.span.clone())
+        })
     }
 }

@@ -135,8 +135,8 @@ fn checked<'db>(db: &'db dyn Db, job: Job<'db>, count: usize) -> Outcome<Option<
 }
 
 fn as_bug(error: Diagnostic, context: &str) -> Diagnostic {
-    // Only a whole program shows that a remote buffer is misused, and that is the fault of the model.
-    if error.code == "remote-buffer" {
+    // Only a whole program shows that a remote buffer or a move of code is misused, and that is the model's fault.
+    if matches!(error.code, "remote-buffer" | "code-loading") {
         return error;
     }
     Diagnostic { labels: error.labels, ..Diagnostic::bug(format!("{context}: {}", error.message)) }

@@ -4,6 +4,7 @@
 
 mod attr;
 mod body;
+mod code;
 mod diagnostic;
 mod dtype;
 mod function;
@@ -23,6 +24,7 @@ mod view;
 
 pub use attr::{Attr, Attribute};
 pub use body::{Body, BodyOperand, BodyStep};
+pub use code::CodeSizes;
 pub use diagnostic::{
     Diagnostic, Help, Label, Severity, Site, Span, Typo, YamlKey, counted, did_you_mean, listed, nearest,
 };

@@ -59,6 +59,9 @@ pub struct Piece {
 }
 
 impl Op {
+    /// The attribute by which an op names the function whose code it moves.
+    pub const MOVED_FUNCTION: &str = "graph";
+
     /// The op of this name, with these attributes given.
     pub fn named<'a>(name: &str, attributes: impl IntoIterator<Item = (&'a str, Attr)>) -> Self {
         let given = |(name, value): (&str, Attr)| Attribute { name: name.into(), value, implied: false };
@@ -97,6 +100,11 @@ impl Op {
             OpKind::Call(invocation) => Some(invocation),
             _ => None,
         }
+    }
+
+    /// The function that this op names without calling it.
+    pub fn moved_function(&self) -> Option<&Name> {
+        if let Attr::Text(name) = self.attribute(Self::MOVED_FUNCTION)? { Some(name) } else { None }
     }
 
     /// Whether this is an input or a weight.

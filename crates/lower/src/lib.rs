@@ -1,6 +1,7 @@
 //! Plans to programs: calls, layouts, buffers and their places. This crate knows no op by name.
 
 mod calls;
+mod code;
 mod exchanges;
 mod layouts;
 mod members;
@@ -29,8 +30,10 @@ pub struct Lowering<'a> {
 /// The program of a plan, in which no two buffers share bytes, and the decisions made.
 pub fn lower(oracle: &dyn Oracle, plan: &Plan, asked: Lowering<'_>) -> Checked<(Program, Vec<Diagnostic>)> {
     let (plan, attempts) = calls::share(oracle, calls::flatten(oracle, plan)?, asked.kept, asked.options)?;
-    let (mut layouts, notes) = layouts::assign(oracle, &plan, attempts, asked)?;
+    let (mut layouts, mut notes) = layouts::assign(oracle, &plan, attempts, asked)?;
     let plan = layouts::stage(oracle, plan, &mut layouts, asked.target)?;
+    let code = asked.target.code_sizes();
+    let plan = code::load(oracle, plan, code, &mut notes)?;
     let plan = exchanges::lower(oracle, plan, &mut layouts, asked)?;
-    Ok((members::program(plan, asked.kept, asked.target.tile_count(), &layouts), notes))
+    Ok((Program { code, ..members::program(plan, asked.kept, asked.target.tile_count(), &layouts) }, notes))
 }

@@ -2,11 +2,12 @@
 //!
 //! A node that fails doesn't stop the walk. Its readers are passed over, so each fault is reported once.
 
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tuck_ir::{Diagnostic, Name, Origin, Site, Value};
-use tuck_ops::{Builder, Checked, Oracle};
+use tuck_ir::{Diagnostic, Name, Origin, Site, Value, did_you_mean};
+use tuck_ops::{Builder, Checked, CodeMove, Oracle};
 
 use crate::call::{Call, Source};
 use crate::convert::Recipe;
@@ -42,7 +43,7 @@ pub fn import(oracle: &dyn Oracle, model: &Model, bindings: &Bindings) -> Result
     match outputs {
         Ok(outputs) if errors.is_empty() => {
             let imported = walk.known.settle(oracle, walk.builder.finish(outputs))?;
-            Ok(Imported { graph: restore_calls(oracle, imported.graph, walk.expansions), ..imported })
+            Ok(Imported { graph: restore_calls(oracle, imported.graph, walk.expansions)?, ..imported })
         }
         _ => Err(errors),
     }
@@ -244,6 +245,18 @@ impl<'o, 'm> Walk<'o, 'm> {
         Ok(results)
     }
 
+    /// Refuses a node that moves the code of a function that the model doesn't have.
+    fn check_move(&self, value: Value) -> Checked<()> {
+        let moved = CodeMove::of(self.builder.oracle(), self.builder.graph(), value)?;
+        let Some(CodeMove { function, .. }) = moved else { return Ok(()) };
+        let known: BTreeSet<&str> = self.functions.keys().map(|key| key[1]).collect();
+        if known.contains(&*function) {
+            return Ok(());
+        }
+        let message = format!("the model has no local function called `{function}`");
+        Err(Diagnostic::error("unknown-graph", message).help(did_you_mean(&function, known)))
+    }
+
     /// Converts a node once for each of its outputs, or once for its side effect if it has none.
     fn convert(
         &mut self,
@@ -264,6 +277,7 @@ impl<'o, 'm> Walk<'o, 'm> {
                 let source = Source { node, name: &name, result, opset: frame.opset };
                 Call::new(builder, &mut self.known, source, inputs, frame.attributes_of(node)).run(recipe)
             });
+            let made = made.and_then(|value| self.check_move(value).map(|()| value));
             results.push(match made.map_err(|error| within(error, &node.describe(), &name)) {
                 Ok(value) => Bound::Value(value),
                 Err(error) if result > 0 => Bound::Unavailable(error.into()),

@@ -14,10 +14,12 @@ const MAX_NESTING: usize = 48;
 pub fn function(library: &Library, name: &str, mut graph: Graph, storage: Option<Vec<Storage>>) -> Arc<Function> {
     graph.nodes.iter_mut().filter(|node| node.op.is_parameter()).for_each(|node| node.op = OpKind::Input.into());
     let has_effects = graph.nodes.iter().any(|node| library.has_effects(&node.op));
-    // In a printed program, a function would hide the op of its name.
-    let is_taken = library.find(name).is_some() || name == "main";
-    let name = if is_taken { format!("{name}.graph").into() } else { name.into() };
-    Arc::new(Function { name, graph, storage, has_effects })
+    Arc::new(Function { name: function_name(library, name), graph, storage, has_effects })
+}
+
+/// What a graph is called as a function. In a printed program, a function would hide the op of its name.
+pub fn function_name(library: &Library, name: &str) -> Name {
+    if library.find(name).is_some() || name == "main" { format!("{name}.graph").into() } else { name.into() }
 }
 
 /// Refuses a graph whose calls are nested too deep to be written out.

@@ -7,6 +7,7 @@
 mod attributes;
 mod builder;
 mod calls;
+mod code;
 mod collective;
 mod declared;
 mod elaborate;
@@ -27,7 +28,8 @@ mod restrict;
 mod verify;
 
 pub use builder::{Builder, taken_names};
-pub use calls::{call_results, function, inline_calls, map_functions};
+pub use calls::{call_results, function, function_name, inline_calls, map_functions};
+pub use code::{CodeMove, CodePlace, code_moves, link_code};
 pub use collective::{Collective, Communication, Grouping, ShardingIndices};
 pub use elaborate::{Elaborated, Elaboration, MAIN, elaborate};
 pub use exchange::{Direction, Exchange, Resource};

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 use tuck_ir::{Diagnostic, Function, Graph, Name, did_you_mean};
-use tuck_ops::{Checked, Exchange, Oracle, Resource, inline_calls};
+use tuck_ops::{Checked, Oracle, code_moves, inline_calls};
 
 /// A warning for each name to keep that is no function of the graph.
 pub fn unknown_functions(graph: &Graph, named: &[String]) -> Vec<Diagnostic> {
@@ -26,11 +26,7 @@ pub fn inline(oracle: &dyn Oracle, graph: &Graph, named: &[String], is_limited: 
     }
     let mut kept: FxHashSet<Name> = named.iter().map(|name| name.as_str().into()).collect();
     for graph in functions.into_iter().map(|function| &function.graph).chain([graph]) {
-        for meaning in oracle.meanings(graph)? {
-            if let Some(Exchange { resource: Resource::Code(function), .. }) = meaning.exchange() {
-                kept.insert(function);
-            }
-        }
+        kept.extend(code_moves(oracle, graph)?.into_values().map(|step| step.function));
     }
     inline_calls(oracle, graph, &|function: &Function| kept.contains(&function.name))
 }

@@ -1,4 +1,4 @@
-//! Engines from graph to graph.
+//! Engines from graph to graph, and `outline`.
 
 mod autodiff;
 mod fit;
@@ -7,6 +7,7 @@ mod fuse;
 mod inline;
 mod integers;
 mod narrow;
+mod outline;
 mod training;
 
 pub use autodiff::{autodiff, average_gradients, gradient_name};
@@ -16,4 +17,8 @@ pub use fuse::fuse;
 pub use inline::{inline, unknown_functions};
 pub use integers::narrow_integers;
 pub use narrow::narrow;
+pub use outline::{Outlining, outline};
 pub use training::{add_loss, add_optimiser, check_formulas, statistics};
+
+/// The maker of a value that is computed a second time.
+const RECOMPUTE: &str = "recompute";

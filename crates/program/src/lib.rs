@@ -3,6 +3,7 @@
 //! This crate doesn't know how a program was planned.
 
 mod check;
+mod code;
 mod offload;
 mod program;
 mod remote;
@@ -10,6 +11,7 @@ mod text;
 mod traffic;
 
 pub use check::{check, check_weights_are_remote};
+pub use code::CodeUse;
 pub use offload::Offloaded;
 pub use program::{Block, Buffer, Member, Program, Step};
 pub use remote::RemoteUse;

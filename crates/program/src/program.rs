@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use tuck_ir::{Layout, OpKind, Plan, Region, Value, View};
+use tuck_ir::{CodeSizes, Layout, OpKind, Plan, Region, Value, View};
 use tuck_ops::{Checked, Oracle};
 
 /// Some bytes of a block, with a lifetime of their own. Outside it, other buffers may use them.
@@ -90,6 +90,8 @@ pub struct Program {
     pub weights: BTreeMap<Value, Layout>,
     /// How many tiles the machine has, each with an arena of its own.
     pub tiles: usize,
+    /// How much room its code takes, and how much there is.
+    pub code: CodeSizes,
 }
 
 impl Program {

@@ -5,7 +5,7 @@ use std::fmt;
 
 use rustc_hash::FxHashMap;
 use tuck_ir::syntax::{BlockLine, BufferLine, Form, ShareRun, Spanned, fold_loops, print_unit, quoted};
-use tuck_ir::{Diagnostic, Layout, Name, Plan, Site, Value, listed};
+use tuck_ir::{CodeSizes, Diagnostic, Layout, Name, Plan, Site, Value, listed};
 
 use crate::{Block, Buffer, Member, Program};
 
@@ -15,7 +15,14 @@ const SHORT: usize = 2;
 impl fmt::Display for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let tiles = (self.tiles > 1).then(|| format!("tiles {}", self.tiles));
-        let lines = [Vec::from_iter(tiles), self.layout_lines(), self.buffer_lines(), vec![String::new()]].concat();
+        let code = (self.code != CodeSizes::default()).then(|| self.code.to_string());
+        let lines = [
+            Vec::from_iter(tiles.into_iter().chain(code)),
+            self.layout_lines(),
+            self.buffer_lines(),
+            vec![String::new()],
+        ]
+        .concat();
         f.write_str(&print_unit(Form::Program, &self.plan.graph, Some(&self.plan.storage), &lines))
     }
 }
@@ -85,12 +92,14 @@ impl Program {
         lines
     }
 
-    /// The program that a plan and its parsed `tiles`, `layout` and `buffer` lines make. It is not checked.
+    /// The program that a plan and its parsed `tiles`, `code`, `layout` and `buffer` lines make. It is not checked.
     pub fn read(file: &Name, plan: Plan, lines: &[BufferLine]) -> Result<Self, Diagnostic> {
         let reader = Reader { file, values: plan.graph.iter().map(|(value, node)| (&node.name, value)).collect() };
         let (mut tiles, mut layouts, mut blocks) = (1, BTreeMap::new(), BTreeMap::<_, BTreeMap<_, _>>::new());
+        let mut code = CodeSizes::default();
         for line in lines {
             match line {
+                BufferLine::Code(sizes) => code = *sizes,
                 BufferLine::Tiles(count) => tiles = *count,
                 BufferLine::Layout(names, runs) => {
                     let layout = Layout { shares: runs.iter().flat_map(ShareRun::shares).collect() };
@@ -116,7 +125,7 @@ impl Program {
             Buffer { owner, layout, blocks: blocks.into_values().collect() }
         };
         let buffers = blocks.into_iter().map(buffer).collect();
-        Ok(Self { plan, tiles, buffers, weights: layouts })
+        Ok(Self { plan, tiles, buffers, weights: layouts, code })
     }
 }
 

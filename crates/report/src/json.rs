@@ -3,7 +3,7 @@
 use serde::Serialize;
 use tuck_driver::{Compilation, Outcome};
 use tuck_ir::{Diagnostic, Name, Site, Value, Variant};
-use tuck_program::{Block, Buffer, Program, Step};
+use tuck_program::{Block, Buffer, CodeUse, Program, Step};
 
 use crate::figures::{flops, live_bytes, tile_weight_bytes, weight_bytes};
 
@@ -13,6 +13,10 @@ struct Report<'a> {
     live_bytes: usize,
     workspace_bytes: usize,
     weight_bytes: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    code_bytes: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    code_loads: Option<usize>,
     flops: u64,
     inputs: Vec<Port<'a>>,
     outputs: Vec<Port<'a>>,
@@ -118,11 +122,14 @@ pub fn json(compilation: &Compilation<'_>, program: &Program) -> Outcome<String>
         tiles: is_tiled.then(|| buffer.blocks.iter().map(block).collect()),
     };
     let remote = program.remote(compilation.oracle())?;
+    let code = Some(CodeUse::of(compilation.oracle(), program)?).filter(|code| !code.functions.is_empty());
     let report = Report {
         arena_bytes: program.arena_bytes(),
         live_bytes: live_bytes(program),
         workspace_bytes: tuck_kernels::WORKSPACE_BYTES,
         weight_bytes: weight_bytes(program),
+        code_bytes: code.as_ref().map(|code| code.bytes),
+        code_loads: code.map(|code| code.loads),
         flops: flops(compilation.oracle(), program)?,
         inputs: plan.graph.inputs().map(|(value, node)| port(&node.name, value)).collect(),
         outputs: plan.graph.results().map(|output| port(&output.name, output.value)).collect(),

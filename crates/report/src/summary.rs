@@ -5,7 +5,7 @@ use std::fmt::Write;
 use tuck_driver::{Compilation, Outcome, Request};
 use tuck_ir::syntax::quoted;
 use tuck_ir::{OpKind, Size, Variant, counted};
-use tuck_program::Program;
+use tuck_program::{CodeUse, Program};
 
 use crate::figures::{alive_at, balance, flops, live_bytes, tile_weight_bytes, unshared_bytes, weight_bytes};
 use crate::text::{arithmetic, grouped};
@@ -83,6 +83,12 @@ pub fn summary(request: &Request, compilation: &Compilation<'_>, program: &Progr
     if replicas > 1 {
         row("replicas", grouped(replicas), "every other figure is for one of them".into());
         row("sent", Size(program.sent_bytes(compilation.oracle())?).to_string(), "to the others, in each run".into());
+    }
+    let code = CodeUse::of(compilation.oracle(), program)?;
+    if !code.functions.is_empty() {
+        let (functions, loads) = (counted(code.functions.len(), "function"), counted(code.loads, "load"));
+        let remark = format!("{} in main and {functions}; {loads} in a run", counted(code.steps(), "step"));
+        row("code", Size(code.bytes).to_string(), remark);
     }
     row("workspace", Size(tuck_kernels::WORKSPACE_BYTES).to_string(), "for each thread".into());
     let in_place = steps.iter().filter(|&&step| matches!(plan[step].variant, Variant::Over(_))).count();

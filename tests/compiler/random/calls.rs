@@ -1,5 +1,7 @@
 //! Random graphs that call graphs. Every value is square, so that any may be passed to any function.
 
+use std::ops::Range;
+
 use fastrand::Rng;
 use tuck_ir::listed;
 use tuck_ops::Oracle;
@@ -8,15 +10,26 @@ const TYPE: &str = "i32[4, 4]";
 
 /// Up to three functions, each of which may call those before it, and a `main`.
 pub(super) fn graph(_: &dyn Oracle, seed: u64) -> String {
-    let (mut rng, mut functions, mut text) = (Rng::with_seed(seed), Vec::new(), String::new());
-    for name in ["f", "g", "h"].into_iter().take(rng.usize(1..=3)).chain(["main"]) {
+    let mut rng = Rng::with_seed(seed);
+    let count = rng.usize(1..=3);
+    program(rng, count, 2..9)
+}
+
+/// Six functions, and a `main` that is long enough to call several.
+pub(super) fn large_graph(_: &dyn Oracle, seed: u64) -> String {
+    program(Rng::with_seed(seed), 6, 12..20)
+}
+
+fn program(mut rng: Rng, count: usize, main_lines: Range<usize>) -> String {
+    let (mut functions, mut text) = (Vec::new(), String::new());
+    for name in ["f", "g", "h", "i", "j", "k"].into_iter().take(count).chain(["main"]) {
         let mut values: Vec<_> = (0..rng.usize(1..=3)).map(|position| format!("x{position}")).collect();
         let weight = |position: usize| if name == "main" && position == 2 { "weight " } else { "" };
         let parameters =
             values.iter().enumerate().map(|(position, name)| format!("{name}: {}{TYPE}", weight(position)));
         text += &format!("graph {name}({}) {{\n", listed(parameters));
         let arity = values.len();
-        for _ in 0..if name == "main" { rng.usize(2..9) } else { rng.usize(..4) } {
+        for _ in 0..if name == "main" { rng.usize(main_lines.clone()) } else { rng.usize(..4) } {
             let (count, expression) = line(&mut rng, &values, &functions);
             let names: Vec<_> = (0..count).map(|result| format!("v{}", values.len() + result)).collect();
             text += &format!("  {} = {expression}\n", listed(&names));

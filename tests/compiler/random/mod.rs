@@ -109,6 +109,25 @@ fn graphs_with_remote_buffers_compute_what_the_evaluator_does() {
 }
 
 #[test]
+fn outlined_graphs_in_a_small_code_memory_compute_what_the_evaluator_does() {
+    let (mut tried, mut outlined, mut loaded) = (0, 0, 0);
+    for_each_graph(40, calls::large_graph, whole_numbers, |trial, rng| {
+        let outline = format!("threshold: 0, nested: {}, copy_cost_pruning: {}", rng.bool(), rng.bool());
+        let passes = format!("inplace, schedule, outline: {{ {outline} }}, lower, pack: {{ align: 4 }}");
+        let [inlined, kept] = ["inline, ", ""].map(|first| trial.custom(format!("passes: [{first}{passes}]")));
+        let depth = |program: &Program| program.steps().map(|step| program.plan[step.value].within.len()).max();
+        tried += 1;
+        outlined += usize::from(depth(&inlined) > Some(0));
+        // With graphs of one byte, the least memory that will do holds `main` and the deepest nest of calls.
+        let memory = 1 + depth(&kept).unwrap_or(0) + usize::from(rng.u8(..4) == 0);
+        let target = format!("{{ graph_code: 1, step_code: 0, code_memory: {memory} }}");
+        let program = trial.custom(format!("target: {target}\npasses: [{passes}]"));
+        loaded += usize::from(program.plan.graph.nodes.iter().any(|node| node.op.moved_function().is_some()));
+    });
+    assert!(tried < 40 || outlined.min(loaded) >= 5, "of {tried}, {outlined} were outlined and {loaded} loaded code");
+}
+
+#[test]
 fn graphs_of_layers_compute_what_the_evaluator_does() {
     for_each_graph(20, layers::graph, well_scaled, |trial, rng| {
         trial.pipeline("default", None);
@@ -124,7 +143,7 @@ fn tiled_pipeline(rng: &mut Rng) -> String {
 
 #[test]
 fn graphs_on_tiles_compute_what_the_evaluator_does() {
-    let on_tiles = |trial: &mut Trial<'_>, rng: &mut Rng| trial.custom(tiled_pipeline(rng));
+    let on_tiles = |trial: &mut Trial<'_>, rng: &mut Rng| _ = trial.custom(tiled_pipeline(rng));
     for_each_graph(100, views::graph, whole_numbers, on_tiles);
     for_each_graph(50, calls::graph, whole_numbers, on_tiles);
     for_each_graph(20, layers::graph, well_scaled, on_tiles);

@@ -42,10 +42,10 @@ impl<'db> Trial<'db> {
     }
 
     /// Tries a pipeline that is given as YAML.
-    pub(super) fn custom(&mut self, yaml: String) {
+    pub(super) fn custom(&mut self, yaml: String) -> Arc<Program> {
         println!("{yaml}");
         self.db.set_file("drawn.yaml", yaml);
-        self.pipeline("drawn.yaml", None);
+        self.pipeline("drawn.yaml", None)
     }
 
     /// Asserts that a pipeline's program gives the right answer, and that each stage on the way reads back.

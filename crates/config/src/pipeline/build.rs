@@ -18,6 +18,16 @@ struct Head {
     _doc: String,
 }
 
+/// An option that holds the passes from a graph to a later form.
+struct Inner {
+    key: &'static str,
+    gives: Form,
+    usual: &'static str,
+}
+
+const MEASURE: Inner = Inner { key: "measure", gives: Form::Program, usual: "[inplace, schedule, lower, pack]" };
+const REPLAN: Inner = Inner { key: "replan", gives: Form::Plan, usual: "[inplace, schedule]" };
+
 /// The key of a pass that is `engine`, or else one that is meant to be.
 pub(super) fn engine_key(pass: &Document) -> Option<String> {
     nearest("engine", pass.value.as_mapping()?.keys().filter_map(Value::as_str))
@@ -91,7 +101,9 @@ impl Loader<'_> {
             EngineName::Rewrite => Engine::Rewrite { options: self.options(layers)?, rules: self.rules(layers)? },
             EngineName::Narrow => self.options::<options::Narrow>(layers).map(|_| Engine::Narrow)?,
             EngineName::Fuse => Engine::Fuse(self.options(layers)?),
-            EngineName::Fit => Engine::Fit { options: self.options(layers)?, measure: self.measure(layers, site)? },
+            EngineName::Fit => {
+                Engine::Fit { options: self.options(layers)?, measure: self.inner(layers, site, &MEASURE)? }
+            }
             EngineName::Inplace => Engine::Inplace {
                 options: self.options(layers)?,
                 rules: self.rules(layers)?,
@@ -100,6 +112,9 @@ impl Loader<'_> {
             },
             EngineName::Schedule => {
                 Engine::Schedule { options: self.options(layers)?, priorities: self.priorities(layers, "priorities")? }
+            }
+            EngineName::Outline => {
+                Engine::Outline { options: self.options(layers)?, replan: self.inner(layers, site, &REPLAN)? }
             }
             EngineName::Lower => Engine::Lower(self.options(layers)?),
             EngineName::Pack => Engine::Pack(self.options(layers)?),
@@ -170,24 +185,26 @@ impl Loader<'_> {
         Ok(priorities)
     }
 
-    fn measure(&mut self, layers: &[Document], site: &Site) -> Read<Vec<Pass>> {
-        let layer = layers.iter().rfind(|layer| layer.get("measure").is_some());
-        let drafts = layer.map_or(Ok(Vec::new()), |layer| self.entries(layer, "measure"))?;
-        let is_fit = |draft: &Draft| match &draft.body {
-            DraftBody::Layers(layers) => engine_of(&layers[0]) == Ok(EngineName::Fit),
+    fn inner(&mut self, layers: &[Document], site: &Site, &Inner { key, gives, usual }: &Inner) -> Read<Vec<Pass>> {
+        let layer = layers.iter().rfind(|layer| layer.get(key).is_some());
+        let drafts = layer.map_or(Ok(Vec::new()), |layer| self.entries(layer, key))?;
+        let nests = |draft: &Draft| match &draft.body {
+            DraftBody::Layers(layers) => matches!(engine_of(&layers[0]), Ok(EngineName::Fit | EngineName::Outline)),
             DraftBody::Repeat(..) => true,
         };
-        if let Some(nested) = drafts.iter().find(|draft| is_fit(draft)) {
-            return Err(bad(&nested.site, "`measure` can't hold another `fit`, or a `repeat`", "remove it"));
+        if let Some(nested) = drafts.iter().find(|draft| nests(draft)) {
+            return Err(bad(
+                &nested.site,
+                format!("`{key}` can't hold a `fit`, an `outline` or a `repeat`"),
+                "remove it",
+            ));
         }
         let passes = self.passes(drafts, Some(Form::Graph))?;
-        if passes.last().is_none_or(|(last, _)| last.forms().1 != Form::Program) {
-            let site = layer.map_or(site.clone(), |layer| layer.site.key("measure"));
-            return Err(bad(
-                &site,
-                "`measure` must end in a program",
-                "write `measure: [inplace, schedule, lower, pack]`",
-            ));
+        if passes.last().is_none_or(|(last, _)| last.forms().1 != gives) {
+            let site = layer.map_or(site.clone(), |layer| layer.site.key(key));
+            let (message, help) =
+                (format!("`{key}` must end in a {}", gives.keyword()), format!("write `{key}: {usual}`"));
+            return Err(bad(&site, message, help));
         }
         Ok(passes.into_iter().map(|pass| pass.0).collect())
     }

@@ -72,6 +72,9 @@ impl Pass {
             Engine::Schedule { options, priorities } => {
                 (EngineName::Schedule, json!(options), json!({ "priorities": by_key(priorities) }))
             }
+            Engine::Outline { options, replan } => {
+                (EngineName::Outline, json!(options), json!({ "replan": entries(replan) }))
+            }
             Engine::Lower(options) => (EngineName::Lower, json!(options), json!({})),
             Engine::Pack(options) => (EngineName::Pack, json!(options), json!({})),
             Engine::Custom { name, options } => {

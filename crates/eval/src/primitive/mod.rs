@@ -44,6 +44,8 @@ pub(crate) fn compute(primitive: &Primitive, operands: &[Tensor], ty: Type) -> C
         Primitive::MaxPool(op) => windows::max_pool(op, x, ty),
         Primitive::MaxPoolGradient(op) => windows::max_pool_gradient(op, x, &operands[1], ty),
         Primitive::AveragePool(op) => windows::average_pool(op, x, ty),
+        // Moving code does nothing to any value. The result is empty, and so was given above.
+        Primitive::RemoteCodeLoad(_) | Primitive::InternalCodeCopy(_) | Primitive::CodeEvict(_) => x.clone(),
         Primitive::Resize(op) => windows::resize(op, x, ty),
         Primitive::Identity(_) | Primitive::Reshape(_) => Tensor::from_fn(ty, |position| x.get(position)),
         Primitive::Fetch(_) | Primitive::Spill(_) => x.clone(),

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::Spanned;
 use super::cursor::{Cursor, Parsed};
 use super::lexer::TokenKind;
-use crate::{Layout, Name, Share, Span, View, listed};
+use crate::{CodeSizes, Layout, Name, Share, Span, View, listed};
 
 /// The most tiles that a program's text can have.
 const MAX_TILES: usize = 1 << 16;
@@ -18,6 +18,8 @@ const MAX_ELEMENTS: usize = 1 << 48;
 pub enum BufferLine {
     /// `tiles 4`. Without it there is one.
     Tiles(usize),
+    /// `code 64 + 256 per step in 4096`. Without `in`, code memory has no limit.
+    Code(CodeSizes),
     /// `layout h, y { 0:32 on 0:3 by 32, 96:100 on 3 }`. A buffer without one lies on tile 0, in order.
     Layout(Vec<Spanned<Name>>, Vec<ShareRun>),
     /// `buffer h at 64 { 0:2048 live h to y }`, or `buffer h on 0:2 at [64, 0] { … }`.
@@ -28,7 +30,7 @@ impl BufferLine {
     /// The values that it names.
     pub fn names(&self) -> Vec<&Spanned<Name>> {
         match self {
-            Self::Tiles(_) => Vec::new(),
+            Self::Tiles(_) | Self::Code(_) => Vec::new(),
             Self::Layout(names, _) => names.iter().collect(),
             Self::Blocks(BlockLine { name, members, .. }) => {
                 std::iter::once(name).chain(members.iter().flat_map(|(_, steps)| steps).flatten()).collect()
@@ -111,6 +113,8 @@ impl Cursor<'_> {
             let start = self.start();
             let count = self.count()?;
             BufferLine::Tiles(self.some_tiles(start, 0..count)?.end)
+        } else if is_counted && self.eat("code") {
+            BufferLine::Code(self.code_sizes()?)
         } else if self.is_name_ahead(1) && self.eat("layout") {
             BufferLine::Layout(self.names()?, self.delimited(["{", "}"], Self::share_run)?)
         } else if self.is_name_ahead(1) && self.eat("buffer") {
@@ -118,6 +122,15 @@ impl Cursor<'_> {
         } else {
             return Ok(None);
         }))
+    }
+
+    fn code_sizes(&mut self) -> Parsed<CodeSizes> {
+        let per_graph = self.count()?;
+        self.expect("+")?;
+        let per_step = self.count()?;
+        self.expect("per")?;
+        self.expect("step")?;
+        Ok(CodeSizes { per_graph, per_step, memory: self.eat_continuing("in").then(|| self.count()).transpose()? })
     }
 
     fn require(&self, start: usize, holds: bool, otherwise: &str, help: &str) -> Parsed<()> {

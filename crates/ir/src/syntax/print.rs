@@ -1,5 +1,6 @@
 //! Graphs and plans as text that parses back.
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Write};
 
 use rustc_hash::FxHashSet;
@@ -185,7 +186,20 @@ pub fn print_unit(form: Form, graph: &Graph, storage: Option<&[Storage]>, preamb
         let form = if callee.storage.is_some() { Form::Plan } else { Form::Graph };
         print_named(form, &callee.name, &callee.graph, callee.storage.as_deref(), &[]) + "\n"
     });
-    callees.chain([print_named(form, "main", graph, storage, preamble)]).collect()
+    let stand_ins = uncalled(graph, storage).into_iter().map(|name| {
+        format!("# Nothing runs this graph.\ngraph {}(nothing: bool[0]) {{\n  return nothing\n}}\n\n", quoted(&name))
+    });
+    stand_ins.chain(callees).chain([print_named(form, "main", graph, storage, preamble)]).collect()
+}
+
+/// The functions whose code is moved but never runs. Their graphs are gone, but their names must still be defined.
+fn uncalled(graph: &Graph, storage: Option<&[Storage]>) -> BTreeSet<Name> {
+    let functions = graph.functions();
+    let nodes = functions.iter().flat_map(|function| &function.graph.nodes).chain(&graph.nodes);
+    let mut moved: BTreeSet<Name> = nodes.filter_map(|node| node.op.moved_function().cloned()).collect();
+    let frames = storage.into_iter().flatten().flat_map(|storage| &storage.within).map(|frame| &frame.function);
+    frames.chain(functions.iter().map(|function| &function.name)).for_each(|name| _ = moved.remove(name));
+    moved
 }
 
 fn print_named(form: Form, name: &str, graph: &Graph, storage: Option<&[Storage]>, preamble: &[String]) -> String {

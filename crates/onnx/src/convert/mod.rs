@@ -4,6 +4,7 @@
 //! An *adapter* prepares the call of such an op. An *expansion* stands in where tuck has no such op.
 
 mod arithmetic;
+mod code;
 mod collective;
 mod einsum;
 mod layers;
@@ -36,6 +37,9 @@ impl<'o> Recipe<'o> {
         }
         if let Some(name) = collective::primitive(domain, op).filter(|_| declared.is_none()) {
             return Some(Self { declaration: library.find(name), convert: collective::convert });
+        }
+        if (domain, op) == ("ai.graphcore", "RemoteCodeLoad") && declared.is_none() {
+            return Some(Self { declaration: library.find("remote_code_load"), convert: code::load });
         }
         if !domain.is_empty() {
             return Some(Self { declaration: Some(declared?), convert: as_declared });

@@ -16,6 +16,27 @@ fn with_function(mut case: Case, name: &str, body: &str) -> Case {
     case
 }
 
+#[test]
+fn a_code_load_loads_every_function_that_its_local_function_becomes() {
+    let loading = |attributes: &str| {
+        let text = format!(
+            "input x: f32[2]; input z: f32[3]; ai.graphcore.RemoteCodeLoad({attributes}); \
+             a = local.Flip(x); b = local.Flip(z); output a; output b"
+        );
+        let body = "input x; y = Neg(x); output y";
+        with_function(with_function(case(&text), "Flip", body), "Idle", body)
+    };
+    let loaded = |attributes: &str| {
+        let graph = loading(attributes).imported().graph;
+        Vec::from_iter(graph.nodes.iter().filter_map(|node| node.op.moved_function()).map(|name| name.to_string()))
+    };
+    assert_eq!(loaded("graphId='Flip', destinationCodeMemoryType=1"), ["Flip", "Flip.1"]);
+    assert_eq!(loaded("graphId='Idle'"), ["Idle"]);
+    loading("graphId='Flop'").is_refused(&["RemoteCodeLoad", "no local function called `Flop`", "Flip"]);
+    loading("graphId='Flip', destinationCodeMemoryType=0").is_refused(&["not a supported destination"]);
+    loading("graphId='Flip', destinationCodeMemoryType=7").is_refused(&["not a supported destination"]);
+}
+
 /// The `If` comes first in the file, so it must wait for the value that its branch captures.
 fn branching() -> Case {
     let mut case = case("input go: bool[]; input x: f32[2]; y = If(go); t = Neg(x); output y");

@@ -3,6 +3,7 @@
 mod names;
 mod storage;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -12,8 +13,9 @@ use tuck_ir::{
     counted, did_you_mean,
 };
 
+use crate::code::linked;
 use crate::language::{Datum, Scope, Surroundings};
-use crate::{Builder, Checked, Oracle};
+use crate::{Builder, Checked, CodeMove, Oracle, function_name};
 
 /// The graph that is compiled unless another is named.
 pub const MAIN: &str = "main";
@@ -51,6 +53,7 @@ impl Elaboration {
                 units,
                 unit,
                 graphs: &above,
+                movable: movable(units, unit),
                 broken: FxHashSet::default(),
                 defined: FxHashMap::with_capacity_and_hasher(count, Default::default()),
                 notes: Vec::new(),
@@ -110,6 +113,14 @@ fn origin(notes: Option<&Notes>) -> Origin {
     })
 }
 
+/// The functions whose code a unit can move: the file's other graphs, and those whose calls it has written out.
+fn movable<'a>(units: &'a [Unit], unit: &'a Unit) -> BTreeSet<&'a str> {
+    let others = units.iter().map(|other| &**other.name).filter(|&name| name != MAIN && name != &**unit.name);
+    let notes = unit.statements.iter().filter_map(|statement| statement.notes.as_deref());
+    let frames = notes.flat_map(|notes| &notes.within).filter_map(|frame| Some(frame.rsplit_once('~')?.0));
+    others.chain(frames).collect()
+}
+
 struct Reader<'a> {
     builder: Builder<'a>,
     scope: Scope,
@@ -119,6 +130,7 @@ struct Reader<'a> {
     unit: &'a Unit,
     /// The graphs above this one, and whether each is sound enough to call.
     graphs: &'a FxHashMap<&'a str, bool>,
+    movable: BTreeSet<&'a str>,
     /// Names whose definitions had errors. Lines that read them get no types.
     broken: FxHashSet<&'a str>,
     defined: FxHashMap<&'a str, &'a Span>,
@@ -212,10 +224,24 @@ impl<'a> Reader<'a> {
                 if value.index() >= first_new { Ok(value) } else { builder.call("identity", &[value], []) }
             })?;
             self.check_results(statement, expr, value)?;
+            (first_new..self.builder.graph().nodes.len()).try_for_each(|new| self.check_move(expr, Value::at(new)))?;
             self.scope.bind(&name, Datum::Tensor(value));
             self.notes.extend(statement.notes.as_deref().map(|notes| (value, notes)));
         }
         Ok(())
+    }
+
+    fn check_move(&self, expr: &Expr, value: Value) -> Checked<()> {
+        let moved = CodeMove::of(self.builder.oracle(), self.builder.graph(), value)?;
+        let Some(CodeMove { function, .. }) = moved.filter(|step| !self.movable.contains(&*step.function)) else {
+            return Ok(());
+        };
+        Err(Diagnostic::error(
+            "unknown-graph",
+            format!("there is no graph called `{function}` whose code can be moved"),
+        )
+        .at(self.site.within(&expr.span), "here")
+        .help(did_you_mean(&function, &self.movable)))
     }
 
     fn check_results(&self, statement: &Statement, expr: &Expr, value: Value) -> Checked<()> {
@@ -293,7 +319,10 @@ impl<'a> Reader<'a> {
         let ending = self.broken.is_empty().then(|| Ok((self.outputs(unit)?, self.storage(unit)?)));
         let (outputs, storage) =
             ending.and_then(|ending| ending.map_err(|error| errors.push(error)).ok()).unwrap_or_default();
-        let mut graph = Graph { outputs, ..self.builder.finish([]) };
+        let oracle = self.builder.oracle();
+        let graph = Graph { outputs, ..self.builder.finish([]) };
+        let linked = linked(oracle, graph, &|name| vec![function_name(oracle.library(), name)]);
+        let mut graph = linked.map_err(|error| errors.push(error)).unwrap_or_default();
         for (parameter, node) in unit.parameters.iter().zip(&mut graph.nodes) {
             node.origin = origin(parameter.notes.as_deref());
         }

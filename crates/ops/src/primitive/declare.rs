@@ -73,7 +73,12 @@ pub(super) fn header(name: &str, doc: &str, inputs: &str, attributes: Vec<Attrib
         Some(name) => Input { name: name.into(), arity: Arity::Many },
         None => Input::parse(text),
     };
-    OpHeader { name: name.into(), doc: doc.trim().into(), inputs: inputs.split(", ").map(input).collect(), attributes }
+    OpHeader {
+        name: name.into(),
+        doc: doc.trim().into(),
+        inputs: inputs.split_terminator(", ").map(input).collect(),
+        attributes,
+    }
 }
 
 pub(super) fn slot<T: Field>(name: &str, kind: AttrType, default: &[&str], doc: &str) -> AttributeSlot {

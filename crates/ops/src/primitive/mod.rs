@@ -5,6 +5,7 @@
 #[macro_use]
 mod declare;
 mod assemble;
+mod code;
 mod collective;
 mod elementwise;
 mod indexing;
@@ -20,6 +21,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 pub use assemble::{Concat, Join, Pad, PadMode};
+pub use code::{CodeEvict, CodeMemory, InternalCodeCopy, RemoteCodeLoad, SourceTiles};
 pub use collective::{AllReduce, Operator, ReduceScatter, ReplicatedAllGather};
 use declare::Encode;
 pub use declare::PrimitiveDeclaration;
@@ -31,10 +33,10 @@ pub use reduce::{ArgSort, CumSum, Reduce, Reduction};
 pub use remote::{RemoteLoad, RemoteStore};
 pub use resize::{Coordinates, Resize, ResizeMode, Rounding};
 pub use sliding::{AveragePool, Conv, ConvTranspose, MaxPool, MaxPoolGradient};
-use tuck_ir::{Op, Region, Type, View};
+use tuck_ir::{Op, Region, TileSet, Type, View};
 pub use views::{Cut, Expand, Identity, Reshape, Slice, Transpose};
 
-use crate::{Collective, Creator, Exchange, IndexMap};
+use crate::{CodeMove, Collective, Creator, Exchange, IndexMap};
 
 /// Why operands don't fit an op, and the fix.
 pub(crate) struct Misfit {
@@ -150,6 +152,11 @@ pub(crate) trait Semantics: Encode {
         None
     }
 
+    /// What the op does to code, when it is placed on these tiles.
+    fn code_move(&self, _tiles: TileSet) -> Option<CodeMove> {
+        None
+    }
+
     /// Whether the op may not be merged, dropped or reordered, whatever its attributes.
     fn has_effects() -> bool
     where
@@ -197,6 +204,7 @@ primitives! {
     Fetch, FetchRows, Spill,
     Gather, GatherElements, GatherNd, ScatterElements, ScatterNd,
     AllReduce, ReduceScatter, ReplicatedAllGather,
+    RemoteCodeLoad, InternalCodeCopy, CodeEvict,
 }
 
 impl Primitive {

@@ -84,7 +84,7 @@ pub(super) fn apply(oracle: &dyn Oracle, base: &Base, batch: &[Recomputation]) -
                     .map(|operand| again.get(operand).copied().unwrap_or(moved[operand.index()]))
                     .collect();
                 let name = builder.names().fresh(&format!("{}.again", graph[op].name).into());
-                let origin = graph[op].stood_for_by("recompute");
+                let origin = graph[op].stood_for_by(crate::RECOMPUTE);
                 again.insert(op, builder.copy(&Node { name, origin, ..graph[op].clone() }, &operands));
             }
             moved[late.index()] = again[late];

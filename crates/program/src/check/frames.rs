@@ -37,6 +37,8 @@ pub(super) fn check(plan: &Plan) -> Checked<()> {
 /// All that a step's code depends on.
 fn code(plan: &Plan, value: Value) -> impl PartialEq + '_ {
     let (node, storage) = (&plan.graph[value], &plan[value]);
-    let places = node.operands.iter().chain([&value]).map(|&value| (plan[value].buffer, &plan[value].view));
+    // A result without elements is at no place.
+    let result = Some(&value).filter(|_| node.ty.elements() > 0);
+    let places = node.operands.iter().chain(result).map(|&value| (plan[value].buffer, &plan[value].view));
     (&node.op, &storage.variant, places.collect::<Vec<_>>())
 }

@@ -5,12 +5,14 @@
 //! result overlaps its operands only as its op declares, then it computes what the graph says. A view is its
 //! operand's bytes, so the checker derives its place again and reads through it. At the end the outputs must
 //! be intact. Separately, `pieces` shows that split values are computed from the right regions, and
-//! `frames` that the calls of a function are the same code, and `updates` that weights are written safely.
+//! `frames` that the calls of a function are the same code, `code` that it is resident, and `updates` that weights
+//! are written safely.
 //!
 //! `layouts` shows first that each element has one slot on one tile. The checker then works on the tiles' addresses,
 //! and trusts no lifetime, constraint or variant that the planner recorded. Its cost grows with the steps and the
 //! shares, not the bytes.
 
+mod code;
 mod exchanges;
 mod frames;
 mod layouts;
@@ -47,6 +49,7 @@ pub fn check(oracle: &dyn Oracle, program: &Program, kept: &[Value]) -> Checked<
     checker.exchanges(oracle)?;
     updates::check(oracle, &program.plan)?;
     frames::check(&program.plan)?;
+    code::check(oracle, program)?;
     pieces::check(oracle, graph)
 }
 
