@@ -33,6 +33,6 @@ fn a_file_size_limit_is_a_diagnostic_and_leaves_no_file() {
     let arguments = ["-c", r#"ulimit -f 0; exec "$0" verify "$1""#, env!("CARGO_BIN_EXE_tuck"), model];
     let output = std::process::Command::new("sh").args(arguments).env("TMPDIR", folder.path()).output().unwrap();
     assert_eq!(output.status.code(), Some(1));
-    assert!(String::from_utf8(output.stderr).unwrap().contains("free some disk space"));
+    assert!(String::from_utf8(output.stderr).unwrap().contains("has room"));
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
 }

@@ -238,3 +238,15 @@ fn a_share_keeps_the_lifetimes_of_its_parts() {
         assert_eq!(blocks, [vec![(0, 64), (64, 128)], vec![(0, 128)]], "{program}");
     });
 }
+
+#[test]
+fn fit_goes_past_its_budget_until_no_tile_overflows() {
+    let text = "graph main(x: f32[64, 64]) {
+      b = expand(reshape(exp(x), shape=[1, 64, 64]), shape=[8, 64, 64])
+      y = reduce_sum(matmul(b, x), axes=[0, 1])
+      return y
+    }";
+    let pipeline = "extends: smallest\ntarget: { tiles: 4, tile_memory: 24KiB, memory: 1MiB }";
+    let tiles = compiled(text, pipeline, |made| made.program().unwrap().tile_bytes());
+    assert!(tiles.iter().all(|&bytes| bytes <= 24 << 10), "{tiles:?}");
+}

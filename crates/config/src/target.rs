@@ -22,7 +22,7 @@ pub struct Target {
     pub doc: String,
     /// What every buffer's offset is a multiple of, unless `pack` says otherwise.
     pub alignment: Alignment,
-    /// The most that the arena may take, over all tiles. It is the budget when none is given.
+    /// The most that the arena may take, over all tiles. It is the budget, unless a lower one is given.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory: Option<Bytes>,
     /// How many copies of this machine run the program, from 1 to 256. The other keys describe one of them.

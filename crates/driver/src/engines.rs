@@ -166,7 +166,14 @@ fn run_alone(settings: &dyn Settings, pass: &Pass, ir: &Ir, notes: &mut Vec<Diag
             let (budget, rounding, progress) =
                 (settings.budget()?, settings.rounding()?, |text: &str| settings.progress(text));
             let asked = Fitting { options, budget, remote_memory, rounding, measure: &measure, progress: &progress };
-            as_graph(noting(tuck_passes::fit(oracle, graph, asked)?, notes))
+            let mut fitted = tuck_passes::fit(oracle, graph, asked)?;
+            // A budget is for all the tiles together, so meeting it may leave one too full.
+            if let Some(capacity) = settings.target()?.tile_memory.filter(|_| budget.is_some())
+                && crate::budget::check_tiles(oracle, &measure(&fitted.0)?.program, capacity.0).is_err()
+            {
+                fitted = tuck_passes::fit(oracle, graph, Fitting { budget: None, ..asked })?;
+            }
+            as_graph(noting(fitted, notes))
         }
         Engine::Inplace { options, rules, priorities, values } => {
             let rules = Rules { rules, rounding: settings.rounding()?, rounds: options.rounds, growth: options.growth };

@@ -180,7 +180,7 @@ impl Settings for Context<'_> {
     }
 
     fn budget(&self) -> Checked<Option<usize>> {
-        Ok(self.job.request(self.db).budget.or(self.target()?.memory.map(|bytes| bytes.0)))
+        Ok(self.job.request(self.db).budget.into_iter().chain(self.target()?.memory.map(|bytes| bytes.0)).min())
     }
 
     fn progress(&self, message: &str) {

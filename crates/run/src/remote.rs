@@ -62,7 +62,7 @@ impl RemoteFile {
 }
 
 fn no_room(why: String) -> Diagnostic {
-    Diagnostic::error("remote-io", why).help("free some disk space, or set TMPDIR to a directory that has room")
+    Diagnostic::error("remote-io", why).help("set TMPDIR to a directory that exists and has room")
 }
 
 #[cfg(unix)]

@@ -138,6 +138,9 @@ fn of_operands(primitive: &Primitive, operands: &[&Step], need: Need) -> Vec<Nee
         }
         Primitive::Gather(op) => indexed(Role::Index, &[shape(0)[op.axis]]),
         Primitive::FetchRows(op) => indexed(Role::Index, &[shape(0)[op.axis]]),
+        // Row 0 exists whatever other accesses declare.
+        Primitive::RemoteLoad(op) => indexed(Role::Index, &[op.rows.max(1)]),
+        Primitive::RemoteStore(op) => indexed(Role::Index, &[op.rows.max(1)]),
         Primitive::GatherElements(op) => indexed(Role::Index, &[shape(0)[op.axis]]),
         Primitive::GatherNd(op) => indexed(Role::Index, &shape(0)[op.batch_dims..][..depth()]),
         Primitive::ScatterElements(op) => {

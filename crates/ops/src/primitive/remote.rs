@@ -34,7 +34,7 @@ fn check(buffer: i64, operands: &[Type]) -> Typed {
     require(
         operands.get(1).is_none_or(is_offset),
         "the offset must be one i32, or an i32 pair [start, size]",
-        "give it a value such as `i32[] {1}`",
+        "convert it with `cast(offset, to=i32)`, or write a constant such as `i32[] {1}`",
     )?;
     Ok(operands[0].clone())
 }

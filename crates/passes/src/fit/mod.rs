@@ -64,7 +64,8 @@ type Candidate = (Graph, Vec<Diagnostic>);
 pub fn fit(oracle: &dyn Oracle, graph: &Graph, asked: Fitting<'_>) -> Checked<Candidate> {
     if let Some(function) = graph.functions().last() {
         let message = format!("`fit` edits no graph that has calls, and `{}` is still a function", function.name);
-        let help = "let `inline` write it out, and `outline` afterwards";
+        let help = "let `inline` write it out, and `outline` afterwards; `inline` keeps a graph whose code an op moves, \
+                    and all graphs if the target has a `code_memory`";
         return match asked.options.remote_weights {
             true => Err(Diagnostic::error("calls", format!("the weights can't be made remote: {message}")).help(help)),
             false => Ok((graph.clone(), vec![Diagnostic::warning("calls", message).help(help)])),

@@ -87,7 +87,10 @@ impl Window {
                 own.map(|(&(touched_by, is_born, dies), &bytes)| Lump { touched_by, is_born, dies, bytes }).collect(),
             )
         };
-        let on_entry = (0..parts.len()).filter(|&part| !is_born(part) && lifetimes[part].end > range.start);
+        // An output that no step touches, such as a fetched weight, is alive throughout.
+        let is_idle = |part: usize| lifetimes[part].start < range.end && !touched_by.contains_key(&part);
+        let on_entry =
+            (0..parts.len()).filter(|&part| (!is_born(part) || is_idle(part)) && lifetimes[part].end > range.start);
         Self {
             steps: members.iter().enumerate().map(step).collect(),
             live_on_entry: on_entry.map(|part| parts[part].bytes.len()).sum(),
