@@ -153,7 +153,7 @@ impl Editor {
     }
 
     pub(crate) fn lenses(&mut self, file: &str) -> Vec<Value> {
-        each(&self.ask_at("codeLens", file, 0, 0), "/command")
+        each(self.ask_at("codeLens", file, 0, 0), "/command")
     }
 
     /// Opens a file or replaces its text, and gives the first diagnostics of that version.

@@ -103,7 +103,7 @@ impl Server {
 
     fn receive(&mut self, message: Result<Message, Malformed>) {
         match message {
-            Err(Malformed { id, error }) => self.client.reply(id, Err(error)),
+            Err(Malformed { id, error }) => self.client.reply(id, Err(*error)),
             Ok(Message::Request(request)) => {
                 let id = request.id.clone();
                 if let Some(reply) = guarded(|| self.dispatch(request)).flatten().transpose() {

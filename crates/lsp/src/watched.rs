@@ -34,7 +34,7 @@ impl Watched {
                 let changed = files.iter().filter_map(|file| file.to_str()).filter(|path| host.refresh(path));
                 _ = reports.send(Event::Saved(changed.map(Name::from).collect()));
             });
-            let watcher = watcher.map_err(|why| events.send(Event::Unwatched(format!("any folder: {why}")))).ok();
+            let watcher = watcher.map_err(|why| _ = events.send(Event::Unwatched(format!("any folder: {why}")))).ok();
             Self { disk, held: Mutex::default(), watcher }
         })
     }

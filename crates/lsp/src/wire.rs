@@ -18,7 +18,7 @@ const MAX_LENGTH: u64 = 1 << 28;
 pub(crate) struct Malformed {
     /// The id, if one could be made out.
     pub(crate) id: Value,
-    pub(crate) error: ResponseError,
+    pub(crate) error: Box<ResponseError>,
 }
 
 /// The next message, or none at the end of the input.
@@ -41,7 +41,7 @@ pub(crate) fn read(input: &mut impl BufRead) -> io::Result<Option<Result<Message
     }
     let Some(length) = length else {
         let why = format!("a message needs a `Content-Length` header of at most {MAX_LENGTH} bytes");
-        return Ok(Some(Err(Malformed { id: Value::Null, error: refusal(ErrorCode::ParseError, why) })));
+        return Ok(Some(Err(Malformed { id: Value::Null, error: refusal(ErrorCode::ParseError, why).into() })));
     };
     let mut body = Vec::new();
     let is_whole = input.take(length).read_to_end(&mut body)? as u64 == length;
@@ -51,7 +51,7 @@ pub(crate) fn read(input: &mut impl BufRead) -> io::Result<Option<Result<Message
 fn parse(body: &[u8]) -> Result<Message, Malformed> {
     let value: Value = serde_json::from_slice(body).map_err(|why| Malformed {
         id: Value::Null,
-        error: refusal(ErrorCode::ParseError, format!("the message is not JSON: {why}")),
+        error: refusal(ErrorCode::ParseError, format!("the message is not JSON: {why}")).into(),
     })?;
     let id = value.get("id").cloned().unwrap_or_default();
     match serde_json::from_value(value) {
@@ -59,7 +59,7 @@ fn parse(body: &[u8]) -> Result<Message, Malformed> {
         Ok(message) if id.is_null() || !matches!(message, Message::Notification(_)) => Ok(message),
         _ => {
             let why = "the message is no request, response or notification";
-            Err(Malformed { id, error: refusal(ErrorCode::InvalidRequest, why) })
+            Err(Malformed { id, error: refusal(ErrorCode::InvalidRequest, why).into() })
         }
     }
 }
