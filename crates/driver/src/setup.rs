@@ -77,6 +77,12 @@ pub(crate) fn pass_at<'db>(db: &'db dyn Db, setup: Setup<'db>, index: usize) -> 
 }
 
 #[salsa::tracked]
+pub(crate) fn has_remote_weights<'db>(db: &'db dyn Db, setup: Setup<'db>) -> Checked<bool> {
+    let asks = |pass: &Pass| matches!(&pass.engine, tuck_config::Engine::Fit { options, .. } if options.remote_weights);
+    part(db, setup, |pipeline| pipeline.passes.iter().any(|(pass, _)| asks(pass)))
+}
+
+#[salsa::tracked]
 pub(crate) fn keep<'db>(db: &'db dyn Db, setup: Setup<'db>) -> Checked<Keep> {
     part(db, setup, |pipeline| pipeline.keep.clone())
 }

@@ -125,10 +125,7 @@ fn checked<'db>(db: &'db dyn Db, job: Job<'db>, count: usize) -> Outcome<Option<
         Ok(model) if model.ir.form() == Form::Graph => as_bug(error, "the checker refuses the program"),
         _ => error,
     })?;
-    let pipeline = setup::pipeline(db, *job.setup(db)).as_ref().map_err(Diagnostic::clone)?;
-    let keeps_remote =
-        |pass: &Pass| matches!(&pass.engine, tuck_config::Engine::Fit { options, .. } if options.remote_weights);
-    if pipeline.passes.iter().any(|(pass, _)| keeps_remote(pass)) {
+    if setup::has_remote_weights(db, *job.setup(db)).clone()? {
         tuck_program::check_weights_are_remote(&context.oracle, &program)?;
     }
     Ok(Some(program))

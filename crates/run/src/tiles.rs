@@ -82,7 +82,8 @@ impl Tiles {
         let (plan, buffer) = (&program.plan, self.seen_by(program, step));
         let (mut gathers, mut scatters) = (Vec::new(), Vec::new());
         for (position, &operand) in plan.graph[step].operands.iter().enumerate() {
-            if meaning.reads(position) && !plan[step].variant.holds(position) {
+            // An operand that is held may be read too, as by a pad that repeats its edge.
+            if meaning.reads(position) {
                 gathers.extend(self.gather(program, operand, &plan[operand].view, buffer(operand), 0)?);
             }
         }

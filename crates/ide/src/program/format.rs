@@ -20,9 +20,14 @@ pub(super) fn formatted(text: &str) -> Option<String> {
     let ending = text.find(['\r', '\n']).map(|at| &text[at..]);
     let ending =
         ["\r\n", "\r"].into_iter().find(|own| ending.is_some_and(|rest| rest.starts_with(own))).unwrap_or("\n");
-    let (mut lines, mut open) = (Vec::<String>::new(), Vec::new());
+    let (mut lines, mut open, mut is_returning) = (Vec::<String>::new(), Vec::new(), false);
     for written in text.lines().flat_map(|line| line.split('\r')) {
-        let line = line(written, &mut open);
+        let mut line = line(written, &mut open);
+        // A `return` that goes on after a comma is indented further.
+        if let Some((first, last)) = tokens(written).next().zip(tokens(written).last()) {
+            line.insert_str(0, if is_returning { INDENT } else { "" });
+            is_returning = (is_returning || first.is("return")) && last.is(",");
+        }
         if !line.is_empty() || lines.last().is_some_and(|last| !last.is_empty()) {
             lines.push(line);
         }
