@@ -37,6 +37,10 @@ impl DType {
 
     /// The type that has this name.
     pub fn named(name: &str) -> Option<Self> {
+        // The parser asks this of every name, and most are told apart by their first letter.
+        if !matches!(name.as_bytes(), [b'f' | b'b' | b'i' | b'u', ..]) {
+            return None;
+        }
         Self::ALL.into_iter().find(|dtype| dtype.name() == name)
     }
 

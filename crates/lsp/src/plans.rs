@@ -77,6 +77,8 @@ impl Server {
                 (document.problems, document.progress) = (found.unwrap_or_else(as_problems), Progress::Checked);
             }
             self.publish(&path);
+            // Checking a long file can outlast the pause, and the worker would then read it beside every edit.
+            self.last_change = Instant::now();
         }
     }
 

@@ -50,6 +50,7 @@ pub(crate) struct Server {
     pub(crate) events: Sender<Event>,
     /// The file that the user was last busy with.
     pub(crate) active: Option<Name>,
+    /// When the latest change arrived, or when it had been checked.
     pub(crate) last_change: Instant,
     pub(crate) awaited: HashMap<RequestId, Continuation>,
     phase: Phase,
