@@ -12,6 +12,7 @@ mod random;
 mod remote;
 mod replicas;
 mod scheduling;
+mod sharding;
 mod tiles;
 mod training;
 

@@ -29,6 +29,11 @@ impl Node {
         Self { name: name.clone(), label: op.label(), op: op.clone(), operands, ty: Type(ty.clone()) }
     }
 
+    /// The node as its caller sees it, who gives a shard whole.
+    pub(super) fn whole(self) -> Self {
+        Self { ty: Type(self.ty.0.whole()), ..self }
+    }
+
     pub(super) fn renamed(self, name: &Name) -> Self {
         Self { name: name.clone(), ..self }
     }

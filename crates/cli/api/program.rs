@@ -50,7 +50,7 @@ impl Program {
 
     /// The weights. An ONNX model has their values, and a `.tuck` program's are given to its runner.
     pub fn weights(&self) -> Vec<Node> {
-        self.lowered.plan.graph.weights().map(|(value, _)| self.node(value)).collect()
+        self.lowered.plan.graph.weights().map(|(value, _)| self.node(value).whole()).collect()
     }
 
     /// What a run returns, under the names that it returns them by.

@@ -116,8 +116,8 @@ impl Runner<'_> {
     }
 
     fn copy(&self, output: &Output) -> Option<Tensor> {
-        let parts = self.replicas.iter().map(|executor| executor.output(&output.name));
-        let ty = self.program.axis.stacked(&self.program.lowered.plan.graph[output.value].ty);
+        let parts = (0..self.replicas.len()).map(|replica| self.replicas.output(replica, &output.name));
+        let ty = self.program.axis.stacked(&self.program.lowered.plan.graph[output.value].ty.whole());
         tuck_ir::Tensor::from_bytes(ty, parts.collect::<Option<Vec<_>>>()?.concat()).map(Tensor)
     }
 }

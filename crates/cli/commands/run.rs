@@ -105,15 +105,20 @@ pub(super) fn fill(
 }
 
 /// The bytes of an output in the model's own type, which is wider than the program's if the target narrows integers.
-pub(super) fn output_bytes<'e>(executor: &'e Executor, name: &str, ty: &Type) -> Checked<Cow<'e, [u8]>> {
-    let widened = |bytes: &'e [u8]| match bytes.len() < ty.bytes() {
+pub(super) fn output_bytes<'e>(
+    replicas: &'e Replicas,
+    replica: usize,
+    name: &str,
+    ty: &Type,
+) -> Checked<Cow<'e, [u8]>> {
+    let widened = |bytes: Cow<'e, [u8]>| match bytes.len() < ty.bytes() {
         true => {
             let narrow = Tensor::from_bytes(ty.with_dtype(ty.dtype.narrowed()), bytes.to_vec())?;
             Some(Cow::Owned(narrow.exactly_as(ty.dtype).ok()?.bytes().to_vec()))
         }
-        false => Some(Cow::Borrowed(bytes)),
+        false => Some(bytes),
     };
-    executor.output(name).and_then(widened).ok_or_else(|| Diagnostic::bug("an output is missing"))
+    replicas.output(replica, name).and_then(widened).ok_or_else(|| Diagnostic::bug("an output is missing"))
 }
 
 /// Compiles, and keeps only what a run needs: a search leaves more behind than many an arena holds.
@@ -255,19 +260,22 @@ fn write(
     for (path, content) in files {
         let mut part = |replica: usize| match *content {
             Content::Result(output, ty) | Content::Update(output, ty) => {
-                output_bytes(&replicas[replica], &output.name, ty)
+                output_bytes(replicas, replica, &output.name, &ty.whole())
             }
-            Content::Unchanged(node) => Ok(Cow::Owned(weights::load(weight(replica, node)?, node)?.bytes().to_vec())),
+            Content::Unchanged(node) => {
+                let whole = Node { ty: node.ty.whole(), ..node.clone() };
+                Ok(Cow::Owned(weights::load(weight(replica, &whole)?, &whole)?.bytes().to_vec()))
+            }
         };
         let parts = (0..replicas.len()).map(&mut part).collect::<Checked<Vec<_>>>()?;
         let (ty, parts) = match *content {
             Content::Update(_, ty) | Content::Unchanged(Node { ty, .. })
                 if parts.iter().all(|part| *part == parts[0]) =>
             {
-                (ty.clone(), &parts[..1])
+                (ty.whole(), &parts[..1])
             }
             Content::Result(_, ty) | Content::Update(_, ty) | Content::Unchanged(Node { ty, .. }) => {
-                (axis.stacked(ty), &parts[..])
+                (axis.stacked(&ty.whole()), &parts[..])
             }
         };
         staged.add(path, |file| npy::write(file, &ty, parts))?;

@@ -11,7 +11,7 @@ use tuck_driver::Outcome;
 use tuck_eval::{Drawer, compare, evaluate_replicas, tolerance};
 use tuck_ir::{Diagnostic, Name, Node, OpKind, Output, Size, Tensor, Type, counted};
 use tuck_ops::Checked;
-use tuck_run::{Executor, Options, Replicas, Weight};
+use tuck_run::{Options, Replicas, Weight};
 use updates::{Before, Reference};
 
 use super::run::{bind_inputs, fill, output_bytes};
@@ -93,10 +93,10 @@ impl Arguments {
         let mut text = tuck_report::summary(&request, &compilation, &program)? + "\n";
         for (output, expected) in results {
             let (node, mut worst) = (&source[output.value], 0f64);
-            for (replica, (expected, executor)) in expected.iter().zip(replicas.iter()).enumerate() {
+            for (replica, expected) in expected.iter().enumerate() {
                 let place = if axis.count() > 1 { format!(", on replica {replica}") } else { String::new() };
                 let blame = |error: Diagnostic| error.at_value(&node.name, format!("this output{place}"));
-                worst = worst.max(judge(output, expected, executor).map_err(blame)?);
+                worst = worst.max(judge(output, expected, &replicas, replica).map_err(blame)?);
             }
             let ty = axis.stacked(&node.ty);
             let _ = writeln!(text, "  {}: {ty} agrees, within {worst:.1e} of its largest value", output.name);
@@ -122,8 +122,8 @@ impl Arguments {
     }
 }
 
-fn result(executor: &Executor, name: &Name, ty: &Type) -> Checked<Tensor> {
-    Tensor::from_bytes(ty.clone(), output_bytes(executor, name, ty)?.into_owned())
+fn result(replicas: &Replicas, replica: usize, name: &Name, ty: &Type) -> Checked<Tensor> {
+    Tensor::from_bytes(ty.clone(), output_bytes(replicas, replica, name, ty)?.into_owned())
         .ok_or_else(|| Diagnostic::bug("an output has another size than its type"))
 }
 
@@ -136,9 +136,9 @@ fn check_numbers(name: &Name, expected: &Tensor) -> Checked<()> {
 }
 
 /// The largest error in an output, if it is small enough and the output shows anything.
-fn judge(output: &Output, expected: &Tensor, executor: &Executor) -> Checked<f64> {
+fn judge(output: &Output, expected: &Tensor, replicas: &Replicas, replica: usize) -> Checked<f64> {
     let (name, ty) = (&output.name, expected.ty());
-    let actual = result(executor, name, ty)?;
+    let actual = result(replicas, replica, name, ty)?;
     check_numbers(name, expected)?;
     let comparison = compare(expected, &actual, tolerance(ty.dtype));
     let Some(wrong) = comparison.first_wrong else { return Ok(comparison.worst) };

@@ -218,6 +218,17 @@ options! {
         max_ops: usize = 32,
     }
 
+    /// Leaves each replica a shard of every large weight, and gathers the whole for each use.
+    Shard {
+        /// A weight smaller than this stays whole.
+        least: Bytes = Bytes(16 << 10),
+        /// How far apart the replicas that divide a weight are.
+        stride: usize = 1,
+        /// How many replicas divide a weight. The default is all that the stride reaches.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        size: Option<usize> = None,
+    }
+
     /// Edits the graph until its arena meets the budget, or without one, until nothing helps.
     Fit {
         /// The edits that it may make.
@@ -296,6 +307,8 @@ options! {
         cloning: i64 = 10,
         /// The tensor gets the layout that a later op wants for it.
         creator: i64 = 1,
+        /// A shard that no all-gather reads gets the layout of another in its linked group. It wins a tie with `linear`.
+        sharding: i64 = 1,
         /// The tensor is spread evenly over its tiles.
         linear: i64 = 1,
     }

@@ -20,6 +20,7 @@ pub enum EngineName {
     Rewrite,
     Narrow,
     Fuse,
+    Shard,
     Fit,
     Inplace,
     Schedule,
@@ -54,6 +55,7 @@ pub enum Engine {
     },
     Narrow,
     Fuse(options::Fuse),
+    Shard(options::Shard),
     Fit {
         options: options::Fit,
         measure: Vec<Pass>,
@@ -102,7 +104,7 @@ impl Pass {
             Engine::Fold(_) | Engine::Rewrite { .. } | Engine::Narrow | Engine::Fuse(_) | Engine::Fit { .. } => {
                 (Form::Graph, Form::Graph)
             }
-            Engine::Inline(_) | Engine::Custom { .. } => (Form::Graph, Form::Graph),
+            Engine::Inline(_) | Engine::Shard(_) | Engine::Custom { .. } => (Form::Graph, Form::Graph),
             Engine::Autodiff(_) | Engine::Loss(_) | Engine::Optimiser(_) => (Form::Graph, Form::Graph),
             Engine::Inplace { .. } => (Form::Graph, Form::Plan),
             Engine::Schedule { .. } | Engine::Outline { .. } => (Form::Plan, Form::Plan),
@@ -121,7 +123,11 @@ impl Pass {
             && !self.changes_results()
             && !matches!(
                 self.engine,
-                Engine::Inline(_) | Engine::Fit { .. } | Engine::Outline { .. } | Engine::Repeat { .. }
+                Engine::Inline(_)
+                    | Engine::Shard(_)
+                    | Engine::Fit { .. }
+                    | Engine::Outline { .. }
+                    | Engine::Repeat { .. }
             )
     }
 

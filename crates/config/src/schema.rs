@@ -44,6 +44,7 @@ fn options_of(engine: EngineName, generator: &mut SchemaGenerator) -> Value {
         EngineName::Optimiser => options::Optimiser::json_schema,
         EngineName::Fold => options::Fold::json_schema,
         EngineName::Rewrite => options::Rewrite::json_schema,
+        EngineName::Shard => options::Shard::json_schema,
         EngineName::Narrow => options::Narrow::json_schema,
         EngineName::Fuse => options::Fuse::json_schema,
         EngineName::Fit => options::Fit::json_schema,

@@ -158,6 +158,7 @@ fn run_alone(settings: &dyn Settings, pass: &Pass, ir: &Ir, notes: &mut Vec<Diag
             let rules = Rules { rules, rounding: settings.rounding()?, rounds: options.rounds, growth: options.growth };
             as_graph(noting(tuck_rewrite::rewrite(oracle, graph, rules)?, notes))
         }
+        Engine::Shard(options) => as_graph(noting(tuck_passes::shard(oracle, graph, options)?, notes)),
         Engine::Narrow => as_graph(tuck_passes::narrow(oracle, graph)?),
         Engine::Fuse(options) => as_graph(tuck_passes::fuse(oracle, graph, options.max_ops)?),
         Engine::Fit { options, measure } => {

@@ -132,8 +132,8 @@ fn checked<'db>(db: &'db dyn Db, job: Job<'db>, count: usize) -> Outcome<Option<
 }
 
 fn as_bug(error: Diagnostic, context: &str) -> Diagnostic {
-    // Only a whole program shows that a remote buffer or a move of code is misused, and that is the model's fault.
-    if matches!(error.code, "remote-buffer" | "code-loading") {
+    // Only a whole program shows that a remote buffer, a shard or a move of code is misused, and that is the model's fault.
+    if matches!(error.code, "remote-buffer" | "code-loading" | "linked-group" | "shard") {
         return error;
     }
     Diagnostic { labels: error.labels, ..Diagnostic::bug(format!("{context}: {}", error.message)) }

@@ -10,6 +10,7 @@ mod evaluate;
 mod primitive;
 mod replicas;
 mod rows;
+mod shards;
 mod slope;
 mod soundness;
 

@@ -7,6 +7,7 @@ use crate::change::roughened;
 use crate::evaluate::{check_room, rounded, walk};
 use crate::primitive::communicate;
 use crate::rows::Rows;
+use crate::shards::Host;
 
 /// One value, on each replica.
 type Replicated = Vec<Tensor>;
@@ -24,6 +25,8 @@ pub fn evaluate(
 }
 
 /// For each output, its value on each replica. `parameter` is asked once for each replica's inputs and weights.
+///
+/// Shards are given and returned whole.
 pub fn evaluate_replicas(
     oracle: &dyn Oracle,
     graph: &Graph,
@@ -53,11 +56,14 @@ fn evaluate_with(
     finish: fn(&Meaning, Replicated) -> Replicated,
 ) -> Checked<Vec<Vec<Tensor>>> {
     let (graph, count) = (prune(oracle, &inline_calls(oracle, graph, &|_| false)?), oracle.library().replicas());
+    let host = Host::new(oracle, &graph)?;
     let mut fetch = |value: Value| -> Checked<Replicated> {
-        (0..count).map(|replica| typed(parameter(replica, &graph[value])?, &graph[value])).collect()
+        let whole = Node { ty: graph[value].ty.whole(), ..graph[value].clone() };
+        let given = (0..count).map(|replica| typed(parameter(replica, &whole)?, &whole));
+        Ok(host.divided(&graph[value], given.collect::<Checked<_>>()?))
     };
     let mut remote = (0..count).map(|_| Rows::new(oracle, &graph)).collect::<Checked<Vec<_>>>()?;
-    walk(&graph, &mut fetch, |value, operands: &[Replicated]| {
+    let outputs = walk(&graph, &mut fetch, |value, operands: &[Replicated]| {
         let meaning = oracle.meaning(&graph, value)?;
         let exchange = |(replica, rows): (usize, &mut Rows)| rows.exchange(&meaning, &on(replica, operands));
         let exchanged: Checked<Option<Replicated>> = remote.iter_mut().enumerate().map(exchange).collect();
@@ -66,7 +72,8 @@ fn evaluate_with(
             .unwrap_or_else(|| everywhere(oracle, &meaning, operands))
             .map(|result| finish(&meaning, result))
             .map_err(|error| error.first_at(Site::Value(graph[value].name.clone()), "while evaluating this"))
-    })
+    })?;
+    Ok(graph.outputs.iter().zip(outputs).map(|(output, values)| host.whole(output, values)).collect())
 }
 
 fn typed(tensor: Tensor, node: &Node) -> Checked<Tensor> {

@@ -145,6 +145,11 @@ impl Graph {
         self.nodes.iter().any(|node| matches!(node.op.kind(), OpKind::Piece(_)))
     }
 
+    /// Whether some value is a shard.
+    pub fn has_shards(&self) -> bool {
+        self.nodes.iter().any(|node| node.ty.is_shard())
+    }
+
     /// The types of a node's operands.
     pub fn operand_types(&self, value: Value) -> SmallVec<[Type; 4]> {
         self[value].operands.iter().map(|&operand| self[operand].ty.clone()).collect()

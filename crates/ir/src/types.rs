@@ -12,6 +12,8 @@ pub struct Type {
     pub dtype: DType,
     /// The extent of each axis, outermost first.
     pub shape: Arc<[usize]>,
+    /// For a **shard**, which is one replica's flat part of a tensor, the shape of that tensor.
+    pub meta_shape: Option<Arc<[usize]>>,
 }
 
 impl Type {
@@ -22,7 +24,7 @@ impl Type {
 
     /// A type. Those from outside must pass [`Type::check_size`] before they are measured.
     pub fn new(dtype: DType, shape: impl Into<Arc<[usize]>>) -> Self {
-        Self { dtype, shape: shape.into() }
+        Self { dtype, shape: shape.into(), meta_shape: None }
     }
 
     /// Says why the type is too large to plan, if it is.
@@ -32,9 +34,26 @@ impl Type {
             Err(format!("{self} has more than {} axes", Self::MAX_RANK))
         } else if elements > Self::MAX_ELEMENTS {
             Err(format!("{self} has more than 2^40 elements"))
+        } else if self.is_shard() {
+            self.whole().check_size()
         } else {
             Ok(())
         }
+    }
+
+    /// Whether this is one replica's part of a tensor.
+    pub fn is_shard(&self) -> bool {
+        self.meta_shape.is_some()
+    }
+
+    /// The type that this is a shard of, or else this one.
+    pub fn whole(&self) -> Self {
+        self.with_shape(self.meta_shape.as_ref().unwrap_or(&self.shape).clone())
+    }
+
+    /// The type of a shard of this tensor, where so many replicas divide it.
+    pub fn sharded(&self, among: usize) -> Self {
+        Self { meta_shape: Some(self.shape.clone()), ..self.with_shape([self.elements().div_ceil(among)]) }
     }
 
     /// The number of axes.
@@ -59,7 +78,7 @@ impl Type {
 
     /// The same shape with another element type.
     pub fn with_dtype(&self, dtype: DType) -> Self {
-        Self::new(dtype, self.shape.clone())
+        Self { dtype, ..self.clone() }
     }
 
     /// The same type with another extent on one axis.
@@ -72,7 +91,8 @@ impl Type {
 
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}[{}]", self.dtype, listed(self.shape.iter()))
+        write!(f, "{}[{}]", self.dtype, listed(self.shape.iter()))?;
+        self.meta_shape.iter().try_for_each(|whole| write!(f, " of [{}]", listed(whole.iter())))
     }
 }
 

@@ -7,6 +7,7 @@ mod layouts;
 mod members;
 mod method;
 mod packing;
+mod shards;
 
 use tuck_config::{Target, options};
 use tuck_ir::{Diagnostic, Plan, Value};
@@ -30,10 +31,13 @@ pub struct Lowering<'a> {
 /// The program of a plan, in which no two buffers share bytes, and the decisions made.
 pub fn lower(oracle: &dyn Oracle, plan: &Plan, asked: Lowering<'_>) -> Checked<(Program, Vec<Diagnostic>)> {
     let (plan, attempts) = calls::share(oracle, calls::flatten(oracle, plan)?, asked.kept, asked.options)?;
-    let (mut layouts, mut notes) = layouts::assign(oracle, &plan, attempts, asked)?;
+    let mut shards = shards::Shards::of(oracle, &plan)?;
+    let (mut layouts, mut notes) = layouts::assign(oracle, &plan, &mut shards, attempts, asked)?;
+    let (plan, reorders) = shards.widen(oracle, plan)?;
     let plan = layouts::stage(oracle, plan, &mut layouts, asked.target)?;
     let code = asked.target.code_sizes();
     let plan = code::load(oracle, plan, code, &mut notes)?;
     let plan = exchanges::lower(oracle, plan, &mut layouts, asked)?;
-    Ok((Program { code, ..members::program(plan, asked.kept, asked.target.tile_count(), &layouts) }, notes))
+    let reorders = reorders.in_plan(oracle, &plan)?;
+    Ok((Program { code, reorders, ..members::program(plan, asked.kept, asked.target.tile_count(), &layouts) }, notes))
 }

@@ -78,7 +78,7 @@ pub(crate) fn program(plan: Plan, kept: &[Value], tiles: usize, layouts: &Layout
         }
     }
     weights.retain(|owner, layout| *layout != Layout::whole(0, lengths[owner.index()]));
-    Program { plan, buffers, weights, tiles, code: Default::default() }
+    Program { plan, buffers, weights, reorders: BTreeMap::new(), tiles, code: Default::default() }
 }
 
 /// Some bytes, and the first and last step of each time that they are alive, in order.

@@ -5,12 +5,13 @@ use std::fmt;
 use tuck_config::options::Methods;
 use tuck_ir::{Diagnostic, Name, listed};
 
-/// An initialisation method. Those of equal priority are tried in this order, which is that of their names.
+/// An initialisation method. Those of equal priority are tried in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Method {
     Aliasing,
     Cloning,
     Creator,
+    Sharding,
     Linear,
     PostIrAliasing,
 }
@@ -22,6 +23,7 @@ impl Method {
             (priorities.aliasing, Self::Aliasing),
             (priorities.cloning, Self::Cloning),
             (priorities.creator, Self::Creator),
+            (priorities.sharding, Self::Sharding),
             (priorities.linear, Self::Linear),
             (priorities.post_ir_aliasing, Self::PostIrAliasing),
         ];
@@ -32,7 +34,10 @@ impl Method {
 
 impl fmt::Display for Method {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(["aliasing", "cloning", "creator", "linear", "post-IR aliasing"][*self as usize])
+        f.write_str(
+            ["aliasing", "cloning", "creator", "replicated tensor sharding", "linear", "post-IR aliasing"]
+                [*self as usize],
+        )
     }
 }
 

@@ -1,9 +1,11 @@
 //! Collectives: the ops that communicate between replicas.
 
+use std::fmt;
+
 use tuck_ir::{Diagnostic, counted};
 
 use crate::primitive::Operator;
-use crate::{Checked, Direction, Exchange, Meaning, Resource};
+use crate::{Checked, Direction, Exchange, Meaning, Primitive};
 
 /// A division of the replicas into equal groups.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -22,19 +24,33 @@ impl Grouping {
 
     /// The members of a replica's group, by position.
     pub fn members(self, replica: usize) -> impl Iterator<Item = usize> {
-        let first = replica - self.position(replica) * self.stride;
-        (0..self.size).map(move |position| first + position * self.stride)
+        (0..self.size).map(move |position| self.first(replica) + position * self.stride)
+    }
+
+    /// The first member of a replica's group.
+    pub fn first(self, replica: usize) -> usize {
+        replica - self.position(replica) * self.stride
+    }
+
+    /// Whether, among this many replicas, all the members of each group have the same `property`.
+    pub fn keeps(self, replicas: usize, property: impl Fn(usize) -> usize) -> bool {
+        (0..replicas).all(|replica| property(replica) == property(self.first(replica)))
     }
 
     /// Refuses a grouping that doesn't divide this many replicas.
     pub fn check(self, replicas: usize) -> Checked<()> {
-        let Self { stride, size } = self;
-        if stride.checked_mul(size).is_some_and(|span| span > 0 && replicas.is_multiple_of(span)) {
+        if self.stride.checked_mul(self.size).is_some_and(|span| span > 0 && replicas.is_multiple_of(span)) {
             return Ok(());
         }
         let replicas = counted(replicas, "replica");
-        Err(Diagnostic::error("grouping", format!("groups of size {size} and stride {stride} don't divide {replicas}"))
+        Err(Diagnostic::error("grouping", format!("groups of {self} don't divide {replicas}"))
             .help("make `stride` times `size` a divisor of the number of replicas, which `--replicas` sets"))
+    }
+}
+
+impl fmt::Display for Grouping {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "size {} and stride {}", self.size, self.stride)
     }
 }
 
@@ -95,8 +111,16 @@ impl Meaning {
 
     /// The bytes that each replica sends to others for this op.
     pub fn sent_bytes(&self) -> usize {
-        let sent = self.collective().map_or(0, |collective| collective.sent(self.operands[0].elements()));
+        let sent = self.collective().map_or(0, |collective| match collective.communication {
+            Communication::ReduceScatter(_) => collective.sent(self.result.elements() * collective.grouping.size),
+            _ => collective.sent(self.operands[0].elements()),
+        });
         sent * self.result.dtype.bytes()
+    }
+
+    /// Whether an exchange moves all of its first operand, or of a tensor like it.
+    fn is_transfer(&self) -> bool {
+        !self.operands.is_empty() && !matches!(self.primitive(), Some(Primitive::FetchRows(_)))
     }
 
     /// Which of the op's tensors may be shards. An op with no answer needs them all whole.
@@ -107,9 +131,10 @@ impl Meaning {
                 Communication::ReduceScatter(_) => (Vec::new(), true),
                 Communication::AllGather => (vec![0], false),
             },
-            (_, Some(Exchange { direction, resource: Resource::Buffer(_) }), _) => {
-                (vec![0], direction == Direction::Load)
+            (_, Some(Exchange { direction, .. }), _) if self.is_transfer() => {
+                (vec![0], direction == Direction::Load || self.spills())
             }
+            _ if matches!(self.primitive(), Some(Primitive::Identity(_))) => (vec![0], true),
             (.., Some(kernel)) if !kernel.reduces() && kernel.head().is_none() => {
                 let is_whole = |operand: &usize| self.operands[*operand].elements() == self.result.elements();
                 ((0..self.operands.len()).filter(is_whole).collect(), true)

@@ -24,7 +24,7 @@ pub fn infer(oracle: &dyn Oracle, op: &Op, operands: &[Type]) -> Checked<Meaning
         OpKind::Call(invocation) => call(oracle, op, invocation, operands),
     }?;
     meaning.result.check_size().map_err(|why| Diagnostic::error("too-large", why).help("use smaller tensors"))?;
-    Ok(meaning)
+    crate::shards::carry(meaning)
 }
 
 /// A builder whose parameters have these types.

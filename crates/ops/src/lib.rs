@@ -25,6 +25,7 @@ mod oracle;
 pub mod primitive;
 mod remote;
 mod restrict;
+mod shards;
 mod verify;
 
 pub use builder::{Builder, taken_names};
@@ -45,6 +46,7 @@ pub use oracle::{Oracle, Uncached, inline, prune};
 pub use primitive::Primitive;
 pub use remote::{RemoteBuffer, assign_remote_buffers, constant_row, remote_buffers};
 pub use restrict::{Read, Restriction};
+pub use shards::{LinkedGroup, linked_groups};
 pub use verify::verify;
 
 /// The result of something that tuck may refuse.

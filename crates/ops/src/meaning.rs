@@ -115,7 +115,7 @@ impl Meaning {
     pub fn is_repeatable(&self) -> bool {
         !matches!(self.definition, Definition::Opaque | Definition::Call)
             && !self.is_pinned
-            && self.collective().is_none()
+            && (self.collective().is_none() || self.takes_shard())
             && self.exchange().is_none()
             && !self.primitive().is_some_and(Primitive::has_effects)
     }
@@ -201,7 +201,10 @@ impl Meaning {
             (None, _) => self.declared(&Variant::Over(operand)).is_some(),
         };
         let ty = &self.operands[operand];
-        is_declared && ty.elements() == self.result.elements() && ty.dtype.bytes() == self.result.dtype.bytes()
+        is_declared
+            && ty.is_shard() == self.result.is_shard()
+            && ty.elements() == self.result.elements()
+            && ty.dtype.bytes() == self.result.dtype.bytes()
     }
 
     /// Whether each result element is written only after the same element of every overwritable operand is

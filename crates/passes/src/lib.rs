@@ -8,6 +8,7 @@ mod inline;
 mod integers;
 mod narrow;
 mod outline;
+mod shard;
 mod training;
 
 pub use autodiff::{autodiff, average_gradients, gradient_name};
@@ -18,6 +19,7 @@ pub use inline::{inline, unknown_functions};
 pub use integers::narrow_integers;
 pub use narrow::narrow;
 pub use outline::{Outlining, outline};
+pub use shard::shard;
 pub use training::{add_loss, add_optimiser, check_formulas, statistics};
 
 /// The maker of a value that is computed a second time.

@@ -31,8 +31,10 @@ impl Sharing {
         for (value, node) in graph.iter() {
             let is_view = meanings[value.index()].is_view();
             sources.push(if is_view { sources[node.operands[0].index()] } else { value });
-            // What is fetched is not held at all.
-            let is_held = |&(position, _): &(usize, &Value)| !is_view && !meanings[value.index()].fetches(position);
+            // What is fetched is not held at all, nor is what a shard is taken of.
+            let meaning = &meanings[value.index()];
+            let is_held =
+                |&(position, _): &(usize, &Value)| !is_view && !meaning.fetches(position) && !meaning.takes_shard();
             for (_, &operand) in node.operands.iter().enumerate().filter(is_held) {
                 let source = sources[operand.index()];
                 read[source.index()] += graph[operand].ty.bytes().min(graph[source].ty.bytes());
@@ -52,7 +54,7 @@ impl Sharing {
 
     /// Whether a result may be computed once and kept outside the arena, given the bytes that it replaces.
     pub fn may_derive(meaning: &Meaning, replaced: usize) -> bool {
-        meaning.is_repeatable() && meaning.result.bytes() <= replaced.max(SMALL_BYTES)
+        meaning.takes_shard() || meaning.is_repeatable() && meaning.result.bytes() <= replaced.max(SMALL_BYTES)
     }
 }
 

@@ -7,6 +7,7 @@ mod code;
 mod offload;
 mod program;
 mod remote;
+mod reorder;
 mod text;
 mod traffic;
 
@@ -15,3 +16,4 @@ pub use code::CodeUse;
 pub use offload::Offloaded;
 pub use program::{Block, Buffer, Member, Program, Step};
 pub use remote::RemoteUse;
+pub use reorder::{Reorder, ReplicaSlice};

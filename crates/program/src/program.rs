@@ -88,6 +88,8 @@ pub struct Program {
     pub buffers: Vec<Buffer>,
     /// The layouts of weights and constants, by owner. One that is not here lies in order on tile 0.
     pub weights: BTreeMap<Value, Layout>,
+    /// How each shard is cut from its whole.
+    pub reorders: BTreeMap<Value, crate::Reorder>,
     /// How many tiles the machine has, each with an arena of its own.
     pub tiles: usize,
     /// How much room its code takes, and how much there is.

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 use tuck_ir::syntax::{BlockLine, BufferLine, Form, ShareRun, Spanned, fold_loops, print_unit, quoted};
 use tuck_ir::{CodeSizes, Diagnostic, Layout, Name, Plan, Site, Value, listed};
+use tuck_ops::Grouping;
 
-use crate::{Block, Buffer, Member, Program};
+use crate::{Block, Buffer, Member, Program, Reorder};
 
 /// The most items that share a line with their braces.
 const SHORT: usize = 2;
@@ -19,6 +21,7 @@ impl fmt::Display for Program {
         let lines = [
             Vec::from_iter(tiles.into_iter().chain(code)),
             self.layout_lines(),
+            self.reorder_lines(),
             self.buffer_lines(),
             vec![String::new()],
         ]
@@ -31,17 +34,34 @@ impl Program {
     /// Each layout once, with all that have it. The layout that goes without saying is left out.
     fn layout_lines(&self) -> Vec<String> {
         let lengths = self.plan.buffer_lengths();
-        let mut owners: FxHashMap<&Layout, Vec<Value>> = FxHashMap::default();
-        for (owner, layout) in
-            self.layouts().filter(|(owner, layout)| **layout != Layout::whole(0, lengths[owner.index()]))
-        {
-            owners.entry(layout).or_default().push(owner);
-        }
+        let layouts = self.layouts().filter(|(owner, layout)| **layout != Layout::whole(0, lengths[owner.index()]));
+        self.share_lines(layouts, |names, layout| (format!("layout {names}"), layout))
+    }
+
+    fn reorder_lines(&self) -> Vec<String> {
+        self.share_lines(self.reorders.iter().map(|(shard, reorder)| (*shard, reorder)), |names, reorder| {
+            let Grouping { stride, size } = reorder.grouping;
+            (format!("reorder {names} size {size} stride {stride}"), &reorder.reference)
+        })
+    }
+
+    /// The lines of each distinct item. `describe` is given the names of all that have it, and gives a head and shares.
+    fn share_lines<'a, T: Eq + Hash>(
+        &self,
+        items: impl Iterator<Item = (Value, &'a T)>,
+        describe: impl Fn(String, &'a T) -> (String, &'a Layout),
+    ) -> Vec<String>
+    where
+        T: 'a,
+    {
+        let mut owners: FxHashMap<&T, Vec<Value>> = FxHashMap::default();
+        items.for_each(|(owner, item)| owners.entry(item).or_default().push(owner));
         let mut owners: Vec<_> = owners.into_iter().collect();
         owners.sort_by_key(|(_, owners)| owners[0]);
         let mut lines = Vec::new();
-        for (layout, owners) in owners {
-            let head = format!("layout {}", listed(owners.iter().map(|&owner| quoted(&self.plan.graph[owner].name))));
+        for (item, owners) in owners {
+            let (head, layout) =
+                describe(listed(owners.iter().map(|&owner| quoted(&self.plan.graph[owner].name))), item);
             let runs = ShareRun::of(layout);
             if runs.len() <= 2 * SHORT {
                 lines.push(format!("{head} {{ {} }}", listed(runs)));
@@ -96,18 +116,17 @@ impl Program {
     pub fn read(file: &Name, plan: Plan, lines: &[BufferLine]) -> Result<Self, Diagnostic> {
         let reader = Reader { file, values: plan.graph.iter().map(|(value, node)| (&node.name, value)).collect() };
         let (mut tiles, mut layouts, mut blocks) = (1, BTreeMap::new(), BTreeMap::<_, BTreeMap<_, _>>::new());
-        let mut code = CodeSizes::default();
+        let (mut code, mut reorders) = (CodeSizes::default(), BTreeMap::new());
+        let layout_of = |runs: &[ShareRun]| Layout { shares: runs.iter().flat_map(ShareRun::shares).collect() };
         for line in lines {
             match line {
                 BufferLine::Code(sizes) => code = *sizes,
                 BufferLine::Tiles(count) => tiles = *count,
-                BufferLine::Layout(names, runs) => {
-                    let layout = Layout { shares: runs.iter().flat_map(ShareRun::shares).collect() };
-                    for name in names {
-                        if layouts.insert(reader.value(name)?, layout.clone()).is_some() {
-                            return Err(reader.refuse(name, "has two layouts", "remove one"));
-                        }
-                    }
+                BufferLine::Layout(names, runs) => reader.give(&mut layouts, names, layout_of(runs), "layouts")?,
+                BufferLine::Reorder(names, [size, stride], runs) => {
+                    let reorder =
+                        Reorder { grouping: Grouping { stride: *stride, size: *size }, reference: layout_of(runs) };
+                    reader.give(&mut reorders, names, reorder, "reorders")?;
                 }
                 BufferLine::Blocks(line) => {
                     let (members, own) = (reader.members(line)?, blocks.entry(reader.value(&line.name)?).or_default());
@@ -125,7 +144,7 @@ impl Program {
             Buffer { owner, layout, blocks: blocks.into_values().collect() }
         };
         let buffers = blocks.into_iter().map(buffer).collect();
-        Ok(Self { plan, tiles, buffers, weights: layouts, code })
+        Ok(Self { plan, tiles, buffers, weights: layouts, reorders, code })
     }
 }
 
@@ -143,6 +162,20 @@ impl Reader<'_> {
     fn value(&self, name: &Spanned<Name>) -> Result<Value, Diagnostic> {
         let value = self.values.get(&**name).copied();
         value.ok_or_else(|| self.refuse(name, "is not defined", "name a value of the program"))
+    }
+
+    /// Gives an item to each of these values, which must have none yet.
+    fn give<T: Clone>(
+        &self,
+        given: &mut BTreeMap<Value, T>,
+        names: &[Spanned<Name>],
+        item: T,
+        plural: &str,
+    ) -> Result<(), Diagnostic> {
+        names.iter().try_for_each(|name| match given.insert(self.value(name)?, item.clone()) {
+            Some(_) => Err(self.refuse(name, &format!("has two {plural}"), "remove one")),
+            None => Ok(()),
+        })
     }
 
     fn members(&self, line: &BlockLine) -> Result<Vec<Member>, Diagnostic> {

@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use tuck_ir::{Region, Value, View};
+use tuck_ir::{Layout, Region, Value, View};
 use tuck_ops::{Along, Checked, IndexMap, Meaning, Oracle, Reach};
 
 use crate::Program;
@@ -31,6 +31,11 @@ impl Program {
         let (plan, meaning) = (&self.plan, oracle.meaning(&self.plan.graph, step)?);
         if meaning.exchange().is_some() {
             return Ok(0);
+        }
+        if meaning.reordering().is_some() {
+            let operand = plan.graph[step].operands[0];
+            let [whole, shard] = if meaning.result.is_shard() { [operand, step] } else { [step, operand] };
+            return Ok(self.misplaced(whole, shard) * meaning.result.dtype.bytes());
         }
         let mut readers: Vec<(Value, Vec<usize>)> = Vec::new();
         for (position, &operand) in plan.graph[step].operands.iter().enumerate() {
@@ -59,6 +64,22 @@ impl Program {
             }
         }
         Ok(bytes)
+    }
+
+    /// How many elements of a whole lie on another tile than their slots in a shard do.
+    fn misplaced(&self, whole: Value, shard: Value) -> usize {
+        let Some(reorder) = self.reorders.get(&shard) else { return 0 };
+        let tiles = |layout: &Layout| layout.shares.iter().map(|share| share.tile).collect::<Vec<_>>();
+        let homes: BTreeMap<_, _> = tiles(&reorder.layout()).into_iter().zip(tiles(&self.layout_of(shard))).collect();
+        let mut present = 0;
+        for (tile, part) in self.layout_of(whole).locate(&self.plan[whole].view) {
+            let local = reorder.reference.shares.iter().filter(|share| homes.get(&share.tile) == Some(&tile));
+            present += local
+                .flat_map(|share| part.own.overlaps(&share.elements))
+                .map(|both| both.own.elements())
+                .sum::<usize>();
+        }
+        self.plan.graph[whole].ty.elements() - present
     }
 
     /// The regions of a step's result that each tile computes.

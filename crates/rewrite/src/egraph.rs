@@ -203,7 +203,10 @@ fn add(egraph: &mut EGraph<'_>, meaning: Arc<Meaning>, children: Children, maker
     };
     let (op, birth) = (context.ops.insert_full(meaning.op.clone()).0 as u32, context.births.len() as u32);
     let mut term = Term { head, op, serial: 0, variant: Variant::Fresh, children, birth };
-    let is_alone = meaning.op.is_parameter() || meaning.fetches(0) || context.oracle.library().has_effects(&meaning.op);
+    let is_alone = meaning.op.is_parameter()
+        || meaning.fetches(0)
+        || meaning.gathers_shards()
+        || context.oracle.library().has_effects(&meaning.op);
     if is_alone || identity == Identity::Sealed || identity == Identity::Unique && egraph.lookup(&mut term).is_some() {
         term.serial = birth + 1;
     }

@@ -102,8 +102,13 @@ impl Compiled {
         if !self.rule.conditions.iter().all(|condition| scope.truth(&mut builder, condition).unwrap_or(false)) {
             return Ok(None);
         }
-        let result = scope.tensor(&mut builder, &self.rule.replacement)?;
-        let (made, wanted) = (&builder[result].ty, &egraph[class].data.ty);
+        let (result, wanted) = (scope.tensor(&mut builder, &self.rule.replacement), &egraph[class].data.ty);
+        // Rules are written for whole tensors, so one that doesn't suit a shard is not at fault.
+        if wanted.is_shard() && !result.as_ref().is_ok_and(|&result| builder[result].ty == *wanted) {
+            return Ok(None);
+        }
+        let result = result?;
+        let made = &builder[result].ty;
         if made != wanted {
             return Err(Diagnostic::error("type", format!("it gives {made} in place of {wanted}")));
         }

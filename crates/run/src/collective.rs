@@ -10,6 +10,7 @@ use tuck_ops::primitive::Operator;
 use tuck_ops::{Checked, Collective, Communication};
 
 use crate::Transport;
+use crate::shards::Reordering;
 
 /// The most that the blocks of all a group's members take together.
 const STAGING_BYTES: usize = 256 << 10;
@@ -19,6 +20,8 @@ pub(crate) struct CollectiveCall {
     pub(crate) collective: Collective,
     pub(crate) operand: Place,
     pub(crate) result: Place,
+    /// Where the chunks are shards, what each holds of the whole.
+    pub(crate) reordering: Option<Reordering>,
 }
 
 /// One replica's side of its group.
@@ -47,7 +50,7 @@ impl CollectiveCall {
     pub(crate) unsafe fn run(&self, transport: &mut dyn Transport) -> Checked<()> {
         let Collective { communication, grouping } = self.collective;
         let (replica, dtype) = (transport.replica(), self.operand.dtype());
-        let position = grouping.position(replica);
+        let position = self.reordering.as_ref().map_or(grouping.position(replica), |own| own.position);
         let mut group = Group { transport, members: grouping.members(replica).collect(), position };
         // SAFETY: the caller vouches for the memory. A result that lies over the operand is written only where all
         // of this block's reads are done, and no later block reads there.
@@ -55,10 +58,21 @@ impl CollectiveCall {
         // SAFETY: as above.
         let write = |start: usize, block: &[u8]| unsafe { self.result.write_run(start, block) };
 
-        let (chunk, width) = (self.collective.chunk(self.operand.view().elements()), dtype.bytes());
+        let (even, width) = (self.collective.chunk(self.operand.view().elements()), dtype.bytes());
+        let chunk = self.reordering.as_ref().map_or(even, |own| own.slots);
         let (mut own, mut outgoing, mut all) = (Vec::new(), Vec::new(), Vec::new());
         for block in blocks(chunk, (STAGING_BYTES / grouping.size / width).max(1)) {
             let start_of = |member: usize| member * chunk + block.start;
+            let read_chunk = |member: usize, bytes: &mut [u8]| match &self.reordering {
+                // SAFETY: as above.
+                Some(reordering) => unsafe { reordering.read(&self.operand, member, block.start, bytes) },
+                None => read(start_of(member), bytes),
+            };
+            let write_chunk = |(member, bytes): (usize, &[u8])| match &self.reordering {
+                // SAFETY: as above.
+                Some(reordering) => unsafe { reordering.write(&self.result, member, block.start, bytes) },
+                None => write(start_of(member), bytes),
+            };
             own.resize(block.len() * width, 0);
             outgoing.resize(own.len(), 0);
             all.resize(own.len() * grouping.size, 0);
@@ -71,9 +85,9 @@ impl CollectiveCall {
                     continue;
                 }
                 Communication::AllGather => read(block.start, &mut own),
-                Communication::ReduceScatter(Operator::Local) => read(start_of(position), &mut own),
+                Communication::ReduceScatter(Operator::Local) => read_chunk(position, &mut own),
                 Communication::AllReduce(operator) | Communication::ReduceScatter(operator) => {
-                    group.trade(&mut all, &mut outgoing, |member, block| read(start_of(member), block))?;
+                    group.trade(&mut all, &mut outgoing, read_chunk)?;
                     combine(operator, dtype, &all, &mut own);
                 }
             }
@@ -81,7 +95,7 @@ impl CollectiveCall {
                 write(block.start, &own);
             } else {
                 group.trade(&mut all, &mut outgoing, |_, block| block.copy_from_slice(&own))?;
-                all.chunks(own.len()).enumerate().for_each(|(member, block)| write(start_of(member), block));
+                all.chunks(own.len()).enumerate().for_each(write_chunk);
             }
         }
         Ok(())

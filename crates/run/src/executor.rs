@@ -13,6 +13,7 @@ use crate::lazy::{Precedent, Statics};
 use crate::memory::{Extent, allocate, misplaced};
 use crate::offload::Homes;
 use crate::poison::{POISON, deaths};
+use crate::shards::Shards;
 use crate::step::{Runner, Step};
 use crate::tiles::{StridedCopy, Tiles, spread};
 use crate::transport::Alone;
@@ -27,11 +28,13 @@ pub struct Options {
     pub poison: bool,
     /// The kernels of opaque ops.
     pub kernels: Kernels,
+    /// Which replica this is, which decides the shards that it holds.
+    pub replica: usize,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { threads: 1, poison: false, kernels: Kernels::default() }
+        Self { threads: 1, poison: false, kernels: Kernels::default(), replica: 0 }
     }
 }
 
@@ -67,6 +70,8 @@ impl Port {
 
 impl Executor {
     /// Allocates the arena, asks `weight` for each weight that is read, and prepares every step.
+    ///
+    /// For a weight that is a shard, it asks for the whole.
     pub fn new(
         oracle: &dyn Oracle,
         program: &Program,
@@ -90,6 +95,7 @@ impl Executor {
         let mut runner = Runner {
             machine,
             kernels: options.kernels,
+            shards: Shards::new(oracle, program, options.replica)?,
             remote: Remote::new(tuck_ops::remote_buffers(oracle, graph)?)?,
         };
         let values: Vec<Value> = graph.values().filter(|&value| plan.does_work(value)).collect();
@@ -103,6 +109,8 @@ impl Executor {
             }
         }
         let tiles = Tiles::new(program, &values)?;
+        let shards = runner.shards.clone();
+        let weight = &mut |node: &Node| shards.weight(node, weight);
         let statics = Statics::new(oracle, plan, weight, &mut runner, precedent)?;
         let homes = Homes::new(oracle, plan, weight, &mut runner)?;
 
@@ -167,6 +175,9 @@ impl Executor {
 
     /// Runs every step, as one replica among those that `transport` reaches. They must all run together.
     pub fn run_linked(&mut self, transport: &mut dyn Transport) -> Checked<()> {
+        if self.shards().exist() && self.shards().replica != transport.replica() {
+            return Err(Diagnostic::bug("an executor runs as another replica than the one whose shards it holds"));
+        }
         // SAFETY: the copy was checked against memory that `self` owns.
         let copy = |copy: &StridedCopy| unsafe { copy.run() };
         self.poison(0);
@@ -199,6 +210,10 @@ impl Executor {
     /// The bytes that all the runs so far have moved to and from remote memory.
     pub fn moved(&self) -> Moved {
         self.runner.remote.moved()
+    }
+
+    pub(crate) fn shards(&self) -> &Shards {
+        &self.runner.shards
     }
 
     fn poison(&mut self, steps_done: usize) {

@@ -44,7 +44,9 @@ impl Precedent {
         let mut is_common: Vec<bool> = Vec::with_capacity(weights.len());
         for (value, node) in plan.graph.iter() {
             let (own, reads_common) = (&weights[value.index()], |read: &Value| is_common[plan[*read].buffer.index()]);
-            let is_derived = plan[value].variant == Variant::Lazy && node.operands.iter().all(reads_common);
+            // Each replica takes another shard of the same weight.
+            let is_derived =
+                plan[value].variant == Variant::Lazy && !node.ty.is_shard() && node.operands.iter().all(reads_common);
             is_common.push(is_derived || node.op.constant().is_some() || own.is_some() && *own == first[value.index()]);
         }
         Statics(blocks.iter().zip(is_common).map(|(block, is_common)| block.clone().filter(|_| is_common)).collect())

@@ -15,6 +15,7 @@ mod offload;
 mod poison;
 mod remote;
 mod replicas;
+mod shards;
 mod step;
 mod tiles;
 mod transport;

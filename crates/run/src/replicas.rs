@@ -1,5 +1,6 @@
 //! All the replicas of a program in one process, each on a thread of its own.
 
+use std::borrow::Cow;
 use std::ops::{Deref, DerefMut};
 use std::thread;
 
@@ -25,12 +26,25 @@ impl Replicas {
         options: Options,
     ) -> Checked<Self> {
         let count = oracle.library().replicas();
+        crate::shards::check_alike(program, count, weight)?;
         let options = Options { threads: (options.threads / count).max(1), ..options };
         let mut precedent = Precedent::default();
         let executor = |replica| {
-            Executor::following(&mut precedent, oracle, program, &mut |node| weight(replica, node), options.clone())
+            Executor::following(
+                &mut precedent,
+                oracle,
+                program,
+                &mut |node| weight(replica, node),
+                Options { replica, ..options.clone() },
+            )
         };
         (0..count).map(executor).collect::<Checked<_>>().map(Self)
+    }
+
+    /// The row-major bytes of one replica's output. For a shard they are those of the whole, from all of its group.
+    pub fn output(&self, replica: usize, name: &str) -> Option<Cow<'_, [u8]>> {
+        let whole = self.0[replica].shards().whole(name, |member| self.0[member].output(name));
+        whole.map(Cow::Owned).or_else(|| self.0[replica].output(name).map(Cow::Borrowed))
     }
 
     /// Runs every replica. If some fail, the rest stop at their next collective, and the error is the lowest one's.

@@ -9,6 +9,7 @@ use tuck_ops::{Checked, Meaning};
 use crate::collective::CollectiveCall;
 use crate::custom::Kernel;
 use crate::exchange::{Remote, Transfer};
+use crate::shards::Shards;
 use crate::{KernelCall, Kernels, Transport};
 
 enum Action {
@@ -36,6 +37,7 @@ pub(crate) struct Runner {
     pub(crate) machine: Machine,
     pub(crate) kernels: Kernels,
     pub(crate) remote: Remote,
+    pub(crate) shards: Shards,
 }
 
 impl Runner {
@@ -62,7 +64,8 @@ impl Runner {
         } else if meaning.is_opaque() {
             Action::Custom(self.kernel(name, &meaning)?, Box::new(KernelCall { meaning, operands, result }))
         } else if let Some(collective) = meaning.collective() {
-            Action::Collective(Box::new(CollectiveCall { collective, operand: operands[0].clone(), result }))
+            let (operand, reordering) = (operands[0].clone(), self.shards.reordering(name));
+            Action::Collective(Box::new(CollectiveCall { collective, operand, result, reordering }))
         } else if let Some(exchange) = meaning.exchange() {
             Action::Exchange(Box::new(self.remote.prepare(&exchange, operands, result)?))
         } else {

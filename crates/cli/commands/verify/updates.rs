@@ -38,7 +38,8 @@ impl Before {
     /// The weights as they are now.
     pub(super) fn take(graph: &Graph, replicas: &Replicas) -> Checked<Self> {
         let copy = |output: &Output| {
-            let copies = replicas.iter().map(|executor| result(executor, &output.name, &graph[output.value].ty));
+            let copies = (0..replicas.len())
+                .map(|replica| result(replicas, replica, &output.name, &graph[output.value].ty.whole()));
             Ok((name(output).clone(), copies.collect::<Checked<_>>()?))
         };
         graph.outputs.iter().filter(|output| output.into.is_some()).map(copy).collect::<Checked<_>>().map(Self)
@@ -60,11 +61,11 @@ impl Before {
     ) -> Checked<String> {
         let mut verdicts = Vec::new();
         for (output, values) in expected {
-            for (replica, (value, executor)) in values.into_iter().zip(replicas.iter()).enumerate() {
+            for (replica, value) in values.into_iter().enumerate() {
                 check_numbers(name(output), &value).map_err(|error| error.at_value(name(output), "here"))?;
                 let old = output.into.as_ref().and_then(|weight| self.get(weight, replica));
                 let old = old.unwrap_or_else(|| Tensor::from_fn(value.ty().clone(), |_| Scalar::Int(0)));
-                let change = Change::of(&old, &value, &result(executor, &output.name, value.ty())?);
+                let change = Change::of(&old, &value, &result(replicas, replica, &output.name, value.ty())?);
                 verdicts.push(Verdict { output, replica, change, doubted: change.wrong.map(|_| value) });
             }
         }

@@ -99,6 +99,7 @@ impl Loader<'_> {
             }
             EngineName::Fold => Engine::Fold(self.options(layers)?),
             EngineName::Rewrite => Engine::Rewrite { options: self.options(layers)?, rules: self.rules(layers)? },
+            EngineName::Shard => Engine::Shard(self.options(layers)?),
             EngineName::Narrow => self.options::<options::Narrow>(layers).map(|_| Engine::Narrow)?,
             EngineName::Fuse => Engine::Fuse(self.options(layers)?),
             EngineName::Fit => {

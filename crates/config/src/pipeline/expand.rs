@@ -55,6 +55,7 @@ impl Pass {
             Engine::Rewrite { options, rules } => {
                 (EngineName::Rewrite, json!(options), json!({ "rules": Vec::from_iter(rules.iter().map(rule)) }))
             }
+            Engine::Shard(options) => (EngineName::Shard, json!(options), json!({})),
             Engine::Narrow => (EngineName::Narrow, json!({}), json!({})),
             Engine::Fuse(options) => (EngineName::Fuse, json!(options), json!({})),
             Engine::Fit { options, measure } => {

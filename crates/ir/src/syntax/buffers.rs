@@ -22,6 +22,8 @@ pub enum BufferLine {
     Code(CodeSizes),
     /// `layout h, y { 0:32 on 0:3 by 32, 96:100 on 3 }`. A buffer without one lies on tile 0, in order.
     Layout(Vec<Spanned<Name>>, Vec<ShareRun>),
+    /// `reorder w, g size 4 stride 1 { 0:32 on 0:2 by 32 }`: some shards, their grouping, and the layout of their whole.
+    Reorder(Vec<Spanned<Name>>, [usize; 2], Vec<ShareRun>),
     /// `buffer h at 64 { 0:2048 live h to y }`, or `buffer h on 0:2 at [64, 0] { … }`.
     Blocks(BlockLine),
 }
@@ -31,7 +33,7 @@ impl BufferLine {
     pub fn names(&self) -> Vec<&Spanned<Name>> {
         match self {
             Self::Tiles(_) | Self::Code(_) => Vec::new(),
-            Self::Layout(names, _) => names.iter().collect(),
+            Self::Layout(names, _) | Self::Reorder(names, ..) => names.iter().collect(),
             Self::Blocks(BlockLine { name, members, .. }) => {
                 std::iter::once(name).chain(members.iter().flat_map(|(_, steps)| steps).flatten()).collect()
             }
@@ -117,6 +119,11 @@ impl Cursor<'_> {
             BufferLine::Code(self.code_sizes()?)
         } else if self.is_name_ahead(1) && self.eat("layout") {
             BufferLine::Layout(self.names()?, self.delimited(["{", "}"], Self::share_run)?)
+        } else if self.is_name_ahead(1) && self.eat("reorder") {
+            let names = self.names()?;
+            let mut count = |word| self.expect(word).and_then(|()| self.count());
+            let grouping = [count("size")?, count("stride")?];
+            BufferLine::Reorder(names, grouping, self.delimited(["{", "}"], Self::share_run)?)
         } else if self.is_name_ahead(1) && self.eat("buffer") {
             BufferLine::Blocks(self.blocks()?)
         } else {

@@ -266,7 +266,12 @@ impl<'a> Cursor<'a> {
                 .help(did_you_mean(word, DType::ALL.map(DType::name)))
         })?;
         let shape = self.delimited(["[", "]"], Self::count)?;
-        let ty = self.since(start, Type::new(dtype, shape));
+        let is_shard = self.is_ahead(1, "[") && self.eat_continuing("of");
+        let meta_shape = is_shard.then(|| self.delimited(["[", "]"], Self::count)).transpose()?.map(Into::into);
+        let ty = self.since(start, Type { meta_shape, ..Type::new(dtype, shape) });
+        if is_shard && ty.rank() != 1 {
+            return Err(self.error(&ty.span, "a shard is flat").help("give it one axis, as in `f32[3] of [2, 3]`"));
+        }
         ty.check_size().map_err(|why| self.error(&ty.span, why).help("use a smaller tensor"))?;
         Ok(ty)
     }

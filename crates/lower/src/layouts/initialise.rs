@@ -12,7 +12,7 @@ use super::shares::{Shares, Unclaimed, elements, loads};
 use crate::method::{Attempts, Method};
 
 /// A layout and what it is, or why there is none.
-type Outcome = Result<(Shares, String), String>;
+pub(super) type Outcome = Result<(Shares, String), String>;
 
 /// The most names that a note lists.
 const MAX_NAMED: usize = 4;
@@ -20,19 +20,33 @@ const MAX_NAMED: usize = 4;
 /// A tensor that no kernel allocates.
 pub(super) struct Tensor {
     /// What a call copies it from.
-    source: Option<Value>,
+    pub(super) source: Option<Value>,
+    /// For a shard, the all-gather that lays it out. The search is then for the layout of that op's result.
+    pub(super) gather: Option<Value>,
+    /// For any other shard, those that it can take its layout from.
+    founders: Alternatives,
     found: Found,
     proposals: Vec<Proposal>,
 }
 
 impl Tensor {
     pub(super) fn new(mapper: &Mapper<'_>, users: &[Operands], value: Value, source: Option<Value>) -> Self {
-        let found = search::search(&mapper.plan.graph, &mapper.meanings, users, value);
-        Self { source, proposals: search::proposals(&found.candidates, mapper.ty(value).elements()), found }
+        let gather = mapper.gather_of(users, value);
+        let whole = gather.unwrap_or(value);
+        let (found, founders) = match mapper.ty(whole).is_shard() {
+            true => (Found::default(), mapper.founders(users, value)),
+            false => (search::search(&mapper.plan.graph, &mapper.meanings, users, whole), Vec::new()),
+        };
+        let proposals = search::proposals(&found.candidates, mapper.ty(whole).elements());
+        Self { source, gather, founders, proposals, found }
     }
 
     /// What it waits for. A call's copy waits for its source alone, like any op.
     pub(super) fn alternatives(&self, methods: &[Method]) -> Option<Alternatives> {
+        let copies = methods.iter().find(|method| matches!(method, Method::Sharding | Method::Linear));
+        if self.source.is_none() && copies == Some(&Method::Sharding) && !self.founders.is_empty() {
+            return Some(self.founders.clone());
+        }
         let first = methods.iter().find(|method| matches!(method, Method::Creator | Method::Linear));
         let needs = self.proposals.iter().map(|proposal| search::needs(proposal).collect());
         let waits = first == Some(&Method::Creator) && !self.proposals.is_empty();
@@ -50,7 +64,7 @@ pub(super) struct Initialiser<'a, 'b> {
 }
 
 impl<'b> Initialiser<'_, 'b> {
-    fn name(&self, value: Value) -> &'b Name {
+    pub(super) fn name(&self, value: Value) -> &'b Name {
         &self.mapper.plan.graph[value].name
     }
 
@@ -62,19 +76,8 @@ impl<'b> Initialiser<'_, 'b> {
             return Ok(());
         }
         for &method in methods {
-            let outcome = match (method, self.tensor.source) {
-                (Method::Creator, _) => self.create(),
-                (Method::Linear, _) => Ok((self.mapper.linear(self.value, true), "it is spread evenly".into())),
-                (_, None) => Err("it has no source".into()),
-                (Method::Cloning, Some(source)) => self.clone_of(source),
-                // Those that share storage were tried as the calls were written out.
-                (Method::Aliasing | Method::PostIrAliasing, Some(_)) => continue,
-            };
-            let settle = |(shares, what): (Shares, String)| {
-                self.mapper.settle(self.value, &shares);
-                format!("{what}, on {}", tiles_named(&shares))
-            };
-            if attempts.record(method, outcome.map(settle)) {
+            let outcome = if self.mapper.ty(self.value).is_shard() { self.shard(method)? } else { self.whole(method) };
+            if outcome.is_some_and(|outcome| attempts.record(method, outcome)) {
                 return Ok(());
             }
         }
@@ -82,6 +85,22 @@ impl<'b> Initialiser<'_, 'b> {
         Err(Diagnostic::error("no-layout", format!("no method can lay out `{name}`{}", attempts.failures()))
             .at_value(name, "this tensor")
             .help("give `linear`, which never fails, a priority above 0 under `methods:` of the `lower` pass"))
+    }
+
+    /// Tries one method on a tensor that is not a shard, and says what it did or why it failed.
+    fn whole(&mut self, method: Method) -> Option<Result<String, String>> {
+        let outcome = match (method, self.tensor.source) {
+            // Those that share storage were tried as the calls were written out.
+            (Method::Sharding, _) | (Method::Aliasing | Method::PostIrAliasing, Some(_)) => return None,
+            (Method::Creator, _) => self.create(),
+            (Method::Linear, _) => Ok((self.mapper.linear(self.value, true), "it is spread evenly".into())),
+            (_, None) => Err("it has no source".into()),
+            (Method::Cloning, Some(source)) => self.clone_of(source),
+        };
+        Some(outcome.map(|(shares, what)| {
+            self.mapper.settle(self.value, &shares);
+            format!("{what}, on {}", tiles_named(&shares))
+        }))
     }
 
     fn clone_of(&self, source: Value) -> Outcome {
@@ -92,7 +111,7 @@ impl<'b> Initialiser<'_, 'b> {
         Ok((shares, format!("it has the layout of `{name}`")))
     }
 
-    fn create(&mut self) -> Outcome {
+    pub(super) fn create(&mut self) -> Outcome {
         let Tensor { found, proposals, .. } = self.tensor;
         let (mut reasons, undemanding);
         let proposals = if let Some(awaited) = self.awaited {
@@ -161,7 +180,7 @@ fn some_of(items: impl ExactSizeIterator<Item = String>) -> String {
     listed(items.take(MAX_NAMED).chain((more > 0).then(|| format!("and {more} more"))))
 }
 
-fn tiles_named(shares: &[Share]) -> String {
+pub(super) fn tiles_named(shares: &[Share]) -> String {
     let loads: BTreeMap<_, _> = loads(shares);
     match loads.len() {
         1 => format!("tile {}", listed(loads.keys())),

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tuck_config::Target;
-use tuck_ir::{Placement, Plan, Region, Share, Type, Value, Variant, View};
+use tuck_ir::{Layout, Placement, Plan, Region, Share, Type, Value, Variant, View};
 use tuck_ops::{Arrangement, Meaning, Pattern, Unwinding};
 
 use super::grid::Grid;
 use super::linear;
 use super::shares::{Shares, Unclaimed, loads, pulled, pushed, share};
+use crate::shards::Shards;
 
 /// A layout is uneven if a tile holds over this many times its due.
 const MAX_LOAD: usize = 2;
@@ -29,6 +30,9 @@ pub(super) struct Mapper<'a> {
     pub(super) target: &'a Target,
     /// By owner.
     pub(super) buffers: FxHashMap<Value, Mapped>,
+    pub(super) shards: &'a mut Shards,
+    /// The storage of each buffer of shards, by owner. `buffers` has only the part that its type shows.
+    pub(super) slices: FxHashMap<Value, Layout>,
     /// The next tile of the linear mapping, for each set of tiles.
     cursors: FxHashMap<Option<Placement>, usize>,
     /// Turns what needs only some tiles round all of them. The cursors are left to the linear mapping alone.
@@ -43,11 +47,12 @@ fn round(tiles: Range<usize>, start: usize) -> impl Iterator<Item = usize> {
 }
 
 impl<'a> Mapper<'a> {
-    pub(super) fn new(plan: &'a Plan, meanings: Vec<Arc<Meaning>>, target: &'a Target) -> Self {
+    pub(super) fn new(plan: &'a Plan, meanings: Vec<Arc<Meaning>>, target: &'a Target, shards: &'a mut Shards) -> Self {
         let unmapped =
             |owner: Value| Mapped { shares: Vec::new(), unclaimed: Unclaimed::all(plan.graph[owner].ty.elements()) };
         let buffers = super::owners(plan).map(|owner| (owner, unmapped(owner))).collect();
-        Self { plan, meanings, target, buffers, cursors: FxHashMap::default(), turn: 0, grids: FxHashMap::default() }
+        let (slices, cursors, grids) = Default::default();
+        Self { plan, meanings, target, buffers, shards, slices, cursors, turn: 0, grids }
     }
 
     pub(super) fn ty(&self, value: Value) -> &'a Type {
@@ -96,8 +101,10 @@ impl<'a> Mapper<'a> {
     }
 
     /// The linear mapping. It starts at the cursor and moves it on if it `rotates`, and else at the first tile.
+    ///
+    /// That of a shard is the mapping of its whole.
     pub(super) fn linear(&mut self, value: Value, rotates: bool) -> Shares {
-        let (ty, tiles, mut unmoved) = (self.ty(value), self.tiles(value), 0);
+        let (ty, tiles, mut unmoved) = (&self.ty(value).whole(), self.tiles(value), 0);
         let grain = (self.target.grain.0 / ty.dtype.bytes()).max(1);
         let parts = linear::parts(ty.elements(), tiles.len(), grain, self.least(ty));
         let placement = self.plan.graph[value].origin.placement;

@@ -9,6 +9,7 @@ mod initialise;
 mod linear;
 mod mapper;
 mod search;
+mod sharding;
 mod shares;
 mod staging;
 
@@ -25,6 +26,7 @@ use self::mapper::Mapper;
 pub(crate) use self::staging::stage;
 use crate::Lowering;
 use crate::method::{Attempts, Method};
+use crate::shards::Shards;
 
 /// The layout of every buffer, in the arena or a weight, by its owner's name.
 #[derive(Clone, Debug, Default)]
@@ -55,6 +57,7 @@ fn owners(plan: &Plan) -> impl Iterator<Item = Value> {
 pub(crate) fn assign(
     oracle: &dyn Oracle,
     plan: &Plan,
+    shards: &mut Shards,
     mut attempts: BTreeMap<Value, Attempts>,
     asked: Lowering<'_>,
 ) -> Checked<(Layouts, Vec<Diagnostic>)> {
@@ -62,10 +65,11 @@ pub(crate) fn assign(
     let layouts = if asked.target.tile_count() == 1 {
         owners(plan).map(|owner| (graph[owner].name.clone(), Layout::whole(0, graph[owner].ty.elements()))).collect()
     } else {
-        let mut mapper = Mapper::new(plan, oracle.meanings(graph)?, asked.target);
+        let mut mapper = Mapper::new(plan, oracle.meanings(graph)?, asked.target, shards);
         lay_out(oracle, &mut mapper, &Method::ranked(&asked.options.methods), &mut attempts)?;
-        let named =
-            |(owner, mapped): (Value, mapper::Mapped)| (graph[owner].name.clone(), Layout { shares: mapped.shares });
+        let named = |(owner, mapped): (Value, mapper::Mapped)| {
+            (graph[owner].name.clone(), mapper.slices.remove(&owner).unwrap_or(Layout { shares: mapped.shares }))
+        };
         mapper.buffers.into_iter().map(named).collect()
     };
     let notes = attempts.iter().filter_map(|(&value, attempts)| attempts.decision(&graph[value].name)).collect();
@@ -112,6 +116,7 @@ fn compute(mapper: &mut Mapper<'_>, value: Value) -> Checked<()> {
     let declared = meaning.layouts.as_ref().and_then(|layouts| layouts.result.as_ref());
     let declared = declared.map(|arrangement| mapper.arranged(value, None, arrangement)).transpose();
     let declared = declared.map_err(|why| unmet(&mapper.plan.graph[value].name, &why))?;
+    let declared = mapper.reordered(value)?.or(declared);
     // A layout that is copied from an operand gives way to the result's placement.
     let shares = declared.filter(|shares| mapper.is_within(value, shares)).unwrap_or_else(|| mapper.result(value));
     mapper.settle(value, &shares);

@@ -10,7 +10,7 @@ use tuck_ops::{Creator, Meaning, Unwinding};
 use super::shares::{Shares, Unclaimed, elements, share, unwound};
 
 /// The most values that one search visits. The nearest in the schedule come first.
-const MAX_VISITS: usize = 512;
+pub(super) const MAX_VISITS: usize = 512;
 
 /// An op that wants a layout, and the way back from it to the tensor.
 #[derive(Clone)]

@@ -23,7 +23,8 @@ pub(crate) fn stage(oracle: &dyn Oracle, plan: Plan, layouts: &mut Layouts, targ
     if staged.is_empty() {
         return Ok(plan);
     }
-    let mut mapper = Mapper::new(&plan, meanings.clone(), target);
+    let mut shards = crate::shards::Shards::default();
+    let mut mapper = Mapper::new(&plan, meanings.clone(), target, &mut shards);
     mapper
         .buffers
         .iter_mut()

@@ -14,8 +14,10 @@ pub(super) const MAX_ITEMS: usize = 1 << 20;
 const NEAR: f64 = 1e-6;
 
 /// Each function's name, parameters and meaning. `x` is a tensor.
-pub const FUNCTIONS: [(&str, &str, &str); 30] = [
+pub const FUNCTIONS: [(&str, &str, &str); 32] = [
     ("shape", "x", "The extents, as a list."),
+    ("whole_shape", "x", "The meta-shape of a shard, and otherwise the extents."),
+    ("is_shard", "x", "Whether it is one replica's part of a tensor."),
     ("rank", "x", "The number of axes."),
     ("size", "x", "The number of elements."),
     ("dtype", "x", "The element type."),
@@ -91,6 +93,8 @@ fn ask(name: &str, node: &tuck_ir::Node) -> Option<Attr> {
     let (ty, constant) = (&node.ty, node.op.constant());
     Some(match name {
         "shape" => ty.shape.iter().copied().collect(),
+        "whole_shape" => ty.whole().shape.iter().copied().collect(),
+        "is_shard" => ty.is_shard().into(),
         "rank" => ty.rank().into(),
         "size" => ty.elements().into(),
         "dtype" => ty.dtype.into(),

@@ -46,35 +46,39 @@ primitive! {
 
 primitive! {
     /// Combines `x` over a group of replicas. Member `p` gets chunk `p` of the result, flattened and padded with zeros.
-    ReduceScatter = "reduce_scatter" ("x") {
+    ReduceScatter = "reduce_scatter" ("x, link?") {
         /// How to combine the elements.
         op: Operator as Text = "\"add\"",
         /// How far apart the replicas of a group are.
         stride: usize as Size = "1",
         /// How many replicas a group has.
         size: usize as Size = WHOLE_GROUP,
+        /// Whether the result is a shard of `x`. It joins the linked group of `link`, which is not read.
+        sharded: bool as Bool = "given(link)",
+        /// The length of a shard whose reorder needs more than an even chunk, or else 0. `lower` sets it.
+        slots: usize as Size = "0",
     }
 }
 
 primitive! {
-    /// The `x` of every replica in a group, flattened and end to end.
-    ReplicatedAllGather = "replicated_all_gather" ("x") {
+    /// The `x` of every replica in a group, flattened and end to end. Shards give their whole, and join the linked group of `link`.
+    ReplicatedAllGather = "replicated_all_gather" ("x, link?") {
         /// How far apart the replicas of a group are.
         stride: usize as Size = "1",
         /// How many replicas a group has.
         size: usize as Size = WHOLE_GROUP,
         /// The result's shape. It may leave out the padding that `reduce_scatter` adds.
-        shape: Vec<usize> as Sizes = "[size * size(x)]",
+        shape: Vec<usize> as Sizes = "if is_shard(x) then whole_shape(x) else [size * size(x)]",
     }
 }
 
-/// What every collective checks. A group of one has no stride to speak of.
-fn check(x: &Type, stride: &mut usize, size: usize) -> Result<(), Misfit> {
+/// What every collective checks. A group of one has no stride to speak of, and shards of any type can be `moved`.
+fn check(x: &Type, stride: &mut usize, size: usize, moved: bool) -> Result<(), Misfit> {
     if size == 1 {
         *stride = 1;
     }
     let is_data = matches!(x.dtype, DType::F32 | DType::F16 | DType::I32 | DType::U32);
-    require(is_data, "a collective carries f32, f16, i32 or u32", FIX_DTYPES)
+    require(is_data || moved, "a collective carries f32, f16, i32 or u32", FIX_DTYPES)
 }
 
 fn collective(communication: Communication, stride: usize, size: usize) -> Option<Collective> {
@@ -88,7 +92,7 @@ fn flops(op: Operator, x: &Type, size: usize) -> u64 {
 
 impl Semantics for AllReduce {
     fn check(&mut self, operands: &[Type]) -> Typed {
-        check(&operands[0], &mut self.stride, self.size)?;
+        check(&operands[0], &mut self.stride, self.size, false)?;
         Ok(operands[0].clone())
     }
 
@@ -107,8 +111,18 @@ impl Semantics for AllReduce {
 
 impl Semantics for ReduceScatter {
     fn check(&mut self, operands: &[Type]) -> Typed {
-        check(&operands[0], &mut self.stride, self.size)?;
-        Ok(Type::new(operands[0].dtype, [operands[0].elements().div_ceil(self.size)]))
+        check(&operands[0], &mut self.stride, self.size, self.sharded && self.op == Operator::Local)?;
+        let shard = operands[0].sharded(self.size);
+        if !self.sharded {
+            require(operands.len() == 1 && self.slots == 0, "only a shard has a link or slots", FIX_ATTRIBUTES)?;
+            return Ok(shard.with_shape(shard.shape.clone()));
+        }
+        require(self.slots == 0 || self.slots >= shard.elements(), "the shards have too few slots", FIX_ATTRIBUTES)?;
+        Ok(Type { shape: [self.slots.max(shard.elements())].into(), ..shard })
+    }
+
+    fn reads(&self, operand: usize) -> bool {
+        operand == 0
     }
 
     fn flops(&self, operands: &[Type], _: &Type) -> u64 {
@@ -122,14 +136,29 @@ impl Semantics for ReduceScatter {
 
 impl Semantics for ReplicatedAllGather {
     fn check(&mut self, operands: &[Type]) -> Typed {
-        check(&operands[0], &mut self.stride, self.size)?;
+        check(&operands[0], &mut self.stride, self.size, operands[0].is_shard())?;
         let (chunk, size) = (operands[0].elements(), self.size);
+        if operands[0].is_shard() {
+            let whole = operands[0].whole();
+            require(*self.shape == *whole.shape, "shards are gathered in their meta-shape", "leave `shape` out")?;
+            require(
+                whole.elements().div_ceil(size) <= chunk,
+                format_args!("groups of size {size} hold too few of its elements"),
+                "correct the type, or the number of replicas, which `--replicas` sets",
+            )?;
+            return Ok(whole);
+        }
+        require(operands.len() == 1, "only a shard has a link", "give `x` a meta-shape, as in `f32[3] of [2, 3]`")?;
         require(
             product(self.shape.iter().copied()).div_ceil(size as u64) == chunk as u64,
             format_args!("{:?} is not {size} chunks of {chunk} elements, less their padding", self.shape),
             FIX_ATTRIBUTES,
         )?;
         Ok(Type::new(operands[0].dtype, self.shape.clone()))
+    }
+
+    fn reads(&self, operand: usize) -> bool {
+        operand == 0
     }
 
     fn collective(&self) -> Option<Collective> {

@@ -235,6 +235,10 @@ all_reduce:
     else if op == "square_add" then mul(all_reduce(grad, stride=stride, size=size, in_place=in_place), add(x, x))
     else none
 reduce_scatter:
+  link: 0
   x: if op == "local" then replicated_all_gather(grad, stride=stride, size=size, shape=shape(x)) else none
 replicated_all_gather:
-  x: reshape(reduce_scatter(grad, op="local", stride=stride, size=size), shape=shape(x))
+  link: 0
+  x: |
+    part = reduce_scatter(grad, op="local", stride=stride, size=size, sharded=is_shard(x))
+    if is_shard(x) then part else reshape(part, shape=shape(x))

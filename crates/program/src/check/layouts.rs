@@ -34,7 +34,7 @@ fn absent(tile: usize, tiles: usize) -> String {
     format!("lies on tile {tile}, but the program has {}", counted(tiles, "tile"))
 }
 
-fn covers(layout: &Layout, length: usize, tiles: usize) -> Result<(), String> {
+pub(super) fn covers(layout: &Layout, length: usize, tiles: usize) -> Result<(), String> {
     let mut shares = Vec::with_capacity(layout.shares.len());
     for share in &layout.shares {
         let span = share.elements.span();

@@ -19,6 +19,7 @@ mod layouts;
 mod memory;
 mod offload;
 mod pieces;
+mod shards;
 mod strided;
 mod updates;
 
@@ -35,6 +36,7 @@ pub fn check(oracle: &dyn Oracle, program: &Program, kept: &[Value]) -> Checked<
     let graph = &program.plan.graph;
     let survivors: Vec<_> = graph.results().map(|output| output.value).chain(kept.iter().copied()).collect();
     layouts::check(program)?;
+    shards::check(oracle, program)?;
     let mut checker = Checker { program, memory: Memory::new(&program.plan, &survivors) };
     for value in graph.values() {
         checker.node(value, &*oracle.meaning(graph, value)?)?;
