@@ -9,9 +9,6 @@ use tuck_driver::{Compilation, Database, Outcome, Request};
 use tuck_ir::{Size, Value};
 
 const MODELS: [(&str, &[(&str, usize)]); 2] = [("resnet50", &[]), ("bert_base", &[("batch", 1), ("sequence", 128)])];
-const FITTED: &str = "extends: train\nedits: [{ after: fuse, insert: [fit] }]";
-/// The budget that `fit` is given, as a part of the baseline.
-const BUDGET: f64 = 0.3;
 
 /// The bytes of every forward value that a gradient reads, and of all the gradients. A view counts as its source.
 fn baseline(compilation: &Compilation<'_>) -> Outcome<usize> {
@@ -42,8 +39,7 @@ fn row(db: &Database, name: &str, dims: &[(&str, usize)]) -> Outcome<String> {
     request.bindings.dims = dims.iter().map(|&(dimension, size)| (dimension.into(), size)).collect();
     let trained = db.compile(&request)?;
     let baseline = baseline(&trained)?;
-    let budget = Some((baseline as f64 * BUDGET) as usize);
-    let fitted = db.compile(&Request { pipeline: "fitted.yaml".into(), budget, ..request.clone() })?;
+    let fitted = db.compile(&Request { pipeline: "train_smallest".into(), ..request.clone() })?;
     let figures = |compilation: &Compilation<'_>| -> Outcome<(String, f64)> {
         let program = compilation.unbudgeted()?;
         let (arena, flops) = (program.arena_bytes(), tuck_report::flops(compilation.oracle(), &program)?);
@@ -54,8 +50,7 @@ fn row(db: &Database, name: &str, dims: &[(&str, usize)]) -> Outcome<String> {
 }
 
 fn main() -> Outcome<()> {
-    let mut db = Database::new(Arc::new(Disk::default()));
-    db.set_file("fitted.yaml", FITTED);
-    println!("| Model | Baseline | `train` | | With `fit` | | Its arithmetic |\n|---|--:|--:|--:|--:|--:|--:|");
+    let db = Database::new(Arc::new(Disk::default()));
+    println!("| Model | Baseline | `train` | | `train_smallest` | | Its arithmetic |\n|---|--:|--:|--:|--:|--:|--:|");
     MODELS.iter().try_for_each(|(name, dims)| row(&db, name, dims).map(|row| println!("{row}")))
 }

@@ -1,6 +1,7 @@
 //! Tests of the whole compiler, through the database and through the binary.
 
 mod checker;
+mod checkpoints;
 mod code;
 mod commands;
 mod fit;

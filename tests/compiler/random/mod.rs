@@ -14,6 +14,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use fastrand::Rng;
 use trial::{Trial, parameters};
 use tuck_config::Overrides;
+use tuck_driver::Request;
 use tuck_eval::Drawer;
 use tuck_ir::{Graph, OpKind, Scalar, Tensor, listed};
 use tuck_ops::Oracle;
@@ -163,6 +164,28 @@ fn split_graphs_compute_what_the_evaluator_does() {
         split += usize::from(is_split(&least)) + usize::from(is_split(&fitted));
     });
     assert!(tried < 20 || 2 * split > tried, "only {split} of {tried} programs were split");
+}
+
+/// The gradients of a graph of layers, as a graph of their own.
+fn gradient_graph(oracle: &dyn Oracle, seed: u64) -> String {
+    let mut db = database();
+    db.set_file("layers.tuck", layers::graph(oracle, seed));
+    db.set_file("autodiff.yaml", "passes: [autodiff, lower, pack]");
+    let compilation = db.compile(&Request::new("layers.tuck", "autodiff.yaml")).unwrap();
+    compilation.after(1).or_else(|_| compilation.after(0)).unwrap().to_string()
+}
+
+#[test]
+fn checkpointed_gradients_compute_what_the_evaluator_does() {
+    let (mut tried, mut checkpointed) = (0, 0);
+    for_each_graph(10, gradient_graph, well_scaled, |trial, _| {
+        let quick = "{ inplace: { effort: 0 } }, { schedule: { effort: 0 } }, lower, { pack: { effort: 0 } }";
+        let fit = format!("moves: [recompute], extra_flops: 50, extra_time: 100, measure: [{quick}]");
+        let program = trial.custom(format!("passes: [fuse, {{ fit: {{ {fit} }} }}, {quick}]"));
+        tried += 1;
+        checkpointed += usize::from(program.plan.graph.nodes.iter().any(|node| node.name.contains(".again")));
+    });
+    assert!(tried < 10 || checkpointed >= 2, "only {checkpointed} of {tried} programs computed anything again");
 }
 
 #[test]

@@ -183,6 +183,16 @@ impl Semantics for ScatterNd {
         check_updates(operands, &slices_read(&operands[0], &operands[1], 0)?, self.reduction)
     }
 
+    /// Any row may land anywhere on the indexed axes, but each of the others is a scatter of its own.
+    fn index_map(&self, operands: &[Type], result: &Type) -> IndexMap {
+        let rows = operands[1].rank() - 1;
+        let (depth, whole) = (operands[1].shape[rows], |count: usize| std::iter::repeat_n(Reach::Whole, count));
+        let sliced = |leading: usize| whole(leading).chain(following(depth..result.rank())).collect();
+        let mut map = IndexMap::new(vec![sliced(depth), whole(rows + 1).collect(), sliced(rows)], result);
+        map.grains[..depth].fill(None);
+        map
+    }
+
     fn updates(&self) -> bool {
         true
     }

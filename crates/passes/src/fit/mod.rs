@@ -2,11 +2,12 @@
 //!
 //! A stretch of the schedule can run piece by piece along one axis. `estimate` prices every such **split** from
 //! the index maps, `select` picks the cheapest set that meets a target, and `stream` writes the pieces out.
-//! Before that, a value that waits long can be computed again (`recompute`) or stored in remote memory (`spill`), and
-//! `fetch` brings in the weights that lie there.
+//! Before that, a value that waits long can be computed again (`recompute`, or `checkpoint` for many at once) or stored
+//! in remote memory (`spill`), and `fetch` brings in the weights that lie there.
 //! Estimates only rank the candidates: each is judged by the arena that the `measure` passes really give it.
 
 mod base;
+mod checkpoint;
 mod detach;
 mod estimate;
 mod fetch;
@@ -31,6 +32,9 @@ const WORTH_EDITING: f64 = 0.05;
 const WORTH_CHANGING: f64 = 0.005;
 /// Targets above the lowest, which are tried too since their coarser pieces may pack better.
 const LOOSER: [f64; 3] = [1.0, 1.08, 1.25];
+/// The parts of a budget that checkpoints aim at, since estimates err; and of the arena so far, to go as low as they can.
+const OF_BUDGET: [f64; 3] = [1.0, 0.93, 0.8];
+const OF_ARENA: [f64; 3] = [0.6, 0.3, 0.1];
 
 /// What `fit` is asked for.
 #[derive(Clone, Copy)]
@@ -90,7 +94,7 @@ fn growing<T: Clone>(candidates: &[T]) -> Vec<Vec<T>> {
 
 /// A way not to keep some values that wait long. Splits are then chosen for the graph that it gives.
 enum Relief {
-    Recompute(Vec<recompute::Recomputation>),
+    Recompute(recompute::Recomputation),
     Spill(Vec<spill::Spill>),
 }
 
@@ -98,17 +102,14 @@ impl Relief {
     /// The arithmetic and the time that it adds.
     fn price(&self) -> Allowance {
         match self {
-            Self::Recompute(batch) => {
-                let flops = batch.iter().map(|recomputation| recomputation.flops).sum();
-                Allowance { flops, time: flops }
-            }
+            Self::Recompute(batch) => Allowance { flops: batch.flops, time: batch.flops },
             Self::Spill(batch) => Allowance { flops: 0.0, time: batch.iter().map(|spill| spill.time).sum() },
         }
     }
 
     fn apply(&self, oracle: &dyn Oracle, base: &Base) -> Checked<Candidate> {
         match self {
-            Self::Recompute(batch) => Ok(recompute::apply(oracle, base, batch)),
+            Self::Recompute(batch) => Ok((recompute::apply(oracle, base, &batch.reruns), batch.notes.clone())),
             Self::Spill(batch) => spill::apply(oracle, base, batch),
         }
     }
@@ -147,12 +148,16 @@ impl Search<'_> {
             flops: base.flops() * options.extra_flops as f64 / 100.0,
             time: base.time() * options.extra_time as f64 / 100.0,
         };
-        if let Some(budget) = self.asked.budget.filter(|_| self.may(Move::Offload)) {
+        if let Some(budget) = self.asked.budget {
             self.meet_cheaply(&base, budget, Allowance { time: f64::INFINITY, ..allowance })?;
         }
         self.split(&base, allowance)?;
+        if self.is_done() {
+            return Ok(());
+        }
         let spare = Allowance { time: self.asked.budget.map_or(allowance.time, |_| f64::INFINITY), ..allowance };
-        for relief in self.reliefs(&base, self.arena, spare)? {
+        let reliefs = self.reliefs(&base, self.arena, spare)?;
+        for relief in reliefs.into_iter().chain(self.checkpoints(&base, self.arena, OF_ARENA, spare)) {
             if self.is_done() {
                 break;
             }
@@ -178,6 +183,13 @@ impl Search<'_> {
         Ok(reliefs)
     }
 
+    /// The checkpoints that aim at these parts of an arena.
+    fn checkpoints(&self, base: &Base, arena: usize, parts: [f64; 3], allowance: Allowance) -> Vec<Relief> {
+        let targets = parts.map(|part| (arena as f64 * part) as usize);
+        let choices = self.may(Move::Recompute).then(|| checkpoint::choices(base, arena, &targets, allowance.flops));
+        choices.into_iter().flatten().map(Relief::Recompute).collect()
+    }
+
     /// Aims at the budget with the relief that costs least together with the splits that it still needs, if any
     /// costs less than splits alone.
     fn meet_cheaply(&mut self, base: &Base, budget: usize, allowance: Allowance) -> Checked<()> {
@@ -185,7 +197,8 @@ impl Search<'_> {
             let cheapest = Menu::of(self.oracle, base, &self.asked).cheapest(budget, Sliding::Assumed, allowance);
             cheapest.map_or(f64::INFINITY, |(_, cost)| cost)
         };
-        let reliefs = self.reliefs(base, budget, allowance)?;
+        let mut reliefs = if self.may(Move::Offload) { self.reliefs(base, budget, allowance)? } else { Vec::new() };
+        reliefs.extend(self.checkpoints(base, budget, OF_BUDGET, allowance));
         if reliefs.is_empty() {
             return Ok(());
         }

@@ -14,15 +14,30 @@ const MAX_OPS: usize = 6;
 /// Only a value of at least this part of the arena is worth it.
 const MIN_SHARE: usize = 4;
 
-/// A value, and how its late readers get it.
+/// Ops that run again, just before a reader.
+#[derive(Clone)]
+pub(super) struct Rerun {
+    pub(super) reader: Value,
+    /// In order.
+    pub(super) ops: Vec<Value>,
+    /// Those of the ops whose new results serve every reader from then on.
+    pub(super) replaced: Vec<Value>,
+}
+
+/// Some reruns, their arithmetic, and the decisions that they carry out.
 #[derive(Clone)]
 pub(super) struct Recomputation {
-    value: Value,
-    /// The first late reader.
-    reader: Value,
-    /// The ops to run again just before that, in order.
-    ops: BTreeSet<Value>,
+    pub(super) reruns: Vec<Rerun>,
     pub(super) flops: f64,
+    pub(super) notes: Vec<Diagnostic>,
+}
+
+impl Recomputation {
+    fn and(mut self, other: Self) -> Self {
+        self.reruns.extend(other.reruns);
+        self.notes.extend(other.notes);
+        Self { flops: self.flops + other.flops, ..self }
+    }
 }
 
 /// The cheapest way back to values that are alive anyway, or that together are at most half as large.
@@ -53,29 +68,35 @@ fn candidate(base: &Base, value: Value) -> Option<Recomputation> {
         }));
     }
     let flops = ops.iter().map(|&op| base.meaning(op).flops as f64).sum();
-    (base.last_read[value.index()] < base.graph().nodes.len()).then_some(Recomputation { value, reader, ops, flops })
+    let (name, late, saved) = (&base.graph()[value].name, &base.graph()[reader].name, Size(base.bytes(value)));
+    let message = format!("`{name}` is computed again for `{late}`, so that its {saved} needn't be kept until then");
+    let note =
+        Diagnostic::note("recompute", message).at_value(name, "computed twice").at_value(late, "its late reader");
+    let reruns = vec![Rerun { reader, ops: ops.into_iter().collect(), replaced: vec![value] }];
+    let is_output = base.last_read[value.index()] == base.graph().nodes.len();
+    (!is_output).then(|| Recomputation { reruns, flops, notes: vec![note] })
 }
 
 /// The sets of recomputations to try: for the largest value alone, and then for all that the allowance covers.
-pub(super) fn batches(base: &Base, arena: usize, mut flops: f64) -> Vec<Vec<Recomputation>> {
-    let large = base.graph().values().filter(|&value| base.bytes(value) > arena / MIN_SHARE);
-    let mut candidates: Vec<_> = large.filter_map(|value| candidate(base, value)).collect();
-    candidates.sort_by_key(|candidate| std::cmp::Reverse(base.bytes(candidate.value)));
+pub(super) fn batches(base: &Base, arena: usize, mut flops: f64) -> Vec<Recomputation> {
+    let mut large: Vec<_> = base.graph().values().filter(|&value| base.bytes(value) > arena / MIN_SHARE).collect();
+    large.sort_by_key(|&value| std::cmp::Reverse(base.bytes(value)));
+    let mut candidates: Vec<_> = large.into_iter().filter_map(|value| candidate(base, value)).collect();
     candidates.retain(|candidate| {
         let is_covered = candidate.flops <= flops;
         flops -= if is_covered { candidate.flops } else { 0.0 };
         is_covered
     });
-    growing(&candidates)
+    growing(&candidates).into_iter().filter_map(|batch| batch.into_iter().reduce(Recomputation::and)).collect()
 }
 
-/// The base with these recomputations, and a decision for each.
-pub(super) fn apply(oracle: &dyn Oracle, base: &Base, batch: &[Recomputation]) -> (Graph, Vec<Diagnostic>) {
-    let graph = base.graph();
-    let (mut builder, mut moved, mut notes) = (Builder::rebuilding(oracle, graph), Vec::<Value>::new(), Vec::new());
+/// The base with these reruns.
+pub(super) fn apply(oracle: &dyn Oracle, base: &Base, reruns: &[Rerun]) -> Graph {
+    let (graph, mut before) = (base.graph(), FxHashMap::<Value, Vec<&Rerun>>::default());
+    reruns.iter().for_each(|rerun| before.entry(rerun.reader).or_default().push(rerun));
+    let (mut builder, mut moved) = (Builder::rebuilding(oracle, graph), Vec::<Value>::new());
     for (value, node) in graph.iter() {
-        for Recomputation { value: late, ops, .. } in batch.iter().filter(|recomputation| recomputation.reader == value)
-        {
+        for Rerun { ops, replaced, .. } in before.remove(&value).unwrap_or_default() {
             let mut again: FxHashMap<Value, Value> = FxHashMap::default();
             for &op in ops {
                 let operands: Vec<_> = graph[op]
@@ -87,20 +108,10 @@ pub(super) fn apply(oracle: &dyn Oracle, base: &Base, batch: &[Recomputation]) -
                 let origin = graph[op].stood_for_by(crate::RECOMPUTE);
                 again.insert(op, builder.copy(&Node { name, origin, ..graph[op].clone() }, &operands));
             }
-            moved[late.index()] = again[late];
-            let (name, saved) = (&graph[*late].name, Size(base.bytes(*late)));
-            let message = format!(
-                "`{name}` is computed again for `{}`, so that its {saved} needn't be kept until then",
-                node.name
-            );
-            notes.push(
-                Diagnostic::note("recompute", message)
-                    .at_value(name, "computed twice")
-                    .at_value(&node.name, "its late reader"),
-            );
+            replaced.iter().for_each(|late| moved[late.index()] = again[late]);
         }
         let operands: Vec<_> = node.operands.iter().map(|operand| moved[operand.index()]).collect();
         moved.push(builder.copy(node, &operands));
     }
-    (prune(oracle, &builder.finish_like(graph, &moved)), notes)
+    prune(oracle, &builder.finish_like(graph, &moved))
 }

@@ -1,0 +1,59 @@
+//! Training within a budget: activations are computed again for their gradients.
+
+use std::collections::BTreeMap;
+
+use tuck::{Compiler, Json, Program, Tensor};
+
+const LAYERS: usize = 12;
+
+/// A deep and narrow network on a large batch, whose activations are nearly all of a step's memory.
+fn deep() -> String {
+    let weights: String = (0..LAYERS).map(|layer| format!(", w{layer}: weight f32[16, 16]")).collect();
+    let layer = |at: usize| format!("  h{} = add(tanh(matmul(h{at}, w{at})), h{at})\n", at + 1);
+    let body: String = (0..LAYERS).map(layer).collect();
+    format!("graph main(h0: f32[64, 16]{weights}) {{\n{body}  return h{LAYERS}\n}}")
+}
+
+fn figure(program: &Program, key: &str) -> f64 {
+    program.json().unwrap().parse::<Json>().unwrap()[key].as_f64().unwrap()
+}
+
+fn scattered(shape: &[usize], seed: usize) -> Tensor {
+    let elements = (0..shape.iter().product()).map(|at: usize| ((at * at + seed) as f32 * 2.3).sin() / 4.0);
+    Tensor::new(shape, &elements.collect::<Vec<_>>()).unwrap()
+}
+
+fn weights_after_three_steps(program: &Program) -> BTreeMap<String, Tensor> {
+    let weights = (0..LAYERS).map(|at| (format!("w{at}"), scattered(&[16, 16], at)));
+    let given = weights.fold(program.runner(), |builder, (name, weight)| builder.weight(&name, weight));
+    let mut runner = given.build().unwrap();
+    for step in 0..3 {
+        runner.run(&[("h0", &scattered(&[64, 16], step)), ("targets", &scattered(&[64, 16], 9))]).unwrap();
+    }
+    runner.updated_weights()
+}
+
+#[test]
+fn a_lower_budget_costs_more_arithmetic_and_trains_the_same_weights() {
+    let whole = Compiler::new().pipeline("train").set("learning_rate", "0.1").compile_text(&deep()).unwrap();
+    let (expected, mut flops) = (weights_after_three_steps(&whole), figure(&whole, "flops"));
+    for percent in [85, 50] {
+        let budget = whole.arena_bytes() * percent / 100;
+        let compiler = Compiler::new().pipeline("train_smallest").set("fit.moves", "[recompute]").budget(budget);
+        let fitted = compiler.set("learning_rate", "0.1").compile_text(&deep()).unwrap();
+        assert!(fitted.arena_bytes() <= budget && fitted.json().unwrap().contains("wait over"));
+        assert!(std::mem::replace(&mut flops, figure(&fitted, "flops")) < flops);
+        for (name, weight) in weights_after_three_steps(&fitted) {
+            let pairs = weight.to_vec::<f32>().into_iter().zip(expected[&name].to_vec::<f32>());
+            pairs.for_each(|(actual, expected)| assert!((actual - expected).abs() < 1e-5, "{name} differs"));
+        }
+    }
+    assert!(flops <= 1.4 * figure(&whole, "flops"));
+}
+
+#[test]
+fn the_least_arena_can_be_asked_for() {
+    let compiler = || Compiler::new().pipeline("train_smallest").set("fit.moves", "[recompute]");
+    let least = compiler().compile_text(&deep()).unwrap().arena_bytes();
+    assert!(compiler().budget(least).compile_text(&deep()).unwrap().arena_bytes() <= least);
+}
