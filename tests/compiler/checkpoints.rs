@@ -1,4 +1,4 @@
-//! Training within a budget: activations are computed again for their gradients.
+//! Training within a budget: activations are computed again for their gradients, and state is offloaded.
 
 use std::collections::BTreeMap;
 
@@ -30,7 +30,30 @@ fn weights_after_three_steps(program: &Program) -> BTreeMap<String, Tensor> {
     for step in 0..3 {
         runner.run(&[("h0", &scattered(&[64, 16], step)), ("targets", &scattered(&[64, 16], 9))]).unwrap();
     }
-    runner.updated_weights()
+    runner.updated_weights().unwrap()
+}
+
+fn assert_trains(program: &Program, expected: &BTreeMap<String, Tensor>) {
+    let actual = weights_after_three_steps(program);
+    assert!(actual.keys().eq(expected.keys()));
+    for (name, weight) in actual {
+        let pairs = weight.to_vec::<f32>().into_iter().zip(expected[&name].to_vec::<f32>());
+        pairs.for_each(|(actual, expected)| assert!((actual - expected).abs() < 1e-5, "{name} differs"));
+    }
+}
+
+#[test]
+fn remote_state_and_remote_weights_train_the_same_weights() {
+    let compiler = |pipeline: &str| Compiler::new().pipeline(pipeline).set("optimiser", "adam");
+    let local = compiler("train").compile_text(&deep()).unwrap();
+    let expected = weights_after_three_steps(&local);
+    for (weights, target) in [("false", "cpu"), ("true", "cpu"), ("false", "tiles64")] {
+        let compiler = compiler("train_offload").set("fit.remote_weights", weights).target(target).budget(1 << 20);
+        let program = compiler.compile_text(&deep()).unwrap();
+        let spills = program.steps().iter().filter(|step| step.op() == "spill").count();
+        assert_eq!(spills / LAYERS, if weights == "true" { 3 } else { 2 }, "{program}");
+        assert_trains(&program, &expected);
+    }
 }
 
 #[test]
@@ -43,10 +66,7 @@ fn a_lower_budget_costs_more_arithmetic_and_trains_the_same_weights() {
         let fitted = compiler.set("learning_rate", "0.1").compile_text(&deep()).unwrap();
         assert!(fitted.arena_bytes() <= budget && fitted.json().unwrap().contains("wait over"));
         assert!(std::mem::replace(&mut flops, figure(&fitted, "flops")) < flops);
-        for (name, weight) in weights_after_three_steps(&fitted) {
-            let pairs = weight.to_vec::<f32>().into_iter().zip(expected[&name].to_vec::<f32>());
-            pairs.for_each(|(actual, expected)| assert!((actual - expected).abs() < 1e-5, "{name} differs"));
-        }
+        assert_trains(&fitted, &expected);
     }
     assert!(flops <= 1.4 * figure(&whole, "flops"));
 }

@@ -191,7 +191,7 @@ fn trained(compiler: Compiler, replicas: usize) -> Vec<Vec<f32>> {
     for _ in 0..5 {
         runner.run(&[("x", &x), ("targets", &target)]).unwrap();
     }
-    runner.updated_weights().values().map(Tensor::to_vec).collect()
+    runner.updated_weights().unwrap().values().map(Tensor::to_vec).collect()
 }
 
 #[test]

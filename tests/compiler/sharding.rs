@@ -109,12 +109,13 @@ fn trained(compiler: Compiler, optimiser: &str, replicas: usize) -> (BTreeMap<St
         let (x, target) = (wave(&[replicas, rows, 7], 10 + step), wave(&[replicas, rows, 3], 20 + step));
         runner.run(&[("x", &x), (inputs[1].name(), &target)]).unwrap();
     }
-    (runner.updated_weights(), weight_bytes(&program))
+    (runner.updated_weights().unwrap(), weight_bytes(&program))
 }
 
 #[test]
 fn sharded_training_gives_the_weights_of_one_replica_on_the_whole_batch() {
     let pairs = "{ extends: train, edits: [{ before: fold, insert: [shard: { least: 0, stride: 2 }] }] }";
+    let remote = "{ extends: train_offload, edits: [{ before: fit, insert: [shard: { least: 0 }] }] }";
     for optimiser in ["sgd", "adam"] {
         let (expected, all_bytes) = trained(compiler("train", "cpu", 1), optimiser, 1);
         assert!(
@@ -126,7 +127,8 @@ fn sharded_training_gives_the_weights_of_one_replica_on_the_whole_batch() {
         );
         let sharded = TARGETS.map(|target| (target, compiler("train_sharded", target, 4).set("least", "0")));
         let in_pairs = ("pairs", compiler("own.yaml", "small.yaml", 4).file("own.yaml", pairs));
-        for (case, compiler) in sharded.into_iter().chain([in_pairs]) {
+        let offloaded = ("remote", compiler("own.yaml", "cpu", 4).file("own.yaml", remote).budget(1 << 20));
+        for (case, compiler) in sharded.into_iter().chain([in_pairs, offloaded]) {
             let (actual, bytes) = trained(compiler, optimiser, 4);
             assert!(actual.keys().eq(expected.keys()));
             for (name, weight) in &expected {

@@ -65,7 +65,7 @@ fn every_machine_and_the_printed_program_learn_the_same() {
         Compiler::new().compile_text(&program.to_string()),
     ];
     for other in others.map(Result::unwrap) {
-        let actual = losses(&mut runner(&other, runner(&program, first_weights()).updated_weights()), 10);
+        let actual = losses(&mut runner(&other, runner(&program, first_weights()).updated_weights().unwrap()), 10);
         assert!(actual.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-4), "{actual:?}, from\n{other}");
     }
 }
@@ -73,7 +73,10 @@ fn every_machine_and_the_printed_program_learn_the_same() {
 #[test]
 fn a_frozen_weight_has_no_update_and_no_state() {
     let program = classifier("sgd", "0.2").set("frozen", "[w*]").compile_text(NETWORK).unwrap();
-    assert_eq!(Vec::from_iter(runner(&program, first_weights()).updated_weights().into_keys()), ["b1", "b1.velocity"]);
+    assert_eq!(
+        Vec::from_iter(runner(&program, first_weights()).updated_weights().unwrap().into_keys()),
+        ["b1", "b1.velocity"]
+    );
     let json: tuck::Json = program.json().unwrap().parse().unwrap();
     assert!(json["weight_bytes"].as_u64().unwrap() >= 4 * (16 + 16 + 8 + 8));
 }
@@ -96,7 +99,7 @@ fn assert_descends(compiler: Compiler, expected: &[f32]) {
     let mut runner = program.runner().weight("w", one.clone()).build().unwrap();
     for expected in expected {
         runner.run(&[("x", &one), ("targets", &zero)]).unwrap();
-        let actual: f32 = runner.updated_weights()["w"].to_vec()[0];
+        let actual: f32 = runner.updated_weights().unwrap()["w"].to_vec()[0];
         assert!((actual - expected).abs() < 1e-5, "{actual} is not {expected}");
     }
 }

@@ -105,20 +105,24 @@ impl Runner<'_> {
             return Err(missing(node, "input").help("give every input to each run, since a run may overwrite them"));
         }
         self.replicas.run()?;
-        let copy = |output: &Output| Some((output.name.to_string(), self.copy(output)?));
-        graph.results().map(copy).collect::<Option<_>>().ok_or_else(|| Diagnostic::bug("an output is missing"))
+        graph.results().map(|output| Ok((output.name.to_string(), self.copy(output)?))).collect()
     }
 
     /// A copy of each weight that runs update, and of the optimiser's state. [`RunnerBuilder::weight`] takes them back.
-    pub fn updated_weights(&self) -> BTreeMap<String, Tensor> {
+    ///
+    /// It fails only if remote memory can't be read.
+    pub fn updated_weights(&self) -> Result<BTreeMap<String, Tensor>, Error> {
         let outputs = self.program.lowered.plan.graph.outputs.iter();
-        outputs.filter_map(|output| Some((output.into.as_ref()?.to_string(), self.copy(output)?))).collect()
+        let updates = outputs.filter_map(|output| Some((output.into.as_ref()?, output)));
+        let copies = updates.map(|(weight, output)| Ok((weight.to_string(), self.copy(output)?)));
+        copies.collect::<Checked<_>>().map_err(Error::unplaced)
     }
 
-    fn copy(&self, output: &Output) -> Option<Tensor> {
+    fn copy(&self, output: &Output) -> Checked<Tensor> {
         let parts = (0..self.replicas.len()).map(|replica| self.replicas.output(replica, &output.name));
         let ty = self.program.axis.stacked(&self.program.lowered.plan.graph[output.value].ty.whole());
-        tuck_ir::Tensor::from_bytes(ty, parts.collect::<Option<Vec<_>>>()?.concat()).map(Tensor)
+        let tensor = tuck_ir::Tensor::from_bytes(ty, parts.collect::<Checked<Vec<_>>>()?.concat());
+        tensor.map(Tensor).ok_or_else(|| Diagnostic::bug("an output has the wrong size"))
     }
 }
 

@@ -118,7 +118,7 @@ pub(super) fn output_bytes<'e>(
         }
         false => Some(bytes),
     };
-    replicas.output(replica, name).and_then(widened).ok_or_else(|| Diagnostic::bug("an output is missing"))
+    widened(replicas.output(replica, name)?).ok_or_else(|| Diagnostic::bug("an output has the wrong size"))
 }
 
 /// Compiles, and keeps only what a run needs: a search leaves more behind than many an arena holds.

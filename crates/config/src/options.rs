@@ -235,6 +235,8 @@ options! {
         moves: Vec<Move> = vec![Move::Split, Move::Recompute],
         /// Whether the weights lie in remote memory, so that each is loaded into the arena just before it is read.
         remote_weights: bool = false,
+        /// Whether the optimiser's state lies in remote memory: each weight that is updated, and that no result depends on.
+        remote_state: bool = false,
         /// The passes, from a graph to a program, that give a candidate's arena.
         #[serde(skip_serializing)]
         measure: Nested<Vec<crate::pipeline::PassEntry>> = Nested::default(),

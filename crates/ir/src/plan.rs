@@ -101,9 +101,9 @@ impl Plan {
         self.graph[owner].op.is_static_source() || self[owner].variant == Variant::Lazy
     }
 
-    /// Whether a node is a step that writes a weight.
+    /// Whether a node is a step that writes a weight, or the join that holds such steps there.
     pub fn is_update(&self, value: Value) -> bool {
-        self.is_weight(value) && self.does_work(value)
+        self.is_weight(value) && (self.does_work(value) || matches!(self[value].variant, Variant::Holds(_)))
     }
 
     /// Whether a value lies outside the arena, and is not an update.

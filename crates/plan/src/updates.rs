@@ -2,12 +2,16 @@
 //!
 //! An update is computed straight into its weight if every other reader of the old value can run first. Otherwise it
 //! is computed in the arena, and copied to the weight after the last of them. Nothing reads that copy, so it can wait.
+//! One that is a join is written piece by piece, and each piece waits only for the readers of its own elements.
+//!
+//! A weight that is fetched, or whose update is a spill, lies in remote memory, and so only spills write it.
 
 use std::sync::Arc;
 
-use tuck_ir::{Diagnostic, Graph, Node, Op, Operands, Plan, Storage, Value, Variant};
+use tuck_ir::{Diagnostic, Graph, Node, Op, OpKind, Operands, Plan, Storage, Value, Variant, View};
 use tuck_ops::{Checked, Meaning, Oracle, taken_names};
 
+use crate::alias::may_overlap;
 use crate::order::Order;
 
 /// The maker of the copies.
@@ -22,40 +26,35 @@ pub(crate) fn in_arena(graph: &Graph) -> Vec<bool> {
     in_arena
 }
 
-/// The plan with each update in its weight, from one that computes them all in the arena.
-pub(crate) fn store(oracle: &dyn Oracle, mut plan: Plan, meanings: &[Arc<Meaning>]) -> Checked<Plan> {
+/// The plan with each update in its weight, from one that computes them all in the arena, or spills them from there.
+pub(crate) fn store(oracle: &dyn Oracle, plan: Plan, meanings: &[Arc<Meaning>]) -> Checked<Plan> {
     let updates = plan.graph.updates();
     if updates.is_empty() {
         return Ok(plan);
     }
-    let (readers, mut order, mut names) = (readers(&plan), Order::new(&plan, true), taken_names(&plan.graph));
     let mut returns = vec![0; meanings.len()];
     plan.graph.outputs.iter().for_each(|output| returns[output.value.index()] += 1);
-    let mut copies = Vec::new();
+    let (reads, users, order) = (reads(&plan), plan.graph.users(), Order::new(&plan, true));
+    let (mut writer, mut copies) = (Writer { plan, meanings, reads, users, returns, order }, Vec::new());
     for (position, weight) in updates {
-        let value = plan.graph.outputs[position].value;
-        if let Some(&fetch) = readers[weight.index()].iter().find(|reader| {
-            meanings[reader.index()].fetches(0) && plan[plan.graph[**reader].operands[0]].buffer == weight
-        }) {
-            return Err(remote(&plan, fetch, weight));
+        let value = writer.plan.graph.outputs[position].value;
+        let is_spilled = writer.plan.is_remote(value);
+        let is_remote = writer.is_remote(weight, is_spilled)?;
+        if is_spilled != is_remote || !writer.write(value, weight) {
+            if is_spilled {
+                return Err(unstorable(&writer.plan.graph[value], &writer.plan.graph[weight]));
+            }
+            copies.push((position, weight, if is_remote { "spill" } else { "identity" }));
         }
-        let others = || readers[weight.index()].iter().copied().filter(|&reader| reader != value);
-        let variant = writing(&plan, &meanings[value.index()], value, weight)
-            .filter(|_| returns[value.index()] == 1 && order.require_all(others(), value));
-        let Some(variant) = variant else {
-            copies.push((position, weight));
-            continue;
-        };
-        let storage = &mut plan.storage[value.index()];
-        (storage.variant, storage.buffer) = (variant, weight);
-        storage.after.extend(others().filter(|reader| !plan.graph[value].operands.contains(reader)));
     }
-    let mut order = order.into_sequence();
-    for (position, weight) in copies {
+    let Writer { mut plan, reads, order, .. } = writer;
+    let (mut order, mut names) = (order.into_sequence(), taken_names(&plan.graph));
+    for (position, weight, op) in copies {
         let (value, copy) = (plan.graph.outputs[position].value, Value::at(order.len()));
         let Node { name, ty, .. } = &plan.graph[value];
-        let op = oracle.shape(&Op::named("identity", []), std::slice::from_ref(ty))?.op.clone();
-        let after = readers[weight.index()].iter().copied().filter(|&reader| reader != value).collect();
+        let op = oracle.shape(&Op::named(op, []), std::slice::from_ref(ty))?.op.clone();
+        let mut after: Operands = reads[weight.index()].iter().map(|read| read.0).filter(|&by| by != value).collect();
+        after.dedup();
         plan.storage.push(Storage { after, ..Storage::own(weight, &ty.shape) });
         let mut origin = plan.graph[value].stood_for_by(COPIER);
         origin.placement = plan.graph[weight].origin.placement;
@@ -67,33 +66,112 @@ pub(crate) fn store(oracle: &dyn Oracle, mut plan: Plan, meanings: &[Arc<Meaning
     Ok(plan.reordered(&order))
 }
 
-fn remote(plan: &Plan, fetch: Value, weight: Value) -> Diagnostic {
-    let (fetch, weight) = (&plan.graph[fetch].name, &plan.graph[weight].name);
-    Diagnostic::error("update", format!("`{weight}` is updated, so it can't be fetched from remote memory"))
-        .at_value(fetch, "the fetch")
-        .help("keep the weights local, or freeze this one")
+fn unstorable(Node { name, .. }: &Node, weight: &Node) -> Diagnostic {
+    Diagnostic::error("update", format!("`{name}` can't be stored over `{}`, since it has another use", weight.name))
+        .at_value(name, "this update")
+        .help("give the update a `spill` of its own, which nothing reads")
 }
 
-/// For each weight, the steps that read it.
-fn readers(plan: &Plan) -> Vec<Operands> {
-    let mut readers = vec![Operands::new(); plan.storage.len()];
-    for step in plan.graph.values().filter(|&value| plan.does_work(value)) {
-        plan.weights_touched(step).for_each(|buffer| readers[buffer.index()].push(step));
+/// For each weight, the steps that read its old value, each with the position of that operand.
+fn reads(plan: &Plan) -> Vec<Vec<(Value, usize)>> {
+    let mut reads = vec![Vec::new(); plan.storage.len()];
+    for (step, node) in plan.graph.iter().filter(|&(value, _)| plan.does_work(value)) {
+        for (position, &operand) in node.operands.iter().enumerate().filter(|(_, read)| plan.is_weight(**read)) {
+            reads[plan[operand].buffer.index()].push((step, position));
+        }
     }
-    readers.iter_mut().for_each(|readers| readers.dedup());
-    readers
+    reads
 }
 
-/// The variant in which a node can write a weight, if it reads none of the old value after that is overwritten.
-fn writing(plan: &Plan, meaning: &Meaning, value: Value, weight: Value) -> Option<Variant> {
+struct Writer<'a> {
+    plan: Plan,
+    meanings: &'a [Arc<Meaning>],
+    reads: Vec<Vec<(Value, usize)>>,
+    users: Vec<Operands>,
+    /// How many outputs each value is.
+    returns: Vec<usize>,
+    order: Order,
+}
+
+impl Writer<'_> {
+    /// Whether an updated weight lies in remote memory. It can't lie both there and outside it.
+    fn is_remote(&self, weight: Value, is_spilled: bool) -> Checked<bool> {
+        let (fetches, others): (Vec<_>, Vec<_>) = (self.reads[weight.index()].iter())
+            .filter(|(step, position)| self.meanings[step.index()].reads(*position))
+            .partition(|(step, position)| self.meanings[step.index()].fetches(*position));
+        let is_remote = is_spilled || !fetches.is_empty();
+        let Some(&(reader, _)) = others.first().copied().filter(|_| is_remote) else { return Ok(is_remote) };
+        let (reader, weight) = (&self.plan.graph[reader].name, &self.plan.graph[weight].name);
+        let message = format!("`{weight}` is updated in remote memory, but `{reader}` reads it without fetching it");
+        Err(Diagnostic::error("update", message)
+            .at_value(reader, "the read")
+            .help(format!("read `fetch({weight})` here, or neither fetch `{weight}` nor spill its update")))
+    }
+
+    /// Moves an update into its weight, unless that would lose some of the old value that is still to be read.
+    fn write(&mut self, value: Value, weight: Value) -> bool {
+        let pieces = self.pieces(value, weight);
+        let parts = pieces.clone().unwrap_or_else(|| vec![(value, self.plan[weight].view.clone())]);
+        let is_unread = || {
+            self.users[value.index()].is_empty()
+                && parts.iter().all(|(part, _)| self.users[part.index()].iter().all(|&user| user == value))
+        };
+        if self.returns[value.index()] != 1 || self.plan.is_remote(value) && !is_unread() {
+            return false;
+        }
+        let placed = parts.into_iter().map(|(part, view)| Some((part, self.storage(part, weight, view)?)));
+        let Some(placed) = placed.collect::<Option<Vec<_>>>() else { return false };
+        placed.into_iter().for_each(|(part, storage)| self.plan.storage[part.index()] = storage);
+        if let Some(pieces) = pieces {
+            let (variant, view) = (Variant::Holds((0..pieces.len()).collect()), &self.plan.graph[value].ty.shape);
+            self.plan.storage[value.index()] = Storage { variant, ..Storage::own(weight, view) };
+        }
+        true
+    }
+
+    /// If an update is a join of steps that are free to write the weight, each of those with its place there.
+    fn pieces(&self, value: Value, weight: Value) -> Option<Vec<(Value, View)>> {
+        let (plan, meaning, operands) = (&self.plan, &self.meanings[value.index()], &self.plan.graph[value].operands);
+        let piece = |(position, &part): (usize, &Value)| {
+            let is_own = matches!(plan.graph[part].op.kind(), OpKind::Piece(_)) && !plan.is_static(part);
+            let is_spill = plan.is_remote(value) && plan[part].buffer == value && plan.does_work(part);
+            let is_free = self.returns[part.index()] == 0 && !operands[..position].contains(&part);
+            let region = meaning.held(position).filter(|_| (is_own || is_spill) && is_free)?;
+            Some((part, plan[weight].view.region(&region)))
+        };
+        (meaning.is_part() && !operands.is_empty()).then(|| operands.iter().enumerate().map(piece).collect())?
+    }
+
+    /// The storage of a step that writes this view of a weight, if all the other readers of that can run first.
+    fn storage(&mut self, step: Value, weight: Value, view: View) -> Option<Storage> {
+        let plan = &self.plan;
+        let variant = match &self.meanings[step.index()] {
+            meaning if meaning.spills() => Variant::Fresh,
+            meaning => writing(plan, meaning, step, weight, &view)?,
+        };
+        let clashes = |&&(reader, position): &&(Value, usize)| {
+            reader != step && may_overlap(&plan[plan.graph[reader].operands[position]].view, &view)
+        };
+        let mut readers: Operands = self.reads[weight.index()].iter().filter(clashes).map(|read| read.0).collect();
+        readers.dedup();
+        self.order.require_all(readers.iter().copied(), step).then(|| {
+            let mut storage = Storage { variant, buffer: weight, view, is_remote: false, ..plan[step].clone() };
+            storage.after.extend(readers.into_iter().filter(|reader| !plan.graph[step].operands.contains(reader)));
+            storage
+        })
+    }
+}
+
+/// The variant in which a node can write a view of a weight, if it reads none of the old value after that is overwritten.
+fn writing(plan: &Plan, meaning: &Meaning, value: Value, weight: Value, view: &View) -> Option<Variant> {
     let node = &plan.graph[value];
     let is_elsewhere = node.origin.placement.is_some_and(|own| plan.graph[weight].origin.placement != Some(own));
-    if is_elsewhere || plan.is_remote(value) || node.op.invocation().is_some() || node.ty.elements() == 0 {
+    if is_elsewhere || plan.is_static(value) || node.op.invocation().is_some() || node.ty.elements() == 0 {
         return None;
     }
     let mut variant = Variant::Fresh;
     for (position, &operand) in node.operands.iter().enumerate().filter(|(_, read)| plan[**read].buffer == weight) {
-        let is_aligned = plan[operand].view.reshaped(&node.ty.shape).as_ref() == Some(&plan[weight].view);
+        let is_aligned = plan[operand].view.reshaped(&node.ty.shape).as_ref() == Some(view);
         match variant {
             _ if !meaning.overwrites(position) || !is_aligned => return None,
             Variant::Fresh => variant = Variant::Over(position),

@@ -8,8 +8,10 @@ use tuck_ops::{Checked, Oracle};
 /// The buffers that a plan fetches from or spills to, each known by its owner.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Offloaded {
-    /// The weights, lazy weights and constants that are fetched.
+    /// The weights, lazy weights and constants that are fetched, or stored over.
     pub weights: BTreeSet<Value>,
+    /// Those of the weights that spills update.
+    pub updated: BTreeSet<Value>,
     /// The first byte of each spilled value. Two share bytes only if one is finished with before the other is stored.
     pub spills: BTreeMap<Value, usize>,
     /// The bytes that the spilled values take together.
@@ -30,6 +32,10 @@ impl Offloaded {
                 && oracle.meaning(graph, step)?.fetches(0)
             {
                 found.weights.insert(plan[source].buffer);
+            }
+            if plan.is_update(step) && oracle.meaning(graph, step)?.spills() {
+                found.weights.insert(plan[step].buffer);
+                found.updated.insert(plan[step].buffer);
             }
         }
         // In rising order: each value's bytes, and the last step that uses them.

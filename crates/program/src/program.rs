@@ -192,13 +192,13 @@ impl Program {
 
     /// For each tile, the weights and constants that stay on it, with their bytes there.
     ///
-    /// A derived weight counts in place of its sources, and one that is only loaded from remote memory doesn't count.
+    /// A derived weight counts in place of its sources, and one that only transfers reach doesn't count.
     pub fn tile_weights(&self, oracle: &dyn Oracle) -> Checked<Vec<BTreeMap<Value, usize>>> {
         let (plan, mut owners) = (&self.plan, BTreeSet::new());
         for Step { value, .. } in self.steps() {
-            let remote = usize::from(oracle.meaning(&plan.graph, value)?.fetches(0));
-            let operands =
-                plan.graph[value].operands.iter().skip(remote).chain(plan.is_update(value).then_some(&value));
+            let meaning = oracle.meaning(&plan.graph, value)?;
+            let written = (plan.is_update(value) && !meaning.spills()).then_some(&value);
+            let operands = plan.graph[value].operands.iter().skip(usize::from(meaning.fetches(0))).chain(written);
             owners.extend(operands.filter(|&&operand| plan.is_static(operand)).map(|&operand| plan[operand].buffer));
         }
         let mut tiles = vec![BTreeMap::new(); self.tiles];

@@ -12,7 +12,7 @@ use crate::Offloaded;
 pub struct RemoteUse {
     /// The remote buffers, by number.
     pub buffers: BTreeMap<usize, RemoteBuffer>,
-    /// The weights that are fetched, and then the values that are spilled.
+    /// The weights that lie there, and then the values that are spilled.
     pub values: Vec<Value>,
     /// What those buffers and values take, with the bytes of spilled values reused.
     pub bytes: usize,
@@ -36,7 +36,7 @@ impl RemoteUse {
                 }
             }
         }
-        let Offloaded { weights, spills, spill_bytes } = Offloaded::of(oracle, plan)?;
+        let Offloaded { weights, spills, spill_bytes, .. } = Offloaded::of(oracle, plan)?;
         let sizes = weights.iter().map(|&weight| graph[weight].ty.bytes());
         used.bytes =
             used.buffers.values().map(RemoteBuffer::bytes).chain(sizes).fold(spill_bytes, usize::saturating_add);

@@ -205,6 +205,7 @@ fn add(egraph: &mut EGraph<'_>, meaning: Arc<Meaning>, children: Children, maker
     let mut term = Term { head, op, serial: 0, variant: Variant::Fresh, children, birth };
     let is_alone = meaning.op.is_parameter()
         || meaning.fetches(0)
+        || meaning.spills()
         || meaning.gathers_shards()
         || context.oracle.library().has_effects(&meaning.op);
     if is_alone || identity == Identity::Sealed || identity == Identity::Unique && egraph.lookup(&mut term).is_some() {

@@ -1,18 +1,20 @@
 //! A program bound to its memory.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use memmap2::MmapRaw;
-use tuck_ir::{Diagnostic, Name, Node, Value, Variant};
+use tuck_ir::{Diagnostic, Name, Node, Output, Value, Variant};
 use tuck_kernels::{Machine, Simd};
-use tuck_ops::{Checked, Oracle};
-use tuck_program::{Block, Program};
+use tuck_ops::{Checked, Direction, Oracle};
+use tuck_program::{Block, Offloaded, Program};
 
 use crate::exchange::Remote;
 use crate::lazy::{Precedent, Statics};
 use crate::memory::{Extent, allocate, misplaced};
 use crate::offload::Homes;
 use crate::poison::{POISON, deaths};
+use crate::remote::FilePlace;
 use crate::shards::Shards;
 use crate::step::{Runner, Step};
 use crate::tiles::{StridedCopy, Tiles, spread};
@@ -48,6 +50,8 @@ pub struct Executor {
     deaths: Vec<Vec<Extent>>,
     inputs: BTreeMap<Name, Port>,
     outputs: BTreeMap<Name, Port>,
+    /// The other outputs, which update weights in remote memory: each one's place, and its bytes.
+    stored: BTreeMap<Name, (FilePlace, usize)>,
     /// The bytes that cross between tiles in a run.
     exchanged: usize,
     // The fields above point into these two.
@@ -111,8 +115,9 @@ impl Executor {
         let tiles = Tiles::new(program, &values)?;
         let shards = runner.shards.clone();
         let weight = &mut |node: &Node| shards.weight(node, weight);
-        let statics = Statics::new(oracle, plan, weight, &mut runner, precedent)?;
-        let homes = Homes::new(oracle, plan, weight, &mut runner)?;
+        let offloaded = Offloaded::of(oracle, plan)?;
+        let statics = Statics::new(oracle, plan, &offloaded, weight, &mut runner, precedent)?;
+        let homes = Homes::new(oracle, plan, &offloaded, weight, &mut runner)?;
 
         let prepare = |&value: &Value| {
             let (node, storage, in_arena) = (&graph[value], &plan[value], tiles.seen_by(program, value));
@@ -143,7 +148,12 @@ impl Executor {
             Ok((name.clone(), Port { bytes, spread: Some((copies, host)) }))
         };
         let inputs = graph.inputs().map(|(value, node)| port(&node.name, value, true));
-        let outputs = graph.outputs.iter().map(|output| port(&output.name, output.value, false));
+        let (remote, local): (Vec<_>, Vec<_>) =
+            graph.outputs.iter().partition(|output| offloaded.updated.contains(&plan[output.value].buffer));
+        let outputs = local.into_iter().map(|output| port(&output.name, output.value, false));
+        let stored = remote.into_iter().map(|Output { name, value, .. }| {
+            Ok((name.clone(), (homes.place(plan, *value)?, graph[*value].ty.bytes())))
+        });
         let is_simulated = program.buffers.iter().any(|buffer| buffer.layout.sole_tile().is_none());
         let copies = values.iter().filter(|_| is_simulated);
         let copies = copies.map(|&value| tiles.around(program, value, &*oracle.meaning(graph, value)?));
@@ -153,6 +163,7 @@ impl Executor {
             deaths: if options.poison { deaths(program, &tiles, &values) } else { Vec::new() },
             inputs: inputs.collect::<Checked<_>>()?,
             outputs: outputs.collect::<Checked<_>>()?,
+            stored: stored.collect::<Checked<_>>()?,
             exchanged: program.exchanged_bytes(oracle)?,
             runner,
             tiles,
@@ -201,10 +212,16 @@ impl Executor {
 
     /// The row-major bytes of an output, as the last run left them. Filling an input may overwrite them.
     ///
-    /// Those of an update are its weight's, which it has even before the first run.
-    pub fn output(&self, name: &str) -> Option<&[u8]> {
+    /// Those of an update are its weight's, which it has even before the first run. One in remote memory is read from there.
+    pub fn output(&self, name: &str) -> Checked<Cow<'_, [u8]>> {
+        if let Some((FilePlace { file, start, .. }, length)) = self.stored.get(name) {
+            let mut bytes = vec![0; *length];
+            return file.transfer(Direction::Load, &mut bytes, *start).map(|()| Cow::Owned(bytes));
+        }
+        let Port { bytes, .. } =
+            self.outputs.get(name).ok_or_else(|| Diagnostic::bug(format!("the output `{name}` is missing")))?;
         // SAFETY: the extent lies in memory that `self` owns, and that only `&mut self` writes.
-        self.outputs.get(name).map(|Port { bytes, .. }| unsafe { std::slice::from_raw_parts(bytes.start, bytes.bytes) })
+        Ok(Cow::Borrowed(unsafe { std::slice::from_raw_parts(bytes.start, bytes.bytes) }))
     }
 
     /// The bytes that all the runs so far have moved to and from remote memory.

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use tuck_ir::{Node, OpKind, Piece, Plan, Region, Value, Variant, Whole};
 use tuck_kernels::Place;
 use tuck_ops::{Along, Checked, Cut, Meaning, Oracle, Read};
+use tuck_program::Offloaded;
 
 use crate::Weight;
 use crate::memory::{Block, Extent, allocate, misplaced};
@@ -58,12 +59,13 @@ impl Statics {
     pub(crate) fn new(
         oracle: &dyn Oracle,
         plan: &Plan,
+        offloaded: &Offloaded,
         weight: &mut dyn FnMut(&Node) -> Checked<Weight>,
         runner: &mut Runner,
         precedent: &mut Precedent,
     ) -> Checked<Self> {
         let (updated, mut files) = (plan.graph.updated(), Files::default());
-        let (all_needs, mut read_only) = (needs(oracle, plan, |_| false)?, vec![None; updated.len()]);
+        let (all_needs, mut read_only) = (needs(oracle, plan, offloaded, |_| false)?, vec![None; updated.len()]);
         for (value, node) in plan.graph.weights() {
             if all_needs[value.index()] != Need::Never && !updated[value.index()] {
                 read_only[value.index()] = Some(weight(node)?);
@@ -71,7 +73,7 @@ impl Statics {
         }
         let mut statics = precedent.shared(plan, &read_only);
         let is_shared: Vec<_> = statics.0.iter().map(Option::is_some).collect();
-        let needs = needs(oracle, plan, |value| is_shared[value.index()])?;
+        let needs = needs(oracle, plan, offloaded, |value| is_shared[value.index()])?;
         let need = |value: Value| needs[plan[value].buffer.index()];
         let is_wanted = |value: Value| needs[value.index()] != Need::Never && !is_shared[value.index()];
         let wanted = || plan.graph.iter().filter(|(value, _)| is_wanted(*value));
@@ -144,9 +146,15 @@ impl Statics {
 }
 
 /// A fetch needs nothing of its source here, since it reads a file. Nor does a lazy weight that is ready.
-fn needs(oracle: &dyn Oracle, plan: &Plan, is_ready: impl Fn(Value) -> bool) -> Checked<Vec<Need>> {
+fn needs(
+    oracle: &dyn Oracle,
+    plan: &Plan,
+    offloaded: &Offloaded,
+    is_ready: impl Fn(Value) -> bool,
+) -> Checked<Vec<Need>> {
     let mut needs = vec![Need::Never; plan.graph.nodes.len()];
-    plan.graph.outputs.iter().for_each(|output| needs[plan[output.value].buffer.index()] = Need::Always);
+    let returned = plan.graph.outputs.iter().map(|output| plan[output.value].buffer);
+    returned.filter(|owner| !offloaded.updated.contains(owner)).for_each(|owner| needs[owner.index()] = Need::Always);
     for (value, node) in plan.graph.iter().rev() {
         let need = match plan[value].variant {
             Variant::Lazy if needs[value.index()] != Need::Never && !is_ready(value) => Need::Until(value),

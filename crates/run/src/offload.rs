@@ -1,12 +1,12 @@
 //! The values in remote memory, and their transfers.
 //!
 //! A fetched weight is read from the user's file. All else lies in one temporary file: the spilled values, and then
-//! the lazy weights, and the weights and constants that came in memory.
+//! the lazy weights, the weights and constants that came in memory, and a private copy of each weight that is updated.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tuck_ir::{Diagnostic, Node, OpKind, Plan, Region, Scalar, Tensor, Value, Variant, View};
+use tuck_ir::{Diagnostic, Node, OpKind, Plan, Region, Tensor, Value, Variant, View};
 use tuck_kernels::Place;
 use tuck_ops::{Checked, Direction, Meaning, Oracle, Primitive};
 use tuck_program::Offloaded;
@@ -35,10 +35,11 @@ impl Homes {
     pub(crate) fn new(
         oracle: &dyn Oracle,
         plan: &Plan,
+        offloaded: &Offloaded,
         weight: &mut dyn FnMut(&Node) -> Checked<Weight>,
         runner: &mut Runner,
     ) -> Checked<Self> {
-        let Offloaded { mut weights, spills, spill_bytes } = Offloaded::of(oracle, plan)?;
+        let Offloaded { mut weights, updated, spills, spill_bytes } = offloaded.clone();
         let (mut homes, mut files) = (Self::default(), Files::default());
         for (value, start) in spills {
             let file = homes.temporary(spill_bytes)?.0.clone();
@@ -53,9 +54,12 @@ impl Homes {
             let node = &plan.graph[value];
             match node.op.kind() {
                 OpKind::Weight => match files.open(node, weight(node)?)? {
+                    Found::File(file, start) if updated.contains(&value) => {
+                        homes.append(plan, value)?.copy_from(&file, start, node.ty.bytes())?;
+                    }
                     Found::File(file, start) => _ = homes.starts.insert(value, (file, start)),
                     Found::Tensor(tensor) => homes.store(plan, value, &tensor)?,
-                    Found::Zeros => homes.store(plan, value, &Tensor::from_fn(node.ty.clone(), |_| Scalar::Int(0)))?,
+                    Found::Zeros => _ = homes.append(plan, value)?,
                 },
                 OpKind::Constant(tensor) => homes.store(plan, value, tensor)?,
                 _ if plan[value].variant == Variant::Lazy => homes.derive(oracle, plan, value, runner)?,
@@ -72,16 +76,17 @@ impl Homes {
         Ok(self.temporary.insert(made))
     }
 
-    /// Gives a buffer the next bytes of the temporary file.
+    /// Gives a buffer the next bytes of the temporary file, which are zeros.
     fn append(&mut self, plan: &Plan, value: Value) -> Checked<FilePlace> {
         let (file, end) = self.temporary(0)?;
         let home = (file.clone(), *end);
         *end += plan.graph[value].ty.bytes() as u64;
+        file.grow(*end)?;
         self.starts.insert(value, home);
         self.place(plan, value)
     }
 
-    fn place(&self, plan: &Plan, value: Value) -> Checked<FilePlace> {
+    pub(crate) fn place(&self, plan: &Plan, value: Value) -> Checked<FilePlace> {
         let (node, storage) = (&plan.graph[value], &plan[value]);
         let (file, start) =
             self.starts.get(&storage.buffer).ok_or_else(|| misplaced(node, "is not in remote memory"))?;

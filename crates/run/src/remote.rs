@@ -48,7 +48,12 @@ impl RemoteFile {
         }
     }
 
-    fn transfer(&self, direction: Direction, bytes: &mut [u8], at: u64) -> Checked<()> {
+    /// Makes the file this long, with zeros after what it has.
+    pub(crate) fn grow(&self, bytes: u64) -> Checked<()> {
+        self.file.set_len(bytes).map_err(|cause| no_room(format!("can't write to {}: {cause}", self.label)))
+    }
+
+    pub(crate) fn transfer(&self, direction: Direction, bytes: &mut [u8], at: u64) -> Checked<()> {
         let (label, end) = (&self.label, at + bytes.len() as u64);
         positioned(&self.file, direction, bytes, at).map_err(|cause| {
             let why = match (direction, cause.kind()) {
@@ -91,6 +96,18 @@ pub(crate) struct FilePlace {
     /// The buffer's first byte.
     pub(crate) start: u64,
     pub(crate) view: View,
+}
+
+impl FilePlace {
+    /// Fills the start of the buffer with these bytes of another file, a block at a time.
+    pub(crate) fn copy_from(&self, source: &RemoteFile, start: u64, bytes: usize) -> Checked<()> {
+        let mut block = vec![0; STAGING_BYTES];
+        (0..bytes).step_by(STAGING_BYTES).try_for_each(|done| {
+            let block = &mut block[..STAGING_BYTES.min(bytes - done)];
+            source.transfer(Direction::Load, block, start + done as u64)?;
+            self.file.transfer(Direction::Store, block, self.start + done as u64)
+        })
+    }
 }
 
 /// What makes transfers, and counts them.

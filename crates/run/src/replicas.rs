@@ -42,9 +42,8 @@ impl Replicas {
     }
 
     /// The row-major bytes of one replica's output. For a shard they are those of the whole, from all of its group.
-    pub fn output(&self, replica: usize, name: &str) -> Option<Cow<'_, [u8]>> {
-        let whole = self.0[replica].shards().whole(name, |member| self.0[member].output(name));
-        whole.map(Cow::Owned).or_else(|| self.0[replica].output(name).map(Cow::Borrowed))
+    pub fn output(&self, replica: usize, name: &str) -> Checked<Cow<'_, [u8]>> {
+        self.0[replica].shards().whole(name, |member| self.0[member].output(name))
     }
 
     /// Runs every replica. If some fail, the rest stop at their next collective, and the error is the lowest one's.

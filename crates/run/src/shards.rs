@@ -1,5 +1,6 @@
 //! The host's side of shards. It gives and takes whole tensors, and applies each one's reorder.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use tuck_ir::{Diagnostic, Name, Node, Tensor, Type, View};
@@ -72,9 +73,13 @@ impl Shards {
             .ok_or_else(|| Diagnostic::bug("a shard is too large"))
     }
 
-    /// The whole of an output that is a shard, given each replica's bytes of it.
-    pub(crate) fn whole<'a>(&self, output: &str, bytes_on: impl Fn(usize) -> Option<&'a [u8]>) -> Option<Vec<u8>> {
-        let (reorder, ty) = self.updates.get(output)?;
+    /// The whole of an output, which may be a shard, given each replica's bytes of it.
+    pub(crate) fn whole<'a>(
+        &self,
+        output: &str,
+        bytes_on: impl Fn(usize) -> Checked<Cow<'a, [u8]>>,
+    ) -> Checked<Cow<'a, [u8]>> {
+        let Some((reorder, ty)) = self.updates.get(output) else { return bytes_on(self.replica) };
         let (mut whole, width) = (vec![0; ty.bytes()], ty.dtype.bytes());
         for (position, member) in reorder.grouping.members(self.replica).enumerate() {
             let shard = bytes_on(member)?;
@@ -83,7 +88,7 @@ impl Shards {
                     .copy_from_slice(&shard[slots.start * width..slots.end * width]);
             });
         }
-        Some(whole)
+        Ok(Cow::Owned(whole))
     }
 }
 

@@ -71,7 +71,7 @@ fn a_program_runs_again_on_new_inputs() {
     let executor = &mut executor(SUM, Options::default()).unwrap();
     assert_eq!(run(executor, &[1.0, 1.0, 1.0]).unwrap(), [1.0, 2.0, 3.0]);
     assert_eq!(run(executor, &[5.0, 0.0, 5.0]).unwrap(), [5.0, 1.0, 7.0]);
-    assert!(executor.input_mut("w").is_none() && executor.output("x").is_none());
+    assert!(executor.input_mut("w").is_none() && executor.output("x").is_err());
 }
 
 #[test]

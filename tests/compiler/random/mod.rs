@@ -166,25 +166,46 @@ fn split_graphs_compute_what_the_evaluator_does() {
     assert!(tried < 20 || 2 * split > tried, "only {split} of {tried} programs were split");
 }
 
-/// The gradients of a graph of layers, as a graph of their own.
-fn gradient_graph(oracle: &dyn Oracle, seed: u64) -> String {
+/// A graph of layers after some passes, or as it was if they refuse it.
+fn layers_after(passes: &[&str], oracle: &dyn Oracle, seed: u64) -> String {
     let mut db = database();
     db.set_file("layers.tuck", layers::graph(oracle, seed));
-    db.set_file("autodiff.yaml", "passes: [autodiff, lower, pack]");
-    let compilation = db.compile(&Request::new("layers.tuck", "autodiff.yaml")).unwrap();
-    compilation.after(1).or_else(|_| compilation.after(0)).unwrap().to_string()
+    db.set_file("passes.yaml", format!("passes: [{}, lower, pack]", listed(passes)));
+    let compilation = db.compile(&Request::new("layers.tuck", "passes.yaml")).unwrap();
+    compilation.after(passes.len()).or_else(|_| compilation.after(0)).unwrap().to_string()
+}
+
+#[test]
+fn split_and_remote_updates_compute_what_the_evaluator_does() {
+    let step = |oracle: &dyn Oracle, seed| layers_after(&["mean_squared_error", "autodiff", "sgd"], oracle, seed);
+    let (mut tried, mut stored) = (0, 0);
+    for_each_graph(8, step, well_scaled, |trial, rng| {
+        let quick = "{ inplace: { effort: 0 } }, { schedule: { effort: 0 } }, lower, { pack: { effort: 0 } }";
+        let remote = rng.choice(["remote_state: false", "remote_state: true", "remote_weights: true"]).unwrap();
+        let fit = format!("{remote}, moves: [split, offload], trials: 2, max_pieces: 4, measure: [{quick}]");
+        let plan = &trial.custom(format!("passes: [fuse, {{ fit: {{ {fit} }} }}, {quick}]")).plan;
+        tried += 1;
+        stored +=
+            usize::from(plan.graph.iter().any(|(value, node)| plan.is_update(value) && node.name.contains("spilled")));
+    });
+    assert!(tried < 8 || stored >= 2, "only {stored} of {tried} programs updated a remote weight");
 }
 
 #[test]
 fn checkpointed_gradients_compute_what_the_evaluator_does() {
     let (mut tried, mut checkpointed) = (0, 0);
-    for_each_graph(10, gradient_graph, well_scaled, |trial, _| {
-        let quick = "{ inplace: { effort: 0 } }, { schedule: { effort: 0 } }, lower, { pack: { effort: 0 } }";
-        let fit = format!("moves: [recompute], extra_flops: 50, extra_time: 100, measure: [{quick}]");
-        let program = trial.custom(format!("passes: [fuse, {{ fit: {{ {fit} }} }}, {quick}]"));
-        tried += 1;
-        checkpointed += usize::from(program.plan.graph.nodes.iter().any(|node| node.name.contains(".again")));
-    });
+    for_each_graph(
+        10,
+        |oracle, seed| layers_after(&["autodiff"], oracle, seed),
+        well_scaled,
+        |trial, _| {
+            let quick = "{ inplace: { effort: 0 } }, { schedule: { effort: 0 } }, lower, { pack: { effort: 0 } }";
+            let fit = format!("moves: [recompute], extra_flops: 50, extra_time: 100, measure: [{quick}]");
+            let program = trial.custom(format!("passes: [fuse, {{ fit: {{ {fit} }} }}, {quick}]"));
+            tried += 1;
+            checkpointed += usize::from(program.plan.graph.nodes.iter().any(|node| node.name.contains(".again")));
+        },
+    );
     assert!(tried < 10 || checkpointed >= 2, "only {checkpointed} of {tried} programs computed anything again");
 }
 

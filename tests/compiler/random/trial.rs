@@ -26,7 +26,8 @@ pub(super) struct Trial<'db> {
     db: &'db mut Database,
     pub(super) graph: Graph,
     data: BTreeMap<Name, Tensor>,
-    expected: Vec<Tensor>,
+    /// The outputs of the first run and of the second, which meets the weights that the first has updated.
+    expected: [Vec<Tensor>; 2],
 }
 
 impl<'db> Trial<'db> {
@@ -37,8 +38,15 @@ impl<'db> Trial<'db> {
         let (oracle, graph) = (compilation.oracle(), compilation.model().unwrap().ir.graph().clone());
         let names = parameters(&graph).map(|node| node.name.clone());
         let data: BTreeMap<_, _> = names.zip(draw(oracle, &graph)).collect();
-        let expected = evaluate(oracle, &graph, &mut |node: &Node| Ok(data[&node.name].clone())).unwrap();
-        Self { db, graph, data, expected }
+        let outputs = |data: &BTreeMap<Name, Tensor>| {
+            evaluate(oracle, &graph, &mut |node: &Node| Ok(data[&node.name].clone())).unwrap()
+        };
+        let (first, mut later) = (outputs(&data), data.clone());
+        later.extend(
+            graph.outputs.iter().zip(&first).filter_map(|(output, new)| Some((output.into.clone()?, new.clone()))),
+        );
+        let second = if graph.updates().is_empty() { first.clone() } else { outputs(&later) };
+        Self { db, graph, data, expected: [first, second] }
     }
 
     /// Tries a pipeline that is given as YAML.
@@ -82,12 +90,12 @@ impl<'db> Trial<'db> {
         let options = Options { threads: 1, poison: true, ..Options::default() };
         let mut executor = Executor::new(compilation.oracle(), program, &mut weight, options).unwrap();
         let is_kept = compilation.pipeline().keep == Keep::All(true);
-        for round in 0..2 {
+        for (round, expected) in self.expected.iter().enumerate() {
             for (_, input) in self.graph.inputs().filter(|_| round == 0 || !is_kept) {
                 executor.input_mut(&input.name).unwrap().copy_from_slice(self.data[&input.name].bytes());
             }
             executor.run().unwrap();
-            for (output, expected) in self.graph.outputs.iter().zip(&self.expected) {
+            for (output, expected) in self.graph.outputs.iter().zip(expected) {
                 let bytes = executor.output(&output.name).unwrap().to_vec();
                 let actual = Tensor::from_bytes(expected.ty().clone(), bytes).unwrap();
                 let wrong = compare(expected, &actual, tolerance(expected.ty().dtype)).first_wrong;

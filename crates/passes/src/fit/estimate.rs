@@ -154,11 +154,11 @@ impl<'a> Sweep<'a> {
         let demand = self.demands.remove(&value);
         self.count_dying(value, demand.as_ref(), -1.0);
         let along = match &demand {
-            // A weight is written whole.
-            _ if base.plan.is_update(value) => None,
             Some(demand) => demand.rows.as_ref().map(|rows| Along::Axis(rows.axis)),
             None => self.sink_axis(value),
         };
+        // A sum's partial results would be whole, and in the arena.
+        let along = along.filter(|&along| along != Along::Sum || !base.plan.is_update(value));
         let stride = along.and_then(|along| self.stride(value, along, demand.is_none()));
         let last_reader = demand.as_ref().map_or(value.index(), |demand| demand.last_reader);
         let escapes = base.last_held(value) > self.recipe.last.index();
@@ -307,7 +307,7 @@ impl<'a> Sweep<'a> {
     }
 
     fn demand(&mut self, operand: Value, rows: Option<Rows>, reader: usize) {
-        if self.base.plan.is_static(operand) {
+        if self.base.plan.is_given(operand) {
             return;
         }
         let earlier = self.demands.remove(&operand);

@@ -1,5 +1,7 @@
 //! Keeping weights in remote memory: each reader gets a copy of its own, just before it runs.
+//! The update of such a weight is computed in the arena, and spilled over it.
 
+use tuck_config::options::Fit;
 use tuck_ir::{Attr, Diagnostic, Graph, Node, Op, Origin, Plan, Size, Value, Variant};
 use tuck_ops::{Builder, Checked, Meaning, Oracle, prune};
 
@@ -22,22 +24,41 @@ pub(super) fn replay(
     views.into_iter().rev().try_fold(copy, |copy, view| add(builder, &graph[view], "fetched", &graph[view].op, copy))
 }
 
-/// The graph in which only fetches read weights, and the decisions that this takes.
-pub(super) fn weights(oracle: &dyn Oracle, given: &Graph) -> Checked<(Graph, Vec<Diagnostic>)> {
+/// For each value, whether it is state: a weight that is updated, and that no result of the same run depends on.
+fn state(graph: &Graph) -> Vec<bool> {
+    let mut is_needed = vec![false; graph.nodes.len()];
+    graph.results().for_each(|output| is_needed[output.value.index()] = true);
+    for (value, node) in graph.iter().rev() {
+        let is_own_needed = is_needed[value.index()];
+        node.operands.iter().for_each(|operand| is_needed[operand.index()] |= is_own_needed);
+    }
+    graph.updated().into_iter().zip(is_needed).map(|(is_updated, is_needed)| is_updated && !is_needed).collect()
+}
+
+/// The graph in which only transfers reach the weights that are asked to be remote, and the decisions that this takes.
+pub(super) fn weights(oracle: &dyn Oracle, given: &Graph, options: &Fit) -> Checked<(Graph, Vec<Diagnostic>)> {
+    if !options.remote_weights && !options.remote_state {
+        return Ok((given.clone(), Vec::new()));
+    }
     let plan = tuck_plan::plain(oracle, given)?;
-    let (graph, mut notes) = (&plan.graph, Vec::new());
+    let (graph, is_state, mut notes) = (&plan.graph, state(&plan.graph), Vec::new());
+    let is_remote = |value: Value| {
+        plan.is_sizeable_weight(value) && (options.remote_weights || is_state[plan[value].buffer.index()])
+    };
+    let mut spills = vec![None; graph.nodes.len()];
     let (mut builder, mut moved) = (Builder::rebuilding(oracle, graph), Vec::<Value>::new());
     for (value, node) in graph.iter() {
         let meaning = oracle.meaning(graph, value)?;
         let is_unfetched = |position: usize| {
-            !plan.is_weight(value)
-                && plan.is_sizeable_weight(node.operands[position])
+            (!plan.is_weight(value) || plan.is_update(value))
+                && is_remote(node.operands[position])
+                && !plan.is_update(node.operands[position])
                 && meaning.reads(position)
                 && !meaning.fetches(position)
         };
-        if meaning.is_part() && (0..node.operands.len()).any(is_unfetched) {
-            let message =
-                format!("the piece `{}` reads a weight, which can't be made remote once it is cut", node.name);
+        let is_unspilled = plan.is_update(value) && is_remote(value) && plan.does_work(value) && !meaning.spills();
+        if meaning.is_part() && (is_unspilled || (0..node.operands.len()).any(is_unfetched)) {
+            let message = format!("the piece `{}` uses a weight, which can't be made remote once it is cut", node.name);
             let error = Diagnostic::error("unfetched", message).at_value(&node.name, "here");
             return Err(error.help("start from the graph without pieces"));
         }
@@ -63,8 +84,13 @@ pub(super) fn weights(oracle: &dyn Oracle, given: &Graph) -> Checked<(Graph, Vec
             );
         }
         moved.push(builder.copy(&Node { op: direct.unwrap_or_else(|| node.op.clone()), ..node.clone() }, &operands));
+        if is_unspilled {
+            spills[value.index()] =
+                Some(add(&mut builder, node, "spilled", &Op::named("spill", []), moved[value.index()])?);
+        }
     }
-    Ok((prune(oracle, &builder.finish_like(graph, &moved)), notes))
+    let outputs: Vec<_> = moved.into_iter().zip(spills).map(|(own, spill)| spill.unwrap_or(own)).collect();
+    Ok((prune(oracle, &builder.finish_like(graph, &outputs)), notes))
 }
 
 /// The op that reads its first operand where that lies, if there is one and it loads no more than all of it.

@@ -70,13 +70,12 @@ pub fn fit(oracle: &dyn Oracle, graph: &Graph, asked: Fitting<'_>) -> Checked<Ca
         let message = format!("`fit` edits no graph that has calls, and `{}` is still a function", function.name);
         let help = "let `inline` write it out, and `outline` afterwards; `inline` keeps a graph whose code an op moves, \
                     and all graphs if the target has a `code_memory`";
-        return match asked.options.remote_weights {
+        return match asked.options.remote_weights || asked.options.remote_state {
             true => Err(Diagnostic::error("calls", format!("the weights can't be made remote: {message}")).help(help)),
             false => Ok((graph.clone(), vec![Diagnostic::warning("calls", message).help(help)])),
         };
     }
-    let (graph, notes) =
-        if asked.options.remote_weights { fetch::weights(oracle, graph)? } else { (graph.clone(), Vec::new()) };
+    let (graph, notes) = fetch::weights(oracle, graph, asked.options)?;
     let start = (asked.measure)(&graph)?;
     let mut search =
         Search { oracle, asked, best: (graph, Vec::new()), arena: start.program.arena_bytes(), measured: 0 };

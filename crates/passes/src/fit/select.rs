@@ -44,7 +44,8 @@ fn recipes<'a>(base: &'a Base, asked: &'a Fitting<'_>, peak: usize) -> impl Iter
     let halos: &[Halo] =
         if asked.options.moves.contains(&Move::Recompute) { &[Halo::Keep, Halo::Recompute] } else { &[Halo::Keep] };
     // Fetching in pieces saves nothing unless they are read in the same turns.
-    let may_end = |&last: &Value| !base.plan.is_weight(last) && !base.meaning(last).fetches(0);
+    let may_end =
+        |&last: &Value| (!base.plan.is_weight(last) || base.plan.is_update(last)) && !base.meaning(last).fetches(0);
     base.graph().values().filter(may_end).flat_map(move |last| {
         let meaning = base.meaning(last);
         let axes = (0..meaning.result.rank())

@@ -150,8 +150,8 @@ impl Writer<'_> {
         }
         let notes = [self.describe(split, turns)].into_iter().chain(self.describe_fetches()).collect();
         for result in results {
-            // Spilled pieces are joined where they lie, at no cost to the arena.
-            let is_local = !self.base.plan.is_remote(result);
+            // The pieces of a spill or an update are joined where they lie, at no cost to the arena.
+            let is_local = !self.base.plan.is_static(result);
             if is_local && self.may_scatter(result) {
                 self.scattered.extend(self.streams.remove_entry(&result));
                 continue;

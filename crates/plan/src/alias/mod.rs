@@ -14,6 +14,7 @@ mod remap;
 
 use std::sync::Arc;
 
+pub(crate) use overlap::may_overlap;
 pub use refusal::Refusal;
 use remap::Remap;
 use tuck_ir::{Operands, Placement, Plan, Value, Variant, View};
@@ -235,7 +236,7 @@ impl<'a> AliasModel<'a> {
             writers.iter().flat_map(|&writer| values.iter().map(move |&read| (writer, read)))
         });
         let outcome = pairs.try_for_each(|(writer, read)| {
-            if !overlap::may_overlap(&self.plan[writer].view, &self.plan[read].view) {
+            if !may_overlap(&self.plan[writer].view, &self.plan[read].view) {
                 return Ok(());
             }
             if self.protected[read.index()] {

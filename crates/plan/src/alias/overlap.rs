@@ -15,7 +15,7 @@ struct Term {
 }
 
 /// Exact for boxes and strides; true when unsure.
-pub(super) fn may_overlap(a: &View, b: &View) -> bool {
+pub(crate) fn may_overlap(a: &View, b: &View) -> bool {
     let (first, second) = (a.span(), b.span());
     if first.start.max(second.start) >= first.end.min(second.end) {
         return false;

@@ -105,10 +105,14 @@ fn steps<'a>(plan: &Plan, footprint: &'a Footprint, asked: Scheduling<'_>) -> St
         priorities: Vec::with_capacity(count),
         is_prompt: prompt(plan),
     };
-    let mut is_step = Vec::with_capacity(count);
+    let mut is_step = Vec::<bool>::with_capacity(count);
+    // For each node that is no step, the first step that reads it, and so makes it run.
+    let mut needed_by: Vec<Option<Value>> = vec![None; count];
     for (value, node) in plan.graph.iter() {
         let mut before = Operands::new();
-        for earlier in plan.predecessors(value) {
+        // To follow a fetch is to follow its reader, or the fetch would be made early and its bytes not be counted.
+        let awaited = plan[value].after.iter().map(|&earlier| needed_by[earlier.index()].unwrap_or(earlier));
+        for earlier in node.operands.iter().copied().chain(awaited) {
             if is_step[earlier.index()] {
                 before.push(earlier)
             } else {
@@ -123,6 +127,13 @@ fn steps<'a>(plan: &Plan, footprint: &'a Footprint, asked: Scheduling<'_>) -> St
         let waits = priority == 0 && asked.fetches.binary_search(&value).is_ok();
         is_step.push(!waits && (plan.does_work(value) || footprint.touched(value).next().is_some()));
         steps.all.extend(is_step[value.index()].then_some(value));
+        let mut pending = if is_step[value.index()] { node.operands.clone() } else { Operands::new() };
+        while let Some(read) = pending.pop() {
+            if !is_step[read.index()] && needed_by[read.index()].is_none() {
+                needed_by[read.index()] = Some(value);
+                pending.extend_from_slice(&plan.graph[read].operands);
+            }
+        }
     }
     steps
 }

@@ -134,7 +134,8 @@ impl Checker<'_> {
         offload::node(plan, value, meaning)?;
         if plan.is_remote(value) || plan.is_update(value) {
             let is_one_step = meaning.inlined().is_none() && !matches!(storage.variant, Variant::Holds(_));
-            require(is_one_step || !plan.is_update(value), "writes outside the arena")?;
+            let is_join = meaning.is_part() && !plan.does_work(value);
+            require(is_one_step || is_join || !plan.is_update(value), "writes outside the arena")?;
             return self.operands(value, meaning, &[]);
         }
         if plan.is_static(value) || storage.variant == Variant::Lazy {

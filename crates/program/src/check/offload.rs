@@ -1,7 +1,7 @@
 //! The proof for values in remote memory.
 //!
 //! A spilled buffer is written once: by one spill, or by those that a join holds in their places. So it is always
-//! intact, and what is left to show is that only transfers reach it.
+//! intact, and what is left to show is that only transfers reach it. A spill over a weight is for `updates` to prove.
 
 use tuck_ir::{Diagnostic, Plan, Value, Variant, View};
 use tuck_ops::{Checked, Meaning, Oracle};
@@ -21,7 +21,7 @@ pub(super) fn node(plan: &Plan, value: Value, meaning: &Meaning) -> Checked<()> 
         }
     }
     if !plan.is_remote(value) {
-        return require(!meaning.spills(), "is spilled, but doesn't lie in remote memory");
+        return require(!meaning.spills() || plan.is_update(value), "is spilled, but doesn't lie in remote memory");
     }
     let is_joined = matches!(&storage.variant, Variant::Holds(held) if held.len() == node.operands.len());
     require(
@@ -37,14 +37,17 @@ pub(super) fn node(plan: &Plan, value: Value, meaning: &Meaning) -> Checked<()> 
     require(is_placed, "is neither a dense buffer of remote memory, nor held in one")
 }
 
-/// Proves that all that a program keeps local is in its arena: no step but a fetch reads a weight.
+/// Proves that all that a program keeps local is in its arena: only transfers read or write a weight.
 pub fn check_weights_are_remote(oracle: &dyn Oracle, program: &Program) -> Checked<()> {
     let (plan, graph) = (&program.plan, &program.plan.graph);
     for (step, node) in graph.iter().filter(|&(step, _)| plan.does_work(step)) {
         let meaning = oracle.meaning(graph, step)?;
-        for (position, &operand) in node.operands.iter().enumerate() {
-            if plan.is_sizeable_weight(operand) && meaning.reads(position) && !meaning.fetches(position) {
-                let message = format!("`{}` reads the remote weight `{}` directly", node.name, graph[operand].name);
+        let operands = node.operands.iter().enumerate();
+        let read = operands.filter(|&(position, _)| meaning.reads(position) && !meaning.fetches(position));
+        let written = (!meaning.spills()).then_some(("writes", plan[step].buffer));
+        for (verb, used) in read.map(|(_, &operand)| ("reads", operand)).chain(written) {
+            if plan.is_sizeable_weight(used) {
+                let message = format!("`{}` {verb} the remote weight `{}` directly", node.name, graph[used].name);
                 return Err(Diagnostic::error("unfetched", message).at_value(&node.name, "here").help(
                     "give `fit` a `graph`, which it adds the fetches to, and run rules that make weights before it",
                 ));

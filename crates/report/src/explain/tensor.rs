@@ -147,7 +147,15 @@ impl Explainer<'_> {
                 }
             }
             _ if self.program.plan.is_update(value) => {
-                format!("an update, written straight into {}", self.name(self.program.plan[value].buffer))
+                let weight = self.name(self.program.plan[value].buffer);
+                match (
+                    self.program.plan.does_work(value),
+                    self.compilation.oracle().meaning(self.graph, value)?.spills(),
+                ) {
+                    (false, _) => format!("an update, written into {weight} in pieces"),
+                    (true, true) => format!("an update, stored over {weight} in remote memory"),
+                    (true, false) => format!("an update, written straight into {weight}"),
+                }
             }
             (Variant::Fresh, _) if self.program.plan.is_remote(value) => "stored in remote memory".into(),
             (Variant::Unset, _) => "not copied, since nothing reads it".into(),
