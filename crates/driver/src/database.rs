@@ -10,6 +10,7 @@ use bytes::Bytes;
 use rustc_hash::FxHashMap;
 use salsa::{Database as _, Setter};
 use tuck_config::{BUILT_IN, Document, Files};
+use tuck_ir::syntax::Parser;
 use tuck_ir::{Diagnostic, Graph, Name, Site};
 use tuck_ops::{Checked, Oracle};
 
@@ -47,6 +48,19 @@ pub trait Host: Send + Sync {
 pub(crate) struct File {
     pub(crate) path: Name,
     content: Result<Bytes, String>,
+    /// It is never set, and no result depends on what it remembers.
+    parser: Mutex<Parser>,
+}
+
+impl File {
+    fn holding(db: &Database, path: &Name, content: Result<Bytes, String>) -> Self {
+        Self::new(db, path.clone(), content, Mutex::default())
+    }
+
+    /// The parser that has read this file's earlier versions.
+    pub(crate) fn lock_parser(self, db: &dyn Db) -> MutexGuard<'_, Parser> {
+        lock(self.parser(db))
+    }
 }
 
 #[salsa::db]
@@ -105,7 +119,7 @@ impl Db for Database {
 
     fn file(&self, path: &Name) -> File {
         let mut files = lock(&self.files);
-        *files.entry(path.clone()).or_insert_with(|| File::new(self, path.clone(), self.host.read(path)))
+        *files.entry(path.clone()).or_insert_with(|| File::holding(self, path, self.host.read(path)))
     }
 
     fn poll(&self) {
@@ -172,7 +186,7 @@ impl Database {
     fn renewed(&self) -> Self {
         let new = Self { canceller: self.canceller.clone(), ..Self::empty(self.host.clone(), self.observer.clone()) };
         for (path, file) in lock(&self.files).iter() {
-            lock(&new.files).insert(path.clone(), File::new(&new, path.clone(), file.content(self).clone()));
+            lock(&new.files).insert(path.clone(), File::holding(&new, path, file.content(self).clone()));
         }
         new
     }

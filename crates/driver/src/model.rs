@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use tuck_ir::syntax::{Form, Unit, parse_file};
+use tuck_ir::syntax::{Form, Unit};
 use tuck_ir::{Diagnostic, Name, Plan};
 use tuck_onnx::{InputInfo, WeightData};
 use tuck_ops::{Checked, Elaborated, Elaboration, MAIN};
@@ -38,7 +38,8 @@ pub(crate) fn is_onnx(path: &str) -> Checked<bool> {
 /// Trees compare without their spans, so this result is never taken as unchanged.
 #[salsa::tracked(no_eq)]
 pub(crate) fn parse(db: &dyn Db, file: File) -> Checked<(Arc<Vec<Unit>>, Vec<Diagnostic>)> {
-    let (units, errors) = parse_file(file.path(db), text(db, file)?);
+    let (path, text) = (file.path(db), text(db, file)?);
+    let (units, errors) = file.lock_parser(db).parse(path, text);
     Ok((Arc::new(units), errors))
 }
 

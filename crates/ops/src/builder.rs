@@ -75,10 +75,6 @@ impl<'a> Builder<'a> {
 
     /// Adds a node, if the op takes these operands.
     pub fn add(&mut self, op: &Op, operands: &[Value]) -> Checked<Value> {
-        if self.graph.nodes.len() >= MAX_NODES {
-            return Err(Diagnostic::error("too-large", format!("the graph has over {MAX_NODES} ops"))
-                .help("compile it in parts"));
-        }
         let (op, ty) = match op.constant() {
             Some(tensor) => (op.clone(), tensor.ty().clone()),
             None => {
@@ -86,6 +82,21 @@ impl<'a> Builder<'a> {
                 (meaning.op.clone(), meaning.result.clone())
             }
         };
+        self.push(op, operands, ty)
+    }
+
+    /// Adds the op of an earlier node again, on operands of the same types.
+    pub(crate) fn repeat(&mut self, earlier: Value, operands: &[Value]) -> Checked<Value> {
+        self.oracle.poll();
+        let Node { op, ty, .. } = &self[earlier];
+        self.push(op.clone(), operands, ty.clone())
+    }
+
+    fn push(&mut self, op: Op, operands: &[Value], ty: Type) -> Checked<Value> {
+        if self.graph.nodes.len() >= MAX_NODES {
+            return Err(Diagnostic::error("too-large", format!("the graph has over {MAX_NODES} ops"))
+                .help("compile it in parts"));
+        }
         let name = self.stem.clone().unwrap_or_else(|| self.names.fresh(&"t".into()));
         self.graph.nodes.push(Node { name, op, operands: operands.into(), ty, origin: self.origin.clone() });
         Ok(Value::at(self.graph.nodes.len() - 1))

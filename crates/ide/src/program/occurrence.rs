@@ -124,7 +124,7 @@ impl Walk<'_> {
                     self.expression(step);
                     self.bind(name);
                 }
-                children = vec![&block.result];
+                children = [&block.result].into_iter().collect();
             }
             ExprKind::Each(each) => {
                 self.expression(&each.list);

@@ -1,6 +1,9 @@
 //! The syntax tree.
 
 use std::ops::Deref;
+use std::sync::Arc;
+
+use smallvec::{SmallVec, smallvec};
 
 use super::BufferLine;
 use crate::{Attr, Name, Region, Span, Tensor, Type};
@@ -66,17 +69,17 @@ pub enum ExprKind {
 
 impl ExprKind {
     /// The expressions directly within this one.
-    pub fn children(&self) -> Vec<&Expr> {
+    pub fn children(&self) -> SmallVec<[&Expr; 4]> {
         match self {
-            Self::Name(_) | Self::Rest(_) | Self::Literal(_) | Self::Tensor(_) => Vec::new(),
+            Self::Name(_) | Self::Rest(_) | Self::Literal(_) | Self::Tensor(_) => SmallVec::new(),
             Self::List(items) | Self::Piece(_, _, items) => items.iter().collect(),
             Self::Each(each) => [&each.list, &each.item].into_iter().chain(&each.filter).collect(),
             Self::Call(call) => call.operands.iter().chain(call.attributes.iter().map(|given| &given.1)).collect(),
-            Self::Negate(operand) => vec![operand],
+            Self::Negate(operand) => smallvec![&**operand],
             Self::Infix(_, pair) | Self::Index(pair) => pair.iter().collect(),
             Self::Slice(list, bounds) => bounds.iter().flatten().chain([&**list]).collect(),
             Self::If(parts) => parts.iter().collect(),
-            Self::Fused(block) => block.parts(),
+            Self::Fused(block) => block.parts().into(),
         }
     }
 }
@@ -170,8 +173,8 @@ pub struct Unit {
     pub parameters: Vec<Parameter>,
     /// A program's buffers.
     pub buffers: Vec<BufferLine>,
-    /// Its definitions, in order.
-    pub statements: Vec<Statement>,
+    /// Its definitions, in order. The versions of a file share those that are the same and in the same place.
+    pub statements: Vec<Arc<Statement>>,
     /// What it returns.
     pub outputs: Vec<Returned>,
     /// Whether some of its text didn't parse, so that lines may be missing.

@@ -28,6 +28,8 @@ pub(super) struct Cursor<'a> {
     pub(super) at: usize,
     /// Where the last of them ends.
     end: usize,
+    /// Where the last loop ends. A token that starts before this belongs to one of its turns.
+    pub(super) loops_end: usize,
     site: &'a Site,
     /// How many brackets are open. Inside any, an expression may go on past the end of its line.
     pub(super) brackets: usize,
@@ -43,17 +45,30 @@ impl<'a> Cursor<'a> {
             taken: Vec::new(),
             at: 0,
             end: 0,
+            loops_end: 0,
             site,
             brackets: 0,
             depth: 0,
         };
-        (0..LOOKAHEAD).for_each(|_| cursor.read_token());
+        cursor.jump(0, 0);
         cursor
+    }
+
+    /// Goes on as if `at` tokens had been taken, the last of which ends at `end`.
+    pub(super) fn jump(&mut self, at: usize, end: usize) {
+        (self.at, self.end, self.lexer.at) = (at, end, end);
+        self.pending.clear();
+        (0..LOOKAHEAD).for_each(|_| self.read_token());
+    }
+
+    /// The offset that tokens have been read up to, taken or not.
+    pub(super) fn lexed(&self) -> usize {
+        self.lexer.at
     }
 
     fn read_token(&mut self) {
         let token = self.lexer.next().unwrap_or_else(|| {
-            let end = self.pending.back().map_or(0, |last| last.span.end);
+            let end = self.pending.back().map_or(self.end, |last| last.span.end);
             Token { kind: TokenKind::End, span: end..end, starts_line: true }
         });
         self.pending.push_back(token);

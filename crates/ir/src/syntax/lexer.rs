@@ -71,7 +71,8 @@ pub fn tokens(text: &str) -> impl Iterator<Item = Token<'_>> {
 
 pub(super) struct Lexer<'a> {
     text: &'a str,
-    at: usize,
+    /// The offset that it has read up to.
+    pub(super) at: usize,
 }
 
 impl<'a> Lexer<'a> {

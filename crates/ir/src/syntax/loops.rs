@@ -110,6 +110,7 @@ impl Cursor<'_> {
         if range.len().saturating_mul(body.len().max(1)).saturating_add(self.at) > MAX_TOKENS {
             return Err(self.error(&keyword, "this loop is too long to write out").help("give it fewer turns"));
         }
+        self.loops_end = self.loops_end.max(self.since(keyword.start, ()).span.end);
         for turn in range.rev().take_while(|_| !body.is_empty()) {
             for (token, step) in body.iter().rev() {
                 self.put_back(match token.kind {

@@ -9,6 +9,8 @@ mod expression;
 mod lexer;
 mod loops;
 mod print;
+mod reuse;
+mod shift;
 mod unit;
 
 pub use ast::*;
@@ -18,4 +20,4 @@ pub use expression::{parse_block, parse_expression};
 pub use lexer::{Token, TokenKind, tokens};
 pub use loops::fold_loops;
 pub use print::{enclosed, print_expression, print_unit, quoted, split_piece};
-pub use unit::parse_file;
+pub use reuse::{Parser, parse_file};

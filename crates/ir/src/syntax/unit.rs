@@ -1,31 +1,31 @@
 //! The grammar of `.tuck` files. After an error it goes on at the next statement.
 
+use std::sync::Arc;
+
 use super::cursor::{Cursor, Parsed};
 use super::lexer::TokenKind;
+use super::reuse::Lines;
 use super::{Form, Notes, Parameter, PlaceNote, Returned, Statement, Unit};
-use crate::{Diagnostic, Help, Name, Placement, Site, TileSet, nearest};
+use crate::{Diagnostic, Help, Placement, TileSet, nearest};
 
 const FORMS: [Form; 3] = [Form::Graph, Form::Plan, Form::Program];
 
-/// Parses a file into as much as can be read of it, and its errors.
-pub fn parse_file(file: &Name, text: &str) -> (Vec<Unit>, Vec<Diagnostic>) {
-    let site = Site::Text { file: file.clone(), span: 0..0 };
-    let mut cursor = Cursor::new(text, &site);
-    let (mut units, mut errors) = (Vec::new(), Vec::new());
-    while *cursor.peek() != TokenKind::End {
-        let start = cursor.at;
-        match cursor.unit(&mut errors) {
-            Ok(unit) => units.push(unit),
-            Err(error) => {
-                errors.push(error);
-                cursor.skip_to_unit(start);
+impl Cursor<'_> {
+    pub(super) fn units(&mut self, lines: &mut Lines) -> (Vec<Unit>, Vec<Diagnostic>) {
+        let (mut units, mut errors) = (Vec::new(), Vec::new());
+        while *self.peek() != TokenKind::End {
+            let start = self.at;
+            match self.unit(lines, &mut errors) {
+                Ok(unit) => units.push(unit),
+                Err(error) => {
+                    errors.push(error);
+                    self.skip_to_unit(start);
+                }
             }
         }
+        (units, errors)
     }
-    (units, errors)
-}
 
-impl Cursor<'_> {
     fn form(&self) -> Option<Form> {
         FORMS.into_iter().find(|form| self.is(form.keyword()) && self.is_name_ahead(1))
     }
@@ -39,7 +39,7 @@ impl Cursor<'_> {
         }
     }
 
-    fn unit(&mut self, errors: &mut Vec<Diagnostic>) -> Parsed<Unit> {
+    fn unit(&mut self, lines: &mut Lines, errors: &mut Vec<Diagnostic>) -> Parsed<Unit> {
         let form = self.form().ok_or_else(|| self.unexpected("`graph` and a name"))?;
         let opening = self.bump().span.start;
         let name = self.name()?;
@@ -48,7 +48,7 @@ impl Cursor<'_> {
         let (buffers, statements, outputs, is_broken) = Default::default();
         let (extent, earlier) = (self.since(opening, ()), errors.len());
         let mut unit = Unit { extent, form, name, parameters, buffers, statements, outputs, is_broken };
-        match self.lines(&mut unit, errors).and_then(|()| self.outputs()) {
+        match self.lines(&mut unit, lines, errors).and_then(|()| self.outputs()) {
             Ok(outputs) => unit.outputs = outputs,
             Err(error) => {
                 errors.push(error);
@@ -59,15 +59,20 @@ impl Cursor<'_> {
     }
 
     /// A broken loop ends the reading, since it is not known what the loop defines.
-    fn lines(&mut self, unit: &mut Unit, errors: &mut Vec<Diagnostic>) -> Parsed<()> {
+    fn lines(&mut self, unit: &mut Unit, lines: &mut Lines, errors: &mut Vec<Diagnostic>) -> Parsed<()> {
         while !self.is_at_end_of_lines() {
-            let count = unit.statements.len();
+            let (count, first, is_unrolled) = (unit.statements.len(), self.at, self.start() < self.loops_end);
+            if !is_unrolled && lines.reuse(self, &mut unit.statements) {
+                continue;
+            }
             self.mark();
             if self.is_at_loop() {
                 self.unroll()?;
             } else if self.line(unit).is_err() {
                 unit.statements.truncate(count);
                 errors.extend(self.broken_line(unit).err());
+            } else if !is_unrolled && let Some(statement) = unit.statements.get(count) {
+                lines.record(statement, first, self);
             }
         }
         Ok(())
@@ -155,7 +160,7 @@ impl Cursor<'_> {
             Statement { extent: self.since(start, ()), whole, names, ty: None, value: None, notes: None };
         // Even a broken line defines its names, so that their readers raise no errors of their own.
         let outcome = self.definition(&mut statement);
-        unit.statements.push(Statement { extent: self.since(start, ()), ..statement });
+        unit.statements.push(Arc::new(Statement { extent: self.since(start, ()), ..statement }));
         outcome
     }
 
@@ -220,7 +225,7 @@ impl Cursor<'_> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use crate::syntax::parse_file;
 
     #[test]
     fn each_broken_line_is_reported_and_the_rest_is_read() {

@@ -1,6 +1,7 @@
 //! From the syntax tree of a `.tuck` file to a typed graph.
 
 mod names;
+mod precedent;
 mod storage;
 
 use std::collections::BTreeSet;
@@ -16,9 +17,12 @@ use tuck_ir::{
 use crate::code::linked;
 use crate::language::{Datum, Scope, Surroundings};
 use crate::{Builder, Checked, CodeMove, Oracle, function_name};
+use precedent::{PlainCall, Precedents};
 
 /// The graph that is compiled unless another is named.
 pub const MAIN: &str = "main";
+/// The stem of the names of the lines that define none.
+const EFFECT: &str = "effect";
 
 /// One graph of a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,6 +61,7 @@ impl Elaboration {
                 broken: FxHashSet::default(),
                 defined: FxHashMap::with_capacity_and_hasher(count, Default::default()),
                 notes: Vec::new(),
+                precedents: Precedents::default(),
             };
             reader.builder.reserve(count);
             if above.contains_key(&**unit.name) {
@@ -135,6 +140,7 @@ struct Reader<'a> {
     broken: FxHashSet<&'a str>,
     defined: FxHashMap<&'a str, &'a Span>,
     notes: Vec<(Value, &'a Notes)>,
+    precedents: Precedents,
 }
 
 impl<'a> Reader<'a> {
@@ -153,10 +159,9 @@ impl<'a> Reader<'a> {
 
     fn read(&mut self, errors: &mut Vec<Diagnostic>) {
         let (unit, are_graphs_sound) = (self.unit, self.graphs.values().all(|&is_sound| is_sound));
-        unit.statements
-            .iter()
-            .flat_map(|statement| &statement.names)
-            .for_each(|name| self.builder.names().reserve(name));
+        // Only these could be handed out by chance before their own lines come.
+        let contested = unit.definitions().filter(|name| name.contains('.') || &*name.item == EFFECT);
+        contested.for_each(|name| self.builder.names().reserve(name));
         for parameter in &unit.parameters {
             errors.extend(self.declare(&parameter.name).err());
             let value = self.builder.parameter(&parameter.name, parameter.ty.clone(), parameter.is_weight);
@@ -207,7 +212,7 @@ impl<'a> Reader<'a> {
             let name = statement
                 .names
                 .get(index)
-                .map_or_else(|| self.builder.names().fresh(&"effect".into()), |name| name.item.clone());
+                .map_or_else(|| self.builder.names().fresh(&EFFECT.into()), |name| name.item.clone());
             let (scope, site, dtype) = (&mut self.scope, self.site, statement.ty.as_ref().map(|ty| ty.dtype));
             let first_new = self.builder.graph().nodes.len();
             let value = self.builder.define(&name, origin.clone(), |builder| {
@@ -220,7 +225,14 @@ impl<'a> Reader<'a> {
                         .add(&op, &before.operands)
                         .map_err(|error| error.at(site.within(&expr.span), "here"));
                 }
+                let plain = PlainCall::of(expr, scope).filter(|_| count <= 1);
+                if let Some(added) = plain.as_ref().and_then(|call| self.precedents.follow(call, builder)) {
+                    return added.map_err(|error| error.at(site.within(&expr.span), "here"));
+                }
                 let value = scope.value(builder, site, expr, dtype, (count > 1).then_some(index))?;
+                if let Some(call) = plain.filter(|_| value.index() >= first_new) {
+                    self.precedents.set(&call, value, builder);
+                }
                 if value.index() >= first_new { Ok(value) } else { builder.call("identity", &[value], []) }
             })?;
             self.check_results(statement, expr, value)?;
