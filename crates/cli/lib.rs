@@ -27,6 +27,7 @@ mod api;
 pub mod cli;
 mod commands;
 mod disk;
+mod job;
 mod npy;
 mod problem;
 mod project;

@@ -34,11 +34,13 @@ pub(crate) struct Session {
     pub(crate) model: Option<Name>,
     graph: Name,
     colour: bool,
+    /// Whether to print no diagnostics, since another process prints the same.
+    is_quiet: bool,
 }
 
 impl Session {
     pub(crate) fn new(db: Database, colour: bool) -> Self {
-        Self { db, model: None, graph: MAIN.into(), colour }
+        Self { db, model: None, graph: MAIN.into(), colour, is_quiet: false }
     }
 
     /// Drops all that was compiled. Diagnostics can still be shown, since their files are read again.
@@ -52,7 +54,9 @@ impl Session {
 
     /// Prints diagnostics to standard error.
     pub(crate) fn show(&self, diagnostics: &[Diagnostic]) {
-        eprint!("{}", self.renderer().all(diagnostics));
+        if !self.is_quiet {
+            eprint!("{}", self.renderer().all(diagnostics));
+        }
     }
 
     /// Refuses a header that has errors, or prints its warnings.
@@ -190,6 +194,12 @@ pub(crate) struct Threads {
 
 impl Threads {
     pub(crate) fn count(&self) -> usize {
-        self.threads.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from)
+        self.among(1)
+    }
+
+    /// The number for each of some processes that share the cores.
+    fn among(&self, processes: usize) -> usize {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        self.threads.map_or((cores / processes).max(1), usize::from)
     }
 }

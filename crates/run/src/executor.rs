@@ -205,6 +205,11 @@ impl Executor {
         Ok(())
     }
 
+    /// Which replica this is.
+    pub fn replica(&self) -> usize {
+        self.shards().replica
+    }
+
     /// The bytes that cross between tiles in each run.
     pub fn exchanged_bytes(&self) -> usize {
         self.exchanged

@@ -25,6 +25,6 @@ pub use custom::{KernelCall, Kernels};
 pub use executor::{Executor, Options};
 pub use remote::Moved;
 pub use replicas::Replicas;
-pub use transport::Transport;
+pub use transport::{Transport, is_knock_on, stopped};
 pub use tuck_kernels::WORKSPACE_BYTES;
 pub use weights::Weight;

@@ -1,7 +1,7 @@
-//! All the replicas of a program in one process, each on a thread of its own.
+//! The replicas of a program that are in one process, each on a thread of its own.
 
 use std::borrow::Cow;
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 use std::thread;
 
 use tuck_ir::{Diagnostic, Node};
@@ -9,7 +9,7 @@ use tuck_ops::{Checked, Oracle};
 use tuck_program::Program;
 
 use crate::lazy::Precedent;
-use crate::transport::{Channels, STOPPED};
+use crate::transport::{Channels, is_knock_on};
 use crate::{Executor, Options, Weight};
 
 /// An [`Executor`] for each replica. It derefs to them, in order, for their inputs and outputs.
@@ -25,9 +25,19 @@ impl Replicas {
         weight: &mut dyn FnMut(usize, &Node) -> Checked<Weight>,
         options: Options,
     ) -> Checked<Self> {
-        let count = oracle.library().replicas();
-        crate::shards::check_alike(program, count, weight)?;
-        let options = Options { threads: (options.threads / count).max(1), ..options };
+        Self::some(0..oracle.library().replicas(), oracle, program, weight, options)
+    }
+
+    /// Prepares just these replicas. Unless they are all, the caller links each to the others, and runs it.
+    pub fn some(
+        numbers: Range<usize>,
+        oracle: &dyn Oracle,
+        program: &Program,
+        weight: &mut dyn FnMut(usize, &Node) -> Checked<Weight>,
+        options: Options,
+    ) -> Checked<Self> {
+        crate::shards::check_alike(program, oracle.library().replicas(), weight)?;
+        let options = Options { threads: (options.threads / numbers.len().max(1)).max(1), ..options };
         let mut precedent = Precedent::default();
         let executor = |replica| {
             Executor::following(
@@ -38,12 +48,22 @@ impl Replicas {
                 Options { replica, ..options.clone() },
             )
         };
-        (0..count).map(executor).collect::<Checked<_>>().map(Self)
+        numbers.map(executor).collect::<Checked<_>>().map(Self)
     }
 
     /// The row-major bytes of one replica's output. For a shard they are those of the whole, from all of its group.
     pub fn output(&self, replica: usize, name: &str) -> Checked<Cow<'_, [u8]>> {
-        self.0[replica].shards().whole(name, |member| self.0[member].output(name))
+        self.assemble(replica, name, |member| self.0[member].output(name))
+    }
+
+    /// As [`Replicas::output`], where `bytes_on` gives what any replica's executor has of it, here or elsewhere.
+    pub fn assemble<'a>(
+        &self,
+        replica: usize,
+        name: &str,
+        bytes_on: impl Fn(usize) -> Checked<Cow<'a, [u8]>>,
+    ) -> Checked<Cow<'a, [u8]>> {
+        self.0[0].shards().whole(replica, name, bytes_on)
     }
 
     /// Runs every replica. If some fail, the rest stop at their next collective, and the error is the lowest one's.
@@ -66,7 +86,7 @@ impl Replicas {
         });
         let failures =
             outcomes.into_iter().enumerate().filter_map(|(replica, outcome)| Some((replica, outcome.err()?)));
-        match failures.min_by_key(|(_, error)| error.code == STOPPED) {
+        match failures.min_by_key(|(_, error)| is_knock_on(error)) {
             Some((replica, error)) => Err(on_replica(replica, error)),
             None => Ok(()),
         }

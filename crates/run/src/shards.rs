@@ -73,15 +73,16 @@ impl Shards {
             .ok_or_else(|| Diagnostic::bug("a shard is too large"))
     }
 
-    /// The whole of an output, which may be a shard, given each replica's bytes of it.
+    /// The whole of any replica's output, which may be a shard, given each replica's bytes of it.
     pub(crate) fn whole<'a>(
         &self,
+        replica: usize,
         output: &str,
         bytes_on: impl Fn(usize) -> Checked<Cow<'a, [u8]>>,
     ) -> Checked<Cow<'a, [u8]>> {
-        let Some((reorder, ty)) = self.updates.get(output) else { return bytes_on(self.replica) };
+        let Some((reorder, ty)) = self.updates.get(output) else { return bytes_on(replica) };
         let (mut whole, width) = (vec![0; ty.bytes()], ty.dtype.bytes());
-        for (position, member) in reorder.grouping.members(self.replica).enumerate() {
+        for (position, member) in reorder.grouping.members(replica).enumerate() {
             let shard = bytes_on(member)?;
             reorder.slice(position).runs(0..reorder.slots(), |slots, element| {
                 whole[element * width..][..slots.len() * width]

@@ -5,8 +5,17 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use tuck_ir::Diagnostic;
 use tuck_ops::Checked;
 
-/// The code of the error that a replica gets when one that it waits for has failed.
-pub(crate) const STOPPED: &str = "replica-stopped";
+const STOPPED: &str = "replica-stopped";
+
+/// The error that a replica gets when this one, which it waits for, has failed.
+pub fn stopped(replica: usize) -> Diagnostic {
+    Diagnostic::error(STOPPED, format!("replica {replica} has stopped"))
+}
+
+/// Whether an error only follows from another replica's.
+pub fn is_knock_on(error: &Diagnostic) -> bool {
+    error.code == STOPPED
+}
 
 /// One replica's link to the others. It carries bytes, and does no arithmetic, so results don't depend on it.
 pub trait Transport {
@@ -16,7 +25,7 @@ pub trait Transport {
     /// Sends `outgoing` to one replica while it fills `incoming` from another, as `MPI_Sendrecv` does.
     ///
     /// Messages between two replicas keep their order, and both ends know their length. If the sender has failed,
-    /// this must fail too, and not wait.
+    /// this must fail with [`stopped`], and not wait.
     fn shift(&mut self, to: usize, outgoing: &[u8], from: usize, incoming: &mut [u8]) -> Checked<()>;
 }
 
@@ -63,8 +72,7 @@ impl Transport for Channels {
     fn shift(&mut self, to: usize, outgoing: &[u8], from: usize, incoming: &mut [u8]) -> Checked<()> {
         // A receiver that has failed needs nothing more. Queues stay short, since each block waits for every member.
         let _ = self.to[to].send(outgoing.to_vec());
-        let stopped = |_| Diagnostic::error(STOPPED, format!("replica {from} has stopped"));
-        incoming.copy_from_slice(&self.from[from].recv().map_err(stopped)?);
+        incoming.copy_from_slice(&self.from[from].recv().map_err(|_| stopped(from))?);
         Ok(())
     }
 }

@@ -90,3 +90,9 @@ fn what_does_not_fit_the_replicas_is_refused() {
     folder.refuses("compile a.tuck --target none.yaml", &["0 replicas", "none.yaml:1"]);
     assert_eq!(folder.list("out"), [""; 0]);
 }
+
+#[test]
+#[cfg(not(feature = "mpi"))]
+fn a_build_without_mpi_says_how_to_get_it() {
+    Folder::with(NEGATION).refuses(&format!("{RUN} --mpi"), &["has no MPI", "--features mpi"]);
+}

@@ -1,0 +1,89 @@
+//! Inputs on their way into the arena, and outputs on their way out.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use tuck_driver::{Outcome, Request};
+use tuck_ir::{Diagnostic, Graph, Node, Tensor, Type};
+use tuck_ops::Checked;
+use tuck_run::{Executor, Replicas};
+
+use crate::commands::Session;
+use crate::npy::Npy;
+use crate::replicas::ReplicaAxis;
+
+/// An input of up to this many elements may be fixed, where its values decide a shape.
+const MAX_FIXED: usize = 4096;
+
+/// Everything that succeeded, or else every refusal.
+fn all<T>(results: impl Iterator<Item = Checked<T>>) -> Outcome<Vec<T>> {
+    let (done, refused): (Vec<_>, Vec<_>) = results.partition(Result::is_ok);
+    if refused.is_empty() {
+        Ok(done.into_iter().flatten().collect())
+    } else {
+        Err(refused.into_iter().filter_map(Result::err).collect())
+    }
+}
+
+/// Binds an ONNX model's dimensions, and the inputs that decide its shapes, from the files in `folder`.
+pub(in crate::commands) fn bind_inputs(session: &Session, request: &mut Request, folder: &Path) -> Outcome<()> {
+    let inputs = session.db.onnx_inputs(&request.model)?.unwrap_or_default();
+    let axis = ReplicaAxis::of(&session.db, request)?;
+    for (input, file) in inputs.iter().zip(all(inputs.iter().map(|input| Npy::find(folder, &input.name)))?) {
+        let rank = input.dims.as_ref().map_or(file.ty.rank(), Vec::len);
+        let part = |replica| axis.part(file.clone(), &input.name, rank, replica);
+        let ty = part(0)?.ty;
+        if ty.elements() <= MAX_FIXED {
+            // All the replicas run one program, so only a value that they share can decide a shape.
+            let mut values = (0..axis.count()).map(|replica| part(replica)?.read()).collect::<Checked<Vec<_>>>()?;
+            values.dedup();
+            if let [shared] = &values[..] {
+                request.bindings.values.insert(input.name.clone(), shared.clone());
+            }
+        }
+        request.bindings.types.insert(input.name.clone(), ty);
+    }
+    Ok(())
+}
+
+/// Copies the inputs into the arena one at a time, so that they are never all held outside it.
+pub(in crate::commands) fn fill(
+    replicas: &mut Replicas,
+    graph: &Graph,
+    input: impl Fn(usize, &Node) -> Checked<Tensor>,
+) -> Outcome<()> {
+    let copy = |executor: &mut Executor, node: &Node| -> Checked<()> {
+        let replica = executor.replica();
+        let place = executor.input_mut(&node.name).ok_or_else(|| Diagnostic::bug("an input is missing"))?;
+        let dtype = if place.len() < node.ty.bytes() { node.ty.dtype.narrowed() } else { node.ty.dtype };
+        let tensor = input(replica, node)?.exactly_as(dtype).map_err(|value| {
+            let message = format!("the input `{}` holds {value}, but the target holds it as {dtype}", node.name);
+            Diagnostic::error("too-wide", message)
+                .help("use smaller values, or turn the target's `narrow_integers` off")
+        })?;
+        place.copy_from_slice(tensor.bytes());
+        Ok(())
+    };
+    let deal = |node| replicas.iter_mut().try_for_each(|executor| copy(executor, node));
+    all(graph.inputs().map(|(_, node)| node).map(deal)).map(drop)
+}
+
+/// The bytes of one replica's output, in the model's own type.
+pub(in crate::commands) fn output_bytes<'e>(
+    replicas: &'e Replicas,
+    replica: usize,
+    name: &str,
+    ty: &Type,
+) -> Checked<Cow<'e, [u8]>> {
+    widened(replicas.output(replica, name)?, ty)
+}
+
+/// An output's bytes in the model's own type, which is wider than the program's if the target narrows integers.
+pub(super) fn widened<'e>(bytes: Cow<'e, [u8]>, ty: &Type) -> Checked<Cow<'e, [u8]>> {
+    if bytes.len() >= ty.bytes() {
+        return Ok(bytes);
+    }
+    let narrow = Tensor::from_bytes(ty.with_dtype(ty.dtype.narrowed()), bytes.into_owned());
+    let wide = narrow.and_then(|narrow| narrow.exactly_as(ty.dtype).ok());
+    wide.map(|wide| Cow::Owned(wide.bytes().to_vec())).ok_or_else(|| Diagnostic::bug("an output has the wrong size"))
+}
