@@ -45,6 +45,7 @@ impl DType {
     }
 
     /// The bytes in one element.
+    #[inline]
     pub fn bytes(self) -> usize {
         match self {
             Self::Bool | Self::I8 | Self::U8 => 1,
@@ -102,6 +103,7 @@ pub enum Scalar {
 
 impl Scalar {
     /// The nearest f64.
+    #[inline]
     pub fn as_f64(self) -> f64 {
         match self {
             Self::Float(x) => x,
@@ -111,6 +113,7 @@ impl Scalar {
     }
 
     /// The value as an integer, rounded towards zero. NaN is 0.
+    #[inline]
     pub fn as_int(self) -> i128 {
         match self {
             Self::Float(x) => x as i128,

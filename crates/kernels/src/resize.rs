@@ -1,4 +1,4 @@
-//! Resampling, one row of the result at a time.
+//! Resampling, one tile of the result at a time.
 
 use std::ops::Range;
 
@@ -7,13 +7,17 @@ use tuck_ops::primitive::Resize;
 
 use crate::Place;
 use crate::grid::{Block, Grid, Tiling};
-use crate::patch::Patch;
+use crate::patch::{Patch, chunks};
 use crate::place::Pointer;
 use crate::task::TiledJob;
 use crate::workspace::{Area, Workspace};
 
 /// The most columns that are gathered before they are stored.
 const TILE_COLS: usize = 2048;
+
+/// The rows and columns of a tile of f32 that is blended in vectors, and the most columns of the operand that it reads.
+const BLENDED: [usize; 2] = [64, 128];
+const MAX_SPAN: usize = 1024;
 
 /// An offset in the operand, and its weight.
 type Tap = (isize, f64);
@@ -40,6 +44,15 @@ impl Taps {
         Self::Listed { starts: starts.into(), taps: taps.into() }
     }
 
+    /// The offsets from the least that these indices read to the greatest.
+    fn span(&self, indices: &Range<usize>) -> Range<isize> {
+        let (mut least, mut greatest) = (isize::MAX, isize::MIN);
+        for index in indices.clone() {
+            self.each(index, |(offset, _)| (least, greatest) = (least.min(offset), greatest.max(offset)));
+        }
+        if least <= greatest { least..greatest + 1 } else { 0..0 }
+    }
+
     #[inline(always)]
     fn each(&self, index: usize, mut visit: impl FnMut(Tap)) {
         match self {
@@ -59,6 +72,8 @@ pub(crate) struct Resample {
     outer: Vec<(usize, Taps)>,
     last: Taps,
     is_nearest: bool,
+    /// What each column of tiles reads of a line, if they are blended in vectors.
+    spans: Option<Box<[Range<isize>]>>,
     result: Grid,
     tiling: Tiling,
 }
@@ -69,8 +84,33 @@ impl Resample {
         let mut outer: Vec<(usize, Taps)> = x.view.axes().iter().enumerate().map(of_axis).collect();
         let (cols, last) = outer.pop().unwrap_or((1, Taps::Kept(0)));
         let result = Grid::split(result, outer.len());
-        let tiling = Tiling { batches: 1, rows: result.rows.len(), cols, tile_rows: 16, tile_cols: TILE_COLS };
-        Self { origin: x.origin(), outer, last, is_nearest: op.picks(), result, tiling }
+        let suits = x.dtype() == DType::F32 && !op.picks() && x.view.axes().last().is_some_and(|axis| axis.1 == 1);
+        let spans = suits.then(|| chunks(0..cols, BLENDED[1]).map(|cols| last.span(&cols)).collect::<Box<_>>());
+        let spans = spans.filter(|spans| spans.iter().all(|span| span.len() <= MAX_SPAN));
+        let [tile_rows, tile_cols] = if spans.is_some() { BLENDED } else { [16, TILE_COLS] };
+        let tiling = Tiling { batches: 1, rows: result.rows.len(), cols, tile_rows, tile_cols };
+        Self { origin: x.origin(), outer, last, is_nearest: op.picks(), spans, result, tiling }
+    }
+
+    /// Blends lines into rows. Those are then transposed, so that blending columns needs no gathers either.
+    unsafe fn blend_in_vectors(&self, block: &Block, span: &Range<isize>, workspace: &mut Workspace) {
+        let (routines, height, width) = (workspace.routines, block.rows.len(), span.len());
+        let rows = workspace.matrix(Area::Strip, DType::F32, height, width);
+        let lines = Patch::new(self.origin.offset(span.start), (1, 1), (width, 1));
+        for (at, row) in block.rows.clone().enumerate() {
+            let sum = rows.part(at..at + 1, 0..width);
+            (routines.blend)(&lines, &[], &sum, false);
+            each_line(&self.outer, row, (0, 1.0), &mut |tap| (routines.blend)(&lines, &[tap], &sum, true));
+        }
+        let Taps::Listed { starts, taps } = &self.last else { return self.result.store(block, &rows, routines) };
+        let columns = workspace.matrix(Area::Panel, DType::F32, width, height);
+        routines.copy(&rows.transposed(), &columns);
+        let columns = Patch { origin: columns.origin.offset(-span.start * columns.row_stride), ..columns };
+        let tile = workspace.matrix(Area::Tile, DType::F32, block.cols.len(), height);
+        for (at, col) in block.cols.clone().enumerate() {
+            (routines.blend)(&columns, &taps[starts[col]..starts[col + 1]], &tile.part(at..at + 1, 0..height), false);
+        }
+        self.result.store(block, &tile.transposed(), routines);
     }
 
     /// Copies the one tap of each column from the line that starts at `line`.
@@ -104,6 +144,9 @@ impl TiledJob for Resample {
     }
 
     unsafe fn run(&self, _: usize, block: &Block, workspace: &mut Workspace) {
+        if let Some(spans) = &self.spans {
+            return self.blend_in_vectors(block, &spans[block.cols.start / BLENDED[1]], workspace);
+        }
         let dtype = self.origin.dtype;
         let lane = if self.is_nearest { dtype } else { DType::F64 };
         let tile = workspace.matrix(Area::Tile, lane, block.rows.len(), block.cols.len());

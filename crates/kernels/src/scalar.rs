@@ -1,10 +1,13 @@
 //! Elementwise ops on one element of any type. Integers wrap when they are stored.
+//!
+//! They are always inlined, so that a loop over one op and one type keeps just that case, in that type's width.
 
 use std::cmp::Ordering;
 
 use tuck_ir::{DType, Scalar};
 use tuck_ops::primitive::{Binary, Unary};
 
+#[inline(always)]
 pub(crate) fn unary(op: Unary, x: Scalar) -> Scalar {
     let float = |function: fn(f64) -> f64| Scalar::Float(function(x.as_f64()));
     match (op, x) {
@@ -14,7 +17,7 @@ pub(crate) fn unary(op: Unary, x: Scalar) -> Scalar {
         (Unary::Relu, Scalar::Int(x)) => Scalar::Int(x.max(0)),
         (Unary::Abs, _) => float(f64::abs),
         (Unary::Neg, _) => float(|x| -x),
-        (Unary::Sign, _) => float(|x| if x == 0.0 { 0.0 } else { x.signum() }),
+        (Unary::Sign, _) => float(|x| if x.is_nan() { x } else { f64::from(i32::from(x > 0.0) - i32::from(x < 0.0)) }),
         (Unary::Relu, _) => float(|x| if x <= 0.0 { 0.0 } else { x }),
         (Unary::Floor, _) => float(f64::floor),
         (Unary::Ceil, _) => float(f64::ceil),
@@ -45,7 +48,7 @@ pub(crate) fn unary(op: Unary, x: Scalar) -> Scalar {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn binary(op: Binary, a: Scalar, b: Scalar) -> Scalar {
     let number = |float: fn(f64, f64) -> f64, integer: fn(i128, i128) -> i128| match (a, b) {
         (Scalar::Int(a), Scalar::Int(b)) => Scalar::Int(integer(a, b)),
@@ -80,6 +83,7 @@ pub(crate) fn binary(op: Binary, a: Scalar, b: Scalar) -> Scalar {
 }
 
 /// The order of two elements, unless one is NaN.
+#[inline(always)]
 pub(crate) fn compare(a: Scalar, b: Scalar) -> Option<Ordering> {
     match (a, b) {
         (Scalar::Int(a), Scalar::Int(b)) => Some(a.cmp(&b)),

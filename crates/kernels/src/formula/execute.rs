@@ -1,7 +1,7 @@
 //! Running a formula over a block.
 
 use tuck_ir::{DType, Scalar};
-use tuck_ops::primitive::Binary;
+use tuck_ops::primitive::{Binary, Unary};
 
 use super::{Fold, Formula, Instruction, Operation, Register};
 use crate::grid::Block;
@@ -93,14 +93,20 @@ impl Frame<'_> {
                 }
             }
             Operation::Unary(op) if a.dtype() == DType::F32 && (routines.unary)(*op, a, &result) => {}
+            Operation::Unary(op) if (routines.typed_unary)(*op, a, &result) => {}
             Operation::Unary(op) => fill(&|row, col| scalar::unary(*op, a.at(row, col).get())),
             Operation::Binary(op) if a.dtype() == DType::F32 && (routines.binary)(*op, a, b, &result) => {}
+            Operation::Binary(op) if (routines.typed_binary)(*op, a, b, &result) => {}
             Operation::Binary(op) => fill(&|row, col| scalar::binary(*op, a.at(row, col).get(), b.at(row, col).get())),
             Operation::Where if lane == DType::F32 => (routines.select)(a, b, c, &result),
-            Operation::Where => {
-                fill(&|row, col| if a.at(row, col).read::<f32>() == 0.0 { c } else { b }.at(row, col).get());
-            }
+            Operation::Where => (routines.typed_select)(a, b, c, &result),
             Operation::Cast(dtype) if *dtype == lane => routines.copy(a, &result),
+            Operation::Cast(DType::Bool) => {
+                let zero = Patch::uniform(Pointer::to_word(&0, a.dtype()));
+                let equal = if a.dtype() == DType::F32 { routines.binary } else { routines.typed_binary };
+                equal(Binary::Equal, a, &zero, &result);
+                (routines.unary)(Unary::Not, &result, &result);
+            }
             Operation::Cast(dtype) => fill(&|row, col| a.at(row, col).get().cast(*dtype)),
         }
         registers[target as usize] = result;

@@ -98,6 +98,25 @@ pub(super) unsafe fn select<V: Vector>(condition: &Patch, a: &Patch, b: &Patch, 
     map!(result = |condition, a, b| condition.choose::<EQUAL>(V::zero(), b, a));
 }
 
+/// Sets a row to the sum of some rows of `x`, each with its weight, or adds that to it if it `resumes`.
+#[inline(always)]
+pub(super) unsafe fn blend<V: Vector>(x: &Patch, taps: &[(isize, f64)], result: &Patch, resumes: bool) {
+    let (x, to, length) = (*x, result.row(0), result.cols);
+    for col in (0..length).step_by(V::LANES) {
+        let (is_whole, lanes) = (col + V::LANES <= length, bits(0..V::LANES.min(length - col)));
+        macro_rules! load {
+            ($row:expr) => {
+                if is_whole { V::load($row.add(col)) } else { V::load_some($row.add(col), lanes, V::zero()) }
+            };
+        }
+        let mut sum = if resumes { load!(to) } else { V::zero() };
+        for &(row, weight) in taps {
+            sum = load!(x.row(0).wrapping_offset(row * x.row_stride)).mul_add(V::splat(weight as f32), sum);
+        }
+        if is_whole { sum.store(to.add(col)) } else { sum.store_some(to.add(col), lanes) }
+    }
+}
+
 /// Combines each row of `x` into an element of the column `result`, if `op` has a vector form.
 #[inline(always)]
 pub(super) unsafe fn fold<V: Vector>(op: Binary, x: &Patch, result: &Patch) -> bool {

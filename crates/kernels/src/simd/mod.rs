@@ -1,4 +1,4 @@
-//! The inner loops on f32, written once over a [`Vector`](vector::Vector) and built for each instruction set.
+//! The inner loops, written once over a [`Vector`](vector::Vector) and built for each instruction set.
 
 /// Repeats a block for each index below a constant of at most 8. Arrays that it indexes then stay in registers.
 macro_rules! unrolled {
@@ -14,10 +14,13 @@ macro_rules! unrolled {
 }
 
 mod copy;
+mod element;
 mod map;
 mod math;
 mod multiply;
+mod series;
 mod slide;
+mod typed;
 mod vector;
 #[cfg(target_arch = "x86_64")]
 mod x86;
@@ -102,6 +105,11 @@ routines! {
         map::binary(op: Binary, a: &Patch, b: &Patch, result: &Patch) -> bool;
         map::select(condition: &Patch, a: &Patch, b: &Patch, result: &Patch);
         map::fold(op: Binary, x: &Patch, result: &Patch) -> bool;
+        map::blend(x: &Patch, taps: &[(isize, f64)], result: &Patch, resumes: bool);
+        typed::typed_unary(op: Unary, x: &Patch, result: &Patch) -> bool;
+        typed::typed_binary(op: Binary, a: &Patch, b: &Patch, result: &Patch) -> bool;
+        typed::typed_select(condition: &Patch, a: &Patch, b: &Patch, result: &Patch);
+        typed::convert(from: &Patch, to: &Patch) -> bool;
         multiply::outer_products(left: &Patch, right: &Patch, sums: &Patch, resumes: bool, ahead: &Patch);
         multiply::dot_products(left: &Patch, right: &Patch, sums: &Patch, resumes: bool, ahead: &Patch);
         slide::slide(planes: &Planes<'_>, cols: Range<usize>, result: &Patch);
@@ -119,6 +127,9 @@ impl Routines {
     pub(crate) unsafe fn copy(&self, from: &Patch, to: &Patch) {
         match (from.dtype(), to.dtype()) {
             (DType::F32, DType::F32) | (DType::I32, DType::I32) => (self.copy_words)(from, to),
+            // That chooses the better order for a transpose, and keeps every bit.
+            (own, other) if own == other && (from.col_stride, to.col_stride) != (1, 1) => to.assign(from),
+            _ if (self.convert)(from, to) => {}
             _ => to.assign(from),
         }
     }

@@ -51,6 +51,12 @@ pub(super) trait Vector: Copy {
     unsafe fn odds(self, next: Self) -> Self;
     unsafe fn sum(self) -> f32;
 
+    /// Does some work in a function of its own that has the instruction set, so that many loops don't make one huge one.
+    #[inline(never)]
+    unsafe fn apart(work: impl FnOnce()) {
+        work();
+    }
+
     /// Copies 8 rows of 8 elements into 8 columns.
     #[inline(always)]
     unsafe fn transpose(from: *const f32, from_stride: isize, to: *mut f32, to_stride: isize) {

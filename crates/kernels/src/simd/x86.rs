@@ -28,6 +28,12 @@ impl Avx2 {
 impl Vector for Avx2 {
     const LANES: usize = 8;
 
+    #[inline(never)]
+    #[target_feature(enable = "avx2,fma")]
+    unsafe fn apart(work: impl FnOnce()) {
+        work();
+    }
+
     inlined! {
         splat(x: f32) -> Self = Self(_mm256_set1_ps(x));
         load(from: *const f32) -> Self = Self(_mm256_loadu_ps(from));
@@ -92,6 +98,12 @@ pub(super) struct Avx512(__m512);
 impl Vector for Avx512 {
     const LANES: usize = 16;
     const HAS_MANY_REGISTERS: bool = true;
+
+    #[inline(never)]
+    #[target_feature(enable = "avx512f")]
+    unsafe fn apart(work: impl FnOnce()) {
+        work();
+    }
 
     inlined! {
         splat(x: f32) -> Self = Self(_mm512_set1_ps(x));

@@ -96,6 +96,10 @@ fn resizes() {
     check_for([DType::F32], "x: T[]", "resize(x, sizes=[])");
     for mode in ["linear", "cubic"] {
         check_for(FLOATS, "x: T[2, 9, 5]", &format!("resize(x, sizes=[2, 4, 11], mode='{mode}', antialias=true)"));
+        for sizes in ["3, 70, 300", "3, 70, 150", "3, 30, 1", "2, 9, 41"] {
+            check_for([DType::F32], "x: T[3, 30, 150]", &format!("resize(x, sizes=[{sizes}], mode='{mode}')"));
+        }
+        check_for([DType::F32], "x: T[2, 3000]", &format!("resize(x, sizes=[3, 7], mode='{mode}', antialias=true)"));
         check_for([DType::F32], "x: T[2, 900]", &format!("resize(x, sizes=[19, 2100], mode='{mode}')"));
     }
 }

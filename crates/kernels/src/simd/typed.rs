@@ -1,0 +1,220 @@
+//! Elementwise ops and casts that have no form in [`map`](super::map), as plain loops that the compiler vectorises.
+//!
+//! Most inline one op of [`scalar`] for one type, so what an op means is written once. Patches may have any strides,
+//! and a result may be the same elements as an operand. Truth values are f32.
+
+use std::array::from_fn;
+
+use tuck_ir::DType;
+use tuck_ops::primitive::{Binary, Unary};
+
+use super::element::{Element, Truth};
+use super::series;
+use super::vector::{Portable, Vector};
+use crate::patch::Patch;
+use crate::scalar;
+
+/// How many elements are read before any is written. The compiler then needs no proof that they are apart.
+const CHUNK: usize = 16;
+
+/// One row of an operand.
+#[derive(Clone, Copy)]
+struct Row<T>(*const T, isize);
+
+impl<T: Element> Row<T> {
+    #[inline(always)]
+    fn of(patch: &Patch, row: usize) -> Self {
+        Self(patch.origin.address.cast::<T>().wrapping_offset(row as isize * patch.row_stride), patch.col_stride)
+    }
+
+    #[inline(always)]
+    unsafe fn get(self, col: usize) -> T {
+        self.0.offset(col as isize * self.1).read_unaligned()
+    }
+
+    /// A row whose chunks are contiguous. One that is broadcast is spread over `spare`.
+    #[inline(always)]
+    unsafe fn in_chunks(self, spare: &mut [T; CHUNK]) -> Self {
+        if self.1 != 0 {
+            return self;
+        }
+        *spare = [self.get(0); CHUNK];
+        Self(spare.as_ptr(), 0)
+    }
+
+    #[inline(always)]
+    unsafe fn lane(self, col: usize, lane: usize) -> T {
+        self.0.offset(col as isize * self.1).add(lane).read_unaligned()
+    }
+}
+
+/// Sets each element of a result to an expression, in which each operand's name stands for its matching element.
+/// Where that is NaN, an expression after `or` takes its place.
+macro_rules! each {
+    ($result:ident: $to:ty = |$($operand:ident: $from:ty),*| $value:expr $(, or $slow:expr)?) => {{
+        let (result, $($operand),*) = (*$result, $(*$operand),*);
+        V::apart(#[inline(always)] move || {
+            let is_even = result.col_stride == 1 $(&& matches!($operand.col_stride, 0 | 1))*;
+            let whole = if is_even { result.cols / CHUNK * CHUNK } else { 0 };
+            for row in 0..result.rows {
+                let to = Row::<$to>::of(&result, row).0.cast_mut();
+                $(let $operand = Row::<$from>::of(&$operand, row);)*
+                let mended = |value: $to, _col: usize| {
+                    each!(@mended value, ($($operand.get(_col),)*), $($slow)?; $($operand)*)
+                };
+                if whole > 0 {
+                    $(let mut spare = [<$from>::default(); CHUNK]; let $operand = $operand.in_chunks(&mut spare);)*
+                    for col in (0..whole / CHUNK).map(|chunk| chunk * CHUNK) {
+                        let mut values = [<$to>::default(); CHUNK];
+                        for (lane, value) in values.iter_mut().enumerate() {
+                            $(let $operand = $operand.lane(col, lane);)*
+                            *value = $value;
+                        }
+                        if each!(@is_marred values, $($slow)?) {
+                            values = from_fn(|lane| mended(values[lane], col + lane));
+                        }
+                        to.add(col).cast::<[$to; CHUNK]>().write_unaligned(values);
+                    }
+                }
+                for col in whole..result.cols {
+                    $(let $operand = $operand.get(col);)*
+                    to.offset(col as isize * result.col_stride).write_unaligned(mended($value, col));
+                }
+            }
+        })
+    }};
+    (@is_marred $values:ident,) => { false };
+    (@is_marred $values:ident, $slow:expr) => { $values.iter().fold(false, |any, value| any | value.is_nan()) };
+    (@mended $value:ident, $operands:expr, ; $($operand:ident)*) => { $value };
+    (@mended $value:ident, $operands:expr, $slow:expr; $($operand:ident)*) => {{
+        let ($($operand,)*) = $operands;
+        if $value.is_nan() { $slow } else { $value }
+    }};
+}
+
+/// Gives an expression in which `$name` is the Rust type of `$dtype`, or false unless that is an integer or is listed.
+macro_rules! by_type {
+    ($dtype:expr, $name:ident $(, $extra:ident: $other:ty)* => $body:expr) => {
+        by_type!(@ $dtype, $name, $body, I8: i8, I16: i16, I32: i32, I64: i64, U8: u8, U16: u16, U32: u32, U64: u64
+            $(, $extra: $other)*)
+    };
+    (@ $dtype:expr, $name:ident, $body:expr, $($variant:ident: $rust:ty),*) => {
+        match $dtype {
+            $(DType::$variant => {
+                type $name = $rust;
+                $body
+            })*
+            _ => false,
+        }
+    };
+}
+
+/// If `$op` is one of those listed, runs `$body` with it as the constant `$name`. It gives whether it did.
+macro_rules! by_op {
+    ($op:ident as $name:ident: $kind:ident::{$($variant:ident),*} => $body:expr) => {
+        match $op {
+            $($kind::$variant => {
+                const $name: $kind = $kind::$variant;
+                $body;
+                true
+            })*
+            _ => false,
+        }
+    };
+}
+
+/// Runs `$op` as [`scalar`] defines it, if it is one of those listed.
+macro_rules! defined {
+    ($op:ident($x:ident: $from:ty) -> $result:ident: $to:ty, $ops:tt) => {
+        by_op!($op as OP: Unary::$ops => each!($result: $to = |$x: $from| <$to>::of(scalar::unary(OP, $x.get()))))
+    };
+    ($op:ident($a:ident, $b:ident: $from:ty) -> $result:ident: $to:ty, $ops:tt) => {
+        by_op!($op as OP: Binary::$ops => {
+            each!($result: $to = |$a: $from, $b: $from| <$to>::of(scalar::binary(OP, $a.get(), $b.get())))
+        })
+    };
+}
+
+/// Applies `op`, if it has a loop for the operand's type.
+#[inline(always)]
+pub(super) unsafe fn typed_unary<V: Vector>(op: Unary, x: &Patch, result: &Patch) -> bool {
+    match x.dtype() {
+        DType::F32 => {
+            defined!(op(x: f32) -> result: f32, {Sign, Floor, Ceil, Round})
+                || by_op!(op as OP: Unary::{Log, Log1p, Expm1, Sin, Cos, Tan} => {
+                    each!(result: f32 = |x: f32| series::unary(OP, x.into()) as f32, or exactly(OP, x))
+                })
+        }
+        DType::F64 => {
+            defined!(op(x: f64) -> result: f64, {Abs, Neg, Sign, Relu, Floor, Ceil, Round, Reciprocal, Sqrt})
+                || defined!(op(x: f64) -> result: f32, {IsNan})
+        }
+        dtype => by_type!(dtype, T => integer_unary::<<T as Element>::Set<V>, T>(op, x, result)),
+    }
+}
+
+#[cold]
+fn exactly(op: Unary, x: f32) -> f32 {
+    f32::of(scalar::unary(op, x.get()))
+}
+
+unsafe fn integer_unary<V: Vector, T: Element>(op: Unary, x: &Patch, result: &Patch) -> bool {
+    defined!(op(x: T) -> result: T, {Abs, Neg, Sign, Relu, BitwiseNot})
+}
+
+/// Applies `op`, if it has a loop for the operands' type.
+#[inline(always)]
+pub(super) unsafe fn typed_binary<V: Vector>(op: Binary, a: &Patch, b: &Patch, result: &Patch) -> bool {
+    let (op, a, b) = match op {
+        _ if a.dtype() != b.dtype() => return false,
+        Binary::Greater => (Binary::Less, b, a),
+        Binary::GreaterOrEqual => (Binary::LessOrEqual, b, a),
+        _ => (op, a, b),
+    };
+    if (op, a.dtype()) == (Binary::Pow, DType::F32) {
+        each!(result: f32 = |a: f32, b: f32| series::pow(a.into(), b.into()) as f32, or f64::from(a).powf(b.into()) as f32);
+        return true;
+    }
+    by_type!(a.dtype(), T, F64: f64 => arithmetic::<<T as Element>::Set<V>, T>(op, a, b, result))
+        || by_type!(a.dtype(), T => bitwise::<Portable, T>(op, a, b, result))
+}
+
+unsafe fn arithmetic<V: Vector, T: Element>(op: Binary, a: &Patch, b: &Patch, result: &Patch) -> bool {
+    defined!(op(a, b: T) -> result: T, {Add, Sub, Mul, Div, Max, Min})
+        || defined!(op(a, b: T) -> result: f32, {Equal, Less, LessOrEqual})
+}
+
+unsafe fn bitwise<V: Vector, T: Element>(op: Binary, a: &Patch, b: &Patch, result: &Patch) -> bool {
+    defined!(op(a, b: T) -> result: T, {BitwiseAnd, BitwiseOr, BitwiseXor, ShiftLeft, ShiftRight})
+}
+
+/// `a` where the condition holds, and otherwise `b`. It keeps every bit.
+#[inline(always)]
+pub(super) unsafe fn typed_select<V: Vector>(condition: &Patch, a: &Patch, b: &Patch, result: &Patch) {
+    macro_rules! as_bits {
+        ($bits:ty) => {
+            each!(result: $bits = |condition: f32, a: $bits, b: $bits| if condition == 0.0 { b } else { a })
+        };
+    }
+    match result.dtype().bytes() {
+        1 => as_bits!(u8),
+        2 => as_bits!(u16),
+        4 => as_bits!(u32),
+        _ => as_bits!(u64),
+    }
+}
+
+/// Fills `to` from `from` as `cast` does, unless one is of f16.
+#[inline(always)]
+pub(super) unsafe fn convert<V: Vector>(from: &Patch, to: &Patch) -> bool {
+    by_type!(from.dtype(), A, F32: f32, F64: f64, Bool: Truth => {
+        by_type!(to.dtype(), B, F32: f32, F64: f64, Bool: Truth => {
+            cast::<<A as Element>::Set<<B as Element>::Set<V>>, A, B>(from, to);
+            true
+        })
+    })
+}
+
+unsafe fn cast<V: Vector, A: Element, B: Element>(from: &Patch, to: &Patch) {
+    each!(to: B = |from: A| from.cast());
+}
