@@ -12,10 +12,13 @@ use crate::npy::read_tensor;
 
 /// A weight of an ONNX model, which lies in the model's file or in one beside it. A text model has none such.
 ///
-/// A weight that a pass adds, such as an optimiser's state, starts as zeros.
+/// A weight that a pass adds, such as an optimiser's state, starts as zeros, and one that was a constant as that.
 pub(crate) fn stored(model: &Model, path: &Path, node: &Node) -> Option<Weight> {
-    if !model.ir.graph().weights().any(|(_, own)| own.name == node.name) {
+    let Some(own) = model.ir.graph().nodes.iter().find(|own| own.name == node.name && own.op.is_static_source()) else {
         return Some(Weight::Zeros);
+    };
+    if let Some(constant) = own.op.constant() {
+        return Some(Weight::Tensor(constant.clone()));
     }
     Some(match model.weights.as_ref()?.get(&node.name)? {
         WeightData::Inline { offset } => Weight::File { path: path.into(), offset: *offset },

@@ -147,6 +147,8 @@ options! {
     Autodiff {
         /// The weights that get none, by name. One `*` in a name stands for any text, as in `encoder.*`.
         frozen: Vec<String> = Vec::new(),
+        /// The float constants that become weights, by name.
+        constants: Vec<String> = Vec::new(),
         /// Whether each gradient is averaged over the replicas, so that they all take the same step.
         average: bool = false,
         /// Whether the weights that ops take as `statistics`, such as a batch norm's mean and variance, get none either.

@@ -146,6 +146,7 @@ fn run_alone(settings: &dyn Settings, pass: &Pass, ir: &Ir, notes: &mut Vec<Diag
             as_graph(tuck_passes::inline(oracle, graph, &options.keep, has_code_limit)?)
         }
         Engine::Autodiff(options) => {
+            let graph = &noting(tuck_passes::thaw(graph, &options.constants)?, notes);
             let statistics = options.freeze_statistics.then(|| tuck_passes::statistics(oracle, graph)).transpose()?;
             let frozen = [options.frozen.clone(), statistics.unwrap_or_default()].concat();
             let local = tuck_passes::autodiff(oracle, graph, &frozen)?;

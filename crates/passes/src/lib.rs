@@ -11,7 +11,7 @@ mod outline;
 mod shard;
 mod training;
 
-pub use autodiff::{autodiff, average_gradients, gradient_name};
+pub use autodiff::{autodiff, average_gradients, gradient_name, thaw};
 pub use fit::{Fitting, Measured, fit};
 pub use fold::fold;
 pub use fuse::fuse;

@@ -50,12 +50,14 @@ cast: { x: "cast(grad, to=dtype(x))" }
 
 reduce:
   # Equal extremes share a gradient. A factor gets the product of the others, which is found without dividing by 0.
+  # A mean's count may be more than an f16 holds.
   x: |
     is_extreme = equal(x, out)
     is_zero = equal(x, 0)
     zeros = cast(is_zero, to=dtype(x))
     factors = add(x, zeros)
     if by == "sum" then grad
+    else if by == "mean" and dtype(x) == f16 then cast(div(cast(grad, to=f32), size(x) / size(out)), to=f16)
     else if by == "mean" then div(grad, size(x) / size(out))
     else if by == "product"
       then where(equal(reduce(zeros, by="sum", axes=axes), zeros),

@@ -1,7 +1,7 @@
 //! Data parallelism: every replica gets the mean of all their gradients.
 
 use rustc_hash::FxHashMap;
-use tuck_ir::{Graph, Node};
+use tuck_ir::{Diagnostic, Graph, Node};
 use tuck_ops::{Builder, Checked, Oracle};
 
 use super::gradient_name;
@@ -21,6 +21,14 @@ pub fn average_gradients(oracle: &dyn Oracle, graph: Graph) -> Checked<Graph> {
     }
     for output in &mut outputs {
         let Some(weight) = weight_of.get(&output.name) else { continue };
+        if graph[output.value].ty.is_shard() {
+            return Err(Diagnostic::error(
+                "training",
+                format!("`{weight}` is a shard, so its gradients can't be averaged"),
+            )
+            .at_value(weight, "this weight")
+            .help("declare the whole weight, and let `--pipeline train_sharded` divide it"));
+        }
         let (local, attributes) = (output.value, [("op", "mean".into()), ("in_place", true.into())]);
         let origin = graph[local].origin.clone();
         let mean = builder.define(&output.name, origin, |builder| builder.call("all_reduce", &[local], attributes));

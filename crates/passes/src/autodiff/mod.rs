@@ -5,6 +5,7 @@
 
 mod active;
 mod average;
+mod constants;
 mod names;
 mod sweep;
 mod write_out;
@@ -13,6 +14,7 @@ use tuck_ir::{Diagnostic, Graph, Name, Node, Scalar, Tensor, Type, Value, did_yo
 use tuck_ops::{Builder, Checked, Oracle, prune};
 
 pub use average::average_gradients;
+pub use constants::thaw;
 pub use names::gradient_name;
 use sweep::Sweep;
 

@@ -55,7 +55,7 @@ pub fn add_optimiser(oracle: &dyn Oracle, graph: &Graph, optimiser: &Optimiser) 
     if due.is_empty() {
         return Err(Diagnostic::error("training", "no weight has a gradient, so there is nothing to train")
             .at(optimiser.update.site.clone(), "this optimiser")
-            .help("run `autodiff` first, on a model with a float weight that is not frozen"));
+            .help("leave a float weight out of `frozen`, and put `autodiff` before the optimiser"));
     }
     writer.count_steps()?;
     for position in parameters..=graph.nodes.len() {
