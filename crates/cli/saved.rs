@@ -60,20 +60,24 @@ impl Saved {
 pub(crate) fn spare_model(
     model: &Model,
     path: &Path,
-    inputs: &Path,
+    inputs: Option<&Path>,
     paths: impl IntoIterator<Item = PathBuf>,
 ) -> Checked<()> {
+    let paths: Vec<_> = paths.into_iter().filter(|path| path.exists()).collect();
+    if paths.is_empty() {
+        return Ok(());
+    }
     let holder = |(_, node): (_, &Node)| match weights::stored(model, path, node) {
         Some(Weight::File { path, .. }) => Some(path),
         Some(_) => None,
-        None => npy::Npy::find(inputs, &node.name).ok().map(|file| file.path),
+        None => npy::Npy::find(inputs?, &node.name).ok().map(|file| file.path),
     };
     let own: BTreeSet<PathBuf> = model.ir.graph().weights().filter_map(holder).chain([path.into()]).collect();
     let own: BTreeSet<PathBuf> = own.iter().filter_map(|path| path.canonicalize().ok()).collect();
     match paths.into_iter().find(|path| path.canonicalize().is_ok_and(|path| own.contains(&path))) {
         Some(path) => {
             Err(Diagnostic::error("unwritable", format!("`{}` is one of the model's own files", path.display()))
-                .help("choose another folder; `--weights` reads saved weights from anywhere"))
+                .help("choose another place; `--weights` reads saved weights from anywhere"))
         }
         None => Ok(()),
     }

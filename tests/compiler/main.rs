@@ -1,5 +1,6 @@
 //! Tests of the whole compiler, through the database and through the binary.
 
+mod c;
 mod checker;
 mod checkpoints;
 mod code;

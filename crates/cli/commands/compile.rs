@@ -1,6 +1,6 @@
 //! `tuck compile`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::error::ErrorKind;
 use clap::{Args, ValueEnum};
@@ -12,9 +12,10 @@ use tuck_ir::{Diagnostic, did_you_mean};
 use tuck_ops::Checked;
 
 use super::watch::watch;
-use super::{ModelOptions, Session};
+use super::{ModelOptions, Session, c};
 use crate::disk::deliver;
 use crate::problem;
+use crate::saved::spare_model;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Emit {
@@ -32,6 +33,8 @@ enum Emit {
     Csv,
     /// A memory map, as one page for a browser
     Html,
+    /// C99 that runs in the planned arena, with its header and its weights, in the folder that `-o` names
+    C,
 }
 
 #[derive(Args)]
@@ -53,6 +56,12 @@ pub(crate) struct Arguments {
     /// Compile again whenever the model or a YAML file changes, and say what changed in the plan
     #[arg(long)]
     watch: bool,
+    #[command(flatten)]
+    c: c::Options,
+}
+
+fn misuse(message: &str) -> ! {
+    clap::Error::raw(ErrorKind::ArgumentConflict, format!("{message}\n")).exit()
 }
 
 impl Arguments {
@@ -60,8 +69,18 @@ impl Arguments {
         let emit = match (self.emit, self.after.is_some() || self.diff) {
             (emit, false) => emit.unwrap_or(Emit::Summary),
             (None | Some(Emit::Ir), true) => Emit::Ir,
-            _ => clap::Error::raw(ErrorKind::ArgumentConflict, "`--after` and `--diff` go with `--emit ir`\n").exit(),
+            _ => misuse("`--after` and `--diff` go with `--emit ir`"),
         };
+        if emit == Emit::C {
+            let Some(folder) = self.output.as_deref().filter(|_| !self.watch) else {
+                misuse("`--emit c` needs `-o DIR`, and doesn't go with `--watch`")
+            };
+            let request = self.options.request(session)?;
+            return self.c.emit(session, &request, &session.db.compile(&request)?, folder);
+        }
+        if self.c.are_given() {
+            misuse("`--name`, `--weights` and `--const-weights` go with `--emit c`");
+        }
         if self.watch {
             let flags = self.options.flags(session)?;
             let header = |db: &Database| self.options.header(db, &flags);
@@ -71,7 +90,9 @@ impl Arguments {
             });
         }
         let request = self.options.request(session)?;
-        let text = self.text(emit, session, &request, &session.db.compile(&request)?)?;
+        let compilation = session.db.compile(&request)?;
+        let text = self.text(emit, session, &request, &compilation)?;
+        spare_model(compilation.model()?, Path::new(&*request.model), None, self.output.clone())?;
         Ok(deliver(self.output.as_deref(), &text)?)
     }
 
@@ -82,6 +103,7 @@ impl Arguments {
             Emit::Json => tuck_report::json(compilation, &*session.program(compilation)?)?,
             Emit::Html => tuck_report::html(request, compilation, &*session.program(compilation)?)?,
             Emit::Csv => problem::of_program(&*session.program(compilation)?, alignment(compilation.pipeline()))?,
+            Emit::C => return Err(Diagnostic::bug("C is several files, and not one text").into()),
             Emit::Ir => self.ir(session, compilation)?,
             Emit::Passes => {
                 let table = tuck_report::passes(compilation)?;

@@ -1,5 +1,6 @@
 //! The commands, and the options that they share.
 
+mod c;
 pub(crate) mod check;
 pub(crate) mod compile;
 pub(crate) mod explain;

@@ -53,21 +53,13 @@ impl Place {
 /// If `result` is empty, or the operator is [`Operator::Local`], which combines nothing.
 pub fn combine(operator: Operator, dtype: DType, blocks: &[u8], result: &mut [u8]) {
     let (length, width) = (result.len(), dtype.bytes());
-    let step = match operator {
-        Operator::Add | Operator::Mean | Operator::SquareAdd => Binary::Add,
-        Operator::Mul => Binary::Mul,
-        Operator::Min => Binary::Min,
-        Operator::Max => Binary::Max,
-        Operator::LogicalAnd => Binary::And,
-        Operator::LogicalOr => Binary::Or,
-        Operator::Local => unreachable!("a local collective combines nothing"),
-    };
+    let step = operator.op().expect("a local collective combines nothing");
     let term = |bytes: &[u8]| {
         // SAFETY: the slice holds one element.
         let x = unsafe { Pointer { address: bytes[..width].as_ptr().cast_mut(), dtype }.get() };
         match operator {
             Operator::SquareAdd => binary(Binary::Mul, x, x),
-            Operator::LogicalAnd | Operator::LogicalOr => x.cast(DType::Bool),
+            _ if operator.is_logical() => x.cast(DType::Bool),
             _ => x,
         }
     };

@@ -2,7 +2,7 @@
 
 use tuck_ir::Diagnostic;
 use tuck_ops::Checked;
-use tuck_ops::primitive::{Binary, Combine};
+use tuck_ops::primitive::Combine;
 
 use crate::grid::Walk;
 use crate::place::{Axis, Pointer};
@@ -118,14 +118,8 @@ impl Job for Indexed {
     unsafe fn run(&self, workspace: &mut Workspace) -> Checked<()> {
         for row in 0..self.list.1.len() {
             self.route.each(self.slice(row)?, self.list.at(row), |table, list| {
-                let op = match self.combine {
-                    None => return workspace.routines.copy(table, list),
-                    Some(Combine::Replace) => return workspace.routines.copy(list, table),
-                    Some(Combine::Add) => Binary::Add,
-                    Some(Combine::Mul) => Binary::Mul,
-                    Some(Combine::Max) => Binary::Max,
-                    Some(Combine::Min) => Binary::Min,
-                };
+                let Some(combine) = self.combine else { return workspace.routines.copy(table, list) };
+                let Some(op) = combine.op() else { return workspace.routines.copy(list, table) };
                 table.each(|row, col| {
                     table.at(row, col).set(scalar::binary(op, table.at(row, col).get(), list.at(row, col).get()));
                 });

@@ -55,4 +55,16 @@ impl Offloaded {
         }
         Ok(found)
     }
+
+    /// The weights, lazy weights and constants that steps use where they lie, or that are outputs and not remote.
+    pub fn local_weights(&self, oracle: &dyn Oracle, plan: &Plan) -> Checked<BTreeSet<Value>> {
+        let returned = plan.graph.outputs.iter().map(|output| plan[output.value].buffer);
+        let mut owners: BTreeSet<_> = returned.filter(|owner| !self.updated.contains(owner)).collect();
+        for (step, node) in plan.graph.iter().filter(|&(value, _)| plan.does_work(value)) {
+            let fetched = usize::from(oracle.meaning(&plan.graph, step)?.fetches(0));
+            owners.extend(node.operands[fetched..].iter().map(|&operand| plan[operand].buffer));
+        }
+        owners.retain(|&owner| plan.is_weight(owner));
+        Ok(owners)
+    }
 }

@@ -116,7 +116,8 @@ impl Executor {
         let shards = runner.shards.clone();
         let weight = &mut |node: &Node| shards.weight(node, weight);
         let offloaded = Offloaded::of(oracle, plan)?;
-        let statics = Statics::new(oracle, plan, &offloaded, weight, &mut runner, precedent)?;
+        let statics =
+            Statics::new(oracle, plan, &offloaded.local_weights(oracle, plan)?, weight, &mut runner, precedent)?;
         let homes = Homes::new(oracle, plan, &offloaded, weight, &mut runner)?;
 
         let prepare = |&value: &Value| {

@@ -3,12 +3,12 @@
 //! A lazy weight is computed in pieces, and the pages of its sources are given back after each. So it replaces
 //! them in memory, and is never resident beside them.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tuck_ir::{Node, OpKind, Piece, Plan, Region, Value, Variant, Whole};
 use tuck_kernels::Place;
 use tuck_ops::{Along, Checked, Cut, Meaning, Oracle, Read};
-use tuck_program::Offloaded;
 
 use crate::Weight;
 use crate::memory::{Block, Extent, allocate, misplaced};
@@ -55,17 +55,17 @@ impl Precedent {
 }
 
 impl Statics {
-    /// Loads or computes what the steps and the outputs read.
+    /// Loads or computes the buffers of the `wanted` owners.
     pub(crate) fn new(
         oracle: &dyn Oracle,
         plan: &Plan,
-        offloaded: &Offloaded,
+        wanted: &BTreeSet<Value>,
         weight: &mut dyn FnMut(&Node) -> Checked<Weight>,
         runner: &mut Runner,
         precedent: &mut Precedent,
     ) -> Checked<Self> {
         let (updated, mut files) = (plan.graph.updated(), Files::default());
-        let (all_needs, mut read_only) = (needs(oracle, plan, offloaded, |_| false)?, vec![None; updated.len()]);
+        let (all_needs, mut read_only) = (needs(plan, wanted, |_| false), vec![None; updated.len()]);
         for (value, node) in plan.graph.weights() {
             if all_needs[value.index()] != Need::Never && !updated[value.index()] {
                 read_only[value.index()] = Some(weight(node)?);
@@ -73,7 +73,7 @@ impl Statics {
         }
         let mut statics = precedent.shared(plan, &read_only);
         let is_shared: Vec<_> = statics.0.iter().map(Option::is_some).collect();
-        let needs = needs(oracle, plan, offloaded, |value| is_shared[value.index()])?;
+        let needs = needs(plan, wanted, |value| is_shared[value.index()]);
         let need = |value: Value| needs[plan[value].buffer.index()];
         let is_wanted = |value: Value| needs[value.index()] != Need::Never && !is_shared[value.index()];
         let wanted = || plan.graph.iter().filter(|(value, _)| is_wanted(*value));
@@ -145,29 +145,18 @@ impl Statics {
     }
 }
 
-/// A fetch needs nothing of its source here, since it reads a file. Nor does a lazy weight that is ready.
-fn needs(
-    oracle: &dyn Oracle,
-    plan: &Plan,
-    offloaded: &Offloaded,
-    is_ready: impl Fn(Value) -> bool,
-) -> Checked<Vec<Need>> {
+/// A lazy weight that is ready needs nothing of its sources.
+fn needs(plan: &Plan, wanted: &BTreeSet<Value>, is_ready: impl Fn(Value) -> bool) -> Vec<Need> {
     let mut needs = vec![Need::Never; plan.graph.nodes.len()];
-    let returned = plan.graph.outputs.iter().map(|output| plan[output.value].buffer);
-    returned.filter(|owner| !offloaded.updated.contains(owner)).for_each(|owner| needs[owner.index()] = Need::Always);
+    wanted.iter().for_each(|owner| needs[owner.index()] = Need::Always);
     for (value, node) in plan.graph.iter().rev() {
-        let need = match plan[value].variant {
-            Variant::Lazy if needs[value.index()] != Need::Never && !is_ready(value) => Need::Until(value),
-            _ if plan.does_work(value) => Need::Always,
-            _ => Need::Never,
-        };
-        let is_fetch = need == Need::Always && oracle.meaning(&plan.graph, value)?.fetches(0);
-        for &operand in &node.operands[usize::from(is_fetch)..] {
-            let owner = plan[operand].buffer.index();
-            needs[owner] = needs[owner].max(need);
+        if plan[value].variant == Variant::Lazy && needs[value.index()] != Need::Never && !is_ready(value) {
+            for owner in node.operands.iter().map(|&operand| plan[operand].buffer.index()) {
+                needs[owner] = needs[owner].max(Need::Until(value));
+            }
         }
     }
-    Ok(needs)
+    needs
 }
 
 /// A region of a lazy weight, and the regions of its operands that give it.

@@ -1,5 +1,6 @@
 //! `compile`, `run` and `verify`, through the binary.
 
+mod c;
 mod folder;
 mod refusals;
 mod replicas;

@@ -1,6 +1,7 @@
 //! Random graphs through whole pipelines, against the reference evaluator.
 //!
-//! `TUCK_SEEDS=N` tries the seeds below `N`, and `TUCK_SEEDS=A..B` a range of them.
+//! `TUCK_SEEDS=N` tries the seeds below `N`, and `TUCK_SEEDS=A..B` a range of them. Every 40th graph also goes
+//! through C, or with `TUCK_C_EVERY=N` every `N`th.
 
 mod calls;
 mod draft;
@@ -32,12 +33,15 @@ fn for_each_graph(
     let asked = std::env::var("TUCK_SEEDS").unwrap_or(usual_count.to_string());
     let (first, end) = asked.split_once("..").unwrap_or(("0", &asked));
     let [first, end] = [first, end].map(|bound| bound.parse::<u64>().expect("TUCK_SEEDS is N or A..B"));
+    let c_period = std::env::var("TUCK_C_EVERY").map_or(40, |period| period.parse().expect("TUCK_C_EVERY is a number"));
     let (mut db, mut failed) = (database(), Vec::new());
     for seed in first..end {
         let text = generate(&db.pipeline("reference", &Overrides::default()).unwrap().1, seed);
         println!("# seed {seed}\n{text}");
         let attempt = || {
-            test(&mut Trial::new(&mut db, &text, |oracle, graph| draw(oracle, graph, seed)), &mut Rng::with_seed(seed));
+            let mut trial = Trial::new(&mut db, &text, |oracle, graph| draw(oracle, graph, seed));
+            trial.is_in_c = seed.is_multiple_of(c_period);
+            test(&mut trial, &mut Rng::with_seed(seed));
         };
         failed.extend(catch_unwind(AssertUnwindSafe(attempt)).err().map(|_| seed));
     }

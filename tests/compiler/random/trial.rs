@@ -11,6 +11,8 @@ use tuck_ops::Oracle;
 use tuck_program::Program;
 use tuck_run::{Executor, Options, Weight};
 
+use crate::c::built::Built;
+
 /// The name under which the database holds the graph.
 const MODEL: &str = "drawn.tuck";
 /// Shorter searches. The full ones would spend most of the test's time on the last few bytes.
@@ -28,6 +30,8 @@ pub(super) struct Trial<'db> {
     data: BTreeMap<Name, Tensor>,
     /// The outputs of the first run and of the second, which meets the weights that the first has updated.
     expected: [Vec<Tensor>; 2],
+    /// Whether each program for one tile is tried as C too.
+    pub(super) is_in_c: bool,
 }
 
 impl<'db> Trial<'db> {
@@ -46,7 +50,7 @@ impl<'db> Trial<'db> {
             graph.outputs.iter().zip(&first).filter_map(|(output, new)| Some((output.into.clone()?, new.clone()))),
         );
         let second = if graph.updates().is_empty() { first.clone() } else { outputs(&later) };
-        Self { db, graph, data, expected: [first, second] }
+        Self { db, graph, data, expected: [first, second], is_in_c: false }
     }
 
     /// Tries a pipeline that is given as YAML.
@@ -90,16 +94,22 @@ impl<'db> Trial<'db> {
         let options = Options { threads: 1, poison: true, ..Options::default() };
         let mut executor = Executor::new(compilation.oracle(), program, &mut weight, options).unwrap();
         let is_kept = compilation.pipeline().keep == Keep::All(true);
+        let weight = |_, node: &Node| self.data[&node.name].clone();
+        let built = (self.is_in_c && program.tiles == 1).then(|| Built::new(compilation.oracle(), program, &weight));
         for (round, expected) in self.expected.iter().enumerate() {
-            for (_, input) in self.graph.inputs().filter(|_| round == 0 || !is_kept) {
+            for (value, input) in program.plan.graph.inputs().filter(|_| round == 0 || !is_kept) {
                 executor.input_mut(&input.name).unwrap().copy_from_slice(self.data[&input.name].bytes());
+                built.iter().for_each(|built| built.fill(0, value, &self.data[&input.name]));
             }
             executor.run().unwrap();
-            for (output, expected) in self.graph.outputs.iter().zip(expected) {
+            assert!(built.iter().all(|built| built.run(round) == 0));
+            for (output, expected) in program.plan.graph.outputs.iter().zip(expected) {
                 let bytes = executor.output(&output.name).unwrap().to_vec();
-                let actual = Tensor::from_bytes(expected.ty().clone(), bytes).unwrap();
-                let wrong = compare(expected, &actual, tolerance(expected.ty().dtype)).first_wrong;
-                assert_eq!(wrong, None, "`{}`, in run {round} of\n{program}", output.name);
+                let executed = ("the executor", Tensor::from_bytes(expected.ty().clone(), bytes).unwrap());
+                for (how, actual) in built.iter().map(|built| ("C", built.output(0, output.value))).chain([executed]) {
+                    let wrong = compare(expected, &actual, tolerance(expected.ty().dtype)).first_wrong;
+                    assert_eq!(wrong, None, "`{}`, from {how} in run {round} of\n{program}", output.name);
+                }
             }
         }
     }

@@ -105,7 +105,7 @@ impl Arguments {
         let saved = self.weights.as_ref().map_or(Ok(Saved::default()), |folder| Saved::open(folder, graph))?;
         session.show(&saved.strays);
         let files = Files::new(graph, &self.outputs, self.save.as_deref(), &saved)?;
-        spare_model(&model, path, &self.inputs, files.paths())?;
+        spare_model(&model, path, Some(&self.inputs), files.paths())?;
         job.agree(|| Ok(vec![Fact::program(&oracle, &program)?, Fact::option("what is saved", files.outputs())]))?;
 
         let weight = |replica: usize, node: &Node| {

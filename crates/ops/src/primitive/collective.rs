@@ -2,7 +2,7 @@
 
 use tuck_ir::{DType, Type};
 
-use super::{FIX_ATTRIBUTES, FIX_DTYPES, Misfit, Semantics, Typed, product, require};
+use super::{Binary, FIX_ATTRIBUTES, FIX_DTYPES, Misfit, Semantics, Typed, product, require};
 use crate::{Collective, Communication, Grouping};
 
 /// By default, a group holds every replica that its stride reaches.
@@ -27,6 +27,26 @@ choices! {
         SquareAdd = "square_add",
         /// Each member keeps its own element.
         Local = "local",
+    }
+}
+
+impl Operator {
+    /// The op that combines two members' terms, if any are combined.
+    pub fn op(self) -> Option<Binary> {
+        match self {
+            Self::Add | Self::Mean | Self::SquareAdd => Some(Binary::Add),
+            Self::Mul => Some(Binary::Mul),
+            Self::Min => Some(Binary::Min),
+            Self::Max => Some(Binary::Max),
+            Self::LogicalAnd => Some(Binary::And),
+            Self::LogicalOr => Some(Binary::Or),
+            Self::Local => None,
+        }
+    }
+
+    /// Whether its terms are truth values.
+    pub fn is_logical(self) -> bool {
+        matches!(self, Self::LogicalAnd | Self::LogicalOr)
     }
 }
 

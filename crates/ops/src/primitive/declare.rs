@@ -149,6 +149,11 @@ macro_rules! family {
                 },)*]
             }
 
+            /// The name that programs use.
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$member => $name,)* }
+            }
+
             fn takes(self) -> Takes {
                 match self { $(Self::$member => Takes::$takes,)* }
             }
@@ -156,7 +161,7 @@ macro_rules! family {
 
         impl super::declare::Encode for $ty {
             fn encode(&self) -> tuck_ir::Op {
-                tuck_ir::Op::named(match self { $(Self::$member => $name,)* }, [])
+                tuck_ir::Op::named(self.name(), [])
             }
         }
     };

@@ -1,6 +1,6 @@
 //! Ops whose every result element depends on the same element of each operand, after broadcasting.
 
-use tuck_ir::{DType, Type, broadcast};
+use tuck_ir::{DType, Scalar, Type, broadcast};
 
 use super::{FIX_DTYPES, Misfit, Role, Semantics, Typed, require, same_dtype};
 
@@ -130,6 +130,20 @@ family! {
         ShiftLeft = "shift_left" Integers,
         /// `a` shifted right by `b` bits, keeping its sign. A count out of range shifts everything out.
         ShiftRight = "shift_right" Integers,
+    }
+}
+
+impl Binary {
+    /// What a sum, a product, a maximum or a minimum of no elements is.
+    pub fn identity(self, dtype: DType) -> Scalar {
+        let value = match self {
+            Self::Mul => 1.0,
+            Self::Max if dtype == DType::Bool => 0.0,
+            Self::Max => f64::NEG_INFINITY,
+            Self::Min => f64::INFINITY,
+            _ => 0.0,
+        };
+        Scalar::Float(value).cast(dtype)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use tuck_ir::Type;
 
-use super::{FIX_DTYPES, FIX_SHAPES, Misfit, Semantics, Typed, require};
+use super::{Binary, FIX_DTYPES, FIX_SHAPES, Misfit, Semantics, Typed, require};
 use crate::{Along, Creator, IndexMap, Pattern, Reach};
 
 choices! {
@@ -13,6 +13,19 @@ choices! {
         Mul = "mul",
         Max = "max",
         Min = "min",
+    }
+}
+
+impl Combine {
+    /// The op that meets an element with its update, unless the update replaces it.
+    pub fn op(self) -> Option<Binary> {
+        match self {
+            Self::Replace => None,
+            Self::Add => Some(Binary::Add),
+            Self::Mul => Some(Binary::Mul),
+            Self::Max => Some(Binary::Max),
+            Self::Min => Some(Binary::Min),
+        }
     }
 }
 

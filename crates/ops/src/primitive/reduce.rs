@@ -2,7 +2,7 @@
 
 use tuck_ir::{DType, Scalar, Tensor, Type, Value};
 
-use super::{FIX_ATTRIBUTES, FIX_DTYPES, Primitive, Role, Semantics, Typed, product, require};
+use super::{Binary, FIX_ATTRIBUTES, FIX_DTYPES, Primitive, Role, Semantics, Typed, product, require};
 use crate::{Builder, Checked, IndexMap};
 
 choices! {
@@ -55,6 +55,18 @@ primitive! {
     }
 }
 
+impl Reduction {
+    /// The op that combines two elements.
+    pub fn op(self) -> Binary {
+        match self {
+            Self::Sum | Self::Mean => Binary::Add,
+            Self::Product => Binary::Mul,
+            Self::Max => Binary::Max,
+            Self::Min => Binary::Min,
+        }
+    }
+}
+
 impl Reduce {
     /// Whether parts of the reduction can be combined. Half floats would round after each part.
     pub(crate) fn accumulates(&self, dtype: DType) -> bool {
@@ -63,19 +75,14 @@ impl Reduce {
 
     /// Reduces `part` of an operand of type `whole`, and names the op that combines such results.
     pub(crate) fn part(&self, builder: &mut Builder<'_>, whole: &Type, part: Value) -> Checked<(Value, &'static str)> {
-        let (by, combine) = match self.by {
-            Reduction::Sum | Reduction::Mean => (Reduction::Sum, "add"),
-            Reduction::Product => (self.by, "mul"),
-            Reduction::Max => (self.by, "max"),
-            Reduction::Min => (self.by, "min"),
-        };
+        let by = if self.by == Reduction::Mean { Reduction::Sum } else { self.by };
         let mut value = builder.add(&Primitive::Reduce(Self { by, axes: self.axes.clone() }).op(), &[part])?;
         if self.by == Reduction::Mean {
             let count = Scalar::Int(product(self.axes.iter().map(|&axis| whole.shape[axis])).into());
             let count = builder.add(&Tensor::scalar(whole.dtype, count).into(), &[])?;
             value = builder.call("div", &[value, count], [])?;
         }
-        Ok((value, combine))
+        Ok((value, by.op().name()))
     }
 }
 

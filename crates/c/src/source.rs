@@ -1,0 +1,75 @@
+//! The C file: the support that it needs, a function for each kind of step and each called graph, and `NAME_run`.
+
+use std::collections::BTreeMap;
+
+use tuck_ir::{Frame, Name};
+use tuck_ops::{Checked, Oracle};
+use tuck_program::Program;
+
+use crate::function::{Call, Functions};
+use crate::memory::Memory;
+use crate::names::Prefix;
+use crate::roll::roll;
+use crate::steps::{Hooks, Steps};
+use crate::support::support;
+
+/// The text, and the hooks that it calls.
+pub(crate) fn source(
+    oracle: &dyn Oracle,
+    program: &Program,
+    memory: &Memory<'_>,
+    prefix: &Prefix,
+) -> Checked<(String, Hooks)> {
+    let mut steps = Steps::new(oracle, program, memory);
+    let mut nest = Nest::default();
+    for step in program.steps() {
+        nest.enter(&program.plan[step.value].within, &mut steps.functions);
+        let calls = steps.calls(step.value)?;
+        nest.innermost().extend(calls);
+    }
+    nest.enter(&[], &mut steps.functions);
+    let weights = weights_type(memory);
+    let run = format!(
+        "int @model_run(void *arena, {weights}weights)\n{{\n{}    (void)arena;\n    (void)weights;\n    return @MODEL_OK;\n}}\n",
+        roll(&nest.main, &steps.functions)
+    );
+    let functions: Vec<_> = steps.functions.definitions().chain([run]).collect();
+    let preamble = include_str!("support/preamble.c").replace("$WEIGHTS", weights);
+    let parts: Vec<_> = [preamble].into_iter().chain(support(&functions)).chain(functions).collect();
+    Ok((prefix.apply(&parts.join("\n")), steps.hooks))
+}
+
+/// The type of the `weights` argument.
+pub(crate) fn weights_type(memory: &Memory<'_>) -> &'static str {
+    if memory.writes_weights { "void *" } else { "const void *" }
+}
+
+/// The calls so far of the main graph, and of the graphs that it is in the middle of calling.
+#[derive(Default)]
+struct Nest<'a> {
+    main: Vec<Call>,
+    open: Vec<(&'a Frame, Vec<Call>)>,
+    /// The function of each graph. The checker has shown that all its calls are alike, so the first stands for all.
+    graphs: BTreeMap<&'a Name, usize>,
+}
+
+impl<'a> Nest<'a> {
+    fn innermost(&mut self) -> &mut Vec<Call> {
+        self.open.last_mut().map_or(&mut self.main, |(_, calls)| calls)
+    }
+
+    /// Returns from the frames that a step is not within, and opens the rest of its own.
+    fn enter(&mut self, within: &'a [Frame], functions: &mut Functions) {
+        let kept = self.open.iter().zip(within).take_while(|((open, _), frame)| open == frame).count();
+        while self.open.len() > kept
+            && let Some((Frame { function: name, .. }, calls)) = self.open.pop()
+        {
+            let function = *self.graphs.entry(name).or_insert_with(|| {
+                let body = roll(&calls, functions);
+                functions.define(&format!("graph_{name}"), Vec::new(), &body)
+            });
+            self.innermost().push(Call { function, addresses: Vec::new(), subject: name.to_string() });
+        }
+        self.open.extend(within[kept..].iter().map(|frame| (frame, Vec::new())));
+    }
+}

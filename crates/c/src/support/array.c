@@ -1,0 +1,11 @@
+/* Written by tuck. */
+#include "@model.h"
+
+#if defined(__GNUC__)
+__attribute__((aligned(64)))
+#elif defined(_MSC_VER)
+__declspec(align(64))
+#else
+_Alignas(64)
+#endif
+const unsigned char @model_weights[] = {

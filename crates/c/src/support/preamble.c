@@ -1,0 +1,46 @@
+/* Written by tuck. */
+#include "@model.h"
+
+#include <math.h>
+
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "the weights are little-endian"
+#endif
+#ifdef __FAST_MATH__
+#error "the code relies on infinities and NaN, so compile it without -ffast-math"
+#endif
+
+/* Convolutions and matrix products take about 4 * TILE * TILE bytes of stack, and are slower with less. */
+#ifndef @MODEL_TILE
+#define @MODEL_TILE 64
+#endif
+#if @MODEL_TILE < 16 || @MODEL_TILE % 16
+#error "@MODEL_TILE must be a multiple of 16"
+#endif
+#define TILE @MODEL_TILE
+#define COLUMNS(type) (2 * TILE / (idx)sizeof(type))
+
+/* Steps stay apart, so that their frames don't add up, and none sees bytes under the type that another gave them. */
+#ifdef __GNUC__
+#define APART static __attribute__((noinline))
+#else
+#define APART static
+#endif
+
+#define WEIGHTS $WEIGHTS
+#define ARENA(byte) ((void *)((u8 *)arena + (byte)))
+#define WEIGHT(byte) ((WEIGHTS)((u8 *)weights + (byte)))
+#define TRY(call) do { int code = (call); if (code != @MODEL_OK) return code; } while (0)
+
+typedef ptrdiff_t idx;
+typedef uint16_t f16;
+typedef float f32;
+typedef double f64;
+typedef int8_t i8;
+typedef int16_t i16;
+typedef int32_t i32;
+typedef int64_t i64;
+typedef uint8_t u8;
+typedef uint16_t u16;
+typedef uint32_t u32;
+typedef uint64_t u64;
