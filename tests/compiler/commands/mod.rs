@@ -1,6 +1,7 @@
 //! `compile`, `run` and `verify`, through the binary.
 
 mod c;
+mod firmware;
 mod folder;
 mod refusals;
 mod replicas;

@@ -1,0 +1,2 @@
+/* Prints on the debugger's console. */
+void print(const char *text);
