@@ -4,12 +4,14 @@ use std::io::IsTerminal;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use indicatif::ProgressBar;
 use tuck_driver::Database;
 use tuck_ir::Diagnostic;
 
-use crate::commands::{Session, check, compile, explain, init, list, lsp, pack, run, show, test, tradeoff, verify};
+use crate::commands::{
+    Session, check, compile, completions, explain, init, list, lsp, pack, run, show, test, tradeoff, verify,
+};
 pub use crate::disk::Disk;
 pub use crate::project::Project;
 
@@ -47,6 +49,13 @@ enum Command {
     Tradeoff(tradeoff::Arguments),
     /// Serve an editor, through the Language Server Protocol on standard input and output
     Lsp(lsp::Arguments),
+    /// Print a script that completes tuck's commands in a shell
+    Completions(completions::Arguments),
+}
+
+/// The commands and their options.
+pub(crate) fn command() -> clap::Command {
+    crate::examples::with_examples(Arguments::command())
 }
 
 /// Runs the command that the process was given. The status is 0 when done, 1 on a refusal and 2 on bad usage.
@@ -56,7 +65,7 @@ pub fn main() -> ExitCode {
     unsafe {
         libc::signal(libc::SIGXFSZ, libc::SIG_IGN)
     };
-    let command = Arguments::parse().command;
+    let command = Arguments::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit()).command;
     let mut session = Session::new(
         Database::new(Arc::new(Disk { spinner: Some(ProgressBar::new_spinner()), ..Disk::default() })),
         uses_colour(&std::io::stderr()),
@@ -77,6 +86,7 @@ pub fn main() -> ExitCode {
         Command::Pack(arguments) => arguments.run(&mut session),
         Command::Tradeoff(arguments) => arguments.run(&mut session),
         Command::Lsp(arguments) => arguments.run(),
+        Command::Completions(arguments) => arguments.run(),
     }));
     let status = match outcome {
         Ok(Ok(())) => ExitCode::SUCCESS,

@@ -27,6 +27,7 @@ mod api;
 pub mod cli;
 mod commands;
 mod disk;
+mod examples;
 mod job;
 mod npy;
 mod problem;

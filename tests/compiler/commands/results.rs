@@ -74,3 +74,12 @@ fn a_target_that_narrows_integers_still_reads_and_writes_wide_ones() {
     folder.write("in/x.npy", wide([7, 1 << 30]));
     folder.refuses("verify a.tuck --target microcontroller --inputs in", &["differs from the reference"]);
 }
+
+#[test]
+fn the_binary_describes_itself_in_plain_text_to_a_pipe() {
+    let folder = Folder::with("graph main(");
+    assert_eq!(folder.succeeds("--version"), concat!("tuck ", env!("CARGO_PKG_VERSION"), "\n"));
+    assert!(folder.succeeds("completions bash").contains("--const-weights"));
+    let texts = [folder.succeeds("compile --help"), folder.tuck("compile a.tuck", 1).concat()];
+    assert!(texts[0].contains("Examples:\n  # ") && !texts.concat().contains('\x1b'));
+}
