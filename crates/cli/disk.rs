@@ -69,12 +69,15 @@ impl Host for Disk {
     }
 }
 
-/// An ONNX file is best mapped, since it may hold gigabytes of weights that compiling never looks at.
+/// An ONNX file is best mapped, since it may hold gigabytes of weights that compiling never looks at. So may the
+/// file of its external data, which can have any name, and so is known by its size.
 fn read(path: &Path, may_map: bool) -> io::Result<Bytes> {
-    if !fs::metadata(path)?.is_file() {
+    let metadata = fs::metadata(path)?;
+    if !metadata.is_file() {
         return Err(io::Error::other("it is not a file"));
     }
-    if !may_map || !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("onnx")) {
+    let is = |kind: &str| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(kind));
+    if !may_map || !is("onnx") && (is("tuck") || metadata.len() < 1 << 20) {
         return fs::read(path).map(Bytes::from);
     }
     // SAFETY: as with any mapped model, the file must not be changed in place while tuck runs.

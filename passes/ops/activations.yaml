@@ -123,6 +123,15 @@
     x: mul(grad, sigmoid(x))
   onnx: { name: Softplus }
 
+- op: log_add_exp
+  doc: "`log(exp(a) + exp(b))`, in a form that never overflows."
+  inputs: [a, b]
+  # Equal infinities have no difference.
+  body: add(max(a, b), log1p(exp(neg(where(equal(a, b), 0, abs(sub(a, b)))))))
+  gradient:
+    a: mul(grad, sigmoid(sub(a, b)))
+    b: mul(grad, sigmoid(sub(b, a)))
+
 - op: softsign
   doc: "`x / (1 + |x|)`."
   inputs: [x]

@@ -107,3 +107,46 @@
         strides=[1] + dilations, dilations=[1] + strides, group=group,
         pads=[0] + lead + [0] + [reach[i] - lead[i] - extents[i] for i in spatial])
     reshape(sums, shape=[results, channels] + kernel_shape)
+
+- op: causal_conv_with_state
+  doc: >-
+    The depthwise `conv` of `x[N, C, L]` with `w[C, 1, K]`, in which each step sees only itself and earlier ones.
+    `past` holds the steps before the first, or else those are zeros. The second result is the next call's `past`.
+  inputs: [x, w, bias?, past?]
+  attributes:
+    dilation: { type: size, default: 1, doc: The spacing of the window's taps. }
+    activation: { type: text, one_of: [none, silu, swish], default: none, doc: Whether a `swish` follows. }
+  require:
+    - that: rank(x) == 3 and rank(w) == 3 and shape(w)[:2] == [shape(x)[1], 1] and shape(w)[2] > 0 and dilation > 0
+      otherwise: it needs three axes, one filter for each channel, and a positive dilation
+    - that: not(given(past)) or shape(past) == shape(x)[:2] + [(shape(w)[2] - 1) * dilation]
+      otherwise: "`past` needs as many steps as the window reaches back"
+  outputs: 2
+  body: |
+    reach = (shape(w)[2] - 1) * dilation
+    steps = shape(x)[2]
+    all = if given(past) then concat(past, x, axis=2) else pad(x, pads=[0, 0, reach, 0, 0, 0])
+    y = if steps == 0 then x else conv(all, w, bias..., dilations=[dilation], group=shape(x)[1])
+    if result == 1 then slice(all, starts=[steps], ends=[steps + reach], axes=[2])
+    else if activation == "none" then y
+    else swish(y)
+  onnx: { name: CausalConvWithState }
+
+- op: eliminate
+  doc: >-
+    One step of Gaussian elimination, with pivoting, on each square matrix. The first result lacks the first row and
+    column. Its determinant, times the second result, is the operand's.
+  inputs: [x]
+  require:
+    - that: is_float(x) and rank(x) >= 2 and shape(x)[-1] == shape(x)[-2] and shape(x)[-1] > 0
+      otherwise: it works on square matrices of floats
+  outputs: 2
+  body: |
+    n = shape(x)[-1]
+    chosen = arg_max(abs(slice(x, starts=[0], ends=[1], axes=[-1])), axis=-2)
+    row = gather_elements(x, expand(chosen, shape=[1, n]), axis=-2)
+    pivot = slice(row, starts=[0], ends=[1], axes=[-1])
+    swapped = where(equal(iota(x, axis=-2), chosen), slice(x, starts=[0], ends=[1], axes=[-2]), x)
+    factors = div(slice(swapped, starts=[1, 0], ends=[n, 1], axes=[-2, -1]), where(equal(pivot, 0), 1, pivot))
+    if result == 1 then squeeze(where(equal(chosen, 0), pivot, neg(pivot)), axes=[-2, -1])
+    else sub(slice(swapped, starts=[1, 1], ends=[n, n], axes=[-2, -1]), mul(factors, slice(row, starts=[1], ends=[n], axes=[-1])))

@@ -115,6 +115,26 @@
     add(mul(x, per_channel(factor, x)), per_channel(offset, x))
   onnx: { name: BatchNormalization }
 
+- op: batch_normalization_training
+  doc: >-
+    Each channel of `x[N, C, …]` standardized by its own statistics, then scaled and shifted.
+    The second and third results are the running mean and variance, moved towards those statistics.
+  inputs: [x, scale, bias, mean, variance]
+  statistics: [mean, variance]
+  attributes:
+    epsilon: { type: float, default: 1.0e-5, doc: What is added to the variance. }
+    momentum: { type: float, default: 0.9, doc: The share of the old running statistics in the new. }
+  outputs: 3
+  body: |
+    axes = [0] + range(2, rank(x))
+    wide = if dtype(x) == f16 then cast(x, to=f32) else x
+    centre = reduce(wide, by="mean", axes=axes)
+    centred = sub(wide, centre)
+    own = if result == 1 then centre else reduce(mul(centred, centred), by="mean", axes=axes)
+    old = if result == 1 then mean else variance
+    if result == 0 then add(mul(standardize(x, axes=axes, epsilon=epsilon), per_channel(scale, x)), per_channel(bias, x))
+    else add(mul(old, momentum), mul(cast(reshape(own, shape=shape(old)), to=dtype(old)), 1 - momentum))
+
 - op: instance_normalization
   doc: Each channel of each sample of `x[N, C, …]` standardized, then scaled and shifted.
   inputs: [x, scale, bias]

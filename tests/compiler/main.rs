@@ -5,6 +5,7 @@ mod checker;
 mod checkpoints;
 mod code;
 mod commands;
+mod external;
 mod fit;
 mod gradients;
 mod layouts;

@@ -26,3 +26,17 @@ pub(crate) fn scaling(rows: &str, w: [f32; 2]) -> Vec<u8> {
     let graph = [field(1, node), field(5, weight), field(11, input), field(12, output)].concat();
     [integer(1, 8), field(7, graph), field(8, integer(2, 17))].concat()
 }
+
+/// `y = Reshape(w, shape)`, where `w: f32[2]` and then `shape: i64[2]` lie in the file at `location`.
+#[allow(dead_code, reason = "another test crate shares this file")]
+pub(crate) fn reshaping(location: &str) -> Vec<u8> {
+    let entry = |key: &str, value: &str| field(13, [field(1, key), field(2, value)].concat());
+    let tensor = |name: &str, dtype: u8, offset: &str| {
+        let place = [entry("location", location), entry("offset", offset), integer(14, 1)].concat();
+        field(5, [integer(1, 2), integer(2, dtype), field(8, name), place].concat())
+    };
+    let node = [field(1, "w"), field(1, "shape"), field(2, "y"), field(4, "Reshape")].concat();
+    // Protobuf merges the parts of a message, which keeps each of them short.
+    let graph = [field(1, node), tensor("w", 1, "0"), tensor("shape", 7, "8"), field(12, field(1, "y"))];
+    [integer(1, 8), graph.map(|part| field(7, part)).concat(), field(8, integer(2, 17))].concat()
+}

@@ -7,7 +7,7 @@ use crate::Folder;
 #[test]
 fn schemas_and_reference_pages_are_current() {
     let schemas = ["pipeline", "pass", "op", "target"].map(|kind| ("schema", kind, format!("schemas/{kind}.json")));
-    let pages = ["yaml", "ops", "functions"].map(|page| ("reference", page, format!("reference/{page}.md")));
+    let pages = ["yaml", "ops", "functions", "onnx"].map(|page| ("reference", page, format!("reference/{page}.md")));
     let (folder, docs) = (Folder::with(&[]), Path::new(env!("CARGO_MANIFEST_DIR")).join("docs"));
     for (subject, name, file) in schemas.into_iter().chain(pages) {
         let (text, path) = (folder.output(&format!("show {subject} {name}")), docs.join(&file));

@@ -26,6 +26,10 @@ impl Host for Rooted {
         Disk::default().read(&path.to_string_lossy())
     }
 
+    fn real_path(&self, path: &Path) -> Option<PathBuf> {
+        Disk::default().real_path(&self.0.join(path))
+    }
+
     fn built_in(&self) -> Vec<Name> {
         Disk::default().built_in()
     }

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::panic::AssertUnwindSafe;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -23,6 +24,11 @@ pub trait Host: Send + Sync {
     ///
     /// The bytes must never change, so a host whose files are edited can't map them.
     fn read(&self, path: &str) -> Result<Bytes, String>;
+
+    /// Where a file or a folder really is, after every link. There is nothing if it doesn't exist.
+    fn real_path(&self, path: &Path) -> Option<PathBuf> {
+        path.canonicalize().ok()
+    }
 
     /// The paths of the embedded files, in order.
     fn built_in(&self) -> Vec<Name>;

@@ -7,6 +7,7 @@
 mod budget;
 mod database;
 mod engines;
+mod external;
 mod growth;
 mod header;
 mod locate;

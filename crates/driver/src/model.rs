@@ -11,6 +11,7 @@ use tuck_ops::{Checked, Elaborated, Elaboration, MAIN};
 use tuck_program::Program;
 
 use crate::database::{Db, File, bytes, quote, text};
+use crate::external::Beside;
 use crate::oracle::Queries;
 use crate::setup::Setup;
 use crate::{Database, Ir, Outcome, Request};
@@ -91,8 +92,8 @@ fn import_or_elaborate(db: &dyn Db, setup: Setup<'_>, file: File, request: &Requ
                 .help("an ONNX model has one graph; leave `--graph` out")
                 .into());
         }
-        let imported =
-            tuck_onnx::import(&oracle, &tuck_onnx::Model::decode(path, bytes(db, file)?.clone())?, bindings)?;
+        let model = tuck_onnx::Model::decode(path, bytes(db, file)?.clone())?;
+        let imported = tuck_onnx::import(&oracle, &model, &Beside { db, model: Path::new(&**path) }, bindings)?;
         return Ok(Model {
             ir: Ir::Graph(Arc::new(tuck_ops::assign_remote_buffers(&oracle, imported.graph)?)),
             weights: Some(imported.weights),

@@ -7,9 +7,9 @@ use tuck_config::{AttrType, AttributeSlot};
 use tuck_ir::{Attr, DType, Diagnostic, Name, Scalar, Tensor, Type, Value};
 use tuck_ops::{Builder, Checked, Declaration};
 
-use crate::convert::Recipe;
+use crate::convert::{Recipe, upgrade};
 use crate::known::Known;
-use crate::{malformed, proto, stored};
+use crate::{malformed, proto, schema, steps, stored};
 
 /// Attributes under the names that their node has for them.
 pub(crate) type Attributes<'m> = Vec<(&'m str, &'m proto::Attribute)>;
@@ -35,6 +35,8 @@ pub(crate) struct Call<'c, 'o, 'm> {
     settings: Vec<(Name, Attr)>,
     declaration: Option<&'o Declaration>,
     is_result_taken: bool,
+    /// All the results, from a converter that makes them together.
+    results: Vec<Value>,
 }
 
 /// Whether two names differ only in their case and underscores, as `transA` and `trans_a` do.
@@ -56,40 +58,56 @@ impl<'c, 'o, 'm> Call<'c, 'o, 'm> {
         inputs: &[Option<Value>],
         attributes: Attributes<'m>,
     ) -> Self {
-        let (inputs, settings) = (inputs.into(), Vec::new());
-        Self { builder, known, source, inputs, attributes, settings, declaration: None, is_result_taken: false }
+        let (inputs, settings, results) = (inputs.into(), Vec::new(), Vec::new());
+        Self {
+            builder,
+            known,
+            source,
+            inputs,
+            attributes,
+            settings,
+            declaration: None,
+            is_result_taken: false,
+            results,
+        }
     }
 
-    /// The result, which is always a new node so that it can have its own name.
-    pub(crate) fn run(mut self, recipe: Recipe<'o>) -> Checked<Value> {
-        let first_new = self.builder.graph().nodes.len();
+    /// The result, which is always a new node so that it can have its own name, and any that were made with it.
+    pub(crate) fn run(mut self, recipe: Recipe<'o>) -> Checked<(Value, Vec<Value>)> {
+        let (first_new, node) = (self.builder.graph().nodes.len(), self.source.node);
         self.declaration = recipe.declaration;
+        if proto::domain(&node.domain).is_empty() && schema::is_standard(&node.op) {
+            upgrade(&mut self)?;
+        }
         let value = (recipe.convert)(&mut self)?;
+        self.finish()?;
+        let value = if value.index() < first_new { self.op("identity", &[value])? } else { value };
+        Ok((value, self.results))
+    }
+
+    /// Refuses whatever has not been taken.
+    pub(crate) fn finish(&self) -> Checked<()> {
         if let Some((name, _)) = self.attributes.first() {
             Err(unsupported(format_args!("the attribute `{name}`")))
         } else if let Some(index) = self.inputs.iter().position(Option::is_some) {
             Err(unsupported(format_args!("its input `{}`", self.source.node.inputs[index])))
         } else if self.source.result > 0 && !self.is_result_taken {
             Err(unsupported(format_args!("its output `{}`", self.source.name)))
-        } else if value.index() < first_new {
-            self.op("identity", &[value])
         } else {
-            Ok(value)
+            Ok(())
         }
+    }
+
+    /// Gives the first of all the node's results, and keeps the others, so that it is converted only once.
+    pub(crate) fn together(&mut self, results: Vec<Value>) -> Value {
+        self.results = results;
+        self.results[0]
     }
 
     /// The position of the wanted output. Only converters that ask can give any but the first.
     pub(crate) fn result(&mut self) -> usize {
         self.is_result_taken = true;
         self.source.result
-    }
-
-    /// Refuses an op that meant something else before this opset.
-    pub(crate) fn require_opset(&self, first: i64) -> Checked<()> {
-        if self.source.opset >= first {
-            return Ok(());
-        }
-        Err(unsupported(format_args!("this before opset {first}")).help("export the model for opset 13 or later"))
     }
 
     /// An input, without taking it.
@@ -108,6 +126,26 @@ impl<'c, 'o, 'm> Call<'c, 'o, 'm> {
 
     pub(crate) fn input(&mut self, index: usize) -> Checked<Value> {
         self.optional(index).ok_or_else(|| missing_input(index))
+    }
+
+    /// An optional input, which must have this shape.
+    pub(crate) fn shaped(&mut self, index: usize, shape: &[usize]) -> Checked<Option<Value>> {
+        match self.optional(index) {
+            Some(value) if *self.ty(value).shape != *shape => {
+                Err(malformed(format!("input {index} is {}, but needs the shape {shape:?}", self.ty(value))))
+            }
+            value => Ok(value),
+        }
+    }
+
+    /// Puts zeros for a bias that is left out before a later input. It has one for each row of the second input.
+    pub(crate) fn fill_bias(&mut self, index: usize) -> Checked<()> {
+        if self.peek(index).is_none() && self.peek(index + 1).is_some() {
+            let w = self.input_type(1)?;
+            let zeros = steps::zeros(self.builder, &w.with_shape(&w.shape[..w.rank().min(1)]))?;
+            self.put(index, zeros);
+        }
+        Ok(())
     }
 
     /// All the inputs, of which there is at least one.
@@ -141,6 +179,13 @@ impl<'c, 'o, 'm> Call<'c, 'o, 'm> {
         let Some(values) = self.optional_values(index, name)? else { return self.ints(name) };
         let ints: Option<_> = values.into_iter().map(|value| Attr::from(value).as_int()).collect();
         ints.map(Some).ok_or_else(|| malformed(format!("`{name}` are not integers")))
+    }
+
+    /// One integer that is an input, or an attribute as it was in older opsets.
+    pub(crate) fn int_at(&mut self, index: usize, name: &str) -> Checked<Option<i64>> {
+        let Some(values) = self.optional_values(index, name)? else { return self.int(name) };
+        let only = if let [only] = values[..] { Attr::from(only).as_int() } else { None };
+        only.map(Some).ok_or_else(|| malformed(format!("`{name}` is not one integer")))
     }
 
     pub(crate) fn raw_attribute(&mut self, name: &str) -> Option<&'m proto::Attribute> {
@@ -180,7 +225,18 @@ impl<'c, 'o, 'm> Call<'c, 'o, 'm> {
     }
 
     pub(crate) fn text(&mut self, name: &str) -> Checked<Option<Name>> {
-        self.attribute(name, "a string", |text| if let Attr::Text(text) = text { Some(text.clone()) } else { None })
+        self.attribute(name, "a string", as_text)
+    }
+
+    pub(crate) fn texts(&mut self, name: &str) -> Checked<Option<Vec<Name>>> {
+        self.attribute(name, "a list of strings", |list| list.as_list()?.iter().map(as_text).collect())
+    }
+
+    /// Sets an attribute of the declared op, unless the node does.
+    pub(crate) fn default(&mut self, name: &str, value: impl Into<Attr>) {
+        if self.attributes.iter().all(|attribute| attribute.0 != name) {
+            self.set(name, value);
+        }
     }
 
     /// Sets an attribute of the declared op.
@@ -282,6 +338,12 @@ impl<'c, 'o, 'm> Call<'c, 'o, 'm> {
         self.builder.call(name, &[x], [(key, value.into())])
     }
 
+    /// Adds an op of a value and a number, which takes the value's element type.
+    pub(crate) fn op_by(&mut self, name: &str, x: Value, number: Scalar) -> Checked<Value> {
+        let number = self.scalar(self.ty(x).dtype, number)?;
+        self.op(name, &[x, number])
+    }
+
     pub(crate) fn constant(&mut self, tensor: Tensor) -> Checked<Value> {
         self.builder.add(&tensor.into(), &[])
     }
@@ -299,6 +361,10 @@ impl<'c, 'o, 'm> Call<'c, 'o, 'm> {
     pub(crate) fn reshape(&mut self, x: Value, shape: &[usize]) -> Checked<Value> {
         if *self.builder[x].ty.shape == *shape { Ok(x) } else { self.op_with("reshape", x, "shape", shape.to_vec()) }
     }
+}
+
+fn as_text(attr: &Attr) -> Option<Name> {
+    if let Attr::Text(text) = attr { Some(text.clone()) } else { None }
 }
 
 fn missing_input(index: usize) -> Diagnostic {

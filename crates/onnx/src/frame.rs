@@ -14,7 +14,8 @@ use crate::proto::{self, Node};
 #[derive(Clone)]
 pub(crate) enum Bound {
     Value(Value),
-    /// An optional input or output that is left out.
+    Sequence(Rc<[Value]>),
+    /// An input or output that is left out, or an optional that holds nothing.
     Absent,
     /// Its definition has been refused already.
     Failed,
@@ -32,7 +33,8 @@ pub(crate) struct Frame<'f, 'm> {
     pub attributes: Attributes<'m>,
     /// What the names of its values start with. The main graph's are kept as they are.
     pub prefix: String,
-    pub opset: i64,
+    /// The version of ONNX's own ops, if any is imported.
+    pub opset: Option<i64>,
     pub depth: usize,
 }
 

@@ -2,14 +2,15 @@
 //!
 //! A stored tensor starts as a parameter, which costs no read. It becomes a constant at the end if a
 //! shape or an attribute turned out to depend on it, or if it is integers that no quantized op reads.
+//! A file of external data is opened only for such a constant.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tuck_ir::{Diagnostic, Graph, Name, Node, Tensor, Value};
+use tuck_ir::{Diagnostic, Graph, Name, Node, Tensor, Type, Value};
 use tuck_ops::{Builder, Checked, Oracle, prune};
 
-use crate::{Bindings, Imported, Model, WeightData, proto};
+use crate::{Bindings, Folder, Imported, Model, WeightData, proto, stored};
 
 /// The most elements and operations that one import spends on working out values.
 const MAX_WORK: u64 = 1 << 27;
@@ -17,24 +18,80 @@ const MAX_WORK: u64 = 1 << 27;
 pub(crate) struct Known<'m> {
     model: &'m Model,
     bindings: &'m Bindings,
-    stored: FxHashMap<Value, (&'m proto::Tensor, WeightData)>,
+    folder: &'m dyn Folder,
+    /// The files of external data that are known to lie in the folder.
+    locations: FxHashSet<String>,
+    stored: FxHashMap<Value, WeightData>,
     quantized: FxHashSet<Value>,
     values: FxHashMap<Value, Tensor>,
     work: u64,
 }
 
 impl<'m> Known<'m> {
-    pub(crate) fn new(model: &'m Model, bindings: &'m Bindings) -> Self {
-        let (stored, quantized, values) = Default::default();
-        Self { model, bindings, stored, quantized, values, work: 0 }
+    pub(crate) fn new(model: &'m Model, folder: &'m dyn Folder, bindings: &'m Bindings) -> Self {
+        let (locations, stored, quantized, values) = Default::default();
+        Self { model, bindings, folder, locations, stored, quantized, values, work: 0 }
     }
 
-    /// Adds a tensor that may be a weight. One in another file always is, since it can't be read here.
-    pub(crate) fn store(&mut self, builder: &mut Builder, name: &Name, tensor: &'m proto::Tensor) -> Checked<Value> {
+    /// Adds a tensor that may be a weight.
+    pub(crate) fn store(&mut self, builder: &mut Builder, name: &Name, tensor: &proto::Tensor) -> Checked<Value> {
+        let data = self.locate(tensor)?;
+        Ok(self.keep(builder, name, tensor.ty()?, data))
+    }
+
+    /// Adds a sparse tensor that may be a weight, with its zeros written out.
+    pub(crate) fn store_sparse(
+        &mut self,
+        builder: &mut Builder,
+        name: &Name,
+        sparse: &proto::Sparse,
+    ) -> Checked<Value> {
+        let tensor = self.read_sparse(sparse)?;
+        Ok(self.keep(builder, name, tensor.ty().clone(), WeightData::Decoded(tensor)))
+    }
+
+    fn keep(&mut self, builder: &mut Builder, name: &Name, ty: Type, data: WeightData) -> Value {
+        let value = builder.parameter(name, ty, true);
+        self.stored.insert(value, data);
+        value
+    }
+
+    fn locate(&mut self, tensor: &proto::Tensor) -> Checked<WeightData> {
         let data = tensor.locate(&self.model.bytes)?;
-        let value = builder.parameter(name, tensor.ty()?, true);
-        self.stored.insert(value, (tensor, data));
-        Ok(value)
+        if let WeightData::External { location, .. } = &data
+            && !self.locations.contains(location)
+        {
+            if self.folder.leads_out(location) {
+                return Err(stored::outside(location));
+            }
+            self.locations.insert(location.clone());
+        }
+        Ok(data)
+    }
+
+    /// The elements of a tensor, from whichever file holds them.
+    pub(crate) fn read(&mut self, tensor: &proto::Tensor) -> Checked<Tensor> {
+        let data = self.locate(tensor)?;
+        self.load(&data, &tensor.ty()?)
+    }
+
+    pub(crate) fn read_sparse(&mut self, sparse: &proto::Sparse) -> Checked<Tensor> {
+        self.spend(sparse.ty()?.elements() as u64)?;
+        sparse.spread(&self.read(&sparse.values)?, &self.read(&sparse.indices)?)
+    }
+
+    fn load(&self, data: &WeightData, ty: &Type) -> Checked<Tensor> {
+        let (file, offset, holder) = match data {
+            WeightData::Decoded(tensor) => return Ok(tensor.clone()),
+            WeightData::Inline { offset } => (self.model.bytes.clone(), *offset, "the model"),
+            WeightData::External { location, offset } => (self.folder.read(location)?, *offset, location.as_str()),
+        };
+        let bytes = usize::try_from(offset).ok().and_then(|offset| file.get(offset..)?.get(..ty.bytes()));
+        let bytes = bytes.ok_or_else(|| {
+            Diagnostic::error("onnx-external", format!("`{holder}` ends before the {ty} at its byte {offset} does"))
+                .help("check that the file is complete, and is the one that was saved with the model")
+        })?;
+        stored::from_bytes(ty, bytes.into())
     }
 
     /// Notes that a quantized op reads this as its data.
@@ -75,24 +132,19 @@ impl<'m> Known<'m> {
 
     fn check_knowable(&self, builder: &Builder, value: Value, role: &str) -> Checked<()> {
         let node = &builder[value];
-        let (what, help) = match self.stored.get(&value) {
-            Some((tensor, _)) if tensor.is_external => {
-                ("the external tensor", "save the model with its small tensors inline (`size_threshold=1024`)")
-            }
-            None if node.op.is_parameter() && self.given(node).is_none() => (
-                "the input",
-                "make that input an initializer; `tuck run` fixes a small one to the value that it is given",
-            ),
-            _ => return Ok(()),
-        };
-        let message = format!("`{role}` must be known while compiling, but it depends on {what} `{}`", node.name);
-        Err(Diagnostic::error("not-static", message).at_value(&node.name, "its values are not known").help(help))
+        if self.stored.contains_key(&value) || !node.op.is_parameter() || self.given(node).is_some() {
+            return Ok(());
+        }
+        let message = format!("`{role}` must be known while compiling, but it depends on the input `{}`", node.name);
+        Err(Diagnostic::error("not-static", message)
+            .at_value(&node.name, "its values are not known")
+            .help("make that input an initializer; `tuck run` fixes a small one to the value that it is given"))
     }
 
     fn compute(&mut self, builder: &Builder, value: Value) -> Checked<Tensor> {
         let node = &builder[value];
-        if let Some((tensor, _)) = self.stored.get(&value) {
-            return tensor.read();
+        if let Some(data) = self.stored.get(&value) {
+            return self.load(data, &node.ty).map_err(|error| error.at_value(&node.name, "its values are needed"));
         }
         if let Some(tensor) = node.op.constant().or_else(|| self.given(node)) {
             return Ok(tensor.clone());
@@ -109,12 +161,13 @@ impl<'m> Known<'m> {
         let fixed = fixed.map(|(_, input)| input.name.clone()).collect();
         let mut weights = BTreeMap::new();
         for (value, node) in graph.values().zip(&mut graph.nodes) {
-            let Some((tensor, data)) = self.stored.remove(&value) else { continue };
+            let Some(data) = self.stored.remove(&value) else { continue };
             let is_data = node.ty.dtype.is_float() || self.quantized.contains(&value);
-            if tensor.is_external || is_data && node.ty.elements() > 1 && !self.values.contains_key(&value) {
-                weights.insert(node.name.clone(), data);
-            } else {
-                node.op = tensor.read()?.into();
+            let is_weight = is_data && node.ty.elements() > 1 && !self.values.contains_key(&value);
+            // A constant that can't be read is planned as a weight, so that compiling needs no file of weights.
+            match (!is_weight).then(|| self.load(&data, &node.ty)) {
+                Some(Ok(tensor)) => node.op = tensor.into(),
+                _ => drop(weights.insert(node.name.clone(), data)),
             }
         }
         let mut order: Vec<_> = graph.values().collect();

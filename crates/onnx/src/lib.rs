@@ -11,6 +11,8 @@ mod inputs;
 mod known;
 mod order;
 mod proto;
+mod schema;
+mod steps;
 mod stored;
 #[cfg(test)]
 mod tests;
@@ -24,10 +26,15 @@ use prost::Message;
 use tuck_ir::{Diagnostic, Graph, Name, Tensor, Type};
 use tuck_ops::Checked;
 
+pub use schema::{Operator, operators};
 pub use walk::import;
+
+/// The newest version of the file format that tuck knows.
+const IR_VERSION: i64 = 14;
 
 /// A decoded ONNX file. Its tensors are slices of the file's bytes.
 pub struct Model {
+    ir_version: i64,
     graph: proto::Graph,
     opsets: Vec<proto::Opset>,
     functions: Vec<proto::Function>,
@@ -46,7 +53,12 @@ impl Model {
         };
         let model = proto::Model::decode(bytes.clone()).map_err(|error| corrupt(&error.to_string()))?;
         let graph = model.graph.ok_or_else(|| corrupt("it has no graph"))?;
-        Ok(Self { graph, opsets: model.opsets, functions: model.functions, bytes })
+        if model.ir_version > IR_VERSION {
+            let message =
+                format!("`{file}` has IR version {}, and tuck knows those up to {IR_VERSION}", model.ir_version);
+            return Err(Diagnostic::error("opset", message).help("save the model with an older `ir_version`"));
+        }
+        Ok(Self { ir_version: model.ir_version, graph, opsets: model.opsets, functions: model.functions, bytes })
     }
 
     /// The inputs that a caller must supply, which leaves out those that an initializer fills.
@@ -54,6 +66,15 @@ impl Model {
         let info = |input: &proto::ValueInfo| InputInfo { name: input.name.as_str().into(), dims: input.dims() };
         self.graph.true_inputs().into_iter().map(info).collect()
     }
+}
+
+/// The files beside a model, which hold its external data. A `location` is relative, and has no `..`.
+pub trait Folder {
+    /// Whether a link takes this location out of the folder.
+    fn leads_out(&self, location: &str) -> bool;
+
+    /// The bytes of a file. It is asked only for those that hold a constant.
+    fn read(&self, location: &str) -> Checked<Bytes>;
 }
 
 /// An input as the model declares it.

@@ -9,6 +9,8 @@ use crate::Dim;
 
 #[derive(Clone, PartialEq, Message)]
 pub(crate) struct Model {
+    #[prost(int64, tag = "1")]
+    pub ir_version: i64,
     #[prost(message, optional, tag = "7")]
     pub graph: Option<Graph>,
     #[prost(message, repeated, tag = "8")]
@@ -33,6 +35,9 @@ pub(crate) struct Function {
     pub inputs: Vec<String>,
     #[prost(string, repeated, tag = "5")]
     pub outputs: Vec<String>,
+    /// The attributes that have no default.
+    #[prost(string, repeated, tag = "6")]
+    pub attributes: Vec<String>,
     #[prost(message, repeated, tag = "7")]
     pub nodes: Vec<Node>,
     #[prost(message, repeated, tag = "9")]
@@ -55,8 +60,8 @@ pub(crate) struct Graph {
     pub inputs: Vec<ValueInfo>,
     #[prost(message, repeated, tag = "12")]
     pub outputs: Vec<ValueInfo>,
-    #[prost(bytes = "bytes", repeated, tag = "15")]
-    pub sparse_initializers: Vec<Bytes>,
+    #[prost(message, repeated, tag = "15")]
+    pub sparse_initializers: Vec<Sparse>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -104,6 +109,8 @@ pub(crate) struct Attribute {
     /// Within a function, the caller's attribute that this one stands for.
     #[prost(string, tag = "21")]
     pub reference: String,
+    #[prost(message, optional, boxed, tag = "22")]
+    pub sparse: Option<Box<Sparse>>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -131,6 +138,18 @@ pub(crate) struct Tensor {
     pub external: Vec<Entry>,
     #[prost(bool, tag = "14")]
     pub is_external: bool,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Sparse {
+    /// Their name is the whole tensor's.
+    #[prost(message, required, tag = "1")]
+    pub values: Tensor,
+    /// For each value, its row-major position or its index.
+    #[prost(message, required, tag = "2")]
+    pub indices: Tensor,
+    #[prost(int64, repeated, tag = "3")]
+    pub dims: Vec<i64>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -190,15 +209,20 @@ pub(crate) fn decimal(x: f32) -> f64 {
 
 impl Graph {
     pub(crate) fn true_inputs(&self) -> Vec<&ValueInfo> {
-        let filled: FxHashSet<_> = self.initializers.iter().map(|tensor| &tensor.name).collect();
-        self.inputs.iter().filter(|input| !filled.contains(&input.name)).collect()
+        let filled: FxHashSet<_> = self.filled().collect();
+        self.inputs.iter().filter(|input| !filled.contains(&*input.name)).collect()
+    }
+
+    /// The names of the initializers.
+    fn filled(&self) -> impl Iterator<Item = &str> {
+        let sparse = self.sparse_initializers.iter().map(|sparse| &sparse.values);
+        self.initializers.iter().chain(sparse).map(|tensor| tensor.name.as_str())
     }
 
     /// Every name that the graph itself defines.
     pub(crate) fn defined(&self) -> impl Iterator<Item = &str> {
         let inputs = self.inputs.iter().map(|input| input.name.as_str());
-        let initializers = self.initializers.iter().map(|tensor| tensor.name.as_str());
-        inputs.chain(initializers).chain(self.nodes.iter().flat_map(Node::results).map(|(_, name)| name))
+        inputs.chain(self.filled()).chain(self.nodes.iter().flat_map(Node::results).map(|(_, name)| name))
     }
 }
 

@@ -26,12 +26,65 @@ pub(crate) fn dtype(code: i64) -> Checked<DType> {
         8 => "strings",
         14 | 15 => "complex numbers",
         16 => "bfloat16",
-        17..=20 | 23 | 24 => "floats of 8 bits or fewer",
+        17..=20 | 23 | 24 | 27 | 28 => "floats of 8 bits or fewer",
         21 | 22 | 25 | 26 => "integers of under 8 bits",
         _ => &format!("the element type numbered {code}"),
     };
     Err(Diagnostic::error("onnx-type", format!("tuck doesn't support {name}"))
         .help("export the model with f16, f32, f64, bool, or integers of 8 to 64 bits"))
+}
+
+/// The element type of this name, as the first opsets write it.
+pub(crate) fn dtype_named(name: &str) -> Checked<DType> {
+    let names = "FLOAT UINT8 INT8 UINT16 INT16 INT32 INT64 STRING BOOL FLOAT16 DOUBLE UINT32 UINT64".split(' ');
+    let code = (1..).zip(names).find(|known| known.1 == name);
+    dtype(code.ok_or_else(|| malformed(format!("`{name}` is no element type")))?.0)
+}
+
+fn type_of(code: i32, dims: &[i64]) -> Checked<Type> {
+    let shape: Result<Vec<_>, _> = dims.iter().map(|&extent| usize::try_from(extent)).collect();
+    sized(Type::new(dtype(code.into())?, shape.map_err(|_| malformed("an extent is negative"))?))
+}
+
+/// The tensor whose dense elements these are.
+pub(crate) fn from_bytes(ty: &Type, bytes: Vec<u8>) -> Checked<Tensor> {
+    let length = bytes.len();
+    let tensor = Tensor::from_bytes(ty.clone(), bytes).ok_or_else(|| wrong_length(ty, length as u64))?;
+    // Kernels take a bool to be exactly 0 or 1.
+    Ok(if ty.dtype == DType::Bool { Tensor::from_fn(ty.clone(), |position| tensor.get(position)) } else { tensor })
+}
+
+/// The refusal of external data that is not, or may not be, where the model is.
+pub(crate) fn outside(location: &str) -> Diagnostic {
+    let message = format!("its data is in `{location}`, which leads outside the model's directory");
+    Diagnostic::error("onnx-external", message)
+        .help("keep the data beside the model, and name it by a relative path with no `..` and no link that leads out")
+}
+
+impl proto::Sparse {
+    pub(crate) fn ty(&self) -> Checked<Type> {
+        type_of(self.values.dtype, &self.dims)
+    }
+
+    /// The dense tensor, given the elements of both parts.
+    pub(crate) fn spread(&self, values: &Tensor, indices: &Tensor) -> Checked<Tensor> {
+        let (ty, count) = (self.ty()?, values.ty().elements());
+        let extents = match *indices.ty().shape {
+            [rows] if rows == count => &[ty.elements()][..],
+            [rows, rank] if rows == count && rank == ty.rank() => &ty.shape[..],
+            _ => return Err(malformed("a sparse tensor needs one index for each value")),
+        };
+        let (mut bytes, width) = (vec![0; ty.bytes()], ty.dtype.bytes());
+        for (row, value) in values.bytes().chunks(width).enumerate() {
+            let position = extents.iter().enumerate().try_fold(0, |position, (axis, &extent)| {
+                let index = usize::try_from(indices.get(row * extents.len() + axis).as_int()).ok()?;
+                (index < extent).then(|| position * extent + index)
+            });
+            let position = position.ok_or_else(|| malformed("an index of a sparse tensor is out of range"))?;
+            bytes[position * width..][..width].copy_from_slice(value);
+        }
+        from_bytes(&ty, bytes)
+    }
 }
 
 /// The type, unless it is too large to plan.
@@ -42,8 +95,7 @@ pub(crate) fn sized(ty: Type) -> Checked<Type> {
 
 impl proto::Tensor {
     pub(crate) fn ty(&self) -> Checked<Type> {
-        let shape: Result<Vec<_>, _> = self.dims.iter().map(|&extent| usize::try_from(extent)).collect();
-        sized(Type::new(dtype(self.dtype.into())?, shape.map_err(|_| malformed("an extent is negative"))?))
+        type_of(self.dtype, &self.dims)
     }
 
     /// The runs of dense bytes that hold the elements. There are none if those are varints.
@@ -56,8 +108,8 @@ impl proto::Tensor {
         }
     }
 
-    /// The elements, copied out of the file.
-    pub(crate) fn read(&self) -> Checked<Tensor> {
+    /// The elements, copied out of the model's own file.
+    fn decode(&self) -> Checked<Tensor> {
         let ty = self.ty()?;
         let mut bytes = self.dense(ty.dtype).concat();
         if bytes.is_empty() {
@@ -65,10 +117,7 @@ impl proto::Tensor {
             let words = signed.map(i64::cast_unsigned).chain(self.unsigned_ints.iter().copied());
             words.for_each(|word| bytes.extend(&word.to_le_bytes()[..ty.dtype.bytes()]));
         }
-        let length = bytes.len();
-        let tensor = Tensor::from_bytes(ty.clone(), bytes).ok_or_else(|| wrong_length(&ty, length as u64))?;
-        // Kernels take a bool to be exactly 0 or 1.
-        Ok(if ty.dtype == DType::Bool { Tensor::from_fn(ty, |position| tensor.get(position)) } else { tensor })
+        from_bytes(&ty, bytes)
     }
 
     /// Where the elements are, found without touching them where possible. `file` is the whole model.
@@ -82,7 +131,7 @@ impl proto::Tensor {
             [run] if file.as_ptr_range().contains(&run.as_ptr()) => {
                 Ok(WeightData::Inline { offset: (run.as_ptr().addr() - file.as_ptr().addr()) as u64 })
             }
-            _ => self.read().map(WeightData::Decoded),
+            _ => self.decode().map(WeightData::Decoded),
         }
     }
 
@@ -95,9 +144,7 @@ impl proto::Tensor {
         let location = entry("location").filter(|location| !location.is_empty());
         let location = location.ok_or_else(|| malformed("its data is external, but no file is named"))?;
         if !Path::new(location).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
-            let message = format!("its data is in `{location}`, which may be outside the model's directory");
-            return Err(Diagnostic::error("onnx-external", message)
-                .help("save the model with a relative location that has no `..`"));
+            return Err(outside(location));
         }
         match number("length")? {
             Some(length) if length != ty.bytes() as u64 => Err(wrong_length(ty, length)),

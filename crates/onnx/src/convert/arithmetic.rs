@@ -3,8 +3,8 @@
 use tuck_ir::{DType, Scalar, Value};
 use tuck_ops::Checked;
 
-use crate::call::Call;
-use crate::malformed;
+use crate::call::{Call, unsupported};
+use crate::{malformed, stored};
 
 /// Attributes that bear only on element types that tuck refuses.
 pub(super) const FOR_TINY_FLOATS: &[&str] = &["saturate", "round_mode"];
@@ -34,6 +34,16 @@ pub(super) fn bit_shift(call: &mut Call) -> Checked<Value> {
     }
 }
 
+/// Integers of one width wrap into each other, which keeps their bits.
+pub(super) fn bit_cast(call: &mut Call) -> Checked<Value> {
+    let (x, to) = (call.input(0)?, stored::dtype(call.int("to")?.ok_or_else(|| malformed("it has no `to`"))?)?);
+    match call.ty(x).dtype {
+        from if from.bytes() != to.bytes() => Err(malformed(format!("{from} and {to} differ in width"))),
+        from if from == to || !from.is_float() && to.is_integer() => call.cast(x, to),
+        from => Err(unsupported(format_args!("reading the bits of {from} as {to}"))),
+    }
+}
+
 /// The exponent may have any type, so the power is taken in one that holds both.
 pub(super) fn pow(call: &mut Call) -> Checked<Value> {
     let (base, exponent) = (call.input(0)?, call.input(1)?);
@@ -56,14 +66,19 @@ pub(super) fn cast_like(call: &mut Call) -> Checked<Value> {
     call.cast(x, call.ty(like).dtype)
 }
 
-/// Either bound may be left out. They were attributes before opset 11.
+/// Either bound may be left out. They were attributes before opset 11, and from opset 6 had the ends of f32 as defaults.
 pub(super) fn clip(call: &mut Call) -> Checked<Value> {
     let x = call.input(0)?;
-    let mut bound = |index: usize, name: &str| match call.optional(index) {
+    let dtype = call.ty(x).dtype;
+    let has_defaults = (6..11).contains(&call.source.opset) && dtype != DType::F16;
+    let mut bound = |index: usize, name: &str, end: f32| match call.optional(index) {
         Some(bound) => Ok(Some(bound)),
-        None => call.number(name)?.map(|bound| call.scalar(call.ty(x).dtype, bound)).transpose(),
+        None => {
+            let bound = call.number(name)?.or(has_defaults.then_some(Scalar::Float(end.into())));
+            bound.map(|bound| call.scalar(dtype, bound)).transpose()
+        }
     };
-    match (bound(1, "min")?, bound(2, "max")?) {
+    match (bound(1, "min", f32::MIN)?, bound(2, "max", f32::MAX)?) {
         (Some(low), Some(high)) => call.op("clip", &[x, low, high]),
         (Some(low), None) => call.op("max", &[x, low]),
         (None, Some(high)) => call.op("min", &[x, high]),

@@ -6,24 +6,37 @@ use tuck_ops::Checked;
 use crate::call::{Call, unsupported};
 use crate::{malformed, stored};
 
-fn training() -> tuck_ir::Diagnostic {
+pub(super) fn training() -> tuck_ir::Diagnostic {
     unsupported("training mode").help("export the model for inference, as after `model.eval()`")
 }
 
 pub(super) fn batch_normalization(call: &mut Call) -> Checked<Value> {
-    call.require_opset(7)?;
+    if call.flag("training_mode")? {
+        let (operands, result) = (call.inputs()?, call.result());
+        call.set("result", result);
+        return call.forward("batch_normalization_training", &operands);
+    }
     // Older opsets ask for training by naming the statistics as outputs.
-    if call.flag("training_mode")? || call.source.node.results().any(|(index, _)| index > 0) {
+    if call.source.node.results().any(|(index, _)| index > 0) {
         return Err(training());
     }
-    if call.int("spatial")? == Some(0) {
-        return Err(unsupported("`spatial=0`"));
+    call.ignore(&["momentum"]);
+    if call.int("spatial")? != Some(0) {
+        return call.declared();
     }
-    super::ignoring(call, &["momentum"])
+    // Each element of a sample has statistics of its own, and so is a channel.
+    let shape = call.input_type(0)?.shape;
+    let (batch, sample) = shape.split_at(shape.len().min(1));
+    for index in 0..5 {
+        let (input, outer) = (call.input(index)?, if index == 0 { batch } else { &[] });
+        let flat = call.reshape(input, &[outer, &[sample.iter().product()]].concat())?;
+        call.put(index, flat);
+    }
+    let y = call.declared()?;
+    call.reshape(y, &shape)
 }
 
 pub(super) fn dropout(call: &mut Call) -> Checked<Value> {
-    call.require_opset(7)?;
     call.ignore(&["ratio", "seed"]);
     let is_zero = |values: Vec<Scalar>| values.iter().all(|value| value.as_f64() == 0.0);
     if !call.optional_values(2, "training_mode")?.is_none_or(is_zero)
@@ -41,17 +54,12 @@ pub(super) fn dropout(call: &mut Call) -> Checked<Value> {
     call.op_with("expand", kept, "shape", ty.shape.to_vec())
 }
 
-/// Takes an attribute that asks for a precision. Kernels work in f32, or in f64 on operands of that type.
-fn precision(call: &mut Call, name: &str) -> Checked<()> {
-    let dtype = call.int(name)?.map(stored::dtype).transpose()?;
-    match dtype == Some(DType::F64) && call.input_type(0)?.dtype != DType::F64 {
-        true => Err(unsupported(format_args!("f64 as the `{name}` of narrower operands"))),
-        false => Ok(()),
-    }
-}
-
+/// Kernels work in f32, or in f64 on operands of that type.
 pub(super) fn normalization(call: &mut Call) -> Checked<Value> {
-    precision(call, "stash_type")?;
+    let dtype = call.int("stash_type")?.map(stored::dtype).transpose()?;
+    if dtype == Some(DType::F64) && call.input_type(0)?.dtype != DType::F64 {
+        return Err(unsupported("f64 as the `stash_type` of narrower operands"));
+    }
     call.declared()
 }
 
@@ -62,7 +70,7 @@ pub(super) fn softmax(call: &mut Call) -> Checked<Value> {
     }
     let (x, axis) = (call.input(0)?, call.int("axis")?.unwrap_or(1));
     let shape = call.ty(x).shape;
-    let (outer, inner) = shape.split_at(super::axes(Some(vec![axis]), shape.len())?[0]);
+    let (outer, inner) = shape.split_at(super::axis(axis, shape.len())?);
     let rows = call.reshape(x, &[outer, &[inner.iter().product()]].concat())?;
     call.put(0, rows);
     let y = call.declared()?;
@@ -83,7 +91,7 @@ pub(super) fn quantized(call: &mut Call, data: &[usize]) -> Checked<()> {
 
 /// The outputs are the result, the keys and the values with their past, and the scores.
 pub(super) fn attention(call: &mut Call) -> Checked<Value> {
-    precision(call, "softmax_precision")?;
+    let is_wide = call.int("softmax_precision")?.map(stored::dtype).transpose()? == Some(DType::F64);
     let past_length = call.peek(4).and_then(|past| call.ty(past).shape.get(2).copied());
     if call.peek(4).is_some() != call.peek(5).is_some() || past_length.is_some() && call.peek(6).is_some() {
         return Err(malformed("it needs both past keys and past values or neither, and not with `nonpad_kv_seqlen`"));
@@ -99,6 +107,10 @@ pub(super) fn attention(call: &mut Call) -> Checked<Value> {
     };
     let (keys, values) = (with_past(1)?, with_past(2)?);
     let mut operands = vec![call.input(0)?, keys, values];
+    let dtype = call.ty(operands[0]).dtype;
+    for operand in operands.iter_mut().filter(|_| is_wide) {
+        *operand = call.cast(*operand, DType::F64)?;
+    }
     operands.extend(call.optional(3));
     if let Some(lengths) = call.optional(6) {
         if operands.len() == 3 {
@@ -113,6 +125,6 @@ pub(super) fn attention(call: &mut Call) -> Checked<Value> {
     Ok(match result {
         1 => keys,
         2 => values,
-        _ => attended,
+        _ => call.cast(attended, dtype)?,
     })
 }

@@ -7,17 +7,24 @@ mod arithmetic;
 mod code;
 mod collective;
 mod einsum;
+mod indexing;
 mod layers;
+mod legacy;
+mod recurrent;
 mod remote;
 mod resize;
+mod running;
 mod shapes;
+mod signal;
 mod sliding;
 
+pub(crate) use legacy::{first_opset, upgrade};
+use recurrent::Cell;
 use tuck_ir::Value;
 use tuck_ops::{Checked, Declaration, Library};
 
 use crate::call::{Call, is_same_word};
-use crate::malformed;
+use crate::{malformed, schema};
 
 type Convert = fn(&mut Call) -> Checked<Value>;
 
@@ -41,7 +48,7 @@ impl<'o> Recipe<'o> {
         if (domain, op) == ("ai.graphcore", "RemoteCodeLoad") && declared.is_none() {
             return Some(Self { declaration: library.find("remote_code_load"), convert: code::load });
         }
-        if !domain.is_empty() {
+        if !domain.is_empty() || !schema::is_standard(op) {
             return Some(Self { declaration: Some(declared?), convert: as_declared });
         }
         match declared.or_else(|| library.iter().find(is_primitive)) {
@@ -60,12 +67,14 @@ fn adapter(op: &str) -> Convert {
         "AveragePool" | "LpPool" | "MaxPool" => sliding::pool,
         "BatchNormalization" => layers::batch_normalization,
         "Cast" => |call| ignoring(call, arithmetic::FOR_TINY_FLOATS),
+        "CausalConvWithState" => |call| call.fill_bias(2).and_then(|()| call.declared()),
         "Clip" => arithmetic::clip,
         "Conv" => |call| sliding::conv(call, 1),
         "ConvInteger" => |call| layers::quantized(call, &[0, 1]).and_then(|()| sliding::conv(call, 1)),
         "ConvTranspose" => sliding::conv_transpose,
         "CumSum" => |call| lifting(call, &["axis"]),
         "DequantizeLinear" => |call| layers::quantized(call, &[0]).and_then(|()| call.declared()),
+        "DeformConv" => |call| call.fill_bias(3).and_then(|()| call.declared()),
         "Expand" => |call| lifting(call, &["shape"]),
         "GroupNormalization" | "LayerNormalization" | "RMSNormalization" => layers::normalization,
         "Hardmax" | "LogSoftmax" | "Softmax" => layers::softmax,
@@ -75,12 +84,13 @@ fn adapter(op: &str) -> Convert {
         "Mod" => arithmetic::remainder,
         "Pad" => shapes::pad,
         "Pow" => arithmetic::pow,
-        "PRelu" | "Selu" => |call| call.require_opset(7).and_then(|()| call.declared()),
         "QLinearConv" => |call| layers::quantized(call, &[0, 3, 8]).and_then(|()| sliding::conv(call, 3)),
         "QLinearMatMul" => |call| layers::quantized(call, &[0, 3]).and_then(|()| call.declared()),
         "QuantizeLinear" => |call| ignoring(call, arithmetic::FOR_TINY_FLOATS),
         "Reshape" => shapes::reshape,
         "Resize" => resize::resize,
+        "ScatterElements" => |call| indexing::scatter(call, "scatter_elements"),
+        "ScatterND" => |call| indexing::scatter(call, "scatter_nd"),
         "Slice" => |call| lifting(call, &["starts", "ends", "axes", "steps"]),
         "Split" => shapes::split,
         "Squeeze" => shapes::squeeze,
@@ -94,17 +104,33 @@ fn adapter(op: &str) -> Convert {
 fn expansion(op: &str) -> Option<Convert> {
     Some(match op {
         "Attention" => layers::attention,
+        "BitCast" => arithmetic::bit_cast,
         "BitShift" => arithmetic::bit_shift,
+        "BlackmanWindow" => |call| signal::window(call, &[0.42, -0.5, 0.08]),
         "CastLike" => arithmetic::cast_like,
+        "Compress" => indexing::compress,
         "Constant" => shapes::constant,
         "ConstantOfShape" => shapes::constant_of_shape,
+        "CumProd" => running::cum_prod,
+        "Det" => running::determinant,
+        "DFT" => signal::dft,
         "Dropout" => layers::dropout,
         "Einsum" => einsum::einsum,
+        "GRU" => |call| recurrent::layer(call, Cell::Gru),
+        "HammingWindow" => signal::hamming_window,
+        "HannWindow" => |call| signal::window(call, &[0.5, -0.5]),
+        "LinearAttention" => recurrent::linear_attention,
+        "LogCumSumExp" => running::log_cum_sum_exp,
+        "LSTM" => |call| recurrent::layer(call, Cell::Lstm),
         "Mean" => arithmetic::mean,
+        "MelWeightMatrix" => signal::mel_weight_matrix,
+        "NonZero" => indexing::non_zero,
         "Range" => shapes::range,
+        "RNN" => |call| recurrent::layer(call, Cell::Plain),
         "Scatter" => |call| forwarding(call, "scatter_elements"),
         "Shape" => shapes::shape,
         "Size" => shapes::size,
+        "STFT" => signal::stft,
         "Sum" => |call| arithmetic::fold(call, "add"),
         "Upsample" => resize::upsample,
         _ => return None,
@@ -138,6 +164,11 @@ fn lifting(call: &mut Call, attributes: &[&str]) -> Checked<Value> {
 fn forwarding(call: &mut Call, op: &str) -> Checked<Value> {
     let operands = call.inputs()?;
     call.forward(op, &operands)
+}
+
+/// An axis that a node names, as a position from the start.
+pub(crate) fn axis(named: i64, rank: usize) -> Checked<usize> {
+    axes(Some(vec![named]), rank).map(|axes| axes[0])
 }
 
 /// The axes that a node names, or else all of them, as distinct positions from the start.

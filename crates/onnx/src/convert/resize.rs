@@ -29,9 +29,24 @@ pub(super) fn resize(call: &mut Call) -> Checked<Value> {
     if call.source.opset < 11 {
         return upsample(call);
     }
-    // These bear only on `tf_crop_and_resize`, which `resize` refuses.
+    // These bear only on `tf_crop_and_resize`, which is refused.
     call.optional(1);
     call.ignore(&["extrapolation_value"]);
+    match call.text("coordinate_transformation_mode")?.as_deref() {
+        // Its positions are half a pixel further on, so rounding them down finds the nearest.
+        Some("tf_half_pixel_for_nn") => {
+            if !matches!(
+                (call.text("mode")?.as_deref(), call.text("nearest_mode")?.as_deref()),
+                (None | Some("nearest"), Some("floor"))
+            ) {
+                return Err(unsupported("`tf_half_pixel_for_nn` but with `nearest` and `floor`"));
+            }
+            call.set("nearest_mode", "round_prefer_ceil");
+        }
+        Some("tf_crop_and_resize") => return Err(unsupported("`tf_crop_and_resize`")),
+        Some(other) => call.set("coordinate_transformation_mode", other),
+        None => {}
+    }
     let shape = call.input_type(0)?.shape;
     let axes = super::axes(call.ints("axes")?, shape.len())?;
     let extents: Vec<_> = axes.iter().map(|&axis| shape[axis]).collect();
@@ -47,10 +62,16 @@ pub(super) fn resize(call: &mut Call) -> Checked<Value> {
 /// The older op, which always measures from the corner, and leaves open how shrinking rounds.
 pub(super) fn upsample(call: &mut Call) -> Checked<Value> {
     let shape = call.input_type(0)?.shape;
-    let scales = call.numbers("scales")?.map_or_else(|| call.values(1, "scales"), Ok)?;
+    let scales = match (call.number("height_scale")?, call.number("width_scale")?) {
+        (Some(height), Some(width)) => vec![Scalar::Int(1), Scalar::Int(1), height, width],
+        _ => call.numbers("scales")?.map_or_else(|| call.values(1, "scales"), Ok)?,
+    };
+    let is_nearest = super::legacy::spell_mode(call)?.is_none_or(|mode| &*mode == "nearest");
     let targets = by_scales(&shape, &scales)?;
-    if targets.iter().any(|target| target.scale < 1.0) {
-        return Err(unsupported("shrinking before opset 11").help("export the model for opset 13 or later"));
+    if is_nearest && targets.iter().any(|target| target.scale < 1.0) {
+        return Err(
+            unsupported("shrinking by `nearest` before opset 11").help("export the model for opset 13 or later")
+        );
     }
     call.set("coordinate_transformation_mode", "asymmetric");
     call.set("nearest_mode", "floor");

@@ -9,10 +9,15 @@ use crate::stored::vector;
 
 pub(super) fn constant(call: &mut Call) -> Checked<Value> {
     if let Some(tensor) = call.raw_attribute("value").and_then(|value| value.tensor.as_deref()) {
-        return match tensor.is_external {
-            true => call.known.store(call.builder, call.source.name, tensor),
-            false => call.constant(tensor.read()?),
-        };
+        if tensor.is_external {
+            return call.known.store(call.builder, call.source.name, tensor);
+        }
+        let tensor = call.known.read(tensor)?;
+        return call.constant(tensor);
+    }
+    if let Some(sparse) = call.raw_attribute("sparse_value").and_then(|value| value.sparse.as_deref()) {
+        let tensor = call.known.read_sparse(sparse)?;
+        return call.constant(tensor);
     }
     for (dtype, one, many) in [(DType::F32, "value_float", "value_floats"), (DType::I64, "value_int", "value_ints")] {
         if let Some(value) = call.number(one)? {
@@ -22,13 +27,18 @@ pub(super) fn constant(call: &mut Call) -> Checked<Value> {
             return call.constant(vector(dtype, &values));
         }
     }
-    Err(unsupported("a constant that is not a dense tensor of numbers"))
+    Err(unsupported("a constant that is not a tensor of numbers"))
 }
 
 /// The result is a view of one element, so it takes no memory.
 pub(super) fn constant_of_shape(call: &mut Call) -> Checked<Value> {
-    let element = match call.raw_attribute("value").and_then(|value| value.tensor.as_deref()) {
-        Some(tensor) => tensor.read()?.reshaped(&[]).ok_or_else(|| malformed("`value` is not a single element"))?,
+    let element = match call.raw_attribute("value") {
+        Some(value) => {
+            let tensor = value.tensor.as_deref().map(|tensor| call.known.read(tensor)).transpose()?;
+            tensor
+                .and_then(|tensor| tensor.reshaped(&[]))
+                .ok_or_else(|| malformed("`value` is not a single element"))?
+        }
         None => Tensor::scalar(DType::F32, Scalar::Int(0)),
     };
     let (shape, element) = (call.values(0, "shape")?, call.constant(element)?);
@@ -76,11 +86,12 @@ pub(super) fn range(call: &mut Call) -> Checked<Value> {
 /// A 0 in the shape keeps the operand's extent, unless the node says otherwise.
 pub(super) fn reshape(call: &mut Call) -> Checked<Value> {
     let (old, is_literal) = (call.input_type(0)?.shape, call.flag("allowzero")?);
-    let extent = |(axis, extent): (usize, Scalar)| match old.get(axis) {
-        Some(&kept) if extent == Scalar::Int(0) && !is_literal => Attr::from(kept),
+    let extent = |(axis, extent): (usize, i64)| match old.get(axis) {
+        Some(&kept) if extent == 0 && !is_literal => Attr::from(kept),
         _ => extent.into(),
     };
-    let shape: Attr = call.values(1, "shape")?.into_iter().enumerate().map(extent).collect();
+    let shape = call.ints_at(1, "shape")?.ok_or_else(|| malformed("it has no `shape`"))?;
+    let shape: Attr = shape.into_iter().enumerate().map(extent).collect();
     call.set("shape", shape);
     call.declared()
 }

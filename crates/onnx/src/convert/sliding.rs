@@ -145,7 +145,10 @@ pub(super) fn pool(call: &mut Call) -> Checked<Value> {
         }
         call.set("count_include_pad", true);
     }
-    // This bears only on the indices, which are refused.
+    if call.result() == 1 {
+        return super::forwarding(call, "max_pool_indices");
+    }
+    // This bears only on the indices.
     call.ignore(&["storage_order"]);
     call.declared()
 }

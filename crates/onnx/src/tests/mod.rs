@@ -1,21 +1,26 @@
 //! Tests, on models written in a shorthand and put through the protobuf encoding.
 
+mod control;
 mod dimensions;
 mod library;
 mod operators;
+mod opsets;
+mod sampling;
 mod structure;
+mod unrolled;
 mod weights;
 
 use std::sync::LazyLock;
 
+use bytes::Bytes;
 use prost::Message;
 use tuck_config::{Document, read_ops};
 use tuck_ir::syntax::{Expr, ExprKind, parse_expression};
 use tuck_ir::{Attr, DType, Diagnostic, Scalar, Site, Tensor};
-use tuck_ops::{Library, Uncached, verify};
+use tuck_ops::{Checked, Library, Uncached, verify};
 
 use crate::proto::{self, Attribute};
-use crate::{Bindings, Imported, Model, WeightData, import, stored};
+use crate::{Bindings, Folder, Imported, Model, WeightData, import, stored};
 
 const CUSTOM_OPS: &str = r#"
 - { op: emit, inputs: [x], results: [], effects: true, onnx: { domain: test, name: Emit } }
@@ -74,12 +79,26 @@ fn value_info(text: &str) -> proto::ValueInfo {
 fn attribute(name: &str, value: &Expr) -> Attribute {
     let mut attribute = Attribute { name: name.into(), ..Default::default() };
     let int = |item: &Expr| if let ExprKind::Literal(int) = &item.item { int.as_int() } else { None };
+    let text = |item: &Expr| match &item.item {
+        ExprKind::Literal(Attr::Text(text)) => Some(text.as_bytes().to_vec()),
+        _ => None,
+    };
+    let float = |item: &Expr| match item.item {
+        ExprKind::Literal(Attr::Scalar(Scalar::Float(x))) => Some(x as f32),
+        _ => None,
+    };
     match &value.item {
         ExprKind::Literal(Attr::Scalar(Scalar::Float(x))) => {
             (attribute.kind, attribute.float) = (Attribute::FLOAT, *x as f32)
         }
         ExprKind::Literal(Attr::Text(text)) => {
             (attribute.kind, attribute.text) = (Attribute::TEXT, text.as_bytes().into())
+        }
+        ExprKind::List(items) if items.iter().any(|item| text(item).is_some()) => {
+            (attribute.kind, attribute.texts) = (Attribute::TEXTS, items.iter().filter_map(text).collect())
+        }
+        ExprKind::List(items) if items.iter().any(|item| float(item).is_some()) => {
+            (attribute.kind, attribute.floats) = (Attribute::FLOATS, items.iter().filter_map(float).collect())
         }
         ExprKind::List(items) => {
             (attribute.kind, attribute.ints) = (Attribute::INTS, items.iter().filter_map(int).collect())
@@ -136,17 +155,45 @@ fn graph(text: &str) -> proto::Graph {
 struct Case {
     graph: proto::Graph,
     functions: Vec<proto::Function>,
-    opset: i64,
+    ir_version: i64,
+    opsets: Vec<i64>,
     bindings: Bindings,
+    /// What every file of external data holds, if those exist.
+    external: Option<Vec<u8>>,
+}
+
+impl Folder for Case {
+    fn leads_out(&self, location: &str) -> bool {
+        location == "link"
+    }
+
+    fn read(&self, location: &str) -> Checked<Bytes> {
+        let missing = || Diagnostic::error("unreadable", format!("can't read `{location}`")).help("fetch it");
+        self.external.clone().map(Bytes::from).ok_or_else(missing)
+    }
 }
 
 fn case(text: &str) -> Case {
-    Case { graph: graph(text), functions: Vec::new(), opset: 23, bindings: Bindings::default() }
+    Case {
+        graph: graph(text),
+        functions: Vec::new(),
+        ir_version: 10,
+        opsets: vec![23],
+        bindings: Bindings::default(),
+        external: None,
+    }
 }
 
 impl Case {
     fn opset(self, opset: i64) -> Self {
-        Self { opset, ..self }
+        Self { opsets: vec![opset], ..self }
+    }
+
+    /// Gives the first node of this op a graph.
+    fn holding(mut self, op: &str, name: &str, text: &str) -> Self {
+        let node = self.graph.nodes.iter_mut().find(|node| node.op == op).unwrap();
+        node.attributes.push(Attribute { name: name.into(), graph: Some(graph(text).into()), ..Default::default() });
+        self
     }
 
     fn dim(mut self, name: &str, extent: usize) -> Self {
@@ -161,12 +208,14 @@ impl Case {
     }
 
     fn bytes(&self) -> Vec<u8> {
-        let opsets = vec![proto::Opset { domain: String::new(), version: self.opset }];
-        proto::Model { graph: Some(self.graph.clone()), opsets, functions: self.functions.clone() }.encode_to_vec()
+        let opsets = self.opsets.iter().map(|&version| proto::Opset { domain: String::new(), version }).collect();
+        let (graph, functions) = (Some(self.graph.clone()), self.functions.clone());
+        proto::Model { ir_version: self.ir_version, graph, opsets, functions }.encode_to_vec()
     }
 
     fn import_bytes(&self, bytes: Vec<u8>) -> Result<Imported, Vec<Diagnostic>> {
-        let imported = import(&Uncached(&LIBRARY), &Model::decode(&"m.onnx".into(), bytes.into())?, &self.bindings)?;
+        let imported =
+            import(&Uncached(&LIBRARY), &Model::decode(&"m.onnx".into(), bytes.into())?, self, &self.bindings)?;
         verify(&Uncached(&LIBRARY), &imported.graph).unwrap();
         Ok(imported)
     }
@@ -191,6 +240,7 @@ impl Case {
             Some(&WeightData::Inline { offset }) => {
                 Ok(Tensor::from_bytes(node.ty.clone(), bytes[offset as usize..][..node.ty.bytes()].into()).unwrap())
             }
+            Some(WeightData::Decoded(tensor)) => Ok(tensor.clone()),
             _ => Ok(self.bindings.values[&node.name].clone()),
         };
         tuck_eval::evaluate(&Uncached(&LIBRARY), &imported.graph, &mut parameter).unwrap()
@@ -199,7 +249,8 @@ impl Case {
     /// Checks the outputs against literals, to about five digits.
     #[track_caller]
     fn gives(&self, expected: &[&str]) {
-        let is_near = |(a, b): (Scalar, Scalar)| a == b || (a.as_f64() - b.as_f64()).abs() <= 2e-5 * b.as_f64().abs();
+        let bound = |b: f64| if b == 0.0 { 1e-12 } else { 2e-5 * b.abs() };
+        let is_near = |(a, b): (Scalar, Scalar)| a == b || (a.as_f64() - b.as_f64()).abs() <= bound(b.as_f64());
         let outputs = self.outputs();
         assert_eq!(outputs.len(), expected.len());
         for (got, want) in outputs.iter().zip(expected.iter().copied().map(tensor)) {

@@ -90,14 +90,6 @@ fn ranges_round_their_count_up() {
 }
 
 #[test]
-fn older_opsets_keep_their_meaning_or_are_refused() {
-    node("Softmax(f32[1, 2, 2] {0, 0, 0, 0})").opset(11).gives(&["f32[1, 2, 2] {0.25, 0.25, 0.25, 0.25}"]);
-    node(&format!("Clip({SQUARE}, max=2.5)")).opset(9).gives(&["f32[2, 2] {1, 2, 2.5, 2.5}"]);
-    node(&format!("Add({SQUARE}, f32[2] {{1, 2}}, broadcast=1, axis=0)")).opset(6).is_refused(&["`broadcast`"]);
-    node(&format!("PRelu({SQUARE}, f32[2] {{1, 2}})")).opset(6).is_refused(&["before opset 7"]);
-}
-
-#[test]
 fn dropout_is_for_inference_only() {
     case("y, mask = Dropout(f32[1] {3}, f32[] {0.5}); output y; output mask").gives(&["f32[1] {3}", "bool[1] {true}"]);
     node("Dropout(f32[1] {3}, f32[] {0.5}, bool[] {true})").is_refused(&["training mode"]);
@@ -132,4 +124,50 @@ fn graphcores_collectives_import() {
     node(&format!("ai.graphcore.ReplicatedAllReduce({x}, __collectiveReplicaGrouping=[4, 1, 2])"))
         .is_refused(&["--replicas 4"]);
     node(&format!("ai.graphcore.ReplicatedAllReduce({x}, __collectiveOperator=9)")).is_refused(&["operator 9"]);
+}
+
+#[test]
+fn static_values_may_decide_what_is_selected() {
+    node("NonZero(i32[2, 2] {0, 5, 7, 0})").gives(&["i64[2, 2] {0, 1, 1, 0}"]);
+    node(&format!("Compress({SQUARE}, bool[2] {{false, true}}, axis=-1)")).gives(&["f32[2, 1] {2, 4}"]);
+    node(&format!("Compress({SQUARE}, bool[3] {{true, false, true}})")).gives(&["f32[2] {1, 3}"]);
+    case("input x: f32[2]; y = NonZero(x); output y").is_refused(&["depends on the input `x`"]);
+}
+
+#[test]
+fn a_scattered_mean_counts_the_old_element_and_rounds_down() {
+    node("ScatterElements(i8[2] {100, -4}, i64[3] {0, 0, 1}, i8[3] {120, 122, 1}, reduction='mean')")
+        .opset(29)
+        .gives(&["i8[2] {114, -2}"]);
+    node(&format!("ScatterND({SQUARE}, i64[1, 1] {{1}}, f32[1, 2] {{4, 8}}, reduction='mean')"))
+        .opset(29)
+        .gives(&["f32[2, 2] {1, 2, 3.5, 6}"]);
+}
+
+#[test]
+fn bits_are_kept_packed_and_unpacked() {
+    node("BitCast(i8[1] {-1}, to=2)").opset(26).gives(&["u8[1] {255}"]);
+    node("BitCast(f32[1] {1}, to=6)").opset(26).is_refused(&["the bits of f32 as i32"]);
+    node("Pack(u8[2, 3] {1, 2, 3, 31, 0, 16}, bits=5)").opset(29).gives(&["u8[2, 2] {65, 12, 31, 64}"]);
+    node("Unpack(u8[1] {102}, i64[] {4}, radix=3, group_size=5)").opset(29).gives(&["u8[4] {0, 1, 2, 0}"]);
+}
+
+#[test]
+fn fourier_transforms_go_both_ways() {
+    let (signal, spectrum) = ("f32[1, 4, 1] {1, 2, 4, 8}", "f32[1, 3, 2] {15, 0, -3, 6, -5, 0}");
+    node(&format!("DFT({signal}, onesided=1)")).gives(&[spectrum]);
+    node(&format!("DFT({spectrum}, onesided=1, inverse=1)")).gives(&[signal]);
+    node(&format!("STFT({signal}, i64[] {{2}}, f32[2] {{1, 3}})"))
+        .gives(&["f32[1, 2, 2, 2] {7, 0, -5, 0, 28, 0, -20, 0}"]);
+    node("HannWindow(i64[] {4})").gives(&["f32[4] {0, 0.5, 1, 0.5}"]);
+    node(&format!("DFT({signal}, i64[] {{1000000000}})")).is_refused(&["too much arithmetic"]);
+}
+
+#[test]
+fn batch_normalization_can_take_its_own_statistics() {
+    case(
+        "y, mean, variance = BatchNormalization(f32[2, 1] {1, 5}, f32[1] {3}, f32[1] {1}, f32[1] {1}, f32[1] {2}, \
+         training_mode=1, momentum=0.5, epsilon=0.0); output y; output mean; output variance",
+    )
+    .gives(&["f32[2, 1] {-2, 4}", "f32[1] {2}", "f32[1] {3}"]);
 }

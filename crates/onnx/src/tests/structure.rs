@@ -39,15 +39,9 @@ fn a_code_load_loads_every_function_that_its_local_function_becomes() {
 
 /// The `If` comes first in the file, so it must wait for the value that its branch captures.
 fn branching() -> Case {
-    let mut case = case("input go: bool[]; input x: f32[2]; y = If(go); t = Neg(x); output y");
-    let branches = [("then_branch", "y = Mul(t, f32[2] {2, 3}); output y"), ("else_branch", "y = Odd(t); output y")];
-    let branch = |(name, text): (&str, &str)| proto::Attribute {
-        name: name.into(),
-        graph: Some(graph(text).into()),
-        ..Default::default()
-    };
-    case.graph.nodes[0].attributes = branches.map(branch).into();
-    case
+    case("input go: bool[]; input x: f32[2]; y = If(go); t = Neg(x); output y")
+        .holding("If", "then_branch", "y = Mul(t, f32[2] {2, 3}); output y")
+        .holding("If", "else_branch", "y = Odd(t); output y")
 }
 
 #[test]
@@ -76,9 +70,9 @@ fn a_long_chain_in_reverse_needs_no_deep_stack() {
 
 #[test]
 fn unsupported_ops_are_listed_together() {
-    case("input x: f32[2]; a = NonZero(x); b = Neg(a); c = NonZero(b); y = acme.Warp(c); output y").is_refused(&[
+    case("input x: f32[2]; a = Unique(x); b = Neg(a); c = Unique(b); y = acme.Warp(c); output y").is_refused(&[
         "2 ops",
-        "NonZero (2 nodes, such as `a`)",
+        "Unique (2 nodes, such as `a`)",
         "acme.Warp (1 node, such as `y`)",
         "`ops:`",
     ]);
@@ -95,10 +89,9 @@ fn nothing_that_a_node_says_is_dropped() {
     node("Relu(f32[] {1}, leak=1)").is_refused(&["the attribute `leak`"]);
     node("Size(f32[] {1}, axis=0)").is_refused(&["the attribute `axis`"]);
     node("Size(f32[] {1}, f32[] {1})").is_refused(&["its input `c1`"]);
-    let pooling =
-        |output| case(&format!("input x: f32[1, 1, 4]; y, at = MaxPool(x, kernel_shape=[2]); output {output}"));
-    pooling("at").is_refused(&["its output `at`"]);
-    assert_eq!(pooling("y").output_type(), "f32[1, 1, 3]");
+    case("y, more = Relu(f32[] {1}); output y").is_refused(&["its output `more`"]);
+    let call = with_function(node("local.Flip(f32[] {1}, slant=2)"), "Flip", "input x; y = Neg(x); output y");
+    call.is_refused(&["`Flip` is given `slant`"]);
 }
 
 #[test]

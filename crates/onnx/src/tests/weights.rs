@@ -1,4 +1,4 @@
-use super::{Case, case, tensor};
+use super::{Case, case, stored, tensor};
 use crate::{WeightData, proto};
 
 fn weights(case: &Case) -> Vec<String> {
@@ -54,13 +54,44 @@ fn external_data_is_located_within_the_models_directory() {
     assert_eq!(imported.weights["w"], WeightData::External { location: "data/w.bin".into(), offset: 64 });
     at(&[("location", "../w.bin")]).is_refused(&["`w`", "outside the model's directory"]);
     at(&[("location", "/w.bin")]).is_refused(&["outside the model's directory"]);
+    at(&[("location", "link")]).is_refused(&["outside the model's directory"]);
     at(&[("location", "w.bin"), ("length", "4")]).is_refused(&["takes 8 bytes"]);
 }
 
 #[test]
-fn a_shape_can_not_come_from_another_file() {
-    external("shape = i64[1] {2}; y = ConstantOfShape(shape); output y", &[("location", "w.bin")])
-        .is_refused(&["external tensor `shape`", "inline"]);
+fn a_shape_may_come_from_another_file() {
+    let filling = |external: Option<&[u8]>| Case {
+        external: external.map(Vec::from),
+        ..self::external(
+            "shape = i64[1] {0}; y = ConstantOfShape(shape); output y",
+            &[("location", "w"), ("offset", "1")],
+        )
+    };
+    assert_eq!(filling(Some(&[9, 3, 0, 0, 0, 0, 0, 0, 0])).output_type(), "f32[3]");
+    filling(Some(&[9, 3])).is_refused(&["`w` ends before the i64[1] at its byte 1"]);
+    filling(None).is_refused(&["can't read `w`"]);
+}
+
+#[test]
+fn external_integers_are_constants_unless_their_file_is_absent() {
+    let absent = external("at = u8[2] {0, 0}; output at", &[("location", "w")]);
+    assert_eq!(weights(&absent), ["at"]);
+    let present = Case { external: Some(vec![4, 5]), ..absent };
+    assert_eq!(weights(&present), [""; 0]);
+    present.gives(&["u8[2] {4, 5}"]);
+}
+
+#[test]
+fn a_sparse_initializer_is_written_out() {
+    let sparse = |indices: &str| {
+        let mut case = case("output w");
+        let (values, indices) = (stored("w", &tensor("f32[2] {5, 7}")), stored("", &tensor(indices)));
+        case.graph.sparse_initializers.push(proto::Sparse { values, indices, dims: vec![2, 2] });
+        case
+    };
+    sparse("i64[2] {1, 2}").gives(&["f32[2, 2] {0, 5, 7, 0}"]);
+    sparse("i64[2, 2] {0, 0, 1, 1}").gives(&["f32[2, 2] {5, 0, 0, 7}"]);
+    sparse("i64[2, 2] {0, 0, 0, 2}").is_refused(&["`w`", "out of range"]);
 }
 
 #[test]

@@ -1,38 +1,47 @@
-//! The walk over a model's nodes, into the functions that they call and the branches that they take.
+//! The walk over a model's nodes, into the functions that they call and the graphs that they hold.
 //!
 //! A node that fails doesn't stop the walk. Its readers are passed over, so each fault is reported once.
 
+mod containers;
+mod control;
+
 use std::collections::BTreeSet;
-use std::ops::RangeInclusive;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tuck_ir::{Diagnostic, Name, Origin, Site, Value, did_you_mean};
 use tuck_ops::{Builder, Checked, CodeMove, Oracle};
 
+use self::containers::OnSequence;
+use self::control::{Holder, Stop};
 use crate::call::{Call, Source};
 use crate::convert::Recipe;
 use crate::frame::{Bound, Frame};
 use crate::functions::{Expansion, restore_calls};
 use crate::known::Known;
 use crate::proto::{self, Function, Graph, Node};
+use crate::schema::{self, OPSETS};
 use crate::unsupported::Unsupported;
-use crate::{Bindings, Imported, Model, inputs, malformed, order};
+use crate::{Bindings, Folder, Imported, Model, inputs, malformed, order};
 
-/// After these, an op's meaning may have changed.
-const OPSETS: RangeInclusive<i64> = 1..=29;
 /// Functions and branches are entered by recursion.
 const MAX_NESTING: usize = 48;
-/// Nested functions can stand for exponentially many nodes.
+/// Nested functions and loops can stand for exponentially many nodes.
 const MAX_NODES: usize = 1 << 22;
 const MAX_ERRORS: usize = 12;
 
 /// The model as a typed graph with static shapes, or the reasons that it can't be one.
-pub fn import(oracle: &dyn Oracle, model: &Model, bindings: &Bindings) -> Result<Imported, Vec<Diagnostic>> {
+pub fn import(
+    oracle: &dyn Oracle,
+    model: &Model,
+    folder: &dyn Folder,
+    bindings: &Bindings,
+) -> Result<Imported, Vec<Diagnostic>> {
     let mut walk = Walk {
         builder: Builder::new(oracle),
-        known: Known::new(model, bindings),
-        functions: model.functions.iter().map(|f| ([&*f.domain, &f.name, &f.overload], f)).collect(),
+        known: Known::new(model, folder, bindings),
+        functions: model.functions.iter().map(|f| ([proto::domain(&f.domain), &f.name, &f.overload], f)).collect(),
         recipes: FxHashMap::default(),
+        initializers: FxHashMap::default(),
         unsupported: Unsupported::default(),
         expansions: Vec::new(),
         errors: Vec::new(),
@@ -49,11 +58,11 @@ pub fn import(oracle: &dyn Oracle, model: &Model, bindings: &Bindings) -> Result
     }
 }
 
-fn opset(opsets: &[proto::Opset], otherwise: i64) -> Checked<i64> {
-    let version = opsets.iter().find(|opset| proto::domain(&opset.domain).is_empty()).map_or(otherwise, |o| o.version);
-    if OPSETS.contains(&version) {
-        return Ok(version);
-    }
+/// The version of ONNX's own ops that a model or a function imports. Of several, the highest holds.
+fn opset(opsets: &[proto::Opset], otherwise: Option<i64>) -> Checked<Option<i64>> {
+    let own = opsets.iter().filter(|opset| proto::domain(&opset.domain).is_empty());
+    let version = own.map(|opset| opset.version).max().or(otherwise);
+    let Some(version) = version.filter(|version| !OPSETS.contains(version)) else { return Ok(version) };
     let message = format!("the model uses opset {version}, and tuck knows {} to {}", OPSETS.start(), OPSETS.end());
     Err(Diagnostic::error("opset", message).help("export it for one of those, or use `onnx.version_converter`"))
 }
@@ -62,12 +71,43 @@ fn within(error: Diagnostic, place: &str, name: &Name) -> Diagnostic {
     Diagnostic { message: format!("in {place}: {error}"), ..error }.first_at(Site::Value(name.clone()), "here")
 }
 
+/// An op that the walk deals with itself, since it holds a graph or works on more than tensors.
+#[derive(Clone, Copy)]
+pub(crate) enum Construct {
+    If,
+    Loop,
+    Scan,
+    Map,
+    OnSequence((OnSequence, bool)),
+    /// It gives its input, whatever that is.
+    Forward,
+    GetElement,
+    HasElement,
+}
+
+impl Construct {
+    pub(crate) fn named(op: &str) -> Option<Self> {
+        Some(match op {
+            "If" => Self::If,
+            "Loop" => Self::Loop,
+            "Optional" => Self::Forward,
+            "OptionalGetElement" => Self::GetElement,
+            "OptionalHasElement" => Self::HasElement,
+            "Scan" => Self::Scan,
+            "SequenceMap" => Self::Map,
+            _ => Self::OnSequence(containers::on_sequence(op)?),
+        })
+    }
+}
+
 struct Walk<'o, 'm> {
     builder: Builder<'o>,
     known: Known<'m>,
     /// By domain, name and overload.
     functions: FxHashMap<[&'m str; 3], &'m Function>,
     recipes: FxHashMap<(&'m str, &'m str), Option<Recipe<'o>>>,
+    /// By address, since the body of a loop or a function is walked many times and has its weights only once.
+    initializers: FxHashMap<*const proto::Tensor, Bound>,
     unsupported: Unsupported<'m>,
     expansions: Vec<Expansion>,
     errors: Vec<Diagnostic>,
@@ -77,7 +117,9 @@ struct Walk<'o, 'm> {
 impl<'o, 'm> Walk<'o, 'm> {
     fn main(&mut self, model: &'m Model, bindings: &Bindings) -> Checked<Vec<(Name, Value)>> {
         let (graph, inputs) = (&model.graph, model.graph.true_inputs());
-        let mut frame = Frame { opset: opset(&model.opsets, *OPSETS.end())?, ..Frame::default() };
+        // Files named no opset before IR version 3.
+        let implied = (1..3).contains(&model.ir_version).then_some(1);
+        let mut frame = Frame { opset: opset(&model.opsets, implied)?, ..Frame::default() };
         graph.defined().for_each(|name| self.builder.names().reserve(&name.into()));
         for (input, ty) in inputs.iter().zip(inputs::types(&inputs, bindings, &mut self.errors)) {
             let value = ty.map(|ty| self.builder.parameter(&input.name.as_str().into(), ty, false));
@@ -89,8 +131,12 @@ impl<'o, 'm> Walk<'o, 'm> {
         let (mut outputs, mut seen) = (Vec::new(), FxHashSet::default());
         for (output, bound) in graph.outputs.iter().zip(self.graph(graph, &mut frame)?) {
             let name: Name = output.name.as_str().into();
+            if matches!(bound, Bound::Sequence(_) | Bound::Absent) {
+                let error = Diagnostic::error("output-type", format!("the output `{name}` is not a tensor"));
+                return Err(error.at_value(&name, "this output").help("export the model with tensor outputs"));
+            }
             let Some(values) = self.read(&[bound]).filter(|_| seen.insert(&output.name)) else { continue };
-            let value = values[0].ok_or_else(|| malformed("an output has no name"))?;
+            let Some(value) = values[0] else { continue };
             let ty = &self.builder[value].ty;
             if let Err(declared) = inputs::check_declared(output, ty) {
                 let message = format!("the output `{name}` is {ty}, but the model declares {declared}");
@@ -114,6 +160,10 @@ impl<'o, 'm> Walk<'o, 'm> {
             Bound::Value(value) => Some(Some(*value)),
             Bound::Absent => Some(None),
             Bound::Failed => None,
+            Bound::Sequence(_) => {
+                self.report(malformed("a sequence is read where a tensor is needed"));
+                None
+            }
             Bound::Unavailable(why) => {
                 self.report(Diagnostic::clone(why));
                 None
@@ -131,17 +181,20 @@ impl<'o, 'm> Walk<'o, 'm> {
     }
 
     fn graph(&mut self, graph: &'m Graph, frame: &mut Frame<'_, 'm>) -> Checked<Vec<Bound>> {
-        if !graph.sparse_initializers.is_empty() {
-            return Err(Diagnostic::error("onnx-type", "tuck doesn't support sparse initializers")
-                .help("save the model with dense ones"));
-        }
-        for tensor in &graph.initializers {
-            let name = self.name(frame, Some(&tensor.name), "");
-            let bound = self.known.store(&mut self.builder, &name, tensor).map_or_else(
-                |error| Bound::Unavailable(within(error, &format!("the initializer `{name}`"), &name).into()),
-                Bound::Value,
-            );
-            frame.bind(&tensor.name, bound)?;
+        let sparse = graph.sparse_initializers.iter().map(|sparse| (&sparse.values, Some(sparse)));
+        for (tensor, sparse) in graph.initializers.iter().map(|tensor| (tensor, None)).chain(sparse) {
+            let address = std::ptr::from_ref(tensor);
+            if !self.initializers.contains_key(&address) {
+                let name = self.name(frame, Some(&tensor.name), "");
+                let stored = match sparse {
+                    Some(sparse) => self.known.store_sparse(&mut self.builder, &name, sparse),
+                    None => self.known.store(&mut self.builder, &name, tensor),
+                };
+                let refused =
+                    |error| Bound::Unavailable(within(error, &format!("the initializer `{name}`"), &name).into());
+                self.initializers.insert(address, stored.map_or_else(refused, Bound::Value));
+            }
+            frame.bind(&tensor.name, self.initializers[&address].clone())?;
         }
         self.nodes(&graph.nodes, frame)?;
         graph.outputs.iter().map(|output| frame.get(&output.name)).collect()
@@ -153,10 +206,11 @@ impl<'o, 'm> Walk<'o, 'm> {
     }
 
     fn nodes(&mut self, nodes: &'m [Node], frame: &mut Frame<'_, 'm>) -> Checked<()> {
-        self.nodes += nodes.len();
+        self.nodes += nodes.len().max(1);
         if frame.depth > MAX_NESTING || self.nodes > MAX_NODES {
             let message = format!("the model has over {MAX_NODES} nodes, or nests over {MAX_NESTING} calls deep");
-            return Err(Diagnostic::error("too-large", message).help("check that no function calls itself"));
+            return Err(Diagnostic::error("too-large", message)
+                .help("check that no function calls itself, and that loops are short"));
         }
         frame.values.reserve(nodes.len());
         for node in order::sorted(nodes, |node| self.recipe(node).is_some_and(Recipe::has_effects))? {
@@ -171,34 +225,64 @@ impl<'o, 'm> Walk<'o, 'm> {
     /// What each of a node's outputs stands for. There are none if it has failed.
     fn node(&mut self, node: &'m Node, frame: &Frame<'_, 'm>) -> Checked<Vec<Bound>> {
         let inputs = node.inputs.iter().map(|name| frame.get(name)).collect::<Checked<Vec<_>>>()?;
-        if let Some(recipe) = self.recipe(node) {
+        let domain = proto::domain(&node.domain);
+        // `Identity` takes sequences and optionals too.
+        let is_forwarded = (domain, &*node.op) == ("", "Identity")
+            && matches!(inputs[..], [Bound::Sequence(_) | Bound::Absent] if !node.inputs[0].is_empty());
+        if let Some(recipe) = self.recipe(node).filter(|_| !is_forwarded) {
             let inputs = self.read(&inputs).filter(|_| self.errors.len() < MAX_ERRORS);
             return Ok(inputs.map_or(Vec::new(), |inputs| self.convert(node, recipe, &inputs, frame)));
         }
         let first = node.results().next().map_or(node.op.as_str(), |(_, name)| name);
         let place: Name = format!("{}{first}", frame.prefix).into();
-        let mut inner = Frame { prefix: format!("{place}/"), depth: frame.depth + 1, ..Frame::default() };
-        let key = [&*node.domain, &node.op, &node.overload];
-        if let Some(&function) = self.functions.get(&key) {
-            inner.opset = opset(&function.opsets, frame.opset)?;
-            inner.attributes = frame.attributes_of(node);
-            let (prefix, start) = (inner.prefix.clone(), self.builder.graph().nodes.len());
+        let construct = if is_forwarded { Some(Construct::Forward) } else { Construct::named(&node.op) };
+        if let Some(&function) = self.functions.get(&[domain, &*node.op, &*node.overload]) {
+            let (prefix, start) = (format!("{place}/"), self.builder.graph().nodes.len());
+            let inner = Frame {
+                attributes: frame.attributes_of(node),
+                prefix: prefix.clone(),
+                opset: opset(&function.opsets, frame.opset)?,
+                depth: frame.depth + 1,
+                ..Frame::default()
+            };
             let results = self.function(function, inputs, inner)?;
             let results = self.rename(node, results, frame)?;
             let nodes = self.builder.graph().nodes[start..].iter().map(|node| node.name.clone()).collect();
             self.expansions.push(Expansion { function: node.op.as_str().into(), prefix, depth: frame.depth, nodes });
             Ok(results)
-        } else if proto::domain(&node.domain).is_empty() && node.op == "If" {
-            let branch =
-                self.branch(node, &inputs).map_err(|error| self.report(within(error, &node.describe(), &place)));
-            let Ok(Some(branch)) = branch else { return Ok(Vec::new()) };
-            let attributes = frame.attributes.clone();
-            let results =
-                self.graph(branch, &mut Frame { outer: Some(frame), attributes, opset: frame.opset, ..inner })?;
-            self.rename(node, results, frame)
+        } else if let Some(construct) = construct.filter(|_| domain.is_empty()) {
+            let holder = Holder { frame, attributes: frame.attributes_of(node), place: &place };
+            match self.construct(node, construct, holder, &inputs) {
+                Ok(results) => return self.rename(node, results, frame),
+                Err(Stop::Fatal(error)) => return Err(error),
+                Err(Stop::Refused(error)) => self.report(within(error, &node.describe(), &place)),
+                Err(Stop::Failed) => {}
+            }
+            Ok(Vec::new())
         } else {
             self.unsupported.add(node, place);
             Ok(Vec::new())
+        }
+    }
+
+    fn construct(
+        &mut self,
+        node: &Node,
+        construct: Construct,
+        holder: Holder<'_, 'm>,
+        inputs: &[Bound],
+    ) -> Result<Vec<Bound>, Stop> {
+        schema::check(node, &holder.attributes, holder.frame.opset)?;
+        let first = inputs.first().cloned().unwrap_or(Bound::Absent);
+        match construct {
+            Construct::If => self.branch(&holder, &first),
+            Construct::Loop => self.repeat(&holder, inputs),
+            Construct::Scan => self.scan(&holder, inputs),
+            Construct::Map => self.map(&holder, inputs),
+            Construct::OnSequence(op) => Ok(vec![self.apply(node, holder, op, inputs)?]),
+            Construct::GetElement if matches!(first, Bound::Absent) => Err(malformed("its optional is empty").into()),
+            Construct::Forward | Construct::GetElement => Ok(vec![first]),
+            Construct::HasElement => Ok(vec![self.has_element(&holder, &first)?]),
         }
     }
 
@@ -211,6 +295,13 @@ impl<'o, 'm> Walk<'o, 'm> {
         if inputs.len() > function.inputs.len() {
             return Err(malformed(format!("the function `{}` is called with too many inputs", function.name)));
         }
+        let declared = || function.attributes.iter().chain(function.defaults.iter().map(|default| &default.name));
+        if let Some((name, _)) = frame.attributes.iter().find(|given| declared().all(|own| own != given.0)) {
+            return Err(malformed(format!(
+                "the function `{}` is given `{name}`, but has no such attribute",
+                function.name
+            )));
+        }
         frame.attributes.extend(function.defaults.iter().map(|default| (default.name.as_str(), default)));
         for (name, bound) in function.inputs.iter().zip(inputs.into_iter().chain(std::iter::repeat(Bound::Absent))) {
             frame.bind(name, bound)?;
@@ -219,21 +310,7 @@ impl<'o, 'm> Walk<'o, 'm> {
         function.outputs.iter().map(|name| frame.get(name)).collect()
     }
 
-    /// The branch that an `If` takes, unless its condition has failed already.
-    fn branch(&mut self, node: &'m Node, inputs: &[Bound]) -> Checked<Option<&'m Graph>> {
-        let Some(inputs) = self.read(inputs) else { return Ok(None) };
-        let [Some(condition)] = inputs[..] else { return Err(malformed("it needs exactly one input")) };
-        let condition = self.known.value(&self.builder, condition, "cond")?.only();
-        let condition = condition.ok_or_else(|| malformed("its condition is not a single element"))?;
-        let name = if condition.as_int() == 0 { "else_branch" } else { "then_branch" };
-        let branch = node.attributes.iter().find(|attribute| attribute.name == name);
-        branch
-            .and_then(|branch| branch.graph.as_deref())
-            .map(Some)
-            .ok_or_else(|| malformed(format!("it has no `{name}`")))
-    }
-
-    /// Gives the results of a function or a branch the names that their node has for them.
+    /// Gives the results of a function or a construct the names that their node has for them.
     fn rename(&mut self, node: &Node, mut results: Vec<Bound>, frame: &Frame) -> Checked<Vec<Bound>> {
         for (index, name) in node.results() {
             let missing = || malformed(format!("{} has more outputs than its body", node.describe()));
@@ -265,7 +342,7 @@ impl<'o, 'm> Walk<'o, 'm> {
         inputs: &[Option<Value>],
         frame: &Frame<'_, 'm>,
     ) -> Vec<Bound> {
-        let mut results = Vec::with_capacity(node.outputs.len());
+        let (mut results, mut together) = (Vec::with_capacity(node.outputs.len()), Vec::new());
         for result in 0..node.outputs.len().max(1) {
             let output = node.outputs.get(result).map(String::as_str).filter(|name| !name.is_empty());
             if output.is_none() && result > 0 {
@@ -274,8 +351,15 @@ impl<'o, 'm> Walk<'o, 'm> {
             }
             let name = self.name(frame, output, &node.op);
             let made = self.builder.define(&name, Origin::default(), |builder| {
-                let source = Source { node, name: &name, result, opset: frame.opset };
-                Call::new(builder, &mut self.known, source, inputs, frame.attributes_of(node)).run(recipe)
+                if let Some(&value) = together.get(result) {
+                    return builder.call("identity", &[value], []);
+                }
+                let attributes = frame.attributes_of(node);
+                schema::check(node, &attributes, frame.opset)?;
+                let source = Source { node, name: &name, result, opset: frame.opset.unwrap_or_default() };
+                let (value, all) = Call::new(builder, &mut self.known, source, inputs, attributes).run(recipe)?;
+                together = all;
+                Ok(value)
             });
             let made = made.and_then(|value| self.check_move(value).map(|()| value));
             results.push(match made.map_err(|error| within(error, &node.describe(), &name)) {

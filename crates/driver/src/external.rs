@@ -1,0 +1,35 @@
+//! The files beside an ONNX model, which hold its external data.
+
+use std::path::Path;
+
+use bytes::Bytes;
+use tuck_ops::Checked;
+
+use crate::database::{Db, bytes};
+
+pub(crate) struct Beside<'a> {
+    pub(crate) db: &'a dyn Db,
+    pub(crate) model: &'a Path,
+}
+
+impl tuck_onnx::Folder for Beside<'_> {
+    /// The model may be a link itself, as in a download cache. Its data may then lie beside either end of that link.
+    fn leads_out(&self, location: &str) -> bool {
+        let real = |path: &Path| self.db.host().real_path(path);
+        let Some(file) = real(&self.model.with_file_name(location)) else { return false };
+        let folders =
+            [real(&self.model.with_file_name(".")), real(self.model).and_then(|model| Some(model.parent()?.into()))];
+        let is_out = !folders.into_iter().flatten().any(|folder| file.starts_with(folder));
+        if is_out {
+            // No input records the link, so the refusal holds only until the next edit.
+            self.db.report_untracked_read();
+        }
+        is_out
+    }
+
+    fn read(&self, location: &str) -> Checked<Bytes> {
+        let path = self.model.with_file_name(location);
+        let found = bytes(self.db, self.db.file(&path.to_string_lossy().as_ref().into()));
+        found.cloned().map_err(|error| error.help("put the model's external data beside it"))
+    }
+}
