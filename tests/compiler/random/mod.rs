@@ -236,3 +236,33 @@ fn offloaded_views_compute_what_the_evaluator_does() {
         ));
     });
 }
+
+/// Any valid order of the built-in passes, for any machine.
+fn any_pipeline(rng: &mut Rng, may_fit: bool) -> String {
+    let mut early = ["fold", "simplify", "narrow", "fuse", "simplify"].map(String::from).to_vec();
+    rng.shuffle(&mut early);
+    early.truncate(rng.usize(..=early.len()));
+    let quick = "{ inplace: { effort: 0 } }, { schedule: { effort: 0 } }, lower, { pack: { effort: 0 } }";
+    if may_fit {
+        let moves = ["split", "recompute", "offload"].into_iter().filter(|_| rng.u8(..3) > 0);
+        let fit = format!("moves: [{}], remote_weights: {}, trials: 2, max_pieces: 4", listed(moves), rng.u8(..4) == 0);
+        early.insert(0, "inline".into());
+        early.push(format!("{{ fit: {{ {fit}, measure: [{quick}] }} }}"));
+    }
+    let late = ["{ inplace: { effort: 200 } }", "{ schedule: { effort: 2000 } }", "{ outline: { threshold: 0 } }"];
+    let late: Vec<_> = late.into_iter().take(if may_fit { 2 } else { 3 }).filter(|_| rng.u8(..4) > 0).collect();
+    let target = format!("{{ tiles: {}, alignment: {} }}", rng.choice([1, 1, 1, 3]).unwrap(), 8 << rng.usize(..4));
+    let passes = early.iter().map(String::as_str).chain(late).chain(["lower", "{ pack: { effort: 2000 } }"]);
+    format!("keep: {}\ntarget: {target}\npasses: [{}]\n", rng.u8(..4) == 0, listed(passes))
+}
+
+#[test]
+fn any_pipeline_target_and_budget_computes_what_the_evaluator_does() {
+    let vary = |trial: &mut Trial<'_>, rng: &mut Rng| {
+        let unfitted = trial.custom(any_pipeline(rng, false)).arena_bytes();
+        trial.budgeted(any_pipeline(rng, true), rng.bool().then(|| rng.usize(unfitted / 3..=unfitted)));
+    };
+    for_each_graph(20, views::graph, whole_numbers, vary);
+    for_each_graph(10, calls::graph, whole_numbers, vary);
+    for_each_graph(6, layers::graph, well_scaled, vary);
+}

@@ -55,9 +55,13 @@ impl<'db> Trial<'db> {
 
     /// Tries a pipeline that is given as YAML.
     pub(super) fn custom(&mut self, yaml: String) -> Arc<Program> {
+        self.budgeted(yaml, None)
+    }
+
+    pub(super) fn budgeted(&mut self, yaml: String, budget: Option<usize>) -> Arc<Program> {
         println!("{yaml}");
         self.db.set_file("drawn.yaml", yaml);
-        self.pipeline("drawn.yaml", None)
+        self.pipeline("drawn.yaml", budget)
     }
 
     /// Asserts that a pipeline's program gives the right answer, and that each stage on the way reads back.
