@@ -1,5 +1,6 @@
-//! Prints the table of docs/benchmarks.md: each model's arenas beside the best peer's.
+//! Prints two tables of docs/benchmarks.md: each model's arenas beside the best peer's, and their means beside each peer's.
 
+use std::collections::BTreeMap;
 use std::error::Error;
 use std::path::Path;
 
@@ -19,7 +20,7 @@ fn main() -> Outcome<()> {
     let models = manifest["models"].as_array().ok_or("the manifest lists no models")?;
     println!("| Model | Best peer | `default` | | `smallest` | | Over live bytes | Arithmetic |");
     println!("|---|---|--:|--:|--:|--:|--:|--:|");
-    let mut logarithms = [0.0; 4];
+    let (mut logarithms, mut by_peer) = ([0.0; 4], BTreeMap::<&str, Vec<[f64; 2]>>::new());
     for model in models {
         let name = model["name"].as_str().ok_or("a model has no name")?;
         let report = |pipeline: &str| -> Outcome<Value> {
@@ -30,9 +31,13 @@ fn main() -> Outcome<()> {
             Ok(serde_json::from_str(&compiler.compile(folder.join(format!("{name}.onnx")))?.json()?)?)
         };
         let planned = peers["models"][name]["arena_bytes"].as_object().into_iter().flatten();
-        let (best, peer) = planned.filter_map(|(peer, bytes)| Some((bytes.as_u64()?, peer))).min().ok_or("no peer")?;
+        let planned: Vec<_> = planned.filter_map(|(peer, bytes)| Some((bytes.as_u64()?, peer))).collect();
+        let &(best, peer) = planned.iter().min().ok_or("no peer")?;
         let (reference, default, smallest) = (report("reference")?, report("default")?, report("smallest")?);
         let (loose, tight) = (number(&default["arena_bytes"])?, number(&smallest["arena_bytes"])?);
+        for (bytes, peer) in planned {
+            by_peer.entry(peer).or_default().push([loose, tight].map(|own| (own / bytes as f64).ln()));
+        }
         let work = number(&smallest["flops"])? / number(&reference["flops"])?;
         let ratios = [loose / best as f64, tight / best as f64, tight / number(&smallest["live_bytes"])?, work];
         logarithms.iter_mut().zip(ratios).for_each(|(sum, ratio)| *sum += ratio.ln());
@@ -42,5 +47,10 @@ fn main() -> Outcome<()> {
     }
     let [a, b, c, d] = logarithms.map(|sum| (sum / models.len() as f64).exp());
     println!("| **Geometric mean** | | | **{a:.2}x** | | **{b:.2}x** | {c:.3}x | {d:.2}x |");
+    println!("\n| Peer | Models that it compiles | `default` | `smallest` |\n|---|--:|--:|--:|");
+    for (peer, rows) in by_peer {
+        let [a, b] = [0, 1].map(|column| (rows.iter().map(|row| row[column]).sum::<f64>() / rows.len() as f64).exp());
+        println!("| {peer} {} | {} | {a:.2}x | {b:.2}x |", peers["versions"][peer].as_str().unwrap_or(""), rows.len());
+    }
     Ok(())
 }

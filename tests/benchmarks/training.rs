@@ -1,4 +1,4 @@
-//! Prints the table of docs/training.md: the arena of one training step, beside a baseline that frees nothing.
+//! Prints a table of docs/benchmarks.md: the arena of one training step, beside a baseline that frees nothing.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
