@@ -2,6 +2,7 @@
 
 mod inspect {
     mod explain;
+    mod manual;
     mod map;
     mod mistakes;
     mod pack;

@@ -54,7 +54,7 @@ enum Command {
 }
 
 /// The commands and their options.
-pub(crate) fn command() -> clap::Command {
+pub fn command() -> clap::Command {
     crate::examples::with_examples(Arguments::command())
 }
 
