@@ -10,8 +10,7 @@ use crate::Ir;
 
 /// The model with its integers as the target holds them. It is refused if it is placed on tiles that don't exist.
 pub(crate) fn suited(oracle: &dyn Oracle, ir: &Ir, target: &Target) -> Checked<Ir> {
-    let graphs = ir.graph().functions().into_iter().map(|function| &function.graph).chain([ir.graph()]);
-    graphs.flat_map(|graph| &graph.nodes).try_for_each(|node| check_placement(node, target))?;
+    ir.graph().with_callees().flat_map(|graph| &graph.nodes).try_for_each(|node| check_placement(node, target))?;
     // Storage and pieces that are given already have their sizes.
     match target.narrow_integers && ir.is_plain() {
         true => Ok(Ir::Graph(Arc::new(tuck_passes::narrow_integers(oracle, ir.graph())?))),

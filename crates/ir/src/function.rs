@@ -45,6 +45,11 @@ pub struct Frame {
 }
 
 impl Graph {
+    /// The graph of each of [`Graph::functions`], and then this one.
+    pub fn with_callees(&self) -> impl Iterator<Item = &Self> {
+        self.functions().into_iter().map(|function| &function.graph).chain([self])
+    }
+
     /// The functions that this graph calls, at any depth, each once and after those that it calls.
     pub fn functions(&self) -> Vec<&Arc<Function>> {
         let (mut functions, mut seen) = (Vec::new(), FxHashSet::default());

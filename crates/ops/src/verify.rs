@@ -11,12 +11,7 @@ use crate::{Checked, Oracle};
 
 /// Refuses a graph that is not well formed.
 pub fn verify(oracle: &dyn Oracle, graph: &Graph) -> Checked<()> {
-    graph
-        .functions()
-        .into_iter()
-        .map(|function| &function.graph)
-        .chain([graph])
-        .try_for_each(|graph| one(oracle, graph))
+    graph.with_callees().try_for_each(|graph| one(oracle, graph))
 }
 
 fn one(oracle: &dyn Oracle, graph: &Graph) -> Checked<()> {

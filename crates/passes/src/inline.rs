@@ -20,12 +20,11 @@ pub fn unknown_functions(graph: &Graph, named: &[String]) -> Vec<Diagnostic> {
 /// The graph with its calls written out. A function stays if it is `named`, if some op moves its code, or if code
 /// memory `is_limited`.
 pub fn inline(oracle: &dyn Oracle, graph: &Graph, named: &[String], is_limited: bool) -> Checked<Graph> {
-    let functions = graph.functions();
-    if functions.is_empty() || is_limited {
+    if graph.functions().is_empty() || is_limited {
         return Ok(graph.clone());
     }
     let mut kept: FxHashSet<Name> = named.iter().map(|name| name.as_str().into()).collect();
-    for graph in functions.into_iter().map(|function| &function.graph).chain([graph]) {
+    for graph in graph.with_callees() {
         kept.extend(code_moves(oracle, graph)?.into_values().map(|step| step.function));
     }
     inline_calls(oracle, graph, &|function: &Function| kept.contains(&function.name))

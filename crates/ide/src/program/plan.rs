@@ -179,7 +179,8 @@ impl<'a> Fates<'a> {
     fn note_absorbed(&mut self, stage: &Graph) {
         for reader in &stage.nodes {
             let Some(&holder) = self.holders.get(&reader.name) else { continue };
-            let shares = |name: &&Name| self.holders.get(*name) == Some(&holder) && reader.op.label() != "identity";
+            let shares =
+                |name: &&Name| self.holders.get(*name) == Some(&holder) && reader.op != tuck_ops::primitive::copy();
             self.absorbed.extend(reader.operands.iter().map(|&operand| &stage[operand].name).filter(shares).cloned());
         }
     }

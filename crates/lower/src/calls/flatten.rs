@@ -3,8 +3,8 @@
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use tuck_ir::{Frame, Function, Graph, Name, Names, Node, Op, Origin, Output, Plan, Storage, Value, Variant};
-use tuck_ops::{Checked, Oracle, call_results, taken_names};
+use tuck_ir::{Frame, Function, Graph, Name, Names, Node, Origin, Output, Plan, Storage, Value, Variant};
+use tuck_ops::{Checked, Oracle, call_results, primitive, taken_names};
 
 /// A copy of an argument into a function's parameter, or of a function's output into a call's result.
 #[derive(Clone, Copy)]
@@ -28,8 +28,7 @@ struct Callee {
     reads: Vec<bool>,
 }
 
-struct Writer<'a> {
-    oracle: &'a dyn Oracle,
+struct Writer {
     flat: Flat,
     names: Names,
     callees: FxHashMap<Name, Rc<Callee>>,
@@ -46,13 +45,12 @@ pub(crate) fn flatten(oracle: &dyn Oracle, plan: &Plan) -> Checked<Flat> {
     let callee = |function: &Function| Ok((function.name.clone(), Rc::new(Callee::of(oracle, function)?)));
     let empty = Plan { graph: Graph::default(), storage: Vec::new() };
     let mut writer = Writer {
-        oracle,
         flat: Flat { plan: empty, twins: Vec::new(), crossings: Vec::new() },
         names: taken_names(&plan.graph),
         callees: functions.into_iter().map(|function| callee(function)).collect::<Checked<_>>()?,
         calls: FxHashMap::default(),
     };
-    let moved = writer.write(plan, None, &[])?;
+    let moved = writer.write(plan, None, &[]);
     let output = |old: &Output| old.moved_to(moved[old.value.index()]);
     writer.flat.plan.graph.outputs = plan.graph.outputs.iter().map(output).collect();
     Ok(writer.flat)
@@ -90,7 +88,7 @@ struct Passed<'a> {
     first: Option<&'a [Value]>,
 }
 
-impl Writer<'_> {
+impl Writer {
     fn push(&mut self, node: Node, storage: Storage) -> Value {
         let value = Value::at(self.flat.twins.len());
         self.flat.plan.graph.nodes.push(node);
@@ -99,17 +97,16 @@ impl Writer<'_> {
         value
     }
 
-    fn copy(&mut self, like: Node, source: Value, storage: Storage, argument: Option<Value>) -> Checked<Value> {
-        let op = self.oracle.shape(&Op::named("identity", []), std::slice::from_ref(&like.ty))?.op.clone();
+    fn copy(&mut self, like: Node, source: Value, storage: Storage, argument: Option<Value>) -> Value {
         let is_skipped = storage.variant == Variant::Unset;
         let storage = Storage { after: Default::default(), ..storage };
-        let copy = self.push(Node { op, operands: [source][..].into(), ..like }, storage);
+        let copy = self.push(Node { op: primitive::copy(), operands: [source][..].into(), ..like }, storage);
         self.flat.crossings.extend((!is_skipped).then_some(Crossing { copy, argument }));
-        Ok(copy)
+        copy
     }
 
     /// Writes a plan's nodes and gives their new places. It recurses only as deep as calls are nested.
-    fn write(&mut self, plan: &Plan, passed: Option<Passed<'_>>, within: &[Frame]) -> Checked<Vec<Value>> {
+    fn write(&mut self, plan: &Plan, passed: Option<Passed<'_>>, within: &[Frame]) -> Vec<Value> {
         let (calls, start) = (call_results(&plan.graph), self.flat.twins.len());
         let mut moved: Vec<Value> = plan.graph.values().collect();
         let first = passed.as_ref().and_then(|passed| passed.first);
@@ -122,9 +119,9 @@ impl Writer<'_> {
                 let variant = if passed.callee.reads[value.index()] { Variant::Fresh } else { Variant::Unset };
                 let storage = Storage { variant, ..storage(value, &within[..within.len() - 1]) };
                 let like = self.renamed(node, within);
-                moved[value.index()] = self.copy(like, passed.arguments[value.index()], storage, None)?;
+                moved[value.index()] = self.copy(like, passed.arguments[value.index()], storage, None);
             } else if let Some(results) = calls.get(&value) {
-                let (callee, inner) = self.call(node, &operands, within)?;
+                let (callee, inner) = self.call(node, &operands, within);
                 for &result in results {
                     let position = plan.graph[result].op.invocation().map_or(0, |call| call.result);
                     let output = callee.plan.graph.outputs[position].value;
@@ -133,7 +130,7 @@ impl Writer<'_> {
                     let unchanged = argument.filter(|_| aliased.is_some_and(|(_, is_unchanged)| is_unchanged));
                     let (like, source) =
                         (self.renamed(&plan.graph[result], within), unchanged.unwrap_or(inner[output.index()]));
-                    moved[result.index()] = self.copy(like, source, storage(result, within), argument)?;
+                    moved[result.index()] = self.copy(like, source, storage(result, within), argument);
                 }
             } else if node.op.invocation().is_none() {
                 let node = Node { operands: operands.into(), ..self.renamed(node, within) };
@@ -146,18 +143,18 @@ impl Writer<'_> {
             storage.after.iter_mut().for_each(|earlier| *earlier = moved[earlier.index()]);
             self.flat.twins[new.index()] = first.map_or(new, |first| first[old]);
         }
-        Ok(moved)
+        moved
     }
 
-    fn call(&mut self, node: &Node, arguments: &[Value], outer: &[Frame]) -> Checked<(Rc<Callee>, Vec<Value>)> {
+    fn call(&mut self, node: &Node, arguments: &[Value], outer: &[Frame]) -> (Rc<Callee>, Vec<Value>) {
         let function: Name = node.op.label().into();
         let (callee, earlier) = (self.callees[&function].clone(), self.calls.get(&function).cloned());
         let number = earlier.as_ref().map_or(0, |earlier| earlier.0);
         let within = [outer, &[Frame { function: function.clone(), number }]].concat();
         let passed = Passed { callee: &callee, arguments, first: earlier.as_ref().map(|earlier| &*earlier.1) };
-        let inner = self.write(&callee.plan, Some(passed), &within)?;
+        let inner = self.write(&callee.plan, Some(passed), &within);
         self.calls.entry(function).or_insert_with(|| (0, inner[..].into())).0 += 1;
-        Ok((callee, inner))
+        (callee, inner)
     }
 
     /// A value `h` of the third call of `f` is named `f.h~2`.

@@ -53,7 +53,7 @@ pub(crate) fn lower(oracle: &dyn Oracle, mut plan: Plan, layouts: &mut Layouts, 
             plan.storage[value.index()].is_merged = true;
         }
     }
-    pads::insert(oracle, plan, &descriptors, layouts, asked.target)
+    Ok(pads::insert(plan, &descriptors, layouts, asked.target))
 }
 
 fn check_room(plan: &Plan, used: &RemoteUse, target: &Target) -> Checked<()> {

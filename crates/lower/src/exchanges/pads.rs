@@ -8,14 +8,13 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tuck_config::Target;
-use tuck_ir::{Inserter, Layout, Node, Op, Origin, Plan, Storage, Value, Variant};
-use tuck_ops::{Checked, Direction, Oracle, taken_names};
+use tuck_ir::{Inserter, Layout, Node, Origin, Plan, Storage, Value, Variant};
+use tuck_ops::{Direction, primitive, taken_names};
 
 use super::Descriptor;
 use crate::layouts::Layouts;
 
 struct Padder<'a> {
-    oracle: &'a dyn Oracle,
     inserter: Inserter,
     layouts: &'a mut Layouts,
     /// The buffers that one segment both loads and stores, which need a pad for each direction.
@@ -26,16 +25,10 @@ struct Padder<'a> {
 }
 
 /// The plan with a copy before each store, and after each load, whose tensor is not laid out as its buffer is.
-pub(super) fn insert(
-    oracle: &dyn Oracle,
-    mut plan: Plan,
-    all: &[Descriptor],
-    layouts: &mut Layouts,
-    target: &Target,
-) -> Checked<Plan> {
+pub(super) fn insert(mut plan: Plan, all: &[Descriptor], layouts: &mut Layouts, target: &Target) -> Plan {
     let rows: Vec<_> = all.iter().filter_map(|access| Some((access.buffer()?, access))).collect();
     if target.tile_count() == 1 || rows.is_empty() {
-        return Ok(plan);
+        return plan;
     }
     let tensor = |plan: &Plan, access: &Descriptor| match access.exchange.direction {
         Direction::Store => plan.graph[access.value].operands[0],
@@ -63,47 +56,47 @@ pub(super) fn insert(
     };
     let (two_way, names) = (segments.iter().flat_map(repeated).collect(), taken_names(&plan.graph));
     let (pads, landed, mut posts): (_, _, FxHashMap<_, _>) = Default::default();
-    let mut padder = Padder { oracle, inserter: Inserter::new(plan, names), layouts, two_way, pads, landed };
+    let mut padder = Padder { inserter: Inserter::new(plan, names), layouts, two_way, pads, landed };
     for segment in segments {
         for access in segment.iter().filter(|access| padded.contains(&access.value)) {
             let Some(buffer) = access.buffer() else { continue };
             let landed = match access.exchange.direction {
-                Direction::Store => padder.pre(access.value, segment[0].value)?,
+                Direction::Store => padder.pre(access.value, segment[0].value),
                 Direction::Load => {
-                    posts.insert(access.value, padder.post(access.value, segment[segment.len() - 1].value)?);
+                    posts.insert(access.value, padder.post(access.value, segment[segment.len() - 1].value));
                     access.value
                 }
             };
             padder.land(landed, buffer, access.exchange.direction, &orders[&buffer]);
         }
     }
-    Ok(padder.finish(&posts))
+    padder.finish(&posts)
 }
 
 impl Padder<'_> {
-    fn copy_of(&self, source: Value, access: Value) -> Checked<Node> {
+    fn copy_of(&self, source: Value, access: Value) -> Node {
         let (ty, access) = (self.inserter.plan.graph[source].ty.clone(), &self.inserter.plan.graph[access]);
-        Ok(Node {
+        Node {
             name: format!("{}.pad", access.name).into(),
-            op: self.oracle.shape(&Op::named("identity", []), std::slice::from_ref(&ty))?.op.clone(),
+            op: primitive::copy(),
             operands: [source][..].into(),
             ty,
             origin: Origin { by: Some("lower".into()), ..Origin::default() },
-        })
+        }
     }
 
     /// Makes a store read a copy of its tensor, taken before the segment's `first` transfer.
-    fn pre(&mut self, store: Value, first: Value) -> Checked<Value> {
+    fn pre(&mut self, store: Value, first: Value) -> Value {
         let plan = &self.inserter.plan;
-        let (copy, within) = (self.copy_of(plan.graph[store].operands[0], store)?, plan[store].within.clone());
+        let (copy, within) = (self.copy_of(plan.graph[store].operands[0], store), plan[store].within.clone());
         let copy = self.inserter.before(first, copy, &within);
         self.inserter.plan.graph.nodes[store.index()].operands[0] = copy;
-        Ok(copy)
+        copy
     }
 
     /// Adds a copy after the segment's `last` transfer, which takes over a load's name and storage.
-    fn post(&mut self, load: Value, last: Value) -> Checked<Value> {
-        let (copy, storage) = (self.copy_of(load, load)?, self.inserter.plan[load].clone());
+    fn post(&mut self, load: Value, last: Value) -> Value {
+        let (copy, storage) = (self.copy_of(load, load), self.inserter.plan[load].clone());
         let copy = self.inserter.after(last, copy, &storage.within);
         let Plan { graph, storage: all } = &mut self.inserter.plan;
         if let Ok([load, copy]) = graph.nodes.get_disjoint_mut([load.index(), copy.index()]) {
@@ -113,7 +106,7 @@ impl Padder<'_> {
         all[load.index()] =
             Storage { variant: Variant::Fresh, view: all[copy.index()].view.clone(), ..storage.clone() };
         all[copy.index()] = Storage { variant: Variant::Fresh, is_merged: false, ..storage };
-        Ok(copy)
+        copy
     }
 
     /// Puts a value in its buffer's pad.

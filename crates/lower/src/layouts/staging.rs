@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 use tuck_config::Target;
-use tuck_ir::{Inserter, Layout, Node, Op, Origin, Plan, Variant};
-use tuck_ops::{Checked, Oracle, taken_names};
+use tuck_ir::{Inserter, Layout, Node, Origin, Plan, Variant};
+use tuck_ops::{Checked, Oracle, primitive, taken_names};
 
 use super::mapper::Mapper;
 use super::shares::run_length;
@@ -41,7 +41,7 @@ pub(crate) fn stage(oracle: &dyn Oracle, plan: Plan, layouts: &mut Layouts, targ
         }
         let copy = Node {
             name: format!("{}.staged", node.name).into(),
-            op: oracle.shape(&Op::named("identity", []), std::slice::from_ref(ty))?.op.clone(),
+            op: primitive::copy(),
             operands: [operand][..].into(),
             ty: ty.clone(),
             origin: Origin { by: Some("lower".into()), placement: node.origin.placement, ..Origin::default() },

@@ -207,6 +207,11 @@ primitives! {
     RemoteCodeLoad, InternalCodeCopy, CodeEvict,
 }
 
+/// The op that copies its operand.
+pub fn copy() -> Op {
+    Primitive::Identity(Identity {}).op()
+}
+
 impl Primitive {
     /// The op that this is.
     pub fn op(&self) -> Op {

@@ -34,7 +34,7 @@ struct Tracer<'a> {
 /// The graph with a buffer for each load and store that has none, and with row numbers in their offset constants.
 pub fn assign_remote_buffers(oracle: &dyn Oracle, graph: Graph) -> Checked<Graph> {
     let functions = graph.functions();
-    let graphs: Vec<_> = functions.iter().map(|function| &function.graph).chain([&graph]).collect();
+    let graphs: Vec<_> = graph.with_callees().collect();
     let (mut calls, mut unassigned, mut next_id) = (vec![Vec::new(); graphs.len()], Vec::new(), 0);
     for (position, &graph) in graphs.iter().enumerate() {
         for (value, node) in graph.iter() {

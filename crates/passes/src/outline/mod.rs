@@ -77,7 +77,7 @@ fn stretches(steps: &Steps, graph: &Graph, matches: &[Match]) -> Vec<Stretch> {
 /// How many calls of each function are written, in a graph and the functions that it calls.
 fn call_counts(graph: &Graph) -> FxHashMap<Name, usize> {
     let mut counts = FxHashMap::default();
-    for graph in graph.functions().into_iter().map(|function| &function.graph).chain([graph]) {
+    for graph in graph.with_callees() {
         for call in call_results(graph).keys().filter_map(|&first| graph[first].op.invocation()) {
             *counts.entry(call.function.name.clone()).or_default() += 1;
         }
