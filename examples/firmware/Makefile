@@ -1,7 +1,7 @@
 # From an ONNX file to firmware for the LM3S6965, a Cortex-M3 with 64 KiB of RAM. `make run` runs it in QEMU.
 
 TUCK ?= tuck
-PLAN ?= --pipeline smallest --budget 24KiB
+PLAN ?= --target lm3s6965.yaml --pipeline smallest --budget 24KiB
 BUILD ?= build
 
 CC = arm-none-eabi-gcc
@@ -12,7 +12,7 @@ $(BUILD)/firmware.elf: main.c board.c board.h link.ld $(BUILD)/model.c
 	$(CC) $(CFLAGS) main.c board.c $(BUILD)/model.c $(BUILD)/model.weights.c -o $@ -lm \
 	    -nostartfiles --specs=nano.specs -Wl,--defsym=ARENA_BYTES=$(ARENA_BYTES),--print-memory-usage -T link.ld
 
-$(BUILD)/model.c: stripes.onnx
+$(BUILD)/model.c: stripes.onnx lm3s6965.yaml
 	$(TUCK) compile $< $(PLAN) --emit c --const-weights -o $(BUILD)
 
 .PHONY: run

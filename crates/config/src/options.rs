@@ -143,6 +143,12 @@ options! {
         keep: Vec<String> = Vec::new(),
     }
 
+    /// Keeps only some outputs, and the work that they need.
+    Select {
+        /// The outputs to keep, in order. With none, all stay.
+        outputs: Vec<String> = Vec::new(),
+    }
+
     /// Adds an output `grad.NAME` for each float weight, which is the gradient of the sum of the first output.
     Autodiff {
         /// The weights that get none, by name. One `*` in a name stands for any text, as in `encoder.*`.

@@ -1,33 +1,12 @@
 //! Passes: an engine with its options.
 
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tuck_ir::syntax::Form;
 use tuck_ir::{Diagnostic, Name, Site};
 
 use crate::{Rule, options};
-
-/// The engines that a pass can run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-#[allow(missing_docs)]
-pub enum EngineName {
-    Inline,
-    Autodiff,
-    Loss,
-    Optimiser,
-    Fold,
-    Rewrite,
-    Narrow,
-    Fuse,
-    Shard,
-    Fit,
-    Inplace,
-    Schedule,
-    Outline,
-    Lower,
-    Pack,
-}
 
 /// A priority, and what it is for.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,52 +19,76 @@ pub struct Priority {
     pub site: Site,
 }
 
-/// An engine with its options.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub enum Engine {
-    Inline(options::Inline),
-    Autodiff(options::Autodiff),
-    Loss(Box<crate::Loss>),
-    Optimiser(Box<crate::Optimiser>),
-    Fold(options::Fold),
-    Rewrite {
-        options: options::Rewrite,
-        rules: Vec<Rule>,
-    },
-    Narrow,
-    Fuse(options::Fuse),
-    Shard(options::Shard),
-    Fit {
-        options: options::Fit,
-        measure: Vec<Pass>,
-    },
-    Inplace {
-        options: options::Inplace,
-        rules: Vec<Rule>,
-        priorities: Vec<Priority>,
-        values: Vec<Priority>,
-    },
-    Schedule {
-        options: options::Schedule,
-        priorities: Vec<Priority>,
-    },
-    Outline {
-        options: options::Outline,
-        replan: Vec<Pass>,
-    },
-    Lower(options::Lower),
-    Pack(options::Pack),
-    /// Runs passes again until they change nothing, or `limit` times.
-    Repeat {
-        passes: Vec<Pass>,
-        limit: usize,
-    },
-    /// A graph-to-graph function that is registered through the library. Its options are a JSON object.
-    Custom {
-        name: Name,
-        options: String,
-    },
+/// Where an engine's options come from.
+pub(crate) trait OptionSource {
+    fn options<T: DeserializeOwned>(&self) -> Result<T, Diagnostic>;
+}
+
+/// Declares the engines, each named as its struct in [`options`]. A plain one holds just that struct, so it needs no
+/// code to be read or printed. A compound one holds rules, passes or expressions, which are read with their places.
+macro_rules! engines {
+    (plain { $($plain:ident),* $(,)? } compound { $($compound:ident $fields:tt),* $(,)? }) => {
+        /// The engines that a pass can run.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+        #[serde(rename_all = "snake_case")]
+        #[allow(missing_docs)]
+        pub enum EngineName {
+            $($plain,)*
+            $($compound,)*
+        }
+
+        /// An engine with its options.
+        #[derive(Clone, Debug, PartialEq, Eq)]
+        #[allow(missing_docs)]
+        pub enum Engine {
+            $($plain(options::$plain),)*
+            $($compound $fields,)*
+            /// Runs passes again until they change nothing, or `limit` times.
+            Repeat { passes: Vec<Pass>, limit: usize },
+            /// A graph-to-graph function that is registered through the library. Its options are a JSON object.
+            Custom { name: Name, options: String },
+        }
+
+        impl EngineName {
+            pub(crate) fn options_schema(self, generator: &mut SchemaGenerator) -> Schema {
+                match self {
+                    $(Self::$plain => options::$plain::json_schema(generator),)*
+                    $(Self::$compound => options::$compound::json_schema(generator),)*
+                }
+            }
+
+            /// The engine, which must be a plain one.
+            pub(crate) fn read_plain(self, source: &impl OptionSource) -> Result<Engine, Diagnostic> {
+                match self {
+                    $(Self::$plain => source.options().map(Engine::$plain),)*
+                    _ => unreachable!("a compound engine has a reader of its own"),
+                }
+            }
+        }
+
+        impl Engine {
+            /// The name and the options of the engine, which must be a plain one.
+            pub(crate) fn print_plain(&self) -> (EngineName, serde_json::Value) {
+                match self {
+                    $(Self::$plain(options) => (EngineName::$plain, serde_json::json!(options)),)*
+                    _ => unreachable!("a compound engine has a printer of its own"),
+                }
+            }
+        }
+    };
+}
+
+engines! {
+    plain { Inline, Select, Autodiff, Fold, Narrow, Fuse, Shard, Lower, Pack }
+    compound {
+        Loss(Box<crate::Loss>),
+        Optimiser(Box<crate::Optimiser>),
+        Rewrite { options: options::Rewrite, rules: Vec<Rule> },
+        Fit { options: options::Fit, measure: Vec<Pass> },
+        Inplace { options: options::Inplace, rules: Vec<Rule>, priorities: Vec<Priority>, values: Vec<Priority> },
+        Schedule { options: options::Schedule, priorities: Vec<Priority> },
+        Outline { options: options::Outline, replan: Vec<Pass> },
+    }
 }
 
 /// One stage of a pipeline.
@@ -101,11 +104,6 @@ impl Pass {
     /// The latest form that the pass takes, and the form that it gives. A Graph will do for a Plan.
     pub fn forms(&self) -> (Form, Form) {
         match &self.engine {
-            Engine::Fold(_) | Engine::Rewrite { .. } | Engine::Narrow | Engine::Fuse(_) | Engine::Fit { .. } => {
-                (Form::Graph, Form::Graph)
-            }
-            Engine::Inline(_) | Engine::Shard(_) | Engine::Custom { .. } => (Form::Graph, Form::Graph),
-            Engine::Autodiff(_) | Engine::Loss(_) | Engine::Optimiser(_) => (Form::Graph, Form::Graph),
             Engine::Inplace { .. } => (Form::Graph, Form::Plan),
             Engine::Schedule { .. } | Engine::Outline { .. } => (Form::Plan, Form::Plan),
             Engine::Lower(_) => (Form::Plan, Form::Program),
@@ -114,6 +112,7 @@ impl Pass {
                 .first()
                 .zip(passes.last())
                 .map_or((Form::Graph, Form::Graph), |(first, last)| (first.forms().0, last.forms().1)),
+            _ => (Form::Graph, Form::Graph),
         }
     }
 
@@ -133,9 +132,9 @@ impl Pass {
 
     /// Whether the pass changes what the model computes, and not just how.
     pub fn changes_results(&self) -> bool {
-        self.with_nested()
-            .iter()
-            .any(|pass| matches!(pass.engine, Engine::Autodiff(_) | Engine::Loss(_) | Engine::Optimiser(_)))
+        self.with_nested().iter().any(|pass| {
+            matches!(pass.engine, Engine::Select(_) | Engine::Autodiff(_) | Engine::Loss(_) | Engine::Optimiser(_))
+        })
     }
 
     /// Whether the pass can take this form.

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::op::OpFile;
 use crate::pipeline::PipelineFile;
-use crate::{EngineName, Kind, Target, options};
+use crate::{EngineName, Kind, Target};
 
 /// Something that is named, or else written in place.
 #[derive(JsonSchema)]
@@ -37,24 +37,7 @@ impl JsonSchema for Options {
 }
 
 fn options_of(engine: EngineName, generator: &mut SchemaGenerator) -> Value {
-    let describe = match engine {
-        EngineName::Inline => options::Inline::json_schema,
-        EngineName::Autodiff => options::Autodiff::json_schema,
-        EngineName::Loss => options::Loss::json_schema,
-        EngineName::Optimiser => options::Optimiser::json_schema,
-        EngineName::Fold => options::Fold::json_schema,
-        EngineName::Rewrite => options::Rewrite::json_schema,
-        EngineName::Shard => options::Shard::json_schema,
-        EngineName::Narrow => options::Narrow::json_schema,
-        EngineName::Fuse => options::Fuse::json_schema,
-        EngineName::Fit => options::Fit::json_schema,
-        EngineName::Inplace => options::Inplace::json_schema,
-        EngineName::Schedule => options::Schedule::json_schema,
-        EngineName::Outline => options::Outline::json_schema,
-        EngineName::Lower => options::Lower::json_schema,
-        EngineName::Pack => options::Pack::json_schema,
-    };
-    let mut schema = describe(generator).to_value();
+    let mut schema = engine.options_schema(generator).to_value();
     let options = schema["properties"].as_object_mut().into_iter().flatten();
     // Rules and passes are read where they are written, so that errors can point into them.
     options

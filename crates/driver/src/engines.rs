@@ -160,7 +160,8 @@ fn run_alone(settings: &dyn Settings, pass: &Pass, ir: &Ir, notes: &mut Vec<Diag
             as_graph(noting(tuck_rewrite::rewrite(oracle, graph, rules)?, notes))
         }
         Engine::Shard(options) => as_graph(noting(tuck_passes::shard(oracle, graph, options)?, notes)),
-        Engine::Narrow => as_graph(tuck_passes::narrow(oracle, graph)?),
+        Engine::Select(options) => as_graph(tuck_passes::select(oracle, graph, &options.outputs)?),
+        Engine::Narrow(_) => as_graph(tuck_passes::narrow(oracle, graph)?),
         Engine::Fuse(options) => as_graph(tuck_passes::fuse(oracle, graph, options.max_ops)?),
         Engine::Fit { options, measure } => {
             let measure = |graph: &Graph| measured(settings, measure, graph);

@@ -4,7 +4,7 @@
 
 use std::cmp::Ordering;
 
-use tuck_ir::{DType, Scalar};
+use tuck_ir::Scalar;
 use tuck_ops::primitive::{Binary, Unary};
 
 #[inline(always)]
@@ -67,6 +67,7 @@ pub(crate) fn binary(op: Binary, a: Scalar, b: Scalar) -> Scalar {
             |a, b| if a % b != 0.0 && (a < 0.0) != (b < 0.0) { a % b + b } else { a % b },
             |a, b| a.checked_rem(b).map_or(0, |rest| (rest + b) % b),
         ),
+        Binary::Atan2 => Scalar::Float(a.as_f64().atan2(b.as_f64())),
         Binary::Max => number(|a, b| if a > b || a.is_nan() { a } else { b }, i128::max),
         Binary::Min => number(|a, b| if a < b || a.is_nan() { a } else { b }, i128::min),
         Binary::Equal => test(Ordering::is_eq),
@@ -89,18 +90,6 @@ pub(crate) fn compare(a: Scalar, b: Scalar) -> Option<Ordering> {
         (Scalar::Int(a), Scalar::Int(b)) => Some(a.cmp(&b)),
         _ => a.as_f64().partial_cmp(&b.as_f64()),
     }
-}
-
-/// What `op`, which is a sum, a product, a maximum or a minimum, gives for no elements.
-pub(crate) fn identity(op: Binary, dtype: DType) -> Scalar {
-    let value = match op {
-        Binary::Mul => 1.0,
-        Binary::Max if dtype == DType::Bool => 0.0,
-        Binary::Max => f64::NEG_INFINITY,
-        Binary::Min => f64::INFINITY,
-        _ => 0.0,
-    };
-    Scalar::Float(value).cast(dtype)
 }
 
 fn power(mut base: i128, exponent: i128) -> i128 {

@@ -71,7 +71,7 @@ impl Stencil {
                 let output = segment.outputs.start + col;
                 let taps =
                     self.image.window.offsets(segment.row, output).map(|tap| starts.at(plane, 0).offset(tap).get());
-                let total = taps.fold(scalar::identity(op, tile.dtype()), |total, tap| scalar::binary(op, total, tap));
+                let total = taps.fold(op.identity(tile.dtype()), |total, tap| scalar::binary(op, total, tap));
                 tile.at(plane, segment.at + col).set(match &self.blend {
                     Blend::Mean(counted) => {
                         Scalar::Float(total.as_f64() / counted.offsets(segment.row, output).count().max(1) as f64)

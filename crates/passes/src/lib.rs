@@ -8,6 +8,7 @@ mod inline;
 mod integers;
 mod narrow;
 mod outline;
+mod select;
 mod shard;
 mod training;
 
@@ -19,6 +20,7 @@ pub use inline::{inline, unknown_functions};
 pub use integers::narrow_integers;
 pub use narrow::narrow;
 pub use outline::{Outlining, outline};
+pub use select::select;
 pub use shard::shard;
 pub use training::{add_loss, add_optimiser, check_formulas, statistics};
 

@@ -101,6 +101,7 @@ fn every_elementwise_op_agrees_on_the_edges_of_every_type() {
             calls("abs neg sign relu", "a", is_float || is_integer),
             calls("add sub mul div pow mod fmod max min", "a, b", is_float || is_integer),
             calls("equal less less_or_equal greater greater_or_equal", "a, b", true),
+            calls("atan2", "a, b", is_float),
             calls("bitwise_not", "a", is_integer),
             calls("bitwise_and bitwise_or bitwise_xor shift_left shift_right", "a, b", is_integer),
             calls("and or xor", "a, b", dtype == DType::Bool),

@@ -30,6 +30,8 @@ static inline $1 min_$1($1 a, $1 b) { return a < b || a != a ? a : b; }
 
 static inline $1 pow_$1($1 a, $1 b) { return pow$F1(a, b); }
 
+static inline $1 atan2_$1($1 a, $1 b) { return atan2$F1(a, b); }
+
 static inline $1 fmod_$1($1 a, $1 b) { return fmod$F1(a, b); }
 
 static inline $1 mod_$1($1 a, $1 b)

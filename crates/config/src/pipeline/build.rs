@@ -7,6 +7,7 @@ use tuck_ir::syntax::Form;
 use tuck_ir::{Diagnostic, Help, Site, nearest};
 
 use super::load::{Draft, DraftBody, Loader, Read, bad, list};
+use crate::pass::OptionSource;
 use crate::yaml::unknown_key;
 use crate::{Document, Engine, EngineName, Folder, Kind, Loss, Optimiser, Pass, Priority, Rule, options};
 
@@ -44,6 +45,12 @@ fn engine_of(file: &Document) -> Read<EngineName> {
         return Err(unknown_key(&file.site, &key, &["engine"]));
     }
     file.read::<Head>().map(|head| head.engine)
+}
+
+impl OptionSource for (&Loader<'_>, &[Document]) {
+    fn options<T: DeserializeOwned>(&self) -> Read<T> {
+        self.0.options(self.1)
+    }
 }
 
 impl Loader<'_> {
@@ -90,18 +97,12 @@ impl Loader<'_> {
             (built_in, _) => built_in?,
         };
         Ok(match built_in {
-            EngineName::Inline => Engine::Inline(self.options(layers)?),
-            EngineName::Autodiff => Engine::Autodiff(self.options(layers)?),
             EngineName::Loss => Engine::Loss(Loss::read(self.options(layers)?, &self.all_substituted(layers)?)?.into()),
             EngineName::Optimiser => {
                 self.options::<options::Optimiser>(layers)?;
                 Engine::Optimiser(Optimiser::read(&self.all_substituted(layers)?)?.into())
             }
-            EngineName::Fold => Engine::Fold(self.options(layers)?),
             EngineName::Rewrite => Engine::Rewrite { options: self.options(layers)?, rules: self.rules(layers)? },
-            EngineName::Shard => Engine::Shard(self.options(layers)?),
-            EngineName::Narrow => self.options::<options::Narrow>(layers).map(|_| Engine::Narrow)?,
-            EngineName::Fuse => Engine::Fuse(self.options(layers)?),
             EngineName::Fit => {
                 Engine::Fit { options: self.options(layers)?, measure: self.inner(layers, site, &MEASURE)? }
             }
@@ -117,8 +118,7 @@ impl Loader<'_> {
             EngineName::Outline => {
                 Engine::Outline { options: self.options(layers)?, replan: self.inner(layers, site, &REPLAN)? }
             }
-            EngineName::Lower => Engine::Lower(self.options(layers)?),
-            EngineName::Pack => Engine::Pack(self.options(layers)?),
+            plain => plain.read_plain(&(&*self, layers))?,
         })
     }
 

@@ -27,8 +27,6 @@ impl Pass {
     /// The pass as a file would hold it, with its rules written in place and every option given.
     pub fn expanded(&self) -> Value {
         let (engine, options, nested) = match &self.engine {
-            Engine::Inline(options) => (EngineName::Inline, json!(options), json!({})),
-            Engine::Autodiff(options) => (EngineName::Autodiff, json!(options), json!({})),
             Engine::Loss(loss) => (
                 EngineName::Loss,
                 json!({ "keep_outputs": loss.keep_outputs }),
@@ -51,13 +49,9 @@ impl Pass {
                     "update": optimiser.update.text,
                 }),
             ),
-            Engine::Fold(options) => (EngineName::Fold, json!(options), json!({})),
             Engine::Rewrite { options, rules } => {
                 (EngineName::Rewrite, json!(options), json!({ "rules": Vec::from_iter(rules.iter().map(rule)) }))
             }
-            Engine::Shard(options) => (EngineName::Shard, json!(options), json!({})),
-            Engine::Narrow => (EngineName::Narrow, json!({}), json!({})),
-            Engine::Fuse(options) => (EngineName::Fuse, json!(options), json!({})),
             Engine::Fit { options, measure } => {
                 (EngineName::Fit, json!(options), json!({ "measure": entries(measure) }))
             }
@@ -76,13 +70,15 @@ impl Pass {
             Engine::Outline { options, replan } => {
                 (EngineName::Outline, json!(options), json!({ "replan": entries(replan) }))
             }
-            Engine::Lower(options) => (EngineName::Lower, json!(options), json!({})),
-            Engine::Pack(options) => (EngineName::Pack, json!(options), json!({})),
             Engine::Custom { name, options } => {
                 let options: Map<String, Value> = serde_json::from_str(options).unwrap_or_default();
                 return [("engine".into(), json!(name))].into_iter().chain(options).collect();
             }
             Engine::Repeat { passes, limit } => return json!({ "limit": limit, "passes": entries(passes) }),
+            plain => {
+                let (name, options) = plain.print_plain();
+                (name, options, json!({}))
+            }
         };
         let options = options.as_object().cloned().unwrap_or_default();
         [("engine".into(), json!(engine))].into_iter().chain(options).chain(without_blanks(nested)).collect()

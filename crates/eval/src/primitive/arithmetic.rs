@@ -72,6 +72,7 @@ pub(crate) fn binary(op: Binary, a: Scalar, b: Scalar) -> Scalar {
             |a, b| if b == 0 { 0 } else { (a % b + b) % b },
         ),
         Binary::Fmod => number(|a, b| a % b, |a, b| a.checked_rem(b).unwrap_or(0)),
+        Binary::Atan2 => Float(libm::atan2(a.as_f64(), b.as_f64())),
         Binary::Max => extreme(Ordering::Less),
         Binary::Min => extreme(Ordering::Greater),
         Binary::Equal => ordered(Ordering::is_eq),

@@ -5,10 +5,10 @@ use tuck_ops::primitive::{Binary, Reduction};
 use tuck_ops::{Kernel, Primitive, Work};
 
 use super::{Fold, Formula, Instruction, Operation, Pass, Register, lane};
+use crate::Place;
 use crate::grid::Grid;
 use crate::place::Pointer;
 use crate::workspace::{Area, VECTOR};
-use crate::{Place, scalar};
 
 /// The elements of a register, such that a few fit the first cache.
 const CAPACITY: usize = 2048;
@@ -95,14 +95,9 @@ impl<'a> Compiler<'a> {
         let mut passes = Vec::new();
         for (position, step) in kernel.steps.iter().enumerate() {
             let Work::Apply(Primitive::Reduce(reduce)) = &step.work else { continue };
-            let op = match reduce.by {
-                Reduction::Sum | Reduction::Mean => Binary::Add,
-                Reduction::Product => Binary::Mul,
-                Reduction::Max => Binary::Max,
-                Reduction::Min => Binary::Min,
-            };
+            let op = reduce.by.op();
             let (source, dtype) = (self.compute(step.operands[0]), step.ty.dtype);
-            let (identity, is_mean) = (scalar::identity(op, dtype), reduce.by == Reduction::Mean);
+            let (identity, is_mean) = (op.identity(dtype), reduce.by == Reduction::Mean);
             let fold = Fold { op, identity, is_mean, source, target: self.fresh(), lane: lane(dtype) };
             self.registers[position] = Some(fold.target);
             passes.push(Pass { instructions: std::mem::take(&mut self.instructions).into(), fold });

@@ -100,6 +100,8 @@ family! {
         Mod = "mod" Numbers,
         /// The remainder with the sign of `a`. Integers give 0 for a divisor of 0.
         Fmod = "fmod" Numbers,
+        /// The angle of the point whose height is `a` and whose width is `b`, from -π to π.
+        Atan2 = "atan2" Floats,
         /// The greater, or NaN if either is.
         Max = "max" Numbers,
         /// The lesser, or NaN if either is.

@@ -1,0 +1,2 @@
+doc: Keeps only the outputs that `outputs` names, and drops the work and the memory that only the others need.
+engine: select

@@ -1,0 +1,5 @@
+extends: default
+edits:
+  - after: inline
+    insert:
+      - select: { outputs: [y] }
