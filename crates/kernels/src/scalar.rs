@@ -17,7 +17,7 @@ pub(crate) fn unary(op: Unary, x: Scalar) -> Scalar {
         (Unary::Relu, Scalar::Int(x)) => Scalar::Int(x.max(0)),
         (Unary::Abs, _) => float(f64::abs),
         (Unary::Neg, _) => float(|x| -x),
-        (Unary::Sign, _) => float(|x| if x.is_nan() { x } else { f64::from(i32::from(x > 0.0) - i32::from(x < 0.0)) }),
+        (Unary::Sign, _) => float(|x| if x == 0.0 { 0.0 } else { x.signum() }),
         (Unary::Relu, _) => float(|x| if x <= 0.0 { 0.0 } else { x }),
         (Unary::Floor, _) => float(f64::floor),
         (Unary::Ceil, _) => float(f64::ceil),

@@ -53,6 +53,7 @@ pub(super) unsafe fn unary<V: Vector>(op: Unary, x: &Patch, result: &Patch) -> b
         Unary::Abs => map!(result = |x| x.abs()),
         Unary::Neg => map!(result = |x| x.mul(V::splat(-1.0))),
         Unary::Relu => map!(result = |x| x.choose::<AT_MOST>(zero, zero, x)),
+        Unary::Sign => map!(result = |x| zero.choose::<LESS>(x.abs(), one.with_sign(x), x.abs())),
         Unary::Reciprocal => map!(result = |x| one.div(x)),
         Unary::Sqrt => map!(result = |x| x.sqrt()),
         Unary::Exp => map!(result = |x| math::exp(x)),

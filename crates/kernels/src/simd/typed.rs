@@ -4,6 +4,7 @@
 //! and a result may be the same elements as an operand. Truth values are f32.
 
 use std::array::from_fn;
+use std::sync::atomic::{Ordering, compiler_fence};
 
 use tuck_ir::DType;
 use tuck_ops::primitive::{Binary, Unary};
@@ -16,6 +17,12 @@ use crate::scalar;
 
 /// How many elements are read before any is written. The compiler then needs no proof that they are apart.
 const CHUNK: usize = 16;
+
+/// Keeps a loop from being vectorised across its turns, which would gather each lane from another chunk.
+#[inline(always)]
+fn end_turn() {
+    compiler_fence(Ordering::SeqCst);
+}
 
 /// One row of an operand.
 #[derive(Clone, Copy)]
@@ -74,11 +81,13 @@ macro_rules! each {
                             values = from_fn(|lane| mended(values[lane], col + lane));
                         }
                         to.add(col).cast::<[$to; CHUNK]>().write_unaligned(values);
+                        end_turn();
                     }
                 }
                 for col in whole..result.cols {
                     $(let $operand = $operand.get(col);)*
                     to.offset(col as isize * result.col_stride).write_unaligned(mended($value, col));
+                    end_turn();
                 }
             }
         })
@@ -140,7 +149,7 @@ macro_rules! defined {
 pub(super) unsafe fn typed_unary<V: Vector>(op: Unary, x: &Patch, result: &Patch) -> bool {
     match x.dtype() {
         DType::F32 => {
-            defined!(op(x: f32) -> result: f32, {Sign, Floor, Ceil, Round})
+            defined!(op(x: f32) -> result: f32, {Floor, Ceil, Round})
                 || by_op!(op as OP: Unary::{Log, Log1p, Expm1, Sin, Cos, Tan} => {
                     each!(result: f32 = |x: f32| series::unary(OP, x.into()) as f32, or exactly(OP, x))
                 })
