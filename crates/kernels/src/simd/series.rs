@@ -28,7 +28,7 @@ const fn inverse_factorials<const N: usize>(step: usize) -> [f64; N] {
     let (mut terms, mut factorial, mut n) = ([0.0; N], 1.0, 0);
     while n <= (N - 1) * step {
         factorial *= (n + 1) as f64;
-        if n % step == 0 {
+        if n.is_multiple_of(step) {
             terms[n / step] = 1.0 / factorial;
         }
         n += 1;
