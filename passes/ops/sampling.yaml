@@ -206,15 +206,79 @@
     reshape(matmul(cast(points, to=dtype(theta)), transpose(theta, perm=[0, 2, 1])), shape=size[:1] + extents + [d])
   onnx: { name: AffineGrid, inputs: [theta, size] }
 
+- op: bin_shares
+  doc: >-
+    The share `[R, bins, extent]` that each pixel of an axis has in the mean of each bin of `R` spans, where a bin is
+    sampled evenly and as many times as it is pixels long, rounded up. Samples over a pixel outside count as zeros.
+  inputs: [start, length]
+  attributes:
+    bins: { type: size, doc: How many bins a span has. }
+    extent: { type: size, doc: How many pixels the axis has. }
+  # Two samples lie over half a pixel apart, so however many there are, six in a row hold all that touch one pixel.
+  body: |
+    real = dtype(start)
+    each = [size(start), 1, 1, 1]
+    width = div(reshape(length, shape=each), bins)
+    count = ceil(width)
+    spacing = where(greater(count, 0), div(width, max(count, 1)), 1)
+    edge = add(reshape(start, shape=each), mul(reshape(tensor(range(bins), real), shape=[bins, 1, 1]), width))
+    pixel = reshape(tensor(range(extent), real), shape=[extent, 1])
+    first = clip(floor(sub(div(sub(sub(pixel, 1), edge), spacing), 0.5)), 0, max(sub(count, 1), 0))
+    sample = add(first, tensor(range(6), real))
+    at = add(edge, mul(add(sample, 0.5), spacing))
+    counts = and(less(sample, count), and(greater_or_equal(at, -1), less_or_equal(at, extent)))
+    shares = where(counts, relu(sub(1, abs(sub(clip(at, 0, extent - 1), pixel)))), 0)
+    reduce_sum(div(shares, max(count, 1)), axes=[3], keepdims=false)
+
+- op: pool_pixels
+  doc: The mean of each bin of each box, by `bin_shares`. `start` and `sides` are `[R, 1, 2]`, with the rows first.
+  inputs: [x, start, sides, images]
+  attributes:
+    bins: &bins { type: sizes, doc: "How many bins a box is high, and wide." }
+  # The images are stacked as rows, and a box has no share in those of the others, so no image is copied for a box.
+  body: |
+    s = shape(x)
+    boxes = shape(start)[0]
+    rows = bin_shares(split(start, axis=2, num_outputs=2), split(sides, axis=2, num_outputs=2), bins=bins[0], extent=s[2])
+    columns = bin_shares(split(start, axis=2, num_outputs=2, result=1), split(sides, axis=2, num_outputs=2, result=1),
+      bins=bins[1], extent=s[3])
+    every = tensor(range(s[0]), i64)
+    is_own = equal(reshape(gather(every, images), shape=[boxes, 1, 1, 1]), reshape(every, shape=[s[0], 1]))
+    own = reshape(where(is_own, unsqueeze(rows, axes=[2]), 0), shape=[boxes, 1, bins[0], s[0] * s[2]])
+    stacked = reshape(transpose(cast(x, to=dtype(start)), perm=[1, 0, 2, 3]), shape=[s[1], s[0] * s[2], s[3]])
+    cast(matmul(matmul(own, stacked), unsqueeze(transpose(columns, perm=[0, 2, 1]), axes=[1])), to=dtype(x))
+
+- op: pool_samples
+  doc: The same number of samples in each bin of each box, pooled. `start` and `sides` are `[R, 1, 2]`, with the rows first.
+  inputs: [x, start, sides, images]
+  attributes:
+    bins: *bins
+    samples: { type: size, doc: How many samples a bin has along each axis. }
+    mode: &pooling
+      type: text
+      one_of: [avg, max]
+      default: avg
+      doc: Whether a bin is its samples' mean, or their greatest weighted tap.
+  body: |
+    real = dtype(start)
+    counts = [n * samples for n in bins]
+    centres = add(cast(unravel(tensor(range(product(counts)), i64), shape=counts), to=real), 0.5)
+    at = add(start, mul(sides, div(centres, tensor(counts, real))))
+    extents = tensor(shape(x)[2:], real)
+    is_near = reduce_min(and(greater_or_equal(at, -1), less_or_equal(at, extents)), axes=[2], keepdims=false)
+    read = interpolate(x, clip(at, 0, sub(extents, 1)), images, padding_mode="border", by=if mode == "avg" then "sum" else "max")
+    binned = reshape(where(unsqueeze(is_near, axes=[1]), read, 0), shape=shape(read)[:2] + [bins[0], samples, bins[1], samples])
+    squeeze(reduce(binned, by=if mode == "avg" then "mean" else "max", axes=[3, 5]), axes=[3, 5])
+
 - op: roi_align
   doc: Each box `[x1, y1, x2, y2]` of `boxes[R, 4]` pooled to one size from image `images[R]` of `x[N, C, H, W]`.
   inputs: [x, boxes, images]
   attributes:
     output_height: { type: size, default: 1, doc: How many bins a box is high. }
     output_width: { type: size, default: 1, doc: How many bins a box is wide. }
-    sampling_ratio: { type: int, default: 0, doc: How many samples a bin has along each axis. It must be given. }
+    sampling_ratio: { type: int, default: 0, doc: "How many samples a bin has along each axis, or 0 for one in each pixel." }
     spatial_scale: { type: float, default: 1.0, doc: The pixels of `x` to one unit of the boxes. }
-    mode: { type: text, one_of: [avg, max], default: avg, doc: "Whether a bin is its samples' mean, or their greatest weighted tap." }
+    mode: *pooling
     coordinate_transformation_mode:
       type: text
       one_of: [half_pixel, output_half_pixel]
@@ -222,23 +286,17 @@
       doc: Whether boxes move back by half a pixel, or else are made at least one pixel large.
   require:
     - { that: "rank(x) == 4 and shape(boxes)[1:] == [4]", otherwise: "it needs images of four axes, and four numbers for each box" }
-    - that: sampling_ratio > 0
-      otherwise: "`sampling_ratio` must be positive, or the count of samples would depend on the boxes"
+    - { that: 'sampling_ratio > 0 or mode == "avg"', otherwise: "`max` needs a positive `sampling_ratio`" }
   body: |
     real = if dtype(x) == f64 then f64 else f32
     is_shifted = coordinate_transformation_mode == "half_pixel"
     corners = sub(mul(unsqueeze(cast(boxes, to=real), axes=[1]), spatial_scale), if is_shifted then 0.5 else 0)
     start = gather(corners, tensor([1, 0], i64), axis=2)
-    sides = sub(gather(corners, tensor([3, 2], i64), axis=2), start)
-    counts = [output_height * sampling_ratio, output_width * sampling_ratio]
-    centres = add(cast(unravel(tensor(range(product(counts)), i64), shape=counts), to=real), 0.5)
-    at = add(start, mul(if is_shifted then sides else max(sides, 1), div(centres, tensor(counts, real))))
-    extents = tensor(shape(x)[2:], real)
-    is_near = reduce_min(and(greater_or_equal(at, -1), less_or_equal(at, extents)), axes=[2], keepdims=false)
-    read = interpolate(x, clip(at, 0, sub(extents, 1)), images, padding_mode="border", by=if mode == "avg" then "sum" else "max")
-    bins = reshape(where(unsqueeze(is_near, axes=[1]), read, 0),
-      shape=shape(read)[:2] + [output_height, sampling_ratio, output_width, sampling_ratio])
-    squeeze(reduce(bins, by=if mode == "avg" then "mean" else "max", axes=[3, 5]), axes=[3, 5])
+    plain = sub(gather(corners, tensor([3, 2], i64), axis=2), start)
+    sides = if is_shifted then plain else max(plain, 1)
+    if sampling_ratio > 0
+    then pool_samples(x, start, sides, images, bins=[output_height, output_width], samples=sampling_ratio, mode=mode)
+    else pool_pixels(x, start, sides, images, bins=[output_height, output_width])
   onnx: { name: RoiAlign }
 
 - op: deform_conv

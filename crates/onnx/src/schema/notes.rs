@@ -9,7 +9,7 @@ const LIMITS: &[(&str, &str)] = &[
         "No `ceil_mode` with `VALID` and strides, or `SAME` with strides well beyond the window.",
     ),
     ("BatchNormalization", "Training mode only from opset 14."),
-    ("BitCast", "Only between integers."),
+    ("BitCast", "No floats."),
     (
         "BlackmanWindow HammingWindow HannWindow MelWeightMatrix Range",
         "The inputs are static, and the result is a constant.",
@@ -39,7 +39,7 @@ const LIMITS: &[(&str, &str)] = &[
         "Resize",
         "No `tf_crop_and_resize`. `tf_half_pixel_for_nn` only with `floor`. No shrinking by `nearest` in opset 10.",
     ),
-    ("RoiAlign", "`sampling_ratio` is positive."),
+    ("RoiAlign", "`max` needs a positive `sampling_ratio`. Without one, every pixel must be finite."),
     ("Scan", "No `sequence_lens`."),
     ("SequenceAt SequenceErase SequenceInsert", "The position is static."),
     ("Slice", "The bounds, axes and steps are static."),

@@ -30,7 +30,14 @@ fn boxes_moved_by_half_a_pixel_in_opset_16() {
     let pooled = |more| node(&format!("RoiAlign({IMAGE}, f32[1, 4] {{0, 0, 1, 1}}, i64[1] {{0}}{more})"));
     pooled(", sampling_ratio=1").opset(10).gives(&["f32[1, 1, 1, 1] {2.5}"]);
     pooled(", sampling_ratio=1").opset(16).gives(&["f32[1, 1, 1, 1] {1}"]);
-    pooled("").is_refused(&["`sampling_ratio` must be positive"]);
+    pooled(", mode='max'").is_refused(&["a positive `sampling_ratio`"]);
+}
+
+#[test]
+fn a_bin_is_sampled_once_in_each_pixel_however_large_it_is() {
+    // Of the second box's 100 samples, the 16 on and beside the image count.
+    node(&format!("RoiAlign({IMAGE}, f32[2, 4] {{0, 0, 2, 2, -4, -4, 6, 6}}, i64[2] {{0, 0}})"))
+        .gives(&["f32[2, 1, 1, 1] {2.5, 0.4}"]);
 }
 
 #[test]
