@@ -2,6 +2,8 @@
 
 #[path = "editor/bad_input.rs"]
 mod bad_input;
+#[path = "editor/capabilities.rs"]
+mod capabilities;
 #[path = "editor/client.rs"]
 mod client;
 #[path = "editor/features.rs"]

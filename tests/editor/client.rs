@@ -49,7 +49,17 @@ impl Editor {
         Self::with(json!({}), Value::Null)
     }
 
-    pub(crate) fn with(capabilities: Value, options: Value) -> Self {
+    /// A client that has these capabilities, and can show all that tuck says about a file.
+    pub(crate) fn with(mut capabilities: Value, options: Value) -> Self {
+        let kinds = json!({ "valueSet": Vec::from_iter(1..=25) });
+        capabilities["textDocument"] = json!({
+            "hover": { "contentFormat": ["markdown"] },
+            "completion": { "completionItem": { "documentationFormat": ["markdown"] }, "completionItemKind": kinds },
+            "documentSymbol": { "hierarchicalDocumentSymbolSupport": true, "symbolKind": kinds },
+            "codeAction": { "codeActionLiteralSupport": { "codeActionKind": { "valueSet": ["quickfix", "source"] } } },
+            "publishDiagnostics": { "relatedInformation": true },
+            "rename": { "prepareSupport": true },
+        });
         let mut editor = Self::spawn();
         let params =
             json!({ "rootUri": editor.uri(""), "capabilities": capabilities, "initializationOptions": options });

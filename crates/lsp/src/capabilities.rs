@@ -16,6 +16,17 @@ pub(crate) struct Abilities {
     pub(crate) configuration: bool,
     pub(crate) refreshes_hints: bool,
     pub(crate) refreshes_lenses: bool,
+    pub(crate) markdown_hovers: bool,
+    pub(crate) markdown_completions: bool,
+    pub(crate) nested_symbols: bool,
+    /// Whether a code action may be more than a command.
+    pub(crate) literal_actions: bool,
+    pub(crate) related_places: bool,
+    /// Whether it copes with kinds that the first version of the protocol lacked: in outlines, in searches, and in
+    /// completions.
+    pub(crate) outline_kinds: bool,
+    pub(crate) search_kinds: bool,
+    pub(crate) completion_kinds: bool,
 }
 
 impl Server {
@@ -23,13 +34,24 @@ impl Server {
     pub(crate) fn initialize(&mut self, params: &Value) -> Value {
         let client = &params["capabilities"];
         let can = |pointer: &str| client.pointer(pointer) == Some(&Value::Bool(true));
+        let has = |pointer: &str| client.pointer(pointer).is_some_and(|value| !value.is_null());
+        let offers = |pointer: &str, choice: &str| {
+            client.pointer(pointer).and_then(Value::as_array).is_some_and(|all| all.contains(&json!(choice)))
+        };
         self.abilities = Abilities {
             configuration: can("/workspace/configuration"),
             refreshes_hints: can("/workspace/inlayHint/refreshSupport"),
             refreshes_lenses: can("/workspace/codeLens/refreshSupport"),
+            markdown_hovers: offers("/textDocument/hover/contentFormat", "markdown"),
+            markdown_completions: offers("/textDocument/completion/completionItem/documentationFormat", "markdown"),
+            nested_symbols: can("/textDocument/documentSymbol/hierarchicalDocumentSymbolSupport"),
+            literal_actions: has("/textDocument/codeAction/codeActionLiteralSupport"),
+            related_places: can("/textDocument/publishDiagnostics/relatedInformation"),
+            outline_kinds: has("/textDocument/documentSymbol/symbolKind/valueSet"),
+            search_kinds: has("/workspace/symbol/symbolKind/valueSet"),
+            completion_kinds: has("/textDocument/completion/completionItemKind/valueSet"),
         };
-        let has_utf8 =
-            client["general"]["positionEncodings"].as_array().is_some_and(|all| all.contains(&json!("utf-8")));
+        let has_utf8 = offers("/general/positionEncodings", "utf-8");
         if has_utf8 {
             self.files.encoding = None;
         }
@@ -37,11 +59,15 @@ impl Server {
         let roots = folders.chain([&params["rootUri"]]).filter_map(|uri| Uri::parse(uri.as_str()?).ok());
         self.files.workspace.roots = roots.filter_map(|uri| uri.to_file_path().ok()).collect();
         self.files.workspace.roots.dedup();
+        if self.files.workspace.roots.is_empty() {
+            self.files.workspace.roots.extend(params["rootPath"].as_str().map(Into::into));
+        }
         self.files.rescan();
         self.choose(Choices { initial: params["initializationOptions"].clone(), ..Choices::default() });
         if let Some(id) = params["processId"].as_i64().and_then(|id| i32::try_from(id).ok()) {
             follow(id, self.events.clone());
         }
+        let options_if = |is_understood: bool, options: Value| if is_understood { options } else { json!(true) };
         json!({
             "serverInfo": { "name": "tuck", "version": env!("CARGO_PKG_VERSION") },
             "capabilities": {
@@ -54,11 +80,11 @@ impl Server {
                 "definitionProvider": true,
                 "referencesProvider": true,
                 "documentHighlightProvider": true,
-                "renameProvider": { "prepareProvider": true },
+                "renameProvider": options_if(can("/textDocument/rename/prepareSupport"), json!({ "prepareProvider": true })),
                 "documentSymbolProvider": true,
                 "workspaceSymbolProvider": true,
                 "documentFormattingProvider": true,
-                "codeActionProvider": { "codeActionKinds": ["quickfix", "source"] },
+                "codeActionProvider": options_if(self.abilities.literal_actions, json!({ "codeActionKinds": ["quickfix", "source"] })),
                 "executeCommandProvider": { "commands": [commands::SHOW_LOWERED, commands::CHOOSE_MODEL] },
                 "workspace": { "workspaceFolders": { "supported": true, "changeNotifications": true } },
             },

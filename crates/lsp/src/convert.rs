@@ -10,6 +10,7 @@ use tuck_config::BUILT_IN;
 use tuck_ide::{Completion, Edit, Hint, Hover, Kind, Lens, Location, Problem, Symbol};
 use tuck_ir::{Name, Severity};
 
+use crate::capabilities::Abilities;
 use crate::commands;
 use crate::files::Files;
 use crate::text::Text;
@@ -41,8 +42,8 @@ impl<'a> Places<'a> {
         Ok(lsp::WorkspaceEdit { changes: Some(changes), ..Default::default() })
     }
 
-    pub(crate) fn diagnostic(&mut self, text: &Text, problem: &Problem) -> lsp::Diagnostic {
-        let related = problem.related.iter().filter_map(|(location, message)| {
+    pub(crate) fn diagnostic(&mut self, client: &Abilities, text: &Text, problem: &Problem) -> lsp::Diagnostic {
+        let related = problem.related.iter().filter(|_| client.related_places).filter_map(|(location, message)| {
             Some(lsp::DiagnosticRelatedInformation { location: self.location(location)?, message: message.clone() })
         });
         lsp::Diagnostic {
@@ -65,11 +66,10 @@ fn markdown(value: String) -> lsp::MarkupContent {
     lsp::MarkupContent { kind: lsp::MarkupKind::Markdown, value }
 }
 
-pub(crate) fn hover(text: &Text, hover: Hover) -> lsp::Hover {
-    lsp::Hover {
-        contents: lsp::Contents::MarkupContent(markdown(hover.markdown)),
-        range: Some(text.range(&hover.span)),
-    }
+pub(crate) fn hover(client: &Abilities, text: &Text, hover: Hover) -> Value {
+    // A bare string is the older form of the same.
+    let contents = if client.markdown_hovers { json!(markdown(hover.markdown)) } else { json!(hover.markdown) };
+    json!({ "contents": contents, "range": text.range(&hover.span) })
 }
 
 pub(crate) fn hint(text: &Text, hint: Hint) -> lsp::InlayHint {
@@ -96,13 +96,16 @@ pub(crate) fn lens(text: &Text, uri: Option<&Uri>, lens: Lens) -> lsp::CodeLens 
     lsp::CodeLens { range, command: Some(command), data: None }
 }
 
-pub(crate) fn completion(text: &Text, rank: usize, completion: Completion) -> lsp::CompletionItem {
+pub(crate) fn completion(client: &Abilities, text: &Text, rank: usize, completion: Completion) -> lsp::CompletionItem {
     let edit = lsp::TextEdit { range: text.range(&completion.span), new_text: completion.text };
     lsp::CompletionItem {
         label: completion.label,
-        kind: Some(icons(completion.kind).1),
+        kind: Some(icons(completion.kind, client.completion_kinds).1),
         detail: completion.detail,
-        documentation: completion.docs.map(markdown).map(lsp::Documentation::MarkupContent),
+        documentation: completion.docs.map(|docs| match client.markdown_completions {
+            true => lsp::Documentation::MarkupContent(markdown(docs)),
+            false => lsp::Documentation::String(docs),
+        }),
         sort_text: Some(format!("{rank:06}")),
         text_edit: Some(lsp::CompletionItemTextEdit::TextEdit(edit)),
         ..Default::default()
@@ -110,24 +113,49 @@ pub(crate) fn completion(text: &Text, rank: usize, completion: Completion) -> ls
 }
 
 /// VS Code refuses a whole outline if one entry has no name.
-pub(crate) fn symbols(text: &Text, entries: Vec<Symbol>) -> Value {
+pub(crate) fn symbols(client: &Abilities, text: &Text, entries: Vec<Symbol>) -> Value {
     let named = entries.into_iter().filter(|symbol| !symbol.name.trim().is_empty());
     let convert = |symbol: Symbol| {
         json!({
             "name": symbol.name,
             "detail": symbol.detail.unwrap_or_default(),
-            "kind": icons(symbol.kind).0,
+            "kind": icons(symbol.kind, client.outline_kinds).0,
             "range": text.range(&symbol.span),
             "selectionRange": text.range(&symbol.name_span),
-            "children": symbols(text, symbol.children),
+            "children": symbols(client, text, symbol.children),
         })
     };
     named.map(convert).collect()
 }
 
-/// How a kind of name is drawn in an outline, and in a list of completions.
-pub(crate) fn icons(kind: Kind) -> (Outline, Item) {
+/// Each symbol before those within it, and the name of the one that holds it.
+pub(crate) fn flattened(symbols: &[Symbol]) -> impl Iterator<Item = (&Symbol, Option<&str>)> {
+    let mut pending: Vec<_> = symbols.iter().rev().map(|top| (top, None)).collect();
+    std::iter::from_fn(move || {
+        let (symbol, container) = pending.pop()?;
+        pending.extend(symbol.children.iter().rev().map(|child| (child, Some(symbol.name.as_str()))));
+        Some((symbol, container))
+    })
+    .filter(|(symbol, _)| !symbol.name.trim().is_empty())
+}
+
+/// A symbol as an entry of a flat list.
+pub(crate) fn listed(uri: &Uri, text: &Text, (symbol, container): (&Symbol, Option<&str>), any_kind: bool) -> Value {
+    let location = json!({ "uri": uri, "range": text.range(&symbol.name_span) });
+    let mut entry = json!({ "name": symbol.name, "kind": icons(symbol.kind, any_kind).0, "location": location });
+    if let Some(container) = container {
+        entry["containerName"] = container.into();
+    }
+    entry
+}
+
+/// How a kind of name is drawn in an outline, and in a list of completions. Without `any_kind`, it is one of those that
+/// every client knows.
+fn icons(kind: Kind, any_kind: bool) -> (Outline, Item) {
     match kind {
+        Kind::Type if !any_kind => (Outline::Class, Item::Class),
+        Kind::Keyword if !any_kind => (Outline::Property, Item::Keyword),
+        Kind::Choice if !any_kind => (Outline::Constant, Item::Value),
         Kind::Graph | Kind::Op => (Outline::Function, Item::Function),
         Kind::Value => (Outline::Variable, Item::Variable),
         Kind::Attribute | Kind::Option => (Outline::Property, Item::Property),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::{fs, io};
 
 use gen_lsp_types::Uri;
@@ -83,7 +83,8 @@ pub(crate) struct Files {
     pub(crate) settings: Arc<Settings>,
     pub(crate) encoding: Encoding,
     /// Where texts that are on no disk are written, since only a real file opens in every editor.
-    scratch: io::Result<TempDir>,
+    /// It is made when first needed, since a server that is killed can't remove it.
+    scratch: OnceLock<io::Result<TempDir>>,
 }
 
 impl Files {
@@ -94,7 +95,7 @@ impl Files {
             workspace: Workspace::default(),
             settings: Arc::default(),
             encoding: Some(WideEncoding::Utf16),
-            scratch: TempDir::with_prefix("tuck-"),
+            scratch: OnceLock::new(),
         }
     }
 
@@ -106,7 +107,8 @@ impl Files {
 
     pub(crate) fn disk_path(&self, uri: &Uri) -> Option<Name> {
         let path = Some(uri).filter(|uri| uri.scheme() == "file")?.to_file_path().ok()?;
-        let copied = self.scratch.as_ref().ok().and_then(|scratch| path.strip_prefix(scratch.path().join(COPIES)).ok());
+        let scratch = self.scratch.get().and_then(|made| made.as_ref().ok());
+        let copied = scratch.and_then(|scratch| path.strip_prefix(scratch.path().join(COPIES)).ok());
         Some(match copied {
             Some(rest) => format!("{BUILT_IN}{}", rest.to_str()?.replace('\\', "/")).into(),
             None => path.to_str()?.into(),
@@ -141,7 +143,8 @@ impl Files {
 
     /// Writes a file for the editor to show, which lasts as long as the server.
     pub(crate) fn write(&self, name: &Path, text: &str) -> io::Result<Uri> {
-        let scratch = self.scratch.as_ref().map_err(|error| io::Error::other(error.to_string()))?;
+        let made = self.scratch.get_or_init(|| TempDir::with_prefix("tuck-"));
+        let scratch = made.as_ref().map_err(|error| io::Error::other(error.to_string()))?;
         let path = scratch.path().join(name);
         if !fs::read(&path).is_ok_and(|held| held == text.as_bytes()) {
             fs::create_dir_all(path.parent().unwrap_or(&path))?;

@@ -84,7 +84,11 @@ impl Server {
 
     pub(crate) fn publish(&mut self, path: &Name) {
         let (document, mut places) = (&self.files.open[path], Places::new(&self.files));
-        let diagnostics = document.problems.iter().map(|problem| places.diagnostic(&document.text, problem)).collect();
+        let diagnostics = document
+            .problems
+            .iter()
+            .map(|problem| places.diagnostic(&self.abilities, &document.text, problem))
+            .collect();
         let params =
             PublishDiagnosticsParams { uri: document.uri.clone(), version: Some(document.version), diagnostics };
         self.client.notify("textDocument/publishDiagnostics", params);
@@ -160,7 +164,7 @@ impl Server {
                 if let Some(Answer::Hover(Some(facts))) = answer {
                     hover.markdown = format!("{}\n\n{facts}", hover.markdown.trim_end());
                 }
-                convert::hover(text, hover)
+                convert::hover(&self.abilities, text, hover)
             }))),
             (Question::Hints(span), answer) => {
                 let mut hints = language.hints(source, span.clone());

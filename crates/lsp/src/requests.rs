@@ -2,11 +2,10 @@
 
 use gen_lsp_types::{
     CodeAction, CodeActionKind, CodeActionParams, CodeLensParams, DocumentHighlight, DocumentSymbolParams,
-    InlayHintParams, ReferenceParams, RenameParams, TextDocumentPositionParams, TextEdit, WorkspaceSymbolParams,
+    InlayHintParams, ReferenceParams, RenameParams, TextDocumentPositionParams, TextEdit, Uri, WorkspaceSymbolParams,
 };
 use lsp_server::{ErrorCode, Request};
 use serde_json::{Value, json};
-use tuck_ide::Symbol;
 
 use crate::convert::{self, Places};
 use crate::files::Subject;
@@ -54,9 +53,7 @@ impl Server {
             }
             "textDocument/rename" => self.rename(&parameters(params)?)?,
             "textDocument/documentSymbol" => {
-                let subject = self.files.subject_at(&parameters::<DocumentSymbolParams>(params)?.text_document.uri)?;
-                let symbols = subject.language.symbols(subject.source(&self.files.db));
-                json!(convert::symbols(&subject.text, symbols))
+                self.outline(&parameters::<DocumentSymbolParams>(params)?.text_document.uri)?
             }
             "workspace/symbol" => self.search(&parameters::<WorkspaceSymbolParams>(params)?.query),
             "textDocument/formatting" => {
@@ -64,7 +61,13 @@ impl Server {
                 let subject = self.files.subject_at(&parameters::<DocumentSymbolParams>(params)?.text_document.uri)?;
                 json!(self.format(&subject))
             }
-            "textDocument/codeAction" => json!(self.actions(&parameters(params)?)?),
+            "textDocument/codeAction" => {
+                let actions = self.actions(&parameters(params)?)?;
+                match self.abilities.literal_actions {
+                    true => json!(actions),
+                    false => actions.into_iter().filter_map(|action| action.command).map(|it| json!(it)).collect(),
+                }
+            }
             _ => return Err(refusal(ErrorCode::MethodNotFound, format!("tuck doesn't answer `{method}`"))),
         };
         Ok(Some(result))
@@ -79,7 +82,9 @@ impl Server {
     fn completions(&mut self, params: &TextDocumentPositionParams) -> Reply {
         let (subject, offset) = self.cursor(params)?;
         let ranked = subject.language.completions(subject.source(&self.files.db), offset).into_iter().enumerate();
-        Ok(ranked.map(|(rank, completion)| json!(convert::completion(&subject.text, rank, completion))).collect())
+        Ok(ranked
+            .map(|(rank, completion)| json!(convert::completion(&self.abilities, &subject.text, rank, completion)))
+            .collect())
     }
 
     fn references(&mut self, params: &ReferenceParams) -> Reply {
@@ -109,23 +114,29 @@ impl Server {
         Ok(json!(Places::new(&self.files).edits(&edits).map_err(failure)?))
     }
 
+    fn outline(&self, uri: &Uri) -> Reply {
+        let (subject, client) = (self.files.subject_at(uri)?, &self.abilities);
+        let symbols = subject.language.symbols(subject.source(&self.files.db));
+        if client.nested_symbols {
+            return Ok(convert::symbols(client, &subject.text, symbols));
+        }
+        Ok(convert::flattened(&symbols)
+            .map(|it| convert::listed(uri, &subject.text, it, client.outline_kinds))
+            .collect())
+    }
+
     /// The symbols of the workspace whose names hold the query's letters in order.
     fn search(&mut self, query: &str) -> Value {
         self.files.rescan();
         let (query, mut found) = (query.to_lowercase(), Vec::new());
         for subject in self.files.workspace.sources.iter().filter_map(|path| self.files.subject(path).ok()) {
-            let (symbols, uri) =
-                (subject.language.symbols(subject.source(&self.files.db)), self.files.uri(&subject.path));
-            let mut pending: Vec<(&Symbol, Option<&str>)> = symbols.iter().rev().map(|top| (top, None)).collect();
-            while let Some((symbol, container)) = pending.pop() {
-                pending.extend(symbol.children.iter().rev().map(|child| (child, Some(symbol.name.as_str()))));
+            let Some(uri) = self.files.uri(&subject.path) else { continue };
+            let symbols = subject.language.symbols(subject.source(&self.files.db));
+            for (symbol, container) in convert::flattened(&symbols) {
                 let name = symbol.name.to_lowercase();
                 let mut letters = name.chars();
                 if query.chars().all(|letter| letters.any(|other| other == letter)) {
-                    let location = json!({ "uri": uri, "range": subject.text.range(&symbol.name_span) });
-                    let kind = convert::icons(symbol.kind).0;
-                    let entry =
-                        json!({ "name": symbol.name, "kind": kind, "containerName": container, "location": location });
+                    let entry = convert::listed(&uri, &subject.text, (symbol, container), self.abilities.search_kinds);
                     found.push(((!name.starts_with(&query), container.is_some(), name.len()), entry));
                 }
             }
@@ -156,7 +167,7 @@ impl Server {
                 actions.push(CodeAction {
                     title: fix.title.clone(),
                     kind: Some(CodeActionKind::QuickFix),
-                    diagnostics: Some(vec![places.diagnostic(&subject.text, problem)]),
+                    diagnostics: Some(vec![places.diagnostic(&self.abilities, &subject.text, problem)]),
                     is_preferred: Some(rank == 0),
                     edit: Some(edit),
                     ..CodeAction::default()

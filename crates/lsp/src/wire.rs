@@ -23,7 +23,7 @@ pub(crate) struct Malformed {
 
 /// The next message, or none at the end of the input.
 pub(crate) fn read(input: &mut impl BufRead) -> io::Result<Option<Result<Message, Malformed>>> {
-    let (mut length, mut has_headers) = (None, false);
+    let (mut length, mut has_headers, mut is_utf8) = (None, false, true);
     loop {
         let mut line = Vec::new();
         if input.read_until(b'\n', &mut line)? == 0 {
@@ -37,6 +37,8 @@ pub(crate) fn read(input: &mut impl BufRead) -> io::Result<Option<Result<Message
         // The unread body of a bad message runs straight into the next header.
         if let Some((_, value)) = line.rsplit_once(LENGTH) {
             length = value.trim().parse().ok().filter(|length| *length <= MAX_LENGTH);
+        } else if let Some((_, charset)) = line.strip_prefix("content-type:").and_then(|it| it.split_once("charset=")) {
+            is_utf8 = ["utf-8", "utf8"].iter().any(|name| charset.trim_start_matches('"').starts_with(name));
         }
     }
     let Some(length) = length else {
@@ -45,7 +47,11 @@ pub(crate) fn read(input: &mut impl BufRead) -> io::Result<Option<Result<Message
     };
     let mut body = Vec::new();
     let is_whole = input.take(length).read_to_end(&mut body)? as u64 == length;
-    Ok(is_whole.then(|| parse(&body)))
+    let foreign = || {
+        let error = refusal(ErrorCode::ParseError, "a message's `charset` must be utf-8").into();
+        Malformed { id: serde_json::from_slice::<Value>(&body).unwrap_or_default()["id"].clone(), error }
+    };
+    Ok(is_whole.then(|| if is_utf8 { parse(&body) } else { Err(foreign()) }))
 }
 
 fn parse(body: &[u8]) -> Result<Message, Malformed> {
