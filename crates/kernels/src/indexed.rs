@@ -1,8 +1,7 @@
 //! Gathers and scatters: each row of the indices pairs a slice of a table with a slice of a list.
 
-use tuck_ir::Diagnostic;
 use tuck_ops::Checked;
-use tuck_ops::primitive::Combine;
+use tuck_ops::primitive::{Combine, index_from_start};
 
 use crate::grid::Walk;
 use crate::place::{Axis, Pointer};
@@ -98,16 +97,7 @@ impl Indexed {
     unsafe fn slice(&self, row: usize) -> Checked<Pointer> {
         let (mut slice, mut next) = (self.table.at(row), self.indices.at(row));
         for &(extent, stride) in &self.indexed {
-            let (index, extent) = (next.get().as_int(), extent as i128);
-            if !(-extent..extent).contains(&index) {
-                let why = format!("the index {index} is out of range for an axis of extent {extent}");
-                return Err(Diagnostic::error("index", why).help(format!(
-                    "check the inputs: each index must be from {} to {}",
-                    -extent,
-                    extent - 1
-                )));
-            }
-            slice = slice.offset((if index < 0 { index + extent } else { index }) as isize * stride);
+            slice = slice.offset(index_from_start(next.get().as_int(), extent)? as isize * stride);
             next = next.offset(self.index_stride);
         }
         Ok(slice)

@@ -6,8 +6,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tuck_ir::{Diagnostic, Node, OpKind, Plan, Region, Tensor, Value, Variant, View};
+use tuck_ir::{Node, OpKind, Plan, Region, Tensor, Value, Variant, View};
 use tuck_kernels::Place;
+use tuck_ops::primitive::index_from_start;
 use tuck_ops::{Checked, Direction, Meaning, Oracle, Primitive};
 use tuck_program::Offloaded;
 
@@ -165,22 +166,17 @@ impl Gathered {
     /// The indices and the result must be alive, and borrowed by nothing.
     pub(crate) unsafe fn load(&self, mover: &mut Mover) -> Checked<()> {
         let (listed, view) = (self.indices.view().shape(), self.result.view());
-        let extent = self.table.view.axes()[self.axis].0 as i128;
+        let extent = self.table.view.axes()[self.axis].0;
         let mut slice = Region::whole(&view.shape());
         for position in (0..self.indices.view().elements()).filter(|_| view.elements() > 0) {
             // SAFETY: the caller vouches for the indices.
-            let index = unsafe { self.indices.get(position) }.as_int();
-            if !(-extent..extent).contains(&index) {
-                let why = format!("the index {index} is out of range for an axis of extent {extent}");
-                let fix = format!("check the inputs: each index must be from {} to {}", -extent, extent - 1);
-                return Err(Diagnostic::error("index", why).help(fix));
-            }
+            let index = index_from_start(unsafe { self.indices.get(position) }.as_int(), extent)?;
             let mut rest = position;
             for (axis, length) in listed.iter().enumerate().rev() {
                 slice.0[self.axis + axis] = rest % length..rest % length + 1;
                 rest /= length;
             }
-            let row = self.table.view.stepped(self.axis, index.rem_euclid(extent) as usize, 1, 1);
+            let row = self.table.view.stepped(self.axis, index, 1, 1);
             let (before, after) = (&row.axes()[..self.axis], &row.axes()[self.axis + 1..]);
             let axes = [before, &vec![(1, 0); listed.len()], after].concat();
             let far = FilePlace { view: View::new(row.offset(), axes), ..self.table.clone() };

@@ -1,22 +1,19 @@
 //! Gathers and scatters. A scatter writes the positions that the matching gather would read.
 
-use tuck_ir::{Diagnostic, Tensor, Type};
+use tuck_ir::{Tensor, Type};
 use tuck_ops::Checked;
-use tuck_ops::primitive::{Binary, Combine, Gather};
+use tuck_ops::primitive::{Binary, Combine, Gather, index_from_start};
 
 use super::arithmetic::binary;
 use super::index::{count, for_each_index, position};
 
 /// The indices, counted from the start. They take turns to index axes of these extents.
 fn resolve(indices: &Tensor, extents: &[usize]) -> Checked<Vec<usize>> {
-    let resolve = |(index, &extent): (i128, &usize)| {
-        let from_start = if index < 0 { index + extent as i128 } else { index };
-        usize::try_from(from_start).ok().filter(|&i| i < extent).ok_or_else(|| {
-            Diagnostic::error("index", format!("the index {index} is out of range for an axis of extent {extent}"))
-                .help(format!("give indices that are at least -{extent} and less than {extent}"))
-        })
-    };
-    indices.iter().map(|index| index.as_int()).zip(extents.iter().cycle()).map(resolve).collect()
+    indices
+        .iter()
+        .zip(extents.iter().cycle())
+        .map(|(index, &extent)| index_from_start(index.as_int(), extent))
+        .collect()
 }
 
 pub(super) fn gather(op: &Gather, x: &Tensor, indices: &Tensor, ty: Type) -> Checked<Tensor> {

@@ -1,9 +1,25 @@
 //! Gathers and scatters. A negative index counts from the end, and one out of range stops the run.
 
-use tuck_ir::Type;
+use tuck_ir::{Diagnostic, Type};
 
 use super::{Binary, FIX_DTYPES, FIX_SHAPES, Misfit, Semantics, Typed, require};
-use crate::{Along, Creator, IndexMap, Pattern, Reach};
+use crate::{Along, Checked, Creator, IndexMap, Pattern, Reach};
+
+/// The position that an index names along an axis.
+#[inline]
+pub fn index_from_start(index: i128, extent: usize) -> Checked<usize> {
+    let from_start = if index < 0 { index + extent as i128 } else { index };
+    usize::try_from(from_start).ok().filter(|&at| at < extent).ok_or_else(|| out_of_range(index, extent))
+}
+
+#[cold]
+fn out_of_range(index: i128, extent: usize) -> Diagnostic {
+    let error = Diagnostic::error("index", format!("the index {index} is out of range for an axis of extent {extent}"));
+    error.help(match extent.checked_sub(1) {
+        Some(last) => format!("check the inputs: each index must be from -{extent} to {last}"),
+        None => "an empty axis can't be indexed".into(),
+    })
+}
 
 choices! {
     /// How a scatter combines an update with the element that is there. Updates apply in row-major order.

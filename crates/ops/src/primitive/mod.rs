@@ -26,7 +26,7 @@ pub use collective::{AllReduce, Operator, ReduceScatter, ReplicatedAllGather};
 use declare::Encode;
 pub use declare::PrimitiveDeclaration;
 pub use elementwise::{Binary, Cast, Unary, Where};
-pub use indexing::{Combine, Gather, GatherElements, GatherNd, ScatterElements, ScatterNd};
+pub use indexing::{Combine, Gather, GatherElements, GatherNd, ScatterElements, ScatterNd, index_from_start};
 pub use matmul::MatMul;
 pub use offload::{Fetch, FetchRows, Spill};
 pub use reduce::{ArgSort, CumSum, Reduce, Reduction};
