@@ -13,7 +13,11 @@ use crate::commands::{
     Session, check, compile, completions, explain, init, list, lsp, pack, run, show, test, tradeoff, verify,
 };
 pub use crate::disk::Disk;
+pub use crate::npy::Npy;
+use crate::output::tell;
+pub use crate::problem::Problem;
 pub use crate::project::Project;
+pub use crate::render::Renderer;
 
 /// Compiles a tensor graph into a program that runs in the least memory, and proves that program safe.
 #[derive(Parser)]
@@ -61,7 +65,7 @@ pub fn command() -> clap::Command {
 /// Runs the command that the process was given. The status is 0 when done, 1 on a refusal and 2 on bad usage.
 pub fn main() -> ExitCode {
     // SAFETY: no handler is installed. A write past the file size limit then fails, and is reported.
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    #[cfg(unix)]
     unsafe {
         libc::signal(libc::SIGXFSZ, libc::SIG_IGN)
     };
@@ -71,7 +75,10 @@ pub fn main() -> ExitCode {
         uses_colour(&std::io::stderr()),
     );
     std::panic::set_hook(Box::new(|panic| {
-        eprintln!("  × {}\n  help: please report it, with the model and the pipeline", Diagnostic::bug(panic))
+        tell(format_args!(
+            "  × {}\n  help: please report it, with the model and the pipeline\n",
+            Diagnostic::bug(panic)
+        ))
     }));
     let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| match &command {
         Command::Compile(arguments) => arguments.run(&mut session),

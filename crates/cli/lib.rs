@@ -22,6 +22,9 @@
 //! Ops, rules and pipelines are written in YAML. Rust is needed only for the kernel of an opaque op
 //! ([`RunnerBuilder::kernel`]), or for a pass that rules can't express ([`Compiler::engine`]).
 
+// These panic if their stream is closed or full.
+#![warn(clippy::print_stdout, clippy::print_stderr)]
+
 mod api;
 #[doc(hidden)]
 pub mod cli;
@@ -30,12 +33,14 @@ mod disk;
 mod examples;
 mod job;
 mod npy;
+mod output;
 mod problem;
 mod project;
 mod reference;
 mod render;
 mod replicas;
 mod saved;
+mod staged;
 mod weights;
 
 pub use api::{

@@ -77,15 +77,17 @@ fn rows(file: &Name, text: &str) -> Checked<Vec<Vec<Field>>> {
 }
 
 /// The buffers of a CSV file.
-pub(crate) struct Problem {
-    pub(crate) groups: Vec<Group>,
+pub struct Problem {
+    /// What is to be packed.
+    pub groups: Vec<Group>,
     header: Vec<Field>,
     /// Each row, with the index of its group and its position there.
     rows: Vec<(Vec<Field>, usize, usize)>,
 }
 
 impl Problem {
-    pub(crate) fn read(file: &Name, text: &str) -> Checked<Self> {
+    /// Reads the text of a file.
+    pub fn read(file: &Name, text: &str) -> Checked<Self> {
         let mut rows = rows(file, text)?.into_iter();
         let top = Field { text: String::new(), site: Site::Text { file: file.clone(), span: 0..0 } };
         let header = rows.next().unwrap_or(vec![top]);
@@ -141,7 +143,7 @@ impl Problem {
     }
 
     /// A warning for each column that the packing takes no account of.
-    pub(crate) fn unread_columns(&self) -> Vec<Diagnostic> {
+    pub fn unread_columns(&self) -> Vec<Diagnostic> {
         let warn = |name: &Field| {
             let fate = if name.text.eq_ignore_ascii_case(OFFSET) { "replaced" } else { "copied" };
             let message = format!("the column `{}` is {fate}, and constrains nothing", name.text);
@@ -157,7 +159,7 @@ impl Problem {
     }
 
     /// The same rows, each with its offset last. `offsets` has one for each group.
-    pub(crate) fn solved(&self, offsets: &[usize]) -> Checked<String> {
+    pub fn solved(&self, offsets: &[usize]) -> Checked<String> {
         let extended = |row: &[Field], offset: String| {
             let kept = row.iter().zip(&self.header).filter(|(_, name)| !name.text.eq_ignore_ascii_case(OFFSET));
             kept.map(|(field, _)| field.text.clone()).chain([offset]).collect()

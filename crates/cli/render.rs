@@ -12,13 +12,15 @@ const MAX_SHOWN: usize = 20;
 const MAX_LINE: usize = 400;
 
 /// Shows diagnostics with the text that they point at.
-pub(crate) struct Renderer<'a> {
-    pub(crate) db: &'a Database,
+pub struct Renderer<'a> {
+    /// The database that has the files.
+    pub db: &'a Database,
     /// The file that defines the values that diagnostics name.
-    pub(crate) model: Option<&'a Name>,
+    pub model: Option<&'a Name>,
     /// The graph of that file that they belong to.
-    pub(crate) graph: &'a str,
-    pub(crate) colour: bool,
+    pub graph: &'a str,
+    /// Whether to use colour.
+    pub colour: bool,
 }
 
 /// A diagnostic, or its labels in one further file, as miette wants them.
@@ -63,7 +65,8 @@ fn printable(text: &str) -> String {
 }
 
 impl Renderer<'_> {
-    pub(crate) fn all(&self, diagnostics: &[Diagnostic]) -> String {
+    /// The first few, and a count of the rest.
+    pub fn all(&self, diagnostics: &[Diagnostic]) -> String {
         let mut text: String =
             diagnostics.iter().take(MAX_SHOWN).map(|diagnostic| self.one(diagnostic) + "\n").collect();
         if diagnostics.len() > MAX_SHOWN {

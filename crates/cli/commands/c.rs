@@ -10,9 +10,10 @@ use tuck_ir::{Diagnostic, Node, Size, listed};
 use tuck_run::Resolved;
 
 use super::Session;
-use crate::disk::Staged;
+use crate::output::tell;
 use crate::replicas::ReplicaAxis;
 use crate::saved::{Saved, spare_model};
+use crate::staged::Staged;
 use crate::weights;
 
 #[derive(Args)]
@@ -82,11 +83,11 @@ impl Options {
         spare_model(model, path, self.weights.as_deref(), names.iter().map(|name| folder.join(name)))?;
         staged.commit()?;
         let [arena, weights] = [program.arena_bytes(), emitted.weights.bytes].map(Size);
-        eprintln!(
-            "wrote {} to {}; the arena is {arena}, and the weights are {weights}",
+        tell(format_args!(
+            "wrote {} to {}; the arena is {arena}, and the weights are {weights}\n",
             listed(names),
             folder.display()
-        );
+        ));
         Ok(())
     }
 }

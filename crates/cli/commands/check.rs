@@ -9,7 +9,7 @@ use tuck_ir::{Diagnostic, Name, Severity, Site, counted, did_you_mean};
 use tuck_ops::{Checked, Declaration, Library, Oracle, Uncached};
 
 use super::{Session, assignment};
-use crate::disk::deliver;
+use crate::output::deliver;
 
 /// The built-in pipeline that has no ops or rules of its own.
 const PLAIN: &str = "reference";

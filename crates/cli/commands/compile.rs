@@ -13,7 +13,7 @@ use tuck_ops::Checked;
 
 use super::watch::watch;
 use super::{ModelOptions, Session, c};
-use crate::disk::deliver;
+use crate::output::{deliver, tell};
 use crate::problem;
 use crate::saved::spare_model;
 
@@ -136,7 +136,7 @@ impl Arguments {
         };
         let before = compilation.after(earlier)?.to_string();
         if before == text {
-            eprintln!("the IR {} is the same as it is {}", title(count), title(earlier));
+            tell(format_args!("the IR {} is the same as it is {}\n", title(count), title(earlier)));
         }
         Ok(TextDiff::from_lines(&before, &text).unified_diff().header(&title(earlier), &title(count)).to_string())
     }

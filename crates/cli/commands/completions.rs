@@ -4,7 +4,7 @@ use clap::Args;
 use clap_complete::{Shell, generate};
 use tuck_driver::Outcome;
 
-use crate::disk::deliver;
+use crate::output::deliver;
 
 #[derive(Args)]
 pub(crate) struct Arguments {

@@ -7,7 +7,7 @@ use tuck_report::Explainer;
 
 use super::{ModelOptions, Session};
 use crate::cli::uses_colour;
-use crate::disk::deliver;
+use crate::output::deliver;
 use crate::render::Renderer;
 
 #[derive(Args)]

@@ -7,9 +7,10 @@ use tuck_driver::Outcome;
 use tuck_ir::Diagnostic;
 
 use super::Session;
-use crate::disk::{Staged, deliver};
+use crate::output::deliver;
 use crate::project::Project;
 use crate::project::snapshot::{Snapshot, file_of};
+use crate::staged::Staged;
 
 macro_rules! templates {
     ($($file:literal),*) => { &[$(($file, include_str!(concat!("../project/template/", $file)))),*] };
@@ -30,7 +31,8 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub(crate) fn run(&self, _: &mut Session) -> Outcome<()> {
-        let project = Project::new(&self.dir);
+        let mut project = Project::new(&self.dir);
+        SOURCES.iter().for_each(|(file, text)| project.set_file(file, text));
         let exists = |file: &str| project.path(file).symlink_metadata().is_ok();
         let tests = || SOURCES.iter().map(|source| source.0).filter(|file| file.ends_with(".tuck"));
         let mut needed = SOURCES.iter().map(|source| source.0.to_string()).chain(tests().map(file_of));
@@ -43,13 +45,13 @@ impl Arguments {
             staged.add(&project.path(file), |to| to.write_all(text.as_bytes()))?;
             written.push(file.to_string());
         }
-        staged.commit()?;
         // The snapshots are made here, not shipped, so that they are always this version's.
         for test in tests() {
             let snapshot = Snapshot::new(test, project.lower(test).map_err(Diagnostic::bug)?);
-            deliver(Some(&project.path(&file_of(test))), &snapshot.contents())?;
+            staged.add(&project.path(&file_of(test)), |to| to.write_all(snapshot.contents().as_bytes()))?;
             written.push(file_of(test));
         }
+        staged.commit()?;
         let list: String = written.iter().map(|file| format!("  {file}\n")).collect();
         Ok(deliver(None, &format!("Wrote a project in {}:\n{list}Run `tuck test` there.\n", self.dir.display()))?)
     }

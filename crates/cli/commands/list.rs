@@ -11,7 +11,7 @@ use tuck_report::table;
 
 use super::Session;
 use super::show::{pass_doc, read_pass, read_target};
-use crate::disk::deliver;
+use crate::output::deliver;
 use crate::reference::{description, engines, unwrapped};
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -26,6 +26,7 @@ use tuck_ops::MAIN;
 use tuck_program::Program;
 
 use crate::disk::Disk;
+use crate::output::tell;
 use crate::render::Renderer;
 
 /// The database that a command works in, and how it reports.
@@ -57,7 +58,7 @@ impl Session {
     /// Prints diagnostics to standard error.
     pub(crate) fn show(&self, diagnostics: &[Diagnostic]) {
         if !self.is_quiet {
-            eprint!("{}", self.renderer().all(diagnostics));
+            tell(self.renderer().all(diagnostics));
         }
     }
 

@@ -11,7 +11,8 @@ use tuck_pack::{Limits, Packing, Proof};
 use tuck_report::grouped;
 
 use super::Session;
-use crate::disk::{deliver, unreadable};
+use crate::disk::unreadable;
+use crate::output::{deliver, tell};
 use crate::problem::Problem;
 
 /// A search for a capacity stops as soon as it fits, so it can be allowed more than one for the least height.
@@ -56,7 +57,7 @@ impl Arguments {
         deliver(self.output.as_deref(), &problem.solved(&packing.offsets)?)?;
         let verdict = if packing.proof == Proof::Optimal { "proved optimal" } else { "the best found" };
         let (height, live) = (grouped(packing.height), grouped(packing.live_bytes));
-        eprintln!("{buffers} in {height} bytes, which is {verdict}; at most {live} are alive at once");
+        tell(format_args!("{buffers} in {height} bytes, which is {verdict}; at most {live} are alive at once\n"));
         Ok(())
     }
 }

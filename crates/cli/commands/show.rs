@@ -10,7 +10,7 @@ use tuck_ir::{Diagnostic, Name, Site};
 use tuck_ops::{Checked, Declaration, Oracle};
 
 use super::{PipelineOptions, Session};
-use crate::disk::deliver;
+use crate::output::deliver;
 use crate::reference::{Page, unwrapped};
 
 #[derive(Args)]

@@ -11,9 +11,10 @@ use tuck_ops::Checked;
 
 use super::Session;
 use crate::cli::uses_colour;
-use crate::disk::deliver;
+use crate::output::deliver;
 use crate::project::Project;
 use crate::project::snapshot::{Snapshot, file_of};
+use crate::staged::write_whole;
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -89,7 +90,7 @@ impl Arguments {
             return Verdict::Ok.report(test);
         }
         let change = format!("{test}: {}", new.arena_since(old.as_ref()));
-        deliver(Some(if self.accept { &path } else { &pending }), &new.contents())?;
+        write_whole(if self.accept { &path } else { &pending }, &new.contents())?;
         if self.accept {
             return Verdict::Accepted.report(&change);
         }

@@ -8,7 +8,7 @@ use tuck_ir::Size;
 use tuck_report::{arithmetic, flops, grouped};
 
 use super::{ModelOptions, Session};
-use crate::disk::deliver;
+use crate::output::deliver;
 
 #[derive(Args)]
 pub(crate) struct Arguments {

@@ -16,7 +16,7 @@ use updates::{Before, Reference};
 
 use super::run::{bind_inputs, fill, output_bytes};
 use super::{ModelOptions, Session, Threads};
-use crate::disk::deliver;
+use crate::output::deliver;
 use crate::replicas::ReplicaAxis;
 use crate::saved::Saved;
 use crate::weights;

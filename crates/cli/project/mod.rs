@@ -47,6 +47,11 @@ impl Project {
         Self { root: root.into(), db: Database::new(Arc::new(Rooted(root.into()))) }
     }
 
+    /// Gives a file its text, though it is not on disk yet.
+    pub(crate) fn set_file(&mut self, file: &str, text: &'static str) {
+        self.db.set_file(file, text);
+    }
+
     /// Where a file of the project lies.
     pub(crate) fn path(&self, file: &str) -> PathBuf {
         self.root.join(file)
@@ -99,9 +104,9 @@ impl Project {
     }
 
     fn header(&self, test: &str) -> Checked<Header> {
-        let path = self.path(test);
-        let text = fs::read_to_string(&path).map_err(|error| unreadable(&path, error))?;
-        let header = Header::read(&self.db, &text, Request { verify_each: true, ..Request::new(test, "default") });
+        // Compiling says why a file can't be read.
+        let text = self.db.text(&test.into()).unwrap_or_default();
+        let header = Header::read(&self.db, text, Request { verify_each: true, ..Request::new(test, "default") });
         header.faults.first().cloned().map_or(Ok(header), Err)
     }
 

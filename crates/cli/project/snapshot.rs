@@ -6,13 +6,15 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use similar::TextDiff;
+use tuck_ir::{Site, check_version};
 use tuck_ops::Checked;
 
 use crate::disk::unreadable;
 
-/// The `expression` that marks a snapshot as a lowered program.
+/// What insta shows as a snapshot's `expression`.
 const EXPRESSION: &str = "lowered";
 const ARENA: &str = "# arena: ";
+const REFUSED: &str = "# refused\n";
 
 /// The snapshot file of a test.
 pub(crate) fn file_of(test: &str) -> String {
@@ -22,7 +24,7 @@ pub(crate) fn file_of(test: &str) -> String {
 
 /// The first line of a snapshot. A program that is refused has no arena.
 pub(super) fn heading(arena: Option<usize>) -> String {
-    arena.map_or("# refused\n".into(), |bytes| format!("{ARENA}{bytes} bytes\n"))
+    arena.map_or(REFUSED.into(), |bytes| format!("{ARENA}{bytes} bytes\n"))
 }
 
 /// The text without what editors and checkouts change: a BOM, CRLF, and space at the ends of lines.
@@ -35,6 +37,9 @@ pub(super) fn tidy(text: &str) -> String {
 struct Metadata {
     source: String,
     expression: String,
+    /// insta keeps this when it rewrites a header, and drops any key that it doesn't know.
+    #[serde(skip_serializing)]
+    info: serde_yaml::Value,
 }
 
 /// What a snapshot file holds.
@@ -45,7 +50,7 @@ pub(crate) struct Snapshot {
 
 impl Snapshot {
     pub(crate) fn new(test: &str, text: String) -> Self {
-        Self { metadata: Metadata { source: test.into(), expression: EXPRESSION.into() }, text }
+        Self { metadata: Metadata { source: test.into(), expression: EXPRESSION.into(), ..Metadata::default() }, text }
     }
 
     /// The snapshot at a path, if there is one. A damaged one is read as far as it goes, so that it can be replaced.
@@ -54,9 +59,14 @@ impl Snapshot {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
             bytes => tidy(&String::from_utf8_lossy(&bytes.map_err(|error| unreadable(path, error))?)),
         };
-        let (yaml, text) =
-            file.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---\n")).unwrap_or(("", &file));
-        Ok(Some(Self { metadata: serde_yaml::from_str(yaml).unwrap_or_default(), text: text.into() }))
+        let (yaml, text) = file.strip_prefix("---").and_then(|rest| rest.split_once("\n---\n")).unwrap_or(("", &file));
+        let metadata = serde_yaml::from_str(yaml).unwrap_or_default();
+        let snapshot = Self { metadata, text: text.trim_start_matches('\n').into() };
+        if let Some(version) = snapshot.metadata.info.get("version").filter(|_| !snapshot.is_foreign()) {
+            let site = Site::yaml(&path.to_string_lossy().into());
+            check_version(serde_yaml::to_string(version).unwrap_or_default().trim(), site)?;
+        }
+        Ok(Some(snapshot))
     }
 
     /// The contents of its file.
@@ -64,9 +74,9 @@ impl Snapshot {
         format!("---\n{}---\n{}", serde_yaml::to_string(&self.metadata).unwrap_or_default(), self.text)
     }
 
-    /// Whether it belongs to some Rust test that shares the folder.
+    /// Whether it belongs to some other test that shares the folder. insta's header may lack any key, or be absent.
     pub(crate) fn is_foreign(&self) -> bool {
-        self.metadata.source.ends_with(".rs") && self.metadata.expression != EXPRESSION
+        !self.metadata.source.ends_with(".tuck") && self.arena().is_none() && !self.text.starts_with(REFUSED)
     }
 
     fn arena(&self) -> Option<usize> {

@@ -6,6 +6,7 @@ use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema, schema_for};
 use serde_json::{Value, json};
+use tuck_ir::FORMAT_VERSION;
 
 use crate::op::OpFile;
 use crate::pipeline::PipelineFile;
@@ -46,7 +47,7 @@ fn options_of(engine: EngineName, generator: &mut SchemaGenerator) -> Value {
     schema["title"] = json!(engine);
     schema["properties"]["engine"] = json!({ "description": "The engine that the pass runs.", "const": engine });
     schema["properties"]["doc"] = json!({ "description": "What the pass is for.", "type": "string" });
-    allow_anchors(&mut schema);
+    allow_file_keys(&mut schema);
     schema
 }
 
@@ -64,9 +65,10 @@ fn or_parameter(schema: &mut Value) {
         .collect();
 }
 
-/// A top-level key that starts with a dot only holds anchors.
-fn allow_anchors(schema: &mut Value) {
-    schema["patternProperties"] = json!({ "^\\.": true });
+/// Any file may have a `version`, and keys that start with a dot, which only hold anchors.
+fn allow_file_keys(schema: &mut Value) {
+    schema["patternProperties"] =
+        json!({ "^\\.": true, "^version$": { "type": "integer", "minimum": 1, "maximum": FORMAT_VERSION } });
 }
 
 impl Kind {
@@ -108,8 +110,8 @@ impl Kind {
             schema.pointer_mut(path).into_iter().for_each(or_parameter);
         }
         match self {
-            Self::Pipeline | Self::Target => allow_anchors(&mut schema),
-            Self::Ops => allow_anchors(&mut schema["$defs"]["Op"]),
+            Self::Pipeline | Self::Target => allow_file_keys(&mut schema),
+            Self::Ops => allow_file_keys(&mut schema["$defs"]["Op"]),
             Self::Pass => {}
         }
         schema

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use tuck_config::{BUILT_IN, Folder, Pipeline, Target};
-use tuck_ir::{Diagnostic, Help, Severity, Site, Size, did_you_mean};
+use tuck_ir::{Diagnostic, Help, Name, Severity, Site, Size, check_version, did_you_mean};
 use tuck_ops::Checked;
 
 use crate::{Database, Request};
@@ -65,19 +65,32 @@ fn known(key: &str) -> Option<&'static str> {
     Header::KEYS.into_iter().find(|known| known.eq_ignore_ascii_case(key))
 }
 
+/// Where a slice of a file's text lies.
+fn site_of(file: &Name, text: &str, part: &str) -> Site {
+    let start = part.as_ptr().addr() - text.as_ptr().addr();
+    Site::Text { file: file.clone(), span: start..start + part.len() }
+}
+
+/// Refuses a program whose `# version:` line is not one that this release reads.
+pub(crate) fn check_version_of(file: &Name, text: &str) -> Checked<()> {
+    let mut versions = directives(text).filter(|(key, _)| known(key) == Some("version"));
+    versions.try_for_each(|(_, written)| check_version(written, site_of(file, text, written)))
+}
+
 impl Header {
     /// The settings that a header can make.
-    pub const KEYS: [&str; 6] = ["pipeline", "stage", "set", "budget", "replicas", "expect"];
+    pub const KEYS: [&str; 7] = ["pipeline", "stage", "set", "budget", "replicas", "expect", "version"];
 
     /// Reads the header of `text`, the model of `request`, and changes the request as it says.
     pub fn read(db: &Database, text: &str, request: Request) -> Self {
         let (file, mut seen) = (request.model.clone(), Vec::new());
-        let site_of = |part: &str| {
-            let start = part.as_ptr().addr() - text.as_ptr().addr();
-            Site::Text { file: file.clone(), span: start..start + part.len() }
-        };
+        let site_of = |part: &str| site_of(&file, text, part);
         let (settings, expected, faults, doubts) = Default::default();
         let mut header = Self { request, pipeline: None, settings, expected, faults, doubts, stage: None };
+        // Parsing refuses a version that it can't read, whose other lines may mean anything.
+        if check_version_of(&file, text).is_err() {
+            return header;
+        }
         for (written, value) in directives(text) {
             let site = site_of(written);
             let outcome = match known(written) {
@@ -136,6 +149,7 @@ impl Header {
                 let count = Target::check_replicas(count).map_err(|error| error.at(site, "here"))?;
                 request.overrides.replicas = Some(count);
             }
+            "version" => {}
             _ => self.expected.push(Expectation { words: value.into(), site }),
         }
         Ok(())

@@ -40,7 +40,10 @@ pub(crate) fn is_onnx(path: &str) -> Checked<bool> {
 #[salsa::tracked(no_eq)]
 pub(crate) fn parse(db: &dyn Db, file: File) -> Checked<(Arc<Vec<Unit>>, Vec<Diagnostic>)> {
     let (path, text) = (file.path(db), text(db, file)?);
-    let (units, errors) = file.lock_parser(db).parse(path, text);
+    let (units, errors) = match crate::header::check_version_of(path, text) {
+        Ok(()) => file.lock_parser(db).parse(path, text),
+        Err(error) => (Vec::new(), vec![error]),
+    };
     Ok((Arc::new(units), errors))
 }
 

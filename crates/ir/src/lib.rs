@@ -20,6 +20,7 @@ mod size;
 pub mod syntax;
 mod tensor;
 mod types;
+mod version;
 mod view;
 
 pub use attr::{Attr, Attribute};
@@ -41,4 +42,5 @@ pub use region::Region;
 pub use size::Size;
 pub use tensor::Tensor;
 pub use types::{Type, broadcast};
+pub use version::{FORMAT_VERSION, check_version};
 pub use view::View;

@@ -1,12 +1,15 @@
 //! `compile`, `run` and `verify`, through the binary.
 
 mod c;
+#[cfg(unix)]
+mod files;
 mod firmware;
-mod folder;
+pub(crate) mod folder;
 mod refusals;
 mod replicas;
 mod results;
 mod training;
+mod versions;
 
 use folder::{Folder, floats, npy};
 

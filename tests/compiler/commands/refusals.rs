@@ -159,3 +159,18 @@ fn bad_usage_gets_exit_status_2() {
         assert!(errors.contains(cause), "{errors}");
     }
 }
+
+#[test]
+fn nothing_runs_or_emits_what_the_checker_refuses() {
+    for text in [include_str!("../../forms/unsafe_plan.tuck"), include_str!("../../forms/unsafe_program.tuck")] {
+        let folder = Folder::with(text);
+        folder.write("in/x.npy", floats("(16,)", &[0.0; 16])).write("bare.yaml", "passes: [lower]");
+        for command in [RUN, "verify a.tuck", "compile a.tuck --emit c -o out", "compile a.tuck --emit json -o out"] {
+            for pipeline in ["default", "bare.yaml"] {
+                folder.refuses(&format!("{command} --pipeline {pipeline}"), &["`a` over"]);
+            }
+        }
+        assert_eq!(folder.list("."), ["a.tuck", "bare.yaml", "in"]);
+        assert!(tuck::Compiler::new().compile_text(text).unwrap_err().to_string().contains("`a` over"));
+    }
+}

@@ -9,10 +9,10 @@ use tuck_ops::Checked;
 use tuck_run::{Replicas, Weight};
 
 use super::ports::widened;
-use crate::disk::Staged;
 use crate::job::Job;
 use crate::replicas::ReplicaAxis;
 use crate::saved::Saved;
+use crate::staged::Staged;
 use crate::{npy, weights};
 
 /// What a run writes to one file.
@@ -49,7 +49,10 @@ impl<'g> Files<'g> {
         let (mut files, mut names) = (Vec::new(), BTreeMap::<PathBuf, &Name>::new());
         for (folder, name, content) in wanted {
             let path = npy::path_for(folder, name);
-            match names.insert(path.clone(), name) {
+            // These systems' usual disks take `Y.npy` and `y.npy` for one file.
+            let folds_case = cfg!(any(windows, target_os = "macos"));
+            let file = if folds_case { path.to_string_lossy().to_lowercase().into() } else { path.clone() };
+            match names.insert(file, name) {
                 None => files.push((path, content)),
                 Some(other) if other == name && matches!(content, Content::Result(..)) => {}
                 Some(other) => {

@@ -19,9 +19,9 @@ use tuck_program::Program;
 use tuck_run::{Options, Replicas};
 
 use super::{ModelOptions, Session, Threads};
-use crate::disk::deliver;
 use crate::job::Job;
 use crate::job::facts::Fact;
+use crate::output::{deliver, tell};
 use crate::replicas::ReplicaAxis;
 use crate::saved::{Saved, spare_model};
 use crate::{npy, weights};
@@ -151,11 +151,11 @@ impl Arguments {
                 folder.display()
             )
         });
-        eprintln!(
-            "wrote {} to {}{also}; a run took {median:.2} ms",
+        tell(format_args!(
+            "wrote {} to {}{also}; a run took {median:.2} ms\n",
             counted(graph.results().count(), "output"),
             self.outputs.display()
-        );
+        ));
         Ok(())
     }
 

@@ -17,7 +17,8 @@ use tuck_ops::Checked;
 use tuck_watch::{Changes, Watcher};
 
 use super::Session;
-use crate::disk::{Disk, deliver};
+use crate::disk::Disk;
+use crate::output::{deliver, tell};
 
 /// As much as the main thread has, so that whatever compiles once also compiles here.
 const STACK_BYTES: usize = 8 << 20;
@@ -46,7 +47,7 @@ pub(super) fn watch(
         let changed = thread::scope(|scope| {
             let (clone, reporter, disk, followed) = (session.clone(), &mut reporter, &disk, sources.len());
             let compile = move || match clone.db.cancellable(|_| reporter.round(&clone, header)) {
-                Some(()) => eprintln!("watching {}", counted(followed, "file")),
+                Some(()) => tell(format_args!("watching {}\n", counted(followed, "file"))),
                 None => disk.progress(""),
             };
             let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, compile);
@@ -111,14 +112,14 @@ struct Reporter<'a> {
 impl Reporter<'_> {
     fn round(&mut self, session: &Session, header: &Header) {
         if !self.changed.is_empty() {
-            eprintln!("\n{} changed", listed(std::mem::take(&mut self.changed)));
+            tell(format_args!("\n{} changed\n", listed(std::mem::take(&mut self.changed))));
         }
         let outcome = self.compile(session, header);
         let ran: BTreeSet<_> = self.ran.try_iter().collect();
         match outcome {
             Ok(outline) => {
                 if let Some(before) = &self.outline {
-                    eprint!("{}", outline.since(before, ran.iter().map(|(_, pass)| pass)));
+                    tell(outline.since(before, ran.iter().map(|(_, pass)| pass)));
                 }
                 self.outline = Some(outline);
             }

@@ -6,7 +6,7 @@ pub use outline::{Outline, Word};
 use serde::de::DeserializeOwned;
 use serde_path_to_error::Segment;
 use serde_yaml::Value;
-use tuck_ir::{Diagnostic, Name, Site, YamlKey, did_you_mean};
+use tuck_ir::{Diagnostic, Name, Site, YamlKey, check_version, did_you_mean};
 
 use crate::Files;
 
@@ -56,7 +56,15 @@ impl Document {
         if let Value::Mapping(mapping) = &mut value {
             mapping.retain(|key, _| !key.as_str().is_some_and(|key| key.starts_with('.')));
         }
-        Ok(Self { value, site: Site::yaml(file) })
+        let site = Site::yaml(file);
+        match &mut value {
+            // A list of ops has no keys of its own.
+            Value::Sequence(ops) => {
+                ops.iter_mut().enumerate().try_for_each(|(index, op)| take_version(op, &site.item(index)))?
+            }
+            top => take_version(top, &site)?,
+        }
+        Ok(Self { value, site })
     }
 
     /// The node at a site.
@@ -116,6 +124,12 @@ impl Document {
             explain(&error.inner().to_string(), site_of(&segments), &parent)
         })
     }
+}
+
+/// Checks and removes a mapping's `version`, so that a later format is refused before any of its other keys is.
+fn take_version(mapping: &mut Value, site: &Site) -> Result<(), Diagnostic> {
+    let Some(version) = mapping.as_mapping_mut().and_then(|keys| keys.shift_remove("version")) else { return Ok(()) };
+    check_version(serde_yaml::to_string(&version).unwrap_or_default().trim(), site.field("version"))
 }
 
 /// The error for a key that a mapping can't have.

@@ -37,8 +37,12 @@ pub(super) fn kind_in(folder: Folder) -> Kind {
 /// What a file holds, if its keys, its use or its folder show that it is tuck's. `text` is valid YAML.
 pub(super) fn kind(path: &Name, text: &str, words: &[Word], by_use: impl FnOnce() -> Option<Kind>) -> Option<Kind> {
     let is_top = |word: &&Word| matches!(word.path[..], [YamlKey::Key(_)] | [YamlKey::Item(0), YamlKey::Key(_)]);
-    let keys: Vec<_> =
-        words.iter().filter(is_top).map(|word| &*word.value).filter(|key| !key.starts_with('.')).collect();
+    let keys: Vec<_> = words
+        .iter()
+        .filter(is_top)
+        .map(|word| &*word.value)
+        .filter(|key| !key.starts_with('.') && *key != "version")
+        .collect();
     let has = |key| keys.contains(&key);
     let by_keys = Document::parse(path, text).ok().map(|document| Kind::of(&document));
     let by_keys = by_keys.filter(|&kind| kind != Kind::Pipeline || has("passes") || has("extends"));

@@ -1,29 +1,32 @@
 //! Tensors as `.npy` files, one for each name in a folder.
 
-use std::fs::{self, File};
-use std::io::{self, BufReader, Read, Seek, Write};
+mod header;
+
+use std::fs;
+use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use half::f16;
-use npyz::{AutoSerialize, Endianness, NpyHeader, Order, TypeChar, WriterBuilder};
-use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
+use header::Header;
+use npyz::{AutoSerialize, WriterBuilder};
+use percent_encoding::{percent_decode_str, percent_encode_byte};
 use tuck_ir::{DType, Diagnostic, Name, Tensor, Type, did_you_mean};
 use tuck_ops::Checked;
 
-use crate::disk::unreadable;
+use crate::disk::{open_file, unreadable};
 
-/// The file of a tensor, with what a file name can't hold percent-encoded.
+/// The file of a tensor, with what a file name can't hold percent-encoded. No two names have one file.
 pub(crate) fn path_for(folder: &Path, name: &str) -> PathBuf {
-    const UNIX: &AsciiSet = &CONTROLS.add(b'/');
-    const WINDOWS: &AsciiSet = &UNIX.add(b'\\').add(b':').add(b'*').add(b'?').add(b'"').add(b'<').add(b'>').add(b'|');
-    let encode = |c: char| {
-        if c.is_ascii() {
-            utf8_percent_encode(&c.to_string(), if cfg!(windows) { WINDOWS } else { UNIX }).collect()
+    let reserved = if cfg!(windows) { r#"/\:*?"<>|"# } else { "/" };
+    let is_escape = |rest: &[u8]| matches!(rest, [b'%', a, b, ..] if a.is_ascii_hexdigit() && b.is_ascii_hexdigit());
+    let encode = |(at, c): (usize, char)| {
+        if c.is_ascii_control() || reserved.contains(c) || is_escape(&name.as_bytes()[at..]) {
+            percent_encode_byte(c as u8).into()
         } else {
             c.to_string()
         }
     };
-    folder.join(name.chars().map(encode).collect::<String>() + ".npy")
+    folder.join(name.char_indices().map(encode).collect::<String>() + ".npy")
 }
 
 fn stems(folder: &Path) -> Checked<Vec<String>> {
@@ -41,7 +44,7 @@ pub(crate) fn names_in(folder: &Path) -> Checked<Vec<String>> {
 
 /// A `.npy` file whose header has been read.
 #[derive(Clone)]
-pub(crate) struct Npy {
+pub struct Npy {
     pub(crate) path: PathBuf,
     pub(crate) ty: Type,
     offset: u64,
@@ -53,7 +56,7 @@ pub(crate) struct Npy {
 
 impl Npy {
     /// Opens the file for a name. Any percent-encoding of the name will do.
-    pub(crate) fn find(folder: &Path, name: &Name) -> Checked<Self> {
+    pub fn find(folder: &Path, name: &Name) -> Checked<Self> {
         let path = path_for(folder, name);
         if path.exists() {
             return Self::open(path);
@@ -76,38 +79,16 @@ impl Npy {
             Diagnostic::error("bad-npy", format!("`{}` {why}", path.display()))
                 .help("save a plain array of numbers with `numpy.save`")
         };
-        let mut reader = BufReader::new(File::open(&path).map_err(|error| unreadable(&path, error))?);
-        let header =
-            NpyHeader::from_reader(&mut reader).map_err(|error| bad(format!("is not a .npy file: {error}")))?;
-        let unsupported = || bad(format!("holds {}, which is not an element type of tuck's", header.dtype().descr()));
-        let npyz::DType::Plain(element) = header.dtype() else { return Err(unsupported()) };
-        let letter = match element.type_char() {
-            TypeChar::Float => "f",
-            TypeChar::Int => "i",
-            TypeChar::Uint => "u",
-            _ => "",
-        };
-        let named = DType::named(&format!("{letter}{}", element.size_field().saturating_mul(8)));
-        let dtype = if element.type_char() == TypeChar::Bool { DType::Bool } else { named.ok_or_else(unsupported)? };
-        let ty = Type::new(dtype, header.shape().iter().map(|&extent| extent as usize).collect::<Vec<_>>());
-        ty.check_size().map_err(|why| bad(format!("is too large: {why}")))?;
-        let position = reader.stream_position().and_then(|offset| Ok((offset, reader.get_ref().metadata()?.len())));
-        let (offset, length) = position.map_err(|error| unreadable(&path, error))?;
-        if length - offset < ty.bytes() as u64 {
-            return Err(bad(format!(
-                "is cut short: {ty} takes {} bytes, but it holds {}",
-                ty.bytes(),
-                length - offset
-            )));
+        let mut start = Vec::new();
+        let read = open_file(&path)
+            .and_then(|file| (&file).take(header::MAX_BYTES).read_to_end(&mut start).and_then(|_| file.metadata()));
+        let length = read.map_err(|error| unreadable(&path, error))?.len();
+        let Header { ty, offset, is_swapped, is_column_major } = Header::parse(&start).map_err(bad)?;
+        let held = length.saturating_sub(offset);
+        if held < ty.bytes() as u64 {
+            return Err(bad(format!("is cut short: {ty} takes {} bytes, but it holds {held}", ty.bytes())));
         }
-        Ok(Self {
-            is_swapped: element.endianness() == Endianness::Big,
-            is_column_major: header.order() == Order::Fortran,
-            interleaved: (1, 0),
-            path,
-            ty,
-            offset,
-        })
+        Ok(Self { path, ty, offset, is_swapped, is_column_major, interleaved: (1, 0) })
     }
 
     /// Refuses a file that isn't of the type that the model gives `name`.
@@ -135,10 +116,12 @@ impl Npy {
 
     /// Where the elements start, if they can be used just as they lie.
     pub(crate) fn plain_offset(&self) -> Option<u64> {
-        (!self.is_swapped && !self.is_column_major).then_some(self.offset)
+        // NumPy takes any byte but 0 as true.
+        (!self.is_swapped && !self.is_column_major && self.ty.dtype != DType::Bool).then_some(self.offset)
     }
 
-    pub(crate) fn read(&self) -> Checked<Tensor> {
+    /// The elements, in row-major order.
+    pub fn read(&self) -> Checked<Tensor> {
         let (rows, row) = self.interleaved;
         if !self.is_column_major && self.ty.dtype != DType::Bool {
             return read_tensor(&self.path, self.offset, &self.ty, self.is_swapped);
@@ -162,7 +145,7 @@ impl Npy {
 /// The tensor whose dense bytes lie at an offset of a file.
 pub(crate) fn read_tensor(path: &Path, offset: u64, ty: &Type, is_swapped: bool) -> Checked<Tensor> {
     let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|mut file| {
+    let read = open_file(path).and_then(|mut file| {
         file.seek(io::SeekFrom::Start(offset)).and_then(|_| file.take(ty.bytes() as u64).read_to_end(&mut bytes))
     });
     read.map_err(|error| unreadable(path, error))?;
