@@ -132,11 +132,22 @@ pub(super) fn pad(call: &mut Call) -> Checked<Value> {
     for (index, &axis) in axes.iter().enumerate() {
         (pads[axis], pads[axis + rank]) = (given[index], given[index + axes.len()]);
     }
+    let mode = call.text("mode")?.unwrap_or_else(|| "constant".into());
+    call.set("mode", &*mode);
     if pads.iter().any(|&pad| pad < 0) {
         let starts: Vec<_> = pads[..rank].iter().map(|pad| pad.saturating_neg().max(0)).collect();
-        let ends: Vec<_> = (0..rank).map(|axis| shape[axis] as i64 + pads[axis + rank].min(0)).collect();
-        if starts.iter().zip(&ends).any(|(start, end)| start > end) {
-            return Err(unsupported("pads that crop more than there is"));
+        let ends: Vec<_> = (0..rank).map(|axis| (shape[axis] as i64 + pads[axis + rank].min(0)).max(0)).collect();
+        for axis in 0..rank {
+            // A crop beyond the operand goes on into the border on its other side.
+            let sides = [pads[axis], pads[axis + rank]].map(i128::from);
+            let left = shape[axis] as i128 + sides[0].min(0) + sides[1].min(0);
+            if left < 0 {
+                let border = i64::try_from(left + sides[0].max(sides[1]).max(0)).unwrap_or(-1);
+                if border < 0 || &*mode != "constant" {
+                    return Err(unsupported("pads that crop more than there is"));
+                }
+                (pads[axis], pads[axis + rank]) = (0, border);
+            }
         }
         x = call.builder.call("slice", &[x], [("starts", starts.into()), ("ends", ends.into())])?;
     }

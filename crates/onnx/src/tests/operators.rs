@@ -45,6 +45,8 @@ fn what_runtimes_disagree_on_is_refused() {
 fn negative_pads_crop_first() {
     node(&format!("Pad({ROW}, i64[2] {{-1, 2}}, _, i64[1] {{-1}}, mode='wrap')"))
         .gives(&["f32[1, 1, 5] {2, 3, 4, 2, 3}"]);
+    node("Pad(f32[2] {1, 2}, i64[2] {-3, 3}, f32[] {9})").gives(&["f32[2] {9, 9}"]);
+    node("Pad(f32[2] {1, 2}, i64[2] {-2, -1})").is_refused(&["crop more than there is"]);
 }
 
 #[test]
