@@ -2,6 +2,7 @@
 
 mod inspect {
     mod explain;
+    mod limits;
     mod manual;
     mod map;
     mod mistakes;

@@ -11,8 +11,8 @@ use include_dir::{Dir, include_dir};
 use indicatif::ProgressBar;
 use memmap2::Mmap;
 use tuck_config::BUILT_IN;
-use tuck_driver::Host;
-use tuck_ir::{Diagnostic, Name};
+use tuck_driver::{Host, Unread};
+use tuck_ir::{Diagnostic, Limit, Name};
 
 static EMBEDDED: [(&str, Dir<'_>); 2] = [
     ("passes/", include_dir!("$CARGO_MANIFEST_DIR/passes")),
@@ -32,9 +32,10 @@ pub struct Disk {
 }
 
 impl Host for Disk {
-    fn read(&self, path: &str) -> Result<Bytes, String> {
+    fn read(&self, path: &str) -> Result<Bytes, Unread> {
         let Some(path) = path.strip_prefix(BUILT_IN) else {
-            return read(Path::new(path), !self.is_edited).map_err(|error| error.to_string());
+            check_length(Path::new(path))?;
+            return read(Path::new(path), !self.is_edited).map_err(Unread::from);
         };
         let file = EMBEDDED.iter().find_map(|(folder, files)| files.get_file(path.strip_prefix(folder)?));
         file.map(|file| Bytes::from_static(file.contents())).ok_or_else(|| "there is no such built-in file".into())
@@ -65,6 +66,16 @@ impl Host for Disk {
             None => {}
         }
     }
+}
+
+/// Refuses a file that is too long before any of it is read. One of any other name may be external data.
+fn check_length(path: &Path) -> Result<(), Unread> {
+    let limit = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+        Some("onnx") => Limit::ONNX_BYTES,
+        Some("tuck" | "yaml" | "yml") => Limit::TEXT_BYTES,
+        _ => return Ok(()),
+    };
+    if fs::metadata(path)?.len() > limit.most as u64 { Err(Unread::Past(limit)) } else { Ok(()) }
 }
 
 /// An ONNX file is best mapped, since it may hold gigabytes of weights that compiling never looks at. So may the

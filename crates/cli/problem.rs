@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
 
-use tuck_ir::{Diagnostic, Name, Site, Size, Span, counted, nearest};
+use tuck_ir::{Diagnostic, Limit, Name, Site, Size, Span, counted, nearest};
 use tuck_ops::Checked;
 use tuck_pack::{Group, Member};
 use tuck_program::Program;
@@ -14,8 +14,6 @@ use tuck_program::Program;
 const COLUMNS: [&str; 7] = ["id", "lower", "upper", "size", "alignment", "group", "position"];
 const REQUIRED: usize = 4;
 const OFFSET: &str = "offset";
-/// The most that all sizes, positions and alignments may add up to, so that no offset overflows.
-const MAX_TOTAL: usize = usize::MAX >> 8;
 
 /// One field, and where it lies.
 #[derive(Clone)]
@@ -122,12 +120,9 @@ impl Problem {
                 NonZeroUsize::new(field.bytes()?).map(usize::from).ok_or_else(zero)
             })?;
             total = [bytes, start, align].into_iter().fold(total, usize::saturating_add);
-            if total > MAX_TOTAL {
-                return Err(size.bad(
-                    format!("the buffers add up to over {MAX_TOTAL} bytes"),
-                    "divide every size by a common factor",
-                ));
-            }
+            Limit::TOTAL_BYTES
+                .check(total, "the sum of the sizes")
+                .map_err(|error| error.at(size.site.clone(), "here").help("divide every size by a common factor"))?;
             let next = problem.groups.len();
             let index = group.map_or(next, |group| *named_groups.entry(group.text.clone()).or_insert(next));
             if index == next {

@@ -67,7 +67,8 @@ pub(crate) fn spare_model(
     if paths.is_empty() {
         return Ok(());
     }
-    let holder = |(_, node): (_, &Node)| match weights::stored(model, path, node) {
+    let stored = weights::Stored::of(model, path);
+    let holder = |(_, node): (_, &Node)| match stored.get(node) {
         Some(Weight::File { path, .. }) => Some(path),
         Some(_) => None,
         None => npy::Npy::find(inputs?, &node.name).ok().map(|file| file.path),

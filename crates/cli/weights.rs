@@ -1,32 +1,46 @@
 //! Where a model's weights are found.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use tuck_driver::Model;
-use tuck_ir::{Node, Tensor};
+use tuck_ir::{Name, Node, Tensor};
 use tuck_onnx::WeightData;
 use tuck_ops::Checked;
 use tuck_run::Weight;
 
 use crate::npy::read_tensor;
 
-/// A weight of an ONNX model, which lies in the model's file or in one beside it. A text model has none such.
-///
-/// A weight that a pass adds, such as an optimiser's state, starts as zeros, and one that was a constant as that.
-pub(crate) fn stored(model: &Model, path: &Path, node: &Node) -> Option<Weight> {
-    let Some(own) = model.ir.graph().nodes.iter().find(|own| own.name == node.name && own.op.is_static_source()) else {
-        return Some(Weight::Zeros);
-    };
-    if let Some(constant) = own.op.constant() {
-        return Some(Weight::Tensor(constant.clone()));
+/// The weights that a model brings with it.
+pub(crate) struct Stored<'a> {
+    model: &'a Model,
+    path: &'a Path,
+    sources: HashMap<&'a Name, &'a Node>,
+}
+
+impl<'a> Stored<'a> {
+    /// Those of the model that was read from `path`.
+    pub(crate) fn of(model: &'a Model, path: &'a Path) -> Self {
+        let sources = model.ir.graph().nodes.iter().filter(|node| node.op.is_static_source());
+        Self { model, path, sources: sources.map(|node| (&node.name, node)).collect() }
     }
-    Some(match model.weights.as_ref()?.get(&node.name)? {
-        WeightData::Inline { offset } => Weight::File { path: path.into(), offset: *offset },
-        WeightData::External { location, offset } => {
-            Weight::File { path: path.with_file_name(location), offset: *offset }
+
+    /// A weight of an ONNX model, which lies in the model's file or in one beside it. A text model has none such.
+    ///
+    /// A weight that a pass adds, such as an optimiser's state, starts as zeros, and one that was a constant as that.
+    pub(crate) fn get(&self, node: &Node) -> Option<Weight> {
+        let Some(own) = self.sources.get(&node.name) else { return Some(Weight::Zeros) };
+        if let Some(constant) = own.op.constant() {
+            return Some(Weight::Tensor(constant.clone()));
         }
-        WeightData::Decoded(tensor) => Weight::Tensor(tensor.clone()),
-    })
+        Some(match self.model.weights.as_ref()?.get(&node.name)? {
+            WeightData::Inline { offset } => Weight::File { path: self.path.into(), offset: *offset },
+            WeightData::External { location, offset } => {
+                Weight::File { path: self.path.with_file_name(location), offset: *offset }
+            }
+            WeightData::Decoded(tensor) => Weight::Tensor(tensor.clone()),
+        })
+    }
 }
 
 /// A weight's values, in memory.

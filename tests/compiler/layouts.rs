@@ -71,7 +71,7 @@ fn a_clone_keeps_the_order_and_padding_of_its_source() {
     let layout =
         |name: &str| program.layout_of(program.plan.graph.iter().find(|(_, node)| &*node.name == name).unwrap().0);
     let stored: Vec<_> =
-        layout("a").shares.iter().map(|share| (share.tile, share.elements.clone(), share.padding)).collect();
+        layout("a").shares().iter().map(|share| (share.tile, share.elements.clone(), share.padding)).collect();
     assert_eq!(stored, [(0, View::new(0, [(3, 2)]), 1), (1, View::new(1, [(3, 2)]), 1)]);
     assert_eq!(layout("twice.p~0"), layout("a"));
 }

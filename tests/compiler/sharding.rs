@@ -52,7 +52,7 @@ fn weight_bytes(program: &Program) -> u64 {
 /// Each replica's shard of a tensor that counts from 1.
 fn shards(shares: &[(usize, View)], size: usize) -> Vec<Vec<usize>> {
     let shares = shares.iter().map(|(tile, elements)| Share { tile: *tile, elements: elements.clone(), padding: 0 });
-    let reorder = Reorder { grouping: Grouping { stride: 1, size }, reference: Layout { shares: shares.collect() } };
+    let reorder = Reorder { grouping: Grouping { stride: 1, size }, reference: Layout::new(shares.collect()) };
     let shard = |position: usize| {
         let mut shard = vec![0; reorder.slots()];
         reorder

@@ -90,7 +90,7 @@ fn any_layout(rng: &mut Rng, length: usize, tiles: usize) -> Layout {
             });
         }
     }
-    Layout { shares }
+    Layout::new(shares)
 }
 
 /// The same plan with any layouts, and with bytes of its own for every block.
@@ -121,7 +121,7 @@ fn scattered(rng: &mut Rng, program: &Program) -> Program {
 fn counted_singly(oracle: &dyn Oracle, program: &Program) -> usize {
     let (plan, mut fetched) = (&program.plan, BTreeSet::new());
     let tile_of = |value, element| {
-        program.layout_of(value).shares.iter().find(|share| listed(&share.elements).contains(&element)).unwrap().tile
+        program.layout_of(value).shares().iter().find(|share| listed(&share.elements).contains(&element)).unwrap().tile
     };
     for step in program.steps().map(|step| step.value) {
         let meaning = oracle.meaning(&plan.graph, step).unwrap();
@@ -190,7 +190,7 @@ fn the_checker_catches_a_wrong_layout() {
 
 #[test]
 fn a_layout_that_is_ill_written_is_refused() {
-    assert_eq!(refusal("tiles 2", "tiles 0"), "these are no tiles, or too many");
+    assert_eq!(refusal("tiles 2", "tiles 0"), "these are no tiles");
     assert_eq!(refusal("[16, 32]", "[16]"), "the offsets don't match the tiles");
     assert_eq!(refusal("[2, 2] strides", "[99999999999, 99999999999] strides"), "this share is too large");
     assert_eq!(refusal("layout w", "layout w, x"), "`x` has two layouts");

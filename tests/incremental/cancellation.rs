@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 use tuck::cli::Disk;
-use tuck_driver::{Canceller, Database, Host, Request};
+use tuck_driver::{Canceller, Database, Host, Request, Unread};
 use tuck_ir::Name;
 
 use crate::{FILES, MODEL, database, request};
@@ -17,7 +17,7 @@ struct Trap {
 }
 
 impl Host for Trap {
-    fn read(&self, path: &str) -> Result<Bytes, String> {
+    fn read(&self, path: &str) -> Result<Bytes, Unread> {
         Disk::default().read(path)
     }
 

@@ -58,7 +58,7 @@ fn bad_input_is_refused_at_its_place() {
         (header, "a,0,1,1.024\n", &["not a whole number", "p.csv:2:7"]),
         (header, "a,,1,4\n", &["has no `lower`", "p.csv:2:3"]),
         (header, "a,0,1\n", &["3 fields", "p.csv:2:5"]),
-        (header, "a,0,1,18446744073709551615\n", &["add up to over", "p.csv:2:7"]),
+        (header, "a,0,1,18446744073709551615\n", &["is past the limit", "p.csv:2:7"]),
     ];
     for (header, rows, expected) in cases {
         says(&Folder::with(&[("p.csv", &format!("{header}{rows}"))]).refusal("pack p.csv"), expected);

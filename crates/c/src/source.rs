@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use tuck_ir::{Frame, Name};
-use tuck_ops::{Checked, Oracle};
+use tuck_ops::{Along, Checked, Oracle, Reach, Window};
 use tuck_program::Program;
 
 use crate::function::{Call, Functions};
@@ -34,9 +34,33 @@ pub(crate) fn source(
         roll(&nest.main, &steps.functions)
     );
     let functions: Vec<_> = steps.functions.definitions().chain([run]).collect();
-    let preamble = include_str!("support/preamble.c").replace("$WEIGHTS", weights);
+    let preamble = include_str!("support/preamble.c")
+        .replace("$WEIGHTS", weights)
+        .replace("$REACH", &reach(oracle, program, memory)?.to_string());
     let parts: Vec<_> = [preamble].into_iter().chain(support(&functions)).chain(functions).collect();
     Ok((prefix.apply(&parts.join("\n")), steps.hooks))
+}
+
+/// The greatest address or index. A broadcast or a window's padding takes indices further than any bytes.
+fn reach(oracle: &dyn Oracle, program: &Program, memory: &Memory<'_>) -> Checked<u64> {
+    let mut most = program.arena_bytes().max(memory.weights.bytes) as u64;
+    for step in program.steps() {
+        let meaning = oracle.meaning(&program.plan.graph, step.value)?;
+        // What a transfer moves is counted by its end in the arena.
+        if meaning.exchange().is_some() || meaning.result.elements() == 0 {
+            continue;
+        }
+        let elements = meaning.operands.iter().chain([&meaning.result]).map(|ty| ty.elements() as u64);
+        let map = meaning.local_index_map();
+        let padded = map.operands.iter().flatten().filter_map(|reach| match reach {
+            Reach::Window(window @ Window { along: Along::Axis(axis), .. }) => {
+                Some(window.first(0).unsigned_abs() + window.end(meaning.result.shape[*axis] as i64).unsigned_abs())
+            }
+            _ => None,
+        });
+        most = elements.chain(padded).fold(most, u64::max);
+    }
+    Ok(most)
 }
 
 /// The type of the `weights` argument.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use serde_json::Value as Json;
-use tuck_driver::{Database, Host, Request};
+use tuck_driver::{Database, Host, Request, Unread};
 use tuck_ir::{Diagnostic, Name};
 use tuck_ops::{Checked, Oracle};
 
@@ -140,7 +140,7 @@ struct Embedder {
 }
 
 impl Host for Embedder {
-    fn read(&self, path: &str) -> Result<Bytes, String> {
+    fn read(&self, path: &str) -> Result<Bytes, Unread> {
         let supplied = self.files.get(path.trim_start_matches("./"));
         supplied.map_or_else(|| Disk::default().read(path), |text| Ok(text.clone().into()))
     }

@@ -54,16 +54,15 @@ impl<'a> RunnerBuilder<'a> {
     pub fn build(self) -> Result<Runner<'a>, Error> {
         let Self { program, options, weights } = self;
         let replicas = program.ask(|compilation| {
-            let model = compilation.model()?;
+            let stored = weights::Stored::of(compilation.model()?, Path::new(&*program.request.model));
             for name in weights.keys() {
                 named(name, "weight", compilation.source()?.graph().weights().map(|(_, node)| node))?;
             }
             let mut weight = |replica: usize, node: &Node| {
                 let given = weights.get(&*node.name).map(|tensor| program.axis.share(&tensor.0, node, replica));
                 let given = given.transpose()?.map(Weight::Tensor);
-                let stored = || weights::stored(model, Path::new(&*program.request.model), node);
                 given
-                    .or_else(stored)
+                    .or_else(|| stored.get(node))
                     .ok_or_else(|| missing(node, "weight").help("give it with `RunnerBuilder::weight`"))
             };
             Ok(Replicas::new(compilation.oracle(), &program.lowered, &mut weight, options)?)

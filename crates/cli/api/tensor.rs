@@ -112,7 +112,7 @@ impl Tensor {
     /// A tensor of these elements, if they fill the shape.
     pub fn new<T: Element>(shape: &[usize], elements: &[T]) -> Result<Self, Error> {
         let ty = tuck_ir::Type::new(T::DTYPE, shape);
-        ty.check_size().map_err(Error::new)?;
+        ty.check_size().map_err(|why| Error::new(why.message))?;
         if ty.elements() != elements.len() {
             return Err(Error::new(format!("{ty} has {} elements, but was given {}", ty.elements(), elements.len())));
         }
@@ -122,7 +122,7 @@ impl Tensor {
     /// A tensor of these little-endian bytes, if they fill the shape. This is the way to give f16 elements.
     pub fn from_bytes(dtype: DType, shape: &[usize], bytes: Vec<u8>) -> Result<Self, Error> {
         let (ty, given) = (tuck_ir::Type::new(dtype.inner(), shape), bytes.len());
-        ty.check_size().map_err(Error::new)?;
+        ty.check_size().map_err(|why| Error::new(why.message))?;
         if dtype == DType::Bool && bytes.iter().any(|&byte| byte > 1) {
             return Err(Error::new("the byte of a bool is 0 or 1"));
         }

@@ -51,8 +51,9 @@ impl Options {
         let source = compilation.source()?;
         let saved = self.weights.as_ref().map_or(Ok(Saved::default()), |folder| Saved::open(folder, source.graph()))?;
         session.show(&saved.strays);
+        let stored = weights::Stored::of(model, path);
         let weight = |replica: usize, node: &Node| {
-            saved.weight(axis, node, replica)?.or_else(|| weights::stored(model, path, node)).ok_or_else(|| {
+            saved.weight(axis, node, replica)?.or_else(|| stored.get(node)).ok_or_else(|| {
                 Diagnostic::error("missing-input", format!("the weight `{}` has no values", node.name))
                     .at_value(&node.name, "this weight")
                     .help("name a folder that holds its `.npy` file, with `--weights DIR`")

@@ -92,7 +92,7 @@ pub(crate) struct PipelineOptions {
     /// The machine, by name or path, in place of the pipeline's
     #[arg(long, value_name = "NAME|FILE")]
     target: Option<String>,
-    /// How many replicas run the model, from 1 to 256 [default: the target's]
+    /// How many replicas run the model [default: the target's]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     replicas: Option<u32>,
     /// Set a parameter of the pipeline, or a pass's option as in `pack.align=16`

@@ -1,12 +1,14 @@
 //! `tuck pack`.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
 use indicatif::ProgressBar;
 use tuck_driver::Outcome;
-use tuck_ir::{Diagnostic, Size, counted};
+use tuck_ir::{Diagnostic, Limit, Size, counted};
 use tuck_pack::{Limits, Packing, Proof};
 use tuck_report::grouped;
 
@@ -36,7 +38,11 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub(crate) fn run(&self, session: &mut Session) -> Outcome<()> {
-        let bytes = std::fs::read(&self.file).map_err(|error| unreadable(Path::new(&self.file), error))?;
+        // It may be a pipe, whose length is not known.
+        let (limit, mut bytes) = (Limit::TEXT_BYTES, Vec::new());
+        let read = File::open(&self.file).and_then(|file| file.take(limit.most as u64 + 1).read_to_end(&mut bytes));
+        limit
+            .check(read.map_err(|error| unreadable(Path::new(&self.file), error))?, format_args!("`{}`", self.file))?;
         let text = String::from_utf8(bytes)
             .map_err(|error| unreadable(Path::new(&self.file), error).help("save it with the encoding UTF-8"))?;
         session.db.set_file(&self.file, text.clone());

@@ -53,10 +53,9 @@ impl Arguments {
         let forward = loss.map_or_else(|| Ok(model.ir.clone()), |loss| compilation.after(loss + 1))?;
         let axis = ReplicaAxis::of(&session.db, &request)?;
         let drawer = Drawer::new(oracle, forward.graph(), self.seed)?;
-        let stored = |node: &Node| {
-            weights::stored(model, Path::new(&*request.model), node)
-                .filter(|weight| !matches!(weight, Weight::File { path, .. } if !path.exists()))
-        };
+        let own = weights::Stored::of(model, Path::new(&*request.model));
+        let stored =
+            |node: &Node| own.get(node).filter(|weight| !matches!(weight, Weight::File { path, .. } if !path.exists()));
         let folder = self.inputs.as_ref().filter(|_| model.weights.is_none());
         let weight =
             |replica: usize, node: &Node| match (saved.weight(axis, node, replica)?.or_else(|| stored(node)), folder) {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use tuck_config::BUILT_IN;
-use tuck_driver::{Database, Header, Host, Outcome, Request};
+use tuck_driver::{Database, Header, Host, Outcome, Request, Unread};
 use tuck_ir::syntax::Form;
 use tuck_ir::{Diagnostic, Name, Severity};
 use tuck_ops::Checked;
@@ -21,7 +21,7 @@ use crate::render::Renderer;
 struct Rooted(PathBuf);
 
 impl Host for Rooted {
-    fn read(&self, path: &str) -> Result<Bytes, String> {
+    fn read(&self, path: &str) -> Result<Bytes, Unread> {
         let path = if path.starts_with(BUILT_IN) { path.into() } else { self.0.join(path) };
         Disk::default().read(&path.to_string_lossy())
     }

@@ -4,15 +4,10 @@ use std::ops::Range;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tuck_ir::{CodeSizes, Diagnostic, Placement, TileSet};
+use tuck_ir::{CodeSizes, Diagnostic, Limit, Placement, TileSet};
 
 use crate::Document;
 use crate::options::{Alignment, Bytes};
-
-/// The most tiles over all devices.
-const MAX_TILES: usize = 1 << 14;
-/// The most replicas. Each is a thread, with a link to every other.
-const MAX_REPLICAS: usize = 256;
 
 /// The machine that a program is lowered for. A CPU is the case of one device with one tile.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -25,7 +20,7 @@ pub struct Target {
     /// The most that the arena may take, over all tiles. It is the budget, unless a lower one is given.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory: Option<Bytes>,
-    /// How many copies of this machine run the program, from 1 to 256. The other keys describe one of them.
+    /// How many copies of this machine run the program. The other keys describe one of them.
     pub replicas: usize,
     /// The number of devices.
     pub devices: usize,
@@ -102,9 +97,8 @@ impl Target {
         let (key, message, help): (_, _, String) = if devices == 0 || tiles == 0 {
             let key = if devices == 0 { "devices" } else { "tiles" };
             (key, format!("a target can't have 0 {key}"), "write 1 or more".into())
-        } else if devices.saturating_mul(tiles) > MAX_TILES {
-            let key = if devices > tiles { "devices" } else { "tiles" };
-            (key, format!("the target has over {MAX_TILES} tiles in all"), "use fewer tiles or devices".into())
+        } else if let Err(error) = Limit::TILES.check(devices.saturating_mul(tiles), "the target") {
+            return Err(error.at(document.site.field(if devices > tiles { "devices" } else { "tiles" }), "here"));
         } else if io_tiles > 0 && !(io_tiles.is_multiple_of(2) && (least_io_tiles..tiles).contains(&io_tiles)) {
             let help = format!(
                 "write 0, or an even number that is at least {least_io_tiles} (`least_io_tiles`) and below {tiles}"
@@ -120,11 +114,10 @@ impl Target {
 
     /// Refuses a number of replicas that tuck can't run.
     pub fn check_replicas(count: usize) -> Result<usize, Diagnostic> {
-        if (1..=MAX_REPLICAS).contains(&count) {
-            return Ok(count);
+        if count == 0 {
+            return Err(Diagnostic::error("bad-target", "a program can't run on 0 replicas").help("ask for 1 or more"));
         }
-        Err(Diagnostic::error("bad-target", format!("a program can't run on {count} replicas"))
-            .help(format!("ask for 1 to {MAX_REPLICAS}")))
+        Limit::REPLICAS.check(count, format_args!("a count of {count}")).map(|()| count)
     }
 
     /// The number of tiles over all devices.

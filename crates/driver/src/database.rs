@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
+use std::io;
 use std::panic::AssertUnwindSafe;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -12,18 +13,39 @@ use rustc_hash::FxHashMap;
 use salsa::{Database as _, Setter};
 use tuck_config::{BUILT_IN, Document, Files};
 use tuck_ir::syntax::Parser;
-use tuck_ir::{Diagnostic, Graph, Name, Site};
+use tuck_ir::{Diagnostic, Graph, Limit, Name, Site};
 use tuck_ops::{Checked, Oracle};
 
 use crate::growth::Growth;
 use crate::model::is_onnx;
+
+/// Why a host has no bytes for a file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Unread {
+    /// Its size is past this limit.
+    Past(Limit),
+    /// Any other reason, in words.
+    Because(String),
+}
+
+impl From<&str> for Unread {
+    fn from(why: &str) -> Self {
+        Self::Because(why.into())
+    }
+}
+
+impl From<io::Error> for Unread {
+    fn from(error: io::Error) -> Self {
+        Self::Because(error.to_string())
+    }
+}
 
 /// What the database needs from the world.
 pub trait Host: Send + Sync {
     /// The bytes of a file, or why there are none. Embedded files have paths under [`BUILT_IN`].
     ///
     /// The bytes must never change, so a host whose files are edited can't map them.
-    fn read(&self, path: &str) -> Result<Bytes, String>;
+    fn read(&self, path: &str) -> Result<Bytes, Unread>;
 
     /// Where a file or a folder really is, after every link. There is nothing if it doesn't exist.
     fn real_path(&self, path: &Path) -> Option<PathBuf> {
@@ -53,13 +75,13 @@ pub trait Host: Send + Sync {
 #[salsa::input]
 pub(crate) struct File {
     pub(crate) path: Name,
-    content: Result<Bytes, String>,
+    content: Result<Bytes, Unread>,
     /// It is never set, and no result depends on what it remembers.
     parser: Mutex<Parser>,
 }
 
 impl File {
-    fn holding(db: &Database, path: &Name, content: Result<Bytes, String>) -> Self {
+    fn holding(db: &Database, path: &Name, content: Result<Bytes, Unread>) -> Self {
         Self::new(db, path.clone(), content, Mutex::default())
     }
 
@@ -177,7 +199,7 @@ impl Database {
         known.is_some_and(|file| self.set_content(file, self.host.read(path)))
     }
 
-    fn set_content(&mut self, file: File, content: Result<Bytes, String>) -> bool {
+    fn set_content(&mut self, file: File, content: Result<Bytes, Unread>) -> bool {
         let is_new = *file.content(self) != content;
         if is_new {
             _ = file.set_content(self).to(content);
@@ -230,6 +252,10 @@ impl Database {
 pub(crate) fn bytes(db: &dyn Db, file: File) -> Result<&Bytes, Diagnostic> {
     file.content(db).as_ref().map_err(|why| {
         let path = file.path(db);
+        let why = match why {
+            Unread::Past(limit) => return limit.refusal(format_args!("`{path}`")),
+            Unread::Because(why) => why,
+        };
         let help = match is_onnx(path) {
             Ok(_) => "check the path",
             Err(_) => "check the path; one written in a file is relative to that file",
@@ -239,7 +265,9 @@ pub(crate) fn bytes(db: &dyn Db, file: File) -> Result<&Bytes, Diagnostic> {
 }
 
 pub(crate) fn text(db: &dyn Db, file: File) -> Result<&str, Diagnostic> {
-    str::from_utf8(bytes(db, file)?).map_err(|why| {
+    let bytes = bytes(db, file)?;
+    Limit::TEXT_BYTES.check(bytes.len(), format_args!("`{}`", file.path(db)))?;
+    str::from_utf8(bytes).map_err(|why| {
         Diagnostic::error("unreadable", format!("`{}` is not UTF-8 text: {why}", file.path(db)))
             .help("save it with the encoding UTF-8")
     })

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tuck_config::{Engine, Keep, Pass, Target};
 use tuck_ir::syntax::Form;
-use tuck_ir::{Diagnostic, Function, Graph, Plan, Value};
+use tuck_ir::{Diagnostic, Function, Graph, Limit, Plan, Storage, Value};
 use tuck_lower::{Lowering, Proof};
 use tuck_ops::{Checked, Oracle};
 use tuck_passes::{Fitting, Measured, Outlining};
@@ -67,6 +67,24 @@ impl Ir {
         matches!(self, Self::Graph(graph) if !graph.has_pieces() && graph.functions().iter().all(is_plain))
     }
 
+    /// Refuses a form whose sizes could overflow when they are added up. A written plan may reach past its values.
+    pub(crate) fn check_bytes(&self) -> Checked<()> {
+        let bytes = |graph: &Graph, storage: &[Storage]| {
+            let reach = |at: usize| storage.get(at).map_or(0, |storage| storage.view.span().end.max(0) as usize);
+            let each = graph.nodes.iter().enumerate();
+            each.map(|(at, node)| node.ty.elements().max(reach(at)) * node.ty.dtype.bytes())
+                .fold(0, usize::saturating_add)
+        };
+        let own = match self {
+            Self::Graph(graph) => bytes(graph, &[]),
+            Self::Plan(plan) => bytes(&plan.graph, &plan.storage),
+            Self::Program(program) => bytes(&program.plan.graph, &program.plan.storage),
+        };
+        let called = self.graph().functions().into_iter();
+        let called = called.map(|function| bytes(&function.graph, function.storage.as_deref().unwrap_or_default()));
+        Limit::TOTAL_BYTES.check(called.fold(own, usize::saturating_add), "the model")
+    }
+
     /// Refuses a form that is ill-formed, or whose storage is unsafe.
     pub fn verify(&self, oracle: &dyn Oracle) -> Checked<()> {
         tuck_ops::verify(oracle, self.graph())?;
@@ -119,13 +137,18 @@ pub(crate) trait Settings {
 pub(crate) fn run(settings: &dyn Settings, pass: &Pass, ir: &Ir, notes: &mut Vec<Diagnostic>) -> Checked<Ir> {
     let edit = |function| settings.run_on_function(pass, function);
     let graph = pass.enters_functions().then(|| tuck_ops::map_functions(ir.graph(), edit)).transpose()?.flatten();
-    match (graph, ir) {
+    let made = match (graph, ir) {
         (Some(graph), Ir::Plan(plan)) => {
             run_alone(settings, pass, &Ir::Plan(Arc::new(Plan { graph, storage: plan.storage.clone() })), notes)
         }
         (Some(graph), _) => run_alone(settings, pass, &Ir::Graph(Arc::new(graph)), notes),
         (None, _) => run_alone(settings, pass, ir, notes),
+    }?;
+    // Later forms only divide these bytes, or share them.
+    if made.form() == Form::Graph {
+        made.check_bytes()?;
     }
+    Ok(made)
 }
 
 /// Runs a pass on a function whose own callees have had it. One that is past the pass's form stays as it is.

@@ -17,7 +17,7 @@ mod oracle;
 mod setup;
 mod stages;
 
-pub use database::{Canceller, Database, Host};
+pub use database::{Canceller, Database, Host, Unread};
 pub use engines::Ir;
 pub use header::{Expectation, Header};
 pub use locate::Located;

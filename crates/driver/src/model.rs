@@ -5,9 +5,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use tuck_ir::syntax::{Form, Unit};
-use tuck_ir::{Diagnostic, Name, Plan};
+use tuck_ir::{Diagnostic, Limit, Name, Plan};
 use tuck_onnx::{InputInfo, WeightData};
-use tuck_ops::{Checked, Elaborated, Elaboration, MAIN};
+use tuck_ops::{Checked, Elaborated, Elaboration, MAIN, Oracle};
 use tuck_program::Program;
 
 use crate::database::{Db, File, bytes, quote, text};
@@ -97,11 +97,9 @@ fn import_or_elaborate(db: &dyn Db, setup: Setup<'_>, file: File, request: &Requ
         }
         let model = tuck_onnx::Model::decode(path, bytes(db, file)?.clone())?;
         let imported = tuck_onnx::import(&oracle, &model, &Beside { db, model: Path::new(&**path) }, bindings)?;
-        return Ok(Model {
-            ir: Ir::Graph(Arc::new(tuck_ops::assign_remote_buffers(&oracle, imported.graph)?)),
-            weights: Some(imported.weights),
-            fixed: imported.fixed,
-        });
+        let ir = Ir::Graph(Arc::new(tuck_ops::assign_remote_buffers(&oracle, imported.graph)?));
+        check_size(&oracle, &ir)?;
+        return Ok(Model { ir, weights: Some(imported.weights), fixed: imported.fixed });
     }
     if let Some(name) = bindings.dims.keys().next() {
         return Err(Diagnostic::error("unknown-name", format!("`{path}` has no dimension called `{name}`"))
@@ -118,6 +116,7 @@ fn import_or_elaborate(db: &dyn Db, setup: Setup<'_>, file: File, request: &Requ
             Ir::Program(Arc::new(Program::read(path, Plan { graph, storage }, &unit.buffers)?))
         }
     };
+    check_size(&oracle, &ir)?;
     // Passes trust the storage and the pieces that they are given, so what a user wrote is proved first.
     if !ir.is_plain() {
         ir.verify(&oracle).map_err(|error| {
@@ -125,6 +124,15 @@ fn import_or_elaborate(db: &dyn Db, setup: Setup<'_>, file: File, request: &Requ
         })?;
     }
     Ok(Model { ir, weights: None, fixed: Vec::new() })
+}
+
+/// Refuses a model that is too large once its calls and its ops' bodies are written out.
+fn check_size(oracle: &dyn Oracle, ir: &Ir) -> Checked<()> {
+    let graph = ir.graph();
+    let ops =
+        graph.values().try_fold(0, |ops, value| oracle.meaning(graph, value).map(|meaning| ops + meaning.size))?;
+    Limit::OPS.check(ops, "the model, with its calls and ops written out,")?;
+    ir.check_bytes()
 }
 
 impl Database {

@@ -86,7 +86,7 @@ pub(crate) fn check_room(ty: &Type) -> Checked<()> {
     let mut probe = Vec::<Scalar>::new();
     // The optimiser may assume that an allocation succeeds if nothing looks at it.
     std::hint::black_box(&mut probe).try_reserve_exact(ty.elements()).map_err(|_| {
-        Diagnostic::error("too-large", format!("there is not enough memory to evaluate a tensor of type {ty}"))
+        Diagnostic::error("out-of-memory", format!("there is not enough memory to evaluate a tensor of type {ty}"))
             .help("use smaller tensors")
     })
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 use tuck_config::BUILT_IN;
-use tuck_driver::{Database, Host};
+use tuck_driver::{Database, Host, Unread};
 use tuck_ide::{Edit, Hint, Language, Settings, Source, language};
 use tuck_ir::{Name, Severity};
 
@@ -29,9 +29,9 @@ fn files(folder: &str) -> Vec<String> {
 struct BuiltIn;
 
 impl Host for BuiltIn {
-    fn read(&self, path: &str) -> Result<Bytes, String> {
+    fn read(&self, path: &str) -> Result<Bytes, Unread> {
         let path = path.strip_prefix(BUILT_IN).ok_or("there is no such file")?;
-        fs::read(root().join(path)).map(Bytes::from).map_err(|error| error.to_string())
+        fs::read(root().join(path)).map(Bytes::from).map_err(Unread::from)
     }
 
     fn built_in(&self) -> Vec<Name> {

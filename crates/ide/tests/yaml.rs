@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use tuck_config::BUILT_IN;
-use tuck_driver::{Database, Host};
+use tuck_driver::{Database, Host, Unread};
 use tuck_ide::{Edit, Language, Location, Settings, Source, language};
 use tuck_ir::Name;
 
@@ -21,7 +21,7 @@ const PROGRAM: &str = "graph main(x: f32[256]) {\n  a = tanh(x)\n  b = exp(a)\n 
 struct Memory(BTreeMap<Name, String>);
 
 impl Host for Memory {
-    fn read(&self, path: &str) -> Result<Bytes, String> {
+    fn read(&self, path: &str) -> Result<Bytes, Unread> {
         self.0.get(path).map(|text| text.clone().into()).ok_or_else(|| "no such file".into())
     }
 

@@ -246,6 +246,13 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// A number with commas between its thousands.
+pub fn grouped(number: impl ToString) -> String {
+    let digits = number.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    groups.join(",")
+}
+
 /// The known name that `typo` most likely stands for.
 pub fn nearest<S: AsRef<str>>(typo: &str, known: impl IntoIterator<Item = S>) -> Option<String> {
     let plain = |name: &str| name.to_lowercase().replace(['_', '-'], "");

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use smallvec::SmallVec;
+
 use crate::{Overlap, View};
 
 /// The two sets that a device's tiles are divided into.
@@ -50,15 +52,42 @@ impl Share {
 /// Where each element of a buffer is stored. Every element is in exactly one share.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Layout {
-    /// The shares. Those of one tile are stored one after another, in this order.
-    pub shares: Vec<Share>,
+    shares: Vec<Share>,
+    /// The shares' positions, by tile and then in order, each with its first slot on that tile.
+    stored: SmallVec<[(usize, usize); 1]>,
+    /// Positions in `stored`, by the share's lowest element, each with the furthest end of those so far.
+    rising: SmallVec<[(usize, isize); 1]>,
 }
 
 impl Layout {
+    /// The layout with these shares. Those of one tile are stored one after another, in this order.
+    pub fn new(shares: Vec<Share>) -> Self {
+        let mut stored: SmallVec<[_; 1]> = (0..shares.len()).map(|share| (share, 0)).collect();
+        stored.sort_by_key(|&(share, _)| shares[share].tile);
+        for at in 1..stored.len() {
+            let (before, first) = stored[at - 1];
+            if shares[before].tile == shares[stored[at].0].tile {
+                stored[at].1 = shares[before].slots().saturating_add(first);
+            }
+        }
+        let span = |at: usize| shares[stored[at].0].elements.span();
+        let mut rising: SmallVec<[_; 1]> = (0..stored.len()).map(|at| (at, span(at).end)).collect();
+        rising.sort_by_key(|&(at, _)| span(at).start);
+        for at in 1..rising.len() {
+            rising[at].1 = rising[at].1.max(rising[at - 1].1);
+        }
+        Self { shares, stored, rising }
+    }
+
+    /// The shares, as they were given.
+    pub fn shares(&self) -> &[Share] {
+        &self.shares
+    }
+
     /// All of a buffer's elements on one tile, in their own order.
     pub fn whole(tile: usize, elements: usize) -> Self {
         let share = Share { tile, elements: View::dense(&[elements]), padding: 0 };
-        Self { shares: Vec::from_iter((elements > 0).then_some(share)) }
+        Self::new(Vec::from_iter((elements > 0).then_some(share)))
     }
 
     /// The tile that holds every element in its own order, if one does. With no elements that is tile 0.
@@ -72,20 +101,24 @@ impl Layout {
 
     /// The shares by tile and then in order, each with its first slot among those that the buffer has on that tile.
     pub fn stored(&self) -> Vec<(&Share, usize)> {
-        let mut stored: Vec<_> = self.shares.iter().map(|share| (share, 0)).collect();
-        stored.sort_by_key(|(share, _)| share.tile);
-        for at in 1..stored.len() {
-            let (before, first) = stored[at - 1];
-            if before.tile == stored[at].0.tile {
-                stored[at].1 = first + before.slots();
-            }
-        }
-        stored
+        self.stored.iter().map(|&(share, first)| (&self.shares[share], first)).collect()
+    }
+
+    /// The shares on one tile, in order.
+    pub fn on_tile(&self, tile: usize) -> impl Iterator<Item = &Share> {
+        let from_tile = &self.stored[self.stored.partition_point(|&(share, _)| self.shares[share].tile < tile)..];
+        from_tile.iter().map(|&(share, _)| &self.shares[share]).take_while(move |share| share.tile == tile)
     }
 
     /// Where a view's elements lie, by tile. Each overlap's `other` gives the buffer's slots on its tile.
     pub fn locate(&self, view: &View) -> Vec<(usize, Overlap)> {
-        let located = self.stored().into_iter().flat_map(|(share, first)| {
+        // A concat has the shares of all its parts, and each part looks only at those near it.
+        let (span, stored) = (view.span(), |at: usize| (&self.shares[self.stored[at].0], self.stored[at].1));
+        let reaching = &self.rising[self.rising.partition_point(|&(_, end)| end <= span.start)..];
+        let nearby = reaching.iter().map(|&(at, _)| at).take_while(|&at| stored(at).0.elements.span().start < span.end);
+        let mut nearby: Vec<_> = nearby.collect();
+        nearby.sort_unstable();
+        let located = nearby.into_iter().map(stored).flat_map(|(share, first)| {
             let in_slots = move |part: Overlap| Overlap { other: part.other.shifted(first as isize), ..part };
             view.overlaps(&share.elements).into_iter().map(move |part| (share.tile, in_slots(part)))
         });

@@ -11,6 +11,7 @@ mod function;
 mod graph;
 mod insert;
 mod layout;
+mod limit;
 mod name;
 mod op;
 mod overlap;
@@ -27,13 +28,14 @@ pub use attr::{Attr, Attribute};
 pub use body::{Body, BodyOperand, BodyStep};
 pub use code::CodeSizes;
 pub use diagnostic::{
-    Diagnostic, Help, Label, Severity, Site, Span, Typo, YamlKey, counted, did_you_mean, listed, nearest,
+    Diagnostic, Help, Label, Severity, Site, Span, Typo, YamlKey, counted, did_you_mean, grouped, listed, nearest,
 };
 pub use dtype::{DType, Scalar};
 pub use function::{Frame, Function, Invocation};
 pub use graph::{Graph, Node, Operands, Origin, Output, Value};
 pub use insert::Inserter;
 pub use layout::{Layout, Placement, Share, TileSet};
+pub use limit::Limit;
 pub use name::{Name, Names};
 pub use op::{Op, OpKind, Piece, Whole};
 pub use overlap::Overlap;

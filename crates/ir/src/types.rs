@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::{DType, listed};
+use crate::{DType, Diagnostic, Limit, listed};
 
 /// An element type and a static shape.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -17,28 +17,17 @@ pub struct Type {
 }
 
 impl Type {
-    /// The most axes that a tensor may have.
-    pub const MAX_RANK: usize = 16;
-    /// The most elements that a tensor may have, which keeps sums of sizes from overflowing.
-    pub const MAX_ELEMENTS: usize = 1 << 40;
-
     /// A type. Those from outside must pass [`Type::check_size`] before they are measured.
     pub fn new(dtype: DType, shape: impl Into<Arc<[usize]>>) -> Self {
         Self { dtype, shape: shape.into(), meta_shape: None }
     }
 
-    /// Says why the type is too large to plan, if it is.
-    pub fn check_size(&self) -> Result<(), String> {
+    /// Refuses a type that is too large to plan.
+    pub fn check_size(&self) -> Result<(), Diagnostic> {
         let elements = self.shape.iter().fold(1usize, |product, &extent| product.saturating_mul(extent.max(1)));
-        if self.rank() > Self::MAX_RANK {
-            Err(format!("{self} has more than {} axes", Self::MAX_RANK))
-        } else if elements > Self::MAX_ELEMENTS {
-            Err(format!("{self} has more than 2^40 elements"))
-        } else if self.is_shard() {
-            self.whole().check_size()
-        } else {
-            Ok(())
-        }
+        Limit::RANK.check(self.rank(), format_args!("a rank of {}", self.rank()))?;
+        Limit::ELEMENTS.check(elements, self)?;
+        if self.is_shard() { self.whole().check_size() } else { Ok(()) }
     }
 
     /// Whether this is one replica's part of a tensor.

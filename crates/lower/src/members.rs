@@ -90,7 +90,7 @@ struct Stretch {
 
 /// A buffer's bytes on each tile, from those of the whole buffer.
 fn blocks(layout: &Layout, width: usize, parts: Vec<Stretch>) -> Vec<Block> {
-    if let Some(tile) = layout.sole_tile().filter(|_| layout.shares.iter().all(|share| share.padding == 0)) {
+    if let Some(tile) = layout.sole_tile().filter(|_| layout.shares().iter().all(|share| share.padding == 0)) {
         return vec![Block { tile, offset: 0, members: members(parts) }];
     }
     let block = |shares: &[(&Share, usize)]| {

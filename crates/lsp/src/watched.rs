@@ -6,14 +6,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use bytes::Bytes;
 use crossbeam_channel::Sender;
 use tuck_config::BUILT_IN;
-use tuck_driver::Host;
+use tuck_driver::{Host, Unread};
 use tuck_ir::{Graph, Name};
 use tuck_ops::{Checked, Oracle};
 use tuck_watch::{Changes, Watcher};
 
 use crate::server::Event;
 
-type Content = Result<Bytes, String>;
+type Content = Result<Bytes, Unread>;
 
 /// A host that sends [`Event::Saved`] when a file that it has given out changes.
 pub(crate) struct Watched {

@@ -7,13 +7,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tuck_ir::{Diagnostic, Graph, Name, Node, Tensor, Type, Value};
+use tuck_ir::{Diagnostic, Graph, Limit, Name, Node, Tensor, Type, Value};
 use tuck_ops::{Builder, Checked, Oracle, prune};
 
 use crate::{Bindings, Folder, Imported, Model, WeightData, proto, stored};
-
-/// The most elements and operations that one import spends on working out values.
-const MAX_WORK: u64 = 1 << 27;
 
 pub(crate) struct Known<'m> {
     model: &'m Model,
@@ -102,11 +99,8 @@ impl<'m> Known<'m> {
     /// Counts work towards the limit, before it is done.
     pub(crate) fn spend(&mut self, work: u64) -> Checked<()> {
         self.work = self.work.saturating_add(work);
-        if self.work <= MAX_WORK {
-            return Ok(());
-        }
-        Err(Diagnostic::error("too-large", "working out the model's shapes and ranges takes too much arithmetic")
-            .help("use smaller dimensions, or fold the model's constants before importing it"))
+        Limit::IMPORT_WORK
+            .check(self.work.try_into().unwrap_or(usize::MAX), "working out the model's shapes and ranges")
     }
 
     /// Works out a value from just the nodes that it depends on. `role` says what it is needed as.

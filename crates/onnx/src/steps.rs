@@ -2,21 +2,14 @@
 
 use std::ops::Range;
 
-use tuck_ir::{Attr, Diagnostic, Scalar, Tensor, Type, Value};
+use tuck_ir::{Attr, Limit, Scalar, Tensor, Type, Value};
 use tuck_ops::{Builder, Checked};
 
 use crate::malformed;
 
-/// The most steps that one node is unrolled to.
-const MAX_STEPS: usize = 1 << 14;
-
 /// The count, unless it is too many steps to write out.
 pub(crate) fn bounded(count: usize) -> Checked<usize> {
-    if count <= MAX_STEPS {
-        return Ok(count);
-    }
-    Err(Diagnostic::error("too-large", format!("it would unroll to over {MAX_STEPS} steps"))
-        .help("use a shorter sequence, and carry the state from one run to the next"))
+    Limit::UNROLLED_STEPS.check(count, "unrolling it").map(|()| count)
 }
 
 /// A range of an axis.

@@ -89,7 +89,7 @@ impl proto::Sparse {
 
 /// The type, unless it is too large to plan.
 pub(crate) fn sized(ty: Type) -> Checked<Type> {
-    ty.check_size().map_err(|why| Diagnostic::error("too-large", why).help("use smaller tensors"))?;
+    ty.check_size()?;
     Ok(ty)
 }
 

@@ -1,7 +1,7 @@
 //! Checking the attributes of a call against an op's header, and filling in the rest.
 
 use tuck_config::{Arity, AttrType, AttributeSlot, OpHeader};
-use tuck_ir::{Attr, Attribute, Diagnostic, Op, OpKind, Scalar, Type, counted, did_you_mean, listed};
+use tuck_ir::{Attr, Attribute, Diagnostic, Limit, Op, OpKind, Scalar, Type, counted, did_you_mean, listed};
 
 use crate::Builder;
 use crate::Checked;
@@ -78,7 +78,7 @@ pub(crate) fn complete(
 fn normalise(slot: &AttributeSlot, value: &Attr, rank: usize) -> Result<Attr, String> {
     let int = |value: &Attr| value.as_int().map(Attr::from);
     let size = |value: &Attr| {
-        int(value).filter(|_| value.as_int().is_some_and(|x| (0..=Type::MAX_ELEMENTS as i64).contains(&x)))
+        int(value).filter(|_| value.as_int().is_some_and(|x| (0..=Limit::ELEMENTS.most as i64).contains(&x)))
     };
     let float = |value: &Attr| value.as_scalar().filter(|x| !matches!(x, Scalar::Bool(_))).map(|x| x.as_f64().into());
     let axis = |value: &Attr| {

@@ -2,12 +2,9 @@
 
 use std::ops::Index;
 
-use tuck_ir::{Attr, Diagnostic, Graph, Name, Names, Node, Op, OpKind, Origin, Output, Type, Value};
+use tuck_ir::{Attr, Graph, Limit, Name, Names, Node, Op, OpKind, Origin, Output, Type, Value};
 
 use crate::{Checked, Meaning, Oracle};
-
-/// The most nodes in a graph, which stops nested definitions from filling the memory.
-pub(crate) const MAX_NODES: usize = 1 << 22;
 
 /// The names of a graph's values, and of the wholes of its pieces.
 pub fn taken_names(graph: &Graph) -> Names {
@@ -93,10 +90,7 @@ impl<'a> Builder<'a> {
     }
 
     fn push(&mut self, op: Op, operands: &[Value], ty: Type) -> Checked<Value> {
-        if self.graph.nodes.len() >= MAX_NODES {
-            return Err(Diagnostic::error("too-large", format!("the graph has over {MAX_NODES} ops"))
-                .help("compile it in parts"));
-        }
+        Limit::OPS.check(self.graph.nodes.len() + 1, "the graph")?;
         let name = self.stem.clone().unwrap_or_else(|| self.names.fresh(&"t".into()));
         self.graph.nodes.push(Node { name, op, operands: operands.into(), ty, origin: self.origin.clone() });
         Ok(Value::at(self.graph.nodes.len() - 1))

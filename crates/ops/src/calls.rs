@@ -3,12 +3,9 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use tuck_ir::{Diagnostic, Function, Graph, Invocation, Name, Node, OpKind, Operands, Origin, Storage, Value};
+use tuck_ir::{Function, Graph, Invocation, Limit, Name, Node, OpKind, Operands, Origin, Storage, Value};
 
 use crate::{Builder, Checked, Library, Oracle, prune};
-
-/// Calls are written out by recursion, so they may be nested only this deep.
-const MAX_NESTING: usize = 48;
 
 /// The function that a graph is. A call copies its arguments in, so a weight among its parameters becomes an input.
 pub fn function(library: &Library, name: &str, mut graph: Graph, storage: Option<Vec<Storage>>) -> Arc<Function> {
@@ -28,10 +25,8 @@ pub(crate) fn check_nesting(graph: &Graph) -> Checked<()> {
     for function in graph.functions() {
         let callees = function.graph.nodes.iter().filter_map(|node| node.op.invocation());
         let depth = 1 + callees.map(|callee| depths[&callee.function.name]).max().unwrap_or(0);
-        if depth >= MAX_NESTING {
-            return Err(Diagnostic::error("too-large", format!("calls are nested more than {MAX_NESTING} deep"))
-                .help("write some of the graphs out in their callers"));
-        }
+        // The call of `graph` is one more.
+        Limit::CALL_DEPTH.check(depth + 1, "this nesting")?;
         depths.insert(&function.name, depth);
     }
     Ok(())

@@ -1,7 +1,7 @@
 //! Working out the variants and layouts that a YAML op declares, for given operands and attributes.
 
 use tuck_config::{Code, DeclaredVariant, Division, LayoutRule, OpLayouts, StagingRule};
-use tuck_ir::{Attr, Diagnostic, Site, Type, Variant, View, broadcast};
+use tuck_ir::{Attr, Diagnostic, Limit, Site, Type, Variant, View, broadcast};
 
 use crate::language::{Datum, Scope};
 use crate::{
@@ -115,7 +115,7 @@ impl Applied<'_, '_> {
 
     fn positive(&mut self, code: &Code) -> Checked<usize> {
         match self.scope.size(self.builder, code)? {
-            count @ 1..=Type::MAX_ELEMENTS => Ok(count),
+            count if (1..=Limit::ELEMENTS.most).contains(&count) => Ok(count),
             count => Err(self.misfit(&code.site, format!("counts in {count} elements"), "give from 1 to 2^40")),
         }
     }

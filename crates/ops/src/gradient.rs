@@ -4,15 +4,18 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 use tuck_config::{Arity, Document, OpGradient};
-use tuck_ir::{Attr, Diagnostic, Name, Op, OpKind, Site, Type, Value, broadcast};
+use tuck_ir::{Attr, Diagnostic, Name, OpKind, Site, Type, Value, broadcast};
 
 use crate::infer::bind_inputs;
 use crate::language::Datum;
 use crate::primitive::PRIMITIVES;
-use crate::{Builder, Checked, Declaration};
+use crate::{Builder, Checked, Declaration, Meaning};
 
 /// The name of an operand's place among those that one input stands for.
 const INDEX: &str = "index";
+/// Where the result contains such an operand: the names of the operand, and of the index at which it starts.
+const PART: &str = "part";
+const CORNER: &str = "corner";
 
 static OF_PRIMITIVES: LazyLock<FxHashMap<Name, OpGradient>> = LazyLock::new(|| {
     let file = Document::parse(&"primitives".into(), include_str!("primitive/gradients.yaml"));
@@ -48,8 +51,8 @@ pub enum Gradient {
 /// One use of an op, with the gradient of its result. The values are those of one builder.
 #[derive(Clone, Copy, Debug)]
 pub struct Backward<'a> {
-    /// The op, in normal form.
-    pub op: &'a Op,
+    /// What the op means on these operands.
+    pub meaning: &'a Meaning,
     /// What it reads.
     pub operands: &'a [Value],
     /// Its result.
@@ -65,7 +68,7 @@ impl Backward<'_> {
         if ty.elements() == 0 || builder[self.result].ty.elements() == 0 {
             return Ok(Gradient::Zero);
         }
-        let OpKind::Named { name, attributes } = self.op.kind() else { return Ok(Gradient::Undeclared) };
+        let OpKind::Named { name, attributes } = self.meaning.op.kind() else { return Ok(Gradient::Undeclared) };
         let declaration = builder.oracle().library().get(name)?;
         let header = declaration.header();
         let input = position.min(header.inputs.len() - 1);
@@ -79,6 +82,10 @@ impl Backward<'_> {
         scope.bind(&OpGradient::UNDECLARED.into(), Datum::Absent);
         if header.inputs[input].arity == Arity::Many {
             scope.bind(&INDEX.into(), Datum::Attr((position - input).into()));
+            if let Some(region) = self.meaning.held(position) {
+                scope.bind(&CORNER.into(), Datum::Attr(region.0.iter().map(|range| range.start).collect()));
+                scope.bind(&PART.into(), Datum::Tensor(self.operands[position]));
+            }
         }
         let gradient = scope.datum(builder, code).and_then(|datum| match datum {
             Datum::Tensor(value) => conformed(builder, value, &ty, &code.site).map(Gradient::Value),

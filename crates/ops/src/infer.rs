@@ -3,15 +3,14 @@
 use std::sync::Arc;
 
 use tuck_config::{Arity, OpDeclaration, OpDefinition, OpHeader, Opaque};
-use tuck_ir::{Attr, Body, BodyOperand, DType, Diagnostic, Graph, Invocation, Op, OpKind, Piece, Type, Value, listed};
+use tuck_ir::{
+    Attr, Body, BodyOperand, DType, Diagnostic, Graph, Invocation, Limit, Op, OpKind, Piece, Type, Value, listed,
+};
 
 use crate::attributes::{check_arity, complete};
 use crate::declared::Applied;
 use crate::language::{Datum, Scope};
 use crate::{Builder, Checked, Declaration, Definition, IndexMap, Kernel, Meaning, Oracle, Primitive, prune};
-
-/// The most primitives that one op may expand to.
-const MAX_SIZE: usize = 10_000;
 
 /// Works out what `op` means on operands of these types. It asks `oracle` about the ops of a body.
 pub fn infer(oracle: &dyn Oracle, op: &Op, operands: &[Type]) -> Checked<Meaning> {
@@ -23,7 +22,7 @@ pub fn infer(oracle: &dyn Oracle, op: &Op, operands: &[Type]) -> Checked<Meaning
         OpKind::Piece(piece) => self::piece(oracle, op, piece, operands),
         OpKind::Call(invocation) => call(oracle, op, invocation, operands),
     }?;
-    meaning.result.check_size().map_err(|why| Diagnostic::error("too-large", why).help("use smaller tensors"))?;
+    meaning.result.check_size()?;
     crate::shards::carry(meaning)
 }
 
@@ -72,7 +71,7 @@ fn named(oracle: &dyn Oracle, declaration: &Declaration, op: &Op, operands: &[Ty
                 .semantics_mut()
                 .check(operands)
                 .map_err(|misfit| Diagnostic::error("type", cannot(&misfit.why)).help(misfit.fix))?;
-            result.check_size().map_err(|why| Diagnostic::error("too-large", why).help("use smaller tensors"))?;
+            result.check_size()?;
             let op = complete(header, &primitive.op(), operands.first(), &mut builder, &mut scope)?;
             Ok(of_primitive(op, primitive, operands, result))
         }
@@ -102,6 +101,7 @@ fn of_primitive(op: Op, primitive: Primitive, operands: &[Type], result: Type) -
         index_map,
         flops,
         outputs,
+        held: primitive.semantics().held(operands),
         ..Meaning::plain(op, operands, result, Definition::Primitive(primitive))
     }
 }
@@ -165,7 +165,7 @@ fn of_opaque(
         Some([dtype, shape]) => Type::new(scope.dtype(builder, dtype)?, scope.shape(builder, shape)?),
         None => Type::new(DType::Bool, [0]),
     };
-    ty.check_size().map_err(|why| Diagnostic::error("too-large", why).help("use smaller tensors"))?;
+    ty.check_size()?;
     let flops = opaque.flops.as_ref().map_or(Ok(ty.elements()), |code| scope.size(builder, code))? as u64;
     Ok(Meaning { flops, outputs: opaque.results.len(), ..Meaning::plain(op, operands, ty, Definition::Opaque) })
 }
@@ -173,10 +173,7 @@ fn of_opaque(
 fn of_body(oracle: &dyn Oracle, op: Op, operands: &[Type], body: Graph) -> Checked<Meaning> {
     let inner = oracle.meanings(&body)?;
     let size = inner.iter().skip(operands.len()).map(|meaning| meaning.size).sum();
-    if size > MAX_SIZE {
-        return Err(Diagnostic::error("too-large", format!("`{}` expands to over {MAX_SIZE} ops", op.label()))
-            .help("give it a smaller body"));
-    }
+    Limit::BODY_OPS.check(size, format_args!("`{}`", op.label()))?;
     if let Some(node) = body.nodes.iter().find(|node| oracle.library().has_effects(&node.op)) {
         return Err(Diagnostic::error(
             "type",
@@ -236,10 +233,7 @@ fn call(oracle: &dyn Oracle, op: &Op, invocation: &Invocation, operands: &[Type]
     crate::calls::check_nesting(graph)?;
     let inner = oracle.meanings(graph)?;
     let size = inner.iter().map(|meaning| meaning.size).sum();
-    if size > crate::builder::MAX_NODES {
-        return Err(Diagnostic::error("too-large", format!("a call of `{name}` runs over {size} ops"))
-            .help("compile it in parts"));
-    }
+    Limit::OPS.check(size, format_args!("a call of `{name}`"))?;
     // The results of one call share its arithmetic.
     let flops = inner.iter().fold(0, |sum: u64, meaning| sum.saturating_add(meaning.flops)) / outputs as u64;
     let result = graph[output.value].ty.clone();

@@ -5,14 +5,11 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tuck_config::{OpDeclaration, OpDefinition, OpGradient, OpHeader, OpLayouts, StagingRule};
-use tuck_ir::{Diagnostic, Help, Name, Op, OpKind, Site, listed};
+use tuck_ir::{Diagnostic, Help, Limit, Name, Op, OpKind, Site, listed};
 
 use crate::Checked;
 use crate::language::{Resolver, is_function};
 use crate::primitive::{PRIMITIVES, PrimitiveDeclaration};
-
-/// Bodies are expanded by recursion, so definitions may be nested only this deep.
-const MAX_NESTING: usize = 24;
 
 /// The one declaration of an op.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -208,26 +205,19 @@ fn nesting<'a>(
     path: &mut Vec<(&'a Name, &'a Site)>,
     depths: &mut FxHashMap<&'a Name, usize>,
 ) -> Checked<usize> {
-    let refuse = |message: String, calls: &[(&Name, &Site)], help: &str| {
+    let refuse = |error: Diagnostic, calls: &[(&Name, &Site)]| {
         let label = |error: Diagnostic, (caller, site): &(&Name, &Site)| {
             error.at((*site).clone(), format!("in the body of `{caller}`"))
         };
-        Err(calls.iter().fold(Diagnostic::error("op-cycle", message).help(help), label))
+        Err(calls.iter().fold(error, label))
     };
     if let Some(start) = path.iter().position(|call| call.0 == name) {
         let cycle = listed(path[start..].iter().map(|call| call.0).chain([name])).replace(", ", " → ");
-        return refuse(
-            format!("`{name}` is defined in terms of itself: {cycle}"),
-            &path[start..],
-            "write one of these bodies with other ops",
-        );
+        let error = Diagnostic::error("op-cycle", format!("`{name}` is defined in terms of itself: {cycle}"));
+        return refuse(error.help("write one of these bodies with other ops"), &path[start..]);
     }
-    if path.len() + depths.get(name).unwrap_or(&0) > MAX_NESTING {
-        return refuse(
-            format!("ops are defined over one another more than {MAX_NESTING} deep"),
-            &path[..1],
-            "write some of the bodies out",
-        );
+    if let Err(error) = Limit::DEFINITION_DEPTH.check(path.len() + depths.get(name).unwrap_or(&0), "this nesting") {
+        return refuse(error, &path[..1]);
     }
     if let Some(&depth) = depths.get(name) {
         return Ok(depth);

@@ -59,6 +59,8 @@ pub struct Meaning {
     pub variants: Option<Vec<Proposal>>,
     /// The layouts that it declares, unless they follow from its definition.
     pub layouts: Option<Box<DeclaredLayouts>>,
+    /// Where each operand lies in the result, if the result contains them.
+    pub(crate) held: Vec<Region>,
 }
 
 impl Meaning {
@@ -78,6 +80,7 @@ impl Meaning {
             is_pinned: false,
             variants: None,
             layouts: None,
+            held: Vec::new(),
         }
     }
 
@@ -179,15 +182,19 @@ impl Meaning {
 
     /// The region of the result that is this operand unchanged, if there is one.
     pub fn held(&self, operand: usize) -> Option<Region> {
-        self.primitive()?.semantics().held(&self.operands, operand)
+        self.held.get(operand).cloned()
     }
 
     /// The regions of the result that this variant writes: all of it, but for the operands that it holds.
     pub fn written(&self, variant: &Variant) -> Vec<Region> {
-        let whole = vec![Region::whole(&self.result.shape)];
-        let Variant::Holds(held) = variant else { return whole };
-        let holes = held.iter().filter_map(|&operand| self.held(operand));
-        holes.fold(whole, |rest, hole| rest.iter().flat_map(|region| region.without(&hole)).collect())
+        let mut rest = vec![Region::whole(&self.result.shape)];
+        let holes = self.held.iter().enumerate().filter(|(operand, _)| variant.holds(*operand));
+        // The holes come in rising order, so each lies in the last of what is left.
+        for (_, hole) in holes {
+            let last = rest.pop();
+            rest.extend(last.into_iter().flat_map(|last| last.without(hole)));
+        }
+        rest
     }
 
     /// Whether the result may have the same view as this operand.

@@ -203,7 +203,7 @@ impl Program {
         }
         let mut tiles = vec![BTreeMap::new(); self.tiles];
         for owner in owners {
-            for share in &self.layout_of(owner).shares {
+            for share in self.layout_of(owner).shares() {
                 if let Some(weights) = tiles.get_mut(share.tile) {
                     *weights.entry(owner).or_default() += share.slots() * plan.graph[owner].ty.dtype.bytes();
                 }

@@ -48,12 +48,12 @@ impl Reorder {
             end += width;
             Share { tile: shares[0].tile, elements: View::new((end - width) as isize, [(width, 1)]), padding: 0 }
         };
-        Layout { shares: self.tiles().into_iter().map(share).collect() }
+        Layout::new(self.tiles().into_iter().map(share).collect())
     }
 
     /// The length of a shard, with its padding.
     pub fn slots(&self) -> usize {
-        self.layout().shares.iter().map(Share::slots).sum()
+        self.layout().shares().iter().map(Share::slots).sum()
     }
 
     /// The shard of the replica at this position in its group.

@@ -117,7 +117,7 @@ impl Program {
         let reader = Reader { file, values: plan.graph.iter().map(|(value, node)| (&node.name, value)).collect() };
         let (mut tiles, mut layouts, mut blocks) = (1, BTreeMap::new(), BTreeMap::<_, BTreeMap<_, _>>::new());
         let (mut code, mut reorders) = (CodeSizes::default(), BTreeMap::new());
-        let layout_of = |runs: &[ShareRun]| Layout { shares: runs.iter().flat_map(ShareRun::shares).collect() };
+        let layout_of = |runs: &[ShareRun]| Layout::new(runs.iter().flat_map(ShareRun::shares).collect());
         for line in lines {
             match line {
                 BufferLine::Code(sizes) => code = *sizes,

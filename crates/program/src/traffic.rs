@@ -50,14 +50,11 @@ impl Program {
         let (work, map, mut bytes) = (self.work(step, &meaning), meaning.local_index_map(), 0);
         for (operand, positions) in readers {
             let (view, layout) = (&plan[operand].view, self.layout_of(operand));
-            let stored = layout.stored();
             for (&tile, regions) in &work {
-                let local = &stored[stored.partition_point(|(share, _)| share.tile < tile)..];
-                let local = || local.iter().take_while(|(share, _)| share.tile == tile);
                 let pairs = positions.iter().flat_map(|&position| regions.iter().map(move |region| (position, region)));
                 for needed in union(pairs.map(|(position, region)| read(&map, position, region, view)).collect()) {
                     let needed = view.region(&needed);
-                    let present = local().flat_map(|(share, _)| needed.overlaps(&share.elements));
+                    let present = layout.on_tile(tile).flat_map(|share| needed.overlaps(&share.elements));
                     let fetched = needed.elements() - present.map(|part| part.own.elements()).sum::<usize>();
                     bytes += fetched * plan.graph[operand].ty.dtype.bytes();
                 }
@@ -69,11 +66,11 @@ impl Program {
     /// How many elements of a whole lie on another tile than their slots in a shard do.
     fn misplaced(&self, whole: Value, shard: Value) -> usize {
         let Some(reorder) = self.reorders.get(&shard) else { return 0 };
-        let tiles = |layout: &Layout| layout.shares.iter().map(|share| share.tile).collect::<Vec<_>>();
+        let tiles = |layout: &Layout| layout.shares().iter().map(|share| share.tile).collect::<Vec<_>>();
         let homes: BTreeMap<_, _> = tiles(&reorder.layout()).into_iter().zip(tiles(&self.layout_of(shard))).collect();
         let mut present = 0;
         for (tile, part) in self.layout_of(whole).locate(&self.plan[whole].view) {
-            let local = reorder.reference.shares.iter().filter(|share| homes.get(&share.tile) == Some(&tile));
+            let local = reorder.reference.shares().iter().filter(|share| homes.get(&share.tile) == Some(&tile));
             present += local
                 .flat_map(|share| part.own.overlaps(&share.elements))
                 .map(|both| both.own.elements())

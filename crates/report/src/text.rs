@@ -1,11 +1,6 @@
 //! Numbers and tables, as people read them.
 
-/// A number with commas between its thousands.
-pub fn grouped(number: impl ToString) -> String {
-    let digits = number.to_string();
-    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    groups.join(",")
-}
+pub use tuck_ir::grouped;
 
 /// A count of operations, as in `3.63 GFLOP`.
 pub fn arithmetic(flops: u64) -> String {

@@ -116,10 +116,8 @@ impl<'a> Choices<'a> {
                     (_, true) => Cost { derivations: 1, ..Cost::default() },
                     _ => Cost { flops: birth.meaning.flops.into(), ops: 1, derivations: 0 },
                 };
-                let variants = terms
-                    .iter()
-                    .filter(|other| other.variant != Variant::Fresh && other.is_form_of(term))
-                    .map(|other| other.variant.clone());
+                let variants =
+                    terms.iter().filter(|other| other.is_variant_of(term)).map(|other| other.variant.clone());
                 let operands = term.children.iter().map(|&child| index(child)).collect();
                 Form {
                     meaning: birth.meaning.clone(),

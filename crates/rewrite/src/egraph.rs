@@ -8,7 +8,7 @@ use egg::{Analysis, DidMerge, Id, Language};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
-use tuck_ir::{Graph, Name, Op, OpKind, Type, Value, Variant};
+use tuck_ir::{Graph, Limit, Name, Op, OpKind, Type, Value, Variant};
 use tuck_ops::{Checked, Meaning, Oracle};
 use tuck_plan::Sharing;
 
@@ -40,9 +40,9 @@ impl Term {
         self.serial == 0 && self.variant == Variant::Fresh
     }
 
-    /// Whether two terms are one computation, perhaps in different variants.
-    pub(crate) fn is_form_of(&self, other: &Self) -> bool {
-        (self.op, self.serial, &self.children) == (other.op, other.serial, &other.children)
+    /// Whether this is one of the variants of a fresh term.
+    pub(crate) fn is_variant_of(&self, fresh: &Self) -> bool {
+        self.variant != Variant::Fresh && self.birth == fresh.birth
     }
 }
 
@@ -219,9 +219,11 @@ fn add(egraph: &mut EGraph<'_>, meaning: Arc<Meaning>, children: Children, maker
 }
 
 /// Adds a variant of a term to its class.
+///
+/// It names that term and doesn't list the operands again, or a concat would take the square of its parts.
 pub(crate) fn add_variant(egraph: &mut EGraph<'_>, class: Id, term: &Term, variant: Variant) -> bool {
     egraph.analysis.pending = Some(egraph[class].data.clone());
-    let added = egraph.add(Term { variant, ..term.clone() });
+    let added = egraph.add(Term { variant, serial: term.birth + 1, children: Children::new(), ..*term });
     egraph.analysis.pending = None;
     egraph.union(class, added)
 }
@@ -250,8 +252,8 @@ fn folded(egraph: &EGraph<'_>, meaning: Arc<Meaning>, children: &[Id]) -> Arc<Me
     let oracle = egraph.analysis.oracle;
     let constant = |&child: &Id| egraph[child].data.constant.as_ref()?.constant().cloned();
     let operands: Option<Vec<_>> = children.iter().map(constant).collect();
-    let operands =
-        operands.filter(|operands| !operands.is_empty() && !meaning.is_pinned && meaning.result.elements() == 1);
+    let is_small = meaning.result.elements() == 1 && meaning.flops <= Limit::FOLDING_WORK.most as u64;
+    let operands = operands.filter(|operands| !operands.is_empty() && !meaning.is_pinned && is_small);
     let tensor = operands.and_then(|operands| tuck_eval::apply(oracle, &meaning.op, &operands).ok());
     tensor.and_then(|tensor| oracle.shape(&tensor.into(), &[]).ok()).unwrap_or(meaning)
 }

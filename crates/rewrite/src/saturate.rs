@@ -8,7 +8,7 @@ use egg::{
 };
 use rustc_hash::FxHashSet;
 use tuck_config::Rule;
-use tuck_ir::{Diagnostic, Name, Op, Variant};
+use tuck_ir::{Diagnostic, Limit, Name, Op, Variant};
 use tuck_ops::{Checked, Library};
 
 use crate::egraph::{Context, EGraph, Maker, Term, add_graph, add_variant};
@@ -78,7 +78,8 @@ impl<'a> RuleSet<'a> {
 
     /// Runs the rules until they add nothing. If a limit stops them first, a warning says which rule grew.
     pub(crate) fn saturate<'o>(&self, mut egraph: EGraph<'o>) -> (EGraph<'o>, Option<Diagnostic>) {
-        let node_limit = BASE_NODES.saturating_add(egraph.total_size().saturating_mul(self.limits.growth));
+        let asked = BASE_NODES.saturating_add(egraph.total_size().saturating_mul(self.limits.growth));
+        let node_limit = asked.min(egraph.total_size() + Limit::FORMS.most);
         egraph.analysis.progress.node_limit = node_limit;
         let rewrite = |(index, rule): (usize, &Arc<Compiled>)| {
             let roots = Holding(Some(rule.patterns.iter().map(|pattern| pattern.op.clone()).collect()));
@@ -88,6 +89,7 @@ impl<'a> RuleSet<'a> {
         let (egraph, stop) = run(egraph, &rewrites, self.limits.rounds, node_limit);
         let limit = match stop {
             Some(StopReason::IterationLimit(rounds)) => format!("{rounds} rounds"),
+            Some(StopReason::NodeLimit(_)) if node_limit < asked => format!("the limit of {}", Limit::FORMS),
             Some(StopReason::NodeLimit(_)) => format!("its limit of {node_limit} forms"),
             _ => return (egraph, None),
         };

@@ -29,7 +29,7 @@ fn staged(program: &Program, step: Value) -> (Vec<(Value, Range<usize>)>, usize)
         if let Some(Buffer { owner, layout, .. }) = spread(program, value)
             && places.iter().all(|(placed, _)| placed != owner)
         {
-            let elements: usize = layout.shares.iter().map(|share| share.elements.elements()).sum();
+            let elements: usize = layout.shares().iter().map(|share| share.elements.elements()).sum();
             let start = end.next_multiple_of(ALIGNMENT);
             end = start + elements * plan.graph[*owner].ty.dtype.bytes();
             places.push((*owner, start..end));

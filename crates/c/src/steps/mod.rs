@@ -140,7 +140,7 @@ fn primitive(
         Primitive::MaxPool(op) => vec![pool::greatest(op, x, result)],
         Primitive::MaxPoolGradient(op) => vec![pool::unpool(op, x, &operands[1], result)],
         Primitive::AveragePool(op) => vec![pool::mean(op, x, result)],
-        Primitive::Resize(op) => vec![resize::resize(op, x, result)],
+        Primitive::Resize(op) => vec![resize::resize(op, x, result)?],
         Primitive::Concat(_) | Primitive::Join(_) => parts.collect(),
         Primitive::Pad(op) => parts.chain([movement::border(op, &x.view.shape(), result)]).collect(),
         Primitive::Reshape(_) => movement::reshape(x, result).into_iter().collect(),

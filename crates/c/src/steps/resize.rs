@@ -1,6 +1,7 @@
 //! Resampling, from a table of taps for each axis that changes.
 
-use tuck_ir::Scalar;
+use tuck_ir::{Limit, Scalar};
+use tuck_ops::Checked;
 use tuck_ops::primitive::Resize;
 
 use crate::array::Point;
@@ -8,10 +9,13 @@ use crate::function::Draft;
 use crate::memory::Place;
 use crate::scalar::{lane, literal};
 
-pub(super) fn resize(op: &Resize, x: &Place, result: &Place) -> Draft {
-    Draft::unary(x, result, |code, x, y| {
+pub(super) fn resize(op: &Resize, x: &Place, result: &Place) -> Checked<Draft> {
+    let resized = || x.view.axes().iter().enumerate().filter(|(axis, (extent, _))| !op.keeps(*axis, *extent));
+    let longest = resized().map(|(axis, &(extent, _))| extent.max(op.sizes[axis])).max().unwrap_or(0);
+    Limit::RESIZED_IN_C.check(longest, format_args!("an extent of {longest}"))?;
+    Ok(Draft::unary(x, result, |code, x, y| {
         let (ty, mut changed) = (lane(x.dtype), Vec::new());
-        for (axis, &(extent, stride)) in x.view.axes().iter().enumerate() {
+        for (axis, &(extent, stride)) in resized() {
             let taps: Vec<_> = (0..op.sizes[axis]).map(|index| op.taps(axis, extent, index)).collect();
             if taps.iter().enumerate().all(|(index, taps)| *taps == [(index, 1.0)]) {
                 continue;
@@ -49,5 +53,5 @@ pub(super) fn resize(op: &Resize, x: &Place, result: &Place) -> Draft {
             code.line(format_args!("sum += {product}{};", x.load(&read)));
         });
         code.line(y.store(&output, "sum"));
-    })
+    }))
 }

@@ -6,6 +6,9 @@
 #if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "the weights are little-endian"
 #endif
+#if PTRDIFF_MAX < $REACH
+#error "the program's addresses or indices are too large for this machine"
+#endif
 #ifdef __FAST_MATH__
 #error "the code relies on infinities and NaN, so compile it without -ffast-math"
 #endif

@@ -108,8 +108,9 @@ impl Arguments {
         spare_model(&model, path, Some(&self.inputs), files.paths())?;
         job.agree(|| Ok(vec![Fact::program(&oracle, &program)?, Fact::option("what is saved", files.outputs())]))?;
 
+        let stored = weights::Stored::of(&model, path);
         let weight = |replica: usize, node: &Node| {
-            let given = saved.weight(axis, node, replica)?.or_else(|| weights::stored(&model, path, node));
+            let given = saved.weight(axis, node, replica)?.or_else(|| stored.get(node));
             given.map_or_else(|| axis.weight(&self.inputs, node, replica), Ok)
         };
         let mut loaded = BTreeMap::new();

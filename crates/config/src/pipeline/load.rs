@@ -4,15 +4,13 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde_yaml::Value;
-use tuck_ir::{Diagnostic, Help, Name, Site, did_you_mean, listed};
+use tuck_ir::{Diagnostic, Help, Limit, Name, Site, did_you_mean, listed};
 
 use super::build::engine_key;
 use super::file::{Edit, Keep, PipelineFile, Repeat};
 use super::{Overrides, Pipeline};
 use crate::{Document, Files, Folder, Kind, OpDeclaration, Target, read_ops};
 
-const MAX_DEPTH: usize = 32;
-const MAX_FILES_READ: usize = 2_000;
 /// What settings from the command line are said to be in.
 const COMMAND_LINE: &str = "--set";
 /// The keys of a pipeline that `--set` changes, unless it has a parameter of that name.
@@ -140,13 +138,8 @@ impl<'a> Loader<'a> {
                 "remove one of the includes",
             ));
         }
-        if self.open.len() > MAX_DEPTH || self.files_read > MAX_FILES_READ {
-            return Err(bad(
-                &named.site,
-                format!("includes go over {MAX_DEPTH} deep, or {MAX_FILES_READ} in all"),
-                "include fewer files",
-            ));
-        }
+        Limit::INCLUDE_DEPTH.check(self.open.len(), "this file").map_err(here)?;
+        Limit::INCLUDES.check(self.files_read, "this file").map_err(here)?;
         if self.open.first() != Some(&path) {
             self.included_from.entry(path.clone()).or_insert_with(|| named.site.clone());
         }

@@ -9,7 +9,7 @@ mod steps;
 use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
-use tuck_ir::{DType, Graph, Name, Node, Scalar, Site, Tensor, Type};
+use tuck_ir::{DType, Graph, Limit, Name, Node, Scalar, Site, Tensor, Type};
 use tuck_ops::{Checked, Oracle};
 
 use crate::evaluate::check_room;
@@ -76,7 +76,7 @@ impl Distribution {
             domain = Interval::new(whole(domain.low.ceil()), whole(domain.high.floor()));
         }
         let (low, high) = match role {
-            Role::Index | Role::Target { .. } if domain.high < Type::MAX_ELEMENTS as f64 => {
+            Role::Index | Role::Target { .. } if domain.high < Limit::ELEMENTS.most as f64 => {
                 (if domain.high < 0.0 { domain.low } else { 0.0 }, domain.high)
             }
             Role::Index | Role::Target { .. } => (0.0, 1.0),

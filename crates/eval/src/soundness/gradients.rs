@@ -112,7 +112,8 @@ impl Case {
         let operands = self.operands.iter().map(|tensor| builder.add(&tensor.clone().into(), &[]));
         let operands = operands.collect::<Checked<Vec<_>>>()?;
         let (result, gradient) = (builder.add(&self.op, &operands)?, builder.add(&self.upstream.clone().into(), &[])?);
-        let backward = Backward { op: &self.op, operands: &operands, result, gradient };
+        let meaning = oracle.meaning(builder.graph(), result)?;
+        let backward = Backward { meaning: &meaning, operands: &operands, result, gradient };
         let claimed = match backward.declared(&mut builder, position)? {
             Gradient::Value(value) => {
                 let graph = builder.finish([("gradient".into(), value)]);

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use tuck_config::{Arity, AttrType, AttributeSlot, Code, OpHeader};
 use tuck_ir::syntax::{Call, Expr, ExprKind};
-use tuck_ir::{Attr, DType, Diagnostic, Name, Op, Scalar, Type};
+use tuck_ir::{Attr, DType, Diagnostic, Limit, Name, Op, Scalar, Type};
 use tuck_ops::{Meaning, Oracle};
 
 use super::choose::{Chooser, Scale};
@@ -151,7 +151,7 @@ impl<'a> Search<'a> {
         if let Some(solved) = self.solve(Some("shape"), name) {
             shape = solved.as_list()?.iter().map(size).collect::<Option<_>>()?;
         } else if let Some(rank) = self.solve(Some("rank"), name).filter(|rank| size(rank) != Some(shape.len())) {
-            shape = self.chooser.shape_of_rank(size(&rank).filter(|&rank| rank <= Type::MAX_RANK)?);
+            shape = self.chooser.shape_of_rank(size(&rank).filter(|&rank| rank <= Limit::RANK.most)?);
         }
         let dtype = match self.solve(Some("dtype"), name) {
             Some(Attr::DType(dtype)) => dtype,

@@ -6,10 +6,8 @@ use std::ops::Range;
 use super::Spanned;
 use super::cursor::{Cursor, Parsed};
 use super::lexer::TokenKind;
-use crate::{CodeSizes, Layout, Name, Share, Span, View, listed};
+use crate::{CodeSizes, Layout, Limit, Name, Share, Span, View, listed};
 
-/// The most tiles that a program's text can have.
-const MAX_TILES: usize = 1 << 16;
 /// The most elements that a share can have or reach over, which keeps arithmetic on it from overflowing.
 const MAX_ELEMENTS: usize = 1 << 48;
 
@@ -65,7 +63,7 @@ impl ShareRun {
     /// A layout's shares, folded.
     pub fn of(layout: &Layout) -> Vec<Self> {
         let mut runs: Vec<Self> = Vec::new();
-        for share in &layout.shares {
+        for share in layout.shares() {
             if let Some(run) = runs.last_mut() {
                 let step = (share.elements.offset() - run.first.elements.offset()) / run.count as isize;
                 let longer = Self { first: run.first.clone(), count: run.count + 1, step };
@@ -145,8 +143,8 @@ impl Cursor<'_> {
     }
 
     fn some_tiles(&self, start: usize, tiles: Range<usize>) -> Parsed<Range<usize>> {
-        let (are_some, help) = (!tiles.is_empty() && tiles.end <= MAX_TILES, format!("use from 1 to {MAX_TILES}"));
-        self.require(start, are_some, "these are no tiles, or too many", &help).map(|()| tiles)
+        Limit::TILES.check(tiles.end, "this").map_err(|error| self.placed(&self.since(start, ()).span, error))?;
+        self.require(start, !tiles.is_empty(), "these are no tiles", "give at least one").map(|()| tiles)
     }
 
     /// `3`, or `0:4`.

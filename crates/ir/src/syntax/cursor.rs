@@ -173,7 +173,11 @@ impl<'a> Cursor<'a> {
     }
 
     pub(super) fn error(&self, span: &Span, message: impl Into<String>) -> Diagnostic {
-        Diagnostic::error("syntax", message).at(self.site.within(span), "here")
+        self.placed(span, Diagnostic::error("syntax", message))
+    }
+
+    pub(super) fn placed(&self, span: &Span, error: Diagnostic) -> Diagnostic {
+        error.at(self.site.within(span), "here")
     }
 
     pub(super) fn unexpected(&self, wanted: &str) -> Diagnostic {
@@ -287,7 +291,7 @@ impl<'a> Cursor<'a> {
         if is_shard && ty.rank() != 1 {
             return Err(self.error(&ty.span, "a shard is flat").help("give it one axis, as in `f32[3] of [2, 3]`"));
         }
-        ty.check_size().map_err(|why| self.error(&ty.span, why).help("use a smaller tensor"))?;
+        ty.check_size().map_err(|error| self.placed(&ty.span, error))?;
         Ok(ty)
     }
 }

@@ -3,10 +3,8 @@
 use super::cursor::{Cursor, Parsed};
 use super::lexer::TokenKind;
 use super::{Block, Call, Each, Expr, ExprKind, Infix, Spanned};
-use crate::{Attr, DType, Diagnostic, Scalar, Site, Tensor};
+use crate::{Attr, DType, Diagnostic, Limit, Scalar, Site, Tensor};
 
-/// Trees are walked by recursion, so their depth is bounded.
-const MAX_DEPTH: usize = 64;
 const COMPARISON: u8 = 3;
 const PREFIX: u8 = 6;
 
@@ -65,12 +63,8 @@ impl Cursor<'_> {
 
     fn deepen(&mut self) -> Parsed<()> {
         self.depth += 1;
-        if self.depth <= MAX_DEPTH {
-            return Ok(());
-        }
-        Err(self
-            .error(&self.ahead(0).span, format!("this expression is nested more than {MAX_DEPTH} deep"))
-            .help("give some of its parts names, on lines of their own"))
+        let checked = Limit::EXPRESSION_DEPTH.check(self.depth, "this nesting");
+        checked.map_err(|error| self.placed(&self.ahead(0).span, error))
     }
 
     fn binding_at_least(&mut self, power: u8) -> Parsed<Expr> {

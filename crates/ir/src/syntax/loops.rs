@@ -9,11 +9,11 @@ use rustc_hash::FxHashMap;
 
 use super::cursor::{Cursor, Parsed};
 use super::lexer::{Token, TokenKind, tokens};
+use crate::Limit;
 
 const MIN_TURNS: usize = 3;
 /// How many later lines like a loop's first are tried as the start of its second turn.
 const PERIODS_TRIED: usize = 8;
-const MAX_TOKENS: usize = 1 << 24;
 
 /// A line as its integers and the text around them.
 struct Line<'a> {
@@ -107,9 +107,8 @@ impl Cursor<'_> {
         let range = self.range()?;
         self.expect("{")?;
         let body = loop_body(self, &counter)?;
-        if range.len().saturating_mul(body.len().max(1)).saturating_add(self.at) > MAX_TOKENS {
-            return Err(self.error(&keyword, "this loop is too long to write out").help("give it fewer turns"));
-        }
+        let count = range.len().saturating_mul(body.len().max(1)).saturating_add(self.at);
+        Limit::TOKENS.check(count, "this loop, written out,").map_err(|error| self.placed(&keyword, error))?;
         self.loops_end = self.loops_end.max(self.since(keyword.start, ()).span.end);
         for turn in range.rev().take_while(|_| !body.is_empty()) {
             for (token, step) in body.iter().rev() {

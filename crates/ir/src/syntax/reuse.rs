@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::cursor::Cursor;
 use super::shift::Shift;
 use super::{Statement, Unit};
-use crate::{Diagnostic, Name, Site, Span};
+use crate::{Diagnostic, Limit, Name, Site, Span};
 
 /// Parses the versions of one file. What it has read before changes only how soon it answers.
 #[derive(Default)]
@@ -22,6 +22,12 @@ impl Parser {
     /// As much as can be read of the file, and its errors.
     pub fn parse(&mut self, file: &Name, text: &str) -> (Vec<Unit>, Vec<Diagnostic>) {
         let site = Site::Text { file: file.clone(), span: 0..0 };
+        // No token is shorter than a byte, so a usual text needn't be counted.
+        if let Some(token) =
+            (text.len() > Limit::TOKENS.most).then(|| super::tokens(text).nth(Limit::TOKENS.most)).flatten()
+        {
+            return (Vec::new(), vec![Limit::TOKENS.refusal("the text").at(site.within(&token.span), "from here on")]);
+        }
         let mut lines = Lines::after_edit(std::mem::take(self), text);
         let parsed = Cursor::new(text, &site).units(&mut lines);
         *self = Self { text: text.into(), lines: lines.read };

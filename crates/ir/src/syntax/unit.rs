@@ -6,7 +6,7 @@ use super::cursor::{Cursor, Parsed};
 use super::lexer::TokenKind;
 use super::reuse::Lines;
 use super::{Form, Notes, Parameter, PlaceNote, Returned, Statement, Unit};
-use crate::{Diagnostic, Help, Placement, TileSet, nearest};
+use crate::{Diagnostic, Help, Limit, Placement, TileSet, nearest};
 
 const FORMS: [Form; 3] = [Form::Graph, Form::Plan, Form::Program];
 
@@ -61,6 +61,11 @@ impl Cursor<'_> {
     /// A broken loop ends the reading, since it is not known what the loop defines.
     fn lines(&mut self, unit: &mut Unit, lines: &mut Lines, errors: &mut Vec<Diagnostic>) -> Parsed<()> {
         while !self.is_at_end_of_lines() {
+            if let Err(error) = Limit::OPS.check(unit.statements.len() + 1, "this line") {
+                // Typing them would take long, and change nothing.
+                unit.statements = Vec::new();
+                return Err(self.placed(&self.ahead(0).span, error));
+            }
             let (count, first, is_unrolled) = (unit.statements.len(), self.at, self.start() < self.loops_end);
             if !is_unrolled && lines.reuse(self, &mut unit.statements) {
                 continue;
@@ -258,6 +263,6 @@ mod tests {
     #[test]
     fn deep_nesting_is_refused() {
         let text = format!("graph main(x: f32[2]) {{\n y = {}x{}\n return y }}", "neg(".repeat(9999), ")".repeat(9999));
-        assert!(parse_file(&"p".into(), &text).1[0].message.contains("nested more than"));
+        assert!(parse_file(&"p".into(), &text).1[0].message.contains("levels in an expression"));
     }
 }

@@ -22,6 +22,23 @@ const MAX_SHARES: usize = 4;
 pub(super) struct Mapped {
     pub(super) shares: Shares,
     pub(super) unclaimed: Unclaimed,
+    /// The shares that were added together, and the span of their elements. A part of a concat looks only at its own.
+    batches: Vec<(Range<usize>, Range<isize>)>,
+}
+
+impl Mapped {
+    pub(super) fn add(&mut self, shares: &[Share]) {
+        let spans = shares.iter().map(|share| share.elements.span());
+        let hull = spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
+        self.batches.extend(hull.map(|hull| (self.shares.len()..self.shares.len() + shares.len(), hull)));
+        self.shares.extend_from_slice(shares);
+    }
+
+    fn pulled(&self, view: &View) -> Shares {
+        let span = view.span();
+        let nearby = self.batches.iter().filter(|(_, hull)| hull.start < span.end && span.start < hull.end);
+        nearby.flat_map(|(batch, _)| pulled(&self.shares[batch.clone()], view)).collect()
+    }
 }
 
 pub(super) struct Mapper<'a> {
@@ -48,8 +65,11 @@ fn round(tiles: Range<usize>, start: usize) -> impl Iterator<Item = usize> {
 
 impl<'a> Mapper<'a> {
     pub(super) fn new(plan: &'a Plan, meanings: Vec<Arc<Meaning>>, target: &'a Target, shards: &'a mut Shards) -> Self {
-        let unmapped =
-            |owner: Value| Mapped { shares: Vec::new(), unclaimed: Unclaimed::all(plan.graph[owner].ty.elements()) };
+        let unmapped = |owner: Value| Mapped {
+            shares: Vec::new(),
+            batches: Vec::new(),
+            unclaimed: Unclaimed::all(plan.graph[owner].ty.elements()),
+        };
         let buffers = super::owners(plan).map(|owner| (owner, unmapped(owner))).collect();
         let (slices, cursors, grids) = Default::default();
         Self { plan, meanings, target, buffers, shards, slices, cursors, turn: 0, grids }
@@ -77,7 +97,7 @@ impl<'a> Mapper<'a> {
     /// Where a value lies.
     pub(super) fn shares_of(&self, value: Value) -> Shares {
         let storage = &self.plan[value];
-        self.buffers.get(&storage.buffer).map_or(Vec::new(), |buffer| pulled(&buffer.shares, &storage.view))
+        self.buffers.get(&storage.buffer).map_or(Vec::new(), |buffer| buffer.pulled(&storage.view))
     }
 
     /// Gives those elements of a value that have no tile yet the one that they have here.
@@ -86,7 +106,7 @@ impl<'a> Mapper<'a> {
         // No step can write a view that repeats. The checker will refuse it.
         let Some(buffer) = self.buffers.get_mut(&storage.buffer).filter(|_| !storage.view.repeats()) else { return };
         let claimed = buffer.unclaimed.claim(std::slice::from_ref(&storage.view), pushed(shares, &storage.view));
-        buffer.shares.extend(claimed);
+        buffer.add(&claimed);
     }
 
     pub(super) fn is_within(&self, value: Value, shares: &[Share]) -> bool {

@@ -35,9 +35,9 @@ pub(crate) struct Layouts(pub(crate) FxHashMap<Name, Layout>);
 impl Layouts {
     /// Where a value's own elements lie, tile by tile.
     pub(crate) fn of_value(&self, plan: &Plan, value: Value) -> Layout {
-        let mut shares = shares::pulled(&self[&plan.graph[plan[value].buffer].name].shares, &plan[value].view);
+        let mut shares = shares::pulled(self[&plan.graph[plan[value].buffer].name].shares(), &plan[value].view);
         shares.sort_by_key(|share| share.tile);
-        Layout { shares }
+        Layout::new(shares)
     }
 }
 
@@ -68,7 +68,7 @@ pub(crate) fn assign(
         let mut mapper = Mapper::new(plan, oracle.meanings(graph)?, asked.target, shards);
         lay_out(oracle, &mut mapper, &Method::ranked(&asked.options.methods), &mut attempts)?;
         let named = |(owner, mapped): (Value, mapper::Mapped)| {
-            (graph[owner].name.clone(), mapper.slices.remove(&owner).unwrap_or(Layout { shares: mapped.shares }))
+            (graph[owner].name.clone(), mapper.slices.remove(&owner).unwrap_or_else(|| Layout::new(mapped.shares)))
         };
         mapper.buffers.into_iter().map(named).collect()
     };

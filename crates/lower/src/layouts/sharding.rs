@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use tuck_ir::{Diagnostic, Layout, Operands, Value, View, counted};
+use tuck_ir::{Diagnostic, Layout, Operands, Share, Value, View, counted};
 use tuck_ops::Checked;
 
 use super::agenda::Alternatives;
@@ -41,13 +41,13 @@ impl Mapper<'_> {
     pub(super) fn reordered(&mut self, value: Value) -> Checked<Option<Shares>> {
         let (meaning, operands) = (&self.meanings[value.index()], &self.plan.graph[value].operands);
         if meaning.gathers_shards() {
-            return Ok(self.shards.reorder(operands[0]).map(|made| made.0.reference.shares.clone()));
+            return Ok(self.shards.reorder(operands[0]).map(|made| made.0.reference.shares().to_vec()));
         }
         if !meaning.result.is_shard() {
             return Ok(None);
         }
         if meaning.reordering().is_some() {
-            self.shards.found(value, Layout { shares: self.shares_of(operands[0]) });
+            self.shards.found(value, Layout::new(self.shares_of(operands[0])));
         }
         self.place_shard(value).map(Some)
     }
@@ -57,18 +57,19 @@ impl Mapper<'_> {
         let (graph, tiles) = (&self.plan.graph, self.tiles(shard));
         let (reorder, founder) = self.shards.reorder(shard).ok_or_else(|| Diagnostic::bug("a shard has no reorder"))?;
         let mut layout = reorder.layout();
-        if layout.shares.len() > tiles.len() {
-            let (name, needed) = (&graph[shard].name, counted(layout.shares.len(), "tile"));
+        if layout.shares().len() > tiles.len() {
+            let (name, needed) = (&graph[shard].name, counted(layout.shares().len(), "tile"));
             let message = format!("the shard `{name}` needs {needed}, but may use only {}", tiles.len());
             return Err(Diagnostic::error("too-few-tiles", message)
                 .at_value(name, "this shard")
                 .at_value(&graph[*founder].name, format!("it is linked to this one, which lies on {needed}"))
                 .help("place it on more tiles, or place the whole tensor on fewer"));
         }
-        if !self.is_within(shard, &layout.shares) {
-            layout.shares.iter_mut().zip(tiles).for_each(|(share, tile)| share.tile = tile);
+        if !self.is_within(shard, layout.shares()) {
+            let moved = layout.shares().iter().zip(tiles).map(|(share, tile)| Share { tile, ..share.clone() });
+            layout = Layout::new(moved.collect());
         }
-        let shown = pulled(&layout.shares, &View::dense(&self.ty(shard).shape));
+        let shown = pulled(layout.shares(), &View::dense(&self.ty(shard).shape));
         self.slices.entry(self.plan[shard].buffer).or_insert(layout);
         Ok(shown)
     }
@@ -86,7 +87,7 @@ impl Initialiser<'_, '_> {
             (Method::Cloning | Method::Sharding, .., None) => Err("no shard of its group has a layout"),
             (Method::Linear, .., None) => {
                 let shares = self.mapper.linear(value, true);
-                self.mapper.shards.found(value, Layout { shares });
+                self.mapper.shards.found(value, Layout::new(shares));
                 Ok("it is cut from a whole that is spread evenly".into())
             }
             (.., Some(founder)) => Ok(format!("it has the reorder of `{founder}`")),
@@ -95,7 +96,7 @@ impl Initialiser<'_, '_> {
             Ok(what) => {
                 let shown = self.mapper.place_shard(value)?;
                 self.mapper.settle(value, &shown);
-                Ok(format!("{what}, on {}", tiles_named(&self.mapper.slices[&self.mapper.plan[value].buffer].shares)))
+                Ok(format!("{what}, on {}", tiles_named(self.mapper.slices[&self.mapper.plan[value].buffer].shares())))
             }
             Err(why) => Err(why.into()),
         }))
@@ -111,7 +112,7 @@ impl Initialiser<'_, '_> {
             Ok((shares, what)) => (shares, format!("it is cut from `{name}`, as {what}")),
             Err(_) => (self.mapper.linear(gather, true), format!("it is cut from `{name}`, which is spread evenly")),
         };
-        self.mapper.shards.found(self.value, Layout { shares });
+        self.mapper.shards.found(self.value, Layout::new(shares));
         what
     }
 }

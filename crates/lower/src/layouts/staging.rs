@@ -25,10 +25,7 @@ pub(crate) fn stage(oracle: &dyn Oracle, plan: Plan, layouts: &mut Layouts, targ
     }
     let mut shards = crate::shards::Shards::default();
     let mut mapper = Mapper::new(&plan, meanings.clone(), target, &mut shards);
-    mapper
-        .buffers
-        .iter_mut()
-        .for_each(|(&owner, buffer)| buffer.shares = layouts[&plan.graph[owner].name].shares.clone());
+    mapper.buffers.iter_mut().for_each(|(&owner, buffer)| buffer.add(layouts[&plan.graph[owner].name].shares()));
     let mut inserter = Inserter::new(plan.clone(), taken_names(&plan.graph));
     // The calls of a function share their temporaries, which are known by their order within a call.
     let (mut counts, mut shared) = (FxHashMap::default(), FxHashMap::default());
@@ -54,7 +51,7 @@ pub(crate) fn stage(oracle: &dyn Oracle, plan: Plan, layouts: &mut Layouts, targ
         if owner == copy {
             let shares = mapper.arranged(value, Some(staging.operand), &staging.arrangement);
             let shares = shares.map_err(|why| unmet(&node.name, &why))?;
-            layouts.0.insert(inserter.plan.graph[copy].name.clone(), Layout { shares });
+            layouts.0.insert(inserter.plan.graph[copy].name.clone(), Layout::new(shares));
         }
     }
     Ok(inserter.finish())

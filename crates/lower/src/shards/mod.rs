@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-use tuck_ir::{Diagnostic, Layout, Name, Node, Plan, Value, View, counted};
+use tuck_ir::{Diagnostic, Layout, Name, Node, Plan, Share, Value, View, counted};
 use tuck_ops::{Checked, LinkedGroup, Oracle, linked_groups};
 use tuck_program::Reorder;
 
@@ -57,9 +57,9 @@ impl Shards {
     }
 
     /// Makes the reorder of a shard's group from the layout of a whole, unless the group has one.
-    pub(crate) fn found(&mut self, shard: Value, mut reference: Layout) {
+    pub(crate) fn found(&mut self, shard: Value, whole: Layout) {
         let group = self.group_of[&shard];
-        reference.shares.iter_mut().for_each(|share| share.padding = 0);
+        let reference = Layout::new(whole.shares().iter().map(|share| Share { padding: 0, ..share.clone() }).collect());
         self.reorders.entry(group).or_insert((Reorder { grouping: self.groups[group].grouping, reference }, shard));
     }
 

@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use tuck_ir::{DType, Scalar, Type, Value};
+use tuck_ir::{DType, Limit, Scalar, Type, Value};
 use tuck_ops::Checked;
 
 use crate::call::Call;
@@ -17,7 +17,7 @@ fn table(call: &mut Call, ty: Type, element: impl Fn(usize) -> f64) -> Checked<V
 
 /// An input that is one positive integer.
 fn count(call: &mut Call, index: usize, name: &str) -> Checked<Option<usize>> {
-    let fits = |count: &usize| (1..=Type::MAX_ELEMENTS).contains(count);
+    let fits = |count: &usize| (1..=Limit::ELEMENTS.most).contains(count);
     let positive =
         |count: i64| usize::try_from(count).ok().filter(fits).ok_or_else(|| malformed(format!("`{name}` is {count}")));
     call.int_at(index, name)?.map(positive).transpose()

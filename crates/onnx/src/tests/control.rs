@@ -33,7 +33,7 @@ fn the_steps_of_a_loop_share_its_weights() {
 fn a_loop_must_be_static_and_finite() {
     let idling = |text: &str| case(text).holding("Loop", "body", "input i; input go; input x; output go; output x");
     idling("input n: i64[]; y = Loop(n, _, n); output y").is_refused(&["the Loop node", "depends on the input `n`"]);
-    idling("y = Loop(_, _, f32[] {1}); output y").is_refused(&["unroll to over"]);
+    idling("y = Loop(_, _, f32[] {1}); output y").is_refused(&["past the limit of 16,384 steps"]);
 }
 
 #[test]

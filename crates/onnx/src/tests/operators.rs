@@ -88,7 +88,7 @@ fn mixed_types_meet_in_one_that_holds_both() {
 fn ranges_round_their_count_up() {
     node("Range(i32[] {10}, i32[] {3}, i32[] {-3})").gives(&["i32[3] {10, 7, 4}"]);
     node("Range(i32[] {3}, i32[] {2}, i32[] {5})").gives(&["i32[0] {}"]);
-    node("Range(i64[] {0}, i64[] {9000000000000}, i64[] {1})").is_refused(&["too much arithmetic"]);
+    node("Range(i64[] {0}, i64[] {9000000000000}, i64[] {1})").is_refused(&["past the limit of 2^27 operations"]);
 }
 
 #[test]
@@ -162,7 +162,7 @@ fn fourier_transforms_go_both_ways() {
     node(&format!("STFT({signal}, i64[] {{2}}, f32[2] {{1, 3}})"))
         .gives(&["f32[1, 2, 2, 2] {7, 0, -5, 0, 28, 0, -20, 0}"]);
     node("HannWindow(i64[] {4})").gives(&["f32[4] {0, 0.5, 1, 0.5}"]);
-    node(&format!("DFT({signal}, i64[] {{1000000000}})")).is_refused(&["too much arithmetic"]);
+    node(&format!("DFT({signal}, i64[] {{1000000000}})")).is_refused(&["past the limit of 2^27 operations"]);
 }
 
 #[test]

@@ -46,7 +46,7 @@ fn a_layer_is_refused_if_it_is_misshapen_or_too_long() {
     let layer =
         |steps, op| case(&format!("input x: f32[{steps}, 1, 1]; w = f32[1, 1, 1] {{1}}; y = {op}(x, w, w); output y"));
     layer(2, "LSTM").is_refused(&["needs the shape [1, 4, 1]"]);
-    layer(100_000, "RNN").is_refused(&["unroll to over"]);
+    layer(100_000, "RNN").is_refused(&["past the limit of 16,384 steps"]);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use tuck_ir::{DType, Scalar, Type, Value};
+use tuck_ir::{DType, Limit, Scalar, Value};
 use tuck_ops::Checked;
 
 use super::Walk;
@@ -81,7 +81,7 @@ fn split(call: &mut Call, mut parts: Vec<Value>) -> Checked<Bound> {
     let is_squeezed = call.int("keepdims")? == Some(0) && rank.is_none();
     let sizes = call.ints_at(1, "split")?.unwrap_or_else(|| vec![1]);
     let sizes: Option<Vec<usize>> =
-        sizes.into_iter().map(|size| size.try_into().ok().filter(|&it| it <= Type::MAX_ELEMENTS)).collect();
+        sizes.into_iter().map(|size| size.try_into().ok().filter(|&it| it <= Limit::ELEMENTS.most)).collect();
     let sizes = match (rank, sizes.as_deref()) {
         (None | Some(0), Some(&[size])) if size > 0 => {
             (0..steps::bounded(extent.div_ceil(size))?).map(|part| size.min(extent - part * size)).collect()

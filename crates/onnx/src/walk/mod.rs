@@ -8,7 +8,7 @@ mod control;
 use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tuck_ir::{Diagnostic, Name, Origin, Site, Value, did_you_mean};
+use tuck_ir::{Diagnostic, Limit, Name, Origin, Site, Value, did_you_mean};
 use tuck_ops::{Builder, Checked, CodeMove, Oracle};
 
 use self::containers::OnSequence;
@@ -23,10 +23,6 @@ use crate::schema::{self, OPSETS};
 use crate::unsupported::Unsupported;
 use crate::{Bindings, Folder, Imported, Model, inputs, malformed, order};
 
-/// Functions and branches are entered by recursion.
-const MAX_NESTING: usize = 48;
-/// Nested functions and loops can stand for exponentially many nodes.
-const MAX_NODES: usize = 1 << 22;
 const MAX_ERRORS: usize = 12;
 
 /// The model as a typed graph with static shapes, or the reasons that it can't be one.
@@ -206,12 +202,10 @@ impl<'o, 'm> Walk<'o, 'm> {
     }
 
     fn nodes(&mut self, nodes: &'m [Node], frame: &mut Frame<'_, 'm>) -> Checked<()> {
+        // Nested functions and loops can stand for exponentially many nodes.
         self.nodes += nodes.len().max(1);
-        if frame.depth > MAX_NESTING || self.nodes > MAX_NODES {
-            let message = format!("the model has over {MAX_NODES} nodes, or nests over {MAX_NESTING} calls deep");
-            return Err(Diagnostic::error("too-large", message)
-                .help("check that no function calls itself, and that loops are short"));
-        }
+        let size = Limit::OPS.check(self.nodes, "the model").and(Limit::CALL_DEPTH.check(frame.depth, "the model"));
+        size.map_err(|error| error.help("check that no function calls itself, and that loops are short"))?;
         frame.values.reserve(nodes.len());
         for node in order::sorted(nodes, |node| self.recipe(node).is_some_and(Recipe::has_effects))? {
             let results = self.node(node, frame)?;

@@ -6,10 +6,10 @@ use rustc_hash::FxHashMap;
 use tuck_config::Code;
 use tuck_ir::syntax::{Block, Call, Each, Expr, ExprKind, Infix};
 use tuck_ir::{
-    Attr, Body, DType, Diagnostic, Function, Name, Op, OpKind, Piece, Scalar, Site, Span, Tensor, Value, Whole,
+    Attr, Body, DType, Diagnostic, Function, Limit, Name, Op, OpKind, Piece, Scalar, Site, Span, Tensor, Value, Whole,
 };
 
-use super::functions::{self, MAX_ITEMS, is_function};
+use super::functions::{self, is_function};
 use super::resolve::undefined;
 use crate::attributes::slot;
 use crate::{Builder, Checked};
@@ -35,12 +35,17 @@ pub struct Scope {
     names: FxHashMap<Name, Datum>,
     /// The graphs that a program can call, which hide the ops of their names.
     functions: Arc<FxHashMap<Name, Arc<Function>>>,
-    /// The list items made by the expression being evaluated, which bounds its time.
+    /// The list items that the expression being evaluated has made or read, which bounds its time and memory.
     items: usize,
 }
 
 fn wrong(site: &Site, span: &Span, message: impl Into<String>, help: impl Into<String>) -> Diagnostic {
     Diagnostic::error("expression", message).at(site.within(span), "here").help(help)
+}
+
+/// The items of a list, and of the lists in it.
+fn items_in(attr: &Attr) -> usize {
+    attr.as_list().map_or(0, |items| items.iter().map(|item| 1 + items_in(item)).sum())
 }
 
 impl Scope {
@@ -141,6 +146,17 @@ struct Evaluator<'e, 'o> {
 
 impl Evaluator<'_, '_> {
     fn eval(&mut self, expr: &Expr) -> Checked<Datum> {
+        let datum = self.uncounted(expr)?;
+        self.scope.items += match &datum {
+            Datum::Attr(attr) => items_in(attr),
+            Datum::Tensors(values) => values.len(),
+            _ => 0,
+        };
+        let checked = Limit::LIST_ITEMS.check(self.scope.items, "the work up to here");
+        checked.map(|()| datum).map_err(|error| error.at(self.site.within(&expr.span), "here"))
+    }
+
+    fn uncounted(&mut self, expr: &Expr) -> Checked<Datum> {
         let (site, span) = (self.site, &expr.span);
         let failed = |why: String| wrong(site, span, why, "see the page on expressions for what each operator takes");
         let attr = match &expr.item {
@@ -178,7 +194,14 @@ impl Evaluator<'_, '_> {
             ExprKind::Infix(infix, pair) => {
                 functions::infix(*infix, &self.attr(&pair[0])?, &self.attr(&pair[1])?).map_err(failed)?
             }
-            ExprKind::Index(pair) => functions::index(&self.attr(&pair[0])?, &self.attr(&pair[1])?).map_err(failed)?,
+            ExprKind::Index(pair) => {
+                // Taking one item of a named list doesn't go through the rest.
+                let list = match &pair[0].item {
+                    ExprKind::Name(name) if let Some(Datum::Attr(list)) = self.scope.get(name) => list.clone(),
+                    _ => self.attr(&pair[0])?,
+                };
+                functions::index(&list, &self.attr(&pair[1])?).map_err(failed)?
+            }
             ExprKind::Slice(list, bounds) => {
                 let [start, end] =
                     bounds.each_ref().map(|bound| bound.as_ref().map(|bound| self.attr(bound)).transpose());
@@ -234,15 +257,6 @@ impl Evaluator<'_, '_> {
             Datum::Tensors(values) => values.into_iter().map(Datum::Tensor).collect(),
             _ => return Err(wrong(self.site, &each.list.span, "this is not a list", "write a list, or `range(n)`")),
         };
-        self.scope.items += list.len();
-        if self.scope.items > MAX_ITEMS {
-            return Err(wrong(
-                self.site,
-                &each.list.span,
-                format!("this goes through over {MAX_ITEMS} items"),
-                "use shorter lists",
-            ));
-        }
         self.shadowing(&[&each.variable], |this| {
             let mut items = Vec::new();
             for item in list {

@@ -1,15 +1,14 @@
 //! The operators and functions on compile-time values.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 
 use tuck_ir::syntax::Infix;
-use tuck_ir::{Attr, DType, Diagnostic, OpKind, Scalar, Tensor, Type, broadcast, listed};
+use tuck_ir::{Attr, DType, Diagnostic, Limit, OpKind, Scalar, Tensor, Type, broadcast, listed};
 
 use super::Datum;
 use crate::{Builder, Checked};
 
-/// The longest list that an expression may make or go through.
-pub(super) const MAX_ITEMS: usize = 1 << 20;
 /// The relative distance within which `near` holds: a few roundings of an f32.
 const NEAR: f64 = 1e-6;
 
@@ -78,6 +77,14 @@ pub(super) fn call(builder: &mut Builder<'_>, name: &str, arguments: &[Datum]) -
             Some(tensor) => return builder.add(&tensor.into(), &[]).map(Datum::Tensor),
             None => None,
         },
+        ("range", _, Some(attrs)) => match bounds(attrs) {
+            Some(range) => {
+                let length = usize::try_from(range.end.saturating_sub(range.start)).unwrap_or(0);
+                Limit::LIST_ITEMS.check(length, "this range")?;
+                Some(range.collect())
+            }
+            None => None,
+        },
         (_, _, Some(attrs)) => compute(name, attrs),
         _ => None,
     };
@@ -103,7 +110,11 @@ fn ask(name: &str, node: &tuck_ir::Node) -> Option<Attr> {
         "is_constant" => constant.is_some().into(),
         "is_static" => (constant.is_some() || *node.op.kind() == OpKind::Weight).into(),
         "value" => as_written(constant?.only()?, ty.dtype).into(),
-        "values" => constant.filter(|_| ty.elements() <= MAX_ITEMS)?.iter().map(|x| as_written(x, ty.dtype)).collect(),
+        "values" => constant
+            .filter(|_| ty.elements() <= Limit::LIST_ITEMS.most)?
+            .iter()
+            .map(|x| as_written(x, ty.dtype))
+            .collect(),
         _ => return None,
     })
 }
@@ -118,6 +129,14 @@ fn as_written(element: Scalar, dtype: DType) -> Scalar {
     }
     let shortest = (exact as f32).to_string().parse::<f64>().ok();
     shortest.filter(|&shortest| shortest as f32 == exact as f32).map_or(element, Scalar::Float)
+}
+
+fn bounds(arguments: &[Attr]) -> Option<Range<i64>> {
+    match arguments {
+        [end] => Some(0..end.as_int()?),
+        [start, end] => Some(start.as_int()?..end.as_int()?),
+        _ => None,
+    }
 }
 
 fn tensor(arguments: &[Attr]) -> Option<Tensor> {
@@ -139,7 +158,6 @@ fn compute(name: &str, arguments: &[Attr]) -> Option<Attr> {
         numbers.sort_by(|a, b| compare(*a, *b).unwrap_or(Ordering::Equal));
         Some(numbers)
     };
-    let range = |start: i64, end: i64| (end.saturating_sub(start) <= MAX_ITEMS as i64).then(|| (start..end).collect());
     Some(match (name, arguments) {
         ("len", [Attr::List(items)]) => items.len().into(),
         ("sum", [Attr::List(items)]) => fold(Infix::Add, 0, items)?,
@@ -154,8 +172,6 @@ fn compute(name: &str, arguments: &[Attr]) -> Option<Attr> {
         ("sorted", [Attr::List(items)]) => sorted(items)?.into(),
         ("reversed", [Attr::List(items)]) => items.iter().rev().cloned().collect(),
         ("position", [Attr::List(items), item]) => items.iter().position(|other| equal(other, item))?.into(),
-        ("range", [end]) => range(0, end.as_int()?)?,
-        ("range", [start, end]) => range(start.as_int()?, end.as_int()?)?,
         ("broadcast", [a, b]) => broadcast(&sizes(a)?, &sizes(b)?)?.into(),
         ("not", [truth]) => (!truth.as_bool()?).into(),
         ("abs", [Attr::Scalar(Scalar::Int(x))]) => Scalar::Int(x.checked_abs()?).into(),
@@ -195,9 +211,7 @@ pub(super) fn infix(infix: Infix, a: &Attr, b: &Attr) -> Result<Attr, String> {
         (Infix::Equal, ..) => Some(equal(a, b).into()),
         (Infix::NotEqual, ..) => Some((!equal(a, b)).into()),
         (Infix::In, _, Attr::List(items)) => Some(items.iter().any(|item| equal(a, item)).into()),
-        (Infix::Add, Attr::List(a), Attr::List(b)) if a.len() + b.len() <= MAX_ITEMS => {
-            Some([&a[..], b].concat().into())
-        }
+        (Infix::Add, Attr::List(a), Attr::List(b)) => Some([&a[..], b].concat().into()),
         (_, Attr::Scalar(a), Attr::Scalar(b)) => arithmetic(infix, *a, *b).map(Attr::from),
         _ => None,
     };

@@ -53,16 +53,16 @@ fn check_parts(parts: &[Type], axis: usize) -> Typed {
     let matches =
         |part: &Type| part.rank() == parts[0].rank() && part.with_extent(axis, 0) == parts[0].with_extent(axis, 0);
     require(parts.iter().all(matches), format_args!("the shapes differ on an axis other than {axis}"), FIX_SHAPES)?;
-    Ok(parts[0].with_extent(axis, start_of(parts, axis, parts.len())))
+    Ok(parts[0].with_extent(axis, parts.iter().map(|part| part.shape[axis]).sum()))
 }
 
-fn start_of(parts: &[Type], axis: usize, part: usize) -> usize {
-    parts[..part].iter().map(|part| part.shape[axis]).sum()
-}
-
-fn region_of(parts: &[Type], axis: usize, part: usize) -> Region {
-    let start = start_of(parts, axis, part);
-    Region::whole(&parts[part].shape).with(axis, start..start + parts[part].shape[axis])
+fn regions_of(parts: &[Type], axis: usize) -> Vec<Region> {
+    let mut end = 0;
+    let region = |part: &Type| {
+        end += part.shape[axis];
+        Region::whole(&part.shape).with(axis, end - part.shape[axis]..end)
+    };
+    parts.iter().map(region).collect()
 }
 
 impl Semantics for Concat {
@@ -83,8 +83,8 @@ impl Semantics for Concat {
         true
     }
 
-    fn held(&self, operands: &[Type], operand: usize) -> Option<Region> {
-        Some(region_of(operands, self.axis, operand))
+    fn held(&self, operands: &[Type]) -> Vec<Region> {
+        regions_of(operands, self.axis)
     }
 }
 
@@ -93,8 +93,8 @@ impl Semantics for Join {
         check_parts(operands, self.axis)
     }
 
-    fn held(&self, operands: &[Type], operand: usize) -> Option<Region> {
-        Some(region_of(operands, self.axis, operand))
+    fn held(&self, operands: &[Type]) -> Vec<Region> {
+        regions_of(operands, self.axis)
     }
 }
 
@@ -133,9 +133,9 @@ impl Semantics for Pad {
         self.pads[part.axis + part.result.rank()] = part.range.len() - before - part.read.len();
     }
 
-    fn held(&self, operands: &[Type], _: usize) -> Option<Region> {
-        Some(Region(
+    fn held(&self, operands: &[Type]) -> Vec<Region> {
+        vec![Region(
             operands[0].shape.iter().zip(&self.pads).map(|(extent, &before)| before..before + extent).collect(),
-        ))
+        )]
     }
 }

@@ -164,9 +164,7 @@ slice:
         starts=[0 for _ in every], ends=span)
     if span == shape(x) then spaced else pad(spaced, pads=first + [shape(x)[a] - first[a] - span[a] for a in every])
 concat:
-  parts: |
-    extents = [shape(part)[axis] for part in parts]
-    slice(grad, starts=[sum(extents[:index])], ends=[sum(extents[:index + 1])], axes=[axis])
+  parts: slice(grad, starts=[corner[axis]], ends=[corner[axis] + shape(part)[axis]], axes=[axis])
 pad:
   # A border that repeats elements is undone by padding their positions in the same way.
   x: |

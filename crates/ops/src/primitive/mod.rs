@@ -121,8 +121,9 @@ pub(crate) trait Semantics: Encode {
         None
     }
 
-    fn held(&self, _operands: &[Type], _operand: usize) -> Option<Region> {
-        None
+    /// If the result contains its operands, the region that each is. They come in rising order, and don't meet.
+    fn held(&self, _operands: &[Type]) -> Vec<Region> {
+        Vec::new()
     }
 
     /// Whether the result is the first operand with some or all of its elements changed.

@@ -101,7 +101,7 @@ impl Resize {
     }
 
     /// Whether the axis is left as it is.
-    fn keeps(&self, axis: usize, extent: usize) -> bool {
+    pub fn keeps(&self, axis: usize, extent: usize) -> bool {
         self.sizes[axis] == extent
             && self.scales.get(axis).is_none_or(|scale| scale.as_f64() == 1.0)
             && self.part.first() != Some(&axis)

@@ -58,8 +58,9 @@ impl<'a> Sweep<'a> {
         for (value, node) in graph.iter().rev().filter(|(_, node)| !node.op.is_source()) {
             let Some(gradient) = self.gradient(value).filter(|_| self.active[value.index()]) else { continue };
             let operands: Vec<_> = node.operands.iter().map(|operand| self.moved[operand.index()]).collect();
-            let backward = Backward { op: &node.op, operands: &operands, result: self.moved[value.index()], gradient };
             let meaning = builder.oracle().meaning(graph, value)?;
+            let backward =
+                Backward { meaning: &meaning, operands: &operands, result: self.moved[value.index()], gradient };
             if meaning.exchange().is_some() || matches!(node.op.kind(), OpKind::Piece(_)) {
                 self.begin(builder, value, value);
                 return Err(missing(&backward));
@@ -68,7 +69,7 @@ impl<'a> Sweep<'a> {
             for (position, &operand) in node.operands.iter().enumerate().rev() {
                 if self.active[operand.index()] && meaning.reads(position) {
                     self.begin(builder, value, operand);
-                    let Some(part) = of_operand(builder, &backward, meaning.body(), position)? else { continue };
+                    let Some(part) = of_operand(builder, &backward, position)? else { continue };
                     let sum = self.gradient(operand).map_or(Ok(part), |sum| builder.call("add", &[sum, part], []))?;
                     self.gradients[operand.index()] = Some(sum);
                 }
@@ -97,24 +98,19 @@ impl<'a> Sweep<'a> {
 }
 
 fn missing(backward: &Backward<'_>) -> Diagnostic {
-    let help = match backward.op.kind() {
+    let help = match backward.meaning.op.kind() {
         OpKind::Piece(_) => "put `autodiff` before `fit`",
         _ => "declare one under `gradient:` in the op's YAML, or list the weights before it under `frozen`",
     };
-    Diagnostic::error(NO_GRADIENT, format!("`{}` has no gradient", backward.op.label())).help(help)
+    Diagnostic::error(NO_GRADIENT, format!("`{}` has no gradient", backward.meaning.op.label())).help(help)
 }
 
 /// What one use of an op adds to an operand's gradient. It recurses only as deep as ops are defined.
-fn of_operand(
-    builder: &mut Builder<'_>,
-    backward: &Backward<'_>,
-    body: Option<&Graph>,
-    position: usize,
-) -> Checked<Option<Value>> {
+fn of_operand(builder: &mut Builder<'_>, backward: &Backward<'_>, position: usize) -> Checked<Option<Value>> {
     let body = match backward.declared(builder, position)? {
         Gradient::Value(gradient) => return Ok(Some(gradient)),
         Gradient::Zero => return Ok(None),
-        Gradient::Undeclared => body.ok_or_else(|| missing(backward))?,
+        Gradient::Undeclared => backward.meaning.body().ok_or_else(|| missing(backward))?,
     };
     // The inside of the body is computed again. What no gradient reads of it is pruned later.
     let mut moved = backward.operands.to_vec();

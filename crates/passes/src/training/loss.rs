@@ -71,10 +71,6 @@ fn target(oracle: &dyn Oracle, graph: &Graph, output: &Type, loss: &Loss) -> Che
     scope.bind(&OUTPUT.into(), Datum::Tensor(builder.parameter(&OUTPUT.into(), output.clone(), false)));
     super::bind(&mut scope, &mut builder, &loss.hyperparameters)?;
     let ty = Type::new(scope.dtype(&mut builder, &input.dtype)?, scope.shape(&mut builder, &input.shape)?);
-    ty.check_size().map_err(|why| {
-        Diagnostic::error("too-large", format!("the input `{}` is too large: {why}", input.name))
-            .at(input.shape.site.clone(), "here")
-            .help("give it a smaller shape")
-    })?;
+    ty.check_size().map_err(|error| error.at(input.shape.site.clone(), format!("the shape of `{}`", input.name)))?;
     Ok(Some((input.name.clone(), ty)))
 }

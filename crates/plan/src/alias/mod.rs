@@ -12,6 +12,7 @@ mod overlap;
 mod refusal;
 mod remap;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 pub(crate) use overlap::may_overlap;
@@ -25,6 +26,8 @@ use crate::order::Order;
 /// The most values that one proposal may move, and the most pairs that it may compare.
 const MAX_MOVED: usize = 4096;
 const MAX_PAIRS: usize = 1 << 18;
+/// From this many readers on, a value is first asked whether one of them writes over it already.
+const MANY_READERS: usize = 64;
 
 /// Values that hold the same data, and the nodes that write over some of it.
 #[derive(Clone, Default)]
@@ -45,6 +48,9 @@ pub struct AliasModel<'a> {
     plan: Plan,
     meanings: Vec<Arc<Meaning>>,
     users: Vec<Operands>,
+    /// The users that are not views, and the span of each view. Both spare time where a value has thousands of slices.
+    readers: Vec<Operands>,
+    spans: Vec<Range<isize>>,
     /// Outputs and kept inputs, which no write may reach.
     protected: Vec<bool>,
     /// Inputs and outputs, which must stay row-major.
@@ -70,6 +76,8 @@ impl<'a> AliasModel<'a> {
             oracle,
             meanings: oracle.meanings(graph)?,
             users: graph.users(),
+            readers: graph.users(),
+            spans: plan.storage.iter().map(|storage| storage.view.span()).collect(),
             protected,
             pinned,
             families: graph.values().map(alone).collect(),
@@ -102,7 +110,7 @@ impl<'a> AliasModel<'a> {
             (Variant::View, Variant::Fresh) => (0, Variant::View),
             (Variant::Over(position), Variant::Fresh) => (*position, proposed.clone()),
             (Variant::Holds(part), Variant::Fresh) => (part[0], proposed.clone()),
-            (Variant::Holds(part), Variant::Holds(held)) if !held.contains(&part[0]) => {
+            (Variant::Holds(part), Variant::Holds(held)) if held.binary_search(&part[0]).is_err() => {
                 let mut held = held.clone();
                 held.insert(held.partition_point(|&other| other < part[0]), part[0]);
                 (part[0], Variant::Holds(held))
@@ -217,6 +225,7 @@ impl<'a> AliasModel<'a> {
 
     fn swap_views(&mut self, moved: &mut Move) {
         for (value, view) in &mut moved.views {
+            self.spans[value.index()] = view.span();
             std::mem::swap(&mut self.plan.storage[value.index()].view, view);
         }
     }
@@ -231,12 +240,24 @@ impl<'a> AliasModel<'a> {
         if clashes.iter().map(|(writers, values)| writers.len() * values.len()).sum::<usize>() > MAX_PAIRS {
             return Err(Refusal::TooCostly);
         }
+        // Otherwise each reader would be ordered after all the others before it met that one.
+        let overwrites = |writer: &Value| match self.plan[*writer].variant {
+            Variant::Over(position) => self.plan.graph[*writer].operands[position] == operand,
+            _ => false,
+        };
+        if self.users[operand.index()].len() >= MANY_READERS
+            && overwrites(&value)
+            && let Some(&reader) = operands.writers.iter().find(|writer| overwrites(writer))
+        {
+            return Err(Refusal::Cycle { writer: value, reader, value: operand });
+        }
         let mut added = Vec::new();
         let mut pairs = clashes.iter().flat_map(|(writers, values)| {
             writers.iter().flat_map(|&writer| values.iter().map(move |&read| (writer, read)))
         });
         let outcome = pairs.try_for_each(|(writer, read)| {
-            if !may_overlap(&self.plan[writer].view, &self.plan[read].view) {
+            let (a, b) = (&self.spans[writer.index()], &self.spans[read.index()]);
+            if a.end <= b.start || b.end <= a.start || !may_overlap(&self.plan[writer].view, &self.plan[read].view) {
                 return Ok(());
             }
             if self.protected[read.index()] {
@@ -244,7 +265,7 @@ impl<'a> AliasModel<'a> {
             }
             // The last reader is the likeliest to refuse.
             for &reader in
-                self.users[read.index()].iter().rev().filter(|&&user| self.plan[user].variant != Variant::View)
+                self.readers[read.index()].iter().rev().filter(|&&user| self.plan[user].variant != Variant::View)
             {
                 if reader != writer {
                     self.order.require(reader, writer).map_err(|obstacle| obstacle.refusal(writer, reader, read))?;
@@ -273,6 +294,11 @@ impl<'a> AliasModel<'a> {
         let members = std::mem::take(&mut self.families[emptied.index()]);
         members.iter().for_each(|member| self.plan.storage[member.index()].buffer = moved.into);
         self.families[moved.into.index()].extend(members);
+        if self.plan[value].variant == Variant::View
+            && let Ok(at) = self.readers[operand.index()].binary_search(&value)
+        {
+            self.readers[operand.index()].remove(at);
+        }
         let mut ids = [value, operand].map(|value| self.version_of[value.index()]);
         if let Variant::Over(_) = self.plan[value].variant {
             return self.versions[ids[1]].writers.push(value);

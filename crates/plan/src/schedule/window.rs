@@ -29,6 +29,7 @@ struct Lump {
 struct Window {
     /// For each step, those that it must follow, and the bytes that it touches.
     steps: Vec<(Set, Vec<Lump>)>,
+    lumps: Vec<Lump>,
     live_on_entry: usize,
 }
 
@@ -74,6 +75,8 @@ impl Window {
             *lumps.entry((set, is_born(part), lifetimes[part].end <= range.end && !parts[part].to_end)).or_default() +=
                 parts[part].bytes.len();
         }
+        let lump = |((touched_by, is_born, dies), bytes)| Lump { touched_by, is_born, dies, bytes };
+        let lumps: Vec<_> = lumps.into_iter().map(lump).collect();
         let step = |(index, step): (usize, &Value)| {
             // A step with a priority keeps its place among the others.
             let is_fixed = |step: &Value| steps.priorities[step.index()] != 0;
@@ -81,11 +84,7 @@ impl Window {
                 steps.before[step.index()].binary_search(earlier).is_ok() || is_fixed(earlier) || is_fixed(step)
             };
             let before = (0..index).filter(|&earlier| follows(&members[earlier])).map(|earlier| 1 << earlier).sum();
-            let own = lumps.iter().filter(|(key, _)| key.0 >> index & 1 == 1);
-            (
-                before,
-                own.map(|(&(touched_by, is_born, dies), &bytes)| Lump { touched_by, is_born, dies, bytes }).collect(),
-            )
+            (before, lumps.iter().filter(|lump| lump.touched_by >> index & 1 == 1).copied().collect())
         };
         // An output that no step touches, such as a fetched weight, is alive throughout.
         let is_idle = |part: usize| lifetimes[part].start < range.end && !touched_by.contains_key(&part);
@@ -94,15 +93,50 @@ impl Window {
         Self {
             steps: members.iter().enumerate().map(step).collect(),
             live_on_entry: on_entry.map(|part| parts[part].bytes.len()).sum(),
+            lumps,
         }
+    }
+
+    /// A peak that no order is below. It spares the search where many steps are free and their order can't matter.
+    ///
+    /// Of any group of steps, one runs last. By then the group and all that it needs have begun, and that step and all
+    /// that need it have not ended. The groups tried are each step, the steps that touch each lump, and all of them.
+    fn floor(&self) -> usize {
+        let members = |set: Set| (0..self.steps.len()).filter(move |index| set >> index & 1 == 1);
+        let mut needs: Vec<Set> = Vec::new();
+        for (index, (before, _)) in self.steps.iter().enumerate() {
+            needs.push(members(*before).fold(1 << index, |all, earlier| all | needs[earlier]));
+        }
+        let needing = |index: usize| {
+            (0..needs.len()).filter(|&later| needs[later] >> index & 1 == 1).map(|later| 1 << later).sum()
+        };
+        let needed_by: Vec<Set> = (0..needs.len()).map(needing).collect();
+        let untouched =
+            self.live_on_entry - self.lumps.iter().filter(|lump| !lump.is_born).map(|lump| lump.bytes).sum::<usize>();
+        let of_group = |group: Set| {
+            let begun = members(group).fold(0, |all, index| all | needs[index]);
+            let alive = |last: usize| {
+                let is_alive = |lump: &&Lump| {
+                    (!lump.is_born || lump.touched_by & begun != 0)
+                        && (!lump.dies || lump.touched_by & needed_by[last] != 0)
+                };
+                self.lumps.iter().filter(is_alive).map(|lump| lump.bytes).sum::<usize>()
+            };
+            members(group).filter(|&last| needed_by[last] & group == 1 << last).map(alive).min()
+        };
+        let groups = needs.iter().copied().chain(self.lumps.iter().map(|lump| lump.touched_by));
+        untouched + groups.chain([needs.iter().fold(0, |all, own| all | own)]).filter_map(of_group).max().unwrap_or(0)
     }
 
     /// The order of the steps with the lowest peak found, if that is below `bound`.
     fn search(&self, bound: usize, effort: &mut u64, poll: &dyn Fn()) -> Option<Vec<usize>> {
+        if self.floor() >= bound {
+            return None;
+        }
+        let mut best: FxHashMap<Set, State> = FxHashMap::default();
         let mut levels = vec![vec![State { done: 0, peak: self.live_on_entry, live: self.live_on_entry, parent: 0 }]];
         for _ in 0..self.steps.len() {
             poll();
-            let mut best: FxHashMap<Set, State> = FxHashMap::default();
             for (parent, state) in levels.last()?.iter().enumerate() {
                 for next in self.successors(state, parent).into_iter().filter(|next| next.peak < bound) {
                     *effort = effort.saturating_sub(1);
@@ -110,9 +144,12 @@ impl Window {
                     *known = std::cmp::min_by_key(*known, next, |state| state.peak);
                 }
             }
-            let mut level: Vec<State> = best.into_values().collect();
-            level.sort_unstable_by_key(|state| (state.live, state.peak, state.done));
-            level.truncate(BEAM);
+            let mut level: Vec<State> = best.drain().map(|(_, state)| state).collect();
+            let promise = |state: &State| (state.live, state.peak, state.done);
+            if level.len() > BEAM {
+                level = level.select_nth_unstable_by_key(BEAM, promise).0.to_vec();
+            }
+            level.sort_unstable_by_key(promise);
             levels.push(level);
         }
         let (mut state, mut order) = (*levels.pop()?.first()?, Vec::new());

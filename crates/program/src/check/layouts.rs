@@ -35,8 +35,8 @@ fn absent(tile: usize, tiles: usize) -> String {
 }
 
 pub(super) fn covers(layout: &Layout, length: usize, tiles: usize) -> Result<(), String> {
-    let mut shares = Vec::with_capacity(layout.shares.len());
-    for share in &layout.shares {
+    let mut shares = Vec::with_capacity(layout.shares().len());
+    for share in layout.shares() {
         let span = share.elements.span();
         if share.tile >= tiles {
             return Err(absent(share.tile, tiles));
@@ -58,7 +58,7 @@ pub(super) fn covers(layout: &Layout, length: usize, tiles: usize) -> Result<(),
             return Err(format!("has some element twice, on tiles {tile} and {other}"));
         }
     }
-    let held: usize = layout.shares.iter().map(|share| share.elements.elements()).sum();
+    let held: usize = layout.shares().iter().map(|share| share.elements.elements()).sum();
     if held == length {
         Ok(())
     } else {

@@ -41,6 +41,33 @@ impl Bytes {
 /// The ends of some spans, by their starts and their values.
 type Spans = BTreeMap<(i64, Value), i64>;
 
+/// Some writes, which a read of a slice needn't look at all of.
+#[derive(Clone, Default)]
+struct Hits {
+    /// Each with its writer, by its tile, its lowest byte, and how many came before it.
+    writes: BTreeMap<(usize, i64, usize), (Value, Strided)>,
+    /// The length of the longest of their spans.
+    longest: i64,
+}
+
+impl Hits {
+    fn add(&mut self, writer: Value, tile: usize, bytes: &Strided) {
+        let span = bytes.span();
+        self.longest = self.longest.max(span.end - span.start);
+        self.writes.insert((tile, span.start, self.writes.len()), (writer, bytes.clone()));
+    }
+
+    /// The writer and the tile of the first that meets these bytes.
+    fn first_in(&self, bytes: &Bytes) -> Option<(Value, usize)> {
+        let met = bytes.0.iter().flat_map(|(tile, read)| {
+            let span = read.span();
+            let nearby = self.writes.range((*tile, span.start - self.longest, 0)..(*tile, span.end, 0));
+            nearby.filter(move |(_, (_, written))| read.meets(written))
+        });
+        met.min_by_key(|(key, _)| key.2).map(|(key, (writer, _))| (*writer, key.0))
+    }
+}
+
 pub(super) struct Memory {
     /// For each value, the one that made its bytes: itself, unless it is a view.
     makers: Vec<Value>,
@@ -49,8 +76,8 @@ pub(super) struct Memory {
     spans: Vec<Vec<(usize, Range<i64>)>>,
     /// The held spans, by their tile and the logarithm of their length.
     held: BTreeMap<(usize, u32), Spans>,
-    /// For each maker, the later writes within its spans, each with its tile.
-    hits: Vec<Vec<(Value, usize, Strided)>>,
+    /// For each maker, the later writes within its spans.
+    hits: Vec<Hits>,
 }
 
 fn size_class(span: &Range<i64>) -> u32 {
@@ -72,7 +99,13 @@ impl Memory {
         for (maker, last) in plan.graph.values().zip(last_read) {
             last.into_iter().for_each(|last| finished[last.index()].push(maker));
         }
-        Self { makers, finished, spans: vec![Vec::new(); count], held: BTreeMap::new(), hits: vec![Vec::new(); count] }
+        Self {
+            makers,
+            finished,
+            spans: vec![Vec::new(); count],
+            held: BTreeMap::new(),
+            hits: vec![Hits::default(); count],
+        }
     }
 
     /// Notes that a value now lies in these bytes.
@@ -89,7 +122,7 @@ impl Memory {
             for (tile, span) in std::mem::take(&mut self.spans[maker.index()]) {
                 self.held.entry((tile, size_class(&span))).or_default().remove(&(span.start, maker));
             }
-            self.hits[maker.index()] = Vec::new();
+            self.hits[maker.index()] = Hits::default();
         }
     }
 
@@ -99,7 +132,7 @@ impl Memory {
             for ((_, class), held) in self.held.range((tile, 0)..(tile + 1, 0)) {
                 let nearby = held.range((span.start - (2 << class), Value::at(0))..(span.end, Value::at(0)));
                 for ((_, maker), _) in nearby.filter(|(_, end)| **end > span.start) {
-                    self.hits[maker.index()].push((writer, tile, bytes.clone()));
+                    self.hits[maker.index()].add(writer, tile, &bytes);
                 }
             }
         }
@@ -107,7 +140,6 @@ impl Memory {
 
     /// The first step that has written some of these bytes of a value since it was made, and on which tile.
     pub(super) fn spoiler(&self, value: Value, bytes: &Bytes) -> Option<(Value, usize)> {
-        let mut hits = self.hits[self.makers[value.index()].index()].iter();
-        hits.find(|(_, tile, written)| bytes.meets_on(*tile, written)).map(|hit| (hit.0, hit.1))
+        self.hits[self.makers[value.index()].index()].first_in(bytes)
     }
 }

@@ -1,6 +1,7 @@
 //! Trying other choices for the classes that are alive at the peak.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 use tuck_ir::{Op, Type, Value, Variant};
@@ -30,7 +31,7 @@ enum Change {
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Kind {
     op: Op,
-    operands: Vec<Type>,
+    operands: Arc<[Type]>,
     nth: usize,
 }
 
@@ -165,7 +166,8 @@ fn changes(extractor: &Extractor<'_>, extraction: &Extraction<'_>) -> Vec<(Kind,
         {
             own.push(Change::Unshare);
         }
-        let kind = |nth: usize| Kind { op: meaning.op.clone(), operands: meaning.operands.clone(), nth };
+        let operands: Arc<[Type]> = meaning.operands[..].into();
+        let kind = |nth: usize| Kind { op: meaning.op.clone(), operands: operands.clone(), nth };
         changes.extend(own.into_iter().enumerate().map(|(nth, change)| (kind(nth), class, change)));
     }
     changes.sort_by_key(|(.., change)| !matches!(change, Change::Forms(_)));
