@@ -7,3 +7,4 @@ rules:
   - ./rules/normalizations.yaml
   - ./rules/weights.yaml
   - ./rules/windows.yaml
+  - ./rules/quantization.yaml

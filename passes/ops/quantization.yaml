@@ -1,4 +1,5 @@
 # Linear quantization, where an integer `q` stands for `(q - zero_point) * scale`.
+# The products here widen their operands. `rules/quantization` gives them kernels that read 8 bits.
 
 - op: spread
   doc: A quantization parameter of `x`, in a shape that broadcasts against it.
@@ -29,12 +30,12 @@
       doc: The result's element type.
     precision: { type: dtype, default: dtype(scale), doc: The element type of the division. }
   body: |
-    step = if rank(scale) == 0 then scale else spread(scale, x, axis=axis, block_size=block_size)
+    step = if size(scale) == 1 and rank(scale) <= rank(x) then scale else spread(scale, x, axis=axis, block_size=block_size)
     ratio = div(if dtype(x) == precision then x else cast(x, to=precision),
       if dtype(step) == precision then step else cast(step, to=precision))
     steps = round(if precision == f32 then ratio else cast(ratio, to=f32))
     shifted = if not(given(zero_point)) then steps
-      else if rank(zero_point) == 0 then add(steps, cast(zero_point, to=f32))
+      else if size(zero_point) == 1 and rank(zero_point) <= rank(x) then add(steps, cast(zero_point, to=f32))
       else add(steps, cast(spread(zero_point, x, axis=axis, block_size=block_size), to=f32))
     cast(shifted, to=output_dtype)
   onnx: { name: QuantizeLinear }
@@ -47,9 +48,9 @@
     block_size: *block_size
     output_dtype: { type: dtype, default: dtype(scale), doc: The result's element type. }
   body: |
-    step = if rank(scale) == 0 then scale else spread(scale, x, axis=axis, block_size=block_size)
+    step = if size(scale) == 1 and rank(scale) <= rank(x) then scale else spread(scale, x, axis=axis, block_size=block_size)
     steps = if not(given(zero_point)) then cast(x, to=f32)
-      else if rank(zero_point) == 0 then sub(cast(x, to=f32), cast(zero_point, to=f32))
+      else if size(zero_point) == 1 and rank(zero_point) <= rank(x) then sub(cast(x, to=f32), cast(zero_point, to=f32))
       else sub(cast(x, to=f32), cast(spread(zero_point, x, axis=axis, block_size=block_size), to=f32))
     y = mul(steps, if dtype(step) == f32 then step else cast(step, to=f32))
     if output_dtype == f32 then y else cast(y, to=output_dtype)
@@ -69,18 +70,19 @@
 
 - op: recenter
   doc: Quantized integers as i32, less their zero point.
-  inputs: [x, zero_point?]
+  inputs: [x, zero_point]
   attributes:
     axis: { type: int, doc: The axis that a vector of zero points runs along. }
   body: |
-    if not(given(zero_point)) then cast(x, to=i32)
-    else if rank(zero_point) == 1 then sub(cast(x, to=i32), cast(spread(zero_point, x, axis=axis), to=i32))
+    if rank(zero_point) == 1 then sub(cast(x, to=i32), cast(spread(zero_point, x, axis=axis), to=i32))
     else sub(cast(x, to=i32), cast(zero_point, to=i32))
 
 - op: matmul_integer
   doc: The i32 product of two quantized matrices. `a` may have a zero point for each row, and `b` for each column.
   inputs: [a, b, a_zero_point?, b_zero_point?]
-  body: matmul(recenter(a, a_zero_point..., axis=-2), recenter(b, b_zero_point..., axis=-1))
+  body: |
+    matmul(recenter(a, if given(a_zero_point) then a_zero_point else tensor(0, dtype(a)), axis=-2),
+      recenter(b, if given(b_zero_point) then b_zero_point else tensor(0, dtype(b)), axis=-1))
   onnx: { name: MatMulInteger }
 
 - op: qlinear_matmul
@@ -105,7 +107,8 @@
       doc: The padding before each spatial axis, then after each. It stands for zeros.
     group: { type: size, default: 1, doc: How many groups the channels form. }
   body: |
-    conv(recenter(x, x_zero_point..., axis=1), recenter(w, w_zero_point..., axis=0),
+    conv(recenter(x, if given(x_zero_point) then x_zero_point else tensor(0, dtype(x)), axis=1),
+      recenter(w, if given(w_zero_point) then w_zero_point else tensor(0, dtype(w)), axis=0),
       strides=strides, dilations=dilations, pads=pads, group=group)
   onnx: { name: ConvInteger }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::{Display, Write};
 
-use tuck_ir::{DType, Name, Type, listed};
+use tuck_ir::{DType, Name, Quantization, QuantizedPorts, Type, listed};
 use tuck_ops::{Checked, Oracle};
 use tuck_program::Program;
 
@@ -15,6 +15,7 @@ use crate::steps::Hooks;
 pub(crate) fn header(
     oracle: &dyn Oracle,
     program: &Program,
+    quantized: &QuantizedPorts,
     memory: &Memory<'_>,
     hooks: &Hooks,
     prefix: &Prefix,
@@ -30,11 +31,11 @@ pub(crate) fn header(
         header.define("REPLICAS", oracle.library().replicas());
     }
     for (value, node) in graph.inputs() {
-        header.port("INPUT", &node.name, &node.ty, &memory.near(value)?);
+        header.port("INPUT", &node.name, &node.ty, &memory.near(value)?, quantized.get(&node.name));
     }
     for output in &graph.outputs {
         let (kind, name) = output.into.as_ref().map_or(("OUTPUT", &output.name), |weight| ("UPDATED", weight));
-        header.port(kind, name, &graph[output.value].ty, &memory.output(output.value)?);
+        header.port(kind, name, &graph[output.value].ty, &memory.output(output.value)?, quantized.get(name));
     }
     let ops = hooks.ops.iter().map(|op| format!("int @model_op_{op}(void *arena, const @model_call *call);\n"));
     let declarations = [
@@ -69,7 +70,7 @@ impl Header {
         _ = writeln!(self.text, "#define @MODEL_{name} {value}");
     }
 
-    fn port(&mut self, kind: &str, name: &Name, ty: &Type, place: &Place) {
+    fn port(&mut self, kind: &str, name: &Name, ty: &Type, place: &Place, quantization: Option<&Quantization>) {
         let first = format!("{kind}_{}", stem(name).to_ascii_uppercase());
         let mut spellings = [first.clone()].into_iter().chain((2..).map(|number| format!("{first}_{number}")));
         let port = spellings.find(|spelling| self.ports.insert(spelling.clone())).unwrap_or(first.clone());
@@ -87,5 +88,9 @@ impl Header {
         // C has no empty list, so a scalar's shape is that of one element.
         let shape = if ty.rank() == 0 { "1".into() } else { listed(ty.shape.iter()) };
         self.define(&format!("{port}_SHAPE"), format_args!("{{{shape}}}"));
+        if let Some(Quantization { scale, zero_point }) = quantization {
+            self.define(&format!("{port}_SCALE"), format_args!("({scale:e}f)"));
+            self.define(&format!("{port}_ZERO_POINT"), format_args!("({zero_point})"));
+        }
     }
 }

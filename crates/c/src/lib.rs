@@ -20,7 +20,7 @@ mod support;
 
 pub use image::Image;
 pub use names::Prefix;
-use tuck_ir::Diagnostic;
+use tuck_ir::{Diagnostic, QuantizedPorts};
 use tuck_ops::{Checked, Oracle};
 use tuck_program::Program;
 
@@ -41,7 +41,13 @@ pub struct Emitted {
 }
 
 /// Writes a checked program as C. With `has_array`, the header declares what [`Image::write_array`] defines.
-pub fn emit(oracle: &dyn Oracle, program: &Program, prefix: &Prefix, has_array: bool) -> Checked<Emitted> {
+pub fn emit(
+    oracle: &dyn Oracle,
+    program: &Program,
+    quantized: &QuantizedPorts,
+    prefix: &Prefix,
+    has_array: bool,
+) -> Checked<Emitted> {
     if program.tiles > 1 {
         return Err(Diagnostic::error(
             "emit-c",
@@ -58,7 +64,7 @@ pub fn emit(oracle: &dyn Oracle, program: &Program, prefix: &Prefix, has_array: 
         .help("leave `--const-weights` out, and load the file"));
     }
     let (source, hooks) = source::source(oracle, program, &memory, prefix)?;
-    let header = header::header(oracle, program, &memory, &hooks, prefix, has_array)?;
+    let header = header::header(oracle, program, quantized, &memory, &hooks, prefix, has_array)?;
     Ok(Emitted {
         header,
         source,

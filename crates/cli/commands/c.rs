@@ -45,7 +45,7 @@ impl Options {
     ) -> Outcome<()> {
         let (program, oracle, prefix) =
             (session.program(compilation)?, compilation.oracle(), self.name.clone().unwrap_or_default());
-        let emitted = tuck_c::emit(oracle, &program, &prefix, self.const_weights)?;
+        let emitted = tuck_c::emit(oracle, &program, &compilation.model()?.quantized, &prefix, self.const_weights)?;
         let (model, path, axis) =
             (compilation.model()?, Path::new(&*request.model), ReplicaAxis::of(&session.db, request)?);
         let source = compilation.source()?;

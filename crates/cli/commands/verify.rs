@@ -2,14 +2,15 @@
 
 mod updates;
 
+use std::cell::LazyCell;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 use tuck_config::Engine;
 use tuck_driver::Outcome;
-use tuck_eval::{Drawer, compare, evaluate_replicas, tolerance};
-use tuck_ir::{Diagnostic, Name, Node, OpKind, Output, Size, Tensor, Type, counted};
+use tuck_eval::{Drawer, compare, evaluate_nudged, evaluate_replicas, is_within_steps, tolerance};
+use tuck_ir::{Diagnostic, Graph, Name, Node, OpKind, Output, Size, Tensor, Type, counted};
 use tuck_ops::Checked;
 use tuck_run::{Options, Replicas, Weight};
 use updates::{Before, Reference};
@@ -90,15 +91,23 @@ impl Arguments {
         let (results, changes): (Vec<_>, Vec<_>) = expected.partition(|(output, _)| is_forward(output));
 
         let mut text = tuck_report::summary(&request, &compilation, &program)? + "\n";
-        for (output, expected) in results {
-            let (node, mut worst) = (&source[output.value], 0f64);
+        let judged =
+            Graph { outputs: results.iter().map(|(output, _)| Output::clone(output)).collect(), ..source.clone() };
+        let nudged = LazyCell::new(|| evaluate_nudged(oracle, &judged, &mut &parameter));
+        for (position, (output, expected)) in results.into_iter().enumerate() {
+            let (node, mut worst, mut how) = (&source[output.value], 0f64, "");
             for (replica, expected) in expected.iter().enumerate() {
                 let place = if axis.count() > 1 { format!(", on replica {replica}") } else { String::new() };
                 let blame = |error: Diagnostic| error.at_value(&node.name, format!("this output{place}"));
-                worst = worst.max(judge(output, expected, &replicas, replica).map_err(blame)?);
+                let mut excuses = |actual: &Tensor| {
+                    let nudged = nudged.as_ref().map_err(Diagnostic::clone)?.as_ref();
+                    how = " to the rounding of its quantization";
+                    Ok(nudged.is_some_and(|nudged| is_within_steps(expected, &nudged[position][replica], actual)))
+                };
+                worst = worst.max(judge(output, expected, &replicas, replica, &mut excuses).map_err(blame)?);
             }
             let ty = axis.stacked(&node.ty);
-            let _ = writeln!(text, "  {}: {ty} agrees, within {worst:.1e} of its largest value", output.name);
+            let _ = writeln!(text, "  {}: {ty} agrees{how}, within {worst:.1e} of its largest value", output.name);
         }
         let is_trained = passes.iter().any(|(pass, _)| matches!(pass.engine, Engine::Optimiser(_)));
         text += &before.judge(
@@ -134,13 +143,22 @@ fn check_numbers(name: &Name, expected: &Tensor) -> Checked<()> {
     Ok(())
 }
 
-/// The largest error in an output, if it is small enough and the output shows anything.
-fn judge(output: &Output, expected: &Tensor, replicas: &Replicas, replica: usize) -> Checked<f64> {
+/// The largest error in an output, if the output shows anything, and the error is small enough or `excuses` it.
+fn judge(
+    output: &Output,
+    expected: &Tensor,
+    replicas: &Replicas,
+    replica: usize,
+    excuses: &mut dyn FnMut(&Tensor) -> Checked<bool>,
+) -> Checked<f64> {
     let (name, ty) = (&output.name, expected.ty());
     let actual = result(replicas, replica, name, ty)?;
     check_numbers(name, expected)?;
     let comparison = compare(expected, &actual, tolerance(ty.dtype));
     let Some(wrong) = comparison.first_wrong else { return Ok(comparison.worst) };
+    if excuses(&actual)? {
+        return Ok(comparison.worst);
+    }
     let message = format!(
         "`{name}` differs from the reference evaluator: element {} is {}, not {}",
         wrong.position, wrong.actual, wrong.expected

@@ -37,6 +37,9 @@ pub struct RuleFile {
     /// Whether the two sides may round differently, or differ where an operand is not finite.
     #[serde(default)]
     rounding: bool,
+    /// Whether the replacement is taken wherever the rule applies, whatever it costs.
+    #[serde(default)]
+    always: bool,
 }
 
 /// A parsed rule.
@@ -54,13 +57,15 @@ pub struct Rule {
     pub replacement: Code<Block>,
     /// Whether it may change rounding.
     pub rounding: bool,
+    /// Whether it wins whatever it costs.
+    pub always: bool,
     /// The mapping that declares it.
     pub site: Site,
 }
 
 impl Rule {
     pub(crate) fn read(document: &Document) -> Result<Self, Diagnostic> {
-        let RuleFile { name, doc, pattern, when, to, rounding } = document.read()?;
+        let RuleFile { name, doc, pattern, when, to, rounding, always } = document.read()?;
         let site = &document.site;
         let each = |key: &str, source: &Source| match document.get(key).and_then(|list| list.items()) {
             Some(items) => items.iter().map(|item| item.read::<Source>()?.parse(item.site.clone())).collect(),
@@ -80,6 +85,7 @@ impl Rule {
             conditions,
             replacement: Code::block(&to.0, site.field("to"))?,
             rounding,
+            always,
             site: site.clone(),
         })
     }

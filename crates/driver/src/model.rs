@@ -5,15 +5,15 @@ use std::path::Path;
 use std::sync::Arc;
 
 use tuck_ir::syntax::{Form, Unit};
-use tuck_ir::{Diagnostic, Limit, Name, Plan};
-use tuck_onnx::{InputInfo, WeightData};
+use tuck_ir::{Diagnostic, Limit, Name, Plan, QuantizedPorts};
+use tuck_onnx::{Bindings, InputInfo, WeightData};
 use tuck_ops::{Checked, Elaborated, Elaboration, MAIN, Oracle};
 use tuck_program::Program;
 
 use crate::database::{Db, File, bytes, quote, text};
 use crate::external::Beside;
 use crate::oracle::Queries;
-use crate::setup::Setup;
+use crate::setup::{self, Setup};
 use crate::{Database, Ir, Outcome, Request};
 
 /// A model as it was read, before any pass.
@@ -25,6 +25,8 @@ pub struct Model {
     pub weights: Option<BTreeMap<Name, WeightData>>,
     /// The inputs whose values were fixed, since they decide a shape.
     pub fixed: Vec<Name>,
+    /// The inputs and outputs whose conversion the pipeline leaves to the caller.
+    pub quantized: QuantizedPorts,
 }
 
 /// Whether a model's path names an ONNX file, and not a text.
@@ -83,7 +85,26 @@ pub(crate) fn typed<'db>(db: &'db dyn Db, setup: Setup<'db>, file: File, name: &
 
 pub(crate) fn read(db: &dyn Db, setup: Setup<'_>, request: &Request) -> Outcome<Model> {
     let file = db.file(&request.model);
-    import_or_elaborate(db, setup, file, request).inspect_err(|errors| hold_positions(db, file, errors))
+    let model = import_or_elaborate(db, setup, file, request).inspect_err(|errors| hold_positions(db, file, errors))?;
+    match &model.ir {
+        Ir::Graph(graph) if setup::quantized_io(db, setup).clone()? => {
+            let (graph, quantized) = tuck_passes::quantized_ports(&Queries::new(db, setup)?, graph)?;
+            Ok(Model { ir: Ir::Graph(Arc::new(graph)), quantized, ..model })
+        }
+        _ => Ok(model),
+    }
+}
+
+/// The bindings with floats for the inputs that the caller has quantized, since the model declares those.
+fn before_quantization(bindings: &Bindings, inputs: &[InputInfo]) -> Bindings {
+    let mut bindings = bindings.clone();
+    for input in inputs {
+        let actual = bindings.types.get_mut(&input.name).filter(|ty| ty.dtype.is_integer());
+        if let Some((actual, declared)) = actual.zip(input.dtype.filter(|dtype| dtype.is_float())) {
+            actual.dtype = declared;
+        }
+    }
+    bindings
 }
 
 fn import_or_elaborate(db: &dyn Db, setup: Setup<'_>, file: File, request: &Request) -> Outcome<Model> {
@@ -96,10 +117,21 @@ fn import_or_elaborate(db: &dyn Db, setup: Setup<'_>, file: File, request: &Requ
                 .into());
         }
         let model = tuck_onnx::Model::decode(path, bytes(db, file)?.clone())?;
-        let imported = tuck_onnx::import(&oracle, &model, &Beside { db, model: Path::new(&**path) }, bindings)?;
+        let floats = setup::quantized_io(db, setup).clone()?.then(|| before_quantization(bindings, &model.inputs()));
+        let imported = tuck_onnx::import(
+            &oracle,
+            &model,
+            &Beside { db, model: Path::new(&**path) },
+            floats.as_ref().unwrap_or(bindings),
+        )?;
         let ir = Ir::Graph(Arc::new(tuck_ops::assign_remote_buffers(&oracle, imported.graph)?));
         check_size(&oracle, &ir)?;
-        return Ok(Model { ir, weights: Some(imported.weights), fixed: imported.fixed });
+        return Ok(Model {
+            ir,
+            weights: Some(imported.weights),
+            fixed: imported.fixed,
+            quantized: QuantizedPorts::new(),
+        });
     }
     if let Some(name) = bindings.dims.keys().next() {
         return Err(Diagnostic::error("unknown-name", format!("`{path}` has no dimension called `{name}`"))
@@ -123,7 +155,7 @@ fn import_or_elaborate(db: &dyn Db, setup: Setup<'_>, file: File, request: &Requ
             error.help("correct that line, or start from a `graph` without pieces and let tuck plan it")
         })?;
     }
-    Ok(Model { ir, weights: None, fixed: Vec::new() })
+    Ok(Model { ir, weights: None, fixed: Vec::new(), quantized: QuantizedPorts::new() })
 }
 
 /// Refuses a model that is too large once its calls and its ops' bodies are written out.

@@ -93,6 +93,11 @@ pub(crate) fn rounding<'db>(db: &'db dyn Db, setup: Setup<'db>) -> Checked<bool>
 }
 
 #[salsa::tracked]
+pub(crate) fn quantized_io<'db>(db: &'db dyn Db, setup: Setup<'db>) -> Checked<bool> {
+    part(db, setup, |pipeline| pipeline.quantized_io)
+}
+
+#[salsa::tracked]
 pub(crate) fn target<'db>(db: &'db dyn Db, setup: Setup<'db>) -> Checked<Target> {
     part(db, setup, |pipeline| pipeline.target.clone())
 }

@@ -13,11 +13,13 @@ mod rows;
 mod shards;
 mod slope;
 mod soundness;
+mod steps;
 
 pub use change::Change;
 pub use compare::{Comparison, Difference, compare, tolerance};
 pub use draw::Drawer;
 pub use evaluate::apply;
-pub use replicas::{evaluate, evaluate_replicas, evaluate_roughly};
+pub use replicas::{evaluate, evaluate_nudged, evaluate_replicas, evaluate_roughly};
 pub use slope::{Slopes, compare_slopes};
 pub use soundness::{UNTESTED, test_gradient, test_op, test_rule};
+pub use steps::is_within_steps;

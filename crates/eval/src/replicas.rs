@@ -8,6 +8,7 @@ use crate::evaluate::{check_room, rounded, walk};
 use crate::primitive::communicate;
 use crate::rows::Rows;
 use crate::shards::Host;
+use crate::steps::{nudged, quantizes};
 
 /// One value, on each replica.
 type Replicated = Vec<Tensor>;
@@ -47,6 +48,26 @@ pub fn evaluate_roughly(
         true => result.iter().map(roughened).collect(),
         false => result,
     })
+}
+
+/// As [`evaluate_replicas`], but that each quantization gives a few of its integers one step off.
+///
+/// It gives nothing for a graph that quantizes nothing.
+pub fn evaluate_nudged(
+    oracle: &dyn Oracle,
+    graph: &Graph,
+    parameter: &mut dyn FnMut(usize, &Node) -> Checked<Tensor>,
+) -> Checked<Option<Vec<Vec<Tensor>>>> {
+    let meanings = oracle.meanings(&inline_calls(oracle, graph, &|_| false)?)?;
+    let finish = |meaning: &Meaning, result: Replicated| match quantizes(meaning) {
+        true => result.iter().map(nudged).collect(),
+        false => result,
+    };
+    meanings
+        .iter()
+        .any(|meaning| quantizes(meaning))
+        .then(|| evaluate_with(oracle, graph, parameter, finish))
+        .transpose()
 }
 
 fn evaluate_with(

@@ -74,6 +74,11 @@ impl DType {
         !self.is_float() && self != Self::Bool
     }
 
+    /// Whether it is an integer of 8 bits.
+    pub fn is_byte(self) -> bool {
+        matches!(self, Self::I8 | Self::U8)
+    }
+
     /// The least and the greatest value of an integer type, or of `bool`.
     pub fn integer_range(self) -> Option<(i128, i128)> {
         let bits = 8 * self.bytes();

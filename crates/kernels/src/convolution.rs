@@ -9,12 +9,14 @@ use crate::place::Axis;
 use crate::product::{Product, Right};
 use crate::stencil::{MAX_VECTOR_TAPS, Stencil};
 use crate::window::{Image, Slide};
+use crate::zeros::ZeroPoints;
 use crate::{Place, Task};
 
 /// What the forward convolutions that make up one op have in common.
 struct Convolution<'a> {
     image: &'a Place,
     groups: usize,
+    zeros: Option<ZeroPoints>,
     epilogue: &'a Epilogue<'a>,
     threads: usize,
 }
@@ -30,12 +32,18 @@ impl Convolution<'_> {
             let epilogue = self.epilogue.formula(DType::F32, arrange);
             return task.add_tiled(Stencil::depthwise(self.image, slides, left, epilogue));
         }
+        if let Some(zeros) = self.zeros.as_ref().filter(|_| is_depthwise)
+            && let Some(stencil) =
+                Stencil::depthwise_bytes(self.image, slides, &left, zeros, self.epilogue.formula(DType::I32, arrange))
+        {
+            return task.add_tiled(stencil);
+        }
         let right = match slides.iter().all(Slide::is_pointwise) {
             true => Right::Matrix(Grid::split(self.image, 2)),
             false => Right::Unfolded(Image::new(self.image, slides)),
         };
         let sizes = [batches * self.groups, slides.iter().map(|slide| slide.outputs).product()];
-        task.add_tiled(Product::new(left, right, sizes, self.epilogue, arrange, self.threads));
+        task.add_tiled(Product::new(left, right, self.zeros.clone(), sizes, self.epilogue, arrange, self.threads));
     }
 }
 
@@ -48,8 +56,12 @@ pub(crate) fn forward(task: &mut Task, op: &Conv, image: &Place, w: &Place, epil
     let slides = Slide::all(image, epilogue.result, &w.view.shape()[2..], [&op.strides, &op.dilations, &op.pads]);
     let axes = grouped(w.view.axes()[0], op.group).into_iter().chain(w.view.axes()[1..].iter().copied());
     let weights = w.with(View::new(w.view.offset(), axes));
-    Convolution { image, groups: op.group, epilogue, threads }
-        .add(task, &weights, &slides, &|place| Grid::split(place, 2));
+    Convolution { image, groups: op.group, zeros: ZeroPoints::of_conv(&op.zero_points), epilogue, threads }.add(
+        task,
+        &weights,
+        &slides,
+        &|place| Grid::split(place, 2),
+    );
 }
 
 /// The outputs of a transposed convolution that are one stride apart along an axis. They all use the same taps,
@@ -112,6 +124,11 @@ pub(crate) fn transposed(
             Grid::split(&place.with(view), 2)
         };
         let slides: Vec<Slide> = phases.iter().map(|phase| phase.slide).collect();
-        Convolution { image, groups: op.group, epilogue, threads }.add(task, &w.with(weights), &slides, &arrange);
+        Convolution { image, groups: op.group, zeros: ZeroPoints::of_conv(&op.zero_points), epilogue, threads }.add(
+            task,
+            &w.with(weights),
+            &slides,
+            &arrange,
+        );
     }
 }

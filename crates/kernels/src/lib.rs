@@ -33,8 +33,10 @@ mod sweep;
 mod task;
 mod transfer;
 mod unpool;
+mod widened;
 mod window;
 mod workspace;
+mod zeros;
 
 pub use collective::combine;
 pub use machine::Machine;

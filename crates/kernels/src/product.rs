@@ -3,24 +3,37 @@
 //! Nothing is packed ahead of time. The left operand is read where it lies, a strip of rows at a time. The right
 //! one is read where it lies if few rows share it, and is otherwise copied a panel at a time. Sums gather in the
 //! workspace, so the result may be an operand of the epilogue.
+//!
+//! Of 8-bit operands, each strip and each panel is widened to pairs of i16 as it is copied.
 
 use std::ops::Range;
 
 use tuck_ir::{DType, View};
+use tuck_ops::primitive::MatMul;
 
 use crate::Place;
 use crate::formula::{Epilogue, Formula};
 use crate::grid::{Block, Grid, Tiling};
 use crate::patch::{Patch, chunks};
-use crate::simd::{STRIP_COLS, STRIP_ROWS};
+use crate::simd::{MAX_INTERLEAVED, STRIP_COLS, STRIP_ROWS};
 use crate::task::TiledJob;
 use crate::window::Image;
 use crate::workspace::{Area, Workspace};
+use crate::zeros::ZeroPoints;
 
 /// The right operand, with a row for each term of each batch's sums.
 pub(crate) enum Right {
     Matrix(Grid),
     Unfolded(Image),
+}
+
+impl Right {
+    fn dtype(&self) -> DType {
+        match self {
+            Self::Matrix(grid) => grid.dtype(),
+            Self::Unfolded(image) => image.dtype(),
+        }
+    }
 }
 
 /// How a product is computed.
@@ -32,6 +45,10 @@ enum Method {
     Streamed,
     /// Dot products, for few columns or for a transposed right operand.
     Dots,
+    /// As `Packed`, for 8-bit operands with zero points.
+    PackedPairs,
+    /// As `Dots`, for those.
+    DotPairs,
     /// Plain loops over 8-byte elements, for the types that f32 can't hold.
     Wide,
 }
@@ -39,14 +56,18 @@ enum Method {
 impl Method {
     fn choose(right: &Right, sums: DType, rows: usize, depth: usize, cols: usize) -> Self {
         let (down, across) = match right {
-            Right::Matrix(grid) if grid.dtype() == DType::F32 => (grid.rows.finest(), grid.cols.finest()),
+            Right::Matrix(grid) if grid.dtype() == DType::F32 || sums == DType::I32 => {
+                (grid.rows.finest(), grid.cols.finest())
+            }
             _ => ((0, 0), (0, 0)),
         };
+        // Each dot product ends in a sum across lanes, which only enough terms repay.
+        let suits_dots = depth >= 64 && cols <= 8 || down.1 == 1 && rows <= 32 && depth >= 16 * rows;
         match () {
+            () if sums == DType::I32 && suits_dots => Self::DotPairs,
+            () if sums == DType::I32 => Self::PackedPairs,
             () if sums != DType::F32 => Self::Wide,
-            () if depth >= 64 && cols <= 8 => Self::Dots,
-            // Each dot product ends in a sum across lanes, which only enough terms repay.
-            () if down.1 == 1 && rows <= 32 && depth >= 16 * rows => Self::Dots,
+            () if suits_dots => Self::Dots,
             () if across == (cols, 1) && rows <= 64 => Self::Streamed,
             () => Self::Packed,
         }
@@ -57,7 +78,8 @@ impl Method {
         match self {
             Self::Packed => (144, 10 * STRIP_COLS),
             Self::Streamed => (16, 24 * STRIP_COLS),
-            Self::Dots => (2048, STRIP_COLS),
+            Self::PackedPairs => (288, MAX_INTERLEAVED),
+            Self::Dots | Self::DotPairs => (2048, STRIP_COLS),
             Self::Wide => (128, 4 * STRIP_COLS),
         }
     }
@@ -67,6 +89,7 @@ pub(crate) struct Product {
     /// It has the rows of every batch, one after another.
     left: Grid,
     right: Right,
+    zeros: Option<ZeroPoints>,
     epilogue: Formula,
     method: Method,
     /// The type that the sums are kept in.
@@ -82,12 +105,14 @@ impl Product {
     pub(crate) fn new(
         left: Grid,
         right: Right,
+        zeros: Option<ZeroPoints>,
         [batches, cols]: [usize; 2],
         epilogue: &Epilogue<'_>,
         arrange: &dyn Fn(&Place) -> Grid,
         threads: usize,
     ) -> Self {
         let sums = match left.dtype() {
+            _ if zeros.is_some() => DType::I32,
             DType::F16 | DType::F32 => DType::F32,
             DType::F64 => DType::F64,
             _ => DType::I64,
@@ -102,10 +127,10 @@ impl Product {
         let tile_rows = even_part(rows, most_rows.min(rows.div_ceil(shares)), STRIP_ROWS);
         let tiling = Tiling { batches, rows, cols, tile_rows, tile_cols };
         let (epilogue, panel_depth) = (epilogue.formula(sums, arrange), even_part(depth, most_depth, 16));
-        Self { left, right, epilogue, method, sums, depth, panel_depth, tiling }
+        Self { left, right, zeros, epilogue, method, sums, depth, panel_depth, tiling }
     }
 
-    pub(crate) fn matmul(a: &Place, b: &Place, epilogue: &Epilogue<'_>, threads: usize) -> Self {
+    pub(crate) fn matmul(op: &MatMul, a: &Place, b: &Place, epilogue: &Epilogue<'_>, threads: usize) -> Self {
         let (left, right) = (a.view.axes(), b.view.axes());
         let (has_rows, has_cols) = (left.len() > 1, right.len() > 1);
         let domain = &epilogue.kernel.domain;
@@ -123,33 +148,60 @@ impl Product {
         let right = Grid::new(b.origin(), axes[..varying].iter().copied().chain([terms]), [cols]);
         let arrange = |place: &Place| Grid::split(place, domain.len() - usize::from(has_cols));
         let sizes = [batch[..varying].iter().product(), cols.0];
-        Self::new(Grid::split(&a, batch.len() + 1), Right::Matrix(right), sizes, epilogue, &arrange, threads)
+        let zeros = ZeroPoints::of_matmul(&op.zero_points);
+        Self::new(Grid::split(&a, batch.len() + 1), Right::Matrix(right), zeros, sizes, epilogue, &arrange, threads)
     }
 
     /// A block of the right operand where it lies, if the method can read it there.
     fn panel_in_place(&self, block: &Block) -> Option<Patch> {
         let Right::Matrix(grid) = &self.right else { return None };
-        let patch = grid.patch(block, self.sums)?;
+        let patch = grid.patch(block, if self.zeros.is_some() { grid.dtype() } else { self.sums })?;
         match self.method {
-            Method::Streamed => patch.has_dense_rows().then_some(patch),
-            Method::Dots => patch.transposed().has_dense_rows().then_some(patch),
+            Method::Streamed | Method::PackedPairs => patch.has_dense_rows().then_some(patch),
+            Method::Dots | Method::DotPairs => patch.transposed().has_dense_rows().then_some(patch),
             Method::Packed | Method::Wide => None,
         }
     }
 
+    /// A block of the right operand, as the method reads it.
     unsafe fn panel(&self, block: &Block, workspace: &mut Workspace) -> Patch {
-        self.panel_in_place(block).unwrap_or_else(|| {
-            let (terms, cols) = (block.rows.len(), block.cols.len());
+        let (terms, cols) = (block.rows.len(), block.cols.len());
+        let zeros = self.zeros.as_ref().map(|zeros| zeros.cols_from(block.cols.start));
+        let elements = self.panel_in_place(block).unwrap_or_else(|| {
+            let (area, dtype) =
+                if zeros.is_some() { (Area::Strip, self.right.dtype()) } else { (Area::Panel, self.sums) };
             let panel = match self.method {
-                Method::Dots => workspace.matrix(Area::Panel, self.sums, cols, terms).transposed(),
-                _ => workspace.matrix(Area::Panel, self.sums, terms, cols),
+                Method::Dots | Method::DotPairs => workspace.matrix(area, dtype, cols, terms).transposed(),
+                _ => workspace.matrix(area, dtype, terms, cols),
             };
             match &self.right {
                 Right::Matrix(grid) => grid.load(block, &panel, workspace.routines),
-                Right::Unfolded(image) => image.unfold(block, &panel, workspace.routines),
+                Right::Unfolded(image) => {
+                    image.unfold(block, zeros.map_or(0, |zeros| zeros.at(0)), &panel, workspace.routines)
+                }
             }
             panel
-        })
+        });
+        let Some(zeros) = zeros else { return elements };
+        if self.method == Method::DotPairs {
+            let columns = workspace.matrix(Area::Panel, DType::I32, cols, terms.div_ceil(2));
+            (workspace.routines.pair_up)(&elements.transposed(), &zeros, &columns);
+            return columns.transposed();
+        }
+        let pairs = workspace.matrix(Area::Panel, DType::I32, terms.div_ceil(2), cols);
+        (workspace.routines.interleave)(&elements, &zeros, &pairs);
+        pairs
+    }
+
+    /// A block of the left operand, as the method reads it.
+    unsafe fn strip(&self, block: &Block, workspace: &mut Workspace) -> Patch {
+        let Some(zeros) = &self.zeros else { return self.left.dense_rows(block, self.sums, workspace) };
+        let bytes = self.left.dense_rows(block, self.left.dtype(), workspace);
+        let mut pairs = workspace.matrix(Area::Strip, DType::I32, bytes.rows, bytes.cols.div_ceil(2));
+        // The bytes may lie in the first half of the area.
+        pairs.origin = pairs.origin.offset((Area::BYTES / 2 / size_of::<i32>()) as isize);
+        (workspace.routines.pair_up)(&bytes, &zeros.rows_from(block.rows.start), &pairs);
+        pairs
     }
 
     /// What to fetch into the cache while `strip` is multiplied: this strip's share of the next panel where that
@@ -184,14 +236,15 @@ impl TiledJob for Product {
         let multiply = match self.method {
             Method::Packed | Method::Streamed => workspace.routines.outer_products,
             Method::Dots => workspace.routines.dot_products,
+            Method::PackedPairs => workspace.routines.outer_pairs,
+            Method::DotPairs => workspace.routines.dot_pairs,
             Method::Wide => wide_products,
         };
         for terms in chunks(0..self.depth, self.panel_depth) {
             let panel = Block { rows: terms.clone(), cols: block.cols.clone() }.below(batch * self.depth);
             let right = self.panel(&panel, workspace);
             for rows in chunks(block.rows.clone(), STRIP_ROWS) {
-                let left =
-                    self.left.dense_rows(&Block { rows: rows.clone(), cols: terms.clone() }, self.sums, workspace);
+                let left = self.strip(&Block { rows: rows.clone(), cols: terms.clone() }, workspace);
                 // Sums that are finished at once all use the same rows of the tile, which stay in the cache.
                 let first = if terms.len() == self.depth { 0 } else { rows.start - block.rows.start };
                 let sums = tile.part(first..first + rows.len(), 0..tile.cols);

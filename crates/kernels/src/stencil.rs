@@ -8,8 +8,10 @@ use crate::grid::{Block, Grid, Tiling};
 use crate::patch::Patch;
 use crate::simd::Planes;
 use crate::task::TiledJob;
+use crate::widened::{MAX_EXACT_TAPS, Widened};
 use crate::window::{Image, Slide, Window};
 use crate::workspace::{Area, Workspace};
+use crate::zeros::ZeroPoints;
 use crate::{Place, scalar};
 
 /// The most taps that are summed in f32, one after another.
@@ -28,6 +30,9 @@ pub(crate) enum Blend {
 
 pub(crate) struct Stencil {
     image: Image,
+    /// How an 8-bit image is read, and what to subtract from the weights of one.
+    widened: Option<Widened>,
+    zeros: Option<ZeroPoints>,
     blend: Blend,
     epilogue: Formula,
     tiling: Tiling,
@@ -41,7 +46,7 @@ impl Stencil {
         let tile_cols = cols.min(if width > most { most } else { most / width * width });
         let tile_rows = (TILE / tile_cols).min(64) / 8 * 8;
         let tiling = Tiling { batches: axes[0].0, rows: axes[1].0, cols, tile_rows, tile_cols };
-        Self { image: Image::new(image, slides), blend, epilogue, tiling }
+        Self { image: Image::new(image, slides), widened: None, zeros: None, blend, epilogue, tiling }
     }
 
     /// A convolution of f32 with one group for each channel, and at most [`MAX_VECTOR_TAPS`] taps.
@@ -49,9 +54,29 @@ impl Stencil {
         Self::new(image, slides, Blend::Weighted(weights), epilogue)
     }
 
+    /// The same of 8-bit operands, with i32 sums. There is none if the window or the image is too large.
+    pub(crate) fn depthwise_bytes(
+        image: &Place,
+        slides: &[Slide],
+        weights: &Grid,
+        zeros: &ZeroPoints,
+        epilogue: Formula,
+    ) -> Option<Self> {
+        let mut stencil = Self::depthwise(image, slides, weights.clone(), epilogue);
+        let widened = Widened::new(image, zeros.cols_from(0).at(0), slides, &mut stencil.tiling)?;
+        (weights.cols.len() <= MAX_EXACT_TAPS).then(|| Self {
+            widened: Some(widened),
+            zeros: Some(zeros.clone()),
+            ..stencil
+        })
+    }
+
     pub(crate) fn max_pool(op: &MaxPool, image: &Place, result: &Place) -> Self {
         let slides = Slide::all(image, result, &op.kernel_shape, [&op.strides, &op.dilations, &op.pads]);
-        Self::new(image, &slides, Blend::Greatest, Formula::storing(Grid::split(result, 2)))
+        let mut stencil = Self::new(image, &slides, Blend::Greatest, Formula::storing(Grid::split(result, 2)));
+        stencil.widened =
+            Widened::new(image, 0, &slides, &mut stencil.tiling).filter(|it| it.window.taps() <= MAX_VECTOR_TAPS);
+        stencil
     }
 
     pub(crate) fn average_pool(op: &AveragePool, image: &Place, result: &Place) -> Self {
@@ -89,9 +114,12 @@ impl TiledJob for Stencil {
     }
 
     unsafe fn run(&self, batch: usize, block: &Block, workspace: &mut Workspace) {
-        let (block, window) = (block.below(batch * self.tiling.rows), &self.image.window);
-        let starts = self.image.starts(block.rows.clone());
-        let tile = workspace.matrix(Area::Tile, starts.dtype(), block.rows.len(), block.cols.len());
+        let block = block.below(batch * self.tiling.rows);
+        let (window, starts) = match &self.widened {
+            Some(widened) => (&widened.window, widened.load(&block, workspace)),
+            None => (&self.image.window, self.image.starts(block.rows.clone())),
+        };
+        let mut tile = workspace.matrix(Area::Tile, starts.dtype(), block.rows.len(), block.cols.len());
         if starts.dtype() == DType::F32 && window.taps() <= MAX_VECTOR_TAPS {
             let weights = match &self.blend {
                 Blend::Weighted(grid) => {
@@ -99,6 +127,9 @@ impl TiledJob for Stencil {
                 }
                 _ => starts,
             };
+            if let Some(zeros) = self.zeros.as_ref().map(|zeros| zeros.rows_from(block.rows.start)) {
+                weights.each(|plane, tap| *weights.row(plane).add(tap) -= f32::from(zeros.at(plane)));
+            }
             (workspace.routines.slide)(
                 &Planes { window, blend: &self.blend, starts, weights },
                 block.cols.clone(),
@@ -106,6 +137,11 @@ impl TiledJob for Stencil {
             );
         } else {
             self.pool(&starts, &block, &tile);
+        }
+        if self.zeros.is_some() {
+            let sums = workspace.matrix(Area::Panel, DType::I32, tile.rows, tile.cols);
+            workspace.routines.copy(&tile, &sums);
+            tile = sums;
         }
         self.epilogue.run(&block, Some(&tile), workspace);
     }

@@ -84,7 +84,7 @@ impl Task {
         let (Some(left), Some(right)) = (read(0), read(1)) else { return Err(not_a_kernel("head")) };
         let epilogue = Epilogue { kernel, operands, result, bias: read(2) };
         match &head.work {
-            Work::Apply(Primitive::MatMul(_)) => self.add_tiled(Product::matmul(left, right, &epilogue, threads)),
+            Work::Apply(Primitive::MatMul(op)) => self.add_tiled(Product::matmul(op, left, right, &epilogue, threads)),
             Work::Apply(Primitive::Conv(conv)) => convolution::forward(self, conv, left, right, &epilogue, threads),
             Work::Apply(Primitive::ConvTranspose(conv)) => {
                 convolution::transposed(self, conv, left, right, &epilogue, threads);

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use tuck_ir::{DType, Scalar};
+
 use crate::Place;
 use crate::grid::{Block, Walk};
 use crate::patch::Patch;
@@ -47,6 +49,13 @@ impl Slide {
     #[inline(always)]
     fn index(&self, output: usize, tap: usize) -> isize {
         self.start + output as isize * self.stride + tap as isize * self.dilation
+    }
+
+    /// The indices of the image from the first to the last that these outputs read.
+    pub(crate) fn reach(&self, outputs: Range<usize>) -> Range<usize> {
+        let span = self.taps.saturating_sub(1) as isize * self.dilation;
+        let within = |index: isize| index.clamp(0, self.input.0 as isize) as usize;
+        within(self.index(outputs.start, 0) + span.min(0))..within(self.index(outputs.end - 1, 0) + span.max(0) + 1)
     }
 
     /// The outputs for which a tap lies inside the image.
@@ -171,15 +180,21 @@ impl Image {
         Self { origin: image.origin(), planes: Walk::new(planes.iter().copied()), channel_stride: planes[1].1, window }
     }
 
+    pub(crate) fn dtype(&self) -> DType {
+        self.origin.dtype
+    }
+
     /// A column of the first elements of some planes of one batch.
     pub(crate) fn starts(&self, planes: Range<usize>) -> Patch {
         Patch::new(self.origin.offset(self.planes.offset(planes.start)), (planes.len(), self.channel_stride), (1, 0))
     }
 
     /// Copies a block of the unfolded image, which has a row for each tap of each plane and a column for each output.
-    pub(crate) unsafe fn unfold(&self, block: &Block, panel: &Patch, routines: &Routines) {
+    /// The padding is `zero`.
+    pub(crate) unsafe fn unfold(&self, block: &Block, zero: i16, panel: &Patch, routines: &Routines) {
         let (window, taps) = (&self.window, self.window.taps());
-        let zero = Patch::uniform(Pointer::to_word(&0, panel.dtype()));
+        let word = Pointer::word(Scalar::Int(zero.into()), panel.dtype());
+        let zero = Patch::uniform(Pointer::to_word(&word, panel.dtype()));
         for first in 0..taps.min(block.rows.len()) {
             // This row and every `taps`th after it are one tap of successive planes.
             let (plane, tap) = ((block.rows.start + first) / taps, (block.rows.start + first) % taps);

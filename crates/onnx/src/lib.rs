@@ -23,7 +23,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use prost::Message;
-use tuck_ir::{Diagnostic, Graph, Name, Tensor, Type};
+use tuck_ir::{DType, Diagnostic, Graph, Name, Tensor, Type};
 use tuck_ops::Checked;
 
 pub use schema::{Operator, operators};
@@ -63,7 +63,11 @@ impl Model {
 
     /// The inputs that a caller must supply, which leaves out those that an initializer fills.
     pub fn inputs(&self) -> Vec<InputInfo> {
-        let info = |input: &proto::ValueInfo| InputInfo { name: input.name.as_str().into(), dims: input.dims() };
+        let info = |input: &proto::ValueInfo| InputInfo {
+            name: input.name.as_str().into(),
+            dtype: input.tensor().and_then(|tensor| stored::dtype(tensor.dtype.into()).ok()),
+            dims: input.dims(),
+        };
         self.graph.true_inputs().into_iter().map(info).collect()
     }
 }
@@ -82,6 +86,8 @@ pub trait Folder {
 pub struct InputInfo {
     /// Its name.
     pub name: Name,
+    /// Its element type, if tuck has it.
+    pub dtype: Option<DType>,
     /// Its axes, unless even their number is left open.
     pub dims: Option<Vec<Dim>>,
 }

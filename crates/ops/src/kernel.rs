@@ -158,7 +158,7 @@ impl Kernel {
     }
 
     /// The position of the one step whose partial results can accumulate.
-    pub(crate) fn summing_step(&self) -> Option<usize> {
+    pub fn summing_step(&self) -> Option<usize> {
         let mut summing =
             (0..self.steps.len()).filter(|&step| matches!(self.steps[step].role(), Some(Role::Head | Role::Reduction)));
         summing.next().filter(|_| summing.next().is_none())

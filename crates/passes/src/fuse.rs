@@ -2,11 +2,14 @@
 //!
 //! Groups grow backwards from their results. An op joins the group of its readers if they are all in one,
 //! the group stays a kernel, and that neither repeats arithmetic nor keeps more tensors alive together.
+//!
+//! A group should end at an 8-bit value, and not at the floats on either side of it. So each reader widens such a
+//! value for itself, and groups first stop there. Then those that meet at one merge whole, or not at all.
 
 use std::sync::Arc;
 
 use tuck_ir::{Body, Graph, Node, Op, OpKind, Operands, Origin, Plan, Value};
-use tuck_ops::{Checked, Kernel, Meaning, Oracle, prune};
+use tuck_ops::{Checked, Kernel, Meaning, Oracle, prune, taken_names};
 use tuck_plan::plain;
 
 /// The most full-sized tensors that a kernel reads at once. Unfused, a chain needs no more.
@@ -21,6 +24,7 @@ struct Group {
     /// The elements that it works through, which are more than its result's if it reduces.
     domain: usize,
     reduces: bool,
+    accumulates: bool,
 }
 
 struct Fuser<'a> {
@@ -40,19 +44,35 @@ struct Fuser<'a> {
 
 /// The graph with bodies written out, and then kernels of up to `max_ops` ops formed.
 pub fn fuse(oracle: &dyn Oracle, graph: &Graph, max_ops: usize) -> Checked<Graph> {
-    let plan = plain(oracle, graph)?;
+    let mut plan = plain(oracle, graph)?;
+    if plan.graph.nodes.iter().any(|node| node.ty.dtype.is_byte()) {
+        plan = plain(oracle, &Fuser::new(oracle, &plan)?.widened_for_each_reader())?;
+    }
     let (mut fuser, returned) = (Fuser::new(oracle, &plan)?, plan.graph.returned());
-    for value in plan.graph.values().rev().filter(|value| !returned[value.index()]) {
+    let inner = plan.graph.values().rev().filter(|value| !returned[value.index()]);
+    let (narrow, wide): (Vec<_>, Vec<_>) = inner.partition(|&value| plan.graph[value].ty.dtype.is_byte());
+    for value in wide.into_iter().chain(narrow) {
         let users = &fuser.users[value.index()];
         if let Some(root) = users.first().map(|first| fuser.roots[first.index()])
             && users.iter().all(|&user| fuser.roots[user.index()] == root && fuser.reads_elementwise(user, value))
             && let Some(group) =
                 fuser.joined(value, root).filter(|group| group.members.len() <= max_ops.min(Body::MAX_STEPS))
         {
-            (fuser.roots[value.index()], fuser.groups[root.index()]) = (root, group);
+            let own = std::mem::take(&mut fuser.groups[value.index()]);
+            own.members.iter().for_each(|member| fuser.roots[member.index()] = root);
+            fuser.groups[root.index()] = group;
         }
     }
     Ok(prune(oracle, &fuser.finish()))
+}
+
+/// Whether a value is floats that are an elementwise function of 8-bit integers, and of nothing else as large.
+fn widens(meaning: &Meaning) -> bool {
+    let mut large = meaning.operands.iter().filter(|ty| ty.elements() == meaning.result.elements());
+    meaning.kernel.as_ref().is_some_and(|kernel| kernel.head().is_none() && !kernel.reduces())
+        && meaning.result.dtype.is_float()
+        && large.next().is_some_and(|ty| ty.dtype.is_byte())
+        && large.next().is_none()
 }
 
 impl<'a> Fuser<'a> {
@@ -65,6 +85,7 @@ impl<'a> Fuser<'a> {
                 steps: kernel.steps.len(),
                 domain: kernel.domain.iter().product(),
                 reduces: kernel.reduces(),
+                accumulates: meaning.accumulates(),
             };
             let group = meaning.kernel.as_ref().map(alone).unwrap_or_default();
             let is_formula = meaning.kernel.is_some() && !meaning.accumulates();
@@ -75,7 +96,8 @@ impl<'a> Fuser<'a> {
                 .map(|operand| reduced_from[operand.index()]);
             reduced_from.push(if is_formula { inherited.fold(group.domain, usize::max) } else { 0 });
             let leads = |operand: &Value| follows_head[operand.index()] && users[operand.index()].len() == 1;
-            follows_head.push(meaning.accumulates() || is_formula && !group.reduces && node.operands.iter().any(leads));
+            let is_link = is_formula && !group.reduces && !widens(meaning);
+            follows_head.push(meaning.accumulates() || is_link && node.operands.iter().any(leads));
             groups.push(group);
         }
         Ok(Self { oracle, plan, users, meanings, roots: graph.values().collect(), groups, reduced_from, follows_head })
@@ -97,6 +119,38 @@ impl<'a> Fuser<'a> {
             && !(0..node.operands.len()).any(|position| node.operands[position] == value && is_for_head(position))
     }
 
+    /// The graph in which each reader that a widening could fuse with has a copy of its own.
+    fn widened_for_each_reader(&self) -> Graph {
+        let (source, mut graph, mut moved) = (&self.plan.graph, Graph::default(), Vec::<Value>::new());
+        let (mut names, returned) = (taken_names(source), source.returned());
+        for (reader, node) in source.iter() {
+            let mut operands: Operands = node.operands.iter().map(|operand| moved[operand.index()]).collect();
+            for &value in &node.operands {
+                let (shared, users) = (moved[value.index()], &self.users[value.index()]);
+                let fuses = |user: &Value| self.reads_elementwise(*user, value);
+                // The first reader keeps the value, unless it is needed in memory.
+                let keeps = || users[0] == reader && !returned[value.index()] && users.iter().all(fuses);
+                if widens(&self.meanings[value.index()])
+                    && self.is_fusable(value)
+                    && operands.contains(&shared)
+                    && fuses(&reader)
+                    && !keeps()
+                {
+                    let (name, origin) = (names.fresh(&source[value].name), source[value].stood_for_by("fuse"));
+                    operands
+                        .iter_mut()
+                        .filter(|read| **read == shared)
+                        .for_each(|read| *read = Value::at(graph.nodes.len()));
+                    graph.nodes.push(Node { name, origin, ..graph[shared].clone() });
+                }
+            }
+            moved.push(Value::at(graph.nodes.len()));
+            graph.nodes.push(Node { operands, ..node.clone() });
+        }
+        graph.outputs = source.outputs.iter().map(|output| output.moved_to(moved[output.value.index()])).collect();
+        prune(self.oracle, &graph)
+    }
+
     /// The one tensor that a value is an elementwise function of. The ops between will join the group in turn.
     fn source(&self, value: Value) -> Value {
         let only_operand = |&value: &Value| {
@@ -109,15 +163,16 @@ impl<'a> Fuser<'a> {
         std::iter::successors(Some(value), only_operand).take(Body::MAX_STEPS).last().unwrap_or(value)
     }
 
-    /// The group of `root` with one more member, if that is a kernel, and worth having.
+    /// The group of `root` with that of `value`, if that is a kernel, and worth having.
     fn joined(&self, value: Value, root: Value) -> Option<Group> {
         let (graph, own, others) = (&self.plan.graph, &self.groups[value.index()], &self.groups[root.index()]);
-        let members = others.members.iter().copied().chain([value]).collect();
+        let members = others.members.iter().chain(&own.members).copied().collect();
         let mut group = Group {
             members,
             steps: own.steps + others.steps,
             domain: own.domain.max(others.domain),
             reduces: own.reduces || others.reduces,
+            accumulates: own.accumulates || others.accumulates,
         };
         // An add does more good after its matmul, which then needs no buffer, than before a norm.
         if !self.is_fusable(value)
@@ -128,8 +183,7 @@ impl<'a> Fuser<'a> {
             return None;
         }
         // An elementwise op of the result's shape always keeps a kernel one. Of any other, the op must be asked.
-        if group.reduces || self.meanings[value.index()].accumulates() || graph[value].ty.shape != graph[root].ty.shape
-        {
+        if group.reduces || own.accumulates || graph[value].ty.shape != graph[root].ty.shape {
             let (op, operands) = self.carve(root, &group.members)?;
             let types: Vec<_> = operands.iter().map(|&operand| graph[operand].ty.clone()).collect();
             group.domain = self.oracle.shape(&op, &types).ok()?.kernel.as_ref()?.domain.iter().product();

@@ -42,6 +42,10 @@ struct Port<'a> {
     bytes: usize,
     dtype: &'static str,
     shape: &'a [usize],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    scale: Option<f32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    zero_point: Option<i64>,
 }
 
 #[derive(Serialize)]
@@ -87,14 +91,17 @@ struct Decision<'a> {
 pub fn json(compilation: &Compilation<'_>, program: &Program) -> Outcome<String> {
     let (plan, live) = (&program.plan, program.live_bytes());
     let name = |value: Value| &*plan.graph[value].name;
+    let quantized = &compilation.model()?.quantized;
     let port = |name, value: Value| {
-        let ty = &plan.graph[value].ty;
+        let (ty, quantization) = (&plan.graph[value].ty, quantized.get::<str>(name));
         Port {
             name,
             offset: program.address(value).or(program.buffer_of(value).is_none().then_some(0)),
             bytes: ty.bytes(),
             dtype: ty.dtype.name(),
             shape: &ty.shape,
+            scale: quantization.map(|it| it.scale),
+            zero_point: quantization.map(|it| it.zero_point),
         }
     };
     let (oracle, is_tiled) = (compilation.oracle(), program.tiles > 1);

@@ -4,7 +4,7 @@ use std::ops::{AddAssign, SubAssign};
 use std::sync::Arc;
 
 use egg::Id;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use tuck_ir::{Diagnostic, Graph, Value, Variant};
 use tuck_ops::Meaning;
@@ -69,19 +69,31 @@ pub(crate) struct Choices<'a> {
 ///
 /// A step of the graph ranks by its position. Any other class ranks just above the operands of its first term,
 /// which keeps weights below every step, so that a rule may move one to an earlier op.
-fn ranked(egraph: &EGraph<'_>) -> Vec<((usize, usize), Id)> {
+/// What a rule that always wins has made ranks as low as it can, so that a later step can't put it out of reach.
+fn ranked(egraph: &EGraph<'_>, rules: &RuleSet<'_>) -> Vec<((usize, usize), Id)> {
     let mut by_age: Vec<_> = egraph.classes().map(|class| (class.data.eldest, class.id)).collect();
     by_age.sort_unstable();
     let mut ranks: FxHashMap<Id, (usize, usize)> = FxHashMap::default();
+    let births = &egraph.analysis.births;
+    let above = |ranks: &FxHashMap<Id, (usize, usize)>, birth: u32| {
+        let operands = births[birth as usize].children.iter().map(|&child| ranks[&egraph.find(child)]);
+        operands.map(|rank| (rank.0, rank.1 + 1)).max()
+    };
     for (eldest, class) in by_age {
-        let birth = &egraph.analysis.births[eldest as usize];
-        let above =
-            birth.children.iter().map(|&child| ranks[&egraph.find(child)]).map(|rank| (rank.0, rank.1 + 1)).max();
+        let (birth, above) = (&births[eldest as usize], above(&ranks, eldest));
         let rank = match (birth.maker, above) {
             (Maker::Source(value), Some(_)) if !birth.is_static => (value.index() + 1, 0),
             _ => above.unwrap_or_default(),
         };
         ranks.insert(class, rank);
+    }
+    let terms = egraph.classes().flat_map(|class| class.iter().map(|term| (term.birth, class.id)));
+    let mut forced: Vec<_> = terms
+        .filter(|term| matches!(births[term.0 as usize].maker, Maker::Rule(rule) if rules.always_wins(rule)))
+        .collect();
+    forced.sort_unstable();
+    for (birth, class) in forced {
+        ranks.insert(class, above(&ranks, birth).unwrap_or_default().min(ranks[&class]));
     }
     let mut ranked: Vec<_> = ranks.into_iter().map(|(class, rank)| (rank, class)).collect();
     ranked.sort_unstable();
@@ -99,7 +111,10 @@ impl<'a> Choices<'a> {
     ) -> Self {
         let applications = std::mem::take(&mut egraph.analysis.progress.applications);
         let births = &egraph.analysis.births;
-        let ranked = ranked(&egraph);
+        let ranked = ranked(&egraph, rules);
+        let is_forced =
+            |application: &&Application| application.failure.is_none() && rules.always_wins(application.rule);
+        let displaced: FxHashSet<u32> = applications.iter().filter(is_forced).map(|it| it.matched).collect();
         let position: FxHashMap<Id, usize> =
             ranked.iter().enumerate().map(|(position, ranked)| (ranked.1, position)).collect();
         let index = |id: Id| position[&egraph.find(id)];
@@ -133,6 +148,14 @@ impl<'a> Choices<'a> {
             if forms.iter().any(|form| admits(&form.meaning)) {
                 forms.retain(|form| admits(&form.meaning));
             }
+            // An op of the source that will be written out gives way along with its body.
+            let stays = |form: &Form| {
+                !displaced.contains(&form.birth)
+                    && (form.meaning.inlined().is_none() || matches!(form.maker, Maker::Rule(_)))
+            };
+            if forms.iter().any(|form| displaced.contains(&form.birth)) && forms.iter().any(stays) {
+                forms.retain(stays);
+            }
             classes.push(Class { forms, sources: SmallVec::new() });
         }
         let class_of: Vec<usize> = ids.iter().map(|&id| index(id)).collect();
@@ -157,7 +180,7 @@ impl<'a> Choices<'a> {
     /// A decision for each rule that matched a value of the graph and lost. `chosen` gives a class's form, if it
     /// is still computed, and `why` says what the chosen form is better at.
     pub(crate) fn lost_matches<'f>(&'f self, chosen: impl Fn(usize) -> Option<&'f Form>, why: &str) -> Vec<Diagnostic> {
-        let mut seen = rustc_hash::FxHashSet::default();
+        let mut seen = FxHashSet::default();
         let lost = |&(class, value, ref application): &(usize, Value, Application)| {
             let (form, rule) = (chosen(class)?, application.rule);
             let reason = match (&application.failure, form.maker) {

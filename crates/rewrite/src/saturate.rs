@@ -69,6 +69,10 @@ impl<'a> RuleSet<'a> {
         &self.compiled[rule].rule.name
     }
 
+    pub(crate) fn always_wins(&self, rule: usize) -> bool {
+        self.compiled[rule].rule.always
+    }
+
     /// Whether some pattern names one of the ops that this one is made of.
     pub(crate) fn mentions(&self, op: &Op) -> bool {
         op.names()
@@ -184,7 +188,7 @@ impl Applier<Term, Context<'_>> for Run {
                     .and_then(|(graph, operands)| add_graph(egraph, &graph, &operands, Maker::Rule(self.index)));
                 if made.as_ref().is_ok_and(|&made| egraph.union(class, made)) {
                     changed.push(class);
-                } else if made.is_ok() {
+                } else if made.is_ok() && !self.rule.rule.always {
                     continue;
                 }
                 let failure = made.err().map(|error| error.message);

@@ -37,7 +37,7 @@ pub(crate) struct Built<'a> {
 impl<'a> Built<'a> {
     /// `weight` gives each replica's whole weights.
     pub(crate) fn new(oracle: &dyn Oracle, program: &'a Program, weight: &dyn Fn(usize, &Node) -> Tensor) -> Self {
-        let emitted = tuck_c::emit(oracle, program, &Prefix::default(), false).unwrap();
+        let emitted = tuck_c::emit(oracle, program, &Default::default(), &Prefix::default(), false).unwrap();
         let built = Self { folder: TempDir::new().unwrap(), program, emitted };
         let (folder, Emitted { header, source, weights, remote, .. }) = (built.folder.path(), &built.emitted);
         fs::write(folder.join("model.h"), header).unwrap();

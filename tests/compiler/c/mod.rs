@@ -187,3 +187,19 @@ fn an_index_out_of_range_is_a_code() {
         assert_eq!(built.run(1), code, "{index}");
     }
 }
+
+#[test]
+fn products_of_bytes_subtract_their_zero_points() {
+    let parameters =
+        "x: u8[2, 4, 5, 7], w: i8[10, 2, 3, 3], d: i8[4, 1, 3, 3], t: u8[4, 5, 2, 2], b: i32[10], m: i8[7, 3]";
+    let expressions = [
+        "conv(x, w, b, group=2, pads=[1, 1, 1, 1], zero_points=[200, -128, 1, 2, 3, 4, 5, 6, 7, 8, 127])",
+        "conv(x, d, group=4, pads=[1, 0, 1, 2], strides=[2, 1], zero_points=[7, -1, 2, -3, 4])",
+        "quantize_linear(cast(conv(x, d, group=4, zero_points=[255, -9]), to=f32), 99.0, i8[] {-5})",
+        "conv_transpose(x, t, strides=[2, 2], zero_points=[3, 250, 0, 9, 128, 255])",
+        "matmul(x, m, zero_points=[128, -7, 0, 7])",
+    ];
+    let byte = |position: usize| Scalar::Int((position * 157 % 256) as i128 - 128);
+    let text = returning(parameters, expressions.map(String::from));
+    agrees(&text, "default", 1, |node| Some(Tensor::from_fn(node.ty.clone(), byte)));
+}

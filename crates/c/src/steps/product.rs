@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use tuck_ir::{DType, Diagnostic, listed};
+use tuck_ops::primitive::{Conv, ConvTranspose};
 use tuck_ops::{Checked, Primitive, Work};
 
 use super::formula::Formula;
@@ -20,6 +21,8 @@ struct Head<'a> {
     step: usize,
     /// What is added to each channel, along the domain's axes.
     bias: Option<Array>,
+    /// The zero points of the left and the right operand of the product. A conv's weight is on the left.
+    zeros: Option<[&'a [i64]; 2]>,
 }
 
 /// One matrix product. The right operand is an image, which slides unfold.
@@ -44,7 +47,14 @@ pub(super) fn product(code: &mut Code, formula: Formula<'_>, step: usize) -> Che
     let operands: Vec<_> = own.operands.iter().map(|&operand| formula.operands[operand].clone()).collect();
     let spread =
         |bias: &Array| bias.along((0..domain.len()).map(|axis| if axis == 1 { bias.view.axes()[0] } else { (1, 0) }));
-    let (head, x, w) = (Head { formula, step, bias: operands.get(2).map(spread) }, &operands[0], &operands[1]);
+    let zeros = match &own.work {
+        Work::Apply(Primitive::MatMul(op)) => op.zero_points.split_at_checked(1).map(|(a, b)| [a, b]),
+        Work::Apply(
+            Primitive::Conv(Conv { zero_points, .. }) | Primitive::ConvTranspose(ConvTranspose { zero_points, .. }),
+        ) => zero_points.split_at_checked(1).map(|(x, w)| [w, x]),
+        _ => None,
+    };
+    let (head, x, w) = (Head { formula, step, bias: operands.get(2).map(spread), zeros }, &operands[0], &operands[1]);
     match &own.work {
         Work::Apply(Primitive::MatMul(_)) => head.matmul(code, x, w),
         Work::Apply(Primitive::Conv(op)) => {
@@ -121,6 +131,9 @@ impl Head<'_> {
             point.indices[1] = affine([(&*group, rows as isize)], 0);
             return self.tiles(code, point, matrices);
         }
+        if let Some([left @ [_, _, ..], _]) = self.zeros {
+            code.table("i16", "zeros", left);
+        }
         let row = code.count(rows);
         point.indices[1] = within(rows, &row);
         (2..domain.len()).for_each(|axis| point.indices[axis] = code.count(domain[axis]));
@@ -132,7 +145,13 @@ impl Head<'_> {
             read.indices[1] = within(channels, &channel);
             let tap = Point::of([group.clone(), row, channel].into_iter().chain(taps));
             let [x, w] = [(x, &read), (w, &tap)].map(|(array, at)| cast(lane(array.dtype), sum, &array.load(at)));
-            code.line(format_args!("sum += {x} * {w};"));
+            code.line(match self.zeros {
+                None => format!("sum += {x} * {w};"),
+                Some([[left], right]) => format!("sum += ({x} - ({sum}){}) * ({w} - ({sum}){left});", right[0]),
+                Some([_, right]) => {
+                    format!("sum += ({x} - ({sum}){}) * ({w} - ({sum})zeros[{}]);", right[0], point.indices[1])
+                }
+            });
         });
         self.finish(code, &point, sum, "sum");
     }
@@ -148,19 +167,28 @@ impl Head<'_> {
                 format!("{{{outputs}, {taps}, {extent}, {start}, {stride}, {dilation}, {divisor}, {}}}", listed(steps))
             };
         code.table("struct slide", "slides", slides.iter().map(fields));
+        let zeros = self.zeros.map_or("{NULL, NULL}, {0, 0}".into(), |[left, right]| {
+            code.table("i16", "zeros", left.iter().chain(right));
+            format!(
+                "{{zeros, zeros + {}}}, {{{}}}",
+                left.len(),
+                listed([left, right].map(|own| u8::from(own.len() > 1)))
+            )
+        });
         code.line(format_args!(
-            "static const struct product shape = {{{rows}, {columns}, {channels}, {taps}, {}, {row_step}, {left_step}, {right_step}, 0, 0}};",
+            "static const struct product shape = {{{rows}, {columns}, {channels}, {taps}, {}, {row_step}, {left_step}, {right_step}, {zeros}}};",
             slides.len()
         ));
         code.open(format_args!("for (idx top = 0; top < {rows}; top += TILE)"));
         code.open(format_args!("for (idx first = 0; first < {columns}; first += COLUMNS({sum}))"));
         code.line(format_args!("{sum} sums[TILE][COLUMNS({sum})] = {{{{0}}}};"));
         code.line(format_args!(
-            "sum_tile_{}_{}_{sum}(sums, &shape, slides, &{}, NULL, &{}, top, first);",
+            "sum_tile_{}_{}_{sum}(sums, &shape, slides, &{}, &{}, {}, top, first);",
             left.0.dtype,
             right.0.dtype,
             left.0.at(&left.1),
-            right.0.at(&right.1)
+            right.0.at(&right.1),
+            matrices.row_axis.map_or(ZERO, |axis| &point.indices[axis])
         ));
         let row = code.range("top", format_args!("least(top + TILE, {rows})"));
         let column = code.range("first", format_args!("least(first + COLUMNS({sum}), {columns})"));

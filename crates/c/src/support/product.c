@@ -8,8 +8,9 @@ struct slide {
 struct product {
     idx rows, columns, channels, taps, rank;
     idx row_step, left_step, right_step;
-    idx zero_step;
-    i32 right_zero;
+    /* The zero points of the left operand's rows, then of the right one's columns. A step of 0 repeats one. */
+    const i16 *zeros[2];
+    idx zero_steps[2];
 };
 
 /* Where a tap reads the image for a column, or PTRDIFF_MIN if that is in the padding. */
@@ -49,13 +50,15 @@ static void multiply_$1($1 (*restrict sums)[COLUMNS($1)], $1 (*restrict rows)[4]
     }
 }
 
-/* Adds to `sums` the tile of a product that starts at this row and column. `zeros` has the left zero points. */
+/* Adds to `sums` the tile of a product that starts at this row and column. Its group starts at `first_zero`. */
 APART void sum_tile_$1_$2_$3($3 (*sums)[COLUMNS($3)], const struct product *p, const struct slide *slides,
-    const $1 *left, const i32 *zeros, const $2 *right, idx first_row, idx first_column)
+    const $1 *left, const $2 *right, idx first_zero, idx first_row, idx first_column)
 {
-    $3 panel[TILE][COLUMNS($3)] = {{0}}, block[TILE][4], right_zero = ($3)p->right_zero;
+    $3 panel[TILE][COLUMNS($3)] = {{0}}, block[TILE][4], right_zeros[COLUMNS($3)] = {0};
     idx left_at[TILE], right_at[COLUMNS($3)], terms = 0;
     idx rows = least(TILE, p->rows - first_row), columns = least(COLUMNS($3), p->columns - first_column);
+    for (idx column = 0; p->zeros[1] && column < columns; column++)
+        right_zeros[column] = ($3)p->zeros[1][(first_column + column) * p->zero_steps[1]];
     for (idx tap = 0; tap < p->taps; tap++) {
         idx tap_at = 0, inside = 0;
         for (idx axis = p->rank - 1, rest = tap; axis >= 0; rest /= slides[axis--].taps)
@@ -68,17 +71,17 @@ APART void sum_tile_$1_$2_$3($3 (*sums)[COLUMNS($3)], const struct product *p, c
             const $2 *plane = right + channel * p->right_step;
             if (inside == columns)
                 for (idx column = 0; column < columns; column++)
-                    panel[terms][column] = ($3)widen_$2(plane[right_at[column]]) - right_zero;
+                    panel[terms][column] = ($3)widen_$2(plane[right_at[column]]) - right_zeros[column];
             else if (inside > 0)
                 for (idx column = 0; column < columns; column++)
-                    panel[terms][column] = right_at[column] == PTRDIFF_MIN ? 0 : ($3)widen_$2(plane[right_at[column]]) - right_zero;
+                    panel[terms][column] = right_at[column] == PTRDIFF_MIN ? 0 : ($3)widen_$2(plane[right_at[column]]) - right_zeros[column];
             if (inside > 0) left_at[terms++] = tap_at + channel * p->left_step;
             if (terms < TILE && (channel + 1 < p->channels || tap + 1 < p->taps)) continue;
             for (idx row = 0; row < rows; row += 4) {
                 for (int k = 0; k < 4; k++) {
                     idx own = first_row + least(row + k, rows - 1);
                     const $1 *line = left + own * p->row_step;
-                    $3 zero = zeros ? ($3)zeros[own * p->zero_step] : 0;
+                    $3 zero = p->zeros[0] ? ($3)p->zeros[0][(first_zero + own) * p->zero_steps[0]] : 0;
                     for (idx term = 0; term < terms; term++) block[term][k] = ($3)widen_$1(line[left_at[term]]) - zero;
                 }
                 multiply_$3(sums + row, block, panel, terms, columns);

@@ -15,6 +15,7 @@ impl Pipeline {
             "target": self.target,
             "keep": self.keep,
             "rounding": self.rounding,
+            "quantized_io": self.quantized_io.then_some(true),
             "ops": ops.collect::<Result<Vec<_>, Diagnostic>>()?,
         }))
         .into_iter()
@@ -109,6 +110,7 @@ fn rule(rule: &Rule) -> Map<String, Value> {
         "when": texts(&rule.conditions),
         "to": rule.replacement.text,
         "rounding": rule.rounding.then_some(true),
+        "always": rule.always.then_some(true),
     }))
 }
 

@@ -40,6 +40,9 @@ pub(crate) struct PipelineFile {
     /// Whether rules and splits may change rounding. The default is `true`.
     #[serde(default)]
     rounding: Nested<Option<bool>>,
+    /// Whether the caller quantizes the inputs and dequantizes the outputs, where the model would. The default is `false`.
+    #[serde(default)]
+    quantized_io: Nested<Option<bool>>,
     /// The passes, in order.
     #[serde(default)]
     passes: Nested<Vec<PassEntry>>,

@@ -14,7 +14,7 @@ use crate::{Document, Files, Folder, Kind, OpDeclaration, Target, read_ops};
 /// What settings from the command line are said to be in.
 const COMMAND_LINE: &str = "--set";
 /// The keys of a pipeline that `--set` changes, unless it has a parameter of that name.
-const SETTABLE: [&str; 2] = ["keep", "rounding"];
+const SETTABLE: [&str; 3] = ["keep", "rounding", "quantized_io"];
 
 pub(super) type Read<T> = Result<T, Diagnostic>;
 
@@ -106,6 +106,7 @@ impl<'a> Loader<'a> {
             doc: document.get("doc").map_or(Ok(String::new()), |doc| doc.read())?.trim().into(),
             keep: self.shared.get("keep").map_or(Ok(Keep::All(false)), |keep| self.substituted(keep)?.read())?,
             rounding: self.shared.get("rounding").map_or(Ok(true), |rounding| self.substituted(rounding)?.read())?,
+            quantized_io: self.shared.get("quantized_io").map_or(Ok(false), |io| self.substituted(io)?.read())?,
             parameters: self.parameters.iter().map(as_text).collect(),
             ops: std::mem::take(&mut self.ops),
             included_from: self.included_from.clone(),
@@ -163,7 +164,7 @@ impl<'a> Loader<'a> {
             };
             self.parameters.entry(name).or_insert(value);
         }
-        for key in ["target", "keep", "rounding"] {
+        for key in ["target"].into_iter().chain(SETTABLE) {
             if let Some(value) = document.get(key) {
                 self.shared.entry(key).or_insert(value);
             }

@@ -20,7 +20,7 @@ pub struct Overrides {
     pub target: Option<String>,
     /// Another number of replicas than the target's.
     pub replicas: Option<usize>,
-    /// Values, as YAML, for parameters, `keep`, `rounding`, and options written `pass.option` or `pass.option.key`.
+    /// Values, as YAML, for parameters, the pipeline's own keys, and options written `pass.option` or `pass.option.key`.
     pub settings: BTreeMap<String, String>,
 }
 
@@ -39,6 +39,8 @@ pub struct Pipeline {
     pub keep: Keep,
     /// Whether rules and splits may change rounding.
     pub rounding: bool,
+    /// Whether the caller quantizes the inputs and dequantizes the outputs.
+    pub quantized_io: bool,
     /// Each parameter's value, as YAML.
     pub parameters: BTreeMap<Name, String>,
     /// The passes, each with the line that names it.

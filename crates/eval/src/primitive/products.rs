@@ -40,12 +40,27 @@ impl Number for Wrapping<i128> {
 
 /// An op that adds products of its first two operands to its result.
 pub(super) trait Products {
+    /// What to subtract from the first operand and then from the second, if anything.
+    fn zero_points(&self) -> &[i64];
+
+    /// The channel of the result that an element of the second operand goes to, given that operand's shape.
+    fn channel(&self, shape: &[usize], position: usize) -> usize;
+
     /// Neither the operands nor the result are empty.
     fn accumulate<N: Number>(&self, shapes: [&[usize]; 3], a: &[N], b: &[N], result: &mut [N]);
 
     /// The result, which starts as the bias of each channel if there is one.
     fn sum<N: Number>(&self, operands: &[Tensor], ty: Type) -> Tensor {
-        let [a, b] = [0, 1].map(|i| operands[i].iter().map(N::of).collect::<Vec<_>>());
+        let centred = |operand: usize, position: usize, element: Scalar| {
+            let zero = match self.zero_points() {
+                [] => return element,
+                zeros if operand == 0 || zeros.len() == 2 => zeros[operand],
+                zeros => zeros[1 + self.channel(&operands[1].ty().shape, position)],
+            };
+            Scalar::Int(element.as_int() - i128::from(zero))
+        };
+        let [a, b] =
+            [0, 1].map(|i| operands[i].iter().enumerate().map(|(at, x)| N::of(centred(i, at, x))).collect::<Vec<_>>());
         let mut result = vec![N::default(); ty.elements()];
         if let Some(bias) = operands.get(2) {
             let channels = result.chunks_mut(count(&ty.shape[2..]));
@@ -78,6 +93,14 @@ fn row_mut<N>(matrix: &mut [N], index: usize, width: usize) -> &mut [N] {
 }
 
 impl Products for MatMul {
+    fn zero_points(&self) -> &[i64] {
+        &self.zero_points
+    }
+
+    fn channel(&self, shape: &[usize], position: usize) -> usize {
+        position % shape[shape.len() - 1]
+    }
+
     fn accumulate<N: Number>(&self, [a_shape, b_shape, _]: [&[usize]; 3], a: &[N], b: &[N], result: &mut [N]) {
         let (a_batch, a_matrix) = a_shape.split_at(a_shape.len().saturating_sub(2));
         let (b_batch, b_matrix) = b_shape.split_at(b_shape.len().saturating_sub(2));
@@ -107,6 +130,14 @@ fn reached(grid: &[usize], image: &[usize], reaches: impl Fn(usize, usize) -> i6
 }
 
 impl Products for Conv {
+    fn zero_points(&self) -> &[i64] {
+        &self.zero_points
+    }
+
+    fn channel(&self, shape: &[usize], position: usize) -> usize {
+        position / count(&shape[1..])
+    }
+
     fn accumulate<N: Number>(&self, [from, kernel, to]: [&[usize]; 3], x: &[N], w: &[N], result: &mut [N]) {
         let [x_area, taps, area] = [from, kernel, to].map(|shape| count(&shape[2..]));
         let (ins, outs) = (kernel[1], kernel[0] / self.group);
@@ -132,6 +163,15 @@ impl Products for Conv {
 }
 
 impl Products for ConvTranspose {
+    fn zero_points(&self) -> &[i64] {
+        &self.zero_points
+    }
+
+    fn channel(&self, shape: &[usize], position: usize) -> usize {
+        let group = position / count(&shape[1..]) / (shape[0] / self.group);
+        group * shape[1] + position / count(&shape[2..]) % shape[1]
+    }
+
     fn accumulate<N: Number>(&self, [from, kernel, to]: [&[usize]; 3], x: &[N], w: &[N], result: &mut [N]) {
         let [x_area, taps, area] = [from, kernel, to].map(|shape| count(&shape[2..]));
         let (ins, outs) = (kernel[0] / self.group, kernel[1]);

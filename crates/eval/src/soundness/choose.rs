@@ -84,7 +84,7 @@ impl Chooser {
         self.rng.usize(..=most)
     }
 
-    fn pick<T: Clone>(&mut self, items: &[T]) -> T {
+    pub(super) fn pick<T: Clone>(&mut self, items: &[T]) -> T {
         items[self.rng.usize(..items.len())].clone()
     }
 

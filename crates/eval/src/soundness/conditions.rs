@@ -8,7 +8,7 @@ use tuck_ops::{Checked, Oracle};
 
 use super::instance::Instance;
 
-/// A condition of the form `variable == value` or `function(variable) == value`.
+/// A condition of the form `variable == value` or `function(variable) == value`, or a choice of types, or a bound on a rank.
 struct Equation {
     function: Option<Name>,
     variable: Name,
@@ -38,6 +38,8 @@ impl Part {
 pub(super) struct Conditions {
     parts: Vec<Part>,
     equations: Vec<Equation>,
+    /// The operands that must be constants.
+    constants: Vec<Name>,
 }
 
 impl Conditions {
@@ -53,9 +55,17 @@ impl Conditions {
                         continue;
                     }
                     ExprKind::Infix(Infix::Equal, pair) => &pair[..],
+                    ExprKind::Infix(Infix::In, pair) if asked(&pair[0], "dtype").is_some() => &pair[..],
                     ExprKind::Call(call) if &**call.name == "near" => &call.operands,
                     _ => &[],
                 };
+                this.constants.extend(asked(part, "is_constant"));
+                if let ExprKind::Infix(infix @ (Infix::GreaterOrEqual | Infix::LessOrEqual), pair) = &part.item
+                    && let Some(variable) = asked(&pair[0], "rank")
+                {
+                    let bound = if *infix == Infix::GreaterOrEqual { "least rank" } else { "greatest rank" };
+                    this.equations.push(Equation { function: Some(bound.into()), variable, value: code(&pair[1]) });
+                }
                 if let [a, b] = equated {
                     this.equations.extend([(a, b), (b, a)].into_iter().filter_map(|(unknown, value)| {
                         unknown_of(unknown).map(|(function, variable)| Equation {
@@ -85,6 +95,10 @@ impl Conditions {
             })
     }
 
+    pub(super) fn wants_constant(&self, variable: &Name) -> bool {
+        self.constants.contains(variable)
+    }
+
     /// The error of a part that has had no value on any instance.
     pub(super) fn fault(&self) -> Option<&Diagnostic> {
         self.parts.iter().find_map(|part| part.evaluated.as_ref()?.as_ref().err())
@@ -105,6 +119,11 @@ impl Conditions {
             scope.attr(&mut builder, &equation.value).ok()
         })
     }
+}
+
+/// The variable of which an expression asks this function.
+fn asked(expr: &Expr, function: &str) -> Option<Name> {
+    unknown_of(expr).filter(|unknown| unknown.0.as_deref() == Some(function)).map(|unknown| unknown.1)
 }
 
 fn unknown_of(expr: &Expr) -> Option<(Option<Name>, Name)> {

@@ -7,6 +7,7 @@ mod choose;
 mod conditions;
 mod gradients;
 mod instance;
+mod memo;
 mod ops;
 mod search;
 mod sides;
@@ -18,6 +19,7 @@ use tuck_ops::{Checked, Oracle};
 use choose::{Chooser, Scale, Values};
 pub use gradients::test_gradient;
 use instance::Instance;
+use memo::Memo;
 pub use ops::test_op;
 use search::Search;
 use sides::{Agreement, Counterexample, Outcome, Sides};
@@ -38,6 +40,7 @@ pub const UNTESTED: &str = "untested-rule";
 ///
 /// It refuses a rule whose sides differ, whose replacement never fits, or that has a pattern with no instance.
 pub fn test_rule(oracle: &dyn Oracle, rule: &Rule) -> Checked<usize> {
+    let oracle = &Memo::new(oracle);
     let mut tested: Vec<_> =
         rule.patterns.iter().map(|pattern| test_pattern(Sides { oracle, rule, pattern })).collect();
     // An untested pattern must not hide an unsound one.

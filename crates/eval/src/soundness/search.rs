@@ -12,7 +12,7 @@ use tuck_ops::{Meaning, Oracle};
 
 use super::choose::{Chooser, Scale};
 use super::conditions::Conditions;
-use super::instance::{Binding, Instance, Operand};
+use super::instance::{Binding, Instance, Operand, Role};
 
 /// How often one op is drawn again before the attempt is given up.
 const RETRIES: usize = 64;
@@ -152,8 +152,20 @@ impl<'a> Search<'a> {
             shape = solved.as_list()?.iter().map(size).collect::<Option<_>>()?;
         } else if let Some(rank) = self.solve(Some("rank"), name).filter(|rank| size(rank) != Some(shape.len())) {
             shape = self.chooser.shape_of_rank(size(&rank).filter(|&rank| rank <= Limit::RANK.most)?);
+        } else {
+            let bound = |bound: &str| size(&self.solve(Some(bound), name)?);
+            let (least, greatest) = (bound("least rank").unwrap_or(0), bound("greatest rank").unwrap_or(usize::MAX));
+            if shape.len() < least {
+                let rank = least.min(Limit::RANK.most) + self.chooser.up_to(1);
+                shape = self.chooser.shape_of_rank(rank);
+            }
+            shape.truncate(greatest);
         }
-        let dtype = match self.solve(Some("dtype"), name) {
+        let solved = match self.solve(Some("dtype"), name) {
+            Some(Attr::List(choices)) if !choices.is_empty() => Some(self.chooser.pick(&choices)),
+            other => other,
+        };
+        let dtype = match solved {
             Some(Attr::DType(dtype)) => dtype,
             _ => self.chooser.dtype(is_alone),
         };
@@ -162,7 +174,8 @@ impl<'a> Search<'a> {
             Some(value) => tuck_ir::Tensor::from_fn(ty, |_| value),
             None => self.chooser.ordinary(&ty),
         };
-        Some(Operand { role: self.chooser.role(), tensor })
+        let role = if self.conditions.wants_constant(name) { Role::Constant } else { self.chooser.role() };
+        Some(Operand { role, tensor })
     }
 
     /// Binds the attributes that are new, in the normal form that a match would give them, and gives the op's type.

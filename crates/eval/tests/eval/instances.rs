@@ -65,6 +65,11 @@ impl Writer {
         self.tensor(&shape)
     }
 
+    /// Zero points for half the products of u8, with one for each of so many channels.
+    fn zero_points(&mut self, channels: usize) -> Vec<i64> {
+        if self.dtype == "u8" && self.rng.bool() { self.ints(1 + channels, 0, 9) } else { Vec::new() }
+    }
+
     fn window(&mut self, rank: usize, least_pad: i64) -> String {
         let (strides, dilations) = (self.sizes(rank, 1, 3), self.sizes(rank, 1, 2));
         format!("strides={strides:?}, dilations={dilations:?}, pads={:?}", self.ints(2 * rank, least_pad, 3))
@@ -128,7 +133,8 @@ fn matmul(w: &mut Writer) -> String {
         let shape = if w.rng.u8(..5) == 0 { vec![sizes[1]] } else { [&w.narrowed(&batch), matrix].concat() };
         w.tensor(&shape)
     };
-    format!("matmul({}, {})", operand(&sizes[..2]), operand(&sizes[1..]))
+    let (a, b) = (operand(&sizes[..2]), operand(&sizes[1..]));
+    format!("matmul({a}, {b}, zero_points={:?})", w.zero_points(sizes[2]))
 }
 
 fn conv(w: &mut Writer) -> String {
@@ -138,9 +144,14 @@ fn conv(w: &mut Writer) -> String {
         if is_transposed { ("conv_transpose", vec![group * ins, outs]) } else { ("conv", vec![group * outs, ins]) };
     let mut shapes =
         vec![[vec![batch, group * ins], w.sizes(rank, 1, 9)].concat(), [channels, w.sizes(rank, 1, 3)].concat()];
-    shapes.extend(w.rng.bool().then(|| vec![group * outs]));
+    let zeros = w.zero_points(group * outs);
+    shapes.extend((zeros.is_empty() && w.rng.bool()).then(|| vec![group * outs]));
     let operands: Vec<_> = shapes.iter().map(|shape| w.tensor(shape)).collect();
-    format!("{name}({}, group={group}, {})", operands.join(", "), w.window(rank, if is_transposed { -3 } else { 0 }))
+    format!(
+        "{name}({}, group={group}, zero_points={zeros:?}, {})",
+        operands.join(", "),
+        w.window(rank, if is_transposed { -3 } else { 0 })
+    )
 }
 
 fn pool(w: &mut Writer) -> String {

@@ -79,7 +79,11 @@ impl<'a> File<'a> {
             Some("pipeline") => file_offers(self.source, Folder::Pipelines, &span),
             Some("stage") => passes()?.map(|pass| offer(&pass.name, Kind::Pass, "")).collect(),
             Some("set") if !value.contains('=') => {
-                let shared = self.bare_pipeline()?.parameters.keys().map(|name| &**name).chain(["keep", "rounding"]);
+                let shared = self.bare_pipeline()?.parameters.keys().map(|name| &**name).chain([
+                    "keep",
+                    "rounding",
+                    "quantized_io",
+                ]);
                 let names = shared.map(String::from).chain(passes()?.flat_map(options));
                 names.map(|name| offer(&name, Kind::Option, "=")).collect()
             }

@@ -51,7 +51,9 @@ pub(super) fn kind(path: &Name, text: &str, words: &[Word], by_use: impl FnOnce(
         let names_engine =
             |word: &Word| word.path == [YamlKey::Field("engine".into())] && engine_docs(&word.value).is_some();
         let is_marked = match kind {
-            Kind::Pipeline => has("passes") || ["edits", "ops", "keep", "rounding", "target"].into_iter().any(has),
+            Kind::Pipeline => {
+                has("passes") || ["edits", "ops", "keep", "rounding", "quantized_io", "target"].into_iter().any(has)
+            }
             Kind::Pass => words.iter().any(names_engine),
             Kind::Ops => has("op") && has("inputs"),
             Kind::Target => tuck_config::Target::MARKS.into_iter().filter(|&key| key != "memory").any(has),

@@ -18,6 +18,7 @@ mod element;
 mod map;
 mod math;
 mod multiply;
+mod pairs;
 mod series;
 mod slide;
 mod typed;
@@ -28,11 +29,13 @@ mod x86;
 use std::ops::Range;
 
 pub(crate) use multiply::{STRIP_COLS, STRIP_ROWS};
+pub(crate) use pairs::MAX_INTERLEAVED;
 pub(crate) use slide::Planes;
 use tuck_ir::DType;
 use tuck_ops::primitive::{Binary, Unary};
 
 use crate::patch::Patch;
+use crate::zeros::Zeros;
 
 /// An instruction set that this processor has.
 #[derive(Clone, Copy)]
@@ -112,6 +115,10 @@ routines! {
         typed::convert(from: &Patch, to: &Patch) -> bool;
         multiply::outer_products(left: &Patch, right: &Patch, sums: &Patch, resumes: bool, ahead: &Patch);
         multiply::dot_products(left: &Patch, right: &Patch, sums: &Patch, resumes: bool, ahead: &Patch);
+        pairs::pair_up(bytes: &Patch, zeros: &Zeros<'_>, words: &Patch);
+        pairs::interleave(bytes: &Patch, zeros: &Zeros<'_>, words: &Patch);
+        pairs::outer_pairs(left: &Patch, right: &Patch, sums: &Patch, resumes: bool, ahead: &Patch);
+        pairs::dot_pairs(left: &Patch, right: &Patch, sums: &Patch, resumes: bool, ahead: &Patch);
         slide::slide(planes: &Planes<'_>, cols: Range<usize>, result: &Patch);
     }
     PORTABLE = vector::Portable, #[inline(never)];

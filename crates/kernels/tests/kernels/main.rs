@@ -5,4 +5,5 @@ mod formulas;
 mod harness;
 mod movement;
 mod products;
+mod quantized;
 mod windows;

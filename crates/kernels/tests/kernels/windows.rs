@@ -6,14 +6,14 @@ use tuck_ir::{DType, Scalar, listed};
 use crate::harness::{FLOATS, case, check_for, numbers};
 
 /// A random window over one to three axes.
-struct Geometry {
-    image: String,
-    taps: String,
-    attributes: String,
+pub(crate) struct Geometry {
+    pub(crate) image: String,
+    pub(crate) taps: String,
+    pub(crate) attributes: String,
 }
 
 impl Geometry {
-    fn draw(rng: &mut Rng, least_pad: i64) -> Self {
+    pub(crate) fn draw(rng: &mut Rng, least_pad: i64) -> Self {
         let rank = [1, 2, 2, 2, 3][rng.usize(..5)];
         let mut list = |count: usize, least: i64, most: i64| listed((0..count).map(|_| rng.i64(least..=most)));
         let (strides, dilations, pads) = (list(rank, 1, 3), list(rank, 1, 2), list(2 * rank, least_pad, 2));

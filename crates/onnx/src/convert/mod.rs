@@ -10,6 +10,7 @@ mod einsum;
 mod indexing;
 mod layers;
 mod legacy;
+mod qlinear;
 mod recurrent;
 mod remote;
 mod resize;
@@ -47,6 +48,9 @@ impl<'o> Recipe<'o> {
         }
         if (domain, op) == ("ai.graphcore", "RemoteCodeLoad") && declared.is_none() {
             return Some(Self { declaration: library.find("remote_code_load"), convert: code::load });
+        }
+        if let Some(recipe) = qlinear::recipe(library, domain, op).filter(|_| declared.is_none()) {
+            return Some(recipe);
         }
         if !domain.is_empty() || !schema::is_standard(op) {
             return Some(Self { declaration: Some(declared?), convert: as_declared });

@@ -75,5 +75,8 @@ fn shape_arithmetic_leaves_nothing_behind() {
 fn initializers_are_not_listed_as_inputs() {
     let bytes = case("input x: f32[n, 2, ?]; input w: f32[1]; w = f32[1] {1}; output x").bytes();
     let dims = Some(vec![Dim::Named("n".into()), Dim::Fixed(2), Dim::Unknown]);
-    assert_eq!(Model::decode(&"m".into(), bytes.into()).unwrap().inputs(), [InputInfo { name: "x".into(), dims }]);
+    assert_eq!(
+        Model::decode(&"m".into(), bytes.into()).unwrap().inputs(),
+        [InputInfo { name: "x".into(), dtype: Some(tuck_ir::DType::F32), dims }]
+    );
 }

@@ -63,3 +63,20 @@ fn rearrangements_have_their_values() {
     node("Trilu(i32[2, 2] {1, 2, 3, 4}, upper=0)").gives(&["i32[2, 2] {1, 0, 3, 4}"]);
     node("OneHot(i64[2] {-1, 5}, f32[] {2}, i32[2] {0, 7})").gives(&["i32[2, 2] {0, 7, 0, 0}"]);
 }
+
+#[test]
+fn onnx_runtimes_quantized_ops_have_their_values() {
+    let (unit, half) = ("f32[] {1}, u8[] {0}", "f32[] {0.5}, u8[] {10}");
+    node(&format!("`com.microsoft.QLinearAdd`(u8[2] {{1, 200}}, f32[] {{2}}, _, u8[] {{14}}, {half}, f32[] {{1}})"))
+        .gives(&["u8[2] {4, 255}"]);
+    let (condition, a, b) = ("bool[2] {true, false}", "u8[2] {1, 2}", "u8[2] {12, 18}");
+    node(&format!("`com.microsoft.QLinearWhere`({condition}, {a}, {unit}, {b}, {half}, {half})"))
+        .gives(&["u8[2] {12, 18}"]);
+    node(&format!(
+        "`com.microsoft.QLinearGlobalAveragePool`(u8[1, 2, 3] {{1, 2, 3, 5, 8, 11}}, {unit}, {unit}, channels_last=1)"
+    ))
+    .gives(&["u8[1, 1, 3] {3, 5, 7}"]);
+    let b = "i8[2, 2] {1, 2, 3, 4}, f32[2] {1, 10}, i8[2] {0, 1}";
+    node(&format!("`com.microsoft.QGemm`(u8[1, 2] {{12, 14}}, {half}, {b}, i32[2] {{2, 4}}, alpha=2.0)"))
+        .gives(&["f32[1, 2] {16, 180}"]);
+}

@@ -6,7 +6,8 @@ use rustc_hash::FxHashMap;
 use tuck_config::Code;
 use tuck_ir::syntax::{Block, Call, Each, Expr, ExprKind, Infix};
 use tuck_ir::{
-    Attr, Body, DType, Diagnostic, Function, Limit, Name, Op, OpKind, Piece, Scalar, Site, Span, Tensor, Value, Whole,
+    Attr, Body, DType, Diagnostic, Function, Limit, Name, Op, OpKind, Piece, Scalar, Site, Span, Tensor, Type, Value,
+    Whole,
 };
 
 use super::functions::{self, is_function};
@@ -222,13 +223,17 @@ impl Evaluator<'_, '_> {
     fn attr(&mut self, expr: &Expr) -> Checked<Attr> {
         match self.eval(expr)? {
             Datum::Attr(attr) => Ok(attr),
-            _ => Err(wrong(
-                self.site,
-                &expr.span,
-                "a tensor is used where a compile-time value is needed",
-                "give tensors to an op one by one, as in `add(a, b)`; ask of one with `shape(x)` or `value(x)`",
-            )),
+            _ => Err(self.not_an_attr(expr)),
         }
+    }
+
+    fn not_an_attr(&self, expr: &Expr) -> Diagnostic {
+        wrong(
+            self.site,
+            &expr.span,
+            "a tensor is used where a compile-time value is needed",
+            "give tensors to an op one by one, as in `add(a, b)`; ask of one with `shape(x)` or `value(x)`",
+        )
     }
 
     fn truth(&mut self, expr: &Expr) -> Checked<bool> {
@@ -252,20 +257,26 @@ impl Evaluator<'_, '_> {
     }
 
     fn each(&mut self, each: &Each) -> Checked<Datum> {
-        let list: Vec<Datum> = match self.eval(&each.list)? {
+        let list = self.eval(&each.list)?;
+        let is_of_tensors = matches!(list, Datum::Tensors(_));
+        let list: Vec<Datum> = match list {
             Datum::Attr(Attr::List(items)) => items.iter().cloned().map(Datum::Attr).collect(),
             Datum::Tensors(values) => values.into_iter().map(Datum::Tensor).collect(),
             _ => return Err(wrong(self.site, &each.list.span, "this is not a list", "write a list, or `range(n)`")),
         };
         self.shadowing(&[&each.variable], |this| {
-            let mut items = Vec::new();
+            let (mut items, mut tensors) = (Vec::new(), Vec::new());
             for item in list {
                 this.scope.bind(&each.variable, item);
                 if each.filter.as_ref().map_or(Ok(true), |filter| this.truth(filter))? {
-                    items.push(this.attr(&each.item)?);
+                    match this.eval(&each.item)? {
+                        Datum::Tensor(value) if is_of_tensors && items.is_empty() => tensors.push(value),
+                        Datum::Attr(item) if tensors.is_empty() => items.push(item),
+                        _ => return Err(this.not_an_attr(&each.item)),
+                    }
                 }
             }
-            Ok(Datum::Attr(items.into()))
+            Ok(if tensors.is_empty() { Datum::Attr(items.into()) } else { Datum::Tensors(tensors) })
         })
     }
 
@@ -387,12 +398,16 @@ impl Evaluator<'_, '_> {
 
     /// Arguments as tensors. A literal takes the element type of the numbers beside it.
     fn operands(&mut self, arguments: Vec<(Datum, &Span)>) -> Checked<Vec<Value>> {
-        let dtypes = arguments.iter().filter_map(|argument| match argument.0 {
+        let dtype = self.dtype_beside(&arguments);
+        arguments.into_iter().map(|(datum, span)| self.tensor(datum, dtype, span)).collect()
+    }
+
+    fn dtype_beside(&self, arguments: &[(Datum, &Span)]) -> Option<DType> {
+        let mut dtypes = arguments.iter().filter_map(|argument| match argument.0 {
             Datum::Tensor(value) => Some(self.builder[value].ty.dtype),
             _ => None,
         });
-        let dtype = dtypes.into_iter().find(|&dtype| dtype != DType::Bool);
-        arguments.into_iter().map(|(datum, span)| self.tensor(datum, dtype, span)).collect()
+        dtypes.find(|&dtype| dtype != DType::Bool)
     }
 
     fn call<'c>(&mut self, call: &'c Call, span: &Span, result: Option<usize>) -> Checked<Datum> {
@@ -423,8 +438,27 @@ impl Evaluator<'_, '_> {
             return Err(wrong(site, span, format!("`{name}` has just one result"), "give it one name"));
         }
         attributes.extend(result.map(|index| ("result", index.into())));
-        let operands = self.operands(arguments)?;
-        let value = self.add(&Op::named(name, attributes), &operands, span)?;
-        Ok(Datum::Tensor(value))
+        let op = Op::named(name, attributes);
+        let operands = match self.takes_floats_beside_integers(&op, &arguments) {
+            true => arguments.into_iter().map(|(datum, span)| self.tensor(datum, None, span)).collect(),
+            false => self.operands(arguments),
+        }?;
+        self.add(&op, &operands, span).map(Datum::Tensor)
+    }
+
+    /// Whether the literals are floats that the op takes as f32 beside integers, as `dequantize_linear` takes a scale.
+    fn takes_floats_beside_integers(&self, op: &Op, arguments: &[(Datum, &Span)]) -> bool {
+        let ty = |(datum, _): &(Datum, &Span)| match datum {
+            Datum::Tensor(value) => Some(self.builder[*value].ty.clone()),
+            Datum::Attr(Attr::Scalar(Scalar::Float(_))) => Some(Type::new(DType::F32, [])),
+            _ => None,
+        };
+        arguments.iter().any(|argument| matches!(argument.0, Datum::Attr(_)))
+            && self.dtype_beside(arguments).is_some_and(DType::is_integer)
+            && arguments
+                .iter()
+                .map(ty)
+                .collect::<Option<Vec<_>>>()
+                .is_some_and(|types| self.builder.oracle().shape(op, &types).is_ok())
     }
 }

@@ -2,12 +2,16 @@
 
 use tuck_ir::{DType, Type, broadcast};
 
-use super::{FIX_DTYPES, FIX_SHAPES, Misfit, Role, Semantics, Typed, product, require, same_dtype};
+use super::{FIX_SHAPES, Misfit, Part, Role, Semantics, Typed, product, require, zero_points};
 use crate::{Along, IndexMap, Reach};
 
 primitive! {
     /// The matrix product over the last two axes, as in NumPy: the others broadcast, and a vector is a row or a column.
-    MatMul = "matmul" ("a, b") {}
+    MatMul = "matmul" ("a, b") {
+        /// If given, the operands are 8-bit and the result is i32. It has what to subtract from `a`, then from `b`:
+        /// one number, or one for each column.
+        zero_points: Vec<i64> as Ints = "[]",
+    }
 }
 
 /// The leading axes of an operand, which broadcast.
@@ -22,8 +26,8 @@ fn depth(a: &Type) -> usize {
 impl Semantics for MatMul {
     fn check(&mut self, operands: &[Type]) -> Typed {
         let (a, b) = (&operands[0], &operands[1]);
-        same_dtype(operands)?;
-        require(a.dtype != DType::Bool, "it works on numbers", FIX_DTYPES)?;
+        let columns = if b.rank() > 1 { b.shape[b.rank() - 1] } else { 1 };
+        let dtype = zero_points::check(&mut self.zero_points, operands, columns)?;
         require(a.rank() > 0 && b.rank() > 0, "a scalar is no matrix", "use `mul` to scale")?;
         let rows = b.shape[b.rank().saturating_sub(2)];
         let why = format_args!("the first has {} columns, but the second has {rows} rows", depth(a));
@@ -32,7 +36,7 @@ impl Semantics for MatMul {
             .ok_or_else(|| Misfit { why: "the leading axes don't broadcast".into(), fix: FIX_SHAPES })?;
         shape.extend((a.rank() > 1).then(|| a.shape[a.rank() - 2]));
         shape.extend((b.rank() > 1).then(|| b.shape[b.rank() - 1]));
-        Ok(a.with_shape(shape))
+        Ok(Type::new(dtype, shape))
     }
 
     fn role(&self) -> Role {
@@ -48,6 +52,10 @@ impl Semantics for MatMul {
         right.push(Reach::same(Along::Sum));
         right.extend((b.rank() > 1).then(|| Reach::same(Along::Axis(result.rank() - 1))));
         IndexMap { sum: (a.dtype != DType::F16).then_some(depth(a)), ..IndexMap::new(vec![left, right], result) }
+    }
+
+    fn restrict(&mut self, part: &Part<'_>) {
+        zero_points::restrict(&mut self.zero_points, part.result.rank() - 1, part);
     }
 
     fn flops(&self, operands: &[Type], result: &Type) -> u64 {

@@ -16,6 +16,7 @@ mod remote;
 mod resize;
 mod sliding;
 mod views;
+mod zero_points;
 
 use std::ops::Range;
 use std::sync::LazyLock;

@@ -3,7 +3,7 @@
 use tuck_ir::{DType, Type};
 
 use super::{
-    FIX_ATTRIBUTES, FIX_DTYPES, FIX_SHAPES, Misfit, Part, Role, Semantics, Typed, product, require, same_dtype,
+    FIX_ATTRIBUTES, FIX_DTYPES, FIX_SHAPES, Misfit, Part, Role, Semantics, Typed, product, require, zero_points,
 };
 use crate::{Along, IndexMap, Reach, Window};
 
@@ -23,6 +23,9 @@ primitive! {
         pads: Vec<usize> as Sizes = NO_PADS,
         /// How many groups the channels form.
         group: usize as Size = "1",
+        /// If given, `x` and `w` are 8-bit, and the bias and the result are i32. It has what to subtract from `x`,
+        /// then from `w`: one number, or one for each result channel.
+        zero_points: Vec<i64> as Ints = "[]",
     }
 }
 
@@ -37,6 +40,9 @@ primitive! {
         pads: Vec<i64> as Ints = NO_PADS,
         /// How many groups the channels form.
         group: usize as Size = "1",
+        /// If given, `x` and `w` are 8-bit, and the bias and the result are i32. It has what to subtract from `x`,
+        /// then from `w`: one number, or one for each result channel.
+        zero_points: Vec<i64> as Ints = "[]",
     }
 }
 
@@ -172,8 +178,6 @@ impl Geometry<'_> {
 /// Checks what both convolutions ask of their operands, and gives the number of result channels.
 fn check_channels(operands: &[Type], group: usize, transposed: bool) -> Result<usize, Misfit> {
     let (x, w) = (&operands[0], &operands[1]);
-    same_dtype(operands)?;
-    require(x.dtype != DType::Bool, "it works on numbers", FIX_DTYPES)?;
     require(
         x.rank() >= 3 && w.rank() == x.rank(),
         "the operand and the weight need one rank, of at least 3",
@@ -216,7 +220,8 @@ impl Conv {
 impl Semantics for Conv {
     fn check(&mut self, operands: &[Type]) -> Typed {
         let channels = check_channels(operands, self.group, false)?;
-        self.geometry(&operands[1]).result(&operands[0], channels, &self.pads, false)
+        let dtype = zero_points::check(&mut self.zero_points, operands, channels)?;
+        Ok(self.geometry(&operands[1]).result(&operands[0], channels, &self.pads, false)?.with_dtype(dtype))
     }
 
     fn role(&self) -> Role {
@@ -236,6 +241,7 @@ impl Semantics for Conv {
 
     fn restrict(&mut self, part: &Part<'_>) {
         self.pads = self.geometry(&part.operands[1]).restricted(&self.pads, part);
+        zero_points::restrict(&mut self.zero_points, 1, part);
         if part.axis == 1 && self.group > 1 {
             self.group = part.range.len() / (part.result.shape[1] / self.group);
         }
@@ -261,13 +267,14 @@ impl Semantics for ConvTranspose {
     fn check(&mut self, operands: &[Type]) -> Typed {
         let (x, w) = (&operands[0], &operands[1]);
         let mut shape = vec![x.shape.first().copied().unwrap_or(0), check_channels(operands, self.group, true)?];
+        let dtype = zero_points::check(&mut self.zero_points, operands, shape[1])?;
         self.geometry(w).check(x, self.pads.iter().map(|pad| pad.unsigned_abs()))?;
         for (axis, &extent) in x.shape[2..].iter().enumerate() {
             let cropped = self.uncropped(w, axis, extent) - self.pads[axis] - self.pads[axis + self.strides.len()];
             require(cropped >= 0, "the pads crop more than there is", FIX_ATTRIBUTES)?;
             shape.push(cropped as usize);
         }
-        Ok(x.with_shape(shape))
+        Ok(Type::new(dtype, shape))
     }
 
     fn role(&self) -> Role {
@@ -289,6 +296,7 @@ impl Semantics for ConvTranspose {
     }
 
     fn restrict(&mut self, part: &Part<'_>) {
+        zero_points::restrict(&mut self.zero_points, 1, part);
         if let Some(axis) = part.axis.checked_sub(2) {
             self.pads[axis] += part.range.start as i64 - (part.read.start * self.strides[axis]) as i64;
             let after =

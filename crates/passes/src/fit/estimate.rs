@@ -199,6 +199,11 @@ impl<'a> Sweep<'a> {
         {
             self.early += own_bytes;
         }
+        // Partial sums that are wider than the result, as those of a quantized product are, can't lie in its place.
+        if let Some(kernel) = base.meaning(value).kernel.as_ref().filter(|_| stride.along == Along::Sum) {
+            let partial = kernel.summing_step().map_or(0, |step| kernel.steps[step].ty.bytes());
+            self.resident += if partial > base.bytes(value) { partial as f64 } else { 0.0 };
+        }
         self.pay(value, stride, step, (computed.end - computed.start).min(stride.extent as f64));
         for (position, &operand) in base.graph()[value].operands.iter().enumerate() {
             let reader = if own_bytes == 0.0 || over == Some(position) { last_reader } else { value.index() };

@@ -1,0 +1,49 @@
+//! An oracle that remembers. A search types the same few ops again and again, and one with a body is slow to type.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use tuck_ir::{Op, Type};
+use tuck_ops::{Checked, Library, Meaning, Oracle, infer};
+
+/// How many answers are kept before all are dropped.
+const CAPACITY: usize = 1 << 14;
+
+type Signature = (Op, Vec<Type>);
+
+pub(super) struct Memo<'a> {
+    inner: &'a dyn Oracle,
+    answers: RefCell<HashMap<Signature, Checked<Arc<Meaning>>>>,
+}
+
+impl<'a> Memo<'a> {
+    pub(super) fn new(inner: &'a dyn Oracle) -> Self {
+        Self { inner, answers: RefCell::default() }
+    }
+}
+
+impl Oracle for Memo<'_> {
+    fn library(&self) -> &Library {
+        self.inner.library()
+    }
+
+    fn poll(&self) {
+        self.inner.poll();
+    }
+
+    fn shape(&self, op: &Op, operands: &[Type]) -> Checked<Arc<Meaning>> {
+        let signature = (op.clone(), operands.to_vec());
+        if let Some(answer) = self.answers.borrow().get(&signature) {
+            return answer.clone();
+        }
+        self.poll();
+        let answer = infer(self, op, operands).map(Arc::new);
+        let mut answers = self.answers.borrow_mut();
+        if answers.len() == CAPACITY {
+            answers.clear();
+        }
+        answers.insert(signature, answer.clone());
+        answer
+    }
+}
