@@ -104,21 +104,19 @@ impl Layout {
         self.stored.iter().map(|&(share, first)| (&self.shares[share], first)).collect()
     }
 
-    /// The shares on one tile, in order.
-    pub fn on_tile(&self, tile: usize) -> impl Iterator<Item = &Share> {
-        let from_tile = &self.stored[self.stored.partition_point(|&(share, _)| self.shares[share].tile < tile)..];
-        from_tile.iter().map(|&(share, _)| &self.shares[share]).take_while(move |share| share.tile == tile)
-    }
-
-    /// Where a view's elements lie, by tile. Each overlap's `other` gives the buffer's slots on its tile.
-    pub fn locate(&self, view: &View) -> Vec<(usize, Overlap)> {
-        // A concat has the shares of all its parts, and each part looks only at those near it.
+    /// The same, but only those that a view may reach. A concat has the shares of all its parts.
+    pub fn stored_near(&self, view: &View) -> Vec<(&Share, usize)> {
         let (span, stored) = (view.span(), |at: usize| (&self.shares[self.stored[at].0], self.stored[at].1));
         let reaching = &self.rising[self.rising.partition_point(|&(_, end)| end <= span.start)..];
         let nearby = reaching.iter().map(|&(at, _)| at).take_while(|&at| stored(at).0.elements.span().start < span.end);
         let mut nearby: Vec<_> = nearby.collect();
         nearby.sort_unstable();
-        let located = nearby.into_iter().map(stored).flat_map(|(share, first)| {
+        nearby.into_iter().map(stored).collect()
+    }
+
+    /// Where a view's elements lie, by tile. Each overlap's `other` gives the buffer's slots on its tile.
+    pub fn locate(&self, view: &View) -> Vec<(usize, Overlap)> {
+        let located = self.stored_near(view).into_iter().flat_map(|(share, first)| {
             let in_slots = move |part: Overlap| Overlap { other: part.other.shifted(first as isize), ..part };
             view.overlaps(&share.elements).into_iter().map(move |part| (share.tile, in_slots(part)))
         });

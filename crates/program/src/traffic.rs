@@ -50,11 +50,14 @@ impl Program {
         let (work, map, mut bytes) = (self.work(step, &meaning), meaning.local_index_map(), 0);
         for (operand, positions) in readers {
             let (view, layout) = (&plan[operand].view, self.layout_of(operand));
+            let stored = layout.stored_near(view);
             for (&tile, regions) in &work {
+                let local = &stored[stored.partition_point(|(share, _)| share.tile < tile)..];
+                let local = || local.iter().take_while(|(share, _)| share.tile == tile);
                 let pairs = positions.iter().flat_map(|&position| regions.iter().map(move |region| (position, region)));
                 for needed in union(pairs.map(|(position, region)| read(&map, position, region, view)).collect()) {
                     let needed = view.region(&needed);
-                    let present = layout.on_tile(tile).flat_map(|share| needed.overlaps(&share.elements));
+                    let present = local().flat_map(|(share, _)| needed.overlaps(&share.elements));
                     let fetched = needed.elements() - present.map(|part| part.own.elements()).sum::<usize>();
                     bytes += fetched * plan.graph[operand].ty.dtype.bytes();
                 }

@@ -86,7 +86,7 @@ fn what_does_not_fit_the_replicas_is_refused() {
     let folder = Folder::with(NEGATION);
     folder.write("in/x.npy", floats("(3, 2, 3)", &[0.; 18])).write("none.yaml", "replicas: 0");
     folder.refuses(&format!("{RUN} --replicas 2"), &["f32[3, 2, 3]", "leading axis of 2", "a.tuck:1"]);
-    folder.refuses("compile a.tuck --replicas 257", &["past the limit of 256 replicas", "1 to 256"]);
+    folder.refuses("compile a.tuck --replicas 257", &["past the limit of 256 replicas", "use fewer replicas"]);
     folder.refuses("compile a.tuck --target none.yaml", &["0 replicas", "none.yaml:1"]);
     assert_eq!(folder.list("out"), [""; 0]);
 }
