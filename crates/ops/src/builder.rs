@@ -153,7 +153,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Adds an op, or its body where that is not one kernel. It recurses only as deep as ops are defined.
-    pub fn add_inlined(&mut self, meaning: &Meaning, operands: &[Value]) -> Checked<Value> {
+    pub(crate) fn add_inlined(&mut self, meaning: &Meaning, operands: &[Value]) -> Checked<Value> {
         let Some(body) = meaning.inlined() else { return self.add(&meaning.op, operands) };
         let add = |builder: &mut Self, op: &Op, operands: &[Value]| {
             let inner = builder.oracle.shape(op, &builder.types(operands))?;

@@ -69,22 +69,12 @@ impl KernelCall {
         Ok(unsafe { self.operands[operand].get(position) })
     }
 
-    /// An element of an operand, as the nearest f32.
-    pub fn read_f32(&self, operand: usize, position: usize) -> Result<f32, String> {
-        Ok(self.read(operand, position)?.as_f64() as f32)
-    }
-
     /// Writes an element of the result, converted to its type as by `cast`.
     pub fn write(&mut self, position: usize, value: Scalar) -> Result<(), String> {
         check_position(self.result_type(), position)?;
         // SAFETY: as in `read`, and a result always lies in writable memory.
         unsafe { self.result.set(position, value) };
         Ok(())
-    }
-
-    /// Writes an element of the result from an f32.
-    pub fn write_f32(&mut self, position: usize, value: f32) -> Result<(), String> {
-        self.write(position, Scalar::Float(value.into()))
     }
 }
 

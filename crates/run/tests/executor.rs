@@ -138,11 +138,12 @@ fn an_opaque_op_runs_its_users_kernel_through_views() {
         run(&mut executor(text, options)?, &[1.0, 2.0, 3.0, 4.0])
     };
     let boosted = with(|call| {
-        let by = call.attribute("by").and_then(|by| by.as_scalar()).ok_or("no factor")?.as_f64() as f32;
-        (0..call.result_type().elements()).try_for_each(|at| call.write_f32(at, call.read_f32(0, at)? * by + at as f32))
+        let by = call.attribute("by").and_then(|by| by.as_scalar()).ok_or("no factor")?.as_f64();
+        (0..call.result_type().elements())
+            .try_for_each(|at| call.write(at, Scalar::Float(call.read(0, at)?.as_f64() * by + at as f64)))
     });
     assert_eq!(boosted.unwrap(), [10.0, 31.0, 22.0, 43.0]);
-    assert_says(with(|call| call.write_f32(4, 0.0)), "boosted", &["`boost`", "no position 4"]);
+    assert_says(with(|call| call.write(4, Scalar::Int(0))), "boosted", &["`boost`", "no position 4"]);
     assert_says(with(|call| call.read(1, 0).map(drop)), "boosted", &["operand 1"]);
     assert_says(executor(text, Options::default()), "boosted", &["`boost`", "no kernel"]);
 }

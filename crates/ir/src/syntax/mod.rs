@@ -19,5 +19,5 @@ pub use cursor::is_keyword;
 pub use expression::{parse_block, parse_expression};
 pub use lexer::{Token, TokenKind, tokens};
 pub use loops::fold_loops;
-pub use print::{enclosed, print_expression, print_unit, quoted, split_piece};
+pub use print::{enclosed, print_unit, quoted, split_piece};
 pub use reuse::{Parser, parse_file};

@@ -45,7 +45,7 @@ pub fn quoted(name: &str) -> String {
 }
 
 /// An op applied to operands that are already text.
-pub fn print_expression(op: &Op, operands: &[String]) -> String {
+fn print_expression(op: &Op, operands: &[String]) -> String {
     match op.kind() {
         OpKind::Input | OpKind::Weight => op.label(),
         OpKind::Constant(tensor) => tensor.to_string(),
