@@ -46,14 +46,11 @@ impl Program {
     }
 
     /// The lines of each distinct item. `describe` is given the names of all that have it, and gives a head and shares.
-    fn share_lines<'a, T: Eq + Hash>(
+    fn share_lines<'a, T: Eq + Hash + 'a>(
         &self,
         items: impl Iterator<Item = (Value, &'a T)>,
         describe: impl Fn(String, &'a T) -> (String, &'a Layout),
-    ) -> Vec<String>
-    where
-        T: 'a,
-    {
+    ) -> Vec<String> {
         let mut owners: FxHashMap<&T, Vec<Value>> = FxHashMap::default();
         items.for_each(|(owner, item)| owners.entry(item).or_default().push(owner));
         let mut owners: Vec<_> = owners.into_iter().collect();
