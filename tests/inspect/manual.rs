@@ -56,7 +56,7 @@ fn every_link_leads_somewhere() {
         words.replace(|letter: char| !letter.is_alphanumeric() && !"-_".contains(letter), "")
     };
     for (path, page) in pages() {
-        let prose: String = page.split("```").step_by(2).collect();
+        let prose: String = page.split("```").step_by(2).flat_map(|text| text.split('`').step_by(2)).collect();
         let links = prose.split("](").skip(1).filter_map(|rest| rest.split(')').next());
         for link in links.filter(|link| !link.contains("://")) {
             let (file, wanted) = link.split_once('#').map_or((link, None), |(file, wanted)| (file, Some(wanted)));
