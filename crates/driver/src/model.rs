@@ -155,6 +155,11 @@ fn import_or_elaborate(db: &dyn Db, setup: Setup<'_>, file: File, request: &Requ
             error.help("correct that line, or start from a `graph` without pieces and let tuck plan it")
         })?;
     }
+    if let Ir::Program(program) = &ir {
+        tuck_program::check_lifetimes(&oracle, program).map_err(|error| {
+            error.help("make each member live from the step that writes it to the last one that reads it")
+        })?;
+    }
     Ok(Model { ir, weights: None, fixed: Vec::new(), quantized: QuantizedPorts::new() })
 }
 

@@ -16,6 +16,7 @@ mod code;
 mod exchanges;
 mod frames;
 mod layouts;
+mod lifetimes;
 mod memory;
 mod offload;
 mod pieces;
@@ -23,6 +24,7 @@ mod shards;
 mod strided;
 mod updates;
 
+pub use lifetimes::check_lifetimes;
 use memory::{Bytes, Memory};
 pub use offload::check_weights_are_remote;
 use strided::Strided;
