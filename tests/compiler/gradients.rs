@@ -55,12 +55,12 @@ fn check(oracle: &dyn Oracle, graph: &Graph) -> Checked<()> {
     Ok(())
 }
 
-fn read_cases() -> String {
+pub(crate) fn read_cases() -> String {
     std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/gradients/cases.txt")).unwrap()
 }
 
 /// Each case as its expression and its program. The sine gives each element of the result a gradient of its own.
-fn cases(text: &str) -> impl Iterator<Item = (&str, String)> {
+pub(crate) fn cases(text: &str) -> impl Iterator<Item = (&str, String)> {
     text.lines().filter(|line| !line.starts_with('#')).filter_map(|line| {
         let (weights, expression) = line.split_once(" | ")?;
         let weights = weights.replace(": ", ": weight ").replace("weight [", "weight f64[");

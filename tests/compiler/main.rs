@@ -7,6 +7,7 @@ mod code;
 mod commands;
 mod external;
 mod fit;
+mod fuzz;
 mod gradients;
 mod layouts;
 mod offload;
@@ -19,6 +20,7 @@ mod sharding;
 mod tiles;
 mod training;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use tuck::cli::Disk;
@@ -27,4 +29,12 @@ use tuck_driver::Database;
 /// A database that has the built-in passes and pipelines.
 fn database() -> Database {
     Database::new(Arc::new(Disk::default()))
+}
+
+/// The seeds that an environment variable asks for, as `N` or `A..B`, or else the usual first few.
+fn seeds(variable: &str, usual_count: u64) -> Range<u64> {
+    let asked = std::env::var(variable).unwrap_or(usual_count.to_string());
+    let (first, end) = asked.split_once("..").unwrap_or(("0", &asked));
+    let bound = |text: &str| text.parse().unwrap_or_else(|_| panic!("{variable} is N or A..B"));
+    bound(first)..bound(end)
 }

@@ -30,12 +30,9 @@ fn for_each_graph(
     draw: fn(&dyn Oracle, &Graph, u64) -> Vec<Tensor>,
     mut test: impl FnMut(&mut Trial<'_>, &mut Rng),
 ) {
-    let asked = std::env::var("TUCK_SEEDS").unwrap_or(usual_count.to_string());
-    let (first, end) = asked.split_once("..").unwrap_or(("0", &asked));
-    let [first, end] = [first, end].map(|bound| bound.parse::<u64>().expect("TUCK_SEEDS is N or A..B"));
     let c_period = std::env::var("TUCK_C_EVERY").map_or(40, |period| period.parse().expect("TUCK_C_EVERY is a number"));
     let (mut db, mut failed) = (database(), Vec::new());
-    for seed in first..end {
+    for seed in crate::seeds("TUCK_SEEDS", usual_count) {
         let text = generate(&db.pipeline("reference", &Overrides::default()).unwrap().1, seed);
         println!("# seed {seed}\n{text}");
         let attempt = || {
