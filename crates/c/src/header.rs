@@ -39,7 +39,7 @@ pub(crate) fn header(
     }
     let ops = hooks.ops.iter().map(|op| format!("int @model_op_{op}(void *arena, const @model_call *call);\n"));
     let declarations = [
-        (has_array, "/* The weights, to pass to @model_run. */\nextern const unsigned char @model_weights[];\n".into()),
+        (has_array, "/* The weights, to pass to @model_run. */\n#define @MODEL_CONST_WEIGHTS\nextern const unsigned char @model_weights[];\n".into()),
         (hooks.reaches_remote_memory, include_str!("support/remote.h").into()),
         (hooks.reaches_replicas, include_str!("support/replicas.h").into()),
         (!hooks.ops.is_empty(), format!("{}{}", include_str!("support/ops.h"), ops.collect::<String>())),

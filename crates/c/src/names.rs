@@ -9,6 +9,8 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 const SYNTAX: &AsciiSet = &CONTROLS.add(b'*').add(b'"').add(b'\\').add(b'?').add(b'%');
 /// C99 promises to tell identifiers apart by 63 characters, which leaves room for a prefix and a suffix.
 const MAX_STEM: usize = 32;
+/// The standard headers that the C includes.
+const INCLUDED: [&str; 3] = ["math", "stddef", "stdint"];
 
 /// What a model's files and symbols begin with.
 #[derive(Clone, Debug)]
@@ -24,6 +26,9 @@ impl FromStr for Prefix {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
+        if INCLUDED.contains(&text) {
+            return Err("its header would hide the standard one of that name");
+        }
         let is_identifier = text.starts_with(|first: char| first.is_ascii_alphabetic()) && text.chars().all(is_word);
         if is_identifier { Ok(Self(text.into())) } else { Err("it must be a letter, then letters, digits or `_`") }
     }

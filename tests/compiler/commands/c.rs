@@ -46,6 +46,10 @@ fn two_models_link_into_one_program_whatever_their_values_are_called() {
             printf("%g", b[OTHER_OUTPUT_UNNAMED_OFFSET / 4]);
         }"#;
     assert_eq!(folder.link_and_run(main, &["c/model.c", "c/model.weights.c", "c/other.c"]), "-16");
+
+    folder.succeeds("compile b.tuck --emit c -o c");
+    let stale = Command::new("cc").args(["-c", "c/model.weights.c"]).current_dir(&folder.0).output().unwrap();
+    assert!(String::from_utf8(stale.stderr).unwrap().contains("from an earlier compile"));
 }
 
 #[test]
@@ -78,7 +82,9 @@ fn what_c_cannot_do_is_refused_and_leaves_no_file() {
     folder.refuses("compile n.tuck --emit c -o c --pipeline tiled", &["tiles", "--target cpu"]);
     folder.refuses("compile a.tuck --emit c -o c --weights w --pipeline train --const-weights", &["updates them"]);
     folder.refuses("compile n.tuck -o n.tuck", &["one of the model's own files"]);
-    for usage in ["--emit c", "--emit c -o c --name 9", "--emit c -o c --watch", "--name x"] {
+    for usage in
+        ["--emit c", "--emit c -o c --name 9", "--emit c -o c --name math", "--emit c -o c --watch", "--name x"]
+    {
         folder.tuck(&format!("compile n.tuck {usage}"), 2);
     }
     assert!(folder.list("c").is_empty());

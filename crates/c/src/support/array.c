@@ -1,6 +1,10 @@
 /* Written by tuck. */
 #include "@model.h"
 
+#ifndef @MODEL_CONST_WEIGHTS
+#error "these weights are from an earlier compile: emit the C again with --const-weights"
+#endif
+
 #if defined(__GNUC__)
 __attribute__((aligned(64)))
 #elif defined(_MSC_VER)
