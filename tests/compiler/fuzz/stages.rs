@@ -52,7 +52,7 @@ pub(super) fn follow(bench: &mut Bench, asked: Request) -> Outcome<()> {
     if sizes.into_iter().max() <= Some(SMALL / compilation.pipeline().target.replicas) {
         run(&compilation, source.graph(), &program)?;
     }
-    match tuck_c::emit(compilation.oracle(), &program, &Default::default(), false) {
+    match tuck_c::emit(compilation.oracle(), &program, &compilation.model()?.quantized, &Default::default(), false) {
         Err(error) if error.code == "bug" => Err(error.into()),
         _ => Ok(()),
     }
