@@ -31,8 +31,8 @@ impl Shards {
         for (index, LinkedGroup { members, grouping }) in shards.groups.iter().enumerate() {
             let Node { name, ty, .. } = &plan.graph[members[0]];
             let due = ty.whole().sharded(grouping.size);
-            // A longer one was lowered before, and is resized like any other.
-            if ty.elements() < due.elements() {
+            // A longer one was lowered before, and is resized like any other. Padding never outgrows the whole.
+            if !(due.elements()..=ty.whole().elements()).contains(&ty.elements()) {
                 let among = counted(grouping.size, "replica");
                 return Err(Diagnostic::error(
                     "linked-group",
