@@ -70,7 +70,7 @@ fn line<'a>(written: &'a str, open: &mut Vec<Open<'a>>) -> String {
 /// Whether a token can end an operand, so that a `-` after it subtracts and a bracket applies to it.
 fn ends_operand(token: &Token<'_>) -> bool {
     match token.kind {
-        TokenKind::Word("and" | "or" | "strides" | "by") => false,
+        TokenKind::Word("and" | "or" | "strides" | "by" | "of") => false,
         TokenKind::Word(word) => !is_keyword(word) || DType::named(word).is_some(),
         TokenKind::Symbol(_) => closes(token),
         _ => true,

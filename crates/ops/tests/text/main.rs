@@ -2,6 +2,7 @@
 
 mod calls;
 mod mistakes;
+mod repeats;
 mod round_trip;
 
 use tuck_ir::syntax::parse_file;
