@@ -89,43 +89,37 @@ fn settings_are_fetched_and_pushed() {
     editor.diagnostics("a.tuck", |found| json!(found).to_string().contains("defualt"));
 }
 
-/// Sixty branches that can run in any order, so that a search of all orders never ends.
-fn wide() -> String {
-    let branch = |i: usize| {
-        let copies = vec!["x"; 2 + i * 7 % 11].join(", ");
-        format!("  c{i} = cos(slice(sin(concat({copies}, axis=0)), starts=[0], ends=[{}]))\n", 1 + i % 5)
-    };
-    let outputs: Vec<_> = (0..60).map(|i| format!("c{i}")).collect();
-    format!(
-        "graph main(x: f32[4]) {{\n{}  return {}\n}}\n",
-        (0..60).map(branch).collect::<String>(),
-        outputs.join(", ")
-    )
-}
+/// It swaps the operands of a `max` back and forth, and so never ends on a graph that has one.
+const ENDLESS: &str = "passes:
+  - repeat:
+      limit: 1000000000000000
+      passes: [{ swap: { engine: rewrite, rules: [{ name: swap, match: 'max(a, b)', to: 'max(b, a)' }] } }]
+  - lower
+";
 
 #[test]
 fn nothing_waits_for_a_pass_that_never_ends() {
     let mut editor = Editor::with(json!({}), json!({ "pipeline": "pipelines/endless.yaml" }));
-    editor.save("pipelines/endless.yaml", "passes:\n  - schedule: { effort: 1000000000000000 }\n  - lower\n");
-    let text = wide();
-    assert!(editor.set("a.tuck", &text).is_empty());
+    editor.save("pipelines/endless.yaml", ENDLESS);
+    let text = "graph main(x: f32[1], w: f32[1]) {\n  y = max(x, w)\n  return y\n}\n";
+    assert!(editor.set("a.tuck", text).is_empty());
 
     let cancelled = editor.start("textDocument/codeLens", editor.at("a.tuck", 0, 0));
     assert_says(editor.hover("a.tuck", 1, 2), "f32[1]");
     editor.notify("$/cancelRequest", json!({ "id": cancelled }));
     assert_eq!(editor.response(cancelled)["error"]["code"], -32800);
 
-    // The hover left the worker on that search, which a request about another file displaces.
+    // The hover left the worker on that pass, which a request about another file displaces.
     editor.hover("a.tuck", 1, 2);
     editor.set("b.tuck", &USES_TWICE.replace("twice", "sin"));
     assert_says(editor.lenses("b.tuck"), "arena");
 
     let stale = editor.start("textDocument/codeLens", editor.at("a.tuck", 0, 0));
-    assert_says(editor.set("a.tuck", &text.replacen("concat(x", "concat(z", 1)), "`z`");
+    assert_says(editor.set("a.tuck", &text.replace("max(x", "max(z")), "`z`");
     assert_eq!(editor.response(stale)["error"]["code"], -32801);
 
     // A change to another file starts a waiting request again.
-    editor.set("a.tuck", &text);
+    editor.set("a.tuck", text);
     let resumed = editor.start("textDocument/codeLens", editor.at("a.tuck", 0, 0));
     editor.set("pipelines/endless.yaml", "passes: [lower]");
     assert_says(&editor.response(resumed)["result"], "arena");

@@ -45,6 +45,7 @@ struct State {
 /// Improves `order` until its peak resists or `effort` runs out.
 pub(super) fn lower_peak(steps: &Steps<'_>, order: &mut [Value], mut effort: u64, poll: &dyn Fn()) {
     while effort > 0 {
+        poll();
         let (profile, lifetimes) = (steps.footprint.profile(order), steps.footprint.lifetimes(order));
         effort = effort.saturating_sub(order.len() as u64);
         let Some((at, &peak)) = profile.iter().enumerate().rev().max_by_key(|(_, live)| **live) else { return };
