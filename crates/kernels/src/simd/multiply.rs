@@ -68,32 +68,38 @@ pub(super) unsafe fn outer_products<V: Vector>(
     ahead: &Patch,
 ) {
     let ahead = Prefetcher::new(ahead);
-    let (mut factors, mut row) = (Factors { left: *left, right: *right, sums: *sums, resumes, ahead }, 0);
-    while row < sums.rows {
-        row += match sums.rows - row {
-            8.. if V::HAS_MANY_REGISTERS => outer_rows::<V, 8>(&mut factors, row),
-            4.. => outer_rows::<V, 4>(&mut factors, row),
-            _ => outer_rows::<V, 1>(&mut factors, row),
+    let (mut factors, mut col) = (Factors { left: *left, right: *right, sums: *sums, resumes, ahead }, 0);
+    while col < sums.cols {
+        // Two blocks of two vectors are faster than one of three and one of one.
+        let width = match (sums.cols - col).div_ceil(V::LANES) {
+            4 => 2,
+            vectors => vectors.min(3),
         };
+        // The rows are the inner loop, so that all but the first find these columns in the first cache.
+        let mut row = 0;
+        while row < sums.rows {
+            row += match sums.rows - row {
+                8.. if V::HAS_MANY_REGISTERS => outer_rows::<V, 8>(&mut factors, row, col, width),
+                4.. => outer_rows::<V, 4>(&mut factors, row, col, width),
+                _ => outer_rows::<V, 1>(&mut factors, row, col, width),
+            };
+        }
+        col += width * V::LANES;
     }
 }
 
 #[inline(always)]
-unsafe fn outer_rows<V: Vector, const ROWS: usize>(factors: &mut Factors, row: usize) -> usize {
-    let (mut col, cols) = (0, factors.sums.cols);
-    while col < cols {
-        // Two blocks of two vectors are faster than one of three and one of one.
-        let width = match (cols - col).div_ceil(V::LANES) {
-            4 => 2,
-            vectors => vectors.min(3),
-        };
-        match width {
-            1 => outer_block::<V, ROWS, 1, true>(factors, row, col),
-            2 => outer_block::<V, ROWS, 2, true>(factors, row, col),
-            _ if col + 3 * V::LANES > cols => outer_block::<V, ROWS, 3, true>(factors, row, col),
-            _ => outer_block::<V, ROWS, 3, false>(factors, row, col),
-        }
-        col += width * V::LANES;
+unsafe fn outer_rows<V: Vector, const ROWS: usize>(
+    factors: &mut Factors,
+    row: usize,
+    col: usize,
+    width: usize,
+) -> usize {
+    match width {
+        1 => outer_block::<V, ROWS, 1, true>(factors, row, col),
+        2 => outer_block::<V, ROWS, 2, true>(factors, row, col),
+        _ if col + 3 * V::LANES > factors.sums.cols => outer_block::<V, ROWS, 3, true>(factors, row, col),
+        _ => outer_block::<V, ROWS, 3, false>(factors, row, col),
     }
     ROWS
 }
@@ -121,7 +127,7 @@ unsafe fn outer_block<V: Vector, const ROWS: usize, const WIDTH: usize, const MA
         });
         unrolled!(m < ROWS => {
             let factor = V::splat(lefts[m].add(term).read_unaligned());
-            unrolled!(n < WIDTH => { totals[m][n] = factor.mul_add(line[n], totals[m][n]) });
+            unrolled!(n < WIDTH => { totals[m][n] = factor.add_product(line[n], totals[m][n]) });
         });
         from_right = from_right.wrapping_offset(right.row_stride);
     }
@@ -173,7 +179,7 @@ unsafe fn dot_block<V: Vector, const ROWS: usize, const COLS: usize>(factors: &m
             unrolled!(m < ROWS => {
                 let $from = left.row(row + m).add($at);
                 let line = $load;
-                unrolled!(n < COLS => { totals[m][n] = line.mul_add(columns[n], totals[m][n]) });
+                unrolled!(n < COLS => { totals[m][n] = line.add_product(columns[n], totals[m][n]) });
             });
         };
     }

@@ -57,6 +57,12 @@ pub(super) trait Vector: Copy {
         work();
     }
 
+    /// As `mul_add`, for a sum that must stay in its register when a block of sums takes nearly all of them.
+    #[inline(always)]
+    unsafe fn add_product(self, factor: Self, sum: Self) -> Self {
+        self.mul_add(factor, sum)
+    }
+
     /// Copies 8 rows of 8 elements into 8 columns.
     #[inline(always)]
     unsafe fn transpose(from: *const f32, from_stride: isize, to: *mut f32, to_stride: isize) {

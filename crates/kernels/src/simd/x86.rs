@@ -34,6 +34,14 @@ impl Vector for Avx2 {
         work();
     }
 
+    /// A block of 4 × 3 sums needs all 16 registers. Left to reorder these, the compiler spills one, which halves the speed.
+    #[inline]
+    #[target_feature(enable = "avx2,fma")]
+    unsafe fn add_product(self, factor: Self, mut sum: Self) -> Self {
+        std::arch::asm!("vfmadd231ps {}, {}, {}", inout(ymm_reg) sum.0, in(ymm_reg) self.0, in(ymm_reg) factor.0, options(nostack, preserves_flags, readonly));
+        sum
+    }
+
     inlined! {
         splat(x: f32) -> Self = Self(_mm256_set1_ps(x));
         load(from: *const f32) -> Self = Self(_mm256_loadu_ps(from));
