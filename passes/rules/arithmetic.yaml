@@ -19,8 +19,9 @@ rules:
     to: x
 
   - name: by-zero
-    doc: Adding zero changes nothing but the sign of a zero.
+    doc: Adding zero changes no integer. Among floats it turns -0 into 0, which `div` and `atan2` tell apart.
     match: ["add(x, 0)", "sub(x, 0)"]
+    when: not is_float(x)
     to: x
 
   - name: square

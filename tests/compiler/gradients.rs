@@ -113,6 +113,17 @@ fn a_gradient_goes_through_calls_fused_ops_and_shared_values() {
 }
 
 #[test]
+fn an_angle_has_a_slope_where_the_squares_overflow_or_vanish() {
+    let text = "graph main(a: weight f32[3]) {\n  y = atan2(a, f32[3] {1e-30, 1e25, 0})\n  return y\n}";
+    let (library, graph, sides) = (library("[]"), parse(text).unwrap(), [1e-30, 1e25, 0.0]);
+    let mut weight = |node: &Node| Ok(Tensor::from_fn(node.ty.clone(), |at| Scalar::Float(sides[at])));
+    let oracle = Uncached(&library);
+    let outputs = evaluate(&oracle, &autodiff(&oracle, &graph, &[]).unwrap(), &mut weight).unwrap();
+    let slopes: Vec<_> = outputs[1].iter().map(|slope| format!("{:.2e}", slope.as_f64())).collect();
+    assert_eq!(slopes, ["5.00e29", "5.00e-26", "0.00e0"]);
+}
+
+#[test]
 fn a_chain_of_any_depth_is_differentiated() {
     let lines: String = (1..=20_000).map(|i| format!("  h{i} = neg(h{})\n", i - 1)).collect();
     let graph = parse(&format!("graph main(h0: weight f64[2]) {{\n{lines}  return h20000\n}}")).unwrap();

@@ -60,7 +60,7 @@ pub(crate) fn binary(op: Binary, a: Scalar, b: Scalar) -> Scalar {
     };
     let bits = |integer: fn(i128, i128) -> i128| Int(integer(a.as_int(), b.as_int()));
     let ordered = |test: fn(Ordering) -> bool| Bool(order(a, b).is_some_and(test));
-    let extreme = |losing: Ordering| order(a, b).map_or(Float(f64::NAN), |order| if order == losing { b } else { a });
+    let extreme = |winning: Ordering| order(a, b).map_or(Float(f64::NAN), |order| if order == winning { a } else { b });
     match op {
         Binary::Add => number(|a, b| a + b, i128::wrapping_add),
         Binary::Sub => number(|a, b| a - b, i128::wrapping_sub),
@@ -73,8 +73,8 @@ pub(crate) fn binary(op: Binary, a: Scalar, b: Scalar) -> Scalar {
         ),
         Binary::Fmod => number(|a, b| a % b, |a, b| a.checked_rem(b).unwrap_or(0)),
         Binary::Atan2 => Float(libm::atan2(a.as_f64(), b.as_f64())),
-        Binary::Max => extreme(Ordering::Less),
-        Binary::Min => extreme(Ordering::Greater),
+        Binary::Max => extreme(Ordering::Greater),
+        Binary::Min => extreme(Ordering::Less),
         Binary::Equal => ordered(Ordering::is_eq),
         Binary::Less => ordered(Ordering::is_lt),
         Binary::LessOrEqual => ordered(Ordering::is_le),

@@ -102,9 +102,9 @@ family! {
         Fmod = "fmod" Numbers,
         /// The angle of the point whose height is `a` and whose width is `b`, from -π to π.
         Atan2 = "atan2" Floats,
-        /// The greater, or NaN if either is.
+        /// The greater, or NaN if either is. Of two zeros it is `b`.
         Max = "max" Numbers,
-        /// The lesser, or NaN if either is.
+        /// The lesser, or NaN if either is. Of two zeros it is `b`.
         Min = "min" Numbers,
         /// Whether `a` equals `b`.
         Equal = "equal" Compared,

@@ -42,9 +42,10 @@ pow:
   b: where(equal(a, 0), 0, mul(grad, mul(out, log(a))))
 mod: &remainder { a: grad, b: "mul(grad, round(div(sub(out, a), b)))" }
 fmod: *remainder
+# b / (a² + b²) and its mirror, without the squares, which overflow and underflow.
 atan2:
-  a: div(mul(grad, b), add(mul(a, a), mul(b, b)))
-  b: neg(div(mul(grad, a), add(mul(a, a), mul(b, b))))
+  a: where(equal(b, 0), 0, div(grad, add(b, mul(a, div(a, b)))))
+  b: where(equal(a, 0), 0, neg(div(grad, add(a, mul(b, div(b, a))))))
 # A tie goes to the first operand.
 max: { a: "where(less(a, b), 0, grad)", b: "where(less(a, b), grad, 0)" }
 min: { a: "where(greater(a, b), 0, grad)", b: "where(greater(a, b), grad, 0)" }
