@@ -145,7 +145,7 @@ options! {
 
     /// Keeps only some outputs, and the work that they need.
     Select {
-        /// The outputs to keep, in order. With none, all stay.
+        /// The outputs to keep, in order. With none, all stay. Every input and every update of a weight stays too.
         outputs: Vec<String> = Vec::new(),
     }
 

@@ -151,6 +151,14 @@ pub(crate) fn run(settings: &dyn Settings, pass: &Pass, ir: &Ir, notes: &mut Vec
     Ok(made)
 }
 
+/// A warning, if skipping a pass that comes too late for this form leaves outputs that it was told to drop.
+pub(crate) fn missed(pass: &Pass, ir: &Ir) -> Option<Diagnostic> {
+    let Engine::Select(options) = &pass.engine else { return None };
+    let is_done = options.outputs.is_empty() || ir.graph().results().map(|output| &*output.name).eq(&options.outputs);
+    let message = format!("`{}` is skipped, since the model is already a {}", pass.name, ir.form().keyword());
+    (!is_done).then(|| Diagnostic::warning("skipped-pass", message).help("to choose outputs, start from the graph"))
+}
+
 /// Runs a pass on a function whose own callees have had it. One that is past the pass's form stays as it is.
 pub(crate) fn run_on_function(settings: &dyn Settings, pass: &Pass, function: &Function) -> Checked<Arc<Function>> {
     let ir = function.plan().map_or_else(|| Ir::Graph(Arc::new(function.graph.clone())), |plan| Ir::Plan(plan.into()));

@@ -81,7 +81,8 @@ fn stage<'db>(db: &'db dyn Db, job: Job<'db>, index: usize) -> Outcome<(Ir, Vec<
     let (before, pass) = (after(db, job, index).clone()?, setup::pass_at(db, *job.setup(db), index).clone()?);
     // A model that starts as a plan or a program skips the passes that lead up to that form.
     if before.form() > pass.forms().0 {
-        return Ok((before, Vec::new()));
+        let missed = engines::missed(&pass, &before);
+        return Ok((before, Vec::from_iter(missed)));
     }
     db.poll();
     db.host().running(index, &pass.name);
