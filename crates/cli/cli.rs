@@ -1,6 +1,7 @@
 //! The command line. It is public only so that the binary and the tests can reach it.
 
-use std::io::IsTerminal;
+use std::io::{ErrorKind, IsTerminal};
+use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -18,6 +19,7 @@ use crate::output::tell;
 pub use crate::problem::Problem;
 pub use crate::project::Project;
 pub use crate::render::Renderer;
+use crate::staged::unwritable;
 
 /// Compiles a tensor graph into a program that runs in the least memory, and proves that program safe.
 #[derive(Parser)]
@@ -69,7 +71,10 @@ pub fn main() -> ExitCode {
     unsafe {
         libc::signal(libc::SIGXFSZ, libc::SIG_IGN)
     };
-    let command = Arguments::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit()).command;
+    let command = match command().try_get_matches().and_then(|matches| Arguments::from_arg_matches(&matches)) {
+        Ok(arguments) => arguments.command,
+        Err(usage) => return show_usage(&usage),
+    };
     let mut session = Session::new(
         Database::new(Arc::new(Disk { spinner: Some(ProgressBar::new_spinner()), ..Disk::default() })),
         uses_colour(&std::io::stderr()),
@@ -106,6 +111,17 @@ pub fn main() -> ExitCode {
     // Freeing a large database takes a noticeable time, and the process is about to end.
     std::mem::forget(session);
     status
+}
+
+/// Prints the help, the version or a usage error. clap's own way out would succeed even if nothing could be written.
+fn show_usage(usage: &clap::Error) -> ExitCode {
+    match usage.print() {
+        Err(error) if !usage.use_stderr() && error.kind() != ErrorKind::BrokenPipe => {
+            tell(format_args!("  × {}\n", unwritable(Path::new("standard output"), &error).message));
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::from(usage.exit_code() as u8),
+    }
 }
 
 pub(crate) fn uses_colour(stream: &impl IsTerminal) -> bool {

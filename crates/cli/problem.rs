@@ -28,7 +28,8 @@ impl Field {
     }
 
     fn time(&self) -> Checked<i64> {
-        self.text.parse().map_err(|_| self.bad(format!("`{}` is not a time", self.text), "write a whole number"))
+        let help = "write a whole number that fits in 64 bits with its sign";
+        self.text.parse().map_err(|_| self.bad(format!("`{}` is not a time", self.text), help))
     }
 
     fn bytes(&self) -> Checked<usize> {

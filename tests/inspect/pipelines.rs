@@ -139,6 +139,8 @@ fn lists_hold_options_docs_and_the_users_own() {
     says(&list("ops"), &["conv(x, w, bias?)", "strides: sizes", "gate(a, b)\n  A gated operand."]);
     says(&list("pipelines"), &["default\n", "reference\n", "p/mine.yaml\n  All of it at once.", "$align"]);
     says(&list("targets"), &["cpu\n", "A small machine.", "1.00 MiB"]);
+    let all = list("passes") + &list("ops") + &list("pipelines");
+    assert_eq!(all.lines().find(|line| line.chars().count() > 110 || line.contains("\\n")), None);
 }
 
 #[test]

@@ -14,6 +14,10 @@ use super::show::{pass_doc, read_pass, read_target};
 use crate::output::deliver;
 use crate::reference::{description, engines, unwrapped};
 
+/// The most characters in a line, and in an option's type or value.
+const WIDTH: usize = 110;
+const BRIEF: usize = 32;
+
 #[derive(Clone, Copy, ValueEnum)]
 enum Subject {
     Passes,
@@ -62,17 +66,32 @@ impl Arguments {
     }
 }
 
-/// A heading, its doc, and a row for each option.
+/// A heading, its doc, and a row for each option. Long lines are wrapped, a row's within its last column.
 fn entry<const N: usize>(heading: &str, doc: &str, options: &[[String; N]]) -> String {
-    let doc = if doc.is_empty() { String::new() } else { format!("  {}\n", unwrapped(doc)) };
-    let options: String = table("", options).lines().map(|line| format!("  {line}\n")).collect();
-    format!("{heading}\n{doc}{options}")
+    let wrapped = |start: &str, text: &str| {
+        let indent = " ".repeat(start.chars().count());
+        let layout = textwrap::Options::new(WIDTH).initial_indent(start).subsequent_indent(&indent);
+        textwrap::fill(text, layout.break_words(false)).trim_end().to_string() + "\n"
+    };
+    let mut text = wrapped("", heading);
+    text.extend((!doc.is_empty()).then(|| wrapped("  ", &unwrapped(doc))));
+    for (line, row) in table("", options).lines().zip(options) {
+        let last = &row[N - 1];
+        text += &wrapped(&format!("  {}", line.strip_suffix(last).unwrap_or(line)), last);
+    }
+    text
+}
+
+/// An option's type or value on one line, cut short if it is long. `tuck show` gives all of it.
+fn brief(value: &str) -> String {
+    let value = unwrapped(value);
+    value.char_indices().nth(BRIEF).map_or(value.clone(), |(end, _)| format!("{}…", &value[..end]))
 }
 
 fn op_entry(op: &Declaration) -> String {
     let attribute = |slot: &tuck_config::AttributeSlot| {
-        let default = slot.default.as_ref().map_or(String::new(), |code| format!(" = {}", unwrapped(&code.text)));
-        [format!("{}: {}{default}", slot.name, slot.type_name()), unwrapped(&slot.doc)]
+        let default = slot.default.as_ref().map_or(String::new(), |code| format!(" = {}", brief(&code.text)));
+        [format!("{}: {}{default}", slot.name, brief(&slot.type_name())), unwrapped(&slot.doc)]
     };
     entry(&op.usage(), &op.header().doc, &op.header().attributes.iter().map(attribute).collect::<Vec<_>>())
 }
@@ -127,9 +146,10 @@ fn pass_entry(name: &str, doc: &str, pass: &Pass, engines: &[Value]) -> String {
                 listed(passes.iter().filter_map(Value::as_object).flat_map(|entry| entry.keys()))
             }
             (_, Value::Object(keys)) => format!("{} set", keys.len()),
+            (_, Value::String(text)) => text.clone(),
             (_, value) => value.to_string().replace('"', ""),
         };
-        [key.clone(), value, description(option)]
+        [key.clone(), brief(&value), description(option)]
     };
     let options =
         schema["properties"].as_object().into_iter().flatten().filter(|(key, _)| *key != "engine" && *key != "doc");

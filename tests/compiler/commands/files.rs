@@ -91,6 +91,15 @@ fn a_closed_or_full_stream_changes_no_status() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn output_that_cannot_be_written_is_a_failure() {
+    for arguments in ["--version", "--help", "list ops"] {
+        let (status, errors) = outcome(&mut shell(&Folder::with(NEGATION), &format!("$0 {arguments} > /dev/full")));
+        assert!(status == Some(1) && errors.contains("can't write"), "{arguments}: {errors}");
+    }
+}
+
+#[test]
 fn a_full_disk_leaves_things_as_they_were() {
     let folder = Folder::with("graph main(x: f32[1]) {\n  y = expand(x, shape=[9999])\n  return x, y\n}\n");
     folder.write("in/x.npy", floats("(1,)", &[1.0])).write("page", "as it was");
