@@ -1,6 +1,10 @@
-//! Prints the time from an edit to the new checked program, beside that of a fresh compile.
+//! Prints the time from an edit to the new checked program, and to the editor's answer, beside a fresh compile's.
 //!
 //! `cargo bench --bench edits -- 500` takes a program of 500 ops in place of 10,000.
+
+#[expect(dead_code, reason = "the editor's tests use the rest")]
+#[path = "../editor/client.rs"]
+mod client;
 
 use std::error::Error;
 use std::fmt::Write;
@@ -101,6 +105,18 @@ impl Subject {
     }
 }
 
+/// The time from replacing a file's text in `tuck lsp` to having its diagnostics and a hover.
+fn editor_answer(texts: &[String; 2]) -> Outcome<Duration> {
+    let mut editor = client::Editor::new();
+    editor.set(PROGRAM, &texts[0]);
+    median(|repeat| {
+        let start = Instant::now();
+        let (errors, hover) = (editor.set(PROGRAM, &texts[1 - repeat % 2]), editor.hover(PROGRAM, 1, 3));
+        let is_right = errors.is_empty() && hover.contains("f32[16, 64]");
+        if is_right { Ok(start.elapsed()) } else { Err(format!("the editor got {errors:?} and `{hover}`").into()) }
+    })
+}
+
 fn median(time: impl FnMut(usize) -> Outcome<Duration>) -> Outcome<Duration> {
     let mut times = (0..REPEATS).map(time).collect::<Outcome<Vec<_>>>()?;
     times.sort();
@@ -116,11 +132,15 @@ fn main() -> Outcome<()> {
         std::env::args().skip(1).find(|argument| !argument.starts_with('-')).map_or(Ok(10_000), |ops| ops.parse())?;
     println!("| Model | Fresh compile | A comment | One op | An option of `pack` | Longest wait to cancel |");
     println!("|---|--:|--:|--:|--:|--:|");
-    let texts = Some([program(ops, "relu")?, program(ops, "tanh")?]);
-    Subject { request: Request::new(PROGRAM, PIPELINE), texts }.print_row(&format!("{ops} ops"))?;
+    let texts = [program(ops, "relu")?, program(ops, "tanh")?];
+    let written = Subject { request: Request::new(PROGRAM, PIPELINE), texts: Some(texts.clone()) };
+    written.print_row(&format!("{ops} ops"))?;
     for name in ["resnet50", "vit_base"] {
         let path = format!("{}/tests/models/{name}.onnx", env!("CARGO_MANIFEST_DIR"));
         Subject { request: Request::new(&path, PIPELINE), texts: None }.print_row(name)?;
     }
+    let answer = editor_answer(&texts)?;
+    let ratio = answer.div_duration_f64(written.fresh()?);
+    println!("\nThe editor answers a changed op among {ops} in {} ({ratio:.3}x).", milliseconds(answer));
     Ok(())
 }
