@@ -50,7 +50,13 @@ RATIOS = {
     "smallest": Ratio("`smallest`, against `default`", lambda model: model.run_ms("smallest", 1) / model.default_ms),
     "threads": Ratio("Speed-up on two threads", lambda model: model.default_ms / model.run_ms("default", 2)),
     "c": Ratio("C, against the executor", lambda model: model.c_ms() / model.default_ms),
+    "offload": Ratio(
+        "`offload` in 16 MiB, against `default`",
+        lambda model: model.run_ms("offload", 1, "--budget=16MiB") / model.default_ms,
+    ),
 }
+# Some models don't fit in `offload`'s budget.
+USUAL_RATIOS = [name for name in RATIOS if name != "offload"]
 
 
 def milliseconds(work: Callable[[], object]) -> float:
@@ -152,8 +158,8 @@ class Model:
     def compile_ms(self) -> float:
         return min(milliseconds(lambda: self.compile("--emit=json")) for _ in range(COMPILES))
 
-    def run_ms(self, pipeline: str, threads: int) -> float:
-        options = [f"--pipeline={pipeline}", f"--threads={threads}", f"--repeat={RUNS}", "--json"]
+    def run_ms(self, pipeline: str, threads: int, *more: str) -> float:
+        options = [f"--pipeline={pipeline}", f"--threads={threads}", f"--repeat={RUNS}", "--json", *more]
         inputs, outputs = self.folder / "in", self.folder / "out"
         report = call(self.tuck, "run", self.path, "--inputs", inputs, "--outputs", outputs, *options)
         self.check({unquote(path.stem): np.load(path) for path in outputs.iterdir()}, f"`{pipeline}`")
@@ -198,7 +204,7 @@ def main() -> None:
     entries = {entry["name"]: entry for entry in json.loads((MODELS / "manifest.json").read_text())["models"]}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", choices=entries, default=entries, metavar="NAME", help="default: all")
-    parser.add_argument("--ratios", nargs="+", choices=RATIOS, default=RATIOS, help="default: all")
+    parser.add_argument("--ratios", nargs="+", choices=RATIOS, default=USUAL_RATIOS, help="default: all but offload")
     parser.add_argument("--tuck", type=Path, default=ROOT / "target/release/tuck", help="default: the release build")
     arguments = parser.parse_args()
     if not arguments.tuck.is_file():
