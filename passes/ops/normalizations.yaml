@@ -17,11 +17,15 @@
   inputs: [x]
   attributes:
     axis: { type: axis, default: -1, doc: The axis. }
-  # The sum is 1 and a little when one class is nearly certain, and that little is the whole loss, so it is in f64.
+  # When one class is nearly certain, the exponentials sum to 1 and a little, and that little is the whole loss.
+  # So the greatest elements, which add 1 each, are counted apart, and the first 1 is never added.
   body: |
-    shifted = sub(x, reduce(x, by="max", axes=[axis]))
-    total = reduce(if dtype(x) == f64 then exp(shifted) else cast(exp(shifted), to=f64), by="sum", axes=[axis])
-    sub(shifted, if dtype(x) == f64 then log(total) else cast(log(total), to=dtype(x)))
+    wide = if dtype(x) == f16 then cast(x, to=f32) else x
+    shifted = sub(wide, reduce(wide, by="max", axes=[axis]))
+    greatest = reduce(add(sign(shifted), 1), by="sum", axes=[axis])
+    others = reduce(where(equal(shifted, 0), 0, exp(shifted)), by="sum", axes=[axis])
+    y = sub(shifted, log1p(add(others, sub(greatest, 1))))
+    if dtype(x) == f16 then cast(y, to=f16) else y
   gradient:
     x: sub(grad, mul(exp(out), reduce(grad, by="sum", axes=[axis])))
   onnx: { name: LogSoftmax }

@@ -38,6 +38,8 @@ fn activations_have_their_values() {
 fn extremes_neither_overflow_nor_cancel() {
     node("Softplus(f32[2] {200, -20})").gives(&["f32[2] {200, 2.06115e-9}"]);
     node("LogSoftmax(f32[2] {1000, 982})").gives(&["f32[2] {-1.523e-8, -18}"]);
+    node("LogSoftmax(f64[3] {40, 0, 0})").gives(&["f64[3] {-8.4967e-18, -40, -40}"]);
+    node("LogSoftmax(f32[4] {7, -inf, 7, 7})").gives(&["f32[4] {-1.09861, -inf, -1.09861, -1.09861}"]);
     node("ReduceLogSumExp(f32[2, 2] {500, 500, -inf, -inf}, i64[1] {1})").gives(&["f32[2, 1] {500.693, -inf}"]);
     node("LayerNormalization(f32[2] {100000, 100002}, f32[] {3})").gives(&["f32[2] {-3, 3}"]);
     node("RMSNormalization(f16[2] {1000, -1000}, f16[] {1})").gives(&["f16[2] {1, -1}"]);
