@@ -30,6 +30,8 @@ struct Group {
 struct Fuser<'a> {
     oracle: &'a dyn Oracle,
     plan: &'a Plan,
+    /// The most members of a group.
+    max_ops: usize,
     users: Vec<Operands>,
     meanings: Vec<Arc<Meaning>>,
     /// For each value, the result of its group.
@@ -44,19 +46,18 @@ struct Fuser<'a> {
 
 /// The graph with bodies written out, and then kernels of up to `max_ops` ops formed.
 pub fn fuse(oracle: &dyn Oracle, graph: &Graph, max_ops: usize) -> Checked<Graph> {
-    let mut plan = plain(oracle, graph)?;
+    let (mut plan, max_ops) = (plain(oracle, graph)?, max_ops.min(Body::MAX_STEPS));
     if plan.graph.nodes.iter().any(|node| node.ty.dtype.is_byte()) {
-        plan = plain(oracle, &Fuser::new(oracle, &plan)?.widened_for_each_reader())?;
+        plan = plain(oracle, &Fuser::new(oracle, &plan, max_ops)?.widened_for_each_reader())?;
     }
-    let (mut fuser, returned) = (Fuser::new(oracle, &plan)?, plan.graph.returned());
+    let (mut fuser, returned) = (Fuser::new(oracle, &plan, max_ops)?, plan.graph.returned());
     let inner = plan.graph.values().rev().filter(|value| !returned[value.index()]);
     let (narrow, wide): (Vec<_>, Vec<_>) = inner.partition(|&value| plan.graph[value].ty.dtype.is_byte());
     for value in wide.into_iter().chain(narrow) {
         let users = &fuser.users[value.index()];
         if let Some(root) = users.first().map(|first| fuser.roots[first.index()])
             && users.iter().all(|&user| fuser.roots[user.index()] == root && fuser.reads_elementwise(user, value))
-            && let Some(group) =
-                fuser.joined(value, root).filter(|group| group.members.len() <= max_ops.min(Body::MAX_STEPS))
+            && let Some(group) = fuser.joined(value, root)
         {
             let own = std::mem::take(&mut fuser.groups[value.index()]);
             own.members.iter().for_each(|member| fuser.roots[member.index()] = root);
@@ -76,7 +77,7 @@ fn widens(meaning: &Meaning) -> bool {
 }
 
 impl<'a> Fuser<'a> {
-    fn new(oracle: &'a dyn Oracle, plan: &'a Plan) -> Checked<Self> {
+    fn new(oracle: &'a dyn Oracle, plan: &'a Plan, max_ops: usize) -> Checked<Self> {
         let (graph, meanings, users) = (&plan.graph, oracle.meanings(&plan.graph)?, plan.graph.users());
         let (mut groups, mut reduced_from, mut follows_head) = (Vec::new(), Vec::<usize>::new(), Vec::<bool>::new());
         for ((value, node), meaning) in graph.iter().zip(&meanings) {
@@ -100,7 +101,8 @@ impl<'a> Fuser<'a> {
             follows_head.push(meaning.accumulates() || is_link && node.operands.iter().any(leads));
             groups.push(group);
         }
-        Ok(Self { oracle, plan, users, meanings, roots: graph.values().collect(), groups, reduced_from, follows_head })
+        let roots = graph.values().collect();
+        Ok(Self { oracle, plan, max_ops, users, meanings, roots, groups, reduced_from, follows_head })
     }
 
     fn is_fusable(&self, value: Value) -> bool {
@@ -151,8 +153,8 @@ impl<'a> Fuser<'a> {
         prune(self.oracle, &graph)
     }
 
-    /// The one tensor that a value is an elementwise function of. The ops between will join the group in turn.
-    fn source(&self, value: Value) -> Value {
+    /// The one tensor that a value is an elementwise function of, and how many ops must join the group to reach it.
+    fn source(&self, value: Value) -> (Value, usize) {
         let only_operand = |&value: &Value| {
             let mut operands = self.plan.graph[value].operands.iter().filter(|&&operand| !self.plan.is_static(operand));
             let is_link = self.is_fusable(value)
@@ -160,7 +162,7 @@ impl<'a> Fuser<'a> {
                 && self.users[value.index()].len() == 1;
             operands.next().copied().filter(|&first| is_link && operands.all(|&other| other == first))
         };
-        std::iter::successors(Some(value), only_operand).take(Body::MAX_STEPS).last().unwrap_or(value)
+        std::iter::successors(Some(value), only_operand).zip(0..Body::MAX_STEPS).last().unwrap_or((value, 0))
     }
 
     /// The group of `root` with that of `value`, if that is a kernel, and worth having.
@@ -177,6 +179,7 @@ impl<'a> Fuser<'a> {
         // An add does more good after its matmul, which then needs no buffer, than before a norm.
         if !self.is_fusable(value)
             || graph[value].origin.placement != graph[root].origin.placement
+            || group.members.len() > self.max_ops
             || group.steps > Kernel::MAX_STEPS
             || group.reduces && self.follows_head[value.index()]
         {
@@ -194,10 +197,10 @@ impl<'a> Fuser<'a> {
     }
 
     /// How many full-sized tensors a group reads at once. A matmul's or a conv's own result counts as one.
+    /// So do operands with one source, if the group has room for the ops between.
     fn large_operands(&self, group: &Group) -> usize {
         let (graph, mut large) = (&self.plan.graph, Operands::new());
         for &member in &group.members {
-            large.extend(self.meanings[member.index()].accumulates().then_some(member));
             let is_large =
                 |operand: &Value| graph[*operand].ty.elements() == group.domain && !self.plan.is_static(*operand);
             let outside = graph[member]
@@ -205,10 +208,15 @@ impl<'a> Fuser<'a> {
                 .iter()
                 .copied()
                 .filter(|operand| is_large(operand) && !group.members.contains(operand));
-            large.extend(
-                outside.filter(|&operand| self.reads_elementwise(member, operand)).map(|operand| self.source(operand)),
-            );
+            large.extend(outside.filter(|&operand| self.reads_elementwise(member, operand)));
         }
+        large.sort_unstable();
+        large.dedup();
+        let (sources, links): (Operands, Vec<usize>) = large.iter().map(|&operand| self.source(operand)).unzip();
+        if group.members.len() + links.iter().sum::<usize>() <= self.max_ops {
+            large = sources;
+        }
+        large.extend(group.members.iter().copied().filter(|member| self.meanings[member.index()].accumulates()));
         large.sort_unstable();
         large.dedup();
         large.len()
