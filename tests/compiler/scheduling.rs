@@ -1,4 +1,4 @@
-//! The scheduler against brute force, on graphs small enough to try every order.
+//! The scheduler against brute force on small graphs, and against the known best order of wide ones.
 
 use std::collections::BTreeMap;
 
@@ -74,4 +74,20 @@ fn no_order_has_a_lower_peak_than_the_schedule() {
         }
     }
     assert!(improved > 40, "the order mattered in only {improved} plans");
+}
+
+#[test]
+fn readers_of_one_value_run_as_they_are_needed_whatever_their_order_in_the_text() {
+    const READERS: usize = 40;
+    let mut db = database();
+    for seed in 0..4 {
+        let mut readers: Vec<_> = (0..READERS).map(|at| format!("  b{at} = mul(x, {at}.5)\n")).collect();
+        Rng::with_seed(seed).shuffle(&mut readers);
+        let product = (1..READERS).fold("b0".to_owned(), |so_far, at| format!("matmul({so_far}, b{at})"));
+        let text = format!("graph main(x: f32[8, 8]) {{\n{}  y = {product}\n  return y\n}}", readers.concat());
+        db.set_file("model.tuck", text);
+        let compilation = db.compile(&Request::new("model.tuck", "default")).unwrap();
+        // `x`, and a matmul's operands and result.
+        assert_eq!(compilation.program().unwrap().arena_bytes(), 4 * 256, "seed {seed}");
+    }
 }

@@ -59,6 +59,8 @@ pub struct AliasModel<'a> {
     families: Vec<Operands>,
     /// The tiles that each family is placed on.
     placements: Vec<Option<Placement>>,
+    /// The nodes that can hold just one operand, which is under half of their result.
+    mostly_border: Vec<Value>,
     version_of: Vec<usize>,
     versions: Vec<Version>,
     order: Order,
@@ -72,9 +74,16 @@ impl<'a> AliasModel<'a> {
         kept.iter().for_each(|value| protected[value.index()] = true);
         graph.inputs().for_each(|(value, _)| pinned[value.index()] = true);
         let alone = |value: Value| Operands::from_slice(&[value]);
+        let meanings = oracle.meanings(graph)?;
+        let is_mostly_border = |value: &Value| {
+            let meaning = &meanings[value.index()];
+            let holds_one = meaning.held(0).is_some() && meaning.held(1).is_none() && !meaning.is_part();
+            holds_one && 2 * meaning.operands[0].elements() < meaning.result.elements()
+        };
         Ok(Self {
             oracle,
-            meanings: oracle.meanings(graph)?,
+            mostly_border: graph.values().filter(is_mostly_border).collect(),
+            meanings,
             users: graph.users(),
             readers: graph.users(),
             spans: plan.storage.iter().map(|storage| storage.view.span()).collect(),
@@ -124,6 +133,9 @@ impl<'a> AliasModel<'a> {
         if matches!(variant, Variant::Holds(_)) && self.meaning(value).is_part() && self.outlives(operand, value) {
             return Err(Refusal::Outlives);
         }
+        if matches!(variant, Variant::Holds(_)) && self.is_island(operand, value) {
+            return Err(Refusal::Island);
+        }
         // What is not placed may stay where its operand is.
         let [own, theirs] = [value, operand].map(|value| self.placements[self.plan[value].buffer.index()]);
         if own != theirs && (own.is_some() || matches!(variant, Variant::Holds(_))) {
@@ -160,6 +172,14 @@ impl<'a> AliasModel<'a> {
         let later = self.users[value.index()].iter().filter(|&&user| user > holder);
         let read = later.map(|&user| if self.meaning(user).is_view() { bytes(user) } else { bytes(value) });
         read.max().is_some_and(|read| 2 * read > bytes(value))
+    }
+
+    /// Whether a value would wait inside a `holder` that is mostly border while an earlier such op is made whole.
+    /// The two could then share no bytes, and the gradients of many slices would each need a place of their own.
+    fn is_island(&self, value: Value, holder: Value) -> bool {
+        let earlier = self.mostly_border.binary_search(&holder).ok().and_then(|at| self.mostly_border[..at].last());
+        earlier
+            .is_some_and(|earlier| self.families[self.plan[value].buffer.index()].iter().any(|member| member < earlier))
     }
 
     fn fills_family(&self, value: Value) -> bool {

@@ -32,6 +32,8 @@ pub enum Refusal {
     TooCostly,
     /// The part is a piece that is read long after, and would leave a hole round it.
     Outlives,
+    /// The operand would be a small part of a large buffer, and fix its place while another like it is needed.
+    Island,
     /// Its priority is 0 or less.
     TurnedOff,
     /// The peak is lower without it.
@@ -55,6 +57,7 @@ impl Refusal {
             | Self::Static
             | Self::OtherTiles
             | Self::Outlives
+            | Self::Island
             | Self::TooCostly
             | Self::TurnedOff
             | Self::RaisesPeak => Vec::new(),
@@ -114,6 +117,9 @@ impl Refusal {
             Self::Strides { value } => here(because(&format!("no strides could describe `{}`", name(value)))),
             Self::TooCostly => here(because("too many values share the buffer to check it in bounded time")),
             Self::Outlives => here(because("that piece is read again later, and packs better in a buffer of its own")),
+            Self::Island => {
+                here(because("that is a small part of it, made long before, and packs better in a buffer of its own"))
+            }
             Self::TurnedOff => here(because("its priority turns that off")),
             Self::RaisesPeak => here(because("the peak is lower this way")),
         }

@@ -7,6 +7,7 @@
 mod extract;
 mod priorities;
 mod revisit;
+mod writers;
 
 use extract::{Extractor, Stance};
 pub use priorities::{check_priorities, unknown_values};

@@ -9,6 +9,7 @@ use tuck_ops::Checked;
 use tuck_plan::{Footprint, Refusal};
 
 use super::extract::{Extraction, Extractor, Stance};
+use super::writers;
 use crate::egraph::Maker;
 use crate::selection::{SHARED, Selection};
 
@@ -53,6 +54,12 @@ pub(super) fn lower_peak<'s>(
         if score(&calm).0 < score(&best).0 && !is_forced {
             best = calm;
         }
+    }
+    if trials > 0
+        && let Some(trial) = writers::last_readers(extractor, &best)?
+        && score(&trial).0 < score(&best).0
+    {
+        best = trial;
     }
     // Fewer nodes at the peak is progress, but is kept only once the peak itself falls.
     let mut ahead: Option<Extraction<'s>> = None;
@@ -152,7 +159,12 @@ fn changes(extractor: &Extractor<'_>, extraction: &Extraction<'_>) -> Vec<(Kind,
         let lost = refused.filter(|refusal| {
             !matches!(
                 refusal.2,
-                Refusal::Static | Refusal::Outlives | Refusal::TurnedOff | Refusal::RaisesPeak | Refusal::TooCostly
+                Refusal::Static
+                    | Refusal::Outlives
+                    | Refusal::Island
+                    | Refusal::TurnedOff
+                    | Refusal::RaisesPeak
+                    | Refusal::TooCostly
             )
         });
         own.extend(lost.filter(|_| extractor.asked.values.is_empty()).map(|refusal| Change::Favour(refusal.1.clone())));
