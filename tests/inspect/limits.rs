@@ -99,6 +99,12 @@ fn input(folder: &Folder, limit: Limit, count: usize) -> String {
             return format!("{COMPILE} --emit c -o c");
         }
         Limit::TILES => pipeline(&format!("target: {{ tiles: {count} }}")),
+        Limit::PLACES => {
+            let (whole, rest) = (count / Limit::TILES.most, count % Limit::TILES.most);
+            let shares = format!("0:1 on 0:{} by 1, ", Limit::TILES.most).repeat(whole);
+            let body = format!("layout x {{ {shares} }}\nbuffer y on 0:{rest} at 0 {{ }}\ny = neg(x) @ y");
+            folder.write("m.tuck", &graph("main", "f32[1]", &body).replace("graph", "program"));
+        }
         Limit::REPLICAS => return format!("{COMPILE} --replicas {count}"),
         _ => panic!("there is no input for the limit of {limit}"),
     }

@@ -54,6 +54,7 @@ limits! {
     INCLUDE_DEPTH = 32, "levels of includes", "write some of the files out where they are included";
     INCLUDES = 2_000, "includes in a pipeline", "include fewer files";
     TILES = 1 << 14, "tiles", "use fewer tiles or devices";
+    PLACES = 1 << 23, "shares and members in a written program", "use fewer tiles, or keep the plan and not the program";
     /// Each is a thread, with a link to every other.
     REPLICAS = 256, "replicas", "use fewer replicas";
     /// Each has entries in a table.

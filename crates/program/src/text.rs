@@ -6,7 +6,7 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 use tuck_ir::syntax::{BlockLine, BufferLine, Form, ShareRun, Spanned, fold_loops, print_unit, quoted};
-use tuck_ir::{CodeSizes, Diagnostic, Layout, Name, Plan, Site, Value, listed};
+use tuck_ir::{CodeSizes, Diagnostic, Layout, Limit, Name, Plan, Site, Value, listed};
 use tuck_ops::Grouping;
 
 use crate::{Block, Buffer, Member, Program, Reorder};
@@ -112,6 +112,7 @@ impl Program {
     /// The program that a plan and its parsed `tiles`, `code`, `layout` and `buffer` lines make. It is not checked.
     pub fn read(file: &Name, plan: Plan, lines: &[BufferLine]) -> Result<Self, Diagnostic> {
         let reader = Reader { file, values: plan.graph.iter().map(|(value, node)| (&node.name, value)).collect() };
+        reader.check_size(lines)?;
         let (mut tiles, mut layouts, mut blocks) = (1, BTreeMap::new(), BTreeMap::<_, BTreeMap<_, _>>::new());
         let (mut code, mut reorders) = (CodeSizes::default(), BTreeMap::new());
         let layout_of = |runs: &[ShareRun]| Layout::new(runs.iter().flat_map(ShareRun::shares).collect());
@@ -127,7 +128,7 @@ impl Program {
                 }
                 BufferLine::Blocks(line) => {
                     let (members, own) = (reader.members(line)?, blocks.entry(reader.value(&line.name)?).or_default());
-                    for &(tile, offset) in &line.offsets {
+                    for (tile, offset) in line.offsets() {
                         if own.insert(tile, Block { tile, offset, members: members.clone() }).is_some() {
                             return Err(reader.refuse(&line.name, "has two buffers", "remove one"));
                         }
@@ -151,9 +152,22 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
+    fn site(&self, name: &Spanned<Name>) -> Site {
+        Site::Text { file: self.file.clone(), span: name.span.clone() }
+    }
+
     fn refuse(&self, name: &Spanned<Name>, message: &str, help: &str) -> Diagnostic {
-        let site = Site::Text { file: self.file.clone(), span: name.span.clone() };
-        Diagnostic::error("program", format!("`{}` {message}", **name)).at(site, "here").help(help)
+        Diagnostic::error("program", format!("`{}` {message}", **name)).at(self.site(name), "here").help(help)
+    }
+
+    /// A short line can stand for thousands of tiles, so they are counted before any is written out.
+    fn check_size(&self, lines: &[BufferLine]) -> Result<(), Diagnostic> {
+        let mut places: usize = 0;
+        for line in lines {
+            places = places.saturating_add(line.places());
+            Limit::PLACES.check(places, "this line").map_err(|error| error.at(self.site(line.names()[0]), "here"))?;
+        }
+        Ok(())
     }
 
     fn value(&self, name: &Spanned<Name>) -> Result<Value, Diagnostic> {

@@ -37,6 +37,17 @@ impl BufferLine {
             }
         }
     }
+
+    /// How many shares and members it stands for, over all its names and tiles.
+    pub fn places(&self) -> usize {
+        match self {
+            Self::Tiles(_) | Self::Code(_) => 0,
+            Self::Layout(names, runs) | Self::Reorder(names, _, runs) => {
+                names.len().saturating_mul(runs.iter().map(|run| run.count).sum())
+            }
+            Self::Blocks(line) => line.tiles.len() * line.members.len().max(1),
+        }
+    }
 }
 
 /// A buffer's bytes on some tiles, which are alike but for their offsets.
@@ -44,10 +55,18 @@ impl BufferLine {
 pub struct BlockLine {
     /// The value that the buffer is named after.
     pub name: Spanned<Name>,
-    /// Each tile, with the buffer's first byte in its arena.
-    pub offsets: Vec<(usize, usize)>,
+    tiles: Range<usize>,
+    /// One for each tile, or one for all.
+    offsets: Vec<usize>,
     /// The members: their bytes, and the first and last steps of each. No name stands for an end of the run.
     pub members: Vec<(Span, [Option<Spanned<Name>>; 2])>,
+}
+
+impl BlockLine {
+    /// Each tile, with the buffer's first byte in its arena.
+    pub fn offsets(&self) -> impl Iterator<Item = (usize, usize)> + '_ {
+        self.tiles.clone().zip(self.offsets.iter().copied().cycle())
+    }
 }
 
 /// Shares of one shape on consecutive tiles.
@@ -190,11 +209,11 @@ impl Cursor<'_> {
         let tiles = if self.eat("on") { self.tiles()? } else { 0..1 };
         self.expect("at")?;
         let start = self.start();
-        let offsets =
-            if self.is("[") { self.delimited(["[", "]"], Self::count)? } else { vec![self.count()?; tiles.len()] };
+        let is_list = self.is("[");
+        let offsets = if is_list { self.delimited(["[", "]"], Self::count)? } else { vec![self.count()?] };
         self.require(
             start,
-            offsets.len() == tiles.len(),
+            !is_list || offsets.len() == tiles.len(),
             "the offsets don't match the tiles",
             "give one for each tile",
         )?;
@@ -209,6 +228,6 @@ impl Cursor<'_> {
             };
             Ok((bytes, [step("live", "start")?, step("to", "end")?]))
         })?;
-        Ok(BlockLine { name, offsets: tiles.zip(offsets).collect(), members })
+        Ok(BlockLine { name, tiles, offsets, members })
     }
 }
