@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tuck_config::Keep;
 use tuck_driver::{Compilation, Database, Ir, Request};
 use tuck_eval::{compare, evaluate, tolerance};
-use tuck_ir::{Graph, Name, Node, Tensor};
+use tuck_ir::{Graph, Name, Node, Scalar, Tensor};
 use tuck_ops::Oracle;
 use tuck_program::Program;
 use tuck_run::{Executor, Options, Weight};
@@ -26,6 +26,7 @@ const SHORTCUTS: [(&str, usize); 5] = [
 
 pub(super) struct Trial<'db> {
     db: &'db mut Database,
+    text: String,
     pub(super) graph: Graph,
     data: BTreeMap<Name, Tensor>,
     /// The outputs of the first run and of the second, which meets the weights that the first has updated.
@@ -50,7 +51,7 @@ impl<'db> Trial<'db> {
             graph.outputs.iter().zip(&first).filter_map(|(output, new)| Some((output.into.clone()?, new.clone()))),
         );
         let second = if graph.updates().is_empty() { first.clone() } else { outputs(&later) };
-        Self { db, graph, data, expected: [first, second], is_in_c: false }
+        Self { db, text: text.into(), graph, data, expected: [first, second], is_in_c: false }
     }
 
     /// Tries a pipeline that is given as YAML.
@@ -107,15 +108,35 @@ impl<'db> Trial<'db> {
             }
             executor.run().unwrap();
             assert!(built.iter().all(|built| built.run(round) == 0));
-            for (output, expected) in program.plan.graph.outputs.iter().zip(expected) {
+            for (at, (output, expected)) in program.plan.graph.outputs.iter().zip(expected).enumerate() {
                 let bytes = executor.output(&output.name).unwrap().to_vec();
                 let executed = ("the executor", Tensor::from_bytes(expected.ty().clone(), bytes).unwrap());
                 for (how, actual) in built.iter().map(|built| ("C", built.output(0, output.value))).chain([executed]) {
-                    let wrong = compare(expected, &actual, tolerance(expected.ty().dtype)).first_wrong;
+                    let wrong =
+                        |expected: &Tensor| compare(expected, &actual, tolerance(actual.ty().dtype)).first_wrong;
+                    let wrong = match wrong(expected) {
+                        Some(_) if self.is_only_rounding(at) => {
+                            wrong(&Tensor::from_fn(expected.ty().clone(), |_| Scalar::Float(0.0)))
+                        }
+                        other => other,
+                    };
                     assert_eq!(wrong, None, "`{}`, from {how} in run {round} of\n{program}", output.name);
                 }
             }
         }
+    }
+
+    /// Whether an output vanishes in `f64`, so that the right answer is zero and not what the evaluator left in `f32`.
+    ///
+    /// The gradient of a softmax's sum is such an output, and so is that of a bias before a normalization.
+    fn is_only_rounding(&self, output: usize) -> bool {
+        let mut db = crate::database();
+        db.set_file(MODEL, self.text.replace("f32", "f64"));
+        let compilation = db.compile(&Request::new(MODEL, "reference")).unwrap();
+        let mut widened = |node: &Node| Ok(Tensor::from_fn(node.ty.clone(), |at| self.data[&node.name].get(at)));
+        let precise = evaluate(compilation.oracle(), compilation.model().unwrap().ir.graph(), &mut widened).unwrap();
+        let size = |tensor: &Tensor| tensor.iter().map(|element| element.as_f64().abs()).sum::<f64>();
+        size(&precise[output]) < 1e-6 * size(&self.expected[0][output])
     }
 }
 
