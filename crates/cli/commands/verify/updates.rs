@@ -82,7 +82,7 @@ impl Before {
             );
             return Err(Diagnostic::error("unverified", message)
                 .at_value(name, "here")
-                .help("test your own rules with `tuck check`; if they hold, this is a bug in tuck"));
+                .help("test your own rules with `tuck check`; if they hold, the gradient's terms cancel, or this is a bug in tuck"));
         }
         let is_float = |verdict: &&Verdict<'_>| reference.graph[verdict.output.value].ty.dtype.is_float();
         if must_show && !verdicts.iter().filter(is_float).any(|verdict| verdict.change.shows()) {
