@@ -177,3 +177,14 @@ fn only_transfers_may_reach_remote_memory() {
         assert!(message.contains(fault), "{message}");
     }
 }
+
+#[test]
+fn a_piece_that_is_all_padding_is_computed_in_the_arena() {
+    let text = "graph main(x: f32[1, 1, 48, 16], a: weight f32[24, 1, 3, 3], b: weight f32[24, 24, 1, 1]) {
+  padded = pad(conv(x, a), pads=[0, 0, 8, 1, 0, 0, 8, 1])
+  y = max_pool(concat(conv(padded, b), padded, axis=1), kernel_shape=[1, 1], strides=[4, 4])
+  return y
+}";
+    let program = run(text, "", None).unwrap().program;
+    assert!(program.plan.graph.nodes.iter().any(|node| node.ty.elements() == 0), "no piece is all padding:\n{program}");
+}

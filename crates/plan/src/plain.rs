@@ -53,8 +53,11 @@ impl Sharing {
     }
 
     /// Whether a result may be computed once and kept outside the arena, given the bytes that it replaces.
+    ///
+    /// A piece may not, though it reads only padding: its value lies in the arena, and no reader fetches it.
     pub fn may_derive(meaning: &Meaning, replaced: usize) -> bool {
-        meaning.takes_shard() || meaning.is_repeatable() && meaning.result.bytes() <= replaced.max(SMALL_BYTES)
+        let is_small = meaning.result.bytes() <= replaced.max(SMALL_BYTES);
+        meaning.takes_shard() || meaning.is_repeatable() && !meaning.is_part() && is_small
     }
 }
 
