@@ -75,13 +75,21 @@ pub fn fit(oracle: &dyn Oracle, graph: &Graph, asked: Fitting<'_>) -> Checked<Ca
             false => Ok((graph.clone(), vec![Diagnostic::warning("calls", message).help(help)])),
         };
     }
-    let (graph, notes) = fetch::weights(oracle, graph, asked.options)?;
+    let (graph, mut notes) = fetch::weights(oracle, graph, asked.options)?;
     let start = (asked.measure)(&graph)?;
     let mut search =
         Search { oracle, asked, best: (graph, Vec::new()), arena: start.program.arena_bytes(), measured: 0 };
     let outcome = search.run(&start);
     (asked.progress)("");
-    outcome.map(|()| (search.best.0, [notes, search.best.1].concat()))
+    match outcome {
+        // The graph as it was given is within the limits, so only a candidate can be past one.
+        Err(error) if error.code == "too-large" => {
+            let message = format!("`fit` stopped at a candidate that is too large: {}", error.message);
+            notes.push(Diagnostic::warning("fit", message).help("lower `max_pieces`"));
+        }
+        other => other?,
+    }
+    Ok((search.best.0, [notes, search.best.1].concat()))
 }
 
 /// The first candidate alone, then the first half, then all.
