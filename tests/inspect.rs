@@ -52,7 +52,8 @@ impl Folder {
     fn run(&self, status: i32, command: &str) -> (String, String) {
         let mut tuck = Command::new(env!("CARGO_BIN_EXE_tuck"));
         let output = tuck.args(command.split(' ')).current_dir(&self.0).output().unwrap();
-        let [out, error] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        let [out, error] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         assert_eq!(output.status.code(), Some(status), "tuck {command}\n{out}{error}");
         (out, error)
     }
@@ -73,7 +74,9 @@ impl Folder {
 fn says(text: &str, parts: &[&str]) {
     let mut rest = text;
     for part in parts {
-        let Some((_, after)) = rest.split_once(part) else { panic!("`{part}` is missing or out of order in:\n{text}") };
+        let Some((_, after)) = rest.split_once(part) else {
+            panic!("`{part}` is missing or out of order in:\n{text}")
+        };
         rest = after;
     }
 }

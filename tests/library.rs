@@ -2,8 +2,7 @@
 
 use tuck::{Compiler, DType, Error, Graph, Program, Tensor};
 
-const LAYER: &str =
-    "graph main(x: f32[1, 2], w: weight f32[2, 2]) {\n  h = matmul(x, w)\n  y = relu(h)\n  return y\n}\n";
+const LAYER: &str = "graph main(x: f32[1, 2], w: weight f32[2, 2]) {\n  h = matmul(x, w)\n  y = relu(h)\n  return y\n}\n";
 const CLAMP: &str = "
 op: clamp_above
 inputs: [x]
@@ -17,7 +16,8 @@ fn floats(shape: &[usize], elements: &[f32]) -> Tensor {
 }
 
 fn run_layer(program: &Program) -> Vec<f32> {
-    let mut runner = program.runner().weight("w", floats(&[2, 2], &[1.0, -2.0, 3.0, -4.0])).build().unwrap();
+    let mut runner =
+        program.runner().weight("w", floats(&[2, 2], &[1.0, -2.0, 3.0, -4.0])).build().unwrap();
     runner.run(&[("x", &floats(&[1, 2], &[1.0, 1.0]))]).unwrap()["y"].to_vec()
 }
 
@@ -36,8 +36,9 @@ fn starting_with(pass: &str) -> Compiler {
 #[test]
 fn a_program_is_inspected_and_run() {
     let program = Compiler::new().compile_text(LAYER).unwrap();
-    let described =
-        |nodes: Vec<tuck::Node>| nodes.iter().map(|it| format!("{}: {}", it.name(), it.ty())).collect::<Vec<_>>();
+    let described = |nodes: Vec<tuck::Node>| {
+        nodes.iter().map(|it| format!("{}: {}", it.name(), it.ty())).collect::<Vec<_>>()
+    };
     assert_eq!(described(program.inputs()), ["x: f32[1, 2]"]);
     assert_eq!(described(program.weights()), ["w: f32[2, 2]"]);
     assert_eq!(described(program.outputs()), ["y: f32[1, 2]"]);
@@ -53,24 +54,33 @@ fn a_program_is_inspected_and_run() {
 fn threads_share_a_program_that_was_read_from_disk() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("layer.tuck"), LAYER).unwrap();
-    let program = Compiler::new().pipeline("reference").compile(folder.path().join("layer.tuck")).unwrap();
-    let results =
-        std::thread::scope(|scope| [(); 2].map(|()| scope.spawn(|| run_layer(&program))).map(|it| it.join().unwrap()));
+    let program =
+        Compiler::new().pipeline("reference").compile(folder.path().join("layer.tuck")).unwrap();
+    let results = std::thread::scope(|scope| {
+        [(); 2].map(|()| scope.spawn(|| run_layer(&program))).map(|it| it.join().unwrap())
+    });
     assert_eq!(results, [[4.0, 0.0]; 2]);
 }
 
 #[test]
 fn settings_reach_the_passes() {
-    let arena = |align| Compiler::new().set("pack.align", align).compile_text(LAYER).unwrap().arena_bytes();
+    let arena =
+        |align| Compiler::new().set("pack.align", align).compile_text(LAYER).unwrap().arena_bytes();
     assert!(arena("4") < arena("256"));
     assert_refused(Compiler::new().budget(4).compile_text(LAYER), &["budget"]);
-    assert_refused(Compiler::new().dim("batch", 2).compile_text(LAYER), &["no dimension called `batch`"]);
+    assert_refused(
+        Compiler::new().dim("batch", 2).compile_text(LAYER),
+        &["no dimension called `batch`"],
+    );
     assert_refused(Compiler::new().target("cpo").compile_text(LAYER), &["did you mean `cpu`?"]);
 }
 
 #[test]
 fn mistakes_are_refused_with_their_place_and_fix() {
-    assert_refused(Compiler::new().compile_text(&LAYER.replace("relu", "rellu")), &[":3:7", "did you mean `relu`?"]);
+    assert_refused(
+        Compiler::new().compile_text(&LAYER.replace("relu", "rellu")),
+        &[":3:7", "did you mean `relu`?"],
+    );
     let program = Compiler::new().compile_text(LAYER).unwrap();
     let (square, row) = (floats(&[2, 2], &[0.0; 4]), floats(&[1, 2], &[0.0; 2]));
     assert_refused(program.runner().build(), &["the weight `w` was not given"]);
@@ -113,27 +123,39 @@ fn a_kernel_computes_an_opaque_op_in_place() {
         }
         Ok(())
     });
-    assert_eq!(builder.build().unwrap().run(&[("x", &x)]).unwrap()["y"].to_vec::<f32>(), [[1.0, 2.0]; 32].concat());
+    assert_eq!(
+        builder.build().unwrap().run(&[("x", &x)]).unwrap()["y"].to_vec::<f32>(),
+        [[1.0, 2.0]; 32].concat()
+    );
     let straying = program.runner().kernel("clamp_above", |call| Ok(call.write(64, 0.0f32)?));
     assert_refused(straying.build().unwrap().run(&[("x", &x)]), &["no position 64"]);
 }
 
 #[test]
 fn an_engine_is_given_its_options_and_redefines_values() {
-    let compiler = starting_with("{ engine: leak, slope: 0.25 }").engine("leak", |graph, options| {
-        for node in graph.nodes().iter().filter(|node| node.op() == "relu") {
-            let x = &node.operands()[0];
-            assert_eq!(graph.node(x).unwrap().op(), "matmul");
-            graph.redefine(node.name(), &format!("max({x}, mul({x}, {}))", options["slope"]))?;
-        }
-        Ok(())
-    });
+    let compiler =
+        starting_with("{ engine: leak, slope: 0.25 }").engine("leak", |graph, options| {
+            for node in graph.nodes().iter().filter(|node| node.op() == "relu") {
+                let x = &node.operands()[0];
+                assert_eq!(graph.node(x).unwrap().op(), "matmul");
+                graph
+                    .redefine(node.name(), &format!("max({x}, mul({x}, {}))", options["slope"]))?;
+            }
+            Ok(())
+        });
     assert_eq!(run_layer(&compiler.compile_text(LAYER).unwrap()), [4.0, -1.5]);
     assert_eq!(
-        run_layer(&compiler.compile_text(&LAYER.replace("h = ", "`a/b` = ").replace("(h)", "(`a/b`)")).unwrap()),
+        run_layer(
+            &compiler
+                .compile_text(&LAYER.replace("h = ", "`a/b` = ").replace("(h)", "(`a/b`)"))
+                .unwrap()
+        ),
         [4.0, -1.5]
     );
-    assert_eq!(run_layer(&compiler.set("first.slope", "0.5").compile_text(LAYER).unwrap()), [4.0, -3.0]);
+    assert_eq!(
+        run_layer(&compiler.set("first.slope", "0.5").compile_text(LAYER).unwrap()),
+        [4.0, -3.0]
+    );
 }
 
 #[test]
@@ -146,7 +168,8 @@ fn an_engine_cannot_break_the_graph() {
         ("y", "relu(g)", "`g` is not defined"),
         ("z", "x", "no such value"),
     ] {
-        let engine = move |graph: &mut Graph<'_>, _: &tuck::Json| Ok(graph.redefine(name, expression)?);
+        let engine =
+            move |graph: &mut Graph<'_>, _: &tuck::Json| Ok(graph.redefine(name, expression)?);
         let compiler = starting_with("engine: mine").engine("mine", engine);
         assert_refused(compiler.compile_text(LAYER), &["the engine `mine` failed", why]);
     }

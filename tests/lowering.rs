@@ -1,4 +1,5 @@
-//! Every `.tuck` file under `tests/` against its snapshot. To add a case, add a file: see `docs/snapshots.md`.
+//! Every `.tuck` file under `tests/` against its snapshot. To add a case, add a file: see
+//! `docs/snapshots.md`.
 
 use std::fs;
 use std::path::Path;
@@ -49,7 +50,13 @@ fn aliased_programs_agree_with_the_evaluator() {
         let flags = flags.filter(|(key, _)| ["pipeline", "set"].contains(key));
         let mut verify = Command::new(env!("CARGO_BIN_EXE_tuck"));
         verify.current_dir(path.parent().unwrap()).arg("verify").arg(path);
-        let output = verify.args(flags.map(|(key, value)| format!("--{key}={value}"))).output().unwrap();
-        assert!(output.status.success(), "{}: {}", path.display(), String::from_utf8_lossy(&output.stderr));
+        let output =
+            verify.args(flags.map(|(key, value)| format!("--{key}={value}"))).output().unwrap();
+        assert!(
+            output.status.success(),
+            "{}: {}",
+            path.display(),
+            String::from_utf8_lossy(&output.stderr)
+        );
     });
 }

@@ -10,7 +10,8 @@ use std::sync::Mutex;
 use folder::{Folder, floats, npy};
 use serde_json::Value as Json;
 
-/// Open MPI's options for TCP on loopback alone, on any number of cores, in a container. A job that hangs is ended.
+/// Open MPI's options for TCP on loopback alone, on any number of cores, in a container. A job that
+/// hangs is ended.
 const LAUNCH: &str = "--allow-run-as-root --oversubscribe --bind-to none --timeout 300 --mca plm isolated \
     --mca pml ob1 --mca osc sm --mca btl self,tcp --mca btl_tcp_if_include lo --mca oob_tcp_if_include lo \
     --mca mpi_yield_when_idle 1";
@@ -31,8 +32,12 @@ const LOOKUP: &str = "graph main(x: f32[70001], i: i32[1], w: weight f32[1]) {
 
 fn random(shape: &[usize], seed: u64) -> Vec<u8> {
     let mut rng = fastrand::Rng::with_seed(seed);
-    let elements: Vec<_> = (0..shape.iter().product()).map(|_: usize| (rng.f32() - 0.5) / 4.0).collect();
-    floats(&format!("({})", shape.iter().map(|extent| format!("{extent},")).collect::<String>()), &elements)
+    let elements: Vec<_> =
+        (0..shape.iter().product()).map(|_: usize| (rng.f32() - 0.5) / 4.0).collect();
+    floats(
+        &format!("({})", shape.iter().map(|extent| format!("{extent},")).collect::<String>()),
+        &elements,
+    )
 }
 
 fn indices(indices: [i32; 4]) -> Vec<u8> {
@@ -60,7 +65,8 @@ fn lookup() -> Folder {
 }
 
 impl Folder {
-    /// The standard output and error of a job that must end with `status`. Each group of ranks has its own arguments.
+    /// The standard output and error of a job that must end with `status`. Each group of ranks has
+    /// its own arguments.
     #[track_caller]
     fn launch(&self, groups: &[(usize, &str)], status: i32) -> [String; 2] {
         // Ranks spin while they wait, so jobs side by side would crawl.
@@ -68,16 +74,25 @@ impl Folder {
         let mut command = Command::new("mpirun");
         command.args(LAUNCH.split_whitespace()).current_dir(&self.0);
         for (position, (count, arguments)) in groups.iter().enumerate() {
-            command.args((position > 0).then_some(":")).args(["-n", &count.to_string(), env!("CARGO_BIN_EXE_tuck")]);
+            command.args((position > 0).then_some(":")).args([
+                "-n",
+                &count.to_string(),
+                env!("CARGO_BIN_EXE_tuck"),
+            ]);
             command.args(arguments.split(' '));
         }
-        let output = TURN.lock().map(|_turn| command.output()).unwrap().expect("Open MPI's `mpirun` is on the path");
+        let output = TURN
+            .lock()
+            .map(|_turn| command.output())
+            .unwrap()
+            .expect("Open MPI's `mpirun` is on the path");
         let texts = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         assert_eq!(output.status.code(), Some(status), "{groups:?}\n{}", texts.concat());
         texts
     }
 
-    /// Runs on threads and on ranks, and asserts that they write the same. `@` in `options` stands for a folder of each.
+    /// Runs on threads and on ranks, and asserts that they write the same. `@` in `options` stands
+    /// for a folder of each.
     #[track_caller]
     fn matches_threads(&self, options: &str) -> [String; 2] {
         let arguments = |own: &str| format!("{RUN} --outputs @/out {options}").replace('@', own);
@@ -88,19 +103,28 @@ impl Folder {
             let [threads, ranks] = ["threads", "ranks"].map(|own| format!("{own}/{written}"));
             assert_eq!(self.list(&threads), self.list(&ranks));
             for file in self.list(&threads) {
-                let is_same = self.read(&format!("{threads}/{file}")) == self.read(&format!("{ranks}/{file}"));
+                let is_same = self.read(&format!("{threads}/{file}"))
+                    == self.read(&format!("{ranks}/{file}"));
                 assert!(is_same, "{written}/{file} differs with `{options}`");
             }
         }
         [on_threads, on_ranks]
     }
 
-    /// Asserts that a job writes nothing, and shows just one diagnostic, which holds each of `wanted`.
+    /// Asserts that a job writes nothing, and shows just one diagnostic, which holds each of
+    /// `wanted`.
     #[track_caller]
     fn job_fails(&self, groups: &[(usize, &str)], wanted: &[&str]) {
         let [output, errors] = self.launch(groups, 1);
-        assert!(wanted.iter().all(|part| errors.contains(part)), "it doesn't say {wanted:?}:\n{errors}");
-        assert_eq!([errors.matches('×').count(), errors.matches("help:").count()], [1, 1], "{errors}");
+        assert!(
+            wanted.iter().all(|part| errors.contains(part)),
+            "it doesn't say {wanted:?}:\n{errors}"
+        );
+        assert_eq!(
+            [errors.matches('×').count(), errors.matches("help:").count()],
+            [1, 1],
+            "{errors}"
+        );
         assert_eq!((output, self.list("out")), (String::new(), vec![]));
     }
 
@@ -109,7 +133,10 @@ impl Folder {
     fn odd_rank_fails(&self, options: &str, [usual, odd]: [&str; 2], wanted: &[&str]) {
         let arguments = format!("{RUN} --outputs out --mpi {options}");
         let arguments = arguments.trim_end();
-        self.job_fails(&[(2, arguments), (1, &arguments.replace(usual, odd)), (1, arguments)], wanted);
+        self.job_fails(
+            &[(2, arguments), (1, &arguments.replace(usual, odd)), (1, arguments)],
+            wanted,
+        );
     }
 }
 
@@ -130,7 +157,8 @@ fn sharded_training_saves_and_resumes_as_on_threads() {
     let (folder, train) = (layers(), "--pipeline train_sharded --set optimiser=adam --repeat 2");
     folder.matches_threads(&format!("{train} --save @/first"));
     folder.matches_threads(&format!("{train} --weights @/first --save @/second --set frozen=[v]"));
-    let [start, first, second] = ["in", "ranks/first", "ranks/second"].map(|at| folder.read(&format!("{at}/w.npy")));
+    let [start, first, second] =
+        ["in", "ranks/first", "ranks/second"].map(|at| folder.read(&format!("{at}/w.npy")));
     assert!(start[128..] != first[128..] && first != second && start.len() == second.len());
     assert!(folder.read("ranks/first/v.npy") == folder.read("ranks/second/v.npy"));
 }
@@ -158,14 +186,21 @@ fn the_first_rank_alone_writes_and_warns() {
     folder.write("given/w.npy", random(&[1], 2)).write("given/stray.npy", random(&[1], 2));
     let arguments = |outputs: &str| format!("{RUN} --mpi --weights given --outputs {outputs}");
     let [_, said] = folder.launch(&[(1, &arguments("out")), (3, &arguments("elsewhere"))], 0);
-    assert_eq!([said.matches("is not read").count(), said.matches("wrote 1 output").count()], [1, 1], "{said}");
+    assert_eq!(
+        [said.matches("is not read").count(), said.matches("wrote 1 output").count()],
+        [1, 1],
+        "{said}"
+    );
     assert_eq!((folder.list("out"), folder.list("elsewhere")), (vec!["y.npy".into()], vec![]));
 }
 
 #[test]
 fn ranks_must_match_the_replicas() {
     let (folder, arguments) = (lookup(), format!("{RUN} --outputs out --mpi"));
-    folder.job_fails(&[(3, &arguments)], &["× the job has 3 ranks, but the program has 4 replicas", "--replicas 3"]);
+    folder.job_fails(
+        &[(3, &arguments)],
+        &["× the job has 3 ranks, but the program has 4 replicas", "--replicas 3"],
+    );
     folder.odd_rank_fails("", ["--replicas 4", "--replicas 2"], &["on rank 2 (", "has 2 replicas"]);
     let [_, said] = folder.launch(&[(2, &format!("{RUN} --outputs out"))], 0);
     assert!(said.contains("add `--mpi`"), "{said}");
@@ -182,11 +217,21 @@ fn ranks_must_agree() {
     folder
         .write("a.tuck", "graph main(w: weight f32[1]) {\n  y = mine(w)\n  next = neg(w)\n  return y, next into w\n}");
     for body in ["exp", "sin"] {
-        folder.write(&format!("{body}_op.yaml"), format!("{{ op: mine, inputs: [x], body: {body}(x) }}"));
-        folder.write(&format!("{body}.yaml"), format!("{{ extends: default, ops: [./{body}_op.yaml] }}"));
+        folder.write(
+            &format!("{body}_op.yaml"),
+            format!("{{ op: mine, inputs: [x], body: {body}(x) }}"),
+        );
+        folder.write(
+            &format!("{body}.yaml"),
+            format!("{{ extends: default, ops: [./{body}_op.yaml] }}"),
+        );
     }
     folder.odd_rank_fails("--pipeline exp.yaml", ["exp", "sin"], &[&about("the program")]);
-    folder.odd_rank_fails("--pipeline exp.yaml", ["--mpi", "--mpi --save kept"], &[&about("what is saved")]);
+    folder.odd_rank_fails(
+        "--pipeline exp.yaml",
+        ["--mpi", "--mpi --save kept"],
+        &[&about("what is saved")],
+    );
 }
 
 #[test]
@@ -196,7 +241,11 @@ fn a_rank_that_fails_before_the_run_ends_the_job() {
     folder.odd_rank_fails("", ["a.tuck", "b.tuck"], &["on rank 2 (", "gahter", "b.tuck:2"]);
     for file in ["x", "w"] {
         folder.write(&format!("other/{file}.npy"), "cut short");
-        folder.odd_rank_fails("", ["--inputs in", "--inputs other"], &["on rank 2 (", &format!("other/{file}.npy")]);
+        folder.odd_rank_fails(
+            "",
+            ["--inputs in", "--inputs other"],
+            &["on rank 2 (", &format!("other/{file}.npy")],
+        );
     }
     let arguments = format!("{RUN} --outputs out --mpi");
     let [_, said] = folder.launch(&[(3, &arguments), (1, &format!("{arguments} --mistake"))], 2);
@@ -206,9 +255,12 @@ fn a_rank_that_fails_before_the_run_ends_the_job() {
 #[test]
 fn the_lowest_rank_that_fails_in_the_run_ends_the_job() {
     let (folder, arguments) = (lookup(), format!("{RUN} --outputs out --mpi --repeat 3"));
-    for (given, culprit) in [([0, 0, 0, 80000], 3), ([0, 80000, 0, 90000], 1), ([80000, 0, 0, 0], 0)] {
+    for (given, culprit) in
+        [([0, 0, 0, 80000], 3), ([0, 80000, 0, 90000], 1), ([80000, 0, 0, 0], 0)]
+    {
         folder.write("in/i.npy", indices(given));
-        folder.job_fails(&[(4, &arguments)], &[&format!("on rank {culprit} ("), "80000", "a.tuck:2"]);
+        folder
+            .job_fails(&[(4, &arguments)], &[&format!("on rank {culprit} ("), "80000", "a.tuck:2"]);
     }
 }
 

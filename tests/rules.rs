@@ -2,19 +2,25 @@
 
 use std::process::Command;
 
-/// Runs `tuck check` in a folder of these files, and gives whether it passed and all that it printed.
+/// Runs `tuck check` in a folder of these files, and gives whether it passed and all that it
+/// printed.
 fn check(files: &[(&str, &str)], arguments: &[&str]) -> (bool, String) {
     let folder = tempfile::tempdir().unwrap();
     files.iter().for_each(|(name, text)| std::fs::write(folder.path().join(name), text).unwrap());
     let mut command = Command::new(env!("CARGO_BIN_EXE_tuck"));
     let output = command.arg("check").args(arguments).current_dir(&folder).output().unwrap();
     let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-    assert!(matches!(output.status.code(), Some(0 | 1)) && !said.contains("a bug in tuck"), "{said}");
+    assert!(
+        matches!(output.status.code(), Some(0 | 1)) && !said.contains("a bug in tuck"),
+        "{said}"
+    );
     (output.status.success(), said)
 }
 
 fn pass(pattern: &str, to: &str, more: &str) -> String {
-    format!("engine: rewrite\nrules:\n  - name: mine\n    match: {pattern}\n    to: {to}\n    {more}\n")
+    format!(
+        "engine: rewrite\nrules:\n  - name: mine\n    match: {pattern}\n    to: {to}\n    {more}\n"
+    )
 }
 
 fn check_rule(pattern: &str, to: &str, more: &str) -> (bool, String) {
@@ -23,7 +29,10 @@ fn check_rule(pattern: &str, to: &str, more: &str) -> (bool, String) {
 
 #[track_caller]
 fn assert_says((passed, said): (bool, String), should_pass: bool, words: &[&str]) {
-    assert!(passed == should_pass && words.iter().all(|word| said.contains(word)), "wanted {words:?} in:\n{said}");
+    assert!(
+        passed == should_pass && words.iter().all(|word| said.contains(word)),
+        "wanted {words:?} in:\n{said}"
+    );
 }
 
 #[test]
@@ -34,13 +43,24 @@ fn every_built_in_rule_is_tested_and_sound() {
     for path in paths {
         let count = std::fs::read_to_string(&path).unwrap().matches("- name:").count();
         let name = format!("rules/{}", path.file_stem().unwrap().display());
-        assert_says(check(&[], &[&name]), true, &[&format!("{} held", tuck_ir::counted(count, "rule"))]);
+        assert_says(
+            check(&[], &[&name]),
+            true,
+            &[&format!("{} held", tuck_ir::counted(count, "rule"))],
+        );
     }
 }
 
 #[test]
 fn a_counterexample_is_small_and_placed() {
-    let lines = ["`mine` is unsound", "rule.yaml:5:9", "a = 0.0", "b = 1.0", "gives      1.0", "gives  -1.0"];
+    let lines = [
+        "`mine` is unsound",
+        "rule.yaml:5:9",
+        "a = 0.0",
+        "b = 1.0",
+        "gives      1.0",
+        "gives  -1.0",
+    ];
     assert_says(check_rule("sub(a, neg(b))", "sub(a, b)", ""), false, &lines);
     assert_says(check_rule("sub(a, neg(b))", "add(a, b)", ""), true, &["1 rule held"]);
 }
@@ -55,14 +75,26 @@ fn wrong_rules_are_caught_even_if_they_may_round() {
         ("mul(div(a, b), b)", "a", "is_integer(a)"),
         ("neg(x)", "x", "shape(x) == [7, 64]"),
         ("mul(x, c)", "x", "is_constant(c) and value(c) == 17"),
-        ("reduce_sum(add(a, b), axes=[0])", "add(reduce_sum(a, axes=[0]), reduce_sum(b, axes=[0]))", "true"),
-        ("transpose(transpose(x, perm=p), perm=q)", "transpose(x, perm=[q[axis] for axis in p])", "true"),
+        (
+            "reduce_sum(add(a, b), axes=[0])",
+            "add(reduce_sum(a, axes=[0]), reduce_sum(b, axes=[0]))",
+            "true",
+        ),
+        (
+            "transpose(transpose(x, perm=p), perm=q)",
+            "transpose(x, perm=[q[axis] for axis in p])",
+            "true",
+        ),
         ("reshape(transpose(x, perm=p), shape=s)", "reshape(x, shape=s)", "true"),
         ("concat(a, rest..., axis=k)", "concat(rest..., a, axis=k)", "true"),
         ("slice(x, starts=s, ends=e, axes=a, steps=t)", "x", "true"),
         ("conv(x, w, bias..., strides=s)", "conv(x, w, strides=s)", "true"),
         ("conv(x, w, group=g)", "neg(conv(x, w, group=g))", "g > 1"),
-        ("max_pool(pad(x, pads=q), kernel_shape=k)", "max_pool(x, kernel_shape=k, pads=[q[2], q[5]])", "true"),
+        (
+            "max_pool(pad(x, pads=q), kernel_shape=k)",
+            "max_pool(x, kernel_shape=k, pads=[q[2], q[5]])",
+            "true",
+        ),
         ("clip(x, -10, 10)", "x", "is_float(x)"),
         ("min(x, 20)", "x", "is_float(x)"),
         ("min(x, 1000)", "x", "is_float(x)"),
@@ -70,7 +102,11 @@ fn wrong_rules_are_caught_even_if_they_may_round() {
         ("[neg(neg(x)), relu(relu(x))]", "x", "true"),
     ] {
         let more = format!("when: \"{when}\"\n    rounding: true");
-        assert_says(check_rule(pattern, to, &more), false, &["`mine` is unsound: its two sides differ\n"]);
+        assert_says(
+            check_rule(pattern, to, &more),
+            false,
+            &["`mine` is unsound: its two sides differ\n"],
+        );
     }
 }
 
@@ -89,10 +125,26 @@ fn a_rule_that_rounds_or_loses_a_nan_must_say_so() {
 
 #[test]
 fn a_rule_that_cannot_be_tried_does_not_pass() {
-    assert_says(check_rule("neg(x)", "x", "when: rank(x) < 0"), false, &["`mine` is untested", "rule.yaml:4:12"]);
-    assert_says(check_rule("neg(x)", "x", "when: dtype(x) == 'f32'"), false, &["untested", "only one is a string"]);
-    assert_says(check_rule("relu(x)", "less(x, 0)", ""), false, &["fits no instance", "in place of"]);
-    assert_says(check_rule("relu(x)", "relu(y)", ""), false, &["`y` is not bound", "rule.yaml:5:14"]);
+    assert_says(
+        check_rule("neg(x)", "x", "when: rank(x) < 0"),
+        false,
+        &["`mine` is untested", "rule.yaml:4:12"],
+    );
+    assert_says(
+        check_rule("neg(x)", "x", "when: dtype(x) == 'f32'"),
+        false,
+        &["untested", "only one is a string"],
+    );
+    assert_says(
+        check_rule("relu(x)", "less(x, 0)", ""),
+        false,
+        &["fits no instance", "in place of"],
+    );
+    assert_says(
+        check_rule("relu(x)", "relu(y)", ""),
+        false,
+        &["`y` is not bound", "rule.yaml:5:14"],
+    );
 }
 
 #[test]
@@ -108,13 +160,26 @@ fn a_pipeline_supplies_ops_and_has_its_own_rules_tested() {
     assert_says(with(right, &["rule.yaml"]), false, &["no op called `gate`"]);
     assert_says(with(right, &["rule.yaml", "ops.yaml"]), true, &["1 rule held", "1 op"]);
     assert_says(with(right, &["rule.yaml", "--pipeline", "ops.yaml"]), false, &["a file of ops"]);
-    assert_says(with(right, &["rule.yaml", "ops.yaml", "--pipeline", "mine.yaml"]), true, &["1 rule held", "1 op"]);
-    assert_says(with("body: mul(b, sigmoid(a))", &["mine.yaml"]), false, &["unsound", "mine.yaml:2:10"]);
+    assert_says(
+        with(right, &["rule.yaml", "ops.yaml", "--pipeline", "mine.yaml"]),
+        true,
+        &["1 rule held", "1 op"],
+    );
+    assert_says(
+        with("body: mul(b, sigmoid(a))", &["mine.yaml"]),
+        false,
+        &["unsound", "mine.yaml:2:10"],
+    );
     let opaque = "results: [{ dtype: dtype(a), shape: shape(a) }]";
     assert_says(with(opaque, &["mine.yaml"]), false, &["untested", "opaque"]);
-    assert_says(with(opaque, &["mine.yaml", "--allow-untested"]), true, &["opaque", "1 rule untested"]);
+    assert_says(
+        with(opaque, &["mine.yaml", "--allow-untested"]),
+        true,
+        &["opaque", "1 rule untested"],
+    );
     let both = pass("['gate(a, a)', 'abs(a)']", "a", "");
-    let files = [("ops.yaml", &*format!("op: gate\ninputs: [a, b]\n{opaque}\n")), ("rule.yaml", &both)];
+    let files =
+        [("ops.yaml", &*format!("op: gate\ninputs: [a, b]\n{opaque}\n")), ("rule.yaml", &both)];
     assert_says(check(&files, &["ops.yaml", "rule.yaml", "--allow-untested"]), false, &["unsound"]);
 }
 
@@ -128,7 +193,11 @@ fn an_f32_constant_has_the_value_that_was_written() {
 
 #[test]
 fn an_op_with_effects_needs_no_results() {
-    assert_says(check(&[("op.yaml", "{ op: log_it, inputs: [x], effects: true }")], &["op.yaml"]), true, &["1 op"]);
+    assert_says(
+        check(&[("op.yaml", "{ op: log_it, inputs: [x], effects: true }")], &["op.yaml"]),
+        true,
+        &["1 op"],
+    );
 }
 
 #[test]
@@ -142,6 +211,7 @@ fn every_file_has_its_errors_reported() {
     ];
     let arguments = [&files.map(|file| file.0)[..], &["cpu", "defalt"]].concat();
     let places = ["op.yaml:3:12", "mine.yaml:3:5", "chip.yaml:1:12", "bad.tuck:2:7"];
-    let others = ["good.tuck: a well-typed graph", "cpu: a valid target", "`default`?", "5 of 7 files"];
+    let others =
+        ["good.tuck: a well-typed graph", "cpu: a valid target", "`default`?", "5 of 7 files"];
     assert_says(check(&files, &arguments), false, &[places, others].concat());
 }

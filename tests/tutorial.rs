@@ -1,4 +1,5 @@
-//! A user's project, through the binary: the tutorial from start to end, and the corners of `init` and `test`.
+//! A user's project, through the binary: the tutorial from start to end, and the corners of `init`
+//! and `test`.
 
 use std::fs;
 use std::path::Path;
@@ -13,7 +14,11 @@ fn tuck(folder: &Path, arguments: &str) -> String {
     let output = command.args(arguments.split(' ')).current_dir(folder).output().unwrap();
     let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     let text: String = text.trim_end().lines().flat_map(|line| [line.trim_end(), "\n"]).collect();
-    if output.status.success() { text } else { format!("{text}[exit {}]\n", output.status.code().unwrap()) }
+    if output.status.success() {
+        text
+    } else {
+        format!("{text}[exit {}]\n", output.status.code().unwrap())
+    }
 }
 
 fn write(path: &Path, text: &str) {
@@ -21,7 +26,8 @@ fn write(path: &Path, text: &str) {
     fs::write(path, text).unwrap();
 }
 
-/// The page with the true output of each command in a `console` block. A block that starts `# PATH` is saved there.
+/// The page with the true output of each command in a `console` block. A block that starts `# PATH`
+/// is saved there.
 fn replayed(page: &str) -> String {
     let scratch = TempDir::new().unwrap();
     let mut folder = scratch.path().to_path_buf();
@@ -38,7 +44,9 @@ fn replayed(page: &str) -> String {
             session += &format!("$ {line}\n");
             match line.split_once(' ') {
                 Some(("tuck", arguments)) => session += &tuck(&folder, arguments),
-                Some(("cat", file)) => session += &fs::read_to_string(folder.join(file)).unwrap().replace('\r', ""),
+                Some(("cat", file)) => {
+                    session += &fs::read_to_string(folder.join(file)).unwrap().replace('\r', "")
+                }
                 Some(("cd", inner)) => folder.push(inner),
                 _ => panic!("can't run `{line}`"),
             }
@@ -94,7 +102,8 @@ fn this_repository_is_a_project() {
 #[test]
 fn init_overwrites_nothing() {
     let folder = TempDir::new().unwrap();
-    let [manifest, pass] = ["Cargo.toml", "passes/algebra.yaml"].map(|file| folder.path().join(file));
+    let [manifest, pass] =
+        ["Cargo.toml", "passes/algebra.yaml"].map(|file| folder.path().join(file));
     write(&manifest, "mine");
     write(&pass, "mine");
     assert_says(&folder, "init .", &["algebra.yaml` is there already", "[exit 1]"]);
@@ -107,10 +116,15 @@ fn init_overwrites_nothing() {
 #[test]
 fn a_change_waits_for_review() {
     let folder = project();
-    let [snapshot, pending] = ["snap", "snap.new"].map(|end| folder.path().join(format!("snapshots/residual.{end}")));
+    let [snapshot, pending] =
+        ["snap", "snap.new"].map(|end| folder.path().join(format!("snapshots/residual.{end}")));
     let good = fs::read_to_string(&snapshot).unwrap();
     write(&snapshot, &format!("{good}a stray line\n"));
-    assert_says(&folder, "test", &["changed  tests/residual.tuck: the arena is still", "-a stray line", "[exit 1]"]);
+    assert_says(
+        &folder,
+        "test",
+        &["changed  tests/residual.tuck: the arena is still", "-a stray line", "[exit 1]"],
+    );
     assert_eq!(fs::read_to_string(&pending).unwrap(), good);
     assert_says(&folder, "test --accept", &["1 ok, 1 accepted"]);
     assert!(fs::read_to_string(&snapshot).unwrap() == good && !pending.exists());
@@ -122,7 +136,11 @@ fn stale_snapshots_are_reported_and_removed() {
     let foreign = folder.path().join("snapshots/other.snap");
     write(&foreign, "---\nsource: tests/other.rs\nexpression: report\n---\ntext\n");
     fs::remove_file(folder.path().join("tests/negation.tuck")).unwrap();
-    assert_says(&folder, "test", &["stale    snapshots/negation.snap", "1 ok, 1 stale", "[exit 1]"]);
+    assert_says(
+        &folder,
+        "test",
+        &["stale    snapshots/negation.snap", "1 ok, 1 stale", "[exit 1]"],
+    );
     assert_says(&folder, "test --accept", &["1 ok, 1 removed"]);
     assert!(foreign.exists() && !folder.path().join("snapshots/negation.snap").exists());
 }
@@ -132,7 +150,10 @@ fn a_windows_checkout_passes() {
     let folder = project();
     for file in ["tests/negation.tuck", "snapshots/negation.snap", "pipelines/main.yaml"] {
         let path = folder.path().join(file);
-        write(&path, &format!("\u{feff}{}", fs::read_to_string(&path).unwrap().replace('\n', "\r\n")));
+        write(
+            &path,
+            &format!("\u{feff}{}", fs::read_to_string(&path).unwrap().replace('\n', "\r\n")),
+        );
     }
     assert_says(&folder, "test", &["2 ok"]);
 }
@@ -153,7 +174,11 @@ fn accepting_never_hides_a_failure() {
     ] {
         let text = format!("{header}\ngraph main(x: f32[4]) {{\n  y = {op}(x)\n  return y\n}}\n");
         write(&folder.path().join("tests/bad.tuck"), &text);
-        assert_says(&folder, "test --accept", &[words, "[tests/bad.tuck:", "2 ok, 1 failed", "[exit 1]"]);
+        assert_says(
+            &folder,
+            "test --accept",
+            &[words, "[tests/bad.tuck:", "2 ok, 1 failed", "[exit 1]"],
+        );
         assert!(!folder.path().join("snapshots/bad.snap").exists());
     }
 }

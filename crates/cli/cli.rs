@@ -11,7 +11,8 @@ use tuck_driver::Database;
 use tuck_ir::Diagnostic;
 
 use crate::commands::{
-    Session, check, compile, completions, explain, init, list, lsp, pack, run, show, test, tradeoff, verify,
+    Session, check, compile, completions, explain, init, list, lsp, pack, run, show, test,
+    tradeoff, verify,
 };
 pub use crate::disk::Disk;
 pub use crate::npy::Npy;
@@ -21,7 +22,8 @@ pub use crate::project::Project;
 pub use crate::render::Renderer;
 use crate::staged::unwritable;
 
-/// Compiles a tensor graph into a program that runs in the least memory, and proves that program safe.
+/// Compiles a tensor graph into a program that runs in the least memory, and proves that program
+/// safe.
 #[derive(Parser)]
 #[command(name = "tuck", version, max_term_width = 110)]
 struct Arguments {
@@ -64,19 +66,26 @@ pub fn command() -> clap::Command {
     crate::examples::with_examples(Arguments::command())
 }
 
-/// Runs the command that the process was given. The status is 0 when done, 1 on a refusal and 2 on bad usage.
+/// Runs the command that the process was given. The status is 0 when done, 1 on a refusal and 2 on
+/// bad usage.
 pub fn main() -> ExitCode {
-    // SAFETY: no handler is installed. A write past the file size limit then fails, and is reported.
+    // SAFETY: no handler is installed. A write past the file size limit then fails, and is
+    // reported.
     #[cfg(unix)]
     unsafe {
         libc::signal(libc::SIGXFSZ, libc::SIG_IGN)
     };
-    let command = match command().try_get_matches().and_then(|matches| Arguments::from_arg_matches(&matches)) {
-        Ok(arguments) => arguments.command,
-        Err(usage) => return show_usage(&usage),
-    };
+    let command =
+        match command().try_get_matches().and_then(|matches| Arguments::from_arg_matches(&matches))
+        {
+            Ok(arguments) => arguments.command,
+            Err(usage) => return show_usage(&usage),
+        };
     let mut session = Session::new(
-        Database::new(Arc::new(Disk { spinner: Some(ProgressBar::new_spinner()), ..Disk::default() })),
+        Database::new(Arc::new(Disk {
+            spinner: Some(ProgressBar::new_spinner()),
+            ..Disk::default()
+        })),
         uses_colour(&std::io::stderr()),
     );
     std::panic::set_hook(Box::new(|panic| {
@@ -113,11 +122,15 @@ pub fn main() -> ExitCode {
     status
 }
 
-/// Prints the help, the version or a usage error. clap's own way out would succeed even if nothing could be written.
+/// Prints the help, the version or a usage error. clap's own way out would succeed even if nothing
+/// could be written.
 fn show_usage(usage: &clap::Error) -> ExitCode {
     match usage.print() {
         Err(error) if !usage.use_stderr() && error.kind() != ErrorKind::BrokenPipe => {
-            tell(format_args!("  × {}\n", unwritable(Path::new("standard output"), &error).message));
+            tell(format_args!(
+                "  × {}\n",
+                unwritable(Path::new("standard output"), &error).message
+            ));
             ExitCode::FAILURE
         }
         _ => ExitCode::from(usage.exit_code() as u8),

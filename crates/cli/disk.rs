@@ -24,8 +24,9 @@ static EMBEDDED: [(&str, Dir<'_>); 2] = [
 pub struct Disk {
     /// Where long searches show how they are going. It draws only on a terminal.
     pub spinner: Option<ProgressBar>,
-    /// Whether files may be edited while the database lives. None is then mapped, since a mapped file that is
-    /// rewritten would change unnoticed, and one that is cut short would end the process.
+    /// Whether files may be edited while the database lives. None is then mapped, since a mapped
+    /// file that is rewritten would change unnoticed, and one that is cut short would end the
+    /// process.
     pub is_edited: bool,
     /// Hears the position and name of each pass that runs.
     pub passes: Option<Sender<(usize, Name)>>,
@@ -37,15 +38,20 @@ impl Host for Disk {
             check_length(Path::new(path))?;
             return read(Path::new(path), !self.is_edited).map_err(Unread::from);
         };
-        let file = EMBEDDED.iter().find_map(|(folder, files)| files.get_file(path.strip_prefix(folder)?));
-        file.map(|file| Bytes::from_static(file.contents())).ok_or_else(|| "there is no such built-in file".into())
+        let file =
+            EMBEDDED.iter().find_map(|(folder, files)| files.get_file(path.strip_prefix(folder)?));
+        file.map(|file| Bytes::from_static(file.contents()))
+            .ok_or_else(|| "there is no such built-in file".into())
     }
 
     fn built_in(&self) -> Vec<Name> {
         let mut paths = Vec::new();
         for (folder, root) in &EMBEDDED {
             let files = root.dirs().flat_map(Dir::files).chain(root.files());
-            paths.extend(files.map(|file| Name::from(format!("{BUILT_IN}{folder}{}", file.path().display()))));
+            paths
+                .extend(files.map(|file| {
+                    Name::from(format!("{BUILT_IN}{folder}{}", file.path().display()))
+                }));
         }
         paths.sort();
         paths
@@ -68,7 +74,8 @@ impl Host for Disk {
     }
 }
 
-/// Refuses a file that is too long before any of it is read. One of any other name may be external data.
+/// Refuses a file that is too long before any of it is read. One of any other name may be external
+/// data.
 fn check_length(path: &Path) -> Result<(), Unread> {
     let limit = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
         Some("onnx") => Limit::ONNX_BYTES,
@@ -78,11 +85,12 @@ fn check_length(path: &Path) -> Result<(), Unread> {
     if fs::metadata(path)?.len() > limit.most as u64 { Err(Unread::Past(limit)) } else { Ok(()) }
 }
 
-/// An ONNX file is best mapped, since it may hold gigabytes of weights that compiling never looks at. So may the
-/// file of its external data, which can have any name, and so is known by its size.
+/// An ONNX file is best mapped, since it may hold gigabytes of weights that compiling never looks
+/// at. So may the file of its external data, which can have any name, and so is known by its size.
 fn read(path: &Path, may_map: bool) -> io::Result<Bytes> {
     let mut file = open_file(path)?;
-    let is = |kind: &str| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(kind));
+    let is =
+        |kind: &str| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(kind));
     if !may_map || !is("onnx") && (is("tuck") || file.metadata()?.len() < 1 << 20) {
         let mut bytes = Vec::new();
         return file.read_to_end(&mut bytes).map(|_| bytes.into());
@@ -93,10 +101,15 @@ fn read(path: &Path, may_map: bool) -> io::Result<Bytes> {
 
 /// Opens a regular file. A pipe might keep its reader waiting for ever.
 pub(crate) fn open_file(path: &Path) -> io::Result<File> {
-    if fs::metadata(path)?.is_file() { File::open(path) } else { Err(io::Error::other("it is not a file")) }
+    if fs::metadata(path)?.is_file() {
+        File::open(path)
+    } else {
+        Err(io::Error::other("it is not a file"))
+    }
 }
 
 /// The refusal for a file that can't be read.
 pub(crate) fn unreadable(path: &Path, why: impl std::fmt::Display) -> Diagnostic {
-    Diagnostic::error("unreadable", format!("can't read `{}`: {why}", path.display())).help("check the path")
+    Diagnostic::error("unreadable", format!("can't read `{}`: {why}", path.display()))
+        .help("check the path")
 }

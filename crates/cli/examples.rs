@@ -2,7 +2,8 @@
 
 use clap::Command;
 
-/// What each example does, and its arguments. The first of each command is shown in tuck's own help too.
+/// What each example does, and its arguments. The first of each command is shown in tuck's own help
+/// too.
 const EXAMPLES: [(&str, &str); 22] = [
     ("Plan a model's memory", "compile model.onnx --dim batch=1"),
     ("Split ops until it fits", "compile model.onnx --pipeline smallest --budget 2MiB"),
@@ -36,10 +37,15 @@ const FOREMOST: usize = 4;
 /// The command line, with examples at the end of every help.
 pub(crate) fn with_examples(tuck: Command) -> Command {
     let of = |command: &Command| -> Vec<_> {
-        EXAMPLES.iter().filter(|(_, line)| line.split(' ').next() == Some(command.get_name())).collect()
+        EXAMPLES
+            .iter()
+            .filter(|(_, line)| line.split(' ').next() == Some(command.get_name()))
+            .collect()
     };
     let help = |examples: Vec<&(&str, &str)>| {
-        examples.iter().fold("Examples:".to_string(), |help, (what, line)| format!("{help}\n  # {what}\n  tuck {line}"))
+        examples.iter().fold("Examples:".to_string(), |help, (what, line)| {
+            format!("{help}\n  # {what}\n  tuck {line}")
+        })
     };
     let foremost = tuck.get_subcommands().take(FOREMOST).map(|command| of(command)[0]).collect();
     tuck.after_help(help(foremost)).mut_subcommands(|command| {
@@ -59,7 +65,11 @@ mod tests {
             tuck.clone().try_get_matches_from(["tuck"].into_iter().chain(line.split(' '))).unwrap();
         }
         for command in tuck.get_subcommands() {
-            assert!(command.get_after_help().unwrap().to_string().contains("\n  tuck "), "{}", command.get_name());
+            assert!(
+                command.get_after_help().unwrap().to_string().contains("\n  tuck "),
+                "{}",
+                command.get_name()
+            );
         }
     }
 }

@@ -1,6 +1,7 @@
 //! tuck compiles a tensor graph into a program that runs in as little memory as possible.
 //!
-//! A [`Compiler`] lowers a model to a [`Program`], which can be inspected, and a [`Runner`] runs that in one arena.
+//! A [`Compiler`] lowers a model to a [`Program`], which can be inspected, and a [`Runner`] runs
+//! that in one arena.
 //!
 //! ```
 //! use tuck::{Compiler, Tensor};
@@ -44,7 +45,8 @@ mod staged;
 mod weights;
 
 pub use api::{
-    BoxError, Compiler, DType, Element, Error, Graph, KernelCall, Node, Program, Runner, RunnerBuilder, Tensor, Type,
+    BoxError, Compiler, DType, Element, Error, Graph, KernelCall, Node, Program, Runner,
+    RunnerBuilder, Tensor, Type,
 };
 /// An engine's options, or an op's attribute.
 pub use serde_json::Value as Json;

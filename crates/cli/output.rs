@@ -16,22 +16,35 @@ pub(crate) fn tell(text: impl Display) {
 
 /// Writes a result to a path that the user gave, or without one to standard output.
 ///
-/// As with a shell's `>`, a link is followed, and a device or a pipe is written to and not replaced.
+/// As with a shell's `>`, a link is followed, and a device or a pipe is written to and not
+/// replaced.
 pub(crate) fn deliver(path: Option<&Path>, text: &str) -> Checked<()> {
-    let Some(path) = path else { return pour(Path::new("standard output"), Ok(io::stdout().lock()), text) };
+    let Some(path) = path else {
+        return pour(Path::new("standard output"), Ok(io::stdout().lock()), text);
+    };
     let is_link = path.is_symlink();
     match fs::metadata(path) {
         // `/dev/stdout` may lead to a log that is being appended to.
-        Ok(found) if is_link && is_open_on(&io::stdout(), &found) => pour(path, Ok(io::stdout().lock()), text),
-        Ok(found) if is_link && is_open_on(&io::stderr(), &found) => pour(path, Ok(io::stderr().lock()), text),
-        Ok(found) if !found.is_file() && !found.is_dir() => pour(path, File::options().write(true).open(path), text),
-        _ if is_link => write_whole(&path.canonicalize().map_err(|error| unwritable(path, &error))?, text),
+        Ok(found) if is_link && is_open_on(&io::stdout(), &found) => {
+            pour(path, Ok(io::stdout().lock()), text)
+        }
+        Ok(found) if is_link && is_open_on(&io::stderr(), &found) => {
+            pour(path, Ok(io::stderr().lock()), text)
+        }
+        Ok(found) if !found.is_file() && !found.is_dir() => {
+            pour(path, File::options().write(true).open(path), text)
+        }
+        _ if is_link => {
+            write_whole(&path.canonicalize().map_err(|error| unwritable(path, &error))?, text)
+        }
         _ => write_whole(path, text),
     }
 }
 
 fn pour(name: &Path, stream: io::Result<impl Write>, text: &str) -> Checked<()> {
-    match stream.and_then(|mut stream| stream.write_all(text.as_bytes()).and_then(|()| stream.flush())) {
+    match stream
+        .and_then(|mut stream| stream.write_all(text.as_bytes()).and_then(|()| stream.flush()))
+    {
         // A reader such as `head` may leave early, which is no fault.
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(unwritable(name, &error)),
         _ => Ok(()),

@@ -24,7 +24,10 @@ impl Page {
     pub(crate) fn text(self, library: &Library) -> String {
         let (name, body) = match self {
             Self::Yaml => ("yaml", yaml()),
-            Self::Ops => ("ops", library.iter().fold("# Ops\n".to_string(), |page, op| page + &op_section(op))),
+            Self::Ops => (
+                "ops",
+                library.iter().fold("# Ops\n".to_string(), |page, op| page + &op_section(op)),
+            ),
             Self::Functions => ("functions", functions()),
             Self::Onnx => ("onnx", onnx(library)),
         };
@@ -51,15 +54,25 @@ pub(crate) fn engines() -> Vec<Value> {
     items(&Kind::Pass.schema()["$defs"]["Options"]["anyOf"]).cloned().collect()
 }
 
-fn markdown_table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
-    let line =
-        |cells: [String; N]| format!("| {} |\n", cells.map(|cell| unwrapped(&cell).replace('|', "\\|")).join(" | "));
+fn markdown_table<const N: usize>(
+    header: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+) -> String {
+    let line = |cells: [String; N]| {
+        format!("| {} |\n", cells.map(|cell| unwrapped(&cell).replace('|', "\\|")).join(" | "))
+    };
     let rows: String = rows.map(line).collect();
-    if rows.is_empty() { rows } else { format!("\n{}|{}\n{rows}", line(header.map(String::from)), "---|".repeat(N)) }
+    if rows.is_empty() {
+        rows
+    } else {
+        format!("\n{}|{}\n{rows}", line(header.map(String::from)), "---|".repeat(N))
+    }
 }
 
 fn functions() -> String {
-    let rows = FUNCTIONS.iter().map(|(name, parameters, doc)| [format!("`{name}({parameters})`"), doc.to_string()]);
+    let rows = FUNCTIONS
+        .iter()
+        .map(|(name, parameters, doc)| [format!("`{name}({parameters})`"), doc.to_string()]);
     "# Functions\n\nConditions, defaults, bodies and replacements may call these while compiling. `x` is a tensor.\n"
         .to_string()
         + &markdown_table(["Function", "Result"], rows)
@@ -82,22 +95,32 @@ fn onnx(library: &Library) -> String {
         operators.len()
     ) + &markdown_table(["Operator", "Opsets", "Op", "Limits"], supported)
         + "\n## Refused\n"
-        + &markdown_table(["Operator", "Why"], refused.map(|operator| [operator.name.into(), operator.note.clone()]))
+        + &markdown_table(
+            ["Operator", "Why"],
+            refused.map(|operator| [operator.name.into(), operator.note.clone()]),
+        )
 }
 
 fn op_section(op: &Declaration) -> String {
     let header = op.header();
     let attribute = |slot: &AttributeSlot| {
-        let default = slot.default.as_ref().map_or("required".into(), |code| format!("`{}`", code.text));
+        let default =
+            slot.default.as_ref().map_or("required".into(), |code| format!("`{}`", code.text));
         [format!("`{}`", slot.name), slot.type_name(), default, slot.doc.clone()]
     };
-    let mut text = format!("\n## {}\n\n`{}`: {}\n", header.name, op.usage(), unwrapped(&header.doc));
-    text += &markdown_table(["Attribute", "Type", "Default", "Meaning"], header.attributes.iter().map(attribute));
+    let mut text =
+        format!("\n## {}\n\n`{}`: {}\n", header.name, op.usage(), unwrapped(&header.doc));
+    text += &markdown_table(
+        ["Attribute", "Type", "Default", "Meaning"],
+        header.attributes.iter().map(attribute),
+    );
     if let Some(declared) = op.yaml() {
         if let OpDefinition::Body(body) = &declared.definition {
             text += &format!("\n```\n{}\n```\n", body.text.trim_end());
         }
-        text.extend(declared.onnx.iter().map(|onnx| format!("\nONNX's `{}` imports as this.\n", onnx.name)));
+        text.extend(
+            declared.onnx.iter().map(|onnx| format!("\nONNX's `{}` imports as this.\n", onnx.name)),
+        );
     }
     text
 }
@@ -113,15 +136,16 @@ fn yaml() -> String {
     text += &type_section("##", "Pipeline", &schema);
     for (name, definition) in schema["$defs"].as_object().into_iter().flatten() {
         text += &match name.as_str() {
-            "Options" => {
-                engines().iter().fold("\n## Options\n\nEach engine has its own.\n".to_string(), |text, engine| {
+            "Options" => engines().iter().fold(
+                "\n## Options\n\nEach engine has its own.\n".to_string(),
+                |text, engine| {
                     text + &type_section(
                         "###",
                         &format!("Engine `{}`", engine["title"].as_str().unwrap_or_default()),
                         engine,
                     )
-                })
-            }
+                },
+            ),
             _ => type_section("##", name, definition),
         };
     }
@@ -139,9 +163,12 @@ fn type_section(level: &str, name: &str, schema: &Value) -> String {
         [format!("`{key}`"), value_type(value), default, description(value)]
     };
     let shapes = std::iter::once(schema).chain(items(&schema["anyOf"]));
-    let keys = shapes.flat_map(|shape| shape["properties"].as_object().into_iter().flatten()).map(key);
+    let keys =
+        shapes.flat_map(|shape| shape["properties"].as_object().into_iter().flatten()).map(key);
     let words = items(&schema["oneOf"]).map(|word| [value_type(word), description(word)]);
-    let summary = Some(description(schema)).filter(|text| !text.is_empty()).unwrap_or_else(|| value_type(schema));
+    let summary = Some(description(schema))
+        .filter(|text| !text.is_empty())
+        .unwrap_or_else(|| value_type(schema));
     format!("\n{level} {name}\n\n{summary}\n")
         + &markdown_table(["Key", "Type", "Default", "Meaning"], keys)
         + &markdown_table(["Value", "Meaning"], words)
@@ -155,8 +182,13 @@ fn value_type(schema: &Value) -> String {
     if let Some(word) = schema["const"].as_str() {
         return format!("`{word}`");
     }
-    let of =
-        |key: &str| if schema[key].is_object() { format!(" of {}", value_type(&schema[key])) } else { String::new() };
+    let of = |key: &str| {
+        if schema[key].is_object() {
+            format!(" of {}", value_type(&schema[key]))
+        } else {
+            String::new()
+        }
+    };
     let named = |name: &str| match name {
         "array" => format!("list{}", of("items")),
         "object" => format!("mapping{}", of("additionalProperties")),
@@ -164,8 +196,13 @@ fn value_type(schema: &Value) -> String {
         "string" if schema["pattern"].is_string() => String::new(),
         _ => name.to_string(),
     };
-    let names = std::iter::once(&schema["type"]).chain(items(&schema["type"])).filter_map(Value::as_str).map(named);
-    let choices: Vec<_> =
-        names.chain(items(&schema["anyOf"]).map(value_type)).filter(|text| !text.is_empty()).collect();
+    let names = std::iter::once(&schema["type"])
+        .chain(items(&schema["type"]))
+        .filter_map(Value::as_str)
+        .map(named);
+    let choices: Vec<_> = names
+        .chain(items(&schema["anyOf"]).map(value_type))
+        .filter(|text| !text.is_empty())
+        .collect();
     choices.join(" or ")
 }

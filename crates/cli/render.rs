@@ -43,7 +43,10 @@ impl std::error::Error for Report {}
 
 impl miette::Diagnostic for Report {
     fn severity(&self) -> Option<miette::Severity> {
-        Some([miette::Severity::Advice, miette::Severity::Warning, miette::Severity::Error][self.severity as usize])
+        Some(
+            [miette::Severity::Advice, miette::Severity::Warning, miette::Severity::Error]
+                [self.severity as usize],
+        )
     }
 
     fn help<'a>(&'a self) -> Option<Box<dyn fmt::Display + 'a>> {
@@ -61,21 +64,28 @@ impl miette::Diagnostic for Report {
 
 /// Text from a file, without what a terminal would take as a command.
 fn printable(text: &str) -> String {
-    text.chars().map(|c| if c.is_ascii_control() && !"\n\r\t".contains(c) { '?' } else { c }).collect()
+    text.chars()
+        .map(|c| if c.is_ascii_control() && !"\n\r\t".contains(c) { '?' } else { c })
+        .collect()
 }
 
 impl Renderer<'_> {
     /// The first few, and a count of the rest.
     pub fn all(&self, diagnostics: &[Diagnostic]) -> String {
-        let mut text: String =
-            diagnostics.iter().take(MAX_SHOWN).map(|diagnostic| self.one(diagnostic) + "\n").collect();
+        let mut text: String = diagnostics
+            .iter()
+            .take(MAX_SHOWN)
+            .map(|diagnostic| self.one(diagnostic) + "\n")
+            .collect();
         if diagnostics.len() > MAX_SHOWN {
-            text += &format!("… and {}\n", counted(diagnostics.len() - MAX_SHOWN, "more diagnostic"));
+            text +=
+                &format!("… and {}\n", counted(diagnostics.len() - MAX_SHOWN, "more diagnostic"));
         }
         text
     }
 
-    /// The first file that a diagnostic points into is quoted. Other places follow as lines of their own.
+    /// The first file that a diagnostic points into is quoted. Other places follow as lines of
+    /// their own.
     pub(crate) fn one(&self, diagnostic: &Diagnostic) -> String {
         let mut report = Report {
             message: diagnostic.message.clone(),
@@ -87,22 +97,27 @@ impl Renderer<'_> {
         for label in &diagnostic.labels {
             let Some(found) = self.db.locate_in(&label.site, self.model, self.graph) else {
                 let place = match &label.site {
-                    Site::Value(name) => {
-                        self.model.map_or(format!("`{name}`"), |model| format!("{model}, at `{name}`"))
-                    }
+                    Site::Value(name) => self
+                        .model
+                        .map_or(format!("`{name}`"), |model| format!("{model}, at `{name}`")),
                     other => other.file().map_or(String::new(), Name::to_string),
                 };
-                report.message +=
-                    &if label.text == "here" { format!("\nin {place}") } else { format!("\n{place}: {}", label.text) };
+                report.message += &if label.text == "here" {
+                    format!("\nin {place}")
+                } else {
+                    format!("\n{place}: {}", label.text)
+                };
                 continue;
             };
             let text = found.text.trim_start_matches('\u{feff}');
-            let [start, end] =
-                [found.span.start, found.span.end].map(|at| at.saturating_sub(found.text.len() - text.len()));
+            let [start, end] = [found.span.start, found.span.end]
+                .map(|at| at.saturating_sub(found.text.len() - text.len()));
             let line_start = text[..start].rfind('\n').map_or(0, |at| at + 1);
-            let quoted = text[line_start..].lines().take(2).chain(text[..line_start].lines().next_back());
+            let quoted =
+                text[line_start..].lines().take(2).chain(text[..line_start].lines().next_back());
             let is_short = quoted.map(str::len).max() <= Some(MAX_LINE);
-            if is_short && report.source.as_ref().is_none_or(|source| *source.name() == *found.file) {
+            if is_short && report.source.as_ref().is_none_or(|source| *source.name() == *found.file)
+            {
                 let label = Some(printable(&label.text));
                 report.labels.push(match report.source {
                     None => LabeledSpan::new_primary_with_span(label, start..end),
@@ -110,13 +125,16 @@ impl Renderer<'_> {
                 });
                 report.source.get_or_insert_with(|| NamedSource::new(&found.file, printable(text)));
             } else {
-                let (line, column) =
-                    (text[..start].matches('\n').count() + 1, text[line_start..start].chars().count() + 1);
+                let (line, column) = (
+                    text[..start].matches('\n').count() + 1,
+                    text[line_start..start].chars().count() + 1,
+                );
                 report.message += &format!("\n{}:{line}:{column}: {}", found.file, label.text);
             }
         }
         report.message = printable(&report.message);
-        let theme = if self.colour { GraphicalTheme::unicode() } else { GraphicalTheme::unicode_nocolor() };
+        let theme =
+            if self.colour { GraphicalTheme::unicode() } else { GraphicalTheme::unicode_nocolor() };
         let mut text = String::new();
         match GraphicalReportHandler::new_themed(theme)
             .with_wrap_lines(false)

@@ -37,9 +37,14 @@ impl ReplicaAxis {
             return Ok(true);
         }
         let replicas = counted(count, "replica");
-        Err(Diagnostic::error("leading-axis", format!("`{name}` is given as {given}, which doesn't fit {replicas}"))
-            .at_value(name, format!("its rank is {rank}"))
-            .help(format!("give it a leading axis of {count} to deal it out, or none to send it to every replica")))
+        Err(Diagnostic::error(
+            "leading-axis",
+            format!("`{name}` is given as {given}, which doesn't fit {replicas}"),
+        )
+        .at_value(name, format!("its rank is {rank}"))
+        .help(format!(
+            "give it a leading axis of {count} to deal it out, or none to send it to every replica"
+        )))
     }
 
     /// What one replica gets of the tensor for a parameter.
@@ -49,7 +54,8 @@ impl ReplicaAxis {
         }
         let ty = given.ty().with_shape(&given.ty().shape[1..]);
         let bytes = given.bytes()[replica * ty.bytes()..][..ty.bytes()].to_vec();
-        Tensor::from_bytes(ty, bytes).ok_or_else(|| Diagnostic::bug("a row has another size than its type"))
+        Tensor::from_bytes(ty, bytes)
+            .ok_or_else(|| Diagnostic::bug("a row has another size than its type"))
     }
 
     /// What one replica reads of the file for a parameter.
@@ -58,7 +64,8 @@ impl ReplicaAxis {
     }
 
     fn find(self, folder: &Path, node: &Node, replica: usize) -> Checked<Npy> {
-        self.part(Npy::find(folder, &node.name)?, &node.name, node.ty.rank(), replica)?.expect(&node.name, &node.ty)
+        self.part(Npy::find(folder, &node.name)?, &node.name, node.ty.rank(), replica)?
+            .expect(&node.name, &node.ty)
     }
 
     /// One replica's input, from a folder of `.npy` files.

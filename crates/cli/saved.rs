@@ -27,13 +27,20 @@ impl Saved {
         let mut saved = Self { folder: folder.into(), ..Self::default() };
         for name in npy::names_in(folder)? {
             // An optimiser's state is expected here even where the pipeline has no use for it.
-            let is_state = name.rsplit_once('.').is_some_and(|(own, _)| own == "optimiser" || weights.contains(own));
+            let is_state = name
+                .rsplit_once('.')
+                .is_some_and(|(own, _)| own == "optimiser" || weights.contains(own));
             if weights.contains(&*name) {
                 saved.names.insert(name.into());
             } else if !is_state {
-                let message =
-                    format!("`{}` is not read: there is no such weight", npy::path_for(folder, &name).display());
-                saved.strays.push(Diagnostic::warning("ignored-input", message).help(did_you_mean(&name, &weights)));
+                let message = format!(
+                    "`{}` is not read: there is no such weight",
+                    npy::path_for(folder, &name).display()
+                );
+                saved.strays.push(
+                    Diagnostic::warning("ignored-input", message)
+                        .help(did_you_mean(&name, &weights)),
+                );
             }
         }
         if saved.names.is_empty() {
@@ -51,7 +58,12 @@ impl Saved {
     }
 
     /// One replica's value of a weight, if the folder has it.
-    pub(crate) fn weight(&self, axis: ReplicaAxis, node: &Node, replica: usize) -> Checked<Option<Weight>> {
+    pub(crate) fn weight(
+        &self,
+        axis: ReplicaAxis,
+        node: &Node,
+        replica: usize,
+    ) -> Checked<Option<Weight>> {
         self.has(node).then(|| axis.weight(&self.folder, node, replica)).transpose()
     }
 }
@@ -73,13 +85,15 @@ pub(crate) fn spare_model(
         Some(_) => None,
         None => npy::Npy::find(inputs?, &node.name).ok().map(|file| file.path),
     };
-    let own: BTreeSet<PathBuf> = model.ir.graph().weights().filter_map(holder).chain([path.into()]).collect();
+    let own: BTreeSet<PathBuf> =
+        model.ir.graph().weights().filter_map(holder).chain([path.into()]).collect();
     let own: BTreeSet<PathBuf> = own.iter().filter_map(|path| path.canonicalize().ok()).collect();
     match paths.into_iter().find(|path| path.canonicalize().is_ok_and(|path| own.contains(&path))) {
-        Some(path) => {
-            Err(Diagnostic::error("unwritable", format!("`{}` is one of the model's own files", path.display()))
-                .help("choose another place; `--weights` reads saved weights from anywhere"))
-        }
+        Some(path) => Err(Diagnostic::error(
+            "unwritable",
+            format!("`{}` is one of the model's own files", path.display()),
+        )
+        .help("choose another place; `--weights` reads saved weights from anywhere")),
         None => Ok(()),
     }
 }

@@ -1,4 +1,5 @@
-//! Files that appear whole and together, or not at all, even if the disk fills or the process is interrupted.
+//! Files that appear whole and together, or not at all, even if the disk fills or the process is
+//! interrupted.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, Write};
@@ -34,11 +35,16 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Traces {
     /// Makes a temporary file beside `path`, and the folders on the way to it.
     fn create(&mut self, path: &Path) -> io::Result<File> {
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let folder =
+            path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         if folder.is_file() {
-            return Err(io::Error::other(format!("`{}` is a file, not a folder", folder.display())));
+            return Err(io::Error::other(format!(
+                "`{}` is a file, not a folder",
+                folder.display()
+            )));
         }
-        let missing: Vec<_> = folder.ancestors().take_while(|folder| !folder.exists()).map(PathBuf::from).collect();
+        let missing: Vec<_> =
+            folder.ancestors().take_while(|folder| !folder.exists()).map(PathBuf::from).collect();
         self.folders.extend(missing.into_iter().rev());
         fs::create_dir_all(folder)?;
         let permissions = match fs::metadata(path) {
@@ -47,7 +53,8 @@ impl Traces {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             Err(error) => return Err(error),
         };
-        let (file, temporary) = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?.into_parts();
+        let (file, temporary) =
+            tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?.into_parts();
         self.files.push((temporary, path.into()));
         // Some file systems have no permissions to keep.
         _ = permissions.map(|permissions| file.set_permissions(permissions));
@@ -71,7 +78,11 @@ impl Default for Staged {
 
 impl Staged {
     /// Writes a file beside its place.
-    pub(crate) fn add(&mut self, path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Checked<()> {
+    pub(crate) fn add(
+        &mut self,
+        path: &Path,
+        write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Checked<()> {
         let written = self.undisturbed(|traces| traces.create(path)).and_then(|file| {
             let mut writer = BufWriter::new(file);
             write(&mut writer).and_then(|()| writer.flush())
@@ -102,15 +113,18 @@ impl Drop for Staged {
     }
 }
 
-/// Has each signal that asks the process to end remove what is staged, and then end it as it would have.
+/// Has each signal that asks the process to end remove what is staged, and then end it as it would
+/// have.
 #[cfg(unix)]
 fn clear_away_on_interrupt() {
     // Under `nohup`, or in a script's background job, some are ignored, and must stay so.
     let is_heeded = |&signal: &libc::c_int| {
-        // SAFETY: all zeros are a valid `sigaction`, and with a null new action the call only writes the old one.
+        // SAFETY: all zeros are a valid `sigaction`, and with a null new action the call only
+        // writes the old one.
         unsafe {
             let mut action: libc::sigaction = std::mem::zeroed();
-            libc::sigaction(signal, std::ptr::null(), &raw mut action) == 0 && action.sa_sigaction == libc::SIG_DFL
+            libc::sigaction(signal, std::ptr::null(), &raw mut action) == 0
+                && action.sa_sigaction == libc::SIG_DFL
         }
     };
     let (ready, is_ready) = std::sync::mpsc::channel::<()>();
@@ -119,7 +133,9 @@ fn clear_away_on_interrupt() {
         let heeded = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP].into_iter().filter(is_heeded);
         let signals = signal_hook::iterator::Signals::new(heeded);
         drop(ready);
-        let Some(signal) = signals.ok().and_then(|mut signals| signals.forever().next()) else { return };
+        let Some(signal) = signals.ok().and_then(|mut signals| signals.forever().next()) else {
+            return;
+        };
         let unfinished = lock(&UNFINISHED);
         unfinished.iter().filter_map(Weak::upgrade).for_each(|traces| lock(&traces).clear_away());
         _ = signal_hook::low_level::emulate_default_handler(signal);
@@ -135,8 +151,12 @@ pub(crate) fn write_whole(path: &Path, text: &str) -> Checked<()> {
 }
 
 pub(crate) fn unwritable(path: &Path, why: &io::Error) -> Diagnostic {
-    Diagnostic::error("unwritable", format!("can't write `{}`: {why}", path.display())).help(match why.kind() {
-        ErrorKind::InvalidFilename => "shorten the name; if it is a tensor's, rename that in the model",
-        _ => "choose a place that you can write to, and that has room",
-    })
+    Diagnostic::error("unwritable", format!("can't write `{}`: {why}", path.display())).help(
+        match why.kind() {
+            ErrorKind::InvalidFilename => {
+                "shorten the name; if it is a tensor's, rename that in the model"
+            }
+            _ => "choose a place that you can write to, and that has room",
+        },
+    )
 }

@@ -25,16 +25,20 @@ impl<'a> Stored<'a> {
         Self { model, path, sources: sources.map(|node| (&node.name, node)).collect() }
     }
 
-    /// A weight of an ONNX model, which lies in the model's file or in one beside it. A text model has none such.
+    /// A weight of an ONNX model, which lies in the model's file or in one beside it. A text model
+    /// has none such.
     ///
-    /// A weight that a pass adds, such as an optimiser's state, starts as zeros, and one that was a constant as that.
+    /// A weight that a pass adds, such as an optimiser's state, starts as zeros, and one that was a
+    /// constant as that.
     pub(crate) fn get(&self, node: &Node) -> Option<Weight> {
         let Some(own) = self.sources.get(&node.name) else { return Some(Weight::Zeros) };
         if let Some(constant) = own.op.constant() {
             return Some(Weight::Tensor(constant.clone()));
         }
         Some(match self.model.weights.as_ref()?.get(&node.name)? {
-            WeightData::Inline { offset } => Weight::File { path: self.path.into(), offset: *offset },
+            WeightData::Inline { offset } => {
+                Weight::File { path: self.path.into(), offset: *offset }
+            }
             WeightData::External { location, offset } => {
                 Weight::File { path: self.path.with_file_name(location), offset: *offset }
             }

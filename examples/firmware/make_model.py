@@ -11,7 +11,9 @@ LINES = [np.outer([0, 1, 0], [1, 1, 1]), np.outer([1, 1, 1], [0, 1, 0]), np.eye(
 
 
 def main() -> None:
-    filters = np.array([sign * (3 * line - 1) / 6 for line in LINES for sign in (1, -1)], np.float32)
+    filters = np.array(
+        [sign * (3 * line - 1) / 6 for line in LINES for sign in (1, -1)], np.float32
+    )
     votes = np.repeat(np.eye(len(LINES), dtype=np.float32), 2, axis=0) * 2
     graph = helper.make_graph(
         [
@@ -26,7 +28,10 @@ def main() -> None:
         "stripes",
         [helper.make_tensor_value_info("picture", TensorProto.FLOAT, [1, 1, 64, 64])],
         [helper.make_tensor_value_info("scores", TensorProto.FLOAT, [1, len(LINES)])],
-        [numpy_helper.from_array(filters[:, None], "filters"), numpy_helper.from_array(votes, "votes")],
+        [
+            numpy_helper.from_array(filters[:, None], "filters"),
+            numpy_helper.from_array(votes, "votes"),
+        ],
     )
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
     onnx.save(model, Path(__file__).with_name("stripes.onnx"))

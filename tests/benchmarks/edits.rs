@@ -1,4 +1,5 @@
-//! Prints the time from an edit to the new checked program, and to the editor's answer, beside a fresh compile's.
+//! Prints the time from an edit to the new checked program, and to the editor's answer, beside a
+//! fresh compile's.
 //!
 //! `cargo bench --bench edits -- 500` takes a program of 500 ops in place of 10,000.
 
@@ -30,11 +31,16 @@ fn pipeline(align: usize) -> String {
 
 /// A chain of residual blocks. The middle one has this activation.
 fn program(ops: usize, activation: &str) -> Outcome<String> {
-    let (mut text, blocks) = ("graph main(x0: f32[16, 64], w: weight f32[64, 64]) {\n".to_string(), ops / 4);
+    let (mut text, blocks) =
+        ("graph main(x0: f32[16, 64], w: weight f32[64, 64]) {\n".to_string(), ops / 4);
     for block in 0..blocks {
         let activation = if block == blocks / 2 { activation } else { "relu" };
         writeln!(text, "  h{block} = matmul(x{block}, w)\n  a{block} = {activation}(h{block})")?;
-        writeln!(text, "  s{block} = softmax(a{block})\n  x{} = add(s{block}, x{block})", block + 1)?;
+        writeln!(
+            text,
+            "  s{block} = softmax(a{block})\n  x{} = add(s{block}, x{block})",
+            block + 1
+        )?;
     }
     Ok(text + &format!("  return x{blocks}\n}}\n"))
 }
@@ -94,10 +100,20 @@ impl Subject {
 
     fn print_row(&self, name: &str) -> Outcome<()> {
         let fresh = self.fresh()?;
-        let cell = |time: Duration| format!("{} ({:.3}x)", milliseconds(time), time.div_duration_f64(fresh));
-        let (path, text) = self.texts.as_ref().map_or((PIPELINE, pipeline(64)), |texts| (PROGRAM, texts[0].clone()));
+        let cell = |time: Duration| {
+            format!("{} ({:.3}x)", milliseconds(time), time.div_duration_f64(fresh))
+        };
+        let (path, text) = self
+            .texts
+            .as_ref()
+            .map_or((PIPELINE, pipeline(64)), |texts| (PROGRAM, texts[0].clone()));
         let comment = cell(self.edit(path, &[text.clone(), format!("# A comment.\n{text}")])?);
-        let op = self.texts.as_ref().map(|texts| self.edit(PROGRAM, texts)).transpose()?.map_or(String::new(), cell);
+        let op = self
+            .texts
+            .as_ref()
+            .map(|texts| self.edit(PROGRAM, texts))
+            .transpose()?
+            .map_or(String::new(), cell);
         let option = cell(self.edit(PIPELINE, &[pipeline(64), pipeline(1 << 13)])?);
         let (fresh, wait) = (milliseconds(fresh), milliseconds(self.longest_wait(fresh)));
         println!("| {name} | {fresh} | {comment} | {op} | {option} | {wait} |");
@@ -111,9 +127,14 @@ fn editor_answer(texts: &[String; 2]) -> Outcome<Duration> {
     editor.set(PROGRAM, &texts[0]);
     median(|repeat| {
         let start = Instant::now();
-        let (errors, hover) = (editor.set(PROGRAM, &texts[1 - repeat % 2]), editor.hover(PROGRAM, 1, 3));
+        let (errors, hover) =
+            (editor.set(PROGRAM, &texts[1 - repeat % 2]), editor.hover(PROGRAM, 1, 3));
         let is_right = errors.is_empty() && hover.contains("f32[16, 64]");
-        if is_right { Ok(start.elapsed()) } else { Err(format!("the editor got {errors:?} and `{hover}`").into()) }
+        if is_right {
+            Ok(start.elapsed())
+        } else {
+            Err(format!("the editor got {errors:?} and `{hover}`").into())
+        }
     })
 }
 
@@ -128,9 +149,13 @@ fn milliseconds(time: Duration) -> String {
 }
 
 fn main() -> Outcome<()> {
-    let ops =
-        std::env::args().skip(1).find(|argument| !argument.starts_with('-')).map_or(Ok(10_000), |ops| ops.parse())?;
-    println!("| Model | Fresh compile | A comment | One op | An option of `pack` | Longest wait to cancel |");
+    let ops = std::env::args()
+        .skip(1)
+        .find(|argument| !argument.starts_with('-'))
+        .map_or(Ok(10_000), |ops| ops.parse())?;
+    println!(
+        "| Model | Fresh compile | A comment | One op | An option of `pack` | Longest wait to cancel |"
+    );
     println!("|---|--:|--:|--:|--:|--:|");
     let texts = [program(ops, "relu")?, program(ops, "tanh")?];
     let written = Subject { request: Request::new(PROGRAM, PIPELINE), texts: Some(texts.clone()) };
@@ -141,6 +166,9 @@ fn main() -> Outcome<()> {
     }
     let answer = editor_answer(&texts)?;
     let ratio = answer.div_duration_f64(written.fresh()?);
-    println!("\nThe editor answers a changed op among {ops} in {} ({ratio:.3}x).", milliseconds(answer));
+    println!(
+        "\nThe editor answers a changed op among {ops} in {} ({ratio:.3}x).",
+        milliseconds(answer)
+    );
     Ok(())
 }

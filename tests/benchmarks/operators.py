@@ -43,7 +43,9 @@ def is_in_scope(test: TestCase) -> bool:
 
 
 def as_array(data: Any) -> NDArray[Any]:
-    return onnx.numpy_helper.to_array(data) if isinstance(data, onnx.TensorProto) else np.asarray(data)
+    return (
+        onnx.numpy_helper.to_array(data) if isinstance(data, onnx.TensorProto) else np.asarray(data)
+    )
 
 
 def agrees(actual: NDArray[Any] | None, expected: NDArray[Any]) -> bool:
@@ -54,7 +56,9 @@ def agrees(actual: NDArray[Any] | None, expected: NDArray[Any]) -> bool:
         return np.array_equal(actual, expected)
     share = 4e-3 if expected.dtype == np.float16 else 1e-3
     largest = float(np.abs(expected[np.isfinite(expected)]).max(initial=0))
-    return np.allclose(actual.astype(np.float64), expected.astype(np.float64), 0, share * largest, equal_nan=True)
+    return np.allclose(
+        actual.astype(np.float64), expected.astype(np.float64), 0, share * largest, equal_nan=True
+    )
 
 
 def attempt(tuck: Path, test: TestCase) -> Result:
@@ -69,17 +73,25 @@ def attempt(tuck: Path, test: TestCase) -> Result:
         command = [str(tuck), "run", "model.onnx", "--inputs", "in", "--outputs", "out"]
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
         if done.returncode:
-            return Result.REFUSED if done.returncode == 1 and "please report it" not in done.stderr else Result.WRONG
+            return (
+                Result.REFUSED
+                if done.returncode == 1 and "please report it" not in done.stderr
+                else Result.WRONG
+            )
         written = {unquote(path.stem): np.load(path) for path in (folder / "out").iterdir()}
     pairs = zip(graph.output, outputs, strict=True)
     return (
-        Result.PASSED if all(agrees(written.get(port.name), as_array(data)) for port, data in pairs) else Result.WRONG
+        Result.PASSED
+        if all(agrees(written.get(port.name), as_array(data)) for port, data in pairs)
+        else Result.WRONG
     )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tuck", type=Path, default=ROOT / "target/release/tuck", help="default: the release build")
+    parser.add_argument(
+        "--tuck", type=Path, default=ROOT / "target/release/tuck", help="default: the release build"
+    )
     tuck = parser.parse_args().tuck.resolve()
     if not tuck.is_file():
         parser.error(f"{tuck} is missing; run `cargo build --release`")
@@ -93,7 +105,10 @@ def main() -> None:
         if result != Result.PASSED:
             print(f"{result.value:8}{test.name}")
     counts = Counter(results)
-    print(f"onnx {onnx.__version__}, {len(tests)} tests:", ", ".join(f"{counts[kind]} {kind.value}" for kind in Result))
+    print(
+        f"onnx {onnx.__version__}, {len(tests)} tests:",
+        ", ".join(f"{counts[kind]} {kind.value}" for kind in Result),
+    )
     sys.exit(counts[Result.WRONG] > 0)
 
 

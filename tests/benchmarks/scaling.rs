@@ -1,7 +1,9 @@
-//! Prints the CPU time and the peak memory of each command, on graphs of a usual size and of ten times that.
+//! Prints the CPU time and the peak memory of each command, on graphs of a usual size and of ten
+//! times that.
 //!
-//! `cargo bench --bench scaling -- concat train` takes only the shapes and the commands that are named. The
-//! pipelines that search with `fit` take minutes, so they run only by name or with `--all`.
+//! `cargo bench --bench scaling -- concat train` takes only the shapes and the commands that are
+//! named. The pipelines that search with `fit` take minutes, so they run only by name or with
+//! `--all`.
 
 use std::error::Error;
 use std::fs::{self, File};
@@ -17,7 +19,8 @@ const ROWS: u64 = 16;
 const WIDTH: u64 = 64;
 const FACTOR: usize = 10;
 
-/// A program whose input is `x` and whose weights are `w0`, `w1` and so on, and the rules to add to its pipeline.
+/// A program whose input is `x` and whose weights are `w0`, `w1` and so on, and the rules to add to
+/// its pipeline.
 struct Case {
     weights: usize,
     lines: Vec<String>,
@@ -43,7 +46,12 @@ const SHAPES: [Shape; 7] = [
 
 /// A case with one weight. Its lines start from `v0`.
 fn case(lines: impl Iterator<Item = String>, outputs: String) -> Case {
-    Case { weights: 1, lines: ["v0 = matmul(x, w0)".into()].into_iter().chain(lines).collect(), outputs, rules: 0 }
+    Case {
+        weights: 1,
+        lines: ["v0 = matmul(x, w0)".into()].into_iter().chain(lines).collect(),
+        outputs,
+        rules: 0,
+    }
 }
 
 /// Residual blocks of four ops.
@@ -66,7 +74,8 @@ fn branch_names(count: usize) -> String {
 }
 
 fn summed(branches: impl Iterator<Item = String>, count: usize) -> Case {
-    let sums = (1..count).map(|at| format!("s{at} = add({}{}, b{at})", if at == 1 { "b" } else { "s" }, at - 1));
+    let sums = (1..count)
+        .map(|at| format!("s{at} = add({}{}, b{at})", if at == 1 { "b" } else { "s" }, at - 1));
     case(branches.chain(sums), format!("s{}", count - 1))
 }
 
@@ -78,12 +87,17 @@ fn fan_out(readers: usize) -> Case {
 /// The same, but each reads a slice of its own.
 fn slices(slices: usize) -> Case {
     let whole = format!("whole_of = tanh(tile(v0, repeats=[{slices}, 1]))");
-    let slice = |at: u64| format!("b{at} = exp(slice(whole_of, starts=[{}], ends=[{}]))", at * ROWS, (at + 1) * ROWS);
+    let slice = |at: u64| {
+        format!("b{at} = exp(slice(whole_of, starts=[{}], ends=[{}]))", at * ROWS, (at + 1) * ROWS)
+    };
     summed([whole].into_iter().chain((0..slices as u64).map(slice)), slices)
 }
 
 fn concat(parts: usize) -> Case {
-    case(branches(parts).chain([format!("y = concat({}, axis=0)", branch_names(parts))]), "y".into())
+    case(
+        branches(parts).chain([format!("y = concat({}, axis=0)", branch_names(parts))]),
+        "y".into(),
+    )
 }
 
 fn outputs(outputs: usize) -> Case {
@@ -91,7 +105,11 @@ fn outputs(outputs: usize) -> Case {
 }
 
 fn write_zeros(path: &Path, shape: [u64; 2]) -> Outcome<()> {
-    let mut writer = npyz::WriteOptions::new().default_dtype().shape(&shape).writer(File::create(path)?).begin_nd()?;
+    let mut writer = npyz::WriteOptions::new()
+        .default_dtype()
+        .shape(&shape)
+        .writer(File::create(path)?)
+        .begin_nd()?;
     writer.extend((0..shape[0] * shape[1]).map(|_| 0f32))?;
     Ok(writer.finish()?)
 }
@@ -99,31 +117,44 @@ fn write_zeros(path: &Path, shape: [u64; 2]) -> Outcome<()> {
 impl Case {
     /// Writes the program, its tensors and its rules.
     fn write(&self, folder: &Path) -> Outcome<()> {
-        let weights = listed((0..self.weights).map(|at| format!("w{at}: weight f32[{WIDTH}, {WIDTH}]")));
+        let weights =
+            listed((0..self.weights).map(|at| format!("w{at}: weight f32[{WIDTH}, {WIDTH}]")));
         let (lines, outputs) = (self.lines.join("\n  "), &self.outputs);
-        let text = format!("graph main(x: f32[{ROWS}, {WIDTH}], {weights}) {{\n  {lines}\n  return {outputs}\n}}\n");
+        let text = format!(
+            "graph main(x: f32[{ROWS}, {WIDTH}], {weights}) {{\n  {lines}\n  return {outputs}\n}}\n"
+        );
         fs::write(folder.join("m.tuck"), text)?;
         let tensors = folder.join("in");
         fs::create_dir(&tensors)?;
         write_zeros(&tensors.join("x.npy"), [ROWS, WIDTH])?;
         write_zeros(&tensors.join("w0.npy"), [WIDTH, WIDTH])?;
-        (1..self.weights)
-            .try_for_each(|at| fs::hard_link(tensors.join("w0.npy"), tensors.join(format!("w{at}.npy"))))?;
+        (1..self.weights).try_for_each(|at| {
+            fs::hard_link(tensors.join("w0.npy"), tensors.join(format!("w{at}.npy")))
+        })?;
         // Each rule matches every `add`, and its condition is then false.
-        let rule =
-            |at| format!("  - {{ name: r{at}, match: 'add(a, b)', when: 'rank(a) > {}', to: 'add(b, a)' }}\n", at + 2);
+        let rule = |at| {
+            format!(
+                "  - {{ name: r{at}, match: 'add(a, b)', when: 'rank(a) > {}', to: 'add(b, a)' }}\n",
+                at + 2
+            )
+        };
         let rules: String = (0..self.rules).map(rule).collect();
         Ok(fs::write(folder.join("rules.yaml"), format!("engine: rewrite\nrules:\n{rules}"))?)
     }
 
     fn measure(&self, folder: &Path, job: &Job) -> Outcome<Cost> {
-        let edits = if self.rules > 0 { "edits: [{ after: fold, insert: [./rules.yaml] }]\n" } else { "" };
+        let edits =
+            if self.rules > 0 { "edits: [{ after: fold, insert: [./rules.yaml] }]\n" } else { "" };
         fs::write(folder.join("p.yaml"), format!("extends: {}\n{edits}", job.pipeline))?;
         let mut tuck = Command::new(env!("CARGO_BIN_EXE_tuck"));
-        tuck.args(job.command.split(' ')).args(["m.tuck", "--pipeline", "p.yaml"]).current_dir(folder);
+        tuck.args(job.command.split(' '))
+            .args(["m.tuck", "--pipeline", "p.yaml"])
+            .current_dir(folder);
         let log = folder.join("log");
         tuck.stdout(Stdio::null()).stderr(File::create(&log)?);
-        cost_of(&mut tuck).map_err(|why| format!("{why}\n{}", fs::read_to_string(&log).unwrap_or_default()).into())
+        cost_of(&mut tuck).map_err(|why| {
+            format!("{why}\n{}", fs::read_to_string(&log).unwrap_or_default()).into()
+        })
     }
 }
 
@@ -152,7 +183,11 @@ fn jobs() -> Outcome<Vec<Job>> {
         ("run", "run --inputs in --outputs out --threads 1"),
         ("explain", "explain"),
     ];
-    jobs.extend(others.map(|(name, command)| Job { name: name.into(), pipeline: "default".into(), command }));
+    jobs.extend(others.map(|(name, command)| Job {
+        name: name.into(),
+        pipeline: "default".into(),
+        command,
+    }));
     Ok(jobs)
 }
 
@@ -166,7 +201,8 @@ struct Cost {
 
 fn cost_of(command: &mut Command) -> Outcome<Cost> {
     let (child, mut status) = (command.spawn()?.id() as libc::pid_t, 0);
-    // SAFETY: `rusage` holds only integers, and `wait4` writes only to the two places that it is given.
+    // SAFETY: `rusage` holds only integers, and `wait4` writes only to the two places that it is
+    // given.
     let (waited, usage) = unsafe {
         let mut usage: libc::rusage = std::mem::zeroed();
         (libc::wait4(child, &mut status, 0, &mut usage), usage)
@@ -175,7 +211,10 @@ fn cost_of(command: &mut Command) -> Outcome<Cost> {
         return Err(format!("{command:?} failed").into());
     }
     let seconds = usage.ru_utime.tv_sec as f64 + usage.ru_utime.tv_usec as f64 / 1e6;
-    Ok(Cost { seconds, mebibytes: usage.ru_maxrss >> if cfg!(target_os = "macos") { 20 } else { 10 } })
+    Ok(Cost {
+        seconds,
+        mebibytes: usage.ru_maxrss >> if cfg!(target_os = "macos") { 20 } else { 10 },
+    })
 }
 
 fn is_given(word: &str) -> bool {
@@ -192,7 +231,8 @@ fn main() -> Outcome<()> {
     let (shapes, jobs) = (chosen(SHAPES, |shape| shape.name), chosen(jobs()?, |job| &job.name));
     // For each job, a cost for each shape at each size.
     let mut costs = vec![Vec::new(); jobs.len()];
-    for case in shapes.iter().flat_map(|shape| [shape.usual, FACTOR * shape.usual].map(shape.case)) {
+    for case in shapes.iter().flat_map(|shape| [shape.usual, FACTOR * shape.usual].map(shape.case))
+    {
         let folder = tempfile::tempdir()?;
         case.write(folder.path())?;
         for (job, row) in jobs.iter().zip(&mut costs) {
@@ -200,10 +240,12 @@ fn main() -> Outcome<()> {
         }
     }
     let print = |title: &str, figure: fn(Cost) -> String| {
-        let heads = shapes.iter().map(|shape| format!(" {}, {} |", shape.name, grouped(shape.usual)));
+        let heads =
+            shapes.iter().map(|shape| format!(" {}, {} |", shape.name, grouped(shape.usual)));
         println!("| {title} |{}\n|---|{}", heads.collect::<String>(), "--:|".repeat(shapes.len()));
         for (job, row) in jobs.iter().zip(&costs) {
-            let cells = row.chunks(2).map(|pair| format!(" {} → {} |", figure(pair[0]), figure(pair[1])));
+            let cells =
+                row.chunks(2).map(|pair| format!(" {} → {} |", figure(pair[0]), figure(pair[1])));
             println!("| `{}` |{}", job.name, cells.collect::<String>());
         }
         println!();

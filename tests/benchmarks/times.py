@@ -46,9 +46,16 @@ class Ratio:
 
 RATIOS = {
     "run": Ratio("Running, against ONNX Runtime", lambda model: model.default_ms / model.peer_ms),
-    "compile": Ratio("Compiling, against its start", lambda model: model.compile_ms() / model.peer_start_ms()),
-    "smallest": Ratio("`smallest`, against `default`", lambda model: model.run_ms("smallest", 1) / model.default_ms),
-    "threads": Ratio("Speed-up on two threads", lambda model: model.default_ms / model.run_ms("default", 2)),
+    "compile": Ratio(
+        "Compiling, against its start", lambda model: model.compile_ms() / model.peer_start_ms()
+    ),
+    "smallest": Ratio(
+        "`smallest`, against `default`",
+        lambda model: model.run_ms("smallest", 1) / model.default_ms,
+    ),
+    "threads": Ratio(
+        "Speed-up on two threads", lambda model: model.default_ms / model.run_ms("default", 2)
+    ),
     "c": Ratio("C, against the executor", lambda model: model.c_ms() / model.default_ms),
     "offload": Ratio(
         "`offload` in 16 MiB, against `default`",
@@ -73,7 +80,9 @@ def call(*command: str | Path) -> str:
     return done.stdout
 
 
-def draw_weight(shape: list[int], reader: tuple[str, int], rng: np.random.Generator) -> NDArray[np.float32]:
+def draw_weight(
+    shape: list[int], reader: tuple[str, int], rng: np.random.Generator
+) -> NDArray[np.float32]:
     """Values that keep activations near 1, since infinities and subnormals would distort the times.
 
     `reader` is the type of an op that reads the weight, and the operand's position.
@@ -93,14 +102,20 @@ def draw_weight(shape: list[int], reader: tuple[str, int], rng: np.random.Genera
 
 def write_weights(graph: onnx.GraphProto, folder: Path, rng: np.random.Generator) -> None:
     """Writes the files that the initializers point into."""
-    readers = {name: (node.op_type, position) for node in graph.node for position, name in enumerate(node.input)}
+    readers = {
+        name: (node.op_type, position)
+        for node in graph.node
+        for position, name in enumerate(node.input)
+    }
     for tensor in graph.initializer:
         if place := {entry.key: entry.value for entry in tensor.external_data}:
             path = folder / place["location"]
             path.touch()
             with path.open("r+b") as file:
                 file.seek(int(place.get("offset", 0)))
-                file.write(draw_weight(list(tensor.dims), readers.get(tensor.name, ("", 0)), rng).tobytes())
+                file.write(
+                    draw_weight(list(tensor.dims), readers.get(tensor.name, ("", 0)), rng).tobytes()
+                )
 
 
 def draw_inputs(graph: onnx.GraphProto, entry: dict[str, Any], rng: np.random.Generator) -> Tensors:
@@ -109,7 +124,11 @@ def draw_inputs(graph: onnx.GraphProto, entry: dict[str, Any], rng: np.random.Ge
         tensor = value.type.tensor_type
         shape = [entry["dims"].get(axis.dim_param, axis.dim_value) for axis in tensor.shape.dim]
         limits = entry["int_ranges"].get(value.name)
-        drawn = rng.integers(limits[0], limits[1], shape, endpoint=True) if limits else rng.standard_normal(shape)
+        drawn = (
+            rng.integers(limits[0], limits[1], shape, endpoint=True)
+            if limits
+            else rng.standard_normal(shape)
+        )
         inputs[value.name] = drawn.astype(onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type))
     return inputs
 
@@ -148,9 +167,14 @@ class Model:
 
     def check(self, outputs: Tensors, source: str) -> None:
         for name, expected in self.expected.items():
-            error = np.abs(outputs[name].reshape(expected.shape) - expected).max() / np.abs(expected).max()
+            error = (
+                np.abs(outputs[name].reshape(expected.shape) - expected).max()
+                / np.abs(expected).max()
+            )
             if not error <= TOLERANCE:
-                sys.exit(f"{self.name}: `{name}` from {source} is off by {error:.1e} of its largest value")
+                sys.exit(
+                    f"{self.name}: `{name}` from {source} is off by {error:.1e} of its largest value"
+                )
 
     def compile(self, *options: str | Path) -> str:
         return call(self.tuck, "compile", self.path, *self.dims, *options)
@@ -159,10 +183,20 @@ class Model:
         return min(milliseconds(lambda: self.compile("--emit=json")) for _ in range(COMPILES))
 
     def run_ms(self, pipeline: str, threads: int, *more: str) -> float:
-        options = [f"--pipeline={pipeline}", f"--threads={threads}", f"--repeat={RUNS}", "--json", *more]
+        options = [
+            f"--pipeline={pipeline}",
+            f"--threads={threads}",
+            f"--repeat={RUNS}",
+            "--json",
+            *more,
+        ]
         inputs, outputs = self.folder / "in", self.folder / "out"
-        report = call(self.tuck, "run", self.path, "--inputs", inputs, "--outputs", outputs, *options)
-        self.check({unquote(path.stem): np.load(path) for path in outputs.iterdir()}, f"`{pipeline}`")
+        report = call(
+            self.tuck, "run", self.path, "--inputs", inputs, "--outputs", outputs, *options
+        )
+        self.check(
+            {unquote(path.stem): np.load(path) for path in outputs.iterdir()}, f"`{pipeline}`"
+        )
         return float(json.loads(report)["median_ms"])
 
     @cached_property
@@ -192,7 +226,10 @@ class Model:
             for name, place in ports("inputs"):
                 place[:] = self.inputs[name].reshape(-1).view(np.uint8)
             times.append(milliseconds(run))
-        self.check({name: place.view(self.expected[name].dtype) for name, place in ports("outputs")}, "the C")
+        self.check(
+            {name: place.view(self.expected[name].dtype) for name, place in ports("outputs")},
+            "the C",
+        )
         return statistics.median(times)
 
 
@@ -201,17 +238,31 @@ def print_row(*cells: str) -> None:
 
 
 def main() -> None:
-    entries = {entry["name"]: entry for entry in json.loads((MODELS / "manifest.json").read_text())["models"]}
+    entries = {
+        entry["name"]: entry
+        for entry in json.loads((MODELS / "manifest.json").read_text())["models"]
+    }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", nargs="+", choices=entries, default=entries, metavar="NAME", help="default: all")
-    parser.add_argument("--ratios", nargs="+", choices=RATIOS, default=USUAL_RATIOS, help="default: all but offload")
-    parser.add_argument("--tuck", type=Path, default=ROOT / "target/release/tuck", help="default: the release build")
+    parser.add_argument(
+        "--models", nargs="+", choices=entries, default=entries, metavar="NAME", help="default: all"
+    )
+    parser.add_argument(
+        "--ratios", nargs="+", choices=RATIOS, default=USUAL_RATIOS, help="default: all but offload"
+    )
+    parser.add_argument(
+        "--tuck", type=Path, default=ROOT / "target/release/tuck", help="default: the release build"
+    )
     arguments = parser.parse_args()
     if not arguments.tuck.is_file():
         parser.error(f"{arguments.tuck} is missing; run `cargo build --release`")
     ratios = [RATIOS[name] for name in arguments.ratios]
 
-    print_row("Model", f"ONNX Runtime {onnxruntime.__version__}, ms", "tuck, ms", *(ratio.title for ratio in ratios))
+    print_row(
+        "Model",
+        f"ONNX Runtime {onnxruntime.__version__}, ms",
+        "tuck, ms",
+        *(ratio.title for ratio in ratios),
+    )
     print("|---|" + "--:|" * (2 + len(ratios)))
     rows = []
     for name in arguments.models:
@@ -221,7 +272,12 @@ def main() -> None:
             rows.append([ratio.of(model) for ratio in ratios])
         print_row(name, *times, *(f"{value:.2f}x" for value in rows[-1]))
     columns = list(zip(*rows, strict=True))
-    print_row("**Geometric mean**", "", "", *(f"**{statistics.geometric_mean(column):.2f}x**" for column in columns))
+    print_row(
+        "**Geometric mean**",
+        "",
+        "",
+        *(f"**{statistics.geometric_mean(column):.2f}x**" for column in columns),
+    )
     print_row("Range", "", "", *(f"{min(column):.2f}x to {max(column):.2f}x" for column in columns))
 
 

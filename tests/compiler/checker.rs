@@ -32,7 +32,8 @@ fn with_program<T>(text: &str, passes: &str, test: impl FnOnce(&dyn Oracle, Prog
     let mut db = database();
     db.set_file("model.tuck", text.to_string());
     db.set_file("pipeline.yaml", format!("passes: [{passes}]"));
-    let compilation: Compilation<'_> = db.compile(&Request::new("model.tuck", "pipeline.yaml")).unwrap();
+    let compilation: Compilation<'_> =
+        db.compile(&Request::new("model.tuck", "pipeline.yaml")).unwrap();
     test(compilation.oracle(), Program::clone(&compilation.program().unwrap()))
 }
 
@@ -130,8 +131,12 @@ fn pieces_that_are_joined_out_of_order() {
 
 #[test]
 fn a_write_over_an_input_that_is_kept() {
-    with_program("graph main(x: f32[8]) {\n y = neg(x)\n return y\n}", "inplace, lower", |oracle, program| {
-        let fault = check(oracle, &program, &[value(&program, "x")]).unwrap_err();
-        assert_eq!(&*fault.message, "`y` overwrites `x` before the run ends");
-    });
+    with_program(
+        "graph main(x: f32[8]) {\n y = neg(x)\n return y\n}",
+        "inplace, lower",
+        |oracle, program| {
+            let fault = check(oracle, &program, &[value(&program, "x")]).unwrap_err();
+            assert_eq!(&*fault.message, "`y` overwrites `x` before the run ends");
+        },
+    );
 }

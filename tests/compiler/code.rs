@@ -17,9 +17,13 @@ fn with_program<T>(text: &str, pipeline: &str, test: impl FnOnce(&dyn Oracle, Pr
     test(compilation.oracle(), Program::clone(&compilation.program().unwrap()))
 }
 
-/// The steps of each function that `outline` makes, with these options, of a `main` with these lines.
+/// The steps of each function that `outline` makes, with these options, of a `main` with these
+/// lines.
 fn outlined(lines: &str, options: &str) -> Vec<usize> {
-    let text = format!("graph main(x: f32[4, 4], w: weight f32[4, 4]) {{\n{}\n}}", lines.replace("; ", "\n"));
+    let text = format!(
+        "graph main(x: f32[4, 4], w: weight f32[4, 4]) {{\n{}\n}}",
+        lines.replace("; ", "\n")
+    );
     let pipeline = format!("passes: [outline: {{ replan: [schedule], {options} }}, lower]");
     with_program(&text, &pipeline, |oracle, program| CodeUse::of(oracle, &program).unwrap())
         .functions
@@ -29,8 +33,14 @@ fn outlined(lines: &str, options: &str) -> Vec<usize> {
 
 /// A chain that applies each of these in turn, with `_` for the value so far.
 fn chain(ops: &[&str]) -> String {
-    let line = |(at, op): (usize, &&str)| format!("v{} = {}; ", at + 1, op.replace('_', &format!("v{at}")));
-    format!("v0 = abs(x); {}return v{}", ops.iter().enumerate().map(line).collect::<String>(), ops.len())
+    let line = |(at, op): (usize, &&str)| {
+        format!("v{} = {}; ", at + 1, op.replace('_', &format!("v{at}")))
+    };
+    format!(
+        "v0 = abs(x); {}return v{}",
+        ops.iter().enumerate().map(line).collect::<String>(),
+        ops.len()
+    )
 }
 
 #[test]
@@ -45,16 +55,26 @@ fn the_threshold_says_what_is_worth_a_function() {
 #[test]
 fn wiring_and_attributes_count() {
     let loose = "threshold: 0.15, copy_cost_pruning: false";
-    assert_eq!(outlined("a = neg(x); b = sub(a, x); c = neg(b); d = sub(c, b); return d", loose), [2]);
-    assert_eq!(outlined("a = neg(x); b = sub(a, x); c = neg(b); d = sub(b, c); return d", loose), [0; 0]);
-    assert_eq!(outlined("a = neg(x); b = sub(a, x); c = neg(b); d = sub(c, x); return d", loose), [0; 0]);
+    assert_eq!(
+        outlined("a = neg(x); b = sub(a, x); c = neg(b); d = sub(c, b); return d", loose),
+        [2]
+    );
+    assert_eq!(
+        outlined("a = neg(x); b = sub(a, x); c = neg(b); d = sub(b, c); return d", loose),
+        [0; 0]
+    );
+    assert_eq!(
+        outlined("a = neg(x); b = sub(a, x); c = neg(b); d = sub(c, x); return d", loose),
+        [0; 0]
+    );
     assert_eq!(outlined(&chain(&["neg(_)", "add(_, 2)", "neg(_)", "add(_, 2)"]), loose), [2]);
     assert_eq!(outlined(&chain(&["neg(_)", "add(_, 2)", "neg(_)", "add(_, 3)"]), loose), [0; 0]);
 }
 
 #[test]
 fn placement_and_recomputation_count() {
-    let products = |note: &str| outlined(&format!("a = matmul(x, w); b = matmul(a, w) {note}; return b"), "");
+    let products =
+        |note: &str| outlined(&format!("a = matmul(x, w); b = matmul(a, w) {note}; return b"), "");
     assert_eq!(products("by fuse"), [1]);
     assert_eq!(products("by recompute"), [0; 0]);
     assert_eq!(products("on device 0"), [0; 0]);
@@ -77,7 +97,8 @@ fn loads_of_different_buffers_never_match() {
 fn a_match_is_valued_without_those_nested_in_it() {
     let block = ["matmul(_, w)", "matmul(_, w)", "matmul(_, _)"];
     let twice = chain(&[block, block].concat());
-    // The inner function is one product. The outer has two calls of it, a third product, and the calls' copies.
+    // The inner function is one product. The outer has two calls of it, a third product, and the
+    // calls' copies.
     assert!(matches!(outlined(&twice, "")[..], [1, outer] if outer >= 3));
     assert_eq!(outlined(&twice, "nested: false"), [3]);
     assert_eq!(outlined(&chain(&["matmul(_, w)"; 4]), ""), [1]);
@@ -94,19 +115,33 @@ fn pruning_drops_cheap_ops_that_only_add_copies() {
 #[test]
 fn a_long_chain_is_outlined_within_the_effort() {
     let ops = ["matmul(_, w)", "relu(_)"].repeat(5000);
-    let text = format!("graph main(x: f32[4, 4], w: weight f32[4, 4]) {{\n{}\n}}", chain(&ops).replace("; ", "\n"));
+    let text = format!(
+        "graph main(x: f32[4, 4], w: weight f32[4, 4]) {{\n{}\n}}",
+        chain(&ops).replace("; ", "\n")
+    );
     let mut db = database();
     db.set_file("model.tuck", text);
-    db.set_file("pipeline.yaml", "passes: [outline: { replan: [schedule: { effort: 0 }] }]".to_string());
-    let outlined = db.compile(&Request::new("model.tuck", "pipeline.yaml")).unwrap().after(1).unwrap();
-    let graphs = outlined.graph().functions().into_iter().map(|function| &function.graph).chain([outlined.graph()]);
-    let products = graphs.flat_map(|graph| &graph.nodes).filter(|node| node.op.label() == "matmul").count();
+    db.set_file(
+        "pipeline.yaml",
+        "passes: [outline: { replan: [schedule: { effort: 0 }] }]".to_string(),
+    );
+    let outlined =
+        db.compile(&Request::new("model.tuck", "pipeline.yaml")).unwrap().after(1).unwrap();
+    let graphs = outlined
+        .graph()
+        .functions()
+        .into_iter()
+        .map(|function| &function.graph)
+        .chain([outlined.graph()]);
+    let products =
+        graphs.flat_map(|graph| &graph.nodes).filter(|node| node.op.label() == "matmul").count();
     assert!(products <= 3, "{products} products are still written");
 }
 
 /// Three functions of one step, and a `main` that calls these in turn.
 fn calling(calls: &[&str]) -> String {
-    let function = |(name, op)| format!("graph {name}(x: f32[4]) {{\n  y = {op}(x)\n  return y\n}}\n");
+    let function =
+        |(name, op)| format!("graph {name}(x: f32[4]) {{\n  y = {op}(x)\n  return y\n}}\n");
     let functions = [("f", "neg"), ("g", "relu"), ("h", "abs")].map(function).concat();
     let calls: Vec<_> = calls.iter().map(|name| format!("{name}(_)")).collect();
     let lines = chain(&Vec::from_iter(calls.iter().map(String::as_str))).replace("; ", "\n");

@@ -13,7 +13,9 @@ use crate::onnx::reshaping;
 /// A folder that has `model/`, and the data in both `model/inner/w` and `other/w`.
 fn folder() -> TempDir {
     let root = TempDir::new().unwrap();
-    let data = [[1.5f32, 2.5].map(f32::to_le_bytes).concat(), [2i64, 1].map(i64::to_le_bytes).concat()].concat();
+    let data =
+        [[1.5f32, 2.5].map(f32::to_le_bytes).concat(), [2i64, 1].map(i64::to_le_bytes).concat()]
+            .concat();
     for place in ["model/inner", "other"] {
         fs::create_dir_all(root.path().join(place)).unwrap();
         fs::write(root.path().join(place).join("w"), &data).unwrap();
@@ -25,7 +27,9 @@ fn folder() -> TempDir {
 fn run(root: &Path, location: &str) -> Result<(), String> {
     fs::write(root.join("model/m.onnx"), reshaping(location)).unwrap();
     let mut tuck = Command::new(env!("CARGO_BIN_EXE_tuck"));
-    let run = tuck.args(["run", "m.onnx", "--inputs", ".", "--outputs", "out"]).current_dir(root.join("model"));
+    let run = tuck
+        .args(["run", "m.onnx", "--inputs", ".", "--outputs", "out"])
+        .current_dir(root.join("model"));
     let output = run.output().unwrap();
     if !output.status.success() {
         assert!(output.status.code() == Some(1) && !root.join("model/out").exists());
@@ -50,7 +54,9 @@ fn no_path_or_link_reaches_outside() {
     symlink("../other/w", root.path().join("model/file")).unwrap();
     symlink(root.path().join("other"), root.path().join("model/folder")).unwrap();
     let absolute = root.path().join("other/w");
-    for location in ["../other/w", "inner/../../other/w", absolute.to_str().unwrap(), "file", "folder/w"] {
+    for location in
+        ["../other/w", "inner/../../other/w", absolute.to_str().unwrap(), "file", "folder/w"]
+    {
         let refusal = run(root.path(), location).unwrap_err();
         assert!(refusal.contains("outside the model's directory"), "{location}: {refusal}");
     }

@@ -1,4 +1,5 @@
-//! What `fit` and `narrow` do to graphs that are built to need each move. The values are checked in `random`.
+//! What `fit` and `narrow` do to graphs that are built to need each move. The values are checked in
+//! `random`.
 
 use std::sync::Arc;
 
@@ -23,13 +24,15 @@ const CONVS: &str = "graph main(x: f32[1, 4, 64, 64], a: weight f32[64, 4, 3, 3]
   return y
 }";
 
-/// A program through `smallest`, changed by `extra`, and the messages of the decisions that `fit` made.
+/// A program through `smallest`, changed by `extra`, and the messages of the decisions that `fit`
+/// made.
 fn fitted(text: &str, extra: &str, budget: Option<usize>) -> Outcome<(Arc<Program>, String)> {
     let mut db = database();
     db.set_file("p.tuck", text.to_string());
     db.set_file("mine.yaml", format!("extends: smallest\n{extra}"));
     db.set_file("gate.yaml", "op: gate\ninputs: [a, b]\nbody: mul(a, sigmoid(b))");
-    let compilation = db.compile(&Request { budget, verify_each: true, ..Request::new("p.tuck", "mine.yaml") })?;
+    let compilation =
+        db.compile(&Request { budget, verify_each: true, ..Request::new("p.tuck", "mine.yaml") })?;
     let program = compilation.program()?;
     let notes = compilation.notes(compilation.pipeline().passes.len());
     let edits = notes.filter(|note| ["split", "recompute"].contains(&note.code));
@@ -60,7 +63,10 @@ fn a_users_op_is_split_like_any_other() {
 #[test]
 fn a_halo_is_kept_where_computing_it_again_costs_more() {
     let (program, decisions) = fitted(CONVS, "", None).unwrap();
-    assert!(decisions.contains("along axis 2") && decisions.contains("keeping halos"), "{decisions}");
+    assert!(
+        decisions.contains("along axis 2") && decisions.contains("keeping halos"),
+        "{decisions}"
+    );
     assert!(program.arena_bytes() < 400 * KIB, "{}", program.arena_bytes());
     assert!(program.to_string().contains("for i in 0:"), "like steps are folded into a loop");
 }
@@ -78,8 +84,7 @@ fn a_cheap_halo_is_computed_again() {
 
 #[test]
 fn a_sum_is_accumulated_unless_rounding_must_not_change() {
-    let text =
-        "graph main(x: f32[1, 64], w: weight f32[64, 65536]) {\n y = reduce_sum(tanh(matmul(x, w)))\n return y\n}";
+    let text = "graph main(x: f32[1, 64], w: weight f32[64, 65536]) {\n y = reduce_sum(tanh(matmul(x, w)))\n return y\n}";
     let (program, decisions) = fitted(text, "", None).unwrap();
     assert!(decisions.contains("sums over") && program.arena_bytes() < 64 * KIB, "{decisions}");
     let (exact, _) = fitted(text, "rounding: false", None).unwrap();
@@ -96,8 +101,12 @@ fn a_cheap_value_is_computed_again_and_not_kept_across_the_peak() {
       y = mul(c, skip)
       return y
     }";
-    let (program, decisions) =
-        fitted(text, "edits: [{ override: fit, with: { moves: [recompute] } }, { remove: fuse }]", None).unwrap();
+    let (program, decisions) = fitted(
+        text,
+        "edits: [{ override: fit, with: { moves: [recompute] } }, { remove: fuse }]",
+        None,
+    )
+    .unwrap();
     assert!(decisions.contains("`skip` is computed again"), "{decisions}");
     assert!(program.arena_bytes() < 3 * 256 * KIB);
 }

@@ -25,27 +25,37 @@ fn parse(text: &str) -> Result<Graph, String> {
 
 fn parse_in(db: &mut Database, text: &str) -> Result<Graph, String> {
     db.set_file("p.tuck", text.to_string());
-    let compilation = db.compile(&Request::new("p.tuck", "reference")).map_err(|errors| format!("{errors:?}"))?;
+    let compilation =
+        db.compile(&Request::new("p.tuck", "reference")).map_err(|errors| format!("{errors:?}"))?;
     let graph = compilation.model().map_err(|errors| format!("{errors:?}"))?.ir.graph().clone();
     Ok(graph)
 }
 
 /// Numbers from -1 to 1 that follow from the parameter's name.
 fn drawn(node: &Node) -> Tensor {
-    let mut rng = fastrand::Rng::with_seed(node.name.bytes().fold(0, |seed, byte| 131 * seed + u64::from(byte)));
+    let mut rng = fastrand::Rng::with_seed(
+        node.name.bytes().fold(0, |seed, byte| 131 * seed + u64::from(byte)),
+    );
     Tensor::from_fn(node.ty.clone(), |_| Scalar::Float(2.0 * rng.f64() - 1.0))
 }
 
-/// Compares each weight's gradient with finite differences, which must be smooth at most of its elements.
+/// Compares each weight's gradient with finite differences, which must be smooth at most of its
+/// elements.
 fn check(oracle: &dyn Oracle, graph: &Graph) -> Checked<()> {
     let backward = autodiff(oracle, graph, &[])?;
     tuck_ops::verify(oracle, &backward)?;
     let outputs = evaluate(oracle, &backward, &mut |node| Ok(drawn(node)))?;
     for (_, weight) in graph.weights() {
-        let position = backward.outputs.iter().position(|output| output.name == gradient_name(&weight.name)).unwrap();
+        let position = backward
+            .outputs
+            .iter()
+            .position(|output| output.name == gradient_name(&weight.name))
+            .unwrap();
         assert_eq!(*outputs[position].ty(), weight.ty);
         let slopes = compare_slopes(&outputs[position], &drawn(weight), &|moved| {
-            let mut parameter = |node: &Node| Ok(if node.name == weight.name { moved.clone() } else { drawn(node) });
+            let mut parameter = |node: &Node| {
+                Ok(if node.name == weight.name { moved.clone() } else { drawn(node) })
+            };
             Ok(evaluate(oracle, graph, &mut parameter)?[0].iter().map(Scalar::as_f64).sum())
         })?;
         if !matches!(slopes, Slopes::Agree(count) if 4 * count >= 3 * weight.ty.elements()) {
@@ -56,15 +66,20 @@ fn check(oracle: &dyn Oracle, graph: &Graph) -> Checked<()> {
 }
 
 pub(crate) fn read_cases() -> String {
-    std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/gradients/cases.txt")).unwrap()
+    std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/gradients/cases.txt"))
+        .unwrap()
 }
 
-/// Each case as its expression and its program. The sine gives each element of the result a gradient of its own.
+/// Each case as its expression and its program. The sine gives each element of the result a
+/// gradient of its own.
 pub(crate) fn cases(text: &str) -> impl Iterator<Item = (&str, String)> {
     text.lines().filter(|line| !line.starts_with('#')).filter_map(|line| {
         let (weights, expression) = line.split_once(" | ")?;
         let weights = weights.replace(": ", ": weight ").replace("weight [", "weight f64[");
-        Some((expression, format!("graph main({weights}) {{\n  y = sin({expression})\n  return y\n}}")))
+        Some((
+            expression,
+            format!("graph main({weights}) {{\n  y = sin({expression})\n  return y\n}}"),
+        ))
     })
 }
 
@@ -74,8 +89,8 @@ fn every_gradient_agrees_with_finite_differences() {
     let mut db = database();
     let failures: Vec<_> = cases(&text)
         .filter_map(|(expression, program)| {
-            let checked =
-                parse_in(&mut db, &program).and_then(|it| check(&Uncached(&library), &it).map_err(|e| e.to_string()));
+            let checked = parse_in(&mut db, &program)
+                .and_then(|it| check(&Uncached(&library), &it).map_err(|e| e.to_string()));
             checked.err().map(|why| format!("{expression}: {why}"))
         })
         .collect();
@@ -86,11 +101,18 @@ fn every_gradient_agrees_with_finite_differences() {
 fn every_op_has_a_case_or_is_listed_as_having_no_gradient() {
     let (library, text) = (library("[]"), read_cases());
     let tested: BTreeSet<_> = cases(&text).filter_map(|case| case.0.split('(').next()).collect();
-    let excused: BTreeSet<_> =
-        text.lines().filter_map(|line| line.strip_prefix("without: ")).flat_map(|names| names.split(' ')).collect();
+    let excused: BTreeSet<_> = text
+        .lines()
+        .filter_map(|line| line.strip_prefix("without: "))
+        .flat_map(|names| names.split(' '))
+        .collect();
     let names = library.iter().map(|op| &*op.header().name);
-    let wrong: Vec<_> = names.filter(|name| tested.contains(name) == excused.contains(name)).collect();
-    assert!(wrong.is_empty(), "tests/gradients/cases.txt must have each of these in just one way: {wrong:?}");
+    let wrong: Vec<_> =
+        names.filter(|name| tested.contains(name) == excused.contains(name)).collect();
+    assert!(
+        wrong.is_empty(),
+        "tests/gradients/cases.txt must have each of these in just one way: {wrong:?}"
+    );
 }
 
 #[test]
@@ -114,9 +136,11 @@ fn a_gradient_goes_through_calls_fused_ops_and_shared_values() {
 
 #[test]
 fn an_angle_has_a_slope_where_the_squares_overflow_or_vanish() {
-    let text = "graph main(a: weight f32[3]) {\n  y = atan2(a, f32[3] {1e-30, 1e25, 0})\n  return y\n}";
+    let text =
+        "graph main(a: weight f32[3]) {\n  y = atan2(a, f32[3] {1e-30, 1e25, 0})\n  return y\n}";
     let (library, graph, sides) = (library("[]"), parse(text).unwrap(), [1e-30, 1e25, 0.0]);
-    let mut weight = |node: &Node| Ok(Tensor::from_fn(node.ty.clone(), |at| Scalar::Float(sides[at])));
+    let mut weight =
+        |node: &Node| Ok(Tensor::from_fn(node.ty.clone(), |at| Scalar::Float(sides[at])));
     let oracle = Uncached(&library);
     let outputs = evaluate(&oracle, &autodiff(&oracle, &graph, &[]).unwrap(), &mut weight).unwrap();
     let slopes: Vec<_> = outputs[1].iter().map(|slope| format!("{:.2e}", slope.as_f64())).collect();
@@ -126,7 +150,8 @@ fn an_angle_has_a_slope_where_the_squares_overflow_or_vanish() {
 #[test]
 fn a_chain_of_any_depth_is_differentiated() {
     let lines: String = (1..=20_000).map(|i| format!("  h{i} = neg(h{})\n", i - 1)).collect();
-    let graph = parse(&format!("graph main(h0: weight f64[2]) {{\n{lines}  return h20000\n}}")).unwrap();
+    let graph =
+        parse(&format!("graph main(h0: weight f64[2]) {{\n{lines}  return h20000\n}}")).unwrap();
     let library = library("[]");
     let backward = autodiff(&Uncached(&library), &graph, &[]).unwrap();
     assert_eq!(&*backward[backward.outputs[1].value].name, "grad.h0");
@@ -153,7 +178,9 @@ fn frozen_weights_get_no_gradient() {
 #[test]
 fn a_users_gradient_is_compared_with_finite_differences() {
     let tested = |gradient: &str| {
-        let library = library(&format!("op: cube\ninputs: [x]\nbody: mul(x, mul(x, x))\ngradient:\n  x: {gradient}"));
+        let library = library(&format!(
+            "op: cube\ninputs: [x]\nbody: mul(x, mul(x, x))\ngradient:\n  x: {gradient}"
+        ));
         test_gradient(&Uncached(&library), library.get("cube").unwrap().yaml().unwrap())
     };
     assert_eq!(tested("mul(grad, mul(mul(x, x), 3))").unwrap(), None);

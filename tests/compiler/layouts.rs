@@ -1,4 +1,5 @@
-//! Which tile each element of the cases in `tests/layouts` lies on, and what layouts do for real models.
+//! Which tile each element of the cases in `tests/layouts` lies on, and what layouts do for real
+//! models.
 
 use tuck_driver::Request;
 use tuck_ir::View;
@@ -7,13 +8,21 @@ use tuck_program::Program;
 use crate::database;
 
 fn request(model: &str, pipeline: &str, settings: &[(&str, &str)]) -> Request {
-    let mut request = Request::new(&format!("{}/tests/{model}", env!("CARGO_MANIFEST_DIR")), pipeline);
-    request.overrides.settings.extend(settings.iter().map(|&(key, value)| (key.into(), value.into())));
+    let mut request =
+        Request::new(&format!("{}/tests/{model}", env!("CARGO_MANIFEST_DIR")), pipeline);
+    request
+        .overrides
+        .settings
+        .extend(settings.iter().map(|&(key, value)| (key.into(), value.into())));
     request
 }
 
 fn case(name: &str, settings: &[(&str, &str)]) -> Request {
-    request(&format!("layouts/{name}.tuck"), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/layouts/small.yaml"), settings)
+    request(
+        &format!("layouts/{name}.tuck"),
+        concat!(env!("CARGO_MANIFEST_DIR"), "/tests/layouts/small.yaml"),
+        settings,
+    )
 }
 
 /// A digit for each element of a value, in row-major order.
@@ -22,7 +31,12 @@ fn tiles(program: &Program, name: &str) -> Option<String> {
     let located = program.layout_of(value).locate(&program.plan[value].view);
     let tile = |position: usize| {
         let element = View::new(position as isize, []);
-        located.iter().find(|(_, part)| !element.overlaps(&part.own).is_empty()).unwrap().0.to_string()
+        located
+            .iter()
+            .find(|(_, part)| !element.overlaps(&part.own).is_empty())
+            .unwrap()
+            .0
+            .to_string()
     };
     Some((0..node.ty.elements()).map(tile).collect())
 }
@@ -38,7 +52,10 @@ fn assert_tiles(name: &str, expected: &[(&str, &str)]) {
 #[test]
 fn the_linear_mapping_goes_on_from_its_cursor() {
     let a = "0".repeat(32) + &"1".repeat(34) + &"2".repeat(34);
-    assert_tiles("linear", &[("a", &a), ("b", &"3".repeat(10)), ("c", &("0".repeat(32) + &"1".repeat(32)))]);
+    assert_tiles(
+        "linear",
+        &[("a", &a), ("b", &"3".repeat(10)), ("c", &("0".repeat(32) + &"1".repeat(32)))],
+    );
 }
 
 #[test]
@@ -68,10 +85,15 @@ fn partial_creators_combine() {
 #[test]
 fn a_clone_keeps_the_order_and_padding_of_its_source() {
     let program = database().compile(&case("view_changer", &[])).unwrap().program().unwrap();
-    let layout =
-        |name: &str| program.layout_of(program.plan.graph.iter().find(|(_, node)| &*node.name == name).unwrap().0);
-    let stored: Vec<_> =
-        layout("a").shares().iter().map(|share| (share.tile, share.elements.clone(), share.padding)).collect();
+    let layout = |name: &str| {
+        program
+            .layout_of(program.plan.graph.iter().find(|(_, node)| &*node.name == name).unwrap().0)
+    };
+    let stored: Vec<_> = layout("a")
+        .shares()
+        .iter()
+        .map(|share| (share.tile, share.elements.clone(), share.padding))
+        .collect();
     assert_eq!(stored, [(0, View::new(0, [(3, 2)]), 1), (1, View::new(1, [(3, 2)]), 1)]);
     assert_eq!(layout("twice.p~0"), layout("a"));
 }
@@ -80,7 +102,10 @@ fn a_clone_keeps_the_order_and_padding_of_its_source() {
 fn remap_ce_fills_tiles_with_grains() {
     assert_tiles("remap_grains", &[("x", "000000001111111122222222"), ("y", "0000111122")]);
     assert_tiles("remap_clone", &[("a", "333333111111"), ("z", "222222000000")]);
-    assert_tiles("remap_staged", &[("x.staged", "000011112222000011112222"), ("x", "000000001111111122222222")]);
+    assert_tiles(
+        "remap_staged",
+        &[("x.staged", "000011112222000011112222"), ("x", "000000001111111122222222")],
+    );
     let program = database().compile(&case("remap_staged", &[])).unwrap().program().unwrap();
     assert_eq!(tiles(&program, "y.staged"), None);
 }
@@ -98,11 +123,14 @@ fn methods_go_by_their_priorities() {
 fn creators_exchange_less_than_the_linear_mapping_and_are_balanced() {
     let db = database();
     let exchanged = |creator| {
-        let request = request("models/resnet18.onnx", "tiled", &[("lower.methods.creator", creator)]);
+        let request =
+            request("models/resnet18.onnx", "tiled", &[("lower.methods.creator", creator)]);
         let compilation = db.compile(&request).unwrap();
         let program = compilation.program().unwrap();
         let weights = program.tile_weights(compilation.oracle()).unwrap();
-        for loads in [program.tile_bytes(), weights.iter().map(|tile| tile.values().sum()).collect()] {
+        for loads in
+            [program.tile_bytes(), weights.iter().map(|tile| tile.values().sum()).collect()]
+        {
             let (most, total) = (loads.iter().max().unwrap(), loads.iter().sum::<usize>());
             assert!(most * loads.len() <= 2 * total, "{loads:?}");
         }

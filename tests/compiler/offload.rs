@@ -38,20 +38,23 @@ struct Ran {
     spill_bytes: usize,
 }
 
-/// Runs a graph through `offload`, changed by `extra`, with its weights in a file, and compares it with the evaluator.
+/// Runs a graph through `offload`, changed by `extra`, with its weights in a file, and compares it
+/// with the evaluator.
 fn run(text: &str, extra: &str, budget: Option<usize>) -> Outcome<Ran> {
     let mut db = database();
     db.set_file("p.tuck", text.to_string());
     db.set_file("mine.yaml", format!("extends: offload\n{extra}"));
     db.set_file("small.yaml", "alignment: 64\nremote_memory: 16KiB");
     let mut request = Request { budget, verify_each: true, ..Request::new("p.tuck", "mine.yaml") };
-    request
-        .overrides
-        .settings
-        .extend([("fit.trials", "3"), ("fit.extra_flops", "0")].map(|(option, value)| (option.into(), value.into())));
+    request.overrides.settings.extend(
+        [("fit.trials", "3"), ("fit.extra_flops", "0")]
+            .map(|(option, value)| (option.into(), value.into())),
+    );
     let compilation = db.compile(&request)?;
-    let (program, oracle, graph) = (compilation.program()?, compilation.oracle(), compilation.model()?.ir.graph());
-    let (drawer, mut file) = (Drawer::new(oracle, graph, 1)?, tempfile::NamedTempFile::new().unwrap());
+    let (program, oracle, graph) =
+        (compilation.program()?, compilation.oracle(), compilation.model()?.ir.graph());
+    let (drawer, mut file) =
+        (Drawer::new(oracle, graph, 1)?, tempfile::NamedTempFile::new().unwrap());
     let mut weight = |node: &Node| {
         // The odd byte leaves the elements unaligned.
         file.write_all(&[0]).unwrap();
@@ -59,9 +62,16 @@ fn run(text: &str, extra: &str, budget: Option<usize>) -> Outcome<Ran> {
         file.write_all(drawer.draw(node).bytes()).unwrap();
         Ok(Weight::File { path: file.path().into(), offset })
     };
-    let weights: Vec<_> = graph.weights().map(|(_, node)| (node.name.clone(), weight(node))).collect();
-    let mut weight = |node: &Node| weights.iter().find(|weight| weight.0 == node.name).unwrap().1.clone();
-    let mut executor = Executor::new(oracle, &program, &mut weight, Options { poison: true, ..Options::default() })?;
+    let weights: Vec<_> =
+        graph.weights().map(|(_, node)| (node.name.clone(), weight(node))).collect();
+    let mut weight =
+        |node: &Node| weights.iter().find(|weight| weight.0 == node.name).unwrap().1.clone();
+    let mut executor = Executor::new(
+        oracle,
+        &program,
+        &mut weight,
+        Options { poison: true, ..Options::default() },
+    )?;
     for (_, input) in graph.inputs() {
         executor.input_mut(&input.name).unwrap().copy_from_slice(drawer.draw(input).bytes());
     }
@@ -69,11 +79,21 @@ fn run(text: &str, extra: &str, budget: Option<usize>) -> Outcome<Ran> {
     for (output, expected) in
         graph.outputs.iter().zip(evaluate(oracle, graph, &mut |node: &Node| Ok(drawer.draw(node)))?)
     {
-        let actual =
-            Tensor::from_bytes(expected.ty().clone(), executor.output(&output.name).unwrap().to_vec()).unwrap();
-        assert_eq!(compare(&expected, &actual, tolerance(expected.ty().dtype)).first_wrong, None, "{program}");
+        let actual = Tensor::from_bytes(
+            expected.ty().clone(),
+            executor.output(&output.name).unwrap().to_vec(),
+        )
+        .unwrap();
+        assert_eq!(
+            compare(&expected, &actual, tolerance(expected.ty().dtype)).first_wrong,
+            None,
+            "{program}"
+        );
     }
-    let decisions = compilation.notes(compilation.pipeline().passes.len()).map(|note| format!("{note}\n")).collect();
+    let decisions = compilation
+        .notes(compilation.pipeline().passes.len())
+        .map(|note| format!("{note}\n"))
+        .collect();
     let spill_bytes = tuck_program::Offloaded::of(oracle, &program.plan)?.spill_bytes;
     Ok(Ran { program, decisions, moved: executor.moved(), spill_bytes })
 }
@@ -125,7 +145,8 @@ fn activations_are_spilled_in_pieces_and_their_space_is_reused() {
 fn nothing_is_spilled_that_the_target_has_no_room_for() {
     // Splits alone can meet this budget too, but cost more, so they are chosen only here.
     assert_eq!(run(SKIPS, "target: ./small.yaml", Some(30 * KIB)).unwrap().moved.stored, 0);
-    let text = "graph main(x: f32[256], w: weight f32[256, 256]) {\n y = matmul(x, w)\n return y\n}";
+    let text =
+        "graph main(x: f32[256], w: weight f32[256, 256]) {\n y = matmul(x, w)\n return y\n}";
     let message = refusal(run(text, "target: ./small.yaml", None));
     assert!(message.contains("needs 256.00 KiB of remote memory"), "{message}");
 }
@@ -146,7 +167,10 @@ fn a_bad_index_or_a_short_file_is_a_diagnostic() {
     file.as_file().set_len(3200).unwrap();
     let mut executor = start().unwrap();
     let mut look_up = |ids: [i64; 2]| {
-        executor.input_mut("ids").unwrap().copy_from_slice(ids.map(i64::to_le_bytes).as_flattened());
+        executor
+            .input_mut("ids")
+            .unwrap()
+            .copy_from_slice(ids.map(i64::to_le_bytes).as_flattened());
         executor.run().map_err(|error| error.message)
     };
     assert_eq!(look_up([-100, 99]), Ok(()));
@@ -186,5 +210,8 @@ fn a_piece_that_is_all_padding_is_computed_in_the_arena() {
   return y
 }";
     let program = run(text, "", None).unwrap().program;
-    assert!(program.plan.graph.nodes.iter().any(|node| node.ty.elements() == 0), "no piece is all padding:\n{program}");
+    assert!(
+        program.plan.graph.nodes.iter().any(|node| node.ty.elements() == 0),
+        "no piece is all padding:\n{program}"
+    );
 }

@@ -1,7 +1,8 @@
 //! The ONNX models that the tests read.
 
 /// The model that the README verifies.
-pub(crate) const SQUEEZENET: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/models/squeezenet1_1.onnx");
+pub(crate) const SQUEEZENET: &str =
+    concat!(env!("CARGO_MANIFEST_DIR"), "/tests/models/squeezenet1_1.onnx");
 
 /// A protobuf field that holds a string or a message of under 128 bytes.
 fn field(number: u8, content: impl AsRef<[u8]>) -> Vec<u8> {
@@ -14,20 +15,28 @@ fn integer(number: u8, value: u8) -> Vec<u8> {
     vec![number << 3, value]
 }
 
-/// `y = Mul(x, w)`, where `x` is `f32[rows, 2]`, `rows` is a number or a name, and `w` is an inline weight.
+/// `y = Mul(x, w)`, where `x` is `f32[rows, 2]`, `rows` is a number or a name, and `w` is an inline
+/// weight.
 pub(crate) fn scaling(rows: &str, w: [f32; 2]) -> Vec<u8> {
     const FLOAT: u8 = 1;
     let rows = rows.parse().map_or_else(|_| field(2, rows), |rows| integer(1, rows));
     let shape = [field(1, rows), field(1, integer(1, 2))].concat();
     let ty = field(2, field(1, [integer(1, FLOAT), field(2, shape)].concat()));
     let node = [field(1, "x"), field(1, "w"), field(2, "y"), field(4, "Mul")].concat();
-    let weight = [integer(1, 2), integer(2, FLOAT), field(8, "w"), field(9, w.map(f32::to_le_bytes).concat())].concat();
+    let weight = [
+        integer(1, 2),
+        integer(2, FLOAT),
+        field(8, "w"),
+        field(9, w.map(f32::to_le_bytes).concat()),
+    ]
+    .concat();
     let [input, output] = ["x", "y"].map(|name| [field(1, name), ty.clone()].concat());
     let graph = [field(1, node), field(5, weight), field(11, input), field(12, output)].concat();
     [integer(1, 8), field(7, graph), field(8, integer(2, 17))].concat()
 }
 
-/// `y = Reshape(w, shape)`, where `w: f32[2]` and then `shape: i64[2]` lie in the file at `location`.
+/// `y = Reshape(w, shape)`, where `w: f32[2]` and then `shape: i64[2]` lie in the file at
+/// `location`.
 #[allow(dead_code, reason = "another test crate shares this file")]
 pub(crate) fn reshaping(location: &str) -> Vec<u8> {
     let entry = |key: &str, value: &str| field(13, [field(1, key), field(2, value)].concat());
@@ -37,6 +46,7 @@ pub(crate) fn reshaping(location: &str) -> Vec<u8> {
     };
     let node = [field(1, "w"), field(1, "shape"), field(2, "y"), field(4, "Reshape")].concat();
     // Protobuf merges the parts of a message, which keeps each of them short.
-    let graph = [field(1, node), tensor("w", 1, "0"), tensor("shape", 7, "8"), field(12, field(1, "y"))];
+    let graph =
+        [field(1, node), tensor("w", 1, "0"), tensor("shape", 7, "8"), field(12, field(1, "y"))];
     [integer(1, 8), graph.map(|part| field(7, part)).concat(), field(8, integer(2, 17))].concat()
 }

@@ -28,10 +28,17 @@ fn rows_start_as_zeros_last_between_runs_and_are_checked_when_running() {
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 #[test]
 fn a_file_size_limit_is_a_diagnostic_and_leaves_no_file() {
-    let (folder, model) =
-        (tempfile::tempdir().unwrap(), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/remote/merged.tuck"));
-    let arguments = ["-c", r#"ulimit -f 0; exec "$0" verify "$1""#, env!("CARGO_BIN_EXE_tuck"), model];
-    let output = std::process::Command::new("sh").args(arguments).env("TMPDIR", folder.path()).output().unwrap();
+    let (folder, model) = (
+        tempfile::tempdir().unwrap(),
+        concat!(env!("CARGO_MANIFEST_DIR"), "/tests/remote/merged.tuck"),
+    );
+    let arguments =
+        ["-c", r#"ulimit -f 0; exec "$0" verify "$1""#, env!("CARGO_BIN_EXE_tuck"), model];
+    let output = std::process::Command::new("sh")
+        .args(arguments)
+        .env("TMPDIR", folder.path())
+        .output()
+        .unwrap();
     assert_eq!(output.status.code(), Some(1));
     assert!(String::from_utf8(output.stderr).unwrap().contains("has room"));
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);

@@ -1,4 +1,5 @@
-//! The scheduler against brute force on small graphs, and against the known best order of wide ones.
+//! The scheduler against brute force on small graphs, and against the known best order of wide
+//! ones.
 
 use std::collections::BTreeMap;
 
@@ -16,7 +17,9 @@ fn graph(rng: &mut Rng) -> String {
         let (a, b, growth) = (rng.usize(..next), rng.usize(..next), rng.usize(1..60));
         let (expression, length) = match rng.u8(..8) {
             0 | 1 => (format!("concat(v{a}, v{b}, axis=0)"), lengths[a] + lengths[b]),
-            2 if lengths[a] == lengths[b] || lengths[b] == 1 => (format!("add(v{a}, v{b})"), lengths[a]),
+            2 if lengths[a] == lengths[b] || lengths[b] == 1 => {
+                (format!("add(v{a}, v{b})"), lengths[a])
+            }
             2 => (format!("neg(v{a})"), lengths[a]),
             3 => (format!("slice(v{a}, starts=[0], ends=[{growth}])"), lengths[a].min(growth)),
             4 | 5 => (format!("reduce(v{a}, by='sum', axes=[0])"), 1),
@@ -28,7 +31,9 @@ fn graph(rng: &mut Rng) -> String {
         lengths.push(length);
         is_read.push(false);
     }
-    let outputs = listed((0..lengths.len()).filter(|&value| !is_read[value]).map(|value| format!("v{value}")));
+    let outputs = listed(
+        (0..lengths.len()).filter(|&value| !is_read[value]).map(|value| format!("v{value}")),
+    );
     format!("graph main(v0: f32[{}]) {{\n{lines}  return {outputs}\n}}", lengths[0])
 }
 
@@ -56,21 +61,34 @@ fn no_order_has_a_lower_peak_than_the_schedule() {
         let text = graph(rng);
         db.set_file("model.tuck", text.clone());
         let compilation = db.compile(&Request::new("model.tuck", "inplace.yaml")).unwrap();
-        let Ir::Plan(aliased) = compilation.after(1).unwrap() else { panic!("`inplace` makes a plan") };
-        let plain = tuck_plan::plain(compilation.oracle(), compilation.model().unwrap().ir.graph()).unwrap();
+        let Ir::Plan(aliased) = compilation.after(1).unwrap() else {
+            panic!("`inplace` makes a plan")
+        };
+        let plain = tuck_plan::plain(compilation.oracle(), compilation.model().unwrap().ir.graph())
+            .unwrap();
         let kept = if rng.bool() { vec![Value::at(0)] } else { vec![] };
         for (plan, kept) in [(&plain, &kept[..]), (&*aliased, &[])] {
             let footprint = Footprint::of(plan, kept);
             let (order, profile) = schedule(
                 plan,
-                Scheduling { kept, priorities: &BTreeMap::new(), fetches: &[], effort: 1_000_000, poll: &|| () },
+                Scheduling {
+                    kept,
+                    priorities: &BTreeMap::new(),
+                    fetches: &[],
+                    effort: 1_000_000,
+                    poll: &|| (),
+                },
             );
             assert_eq!(order.len(), plan.graph.nodes.len());
-            assert!((0..order.len()).all(|at| can_follow(plan, &order[..at], order[at])), "seed {seed}:\n{plan}");
+            assert!(
+                (0..order.len()).all(|at| can_follow(plan, &order[..at], order[at])),
+                "seed {seed}:\n{plan}"
+            );
             assert_eq!(profile, footprint.profile(&order));
             let least = least_peak(plan, &footprint, &[]);
             assert_eq!(peak(&footprint, &order), least, "seed {seed}:\n{plan}");
-            improved += usize::from(least < peak(&footprint, &plan.graph.values().collect::<Vec<_>>()));
+            improved +=
+                usize::from(least < peak(&footprint, &plan.graph.values().collect::<Vec<_>>()));
         }
     }
     assert!(improved > 40, "the order mattered in only {improved} plans");
@@ -81,10 +99,15 @@ fn readers_of_one_value_run_as_they_are_needed_whatever_their_order_in_the_text(
     const READERS: usize = 40;
     let mut db = database();
     for seed in 0..4 {
-        let mut readers: Vec<_> = (0..READERS).map(|at| format!("  b{at} = mul(x, {at}.5)\n")).collect();
+        let mut readers: Vec<_> =
+            (0..READERS).map(|at| format!("  b{at} = mul(x, {at}.5)\n")).collect();
         Rng::with_seed(seed).shuffle(&mut readers);
-        let product = (1..READERS).fold("b0".to_owned(), |so_far, at| format!("matmul({so_far}, b{at})"));
-        let text = format!("graph main(x: f32[8, 8]) {{\n{}  y = {product}\n  return y\n}}", readers.concat());
+        let product =
+            (1..READERS).fold("b0".to_owned(), |so_far, at| format!("matmul({so_far}, b{at})"));
+        let text = format!(
+            "graph main(x: f32[8, 8]) {{\n{}  y = {product}\n  return y\n}}",
+            readers.concat()
+        );
         db.set_file("model.tuck", text);
         let compilation = db.compile(&Request::new("model.tuck", "default")).unwrap();
         // `x`, and a matmul's operands and result.

@@ -10,7 +10,8 @@ use tuck_program::Reorder;
 
 use crate::database;
 
-/// The last is small enough for a tensor of a few elements to be spread, and so for its shards to be padded on each tile.
+/// The last is small enough for a tensor of a few elements to be spread, and so for its shards to
+/// be padded on each tile.
 const TARGETS: [&str; 3] = ["cpu", "tiles64", "small.yaml"];
 const SMALL: &str = "tiles: 3\nalignment: 4\nleast_share: 4\n";
 
@@ -26,7 +27,8 @@ const WEIGHTS: [(&str, &[usize]); 4] = [("a", &[7, 9]), ("b", &[9]), ("c", &[9, 
 
 /// Distinct values from -0.5 to 0.5.
 fn wave(shape: &[usize], phase: usize) -> Tensor {
-    let elements = (0..shape.iter().product()).map(|at: usize| (1.7 * (at + 31 * phase) as f32).sin() / 2.0);
+    let elements =
+        (0..shape.iter().product()).map(|at: usize| (1.7 * (at + 31 * phase) as f32).sin() / 2.0);
     Tensor::new(shape, &elements.collect::<Vec<_>>()).unwrap()
 }
 
@@ -36,28 +38,43 @@ fn compiler(pipeline: &str, target: &str, replicas: usize) -> Compiler {
 
 fn runner(program: &Program) -> tuck::Runner<'_> {
     let weights = WEIGHTS.into_iter().enumerate();
-    weights.fold(program.runner(), |runner, (at, (name, shape))| runner.weight(name, wave(shape, at))).build().unwrap()
+    weights
+        .fold(program.runner(), |runner, (at, (name, shape))| runner.weight(name, wave(shape, at)))
+        .build()
+        .unwrap()
 }
 
 #[track_caller]
 fn assert_near(actual: &[f32], expected: &[f32], what: &str) {
     assert_eq!(actual.len(), expected.len(), "{what}");
-    assert!(actual.iter().zip(expected).all(|(a, b)| (a - b).abs() < 2e-5), "{what}: {actual:?} is not {expected:?}");
+    assert!(
+        actual.iter().zip(expected).all(|(a, b)| (a - b).abs() < 2e-5),
+        "{what}: {actual:?} is not {expected:?}"
+    );
 }
 
 fn weight_bytes(program: &Program) -> u64 {
-    serde_json::from_str::<serde_json::Value>(&program.json().unwrap()).unwrap()["weight_bytes"].as_u64().unwrap()
+    serde_json::from_str::<serde_json::Value>(&program.json().unwrap()).unwrap()["weight_bytes"]
+        .as_u64()
+        .unwrap()
 }
 
 /// Each replica's shard of a tensor that counts from 1.
 fn shards(shares: &[(usize, View)], size: usize) -> Vec<Vec<usize>> {
-    let shares = shares.iter().map(|(tile, elements)| Share { tile: *tile, elements: elements.clone(), padding: 0 });
-    let reorder = Reorder { grouping: Grouping { stride: 1, size }, reference: Layout::new(shares.collect()) };
+    let shares = shares.iter().map(|(tile, elements)| Share {
+        tile: *tile,
+        elements: elements.clone(),
+        padding: 0,
+    });
+    let reorder = Reorder {
+        grouping: Grouping { stride: 1, size },
+        reference: Layout::new(shares.collect()),
+    };
     let shard = |position: usize| {
         let mut shard = vec![0; reorder.slots()];
-        reorder
-            .slice(position)
-            .runs(0..shard.len(), |slots, first| slots.zip(first + 1..).for_each(|(at, x)| shard[at] = x));
+        reorder.slice(position).runs(0..shard.len(), |slots, first| {
+            slots.zip(first + 1..).for_each(|(at, x)| shard[at] = x)
+        });
         shard
     };
     (0..size).map(shard).collect()
@@ -70,19 +87,26 @@ fn each_tile_is_divided_among_the_replicas() {
     assert_eq!(shards(&[(0, run(0, 7))], 4), [[1, 0], [2, 3], [4, 5], [6, 7]]);
     assert_eq!(shards(&[(0, run(0, 2))], 4), [[1], [2], [0], [0]]);
     let column = |first| View::new(first, [(2, 3)]);
-    assert_eq!(shards(&[(1, column(0)), (0, column(1)), (1, column(2))], 2), [[2, 1, 4], [5, 3, 6]]);
+    assert_eq!(
+        shards(&[(1, column(0)), (0, column(1)), (1, column(2))], 2),
+        [[2, 1, 4], [5, 3, 6]]
+    );
 }
 
 #[test]
 fn a_sharded_model_gives_the_same_results_from_a_part_of_the_weights() {
     let (text, x) = (NETWORK.replace("ROWS", "2"), wave(&[4, 2, 7], 9));
-    let result = |program: &Program| runner(program).run(&[("x", &x)]).unwrap()["y"].to_vec::<f32>();
+    let result =
+        |program: &Program| runner(program).run(&[("x", &x)]).unwrap()["y"].to_vec::<f32>();
     let whole = compiler("default", "cpu", 4).compile_text(&text).unwrap();
     for target in TARGETS {
         let program = compiler("sharded", target, 4).set("least", "0").compile_text(&text).unwrap();
         assert_near(&result(&program), &result(&whole), target);
         if target == "cpu" {
-            assert_eq!((weight_bytes(&whole), weight_bytes(&program)), (4 * (63 + 9 + 36 + 3), 4 * (16 + 3 + 9 + 1)));
+            assert_eq!(
+                (weight_bytes(&whole), weight_bytes(&program)),
+                (4 * (63 + 9 + 36 + 3), 4 * (16 + 3 + 9 + 1))
+            );
         }
     }
     let pipelines = [
@@ -91,22 +115,30 @@ fn a_sharded_model_gives_the_same_results_from_a_part_of_the_weights() {
         "{ extends: smallest, edits: [{ before: fit, insert: [shard: { least: 0 }] }] }",
         "{ extends: offload, edits: [{ before: fit, insert: [shard: { least: 0 }] }] }",
     ];
-    for (pipeline, target) in pipelines.into_iter().flat_map(|pipeline| ["cpu", "small.yaml"].map(|on| (pipeline, on)))
+    for (pipeline, target) in
+        pipelines.into_iter().flat_map(|pipeline| ["cpu", "small.yaml"].map(|on| (pipeline, on)))
     {
-        let program = compiler("own.yaml", target, 4).file("own.yaml", pipeline).compile_text(&text).unwrap();
+        let program =
+            compiler("own.yaml", target, 4).file("own.yaml", pipeline).compile_text(&text).unwrap();
         assert!(program.steps().iter().any(|step| step.op() == "replicated_all_gather"));
         assert_near(&result(&program), &result(&whole), pipeline);
     }
 }
 
-/// The weights and the optimiser's state after three steps on a batch of 8, which the replicas divide.
-fn trained(compiler: Compiler, optimiser: &str, replicas: usize) -> (BTreeMap<String, Tensor>, u64) {
+/// The weights and the optimiser's state after three steps on a batch of 8, which the replicas
+/// divide.
+fn trained(
+    compiler: Compiler,
+    optimiser: &str,
+    replicas: usize,
+) -> (BTreeMap<String, Tensor>, u64) {
     let rows = 8 / replicas;
     let compiler = compiler.set("optimiser", optimiser).set("learning_rate", "0.05");
     let program = compiler.compile_text(&NETWORK.replace("ROWS", &rows.to_string())).unwrap();
     let (mut runner, inputs) = (runner(&program), program.inputs());
     for step in 0..3 {
-        let (x, target) = (wave(&[replicas, rows, 7], 10 + step), wave(&[replicas, rows, 3], 20 + step));
+        let (x, target) =
+            (wave(&[replicas, rows, 7], 10 + step), wave(&[replicas, rows, 3], 20 + step));
         runner.run(&[("x", &x), (inputs[1].name(), &target)]).unwrap();
     }
     (runner.updated_weights().unwrap(), weight_bytes(&program))
@@ -114,8 +146,10 @@ fn trained(compiler: Compiler, optimiser: &str, replicas: usize) -> (BTreeMap<St
 
 #[test]
 fn sharded_training_gives_the_weights_of_one_replica_on_the_whole_batch() {
-    let pairs = "{ extends: train, edits: [{ before: fold, insert: [shard: { least: 0, stride: 2 }] }] }";
-    let remote = "{ extends: train_offload, edits: [{ before: fit, insert: [shard: { least: 0 }] }] }";
+    let pairs =
+        "{ extends: train, edits: [{ before: fold, insert: [shard: { least: 0, stride: 2 }] }] }";
+    let remote =
+        "{ extends: train_offload, edits: [{ before: fit, insert: [shard: { least: 0 }] }] }";
     for optimiser in ["sgd", "adam"] {
         let (expected, all_bytes) = trained(compiler("train", "cpu", 1), optimiser, 1);
         assert!(
@@ -125,9 +159,11 @@ fn sharded_training_gives_the_weights_of_one_replica_on_the_whole_batch() {
                 .zip(wave(&[7, 9], 0).to_vec::<f32>())
                 .any(|(a, b)| (a - b).abs() > 1e-3)
         );
-        let sharded = TARGETS.map(|target| (target, compiler("train_sharded", target, 4).set("least", "0")));
+        let sharded =
+            TARGETS.map(|target| (target, compiler("train_sharded", target, 4).set("least", "0")));
         let in_pairs = ("pairs", compiler("own.yaml", "small.yaml", 4).file("own.yaml", pairs));
-        let offloaded = ("remote", compiler("own.yaml", "cpu", 4).file("own.yaml", remote).budget(1 << 20));
+        let offloaded =
+            ("remote", compiler("own.yaml", "cpu", 4).file("own.yaml", remote).budget(1 << 20));
         for (case, compiler) in sharded.into_iter().chain([in_pairs, offloaded]) {
             let (actual, bytes) = trained(compiler, optimiser, 4);
             assert!(actual.keys().eq(expected.keys()));
@@ -162,13 +198,19 @@ fn padding_never_reaches_a_result() {
 
 #[test]
 fn a_program_with_padded_shards_reads_back() {
-    let text = "graph main(w: weight f32[3] of [9]) {\n  y = replicated_all_gather(w)\n  return y\n}";
+    let text =
+        "graph main(w: weight f32[3] of [9]) {\n  y = replicated_all_gather(w)\n  return y\n}";
     let printed = compiler("default", "small.yaml", 3).compile_text(text).unwrap().to_string();
     assert!(printed.contains("w: weight f32[4] of [9]"), "{printed}");
-    let program =
-        compiler("own.yaml", "small.yaml", 3).file("own.yaml", "passes: [pack]").compile_text(&printed).unwrap();
+    let program = compiler("own.yaml", "small.yaml", 3)
+        .file("own.yaml", "passes: [pack]")
+        .compile_text(&printed)
+        .unwrap();
     let mut runner = program.runner().weight("w", wave(&[9], 0)).build().unwrap();
-    assert_eq!(runner.run(&[]).unwrap()["y"].to_vec::<f32>(), wave(&[9], 0).to_vec::<f32>().repeat(3));
+    assert_eq!(
+        runner.run(&[]).unwrap()["y"].to_vec::<f32>(),
+        wave(&[9], 0).to_vec::<f32>().repeat(3)
+    );
     assert_eq!(weight_bytes(&program), 4 * 4);
 }
 
@@ -177,7 +219,10 @@ fn a_weight_that_differs_between_replicas_is_refused() {
     let text = "graph main(x: f32[6], w: weight f32[6]) {\n  y = mul(x, exp(w))\n  return y\n}";
     let program = compiler("sharded", "cpu", 2).set("least", "0").compile_text(text).unwrap();
     let error = program.runner().weight("w", wave(&[2, 6], 0)).build().unwrap_err();
-    assert!(error.to_string().contains("`w` is sharded, but differs on replicas 0 and 1"), "{error}");
+    assert!(
+        error.to_string().contains("`w` is sharded, but differs on replicas 0 and 1"),
+        "{error}"
+    );
     program.runner().weight("w", Tensor::new(&[2, 6], &[1f32; 12]).unwrap()).build().unwrap();
 }
 
@@ -202,13 +247,19 @@ fn the_checker_refuses_shards_that_are_cut_differently() {
     let own = "reorder b size 2 stride 1 { 0:4 on 0 }";
     assert_eq!(verdict(own, own), Ok(()));
     let faults = [
-        ("reorder b size 2 stride 1 { 2:4 on 0, 0:2 on 0 }", "`sum` meets `b`, which has another reorder"),
+        (
+            "reorder b size 2 stride 1 { 2:4 on 0, 0:2 on 0 }",
+            "`sum` meets `b`, which has another reorder",
+        ),
         (
             "reorder b size 2 stride 1 { 0:3 on 0 }",
             "`b` is cut from a whole that has only 3 of its 4 elements on any tile",
         ),
         ("reorder b size 1 stride 1 { 0:4 on 0 }", "`b` has another length than its reorder gives"),
-        ("reorder b size 0 stride 1 { 0:4 on 0 }", "`b` is sharded in groups that don't divide the replicas"),
+        (
+            "reorder b size 0 stride 1 { 0:4 on 0 }",
+            "`b` is sharded in groups that don't divide the replicas",
+        ),
         ("", "`b` is a shard, but has no reorder"),
     ];
     faults.into_iter().for_each(|(line, fault)| assert_eq!(verdict(own, line), Err(fault.into())));

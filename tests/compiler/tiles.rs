@@ -44,20 +44,27 @@ fn compiled<T>(text: &str, pipeline: &str, test: impl FnOnce(&Compilation<'_>) -
 }
 
 fn with_program<T>(text: &str, passes: &str, test: impl FnOnce(&dyn Oracle, &Program) -> T) -> T {
-    compiled(text, &format!("passes: [{passes}]"), |made| test(made.oracle(), &made.program().unwrap()))
+    compiled(text, &format!("passes: [{passes}]"), |made| {
+        test(made.oracle(), &made.program().unwrap())
+    })
 }
 
 /// What is said of the two-tile program once some of its text is replaced.
 fn refusal(old: &str, new: &str) -> String {
     assert!(TWO_TILES.contains(old));
-    compiled(&TWO_TILES.replace(old, new), "passes: [pack]", |made| made.program().unwrap_err()[0].message.to_string())
+    compiled(&TWO_TILES.replace(old, new), "passes: [pack]", |made| {
+        made.program().unwrap_err()[0].message.to_string()
+    })
 }
 
 /// The output `y`, where every parameter counts up from 0 in steps of 1/16.
 fn run(oracle: &dyn Oracle, program: &Program) -> Vec<f32> {
-    let counting = |node: &Node| Tensor::from_fn(node.ty.clone(), |at| Scalar::Float(at as f64 / 16.0));
+    let counting =
+        |node: &Node| Tensor::from_fn(node.ty.clone(), |at| Scalar::Float(at as f64 / 16.0));
     let options = Options { poison: true, ..Options::default() };
-    let mut executor = Executor::new(oracle, program, &mut |node| Ok(Weight::Tensor(counting(node))), options).unwrap();
+    let mut executor =
+        Executor::new(oracle, program, &mut |node| Ok(Weight::Tensor(counting(node))), options)
+            .unwrap();
     for (_, input) in program.plan.graph.inputs() {
         executor.input_mut(&input.name).unwrap().copy_from_slice(counting(input).bytes());
     }
@@ -67,22 +74,28 @@ fn run(oracle: &dyn Oracle, program: &Program) -> Vec<f32> {
 
 fn listed(view: &View) -> Vec<isize> {
     view.axes().iter().fold(vec![view.offset()], |all, &(extent, stride)| {
-        all.iter().flat_map(|at| (0..extent as isize).map(move |index| at + index * stride)).collect()
+        all.iter()
+            .flat_map(|at| (0..extent as isize).map(move |index| at + index * stride))
+            .collect()
     })
 }
 
 /// Boxes of a matrix, some transposed, reversed or padded, on any tiles.
 fn any_layout(rng: &mut Rng, length: usize, tiles: usize) -> Layout {
-    let columns =
-        rng.choice((1..=length).filter(|&columns| length.is_multiple_of(columns)).collect::<Vec<_>>()).unwrap();
+    let columns = rng
+        .choice((1..=length).filter(|&columns| length.is_multiple_of(columns)).collect::<Vec<_>>())
+        .unwrap();
     let (rows, mut shares) = (length / columns, Vec::new());
     let (row, column) = (rng.usize(..=rows), rng.usize(..=columns));
-    for region in
-        [0..row, row..rows].map(|rows| [0..column, column..columns].map(|own| Region(vec![rows.clone(), own]))).concat()
+    for region in [0..row, row..rows]
+        .map(|rows| [0..column, column..columns].map(|own| Region(vec![rows.clone(), own])))
+        .concat()
     {
         if !region.is_empty() {
-            let (elements, count) = (View::dense(&[rows, columns]).region(&region), region.0[0].len());
-            let orders = [elements.permuted(&[1, 0]), elements.stepped(0, count - 1, count, -1), elements];
+            let (elements, count) =
+                (View::dense(&[rows, columns]).region(&region), region.0[0].len());
+            let orders =
+                [elements.permuted(&[1, 0]), elements.stepped(0, count - 1, count, -1), elements];
             shares.push(Share {
                 tile: rng.usize(..tiles),
                 elements: rng.choice(orders).unwrap(),
@@ -100,7 +113,10 @@ fn scattered(rng: &mut Rng, program: &Program) -> Program {
     for buffer in &mut program.buffers {
         buffer.layout = any_layout(rng, lengths[buffer.owner.index()], 3);
         let block = |shares: &[(&Share, usize)]| {
-            let (tile, bytes) = (shares[0].0.tile, 4 * shares.iter().map(|(share, _)| share.slots()).sum::<usize>());
+            let (tile, bytes) = (
+                shares[0].0.tile,
+                4 * shares.iter().map(|(share, _)| share.slots()).sum::<usize>(),
+            );
             ends[tile] += bytes;
             Block {
                 tile,
@@ -108,7 +124,8 @@ fn scattered(rng: &mut Rng, program: &Program) -> Program {
                 members: vec![Member { bytes: 0..bytes, first: None, last: None }],
             }
         };
-        buffer.blocks = buffer.layout.stored().chunk_by(|a, b| a.0.tile == b.0.tile).map(block).collect();
+        buffer.blocks =
+            buffer.layout.stored().chunk_by(|a, b| a.0.tile == b.0.tile).map(block).collect();
     }
     for (value, node) in program.plan.graph.iter().filter(|(_, node)| node.op.is_static_source()) {
         program.weights.insert(value, any_layout(rng, node.ty.elements(), 3));
@@ -121,29 +138,46 @@ fn scattered(rng: &mut Rng, program: &Program) -> Program {
 fn counted_singly(oracle: &dyn Oracle, program: &Program) -> usize {
     let (plan, mut fetched) = (&program.plan, BTreeSet::new());
     let tile_of = |value, element| {
-        program.layout_of(value).shares().iter().find(|share| listed(&share.elements).contains(&element)).unwrap().tile
+        program
+            .layout_of(value)
+            .shares()
+            .iter()
+            .find(|share| listed(&share.elements).contains(&element))
+            .unwrap()
+            .tile
     };
     for step in program.steps().map(|step| step.value) {
         let meaning = oracle.meaning(&plan.graph, step).unwrap();
         let (indices, elements) = (View::dense(&meaning.result.shape), listed(&plan[step].view));
-        for at in meaning.written(&plan[step].variant).iter().flat_map(|region| listed(&indices.region(region))) {
+        for at in meaning
+            .written(&plan[step].variant)
+            .iter()
+            .flat_map(|region| listed(&indices.region(region)))
+        {
             let tile = tile_of(step, elements[at as usize]);
             let operands = plan.graph[step].operands.iter().enumerate();
-            for (position, &operand) in operands.filter(|(position, _)| !plan[step].variant.holds(*position)) {
+            for (position, &operand) in
+                operands.filter(|(position, _)| !plan[step].variant.holds(*position))
+            {
                 let shape = &meaning.operands[position].shape;
                 let mut read = Region::whole(shape);
                 for (axis, &(extent, stride)) in indices.axes().iter().enumerate() {
                     let Some(grain) = meaning.index_map.grains[axis] else { continue };
                     let start = (at / stride.max(1)) as usize % extent / grain * grain;
                     let cut = Cut { along: Along::Axis(axis), range: start..start + grain };
-                    for (all, own) in read.0.iter_mut().zip(meaning.index_map.read(&cut, position, shape).0) {
+                    for (all, own) in
+                        read.0.iter_mut().zip(meaning.index_map.read(&cut, position, shape).0)
+                    {
                         *all = all.start.max(own.start)..all.end.min(own.end);
                     }
                 }
                 let (buffer, view) = (plan[operand].buffer, &plan[operand].view);
-                let absent =
-                    listed(&view.region(&read)).into_iter().filter(|&element| tile_of(operand, element) != tile);
-                fetched.extend(absent.map(|element| (step, tile, buffer, view.axes(), view.offset(), element)));
+                let absent = listed(&view.region(&read))
+                    .into_iter()
+                    .filter(|&element| tile_of(operand, element) != tile);
+                fetched.extend(
+                    absent.map(|element| (step, tile, buffer, view.axes(), view.offset(), element)),
+                );
             }
         }
     }
@@ -155,7 +189,8 @@ fn a_program_on_two_tiles_prints_as_it_was_written_and_runs() {
     compiled(TWO_TILES, "passes: [pack]", |made| {
         assert_eq!(made.after(0).unwrap().to_string(), TWO_TILES);
         let program = made.program().unwrap();
-        let expected = [56.0, 62.0, 68.0, 74.0, 152.0, 174.0, 196.0, 218.0].map(|sum: f32| -sum / 256.0);
+        let expected =
+            [56.0, 62.0, 68.0, 74.0, 152.0, 174.0, 196.0, 218.0].map(|sum: f32| -sum / 256.0);
         assert_eq!(run(made.oracle(), &program), expected);
         // Each tile fetches the row of `x` that it lacks.
         assert_eq!(program.exchanged_bytes(made.oracle()).unwrap(), 2 * 16);
@@ -165,12 +200,17 @@ fn a_program_on_two_tiles_prints_as_it_was_written_and_runs() {
 
 #[test]
 fn the_checker_catches_a_moved_offset() {
-    assert_eq!(refusal("[16, 32]", "[16, 12]"), "`h` overlaps, in a way that its op doesn't allow, `x`");
-    let late_read = TWO_TILES
-        .replace("neg(h) over h @ h", "neg(x)")
-        .replace("\n\n  h:", "\n  layout y { 0:8 on 1 }\n  buffer y on 1 at 44 { 0:32 live y to end }\n\n  h:");
-    let said =
-        compiled(&late_read.replace("return y", "return y, h"), "passes: [pack]", |made| made.program().unwrap_err());
+    assert_eq!(
+        refusal("[16, 32]", "[16, 12]"),
+        "`h` overlaps, in a way that its op doesn't allow, `x`"
+    );
+    let late_read = TWO_TILES.replace("neg(h) over h @ h", "neg(x)").replace(
+        "\n\n  h:",
+        "\n  layout y { 0:8 on 1 }\n  buffer y on 1 at 44 { 0:32 live y to end }\n\n  h:",
+    );
+    let said = compiled(&late_read.replace("return y", "return y, h"), "passes: [pack]", |made| {
+        made.program().unwrap_err()
+    });
     assert_eq!(&*said[0].message, "`y` overwrites `h` on tile 1 before the run ends");
 }
 
@@ -179,9 +219,15 @@ fn the_checker_catches_a_wrong_layout() {
     let rows = "0:4 on 0:2 by 4";
     assert_eq!(refusal(rows, "0:4 on 0, 5:8 on 1"), "`x` has only 7 of its 8 elements on any tile");
     assert_eq!(refusal(rows, "0:4 on 0:2 by 3"), "`x` has some element twice, on tiles 0 and 1");
-    assert_eq!(refusal(rows, "0:4 on 0:2 by 5"), "`x` has a share on tile 1 that reaches outside its 8 elements");
+    assert_eq!(
+        refusal(rows, "0:4 on 0:2 by 5"),
+        "`x` has a share on tile 1 that reaches outside its 8 elements"
+    );
     assert_eq!(refusal(rows, "0:4 on 1:3 by 4"), "`x` lies on tile 2, but the program has 2 tiles");
-    assert_eq!(refusal(rows, "0:3 on 0, 3:8 on 1"), "`x` lies outside its buffer, or is not aligned");
+    assert_eq!(
+        refusal(rows, "0:3 on 0, 3:8 on 1"),
+        "`x` lies outside its buffer, or is not aligned"
+    );
     assert_eq!(
         refusal("[4, 2] strides [4, 1]", "[4, 2] strides [1, 1]"),
         "`w` has a share on tile 0 that may hold some element twice"
@@ -192,7 +238,10 @@ fn the_checker_catches_a_wrong_layout() {
 fn a_layout_that_is_ill_written_is_refused() {
     assert_eq!(refusal("tiles 2", "tiles 0"), "these are no tiles");
     assert_eq!(refusal("[16, 32]", "[16]"), "the offsets don't match the tiles");
-    assert_eq!(refusal("[2, 2] strides", "[99999999999, 99999999999] strides"), "this share is too large");
+    assert_eq!(
+        refusal("[2, 2] strides", "[99999999999, 99999999999] strides"),
+        "this share is too large"
+    );
     assert_eq!(refusal("layout w", "layout w, x"), "`x` has two layouts");
 }
 
@@ -204,18 +253,27 @@ fn any_layouts_give_the_same_answer_and_an_exact_count() {
             let program = scattered(&mut rng, whole);
             check(oracle, &program, &[]).unwrap();
             assert_eq!(run(oracle, &program), expected, "{program}");
-            assert_eq!(program.exchanged_bytes(oracle).unwrap(), counted_singly(oracle, &program), "{program}");
+            assert_eq!(
+                program.exchanged_bytes(oracle).unwrap(),
+                counted_singly(oracle, &program),
+                "{program}"
+            );
             let text = program.to_string();
-            assert_eq!(compiled(&text, "passes: [pack]", |made| made.after(0).unwrap().to_string()), text);
+            assert_eq!(
+                compiled(&text, "passes: [pack]", |made| made.after(0).unwrap().to_string()),
+                text
+            );
         }
     });
 }
 
 #[test]
 fn a_tile_that_overflows_is_refused_with_its_tenants() {
-    let said = compiled(TWO_TILES, "target: { tiles: 2, alignment: 16, tile_memory: 60 }\npasses: [pack]", |made| {
-        made.program().unwrap_err()
-    });
+    let said = compiled(
+        TWO_TILES,
+        "target: { tiles: 2, alignment: 16, tile_memory: 60 }\npasses: [pack]",
+        |made| made.program().unwrap_err(),
+    );
     assert_eq!(
         &*said[0].message,
         "tile 0 needs 64 B and has 60 B: 32 B of arena, fullest at `h`, and 32 B of weights; \
@@ -232,8 +290,9 @@ fn a_share_keeps_the_lifetimes_of_its_parts() {
     }";
     compiled(text, "target: { tiles: 2 }\npasses: [inplace, lower, pack]", |made| {
         let program = made.program().unwrap();
-        let members =
-            |block: &Block| block.members.iter().map(|member| (member.bytes.start, member.bytes.end)).collect();
+        let members = |block: &Block| {
+            block.members.iter().map(|member| (member.bytes.start, member.bytes.end)).collect()
+        };
         let blocks: Vec<Vec<_>> = program.buffers[0].blocks.iter().map(members).collect();
         assert_eq!(blocks, [vec![(0, 64), (64, 128)], vec![(0, 128)]], "{program}");
     });

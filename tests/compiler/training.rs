@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use tuck::{Compiler, Program, Runner, Tensor};
 
 /// Sorts points by whether their coordinates have the same sign, which no linear model can.
-const NETWORK: &str = "graph main(x: f32[16, 2], w1: weight f32[2, 8], b1: weight f32[8], w2: weight f32[8, 2]) {
+const NETWORK: &str =
+    "graph main(x: f32[16, 2], w1: weight f32[2, 8], b1: weight f32[8], w2: weight f32[8, 2]) {
   h = tanh(add(matmul(x, w1), b1))
   y = matmul(h, w2)
   return y
@@ -19,7 +20,10 @@ fn floats(shape: &[usize], element: impl Fn(usize) -> f32) -> Tensor {
 }
 
 fn trainer(optimiser: &str, learning_rate: &str) -> Compiler {
-    Compiler::new().pipeline("train").set("optimiser", optimiser).set("learning_rate", learning_rate)
+    Compiler::new()
+        .pipeline("train")
+        .set("optimiser", optimiser)
+        .set("learning_rate", learning_rate)
 }
 
 fn classifier(optimiser: &str, learning_rate: &str) -> Compiler {
@@ -27,22 +31,30 @@ fn classifier(optimiser: &str, learning_rate: &str) -> Compiler {
 }
 
 fn first_weights() -> BTreeMap<String, Tensor> {
-    let scattered = |shape: &[usize], seed: usize| floats(shape, |at| ((at * at + seed) as f32 * 2.3).sin());
+    let scattered =
+        |shape: &[usize], seed: usize| floats(shape, |at| ((at * at + seed) as f32 * 2.3).sin());
     [("w1", &[2, 8][..], 1), ("b1", &[8], 2), ("w2", &[8, 2], 3)]
         .map(|(name, shape, seed)| (name.to_string(), scattered(shape, seed)))
         .into()
 }
 
 fn runner(program: &Program, weights: BTreeMap<String, Tensor>) -> Runner<'_> {
-    weights.into_iter().fold(program.runner(), |builder, (name, tensor)| builder.weight(&name, tensor)).build().unwrap()
+    weights
+        .into_iter()
+        .fold(program.runner(), |builder, (name, tensor)| builder.weight(&name, tensor))
+        .build()
+        .unwrap()
 }
 
 /// The loss before each of some steps on a grid of points.
 fn losses(runner: &mut Runner<'_>, steps: usize) -> Vec<f32> {
     let x = floats(&[16, 2], |at| [at / 8, at / 2 % 4][at % 2] as f32 - 1.5);
-    let labels: Vec<i64> = x.to_vec::<f32>().chunks(2).map(|point| i64::from(point[0] * point[1] > 0.0)).collect();
+    let labels: Vec<i64> =
+        x.to_vec::<f32>().chunks(2).map(|point| i64::from(point[0] * point[1] > 0.0)).collect();
     let labels = Tensor::new(&[16], &labels).unwrap();
-    (0..steps).map(|_| runner.run(&[("x", &x), ("labels", &labels)]).unwrap()["loss"].to_vec()[0]).collect()
+    (0..steps)
+        .map(|_| runner.run(&[("x", &x), ("labels", &labels)]).unwrap()["loss"].to_vec()[0])
+        .collect()
 }
 
 #[test]
@@ -50,7 +62,12 @@ fn a_network_learns_with_either_optimiser() {
     for (optimiser, learning_rate) in [("sgd", "0.2"), ("adam", "0.05")] {
         let program = classifier(optimiser, learning_rate).compile_text(NETWORK).unwrap();
         let losses = losses(&mut runner(&program, first_weights()), 200);
-        assert!(losses[0] > 0.6 && losses[199] < 0.01, "{optimiser} goes from {} to {}", losses[0], losses[199]);
+        assert!(
+            losses[0] > 0.6 && losses[199] < 0.01,
+            "{optimiser} goes from {} to {}",
+            losses[0],
+            losses[199]
+        );
     }
 }
 
@@ -61,12 +78,21 @@ fn every_machine_and_the_printed_program_learn_the_same() {
     let fitted = "extends: train\nedits: [{ after: fuse, insert: [fit] }]";
     let others = [
         classifier("adam", "0.05").target("tiles64").compile_text(NETWORK),
-        classifier("adam", "0.05").file("fitted.yaml", fitted).pipeline("./fitted.yaml").compile_text(NETWORK),
+        classifier("adam", "0.05")
+            .file("fitted.yaml", fitted)
+            .pipeline("./fitted.yaml")
+            .compile_text(NETWORK),
         Compiler::new().compile_text(&program.to_string()),
     ];
     for other in others.map(Result::unwrap) {
-        let actual = losses(&mut runner(&other, runner(&program, first_weights()).updated_weights().unwrap()), 10);
-        assert!(actual.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-4), "{actual:?}, from\n{other}");
+        let actual = losses(
+            &mut runner(&other, runner(&program, first_weights()).updated_weights().unwrap()),
+            10,
+        );
+        assert!(
+            actual.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-4),
+            "{actual:?}, from\n{other}"
+        );
     }
 }
 
@@ -88,7 +114,10 @@ fn the_statistics_of_a_batch_norm_are_not_trained() {
   return y
 }";
     let text = trainer("sgd", "0.1").compile_text(model).unwrap().to_string();
-    assert_eq!(["s", "b", "m", "v"].map(|name| text.contains(&format!("into {name}"))), [true, true, false, false]);
+    assert_eq!(
+        ["s", "b", "m", "v"].map(|name| text.contains(&format!("into {name}"))),
+        [true, true, false, false]
+    );
 }
 
 /// Asserts the weight after each step down the parabola from 1.
@@ -107,7 +136,10 @@ fn assert_descends(compiler: Compiler, expected: &[f32]) {
 #[test]
 fn the_optimisers_take_the_steps_that_their_formulas_give() {
     assert_descends(trainer("sgd", "0.1"), &[0.8, 0.46, 0.062]);
-    assert_descends(trainer("sgd", "0.1").set("optimiser.hyperparameters.momentum", "0"), &[0.8, 0.64, 0.512]);
+    assert_descends(
+        trainer("sgd", "0.1").set("optimiser.hyperparameters.momentum", "0"),
+        &[0.8, 0.64, 0.512],
+    );
     assert_descends(trainer("adam", "0.1"), &[0.9, 0.800412, 0.701586]);
 }
 
@@ -118,7 +150,10 @@ fn a_user_writes_a_loss_and_an_optimiser() {
     let optimiser = "{ engine: optimiser, hyperparameters: { learning_rate: 1 }, \
         update: 'sub(weight, mul(gradient, div(learning_rate, step)))' }";
     let compiler = trainer("./decaying.yaml", "0.3").set("loss", "./absolute.yaml");
-    assert_descends(compiler.file("absolute.yaml", loss).file("decaying.yaml", optimiser), &[0.7, 0.55, 0.45]);
+    assert_descends(
+        compiler.file("absolute.yaml", loss).file("decaying.yaml", optimiser),
+        &[0.7, 0.55, 0.45],
+    );
 }
 
 #[test]
@@ -128,10 +163,22 @@ fn what_cannot_be_trained_is_refused() {
     let cases = [
         (trainer("adm", "1"), PARABOLA, "did you mean `adam`?"),
         (trainer("sgd", "-1"), PARABOLA, "learning_rate = -1"),
-        (trainer("sgd", "1").set("optimiser.hyperparameters.momentun", "0"), PARABOLA, "did you mean `momentum`?"),
+        (
+            trainer("sgd", "1").set("optimiser.hyperparameters.momentun", "0"),
+            PARABOLA,
+            "did you mean `momentum`?",
+        ),
         (own(head), PARABOLA, "this pass has no `update`"),
-        (own(&format!("{head}update: sub(weight, gradeint)")), PARABOLA, "did you mean `gradient`?"),
-        (own(&format!("{head}update: cast(weight, to=f64)")), PARABOLA, "this gives f64[1] for `w`, not f32[1]"),
+        (
+            own(&format!("{head}update: sub(weight, gradeint)")),
+            PARABOLA,
+            "did you mean `gradient`?",
+        ),
+        (
+            own(&format!("{head}update: cast(weight, to=f64)")),
+            PARABOLA,
+            "this gives f64[1] for `w`, not f32[1]",
+        ),
         (
             trainer("sgd", "1"),
             "graph main(x: i32[2]) {\n  y = neg(x)\n  return y\n}",

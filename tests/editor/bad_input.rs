@@ -25,7 +25,9 @@ fn malformed_messages_get_errors() {
         assert_eq!(editor.response(id)["error"]["code"], code);
         assert_says(editor.hover("a.tuck", 1, 2), "f32[8, 64]");
     }
-    for header in ["Content-Length: many", "Content-Length: -1", "Content-Length: 99999999999999", "Hello"] {
+    for header in
+        ["Content-Length: many", "Content-Length: -1", "Content-Length: 99999999999999", "Hello"]
+    {
         editor.write(format!("{header}\r\n\r\n{{\"id\": 1}}").as_bytes());
         assert_eq!(editor.response(Value::Null)["error"]["code"], -32700);
         assert_says(editor.hover("a.tuck", 1, 2), "f32[8, 64]");
@@ -45,7 +47,11 @@ fn bad_requests_get_errors() {
         ("textDocument/hover", editor.at("missing.tuck", 0, 0), -32602),
         ("textDocument/hover", editor.at("untitled:never-opened", 0, 0), -32602),
         ("workspace/executeCommand", json!({ "command": "tuck.dance" }), -32602),
-        ("workspace/executeCommand", json!({ "command": "tuck.chooseModel", "arguments": ["missing.onnx"] }), -32803),
+        (
+            "workspace/executeCommand",
+            json!({ "command": "tuck.chooseModel", "arguments": ["missing.onnx"] }),
+            -32803,
+        ),
     ] {
         assert_eq!(editor.refused(method, params.clone())["code"], code, "{method} {params}");
     }
@@ -66,15 +72,24 @@ fn an_edit_past_the_end_appends() {
 #[test]
 fn no_place_in_a_half_typed_file_makes_a_handler_panic() {
     let mut editor = Editor::new();
-    for (file, text) in
-        [("a.tuck", BLOCK.replace('h', "ħ")), ("pipelines/p.yaml", PIPELINE.replace("pack", "päck: {a"))]
-    {
+    for (file, text) in [
+        ("a.tuck", BLOCK.replace('h', "ħ")),
+        ("pipelines/p.yaml", PIPELINE.replace("pack", "päck: {a")),
+    ] {
         for (end, _) in text.char_indices().step_by(3) {
-            assert!(editor.set(file, &text[..end]).iter().all(|diagnostic| diagnostic["code"] != "bug"));
+            assert!(
+                editor.set(file, &text[..end]).iter().all(|diagnostic| diagnostic["code"] != "bug")
+            );
             let line = text[..end].matches('\n').count() as u32;
-            for method in
-                ["hover", "completion", "definition", "references", "documentSymbol", "codeLens", "formatting"]
-            {
+            for method in [
+                "hover",
+                "completion",
+                "definition",
+                "references",
+                "documentSymbol",
+                "codeLens",
+                "formatting",
+            ] {
                 editor.ask_at(method, file, line, u32::MAX);
             }
         }
@@ -85,9 +100,15 @@ fn no_place_in_a_half_typed_file_makes_a_handler_panic() {
 fn bad_settings_are_named_and_ignored() {
     let mut editor = Editor::with(json!({}), json!({ "budget": "lots" }));
     assert_says(editor.hear("window/showMessage"), "`budget`");
-    editor.notify("workspace/didChangeConfiguration", json!({ "settings": { "dims": { "n": "four" } } }));
+    editor.notify(
+        "workspace/didChangeConfiguration",
+        json!({ "settings": { "dims": { "n": "four" } } }),
+    );
     assert_says(editor.hear("window/showMessage"), "`dims.n`");
-    editor.notify("workspace/didChangeConfiguration", json!({ "settings": { "path": "tuck", "pipline": "a" } }));
+    editor.notify(
+        "workspace/didChangeConfiguration",
+        json!({ "settings": { "path": "tuck", "pipline": "a" } }),
+    );
     assert_says(editor.hear("window/showMessage"), "did you mean `pipeline`");
     assert!(editor.set("a.tuck", BLOCK).is_empty());
 }

@@ -30,19 +30,29 @@ impl Editor {
     /// A server that has been told nothing.
     pub(crate) fn spawn() -> Self {
         let mut command = Command::new(env!("CARGO_BIN_EXE_tuck"));
-        let mut server = command.arg("lsp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let (mut output, (sender, messages)) = (BufReader::new(server.stdout.take().unwrap()), channel());
+        let mut server =
+            command.arg("lsp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let (mut output, (sender, messages)) =
+            (BufReader::new(server.stdout.take().unwrap()), channel());
         std::thread::spawn(move || {
             let mut header = String::new();
             while output.read_line(&mut header).unwrap() > 0 {
-                let mut body = vec![0; header["Content-Length:".len()..].trim().parse::<usize>().unwrap() + 2];
+                let mut body =
+                    vec![0; header["Content-Length:".len()..].trim().parse::<usize>().unwrap() + 2];
                 output.read_exact(&mut body).unwrap();
                 _ = sender.send(serde_json::from_slice(&body).unwrap());
                 header.clear();
             }
         });
         let folder = TempDir::with_prefix("a prôject #").unwrap();
-        Self { server, messages, unread: VecDeque::new(), folder, requests: 0, versions: HashMap::new() }
+        Self {
+            server,
+            messages,
+            unread: VecDeque::new(),
+            folder,
+            requests: 0,
+            versions: HashMap::new(),
+        }
     }
 
     pub(crate) fn new() -> Self {
@@ -61,8 +71,7 @@ impl Editor {
             "rename": { "prepareSupport": true },
         });
         let mut editor = Self::spawn();
-        let params =
-            json!({ "rootUri": editor.uri(""), "capabilities": capabilities, "initializationOptions": options });
+        let params = json!({ "rootUri": editor.uri(""), "capabilities": capabilities, "initializationOptions": options });
         editor.ask("initialize", params);
         editor.notify("initialized", json!({}));
         editor
@@ -109,7 +118,8 @@ impl Editor {
                 return self.unread.remove(at).unwrap();
             }
             let message = self.messages.recv_timeout(HANG);
-            self.unread.push_back(message.unwrap_or_else(|why| panic!("{why}, after {:#?}", self.unread)));
+            self.unread
+                .push_back(message.unwrap_or_else(|why| panic!("{why}, after {:#?}", self.unread)));
         }
     }
 
@@ -159,7 +169,10 @@ impl Editor {
     }
 
     pub(crate) fn hover(&mut self, file: &str, line: u32, character: u32) -> String {
-        self.ask_at("hover", file, line, character)["contents"]["value"].as_str().unwrap_or_default().into()
+        self.ask_at("hover", file, line, character)["contents"]["value"]
+            .as_str()
+            .unwrap_or_default()
+            .into()
     }
 
     pub(crate) fn lenses(&mut self, file: &str) -> Vec<Value> {
@@ -173,7 +186,8 @@ impl Editor {
         }
         self.versions.insert(file.into(), 1);
         let language = if file.ends_with(".yaml") { "yaml" } else { "tuck" };
-        let item = json!({ "uri": self.uri(file), "version": 1, "languageId": language, "text": text });
+        let item =
+            json!({ "uri": self.uri(file), "version": 1, "languageId": language, "text": text });
         self.notify("textDocument/didOpen", json!({ "textDocument": item }));
         self.diagnostics(file, |_| true)
     }
@@ -181,7 +195,10 @@ impl Editor {
     pub(crate) fn change(&mut self, file: &str, changes: Value) -> Vec<Value> {
         *self.versions.get_mut(file).unwrap() += 1;
         let document = json!({ "uri": self.uri(file), "version": self.versions[file] });
-        self.notify("textDocument/didChange", json!({ "textDocument": document, "contentChanges": changes }));
+        self.notify(
+            "textDocument/didChange",
+            json!({ "textDocument": document, "contentChanges": changes }),
+        );
         self.diagnostics(file, |_| true)
     }
 
@@ -192,11 +209,16 @@ impl Editor {
     }
 
     /// Reads the diagnostics of a file's present version in order, up to the first that are wanted.
-    pub(crate) fn diagnostics(&mut self, file: &str, is_wanted: impl Fn(&[Value]) -> bool) -> Vec<Value> {
+    pub(crate) fn diagnostics(
+        &mut self,
+        file: &str,
+        is_wanted: impl Fn(&[Value]) -> bool,
+    ) -> Vec<Value> {
         let (uri, version) = (self.uri(file), self.versions[file]);
         loop {
-            let message =
-                self.wait(|message| message["params"]["uri"] == uri && message["params"]["version"] == version);
+            let message = self.wait(|message| {
+                message["params"]["uri"] == uri && message["params"]["version"] == version
+            });
             let diagnostics = each(&message["params"]["diagnostics"], "");
             if is_wanted(&diagnostics) {
                 return diagnostics;
@@ -236,7 +258,12 @@ pub(crate) fn range(line: u32, start: u32, end: u32) -> Value {
 
 /// A part of each item of a list.
 pub(crate) fn each(list: impl serde::Serialize, pointer: &str) -> Vec<Value> {
-    json!(list).as_array().unwrap().iter().map(|item| item.pointer(pointer).cloned().unwrap_or_default()).collect()
+    json!(list)
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|item| item.pointer(pointer).cloned().unwrap_or_default())
+        .collect()
 }
 
 /// Where a `file` URI points.

@@ -16,7 +16,8 @@ fn opened() -> Editor {
     editor
 }
 
-/// Asks until the plan is in the answer, since a busy machine may give the quick half alone at first.
+/// Asks until the plan is in the answer, since a busy machine may give the quick half alone at
+/// first.
 #[track_caller]
 fn assert_comes_to_say(editor: &mut Editor, method: &str, params: &Value, text: &str) {
     let mut answer = Value::Null;
@@ -34,14 +35,21 @@ fn assert_comes_to_say(editor: &mut Editor, method: &str, params: &Value, text: 
 #[test]
 fn typos_have_fixes() {
     let mut editor = opened();
-    for (file, text, typo, word, place) in
-        [("a.tuck", BLOCK, "sofmax", "softmax", (2, 6)), (MINE, PIPELINE, "inplce", "inplace", (2, 4))]
-    {
+    for (file, text, typo, word, place) in [
+        ("a.tuck", BLOCK, "sofmax", "softmax", (2, 6)),
+        (MINE, PIPELINE, "inplce", "inplace", (2, 4)),
+    ] {
         let marked = range(place.0, place.1, place.1 + 6);
-        assert_eq!(each(editor.set(file, &text.replace(word, typo)), "/range"), std::slice::from_ref(&marked));
+        assert_eq!(
+            each(editor.set(file, &text.replace(word, typo)), "/range"),
+            std::slice::from_ref(&marked)
+        );
         let fix = &editor.ask_at("codeAction", file, place.0, place.1 + 1)[0];
         assert_eq!(fix["kind"], "quickfix");
-        assert_eq!(fix["edit"]["changes"][editor.uri(file)], json!([{ "range": marked, "newText": word }]));
+        assert_eq!(
+            fix["edit"]["changes"][editor.uri(file)],
+            json!([{ "range": marked, "newText": word }])
+        );
     }
 }
 
@@ -56,7 +64,8 @@ fn yaml_that_is_not_tucks_is_left_alone() {
 
 #[test]
 fn a_diagnostic_points_at_related_places() {
-    let text = "plan main(x: f32[16]) {\n  a = relu(x) over x @ x\n  y = add(a, x)\n  return y\n}\n";
+    let text =
+        "plan main(x: f32[16]) {\n  a = relu(x) over x @ x\n  y = add(a, x)\n  return y\n}\n";
     let mut editor = Editor::new();
     editor.set("a.tuck", text);
     let found = editor.diagnostics("a.tuck", |found| !found.is_empty());
@@ -82,7 +91,10 @@ fn hints_give_types_and_in_place_choices() {
     let mut params = editor.at("a.tuck", 0, 0);
     params["range"]["end"]["line"] = 1000.into();
     let first = &editor.ask("textDocument/inlayHint", params.clone())[0];
-    assert_eq!((&first["label"], &first["position"]), (&json!(": f32[8, 64]"), &json!({ "line": 1, "character": 3 })));
+    assert_eq!(
+        (&first["label"], &first["position"]),
+        (&json!(": f32[8, 64]"), &json!({ "line": 1, "character": 3 }))
+    );
     assert_comes_to_say(&mut editor, "textDocument/inlayHint", &params, "over ");
 }
 
@@ -97,7 +109,10 @@ fn the_lens_of_a_graph_opens_its_lowered_program() {
     assert_eq!(shown["text"], fs::read_to_string(path_of(&shown["uri"])).unwrap());
 
     editor.hover("a.tuck", 1, 2);
-    assert_eq!(editor.ask("workspace/executeCommand", json!({ "command": "tuck.showLowered" })), shown);
+    assert_eq!(
+        editor.ask("workspace/executeCommand", json!({ "command": "tuck.showLowered" })),
+        shown
+    );
     let action = editor.ask_at("codeAction", "a.tuck", 1, 2)[0]["command"].clone();
     assert_eq!(editor.ask("workspace/executeCommand", action.clone()), shown);
     editor.set("a.tuck", &BLOCK.replace("softmax", "sofmax"));
@@ -117,13 +132,21 @@ fn the_lenses_of_a_pipeline_measure_the_chosen_model() {
     assert_eq!(choose["command"], "tuck.chooseModel");
     editor.ask("workspace/executeCommand", choose);
     let question = editor.hear("window/showMessageRequest");
-    assert_eq!(each(&question["params"]["actions"], "/title"), ["models/block.tuck", "models/wide.tuck"]);
+    assert_eq!(
+        each(&question["params"]["actions"], "/title"),
+        ["models/block.tuck", "models/wide.tuck"]
+    );
     editor.send(json!({ "id": question["id"], "result": question["params"]["actions"][0] }));
     let measured = |editor: &mut Editor, unit: &str| {
-        editor.lenses(MINE).iter().filter(|lens| lens["title"].as_str().unwrap().contains(unit)).count()
+        editor
+            .lenses(MINE)
+            .iter()
+            .filter(|lens| lens["title"].as_str().unwrap().contains(unit))
+            .count()
     };
     assert!(measured(&mut editor, "KiB") >= 5);
-    let wide = json!({ "command": "tuck.chooseModel", "arguments": [editor.uri("models/wide.tuck")] });
+    let wide =
+        json!({ "command": "tuck.chooseModel", "arguments": [editor.uri("models/wide.tuck")] });
     editor.ask("workspace/executeCommand", wide);
     assert!(measured(&mut editor, "MiB") >= 5);
 }
@@ -131,9 +154,12 @@ fn the_lenses_of_a_pipeline_measure_the_chosen_model() {
 #[test]
 fn completions_fit_their_place() {
     let mut editor = opened();
-    for (file, line, character, label) in
-        [("a.tuck", 3, 8, "add"), ("a.tuck", 3, 10, "h"), ("a.tuck", 2, 18, "axis"), (MINE, 2, 6, "inplace")]
-    {
+    for (file, line, character, label) in [
+        ("a.tuck", 3, 8, "add"),
+        ("a.tuck", 3, 10, "h"),
+        ("a.tuck", 2, 18, "axis"),
+        (MINE, 2, 6, "inplace"),
+    ] {
         let labels = each(editor.ask_at("completion", file, line, character), "/label");
         assert!(labels.contains(&json!(label)), "no `{label}` in {labels:?}");
     }
@@ -150,13 +176,19 @@ fn values_are_found_and_renamed() {
 
     let mut params = editor.at("a.tuck", 3, 13);
     params["context"]["includeDeclaration"] = false.into();
-    assert_eq!(each(editor.ask("textDocument/references", params.clone()), "/range"), mentions[1..]);
+    assert_eq!(
+        each(editor.ask("textDocument/references", params.clone()), "/range"),
+        mentions[1..]
+    );
     params["newName"] = "hidden".into();
     let renamed = editor.ask("textDocument/rename", params.clone());
     assert_eq!(each(&renamed["changes"][editor.uri("a.tuck")], "/range"), mentions);
     params["newName"] = "s".into();
     assert_eq!(editor.refused("textDocument/rename", params)["code"], -32803);
-    assert_eq!(editor.refused("textDocument/prepareRename", editor.at("a.tuck", 3, 7))["code"], -32803);
+    assert_eq!(
+        editor.refused("textDocument/prepareRename", editor.at("a.tuck", 3, 7))["code"],
+        -32803
+    );
 }
 
 #[test]
@@ -166,7 +198,10 @@ fn a_built_in_pass_opens_as_a_file() {
     let text = fs::read_to_string(path_of(&uri)).unwrap();
     assert_eq!(text, include_str!("../../passes/inplace.yaml"));
     assert!(editor.set(uri.as_str().unwrap(), &text).is_empty());
-    assert!(Editor::new().set(uri.as_str().unwrap(), &text).is_empty(), "another server finds its includes too");
+    assert!(
+        Editor::new().set(uri.as_str().unwrap(), &text).is_empty(),
+        "another server finds its includes too"
+    );
 }
 
 #[test]

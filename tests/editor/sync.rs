@@ -19,13 +19,17 @@ fn has_any(diagnostics: &[Value]) -> bool {
 fn columns_count_in_the_encoding_that_was_agreed() {
     let text = "\u{feff}graph main(x: f32[4]) {\r\n  `é😀` = relu(zzz)\r\n  return `é😀`\r\n}\r\n";
     for (offered, column) in [("utf-16", 15), ("utf-8", 18)] {
-        let mut editor = Editor::with(json!({ "general": { "positionEncodings": [offered] } }), Value::Null);
+        let mut editor =
+            Editor::with(json!({ "general": { "positionEncodings": [offered] } }), Value::Null);
         let typo = range(1, column, column + 3);
         assert_eq!(each(editor.set("a.tuck", text), "/range"), std::slice::from_ref(&typo));
         // The second change is placed in the text that the first leaves.
         let changes = json!([{ "range": range(1, 0, 0), "text": "# 😀\r\n" }, { "range": range(2, column, column + 3), "text": "x" }]);
         assert!(editor.change("a.tuck", changes).is_empty());
-        assert_eq!(editor.ask_at("hover", "a.tuck", 2, column)["range"], range(2, column, column + 1));
+        assert_eq!(
+            editor.ask_at("hover", "a.tuck", 2, column)["range"],
+            range(2, column, column + 1)
+        );
     }
 }
 
@@ -33,7 +37,10 @@ fn columns_count_in_the_encoding_that_was_agreed() {
 fn a_file_that_was_never_saved_is_served() {
     let mut editor = Editor::new();
     assert!(editor.set("untitled:Untitled-1", BLOCK).is_empty());
-    assert_eq!(editor.ask_at("definition", "untitled:Untitled-1", 2, 14)["uri"], "untitled:Untitled-1");
+    assert_eq!(
+        editor.ask_at("definition", "untitled:Untitled-1", 2, 14)["uri"],
+        "untitled:Untitled-1"
+    );
     assert_says(editor.lenses("untitled:Untitled-1"), "KiB");
 }
 
@@ -69,8 +76,10 @@ fn a_change_that_the_editor_reports_is_seen_by_the_next_request() {
     editor.save("a.tuck", BLOCK);
     assert_says(editor.hover("a.tuck", 1, 2), "f32[8, 64]");
     editor.save("a.tuck", &format!("\u{feff}{}", BLOCK.replace("[8,", "[9,")));
-    editor
-        .notify("workspace/didChangeWatchedFiles", json!({ "changes": [{ "uri": editor.uri("a.tuck"), "type": 2 }] }));
+    editor.notify(
+        "workspace/didChangeWatchedFiles",
+        json!({ "changes": [{ "uri": editor.uri("a.tuck"), "type": 2 }] }),
+    );
     assert_says(editor.hover("a.tuck", 1, 2), "f32[9, 64]");
     assert_eq!(editor.ask_at("definition", "a.tuck", 1, 13)["range"], range(0, 11, 12));
 }
@@ -85,7 +94,10 @@ fn settings_are_fetched_and_pushed() {
     assert_eq!(each(editor.diagnostics("a.tuck", has_any), "/code"), ["over-budget"]);
     editor.hear("workspace/codeLens/refresh");
     editor.hear("workspace/inlayHint/refresh");
-    editor.notify("workspace/didChangeConfiguration", json!({ "settings": { "tuck": { "pipeline": "defualt" } } }));
+    editor.notify(
+        "workspace/didChangeConfiguration",
+        json!({ "settings": { "tuck": { "pipeline": "defualt" } } }),
+    );
     editor.diagnostics("a.tuck", |found| json!(found).to_string().contains("defualt"));
 }
 

@@ -27,7 +27,11 @@ impl Host for Trap {
 
     fn running(&self, _: usize, pass: &Name) {
         self.started.send(pass.clone()).unwrap();
-        self.armed.lock().unwrap().take_if(|armed| *armed.0 == **pass).inspect(|armed| armed.1.cancel());
+        self.armed
+            .lock()
+            .unwrap()
+            .take_if(|armed| *armed.0 == **pass)
+            .inspect(|armed| armed.1.cancel());
     }
 }
 

@@ -24,7 +24,11 @@ struct Runs {
 impl Runs {
     /// A file was parsed, and these passes ran.
     fn of(passes: &[&str]) -> Self {
-        Self { parses: 1, passes: passes.iter().map(|&pass| pass.into()).collect(), ..Self::default() }
+        Self {
+            parses: 1,
+            passes: passes.iter().map(|&pass| pass.into()).collect(),
+            ..Self::default()
+        }
     }
 }
 
@@ -40,14 +44,20 @@ impl Project {
     /// `files` are added to the usual ones.
     fn new(request: Request, files: &[(&str, &[u8])]) -> Self {
         let (queries, (sender, passes)) = (Arc::new(Mutex::new(Vec::new())), channel());
-        let (disk, log) = (Disk { is_edited: true, passes: Some(sender), spinner: None }, queries.clone());
-        let mut db = Database::observed(Arc::new(disk), move |query| log.lock().unwrap().push(query.to_string()));
+        let (disk, log) =
+            (Disk { is_edited: true, passes: Some(sender), spinner: None }, queries.clone());
+        let mut db = Database::observed(Arc::new(disk), move |query| {
+            log.lock().unwrap().push(query.to_string())
+        });
         FILES.into_iter().for_each(|(path, text)| db.set_file(path, text));
         files.iter().for_each(|(path, content)| db.set_file(path, content.to_vec()));
         let project = Self { db, request, queries, passes };
         let first = project.compile();
         assert_eq!(first.passes, PASSES);
-        assert!(first.signatures > 0 && first.parses > 0 && (first.models, first.checks) == (1, 1), "{first:?}");
+        assert!(
+            first.signatures > 0 && first.parses > 0 && (first.models, first.checks) == (1, 1),
+            "{first:?}"
+        );
         project
     }
 
@@ -63,7 +73,8 @@ impl Project {
     fn compile_as(&self, request: &Request) -> Runs {
         self.db.compile(request).unwrap().program().unwrap();
         let queries = std::mem::take(&mut *self.queries.lock().unwrap());
-        let count = |names: &[&str]| queries.iter().filter(|query| names.contains(&query.as_str())).count();
+        let count =
+            |names: &[&str]| queries.iter().filter(|query| names.contains(&query.as_str())).count();
         let passes: Vec<_> = self.passes.try_iter().map(|(_, pass)| pass.to_string()).collect();
         assert_eq!(passes.len(), count(&["stage"]), "the host hears of each pass that salsa runs");
         Runs {
@@ -93,7 +104,11 @@ fn a_comment_or_white_space_in_any_file_is_only_parsed() {
     for mut project in ["main", "side"].map(Project::of) {
         for (path, text) in FILES {
             // The second reaches inside patterns and bodies too.
-            for edited in [format!("# A comment.\n\n{text}"), text.replace(", ", ",   "), text.replace('\n', "\r\n")] {
+            for edited in [
+                format!("# A comment.\n\n{text}"),
+                text.replace(", ", ",   "),
+                text.replace('\n', "\r\n"),
+            ] {
                 project.after_writing(path, format!("{text}\n"));
                 assert_eq!(project.after_writing(path, &*edited), Runs::of(&[]), "{edited}");
             }
@@ -110,7 +125,10 @@ fn an_option_that_changes_nothing_runs_only_its_own_pass() {
         ("{ effort: 1000", "{ effort: 1001", "schedule"),
         ("64, effort: 1000", "64, effort: 1001", "pack"),
     ] {
-        assert_eq!(Project::of("main").after_writing("mine.yaml", PIPELINE.replace(from, to)), Runs::of(&[pass]));
+        assert_eq!(
+            Project::of("main").after_writing("mine.yaml", PIPELINE.replace(from, to)),
+            Runs::of(&[pass])
+        );
     }
 }
 
@@ -122,7 +140,11 @@ fn an_option_runs_its_pass_and_those_whose_input_changed() {
         ("side", "negations.yaml", PASS.replace("> 0", "> 5"), 1),
     ] {
         let runs = Project::of(graph).after_writing(path, &*edited);
-        assert_eq!(runs, Runs { checks: 1, signatures: runs.signatures, ..Runs::of(&PASSES[first..]) }, "{edited}");
+        assert_eq!(
+            runs,
+            Runs { checks: 1, signatures: runs.signatures, ..Runs::of(&PASSES[first..]) },
+            "{edited}"
+        );
     }
 }
 
@@ -135,8 +157,14 @@ fn the_target_runs_only_the_passes_that_read_it() {
 #[test]
 fn the_words_that_describe_a_pipeline_or_a_pass_run_no_pass() {
     let mut project = Project::of("side");
-    assert_eq!(project.after_writing("mine.yaml", format!("doc: Mine.\n{PIPELINE}")), Runs::of(&[]));
-    assert_eq!(project.after_writing("negations.yaml", PASS.replace("cancel", "vanish")), Runs::of(&[]));
+    assert_eq!(
+        project.after_writing("mine.yaml", format!("doc: Mine.\n{PIPELINE}")),
+        Runs::of(&[])
+    );
+    assert_eq!(
+        project.after_writing("negations.yaml", PASS.replace("cancel", "vanish")),
+        Runs::of(&[])
+    );
 }
 
 #[test]
@@ -163,7 +191,12 @@ fn an_edit_to_one_graph_runs_no_pass_of_another() {
         assert_eq!((runs.passes.len(), runs.checks), (0, 0));
         assert_eq!(project.compile_as(&request("side")).passes, PASSES);
     }
-    assert_eq!(project.after_writing("model.tuck", MODEL.replace("relu", "abs").replace("(t)", "(h)")).passes, PASSES);
+    assert_eq!(
+        project
+            .after_writing("model.tuck", MODEL.replace("relu", "abs").replace("(t)", "(h)"))
+            .passes,
+        PASSES
+    );
     assert_eq!(project.compile_as(&request("side")).passes, [""; 0]);
 }
 
@@ -172,27 +205,43 @@ fn a_mistake_that_is_undone_runs_no_pass() {
     for (path, text) in FILES {
         let mut project = Project::of("side");
         project.db.set_file(path, format!("{text}]"));
-        assert!(project.db.compile(&project.request).map_or(true, |compilation| compilation.program().is_err()));
+        assert!(
+            project
+                .db
+                .compile(&project.request)
+                .map_or(true, |compilation| compilation.program().is_err())
+        );
         assert_eq!(project.after_writing(path, text).passes, [""; 0], "{path}");
     }
 }
 
 #[test]
 fn an_edit_to_one_model_runs_nothing_for_another() {
-    let mut project = Project::new(Request::new("other.tuck", "mine.yaml"), &[("other.tuck", MODEL.as_bytes())]);
+    let mut project =
+        Project::new(Request::new("other.tuck", "mine.yaml"), &[("other.tuck", MODEL.as_bytes())]);
     assert_eq!(project.after_writing("model.tuck", MODEL.replace("neg", "floor")), Runs::default());
 }
 
 #[test]
 fn the_values_of_an_inline_weight_are_only_imported() {
-    let mut project = Project::new(Request::new("a.onnx", "mine.yaml"), &[("a.onnx", &onnx::scaling("1", [1.0, 2.0]))]);
-    assert_eq!(project.after_writing("a.onnx", onnx::scaling("1", [3.0, 4.0])), Runs { models: 1, ..Runs::default() });
+    let mut project = Project::new(
+        Request::new("a.onnx", "mine.yaml"),
+        &[("a.onnx", &onnx::scaling("1", [1.0, 2.0]))],
+    );
+    assert_eq!(
+        project.after_writing("a.onnx", onnx::scaling("1", [3.0, 4.0])),
+        Runs { models: 1, ..Runs::default() }
+    );
 }
 
 #[test]
 fn the_values_of_an_external_weight_are_never_read() {
-    let mut project = Project::new(Request::new(onnx::SQUEEZENET, "mine.yaml"), &[("board.yaml", b"alignment: 16")]);
-    let weights = project.db.compile(&project.request).unwrap().model().unwrap().weights.clone().unwrap();
+    let mut project = Project::new(
+        Request::new(onnx::SQUEEZENET, "mine.yaml"),
+        &[("board.yaml", b"alignment: 16")],
+    );
+    let weights =
+        project.db.compile(&project.request).unwrap().model().unwrap().weights.clone().unwrap();
     let location = weights.into_values().find_map(|data| match data {
         WeightData::External { location, .. } => Some(location),
         _ => None,
@@ -204,7 +253,8 @@ fn the_values_of_an_external_weight_are_never_read() {
 
 #[test]
 fn a_budget_asks_about_no_signature_again() {
-    let runs = Project::of("main").compile_as(&Request { budget: Some(1 << 20), ..request("main") });
+    let runs =
+        Project::of("main").compile_as(&Request { budget: Some(1 << 20), ..request("main") });
     assert_eq!((runs.parses, runs.signatures), (0, 0));
 }
 
@@ -217,12 +267,16 @@ fn a_reload_runs_something_only_for_new_bytes() {
     assert!(!project.db.reload(&path) && !project.db.reload("unread.yaml"));
     assert_eq!(project.compile(), Runs::default());
 
-    // It is rewritten in place at the same length, which a mapping would show on both sides of the comparison.
+    // It is rewritten in place at the same length, which a mapping would show on both sides of the
+    // comparison.
     std::fs::write(&path, onnx::scaling("3", [1.0, 2.0])).unwrap();
     assert!(project.db.reload(&path));
     assert_eq!(project.compile().passes, PASSES);
 
     std::fs::remove_file(&path).unwrap();
     assert!(project.db.reload(&path) && !project.db.reload(&path));
-    assert_eq!(project.db.compile(&project.request).unwrap().program().unwrap_err()[0].code, "unreadable");
+    assert_eq!(
+        project.db.compile(&project.request).unwrap().program().unwrap_err()[0].code,
+        "unreadable"
+    );
 }

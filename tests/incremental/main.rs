@@ -1,4 +1,5 @@
-//! Tests of editing: what runs again, that the result is right, that memory stays flat, and `compile --watch`.
+//! Tests of editing: what runs again, that the result is right, that memory stays flat, and
+//! `compile --watch`.
 
 mod cancellation;
 mod contract;

@@ -32,7 +32,8 @@ unsafe impl GlobalAlloc for Counting {
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
-/// Asserts that no more is held over the second half of some edits than over the first. `edit` gives the graph to compile.
+/// Asserts that no more is held over the second half of some edits than over the first. `edit`
+/// gives the graph to compile.
 #[track_caller]
 fn stays_flat(edits: usize, edit: impl Fn(&mut Database, usize) -> String) {
     let mut db = database(FILES);
@@ -41,7 +42,8 @@ fn stays_flat(edits: usize, edit: impl Fn(&mut Database, usize) -> String) {
         db.compile(&request(&graph)).unwrap().unbudgeted().unwrap();
         HELD.get()
     };
-    let [early, late] = [0..edits / 2, edits / 2..edits].map(|half| half.map(&mut held_after).max().unwrap());
+    let [early, late] =
+        [0..edits / 2, edits / 2..edits].map(|half| half.map(&mut held_after).max().unwrap());
     println!("at most {early} bytes are held, and then {late}");
     assert!(late < early + early / 10);
 }
@@ -49,7 +51,10 @@ fn stays_flat(edits: usize, edit: impl Fn(&mut Database, usize) -> String) {
 #[test]
 fn new_shapes_and_names_leave_nothing_behind() {
     stays_flat(2000, |db, index| {
-        db.set_file("model.tuck", MODEL.replace("[8,", &format!("[{},", index + 1)).replace('y', &format!("y{index}")));
+        db.set_file(
+            "model.tuck",
+            MODEL.replace("[8,", &format!("[{},", index + 1)).replace('y', &format!("y{index}")),
+        );
         "main".into()
     });
 }

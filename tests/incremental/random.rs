@@ -67,8 +67,13 @@ fn edited(rng: &mut Rng, text: &str) -> String {
                 let word = words[index].trim_end_matches(|c| !is_word(c));
                 let other = pick(rng, ALIKE.iter().find(|alike| alike.contains(&word))?);
                 Some(
-                    [&words[..index].concat(), other, &words[index][word.len()..], &words[index + 1..].concat()]
-                        .concat(),
+                    [
+                        &words[..index].concat(),
+                        other,
+                        &words[index][word.len()..],
+                        &words[index + 1..].concat(),
+                    ]
+                    .concat(),
                 )
             };
             return (at..words.len()).chain(0..at).find_map(swap).unwrap_or(text.into());
@@ -85,7 +90,8 @@ fn after_random_edits_the_result_is_that_of_a_fresh_compile() {
         let mut texts = FILES.map(|(_, text)| text.to_string());
         let mut last_good = texts.clone();
         for step in 0..60 {
-            // Going back keeps the project from staying broken, and is an edit of several files at once.
+            // Going back keeps the project from staying broken, and is an edit of several files at
+            // once.
             match rng.usize(..4) {
                 0 if texts != last_good => texts = last_good.clone(),
                 _ => {
@@ -98,7 +104,12 @@ fn after_random_edits_the_result_is_that_of_a_fresh_compile() {
             // A graph that isn't asked for falls several revisions behind.
             let graph = pick(&mut rng, &["main", "side", "side"]);
             let found = answer(&db, graph);
-            assert_eq!(found, answer(&database(files()), graph), "seed {seed}, step {step}\n{}", texts.join("---\n"));
+            assert_eq!(
+                found,
+                answer(&database(files()), graph),
+                "seed {seed}, step {step}\n{}",
+                texts.join("---\n")
+            );
             if found.is_ok_and(|answer| answer.program.is_ok()) {
                 (last_good, programs) = (texts.clone(), programs + 1);
             } else {
@@ -134,6 +145,7 @@ fn an_error_moves_with_the_white_space_before_it() {
 
 #[test]
 fn the_order_of_keys_is_noticed() {
-    let (gain, shift) = ("  gain: { type: float, default: 2.0 }\n", "  shift: { type: float, default: gain }\n");
+    let (gain, shift) =
+        ("  gain: { type: float, default: 2.0 }\n", "  shift: { type: float, default: gain }\n");
     is_noticed("gate.yaml", OP, &OP.replace(&[gain, shift].concat(), &[shift, gain].concat()));
 }

@@ -37,7 +37,8 @@ impl Folder {
     /// A model whose name starts with `headed` is left to name its own pipeline.
     fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_tuck"));
-        let pipeline = if arguments.starts_with("headed") { &[][..] } else { &["--pipeline", "mine.yaml"] };
+        let pipeline =
+            if arguments.starts_with("headed") { &[][..] } else { &["--pipeline", "mine.yaml"] };
         command.arg("compile").args(pipeline).args(arguments.split(' ')).current_dir(&self.0);
         command
     }
@@ -50,8 +51,15 @@ impl Folder {
     fn watch(&self, arguments: &str) -> Watching {
         let ((reader, writer), (sender, lines)) = (std::io::pipe().unwrap(), channel());
         let mut command = self.command(arguments);
-        let child = command.arg("--watch").stdout(writer.try_clone().unwrap()).stderr(writer).spawn().unwrap();
-        std::thread::spawn(move || BufReader::new(reader).lines().try_for_each(|line| sender.send(line.unwrap())));
+        let child = command
+            .arg("--watch")
+            .stdout(writer.try_clone().unwrap())
+            .stderr(writer)
+            .spawn()
+            .unwrap();
+        std::thread::spawn(move || {
+            BufReader::new(reader).lines().try_for_each(|line| sender.send(line.unwrap()))
+        });
         Watching { child, lines }
     }
 }
@@ -66,7 +74,11 @@ impl Watching {
     fn round(&self) -> String {
         let mut text = String::new();
         while !text.contains("watching ") {
-            text += &(self.lines.recv_timeout(PATIENCE).unwrap_or_else(|why| panic!("{why}, after:\n{text}")) + "\n");
+            text += &(self
+                .lines
+                .recv_timeout(PATIENCE)
+                .unwrap_or_else(|why| panic!("{why}, after:\n{text}"))
+                + "\n");
         }
         text
     }
@@ -97,10 +109,20 @@ fn it_says_what_changed_and_which_passes_ran() {
     assert!(!text.contains("no reuse") && !text.contains("steps"), "{text}");
 
     folder.save("mine.yaml", PIPELINE.replace("neg: 10", "neg: 0"));
-    tuck.says(&["mine.yaml changed", "ran inplace, schedule, lower, pack", "in place", "- y over a"]);
+    tuck.says(&[
+        "mine.yaml changed",
+        "ran inplace, schedule, lower, pack",
+        "in place",
+        "- y over a",
+    ]);
 
     folder.save("model.tuck", MODEL.replace("neg(a)", "floor(a)").replace("[8,", "[16,"));
-    tuck.says(&["ran fold, negations,", "arena 4.00 KiB → 8.00 KiB (+4.00 KiB)", "+ y (floor) - y (neg)", "no reuse"]);
+    tuck.says(&[
+        "ran fold, negations,",
+        "arena 4.00 KiB → 8.00 KiB (+4.00 KiB)",
+        "+ y (floor) - y (neg)",
+        "no reuse",
+    ]);
 }
 
 #[test]
@@ -142,8 +164,14 @@ fn it_follows_includes_as_they_come_and_go() {
 
 #[test]
 fn every_kind_of_output_is_that_of_a_fresh_compile() {
-    for emit in ["--emit=summary", "--emit=program", "--emit=ir", "--emit=json", "--emit=csv", "--after=inplace --diff"]
-    {
+    for emit in [
+        "--emit=summary",
+        "--emit=program",
+        "--emit=ir",
+        "--emit=json",
+        "--emit=csv",
+        "--after=inplace --diff",
+    ] {
         let (folder, arguments) = (Folder::new(), format!("model.tuck {emit}"));
         let tuck = folder.watch(&format!("{arguments} -o out"));
         tuck.round();

@@ -5,17 +5,46 @@ use crate::{Folder, says};
 #[test]
 fn the_peak_says_what_is_alive_and_which_variant_was_refused() {
     let text = Folder::with(&[]).output("explain m.tuck");
-    says(&text, &["The peak is 6.25 KiB, at step 3 of 4: `q`", "`x`", "an input; needed until `y` (step 4)"]);
-    says(&text, &["`s`: f32[8, 64]", "this step reads it", "`q`: f32[8, 8]", "this step writes it"]);
-    says(&text, &["`s` is not written over `a`", "m.tuck:7:3", "the write", "q = mul", "the read that forbids it"]);
+    says(
+        &text,
+        &[
+            "The peak is 6.25 KiB, at step 3 of 4: `q`",
+            "`x`",
+            "an input; needed until `y` (step 4)",
+        ],
+    );
+    says(
+        &text,
+        &["`s`: f32[8, 64]", "this step reads it", "`q`: f32[8, 8]", "this step writes it"],
+    );
+    says(
+        &text,
+        &[
+            "`s` is not written over `a`",
+            "m.tuck:7:3",
+            "the write",
+            "q = mul",
+            "the read that forbids it",
+        ],
+    );
 }
 
 #[test]
 fn a_tensor_says_where_it_lives_and_why() {
-    let folder = Folder::with(&[("r.tuck", "graph main(x: f32[4]) {\n  y = relu(x)\n  return y\n}")]);
-    says(&folder.output("explain r.tuck y"), &["in place, over `x`", "bytes 0 to 16", "`x`, in the same buffer"]);
-    says(&folder.output("explain r.tuck y --pipeline reference"), &["no `inplace` pass", "shared with  nothing"]);
-    says(&folder.output("explain m.tuck s"), &["not in place", "the write", "the read that forbids it"]);
+    let folder =
+        Folder::with(&[("r.tuck", "graph main(x: f32[4]) {\n  y = relu(x)\n  return y\n}")]);
+    says(
+        &folder.output("explain r.tuck y"),
+        &["in place, over `x`", "bytes 0 to 16", "`x`, in the same buffer"],
+    );
+    says(
+        &folder.output("explain r.tuck y --pipeline reference"),
+        &["no `inplace` pass", "shared with  nothing"],
+    );
+    says(
+        &folder.output("explain m.tuck s"),
+        &["not in place", "the write", "the read that forbids it"],
+    );
     says(
         &folder.output("explain m.tuck t"),
         &["a view of `a`", "strides [1, 64]", "from `a` (step 1) to `q` (step 3)"],
@@ -26,10 +55,16 @@ fn a_tensor_says_where_it_lives_and_why() {
 #[test]
 fn a_name_is_followed_through_the_passes() {
     let folder = Folder::with(&[]);
-    says(&folder.output("explain m.tuck h"), &["`h` is now part of `a`", "fused into `a` (matmul+relu)"]);
+    says(
+        &folder.output("explain m.tuck h"),
+        &["`h` is now part of `a`", "fused into `a` (matmul+relu)"],
+    );
     says(&folder.output("explain m.tuck three"), &["folded to a constant"]);
     says(&folder.output("explain m.tuck unused"), &["is not in the program", "dropped"]);
-    says(&folder.refusal("explain m.tuck thre"), &["no value called `thre`", "did you mean `three`?"]);
+    says(
+        &folder.refusal("explain m.tuck thre"),
+        &["no value called `thre`", "did you mean `three`?"],
+    );
 }
 
 #[test]
@@ -48,7 +83,15 @@ graph main(x: f32[4, 2]) {
   return all
 }";
     let text = Folder::with(&[("h.tuck", halves)]).output("explain h.tuck h --pipeline reference");
-    says(&text, &["`h` is computed in pieces", "2 of exp, from `h~0`", "to `h~1`", "the largest is f32[3, 2], 24 B"]);
+    says(
+        &text,
+        &[
+            "`h` is computed in pieces",
+            "2 of exp, from `h~0`",
+            "to `h~1`",
+            "the largest is f32[3, 2], 24 B",
+        ],
+    );
 }
 
 #[test]
@@ -63,8 +106,12 @@ passes:
   - lower
 ";
     let model = "graph main(a: f32[4], b: f32[4]) {\n  n = neg(b)\n  y = sub(a, n)\n  return y\n}";
-    let text = Folder::with(&[("p.yaml", rules), ("r.tuck", model)]).output("explain r.tuck y --pipeline p.yaml");
-    says(&text, &["becomes add, by the rule `sub-neg`", "p.yaml:5:19", "`longer` matched `y`, but lost"]);
+    let text = Folder::with(&[("p.yaml", rules), ("r.tuck", model)])
+        .output("explain r.tuck y --pipeline p.yaml");
+    says(
+        &text,
+        &["becomes add, by the rule `sub-neg`", "p.yaml:5:19", "`longer` matched `y`, but lost"],
+    );
 }
 
 #[test]
@@ -79,8 +126,14 @@ fn the_ir_prints_after_any_pass_and_as_a_diff() {
     let folder = Folder::with(&[]);
     says(&folder.output("compile m.tuck --emit ir --after 0"), &["graph main", "exp(x)"]);
     says(&folder.output("compile m.tuck --after inplace"), &["plan main"]);
-    assert_eq!(folder.output("compile m.tuck --after pack"), folder.output("compile m.tuck --emit program"));
-    says(&folder.output("compile m.tuck --after fuse --diff"), &["+++ after fuse", "\n-  h", "\n+  a", "fused"]);
+    assert_eq!(
+        folder.output("compile m.tuck --after pack"),
+        folder.output("compile m.tuck --emit program")
+    );
+    says(
+        &folder.output("compile m.tuck --after fuse --diff"),
+        &["+++ after fuse", "\n-  h", "\n+  a", "fused"],
+    );
     says(&folder.refusal("compile m.tuck --after fuze"), &["did you mean `fuse`?"]);
     says(&folder.run(2, "compile m.tuck --emit json --diff").1, &["--emit ir"]);
 }
@@ -89,5 +142,17 @@ fn the_ir_prints_after_any_pass_and_as_a_diff() {
 fn each_pass_shows_its_effect_on_the_peak() {
     let model = "graph main(x: f32[256]) {\n  y = relu(x)\n  return y\n}";
     let text = Folder::with(&[("r.tuck", model)]).output("compile r.tuck --emit passes");
-    says(&text, &["(read)", " ms", "2.00 KiB\n", "inplace", "plan", "1.00 KiB  -1.00 KiB\n", "pack", "program"]);
+    says(
+        &text,
+        &[
+            "(read)",
+            " ms",
+            "2.00 KiB\n",
+            "inplace",
+            "plan",
+            "1.00 KiB  -1.00 KiB\n",
+            "pack",
+            "program",
+        ],
+    );
 }

@@ -9,7 +9,12 @@ const CALLER: &str = "graph main(x: f32[2, 3]) {\n  y = mine(x)\n  return y\n}";
 /// `outer.yaml` includes `inner.yaml`, which names `bad.yaml` on its second line.
 fn nested(inner: &str, bad: &str) -> Folder {
     let outer = "passes:\n  - include: ./inner.yaml\n";
-    Folder::with(&[("outer.yaml", outer), ("inner.yaml", inner), ("bad.yaml", bad), ("caller.tuck", CALLER)])
+    Folder::with(&[
+        ("outer.yaml", outer),
+        ("inner.yaml", inner),
+        ("bad.yaml", bad),
+        ("caller.tuck", CALLER),
+    ])
 }
 
 /// The refusal is the same for the file as Windows saves it.
@@ -17,14 +22,17 @@ fn nested(inner: &str, bad: &str) -> Folder {
 fn refuses(inner: &str, bad: &str, expected: &[&str]) {
     let model = if inner == WITH_OPS { "caller" } else { "m" };
     for text in [bad.to_string(), format!("\u{feff}{}", bad.replace('\n', "\r\n"))] {
-        let refusal = nested(inner, &text).refusal(&format!("compile {model}.tuck --pipeline outer.yaml"));
+        let refusal =
+            nested(inner, &text).refusal(&format!("compile {model}.tuck --pipeline outer.yaml"));
         expected.iter().for_each(|part| says(&refusal, &[part]));
         says(&refusal, &["inner.yaml:2:", "outer.yaml:2:14"]);
     }
 }
 
 fn rule(pattern: &str, replacement: &str) -> String {
-    format!("engine: rewrite\nrules:\n  - name: mine\n    match: {pattern}\n    to: {replacement}\n")
+    format!(
+        "engine: rewrite\nrules:\n  - name: mine\n    match: {pattern}\n    to: {replacement}\n"
+    )
 }
 
 #[test]
@@ -34,17 +42,33 @@ fn keys_and_values() {
     refuses(WITH_PASS, "engine: fuze\n", &["bad.yaml:1:9", "did you mean `fuse`?"]);
     refuses(WITH_PASS, "engine: fuse\nmax_ops: many\n", &["bad.yaml:2:10", "a whole number"]);
     refuses(WITH_PASS, "engine: fold\nlimit: 2MiBs\n", &["bad.yaml:2:8", "`MiBs` is not a unit"]);
-    refuses(WITH_PASS, "engine: fuse\nmax_ops: $most\n", &["bad.yaml:2:10", "no parameter called `most`"]);
-    refuses(WITH_PASS, "engine: inplace\npriorities: { rellu: 0 }\n", &["bad.yaml:2:15", "did you mean `relu`?"]);
+    refuses(
+        WITH_PASS,
+        "engine: fuse\nmax_ops: $most\n",
+        &["bad.yaml:2:10", "no parameter called `most`"],
+    );
+    refuses(
+        WITH_PASS,
+        "engine: inplace\npriorities: { rellu: 0 }\n",
+        &["bad.yaml:2:15", "did you mean `relu`?"],
+    );
     refuses(WITH_PASS, "engine: fuse\n  max_ops: 3\n", &["bad.yaml:2:"]);
 }
 
 #[test]
 fn rules() {
-    refuses(WITH_PASS, &rule("sub(a, negg(b))", "add(a, b)"), &["bad.yaml:4:19", "did you mean `neg`?"]);
+    refuses(
+        WITH_PASS,
+        &rule("sub(a, negg(b))", "add(a, b)"),
+        &["bad.yaml:4:19", "did you mean `neg`?"],
+    );
     refuses(WITH_PASS, &rule("\"sub(a, , b)\"", "add(a, b)"), &["bad.yaml:4:20"]);
     refuses(WITH_PASS, &rule("sub(a, neg(b))", "add(a, other)"), &["bad.yaml:5:16", "`other`"]);
-    refuses(WITH_PASS, &rule("neg(b)", "|\n      c = abs(b)\n      rellu(c)"), &["bad.yaml:7:7", "`relu`"]);
+    refuses(
+        WITH_PASS,
+        &rule("neg(b)", "|\n      c = abs(b)\n      rellu(c)"),
+        &["bad.yaml:7:7", "`relu`"],
+    );
 }
 
 #[test]
@@ -58,12 +82,24 @@ fn ops() {
 #[test]
 fn pipelines() {
     let including = "passes:\n  - include: ./bad.yaml\n";
-    refuses(including, "passes:\n  - include: ./inner.yaml\n", &["bad.yaml:2:14", "inner.yaml → bad.yaml → inner"]);
+    refuses(
+        including,
+        "passes:\n  - include: ./inner.yaml\n",
+        &["bad.yaml:2:14", "inner.yaml → bad.yaml → inner"],
+    );
     refuses(including, "passes: [fold, simplfy]\n", &["bad.yaml:1:16", "did you mean `simplify`?"]);
     refuses(including, "passes: [./absent.yaml]\n", &["bad.yaml:1:10", "can't read `absent.yaml`"]);
-    refuses(including, "passes: [repeat: { limit: 0, passes: [fold] }]\n", &["bad.yaml:1:27", "a limit of 0"]);
+    refuses(
+        including,
+        "passes: [repeat: { limit: 0, passes: [fold] }]\n",
+        &["bad.yaml:1:27", "a limit of 0"],
+    );
     refuses(including, "passes: [lower, fuse]\n", &["bad.yaml:1:17", "before `lower`"]);
-    refuses(including, "extends: default\nedits: [remove: fues]\n", &["bad.yaml:2:17", "did you mean `fuse`?"]);
+    refuses(
+        including,
+        "extends: default\nedits: [remove: fues]\n",
+        &["bad.yaml:2:17", "did you mean `fuse`?"],
+    );
 }
 
 #[test]
@@ -81,6 +117,7 @@ fn commands_say_whether_they_take_a_file_or_a_folder() {
 
 #[test]
 fn a_tests_setting_is_read_in_any_case() {
-    let folder = Folder::with(&[("tests/t.tuck", &format!("# Pipeline: defalt\n{}", crate::MODEL))]);
+    let folder =
+        Folder::with(&[("tests/t.tuck", &format!("# Pipeline: defalt\n{}", crate::MODEL))]);
     says(&folder.run(1, "test").0, &["did you mean `default`?"]);
 }

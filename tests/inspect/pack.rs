@@ -13,10 +13,14 @@ fn column(csv: &str, name: &str) -> Vec<usize> {
 
 /// The height of a packing, in which no two buffers may overlap.
 fn height(csv: &str) -> usize {
-    let [lower, upper, size, offset] = ["lower", "upper", "size", "offset"].map(|name| column(csv, name));
+    let [lower, upper, size, offset] =
+        ["lower", "upper", "size", "offset"].map(|name| column(csv, name));
     let precedes = |a: usize, b: usize| upper[a] <= lower[b] || offset[a] + size[a] <= offset[b];
     for a in 0..size.len() {
-        assert!((0..a).all(|b| precedes(a, b) || precedes(b, a)), "row {a} overlaps another in:\n{csv}");
+        assert!(
+            (0..a).all(|b| precedes(a, b) || precedes(b, a)),
+            "row {a} overlaps another in:\n{csv}"
+        );
     }
     offset.iter().zip(size).map(|(offset, size)| offset + size).max().unwrap_or(0)
 }
@@ -27,15 +31,22 @@ fn the_verdict_is_given_and_a_miss_writes_nothing() {
     let (packed, verdict) = folder.run(0, "pack p.csv");
     assert_eq!(height(&packed), 12);
     says(&verdict, &["3 buffers in 12 bytes", "proved optimal"]);
-    says(&folder.refusal("pack p.csv --capacity 11 -o out.csv"), &["proved impossible", "--capacity 12"]);
+    says(
+        &folder.refusal("pack p.csv --capacity 11 -o out.csv"),
+        &["proved impossible", "--capacity 12"],
+    );
     assert!(!folder.0.path().join("out.csv").exists());
 }
 
 #[test]
 fn the_form_of_the_file_changes_nothing() {
-    let untidy = "\u{feff}\r\nSize, id,upper,lower\r\n8,\"a\",2,0\r\n\r\n4B,b,3,1\r\n 8 ,c,4,2\r\n,,,\r\n";
+    let untidy =
+        "\u{feff}\r\nSize, id,upper,lower\r\n8,\"a\",2,0\r\n\r\n4B,b,3,1\r\n 8 ,c,4,2\r\n,,,\r\n";
     let folder = Folder::with(&[("p.csv", PROBLEM), ("q.csv", untidy)]);
-    assert_eq!(column(&folder.output("pack q.csv"), "offset"), column(&folder.output("pack p.csv"), "offset"));
+    assert_eq!(
+        column(&folder.output("pack q.csv"), "offset"),
+        column(&folder.output("pack p.csv"), "offset")
+    );
 }
 
 #[test]
@@ -61,7 +72,10 @@ fn bad_input_is_refused_at_its_place() {
         (header, "a,0,1,18446744073709551615\n", &["is past the limit", "p.csv:2:7"]),
     ];
     for (header, rows, expected) in cases {
-        says(&Folder::with(&[("p.csv", &format!("{header}{rows}"))]).refusal("pack p.csv"), expected);
+        says(
+            &Folder::with(&[("p.csv", &format!("{header}{rows}"))]).refusal("pack p.csv"),
+            expected,
+        );
     }
 }
 
@@ -78,7 +92,10 @@ graph main(x: f32[64, 64], w: weight f32[64, 64]) {
     let folder = Folder::with(&[("halves.tuck", halves)]);
     for (model, header) in [("m", "alignment\n"), ("halves", "alignment,group,position\n")] {
         folder.output(&format!("compile {model}.tuck --emit csv -o p.csv"));
-        says(&folder.output(&format!("compile {model}.tuck --emit csv")), &["id,lower,upper,size,", header]);
+        says(
+            &folder.output(&format!("compile {model}.tuck --emit csv")),
+            &["id,lower,upper,size,", header],
+        );
         let arena = format!("\"arena_bytes\": {},", height(&folder.output("pack p.csv")));
         says(&folder.output(&format!("compile {model}.tuck --emit json")), &[&arena]);
     }

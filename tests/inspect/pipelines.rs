@@ -28,7 +28,8 @@ edits:
   - { override: inplace, with: { priorities: { relu: 0 } } }
   - remove: narrow
 ";
-const GATED: &str = "graph main(x: f32[5], z: f32[5]) {\n  y = mul(x, sigmoid(z))\n  g = gate(y, x)\n  return g\n}";
+const GATED: &str =
+    "graph main(x: f32[5], z: f32[5]) {\n  y = mul(x, sigmoid(z))\n  g = gate(y, x)\n  return g\n}";
 
 fn project() -> Folder {
     Folder::with(&[
@@ -45,25 +46,40 @@ fn expanded(folder: &Folder, arguments: &str) -> Value {
 }
 
 fn names(passes: &Value) -> Vec<&str> {
-    passes.as_array().unwrap().iter().flat_map(|entry| entry.as_object().unwrap().keys()).map(|key| &**key).collect()
+    passes
+        .as_array()
+        .unwrap()
+        .iter()
+        .flat_map(|entry| entry.as_object().unwrap().keys())
+        .map(|key| &**key)
+        .collect()
 }
 
 #[test]
 fn edits_apply_in_order_and_paths_are_relative_to_their_file() {
     let pipeline = expanded(&project(), "p/mine.yaml");
     let passes = &pipeline["passes"];
-    assert_eq!(names(passes), ["inline", "fold", "simplify", "repeat", "fuse", "inplace", "schedule", "lower", "pack"]);
+    assert_eq!(
+        names(passes),
+        ["inline", "fold", "simplify", "repeat", "fuse", "inplace", "schedule", "lower", "pack"]
+    );
     assert_eq!(names(&passes[3]["repeat"]["passes"]), ["gating", "fold"]);
     assert_eq!(passes[8]["pack"]["align"], 16);
     assert_eq!(pipeline["target"]["memory"], 1 << 20);
     let priorities = &passes[5]["inplace"]["priorities"];
-    assert!(priorities["relu"] == 0 && priorities["transpose"].is_number(), "an override adds to {priorities}");
+    assert!(
+        priorities["relu"] == 0 && priorities["transpose"].is_number(),
+        "an override adds to {priorities}"
+    );
 }
 
 #[test]
 fn the_command_line_sets_parameters_options_and_the_target() {
     let folder = project();
-    let pipeline = expanded(&folder, "p/mine.yaml --set align=32 --set kept=[x] --set fuse.max_ops=2 --target cpu");
+    let pipeline = expanded(
+        &folder,
+        "p/mine.yaml --set align=32 --set kept=[x] --set fuse.max_ops=2 --target cpu",
+    );
     assert_eq!(pipeline["passes"][8]["pack"]["align"], 32);
     assert_eq!(pipeline["passes"][4]["fuse"]["max_ops"], 2);
     assert_eq!((&pipeline["keep"], &pipeline["target"]["alignment"]), (&json!(["x"]), &json!(64)));
@@ -84,16 +100,25 @@ fn an_opaque_op_with_no_variant_on_offer_says_so() {
     let folder = project();
     let results = "results: [{ dtype: dtype(a), shape: shape(a) }]\nvariants: [{ over: a, when: is_integer(a) }]";
     folder.write("p/parts/gate.yaml", &format!("op: gate\ninputs: [a, b]\n{results}\n"));
-    says(&folder.output("explain g.tuck g --pipeline p/mine.yaml"), &["no declared variant applies"]);
+    says(
+        &folder.output("explain g.tuck g --pipeline p/mine.yaml"),
+        &["no declared variant applies"],
+    );
 }
 
 #[test]
 fn an_include_splices_in_passes_and_ops() {
     let folder = project();
-    folder.write("outer.yaml", "ops: [p/parts/gate.yaml]\nrounding: false\npasses: [fold, include: p/mine.yaml]");
+    folder.write(
+        "outer.yaml",
+        "ops: [p/parts/gate.yaml]\nrounding: false\npasses: [fold, include: p/mine.yaml]",
+    );
     let pipeline = expanded(&folder, "outer.yaml");
     assert_eq!(names(&pipeline["passes"])[..5], ["fold", "inline", "fold", "simplify", "repeat"]);
-    assert_eq!((pipeline["ops"].as_array().unwrap().len(), &pipeline["rounding"]), (1, &json!(false)));
+    assert_eq!(
+        (pipeline["ops"].as_array().unwrap().len(), &pipeline["rounding"]),
+        (1, &json!(false))
+    );
 }
 
 #[test]
@@ -101,19 +126,27 @@ fn a_kept_input_is_not_overwritten() {
     let folder = project();
     folder.write("r.tuck", "graph main(x: f32[4]) {\n  y = exp(x)\n  return y\n}");
     says(&folder.output("explain r.tuck y --pipeline p/mine.yaml"), &["in place, over `x`"]);
-    says(&folder.output("explain r.tuck y --pipeline p/mine.yaml --set kept=true"), &["must outlast the run"]);
+    says(
+        &folder.output("explain r.tuck y --pipeline p/mine.yaml --set kept=true"),
+        &["must outlast the run"],
+    );
 }
 
 #[test]
 fn an_expanded_pipeline_reads_back_to_the_same_program() {
     let folder = project();
     let listed = folder.output("list pipelines");
-    let built_in = listed.lines().filter(|line| line.starts_with(char::is_alphabetic)).map(|name| (name, "m.tuck"));
+    let built_in = listed
+        .lines()
+        .filter(|line| line.starts_with(char::is_alphabetic))
+        .map(|name| (name, "m.tuck"));
     for (name, model) in built_in.chain([("p/mine.yaml", "g.tuck")]) {
         let text = folder.output(&format!("show pipeline {name}"));
         folder.write("elsewhere/whole.yaml", &text);
         assert_eq!(folder.output("show pipeline elsewhere/whole.yaml"), text);
-        let program = |name: &str| folder.output(&format!("compile {model} --emit program --pipeline {name}"));
+        let program = |name: &str| {
+            folder.output(&format!("compile {model} --emit program --pipeline {name}"))
+        };
         assert_eq!(program("elsewhere/whole.yaml"), program(name));
     }
 }
@@ -124,7 +157,9 @@ fn a_bom_crlf_comments_and_anchors_change_nothing() {
     let plain = folder.output("show pipeline p/mine.yaml");
     let windows = |text: &str| format!("\u{feff}# A comment.\n{text}").replace('\n', "\r\n");
     let anchored = ".base: &base { override: pack }\n.bytes: &bytes $align\n".to_string()
-        + &MINE.replace("{ override: pack,", "{ <<: *base,").replace("align: $align", "align: *bytes");
+        + &MINE
+            .replace("{ override: pack,", "{ <<: *base,")
+            .replace("align: $align", "align: *bytes");
     folder.write("p/mine.yaml", &windows(&anchored));
     folder.write("p/parts/gate.yaml", &windows(GATE));
     folder.write("p/parts/gating.yaml", &windows(GATING));
@@ -135,9 +170,15 @@ fn a_bom_crlf_comments_and_anchors_change_nothing() {
 fn lists_hold_options_docs_and_the_users_own() {
     let folder = project();
     let list = |subject: &str| folder.output(&format!("list {subject} --pipeline p/mine.yaml"));
-    says(&list("passes"), &["fuse (engine fuse)", "max_ops", "The most ops", "gating", "Finds gates.", "1 rule"]);
+    says(
+        &list("passes"),
+        &["fuse (engine fuse)", "max_ops", "The most ops", "gating", "Finds gates.", "1 rule"],
+    );
     says(&list("ops"), &["conv(x, w, bias?)", "strides: sizes", "gate(a, b)\n  A gated operand."]);
-    says(&list("pipelines"), &["default\n", "reference\n", "p/mine.yaml\n  All of it at once.", "$align"]);
+    says(
+        &list("pipelines"),
+        &["default\n", "reference\n", "p/mine.yaml\n  All of it at once.", "$align"],
+    );
     says(&list("targets"), &["cpu\n", "A small machine.", "1.00 MiB"]);
     let all = list("passes") + &list("ops") + &list("pipelines");
     assert_eq!(all.lines().find(|line| line.chars().count() > 110 || line.contains("\\n")), None);
@@ -146,9 +187,15 @@ fn lists_hold_options_docs_and_the_users_own() {
 #[test]
 fn passes_ops_and_targets_show_as_yaml() {
     let folder = project();
-    says(&folder.output("show pass gating --pipeline p/mine.yaml"), &["Finds gates.", "rounds: 16", "find-gate"]);
+    says(
+        &folder.output("show pass gating --pipeline p/mine.yaml"),
+        &["Finds gates.", "rounds: 16", "find-gate"],
+    );
     says(&folder.output("show pass rules/views"), &["engine: rewrite", "match:"]);
-    says(&folder.output("show op gate --pipeline p/mine.yaml"), &["p/parts/gate.yaml", "body: mul(a, sigmoid(b))"]);
+    says(
+        &folder.output("show op gate --pipeline p/mine.yaml"),
+        &["p/parts/gate.yaml", "body: mul(a, sigmoid(b))"],
+    );
     says(&folder.output("show op conv"), &["A primitive", "strides:"]);
     says(&folder.output("show target cpu"), &["alignment: 64"]);
     says(&folder.refusal("show op cnov"), &["did you mean `conv`?"]);
@@ -159,13 +206,22 @@ fn passes_ops_and_targets_show_as_yaml() {
 fn a_header_says_how_to_compile_unless_flags_do() {
     let program = "graph main(x: f32[64]) {\n  y = neg(x)\n  return y\n}\n";
     let header = "# note: a comment\n# pipeline: ../mine.yaml\n# set: keep=true\n# budget: 256\n";
-    let folder = Folder::with(&[("mine.yaml", "extends: default"), ("in/m.tuck", &format!("{header}{program}"))]);
+    let folder = Folder::with(&[
+        ("mine.yaml", "extends: default"),
+        ("in/m.tuck", &format!("{header}{program}")),
+    ]);
     for command in ["compile", "verify"] {
         says(&folder.refusal(&format!("{command} in/m.tuck")), &["budget of 256 B"]);
     }
-    says(&folder.output("compile in/m.tuck --budget 512"), &["through the pipeline mine.yaml", "512 B"]);
+    says(
+        &folder.output("compile in/m.tuck --budget 512"),
+        &["through the pipeline mine.yaml", "512 B"],
+    );
     says(&folder.output("explain in/m.tuck y --set keep=false"), &["over `x`"]);
-    says(&folder.output("compile in/m.tuck --pipeline default"), &["through the pipeline default", "256 B"]);
+    says(
+        &folder.output("compile in/m.tuck --pipeline default"),
+        &["through the pipeline default", "256 B"],
+    );
 
     folder.write("m.tuck", &format!("# budget: lots\n{program}"));
     says(&folder.refusal("compile m.tuck"), &["m.tuck:1", "512KiB"]);

@@ -53,13 +53,17 @@ class Net:
         self.nodes.append(helper.make_node(op, inputs, [name], name, **attributes))
         return name
 
-    def conv(self, x: str, ins: int, outs: int, size: int = 1, stride: int = 1, group: int = 1) -> str:
+    def conv(
+        self, x: str, ins: int, outs: int, size: int = 1, stride: int = 1, group: int = 1
+    ) -> str:
         w = self.weight(outs, ins // group, size, size, terms=ins // group * size * size)
         bias = self.weight(outs, terms=100)
         return self.op("Conv", x, w, bias, strides=[stride] * 2, pads=[size // 2] * 4, group=group)
 
     def relu6(self, x: str) -> str:
-        return self.op("Clip", x, self.store(np.array(0, np.float32)), self.store(np.array(6, np.float32)))
+        return self.op(
+            "Clip", x, self.store(np.array(0, np.float32)), self.store(np.array(6, np.float32))
+        )
 
     def model(self, shape: Sequence[int], result: str) -> onnx.ModelProto:
         """The model from the input `x` to the output `y`, which is the last op's `result`."""
@@ -82,10 +86,18 @@ def classifier() -> onnx.ModelProto:
     gated = net.op("Mul", block, gate)
     window = {"kernel_shape": [3, 3], "strides": [2, 2], "pads": [1] * 4}
     leaky = net.op("LeakyRelu", net.conv(gated, 8, 6, size=3, stride=2, group=2), alpha=0.1)
-    joined = net.op("Concat", net.op("MaxPool", gated, **window), net.op("AveragePool", gated, **window), leaky, axis=1)
+    joined = net.op(
+        "Concat",
+        net.op("MaxPool", gated, **window),
+        net.op("AveragePool", gated, **window),
+        leaky,
+        axis=1,
+    )
     both = net.op("Add", net.conv(joined, 22, 24), net.conv(joined, 22, 24, size=3))
     features = net.op("Flatten", net.op("GlobalAveragePool", both))
-    logits = net.op("Gemm", features, net.weight(40, 24, terms=24), net.weight(40, terms=100), transB=1)
+    logits = net.op(
+        "Gemm", features, net.weight(40, 24, terms=24), net.weight(40, terms=100), transB=1
+    )
     return net.model([1, 3, 32, 32], logits)
 
 
@@ -93,8 +105,16 @@ def decoder() -> onnx.ModelProto:
     """Ops that make an image larger."""
     net = Net()
     padded = net.op("Pad", net.conv("x", 4, 6), net.ints(0, 0, 1, 1, 0, 0, 1, 1))
-    doubled = net.op("Resize", padded, "", net.store(np.array([1, 1, 2, 2], np.float32)), mode="nearest")
-    larger = net.op("ConvTranspose", doubled, net.weight(6, 3, 2, 2, terms=6), net.weight(3, terms=100), strides=[2, 2])
+    doubled = net.op(
+        "Resize", padded, "", net.store(np.array([1, 1, 2, 2], np.float32)), mode="nearest"
+    )
+    larger = net.op(
+        "ConvTranspose",
+        doubled,
+        net.weight(6, 3, 2, 2, terms=6),
+        net.weight(3, terms=100),
+        strides=[2, 2],
+    )
     return net.model([1, 4, 4, 4], larger)
 
 
@@ -108,7 +128,9 @@ def attention() -> onnx.ModelProto:
 
     scores = net.op("Softmax", net.op("MatMul", heads(1, 0, 2), heads(1, 2, 0)), axis=-1)
     mixed = net.op("Transpose", net.op("MatMul", scores, heads(1, 0, 2)), perm=[1, 0, 2])
-    projected = net.op("MatMul", net.op("Reshape", mixed, net.ints(12, 16)), net.weight(16, 16, terms=16))
+    projected = net.op(
+        "MatMul", net.op("Reshape", mixed, net.ints(12, 16)), net.weight(16, 16, terms=16)
+    )
     return net.model([12, 16], net.op("Add", projected, net.weight(16, terms=100)))
 
 
@@ -117,8 +139,13 @@ def mobilenet() -> onnx.ModelProto:
     model = onnx.load(HERE.parent / "models/mobilenet_v2.onnx", load_external_data=False)
     for tensor in model.graph.initializer:
         if tensor.data_location == onnx.TensorProto.EXTERNAL:
-            moments, rng = json.loads(tensor.doc_string), np.random.default_rng(zlib.crc32(tensor.name.encode()))
-            values = moments["mean"] + moments["std"] * rng.uniform(-(3**0.5), 3**0.5, tuple(tensor.dims))
+            moments, rng = (
+                json.loads(tensor.doc_string),
+                np.random.default_rng(zlib.crc32(tensor.name.encode())),
+            )
+            values = moments["mean"] + moments["std"] * rng.uniform(
+                -(3**0.5), 3**0.5, tuple(tensor.dims)
+            )
             tensor.CopyFrom(numpy_helper.from_array(values.astype(np.float32), tensor.name))
     return model
 
@@ -153,7 +180,9 @@ class Scheme:
             source = Path(folder, "float.onnx")
             onnx.save(model, source)
             if self.form is None:
-                quantization.quantize_dynamic(source, target, per_channel=self.per_channel, weight_type=self.weights)
+                quantization.quantize_dynamic(
+                    source, target, per_channel=self.per_channel, weight_type=self.weights
+                )
                 return
             quantization.quantize_static(
                 source,
@@ -180,9 +209,14 @@ def write_case(model: onnx.ModelProto, scheme: Scheme, folder: Path) -> None:
     options.log_severity_level = 3
     # Without this, products of u8 and i8 saturate at 16 bits on a processor that lacks VNNI.
     options.add_session_config_entry("session.x64quantprecision", "1")
-    session = ort.InferenceSession(folder / "model.onnx", options, providers=["CPUExecutionProvider"])
+    session = ort.InferenceSession(
+        folder / "model.onnx", options, providers=["CPUExecutionProvider"]
+    )
     inputs = sample(model, seed=0)
-    outputs = {port.name: values for port, values in zip(session.get_outputs(), session.run(None, inputs), strict=True)}
+    outputs = {
+        port.name: values
+        for port, values in zip(session.get_outputs(), session.run(None, inputs), strict=True)
+    }
     for part, tensors in (("inputs", inputs), ("expected", outputs)):
         (folder / part).mkdir(exist_ok=True)
         for name, values in tensors.items():
@@ -196,7 +230,9 @@ def write_without_weights(source: Path, target: Path) -> None:
         values = numpy_helper.to_array(tensor)
         if values.size > 1 and not tensor.name.endswith("zero_point"):
             tensor.CopyFrom(numpy_helper.from_array(values, tensor.name))
-            onnx.external_data_helper.set_external_data(tensor, f"{target.stem}.weights", offset, values.nbytes)
+            onnx.external_data_helper.set_external_data(
+                tensor, f"{target.stem}.weights", offset, values.nbytes
+            )
             tensor.ClearField("raw_data")
             offset += values.nbytes
     del model.graph.value_info[:]
@@ -205,7 +241,9 @@ def write_without_weights(source: Path, target: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--mobilenet", type=Path, metavar="FOLDER", help="write mobilenet_v2 here instead")
+    parser.add_argument(
+        "--mobilenet", type=Path, metavar="FOLDER", help="write mobilenet_v2 here instead"
+    )
     folder = parser.parse_args().mobilenet
     if folder:
         write_case(mobilenet(), PAIRS_I8, folder / "pairs")

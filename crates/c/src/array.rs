@@ -36,7 +36,10 @@ impl Array {
     /// How many elements from the parameter a point lies.
     pub(crate) fn position(&self, point: &Point) -> String {
         let terms = point.indices.iter().enumerate();
-        affine(terms.map(|(axis, index)| (&**index, self.stride(point.indices.len(), axis))), self.view.offset())
+        affine(
+            terms.map(|(axis, index)| (&**index, self.stride(point.indices.len(), axis))),
+            self.view.offset(),
+        )
     }
 
     /// The element at a point, as it is stored.
@@ -70,7 +73,8 @@ pub(crate) struct Run {
     pub(crate) extent: usize,
 }
 
-/// An index for each axis of a shape. The index of a run stands at its innermost axis, and the others stay 0.
+/// An index for each axis of a shape. The index of a run stands at its innermost axis, and the
+/// others stay 0.
 #[derive(Clone)]
 pub(crate) struct Point {
     shape: Vec<usize>,
@@ -95,11 +99,19 @@ impl Point {
     }
 
     /// Some axes, in this order, as the fewest runs that all of `arrays` allow.
-    pub(crate) fn runs(&self, axes: impl IntoIterator<Item = usize>, arrays: &[&Array]) -> Vec<Run> {
+    pub(crate) fn runs(
+        &self,
+        axes: impl IntoIterator<Item = usize>,
+        arrays: &[&Array],
+    ) -> Vec<Run> {
         let (rank, mut runs) = (self.shape.len(), Vec::<Run>::new());
-        for (axis, extent) in axes.into_iter().map(|axis| (axis, self.shape[axis])).filter(|axis| axis.1 != 1) {
+        for (axis, extent) in
+            axes.into_iter().map(|axis| (axis, self.shape[axis])).filter(|axis| axis.1 != 1)
+        {
             let continues = |outer: &mut Run| {
-                arrays.iter().all(|array| array.stride(rank, outer.axis) == array.stride(rank, axis) * extent as isize)
+                arrays.iter().all(|array| {
+                    array.stride(rank, outer.axis) == array.stride(rank, axis) * extent as isize
+                })
             };
             let outer = runs.pop_if(continues).map_or(1, |outer| outer.extent);
             runs.push(Run { axis, extent: outer * extent });
@@ -108,9 +120,15 @@ impl Point {
     }
 
     /// As [`Point::runs`], in the order in which the first of `arrays` lies in memory.
-    pub(crate) fn ordered_runs(&self, axes: impl IntoIterator<Item = usize>, arrays: &[&Array]) -> Vec<Run> {
+    pub(crate) fn ordered_runs(
+        &self,
+        axes: impl IntoIterator<Item = usize>,
+        arrays: &[&Array],
+    ) -> Vec<Run> {
         let mut axes: Vec<_> = axes.into_iter().collect();
-        axes.sort_by_key(|&axis| arrays.first().map(|first| Reverse(first.stride(self.shape.len(), axis).abs())));
+        axes.sort_by_key(|&axis| {
+            arrays.first().map(|first| Reverse(first.stride(self.shape.len(), axis).abs()))
+        });
         self.runs(axes, arrays)
     }
 
@@ -120,7 +138,12 @@ impl Point {
     }
 
     /// Opens loops over some axes, in any order.
-    pub(crate) fn cover(&mut self, code: &mut Code, axes: impl IntoIterator<Item = usize>, arrays: &[&Array]) {
+    pub(crate) fn cover(
+        &mut self,
+        code: &mut Code,
+        axes: impl IntoIterator<Item = usize>,
+        arrays: &[&Array],
+    ) {
         self.walk(code, &self.ordered_runs(axes, arrays));
     }
 
@@ -128,8 +151,10 @@ impl Point {
     pub(crate) fn unravel(&mut self, runs: &[Run], position: &str) {
         let mut inner = 1;
         for (order, run) in runs.iter().enumerate().rev() {
-            let quotient = if inner == 1 { position.into() } else { format!("{position} / {inner}") };
-            self.indices[run.axis] = if order == 0 { quotient } else { format!("{quotient} % {}", run.extent) };
+            let quotient =
+                if inner == 1 { position.into() } else { format!("{position} / {inner}") };
+            self.indices[run.axis] =
+                if order == 0 { quotient } else { format!("{quotient} % {}", run.extent) };
             if runs.len() > 1 {
                 self.indices[run.axis] = format!("({})", self.indices[run.axis]);
             }

@@ -52,7 +52,12 @@ impl Code {
     }
 
     /// Defines an array of constants. It has one at least, as C demands.
-    pub(crate) fn table<T: Display>(&mut self, ty: &str, name: &str, items: impl IntoIterator<Item = T>) {
+    pub(crate) fn table<T: Display>(
+        &mut self,
+        ty: &str,
+        name: &str,
+        items: impl IntoIterator<Item = T>,
+    ) {
         let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
         let head = format!("static const {ty} {name}[] = {{");
         match items.len() {
@@ -60,7 +65,9 @@ impl Code {
             1..=PER_LINE => self.line(format_args!("{head}{}}};", items.join(", "))),
             _ => {
                 self.line(head);
-                items.chunks(PER_LINE).for_each(|row| self.line(format_args!("    {},", row.join(", "))));
+                items
+                    .chunks(PER_LINE)
+                    .for_each(|row| self.line(format_args!("    {},", row.join(", "))));
                 self.line("};");
             }
         }
@@ -75,11 +82,17 @@ impl Code {
 /// The index of an axis that no loop runs along.
 pub(crate) const ZERO: &str = "0";
 
-/// `constant` plus each index times its factor. An index that is no single term must be in brackets.
-pub(crate) fn affine<'a>(terms: impl IntoIterator<Item = (&'a str, isize)>, constant: isize) -> String {
+/// `constant` plus each index times its factor. An index that is no single term must be in
+/// brackets.
+pub(crate) fn affine<'a>(
+    terms: impl IntoIterator<Item = (&'a str, isize)>,
+    constant: isize,
+) -> String {
     let terms = terms.into_iter().filter(|&(index, factor)| index != ZERO && factor != 0);
     let mut sum = String::new();
-    for (index, factor) in terms.map(|(index, factor)| (Some(index), factor)).chain([(None, constant)]) {
+    for (index, factor) in
+        terms.map(|(index, factor)| (Some(index), factor)).chain([(None, constant)])
+    {
         let sign = match (sum.is_empty(), factor < 0) {
             (true, is_negative) => ["", "-"][usize::from(is_negative)],
             (false, is_negative) => [" + ", " - "][usize::from(is_negative)],

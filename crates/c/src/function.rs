@@ -30,7 +30,11 @@ pub(crate) struct Draft {
 
 impl Draft {
     /// A function of one operand. `write` is given its array, and then the result's.
-    pub(crate) fn unary(operand: &Place, result: &Place, write: impl FnOnce(&mut Code, &Array, &Array)) -> Self {
+    pub(crate) fn unary(
+        operand: &Place,
+        result: &Place,
+        write: impl FnOnce(&mut Code, &Array, &Array),
+    ) -> Self {
         let mut draft = Self::default();
         let (y, x) = (draft.writes(result), draft.reads(operand));
         write(&mut draft.code, &x, &y);
@@ -47,10 +51,12 @@ impl Draft {
         self.bind(place, format!("x{count}"), false)
     }
 
-    /// Places that start at one address share a parameter, so an op in place reads and writes through one pointer.
+    /// Places that start at one address share a parameter, so an op in place reads and writes
+    /// through one pointer.
     fn bind(&mut self, place: &Place, name: String, is_written: bool) -> Array {
         let (address, dtype) = ((place.space, place.address()), storage(place.dtype));
-        let known = self.parameters.iter().find(|known| (known.address, known.dtype) == (address, dtype));
+        let known =
+            self.parameters.iter().find(|known| (known.address, known.dtype) == (address, dtype));
         let name = known.map(|known| known.name.clone()).unwrap_or_else(|| {
             self.parameters.push(Parameter { name: name.clone(), address, dtype, is_written });
             name
@@ -88,17 +94,21 @@ impl Functions {
     pub(crate) fn call(&mut self, title: &str, subject: &str, draft: Draft) -> Call {
         let body = draft.code.finish();
         let used: BTreeSet<_> = words(&body).collect();
-        let parameters: Vec<_> = draft.parameters.iter().filter(|parameter| used.contains(&*parameter.name)).collect();
-        // The checker has shown that a step's result overlaps an operand only if both start at one address.
-        // A function that calls a hook is given the whole arena too.
+        let parameters: Vec<_> =
+            draft.parameters.iter().filter(|parameter| used.contains(&*parameter.name)).collect();
+        // The checker has shown that a step's result overlaps an operand only if both start at one
+        // address. A function that calls a hook is given the whole arena too.
         let shares = |own: &Parameter| {
-            used.contains("arena") || parameters.iter().filter(|other| other.address == own.address).count() > 1
+            used.contains("arena")
+                || parameters.iter().filter(|other| other.address == own.address).count() > 1
         };
         let declare = |parameter: &&Parameter| match parameter {
             Parameter { name, address: (Space::Remote, _), .. } => format!("u64 {name}"),
             Parameter { name, dtype, is_written, .. } => {
-                let (constness, alone) =
-                    (["const ", ""][usize::from(*is_written)], ["restrict ", ""][usize::from(shares(parameter))]);
+                let (constness, alone) = (
+                    ["const ", ""][usize::from(*is_written)],
+                    ["restrict ", ""][usize::from(shares(parameter))],
+                );
                 format!("{constness}{dtype} *{alone}{name}")
             }
         };
@@ -110,18 +120,23 @@ impl Functions {
         }
     }
 
-    /// The number of the function with these parameters and this body. It is given the memories that it mentions.
+    /// The number of the function with these parameters and this body. It is given the memories
+    /// that it mentions.
     pub(crate) fn define(&mut self, title: &str, parameters: Vec<String>, body: &str) -> usize {
         let used: BTreeSet<_> = words(body).collect();
         let mentions = |names: [&str; 2]| names.iter().any(|name| used.contains(name));
-        let memories = [(["arena", "ARENA"], "void *arena"), (["weights", "WEIGHT"], "WEIGHTS weights")];
+        let memories =
+            [(["arena", "ARENA"], "void *arena"), (["weights", "WEIGHT"], "WEIGHTS weights")];
         let memories = memories.into_iter().filter(|memory| mentions(memory.0));
         let (context, mut declared): (_, Vec<_>) =
             memories.map(|(names, declared)| (names[0], declared.to_string())).unzip();
         declared.extend(parameters);
         let can_fail = mentions(["TRY", "return"]);
         let list = if declared.is_empty() { "void".into() } else { declared.join(", ") };
-        let text = format!("({list})\n{{\n{body}{}}}\n", if can_fail { "    return @MODEL_OK;\n" } else { "" });
+        let text = format!(
+            "({list})\n{{\n{body}{}}}\n",
+            if can_fail { "    return @MODEL_OK;\n" } else { "" }
+        );
         let name = format!("{}_{}", stem(title), self.0.len() + 1);
         let entry = self.0.entry(text);
         let number = entry.index();

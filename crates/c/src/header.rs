@@ -34,18 +34,30 @@ pub(crate) fn header(
         header.port("INPUT", &node.name, &node.ty, &memory.near(value)?, quantized.get(&node.name));
     }
     for output in &graph.outputs {
-        let (kind, name) = output.into.as_ref().map_or(("OUTPUT", &output.name), |weight| ("UPDATED", weight));
-        header.port(kind, name, &graph[output.value].ty, &memory.output(output.value)?, quantized.get(name));
+        let (kind, name) =
+            output.into.as_ref().map_or(("OUTPUT", &output.name), |weight| ("UPDATED", weight));
+        header.port(
+            kind,
+            name,
+            &graph[output.value].ty,
+            &memory.output(output.value)?,
+            quantized.get(name),
+        );
     }
-    let ops = hooks.ops.iter().map(|op| format!("int @model_op_{op}(void *arena, const @model_call *call);\n"));
+    let ops = hooks
+        .ops
+        .iter()
+        .map(|op| format!("int @model_op_{op}(void *arena, const @model_call *call);\n"));
     let declarations = [
         (has_array, "/* The weights, to pass to @model_run. */\n#define @MODEL_CONST_WEIGHTS\nextern const unsigned char @model_weights[];\n".into()),
         (hooks.reaches_remote_memory, include_str!("support/remote.h").into()),
         (hooks.reaches_replicas, include_str!("support/replicas.h").into()),
         (!hooks.ops.is_empty(), format!("{}{}", include_str!("support/ops.h"), ops.collect::<String>())),
     ];
-    let declarations =
-        declarations.into_iter().filter(|(is_needed, _)| *is_needed).map(|(_, text): (_, String)| text + "\n");
+    let declarations = declarations
+        .into_iter()
+        .filter(|(is_needed, _)| *is_needed)
+        .map(|(_, text): (_, String)| text + "\n");
     let text = include_str!("support/header.h")
         .replace("$TYPES", &listed(DType::ALL.map(type_code)))
         .replace("$WEIGHTS", weights_type(memory))
@@ -70,10 +82,19 @@ impl Header {
         _ = writeln!(self.text, "#define @MODEL_{name} {value}");
     }
 
-    fn port(&mut self, kind: &str, name: &Name, ty: &Type, place: &Place, quantization: Option<&Quantization>) {
+    fn port(
+        &mut self,
+        kind: &str,
+        name: &Name,
+        ty: &Type,
+        place: &Place,
+        quantization: Option<&Quantization>,
+    ) {
         let first = format!("{kind}_{}", stem(name).to_ascii_uppercase());
-        let mut spellings = [first.clone()].into_iter().chain((2..).map(|number| format!("{first}_{number}")));
-        let port = spellings.find(|spelling| self.ports.insert(spelling.clone())).unwrap_or(first.clone());
+        let mut spellings =
+            [first.clone()].into_iter().chain((2..).map(|number| format!("{first}_{number}")));
+        let port =
+            spellings.find(|spelling| self.ports.insert(spelling.clone())).unwrap_or(first.clone());
         let space = match place.space {
             Space::Arena => "the arena",
             Space::Weights => "the weights",

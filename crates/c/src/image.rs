@@ -8,7 +8,8 @@ use tuck_program::Program;
 
 use crate::Prefix;
 
-/// What a weight of at least this size is aligned to. A smaller one is aligned as the widest element is.
+/// What a weight of at least this size is aligned to. A smaller one is aligned as the widest
+/// element is.
 pub(crate) const LINE: usize = 64;
 
 /// Weights and constants, one after another with zeros between.
@@ -25,7 +26,8 @@ impl Image {
         let mut image = Self::default();
         for owner in owners {
             let bytes = program.plan.graph[owner].ty.bytes();
-            let start = image.bytes.next_multiple_of(if bytes < LINE { size_of::<u64>() } else { LINE });
+            let start =
+                image.bytes.next_multiple_of(if bytes < LINE { size_of::<u64>() } else { LINE });
             image.starts.insert(owner, start);
             image.bytes = start + bytes;
         }
@@ -33,7 +35,11 @@ impl Image {
     }
 
     /// Writes the image, given each owner's bytes.
-    pub fn write<'a>(&self, file: &mut dyn Write, bytes_of: impl Fn(Value) -> &'a [u8]) -> io::Result<()> {
+    pub fn write<'a>(
+        &self,
+        file: &mut dyn Write,
+        bytes_of: impl Fn(Value) -> &'a [u8],
+    ) -> io::Result<()> {
         self.runs(bytes_of).try_for_each(|run| file.write_all(run))
     }
 

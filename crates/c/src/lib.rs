@@ -1,7 +1,8 @@
 //! Lowered programs as C99 that runs in exactly the planned arena.
 //!
-//! Each step is a call of a function whose shapes and strides are literals, and whose parameters are addresses. Steps
-//! that differ only in their addresses share one function, and calls that repeat are rolled into loops.
+//! Each step is a call of a function whose shapes and strides are literals, and whose parameters
+//! are addresses. Steps that differ only in their addresses share one function, and calls that
+//! repeat are rolled into loops.
 //!
 //! This crate reads no weight. It says where each must lie in an [`Image`], which its caller fills.
 
@@ -40,7 +41,8 @@ pub struct Emitted {
     pub has_remote_memory: bool,
 }
 
-/// Writes a checked program as C. With `has_array`, the header declares what [`Image::write_array`] defines.
+/// Writes a checked program as C. With `has_array`, the header declares what [`Image::write_array`]
+/// defines.
 pub fn emit(
     oracle: &dyn Oracle,
     program: &Program,

@@ -40,7 +40,8 @@ impl Place {
     }
 }
 
-/// The memory of one program. Remote memory holds its weights, then the remote buffers, then what is spilled.
+/// The memory of one program. Remote memory holds its weights, then the remote buffers, then what
+/// is spilled.
 pub(crate) struct Memory<'a> {
     program: &'a Program,
     pub(crate) weights: Image,
@@ -56,8 +57,10 @@ impl<'a> Memory<'a> {
     pub(crate) fn of(oracle: &dyn Oracle, program: &'a Program) -> Checked<Self> {
         let (plan, offloaded) = (&program.plan, Offloaded::of(oracle, &program.plan)?);
         let weights = Image::of(program, offloaded.local_weights(oracle, plan)?);
-        let writes_weights =
-            plan.graph.values().any(|value| plan.is_update(value) && weights.starts.contains_key(&plan[value].buffer));
+        let writes_weights = plan
+            .graph
+            .values()
+            .any(|value| plan.is_update(value) && weights.starts.contains_key(&plan[value].buffer));
         let remote = Image::of(program, offloaded.weights);
         let (mut buffers, mut end) = (BTreeMap::new(), remote.bytes);
         for (id, buffer) in remote_buffers(oracle, &plan.graph)? {
@@ -65,7 +68,8 @@ impl<'a> Memory<'a> {
             end = start + buffer.bytes();
             buffers.insert(id, (buffer, start));
         }
-        let spills = offloaded.spills.into_iter().map(|(owner, start)| (owner, end + start)).collect();
+        let spills =
+            offloaded.spills.into_iter().map(|(owner, start)| (owner, end + start)).collect();
         Ok(Self {
             program,
             weights,
@@ -82,13 +86,21 @@ impl<'a> Memory<'a> {
         let (node, owner) = (&self.program.plan.graph[value], self.program.plan[value].buffer);
         let block = self.program.buffer_of(value).and_then(|buffer| buffer.sole_block());
         let home = block.map(|block| (Space::Arena, block.offset));
-        let place =
-            self.place(value, home.or(self.weights.starts.get(&owner).map(|&start| (Space::Weights, start))))?;
+        let place = self.place(
+            value,
+            home.or(self.weights.starts.get(&owner).map(|&start| (Space::Weights, start))),
+        )?;
         if !place.start.is_multiple_of(node.ty.dtype.bytes()) {
             let (name, dtype) = (&node.name, node.ty.dtype);
-            return Err(Diagnostic::error("emit-c", format!("`{name}` lies at a byte where C can't read {dtype}"))
-                .at_value(name, "this value")
-                .help(format!("align the buffers to its elements, with `--set pack.align={}`", dtype.bytes())));
+            return Err(Diagnostic::error(
+                "emit-c",
+                format!("`{name}` lies at a byte where C can't read {dtype}"),
+            )
+            .at_value(name, "this value")
+            .help(format!(
+                "align the buffers to its elements, with `--set pack.align={}`",
+                dtype.bytes()
+            )));
         }
         Ok(place)
     }
@@ -118,8 +130,18 @@ impl<'a> Memory<'a> {
 
     fn place(&self, value: Value, home: Option<(Space, usize)>) -> Checked<Place> {
         let node = &self.program.plan.graph[value];
-        let home = if node.ty.elements() == 0 { Some((home.map_or(Space::Arena, |home| home.0), 0)) } else { home };
-        let (space, start) = home.ok_or_else(|| Diagnostic::bug(format!("`{}` has no place", node.name)))?;
-        Ok(Place { space, start, dtype: node.ty.dtype, view: self.program.plan[value].view.clone() })
+        let home = if node.ty.elements() == 0 {
+            Some((home.map_or(Space::Arena, |home| home.0), 0))
+        } else {
+            home
+        };
+        let (space, start) =
+            home.ok_or_else(|| Diagnostic::bug(format!("`{}` has no place", node.name)))?;
+        Ok(Place {
+            space,
+            start,
+            dtype: node.ty.dtype,
+            view: self.program.plan[value].view.clone(),
+        })
     }
 }

@@ -7,7 +7,8 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 /// What could end a comment or a string, splice lines, or begin a trigraph.
 const SYNTAX: &AsciiSet = &CONTROLS.add(b'*').add(b'"').add(b'\\').add(b'?').add(b'%');
-/// C99 promises to tell identifiers apart by 63 characters, which leaves room for a prefix and a suffix.
+/// C99 promises to tell identifiers apart by 63 characters, which leaves room for a prefix and a
+/// suffix.
 const MAX_STEM: usize = 32;
 /// The standard headers that the C includes.
 const INCLUDED: [&str; 3] = ["math", "stddef", "stdint"];
@@ -29,8 +30,13 @@ impl FromStr for Prefix {
         if INCLUDED.contains(&text) {
             return Err("its header would hide the standard one of that name");
         }
-        let is_identifier = text.starts_with(|first: char| first.is_ascii_alphabetic()) && text.chars().all(is_word);
-        if is_identifier { Ok(Self(text.into())) } else { Err("it must be a letter, then letters, digits or `_`") }
+        let is_identifier = text.starts_with(|first: char| first.is_ascii_alphabetic())
+            && text.chars().all(is_word);
+        if is_identifier {
+            Ok(Self(text.into()))
+        } else {
+            Err("it must be a letter, then letters, digits or `_`")
+        }
     }
 }
 
@@ -54,12 +60,14 @@ fn is_word(character: char) -> bool {
 /// The identifiers and keywords of some C, whose comments end their lines.
 pub(crate) fn words(code: &str) -> impl Iterator<Item = &str> {
     let lines = code.lines().filter_map(|line| line.split("/*").next());
-    let words =
-        lines.flat_map(|line| line.split('"').step_by(2)).flat_map(|code| code.split(|character| !is_word(character)));
+    let words = lines
+        .flat_map(|line| line.split('"').step_by(2))
+        .flat_map(|code| code.split(|character| !is_word(character)));
     words.filter(|word| word.starts_with(|first: char| first.is_ascii_alphabetic()))
 }
 
-/// The letters and digits of a name, as the middle of an identifier. Several names may have one stem.
+/// The letters and digits of a name, as the middle of an identifier. Several names may have one
+/// stem.
 pub(crate) fn stem(name: &str) -> String {
     let parts: Vec<_> = name.split(|character: char| !character.is_ascii_alphanumeric()).collect();
     let mut stem = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("_");
@@ -87,7 +95,10 @@ mod tests {
 
     #[test]
     fn no_name_gets_through_as_syntax() {
-        assert_eq!(comment("a */ b\\\n??/ @model é"), "/* a %2A/ b%5C%0A%3F%3F/ %40model %C3%A9 */");
+        assert_eq!(
+            comment("a */ b\\\n??/ @model é"),
+            "/* a %2A/ b%5C%0A%3F%3F/ %40model %C3%A9 */"
+        );
         assert_eq!(string("a\"\\1"), "\"a\\042\\1341\"");
         assert_eq!(stem("/encoder/layer.0:out"), "encoder_layer_0_out");
         assert_eq!(stem("图"), "unnamed");

@@ -1,4 +1,5 @@
-//! Rolling repeated calls into loops. An address that changes is a sum of the loops' indices, or else comes from a table.
+//! Rolling repeated calls into loops. An address that changes is a sum of the loops' indices, or
+//! else comes from a table.
 
 use std::collections::HashMap;
 
@@ -16,7 +17,8 @@ const MAX_PERIOD: usize = 4096;
 /// The fewest calls that a loop must save.
 const MIN_SAVING: usize = 2;
 
-/// One line of the code: the calls that it makes in all rounds of the loops that it lies in, in their order.
+/// One line of the code: the calls that it makes in all rounds of the loops that it lies in, in
+/// their order.
 type Line<'a> = Vec<&'a Call>;
 
 /// The body of a function that makes these calls.
@@ -25,7 +27,8 @@ pub(crate) fn roll(calls: &[Call], functions: &Functions) -> String {
     let (mut tables, mut code) = (Code::default(), Code::default());
     roller.write(&mut code, &calls.iter().map(|call| vec![call]).collect::<Vec<_>>());
     for (number, table) in roller.tables.iter().enumerate() {
-        let ty = if table.iter().all(|&address| u32::try_from(address).is_ok()) { "u32" } else { "u64" };
+        let ty =
+            if table.iter().all(|&address| u32::try_from(address).is_ok()) { "u32" } else { "u64" };
         tables.table(ty, &format!("at{number}"), table);
     }
     tables.finish() + &code.finish()
@@ -39,7 +42,8 @@ struct Roller<'a> {
 }
 
 impl Roller<'_> {
-    /// Each loop at least halves its lines, so this nests no deeper than the logarithm of `MAX_PERIOD`.
+    /// Each loop at least halves its lines, so this nests no deeper than the logarithm of
+    /// `MAX_PERIOD`.
     fn write(&mut self, code: &mut Code, lines: &[Line<'_>]) {
         let kinds = kinds(lines);
         let (next, mut start) = (next_alike(&kinds), 0);
@@ -50,7 +54,9 @@ impl Roller<'_> {
                 continue;
             };
             let merged = |line: usize| -> Line<'_> {
-                let of_outer = |outer: usize| (0..rounds).map(move |round| lines[start + round * period + line][outer]);
+                let of_outer = |outer: usize| {
+                    (0..rounds).map(move |round| lines[start + round * period + line][outer])
+                };
                 (0..lines[start].len()).flat_map(of_outer).collect()
             };
             code.scope(|code| {
@@ -64,7 +70,8 @@ impl Roller<'_> {
 
     fn call(&mut self, code: &mut Code, line: &Line<'_>) {
         let callee = self.functions.callee(line[0].function);
-        let mut arguments: Vec<_> = callee.context.iter().map(|memory| memory.to_string()).collect();
+        let mut arguments: Vec<_> =
+            callee.context.iter().map(|memory| memory.to_string()).collect();
         for (position, (space, _)) in line[0].addresses.iter().enumerate() {
             let byte = self.byte(line.iter().map(|call| call.addresses[position].1).collect());
             arguments.push(match space {
@@ -74,8 +81,13 @@ impl Roller<'_> {
             });
         }
         let call = format!("{}({})", callee.name, arguments.join(", "));
-        let subject = comment(&format!("{}{}", line[0].subject, if line.len() > 1 { ", ..." } else { "" }));
-        code.line(if callee.can_fail { format!("TRY({call}); {subject}") } else { format!("{call}; {subject}") });
+        let subject =
+            comment(&format!("{}{}", line[0].subject, if line.len() > 1 { ", ..." } else { "" }));
+        code.line(if callee.can_fail {
+            format!("TRY({call}); {subject}")
+        } else {
+            format!("{call}; {subject}")
+        });
     }
 
     /// An expression that takes these values as the open loops run.
@@ -91,10 +103,16 @@ impl Roller<'_> {
         let loops: Vec<_> = loops.collect();
         let rise = |position: usize| values[position] as isize - values[0] as isize;
         let predicted = |at: usize| {
-            loops.iter().map(|&(_, rounds, inner)| (at / inner % rounds) as isize * rise(inner)).sum::<isize>()
+            loops
+                .iter()
+                .map(|&(_, rounds, inner)| (at / inner % rounds) as isize * rise(inner))
+                .sum::<isize>()
         };
         if (0..values.len()).all(|at| rise(at) == predicted(at)) {
-            return affine(loops.iter().map(|&(index, _, inner)| (index, rise(inner))), values[0] as isize);
+            return affine(
+                loops.iter().map(|&(index, _, inner)| (index, rise(inner))),
+                values[0] as isize,
+            );
         }
         let position = affine(loops.iter().map(|&(index, _, inner)| (index, inner as isize)), 0);
         format!("at{}[{position}]", self.tables.insert_full(values).0)
@@ -105,7 +123,8 @@ impl Roller<'_> {
 fn kinds(lines: &[Line<'_>]) -> Vec<usize> {
     let mut known = HashMap::new();
     let kind = |line: &Line<'_>| {
-        let (spaces, count) = (line[0].addresses.iter().map(|address| address.0).collect::<Vec<_>>(), known.len());
+        let (spaces, count) =
+            (line[0].addresses.iter().map(|address| address.0).collect::<Vec<_>>(), known.len());
         *known.entry((line[0].function, spaces)).or_insert(count)
     };
     lines.iter().map(kind).collect()
@@ -122,13 +141,16 @@ fn next_alike(kinds: &[usize]) -> Vec<Option<usize>> {
 
 /// The period and the rounds of the loop from `start` that saves the most lines.
 fn best_loop(kinds: &[usize], next: &[Option<usize>], start: usize) -> Option<(usize, usize)> {
-    let periods = std::iter::successors(next[start], |&later| next[later]).map(|later| later - start);
+    let periods =
+        std::iter::successors(next[start], |&later| next[later]).map(|later| later - start);
     let loops = periods.take(CANDIDATES).take_while(|&period| period <= MAX_PERIOD).map(|period| {
         let first = &kinds[start..start + period];
         (period, kinds[start..].chunks_exact(period).take_while(|round| *round == first).count())
     });
     let saving = |(period, rounds): (usize, usize)| period * (rounds - 1);
-    loops.filter(|&found| saving(found) >= MIN_SAVING).min_by_key(|&found| std::cmp::Reverse(saving(found)))
+    loops
+        .filter(|&found| saving(found) >= MIN_SAVING)
+        .min_by_key(|&found| std::cmp::Reverse(saving(found)))
 }
 
 #[cfg(test)]
@@ -139,8 +161,14 @@ mod tests {
     fn loops_nest_and_irregular_addresses_come_from_a_table() {
         let mut functions = Functions::default();
         let [a, b] = ["a", "b"].map(|name| functions.define(name, Vec::new(), &format!("{name};")));
-        let call = |function, byte| Call { function, addresses: vec![(Space::Arena, byte)], subject: "v".into() };
-        let round = |(outer, last)| (0..3).map(move |inner| call(a, 100 * outer + 8 * inner)).chain([call(b, last)]);
+        let call = |function, byte| Call {
+            function,
+            addresses: vec![(Space::Arena, byte)],
+            subject: "v".into(),
+        };
+        let round = |(outer, last)| {
+            (0..3).map(move |inner| call(a, 100 * outer + 8 * inner)).chain([call(b, last)])
+        };
         let calls: Vec<_> = [5, 1, 9].into_iter().enumerate().flat_map(round).collect();
         let expected = "    static const u32 at0[] = {5, 1, 9};
     for (idx i0 = 0; i0 < 3; i0++) {

@@ -1,7 +1,8 @@
-//! C for single elements. A value is computed in its **lane**: `f32` for `f16`, and 0 or 1 in a `u8` for `bool`.
+//! C for single elements. A value is computed in its **lane**: `f32` for `f16`, and 0 or 1 in a
+//! `u8` for `bool`.
 //!
-//! Integer arithmetic and comparisons go through the support library, so that none is undefined and no literal draws
-//! a warning.
+//! Integer arithmetic and comparisons go through the support library, so that none is undefined and
+//! no literal draws a warning.
 
 use tuck_ir::{DType, Scalar};
 use tuck_ops::primitive::{Binary, Unary};
@@ -40,7 +41,9 @@ pub(crate) fn stored(dtype: DType, value: &str) -> String {
 pub(crate) fn literal(value: Scalar, dtype: DType) -> String {
     let text = match (value.cast(dtype), lane(dtype)) {
         (Scalar::Float(x), _) if x.is_nan() => "NAN".into(),
-        (Scalar::Float(x), _) if x.is_infinite() => if x < 0.0 { "-INFINITY" } else { "INFINITY" }.into(),
+        (Scalar::Float(x), _) if x.is_infinite() => {
+            if x < 0.0 { "-INFINITY" } else { "INFINITY" }.into()
+        }
         (Scalar::Float(x), DType::F64) => format!("{x:?}"),
         (Scalar::Float(x), _) => format!("{:?}f", x as f32),
         (Scalar::Int(x), DType::I64) if x == i64::MIN.into() => "INT64_MIN".into(),
@@ -70,8 +73,12 @@ pub(crate) fn unary(op: Unary, dtype: DType, x: &str) -> String {
         }
         Unary::Floor | Unary::Ceil | Unary::Sqrt | Unary::Erf => libm(op.name()),
         Unary::Exp | Unary::Expm1 | Unary::Log | Unary::Log1p => libm(op.name()),
-        Unary::Sin | Unary::Cos | Unary::Tan | Unary::Asin | Unary::Acos | Unary::Atan => libm(op.name()),
-        Unary::Sinh | Unary::Cosh | Unary::Tanh | Unary::Asinh | Unary::Acosh | Unary::Atanh => libm(op.name()),
+        Unary::Sin | Unary::Cos | Unary::Tan | Unary::Asin | Unary::Acos | Unary::Atan => {
+            libm(op.name())
+        }
+        Unary::Sinh | Unary::Cosh | Unary::Tanh | Unary::Asinh | Unary::Acosh | Unary::Atanh => {
+            libm(op.name())
+        }
     }
 }
 

@@ -1,4 +1,5 @@
-//! The C file: the support that it needs, a function for each kind of step and each called graph, and `NAME_run`.
+//! The C file: the support that it needs, a function for each kind of step and each called graph,
+//! and `NAME_run`.
 
 use std::collections::BTreeMap;
 
@@ -37,11 +38,13 @@ pub(crate) fn source(
     let preamble = include_str!("support/preamble.c")
         .replace("$WEIGHTS", weights)
         .replace("$REACH", &reach(oracle, program, memory)?.to_string());
-    let parts: Vec<_> = [preamble].into_iter().chain(support(&functions)).chain(functions).collect();
+    let parts: Vec<_> =
+        [preamble].into_iter().chain(support(&functions)).chain(functions).collect();
     Ok((prefix.apply(&parts.join("\n")), steps.hooks))
 }
 
-/// The greatest address or index. A broadcast or a window's padding takes indices further than any bytes.
+/// The greatest address or index. A broadcast or a window's padding takes indices further than any
+/// bytes.
 fn reach(oracle: &dyn Oracle, program: &Program, memory: &Memory<'_>) -> Checked<u64> {
     let mut most = program.arena_bytes().max(memory.weights.bytes) as u64;
     for step in program.steps() {
@@ -50,12 +53,14 @@ fn reach(oracle: &dyn Oracle, program: &Program, memory: &Memory<'_>) -> Checked
         if meaning.exchange().is_some() || meaning.result.elements() == 0 {
             continue;
         }
-        let elements = meaning.operands.iter().chain([&meaning.result]).map(|ty| ty.elements() as u64);
+        let elements =
+            meaning.operands.iter().chain([&meaning.result]).map(|ty| ty.elements() as u64);
         let map = meaning.local_index_map();
         let padded = map.operands.iter().flatten().filter_map(|reach| match reach {
-            Reach::Window(window @ Window { along: Along::Axis(axis), .. }) => {
-                Some(window.first(0).unsigned_abs() + window.end(meaning.result.shape[*axis] as i64).unsigned_abs())
-            }
+            Reach::Window(window @ Window { along: Along::Axis(axis), .. }) => Some(
+                window.first(0).unsigned_abs()
+                    + window.end(meaning.result.shape[*axis] as i64).unsigned_abs(),
+            ),
             _ => None,
         });
         most = elements.chain(padded).fold(most, u64::max);
@@ -73,7 +78,8 @@ pub(crate) fn weights_type(memory: &Memory<'_>) -> &'static str {
 struct Nest<'a> {
     main: Vec<Call>,
     open: Vec<(&'a Frame, Vec<Call>)>,
-    /// The function of each graph. The checker has shown that all its calls are alike, so the first stands for all.
+    /// The function of each graph. The checker has shown that all its calls are alike, so the first
+    /// stands for all.
     graphs: BTreeMap<&'a Name, usize>,
 }
 
@@ -84,7 +90,8 @@ impl<'a> Nest<'a> {
 
     /// Returns from the frames that a step is not within, and opens the rest of its own.
     fn enter(&mut self, within: &'a [Frame], functions: &mut Functions) {
-        let kept = self.open.iter().zip(within).take_while(|((open, _), frame)| open == frame).count();
+        let kept =
+            self.open.iter().zip(within).take_while(|((open, _), frame)| open == frame).count();
         while self.open.len() > kept
             && let Some((Frame { function: name, .. }, calls)) = self.open.pop()
         {
@@ -92,7 +99,11 @@ impl<'a> Nest<'a> {
                 let body = roll(&calls, functions);
                 functions.define(&format!("graph_{name}"), Vec::new(), &body)
             });
-            self.innermost().push(Call { function, addresses: Vec::new(), subject: name.to_string() });
+            self.innermost().push(Call {
+                function,
+                addresses: Vec::new(),
+                subject: name.to_string(),
+            });
         }
         self.open.extend(within[kept..].iter().map(|frame| (frame, Vec::new())));
     }

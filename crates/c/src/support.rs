@@ -1,7 +1,8 @@
 //! The library of C that emitted functions call. A file gets only what it mentions.
 //!
-//! The library's files hold definitions with blank lines between. One whose name ends in `_$1`, `_$1_$2` or so is a
-//! template, where each number stands for an element type, and its file says which types `$1` may be.
+//! The library's files hold definitions with blank lines between. One whose name ends in `_$1`,
+//! `_$1_$2` or so is a template, where each number stands for an element type, and its file says
+//! which types `$1` may be.
 
 use std::collections::BTreeSet;
 
@@ -14,8 +15,12 @@ type Takes = fn(DType) -> bool;
 
 const FILES: [(&str, Takes); 7] = [
     (include_str!("support/floats.c"), DType::is_float),
-    (include_str!("support/signed.c"), |dtype| dtype.integer_range().is_some_and(|(least, _)| least < 0)),
-    (include_str!("support/unsigned.c"), |dtype| dtype.integer_range().is_some_and(|(least, _)| least == 0)),
+    (include_str!("support/signed.c"), |dtype| {
+        dtype.integer_range().is_some_and(|(least, _)| least < 0)
+    }),
+    (include_str!("support/unsigned.c"), |dtype| {
+        dtype.integer_range().is_some_and(|(least, _)| least == 0)
+    }),
     (include_str!("support/integers.c"), DType::is_integer),
     (include_str!("support/elements.c"), |_| true),
     (include_str!("support/product.c"), |_| true),
@@ -51,21 +56,29 @@ impl Library {
 
 /// What a definition defines: the word before the first `(` or `{` outside its comment.
 fn defined(definition: &str) -> Option<&str> {
-    let code =
-        definition.split_once("*/\n").filter(|_| definition.starts_with("/*")).map_or(definition, |parts| parts.1);
+    let code = definition
+        .split_once("*/\n")
+        .filter(|_| definition.starts_with("/*"))
+        .map_or(definition, |parts| parts.1);
     code.split(['(', '{']).next()?.split_whitespace().next_back()
 }
 
 fn definition(word: &str) -> Option<String> {
     let (mut stem, mut types) = (word, Vec::new());
-    while let Some((rest, dtype)) = stem.rsplit_once('_').and_then(|(rest, last)| Some((rest, DType::named(last)?))) {
+    while let Some((rest, dtype)) =
+        stem.rsplit_once('_').and_then(|(rest, last)| Some((rest, DType::named(last)?)))
+    {
         types.insert(0, dtype);
         stem = rest;
     }
-    let template = (1..=types.len()).fold(stem.to_string(), |name, number| format!("{name}_${number}"));
+    let template =
+        (1..=types.len()).fold(stem.to_string(), |name, number| format!("{name}_${number}"));
     let find = |name: &str| {
-        let files = FILES.iter().filter(|(_, takes)| types.first().is_none_or(|&first| takes(first)));
-        files.flat_map(|(text, _)| text.split("\n\n")).find(|definition| defined(definition) == Some(name))
+        let files =
+            FILES.iter().filter(|(_, takes)| types.first().is_none_or(|&first| takes(first)));
+        files
+            .flat_map(|(text, _)| text.split("\n\n"))
+            .find(|definition| defined(definition) == Some(name))
     };
     let mut text = format!("{}\n", find(word).or_else(|| find(&template))?.trim_end());
     for (number, dtype) in (1..).zip(&types) {
@@ -80,7 +93,9 @@ fn definition(word: &str) -> Option<String> {
             ("F", if *dtype == DType::F32 { "f" } else { "" }.into()),
             ("", dtype.to_string()),
         ];
-        text = meanings.iter().fold(text, |text, (what, meaning)| text.replace(&format!("${what}{number}"), meaning));
+        text = meanings
+            .iter()
+            .fold(text, |text, (what, meaning)| text.replace(&format!("${what}{number}"), meaning));
     }
     Some(text)
 }

@@ -19,7 +19,8 @@ const TEXT: &str = "<text>.tuck";
 
 type Engine = Arc<dyn Fn(&mut Graph<'_>, &Json) -> Result<(), BoxError> + Send + Sync>;
 
-/// A pipeline and its settings, ready to compile any number of models. Files are read anew for each.
+/// A pipeline and its settings, ready to compile any number of models. Files are read anew for
+/// each.
 #[derive(Clone)]
 #[must_use]
 pub struct Compiler {
@@ -30,7 +31,11 @@ pub struct Compiler {
 
 impl Default for Compiler {
     fn default() -> Self {
-        Self { request: Request::new(TEXT, "default"), files: BTreeMap::new(), engines: BTreeMap::new() }
+        Self {
+            request: Request::new(TEXT, "default"),
+            files: BTreeMap::new(),
+            engines: BTreeMap::new(),
+        }
     }
 }
 
@@ -52,8 +57,8 @@ impl Compiler {
         self
     }
 
-    /// Compiles for this many replicas, as `--replicas` does. A runner then deals out each input or weight that has
-    /// one more leading axis, of that extent, and gives every output that axis.
+    /// Compiles for this many replicas, as `--replicas` does. A runner then deals out each input or
+    /// weight that has one more leading axis, of that extent, and gives every output that axis.
     pub fn replicas(mut self, count: usize) -> Self {
         self.request.overrides.replicas = Some(count);
         self
@@ -83,10 +88,11 @@ impl Compiler {
         self
     }
 
-    /// Registers an engine, which a pass's file can then name as `engine: NAME`. A built-in name stays built in.
+    /// Registers an engine, which a pass's file can then name as `engine: NAME`. A built-in name
+    /// stays built in.
     ///
-    /// The engine is given the graph, and the pass's other keys as a JSON object. tuck verifies that the graph it
-    /// leaves is well typed; that it computes the same is the engine's own duty.
+    /// The engine is given the graph, and the pass's other keys as a JSON object. tuck verifies
+    /// that the graph it leaves is well typed; that it computes the same is the engine's own duty.
     ///
     /// ```
     /// let program = tuck::Compiler::new()
@@ -113,12 +119,18 @@ impl Compiler {
         self
     }
 
-    /// Compiles an `.onnx` or `.tuck` file. An ONNX file and its weights must not change while the program lives.
+    /// Compiles an `.onnx` or `.tuck` file. An ONNX file and its weights must not change while the
+    /// program lives.
     pub fn compile(&self, path: impl AsRef<Path>) -> Result<Program, Error> {
         let path = path.as_ref();
-        let model = path.to_str().ok_or_else(|| Error::new(format!("the path `{}` is not UTF-8", path.display())))?;
+        let model = path
+            .to_str()
+            .ok_or_else(|| Error::new(format!("the path `{}` is not UTF-8", path.display())))?;
         let host = Embedder { files: self.files.clone(), engines: self.engines.clone() };
-        Program::new(Database::new(Arc::new(host)), Request { model: model.into(), ..self.request.clone() })
+        Program::new(
+            Database::new(Arc::new(host)),
+            Request { model: model.into(), ..self.request.clone() },
+        )
     }
 
     /// Compiles a program in the syntax of `.tuck` files.
@@ -160,12 +172,15 @@ impl Host for Embedder {
         oracle: &dyn Oracle,
         graph: &tuck_ir::Graph,
     ) -> Checked<tuck_ir::Graph> {
-        let engine = self.engines.get(name).ok_or_else(|| Diagnostic::bug("an engine is missing"))?;
+        let engine =
+            self.engines.get(name).ok_or_else(|| Diagnostic::bug("an engine is missing"))?;
         let mut graph = Graph::new(oracle, graph);
-        engine(&mut graph, &serde_json::from_str(options).map_err(Diagnostic::bug)?).map_err(|why| {
-            Diagnostic::error("engine", format!("the engine `{name}` failed: {why}"))
-                .help("correct the pass's options, or the engine")
-        })?;
+        engine(&mut graph, &serde_json::from_str(options).map_err(Diagnostic::bug)?).map_err(
+            |why| {
+                Diagnostic::error("engine", format!("the engine `{name}` failed: {why}"))
+                    .help("correct the pass's options, or the engine")
+            },
+        )?;
         graph.finish(&name.into())
     }
 }

@@ -10,7 +10,8 @@ use crate::render::Renderer;
 /// Any error, as an engine or a kernel returns it. `?` and `"text".into()` both make one.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
-/// Why tuck refused. It displays as the command line's diagnostics do, with the cause, the place and the fix.
+/// Why tuck refused. It displays as the command line's diagnostics do, with the cause, the place
+/// and the fix.
 #[derive(Clone)]
 pub struct Error {
     text: String,
@@ -22,7 +23,11 @@ impl Error {
     }
 
     pub(super) fn rendered(db: &Database, model: &Name, diagnostics: &[Diagnostic]) -> Self {
-        Self::new(Renderer { db, model: Some(model), graph: tuck_ops::MAIN, colour: false }.all(diagnostics).trim_end())
+        Self::new(
+            Renderer { db, model: Some(model), graph: tuck_ops::MAIN, colour: false }
+                .all(diagnostics)
+                .trim_end(),
+        )
     }
 
     /// A diagnostic that points into no file.

@@ -26,7 +26,13 @@ impl Node {
     pub(super) fn of(graph: &tuck_ir::Graph, value: Value) -> Self {
         let tuck_ir::Node { name, op, operands, ty, .. } = &graph[value];
         let operands = operands.iter().map(|&operand| quoted(&graph[operand].name)).collect();
-        Self { name: name.clone(), label: op.label(), op: op.clone(), operands, ty: Type(ty.clone()) }
+        Self {
+            name: name.clone(),
+            label: op.label(),
+            op: op.clone(),
+            operands,
+            ty: Type(ty.clone()),
+        }
     }
 
     /// The node as its caller sees it, who gives a shard whole.
@@ -43,12 +49,14 @@ impl Node {
         &self.name
     }
 
-    /// The op's name, or `input`, `weight` or `constant`. A fused op's names are joined, as in `conv+relu`.
+    /// The op's name, or `input`, `weight` or `constant`. A fused op's names are joined, as in
+    /// `conv+relu`.
     pub fn op(&self) -> &str {
         &self.label
     }
 
-    /// The values that the op reads, as an expression writes them: in backticks, unless a name is an identifier.
+    /// The values that the op reads, as an expression writes them: in backticks, unless a name is
+    /// an identifier.
     pub fn operands(&self) -> &[String] {
         &self.operands
     }
@@ -97,7 +105,8 @@ impl Definition {
     }
 }
 
-/// The graph that an engine is given. It shows the nodes as they were then; changes apply when the engine returns.
+/// The graph that an engine is given. It shows the nodes as they were then; changes apply when the
+/// engine returns.
 pub struct Graph<'a> {
     oracle: &'a dyn Oracle,
     graph: &'a tuck_ir::Graph,
@@ -122,13 +131,17 @@ impl<'a> Graph<'a> {
         self.find(name).map(|value| Node::of(self.graph, value))
     }
 
-    /// Defines a value anew, by an expression in the syntax of `.tuck` files over the values that come before it.
+    /// Defines a value anew, by an expression in the syntax of `.tuck` files over the values that
+    /// come before it.
     ///
-    /// An expression that is ill-typed, or of another type than the value, is refused and changes nothing.
-    /// Values that nothing reads any longer are dropped.
+    /// An expression that is ill-typed, or of another type than the value, is refused and changes
+    /// nothing. Values that nothing reads any longer are dropped.
     pub fn redefine(&mut self, name: &str, expression: &str) -> Result<(), Error> {
         let (value, definition) = self.checked(name, expression).map_err(|error| {
-            Error::unplaced(Diagnostic { message: format!("`{name}` can't be `{expression}`: {error}"), ..error })
+            Error::unplaced(Diagnostic {
+                message: format!("`{name}` can't be `{expression}`: {error}"),
+                ..error
+            })
         })?;
         self.redefined.insert(value, definition);
         Ok(())
@@ -141,8 +154,9 @@ impl<'a> Graph<'a> {
     fn checked(&self, name: &str, expression: &str) -> Checked<(Value, Definition)> {
         let refuse = |why: String| Diagnostic::error("engine", why);
         let names = || self.graph.nodes.iter().map(|node| &node.name);
-        let value =
-            self.find(name).ok_or_else(|| refuse("there is no such value".into()).help(did_you_mean(name, names())))?;
+        let value = self.find(name).ok_or_else(|| {
+            refuse("there is no such value".into()).help(did_you_mean(name, names()))
+        })?;
         let node = &self.graph[value];
         if node.op.is_parameter() || self.oracle.library().has_effects(&node.op) {
             return Err(refuse("a parameter, or an op with side effects, must stay".into()));
@@ -154,9 +168,11 @@ impl<'a> Graph<'a> {
         if let Some((later, _)) = reads.iter().find(|read| read.1 >= value) {
             return Err(refuse(format!("`{later}` does not come before it")));
         }
-        let code = Code { tree: Block { bindings: Vec::new(), result }, text: expression.into(), site };
+        let code =
+            Code { tree: Block { bindings: Vec::new(), result }, text: expression.into(), site };
         let (definition, mut scratch) = (Definition { code, reads }, Builder::new(self.oracle));
-        let made = definition.build(&mut scratch, |scratch, read| scratch.copy(&self.graph[read], &[]))?;
+        let made =
+            definition.build(&mut scratch, |scratch, read| scratch.copy(&self.graph[read], &[]))?;
         same_type(&scratch[made], node).map(|()| (value, definition))
     }
 
@@ -170,7 +186,9 @@ impl<'a> Graph<'a> {
                 None => builder.copy(node, &node.operands.iter().map(place).collect::<Vec<_>>()),
                 Some(definition) => {
                     let origin = Origin { by: Some(engine.clone()), ..node.origin.clone() };
-                    builder.define(&node.name, origin, |builder| definition.build(builder, |_, old| place(&old)))?
+                    builder.define(&node.name, origin, |builder| {
+                        definition.build(builder, |_, old| place(&old))
+                    })?
                 }
             };
             same_type(&builder[made], node)?;
@@ -184,7 +202,8 @@ fn same_type(made: &tuck_ir::Node, old: &tuck_ir::Node) -> Checked<()> {
     if made.ty == old.ty {
         return Ok(());
     }
-    Err(Diagnostic::error("engine", format!("it gives {} in place of {}", made.ty, old.ty)).at_value(&old.name, "here"))
+    Err(Diagnostic::error("engine", format!("it gives {} in place of {}", made.ty, old.ty))
+        .at_value(&old.name, "here"))
 }
 
 /// The graph as it was given, in the syntax of `.tuck` files.

@@ -7,10 +7,11 @@ use serde_json::Value as Json;
 use super::graph::json;
 use super::{Element, Error, Type};
 
-/// One call of the kernel of an opaque op. Elements are known by their row-major position, whatever their strides.
+/// One call of the kernel of an opaque op. Elements are known by their row-major position, whatever
+/// their strides.
 ///
-/// Where the op declares that it may write `over` an operand, writing a position of the result may change the same
-/// position of that operand, and no other. So read each position before writing it.
+/// Where the op declares that it may write `over` an operand, writing a position of the result may
+/// change the same position of that operand, and no other. So read each position before writing it.
 pub struct KernelCall<'a>(pub(super) &'a mut tuck_run::KernelCall);
 
 impl KernelCall<'_> {
@@ -42,6 +43,8 @@ impl KernelCall<'_> {
 
 impl fmt::Debug for KernelCall<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("KernelCall").field("operands", &self.operand_types()).finish_non_exhaustive()
+        f.debug_struct("KernelCall")
+            .field("operands", &self.operand_types())
+            .finish_non_exhaustive()
     }
 }

@@ -1,4 +1,5 @@
-//! The library's public types. None of them shows a type of an inner crate, so those stay free to change.
+//! The library's public types. None of them shows a type of an inner crate, so those stay free to
+//! change.
 
 mod compiler;
 mod error;

@@ -17,20 +17,29 @@ pub struct Program {
     pub(super) axis: ReplicaAxis,
 }
 
-fn ask<T>(db: &Database, request: &Request, question: impl FnOnce(&Compilation<'_>) -> Outcome<T>) -> Result<T, Error> {
-    let answer = db.compile(request).map_err(Vec::from).and_then(|compilation| question(&compilation));
+fn ask<T>(
+    db: &Database,
+    request: &Request,
+    question: impl FnOnce(&Compilation<'_>) -> Outcome<T>,
+) -> Result<T, Error> {
+    let answer =
+        db.compile(request).map_err(Vec::from).and_then(|compilation| question(&compilation));
     answer.map_err(|diagnostics| Error::rendered(db, &request.model, &diagnostics))
 }
 
 impl Program {
     pub(super) fn new(db: Database, request: Request) -> Result<Self, Error> {
-        let (lowered, axis) =
-            ask(&db, &request, |compilation| Ok((compilation.program()?, ReplicaAxis::of(&db, &request)?)))?;
+        let (lowered, axis) = ask(&db, &request, |compilation| {
+            Ok((compilation.program()?, ReplicaAxis::of(&db, &request)?))
+        })?;
         Ok(Self { db: Mutex::new(db), request, lowered, axis })
     }
 
     /// Asks the finished compilation something, and renders a refusal against its files.
-    pub(super) fn ask<T>(&self, question: impl FnOnce(&Compilation<'_>) -> Outcome<T>) -> Result<T, Error> {
+    pub(super) fn ask<T>(
+        &self,
+        question: impl FnOnce(&Compilation<'_>) -> Outcome<T>,
+    ) -> Result<T, Error> {
         ask(&self.db.lock().unwrap_or_else(PoisonError::into_inner), &self.request, question)
     }
 
@@ -38,7 +47,8 @@ impl Program {
         Node::of(&self.lowered.plan.graph, value)
     }
 
-    /// The size of the one block that holds the inputs, the outputs and everything between. Weights lie outside it.
+    /// The size of the one block that holds the inputs, the outputs and everything between. Weights
+    /// lie outside it.
     pub fn arena_bytes(&self) -> usize {
         self.lowered.arena_bytes()
     }
@@ -48,14 +58,20 @@ impl Program {
         self.lowered.plan.graph.inputs().map(|(value, _)| self.node(value)).collect()
     }
 
-    /// The weights. An ONNX model has their values, and a `.tuck` program's are given to its runner.
+    /// The weights. An ONNX model has their values, and a `.tuck` program's are given to its
+    /// runner.
     pub fn weights(&self) -> Vec<Node> {
         self.lowered.plan.graph.weights().map(|(value, _)| self.node(value).whole()).collect()
     }
 
     /// What a run returns, under the names that it returns them by.
     pub fn outputs(&self) -> Vec<Node> {
-        self.lowered.plan.graph.results().map(|output| self.node(output.value).renamed(&output.name)).collect()
+        self.lowered
+            .plan
+            .graph
+            .results()
+            .map(|output| self.node(output.value).renamed(&output.name))
+            .collect()
     }
 
     /// The ops that a run executes, in order.
@@ -77,7 +93,8 @@ impl Program {
         self.ask(|compilation| tuck_report::json(compilation, &self.lowered))
     }
 
-    /// Starts to set up a [`Runner`](super::Runner). A program can have any number, each with its own arena.
+    /// Starts to set up a [`Runner`](super::Runner). A program can have any number, each with its
+    /// own arena.
     pub fn runner(&self) -> RunnerBuilder<'_> {
         RunnerBuilder::new(self)
     }

@@ -28,7 +28,8 @@ impl<'a> RunnerBuilder<'a> {
         Self { program, options: Options::default(), weights: BTreeMap::new() }
     }
 
-    /// How many threads share each step, from 1 to 1024. The default is 1, and the results are the same for any.
+    /// How many threads share each step, from 1 to 1024. The default is 1, and the results are the
+    /// same for any.
     pub fn threads(mut self, count: usize) -> Self {
         self.options.threads = count.clamp(1, MAX_THREADS);
         self
@@ -46,7 +47,9 @@ impl<'a> RunnerBuilder<'a> {
         op: &str,
         kernel: impl Fn(&mut KernelCall<'_>) -> Result<(), BoxError> + Send + Sync + 'static,
     ) -> Self {
-        self.options.kernels.register(op, move |call| kernel(&mut KernelCall(call)).map_err(|why| why.to_string()));
+        self.options
+            .kernels
+            .register(op, move |call| kernel(&mut KernelCall(call)).map_err(|why| why.to_string()));
         self
     }
 
@@ -54,16 +57,23 @@ impl<'a> RunnerBuilder<'a> {
     pub fn build(self) -> Result<Runner<'a>, Error> {
         let Self { program, options, weights } = self;
         let replicas = program.ask(|compilation| {
-            let stored = weights::Stored::of(compilation.model()?, Path::new(&*program.request.model));
+            let stored =
+                weights::Stored::of(compilation.model()?, Path::new(&*program.request.model));
             for name in weights.keys() {
-                named(name, "weight", compilation.source()?.graph().weights().map(|(_, node)| node))?;
+                named(
+                    name,
+                    "weight",
+                    compilation.source()?.graph().weights().map(|(_, node)| node),
+                )?;
             }
             let mut weight = |replica: usize, node: &Node| {
-                let given = weights.get(&*node.name).map(|tensor| program.axis.share(&tensor.0, node, replica));
+                let given = weights
+                    .get(&*node.name)
+                    .map(|tensor| program.axis.share(&tensor.0, node, replica));
                 let given = given.transpose()?.map(Weight::Tensor);
-                given
-                    .or_else(|| stored.get(node))
-                    .ok_or_else(|| missing(node, "weight").help("give it with `RunnerBuilder::weight`"))
+                given.or_else(|| stored.get(node)).ok_or_else(|| {
+                    missing(node, "weight").help("give it with `RunnerBuilder::weight`")
+                })
             };
             Ok(Replicas::new(compilation.oracle(), &program.lowered, &mut weight, options)?)
         })?;
@@ -91,23 +101,29 @@ impl Runner<'_> {
             for (replica, executor) in self.replicas.iter_mut().enumerate() {
                 let tensor = self.program.axis.share(tensor, node, replica)?;
                 if *tensor.ty() != node.ty {
-                    let message = format!("the input `{name}` is {}, but was given {}", node.ty, tensor.ty());
+                    let message =
+                        format!("the input `{name}` is {}, but was given {}", node.ty, tensor.ty());
                     return Err(Diagnostic::error("type", message)
                         .at_value(&node.name, "declared here")
                         .help("give it a tensor of the declared type"));
                 }
-                let place = executor.input_mut(name).ok_or_else(|| Diagnostic::bug("an input is missing"))?;
+                let place = executor
+                    .input_mut(name)
+                    .ok_or_else(|| Diagnostic::bug("an input is missing"))?;
                 place.copy_from_slice(tensor.bytes());
             }
         }
-        if let Some(node) = wanted().find(|node| inputs.iter().all(|given| *given.0 != *node.name)) {
-            return Err(missing(node, "input").help("give every input to each run, since a run may overwrite them"));
+        if let Some(node) = wanted().find(|node| inputs.iter().all(|given| *given.0 != *node.name))
+        {
+            return Err(missing(node, "input")
+                .help("give every input to each run, since a run may overwrite them"));
         }
         self.replicas.run()?;
         graph.results().map(|output| Ok((output.name.to_string(), self.copy(output)?))).collect()
     }
 
-    /// A copy of each weight that runs update, and of the optimiser's state. [`RunnerBuilder::weight`] takes them back.
+    /// A copy of each weight that runs update, and of the optimiser's state.
+    /// [`RunnerBuilder::weight`] takes them back.
     ///
     /// It fails only if remote memory can't be read.
     pub fn updated_weights(&self) -> Result<BTreeMap<String, Tensor>, Error> {
@@ -118,8 +134,10 @@ impl Runner<'_> {
     }
 
     fn copy(&self, output: &Output) -> Checked<Tensor> {
-        let parts = (0..self.replicas.len()).map(|replica| self.replicas.output(replica, &output.name));
-        let ty = self.program.axis.stacked(&self.program.lowered.plan.graph[output.value].ty.whole());
+        let parts =
+            (0..self.replicas.len()).map(|replica| self.replicas.output(replica, &output.name));
+        let ty =
+            self.program.axis.stacked(&self.program.lowered.plan.graph[output.value].ty.whole());
         let tensor = tuck_ir::Tensor::from_bytes(ty, parts.collect::<Checked<Vec<_>>>()?.concat());
         tensor.map(Tensor).ok_or_else(|| Diagnostic::bug("an output has the wrong size"))
     }

@@ -70,7 +70,18 @@ macro_rules! elements {
 }
 
 elements!(Float, Scalar::as_f64, f32 = F32, f64 = F64);
-elements!(Int, Scalar::as_int, i8 = I8, i16 = I16, i32 = I32, i64 = I64, u8 = U8, u16 = U16, u32 = U32, u64 = U64);
+elements!(
+    Int,
+    Scalar::as_int,
+    i8 = I8,
+    i16 = I16,
+    i32 = I32,
+    i64 = I64,
+    u8 = U8,
+    u16 = U16,
+    u32 = U32,
+    u64 = U64
+);
 elements!(Bool, is_true, bool = Bool);
 
 fn is_true(scalar: Scalar) -> bool {
@@ -114,12 +125,17 @@ impl Tensor {
         let ty = tuck_ir::Type::new(T::DTYPE, shape);
         ty.check_size().map_err(|why| Error::new(why.message))?;
         if ty.elements() != elements.len() {
-            return Err(Error::new(format!("{ty} has {} elements, but was given {}", ty.elements(), elements.len())));
+            return Err(Error::new(format!(
+                "{ty} has {} elements, but was given {}",
+                ty.elements(),
+                elements.len()
+            )));
         }
         Ok(Self(tuck_ir::Tensor::from_fn(ty, |position| elements[position].into_scalar())))
     }
 
-    /// A tensor of these little-endian bytes, if they fill the shape. This is the way to give f16 elements.
+    /// A tensor of these little-endian bytes, if they fill the shape. This is the way to give f16
+    /// elements.
     pub fn from_bytes(dtype: DType, shape: &[usize], bytes: Vec<u8>) -> Result<Self, Error> {
         let (ty, given) = (tuck_ir::Type::new(dtype.inner(), shape), bytes.len());
         ty.check_size().map_err(|why| Error::new(why.message))?;

@@ -22,7 +22,8 @@ pub(crate) struct Options {
     /// What the files and the symbols begin with [default: model]
     #[arg(long)]
     name: Option<Prefix>,
-    /// A folder with `NAME.npy` for each weight of a `.tuck` program, or for those to take in place of an ONNX model's
+    /// A folder with `NAME.npy` for each weight of a `.tuck` program, or for those to take in place
+    /// of an ONNX model's
     #[arg(long, value_name = "DIR")]
     weights: Option<PathBuf>,
     /// Also write the weights as a `const` array, for flash
@@ -43,20 +44,38 @@ impl Options {
         compilation: &Compilation<'_>,
         folder: &Path,
     ) -> Outcome<()> {
-        let (program, oracle, prefix) =
-            (session.program(compilation)?, compilation.oracle(), self.name.clone().unwrap_or_default());
-        let emitted = tuck_c::emit(oracle, &program, &compilation.model()?.quantized, &prefix, self.const_weights)?;
-        let (model, path, axis) =
-            (compilation.model()?, Path::new(&*request.model), ReplicaAxis::of(&session.db, request)?);
+        let (program, oracle, prefix) = (
+            session.program(compilation)?,
+            compilation.oracle(),
+            self.name.clone().unwrap_or_default(),
+        );
+        let emitted = tuck_c::emit(
+            oracle,
+            &program,
+            &compilation.model()?.quantized,
+            &prefix,
+            self.const_weights,
+        )?;
+        let (model, path, axis) = (
+            compilation.model()?,
+            Path::new(&*request.model),
+            ReplicaAxis::of(&session.db, request)?,
+        );
         let source = compilation.source()?;
-        let saved = self.weights.as_ref().map_or(Ok(Saved::default()), |folder| Saved::open(folder, source.graph()))?;
+        let saved = self
+            .weights
+            .as_ref()
+            .map_or(Ok(Saved::default()), |folder| Saved::open(folder, source.graph()))?;
         session.show(&saved.strays);
         let stored = weights::Stored::of(model, path);
         let weight = |replica: usize, node: &Node| {
             saved.weight(axis, node, replica)?.or_else(|| stored.get(node)).ok_or_else(|| {
-                Diagnostic::error("missing-input", format!("the weight `{}` has no values", node.name))
-                    .at_value(&node.name, "this weight")
-                    .help("name a folder that holds its `.npy` file, with `--weights DIR`")
+                Diagnostic::error(
+                    "missing-input",
+                    format!("the weight `{}` has no values", node.name),
+                )
+                .at_value(&node.name, "this weight")
+                .help("name a folder that holds its `.npy` file, with `--weights DIR`")
             })
         };
 
@@ -68,7 +87,9 @@ impl Options {
         add(format!("{prefix}.c"), &|file| file.write_all(emitted.source.as_bytes()))?;
         for replica in 0..axis.count() {
             let owners = emitted.weights.starts.keys().chain(emitted.remote.starts.keys()).copied();
-            let resolved = Resolved::new(oracle, &program, owners, replica, &mut |node| weight(replica, node))?;
+            let resolved = Resolved::new(oracle, &program, owners, replica, &mut |node| {
+                weight(replica, node)
+            })?;
             let (bytes, own) = (
                 |owner| resolved.bytes(owner),
                 if axis.count() > 1 { format!("{prefix}.{replica}") } else { prefix.to_string() },
@@ -78,10 +99,17 @@ impl Options {
                 add(format!("{own}.remote"), &|file| emitted.remote.write(file, bytes))?;
             }
             if self.const_weights {
-                add(format!("{own}.weights.c"), &|file| emitted.weights.write_array(file, &prefix, bytes))?;
+                add(format!("{own}.weights.c"), &|file| {
+                    emitted.weights.write_array(file, &prefix, bytes)
+                })?;
             }
         }
-        spare_model(model, path, self.weights.as_deref(), names.iter().map(|name| folder.join(name)))?;
+        spare_model(
+            model,
+            path,
+            self.weights.as_deref(),
+            names.iter().map(|name| folder.join(name)),
+        )?;
         staged.commit()?;
         let [arena, weights] = [program.arena_bytes(), emitted.weights.bytes].map(Size);
         tell(format_args!(

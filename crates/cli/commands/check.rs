@@ -3,7 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use tuck_config::{BUILT_IN, Files, Folder, Kind, OpDeclaration, Overrides, Pipeline, Rule, read_ops, read_pipeline};
+use tuck_config::{
+    BUILT_IN, Files, Folder, Kind, OpDeclaration, Overrides, Pipeline, Rule, read_ops,
+    read_pipeline,
+};
 use tuck_driver::{Outcome, Request};
 use tuck_ir::{Diagnostic, Name, Severity, Site, counted, did_you_mean};
 use tuck_ops::{Checked, Declaration, Library, Oracle, Uncached};
@@ -16,10 +19,12 @@ const PLAIN: &str = "reference";
 
 #[derive(Args)]
 pub(crate) struct Arguments {
-    /// A pipeline, a pass, a file of ops or a target, by path or built-in name, or an `.onnx` or `.tuck` model
+    /// A pipeline, a pass, a file of ops or a target, by path or built-in name, or an `.onnx` or
+    /// `.tuck` model
     #[arg(required = true, value_name = "FILE|NAME")]
     files: Vec<String>,
-    /// The pipeline whose ops the files may use. Passes and ops may also use those of any file of ops that is given
+    /// The pipeline whose ops the files may use. Passes and ops may also use those of any file of
+    /// ops that is given
     #[arg(long, value_name = "NAME|FILE")]
     pipeline: Option<String>,
     /// Give a model's named dimension its size
@@ -35,7 +40,8 @@ impl Arguments {
         let mut failed = 0;
         for word in &self.files {
             session.model = is_model(word).then(|| word.as_str().into());
-            let checked = if is_model(word) { self.model(session, word) } else { self.yaml(session, word) };
+            let checked =
+                if is_model(word) { self.model(session, word) } else { self.yaml(session, word) };
             match checked {
                 Ok(summary) => deliver(None, &format!("{word}: {summary}\n"))?,
                 Err(diagnostics) => {
@@ -47,7 +53,10 @@ impl Arguments {
         match (failed, self.files.len()) {
             (0, _) => Ok(()),
             (_, 1) => Err(Vec::new()),
-            (_, all) => Err(Diagnostic::error("check", format!("{failed} of {all} files failed the check")).into()),
+            (_, all) => {
+                Err(Diagnostic::error("check", format!("{failed} of {all} files failed the check"))
+                    .into())
+            }
         }
     }
 
@@ -55,11 +64,16 @@ impl Arguments {
         self.pipeline.as_deref().unwrap_or(PLAIN)
     }
 
-    /// `ops`, and those of each other file of ops that is given. A file's own check reports its errors.
+    /// `ops`, and those of each other file of ops that is given. A file's own check reports its
+    /// errors.
     fn with_given_ops(&self, files: &dyn Files, mut ops: Vec<OpDeclaration>) -> Vec<OpDeclaration> {
         let paths = self.files.iter().filter_map(|word| locate(files, word).ok());
-        let documents = paths.filter(|path| !path.starts_with(BUILT_IN)).filter_map(|path| files.document(&path).ok());
-        for given in documents.filter(|it| Kind::of(it) == Kind::Ops).filter_map(|it| read_ops(&it).ok()) {
+        let documents = paths
+            .filter(|path| !path.starts_with(BUILT_IN))
+            .filter_map(|path| files.document(&path).ok());
+        for given in
+            documents.filter(|it| Kind::of(it) == Kind::Ops).filter_map(|it| read_ops(&it).ok())
+        {
             ops.retain(|op| given.iter().all(|other| file_of(&other.site) != file_of(&op.site)));
             ops.extend(given);
         }
@@ -68,7 +82,10 @@ impl Arguments {
 
     fn model(&self, session: &Session, path: &str) -> Outcome<String> {
         let mut request = Request::new(path, self.context());
-        request.bindings.dims.extend(self.dims.iter().map(|(name, size)| (name.as_str().into(), *size)));
+        request
+            .bindings
+            .dims
+            .extend(self.dims.iter().map(|(name, size)| (name.as_str().into(), *size)));
         let compilation = session.db.compile(&request)?;
         let ir = &compilation.model()?.ir;
         let ops = ir.graph().nodes.iter().filter(|node| !node.op.is_source()).count();
@@ -82,7 +99,11 @@ impl Arguments {
         let context = || read_pipeline(&files, self.context(), &unchanged);
         let (pipeline, ops) = match Kind::of(&document) {
             Kind::Target => {
-                read_pipeline(&files, PLAIN, &Overrides { target: Some(path.to_string()), ..unchanged })?;
+                read_pipeline(
+                    &files,
+                    PLAIN,
+                    &Overrides { target: Some(path.to_string()), ..unchanged },
+                )?;
                 return Ok("a valid target".into());
             }
             Kind::Ops => (context()?, read_ops(&document)?),
@@ -97,7 +118,8 @@ impl Arguments {
         let library = if Kind::of(&document) == Kind::Pipeline {
             library(session, Vec::new(), &ops)
         } else {
-            // The files given need not belong together, and this one is not to blame if their ops clash.
+            // The files given need not belong together, and this one is not to blame if their ops
+            // clash.
             let borrowed = context()?.ops;
             library(session, self.with_given_ops(&files, borrowed.clone()), &ops)
                 .or_else(|_| library(session, borrowed, &ops))
@@ -106,16 +128,21 @@ impl Arguments {
         let has_passes = Kind::of(&document) != Kind::Ops;
         let rules = if has_passes { own_rules(&pipeline) } else { Vec::new() };
 
-        let (oracle, mut errors, mut instances, mut untested) = (Uncached(&library), Vec::new(), 0, 0);
+        let (oracle, mut errors, mut instances, mut untested) =
+            (Uncached(&library), Vec::new(), 0, 0);
         for op in &ops {
             let gradient = || tuck_eval::test_gradient(&oracle, op);
-            match tuck_eval::test_op(&oracle, op).and_then(|warning| warning.map_or_else(gradient, |it| Ok(Some(it)))) {
+            match tuck_eval::test_op(&oracle, op)
+                .and_then(|warning| warning.map_or_else(gradient, |it| Ok(Some(it))))
+            {
                 Ok(warning) => session.show(warning.map(included).as_slice()),
                 Err(error) => errors.push(error),
             }
         }
         for rule in &rules {
-            match tuck_rewrite::check_rule(&library, rule).and_then(|()| tuck_eval::test_rule(&oracle, rule)) {
+            match tuck_rewrite::check_rule(&library, rule)
+                .and_then(|()| tuck_eval::test_rule(&oracle, rule))
+            {
                 Ok(count) => instances += count,
                 Err(error) if self.allow_untested && error.code == tuck_eval::UNTESTED => {
                     session.show(&[included(Diagnostic { severity: Severity::Warning, ..error })]);
@@ -141,16 +168,18 @@ impl Arguments {
         }];
         summary.extend((!ops.is_empty()).then(|| format!("{} checked", counted(ops.len(), "op"))));
         let held = rules.len() - untested;
-        summary.extend(
-            (held > 0).then(|| format!("{} held on {}", counted(held, "rule"), counted(instances, "instance"))),
-        );
+        summary.extend((held > 0).then(|| {
+            format!("{} held on {}", counted(held, "rule"), counted(instances, "instance"))
+        }));
         summary.extend((untested > 0).then(|| format!("{} untested", counted(untested, "rule"))));
         Ok(summary.join("; "))
     }
 }
 
 fn is_model(path: &str) -> bool {
-    Path::new(path).extension().is_some_and(|it| it.eq_ignore_ascii_case("onnx") || it.eq_ignore_ascii_case("tuck"))
+    Path::new(path)
+        .extension()
+        .is_some_and(|it| it.eq_ignore_ascii_case("onnx") || it.eq_ignore_ascii_case("tuck"))
 }
 
 /// The path of the built-in file of this name, or else of the user's own.
@@ -164,13 +193,23 @@ fn locate(files: &dyn Files, word: &str) -> Checked<Name> {
     }
     folder.unwrap_or(&Folder::Pipelines).resolve(files, word, None).map_err(|_| {
         let near = did_you_mean(word, folders.iter().flat_map(names));
-        Diagnostic::error("unknown-name", format!("`{word}` is no YAML file, model or built-in name"))
-            .help(format!("a file's name ends in `.yaml`, `.tuck` or `.onnx`; for a built-in one, {near}"))
+        Diagnostic::error(
+            "unknown-name",
+            format!("`{word}` is no YAML file, model or built-in name"),
+        )
+        .help(format!(
+            "a file's name ends in `.yaml`, `.tuck` or `.onnx`; for a built-in one, {near}"
+        ))
     })
 }
 
-/// The built-in ops and those `borrowed` from a pipeline, with `own` in place of any that come from the same files.
-fn library(session: &Session, borrowed: Vec<OpDeclaration>, own: &[OpDeclaration]) -> Checked<Library> {
+/// The built-in ops and those `borrowed` from a pipeline, with `own` in place of any that come from
+/// the same files.
+fn library(
+    session: &Session,
+    borrowed: Vec<OpDeclaration>,
+    own: &[OpDeclaration],
+) -> Checked<Library> {
     let (_, plain) = session.db.pipeline(PLAIN, &Overrides::default())?;
     let built_in = plain.library().iter().filter_map(Declaration::yaml).cloned();
     let own_files: Vec<_> = own.iter().map(|op| file_of(&op.site)).collect();
@@ -183,12 +222,20 @@ fn file_of(site: &Site) -> Option<PathBuf> {
     site.file().map(|path| Path::new(&**path).canonicalize().unwrap_or_else(|_| (**path).into()))
 }
 
-/// Each rule of a pipeline once. The built-in rules count only where the pipeline itself is built in.
+/// Each rule of a pipeline once. The built-in rules count only where the pipeline itself is built
+/// in.
 fn own_rules(pipeline: &Pipeline) -> Vec<&Rule> {
     let is_own = |path: &Name| !path.starts_with(BUILT_IN) || pipeline.file.starts_with(BUILT_IN);
     let mut rules: Vec<&Rule> = Vec::new();
-    for rule in pipeline.passes.iter().flat_map(|(pass, _)| pass.with_nested()).flat_map(|pass| pass.rules()) {
-        if rule.site.file().is_some_and(is_own) && rules.iter().all(|earlier| earlier.site != rule.site) {
+    for rule in pipeline
+        .passes
+        .iter()
+        .flat_map(|(pass, _)| pass.with_nested())
+        .flat_map(|pass| pass.rules())
+    {
+        if rule.site.file().is_some_and(is_own)
+            && rules.iter().all(|earlier| earlier.site != rule.site)
+        {
             rules.push(rule);
         }
     }

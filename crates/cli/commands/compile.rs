@@ -33,7 +33,8 @@ enum Emit {
     Csv,
     /// A memory map, as one page for a browser
     Html,
-    /// C99 that runs in the planned arena, with its header and its weights, in the folder that `-o` names
+    /// C99 that runs in the planned arena, with its header and its weights, in the folder that `-o`
+    /// names
     C,
 }
 
@@ -47,7 +48,8 @@ pub(crate) struct Arguments {
     /// Print the IR after the last pass of this name, or after this many passes
     #[arg(long, value_name = "PASS|N")]
     after: Option<String>,
-    /// Print the IR as a diff: of what that pass changed, or without `--after`, of what they all did
+    /// Print the IR as a diff: of what that pass changed, or without `--after`, of what they all
+    /// did
     #[arg(long)]
     diff: bool,
     /// Write to this file, and not to standard output
@@ -84,10 +86,15 @@ impl Arguments {
         if self.watch {
             let flags = self.options.flags(session)?;
             let header = |db: &Database| self.options.header(db, &flags);
-            return watch(session, header, self.output.as_deref(), &|session, request, compilation| {
-                let text = self.text(emit, session, request, compilation)?;
-                Ok((text, compilation.after(self.passes_run(emit, compilation.pipeline())?)?))
-            });
+            return watch(
+                session,
+                header,
+                self.output.as_deref(),
+                &|session, request, compilation| {
+                    let text = self.text(emit, session, request, compilation)?;
+                    Ok((text, compilation.after(self.passes_run(emit, compilation.pipeline())?)?))
+                },
+            );
         }
         let request = self.options.request(session)?;
         let compilation = session.db.compile(&request)?;
@@ -96,13 +103,24 @@ impl Arguments {
         Ok(deliver(self.output.as_deref(), &text)?)
     }
 
-    fn text(&self, emit: Emit, session: &Session, request: &Request, compilation: &Compilation<'_>) -> Outcome<String> {
+    fn text(
+        &self,
+        emit: Emit,
+        session: &Session,
+        request: &Request,
+        compilation: &Compilation<'_>,
+    ) -> Outcome<String> {
         Ok(match emit {
-            Emit::Summary => tuck_report::summary(request, compilation, &*session.program(compilation)?)?,
+            Emit::Summary => {
+                tuck_report::summary(request, compilation, &*session.program(compilation)?)?
+            }
             Emit::Program => session.program(compilation)?.to_string(),
             Emit::Json => tuck_report::json(compilation, &*session.program(compilation)?)?,
             Emit::Html => tuck_report::html(request, compilation, &*session.program(compilation)?)?,
-            Emit::Csv => problem::of_program(&*session.program(compilation)?, alignment(compilation.pipeline()))?,
+            Emit::Csv => problem::of_program(
+                &*session.program(compilation)?,
+                alignment(compilation.pipeline()),
+            )?,
             Emit::C => return Err(Diagnostic::bug("C is several files, and not one text").into()),
             Emit::Ir => self.ir(session, compilation)?,
             Emit::Passes => {
@@ -115,7 +133,9 @@ impl Arguments {
 
     /// How many passes lead to what is printed.
     fn passes_run(&self, emit: Emit, pipeline: &Pipeline) -> Checked<usize> {
-        let before_program = || pipeline.passes.iter().take_while(|(pass, _)| pass.forms().1 != Form::Program).count();
+        let before_program = || {
+            pipeline.passes.iter().take_while(|(pass, _)| pass.forms().1 != Form::Program).count()
+        };
         match &self.after {
             Some(pass) => count_through(pipeline, pass),
             None => Ok(if emit == Emit::Ir { before_program() } else { pipeline.passes.len() }),
@@ -132,13 +152,18 @@ impl Arguments {
         }
         let earlier = if self.after.is_some() { count.saturating_sub(1) } else { 0 };
         let title = |count: usize| {
-            count.checked_sub(1).map_or("as read".into(), |last| format!("after {}", passes[last].0.name))
+            count
+                .checked_sub(1)
+                .map_or("as read".into(), |last| format!("after {}", passes[last].0.name))
         };
         let before = compilation.after(earlier)?.to_string();
         if before == text {
             tell(format_args!("the IR {} is the same as it is {}\n", title(count), title(earlier)));
         }
-        Ok(TextDiff::from_lines(&before, &text).unified_diff().header(&title(earlier), &title(count)).to_string())
+        Ok(TextDiff::from_lines(&before, &text)
+            .unified_diff()
+            .header(&title(earlier), &title(count))
+            .to_string())
     }
 }
 
@@ -146,10 +171,12 @@ impl Arguments {
 fn count_through(pipeline: &Pipeline, pass: &str) -> Checked<usize> {
     let names = || pipeline.passes.iter().map(|(pass, _)| &*pass.name);
     let named = names().rposition(|name| name == pass).map(|index| index + 1);
-    named.or_else(|| pass.parse().ok().filter(|&count| count <= pipeline.passes.len())).ok_or_else(|| {
-        Diagnostic::error("unknown-name", format!("the pipeline has no pass `{pass}`"))
-            .help(did_you_mean(pass, names()))
-    })
+    named.or_else(|| pass.parse().ok().filter(|&count| count <= pipeline.passes.len())).ok_or_else(
+        || {
+            Diagnostic::error("unknown-name", format!("the pipeline has no pass `{pass}`"))
+                .help(did_you_mean(pass, names()))
+        },
+    )
 }
 
 /// What the pipeline aligns buffers to.

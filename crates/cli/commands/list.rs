@@ -46,7 +46,10 @@ impl Arguments {
             Subject::Passes => entries = pass_entries(files, pipeline)?,
             Subject::Pipelines => {
                 for name in Folder::Pipelines.names(files) {
-                    entries.push(pipeline_entry(&name, &read_pipeline(files, &name, &Default::default())?));
+                    entries.push(pipeline_entry(
+                        &name,
+                        &read_pipeline(files, &name, &Default::default())?,
+                    ));
                 }
                 entries.extend(is_own.then(|| pipeline_entry(&self.pipeline, pipeline)));
             }
@@ -57,16 +60,17 @@ impl Arguments {
                     is_listed |= target == pipeline.target;
                     entries.push(target_entry(&name, &target));
                 }
-                entries.extend(
-                    (!is_listed).then(|| target_entry(&format!("the target of {}", self.pipeline), &pipeline.target)),
-                );
+                entries.extend((!is_listed).then(|| {
+                    target_entry(&format!("the target of {}", self.pipeline), &pipeline.target)
+                }));
             }
         }
         Ok(deliver(None, &entries.join("\n"))?)
     }
 }
 
-/// A heading, its doc, and a row for each option. Long lines are wrapped, a row's within its last column.
+/// A heading, its doc, and a row for each option. Long lines are wrapped, a row's within its last
+/// column.
 fn entry<const N: usize>(heading: &str, doc: &str, options: &[[String; N]]) -> String {
     let wrapped = |start: &str, text: &str| {
         let indent = " ".repeat(start.chars().count());
@@ -90,23 +94,40 @@ fn brief(value: &str) -> String {
 
 fn op_entry(op: &Declaration) -> String {
     let attribute = |slot: &tuck_config::AttributeSlot| {
-        let default = slot.default.as_ref().map_or(String::new(), |code| format!(" = {}", brief(&code.text)));
+        let default =
+            slot.default.as_ref().map_or(String::new(), |code| format!(" = {}", brief(&code.text)));
         [format!("{}: {}{default}", slot.name, brief(&slot.type_name())), unwrapped(&slot.doc)]
     };
-    entry(&op.usage(), &op.header().doc, &op.header().attributes.iter().map(attribute).collect::<Vec<_>>())
+    entry(
+        &op.usage(),
+        &op.header().doc,
+        &op.header().attributes.iter().map(attribute).collect::<Vec<_>>(),
+    )
 }
 
 fn pipeline_entry(name: &str, pipeline: &Pipeline) -> String {
     let passes = ["passes".into(), listed(pipeline.passes.iter().map(|(pass, _)| &pass.name))];
-    let parameters = pipeline.parameters.iter().map(|(name, value)| [format!("${name}"), value.clone()]);
+    let parameters =
+        pipeline.parameters.iter().map(|(name, value)| [format!("${name}"), value.clone()]);
     entry(name, &pipeline.doc, &std::iter::once(passes).chain(parameters).collect::<Vec<_>>())
 }
 
 fn target_entry(name: &str, target: &Target) -> String {
-    let size = |bytes: Option<Bytes>| bytes.map_or("no limit".into(), |bytes| Size(bytes.0).to_string());
-    let mut rows = vec![("alignment", target.alignment.0.to_string()), ("memory", size(target.memory))];
-    let counts = [("devices", target.devices, 1), ("tiles", target.tiles, 1), ("io_tiles", target.io_tiles, 0)];
-    rows.extend(counts.iter().filter(|(_, count, usual)| count != usual).map(|row| (row.0, row.1.to_string())));
+    let size =
+        |bytes: Option<Bytes>| bytes.map_or("no limit".into(), |bytes| Size(bytes.0).to_string());
+    let mut rows =
+        vec![("alignment", target.alignment.0.to_string()), ("memory", size(target.memory))];
+    let counts = [
+        ("devices", target.devices, 1),
+        ("tiles", target.tiles, 1),
+        ("io_tiles", target.io_tiles, 0),
+    ];
+    rows.extend(
+        counts
+            .iter()
+            .filter(|(_, count, usual)| count != usual)
+            .map(|row| (row.0, row.1.to_string())),
+    );
     let limits = [
         ("tile_memory", target.tile_memory),
         ("remote_memory", target.remote_memory),
@@ -114,7 +135,11 @@ fn target_entry(name: &str, target: &Target) -> String {
     ];
     rows.extend(limits.iter().filter(|row| row.1.is_some()).map(|row| (row.0, size(row.1))));
     rows.extend(target.narrow_integers.then(|| ("narrow_integers", "true".into())));
-    entry(name, &target.doc, &Vec::from_iter(rows.into_iter().map(|(key, value)| [key.into(), value])))
+    entry(
+        name,
+        &target.doc,
+        &Vec::from_iter(rows.into_iter().map(|(key, value)| [key.into(), value])),
+    )
 }
 
 /// The built-in passes, and then the pipeline's own.
@@ -137,7 +162,8 @@ fn pass_entries(files: &dyn Files, pipeline: &Pipeline) -> Checked<Vec<String>> 
 
 fn pass_entry(name: &str, doc: &str, pass: &Pass, engines: &[Value]) -> String {
     let set = pass.expanded();
-    let schema = engines.iter().find(|engine| engine["title"] == set["engine"]).unwrap_or(&Value::Null);
+    let schema =
+        engines.iter().find(|engine| engine["title"] == set["engine"]).unwrap_or(&Value::Null);
     let option = |(key, option): (&String, &Value)| {
         let value = match (key.as_str(), &set[key]) {
             (_, Value::Null) => String::new(),
@@ -151,8 +177,11 @@ fn pass_entry(name: &str, doc: &str, pass: &Pass, engines: &[Value]) -> String {
         };
         [key.clone(), brief(&value), description(option)]
     };
-    let options =
-        schema["properties"].as_object().into_iter().flatten().filter(|(key, _)| *key != "engine" && *key != "doc");
+    let options = schema["properties"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(key, _)| *key != "engine" && *key != "doc");
     let heading = format!("{name} (engine {})", set["engine"].as_str().unwrap_or_default());
     entry(&heading, doc, &options.map(option).collect::<Vec<_>>())
 }

@@ -20,9 +20,11 @@ impl Arguments {
     pub(crate) fn run(&self) -> Outcome<()> {
         match tuck_lsp::serve(Arc::new(Disk { is_edited: true, ..Disk::default() })) {
             Ending::Orderly => Ok(()),
-            Ending::Abrupt => {
-                Err(Diagnostic::error("protocol", "the editor said `exit` without `shutdown` before it").into())
-            }
+            Ending::Abrupt => Err(Diagnostic::error(
+                "protocol",
+                "the editor said `exit` without `shutdown` before it",
+            )
+            .into()),
         }
     }
 }

@@ -46,13 +46,19 @@ impl Session {
         Self { db, model: None, graph: MAIN.into(), colour, is_quiet: false }
     }
 
-    /// Drops all that was compiled. Diagnostics can still be shown, since their files are read again.
+    /// Drops all that was compiled. Diagnostics can still be shown, since their files are read
+    /// again.
     pub(crate) fn forget(&mut self) {
         self.db = Database::new(Arc::new(Disk::default()));
     }
 
     pub(crate) fn renderer(&self) -> Renderer<'_> {
-        Renderer { db: &self.db, model: self.model.as_ref(), graph: &self.graph, colour: self.colour }
+        Renderer {
+            db: &self.db,
+            model: self.model.as_ref(),
+            graph: &self.graph,
+            colour: self.colour,
+        }
     }
 
     /// Prints diagnostics to standard error.
@@ -74,7 +80,11 @@ impl Session {
     /// Prints the warnings of the first `count` passes.
     pub(crate) fn warn(&self, compilation: &Compilation<'_>, count: usize) {
         let warnings = compilation.notes(count).filter(|note| note.severity == Severity::Warning);
-        self.show(&warnings.map(|warning| compilation.pipeline().with_includes(warning.clone())).collect::<Vec<_>>());
+        self.show(
+            &warnings
+                .map(|warning| compilation.pipeline().with_includes(warning.clone()))
+                .collect::<Vec<_>>(),
+        );
     }
 
     /// The checked program, after its warnings have been shown.
@@ -118,7 +128,8 @@ pub(crate) struct ModelOptions {
     /// Which graph of a `.tuck` file to take
     #[arg(long, value_name = "NAME", default_value = MAIN)]
     graph: String,
-    /// A built-in pipeline, or a YAML file [default: the one in the model's header, or `default`; for `tradeoff`, `smallest`]
+    /// A built-in pipeline, or a YAML file [default: the one in the model's header, or `default`;
+    /// for `tradeoff`, `smallest`]
     #[arg(long, value_name = "NAME|FILE")]
     pub(crate) pipeline: Option<String>,
     #[command(flatten)]
@@ -135,7 +146,8 @@ pub(crate) struct ModelOptions {
 }
 
 impl ModelOptions {
-    /// The request that the options and the model's header make. Diagnostics are about that model from now on.
+    /// The request that the options and the model's header make. Diagnostics are about that model
+    /// from now on.
     pub(crate) fn request(&self, session: &mut Session) -> Outcome<Request> {
         let flags = self.flags(session)?;
         let header = self.header(&session.db, &flags);
@@ -143,7 +155,8 @@ impl ModelOptions {
         Ok(header.request)
     }
 
-    /// The model's header, with `flags` over it. It is not read once `--pipeline` is given, since it is for another.
+    /// The model's header, with `flags` over it. It is not read once `--pipeline` is given, since
+    /// it is for another.
     pub(crate) fn header(&self, db: &Database, flags: &Request) -> Header {
         let is_read = self.pipeline.is_none() && self.model.to_ascii_lowercase().ends_with(".tuck");
         let text = is_read.then(|| db.text(&flags.model)).flatten().unwrap_or_default();
@@ -160,7 +173,11 @@ impl ModelOptions {
     pub(crate) fn flags(&self, session: &mut Session) -> Outcome<Request> {
         let mut request = Request::new(&self.model, self.pipeline.as_deref().unwrap_or("default"));
         for (name, size) in &self.dims {
-            if let Some(other) = request.bindings.dims.insert(name.as_str().into(), *size).filter(|other| other != size)
+            if let Some(other) = request
+                .bindings
+                .dims
+                .insert(name.as_str().into(), *size)
+                .filter(|other| other != size)
             {
                 return Err(Diagnostic::error(
                     "dimension",
@@ -182,7 +199,9 @@ impl ModelOptions {
     }
 }
 
-fn assignment<T: std::str::FromStr<Err: std::fmt::Display>>(text: &str) -> Result<(String, T), String> {
+fn assignment<T: std::str::FromStr<Err: std::fmt::Display>>(
+    text: &str,
+) -> Result<(String, T), String> {
     let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
     Ok((name.into(), value.parse().map_err(|error| format!("`{value}` won't do: {error}"))?))
 }

@@ -4,7 +4,9 @@ use std::path::Path;
 
 use clap::{Args, Subcommand, ValueEnum};
 use serde_json::{Value, json};
-use tuck_config::{AttributeSlot, Document, Files, Folder, Kind, Overrides, Pass, Pipeline, Target, read_pipeline};
+use tuck_config::{
+    AttributeSlot, Document, Files, Folder, Kind, Overrides, Pass, Pipeline, Target, read_pipeline,
+};
 use tuck_driver::Outcome;
 use tuck_ir::{Diagnostic, Name, Site};
 use tuck_ops::{Checked, Declaration, Oracle};
@@ -77,7 +79,9 @@ impl Arguments {
         let (db, files) = (&session.db, &session.db.yaml());
         let open = |within: &Within| db.pipeline(&within.pipeline, &Overrides::default());
         let text = match &self.subject {
-            Subject::Pipeline { name, changes } => yaml(&db.pipeline(name, &changes.overrides())?.0.expanded(files)?)?,
+            Subject::Pipeline { name, changes } => {
+                yaml(&db.pipeline(name, &changes.overrides())?.0.expanded(files)?)?
+            }
             Subject::Pass { name, within } => {
                 let (pipeline, _) = open(within)?;
                 let mut passes = pipeline.passes.iter().flat_map(|(pass, _)| pass.with_nested());
@@ -112,7 +116,8 @@ fn yaml(value: &Value) -> Checked<String> {
 fn op(files: &dyn Files, op: &Declaration) -> Checked<String> {
     if let Some(declared) = op.yaml() {
         let file = declared.site.file().cloned().unwrap_or_default();
-        return Ok(format!("# Declared in {file}\n") + &yaml(&Document::at(files, &declared.site)?.to_json())?);
+        return Ok(format!("# Declared in {file}\n")
+            + &yaml(&Document::at(files, &declared.site)?.to_json())?);
     }
     let attribute = |slot: &AttributeSlot| {
         let default = slot.default.as_ref().map(|code| ("default", code.text.clone()));
@@ -121,7 +126,8 @@ fn op(files: &dyn Files, op: &Declaration) -> Checked<String> {
     };
     let header = op.header();
     let attributes: Value = header.attributes.iter().map(attribute).collect();
-    let declaration = json!({ "op": header.name, "doc": unwrapped(&header.doc), "attributes": attributes });
+    let declaration =
+        json!({ "op": header.name, "doc": unwrapped(&header.doc), "attributes": attributes });
     Ok(format!("# A primitive, called as {}\n", op.usage()) + &yaml(&declaration)?)
 }
 
@@ -145,8 +151,13 @@ pub(super) fn read_target(files: &dyn Files, name: &str) -> Checked<Target> {
 
 /// The doc of one of a pipeline's passes. A [`Pass`] holds none, so that editing it reruns nothing.
 pub(super) fn pass_doc(files: &dyn Files, pipeline: &Pipeline, pass: &Pass) -> String {
-    let is_named = |file: &&Name| Path::new(&***file).file_stem().is_some_and(|stem| *stem == *pass.name);
-    let entries = pipeline.passes.iter().filter(|(entry, _)| entry.name == pass.name).map(|(_, site)| site.clone());
+    let is_named =
+        |file: &&Name| Path::new(&***file).file_stem().is_some_and(|stem| *stem == *pass.name);
+    let entries = pipeline
+        .passes
+        .iter()
+        .filter(|(entry, _)| entry.name == pass.name)
+        .map(|(_, site)| site.clone());
     let sites = entries.chain(pipeline.included_from.keys().filter(is_named).map(Site::yaml));
     let mut written = sites.filter_map(|site| Some(Document::at(files, &site).ok()?.to_json()));
     let own = written.find(|mapping| mapping.get("engine").is_some());

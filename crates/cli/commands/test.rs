@@ -51,24 +51,37 @@ impl Verdict {
 impl Arguments {
     pub(crate) fn run(&self, _: &mut Session) -> Outcome<()> {
         if self.dir.is_file() {
-            let message = format!("`{}` is a file, and `tuck test` takes a project's folder", self.dir.display());
-            return Err(Diagnostic::error("no-tests", message).help("name the folder that holds `tests/`").into());
+            let message = format!(
+                "`{}` is a file, and `tuck test` takes a project's folder",
+                self.dir.display()
+            );
+            return Err(Diagnostic::error("no-tests", message)
+                .help("name the folder that holds `tests/`")
+                .into());
         }
         let project = Project::new(&self.dir);
         let tests = project.files("tests", ".tuck")?;
         if tests.is_empty() {
-            let message = format!("there is no `.tuck` program under `{}`", project.path("tests").display());
+            let message =
+                format!("there is no `.tuck` program under `{}`", project.path("tests").display());
             let help = "name a project's folder, or make one with `tuck init`";
             return Err(Diagnostic::error("no-tests", message).help(help).into());
         }
-        let mut verdicts = tests.iter().map(|test| self.test(&project, test)).collect::<Checked<Vec<_>>>()?;
+        let mut verdicts =
+            tests.iter().map(|test| self.test(&project, test)).collect::<Checked<Vec<_>>>()?;
         verdicts.extend(self.sweep(&project, &tests)?);
         verdicts.sort();
-        let tally = listed(verdicts.chunk_by(Verdict::eq).map(|like| format!("{} {}", like.len(), like[0].word())));
+        let tally = listed(
+            verdicts.chunk_by(Verdict::eq).map(|like| format!("{} {}", like.len(), like[0].word())),
+        );
         let summary = format!("{}: {tally}", counted(tests.len(), "test"));
         let help = match verdicts.last() {
-            Some(Verdict::Failed) => "fix each test that failed; one that should be refused says `# expect: WORDS`",
-            Some(Verdict::Stale) => "`tuck test --accept` removes stale snapshots, and takes any new ones",
+            Some(Verdict::Failed) => {
+                "fix each test that failed; one that should be refused says `# expect: WORDS`"
+            }
+            Some(Verdict::Stale) => {
+                "`tuck test --accept` removes stale snapshots, and takes any new ones"
+            }
             Some(Verdict::New | Verdict::Changed) => {
                 "take the new snapshots with `tuck test --accept`, or one by one with `cargo insta review`"
             }
@@ -79,7 +92,8 @@ impl Arguments {
 
     /// Runs a test. A `.snap.new` file is left just where there is something to review.
     fn test(&self, project: &Project, test: &str) -> Checked<Verdict> {
-        let (path, pending) = (project.path(&file_of(test)), project.path(&(file_of(test) + ".new")));
+        let (path, pending) =
+            (project.path(&file_of(test)), project.path(&(file_of(test) + ".new")));
         remove(&pending)?;
         let new = match project.lower(test) {
             Ok(text) => Snapshot::new(test, text),
@@ -95,16 +109,20 @@ impl Arguments {
             return Verdict::Accepted.report(&change);
         }
         let diff = new.diff_since(old.as_ref(), uses_colour(&std::io::stdout()));
-        if old.is_some() { Verdict::Changed } else { Verdict::New }.report(&format!("{change}\n{diff}"))
+        if old.is_some() { Verdict::Changed } else { Verdict::New }
+            .report(&format!("{change}\n{diff}"))
     }
 
     /// Deals with the snapshots whose tests are gone.
     fn sweep(&self, project: &Project, tests: &[String]) -> Checked<Vec<Verdict>> {
         let wanted: HashSet<_> = tests.iter().map(|test| file_of(test)).collect();
         let mut verdicts = Vec::new();
-        for file in [project.files("snapshots", ".snap")?, project.files("snapshots", ".snap.new")?].concat() {
+        for file in [project.files("snapshots", ".snap")?, project.files("snapshots", ".snap.new")?]
+            .concat()
+        {
             let path = project.path(&file);
-            if wanted.contains(file.trim_end_matches(".new")) || Snapshot::read(&path)?.is_none_or(|it| it.is_foreign())
+            if wanted.contains(file.trim_end_matches(".new"))
+                || Snapshot::read(&path)?.is_none_or(|it| it.is_foreign())
             {
                 continue;
             }

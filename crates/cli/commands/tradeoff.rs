@@ -47,19 +47,25 @@ impl Arguments {
         let (most, base_flops) = (loose.arena, loose.flops.max(1));
         // The budgets fall by equal ratios. One that was given is a row too.
         let ratio = tight.arena.max(1) as f64 / most.max(1) as f64;
-        let budgets = (1..=self.points)
-            .map(|nth| (most as f64 * ratio.powf(f64::from(nth) / (f64::from(self.points) + 1.0))) as usize);
-        let mut points =
-            budgets.chain(request.budget).map(|budget| point(Some(budget))).collect::<Outcome<Vec<_>>>()?;
+        let budgets = (1..=self.points).map(|nth| {
+            (most as f64 * ratio.powf(f64::from(nth) / (f64::from(self.points) + 1.0))) as usize
+        });
+        let mut points = budgets
+            .chain(request.budget)
+            .map(|budget| point(Some(budget)))
+            .collect::<Outcome<Vec<_>>>()?;
         points.extend([loose, tight]);
         points.retain(|point| point.budget.is_none_or(|budget| point.arena <= budget));
         points.sort_by_key(|point| std::cmp::Reverse(point.arena));
         points.dedup_by_key(|point| point.arena);
 
-        let mut text =
-            format!("{:>12} {:>12} {:>7} {:>14} {:>7} {:>7}\n", "arena", "--budget", "", "arithmetic", "", "steps");
+        let mut text = format!(
+            "{:>12} {:>12} {:>7} {:>14} {:>7} {:>7}\n",
+            "arena", "--budget", "", "arithmetic", "", "steps"
+        );
         for Point { budget, arena, flops, steps } in points {
-            let (share, work) = (arena as f64 / most.max(1) as f64, flops as f64 / base_flops as f64);
+            let (share, work) =
+                (arena as f64 / most.max(1) as f64, flops as f64 / base_flops as f64);
             let _ = writeln!(
                 text,
                 "{:>12} {:>12} {share:>6.2}x {:>14} {work:>6.3}x {:>7}",

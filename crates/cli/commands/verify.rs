@@ -32,7 +32,8 @@ pub(crate) struct Arguments {
     /// Take the inputs, and a `.tuck` program's weights, from this folder of `.npy` files
     #[arg(long, value_name = "DIR")]
     inputs: Option<PathBuf>,
-    /// A folder of weights and optimiser state, such as `tuck run --save` writes, to take in place of the model's
+    /// A folder of weights and optimiser state, such as `tuck run --save` writes, to take in place
+    /// of the model's
     #[arg(long, value_name = "DIR")]
     weights: Option<PathBuf>,
     #[command(flatten)]
@@ -45,25 +46,34 @@ impl Arguments {
         self.inputs.iter().try_for_each(|folder| bind_inputs(session, &mut request, folder))?;
         let compilation = session.db.compile(&request)?;
         let (model, program) = (compilation.model()?, session.program(&compilation)?);
-        let (oracle, source, passes) = (compilation.oracle(), compilation.source()?, &compilation.pipeline().passes);
+        let (oracle, source, passes) =
+            (compilation.oracle(), compilation.source()?, &compilation.pipeline().passes);
         let source = source.graph();
-        let saved = self.weights.as_ref().map_or(Ok(Saved::default()), |folder| Saved::open(folder, source))?;
+        let saved = self
+            .weights
+            .as_ref()
+            .map_or(Ok(Saved::default()), |folder| Saved::open(folder, source))?;
         session.show(&saved.strays);
         // What suits a parameter follows from the forward computation alone.
         let loss = passes.iter().rposition(|(pass, _)| matches!(pass.engine, Engine::Loss(_)));
-        let forward = loss.map_or_else(|| Ok(model.ir.clone()), |loss| compilation.after(loss + 1))?;
+        let forward =
+            loss.map_or_else(|| Ok(model.ir.clone()), |loss| compilation.after(loss + 1))?;
         let axis = ReplicaAxis::of(&session.db, &request)?;
         let drawer = Drawer::new(oracle, forward.graph(), self.seed)?;
         let own = weights::Stored::of(model, Path::new(&*request.model));
-        let stored =
-            |node: &Node| own.get(node).filter(|weight| !matches!(weight, Weight::File { path, .. } if !path.exists()));
+        let stored = |node: &Node| {
+            own.get(node)
+                .filter(|weight| !matches!(weight, Weight::File { path, .. } if !path.exists()))
+        };
         let folder = self.inputs.as_ref().filter(|_| model.weights.is_none());
-        let weight =
-            |replica: usize, node: &Node| match (saved.weight(axis, node, replica)?.or_else(|| stored(node)), folder) {
-                (Some(weight), _) => Ok(weight),
-                (None, Some(folder)) => axis.weight(folder, node, replica),
-                (None, None) => Ok(Weight::Tensor(drawer.draw(node))),
-            };
+        let weight = |replica: usize, node: &Node| match (
+            saved.weight(axis, node, replica)?.or_else(|| stored(node)),
+            folder,
+        ) {
+            (Some(weight), _) => Ok(weight),
+            (None, Some(folder)) => axis.weight(folder, node, replica),
+            (None, None) => Ok(Weight::Tensor(drawer.draw(node))),
+        };
         let mut replicas = Replicas::new(
             oracle,
             &program,
@@ -74,7 +84,8 @@ impl Arguments {
             Some(folder) => axis.input(folder, node, draw % axis.count()),
             None => Ok(drawer.for_replica(draw).draw(node)),
         };
-        // Only a second run meets state that isn't zero, and shows what has gone stale. So that is the one to judge.
+        // Only a second run meets state that isn't zero, and shows what has gone stale. So that is
+        // the one to judge.
         if !source.updates().is_empty() {
             fill(&mut replicas, source, |replica, node| input(axis.count() + replica, node))?;
             replicas.run()?;
@@ -84,30 +95,49 @@ impl Arguments {
         replicas.run()?;
         let parameter = |replica: usize, node: &Node| match node.op.kind() {
             OpKind::Input => input(replica, node),
-            _ => before.get(&node.name, replica).map_or_else(|| weights::load(weight(replica, node)?, node), Ok),
+            _ => before
+                .get(&node.name, replica)
+                .map_or_else(|| weights::load(weight(replica, node)?, node), Ok),
         };
-        let is_forward = |output: &Output| forward.graph().results().any(|own| own.name == output.name);
-        let expected = source.outputs.iter().zip(evaluate_replicas(oracle, source, &mut &parameter)?);
-        let (results, changes): (Vec<_>, Vec<_>) = expected.partition(|(output, _)| is_forward(output));
+        let is_forward =
+            |output: &Output| forward.graph().results().any(|own| own.name == output.name);
+        let expected =
+            source.outputs.iter().zip(evaluate_replicas(oracle, source, &mut &parameter)?);
+        let (results, changes): (Vec<_>, Vec<_>) =
+            expected.partition(|(output, _)| is_forward(output));
 
         let mut text = tuck_report::summary(&request, &compilation, &program)? + "\n";
-        let judged =
-            Graph { outputs: results.iter().map(|(output, _)| Output::clone(output)).collect(), ..source.clone() };
+        let judged = Graph {
+            outputs: results.iter().map(|(output, _)| Output::clone(output)).collect(),
+            ..source.clone()
+        };
         let nudged = LazyCell::new(|| evaluate_nudged(oracle, &judged, &mut &parameter));
         for (position, (output, expected)) in results.into_iter().enumerate() {
             let (node, mut worst, mut how) = (&source[output.value], 0f64, "");
             for (replica, expected) in expected.iter().enumerate() {
-                let place = if axis.count() > 1 { format!(", on replica {replica}") } else { String::new() };
-                let blame = |error: Diagnostic| error.at_value(&node.name, format!("this output{place}"));
+                let place = if axis.count() > 1 {
+                    format!(", on replica {replica}")
+                } else {
+                    String::new()
+                };
+                let blame =
+                    |error: Diagnostic| error.at_value(&node.name, format!("this output{place}"));
                 let mut excuses = |actual: &Tensor| {
                     let nudged = nudged.as_ref().map_err(Diagnostic::clone)?.as_ref();
                     how = " to the rounding of its quantization";
-                    Ok(nudged.is_some_and(|nudged| is_within_steps(expected, &nudged[position][replica], actual)))
+                    Ok(nudged.is_some_and(|nudged| {
+                        is_within_steps(expected, &nudged[position][replica], actual)
+                    }))
                 };
-                worst = worst.max(judge(output, expected, &replicas, replica, &mut excuses).map_err(blame)?);
+                worst = worst
+                    .max(judge(output, expected, &replicas, replica, &mut excuses).map_err(blame)?);
             }
             let ty = axis.stacked(&node.ty);
-            let _ = writeln!(text, "  {}: {ty} agrees{how}, within {worst:.1e} of its largest value", output.name);
+            let _ = writeln!(
+                text,
+                "  {}: {ty} agrees{how}, within {worst:.1e} of its largest value",
+                output.name
+            );
         }
         let is_trained = passes.iter().any(|(pass, _)| matches!(pass.engine, Engine::Optimiser(_)));
         text += &before.judge(
@@ -116,11 +146,17 @@ impl Arguments {
             &replicas,
             is_trained,
         )?;
-        let absent =
-            source.weights().filter(|(_, node)| stored(node).is_none() && !saved.has(node) && folder.is_none()).count();
+        let absent = source
+            .weights()
+            .filter(|(_, node)| stored(node).is_none() && !saved.has(node) && folder.is_none())
+            .count();
         let (arena, drawn) = (
             Size(program.arena_bytes()),
-            if absent > 0 { format!(", with {} drawn", counted(absent, "absent weight")) } else { String::new() },
+            if absent > 0 {
+                format!(", with {} drawn", counted(absent, "absent weight"))
+            } else {
+                String::new()
+            },
         );
         let _ = writeln!(
             text,
@@ -137,13 +173,17 @@ fn result(replicas: &Replicas, replica: usize, name: &Name, ty: &Type) -> Checke
 
 fn check_numbers(name: &Name, expected: &Tensor) -> Checked<()> {
     if expected.ty().elements() > 0 && expected.iter().all(|element| element.as_f64().is_nan()) {
-        return Err(Diagnostic::error("unverified", format!("`{name}` is all NaN, so comparing it shows nothing"))
-            .help("try another `--seed`, or give `--inputs` on which it is finite"));
+        return Err(Diagnostic::error(
+            "unverified",
+            format!("`{name}` is all NaN, so comparing it shows nothing"),
+        )
+        .help("try another `--seed`, or give `--inputs` on which it is finite"));
     }
     Ok(())
 }
 
-/// The largest error in an output, if the output shows anything, and the error is small enough or `excuses` it.
+/// The largest error in an output, if the output shows anything, and the error is small enough or
+/// `excuses` it.
 fn judge(
     output: &Output,
     expected: &Tensor,

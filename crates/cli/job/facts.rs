@@ -1,4 +1,5 @@
-//! What ranks must agree on. Each reads its own files and compiles for itself, so they compare digests.
+//! What ranks must agree on. Each reads its own files and compiles for itself, so they compare
+//! digests.
 
 use std::fs::File;
 use std::hash::{Hash, Hasher};
@@ -28,19 +29,30 @@ pub(super) fn digest(value: impl Hash) -> u64 {
 impl Fact {
     /// Something that the command line decides.
     pub(crate) fn option(subject: &str, value: impl Hash) -> Self {
-        Self { subject: subject.into(), digest: digest(value), fix: "give every rank the same options" }
+        Self {
+            subject: subject.into(),
+            digest: digest(value),
+            fix: "give every rank the same options",
+        }
     }
 
     pub(crate) fn version() -> Self {
         let digest = digest(env!("CARGO_PKG_VERSION"));
-        Self { subject: "the version of tuck".into(), digest, fix: "install the same build on every machine" }
+        Self {
+            subject: "the version of tuck".into(),
+            digest,
+            fix: "install the same build on every machine",
+        }
     }
 
     /// A program's text names ops that YAML may declare, so what each one computes is counted too.
     pub(crate) fn program(oracle: &dyn Oracle, program: &Program) -> Checked<Self> {
         let (plan, mut hasher) = (&program.plan, Xxh3Default::new());
         program.to_string().hash(&mut hasher);
-        for value in plan.graph.values().filter(|&value| plan.does_work(value) || plan[value].variant == Variant::Lazy)
+        for value in plan
+            .graph
+            .values()
+            .filter(|&value| plan.does_work(value) || plan[value].variant == Variant::Lazy)
         {
             let meaning = oracle.meaning(&plan.graph, value)?;
             format!("{:?}", (&meaning.kernel, meaning.primitive())).hash(&mut hasher);
@@ -50,7 +62,10 @@ impl Fact {
     }
 
     /// A weight, given what each replica would get from this rank's files.
-    pub(crate) fn weight(node: &Node, of_replicas: impl Iterator<Item = Checked<Weight>>) -> Checked<Self> {
+    pub(crate) fn weight(
+        node: &Node,
+        of_replicas: impl Iterator<Item = Checked<Weight>>,
+    ) -> Checked<Self> {
         let (mut hasher, mut previous) = (Xxh3Default::new(), None);
         for weight in of_replicas {
             let weight = weight?;
@@ -74,6 +89,7 @@ impl Fact {
 
     /// The refusal for a rank that differs from the first.
     pub(super) fn disputed_by(&self, rank: usize) -> Diagnostic {
-        Diagnostic::error("ranks", format!("ranks 0 and {rank} disagree about {}", self.subject)).help(self.fix)
+        Diagnostic::error("ranks", format!("ranks 0 and {rank} disagree about {}", self.subject))
+            .help(self.fix)
     }
 }

@@ -1,7 +1,8 @@
 //! The processes that run a program's replicas: one for them all, or a rank of MPI for each.
 //!
-//! Ranks go through the same stages, and **meet** after each. One that fails goes straight to a last meeting, which
-//! also wakes any that wait for its data. So none hangs, all leave together, and one of them shows the fault.
+//! Ranks go through the same stages, and **meet** after each. One that fails goes straight to a
+//! last meeting, which also wakes any that wait for its data. So none hangs, all leave together,
+//! and one of them shows the fault.
 
 pub(crate) mod facts;
 #[cfg(feature = "mpi")]
@@ -35,7 +36,8 @@ trait Ranks: Transport {
     /// Fills `bytes` from a rank. It fails if that has gone to a meeting instead.
     fn receive(&mut self, from: usize, bytes: &mut [u8]) -> Checked<()>;
 
-    /// Waits for all ranks, and gives the word of each. Data that was sent but not received is dropped.
+    /// Waits for all ranks, and gives the word of each. Data that was sent but not received is
+    /// dropped.
     fn meet(&mut self, word: &[u8]) -> Vec<Vec<u8>>;
 }
 
@@ -90,27 +92,38 @@ impl Job {
         if count == replicas {
             return Ok(rank..rank + 1);
         }
-        let message =
-            format!("the job has {}, but the program has {}", counted(count, "rank"), counted(replicas, "replica"));
+        let message = format!(
+            "the job has {}, but the program has {}",
+            counted(count, "rank"),
+            counted(replicas, "replica")
+        );
         Err(Diagnostic::error("ranks", message).help(match count {
-            1 => format!("start it with `mpirun -n {replicas}`, from the MPI that tuck was built with"),
+            1 => format!(
+                "start it with `mpirun -n {replicas}`, from the MPI that tuck was built with"
+            ),
             _ => format!("give `--replicas {count}`, or start it with `mpirun -n {replicas}`"),
         }))
     }
 
     /// A warning, if a launcher has started several processes that will each run all the replicas.
     pub(crate) fn doubt(&self, replicas: usize) -> Option<Diagnostic> {
-        let launched: usize = SIZE_VARIABLES.iter().find_map(|name| std::env::var(name).ok()?.parse().ok())?;
-        let message = format!("this is one of {launched} ranks, but it runs all {replicas} replicas by itself");
-        (self.ranks.is_none() && launched > 1 && replicas > 1)
-            .then(|| Diagnostic::warning("ranks", message).help("add `--mpi` to run one replica on each rank"))
+        let launched: usize =
+            SIZE_VARIABLES.iter().find_map(|name| std::env::var(name).ok()?.parse().ok())?;
+        let message = format!(
+            "this is one of {launched} ranks, but it runs all {replicas} replicas by itself"
+        );
+        (self.ranks.is_none() && launched > 1 && replicas > 1).then(|| {
+            Diagnostic::warning("ranks", message)
+                .help("add `--mpi` to run one replica on each rank")
+        })
     }
 
     /// Waits for the other ranks, and refuses to go on unless they have the same facts.
     pub(crate) fn agree(&mut self, facts: impl FnOnce() -> Checked<Vec<Fact>>) -> Checked<()> {
         let Some(ranks) = &mut self.ranks else { return Ok(()) };
         let facts = facts()?;
-        let words = meet(&mut **ranks, &Word::Ready(facts.iter().map(|fact| fact.digest).collect()));
+        let words =
+            meet(&mut **ranks, &Word::Ready(facts.iter().map(|fact| fact.digest).collect()));
         let mut digests = Vec::new();
         for (rank, word) in words.iter().enumerate() {
             let Word::Ready(own) = word else {
@@ -120,7 +133,8 @@ impl Job {
             digests.push(own);
         }
         facts.iter().enumerate().try_for_each(|(position, fact)| {
-            let dissenter = digests.iter().position(|own| own.get(position) != digests[0].get(position));
+            let dissenter =
+                digests.iter().position(|own| own.get(position) != digests[0].get(position));
             dissenter.map_or(Ok(()), |rank| Err(fact.disputed_by(rank)))
         })
     }
@@ -138,9 +152,15 @@ impl Job {
     }
 
     /// Each replica's bytes of an output, for the leader. The others get none.
-    pub(crate) fn gather<'r>(&mut self, replicas: &'r Replicas, output: &str) -> Checked<Vec<Rc<Cow<'r, [u8]>>>> {
-        let mut all =
-            replicas.iter().map(|replica| replica.output(output).map(Rc::new)).collect::<Checked<Vec<_>>>()?;
+    pub(crate) fn gather<'r>(
+        &mut self,
+        replicas: &'r Replicas,
+        output: &str,
+    ) -> Checked<Vec<Rc<Cow<'r, [u8]>>>> {
+        let mut all = replicas
+            .iter()
+            .map(|replica| replica.output(output).map(Rc::new))
+            .collect::<Checked<Vec<_>>>()?;
         let Some(ranks) = &mut self.ranks else { return Ok(all) };
         if ranks.replica() > 0 {
             ranks.send(0, &all[0]);
@@ -155,10 +175,15 @@ impl Job {
         Ok(all)
     }
 
-    /// Ends the job. If any rank has failed all do, and the lowest with a fault of its own calls `show`.
+    /// Ends the job. If any rank has failed all do, and the lowest with a fault of its own calls
+    /// `show`.
     ///
     /// It does so before any rank leaves, since the launcher then kills the rest.
-    pub(crate) fn finish(self, outcome: Outcome<()>, show: impl FnOnce(&[Diagnostic])) -> Outcome<()> {
+    pub(crate) fn finish(
+        self,
+        outcome: Outcome<()>,
+        show: impl FnOnce(&[Diagnostic]),
+    ) -> Outcome<()> {
         let Some(mut ranks) = self.ranks else { return outcome };
         let word = match &outcome {
             Ok(()) => Word::Ready(Vec::new()),
@@ -170,15 +195,24 @@ impl Job {
         let culprit = words.iter().position(|word| matches!(word, Word::Failed(_)));
         if let (true, Err(faults)) = (culprit.is_none_or(|culprit| culprit == rank), &outcome) {
             let is_common = words.iter().all(|other| *other == word);
-            let place = if is_common { String::new() } else { format!("on rank {rank} ({machine}), ") };
-            let placed = |fault: &Diagnostic| Diagnostic { message: place.clone() + &fault.message, ..fault.clone() };
+            let place =
+                if is_common { String::new() } else { format!("on rank {rank} ({machine}), ") };
+            let placed = |fault: &Diagnostic| Diagnostic {
+                message: place.clone() + &fault.message,
+                ..fault.clone()
+            };
             show(&faults.iter().map(placed).collect::<Vec<_>>());
         }
-        if words.iter().all(|word| matches!(word, Word::Ready(_))) { Ok(()) } else { Err(Vec::new()) }
+        if words.iter().all(|word| matches!(word, Word::Ready(_))) {
+            Ok(())
+        } else {
+            Err(Vec::new())
+        }
     }
 }
 
-/// A word that can't be read is taken for a stop, so that nothing is computed with the rank that said it.
+/// A word that can't be read is taken for a stop, so that nothing is computed with the rank that
+/// said it.
 fn meet(ranks: &mut dyn Ranks, word: &Word) -> Vec<Word> {
     let words = ranks.meet(&serde_json::to_vec(word).unwrap_or_default());
     words.iter().map(|word| serde_json::from_slice(word).unwrap_or(Word::Stopped)).collect()

@@ -1,7 +1,8 @@
-//! Ranks that an MPI library links. It only carries bytes: its own reductions would round in another order.
+//! Ranks that an MPI library links. It only carries bytes: its own reductions would round in
+//! another order.
 //!
-//! No send waits for ever. Its receiver either comes to the same step, or goes to a meeting, and there takes whatever
-//! comes from anyone.
+//! No send waits for ever. Its receiver either comes to the same step, or goes to a meeting, and
+//! there takes whatever comes from anyone.
 
 use mpi::Threading;
 use mpi::environment::Universe;
@@ -17,7 +18,8 @@ use super::Ranks;
 /// The tags of messages.
 const DATA: mpi::Tag = 0;
 const WORD: mpi::Tag = 1;
-/// The longest message. MPI counts in an `int`, and a meeting may have to hold a message to drop it.
+/// The longest message. MPI counts in an `int`, and a meeting may have to hold a message to drop
+/// it.
 const MESSAGE_BYTES: usize = 1 << 20;
 
 pub(super) struct World {
@@ -34,7 +36,12 @@ impl World {
             .ok_or_else(|| Diagnostic::bug("MPI was started twice"))?;
         let all = library.world();
         let neighbours = all.split_shared(0).size() as usize;
-        Ok(Self { all, machine: mpi::environment::processor_name().unwrap_or_default(), neighbours, _library: library })
+        Ok(Self {
+            all,
+            machine: mpi::environment::processor_name().unwrap_or_default(),
+            neighbours,
+            _library: library,
+        })
     }
 
     fn process(&self, rank: usize) -> Process<'_> {
@@ -59,7 +66,13 @@ impl Transport for World {
         self.all.rank() as usize
     }
 
-    fn shift(&mut self, to: usize, outgoing: &[u8], from: usize, incoming: &mut [u8]) -> Checked<()> {
+    fn shift(
+        &mut self,
+        to: usize,
+        outgoing: &[u8],
+        from: usize,
+        incoming: &mut [u8],
+    ) -> Checked<()> {
         scope(|scope| {
             let send = |part| self.process(to).immediate_send_with_tag(scope, part, DATA);
             let sends: Vec<_> = outgoing.chunks(MESSAGE_BYTES).map(send).collect();

@@ -1,7 +1,7 @@
 //! The header of a `.npy` file, in versions 1.0 to 3.0 of NumPy's format.
 //!
-//! `npyz` has a reader, but it allocates whatever length it is told, recurses as deep as brackets nest, multiplies
-//! extents unchecked, and refuses native byte order.
+//! `npyz` has a reader, but it allocates whatever length it is told, recurses as deep as brackets
+//! nest, multiplies extents unchecked, and refuses native byte order.
 
 use serde::Deserialize;
 use serde_yaml::Value;
@@ -40,7 +40,9 @@ impl Header {
         let dtype = element_type(descr.strip_prefix(['<', '>', '=', '|']).unwrap_or(descr))
             .ok_or_else(|| format!("holds '{descr}', which is not an element type of tuck's"))?;
         let extent = |text: &String| {
-            text.trim_end_matches('L').parse().map_err(|_| format!("has a damaged header: `{text}` is not an extent"))
+            text.trim_end_matches('L')
+                .parse()
+                .map_err(|_| format!("has a damaged header: `{text}` is not an extent"))
         };
         let ty = Type::new(dtype, shape.iter().map(extent).collect::<Result<Vec<usize>, _>>()?);
         ty.check_size().map_err(|why| format!("is too large: {why}"))?;
@@ -54,20 +56,28 @@ fn dictionary(start: &[u8]) -> Result<(&[u8], u64), String> {
         [1, 0, a, b, ref rest @ ..] => (u32::from_le_bytes([a, b, 0, 0]), rest),
         [2 | 3, 0, a, b, c, d, ref rest @ ..] => (u32::from_le_bytes([a, b, c, d]), rest),
         [major, minor, _, _, _, _, ..] => {
-            return Err(format!("is of version {major}.{minor} of the .npy format, and tuck reads 1.0, 2.0 and 3.0"));
+            return Err(format!(
+                "is of version {major}.{minor} of the .npy format, and tuck reads 1.0, 2.0 and 3.0"
+            ));
         }
         _ => return Err("is cut short within its header".into()),
     };
     let end = (start.len() - rest.len()) as u64 + u64::from(length);
     match rest.get(..length as usize) {
         Some(text) => Ok((text, end)),
-        None if end > MAX_BYTES => Err(format!("has a header of {end} bytes, which is over the limit of {MAX_BYTES}")),
+        None if end > MAX_BYTES => {
+            Err(format!("has a header of {end} bytes, which is over the limit of {MAX_BYTES}"))
+        }
         None => Err("is cut short within its header".into()),
     }
 }
 
 fn stranger(start: &[u8]) -> &'static str {
-    if start.starts_with(b"PK") { "is a zip archive, such as `numpy.savez` writes" } else { "is not a .npy file" }
+    if start.starts_with(b"PK") {
+        "is a zip archive, such as `numpy.savez` writes"
+    } else {
+        "is not a .npy file"
+    }
 }
 
 /// The type that NumPy spells as its kind and its bytes, as in `f4`.

@@ -15,7 +15,8 @@ use tuck_ops::Checked;
 
 use crate::disk::{open_file, unreadable};
 
-/// The file of a tensor, with what a file name can't hold percent-encoded. No two names have one file.
+/// The file of a tensor, with what a file name can't hold percent-encoded. No two names have one
+/// file.
 pub(crate) fn path_for(folder: &Path, name: &str) -> PathBuf {
     let reserved = if cfg!(windows) { r#"/\:*?"<>|"# } else { "/" };
     let is_escape = |rest: &[u8]| matches!(rest, [b'%', a, b, ..] if a.is_ascii_hexdigit() && b.is_ascii_hexdigit());
@@ -31,15 +32,19 @@ pub(crate) fn path_for(folder: &Path, name: &str) -> PathBuf {
 
 fn stems(folder: &Path) -> Checked<Vec<String>> {
     let entries = fs::read_dir(folder).map_err(|error| unreadable(folder, error))?;
-    let mut stems: Vec<String> =
-        entries.filter_map(|entry| Some(entry.ok()?.file_name().to_str()?.strip_suffix(".npy")?.into())).collect();
+    let mut stems: Vec<String> = entries
+        .filter_map(|entry| Some(entry.ok()?.file_name().to_str()?.strip_suffix(".npy")?.into()))
+        .collect();
     stems.sort();
     Ok(stems)
 }
 
 /// The names of the tensors that a folder has files for.
 pub(crate) fn names_in(folder: &Path) -> Checked<Vec<String>> {
-    Ok(stems(folder)?.iter().map(|stem| percent_decode_str(stem).decode_utf8_lossy().into()).collect())
+    Ok(stems(folder)?
+        .iter()
+        .map(|stem| percent_decode_str(stem).decode_utf8_lossy().into())
+        .collect())
 }
 
 /// A `.npy` file whose header has been read.
@@ -65,8 +70,9 @@ impl Npy {
         match stems.iter().find(|stem| percent_decode_str(stem).decode_utf8_lossy() == **name) {
             Some(stem) => Self::open(folder.join(format!("{stem}.npy"))),
             None => {
-                let similar = tuck_ir::nearest(name, &stems)
-                    .map_or(String::new(), |_| format!("; or, of the files there, {}", did_you_mean(name, &stems)));
+                let similar = tuck_ir::nearest(name, &stems).map_or(String::new(), |_| {
+                    format!("; or, of the files there, {}", did_you_mean(name, &stems))
+                });
                 Err(Diagnostic::error("missing-input", format!("`{}` is missing", path.display()))
                     .at_value(name, "this needs it")
                     .help(format!("save it with `numpy.save`{similar}")))
@@ -80,13 +86,18 @@ impl Npy {
                 .help("save a plain array of numbers with `numpy.save`")
         };
         let mut start = Vec::new();
-        let read = open_file(&path)
-            .and_then(|file| (&file).take(header::MAX_BYTES).read_to_end(&mut start).and_then(|_| file.metadata()));
+        let read = open_file(&path).and_then(|file| {
+            (&file).take(header::MAX_BYTES).read_to_end(&mut start).and_then(|_| file.metadata())
+        });
         let length = read.map_err(|error| unreadable(&path, error))?.len();
-        let Header { ty, offset, is_swapped, is_column_major } = Header::parse(&start).map_err(bad)?;
+        let Header { ty, offset, is_swapped, is_column_major } =
+            Header::parse(&start).map_err(bad)?;
         let held = length.saturating_sub(offset);
         if held < ty.bytes() as u64 {
-            return Err(bad(format!("is cut short: {ty} takes {} bytes, but it holds {held}", ty.bytes())));
+            return Err(bad(format!(
+                "is cut short: {ty} takes {} bytes, but it holds {held}",
+                ty.bytes()
+            )));
         }
         Ok(Self { path, ty, offset, is_swapped, is_column_major, interleaved: (1, 0) })
     }
@@ -96,7 +107,11 @@ impl Npy {
         if self.ty == *wanted {
             return Ok(self);
         }
-        let fix = if self.ty.shape == wanted.shape { "convert it with `astype`" } else { "give it that shape" };
+        let fix = if self.ty.shape == wanted.shape {
+            "convert it with `astype`"
+        } else {
+            "give it that shape"
+        };
         Err(Diagnostic::error(
             "bad-npy",
             format!("`{}` holds {}, but `{name}` is {wanted}", self.path.display(), self.ty),
@@ -117,7 +132,8 @@ impl Npy {
     /// Where the elements start, if they can be used just as they lie.
     pub(crate) fn plain_offset(&self) -> Option<u64> {
         // NumPy takes any byte but 0 as true.
-        (!self.is_swapped && !self.is_column_major && self.ty.dtype != DType::Bool).then_some(self.offset)
+        (!self.is_swapped && !self.is_column_major && self.ty.dtype != DType::Bool)
+            .then_some(self.offset)
     }
 
     /// The elements, in row-major order.
@@ -133,34 +149,52 @@ impl Npy {
                 .shape
                 .iter()
                 .rev()
-                .fold((position, 0), |(rest, at), extent| (rest / extent, at * extent + rest % extent))
+                .fold((position, 0), |(rest, at), extent| {
+                    (rest / extent, at * extent + rest % extent)
+                })
                 .1
         };
         Ok(Tensor::from_fn(self.ty.clone(), |position| {
-            stored.get(if self.is_column_major { column_major(position) * rows + row } else { position })
+            stored.get(if self.is_column_major {
+                column_major(position) * rows + row
+            } else {
+                position
+            })
         }))
     }
 }
 
 /// The tensor whose dense bytes lie at an offset of a file.
-pub(crate) fn read_tensor(path: &Path, offset: u64, ty: &Type, is_swapped: bool) -> Checked<Tensor> {
+pub(crate) fn read_tensor(
+    path: &Path,
+    offset: u64,
+    ty: &Type,
+    is_swapped: bool,
+) -> Checked<Tensor> {
     let mut bytes = Vec::new();
     let read = open_file(path).and_then(|mut file| {
-        file.seek(io::SeekFrom::Start(offset)).and_then(|_| file.take(ty.bytes() as u64).read_to_end(&mut bytes))
+        file.seek(io::SeekFrom::Start(offset))
+            .and_then(|_| file.take(ty.bytes() as u64).read_to_end(&mut bytes))
     });
     read.map_err(|error| unreadable(path, error))?;
     bytes.chunks_exact_mut(ty.dtype.bytes()).filter(|_| is_swapped).for_each(<[u8]>::reverse);
     Tensor::from_bytes(ty.clone(), bytes).ok_or_else(|| {
-        unreadable(path, format!("it ends within the {ty} at byte {offset}")).help("copy the whole file again")
+        unreadable(path, format!("it ends within the {ty} at byte {offset}"))
+            .help("copy the whole file again")
     })
 }
 
 /// Writes a dense, row-major tensor, whose bytes are those of `parts` end to end.
 pub(crate) fn write(file: &mut dyn Write, ty: &Type, parts: &[impl AsRef<[u8]>]) -> io::Result<()> {
     let elements = parts.iter().flat_map(|part| part.as_ref().chunks_exact(ty.dtype.bytes()));
-    fn typed<T: AutoSerialize>(file: &mut dyn Write, ty: &Type, elements: impl Iterator<Item = T>) -> io::Result<()> {
+    fn typed<T: AutoSerialize>(
+        file: &mut dyn Write,
+        ty: &Type,
+        elements: impl Iterator<Item = T>,
+    ) -> io::Result<()> {
         let shape: Vec<u64> = ty.shape.iter().map(|&extent| extent as u64).collect();
-        let mut writer = npyz::WriteOptions::new().default_dtype().shape(&shape).writer(file).begin_nd()?;
+        let mut writer =
+            npyz::WriteOptions::new().default_dtype().shape(&shape).writer(file).begin_nd()?;
         writer.extend(elements)?;
         writer.finish()
     }

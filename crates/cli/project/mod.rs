@@ -57,12 +57,14 @@ impl Project {
         self.root.join(file)
     }
 
-    /// The files at any depth under a folder whose names end in `suffix`, in order. Links to folders are skipped.
+    /// The files at any depth under a folder whose names end in `suffix`, in order. Links to
+    /// folders are skipped.
     pub(crate) fn files(&self, folder: &str, suffix: &str) -> Checked<Vec<String>> {
         let (mut files, mut folders) = (Vec::new(), vec![folder.to_string()]);
         while let Some(folder) = folders.pop() {
             let path = self.path(&folder);
-            let entries = match fs::read_dir(&path).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
+            let entries = match fs::read_dir(&path).and_then(Iterator::collect::<Result<Vec<_>, _>>)
+            {
                 Err(error) if error.kind() == ErrorKind::NotFound => continue,
                 entries => entries.map_err(|error| unreadable(&path, error))?,
             };
@@ -82,35 +84,52 @@ impl Project {
     /// What the snapshot of a test should hold, or why the test fails whatever its snapshot holds.
     pub fn lower(&self, test: &str) -> Result<String, String> {
         let test = Name::from(test);
-        let renderer = Renderer { db: &self.db, model: Some(&test), graph: tuck_ops::MAIN, colour: false };
+        let renderer =
+            Renderer { db: &self.db, model: Some(&test), graph: tuck_ops::MAIN, colour: false };
         let header = self.header(&test).map_err(|error| renderer.all(&[error]))?;
         let (lowered, said) = match self.compile(&header) {
             Ok((lowered, notes)) => (Some(lowered), notes),
             Err(errors) => (None, errors),
         };
-        let said: Vec<_> = said.iter().map(|diagnostic| (diagnostic, renderer.one(diagnostic))).collect();
-        let is_expected = |diagnostic: &Diagnostic| header.expected.iter().any(|given| given.is_met_by(diagnostic));
-        let shown =
-            said.iter().filter(|(diagnostic, _)| diagnostic.severity > Severity::Note || is_expected(diagnostic));
+        let said: Vec<_> =
+            said.iter().map(|diagnostic| (diagnostic, renderer.one(diagnostic))).collect();
+        let is_expected = |diagnostic: &Diagnostic| {
+            header.expected.iter().any(|given| given.is_met_by(diagnostic))
+        };
+        let shown = said.iter().filter(|(diagnostic, _)| {
+            diagnostic.severity > Severity::Note || is_expected(diagnostic)
+        });
         let shown: String = shown.map(|(_, text)| format!("\n{text}")).collect();
-        if let Some(unmet) = header.expected.iter().find(|given| !said.iter().any(|said| given.is_met_by(said.0))) {
+        if let Some(unmet) =
+            header.expected.iter().find(|given| !said.iter().any(|said| given.is_met_by(said.0)))
+        {
             let instead = said.iter().map(|(_, text)| text.as_str());
-            return Err(instead.chain([&*renderer.one(&unmet.refusal())]).collect::<Vec<_>>().join("\n"));
+            return Err(instead
+                .chain([&*renderer.one(&unmet.refusal())])
+                .collect::<Vec<_>>()
+                .join("\n"));
         }
         match lowered {
             None if header.expected.is_empty() => Err(shown.trim_start_matches('\n').into()),
-            lowered => Ok(snapshot::tidy(&(lowered.unwrap_or_else(|| snapshot::heading(None)) + &shown))),
+            lowered => {
+                Ok(snapshot::tidy(&(lowered.unwrap_or_else(|| snapshot::heading(None)) + &shown)))
+            }
         }
     }
 
     fn header(&self, test: &str) -> Checked<Header> {
         // Compiling says why a file can't be read.
         let text = self.db.text(&test.into()).unwrap_or_default();
-        let header = Header::read(&self.db, text, Request { verify_each: true, ..Request::new(test, "default") });
+        let header = Header::read(
+            &self.db,
+            text,
+            Request { verify_each: true, ..Request::new(test, "default") },
+        );
         header.faults.first().cloned().map_or(Ok(header), Err)
     }
 
-    /// The arena of the whole pipeline and the form at the test's stage, with the decisions and warnings.
+    /// The arena of the whole pipeline and the form at the test's stage, with the decisions and
+    /// warnings.
     fn compile(&self, header: &Header) -> Outcome<(String, Vec<Diagnostic>)> {
         let compilation = self.db.compile(&header.request)?;
         let pipeline = compilation.pipeline();
@@ -121,7 +140,11 @@ impl Project {
         } else {
             last.lowered(compilation.oracle())?
         };
-        let text = snapshot::heading(Some(program.arena_bytes())) + &compilation.after(stage)?.to_string();
-        Ok((text, compilation.notes(count).map(|note| pipeline.with_includes(note.clone())).collect()))
+        let text =
+            snapshot::heading(Some(program.arena_bytes())) + &compilation.after(stage)?.to_string();
+        Ok((
+            text,
+            compilation.notes(count).map(|note| pipeline.with_includes(note.clone())).collect(),
+        ))
     }
 }

@@ -29,7 +29,11 @@ pub(super) fn heading(arena: Option<usize>) -> String {
 
 /// The text without what editors and checkouts change: a BOM, CRLF, and space at the ends of lines.
 pub(super) fn tidy(text: &str) -> String {
-    text.trim_start_matches('\u{feff}').trim_end().lines().flat_map(|line| [line.trim_end(), "\n"]).collect()
+    text.trim_start_matches('\u{feff}')
+        .trim_end()
+        .lines()
+        .flat_map(|line| [line.trim_end(), "\n"])
+        .collect()
 }
 
 #[derive(Default, Deserialize, Serialize)]
@@ -50,19 +54,34 @@ pub(crate) struct Snapshot {
 
 impl Snapshot {
     pub(crate) fn new(test: &str, text: String) -> Self {
-        Self { metadata: Metadata { source: test.into(), expression: EXPRESSION.into(), ..Metadata::default() }, text }
+        Self {
+            metadata: Metadata {
+                source: test.into(),
+                expression: EXPRESSION.into(),
+                ..Metadata::default()
+            },
+            text,
+        }
     }
 
-    /// The snapshot at a path, if there is one. A damaged one is read as far as it goes, so that it can be replaced.
+    /// The snapshot at a path, if there is one. A damaged one is read as far as it goes, so that it
+    /// can be replaced.
     pub(crate) fn read(path: &Path) -> Checked<Option<Self>> {
         let file = match fs::read(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            bytes => tidy(&String::from_utf8_lossy(&bytes.map_err(|error| unreadable(path, error))?)),
+            bytes => {
+                tidy(&String::from_utf8_lossy(&bytes.map_err(|error| unreadable(path, error))?))
+            }
         };
-        let (yaml, text) = file.strip_prefix("---").and_then(|rest| rest.split_once("\n---\n")).unwrap_or(("", &file));
+        let (yaml, text) = file
+            .strip_prefix("---")
+            .and_then(|rest| rest.split_once("\n---\n"))
+            .unwrap_or(("", &file));
         let metadata = serde_yaml::from_str(yaml).unwrap_or_default();
         let snapshot = Self { metadata, text: text.trim_start_matches('\n').into() };
-        if let Some(version) = snapshot.metadata.info.get("version").filter(|_| !snapshot.is_foreign()) {
+        if let Some(version) =
+            snapshot.metadata.info.get("version").filter(|_| !snapshot.is_foreign())
+        {
             let site = Site::yaml(&path.to_string_lossy().into());
             check_version(serde_yaml::to_string(version).unwrap_or_default().trim(), site)?;
         }
@@ -71,12 +90,19 @@ impl Snapshot {
 
     /// The contents of its file.
     pub(crate) fn contents(&self) -> String {
-        format!("---\n{}---\n{}", serde_yaml::to_string(&self.metadata).unwrap_or_default(), self.text)
+        format!(
+            "---\n{}---\n{}",
+            serde_yaml::to_string(&self.metadata).unwrap_or_default(),
+            self.text
+        )
     }
 
-    /// Whether it belongs to some other test that shares the folder. insta's header may lack any key, or be absent.
+    /// Whether it belongs to some other test that shares the folder. insta's header may lack any
+    /// key, or be absent.
     pub(crate) fn is_foreign(&self) -> bool {
-        !self.metadata.source.ends_with(".tuck") && self.arena().is_none() && !self.text.starts_with(REFUSED)
+        !self.metadata.source.ends_with(".tuck")
+            && self.arena().is_none()
+            && !self.text.starts_with(REFUSED)
     }
 
     fn arena(&self) -> Option<usize> {
@@ -98,7 +124,8 @@ impl Snapshot {
 
     /// The lines that changed since `old`, as a unified diff.
     pub(crate) fn diff_since(&self, old: Option<&Self>, colour: bool) -> String {
-        let diff = TextDiff::from_lines(old.map_or("", |old| old.text.as_str()), self.text.as_str());
+        let diff =
+            TextDiff::from_lines(old.map_or("", |old| old.text.as_str()), self.text.as_str());
         let paint = |line: &str| match line.chars().next() {
             Some('-') if colour => format!("\x1b[31m{line}\x1b[0m\n"),
             Some('+') if colour => format!("\x1b[32m{line}\x1b[0m\n"),

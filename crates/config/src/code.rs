@@ -38,7 +38,8 @@ impl Code<Block> {
     }
 }
 
-/// The text of an expression. YAML reads `2` and `[0, 1]` as a number and a list, which mean the same.
+/// The text of an expression. YAML reads `2` and `[0, 1]` as a number and a list, which mean the
+/// same.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "Value")]
 pub struct Source(pub(crate) String);
@@ -50,7 +51,11 @@ impl Source {
 }
 
 /// Parses the optional expression under `key` of the mapping at `site`.
-pub(crate) fn optional(source: Option<&Source>, site: &Site, key: &str) -> Result<Option<Code>, Diagnostic> {
+pub(crate) fn optional(
+    source: Option<&Source>,
+    site: &Site,
+    key: &str,
+) -> Result<Option<Code>, Diagnostic> {
     source.map(|source| source.parse(site.field(key))).transpose()
 }
 
@@ -61,10 +66,13 @@ impl TryFrom<Value> for Source {
         Ok(Self(match value {
             Value::String(text) => text,
             Value::Bool(truth) => truth.to_string(),
-            Value::Number(number) if number.is_f64() => Scalar::Float(number.as_f64().unwrap_or_default()).to_string(),
+            Value::Number(number) if number.is_f64() => {
+                Scalar::Float(number.as_f64().unwrap_or_default()).to_string()
+            }
             Value::Number(number) => number.to_string(),
             Value::Sequence(items) => {
-                let items: Result<Vec<_>, _> = items.into_iter().map(|item| Ok(Self::try_from(item)?.0)).collect();
+                let items: Result<Vec<_>, _> =
+                    items.into_iter().map(|item| Ok(Self::try_from(item)?.0)).collect();
                 format!("[{}]", listed(items?))
             }
             Value::Null => return Err("nothing, expected an expression"),

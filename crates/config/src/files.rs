@@ -35,7 +35,8 @@ pub enum Folder {
 
 impl Folder {
     fn prefix(self) -> String {
-        BUILT_IN.to_string() + ["pipelines/", "pipelines/targets/", "passes/", "passes/ops/"][self as usize]
+        BUILT_IN.to_string()
+            + ["pipelines/", "pipelines/targets/", "passes/", "passes/ops/"][self as usize]
     }
 
     /// The path of the embedded file of this name.
@@ -45,7 +46,9 @@ impl Folder {
 
     /// The names of the files in the folder. The rule sets under `passes/rules/` count as passes.
     pub fn names(self, files: &dyn Files) -> Vec<String> {
-        let name = |path: &Name| Some(path.strip_prefix(&self.prefix())?.strip_suffix(".yaml")?.to_string());
+        let name = |path: &Name| {
+            Some(path.strip_prefix(&self.prefix())?.strip_suffix(".yaml")?.to_string())
+        };
         files
             .built_in()
             .iter()
@@ -54,23 +57,40 @@ impl Folder {
             .collect()
     }
 
-    /// The path that `word` stands for in the file `from`: an embedded file's name, or a path relative to `from`.
-    pub fn resolve(self, files: &dyn Files, word: &str, from: Option<&Name>) -> Result<Name, Diagnostic> {
+    /// The path that `word` stands for in the file `from`: an embedded file's name, or a path
+    /// relative to `from`.
+    pub fn resolve(
+        self,
+        files: &dyn Files,
+        word: &str,
+        from: Option<&Name>,
+    ) -> Result<Name, Diagnostic> {
         let names = self.names(files);
         if names.iter().any(|name| name == word) {
             return Ok(self.path(word));
         }
         if !(word.ends_with(".yaml") || word.ends_with(".yml") || word.starts_with(['.', '/'])) {
-            if let Some((key, value)) = word.split_once(':').filter(|(key, _)| names.iter().any(|name| name == key)) {
+            if let Some((key, value)) =
+                word.split_once(':').filter(|(key, _)| names.iter().any(|name| name == key))
+            {
                 let help = Help::respell(word, &format!("{key}: {value}"));
-                return Err(Diagnostic::error("unknown-name", format!("YAML reads `{word}` as one word"))
-                    .help(help.reworded(|_| "put a space after the colon".into())));
+                return Err(Diagnostic::error(
+                    "unknown-name",
+                    format!("YAML reads `{word}` as one word"),
+                )
+                .help(help.reworded(|_| "put a space after the colon".into())));
             }
             let noun = ["pipeline", "target", "pass", "file of ops"][self as usize];
-            return Err(Diagnostic::error("unknown-name", format!("there is no built-in {noun} called `{word}`"))
-                .help(did_you_mean(word, names).reworded(|near| {
-                    format!("{} A file of your own is named by its path, as in `./{word}.yaml`.", sentence(near))
-                })));
+            return Err(Diagnostic::error(
+                "unknown-name",
+                format!("there is no built-in {noun} called `{word}`"),
+            )
+            .help(did_you_mean(word, names).reworded(|near| {
+                format!(
+                    "{} A file of your own is named by its path, as in `./{word}.yaml`.",
+                    sentence(near)
+                )
+            })));
         }
         let folder = from.and_then(|from| Path::new(&**from).parent()).unwrap_or(Path::new(""));
         Ok(tidy(&folder.join(word)).to_string_lossy().into())

@@ -31,19 +31,24 @@ pub(crate) struct OpFile {
     require: Vec<RequirementEntry>,
     /// The result in terms of other ops, after any `name = expression` lines.
     body: Option<String>,
-    /// How many results the body has, if not one. It then reads `result`, the index of the one wanted.
+    /// How many results the body has, if not one. It then reads `result`, the index of the one
+    /// wanted.
     outputs: Option<Source>,
-    /// Each input's gradient, from the result `out` and its gradient `grad`. Those left out follow from the body.
+    /// Each input's gradient, from the result `out` and its gradient `grad`. Those left out follow
+    /// from the body.
     #[serde(default)]
     gradient: GradientEntry,
-    /// The inputs that are measured from data. `train` leaves a weight that is given for one as it is.
+    /// The inputs that are measured from data. `train` leaves a weight that is given for one as it
+    /// is.
     #[serde(default)]
     statistics: Vec<Name>,
     /// The type of each result of an opaque op. An op that only has a side effect has none.
     results: Option<Vec<ResultEntry>>,
-    /// The ways in which it can do without fresh storage. An op with a body that has this key is pinned.
+    /// The ways in which it can do without fresh storage. An op with a body that has this key is
+    /// pinned.
     variants: Option<Vec<VariantEntry>>,
-    /// Whether an op with a body stays one step as it is written: never folded, rewritten away, fused or split.
+    /// Whether an op with a body stays one step as it is written: never folded, rewritten away,
+    /// fused or split.
     #[serde(default)]
     pinned: bool,
     /// What it asks of layouts.
@@ -68,7 +73,8 @@ struct AttributeEntry {
     /// The words that a `text` may be.
     #[serde(default)]
     one_of: Vec<Name>,
-    /// Its value when it is left out: a word for `text`, or else an expression. Without one it is required.
+    /// Its value when it is left out: a word for `text`, or else an expression. Without one it is
+    /// required.
     default: Option<Source>,
     /// What it means.
     #[serde(default)]
@@ -110,7 +116,8 @@ struct VariantEntry {
     when: Option<Source>,
     /// Higher priorities are tried first, and 0 turns the variant off. The default is the pass's.
     priority: Option<i64>,
-    /// Whether the input that it is `over` already holds the result, so that nothing runs. It still counts as a write.
+    /// Whether the input that it is `over` already holds the result, so that nothing runs. It still
+    /// counts as a write.
     #[serde(default)]
     idle: bool,
 }
@@ -156,7 +163,8 @@ pub struct OnnxName {
     pub domain: String,
     /// The op's type.
     pub name: String,
-    /// The input or attribute that each ONNX input becomes. The default is the op's inputs, in order.
+    /// The input or attribute that each ONNX input becomes. The default is the op's inputs, in
+    /// order.
     pub inputs: Option<Vec<Name>>,
 }
 
@@ -208,7 +216,11 @@ pub struct AttributeSlot {
 impl AttributeSlot {
     /// Its type as YAML writes it, or the words that it may be.
     pub fn type_name(&self) -> String {
-        if self.one_of.is_empty() { format!("{:?}", self.kind).to_lowercase() } else { listed(&self.one_of) }
+        if self.one_of.is_empty() {
+            format!("{:?}", self.kind).to_lowercase()
+        } else {
+            listed(&self.one_of)
+        }
     }
 }
 
@@ -305,7 +317,11 @@ pub(crate) fn bad(site: Site, message: impl Into<String>, help: impl Into<Help>)
 }
 
 /// The position of the input that the text at `site` names.
-pub(crate) fn input_position(header: &OpHeader, name: &Name, site: Site) -> Result<usize, Diagnostic> {
+pub(crate) fn input_position(
+    header: &OpHeader,
+    name: &Name,
+    site: Site,
+) -> Result<usize, Diagnostic> {
     let names = || header.inputs.iter().map(|input| &input.name);
     let unknown = || bad(site, format!("`{name}` is not an input"), did_you_mean(name, names()));
     names().position(|input| input == name).ok_or_else(unknown)
@@ -316,7 +332,9 @@ impl OpFile {
         let mut header = self.header(site)?;
         let definition = self.definition(site)?;
         let outputs = match &definition {
-            OpDefinition::Opaque(opaque) if opaque.results.len() > 1 => Some(Source(opaque.results.len().to_string())),
+            OpDefinition::Opaque(opaque) if opaque.results.len() > 1 => {
+                Some(Source(opaque.results.len().to_string()))
+            }
             _ => self.outputs.clone(),
         };
         if outputs.is_some() {
@@ -329,24 +347,40 @@ impl OpFile {
             });
         }
         let known = || header.inputs.iter().map(|input| &input.name).chain(self.attributes.keys());
-        for (index, name) in self.onnx.iter().flat_map(|onnx| onnx.inputs.iter().flatten()).enumerate() {
+        for (index, name) in
+            self.onnx.iter().flat_map(|onnx| onnx.inputs.iter().flatten()).enumerate()
+        {
             if !known().any(|known| known == name) {
                 let site = site.field("onnx").field("inputs").item(index);
-                return Err(bad(site, format!("`{name}` is no input or attribute"), did_you_mean(name, known())));
+                return Err(bad(
+                    site,
+                    format!("`{name}` is no input or attribute"),
+                    did_you_mean(name, known()),
+                ));
             }
         }
         let requirement = |(index, entry): (usize, &RequirementEntry)| {
             let that = entry.that.parse(site.field("require").item(index).field("that"))?;
             Ok(Requirement { that, otherwise: entry.otherwise.clone() })
         };
-        let require = self.require.iter().enumerate().map(requirement).collect::<Result<_, Diagnostic>>()?;
+        let require =
+            self.require.iter().enumerate().map(requirement).collect::<Result<_, Diagnostic>>()?;
         let outputs = optional(outputs.as_ref(), site, "outputs")?;
-        let variant = |(index, entry)| self.variant(entry, &header, &site.field("variants").item(index));
-        let variants = self.variants.as_ref().map(|entries| entries.iter().enumerate().map(variant).collect());
+        let variant =
+            |(index, entry)| self.variant(entry, &header, &site.field("variants").item(index));
+        let variants =
+            self.variants.as_ref().map(|entries| entries.iter().enumerate().map(variant).collect());
         let variants: Option<Vec<_>> = variants.transpose()?;
-        let layouts = self.layouts.as_ref().map(|entry| entry.declare(&header, &site.field("layouts"))).transpose()?;
+        let layouts = self
+            .layouts
+            .as_ref()
+            .map(|entry| entry.declare(&header, &site.field("layouts")))
+            .transpose()?;
         let gradient = OpGradient::declare(&self.gradient, &header, &site.field("gradient"))?;
-        let statistics = self.statistics.iter().map(|name| input_position(&header, name, site.field("statistics")));
+        let statistics = self
+            .statistics
+            .iter()
+            .map(|name| input_position(&header, name, site.field("statistics")));
         let statistics = statistics.collect::<Result<_, _>>()?;
         let is_pinned = self.pinned || variants.is_some() || layouts.is_some();
         let (site, onnx) = (site.clone(), self.onnx);
@@ -368,10 +402,17 @@ impl OpFile {
     fn header(&self, site: &Site) -> Result<OpHeader, Diagnostic> {
         let inputs: Vec<_> = self.inputs.iter().map(|text| Input::parse(text)).collect();
         let mut names = vec![(&self.op, site.field("op"))];
-        names.extend(inputs.iter().enumerate().map(|(index, input)| (&input.name, site.field("inputs").item(index))));
+        names.extend(
+            inputs
+                .iter()
+                .enumerate()
+                .map(|(index, input)| (&input.name, site.field("inputs").item(index))),
+        );
         names.extend(self.attributes.keys().map(|name| (name, site.field("attributes").key(name))));
         for (index, (name, site)) in names.iter().enumerate() {
-            if name.contains('~') || (*quoted(name) != ***name && !["start", "end"].contains(&&***name)) {
+            if name.contains('~')
+                || (*quoted(name) != ***name && !["start", "end"].contains(&&***name))
+            {
                 return Err(bad(
                     site.clone(),
                     format!("`{name}` can't be a name"),
@@ -382,8 +423,9 @@ impl OpFile {
                 return Err(bad(site.clone(), format!("`{name}` is declared twice"), "rename one"));
             }
         }
-        if let Some(index) =
-            inputs.windows(2).position(|pair| pair[0].arity != Arity::One && pair[1].arity == Arity::One)
+        if let Some(index) = inputs
+            .windows(2)
+            .position(|pair| pair[0].arity != Arity::One && pair[1].arity == Arity::One)
         {
             return Err(bad(
                 site.field("inputs").item(index),
@@ -393,7 +435,11 @@ impl OpFile {
         }
         let slot = |(name, entry): (&Name, &AttributeEntry)| {
             let as_code = |word: &Source| {
-                Source(if entry.kind == AttrType::Text { enclosed(&word.0, '"') } else { word.0.clone() })
+                Source(if entry.kind == AttrType::Text {
+                    enclosed(&word.0, '"')
+                } else {
+                    word.0.clone()
+                })
             };
             let default = optional(
                 entry.default.as_ref().map(as_code).as_ref(),
@@ -415,7 +461,9 @@ impl OpFile {
     fn definition(&self, site: &Site) -> Result<OpDefinition, Diagnostic> {
         if let Some(body) = &self.body {
             let declared = [self.results.is_some(), self.effects, self.flops.is_some()];
-            if let Some((key, _)) = ["results", "effects", "flops"].iter().zip(declared).find(|key| key.1) {
+            if let Some((key, _)) =
+                ["results", "effects", "flops"].iter().zip(declared).find(|key| key.1)
+            {
                 return Err(bad(
                     site.key(key),
                     format!("an op with a body takes its {key} from that body"),
@@ -432,10 +480,15 @@ impl OpFile {
             ));
         };
         if self.outputs.is_some() {
-            return Err(bad(site.key("outputs"), "an opaque op has as many outputs as `results`", "remove this key"));
+            return Err(bad(
+                site.key("outputs"),
+                "an opaque op has as many outputs as `results`",
+                "remove this key",
+            ));
         }
         if self.effects && results.len() > 1 || !self.effects && results.is_empty() {
-            let message = "an op with side effects has at most one result, and any other has at least one";
+            let message =
+                "an op with side effects has at most one result, and any other has at least one";
             return Err(bad(site.key("results"), message, "change `results` or `effects`"));
         }
         let result = |(index, entry): (usize, &ResultEntry)| {
@@ -449,16 +502,29 @@ impl OpFile {
         }))
     }
 
-    fn variant(&self, entry: &VariantEntry, header: &OpHeader, site: &Site) -> Result<DeclaredVariant, Diagnostic> {
+    fn variant(
+        &self,
+        entry: &VariantEntry,
+        header: &OpHeader,
+        site: &Site,
+    ) -> Result<DeclaredVariant, Diagnostic> {
         let position = |key: &str, name: &Name| input_position(header, name, site.field(key));
         let over = match (&entry.over, &entry.view) {
             (Some(name), None) => Some(position("over", name)?),
-            (None, Some(name)) if header.inputs.len() == 1 && !self.effects => position("view", name).map(|_| None)?,
+            (None, Some(name)) if header.inputs.len() == 1 && !self.effects => {
+                position("view", name).map(|_| None)?
+            }
             (None, Some(_)) => {
                 let message = "a view runs nothing, so its op has one input and no side effects";
                 return Err(bad(site.key("view"), message, "use `over` instead"));
             }
-            _ => return Err(bad(site.clone(), "a variant has either `over` or `view`", "give exactly one of them")),
+            _ => {
+                return Err(bad(
+                    site.clone(),
+                    "a variant has either `over` or `view`",
+                    "give exactly one of them",
+                ));
+            }
         };
         Ok(DeclaredVariant {
             over,

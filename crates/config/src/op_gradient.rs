@@ -29,18 +29,29 @@ impl OpGradient {
 
     /// This op's gradient, if a file that maps ops to their gradients has it.
     pub fn read(file: &Document, header: &OpHeader) -> Result<Option<Self>, Diagnostic> {
-        file.get(&header.name).map(|entry| Self::declare(&entry.read()?, header, &entry.site)).transpose()
+        file.get(&header.name)
+            .map(|entry| Self::declare(&entry.read()?, header, &entry.site))
+            .transpose()
     }
 
-    pub(crate) fn declare(entry: &GradientEntry, header: &OpHeader, site: &Site) -> Result<Self, Diagnostic> {
+    pub(crate) fn declare(
+        entry: &GradientEntry,
+        header: &OpHeader,
+        site: &Site,
+    ) -> Result<Self, Diagnostic> {
         let inputs = header.inputs.iter().map(|input| &input.name);
         let mut own = inputs.chain(header.attributes.iter().map(|slot| &slot.name));
-        if let Some(name) = own.find(|name| !entry.is_empty() && Self::NAMES.iter().any(|taken| **taken == ***name)) {
+        if let Some(name) =
+            own.find(|name| !entry.is_empty() && Self::NAMES.iter().any(|taken| **taken == ***name))
+        {
             let message = format!("`{name}` has a meaning of its own in a gradient");
             return Err(bad(site.clone(), message, "rename the op's input or attribute"));
         }
         let input = |(name, source): (&Name, &Source)| -> Result<_, Diagnostic> {
-            Ok((input_position(header, name, site.key(name))?, Code::block(&source.0, site.field(name))?))
+            Ok((
+                input_position(header, name, site.key(name))?,
+                Code::block(&source.0, site.field(name))?,
+            ))
         };
         Ok(Self { inputs: entry.iter().map(input).collect::<Result<_, _>>()? })
     }

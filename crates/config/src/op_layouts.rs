@@ -77,7 +77,8 @@ struct StagingEntry {
     layout: LayoutEntry,
     /// When it is used.
     when: Option<Source>,
-    /// When it is skipped after all. This reads `run`, the length of the runs that the operand's last axis is stored in.
+    /// When it is skipped after all. This reads `run`, the length of the runs that the operand's
+    /// last axis is stored in.
     unless: Option<Source>,
 }
 
@@ -178,13 +179,19 @@ impl OpLayouts {
     /// Every expression that reads only the op's inputs and attributes.
     pub fn codes(&self) -> impl Iterator<Item = &Code> {
         let rules = self.wants.iter().map(|want| &want.layout).chain(&self.result);
-        let in_rules = rules.chain(self.staging.iter().map(|staging| &staging.layout)).flat_map(|rule| {
-            let division = match &rule.division {
-                Division::Like(_) => None,
-                Division::Split(code) | Division::Grain(code) | Division::Tiles(code) => Some(code),
-            };
-            [&rule.when, &rule.shape, &rule.order, &rule.pad_to].into_iter().flatten().chain(division)
-        });
+        let in_rules =
+            rules.chain(self.staging.iter().map(|staging| &staging.layout)).flat_map(|rule| {
+                let division = match &rule.division {
+                    Division::Like(_) => None,
+                    Division::Split(code) | Division::Grain(code) | Division::Tiles(code) => {
+                        Some(code)
+                    }
+                };
+                [&rule.when, &rule.shape, &rule.order, &rule.pad_to]
+                    .into_iter()
+                    .flatten()
+                    .chain(division)
+            });
         let priorities = self.wants.iter().flat_map(|want| &want.priority);
         in_rules.chain(priorities).chain(self.unwinds.iter().flat_map(|unwind| &unwind.1))
     }
@@ -197,7 +204,11 @@ fn each<E, T>(
     key: &str,
     read: impl Fn(&E, Site) -> Result<T, Diagnostic>,
 ) -> Result<Vec<T>, Diagnostic> {
-    entries.iter().enumerate().map(|(index, entry)| read(entry, site.field(key).item(index))).collect()
+    entries
+        .iter()
+        .enumerate()
+        .map(|(index, entry)| read(entry, site.field(key).item(index)))
+        .collect()
 }
 
 impl LayoutsEntry {
@@ -208,14 +219,17 @@ impl LayoutsEntry {
                 input: input(&entry.input, &site)?,
                 layout: entry.layout.declare(header, entry.when.as_ref(), &site)?,
                 priority: optional(entry.priority.as_ref(), &site, "priority")?,
-                needs: each(&entry.needs, &site, "needs", |name, site| input_position(header, name, site))?,
+                needs: each(&entry.needs, &site, "needs", |name, site| {
+                    input_position(header, name, site)
+                })?,
             })
         })?;
         let unwinds = each(&self.unwinds, site, "unwinds", |entry, site| {
             Ok((input(&entry.input, &site)?, optional(entry.when.as_ref(), &site, "when")?))
         })?;
-        let result =
-            each(&self.result, site, "result", |entry, site| entry.layout.declare(header, entry.when.as_ref(), &site))?;
+        let result = each(&self.result, site, "result", |entry, site| {
+            entry.layout.declare(header, entry.when.as_ref(), &site)
+        })?;
         let staging = self.staging.as_ref().map(|entry| {
             let site = site.field("staging");
             Ok::<_, Diagnostic>(StagingRule {
@@ -230,18 +244,33 @@ impl LayoutsEntry {
 
 impl LayoutEntry {
     /// `holder` is the mapping that has this under `layout`, beside its `when`.
-    fn declare(&self, header: &OpHeader, when: Option<&Source>, holder: &Site) -> Result<LayoutRule, Diagnostic> {
+    fn declare(
+        &self,
+        header: &OpHeader,
+        when: Option<&Source>,
+        holder: &Site,
+    ) -> Result<LayoutRule, Diagnostic> {
         let site = holder.field("layout");
         let division = match (&self.like, &self.split, &self.grain, &self.tiles) {
-            (Some(_), None, None, None) if self.shape.is_some() || self.order.is_some() || self.pad_to.is_some() => {
+            (Some(_), None, None, None)
+                if self.shape.is_some() || self.order.is_some() || self.pad_to.is_some() =>
+            {
                 let message = "`like` takes its order and padding from that input";
                 return Err(bad(site.key("like"), message, "remove `shape`, `order` and `pad_to`"));
             }
-            (Some(name), None, None, None) => Division::Like(input_position(header, name, site.field("like"))?),
+            (Some(name), None, None, None) => {
+                Division::Like(input_position(header, name, site.field("like"))?)
+            }
             (None, Some(axes), None, None) => Division::Split(axes.parse(site.field("split"))?),
             (None, None, Some(grain), None) => Division::Grain(grain.parse(site.field("grain"))?),
             (None, None, None, Some(tiles)) => Division::Tiles(tiles.parse(site.field("tiles"))?),
-            _ => return Err(bad(site, "a layout has `like`, `split`, `grain` or `tiles`", "give exactly one of them")),
+            _ => {
+                return Err(bad(
+                    site,
+                    "a layout has `like`, `split`, `grain` or `tiles`",
+                    "give exactly one of them",
+                ));
+            }
         };
         Ok(LayoutRule {
             when: optional(when, holder, "when")?,

@@ -43,7 +43,9 @@ impl TryFrom<usize> for Alignment {
 
     fn try_from(bytes: usize) -> Result<Self, String> {
         let is_valid = bytes.is_power_of_two() && bytes <= 1 << 20;
-        is_valid.then_some(Self(bytes)).ok_or_else(|| format!("{bytes}, expected a power of two up to 1048576"))
+        is_valid
+            .then_some(Self(bytes))
+            .ok_or_else(|| format!("{bytes}, expected a power of two up to 1048576"))
     }
 }
 
@@ -59,7 +61,9 @@ impl TryFrom<f64> for Threshold {
 
     fn try_from(number: f64) -> Result<Self, String> {
         let is_valid = number.is_finite() && number >= 0.0;
-        is_valid.then_some(Self(number)).ok_or_else(|| format!("{number}, expected a finite number from 0"))
+        is_valid
+            .then_some(Self(number))
+            .ok_or_else(|| format!("{number}, expected a finite number from 0"))
     }
 }
 
@@ -81,7 +85,8 @@ macro_rules! options {
     )*};
 }
 
-/// Where a pass's YAML holds rules, passes or priorities. Those are read apart, each with its place.
+/// Where a pass's YAML holds rules, passes or priorities. Those are read apart, each with its
+/// place.
 #[derive(Clone, Debug)]
 pub struct Nested<T>(PhantomData<T>);
 
@@ -130,14 +135,17 @@ type Priorities = Nested<std::collections::BTreeMap<String, i64>>;
 pub enum Move {
     /// Run a chain of ops piece by piece.
     Split,
-    /// Compute a value again in place of keeping it, and compute a halo again in place of keeping that.
+    /// Compute a value again in place of keeping it, and compute a halo again in place of keeping
+    /// that.
     Recompute,
-    /// Store a value in remote memory in place of keeping it, and load it again for its late readers.
+    /// Store a value in remote memory in place of keeping it, and load it again for its late
+    /// readers.
     Offload,
 }
 
 options! {
-    /// Writes calls out, so that later passes see through them. A graph whose code is loaded stays a function.
+    /// Writes calls out, so that later passes see through them. A graph whose code is loaded stays
+    /// a function.
     Inline {
         /// The graphs that stay functions too.
         keep: Vec<String> = Vec::new(),
@@ -145,19 +153,24 @@ options! {
 
     /// Keeps only some outputs, and the work that they need.
     Select {
-        /// The outputs to keep, in order. With none, all stay. Every input and every update of a weight stays too.
+        /// The outputs to keep, in order. With none, all stay. Every input and every update of a
+        /// weight stays too.
         outputs: Vec<String> = Vec::new(),
     }
 
-    /// Adds an output `grad.NAME` for each float weight, which is the gradient of the sum of the first output.
+    /// Adds an output `grad.NAME` for each float weight, which is the gradient of the sum of the
+    /// first output.
     Autodiff {
-        /// The weights that get none, by name. One `*` in a name stands for any text, as in `encoder.*`.
+        /// The weights that get none, by name. One `*` in a name stands for any text, as in
+        /// `encoder.*`.
         frozen: Vec<String> = Vec::new(),
         /// The float constants that become weights, by name.
         constants: Vec<String> = Vec::new(),
-        /// Whether each gradient is averaged over the replicas, so that they all take the same step.
+        /// Whether each gradient is averaged over the replicas, so that they all take the same
+        /// step.
         average: bool = false,
-        /// Whether the weights that ops take as `statistics`, such as a batch norm's mean and variance, get none either.
+        /// Whether the weights that ops take as `statistics`, such as a batch norm's mean and
+        /// variance, get none either.
         freeze_statistics: bool = false,
     }
 
@@ -177,7 +190,8 @@ options! {
         /// That input's shape, in terms of `output`.
         #[serde(skip_serializing)]
         input_shape: Expression = Nested::default(),
-        /// The loss, in terms of the model's first `output` and of `target`, which is the new input.
+        /// The loss, in terms of the model's first `output` and of `target`, which is the new
+        /// input.
         #[serde(skip_serializing)]
         value: Expression = Nested::default(),
         /// Whether the model's own outputs are still returned.
@@ -192,10 +206,12 @@ options! {
         /// A condition on the hyperparameters.
         #[serde(skip_serializing)]
         requires: Expression = Nested::default(),
-        /// The tensors kept for each weight, which start as zeros, each with its next value. Later entries see that.
+        /// The tensors kept for each weight, which start as zeros, each with its next value. Later
+        /// entries see that.
         #[serde(skip_serializing)]
         state: Expressions = Nested::default(),
-        /// The next value of `weight`, in terms of its `gradient`, its new state, and `step`, which counts from 1.
+        /// The next value of `weight`, in terms of its `gradient`, its new state, and `step`, which
+        /// counts from 1.
         #[serde(skip_serializing)]
         update: Expression = Nested::default(),
     }
@@ -208,7 +224,8 @@ options! {
 
     /// Runs rules in an e-graph, and takes the form with the least arithmetic, then the fewest ops.
     Rewrite {
-        /// The rules. A string names a pass whose rules to take. A pipeline's rules add to the pass's.
+        /// The rules. A string names a pass whose rules to take. A pipeline's rules add to the
+        /// pass's.
         #[serde(skip_serializing)]
         rules: Rules = Nested::default(),
         /// The most rounds of matching.
@@ -220,7 +237,8 @@ options! {
     /// Computes just the slices that are read of a result, where weights can be sliced instead.
     Narrow {}
 
-    /// Joins elementwise ops, reductions along one set of axes, and the matmul or conv before them, into kernels.
+    /// Joins elementwise ops, reductions along one set of axes, and the matmul or conv before them,
+    /// into kernels.
     Fuse {
         /// The most ops in one kernel, up to 48.
         max_ops: usize = 32,
@@ -241,16 +259,19 @@ options! {
     Fit {
         /// The edits that it may make.
         moves: Vec<Move> = vec![Move::Split, Move::Recompute],
-        /// Whether the weights lie in remote memory, so that each is loaded into the arena just before it is read.
+        /// Whether the weights lie in remote memory, so that each is loaded into the arena just
+        /// before it is read.
         remote_weights: bool = false,
-        /// Whether the optimiser's state lies in remote memory: each weight that is updated, and that no result depends on.
+        /// Whether the optimiser's state lies in remote memory: each weight that is updated, and
+        /// that no result depends on.
         remote_state: bool = false,
         /// The passes, from a graph to a program, that give a candidate's arena.
         #[serde(skip_serializing)]
         measure: Nested<Vec<crate::pipeline::PassEntry>> = Nested::default(),
         /// The most arithmetic that it may add, in percent.
         extra_flops: u64 = 12,
-        /// The most that its estimate of the run time may grow, in percent. A budget lifts this limit.
+        /// The most that its estimate of the run time may grow, in percent. A budget lifts this
+        /// limit.
         extra_time: u64 = 40,
         /// The most pieces that one op is cut into.
         max_pieces: usize = 256,
@@ -260,7 +281,8 @@ options! {
 
     /// Chooses in-place and view variants, and the forms that its rules add, for the lowest peak.
     Inplace {
-        /// Priorities by op, as in `relu`, or by op and operand, as in `add.1`. 0 turns a variant off.
+        /// Priorities by op, as in `relu`, or by op and operand, as in `add.1`. 0 turns a variant
+        /// off.
         #[serde(skip_serializing)]
         priorities: Priorities = Nested::default(),
         /// Priorities for single values, by name, as in `y` or `y.1`. They come before those by op.
@@ -285,7 +307,8 @@ options! {
 
     /// Orders the steps for the lowest peak.
     Schedule {
-        /// Values, by name, whose steps run as early as they can, or as late if negative, whatever the peak.
+        /// Values, by name, whose steps run as early as they can, or as late if negative, whatever
+        /// the peak.
         #[serde(skip_serializing)]
         priorities: Priorities = Nested::default(),
         /// How many partial orders the search may try.
@@ -294,7 +317,8 @@ options! {
 
     /// Makes one function of each stretch of the schedule that repeats.
     Outline {
-        /// What one stretch must be worth more than. A product, an exchange or a collective is worth 1000, others 0.1.
+        /// What one stretch must be worth more than. A product, an exchange or a collective is
+        /// worth 1000, others 0.1.
         threshold: Threshold = Threshold(1.0),
         /// Whether a function that it makes may call another.
         nested: bool = true,
@@ -307,17 +331,20 @@ options! {
         replan: Nested<Vec<crate::pipeline::PassEntry>> = Nested::default(),
     }
 
-    /// The priority of each way to give a tensor its storage and layout. The highest is tried first, and 0 is never.
+    /// The priority of each way to give a tensor its storage and layout. The highest is tried
+    /// first, and 0 is never.
     Methods {
         /// A call's result that is its argument shares that argument's storage.
         aliasing: i64 = 100,
-        /// A copy into or out of a call shares its source's storage, where their lifetimes allow it.
+        /// A copy into or out of a call shares its source's storage, where their lifetimes allow
+        /// it.
         post_ir_aliasing: i64 = 50,
         /// Such a copy gets storage of its own, with its source's layout.
         cloning: i64 = 10,
         /// The tensor gets the layout that a later op wants for it.
         creator: i64 = 1,
-        /// A shard that no all-gather reads gets the layout of another in its linked group. It wins a tie with `linear`.
+        /// A shard that no all-gather reads gets the layout of another in its linked group. It wins
+        /// a tie with `linear`.
         sharding: i64 = 1,
         /// The tensor is spread evenly over its tiles.
         linear: i64 = 1,
@@ -327,7 +354,8 @@ options! {
     Lower {
         /// The priorities of the initialisation methods.
         methods: Methods = Methods::default(),
-        /// Whether a tensor may share only storage that repeats no element and holds no weight or constant.
+        /// Whether a tensor may share only storage that repeats no element and holds no weight or
+        /// constant.
         require_parallel_writable: bool = true,
         /// Whether neighbouring exchanges are issued together, where that doesn't raise the peak.
         merge_exchanges: bool = true,

@@ -24,8 +24,9 @@ pub(crate) trait OptionSource {
     fn options<T: DeserializeOwned>(&self) -> Result<T, Diagnostic>;
 }
 
-/// Declares the engines, each named as its struct in [`options`]. A plain one holds just that struct, so it needs no
-/// code to be read or printed. A compound one holds rules, passes or expressions, which are read with their places.
+/// Declares the engines, each named as its struct in [`options`]. A plain one holds just that
+/// struct, so it needs no code to be read or printed. A compound one holds rules, passes or
+/// expressions, which are read with their places.
 macro_rules! engines {
     (plain { $($plain:ident),* $(,)? } compound { $($compound:ident $fields:tt),* $(,)? }) => {
         /// The engines that a pass can run.
@@ -45,7 +46,8 @@ macro_rules! engines {
             $($compound $fields,)*
             /// Runs passes again until they change nothing, or `limit` times.
             Repeat { passes: Vec<Pass>, limit: usize },
-            /// A graph-to-graph function that is registered through the library. Its options are a JSON object.
+            /// A graph-to-graph function that is registered through the library. Its options are a
+            /// JSON object.
             Custom { name: Name, options: String },
         }
 
@@ -111,12 +113,15 @@ impl Pass {
             Engine::Repeat { passes, .. } => passes
                 .first()
                 .zip(passes.last())
-                .map_or((Form::Graph, Form::Graph), |(first, last)| (first.forms().0, last.forms().1)),
+                .map_or((Form::Graph, Form::Graph), |(first, last)| {
+                    (first.forms().0, last.forms().1)
+                }),
             _ => (Form::Graph, Form::Graph),
         }
     }
 
-    /// Whether each function is put through the pass on its own. The other passes see the model as a whole.
+    /// Whether each function is put through the pass on its own. The other passes see the model as
+    /// a whole.
     pub fn enters_functions(&self) -> bool {
         self.forms().1 != Form::Program
             && !self.changes_results()
@@ -133,7 +138,10 @@ impl Pass {
     /// Whether the pass changes what the model computes, and not just how.
     pub fn changes_results(&self) -> bool {
         self.with_nested().iter().any(|pass| {
-            matches!(pass.engine, Engine::Select(_) | Engine::Autodiff(_) | Engine::Loss(_) | Engine::Optimiser(_))
+            matches!(
+                pass.engine,
+                Engine::Select(_) | Engine::Autodiff(_) | Engine::Loss(_) | Engine::Optimiser(_)
+            )
         })
     }
 
@@ -148,7 +156,9 @@ impl Pass {
         let help = match (given < takes, given) {
             (true, _) => format!("put `lower` before `{name}`"),
             (false, Form::Plan) => {
-                format!("move `{name}` before the pass that makes the plan, `inplace` or `schedule`")
+                format!(
+                    "move `{name}` before the pass that makes the plan, `inplace` or `schedule`"
+                )
             }
             (false, _) => format!("move `{name}` before `lower` and `pack`"),
         };

@@ -30,7 +30,8 @@ pub struct RuleFile {
     /// The pattern, or a list of patterns of which any may match. A bare name is a variable.
     #[serde(rename = "match")]
     pattern: Source,
-    /// A condition on types, shapes, attributes and constants, or a list of conditions that must all hold.
+    /// A condition on types, shapes, attributes and constants, or a list of conditions that must
+    /// all hold.
     when: Option<Source>,
     /// The replacement, after any `name = expression` lines.
     to: Source,
@@ -67,10 +68,14 @@ impl Rule {
     pub(crate) fn read(document: &Document) -> Result<Self, Diagnostic> {
         let RuleFile { name, doc, pattern, when, to, rounding, always } = document.read()?;
         let site = &document.site;
-        let each = |key: &str, source: &Source| match document.get(key).and_then(|list| list.items()) {
-            Some(items) => items.iter().map(|item| item.read::<Source>()?.parse(item.site.clone())).collect(),
-            None => source.parse(site.field(key)).map(|code| vec![code]),
-        };
+        let each =
+            |key: &str, source: &Source| match document.get(key).and_then(|list| list.items()) {
+                Some(items) => items
+                    .iter()
+                    .map(|item| item.read::<Source>()?.parse(item.site.clone()))
+                    .collect(),
+                None => source.parse(site.field(key)).map(|code| vec![code]),
+            };
         let patterns: Vec<_> = each("match", &pattern)?;
         if patterns.is_empty() {
             return Err(Diagnostic::error("bad-rule", format!("`{name}` has no pattern"))

@@ -32,7 +32,8 @@ impl JsonSchema for Options {
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
         let names = schema_for!(EngineName).to_value()["enum"].take();
         let engines: Vec<EngineName> = serde_json::from_value(names).unwrap_or_default();
-        let choices: Vec<Value> = engines.into_iter().map(|engine| options_of(engine, generator)).collect();
+        let choices: Vec<Value> =
+            engines.into_iter().map(|engine| options_of(engine, generator)).collect();
         json_schema!({ "anyOf": choices, "dependentRequired": { "doc": ["engine"] } })
     }
 }
@@ -45,8 +46,10 @@ fn options_of(engine: EngineName, generator: &mut SchemaGenerator) -> Value {
         .filter(|(key, _)| !["rules", "measure", "replan"].contains(&key.as_str()))
         .for_each(|(_, option)| or_parameter(option));
     schema["title"] = json!(engine);
-    schema["properties"]["engine"] = json!({ "description": "The engine that the pass runs.", "const": engine });
-    schema["properties"]["doc"] = json!({ "description": "What the pass is for.", "type": "string" });
+    schema["properties"]["engine"] =
+        json!({ "description": "The engine that the pass runs.", "const": engine });
+    schema["properties"]["doc"] =
+        json!({ "description": "What the pass is for.", "type": "string" });
     allow_file_keys(&mut schema);
     schema
 }
@@ -67,8 +70,7 @@ fn or_parameter(schema: &mut Value) {
 
 /// Any file may have a `version`, and keys that start with a dot, which only hold anchors.
 fn allow_file_keys(schema: &mut Value) {
-    schema["patternProperties"] =
-        json!({ "^\\.": true, "^version$": { "type": "integer", "minimum": 1, "maximum": FORMAT_VERSION } });
+    schema["patternProperties"] = json!({ "^\\.": true, "^version$": { "type": "integer", "minimum": 1, "maximum": FORMAT_VERSION } });
 }
 
 impl Kind {
@@ -95,7 +97,8 @@ impl Kind {
                 }),
             ),
         };
-        let mut schema = json_schema!({ "$schema": generator.settings().meta_schema, "title": title });
+        let mut schema =
+            json_schema!({ "$schema": generator.settings().meta_schema, "title": title });
         schema.ensure_object().extend(root.as_object().cloned().unwrap_or_default());
         schema.insert("$defs".into(), generator.take_definitions(true).into());
         // These speak of Rust's types, and not of the file.

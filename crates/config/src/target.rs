@@ -17,7 +17,8 @@ pub struct Target {
     pub doc: String,
     /// What every buffer's offset is a multiple of, unless `pack` says otherwise.
     pub alignment: Alignment,
-    /// The most that the arena may take, over all tiles. It is the budget, unless a lower one is given.
+    /// The most that the arena may take, over all tiles. It is the budget, unless a lower one is
+    /// given.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory: Option<Bytes>,
     /// How many copies of this machine run the program. The other keys describe one of them.
@@ -29,7 +30,8 @@ pub struct Target {
     /// The memory of each tile, which must hold its arena and its share of the weights.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tile_memory: Option<Bytes>,
-    /// How many of each device's tiles are set aside for transfers: 0, or an even number from `least_io_tiles`.
+    /// How many of each device's tiles are set aside for transfers: 0, or an even number from
+    /// `least_io_tiles`.
     pub io_tiles: usize,
     /// The fewest IO tiles that a device can have, if it has any.
     pub least_io_tiles: usize,
@@ -92,30 +94,43 @@ impl Target {
     /// Reads a target, and refuses one that no machine could be.
     pub(crate) fn read(document: &Document) -> Result<Self, Diagnostic> {
         let target: Self = document.read()?;
-        Self::check_replicas(target.replicas).map_err(|error| error.at(document.site.field("replicas"), "here"))?;
+        Self::check_replicas(target.replicas)
+            .map_err(|error| error.at(document.site.field("replicas"), "here"))?;
         let Self { devices, tiles, io_tiles, least_io_tiles, grain, .. } = target;
         let (key, message, help): (_, _, String) = if devices == 0 || tiles == 0 {
             let key = if devices == 0 { "devices" } else { "tiles" };
             (key, format!("a target can't have 0 {key}"), "write 1 or more".into())
         } else if let Err(error) = Limit::TILES.check(devices.saturating_mul(tiles), "the target") {
-            return Err(error.at(document.site.field(if devices > tiles { "devices" } else { "tiles" }), "here"));
-        } else if io_tiles > 0 && !(io_tiles.is_multiple_of(2) && (least_io_tiles..tiles).contains(&io_tiles)) {
+            return Err(error.at(
+                document.site.field(if devices > tiles { "devices" } else { "tiles" }),
+                "here",
+            ));
+        } else if io_tiles > 0
+            && !(io_tiles.is_multiple_of(2) && (least_io_tiles..tiles).contains(&io_tiles))
+        {
             let help = format!(
                 "write 0, or an even number that is at least {least_io_tiles} (`least_io_tiles`) and below {tiles}"
             );
             ("io_tiles", format!("a device of {tiles} tiles can't have {io_tiles} IO tiles"), help)
         } else if !grain.0.is_power_of_two() || grain.0 > 1 << 20 {
-            ("grain", format!("a vector can't be {} bytes wide", grain.0), "write a power of two, up to 1MiB".into())
+            (
+                "grain",
+                format!("a vector can't be {} bytes wide", grain.0),
+                "write a power of two, up to 1MiB".into(),
+            )
         } else {
             return Ok(target);
         };
-        Err(Diagnostic::error("bad-target", message).at(document.site.field(key), "here").help(help))
+        Err(Diagnostic::error("bad-target", message)
+            .at(document.site.field(key), "here")
+            .help(help))
     }
 
     /// Refuses a number of replicas that tuck can't run.
     pub fn check_replicas(count: usize) -> Result<usize, Diagnostic> {
         if count == 0 {
-            return Err(Diagnostic::error("bad-target", "a program can't run on 0 replicas").help("ask for 1 or more"));
+            return Err(Diagnostic::error("bad-target", "a program can't run on 0 replicas")
+                .help("ask for 1 or more"));
         }
         Limit::REPLICAS.check(count, format_args!("a count of {count}")).map(|()| count)
     }
@@ -131,7 +146,8 @@ impl Target {
         CodeSizes { per_graph: self.graph_code.0, per_step: self.step_code.0, memory }
     }
 
-    /// The tiles of a placement, which the target must have. What is not placed may use the whole machine.
+    /// The tiles of a placement, which the target must have. What is not placed may use the whole
+    /// machine.
     pub fn tiles_of(&self, placement: Option<Placement>) -> Range<usize> {
         let Some(Placement { device, tiles }) = placement else { return 0..self.tile_count() };
         let (first, end) = (device * self.tiles, (device + 1) * self.tiles);

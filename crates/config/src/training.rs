@@ -44,13 +44,15 @@ pub struct Loss {
 pub struct Optimiser {
     /// Its hyperparameters.
     pub hyperparameters: Hyperparameters,
-    /// The name and the next value of each tensor that it keeps for a weight, in the order that they are updated.
+    /// The name and the next value of each tensor that it keeps for a weight, in the order that
+    /// they are updated.
     pub state: Vec<(Name, Code<Block>)>,
     /// The weight's next value.
     pub update: Code<Block>,
 }
 
-/// A pass's file, and then each mapping that overrides it, with the pipeline's parameters filled in.
+/// A pass's file, and then each mapping that overrides it, with the pipeline's parameters filled
+/// in.
 struct Layers<'a>(&'a [Document]);
 
 fn expression(node: &Document) -> Read<Code> {
@@ -74,10 +76,13 @@ impl Layers<'_> {
         })
     }
 
-    /// The entries of the first layer's mapping. Later layers change them, but add none, so that a typo shows.
+    /// The entries of the first layer's mapping. Later layers change them, but add none, so that a
+    /// typo shows.
     fn mapping<T>(&self, key: &str, parse: fn(&Document) -> Read<T>) -> Read<Vec<(Name, T)>> {
         let mut merged: Vec<(Name, T)> = Vec::new();
-        for (index, mapping) in self.0.iter().enumerate().filter_map(|(index, layer)| Some((index, layer.get(key)?))) {
+        for (index, mapping) in
+            self.0.iter().enumerate().filter_map(|(index, layer)| Some((index, layer.get(key)?)))
+        {
             let entries = mapping.entries().ok_or_else(|| {
                 Diagnostic::error("bad-pipeline", format!("`{key}` must be a mapping"))
                     .at(mapping.site.clone(), "here")
@@ -89,7 +94,9 @@ impl Layers<'_> {
                     None if index == 0 => merged.push((name.into(), parse(&node)?)),
                     None => {
                         let help = did_you_mean(&name, merged.iter().map(|known| &known.0))
-                            .reworded(|near| format!("declare it in the pass, or name one that is there: {near}"));
+                            .reworded(|near| {
+                                format!("declare it in the pass, or name one that is there: {near}")
+                            });
                         return Err(Diagnostic::error(
                             "unknown-name",
                             format!("the pass has no `{name}` under `{key}`"),

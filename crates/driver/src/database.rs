@@ -58,16 +58,24 @@ pub trait Host: Send + Sync {
     /// Hears how a long search is going.
     fn progress(&self, _message: &str) {}
 
-    /// Hears that the pass at this position of a pipeline is about to run, since no earlier result will do.
+    /// Hears that the pass at this position of a pipeline is about to run, since no earlier result
+    /// will do.
     fn running(&self, _position: usize, _pass: &Name) {}
 
-    /// The names of the host's own engines. They, and what they do, must not change while the database lives.
+    /// The names of the host's own engines. They, and what they do, must not change while the
+    /// database lives.
     fn engines(&self) -> Vec<Name> {
         Vec::new()
     }
 
     /// Runs one of those engines. `options` is a JSON object.
-    fn run_engine(&self, name: &str, _options: &str, _oracle: &dyn Oracle, _graph: &Graph) -> Checked<Graph> {
+    fn run_engine(
+        &self,
+        name: &str,
+        _options: &str,
+        _oracle: &dyn Oracle,
+        _graph: &Graph,
+    ) -> Checked<Graph> {
         Err(Diagnostic::bug(format!("the host has no engine called `{name}`")))
     }
 }
@@ -106,8 +114,8 @@ pub(crate) trait Db: salsa::Database {
 
 /// Everything that has been compiled, kept until a file that it came from changes.
 ///
-/// A clone shares all of that, and may go to another thread. Changing a file cancels the work of every other clone,
-/// and waits until they are dropped.
+/// A clone shares all of that, and may go to another thread. Changing a file cancels the work of
+/// every other clone, and waits until they are dropped.
 #[salsa::db]
 #[derive(Clone)]
 pub struct Database {
@@ -147,11 +155,14 @@ impl Db for Database {
 
     fn file(&self, path: &Name) -> File {
         let mut files = lock(&self.files);
-        *files.entry(path.clone()).or_insert_with(|| File::holding(self, path, self.host.read(path)))
+        *files
+            .entry(path.clone())
+            .or_insert_with(|| File::holding(self, path, self.host.read(path)))
     }
 
     fn poll(&self) {
-        // Salsa clears its own token after each outermost query, so it would lose a request made between two.
+        // Salsa clears its own token after each outermost query, so it would lose a request made
+        // between two.
         if self.canceller.0.load(Ordering::Relaxed) {
             self.cancellation_token().cancel();
         }
@@ -191,7 +202,8 @@ impl Database {
         self.set_content(self.file(&path.into()), Ok(content.into()));
     }
 
-    /// Reads a file from the host again, and says whether it has changed. That it is missing is content like any other.
+    /// Reads a file from the host again, and says whether it has changed. That it is missing is
+    /// content like any other.
     ///
     /// Unchanged bytes cancel nothing, and a file that nothing has asked for is left unread.
     pub fn reload(&mut self, path: &str) -> bool {
@@ -212,9 +224,13 @@ impl Database {
 
     /// A database that has these files, and has compiled nothing.
     fn renewed(&self) -> Self {
-        let new = Self { canceller: self.canceller.clone(), ..Self::empty(self.host.clone(), self.observer.clone()) };
+        let new = Self {
+            canceller: self.canceller.clone(),
+            ..Self::empty(self.host.clone(), self.observer.clone())
+        };
         for (path, file) in lock(&self.files).iter() {
-            lock(&new.files).insert(path.clone(), File::holding(&new, path, file.content(self).clone()));
+            lock(&new.files)
+                .insert(path.clone(), File::holding(&new, path, file.content(self).clone()));
         }
         new
     }
@@ -225,8 +241,8 @@ impl Database {
         (Self { canceller: canceller.clone(), ..self.clone() }, canceller)
     }
 
-    /// The result of `work`, or nothing if it was cut short: by a change to a file, or by this fork's [`Canceller`].
-    /// The queries that it had finished are kept.
+    /// The result of `work`, or nothing if it was cut short: by a change to a file, or by this
+    /// fork's [`Canceller`]. The queries that it had finished are kept.
     pub fn cancellable<'db, T>(&'db self, work: impl FnOnce(&'db Self) -> T) -> Option<T> {
         salsa::Cancelled::catch(AssertUnwindSafe(|| {
             self.poll();
@@ -238,7 +254,8 @@ impl Database {
     /// The files that have been read so far, but for the embedded ones.
     pub fn paths(&self) -> Vec<Name> {
         let files = lock(&self.files);
-        let mut paths: Vec<_> = files.keys().filter(|path| !path.starts_with(BUILT_IN)).cloned().collect();
+        let mut paths: Vec<_> =
+            files.keys().filter(|path| !path.starts_with(BUILT_IN)).cloned().collect();
         paths.sort();
         paths
     }
@@ -280,8 +297,9 @@ fn document(db: &dyn Db, file: File) -> Result<Document, Diagnostic> {
 
 /// Makes the running query depend on how a YAML file words its expressions.
 ///
-/// Expressions compare without their text and spans, so that spacing one anew runs no pass. A query calls this
-/// for each site at which its result quotes one, or it would go on pointing at where the words used to be.
+/// Expressions compare without their text and spans, so that spacing one anew runs no pass. A query
+/// calls this for each site at which its result quotes one, or it would go on pointing at where the
+/// words used to be.
 pub(crate) fn quote(db: &dyn Db, site: &Site) {
     if let Site::Yaml { file, .. } = site {
         _ = document(db, db.file(file));

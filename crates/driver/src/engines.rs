@@ -55,7 +55,11 @@ impl Ir {
         match self {
             Self::Program(program) => Ok(program.clone()),
             _ => {
-                let asked = Lowering { options: &Default::default(), target: &Target::default(), kept: &[] };
+                let asked = Lowering {
+                    options: &Default::default(),
+                    target: &Target::default(),
+                    kept: &[],
+                };
                 Ok(Arc::new(tuck_lower::lower(oracle, &*self.plan(oracle)?, asked)?.0))
             }
         }
@@ -63,14 +67,18 @@ impl Ir {
 
     /// Whether this is a graph without pieces, which is right whenever it is well typed.
     pub(crate) fn is_plain(&self) -> bool {
-        let is_plain = |function: &&Arc<Function>| function.storage.is_none() && !function.graph.has_pieces();
+        let is_plain =
+            |function: &&Arc<Function>| function.storage.is_none() && !function.graph.has_pieces();
         matches!(self, Self::Graph(graph) if !graph.has_pieces() && graph.functions().iter().all(is_plain))
     }
 
-    /// Refuses a form whose sizes could overflow when they are added up. A written plan may reach past its values.
+    /// Refuses a form whose sizes could overflow when they are added up. A written plan may reach
+    /// past its values.
     pub(crate) fn check_bytes(&self) -> Checked<()> {
         let bytes = |graph: &Graph, storage: &[Storage]| {
-            let reach = |at: usize| storage.get(at).map_or(0, |storage| storage.view.span().end.max(0) as usize);
+            let reach = |at: usize| {
+                storage.get(at).map_or(0, |storage| storage.view.span().end.max(0) as usize)
+            };
             let each = graph.nodes.iter().enumerate();
             each.map(|(at, node)| node.ty.elements().max(reach(at)) * node.ty.dtype.bytes())
                 .fold(0, usize::saturating_add)
@@ -81,21 +89,38 @@ impl Ir {
             Self::Program(program) => bytes(&program.plan.graph, &program.plan.storage),
         };
         let called = self.graph().functions().into_iter();
-        let called = called.map(|function| bytes(&function.graph, function.storage.as_deref().unwrap_or_default()));
+        let called = called.map(|function| {
+            bytes(&function.graph, function.storage.as_deref().unwrap_or_default())
+        });
         Limit::TOTAL_BYTES.check(called.fold(own, usize::saturating_add), "the model")
     }
 
     /// Refuses a form that is ill-formed, or whose storage is unsafe.
     pub fn verify(&self, oracle: &dyn Oracle) -> Checked<()> {
         tuck_ops::verify(oracle, self.graph())?;
-        let callees = self.graph().functions().into_iter().filter_map(|f| Some((&f.graph, f.storage.as_ref()?)));
-        let own = if let Self::Plan(plan) = self { Some((&plan.graph, &plan.storage)) } else { None };
-        let mut stored = callees.chain(own).flat_map(|(graph, storage)| graph.nodes.iter().zip(storage));
-        if let Some((tuck_ir::Node { name, .. }, _)) = stored.find(|(_, storage)| storage.view.span().start < 0) {
-            return Err(Diagnostic::error("unsafe", format!("`{name}` lies before the start of its buffer"))
-                .at_value(name, "here"));
+        let callees = self
+            .graph()
+            .functions()
+            .into_iter()
+            .filter_map(|f| Some((&f.graph, f.storage.as_ref()?)));
+        let own =
+            if let Self::Plan(plan) = self { Some((&plan.graph, &plan.storage)) } else { None };
+        let mut stored =
+            callees.chain(own).flat_map(|(graph, storage)| graph.nodes.iter().zip(storage));
+        if let Some((tuck_ir::Node { name, .. }, _)) =
+            stored.find(|(_, storage)| storage.view.span().start < 0)
+        {
+            return Err(Diagnostic::error(
+                "unsafe",
+                format!("`{name}` lies before the start of its buffer"),
+            )
+            .at_value(name, "here"));
         }
-        if self.is_plain() { Ok(()) } else { tuck_program::check(oracle, &*self.lowered(oracle)?, &[]) }
+        if self.is_plain() {
+            Ok(())
+        } else {
+            tuck_program::check(oracle, &*self.lowered(oracle)?, &[])
+        }
     }
 }
 
@@ -109,7 +134,8 @@ impl fmt::Display for Ir {
     }
 }
 
-/// What passes share. Each is asked for only by the engines that need it, so only they depend on it.
+/// What passes share. Each is asked for only by the engines that need it, so only they depend on
+/// it.
 pub(crate) trait Settings {
     fn oracle(&self) -> &dyn Oracle;
 
@@ -133,14 +159,27 @@ pub(crate) trait Settings {
     }
 }
 
-/// Runs a pass on a form that it takes, and on the functions that it calls, and adds its decisions to `notes`.
-pub(crate) fn run(settings: &dyn Settings, pass: &Pass, ir: &Ir, notes: &mut Vec<Diagnostic>) -> Checked<Ir> {
+/// Runs a pass on a form that it takes, and on the functions that it calls, and adds its decisions
+/// to `notes`.
+pub(crate) fn run(
+    settings: &dyn Settings,
+    pass: &Pass,
+    ir: &Ir,
+    notes: &mut Vec<Diagnostic>,
+) -> Checked<Ir> {
     let edit = |function| settings.run_on_function(pass, function);
-    let graph = pass.enters_functions().then(|| tuck_ops::map_functions(ir.graph(), edit)).transpose()?.flatten();
+    let graph = pass
+        .enters_functions()
+        .then(|| tuck_ops::map_functions(ir.graph(), edit))
+        .transpose()?
+        .flatten();
     let made = match (graph, ir) {
-        (Some(graph), Ir::Plan(plan)) => {
-            run_alone(settings, pass, &Ir::Plan(Arc::new(Plan { graph, storage: plan.storage.clone() })), notes)
-        }
+        (Some(graph), Ir::Plan(plan)) => run_alone(
+            settings,
+            pass,
+            &Ir::Plan(Arc::new(Plan { graph, storage: plan.storage.clone() })),
+            notes,
+        ),
         (Some(graph), _) => run_alone(settings, pass, &Ir::Graph(Arc::new(graph)), notes),
         (None, _) => run_alone(settings, pass, ir, notes),
     }?;
@@ -151,46 +190,86 @@ pub(crate) fn run(settings: &dyn Settings, pass: &Pass, ir: &Ir, notes: &mut Vec
     Ok(made)
 }
 
-/// A warning, if skipping a pass that comes too late for this form leaves outputs that it was told to drop.
+/// A warning, if skipping a pass that comes too late for this form leaves outputs that it was told
+/// to drop.
 pub(crate) fn missed(pass: &Pass, ir: &Ir) -> Option<Diagnostic> {
     let Engine::Select(options) = &pass.engine else { return None };
-    let is_done = options.outputs.is_empty() || ir.graph().results().map(|output| &*output.name).eq(&options.outputs);
-    let message = format!("`{}` is skipped, since the model is already a {}", pass.name, ir.form().keyword());
-    (!is_done).then(|| Diagnostic::warning("skipped-pass", message).help("to choose outputs, start from the graph"))
+    let is_done = options.outputs.is_empty()
+        || ir.graph().results().map(|output| &*output.name).eq(&options.outputs);
+    let message =
+        format!("`{}` is skipped, since the model is already a {}", pass.name, ir.form().keyword());
+    (!is_done).then(|| {
+        Diagnostic::warning("skipped-pass", message).help("to choose outputs, start from the graph")
+    })
 }
 
-/// Runs a pass on a function whose own callees have had it. One that is past the pass's form stays as it is.
-pub(crate) fn run_on_function(settings: &dyn Settings, pass: &Pass, function: &Function) -> Checked<Arc<Function>> {
-    let ir = function.plan().map_or_else(|| Ir::Graph(Arc::new(function.graph.clone())), |plan| Ir::Plan(plan.into()));
-    let ir = if pass.takes(ir.form()) { run_alone(settings, pass, &ir, &mut Vec::new())? } else { ir };
+/// Runs a pass on a function whose own callees have had it. One that is past the pass's form stays
+/// as it is.
+pub(crate) fn run_on_function(
+    settings: &dyn Settings,
+    pass: &Pass,
+    function: &Function,
+) -> Checked<Arc<Function>> {
+    let ir = function
+        .plan()
+        .map_or_else(|| Ir::Graph(Arc::new(function.graph.clone())), |plan| Ir::Plan(plan.into()));
+    let ir =
+        if pass.takes(ir.form()) { run_alone(settings, pass, &ir, &mut Vec::new())? } else { ir };
     let storage = if let Ir::Plan(plan) = &ir { Some(plan.storage.clone()) } else { None };
-    Ok(Arc::new(Function { name: function.name.clone(), graph: ir.graph().clone(), storage, ..*function }))
+    Ok(Arc::new(Function {
+        name: function.name.clone(),
+        graph: ir.graph().clone(),
+        storage,
+        ..*function
+    }))
 }
 
-fn run_alone(settings: &dyn Settings, pass: &Pass, ir: &Ir, notes: &mut Vec<Diagnostic>) -> Checked<Ir> {
+fn run_alone(
+    settings: &dyn Settings,
+    pass: &Pass,
+    ir: &Ir,
+    notes: &mut Vec<Diagnostic>,
+) -> Checked<Ir> {
     let (oracle, graph) = (settings.oracle(), ir.graph());
     let as_graph = |graph: Graph| Ir::Graph(Arc::new(graph));
     Ok(match &pass.engine {
         Engine::Inline(options) => {
-            let has_code_limit = !graph.functions().is_empty() && settings.target()?.code_memory.is_some();
+            let has_code_limit =
+                !graph.functions().is_empty() && settings.target()?.code_memory.is_some();
             notes.extend(tuck_passes::unknown_functions(graph, &options.keep));
             as_graph(tuck_passes::inline(oracle, graph, &options.keep, has_code_limit)?)
         }
         Engine::Autodiff(options) => {
             let graph = &noting(tuck_passes::thaw(graph, &options.constants)?, notes);
-            let statistics = options.freeze_statistics.then(|| tuck_passes::statistics(oracle, graph)).transpose()?;
+            let statistics = options
+                .freeze_statistics
+                .then(|| tuck_passes::statistics(oracle, graph))
+                .transpose()?;
             let frozen = [options.frozen.clone(), statistics.unwrap_or_default()].concat();
             let local = tuck_passes::autodiff(oracle, graph, &frozen)?;
-            as_graph(if options.average { tuck_passes::average_gradients(oracle, local)? } else { local })
+            as_graph(if options.average {
+                tuck_passes::average_gradients(oracle, local)?
+            } else {
+                local
+            })
         }
         Engine::Loss(loss) => as_graph(tuck_passes::add_loss(oracle, graph, loss)?),
-        Engine::Optimiser(optimiser) => as_graph(tuck_passes::add_optimiser(oracle, graph, optimiser)?),
+        Engine::Optimiser(optimiser) => {
+            as_graph(tuck_passes::add_optimiser(oracle, graph, optimiser)?)
+        }
         Engine::Fold(options) => as_graph(tuck_passes::fold(oracle, graph, options.limit.0)?),
         Engine::Rewrite { options, rules } => {
-            let rules = Rules { rules, rounding: settings.rounding()?, rounds: options.rounds, growth: options.growth };
+            let rules = Rules {
+                rules,
+                rounding: settings.rounding()?,
+                rounds: options.rounds,
+                growth: options.growth,
+            };
             as_graph(noting(tuck_rewrite::rewrite(oracle, graph, rules)?, notes))
         }
-        Engine::Shard(options) => as_graph(noting(tuck_passes::shard(oracle, graph, options)?, notes)),
+        Engine::Shard(options) => {
+            as_graph(noting(tuck_passes::shard(oracle, graph, options)?, notes))
+        }
         Engine::Select(options) => as_graph(tuck_passes::select(oracle, graph, &options.outputs)?),
         Engine::Narrow(_) => as_graph(tuck_passes::narrow(oracle, graph)?),
         Engine::Fuse(options) => as_graph(tuck_passes::fuse(oracle, graph, options.max_ops)?),
@@ -199,25 +278,39 @@ fn run_alone(settings: &dyn Settings, pass: &Pass, ir: &Ir, notes: &mut Vec<Diag
             let remote_memory = settings.target()?.remote_memory.map(|bytes| bytes.0);
             let (budget, rounding, progress) =
                 (settings.budget()?, settings.rounding()?, |text: &str| settings.progress(text));
-            let asked = Fitting { options, budget, remote_memory, rounding, measure: &measure, progress: &progress };
+            let asked = Fitting {
+                options,
+                budget,
+                remote_memory,
+                rounding,
+                measure: &measure,
+                progress: &progress,
+            };
             let mut fitted = tuck_passes::fit(oracle, graph, asked)?;
             // A budget is for all the tiles together, so meeting it may leave one too full.
             if let Some(capacity) = settings.target()?.tile_memory.filter(|_| budget.is_some())
-                && crate::budget::check_tiles(oracle, &measure(&fitted.0)?.program, capacity.0).is_err()
+                && crate::budget::check_tiles(oracle, &measure(&fitted.0)?.program, capacity.0)
+                    .is_err()
             {
                 fitted = tuck_passes::fit(oracle, graph, Fitting { budget: None, ..asked })?;
             }
             as_graph(noting(fitted, notes))
         }
         Engine::Inplace { options, rules, priorities, values } => {
-            let rules = Rules { rules, rounding: settings.rounding()?, rounds: options.rounds, growth: options.growth };
+            let rules = Rules {
+                rules,
+                rounding: settings.rounding()?,
+                rounds: options.rounds,
+                growth: options.growth,
+            };
             let asked = Inplacing { options, rules, priorities, values, keep: &settings.keep()? };
             Ir::Plan(Arc::new(noting(tuck_rewrite::inplace(oracle, graph, asked)?, notes)))
         }
         Engine::Schedule { options, priorities } => {
             let plan = ir.plan(oracle)?;
             notes.extend(tuck_rewrite::unknown_values(priorities, graph));
-            let priorities = priorities.iter().map(|given| (given.key.clone(), given.priority)).collect();
+            let priorities =
+                priorities.iter().map(|given| (given.key.clone(), given.priority)).collect();
             let asked = Scheduling {
                 kept: &settings.kept(&plan.graph)?,
                 priorities: &priorities,
@@ -231,22 +324,33 @@ fn run_alone(settings: &dyn Settings, pass: &Pass, ir: &Ir, notes: &mut Vec<Diag
             let mut latest = Vec::new();
             let mut replan = |graph: Graph| -> Checked<Plan> {
                 latest.clear();
-                run_all(settings, replan, &as_graph(graph), &mut latest)?.plan(oracle).map(Arc::unwrap_or_clone)
+                run_all(settings, replan, &as_graph(graph), &mut latest)?
+                    .plan(oracle)
+                    .map(Arc::unwrap_or_clone)
             };
-            let outlined =
-                tuck_passes::outline(oracle, &*ir.plan(oracle)?, Outlining { options, replan: &mut replan })?;
+            let outlined = tuck_passes::outline(
+                oracle,
+                &*ir.plan(oracle)?,
+                Outlining { options, replan: &mut replan },
+            )?;
             let plan = noting(outlined, notes);
             Ir::Plan(Arc::new(noting((plan, latest), notes)))
         }
         Engine::Lower(options) => {
             let plan = ir.plan(oracle)?;
-            let asked = Lowering { options, target: &settings.target()?, kept: &settings.kept(&plan.graph)? };
+            let asked = Lowering {
+                options,
+                target: &settings.target()?,
+                kept: &settings.kept(&plan.graph)?,
+            };
             Ir::Program(Arc::new(noting(tuck_lower::lower(oracle, &plan, asked)?, notes)))
         }
         Engine::Pack(options) => {
             let alignment = options.align.unwrap_or(settings.target()?.alignment).0;
             let (program, proof) =
-                tuck_lower::pack(&*ir.lowered(oracle)?, alignment, None, options.effort, &|| oracle.poll());
+                tuck_lower::pack(&*ir.lowered(oracle)?, alignment, None, options.effort, &|| {
+                    oracle.poll()
+                });
             let verdict = if proof == Proof::Optimal { "proved optimal" } else { "the best found" };
             notes.push(Diagnostic::note("packing", verdict));
             Ir::Program(Arc::new(program))
@@ -270,7 +374,10 @@ fn measured(settings: &dyn Settings, passes: &[Pass], graph: &Graph) -> Checked<
             unlowered = ir.clone();
         }
     }
-    Ok(Measured { plan: unlowered.plan(settings.oracle())?, program: ir.lowered(settings.oracle())? })
+    Ok(Measured {
+        plan: unlowered.plan(settings.oracle())?,
+        program: ir.lowered(settings.oracle())?,
+    })
 }
 
 fn noting<T>((made, decisions): (T, Vec<Diagnostic>), notes: &mut Vec<Diagnostic>) -> T {
@@ -278,12 +385,23 @@ fn noting<T>((made, decisions): (T, Vec<Diagnostic>), notes: &mut Vec<Diagnostic
     made
 }
 
-fn run_all(settings: &dyn Settings, passes: &[Pass], ir: &Ir, notes: &mut Vec<Diagnostic>) -> Checked<Ir> {
+fn run_all(
+    settings: &dyn Settings,
+    passes: &[Pass],
+    ir: &Ir,
+    notes: &mut Vec<Diagnostic>,
+) -> Checked<Ir> {
     passes.iter().try_fold(ir.clone(), |ir, pass| run(settings, pass, &ir, notes))
 }
 
 /// Only the last round's decisions are kept, since the earlier ones may have been overturned.
-fn repeat(settings: &dyn Settings, passes: &[Pass], limit: usize, ir: &Ir, notes: &mut Vec<Diagnostic>) -> Checked<Ir> {
+fn repeat(
+    settings: &dyn Settings,
+    passes: &[Pass],
+    limit: usize,
+    ir: &Ir,
+    notes: &mut Vec<Diagnostic>,
+) -> Checked<Ir> {
     let (mut current, mut latest) = (ir.clone(), Vec::new());
     for _ in 0..limit {
         latest.clear();
@@ -295,8 +413,11 @@ fn repeat(settings: &dyn Settings, passes: &[Pass], limit: usize, ir: &Ir, notes
     }
     let names = tuck_ir::listed(passes.iter().map(|pass| &pass.name));
     latest.push(
-        Diagnostic::warning("unsaturated", format!("repeating {names} still changed the model after {limit} rounds"))
-            .help("raise `limit`, or look for two passes that undo each other"),
+        Diagnostic::warning(
+            "unsaturated",
+            format!("repeating {names} still changed the model after {limit} rounds"),
+        )
+        .help("raise `limit`, or look for two passes that undo each other"),
     );
     Ok(noting((current, latest), notes))
 }

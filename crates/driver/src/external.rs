@@ -13,12 +13,15 @@ pub(crate) struct Beside<'a> {
 }
 
 impl tuck_onnx::Folder for Beside<'_> {
-    /// The model may be a link itself, as in a download cache. Its data may then lie beside either end of that link.
+    /// The model may be a link itself, as in a download cache. Its data may then lie beside either
+    /// end of that link.
     fn leads_out(&self, location: &str) -> bool {
         let real = |path: &Path| self.db.host().real_path(path);
         let Some(file) = real(&self.model.with_file_name(location)) else { return false };
-        let folders =
-            [real(&self.model.with_file_name(".")), real(self.model).and_then(|model| Some(model.parent()?.into()))];
+        let folders = [
+            real(&self.model.with_file_name(".")),
+            real(self.model).and_then(|model| Some(model.parent()?.into())),
+        ];
         let is_out = !folders.into_iter().flatten().any(|folder| file.starts_with(folder));
         if is_out {
             // No input records the link, so the refusal holds only until the next edit.

@@ -1,7 +1,8 @@
 //! When a database has gathered so many keys that it is better started afresh.
 //!
-//! Salsa never frees a key that was interned outside a query, as a request is. Of the others it frees only the least
-//! recently interned, so one signature that stays in use, in a graph that nobody edits, shields all that came after it.
+//! Salsa never frees a key that was interned outside a query, as a request is. Of the others it
+//! frees only the least recently interned, so one signature that stays in use, in a graph that
+//! nobody edits, shields all that came after it.
 
 use rustc_hash::FxHashSet;
 

@@ -51,14 +51,20 @@ fn bad(site: &Site, message: impl Into<String>, help: impl Into<Help>) -> Diagno
     Diagnostic::error("bad-test", message).at(site.clone(), "here").help(help)
 }
 
-/// The key and value of each leading comment that starts with a lower-case word, or a known key in any
-/// case, and a colon.
+/// The key and value of each leading comment that starts with a lower-case word, or a known key in
+/// any case, and a colon.
 fn directives(text: &str) -> impl Iterator<Item = (&str, &str)> {
-    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim).filter(|line| !line.is_empty());
+    let lines =
+        text.trim_start_matches('\u{feff}').lines().map(str::trim).filter(|line| !line.is_empty());
     let comments = lines.map_while(|line| line.strip_prefix('#'));
     comments
-        .filter_map(|comment| comment.split_once(':').map(|(key, value)| (key.trim_start(), value.trim())))
-        .filter(|(key, _)| known(key).is_some() || !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_lowercase()))
+        .filter_map(|comment| {
+            comment.split_once(':').map(|(key, value)| (key.trim_start(), value.trim()))
+        })
+        .filter(|(key, _)| {
+            known(key).is_some()
+                || !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_lowercase())
+        })
 }
 
 fn known(key: &str) -> Option<&'static str> {
@@ -79,14 +85,16 @@ pub(crate) fn check_version_of(file: &Name, text: &str) -> Checked<()> {
 
 impl Header {
     /// The settings that a header can make.
-    pub const KEYS: [&str; 7] = ["pipeline", "stage", "set", "budget", "replicas", "expect", "version"];
+    pub const KEYS: [&str; 7] =
+        ["pipeline", "stage", "set", "budget", "replicas", "expect", "version"];
 
     /// Reads the header of `text`, the model of `request`, and changes the request as it says.
     pub fn read(db: &Database, text: &str, request: Request) -> Self {
         let (file, mut seen) = (request.model.clone(), Vec::new());
         let site_of = |part: &str| site_of(&file, text, part);
         let (settings, expected, faults, doubts) = Default::default();
-        let mut header = Self { request, pipeline: None, settings, expected, faults, doubts, stage: None };
+        let mut header =
+            Self { request, pipeline: None, settings, expected, faults, doubts, stage: None };
         // Parsing refuses a version that it can't read, whose other lines may mean anything.
         if check_version_of(&file, text).is_err() {
             return header;
@@ -94,14 +102,15 @@ impl Header {
         for (written, value) in directives(text) {
             let site = site_of(written);
             let outcome = match known(written) {
-                None => {
-                    Err(Diagnostic::error("unknown-setting", format!("a header has no setting called `{written}`"))
-                        .at(site, "here")
-                        .help(
-                            did_you_mean(written, Self::KEYS)
-                                .reworded(|near| near + " (start a plain comment with a capital)"),
-                        ))
-                }
+                None => Err(Diagnostic::error(
+                    "unknown-setting",
+                    format!("a header has no setting called `{written}`"),
+                )
+                .at(site, "here")
+                .help(
+                    did_you_mean(written, Self::KEYS)
+                        .reworded(|near| near + " (start a plain comment with a capital)"),
+                )),
                 Some(key) if value.is_empty() => {
                     Err(bad(&site, format!("`{key}` has no value"), "write one after the colon"))
                 }
@@ -130,23 +139,30 @@ impl Header {
             "pipeline" => {
                 let file = Folder::Pipelines.resolve(&db.yaml(), value, Some(&request.model));
                 let file = file.map_err(|error| error.at(site.clone(), "here"))?;
-                request.pipeline = String::from(if file.starts_with(BUILT_IN) { value } else { &*file });
+                request.pipeline =
+                    String::from(if file.starts_with(BUILT_IN) { value } else { &*file });
                 self.pipeline = Some(site);
             }
             "stage" => self.stage = Some((value.into(), site)),
             "set" => {
-                let malformed = || bad(&site, "this sets nothing", "write NAME=VALUE, as in `pack.align=16`");
+                let malformed =
+                    || bad(&site, "this sets nothing", "write NAME=VALUE, as in `pack.align=16`");
                 let (name, value) = value.split_once('=').ok_or_else(malformed)?;
                 request.overrides.settings.insert(name.trim().into(), value.trim().into());
                 self.settings.insert(name.trim().into(), site);
             }
             "budget" => {
-                let size = value.parse::<Size>().map_err(|why| bad(&site, why, "write it as in `512KiB`"))?;
+                let size = value
+                    .parse::<Size>()
+                    .map_err(|why| bad(&site, why, "write it as in `512KiB`"))?;
                 request.budget = Some(size.0);
             }
             "replicas" => {
-                let count = value.parse().map_err(|_| bad(&site, "this is not a count", "write it as in `4`"))?;
-                let count = Target::check_replicas(count).map_err(|error| error.at(site, "here"))?;
+                let count = value
+                    .parse()
+                    .map_err(|_| bad(&site, "this is not a count", "write it as in `4`"))?;
+                let count =
+                    Target::check_replicas(count).map_err(|error| error.at(site, "here"))?;
                 request.overrides.replicas = Some(count);
             }
             "version" => {}
@@ -157,15 +173,28 @@ impl Header {
 
     /// The lines that choose a request's pipeline and settings, for the top of another text.
     pub fn lines_for(request: &Request) -> String {
-        let set = |(name, value): (&String, &String)| format!("# set: {name}={}\n", value.replace(['\r', '\n'], " "));
-        format!("# pipeline: {}\n{}", request.pipeline, String::from_iter(request.overrides.settings.iter().map(set)))
+        let set = |(name, value): (&String, &String)| {
+            format!("# set: {name}={}\n", value.replace(['\r', '\n'], " "))
+        };
+        format!(
+            "# pipeline: {}\n{}",
+            request.pipeline,
+            String::from_iter(request.overrides.settings.iter().map(set))
+        )
     }
 
-    /// How many passes run before the snapshot is taken: up to the last one that has the stage's name.
+    /// How many passes run before the snapshot is taken: up to the last one that has the stage's
+    /// name.
     pub fn passes_shown(&self, pipeline: &Pipeline) -> Checked<usize> {
         let Some((stage, site)) = &self.stage else { return Ok(pipeline.passes.len()) };
         let names = || pipeline.passes.iter().map(|(pass, _)| &*pass.name);
-        let unknown = || bad(site, format!("the pipeline has no pass called `{stage}`"), did_you_mean(stage, names()));
+        let unknown = || {
+            bad(
+                site,
+                format!("the pipeline has no pass called `{stage}`"),
+                did_you_mean(stage, names()),
+            )
+        };
         names().rposition(|name| name == stage).map(|index| index + 1).ok_or_else(unknown)
     }
 }

@@ -1,8 +1,8 @@
 //! The salsa database: files in, checked programs out, with every step on the way memoised.
 //!
-//! A file is parsed by one query, and its meaning projected by another that holds no position. Each pass is a
-//! query of its own, keyed by position, which reads only its own options and the form before it. This crate
-//! opens no file: its [`Host`] does.
+//! A file is parsed by one query, and its meaning projected by another that holds no position. Each
+//! pass is a query of its own, keyed by position, which reads only its own options and the form
+//! before it. This crate opens no file: its [`Host`] does.
 
 mod budget;
 mod database;

@@ -35,7 +35,9 @@ impl Database {
         let text = text(self, self.file(file)).ok()?;
         let span = match site {
             Site::Text { span, .. } => span.clone(),
-            Site::Yaml { path, within, .. } => Outline::parse(file, text).ok()?.locate(text, path, within.as_ref()),
+            Site::Yaml { path, within, .. } => {
+                Outline::parse(file, text).ok()?.locate(text, path, within.as_ref())
+            }
             Site::Value(name) => self.definition(file, graph, name)?,
         };
         Some(Located {
@@ -49,12 +51,19 @@ impl Database {
     fn definition(&self, file: &Name, graph: &str, name: &str) -> Option<Span> {
         let (units, _) = parse(self, self.file(file)).as_ref().ok()?;
         let unit = units.iter().find(|unit| &**unit.name == graph)?;
-        let mut stems = std::iter::successors(Some(name), |name| name.rfind(['.', '~']).map(|at| &name[..at]));
-        let defined = stems.find_map(|stem| unit.definitions().find(|defined| *defined.item == *stem));
+        let mut stems =
+            std::iter::successors(Some(name), |name| name.rfind(['.', '~']).map(|at| &name[..at]));
+        let defined =
+            stems.find_map(|stem| unit.definitions().find(|defined| *defined.item == *stem));
         defined.map(|defined| defined.span.clone()).or_else(|| {
             // The lines that name nothing are `effect`, `effect.1` and so on.
-            let number: usize = if name == "effect" { 0 } else { name.strip_prefix("effect.")?.parse().ok()? };
-            let line = unit.statements.iter().filter(|statement| statement.names.is_empty()).nth(number)?;
+            let number: usize =
+                if name == "effect" { 0 } else { name.strip_prefix("effect.")?.parse().ok()? };
+            let line = unit
+                .statements
+                .iter()
+                .filter(|statement| statement.names.is_empty())
+                .nth(number)?;
             Some(line.extent.span.clone())
         })
     }

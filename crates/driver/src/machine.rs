@@ -8,9 +8,13 @@ use tuck_ops::{Checked, Oracle};
 
 use crate::Ir;
 
-/// The model with its integers as the target holds them. It is refused if it is placed on tiles that don't exist.
+/// The model with its integers as the target holds them. It is refused if it is placed on tiles
+/// that don't exist.
 pub(crate) fn suited(oracle: &dyn Oracle, ir: &Ir, target: &Target) -> Checked<Ir> {
-    ir.graph().with_callees().flat_map(|graph| &graph.nodes).try_for_each(|node| check_placement(node, target))?;
+    ir.graph()
+        .with_callees()
+        .flat_map(|graph| &graph.nodes)
+        .try_for_each(|node| check_placement(node, target))?;
     // Storage and pieces that are given already have their sizes.
     match target.narrow_integers && ir.is_plain() {
         true => Ok(Ir::Graph(Arc::new(tuck_passes::narrow_integers(oracle, ir.graph())?))),
@@ -24,9 +28,10 @@ fn check_placement(node: &Node, target: &Target) -> Checked<()> {
             format!("device {device}, but the target has {}", counted(target.devices, "device")),
             "devices are counted from 0: use a lower one, or raise the target's `devices`",
         ),
-        Some(Placement { tiles: TileSet::Io, .. }) if target.io_tiles == 0 => {
-            ("IO tiles, but the target has none".into(), "leave `io` out, or give the target `io_tiles`")
-        }
+        Some(Placement { tiles: TileSet::Io, .. }) if target.io_tiles == 0 => (
+            "IO tiles, but the target has none".into(),
+            "leave `io` out, or give the target `io_tiles`",
+        ),
         _ => return Ok(()),
     };
     Err(Diagnostic::error("placement", format!("`{}` is placed on {what}", node.name))

@@ -49,7 +49,8 @@ pub(crate) fn parse(db: &dyn Db, file: File) -> Checked<(Arc<Vec<Unit>>, Vec<Dia
     Ok((Arc::new(units), errors))
 }
 
-/// The same, but taken as unchanged when only positions are, so that a comment has nothing typed again.
+/// The same, but taken as unchanged when only positions are, so that a comment has nothing typed
+/// again.
 #[salsa::tracked]
 fn syntax(db: &dyn Db, file: File) -> Checked<(Arc<Vec<Unit>>, Vec<Diagnostic>)> {
     parse(db, file).clone()
@@ -57,14 +58,19 @@ fn syntax(db: &dyn Db, file: File) -> Checked<(Arc<Vec<Unit>>, Vec<Diagnostic>)>
 
 /// One query types all the graphs of a text, for the compiler and the editor alike.
 #[salsa::tracked(no_eq)]
-pub(crate) fn elaboration<'db>(db: &'db dyn Db, setup: Setup<'db>, file: File) -> Checked<Elaboration> {
+pub(crate) fn elaboration<'db>(
+    db: &'db dyn Db,
+    setup: Setup<'db>,
+    file: File,
+) -> Checked<Elaboration> {
     let (units, _) = syntax(db, file).as_ref().map_err(Diagnostic::clone)?;
     let elaboration = Elaboration::new(&Queries::new(db, setup)?, file.path(db), units);
     hold_positions(db, file, &elaboration.errors);
     Ok(elaboration)
 }
 
-/// Unlike a graph, an error holds positions, so the running query must hear of any edit that may move them.
+/// Unlike a graph, an error holds positions, so the running query must hear of any edit that may
+/// move them.
 fn hold_positions(db: &dyn Db, file: File, errors: &[Diagnostic]) {
     for error in errors {
         _ = bytes(db, file);
@@ -73,9 +79,18 @@ fn hold_positions(db: &dyn Db, file: File, errors: &[Diagnostic]) {
 }
 
 /// A graph of a text, or the errors of the text's syntax and types.
-pub(crate) fn typed<'db>(db: &'db dyn Db, setup: Setup<'db>, file: File, name: &str) -> Outcome<&'db Elaborated> {
+pub(crate) fn typed<'db>(
+    db: &'db dyn Db,
+    setup: Setup<'db>,
+    file: File,
+    name: &str,
+) -> Outcome<&'db Elaborated> {
     let (units, syntax_errors) = syntax(db, file).as_ref().map_err(Diagnostic::clone)?;
-    let typed = elaboration(db, setup, file).as_ref().map_err(Diagnostic::clone)?.graph(file.path(db), units, name);
+    let typed = elaboration(db, setup, file).as_ref().map_err(Diagnostic::clone)?.graph(
+        file.path(db),
+        units,
+        name,
+    );
     if syntax_errors.is_empty() {
         return typed;
     }
@@ -85,17 +100,20 @@ pub(crate) fn typed<'db>(db: &'db dyn Db, setup: Setup<'db>, file: File, name: &
 
 pub(crate) fn read(db: &dyn Db, setup: Setup<'_>, request: &Request) -> Outcome<Model> {
     let file = db.file(&request.model);
-    let model = import_or_elaborate(db, setup, file, request).inspect_err(|errors| hold_positions(db, file, errors))?;
+    let model = import_or_elaborate(db, setup, file, request)
+        .inspect_err(|errors| hold_positions(db, file, errors))?;
     match &model.ir {
         Ir::Graph(graph) if setup::quantized_io(db, setup).clone()? => {
-            let (graph, quantized) = tuck_passes::quantized_ports(&Queries::new(db, setup)?, graph)?;
+            let (graph, quantized) =
+                tuck_passes::quantized_ports(&Queries::new(db, setup)?, graph)?;
             Ok(Model { ir: Ir::Graph(Arc::new(graph)), quantized, ..model })
         }
         _ => Ok(model),
     }
 }
 
-/// The bindings with floats for the inputs that the caller has quantized, since the model declares those.
+/// The bindings with floats for the inputs that the caller has quantized, since the model declares
+/// those.
 fn before_quantization(bindings: &Bindings, inputs: &[InputInfo]) -> Bindings {
     let mut bindings = bindings.clone();
     for input in inputs {
@@ -107,17 +125,27 @@ fn before_quantization(bindings: &Bindings, inputs: &[InputInfo]) -> Bindings {
     bindings
 }
 
-fn import_or_elaborate(db: &dyn Db, setup: Setup<'_>, file: File, request: &Request) -> Outcome<Model> {
+fn import_or_elaborate(
+    db: &dyn Db,
+    setup: Setup<'_>,
+    file: File,
+    request: &Request,
+) -> Outcome<Model> {
     let (name, bindings) = (&*request.graph, &request.bindings);
     let (path, oracle) = (file.path(db), Queries::new(db, setup)?);
     if is_onnx(path)? {
         if name != MAIN {
-            return Err(Diagnostic::error("unknown-name", format!("`{path}` has no graph called `{name}`"))
-                .help("an ONNX model has one graph; leave `--graph` out")
-                .into());
+            return Err(Diagnostic::error(
+                "unknown-name",
+                format!("`{path}` has no graph called `{name}`"),
+            )
+            .help("an ONNX model has one graph; leave `--graph` out")
+            .into());
         }
         let model = tuck_onnx::Model::decode(path, bytes(db, file)?.clone())?;
-        let floats = setup::quantized_io(db, setup).clone()?.then(|| before_quantization(bindings, &model.inputs()));
+        let floats = setup::quantized_io(db, setup)
+            .clone()?
+            .then(|| before_quantization(bindings, &model.inputs()));
         let imported = tuck_onnx::import(
             &oracle,
             &model,
@@ -134,14 +162,27 @@ fn import_or_elaborate(db: &dyn Db, setup: Setup<'_>, file: File, request: &Requ
         });
     }
     if let Some(name) = bindings.dims.keys().next() {
-        return Err(Diagnostic::error("unknown-name", format!("`{path}` has no dimension called `{name}`"))
-            .help("a `.tuck` program's shapes are fixed; leave `--dim` out")
-            .into());
+        return Err(Diagnostic::error(
+            "unknown-name",
+            format!("`{path}` has no dimension called `{name}`"),
+        )
+        .help("a `.tuck` program's shapes are fixed; leave `--dim` out")
+        .into());
     }
     let (units, _) = syntax(db, file).as_ref().map_err(Diagnostic::clone)?;
-    let alone = || elaboration(db, setup, file).as_ref().ok()?.sound_graph(units, name).filter(|_| request.is_tolerant);
-    let Elaborated { graph, storage } = typed(db, setup, file, name).or_else(|errors| alone().ok_or(errors))?.clone();
-    let ir = match (storage, units.iter().find(|unit| &**unit.name == name && unit.form == Form::Program)) {
+    let alone = || {
+        elaboration(db, setup, file)
+            .as_ref()
+            .ok()?
+            .sound_graph(units, name)
+            .filter(|_| request.is_tolerant)
+    };
+    let Elaborated { graph, storage } =
+        typed(db, setup, file, name).or_else(|errors| alone().ok_or(errors))?.clone();
+    let ir = match (
+        storage,
+        units.iter().find(|unit| &**unit.name == name && unit.form == Form::Program),
+    ) {
         (None, _) => Ir::Graph(Arc::new(tuck_ops::assign_remote_buffers(&oracle, graph)?)),
         (Some(storage), None) => Ir::Plan(Arc::new(Plan { graph, storage })),
         (Some(storage), Some(unit)) => {
@@ -149,15 +190,20 @@ fn import_or_elaborate(db: &dyn Db, setup: Setup<'_>, file: File, request: &Requ
         }
     };
     check_size(&oracle, &ir)?;
-    // Passes trust the storage and the pieces that they are given, so what a user wrote is proved first.
+    // Passes trust the storage and the pieces that they are given, so what a user wrote is proved
+    // first.
     if !ir.is_plain() {
         ir.verify(&oracle).map_err(|error| {
-            error.help("correct that line, or start from a `graph` without pieces and let tuck plan it")
+            error.help(
+                "correct that line, or start from a `graph` without pieces and let tuck plan it",
+            )
         })?;
     }
     if let Ir::Program(program) = &ir {
         tuck_program::check_lifetimes(&oracle, program).map_err(|error| {
-            error.help("make each member live from the step that writes it to the last one that reads it")
+            error.help(
+                "make each member live from the step that writes it to the last one that reads it",
+            )
         })?;
     }
     Ok(Model { ir, weights: None, fixed: Vec::new(), quantized: QuantizedPorts::new() })
@@ -166,8 +212,9 @@ fn import_or_elaborate(db: &dyn Db, setup: Setup<'_>, file: File, request: &Requ
 /// Refuses a model that is too large once its calls and its ops' bodies are written out.
 fn check_size(oracle: &dyn Oracle, ir: &Ir) -> Checked<()> {
     let graph = ir.graph();
-    let ops =
-        graph.values().try_fold(0, |ops, value| oracle.meaning(graph, value).map(|meaning| ops + meaning.size))?;
+    let ops = graph
+        .values()
+        .try_fold(0, |ops, value| oracle.meaning(graph, value).map(|meaning| ops + meaning.size))?;
     Limit::OPS.check(ops, "the model, with its calls and ops written out,")?;
     ir.check_bytes()
 }
@@ -179,7 +226,8 @@ impl Database {
         Ok((units, errors))
     }
 
-    /// An ONNX model's inputs as it declares them, before its dimensions are known. A text has none such.
+    /// An ONNX model's inputs as it declares them, before its dimensions are known. A text has none
+    /// such.
     pub fn onnx_inputs(&self, path: &Name) -> Checked<Option<Vec<InputInfo>>> {
         let decode = || tuck_onnx::Model::decode(path, bytes(self, self.file(path))?.clone());
         let model = is_onnx(path)?.then(decode).transpose()?;

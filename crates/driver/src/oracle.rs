@@ -1,7 +1,7 @@
 //! The `shape`, `aliases` and `proposals` queries.
 //!
-//! They are keyed on a signature, an op with its operands' types, and never on a node. So they don't recurse
-//! over a graph, and every pass and every edit shares their answers.
+//! They are keyed on a signature, an op with its operands' types, and never on a node. So they
+//! don't recurse over a graph, and every pass and every edit shares their answers.
 
 use std::sync::Arc;
 
@@ -21,7 +21,8 @@ struct Signature<'db> {
 #[salsa::tracked]
 fn shape<'db>(db: &'db dyn Db, signature: Signature<'db>) -> Checked<Arc<Meaning>> {
     db.growth().count_signature();
-    let meaning = infer(&Queries::new(db, *signature.setup(db))?, signature.op(db), signature.operands(db));
+    let meaning =
+        infer(&Queries::new(db, *signature.setup(db))?, signature.op(db), signature.operands(db));
     meaning.map(Arc::new).map_err(|error| quoting(db, error))
 }
 
@@ -68,7 +69,11 @@ impl Oracle for Queries<'_> {
     }
 
     fn aliases(&self, meaning: &Meaning, operand: &View) -> Option<View> {
-        let view = aliases(self.db, self.signature(&meaning.op, &meaning.operands), operand.shifted(-operand.offset()));
+        let view = aliases(
+            self.db,
+            self.signature(&meaning.op, &meaning.operands),
+            operand.shifted(-operand.offset()),
+        );
         view.as_ref().map(|view| view.shifted(operand.offset()))
     }
 

@@ -1,10 +1,12 @@
-//! The queries that read a pipeline, and the projections that let each pass depend on only its own part.
+//! The queries that read a pipeline, and the projections that let each pass depend on only its own
+//! part.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tuck_config::{
-    Document, Files, Folder, Keep, OpDeclaration, Overrides, Pass, Pipeline, Target, read_ops, read_pipeline,
+    Document, Files, Folder, Keep, OpDeclaration, Overrides, Pass, Pipeline, Target, read_ops,
+    read_pipeline,
 };
 use tuck_ir::{Diagnostic, Name};
 use tuck_ops::{Checked, Library};
@@ -20,9 +22,13 @@ pub(crate) struct Setup<'db> {
 
 /// A pipeline, and the files that were read for it, even if in vain.
 ///
-/// It is never taken as unchanged, so that its projections always hold the present wording of its expressions.
+/// It is never taken as unchanged, so that its projections always hold the present wording of its
+/// expressions.
 #[salsa::tracked(no_eq)]
-pub(crate) fn reading<'db>(db: &'db dyn Db, setup: Setup<'db>) -> (Checked<Pipeline>, BTreeSet<Name>) {
+pub(crate) fn reading<'db>(
+    db: &'db dyn Db,
+    setup: Setup<'db>,
+) -> (Checked<Pipeline>, BTreeSet<Name>) {
     let files = Yaml::new(db);
     (read_pipeline(&files, setup.name(db), setup.overrides(db)), files.asked.into_inner())
 }
@@ -45,19 +51,24 @@ pub(crate) fn built_in_ops(db: &dyn Db) -> Checked<Vec<OpDeclaration>> {
 
 /// Each op comes with its node, so that the library is made again when just the wording changes.
 #[salsa::tracked]
-fn own_ops<'db>(db: &'db dyn Db, setup: Setup<'db>) -> Checked<Vec<(OpDeclaration, Option<Document>)>> {
+fn own_ops<'db>(
+    db: &'db dyn Db,
+    setup: Setup<'db>,
+) -> Checked<Vec<(OpDeclaration, Option<Document>)>> {
     let with_node = |op: &OpDeclaration| (op.clone(), Document::at(&Yaml::new(db), &op.site).ok());
     part(db, setup, |pipeline| pipeline.ops.iter().map(with_node).collect())
 }
 
 #[salsa::tracked]
 pub(crate) fn library<'db>(db: &'db dyn Db, setup: Setup<'db>) -> Checked<Arc<Library>> {
-    let own = own_ops(db, setup).as_ref().map_err(Diagnostic::clone)?.iter().map(|(op, _)| op.clone());
+    let own =
+        own_ops(db, setup).as_ref().map_err(Diagnostic::clone)?.iter().map(|(op, _)| op.clone());
     let library = Library::new(built_in_ops(db).clone()?.into_iter().chain(own))?;
     Ok(Arc::new(library.with_replicas(target(db, setup).clone()?.replicas)))
 }
 
-/// Refuses a pipeline whose rules or priorities name what doesn't exist, whether or not they would be reached.
+/// Refuses a pipeline whose rules or priorities name what doesn't exist, whether or not they would
+/// be reached.
 #[salsa::tracked]
 pub(crate) fn resolved<'db>(db: &'db dyn Db, setup: Setup<'db>) -> Checked<()> {
     let pipeline = pipeline(db, setup).as_ref().map_err(Diagnostic::clone)?;
@@ -65,7 +76,12 @@ pub(crate) fn resolved<'db>(db: &'db dyn Db, setup: Setup<'db>) -> Checked<()> {
         let library = library(db, setup).clone()?;
         let mut passes = pipeline.passes.iter().flat_map(|(pass, _)| pass.with_nested());
         passes.try_for_each(|pass| tuck_passes::check_formulas(&library, pass))?;
-        pipeline.passes.iter().flat_map(|(pass, _)| tuck_rewrite::check_pass(&library, pass)).next().map_or(Ok(()), Err)
+        pipeline
+            .passes
+            .iter()
+            .flat_map(|(pass, _)| tuck_rewrite::check_pass(&library, pass))
+            .next()
+            .map_or(Ok(()), Err)
     };
     check().map_err(|error| pipeline.with_includes(error))
 }

@@ -65,7 +65,8 @@ fn model<'db>(db: &'db dyn Db, job: Job<'db>) -> Outcome<Model> {
     crate::model::read(db, *job.setup(db), job.request(db))
 }
 
-/// The model after `count` passes. Where a pass leaves it as it was before an edit, no later pass runs again.
+/// The model after `count` passes. Where a pass leaves it as it was before an edit, no later pass
+/// runs again.
 #[salsa::tracked]
 fn after<'db>(db: &'db dyn Db, job: Job<'db>, count: usize) -> Outcome<Ir> {
     if let Some(last) = count.checked_sub(1) {
@@ -78,7 +79,8 @@ fn after<'db>(db: &'db dyn Db, job: Job<'db>, count: usize) -> Outcome<Ir> {
 /// What the pass at a position makes, and its decisions.
 #[salsa::tracked]
 fn stage<'db>(db: &'db dyn Db, job: Job<'db>, index: usize) -> Outcome<(Ir, Vec<Diagnostic>)> {
-    let (before, pass) = (after(db, job, index).clone()?, setup::pass_at(db, *job.setup(db), index).clone()?);
+    let (before, pass) =
+        (after(db, job, index).clone()?, setup::pass_at(db, *job.setup(db), index).clone()?);
     // A model that starts as a plan or a program skips the passes that lead up to that form.
     if before.form() > pass.forms().0 {
         let missed = engines::missed(&pass, &before);
@@ -87,12 +89,16 @@ fn stage<'db>(db: &'db dyn Db, job: Job<'db>, index: usize) -> Outcome<(Ir, Vec<
     db.poll();
     db.host().running(index, &pass.name);
     let (context, mut notes) = (Context { stage: index, ..Context::new(db, job)? }, Vec::new());
-    let ir = engines::run(&context, &pass, &before, &mut notes).map_err(|error| quoting(db, error))?;
+    let ir =
+        engines::run(&context, &pass, &before, &mut notes).map_err(|error| quoting(db, error))?;
     // A note on a whole rule stays true however the rule is spaced.
     let sites = notes.iter().flat_map(|note| &note.labels).map(|label| &label.site);
-    sites.filter(|site| matches!(site, Site::Yaml { within: Some(_), .. })).for_each(|site| quote(db, site));
+    sites
+        .filter(|site| matches!(site, Site::Yaml { within: Some(_), .. }))
+        .for_each(|site| quote(db, site));
     if job.request(db).verify_each {
-        ir.verify(&context.oracle).map_err(|error| as_bug(error, &format!("after `{}`", pass.name)))?;
+        ir.verify(&context.oracle)
+            .map_err(|error| as_bug(error, &format!("after `{}`", pass.name)))?;
     }
     Ok((ir, notes))
 }
@@ -114,16 +120,20 @@ fn callee_stage<'db>(db: &'db dyn Db, callee: Callee<'db>) -> Checked<Arc<Functi
     let pass = outer.with_nested().get(*callee.nested(db)).copied().unwrap_or(&outer);
     db.growth().count_callee();
     let context = Context { stage, is_callee: true, ..Context::new(db, job)? };
-    engines::run_on_function(&context, pass, callee.function(db)).map_err(|error| quoting(db, error))
+    engines::run_on_function(&context, pass, callee.function(db))
+        .map_err(|error| quoting(db, error))
 }
 
 #[salsa::tracked]
 fn checked<'db>(db: &'db dyn Db, job: Job<'db>, count: usize) -> Outcome<Option<Arc<Program>>> {
     let Ir::Program(program) = after(db, job, count).clone()? else { return Ok(None) };
     let context = Context::new(db, job)?;
-    let verdict = tuck_program::check(&context.oracle, &program, &context.kept(&program.plan.graph)?);
+    let verdict =
+        tuck_program::check(&context.oracle, &program, &context.kept(&program.plan.graph)?);
     verdict.map_err(|error| match model(db, job) {
-        Ok(model) if model.ir.form() == Form::Graph => as_bug(error, "the checker refuses the program"),
+        Ok(model) if model.ir.form() == Form::Graph => {
+            as_bug(error, "the checker refuses the program")
+        }
         _ => error,
     })?;
     if setup::has_remote_weights(db, *job.setup(db)).clone()? {
@@ -133,7 +143,8 @@ fn checked<'db>(db: &'db dyn Db, job: Job<'db>, count: usize) -> Outcome<Option<
 }
 
 fn as_bug(error: Diagnostic, context: &str) -> Diagnostic {
-    // Only a whole program shows that a remote buffer, a shard or a move of code is misused, and that is the model's fault.
+    // Only a whole program shows that a remote buffer, a shard or a move of code is misused, and
+    // that is the model's fault.
     if matches!(error.code, "remote-buffer" | "code-loading" | "linked-group" | "shard") {
         return error;
     }
@@ -166,7 +177,11 @@ impl Settings for Context<'_> {
     }
 
     fn keep(&self) -> Checked<Keep> {
-        if self.is_callee { Ok(Keep::All(false)) } else { setup::keep(self.db, *self.job.setup(self.db)).clone() }
+        if self.is_callee {
+            Ok(Keep::All(false))
+        } else {
+            setup::keep(self.db, *self.job.setup(self.db)).clone()
+        }
     }
 
     fn rounding(&self) -> Checked<bool> {
@@ -178,7 +193,13 @@ impl Settings for Context<'_> {
     }
 
     fn budget(&self) -> Checked<Option<usize>> {
-        Ok(self.job.request(self.db).budget.into_iter().chain(self.target()?.memory.map(|bytes| bytes.0)).min())
+        Ok(self
+            .job
+            .request(self.db)
+            .budget
+            .into_iter()
+            .chain(self.target()?.memory.map(|bytes| bytes.0))
+            .min())
     }
 
     fn progress(&self, message: &str) {
@@ -188,7 +209,11 @@ impl Settings for Context<'_> {
     fn run_on_function(&self, pass: &Pass, function: Function) -> Checked<Arc<Function>> {
         let outer = setup::pass_at(self.db, *self.job.setup(self.db), self.stage).clone()?;
         let nested = outer.with_nested().iter().position(|&nested| nested == pass).unwrap_or(0);
-        callee_stage(self.db, Callee::new(self.db, self.job, self.stage, nested, Arc::new(function))).clone()
+        callee_stage(
+            self.db,
+            Callee::new(self.db, self.job, self.stage, nested, Arc::new(function)),
+        )
+        .clone()
     }
 }
 
@@ -200,10 +225,17 @@ pub struct Compilation<'db> {
 
 impl Database {
     /// A pipeline in which every name is known, and the oracle for its ops.
-    pub fn pipeline(&self, name: &str, overrides: &Overrides) -> Checked<(&Pipeline, impl Oracle + use<'_>)> {
+    pub fn pipeline(
+        &self,
+        name: &str,
+        overrides: &Overrides,
+    ) -> Checked<(&Pipeline, impl Oracle + use<'_>)> {
         let setup = Setup::new(self, name.to_string(), overrides.clone());
         setup::resolved(self, setup).clone()?;
-        Ok((setup::pipeline(self, setup).as_ref().map_err(Diagnostic::clone)?, Queries::new(self, setup)?))
+        Ok((
+            setup::pipeline(self, setup).as_ref().map_err(Diagnostic::clone)?,
+            Queries::new(self, setup)?,
+        ))
     }
 
     /// Reads the pipeline of a request.
@@ -214,11 +246,19 @@ impl Database {
         Ok(Compilation { context: Context::new(self, Job::new(self, setup, request))?, pipeline })
     }
 
-    /// The files that a request now reads, but for the embedded ones: its model, and its pipeline's YAML files.
-    /// They include any that is missing or broken, since mending it changes the result.
+    /// The files that a request now reads, but for the embedded ones: its model, and its pipeline's
+    /// YAML files. They include any that is missing or broken, since mending it changes the result.
     pub fn sources(&self, request: &Request) -> BTreeSet<Name> {
-        let (_, files) = setup::reading(self, Setup::new(self, request.pipeline.clone(), request.overrides.clone()));
-        files.iter().chain([&request.model]).filter(|path| !path.starts_with(BUILT_IN)).cloned().collect()
+        let (_, files) = setup::reading(
+            self,
+            Setup::new(self, request.pipeline.clone(), request.overrides.clone()),
+        );
+        files
+            .iter()
+            .chain([&request.model])
+            .filter(|path| !path.starts_with(BUILT_IN))
+            .cloned()
+            .collect()
     }
 }
 
@@ -256,19 +296,26 @@ impl<'db> Compilation<'db> {
 
     /// The model as it was read.
     pub fn model(&self) -> Outcome<&'db Model> {
-        let model = model(self.context.db, self.context.job).as_ref().map_err(|errors| self.with_includes(errors))?;
+        let model = model(self.context.db, self.context.job)
+            .as_ref()
+            .map_err(|errors| self.with_includes(errors))?;
         let inputs = || model.ir.graph().inputs().map(|(_, node)| &node.name);
         if let Keep::Named(names) = &self.pipeline.keep
             && let Some(name) = names.iter().find(|name| !inputs().any(|input| input == *name))
         {
             let site = Site::yaml(&self.pipeline.file).field("keep");
-            return Err(Diagnostic::error("unknown-name", format!("the model has no input called `{name}` to keep"))
-                .at(site, "here")
-                .help(did_you_mean(name, inputs()))
-                .into());
+            return Err(Diagnostic::error(
+                "unknown-name",
+                format!("the model has no input called `{name}` to keep"),
+            )
+            .at(site, "here")
+            .help(did_you_mean(name, inputs()))
+            .into());
         }
         match self.pipeline.passes.first() {
-            Some((first, site)) if model.ir.form() < first.forms().0 && !first.takes(model.ir.form()) => {
+            Some((first, site))
+                if model.ir.form() < first.forms().0 && !first.takes(model.ir.form()) =>
+            {
                 Err(first.misplaced(model.ir.form(), site.clone()).into())
             }
             _ => Ok(model),
@@ -280,10 +327,13 @@ impl<'db> Compilation<'db> {
         self.model()?;
         // Asking in order keeps the queries from nesting as deep as the pipeline is long.
         (0..count).for_each(|count| _ = after(self.context.db, self.context.job, count));
-        after(self.context.db, self.context.job, count).clone().map_err(|errors| self.with_includes(&errors))
+        after(self.context.db, self.context.job, count)
+            .clone()
+            .map_err(|errors| self.with_includes(&errors))
     }
 
-    /// What the program must compute: the model after the last pass that changes its results, or else as it was read.
+    /// What the program must compute: the model after the last pass that changes its results, or
+    /// else as it was read.
     pub fn source(&self) -> Outcome<Ir> {
         match self.pipeline.passes.iter().rposition(|(pass, _)| pass.changes_results()) {
             Some(last) => self.after(last + 1),
@@ -304,7 +354,8 @@ impl<'db> Compilation<'db> {
         }
         match self.context.budget()? {
             Some(budget) if program.arena_bytes() > budget => {
-                Err(budget::refusal(&program, budget, self.pipeline, self.model()?.ir.is_plain()).into())
+                Err(budget::refusal(&program, budget, self.pipeline, self.model()?.ir.is_plain())
+                    .into())
             }
             _ => Ok(program),
         }
@@ -315,16 +366,27 @@ impl<'db> Compilation<'db> {
         let count = self.pipeline.passes.len();
         let form = self.after(count)?.form();
         checked(self.context.db, self.context.job, count).clone()?.ok_or_else(|| {
-            let site = self.pipeline.passes.last().map_or(Site::yaml(&self.pipeline.file), |(_, site)| site.clone());
-            let error =
-                Diagnostic::error("pass-order", format!("the pipeline ends in a {}, not a program", form.keyword()));
-            error.at(site, "the last pass").help("add `lower` and `pack`, or ask for `--emit ir`").into()
+            let site = self
+                .pipeline
+                .passes
+                .last()
+                .map_or(Site::yaml(&self.pipeline.file), |(_, site)| site.clone());
+            let error = Diagnostic::error(
+                "pass-order",
+                format!("the pipeline ends in a {}, not a program", form.keyword()),
+            );
+            error
+                .at(site, "the last pass")
+                .help("add `lower` and `pack`, or ask for `--emit ir`")
+                .into()
         })
     }
 
     /// The decisions and warnings of the first `count` passes.
     pub fn notes(&self, count: usize) -> impl Iterator<Item = &'db Diagnostic> + use<'db> {
         let Context { db, job, .. } = self.context;
-        (0..count).filter_map(move |index| stage(db, job, index).as_ref().ok()).flat_map(|(_, notes)| notes)
+        (0..count)
+            .filter_map(move |index| stage(db, job, index).as_ref().ok())
+            .flat_map(|(_, notes)| notes)
     }
 }

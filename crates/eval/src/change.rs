@@ -1,13 +1,15 @@
 //! How far an update is from what was expected, measured by the change that it makes.
 //!
-//! A step of training moves a weight by so little that the new value would agree whatever its gradient was.
+//! A step of training moves a weight by so little that the new value would agree whatever its
+//! gradient was.
 
 use fastrand::Rng;
 use tuck_ir::{DType, Scalar, Tensor};
 
 use crate::{Difference, tolerance};
 
-/// How many roundings a rough sum is off by, at most. It must tip nearly every `relu` that a kernel's rounding might.
+/// How many roundings a rough sum is off by, at most. It must tip nearly every `relu` that a
+/// kernel's rounding might.
 const ROUGHNESS: f64 = 128.0;
 /// How many times the effect of rough sums an error may be.
 const NOISE_FACTOR: f64 = 3.0;
@@ -24,11 +26,13 @@ fn epsilon(dtype: DType) -> f64 {
     }
 }
 
-/// The change that an update should make, and the error in the one that it made. Sizes are Euclidean norms.
+/// The change that an update should make, and the error in the one that it made. Sizes are
+/// Euclidean norms.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Change {
     size: f64,
-    /// What storing the new values may round away, or else what the step's own rounding may come to.
+    /// What storing the new values may round away, or else what the step's own rounding may come
+    /// to.
     allowed: f64,
     /// The error beyond the rounding of the stored values.
     error: f64,
@@ -43,17 +47,24 @@ impl Change {
     pub fn of(before: &Tensor, expected: &Tensor, actual: &Tensor) -> Self {
         let dtype = before.ty().dtype;
         let (mut squares, mut largest, mut worst) = ([0.0; 3], 0f64, (0.0, None));
-        for (position, (old, (expected, actual))) in before.iter().zip(expected.iter().zip(actual.iter())).enumerate() {
+        for (position, (old, (expected, actual))) in
+            before.iter().zip(expected.iter().zip(actual.iter())).enumerate()
+        {
             let (old, new) = (old.as_f64(), expected.as_f64());
             let finite = |size: f64| if size.is_finite() { size } else { 0.0 };
-            let (change, rounding) =
-                (finite((new - old).abs()), finite(2.0 * epsilon(dtype) * new.abs().max(old.abs())));
+            let (change, rounding) = (
+                finite((new - old).abs()),
+                finite(2.0 * epsilon(dtype) * new.abs().max(old.abs())),
+            );
             let error = match (new - actual.as_f64()).abs() {
                 _ if expected == actual => 0.0,
                 error if error.is_finite() && dtype.is_float() => (error - rounding).max(0.0),
                 _ => f64::INFINITY,
             };
-            squares.iter_mut().zip([change, rounding, error]).for_each(|(sum, term)| *sum += term * term);
+            squares
+                .iter_mut()
+                .zip([change, rounding, error])
+                .for_each(|(sum, term)| *sum += term * term);
             largest = largest.max(change);
             if error > worst.0 {
                 worst = (error, Some(Difference { position, expected, actual }));
@@ -61,16 +72,25 @@ impl Change {
         }
         let [size, allowed, error] = squares.map(f64::sqrt);
         let relative = if worst.0 > 0.0 { worst.0 / largest } else { 0.0 };
-        Self { size, allowed, error, worst: relative, wrong: worst.1.filter(|_| relative > tolerance(dtype)) }
+        Self {
+            size,
+            allowed,
+            error,
+            worst: relative,
+            wrong: worst.1.filter(|_| relative > tolerance(dtype)),
+        }
     }
 
     /// The same change, excused if rounding alone can move it as far as its error.
     ///
-    /// That is so where a gradient is what is left of terms that cancel, or where a `relu`'s operand is nearly zero.
-    /// `rough` is what [`evaluate_roughly`](crate::evaluate_roughly) gives in place of `expected`.
+    /// That is so where a gradient is what is left of terms that cancel, or where a `relu`'s
+    /// operand is nearly zero. `rough` is what [`evaluate_roughly`](crate::evaluate_roughly) gives
+    /// in place of `expected`.
     pub fn within_noise(self, expected: &Tensor, rough: &Tensor) -> Self {
-        let shifts = expected.iter().zip(rough.iter()).map(|(exact, rough)| exact.as_f64() - rough.as_f64());
-        let noise = shifts.filter(|shift| shift.is_finite()).map(|shift| shift * shift).sum::<f64>().sqrt();
+        let shifts =
+            expected.iter().zip(rough.iter()).map(|(exact, rough)| exact.as_f64() - rough.as_f64());
+        let noise =
+            shifts.filter(|shift| shift.is_finite()).map(|shift| shift * shift).sum::<f64>().sqrt();
         let allowed = self.allowed.max(NOISE_FACTOR * noise);
         Self { allowed, wrong: self.wrong.filter(|_| self.error > NOISE_FACTOR * noise), ..self }
     }
@@ -86,10 +106,12 @@ impl Change {
     }
 }
 
-/// The sums, each moved by many roundings of a typical one, always in the same way. A zero has no terms, and stays.
+/// The sums, each moved by many roundings of a typical one, always in the same way. A zero has no
+/// terms, and stays.
 pub(crate) fn roughened(sums: &Tensor) -> Tensor {
     let (ty, mut rng) = (sums.ty(), Rng::with_seed(sums.ty().elements() as u64));
-    let squares: f64 = sums.iter().map(|sum| sum.as_f64().powi(2)).filter(|square| square.is_finite()).sum();
+    let squares: f64 =
+        sums.iter().map(|sum| sum.as_f64().powi(2)).filter(|square| square.is_finite()).sum();
     // Kernels add up `f16` in `f32`, and round it once.
     let roundings = if ty.dtype == DType::F16 { 2.0 } else { ROUGHNESS };
     let reach = roundings * epsilon(ty.dtype) * (squares / ty.elements() as f64).sqrt();

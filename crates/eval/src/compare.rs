@@ -16,7 +16,8 @@ pub struct Difference {
 /// The outcome of [`compare`].
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Comparison {
-    /// The largest error, over the expected tensor's largest finite magnitude, or over 1 if that is 0.
+    /// The largest error, over the expected tensor's largest finite magnitude, or over 1 if that is
+    /// 0.
     pub worst: f64,
     /// The first element whose error is beyond the tolerance.
     pub first_wrong: Option<Difference>,
@@ -24,15 +25,17 @@ pub struct Comparison {
 
 /// Compares two tensors of one type.
 ///
-/// Integers, bools, NaN and infinities must agree exactly. Other floats may differ by `tolerance` times
-/// the largest finite magnitude in `expected`, since an element near 0 may be what is left of large terms.
+/// Integers, bools, NaN and infinities must agree exactly. Other floats may differ by `tolerance`
+/// times the largest finite magnitude in `expected`, since an element near 0 may be what is left of
+/// large terms.
 ///
 /// # Panics
 ///
 /// If the types differ.
 pub fn compare(expected: &Tensor, actual: &Tensor, tolerance: f64) -> Comparison {
     assert_eq!(expected.ty(), actual.ty(), "only tensors of one type can be compared");
-    let largest = expected.iter().map(|x| x.as_f64().abs()).filter(|x| x.is_finite()).fold(0.0, f64::max);
+    let largest =
+        expected.iter().map(|x| x.as_f64().abs()).filter(|x| x.is_finite()).fold(0.0, f64::max);
     let scale = if largest > 0.0 { largest } else { 1.0 };
     let is_exact = !expected.ty().dtype.is_float();
     let mut comparison = Comparison { worst: 0.0, first_wrong: None };

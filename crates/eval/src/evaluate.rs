@@ -18,9 +18,11 @@ pub(crate) fn evaluate_as_body(
     parameter: impl Fn(&str) -> Option<Tensor>,
 ) -> Checked<Tensor> {
     let graph = prune(oracle, graph);
-    let mut fetch =
-        |value: Value| parameter(&graph[value].name).ok_or_else(|| Diagnostic::bug("a parameter is missing"));
-    let compute = |value, operands: &[Tensor]| wide(oracle, &*oracle.meaning(&graph, value)?, operands);
+    let mut fetch = |value: Value| {
+        parameter(&graph[value].name).ok_or_else(|| Diagnostic::bug("a parameter is missing"))
+    };
+    let compute =
+        |value, operands: &[Tensor]| wide(oracle, &*oracle.meaning(&graph, value)?, operands);
     let result = walk(&graph, &mut fetch, compute)?.swap_remove(0);
     Ok(Tensor::from_fn(graph[graph.outputs[0].value].ty.clone(), |position| result.get(position)))
 }
@@ -38,7 +40,11 @@ pub(crate) fn walk<T: Clone>(
         None => Ok(live[value.index()].insert(parameter(value)?).clone()),
     };
     for (value, node) in graph.iter().filter(|(_, node)| !node.op.is_parameter()) {
-        let operands = node.operands.iter().map(|&operand| read(&mut live, operand)).collect::<Checked<Vec<_>>>()?;
+        let operands = node
+            .operands
+            .iter()
+            .map(|&operand| read(&mut live, operand))
+            .collect::<Checked<Vec<_>>>()?;
         live[value.index()] = Some(compute(value, &operands)?);
         for operand in node.operands.iter().map(|operand| operand.index()) {
             if users[operand].last() == Some(&value) && !returned[operand] {
@@ -49,7 +55,11 @@ pub(crate) fn walk<T: Clone>(
     graph.outputs.iter().map(|output| read(&mut live, output.value)).collect()
 }
 
-pub(crate) fn rounded(oracle: &dyn Oracle, meaning: &Meaning, operands: &[Tensor]) -> Checked<Tensor> {
+pub(crate) fn rounded(
+    oracle: &dyn Oracle,
+    meaning: &Meaning,
+    operands: &[Tensor],
+) -> Checked<Tensor> {
     let result = wide(oracle, meaning, operands)?;
     if *result.ty() == meaning.result {
         return Ok(result);
@@ -57,23 +67,31 @@ pub(crate) fn rounded(oracle: &dyn Oracle, meaning: &Meaning, operands: &[Tensor
     Ok(Tensor::from_fn(meaning.result.clone(), |position| result.get(position)))
 }
 
-/// The op's result, with f64 standing in for f16 so that a sum of squares within a body can't overflow.
+/// The op's result, with f64 standing in for f16 so that a sum of squares within a body can't
+/// overflow.
 fn wide(oracle: &dyn Oracle, meaning: &Meaning, operands: &[Tensor]) -> Checked<Tensor> {
     match &meaning.definition {
-        Definition::Source => meaning.op.constant().cloned().ok_or_else(|| Diagnostic::bug("a parameter was computed")),
+        Definition::Source => meaning
+            .op
+            .constant()
+            .cloned()
+            .ok_or_else(|| Diagnostic::bug("a parameter was computed")),
         Definition::Primitive(primitive) => {
             check_room(&meaning.result)?;
             primitive::compute(primitive, operands, widened(&meaning.result))
         }
         Definition::Body(body) => {
-            let compute = |value, operands: &[Tensor]| wide(oracle, &*oracle.meaning(body, value)?, operands);
-            Ok(walk(body, &mut |value| Ok(operands[value.index()].clone()), compute)?.swap_remove(0))
+            let compute =
+                |value, operands: &[Tensor]| wide(oracle, &*oracle.meaning(body, value)?, operands);
+            Ok(walk(body, &mut |value| Ok(operands[value.index()].clone()), compute)?
+                .swap_remove(0))
         }
         Definition::Call => Err(Diagnostic::bug("a call was not written out")),
-        Definition::Opaque => {
-            Err(Diagnostic::error("opaque", format!("`{}` is opaque, so tuck can't compute it", meaning.op.label()))
-                .help("declare the op with a `body`"))
-        }
+        Definition::Opaque => Err(Diagnostic::error(
+            "opaque",
+            format!("`{}` is opaque, so tuck can't compute it", meaning.op.label()),
+        )
+        .help("declare the op with a `body`")),
     }
 }
 
@@ -86,7 +104,10 @@ pub(crate) fn check_room(ty: &Type) -> Checked<()> {
     let mut probe = Vec::<Scalar>::new();
     // The optimiser may assume that an allocation succeeds if nothing looks at it.
     std::hint::black_box(&mut probe).try_reserve_exact(ty.elements()).map_err(|_| {
-        Diagnostic::error("out-of-memory", format!("there is not enough memory to evaluate a tensor of type {ty}"))
-            .help("use smaller tensors")
+        Diagnostic::error(
+            "out-of-memory",
+            format!("there is not enough memory to evaluate a tensor of type {ty}"),
+        )
+        .help("use smaller tensors")
     })
 }

@@ -1,7 +1,7 @@
 //! The reference evaluator, which also folds constants.
 //!
-//! It works out of place, in plain loops over f64 and i128, and rounds each primitive's result to its
-//! type. It uses no views, index maps or kernels, so it is an independent check on all three.
+//! It works out of place, in plain loops over f64 and i128, and rounds each primitive's result to
+//! its type. It uses no views, index maps or kernels, so it is an independent check on all three.
 
 mod change;
 mod compare;

@@ -25,7 +25,8 @@ pub fn evaluate(
     Ok(outputs.into_iter().map(|mut replicated| replicated.swap_remove(0)).collect())
 }
 
-/// For each output, its value on each replica. `parameter` is asked once for each replica's inputs and weights.
+/// For each output, its value on each replica. `parameter` is asked once for each replica's inputs
+/// and weights.
 ///
 /// Shards are given and returned whole.
 pub fn evaluate_replicas(
@@ -36,7 +37,8 @@ pub fn evaluate_replicas(
     evaluate_with(oracle, graph, parameter, |_, result| result)
 }
 
-/// As [`evaluate_replicas`], but that each sum of products is rounded far worse than any kernel rounds it.
+/// As [`evaluate_replicas`], but that each sum of products is rounded far worse than any kernel
+/// rounds it.
 ///
 /// How far that moves an output bounds what rounding alone can do to it.
 pub fn evaluate_roughly(
@@ -76,7 +78,8 @@ fn evaluate_with(
     parameter: &mut dyn FnMut(usize, &Node) -> Checked<Tensor>,
     finish: fn(&Meaning, Replicated) -> Replicated,
 ) -> Checked<Vec<Vec<Tensor>>> {
-    let (graph, count) = (prune(oracle, &inline_calls(oracle, graph, &|_| false)?), oracle.library().replicas());
+    let (graph, count) =
+        (prune(oracle, &inline_calls(oracle, graph, &|_| false)?), oracle.library().replicas());
     let host = Host::new(oracle, &graph)?;
     let mut fetch = |value: Value| -> Checked<Replicated> {
         let whole = Node { ty: graph[value].ty.whole(), ..graph[value].clone() };
@@ -86,24 +89,36 @@ fn evaluate_with(
     let mut remote = (0..count).map(|_| Rows::new(oracle, &graph)).collect::<Checked<Vec<_>>>()?;
     let outputs = walk(&graph, &mut fetch, |value, operands: &[Replicated]| {
         let meaning = oracle.meaning(&graph, value)?;
-        let exchange = |(replica, rows): (usize, &mut Rows)| rows.exchange(&meaning, &on(replica, operands));
-        let exchanged: Checked<Option<Replicated>> = remote.iter_mut().enumerate().map(exchange).collect();
+        let exchange =
+            |(replica, rows): (usize, &mut Rows)| rows.exchange(&meaning, &on(replica, operands));
+        let exchanged: Checked<Option<Replicated>> =
+            remote.iter_mut().enumerate().map(exchange).collect();
         exchanged
             .transpose()
             .unwrap_or_else(|| everywhere(oracle, &meaning, operands))
             .map(|result| finish(&meaning, result))
-            .map_err(|error| error.first_at(Site::Value(graph[value].name.clone()), "while evaluating this"))
+            .map_err(|error| {
+                error.first_at(Site::Value(graph[value].name.clone()), "while evaluating this")
+            })
     })?;
-    Ok(graph.outputs.iter().zip(outputs).map(|(output, values)| host.whole(output, values)).collect())
+    Ok(graph
+        .outputs
+        .iter()
+        .zip(outputs)
+        .map(|(output, values)| host.whole(output, values))
+        .collect())
 }
 
 fn typed(tensor: Tensor, node: &Node) -> Checked<Tensor> {
     if *tensor.ty() == node.ty {
         return Ok(tensor);
     }
-    Err(Diagnostic::error("type", format!("`{}` is {}, but was given {}", node.name, node.ty, tensor.ty()))
-        .at(Site::Value(node.name.clone()), "declared here")
-        .help("give it a tensor of the declared type"))
+    Err(Diagnostic::error(
+        "type",
+        format!("`{}` is {}, but was given {}", node.name, node.ty, tensor.ty()),
+    )
+    .at(Site::Value(node.name.clone()), "declared here")
+    .help("give it a tensor of the declared type"))
 }
 
 /// One replica's own operands.
@@ -112,16 +127,27 @@ fn on(replica: usize, operands: &[Replicated]) -> Vec<Tensor> {
 }
 
 /// An op's result on each replica.
-fn everywhere(oracle: &dyn Oracle, meaning: &Meaning, operands: &[Replicated]) -> Checked<Replicated> {
+fn everywhere(
+    oracle: &dyn Oracle,
+    meaning: &Meaning,
+    operands: &[Replicated],
+) -> Checked<Replicated> {
     let replicas = 0..oracle.library().replicas();
     match (meaning.collective(), meaning.inlined()) {
         (Some(collective), _) => {
             check_room(&meaning.result)?;
-            Ok(replicas.map(|replica| communicate(collective, &operands[0], replica, meaning.result.clone())).collect())
+            Ok(replicas
+                .map(|replica| {
+                    communicate(collective, &operands[0], replica, meaning.result.clone())
+                })
+                .collect())
         }
         (_, Some(body)) if communicates(oracle, body)? => {
-            let compute = |value, operands: &[Replicated]| everywhere(oracle, &*oracle.meaning(body, value)?, operands);
-            Ok(walk(body, &mut |value| Ok(operands[value.index()].clone()), compute)?.swap_remove(0))
+            let compute = |value, operands: &[Replicated]| {
+                everywhere(oracle, &*oracle.meaning(body, value)?, operands)
+            };
+            Ok(walk(body, &mut |value| Ok(operands[value.index()].clone()), compute)?
+                .swap_remove(0))
         }
         _ => replicas.map(|replica| rounded(oracle, meaning, &on(replica, operands))).collect(),
     }

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use tuck_ir::{Graph, Scalar, Tensor};
-use tuck_ops::{Checked, Direction, Exchange, Meaning, Oracle, RemoteBuffer, Resource, remote_buffers};
+use tuck_ops::{
+    Checked, Direction, Exchange, Meaning, Oracle, RemoteBuffer, Resource, remote_buffers,
+};
 
 use crate::evaluate::check_room;
 
@@ -19,9 +21,17 @@ impl Rows {
     }
 
     /// The result of an op that transfers a row. Any other op has none here.
-    pub(crate) fn exchange(&mut self, meaning: &Meaning, operands: &[Tensor]) -> Checked<Option<Tensor>> {
-        let Some(Exchange { direction, resource: Resource::Buffer(id) }) = meaning.exchange() else { return Ok(None) };
-        let row = self.buffers[&id].row_at(operands.get(1).map_or(0, |offset| offset.get(0).as_int() as i64))?;
+    pub(crate) fn exchange(
+        &mut self,
+        meaning: &Meaning,
+        operands: &[Tensor],
+    ) -> Checked<Option<Tensor>> {
+        let Some(Exchange { direction, resource: Resource::Buffer(id) }) = meaning.exchange()
+        else {
+            return Ok(None);
+        };
+        let row = self.buffers[&id]
+            .row_at(operands.get(1).map_or(0, |offset| offset.get(0).as_int() as i64))?;
         check_room(&meaning.result)?;
         let zeros = || Tensor::from_fn(meaning.result.clone(), |_| Scalar::Int(0));
         if direction == Direction::Load {

@@ -1,4 +1,5 @@
-//! Shards at the edge of an evaluation. They are plain chunks here, since no result depends on a reorder.
+//! Shards at the edge of an evaluation. They are plain chunks here, since no result depends on a
+//! reorder.
 
 use std::collections::BTreeMap;
 
@@ -17,7 +18,12 @@ impl Host {
         if graph.has_shards() {
             let graph = inline(oracle, graph)?;
             for group in linked_groups(oracle, &graph, [])? {
-                groupings.extend(group.members.iter().map(|&member| (graph[member].name.clone(), group.grouping)));
+                groupings.extend(
+                    group
+                        .members
+                        .iter()
+                        .map(|&member| (graph[member].name.clone(), group.grouping)),
+                );
             }
         }
         Ok(Self(groupings))
@@ -25,12 +31,22 @@ impl Host {
 
     /// Each replica's value of a parameter, given its whole.
     pub(crate) fn divided(&self, node: &Node, wholes: Vec<Tensor>) -> Vec<Tensor> {
-        self.through(Some(&node.name), Communication::ReduceScatter(Operator::Local), &node.ty, wholes)
+        self.through(
+            Some(&node.name),
+            Communication::ReduceScatter(Operator::Local),
+            &node.ty,
+            wholes,
+        )
     }
 
     /// Each replica's value of an output, whole.
     pub(crate) fn whole(&self, output: &Output, values: Vec<Tensor>) -> Vec<Tensor> {
-        self.through(output.into.as_ref(), Communication::AllGather, &values[0].ty().whole(), values)
+        self.through(
+            output.into.as_ref(),
+            Communication::AllGather,
+            &values[0].ty().whole(),
+            values,
+        )
     }
 
     fn through(
@@ -42,6 +58,8 @@ impl Host {
     ) -> Vec<Tensor> {
         let Some(&grouping) = weight.and_then(|weight| self.0.get(weight)) else { return values };
         let collective = Collective { communication, grouping };
-        (0..values.len()).map(|replica| communicate(collective, &values, replica, ty.clone())).collect()
+        (0..values.len())
+            .map(|replica| communicate(collective, &values, replica, ty.clone()))
+            .collect()
     }
 }

@@ -24,15 +24,21 @@ pub enum Slopes {
 impl fmt::Display for Slopes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Agree(count) => write!(f, "it agrees with finite differences at {count} elements"),
+            Self::Agree(count) => {
+                write!(f, "it agrees with finite differences at {count} elements")
+            }
             Self::Differ { position, claimed, measured } => {
-                write!(f, "at element {position} it is {claimed:.6}, but finite differences give {measured:.6}")
+                write!(
+                    f,
+                    "at element {position} it is {claimed:.6}, but finite differences give {measured:.6}"
+                )
             }
         }
     }
 }
 
-/// Compares `gradient` with the slope of `function` along each element of `point`, which is f64 or f32.
+/// Compares `gradient` with the slope of `function` along each element of `point`, which is f64 or
+/// f32.
 pub fn compare_slopes(
     gradient: &Tensor,
     point: &Tensor,
@@ -45,7 +51,9 @@ pub fn compare_slopes(
     for (position, claimed) in gradient.iter().map(Scalar::as_f64).enumerate() {
         let one_sided = |step: f64| -> Checked<f64> {
             let shift = |at: usize| if at == position { step } else { 0.0 };
-            let moved = Tensor::from_fn(point.ty().clone(), |at| Scalar::Float(point.get(at).as_f64() + shift(at)));
+            let moved = Tensor::from_fn(point.ty().clone(), |at| {
+                Scalar::Float(point.get(at).as_f64() + shift(at))
+            });
             Ok((function(&moved)? - centre) / step)
         };
         let (above, below) = (one_sided(step)?, one_sided(-step)?);
@@ -54,11 +62,13 @@ pub fn compare_slopes(
         if !measured.is_finite() || bend > step.sqrt() * scale {
             continue;
         }
-        if (claimed - measured).abs() <= step * scale + bend + 16.0 * epsilon * centre.abs() / step {
+        if (claimed - measured).abs() <= step * scale + bend + 16.0 * epsilon * centre.abs() / step
+        {
             agreed += 1;
             continue;
         }
-        // A function that rounds to f32 on the way makes a short step noisy. A long one then sides with the gradient.
+        // A function that rounds to f32 on the way makes a short step noisy. A long one then sides
+        // with the gradient.
         let long = f64::midpoint(one_sided(coarse.cbrt())?, one_sided(-coarse.cbrt())?);
         let is_noise = 2.0 * (claimed - long).abs() < (measured - long).abs();
         if !is_noise {

@@ -1,13 +1,15 @@
 //! How far a quantized model's outputs may move by rounding alone.
 //!
-//! The least difference can tip a value over to the next integer. That moves the next layer by far more than a float's
-//! rounding, which tips more of its values, until two correct runs differ by about the quantization's own error.
+//! The least difference can tip a value over to the next integer. That moves the next layer by far
+//! more than a float's rounding, which tips more of its values, until two correct runs differ by
+//! about the quantization's own error.
 
 use fastrand::Rng;
 use tuck_ir::{Scalar, Tensor};
 use tuck_ops::Meaning;
 
-/// One in so many elements is moved by a step. That is about the error of one more rounding, whose variance is 1/12.
+/// One in so many elements is moved by a step. That is about the error of one more rounding, whose
+/// variance is 1/12.
 const SPACING: usize = 16;
 /// How many times the effect of those moves an error may be.
 const NOISE_FACTOR: f64 = 2.0;
@@ -15,7 +17,9 @@ const NOISE_FACTOR: f64 = 2.0;
 /// Whether the op rounds a tensor of floats to 8 bits.
 pub(crate) fn quantizes(meaning: &Meaning) -> bool {
     let result = &meaning.result;
-    result.dtype.is_byte() && result.elements() > 1 && meaning.operands.iter().any(|ty| ty.dtype.is_float())
+    result.dtype.is_byte()
+        && result.elements() > 1
+        && meaning.operands.iter().any(|ty| ty.dtype.is_float())
 }
 
 /// The integers, with a few moved by a step, always in the same way. Those that are saturated stay.

@@ -66,7 +66,8 @@ pub struct Hint {
     pub tooltip: Option<String>,
 }
 
-/// A figure to show above a line. A click shows [`Language::lowered`](crate::Language::lowered) at its start.
+/// A figure to show above a line. A click shows [`Language::lowered`](crate::Language::lowered) at
+/// its start.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Lens {
     /// What it is about.
@@ -116,7 +117,14 @@ pub struct Completion {
 impl Completion {
     /// One that writes its label over `span`.
     pub(crate) fn plain(label: &str, kind: Kind, span: &Span) -> Self {
-        Self { label: label.into(), kind, detail: None, docs: None, span: span.clone(), text: label.into() }
+        Self {
+            label: label.into(),
+            kind,
+            detail: None,
+            docs: None,
+            span: span.clone(),
+            text: label.into(),
+        }
     }
 }
 

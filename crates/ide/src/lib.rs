@@ -1,7 +1,8 @@
 //! What an editor asks of programs and YAML files, answered in paths and byte offsets.
 //!
-//! A [`Language`] answers two kinds of question. The quick ones read only syntax and types, and never run a pass,
-//! so they can be asked on every keystroke. The slow ones compile, and unwind when the database changes under them.
+//! A [`Language`] answers two kinds of question. The quick ones read only syntax and types, and
+//! never run a pass, so they can be asked on every keystroke. The slow ones compile, and unwind
+//! when the database changes under them.
 
 mod answers;
 mod expression;
@@ -25,13 +26,15 @@ pub struct Source<'a> {
     pub settings: &'a Settings,
     /// The paths of the workspace's `.tuck` and YAML files, open or not, in order.
     pub workspace: &'a [Name],
-    /// The file's path. That of an unsaved file names nothing on disk, but ends in the right extension.
+    /// The file's path. That of an unsaved file names nothing on disk, but ends in the right
+    /// extension.
     pub path: &'a Name,
     /// Its text, as `db` holds it, with any byte order mark and carriage returns.
     pub text: &'a str,
 }
 
-/// The questions about one kind of file. Every offset that is given lies on a character boundary of the text.
+/// The questions about one kind of file. Every offset that is given lies on a character boundary of
+/// the text.
 #[allow(unused_variables)]
 pub trait Language: Sync {
     /// The faults that can be found without running a pass.
@@ -69,7 +72,8 @@ pub trait Language: Sync {
         Err("there is nothing to rename here".into())
     }
 
-    /// The edits that give the name at an offset a new spelling, or why they would change the meaning.
+    /// The edits that give the name at an offset a new spelling, or why they would change the
+    /// meaning.
     fn rename(&self, source: Source<'_>, offset: usize, name: &str) -> Result<Vec<Edit>, String> {
         Err("there is nothing to rename here".into())
     }
@@ -84,12 +88,14 @@ pub trait Language: Sync {
         None
     }
 
-    /// Slow: the faults that only passes find. It is asked only if [`Self::problems`] gave no error.
+    /// Slow: the faults that only passes find. It is asked only if [`Self::problems`] gave no
+    /// error.
     fn plan_problems(&self, source: Source<'_>) -> Vec<Problem> {
         Vec::new()
     }
 
-    /// Slow: Markdown to follow [`Self::hover`], on where a value lies and why. It is asked only if there is a hover.
+    /// Slow: Markdown to follow [`Self::hover`], on where a value lies and why. It is asked only if
+    /// there is a hover.
     fn plan_hover(&self, source: Source<'_>, offset: usize) -> Option<String> {
         None
     }
@@ -104,7 +110,8 @@ pub trait Language: Sync {
         Vec::new()
     }
 
-    /// Slow: the text of the lowered program for the graph at an offset, or of the model after the pass there.
+    /// Slow: the text of the lowered program for the graph at an offset, or of the model after the
+    /// pass there.
     ///
     /// With no offset, or no graph or pass at it, this is the lowered program of the whole file.
     fn lowered(&self, source: Source<'_>, offset: Option<usize>) -> Outcome<String> {

@@ -12,7 +12,8 @@ pub(crate) trait Placing {
     /// Where a label points, if that is in a text.
     fn locate(&self, label: &Label) -> Option<Location>;
 
-    /// What to mark for a diagnostic that has no place in the file, given its main one. With none, it isn't shown.
+    /// What to mark for a diagnostic that has no place in the file, given its main one. With none,
+    /// it isn't shown.
     fn stand_in(&self, main: Option<&Location>) -> Option<Span>;
 
     /// The edit that corrects a typo within a diagnostic's main place.
@@ -31,7 +32,9 @@ pub(crate) trait Placing {
             Some(Fix { title, edits: vec![self.respelling(main, typo)?] })
         });
         let elsewhere = main.filter(|main| main.file != *self.path());
-        let prefix = elsewhere.map(|main| format!("in `{}`: ", crate::file_name(&main.file))).unwrap_or_default();
+        let prefix = elsewhere
+            .map(|main| format!("in `{}`: ", crate::file_name(&main.file)))
+            .unwrap_or_default();
         let help = diagnostic.help.as_ref().map(|help| format!("\n{help}")).unwrap_or_default();
         let message = without_flags(&format!("{prefix}{diagnostic}{help}"));
         Some(Problem {
@@ -57,6 +60,9 @@ fn without_flags(text: &str) -> String {
             _ => return None,
         })
     };
-    let quotes = text.split('`').skip(1).step_by(2).filter_map(|quoted| Some((quoted, reworded(quoted)?)));
-    quotes.fold(text.to_string(), |text, (quoted, words)| text.replace(&format!("`{quoted}`"), &words))
+    let quotes =
+        text.split('`').skip(1).step_by(2).filter_map(|quoted| Some((quoted, reworded(quoted)?)));
+    quotes.fold(text.to_string(), |text, (quoted, words)| {
+        text.replace(&format!("`{quoted}`"), &words)
+    })
 }

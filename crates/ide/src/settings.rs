@@ -34,7 +34,8 @@ impl Settings {
         let mut request = Request::new(model, &self.pipeline);
         request.overrides = self.overrides.clone();
         request.budget = self.budget;
-        // A program's shapes are fixed, and it would refuse dimensions that were meant for an ONNX model.
+        // A program's shapes are fixed, and it would refuse dimensions that were meant for an ONNX
+        // model.
         if crate::language(model).is_none() {
             request.bindings.dims = self.dims.clone();
         }

@@ -20,8 +20,9 @@ fn root() -> PathBuf {
 fn files(folder: &str) -> Vec<String> {
     let entries = fs::read_dir(root().join(folder)).unwrap();
     let paths = entries.map(|entry| format!("{folder}/{}", entry.unwrap().file_name().display()));
-    let mut all: Vec<_> =
-        paths.flat_map(|path| if root().join(&path).is_dir() { files(&path) } else { vec![path] }).collect();
+    let mut all: Vec<_> = paths
+        .flat_map(|path| if root().join(&path).is_dir() { files(&path) } else { vec![path] })
+        .collect();
     all.sort();
     all
 }
@@ -35,7 +36,11 @@ impl Host for BuiltIn {
     }
 
     fn built_in(&self) -> Vec<Name> {
-        ["passes", "pipelines"].into_iter().flat_map(files).map(|path| format!("{BUILT_IN}{path}").into()).collect()
+        ["passes", "pipelines"]
+            .into_iter()
+            .flat_map(files)
+            .map(|path| format!("{BUILT_IN}{path}").into())
+            .collect()
     }
 }
 
@@ -56,9 +61,16 @@ fn tuck() -> &'static dyn Language {
 fn open(marked: &str) -> Editor {
     let queries = Arc::<Mutex<Vec<String>>>::default();
     let log = queries.clone();
-    let db = Database::observed(Arc::new(BuiltIn), move |query| log.lock().unwrap().push(query.into()));
-    let mut editor =
-        Editor { db, settings: Settings::default(), paths: vec![PATH.into()], text: String::new(), cursor: 0, queries };
+    let db =
+        Database::observed(Arc::new(BuiltIn), move |query| log.lock().unwrap().push(query.into()));
+    let mut editor = Editor {
+        db,
+        settings: Settings::default(),
+        paths: vec![PATH.into()],
+        text: String::new(),
+        cursor: 0,
+        queries,
+    };
     editor.write(marked);
     editor
 }
@@ -69,7 +81,8 @@ fn graph(lines: &str) -> String {
 }
 
 const MINE: &str = "# pipeline: ./mine.yaml\n";
-const SCALE: &str = "op: scale\ninputs: [a]\nattributes:\n  k: { type: float, default: 2.0 }\nbody: mul(a, k)\n";
+const SCALE: &str =
+    "op: scale\ninputs: [a]\nattributes:\n  k: { type: float, default: 2.0 }\nbody: mul(a, k)\n";
 const SMALL: &str = "graph small(a: f32[8, 64]) {\n  b = neg(a)\n  return b\n}\n";
 
 const PIECES: &str = "graph main(x: f32[4, 16], w: weight f32[16, 16]) {
@@ -98,12 +111,16 @@ impl Editor {
     /// Adds `mine.yaml`, which declares the op `scale` and keeps `x`.
     fn with_pipeline(mut self) -> Self {
         self.save("/project/ops.yaml", SCALE);
-        self.save("/project/mine.yaml", "extends: default\nparameters: { n: 1 }\nops: [./ops.yaml]\nkeep: [x]\n");
+        self.save(
+            "/project/mine.yaml",
+            "extends: default\nparameters: { n: 1 }\nops: [./ops.yaml]\nkeep: [x]\n",
+        );
         self
     }
 
     fn messages(&self) -> String {
-        let all = tuck().problems(self.source()).into_iter().chain(tuck().plan_problems(self.source()));
+        let all =
+            tuck().problems(self.source()).into_iter().chain(tuck().plan_problems(self.source()));
         all.map(|problem| problem.message + "\n").collect()
     }
 
@@ -124,7 +141,11 @@ impl Editor {
 
     /// The marked text and the code of each problem.
     fn problems(&self) -> Vec<(&str, &str)> {
-        tuck().problems(self.source()).into_iter().map(|problem| (&self.text[problem.span], problem.code)).collect()
+        tuck()
+            .problems(self.source())
+            .into_iter()
+            .map(|problem| (&self.text[problem.span], problem.code))
+            .collect()
     }
 
     fn hover(&self) -> String {
@@ -137,7 +158,10 @@ impl Editor {
 
     fn edited(&self, edits: &[Edit]) -> String {
         let mut text = self.text.clone();
-        edits.iter().rev().for_each(|edit| text.replace_range(edit.location.span.clone(), &edit.text));
+        edits
+            .iter()
+            .rev()
+            .for_each(|edit| text.replace_range(edit.location.span.clone(), &edit.text));
         text
     }
 
@@ -147,7 +171,10 @@ impl Editor {
 
     fn hinted(&self, hints: &[Hint]) -> String {
         let mut text = self.text.clone();
-        hints.iter().rev().for_each(|hint| text.insert_str(hint.offset, &format!("«{}»", hint.label)));
+        hints
+            .iter()
+            .rev()
+            .for_each(|hint| text.insert_str(hint.offset, &format!("«{}»", hint.label)));
         text
     }
 
@@ -173,8 +200,11 @@ fn a_half_typed_line_spoils_no_other() {
     let mut editor = open("");
     for half in ["a =", "a = relu(", "a = add(x, ", "a = `open"] {
         editor.write(&graph(&format!("{half}\n  b = neg(x)\n  ¦y = relu(b)")));
-        let lines: Vec<_> =
-            tuck().problems(editor.source()).iter().map(|fault| editor.line(fault.span.start)).collect();
+        let lines: Vec<_> = tuck()
+            .problems(editor.source())
+            .iter()
+            .map(|fault| editor.line(fault.span.start))
+            .collect();
         assert_eq!(lines, [1], "{half}");
         assert!(editor.hover().contains("y: f32[8, 64]"), "{half}");
     }
@@ -199,21 +229,34 @@ fn a_quick_fix_corrects_each_kind_of_typo() {
     ] {
         let editor = editor.write(&right.replace(meant, written));
         let problems = tuck().problems(editor.source());
-        assert_eq!(problems[0].fixes.first().map(|fix| editor.edited(&fix.edits)), Some(right), "{problems:?}");
+        assert_eq!(
+            problems[0].fixes.first().map(|fix| editor.edited(&fix.edits)),
+            Some(right),
+            "{problems:?}"
+        );
     }
 }
 
 #[test]
 fn the_header_or_the_settings_choose_the_ops() {
     let mut editor = open(&graph("y = tw¦ice(x)"));
-    editor.db.set_file("/project/ops.yaml", "op: twice\ndoc: Doubles it.\ninputs: [x]\nbody: add(x, x)\n");
-    editor.db.set_file("/project/mine.yaml", "ops: [./ops.yaml]\npasses: [inplace, schedule, lower, pack]\n");
+    editor.db.set_file(
+        "/project/ops.yaml",
+        "op: twice\ndoc: Doubles it.\ninputs: [x]\nbody: add(x, x)\n",
+    );
+    editor.db.set_file(
+        "/project/mine.yaml",
+        "ops: [./ops.yaml]\npasses: [inplace, schedule, lower, pack]\n",
+    );
     assert_eq!(editor.problems(), [("twice", "unknown-op")]);
     editor.settings.pipeline = "/project/mine.yaml".into();
     assert_eq!(editor.problems(), []);
 
     editor.settings = Settings::default();
-    editor.write(&format!("# note: not a setting\n# pipeline: ./mine.yaml\n{}", graph("y = tw¦ice(x)")));
+    editor.write(&format!(
+        "# note: not a setting\n# pipeline: ./mine.yaml\n{}",
+        graph("y = tw¦ice(x)")
+    ));
     assert_eq!(editor.problems(), []);
     assert!(editor.hover().contains("Doubles it."));
     let declared = tuck().definition(editor.source(), editor.cursor).unwrap();
@@ -250,7 +293,10 @@ fn quick_answers_read_an_edit_once_and_run_no_pass() {
     assert_eq!(tuck().hints(editor.source(), 0..editor.text.len()).len(), 1);
     assert_eq!(*editor.queries.lock().unwrap(), ["parse", "syntax", "elaboration"]);
     assert_eq!(tuck().lenses(editor.source()).len(), 1);
-    assert_eq!(editor.queries.lock().unwrap().iter().filter(|query| *query == "elaboration").count(), 1);
+    assert_eq!(
+        editor.queries.lock().unwrap().iter().filter(|query| *query == "elaboration").count(),
+        1
+    );
 }
 
 #[test]
@@ -262,27 +308,41 @@ fn hints_and_hovers_tell_the_plan() {
     let types = editor.hinted(&tuck().hints(editor.source(), all.clone()));
     assert!(types.contains("h«: f32[8, 64]» =") && types.contains("y: f32[512] ="), "{types}");
     let choices = editor.hinted(&tuck().plan_hints(editor.source(), all));
-    assert!(choices.contains("softmax(h)«not in place»") && choices.contains("«view of c»"), "{choices}");
+    assert!(
+        choices.contains("softmax(h)«not in place»") && choices.contains("«view of c»"),
+        "{choices}"
+    );
     let hover = tuck().plan_hover(editor.source(), editor.cursor).unwrap();
     assert!(
-        ["**place**: bytes", "**reserved**", "not in place", "`h`"].iter().all(|fact| hover.contains(fact)),
+        ["**place**: bytes", "**reserved**", "not in place", "`h`"]
+            .iter()
+            .all(|fact| hover.contains(fact)),
         "{hover}"
     );
 }
 
 #[test]
 fn each_graph_has_a_lens_and_a_program() {
-    let editor =
-        open(&format!("graph small(a: f32[16]) {{\n  ¦b = neg(a)\n  return b\n}}\n{}", graph("y = matmul(x, w)")));
-    let titles: Vec<_> = tuck().lenses(editor.source()).into_iter().map(|lens| lens.title).collect();
-    assert_eq!(titles, ["arena 64 B · peak 64 B at b · 1 step", "arena 4.00 KiB · peak 4.00 KiB at y · 1 step"]);
-    assert!(tuck().lowered(editor.source(), Some(editor.cursor)).unwrap().contains("neg(a) over a"));
+    let editor = open(&format!(
+        "graph small(a: f32[16]) {{\n  ¦b = neg(a)\n  return b\n}}\n{}",
+        graph("y = matmul(x, w)")
+    ));
+    let titles: Vec<_> =
+        tuck().lenses(editor.source()).into_iter().map(|lens| lens.title).collect();
+    assert_eq!(
+        titles,
+        ["arena 64 B · peak 64 B at b · 1 step", "arena 4.00 KiB · peak 4.00 KiB at y · 1 step"]
+    );
+    assert!(
+        tuck().lowered(editor.source(), Some(editor.cursor)).unwrap().contains("neg(a) over a")
+    );
     assert!(tuck().lowered(editor.source(), None).unwrap().contains("matmul(x, w)"));
 }
 
 #[test]
 fn an_unsafe_plan_is_a_slow_problem() {
-    let editor = open("plan main(x: f32[16]) {\n  a = relu(x) over x @ x\n  y = add(a, x)\n  return y\n}\n");
+    let editor =
+        open("plan main(x: f32[16]) {\n  a = relu(x) over x @ x\n  y = add(a, x)\n  return y\n}\n");
     assert_eq!(editor.problems(), []);
     let problem = &tuck().plan_problems(editor.source())[0];
     assert_eq!((problem.severity, editor.line(problem.span.start)), (Severity::Error, 1));
@@ -322,33 +382,54 @@ fn completions_suit_their_place() {
 #[test]
 fn references_follow_scopes_and_loops() {
     let lines = |editor: &Editor| -> Vec<_> {
-        tuck().references(editor.source(), editor.cursor).iter().map(|place| editor.line(place.span.start)).collect()
+        tuck()
+            .references(editor.source(), editor.cursor)
+            .iter()
+            .map(|place| editor.line(place.span.start))
+            .collect()
     };
-    let mut editor = open(&graph("¦t = neg(x)\n  u = fused { t = exp(t)\n    mul(t, t) }\n  y = add(u, t)"));
+    let mut editor =
+        open(&graph("¦t = neg(x)\n  u = fused { t = exp(t)\n    mul(t, t) }\n  y = add(u, t)"));
     assert_eq!(lines(&editor), [1, 2, 4]);
     editor.write(&PIECES.replace("h~2", "¦h~2"));
     assert_eq!(lines(&editor), [4, 6]);
-    assert_eq!(&editor.text[tuck().definition(editor.source(), editor.cursor).unwrap().span], "h~$(i)");
-    let names: Vec<_> = tuck().symbols(editor.source())[0].children.iter().map(|child| child.name.clone()).collect();
+    assert_eq!(
+        &editor.text[tuck().definition(editor.source(), editor.cursor).unwrap().span],
+        "h~$(i)"
+    );
+    let names: Vec<_> = tuck().symbols(editor.source())[0]
+        .children
+        .iter()
+        .map(|child| child.name.clone())
+        .collect();
     assert_eq!(names, ["x", "w", "h", "x~$(i)", "h~$(i)", "y"]);
 }
 
 #[test]
 fn a_rename_keeps_the_meaning_or_is_refused() {
     let mut editor = open(&PIECES.replace("h~2", "¦h~2"));
-    let renamed = PIECES.replace("h~", "`é/1`~").replace(" h(", " `é/1`(").replace(" h[", " `é/1`[");
+    let renamed =
+        PIECES.replace("h~", "`é/1`~").replace(" h(", " `é/1`(").replace(" h[", " `é/1`[");
     assert_eq!(editor.renamed("`é/1`"), Ok(renamed.clone()));
     for bad in ["", "y", "two words", "1st", "f32", "return", "a~1", "`a~1`", "a # b"] {
         assert!(editor.renamed(bad).is_err(), "{bad}");
     }
     assert_eq!(editor.write(&renamed).problems(), []);
 
-    let program = tuck().lowered(editor.write(&graph("h = matmul(x, w)\n  y = softmax(h)")).source(), None).unwrap();
+    let program = tuck()
+        .lowered(editor.write(&graph("h = matmul(x, w)\n  y = softmax(h)")).source(), None)
+        .unwrap();
     let renamed = editor.write(&program.replace("buffer h", "buffer ¦h")).renamed("k").unwrap();
     assert_eq!(renamed, program.replace(" h", " k").replace("(h", "(k"));
 
-    let calling = format!("graph half(a: f32[8, 64]) {{\n  b = mul(a, 0.5)\n  return b\n}}\n{}", graph("y = ¦half(x)"));
-    assert_eq!(editor.write(&calling).renamed("halve"), Ok(calling.replace('¦', "").replace("half", "halve")));
+    let calling = format!(
+        "graph half(a: f32[8, 64]) {{\n  b = mul(a, 0.5)\n  return b\n}}\n{}",
+        graph("y = ¦half(x)")
+    );
+    assert_eq!(
+        editor.write(&calling).renamed("halve"),
+        Ok(calling.replace('¦', "").replace("half", "halve"))
+    );
     assert!(editor.renamed("relu").is_err());
     assert!(editor.write(&graph("¦a = neg(x)\n  y = add(a,")).renamed("b").is_err());
 }
@@ -372,9 +453,11 @@ fn formatting_keeps_comments_and_line_endings() {
 #[test]
 fn what_tuck_prints_is_already_formatted() {
     let mut editor = open("");
-    let snapshots = files("snapshots").into_iter().map(|path| fs::read_to_string(root().join(path)).unwrap());
-    let printed: Vec<_> =
-        snapshots.filter_map(|text| Some(text[text.find("# arena")?..text.rfind("\n}\n")? + 3].to_string())).collect();
+    let snapshots =
+        files("snapshots").into_iter().map(|path| fs::read_to_string(root().join(path)).unwrap());
+    let printed: Vec<_> = snapshots
+        .filter_map(|text| Some(text[text.find("# arena")?..text.rfind("\n}\n")? + 3].to_string()))
+        .collect();
     assert!(printed.len() > 20);
     for text in printed {
         assert_eq!(tuck().formatted(editor.write(&text).source()), Some(text.clone()));
@@ -383,19 +466,27 @@ fn what_tuck_prints_is_already_formatted() {
 
 #[test]
 fn every_prefix_of_a_text_is_answered_within_its_bounds() {
-    let whole =
-        PIECES.replace("  y =", "  `é\\`` = fused { t = neg(x); reshape(t, shape=[n for n in [8, 8]]) } # ü\r\n  y =");
+    let whole = PIECES.replace(
+        "  y =",
+        "  `é\\`` = fused { t = neg(x); reshape(t, shape=[n for n in [8, 8]]) } # ü\r\n  y =",
+    );
     let mut editor = open("");
     for (end, _) in whole.char_indices() {
-        for text in [whole[..end].to_string(), whole[..end].to_string() + "\n  z = neg(x)\n  return z\n}"] {
+        for text in
+            [whole[..end].to_string(), whole[..end].to_string() + "\n  z = neg(x)\n  return z\n}"]
+        {
             let source = editor.write(&text).source();
-            let mut spans: Vec<_> = tuck().problems(source).into_iter().map(|problem| problem.span).collect();
+            let mut spans: Vec<_> =
+                tuck().problems(source).into_iter().map(|problem| problem.span).collect();
             spans.extend(tuck().hover(source, end).map(|hover| hover.span));
             spans.extend(tuck().references(source, end).into_iter().map(|place| place.span));
             spans.extend(tuck().symbols(source).into_iter().map(|symbol| symbol.span));
             assert!(spans.into_iter().all(|span| text.get(span).is_some()), "{text}");
             assert!(
-                tuck().completions(source, end).iter().all(|offer| (offer.span.start..=offer.span.end).contains(&end))
+                tuck()
+                    .completions(source, end)
+                    .iter()
+                    .all(|offer| (offer.span.start..=offer.span.end).contains(&end))
             );
         }
     }
@@ -404,18 +495,27 @@ fn every_prefix_of_a_text_is_answered_within_its_bounds() {
 #[test]
 fn a_users_op_and_its_attribute_are_renamed_from_a_program() {
     let mut editor = open("").with_pipeline();
-    for (line, old, in_yaml) in [("y = sc¦ale(x, k=3)", "scale", 1), ("y = scale(x, ¦k=3)", "k", 2)] {
+    for (line, old, in_yaml) in [("y = sc¦ale(x, k=3)", "scale", 1), ("y = scale(x, ¦k=3)", "k", 2)]
+    {
         editor.write(&format!("{MINE}{}", graph(line)));
         let (source, cursor) = (editor.source(), editor.cursor);
         assert_eq!(&source.text[tuck().renamable(source, cursor).unwrap()], old);
-        let places: Vec<_> =
-            tuck().rename(source, cursor, "z").unwrap().into_iter().map(|edit| edit.location).collect();
+        let places: Vec<_> = tuck()
+            .rename(source, cursor, "z")
+            .unwrap()
+            .into_iter()
+            .map(|edit| edit.location)
+            .collect();
         assert_eq!(places, tuck().references(source, cursor));
         assert_eq!(
             places.iter().map(|place| *place.file == *PATH).collect::<Vec<_>>(),
             [true, false, false][..=in_yaml]
         );
-        assert!(places.iter().all(|place| source.db.text(&place.file).unwrap()[place.span.clone()] == *old));
+        assert!(
+            places
+                .iter()
+                .all(|place| source.db.text(&place.file).unwrap()[place.span.clone()] == *old)
+        );
     }
     assert!(editor.write(&graph("y = ¦softmax(x)")).renamed("z").is_err());
 }
@@ -436,7 +536,11 @@ fn an_error_takes_the_plan_from_its_graph_and_its_callers_alone() {
     let mut editor = open("");
     for line in ["b = nge(a)", "b = neg(", "b = neg(a)\n  = 3", "b = neg(a)\n  b = abs(a)"] {
         let small = SMALL.replace("b = neg(a)", line);
-        assert_eq!(editor.write(&(small.clone() + &graph("y = relu(x)"))).measured(), ["main"], "{line}");
+        assert_eq!(
+            editor.write(&(small.clone() + &graph("y = relu(x)"))).measured(),
+            ["main"],
+            "{line}"
+        );
         assert_eq!(tuck().plan_hints(editor.source(), 0..editor.text.len()).len(), 1);
         assert_eq!(editor.write(&(small + &graph("y = small(x)"))).measured(), [""; 0], "{line}");
     }
@@ -444,11 +548,16 @@ fn an_error_takes_the_plan_from_its_graph_and_its_callers_alone() {
 
 #[test]
 fn a_value_that_is_only_renamed_shows_its_variant() {
-    let editor =
-        open(&format!("{SMALL}{}", graph("h = matmul(x, w)\n  r = relu(h)\n  s = softmax(r)\n  y = add(s, r)")));
+    let editor = open(&format!(
+        "{SMALL}{}",
+        graph("h = matmul(x, w)\n  r = relu(h)\n  s = softmax(r)\n  y = add(s, r)")
+    ));
     let choices = editor.hinted(&tuck().plan_hints(editor.source(), 0..editor.text.len()));
     assert!(choices.contains("matmul(x, w)«part of r»"), "{choices}");
-    let editor = open(&format!("{SMALL}{}", graph("n = small(x)\n  m = matmul(n, w)\n  y = matmul(m, transpose(n))")));
+    let editor = open(&format!(
+        "{SMALL}{}",
+        graph("n = small(x)\n  m = matmul(n, w)\n  y = matmul(m, transpose(n))")
+    ));
     let choices = editor.hinted(&tuck().plan_hints(editor.source(), 0..editor.text.len()));
     assert!(choices.contains("small(x)«over x»"), "{choices}");
 }
@@ -465,7 +574,10 @@ fn header_lines_are_followed_and_completed() {
     ] {
         editor.write(&format!("{line}\n{program}"));
         let found = tuck().definition(editor.source(), editor.cursor).unwrap();
-        assert!(found.file.ends_with(file) && editor.db.text(&found.file).unwrap()[found.span] == *text, "{line}");
+        assert!(
+            found.file.ends_with(file) && editor.db.text(&found.file).unwrap()[found.span] == *text,
+            "{line}"
+        );
     }
     for (line, offer) in [
         ("\u{feff}# pi¦", "pipeline: "),
@@ -474,7 +586,10 @@ fn header_lines_are_followed_and_completed() {
         ("# stage: f¦", "fuse"),
         ("# set: pa¦", "pack.align="),
     ] {
-        assert!(editor.write(&format!("{line}\n{program}")).offers().contains(&offer.into()), "{line}");
+        assert!(
+            editor.write(&format!("{line}\n{program}")).offers().contains(&offer.into()),
+            "{line}"
+        );
     }
     assert!(editor.write(&format!("# Some pro¦se\n{program}")).offers().is_empty());
 }
@@ -482,11 +597,16 @@ fn header_lines_are_followed_and_completed() {
 #[test]
 fn help_names_settings_and_no_flags() {
     let (mut editor, program) = (open(""), graph("y = matmul(x, w)"));
-    for text in [SMALL.into(), format!("# budget: 4\n{program}"), format!("# budget: 3KiB\n{program}")] {
+    for text in
+        [SMALL.into(), format!("# budget: 4\n{program}"), format!("# budget: 3KiB\n{program}")]
+    {
         let said = editor.write(&text).messages();
         assert!(!said.is_empty() && !said.contains("--"), "{said}");
     }
-    assert_eq!(editor.write(&format!("# set: pack.algn=4\n{program}")).problems(), [("pack.algn=4", "unknown-key")]);
+    assert_eq!(
+        editor.write(&format!("# set: pack.algn=4\n{program}")).problems(),
+        [("pack.algn=4", "unknown-key")]
+    );
     editor.settings.overrides.settings.insert("pak.align".into(), "4".into());
     assert!(editor.write(&program).messages().starts_with("`pak.align` in the setting `set`"));
     editor.settings.overrides.target = Some("cpuu".into());
@@ -496,5 +616,10 @@ fn help_names_settings_and_no_flags() {
 #[test]
 fn a_graph_to_keep_that_is_not_there_is_a_warning() {
     let editor = open(&format!("# set: inline.keep=[smal]\n{SMALL}{}", graph("y = small(x)")));
-    assert_eq!(editor.messages().matches("did you mean `small`?").count(), 1, "{}", editor.messages());
+    assert_eq!(
+        editor.messages().matches("did you mean `small`?").count(),
+        1,
+        "{}",
+        editor.messages()
+    );
 }

@@ -15,7 +15,8 @@ const PIPELINE: &str = "/p/pipelines/main.yaml";
 const PASS: &str = "/p/passes/mine.yaml";
 const OPS: &str = "/p/gate.yaml";
 const GATE: &str = "op: gate\ndoc: Gates.\ninputs: [a, b]\nattributes:\n  k: { type: float, default: 1.0 }\nbody: |\n  t = mul(b, k)\n  mul(a, sigmoid(t))\n";
-const USER: &str = "ops: [../gate.yaml]\nparameters: { n: 3 }\npasses: [../passes/mine.yaml, lower]\n";
+const USER: &str =
+    "ops: [../gate.yaml]\nparameters: { n: 3 }\npasses: [../passes/mine.yaml, lower]\n";
 const PROGRAM: &str = "graph main(x: f32[256]) {\n  a = tanh(x)\n  b = exp(a)\n  return b\n}\n";
 
 struct Memory(BTreeMap<Name, String>);
@@ -33,7 +34,11 @@ impl Host for Memory {
 fn built_in() -> BTreeMap<Name, String> {
     let (root, mut files) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."), BTreeMap::new());
     for folder in ["pipelines", "pipelines/targets", "passes", "passes/ops", "passes/rules"] {
-        for entry in fs::read_dir(root.join(folder)).unwrap().map(Result::unwrap).filter(|it| it.path().is_file()) {
+        for entry in fs::read_dir(root.join(folder))
+            .unwrap()
+            .map(Result::unwrap)
+            .filter(|it| it.path().is_file())
+        {
             let path = format!("{BUILT_IN}{folder}/{}", entry.file_name().display());
             files.insert(path.into(), fs::read_to_string(entry.path()).unwrap());
         }
@@ -54,7 +59,12 @@ fn open(files: &[(&str, &str)]) -> Editor {
     all.extend(files.iter().map(|(path, text)| (Name::from(*path), text.replace('‸', ""))));
     let paths = files.iter().map(|file| file.0.into()).collect();
     let cursor = files[0].1.find('‸').unwrap_or(0);
-    Editor { db: Database::new(Arc::new(Memory(all))), settings: Settings::default(), paths, cursor }
+    Editor {
+        db: Database::new(Arc::new(Memory(all))),
+        settings: Settings::default(),
+        paths,
+        cursor,
+    }
 }
 
 fn yaml() -> &'static dyn Language {
@@ -104,16 +114,32 @@ fn rule(lines: &str) -> String {
 fn typos_are_marked_and_fixed() {
     for (path, text, expected) in [
         (PIPELINE, "passes:\n  - fold\n  - inplce\n".into(), "inplce (inplce → inplace)"),
-        (PIPELINE, "\u{feff}doc: é𝄞\r\npasses:\r\n  - pack: { algn: 4 }\r\n".into(), "algn (algn → align)"),
-        (PIPELINE, "passes:\n  - pack:{align: 64}".into(), "pack:{align (pack:{align → pack: {align)"),
+        (
+            PIPELINE,
+            "\u{feff}doc: é𝄞\r\npasses:\r\n  - pack: { algn: 4 }\r\n".into(),
+            "algn (algn → align)",
+        ),
+        (
+            PIPELINE,
+            "passes:\n  - pack:{align: 64}".into(),
+            "pack:{align (pack:{align → pack: {align)",
+        ),
         (PIPELINE, "passes:\n  - mine: { engin: fold }".into(), "engin (engin → engine)"),
         (PASS, "engin: rewrite\nrules: []".into(), "engin (engin → engine)"),
         (PASS, rule("match: exp(x)\n    to: cast(x, to=f166)"), "f166 (f166 → f16)"),
         (PIPELINE, "pases: [fold]".into(), "pases (pases → passes)"),
-        (PIPELINE, "passes:\n  - inplace: { priorities: { rleu.0: 1 } }".into(), "rleu.0 (rleu → relu)"),
+        (
+            PIPELINE,
+            "passes:\n  - inplace: { priorities: { rleu.0: 1 } }".into(),
+            "rleu.0 (rleu → relu)",
+        ),
         (PIPELINE, "passes: [fold, ./gone.yaml]".into(), "./gone.yaml"),
         (PASS, rule("match: \"tnah(x)\"\n    to: x"), "tnah (tnah → tanh)"),
-        (PASS, rule("match: exp(x)\n    to: |\n      é = x\n      reshape(é, shpe=[1])"), "shpe (shpe → shape)"),
+        (
+            PASS,
+            rule("match: exp(x)\n    to: |\n      é = x\n      reshape(é, shpe=[1])"),
+            "shpe (shpe → shape)",
+        ),
         ("/p/passes/ops/g.yaml", GATE.replace("sigmoid", "sigmod"), "sigmod (sigmod → sigmoid)"),
         ("/p/pipelines/targets/t.yaml", "alignment: 4\nmemry: 1".into(), "memry (memry → memory)"),
     ] {
@@ -124,12 +150,21 @@ fn typos_are_marked_and_fixed() {
 
 #[test]
 fn other_tools_files_get_no_answers() {
-    for text in ["engine: mysql\nport: 1", "extends: default\nrules: { a: b }", "inputs: { a: 1 }", "a: [", ""] {
+    for text in [
+        "engine: mysql\nport: 1",
+        "extends: default\nrules: { a: b }",
+        "inputs: { a: 1 }",
+        "a: [",
+        "",
+    ] {
         assert_eq!(open(&[("/p/ci.yaml", text)]).marks(), [""; 0], "{text}");
     }
     assert_eq!(open(&[("/p/x.yaml", "passes: [flod]")]).marks().len(), 1);
     assert_eq!(open(&[(OPS, "a: ["), (PIPELINE, USER)]).marks().len(), 1);
-    assert_eq!(open(&[("/p/x.yaml", "a: 1"), ("/p/a.tuck", "# pipeline: ./x.yaml\n")]).marks(), ["a"]);
+    assert_eq!(
+        open(&[("/p/x.yaml", "a: 1"), ("/p/a.tuck", "# pipeline: ./x.yaml\n")]).marks(),
+        ["a"]
+    );
 }
 
 #[test]
@@ -153,8 +188,16 @@ fn a_fault_shows_at_both_ends_of_an_include() {
 fn hovers_give_docs() {
     for (path, text, expected) in [
         (PIPELINE, "passes: [pa‸ck]".into(), "never alive together"),
-        (PIPELINE, "passes:\n  - schedule: { eff‸ort: 1 }\n  - pack: { a\n".into(), "partial orders"),
-        (PIPELINE, "extends: default\nedits:\n  - { override: pack, with: { eff‸ort: 1 } }".into(), "quick packings"),
+        (
+            PIPELINE,
+            "passes:\n  - schedule: { eff‸ort: 1 }\n  - pack: { a\n".into(),
+            "partial orders",
+        ),
+        (
+            PIPELINE,
+            "extends: default\nedits:\n  - { override: pack, with: { eff‸ort: 1 } }".into(),
+            "quick packings",
+        ),
         (PIPELINE, "extends: default\nedits:\n  - remove: fu‸se".into(), "max_ops"),
         (PIPELINE, "target: c‸pu".into(), "alignment: 64"),
         (PIPELINE, "passes: [fit: { moves: [sp‸lit] }]".into(), "piece by piece"),
@@ -163,8 +206,13 @@ fn hovers_give_docs() {
         (PASS, rule("match: 'flatten(x, ax‸is=a)'"), "make the rows"),
     ] {
         let editor = open(&[(path, &text)]);
-        let hover = yaml().hover(editor.source(), editor.cursor).unwrap_or_else(|| panic!("no hover in {text}"));
-        assert!(hover.markdown.contains(expected) && hover.span.contains(&editor.cursor), "{text}: {hover:?}");
+        let hover = yaml()
+            .hover(editor.source(), editor.cursor)
+            .unwrap_or_else(|| panic!("no hover in {text}"));
+        assert!(
+            hover.markdown.contains(expected) && hover.span.contains(&editor.cursor),
+            "{text}: {hover:?}"
+        );
     }
 }
 
@@ -179,20 +227,31 @@ fn half_typed_text_is_completed() {
         ("passes:\n  - inplace:\n      re‸\n      rounds: 1".into(), "reorder", "      reorder: "),
         ("passes:\n  - inplace:\n      reorder: ‸".into(), "true", "      reorder: true"),
         ("passes:\n  - inplace:\n      priorities:\n        re‸".into(), "relu", "        relu: "),
-        ("parameters: { n: 1 }\npasses:\n  - pack: { align: $‸ }".into(), "$n", "  - pack: { align: $n }"),
+        (
+            "parameters: { n: 1 }\npasses:\n  - pack: { align: $‸ }".into(),
+            "$n",
+            "  - pack: { align: $n }",
+        ),
         ("extends: sm‸".into(), "smallest", "extends: smallest"),
         ("target: ‸\npasses: []".into(), "cpu", "target: cpu"),
         ("extends: smallest\nedits:\n  - after: ‸".into(), "fit", "  - after: fit"),
         ("engine: ‸".into(), "rewrite", "engine: rewrite"),
         (rule("match: \"add(x, ne‸"), "neg", "    match: \"add(x, neg"),
         (rule("match: transpose(x, p‸"), "perm", "    match: transpose(x, perm="),
-        (rule("match: neg(first)\n    to: |\n      t = exp(fi‸)\n      t"), "first", "      t = exp(first)"),
+        (
+            rule("match: neg(first)\n    to: |\n      t = exp(fi‸)\n      t"),
+            "first",
+            "      t = exp(first)",
+        ),
     ] {
         let path = if text.starts_with("engine") { "/p/passes/new.yaml" } else { PIPELINE };
         let editor = open(&[(path, &text), (PASS, "engine: fold")]);
         let offers = yaml().completions(editor.source(), editor.cursor);
         let labels = Vec::from_iter(offers.iter().map(|offer| &offer.label));
-        let offer = offers.iter().find(|offer| offer.label == label).unwrap_or_else(|| panic!("{text}: {labels:?}"));
+        let offer = offers
+            .iter()
+            .find(|offer| offer.label == label)
+            .unwrap_or_else(|| panic!("{text}: {labels:?}"));
         let location = Location { file: path.into(), span: offer.span.clone() };
         let done = editor.applied(path, &[Edit { location, text: offer.text.clone() }]);
         assert!(done.lines().any(|it| it == line), "{done}");
@@ -210,7 +269,9 @@ fn definitions_are_found_across_files() {
         ("engine: rewrite\nrules: [simp‸lify]".into(), "<built-in>/passes/simplify.yaml", ""),
     ] {
         let editor = open(&[(PASS, &text), (PIPELINE, USER), (OPS, GATE)]);
-        let found = yaml().definition(editor.source(), editor.cursor).unwrap_or_else(|| panic!("none in {text}"));
+        let found = yaml()
+            .definition(editor.source(), editor.cursor)
+            .unwrap_or_else(|| panic!("none in {text}"));
         assert_eq!((&*found.file, editor.at(&found)), (file, name));
     }
 }
@@ -231,18 +292,31 @@ fn an_op_is_renamed_in_every_file() {
 #[test]
 fn a_rename_that_could_miss_a_use_is_refused() {
     let (broken, other) = (rule("match: \"gate(x,"), "/p/pipelines/other.yaml");
-    let files = [(other, "ops: [../gate.yaml]\npasses: [inplace: { priorities: { ga‸te: 1 } }]"), (PIPELINE, USER)];
+    let files = [
+        (other, "ops: [../gate.yaml]\npasses: [inplace: { priorities: { ga‸te: 1 } }]"),
+        (PIPELINE, USER),
+    ];
     let editor = open(&[files[0], files[1], (PASS, &broken), (OPS, GATE)]);
-    assert!(yaml().rename(editor.source(), editor.cursor, "valve").unwrap_err().contains("not valid YAML"));
+    assert!(
+        yaml()
+            .rename(editor.source(), editor.cursor, "valve")
+            .unwrap_err()
+            .contains("not valid YAML")
+    );
 }
 
 #[test]
 fn a_variable_is_renamed_within_its_rule() {
     let text = |x: &str| {
-        rule(&format!("match: add({x}, y)\n    to: \"add(y, {x})\"\n  - {{ name: s, match: neg(x), to: x }}"))
+        rule(&format!(
+            "match: add({x}, y)\n    to: \"add(y, {x})\"\n  - {{ name: s, match: neg(x), to: x }}"
+        ))
     };
     let editor = open(&[(PASS, &text("x").replacen("(x", "(‸x", 1))]);
-    assert_eq!(editor.applied(PASS, &yaml().rename(editor.source(), editor.cursor, "z").unwrap()), text("z"));
+    assert_eq!(
+        editor.applied(PASS, &yaml().rename(editor.source(), editor.cursor, "z").unwrap()),
+        text("z")
+    );
     for taken in ["y", "if", "a b", ""] {
         assert!(yaml().rename(editor.source(), editor.cursor, taken).is_err(), "{taken}");
     }
@@ -250,7 +324,8 @@ fn a_variable_is_renamed_within_its_rule() {
 
 #[test]
 fn a_parameter_is_renamed_where_it_is_used() {
-    let editor = open(&[(PIPELINE, &USER.replace("n:", "‸n:")), (PASS, "engine: rewrite\nrounds: $n")]);
+    let editor =
+        open(&[(PIPELINE, &USER.replace("n:", "‸n:")), (PASS, "engine: rewrite\nrounds: $n")]);
     let edits = yaml().rename(editor.source(), editor.cursor, "count").unwrap();
     assert_eq!(editor.applied(PASS, &edits), "engine: rewrite\nrounds: $count");
     assert_eq!(editor.applied(PIPELINE, &edits), USER.replace("n:", "count:"));
@@ -266,7 +341,10 @@ fn rules_are_listed_under_their_pass() {
 
 #[test]
 fn formatting_keeps_comments_and_strings() {
-    let editor = open(&[(PASS, &rule("match: pad( x,y , mode = 'a  b' )  # why  \n    when: rank(x)==-1\n\n"))]);
+    let editor = open(&[(
+        PASS,
+        &rule("match: pad( x,y , mode = 'a  b' )  # why  \n    when: rank(x)==-1\n\n"),
+    )]);
     let expected = rule("match: pad(x, y, mode='a  b')  # why\n    when: rank(x) == -1");
     assert_eq!(yaml().formatted(editor.source()), Some(expected));
     assert_eq!(yaml().formatted(open(&[(PASS, "rules: [")]).source()), None);
@@ -275,14 +353,22 @@ fn formatting_keeps_comments_and_strings() {
 #[test]
 fn each_pass_has_a_lens() {
     let text = "passes:\n  - repeat: { passes: [fold] }\n  - inplace\n  - include: ./end.yaml\n";
-    let files = [(PIPELINE, text), ("/p/pipelines/end.yaml", "passes: [lower, pack]"), ("/p/a.tuck", PROGRAM)];
+    let files = [
+        (PIPELINE, text),
+        ("/p/pipelines/end.yaml", "passes: [lower, pack]"),
+        ("/p/a.tuck", PROGRAM),
+    ];
     let editor = open(&files);
     let lenses = yaml().lenses(editor.source());
-    let shown = Vec::from_iter(lenses.iter().map(|lens| format!("{} | {}", &text[lens.span.clone()], lens.title)));
+    let shown = Vec::from_iter(
+        lenses.iter().map(|lens| format!("{} | {}", &text[lens.span.clone()], lens.title)),
+    );
     assert_eq!(shown[0], "passes | a.tuck: peak 2.00 KiB as read");
     assert_eq!(shown[1..3], ["repeat | peak 2.00 KiB", "inplace | peak 1.00 KiB (-1.00 KiB)"]);
     assert_eq!(shown[4], "./end.yaml | pack: peak 1.00 KiB, arena 1.00 KiB");
-    assert!(yaml().lowered(editor.source(), text.find("inplace")).unwrap().contains("main.yaml\nplan"));
+    assert!(
+        yaml().lowered(editor.source(), text.find("inplace")).unwrap().contains("main.yaml\nplan")
+    );
     let alone = yaml().lenses(open(&files[..2]).source());
     assert!(matches!(&alone[..], [lens] if lens.needs_model));
 }
@@ -290,14 +376,17 @@ fn each_pass_has_a_lens() {
 #[test]
 fn built_in_files_are_formatted_already() {
     for (path, text) in built_in() {
-        assert_eq!(yaml().formatted(open(&[(&path, &text)]).source()).as_ref(), Some(&text), "{path}");
+        assert_eq!(
+            yaml().formatted(open(&[(&path, &text)]).source()).as_ref(),
+            Some(&text),
+            "{path}"
+        );
     }
 }
 
 #[test]
 fn every_prefix_of_a_file_is_answered_within_its_text() {
-    let whole =
-        "\u{feff}.a: &a { to: 'é' }\r\npasses:\r\n  - simplify:\r\n      rules: [{ <<: *a, match: \"f(é)\" }]\r\n";
+    let whole = "\u{feff}.a: &a { to: 'é' }\r\npasses:\r\n  - simplify:\r\n      rules: [{ <<: *a, match: \"f(é)\" }]\r\n";
     let mut editor = open(&[(PIPELINE, "")]);
     for text in whole.char_indices().map(|(end, _)| &whole[..end]) {
         editor.db.set_file(PIPELINE, text);
@@ -312,18 +401,26 @@ fn every_prefix_of_a_file_is_answered_within_its_text() {
 
 #[test]
 fn one_misspelt_pass_hides_no_other() {
-    let marks = open(&[(PIPELINE, "passes:\n  - flod\n  - inplce: {}\n  - ./gone.yaml\n  - lower\n")]).marks();
+    let marks =
+        open(&[(PIPELINE, "passes:\n  - flod\n  - inplce: {}\n  - ./gone.yaml\n  - lower\n")])
+            .marks();
     assert_eq!(marks, ["flod (flod → fold)", "inplce (inplce → inplace)", "./gone.yaml"]);
 }
 
 #[test]
 fn a_graph_is_not_renamed_with_the_op_that_it_hides() {
-    let graph = |name: &str| format!("graph {name}(x: f32[2]) {{\n  y = gate(x, x, k=2)\n  return y\n}}\n");
+    let graph =
+        |name: &str| format!("graph {name}(x: f32[2]) {{\n  y = gate(x, x, k=2)\n  return y\n}}\n");
     let (ops, program) = (GATE.replace("gate", "ga‸te"), graph("gate") + &graph("main"));
     let editor = open(&[(OPS, &ops), (PIPELINE, USER), ("/p/a.tuck", &program)]);
     let edits = yaml().rename(editor.source(), editor.cursor, "valve").unwrap();
     assert_eq!(editor.applied("/p/a.tuck", &edits), program.replacen("= gate", "= valve", 1));
-    assert!(yaml().rename(editor.source(), editor.cursor, "main").unwrap_err().contains("already has a graph"));
+    assert!(
+        yaml()
+            .rename(editor.source(), editor.cursor, "main")
+            .unwrap_err()
+            .contains("already has a graph")
+    );
 }
 
 #[test]

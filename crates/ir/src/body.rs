@@ -4,8 +4,8 @@ use crate::{Graph, Op, Tensor, Value};
 
 /// A small expression whose last step is its result.
 ///
-/// Every mention of an outside value is an operand of its own, numbered in order. So each operand is
-/// read in one way, and equal expressions are equal bodies.
+/// Every mention of an outside value is an operand of its own, numbered in order. So each operand
+/// is read in one way, and equal expressions are equal bodies.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Body {
     steps: Vec<BodyStep>,
@@ -35,16 +35,27 @@ impl Body {
     /// The most steps in a body.
     pub const MAX_STEPS: usize = 48;
 
-    /// The body that computes `result` from the nodes that are `inside`, and the values that it reads.
+    /// The body that computes `result` from the nodes that are `inside`, and the values that it
+    /// reads.
     ///
     /// There is none where that takes more than [`Body::MAX_STEPS`] steps.
-    pub fn carve(graph: &Graph, result: Value, inside: impl Fn(Value) -> bool) -> Option<(Self, Vec<Value>)> {
-        let literal = |value: Value| graph[value].op.constant().filter(|tensor| tensor.ty().rank() == 0);
+    pub fn carve(
+        graph: &Graph,
+        result: Value,
+        inside: impl Fn(Value) -> bool,
+    ) -> Option<(Self, Vec<Value>)> {
+        let literal =
+            |value: Value| graph[value].op.constant().filter(|tensor| tensor.ty().rank() == 0);
         let mut order: Vec<Value> = Vec::new();
         let mut pending = vec![result];
         while let Some(&value) = pending.last() {
             let is_due = |operand: &&Value| inside(**operand) && !graph[**operand].op.is_source();
-            match graph[value].operands.iter().filter(is_due).find(|operand| !order.contains(operand)) {
+            match graph[value]
+                .operands
+                .iter()
+                .filter(is_due)
+                .find(|operand| !order.contains(operand))
+            {
                 Some(&operand) => pending.push(operand),
                 None => order.extend(pending.pop()),
             }
@@ -53,14 +64,15 @@ impl Body {
             }
         }
         let mut outer = Vec::new();
-        let mut operand = |value: Value| match (order.iter().position(|&step| step == value), literal(value)) {
-            (Some(step), _) => BodyOperand::Step(step),
-            (None, Some(tensor)) => BodyOperand::Literal(tensor.clone()),
-            (None, None) => {
-                outer.push(value);
-                BodyOperand::Outer(outer.len() - 1)
-            }
-        };
+        let mut operand =
+            |value: Value| match (order.iter().position(|&step| step == value), literal(value)) {
+                (Some(step), _) => BodyOperand::Step(step),
+                (None, Some(tensor)) => BodyOperand::Literal(tensor.clone()),
+                (None, None) => {
+                    outer.push(value);
+                    BodyOperand::Outer(outer.len() - 1)
+                }
+            };
         let step = |&value: &Value| BodyStep {
             op: graph[value].op.clone(),
             operands: graph[value].operands.iter().map(|&value| operand(value)).collect(),
@@ -76,6 +88,10 @@ impl Body {
 
     /// The number of operands that the fused op takes.
     pub fn arity(&self) -> usize {
-        self.steps.iter().flat_map(|step| &step.operands).filter(|read| matches!(read, BodyOperand::Outer(_))).count()
+        self.steps
+            .iter()
+            .flat_map(|step| &step.operands)
+            .filter(|read| matches!(read, BodyOperand::Outer(_)))
+            .count()
     }
 }

@@ -30,7 +30,8 @@ pub enum YamlKey {
     Item(usize),
 }
 
-/// What a label points at. Only `Text` holds a position, so editing a comment changes no other site.
+/// What a label points at. Only `Text` holds a position, so editing a comment changes no other
+/// site.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Site {
     /// Bytes of a file.
@@ -171,7 +172,14 @@ impl Display for Help {
 impl Diagnostic {
     /// A refusal.
     pub fn error(code: &'static str, message: impl Into<String>) -> Self {
-        Self { severity: Severity::Error, code, message: message.into(), labels: Vec::new(), help: None, typo: None }
+        Self {
+            severity: Severity::Error,
+            code,
+            message: message.into(),
+            labels: Vec::new(),
+            help: None,
+            typo: None,
+        }
     }
 
     /// A doubt that stops nothing.
@@ -257,8 +265,9 @@ pub fn grouped(number: impl ToString) -> String {
 pub fn nearest<S: AsRef<str>>(typo: &str, known: impl IntoIterator<Item = S>) -> Option<String> {
     let plain = |name: &str| name.to_lowercase().replace(['_', '-'], "");
     let typo = plain(typo);
-    let scored =
-        known.into_iter().map(|name| (strsim::osa_distance(&typo, &plain(name.as_ref())), name.as_ref().into()));
+    let scored = known
+        .into_iter()
+        .map(|name| (strsim::osa_distance(&typo, &plain(name.as_ref())), name.as_ref().into()));
     scored.min().filter(|(distance, _)| *distance <= typo.len().div_ceil(3)).map(|(_, name)| name)
 }
 
@@ -270,7 +279,9 @@ pub fn did_you_mean<S: AsRef<str>>(typo: &str, known: impl IntoIterator<Item = S
     match nearest(typo, &known) {
         Some(name) => Help::respell(typo, &name),
         None if known.is_empty() => "there are none to choose from here, so remove it".into(),
-        None if known.len() > SHOWN => format!("use one of {first} and {} more", known.len() - SHOWN).into(),
+        None if known.len() > SHOWN => {
+            format!("use one of {first} and {} more", known.len() - SHOWN).into()
+        }
         None => format!("use one of {first}").into(),
     }
 }

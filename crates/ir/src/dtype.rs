@@ -32,7 +32,8 @@ impl DType {
 
     /// The name that programs use.
     pub fn name(self) -> &'static str {
-        ["f16", "f32", "f64", "bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"][self as usize]
+        ["f16", "f32", "f64", "bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"]
+            [self as usize]
     }
 
     /// The type that has this name.
@@ -85,7 +86,9 @@ impl DType {
         match self {
             Self::F16 | Self::F32 | Self::F64 => None,
             Self::Bool => Some((0, 1)),
-            Self::I8 | Self::I16 | Self::I32 | Self::I64 => Some((-(1 << (bits - 1)), (1 << (bits - 1)) - 1)),
+            Self::I8 | Self::I16 | Self::I32 | Self::I64 => {
+                Some((-(1 << (bits - 1)), (1 << (bits - 1)) - 1))
+            }
             Self::U8 | Self::U16 | Self::U32 | Self::U64 => Some((0, (1 << bits) - 1)),
         }
     }
@@ -144,7 +147,8 @@ impl Scalar {
     /// The value as a literal of `dtype`, unless that would change more than its rounding.
     pub fn literal_of(self, dtype: DType) -> Option<Self> {
         let cast = self.cast(dtype);
-        (dtype.is_float() || (cast.as_int() == self.as_int() && cast.as_f64() == self.as_f64())).then_some(cast)
+        (dtype.is_float() || (cast.as_int() == self.as_int() && cast.as_f64() == self.as_f64()))
+            .then_some(cast)
     }
 
     fn key(self) -> (u8, i128) {

@@ -61,7 +61,11 @@ impl Node {
 
     /// The origin of a value that `maker` adds to stand for this one.
     pub fn stood_for_by(&self, maker: &str) -> Origin {
-        Origin { sources: self.known_as().cloned().collect(), by: Some(maker.into()), placement: self.origin.placement }
+        Origin {
+            sources: self.known_as().cloned().collect(),
+            by: Some(maker.into()),
+            placement: self.origin.placement,
+        }
     }
 }
 
@@ -99,7 +103,9 @@ pub struct Graph {
 
 impl Graph {
     /// Every value, in order.
-    pub fn values(&self) -> impl DoubleEndedIterator<Item = Value> + ExactSizeIterator + Clone + use<> {
+    pub fn values(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = Value> + ExactSizeIterator + Clone + use<> {
         (0..self.nodes.len()).map(Value::at)
     }
 
@@ -128,8 +134,11 @@ impl Graph {
         if self.outputs.iter().all(|output| output.into.is_none()) {
             return Vec::new();
         }
-        let weights: FxHashMap<_, _> = self.weights().map(|(value, node)| (&node.name, value)).collect();
-        let update = |(position, output): (usize, &Output)| Some((position, *weights.get(output.into.as_ref()?)?));
+        let weights: FxHashMap<_, _> =
+            self.weights().map(|(value, node)| (&node.name, value)).collect();
+        let update = |(position, output): (usize, &Output)| {
+            Some((position, *weights.get(output.into.as_ref()?)?))
+        };
         self.outputs.iter().enumerate().filter_map(update).collect()
     }
 
@@ -180,14 +189,19 @@ impl Graph {
     /// Every operand and output must be among them.
     pub fn select(&self, order: &[Value]) -> (Self, Vec<Value>) {
         let mut moved = vec![Value(u32::MAX); self.nodes.len()];
-        order.iter().enumerate().for_each(|(position, old)| moved[old.index()] = Value::at(position));
+        order
+            .iter()
+            .enumerate()
+            .for_each(|(position, old)| moved[old.index()] = Value::at(position));
         let node = |&old: &Value| Node {
             operands: self[old].operands.iter().map(|operand| moved[operand.index()]).collect(),
             ..self[old].clone()
         };
         let output = |old: &Output| old.moved_to(moved[old.value.index()]);
-        let graph =
-            Self { nodes: order.iter().map(node).collect(), outputs: self.outputs.iter().map(output).collect() };
+        let graph = Self {
+            nodes: order.iter().map(node).collect(),
+            outputs: self.outputs.iter().map(output).collect(),
+        };
         (graph, moved)
     }
 }

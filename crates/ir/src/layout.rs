@@ -1,4 +1,5 @@
-//! Layouts: the map from a buffer's elements to tiles. Views, which take a value to its buffer, know nothing of it.
+//! Layouts: the map from a buffer's elements to tiles. Views, which take a value to its buffer,
+//! know nothing of it.
 
 use std::fmt;
 
@@ -55,7 +56,8 @@ pub struct Layout {
     shares: Vec<Share>,
     /// The shares' positions, by tile and then in order, each with its first slot on that tile.
     stored: SmallVec<[(usize, usize); 1]>,
-    /// Positions in `stored`, by the share's lowest element, each with the furthest end of those so far.
+    /// Positions in `stored`, by the share's lowest element, each with the furthest end of those so
+    /// far.
     rising: SmallVec<[(usize, isize); 1]>,
 }
 
@@ -90,34 +92,44 @@ impl Layout {
         Self::new(Vec::from_iter((elements > 0).then_some(share)))
     }
 
-    /// The tile that holds every element in its own order, if one does. With no elements that is tile 0.
+    /// The tile that holds every element in its own order, if one does. With no elements that is
+    /// tile 0.
     pub fn sole_tile(&self) -> Option<usize> {
         match &self.shares[..] {
             [] => Some(0),
-            [Share { tile, elements, .. }] if elements.offset() == 0 && elements.is_dense() => Some(*tile),
+            [Share { tile, elements, .. }] if elements.offset() == 0 && elements.is_dense() => {
+                Some(*tile)
+            }
             _ => None,
         }
     }
 
-    /// The shares by tile and then in order, each with its first slot among those that the buffer has on that tile.
+    /// The shares by tile and then in order, each with its first slot among those that the buffer
+    /// has on that tile.
     pub fn stored(&self) -> Vec<(&Share, usize)> {
         self.stored.iter().map(|&(share, first)| (&self.shares[share], first)).collect()
     }
 
     /// The same, but only those that a view may reach. A concat has the shares of all its parts.
     pub fn stored_near(&self, view: &View) -> Vec<(&Share, usize)> {
-        let (span, stored) = (view.span(), |at: usize| (&self.shares[self.stored[at].0], self.stored[at].1));
+        let (span, stored) =
+            (view.span(), |at: usize| (&self.shares[self.stored[at].0], self.stored[at].1));
         let reaching = &self.rising[self.rising.partition_point(|&(_, end)| end <= span.start)..];
-        let nearby = reaching.iter().map(|&(at, _)| at).take_while(|&at| stored(at).0.elements.span().start < span.end);
+        let nearby = reaching
+            .iter()
+            .map(|&(at, _)| at)
+            .take_while(|&at| stored(at).0.elements.span().start < span.end);
         let mut nearby: Vec<_> = nearby.collect();
         nearby.sort_unstable();
         nearby.into_iter().map(stored).collect()
     }
 
-    /// Where a view's elements lie, by tile. Each overlap's `other` gives the buffer's slots on its tile.
+    /// Where a view's elements lie, by tile. Each overlap's `other` gives the buffer's slots on its
+    /// tile.
     pub fn locate(&self, view: &View) -> Vec<(usize, Overlap)> {
         let located = self.stored_near(view).into_iter().flat_map(|(share, first)| {
-            let in_slots = move |part: Overlap| Overlap { other: part.other.shifted(first as isize), ..part };
+            let in_slots =
+                move |part: Overlap| Overlap { other: part.other.shifted(first as isize), ..part };
             view.overlaps(&share.elements).into_iter().map(move |part| (share.tile, in_slots(part)))
         });
         located.collect()

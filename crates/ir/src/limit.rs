@@ -1,4 +1,5 @@
-//! The limits on what tuck takes, and the refusal of what is past one. `docs/limits.md` has a row for each.
+//! The limits on what tuck takes, and the refusal of what is past one. `docs/limits.md` has a row
+//! for each.
 
 use std::fmt::{self, Display};
 
@@ -75,7 +76,8 @@ impl Limit {
 
     /// The refusal of something that is past this limit.
     pub fn refusal(self, subject: impl Display) -> Diagnostic {
-        Diagnostic::error("too-large", format!("{subject} is past the limit of {self}")).help(self.fix)
+        Diagnostic::error("too-large", format!("{subject} is past the limit of {self}"))
+            .help(self.fix)
     }
 }
 

@@ -64,8 +64,10 @@ impl Op {
 
     /// The op of this name, with these attributes given.
     pub fn named<'a>(name: &str, attributes: impl IntoIterator<Item = (&'a str, Attr)>) -> Self {
-        let given = |(name, value): (&str, Attr)| Attribute { name: name.into(), value, implied: false };
-        OpKind::Named { name: name.into(), attributes: attributes.into_iter().map(given).collect() }.into()
+        let given =
+            |(name, value): (&str, Attr)| Attribute { name: name.into(), value, implied: false };
+        OpKind::Named { name: name.into(), attributes: attributes.into_iter().map(given).collect() }
+            .into()
     }
 
     /// What kind of op this is.
@@ -83,7 +85,10 @@ impl Op {
 
     /// The value of one attribute.
     pub fn attribute(&self, name: &str) -> Option<&Attr> {
-        self.attributes().iter().find(|attribute| &*attribute.name == name).map(|attribute| &attribute.value)
+        self.attributes()
+            .iter()
+            .find(|attribute| &*attribute.name == name)
+            .map(|attribute| &attribute.value)
     }
 
     /// The tensor, if this is a constant.

@@ -17,7 +17,8 @@ pub enum Variant {
     View,
     /// It writes over this operand.
     Over(usize),
-    /// These operands, in rising order, were written straight into the result. It fills in the rest.
+    /// These operands, in rising order, were written straight into the result. It fills in the
+    /// rest.
     Holds(Vec<usize>),
     /// It is a weight derived from others, computed once, outside the arena.
     Lazy,
@@ -64,7 +65,15 @@ impl Storage {
     /// A row-major buffer of the value's own.
     pub fn own(value: Value, shape: &[usize]) -> Self {
         let (after, within, is_merged, is_remote) = Default::default();
-        Self { variant: Variant::Fresh, buffer: value, view: View::dense(shape), after, within, is_merged, is_remote }
+        Self {
+            variant: Variant::Fresh,
+            buffer: value,
+            view: View::dense(shape),
+            after,
+            within,
+            is_merged,
+            is_remote,
+        }
     }
 }
 
@@ -88,7 +97,8 @@ impl Plan {
         self[self[value].buffer].is_remote
     }
 
-    /// Whether a value is a weight that takes room: one that is not empty, nor a constant of a few bytes.
+    /// Whether a value is a weight that takes room: one that is not empty, nor a constant of a few
+    /// bytes.
     pub fn is_sizeable_weight(&self, value: Value) -> bool {
         let owner = &self.graph[self[value].buffer];
         let is_immediate = owner.op.constant().is_some() && owner.ty.bytes() <= IMMEDIATE_BYTES;
@@ -103,7 +113,8 @@ impl Plan {
 
     /// Whether a node is a step that writes a weight, or the join that holds such steps there.
     pub fn is_update(&self, value: Value) -> bool {
-        self.is_weight(value) && (self.does_work(value) || matches!(self[value].variant, Variant::Holds(_)))
+        self.is_weight(value)
+            && (self.does_work(value) || matches!(self[value].variant, Variant::Holds(_)))
     }
 
     /// Whether a value lies outside the arena, and is not an update.
@@ -117,32 +128,39 @@ impl Plan {
         touched.filter(|&value| self.is_weight(value)).map(|value| self[value].buffer)
     }
 
-    /// Whether a node is a step of the run. A view is not, nor is a concat that holds all of its parts.
+    /// Whether a node is a step of the run. A view is not, nor is a concat that holds all of its
+    /// parts.
     pub fn does_work(&self, value: Value) -> bool {
         let node = &self.graph[value];
         match &self[value].variant {
             Variant::View | Variant::Lazy | Variant::Unset => false,
             Variant::Holds(held) => {
-                held.iter().map(|&part| self.graph[node.operands[part]].ty.elements()).sum::<usize>()
+                held.iter()
+                    .map(|&part| self.graph[node.operands[part]].ty.elements())
+                    .sum::<usize>()
                     < node.ty.elements()
             }
             Variant::Fresh | Variant::Over(_) => !node.op.is_source(),
         }
     }
 
-    /// For each value, how many elements the buffer that is named after it has: as far as any view of it reaches.
+    /// For each value, how many elements the buffer that is named after it has: as far as any view
+    /// of it reaches.
     pub fn buffer_lengths(&self) -> Vec<usize> {
         let mut lengths = vec![0; self.storage.len()];
         for (node, Storage { buffer, view, .. }) in self.graph.nodes.iter().zip(&self.storage) {
             let bytes = (view.span().end.max(0) as usize).saturating_mul(node.ty.dtype.bytes());
-            lengths[buffer.index()] = bytes.div_ceil(self.graph[*buffer].ty.dtype.bytes()).max(lengths[buffer.index()]);
+            lengths[buffer.index()] =
+                bytes.div_ceil(self.graph[*buffer].ty.dtype.bytes()).max(lengths[buffer.index()]);
         }
         lengths
     }
 
-    /// For each node, the positions over which it runs: its own, or those of all the exchanges that it is merged with.
+    /// For each node, the positions over which it runs: its own, or those of all the exchanges that
+    /// it is merged with.
     pub fn flights(&self) -> Vec<Range<usize>> {
-        let mut flights: Vec<_> = (0..self.storage.len()).map(|position| position..position + 1).collect();
+        let mut flights: Vec<_> =
+            (0..self.storage.len()).map(|position| position..position + 1).collect();
         let steps: Vec<_> = self.graph.values().filter(|&value| self.does_work(value)).collect();
         for segment in steps.chunk_by(|_, &next| self[next].is_merged) {
             let flight = segment[0].index()..segment[segment.len() - 1].index() + 1;
@@ -155,7 +173,8 @@ impl Plan {
     pub fn reordered(&self, order: &[Value]) -> Self {
         let (graph, moved) = self.graph.select(order);
         let storage = |&old: &Value| {
-            let mut after: Operands = self[old].after.iter().map(|earlier| moved[earlier.index()]).collect();
+            let mut after: Operands =
+                self[old].after.iter().map(|earlier| moved[earlier.index()]).collect();
             after.sort();
             Storage { buffer: moved[self[old].buffer.index()], after, ..self[old].clone() }
         };

@@ -40,7 +40,9 @@ impl Region {
             if inside.is_empty() {
                 return vec![self.clone()];
             }
-            rest.extend([start..inside.start, inside.end..end].map(|side| core.clone().with(axis, side)));
+            rest.extend(
+                [start..inside.start, inside.end..end].map(|side| core.clone().with(axis, side)),
+            );
             core.0[axis] = inside;
         }
         rest.retain(|side| !side.is_empty());
@@ -50,7 +52,11 @@ impl Region {
 
 impl fmt::Display for Region {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "[{}]", listed(self.0.iter().map(|range| format!("{}:{}", range.start, range.end))))
+        write!(
+            f,
+            "[{}]",
+            listed(self.0.iter().map(|range| format!("{}:{}", range.start, range.end)))
+        )
     }
 }
 

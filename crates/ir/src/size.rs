@@ -32,15 +32,23 @@ impl FromStr for Size {
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim();
         let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-        let Some(&(_, scale)) = UNITS.iter().find(|known| unit.is_empty() || known.0.eq_ignore_ascii_case(unit)) else {
-            return Err(format!("`{unit}` is not a unit of size; use one of {}", crate::listed(UNITS.map(|u| u.0))));
+        let Some(&(_, scale)) =
+            UNITS.iter().find(|known| unit.is_empty() || known.0.eq_ignore_ascii_case(unit))
+        else {
+            return Err(format!(
+                "`{unit}` is not a unit of size; use one of {}",
+                crate::listed(UNITS.map(|u| u.0))
+            ));
         };
         let (whole, fraction) = number.trim().split_once('.').unwrap_or((number.trim(), ""));
         let bytes = format!("{whole}{fraction}").parse::<u64>().ok().and_then(|digits| {
-            let scaled = u128::from(digits) * scale as u128 / 10u128.checked_pow(fraction.len() as u32)?;
+            let scaled =
+                u128::from(digits) * scale as u128 / 10u128.checked_pow(fraction.len() as u32)?;
             usize::try_from(scaled).ok()
         });
-        bytes.map(Self).ok_or_else(|| format!("`{text}` is not a size; write it like 4096, 512KiB or 1.5MB"))
+        bytes
+            .map(Self)
+            .ok_or_else(|| format!("`{text}` is not a size; write it like 4096, 512KiB or 1.5MB"))
     }
 }
 

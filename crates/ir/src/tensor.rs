@@ -17,7 +17,8 @@ pub struct Tensor {
 impl Tensor {
     /// A tensor of these bytes, if there are as many as `ty` takes.
     pub fn from_bytes(ty: Type, bytes: Vec<u8>) -> Option<Self> {
-        (ty.check_size().is_ok() && bytes.len() == ty.bytes()).then(|| Self { ty, bytes: bytes.into() })
+        (ty.check_size().is_ok() && bytes.len() == ty.bytes())
+            .then(|| Self { ty, bytes: bytes.into() })
     }
 
     /// A tensor whose element at each row-major position is `element` of it, cast to the type.
@@ -54,7 +55,8 @@ impl Tensor {
     pub fn get(&self, position: usize) -> Scalar {
         let dtype = self.ty.dtype;
         let mut word = [0; 8];
-        word[..dtype.bytes()].copy_from_slice(&self.bytes[position * dtype.bytes()..][..dtype.bytes()]);
+        word[..dtype.bytes()]
+            .copy_from_slice(&self.bytes[position * dtype.bytes()..][..dtype.bytes()]);
         let bits = u64::from_le_bytes(word);
         match dtype {
             DType::F16 => Scalar::Float(f16::from_bits(bits as u16).to_f64()),
@@ -80,7 +82,10 @@ impl Tensor {
             return Ok(self.clone());
         }
         let misfit = self.iter().find(|value| value.literal_of(dtype).is_none());
-        misfit.map_or_else(|| Ok(Self::from_fn(self.ty().with_dtype(dtype), |position| self.get(position))), Err)
+        misfit.map_or_else(
+            || Ok(Self::from_fn(self.ty().with_dtype(dtype), |position| self.get(position))),
+            Err,
+        )
     }
 
     /// The same elements in another shape, if it holds as many.
@@ -95,9 +100,14 @@ impl fmt::Display for Tensor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let shortest = |element: Scalar| match element {
             Scalar::Float(x) if self.ty.dtype != DType::F64 && x.is_finite() => {
-                // Literals are read as f64 and then rounded, which for a rare f32 gives its neighbour.
+                // Literals are read as f64 and then rounded, which for a rare f32 gives its
+                // neighbour.
                 let short = format!("{:?}", x as f32);
-                if short.parse().is_ok_and(|read: f64| read as f32 == x as f32) { short } else { element.to_string() }
+                if short.parse().is_ok_and(|read: f64| read as f32 == x as f32) {
+                    short
+                } else {
+                    element.to_string()
+                }
             }
             other => other.to_string(),
         };

@@ -24,7 +24,10 @@ impl Type {
 
     /// Refuses a type that is too large to plan.
     pub fn check_size(&self) -> Result<(), Diagnostic> {
-        let elements = self.shape.iter().fold(1usize, |product, &extent| product.saturating_mul(extent.max(1)));
+        let elements = self
+            .shape
+            .iter()
+            .fold(1usize, |product, &extent| product.saturating_mul(extent.max(1)));
         Limit::RANK.check(self.rank(), format_args!("a rank of {}", self.rank()))?;
         Limit::ELEMENTS.check(elements, self)?;
         if self.is_shard() { self.whole().check_size() } else { Ok(()) }
@@ -42,7 +45,10 @@ impl Type {
 
     /// The type of a shard of this tensor, where so many replicas divide it.
     pub fn sharded(&self, among: usize) -> Self {
-        Self { meta_shape: Some(self.shape.clone()), ..self.with_shape([self.elements().div_ceil(among)]) }
+        Self {
+            meta_shape: Some(self.shape.clone()),
+            ..self.with_shape([self.elements().div_ceil(among)])
+        }
     }
 
     /// The number of axes.

@@ -10,7 +10,9 @@ pub fn check_version(written: &str, site: Site) -> Result<(), Diagnostic> {
     let (message, help) = match written.parse() {
         Ok(1..=FORMAT_VERSION) => return Ok(()),
         Ok(later @ 1..) => (
-            format!("this file is of format version {later}, but this tuck reads only up to version {FORMAT_VERSION}"),
+            format!(
+                "this file is of format version {later}, but this tuck reads only up to version {FORMAT_VERSION}"
+            ),
             "upgrade tuck".into(),
         ),
         _ => (

@@ -8,7 +8,8 @@ use crate::Region;
 
 /// Where each index of a value lies in a buffer, counted in elements.
 ///
-/// An axis of extent 1 always has stride 0, and an empty view is all zeros, so equal maps are equal views.
+/// An axis of extent 1 always has stride 0, and an empty view is all zeros, so equal maps are equal
+/// views.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct View {
     offset: isize,
@@ -18,7 +19,8 @@ pub struct View {
 impl View {
     /// A view from the position of index zero, and each axis's extent and stride.
     pub fn new(offset: isize, axes: impl IntoIterator<Item = (usize, isize)>) -> Self {
-        let axes = axes.into_iter().map(|(extent, stride)| (extent, if extent <= 1 { 0 } else { stride }));
+        let axes =
+            axes.into_iter().map(|(extent, stride)| (extent, if extent <= 1 { 0 } else { stride }));
         let mut view = Self { offset, axes: axes.collect() };
         if view.axes.iter().any(|axis| axis.0 == 0) {
             view.offset = 0;
@@ -80,13 +82,16 @@ impl View {
             return 0..0;
         }
         let reaches = self.axes.iter().map(|&(extent, stride)| stride * (extent as isize - 1));
-        reaches.fold(self.offset..self.offset + 1, |span, reach| span.start + reach.min(0)..span.end + reach.max(0))
+        reaches.fold(self.offset..self.offset + 1, |span, reach| {
+            span.start + reach.min(0)..span.end + reach.max(0)
+        })
     }
 
     /// The axes longer than 1, with their strides made positive, finest first.
     pub fn by_stride(&self) -> SmallVec<[(usize, usize); 4]> {
         let moving = self.axes.iter().filter(|axis| axis.0 > 1);
-        let mut axes: SmallVec<[_; 4]> = moving.map(|&(extent, stride)| (extent, stride.unsigned_abs())).collect();
+        let mut axes: SmallVec<[_; 4]> =
+            moving.map(|&(extent, stride)| (extent, stride.unsigned_abs())).collect();
         axes.sort_by_key(|axis| axis.1);
         axes
     }
@@ -153,7 +158,10 @@ mod tests {
     fn a_reshape_is_a_view_only_for_some_strides() {
         let transposed = View::dense(&[4, 6]).permuted(&[1, 0]);
         assert_eq!(transposed.reshaped(&[24]), None);
-        assert_eq!(transposed.reshaped(&[2, 3, 1, 4]), Some(View::new(0, [(2, 3), (3, 1), (1, 0), (4, 6)])));
+        assert_eq!(
+            transposed.reshaped(&[2, 3, 1, 4]),
+            Some(View::new(0, [(2, 3), (3, 1), (1, 0), (4, 6)]))
+        );
         assert_eq!(View::dense(&[4, 6]).reshaped(&[3, 8]), Some(View::dense(&[3, 8])));
     }
 

@@ -5,12 +5,15 @@ use tuck_ir::View;
 
 fn listed(view: &View) -> Vec<isize> {
     view.axes().iter().fold(vec![view.offset()], |all, &(extent, stride)| {
-        all.iter().flat_map(|at| (0..extent as isize).map(move |index| at + index * stride)).collect()
+        all.iter()
+            .flat_map(|at| (0..extent as isize).map(move |index| at + index * stride))
+            .collect()
     })
 }
 
 fn any_view(rng: &mut Rng) -> View {
-    let axes: Vec<_> = (0..rng.usize(0..4)).map(|_| (rng.usize(0..14), rng.isize(-14..15))).collect();
+    let axes: Vec<_> =
+        (0..rng.usize(0..4)).map(|_| (rng.usize(0..14), rng.isize(-14..15))).collect();
     let view = View::new(0, axes);
     view.shifted(rng.isize(0..20) - view.span().start)
 }
@@ -24,12 +27,16 @@ fn overlaps_hold_each_shared_element_once() {
             continue;
         }
         let others = listed(&other);
-        let shared = |(index, element)| Some((index, others.iter().position(|&at| at == element)? as isize, element));
+        let shared = |(index, element)| {
+            Some((index, others.iter().position(|&at| at == element)? as isize, element))
+        };
         let expected: Vec<_> = (0..).zip(listed(&own)).filter_map(shared).collect();
         let mut found = Vec::new();
         for overlap in own.overlaps(&other) {
             let positions = listed(&overlap.own).into_iter().zip(listed(&overlap.other));
-            found.extend(positions.zip(listed(&overlap.elements)).map(|((own, other), at)| (own, other, at)));
+            found.extend(
+                positions.zip(listed(&overlap.elements)).map(|((own, other), at)| (own, other, at)),
+            );
         }
         found.sort_unstable();
         assert_eq!(found, expected, "{own:?} {other:?}");
@@ -44,8 +51,10 @@ fn regions_hold_each_element_of_the_tensor_once() {
     for _ in 0..4_000 {
         let shape: Vec<_> = (0..rng.usize(0..5)).map(|_| rng.usize(1..7)).collect();
         let (view, tensor) = (any_view(&mut rng), View::dense(&shape));
-        let mut expected: Vec<_> = listed(&view).into_iter().filter(|at| tensor.span().contains(at)).collect();
-        let mut found: Vec<_> = view.regions(&shape).iter().flat_map(|region| listed(&tensor.region(region))).collect();
+        let mut expected: Vec<_> =
+            listed(&view).into_iter().filter(|at| tensor.span().contains(at)).collect();
+        let mut found: Vec<_> =
+            view.regions(&shape).iter().flat_map(|region| listed(&tensor.region(region))).collect();
         expected.sort_unstable();
         found.sort_unstable();
         assert_eq!(found, expected, "{view:?} {shape:?}");

@@ -1,4 +1,5 @@
-//! What a collective does on one replica: it moves runs of elements to and from messages, and combines messages.
+//! What a collective does on one replica: it moves runs of elements to and from messages, and
+//! combines messages.
 
 use tuck_ir::{DType, Scalar};
 use tuck_ops::primitive::{Binary, Operator};
@@ -19,7 +20,8 @@ impl Place {
         bytes[end..].fill(0);
     }
 
-    /// Writes `bytes` to the elements from a row-major position on, and drops what lies past the last.
+    /// Writes `bytes` to the elements from a row-major position on, and drops what lies past the
+    /// last.
     ///
     /// # Safety
     /// The elements must be writable.
@@ -29,8 +31,14 @@ impl Place {
         });
     }
 
-    /// Visits each contiguous stretch of a run, with its offset in the run and its length, in bytes. It gives their sum.
-    fn stretches(&self, start: usize, bytes: usize, mut visit: impl FnMut(*mut u8, usize, usize)) -> usize {
+    /// Visits each contiguous stretch of a run, with its offset in the run and its length, in
+    /// bytes. It gives their sum.
+    fn stretches(
+        &self,
+        start: usize,
+        bytes: usize,
+        mut visit: impl FnMut(*mut u8, usize, usize),
+    ) -> usize {
         let (axes, width) = (self.view.axes(), self.dtype().bytes());
         let grow = |run: usize, &(extent, stride): &(usize, isize)| {
             if extent == 1 || stride == run as isize { Ok(run * extent) } else { Err(run) }
@@ -39,14 +47,19 @@ impl Place {
         let (mut position, end) = (start, self.view.elements().min(start + bytes / width));
         while position < end {
             let length = (contiguous - position % contiguous).min(end - position);
-            visit(self.origin().offset(offset_of(axes, position)).address, (position - start) * width, length * width);
+            visit(
+                self.origin().offset(offset_of(axes, position)).address,
+                (position - start) * width,
+                length * width,
+            );
             position += length;
         }
         (position - start) * width
     }
 }
 
-/// Combines `blocks`, each as long as `result`, element by element and in their order. It rounds once, at the end.
+/// Combines `blocks`, each as long as `result`, element by element and in their order. It rounds
+/// once, at the end.
 ///
 /// # Panics
 ///
@@ -68,7 +81,8 @@ pub fn combine(operator: Operator, dtype: DType, blocks: &[u8], result: &mut [u8
         let mut terms = blocks.chunks_exact(length).map(|block| term(&block[index * width..]));
         let first = terms.next().unwrap_or(Scalar::Int(0));
         let total = terms.fold(first, |total, term| binary(step, total, term));
-        let value = if operator == Operator::Mean { binary(Binary::Div, total, members) } else { total };
+        let value =
+            if operator == Operator::Mean { binary(Binary::Div, total, members) } else { total };
         // SAFETY: the chunk holds one element.
         unsafe { Pointer { address: element.as_mut_ptr(), dtype }.set(value) };
     }

@@ -11,7 +11,8 @@ use crate::place::{Axis, Pointer, offset_of};
 use crate::simd::Routines;
 use crate::workspace::{Area, Workspace};
 
-/// Axes that are walked as one, in row-major order. There is at least one, and no two could be merged.
+/// Axes that are walked as one, in row-major order. There is at least one, and no two could be
+/// merged.
 #[derive(Clone, Debug)]
 pub(crate) struct Walk(SmallVec<[Axis; 2]>);
 
@@ -45,14 +46,18 @@ impl Walk {
         self.0[self.0.len() - 1]
     }
 
-    /// The offset of the first of these positions, and how many of them are evenly spaced from there.
+    /// The offset of the first of these positions, and how many of them are evenly spaced from
+    /// there.
     #[inline(always)]
     fn run(&self, positions: &Range<usize>) -> (isize, Axis) {
         match self.0[..] {
             [(_, stride)] => (positions.start as isize * stride, (positions.len(), stride)),
             [ref outer @ .., (extent, stride)] => {
                 let (line, within) = (positions.start / extent, positions.start % extent);
-                (offset_of(outer, line) + within as isize * stride, (positions.len().min(extent - within), stride))
+                (
+                    offset_of(outer, line) + within as isize * stride,
+                    (positions.len().min(extent - within), stride),
+                )
             }
             [] => (0, (positions.len(), 0)),
         }
@@ -114,13 +119,20 @@ impl Grid {
     /// The block where it lies, if it is evenly spaced both ways and has elements of type `dtype`.
     #[inline]
     pub(crate) fn patch(&self, block: &Block, dtype: DType) -> Option<Patch> {
-        let ((down, rows), (across, cols)) = (self.rows.run(&block.rows), self.cols.run(&block.cols));
+        let ((down, rows), (across, cols)) =
+            (self.rows.run(&block.rows), self.cols.run(&block.cols));
         (self.dtype() == dtype && (rows.0, cols.0) == (block.rows.len(), block.cols.len()))
             .then(|| Patch::new(self.origin.offset(down + across), rows, cols))
     }
 
-    /// The block with contiguous rows of type `dtype`: where it lies, or else copied to the workspace's strip.
-    pub(crate) unsafe fn dense_rows(&self, block: &Block, dtype: DType, workspace: &mut Workspace) -> Patch {
+    /// The block with contiguous rows of type `dtype`: where it lies, or else copied to the
+    /// workspace's strip.
+    pub(crate) unsafe fn dense_rows(
+        &self,
+        block: &Block,
+        dtype: DType,
+        workspace: &mut Workspace,
+    ) -> Patch {
         self.patch(block, dtype).filter(Patch::has_dense_rows).unwrap_or_else(|| {
             let strip = workspace.matrix(Area::Strip, dtype, block.rows.len(), block.cols.len());
             self.load(block, &strip, workspace.routines);
@@ -143,8 +155,11 @@ impl Grid {
     fn pair(&self, block: &Block, buffer: &Patch, visit: impl Fn(&Patch, &Patch)) {
         self.rows.runs(&block.rows, |rows, down, row_stride| {
             self.cols.runs(&block.cols, |cols, across, col_stride| {
-                let own =
-                    Patch::new(self.origin.offset(down + across), (rows.len(), row_stride), (cols.len(), col_stride));
+                let own = Patch::new(
+                    self.origin.offset(down + across),
+                    (rows.len(), row_stride),
+                    (cols.len(), col_stride),
+                );
                 visit(&own, &buffer.part(rows.clone(), cols));
             });
         });
@@ -168,9 +183,13 @@ impl Tiling {
 
     /// A tile's batch, and its block within that batch.
     pub(crate) fn tile(&self, index: usize) -> (usize, Block) {
-        let (down, across) = (self.rows.div_ceil(self.tile_rows), self.cols.div_ceil(self.tile_cols));
+        let (down, across) =
+            (self.rows.div_ceil(self.tile_rows), self.cols.div_ceil(self.tile_cols));
         let nth = |n: usize, size: usize, end: usize| n * size..end.min((n + 1) * size);
         let rows = nth(index / across % down, self.tile_rows, self.rows);
-        (index / across / down, Block { rows, cols: nth(index % across, self.tile_cols, self.cols) })
+        (
+            index / across / down,
+            Block { rows, cols: nth(index % across, self.tile_cols, self.cols) },
+        )
     }
 }

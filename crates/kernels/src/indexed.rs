@@ -71,7 +71,8 @@ impl Indexed {
         }
     }
 
-    /// The last axis of the indices holds an index for each of the table's axes after the first `batch`.
+    /// The last axis of the indices holds an index for each of the table's axes after the first
+    /// `batch`.
     pub(crate) fn nd(table: &Place, indices: &Place, list: &Place, batch: usize) -> Self {
         let (own, all) = (table.view.axes(), indices.view.axes());
         let (rows, (depth, index_stride)) = (&all[..all.len() - 1], all[all.len() - 1]);
@@ -108,10 +109,16 @@ impl Job for Indexed {
     unsafe fn run(&self, workspace: &mut Workspace) -> Checked<()> {
         for row in 0..self.list.1.len() {
             self.route.each(self.slice(row)?, self.list.at(row), |table, list| {
-                let Some(combine) = self.combine else { return workspace.routines.copy(table, list) };
+                let Some(combine) = self.combine else {
+                    return workspace.routines.copy(table, list);
+                };
                 let Some(op) = combine.op() else { return workspace.routines.copy(list, table) };
                 table.each(|row, col| {
-                    table.at(row, col).set(scalar::binary(op, table.at(row, col).get(), list.at(row, col).get()));
+                    table.at(row, col).set(scalar::binary(
+                        op,
+                        table.at(row, col).get(),
+                        list.at(row, col).get(),
+                    ));
                 });
             });
         }

@@ -25,8 +25,11 @@ impl Lines {
     }
 
     fn pairs(&self) -> impl Iterator<Item = (Patch, Patch)> {
-        let line = |grid: &Grid, row| grid.patch(&Block { rows: row..row + 1, cols: 0..grid.cols.len() }, grid.dtype());
-        (0..self.0[0].rows.len()).filter_map(move |row| line(&self.0[0], row).zip(line(&self.0[1], row)))
+        let line = |grid: &Grid, row| {
+            grid.patch(&Block { rows: row..row + 1, cols: 0..grid.cols.len() }, grid.dtype())
+        };
+        (0..self.0[0].rows.len())
+            .filter_map(move |row| line(&self.0[0], row).zip(line(&self.0[1], row)))
     }
 }
 
@@ -53,7 +56,8 @@ impl Job for RunningSum {
     }
 }
 
-/// A heap sort that needs no scratch: the result holds the heap, with the index that comes last at its root.
+/// A heap sort that needs no scratch: the result holds the heap, with the index that comes last at
+/// its root.
 pub(crate) struct Sort(ArgSort, Lines);
 
 impl Sort {
@@ -76,7 +80,8 @@ impl Sort {
         let entry = |node: usize| heap.at(0, node).read::<i64>();
         while 2 * node + 1 < size {
             let left = 2 * node + 1;
-            let later = left + usize::from(left + 1 < size && self.precedes(line, entry(left), entry(left + 1)));
+            let later = left
+                + usize::from(left + 1 < size && self.precedes(line, entry(left), entry(left + 1)));
             if self.precedes(line, entry(later), index) {
                 break;
             }
@@ -90,7 +95,9 @@ impl Sort {
 impl Job for Sort {
     unsafe fn run(&self, _: &mut Workspace) -> Checked<()> {
         for (line, heap) in self.1.pairs() {
-            (0..heap.cols).rev().for_each(|node| self.sink(&line, &heap, heap.cols, node, node as i64));
+            (0..heap.cols)
+                .rev()
+                .for_each(|node| self.sink(&line, &heap, heap.cols, node, node as i64));
             for index in heap.cols as i64..line.cols as i64 {
                 if self.precedes(&line, index, heap.origin.read()) {
                     self.sink(&line, &heap, heap.cols, 0, index);

@@ -30,7 +30,9 @@ impl Machine {
             return Err(refusal(format!("the number must be from 1 to {MAX_THREADS}")));
         }
         let workspace = || Workspace::new(simd.routines());
-        let pool = (threads > 1).then(|| ThreadPoolBuilder::new().num_threads(threads - 1).build()).transpose();
+        let pool = (threads > 1)
+            .then(|| ThreadPoolBuilder::new().num_threads(threads - 1).build())
+            .transpose();
         let pool = pool.map_err(|cause| refusal(cause.to_string()))?;
         Ok(Self {
             workspace: workspace(),
@@ -40,9 +42,15 @@ impl Machine {
 
     /// Prepares an op on these places, which must have its types.
     ///
-    /// The result may be the very place of any operand that the op [overwrites](Meaning::overwrites). Operands that
-    /// `variant` holds are left as they lie.
-    pub fn prepare(&self, meaning: &Meaning, variant: &Variant, operands: &[Place], result: &Place) -> Checked<Task> {
+    /// The result may be the very place of any operand that the op
+    /// [overwrites](Meaning::overwrites). Operands that `variant` holds are left as they lie.
+    pub fn prepare(
+        &self,
+        meaning: &Meaning,
+        variant: &Variant,
+        operands: &[Place],
+        result: &Place,
+    ) -> Checked<Task> {
         let threads = 1 + self.helpers.as_ref().map_or(0, |helpers| helpers.1.len());
         Task::new(meaning, variant, operands, result, threads)
     }
@@ -50,8 +58,8 @@ impl Machine {
     /// Runs a task. It fails only on an index that is out of range.
     ///
     /// # Safety
-    /// The elements of the task's operands must be readable, those of its result distinct and writable, and none of
-    /// them borrowed.
+    /// The elements of the task's operands must be readable, those of its result distinct and
+    /// writable, and none of them borrowed.
     pub unsafe fn run(&mut self, task: &Task) -> Checked<()> {
         task.serial.iter().try_for_each(|job| job.run(&mut self.workspace))?;
         task.tiled.iter().for_each(|job| self.share(&**job, task.is_heavy));
@@ -65,7 +73,8 @@ impl Machine {
             let (batch, block) = tiling.tile(index);
             job.run(batch, &block, workspace);
         };
-        let Some((pool, workspaces)) = self.helpers.as_mut().filter(|_| is_heavy && tiles > 1) else {
+        let Some((pool, workspaces)) = self.helpers.as_mut().filter(|_| is_heavy && tiles > 1)
+        else {
             return (0..tiles).for_each(|index| run(index, &mut self.workspace));
         };
         let next = AtomicUsize::new(0);
@@ -74,7 +83,10 @@ impl Machine {
             claimed.take_while(|&index| index < tiles).for_each(|index| run(index, workspace));
         };
         pool.in_place_scope(|scope| {
-            workspaces.iter_mut().take(tiles - 1).for_each(|workspace| scope.spawn(|_| drain(workspace)));
+            workspaces
+                .iter_mut()
+                .take(tiles - 1)
+                .for_each(|workspace| scope.spawn(|_| drain(workspace)));
             drain(&mut self.workspace);
         });
     }

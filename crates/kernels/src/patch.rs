@@ -46,7 +46,12 @@ impl Patch {
 
     #[inline(always)]
     pub(crate) fn part(&self, rows: Range<usize>, cols: Range<usize>) -> Self {
-        Self { origin: self.at(rows.start, cols.start), rows: rows.len(), cols: cols.len(), ..*self }
+        Self {
+            origin: self.at(rows.start, cols.start),
+            rows: rows.len(),
+            cols: cols.len(),
+            ..*self
+        }
     }
 
     #[inline(always)]
@@ -92,10 +97,13 @@ impl Patch {
     unsafe fn convert<From, To>(self, source: &Self, convert: impl Fn(From) -> To) {
         // The inner loop takes the shorter steps.
         let is_columnar = self.rows >= 8
-            && source.row_stride.abs() + self.row_stride.abs() < source.col_stride.abs() + self.col_stride.abs();
-        let (source, target) = if is_columnar { (source.transposed(), self.transposed()) } else { (*source, self) };
+            && source.row_stride.abs() + self.row_stride.abs()
+                < source.col_stride.abs() + self.col_stride.abs();
+        let (source, target) =
+            if is_columnar { (source.transposed(), self.transposed()) } else { (*source, self) };
         for row in 0..target.rows {
-            let (from, to) = (source.at(row, 0).address.cast::<From>(), target.at(row, 0).address.cast::<To>());
+            let (from, to) =
+                (source.at(row, 0).address.cast::<From>(), target.at(row, 0).address.cast::<To>());
             for col in 0..target.cols as isize {
                 let element = from.offset(col * source.col_stride).read_unaligned();
                 to.offset(col * target.col_stride).write_unaligned(convert(element));
@@ -104,11 +112,14 @@ impl Patch {
     }
 }
 
-/// A range in parts of at most `size`. An empty range has one part, so that an empty sum still has a result.
+/// A range in parts of at most `size`. An empty range has one part, so that an empty sum still has
+/// a result.
 #[inline(always)]
 pub(crate) fn chunks(range: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
     let chunk = move |start: usize| start..range.end.min(start + size);
-    std::iter::successors(Some(chunk(range.start)), move |last| (last.end < range.end).then(|| chunk(last.end)))
+    std::iter::successors(Some(chunk(range.start)), move |last| {
+        (last.end < range.end).then(|| chunk(last.end))
+    })
 }
 
 /// The range, moved along by `by`.

@@ -3,7 +3,8 @@
 use half::f16;
 use tuck_ir::{DType, Region, Scalar, View};
 
-/// The address of an element, which need not be aligned. Only reading or writing through it is unsafe.
+/// The address of an element, which need not be aligned. Only reading or writing through it is
+/// unsafe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Pointer {
     pub(crate) address: *mut u8,
@@ -31,7 +32,12 @@ impl Pointer {
 
     #[inline(always)]
     pub(crate) fn offset(self, elements: isize) -> Self {
-        Self { address: self.address.wrapping_offset(elements.wrapping_mul(self.dtype.bytes() as isize)), ..self }
+        Self {
+            address: self
+                .address
+                .wrapping_offset(elements.wrapping_mul(self.dtype.bytes() as isize)),
+            ..self
+        }
     }
 
     #[inline(always)]
@@ -71,7 +77,8 @@ impl Pointer {
             (DType::F64, _) => self.write(value.as_f64()),
             (DType::Bool, _) => self.write(u8::from(value.as_f64() != 0.0)),
             (dtype, _) => {
-                let bits = if let Scalar::Int(bits) = value { bits } else { value.cast(dtype).as_int() };
+                let bits =
+                    if let Scalar::Int(bits) = value { bits } else { value.cast(dtype).as_int() };
                 match dtype.bytes() {
                     1 => self.write(bits as u8),
                     2 => self.write(bits as u16),

@@ -1,8 +1,8 @@
 //! Matrix products with an epilogue, which is what matmuls and most convolutions come down to.
 //!
-//! Nothing is packed ahead of time. The left operand is read where it lies, a strip of rows at a time. The right
-//! one is read where it lies if few rows share it, and is otherwise copied a panel at a time. Sums gather in the
-//! workspace, so the result may be an operand of the epilogue.
+//! Nothing is packed ahead of time. The left operand is read where it lies, a strip of rows at a
+//! time. The right one is read where it lies if few rows share it, and is otherwise copied a panel
+//! at a time. Sums gather in the workspace, so the result may be an operand of the epilogue.
 //!
 //! Of 8-bit operands, each strip and each panel is widened to pairs of i16 as it is copied.
 
@@ -62,7 +62,8 @@ impl Method {
             _ => ((0, 0), (0, 0)),
         };
         // Each dot product ends in a sum across lanes, which only enough terms repay.
-        let suits_dots = depth >= 64 && cols <= 8 || down.1 == 1 && rows <= 32 && depth >= 16 * rows;
+        let suits_dots =
+            depth >= 64 && cols <= 8 || down.1 == 1 && rows <= 32 && depth >= 16 * rows;
         match () {
             () if sums == DType::I32 && suits_dots => Self::DotPairs,
             () if sums == DType::I32 => Self::PackedPairs,
@@ -101,7 +102,8 @@ pub(crate) struct Product {
 }
 
 impl Product {
-    /// `batches` products of `cols` columns each. `arrange` makes a grid with the rows of `left` and those columns.
+    /// `batches` products of `cols` columns each. `arrange` makes a grid with the rows of `left`
+    /// and those columns.
     pub(crate) fn new(
         left: Grid,
         right: Right,
@@ -121,16 +123,25 @@ impl Product {
         let method = Method::choose(&right, sums, rows, depth, cols);
         let (most_depth, most_cols) = method.panel();
         let shares = threads.div_ceil(batches);
-        let tile_cols = even_part(cols, most_cols.min(cols.div_ceil(shares).max(STRIP_COLS)), STRIP_COLS).min(cols);
+        let tile_cols =
+            even_part(cols, most_cols.min(cols.div_ceil(shares).max(STRIP_COLS)), STRIP_COLS)
+                .min(cols);
         let most_rows = Workspace::most_rows(sums, tile_cols) / STRIP_ROWS * STRIP_ROWS;
         let shares = shares.div_ceil(cols.div_ceil(tile_cols));
         let tile_rows = even_part(rows, most_rows.min(rows.div_ceil(shares)), STRIP_ROWS);
         let tiling = Tiling { batches, rows, cols, tile_rows, tile_cols };
-        let (epilogue, panel_depth) = (epilogue.formula(sums, arrange), even_part(depth, most_depth, 16));
+        let (epilogue, panel_depth) =
+            (epilogue.formula(sums, arrange), even_part(depth, most_depth, 16));
         Self { left, right, zeros, epilogue, method, sums, depth, panel_depth, tiling }
     }
 
-    pub(crate) fn matmul(op: &MatMul, a: &Place, b: &Place, epilogue: &Epilogue<'_>, threads: usize) -> Self {
+    pub(crate) fn matmul(
+        op: &MatMul,
+        a: &Place,
+        b: &Place,
+        epilogue: &Epilogue<'_>,
+        threads: usize,
+    ) -> Self {
         let (left, right) = (a.view.axes(), b.view.axes());
         let (has_rows, has_cols) = (left.len() > 1, right.len() > 1);
         let domain = &epilogue.kernel.domain;
@@ -139,23 +150,39 @@ impl Product {
             let matrix = view.shape().split_off(view.axes().len() - 2);
             place.with(view.expanded(&[batch, &matrix].concat()))
         };
-        let a = as_matrices(a, if has_rows { a.view.clone() } else { View::new(a.view.offset(), [(1, 0), left[0]]) });
-        let b = as_matrices(b, if has_cols { b.view.clone() } else { View::new(b.view.offset(), [right[0], (1, 0)]) });
+        let a = as_matrices(
+            a,
+            if has_rows { a.view.clone() } else { View::new(a.view.offset(), [(1, 0), left[0]]) },
+        );
+        let b = as_matrices(
+            b,
+            if has_cols { b.view.clone() } else { View::new(b.view.offset(), [right[0], (1, 0)]) },
+        );
         // The last batch axes along which the right operand stays the same are just more rows.
         let axes = b.view.axes();
-        let varying = axes[..batch.len()].iter().rposition(|axis| axis.1 != 0).map_or(0, |axis| axis + 1);
+        let varying =
+            axes[..batch.len()].iter().rposition(|axis| axis.1 != 0).map_or(0, |axis| axis + 1);
         let (terms, cols) = (axes[batch.len()], axes[batch.len() + 1]);
         let right = Grid::new(b.origin(), axes[..varying].iter().copied().chain([terms]), [cols]);
         let arrange = |place: &Place| Grid::split(place, domain.len() - usize::from(has_cols));
         let sizes = [batch[..varying].iter().product(), cols.0];
         let zeros = ZeroPoints::of_matmul(&op.zero_points);
-        Self::new(Grid::split(&a, batch.len() + 1), Right::Matrix(right), zeros, sizes, epilogue, &arrange, threads)
+        Self::new(
+            Grid::split(&a, batch.len() + 1),
+            Right::Matrix(right),
+            zeros,
+            sizes,
+            epilogue,
+            &arrange,
+            threads,
+        )
     }
 
     /// A block of the right operand where it lies, if the method can read it there.
     fn panel_in_place(&self, block: &Block) -> Option<Patch> {
         let Right::Matrix(grid) = &self.right else { return None };
-        let patch = grid.patch(block, if self.zeros.is_some() { grid.dtype() } else { self.sums })?;
+        let patch =
+            grid.patch(block, if self.zeros.is_some() { grid.dtype() } else { self.sums })?;
         match self.method {
             Method::Streamed | Method::PackedPairs => patch.has_dense_rows().then_some(patch),
             Method::Dots | Method::DotPairs => patch.transposed().has_dense_rows().then_some(patch),
@@ -168,17 +195,25 @@ impl Product {
         let (terms, cols) = (block.rows.len(), block.cols.len());
         let zeros = self.zeros.as_ref().map(|zeros| zeros.cols_from(block.cols.start));
         let elements = self.panel_in_place(block).unwrap_or_else(|| {
-            let (area, dtype) =
-                if zeros.is_some() { (Area::Strip, self.right.dtype()) } else { (Area::Panel, self.sums) };
+            let (area, dtype) = if zeros.is_some() {
+                (Area::Strip, self.right.dtype())
+            } else {
+                (Area::Panel, self.sums)
+            };
             let panel = match self.method {
-                Method::Dots | Method::DotPairs => workspace.matrix(area, dtype, cols, terms).transposed(),
+                Method::Dots | Method::DotPairs => {
+                    workspace.matrix(area, dtype, cols, terms).transposed()
+                }
                 _ => workspace.matrix(area, dtype, terms, cols),
             };
             match &self.right {
                 Right::Matrix(grid) => grid.load(block, &panel, workspace.routines),
-                Right::Unfolded(image) => {
-                    image.unfold(block, zeros.map_or(0, |zeros| zeros.at(0)), &panel, workspace.routines)
-                }
+                Right::Unfolded(image) => image.unfold(
+                    block,
+                    zeros.map_or(0, |zeros| zeros.at(0)),
+                    &panel,
+                    workspace.routines,
+                ),
             }
             panel
         });
@@ -195,33 +230,56 @@ impl Product {
 
     /// A block of the left operand, as the method reads it.
     unsafe fn strip(&self, block: &Block, workspace: &mut Workspace) -> Patch {
-        let Some(zeros) = &self.zeros else { return self.left.dense_rows(block, self.sums, workspace) };
+        let Some(zeros) = &self.zeros else {
+            return self.left.dense_rows(block, self.sums, workspace);
+        };
         let bytes = self.left.dense_rows(block, self.left.dtype(), workspace);
-        let mut pairs = workspace.matrix(Area::Strip, DType::I32, bytes.rows, bytes.cols.div_ceil(2));
+        let mut pairs =
+            workspace.matrix(Area::Strip, DType::I32, bytes.rows, bytes.cols.div_ceil(2));
         // The bytes may lie in the first half of the area.
         pairs.origin = pairs.origin.offset((Area::BYTES / 2 / size_of::<i32>()) as isize);
         (workspace.routines.pair_up)(&bytes, &zeros.rows_from(block.rows.start), &pairs);
         pairs
     }
 
-    /// What to fetch into the cache while `strip` is multiplied: this strip's share of the next panel where that
-    /// is read in place, and otherwise the next strip.
-    fn ahead(&self, batch: usize, tile: &Block, strip: &Range<usize>, terms: &Range<usize>) -> Option<Patch> {
+    /// What to fetch into the cache while `strip` is multiplied: this strip's share of the next
+    /// panel where that is read in place, and otherwise the next strip.
+    fn ahead(
+        &self,
+        batch: usize,
+        tile: &Block,
+        strip: &Range<usize>,
+        terms: &Range<usize>,
+    ) -> Option<Patch> {
         let next_terms = terms.end..self.depth.min(terms.end + self.panel_depth);
         if self.method == Method::Streamed {
-            let next =
-                self.panel_in_place(&Block { rows: next_terms, cols: tile.cols.clone() }.below(batch * self.depth))?;
+            let next = self.panel_in_place(
+                &Block { rows: next_terms, cols: tile.cols.clone() }.below(batch * self.depth),
+            )?;
             let share = |row: usize| (row - tile.rows.start) * next.rows / tile.rows.len();
             return Some(next.part(share(strip.start)..share(strip.end), 0..next.cols));
         }
-        let (start, cols) =
-            if strip.end < tile.rows.end { (strip.end, terms.clone()) } else { (tile.rows.start, next_terms) };
+        let (start, cols) = if strip.end < tile.rows.end {
+            (strip.end, terms.clone())
+        } else {
+            (tile.rows.start, next_terms)
+        };
         let rows = start..tile.rows.end.min(start + STRIP_ROWS);
         let next = self.left.patch(&Block { rows, cols }, self.sums)?;
-        // The rows of a transposed convolution's weights are close together, and their columns far apart.
-        let across =
-            || Patch::new(next.origin, (next.cols, next.col_stride), (next.rows * next.row_stride as usize, 1));
-        if next.has_dense_rows() { Some(next) } else { (1..=16).contains(&next.row_stride).then(across) }
+        // The rows of a transposed convolution's weights are close together, and their columns far
+        // apart.
+        let across = || {
+            Patch::new(
+                next.origin,
+                (next.cols, next.col_stride),
+                (next.rows * next.row_stride as usize, 1),
+            )
+        };
+        if next.has_dense_rows() {
+            Some(next)
+        } else {
+            (1..=16).contains(&next.row_stride).then(across)
+        }
     }
 }
 
@@ -241,41 +299,60 @@ impl TiledJob for Product {
             Method::Wide => wide_products,
         };
         for terms in chunks(0..self.depth, self.panel_depth) {
-            let panel = Block { rows: terms.clone(), cols: block.cols.clone() }.below(batch * self.depth);
+            let panel =
+                Block { rows: terms.clone(), cols: block.cols.clone() }.below(batch * self.depth);
             let right = self.panel(&panel, workspace);
             for rows in chunks(block.rows.clone(), STRIP_ROWS) {
-                let left = self.strip(&Block { rows: rows.clone(), cols: terms.clone() }, workspace);
-                // Sums that are finished at once all use the same rows of the tile, which stay in the cache.
-                let first = if terms.len() == self.depth { 0 } else { rows.start - block.rows.start };
+                let left =
+                    self.strip(&Block { rows: rows.clone(), cols: terms.clone() }, workspace);
+                // Sums that are finished at once all use the same rows of the tile, which stay in
+                // the cache.
+                let first =
+                    if terms.len() == self.depth { 0 } else { rows.start - block.rows.start };
                 let sums = tile.part(first..first + rows.len(), 0..tile.cols);
-                let ahead = self.ahead(batch, &block, &rows, &terms).unwrap_or(Patch { rows: 0, ..tile });
+                let ahead =
+                    self.ahead(batch, &block, &rows, &terms).unwrap_or(Patch { rows: 0, ..tile });
                 multiply(&left, &right, &sums, terms.start > 0, &ahead);
                 if terms.end == self.depth {
-                    self.epilogue.run(&Block { rows, cols: block.cols.clone() }, Some(&sums), workspace);
+                    self.epilogue.run(
+                        &Block { rows, cols: block.cols.clone() },
+                        Some(&sums),
+                        workspace,
+                    );
                 }
             }
         }
     }
 }
 
-/// A size that cuts `length` into about equal parts of at most `most`, rounded up to a multiple of `grain`.
+/// A size that cuts `length` into about equal parts of at most `most`, rounded up to a multiple of
+/// `grain`.
 fn even_part(length: usize, most: usize, grain: usize) -> usize {
     length.div_ceil(length.div_ceil(most).max(1)).max(1).next_multiple_of(grain)
 }
 
 unsafe fn wide_products(left: &Patch, right: &Patch, sums: &Patch, resumes: bool, _: &Patch) {
-    unsafe fn plain<T: Copy + Default>([left, right, sums]: [&Patch; 3], resumes: bool, add: impl Fn(T, T, T) -> T) {
+    unsafe fn plain<T: Copy + Default>(
+        [left, right, sums]: [&Patch; 3],
+        resumes: bool,
+        add: impl Fn(T, T, T) -> T,
+    ) {
         for row in 0..sums.rows {
             let totals = sums.at(row, 0).address.cast::<T>();
             (0..sums.cols).filter(|_| !resumes).for_each(|col| totals.add(col).write(T::default()));
             for term in 0..left.cols {
-                let (factor, line) = (left.at(row, term).read(), right.at(term, 0).address.cast::<T>());
-                (0..sums.cols).for_each(|col| *totals.add(col) = add(*totals.add(col), factor, *line.add(col)));
+                let (factor, line) =
+                    (left.at(row, term).read(), right.at(term, 0).address.cast::<T>());
+                (0..sums.cols).for_each(|col| {
+                    *totals.add(col) = add(*totals.add(col), factor, *line.add(col))
+                });
             }
         }
     }
     match sums.dtype() {
         DType::F64 => plain([left, right, sums], resumes, |total: f64, a, b| total + a * b),
-        _ => plain([left, right, sums], resumes, |total: i64, a, b| total.wrapping_add(a.wrapping_mul(b))),
+        _ => plain([left, right, sums], resumes, |total: i64, a, b| {
+            total.wrapping_add(a.wrapping_mul(b))
+        }),
     }
 }

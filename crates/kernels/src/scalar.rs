@@ -1,6 +1,7 @@
 //! Elementwise ops on one element of any type. Integers wrap when they are stored.
 //!
-//! They are always inlined, so that a loop over one op and one type keeps just that case, in that type's width.
+//! They are always inlined, so that a loop over one op and one type keeps just that case, in that
+//! type's width.
 
 use std::cmp::Ordering;
 
@@ -79,7 +80,9 @@ pub(crate) fn binary(op: Binary, a: Scalar, b: Scalar) -> Scalar {
         Binary::Or | Binary::BitwiseOr => bits(|a, b| a | b),
         Binary::Xor | Binary::BitwiseXor => bits(|a, b| a ^ b),
         Binary::ShiftLeft => bits(|a, count| if (0..64).contains(&count) { a << count } else { 0 }),
-        Binary::ShiftRight => bits(|a, count| a >> if (0..64).contains(&count) { count } else { 127 }),
+        Binary::ShiftRight => {
+            bits(|a, count| a >> if (0..64).contains(&count) { count } else { 127 })
+        }
     }
 }
 
@@ -93,7 +96,8 @@ pub(crate) fn compare(a: Scalar, b: Scalar) -> Option<Ordering> {
 }
 
 fn power(mut base: i128, exponent: i128) -> i128 {
-    let (mut result, mut rest) = (i128::from(exponent >= 0 || base.abs() == 1), exponent.unsigned_abs());
+    let (mut result, mut rest) =
+        (i128::from(exponent >= 0 || base.abs() == 1), exponent.unsigned_abs());
     while rest > 0 {
         result = if rest % 2 == 1 { result.wrapping_mul(base) } else { result };
         (base, rest) = (base.wrapping_mul(base), rest / 2);

@@ -40,21 +40,35 @@ pub(crate) struct Stencil {
 
 impl Stencil {
     fn new(image: &Place, slides: &[Slide], blend: Blend, epilogue: Formula) -> Self {
-        let (axes, cols) = (image.view.axes(), slides.iter().map(|slide| slide.outputs).product::<usize>());
+        let (axes, cols) =
+            (image.view.axes(), slides.iter().map(|slide| slide.outputs).product::<usize>());
         // Tiles end with a row where they can, so that no vector is cut in two.
         let (most, width) = (TILE / 8, slides[slides.len() - 1].outputs);
         let tile_cols = cols.min(if width > most { most } else { most / width * width });
         let tile_rows = (TILE / tile_cols).min(64) / 8 * 8;
         let tiling = Tiling { batches: axes[0].0, rows: axes[1].0, cols, tile_rows, tile_cols };
-        Self { image: Image::new(image, slides), widened: None, zeros: None, blend, epilogue, tiling }
+        Self {
+            image: Image::new(image, slides),
+            widened: None,
+            zeros: None,
+            blend,
+            epilogue,
+            tiling,
+        }
     }
 
     /// A convolution of f32 with one group for each channel, and at most [`MAX_VECTOR_TAPS`] taps.
-    pub(crate) fn depthwise(image: &Place, slides: &[Slide], weights: Grid, epilogue: Formula) -> Self {
+    pub(crate) fn depthwise(
+        image: &Place,
+        slides: &[Slide],
+        weights: Grid,
+        epilogue: Formula,
+    ) -> Self {
         Self::new(image, slides, Blend::Weighted(weights), epilogue)
     }
 
-    /// The same of 8-bit operands, with i32 sums. There is none if the window or the image is too large.
+    /// The same of 8-bit operands, with i32 sums. There is none if the window or the image is too
+    /// large.
     pub(crate) fn depthwise_bytes(
         image: &Place,
         slides: &[Slide],
@@ -72,20 +86,29 @@ impl Stencil {
     }
 
     pub(crate) fn max_pool(op: &MaxPool, image: &Place, result: &Place) -> Self {
-        let slides = Slide::all(image, result, &op.kernel_shape, [&op.strides, &op.dilations, &op.pads]);
-        let mut stencil = Self::new(image, &slides, Blend::Greatest, Formula::storing(Grid::split(result, 2)));
-        stencil.widened =
-            Widened::new(image, 0, &slides, &mut stencil.tiling).filter(|it| it.window.taps() <= MAX_VECTOR_TAPS);
+        let slides =
+            Slide::all(image, result, &op.kernel_shape, [&op.strides, &op.dilations, &op.pads]);
+        let mut stencil =
+            Self::new(image, &slides, Blend::Greatest, Formula::storing(Grid::split(result, 2)));
+        stencil.widened = Widened::new(image, 0, &slides, &mut stencil.tiling)
+            .filter(|it| it.window.taps() <= MAX_VECTOR_TAPS);
         stencil
     }
 
     pub(crate) fn average_pool(op: &AveragePool, image: &Place, result: &Place) -> Self {
-        let slides = Slide::all(image, result, &op.kernel_shape, [&op.strides, &op.dilations, &op.pads]);
+        let slides =
+            Slide::all(image, result, &op.kernel_shape, [&op.strides, &op.dilations, &op.pads]);
         let mut counted = slides.clone();
         for (axis, slide) in counted.iter_mut().enumerate().filter(|_| op.count_include_pad) {
-            (slide.start, slide.input) = (0, (op.pads[axis] + slide.input.0 + op.pads[axis + slides.len()], 0));
+            (slide.start, slide.input) =
+                (0, (op.pads[axis] + slide.input.0 + op.pads[axis + slides.len()], 0));
         }
-        Self::new(image, &slides, Blend::Mean(Window::new(&counted)), Formula::storing(Grid::split(result, 2)))
+        Self::new(
+            image,
+            &slides,
+            Blend::Mean(Window::new(&counted)),
+            Formula::storing(Grid::split(result, 2)),
+        )
     }
 
     /// Pools one element at a time, for any type and any window.
@@ -94,13 +117,17 @@ impl Stencil {
         for segment in self.image.window.segments(block.cols.clone()) {
             tile.part(0..tile.rows, 0..segment.outputs.len()).each(|plane, col| {
                 let output = segment.outputs.start + col;
-                let taps =
-                    self.image.window.offsets(segment.row, output).map(|tap| starts.at(plane, 0).offset(tap).get());
-                let total = taps.fold(op.identity(tile.dtype()), |total, tap| scalar::binary(op, total, tap));
+                let taps = self
+                    .image
+                    .window
+                    .offsets(segment.row, output)
+                    .map(|tap| starts.at(plane, 0).offset(tap).get());
+                let total = taps
+                    .fold(op.identity(tile.dtype()), |total, tap| scalar::binary(op, total, tap));
                 tile.at(plane, segment.at + col).set(match &self.blend {
-                    Blend::Mean(counted) => {
-                        Scalar::Float(total.as_f64() / counted.offsets(segment.row, output).count().max(1) as f64)
-                    }
+                    Blend::Mean(counted) => Scalar::Float(
+                        total.as_f64() / counted.offsets(segment.row, output).count().max(1) as f64,
+                    ),
                     _ => total,
                 });
             });
@@ -119,16 +146,21 @@ impl TiledJob for Stencil {
             Some(widened) => (&widened.window, widened.load(&block, workspace)),
             None => (&self.image.window, self.image.starts(block.rows.clone())),
         };
-        let mut tile = workspace.matrix(Area::Tile, starts.dtype(), block.rows.len(), block.cols.len());
+        let mut tile =
+            workspace.matrix(Area::Tile, starts.dtype(), block.rows.len(), block.cols.len());
         if starts.dtype() == DType::F32 && window.taps() <= MAX_VECTOR_TAPS {
             let weights = match &self.blend {
-                Blend::Weighted(grid) => {
-                    grid.dense_rows(&Block { rows: block.rows.clone(), cols: 0..window.taps() }, DType::F32, workspace)
-                }
+                Blend::Weighted(grid) => grid.dense_rows(
+                    &Block { rows: block.rows.clone(), cols: 0..window.taps() },
+                    DType::F32,
+                    workspace,
+                ),
                 _ => starts,
             };
-            if let Some(zeros) = self.zeros.as_ref().map(|zeros| zeros.rows_from(block.rows.start)) {
-                weights.each(|plane, tap| *weights.row(plane).add(tap) -= f32::from(zeros.at(plane)));
+            if let Some(zeros) = self.zeros.as_ref().map(|zeros| zeros.rows_from(block.rows.start))
+            {
+                weights
+                    .each(|plane, tap| *weights.row(plane).add(tap) -= f32::from(zeros.at(plane)));
             }
             (workspace.routines.slide)(
                 &Planes { window, blend: &self.blend, starts, weights },

@@ -25,7 +25,8 @@ impl Route {
             from.iter().zip(to).filter(|pair| pair.0.0 != 1).map(|(&a, &b)| [a, b]).collect();
         axes.sort_by_key(|[_, to]| Reverse(to.1.unsigned_abs()));
         axes.dedup_by(|inner, outer| {
-            let continues = (0..2).all(|side| outer[side].1 == inner[side].1 * inner[side].0 as isize);
+            let continues =
+                (0..2).all(|side| outer[side].1 == inner[side].1 * inner[side].0 as isize);
             if continues {
                 *outer = [0, 1].map(|side| (outer[side].0 * inner[side].0, inner[side].1));
             }
@@ -35,7 +36,11 @@ impl Route {
         // If the source is contiguous along another axis, each patch is a transpose.
         let rows = axes.iter().position(|[from, _]| from.1 == 1).or(axes.len().checked_sub(1));
         let rows = rows.map_or([(1, 0); 2], |axis| axes.remove(axis));
-        Self { sides: [0, 1].map(|side| (Walk::new(axes.iter().map(|axis| axis[side])), rows[side], cols[side])) }
+        Self {
+            sides: [0, 1].map(|side| {
+                (Walk::new(axes.iter().map(|axis| axis[side])), rows[side], cols[side])
+            }),
+        }
     }
 
     /// Visits the pairs of patches of the views that start at these elements.
@@ -69,8 +74,13 @@ impl Job for Move {
 
 /// Copies between places of one shape, unless they are the same place.
 pub(crate) fn copy(task: &mut Task, from: &Place, to: &Place) {
-    if to.view.elements() > 0 && (from.origin(), from.view.axes()) != (to.origin(), to.view.axes()) {
-        task.add(Move { from: from.origin(), to: to.origin(), route: Route::new(from.view.axes(), to.view.axes()) });
+    if to.view.elements() > 0 && (from.origin(), from.view.axes()) != (to.origin(), to.view.axes())
+    {
+        task.add(Move {
+            from: from.origin(),
+            to: to.origin(),
+            route: Route::new(from.view.axes(), to.view.axes()),
+        });
     }
 }
 
@@ -101,8 +111,16 @@ pub(crate) fn reshape(task: &mut Task, from: &Place, to: &Place) {
 }
 
 /// Copies each operand that is not there already to its region of the result.
-pub(crate) fn assemble(task: &mut Task, meaning: &Meaning, variant: &Variant, operands: &[Place], result: &Place) {
-    for (position, operand) in operands.iter().enumerate().filter(|(position, _)| !variant.holds(*position)) {
+pub(crate) fn assemble(
+    task: &mut Task,
+    meaning: &Meaning,
+    variant: &Variant,
+    operands: &[Place],
+    result: &Place,
+) {
+    for (position, operand) in
+        operands.iter().enumerate().filter(|(position, _)| !variant.holds(*position))
+    {
         if let Some(region) = meaning.held(position) {
             copy(task, operand, &result.region(&region));
         }
@@ -123,7 +141,8 @@ impl Job for Fill {
     }
 }
 
-/// The border of one axis, copied slice by slice from the `extent` slices that come `before` slices in.
+/// The border of one axis, copied slice by slice from the `extent` slices that come `before` slices
+/// in.
 struct Repeat {
     mode: PadMode,
     first_slice: Pointer,
@@ -135,8 +154,9 @@ struct Repeat {
 
 impl Job for Repeat {
     unsafe fn run(&self, workspace: &mut Workspace) -> Checked<()> {
-        let (last, slice) =
-            (self.extent - 1, |index: isize| self.first_slice.offset((self.before + index) * self.axis.1));
+        let (last, slice) = (self.extent - 1, |index: isize| {
+            self.first_slice.offset((self.before + index) * self.axis.1)
+        });
         for index in (-self.before..0).chain(self.extent..self.axis.0 as isize - self.before) {
             let source = match self.mode {
                 PadMode::Reflect if last > 0 => last - (index.rem_euclid(2 * last) - last).abs(),
@@ -151,20 +171,39 @@ impl Job for Repeat {
 
 /// Fills the border of a pad whose operand, of this shape, is in its place.
 pub(crate) fn border(task: &mut Task, op: &Pad, shape: &[usize], result: &Place) {
-    let mut filled = Region(shape.iter().zip(&op.pads).map(|(extent, &before)| before..before + extent).collect());
+    let mut filled = Region(
+        shape.iter().zip(&op.pads).map(|(extent, &before)| before..before + extent).collect(),
+    );
     if op.mode == PadMode::Constant {
-        for side in Region::whole(&result.view.shape()).without(&filled).iter().map(|side| result.region(side)) {
+        for side in Region::whole(&result.view.shape())
+            .without(&filled)
+            .iter()
+            .map(|side| result.region(side))
+        {
             let uniform: Vec<Axis> = side.view.axes().iter().map(|axis| (axis.0, 0)).collect();
             let route = Route::new(&uniform, side.view.axes());
-            task.add(Fill { word: Pointer::word(op.value, result.dtype()), to: side.origin(), route });
+            task.add(Fill {
+                word: Pointer::word(op.value, result.dtype()),
+                to: side.origin(),
+                route,
+            });
         }
         return;
     }
-    for (position, &axis) in result.view.axes().iter().enumerate().rev().filter(|(at, axis)| axis.0 > shape[*at]) {
+    for (position, &axis) in
+        result.view.axes().iter().enumerate().rev().filter(|(at, axis)| axis.0 > shape[*at])
+    {
         let slice = result.region(&filled.clone().with(position, 0..1));
         let (before, extent) = (op.pads[position] as isize, shape[position] as isize);
         let route = Route::new(slice.view.axes(), slice.view.axes());
-        task.add(Repeat { mode: op.mode, first_slice: slice.origin(), axis, before, extent, route });
+        task.add(Repeat {
+            mode: op.mode,
+            first_slice: slice.origin(),
+            axis,
+            before,
+            extent,
+            route,
+        });
         filled.0[position] = 0..axis.0;
     }
 }

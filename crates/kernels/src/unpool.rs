@@ -43,11 +43,24 @@ pub(crate) struct Unpool {
 
 impl Unpool {
     pub(crate) fn new(op: &MaxPoolGradient, x: &Place, gradient: &Place, result: &Place) -> Self {
-        Self { op: op.clone(), x: Channels::new(x), gradient: Channels::new(gradient), result: Channels::new(result) }
+        Self {
+            op: op.clone(),
+            x: Channels::new(x),
+            gradient: Channels::new(gradient),
+            result: Channels::new(result),
+        }
     }
 
-    /// Goes through a window's taps from `axis` on. `window` counts the windows of those axes in row-major order.
-    unsafe fn search(&self, axis: usize, window: usize, x: Pointer, result: Pointer, winner: &mut Winner) {
+    /// Goes through a window's taps from `axis` on. `window` counts the windows of those axes in
+    /// row-major order.
+    unsafe fn search(
+        &self,
+        axis: usize,
+        window: usize,
+        x: Pointer,
+        result: Pointer,
+        winner: &mut Winner,
+    ) {
         let Some(&(extent, stride)) = self.x.spatial.get(axis) else {
             let element = x.get().as_f64();
             if winner.is_none_or(|(most, _)| element > most || element.is_nan() && !most.is_nan()) {
@@ -58,7 +71,10 @@ impl Unpool {
         let inner = count(&self.gradient.spatial[axis + 1..]);
         let (first, window) = (window / inner * self.op.strides[axis], window % inner);
         let taps = (0..self.op.kernel_shape[axis]).map(|tap| first + tap * self.op.dilations[axis]);
-        for index in taps.filter_map(|tap| tap.checked_sub(self.op.pads[axis])).take_while(|&index| index < extent) {
+        for index in taps
+            .filter_map(|tap| tap.checked_sub(self.op.pads[axis]))
+            .take_while(|&index| index < extent)
+        {
             let to = result.offset(index as isize * self.result.spatial[axis].1);
             self.search(axis + 1, window, x.offset(index as isize * stride), to, winner);
         }
@@ -68,7 +84,8 @@ impl Unpool {
 impl Job for Unpool {
     unsafe fn run(&self, _: &mut Workspace) -> Checked<()> {
         for channel in 0..count(&self.x.outer) {
-            let [x, gradient, result] = [&self.x, &self.gradient, &self.result].map(|tensor| tensor.start(channel));
+            let [x, gradient, result] =
+                [&self.x, &self.gradient, &self.result].map(|tensor| tensor.start(channel));
             for position in 0..count(&self.result.spatial) {
                 result.offset(offset_of(&self.result.spatial, position)).set(Scalar::Float(0.0));
             }

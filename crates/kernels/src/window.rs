@@ -55,12 +55,15 @@ impl Slide {
     pub(crate) fn reach(&self, outputs: Range<usize>) -> Range<usize> {
         let span = self.taps.saturating_sub(1) as isize * self.dilation;
         let within = |index: isize| index.clamp(0, self.input.0 as isize) as usize;
-        within(self.index(outputs.start, 0) + span.min(0))..within(self.index(outputs.end - 1, 0) + span.max(0) + 1)
+        within(self.index(outputs.start, 0) + span.min(0))
+            ..within(self.index(outputs.end - 1, 0) + span.max(0) + 1)
     }
 
     /// The outputs for which a tap lies inside the image.
     fn inside(&self, tap: usize) -> Range<usize> {
-        let reaching = |index: isize| ((index - self.index(0, tap)).max(0) as usize).div_ceil(self.stride as usize);
+        let reaching = |index: isize| {
+            ((index - self.index(0, tap)).max(0) as usize).div_ceil(self.stride as usize)
+        };
         reaching(0)..reaching(self.input.0 as isize)
     }
 }
@@ -120,15 +123,24 @@ impl Window {
 
     /// The outputs at these row-major positions, row by row.
     #[inline(always)]
-    pub(crate) fn segments(&self, positions: Range<usize>) -> impl Iterator<Item = Segment> + use<> {
+    pub(crate) fn segments(
+        &self,
+        positions: Range<usize>,
+    ) -> impl Iterator<Item = Segment> + use<> {
         let width = self.last.outputs;
         (positions.start / width..positions.end.div_ceil(width)).map(move |row| {
-            let (start, end) = (positions.start.max(row * width), positions.end.min((row + 1) * width));
-            Segment { row, outputs: start - row * width..end - row * width, at: start - positions.start }
+            let (start, end) =
+                (positions.start.max(row * width), positions.end.min((row + 1) * width));
+            Segment {
+                row,
+                outputs: start - row * width..end - row * width,
+                at: start - positions.start,
+            }
         })
     }
 
-    /// Where the row of the image starts that a line reads for a row of outputs, unless it is padding.
+    /// Where the row of the image starts that a line reads for a row of outputs, unless it is
+    /// padding.
     #[inline(always)]
     pub(crate) fn line_offset(&self, mut row: usize, mut line: usize) -> Option<isize> {
         let along = |slide: &Slide, output: usize, tap: usize| {
@@ -177,7 +189,12 @@ impl Image {
     pub(crate) fn new(image: &Place, slides: &[Slide]) -> Self {
         let planes = &image.view.axes()[..2];
         let window = Window::new(slides);
-        Self { origin: image.origin(), planes: Walk::new(planes.iter().copied()), channel_stride: planes[1].1, window }
+        Self {
+            origin: image.origin(),
+            planes: Walk::new(planes.iter().copied()),
+            channel_stride: planes[1].1,
+            window,
+        }
     }
 
     pub(crate) fn dtype(&self) -> DType {
@@ -186,30 +203,50 @@ impl Image {
 
     /// A column of the first elements of some planes of one batch.
     pub(crate) fn starts(&self, planes: Range<usize>) -> Patch {
-        Patch::new(self.origin.offset(self.planes.offset(planes.start)), (planes.len(), self.channel_stride), (1, 0))
+        Patch::new(
+            self.origin.offset(self.planes.offset(planes.start)),
+            (planes.len(), self.channel_stride),
+            (1, 0),
+        )
     }
 
-    /// Copies a block of the unfolded image, which has a row for each tap of each plane and a column for each output.
-    /// The padding is `zero`.
-    pub(crate) unsafe fn unfold(&self, block: &Block, zero: i16, panel: &Patch, routines: &Routines) {
+    /// Copies a block of the unfolded image, which has a row for each tap of each plane and a
+    /// column for each output. The padding is `zero`.
+    pub(crate) unsafe fn unfold(
+        &self,
+        block: &Block,
+        zero: i16,
+        panel: &Patch,
+        routines: &Routines,
+    ) {
         let (window, taps) = (&self.window, self.window.taps());
         let word = Pointer::word(Scalar::Int(zero.into()), panel.dtype());
         let zero = Patch::uniform(Pointer::to_word(&word, panel.dtype()));
         for first in 0..taps.min(block.rows.len()) {
             // This row and every `taps`th after it are one tap of successive planes.
-            let (plane, tap) = ((block.rows.start + first) / taps, (block.rows.start + first) % taps);
+            let (plane, tap) =
+                ((block.rows.start + first) / taps, (block.rows.start + first) % taps);
             let (line, tap) = (tap / window.width(), tap % window.width());
             let starts = self.starts(plane..plane + (block.rows.len() - first).div_ceil(taps));
-            let rows = Patch { origin: panel.at(first, 0), row_stride: panel.row_stride * taps as isize, ..*panel };
+            let rows = Patch {
+                origin: panel.at(first, 0),
+                row_stride: panel.row_stride * taps as isize,
+                ..*panel
+            };
             let part = |cols: Range<usize>| rows.part(0..starts.rows, cols);
             let mut filled = 0;
             for Segment { row, outputs, at } in window.segments(block.cols.clone()) {
                 let inside = window.inside(tap, &outputs);
-                let Some(offset) = window.line_offset(row, line).filter(|_| !inside.is_empty()) else { continue };
+                let Some(offset) = window.line_offset(row, line).filter(|_| !inside.is_empty())
+                else {
+                    continue;
+                };
                 if filled < at + inside.start {
                     routines.copy(&zero, &part(filled..at + inside.start));
                 }
-                let origin = starts.origin.offset(offset + window.tap_offset(outputs.start + inside.start, tap));
+                let origin = starts
+                    .origin
+                    .offset(offset + window.tap_offset(outputs.start + inside.start, tap));
                 routines.copy(
                     &Patch { origin, col_stride: window.step(), ..starts },
                     &part(at + inside.start..at + inside.end),

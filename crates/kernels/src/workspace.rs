@@ -46,19 +46,33 @@ pub(crate) struct Workspace {
 impl Workspace {
     pub(crate) fn new(routines: &'static Routines) -> Self {
         let registers = Box::new([Patch::uniform(Pointer::to_word(&0, DType::F32)); 256]);
-        Self { routines, registers, memory: Box::new_uninit_slice(WORKSPACE_BYTES / size_of::<CacheLine>()).into() }
+        Self {
+            routines,
+            registers,
+            memory: Box::new_uninit_slice(WORKSPACE_BYTES / size_of::<CacheLine>()).into(),
+        }
     }
 
     /// The start of an area, as elements of type `dtype`.
     pub(crate) fn start(&mut self, area: Area, dtype: DType) -> Pointer {
-        Pointer { address: self.memory.as_mut_ptr().cast::<u8>().wrapping_add(area as usize * Area::BYTES), dtype }
+        Pointer {
+            address: self
+                .memory
+                .as_mut_ptr()
+                .cast::<u8>()
+                .wrapping_add(area as usize * Area::BYTES),
+            dtype,
+        }
     }
 
-    /// A matrix at the start of an area. Its rows are an odd number of vectors apart, so that a column doesn't
-    /// crowd into a few sets of the cache.
+    /// A matrix at the start of an area. Its rows are an odd number of vectors apart, so that a
+    /// column doesn't crowd into a few sets of the cache.
     pub(crate) fn matrix(&mut self, area: Area, dtype: DType, rows: usize, cols: usize) -> Patch {
         let pitch = Self::pitch(cols);
-        assert!(rows * pitch * dtype.bytes() <= Area::BYTES, "a tile was planned larger than the workspace");
+        assert!(
+            rows * pitch * dtype.bytes() <= Area::BYTES,
+            "a tile was planned larger than the workspace"
+        );
         Patch::new(self.start(area, dtype), (rows, pitch as isize), (cols, 1))
     }
 

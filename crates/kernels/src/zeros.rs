@@ -1,6 +1,7 @@
 //! The zero points of a product's 8-bit operands.
 
-/// An operand's zero points, which repeat along its rows or its columns. A single one serves them all.
+/// An operand's zero points, which repeat along its rows or its columns. A single one serves them
+/// all.
 #[derive(Clone, Copy)]
 pub(crate) struct Zeros<'a> {
     all: &'a [i16],
@@ -25,7 +26,10 @@ impl ZeroPoints {
     /// From a matmul's attribute, unless that is empty.
     pub(crate) fn of_matmul(attribute: &[i64]) -> Option<Self> {
         let (&first, second) = attribute.split_first()?;
-        Some(Self { left: [first as i16].into(), right: second.iter().map(|&zero| zero as i16).collect() })
+        Some(Self {
+            left: [first as i16].into(),
+            right: second.iter().map(|&zero| zero as i16).collect(),
+        })
     }
 
     /// From a conv's, whose weight is the left operand of its product.

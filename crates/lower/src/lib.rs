@@ -29,8 +29,13 @@ pub struct Lowering<'a> {
 }
 
 /// The program of a plan, in which no two buffers share bytes, and the decisions made.
-pub fn lower(oracle: &dyn Oracle, plan: &Plan, asked: Lowering<'_>) -> Checked<(Program, Vec<Diagnostic>)> {
-    let (plan, attempts) = calls::share(oracle, calls::flatten(oracle, plan)?, asked.kept, asked.options)?;
+pub fn lower(
+    oracle: &dyn Oracle,
+    plan: &Plan,
+    asked: Lowering<'_>,
+) -> Checked<(Program, Vec<Diagnostic>)> {
+    let (plan, attempts) =
+        calls::share(oracle, calls::flatten(oracle, plan)?, asked.kept, asked.options)?;
     let mut shards = shards::Shards::of(oracle, &plan)?;
     let (mut layouts, mut notes) = layouts::assign(oracle, &plan, &mut shards, attempts, asked)?;
     let (plan, reorders) = shards.widen(oracle, plan)?;
@@ -39,5 +44,12 @@ pub fn lower(oracle: &dyn Oracle, plan: &Plan, asked: Lowering<'_>) -> Checked<(
     let plan = code::load(oracle, plan, code, &mut notes)?;
     let plan = exchanges::lower(oracle, plan, &mut layouts, asked)?;
     let reorders = reorders.in_plan(oracle, &plan)?;
-    Ok((Program { code, reorders, ..members::program(plan, asked.kept, asked.target.tile_count(), &layouts) }, notes))
+    Ok((
+        Program {
+            code,
+            reorders,
+            ..members::program(plan, asked.kept, asked.target.tile_count(), &layouts)
+        },
+        notes,
+    ))
 }

@@ -10,10 +10,11 @@ use tuck_program::{Block, Buffer, Member, Program};
 use crate::layouts::Layouts;
 use crate::packing::lay_end_to_end;
 
-/// For each part of a buffer, the stretches of nodes over which it holds something that is still to be read.
+/// For each part of a buffer, the stretches of nodes over which it holds something that is still to
+/// be read.
 ///
-/// There is more than one where calls take turns at a buffer. An input's starts at node 0, and an output's ends past
-/// the last node.
+/// There is more than one where calls take turns at a buffer. An input's starts at node 0, and an
+/// output's ends past the last node.
 pub(crate) fn spells(plan: &Plan, footprint: &Footprint, kept: &[Value]) -> Vec<Vec<Range<usize>>> {
     let mut spells: Vec<Vec<Range<usize>>> = vec![Vec::new(); footprint.parts.len()];
     let mut hold = |value: Value, spell: Range<usize>| {
@@ -37,7 +38,9 @@ pub(crate) fn spells(plan: &Plan, footprint: &Footprint, kept: &[Value]) -> Vec<
             _ => flights[now].start,
         });
         if !matches!(variant, Variant::View | Variant::Unset) {
-            node.operands.iter().for_each(|&operand| hold(operand, made[operand.index()]..flights[now].end));
+            node.operands
+                .iter()
+                .for_each(|&operand| hold(operand, made[operand.index()]..flights[now].end));
             hold(value, made[now]..filled.max(flights[now].end));
         }
     }
@@ -52,20 +55,30 @@ pub(crate) fn program(plan: Plan, kept: &[Value], tiles: usize, layouts: &Layout
     let (footprint, lengths) = (Footprint::of(&plan, kept), plan.buffer_lengths());
     // A written plan may reach past the value that a buffer is named after.
     let layout = |owner: Value| match lengths[owner.index()] {
-        length if length > 0 && length == plan.graph[owner].ty.elements() => layouts[&plan.graph[owner].name].clone(),
+        length if length > 0 && length == plan.graph[owner].ty.elements() => {
+            layouts[&plan.graph[owner].name].clone()
+        }
         length => Layout::whole(0, length),
     };
     let mut parts = footprint.parts.iter().zip(spells(&plan, &footprint, kept)).peekable();
     let mut buffers = Vec::new();
-    for owner in plan.graph.values().filter(|&value| plan[value].buffer == value && !plan.is_static(value)) {
+    for owner in
+        plan.graph.values().filter(|&value| plan[value].buffer == value && !plan.is_static(value))
+    {
         while parts.next_if(|(part, _)| part.buffer < owner).is_some() {}
-        let own = std::iter::from_fn(|| parts.next_if(|(part, _)| part.buffer == owner)).map(|(part, spells)| {
-            let lifetime = |spell: Range<usize>| {
-                let first = (spell.start > 0 || !part.from_start).then(|| Value::at(spell.start));
-                (first, (spell.end <= plan.storage.len()).then(|| Value::at(spell.end - 1)))
-            };
-            Stretch { bytes: part.bytes.clone(), lifetimes: spells.into_iter().map(lifetime).collect() }
-        });
+        let own = std::iter::from_fn(|| parts.next_if(|(part, _)| part.buffer == owner)).map(
+            |(part, spells)| {
+                let lifetime = |spell: Range<usize>| {
+                    let first =
+                        (spell.start > 0 || !part.from_start).then(|| Value::at(spell.start));
+                    (first, (spell.end <= plan.storage.len()).then(|| Value::at(spell.end - 1)))
+                };
+                Stretch {
+                    bytes: part.bytes.clone(),
+                    lifetimes: spells.into_iter().map(lifetime).collect(),
+                }
+            },
+        );
         let layout = layout(owner);
         let blocks = blocks(&layout, plan.graph[owner].ty.dtype.bytes(), own.collect());
         buffers.push(Buffer { owner, layout, blocks });
@@ -90,7 +103,9 @@ struct Stretch {
 
 /// A buffer's bytes on each tile, from those of the whole buffer.
 fn blocks(layout: &Layout, width: usize, parts: Vec<Stretch>) -> Vec<Block> {
-    if let Some(tile) = layout.sole_tile().filter(|_| layout.shares().iter().all(|share| share.padding == 0)) {
+    if let Some(tile) =
+        layout.sole_tile().filter(|_| layout.shares().iter().all(|share| share.padding == 0))
+    {
         return vec![Block { tile, offset: 0, members: members(parts) }];
     }
     let block = |shares: &[(&Share, usize)]| {
@@ -99,7 +114,8 @@ fn blocks(layout: &Layout, width: usize, parts: Vec<Stretch>) -> Vec<Block> {
             if let Some(last) = own.last_mut() {
                 last.bytes.end += share.padding * width;
             }
-            let moved = move |bytes: Range<usize>| first * width + bytes.start..first * width + bytes.end;
+            let moved =
+                move |bytes: Range<usize>| first * width + bytes.start..first * width + bytes.end;
             own.into_iter().map(move |stretch| Stretch { bytes: moved(stretch.bytes), ..stretch })
         });
         Block { tile: shares[0].0.tile, offset: 0, members: members(stretches) }
@@ -107,17 +123,24 @@ fn blocks(layout: &Layout, width: usize, parts: Vec<Stretch>) -> Vec<Block> {
     layout.stored().chunk_by(|a, b| a.0.tile == b.0.tile).map(block).collect()
 }
 
-/// Where a buffer's parts lie in one share. Those that it interleaves become one, which is alive while any of them is.
+/// Where a buffer's parts lie in one share. Those that it interleaves become one, which is alive
+/// while any of them is.
 fn in_share(elements: &View, width: usize, parts: &[Stretch]) -> Vec<Stretch> {
-    let (start, end) = (elements.span().start as usize * width, elements.span().end as usize * width);
+    let (start, end) =
+        (elements.span().start as usize * width, elements.span().end as usize * width);
     let nearby = &parts[parts.partition_point(|part| part.bytes.end <= start)..];
     let hull = |part: &Stretch| {
-        let range = View::dense(&[part.bytes.len() / width]).shifted((part.bytes.start / width) as isize);
+        let range =
+            View::dense(&[part.bytes.len() / width]).shifted((part.bytes.start / width) as isize);
         let spans = range.overlaps(elements).into_iter().map(|overlap| overlap.other.span());
         let slots = spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))?;
-        Some(Stretch { bytes: slots.start as usize * width..slots.end as usize * width, ..part.clone() })
+        Some(Stretch {
+            bytes: slots.start as usize * width..slots.end as usize * width,
+            ..part.clone()
+        })
     };
-    let mut own: Vec<_> = nearby.iter().take_while(|part| part.bytes.start < end).filter_map(hull).collect();
+    let mut own: Vec<_> =
+        nearby.iter().take_while(|part| part.bytes.start < end).filter_map(hull).collect();
     own.sort_by_key(|stretch| stretch.bytes.start);
     own.dedup_by(|next, kept| {
         let interleaves = next.bytes.start < kept.bytes.end;
@@ -145,7 +168,10 @@ fn members(stretches: impl IntoIterator<Item = Stretch>) -> Vec<Member> {
     for Stretch { bytes, lifetimes } in stretches {
         for (first, last) in lifetimes {
             match members.last_mut() {
-                Some(before) if (before.bytes.end, before.first, before.last) == (bytes.start, first, last) => {
+                Some(before)
+                    if (before.bytes.end, before.first, before.last)
+                        == (bytes.start, first, last) =>
+                {
                     before.bytes.end = bytes.end
                 }
                 _ => members.push(Member { bytes: bytes.clone(), first, last }),

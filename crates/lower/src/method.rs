@@ -35,8 +35,14 @@ impl Method {
 impl fmt::Display for Method {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(
-            ["aliasing", "cloning", "creator", "replicated tensor sharding", "linear", "post-IR aliasing"]
-                [*self as usize],
+            [
+                "aliasing",
+                "cloning",
+                "creator",
+                "replicated tensor sharding",
+                "linear",
+                "post-IR aliasing",
+            ][*self as usize],
         )
     }
 }

@@ -18,13 +18,16 @@ pub(crate) fn lay_end_to_end(buffers: &mut [Buffer], tiles: usize) {
 
 /// For each tile, its blocks as the packer sees them, in the order of their buffers.
 pub fn groups(program: &Program, alignment: usize) -> Vec<Vec<Group>> {
-    let member =
-        |member: &Member| tuck_pack::Member { bytes: member.bytes.clone(), lifetime: program.lifetime(member) };
+    let member = |member: &Member| tuck_pack::Member {
+        bytes: member.bytes.clone(),
+        lifetime: program.lifetime(member),
+    };
     let mut groups = vec![Vec::new(); program.tiles];
     for buffer in &program.buffers {
         let alignment = alignment.max(program.plan.graph[buffer.owner].ty.dtype.bytes());
         for block in &buffer.blocks {
-            groups[block.tile].push(Group { members: block.members.iter().map(member).collect(), alignment });
+            groups[block.tile]
+                .push(Group { members: block.members.iter().map(member).collect(), alignment });
         }
     }
     groups
@@ -45,7 +48,8 @@ pub fn pack(
     let limits = Limits { capacity, effort: effort / distinct.len().max(1) as u64 };
     let (mut packings, mut offsets, mut proof) = (FxHashMap::default(), Vec::new(), Proof::Optimal);
     for groups in &problems {
-        let packing = packings.entry(groups).or_insert_with(|| tuck_pack::pack_polling(groups, limits, poll));
+        let packing =
+            packings.entry(groups).or_insert_with(|| tuck_pack::pack_polling(groups, limits, poll));
         if proof == Proof::Optimal || packing.proof == Proof::Impossible {
             proof = packing.proof;
         }

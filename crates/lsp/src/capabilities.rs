@@ -22,28 +22,35 @@ pub(crate) struct Abilities {
     /// Whether a code action may be more than a command.
     pub(crate) literal_actions: bool,
     pub(crate) related_places: bool,
-    /// Whether it copes with kinds that the first version of the protocol lacked: in outlines, in searches, and in
-    /// completions.
+    /// Whether it copes with kinds that the first version of the protocol lacked: in outlines, in
+    /// searches, and in completions.
     pub(crate) outline_kinds: bool,
     pub(crate) search_kinds: bool,
     pub(crate) completion_kinds: bool,
 }
 
 impl Server {
-    /// Only a few fields are read, so that a client with odd ideas about the others is still served.
+    /// Only a few fields are read, so that a client with odd ideas about the others is still
+    /// served.
     pub(crate) fn initialize(&mut self, params: &Value) -> Value {
         let client = &params["capabilities"];
         let can = |pointer: &str| client.pointer(pointer) == Some(&Value::Bool(true));
         let has = |pointer: &str| client.pointer(pointer).is_some_and(|value| !value.is_null());
         let offers = |pointer: &str, choice: &str| {
-            client.pointer(pointer).and_then(Value::as_array).is_some_and(|all| all.contains(&json!(choice)))
+            client
+                .pointer(pointer)
+                .and_then(Value::as_array)
+                .is_some_and(|all| all.contains(&json!(choice)))
         };
         self.abilities = Abilities {
             configuration: can("/workspace/configuration"),
             refreshes_hints: can("/workspace/inlayHint/refreshSupport"),
             refreshes_lenses: can("/workspace/codeLens/refreshSupport"),
             markdown_hovers: offers("/textDocument/hover/contentFormat", "markdown"),
-            markdown_completions: offers("/textDocument/completion/completionItem/documentationFormat", "markdown"),
+            markdown_completions: offers(
+                "/textDocument/completion/completionItem/documentationFormat",
+                "markdown",
+            ),
             nested_symbols: can("/textDocument/documentSymbol/hierarchicalDocumentSymbolSupport"),
             literal_actions: has("/textDocument/codeAction/codeActionLiteralSupport"),
             related_places: can("/textDocument/publishDiagnostics/relatedInformation"),
@@ -55,19 +62,28 @@ impl Server {
         if has_utf8 {
             self.files.encoding = None;
         }
-        let folders = params["workspaceFolders"].as_array().into_iter().flatten().map(|folder| &folder["uri"]);
-        let roots = folders.chain([&params["rootUri"]]).filter_map(|uri| Uri::parse(uri.as_str()?).ok());
+        let folders = params["workspaceFolders"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|folder| &folder["uri"]);
+        let roots =
+            folders.chain([&params["rootUri"]]).filter_map(|uri| Uri::parse(uri.as_str()?).ok());
         self.files.workspace.roots = roots.filter_map(|uri| uri.to_file_path().ok()).collect();
         self.files.workspace.roots.dedup();
         if self.files.workspace.roots.is_empty() {
             self.files.workspace.roots.extend(params["rootPath"].as_str().map(Into::into));
         }
         self.files.rescan();
-        self.choose(Choices { initial: params["initializationOptions"].clone(), ..Choices::default() });
+        self.choose(Choices {
+            initial: params["initializationOptions"].clone(),
+            ..Choices::default()
+        });
         if let Some(id) = params["processId"].as_i64().and_then(|id| i32::try_from(id).ok()) {
             follow(id, self.events.clone());
         }
-        let options_if = |is_understood: bool, options: Value| if is_understood { options } else { json!(true) };
+        let options_if =
+            |is_understood: bool, options: Value| if is_understood { options } else { json!(true) };
         json!({
             "serverInfo": { "name": "tuck", "version": env!("CARGO_PKG_VERSION") },
             "capabilities": {
@@ -92,7 +108,8 @@ impl Server {
     }
 }
 
-/// Reports the end of the client's process, which doesn't close the input if a child of its holds that open.
+/// Reports the end of the client's process, which doesn't close the input if a child of its holds
+/// that open.
 fn follow(process: i32, events: Sender<Event>) {
     // A client outside the server's container has an id that means nothing here.
     if process > 0 && is_alive(process) {

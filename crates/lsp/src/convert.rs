@@ -27,8 +27,13 @@ impl<'a> Places<'a> {
     }
 
     pub(crate) fn location(&mut self, Location { file, span }: &Location) -> Option<lsp::Location> {
-        let found = self.seen.entry(file.clone()).or_insert_with(|| self.files.uri(file).zip(self.files.text(file)));
-        found.as_ref().map(|(uri, text)| lsp::Location { uri: uri.clone(), range: text.range(span) })
+        let found = self
+            .seen
+            .entry(file.clone())
+            .or_insert_with(|| self.files.uri(file).zip(self.files.text(file)));
+        found
+            .as_ref()
+            .map(|(uri, text)| lsp::Location { uri: uri.clone(), range: text.range(span) })
     }
 
     /// All of some edits, or why one of them can't be made.
@@ -37,15 +42,28 @@ impl<'a> Places<'a> {
         for Edit { location, text } in edits {
             let place = self.location(location).filter(|_| !location.file.starts_with(BUILT_IN));
             let place = place.ok_or_else(|| format!("`{}` can't be changed", location.file))?;
-            changes.entry(place.uri).or_default().push(lsp::TextEdit { range: place.range, new_text: text.clone() });
+            changes
+                .entry(place.uri)
+                .or_default()
+                .push(lsp::TextEdit { range: place.range, new_text: text.clone() });
         }
         Ok(lsp::WorkspaceEdit { changes: Some(changes), ..Default::default() })
     }
 
-    pub(crate) fn diagnostic(&mut self, client: &Abilities, text: &Text, problem: &Problem) -> lsp::Diagnostic {
-        let related = problem.related.iter().filter(|_| client.related_places).filter_map(|(location, message)| {
-            Some(lsp::DiagnosticRelatedInformation { location: self.location(location)?, message: message.clone() })
-        });
+    pub(crate) fn diagnostic(
+        &mut self,
+        client: &Abilities,
+        text: &Text,
+        problem: &Problem,
+    ) -> lsp::Diagnostic {
+        let related = problem.related.iter().filter(|_| client.related_places).filter_map(
+            |(location, message)| {
+                Some(lsp::DiagnosticRelatedInformation {
+                    location: self.location(location)?,
+                    message: message.clone(),
+                })
+            },
+        );
         lsp::Diagnostic {
             range: text.range(&problem.span),
             severity: Some(match problem.severity {
@@ -56,7 +74,8 @@ impl<'a> Places<'a> {
             code: Some(lsp::Code::String(problem.code.into())),
             source: Some("tuck".into()),
             message: lsp::Message::String(problem.message.clone()),
-            related_information: Some(related.collect::<Vec<_>>()).filter(|related| !related.is_empty()),
+            related_information: Some(related.collect::<Vec<_>>())
+                .filter(|related| !related.is_empty()),
             ..Default::default()
         }
     }
@@ -68,7 +87,11 @@ fn markdown(value: String) -> lsp::MarkupContent {
 
 pub(crate) fn hover(client: &Abilities, text: &Text, hover: Hover) -> Value {
     // A bare string is the older form of the same.
-    let contents = if client.markdown_hovers { json!(markdown(hover.markdown)) } else { json!(hover.markdown) };
+    let contents = if client.markdown_hovers {
+        json!(markdown(hover.markdown))
+    } else {
+        json!(hover.markdown)
+    };
     json!({ "contents": contents, "range": text.range(&hover.span) })
 }
 
@@ -96,7 +119,12 @@ pub(crate) fn lens(text: &Text, uri: Option<&Uri>, lens: Lens) -> lsp::CodeLens 
     lsp::CodeLens { range, command: Some(command), data: None }
 }
 
-pub(crate) fn completion(client: &Abilities, text: &Text, rank: usize, completion: Completion) -> lsp::CompletionItem {
+pub(crate) fn completion(
+    client: &Abilities,
+    text: &Text,
+    rank: usize,
+    completion: Completion,
+) -> lsp::CompletionItem {
     let edit = lsp::TextEdit { range: text.range(&completion.span), new_text: completion.text };
     lsp::CompletionItem {
         label: completion.label,
@@ -133,14 +161,20 @@ pub(crate) fn flattened(symbols: &[Symbol]) -> impl Iterator<Item = (&Symbol, Op
     let mut pending: Vec<_> = symbols.iter().rev().map(|top| (top, None)).collect();
     std::iter::from_fn(move || {
         let (symbol, container) = pending.pop()?;
-        pending.extend(symbol.children.iter().rev().map(|child| (child, Some(symbol.name.as_str()))));
+        pending
+            .extend(symbol.children.iter().rev().map(|child| (child, Some(symbol.name.as_str()))));
         Some((symbol, container))
     })
     .filter(|(symbol, _)| !symbol.name.trim().is_empty())
 }
 
 /// A symbol as an entry of a flat list.
-pub(crate) fn listed(uri: &Uri, text: &Text, (symbol, container): (&Symbol, Option<&str>), any_kind: bool) -> Value {
+pub(crate) fn listed(
+    uri: &Uri,
+    text: &Text,
+    (symbol, container): (&Symbol, Option<&str>),
+    any_kind: bool,
+) -> Value {
     let location = json!({ "uri": uri, "range": text.range(&symbol.name_span) });
     let mut entry = json!({ "name": symbol.name, "kind": icons(symbol.kind, any_kind).0, "location": location });
     if let Some(container) = container {
@@ -149,8 +183,8 @@ pub(crate) fn listed(uri: &Uri, text: &Text, (symbol, container): (&Symbol, Opti
     entry
 }
 
-/// How a kind of name is drawn in an outline, and in a list of completions. Without `any_kind`, it is one of those that
-/// every client knows.
+/// How a kind of name is drawn in an outline, and in a list of completions. Without `any_kind`, it
+/// is one of those that every client knows.
 fn icons(kind: Kind, any_kind: bool) -> (Outline, Item) {
     match kind {
         Kind::Type if !any_kind => (Outline::Class, Item::Class),

@@ -70,7 +70,13 @@ pub(crate) struct Subject {
 
 impl Subject {
     pub(crate) fn source<'a>(&'a self, db: &'a Database) -> Source<'a> {
-        Source { db, settings: &self.settings, workspace: &self.workspace, path: &self.path, text: self.text.as_str() }
+        Source {
+            db,
+            settings: &self.settings,
+            workspace: &self.workspace,
+            path: &self.path,
+            text: self.text.as_str(),
+        }
     }
 }
 
@@ -108,20 +114,25 @@ impl Files {
     pub(crate) fn disk_path(&self, uri: &Uri) -> Option<Name> {
         let path = Some(uri).filter(|uri| uri.scheme() == "file")?.to_file_path().ok()?;
         let scratch = self.scratch.get().and_then(|made| made.as_ref().ok());
-        let copied = scratch.and_then(|scratch| path.strip_prefix(scratch.path().join(COPIES)).ok());
+        let copied =
+            scratch.and_then(|scratch| path.strip_prefix(scratch.path().join(COPIES)).ok());
         Some(match copied {
             Some(rest) => format!("{BUILT_IN}{}", rest.to_str()?.replace('\\', "/")).into(),
             None => path.to_str()?.into(),
         })
     }
 
-    /// The path to know a file by as it opens. One with no path of its own lies in the workspace's root.
+    /// The path to know a file by as it opens. One with no path of its own lies in the workspace's
+    /// root.
     pub(crate) fn path_to_open(&self, uri: &Uri, language: &str) -> Option<Name> {
         let is_known = |path: &Name| tuck_ide::language(path).is_some();
         self.disk_path(uri).filter(is_known).or_else(|| {
             let name = format!("<{}>", uri.as_str().replace('/', "%2F"));
             let extensions = [language, uri.path().rsplit('.').next().unwrap_or_default()];
-            extensions.iter().map(|extension| self.workspace.resolve(&format!("{name}.{extension}"))).find(is_known)
+            extensions
+                .iter()
+                .map(|extension| self.workspace.resolve(&format!("{name}.{extension}")))
+                .find(is_known)
         })
     }
 
@@ -129,7 +140,8 @@ impl Files {
         match self.open.get(path) {
             Some(document) => Some(document.uri.clone()),
             None if path.starts_with(BUILT_IN) => {
-                // An editor may hand the copy to another server, which looks beside it for the files that it names.
+                // An editor may hand the copy to another server, which looks beside it for the
+                // files that it names.
                 self.db.yaml().built_in().iter().for_each(|other| _ = self.copy(other));
                 self.copy(path)
             }
@@ -138,7 +150,11 @@ impl Files {
     }
 
     fn copy(&self, embedded: &Name) -> Option<Uri> {
-        self.write(&Path::new(COPIES).join(embedded.strip_prefix(BUILT_IN)?), self.db.text(embedded)?).ok()
+        self.write(
+            &Path::new(COPIES).join(embedded.strip_prefix(BUILT_IN)?),
+            self.db.text(embedded)?,
+        )
+        .ok()
     }
 
     /// Writes a file for the editor to show, which lasts as long as the server.
@@ -150,7 +166,8 @@ impl Files {
             fs::create_dir_all(path.parent().unwrap_or(&path))?;
             fs::write(&path, text)?;
         }
-        Uri::from_file_path(&path).map_err(|()| io::Error::other("the folder for temporary files is relative"))
+        Uri::from_file_path(&path)
+            .map_err(|()| io::Error::other("the folder for temporary files is relative"))
     }
 
     pub(crate) fn text(&self, path: &Name) -> Option<Arc<Text>> {
@@ -161,7 +178,8 @@ impl Files {
     pub(crate) fn subject(&self, path: &Name) -> Reply<Subject> {
         let refused = |why: &str| refusal(ErrorCode::InvalidParams, format!("`{path}` {why}"));
         Ok(Subject {
-            language: tuck_ide::language(path).ok_or_else(|| refused("is no `.tuck` or YAML file"))?,
+            language: tuck_ide::language(path)
+                .ok_or_else(|| refused("is no `.tuck` or YAML file"))?,
             text: self.text(path).ok_or_else(|| refused("is not open, and can't be read"))?,
             path: path.clone(),
             settings: self.settings.clone(),
@@ -170,7 +188,11 @@ impl Files {
     }
 
     pub(crate) fn subject_at(&self, uri: &Uri) -> Reply<Subject> {
-        self.subject(&self.path(uri).ok_or_else(|| refusal(ErrorCode::InvalidParams, format!("`{uri}` is not open")))?)
+        self.subject(
+            &self
+                .path(uri)
+                .ok_or_else(|| refusal(ErrorCode::InvalidParams, format!("`{uri}` is not open")))?,
+        )
     }
 
     /// Looks again for the workspace's files.

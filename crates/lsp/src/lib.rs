@@ -1,8 +1,8 @@
 //! The language server's protocol. What the answers say is decided in `tuck_ide`.
 //!
-//! The main loop has a database in which no pass ever runs, and answers the quick questions from it. The slow ones
-//! go to a worker with a database of its own, which is told of the same changes. So an edit waits for no pass, not
-//! even for one to notice that it has been cancelled.
+//! The main loop has a database in which no pass ever runs, and answers the quick questions from
+//! it. The slow ones go to a worker with a database of its own, which is told of the same changes.
+//! So an edit waits for no pass, not even for one to notice that it has been cancelled.
 
 mod capabilities;
 mod commands;
@@ -63,7 +63,10 @@ fn refusal(code: ErrorCode, message: impl ToString) -> ResponseError {
 /// Turns a panic into a refusal, since one bad answer must not end the session.
 fn guarded<T>(work: impl FnOnce() -> T) -> Reply<T> {
     catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
-        let why = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        let why = panic
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(panic.downcast_ref::<&str>().copied());
         refusal(ErrorCode::InternalError, Diagnostic::bug(why.unwrap_or("a panic")))
     })
 }
@@ -71,5 +74,8 @@ fn guarded<T>(work: impl FnOnce() -> T) -> Reply<T> {
 #[test]
 fn a_panic_becomes_an_error_reply() {
     let error = guarded(|| panic!("index {} is out of range", 7)).unwrap_err();
-    assert_eq!((error.code, error.message.as_str()), (-32603, "a bug in tuck: index 7 is out of range"));
+    assert_eq!(
+        (error.code, error.message.as_str()),
+        (-32603, "a bug in tuck: index 7 is out of range")
+    );
 }

@@ -5,8 +5,8 @@ use std::time::Instant;
 
 use gen_lsp_types::{
     DidChangeTextDocumentParams, DidChangeWatchedFilesParams, DidChangeWorkspaceFoldersParams,
-    DidCloseTextDocumentParams, DidOpenTextDocumentParams, TextDocumentContentChangeEvent as ContentChange, Uri,
-    WorkspaceFolder,
+    DidCloseTextDocumentParams, DidOpenTextDocumentParams,
+    TextDocumentContentChangeEvent as ContentChange, Uri, WorkspaceFolder,
 };
 use lsp_server::ErrorCode;
 use serde_json::{Value, json};
@@ -26,21 +26,29 @@ impl Server {
             "initialized" => self.fetch_settings(),
             "textDocument/didOpen" => self.open(parameters(params)?),
             "textDocument/didChange" => self.edit(parameters(params)?),
-            "textDocument/didClose" => self.close(&parameters::<DidCloseTextDocumentParams>(params)?.text_document.uri),
+            "textDocument/didClose" => {
+                self.close(&parameters::<DidCloseTextDocumentParams>(params)?.text_document.uri)
+            }
             "workspace/didChangeWatchedFiles" => {
                 let changes = parameters::<DidChangeWatchedFilesParams>(params)?.changes;
                 let paths = changes.iter().filter_map(|change| self.files.disk_path(&change.uri));
                 self.reload(paths.filter(|path| self.host.refresh(path)).collect());
             }
             "workspace/didChangeWorkspaceFolders" => self.move_roots(&parameters(params)?),
-            "workspace/didChangeConfiguration" => match params.get_mut("settings").map(Value::take) {
-                Some(settings @ Value::Object(_)) => self.choose(self.choices.reconfigured(settings)),
+            "workspace/didChangeConfiguration" => match params.get_mut("settings").map(Value::take)
+            {
+                Some(settings @ Value::Object(_)) => {
+                    self.choose(self.choices.reconfigured(settings))
+                }
                 _ => self.fetch_settings(),
             },
             "$/cancelRequest" => {
                 let id = parameters(params.get("id").cloned().unwrap_or_default())?;
                 if self.worker.cancel(&id) {
-                    self.client.reply(id, Err(refusal(ErrorCode::RequestCanceled, "the request was cancelled")));
+                    self.client.reply(
+                        id,
+                        Err(refusal(ErrorCode::RequestCanceled, "the request was cancelled")),
+                    );
                 }
             }
             _ => {}
@@ -48,8 +56,13 @@ impl Server {
         Ok(())
     }
 
-    fn open(&mut self, DidOpenTextDocumentParams { text_document: item }: DidOpenTextDocumentParams) {
-        let Some(path) = self.files.path_to_open(&item.uri, json!(item.language_id).as_str().unwrap_or_default())
+    fn open(
+        &mut self,
+        DidOpenTextDocumentParams { text_document: item }: DidOpenTextDocumentParams,
+    ) {
+        let Some(path) = self
+            .files
+            .path_to_open(&item.uri, json!(item.language_id).as_str().unwrap_or_default())
         else {
             return;
         };
@@ -69,12 +82,16 @@ impl Server {
     }
 
     fn edit(&mut self, params: DidChangeTextDocumentParams) {
-        let Some(path) = self.files.path(&params.text_document.text_document_identifier.uri) else { return };
+        let Some(path) = self.files.path(&params.text_document.text_document_identifier.uri) else {
+            return;
+        };
         self.abandon(|job| job.path == path);
         let Some(document) = self.files.open.get_mut(&path) else { return };
         for change in params.content_changes {
             document.text = Arc::new(match change {
-                ContentChange::TextDocumentContentChangePartial(part) => document.text.edited(part.range, &part.text),
+                ContentChange::TextDocumentContentChangePartial(part) => {
+                    document.text.edited(part.range, &part.text)
+                }
                 ContentChange::TextDocumentContentChangeWholeDocument(whole) => {
                     Text::new(whole.text, self.files.encoding)
                 }
@@ -126,7 +143,10 @@ impl Server {
         }
     }
 
-    fn move_roots(&mut self, DidChangeWorkspaceFoldersParams { event }: &DidChangeWorkspaceFoldersParams) {
+    fn move_roots(
+        &mut self,
+        DidChangeWorkspaceFoldersParams { event }: &DidChangeWorkspaceFoldersParams,
+    ) {
         let path = |folder: &WorkspaceFolder| folder.uri.to_file_path().ok();
         let roots = &mut self.files.workspace.roots;
         roots.retain(|root| !event.removed.iter().filter_map(path).any(|removed| removed == *root));
@@ -137,11 +157,15 @@ impl Server {
 
     fn fetch_settings(&mut self) {
         if self.abilities.configuration {
-            self.ask_client("workspace/configuration", json!({ "items": [{ "section": "tuck" }] }), |server, items| {
-                if items[0].is_object() {
-                    server.choose(server.choices.reconfigured(items[0].clone()));
-                }
-            });
+            self.ask_client(
+                "workspace/configuration",
+                json!({ "items": [{ "section": "tuck" }] }),
+                |server, items| {
+                    if items[0].is_object() {
+                        server.choose(server.choices.reconfigured(items[0].clone()));
+                    }
+                },
+            );
         }
     }
 
@@ -150,7 +174,10 @@ impl Server {
         match choices.settings(&self.files.workspace) {
             Err(why) => self.client.complain(&why),
             Ok(settings) => {
-                choices.doubts().difference(&self.choices.doubts()).for_each(|doubt| self.client.complain(doubt));
+                choices
+                    .doubts()
+                    .difference(&self.choices.doubts())
+                    .for_each(|doubt| self.client.complain(doubt));
                 self.choices = choices;
                 if settings != *self.files.settings {
                     self.files.settings = Arc::new(settings);

@@ -26,7 +26,8 @@ impl Server {
     pub(crate) fn catch_up(&mut self) {
         self.check();
         let now = Instant::now();
-        for job in self.worker.withdraw(|job| job.deadline.is_some_and(|deadline| deadline <= now)) {
+        for job in self.worker.withdraw(|job| job.deadline.is_some_and(|deadline| deadline <= now))
+        {
             if let Some(document) = self.files.open.get_mut(&job.path) {
                 document.is_slow = true;
             }
@@ -42,12 +43,17 @@ impl Server {
 
     /// When something will be due, even if no message comes.
     pub(crate) fn next_alarm(&self) -> Option<Instant> {
-        self.worker.next_deadline().into_iter().chain(self.unplanned().map(|_| self.last_change + PAUSE)).min()
+        self.worker
+            .next_deadline()
+            .into_iter()
+            .chain(self.unplanned().map(|_| self.last_change + PAUSE))
+            .min()
     }
 
     /// The open files that have come this far, the one that the user is busy with first.
     fn at_stage(&self, progress: Progress) -> Vec<Name> {
-        let documents = self.files.open.iter().filter(|(_, document)| document.progress == progress);
+        let documents =
+            self.files.open.iter().filter(|(_, document)| document.progress == progress);
         let mut paths: Vec<_> = documents.map(|(path, _)| path.clone()).collect();
         paths.sort_by_key(|path| Some(path) != self.active.as_ref());
         paths
@@ -59,7 +65,11 @@ impl Server {
 
     fn unasked_job(&mut self, now: Instant) -> Option<Job> {
         while let Some(path) = self.unplanned().filter(|_| now >= self.last_change + PAUSE) {
-            if self.files.open[&path].problems.iter().all(|problem| problem.severity < Severity::Error) {
+            if self.files.open[&path]
+                .problems
+                .iter()
+                .all(|problem| problem.severity < Severity::Error)
+            {
                 return Some(Job { id: None, path, question: Question::Problems, deadline: None });
             }
             self.planned(&path, Vec::new());
@@ -71,13 +81,16 @@ impl Server {
     pub(crate) fn check(&mut self) {
         for path in self.at_stage(Progress::Changed) {
             let subject = self.files.subject(&path);
-            let found =
-                subject.and_then(|subject| guarded(|| subject.language.problems(subject.source(&self.files.db))));
+            let found = subject.and_then(|subject| {
+                guarded(|| subject.language.problems(subject.source(&self.files.db)))
+            });
             if let Some(document) = self.files.open.get_mut(&path) {
-                (document.problems, document.progress) = (found.unwrap_or_else(as_problems), Progress::Checked);
+                (document.problems, document.progress) =
+                    (found.unwrap_or_else(as_problems), Progress::Checked);
             }
             self.publish(&path);
-            // Checking a long file can outlast the pause, and the worker would then read it beside every edit.
+            // Checking a long file can outlast the pause, and the worker would then read it beside
+            // every edit.
             self.last_change = Instant::now();
         }
     }
@@ -89,8 +102,11 @@ impl Server {
             .iter()
             .map(|problem| places.diagnostic(&self.abilities, &document.text, problem))
             .collect();
-        let params =
-            PublishDiagnosticsParams { uri: document.uri.clone(), version: Some(document.version), diagnostics };
+        let params = PublishDiagnosticsParams {
+            uri: document.uri.clone(),
+            version: Some(document.version),
+            diagnostics,
+        };
         self.client.notify("textDocument/publishDiagnostics", params);
     }
 
@@ -111,12 +127,19 @@ impl Server {
         }
     }
 
-    /// Hands a request to the worker. A hover or a hint whose plan may be long in coming is answered at once.
-    pub(crate) fn defer(&mut self, id: RequestId, subject: &Subject, question: Question) -> Reply<Option<Value>> {
+    /// Hands a request to the worker. A hover or a hint whose plan may be long in coming is
+    /// answered at once.
+    pub(crate) fn defer(
+        &mut self,
+        id: RequestId,
+        subject: &Subject,
+        question: Question,
+    ) -> Reply<Option<Value>> {
         let is_urgent = matches!(question, Question::Hover(_) | Question::Hints(_));
         let document = self.files.open.get(&subject.path);
         let is_ready = document.is_some_and(|document| document.progress == Progress::Planned);
-        let is_cheap = subject.text.as_str().len() <= SMALL_BYTES && document.is_none_or(|document| !document.is_slow);
+        let is_cheap = subject.text.as_str().len() <= SMALL_BYTES
+            && document.is_none_or(|document| !document.is_slow);
         if is_urgent && !is_ready && !is_cheap {
             return self.compose(subject, &question, None).map(Some);
         }
@@ -151,21 +174,25 @@ impl Server {
 
     fn reply(&mut self, job: &Job, answer: Option<Answer>) {
         if let Some(id) = &job.id {
-            let reply = guarded(|| self.compose(&self.files.subject(&job.path)?, &job.question, answer));
+            let reply =
+                guarded(|| self.compose(&self.files.subject(&job.path)?, &job.question, answer));
             self.client.reply(id, reply.flatten());
         }
     }
 
     /// The result of a request: the quick half of it, with the worker's half if there is one.
     fn compose(&mut self, subject: &Subject, question: &Question, answer: Option<Answer>) -> Reply {
-        let (language, source, text) = (subject.language, subject.source(&self.files.db), &subject.text);
+        let (language, source, text) =
+            (subject.language, subject.source(&self.files.db), &subject.text);
         match (question, answer) {
-            (Question::Hover(offset), answer) => Ok(json!(language.hover(source, *offset).map(|mut hover| {
-                if let Some(Answer::Hover(Some(facts))) = answer {
-                    hover.markdown = format!("{}\n\n{facts}", hover.markdown.trim_end());
-                }
-                convert::hover(&self.abilities, text, hover)
-            }))),
+            (Question::Hover(offset), answer) => {
+                Ok(json!(language.hover(source, *offset).map(|mut hover| {
+                    if let Some(Answer::Hover(Some(facts))) = answer {
+                        hover.markdown = format!("{}\n\n{facts}", hover.markdown.trim_end());
+                    }
+                    convert::hover(&self.abilities, text, hover)
+                })))
+            }
             (Question::Hints(span), answer) => {
                 let mut hints = language.hints(source, span.clone());
                 if let Some(Answer::Hints(choices)) = answer {
@@ -176,10 +203,16 @@ impl Server {
             }
             (_, Some(Answer::Lenses(lenses))) => {
                 let uri = self.files.uri(&subject.path);
-                Ok(lenses.into_iter().map(|lens| json!(convert::lens(text, uri.as_ref(), lens))).collect())
+                Ok(lenses
+                    .into_iter()
+                    .map(|lens| json!(convert::lens(text, uri.as_ref(), lens)))
+                    .collect())
             }
             (_, Some(Answer::Lowered(lowered))) => self.show_lowered(&subject.path, lowered),
-            _ => Err(refusal(ErrorCode::ContentModified, "the file changed before the answer was ready")),
+            _ => Err(refusal(
+                ErrorCode::ContentModified,
+                "the file changed before the answer was ready",
+            )),
         }
     }
 }

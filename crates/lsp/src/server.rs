@@ -79,17 +79,26 @@ impl Server {
             // Of a burst of edits, only the last is checked.
             let event = inbox.try_recv().ok().or_else(|| {
                 self.attempt(Self::catch_up);
-                self.next_alarm().map_or_else(|| inbox.recv().ok(), |alarm| inbox.recv_deadline(alarm).ok())
+                self.next_alarm()
+                    .map_or_else(|| inbox.recv().ok(), |alarm| inbox.recv_deadline(alarm).ok())
             });
             match event {
                 Some(Event::ClientGone) => break,
-                Some(Event::Message(Ok(Message::Notification(notice)))) if notice.method == "exit" => {
-                    return if self.phase == Phase::ShutDown { Ending::Orderly } else { Ending::Abrupt };
+                Some(Event::Message(Ok(Message::Notification(notice))))
+                    if notice.method == "exit" =>
+                {
+                    return if self.phase == Phase::ShutDown {
+                        Ending::Orderly
+                    } else {
+                        Ending::Abrupt
+                    };
                 }
                 Some(Event::Message(message)) => self.attempt(|server| server.receive(message)),
                 Some(Event::Saved(paths)) => self.attempt(|server| server.reload(paths)),
                 Some(Event::Finished(finished)) => self.attempt(|server| server.finish(finished)),
-                Some(Event::Unwatched(why)) => self.client.complain(&format!("can't notice changes in {why}")),
+                Some(Event::Unwatched(why)) => {
+                    self.client.complain(&format!("can't notice changes in {why}"))
+                }
                 None => {}
             }
         }
@@ -113,12 +122,15 @@ impl Server {
             }
             Ok(Message::Notification(notice)) if self.phase == Phase::Serving => {
                 if let Err(error) = self.notice(&notice.method, notice.params) {
-                    self.client.complain(&format!("`{}` was ignored: {}", notice.method, error.message));
+                    self.client
+                        .complain(&format!("`{}` was ignored: {}", notice.method, error.message));
                 }
             }
             Ok(Message::Notification(_)) => {}
             Ok(Message::Response(response)) => {
-                if let (Some(resume), Ok(result)) = (self.awaited.remove(&response.id), response.response_result) {
+                if let (Some(resume), Ok(result)) =
+                    (self.awaited.remove(&response.id), response.response_result)
+                {
                     resume(self, result);
                 }
             }
@@ -132,9 +144,15 @@ impl Server {
                 self.phase = Phase::Serving;
                 Ok(Some(self.initialize(&request.params)))
             }
-            (Phase::Starting, _) => Err(refusal(ErrorCode::ServerNotInitialized, "send `initialize` first")),
-            (Phase::ShutDown, _) => Err(refusal(ErrorCode::InvalidRequest, "the server has been shut down")),
-            (Phase::Serving, "initialize") => Err(refusal(ErrorCode::InvalidRequest, "the server has begun already")),
+            (Phase::Starting, _) => {
+                Err(refusal(ErrorCode::ServerNotInitialized, "send `initialize` first"))
+            }
+            (Phase::ShutDown, _) => {
+                Err(refusal(ErrorCode::InvalidRequest, "the server has been shut down"))
+            }
+            (Phase::Serving, "initialize") => {
+                Err(refusal(ErrorCode::InvalidRequest, "the server has begun already"))
+            }
             (Phase::Serving, "shutdown") => {
                 self.phase = Phase::ShutDown;
                 self.worker.interrupt();

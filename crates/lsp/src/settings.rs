@@ -37,10 +37,13 @@ const KEYS: [&str; 6] = ["pipeline", "target", "set", "budget", "dims", "model"]
 /// The keys of the same section that are for the editor itself.
 const EDITOR_KEYS: [&str; 2] = ["path", "trace"];
 
-/// The keys that are set. Editors differ on whether they wrap them in the section's name, and on how they say "unset".
+/// The keys that are set. Editors differ on whether they wrap them in the section's name, and on
+/// how they say "unset".
 fn given(settings: &Value) -> impl Iterator<Item = (String, Value)> {
     let keys = settings.get("tuck").unwrap_or(settings).as_object().into_iter().flatten();
-    let is_set = |value: &Value| !(value.is_null() || value == "" || value.as_array().is_some_and(Vec::is_empty));
+    let is_set = |value: &Value| {
+        !(value.is_null() || value == "" || value.as_array().is_some_and(Vec::is_empty))
+    };
     keys.filter(move |(_, value)| is_set(value)).map(|(key, value)| (key.clone(), value.clone()))
 }
 
@@ -66,25 +69,39 @@ impl Choices {
     pub(crate) fn doubts(&self) -> BTreeSet<String> {
         let keys = given(&self.initial).chain(given(&self.configured)).map(|(key, _)| key);
         let unknown = keys.filter(|key| !KEYS.contains(&&**key) && !EDITOR_KEYS.contains(&&**key));
-        unknown.map(|key| format!("there is no setting called `{key}`: {}", did_you_mean(&key, KEYS))).collect()
+        unknown
+            .map(|key| format!("there is no setting called `{key}`: {}", did_you_mean(&key, KEYS)))
+            .collect()
     }
 
     pub(crate) fn settings(&self, workspace: &Workspace) -> Result<Settings, String> {
         let merged: Map<_, _> = given(&self.initial).chain(given(&self.configured)).collect();
-        let written: Written = serde_path_to_error::deserialize(Value::Object(merged))
-            .map_err(|error| format!("the setting `{}` won't do: {}", error.path(), error.inner()))?;
+        let written: Written =
+            serde_path_to_error::deserialize(Value::Object(merged)).map_err(|error| {
+                format!("the setting `{}` won't do: {}", error.path(), error.inner())
+            })?;
         let budget = written.budget.map(|budget| word(&budget).parse::<Size>()).transpose();
-        let located = |name: String| if is_path(&name) { workspace.resolve(&name).to_string() } else { name };
+        let located =
+            |name: String| if is_path(&name) { workspace.resolve(&name).to_string() } else { name };
         Ok(Settings {
             pipeline: written.pipeline.map_or(Settings::default().pipeline, located),
             overrides: Overrides {
                 target: written.target.map(located),
-                settings: written.set.iter().map(|(name, value)| (name.clone(), word(value))).collect(),
+                settings: written
+                    .set
+                    .iter()
+                    .map(|(name, value)| (name.clone(), word(value)))
+                    .collect(),
                 ..Overrides::default()
             },
-            budget: budget.map_err(|why| format!("the setting `budget` won't do: {why}"))?.map(|size| size.0),
+            budget: budget
+                .map_err(|why| format!("the setting `budget` won't do: {why}"))?
+                .map(|size| size.0),
             dims: written.dims,
-            model: self.model.clone().or_else(|| written.model.map(|path| workspace.resolve(&path))),
+            model: self
+                .model
+                .clone()
+                .or_else(|| written.model.map(|path| workspace.resolve(&path))),
         })
     }
 }

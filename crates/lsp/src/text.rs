@@ -36,7 +36,8 @@ impl Text {
 
     fn hiding(hidden: usize, content: String, encoding: Encoding) -> Self {
         let shown = &content[hidden..];
-        // The protocol ends a line at a lone carriage return too, and the index only at a line feed.
+        // The protocol ends a line at a lone carriage return too, and the index only at a line
+        // feed.
         let index = if shown.contains('\r') {
             LineIndex::new(&shown.replace("\r\n", " \n").replace('\r', "\n"))
         } else {
@@ -49,21 +50,27 @@ impl Text {
         &self.content
     }
 
-    /// The offset of a position. As the protocol asks, a column past the end of its line means that end.
+    /// The offset of a position. As the protocol asks, a column past the end of its line means that
+    /// end.
     pub(crate) fn offset(&self, Position { line, character }: Position) -> Reply<usize> {
         let Some(bytes) = self.index.line(line) else {
-            return Err(refusal(ErrorCode::InvalidParams, format!("line {line} is past the end of the file")));
+            return Err(refusal(
+                ErrorCode::InvalidParams,
+                format!("line {line} is past the end of the file"),
+            ));
         };
         let start = self.hidden + usize::from(bytes.start());
         let text = self.content[start..][..bytes.len().into()].trim_end_matches(['\r', '\n']);
         let col = character.min(bytes.len().into());
-        let narrowed = self.encoding.and_then(|wide| self.index.to_utf8(wide, WideLineCol { line, col }));
+        let narrowed =
+            self.encoding.and_then(|wide| self.index.to_utf8(wide, WideLineCol { line, col }));
         Ok(start + text.floor_char_boundary(narrowed.map_or(col, |at| at.col) as usize))
     }
 
     /// The bytes of a range, cut off at the end of the text.
     pub(crate) fn span(&self, range: Range) -> Span {
-        let [start, end] = [range.start, range.end].map(|at| self.offset(at).unwrap_or(self.content.len()));
+        let [start, end] =
+            [range.start, range.end].map(|at| self.offset(at).unwrap_or(self.content.len()));
         start.min(end)..start.max(end)
     }
 
@@ -81,7 +88,10 @@ impl Text {
     /// This text with a range replaced.
     pub(crate) fn edited(&self, range: Range, new: &str) -> Self {
         let span = self.span(range);
-        Self::new([&self.content[..span.start], new, &self.content[span.end..]].concat(), self.encoding)
+        Self::new(
+            [&self.content[..span.start], new, &self.content[span.end..]].concat(),
+            self.encoding,
+        )
     }
 }
 
@@ -100,9 +110,12 @@ mod tests {
         let content = "é😀x\r\n\r\nlone\rreturn 中\n";
         for encoding in [None, UTF16] {
             let text = Text::new(content.into(), encoding);
-            let is_inside_break =
-                |offset: usize| content[..offset].ends_with('\r') && content[offset..].starts_with('\n');
-            for (offset, _) in content.char_indices().filter(|(offset, _)| !is_inside_break(*offset)) {
+            let is_inside_break = |offset: usize| {
+                content[..offset].ends_with('\r') && content[offset..].starts_with('\n')
+            };
+            for (offset, _) in
+                content.char_indices().filter(|(offset, _)| !is_inside_break(*offset))
+            {
                 assert_eq!(text.offset(text.position(offset)).unwrap(), offset);
             }
             assert_eq!(text.position(content.find("return").unwrap()), at(3, 0));

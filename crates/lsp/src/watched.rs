@@ -31,10 +31,13 @@ impl Watched {
                     _ = reports.send(Event::Unwatched(format!("`{}`: {why}", folder.display())));
                 }
                 let Some(host) = host.upgrade() else { return };
-                let changed = files.iter().filter_map(|file| file.to_str()).filter(|path| host.refresh(path));
+                let changed =
+                    files.iter().filter_map(|file| file.to_str()).filter(|path| host.refresh(path));
                 _ = reports.send(Event::Saved(changed.map(Name::from).collect()));
             });
-            let watcher = watcher.map_err(|why| _ = events.send(Event::Unwatched(format!("any folder: {why}")))).ok();
+            let watcher = watcher
+                .map_err(|why| _ = events.send(Event::Unwatched(format!("any folder: {why}"))))
+                .ok();
             Self { disk, held: Mutex::default(), watcher }
         })
     }
@@ -81,7 +84,13 @@ impl Host for Watched {
         self.disk.engines()
     }
 
-    fn run_engine(&self, name: &str, options: &str, oracle: &dyn Oracle, graph: &Graph) -> Checked<Graph> {
+    fn run_engine(
+        &self,
+        name: &str,
+        options: &str,
+        oracle: &dyn Oracle,
+        graph: &Graph,
+    ) -> Checked<Graph> {
         self.disk.run_engine(name, options, oracle, graph)
     }
 }

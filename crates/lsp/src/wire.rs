@@ -1,7 +1,8 @@
 //! Messages as bytes.
 //!
-//! `lsp_server` has a reader, but after one bad header it takes every later header for part of a body, and it
-//! allocates whatever length it is told. Its responses also can't have the null id that a bad message is owed.
+//! `lsp_server` has a reader, but after one bad header it takes every later header for part of a
+//! body, and it allocates whatever length it is told. Its responses also can't have the null id
+//! that a bad message is owed.
 
 use std::io::{self, BufRead, Read, Write};
 
@@ -37,19 +38,30 @@ pub(crate) fn read(input: &mut impl BufRead) -> io::Result<Option<Result<Message
         // The unread body of a bad message runs straight into the next header.
         if let Some((_, value)) = line.rsplit_once(LENGTH) {
             length = value.trim().parse().ok().filter(|length| *length <= MAX_LENGTH);
-        } else if let Some((_, charset)) = line.strip_prefix("content-type:").and_then(|it| it.split_once("charset=")) {
-            is_utf8 = ["utf-8", "utf8"].iter().any(|name| charset.trim_start_matches('"').starts_with(name));
+        } else if let Some((_, charset)) =
+            line.strip_prefix("content-type:").and_then(|it| it.split_once("charset="))
+        {
+            is_utf8 = ["utf-8", "utf8"]
+                .iter()
+                .any(|name| charset.trim_start_matches('"').starts_with(name));
         }
     }
     let Some(length) = length else {
-        let why = format!("a message needs a `Content-Length` header of at most {MAX_LENGTH} bytes");
-        return Ok(Some(Err(Malformed { id: Value::Null, error: refusal(ErrorCode::ParseError, why).into() })));
+        let why =
+            format!("a message needs a `Content-Length` header of at most {MAX_LENGTH} bytes");
+        return Ok(Some(Err(Malformed {
+            id: Value::Null,
+            error: refusal(ErrorCode::ParseError, why).into(),
+        })));
     };
     let mut body = Vec::new();
     let is_whole = input.take(length).read_to_end(&mut body)? as u64 == length;
     let foreign = || {
         let error = refusal(ErrorCode::ParseError, "a message's `charset` must be utf-8").into();
-        Malformed { id: serde_json::from_slice::<Value>(&body).unwrap_or_default()["id"].clone(), error }
+        Malformed {
+            id: serde_json::from_slice::<Value>(&body).unwrap_or_default()["id"].clone(),
+            error,
+        }
     };
     Ok(is_whole.then(|| if is_utf8 { parse(&body) } else { Err(foreign()) }))
 }
@@ -61,7 +73,8 @@ fn parse(body: &[u8]) -> Result<Message, Malformed> {
     })?;
     let id = value.get("id").cloned().unwrap_or_default();
     match serde_json::from_value(value) {
-        // A request with an id of the wrong type would pass for a notification, and never be answered.
+        // A request with an id of the wrong type would pass for a notification, and never be
+        // answered.
         Ok(message) if id.is_null() || !matches!(message, Message::Notification(_)) => Ok(message),
         _ => {
             let why = "the message is no request, response or notification";
@@ -98,7 +111,10 @@ impl Client {
 
     /// Shows the user a fault that belongs to no request and no file.
     pub(crate) fn complain(&mut self, message: &str) {
-        self.notify("window/showMessage", json!({ "type": 1, "message": format!("tuck: {message}") }));
+        self.notify(
+            "window/showMessage",
+            json!({ "type": 1, "message": format!("tuck: {message}") }),
+        );
     }
 
     fn send(&mut self, mut message: Value) {

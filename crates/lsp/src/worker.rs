@@ -90,10 +90,12 @@ impl Worker {
                         let (fork, done);
                         ((fork, canceller), done) = (db.fork(), events.clone());
                         let work = move || {
-                            let answer = guarded(|| fork.cancellable(|db| question.ask(db, &subject)));
+                            let answer =
+                                guarded(|| fork.cancellable(|db| question.ask(db, &subject)));
                             _ = done.send(Event::Finished(answer.transpose()));
                         };
-                        if let Err(why) = thread::Builder::new().stack_size(STACK_BYTES).spawn(work) {
+                        if let Err(why) = thread::Builder::new().stack_size(STACK_BYTES).spawn(work)
+                        {
                             let error = crate::refusal(lsp_server::ErrorCode::InternalError, why);
                             _ = events.send(Event::Finished(Some(Err(error))));
                         }
@@ -108,7 +110,8 @@ impl Worker {
         self.busy_with.is_some()
     }
 
-    /// Puts a job in line. One that must be answered displaces work on another file that no request waits for.
+    /// Puts a job in line. One that must be answered displaces work on another file that no request
+    /// waits for.
     pub(crate) fn enqueue(&mut self, job: Job) {
         let is_awaited = self.running.as_ref().is_some_and(|running| running.id.is_some());
         if job.deadline.is_none() && !is_awaited && self.busy_with.as_ref() != Some(&job.path) {
@@ -148,7 +151,8 @@ impl Worker {
         _ = self.orders.send(Order::Change(change));
     }
 
-    /// Takes back some jobs. Work that has begun on one goes on, since the next question can use it.
+    /// Takes back some jobs. Work that has begun on one goes on, since the next question can use
+    /// it.
     pub(crate) fn withdraw(&mut self, is_taken: impl Fn(&Job) -> bool) -> Vec<Job> {
         let (mut taken, kept): (Vec<_>, Vec<_>) = self.waiting.drain(..).partition(&is_taken);
         self.waiting = kept.into();

@@ -1,7 +1,7 @@
 //! One result of one node, on its way into the graph.
 //!
-//! A converter takes the node's inputs and attributes as it uses them. Whatever is left at the end is
-//! refused, so nothing that could change the meaning is ever dropped by oversight.
+//! A converter takes the node's inputs and attributes as it uses them. Whatever is left at the end
+//! is refused, so nothing that could change the meaning is ever dropped by oversight.
 
 use tuck_config::{AttrType, AttributeSlot};
 use tuck_ir::{Attr, DType, Diagnostic, Name, Scalar, Tensor, Type, Value};
@@ -47,7 +47,8 @@ pub(crate) fn is_same_word(a: &str, b: &str) -> bool {
 
 /// A refusal of something that ONNX allows.
 pub(crate) fn unsupported(what: impl std::fmt::Display) -> Diagnostic {
-    Diagnostic::error("unsupported-op", format!("tuck doesn't support {what}")).help("export the model without it")
+    Diagnostic::error("unsupported-op", format!("tuck doesn't support {what}"))
+        .help("export the model without it")
 }
 
 impl<'c, 'o, 'm> Call<'c, 'o, 'm> {
@@ -72,7 +73,8 @@ impl<'c, 'o, 'm> Call<'c, 'o, 'm> {
         }
     }
 
-    /// The result, which is always a new node so that it can have its own name, and any that were made with it.
+    /// The result, which is always a new node so that it can have its own name, and any that were
+    /// made with it.
     pub(crate) fn run(mut self, recipe: Recipe<'o>) -> Checked<(Value, Vec<Value>)> {
         let (first_new, node) = (self.builder.graph().nodes.len(), self.source.node);
         self.declaration = recipe.declaration;
@@ -98,7 +100,8 @@ impl<'c, 'o, 'm> Call<'c, 'o, 'm> {
         }
     }
 
-    /// Gives the first of all the node's results, and keeps the others, so that it is converted only once.
+    /// Gives the first of all the node's results, and keeps the others, so that it is converted
+    /// only once.
     pub(crate) fn together(&mut self, results: Vec<Value>) -> Value {
         self.results = results;
         self.results[0]
@@ -131,14 +134,16 @@ impl<'c, 'o, 'm> Call<'c, 'o, 'm> {
     /// An optional input, which must have this shape.
     pub(crate) fn shaped(&mut self, index: usize, shape: &[usize]) -> Checked<Option<Value>> {
         match self.optional(index) {
-            Some(value) if *self.ty(value).shape != *shape => {
-                Err(malformed(format!("input {index} is {}, but needs the shape {shape:?}", self.ty(value))))
-            }
+            Some(value) if *self.ty(value).shape != *shape => Err(malformed(format!(
+                "input {index} is {}, but needs the shape {shape:?}",
+                self.ty(value)
+            ))),
             value => Ok(value),
         }
     }
 
-    /// Puts zeros for a bias that is left out before a later input. It has one for each row of the second input.
+    /// Puts zeros for a bias that is left out before a later input. It has one for each row of the
+    /// second input.
     pub(crate) fn fill_bias(&mut self, index: usize) -> Checked<()> {
         if self.peek(index).is_none() && self.peek(index + 1).is_some() {
             let w = self.input_type(1)?;
@@ -159,7 +164,11 @@ impl<'c, 'o, 'm> Call<'c, 'o, 'm> {
     }
 
     /// The elements of an optional input, which must be known while compiling.
-    pub(crate) fn optional_values(&mut self, index: usize, role: &str) -> Checked<Option<Vec<Scalar>>> {
+    pub(crate) fn optional_values(
+        &mut self,
+        index: usize,
+        role: &str,
+    ) -> Checked<Option<Vec<Scalar>>> {
         let Some(value) = self.optional(index) else { return Ok(None) };
         let tensor = self.known.value(self.builder, value, role)?;
         self.known.spend(tensor.ty().elements() as u64)?;
@@ -198,7 +207,12 @@ impl<'c, 'o, 'm> Call<'c, 'o, 'm> {
         self.attributes.retain(|attribute| !names.contains(&attribute.0));
     }
 
-    fn attribute<T>(&mut self, name: &str, wanted: &str, read: impl Fn(&Attr) -> Option<T>) -> Checked<Option<T>> {
+    fn attribute<T>(
+        &mut self,
+        name: &str,
+        wanted: &str,
+        read: impl Fn(&Attr) -> Option<T>,
+    ) -> Checked<Option<T>> {
         let Some(attribute) = self.raw_attribute(name) else { return Ok(None) };
         let value = attribute.plain().as_ref().and_then(read);
         value.map(Some).ok_or_else(|| malformed(format!("the attribute `{name}` is not {wanted}")))
@@ -217,11 +231,15 @@ impl<'c, 'o, 'm> Call<'c, 'o, 'm> {
     }
 
     pub(crate) fn numbers(&mut self, name: &str) -> Checked<Option<Vec<Scalar>>> {
-        self.attribute(name, "a list of numbers", |list| list.as_list()?.iter().map(Attr::as_scalar).collect())
+        self.attribute(name, "a list of numbers", |list| {
+            list.as_list()?.iter().map(Attr::as_scalar).collect()
+        })
     }
 
     pub(crate) fn ints(&mut self, name: &str) -> Checked<Option<Vec<i64>>> {
-        self.attribute(name, "a list of integers", |list| list.as_list()?.iter().map(Attr::as_int).collect())
+        self.attribute(name, "a list of integers", |list| {
+            list.as_list()?.iter().map(Attr::as_int).collect()
+        })
     }
 
     pub(crate) fn text(&mut self, name: &str) -> Checked<Option<Name>> {
@@ -229,7 +247,9 @@ impl<'c, 'o, 'm> Call<'c, 'o, 'm> {
     }
 
     pub(crate) fn texts(&mut self, name: &str) -> Checked<Option<Vec<Name>>> {
-        self.attribute(name, "a list of strings", |list| list.as_list()?.iter().map(as_text).collect())
+        self.attribute(name, "a list of strings", |list| {
+            list.as_list()?.iter().map(as_text).collect()
+        })
     }
 
     /// Sets an attribute of the declared op, unless the node does.
@@ -249,9 +269,12 @@ impl<'c, 'o, 'm> Call<'c, 'o, 'm> {
         let Some(values) = self.optional_values(index, name)? else { return Ok(()) };
         let kind = self.slot(name)?.kind;
         let is_real = matches!(kind, AttrType::Float | AttrType::Floats | AttrType::Number);
-        let number = |value: Scalar| if is_real { value } else { value.literal_of(DType::I64).unwrap_or(value) };
+        let number = |value: Scalar| {
+            if is_real { value } else { value.literal_of(DType::I64).unwrap_or(value) }
+        };
         match (kind, &values[..]) {
-            (AttrType::Ints | AttrType::Sizes | AttrType::Axes | AttrType::Floats, _) | (_, [] | [_, _, ..]) => {
+            (AttrType::Ints | AttrType::Sizes | AttrType::Axes | AttrType::Floats, _)
+            | (_, [] | [_, _, ..]) => {
                 self.set(name, values.into_iter().map(number).collect::<Attr>());
             }
             (_, &[only]) => self.set(name, number(only)),
@@ -260,19 +283,25 @@ impl<'c, 'o, 'm> Call<'c, 'o, 'm> {
     }
 
     fn declaration(&self) -> Checked<&'o Declaration> {
-        self.declaration.ok_or_else(|| Diagnostic::bug("a converter needs an op that is not declared"))
+        self.declaration
+            .ok_or_else(|| Diagnostic::bug("a converter needs an op that is not declared"))
     }
 
     fn slot(&self, name: &str) -> Checked<&'o AttributeSlot> {
-        let slots = || self.declaration.into_iter().flat_map(|declaration| &declaration.header().attributes);
-        let slot = slots().find(|slot| *slot.name == *name).or_else(|| slots().find(|s| is_same_word(&s.name, name)));
+        let slots = || {
+            self.declaration.into_iter().flat_map(|declaration| &declaration.header().attributes)
+        };
+        let slot = slots()
+            .find(|slot| *slot.name == *name)
+            .or_else(|| slots().find(|s| is_same_word(&s.name, name)));
         slot.ok_or_else(|| {
             unsupported(format_args!("the attribute `{name}`"))
                 .help("export the model without it, or add it to the op's `attributes:` if the op is your own")
         })
     }
 
-    /// The op that the library declares for this node, on all the inputs and attributes that are left.
+    /// The op that the library declares for this node, on all the inputs and attributes that are
+    /// left.
     pub(crate) fn declared(&mut self) -> Checked<Value> {
         let declaration = self.declaration()?;
         let operands = self.operands(declaration)?;
@@ -288,7 +317,9 @@ impl<'c, 'o, 'm> Call<'c, 'o, 'm> {
         self.declaration = Some(self.builder.oracle().library().get(op)?);
         for (name, attribute) in std::mem::take(&mut self.attributes) {
             let slot = self.slot(name)?;
-            let value = attribute.plain().ok_or_else(|| unsupported(format_args!("a tensor or graph as `{name}`")))?;
+            let value = attribute
+                .plain()
+                .ok_or_else(|| unsupported(format_args!("a tensor or graph as `{name}`")))?;
             if self.settings.iter().any(|setting| setting.0 == slot.name) {
                 return Err(malformed(format!("`{name}` is given twice")));
             }
@@ -306,7 +337,8 @@ impl<'c, 'o, 'm> Call<'c, 'o, 'm> {
 
     /// Takes the inputs in the declared op's order, and lifts those that it has as attributes.
     fn operands(&mut self, declaration: &Declaration) -> Checked<Vec<Value>> {
-        let mut operands = match declaration.yaml().and_then(|op| op.onnx.as_ref()?.inputs.as_ref()) {
+        let mut operands = match declaration.yaml().and_then(|op| op.onnx.as_ref()?.inputs.as_ref())
+        {
             None => std::mem::take(&mut self.inputs),
             Some(names) => {
                 let declared = &declaration.header().inputs;
@@ -321,7 +353,11 @@ impl<'c, 'o, 'm> Call<'c, 'o, 'm> {
             }
         };
         while operands.pop_if(|last| last.is_none()).is_some() {}
-        operands.into_iter().enumerate().map(|(index, operand)| operand.ok_or_else(|| missing_input(index))).collect()
+        operands
+            .into_iter()
+            .enumerate()
+            .map(|(index, operand)| operand.ok_or_else(|| missing_input(index)))
+            .collect()
     }
 
     pub(crate) fn ty(&self, value: Value) -> Type {
@@ -334,7 +370,13 @@ impl<'c, 'o, 'm> Call<'c, 'o, 'm> {
     }
 
     /// Adds an op of one operand and one attribute.
-    pub(crate) fn op_with(&mut self, name: &str, x: Value, key: &str, value: impl Into<Attr>) -> Checked<Value> {
+    pub(crate) fn op_with(
+        &mut self,
+        name: &str,
+        x: Value,
+        key: &str,
+        value: impl Into<Attr>,
+    ) -> Checked<Value> {
         self.builder.call(name, &[x], [(key, value.into())])
     }
 
@@ -359,7 +401,11 @@ impl<'c, 'o, 'm> Call<'c, 'o, 'm> {
 
     /// The value in this shape, with no op if it has it already.
     pub(crate) fn reshape(&mut self, x: Value, shape: &[usize]) -> Checked<Value> {
-        if *self.builder[x].ty.shape == *shape { Ok(x) } else { self.op_with("reshape", x, "shape", shape.to_vec()) }
+        if *self.builder[x].ty.shape == *shape {
+            Ok(x)
+        } else {
+            self.op_with("reshape", x, "shape", shape.to_vec())
+        }
     }
 }
 

@@ -40,25 +40,33 @@ pub(crate) struct Frame<'f, 'm> {
 
 impl<'m> Frame<'_, 'm> {
     pub(crate) fn get(&self, name: &str) -> Checked<Bound> {
-        let found = std::iter::successors(Some(self), |frame| frame.outer).find_map(|frame| frame.values.get(name));
+        let found = std::iter::successors(Some(self), |frame| frame.outer)
+            .find_map(|frame| frame.values.get(name));
         found.cloned().or(name.is_empty().then_some(Bound::Absent)).ok_or_else(|| {
-            malformed(format!("`{name}` is read, but nothing defines it")).at_value(&name.into(), "undefined")
+            malformed(format!("`{name}` is read, but nothing defines it"))
+                .at_value(&name.into(), "undefined")
         })
     }
 
     pub(crate) fn bind(&mut self, name: &'m str, bound: Bound) -> Checked<()> {
         match self.values.insert(name, bound) {
-            Some(_) => Err(malformed(format!("`{name}` is defined twice")).at_value(&name.into(), "defined here")),
+            Some(_) => Err(malformed(format!("`{name}` is defined twice"))
+                .at_value(&name.into(), "defined here")),
             None if name.is_empty() => Err(malformed("an input or an initializer has no name")),
             None => Ok(()),
         }
     }
 
-    /// A node's attributes, with references to the function's own filled in, or dropped if it has none.
+    /// A node's attributes, with references to the function's own filled in, or dropped if it has
+    /// none.
     pub(crate) fn attributes_of(&self, node: &'m Node) -> Attributes<'m> {
         let resolve = |attribute: &'m proto::Attribute| match attribute.reference.as_str() {
             "" => Some((attribute.name.as_str(), attribute)),
-            outer => self.attributes.iter().find(|own| own.0 == outer).map(|own| (attribute.name.as_str(), own.1)),
+            outer => self
+                .attributes
+                .iter()
+                .find(|own| own.0 == outer)
+                .map(|own| (attribute.name.as_str(), own.1)),
         };
         node.attributes.iter().filter_map(resolve).collect()
     }

@@ -1,8 +1,8 @@
 //! The values that are known while importing, and so which stored tensors are weights.
 //!
-//! A stored tensor starts as a parameter, which costs no read. It becomes a constant at the end if a
-//! shape or an attribute turned out to depend on it, or if it is integers that no quantized op reads.
-//! A file of external data is opened only for such a constant.
+//! A stored tensor starts as a parameter, which costs no read. It becomes a constant at the end if
+//! a shape or an attribute turned out to depend on it, or if it is integers that no quantized op
+//! reads. A file of external data is opened only for such a constant.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -31,7 +31,12 @@ impl<'m> Known<'m> {
     }
 
     /// Adds a tensor that may be a weight.
-    pub(crate) fn store(&mut self, builder: &mut Builder, name: &Name, tensor: &proto::Tensor) -> Checked<Value> {
+    pub(crate) fn store(
+        &mut self,
+        builder: &mut Builder,
+        name: &Name,
+        tensor: &proto::Tensor,
+    ) -> Checked<Value> {
         let data = self.locate(tensor)?;
         Ok(self.keep(builder, name, tensor.ty()?, data))
     }
@@ -81,12 +86,18 @@ impl<'m> Known<'m> {
         let (file, offset, holder) = match data {
             WeightData::Decoded(tensor) => return Ok(tensor.clone()),
             WeightData::Inline { offset } => (self.model.bytes.clone(), *offset, "the model"),
-            WeightData::External { location, offset } => (self.folder.read(location)?, *offset, location.as_str()),
+            WeightData::External { location, offset } => {
+                (self.folder.read(location)?, *offset, location.as_str())
+            }
         };
-        let bytes = usize::try_from(offset).ok().and_then(|offset| file.get(offset..)?.get(..ty.bytes()));
+        let bytes =
+            usize::try_from(offset).ok().and_then(|offset| file.get(offset..)?.get(..ty.bytes()));
         let bytes = bytes.ok_or_else(|| {
-            Diagnostic::error("onnx-external", format!("`{holder}` ends before the {ty} at its byte {offset} does"))
-                .help("check that the file is complete, and is the one that was saved with the model")
+            Diagnostic::error(
+                "onnx-external",
+                format!("`{holder}` ends before the {ty} at its byte {offset} does"),
+            )
+            .help("check that the file is complete, and is the one that was saved with the model")
         })?;
         stored::from_bytes(ty, bytes.into())
     }
@@ -99,12 +110,19 @@ impl<'m> Known<'m> {
     /// Counts work towards the limit, before it is done.
     pub(crate) fn spend(&mut self, work: u64) -> Checked<()> {
         self.work = self.work.saturating_add(work);
-        Limit::IMPORT_WORK
-            .check(self.work.try_into().unwrap_or(usize::MAX), "working out the model's shapes and ranges")
+        Limit::IMPORT_WORK.check(
+            self.work.try_into().unwrap_or(usize::MAX),
+            "working out the model's shapes and ranges",
+        )
     }
 
     /// Works out a value from just the nodes that it depends on. `role` says what it is needed as.
-    pub(crate) fn value(&mut self, builder: &Builder, wanted: Value, role: &str) -> Checked<Tensor> {
+    pub(crate) fn value(
+        &mut self,
+        builder: &Builder,
+        wanted: Value,
+        role: &str,
+    ) -> Checked<Tensor> {
         let (mut cone, mut pending) = (BTreeSet::new(), vec![wanted]);
         while let Some(value) = pending.pop() {
             if !self.values.contains_key(&value) && cone.insert(value) {
@@ -121,15 +139,22 @@ impl<'m> Known<'m> {
 
     /// The value that the caller has given an input.
     fn given(&self, node: &Node) -> Option<&'m Tensor> {
-        self.bindings.values.get(&node.name).filter(|tensor| node.op.is_parameter() && *tensor.ty() == node.ty)
+        self.bindings
+            .values
+            .get(&node.name)
+            .filter(|tensor| node.op.is_parameter() && *tensor.ty() == node.ty)
     }
 
     fn check_knowable(&self, builder: &Builder, value: Value, role: &str) -> Checked<()> {
         let node = &builder[value];
-        if self.stored.contains_key(&value) || !node.op.is_parameter() || self.given(node).is_some() {
+        if self.stored.contains_key(&value) || !node.op.is_parameter() || self.given(node).is_some()
+        {
             return Ok(());
         }
-        let message = format!("`{role}` must be known while compiling, but it depends on the input `{}`", node.name);
+        let message = format!(
+            "`{role}` must be known while compiling, but it depends on the input `{}`",
+            node.name
+        );
         Err(Diagnostic::error("not-static", message)
             .at_value(&node.name, "its values are not known")
             .help("make that input an initializer; `tuck run` fixes a small one to the value that it is given"))
@@ -138,14 +163,17 @@ impl<'m> Known<'m> {
     fn compute(&mut self, builder: &Builder, value: Value) -> Checked<Tensor> {
         let node = &builder[value];
         if let Some(data) = self.stored.get(&value) {
-            return self.load(data, &node.ty).map_err(|error| error.at_value(&node.name, "its values are needed"));
+            return self
+                .load(data, &node.ty)
+                .map_err(|error| error.at_value(&node.name, "its values are needed"));
         }
         if let Some(tensor) = node.op.constant().or_else(|| self.given(node)) {
             return Ok(tensor.clone());
         }
         let flops = builder.oracle().meaning(builder.graph(), value)?.flops;
         self.spend(flops.max(node.ty.elements() as u64))?;
-        let operands: Vec<_> = node.operands.iter().map(|operand| self.values[operand].clone()).collect();
+        let operands: Vec<_> =
+            node.operands.iter().map(|operand| self.values[operand].clone()).collect();
         tuck_eval::apply(builder.oracle(), &node.op, &operands)
     }
 
@@ -158,7 +186,8 @@ impl<'m> Known<'m> {
             let Some(data) = self.stored.remove(&value) else { continue };
             let is_data = node.ty.dtype.is_float() || self.quantized.contains(&value);
             let is_weight = is_data && node.ty.elements() > 1 && !self.values.contains_key(&value);
-            // A constant that can't be read is planned as a weight, so that compiling needs no file of weights.
+            // A constant that can't be read is planned as a weight, so that compiling needs no file
+            // of weights.
             match (!is_weight).then(|| self.load(&data, &node.ty)) {
                 Some(Ok(tensor)) => node.op = tensor.into(),
                 _ => drop(weights.insert(node.name.clone(), data)),

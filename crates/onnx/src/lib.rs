@@ -1,7 +1,7 @@
 //! ONNX models to graphs.
 //!
-//! A [`Model`] is the decoded protobuf, and [`import`] makes it a typed graph with static shapes. This
-//! crate opens no file and reads no weight: it says where each weight's bytes lie.
+//! A [`Model`] is the decoded protobuf, and [`import`] makes it a typed graph with static shapes.
+//! This crate opens no file and reads no weight: it says where each weight's bytes lie.
 
 mod call;
 mod convert;
@@ -49,16 +49,27 @@ impl Model {
                 true => "this is a Git LFS pointer; fetch the model with `git lfs pull`",
                 false => "check that the file is complete, or export it again",
             };
-            Diagnostic::error("bad-onnx", format!("`{file}` is not an ONNX model: {why}")).help(help)
+            Diagnostic::error("bad-onnx", format!("`{file}` is not an ONNX model: {why}"))
+                .help(help)
         };
-        let model = proto::Model::decode(bytes.clone()).map_err(|error| corrupt(&error.to_string()))?;
+        let model =
+            proto::Model::decode(bytes.clone()).map_err(|error| corrupt(&error.to_string()))?;
         let graph = model.graph.ok_or_else(|| corrupt("it has no graph"))?;
         if model.ir_version > IR_VERSION {
-            let message =
-                format!("`{file}` has IR version {}, and tuck knows those up to {IR_VERSION}", model.ir_version);
-            return Err(Diagnostic::error("opset", message).help("save the model with an older `ir_version`"));
+            let message = format!(
+                "`{file}` has IR version {}, and tuck knows those up to {IR_VERSION}",
+                model.ir_version
+            );
+            return Err(Diagnostic::error("opset", message)
+                .help("save the model with an older `ir_version`"));
         }
-        Ok(Self { ir_version: model.ir_version, graph, opsets: model.opsets, functions: model.functions, bytes })
+        Ok(Self {
+            ir_version: model.ir_version,
+            graph,
+            opsets: model.opsets,
+            functions: model.functions,
+            bytes,
+        })
     }
 
     /// The inputs that a caller must supply, which leaves out those that an initializer fills.
@@ -72,7 +83,8 @@ impl Model {
     }
 }
 
-/// The files beside a model, which hold its external data. A `location` is relative, and has no `..`.
+/// The files beside a model, which hold its external data. A `location` is relative, and has no
+/// `..`.
 pub trait Folder {
     /// Whether a link takes this location out of the folder.
     fn leads_out(&self, location: &str) -> bool;
@@ -146,5 +158,6 @@ pub enum WeightData {
 
 /// A refusal of a model that breaks ONNX's own rules.
 fn malformed(message: impl Into<String>) -> Diagnostic {
-    Diagnostic::error("bad-onnx", message).help("export the model again, and test it with `onnx.checker`")
+    Diagnostic::error("bad-onnx", message)
+        .help("export the model again, and test it with `onnx.checker`")
 }

@@ -15,7 +15,10 @@ enum Visit {
 }
 
 /// The nodes, each after those that it reads. Those with side effects keep their order in the file.
-pub(crate) fn sorted<'m>(nodes: &'m [Node], mut has_effects: impl FnMut(&'m Node) -> bool) -> Checked<Vec<&'m Node>> {
+pub(crate) fn sorted<'m>(
+    nodes: &'m [Node],
+    mut has_effects: impl FnMut(&'m Node) -> bool,
+) -> Checked<Vec<&'m Node>> {
     let mut producers = FxHashMap::with_capacity_and_hasher(nodes.len(), Default::default());
     for (index, node) in nodes.iter().enumerate() {
         producers.extend(node.results().map(|(_, name)| (name, index)));
@@ -48,7 +51,9 @@ pub(crate) fn sorted<'m>(nodes: &'m [Node], mut has_effects: impl FnMut(&'m Node
 
 fn cycle(node: &Node) -> Diagnostic {
     let error = malformed(format!("{} depends on itself", node.describe()));
-    node.results().take(1).fold(error, |error, (_, name)| error.at_value(&name.into(), "this lies on a cycle"))
+    node.results()
+        .take(1)
+        .fold(error, |error, (_, name)| error.at_value(&name.into(), "this lies on a cycle"))
 }
 
 /// The names that a node reads, those that its subgraphs capture included.

@@ -222,7 +222,9 @@ impl Graph {
     /// Every name that the graph itself defines.
     pub(crate) fn defined(&self) -> impl Iterator<Item = &str> {
         let inputs = self.inputs.iter().map(|input| input.name.as_str());
-        inputs.chain(self.filled()).chain(self.nodes.iter().flat_map(Node::results).map(|(_, name)| name))
+        inputs
+            .chain(self.filled())
+            .chain(self.nodes.iter().flat_map(Node::results).map(|(_, name)| name))
     }
 }
 

@@ -13,14 +13,20 @@ pub(crate) fn bounded(count: usize) -> Checked<usize> {
 }
 
 /// A range of an axis.
-pub(crate) fn part(builder: &mut Builder, x: Value, axis: usize, range: Range<usize>) -> Checked<Value> {
+pub(crate) fn part(
+    builder: &mut Builder,
+    x: Value,
+    axis: usize,
+    range: Range<usize>,
+) -> Checked<Value> {
     let bounds = [("starts", range.start), ("ends", range.end), ("axes", axis)];
     builder.call("slice", &[x], bounds.map(|(name, bound)| (name, Attr::from(vec![bound]))))
 }
 
 /// One index of an axis, without that axis.
 pub(crate) fn pick(builder: &mut Builder, x: Value, axis: usize, index: usize) -> Checked<Value> {
-    let (one, shape) = (part(builder, x, axis, index..index + 1)?, without(&builder[x].ty, axis).shape);
+    let (one, shape) =
+        (part(builder, x, axis, index..index + 1)?, without(&builder[x].ty, axis).shape);
     builder.call("reshape", &[one], [("shape", shape.to_vec().into())])
 }
 
@@ -36,7 +42,12 @@ pub(crate) fn zeros(builder: &mut Builder, ty: &Type) -> Checked<Value> {
 }
 
 /// Any number of values of the type `each`, along a new axis.
-pub(crate) fn stack(builder: &mut Builder, parts: &[Value], each: &Type, axis: usize) -> Checked<Value> {
+pub(crate) fn stack(
+    builder: &mut Builder,
+    parts: &[Value],
+    each: &Type,
+    axis: usize,
+) -> Checked<Value> {
     if let Some(&odd) = parts.iter().find(|&&part| builder[part].ty != *each) {
         return Err(malformed(format!("it stacks {each} and {}, which differ", builder[odd].ty)));
     }

@@ -36,7 +36,9 @@ pub(crate) fn dtype(code: i64) -> Checked<DType> {
 
 /// The element type of this name, as the first opsets write it.
 pub(crate) fn dtype_named(name: &str) -> Checked<DType> {
-    let names = "FLOAT UINT8 INT8 UINT16 INT16 INT32 INT64 STRING BOOL FLOAT16 DOUBLE UINT32 UINT64".split(' ');
+    let names =
+        "FLOAT UINT8 INT8 UINT16 INT16 INT32 INT64 STRING BOOL FLOAT16 DOUBLE UINT32 UINT64"
+            .split(' ');
     let code = (1..).zip(names).find(|known| known.1 == name);
     dtype(code.ok_or_else(|| malformed(format!("`{name}` is no element type")))?.0)
 }
@@ -49,9 +51,14 @@ fn type_of(code: i32, dims: &[i64]) -> Checked<Type> {
 /// The tensor whose dense elements these are.
 pub(crate) fn from_bytes(ty: &Type, bytes: Vec<u8>) -> Checked<Tensor> {
     let length = bytes.len();
-    let tensor = Tensor::from_bytes(ty.clone(), bytes).ok_or_else(|| wrong_length(ty, length as u64))?;
+    let tensor =
+        Tensor::from_bytes(ty.clone(), bytes).ok_or_else(|| wrong_length(ty, length as u64))?;
     // Kernels take a bool to be exactly 0 or 1.
-    Ok(if ty.dtype == DType::Bool { Tensor::from_fn(ty.clone(), |position| tensor.get(position)) } else { tensor })
+    Ok(if ty.dtype == DType::Bool {
+        Tensor::from_fn(ty.clone(), |position| tensor.get(position))
+    } else {
+        tensor
+    })
 }
 
 /// The refusal of external data that is not, or may not be, where the model is.
@@ -77,10 +84,12 @@ impl proto::Sparse {
         let (mut bytes, width) = (vec![0; ty.bytes()], ty.dtype.bytes());
         for (row, value) in values.bytes().chunks(width).enumerate() {
             let position = extents.iter().enumerate().try_fold(0, |position, (axis, &extent)| {
-                let index = usize::try_from(indices.get(row * extents.len() + axis).as_int()).ok()?;
+                let index =
+                    usize::try_from(indices.get(row * extents.len() + axis).as_int()).ok()?;
                 (index < extent).then(|| position * extent + index)
             });
-            let position = position.ok_or_else(|| malformed("an index of a sparse tensor is out of range"))?;
+            let position =
+                position.ok_or_else(|| malformed("an index of a sparse tensor is out of range"))?;
             bytes[position * width..][..width].copy_from_slice(value);
         }
         from_bytes(&ty, bytes)
@@ -113,14 +122,16 @@ impl proto::Tensor {
         let ty = self.ty()?;
         let mut bytes = self.dense(ty.dtype).concat();
         if bytes.is_empty() {
-            let signed = self.narrow_ints.iter().map(|&x| i64::from(x)).chain(self.ints.iter().copied());
+            let signed =
+                self.narrow_ints.iter().map(|&x| i64::from(x)).chain(self.ints.iter().copied());
             let words = signed.map(i64::cast_unsigned).chain(self.unsigned_ints.iter().copied());
             words.for_each(|word| bytes.extend(&word.to_le_bytes()[..ty.dtype.bytes()]));
         }
         from_bytes(&ty, bytes)
     }
 
-    /// Where the elements are, found without touching them where possible. `file` is the whole model.
+    /// Where the elements are, found without touching them where possible. `file` is the whole
+    /// model.
     pub(crate) fn locate(&self, file: &[u8]) -> Checked<WeightData> {
         let ty = self.ty()?;
         if self.is_external {
@@ -128,27 +139,38 @@ impl proto::Tensor {
         }
         match self.dense(ty.dtype) {
             [run] if run.len() != ty.bytes() => Err(wrong_length(&ty, run.len() as u64)),
-            [run] if file.as_ptr_range().contains(&run.as_ptr()) => {
-                Ok(WeightData::Inline { offset: (run.as_ptr().addr() - file.as_ptr().addr()) as u64 })
-            }
+            [run] if file.as_ptr_range().contains(&run.as_ptr()) => Ok(WeightData::Inline {
+                offset: (run.as_ptr().addr() - file.as_ptr().addr()) as u64,
+            }),
             _ => self.decode().map(WeightData::Decoded),
         }
     }
 
     fn locate_external(&self, ty: &Type) -> Checked<WeightData> {
-        let entry = |key: &str| self.external.iter().rfind(|entry| entry.key == key).map(|entry| &entry.value);
+        let entry = |key: &str| {
+            self.external.iter().rfind(|entry| entry.key == key).map(|entry| &entry.value)
+        };
         let number = |key: &str| {
-            let parse = |text: &String| text.parse().map_err(|_| malformed(format!("its {key} is `{text}`")));
+            let parse = |text: &String| {
+                text.parse().map_err(|_| malformed(format!("its {key} is `{text}`")))
+            };
             entry(key).map(parse).transpose()
         };
         let location = entry("location").filter(|location| !location.is_empty());
-        let location = location.ok_or_else(|| malformed("its data is external, but no file is named"))?;
-        if !Path::new(location).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+        let location =
+            location.ok_or_else(|| malformed("its data is external, but no file is named"))?;
+        if !Path::new(location)
+            .components()
+            .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+        {
             return Err(outside(location));
         }
         match number("length")? {
             Some(length) if length != ty.bytes() as u64 => Err(wrong_length(ty, length)),
-            _ => Ok(WeightData::External { location: location.clone(), offset: number("offset")?.unwrap_or(0) }),
+            _ => Ok(WeightData::External {
+                location: location.clone(),
+                offset: number("offset")?.unwrap_or(0),
+            }),
         }
     }
 }

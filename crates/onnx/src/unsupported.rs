@@ -24,12 +24,17 @@ impl<'m> Unsupported<'m> {
             let example = if node.name.is_empty() { result } else { node.name.as_str() };
             format!("{domain}{dot}{op} ({}, such as `{example}`)", counted(*count, "node"))
         });
-        let message = format!("tuck can't import {}: {}", counted(self.ops.len(), "op"), listed(entries));
+        let message =
+            format!("tuck can't import {}: {}", counted(self.ops.len(), "op"), listed(entries));
         let domain = if domain.is_empty() { String::new() } else { format!("domain: {domain}, ") };
         let error = Diagnostic::error("unsupported-op", message).help(format!(
             "export the model with other ops, or declare each in a YAML file that the pipeline lists under `ops:`, \
              with a line such as `onnx: {{ {domain}name: {op} }}`"
         ));
-        Some(self.ops.values().fold(error, |error, (_, node, result)| error.at_value(result, node.op.as_str())))
+        Some(
+            self.ops
+                .values()
+                .fold(error, |error, (_, node, result)| error.at_value(result, node.op.as_str())),
+        )
     }
 }

@@ -20,7 +20,8 @@ pub struct Builder<'a> {
     oracle: &'a dyn Oracle,
     graph: Graph,
     names: Names,
-    /// The value that is being defined, whose name new nodes bear until it is done, and their provenance.
+    /// The value that is being defined, whose name new nodes bear until it is done, and their
+    /// provenance.
     stem: Option<Name>,
     origin: Origin,
 }
@@ -28,7 +29,13 @@ pub struct Builder<'a> {
 impl<'a> Builder<'a> {
     /// An empty graph.
     pub fn new(oracle: &'a dyn Oracle) -> Self {
-        Self { oracle, graph: Graph::default(), names: Names::default(), stem: None, origin: Origin::default() }
+        Self {
+            oracle,
+            graph: Graph::default(),
+            names: Names::default(),
+            stem: None,
+            origin: Origin::default(),
+        }
     }
 
     /// An empty graph whose new names clash with none of `old`'s.
@@ -67,7 +74,16 @@ impl<'a> Builder<'a> {
     pub fn parameter(&mut self, name: &Name, ty: Type, is_weight: bool) -> Value {
         self.names.reserve(name);
         let op = if is_weight { OpKind::Weight } else { OpKind::Input }.into();
-        self.copy(&Node { name: name.clone(), op, operands: Default::default(), ty, origin: Origin::default() }, &[])
+        self.copy(
+            &Node {
+                name: name.clone(),
+                op,
+                operands: Default::default(),
+                ty,
+                origin: Origin::default(),
+            },
+            &[],
+        )
     }
 
     /// Adds a node, if the op takes these operands.
@@ -92,7 +108,13 @@ impl<'a> Builder<'a> {
     fn push(&mut self, op: Op, operands: &[Value], ty: Type) -> Checked<Value> {
         Limit::OPS.check(self.graph.nodes.len() + 1, "the graph")?;
         let name = self.stem.clone().unwrap_or_else(|| self.names.fresh(&"t".into()));
-        self.graph.nodes.push(Node { name, op, operands: operands.into(), ty, origin: self.origin.clone() });
+        self.graph.nodes.push(Node {
+            name,
+            op,
+            operands: operands.into(),
+            ty,
+            origin: self.origin.clone(),
+        });
         Ok(Value::at(self.graph.nodes.len() - 1))
     }
 
@@ -113,7 +135,8 @@ impl<'a> Builder<'a> {
 
     /// Runs `make`, which defines the value called `name`. That name must be unique.
     ///
-    /// The value takes the name if it is new, and the nodes on the way to it are `name.1`, `name.2` and so on.
+    /// The value takes the name if it is new, and the nodes on the way to it are `name.1`, `name.2`
+    /// and so on.
     pub fn define<E>(
         &mut self,
         name: &Name,
@@ -125,7 +148,8 @@ impl<'a> Builder<'a> {
         let outer = (self.stem.replace(name.clone()), std::mem::replace(&mut self.origin, origin));
         let made = make(self);
         (self.stem, self.origin) = outer;
-        // Numbering comes last so that the usual definition, of one node, makes no name only to discard it.
+        // Numbering comes last so that the usual definition, of one node, makes no name only to
+        // discard it.
         let result = made.as_ref().ok().map(|value| value.index());
         for (index, node) in self.graph.nodes.iter_mut().enumerate().skip(first_new) {
             if Some(index) == result && !node.op.is_parameter() {
@@ -137,7 +161,8 @@ impl<'a> Builder<'a> {
         made
     }
 
-    /// Adds a copy of `graph` whose parameters are `operands`, and gives its outputs. `add` adds each node.
+    /// Adds a copy of `graph` whose parameters are `operands`, and gives its outputs. `add` adds
+    /// each node.
     pub fn splice(
         &mut self,
         graph: &Graph,
@@ -146,13 +171,15 @@ impl<'a> Builder<'a> {
     ) -> Checked<Vec<Value>> {
         let mut moved = operands.to_vec();
         for node in &graph.nodes[operands.len()..] {
-            let operands: Vec<_> = node.operands.iter().map(|operand| moved[operand.index()]).collect();
+            let operands: Vec<_> =
+                node.operands.iter().map(|operand| moved[operand.index()]).collect();
             moved.push(add(self, &node.op, &operands)?);
         }
         Ok(graph.outputs.iter().map(|output| moved[output.value.index()]).collect())
     }
 
-    /// Adds an op, or its body where that is not one kernel. It recurses only as deep as ops are defined.
+    /// Adds an op, or its body where that is not one kernel. It recurses only as deep as ops are
+    /// defined.
     pub(crate) fn add_inlined(&mut self, meaning: &Meaning, operands: &[Value]) -> Checked<Value> {
         let Some(body) = meaning.inlined() else { return self.add(&meaning.op, operands) };
         let add = |builder: &mut Self, op: &Op, operands: &[Value]| {
@@ -164,7 +191,8 @@ impl<'a> Builder<'a> {
 
     /// The graph, with these outputs.
     pub fn finish(mut self, outputs: impl IntoIterator<Item = (Name, Value)>) -> Graph {
-        self.graph.outputs = outputs.into_iter().map(|(name, value)| Output::new(name, value)).collect();
+        self.graph.outputs =
+            outputs.into_iter().map(|(name, value)| Output::new(name, value)).collect();
         self.graph
     }
 

@@ -26,7 +26,11 @@ impl CodePlace {
 impl fmt::Display for CodePlace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let memory = if self.memory == CodeMemory::Buffer { "buffer" } else { "executable" };
-        write!(f, "the {memory} memory of the {} tiles", if self.tiles == TileSet::Io { "IO" } else { "compute" })
+        write!(
+            f,
+            "the {memory} memory of the {} tiles",
+            if self.tiles == TileSet::Io { "IO" } else { "compute" }
+        )
     }
 }
 
@@ -37,14 +41,19 @@ pub struct CodeMove {
     pub function: Name,
     /// Where a copy needs the code to be. A load takes it from remote memory, which always has it.
     pub from: Option<CodePlace>,
-    /// Where the code is afterwards. An eviction has no such place: it takes the code from [`CodePlace::RESIDENT`].
+    /// Where the code is afterwards. An eviction has no such place: it takes the code from
+    /// [`CodePlace::RESIDENT`].
     pub to: Option<CodePlace>,
 }
 
 impl CodeMove {
     /// The op that makes a function resident.
     pub fn load(function: &Name) -> Op {
-        Primitive::RemoteCodeLoad(RemoteCodeLoad { graph: function.clone(), to: CodeMemory::Executable }).op()
+        Primitive::RemoteCodeLoad(RemoteCodeLoad {
+            graph: function.clone(),
+            to: CodeMemory::Executable,
+        })
+        .op()
     }
 
     /// The op that undoes that.
@@ -63,25 +72,37 @@ impl CodeMove {
         if node.op.moved_function().is_none() {
             return Ok(None);
         }
-        let (meaning, tiles) = (oracle.meaning(graph, value)?, node.origin.placement.unwrap_or_default().tiles);
+        let (meaning, tiles) =
+            (oracle.meaning(graph, value)?, node.origin.placement.unwrap_or_default().tiles);
         Ok(meaning.primitive().and_then(|primitive| primitive.semantics().code_move(tiles)))
     }
 }
 
 /// The nodes of a graph that move code.
 pub fn code_moves(oracle: &dyn Oracle, graph: &Graph) -> Checked<BTreeMap<Value, CodeMove>> {
-    let found = |value| CodeMove::of(oracle, graph, value).transpose().map(|found| Ok((value, found?)));
+    let found =
+        |value| CodeMove::of(oracle, graph, value).transpose().map(|found| Ok((value, found?)));
     graph.values().filter_map(found).collect()
 }
 
-/// The graph in which each op that moves code does so for the `functions` that its name stands for, which are
-/// at least one.
-pub fn link_code(oracle: &dyn Oracle, graph: Graph, functions: &dyn Fn(&Name) -> Vec<Name>) -> Checked<Graph> {
-    let edit = |old: Function| Ok(Arc::new(Function { graph: linked(oracle, old.graph, functions)?, ..old }));
+/// The graph in which each op that moves code does so for the `functions` that its name stands for,
+/// which are at least one.
+pub fn link_code(
+    oracle: &dyn Oracle,
+    graph: Graph,
+    functions: &dyn Fn(&Name) -> Vec<Name>,
+) -> Checked<Graph> {
+    let edit = |old: Function| {
+        Ok(Arc::new(Function { graph: linked(oracle, old.graph, functions)?, ..old }))
+    };
     linked(oracle, map_functions(&graph, edit)?.unwrap_or(graph), functions)
 }
 
-pub(crate) fn linked(oracle: &dyn Oracle, graph: Graph, functions: &dyn Fn(&Name) -> Vec<Name>) -> Checked<Graph> {
+pub(crate) fn linked(
+    oracle: &dyn Oracle,
+    graph: Graph,
+    functions: &dyn Fn(&Name) -> Vec<Name>,
+) -> Checked<Graph> {
     let moves = code_moves(oracle, &graph)?;
     if moves.is_empty() {
         return Ok(graph);
@@ -101,7 +122,8 @@ pub(crate) fn linked(oracle: &dyn Oracle, graph: Graph, functions: &dyn Fn(&Name
             let name = builder.names().fresh(&node.name);
             builder.copy(&Node { name, op, ..node.clone() }, &[]);
         }
-        let operands: Operands = node.operands.iter().map(|operand| moved[operand.index()]).collect();
+        let operands: Operands =
+            node.operands.iter().map(|operand| moved[operand.index()]).collect();
         moved.push(builder.copy(&Node { op: last, ..node.clone() }, &operands));
     }
     Ok(builder.finish_like(&graph, &moved))

@@ -39,7 +39,11 @@ impl Grouping {
 
     /// Refuses a grouping that doesn't divide this many replicas.
     pub fn check(self, replicas: usize) -> Checked<()> {
-        if self.stride.checked_mul(self.size).is_some_and(|span| span > 0 && replicas.is_multiple_of(span)) {
+        if self
+            .stride
+            .checked_mul(self.size)
+            .is_some_and(|span| span > 0 && replicas.is_multiple_of(span))
+        {
             return Ok(());
         }
         let replicas = counted(replicas, "replica");
@@ -86,7 +90,8 @@ impl Collective {
     /// How many elements each member sends, given those of the operand.
     pub fn sent(self, elements: usize) -> usize {
         let rounds = match self.communication {
-            Communication::AllReduce(Operator::Local) | Communication::ReduceScatter(Operator::Local) => 0,
+            Communication::AllReduce(Operator::Local)
+            | Communication::ReduceScatter(Operator::Local) => 0,
             Communication::ReduceScatter(_) | Communication::AllGather => 1,
             Communication::AllReduce(_) => 2,
         };
@@ -112,7 +117,9 @@ impl Meaning {
     /// The bytes that each replica sends to others for this op.
     pub fn sent_bytes(&self) -> usize {
         let sent = self.collective().map_or(0, |collective| match collective.communication {
-            Communication::ReduceScatter(_) => collective.sent(self.result.elements() * collective.grouping.size),
+            Communication::ReduceScatter(_) => {
+                collective.sent(self.result.elements() * collective.grouping.size)
+            }
             _ => collective.sent(self.operands[0].elements()),
         });
         sent * self.result.dtype.bytes()
@@ -136,7 +143,8 @@ impl Meaning {
             }
             _ if matches!(self.primitive(), Some(Primitive::Identity(_))) => (vec![0], true),
             (.., Some(kernel)) if !kernel.reduces() && kernel.head().is_none() => {
-                let is_whole = |operand: &usize| self.operands[*operand].elements() == self.result.elements();
+                let is_whole =
+                    |operand: &usize| self.operands[*operand].elements() == self.result.elements();
                 ((0..self.operands.len()).filter(is_whole).collect(), true)
             }
             _ => return None,

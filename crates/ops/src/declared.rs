@@ -5,7 +5,8 @@ use tuck_ir::{Attr, Diagnostic, Limit, Site, Type, Variant, View, broadcast};
 
 use crate::language::{Datum, Scope};
 use crate::{
-    Arrangement, Builder, Checked, Creator, DeclaredLayouts, Meaning, Pattern, Proposal, Staging, ViewChanger,
+    Arrangement, Builder, Checked, Creator, DeclaredLayouts, Meaning, Pattern, Proposal, Staging,
+    ViewChanger,
 };
 
 /// An op's inputs and attributes, bound for its expressions to read.
@@ -31,7 +32,9 @@ impl Applied<'_, '_> {
         let (Meaning { operands, result, .. }, mut proposals) = (self.meaning, Vec::new());
         for DeclaredVariant { over, when, priority, is_idle } in declared {
             let keeps_elements = over.is_none() || *is_idle;
-            let fits = |ty: &Type| ty.elements() == result.elements() && (!keeps_elements || ty.dtype == result.dtype);
+            let fits = |ty: &Type| {
+                ty.elements() == result.elements() && (!keeps_elements || ty.dtype == result.dtype)
+            };
             if operands.get(over.unwrap_or(0)).is_some_and(fits) && self.holds(when.as_ref())? {
                 let variant = over.map_or(Variant::View, Variant::Over);
                 proposals.push(Proposal { variant, priority: *priority, is_idle: *is_idle });
@@ -41,16 +44,22 @@ impl Applied<'_, '_> {
     }
 
     pub(crate) fn layouts(&mut self, declared: &OpLayouts) -> Checked<DeclaredLayouts> {
-        let (Meaning { operands, result, .. }, mut layouts) = (self.meaning, DeclaredLayouts::default());
+        let (Meaning { operands, result, .. }, mut layouts) =
+            (self.meaning, DeclaredLayouts::default());
         for want in declared.wants.iter().filter(|want| want.input < operands.len()) {
-            let Some(arrangement) = self.arrangement(&want.layout, &operands[want.input])? else { continue };
-            let priority = want.priority.as_ref().map_or(Ok(0), |code| self.scope.int(self.builder, code))?;
+            let Some(arrangement) = self.arrangement(&want.layout, &operands[want.input])? else {
+                continue;
+            };
+            let priority =
+                want.priority.as_ref().map_or(Ok(0), |code| self.scope.int(self.builder, code))?;
             let mut creator = Creator::new(arrangement.pattern.clone(), priority);
             creator.needs.extend(want.needs.iter().filter(|&&need| need < operands.len()));
             layouts.creators.push((want.input, Creator { arrangement, ..creator }));
         }
         for (input, when) in &declared.unwinds {
-            if operands.get(*input).is_some_and(|ty| ty.elements() == result.elements()) && self.holds(when.as_ref())? {
+            if operands.get(*input).is_some_and(|ty| ty.elements() == result.elements())
+                && self.holds(when.as_ref())?
+            {
                 layouts.unwinds.push(*input);
             }
         }
@@ -65,7 +74,8 @@ impl Applied<'_, '_> {
         let Some(arrangement) = self.arrangement(&rule.layout, ty)? else { return Ok(None) };
         let (extent, mut skipped_for) = (ty.shape.last().copied().unwrap_or(1), Vec::new());
         if let Some(unless) = &rule.unless {
-            // The runs are not known until the program is lowered, but their length divides the axis.
+            // The runs are not known until the program is lowered, but their length divides the
+            // axis.
             let divisors = (1..=extent.isqrt()).filter(|&small| extent.is_multiple_of(small));
             for run in divisors.flat_map(|small| [small, extent / small]) {
                 self.scope.bind(&StagingRule::RUN.into(), Datum::Attr(Attr::from(run)));
@@ -85,10 +95,18 @@ impl Applied<'_, '_> {
         let pattern = match &rule.division {
             Division::Like(input) => {
                 let Some(like) = self.meaning.operands.get(*input) else { return Ok(None) };
-                let is_broadcast = broadcast(&ty.shape, &like.shape).is_some_and(|both| *both == *like.shape);
-                if like.elements() < ty.elements() || like.elements() > ty.elements() && !is_broadcast {
-                    let help = "name an input with as many elements, or one that the tensor broadcasts to";
-                    return Err(self.misfit(&rule.site, format!("can't lay {ty} out like {like}"), help));
+                let is_broadcast =
+                    broadcast(&ty.shape, &like.shape).is_some_and(|both| *both == *like.shape);
+                if like.elements() < ty.elements()
+                    || like.elements() > ty.elements() && !is_broadcast
+                {
+                    let help =
+                        "name an input with as many elements, or one that the tensor broadcasts to";
+                    return Err(self.misfit(
+                        &rule.site,
+                        format!("can't lay {ty} out like {like}"),
+                        help,
+                    ));
                 }
                 Pattern::Like(*input)
             }
@@ -105,7 +123,11 @@ impl Applied<'_, '_> {
                 let tiles = self.scope.shape(self.builder, code)?;
                 if !ty.elements().is_multiple_of(tiles.len()) {
                     let why = format!("can't cut {ty} into {} equal runs", tiles.len());
-                    return Err(self.misfit(&code.site, why, "list a number of tiles that divides the elements"));
+                    return Err(self.misfit(
+                        &code.site,
+                        why,
+                        "list a number of tiles that divides the elements",
+                    ));
                 }
                 Pattern::Tiles(tiles)
             }
@@ -116,7 +138,11 @@ impl Applied<'_, '_> {
     fn positive(&mut self, code: &Code) -> Checked<usize> {
         match self.scope.size(self.builder, code)? {
             count if (1..=Limit::ELEMENTS.most).contains(&count) => Ok(count),
-            count => Err(self.misfit(&code.site, format!("counts in {count} elements"), "give from 1 to 2^40")),
+            count => Err(self.misfit(
+                &code.site,
+                format!("counts in {count} elements"),
+                "give from 1 to 2^40",
+            )),
         }
     }
 
@@ -124,13 +150,19 @@ impl Applied<'_, '_> {
         if rule.shape.is_none() && rule.order.is_none() && rule.pad_to.is_none() {
             return Ok(None);
         }
-        let shape = rule.shape.as_ref().map_or(Ok(ty.shape.to_vec()), |code| self.scope.shape(self.builder, code))?;
-        if shape.iter().try_fold(1, |count: usize, &extent| count.checked_mul(extent)) != Some(ty.elements()) {
+        let shape = rule
+            .shape
+            .as_ref()
+            .map_or(Ok(ty.shape.to_vec()), |code| self.scope.shape(self.builder, code))?;
+        if shape.iter().try_fold(1, |count: usize, &extent| count.checked_mul(extent))
+            != Some(ty.elements())
+        {
             let why = format!("can't store {ty} as {shape:?}");
             return Err(self.misfit(&rule.site, why, "give a `shape` with as many elements"));
         }
         let axes = || (0..shape.len()).collect::<Vec<_>>();
-        let order = rule.order.as_ref().map_or(Ok(axes()), |code| self.scope.shape(self.builder, code))?;
+        let order =
+            rule.order.as_ref().map_or(Ok(axes()), |code| self.scope.shape(self.builder, code))?;
         if order.len() != shape.len() || !axes().iter().all(|axis| order.contains(axis)) {
             let why = format!("can't put the axes of {shape:?} in the order {order:?}");
             return Err(self.misfit(&rule.site, why, "name every axis once in `order`"));

@@ -4,7 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use tuck_ir::{Function, Graph, Invocation, Name, Names, Node, OpKind, Operands, Origin, Output, Value};
+use tuck_ir::{
+    Function, Graph, Invocation, Name, Names, Node, OpKind, Operands, Origin, Output, Value,
+};
 
 use crate::{Builder, Oracle, function, prune};
 
@@ -19,11 +21,13 @@ pub struct Stretch {
     pub prefix: String,
 }
 
-/// The graph with a call in place of each stretch. Stretches are disjoint and in order, and equal ones share a
-/// function. One of which nothing is read later stays as it is, since a function must return something.
+/// The graph with a call in place of each stretch. Stretches are disjoint and in order, and equal
+/// ones share a function. One of which nothing is read later stays as it is, since a function must
+/// return something.
 pub fn extract_calls(oracle: &dyn Oracle, graph: &Graph, stretches: &[Stretch]) -> Graph {
     let (users, returned) = (graph.users(), graph.returned());
-    let (mut builder, mut moved) = (Builder::rebuilding(oracle, graph), graph.values().collect::<Vec<_>>());
+    let (mut builder, mut moved) =
+        (Builder::rebuilding(oracle, graph), graph.values().collect::<Vec<_>>());
     let existing = graph.functions();
     let mut names: Names = existing.iter().map(|function| &function.name).collect();
     let mut functions: FxHashMap<Graph, Arc<Function>> =
@@ -33,15 +37,19 @@ pub fn extract_calls(oracle: &dyn Oracle, graph: &Graph, stretches: &[Stretch]) 
         let stretch = stretches.next_if(|stretch| stretch.nodes.start == next);
         let nodes = stretch.map_or(next..next + 1, |stretch| stretch.nodes.clone());
         let escapes = |value: &Value| {
-            let is_read_later = users[value.index()].last().is_some_and(|user| user.index() >= nodes.end);
+            let is_read_later =
+                users[value.index()].last().is_some_and(|user| user.index() >= nodes.end);
             !graph[*value].op.is_source() && (is_read_later || returned[value.index()])
         };
         let results: Vec<_> = nodes.clone().map(Value::at).filter(escapes).collect();
         let stretch = stretch.filter(|_| !results.is_empty());
         next = nodes.end;
         // Constants stay, for whatever else reads them.
-        for value in nodes.map(Value::at).filter(|&value| stretch.is_none() || graph[value].op.is_source()) {
-            let operands: Vec<_> = graph[value].operands.iter().map(|operand| moved[operand.index()]).collect();
+        for value in
+            nodes.map(Value::at).filter(|&value| stretch.is_none() || graph[value].op.is_source())
+        {
+            let operands: Vec<_> =
+                graph[value].operands.iter().map(|operand| moved[operand.index()]).collect();
             moved[value.index()] = builder.copy(&graph[value], &operands);
         }
         let Some(stretch) = stretch else { continue };
@@ -57,9 +65,11 @@ pub fn extract_calls(oracle: &dyn Oracle, graph: &Graph, stretches: &[Stretch]) 
     prune(oracle, &builder.finish_like(graph, &moved))
 }
 
-/// A stretch as a graph of its own, and the values that it reads. It has its own copy of each constant.
+/// A stretch as a graph of its own, and the values that it reads. It has its own copy of each
+/// constant.
 fn carve(graph: &Graph, stretch: &Stretch, results: &[Value]) -> (Graph, Vec<Value>) {
-    let steps = || stretch.nodes.clone().map(Value::at).filter(|&value| !graph[value].op.is_source());
+    let steps =
+        || stretch.nodes.clone().map(Value::at).filter(|&value| !graph[value].op.is_source());
     let (mut outside, mut seen) = (Vec::new(), rustc_hash::FxHashSet::default());
     for &operand in steps().flat_map(|value| &graph[value].operands) {
         let is_outside = operand.index() < stretch.nodes.start || graph[operand].op.is_source();
@@ -67,16 +77,28 @@ fn carve(graph: &Graph, stretch: &Stretch, results: &[Value]) -> (Graph, Vec<Val
     }
     let (constants, arguments): (Vec<_>, Vec<_>) =
         outside.into_iter().partition(|&value| graph[value].op.constant().is_some());
-    let (mut body, mut names, mut places) = (Graph::default(), Names::default(), FxHashMap::default());
+    let (mut body, mut names, mut places) =
+        (Graph::default(), Names::default(), FxHashMap::default());
     for (position, value) in arguments.iter().copied().chain(constants).chain(steps()).enumerate() {
         let old = &graph[value];
         let name = names.fresh(&old.name.strip_prefix(&stretch.prefix).unwrap_or(&old.name).into());
         let origin = Origin { sources: Default::default(), ..old.origin.clone() };
         body.nodes.push(if position < arguments.len() {
             let origin = Origin { placement: origin.placement, ..Origin::default() };
-            Node { name, op: OpKind::Input.into(), operands: Operands::new(), ty: old.ty.clone(), origin }
+            Node {
+                name,
+                op: OpKind::Input.into(),
+                operands: Operands::new(),
+                ty: old.ty.clone(),
+                origin,
+            }
         } else {
-            Node { name, operands: old.operands.iter().map(|operand| places[operand]).collect(), origin, ..old.clone() }
+            Node {
+                name,
+                operands: old.operands.iter().map(|operand| places[operand]).collect(),
+                origin,
+                ..old.clone()
+            }
         });
         places.insert(value, Value::at(position));
     }
@@ -89,7 +111,8 @@ fn carve(graph: &Graph, stretch: &Stretch, results: &[Value]) -> (Graph, Vec<Val
 fn unnamed(graph: &Graph) -> Graph {
     let (mut graph, blank) = (graph.clone(), Name::default());
     for node in &mut graph.nodes {
-        (node.name, node.origin) = (blank.clone(), Origin { placement: node.origin.placement, ..Origin::default() });
+        (node.name, node.origin) =
+            (blank.clone(), Origin { placement: node.origin.placement, ..Origin::default() });
     }
     graph.outputs.iter_mut().for_each(|output| output.name = blank.clone());
     graph

@@ -13,7 +13,8 @@ use crate::{Builder, Checked, Declaration, Meaning};
 
 /// The name of an operand's place among those that one input stands for.
 const INDEX: &str = "index";
-/// Where the result contains such an operand: the names of the operand, and of the index at which it starts.
+/// Where the result contains such an operand: the names of the operand, and of the index at which
+/// it starts.
 const PART: &str = "part";
 const CORNER: &str = "corner";
 
@@ -21,7 +22,8 @@ static OF_PRIMITIVES: LazyLock<FxHashMap<Name, OpGradient>> = LazyLock::new(|| {
     let file = Document::parse(&"primitives".into(), include_str!("primitive/gradients.yaml"));
     let file = file.expect("the primitives' gradients are YAML");
     let declared = PRIMITIVES.iter().filter_map(|primitive| {
-        let gradient = OpGradient::read(&file, &primitive.header).expect("a built-in gradient parses");
+        let gradient =
+            OpGradient::read(&file, &primitive.header).expect("a built-in gradient parses");
         Some((primitive.header.name.clone(), gradient?))
     });
     declared.collect()
@@ -32,7 +34,9 @@ impl Declaration {
     pub fn gradient(&self) -> Option<&OpGradient> {
         match self {
             Self::Primitive(primitive) => OF_PRIMITIVES.get(&primitive.header.name),
-            Self::Yaml(declaration) => Some(&declaration.gradient).filter(|gradient| !gradient.inputs.is_empty()),
+            Self::Yaml(declaration) => {
+                Some(&declaration.gradient).filter(|gradient| !gradient.inputs.is_empty())
+            }
         }
     }
 }
@@ -68,7 +72,9 @@ impl Backward<'_> {
         if ty.elements() == 0 || builder[self.result].ty.elements() == 0 {
             return Ok(Gradient::Zero);
         }
-        let OpKind::Named { name, attributes } = self.meaning.op.kind() else { return Ok(Gradient::Undeclared) };
+        let OpKind::Named { name, attributes } = self.meaning.op.kind() else {
+            return Ok(Gradient::Undeclared);
+        };
         let declaration = builder.oracle().library().get(name)?;
         let header = declaration.header();
         let input = position.min(header.inputs.len() - 1);
@@ -76,14 +82,19 @@ impl Backward<'_> {
             return Ok(Gradient::Undeclared);
         };
         let mut scope = bind_inputs(header, self.operands);
-        attributes.iter().for_each(|attribute| scope.bind(&attribute.name, Datum::Attr(attribute.value.clone())));
+        attributes.iter().for_each(|attribute| {
+            scope.bind(&attribute.name, Datum::Attr(attribute.value.clone()))
+        });
         scope.bind(&OpGradient::RESULT.into(), Datum::Tensor(self.result));
         scope.bind(&OpGradient::OF_RESULT.into(), Datum::Tensor(self.gradient));
         scope.bind(&OpGradient::UNDECLARED.into(), Datum::Absent);
         if header.inputs[input].arity == Arity::Many {
             scope.bind(&INDEX.into(), Datum::Attr((position - input).into()));
             if let Some(region) = self.meaning.held(position) {
-                scope.bind(&CORNER.into(), Datum::Attr(region.0.iter().map(|range| range.start).collect()));
+                scope.bind(
+                    &CORNER.into(),
+                    Datum::Attr(region.0.iter().map(|range| range.start).collect()),
+                );
                 scope.bind(&PART.into(), Datum::Tensor(self.operands[position]));
             }
         }
@@ -91,10 +102,14 @@ impl Backward<'_> {
             Datum::Tensor(value) => conformed(builder, value, &ty, &code.site).map(Gradient::Value),
             Datum::Attr(Attr::Scalar(number)) if number.as_f64() == 0.0 => Ok(Gradient::Zero),
             Datum::Absent => Ok(Gradient::Undeclared),
-            _ => Err(misfit("it is not a tensor".into(), &code.site).help("compute it from `grad`, or write 0")),
+            _ => Err(misfit("it is not a tensor".into(), &code.site)
+                .help("compute it from `grad`, or write 0")),
         });
         gradient.map_err(|error| {
-            let message = format!("in the gradient of `{name}` for `{}`: {}", header.inputs[input].name, error.message);
+            let message = format!(
+                "in the gradient of `{name}` for `{}`: {}",
+                header.inputs[input].name, error.message
+            );
             Diagnostic { message, ..error }
         })
     }
@@ -104,25 +119,36 @@ fn misfit(why: String, site: &Site) -> Diagnostic {
     Diagnostic::error("bad-gradient", why).at(site.clone(), "declared here")
 }
 
-/// A gradient in its operand's shape: summed where the operand was broadcast, and repeated where it is itself.
-fn conformed(builder: &mut Builder<'_>, mut gradient: Value, wanted: &Type, site: &Site) -> Checked<Value> {
+/// A gradient in its operand's shape: summed where the operand was broadcast, and repeated where it
+/// is itself.
+fn conformed(
+    builder: &mut Builder<'_>,
+    mut gradient: Value,
+    wanted: &Type,
+    site: &Site,
+) -> Checked<Value> {
     let given = builder[gradient].ty.clone();
     if given.dtype != wanted.dtype || broadcast(&given.shape, &wanted.shape).is_none() {
-        return Err(misfit(format!("it is {given}, but the operand is {wanted}"), site)
-            .help("give it the operand's element type, and a shape that broadcasts with the operand's"));
+        return Err(misfit(format!("it is {given}, but the operand is {wanted}"), site).help(
+            "give it the operand's element type, and a shape that broadcasts with the operand's",
+        ));
     }
     let added = given.rank().saturating_sub(wanted.rank());
-    let is_broadcast = |axis: usize| axis < added || wanted.shape[axis + wanted.rank() - given.rank()] == 1;
-    let axes: Vec<_> = (0..given.rank()).filter(|&axis| given.shape[axis] != 1 && is_broadcast(axis)).collect();
+    let is_broadcast =
+        |axis: usize| axis < added || wanted.shape[axis + wanted.rank() - given.rank()] == 1;
+    let axes: Vec<_> =
+        (0..given.rank()).filter(|&axis| given.shape[axis] != 1 && is_broadcast(axis)).collect();
     if !axes.is_empty() {
-        gradient = builder.call("reduce", &[gradient], [("by", "sum".into()), ("axes", axes.into())])?;
+        gradient =
+            builder.call("reduce", &[gradient], [("by", "sum".into()), ("axes", axes.into())])?;
     }
     if added > 0 {
         let shape = builder[gradient].ty.shape[added..].to_vec();
         gradient = builder.call("reshape", &[gradient], [("shape", shape.into())])?;
     }
     if builder[gradient].ty != *wanted {
-        gradient = builder.call("expand", &[gradient], [("shape", wanted.shape.to_vec().into())])?;
+        gradient =
+            builder.call("expand", &[gradient], [("shape", wanted.shape.to_vec().into())])?;
     }
     Ok(gradient)
 }

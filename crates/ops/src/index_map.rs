@@ -24,7 +24,8 @@ pub struct Cut {
 
 /// An operand axis that follows an axis of the work.
 ///
-/// Index `i` reads from `(i * mul + low) / div` to `(i * mul + high) / div`, both rounded down and included.
+/// Index `i` reads from `(i * mul + low) / div` to `(i * mul + high) / div`, both rounded down and
+/// included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub struct Window {
@@ -47,7 +48,8 @@ impl Window {
     }
 
     fn at(&self, i: i64, offset: i64) -> i64 {
-        let exact = (i128::from(i) * i128::from(self.mul) + i128::from(offset)).div_euclid(self.div.into());
+        let exact =
+            (i128::from(i) * i128::from(self.mul) + i128::from(offset)).div_euclid(self.div.into());
         exact.clamp(-(1 << 60), 1 << 60) as i64
     }
 
@@ -76,7 +78,13 @@ impl Reach {
 
     /// Index `i` reads `span` indices from `i * stride + first`.
     pub(crate) fn sliding(along: Along, stride: usize, first: i64, span: usize) -> Self {
-        Self::Window(Window { along, mul: stride as i64, div: 1, low: first, high: first + span as i64 - 1 })
+        Self::Window(Window {
+            along,
+            mul: stride as i64,
+            div: 1,
+            low: first,
+            high: first + span as i64 - 1,
+        })
     }
 
     /// Each `div` indices read the `mul` that match them. Cuts must fall on multiples of `div`.
@@ -105,7 +113,8 @@ impl Reach {
 pub struct IndexMap {
     /// For each operand, how each of its axes is read.
     pub operands: Vec<Vec<Reach>>,
-    /// For each axis of the result, what its cuts must be multiples of. Nothing means that it can't be cut.
+    /// For each axis of the result, what its cuts must be multiples of. Nothing means that it can't
+    /// be cut.
     pub grains: Vec<Option<usize>>,
     /// The extent of the axis that the op reduces, where parts of that can be accumulated.
     pub sum: Option<usize>,
@@ -115,7 +124,11 @@ impl IndexMap {
     /// The safe answer: everything is read, and nothing can be cut.
     pub(crate) fn opaque(operands: &[Type], result: &Type) -> Self {
         let whole = |operand: &Type| vec![Reach::Whole; operand.rank()];
-        Self { operands: operands.iter().map(whole).collect(), grains: vec![None; result.rank()], sum: None }
+        Self {
+            operands: operands.iter().map(whole).collect(),
+            grains: vec![None; result.rank()],
+            sum: None,
+        }
     }
 
     /// A map whose result may be cut anywhere.
@@ -123,14 +136,20 @@ impl IndexMap {
         Self { operands, grains: vec![Some(1); result.rank()], sum: None }
     }
 
-    /// A map in which every operand has the result's axes, and is read index for index but on the `pinned` ones.
+    /// A map in which every operand has the result's axes, and is read index for index but on the
+    /// `pinned` ones.
     pub(crate) fn parallel(operands: usize, result: &Type, pinned: impl Fn(usize) -> bool) -> Self {
         let reach = |axis| if pinned(axis) { Reach::Whole } else { Reach::same(Along::Axis(axis)) };
         let grains = (0..result.rank()).map(|axis| (!pinned(axis)).then_some(1)).collect();
-        Self { operands: vec![(0..result.rank()).map(reach).collect(); operands], grains, sum: None }
+        Self {
+            operands: vec![(0..result.rank()).map(reach).collect(); operands],
+            grains,
+            sum: None,
+        }
     }
 
-    /// The extent and the grain of an axis of the work, if there is more than one piece to cut it into.
+    /// The extent and the grain of an axis of the work, if there is more than one piece to cut it
+    /// into.
     pub fn divisible(&self, along: Along, result: &Type) -> Option<(usize, usize)> {
         let (extent, grain) = match along {
             Along::Axis(axis) => (*result.shape.get(axis)?, self.grains[axis]?),
@@ -150,7 +169,9 @@ impl IndexMap {
     /// What a cut reads of an operand of this shape.
     pub fn read(&self, cut: &Cut, operand: usize, shape: &[usize]) -> Region {
         match self.follower(operand, cut.along) {
-            Some((axis, window)) => Region::whole(shape).with(axis, window.read(&cut.range, shape[axis])),
+            Some((axis, window)) => {
+                Region::whole(shape).with(axis, window.read(&cut.range, shape[axis]))
+            }
             None => Region::whole(shape),
         }
     }

@@ -4,18 +4,23 @@ use std::sync::Arc;
 
 use tuck_config::{Arity, OpDeclaration, OpDefinition, OpHeader, Opaque};
 use tuck_ir::{
-    Attr, Body, BodyOperand, DType, Diagnostic, Graph, Invocation, Limit, Op, OpKind, Piece, Type, Value, listed,
+    Attr, Body, BodyOperand, DType, Diagnostic, Graph, Invocation, Limit, Op, OpKind, Piece, Type,
+    Value, listed,
 };
 
 use crate::attributes::{check_arity, complete};
 use crate::declared::Applied;
 use crate::language::{Datum, Scope};
-use crate::{Builder, Checked, Declaration, Definition, IndexMap, Kernel, Meaning, Oracle, Primitive, prune};
+use crate::{
+    Builder, Checked, Declaration, Definition, IndexMap, Kernel, Meaning, Oracle, Primitive, prune,
+};
 
 /// Works out what `op` means on operands of these types. It asks `oracle` about the ops of a body.
 pub fn infer(oracle: &dyn Oracle, op: &Op, operands: &[Type]) -> Checked<Meaning> {
     let meaning = match op.kind() {
-        OpKind::Input | OpKind::Weight => Err(Diagnostic::bug("a parameter has no type but the one it is given")),
+        OpKind::Input | OpKind::Weight => {
+            Err(Diagnostic::bug("a parameter has no type but the one it is given"))
+        }
         OpKind::Constant(tensor) => Ok(Meaning::source(op, tensor.ty())),
         OpKind::Named { name, .. } => named(oracle, oracle.library().get(name)?, op, operands),
         OpKind::Fused(body) => fused(oracle, op, body, operands),
@@ -27,10 +32,14 @@ pub fn infer(oracle: &dyn Oracle, op: &Op, operands: &[Type]) -> Checked<Meaning
 }
 
 /// A builder whose parameters have these types.
-pub(crate) fn with_parameters<'a>(oracle: &'a dyn Oracle, operands: &[Type]) -> (Builder<'a>, Vec<Value>) {
+pub(crate) fn with_parameters<'a>(
+    oracle: &'a dyn Oracle,
+    operands: &[Type],
+) -> (Builder<'a>, Vec<Value>) {
     let mut builder = Builder::new(oracle);
-    let parameter =
-        |(position, ty): (usize, &Type)| builder.parameter(&format!("x{position}").into(), ty.clone(), false);
+    let parameter = |(position, ty): (usize, &Type)| {
+        builder.parameter(&format!("x{position}").into(), ty.clone(), false)
+    };
     let values = operands.iter().enumerate().map(parameter).collect();
     (builder, values)
 }
@@ -53,7 +62,12 @@ pub(crate) fn bind_inputs(header: &OpHeader, values: &[Value]) -> Scope {
     scope
 }
 
-fn named(oracle: &dyn Oracle, declaration: &Declaration, op: &Op, operands: &[Type]) -> Checked<Meaning> {
+fn named(
+    oracle: &dyn Oracle,
+    declaration: &Declaration,
+    op: &Op,
+    operands: &[Type],
+) -> Checked<Meaning> {
     let header = declaration.header();
     check_arity(header, operands.len())?;
     let (mut builder, values) = with_parameters(oracle, operands);
@@ -62,15 +76,14 @@ fn named(oracle: &dyn Oracle, declaration: &Declaration, op: &Op, operands: &[Ty
     let cannot = |why: &str| format!("`{}` can't take ({}): {why}", header.name, listed(operands));
     match declaration {
         Declaration::Primitive(declaration) => {
-            let mut primitive =
-                (declaration.decode)(&op).ok_or_else(|| Diagnostic::bug(cannot("its attributes don't decode")))?;
+            let mut primitive = (declaration.decode)(&op)
+                .ok_or_else(|| Diagnostic::bug(cannot("its attributes don't decode")))?;
             if let Some(collective) = primitive.semantics().collective() {
                 collective.grouping.check(oracle.library().replicas())?;
             }
-            let result = primitive
-                .semantics_mut()
-                .check(operands)
-                .map_err(|misfit| Diagnostic::error("type", cannot(&misfit.why)).help(misfit.fix))?;
+            let result = primitive.semantics_mut().check(operands).map_err(|misfit| {
+                Diagnostic::error("type", cannot(&misfit.why)).help(misfit.fix)
+            })?;
             result.check_size()?;
             let op = complete(header, &primitive.op(), operands.first(), &mut builder, &mut scope)?;
             Ok(of_primitive(op, primitive, operands, result))
@@ -114,12 +127,19 @@ fn declared(
     mut scope: Scope,
 ) -> Checked<Meaning> {
     let name = &declaration.header.name;
-    let result =
-        op.attribute("result").and_then(Attr::as_int).filter(|_| declaration.outputs.is_some()).unwrap_or(0) as usize;
-    let outputs = declaration.outputs.as_ref().map_or(Ok(1), |code| scope.size(&mut builder, code))?;
+    let result = op
+        .attribute("result")
+        .and_then(Attr::as_int)
+        .filter(|_| declaration.outputs.is_some())
+        .unwrap_or(0) as usize;
+    let outputs =
+        declaration.outputs.as_ref().map_or(Ok(1), |code| scope.size(&mut builder, code))?;
     if result >= outputs {
-        return Err(Diagnostic::error("arity", format!("`{name}` has only {outputs} results here"))
-            .help("name one value for each"));
+        return Err(Diagnostic::error(
+            "arity",
+            format!("`{name}` has only {outputs} results here"),
+        )
+        .help("name one value for each"));
     }
     // The body's own names are not for the other keys to read.
     let (oracle, mut declared_scope) = (builder.oracle(), scope.clone());
@@ -129,7 +149,10 @@ fn declared(
                 error.message = format!("in the body of `{name}`: {}", error.message);
                 error
             })?;
-            let graph = body_of(std::mem::replace(&mut builder, with_parameters(oracle, operands).0), value);
+            let graph = body_of(
+                std::mem::replace(&mut builder, with_parameters(oracle, operands).0),
+                value,
+            );
             let meaning = Meaning { outputs, ..of_body(oracle, op, operands, graph)? };
             if !declaration.is_pinned {
                 return Ok(meaning);
@@ -139,13 +162,22 @@ fn declared(
                     .at(body.site.clone(), "this would take several steps")
                     .help("use elementwise ops, with reductions or after one matmul or conv, or pin the parts"));
             }
-            Meaning { is_pinned: true, index_map: IndexMap::opaque(operands, &meaning.result), ..meaning }
+            Meaning {
+                is_pinned: true,
+                index_map: IndexMap::opaque(operands, &meaning.result),
+                ..meaning
+            }
         }
-        OpDefinition::Opaque(opaque) => of_opaque(opaque, result, op, operands, &mut builder, &mut scope)?,
+        OpDefinition::Opaque(opaque) => {
+            of_opaque(opaque, result, op, operands, &mut builder, &mut scope)?
+        }
     };
-    let mut applied = Applied { meaning: &meaning, builder: &mut builder, scope: &mut declared_scope };
-    let variants = declaration.variants.as_ref().map(|variants| applied.variants(variants)).transpose()?;
-    let layouts = declaration.layouts.as_ref().map(|layouts| applied.layouts(layouts)).transpose()?;
+    let mut applied =
+        Applied { meaning: &meaning, builder: &mut builder, scope: &mut declared_scope };
+    let variants =
+        declaration.variants.as_ref().map(|variants| applied.variants(variants)).transpose()?;
+    let layouts =
+        declaration.layouts.as_ref().map(|layouts| applied.layouts(layouts)).transpose()?;
     // A result that is written over an operand would keep that operand's layout.
     let lays_out = layouts.as_ref().is_some_and(|layouts| layouts.result.is_some());
     meaning.variants = variants.or_else(|| lays_out.then(Vec::new));
@@ -162,12 +194,19 @@ fn of_opaque(
     scope: &mut Scope,
 ) -> Checked<Meaning> {
     let ty = match opaque.results.get(result) {
-        Some([dtype, shape]) => Type::new(scope.dtype(builder, dtype)?, scope.shape(builder, shape)?),
+        Some([dtype, shape]) => {
+            Type::new(scope.dtype(builder, dtype)?, scope.shape(builder, shape)?)
+        }
         None => Type::new(DType::Bool, [0]),
     };
     ty.check_size()?;
-    let flops = opaque.flops.as_ref().map_or(Ok(ty.elements()), |code| scope.size(builder, code))? as u64;
-    Ok(Meaning { flops, outputs: opaque.results.len(), ..Meaning::plain(op, operands, ty, Definition::Opaque) })
+    let flops =
+        opaque.flops.as_ref().map_or(Ok(ty.elements()), |code| scope.size(builder, code))? as u64;
+    Ok(Meaning {
+        flops,
+        outputs: opaque.results.len(),
+        ..Meaning::plain(op, operands, ty, Definition::Opaque)
+    })
 }
 
 fn of_body(oracle: &dyn Oracle, op: Op, operands: &[Type], body: Graph) -> Checked<Meaning> {
@@ -177,15 +216,20 @@ fn of_body(oracle: &dyn Oracle, op: Op, operands: &[Type], body: Graph) -> Check
     if let Some(node) = body.nodes.iter().find(|node| oracle.library().has_effects(&node.op)) {
         return Err(Diagnostic::error(
             "type",
-            format!("the body of `{}` calls `{}`, which has side effects", op.label(), node.op.label()),
+            format!(
+                "the body of `{}` calls `{}`, which has side effects",
+                op.label(),
+                node.op.label()
+            ),
         )
         .help("call that op from the program itself"));
     }
     let result = body[body.outputs[0].value].ty.clone();
     let kernel = Kernel::of_body(oracle, &body, operands)?;
-    let index_map = kernel
-        .as_ref()
-        .map_or_else(|| IndexMap::opaque(operands, &result), |kernel| kernel.index_map(operands, &result));
+    let index_map = kernel.as_ref().map_or_else(
+        || IndexMap::opaque(operands, &result),
+        |kernel| kernel.index_map(operands, &result),
+    );
     let flops = inner.iter().fold(0, |sum: u64, meaning| sum.saturating_add(meaning.flops));
     Ok(Meaning {
         kernel,
@@ -214,30 +258,50 @@ fn fused(oracle: &dyn Oracle, op: &Op, body: &Body, operands: &[Type]) -> Checke
     of_body(oracle, op.clone(), operands, body_of(builder, steps[steps.len() - 1]))
 }
 
-fn call(oracle: &dyn Oracle, op: &Op, invocation: &Invocation, operands: &[Type]) -> Checked<Meaning> {
+fn call(
+    oracle: &dyn Oracle,
+    op: &Op,
+    invocation: &Invocation,
+    operands: &[Type],
+) -> Checked<Meaning> {
     let (name, graph) = (&invocation.function.name, &invocation.function.graph);
     let wanted: Vec<_> = graph.inputs().map(|(_, node)| node.ty.clone()).collect();
     if wanted != operands {
-        return Err(Diagnostic::error("type", format!("`{name}` can't take ({})", listed(operands)))
-            .help(format!("give it what it declares: ({})", listed(wanted))));
+        return Err(Diagnostic::error(
+            "type",
+            format!("`{name}` can't take ({})", listed(operands)),
+        )
+        .help(format!("give it what it declares: ({})", listed(wanted))));
     }
     if let Some(weight) = graph.outputs.iter().find_map(|output| output.into.as_ref()) {
-        return Err(Diagnostic::error("update", format!("`{name}` updates `{weight}`, so it can't be called"))
-            .help("let it return the new value, and write `into` in the graph that is compiled"));
+        return Err(Diagnostic::error(
+            "update",
+            format!("`{name}` updates `{weight}`, so it can't be called"),
+        )
+        .help("let it return the new value, and write `into` in the graph that is compiled"));
     }
     let outputs = graph.outputs.len();
     let output = graph.outputs.get(invocation.result).ok_or_else(|| {
-        Diagnostic::error("arity", format!("`{name}` has only {}", tuck_ir::counted(outputs, "result")))
-            .help("name one value for each")
+        Diagnostic::error(
+            "arity",
+            format!("`{name}` has only {}", tuck_ir::counted(outputs, "result")),
+        )
+        .help("name one value for each")
     })?;
     crate::calls::check_nesting(graph)?;
     let inner = oracle.meanings(graph)?;
     let size = inner.iter().map(|meaning| meaning.size).sum();
     Limit::OPS.check(size, format_args!("a call of `{name}`"))?;
     // The results of one call share its arithmetic.
-    let flops = inner.iter().fold(0, |sum: u64, meaning| sum.saturating_add(meaning.flops)) / outputs as u64;
+    let flops = inner.iter().fold(0, |sum: u64, meaning| sum.saturating_add(meaning.flops))
+        / outputs as u64;
     let result = graph[output.value].ty.clone();
-    Ok(Meaning { flops, size, outputs, ..Meaning::plain(op.clone(), operands, result, Definition::Call) })
+    Ok(Meaning {
+        flops,
+        size,
+        outputs,
+        ..Meaning::plain(op.clone(), operands, result, Definition::Call)
+    })
 }
 
 fn piece(oracle: &dyn Oracle, op: &Op, piece: &Piece, operands: &[Type]) -> Checked<Meaning> {

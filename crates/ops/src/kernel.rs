@@ -1,4 +1,5 @@
-//! The one fused kernel form: elementwise ops, with reductions over one set of axes or after one matmul or conv.
+//! The one fused kernel form: elementwise ops, with reductions over one set of axes or after one
+//! matmul or conv.
 
 use tuck_ir::{Body, Graph, Op, Scalar, Type, broadcast};
 
@@ -38,13 +39,14 @@ impl KernelStep {
 
 /// A small expression that runs block by block, and holds no whole intermediate.
 ///
-/// The first steps are the op's operands, in order, and the last is its result. There are three kinds:
+/// The first steps are the op's operands, in order, and the last is its result. There are three
+/// kinds:
 ///
 /// - Elementwise steps only. The result has the shape of the domain.
-/// - With reductions. Each takes an operand of the domain's shape, over the same `axes`, and keeps them at
-///   extent 1. The result has the domain's shape or that reduced one.
-/// - With one **head**: a matmul or a conv of the domain's shape. It reads operands of the op that no other
-///   step reads, and the elementwise steps are its epilogue.
+/// - With reductions. Each takes an operand of the domain's shape, over the same `axes`, and keeps
+///   them at extent 1. The result has the domain's shape or that reduced one.
+/// - With one **head**: a matmul or a conv of the domain's shape. It reads operands of the op that
+///   no other step reads, and the elementwise steps are its epilogue.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Kernel {
     /// The steps.
@@ -69,7 +71,11 @@ impl Kernel {
     pub const MAX_STEPS: usize = 4 * Body::MAX_STEPS;
 
     /// A primitive on its own, if it is of a kind that kernels hold.
-    pub(crate) fn of_primitive(primitive: &Primitive, operands: &[Type], result: &Type) -> Option<Self> {
+    pub(crate) fn of_primitive(
+        primitive: &Primitive,
+        operands: &[Type],
+        result: &Type,
+    ) -> Option<Self> {
         let mut steps = operand_steps(operands);
         steps.push(KernelStep {
             work: Work::Apply(primitive.clone()),
@@ -80,20 +86,31 @@ impl Kernel {
     }
 
     /// A body with no dead node, if it has the kernel form.
-    pub(crate) fn of_body(oracle: &dyn Oracle, body: &Graph, operands: &[Type]) -> Checked<Option<Self>> {
+    pub(crate) fn of_body(
+        oracle: &dyn Oracle,
+        body: &Graph,
+        operands: &[Type],
+    ) -> Checked<Option<Self>> {
         let mut steps = operand_steps(operands);
         let mut step_of: Vec<usize> = (0..operands.len()).collect();
         for (value, node) in body.iter().skip(operands.len()) {
             if let Some(scalar) = node.op.constant().and_then(|tensor| tensor.only()) {
-                steps.push(KernelStep { work: Work::Literal(scalar), operands: Vec::new(), ty: node.ty.clone() });
+                steps.push(KernelStep {
+                    work: Work::Literal(scalar),
+                    operands: Vec::new(),
+                    ty: node.ty.clone(),
+                });
             } else {
                 let meaning = oracle.meaning(body, value)?;
-                let Some(inner) =
-                    meaning.kernel.as_ref().filter(|_| !meaning.is_pinned && steps.len() <= Self::MAX_STEPS)
+                let Some(inner) = meaning
+                    .kernel
+                    .as_ref()
+                    .filter(|_| !meaning.is_pinned && steps.len() <= Self::MAX_STEPS)
                 else {
                     return Ok(None);
                 };
-                let mut moved: Vec<usize> = node.operands.iter().map(|operand| step_of[operand.index()]).collect();
+                let mut moved: Vec<usize> =
+                    node.operands.iter().map(|operand| step_of[operand.index()]).collect();
                 for step in &inner.steps[node.operands.len()..] {
                     steps.push(KernelStep {
                         operands: step.operands.iter().map(|&read| moved[read]).collect(),
@@ -113,9 +130,12 @@ impl Kernel {
         let head = with_role(Role::Head).next();
         let is_heads = |index: usize| head.is_some_and(|head| head.operands.contains(&index));
         let mut in_domain = (0..steps.len()).filter(|&index| !is_heads(index));
-        let domain = in_domain.try_fold(Vec::new(), |domain, index| broadcast(&domain, &steps[index].ty.shape))?;
+        let domain = in_domain
+            .try_fold(Vec::new(), |domain, index| broadcast(&domain, &steps[index].ty.shape))?;
         let mut reductions = steps.iter().filter_map(|step| match &step.work {
-            Work::Apply(Primitive::Reduce(reduce)) => Some((&reduce.axes, &steps[step.operands[0]].ty.shape)),
+            Work::Apply(Primitive::Reduce(reduce)) => {
+                Some((&reduce.axes, &steps[step.operands[0]].ty.shape))
+            }
             _ => None,
         });
         let axes = reductions.clone().next().map_or(Vec::new(), |first| first.0.clone());
@@ -123,13 +143,16 @@ impl Kernel {
             let others = steps.iter().filter(|step| !std::ptr::eq(*step, head));
             let reads = &head.operands;
             *head.ty.shape == *domain
-                && (0..reads.len())
-                    .all(|i| matches!(steps[reads[i]].work, Work::Operand(_)) && !reads[..i].contains(&reads[i]))
+                && (0..reads.len()).all(|i| {
+                    matches!(steps[reads[i]].work, Work::Operand(_))
+                        && !reads[..i].contains(&reads[i])
+                })
                 && others.clone().all(|step| matches!(step.role(), None | Some(Role::Elementwise)))
                 && !others.flat_map(|step| &step.operands).any(|&read| is_heads(read))
         };
-        let reduced: Vec<_> =
-            (0..domain.len()).map(|axis| if axes.contains(&axis) { 1 } else { domain[axis] }).collect();
+        let reduced: Vec<_> = (0..domain.len())
+            .map(|axis| if axes.contains(&axis) { 1 } else { domain[axis] })
+            .collect();
         let is_kernel = with_role(Role::Alone).next().is_none()
             && head.is_none_or(is_sound_head)
             && reductions.all(|(own_axes, shape)| *own_axes == axes && **shape == *domain)
@@ -159,19 +182,22 @@ impl Kernel {
 
     /// The position of the one step whose partial results can accumulate.
     pub fn summing_step(&self) -> Option<usize> {
-        let mut summing =
-            (0..self.steps.len()).filter(|&step| matches!(self.steps[step].role(), Some(Role::Head | Role::Reduction)));
+        let mut summing = (0..self.steps.len())
+            .filter(|&step| matches!(self.steps[step].role(), Some(Role::Head | Role::Reduction)));
         summing.next().filter(|_| summing.next().is_none())
     }
 
     pub(crate) fn index_map(&self, operands: &[Type], result: &Type) -> IndexMap {
         let rank = self.domain.len();
-        let mut map =
-            IndexMap::new(operands.iter().map(|ty| Reach::broadcast(&ty.shape, rank.max(ty.rank()))).collect(), result);
+        let mut map = IndexMap::new(
+            operands.iter().map(|ty| Reach::broadcast(&ty.shape, rank.max(ty.rank()))).collect(),
+            result,
+        );
         if let Some(head) = self.head()
             && let Work::Apply(primitive) = &self.steps[head].work
         {
-            let own = primitive.semantics().index_map(&self.operand_types(head), &self.steps[head].ty);
+            let own =
+                primitive.semantics().index_map(&self.operand_types(head), &self.steps[head].ty);
             self.steps[head]
                 .operands
                 .iter()
@@ -180,12 +206,18 @@ impl Kernel {
             return IndexMap { grains: own.grains, sum: own.sum, ..map };
         }
         let accumulates = |step: usize| matches!(&self.steps[step].work, Work::Apply(Primitive::Reduce(reduce)) if reduce.accumulates(self.steps[step].ty.dtype));
-        let is_summed = *result.shape != *self.domain && self.summing_step().is_some_and(accumulates);
+        let is_summed =
+            *result.shape != *self.domain && self.summing_step().is_some_and(accumulates);
         let summed = self.axes.iter().copied().find(|&axis| is_summed && self.domain[axis] > 1);
         map.sum = summed.map(|axis| self.domain[axis]);
         for &axis in &self.axes {
             map.grains[axis] = None;
-            for reach in map.operands.iter_mut().flatten().filter(|reach| **reach == Reach::same(Along::Axis(axis))) {
+            for reach in map
+                .operands
+                .iter_mut()
+                .flatten()
+                .filter(|reach| **reach == Reach::same(Along::Axis(axis)))
+            {
                 *reach = if summed == Some(axis) { Reach::same(Along::Sum) } else { Reach::Whole };
             }
         }

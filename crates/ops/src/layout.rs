@@ -1,4 +1,5 @@
-//! What an op asks of layouts: those that it wants for its operands and its result, and how one passes back through it.
+//! What an op asks of layouts: those that it wants for its operands and its result, and how one
+//! passes back through it.
 
 use tuck_ir::{Type, View};
 
@@ -98,7 +99,8 @@ pub enum Unwinding {
 
 /// Whether an operand holds one element for each index of one axis of a larger result.
 fn is_bias(operand: &Type, result: &Type) -> bool {
-    operand.shape.iter().filter(|&&extent| extent > 1).count() == 1 && operand.elements() < result.elements()
+    operand.shape.iter().filter(|&&extent| extent > 1).count() == 1
+        && operand.elements() < result.elements()
 }
 
 impl Meaning {
@@ -106,7 +108,9 @@ impl Meaning {
     pub fn local_index_map(&self) -> IndexMap {
         match (&self.kernel, self.primitive()) {
             (Some(kernel), _) => kernel.index_map(&self.operands, &self.result),
-            (None, Some(primitive)) => primitive.semantics().index_map(&self.operands, &self.result),
+            (None, Some(primitive)) => {
+                primitive.semantics().index_map(&self.operands, &self.result)
+            }
             (None, None) => self.index_map.clone(),
         }
     }
@@ -114,7 +118,12 @@ impl Meaning {
     /// The layouts that the op wants for an operand.
     pub fn creators(&self, operand: usize) -> Vec<Creator> {
         if let Some(declared) = &self.layouts {
-            return declared.creators.iter().filter(|entry| entry.0 == operand).map(|entry| entry.1.clone()).collect();
+            return declared
+                .creators
+                .iter()
+                .filter(|entry| entry.0 == operand)
+                .map(|entry| entry.1.clone())
+                .collect();
         }
         let data = || self.operands.iter().position(|ty| ty.shape == self.result.shape);
         Vec::from_iter(match &self.kernel {
@@ -123,7 +132,9 @@ impl Meaning {
                 data().map(|data| Creator::new(Pattern::Like(data), 0))
             }
             Some(_) => None,
-            None => self.primitive().and_then(|primitive| primitive.semantics().creator(&self.operands, operand)),
+            None => self
+                .primitive()
+                .and_then(|primitive| primitive.semantics().creator(&self.operands, operand)),
         })
     }
 

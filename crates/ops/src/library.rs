@@ -38,7 +38,9 @@ impl Declaration {
     pub fn has_effects(&self) -> bool {
         match self {
             Self::Primitive(primitive) => primitive.has_effects,
-            Self::Yaml(yaml) => matches!(&yaml.definition, OpDefinition::Opaque(opaque) if opaque.effects),
+            Self::Yaml(yaml) => {
+                matches!(&yaml.definition, OpDefinition::Opaque(opaque) if opaque.effects)
+            }
         }
     }
 
@@ -60,15 +62,22 @@ pub struct Library {
 }
 
 impl Library {
-    /// The primitives and these ops. It refuses a name declared twice, an unknown name, and a cycle of bodies.
+    /// The primitives and these ops. It refuses a name declared twice, an unknown name, and a cycle
+    /// of bodies.
     pub fn new(declarations: impl IntoIterator<Item = OpDeclaration>) -> Checked<Self> {
-        let primitives =
-            PRIMITIVES.iter().map(|primitive| (primitive.header.name.clone(), Declaration::Primitive(primitive)));
-        let mut library = Self { ops: primitives.collect(), effectful: FxHashSet::default(), replicas: 1 };
+        let primitives = PRIMITIVES
+            .iter()
+            .map(|primitive| (primitive.header.name.clone(), Declaration::Primitive(primitive)));
+        let mut library =
+            Self { ops: primitives.collect(), effectful: FxHashSet::default(), replicas: 1 };
         for declaration in declarations {
             library.declare(declaration)?;
         }
-        library.effectful = library.iter().filter(|op| op.has_effects()).map(|op| op.header().name.clone()).collect();
+        library.effectful = library
+            .iter()
+            .filter(|op| op.has_effects())
+            .map(|op| op.header().name.clone())
+            .collect();
         let mut calls = FxHashMap::default();
         for declaration in library.iter().filter_map(Declaration::yaml) {
             calls.insert(declaration.header.name.clone(), library.resolve(declaration)?);
@@ -99,7 +108,9 @@ impl Library {
         };
         if let Some(earlier) = self.ops.get(&name) {
             let first = earlier.yaml().map(|first| first.site.field("op"));
-            return Err(first.into_iter().fold(twice("an op"), |error, site| error.at(site, "and first here")));
+            return Err(first
+                .into_iter()
+                .fold(twice("an op"), |error, site| error.at(site, "and first here")));
         }
         if is_function(&name) == Some(true) {
             return Err(twice("a function"));
@@ -121,7 +132,8 @@ impl Library {
     /// Checks every name in a declaration, and gives the ops that it calls.
     fn resolve(&self, declaration: &OpDeclaration) -> Checked<Vec<(Name, Site)>> {
         let header = &declaration.header;
-        let mut resolver = Resolver::new(self, header.inputs.iter().map(|input| input.name.clone()));
+        let mut resolver =
+            Resolver::new(self, header.inputs.iter().map(|input| input.name.clone()));
         for slot in &header.attributes {
             slot.default.iter().try_for_each(|default| resolver.code(default))?;
             resolver.bind(&slot.name);
@@ -136,11 +148,17 @@ impl Library {
             .try_for_each(|code| resolver.code(code))?;
         match &declaration.definition {
             OpDefinition::Body(body) => resolver.block(&body.tree, &body.site)?,
-            OpDefinition::Opaque(opaque) => {
-                opaque.results.iter().flatten().chain(&opaque.flops).try_for_each(|code| resolver.code(code))?
-            }
+            OpDefinition::Opaque(opaque) => opaque
+                .results
+                .iter()
+                .flatten()
+                .chain(&opaque.flops)
+                .try_for_each(|code| resolver.code(code))?,
         }
-        if let Some(unless) = declaration.layouts.as_ref().and_then(|layouts| layouts.staging.as_ref()?.unless.as_ref())
+        if let Some(unless) = declaration
+            .layouts
+            .as_ref()
+            .and_then(|layouts| layouts.staging.as_ref()?.unless.as_ref())
         {
             resolver.bind(&StagingRule::RUN.into());
             resolver.code(unless)?;
@@ -150,7 +168,10 @@ impl Library {
     }
 
     /// A gradient is no part of the op's definition, and so may call the op itself.
-    fn resolve_gradient(&self, OpDeclaration { header, gradient, .. }: &OpDeclaration) -> Checked<()> {
+    fn resolve_gradient(
+        &self,
+        OpDeclaration { header, gradient, .. }: &OpDeclaration,
+    ) -> Checked<()> {
         let inputs = header.inputs.iter().map(|input| input.name.clone());
         let own = inputs.chain(header.attributes.iter().map(|slot| slot.name.clone()));
         let mut resolver = Resolver::new(self, own.chain(OpGradient::NAMES.map(Name::from)));
@@ -183,8 +204,9 @@ impl Library {
 
     /// The YAML op that this ONNX op imports as. ONNX's own domain is the empty string.
     pub fn for_onnx(&self, domain: &str, name: &str) -> Option<&OpDeclaration> {
-        let imports =
-            |op: &&OpDeclaration| op.onnx.as_ref().is_some_and(|onnx| onnx.name == name && onnx.domain == domain);
+        let imports = |op: &&OpDeclaration| {
+            op.onnx.as_ref().is_some_and(|onnx| onnx.name == name && onnx.domain == domain)
+        };
         self.iter().filter_map(Declaration::yaml).find(imports)
     }
 
@@ -212,11 +234,17 @@ fn nesting<'a>(
         Err(calls.iter().fold(error, label))
     };
     if let Some(start) = path.iter().position(|call| call.0 == name) {
-        let cycle = listed(path[start..].iter().map(|call| call.0).chain([name])).replace(", ", " → ");
-        let error = Diagnostic::error("op-cycle", format!("`{name}` is defined in terms of itself: {cycle}"));
+        let cycle =
+            listed(path[start..].iter().map(|call| call.0).chain([name])).replace(", ", " → ");
+        let error = Diagnostic::error(
+            "op-cycle",
+            format!("`{name}` is defined in terms of itself: {cycle}"),
+        );
         return refuse(error.help("write one of these bodies with other ops"), &path[start..]);
     }
-    if let Err(error) = Limit::DEFINITION_DEPTH.check(path.len() + depths.get(name).unwrap_or(&0), "this nesting") {
+    if let Err(error) =
+        Limit::DEFINITION_DEPTH.check(path.len() + depths.get(name).unwrap_or(&0), "this nesting")
+    {
         return refuse(error, &path[..1]);
     }
     if let Some(&depth) = depths.get(name) {

@@ -51,7 +51,8 @@ pub struct Meaning {
     pub flops: u64,
     /// How many primitives it expands to.
     pub size: usize,
-    /// How many results a call has, of which this is one. It is 0 for an op that only has a side effect.
+    /// How many results a call has, of which this is one. It is 0 for an op that only has a side
+    /// effect.
     pub outputs: usize,
     /// Whether no pass may replace it by its body, or by its value.
     pub is_pinned: bool,
@@ -114,7 +115,8 @@ impl Meaning {
         matches!(self.definition, Definition::Opaque)
     }
 
-    /// Whether the op's result follows from its operands alone, by work that tuck can do at any time.
+    /// Whether the op's result follows from its operands alone, by work that tuck can do at any
+    /// time.
     pub fn is_repeatable(&self) -> bool {
         !matches!(self.definition, Definition::Opaque | Definition::Call)
             && !self.is_pinned
@@ -130,7 +132,9 @@ impl Meaning {
 
     /// Whether the op loads this operand from outside the arena.
     pub fn fetches(&self, operand: usize) -> bool {
-        operand == 0 && self.exchange() == Some(Exchange { direction: Direction::Load, resource: Resource::Value })
+        operand == 0
+            && self.exchange()
+                == Some(Exchange { direction: Direction::Load, resource: Resource::Value })
     }
 
     /// Whether the op stores its result in remote memory.
@@ -138,7 +142,8 @@ impl Meaning {
         self.exchange() == Some(Exchange { direction: Direction::Store, resource: Resource::Value })
     }
 
-    /// The op that gives the same result from a first operand in remote memory, and loads only what it needs of that.
+    /// The op that gives the same result from a first operand in remote memory, and loads only what
+    /// it needs of that.
     pub fn fetching_form(&self) -> Option<Op> {
         self.primitive()?.semantics().fetching_form().map(|form| form.op())
     }
@@ -148,7 +153,8 @@ impl Meaning {
         self.primitive().is_none_or(|primitive| primitive.semantics().reads(operand))
     }
 
-    /// Whether the op makes, takes or reassembles pieces, so that its elements remain those of another value.
+    /// Whether the op makes, takes or reassembles pieces, so that its elements remain those of
+    /// another value.
     pub fn is_part(&self) -> bool {
         matches!(self.op.kind(), OpKind::Piece(_))
             || matches!(self.primitive(), Some(Primitive::Cut(_) | Primitive::Join(_)))
@@ -167,15 +173,19 @@ impl Meaning {
         }
     }
 
-    /// The result's view, given the operand's. There is none unless the op is a view that these strides allow.
+    /// The result's view, given the operand's. There is none unless the op is a view that these
+    /// strides allow.
     pub fn view(&self, operand: &View) -> Option<View> {
         match &self.definition {
-            Definition::Primitive(primitive) => primitive.semantics().view(operand, &self.result.shape),
+            Definition::Primitive(primitive) => {
+                primitive.semantics().view(operand, &self.result.shape)
+            }
             _ => operand.reshaped(&self.result.shape).filter(|_| self.is_view()),
         }
     }
 
-    /// The operand's view that would give the result this one, for a view that keeps every element once.
+    /// The operand's view that would give the result this one, for a view that keeps every element
+    /// once.
     pub fn operand_view(&self, result: &View) -> Option<View> {
         self.primitive()?.semantics().operand_view(result, &self.operands[0].shape)
     }
@@ -185,7 +195,8 @@ impl Meaning {
         self.held.get(operand).cloned()
     }
 
-    /// The regions of the result that this variant writes: all of it, but for the operands that it holds.
+    /// The regions of the result that this variant writes: all of it, but for the operands that it
+    /// holds.
     pub fn written(&self, variant: &Variant) -> Vec<Region> {
         let mut rest = vec![Region::whole(&self.result.shape)];
         let holes = self.held.iter().enumerate().filter(|(operand, _)| variant.holds(*operand));
@@ -204,7 +215,9 @@ impl Meaning {
                 !kernel.head_reads(operand)
                     && (self.variants.is_none() || self.declared(&Variant::Over(operand)).is_some())
             }
-            (None, Definition::Primitive(primitive)) => primitive.semantics().updates() && operand == 0,
+            (None, Definition::Primitive(primitive)) => {
+                primitive.semantics().updates() && operand == 0
+            }
             (None, _) => self.declared(&Variant::Over(operand)).is_some(),
         };
         let ty = &self.operands[operand];
@@ -214,8 +227,8 @@ impl Meaning {
             && ty.dtype.bytes() == self.result.dtype.bytes()
     }
 
-    /// Whether each result element is written only after the same element of every overwritable operand is
-    /// read. Several such operands may then share the result's view, as in `mul(x, x)`.
+    /// Whether each result element is written only after the same element of every overwritable
+    /// operand is read. Several such operands may then share the result's view, as in `mul(x, x)`.
     pub fn reads_before_writing(&self) -> bool {
         self.kernel.is_some()
     }
@@ -229,17 +242,25 @@ impl Meaning {
     pub fn proposals(&self) -> Vec<Proposal> {
         let offered = |position: usize| {
             let copies = matches!(self.primitive(), Some(Primitive::Join(join)) if join.copy);
-            let is_held = self.operands[position].elements() > 0 && !copies && self.held(position).is_some();
+            let is_held =
+                self.operands[position].elements() > 0 && !copies && self.held(position).is_some();
             self.overwrites(position)
                 .then_some(Variant::Over(position))
                 .or(is_held.then(|| Variant::Holds(vec![position])))
         };
-        let variants =
-            self.is_view().then_some(Variant::View).into_iter().chain((0..self.operands.len()).filter_map(offered));
+        let variants = self
+            .is_view()
+            .then_some(Variant::View)
+            .into_iter()
+            .chain((0..self.operands.len()).filter_map(offered));
         variants
             .filter(|_| self.result.elements() > 0)
             .map(|variant| {
-                self.declared(&variant).cloned().unwrap_or(Proposal { variant, priority: None, is_idle: false })
+                self.declared(&variant).cloned().unwrap_or(Proposal {
+                    variant,
+                    priority: None,
+                    is_idle: false,
+                })
             })
             .collect()
     }

@@ -6,7 +6,8 @@ use tuck_ir::{Graph, Op, Origin, Type, Value, View};
 
 use crate::{Builder, Checked, Library, Meaning, Proposal, infer};
 
-/// Answers questions on ops. The driver's oracle memoises each answer by the op and its operands' types.
+/// Answers questions on ops. The driver's oracle memoises each answer by the op and its operands'
+/// types.
 pub trait Oracle {
     /// The ops that are declared.
     fn library(&self) -> &Library;
@@ -14,7 +15,8 @@ pub trait Oracle {
     /// What `op` means on operands of these types, or why it can't take them.
     fn shape(&self, op: &Op, operands: &[Type]) -> Checked<Arc<Meaning>>;
 
-    /// The result as a view of its operand's elements, where the op is a view and these strides allow it.
+    /// The result as a view of its operand's elements, where the op is a view and these strides
+    /// allow it.
     fn aliases(&self, meaning: &Meaning, operand: &View) -> Option<View> {
         meaning.view(operand)
     }
@@ -24,7 +26,8 @@ pub trait Oracle {
         meaning.proposals().into()
     }
 
-    /// Unwinds if the work in hand is no longer wanted. A long loop that asks nothing else calls this.
+    /// Unwinds if the work in hand is no longer wanted. A long loop that asks nothing else calls
+    /// this.
     fn poll(&self) {}
 
     /// What a node of a graph means.

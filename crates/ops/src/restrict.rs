@@ -53,15 +53,19 @@ impl Meaning {
     /// The cut that gives this region, if the op can be cut so.
     pub fn cut_of(&self, region: &Region) -> Option<Cut> {
         let shape = &self.result.shape;
-        let axis =
-            (0..region.0.len()).find(|&axis| shape.get(axis).is_none_or(|&extent| region.0[axis] != (0..extent)))?;
+        let axis = (0..region.0.len())
+            .find(|&axis| shape.get(axis).is_none_or(|&extent| region.0[axis] != (0..extent)))?;
         let cut = Cut {
             along: if axis < shape.len() { Along::Axis(axis) } else { Along::Sum },
             range: region.0[axis].clone(),
         };
         let (extent, grain) = self.index_map.divisible(cut.along, &self.result)?;
-        let is_on_grain = cut.range.start.is_multiple_of(grain) && cut.range.end.is_multiple_of(grain);
-        (is_on_grain && !cut.range.is_empty() && cut.range.end <= extent && self.region_of(&cut) == *region)
+        let is_on_grain =
+            cut.range.start.is_multiple_of(grain) && cut.range.end.is_multiple_of(grain);
+        (is_on_grain
+            && !cut.range.is_empty()
+            && cut.range.end <= extent
+            && self.region_of(&cut) == *region)
             .then_some(cut)
     }
 
@@ -71,11 +75,15 @@ impl Meaning {
             (Some(kernel), _) => self.restrict_kernel(oracle, kernel, cut),
             (None, Some(primitive)) => {
                 let is_read = |&position: &usize| {
-                    !primitive.semantics().skips_empty_operands() || !self.read(cut, position).is_empty()
+                    !primitive.semantics().skips_empty_operands()
+                        || !self.read(cut, position).is_empty()
                 };
                 let (reads, types) = self.reads_of(cut, (0..self.operands.len()).filter(is_read));
                 let (mut builder, operands) = with_parameters(oracle, &types);
-                let value = builder.add(&restricted(primitive, &self.operands, &self.result, cut).op(), &operands)?;
+                let value = builder.add(
+                    &restricted(primitive, &self.operands, &self.result, cut).op(),
+                    &operands,
+                )?;
                 Ok(Restriction { reads, body: body_of(builder, value) })
             }
             _ => Err(Diagnostic::bug(format!("`{}` can't be cut", self.op.label()))),
@@ -95,11 +103,19 @@ impl Meaning {
         operands.map(read).unzip()
     }
 
-    fn restrict_kernel(&self, oracle: &dyn Oracle, kernel: &Kernel, cut: &Cut) -> Checked<Restriction> {
+    fn restrict_kernel(
+        &self,
+        oracle: &dyn Oracle,
+        kernel: &Kernel,
+        cut: &Cut,
+    ) -> Checked<Restriction> {
         let summing = kernel.summing_step().filter(|_| cut.along == Along::Sum);
         let resumes = summing.filter(|_| cut.range.start > 0);
-        // Only the last part of a sum goes on to the steps after it, and only the first adds a bias.
-        let last = summing.filter(|_| Some(cut.range.end) != self.index_map.sum).unwrap_or(kernel.steps.len() - 1);
+        // Only the last part of a sum goes on to the steps after it, and only the first adds a
+        // bias.
+        let last = summing
+            .filter(|_| Some(cut.range.end) != self.index_map.sum)
+            .unwrap_or(kernel.steps.len() - 1);
         let reads_of = |step: usize| {
             let reads = &kernel.steps[step].operands[..];
             if resumes == Some(step) { &reads[..reads.len().min(2)] } else { reads }
@@ -111,7 +127,8 @@ impl Meaning {
                 reads_of(step).iter().for_each(|&read| needed[read] = true);
             }
         }
-        let (mut reads, mut types) = self.reads_of(cut, (0..self.operands.len()).filter(|&position| needed[position]));
+        let (mut reads, mut types) =
+            self.reads_of(cut, (0..self.operands.len()).filter(|&position| needed[position]));
         if let Some(step) = resumes {
             reads.push(Read::Partial);
             types.push(kernel.steps[step].ty.clone());
@@ -123,14 +140,27 @@ impl Meaning {
             values[step] = match (&kernel.steps[step].work, kernel.op(step)) {
                 (Work::Apply(primitive), _) if summing == Some(step) => {
                     let partial = parameters.last().filter(|_| resumes.is_some()).copied();
-                    accumulate(&mut builder, primitive, &kernel.operand_types(step), &operands, partial)?
+                    accumulate(
+                        &mut builder,
+                        primitive,
+                        &kernel.operand_types(step),
+                        &operands,
+                        partial,
+                    )?
                 }
                 (Work::Apply(primitive), _) if kernel.head() == Some(step) => {
-                    let head = restricted(primitive, &kernel.operand_types(step), &kernel.steps[step].ty, cut);
+                    let head = restricted(
+                        primitive,
+                        &kernel.operand_types(step),
+                        &kernel.steps[step].ty,
+                        cut,
+                    );
                     builder.add(&head.op(), &operands)?
                 }
                 (_, Some(op)) => builder.add(&op, &operands)?,
-                (_, None) => *unread.next().ok_or_else(|| Diagnostic::bug("a piece lost an operand"))?,
+                (_, None) => {
+                    *unread.next().ok_or_else(|| Diagnostic::bug("a piece lost an operand"))?
+                }
             };
         }
         Ok(Restriction { reads, body: body_of(builder, values[last]) })

@@ -1,4 +1,5 @@
-//! Which relative offsets make two items overlap. With these known, a search can forget shapes and times.
+//! Which relative offsets make two items overlap. With these known, a search can forget shapes and
+//! times.
 
 use std::ops::{Index, Range};
 
@@ -6,7 +7,8 @@ use crate::budget::Budget;
 use crate::problem::Part;
 use crate::spans::Spans;
 
-/// An item overlaps `other` if its offset, less that of `other`, is strictly between `under` and `over`.
+/// An item overlaps `other` if its offset, less that of `other`, is strictly between `under` and
+/// `over`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Conflict {
     pub(crate) other: usize,
@@ -68,7 +70,8 @@ impl Index<usize> for Conflicts {
     }
 }
 
-/// Shows `visit` the conflicts of each member with what is alive at its birth, until it returns `None`.
+/// Shows `visit` the conflicts of each member with what is alive at its birth, until it returns
+/// `None`.
 fn sweep(part: &Part, mut visit: impl FnMut(usize, Conflict) -> Option<()>) -> Option<()> {
     let mut events = Vec::new();
     for (index, item) in part.items.iter().enumerate() {

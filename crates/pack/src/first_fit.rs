@@ -13,7 +13,8 @@ const ORDERS: [SortKey; 5] = [
     // Going through time within each class of sizes keeps a huge problem in the cache.
     |item| (size_class(item.extent), usize::MAX - item.lifetime.start),
     |item| (item.extent as u128, item.lifetime.len()),
-    // Among like sizes, the last to die: a result then lies just under the operand that it replaces row by row.
+    // Among like sizes, the last to die: a result then lies just under the operand that it replaces
+    // row by row.
     |item| (item.extent.ilog2().into(), item.lifetime.end),
     |item| (item.area(), item.extent),
     |item| (item.lifetime.len() as u128, item.extent),
@@ -22,8 +23,8 @@ const ORDERS: [SortKey; 5] = [
 /// No further order is tried once this many probes are spent, so that a huge problem gets only one.
 const PROBES_FOR_ALL_ORDERS: usize = 5_000_000;
 
-/// An order may take this many probes, and `PROBES_FOR_A_MEMBER` more for each member that it has reached. An item
-/// that finds no gap in time goes on top, which keeps the whole near-linear.
+/// An order may take this many probes, and `PROBES_FOR_A_MEMBER` more for each member that it has
+/// reached. An item that finds no gap in time goes on top, which keeps the whole near-linear.
 const PROBES_FOR_AN_ORDER: usize = 10_000_000;
 const PROBES_FOR_A_MEMBER: usize = 500;
 
@@ -87,7 +88,10 @@ impl Occupancy {
     fn new(part: &Part) -> Occupancy {
         let leaves = part.sections.next_power_of_two();
         let longest = part.items.iter().map(|item| item.lifetime.len()).fold(1, usize::max);
-        Occupancy { nodes: vec![Node::default(); 2 * leaves], first_used: leaves >> longest.ilog2() }
+        Occupancy {
+            nodes: vec![Node::default(); 2 * leaves],
+            first_used: leaves >> longest.ilog2(),
+        }
     }
 
     fn leaves(&self, lifetime: &Range<usize>) -> Range<usize> {
@@ -154,7 +158,9 @@ impl Occupancy {
                 return offset;
             }
         }
-        let tops = obstacles.iter().filter_map(|(bytes, taken)| Some(taken.last()?.end.saturating_sub(bytes.start)));
+        let tops = obstacles
+            .iter()
+            .filter_map(|(bytes, taken)| Some(taken.last()?.end.saturating_sub(bytes.start)));
         item.align_up(tops.fold(offset, usize::max))
     }
 }

@@ -1,8 +1,8 @@
 //! Sizes and lifetimes to offsets.
 //!
-//! [`pack`] cuts the problem into parts that share no time (`problem`), and packs each by first fit in a few orders
-//! (`first_fit`), which is often optimal. While effort remains, four searches take turns (`portfolio`) at lowering
-//! the highest part:
+//! [`pack`] cuts the problem into parts that share no time (`problem`), and packs each by first fit
+//! in a few orders (`first_fit`), which is often optimal. While effort remains, four searches take
+//! turns (`portfolio`) at lowering the highest part:
 //!
 //! | Search | Takes | Complete | Good at |
 //! |---|---|---|---|
@@ -38,7 +38,8 @@ pub struct Member {
     pub lifetime: Range<usize>,
 }
 
-/// Members that keep their relative positions, and may overlap each other. A plain buffer is a group of one.
+/// Members that keep their relative positions, and may overlap each other. A plain buffer is a
+/// group of one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Group {
     /// What the group occupies, and when.
@@ -52,7 +53,8 @@ pub struct Group {
 pub struct Limits {
     /// A height that is good enough. Without one, the height is minimised.
     pub capacity: Option<usize>,
-    /// A count of elementary work, of which a million take very roughly 10 ms. With 0, only the quick heuristics run.
+    /// A count of elementary work, of which a million take very roughly 10 ms. With 0, only the
+    /// quick heuristics run.
     pub effort: u64,
 }
 
@@ -80,8 +82,8 @@ pub struct Packing {
     pub proof: Proof,
 }
 
-/// Gives each group an offset. The packing is always valid, even when it is over the capacity, and the same
-/// arguments always give the same one.
+/// Gives each group an offset. The packing is always valid, even when it is over the capacity, and
+/// the same arguments always give the same one.
 pub fn pack(groups: &[Group], limits: Limits) -> Packing {
     pack_polling(groups, limits, &|| ())
 }
@@ -91,10 +93,12 @@ pub fn pack_polling(groups: &[Group], limits: Limits, poll: &dyn Fn()) -> Packin
     let parts = Part::split(groups);
     let mut bound = parts.iter().map(|part| part.bound).max().unwrap_or(0);
     let goal = |bound: usize| bound.max(limits.capacity.unwrap_or(0));
-    let mut portfolios: Vec<_> = parts.iter().map(|part| Portfolio::new(part, goal(bound), poll)).collect();
+    let mut portfolios: Vec<_> =
+        parts.iter().map(|part| Portfolio::new(part, goal(bound), poll)).collect();
 
     // Only the highest part decides the height, so it gets the next turn.
-    let mut by_height: BinaryHeap<_> = portfolios.iter().map(|portfolio| portfolio.best.height).zip(0..).collect();
+    let mut by_height: BinaryHeap<_> =
+        portfolios.iter().map(|portfolio| portfolio.best.height).zip(0..).collect();
     let mut budget = Budget::new(limits.effort, poll);
     while let Some(mut highest) = by_height.peek_mut()
         && highest.0 > goal(bound)
@@ -119,5 +123,10 @@ pub fn pack_polling(groups: &[Group], limits: Limits, poll: &dyn Fn()) -> Packin
         _ if height == bound => Proof::Optimal,
         _ => Proof::BestFound,
     };
-    Packing { offsets, height, live_bytes: parts.iter().map(|part| part.live_bytes).max().unwrap_or(0), proof }
+    Packing {
+        offsets,
+        height,
+        live_bytes: parts.iter().map(|part| part.live_bytes).max().unwrap_or(0),
+        proof,
+    }
 }

@@ -10,7 +10,8 @@ use crate::reorder::Ranking;
 use crate::skyline::Skyline;
 use crate::{first_fit, separate};
 
-/// A search that fails at `1 / 2^MOST_CAUTION` of the way to the goal starts afresh from another order.
+/// A search that fails at `1 / 2^MOST_CAUTION` of the way to the goal starts afresh from another
+/// order.
 const MOST_CAUTION: u32 = 5;
 
 /// The height at which a part is left alone.
@@ -61,10 +62,16 @@ struct Player<'a> {
 impl<'a> Portfolio<'a> {
     /// Runs the quick heuristics.
     pub(crate) fn new(part: &'a Part, goal: usize, poll: &dyn Fn()) -> Portfolio<'a> {
-        Portfolio { part, best: first_fit::best_of_orders(part, goal, poll), bound: part.bound, searches: None }
+        Portfolio {
+            part,
+            best: first_fit::best_of_orders(part, goal, poll),
+            bound: part.bound,
+            searches: None,
+        }
     }
 
-    /// Gives one attempt to the search that has wasted the least. The goal is at least the bound and below the best.
+    /// Gives one attempt to the search that has wasted the least. The goal is at least the bound
+    /// and below the best.
     pub(crate) fn take_turn(&mut self, goal: Goal, budget: &mut Budget) {
         let part = self.part;
         self.searches = self.searches.take().or_else(|| Searches::new(part, &self.best, budget));
@@ -75,7 +82,8 @@ impl<'a> Portfolio<'a> {
         let Some(player) = players.iter_mut().min_by_key(|player| player.wasted) else { return };
 
         let all_the_way = goal.is_capacity && player.failures % 4 != 3;
-        let stride = (self.best.height - goal.height) >> if all_the_way { 0 } else { player.caution };
+        let stride =
+            (self.best.height - goal.height) >> if all_the_way { 0 } else { player.caution };
         let target = self.best.height - stride.max(1);
         // Attempts grow without limit, so that a complete search finishes in the end.
         let one_pass = (conflicts.count() + 20 * part.items.len()) as u64;
@@ -88,9 +96,13 @@ impl<'a> Portfolio<'a> {
             let outcome = match &mut player.method {
                 Method::Evict(tenancy) => tenancy.search(part, target, rng, budget),
                 Method::Reorder(ranking) => ranking.search(part, conflicts, target, rng, budget),
-                Method::Separate => {
-                    separate::search(part, conflicts, &orders[player.fresh_starts % orders.len()], target, budget)
-                }
+                Method::Separate => separate::search(
+                    part,
+                    conflicts,
+                    &orders[player.fresh_starts % orders.len()],
+                    target,
+                    budget,
+                ),
                 Method::Skyline(skyline) => skyline.search(target, rng, budget),
             };
             budget.spend(part.items.len());
@@ -118,16 +130,21 @@ impl<'a> Searches<'a> {
     fn new(part: &'a Part, best: &Placement, budget: &mut Budget) -> Option<Searches<'a>> {
         let conflicts = Conflicts::find(part, budget)?;
         let orders: Vec<_> = first_fit::orders(part).collect();
-        let skyline = Skyline::new(part, &conflicts).map(|skyline| Method::Skyline(Box::new(skyline)));
+        let skyline =
+            Skyline::new(part, &conflicts).map(|skyline| Method::Skyline(Box::new(skyline)));
         let evict = Tenancy::new(part, &conflicts, &best.offsets, best.height).map(Method::Evict);
         // Eviction is the best of the searches for groups, and the skyline for plain buffers.
         let evict_share = if skyline.is_some() { 2 } else { 6 };
-        let methods =
-            [(evict, evict_share), (Some(Method::Reorder(Ranking::new(&orders[0]))), 1), (Some(Method::Separate), 1)];
+        let methods = [
+            (evict, evict_share),
+            (Some(Method::Reorder(Ranking::new(&orders[0]))), 1),
+            (Some(Method::Separate), 1),
+        ];
         let players = methods.into_iter().chain([(skyline, 4)]).filter_map(|(method, share)| {
             let method = method?;
             let caution = method.least_caution().max(1);
-            // With a first pass charged in advance, a search with a small share waits for its first turn.
+            // With a first pass charged in advance, a search with a small share waits for its first
+            // turn.
             Some(Player {
                 method,
                 share,
@@ -157,7 +174,8 @@ impl Player<'_> {
             self.caution = self.method.least_caution();
             self.fresh_starts += 1;
             if let Method::Evict(_) = self.method {
-                // Big groups are probably in each other's way, which the other searches are better at.
+                // Big groups are probably in each other's way, which the other searches are better
+                // at.
                 self.share = 1;
             }
             if let Method::Reorder(ranking) = &mut self.method {

@@ -12,7 +12,8 @@ use crate::{Group, Member};
 pub(crate) struct Item {
     /// Its index among the caller's groups.
     pub(crate) group: usize,
-    /// Disjoint and not empty. In a [`Part`], lifetimes count sections and ends are rounded up to the grain.
+    /// Disjoint and not empty. In a [`Part`], lifetimes count sections and ends are rounded up to
+    /// the grain.
     pub(crate) members: SmallVec<[Member; 1]>,
     pub(crate) alignment: usize,
     /// The end of its highest byte, not rounded.
@@ -25,7 +26,13 @@ impl Item {
     fn new(index: usize, group: &Group) -> Option<Item> {
         let members = disjoint(&group.members);
         let extent = members.iter().map(|member| member.bytes.end).max()?;
-        Some(Item { group: index, lifetime: hull(&members), members, alignment: group.alignment.max(1), extent })
+        Some(Item {
+            group: index,
+            lifetime: hull(&members),
+            members,
+            alignment: group.alignment.max(1),
+            extent,
+        })
     }
 
     /// The lowest offset that it may have from `offset` up.
@@ -40,7 +47,10 @@ impl Item {
 
     /// Bytes times sections.
     pub(crate) fn area(&self) -> u128 {
-        self.members.iter().map(|member| member.bytes.len() as u128 * member.lifetime.len() as u128).sum()
+        self.members
+            .iter()
+            .map(|member| member.bytes.len() as u128 * member.lifetime.len() as u128)
+            .sum()
     }
 }
 
@@ -66,7 +76,13 @@ pub(crate) struct Placement {
 
 impl Placement {
     pub(crate) fn new(part: &Part, offsets: Vec<usize>) -> Placement {
-        let height = part.items.iter().zip(&offsets).map(|(item, offset)| offset + item.extent).max().unwrap_or(0);
+        let height = part
+            .items
+            .iter()
+            .zip(&offsets)
+            .map(|(item, offset)| offset + item.extent)
+            .max()
+            .unwrap_or(0);
         Placement { offsets, height }
     }
 }
@@ -74,7 +90,8 @@ impl Placement {
 impl Part {
     /// Cuts the problem at every time that no group lives across.
     pub(crate) fn split(groups: &[Group]) -> Vec<Part> {
-        let mut items: Vec<Item> = groups.iter().enumerate().filter_map(|(i, group)| Item::new(i, group)).collect();
+        let mut items: Vec<Item> =
+            groups.iter().enumerate().filter_map(|(i, group)| Item::new(i, group)).collect();
         items.sort_by_key(|item| item.lifetime.start);
         let mut runs: Vec<Vec<Item>> = Vec::new();
         let mut last_death = 0;
@@ -91,7 +108,8 @@ impl Part {
 
     fn new(mut items: Vec<Item>) -> Part {
         let grain = grain(&items);
-        let mut members: Vec<&mut Member> = items.iter_mut().flat_map(|item| &mut item.members).collect();
+        let mut members: Vec<&mut Member> =
+            items.iter_mut().flat_map(|item| &mut item.members).collect();
         let sections = number_sections(&mut members);
         let (live_bytes, bound) = peaks(&mut members, sections, grain);
         for member in members {
@@ -113,11 +131,13 @@ fn hull(members: &[Member]) -> Range<usize> {
 
 /// Members that occupy the same as `members`, but nothing twice.
 fn disjoint(members: &[Member]) -> SmallVec<[Member; 1]> {
-    let occupied = || members.iter().filter(|member| !member.bytes.is_empty() && !member.lifetime.is_empty());
+    let occupied =
+        || members.iter().filter(|member| !member.bytes.is_empty() && !member.lifetime.is_empty());
     if members.len() <= 1 {
         return occupied().cloned().collect();
     }
-    let mut edges: Vec<usize> = occupied().flat_map(|member| [member.bytes.start, member.bytes.end]).collect();
+    let mut edges: Vec<usize> =
+        occupied().flat_map(|member| [member.bytes.start, member.bytes.end]).collect();
     edges.sort_unstable();
     edges.dedup();
     let mut times = vec![Spans::default(); edges.len()];
@@ -129,7 +149,11 @@ fn disjoint(members: &[Member]) -> SmallVec<[Member; 1]> {
     }
     let mut pieces: SmallVec<[Member; 1]> = SmallVec::new();
     for (slab, time) in edges.windows(2).zip(&times) {
-        pieces.extend(time.ranges().iter().map(|time| Member { bytes: slab[0]..slab[1], lifetime: time.clone() }));
+        pieces.extend(
+            time.ranges()
+                .iter()
+                .map(|time| Member { bytes: slab[0]..slab[1], lifetime: time.clone() }),
+        );
     }
     pieces.sort_by_key(|piece| (piece.lifetime.start, piece.lifetime.end, piece.bytes.start));
     pieces.dedup_by(|upper, lower| {
@@ -155,7 +179,8 @@ pub(crate) fn gcd(mut a: usize, mut b: usize) -> usize {
     a
 }
 
-/// Rewrites the lifetimes in sections, and counts those. A section ends at the first death after a birth.
+/// Rewrites the lifetimes in sections, and counts those. A section ends at the first death after a
+/// birth.
 fn number_sections(members: &mut [&mut Member]) -> usize {
     let mut events: Vec<(usize, bool, usize)> = Vec::with_capacity(2 * members.len());
     for (index, member) in members.iter().enumerate() {
@@ -185,7 +210,9 @@ fn peaks(members: &mut [&mut Member], sections: usize, grain: usize) -> (usize, 
     for section in 0..sections {
         live -= dying[section].0;
         padding -= dying[section].1;
-        while let Some(Member { bytes, lifetime }) = unborn.next_if(|member| member.lifetime.start == section) {
+        while let Some(Member { bytes, lifetime }) =
+            unborn.next_if(|member| member.lifetime.start == section)
+        {
             let pad = bytes.end.next_multiple_of(grain) - bytes.end;
             live += bytes.len();
             padding += pad;

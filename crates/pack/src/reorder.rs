@@ -1,8 +1,8 @@
 //! Local search over the order of first fit: the squeaky wheel gets the grease.
 //!
-//! Each item has a rank, and goes as low as the items of lower rank allow. One that ends above the target is given a
-//! lower rank. Only what that disturbs is placed again, so a step costs the same in a problem of any length, and the
-//! big items settle before any work goes into the small ones.
+//! Each item has a rank, and goes as low as the items of lower rank allow. One that ends above the
+//! target is given a lower rank. Only what that disturbs is placed again, so a step costs the same
+//! in a problem of any length, and the big items settle before any work goes into the small ones.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -31,7 +31,8 @@ struct Slot {
     is_stale: bool,
 }
 
-/// An order of the items and the offsets that it gives. Each search goes on from the last that succeeded.
+/// An order of the items and the offsets that it gives. Each search goes on from the last that
+/// succeeded.
 pub(crate) struct Ranking(Vec<Slot>);
 
 impl Ranking {
@@ -57,7 +58,8 @@ impl Ranking {
         for (slot, item) in slots.iter_mut().zip(&part.items) {
             slot.is_stale |= slot.offset + item.extent > target;
         }
-        let stale = slots.iter().filter(|slot| slot.is_stale).map(|slot| Reverse(slot.rank)).collect();
+        let stale =
+            slots.iter().filter(|slot| slot.is_stale).map(|slot| Reverse(slot.rank)).collect();
         let mut wheel = Wheel { part, conflicts, slots, stale, forbidden: Vec::new() };
         while let Some(Reverse((_, item))) = wheel.stale.pop() {
             let before = (wheel.slots[item].rank, wheel.slots[item].offset);
@@ -104,9 +106,9 @@ impl Wheel<'_> {
         budget.spend(16 + self.conflicts[item].len() / 4 + 2 * self.forbidden.len());
         self.forbidden.sort_unstable_by_key(|range| range.start);
         let item = &self.part.items[item];
-        self.forbidden
-            .iter()
-            .fold(0, |offset, range| if range.contains(&offset) { item.align_up(range.end) } else { offset })
+        self.forbidden.iter().fold(0, |offset, range| {
+            if range.contains(&offset) { item.align_up(range.end) } else { offset }
+        })
     }
 
     /// Ranks `item` ahead of one of those that are in its way.
@@ -114,7 +116,11 @@ impl Wheel<'_> {
         budget.spend(self.conflicts[item].len() / 4);
         let rivals = self.conflicts[item].iter().map(|conflict| self.slots[conflict.other].rank);
         let ahead = rivals.filter(|&rank| rank < self.slots[item].rank);
-        let passed = if rng.usize(..LEAP_ODDS) == 0 { rng.choice(ahead.collect::<Vec<_>>()) } else { ahead.max() };
+        let passed = if rng.usize(..LEAP_ODDS) == 0 {
+            rng.choice(ahead.collect::<Vec<_>>())
+        } else {
+            ahead.max()
+        };
         if let Some((position, _)) = passed {
             self.slots[item].rank.0 = position - rng.i64(1..RANK_SPACING);
         }

@@ -1,10 +1,12 @@
 //! A complete search for items of any shape and alignment.
 //!
-//! Two items that overlap must be separated, with one or the other on top. A set of such decisions has a least
-//! solution, found by pushing items up until every decision holds. If that overflows the target, so does every other
-//! solution, and if nothing in it overlaps, it is a placement. So trying both ways for each overlap misses nothing.
+//! Two items that overlap must be separated, with one or the other on top. A set of such decisions
+//! has a least solution, found by pushing items up until every decision holds. If that overflows
+//! the target, so does every other solution, and if nothing in it overlaps, it is a placement. So
+//! trying both ways for each overlap misses nothing.
 //!
-//! Each push remembers its cause, so a failure names the decisions behind it and the search jumps over the rest.
+//! Each push remembers its cause, so a failure names the decisions behind it and the search jumps
+//! over the rest.
 
 use std::collections::{BTreeSet, VecDeque};
 
@@ -68,7 +70,8 @@ struct Search<'a> {
     suspects: BTreeSet<usize>,
 }
 
-/// Decides whether a placement no higher than `target` exists. Overlaps among the first in `order` are settled first.
+/// Decides whether a placement no higher than `target` exists. Overlaps among the first in `order`
+/// are settled first.
 pub(crate) fn search(
     part: &Part,
     conflicts: &Conflicts,
@@ -118,7 +121,9 @@ impl Search<'_> {
         while let Some(&rank) = self.suspects.first() {
             let item = self.order[rank];
             budget.spend(8 + self.conflicts[item].len() / 4);
-            let overlaps = self.conflicts[item].iter().filter(|c| self.ranks[c.other] < rank && self.overlaps(item, c));
+            let overlaps = self.conflicts[item]
+                .iter()
+                .filter(|c| self.ranks[c.other] < rank && self.overlaps(item, c));
             if let Some(conflict) = overlaps.min_by_key(|conflict| self.ranks[conflict.other]) {
                 return Some(Decision {
                     separation: Separation::over(item, conflict),
@@ -148,23 +153,36 @@ impl Search<'_> {
             budget.spend(2);
             let Separation { lower, upper, distance } = self.decisions[decision].separation;
             let from = self.offsets[upper];
-            let offset = self.part.items[upper].align_up(self.offsets[lower].saturating_add_signed(distance));
+            let offset = self.part.items[upper]
+                .align_up(self.offsets[lower].saturating_add_signed(distance));
             if offset <= from {
                 continue;
             }
             let previous = self.last_push[upper].replace(self.pushes.len());
-            self.pushes.push(Push { item: upper, from, previous, decision, cause: self.last_push[lower] });
+            self.pushes.push(Push {
+                item: upper,
+                from,
+                previous,
+                decision,
+                cause: self.last_push[lower],
+            });
             self.move_to(upper, offset, budget);
             let height = offset + self.part.items[upper].extent;
             if height > self.target {
                 self.least_overflow = self.least_overflow.min(height);
                 return Some(self.chain(0).collect());
             }
-            // A cycle would climb for ever, unless all that it gained came of rounding up to an alignment.
+            // A cycle would climb for ever, unless all that it gained came of rounding up to an
+            // alignment.
             if upper == root {
                 let cycle: Vec<usize> = self.chain(pushes_before).collect();
                 budget.spend(cycle.len());
-                if cycle.iter().map(|&decision| self.decisions[decision].separation.distance).sum::<isize>() > 0 {
+                if cycle
+                    .iter()
+                    .map(|&decision| self.decisions[decision].separation.distance)
+                    .sum::<isize>()
+                    > 0
+                {
                     return Some(cycle.into_iter().collect());
                 }
             }
@@ -175,7 +193,9 @@ impl Search<'_> {
 
     /// The decisions behind the last push and its causes, as far back as the push at `first`.
     fn chain(&self, first: usize) -> impl Iterator<Item = usize> {
-        let cause = move |push: &&Push| push.cause.filter(|&cause| cause >= first).map(|cause| &self.pushes[cause]);
+        let cause = move |push: &&Push| {
+            push.cause.filter(|&cause| cause >= first).map(|cause| &self.pushes[cause])
+        };
         std::iter::successors(self.pushes.last(), cause).map(|push| push.decision)
     }
 

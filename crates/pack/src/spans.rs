@@ -19,7 +19,8 @@ impl Spans {
             self.0.insert(first, bytes.clone());
             return true;
         }
-        let merged = bytes.start.min(self.0[first].start)..bytes.end.max(self.0[first + touched - 1].end);
+        let merged =
+            bytes.start.min(self.0[first].start)..bytes.end.max(self.0[first + touched - 1].end);
         let grew = merged != self.0[first];
         self.0[first] = merged;
         self.0.drain(first + 1..first + touched);

@@ -1,10 +1,12 @@
 //! Fusion: ops that can run as one kernel become one node.
 //!
-//! Groups grow backwards from their results. An op joins the group of its readers if they are all in one,
-//! the group stays a kernel, and that neither repeats arithmetic nor keeps more tensors alive together.
+//! Groups grow backwards from their results. An op joins the group of its readers if they are all
+//! in one, the group stays a kernel, and that neither repeats arithmetic nor keeps more tensors
+//! alive together.
 //!
-//! A group should end at an 8-bit value, and not at the floats on either side of it. So each reader widens such a
-//! value for itself, and groups first stop there. Then those that meet at one merge whole, or not at all.
+//! A group should end at an 8-bit value, and not at the floats on either side of it. So each reader
+//! widens such a value for itself, and groups first stop there. Then those that meet at one merge
+//! whole, or not at all.
 
 use std::sync::Arc;
 
@@ -52,11 +54,14 @@ pub fn fuse(oracle: &dyn Oracle, graph: &Graph, max_ops: usize) -> Checked<Graph
     }
     let (mut fuser, returned) = (Fuser::new(oracle, &plan, max_ops)?, plan.graph.returned());
     let inner = plan.graph.values().rev().filter(|value| !returned[value.index()]);
-    let (narrow, wide): (Vec<_>, Vec<_>) = inner.partition(|&value| plan.graph[value].ty.dtype.is_byte());
+    let (narrow, wide): (Vec<_>, Vec<_>) =
+        inner.partition(|&value| plan.graph[value].ty.dtype.is_byte());
     for value in wide.into_iter().chain(narrow) {
         let users = &fuser.users[value.index()];
         if let Some(root) = users.first().map(|first| fuser.roots[first.index()])
-            && users.iter().all(|&user| fuser.roots[user.index()] == root && fuser.reads_elementwise(user, value))
+            && users.iter().all(|&user| {
+                fuser.roots[user.index()] == root && fuser.reads_elementwise(user, value)
+            })
             && let Some(group) = fuser.joined(value, root)
         {
             let own = std::mem::take(&mut fuser.groups[value.index()]);
@@ -67,7 +72,8 @@ pub fn fuse(oracle: &dyn Oracle, graph: &Graph, max_ops: usize) -> Checked<Graph
     Ok(prune(oracle, &fuser.finish()))
 }
 
-/// Whether a value is floats that are an elementwise function of 8-bit integers, and of nothing else as large.
+/// Whether a value is floats that are an elementwise function of 8-bit integers, and of nothing
+/// else as large.
 fn widens(meaning: &Meaning) -> bool {
     let mut large = meaning.operands.iter().filter(|ty| ty.elements() == meaning.result.elements());
     meaning.kernel.as_ref().is_some_and(|kernel| kernel.head().is_none() && !kernel.reduces())
@@ -78,8 +84,10 @@ fn widens(meaning: &Meaning) -> bool {
 
 impl<'a> Fuser<'a> {
     fn new(oracle: &'a dyn Oracle, plan: &'a Plan, max_ops: usize) -> Checked<Self> {
-        let (graph, meanings, users) = (&plan.graph, oracle.meanings(&plan.graph)?, plan.graph.users());
-        let (mut groups, mut reduced_from, mut follows_head) = (Vec::new(), Vec::<usize>::new(), Vec::<bool>::new());
+        let (graph, meanings, users) =
+            (&plan.graph, oracle.meanings(&plan.graph)?, plan.graph.users());
+        let (mut groups, mut reduced_from, mut follows_head) =
+            (Vec::new(), Vec::<usize>::new(), Vec::<bool>::new());
         for ((value, node), meaning) in graph.iter().zip(&meanings) {
             let alone = |kernel: &Kernel| Group {
                 members: [value][..].into(),
@@ -95,14 +103,30 @@ impl<'a> Fuser<'a> {
                 .iter()
                 .filter(|&&operand| graph[operand].ty.shape == node.ty.shape)
                 .map(|operand| reduced_from[operand.index()]);
-            reduced_from.push(if is_formula { inherited.fold(group.domain, usize::max) } else { 0 });
-            let leads = |operand: &Value| follows_head[operand.index()] && users[operand.index()].len() == 1;
+            reduced_from.push(if is_formula {
+                inherited.fold(group.domain, usize::max)
+            } else {
+                0
+            });
+            let leads = |operand: &Value| {
+                follows_head[operand.index()] && users[operand.index()].len() == 1
+            };
             let is_link = is_formula && !group.reduces && !widens(meaning);
             follows_head.push(meaning.accumulates() || is_link && node.operands.iter().any(leads));
             groups.push(group);
         }
         let roots = graph.values().collect();
-        Ok(Self { oracle, plan, max_ops, users, meanings, roots, groups, reduced_from, follows_head })
+        Ok(Self {
+            oracle,
+            plan,
+            max_ops,
+            users,
+            meanings,
+            roots,
+            groups,
+            reduced_from,
+            follows_head,
+        })
     }
 
     fn is_fusable(&self, value: Value) -> bool {
@@ -116,29 +140,35 @@ impl<'a> Fuser<'a> {
     /// A matmul or a conv needs its operands in memory.
     fn reads_elementwise(&self, user: Value, value: Value) -> bool {
         let (node, kernel) = (&self.plan.graph[user], self.meanings[user.index()].kernel.as_ref());
-        let is_for_head = |position: usize| kernel.is_some_and(|kernel| kernel.head_reads(position));
+        let is_for_head =
+            |position: usize| kernel.is_some_and(|kernel| kernel.head_reads(position));
         self.is_fusable(user)
-            && !(0..node.operands.len()).any(|position| node.operands[position] == value && is_for_head(position))
+            && !(0..node.operands.len())
+                .any(|position| node.operands[position] == value && is_for_head(position))
     }
 
     /// The graph in which each reader that a widening could fuse with has a copy of its own.
     fn widened_for_each_reader(&self) -> Graph {
-        let (source, mut graph, mut moved) = (&self.plan.graph, Graph::default(), Vec::<Value>::new());
+        let (source, mut graph, mut moved) =
+            (&self.plan.graph, Graph::default(), Vec::<Value>::new());
         let (mut names, returned) = (taken_names(source), source.returned());
         for (reader, node) in source.iter() {
-            let mut operands: Operands = node.operands.iter().map(|operand| moved[operand.index()]).collect();
+            let mut operands: Operands =
+                node.operands.iter().map(|operand| moved[operand.index()]).collect();
             for &value in &node.operands {
                 let (shared, users) = (moved[value.index()], &self.users[value.index()]);
                 let fuses = |user: &Value| self.reads_elementwise(*user, value);
                 // The first reader keeps the value, unless it is needed in memory.
-                let keeps = || users[0] == reader && !returned[value.index()] && users.iter().all(fuses);
+                let keeps =
+                    || users[0] == reader && !returned[value.index()] && users.iter().all(fuses);
                 if widens(&self.meanings[value.index()])
                     && self.is_fusable(value)
                     && operands.contains(&shared)
                     && fuses(&reader)
                     && !keeps()
                 {
-                    let (name, origin) = (names.fresh(&source[value].name), source[value].stood_for_by("fuse"));
+                    let (name, origin) =
+                        (names.fresh(&source[value].name), source[value].stood_for_by("fuse"));
                     operands
                         .iter_mut()
                         .filter(|read| **read == shared)
@@ -149,25 +179,40 @@ impl<'a> Fuser<'a> {
             moved.push(Value::at(graph.nodes.len()));
             graph.nodes.push(Node { operands, ..node.clone() });
         }
-        graph.outputs = source.outputs.iter().map(|output| output.moved_to(moved[output.value.index()])).collect();
+        graph.outputs = source
+            .outputs
+            .iter()
+            .map(|output| output.moved_to(moved[output.value.index()]))
+            .collect();
         prune(self.oracle, &graph)
     }
 
-    /// The one tensor that a value is an elementwise function of, and how many ops must join the group to reach it.
+    /// The one tensor that a value is an elementwise function of, and how many ops must join the
+    /// group to reach it.
     fn source(&self, value: Value) -> (Value, usize) {
         let only_operand = |&value: &Value| {
-            let mut operands = self.plan.graph[value].operands.iter().filter(|&&operand| !self.plan.is_static(operand));
+            let mut operands = self.plan.graph[value]
+                .operands
+                .iter()
+                .filter(|&&operand| !self.plan.is_static(operand));
             let is_link = self.is_fusable(value)
                 && !self.meanings[value.index()].accumulates()
                 && self.users[value.index()].len() == 1;
-            operands.next().copied().filter(|&first| is_link && operands.all(|&other| other == first))
+            operands
+                .next()
+                .copied()
+                .filter(|&first| is_link && operands.all(|&other| other == first))
         };
-        std::iter::successors(Some(value), only_operand).zip(0..Body::MAX_STEPS).last().unwrap_or((value, 0))
+        std::iter::successors(Some(value), only_operand)
+            .zip(0..Body::MAX_STEPS)
+            .last()
+            .unwrap_or((value, 0))
     }
 
     /// The group of `root` with that of `value`, if that is a kernel, and worth having.
     fn joined(&self, value: Value, root: Value) -> Option<Group> {
-        let (graph, own, others) = (&self.plan.graph, &self.groups[value.index()], &self.groups[root.index()]);
+        let (graph, own, others) =
+            (&self.plan.graph, &self.groups[value.index()], &self.groups[root.index()]);
         let members = others.members.iter().chain(&own.members).copied().collect();
         let mut group = Group {
             members,
@@ -185,24 +230,29 @@ impl<'a> Fuser<'a> {
         {
             return None;
         }
-        // An elementwise op of the result's shape always keeps a kernel one. Of any other, the op must be asked.
+        // An elementwise op of the result's shape always keeps a kernel one. Of any other, the op
+        // must be asked.
         if group.reduces || own.accumulates || graph[value].ty.shape != graph[root].ty.shape {
             let (op, operands) = self.carve(root, &group.members)?;
             let types: Vec<_> = operands.iter().map(|&operand| graph[operand].ty.clone()).collect();
-            group.domain = self.oracle.shape(&op, &types).ok()?.kernel.as_ref()?.domain.iter().product();
+            group.domain =
+                self.oracle.shape(&op, &types).ok()?.kernel.as_ref()?.domain.iter().product();
         }
-        // A smaller value would be computed again for each element that it is broadcast to, unless it is a row's.
-        let is_once = graph[value].ty.elements() == group.domain || self.reduced_from[value.index()] == group.domain;
+        // A smaller value would be computed again for each element that it is broadcast to, unless
+        // it is a row's.
+        let is_once = graph[value].ty.elements() == group.domain
+            || self.reduced_from[value.index()] == group.domain;
         (is_once && self.large_operands(&group) <= MAX_LARGE_OPERANDS).then_some(group)
     }
 
-    /// How many full-sized tensors a group reads at once. A matmul's or a conv's own result counts as one.
-    /// So do operands with one source, if the group has room for the ops between.
+    /// How many full-sized tensors a group reads at once. A matmul's or a conv's own result counts
+    /// as one. So do operands with one source, if the group has room for the ops between.
     fn large_operands(&self, group: &Group) -> usize {
         let (graph, mut large) = (&self.plan.graph, Operands::new());
         for &member in &group.members {
-            let is_large =
-                |operand: &Value| graph[*operand].ty.elements() == group.domain && !self.plan.is_static(*operand);
+            let is_large = |operand: &Value| {
+                graph[*operand].ty.elements() == group.domain && !self.plan.is_static(*operand)
+            };
             let outside = graph[member]
                 .operands
                 .iter()
@@ -212,11 +262,18 @@ impl<'a> Fuser<'a> {
         }
         large.sort_unstable();
         large.dedup();
-        let (sources, links): (Operands, Vec<usize>) = large.iter().map(|&operand| self.source(operand)).unzip();
+        let (sources, links): (Operands, Vec<usize>) =
+            large.iter().map(|&operand| self.source(operand)).unzip();
         if group.members.len() + links.iter().sum::<usize>() <= self.max_ops {
             large = sources;
         }
-        large.extend(group.members.iter().copied().filter(|member| self.meanings[member.index()].accumulates()));
+        large.extend(
+            group
+                .members
+                .iter()
+                .copied()
+                .filter(|member| self.meanings[member.index()].accumulates()),
+        );
         large.sort_unstable();
         large.dedup();
         large.len()
@@ -244,7 +301,8 @@ impl<'a> Fuser<'a> {
                 by: node.origin.by.clone().or_else(|| Some("fuse".into())),
                 placement: node.origin.placement,
             };
-            graph.nodes[root.index()] = Node { op, operands: operands.into(), origin, ..node.clone() };
+            graph.nodes[root.index()] =
+                Node { op, operands: operands.into(), origin, ..node.clone() };
         }
         graph
     }

@@ -17,9 +17,14 @@ pub fn unknown_functions(graph: &Graph, named: &[String]) -> Vec<Diagnostic> {
     named.iter().filter(|name| !known.contains(&name.as_str())).map(warn).collect()
 }
 
-/// The graph with its calls written out. A function stays if it is `named`, if some op moves its code, or if code
-/// memory `is_limited`.
-pub fn inline(oracle: &dyn Oracle, graph: &Graph, named: &[String], is_limited: bool) -> Checked<Graph> {
+/// The graph with its calls written out. A function stays if it is `named`, if some op moves its
+/// code, or if code memory `is_limited`.
+pub fn inline(
+    oracle: &dyn Oracle,
+    graph: &Graph,
+    named: &[String],
+    is_limited: bool,
+) -> Checked<Graph> {
     if graph.functions().is_empty() || is_limited {
         return Ok(graph.clone());
     }

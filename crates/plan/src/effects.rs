@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use tuck_ir::{Operands, Value};
 use tuck_ops::{Direction, Exchange, Meaning, Resource};
 
-/// The latest side effects. Accesses to different remote buffers commute, as do two loads; no other effects do.
+/// The latest side effects. Accesses to different remote buffers commute, as do two loads; no other
+/// effects do.
 #[derive(Default)]
 pub(crate) struct Effects {
     /// The last effect that commutes with none.
@@ -27,9 +28,11 @@ impl Effects {
                 loads.push(value);
                 Operands::from_iter(*store)
             }
-            Some(Exchange { direction: Direction::Store, resource: Resource::Buffer(id) }) => {
-                self.buffers.insert(id, (Some(value), Operands::new())).map(frontier).unwrap_or_default()
-            }
+            Some(Exchange { direction: Direction::Store, resource: Resource::Buffer(id) }) => self
+                .buffers
+                .insert(id, (Some(value), Operands::new()))
+                .map(frontier)
+                .unwrap_or_default(),
             _ => {
                 self.barrier = Some(value);
                 std::mem::take(&mut self.buffers).into_values().flat_map(frontier).collect()

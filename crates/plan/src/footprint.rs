@@ -1,7 +1,8 @@
 //! Liveness: which bytes of which buffers each node touches.
 //!
-//! A buffer is divided wherever some access starts or ends. Each part is alive from the first node that
-//! touches it to the last, so the finished rows of an input and the unwritten part of a concat are free.
+//! A buffer is divided wherever some access starts or ends. Each part is alive from the first node
+//! that touches it to the last, so the finished rows of an input and the unwritten part of a concat
+//! are free.
 
 use std::ops::Range;
 
@@ -26,7 +27,8 @@ pub struct Part {
     pub to_end: bool,
 }
 
-/// The parts of a plan's buffers, and those that each node touches. It holds for any order of the nodes.
+/// The parts of a plan's buffers, and those that each node touches. It holds for any order of the
+/// nodes.
 pub struct Footprint {
     /// The parts, by buffer and then by position.
     pub parts: Vec<Part>,
@@ -41,13 +43,17 @@ pub fn runs(view: &View) -> SmallVec<[Range<usize>; 2]> {
     if span.is_empty() {
         return SmallVec::new();
     }
-    let (mut starts, mut length): (SmallVec<[usize; MAX_RUNS]>, _) = (smallvec![span.start as usize], span.len());
+    let (mut starts, mut length): (SmallVec<[usize; MAX_RUNS]>, _) =
+        (smallvec![span.start as usize], span.len());
     for &(extent, stride) in view.by_stride().iter().rev().filter(|axis| axis.1 > 0) {
         let inner = length - stride * (extent - 1);
         if inner >= stride || starts.len() * extent > MAX_RUNS {
             break;
         }
-        starts = starts.iter().flat_map(|start| (0..extent).map(move |index| start + index * stride)).collect();
+        starts = starts
+            .iter()
+            .flat_map(|start| (0..extent).map(move |index| start + index * stride))
+            .collect();
         length = inner;
     }
     starts.into_iter().map(|start| start..start + length).collect()
@@ -59,13 +65,17 @@ impl Footprint {
         let graph = &plan.graph;
         let bytes_of = |value: Value| {
             let size = graph[value].ty.dtype.bytes();
-            let runs = if plan.is_static(value) { SmallVec::new() } else { runs(&plan[value].view) };
-            runs.into_iter().map(move |run| run.start * size..run.end * size).collect::<SmallVec<[_; 2]>>()
+            let runs =
+                if plan.is_static(value) { SmallVec::new() } else { runs(&plan[value].view) };
+            runs.into_iter()
+                .map(move |run| run.start * size..run.end * size)
+                .collect::<SmallVec<[_; 2]>>()
         };
         let extents: Vec<_> = graph.values().map(bytes_of).collect();
         let mut edges: Vec<SmallVec<[usize; 2]>> = vec![SmallVec::new(); extents.len()];
         for (value, runs) in graph.values().zip(&extents) {
-            edges[plan[value].buffer.index()].extend(runs.iter().flat_map(|run| [run.start, run.end]));
+            edges[plan[value].buffer.index()]
+                .extend(runs.iter().flat_map(|run| [run.start, run.end]));
         }
         let (mut parts, mut first_part) = (Vec::new(), Vec::with_capacity(edges.len()));
         for (buffer, edges) in graph.values().zip(&mut edges) {
@@ -98,14 +108,23 @@ impl Footprint {
         }
         let touched_by = |value: Value| {
             let node = &graph[value];
-            let is_idle =
-                matches!(plan[value].variant, Variant::View | Variant::Unset) || *node.op.kind() == OpKind::Input;
+            let is_idle = matches!(plan[value].variant, Variant::View | Variant::Unset)
+                || *node.op.kind() == OpKind::Input;
             merged(
-                node.operands.iter().chain([&value]).filter(|_| !is_idle).flat_map(|&value| parts_of(value)).collect(),
+                node.operands
+                    .iter()
+                    .chain([&value])
+                    .filter(|_| !is_idle)
+                    .flat_map(|&value| parts_of(value))
+                    .collect(),
             )
         };
         let touches = graph.values().map(touched_by).collect();
-        Self { touches, extents: graph.values().map(|value| parts_of(value).collect()).collect(), parts }
+        Self {
+            touches,
+            extents: graph.values().map(|value| parts_of(value).collect()).collect(),
+            parts,
+        }
     }
 
     /// The parts that a value lies in.
@@ -122,16 +141,22 @@ impl Footprint {
     pub fn uses(&self, order: impl IntoIterator<Item = Value>) -> Vec<Option<(usize, usize)>> {
         let mut uses = vec![None; self.parts.len()];
         for (position, value) in order.into_iter().enumerate() {
-            self.touched(value).for_each(|part| uses[part].get_or_insert((position, position)).1 = position);
+            self.touched(value)
+                .for_each(|part| uses[part].get_or_insert((position, position)).1 = position);
         }
         uses
     }
 
-    /// For each part, the positions in `order` at which it is alive. An input that nothing reads dies at once.
+    /// For each part, the positions in `order` at which it is alive. An input that nothing reads
+    /// dies at once.
     pub fn lifetimes(&self, order: &[Value]) -> Vec<Range<usize>> {
         let lifetime = |(part, uses): (&Part, Option<(usize, usize)>)| {
             let used = uses.map_or(0..0, |(first, last)| first..last + 1);
-            (if part.from_start { 0 } else { used.start })..if part.to_end { order.len() } else { used.end }
+            (if part.from_start { 0 } else { used.start })..if part.to_end {
+                order.len()
+            } else {
+                used.end
+            }
         };
         self.parts.iter().zip(self.uses(order.iter().copied())).map(lifetime).collect()
     }

@@ -1,6 +1,7 @@
 //! A topological order that takes new constraints, and refuses those that close a cycle.
 //!
-//! This is Pearce and Kelly's algorithm, with a cap on each search so that long graphs stay near linear.
+//! This is Pearce and Kelly's algorithm, with a cap on each search so that long graphs stay near
+//! linear.
 
 use tuck_ir::{Operands, Plan, Value};
 
@@ -73,9 +74,14 @@ impl Order {
                 return Err(Obstacle::FixedOrder);
             }
             let earlier = self.reachable(first, 1, &between, second)?;
-            let mut slots: Vec<u32> = earlier.iter().chain(&later).map(|value| self.position[value.index()]).collect();
+            let mut slots: Vec<u32> =
+                earlier.iter().chain(&later).map(|value| self.position[value.index()]).collect();
             slots.sort_unstable();
-            earlier.iter().chain(&later).zip(slots).for_each(|(value, slot)| self.position[value.index()] = slot);
+            earlier
+                .iter()
+                .chain(&later)
+                .zip(slots)
+                .for_each(|(value, slot)| self.position[value.index()] = slot);
             self.has_changed = true;
         }
         self.link(first, second);
@@ -83,7 +89,11 @@ impl Order {
     }
 
     /// Makes all of `firsts` run before `second`, or says that it can't and adds no constraint.
-    pub(crate) fn require_all(&mut self, firsts: impl Iterator<Item = Value>, second: Value) -> bool {
+    pub(crate) fn require_all(
+        &mut self,
+        firsts: impl Iterator<Item = Value>,
+        second: Value,
+    ) -> bool {
         let mut added = Vec::new();
         for first in firsts {
             if self.require(first, second).is_err() {
@@ -112,7 +122,8 @@ impl Order {
                     return Err(Obstacle::Cycle);
                 } else if visits > MAX_VISITS {
                     return Err(Obstacle::TooFar);
-                } else if between.contains(&self.position[next.index()]) && self.visited[next.index()] != self.searches
+                } else if between.contains(&self.position[next.index()])
+                    && self.visited[next.index()] != self.searches
                 {
                     self.visited[next.index()] = self.searches;
                     found.push(next);

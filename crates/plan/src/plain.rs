@@ -27,14 +27,16 @@ pub struct Sharing {
 impl Sharing {
     /// Counts the reads of a graph.
     pub fn of(graph: &Graph, meanings: &[Arc<Meaning>]) -> Self {
-        let (mut sources, mut read) = (Vec::<Value>::with_capacity(meanings.len()), vec![0usize; meanings.len()]);
+        let (mut sources, mut read) =
+            (Vec::<Value>::with_capacity(meanings.len()), vec![0usize; meanings.len()]);
         for (value, node) in graph.iter() {
             let is_view = meanings[value.index()].is_view();
             sources.push(if is_view { sources[node.operands[0].index()] } else { value });
             // What is fetched is not held at all, nor is what a shard is taken of.
             let meaning = &meanings[value.index()];
-            let is_held =
-                |&(position, _): &(usize, &Value)| !is_view && !meaning.fetches(position) && !meaning.takes_shard();
+            let is_held = |&(position, _): &(usize, &Value)| {
+                !is_view && !meaning.fetches(position) && !meaning.takes_shard()
+            };
             for (_, &operand) in node.operands.iter().enumerate().filter(is_held) {
                 let source = sources[operand.index()];
                 read[source.index()] += graph[operand].ty.bytes().min(graph[source].ty.bytes());
@@ -42,7 +44,9 @@ impl Sharing {
         }
         let is_shared = graph
             .iter()
-            .map(|(value, node)| node.ty.bytes() > SMALL_BYTES && read[value.index()] > node.ty.bytes())
+            .map(|(value, node)| {
+                node.ty.bytes() > SMALL_BYTES && read[value.index()] > node.ty.bytes()
+            })
             .collect();
         Self { sources, is_shared }
     }
@@ -52,9 +56,11 @@ impl Sharing {
         self.is_shared[self.sources[value.index()].index()]
     }
 
-    /// Whether a result may be computed once and kept outside the arena, given the bytes that it replaces.
+    /// Whether a result may be computed once and kept outside the arena, given the bytes that it
+    /// replaces.
     ///
-    /// A piece may not, though it reads only padding: its value lies in the arena, and no reader fetches it.
+    /// A piece may not, though it reads only padding: its value lies in the arena, and no reader
+    /// fetches it.
     pub fn may_derive(meaning: &Meaning, replaced: usize) -> bool {
         let is_small = meaning.result.bytes() <= replaced.max(SMALL_BYTES);
         meaning.takes_shard() || meaning.is_repeatable() && !meaning.is_part() && is_small
@@ -63,21 +69,27 @@ impl Sharing {
 
 /// The plan that runs a graph in its own order, with a buffer for each value.
 ///
-/// Views of weights cost nothing even here. A value derived from weights alone becomes a lazy weight,
-/// unless that would hold a weight twice or make one larger; then it is computed in the arena. So is one that is
-/// derived from a weight that is updated. Updates are written into their weights, after the old values are read.
+/// Views of weights cost nothing even here. A value derived from weights alone becomes a lazy
+/// weight, unless that would hold a weight twice or make one larger; then it is computed in the
+/// arena. So is one that is derived from a weight that is updated. Updates are written into their
+/// weights, after the old values are read.
 pub fn plain(oracle: &dyn Oracle, graph: &Graph) -> Checked<Plan> {
     let mut meanings = oracle.meanings(graph)?;
-    let inlined =
-        meanings.iter().any(|meaning| meaning.inlined().is_some()).then(|| inline(oracle, graph)).transpose()?;
-    let graph = if inlined.is_some() || graph.outputs.iter().any(|output| is_copied(graph, output)) {
+    let inlined = meanings
+        .iter()
+        .any(|meaning| meaning.inlined().is_some())
+        .then(|| inline(oracle, graph))
+        .transpose()?;
+    let graph = if inlined.is_some() || graph.outputs.iter().any(|output| is_copied(graph, output))
+    {
         let graph = copy_outputs_in(oracle, inlined.as_ref().unwrap_or(graph))?;
         meanings = oracle.meanings(&graph)?;
         graph
     } else {
         graph.clone()
     };
-    let (sharing, in_arena, updated) = (Sharing::of(&graph, &meanings), updates::in_arena(&graph), graph.updated());
+    let (sharing, in_arena, updated) =
+        (Sharing::of(&graph, &meanings), updates::in_arena(&graph), graph.updated());
     let mut plan = Plan { storage: Vec::with_capacity(meanings.len()), graph };
     let mut effects = Effects::default();
     for (value, meaning) in plan.graph.values().zip(&meanings) {
@@ -90,27 +102,45 @@ pub fn plain(oracle: &dyn Oracle, graph: &Graph) -> Checked<Plan> {
         } else if let Some(regions) = spilled_parts(&plan, node, meaning) {
             for (part, region) in node.operands.iter().zip(&regions) {
                 let part = &mut plan.storage[part.index()];
-                (part.buffer, part.view, part.is_remote) = (value, storage.view.region(region), false);
+                (part.buffer, part.view, part.is_remote) =
+                    (value, storage.view.region(region), false);
             }
-            (storage.variant, storage.is_remote) = (Variant::Holds((0..regions.len()).collect()), true);
+            (storage.variant, storage.is_remote) =
+                (Variant::Holds((0..regions.len()).collect()), true);
         } else if !node.op.is_source()
             && !in_arena[value.index()]
             && node.operands.iter().all(|&operand| plan.is_static(operand))
         {
-            let stored =
-                |&operand: &Value| plan.graph[operand].ty.bytes().min(plan.graph[plan[operand].buffer].ty.bytes());
-            let replaced = node.operands.iter().filter(|&&operand| !sharing.is_shared(operand)).map(stored).sum();
-            let stays = |&&operand: &&Value| {
-                node.origin.placement.is_none_or(|own| plan.graph[operand].origin.placement == Some(own))
+            let stored = |&operand: &Value| {
+                plan.graph[operand].ty.bytes().min(plan.graph[plan[operand].buffer].ty.bytes())
             };
-            let source =
-                node.operands.first().filter(stays).map(|&operand| &plan[operand]).filter(|_| meaning.is_view());
+            let replaced = node
+                .operands
+                .iter()
+                .filter(|&&operand| !sharing.is_shared(operand))
+                .map(stored)
+                .sum();
+            let stays = |&&operand: &&Value| {
+                node.origin
+                    .placement
+                    .is_none_or(|own| plan.graph[operand].origin.placement == Some(own))
+            };
+            let source = node
+                .operands
+                .first()
+                .filter(stays)
+                .map(|&operand| &plan[operand])
+                .filter(|_| meaning.is_view());
             if let Some((source, view)) =
                 source.and_then(|source| Some((source, oracle.aliases(meaning, &source.view)?)))
             {
-                storage = Storage { variant: Variant::View, buffer: source.buffer, view, ..storage };
+                storage =
+                    Storage { variant: Variant::View, buffer: source.buffer, view, ..storage };
             } else if Sharing::may_derive(meaning, replaced)
-                && node.operands.iter().all(|&read| plan.is_weight(read) && !updated[plan[read].buffer.index()])
+                && node
+                    .operands
+                    .iter()
+                    .all(|&read| plan.is_weight(read) && !updated[plan[read].buffer.index()])
             {
                 storage.variant = Variant::Lazy;
             }
@@ -120,16 +150,21 @@ pub fn plain(oracle: &dyn Oracle, graph: &Graph) -> Checked<Plan> {
     updates::store(oracle, plan, &meanings)
 }
 
-/// Outputs lie in the arena, so one that is a weight or a constant needs a copy. So does an input that is an update.
+/// Outputs lie in the arena, so one that is a weight or a constant needs a copy. So does an input
+/// that is an update.
 fn is_copied(graph: &Graph, output: &Output) -> bool {
     let op = &graph[output.value].op;
     op.is_static_source() || op.is_source() && output.into.is_some()
 }
 
-/// Where each operand lies in a join of spilled pieces. They are stored straight into it, since nothing could copy them.
+/// Where each operand lies in a join of spilled pieces. They are stored straight into it, since
+/// nothing could copy them.
 fn spilled_parts(plan: &Plan, node: &Node, meaning: &Meaning) -> Option<Vec<Region>> {
-    let region = |(position, &part): (usize, &Value)| plan[part].is_remote.then(|| meaning.held(position))?;
-    (meaning.is_part() && !node.operands.is_empty()).then(|| node.operands.iter().enumerate().map(region).collect())?
+    let region = |(position, &part): (usize, &Value)| {
+        plan[part].is_remote.then(|| meaning.held(position))?
+    };
+    (meaning.is_part() && !node.operands.is_empty())
+        .then(|| node.operands.iter().enumerate().map(region).collect())?
 }
 
 fn copy_outputs_in(oracle: &dyn Oracle, graph: &Graph) -> Checked<Graph> {
@@ -143,8 +178,8 @@ fn copy_outputs_in(oracle: &dyn Oracle, graph: &Graph) -> Checked<Graph> {
                 builder.names().fresh(&output.name),
                 Origin { sources: [node.name.clone()].into(), by: None, ..node.origin.clone() },
             );
-            moved[output.value.index()] =
-                builder.define(&name, origin, |builder| builder.call("identity", &[output.value], []))?;
+            moved[output.value.index()] = builder
+                .define(&name, origin, |builder| builder.call("identity", &[output.value], []))?;
         }
     }
     Ok(builder.finish_like(graph, &moved))

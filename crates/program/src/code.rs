@@ -26,24 +26,30 @@ impl CodeUse {
     /// Counts a program's code. A function is counted in its first call.
     pub fn of(oracle: &dyn Oracle, program: &Program) -> Checked<Self> {
         let (plan, moves) = (&program.plan, code_moves(oracle, &program.plan.graph)?);
-        let mut used = Self { loads: moves.values().filter(|step| step.is_load()).count(), ..Self::default() };
-        let (mut firsts, mut entered) = (FxHashMap::<&Name, &Frame>::default(), FxHashSet::default());
+        let mut used =
+            Self { loads: moves.values().filter(|step| step.is_load()).count(), ..Self::default() };
+        let (mut firsts, mut entered) =
+            (FxHashMap::<&Name, &Frame>::default(), FxHashSet::default());
         for value in plan.graph.values().filter(|&value| plan.does_work(value)) {
             let within = &plan[value].within;
-            let is_code = !moves.contains_key(&value) && plan.graph[value].origin.by.as_deref() != Some("lower");
-            // What `main` and then each frame gains: a call that starts here, or else the step itself.
+            let is_code = !moves.contains_key(&value)
+                && plan.graph[value].origin.by.as_deref() != Some("lower");
+            // What `main` and then each frame gains: a call that starts here, or else the step
+            // itself.
             for depth in 0..=within.len() {
                 let gain = within.get(depth).map_or(is_code, |callee| entered.insert(callee));
                 match within[..depth].last() {
                     None => used.main += usize::from(gain),
                     Some(frame) if *firsts.entry(&frame.function).or_insert(frame) == frame => {
-                        *used.functions.entry(frame.function.clone()).or_default() += usize::from(gain);
+                        *used.functions.entry(frame.function.clone()).or_default() +=
+                            usize::from(gain);
                     }
                     Some(_) => {}
                 }
             }
         }
-        let sizes = used.functions.values().chain([&used.main]).map(|&steps| program.code.of(steps));
+        let sizes =
+            used.functions.values().chain([&used.main]).map(|&steps| program.code.of(steps));
         Ok(Self { bytes: sizes.fold(0, usize::saturating_add), ..used })
     }
 

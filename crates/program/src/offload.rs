@@ -12,14 +12,16 @@ pub struct Offloaded {
     pub weights: BTreeSet<Value>,
     /// Those of the weights that spills update.
     pub updated: BTreeSet<Value>,
-    /// The first byte of each spilled value. Two share bytes only if one is finished with before the other is stored.
+    /// The first byte of each spilled value. Two share bytes only if one is finished with before
+    /// the other is stored.
     pub spills: BTreeMap<Value, usize>,
     /// The bytes that the spilled values take together.
     pub spill_bytes: usize,
 }
 
 impl Offloaded {
-    /// Finds them, and gives each spilled value the lowest gap that is free when it is first stored.
+    /// Finds them, and gives each spilled value the lowest gap that is free when it is first
+    /// stored.
     pub fn of(oracle: &dyn Oracle, plan: &Plan) -> Checked<Self> {
         let (graph, mut found) = (&plan.graph, Self::default());
         let steps = || graph.iter().filter(|&(value, _)| plan.does_work(value));
@@ -45,7 +47,9 @@ impl Offloaded {
             found.spills.entry(owner).or_insert_with(|| {
                 taken.retain(|&(.., last)| last.index() >= flights[step.index()].start);
                 let (bytes, mut start, mut position) = (graph[owner].ty.bytes(), 0, 0);
-                while let Some(&(_, end, _)) = taken.get(position).filter(|next| next.0 < start + bytes) {
+                while let Some(&(_, end, _)) =
+                    taken.get(position).filter(|next| next.0 < start + bytes)
+                {
                     (start, position) = (end, position + 1);
                 }
                 taken.insert(position, (start, start + bytes, last_use[&owner]));
@@ -56,10 +60,12 @@ impl Offloaded {
         Ok(found)
     }
 
-    /// The weights, lazy weights and constants that steps use where they lie, or that are outputs and not remote.
+    /// The weights, lazy weights and constants that steps use where they lie, or that are outputs
+    /// and not remote.
     pub fn local_weights(&self, oracle: &dyn Oracle, plan: &Plan) -> Checked<BTreeSet<Value>> {
         let returned = plan.graph.outputs.iter().map(|output| plan[output.value].buffer);
-        let mut owners: BTreeSet<_> = returned.filter(|owner| !self.updated.contains(owner)).collect();
+        let mut owners: BTreeSet<_> =
+            returned.filter(|owner| !self.updated.contains(owner)).collect();
         for (step, node) in plan.graph.iter().filter(|&(value, _)| plan.does_work(value)) {
             let fetched = usize::from(oracle.meaning(&plan.graph, step)?.fetches(0));
             owners.extend(node.operands[fetched..].iter().map(|&operand| plan[operand].buffer));

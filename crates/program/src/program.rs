@@ -25,8 +25,8 @@ pub struct Block {
     pub tile: usize,
     /// Its first byte in that tile's arena.
     pub offset: usize,
-    /// Its members, in rising order. A plain buffer has one, and an empty one none. Where calls take turns at a
-    /// buffer, the same bytes are in several.
+    /// Its members, in rising order. A plain buffer has one, and an empty one none. Where calls
+    /// take turns at a buffer, the same bytes are in several.
     pub members: Vec<Member>,
 }
 
@@ -44,7 +44,8 @@ pub struct Buffer {
     pub owner: Value,
     /// Which tile has each of its elements.
     pub layout: Layout,
-    /// Its bytes on each tile that it touches, by tile. An empty buffer has an empty block on tile 0.
+    /// Its bytes on each tile that it touches, by tile. An empty buffer has an empty block on tile
+    /// 0.
     pub blocks: Vec<Block>,
 }
 
@@ -61,7 +62,10 @@ impl Buffer {
 
     /// Its block on a tile.
     pub fn block(&self, tile: usize) -> Option<&Block> {
-        self.blocks.binary_search_by_key(&tile, |block| block.tile).ok().map(|index| &self.blocks[index])
+        self.blocks
+            .binary_search_by_key(&tile, |block| block.tile)
+            .ok()
+            .map(|index| &self.blocks[index])
     }
 
     /// The block that holds every element in its own order, if one does.
@@ -86,7 +90,8 @@ pub struct Program {
     pub plan: Plan,
     /// The buffers of the arena, in the order of their owners. Weights and constants have none.
     pub buffers: Vec<Buffer>,
-    /// The layouts of weights and constants, by owner. One that is not here lies in order on tile 0.
+    /// The layouts of weights and constants, by owner. One that is not here lies in order on tile
+    /// 0.
     pub weights: BTreeMap<Value, Layout>,
     /// How each shard is cut from its whole.
     pub reorders: BTreeMap<Value, crate::Reorder>,
@@ -99,26 +104,35 @@ pub struct Program {
 impl Program {
     /// The steps, in the order that they run.
     pub fn steps(&self) -> impl Iterator<Item = Step> + '_ {
-        self.plan.graph.iter().filter(|(value, _)| self.plan.does_work(*value)).map(|(value, node)| {
-            let region = match node.op.kind() {
-                OpKind::Piece(piece) => piece.region.clone(),
-                _ => Region::whole(&node.ty.shape),
-            };
-            Step { value, region }
-        })
+        self.plan.graph.iter().filter(|(value, _)| self.plan.does_work(*value)).map(
+            |(value, node)| {
+                let region = match node.op.kind() {
+                    OpKind::Piece(piece) => piece.region.clone(),
+                    _ => Region::whole(&node.ty.shape),
+                };
+                Step { value, region }
+            },
+        )
     }
 
     /// The buffer that holds a value, unless the value lies outside the arena.
     pub fn buffer_of(&self, value: Value) -> Option<&Buffer> {
         let owner = self.plan[value].buffer;
-        self.buffers.binary_search_by_key(&owner, |buffer| buffer.owner).ok().map(|index| &self.buffers[index])
+        self.buffers
+            .binary_search_by_key(&owner, |buffer| buffer.owner)
+            .ok()
+            .map(|index| &self.buffers[index])
     }
 
     /// The layout of the buffer that holds a value, in the arena or not.
     pub fn layout_of(&self, value: Value) -> Cow<'_, Layout> {
         let owner = self.plan[value].buffer;
-        let given = self.buffer_of(value).map(|buffer| &buffer.layout).or_else(|| self.weights.get(&owner));
-        given.map_or_else(|| Cow::Owned(Layout::whole(0, self.plan.graph[owner].ty.elements())), Cow::Borrowed)
+        let given =
+            self.buffer_of(value).map(|buffer| &buffer.layout).or_else(|| self.weights.get(&owner));
+        given.map_or_else(
+            || Cow::Owned(Layout::whole(0, self.plan.graph[owner].ty.elements())),
+            Cow::Borrowed,
+        )
     }
 
     /// Where a value lies, by tile, as views of its buffer's slots there.
@@ -126,7 +140,9 @@ impl Program {
         let (layout, view) = (self.layout_of(value), self.plan[value].view.unbroadcast());
         match layout.sole_tile() {
             Some(tile) => vec![(tile, view)],
-            None => layout.locate(&view).into_iter().map(|(tile, part)| (tile, part.other)).collect(),
+            None => {
+                layout.locate(&view).into_iter().map(|(tile, part)| (tile, part.other)).collect()
+            }
         }
     }
 
@@ -136,15 +152,18 @@ impl Program {
         self.buffers.iter().map(|buffer| (buffer.owner, &buffer.layout)).chain(weights)
     }
 
-    /// The byte of its tile's arena at which a value's index zero lies, if its buffer lies in order on one tile.
+    /// The byte of its tile's arena at which a value's index zero lies, if its buffer lies in order
+    /// on one tile.
     pub fn address(&self, value: Value) -> Option<usize> {
-        let within = self.plan[value].view.offset() * self.plan.graph[value].ty.dtype.bytes() as isize;
+        let within =
+            self.plan[value].view.offset() * self.plan.graph[value].ty.dtype.bytes() as isize;
         self.buffer_of(value)?.sole_block()?.offset.checked_add_signed(within)
     }
 
     /// The positions of the nodes at which a member is alive.
     pub fn lifetime(&self, member: &Member) -> Range<usize> {
-        member.first.map_or(0, Value::index)..member.last.map_or(self.plan.graph.nodes.len(), |last| last.index() + 1)
+        member.first.map_or(0, Value::index)
+            ..member.last.map_or(self.plan.graph.nodes.len(), |last| last.index() + 1)
     }
 
     /// The bytes that are alive at each node, over all tiles.
@@ -192,20 +211,30 @@ impl Program {
 
     /// For each tile, the weights and constants that stay on it, with their bytes there.
     ///
-    /// A derived weight counts in place of its sources, and one that only transfers reach doesn't count.
+    /// A derived weight counts in place of its sources, and one that only transfers reach doesn't
+    /// count.
     pub fn tile_weights(&self, oracle: &dyn Oracle) -> Checked<Vec<BTreeMap<Value, usize>>> {
         let (plan, mut owners) = (&self.plan, BTreeSet::new());
         for Step { value, .. } in self.steps() {
             let meaning = oracle.meaning(&plan.graph, value)?;
             let written = (plan.is_update(value) && !meaning.spills()).then_some(&value);
-            let operands = plan.graph[value].operands.iter().skip(usize::from(meaning.fetches(0))).chain(written);
-            owners.extend(operands.filter(|&&operand| plan.is_static(operand)).map(|&operand| plan[operand].buffer));
+            let operands = plan.graph[value]
+                .operands
+                .iter()
+                .skip(usize::from(meaning.fetches(0)))
+                .chain(written);
+            owners.extend(
+                operands
+                    .filter(|&&operand| plan.is_static(operand))
+                    .map(|&operand| plan[operand].buffer),
+            );
         }
         let mut tiles = vec![BTreeMap::new(); self.tiles];
         for owner in owners {
             for share in self.layout_of(owner).shares() {
                 if let Some(weights) = tiles.get_mut(share.tile) {
-                    *weights.entry(owner).or_default() += share.slots() * plan.graph[owner].ty.dtype.bytes();
+                    *weights.entry(owner).or_default() +=
+                        share.slots() * plan.graph[owner].ty.dtype.bytes();
                 }
             }
         }

@@ -32,14 +32,19 @@ impl RemoteUse {
             match exchange.direction {
                 Direction::Load => used.loaded_bytes += node.ty.bytes(),
                 Direction::Store => {
-                    used.stored_bytes += node.operands.first().map_or(0, |&stored| graph[stored].ty.bytes());
+                    used.stored_bytes +=
+                        node.operands.first().map_or(0, |&stored| graph[stored].ty.bytes());
                 }
             }
         }
         let Offloaded { weights, spills, spill_bytes, .. } = Offloaded::of(oracle, plan)?;
         let sizes = weights.iter().map(|&weight| graph[weight].ty.bytes());
-        used.bytes =
-            used.buffers.values().map(RemoteBuffer::bytes).chain(sizes).fold(spill_bytes, usize::saturating_add);
+        used.bytes = used
+            .buffers
+            .values()
+            .map(RemoteBuffer::bytes)
+            .chain(sizes)
+            .fold(spill_bytes, usize::saturating_add);
         used.values = weights.into_iter().chain(spills.into_keys()).collect();
         Ok(used)
     }

@@ -1,7 +1,7 @@
 //! The collective balanced reorder: which elements of a tensor each replica's shard holds.
 //!
-//! Each tile's elements are divided among the replicas, so every shard is spread over the tiles as the whole is, and a
-//! collective moves nothing between tiles.
+//! Each tile's elements are divided among the replicas, so every shard is spread over the tiles as
+//! the whole is, and a collective moves nothing between tiles.
 
 use std::ops::Range;
 
@@ -31,11 +31,15 @@ struct Segment {
 }
 
 impl Reorder {
-    /// The shares of each tile, in the order that they are stored, with how many elements they hold.
+    /// The shares of each tile, in the order that they are stored, with how many elements they
+    /// hold.
     fn tiles(&self) -> Vec<(Vec<&Share>, usize)> {
         let stored = self.reference.stored();
         let tiles = stored.chunk_by(|a, b| a.0.tile == b.0.tile).map(|own| {
-            (own.iter().map(|entry| entry.0).collect(), own.iter().map(|entry| entry.0.elements.elements()).sum())
+            (
+                own.iter().map(|entry| entry.0).collect(),
+                own.iter().map(|entry| entry.0.elements.elements()).sum(),
+            )
         });
         tiles.filter(|(_, count)| *count > 0).collect()
     }
@@ -46,7 +50,11 @@ impl Reorder {
         let share = |(shares, count): (Vec<&Share>, usize)| {
             let width = count.div_ceil(self.grouping.size);
             end += width;
-            Share { tile: shares[0].tile, elements: View::new((end - width) as isize, [(width, 1)]), padding: 0 }
+            Share {
+                tile: shares[0].tile,
+                elements: View::new((end - width) as isize, [(width, 1)]),
+                padding: 0,
+            }
         };
         Layout::new(self.tiles().into_iter().map(share).collect())
     }
@@ -65,10 +73,15 @@ impl Reorder {
             let edge = |part: usize| part.min(parts) * count / parts;
             let (own, mut before) = (edge(position)..edge(position + 1), 0);
             for Share { elements, .. } in shares {
-                let (start, end) = (own.start.max(before), own.end.min(before + elements.elements()));
+                let (start, end) =
+                    (own.start.max(before), own.end.min(before + elements.elements()));
                 if start < end {
                     let slots = first_slot + start - own.start..first_slot + end - own.start;
-                    segments.push(Segment { slots, share: elements.coalesced(), skipped: start - before });
+                    segments.push(Segment {
+                        slots,
+                        share: elements.coalesced(),
+                        skipped: start - before,
+                    });
                 }
                 before += elements.elements();
             }
@@ -79,7 +92,8 @@ impl Reorder {
 }
 
 impl ReplicaSlice {
-    /// Visits each run among `slots` that is consecutive in the whole too, with its first row-major position there.
+    /// Visits each run among `slots` that is consecutive in the whole too, with its first row-major
+    /// position there.
     pub fn runs(&self, slots: Range<usize>, mut visit: impl FnMut(Range<usize>, usize)) {
         let nearby = &self.0[self.0.partition_point(|segment| segment.slots.end <= slots.start)..];
         for Segment { slots: own, share, skipped } in

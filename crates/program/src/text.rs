@@ -5,7 +5,9 @@ use std::fmt;
 use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
-use tuck_ir::syntax::{BlockLine, BufferLine, Form, ShareRun, Spanned, fold_loops, print_unit, quoted};
+use tuck_ir::syntax::{
+    BlockLine, BufferLine, Form, ShareRun, Spanned, fold_loops, print_unit, quoted,
+};
 use tuck_ir::{CodeSizes, Diagnostic, Layout, Limit, Name, Plan, Site, Value, listed};
 use tuck_ops::Grouping;
 
@@ -34,18 +36,24 @@ impl Program {
     /// Each layout once, with all that have it. The layout that goes without saying is left out.
     fn layout_lines(&self) -> Vec<String> {
         let lengths = self.plan.buffer_lengths();
-        let layouts = self.layouts().filter(|(owner, layout)| **layout != Layout::whole(0, lengths[owner.index()]));
+        let layouts = self
+            .layouts()
+            .filter(|(owner, layout)| **layout != Layout::whole(0, lengths[owner.index()]));
         self.share_lines(layouts, |names, layout| (format!("layout {names}"), layout))
     }
 
     fn reorder_lines(&self) -> Vec<String> {
-        self.share_lines(self.reorders.iter().map(|(shard, reorder)| (*shard, reorder)), |names, reorder| {
-            let Grouping { stride, size } = reorder.grouping;
-            (format!("reorder {names} size {size} stride {stride}"), &reorder.reference)
-        })
+        self.share_lines(
+            self.reorders.iter().map(|(shard, reorder)| (*shard, reorder)),
+            |names, reorder| {
+                let Grouping { stride, size } = reorder.grouping;
+                (format!("reorder {names} size {size} stride {stride}"), &reorder.reference)
+            },
+        )
     }
 
-    /// The lines of each distinct item. `describe` is given the names of all that have it, and gives a head and shares.
+    /// The lines of each distinct item. `describe` is given the names of all that have it, and
+    /// gives a head and shares.
     fn share_lines<'a, T: Eq + Hash + 'a>(
         &self,
         items: impl Iterator<Item = (Value, &'a T)>,
@@ -57,8 +65,10 @@ impl Program {
         owners.sort_by_key(|(_, owners)| owners[0]);
         let mut lines = Vec::new();
         for (item, owners) in owners {
-            let (head, layout) =
-                describe(listed(owners.iter().map(|&owner| quoted(&self.plan.graph[owner].name))), item);
+            let (head, layout) = describe(
+                listed(owners.iter().map(|&owner| quoted(&self.plan.graph[owner].name))),
+                item,
+            );
             let runs = ShareRun::of(layout);
             if runs.len() <= 2 * SHORT {
                 lines.push(format!("{head} {{ {} }}", listed(runs)));
@@ -73,14 +83,25 @@ impl Program {
 
     fn buffer_lines(&self) -> Vec<String> {
         let graph = &self.plan.graph;
-        let step = |value: Option<Value>, edge: &str| value.map_or(edge.into(), |value| quoted(&graph[value].name));
-        let member = |Member { bytes, first, last }: &Member| {
-            format!("{}:{} live {} to {}", bytes.start, bytes.end, step(*first, "start"), step(*last, "end"))
+        let step = |value: Option<Value>, edge: &str| {
+            value.map_or(edge.into(), |value| quoted(&graph[value].name))
         };
-        // A loop folds either short buffers or the members of a long one, so that it never cuts across braces.
+        let member = |Member { bytes, first, last }: &Member| {
+            format!(
+                "{}:{} live {} to {}",
+                bytes.start,
+                bytes.end,
+                step(*first, "start"),
+                step(*last, "end")
+            )
+        };
+        // A loop folds either short buffers or the members of a long one, so that it never cuts
+        // across braces.
         let (mut lines, mut short) = (Vec::new(), Vec::new());
         for buffer in &self.buffers {
-            for alike in buffer.blocks.chunk_by(|a, b| a.tile + 1 == b.tile && a.members == b.members) {
+            for alike in
+                buffer.blocks.chunk_by(|a, b| a.tile + 1 == b.tile && a.members == b.members)
+            {
                 let Block { tile, offset, members } = &alike[0];
                 let tiles = match alike.len() {
                     1 if self.tiles == 1 && *tile == 0 => String::new(),
@@ -91,7 +112,8 @@ impl Program {
                     true => offset.to_string(),
                     false => format!("[{}]", listed(alike.iter().map(|block| block.offset))),
                 };
-                let head = format!("buffer {}{tiles} at {offsets}", quoted(&graph[buffer.owner].name));
+                let head =
+                    format!("buffer {}{tiles} at {offsets}", quoted(&graph[buffer.owner].name));
                 if members.is_empty() {
                     short.push(format!("{head} {{ }}"));
                 } else if members.len() <= SHORT {
@@ -109,27 +131,43 @@ impl Program {
         lines
     }
 
-    /// The program that a plan and its parsed `tiles`, `code`, `layout` and `buffer` lines make. It is not checked.
+    /// The program that a plan and its parsed `tiles`, `code`, `layout` and `buffer` lines make. It
+    /// is not checked.
     pub fn read(file: &Name, plan: Plan, lines: &[BufferLine]) -> Result<Self, Diagnostic> {
-        let reader = Reader { file, values: plan.graph.iter().map(|(value, node)| (&node.name, value)).collect() };
+        let reader = Reader {
+            file,
+            values: plan.graph.iter().map(|(value, node)| (&node.name, value)).collect(),
+        };
         reader.check_size(lines)?;
-        let (mut tiles, mut layouts, mut blocks) = (1, BTreeMap::new(), BTreeMap::<_, BTreeMap<_, _>>::new());
+        let (mut tiles, mut layouts, mut blocks) =
+            (1, BTreeMap::new(), BTreeMap::<_, BTreeMap<_, _>>::new());
         let (mut code, mut reorders) = (CodeSizes::default(), BTreeMap::new());
-        let layout_of = |runs: &[ShareRun]| Layout::new(runs.iter().flat_map(ShareRun::shares).collect());
+        let layout_of =
+            |runs: &[ShareRun]| Layout::new(runs.iter().flat_map(ShareRun::shares).collect());
         for line in lines {
             match line {
                 BufferLine::Code(sizes) => code = *sizes,
                 BufferLine::Tiles(count) => tiles = *count,
-                BufferLine::Layout(names, runs) => reader.give(&mut layouts, names, layout_of(runs), "layouts")?,
+                BufferLine::Layout(names, runs) => {
+                    reader.give(&mut layouts, names, layout_of(runs), "layouts")?
+                }
                 BufferLine::Reorder(names, [size, stride], runs) => {
-                    let reorder =
-                        Reorder { grouping: Grouping { stride: *stride, size: *size }, reference: layout_of(runs) };
+                    let reorder = Reorder {
+                        grouping: Grouping { stride: *stride, size: *size },
+                        reference: layout_of(runs),
+                    };
                     reader.give(&mut reorders, names, reorder, "reorders")?;
                 }
                 BufferLine::Blocks(line) => {
-                    let (members, own) = (reader.members(line)?, blocks.entry(reader.value(&line.name)?).or_default());
+                    let (members, own) = (
+                        reader.members(line)?,
+                        blocks.entry(reader.value(&line.name)?).or_default(),
+                    );
                     for (tile, offset) in line.offsets() {
-                        if own.insert(tile, Block { tile, offset, members: members.clone() }).is_some() {
+                        if own
+                            .insert(tile, Block { tile, offset, members: members.clone() })
+                            .is_some()
+                        {
                             return Err(reader.refuse(&line.name, "has two buffers", "remove one"));
                         }
                     }
@@ -138,7 +176,8 @@ impl Program {
         }
         let lengths = plan.buffer_lengths();
         let buffer = |(owner, blocks): (Value, BTreeMap<usize, Block>)| {
-            let layout = layouts.remove(&owner).unwrap_or_else(|| Layout::whole(0, lengths[owner.index()]));
+            let layout =
+                layouts.remove(&owner).unwrap_or_else(|| Layout::whole(0, lengths[owner.index()]));
             Buffer { owner, layout, blocks: blocks.into_values().collect() }
         };
         let buffers = blocks.into_iter().map(buffer).collect();
@@ -157,15 +196,20 @@ impl Reader<'_> {
     }
 
     fn refuse(&self, name: &Spanned<Name>, message: &str, help: &str) -> Diagnostic {
-        Diagnostic::error("program", format!("`{}` {message}", **name)).at(self.site(name), "here").help(help)
+        Diagnostic::error("program", format!("`{}` {message}", **name))
+            .at(self.site(name), "here")
+            .help(help)
     }
 
-    /// A short line can stand for thousands of tiles, so they are counted before any is written out.
+    /// A short line can stand for thousands of tiles, so they are counted before any is written
+    /// out.
     fn check_size(&self, lines: &[BufferLine]) -> Result<(), Diagnostic> {
         let mut places: usize = 0;
         for line in lines {
             places = places.saturating_add(line.places());
-            Limit::PLACES.check(places, "this line").map_err(|error| error.at(self.site(line.names()[0]), "here"))?;
+            Limit::PLACES
+                .check(places, "this line")
+                .map_err(|error| error.at(self.site(line.names()[0]), "here"))?;
         }
         Ok(())
     }
@@ -190,12 +234,15 @@ impl Reader<'_> {
     }
 
     fn members(&self, line: &BlockLine) -> Result<Vec<Member>, Diagnostic> {
-        let step = |name: &Option<Spanned<Name>>| name.as_ref().map(|name| self.value(name)).transpose();
+        let step =
+            |name: &Option<Spanned<Name>>| name.as_ref().map(|name| self.value(name)).transpose();
         let mut members: Vec<Member> = Vec::new();
         for (bytes, [first, last]) in &line.members {
             let (first, last) = (step(first)?, step(last)?);
             if bytes.is_empty()
-                || members.last().is_some_and(|before| before.bytes.start > bytes.start || before.bytes.end > bytes.end)
+                || members.last().is_some_and(|before| {
+                    before.bytes.start > bytes.start || before.bytes.end > bytes.end
+                })
                 || last.is_some() && first > last
             {
                 return Err(self.refuse(

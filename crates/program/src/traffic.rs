@@ -1,8 +1,8 @@
 //! The bytes that cross between tiles.
 //!
-//! A step runs on the tiles that hold its result. Each fetches the regions of the operands that its own regions of the
-//! result read, by the op's index map, and what is not on that tile already is exchanged. A tile fetches an element
-//! once for each distinct view that a step reads it through.
+//! A step runs on the tiles that hold its result. Each fetches the regions of the operands that its
+//! own regions of the result read, by the op's index map, and what is not on that tile already is
+//! exchanged. A tile fetches an element once for each distinct view that a step reads it through.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -20,10 +20,13 @@ impl Program {
 
     /// The bytes that each replica sends to the others in a run.
     pub fn sent_bytes(&self, oracle: &dyn Oracle) -> Checked<usize> {
-        self.steps().map(|step| Ok(oracle.meaning(&self.plan.graph, step.value)?.sent_bytes())).sum()
+        self.steps()
+            .map(|step| Ok(oracle.meaning(&self.plan.graph, step.value)?.sent_bytes()))
+            .sum()
     }
 
-    /// The bytes that cross between tiles for one step. Transfers to and from remote memory are not among them.
+    /// The bytes that cross between tiles for one step. Transfers to and from remote memory are not
+    /// among them.
     pub fn exchanged_by(&self, oracle: &dyn Oracle, step: Value) -> Checked<usize> {
         if self.tiles == 1 {
             return Ok(0);
@@ -34,7 +37,8 @@ impl Program {
         }
         if meaning.reordering().is_some() {
             let operand = plan.graph[step].operands[0];
-            let [whole, shard] = if meaning.result.is_shard() { [operand, step] } else { [step, operand] };
+            let [whole, shard] =
+                if meaning.result.is_shard() { [operand, step] } else { [step, operand] };
             return Ok(self.misplaced(whole, shard) * meaning.result.dtype.bytes());
         }
         let mut readers: Vec<(Value, Vec<usize>)> = Vec::new();
@@ -54,11 +58,16 @@ impl Program {
             for (&tile, regions) in &work {
                 let local = &stored[stored.partition_point(|(share, _)| share.tile < tile)..];
                 let local = || local.iter().take_while(|(share, _)| share.tile == tile);
-                let pairs = positions.iter().flat_map(|&position| regions.iter().map(move |region| (position, region)));
-                for needed in union(pairs.map(|(position, region)| read(&map, position, region, view)).collect()) {
+                let pairs = positions
+                    .iter()
+                    .flat_map(|&position| regions.iter().map(move |region| (position, region)));
+                for needed in union(
+                    pairs.map(|(position, region)| read(&map, position, region, view)).collect(),
+                ) {
                     let needed = view.region(&needed);
                     let present = local().flat_map(|(share, _)| needed.overlaps(&share.elements));
-                    let fetched = needed.elements() - present.map(|part| part.own.elements()).sum::<usize>();
+                    let fetched =
+                        needed.elements() - present.map(|part| part.own.elements()).sum::<usize>();
                     bytes += fetched * plan.graph[operand].ty.dtype.bytes();
                 }
             }
@@ -69,11 +78,17 @@ impl Program {
     /// How many elements of a whole lie on another tile than their slots in a shard do.
     fn misplaced(&self, whole: Value, shard: Value) -> usize {
         let Some(reorder) = self.reorders.get(&shard) else { return 0 };
-        let tiles = |layout: &Layout| layout.shares().iter().map(|share| share.tile).collect::<Vec<_>>();
-        let homes: BTreeMap<_, _> = tiles(&reorder.layout()).into_iter().zip(tiles(&self.layout_of(shard))).collect();
+        let tiles =
+            |layout: &Layout| layout.shares().iter().map(|share| share.tile).collect::<Vec<_>>();
+        let homes: BTreeMap<_, _> =
+            tiles(&reorder.layout()).into_iter().zip(tiles(&self.layout_of(shard))).collect();
         let mut present = 0;
         for (tile, part) in self.layout_of(whole).locate(&self.plan[whole].view) {
-            let local = reorder.reference.shares().iter().filter(|share| homes.get(&share.tile) == Some(&tile));
+            let local = reorder
+                .reference
+                .shares()
+                .iter()
+                .filter(|share| homes.get(&share.tile) == Some(&tile));
             present += local
                 .flat_map(|share| part.own.overlaps(&share.elements))
                 .map(|both| both.own.elements())
@@ -89,18 +104,25 @@ impl Program {
         for written in meaning.written(&storage.variant) {
             let moved = |Region(ranges): Region| {
                 Region(
-                    ranges.iter().zip(&written.0).map(|(own, at)| at.start + own.start..at.start + own.end).collect(),
+                    ranges
+                        .iter()
+                        .zip(&written.0)
+                        .map(|(own, at)| at.start + own.start..at.start + own.end)
+                        .collect(),
                 )
             };
             for (tile, part) in layout.locate(&storage.view.region(&written)) {
-                work.entry(tile).or_default().extend(part.own.regions(&written.shape()).into_iter().map(moved));
+                work.entry(tile)
+                    .or_default()
+                    .extend(part.own.regions(&written.shape()).into_iter().map(moved));
             }
         }
         work
     }
 }
 
-/// What a region of the result reads of an operand with this view. A broadcast axis has only its first index read.
+/// What a region of the result reads of an operand with this view. A broadcast axis has only its
+/// first index read.
 fn read(map: &IndexMap, operand: usize, result: &Region, view: &View) -> Region {
     let range = |(reach, &(extent, stride)): (&Reach, &(usize, isize))| {
         let mut range = 0..extent;
@@ -116,7 +138,8 @@ fn read(map: &IndexMap, operand: usize, result: &Region, view: &View) -> Region 
     Region(map.operands[operand].iter().zip(view.axes()).map(range).collect())
 }
 
-/// Disjoint boxes that cover the same indices. Each axis in turn is cut wherever a box starts or ends.
+/// Disjoint boxes that cover the same indices. Each axis in turn is cut wherever a box starts or
+/// ends.
 fn union(mut boxes: Vec<Region>) -> Vec<Region> {
     boxes.retain(|region| !region.is_empty());
     boxes.dedup();
@@ -126,15 +149,19 @@ fn union(mut boxes: Vec<Region>) -> Vec<Region> {
     let mut slabs = vec![(Vec::new(), Vec::from_iter(&boxes))];
     for axis in 0..boxes[0].0.len() {
         for (ranges, mut waiting) in std::mem::take(&mut slabs) {
-            let mut edges: Vec<_> =
-                waiting.iter().flat_map(|region| [region.0[axis].start, region.0[axis].end]).collect();
+            let mut edges: Vec<_> = waiting
+                .iter()
+                .flat_map(|region| [region.0[axis].start, region.0[axis].end])
+                .collect();
             edges.sort_unstable();
             edges.dedup();
             waiting.sort_by_key(|region| std::cmp::Reverse(region.0[axis].start));
             let mut open: Vec<&Region> = Vec::new();
             for pair in edges.windows(2) {
                 open.retain(|region| region.0[axis].end > pair[0]);
-                open.extend(std::iter::from_fn(|| waiting.pop_if(|region| region.0[axis].start == pair[0])));
+                open.extend(std::iter::from_fn(|| {
+                    waiting.pop_if(|region| region.0[axis].start == pair[0])
+                }));
                 if !open.is_empty() {
                     slabs.push((
                         ranges.iter().cloned().chain(std::iter::once(pair[0]..pair[1])).collect(),

@@ -9,15 +9,17 @@ use tuck_program::Program;
 
 /// The arithmetic of a run.
 pub fn flops(oracle: &dyn Oracle, program: &Program) -> Checked<u64> {
-    program
-        .steps()
-        .try_fold(0, |sum: u64, step| Ok(sum.saturating_add(oracle.meaning(&program.plan.graph, step.value)?.flops)))
+    program.steps().try_fold(0, |sum: u64, step| {
+        Ok(sum.saturating_add(oracle.meaning(&program.plan.graph, step.value)?.flops))
+    })
 }
 
-/// The bytes of the weights and constants that steps read. A derived weight counts in place of its sources.
+/// The bytes of the weights and constants that steps read. A derived weight counts in place of its
+/// sources.
 pub(crate) fn weight_bytes(program: &Program) -> usize {
     let plan = &program.plan;
-    let owners: BTreeSet<Value> = program.steps().flat_map(|step| plan.weights_touched(step.value)).collect();
+    let owners: BTreeSet<Value> =
+        program.steps().flat_map(|step| plan.weights_touched(step.value)).collect();
     owners.into_iter().map(|owner| plan.graph[owner].ty.bytes()).sum()
 }
 
@@ -34,7 +36,8 @@ pub(crate) fn tile_weight_bytes(oracle: &dyn Oracle, program: &Program) -> Check
 
 /// How evenly some bytes lie on the tiles.
 pub(crate) fn balance(bytes: &[usize]) -> String {
-    let (tile, most) = bytes.iter().copied().enumerate().rev().max_by_key(|tile| tile.1).unwrap_or_default();
+    let (tile, most) =
+        bytes.iter().copied().enumerate().rev().max_by_key(|tile| tile.1).unwrap_or_default();
     let (least, total) = (bytes.iter().copied().min().unwrap_or(0), bytes.iter().sum::<usize>());
     let ratio = if total > 0 { (most * bytes.len()) as f64 / total as f64 } else { 1.0 };
     format!("from {} to {} a tile; tile {tile} has {ratio:.2}x the mean", Size(least), Size(most))
@@ -64,10 +67,13 @@ pub(crate) fn alive_at(program: &Program, at: Value) -> Vec<Alive> {
         node.op.is_parameter() || *value <= at && plan[*value].variant != tuck_ir::Variant::View
     }) {
         let holder = &mut holders[plan[value].buffer.index()];
-        *holder = holder.filter(|&earlier| plan.graph[earlier].ty.bytes() > node.ty.bytes()).or(Some(value));
+        *holder = holder
+            .filter(|&earlier| plan.graph[earlier].ty.bytes() > node.ty.bytes())
+            .or(Some(value));
     }
     let alive = program.buffers.iter().filter_map(|buffer| {
-        let members = || buffer.members().filter(|member| program.lifetime(member).contains(&at.index()));
+        let members =
+            || buffer.members().filter(|member| program.lifetime(member).contains(&at.index()));
         let until = members().max_by_key(|member| program.lifetime(member).end)?.last;
         Some(Alive {
             value: holders[buffer.owner.index()].unwrap_or(buffer.owner),

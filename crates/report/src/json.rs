@@ -105,8 +105,10 @@ pub fn json(compilation: &Compilation<'_>, program: &Program) -> Outcome<String>
         }
     };
     let (oracle, is_tiled) = (compilation.oracle(), program.tiles > 1);
-    let exchanged =
-        program.steps().map(|step| program.exchanged_by(oracle, step.value)).collect::<Result<Vec<_>, _>>()?;
+    let exchanged = program
+        .steps()
+        .map(|step| program.exchanged_by(oracle, step.value))
+        .collect::<Result<Vec<_>, _>>()?;
     let step = |(Step { value, region }, &exchanged): (Step, &usize)| {
         let ops = plan.graph[value].op.names();
         StepEntry {
@@ -121,7 +123,8 @@ pub fn json(compilation: &Compilation<'_>, program: &Program) -> Outcome<String>
             exchanged_bytes: is_tiled.then_some(exchanged),
         }
     };
-    let block = |block: &Block| BlockEntry { tile: block.tile, offset: block.offset, bytes: block.bytes() };
+    let block =
+        |block: &Block| BlockEntry { tile: block.tile, offset: block.offset, bytes: block.bytes() };
     let buffer = |buffer: &Buffer| BufferEntry {
         name: name(buffer.owner),
         offset: buffer.sole_block().map(|block| block.offset),
@@ -129,7 +132,8 @@ pub fn json(compilation: &Compilation<'_>, program: &Program) -> Outcome<String>
         tiles: is_tiled.then(|| buffer.blocks.iter().map(block).collect()),
     };
     let remote = program.remote(compilation.oracle())?;
-    let code = Some(CodeUse::of(compilation.oracle(), program)?).filter(|code| !code.functions.is_empty());
+    let code =
+        Some(CodeUse::of(compilation.oracle(), program)?).filter(|code| !code.functions.is_empty());
     let report = Report {
         arena_bytes: program.arena_bytes(),
         live_bytes: live_bytes(program),
@@ -156,7 +160,9 @@ pub fn json(compilation: &Compilation<'_>, program: &Program) -> Outcome<String>
 }
 
 fn decision(note: &Diagnostic) -> Decision<'_> {
-    let values =
-        note.labels.iter().filter_map(|label| if let Site::Value(name) = &label.site { Some(name) } else { None });
+    let values = note
+        .labels
+        .iter()
+        .filter_map(|label| if let Site::Value(name) = &label.site { Some(name) } else { None });
     Decision { code: note.code, message: &note.message, values: values.collect() }
 }

@@ -1,6 +1,7 @@
 //! A program's figures and the reasons for them, for people and for programs.
 //!
-//! Reasons are [`Diagnostic`](tuck_ir::Diagnostic) values, which each front end shows in its own way.
+//! Reasons are [`Diagnostic`](tuck_ir::Diagnostic) values, which each front end shows in its own
+//! way.
 
 mod explain;
 mod figures;

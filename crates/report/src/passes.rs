@@ -32,7 +32,9 @@ impl Stage {
         let ir = compilation.after(count)?;
         let program = ir.lowered(compilation.oracle())?;
         Ok(Self {
-            pass: count.checked_sub(1).map(|last| compilation.pipeline().passes[last].0.name.clone()),
+            pass: count
+                .checked_sub(1)
+                .map(|last| compilation.pipeline().passes[last].0.name.clone()),
             form: ir.form(),
             steps: program.steps().count(),
             flops: flops(compilation.oracle(), &program)?,
@@ -44,14 +46,18 @@ impl Stage {
     /// How the peak differs from an earlier stage's, as in `-1.50 MiB`, unless it doesn't.
     pub fn change_from(&self, earlier: &Self) -> Option<String> {
         let sign = if self.peak < earlier.peak { '-' } else { '+' };
-        (self.peak != earlier.peak).then(|| format!("{sign}{}", Size(self.peak.abs_diff(earlier.peak))))
+        (self.peak != earlier.peak)
+            .then(|| format!("{sign}{}", Size(self.peak.abs_diff(earlier.peak))))
     }
 }
 
-/// A table of each pass's time and effect. It runs the passes one by one, so it must be the first to ask for them.
+/// A table of each pass's time and effect. It runs the passes one by one, so it must be the first
+/// to ask for them.
 pub fn passes(compilation: &Compilation<'_>) -> Outcome<String> {
-    let mut rows =
-        vec![["", "pass", "gives", "time", "steps", "arithmetic", "peak", "change", "arena"].map(String::from)];
+    let mut rows = vec![
+        ["", "pass", "gives", "time", "steps", "arithmetic", "peak", "change", "arena"]
+            .map(String::from),
+    ];
     let mut last = None;
     for count in 0..=compilation.pipeline().passes.len() {
         let start = Instant::now();

@@ -1,4 +1,5 @@
-//! A saturated e-graph, indexed for extraction: its classes in rank order, each with the forms that it may take.
+//! A saturated e-graph, indexed for extraction: its classes in rank order, each with the forms that
+//! it may take.
 
 use std::ops::{AddAssign, SubAssign};
 use std::sync::Arc;
@@ -61,22 +62,26 @@ pub(crate) struct Choices<'a> {
     pub(crate) class_of: Vec<usize>,
     /// The classes that must be computed: the outputs and the side effects.
     pub(crate) roots: Vec<usize>,
-    /// Each match of a value of the graph, with its class. The form that it matched may be no choice any more.
+    /// Each match of a value of the graph, with its class. The form that it matched may be no
+    /// choice any more.
     applications: Vec<(usize, Value, Application)>,
 }
 
-/// The classes in rank order. A class may read only those of lower rank, so no choice of forms has a cycle.
+/// The classes in rank order. A class may read only those of lower rank, so no choice of forms has
+/// a cycle.
 ///
-/// A step of the graph ranks by its position. Any other class ranks just above the operands of its first term,
-/// which keeps weights below every step, so that a rule may move one to an earlier op.
-/// What a rule that always wins has made ranks as low as it can, so that a later step can't put it out of reach.
+/// A step of the graph ranks by its position. Any other class ranks just above the operands of its
+/// first term, which keeps weights below every step, so that a rule may move one to an earlier op.
+/// What a rule that always wins has made ranks as low as it can, so that a later step can't put it
+/// out of reach.
 fn ranked(egraph: &EGraph<'_>, rules: &RuleSet<'_>) -> Vec<((usize, usize), Id)> {
     let mut by_age: Vec<_> = egraph.classes().map(|class| (class.data.eldest, class.id)).collect();
     by_age.sort_unstable();
     let mut ranks: FxHashMap<Id, (usize, usize)> = FxHashMap::default();
     let births = &egraph.analysis.births;
     let above = |ranks: &FxHashMap<Id, (usize, usize)>, birth: u32| {
-        let operands = births[birth as usize].children.iter().map(|&child| ranks[&egraph.find(child)]);
+        let operands =
+            births[birth as usize].children.iter().map(|&child| ranks[&egraph.find(child)]);
         operands.map(|rank| (rank.0, rank.1 + 1)).max()
     };
     for (eldest, class) in by_age {
@@ -112,18 +117,21 @@ impl<'a> Choices<'a> {
         let applications = std::mem::take(&mut egraph.analysis.progress.applications);
         let births = &egraph.analysis.births;
         let ranked = ranked(&egraph, rules);
-        let is_forced =
-            |application: &&Application| application.failure.is_none() && rules.always_wins(application.rule);
-        let displaced: FxHashSet<u32> = applications.iter().filter(is_forced).map(|it| it.matched).collect();
+        let is_forced = |application: &&Application| {
+            application.failure.is_none() && rules.always_wins(application.rule)
+        };
+        let displaced: FxHashSet<u32> =
+            applications.iter().filter(is_forced).map(|it| it.matched).collect();
         let position: FxHashMap<Id, usize> =
             ranked.iter().enumerate().map(|(position, ranked)| (ranked.1, position)).collect();
         let index = |id: Id| position[&egraph.find(id)];
         let mut classes = Vec::with_capacity(ranked.len());
         for (own, &(_, id)) in ranked.iter().enumerate() {
             let terms = &egraph[id].nodes;
-            let usable = terms
-                .iter()
-                .filter(|term| term.variant == Variant::Fresh && term.children.iter().all(|&child| index(child) < own));
+            let usable = terms.iter().filter(|term| {
+                term.variant == Variant::Fresh
+                    && term.children.iter().all(|&child| index(child) < own)
+            });
             let form = |term: &crate::egraph::Term| {
                 let birth = &births[term.birth as usize];
                 let cost = match (birth.meaning.op.is_source(), birth.is_static) {
@@ -131,8 +139,10 @@ impl<'a> Choices<'a> {
                     (_, true) => Cost { derivations: 1, ..Cost::default() },
                     _ => Cost { flops: birth.meaning.flops.into(), ops: 1, derivations: 0 },
                 };
-                let variants =
-                    terms.iter().filter(|other| other.is_variant_of(term)).map(|other| other.variant.clone());
+                let variants = terms
+                    .iter()
+                    .filter(|other| other.is_variant_of(term))
+                    .map(|other| other.variant.clone());
                 let operands = term.children.iter().map(|&child| index(child)).collect();
                 Form {
                     meaning: birth.meaning.clone(),
@@ -170,24 +180,34 @@ impl<'a> Choices<'a> {
             .map(|value| class_of[value.index()])
             .collect();
         let of_value = |application: Application| match births[application.matched as usize].maker {
-            Maker::Source(value) | Maker::Body(value) => Some((index(application.class), value, application)),
+            Maker::Source(value) | Maker::Body(value) => {
+                Some((index(application.class), value, application))
+            }
             _ => None,
         };
         let applications = applications.into_iter().filter_map(of_value).collect();
         Self { graph, rules, classes, class_of, roots, applications }
     }
 
-    /// A decision for each rule that matched a value of the graph and lost. `chosen` gives a class's form, if it
-    /// is still computed, and `why` says what the chosen form is better at.
-    pub(crate) fn lost_matches<'f>(&'f self, chosen: impl Fn(usize) -> Option<&'f Form>, why: &str) -> Vec<Diagnostic> {
+    /// A decision for each rule that matched a value of the graph and lost. `chosen` gives a
+    /// class's form, if it is still computed, and `why` says what the chosen form is better at.
+    pub(crate) fn lost_matches<'f>(
+        &'f self,
+        chosen: impl Fn(usize) -> Option<&'f Form>,
+        why: &str,
+    ) -> Vec<Diagnostic> {
         let mut seen = FxHashSet::default();
         let lost = |&(class, value, ref application): &(usize, Value, Application)| {
             let (form, rule) = (chosen(class)?, application.rule);
             let reason = match (&application.failure, form.maker) {
                 (_, Maker::Rule(winner)) if winner == rule => return None,
                 (Some(failure), _) => format!("its replacement is ill-typed there: {failure}"),
-                (None, Maker::Rule(winner)) => format!("the form of `{}` {why}", self.rules.name(winner)),
-                (None, _) if form.birth == application.matched => format!("the form as written {why}"),
+                (None, Maker::Rule(winner)) => {
+                    format!("the form of `{}` {why}", self.rules.name(winner))
+                }
+                (None, _) if form.birth == application.matched => {
+                    format!("the form as written {why}")
+                }
                 _ => return None,
             };
             let name = &self.graph[value].name;

@@ -35,7 +35,8 @@ impl Term {
         (self.head, self.op, self.serial, &self.variant, &self.children)
     }
 
-    /// Whether a rule may match it. A rule's form would merge a deliberate duplicate with its original.
+    /// Whether a rule may match it. A rule's form would merge a deliberate duplicate with its
+    /// original.
     pub(crate) fn is_matchable(&self) -> bool {
         self.serial == 0 && self.variant == Variant::Fresh
     }
@@ -181,7 +182,13 @@ enum Identity {
 }
 
 /// Adds an op on some classes, or finds the class that has it.
-fn add(egraph: &mut EGraph<'_>, meaning: Arc<Meaning>, children: Children, maker: Maker, identity: Identity) -> Id {
+fn add(
+    egraph: &mut EGraph<'_>,
+    meaning: Arc<Meaning>,
+    children: Children,
+    maker: Maker,
+    identity: Identity,
+) -> Id {
     let operands = || children.iter().map(|&child| &egraph[child].data);
     let is_view = meaning.is_view();
     let replaced = operands().filter(|facts| !facts.is_shared).map(|facts| facts.ty.bytes()).sum();
@@ -201,17 +208,26 @@ fn add(egraph: &mut EGraph<'_>, meaning: Arc<Meaning>, children: Children, maker
         OpKind::Named { name, .. } => *context.heads.entry(name.clone()).or_insert(next_head),
         _ => 0,
     };
-    let (op, birth) = (context.ops.insert_full(meaning.op.clone()).0 as u32, context.births.len() as u32);
+    let (op, birth) =
+        (context.ops.insert_full(meaning.op.clone()).0 as u32, context.births.len() as u32);
     let mut term = Term { head, op, serial: 0, variant: Variant::Fresh, children, birth };
     let is_alone = meaning.op.is_parameter()
         || meaning.fetches(0)
         || meaning.spills()
         || meaning.gathers_shards()
         || context.oracle.library().has_effects(&meaning.op);
-    if is_alone || identity == Identity::Sealed || identity == Identity::Unique && egraph.lookup(&mut term).is_some() {
+    if is_alone
+        || identity == Identity::Sealed
+        || identity == Identity::Unique && egraph.lookup(&mut term).is_some()
+    {
         term.serial = birth + 1;
     }
-    egraph.analysis.births.push(Birth { maker, meaning, children: term.children.clone(), is_static });
+    egraph.analysis.births.push(Birth {
+        maker,
+        meaning,
+        children: term.children.clone(),
+        is_static,
+    });
     egraph.analysis.pending = Some(facts);
     let class = egraph.add(term);
     egraph.analysis.pending = None;
@@ -220,21 +236,35 @@ fn add(egraph: &mut EGraph<'_>, meaning: Arc<Meaning>, children: Children, maker
 
 /// Adds a variant of a term to its class.
 ///
-/// It names that term and doesn't list the operands again, or a concat would take the square of its parts.
-pub(crate) fn add_variant(egraph: &mut EGraph<'_>, class: Id, term: &Term, variant: Variant) -> bool {
+/// It names that term and doesn't list the operands again, or a concat would take the square of its
+/// parts.
+pub(crate) fn add_variant(
+    egraph: &mut EGraph<'_>,
+    class: Id,
+    term: &Term,
+    variant: Variant,
+) -> bool {
     egraph.analysis.pending = Some(egraph[class].data.clone());
-    let added = egraph.add(Term { variant, serial: term.birth + 1, children: Children::new(), ..*term });
+    let added =
+        egraph.add(Term { variant, serial: term.birth + 1, children: Children::new(), ..*term });
     egraph.analysis.pending = None;
     egraph.union(class, added)
 }
 
-/// Adds the nodes of a graph whose parameters are `operands`, and gives the class of its one output.
+/// Adds the nodes of a graph whose parameters are `operands`, and gives the class of its one
+/// output.
 ///
 /// A body that is not one kernel is written out too, so this recurses as deep as ops are defined.
-pub(crate) fn add_graph(egraph: &mut EGraph<'_>, graph: &Graph, operands: &[Id], maker: Maker) -> Checked<Id> {
+pub(crate) fn add_graph(
+    egraph: &mut EGraph<'_>,
+    graph: &Graph,
+    operands: &[Id],
+    maker: Maker,
+) -> Checked<Id> {
     let mut classes = operands.to_vec();
     for (value, node) in graph.iter().skip(operands.len()) {
-        let children: Children = node.operands.iter().map(|operand| classes[operand.index()]).collect();
+        let children: Children =
+            node.operands.iter().map(|operand| classes[operand.index()]).collect();
         let meaning = folded(egraph, egraph.analysis.oracle.meaning(graph, value)?, &children);
         let children = if meaning.op.is_source() { Children::new() } else { children };
         let class = add(egraph, meaning.clone(), children.clone(), maker, Identity::Shared);
@@ -247,27 +277,33 @@ pub(crate) fn add_graph(egraph: &mut EGraph<'_>, graph: &Graph, operands: &[Id],
     Ok(classes[graph.outputs[0].value.index()])
 }
 
-/// The op as a constant, if it makes one element from constants. Conditions can then read its value.
+/// The op as a constant, if it makes one element from constants. Conditions can then read its
+/// value.
 fn folded(egraph: &EGraph<'_>, meaning: Arc<Meaning>, children: &[Id]) -> Arc<Meaning> {
     let oracle = egraph.analysis.oracle;
     let constant = |&child: &Id| egraph[child].data.constant.as_ref()?.constant().cloned();
     let operands: Option<Vec<_>> = children.iter().map(constant).collect();
-    let is_small = meaning.result.elements() == 1 && meaning.flops <= Limit::FOLDING_WORK.most as u64;
-    let operands = operands.filter(|operands| !operands.is_empty() && !meaning.is_pinned && is_small);
-    let tensor = operands.and_then(|operands| tuck_eval::apply(oracle, &meaning.op, &operands).ok());
+    let is_small =
+        meaning.result.elements() == 1 && meaning.flops <= Limit::FOLDING_WORK.most as u64;
+    let operands =
+        operands.filter(|operands| !operands.is_empty() && !meaning.is_pinned && is_small);
+    let tensor =
+        operands.and_then(|operands| tuck_eval::apply(oracle, &meaning.op, &operands).ok());
     tensor.and_then(|tensor| oracle.shape(&tensor.into(), &[]).ok()).unwrap_or(meaning)
 }
 
 /// The e-graph of a graph, and each value's class.
 ///
-/// Equal nodes merge if they may `share`. A body that is not one kernel, or that `opens`, joins its op's class.
+/// Equal nodes merge if they may `share`. A body that is not one kernel, or that `opens`, joins its
+/// op's class.
 pub(crate) fn load<'a>(
     oracle: &'a dyn Oracle,
     graph: &Graph,
     share: bool,
     opens: impl Fn(&Op) -> bool,
 ) -> Checked<(EGraph<'a>, Vec<Id>)> {
-    let (mut egraph, mut classes) = (EGraph::new(Context::new(oracle)), Vec::<Id>::with_capacity(graph.nodes.len()));
+    let (mut egraph, mut classes) =
+        (EGraph::new(Context::new(oracle)), Vec::<Id>::with_capacity(graph.nodes.len()));
     let meanings = oracle.meanings(graph)?;
     let (sharing, updated) = (Sharing::of(graph, &meanings), graph.updated());
     let children = |classes: &[Id], value: Value| {
@@ -279,16 +315,26 @@ pub(crate) fn load<'a>(
             None if share => Identity::Shared,
             None => Identity::Unique,
         };
-        let class = add(&mut egraph, meaning.clone(), children(&classes, value), Maker::Source(value), identity);
+        let class = add(
+            &mut egraph,
+            meaning.clone(),
+            children(&classes, value),
+            Maker::Source(value),
+            identity,
+        );
         egraph[class].data.is_shared |= sharing.is_shared(value);
         egraph[class].data.is_static &= !updated[value.index()];
         classes.push(class);
     }
     for (value, meaning) in graph.values().zip(&meanings) {
-        let may_open =
-            !meaning.is_part() && !meaning.is_pinned && egraph[classes[value.index()]].iter().all(Term::is_matchable);
-        if let Some(body) = meaning.inlined().or(meaning.body().filter(|_| may_open && opens(&meaning.op))) {
-            let inner = add_graph(&mut egraph, body, &children(&classes, value), Maker::Body(value))?;
+        let may_open = !meaning.is_part()
+            && !meaning.is_pinned
+            && egraph[classes[value.index()]].iter().all(Term::is_matchable);
+        if let Some(body) =
+            meaning.inlined().or(meaning.body().filter(|_| may_open && opens(&meaning.op)))
+        {
+            let inner =
+                add_graph(&mut egraph, body, &children(&classes, value), Maker::Body(value))?;
             egraph.union(classes[value.index()], inner);
         }
     }

@@ -1,6 +1,7 @@
 //! Patterns, and matching them against the e-graph.
 //!
-//! Attributes lie inside a node, where egg's own patterns can't bind them, so the matcher is tuck's.
+//! Attributes lie inside a node, where egg's own patterns can't bind them, so the matcher is
+//! tuck's.
 
 use egg::Id;
 use tuck_config::AttrType;
@@ -34,7 +35,8 @@ enum AttrPattern {
     List(Vec<AttrPattern>),
 }
 
-/// An op with patterns for its operands and attributes. Attributes that it leaves out must be at their defaults.
+/// An op with patterns for its operands and attributes. Attributes that it leaves out must be at
+/// their defaults.
 #[derive(Clone, Debug)]
 pub(crate) struct Pattern {
     pub(crate) op: Name,
@@ -79,15 +81,22 @@ pub(crate) struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn error(&self, span: &Span, message: impl Into<String>, help: impl Into<String>) -> Diagnostic {
+    fn error(
+        &self,
+        span: &Span,
+        message: impl Into<String>,
+        help: impl Into<String>,
+    ) -> Diagnostic {
         Diagnostic::error("bad-rule", message).at(self.site.within(span), "here").help(help)
     }
 
     fn variable(&mut self, name: &Name, kind: &'static str, span: &Span) -> Checked<Name> {
         match self.variables.iter().find(|known| known.0 == *name) {
-            Some((_, other)) if *other != kind => {
-                Err(self.error(span, format!("`{name}` stands for both {other} and {kind}"), "use two variables"))
-            }
+            Some((_, other)) if *other != kind => Err(self.error(
+                span,
+                format!("`{name}` stands for both {other} and {kind}"),
+                "use two variables",
+            )),
             Some(_) => Ok(name.clone()),
             None => {
                 self.variables.push((name.clone(), kind));
@@ -99,7 +108,11 @@ impl Reader<'_> {
     pub(crate) fn root(&mut self, expr: &Expr) -> Checked<Pattern> {
         match &expr.item {
             ExprKind::Call(call) => self.call(call),
-            _ => Err(self.error(&expr.span, "a pattern must start with an op", "write it as in `sub(a, neg(b))`")),
+            _ => Err(self.error(
+                &expr.span,
+                "a pattern must start with an op",
+                "write it as in `sub(a, neg(b))`",
+            )),
         }
     }
 
@@ -110,11 +123,15 @@ impl Reader<'_> {
         let mut attributes = Vec::new();
         for slot in &header.attributes {
             match call.attributes.iter().find(|given| *given.0 == slot.name) {
-                Some((_, expr)) => attributes.push((slot.name.clone(), slot.kind, self.attribute(expr)?)),
+                Some((_, expr)) => {
+                    attributes.push((slot.name.clone(), slot.kind, self.attribute(expr)?))
+                }
                 None if slot.default.is_some() => {}
                 None => {
-                    let message =
-                        format!("`{}` always has `{}`, so this pattern can never match", header.name, slot.name);
+                    let message = format!(
+                        "`{}` always has `{}`, so this pattern can never match",
+                        header.name, slot.name
+                    );
                     return Err(self.error(
                         &call.name.span,
                         message,
@@ -123,7 +140,8 @@ impl Reader<'_> {
                 }
             }
         }
-        let operands: Vec<_> = call.operands.iter().map(|operand| self.operand(operand)).collect::<Checked<_>>()?;
+        let operands: Vec<_> =
+            call.operands.iter().map(|operand| self.operand(operand)).collect::<Checked<_>>()?;
         if operands.iter().filter(|operand| matches!(operand, Operand::Rest(_))).count() > 1 {
             return Err(self.error(
                 &call.name.span,
@@ -136,8 +154,12 @@ impl Reader<'_> {
 
     fn operand(&mut self, expr: &Expr) -> Checked<Operand> {
         Ok(match &expr.item {
-            ExprKind::Name(name) => Operand::Variable(self.variable(name, "an operand", &expr.span)?),
-            ExprKind::Rest(name) => Operand::Rest(self.variable(name, "several operands", &expr.span)?),
+            ExprKind::Name(name) => {
+                Operand::Variable(self.variable(name, "an operand", &expr.span)?)
+            }
+            ExprKind::Rest(name) => {
+                Operand::Rest(self.variable(name, "several operands", &expr.span)?)
+            }
             ExprKind::Literal(Attr::Scalar(scalar)) => Operand::Literal(*scalar),
             ExprKind::Tensor(tensor) => Operand::Tensor(tensor.clone()),
             ExprKind::Call(call) => Operand::Op(self.call(call)?),
@@ -153,11 +175,13 @@ impl Reader<'_> {
 
     fn attribute(&mut self, expr: &Expr) -> Checked<AttrPattern> {
         Ok(match &expr.item {
-            ExprKind::Name(name) => AttrPattern::Variable(self.variable(name, "an attribute", &expr.span)?),
-            ExprKind::Literal(value) => AttrPattern::Value(value.clone()),
-            ExprKind::List(items) => {
-                AttrPattern::List(items.iter().map(|item| self.attribute(item)).collect::<Checked<_>>()?)
+            ExprKind::Name(name) => {
+                AttrPattern::Variable(self.variable(name, "an attribute", &expr.span)?)
             }
+            ExprKind::Literal(value) => AttrPattern::Value(value.clone()),
+            ExprKind::List(items) => AttrPattern::List(
+                items.iter().map(|item| self.attribute(item)).collect::<Checked<_>>()?,
+            ),
             _ => {
                 return Err(self.error(
                     &expr.span,
@@ -201,7 +225,10 @@ impl Matcher<'_, '_> {
         let terms = self.egraph[class]
             .iter()
             .filter(|term| Some(egg::Language::discriminant(*term)) == head && term.is_matchable());
-        terms.flat_map(|term| self.term(pattern, term, found).unwrap_or_default()).take(MAX_MATCHES).collect()
+        terms
+            .flat_map(|term| self.term(pattern, term, found).unwrap_or_default())
+            .take(MAX_MATCHES)
+            .collect()
     }
 
     fn term(&self, pattern: &Pattern, term: &Term, found: &Match) -> Option<Vec<Match>> {
@@ -217,8 +244,11 @@ impl Matcher<'_, '_> {
         for attribute in self.egraph.analysis.ops[term.op as usize].attributes() {
             found = match pattern.attributes.iter().find(|given| given.0 == attribute.name) {
                 Some((_, kind, wanted)) => {
-                    let rank =
-                        term.children.first().map(rank_of).filter(|_| matches!(kind, AttrType::Axis | AttrType::Axes));
+                    let rank = term
+                        .children
+                        .first()
+                        .map(rank_of)
+                        .filter(|_| matches!(kind, AttrType::Axis | AttrType::Axes));
                     wanted.matched(&attribute.value, rank, found)?
                 }
                 None => attribute.implied.then_some(found)?,
@@ -227,24 +257,32 @@ impl Matcher<'_, '_> {
         let mut children = term.children.iter().map(|&child| self.egraph.find(child));
         let mut matches = vec![found];
         for operand in &pattern.operands {
-            let classes: Vec<Id> =
-                children.by_ref().take(if let Operand::Rest(_) = operand { spare } else { 1 }).collect();
+            let classes: Vec<Id> = children
+                .by_ref()
+                .take(if let Operand::Rest(_) = operand { spare } else { 1 })
+                .collect();
             let constant = || self.egraph[classes[0]].data.constant.as_ref()?.constant();
             // A literal is a scalar, so it must not be what gives the result its rank.
             let is_scalar_like = || {
                 rank_of(&classes[0]) == 0
-                    || term
-                        .children
-                        .iter()
-                        .any(|child| self.egraph.find(*child) != classes[0] && rank_of(child) >= rank_of(&classes[0]))
+                    || term.children.iter().any(|child| {
+                        self.egraph.find(*child) != classes[0]
+                            && rank_of(child) >= rank_of(&classes[0])
+                    })
             };
             let extend = |found: Match| match operand {
-                Operand::Variable(name) => found.bind(name, Bound::Class(classes[0])).into_iter().collect(),
-                Operand::Rest(name) => found.bind(name, Bound::Classes(classes.clone())).into_iter().collect(),
+                Operand::Variable(name) => {
+                    found.bind(name, Bound::Class(classes[0])).into_iter().collect()
+                }
+                Operand::Rest(name) => {
+                    found.bind(name, Bound::Classes(classes.clone())).into_iter().collect()
+                }
                 Operand::Op(inner) => self.matches(inner, classes[0], &found),
                 Operand::Tensor(tensor) if constant() == Some(tensor) => vec![found],
                 Operand::Literal(literal)
-                    if constant().is_some_and(|tensor| self.is_literal(tensor, *literal) && is_scalar_like()) =>
+                    if constant().is_some_and(|tensor| {
+                        self.is_literal(tensor, *literal) && is_scalar_like()
+                    }) =>
                 {
                     vec![found]
                 }

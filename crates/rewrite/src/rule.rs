@@ -16,30 +16,36 @@ pub(crate) struct Compiled {
     pub(crate) matched_ops: Vec<Name>,
 }
 
-/// Refuses a rule with an unknown op, attribute or function, or a variable that some pattern doesn't bind.
+/// Refuses a rule with an unknown op, attribute or function, or a variable that some pattern
+/// doesn't bind.
 pub fn check_rule(library: &Library, rule: &Rule) -> Checked<()> {
     Compiled::new(library, rule).map(drop)
 }
 
 impl Compiled {
     pub(crate) fn new(library: &Library, rule: &Rule) -> Checked<Self> {
-        let mut compiled = Self { rule: rule.clone(), patterns: Vec::new(), matched_ops: Vec::new() };
+        let mut compiled =
+            Self { rule: rule.clone(), patterns: Vec::new(), matched_ops: Vec::new() };
         for code in &rule.patterns {
-            let mut reader = Reader { library, site: &code.site, variables: Vec::new(), ops: Vec::new() };
+            let mut reader =
+                Reader { library, site: &code.site, variables: Vec::new(), ops: Vec::new() };
             compiled.patterns.push(reader.root(&code.tree)?);
-            let mut resolver = Resolver::new(library, reader.variables.into_iter().map(|variable| variable.0));
-            let conditions = rule.conditions.iter().try_for_each(|condition| resolver.code(condition));
-            conditions.and_then(|()| resolver.block(&rule.replacement.tree, &rule.replacement.site)).map_err(
-                |mut error| {
+            let mut resolver =
+                Resolver::new(library, reader.variables.into_iter().map(|variable| variable.0));
+            let conditions =
+                rule.conditions.iter().try_for_each(|condition| resolver.code(condition));
+            conditions
+                .and_then(|()| resolver.block(&rule.replacement.tree, &rule.replacement.site))
+                .map_err(|mut error| {
                     if error.code == "unknown-name" {
-                        error.message = error
-                            .message
-                            .replace("is not defined", &format!("is not bound by the pattern of `{}`", rule.name));
+                        error.message = error.message.replace(
+                            "is not defined",
+                            &format!("is not bound by the pattern of `{}`", rule.name),
+                        );
                         error = error.at(code.site.clone(), "the pattern");
                     }
                     error
-                },
-            )?;
+                })?;
             compiled.matched_ops.extend(reader.ops.iter().map(|op| op.0.clone()));
             if let Some((name, site)) = reader
                 .ops
@@ -60,8 +66,8 @@ impl Compiled {
 
     /// The replacement for a match, as a graph whose parameters are the classes given.
     ///
-    /// There is none where a condition fails or has no value, as `value(x)` has none unless `x` is a constant.
-    /// An error says why the replacement is ill-typed here.
+    /// There is none where a condition fails or has no value, as `value(x)` has none unless `x` is
+    /// a constant. An error says why the replacement is ill-typed here.
     pub(crate) fn replacement(
         &self,
         egraph: &EGraph<'_>,
@@ -88,7 +94,13 @@ impl Compiled {
             builder.add(op, &[])?;
         }
         let value = |class: &Id| {
-            Value::at(parameters.iter().chain(&constants).position(|other| other == class).unwrap_or_default())
+            Value::at(
+                parameters
+                    .iter()
+                    .chain(&constants)
+                    .position(|other| other == class)
+                    .unwrap_or_default(),
+            )
         };
         let mut scope = Scope::default();
         for (name, bound) in &found.bindings {
@@ -99,12 +111,19 @@ impl Compiled {
             };
             scope.bind(name, datum);
         }
-        if !self.rule.conditions.iter().all(|condition| scope.truth(&mut builder, condition).unwrap_or(false)) {
+        if !self
+            .rule
+            .conditions
+            .iter()
+            .all(|condition| scope.truth(&mut builder, condition).unwrap_or(false))
+        {
             return Ok(None);
         }
-        let (result, wanted) = (scope.tensor(&mut builder, &self.rule.replacement), &egraph[class].data.ty);
+        let (result, wanted) =
+            (scope.tensor(&mut builder, &self.rule.replacement), &egraph[class].data.ty);
         // Rules are written for whole tensors, so one that doesn't suit a shard is not at fault.
-        if wanted.is_shard() && !result.as_ref().is_ok_and(|&result| builder[result].ty == *wanted) {
+        if wanted.is_shard() && !result.as_ref().is_ok_and(|&result| builder[result].ty == *wanted)
+        {
             return Ok(None);
         }
         let result = result?;

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use egg::{
-    Applier, Id, PatternAst, Rewrite, Runner, SearchMatches, Searcher, SimpleScheduler, StopReason, Subst, Symbol, Var,
+    Applier, Id, PatternAst, Rewrite, Runner, SearchMatches, Searcher, SimpleScheduler, StopReason,
+    Subst, Symbol, Var,
 };
 use rustc_hash::FxHashSet;
 use tuck_config::Rule;
@@ -60,7 +61,9 @@ impl<'a> RuleSet<'a> {
     pub(crate) fn new(library: &Library, limits: Rules<'a>) -> Checked<Self> {
         let allowed = limits.rules.iter().filter(|rule| limits.rounding || !rule.rounding);
         Ok(Self {
-            compiled: allowed.map(|rule| Compiled::new(library, rule).map(Arc::new)).collect::<Checked<_>>()?,
+            compiled: allowed
+                .map(|rule| Compiled::new(library, rule).map(Arc::new))
+                .collect::<Checked<_>>()?,
             limits,
         })
     }
@@ -75,33 +78,43 @@ impl<'a> RuleSet<'a> {
 
     /// Whether some pattern names one of the ops that this one is made of.
     pub(crate) fn mentions(&self, op: &Op) -> bool {
-        op.names()
-            .iter()
-            .any(|name| self.compiled.iter().flat_map(|rule| &rule.matched_ops).any(|matched| **matched == **name))
+        op.names().iter().any(|name| {
+            self.compiled
+                .iter()
+                .flat_map(|rule| &rule.matched_ops)
+                .any(|matched| **matched == **name)
+        })
     }
 
-    /// Runs the rules until they add nothing. If a limit stops them first, a warning says which rule grew.
+    /// Runs the rules until they add nothing. If a limit stops them first, a warning says which
+    /// rule grew.
     pub(crate) fn saturate<'o>(&self, mut egraph: EGraph<'o>) -> (EGraph<'o>, Option<Diagnostic>) {
-        let asked = BASE_NODES.saturating_add(egraph.total_size().saturating_mul(self.limits.growth));
+        let asked =
+            BASE_NODES.saturating_add(egraph.total_size().saturating_mul(self.limits.growth));
         let node_limit = asked.min(egraph.total_size() + Limit::FORMS.most);
         egraph.analysis.progress.node_limit = node_limit;
         let rewrite = |(index, rule): (usize, &Arc<Compiled>)| {
-            let roots = Holding(Some(rule.patterns.iter().map(|pattern| pattern.op.clone()).collect()));
+            let roots =
+                Holding(Some(rule.patterns.iter().map(|pattern| pattern.op.clone()).collect()));
             Rewrite::new(&*rule.rule.name, roots, Run { index, rule: rule.clone() }).ok()
         };
         let rewrites: Vec<_> = self.compiled.iter().enumerate().filter_map(rewrite).collect();
         let (egraph, stop) = run(egraph, &rewrites, self.limits.rounds, node_limit);
         let limit = match stop {
             Some(StopReason::IterationLimit(rounds)) => format!("{rounds} rounds"),
-            Some(StopReason::NodeLimit(_)) if node_limit < asked => format!("the limit of {}", Limit::FORMS),
+            Some(StopReason::NodeLimit(_)) if node_limit < asked => {
+                format!("the limit of {}", Limit::FORMS)
+            }
             Some(StopReason::NodeLimit(_)) => format!("its limit of {node_limit} forms"),
             _ => return (egraph, None),
         };
         // The rule that is still growing is the one that made most of the latest terms.
         let births = &egraph.analysis.births;
-        let made =
-            |rule: usize, from: usize| births[from..].iter().filter(|birth| birth.maker == Maker::Rule(rule)).count();
-        let first = births.iter().position(|birth| matches!(birth.maker, Maker::Rule(_))).unwrap_or(0);
+        let made = |rule: usize, from: usize| {
+            births[from..].iter().filter(|birth| birth.maker == Maker::Rule(rule)).count()
+        };
+        let first =
+            births.iter().position(|birth| matches!(birth.maker, Maker::Rule(_))).unwrap_or(0);
         let warning = (0..self.compiled.len())
             .max_by_key(|&rule| made(rule, first.midpoint(births.len())))
             .filter(|&rule| made(rule, 0) > 0)
@@ -130,7 +143,11 @@ fn run<'o>(
     let runner = Runner::<_, _, ()>::new(Context::new(egraph.analysis.oracle))
         .with_egraph(egraph)
         .with_scheduler(SimpleScheduler);
-    let runner = runner.with_iter_limit(rounds).with_node_limit(nodes).with_time_limit(Duration::MAX).run(rewrites);
+    let runner = runner
+        .with_iter_limit(rounds)
+        .with_node_limit(nodes)
+        .with_time_limit(Duration::MAX)
+        .run(rewrites);
     (runner.egraph, runner.stop_reason)
 }
 
@@ -138,7 +155,12 @@ fn run<'o>(
 struct Holding(Option<Vec<Name>>);
 
 impl Searcher<Term, Context<'_>> for Holding {
-    fn search_eclass_with_limit(&self, _: &EGraph<'_>, eclass: Id, _: usize) -> Option<SearchMatches<'_, Term>> {
+    fn search_eclass_with_limit(
+        &self,
+        _: &EGraph<'_>,
+        eclass: Id,
+        _: usize,
+    ) -> Option<SearchMatches<'_, Term>> {
         Some(SearchMatches { eclass, substs: vec![Subst::default()], ast: None })
     }
 
@@ -150,7 +172,10 @@ impl Searcher<Term, Context<'_>> for Holding {
         };
         classes.sort_unstable();
         classes.dedup();
-        classes.into_iter().filter_map(|class| self.search_eclass_with_limit(egraph, class, limit)).collect()
+        classes
+            .into_iter()
+            .filter_map(|class| self.search_eclass_with_limit(egraph, class, limit))
+            .collect()
     }
 
     fn vars(&self) -> Vec<Var> {
@@ -176,16 +201,28 @@ impl Applier<Term, Context<'_>> for Run {
         egraph.analysis.oracle.poll();
         let mut changed = Vec::new();
         for (which, pattern) in self.rule.patterns.iter().enumerate() {
-            for found in
-                (Matcher { egraph, is_lenient: self.rule.rule.rounding }).matches(pattern, class, &Match::default())
-            {
+            for found in (Matcher { egraph, is_lenient: self.rule.rule.rounding }).matches(
+                pattern,
+                class,
+                &Match::default(),
+            ) {
                 let is_full = egraph.total_size() > egraph.analysis.progress.node_limit;
-                if is_full || !egraph.analysis.progress.tried.insert((self.index, which, found.terms.clone())) {
+                if is_full
+                    || !egraph.analysis.progress.tried.insert((
+                        self.index,
+                        which,
+                        found.terms.clone(),
+                    ))
+                {
                     continue;
                 }
-                let Some(replacement) = self.rule.replacement(egraph, class, &found).transpose() else { continue };
-                let made = replacement
-                    .and_then(|(graph, operands)| add_graph(egraph, &graph, &operands, Maker::Rule(self.index)));
+                let Some(replacement) = self.rule.replacement(egraph, class, &found).transpose()
+                else {
+                    continue;
+                };
+                let made = replacement.and_then(|(graph, operands)| {
+                    add_graph(egraph, &graph, &operands, Maker::Rule(self.index))
+                });
                 if made.as_ref().is_ok_and(|&made| egraph.union(class, made)) {
                     changed.push(class);
                 } else if made.is_ok() && !self.rule.rule.always {
@@ -217,15 +254,21 @@ impl Applier<Term, Context<'_>> for Propose {
         _: Symbol,
     ) -> Vec<Id> {
         let mut changed = Vec::new();
-        for term in egraph[class].nodes.clone().iter().filter(|term| term.variant == Variant::Fresh) {
+        for term in egraph[class].nodes.clone().iter().filter(|term| term.variant == Variant::Fresh)
+        {
             let context = &egraph.analysis;
-            let (mut offered, proposals) =
-                (FxHashSet::default(), context.oracle.proposals(&context.births[term.birth as usize].meaning));
+            let (mut offered, proposals) = (
+                FxHashSet::default(),
+                context.oracle.proposals(&context.births[term.birth as usize].meaning),
+            );
             // A value that is read twice is offered only the first time.
-            for proposal in
-                proposals.iter().filter(|proposal| offered.insert(term.children[proposal.variant.operand()]))
+            for proposal in proposals
+                .iter()
+                .filter(|proposal| offered.insert(term.children[proposal.variant.operand()]))
             {
-                changed.extend(add_variant(egraph, class, term, proposal.variant.clone()).then_some(class));
+                changed.extend(
+                    add_variant(egraph, class, term, proposal.variant.clone()).then_some(class),
+                );
             }
         }
         changed

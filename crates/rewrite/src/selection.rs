@@ -1,6 +1,7 @@
 //! One form for each class, and the graph that this makes.
 //!
-//! Reference counts say which classes are computed, so a change of form is priced exactly, sharing included.
+//! Reference counts say which classes are computed, so a change of form is priced exactly, sharing
+//! included.
 
 use std::collections::BTreeSet;
 
@@ -25,8 +26,12 @@ impl<'a> Selection<'a> {
     /// Each class in its oldest form.
     pub(crate) fn new(choices: &'a Choices<'a>) -> Self {
         let count = choices.classes.len();
-        let mut selection =
-            Self { choices, chosen: vec![0; count], readers: vec![0; count], unshared: BTreeSet::new() };
+        let mut selection = Self {
+            choices,
+            chosen: vec![0; count],
+            readers: vec![0; count],
+            unshared: BTreeSet::new(),
+        };
         selection.count(&choices.roots, true);
         selection
     }
@@ -44,11 +49,13 @@ impl<'a> Selection<'a> {
         (self.readers[class] > 0).then(|| self.form(class))
     }
 
-    /// Adds or removes one reader of each class, and gives the cost of those that this makes or stops being computed.
+    /// Adds or removes one reader of each class, and gives the cost of those that this makes or
+    /// stops being computed.
     pub(crate) fn count(&mut self, classes: &[usize], adds: bool) -> Cost {
         let (mut pending, mut cost) = (classes.to_vec(), Cost::default());
         while let Some(class) = pending.pop() {
-            self.readers[class] = if adds { self.readers[class] + 1 } else { self.readers[class] - 1 };
+            self.readers[class] =
+                if adds { self.readers[class] + 1 } else { self.readers[class] - 1 };
             if self.readers[class] == u32::from(adds) {
                 cost += self.form(class).cost;
                 pending.extend(&self.form(class).operands);
@@ -93,7 +100,8 @@ impl<'a> Selection<'a> {
                 writer.emit(class, value);
             }
         }
-        let output = |output: &Output| Some(output.moved_to(writer.values[class_of[output.value.index()]]?));
+        let output =
+            |output: &Output| Some(output.moved_to(writer.values[class_of[output.value.index()]]?));
         writer.graph.outputs = source.outputs.iter().filter_map(output).collect();
         (writer.graph, writer.classes)
     }
@@ -101,12 +109,17 @@ impl<'a> Selection<'a> {
     /// For each class, the values that are no longer computed because its form does their work.
     fn absorbed(&self) -> Vec<Operands> {
         let Choices { graph, class_of, classes, .. } = self.choices;
-        let (mut absorbed, mut heirs) = (vec![Operands::new(); classes.len()], vec![None; graph.nodes.len()]);
+        let (mut absorbed, mut heirs) =
+            (vec![Operands::new(); classes.len()], vec![None; graph.nodes.len()]);
         for (value, node) in graph.iter().rev().filter(|(_, node)| !node.op.is_source()) {
             let class = class_of[value.index()];
             let heir = if self.readers[class] > 0 { Some(class) } else { heirs[value.index()] };
-            heir.filter(|&heir| heir != class).into_iter().for_each(|heir| absorbed[heir].push(value));
-            node.operands.iter().for_each(|operand| heirs[operand.index()] = heir.or(heirs[operand.index()]));
+            heir.filter(|&heir| heir != class)
+                .into_iter()
+                .for_each(|heir| absorbed[heir].push(value));
+            node.operands
+                .iter()
+                .for_each(|operand| heirs[operand.index()] = heir.or(heirs[operand.index()]));
         }
         absorbed
     }
@@ -174,12 +187,21 @@ impl Writer<'_, '_> {
         let by: Option<Name> = match form.maker {
             Maker::Source(value) if is_shared(value) && form.cost.flops > 0 => Some(SHARED.into()),
             Maker::Source(value) => source[value].origin.by.clone(),
-            Maker::Body(value) => source[value].origin.by.clone().or_else(|| Some(source[value].op.label().into())),
+            Maker::Body(value) => {
+                source[value].origin.by.clone().or_else(|| Some(source[value].op.label().into()))
+            }
             Maker::Rule(rule) => Some(choices.rules.name(rule).clone()),
         };
-        let stands_for = self.absorbed[class].iter().rev().chain(sources).filter(|_| !form.meaning.op.is_source());
-        let sources =
-            stands_for.flat_map(|&value| source[value].known_as()).filter(|&other| *other != name).cloned().collect();
+        let stands_for = self.absorbed[class]
+            .iter()
+            .rev()
+            .chain(sources)
+            .filter(|_| !form.meaning.op.is_source());
+        let sources = stands_for
+            .flat_map(|&value| source[value].known_as())
+            .filter(|&other| *other != name)
+            .cloned()
+            .collect();
         let placement = match form.maker {
             Maker::Source(value) | Maker::Body(value) => source[value].origin.placement,
             Maker::Rule(_) => own.and_then(|value| source[value].origin.placement),

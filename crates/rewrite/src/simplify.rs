@@ -11,20 +11,29 @@ use crate::selection::Selection;
 /// Later sweeps see the sharing that earlier ones made.
 const SWEEPS: usize = 3;
 
-/// The cheapest form found of a graph under some rules, and the decisions made. Equal ops are computed once.
-pub fn rewrite(oracle: &dyn Oracle, graph: &Graph, rules: Rules<'_>) -> Checked<(Graph, Vec<Diagnostic>)> {
+/// The cheapest form found of a graph under some rules, and the decisions made. Equal ops are
+/// computed once.
+pub fn rewrite(
+    oracle: &dyn Oracle,
+    graph: &Graph,
+    rules: Rules<'_>,
+) -> Checked<(Graph, Vec<Diagnostic>)> {
     let rules = RuleSet::new(oracle.library(), rules)?;
     let (egraph, ids) = load(oracle, graph, true, |_| false)?;
     let (egraph, warning) = rules.saturate(egraph);
     let choices = Choices::new(egraph, graph, &ids, &rules, |_| true);
     let mut selection = Selection::new(&choices);
     for _ in 0..SWEEPS {
-        let open = (0..choices.classes.len()).filter(|&class| choices.classes[class].forms.len() > 1);
-        if open.inspect(|_| oracle.poll()).filter(|&class| improve(&mut selection, class)).count() == 0 {
+        let open =
+            (0..choices.classes.len()).filter(|&class| choices.classes[class].forms.len() > 1);
+        if open.inspect(|_| oracle.poll()).filter(|&class| improve(&mut selection, class)).count()
+            == 0
+        {
             break;
         }
     }
-    let mut notes = choices.lost_matches(|class| selection.computed(class), "takes less arithmetic, or fewer ops");
+    let mut notes = choices
+        .lost_matches(|class| selection.computed(class), "takes less arithmetic, or fewer ops");
     notes.extend(warning);
     Ok((selection.graph().0, notes))
 }

@@ -1,7 +1,8 @@
 //! Running collectives, in blocks of a bounded size.
 //!
-//! Each member of a group answers for one chunk of the elements. To reduce, it receives that chunk from every other
-//! member; to gather, it sends it to every other. An all-reduce does both, so each element is computed once.
+//! Each member of a group answers for one chunk of the elements. To reduce, it receives that chunk
+//! from every other member; to gather, it sends it to every other. An all-reduce does both, so each
+//! element is computed once.
 
 use std::ops::Range;
 
@@ -32,14 +33,26 @@ struct Group<'a> {
 }
 
 impl Group<'_> {
-    /// Sends each other member what `fill` gives for its position, and receives its block of `blocks`.
-    fn trade(&mut self, blocks: &mut [u8], block: &mut [u8], mut fill: impl FnMut(usize, &mut [u8])) -> Checked<()> {
+    /// Sends each other member what `fill` gives for its position, and receives its block of
+    /// `blocks`.
+    fn trade(
+        &mut self,
+        blocks: &mut [u8],
+        block: &mut [u8],
+        mut fill: impl FnMut(usize, &mut [u8]),
+    ) -> Checked<()> {
         let (size, length) = (self.members.len(), block.len());
         fill(self.position, &mut blocks[self.position * length..][..length]);
         (1..size).try_for_each(|distance| {
-            let (to, from) = ((self.position + distance) % size, (self.position + size - distance) % size);
+            let (to, from) =
+                ((self.position + distance) % size, (self.position + size - distance) % size);
             fill(to, block);
-            self.transport.shift(self.members[to], block, self.members[from], &mut blocks[from * length..][..length])
+            self.transport.shift(
+                self.members[to],
+                block,
+                self.members[from],
+                &mut blocks[from * length..][..length],
+            )
         })
     }
 }
@@ -50,10 +63,11 @@ impl CollectiveCall {
     pub(crate) unsafe fn run(&self, transport: &mut dyn Transport) -> Checked<()> {
         let Collective { communication, grouping } = self.collective;
         let (replica, dtype) = (transport.replica(), self.operand.dtype());
-        let position = self.reordering.as_ref().map_or(grouping.position(replica), |own| own.position);
+        let position =
+            self.reordering.as_ref().map_or(grouping.position(replica), |own| own.position);
         let mut group = Group { transport, members: grouping.members(replica).collect(), position };
-        // SAFETY: the caller vouches for the memory. A result that lies over the operand is written only where all
-        // of this block's reads are done, and no later block reads there.
+        // SAFETY: the caller vouches for the memory. A result that lies over the operand is written
+        // only where all of this block's reads are done, and no later block reads there.
         let read = |start: usize, block: &mut [u8]| unsafe { self.operand.read_run(start, block) };
         // SAFETY: as above.
         let write = |start: usize, block: &[u8]| unsafe { self.result.write_run(start, block) };
@@ -65,12 +79,16 @@ impl CollectiveCall {
             let start_of = |member: usize| member * chunk + block.start;
             let read_chunk = |member: usize, bytes: &mut [u8]| match &self.reordering {
                 // SAFETY: as above.
-                Some(reordering) => unsafe { reordering.read(&self.operand, member, block.start, bytes) },
+                Some(reordering) => unsafe {
+                    reordering.read(&self.operand, member, block.start, bytes)
+                },
                 None => read(start_of(member), bytes),
             };
             let write_chunk = |(member, bytes): (usize, &[u8])| match &self.reordering {
                 // SAFETY: as above.
-                Some(reordering) => unsafe { reordering.write(&self.result, member, block.start, bytes) },
+                Some(reordering) => unsafe {
+                    reordering.write(&self.result, member, block.start, bytes)
+                },
                 None => write(start_of(member), bytes),
             };
             own.resize(block.len() * width, 0);

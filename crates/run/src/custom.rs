@@ -35,10 +35,11 @@ impl std::fmt::Debug for Kernels {
     }
 }
 
-/// One call of a user's kernel. Elements are known by their row-major position, whatever their strides.
+/// One call of a user's kernel. Elements are known by their row-major position, whatever their
+/// strides.
 ///
-/// Where the op declares that it may write over an operand, writing a position of the result may change the same
-/// position of that operand, and no other. So read each position before writing it.
+/// Where the op declares that it may write over an operand, writing a position of the result may
+/// change the same position of that operand, and no other. So read each position before writing it.
 pub struct KernelCall {
     pub(crate) meaning: Arc<Meaning>,
     pub(crate) operands: Vec<Place>,
@@ -63,9 +64,15 @@ impl KernelCall {
 
     /// An element of an operand.
     pub fn read(&self, operand: usize, position: usize) -> Result<Scalar, String> {
-        let missing = || format!("it read operand {operand}, but has {}", counted(self.operands.len(), "operand"));
+        let missing = || {
+            format!(
+                "it read operand {operand}, but has {}",
+                counted(self.operands.len(), "operand")
+            )
+        };
         check_position(self.operand_types().get(operand).ok_or_else(missing)?, position)?;
-        // SAFETY: the position is in range, and a call is lent out only while its executor's memory lives.
+        // SAFETY: the position is in range, and a call is lent out only while its executor's memory
+        // lives.
         Ok(unsafe { self.operands[operand].get(position) })
     }
 

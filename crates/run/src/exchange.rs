@@ -35,9 +35,12 @@ impl Remote {
     pub(crate) fn new(buffers: BTreeMap<usize, RemoteBuffer>) -> Checked<Self> {
         let (mut remote, mut start) = (Self::default(), 0);
         if !buffers.is_empty() {
-            let file = RemoteFile::temporary(buffers.values().map(RemoteBuffer::bytes).fold(0, usize::saturating_add))?;
+            let file = RemoteFile::temporary(
+                buffers.values().map(RemoteBuffer::bytes).fold(0, usize::saturating_add),
+            )?;
             for (id, buffer) in buffers {
-                let first = FilePlace { file: file.clone(), start, view: View::dense(&buffer.row.shape) };
+                let first =
+                    FilePlace { file: file.clone(), start, view: View::dense(&buffer.row.shape) };
                 start += buffer.bytes() as u64;
                 remote.buffers.insert(id, (buffer, first));
             }
@@ -45,12 +48,26 @@ impl Remote {
         Ok(remote)
     }
 
-    pub(crate) fn prepare(&self, exchange: &Exchange, operands: Vec<Place>, result: Place) -> Checked<Transfer> {
+    pub(crate) fn prepare(
+        &self,
+        exchange: &Exchange,
+        operands: Vec<Place>,
+        result: Place,
+    ) -> Checked<Transfer> {
         match exchange.resource {
             Resource::Code(_) => Ok(Transfer::Nothing),
             Resource::Buffer(buffer) => {
-                let near = if exchange.direction == Direction::Load { result } else { operands[0].clone() };
-                Ok(Transfer::Row { direction: exchange.direction, near, buffer, offset: operands.get(1).cloned() })
+                let near = if exchange.direction == Direction::Load {
+                    result
+                } else {
+                    operands[0].clone()
+                };
+                Ok(Transfer::Row {
+                    direction: exchange.direction,
+                    near,
+                    buffer,
+                    offset: operands.get(1).cloned(),
+                })
             }
             Resource::Value => Err(Diagnostic::bug("an exchange has no place in remote memory")),
         }
@@ -64,13 +81,19 @@ impl Remote {
             // SAFETY: the caller vouches for the memory.
             Transfer::Gathered(slices) => unsafe { slices.load(&mut self.mover) },
             // SAFETY: the caller vouches for the memory.
-            Transfer::Fixed(direction, near, far) => unsafe { self.mover.transfer(*direction, near, far) },
+            Transfer::Fixed(direction, near, far) => unsafe {
+                self.mover.transfer(*direction, near, far)
+            },
             Transfer::Row { direction, near, buffer, offset } => {
                 let (buffer, first) = &self.buffers[buffer];
                 // SAFETY: as above, and an offset has at least one element.
-                let row =
-                    buffer.row_at(offset.as_ref().map_or(0, |offset| unsafe { offset.get(0) }.as_int() as i64))?;
-                let far = FilePlace { start: first.start + (row * buffer.row.bytes()) as u64, ..first.clone() };
+                let row = buffer.row_at(
+                    offset.as_ref().map_or(0, |offset| unsafe { offset.get(0) }.as_int() as i64),
+                )?;
+                let far = FilePlace {
+                    start: first.start + (row * buffer.row.bytes()) as u64,
+                    ..first.clone()
+                };
                 // SAFETY: as above.
                 unsafe { self.mover.transfer(*direction, near, &far) }
             }

@@ -46,7 +46,8 @@ pub struct Executor {
     steps: Vec<Step>,
     /// The copies from the tiles before each step, and to them after it.
     copies: Vec<[Vec<StridedCopy>; 2]>,
-    /// The bytes to poison before each step, and after the last. It is empty unless poison was asked for.
+    /// The bytes to poison before each step, and after the last. It is empty unless poison was
+    /// asked for.
     deaths: Vec<Vec<Extent>>,
     inputs: BTreeMap<Name, Port>,
     outputs: BTreeMap<Name, Port>,
@@ -62,7 +63,8 @@ pub struct Executor {
 /// An input or an output, as its caller sees it.
 struct Port {
     bytes: Extent,
-    /// For one that is spread over tiles, the copies to or from them, and the host's memory that `bytes` lies in.
+    /// For one that is spread over tiles, the copies to or from them, and the host's memory that
+    /// `bytes` lies in.
     spread: Option<(Vec<StridedCopy>, MmapRaw)>,
 }
 
@@ -103,7 +105,10 @@ impl Executor {
             remote: Remote::new(tuck_ops::remote_buffers(oracle, graph)?)?,
         };
         let values: Vec<Value> = graph.values().filter(|&value| plan.does_work(value)).collect();
-        for value in graph.values().filter(|&value| plan.does_work(value) || plan[value].variant == Variant::Lazy) {
+        for value in graph
+            .values()
+            .filter(|&value| plan.does_work(value) || plan[value].variant == Variant::Lazy)
+        {
             let meaning = oracle.meaning(graph, value)?;
             if meaning.result != graph[value].ty {
                 return Err(misplaced(&graph[value], "has another type than its op gives"));
@@ -116,21 +121,33 @@ impl Executor {
         let shards = runner.shards.clone();
         let weight = &mut |node: &Node| shards.weight(node, weight);
         let offloaded = Offloaded::of(oracle, plan)?;
-        let statics =
-            Statics::new(oracle, plan, &offloaded.local_weights(oracle, plan)?, weight, &mut runner, precedent)?;
+        let statics = Statics::new(
+            oracle,
+            plan,
+            &offloaded.local_weights(oracle, plan)?,
+            weight,
+            &mut runner,
+            precedent,
+        )?;
         let homes = Homes::new(oracle, plan, &offloaded, weight, &mut runner)?;
 
         let prepare = |&value: &Value| {
-            let (node, storage, in_arena) = (&graph[value], &plan[value], tiles.seen_by(program, value));
-            let readable = |value: Value| statics.extent(plan, value).unwrap_or_else(|| in_arena(value));
-            let writable = |value: Value| statics.writable(plan, value).unwrap_or_else(|| in_arena(value));
+            let (node, storage, in_arena) =
+                (&graph[value], &plan[value], tiles.seen_by(program, value));
+            let readable =
+                |value: Value| statics.extent(plan, value).unwrap_or_else(|| in_arena(value));
+            let writable =
+                |value: Value| statics.writable(plan, value).unwrap_or_else(|| in_arena(value));
             let place = |used: Value| match used == value {
                 true => writable(value).target(node, &storage.view),
                 false => readable(used).place(&graph[used], &plan[used].view),
             };
             let meaning = oracle.meaning(graph, value)?;
             if meaning.fetches(0) || meaning.spills() {
-                return Ok(Step::transfer(&node.name, homes.transfer(plan, value, &meaning, place)?));
+                return Ok(Step::transfer(
+                    &node.name,
+                    homes.transfer(plan, value, &meaning, place)?,
+                ));
             }
             let operands = node.operands.iter().map(|&read| place(read)).collect::<Checked<_>>()?;
             runner.prepare(&node.name, meaning, &storage.variant, operands, place(value)?)
@@ -139,25 +156,34 @@ impl Executor {
             let (node, view) = (&graph[value], &plan[value].view);
             if spread(program, value).is_none() {
                 let buffer = statics.extent(plan, value).filter(|_| !is_input);
-                let bytes = buffer.unwrap_or_else(|| tiles.in_place(program, value)).dense(node, view)?;
+                let bytes =
+                    buffer.unwrap_or_else(|| tiles.in_place(program, value)).dense(node, view)?;
                 return Ok((name.clone(), Port { bytes, spread: None }));
             }
             let host = allocate(node.ty.bytes(), &format!("`{name}`"))?;
-            let bytes = Extent::of(&host, 0..node.ty.bytes()).dense(node, &view.shifted(-view.offset()))?;
+            let bytes =
+                Extent::of(&host, 0..node.ty.bytes()).dense(node, &view.shifted(-view.offset()))?;
             let gathers = tiles.gather(program, value, view, bytes, view.offset())?;
-            let copies = if is_input { gathers.into_iter().map(StridedCopy::reversed).collect() } else { gathers };
+            let copies = if is_input {
+                gathers.into_iter().map(StridedCopy::reversed).collect()
+            } else {
+                gathers
+            };
             Ok((name.clone(), Port { bytes, spread: Some((copies, host)) }))
         };
         let inputs = graph.inputs().map(|(value, node)| port(&node.name, value, true));
-        let (remote, local): (Vec<_>, Vec<_>) =
-            graph.outputs.iter().partition(|output| offloaded.updated.contains(&plan[output.value].buffer));
+        let (remote, local): (Vec<_>, Vec<_>) = graph
+            .outputs
+            .iter()
+            .partition(|output| offloaded.updated.contains(&plan[output.value].buffer));
         let outputs = local.into_iter().map(|output| port(&output.name, output.value, false));
         let stored = remote.into_iter().map(|Output { name, value, .. }| {
             Ok((name.clone(), (homes.place(plan, *value)?, graph[*value].ty.bytes())))
         });
         let is_simulated = program.buffers.iter().any(|buffer| buffer.layout.sole_tile().is_none());
         let copies = values.iter().filter(|_| is_simulated);
-        let copies = copies.map(|&value| tiles.around(program, value, &*oracle.meaning(graph, value)?));
+        let copies =
+            copies.map(|&value| tiles.around(program, value, &*oracle.meaning(graph, value)?));
         Ok(Self {
             steps: values.iter().map(prepare).collect::<Checked<_>>()?,
             copies: copies.collect::<Checked<_>>()?,
@@ -175,9 +201,9 @@ impl Executor {
     /// The row-major bytes of an input. A run may reuse them, so fill them before each.
     pub fn input_mut(&mut self, name: &str) -> Option<&mut [u8]> {
         // SAFETY: the extent lies in memory that `self` owns, and lends to nothing else meanwhile.
-        self.inputs
-            .get(name)
-            .map(|Port { bytes, .. }| unsafe { std::slice::from_raw_parts_mut(bytes.start, bytes.bytes) })
+        self.inputs.get(name).map(|Port { bytes, .. }| unsafe {
+            std::slice::from_raw_parts_mut(bytes.start, bytes.bytes)
+        })
     }
 
     /// Runs every step of a program that has one replica.
@@ -185,10 +211,13 @@ impl Executor {
         self.run_linked(&mut Alone)
     }
 
-    /// Runs every step, as one replica among those that `transport` reaches. They must all run together.
+    /// Runs every step, as one replica among those that `transport` reaches. They must all run
+    /// together.
     pub fn run_linked(&mut self, transport: &mut dyn Transport) -> Checked<()> {
         if self.shards().exist() && self.shards().replica != transport.replica() {
-            return Err(Diagnostic::bug("an executor runs as another replica than the one whose shards it holds"));
+            return Err(Diagnostic::bug(
+                "an executor runs as another replica than the one whose shards it holds",
+            ));
         }
         // SAFETY: the copy was checked against memory that `self` owns.
         let copy = |copy: &StridedCopy| unsafe { copy.run() };
@@ -216,16 +245,20 @@ impl Executor {
         self.exchanged
     }
 
-    /// The row-major bytes of an output, as the last run left them. Filling an input may overwrite them.
+    /// The row-major bytes of an output, as the last run left them. Filling an input may overwrite
+    /// them.
     ///
-    /// Those of an update are its weight's, which it has even before the first run. One in remote memory is read from there.
+    /// Those of an update are its weight's, which it has even before the first run. One in remote
+    /// memory is read from there.
     pub fn output(&self, name: &str) -> Checked<Cow<'_, [u8]>> {
         if let Some((FilePlace { file, start, .. }, length)) = self.stored.get(name) {
             let mut bytes = vec![0; *length];
             return file.transfer(Direction::Load, &mut bytes, *start).map(|()| Cow::Owned(bytes));
         }
-        let Port { bytes, .. } =
-            self.outputs.get(name).ok_or_else(|| Diagnostic::bug(format!("the output `{name}` is missing")))?;
+        let Port { bytes, .. } = self
+            .outputs
+            .get(name)
+            .ok_or_else(|| Diagnostic::bug(format!("the output `{name}` is missing")))?;
         // SAFETY: the extent lies in memory that `self` owns, and that only `&mut self` writes.
         Ok(Cow::Borrowed(unsafe { std::slice::from_raw_parts(bytes.start, bytes.bytes) }))
     }
@@ -258,16 +291,29 @@ fn check_tables(program: &Program) -> Checked<()> {
             _ => true,
         };
         let reads_earlier = node.operands.iter().all(|&operand| operand < value);
-        holds_operands && reads_earlier && exists(storage[value.index()].buffer) && node.ty.check_size().is_ok()
+        holds_operands
+            && reads_earlier
+            && exists(storage[value.index()].buffer)
+            && node.ty.check_size().is_ok()
     };
     let holds_members = |block: &Block| {
         block.tile < program.tiles
             && block.offset.checked_add(block.bytes()).is_some()
-            && block.members.iter().all(|member| member.bytes.start.max(member.bytes.end) <= block.bytes())
+            && block
+                .members
+                .iter()
+                .all(|member| member.bytes.start.max(member.bytes.end) <= block.bytes())
     };
     let is_sound = storage.len() == graph.nodes.len()
         && graph.iter().all(is_whole)
         && graph.outputs.iter().all(|output| exists(output.value))
-        && program.buffers.iter().all(|buffer| exists(buffer.owner) && buffer.blocks.iter().all(holds_members));
-    if is_sound { Ok(()) } else { Err(Diagnostic::bug("the program's values, storage and buffers don't fit together")) }
+        && program
+            .buffers
+            .iter()
+            .all(|buffer| exists(buffer.owner) && buffer.blocks.iter().all(holds_members));
+    if is_sound {
+        Ok(())
+    } else {
+        Err(Diagnostic::bug("the program's values, storage and buffers don't fit together"))
+    }
 }

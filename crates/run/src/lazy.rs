@@ -1,7 +1,8 @@
-//! The values outside the arena: weights, constants, and the lazy weights that are derived from them.
+//! The values outside the arena: weights, constants, and the lazy weights that are derived from
+//! them.
 //!
-//! A lazy weight is computed in pieces, and the pages of its sources are given back after each. So it replaces
-//! them in memory, and is never resident beside them.
+//! A lazy weight is computed in pieces, and the pages of its sources are given back after each. So
+//! it replaces them in memory, and is never resident beside them.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -32,7 +33,8 @@ enum Need {
 #[derive(Clone)]
 pub(crate) struct Statics(Vec<Option<Arc<Block>>>);
 
-/// The weights that the first replica of a program was given, and what it made of them, unless there is none yet.
+/// The weights that the first replica of a program was given, and what it made of them, unless
+/// there is none yet.
 ///
 /// Later replicas share whatever they would have made of the same weights.
 #[derive(Default)]
@@ -41,16 +43,30 @@ pub(crate) struct Precedent(Option<(Vec<Option<Weight>>, Statics)>);
 impl Precedent {
     /// The blocks that follow from just those of `weights` that the first replica has too.
     fn shared(&self, plan: &Plan, weights: &[Option<Weight>]) -> Statics {
-        let Some((first, Statics(blocks))) = &self.0 else { return Statics(vec![None; weights.len()]) };
+        let Some((first, Statics(blocks))) = &self.0 else {
+            return Statics(vec![None; weights.len()]);
+        };
         let mut is_common: Vec<bool> = Vec::with_capacity(weights.len());
         for (value, node) in plan.graph.iter() {
-            let (own, reads_common) = (&weights[value.index()], |read: &Value| is_common[plan[*read].buffer.index()]);
+            let (own, reads_common) =
+                (&weights[value.index()], |read: &Value| is_common[plan[*read].buffer.index()]);
             // Each replica takes another shard of the same weight.
-            let is_derived =
-                plan[value].variant == Variant::Lazy && !node.ty.is_shard() && node.operands.iter().all(reads_common);
-            is_common.push(is_derived || node.op.constant().is_some() || own.is_some() && *own == first[value.index()]);
+            let is_derived = plan[value].variant == Variant::Lazy
+                && !node.ty.is_shard()
+                && node.operands.iter().all(reads_common);
+            is_common.push(
+                is_derived
+                    || node.op.constant().is_some()
+                    || own.is_some() && *own == first[value.index()],
+            );
         }
-        Statics(blocks.iter().zip(is_common).map(|(block, is_common)| block.clone().filter(|_| is_common)).collect())
+        Statics(
+            blocks
+                .iter()
+                .zip(is_common)
+                .map(|(block, is_common)| block.clone().filter(|_| is_common))
+                .collect(),
+        )
     }
 }
 
@@ -65,7 +81,8 @@ impl Statics {
         precedent: &mut Precedent,
     ) -> Checked<Self> {
         let (updated, mut files) = (plan.graph.updated(), Files::default());
-        let (all_needs, mut read_only) = (needs(plan, wanted, |_| false), vec![None; updated.len()]);
+        let (all_needs, mut read_only) =
+            (needs(plan, wanted, |_| false), vec![None; updated.len()]);
         for (value, node) in plan.graph.weights() {
             if all_needs[value.index()] != Need::Never && !updated[value.index()] {
                 read_only[value.index()] = Some(weight(node)?);
@@ -75,7 +92,8 @@ impl Statics {
         let is_shared: Vec<_> = statics.0.iter().map(Option::is_some).collect();
         let needs = needs(plan, wanted, |value| is_shared[value.index()]);
         let need = |value: Value| needs[plan[value].buffer.index()];
-        let is_wanted = |value: Value| needs[value.index()] != Need::Never && !is_shared[value.index()];
+        let is_wanted =
+            |value: Value| needs[value.index()] != Need::Never && !is_shared[value.index()];
         let wanted = || plan.graph.iter().filter(|(value, _)| is_wanted(*value));
         for (value, node) in wanted() {
             let block = match (node.op.kind(), &read_only[value.index()]) {
@@ -88,7 +106,8 @@ impl Statics {
         }
         for (value, node) in wanted().filter(|(value, _)| plan[*value].variant == Variant::Lazy) {
             let is_spent = |operand: Value| need(operand) == Need::Until(value);
-            statics.0[value.index()] = Some(Arc::new(statics.derive(oracle, plan, value, is_spent, runner)?));
+            statics.0[value.index()] =
+                Some(Arc::new(statics.derive(oracle, plan, value, is_spent, runner)?));
             for &operand in node.operands.iter().filter(|&&operand| is_spent(operand)) {
                 statics.0[plan[operand].buffer.index()] = None;
             }
@@ -104,7 +123,9 @@ impl Statics {
 
     /// The buffer of a value that lies in a weight which steps may write.
     pub(crate) fn writable(&self, plan: &Plan, value: Value) -> Option<Extent> {
-        self.block(plan, value).filter(|block| matches!(block, Block::Updated(_))).map(Block::extent)
+        self.block(plan, value)
+            .filter(|block| matches!(block, Block::Updated(_)))
+            .map(Block::extent)
     }
 
     fn block(&self, plan: &Plan, value: Value) -> Option<&Block> {
@@ -121,23 +142,36 @@ impl Statics {
     ) -> Checked<Block> {
         let node = &plan.graph[value];
         let source = |&operand: &Value| -> Checked<(&Block, Place)> {
-            let block = self.block(plan, operand).ok_or_else(|| misplaced(node, "is lazy, but reads the arena"))?;
+            let block = self
+                .block(plan, operand)
+                .ok_or_else(|| misplaced(node, "is lazy, but reads the arena"))?;
             Ok((block, block.extent().place(&plan.graph[operand], &plan[operand].view)?))
         };
         let sources = node.operands.iter().map(source).collect::<Checked<Vec<_>>>()?;
-        let block = Block::Derived(allocate(node.ty.bytes(), &format!("the weight `{}`", node.name))?);
+        let block =
+            Block::Derived(allocate(node.ty.bytes(), &format!("the weight `{}`", node.name))?);
         let result = block.extent().target(node, &plan[value].view)?;
         let parts = parts(oracle, plan, value)?;
         for (done, part) in parts.iter().enumerate() {
-            let operands = part.reads.iter().map(|(operand, region)| sources[*operand].1.region(region)).collect();
+            let operands = part
+                .reads
+                .iter()
+                .map(|(operand, region)| sources[*operand].1.region(region))
+                .collect();
             let (meaning, result) = (part.meaning.clone(), result.region(&part.region));
-            let mut step = runner.prepare(&node.name, meaning, &Variant::Fresh, operands, result)?;
+            let mut step =
+                runner.prepare(&node.name, meaning, &Variant::Fresh, operands, result)?;
             // SAFETY: the places were checked against blocks that outlive the step.
             unsafe { runner.run(&mut step, &mut Alone) }?;
             for (&operand, (block, _)) in node.operands.iter().zip(&sources) {
                 block.evict();
                 if is_spent(operand) {
-                    block.discard_below(first_byte_read(plan, node, &parts[done + 1..], plan[operand].buffer));
+                    block.discard_below(first_byte_read(
+                        plan,
+                        node,
+                        &parts[done + 1..],
+                        plan[operand].buffer,
+                    ));
                 }
             }
         }
@@ -150,7 +184,10 @@ fn needs(plan: &Plan, wanted: &BTreeSet<Value>, is_ready: impl Fn(Value) -> bool
     let mut needs = vec![Need::Never; plan.graph.nodes.len()];
     wanted.iter().for_each(|owner| needs[owner.index()] = Need::Always);
     for (value, node) in plan.graph.iter().rev() {
-        if plan[value].variant == Variant::Lazy && needs[value.index()] != Need::Never && !is_ready(value) {
+        if plan[value].variant == Variant::Lazy
+            && needs[value.index()] != Need::Never
+            && !is_ready(value)
+        {
             for owner in node.operands.iter().map(|&operand| plan[operand].buffer.index()) {
                 needs[owner] = needs[owner].max(Need::Until(value));
             }
@@ -171,7 +208,8 @@ fn first_byte_read(plan: &Plan, node: &Node, parts: &[Part], buffer: Value) -> u
     let first = |(operand, region): &(usize, Region)| {
         let operand = node.operands[*operand];
         let bytes = plan.graph[operand].ty.dtype.bytes();
-        (plan[operand].buffer == buffer).then(|| plan[operand].view.region(region).span().start as usize * bytes)
+        (plan[operand].buffer == buffer)
+            .then(|| plan[operand].view.region(region).span().start as usize * bytes)
     };
     parts.iter().flat_map(|part| &part.reads).filter_map(first).min().unwrap_or(usize::MAX)
 }
@@ -180,15 +218,27 @@ pub(crate) fn parts(oracle: &dyn Oracle, plan: &Plan, value: Value) -> Checked<V
     let (node, meaning) = (&plan.graph[value], oracle.meaning(&plan.graph, value)?);
     let cuts = cuts(plan, node, &meaning);
     if cuts.len() < 2 {
-        let reads = meaning.operands.iter().map(|ty| Region::whole(&ty.shape)).enumerate().collect();
+        let reads =
+            meaning.operands.iter().map(|ty| Region::whole(&ty.shape)).enumerate().collect();
         return Ok(vec![Part { region: Region::whole(&node.ty.shape), reads, meaning }]);
     }
-    let operands = node.operands.iter().map(|&read| (plan.graph[read].name.clone(), plan.graph[read].ty.clone()));
-    let whole = Arc::new(Whole { name: node.name.clone(), op: node.op.clone(), operands: operands.collect() });
+    let operands = node
+        .operands
+        .iter()
+        .map(|&read| (plan.graph[read].name.clone(), plan.graph[read].ty.clone()));
+    let whole = Arc::new(Whole {
+        name: node.name.clone(),
+        op: node.op.clone(),
+        operands: operands.collect(),
+    });
     let part = |cut: &Cut| {
-        let of_operand = |read| if let Read::Operand(operand, region) = read { Some((operand, region)) } else { None };
-        let reads: Vec<_> = meaning.restrict(oracle, cut)?.reads.into_iter().filter_map(of_operand).collect();
-        let types: Vec<_> = reads.iter().map(|read| meaning.operands[read.0].with_shape(read.1.shape())).collect();
+        let of_operand = |read| {
+            if let Read::Operand(operand, region) = read { Some((operand, region)) } else { None }
+        };
+        let reads: Vec<_> =
+            meaning.restrict(oracle, cut)?.reads.into_iter().filter_map(of_operand).collect();
+        let types: Vec<_> =
+            reads.iter().map(|read| meaning.operands[read.0].with_shape(read.1.shape())).collect();
         let region = meaning.region_of(cut);
         let piece = OpKind::Piece(Piece { whole: whole.clone(), region: region.clone() });
         Ok(Part { meaning: oracle.shape(&piece.into(), &types)?, region, reads })
@@ -196,9 +246,11 @@ pub(crate) fn parts(oracle: &dyn Oracle, plan: &Plan, value: Value) -> Checked<V
     cuts.iter().map(part).collect()
 }
 
-/// Cuts along the coarsest axis of the largest operand, so that each piece touches few of its pages.
+/// Cuts along the coarsest axis of the largest operand, so that each piece touches few of its
+/// pages.
 fn cuts(plan: &Plan, node: &Node, meaning: &Meaning) -> Vec<Cut> {
-    let Some((largest, _)) = meaning.operands.iter().enumerate().max_by_key(|(_, ty)| ty.bytes()) else {
+    let Some((largest, _)) = meaning.operands.iter().enumerate().max_by_key(|(_, ty)| ty.bytes())
+    else {
         return Vec::new();
     };
     let candidate = |axis: usize| {
@@ -207,10 +259,15 @@ fn cuts(plan: &Plan, node: &Node, meaning: &Meaning) -> Vec<Cut> {
         let stride = plan[node.operands[largest]].view.axes()[own].1.unsigned_abs();
         Some((stride, along, meaning.index_map.divisible(along, &meaning.result)?))
     };
-    let Some((_, along, (extent, grain))) = (0..meaning.result.rank()).filter_map(candidate).max() else {
+    let Some((_, along, (extent, grain))) = (0..meaning.result.rank()).filter_map(candidate).max()
+    else {
         return Vec::new();
     };
-    let pieces = meaning.operands.iter().map(|ty| ty.bytes()).sum::<usize>().div_ceil(PIECE_BYTES).max(1);
+    let pieces =
+        meaning.operands.iter().map(|ty| ty.bytes()).sum::<usize>().div_ceil(PIECE_BYTES).max(1);
     let length = extent.div_ceil(pieces).next_multiple_of(grain);
-    (0..extent).step_by(length).map(|start| Cut { along, range: start..extent.min(start + length) }).collect()
+    (0..extent)
+        .step_by(length)
+        .map(|start| Cut { along, range: start..extent.min(start + length) })
+        .collect()
 }

@@ -1,9 +1,11 @@
 //! The executor of lowered programs.
 //!
-//! An [`Executor`] holds an arena of exactly the planned size for each tile, the weights, and a fixed workspace for each
-//! thread. It doesn't know how its program was planned, and checks every view against its buffer.
+//! An [`Executor`] holds an arena of exactly the planned size for each tile, the weights, and a
+//! fixed workspace for each thread. It doesn't know how its program was planned, and checks every
+//! view against its buffer.
 //!
-//! An executor is one replica, and reaches the others through a [`Transport`]. [`Replicas`] runs them all on threads.
+//! An executor is one replica, and reaches the others through a [`Transport`]. [`Replicas`] runs
+//! them all on threads.
 
 mod collective;
 mod custom;

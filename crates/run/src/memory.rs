@@ -14,8 +14,11 @@ const GRAIN: usize = 64 << 10;
 /// Zeroed memory that starts on a page, and takes no room until it is touched.
 pub(crate) fn allocate(bytes: usize, purpose: &str) -> Checked<MmapRaw> {
     MmapMut::map_anon(bytes).map(MmapRaw::from).map_err(|cause| {
-        Diagnostic::error("out-of-memory", format!("can't allocate {} for {purpose}: {cause}", Size(bytes)))
-            .help("free some memory, or plan for less with a smaller budget")
+        Diagnostic::error(
+            "out-of-memory",
+            format!("can't allocate {} for {purpose}: {cause}", Size(bytes)),
+        )
+        .help("free some memory, or plan for less with a smaller budget")
     })
 }
 
@@ -34,19 +37,27 @@ impl Block {
     pub(crate) fn extent(&self) -> Extent {
         match self {
             Self::Mapped(file, bytes) => Extent::of(file, bytes.clone()),
-            Self::Tensor(tensor) => Extent { start: tensor.bytes().as_ptr().cast_mut(), bytes: tensor.bytes().len() },
+            Self::Tensor(tensor) => {
+                Extent { start: tensor.bytes().as_ptr().cast_mut(), bytes: tensor.bytes().len() }
+            }
             Self::Derived(memory) | Self::Updated(memory) => Extent::of(memory, 0..memory.len()),
         }
     }
 
-    /// The bytes of the weight `node` in memory that may be written, so that no update reaches a file.
+    /// The bytes of the weight `node` in memory that may be written, so that no update reaches a
+    /// file.
     pub(crate) fn private(self, node: &Node) -> Checked<Self> {
         if let Self::Derived(memory) = self {
             return Ok(Self::Updated(memory));
         }
-        let (source, memory) = (self.extent(), allocate(node.ty.bytes(), &format!("the weight `{}`", node.name))?);
+        let (source, memory) =
+            (self.extent(), allocate(node.ty.bytes(), &format!("the weight `{}`", node.name))?);
         // SAFETY: the new memory is apart from the old, and has room for every byte of the weight.
-        unsafe { memory.as_mut_ptr().copy_from_nonoverlapping(source.start, source.bytes.min(memory.len())) };
+        unsafe {
+            memory
+                .as_mut_ptr()
+                .copy_from_nonoverlapping(source.start, source.bytes.min(memory.len()))
+        };
         self.evict();
         Ok(Self::Updated(memory))
     }
@@ -54,7 +65,10 @@ impl Block {
     /// Gives back the pages of a mapped weight, which are read again if they are needed.
     pub(crate) fn evict(&self) {
         if let Self::Mapped(file, bytes) = self {
-            release(file, bytes.start / GRAIN * GRAIN..bytes.end.next_multiple_of(GRAIN).min(file.len()));
+            release(
+                file,
+                bytes.start / GRAIN * GRAIN..bytes.end.next_multiple_of(GRAIN).min(file.len()),
+            );
         }
     }
 
@@ -70,7 +84,13 @@ impl Block {
 fn release(memory: &MmapRaw, bytes: Range<usize>) {
     if !bytes.is_empty() {
         // SAFETY: nothing borrows the bytes. If the advice is refused, they merely stay resident.
-        let _ = unsafe { memory.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, bytes.start, bytes.len()) };
+        let _ = unsafe {
+            memory.unchecked_advise_range(
+                memmap2::UncheckedAdvice::DontNeed,
+                bytes.start,
+                bytes.len(),
+            )
+        };
     }
 }
 
@@ -106,10 +126,11 @@ impl Extent {
             return Ok(Place::new(self.start, node.ty.dtype, View::dense(&node.ty.shape)));
         }
         // Wider than `View::span`, so that no stride can overflow it.
-        let reaches = view.axes().iter().map(|&(extent, stride)| stride as i128 * (extent as i128 - 1));
+        let reaches =
+            view.axes().iter().map(|&(extent, stride)| stride as i128 * (extent as i128 - 1));
         let origin = view.offset() as i128;
-        let (low, high) =
-            reaches.fold((origin, origin), |(low, high), reach| (low + reach.min(0), high + reach.max(0)));
+        let (low, high) = reaches
+            .fold((origin, origin), |(low, high), reach| (low + reach.min(0), high + reach.max(0)));
         if low < 0 || high >= (self.bytes / node.ty.dtype.bytes()) as i128 {
             return Err(misplaced(node, "reaches outside its buffer"));
         }
@@ -119,7 +140,11 @@ impl Extent {
     /// As [`Extent::place`], for elements that are written.
     pub(crate) fn target(self, node: &Node, view: &View) -> Checked<Place> {
         let place = self.place(node, view)?;
-        if view.repeats() { Err(misplaced(node, "is written through a view that repeats elements")) } else { Ok(place) }
+        if view.repeats() {
+            Err(misplaced(node, "is written through a view that repeats elements"))
+        } else {
+            Ok(place)
+        }
     }
 
     /// The bytes of `node`, which must be row-major.

@@ -1,7 +1,8 @@
 //! The values in remote memory, and their transfers.
 //!
-//! A fetched weight is read from the user's file. All else lies in one temporary file: the spilled values, and then
-//! the lazy weights, the weights and constants that came in memory, and a private copy of each weight that is updated.
+//! A fetched weight is read from the user's file. All else lies in one temporary file: the spilled
+//! values, and then the lazy weights, the weights and constants that came in memory, and a private
+//! copy of each weight that is updated.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -63,7 +64,9 @@ impl Homes {
                     Found::Zeros => _ = homes.append(plan, value)?,
                 },
                 OpKind::Constant(tensor) => homes.store(plan, value, tensor)?,
-                _ if plan[value].variant == Variant::Lazy => homes.derive(oracle, plan, value, runner)?,
+                _ if plan[value].variant == Variant::Lazy => {
+                    homes.derive(oracle, plan, value, runner)?
+                }
                 _ => return Err(misplaced(node, "is not a weight, but a lazy weight reads it")),
             }
         }
@@ -72,8 +75,10 @@ impl Homes {
 
     /// The temporary file, which is made with this length if there is none yet.
     fn temporary(&mut self, bytes: usize) -> Checked<&mut (Arc<RemoteFile>, u64)> {
-        let made =
-            self.temporary.take().map_or_else(|| Checked::Ok((RemoteFile::temporary(bytes)?, bytes as u64)), Ok)?;
+        let made = self
+            .temporary
+            .take()
+            .map_or_else(|| Checked::Ok((RemoteFile::temporary(bytes)?, bytes as u64)), Ok)?;
         Ok(self.temporary.insert(made))
     }
 
@@ -89,29 +94,45 @@ impl Homes {
 
     pub(crate) fn place(&self, plan: &Plan, value: Value) -> Checked<FilePlace> {
         let (node, storage) = (&plan.graph[value], &plan[value]);
-        let (file, start) =
-            self.starts.get(&storage.buffer).ok_or_else(|| misplaced(node, "is not in remote memory"))?;
+        let (file, start) = self
+            .starts
+            .get(&storage.buffer)
+            .ok_or_else(|| misplaced(node, "is not in remote memory"))?;
         // The view must stay inside its buffer, wherever that is.
-        Extent { bytes: plan.graph[storage.buffer].ty.bytes(), ..Extent::EMPTY }.place(node, &storage.view)?;
+        Extent { bytes: plan.graph[storage.buffer].ty.bytes(), ..Extent::EMPTY }
+            .place(node, &storage.view)?;
         Ok(FilePlace { file: file.clone(), start: *start, view: storage.view.clone() })
     }
 
     fn store(&mut self, plan: &Plan, value: Value, tensor: &Tensor) -> Checked<()> {
         let far = self.append(plan, value)?;
-        let near = Place::new(tensor.bytes().as_ptr().cast_mut(), tensor.ty().dtype, View::dense(&tensor.ty().shape));
+        let near = Place::new(
+            tensor.bytes().as_ptr().cast_mut(),
+            tensor.ty().dtype,
+            View::dense(&tensor.ty().shape),
+        );
         // SAFETY: the place is all of the tensor, which a store only reads.
         unsafe { self.mover.transfer(Direction::Store, &near, &far) }
     }
 
     /// Computes a lazy weight piece by piece, with just one piece and its operands in memory.
-    fn derive(&mut self, oracle: &dyn Oracle, plan: &Plan, value: Value, runner: &mut Runner) -> Checked<()> {
+    fn derive(
+        &mut self,
+        oracle: &dyn Oracle,
+        plan: &Plan,
+        value: Value,
+        runner: &mut Runner,
+    ) -> Checked<()> {
         let (node, home) = (&plan.graph[value], self.append(plan, value)?);
-        let within =
-            |whole: &FilePlace, region: &Region| FilePlace { view: whole.view.region(region), ..whole.clone() };
+        let within = |whole: &FilePlace, region: &Region| FilePlace {
+            view: whole.view.region(region),
+            ..whole.clone()
+        };
         for part in parts(oracle, plan, value)? {
             let (mut memory, mut places) = (Vec::new(), Vec::new());
             for ty in part.meaning.operands.iter().chain([&part.meaning.result]) {
-                let scratch = allocate(ty.bytes(), &format!("a piece of the weight `{}`", node.name))?;
+                let scratch =
+                    allocate(ty.bytes(), &format!("a piece of the weight `{}`", node.name))?;
                 places.push(Place::new(scratch.as_mut_ptr(), ty.dtype, View::dense(&ty.shape)));
                 memory.push(scratch);
             }
@@ -121,7 +142,13 @@ impl Homes {
                 // SAFETY: each place is all of some memory that lasts until the next part.
                 unsafe { self.mover.transfer(Direction::Load, near, &far) }?;
             }
-            let mut step = runner.prepare(&node.name, part.meaning, &Variant::Fresh, places, result.clone())?;
+            let mut step = runner.prepare(
+                &node.name,
+                part.meaning,
+                &Variant::Fresh,
+                places,
+                result.clone(),
+            )?;
             // SAFETY: as above.
             unsafe {
                 runner.run(&mut step, &mut Alone)?;
@@ -131,7 +158,8 @@ impl Homes {
         Ok(())
     }
 
-    /// The transfer of a step that fetches or spills. `near` finds its other operands, and a fetch's result.
+    /// The transfer of a step that fetches or spills. `near` finds its other operands, and a
+    /// fetch's result.
     pub(crate) fn transfer(
         &self,
         plan: &Plan,
@@ -141,13 +169,20 @@ impl Homes {
     ) -> Checked<Transfer> {
         let operands = &plan.graph[step].operands;
         if meaning.spills() {
-            return Ok(Transfer::Fixed(Direction::Store, near(operands[0])?, self.place(plan, step)?));
+            return Ok(Transfer::Fixed(
+                Direction::Store,
+                near(operands[0])?,
+                self.place(plan, step)?,
+            ));
         }
         let (result, far) = (near(step)?, self.place(plan, operands[0])?);
         Ok(match meaning.primitive() {
-            Some(Primitive::FetchRows(rows)) => {
-                Transfer::Gathered(Gathered { table: far, axis: rows.axis, indices: near(operands[1])?, result })
-            }
+            Some(Primitive::FetchRows(rows)) => Transfer::Gathered(Gathered {
+                table: far,
+                axis: rows.axis,
+                indices: near(operands[1])?,
+                result,
+            }),
             _ => Transfer::Fixed(Direction::Load, result, far),
         })
     }

@@ -1,4 +1,5 @@
-//! Which bytes of the tiles are dead when, so that a step that reads them gives a wrong answer that shows.
+//! Which bytes of the tiles are dead when, so that a step that reads them gives a wrong answer that
+//! shows.
 
 use std::ops::Range;
 
@@ -22,11 +23,14 @@ pub(crate) fn deaths(program: &Program, tiles: &Tiles, steps: &[Value]) -> Vec<V
                 filled[block.tile].push(bytes.clone());
             }
             if let Some(last) = member.last {
-                deaths[steps.partition_point(|&step| step <= last)].push(Extent::of(&tiles.arenas[block.tile], bytes));
+                deaths[steps.partition_point(|&step| step <= last)]
+                    .push(Extent::of(&tiles.arenas[block.tile], bytes));
             }
         }
     }
-    for ((mut filled, arena), end) in filled.into_iter().zip(&tiles.arenas).zip(program.tile_bytes()) {
+    for ((mut filled, arena), end) in
+        filled.into_iter().zip(&tiles.arenas).zip(program.tile_bytes())
+    {
         filled.sort_by_key(|bytes| bytes.start);
         let mut start = 0;
         for bytes in filled {

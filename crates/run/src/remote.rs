@@ -1,7 +1,7 @@
 //! Remote memory: files, reached by positioned reads and writes and never mapped.
 //!
-//! A transfer walks its file in rising order. A long run that is contiguous at both ends goes straight to or from
-//! the arena. Finer ones are batched through one small staging block.
+//! A transfer walks its file in rising order. A long run that is contiguous at both ends goes
+//! straight to or from the arena. Finer ones are batched through one small staging block.
 
 use std::fs::File;
 use std::io;
@@ -44,24 +44,34 @@ impl RemoteFile {
         let made = tempfile::tempfile().and_then(|file| file.set_len(bytes as u64).map(|()| file));
         match made {
             Ok(file) => Ok(Self::new(file, label)),
-            Err(cause) => Err(no_room(format!("can't make {label} for {} of remote memory: {cause}", Size(bytes)))),
+            Err(cause) => Err(no_room(format!(
+                "can't make {label} for {} of remote memory: {cause}",
+                Size(bytes)
+            ))),
         }
     }
 
     /// Makes the file this long, with zeros after what it has.
     pub(crate) fn grow(&self, bytes: u64) -> Checked<()> {
-        self.file.set_len(bytes).map_err(|cause| no_room(format!("can't write to {}: {cause}", self.label)))
+        self.file
+            .set_len(bytes)
+            .map_err(|cause| no_room(format!("can't write to {}: {cause}", self.label)))
     }
 
     pub(crate) fn transfer(&self, direction: Direction, bytes: &mut [u8], at: u64) -> Checked<()> {
         let (label, end) = (&self.label, at + bytes.len() as u64);
         positioned(&self.file, direction, bytes, at).map_err(|cause| {
             let why = match (direction, cause.kind()) {
-                (Direction::Store, _) => return no_room(format!("can't write to {label}: {cause}")),
-                (Direction::Load, io::ErrorKind::UnexpectedEof) => format!("{label} ends before byte {end}"),
+                (Direction::Store, _) => {
+                    return no_room(format!("can't write to {label}: {cause}"));
+                }
+                (Direction::Load, io::ErrorKind::UnexpectedEof) => {
+                    format!("{label} ends before byte {end}")
+                }
                 (Direction::Load, _) => format!("can't read {label}: {cause}"),
             };
-            Diagnostic::error("remote-io", why).help("the file must stay whole and readable while the program runs")
+            Diagnostic::error("remote-io", why)
+                .help("the file must stay whole and readable while the program runs")
         })
     }
 }
@@ -122,7 +132,12 @@ impl Mover {
     ///
     /// # Safety
     /// The elements of `near` must be alive, borrowed by nothing, and writable if this is a load.
-    pub(crate) unsafe fn transfer(&mut self, direction: Direction, near: &Place, far: &FilePlace) -> Checked<()> {
+    pub(crate) unsafe fn transfer(
+        &mut self,
+        direction: Direction,
+        near: &Place,
+        far: &FilePlace,
+    ) -> Checked<()> {
         let (size, elements) = (near.dtype().bytes(), far.view.elements());
         if near.view().shape() != far.view.shape() {
             return Err(Diagnostic::bug("the two ends of a transfer differ in shape"));
@@ -134,9 +149,12 @@ impl Mover {
         let gap = if direction == Direction::Load { GAP_BYTES } else { 0 };
         let walk = Walk::new(near, far, gap);
         self.staging.resize(STAGING_BYTES, 0);
-        if walk.is_contiguous() && (walk.line.extent * size >= DIRECT_BYTES || walk.outer.is_empty()) {
+        if walk.is_contiguous()
+            && (walk.line.extent * size >= DIRECT_BYTES || walk.outer.is_empty())
+        {
             for line in walk.lines(usize::MAX) {
-                // SAFETY: the line is a run of `near`'s elements. A store only reads through the slice.
+                // SAFETY: the line is a run of `near`'s elements. A store only reads through the
+                // slice.
                 let bytes = unsafe { std::slice::from_raw_parts_mut(line.near, line.count * size) };
                 far.file.transfer(direction, bytes, line.far)?;
             }
@@ -144,17 +162,28 @@ impl Mover {
             // SAFETY: the caller vouches for `near`.
             unsafe { self.staged(direction, &walk, &far.file, gap) }?;
         }
-        let count = if direction == Direction::Load { &mut self.moved.loaded } else { &mut self.moved.stored };
+        let count = if direction == Direction::Load {
+            &mut self.moved.loaded
+        } else {
+            &mut self.moved.stored
+        };
         *count += (elements * size) as u64;
         Ok(())
     }
 
-    unsafe fn staged(&mut self, direction: Direction, walk: &Walk, file: &RemoteFile, gap: usize) -> Checked<()> {
+    unsafe fn staged(
+        &mut self,
+        direction: Direction,
+        walk: &Walk,
+        file: &RemoteFile,
+        gap: usize,
+    ) -> Checked<()> {
         let mut lines = walk.lines(STAGING_BYTES).peekable();
         while let Some(first) = lines.peek() {
             let (start, mut end, batch, mut count) = (first.far, first.far, lines.clone(), 0);
             while let Some(line) = lines.next_if(|line| {
-                (start..=end + gap as u64).contains(&line.far) && line.end - start <= STAGING_BYTES as u64
+                (start..=end + gap as u64).contains(&line.far)
+                    && line.end - start <= STAGING_BYTES as u64
             }) {
                 (end, count) = (end.max(line.end), count + 1);
             }
@@ -164,7 +193,9 @@ impl Mover {
             }
             for line in batch.take(count) {
                 // SAFETY: the line lies in `near`, and its far end in the block.
-                unsafe { walk.copy(direction, &line, block[(line.far - start) as usize..].as_mut_ptr()) };
+                unsafe {
+                    walk.copy(direction, &line, block[(line.far - start) as usize..].as_mut_ptr())
+                };
             }
             if direction == Direction::Store {
                 file.transfer(direction, block, start)?;
@@ -219,13 +250,24 @@ impl Walk {
         }
         axes.sort_by_key(|axis| axis.far);
         axes.dedup_by(|next, kept| {
-            let continues = next.far == kept.far * kept.extent && next.near == kept.near * kept.extent as isize;
+            let continues =
+                next.far == kept.far * kept.extent && next.near == kept.near * kept.extent as isize;
             kept.extent *= if continues { next.extent } else { 1 };
             continues
         });
         let is_fine = axes.first().is_some_and(|finest| finest.far <= size + gap);
-        let line = if is_fine { axes.remove(0) } else { Axis { extent: 1, near: size as isize, far: size } };
-        Self { near: origin, far: far.start + far.view.span().start as u64 * size as u64, size, line, outer: axes }
+        let line = if is_fine {
+            axes.remove(0)
+        } else {
+            Axis { extent: 1, near: size as isize, far: size }
+        };
+        Self {
+            near: origin,
+            far: far.start + far.view.span().start as u64 * size as u64,
+            size,
+            line,
+            outer: axes,
+        }
     }
 
     fn is_contiguous(&self) -> bool {
@@ -236,18 +278,21 @@ impl Walk {
     fn lines(&self, most: usize) -> impl Iterator<Item = Line> + Clone + '_ {
         let length = (most / self.line.far.max(self.size)).min(self.line.extent);
         let cuts = self.line.extent.div_ceil(length);
-        (0..cuts * self.outer.iter().map(|axis| axis.extent).product::<usize>()).map(move |number| {
-            let (skipped, mut rest) = (number % cuts * length, number / cuts);
-            let (mut near, mut far) = (skipped as isize * self.line.near, skipped * self.line.far);
-            for axis in &self.outer {
-                near += (rest % axis.extent) as isize * axis.near;
-                far += rest % axis.extent * axis.far;
-                rest /= axis.extent;
-            }
-            let (far, count) = (self.far + far as u64, length.min(self.line.extent - skipped));
-            let end = far + ((count - 1) * self.line.far + self.size) as u64;
-            Line { near: self.near.wrapping_offset(near), far, end, count }
-        })
+        (0..cuts * self.outer.iter().map(|axis| axis.extent).product::<usize>()).map(
+            move |number| {
+                let (skipped, mut rest) = (number % cuts * length, number / cuts);
+                let (mut near, mut far) =
+                    (skipped as isize * self.line.near, skipped * self.line.far);
+                for axis in &self.outer {
+                    near += (rest % axis.extent) as isize * axis.near;
+                    far += rest % axis.extent * axis.far;
+                    rest /= axis.extent;
+                }
+                let (far, count) = (self.far + far as u64, length.min(self.line.extent - skipped));
+                let end = far + ((count - 1) * self.line.far + self.size) as u64;
+                Line { near: self.near.wrapping_offset(near), far, end, count }
+            },
+        )
     }
 
     /// Copies a line from or to `staged`, where it lies as it does in the file.
@@ -257,7 +302,9 @@ impl Walk {
         // SAFETY: the caller vouches for both ends.
         unsafe {
             match self.size {
-                size if self.is_contiguous() => to.0.copy_from_nonoverlapping(from.0, line.count * size),
+                size if self.is_contiguous() => {
+                    to.0.copy_from_nonoverlapping(from.0, line.count * size)
+                }
                 1 => copy_strided::<u8>(from, to, line.count),
                 2 => copy_strided::<u16>(from, to, line.count),
                 4 => copy_strided::<u32>(from, to, line.count),
@@ -289,15 +336,34 @@ mod tests {
 
     fn positions(view: &View) -> Vec<usize> {
         let along = |starts: Vec<isize>, &(extent, stride): &(usize, isize)| {
-            starts.iter().flat_map(|start| (0..extent as isize).map(move |index| start + index * stride)).collect()
+            starts
+                .iter()
+                .flat_map(|start| (0..extent as isize).map(move |index| start + index * stride))
+                .collect()
         };
-        view.axes().iter().fold(vec![view.offset()], along).into_iter().map(|position| position as usize).collect()
+        view.axes()
+            .iter()
+            .fold(vec![view.offset()], along)
+            .into_iter()
+            .map(|position| position as usize)
+            .collect()
     }
 
-    fn transfer(direction: Direction, memory: &mut [u32], near: &View, far: &FilePlace) -> Checked<Moved> {
+    fn transfer(
+        direction: Direction,
+        memory: &mut [u32],
+        near: &View,
+        far: &FilePlace,
+    ) -> Checked<Moved> {
         let mut mover = Mover::default();
         // SAFETY: every view of these tests lies within `COUNT` elements.
-        unsafe { mover.transfer(direction, &Place::new(memory.as_mut_ptr().cast(), DType::U32, near.clone()), far) }?;
+        unsafe {
+            mover.transfer(
+                direction,
+                &Place::new(memory.as_mut_ptr().cast(), DType::U32, near.clone()),
+                far,
+            )
+        }?;
         Ok(mover.moved)
     }
 
@@ -312,16 +378,25 @@ mod tests {
             whole.permuted(&[1, 2, 0]).stepped(0, 3, SIDE / 2, 1).stepped(2, SIDE - 1, SIDE, -1),
         ];
         let column = (View::dense(&[SIDE]), View::new(7, [(SIDE, (SIDE * SIDE) as isize)]));
-        let pairs = views.iter().flat_map(|near| views.iter().map(|far| (near.clone(), far.clone())));
+        let pairs =
+            views.iter().flat_map(|near| views.iter().map(|far| (near.clone(), far.clone())));
         for (near, view) in pairs.chain([column]) {
-            let far = FilePlace { file: RemoteFile::temporary(3 + 4 * COUNT).unwrap(), start: 3, view };
-            let (mut memory, bytes) = (Vec::from_iter(1..=COUNT as u32), 4 * near.elements() as u64);
+            let far =
+                FilePlace { file: RemoteFile::temporary(3 + 4 * COUNT).unwrap(), start: 3, view };
+            let (mut memory, bytes) =
+                (Vec::from_iter(1..=COUNT as u32), 4 * near.elements() as u64);
             assert_eq!(transfer(Direction::Store, &mut memory, &near, &far).unwrap().stored, bytes);
             let (mut in_file, mut loaded) = (vec![0; COUNT], vec![0; COUNT]);
             for (here, there) in positions(&near).into_iter().zip(positions(&far.view)) {
                 (in_file[there], loaded[here]) = (memory[here], memory[here]);
             }
-            transfer(Direction::Load, &mut memory, &flat, &FilePlace { view: flat.clone(), ..far.clone() }).unwrap();
+            transfer(
+                Direction::Load,
+                &mut memory,
+                &flat,
+                &FilePlace { view: flat.clone(), ..far.clone() },
+            )
+            .unwrap();
             assert!(memory == in_file, "stored {near:?} to {:?}", far.view);
             memory.fill(0);
             assert_eq!(transfer(Direction::Load, &mut memory, &near, &far).unwrap().loaded, bytes);
@@ -331,7 +406,11 @@ mod tests {
 
     #[test]
     fn a_truncated_file_is_a_diagnostic() {
-        let far = FilePlace { file: RemoteFile::temporary(40).unwrap(), start: 0, view: View::dense(&[10]) };
+        let far = FilePlace {
+            file: RemoteFile::temporary(40).unwrap(),
+            start: 0,
+            view: View::dense(&[10]),
+        };
         far.file.file.set_len(39).unwrap();
         let error = transfer(Direction::Load, &mut [0; 10], &far.view, &far).unwrap_err();
         assert!(error.message.ends_with("ends before byte 40"), "{}", error.message);

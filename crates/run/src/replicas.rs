@@ -28,7 +28,8 @@ impl Replicas {
         Self::some(0..oracle.library().replicas(), oracle, program, weight, options)
     }
 
-    /// Prepares just these replicas. Unless they are all, the caller links each to the others, and runs it.
+    /// Prepares just these replicas. Unless they are all, the caller links each to the others, and
+    /// runs it.
     pub fn some(
         numbers: Range<usize>,
         oracle: &dyn Oracle,
@@ -37,7 +38,8 @@ impl Replicas {
         options: Options,
     ) -> Checked<Self> {
         crate::shards::check_alike(program, oracle.library().replicas(), weight)?;
-        let options = Options { threads: (options.threads / numbers.len().max(1)).max(1), ..options };
+        let options =
+            Options { threads: (options.threads / numbers.len().max(1)).max(1), ..options };
         let mut precedent = Precedent::default();
         let executor = |replica| {
             Executor::following(
@@ -51,12 +53,14 @@ impl Replicas {
         numbers.map(executor).collect::<Checked<_>>().map(Self)
     }
 
-    /// The row-major bytes of one replica's output. For a shard they are those of the whole, from all of its group.
+    /// The row-major bytes of one replica's output. For a shard they are those of the whole, from
+    /// all of its group.
     pub fn output(&self, replica: usize, name: &str) -> Checked<Cow<'_, [u8]>> {
         self.assemble(replica, name, |member| self.0[member].output(name))
     }
 
-    /// As [`Replicas::output`], where `bytes_on` gives what any replica's executor has of it, here or elsewhere.
+    /// As [`Replicas::output`], where `bytes_on` gives what any replica's executor has of it, here
+    /// or elsewhere.
     pub fn assemble<'a>(
         &self,
         replica: usize,
@@ -66,7 +70,8 @@ impl Replicas {
         self.0[0].shards().whole(replica, name, bytes_on)
     }
 
-    /// Runs every replica. If some fail, the rest stop at their next collective, and the error is the lowest one's.
+    /// Runs every replica. If some fail, the rest stop at their next collective, and the error is
+    /// the lowest one's.
     pub fn run(&mut self) -> Checked<()> {
         if let [only] = &mut self.0[..] {
             return only.run();
@@ -77,15 +82,23 @@ impl Replicas {
             let threads = self.0.iter_mut().zip(links).map(|(executor, mut link)| {
                 thread::Builder::new().spawn_scoped(scope, move || executor.run_linked(&mut link))
             });
-            let finish = |thread: std::io::Result<thread::ScopedJoinHandle<'_, Checked<()>>>| match thread {
-                Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-                Err(cause) => Err(Diagnostic::error("threads", format!("its thread can't be started: {cause}"))
+            let finish =
+                |thread: std::io::Result<thread::ScopedJoinHandle<'_, Checked<()>>>| match thread {
+                    Ok(thread) => {
+                        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                    }
+                    Err(cause) => Err(Diagnostic::error(
+                        "threads",
+                        format!("its thread can't be started: {cause}"),
+                    )
                     .help("ask for fewer replicas")),
-            };
+                };
             threads.collect::<Vec<_>>().into_iter().map(finish).collect()
         });
-        let failures =
-            outcomes.into_iter().enumerate().filter_map(|(replica, outcome)| Some((replica, outcome.err()?)));
+        let failures = outcomes
+            .into_iter()
+            .enumerate()
+            .filter_map(|(replica, outcome)| Some((replica, outcome.err()?)));
         match failures.min_by_key(|(_, error)| is_knock_on(error)) {
             Some((replica, error)) => Err(on_replica(replica, error)),
             None => Ok(()),

@@ -18,7 +18,8 @@ pub(crate) struct Shards {
     pub(crate) replica: usize,
     /// The reorder of each weight that is a shard, and of each collective that applies one.
     reorders: BTreeMap<Name, Reorder>,
-    /// For each update that is a shard, by its output's name: its reorder, and the type of its whole.
+    /// For each update that is a shard, by its output's name: its reorder, and the type of its
+    /// whole.
     updates: BTreeMap<Name, (Reorder, Type)>,
 }
 
@@ -26,19 +27,26 @@ impl Shards {
     pub(crate) fn new(oracle: &dyn Oracle, program: &Program, replica: usize) -> Checked<Self> {
         let (graph, mut shards) = (&program.plan.graph, Self { replica, ..Self::default() });
         for (value, node) in graph.iter() {
-            let Some(shard) =
-                [value].into_iter().chain(node.operands.first().copied()).find(|&v| graph[v].ty.is_shard())
+            let Some(shard) = [value]
+                .into_iter()
+                .chain(node.operands.first().copied())
+                .find(|&v| graph[v].ty.is_shard())
             else {
                 continue;
             };
             if node.op.is_parameter() || oracle.meaning(graph, value)?.reordering().is_some() {
-                let reorder = program.reorders.get(&shard).ok_or_else(|| Diagnostic::bug("a shard has no reorder"))?;
+                let reorder = program
+                    .reorders
+                    .get(&shard)
+                    .ok_or_else(|| Diagnostic::bug("a shard has no reorder"))?;
                 shards.reorders.insert(node.name.clone(), reorder.clone());
             }
         }
         for output in &graph.outputs {
-            let update =
-                program.reorders.get(&output.value).map(|reorder| (reorder.clone(), graph[output.value].ty.whole()));
+            let update = program
+                .reorders
+                .get(&output.value)
+                .map(|reorder| (reorder.clone(), graph[output.value].ty.whole()));
             shards.updates.extend(update.map(|update| (output.name.clone(), update)));
         }
         Ok(shards)
@@ -53,19 +61,30 @@ impl Shards {
     pub(crate) fn reordering(&self, step: &Name) -> Option<Reordering> {
         let reorder = self.reorders.get(step)?;
         let slices = (0..reorder.grouping.size).map(|position| reorder.slice(position)).collect();
-        Some(Reordering { slices, slots: reorder.slots(), position: reorder.grouping.position(self.replica) })
+        Some(Reordering {
+            slices,
+            slots: reorder.slots(),
+            position: reorder.grouping.position(self.replica),
+        })
     }
 
-    /// The values of a weight. For one that is a shard, `given` is asked for the whole, of which it keeps its own part.
-    pub(crate) fn weight(&self, node: &Node, given: &mut dyn FnMut(&Node) -> Checked<Weight>) -> Checked<Weight> {
+    /// The values of a weight. For one that is a shard, `given` is asked for the whole, of which it
+    /// keeps its own part.
+    pub(crate) fn weight(
+        &self,
+        node: &Node,
+        given: &mut dyn FnMut(&Node) -> Checked<Weight>,
+    ) -> Checked<Weight> {
         let Some(reordering) = self.reordering(&node.name) else { return given(node) };
         let whole = Node { ty: node.ty.whole(), ..node.clone() };
         let block = match given(&whole)? {
             Weight::Zeros => return Ok(Weight::Zeros),
             weight => Files::default().load(&whole, weight)?,
         };
-        let (place, mut bytes) =
-            (block.extent().place(&whole, &View::dense(&whole.ty.shape))?, vec![0; node.ty.bytes()]);
+        let (place, mut bytes) = (
+            block.extent().place(&whole, &View::dense(&whole.ty.shape))?,
+            vec![0; node.ty.bytes()],
+        );
         // SAFETY: the place was checked against the block, which is alive.
         unsafe { reordering.read(&place, reordering.position, 0, &mut bytes) };
         Tensor::from_bytes(node.ty.clone(), bytes)
@@ -112,11 +131,17 @@ impl Reordering {
         bytes.fill(0);
         self.slices[member].runs(first..first + bytes.len() / width, |slots, element| {
             // SAFETY: the caller vouches for the whole.
-            unsafe { whole.read_run(element, &mut bytes[(slots.start - first) * width..(slots.end - first) * width]) }
+            unsafe {
+                whole.read_run(
+                    element,
+                    &mut bytes[(slots.start - first) * width..(slots.end - first) * width],
+                )
+            }
         });
     }
 
-    /// Writes `bytes`, which are a member's shard from slot `first` on, to `whole`. Padding is dropped.
+    /// Writes `bytes`, which are a member's shard from slot `first` on, to `whole`. Padding is
+    /// dropped.
     ///
     /// # Safety
     /// The whole must be writable.
@@ -124,12 +149,18 @@ impl Reordering {
         let width = whole.dtype().bytes();
         self.slices[member].runs(first..first + bytes.len() / width, |slots, element| {
             // SAFETY: the caller vouches for the whole.
-            unsafe { whole.write_run(element, &bytes[(slots.start - first) * width..(slots.end - first) * width]) }
+            unsafe {
+                whole.write_run(
+                    element,
+                    &bytes[(slots.start - first) * width..(slots.end - first) * width],
+                )
+            }
         });
     }
 }
 
-/// Refuses a weight that differs among the replicas which divide it, since their shards would be of no one tensor.
+/// Refuses a weight that differs among the replicas which divide it, since their shards would be of
+/// no one tensor.
 pub(crate) fn check_alike(
     program: &Program,
     replicas: usize,
@@ -145,10 +176,14 @@ pub(crate) fn check_alike(
         for replica in (0..replicas).filter(|_| node.op.is_parameter()) {
             let (own, first) = (weight(replica, &whole)?, grouping.first(replica));
             if !is_same(&whole, firsts.entry(first).or_insert_with(|| own.clone()), &own)? {
-                let message =
-                    format!("the weight `{}` is sharded, but differs on replicas {first} and {replica}", node.name);
-                let error = Diagnostic::error("weights", message).at_value(&node.name, "this weight");
-                return Err(error.help("give it without a leading axis for the replicas, or don't shard it"));
+                let message = format!(
+                    "the weight `{}` is sharded, but differs on replicas {first} and {replica}",
+                    node.name
+                );
+                let error =
+                    Diagnostic::error("weights", message).at_value(&node.name, "this weight");
+                return Err(error
+                    .help("give it without a leading axis for the replicas, or don't shard it"));
             }
         }
     }
@@ -162,7 +197,9 @@ fn is_same(node: &Node, a: &Weight, b: &Weight) -> Checked<bool> {
     let load = |weight: &Weight| Files::default().load(node, weight.clone());
     let blocks = [load(a)?, load(b)?];
     // SAFETY: each extent is all of a block, which is alive and which nothing writes.
-    let [a, b] =
-        blocks.each_ref().map(Block::extent).map(|all| unsafe { std::slice::from_raw_parts(all.start, all.bytes) });
+    let [a, b] = blocks
+        .each_ref()
+        .map(Block::extent)
+        .map(|all| unsafe { std::slice::from_raw_parts(all.start, all.bytes) });
     Ok(a == b)
 }

@@ -62,7 +62,10 @@ impl Runner {
         let action = if meaning.declared(variant).is_some_and(|proposal| proposal.is_idle) {
             Action::Idle
         } else if meaning.is_opaque() {
-            Action::Custom(self.kernel(name, &meaning)?, Box::new(KernelCall { meaning, operands, result }))
+            Action::Custom(
+                self.kernel(name, &meaning)?,
+                Box::new(KernelCall { meaning, operands, result }),
+            )
         } else if let Some(collective) = meaning.collective() {
             let (operand, reordering) = (operands[0].clone(), self.shards.reordering(name));
             Action::Collective(Box::new(CollectiveCall { collective, operand, result, reordering }))
@@ -78,7 +81,11 @@ impl Runner {
 
     /// # Safety
     /// The memory that the step was prepared on must be alive, and borrowed by nothing.
-    pub(crate) unsafe fn run(&mut self, step: &mut Step, transport: &mut dyn Transport) -> Checked<()> {
+    pub(crate) unsafe fn run(
+        &mut self,
+        step: &mut Step,
+        transport: &mut dyn Transport,
+    ) -> Checked<()> {
         let outcome = match &mut step.action {
             Action::Idle => Ok(()),
             // SAFETY: the caller vouches for the memory.
@@ -88,8 +95,11 @@ impl Runner {
             // SAFETY: as above.
             Action::Collective(call) => unsafe { call.run(transport) },
             Action::Custom(kernel, call) => kernel(call).map_err(|why| {
-                Diagnostic::error("kernel", format!("the kernel of `{}` failed: {why}", call.meaning.op.label()))
-                    .help("check the kernel, and the values that it is given")
+                Diagnostic::error(
+                    "kernel",
+                    format!("the kernel of `{}` failed: {why}", call.meaning.op.label()),
+                )
+                .help("check the kernel, and the values that it is given")
             }),
         };
         outcome.map_err(|error| blamed(&step.name, error))

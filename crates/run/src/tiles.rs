@@ -1,7 +1,9 @@
-//! The simulator: an arena for each tile, and the copies that let a kernel see a spread value as one.
+//! The simulator: an arena for each tile, and the copies that let a kernel see a spread value as
+//! one.
 //!
-//! A buffer that lies in order on one tile is used where it is. For any other, a step gathers what it reads onto the
-//! stage, runs there, and scatters what it writes. The next step reuses the stage, so values live only on the tiles.
+//! A buffer that lies in order on one tile is used where it is. For any other, a step gathers what
+//! it reads onto the stage, runs there, and scatters what it writes. The next step reuses the
+//! stage, so values live only on the tiles.
 
 use std::ops::Range;
 
@@ -22,14 +24,16 @@ pub(crate) struct Tiles {
     _stage: MmapRaw,
 }
 
-/// The spread buffers that a step touches, each with its place on the stage, and the bytes that they take there.
+/// The spread buffers that a step touches, each with its place on the stage, and the bytes that
+/// they take there.
 fn staged(program: &Program, step: Value) -> (Vec<(Value, Range<usize>)>, usize) {
     let (plan, mut places, mut end) = (&program.plan, Vec::new(), 0usize);
     for value in plan.graph[step].operands.iter().copied().chain([step]) {
         if let Some(Buffer { owner, layout, .. }) = spread(program, value)
             && places.iter().all(|(placed, _)| placed != owner)
         {
-            let elements: usize = layout.shares().iter().map(|share| share.elements.elements()).sum();
+            let elements: usize =
+                layout.shares().iter().map(|share| share.elements.elements()).sum();
             let start = end.next_multiple_of(ALIGNMENT);
             end = start + elements * plan.graph[*owner].ty.dtype.bytes();
             places.push((*owner, start..end));
@@ -47,7 +51,8 @@ impl Tiles {
     pub(crate) fn new(program: &Program, steps: &[Value]) -> Checked<Self> {
         let arenas = program.tile_bytes().into_iter().map(|bytes| allocate(bytes, "the arena"));
         let arenas = arenas.collect::<Checked<Vec<_>>>()?;
-        // Steps stride across a whole arena. If the advice is refused, they are merely a little slower.
+        // Steps stride across a whole arena. If the advice is refused, they are merely a little
+        // slower.
         #[cfg(target_os = "linux")]
         if let [only] = &arenas[..] {
             let _ = only.advise(memmap2::Advice::HugePage);
@@ -69,34 +74,53 @@ impl Tiles {
     }
 
     /// Where a step finds the buffer of each value that it touches.
-    pub(crate) fn seen_by<'a>(&'a self, program: &'a Program, step: Value) -> impl Fn(Value) -> Extent + 'a {
+    pub(crate) fn seen_by<'a>(
+        &'a self,
+        program: &'a Program,
+        step: Value,
+    ) -> impl Fn(Value) -> Extent + 'a {
         let (places, _) = staged(program, step);
         move |value| match places.iter().find(|(owner, _)| *owner == program.plan[value].buffer) {
-            Some((_, bytes)) => Extent { start: self.stage.start.wrapping_add(bytes.start), bytes: bytes.len() },
+            Some((_, bytes)) => {
+                Extent { start: self.stage.start.wrapping_add(bytes.start), bytes: bytes.len() }
+            }
             None => self.in_place(program, value),
         }
     }
 
     /// The copies that come before a step, and those that come after it.
-    pub(crate) fn around(&self, program: &Program, step: Value, meaning: &Meaning) -> Checked<[Vec<StridedCopy>; 2]> {
+    pub(crate) fn around(
+        &self,
+        program: &Program,
+        step: Value,
+        meaning: &Meaning,
+    ) -> Checked<[Vec<StridedCopy>; 2]> {
         let (plan, buffer) = (&program.plan, self.seen_by(program, step));
         let (mut gathers, mut scatters) = (Vec::new(), Vec::new());
         for (position, &operand) in plan.graph[step].operands.iter().enumerate() {
             // An operand that is held may be read too, as by a pad that repeats its edge.
             if meaning.reads(position) {
-                gathers.extend(self.gather(program, operand, &plan[operand].view, buffer(operand), 0)?);
+                gathers.extend(self.gather(
+                    program,
+                    operand,
+                    &plan[operand].view,
+                    buffer(operand),
+                    0,
+                )?);
             }
         }
         if spread(program, step).is_some() {
             for region in meaning.written(&plan[step].variant) {
-                let copies = self.gather(program, step, &plan[step].view.region(&region), buffer(step), 0)?;
+                let copies =
+                    self.gather(program, step, &plan[step].view.region(&region), buffer(step), 0)?;
                 scatters.extend(copies.into_iter().map(StridedCopy::reversed));
             }
         }
         Ok([gathers, scatters])
     }
 
-    /// The copies that bring a view of a value's buffer, if that is spread, to an `image` of it from element `first`.
+    /// The copies that bring a view of a value's buffer, if that is spread, to an `image` of it
+    /// from element `first`.
     pub(crate) fn gather(
         &self,
         program: &Program,
@@ -105,11 +129,17 @@ impl Tiles {
         image: Extent,
         first: isize,
     ) -> Checked<Vec<StridedCopy>> {
-        let (Some(buffer), node) = (spread(program, value), &program.plan.graph[value]) else { return Ok(Vec::new()) };
+        let (Some(buffer), node) = (spread(program, value), &program.plan.graph[value]) else {
+            return Ok(Vec::new());
+        };
         let width = node.ty.dtype.bytes();
         let copy = |(tile, part): (usize, Overlap)| {
-            let ends = [(self.block(buffer.block(tile)), part.other), (image, part.elements.shifted(-first))];
-            StridedCopy::new(ends, width).ok_or_else(|| misplaced(node, "reaches outside its buffer"))
+            let ends = [
+                (self.block(buffer.block(tile)), part.other),
+                (image, part.elements.shifted(-first)),
+            ];
+            StridedCopy::new(ends, width)
+                .ok_or_else(|| misplaced(node, "reaches outside its buffer"))
         };
         buffer.layout.locate(&view.unbroadcast()).into_iter().map(copy).collect()
     }
@@ -131,7 +161,8 @@ impl StridedCopy {
         };
         let (size, mut run) = (width as isize, width);
         let axes = ends[0].1.axes().iter().zip(ends[1].1.axes()).filter(|(from, _)| from.0 > 1);
-        let mut axes: Vec<_> = axes.map(|(from, to)| (from.0, [from.1 * size, to.1 * size])).collect();
+        let mut axes: Vec<_> =
+            axes.map(|(from, to)| (from.0, [from.1 * size, to.1 * size])).collect();
         axes.sort_by_key(|(_, strides)| std::cmp::Reverse(strides[0].abs()));
         while let Some((extent, _)) = axes.pop_if(|(_, strides)| *strides == [run as isize; 2]) {
             run *= extent;
@@ -152,7 +183,8 @@ impl StridedCopy {
     /// # Safety
     /// The memory at both ends must be alive, and borrowed by nothing.
     pub(crate) unsafe fn run(&self) {
-        // SAFETY: `new` checked each view against its memory, and one end is on a tile while the other is not.
+        // SAFETY: `new` checked each view against its memory, and one end is on a tile while the
+        // other is not.
         unsafe { copy(self.ends[0].start, self.ends[1].start, self.ends[0].bytes, &self.axes) }
     }
 }

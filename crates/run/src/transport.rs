@@ -17,16 +17,24 @@ pub fn is_knock_on(error: &Diagnostic) -> bool {
     error.code == STOPPED
 }
 
-/// One replica's link to the others. It carries bytes, and does no arithmetic, so results don't depend on it.
+/// One replica's link to the others. It carries bytes, and does no arithmetic, so results don't
+/// depend on it.
 pub trait Transport {
     /// The number of this replica.
     fn replica(&self) -> usize;
 
-    /// Sends `outgoing` to one replica while it fills `incoming` from another, as `MPI_Sendrecv` does.
+    /// Sends `outgoing` to one replica while it fills `incoming` from another, as `MPI_Sendrecv`
+    /// does.
     ///
-    /// Messages between two replicas keep their order, and both ends know their length. If the sender has failed,
-    /// this must fail with [`stopped`], and not wait.
-    fn shift(&mut self, to: usize, outgoing: &[u8], from: usize, incoming: &mut [u8]) -> Checked<()>;
+    /// Messages between two replicas keep their order, and both ends know their length. If the
+    /// sender has failed, this must fail with [`stopped`], and not wait.
+    fn shift(
+        &mut self,
+        to: usize,
+        outgoing: &[u8],
+        from: usize,
+        incoming: &mut [u8],
+    ) -> Checked<()>;
 }
 
 /// The transport of a replica that has no others.
@@ -42,9 +50,11 @@ impl Transport for Alone {
     }
 }
 
-/// A link between threads. Dropping it stops whichever replicas wait for a message that it has not sent.
+/// A link between threads. Dropping it stops whichever replicas wait for a message that it has not
+/// sent.
 ///
-/// So how far each replica gets depends only on its data, and the same failure is reported every time.
+/// So how far each replica gets depends only on its data, and the same failure is reported every
+/// time.
 pub(crate) struct Channels {
     replica: usize,
     to: Vec<Sender<Vec<u8>>>,
@@ -54,7 +64,8 @@ pub(crate) struct Channels {
 impl Channels {
     /// The links of `count` replicas, each to all.
     pub(crate) fn mesh(count: usize) -> Vec<Self> {
-        let mut links: Vec<_> = (0..count).map(|replica| Self { replica, to: Vec::new(), from: Vec::new() }).collect();
+        let mut links: Vec<_> =
+            (0..count).map(|replica| Self { replica, to: Vec::new(), from: Vec::new() }).collect();
         for pair in 0..count * count {
             let (sender, receiver) = channel();
             links[pair / count].to.push(sender);
@@ -69,8 +80,15 @@ impl Transport for Channels {
         self.replica
     }
 
-    fn shift(&mut self, to: usize, outgoing: &[u8], from: usize, incoming: &mut [u8]) -> Checked<()> {
-        // A receiver that has failed needs nothing more. Queues stay short, since each block waits for every member.
+    fn shift(
+        &mut self,
+        to: usize,
+        outgoing: &[u8],
+        from: usize,
+        incoming: &mut [u8],
+    ) -> Checked<()> {
+        // A receiver that has failed needs nothing more. Queues stay short, since each block waits
+        // for every member.
         let _ = self.to[to].send(outgoing.to_vec());
         incoming.copy_from_slice(&self.from[from].recv().map_err(|_| stopped(from))?);
         Ok(())

@@ -1,4 +1,5 @@
-//! Finding the weights' bytes. Files are mapped, or for a remote weight only opened, and never copied.
+//! Finding the weights' bytes. Files are mapped, or for a remote weight only opened, and never
+//! copied.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -49,15 +50,24 @@ impl Files {
     pub(crate) fn load(&mut self, node: &Node, weight: Weight) -> Checked<Block> {
         let map = |file: File, _: &Path| MmapOptions::new().map_raw_read_only(&file).map(Arc::new);
         Ok(match find(&mut self.mapped, map, node, weight)? {
-            Found::File(file, start) => Block::Mapped(file, start as usize..start as usize + node.ty.bytes()),
+            Found::File(file, start) => {
+                Block::Mapped(file, start as usize..start as usize + node.ty.bytes())
+            }
             Found::Tensor(tensor) => Block::Tensor(tensor),
-            Found::Zeros => Block::Derived(allocate(node.ty.bytes(), &format!("the weight `{}`", node.name))?),
+            Found::Zeros => {
+                Block::Derived(allocate(node.ty.bytes(), &format!("the weight `{}`", node.name))?)
+            }
         })
     }
 
     /// Where to fetch the weight `node` from.
     pub(crate) fn open(&mut self, node: &Node, weight: Weight) -> Checked<Found<Arc<RemoteFile>>> {
-        find(&mut self.opened, |file, path| Ok(RemoteFile::new(file, path.display().to_string())), node, weight)
+        find(
+            &mut self.opened,
+            |file, path| Ok(RemoteFile::new(file, path.display().to_string())),
+            node,
+            weight,
+        )
     }
 }
 
@@ -68,7 +78,9 @@ fn find<F: Clone>(
     Node { name, ty, .. }: &Node,
     weight: Weight,
 ) -> Checked<Found<F>> {
-    let refusal = |why: String, fix: &str| Diagnostic::error("weights", why).at_value(name, "this weight").help(fix);
+    let refusal = |why: String, fix: &str| {
+        Diagnostic::error("weights", why).at_value(name, "this weight").help(fix)
+    };
     let (path, offset) = match weight {
         Weight::File { path, offset } => (path, offset),
         Weight::Zeros => return Ok(Found::Zeros),

@@ -18,22 +18,30 @@ const OPS: &str = "
   variants: [{ over: x }]
 ";
 
-static LIBRARY: LazyLock<Library> =
-    LazyLock::new(|| Library::new(read_ops(&Document::parse(&"ops.yaml".into(), OPS).unwrap()).unwrap()).unwrap());
+static LIBRARY: LazyLock<Library> = LazyLock::new(|| {
+    Library::new(read_ops(&Document::parse(&"ops.yaml".into(), OPS).unwrap()).unwrap()).unwrap()
+});
 
 fn program(text: &str) -> Program {
     let file = "test.tuck".into();
     let (units, errors) = syntax::parse_file(&file, text);
     assert_eq!(errors, []);
     let main = elaborate(&Uncached(&LIBRARY), &file, &units).unwrap();
-    Program::read(&file, Plan { graph: main.graph, storage: main.storage.unwrap() }, &units[0].buffers).unwrap()
+    Program::read(
+        &file,
+        Plan { graph: main.graph, storage: main.storage.unwrap() },
+        &units[0].buffers,
+    )
+    .unwrap()
 }
 
 /// An executor whose every weight counts up from 0.
 fn executor(text: &str, options: Options) -> Checked<Executor> {
     let mut counting = |node: &Node| {
         assert_ne!(&*node.name, "unused", "a weight that nothing reads was asked for");
-        Ok(Weight::Tensor(Tensor::from_fn(node.ty.clone(), |position| Scalar::Int(position as i128))))
+        Ok(Weight::Tensor(Tensor::from_fn(node.ty.clone(), |position| {
+            Scalar::Int(position as i128)
+        })))
     };
     Executor::new(&Uncached(&LIBRARY), &program(text), &mut counting, options)
 }
@@ -51,13 +59,24 @@ fn bytes(values: impl IntoIterator<Item = f32>) -> Vec<u8> {
 fn run(executor: &mut Executor, x: &[f32]) -> Checked<Vec<f32>> {
     executor.input_mut("x").unwrap().copy_from_slice(&bytes(x.iter().copied()));
     executor.run()?;
-    Ok(executor.output("y").unwrap().as_chunks().0.iter().copied().map(f32::from_le_bytes).collect())
+    Ok(executor
+        .output("y")
+        .unwrap()
+        .as_chunks()
+        .0
+        .iter()
+        .copied()
+        .map(f32::from_le_bytes)
+        .collect())
 }
 
 fn assert_says<T>(outcome: Checked<T>, subject: &str, words: &[&str]) {
     let error: Diagnostic = outcome.err().expect("it was not refused");
     assert_eq!(error.subject().map_or("", |name| name), subject, "{error}");
-    assert!(words.iter().all(|word| error.message.contains(word)) && error.help.is_some(), "{error}");
+    assert!(
+        words.iter().all(|word| error.message.contains(word)) && error.help.is_some(),
+        "{error}"
+    );
 }
 
 const SUM: &str = "program main(x: f32[3], w: weight f32[3], unused: weight f32[3]) {
@@ -100,7 +119,9 @@ fn lazy_weights_are_derived_in_pieces() {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes((0..3_000_000).map(|position| position as f32))).unwrap();
     let y = run(&mut from_file(text, file.path(), 0).unwrap(), &[0.0]).unwrap();
-    assert!(y.into_iter().eq((0..3_000_000).map(|at| -2.0 * (at % 1500 * 2000 + at / 1500) as f32)));
+    assert!(
+        y.into_iter().eq((0..3_000_000).map(|at| -2.0 * (at % 1500 * 2000 + at / 1500) as f32))
+    );
 }
 
 #[test]
@@ -116,7 +137,9 @@ fn poison_shows_a_read_of_dead_memory() {
         }}"
         )
     };
-    let y = |last, poison| run(&mut executor(&text(last), Options { poison, ..Options::default() })?, &[-1.0, 2.0]);
+    let y = |last, poison| {
+        run(&mut executor(&text(last), Options { poison, ..Options::default() })?, &[-1.0, 2.0])
+    };
     assert_eq!(y("y", true).unwrap(), [-1.0, 4.0]);
     assert_eq!(y("a", false).unwrap(), [-1.0, 4.0]);
     assert!(y("a", true).unwrap().iter().all(|element| element.is_nan()));
@@ -139,11 +162,16 @@ fn an_opaque_op_runs_its_users_kernel_through_views() {
     };
     let boosted = with(|call| {
         let by = call.attribute("by").and_then(|by| by.as_scalar()).ok_or("no factor")?.as_f64();
-        (0..call.result_type().elements())
-            .try_for_each(|at| call.write(at, Scalar::Float(call.read(0, at)?.as_f64() * by + at as f64)))
+        (0..call.result_type().elements()).try_for_each(|at| {
+            call.write(at, Scalar::Float(call.read(0, at)?.as_f64() * by + at as f64))
+        })
     });
     assert_eq!(boosted.unwrap(), [10.0, 31.0, 22.0, 43.0]);
-    assert_says(with(|call| call.write(4, Scalar::Int(0))), "boosted", &["`boost`", "no position 4"]);
+    assert_says(
+        with(|call| call.write(4, Scalar::Int(0))),
+        "boosted",
+        &["`boost`", "no position 4"],
+    );
     assert_says(with(|call| call.read(1, 0).map(drop)), "boosted", &["operand 1"]);
     assert_says(executor(text, Options::default()), "boosted", &["`boost`", "no kernel"]);
 }
@@ -156,7 +184,11 @@ fn a_bad_index_names_its_step() {
         y = gather(x, i64[1] {2})
         return y
     }";
-    assert_says(run(&mut executor(text, Options::default()).unwrap(), &[0.0; 2]), "y", &["`y`", "index 2"]);
+    assert_says(
+        run(&mut executor(text, Options::default()).unwrap(), &[0.0; 2]),
+        "y",
+        &["`y`", "index 2"],
+    );
 }
 
 #[test]

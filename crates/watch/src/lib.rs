@@ -1,7 +1,8 @@
 //! Notices changes to a set of files, however they are saved.
 //!
-//! A watch on a file is lost when an editor renames another over it. So a [`Watcher`] watches the folders on each
-//! file's route instead, which also covers files and folders that don't exist yet, and links that are pointed elsewhere.
+//! A watch on a file is lost when an editor renames another over it. So a [`Watcher`] watches the
+//! folders on each file's route instead, which also covers files and folders that don't exist yet,
+//! and links that are pointed elsewhere.
 
 mod route;
 
@@ -15,7 +16,8 @@ use notify::event::{AccessKind, AccessMode};
 use notify::{Event, EventKind, RecommendedWatcher, RecursiveMode, Watcher as _};
 use route::Route;
 
-/// A burst of changes is over after this long with none. One save is often several: a rename, a creation and writes.
+/// A burst of changes is over after this long with none. One save is often several: a rename, a
+/// creation and writes.
 const QUIET: Duration = Duration::from_millis(20);
 /// A burst is reported after this long, even if it goes on.
 const LONGEST_BURST: Duration = Duration::from_millis(500);
@@ -43,20 +45,24 @@ impl Watcher {
     pub fn new(report: impl FnMut(Changes) + Send + 'static) -> io::Result<Self> {
         let (sender, messages) = channel();
         let events = sender.clone();
-        let system = notify::recommended_watcher(move |event| _ = events.send(Message::Event(event)));
+        let system =
+            notify::recommended_watcher(move |event| _ = events.send(Message::Event(event)));
         let state = State {
             system: system.map_err(io::Error::other)?,
             routes: BTreeMap::new(),
             folders: BTreeMap::new(),
             changed: BTreeSet::new(),
         };
-        std::thread::Builder::new().name("watcher".into()).spawn(move || state.run(&messages, report))?;
+        std::thread::Builder::new()
+            .name("watcher".into())
+            .spawn(move || state.run(&messages, report))?;
         Ok(Self(sender))
     }
 
     /// Follows these files, and no others.
     ///
-    /// A file that is new to the set is reported once it is watched, since it may have changed after it was read.
+    /// A file that is new to the set is reported once it is watched, since it may have changed
+    /// after it was read.
     pub fn follow(&self, files: impl IntoIterator<Item = impl Into<PathBuf>>) {
         _ = self.0.send(Message::Follow(files.into_iter().map(Into::into).collect()));
     }
@@ -88,7 +94,10 @@ impl State {
             if left.is_zero() {
                 burst = None;
                 let refused = self.watch_routes();
-                report(Changes { files: std::mem::take(&mut self.changed).into_iter().collect(), refused });
+                report(Changes {
+                    files: std::mem::take(&mut self.changed).into_iter().collect(),
+                    refused,
+                });
                 continue;
             }
             let touched = match messages.recv_timeout(left) {
@@ -117,28 +126,38 @@ impl State {
     fn touched_by(&self, event: Option<Event>) -> Vec<PathBuf> {
         let touches = |route: &Route| match &event {
             Some(event) if !event.need_rescan() => match event.kind {
-                EventKind::Access(access) if access != AccessKind::Close(AccessMode::Write) => false,
+                EventKind::Access(access) if access != AccessKind::Close(AccessMode::Write) => {
+                    false
+                }
                 _ => event.paths.iter().any(|path| route.passes(path)),
             },
             _ => true,
         };
-        self.routes.iter().filter(|(_, route)| touches(route)).map(|(file, _)| file.clone()).collect()
+        self.routes
+            .iter()
+            .filter(|(_, route)| touches(route))
+            .map(|(file, _)| file.clone())
+            .collect()
     }
 
     /// Watches the folders that now lead to the files, and gives the new refusals.
     fn watch_routes(&mut self) -> Vec<(PathBuf, io::Error)> {
         let mut refused = Vec::new();
         self.retrace();
-        // A route may grow before its last folder is watched, as under `mkdir -p`, and then no event tells of it.
+        // A route may grow before its last folder is watched, as under `mkdir -p`, and then no
+        // event tells of it.
         loop {
             let wanted: BTreeSet<&Path> = self.routes.values().flat_map(Route::folders).collect();
-            for (folder, _) in self.folders.extract_if(.., |folder, _| !wanted.contains(folder.as_path())) {
+            for (folder, _) in
+                self.folders.extract_if(.., |folder, _| !wanted.contains(folder.as_path()))
+            {
                 _ = self.system.unwatch(&folder);
             }
             // Each is asked for afresh, since another folder may have taken its name.
             for folder in wanted {
                 let is_reported = self.folders.entry(folder.into()).or_default();
-                let holds_file = || self.routes.values().any(|route| route.folders().last() == Some(folder));
+                let holds_file =
+                    || self.routes.values().any(|route| route.folders().last() == Some(folder));
                 if let Err(error) = self.system.watch(folder, RecursiveMode::NonRecursive)
                     && folder.is_dir()
                     && holds_file()

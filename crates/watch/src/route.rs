@@ -6,14 +6,15 @@ use std::path::{Component, Path, PathBuf};
 /// Where a cycle of links is given up, as Linux does.
 const MAX_LINKS: usize = 40;
 
-/// The entries of folders that decide what a path names, up to the file or the first that is missing.
-/// Each is absolute, and lies in a folder whose path holds no link.
+/// The entries of folders that decide what a path names, up to the file or the first that is
+/// missing. Each is absolute, and lies in a folder whose path holds no link.
 #[derive(Default, PartialEq)]
 pub(crate) struct Route(Vec<PathBuf>);
 
 impl Route {
     pub(crate) fn to(file: &Path) -> Self {
-        let (mut folder, mut rest) = (fs::canonicalize(".").unwrap_or_default(), file.to_path_buf());
+        let (mut folder, mut rest) =
+            (fs::canonicalize(".").unwrap_or_default(), file.to_path_buf());
         let (mut entries, mut links) = (Vec::new(), 0);
         loop {
             let mut components = rest.components();
@@ -27,7 +28,9 @@ impl Route {
                     let entry = folder.join(name);
                     entries.push(entry.clone());
                     match fs::read_link(&entry) {
-                        Ok(target) if links < MAX_LINKS => (after, links) = (target.join(after), links + 1),
+                        Ok(target) if links < MAX_LINKS => {
+                            (after, links) = (target.join(after), links + 1)
+                        }
                         Err(_) if entry.is_dir() => folder = entry,
                         _ => break,
                     }

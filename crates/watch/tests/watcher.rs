@@ -48,7 +48,9 @@ impl Trial {
 
     /// Reads the file at each report of it, as a client would, until it holds `text`.
     fn sees(&self, name: &str, text: Option<&str>) {
-        while self.next() != [self.path(name)] || fs::read_to_string(self.path(name)).ok().as_deref() != text {}
+        while self.next() != [self.path(name)]
+            || fs::read_to_string(self.path(name)).ok().as_deref() != text
+        {}
     }
 }
 

@@ -13,8 +13,14 @@ use tuck_run::{Options, Replicas, Weight};
 
 use crate::database;
 
-/// Asserts that the C gives what the executor does, in two runs, and gives its text. `fixed` may choose a parameter.
-fn agrees(text: &str, pipeline: &str, replicas: usize, fixed: impl Fn(&Node) -> Option<Tensor>) -> String {
+/// Asserts that the C gives what the executor does, in two runs, and gives its text. `fixed` may
+/// choose a parameter.
+fn agrees(
+    text: &str,
+    pipeline: &str,
+    replicas: usize,
+    fixed: impl Fn(&Node) -> Option<Tensor>,
+) -> String {
     let mut db = database();
     db.set_file("a.tuck", text.to_string());
     let mut request = Request { graph: MAIN.into(), ..Request::new("a.tuck", pipeline) };
@@ -26,7 +32,11 @@ fn agrees(text: &str, pipeline: &str, replicas: usize, fixed: impl Fn(&Node) -> 
         let drawer = Drawer::new(oracle, source.graph(), seed as u64).unwrap();
         let parameters = source.graph().nodes.iter().filter(|node| node.op.is_parameter());
         let whole = |node: &Node| Node { ty: node.ty.whole(), ..node.clone() };
-        parameters.map(|node| (node.name.clone(), fixed(node).unwrap_or_else(|| drawer.draw(&whole(node))))).collect()
+        parameters
+            .map(|node| {
+                (node.name.clone(), fixed(node).unwrap_or_else(|| drawer.draw(&whole(node))))
+            })
+            .collect()
     };
     let data: Vec<_> = (0..replicas).map(draw).collect();
     let weight = |_, node: &Node| data[0][&node.name].clone();
@@ -42,15 +52,23 @@ fn agrees(text: &str, pipeline: &str, replicas: usize, fixed: impl Fn(&Node) -> 
         }
         executors.run().unwrap();
         assert_eq!(built.run(round), 0);
-        for (replica, output) in
-            (0..replicas).flat_map(|replica| program.plan.graph.outputs.iter().map(move |output| (replica, output)))
-        {
+        for (replica, output) in (0..replicas).flat_map(|replica| {
+            program.plan.graph.outputs.iter().map(move |output| (replica, output))
+        }) {
             let actual = built.output(replica, output.value);
-            let expected =
-                Tensor::from_bytes(actual.ty().clone(), executors[replica].output(&output.name).unwrap().to_vec())
-                    .unwrap();
+            let expected = Tensor::from_bytes(
+                actual.ty().clone(),
+                executors[replica].output(&output.name).unwrap().to_vec(),
+            )
+            .unwrap();
             let wrong = compare(&expected, &actual, tolerance(actual.ty().dtype)).first_wrong;
-            assert_eq!(wrong, None, "`{}`: {}, on replica {replica} in round {round}", output.name, actual.ty());
+            assert_eq!(
+                wrong,
+                None,
+                "`{}`: {}, on replica {replica} in round {round}",
+                output.name,
+                actual.ty()
+            );
         }
     }
     built.emitted.source
@@ -94,7 +112,10 @@ fn every_elementwise_op_agrees_on_the_edges_of_every_type() {
     for dtype in DType::ALL {
         let (is_float, is_integer) = (dtype.is_float(), dtype.is_integer());
         let calls = |names: &'static str, operands: &'static str, applies: bool| {
-            names.split_whitespace().filter(move |_| applies).map(move |name| format!("{name}({operands})"))
+            names
+                .split_whitespace()
+                .filter(move |_| applies)
+                .map(move |name| format!("{name}({operands})"))
         };
         let groups = [
             calls(FLOATS, "a", is_float),
@@ -111,7 +132,10 @@ fn every_elementwise_op_agrees_on_the_edges_of_every_type() {
             calls("reduce", "b, by=\"max\"", true),
         ];
         let casts = DType::ALL.map(|to| format!("cast(a, to={to})"));
-        let text = returning(&format!("a: {dtype}[16, 1], b: {dtype}[16]"), groups.into_iter().flatten().chain(casts));
+        let text = returning(
+            &format!("a: {dtype}[16, 1], b: {dtype}[16]"),
+            groups.into_iter().flatten().chain(casts),
+        );
         println!("{text}");
         agrees(&text, "reference", 1, |node| {
             Some(Tensor::from_fn(node.ty.clone(), |at| Scalar::Float(EDGES[at]).cast(dtype)))
@@ -121,20 +145,26 @@ fn every_elementwise_op_agrees_on_the_edges_of_every_type() {
 
 #[test]
 fn every_other_primitive_agrees() {
-    let cases =
-        include_str!("../../c/primitives.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let cases = include_str!("../../c/primitives.txt")
+        .lines()
+        .filter(|line| !line.is_empty() && !line.starts_with('#'));
     for dtype in ["f32", "f16", "f64"] {
         let parameters = "x: T[2, 6, 9, 7], w: weight T[10, 3, 3, 2], d: weight T[6, 1, 3, 3], b: weight T[6], m: T[3, 70, 67], n: T[67, 37]";
-        let text = returning(parameters, cases.clone().map(String::from)).replace("T[", &format!("{dtype}["));
+        let text = returning(parameters, cases.clone().map(String::from))
+            .replace("T[", &format!("{dtype}["));
         agrees(&text, if dtype == "f32" { "default" } else { "reference" }, 1, |_| None);
     }
 }
 
 #[test]
 fn every_collective_agrees() {
-    let operators = ["add", "mean", "mul", "min", "max", "logical_and", "logical_or", "square_add", "local"];
+    let operators =
+        ["add", "mean", "mul", "min", "max", "logical_and", "logical_or", "square_add", "local"];
     let reductions = operators.into_iter().flat_map(|op| {
-        [format!("all_reduce(x, op=\"{op}\")"), format!("reduce_scatter(transpose(k), op=\"{op}\", stride=2, size=3)")]
+        [
+            format!("all_reduce(x, op=\"{op}\")"),
+            format!("reduce_scatter(transpose(k), op=\"{op}\", stride=2, size=3)"),
+        ]
     });
     let text = returning(
         "x: f32[3, 701], k: i32[5, 2]",
@@ -154,7 +184,11 @@ fn weights_may_be_updated_sharded_and_remote() {
         [("train", 1), ("offload", 1), ("train_offload", 1), ("sharded", 3), ("train_sharded", 3)]
     {
         let source = agrees(LAYERS, pipeline, replicas, |_| None);
-        assert_eq!(source.contains("model_remote_load"), pipeline.contains("offload"), "{pipeline}");
+        assert_eq!(
+            source.contains("model_remote_load"),
+            pipeline.contains("offload"),
+            "{pipeline}"
+        );
         assert_eq!(source.contains("model_shift"), replicas > 1, "{pipeline}");
     }
 }
@@ -190,8 +224,7 @@ fn an_index_out_of_range_is_a_code() {
 
 #[test]
 fn products_of_bytes_subtract_their_zero_points() {
-    let parameters =
-        "x: u8[2, 4, 5, 7], w: i8[10, 2, 3, 3], d: i8[4, 1, 3, 3], t: u8[4, 5, 2, 2], b: i32[10], m: i8[7, 3]";
+    let parameters = "x: u8[2, 4, 5, 7], w: i8[10, 2, 3, 3], d: i8[4, 1, 3, 3], t: u8[4, 5, 2, 2], b: i32[10], m: i8[7, 3]";
     let expressions = [
         "conv(x, w, b, group=2, pads=[1, 1, 1, 1], zero_points=[200, -128, 1, 2, 3, 4, 5, 6, 7, 8, 127])",
         "conv(x, d, group=4, pads=[1, 0, 1, 2], strides=[2, 1], zero_points=[7, -1, 2, -3, 4])",

@@ -31,7 +31,15 @@ fn two_models_link_into_one_program_whatever_their_values_are_called() {
     folder.succeeds("compile b.tuck --emit c -o c --name other");
     assert_eq!(
         folder.list("c"),
-        ["model.c", "model.h", "model.weights", "model.weights.c", "other.c", "other.h", "other.weights"]
+        [
+            "model.c",
+            "model.h",
+            "model.weights",
+            "model.weights.c",
+            "other.c",
+            "other.h",
+            "other.weights"
+        ]
     );
     let main = r#"#include <stdio.h>
         #include "c/model.h"
@@ -48,14 +56,19 @@ fn two_models_link_into_one_program_whatever_their_values_are_called() {
     assert_eq!(folder.link_and_run(main, &["c/model.c", "c/model.weights.c", "c/other.c"]), "-16");
 
     folder.succeeds("compile b.tuck --emit c -o c");
-    let stale = Command::new("cc").args(["-c", "c/model.weights.c"]).current_dir(&folder.0).output().unwrap();
+    let stale = Command::new("cc")
+        .args(["-c", "c/model.weights.c"])
+        .current_dir(&folder.0)
+        .output()
+        .unwrap();
     assert!(String::from_utf8(stale.stderr).unwrap().contains("from an earlier compile"));
 }
 
 #[test]
 fn an_opaque_op_calls_its_hook_with_strides_and_attributes() {
-    let folder =
-        Folder::with("graph main(x: f32[2, 3]) {\n  y = shift(transpose(x), by=0.5, note=\"a*/\")\n  return y\n}\n");
+    let folder = Folder::with(
+        "graph main(x: f32[2, 3]) {\n  y = shift(transpose(x), by=0.5, note=\"a*/\")\n  return y\n}\n",
+    );
     folder.write("p.yaml", "ops: [./shift.yaml]\npasses: [inplace, schedule, lower, pack]\n");
     folder.write("shift.yaml", "op: shift\ndoc: Adds.\ninputs: [x]\nattributes:\n  by: { type: float, doc: How much. }\n  note: { type: text, doc: Any. }\nresults: [{ dtype: dtype(x), shape: shape(x) }]\n");
     folder.succeeds("compile a.tuck --pipeline p.yaml --emit c -o .");
@@ -80,11 +93,18 @@ fn what_c_cannot_do_is_refused_and_leaves_no_file() {
     folder.write("n.tuck", NEGATION).write("w/w.npy", floats("(2,)", &[1.0, 2.0]));
     folder.refuses("compile a.tuck --emit c -o c", &["`w` has no values", "--weights DIR"]);
     folder.refuses("compile n.tuck --emit c -o c --pipeline tiled", &["tiles", "--target cpu"]);
-    folder.refuses("compile a.tuck --emit c -o c --weights w --pipeline train --const-weights", &["updates them"]);
+    folder.refuses(
+        "compile a.tuck --emit c -o c --weights w --pipeline train --const-weights",
+        &["updates them"],
+    );
     folder.refuses("compile n.tuck -o n.tuck", &["one of the model's own files"]);
-    for usage in
-        ["--emit c", "--emit c -o c --name 9", "--emit c -o c --name math", "--emit c -o c --watch", "--name x"]
-    {
+    for usage in [
+        "--emit c",
+        "--emit c -o c --name 9",
+        "--emit c -o c --name math",
+        "--emit c -o c --watch",
+        "--name x",
+    ] {
         folder.tuck(&format!("compile n.tuck {usage}"), 2);
     }
     assert!(folder.list("c").is_empty());

@@ -36,15 +36,21 @@ fn a_name_that_looks_encoded_has_a_file_of_its_own() {
 
 #[test]
 fn a_name_too_long_for_a_file_is_refused() {
-    let folder = Folder::with(&NEGATION.replace("return y", &format!("return x, y as {}", "y".repeat(300))));
-    folder.write("in/x.npy", floats("(2, 3)", &[0.0; 6])).refuses(RUN, &["rename that in the model"]);
+    let folder =
+        Folder::with(&NEGATION.replace("return y", &format!("return x, y as {}", "y".repeat(300))));
+    folder
+        .write("in/x.npy", floats("(2, 3)", &[0.0; 6]))
+        .refuses(RUN, &["rename that in the model"]);
     assert_eq!(folder.list("."), ["a.tuck", "in"]);
 }
 
 #[test]
 fn an_output_replaces_a_link_but_a_named_path_follows_it() {
     let folder = Folder::with(NEGATION);
-    folder.write("in/x.npy", floats("(2, 3)", &[0.0; 6])).write("out/keep", "").write("other", "as it was");
+    folder
+        .write("in/x.npy", floats("(2, 3)", &[0.0; 6]))
+        .write("out/keep", "")
+        .write("other", "as it was");
     let path = |file: &str| folder.0.path().join(file);
     symlink("../other", path("out/y.npy")).unwrap();
     folder.succeeds(RUN);
@@ -54,7 +60,10 @@ fn an_output_replaces_a_link_but_a_named_path_follows_it() {
     fs::set_permissions(path("other"), PermissionsExt::from_mode(0o600)).unwrap();
     folder.succeeds("compile a.tuck -o link");
     assert_eq!(folder.read("other"), folder.succeeds("compile a.tuck").as_bytes());
-    assert!(path("link").is_symlink() && fs::metadata(path("other")).unwrap().permissions().mode() & 0o777 == 0o600);
+    assert!(
+        path("link").is_symlink()
+            && fs::metadata(path("other")).unwrap().permissions().mode() & 0o777 == 0o600
+    );
 }
 
 /// The devices are reached by links of the test's own, so that a fault could replace only those.
@@ -77,14 +86,26 @@ fn a_result_can_go_to_a_device_or_a_pipe() {
 #[test]
 fn a_closed_or_full_stream_changes_no_status() {
     let folder = Folder::with(NEGATION);
-    folder.write("in/x.npy", floats("(2, 3)", &[0.0; 6])).write("p.csv", "id,lower,upper,size\na,0,1,4\n");
+    folder
+        .write("in/x.npy", floats("(2, 3)", &[0.0; 6]))
+        .write("p.csv", "id,lower,upper,size\na,0,1,4\n");
     let closed = || Stdio::from(std::io::pipe().unwrap().1);
-    let full = || File::options().write(true).open("/dev/full").map_or_else(|_| closed(), Stdio::from);
-    let commands =
-        [(RUN, 0), ("compile a.tuck", 0), ("pack p.csv", 0), ("--help", 0), ("compile b.tuck", 1), ("compile", 2)];
+    let full =
+        || File::options().write(true).open("/dev/full").map_or_else(|_| closed(), Stdio::from);
+    let commands = [
+        (RUN, 0),
+        ("compile a.tuck", 0),
+        ("pack p.csv", 0),
+        ("--help", 0),
+        ("compile b.tuck", 1),
+        ("compile", 2),
+    ];
     for (arguments, status) in commands {
         for errors in [closed(), full()] {
-            let ended = shell(&folder, &format!("exec $0 {arguments}")).stdout(closed()).stderr(errors).status();
+            let ended = shell(&folder, &format!("exec $0 {arguments}"))
+                .stdout(closed())
+                .stderr(errors)
+                .status();
             assert_eq!(ended.unwrap().code(), Some(status), "{arguments}");
         }
     }
@@ -94,14 +115,16 @@ fn a_closed_or_full_stream_changes_no_status() {
 #[cfg(target_os = "linux")]
 fn output_that_cannot_be_written_is_a_failure() {
     for arguments in ["--version", "--help", "list ops"] {
-        let (status, errors) = outcome(&mut shell(&Folder::with(NEGATION), &format!("$0 {arguments} > /dev/full")));
+        let (status, errors) =
+            outcome(&mut shell(&Folder::with(NEGATION), &format!("$0 {arguments} > /dev/full")));
         assert!(status == Some(1) && errors.contains("can't write"), "{arguments}: {errors}");
     }
 }
 
 #[test]
 fn a_full_disk_leaves_things_as_they_were() {
-    let folder = Folder::with("graph main(x: f32[1]) {\n  y = expand(x, shape=[9999])\n  return x, y\n}\n");
+    let folder =
+        Folder::with("graph main(x: f32[1]) {\n  y = expand(x, shape=[9999])\n  return x, y\n}\n");
     folder.write("in/x.npy", floats("(1,)", &[1.0])).write("page", "as it was");
     for (blocks, arguments) in [
         (1, "run a.tuck --inputs in --outputs deep/out"),
@@ -109,7 +132,8 @@ fn a_full_disk_leaves_things_as_they_were() {
         (1, "compile a.tuck --emit c -o c"),
         (0, "init project"),
     ] {
-        let (status, errors) = outcome(&mut shell(&folder, &format!("ulimit -f {blocks}; exec $0 {arguments}")));
+        let (status, errors) =
+            outcome(&mut shell(&folder, &format!("ulimit -f {blocks}; exec $0 {arguments}")));
         assert!(status == Some(1) && errors.contains("can't write"), "{arguments}: {errors}");
         assert_eq!(folder.list("."), ["a.tuck", "in", "page"]);
     }
@@ -121,17 +145,22 @@ fn a_full_disk_leaves_things_as_they_were() {
 fn an_interrupt_leaves_no_part_of_a_result() {
     const OUTPUTS: usize = 100;
     let names: Vec<_> = (0..OUTPUTS).map(|index| format!("y as y{index}")).collect();
-    let text = format!("graph main(x: f32[1]) {{\n  y = expand(x, shape=[30000])\n  return {}\n}}\n", names.join(", "));
+    let text = format!(
+        "graph main(x: f32[1]) {{\n  y = expand(x, shape=[30000])\n  return {}\n}}\n",
+        names.join(", ")
+    );
     for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
         let folder = Folder::with(&text);
         folder.write("in/x.npy", floats("(1,)", &[1.0]));
-        let mut tuck = shell(&folder, &format!("exec $0 {RUN}")).stderr(Stdio::null()).spawn().unwrap();
+        let mut tuck =
+            shell(&folder, &format!("exec $0 {RUN}")).stderr(Stdio::null()).spawn().unwrap();
         while folder.list("out").is_empty() {
             assert!(tuck.try_wait().unwrap().is_none_or(|status| status.success()));
             std::thread::yield_now();
         }
         if tuck.try_wait().unwrap().is_none() {
-            // SAFETY: the call takes no pointer, and the child has not been reaped, so the id is still its own.
+            // SAFETY: the call takes no pointer, and the child has not been reaped, so the id is
+            // still its own.
             unsafe { libc::kill(tuck.id() as libc::pid_t, signal) };
         }
         let (status, left) = (tuck.wait().unwrap(), folder.list("out"));
@@ -150,7 +179,10 @@ fn npy_headers_as_any_writer_may_spell_them() {
         (3, "{ 'descr' : 'i2' , 'fortran_order' : False , 'shape' : ( 2 , ) }"),
     ] {
         let length = &(fields.len() as u32).to_le_bytes()[..if major == 1 { 2 } else { 4 }];
-        folder.write("in/x.npy", [b"\x93NUMPY", &[major, 0][..], length, fields.as_bytes(), &[1, 0, 0, 1]].concat());
+        folder.write(
+            "in/x.npy",
+            [b"\x93NUMPY", &[major, 0][..], length, fields.as_bytes(), &[1, 0, 0, 1]].concat(),
+        );
         folder.succeeds(RUN);
         assert_eq!(
             folder.read("out/y.npy")[128..],
@@ -163,14 +195,19 @@ fn npy_headers_as_any_writer_may_spell_them() {
 #[test]
 fn npy_files_that_are_refused_by_name() {
     let folder = Folder::with(NEGATION);
-    let header = |text: &str| [b"\x93NUMPY\x01\x00", &(text.len() as u16).to_le_bytes()[..], text.as_bytes()].concat();
+    let header = |text: &str| {
+        [b"\x93NUMPY\x01\x00", &(text.len() as u16).to_le_bytes()[..], text.as_bytes()].concat()
+    };
     for (file, cause) in [
         (b"\x93NUMPY\x04\x00\0\0\0\0".to_vec(), "version 4.0"),
         (b"\x93NUMPY\x02\x00\xff\xff\xff\xff{".to_vec(), "over the limit"),
         (b"\x93NUMPY\x01\x00\x76\x00{'descr'".to_vec(), "cut short within its header"),
         (b"PK\x03\x04".to_vec(), "`numpy.savez`"),
         (header(&format!("{{'descr': {}", "(".repeat(9000))), "damaged header"),
-        (header("{'descr': [('a', '<f4')], 'fortran_order': False, 'shape': (2, 3)}"), "holds records"),
+        (
+            header("{'descr': [('a', '<f4')], 'fortran_order': False, 'shape': (2, 3)}"),
+            "holds records",
+        ),
         (npy("|O", "False", "(2, 3)", &[]), "'|O'"),
         (npy("<f4", "False", "(-2, 3)", &[]), "`-2` is not an extent"),
         (npy("<f4", "False", "(4294967296, 4294967296, 6)", &[]), "too large"),
@@ -183,7 +220,9 @@ fn npy_files_that_are_refused_by_name() {
 
 #[test]
 fn any_byte_but_zero_is_true_in_a_weight_too() {
-    let folder = Folder::with("graph main(x: bool[3], w: weight bool[3]) {\n  y = equal(x, w)\n  return y\n}\n");
+    let folder = Folder::with(
+        "graph main(x: bool[3], w: weight bool[3]) {\n  y = equal(x, w)\n  return y\n}\n",
+    );
     let file = |bytes: [u8; 3]| npy("|b1", "False", "(3,)", &bytes);
     folder.write("in/x.npy", file([1, 4, 0])).write("in/w.npy", file([2, 0, 0])).succeeds(RUN);
     assert!(folder.read("out/y.npy").ends_with(&[1, 0, 1]));

@@ -1,4 +1,5 @@
-//! The firmware example, in QEMU. These need `make`, `arm-none-eabi-gcc` with newlib, and `qemu-system-arm`.
+//! The firmware example, in QEMU. These need `make`, `arm-none-eabi-gcc` with newlib, and
+//! `qemu-system-arm`.
 
 use std::process::{Command, Output};
 
@@ -8,8 +9,16 @@ const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/firmware");
 
 fn make(settings: &[&str]) -> Output {
     let build = tempfile::tempdir().unwrap();
-    let paths = [format!("TUCK={}", env!("CARGO_BIN_EXE_tuck")), format!("BUILD={}", build.path().display())];
-    Command::new("make").args(["-s", "-C", EXAMPLE, "run"]).args(paths).args(settings).output().unwrap()
+    let paths = [
+        format!("TUCK={}", env!("CARGO_BIN_EXE_tuck")),
+        format!("BUILD={}", build.path().display()),
+    ];
+    Command::new("make")
+        .args(["-s", "-C", EXAMPLE, "run"])
+        .args(paths)
+        .args(settings)
+        .output()
+        .unwrap()
 }
 
 #[test]
@@ -21,9 +30,12 @@ fn the_firmware_prints_what_the_unsplit_model_gives() {
     folder.write("stripes.onnx", std::fs::read(format!("{EXAMPLE}/stripes.onnx")).unwrap());
     folder.succeeds("run stripes.onnx --pipeline reference --inputs in --outputs out");
     let file = folder.read("out/scores.npy");
-    let scores = file[file.len() - 16..].chunks(4).map(|bytes| f32::from_le_bytes(bytes.try_into().unwrap()));
+    let scores = file[file.len() - 16..]
+        .chunks(4)
+        .map(|bytes| f32::from_le_bytes(bytes.try_into().unwrap()));
     let lines = ["horizontal", "vertical", "rising", "falling"].into_iter().zip(scores);
-    let expected: String = lines.map(|(direction, score)| format!("{direction} {score:.4}\n")).collect();
+    let expected: String =
+        lines.map(|(direction, score)| format!("{direction} {score:.4}\n")).collect();
 
     let output = make(&[]);
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
@@ -37,5 +49,7 @@ fn the_firmware_prints_what_the_unsplit_model_gives() {
 fn the_model_does_not_fit_unless_it_is_split() {
     let output = make(&["PLAN=--pipeline default"]);
     assert!(!output.status.success());
-    assert!(String::from_utf8(output.stderr).unwrap().contains("the arena doesn't fit the chip's RAM"));
+    assert!(
+        String::from_utf8(output.stderr).unwrap().contains("the arena doesn't fit the chip's RAM")
+    );
 }

@@ -30,7 +30,8 @@ impl Folder {
     /// The names in a subfolder, in order. One that doesn't exist has none.
     pub(crate) fn list(&self, path: &str) -> Vec<String> {
         let entries = fs::read_dir(self.0.path().join(path)).into_iter().flatten();
-        let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        let mut names: Vec<_> =
+            entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
         names.sort();
         names
     }
@@ -51,11 +52,13 @@ impl Folder {
         output
     }
 
-    /// Asserts that a command prints no result, and a diagnostic with a fix that holds each of `wanted`.
+    /// Asserts that a command prints no result, and a diagnostic with a fix that holds each of
+    /// `wanted`.
     #[track_caller]
     pub(crate) fn refuses(&self, arguments: &str, wanted: &[&str]) {
         let [output, errors] = self.tuck(arguments, 1);
-        let unwrapped = errors.split_whitespace().filter(|word| *word != "│").collect::<Vec<_>>().join(" ");
+        let unwrapped =
+            errors.split_whitespace().filter(|word| *word != "│").collect::<Vec<_>>().join(" ");
         for part in wanted.iter().chain(&["help:"]) {
             assert!(unwrapped.contains(part), "`tuck {arguments}` doesn't say {part:?}:\n{errors}");
         }
@@ -65,11 +68,17 @@ impl Folder {
 
 /// A `.npy` file, from the fields of its header as Python writes them.
 pub(crate) fn npy(descr: &str, fortran_order: &str, shape: &str, data: &[u8]) -> Vec<u8> {
-    let fields = format!("{{'descr': '{descr}', 'fortran_order': {fortran_order}, 'shape': {shape}, }}");
+    let fields =
+        format!("{{'descr': '{descr}', 'fortran_order': {fortran_order}, 'shape': {shape}, }}");
     [b"\x93NUMPY\x01\x00\x76\x00", format!("{fields:117}\n").as_bytes(), data].concat()
 }
 
 /// A plain `.npy` file of f32.
 pub(crate) fn floats(shape: &str, elements: &[f32]) -> Vec<u8> {
-    npy("<f4", "False", shape, &elements.iter().flat_map(|element| element.to_le_bytes()).collect::<Vec<_>>())
+    npy(
+        "<f4",
+        "False",
+        shape,
+        &elements.iter().flat_map(|element| element.to_le_bytes()).collect::<Vec<_>>(),
+    )
 }

@@ -21,10 +21,15 @@ const STATIC: [&str; 7] = [
 const DYNAMIC: [&str; 2] = ["classifier_dynamic", "attention_dynamic"];
 const INTEGER_PORTS: &str = "--set quantized_io=true";
 
-/// A folder that holds one of the models as `a.onnx`, with its input in `in` and ONNX Runtime's output in `expected`.
+/// A folder that holds one of the models as `a.onnx`, with its input in `in` and ONNX Runtime's
+/// output in `expected`.
 fn case(name: &str) -> Folder {
     let folder = Folder::with("");
-    for (from, to) in [("model.onnx", "a.onnx"), ("inputs/x.npy", "in/x.npy"), ("expected/y.npy", "expected/y.npy")] {
+    for (from, to) in [
+        ("model.onnx", "a.onnx"),
+        ("inputs/x.npy", "in/x.npy"),
+        ("expected/y.npy", "expected/y.npy"),
+    ] {
         folder.write(to, std::fs::read(format!("{MODELS}/{name}/{from}")).unwrap());
     }
     folder
@@ -35,7 +40,8 @@ fn elements<T: npyz::Deserialize>(folder: &Folder, path: &str) -> Vec<T> {
 }
 
 fn report(folder: &Folder, options: &str) -> Json {
-    serde_json::from_str(&folder.succeeds(&format!("compile a.onnx --emit json {options}"))).unwrap()
+    serde_json::from_str(&folder.succeeds(&format!("compile a.onnx --emit json {options}")))
+        .unwrap()
 }
 
 /// The scale and the zero point of a report's first input or output.
@@ -44,9 +50,15 @@ fn quantization(ports: &Json) -> (f32, f32) {
 }
 
 fn largest_error(folder: &Folder) -> f32 {
-    let [actual, expected] = ["out/y.npy", "expected/y.npy"].map(|path| elements::<f32>(folder, path));
+    let [actual, expected] =
+        ["out/y.npy", "expected/y.npy"].map(|path| elements::<f32>(folder, path));
     assert_eq!(actual.len(), expected.len());
-    actual.iter().zip(expected).map(|(actual, expected)| (actual - expected).abs()).max_by(f32::total_cmp).unwrap()
+    actual
+        .iter()
+        .zip(expected)
+        .map(|(actual, expected)| (actual - expected).abs())
+        .max_by(f32::total_cmp)
+        .unwrap()
 }
 
 #[test]
@@ -54,7 +66,11 @@ fn every_form_agrees_with_onnx_runtime_to_a_step_or_two() {
     for name in STATIC {
         let folder = case(name);
         let (step, _) = quantization(&report(&folder, INTEGER_PORTS)["outputs"]);
-        let others = if name.starts_with("attention") { &["offload --budget 2KiB", "tiled"][..] } else { &[] };
+        let others = if name.starts_with("attention") {
+            &["offload --budget 2KiB", "tiled"][..]
+        } else {
+            &[]
+        };
         for pipeline in ["reference", "default", "smallest"].iter().chain(others) {
             folder.succeeds(&format!("run a.onnx --pipeline {pipeline} --inputs in --outputs out"));
             let steps = largest_error(&folder) / step;
@@ -68,7 +84,10 @@ fn every_form_agrees_with_onnx_runtime_to_a_step_or_two() {
 fn zero_points_that_only_the_run_knows_need_no_wide_operand() {
     for name in DYNAMIC {
         let folder = case(name);
-        let largest = elements::<f32>(&folder, "expected/y.npy").into_iter().map(f32::abs).fold(0.0, f32::max);
+        let largest = elements::<f32>(&folder, "expected/y.npy")
+            .into_iter()
+            .map(f32::abs)
+            .fold(0.0, f32::max);
         for pipeline in ["reference", "default", "smallest"] {
             folder.succeeds(&format!("run a.onnx --pipeline {pipeline} --inputs in --outputs out"));
             assert!(largest_error(&folder) < largest / 128.0, "`{name}` under `{pipeline}`");
@@ -80,15 +99,22 @@ fn zero_points_that_only_the_run_knows_need_no_wide_operand() {
 #[test]
 fn activations_and_weights_take_one_byte() {
     for name in STATIC {
-        let program = case(name).succeeds(&format!("compile a.onnx --emit program {INTEGER_PORTS}"));
-        for line in program.lines().filter(|line| line.contains(" = ") && !line.contains(" view @")) {
-            let Some((_, shape)) = ["f32[", "i32["].into_iter().find_map(|ty| line.split(" = ").next()?.split_once(ty))
+        let program =
+            case(name).succeeds(&format!("compile a.onnx --emit program {INTEGER_PORTS}"));
+        for line in program.lines().filter(|line| line.contains(" = ") && !line.contains(" view @"))
+        {
+            let Some((_, shape)) = ["f32[", "i32["]
+                .into_iter()
+                .find_map(|ty| line.split(" = ").next()?.split_once(ty))
             else {
                 continue;
             };
             let extents = shape.trim_end_matches(']').split_terminator(", ");
             // What is left is a number for each channel, or for each window of a pool.
-            assert!(extents.map(|extent| extent.parse::<usize>().unwrap()).product::<usize>() <= 64, "{name}: {line}");
+            assert!(
+                extents.map(|extent| extent.parse::<usize>().unwrap()).product::<usize>() <= 64,
+                "{name}: {line}"
+            );
         }
     }
 }
@@ -98,18 +124,25 @@ fn a_caller_that_quantizes_gets_the_same_answer() {
     let folder = case("classifier_pairs_i8");
     let ports = report(&folder, INTEGER_PORTS);
     assert_eq!([&ports["inputs"][0]["bytes"], &ports["outputs"][0]["bytes"]], [3 * 32 * 32, 40]);
-    let ((scale, zero), (step, level)) = (quantization(&ports["inputs"]), quantization(&ports["outputs"]));
+    let ((scale, zero), (step, level)) =
+        (quantization(&ports["inputs"]), quantization(&ports["outputs"]));
     let quantize = |x: f32| (((x / scale).round_ties_even() + zero) as i8).cast_unsigned();
     let bytes: Vec<u8> = elements(&folder, "in/x.npy").into_iter().map(quantize).collect();
     folder.write("bytes/x.npy", npy("|i1", "False", "(1, 3, 32, 32)", &bytes));
     folder.succeeds(&format!("run a.onnx {INTEGER_PORTS} --inputs bytes --outputs integers"));
     folder.succeeds("run a.onnx --inputs in --outputs out");
-    let dequantized = elements::<i8>(&folder, "integers/y.npy").into_iter().map(|y| (f32::from(y) - level) * step);
+    let dequantized = elements::<i8>(&folder, "integers/y.npy")
+        .into_iter()
+        .map(|y| (f32::from(y) - level) * step);
     assert_eq!(dequantized.collect::<Vec<_>>(), elements::<f32>(&folder, "out/y.npy"));
 
-    folder.refuses(&format!("run a.onnx {INTEGER_PORTS} --inputs in --outputs out"), &["i8[1, 3, 32, 32]"]);
+    folder.refuses(
+        &format!("run a.onnx {INTEGER_PORTS} --inputs in --outputs out"),
+        &["i8[1, 3, 32, 32]"],
+    );
     assert_eq!(report(&folder, "--pipeline default")["inputs"][0]["scale"], Json::Null);
-    Folder::with(NEGATION).refuses(&format!("compile a.tuck {INTEGER_PORTS}"), &["no input is just quantized"]);
+    Folder::with(NEGATION)
+        .refuses(&format!("compile a.tuck {INTEGER_PORTS}"), &["no input is just quantized"]);
 }
 
 /// Quantizes its input by the header's macros, runs the model, and writes the dequantized output.
@@ -136,18 +169,36 @@ int main(void) {
 #[test]
 fn c_gives_the_executors_answer_by_the_scales_in_its_header() {
     let folder = case("classifier_pairs_i8");
-    let bytes = |path: &str| elements::<f32>(&folder, path).into_iter().flat_map(f32::to_ne_bytes).collect::<Vec<_>>();
-    folder.write("x.bin", bytes("in/x.npy")).write("caller.c", CALLER).succeeds("run a.onnx --inputs in --outputs out");
+    let bytes = |path: &str| {
+        elements::<f32>(&folder, path).into_iter().flat_map(f32::to_ne_bytes).collect::<Vec<_>>()
+    };
+    folder
+        .write("x.bin", bytes("in/x.npy"))
+        .write("caller.c", CALLER)
+        .succeeds("run a.onnx --inputs in --outputs out");
     folder.succeeds(&format!(
         "compile a.onnx --pipeline smallest --budget 12KiB {INTEGER_PORTS} --emit c --const-weights -o c"
     ));
-    let sources: Vec<_> =
-        folder.list("c").into_iter().filter(|file| file.ends_with(".c")).map(|file| format!("c/{file}")).collect();
+    let sources: Vec<_> = folder
+        .list("c")
+        .into_iter()
+        .filter(|file| file.ends_with(".c"))
+        .map(|file| format!("c/{file}"))
+        .collect();
     cc(
         folder.0.path(),
-        ["-Ic", "-o", "caller", "caller.c"].into_iter().chain(sources.iter().map(|file| &**file)).chain(["-lm"]),
+        ["-Ic", "-o", "caller", "caller.c"]
+            .into_iter()
+            .chain(sources.iter().map(|file| &**file))
+            .chain(["-lm"]),
     );
-    assert!(Command::new(folder.0.path().join("caller")).current_dir(&folder.0).status().unwrap().success());
+    assert!(
+        Command::new(folder.0.path().join("caller"))
+            .current_dir(&folder.0)
+            .status()
+            .unwrap()
+            .success()
+    );
     assert_eq!(folder.read("y.bin"), bytes("out/y.npy"));
 }
 
@@ -156,8 +207,14 @@ fn verify_excuses_no_wrong_rule_as_rounding() {
     let folder = case("classifier_pairs_i8");
     let rule = "{ name: wrong, match: 'add(a, b)', when: shape(a) == shape(b), to: 'sub(a, b)' }";
     let pass = format!("{{ wrong: {{ engine: rewrite, rules: [{rule}] }} }}");
-    folder.write("p.yaml", format!("extends: default\nedits:\n  - {{ before: simplify, insert: [{pass}] }}\n"));
-    folder.refuses("verify a.onnx --pipeline ./p.yaml --inputs in", &["differs from the reference evaluator"]);
+    folder.write(
+        "p.yaml",
+        format!("extends: default\nedits:\n  - {{ before: simplify, insert: [{pass}] }}\n"),
+    );
+    folder.refuses(
+        "verify a.onnx --pipeline ./p.yaml --inputs in",
+        &["differs from the reference evaluator"],
+    );
 }
 
 #[test]

@@ -7,7 +7,8 @@ use crate::onnx::scaling;
 
 const RUN: &str = "run a.tuck --inputs in --outputs out";
 
-/// Every collective, in groups of several kinds, on sizes that they don't divide, and one inside a body.
+/// Every collective, in groups of several kinds, on sizes that they don't divide, and one inside a
+/// body.
 const MIXED: &str = r#"graph main(x: f32[7, 45], w: weight f32[45, 9]) {
   h = all_reduce(matmul(x, w), op="mean", stride=2, in_place=true)
   part = reduce_scatter(transpose(h), op="square_add", size=2)
@@ -30,17 +31,22 @@ fn elements(file: &[u8], shape: &str) -> Vec<f32> {
 
 #[test]
 fn inputs_and_weights_are_dealt_out_or_sent_to_all() {
-    let folder = Folder::with("graph main(x: f32[2], w: weight f32[2]) {\n  y = mul(x, w)\n  return y\n}\n");
+    let folder =
+        Folder::with("graph main(x: f32[2], w: weight f32[2]) {\n  y = mul(x, w)\n  return y\n}\n");
     let y = |options: &str, shape: &str| {
         folder.succeeds(&format!("{RUN} {options}"));
         elements(&folder.read("out/y.npy"), shape)
     };
-    folder.write("in/x.npy", floats("(2,)", &[1., 2.])).write("in/w.npy", floats("(2,)", &[1., 10.]));
+    folder
+        .write("in/x.npy", floats("(2,)", &[1., 2.]))
+        .write("in/w.npy", floats("(2,)", &[1., 10.]));
     assert_eq!(y("--replicas 1", "(1, 2)"), [1., 20.]);
     folder.write("in/w.npy", floats("(3, 2)", &[1., 2., 3., 4., 5., 6.]));
     assert_eq!(y("--replicas 3 --repeat 2 --threads 6", "(3, 2)"), [1., 4., 3., 8., 5., 12.]);
     let by_columns = [1f32, 2., 3., 10., 20., 30.].map(f32::to_le_bytes).concat();
-    folder.write("in/x.npy", npy("<f4", "True", "(3, 2)", &by_columns)).write("three.yaml", "replicas: 3");
+    folder
+        .write("in/x.npy", npy("<f4", "True", "(3, 2)", &by_columns))
+        .write("three.yaml", "replicas: 3");
     assert_eq!(y("--target three.yaml", "(3, 2)"), [1., 20., 6., 80., 15., 180.]);
 }
 
@@ -53,7 +59,9 @@ fn an_onnx_model_takes_its_dimensions_from_one_replicas_part() {
     assert_eq!(elements(&folder.read("out/y.npy"), "(2, 1, 2)"), [1., 20., 3., 40.]);
     folder.write("in/x.npy", floats("(2, 2)", &[1., 2., 3., 4.])).succeeds(run);
     assert_eq!(elements(&folder.read("out/y.npy"), "(2, 2, 2)"), [1., 20., 3., 40.].repeat(2));
-    folder.write("in/x.npy", floats("(3, 1, 2)", &[0.; 6])).refuses(run, &["f32[3, 1, 2]", "2 replicas"]);
+    folder
+        .write("in/x.npy", floats("(3, 1, 2)", &[0.; 6]))
+        .refuses(run, &["f32[3, 1, 2]", "2 replicas"]);
 }
 
 #[test]
@@ -85,8 +93,14 @@ fn the_bytes_that_each_replica_sends_are_reported() {
 fn what_does_not_fit_the_replicas_is_refused() {
     let folder = Folder::with(NEGATION);
     folder.write("in/x.npy", floats("(3, 2, 3)", &[0.; 18])).write("none.yaml", "replicas: 0");
-    folder.refuses(&format!("{RUN} --replicas 2"), &["f32[3, 2, 3]", "leading axis of 2", "a.tuck:1"]);
-    folder.refuses("compile a.tuck --replicas 257", &["past the limit of 256 replicas", "use fewer replicas"]);
+    folder.refuses(
+        &format!("{RUN} --replicas 2"),
+        &["f32[3, 2, 3]", "leading axis of 2", "a.tuck:1"],
+    );
+    folder.refuses(
+        "compile a.tuck --replicas 257",
+        &["past the limit of 256 replicas", "use fewer replicas"],
+    );
     folder.refuses("compile a.tuck --target none.yaml", &["0 replicas", "none.yaml:1"]);
     assert_eq!(folder.list("out"), [""; 0]);
 }

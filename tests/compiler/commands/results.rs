@@ -10,24 +10,46 @@ fn elements(folder: &Folder, path: &str) -> Vec<f32> {
 #[test]
 fn the_shipped_model_verifies_and_prints_what_the_readme_shows() {
     let (folder, model) = (Folder::with(""), "tests/models/squeezenet1_1.onnx");
-    let output = folder.write(model, std::fs::read(SQUEEZENET).unwrap()).succeeds(&format!("verify {model}"));
-    assert!(output.contains("logits: f32[1, 1000] agrees") && output.contains("\nverified: "), "{output}");
+    let output = folder
+        .write(model, std::fs::read(SQUEEZENET).unwrap())
+        .succeeds(&format!("verify {model}"));
+    assert!(
+        output.contains("logits: f32[1, 1000] agrees") && output.contains("\nverified: "),
+        "{output}"
+    );
     // The size of the error depends on the processor's instructions.
     for line in output.lines().filter(|line| !line.contains("agrees")) {
-        assert!(include_str!("../../../README.md").contains(line), "README.md lacks {line:?} of\n{output}");
+        assert!(
+            include_str!("../../../README.md").contains(line),
+            "README.md lacks {line:?} of\n{output}"
+        );
     }
 }
 
 #[test]
 fn npy_files_in_either_order_and_of_either_endianness() {
-    let folder = Folder::with("graph main(x: f32[2, 3], w: weight f32[2, 3]) {\n  y = add(x, w)\n  return y\n}\n");
+    let folder = Folder::with(
+        "graph main(x: f32[2, 3], w: weight f32[2, 3]) {\n  y = add(x, w)\n  return y\n}\n",
+    );
     for (fortran_order, stored) in [("False", [1, 2, 3, 4, 5, 6]), ("True", [1, 4, 2, 5, 3, 6])] {
-        for (descr, bytes) in [("<f4", f32::to_le_bytes as fn(f32) -> [u8; 4]), (">f4", f32::to_be_bytes)] {
-            let file =
-                |scale: f32| npy(descr, fortran_order, "(2, 3)", &stored.map(|n| bytes(n as f32 * scale)).concat());
+        for (descr, bytes) in
+            [("<f4", f32::to_le_bytes as fn(f32) -> [u8; 4]), (">f4", f32::to_be_bytes)]
+        {
+            let file = |scale: f32| {
+                npy(
+                    descr,
+                    fortran_order,
+                    "(2, 3)",
+                    &stored.map(|n| bytes(n as f32 * scale)).concat(),
+                )
+            };
             folder.write("in/x.npy", file(1.0)).write("in/w.npy", file(10.0));
             folder.succeeds("run a.tuck --inputs in --outputs out");
-            assert_eq!(elements(&folder, "out/y.npy"), [11.0, 22.0, 33.0, 44.0, 55.0, 66.0], "{descr} {fortran_order}");
+            assert_eq!(
+                elements(&folder, "out/y.npy"),
+                [11.0, 22.0, 33.0, 44.0, 55.0, 66.0],
+                "{descr} {fortran_order}"
+            );
         }
     }
 }
@@ -37,7 +59,9 @@ fn odd_names_stay_inside_their_folders() {
     let folder = Folder::with(
         "graph main(`a/b`: f32[1]) {\n  `../up` = neg(`a/b`)\n  `é 名` = abs(`a/b`)\n  return `../up`, `é 名`\n}\n",
     );
-    folder.write("in/a%2Fb.npy", floats("(1,)", &[2.0])).succeeds("run a.tuck --inputs in --outputs out");
+    folder
+        .write("in/a%2Fb.npy", floats("(1,)", &[2.0]))
+        .succeeds("run a.tuck --inputs in --outputs out");
     assert_eq!(folder.list("."), ["a.tuck", "in", "out"]);
     assert_eq!(folder.list("out"), ["..%2Fup.npy", "é 名.npy"]);
     assert_eq!(elements(&folder, "out/..%2Fup.npy"), [-2.0]);
@@ -65,14 +89,21 @@ fn an_emitted_program_is_a_model_that_compiles_to_itself() {
 #[test]
 fn a_target_that_narrows_integers_still_reads_and_writes_wide_ones() {
     let folder = Folder::with("graph main(x: i64[2]) {\n  y = mul(x, -3)\n  return y\n}\n");
-    let wide = |values: [i64; 2]| npy("<i8", "False", "(2,)", &values.map(i64::to_le_bytes).concat());
+    let wide =
+        |values: [i64; 2]| npy("<i8", "False", "(2,)", &values.map(i64::to_le_bytes).concat());
     let run = "run a.tuck --target microcontroller --inputs in --outputs out";
     folder.write("in/x.npy", wide([7, -700_000_000])).succeeds(run);
-    let written = npyz::NpyFile::new(&folder.read("out/y.npy")[..]).unwrap().into_vec::<i64>().unwrap();
+    let written =
+        npyz::NpyFile::new(&folder.read("out/y.npy")[..]).unwrap().into_vec::<i64>().unwrap();
     assert_eq!(written, [-21, 2_100_000_000]);
-    folder.write("in/x.npy", wide([7, 1 << 40])).refuses(run, &["`x` holds 1099511627776", "as i32"]);
+    folder
+        .write("in/x.npy", wide([7, 1 << 40]))
+        .refuses(run, &["`x` holds 1099511627776", "as i32"]);
     folder.write("in/x.npy", wide([7, 1 << 30]));
-    folder.refuses("verify a.tuck --target microcontroller --inputs in", &["differs from the reference"]);
+    folder.refuses(
+        "verify a.tuck --target microcontroller --inputs in",
+        &["differs from the reference"],
+    );
 }
 
 #[test]

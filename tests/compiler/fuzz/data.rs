@@ -15,7 +15,9 @@ fn words(list: &str) -> Vec<String> {
 #[test]
 fn csv() {
     static WORDS: LazyLock<Vec<String>> = LazyLock::new(|| {
-        words("id lower upper size alignment group position offset 1KiB 1.5MB 99999999GiB g \"a,\nb\"")
+        words(
+            "id lower upper size alignment group position offset 1KiB 1.5MB 99999999GiB g \"a,\nb\"",
+        )
     });
     let samples = [
         ("plain rows", "id,lower,upper,size\na,0,3,4\nb,3,9,4\nc,0,9,5\nd,2,4,64\ne,8,21,3\n"),
@@ -26,10 +28,14 @@ fn csv() {
         ),
     ];
     fuzz(300, samples.map(|(name, text)| (name.to_string(), text)).into(), |bench, text| {
-        let damaged = String::from_utf8_lossy(&text::damage(&mut bench.rng, text, &WORDS)).into_owned();
+        let damaged =
+            String::from_utf8_lossy(&text::damage(&mut bench.rng, text, &WORDS)).into_owned();
         bench.set_file("problem.csv", damaged.clone());
         let problem = Problem::read(&"problem.csv".into(), &damaged)?;
-        let limits = Limits { capacity: bench.rng.choice([None, Some(0), Some(80)]).unwrap(), effort: 20_000 };
+        let limits = Limits {
+            capacity: bench.rng.choice([None, Some(0), Some(80)]).unwrap(),
+            effort: 20_000,
+        };
         let solved = problem.solved(&tuck_pack::pack(&problem.groups, limits).offsets)?;
         assert_eq!(Problem::read(&"solved.csv".into(), &solved).unwrap().groups, problem.groups);
         Ok(())
@@ -38,13 +44,20 @@ fn csv() {
 
 #[test]
 fn npy_files() {
-    static WORDS: LazyLock<Vec<String>> =
-        LazyLock::new(|| words("True False None descr shape f2 f16 i0 u8 b1 c8 O U3 f999 2L [('a','<f4')] *a"));
-    let samples =
-        [("<f4", "False", "(2, 3)"), (">i2", "True", "(2, 1, 3)"), ("|b1", "True", "(4,)"), ("<f8", "False", "()")];
-    let sample = |(descr, order, shape)| (format!("{descr} {shape}"), npy(descr, order, shape, &[7; 48]));
+    static WORDS: LazyLock<Vec<String>> = LazyLock::new(|| {
+        words("True False None descr shape f2 f16 i0 u8 b1 c8 O U3 f999 2L [('a','<f4')] *a")
+    });
+    let samples = [
+        ("<f4", "False", "(2, 3)"),
+        (">i2", "True", "(2, 1, 3)"),
+        ("|b1", "True", "(4,)"),
+        ("<f8", "False", "()"),
+    ];
+    let sample =
+        |(descr, order, shape)| (format!("{descr} {shape}"), npy(descr, order, shape, &[7; 48]));
     fuzz(150, samples.map(sample).into(), |bench, file| {
-        let (start, fields, data) = (&file[..8], str::from_utf8(&file[10..128]).unwrap(), &file[128..]);
+        let (start, fields, data) =
+            (&file[..8], str::from_utf8(&file[10..128]).unwrap(), &file[128..]);
         let fields = text::damage(&mut bench.rng, fields, &WORDS);
         let damaged = match bench.rng.u8(..4) {
             0 => [&damage_bytes(&mut bench.rng, file[..12].into()), &file[12..]].concat(),

@@ -1,7 +1,9 @@
-//! Damaged copies of the project's own files. Each must end in a result, or in a diagnostic that doesn't blame tuck.
+//! Damaged copies of the project's own files. Each must end in a result, or in a diagnostic that
+//! doesn't blame tuck.
 //!
-//! A round damages each sample once. `TUCK_FUZZ=N` runs the rounds below `N`, and `TUCK_FUZZ=A..B` a range of them.
-//! The damage depends on just the round and the sample, so a new sample changes no other's.
+//! A round damages each sample once. `TUCK_FUZZ=N` runs the rounds below `N`, and `TUCK_FUZZ=A..B`
+//! a range of them. The damage depends on just the round and the sample, so a new sample changes no
+//! other's.
 
 mod data;
 mod findings;
@@ -47,17 +49,26 @@ impl Bench {
         self.changed.push((path.into(), content));
     }
 
-    /// Whether an attempt ends in a result, or else why it is a fault of tuck's. The files are then put back.
+    /// Whether an attempt ends in a result, or else why it is a fault of tuck's. The files are then
+    /// put back.
     fn judge(&mut self, attempt: impl FnOnce(&mut Self) -> Outcome<()>) -> Result<bool, String> {
         let verdict = catch_unwind(AssertUnwindSafe(|| {
             let Err(errors) = attempt(self) else { return Ok(true) };
-            let renderer = Renderer { db: &self.db, model: self.model.as_ref(), graph: "main", colour: false };
+            let renderer =
+                Renderer { db: &self.db, model: self.model.as_ref(), graph: "main", colour: false };
             let shown = renderer.all(&errors);
-            if errors.is_empty() || shown.contains("a bug in tuck") { Err(shown) } else { Ok(false) }
+            if errors.is_empty() || shown.contains("a bug in tuck") {
+                Err(shown)
+            } else {
+                Ok(false)
+            }
         }));
         let verdict = verdict.unwrap_or_else(|panic| {
             self.db = database();
-            let why = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            let why = panic
+                .downcast_ref::<String>()
+                .map(String::as_str)
+                .or(panic.downcast_ref::<&str>().copied());
             Err(format!("a panic: {}", why.unwrap_or_default()))
         });
         let changed = std::mem::take(&mut self.changed);
@@ -85,7 +96,8 @@ fn fuzz<S: Sync + Send + 'static>(
 ) {
     let only = std::env::var("TUCK_FUZZ_ONLY").unwrap_or_default();
     let work = move |started: Sender<String>| {
-        let mut bench = Bench { db: database(), rng: Rng::with_seed(0), changed: Vec::new(), model: None };
+        let mut bench =
+            Bench { db: database(), rng: Rng::with_seed(0), changed: Vec::new(), model: None };
         let (mut accepted, mut refused, mut faults) = (0, 0, Vec::new());
         for round in seeds("TUCK_FUZZ", usual_rounds) {
             for (name, sample) in samples.iter().filter(|(name, _)| name.contains(&only)) {
@@ -105,11 +117,19 @@ fn fuzz<S: Sync + Send + 'static>(
         }
         println!("{accepted} accepted, {refused} refused, {} faults", faults.len());
         assert!(faults.is_empty(), "tuck is at fault in {faults:#?}");
-        let shows_much = if accepted + refused < 100 { refused + accepted > 0 } else { accepted.min(refused) > 0 };
-        assert!(shows_much || !only.is_empty(), "nothing was tried, or the damage is too heavy or too light");
+        let shows_much = if accepted + refused < 100 {
+            refused + accepted > 0
+        } else {
+            accepted.min(refused) > 0
+        };
+        assert!(
+            shows_much || !only.is_empty(),
+            "nothing was tried, or the damage is too heavy or too light"
+        );
     };
     let (started, cases) = channel();
-    let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || work(started)).unwrap();
+    let worker =
+        std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || work(started)).unwrap();
     let mut latest = String::new();
     loop {
         match cases.recv_timeout(HANG) {

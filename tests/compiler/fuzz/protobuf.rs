@@ -18,7 +18,13 @@ struct Field {
 
 fn take_varint(bytes: &mut &[u8]) -> Option<u64> {
     let length = bytes.iter().take(10).position(|byte| byte & 0x80 == 0)? + 1;
-    Some(bytes.split_off(..length)?.iter().rev().fold(0, |value, byte| value << 7 | u64::from(byte & 0x7f)))
+    Some(
+        bytes
+            .split_off(..length)?
+            .iter()
+            .rev()
+            .fold(0, |value, byte| value << 7 | u64::from(byte & 0x7f)),
+    )
 }
 
 fn put_varint(mut value: u64, bytes: &mut Vec<u8>) {
@@ -60,18 +66,23 @@ fn encode(fields: &[Field]) -> Vec<u8> {
             Content::Message(inner) => (2, None, encode(inner)),
         };
         put_varint(number << 3 | wire_type, &mut bytes);
-        varint.or((wire_type == 2).then_some(rest.len() as u64)).into_iter().for_each(|it| put_varint(it, &mut bytes));
+        varint
+            .or((wire_type == 2).then_some(rest.len() as u64))
+            .into_iter()
+            .for_each(|it| put_varint(it, &mut bytes));
         bytes.extend(rest);
     }
     bytes
 }
 
-/// A field, the positions that lead to it, and their fields' numbers, which say what kind of thing it is.
+/// A field, the positions that lead to it, and their fields' numbers, which say what kind of thing
+/// it is.
 type Found = (Field, Vec<usize>, Vec<u64>);
 
 fn list(fields: &[Field], positions: &[usize], numbers: &[u64], all: &mut Vec<Found>) {
     for (position, field) in fields.iter().enumerate() {
-        let (positions, numbers) = ([positions, &[position]].concat(), [numbers, &[field.number]].concat());
+        let (positions, numbers) =
+            ([positions, &[position]].concat(), [numbers, &[field.number]].concat());
         if let Content::Message(inner) = &field.content {
             list(inner, &positions, &numbers, all);
         }
@@ -86,12 +97,14 @@ pub(super) fn damage(rng: &mut Rng, bytes: &[u8], words: &[String]) -> Vec<u8> {
         let mut all = Vec::new();
         list(&top, &[], &[], &mut all);
         let Some((field, positions, kind)) = rng.choice(&all) else { break };
-        let (like, ..) = rng.choice(all.iter().filter(|other| other.2 == *kind).collect::<Vec<_>>()).unwrap();
+        let (like, ..) =
+            rng.choice(all.iter().filter(|other| other.2 == *kind).collect::<Vec<_>>()).unwrap();
         let (&at, above) = positions.split_last().unwrap();
-        let siblings = above.iter().fold(&mut top, |fields, &position| match &mut fields[position].content {
-            Content::Message(inner) => inner,
-            _ => unreachable!("only a message has fields"),
-        });
+        let siblings =
+            above.iter().fold(&mut top, |fields, &position| match &mut fields[position].content {
+                Content::Message(inner) => inner,
+                _ => unreachable!("only a message has fields"),
+            });
         match rng.u8(..8) {
             0 => _ = siblings.remove(at),
             1 => siblings.insert(at, like.clone()),
@@ -103,16 +116,39 @@ pub(super) fn damage(rng: &mut Rng, bytes: &[u8], words: &[String]) -> Vec<u8> {
 }
 
 fn changed(rng: &mut Rng, content: Content, words: &[String]) -> Content {
-    let edge =
-        rng.choice([0, 0, 1, 2, 3, 7, 9, -1, -1, -2, -9, 1 << 20, 1 << 31, 1 << 40, i64::MAX, i64::MIN]).unwrap();
+    let edge = rng
+        .choice([
+            0,
+            0,
+            1,
+            2,
+            3,
+            7,
+            9,
+            -1,
+            -1,
+            -2,
+            -9,
+            1 << 20,
+            1 << 31,
+            1 << 40,
+            i64::MAX,
+            i64::MIN,
+        ])
+        .unwrap();
     match content {
-        Content::Integer(old) => {
-            Content::Integer(rng.choice([edge as u64, edge as u64, old.wrapping_add(1), old.wrapping_sub(1)]).unwrap())
+        Content::Integer(old) => Content::Integer(
+            rng.choice([edge as u64, edge as u64, old.wrapping_add(1), old.wrapping_sub(1)])
+                .unwrap(),
+        ),
+        Content::Float(old) => {
+            Content::Float(rng.choice([0.0, -old, 1e30, f32::INFINITY, f32::NAN]).unwrap())
         }
-        Content::Float(old) => Content::Float(rng.choice([0.0, -old, 1e30, f32::INFINITY, f32::NAN]).unwrap()),
         Content::Bytes(name) if name.iter().all(u8::is_ascii_graphic) => {
             let word = rng.choice(words).unwrap().as_str();
-            Content::Bytes(rng.choice([word, word, word, "", "a`\n\\é", &edge.to_string()]).unwrap().into())
+            Content::Bytes(
+                rng.choice([word, word, word, "", "a`\n\\é", &edge.to_string()]).unwrap().into(),
+            )
         }
         // Raw data is often a shape, or axes.
         Content::Bytes(mut data) if data.len().is_multiple_of(8) => {

@@ -17,13 +17,15 @@ const SHORTCUTS: [(&str, &str, usize); 5] = [
     ("fit", "trials", 1),
     ("fit", "max_pieces", 4),
 ];
-/// A program is run if its values and its arena take no more than this, and its arithmetic is as little.
+/// A program is run if its values and its arena take no more than this, and its arithmetic is as
+/// little.
 const SMALL: usize = 1 << 20;
 
 /// What a `.tuck` file's header asks for, with shorter searches.
 pub(super) fn request(db: &Database, asked: Request) -> Outcome<Request> {
     let text = db.text(&asked.model).filter(|_| asked.model.ends_with(".tuck")).unwrap_or_default();
-    let Header { mut request, faults, .. } = Header::read(db, text, Request { verify_each: true, ..asked });
+    let Header { mut request, faults, .. } =
+        Header::read(db, text, Request { verify_each: true, ..asked });
     if !faults.is_empty() {
         return Err(faults);
     }
@@ -46,24 +48,38 @@ pub(super) fn follow(bench: &mut Bench, asked: Request) -> Outcome<()> {
     tuck_report::json(&compilation, &program)?;
     tuck_report::html(&request, &compilation, &program)?;
     let source = compilation.source()?;
-    let bytes = |graph: &Graph| graph.nodes.iter().map(|node| node.ty.bytes()).fold(0, usize::saturating_add);
+    let bytes = |graph: &Graph| {
+        graph.nodes.iter().map(|node| node.ty.bytes()).fold(0, usize::saturating_add)
+    };
     let flops = tuck_report::flops(compilation.oracle(), &program)? as usize;
     let sizes = [bytes(source.graph()), bytes(&program.plan.graph), program.arena_bytes(), flops];
     if sizes.into_iter().max() <= Some(SMALL / compilation.pipeline().target.replicas) {
         run(&compilation, source.graph(), &program)?;
     }
-    match tuck_c::emit(compilation.oracle(), &program, &compilation.model()?.quantized, &Default::default(), false) {
+    match tuck_c::emit(
+        compilation.oracle(),
+        &program,
+        &compilation.model()?.quantized,
+        &Default::default(),
+        false,
+    ) {
         Err(error) if error.code == "bug" => Err(error.into()),
         _ => Ok(()),
     }
 }
 
-/// A plan or a program that was damaged, and that the checker still proves, must compute what its ops mean.
+/// A plan or a program that was damaged, and that the checker still proves, must compute what its
+/// ops mean.
 fn run(compilation: &Compilation<'_>, source: &Graph, program: &Program) -> Outcome<()> {
     let (oracle, target) = (compilation.oracle(), &compilation.pipeline().target);
     let drawer = Drawer::new(oracle, source, 0)?;
     let mut weight = |_, node: &Node| Ok(Weight::Tensor(drawer.draw(node)));
-    let mut replicas = Replicas::new(oracle, program, &mut weight, Options { poison: true, ..Options::default() })?;
+    let mut replicas = Replicas::new(
+        oracle,
+        program,
+        &mut weight,
+        Options { poison: true, ..Options::default() },
+    )?;
     for executor in replicas.iter_mut().filter(|_| !target.narrow_integers) {
         for (_, input) in source.inputs() {
             executor.input_mut(&input.name).unwrap().copy_from_slice(drawer.draw(input).bytes());
@@ -81,7 +97,12 @@ fn run(compilation: &Compilation<'_>, source: &Graph, program: &Program) -> Outc
             assert!(source[output.value].ty.is_shard(), "`{}` has the wrong size", output.name);
             continue;
         };
-        assert_eq!(compare(&expected[0], &actual, tolerance(ty.dtype)).first_wrong, None, "in `{}`", output.name);
+        assert_eq!(
+            compare(&expected[0], &actual, tolerance(ty.dtype)).first_wrong,
+            None,
+            "in `{}`",
+            output.name
+        );
     }
     Ok(())
 }

@@ -1,4 +1,5 @@
-//! Damage to a text. Most of it leaves the text well formed, so as to reach what lies behind the parser.
+//! Damage to a text. Most of it leaves the text well formed, so as to reach what lies behind the
+//! parser.
 
 use std::ops::Range;
 
@@ -11,8 +12,8 @@ const EDGES: &str = "0 0 0 1 1 -1 -1 2 3 -2 7 64 255 256 65536 2147483647 214748
                      1099511627776 4611686018427387904 9223372036854775807 -9223372036854775808 18446744073709551615 \
                      18446744073709551616 0.5 -0.0 1e-320 1e39 1e999 inf nan";
 const ODDITIES: [&str; 24] = [
-    "(", ")", "[", "]", "{", "}", "[]", "{}", ",", ":", "\"", "'", "`", "``", "\"\"", "-", "...", "\n", "\r", "#", "é",
-    "\u{feff}", "\u{2028}", "😀",
+    "(", ")", "[", "]", "{", "}", "[]", "{}", ",", ":", "\"", "'", "`", "``", "\"\"", "-", "...",
+    "\n", "\r", "#", "é", "\u{feff}", "\u{2028}", "😀",
 ];
 
 /// A text after one to three edits. `words` are what the format knows, of which any may be put in.
@@ -36,7 +37,8 @@ fn tokens(text: &str) -> Vec<Range<usize>> {
     let (mut tokens, mut at) = (Vec::new(), 0);
     while let Some(first) = text[at..].chars().next() {
         let rest = &text[at..];
-        let is_prose = rest.starts_with("doc:") || first == '#' && !rest.lines().next().is_some_and(is_setting);
+        let is_prose = rest.starts_with("doc:")
+            || first == '#' && !rest.lines().next().is_some_and(is_setting);
         let length = match first {
             _ if is_prose => rest.find(['\n', '}']).unwrap_or(rest.len()),
             _ if is_inner(first) => rest.find(|c| !is_inner(c)).unwrap_or(rest.len()),
@@ -62,7 +64,8 @@ fn edit(rng: &mut Rng, text: &str, words: &[String]) -> Option<(Range<usize>, St
     let is_number = |at| spelling(at).starts_with(|c: char| c.is_ascii_digit());
     let is_word = |at| spelling(at).starts_with(char::is_alphabetic);
     let line = |at: usize| {
-        let (start, end) = (text[..tokens[at].start].rfind('\n'), text[tokens[at].start..].find('\n'));
+        let (start, end) =
+            (text[..tokens[at].start].rfind('\n'), text[tokens[at].start..].find('\n'));
         start.map_or(0, |start| start + 1)..end.map_or(text.len(), |end| tokens[at].start + end + 1)
     };
     let (at, other) = (any(rng, &|_| true)?, any(rng, &|_| true)?);
@@ -72,15 +75,26 @@ fn edit(rng: &mut Rng, text: &str, words: &[String]) -> Option<(Range<usize>, St
         3..6 => {
             let at = any(rng, &is_number)?;
             let old: i64 = spelling(at).parse::<i32>().ok()?.into();
-            replaced(at, &rng.choice([old + 1, old - 1, old * 2, old / 2, -old, old + 4, old + 64])?.to_string())
+            replaced(
+                at,
+                &rng.choice([old + 1, old - 1, old * 2, old / 2, -old, old + 4, old + 64])?
+                    .to_string(),
+            )
         }
         // The same change in every place keeps shapes and types in agreement.
         6..9 => {
-            let (at, dtypes) = (any(rng, &is_number)?, ["f16", "f32", "f64", "i8", "u8", "i32", "i64", "u64", "bool"]);
-            let (old, new) = match any(rng, &|at| dtypes.contains(&spelling(at))).filter(|_| rng.u8(..3) == 0) {
-                Some(typed) => (spelling(typed), rng.choice(dtypes)?),
-                None => (spelling(at), rng.choice(["0", "0", "1", "1", "3", "5", "1048576", "2147483648"])?),
-            };
+            let (at, dtypes) = (
+                any(rng, &is_number)?,
+                ["f16", "f32", "f64", "i8", "u8", "i32", "i64", "u64", "bool"],
+            );
+            let (old, new) =
+                match any(rng, &|at| dtypes.contains(&spelling(at))).filter(|_| rng.u8(..3) == 0) {
+                    Some(typed) => (spelling(typed), rng.choice(dtypes)?),
+                    None => (
+                        spelling(at),
+                        rng.choice(["0", "0", "1", "1", "3", "5", "1048576", "2147483648"])?,
+                    ),
+                };
             let mut changed = text.to_string();
             let same = tokens.iter().rev().filter(|span| text[(*span).clone()] == *old);
             same.for_each(|span| changed.replace_range(span.clone(), new));
@@ -89,8 +103,11 @@ fn edit(rng: &mut Rng, text: &str, words: &[String]) -> Option<(Range<usize>, St
         // A word that stands before the same sign is likely to be of the same kind.
         9..12 => {
             let at = any(rng, &is_word)?;
-            let is_like =
-                |like| is_word(like) && spelling(like) != spelling(at) && spelling(like + 1) == spelling(at + 1);
+            let is_like = |like| {
+                is_word(like)
+                    && spelling(like) != spelling(at)
+                    && spelling(like + 1) == spelling(at + 1)
+            };
             replaced(at, spelling(any(rng, &is_like)?))
         }
         12 => replaced(any(rng, &|at| is_word(at) && spelling(at + 1) == "(")?, rng.choice(words)?),
@@ -104,7 +121,9 @@ fn edit(rng: &mut Rng, text: &str, words: &[String]) -> Option<(Range<usize>, St
         16 => Some((line(at), text[line(at)].repeat(rng.choice([0, 0, 2])?))),
         17 => {
             let (first, second) = (line(at.min(other)), line(at.max(other)));
-            let swapped = [&text[second.clone()], text.get(first.end..second.start)?, &text[first.clone()]].concat();
+            let swapped =
+                [&text[second.clone()], text.get(first.end..second.start)?, &text[first.clone()]]
+                    .concat();
             Some((first.start..second.end, swapped))
         }
         18 => {
@@ -113,7 +132,10 @@ fn edit(rng: &mut Rng, text: &str, words: &[String]) -> Option<(Range<usize>, St
         }
         _ => {
             let oddity = rng.choice(ODDITIES)?;
-            replaced(at, rng.choice(["", oddity, spelling(other), &format!("{oddity}{}", spelling(at))])?)
+            replaced(
+                at,
+                rng.choice(["", oddity, spelling(other), &format!("{oddity}{}", spelling(at))])?,
+            )
         }
     }
 }

@@ -14,13 +14,15 @@ use crate::database;
 
 /// The words of programs, YAML's own, and every key of the schemas.
 static WORDS: LazyLock<Vec<String>> = LazyLock::new(|| {
-    let own =
-        "null ~ [] {} [[]] &a *a << !tag $x ./absent.yaml .nan 1GiB inline fold fuse fit shard outline lower pack";
-    let mut words: Vec<String> = own.split(' ').map(String::from).chain(models::WORDS.iter().cloned()).collect();
+    let own = "null ~ [] {} [[]] &a *a << !tag $x ./absent.yaml .nan 1GiB inline fold fuse fit shard outline lower pack";
+    let mut words: Vec<String> =
+        own.split(' ').map(String::from).chain(models::WORDS.iter().cloned()).collect();
     words.extend(tuck_ops::language::FUNCTIONS.iter().map(|function| function.0.to_string()));
     let mut schemas = Vec::from([Kind::Pipeline, Kind::Ops].map(Kind::schema));
     while let Some(schema) = schemas.pop() {
-        words.extend(schema["properties"].as_object().into_iter().flat_map(|keys| keys.keys().cloned()));
+        words.extend(
+            schema["properties"].as_object().into_iter().flat_map(|keys| keys.keys().cloned()),
+        );
         match schema {
             Value::Object(keys) => schemas.extend(keys.into_values()),
             Value::Array(items) => schemas.extend(items),
@@ -43,7 +45,9 @@ fn check(bench: &Bench, pipeline: &str, file: &str) -> Outcome<()> {
         tuck_eval::test_op(&oracle, op)?;
         tuck_eval::test_gradient(&oracle, op)?;
     }
-    for rule in pipeline.passes.iter().flat_map(|(pass, _)| pass.rules()).filter(|rule| is_here(&rule.site)) {
+    for rule in
+        pipeline.passes.iter().flat_map(|(pass, _)| pass.rules()).filter(|rule| is_here(&rule.site))
+    {
         tuck_rewrite::check_rule(oracle.library(), rule)?;
         tuck_eval::test_rule(&oracle, rule)?;
     }
@@ -53,7 +57,10 @@ fn check(bench: &Bench, pipeline: &str, file: &str) -> Outcome<()> {
 /// Each entry of a list that is indented by `indent`, as the name after its `key` and its text.
 fn entries<'a>(text: &'a str, indent: &str, key: &str) -> Vec<(&'a str, String)> {
     let start = format!("\n{indent}- {key}: ");
-    text.split(&start).skip(1).filter_map(|entry| Some((entry.lines().next()?, format!("{start}{entry}")))).collect()
+    text.split(&start)
+        .skip(1)
+        .filter_map(|entry| Some((entry.lines().next()?, format!("{start}{entry}"))))
+        .collect()
 }
 
 /// Each file is tried with one of the test programs that read it.
@@ -67,12 +74,17 @@ fn pipelines_passes_and_targets() {
     };
     let readers: Vec<_> = models::programs().filter_map(read_by).collect();
     let sample = |path: String| {
-        let known_as = if path.starts_with("tests/") { path.clone() } else { format!("{BUILT_IN}{path}") };
-        let reads = |(_, read): &&(String, Vec<tuck_ir::Name>)| read.iter().any(|file| **file == known_as);
-        let programs: Vec<_> = readers.iter().filter(reads).map(|(program, _)| program.clone()).collect();
-        (!programs.is_empty()).then(|| (path.clone(), (known_as, fs::read_to_string(path).unwrap(), programs)))
+        let known_as =
+            if path.starts_with("tests/") { path.clone() } else { format!("{BUILT_IN}{path}") };
+        let reads =
+            |(_, read): &&(String, Vec<tuck_ir::Name>)| read.iter().any(|file| **file == known_as);
+        let programs: Vec<_> =
+            readers.iter().filter(reads).map(|(program, _)| program.clone()).collect();
+        (!programs.is_empty())
+            .then(|| (path.clone(), (known_as, fs::read_to_string(path).unwrap(), programs)))
     };
-    let paths = ["tests", "pipelines", "passes"].into_iter().flat_map(|folder| files(folder, ".yaml"));
+    let paths =
+        ["tests", "pipelines", "passes"].into_iter().flat_map(|folder| files(folder, ".yaml"));
     fuzz(1, paths.filter_map(sample).collect(), |bench, (path, text, programs)| {
         damage(bench, path, text);
         let program = bench.rng.choice(programs).unwrap();
@@ -84,20 +96,32 @@ fn pipelines_passes_and_targets() {
 #[test]
 fn rules() {
     let (cases, mut samples) = (models::cases(), Vec::new());
-    for text in files("passes/rules", ".yaml").into_iter().map(|path| fs::read_to_string(path).unwrap()) {
-        for (name, rule) in entries(&text, "  ", "name").into_iter().filter(|(name, _)| is_tried(name, 8)) {
-            let is_near = |(expression, _): &&(String, String)| rule.contains(&format!(" {}(", op_of(expression)));
-            let programs = cases.iter().filter(is_near).chain(cases.first()).map(|(_, text)| text.clone());
+    for text in
+        files("passes/rules", ".yaml").into_iter().map(|path| fs::read_to_string(path).unwrap())
+    {
+        for (name, rule) in
+            entries(&text, "  ", "name").into_iter().filter(|(name, _)| is_tried(name, 8))
+        {
+            let is_near = |(expression, _): &&(String, String)| {
+                rule.contains(&format!(" {}(", op_of(expression)))
+            };
+            let programs =
+                cases.iter().filter(is_near).chain(cases.first()).map(|(_, text)| text.clone());
             samples.push((name.to_string(), (rule.clone(), programs.collect::<Vec<_>>())));
         }
     }
     fuzz(1, samples, |bench, (rule, programs)| {
-        let (program, engine) =
-            (bench.rng.choice(programs).unwrap(), bench.rng.choice(["rewrite", "inplace"]).unwrap());
+        let (program, engine) = (
+            bench.rng.choice(programs).unwrap(),
+            bench.rng.choice(["rewrite", "inplace"]).unwrap(),
+        );
         bench.set_file("case.tuck", program.clone());
         bench.set_file("mine.yaml", "passes: [./rule.yaml, lower, pack]");
         damage(bench, "rule.yaml", &format!("engine: {engine}\nrules:{rule}"));
-        both(follow(bench, Request::new("case.tuck", "mine.yaml")), check(bench, "mine.yaml", "rule.yaml"))
+        both(
+            follow(bench, Request::new("case.tuck", "mine.yaml")),
+            check(bench, "mine.yaml", "rule.yaml"),
+        )
     });
 }
 
@@ -105,11 +129,17 @@ fn rules() {
 #[test]
 fn ops() {
     let (cases, mut samples) = (models::cases(), Vec::new());
-    for text in files("passes/ops", ".yaml").into_iter().map(|path| fs::read_to_string(path).unwrap()) {
-        for (name, op) in entries(&text, "", "op").into_iter().filter(|(name, _)| is_tried(name, 8)) {
-            let own = op.replacen(name, "mine", 1).replace("onnx: { name: ", "onnx: { domain: mine, name: ");
+    for text in
+        files("passes/ops", ".yaml").into_iter().map(|path| fs::read_to_string(path).unwrap())
+    {
+        for (name, op) in entries(&text, "", "op").into_iter().filter(|(name, _)| is_tried(name, 8))
+        {
+            let own = op
+                .replacen(name, "mine", 1)
+                .replace("onnx: { name: ", "onnx: { domain: mine, name: ");
             let calls = cases.iter().filter(|(expression, _)| op_of(expression) == name);
-            let programs = calls.map(|(_, text)| text.replace(&format!("sin({name}("), "sin(mine("));
+            let programs =
+                calls.map(|(_, text)| text.replace(&format!("sin({name}("), "sin(mine("));
             samples.push((name.to_string(), (own, programs.collect::<Vec<_>>())));
         }
     }
@@ -119,7 +149,8 @@ fn ops() {
         program.into_iter().for_each(|program| bench.set_file("case.tuck", program.clone()));
         bench.set_file("mine.yaml", format!("extends: {base}\nops: [./op.yaml]"));
         damage(bench, "op.yaml", op);
-        let compiled = program.map_or(Ok(()), |_| follow(bench, Request::new("case.tuck", "mine.yaml")));
+        let compiled =
+            program.map_or(Ok(()), |_| follow(bench, Request::new("case.tuck", "mine.yaml")));
         both(compiled, check(bench, "mine.yaml", "op.yaml"))
     });
 }

@@ -1,4 +1,5 @@
-//! Random graphs that call graphs. Every value is square, so that any may be passed to any function.
+//! Random graphs that call graphs. Every value is square, so that any may be passed to any
+//! function.
 
 use std::ops::Range;
 
@@ -23,20 +24,25 @@ pub(super) fn large_graph(_: &dyn Oracle, seed: u64) -> String {
 fn program(mut rng: Rng, count: usize, main_lines: Range<usize>) -> String {
     let (mut functions, mut text) = (Vec::new(), String::new());
     for name in ["f", "g", "h", "i", "j", "k"].into_iter().take(count).chain(["main"]) {
-        let mut values: Vec<_> = (0..rng.usize(1..=3)).map(|position| format!("x{position}")).collect();
+        let mut values: Vec<_> =
+            (0..rng.usize(1..=3)).map(|position| format!("x{position}")).collect();
         let weight = |position: usize| if name == "main" && position == 2 { "weight " } else { "" };
-        let parameters =
-            values.iter().enumerate().map(|(position, name)| format!("{name}: {}{TYPE}", weight(position)));
+        let parameters = values
+            .iter()
+            .enumerate()
+            .map(|(position, name)| format!("{name}: {}{TYPE}", weight(position)));
         text += &format!("graph {name}({}) {{\n", listed(parameters));
         let arity = values.len();
         for _ in 0..if name == "main" { rng.usize(main_lines.clone()) } else { rng.usize(..4) } {
             let (count, expression) = line(&mut rng, &values, &functions);
-            let names: Vec<_> = (0..count).map(|result| format!("v{}", values.len() + result)).collect();
+            let names: Vec<_> =
+                (0..count).map(|result| format!("v{}", values.len() + result)).collect();
             text += &format!("  {} = {expression}\n", listed(&names));
             values.extend(names);
         }
         let outputs = rng.usize(1..=2);
-        let returned = (0..outputs).map(|position| format!("{} as y{position}", recent(&mut rng, &values)));
+        let returned =
+            (0..outputs).map(|position| format!("{} as y{position}", recent(&mut rng, &values)));
         text += &format!("  return {}\n}}\n", listed(returned));
         functions.push((name, arity, outputs));
     }

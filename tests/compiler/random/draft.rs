@@ -30,7 +30,14 @@ pub(super) struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     pub(super) fn new(oracle: &'a dyn Oracle, seed: u64, max_elements: usize) -> Self {
-        Self { rng: Rng::with_seed(seed), values: vec![], oracle, parameters: vec![], lines: vec![], max_elements }
+        Self {
+            rng: Rng::with_seed(seed),
+            values: vec![],
+            oracle,
+            parameters: vec![],
+            lines: vec![],
+            max_elements,
+        }
     }
 
     pub(super) fn one_in(&mut self, count: usize) -> bool {
@@ -47,7 +54,9 @@ impl<'a> Draft<'a> {
 
     /// One of the values so far that has a property.
     pub(super) fn find(&mut self, is_wanted: impl Fn(&Known) -> bool) -> Option<Known> {
-        self.rng.choice(self.values.iter().filter(|value| is_wanted(value)).collect::<Vec<_>>()).cloned()
+        self.rng
+            .choice(self.values.iter().filter(|value| is_wanted(value)).collect::<Vec<_>>())
+            .cloned()
     }
 
     pub(super) fn input(&mut self, dtype: DType, shape: &[usize]) -> Known {
@@ -71,15 +80,20 @@ impl<'a> Draft<'a> {
     }
 
     pub(super) fn results(&mut self, count: usize, expression: &str) -> Option<Vec<Known>> {
-        let names: Vec<_> = (0..count).map(|result| format!("v{}", self.values.len() + result)).collect();
+        let names: Vec<_> =
+            (0..count).map(|result| format!("v{}", self.values.len() + result)).collect();
         let line = format!("  {} = {expression}\n", listed(&names));
         let scope = listed(self.values.iter().map(|value| format!("{value}: {}", value.ty)));
-        let (file, text) = ("line.tuck".into(), format!("graph main({scope}) {{\n{line}return {}\n}}", listed(&names)));
+        let (file, text) = (
+            "line.tuck".into(),
+            format!("graph main({scope}) {{\n{line}return {}\n}}", listed(&names)),
+        );
         let (units, errors) = parse_file(&file, &text);
         assert_eq!(errors, [], "{text}");
         let graph = elaborate(self.oracle, &file, &units).ok()?.graph;
         let types = graph.outputs.iter().map(|output| graph[output.value].ty.clone());
-        let results: Vec<_> = names.into_iter().zip(types).map(|(name, ty)| Known { name, ty }).collect();
+        let results: Vec<_> =
+            names.into_iter().zip(types).map(|(name, ty)| Known { name, ty }).collect();
         results.iter().all(|result| result.ty.elements() <= self.max_elements).then(|| {
             self.lines.push(line);
             self.values.extend(results.clone());
@@ -89,15 +103,27 @@ impl<'a> Draft<'a> {
 
     /// The results that no line reads.
     pub(super) fn unread(&self) -> Vec<Known> {
-        let words: Vec<_> = self.lines.iter().flat_map(|line| line.split(|c: char| !c.is_alphanumeric())).collect();
-        let is_unread = |value: &&Known| words.iter().filter(|word| **word == value.name).count() == 1;
-        self.values.iter().filter(|value| value.name.starts_with('v')).filter(is_unread).cloned().collect()
+        let words: Vec<_> =
+            self.lines.iter().flat_map(|line| line.split(|c: char| !c.is_alphanumeric())).collect();
+        let is_unread =
+            |value: &&Known| words.iter().filter(|word| **word == value.name).count() == 1;
+        self.values
+            .iter()
+            .filter(|value| value.name.starts_with('v'))
+            .filter(is_unread)
+            .cloned()
+            .collect()
     }
 
     pub(super) fn finish(self, outputs: &[Known]) -> String {
         let mut names: Vec<_> = outputs.iter().map(|output| &output.name).collect();
         names.sort();
         names.dedup();
-        format!("graph main({}) {{\n{}  return {}\n}}\n", listed(self.parameters), self.lines.concat(), listed(names))
+        format!(
+            "graph main({}) {{\n{}  return {}\n}}\n",
+            listed(self.parameters),
+            self.lines.concat(),
+            listed(names)
+        )
     }
 }

@@ -8,10 +8,23 @@ use super::draft::{Draft, Known};
 type Layer = fn(&mut Draft<'_>, &Known) -> Option<Known>;
 
 /// Layers over `[batch, channels, height, width]`.
-const IMAGES: [Layer; 12] =
-    [conv, conv, conv, conv_transpose, pool, resize, pad, activation, image_norm, gate, residual, branches];
+const IMAGES: [Layer; 12] = [
+    conv,
+    conv,
+    conv,
+    conv_transpose,
+    pool,
+    resize,
+    pad,
+    activation,
+    image_norm,
+    gate,
+    residual,
+    branches,
+];
 /// Layers over `[batch, tokens, features]`.
-const SEQUENCES: [Layer; 8] = [dense, perceptron, perceptron, attention, activation, token_norm, softmax, gate];
+const SEQUENCES: [Layer; 8] =
+    [dense, perceptron, perceptron, attention, activation, token_norm, softmax, gate];
 
 pub(super) fn graph(oracle: &dyn Oracle, seed: u64) -> String {
     let mut d = Draft::new(oracle, seed, 60_000);
@@ -28,9 +41,11 @@ pub(super) fn graph(oracle: &dyn Oracle, seed: u64) -> String {
     let mut outputs = Vec::new();
     for _ in 0..d.rng.usize(2..8) {
         let layers: &[Layer] = if x.ty.rank() == 4 { &IMAGES } else { &SEQUENCES };
-        let layer = if x.ty.rank() == 4 && d.one_in(16) { tokens } else { *d.rng.choice(layers).unwrap() };
+        let layer =
+            if x.ty.rank() == 4 && d.one_in(16) { tokens } else { *d.rng.choice(layers).unwrap() };
         x = layer(&mut d, &x).filter(|next| next.ty.elements() > 0).unwrap_or(x);
-        let skipped = d.find(|other| other.ty == x.ty && other.name != x.name).filter(|_| d.one_in(3));
+        let skipped =
+            d.find(|other| other.ty == x.ty && other.name != x.name).filter(|_| d.one_in(3));
         x = skipped.and_then(|skipped| d.line(format!("add({x}, {skipped})"))).unwrap_or(x);
         outputs.extend(d.one_in(20).then(|| x.clone()));
     }
@@ -49,7 +64,9 @@ fn head(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
 }
 
 fn divisor(d: &mut Draft<'_>, number: usize) -> usize {
-    d.rng.choice((1..=number).filter(|&divisor| number.is_multiple_of(divisor)).collect::<Vec<_>>()).unwrap_or(1)
+    d.rng
+        .choice((1..=number).filter(|&divisor| number.is_multiple_of(divisor)).collect::<Vec<_>>())
+        .unwrap_or(1)
 }
 
 fn window(d: &mut Draft<'_>, kernel: &[usize]) -> String {
@@ -59,10 +76,12 @@ fn window(d: &mut Draft<'_>, kernel: &[usize]) -> String {
 }
 
 fn conv(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
-    let (kernel, group) = (d.sizes(2, 1, 4), if d.rng.bool() { 1 } else { divisor(d, x.ty.shape[1]) });
+    let (kernel, group) =
+        (d.sizes(2, 1, 4), if d.rng.bool() { 1 } else { divisor(d, x.ty.shape[1]) });
     let channels = d.rng.usize(3..24).next_multiple_of(group);
     let w = d.weight(F32, &[channels, x.ty.shape[1] / group, kernel[0], kernel[1]]);
-    let bias = if d.rng.bool() { format!(", {}", d.weight(F32, &[channels])) } else { String::new() };
+    let bias =
+        if d.rng.bool() { format!(", {}", d.weight(F32, &[channels])) } else { String::new() };
     let window = window(d, &kernel);
     d.line(format!("conv({x}, {w}{bias}, group={group}, {window})"))
 }
@@ -72,19 +91,26 @@ fn same_conv(d: &mut Draft<'_>, x: &Known, channels: usize) -> Option<Known> {
     let (reach, dilation) = (d.rng.usize(..2), d.rng.usize(1..3));
     let group = if channels == x.ty.shape[1] && d.rng.bool() { channels } else { 1 };
     let w = d.weight(F32, &[channels, x.ty.shape[1] / group, 2 * reach + 1, 2 * reach + 1]);
-    d.line(format!("conv({x}, {w}, group={group}, dilations={:?}, pads={:?})", [dilation; 2], [reach * dilation; 4]))
+    d.line(format!(
+        "conv({x}, {w}, group={group}, dilations={:?}, pads={:?})",
+        [dilation; 2],
+        [reach * dilation; 4]
+    ))
 }
 
 fn conv_transpose(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
-    let (kernel, group) = (d.sizes(2, 1, 4), if d.one_in(3) { divisor(d, x.ty.shape[1]) } else { 1 });
+    let (kernel, group) =
+        (d.sizes(2, 1, 4), if d.one_in(3) { divisor(d, x.ty.shape[1]) } else { 1 });
     let channels = d.rng.usize(1..=6usize.div_ceil(group));
-    let (w, window) = (d.weight(F32, &[x.ty.shape[1], channels, kernel[0], kernel[1]]), window(d, &kernel));
+    let (w, window) =
+        (d.weight(F32, &[x.ty.shape[1], channels, kernel[0], kernel[1]]), window(d, &kernel));
     d.line(format!("conv_transpose({x}, {w}, group={group}, {window})"))
 }
 
 fn pool(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
     let kernel = d.sizes(2, 1, 3);
-    let operands = format!("{x}, kernel_shape={kernel:?}, {}, ceil_mode={}", window(d, &kernel), d.rng.bool());
+    let operands =
+        format!("{x}, kernel_shape={kernel:?}, {}, ceil_mode={}", window(d, &kernel), d.rng.bool());
     let expression = match d.rng.bool() {
         true => format!("max_pool({operands})"),
         false => format!("average_pool({operands}, count_include_pad={})", d.rng.bool()),
@@ -96,8 +122,11 @@ fn pool(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
 fn resize(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
     let mut sizes = x.ty.shape.to_vec();
     sizes[2..].iter_mut().for_each(|extent| *extent = (*extent * d.rng.usize(2..=8)).div_ceil(4));
-    let (mode, grid) = (d.word("nearest linear cubic"), d.word("half_pixel align_corners asymmetric"));
-    d.line(format!("resize({x}, sizes={sizes:?}, mode='{mode}', coordinate_transformation_mode='{grid}')"))
+    let (mode, grid) =
+        (d.word("nearest linear cubic"), d.word("half_pixel align_corners asymmetric"));
+    d.line(format!(
+        "resize({x}, sizes={sizes:?}, mode='{mode}', coordinate_transformation_mode='{grid}')"
+    ))
 }
 
 fn pad(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
@@ -117,7 +146,10 @@ fn image_norm(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
     let expression = match d.rng.u8(..4) {
         0 => format!("instance_normalization({x}, {scale}, {bias}, epsilon=0.01)"),
         1 => {
-            format!("group_normalization({x}, {scale}, {bias}, num_groups={}, epsilon=0.01)", divisor(d, x.ty.shape[1]))
+            format!(
+                "group_normalization({x}, {scale}, {bias}, num_groups={}, epsilon=0.01)",
+                divisor(d, x.ty.shape[1])
+            )
         }
         2 => format!("batch_normalization({x}, {scale}, {bias}, {mean}, add(abs({mean}), 1))"),
         _ => return softmax(d, x),
@@ -127,7 +159,11 @@ fn image_norm(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
 
 /// The operand, scaled by a reduction of itself, as in squeeze and excitation.
 fn gate(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
-    let axes = if x.ty.rank() == 4 && d.rng.bool() { vec![2, 3] } else { vec![d.rng.usize(1..x.ty.rank())] };
+    let axes = if x.ty.rank() == 4 && d.rng.bool() {
+        vec![2, 3]
+    } else {
+        vec![d.rng.usize(1..x.ty.rank())]
+    };
     let by = d.word("mean max");
     d.line(format!("mul({x}, sigmoid(reduce_{by}({x}, axes={axes:?}, keepdims=true)))"))
 }
@@ -150,12 +186,19 @@ fn branches(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
 }
 
 fn tokens(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
-    d.line(format!("transpose(reshape({x}, shape=[{}, {}, -1]), perm=[0, 2, 1])", x.ty.shape[0], x.ty.shape[1]))
+    d.line(format!(
+        "transpose(reshape({x}, shape=[{}, {}, -1]), perm=[0, 2, 1])",
+        x.ty.shape[0], x.ty.shape[1]
+    ))
 }
 
 fn project(d: &mut Draft<'_>, x: &Known, features: usize) -> Option<Known> {
     let (w, bias) = (d.weight(F32, &[x.ty.shape[2], features]), d.weight(F32, &[features]));
-    let expression = if d.rng.bool() { format!("matmul({x}, {w})") } else { format!("add(matmul({x}, {w}), {bias})") };
+    let expression = if d.rng.bool() {
+        format!("matmul({x}, {w})")
+    } else {
+        format!("add(matmul({x}, {w}), {bias})")
+    };
     d.line(expression)
 }
 
@@ -172,7 +215,8 @@ fn perceptron(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
 }
 
 fn token_norm(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
-    let (op, scale) = (d.word("layer_normalization rms_normalization"), d.weight(F32, &x.ty.shape[2..]));
+    let (op, scale) =
+        (d.word("layer_normalization rms_normalization"), d.weight(F32, &x.ty.shape[2..]));
     d.line(format!("{op}({x}, {scale}, epsilon=0.01)"))
 }
 
@@ -187,13 +231,21 @@ fn attention(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
     let packed = project(d, x, 3 * heads * width)?;
     let parts = d.results(3, &format!("split({packed}, axis=2, num_outputs=3)"))?;
     let [q, k, v] = [0, 1, 2].map(|part| {
-        format!("transpose(reshape({}, shape={:?}), perm=[0, 2, 1, 3])", parts[part], [batch, count, heads, width])
+        format!(
+            "transpose(reshape({}, shape={:?}), perm=[0, 2, 1, 3])",
+            parts[part],
+            [batch, count, heads, width]
+        )
     });
     let expression = match d.rng.bool() {
         true => format!("attention({q}, {k}, {v}, is_causal={})", d.rng.bool()),
-        false => format!("matmul(softmax(mul(matmul({q}, transpose({k}, perm=[0, 1, 3, 2])), 0.3), axis=3), {v})"),
+        false => format!(
+            "matmul(softmax(mul(matmul({q}, transpose({k}, perm=[0, 1, 3, 2])), 0.3), axis=3), {v})"
+        ),
     };
     let mixed = d.line(expression)?;
-    let merged = d.line(format!("reshape(transpose({mixed}, perm=[0, 2, 1, 3]), shape=[{batch}, {count}, -1])"))?;
+    let merged = d.line(format!(
+        "reshape(transpose({mixed}, perm=[0, 2, 1, 3]), shape=[{batch}, {count}, -1])"
+    ))?;
     project(d, &merged, x.ty.shape[2])
 }

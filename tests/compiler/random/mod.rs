@@ -1,7 +1,7 @@
 //! Random graphs through whole pipelines, against the reference evaluator.
 //!
-//! `TUCK_SEEDS=N` tries the seeds below `N`, and `TUCK_SEEDS=A..B` a range of them. Every 40th graph also goes
-//! through C, or with `TUCK_C_EVERY=N` every `N`th.
+//! `TUCK_SEEDS=N` tries the seeds below `N`, and `TUCK_SEEDS=A..B` a range of them. Every 40th
+//! graph also goes through C, or with `TUCK_C_EVERY=N` every `N`th.
 
 mod calls;
 mod draft;
@@ -30,7 +30,8 @@ fn for_each_graph(
     draw: fn(&dyn Oracle, &Graph, u64) -> Vec<Tensor>,
     mut test: impl FnMut(&mut Trial<'_>, &mut Rng),
 ) {
-    let c_period = std::env::var("TUCK_C_EVERY").map_or(40, |period| period.parse().expect("TUCK_C_EVERY is a number"));
+    let c_period = std::env::var("TUCK_C_EVERY")
+        .map_or(40, |period| period.parse().expect("TUCK_C_EVERY is a number"));
     let (mut db, mut failed) = (database(), Vec::new());
     for seed in crate::seeds("TUCK_SEEDS", usual_count) {
         let text = generate(&db.pipeline("reference", &Overrides::default()).unwrap().1, seed);
@@ -47,7 +48,9 @@ fn for_each_graph(
 
 fn whole_numbers(_: &dyn Oracle, graph: &Graph, seed: u64) -> Vec<Tensor> {
     let mut rng = Rng::with_seed(seed);
-    parameters(graph).map(|node| Tensor::from_fn(node.ty.clone(), |_| Scalar::Int(rng.i128(-4..=4)))).collect()
+    parameters(graph)
+        .map(|node| Tensor::from_fn(node.ty.clone(), |_| Scalar::Int(rng.i128(-4..=4))))
+        .collect()
 }
 
 fn well_scaled(oracle: &dyn Oracle, graph: &Graph, seed: u64) -> Vec<Tensor> {
@@ -55,11 +58,26 @@ fn well_scaled(oracle: &dyn Oracle, graph: &Graph, seed: u64) -> Vec<Tensor> {
     parameters(graph).map(|node| drawer.draw(node)).collect()
 }
 
-/// A pipeline like `default`, less some passes, whose priorities lead to choices that `default` would not make.
+/// A pipeline like `default`, less some passes, whose priorities lead to choices that `default`
+/// would not make.
 fn perverse_pipeline(graph: &Graph, rng: &mut Rng) -> String {
-    let ops = ["add", "sub", "neg", "relu", "reshape", "transpose", "slice", "expand", "concat", "pad", "scatter_nd"];
-    let variants = listed(ops.map(|op| format!("{op}: {}", rng.choice([0, 1, 5, 10, 50, 200]).unwrap())));
-    let results = graph.nodes.iter().filter(|node| !node.op.is_source() && !node.name.contains(['.', '~']));
+    let ops = [
+        "add",
+        "sub",
+        "neg",
+        "relu",
+        "reshape",
+        "transpose",
+        "slice",
+        "expand",
+        "concat",
+        "pad",
+        "scatter_nd",
+    ];
+    let variants =
+        listed(ops.map(|op| format!("{op}: {}", rng.choice([0, 1, 5, 10, 50, 200]).unwrap())));
+    let results =
+        graph.nodes.iter().filter(|node| !node.op.is_source() && !node.name.contains(['.', '~']));
     let chosen: Vec<_> = results.filter(|_| rng.bool()).collect();
     let steps = listed(chosen.iter().map(|node| format!("{}: {}", node.name, rng.i8(-3..=3))));
     let early: String = ["fold", "simplify", "narrow", "fuse"]
@@ -114,19 +132,30 @@ fn graphs_with_remote_buffers_compute_what_the_evaluator_does() {
 fn outlined_graphs_in_a_small_code_memory_compute_what_the_evaluator_does() {
     let (mut tried, mut outlined, mut loaded) = (0, 0, 0);
     for_each_graph(40, calls::large_graph, whole_numbers, |trial, rng| {
-        let outline = format!("threshold: 0, nested: {}, copy_cost_pruning: {}", rng.bool(), rng.bool());
-        let passes = format!("inplace, schedule, outline: {{ {outline} }}, lower, pack: {{ align: 4 }}");
-        let [inlined, kept] = ["inline, ", ""].map(|first| trial.custom(format!("passes: [{first}{passes}]")));
-        let depth = |program: &Program| program.steps().map(|step| program.plan[step.value].within.len()).max();
+        let outline =
+            format!("threshold: 0, nested: {}, copy_cost_pruning: {}", rng.bool(), rng.bool());
+        let passes =
+            format!("inplace, schedule, outline: {{ {outline} }}, lower, pack: {{ align: 4 }}");
+        let [inlined, kept] =
+            ["inline, ", ""].map(|first| trial.custom(format!("passes: [{first}{passes}]")));
+        let depth = |program: &Program| {
+            program.steps().map(|step| program.plan[step.value].within.len()).max()
+        };
         tried += 1;
         outlined += usize::from(depth(&inlined) > Some(0));
-        // With graphs of one byte, the least memory that will do holds `main` and the deepest nest of calls.
+        // With graphs of one byte, the least memory that will do holds `main` and the deepest nest
+        // of calls.
         let memory = 1 + depth(&kept).unwrap_or(0) + usize::from(rng.u8(..4) == 0);
         let target = format!("{{ graph_code: 1, step_code: 0, code_memory: {memory} }}");
         let program = trial.custom(format!("target: {target}\npasses: [{passes}]"));
-        loaded += usize::from(program.plan.graph.nodes.iter().any(|node| node.op.moved_function().is_some()));
+        loaded += usize::from(
+            program.plan.graph.nodes.iter().any(|node| node.op.moved_function().is_some()),
+        );
     });
-    assert!(tried < 40 || outlined.min(loaded) >= 5, "of {tried}, {outlined} were outlined and {loaded} loaded code");
+    assert!(
+        tried < 40 || outlined.min(loaded) >= 5,
+        "of {tried}, {outlined} were outlined and {loaded} loaded code"
+    );
 }
 
 #[test]
@@ -139,8 +168,14 @@ fn graphs_of_layers_compute_what_the_evaluator_does() {
 
 /// A machine of a few tiles, over which even small tensors are spread.
 fn tiled_pipeline(rng: &mut Rng) -> String {
-    let target = format!("{{ tiles: {}, alignment: 8, least_share: {} }}", rng.usize(2..8), 8 << rng.usize(..3));
-    format!("target: {target}\npasses: [fuse, inplace, schedule, lower, {{ pack: {{ effort: 0 }} }}]")
+    let target = format!(
+        "{{ tiles: {}, alignment: 8, least_share: {} }}",
+        rng.usize(2..8),
+        8 << rng.usize(..3)
+    );
+    format!(
+        "target: {target}\npasses: [fuse, inplace, schedule, lower, {{ pack: {{ effort: 0 }} }}]"
+    )
 }
 
 #[test]
@@ -153,12 +188,18 @@ fn graphs_on_tiles_compute_what_the_evaluator_does() {
 
 #[test]
 fn split_graphs_compute_what_the_evaluator_does() {
-    let is_split =
-        |program: &Program| program.plan.graph.nodes.iter().any(|node| matches!(node.op.kind(), OpKind::Piece(_)));
+    let is_split = |program: &Program| {
+        program.plan.graph.nodes.iter().any(|node| matches!(node.op.kind(), OpKind::Piece(_)))
+    };
     let (mut tried, mut split) = (0, 0);
     for_each_graph(12, layers::graph, well_scaled, |trial, rng| {
-        let (whole, least) = (trial.pipeline("default", None).arena_bytes(), trial.pipeline("smallest", None));
-        assert!(least.arena_bytes() <= whole, "`smallest` takes {} bytes, and `default` {whole}", least.arena_bytes());
+        let (whole, least) =
+            (trial.pipeline("default", None).arena_bytes(), trial.pipeline("smallest", None));
+        assert!(
+            least.arena_bytes() <= whole,
+            "`smallest` takes {} bytes, and `default` {whole}",
+            least.arena_bytes()
+        );
         let budget = rng.usize(least.arena_bytes() * 9 / 10..=least.arena_bytes().midpoint(whole));
         let fitted = trial.pipeline("smallest", Some(budget));
         tried += 2;
@@ -178,16 +219,25 @@ fn layers_after(passes: &[&str], oracle: &dyn Oracle, seed: u64) -> String {
 
 #[test]
 fn split_and_remote_updates_compute_what_the_evaluator_does() {
-    let step = |oracle: &dyn Oracle, seed| layers_after(&["mean_squared_error", "autodiff", "sgd"], oracle, seed);
+    let step = |oracle: &dyn Oracle, seed| {
+        layers_after(&["mean_squared_error", "autodiff", "sgd"], oracle, seed)
+    };
     let (mut tried, mut stored) = (0, 0);
     for_each_graph(8, step, well_scaled, |trial, rng| {
         let quick = "{ inplace: { effort: 0 } }, { schedule: { effort: 0 } }, lower, { pack: { effort: 0 } }";
-        let remote = rng.choice(["remote_state: false", "remote_state: true", "remote_weights: true"]).unwrap();
-        let fit = format!("{remote}, moves: [split, offload], trials: 2, max_pieces: 4, measure: [{quick}]");
+        let remote = rng
+            .choice(["remote_state: false", "remote_state: true", "remote_weights: true"])
+            .unwrap();
+        let fit = format!(
+            "{remote}, moves: [split, offload], trials: 2, max_pieces: 4, measure: [{quick}]"
+        );
         let plan = &trial.custom(format!("passes: [fuse, {{ fit: {{ {fit} }} }}, {quick}]")).plan;
         tried += 1;
-        stored +=
-            usize::from(plan.graph.iter().any(|(value, node)| plan.is_update(value) && node.name.contains("spilled")));
+        stored += usize::from(
+            plan.graph
+                .iter()
+                .any(|(value, node)| plan.is_update(value) && node.name.contains("spilled")),
+        );
     });
     assert!(tried < 8 || stored >= 2, "only {stored} of {tried} programs updated a remote weight");
 }
@@ -201,13 +251,19 @@ fn checkpointed_gradients_compute_what_the_evaluator_does() {
         well_scaled,
         |trial, _| {
             let quick = "{ inplace: { effort: 0 } }, { schedule: { effort: 0 } }, lower, { pack: { effort: 0 } }";
-            let fit = format!("moves: [recompute], extra_flops: 50, extra_time: 100, measure: [{quick}]");
+            let fit =
+                format!("moves: [recompute], extra_flops: 50, extra_time: 100, measure: [{quick}]");
             let program = trial.custom(format!("passes: [fuse, {{ fit: {{ {fit} }} }}, {quick}]"));
             tried += 1;
-            checkpointed += usize::from(program.plan.graph.nodes.iter().any(|node| node.name.contains(".again")));
+            checkpointed += usize::from(
+                program.plan.graph.nodes.iter().any(|node| node.name.contains(".again")),
+            );
         },
     );
-    assert!(tried < 10 || checkpointed >= 2, "only {checkpointed} of {tried} programs computed anything again");
+    assert!(
+        tried < 10 || checkpointed >= 2,
+        "only {checkpointed} of {tried} programs computed anything again"
+    );
 }
 
 #[test]
@@ -239,17 +295,32 @@ fn any_pipeline(rng: &mut Rng, may_fit: bool) -> String {
     let mut early = ["fold", "simplify", "narrow", "fuse", "simplify"].map(String::from).to_vec();
     rng.shuffle(&mut early);
     early.truncate(rng.usize(..=early.len()));
-    let quick = "{ inplace: { effort: 0 } }, { schedule: { effort: 0 } }, lower, { pack: { effort: 0 } }";
+    let quick =
+        "{ inplace: { effort: 0 } }, { schedule: { effort: 0 } }, lower, { pack: { effort: 0 } }";
     if may_fit {
         let moves = ["split", "recompute", "offload"].into_iter().filter(|_| rng.u8(..3) > 0);
-        let fit = format!("moves: [{}], remote_weights: {}, trials: 2, max_pieces: 4", listed(moves), rng.u8(..4) == 0);
+        let fit = format!(
+            "moves: [{}], remote_weights: {}, trials: 2, max_pieces: 4",
+            listed(moves),
+            rng.u8(..4) == 0
+        );
         early.insert(0, "inline".into());
         early.push(format!("{{ fit: {{ {fit}, measure: [{quick}] }} }}"));
     }
-    let late = ["{ inplace: { effort: 200 } }", "{ schedule: { effort: 2000 } }", "{ outline: { threshold: 0 } }"];
-    let late: Vec<_> = late.into_iter().take(if may_fit { 2 } else { 3 }).filter(|_| rng.u8(..4) > 0).collect();
-    let target = format!("{{ tiles: {}, alignment: {} }}", rng.choice([1, 1, 1, 3]).unwrap(), 8 << rng.usize(..4));
-    let passes = early.iter().map(String::as_str).chain(late).chain(["lower", "{ pack: { effort: 2000 } }"]);
+    let late = [
+        "{ inplace: { effort: 200 } }",
+        "{ schedule: { effort: 2000 } }",
+        "{ outline: { threshold: 0 } }",
+    ];
+    let late: Vec<_> =
+        late.into_iter().take(if may_fit { 2 } else { 3 }).filter(|_| rng.u8(..4) > 0).collect();
+    let target = format!(
+        "{{ tiles: {}, alignment: {} }}",
+        rng.choice([1, 1, 1, 3]).unwrap(),
+        8 << rng.usize(..4)
+    );
+    let passes =
+        early.iter().map(String::as_str).chain(late).chain(["lower", "{ pack: { effort: 2000 } }"]);
     format!("keep: {}\ntarget: {target}\npasses: [{}]\n", rng.u8(..4) == 0, listed(passes))
 }
 
@@ -257,7 +328,10 @@ fn any_pipeline(rng: &mut Rng, may_fit: bool) -> String {
 fn any_pipeline_target_and_budget_computes_what_the_evaluator_does() {
     let vary = |trial: &mut Trial<'_>, rng: &mut Rng| {
         let unfitted = trial.custom(any_pipeline(rng, false)).arena_bytes();
-        trial.budgeted(any_pipeline(rng, true), rng.bool().then(|| rng.usize(unfitted / 3..=unfitted)));
+        trial.budgeted(
+            any_pipeline(rng, true),
+            rng.bool().then(|| rng.usize(unfitted / 3..=unfitted)),
+        );
     };
     for_each_graph(20, views::graph, whole_numbers, vary);
     for_each_graph(10, calls::graph, whole_numbers, vary);

@@ -12,7 +12,10 @@ pub(super) fn graph(_: &dyn Oracle, seed: u64) -> String {
          graph main(v0: {TYPE}, v1: {TYPE}, v2: weight {TYPE}) {{\n"
     );
     for (buffer, row) in [(0, 0), (0, 1), (1, 0), (1, 1)] {
-        text += &format!("  remote_store(v{}, i32[] {{{row}}}, buffer={buffer}, rows=2)\n", rng.usize(..3));
+        text += &format!(
+            "  remote_store(v{}, i32[] {{{row}}}, buffer={buffer}, rows=2)\n",
+            rng.usize(..3)
+        );
     }
     let mut count = 3;
     for _ in 0..rng.usize(4..14) {
@@ -32,5 +35,9 @@ pub(super) fn graph(_: &dyn Oracle, seed: u64) -> String {
         count += 1;
     }
     let last = count - 1;
-    text + &format!("  y = add(v{last}, v{})\n  z = sub(v{}, y)\n  return y, z\n}}\n", rng.usize(..count), last - 1)
+    text + &format!(
+        "  y = add(v{last}, v{})\n  z = sub(v{}, y)\n  return y, z\n}}\n",
+        rng.usize(..count),
+        last - 1
+    )
 }

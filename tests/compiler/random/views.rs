@@ -1,6 +1,7 @@
 //! Small graphs that are heavy in views and shared values, where aliasing goes wrong if it can.
 //!
-//! Their arithmetic takes whole numbers to whole numbers, so no cast or comparison hangs on rounding.
+//! Their arithmetic takes whole numbers to whole numbers, so no cast or comparison hangs on
+//! rounding.
 
 use tuck_ir::{DType, listed};
 use tuck_ops::Oracle;
@@ -27,7 +28,8 @@ const MOVES: [(usize, Move); 13] = [
 
 pub(super) fn graph(oracle: &dyn Oracle, seed: u64) -> String {
     let mut draft = Draft::new(oracle, seed, 3000);
-    let dtype = draft.rng.choice([DType::F32, DType::F32, DType::F32, DType::F64, DType::I32]).unwrap();
+    let dtype =
+        draft.rng.choice([DType::F32, DType::F32, DType::F32, DType::F64, DType::I32]).unwrap();
     let (rank, extent) = (draft.rng.usize(1..=4), draft.rng.usize(2..=6));
     // Equal extents let a value meet its own transpose.
     let shape = if draft.rng.bool() { vec![extent; rank] } else { draft.sizes(rank, 1, 6) };
@@ -64,13 +66,18 @@ fn partner(d: &mut Draft<'_>, x: &Known, shape: &[usize]) -> Known {
 fn reshape(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
     let (mut left, mut shape) = (x.ty.elements(), Vec::new());
     for _ in 0..d.rng.usize(..4) {
-        let extent = d.rng.choice((1..=left).filter(|&extent| left.is_multiple_of(extent)).collect::<Vec<_>>())?;
+        let extent = d
+            .rng
+            .choice((1..=left).filter(|&extent| left.is_multiple_of(extent)).collect::<Vec<_>>())?;
         shape.push(extent);
         left /= extent;
     }
     shape.push(left);
     let other = d.find(|other| other.ty.elements() == x.ty.elements()).filter(|_| d.one_in(3));
-    d.line(format!("reshape({x}, shape={:?})", other.map_or(shape, |other| other.ty.shape.to_vec())))
+    d.line(format!(
+        "reshape({x}, shape={:?})",
+        other.map_or(shape, |other| other.ty.shape.to_vec())
+    ))
 }
 
 fn transpose(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
@@ -85,7 +92,10 @@ fn slice(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
     let (low, high) = match d.rng.u8(..12) {
         0 => (0, 0),
         1..5 => (0, extent),
-        _ => d.rng.choice(0..x.ty.shape[axis]).map(|low| (low as i64, d.rng.i64(low as i64 + 1..=extent)))?,
+        _ => d
+            .rng
+            .choice(0..x.ty.shape[axis])
+            .map(|low| (low as i64, d.rng.i64(low as i64 + 1..=extent)))?,
     };
     let step = d.rng.choice([1, 1, 1, 2, 3, -1, -1, -2])?;
     let (start, end) = if step > 0 { (low, high) } else { (high - 1, low - 1 - extent) };
@@ -94,7 +104,10 @@ fn slice(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
 
 fn expand(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
     let mut shape: Vec<_> =
-        x.ty.shape.iter().map(|&extent| if extent == 1 { d.rng.usize(1..4) } else { extent }).collect();
+        x.ty.shape
+            .iter()
+            .map(|&extent| if extent == 1 { d.rng.usize(1..4) } else { extent })
+            .collect();
     if shape.len() < 4 && d.rng.bool() {
         shape.insert(0, d.rng.usize(1..4));
     }
@@ -103,8 +116,9 @@ fn expand(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
 
 fn concat(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
     let axis = axis(d, x)?;
-    let fits =
-        |other: &Known| other.ty.rank() == x.ty.rank() && other.ty.with_extent(axis, 0) == x.ty.with_extent(axis, 0);
+    let fits = |other: &Known| {
+        other.ty.rank() == x.ty.rank() && other.ty.with_extent(axis, 0) == x.ty.with_extent(axis, 0)
+    };
     let mut parts = vec![x.clone()];
     for _ in 0..d.rng.usize(1..4) {
         parts.push(if d.one_in(5) { partner(d, x, &x.ty.shape) } else { d.find(fits)? });
@@ -126,7 +140,8 @@ fn split(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
 
 fn unary(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
     let op = d.word("neg neg abs relu identity");
-    let expression = if d.one_in(3) { format!("add({x}, {})", d.rng.u8(..3)) } else { format!("{op}({x})") };
+    let expression =
+        if d.one_in(3) { format!("add({x}, {})", d.rng.u8(..3)) } else { format!("{op}({x})") };
     d.line(expression)
 }
 
@@ -153,10 +168,14 @@ fn cast(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
 }
 
 fn indexing(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
-    let (axis, reduction) = (axis(d, x).filter(|_| x.ty.elements() > 0)?, d.word("none none add max"));
+    let (axis, reduction) =
+        (axis(d, x).filter(|_| x.ty.elements() > 0)?, d.word("none none add max"));
     let indices = |d: &mut Draft<'_>, shape: &[usize], axis: usize| {
         let extent = x.ty.shape[axis] as i64;
-        format!("i64{shape:?} {{{}}}", listed((0..shape.iter().product()).map(|_: usize| d.rng.i64(-extent..extent))))
+        format!(
+            "i64{shape:?} {{{}}}",
+            listed((0..shape.iter().product()).map(|_: usize| d.rng.i64(-extent..extent)))
+        )
     };
     let count = d.rng.usize(1..4);
     let expression = match d.rng.u8(..4) {
@@ -164,13 +183,22 @@ fn indexing(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
         1 => {
             let shape = x.ty.with_extent(axis, count).shape;
             let (indices, updates) = (indices(d, &shape, axis), partner(d, x, &shape));
-            format!("scatter_elements({x}, {indices}, {updates}, axis={axis}, reduction='{reduction}')")
+            format!(
+                "scatter_elements({x}, {indices}, {updates}, axis={axis}, reduction='{reduction}')"
+            )
         }
         _ => {
             // The updates may be a view of what they update.
-            let own = d.rng.bool().then(|| d.line(format!("slice({x}, starts=[-{count}], ends=[9999])"))).flatten();
+            let own = d
+                .rng
+                .bool()
+                .then(|| d.line(format!("slice({x}, starts=[-{count}], ends=[9999])")))
+                .flatten();
             let updates = own.unwrap_or_else(|| partner(d, x, &x.ty.with_extent(0, count).shape));
-            format!("scatter_nd({x}, {}, {updates}, reduction='{reduction}')", indices(d, &[updates.ty.shape[0], 1], 0))
+            format!(
+                "scatter_nd({x}, {}, {updates}, reduction='{reduction}')",
+                indices(d, &[updates.ty.shape[0], 1], 0)
+            )
         }
     };
     d.line(expression)
@@ -181,14 +209,22 @@ fn reduction(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
     let expression = match d.rng.u8(..4) {
         0 => format!("cum_sum({x}, axis={axis}, reverse={})", d.rng.bool()),
         1 => format!("sub({x}, reduce_max({x}, axes=[{axis}], keepdims=true))"),
-        _ => format!("reduce_{}({x}, axes=[{axis}], keepdims={})", d.word("sum max min"), d.rng.bool()),
+        _ => format!(
+            "reduce_{}({x}, axes=[{axis}], keepdims={})",
+            d.word("sum max min"),
+            d.rng.bool()
+        ),
     };
     d.line(expression)
 }
 
 fn matmul(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
     let depth = *x.ty.shape.last().filter(|&&depth| depth <= 12 && x.ty.dtype != DType::F16)?;
-    let right = if d.one_in(3) { partner(d, x, &[depth, depth]) } else { d.weight(x.ty.dtype, &[depth, depth]) };
+    let right = if d.one_in(3) {
+        partner(d, x, &[depth, depth])
+    } else {
+        d.weight(x.ty.dtype, &[depth, depth])
+    };
     let product = d.line(format!("matmul({x}, {right})"))?;
     let residual = partner(d, &product, &product.ty.shape);
     d.line(format!("add({product}, {residual})"))

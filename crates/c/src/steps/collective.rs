@@ -1,7 +1,8 @@
 //! Collectives, by the executor's algorithm and with its results.
 //!
-//! Each member of a group answers for one chunk of the elements. To reduce, it receives that chunk from every other
-//! member; to gather, it sends it to every other. The chunks go in blocks that fit the stack.
+//! Each member of a group answers for one chunk of the elements. To reduce, it receives that chunk
+//! from every other member; to gather, it sends it to every other. The chunks go in blocks that fit
+//! the stack.
 
 use tuck_ir::{DType, Diagnostic, Scalar};
 use tuck_ops::primitive::{Binary, Operator};
@@ -30,12 +31,15 @@ pub(super) fn communicate(
     }
     let whole = if communication == Communication::AllGather { result } else { x }.view.elements();
     let chunk = reorder.map_or(collective.chunk(x.view.elements()), Reorder::slots);
-    let edges = reorder.map_or_else(|| Ok((0..=size).map(|member| whole.min(member * chunk)).collect()), edges)?;
+    let edges = reorder
+        .map_or_else(|| Ok((0..=size).map(|member| whole.min(member * chunk)).collect()), edges)?;
     let block = (STAGING_BYTES / size / x.dtype.bytes()).clamp(1, chunk);
     Ok(Some(Draft::unary(x, result, |code, x, y| {
         let ty = storage(x.dtype);
         code.table("idx", "edges", edges);
-        code.line(format_args!("const int replica = @model_replica(arena), position = replica / {stride} % {size};"));
+        code.line(format_args!(
+            "const int replica = @model_replica(arena), position = replica / {stride} % {size};"
+        ));
         code.line("if (replica < 0 || replica >= @MODEL_REPLICAS) return @MODEL_HOOK_FAILED;");
         code.open(format_args!("for (idx start = 0; start < {chunk}; start += {block})"));
         code.line(format_args!("const idx count = least({block}, {chunk} - start);"));
@@ -59,11 +63,16 @@ pub(super) fn communicate(
             return each(code, "start", &format!("{} = own[k];", y.flat("at")));
         }
         trade(code, collective.grouping, |_| ());
-        each(code, "edges[from] + start", &format!("if (at < edges[from + 1]) {} = all[from][k];", y.flat("at")));
+        each(
+            code,
+            "edges[from] + start",
+            &format!("if (at < edges[from + 1]) {} = all[from][k];", y.flat("at")),
+        );
     })))
 }
 
-/// The first element of each member's shard, and then the end. On one tile, a shard is a run of its whole.
+/// The first element of each member's shard, and then the end. On one tile, a shard is a run of its
+/// whole.
 fn edges(reorder: &Reorder) -> Checked<Vec<usize>> {
     let (mut edges, mut is_in_order) = (vec![0], true);
     for member in 0..reorder.grouping.size {
@@ -74,7 +83,11 @@ fn edges(reorder: &Reorder) -> Checked<Vec<usize>> {
         });
         edges.push(end);
     }
-    if is_in_order { Ok(edges) } else { Err(Diagnostic::bug("a shard on one tile is not a run of its whole")) }
+    if is_in_order {
+        Ok(edges)
+    } else {
+        Err(Diagnostic::bug("a shard on one tile is not a run of its whole"))
+    }
 }
 
 /// Writes a statement for each element `k` of the block, whose row-major position is `at`.
@@ -92,7 +105,8 @@ fn trade(code: &mut Code, Grouping { stride, size }: Grouping, fill: impl FnOnce
         "const int to = (position + distance) % {size}, from = (position + {size} - distance) % {size};"
     ));
     fill(code);
-    let [to, from] = ["to", "from"].map(|member| format!("replica + ({member} - position) * {stride}"));
+    let [to, from] =
+        ["to", "from"].map(|member| format!("replica + ({member} - position) * {stride}"));
     code.line("for (idx k = 0; distance == 0 && k < count; k++) all[from][k] = own[k];");
     code.line(format_args!(
         "if (distance > 0 && @model_shift(arena, {to}, own, {from}, all[from], (size_t)count * sizeof *own))"
@@ -102,8 +116,10 @@ fn trade(code: &mut Code, Grouping { stride, size }: Grouping, fill: impl FnOnce
 
 /// Combines the members' blocks into `own`, in their order, and rounds once.
 fn combine(code: &mut Code, operator: Operator, x: &Array, size: usize) {
-    let (op, ty) =
-        (operator.op().unwrap_or(Binary::Add), if operator.is_logical() { DType::Bool } else { wide(x.dtype) });
+    let (op, ty) = (
+        operator.op().unwrap_or(Binary::Add),
+        if operator.is_logical() { DType::Bool } else { wide(x.dtype) },
+    );
     let k = code.range(0, "count");
     code.line(format_args!("{} total = 0;", lane(ty)));
     code.scope(|code| {
@@ -113,7 +129,10 @@ fn combine(code: &mut Code, operator: Operator, x: &Array, size: usize) {
         if operator == Operator::SquareAdd {
             code.line(format_args!("term = {};", binary(Binary::Mul, ty, "term", "term")));
         }
-        code.line(format_args!("total = {member} == 0 ? term : ({});", binary(op, ty, "total", "term")));
+        code.line(format_args!(
+            "total = {member} == 0 ? term : ({});",
+            binary(op, ty, "total", "term")
+        ));
     });
     if operator == Operator::Mean {
         code.line(format_args!(

@@ -19,7 +19,12 @@ pub(super) struct Formula<'a> {
 }
 
 impl<'a> Formula<'a> {
-    pub(super) fn new(draft: &mut Draft, kernel: &'a Kernel, operands: &[Place], result: &Place) -> Self {
+    pub(super) fn new(
+        draft: &mut Draft,
+        kernel: &'a Kernel,
+        operands: &[Place],
+        result: &Place,
+    ) -> Self {
         let result = draft.writes(result);
         let operands = operands.iter().map(|operand| draft.reads(operand)).collect();
         Self { kernel, operands, result, is_defined: vec![false; kernel.steps.len()] }
@@ -27,14 +32,22 @@ impl<'a> Formula<'a> {
 
     /// The arrays that broadcast to the domain, with the result first.
     pub(super) fn arrays(&self) -> Vec<&Array> {
-        let operands = self.operands.iter().enumerate().filter(|(position, _)| !self.kernel.head_reads(*position));
+        let operands = self
+            .operands
+            .iter()
+            .enumerate()
+            .filter(|(position, _)| !self.kernel.head_reads(*position));
         [&self.result].into_iter().chain(operands.map(|(_, array)| array)).collect()
     }
 
     /// A kernel without a head. Each reduction takes a pass over a row, and a last pass writes it.
     pub(super) fn sweep(mut self, code: &mut Code) {
         let (kernel, mut point) = (self.kernel, Point::origin(&self.kernel.domain));
-        point.cover(code, (0..kernel.domain.len()).filter(|axis| !kernel.axes.contains(axis)), &self.arrays());
+        point.cover(
+            code,
+            (0..kernel.domain.len()).filter(|axis| !kernel.axes.contains(axis)),
+            &self.arrays(),
+        );
         for (position, step) in kernel.steps.iter().enumerate() {
             if let Work::Apply(Primitive::Reduce(reduce)) = &step.work {
                 self.reduce(code, &point, position, reduce);
@@ -63,12 +76,17 @@ impl<'a> Formula<'a> {
     fn reduce(&mut self, code: &mut Code, point: &Point, step: usize, reduce: &Reduce) {
         let (op, dtype, source) =
             (reduce.by.op(), self.kernel.steps[step].ty.dtype, self.kernel.steps[step].operands[0]);
-        let (total, ty) =
-            (format!("total{step}"), if matches!(op, Binary::Max | Binary::Min) { dtype } else { wide(dtype) });
+        let (total, ty) = (
+            format!("total{step}"),
+            if matches!(op, Binary::Max | Binary::Min) { dtype } else { wide(dtype) },
+        );
         code.line(format_args!("{} {total} = {};", lane(ty), identity(op, ty)));
-        self.pass(code, point, source, |_, value| format!("{total} = {};", binary(op, ty, &total, value)));
+        self.pass(code, point, source, |_, value| {
+            format!("{total} = {};", binary(op, ty, &total, value))
+        });
         if reduce.by == Reduction::Mean {
-            let count: usize = self.kernel.axes.iter().map(|&axis| self.kernel.domain[axis]).product();
+            let count: usize =
+                self.kernel.axes.iter().map(|&axis| self.kernel.domain[axis]).product();
             let count = literal(tuck_ir::Scalar::Int(count as i128), ty);
             code.line(format_args!("{total} = {};", binary(Binary::Div, ty, &total, &count)));
         }
@@ -76,7 +94,13 @@ impl<'a> Formula<'a> {
     }
 
     /// Goes along a row, and gives `statement` the value of `goal` at each point.
-    fn pass(&mut self, code: &mut Code, row: &Point, goal: usize, statement: impl Fn(&Point, &str) -> String) {
+    fn pass(
+        &mut self,
+        code: &mut Code,
+        row: &Point,
+        goal: usize,
+        statement: impl Fn(&Point, &str) -> String,
+    ) {
         let is_per_row: Vec<_> = (0..=goal).map(|step| self.is_per_row(step)).collect();
         self.compute(code, row, goal, |step| is_per_row[step]);
         let (outside, mut point) = (self.is_defined.clone(), row.clone());
@@ -89,7 +113,13 @@ impl<'a> Formula<'a> {
     }
 
     /// Defines those of the steps that `goal` needs which are `wanted`.
-    fn compute(&mut self, code: &mut Code, point: &Point, goal: usize, wanted: impl Fn(usize) -> bool) {
+    fn compute(
+        &mut self,
+        code: &mut Code,
+        point: &Point,
+        goal: usize,
+        wanted: impl Fn(usize) -> bool,
+    ) {
         let (steps, mut is_due) = (&self.kernel.steps, vec![false; goal + 1]);
         is_due[goal] = true;
         for step in (0..=goal).rev() {
@@ -100,12 +130,15 @@ impl<'a> Formula<'a> {
         }
         for step in (0..=goal).filter(|&step| is_due[step] && wanted(step)) {
             let Work::Apply(primitive) = &steps[step].work else { continue };
-            let terms: Vec<_> = steps[step].operands.iter().map(|&read| self.term(read, point)).collect();
+            let terms: Vec<_> =
+                steps[step].operands.iter().map(|&read| self.term(read, point)).collect();
             let from: DType = steps[steps[step].operands[0]].ty.dtype;
             let value = match primitive {
                 Primitive::Unary(op) => unary(*op, from, &terms[0]),
                 Primitive::Binary(op) => binary(*op, from, &terms[0], &terms[1]),
-                Primitive::Where(_) => format!("pick_{}({})", lane(steps[step].ty.dtype), terms.join(", ")),
+                Primitive::Where(_) => {
+                    format!("pick_{}({})", lane(steps[step].ty.dtype), terms.join(", "))
+                }
                 // Heads and reductions are defined before anything reads them, which leaves casts.
                 _ => cast(from, steps[step].ty.dtype, &terms[0]),
             };
@@ -114,7 +147,10 @@ impl<'a> Formula<'a> {
     }
 
     fn define(&mut self, code: &mut Code, step: usize, value: &str) {
-        code.line(format_args!("const {} t{step} = {value};", lane(self.kernel.steps[step].ty.dtype)));
+        code.line(format_args!(
+            "const {} t{step} = {value};",
+            lane(self.kernel.steps[step].ty.dtype)
+        ));
         self.is_defined[step] = true;
     }
 
@@ -129,6 +165,9 @@ impl<'a> Formula<'a> {
     /// Whether a step has one value for all of a row.
     fn is_per_row(&self, step: usize) -> bool {
         let (shape, rank) = (&self.kernel.steps[step].ty.shape, self.kernel.domain.len());
-        self.kernel.axes.iter().all(|&axis| (axis + shape.len()).checked_sub(rank).is_none_or(|own| shape[own] == 1))
+        self.kernel
+            .axes
+            .iter()
+            .all(|&axis| (axis + shape.len()).checked_sub(rank).is_none_or(|own| shape[own] == 1))
     }
 }

@@ -17,12 +17,19 @@ fn starts(code: &mut Code, axis: usize, x: &Array, y: &Array) -> Point {
 
 pub(super) fn running_sum(op: &CumSum, x: &Place, result: &Place) -> Draft {
     Draft::unary(x, result, |code, x, y| {
-        let (mut point, length, sum) = (starts(code, op.axis, x, y), x.view.axes()[op.axis].0, wide(x.dtype));
+        let (mut point, length, sum) =
+            (starts(code, op.axis, x, y), x.view.axes()[op.axis].0, wide(x.dtype));
         code.line(format_args!("{sum} total = 0;"));
         let index = code.count(length);
-        point.indices[op.axis] = if op.reverse { format!("({} - {index})", length - 1) } else { index };
-        code.line(format_args!("const {sum} next = {};", binary(Binary::Add, sum, "total", &x.load(&point))));
-        code.line(y.store(&point, &cast(sum, lane(y.dtype), if op.exclusive { "total" } else { "next" })));
+        point.indices[op.axis] =
+            if op.reverse { format!("({} - {index})", length - 1) } else { index };
+        code.line(format_args!(
+            "const {sum} next = {};",
+            binary(Binary::Add, sum, "total", &x.load(&point))
+        ));
+        code.line(
+            y.store(&point, &cast(sum, lane(y.dtype), if op.exclusive { "total" } else { "next" })),
+        );
         code.line("total = next;");
     })
 }
@@ -35,6 +42,11 @@ pub(super) fn sort(op: &ArgSort, x: &Place, result: &Place) -> Draft {
             "static const struct sorting order = {{{length}, {step}, {count}, {heap_step}, {largest}, {last}}};"
         ));
         let point = starts(code, op.axis, x, y);
-        code.line(format_args!("arg_sort_{}(&order, &{}, &{});", storage(x.dtype), x.at(&point), y.at(&point)));
+        code.line(format_args!(
+            "arg_sort_{}(&order, &{}, &{});",
+            storage(x.dtype),
+            x.at(&point),
+            y.at(&point)
+        ));
     })
 }

@@ -40,7 +40,11 @@ pub(crate) struct Steps<'a> {
 }
 
 impl<'a> Steps<'a> {
-    pub(crate) fn new(oracle: &'a dyn Oracle, program: &'a Program, memory: &'a Memory<'a>) -> Self {
+    pub(crate) fn new(
+        oracle: &'a dyn Oracle,
+        program: &'a Program,
+        memory: &'a Memory<'a>,
+    ) -> Self {
         Self { oracle, program, memory, functions: Functions::default(), hooks: Hooks::default() }
     }
 
@@ -48,7 +52,10 @@ impl<'a> Steps<'a> {
         let graph = &self.program.plan.graph;
         let meaning = self.oracle.meaning(graph, step)?;
         let (title, drafts) = (meaning.op.names().join("_"), self.drafts(step, &meaning)?);
-        Ok(drafts.into_iter().map(|draft| self.functions.call(&title, &graph[step].name, draft)).collect())
+        Ok(drafts
+            .into_iter()
+            .map(|draft| self.functions.call(&title, &graph[step].name, draft))
+            .collect())
     }
 
     fn drafts(&mut self, step: Value, meaning: &Meaning) -> Checked<Vec<Draft>> {
@@ -56,10 +63,14 @@ impl<'a> Steps<'a> {
         if meaning.declared(&plan[step].variant).is_some_and(|proposal| proposal.is_idle) {
             return Ok(Vec::new());
         }
-        let place = |value: Value, is_far: bool| if is_far { memory.far(value) } else { memory.near(value) };
+        let place = |value: Value, is_far: bool| {
+            if is_far { memory.far(value) } else { memory.near(value) }
+        };
         let operands = plan.graph[step].operands.iter().enumerate();
-        let operands = operands.map(|(position, &operand)| place(operand, meaning.fetches(position)));
-        let (operands, result) = (operands.collect::<Checked<Vec<_>>>()?, place(step, meaning.spills())?);
+        let operands =
+            operands.map(|(position, &operand)| place(operand, meaning.fetches(position)));
+        let (operands, result) =
+            (operands.collect::<Checked<Vec<_>>>()?, place(step, meaning.spills())?);
         if meaning.is_opaque() {
             let (op, draft) = opaque::call(meaning, &operands, &result);
             self.hooks.ops.insert(op);
@@ -75,7 +86,9 @@ impl<'a> Steps<'a> {
             let shard = if meaning.result.is_shard() { step } else { plan.graph[step].operands[0] };
             let reorder = meaning.reordering().and(self.program.reorders.get(&shard));
             self.hooks.reaches_replicas = true;
-            return Ok(collective::communicate(collective, reorder, &operands[0], &result)?.into_iter().collect());
+            return Ok(collective::communicate(collective, reorder, &operands[0], &result)?
+                .into_iter()
+                .collect());
         }
         match (&meaning.kernel, meaning.primitive()) {
             (Some(kernel), _) => {
@@ -87,7 +100,13 @@ impl<'a> Steps<'a> {
                 }
                 Ok(vec![draft])
             }
-            (None, Some(op)) => primitive(op, meaning, |operand| plan[step].variant.holds(operand), &operands, &result),
+            (None, Some(op)) => primitive(
+                op,
+                meaning,
+                |operand| plan[step].variant.holds(operand),
+                &operands,
+                &result,
+            ),
             (None, None) => Err(unknown(meaning)),
         }
     }
@@ -103,12 +122,17 @@ impl<'a> Steps<'a> {
             // Code is always where the processor can run it.
             (Resource::Code(_), _) => None,
             (Resource::Buffer(id), _) => {
-                let near = if exchange.direction == Direction::Load { result } else { &operands[0] };
-                Some(movement::row(exchange.direction, near, &self.memory.rows(*id), operands.get(1)))
+                let near =
+                    if exchange.direction == Direction::Load { result } else { &operands[0] };
+                Some(movement::row(
+                    exchange.direction,
+                    near,
+                    &self.memory.rows(*id),
+                    operands.get(1),
+                ))
             }
-            (_, Some(Primitive::FetchRows(op))) => {
-                (result.view.elements() > 0).then(|| Indexed::Slices(op.axis).gather(operands, result))
-            }
+            (_, Some(Primitive::FetchRows(op))) => (result.view.elements() > 0)
+                .then(|| Indexed::Slices(op.axis).gather(operands, result)),
             _ => movement::copy(&operands[0], result),
         };
         self.hooks.reaches_remote_memory |= draft.is_some();
@@ -125,10 +149,15 @@ fn primitive(
 ) -> Checked<Vec<Draft>> {
     let x = &operands[0];
     let scatter = |indexed: Indexed, combine| {
-        movement::copy(x, result).into_iter().chain([indexed.scatter(combine, operands, result)]).collect()
+        movement::copy(x, result)
+            .into_iter()
+            .chain([indexed.scatter(combine, operands, result)])
+            .collect()
     };
     let parts = operands.iter().enumerate().filter(|(position, _)| !is_held(*position));
-    let parts = parts.filter_map(|(position, part)| movement::copy(part, &result.region(&meaning.held(position)?)));
+    let parts = parts.filter_map(|(position, part)| {
+        movement::copy(part, &result.region(&meaning.held(position)?))
+    });
     Ok(match primitive {
         Primitive::ScatterElements(op) => scatter(Indexed::Elements(op.axis), op.reduction),
         Primitive::ScatterNd(op) => scatter(Indexed::Rows(0), op.reduction),
@@ -142,11 +171,15 @@ fn primitive(
         Primitive::AveragePool(op) => vec![pool::mean(op, x, result)],
         Primitive::Resize(op) => vec![resize::resize(op, x, result)?],
         Primitive::Concat(_) | Primitive::Join(_) => parts.collect(),
-        Primitive::Pad(op) => parts.chain([movement::border(op, &x.view.shape(), result)]).collect(),
+        Primitive::Pad(op) => {
+            parts.chain([movement::border(op, &x.view.shape(), result)]).collect()
+        }
         Primitive::Reshape(_) => movement::reshape(x, result).into_iter().collect(),
-        _ => movement::copy(&x.with(meaning.view(&x.view).ok_or_else(|| unknown(meaning))?), result)
-            .into_iter()
-            .collect(),
+        _ => {
+            movement::copy(&x.with(meaning.view(&x.view).ok_or_else(|| unknown(meaning))?), result)
+                .into_iter()
+                .collect()
+        }
     })
 }
 

@@ -1,4 +1,5 @@
-//! Steps that only move elements: copies, transfers to and from remote memory, and the borders of pads.
+//! Steps that only move elements: copies, transfers to and from remote memory, and the borders of
+//! pads.
 
 use tuck_ir::Region;
 use tuck_ops::Direction;
@@ -12,14 +13,18 @@ use crate::scalar::literal;
 
 /// Copies between places of one shape, unless they are empty or the same.
 pub(super) fn copy(from: &Place, to: &Place) -> Option<Draft> {
-    let is_there = (from.space, from.address(), from.view.axes()) == (to.space, to.address(), to.view.axes());
+    let is_there =
+        (from.space, from.address(), from.view.axes()) == (to.space, to.address(), to.view.axes());
     let shape = to.view.shape();
     (to.view.elements() > 0 && !is_there).then(|| {
-        Draft::unary(from, to, |code, from, to| copy_slice(code, from, to, Point::origin(&shape), 0..shape.len()))
+        Draft::unary(from, to, |code, from, to| {
+            copy_slice(code, from, to, Point::origin(&shape), 0..shape.len())
+        })
     })
 }
 
-/// Copies the elements along some axes from a point. With remote memory, each contiguous run is one transfer.
+/// Copies the elements along some axes from a point. With remote memory, each contiguous run is one
+/// transfer.
 pub(super) fn copy_slice(
     code: &mut Code,
     from: &Array,
@@ -31,19 +36,30 @@ pub(super) fn copy_slice(
         point.cover(code, axes, &[to, from]);
         return code.line(format_args!("{} = {};", to.at(&point), from.at(&point)));
     }
-    let ((far, near), rank) = (if from.is_remote { (from, to) } else { (to, from) }, point.indices.len());
+    let ((far, near), rank) =
+        (if from.is_remote { (from, to) } else { (to, from) }, point.indices.len());
     let mut runs = point.ordered_runs(axes, &[far, near]);
-    let line = runs.pop_if(|run| far.stride(rank, run.axis) == 1 && near.stride(rank, run.axis) == 1);
+    let line =
+        runs.pop_if(|run| far.stride(rank, run.axis) == 1 && near.stride(rank, run.axis) == 1);
     point.walk(code, &runs);
     let (width, local) = (near.dtype.bytes(), format!("&{}", near.at(&point)));
     let remote = format!("{} + (u64)({}) * {width}", far.name, far.position(&point));
-    let (hook, to, from) = if from.is_remote { ("load", local, remote) } else { ("store", remote, local) };
+    let (hook, to, from) =
+        if from.is_remote { ("load", local, remote) } else { ("store", remote, local) };
     let bytes = line.map_or(1, |line| line.extent) * width;
-    code.line(format_args!("if (@model_remote_{hook}(arena, {to}, {from}, {bytes})) return @MODEL_HOOK_FAILED;"));
+    code.line(format_args!(
+        "if (@model_remote_{hook}(arena, {to}, {from}, {bytes})) return @MODEL_HOOK_FAILED;"
+    ));
 }
 
-/// Transfers a tensor to or from the row of a remote buffer that an offset gives, or else its first.
-pub(super) fn row(direction: Direction, near: &Place, rows: &Place, offset: Option<&Place>) -> Draft {
+/// Transfers a tensor to or from the row of a remote buffer that an offset gives, or else its
+/// first.
+pub(super) fn row(
+    direction: Direction,
+    near: &Place,
+    rows: &Place,
+    offset: Option<&Place>,
+) -> Draft {
     let (mut draft, shape) = (Draft::default(), rows.view.shape());
     let (to, from) = match direction {
         Direction::Load => (draft.writes(near), draft.reads(rows)),
@@ -54,7 +70,10 @@ pub(super) fn row(direction: Direction, near: &Place, rows: &Place, offset: Opti
         let offset = draft.reads(offset);
         point.indices[0] = "(i64)row".into();
         draft.code.line(format_args!("const i32 row = {}[0];", offset.name));
-        draft.code.line(format_args!("if (row < 0 || row >= {}) return @MODEL_INDEX_OUT_OF_RANGE;", shape[0]));
+        draft.code.line(format_args!(
+            "if (row < 0 || row >= {}) return @MODEL_INDEX_OUT_OF_RANGE;",
+            shape[0]
+        ));
     }
     copy_slice(&mut draft.code, &from, &to, point, 1..shape.len());
     draft
@@ -74,7 +93,9 @@ pub(super) fn reshape(from: &Place, to: &Place) -> Option<Draft> {
 /// Fills the border of a pad whose operand, of this shape, is in its place.
 pub(super) fn border(op: &Pad, shape: &[usize], result: &Place) -> Draft {
     let mut draft = Draft::default();
-    let inner = Region(shape.iter().zip(&op.pads).map(|(extent, &before)| before..before + extent).collect());
+    let inner = Region(
+        shape.iter().zip(&op.pads).map(|(extent, &before)| before..before + extent).collect(),
+    );
     let y = draft.writes(result);
     let source = match op.mode {
         PadMode::Constant => None,
@@ -91,7 +112,8 @@ pub(super) fn border(op: &Pad, shape: &[usize], result: &Place) -> Draft {
             };
             let point = Point::of(region.shape().into_iter().map(|extent| code.count(extent)));
             let read = point.indices.iter().enumerate().map(|(axis, index)| {
-                let unpadded = affine([(&**index, 1)], region.0[axis].start as isize - op.pads[axis] as isize);
+                let unpadded =
+                    affine([(&**index, 1)], region.0[axis].start as isize - op.pads[axis] as isize);
                 format!("{source}({unpadded}, {})", shape[axis])
             });
             code.line(format_args!("{} = {};", side.at(&point), operand.at(&Point::of(read))));

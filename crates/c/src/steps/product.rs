@@ -1,4 +1,5 @@
-//! Matmuls and convolutions, with their epilogues. All are matrix products, summed a tile at a time.
+//! Matmuls and convolutions, with their epilogues. All are matrix products, summed a tile at a
+//! time.
 
 use std::ops::Range;
 
@@ -12,7 +13,8 @@ use crate::array::{Array, Point};
 use crate::code::{Code, ZERO, affine};
 use crate::scalar::{cast, lane};
 
-/// How many rows the tiled product computes at once. A convolution with fewer in a group takes plain loops.
+/// How many rows the tiled product computes at once. A convolution with fewer in a group takes
+/// plain loops.
 const BLOCK_ROWS: usize = 4;
 
 /// A kernel whose head is about to be written.
@@ -21,7 +23,8 @@ struct Head<'a> {
     step: usize,
     /// What is added to each channel, along the domain's axes.
     bias: Option<Array>,
-    /// The zero points of the left and the right operand of the product. A conv's weight is on the left.
+    /// The zero points of the left and the right operand of the product. A conv's weight is on the
+    /// left.
     zeros: Option<[&'a [i64]; 2]>,
 }
 
@@ -44,21 +47,37 @@ struct Matrices {
 pub(super) fn product(code: &mut Code, formula: Formula<'_>, step: usize) -> Checked<()> {
     let kernel = formula.kernel;
     let (own, domain) = (&kernel.steps[step], &kernel.domain);
-    let operands: Vec<_> = own.operands.iter().map(|&operand| formula.operands[operand].clone()).collect();
-    let spread =
-        |bias: &Array| bias.along((0..domain.len()).map(|axis| if axis == 1 { bias.view.axes()[0] } else { (1, 0) }));
+    let operands: Vec<_> =
+        own.operands.iter().map(|&operand| formula.operands[operand].clone()).collect();
+    let spread = |bias: &Array| {
+        bias.along(
+            (0..domain.len()).map(|axis| if axis == 1 { bias.view.axes()[0] } else { (1, 0) }),
+        )
+    };
     let zeros = match &own.work {
-        Work::Apply(Primitive::MatMul(op)) => op.zero_points.split_at_checked(1).map(|(a, b)| [a, b]),
+        Work::Apply(Primitive::MatMul(op)) => {
+            op.zero_points.split_at_checked(1).map(|(a, b)| [a, b])
+        }
         Work::Apply(
-            Primitive::Conv(Conv { zero_points, .. }) | Primitive::ConvTranspose(ConvTranspose { zero_points, .. }),
+            Primitive::Conv(Conv { zero_points, .. })
+            | Primitive::ConvTranspose(ConvTranspose { zero_points, .. }),
         ) => zero_points.split_at_checked(1).map(|(x, w)| [w, x]),
         _ => None,
     };
-    let (head, x, w) = (Head { formula, step, bias: operands.get(2).map(spread), zeros }, &operands[0], &operands[1]);
+    let (head, x, w) = (
+        Head { formula, step, bias: operands.get(2).map(spread), zeros },
+        &operands[0],
+        &operands[1],
+    );
     match &own.work {
         Work::Apply(Primitive::MatMul(_)) => head.matmul(code, x, w),
         Work::Apply(Primitive::Conv(op)) => {
-            let slides = Slide::all(&x.view, domain, &w.view.shape()[2..], [&op.strides, &op.dilations, &op.pads]);
+            let slides = Slide::all(
+                &x.view,
+                domain,
+                &w.view.shape()[2..],
+                [&op.strides, &op.dilations, &op.pads],
+            );
             let (own, rows) = (w.view.axes(), domain[1] / op.group);
             let grouped = [(op.group, rows as isize * own[0].1), (rows, own[0].1)];
             head.convolution(code, x, &w.along([&grouped, &own[1..]].concat()), &slides);
@@ -92,11 +111,22 @@ impl Head<'_> {
         (0..batches).for_each(|axis| point.indices[axis] = code.count(domain[axis]));
         let first = |array: &Array| {
             let axes = array.view.axes();
-            (array.along(axes[..axes.len().saturating_sub(2)].to_vec()), Point::of(point.indices[..batches].to_vec()))
+            (
+                array.along(axes[..axes.len().saturating_sub(2)].to_vec()),
+                Point::of(point.indices[..batches].to_vec()),
+            )
         };
         let (depth, (columns, step)) =
             (left[left.len() - 1], if has_columns { right[right.len() - 1] } else { (1, 0) });
-        let slide = Slide { outputs: columns, taps: 1, extent: columns, start: 0, stride: 1, dilation: 1, divisor: 1 };
+        let slide = Slide {
+            outputs: columns,
+            taps: 1,
+            extent: columns,
+            start: 0,
+            stride: 1,
+            dilation: 1,
+            divisor: 1,
+        };
         let matrices = Matrices {
             left: first(a),
             right: first(b),
@@ -115,10 +145,14 @@ impl Head<'_> {
         let (rows, channels, mut point) = (own[1].0, own[2].0, Point::origin(domain));
         point.indices[0] = code.count(domain[0]);
         let group = code.count(own[0].0);
-        let within = |size: usize, index: &str| format!("({})", affine([(&*group, size as isize), (index, 1)], 0));
+        let within = |size: usize, index: &str| {
+            format!("({})", affine([(&*group, size as isize), (index, 1)], 0))
+        };
         if rows >= BLOCK_ROWS {
             let plane = Point::of([point.indices[0].clone(), within(channels, ZERO)]);
-            let steps = |(axis, slide): (usize, &Slide)| (*slide, [own[axis + 3].1, x.view.axes()[axis + 2].1]);
+            let steps = |(axis, slide): (usize, &Slide)| {
+                (*slide, [own[axis + 3].1, x.view.axes()[axis + 2].1])
+            };
             let matrices = Matrices {
                 left: (w.along([own[0]]), Point::of([group.clone()])),
                 right: (x.along(x.view.axes()[..2].to_vec()), plane),
@@ -144,12 +178,18 @@ impl Head<'_> {
             let (taps, mut read) = taps(code, slides, &point);
             read.indices[1] = within(channels, &channel);
             let tap = Point::of([group.clone(), row, channel].into_iter().chain(taps));
-            let [x, w] = [(x, &read), (w, &tap)].map(|(array, at)| cast(lane(array.dtype), sum, &array.load(at)));
+            let [x, w] = [(x, &read), (w, &tap)]
+                .map(|(array, at)| cast(lane(array.dtype), sum, &array.load(at)));
             code.line(match self.zeros {
                 None => format!("sum += {x} * {w};"),
-                Some([[left], right]) => format!("sum += ({x} - ({sum}){}) * ({w} - ({sum}){left});", right[0]),
+                Some([[left], right]) => {
+                    format!("sum += ({x} - ({sum}){}) * ({w} - ({sum}){left});", right[0])
+                }
                 Some([_, right]) => {
-                    format!("sum += ({x} - ({sum}){}) * ({w} - ({sum})zeros[{}]);", right[0], point.indices[1])
+                    format!(
+                        "sum += ({x} - ({sum}){}) * ({w} - ({sum})zeros[{}]);",
+                        right[0], point.indices[1]
+                    )
                 }
             });
         });
@@ -157,15 +197,27 @@ impl Head<'_> {
     }
 
     fn tiles(self, code: &mut Code, mut point: Point, matrices: Matrices) {
-        let Matrices { left, right, rows: (rows, row_step), channels: (channels, steps), slides, .. } = matrices;
+        let Matrices {
+            left,
+            right,
+            rows: (rows, row_step),
+            channels: (channels, steps),
+            slides,
+            ..
+        } = matrices;
         let sum = sum_type(self.dtype(), 0);
         let [columns, taps] = [|slide: &Slide| slide.outputs, |slide: &Slide| slide.taps]
             .map(|extent| slides.iter().map(|(slide, _)| extent(slide)).product::<usize>());
         let (slides, [left_step, right_step]) = (merged(slides), steps);
-        let fields =
-            |(Slide { outputs, taps, extent, start, stride, dilation, divisor }, steps): &(Slide, [isize; 2])| {
-                format!("{{{outputs}, {taps}, {extent}, {start}, {stride}, {dilation}, {divisor}, {}}}", listed(steps))
-            };
+        let fields = |(
+            Slide { outputs, taps, extent, start, stride, dilation, divisor },
+            steps,
+        ): &(Slide, [isize; 2])| {
+            format!(
+                "{{{outputs}, {taps}, {extent}, {start}, {stride}, {dilation}, {divisor}, {}}}",
+                listed(steps)
+            )
+        };
         code.table("struct slide", "slides", slides.iter().map(fields));
         let zeros = self.zeros.map_or("{NULL, NULL}, {0, 0}".into(), |[left, right]| {
             code.table("i16", "zeros", left.iter().chain(right));
@@ -194,7 +246,8 @@ impl Head<'_> {
         let column = code.range("first", format_args!("least(first + COLUMNS({sum}), {columns})"));
         if let Some(axis) = matrices.row_axis {
             let first = &point.indices[axis];
-            point.indices[axis] = if first == ZERO { row.clone() } else { format!("({first} + {row})") };
+            point.indices[axis] =
+                if first == ZERO { row.clone() } else { format!("({first} + {row})") };
         }
         point.unravel(&point.runs(matrices.column_axes, &self.formula.arrays()), &column);
         self.finish(code, &point, sum, &format!("sums[{row} - top][{column} - first]"));
@@ -205,8 +258,10 @@ impl Head<'_> {
     }
 
     fn finish(self, code: &mut Code, point: &Point, sum: DType, total: &str) {
-        let biased =
-            self.bias.as_ref().map(|bias| format!("({total} + {})", cast(lane(bias.dtype), sum, &bias.load(point))));
+        let biased = self
+            .bias
+            .as_ref()
+            .map(|bias| format!("({total} + {})", cast(lane(bias.dtype), sum, &bias.load(point))));
         let value = cast(sum, lane(self.dtype()), biased.as_deref().unwrap_or(total));
         self.formula.epilogue(code, point, self.step, &value);
     }
@@ -215,10 +270,13 @@ impl Head<'_> {
 /// The slides, with neighbours as one where they just walk the image in order.
 fn merged(mut slides: Vec<(Slide, [isize; 2])>) -> Vec<(Slide, [isize; 2])> {
     let is_plain = |slide: &Slide| {
-        (slide.taps, slide.start, slide.stride, slide.divisor, slide.outputs) == (1, 0, 1, 1, slide.extent)
+        (slide.taps, slide.start, slide.stride, slide.divisor, slide.outputs)
+            == (1, 0, 1, 1, slide.extent)
     };
     slides.dedup_by(|(inner, inner_steps), (outer, outer_steps)| {
-        let continues = is_plain(inner) && is_plain(outer) && outer_steps[1] == inner_steps[1] * inner.extent as isize;
+        let continues = is_plain(inner)
+            && is_plain(outer)
+            && outer_steps[1] == inner_steps[1] * inner.extent as isize;
         if continues {
             (outer.outputs, outer.extent, *outer_steps) =
                 (outer.outputs * inner.outputs, outer.extent * inner.extent, *inner_steps);

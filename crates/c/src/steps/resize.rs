@@ -10,13 +10,16 @@ use crate::memory::Place;
 use crate::scalar::{lane, literal};
 
 pub(super) fn resize(op: &Resize, x: &Place, result: &Place) -> Checked<Draft> {
-    let resized = || x.view.axes().iter().enumerate().filter(|(axis, (extent, _))| !op.keeps(*axis, *extent));
-    let longest = resized().map(|(axis, &(extent, _))| extent.max(op.sizes[axis])).max().unwrap_or(0);
+    let resized =
+        || x.view.axes().iter().enumerate().filter(|(axis, (extent, _))| !op.keeps(*axis, *extent));
+    let longest =
+        resized().map(|(axis, &(extent, _))| extent.max(op.sizes[axis])).max().unwrap_or(0);
     Limit::RESIZED_IN_C.check(longest, format_args!("an extent of {longest}"))?;
     Ok(Draft::unary(x, result, |code, x, y| {
         let (ty, mut changed) = (lane(x.dtype), Vec::new());
         for (axis, &(extent, stride)) in resized() {
-            let taps: Vec<_> = (0..op.sizes[axis]).map(|index| op.taps(axis, extent, index)).collect();
+            let taps: Vec<_> =
+                (0..op.sizes[axis]).map(|index| op.taps(axis, extent, index)).collect();
             if taps.iter().enumerate().all(|(index, taps)| *taps == [(index, 1.0)]) {
                 continue;
             }
@@ -38,7 +41,9 @@ pub(super) fn resize(op: &Resize, x: &Place, result: &Place) -> Checked<Draft> {
         let output = Point::of(op.sizes.iter().map(|&extent| code.count(extent)));
         let mut read = output.clone();
         if op.picks() {
-            changed.iter().for_each(|&axis| read.indices[axis] = format!("taps{axis}[{}]", output.indices[axis]));
+            changed.iter().for_each(|&axis| {
+                read.indices[axis] = format!("taps{axis}[{}]", output.indices[axis])
+            });
             return code.line(format_args!("{} = {};", y.at(&output), x.at(&read)));
         }
         code.line(format_args!("{ty} sum = 0;"));
@@ -46,7 +51,10 @@ pub(super) fn resize(op: &Resize, x: &Place, result: &Place) -> Checked<Draft> {
             let mut product = String::new();
             for &axis in &changed {
                 let index = &output.indices[axis];
-                let tap = code.range(format_args!("starts{axis}[{index}]"), format_args!("starts{axis}[{index} + 1]"));
+                let tap = code.range(
+                    format_args!("starts{axis}[{index}]"),
+                    format_args!("starts{axis}[{index} + 1]"),
+                );
                 read.indices[axis] = format!("taps{axis}[{tap}]");
                 product += &format!("shares{axis}[{tap}] * ");
             }

@@ -9,7 +9,8 @@ use crate::scalar::{lane, wide};
 /// The most terms that are summed one after another in `f32`.
 const MAX_NARROW_TERMS: usize = 1024;
 
-/// One axis: tap `t` of output `o` reads index `(start + o * stride + t * dilation) / divisor`, if that is whole.
+/// One axis: tap `t` of output `o` reads index `(start + o * stride + t * dilation) / divisor`, if
+/// that is whole.
 #[derive(Clone, Copy)]
 pub(super) struct Slide {
     pub(super) outputs: usize,
@@ -42,24 +43,35 @@ impl Slide {
         (0..taps.len()).map(slide).collect()
     }
 
-    /// Opens a loop over the taps of an output that lie in the image. It gives the tap, and the index that it reads.
+    /// Opens a loop over the taps of an output that lie in the image. It gives the tap, and the
+    /// index that it reads.
     fn open(&self, code: &mut Code, output: &str) -> (String, String) {
         let tap = code.count(self.taps);
         let sum = affine([(output, self.stride), (&tap, self.dilation)], self.start);
-        let reaches = [self.stride * (self.outputs as isize - 1), self.dilation * (self.taps as isize - 1)];
-        let (least, most) =
-            reaches.iter().fold((self.start, self.start), |(low, high), &by| (low + by.min(0), high + by.max(0)));
+        let reaches =
+            [self.stride * (self.outputs as isize - 1), self.dilation * (self.taps as isize - 1)];
+        let (least, most) = reaches
+            .iter()
+            .fold((self.start, self.start), |(low, high), &by| (low + by.min(0), high + by.max(0)));
         let end = self.extent as isize * self.divisor;
         let tests = [
             (least < 0, format!("{sum} >= 0")),
             (most >= end, format!("{sum} < {end}")),
             (self.divisor > 1, format!("({sum}) % {} == 0", self.divisor)),
         ];
-        let tests: Vec<_> = tests.into_iter().filter_map(|(can_fail, test)| can_fail.then_some(test)).collect();
+        let tests: Vec<_> =
+            tests.into_iter().filter_map(|(can_fail, test)| can_fail.then_some(test)).collect();
         if !tests.is_empty() {
             code.open(format_args!("if ({})", tests.join(" && ")));
         }
-        (tap, if self.divisor > 1 { format!("(({sum}) / {})", self.divisor) } else { format!("({sum})") })
+        (
+            tap,
+            if self.divisor > 1 {
+                format!("(({sum}) / {})", self.divisor)
+            } else {
+                format!("({sum})")
+            },
+        )
     }
 }
 
@@ -68,9 +80,11 @@ pub(super) fn outputs(code: &mut Code, shape: &[usize]) -> Point {
     Point::of(shape.iter().map(|&extent| code.count(extent)))
 }
 
-/// Opens loops over the window of an output. It gives the taps, and the point of the output's channel that they read.
+/// Opens loops over the window of an output. It gives the taps, and the point of the output's
+/// channel that they read.
 pub(super) fn taps(code: &mut Code, slides: &[Slide], output: &Point) -> (Vec<String>, Point) {
-    let opened = slides.iter().zip(&output.indices[2..]).map(|(slide, index)| slide.open(code, index));
+    let opened =
+        slides.iter().zip(&output.indices[2..]).map(|(slide, index)| slide.open(code, index));
     let (taps, indices): (_, Vec<_>) = opened.unzip();
     (taps, Point::of(output.indices[..2].iter().cloned().chain(indices)))
 }

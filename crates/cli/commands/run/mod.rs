@@ -39,13 +39,15 @@ pub(crate) struct Arguments {
     /// The folder to write `NAME.npy` to for each output
     #[arg(long, value_name = "DIR")]
     outputs: PathBuf,
-    /// A folder of weights and optimiser state, such as `--save` writes, to take in place of the model's
+    /// A folder of weights and optimiser state, such as `--save` writes, to take in place of the
+    /// model's
     #[arg(long, value_name = "DIR")]
     weights: Option<PathBuf>,
     /// The folder to write the updated weights and the optimiser's state to, after the last run
     #[arg(long, value_name = "DIR")]
     save: Option<PathBuf>,
-    /// Run this many times in one arena, and write the last results. Under `train`, each run is a step
+    /// Run this many times in one arena, and write the last results. Under `train`, each run is a
+    /// step
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
     repeat: u32,
     #[command(flatten)]
@@ -60,8 +62,12 @@ pub(crate) struct Arguments {
 
 /// Compiles, and keeps only what a run needs: a search leaves more behind than many an arena holds.
 ///
-/// A thread of its own has a heap of its own, so nothing that lasts is put among what is about to be freed.
-fn compile_apart(session: &mut Session, request: &Request) -> Outcome<(Model, Ir, Arc<Program>, Library)> {
+/// A thread of its own has a heap of its own, so nothing that lasts is put among what is about to
+/// be freed.
+fn compile_apart(
+    session: &mut Session,
+    request: &Request,
+) -> Outcome<(Model, Ir, Arc<Program>, Library)> {
     let compile = || {
         let compilation = session.db.compile(request)?;
         let (model, program) = (compilation.model()?.clone(), session.program(&compilation)?);
@@ -70,8 +76,10 @@ fn compile_apart(session: &mut Session, request: &Request) -> Outcome<(Model, Ir
         Ok(kept)
     };
     thread::scope(|scope| {
-        let worker =
-            thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, compile).map_err(Diagnostic::bug)?;
+        let worker = thread::Builder::new()
+            .stack_size(STACK_BYTES)
+            .spawn_scoped(scope, compile)
+            .map_err(Diagnostic::bug)?;
         worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
 }
@@ -101,12 +109,21 @@ impl Arguments {
         bind_inputs(session, &mut request, &self.inputs)?;
         let (model, source, program, library) = compile_apart(session, &request)?;
         session.show(&self.ignored_files(&model));
-        let (graph, path, oracle) = (source.graph(), Path::new(&*request.model), Uncached(&library));
-        let saved = self.weights.as_ref().map_or(Ok(Saved::default()), |folder| Saved::open(folder, graph))?;
+        let (graph, path, oracle) =
+            (source.graph(), Path::new(&*request.model), Uncached(&library));
+        let saved = self
+            .weights
+            .as_ref()
+            .map_or(Ok(Saved::default()), |folder| Saved::open(folder, graph))?;
         session.show(&saved.strays);
         let files = Files::new(graph, &self.outputs, self.save.as_deref(), &saved)?;
         spare_model(&model, path, Some(&self.inputs), files.paths())?;
-        job.agree(|| Ok(vec![Fact::program(&oracle, &program)?, Fact::option("what is saved", files.outputs())]))?;
+        job.agree(|| {
+            Ok(vec![
+                Fact::program(&oracle, &program)?,
+                Fact::option("what is saved", files.outputs()),
+            ])
+        })?;
 
         let stored = weights::Stored::of(&model, path);
         let weight = |replica: usize, node: &Node| {
@@ -119,9 +136,16 @@ impl Arguments {
             weight(replica, node)
         };
         let threads = self.threads.among(job.neighbours());
-        let mut replicas =
-            Replicas::some(share, &oracle, &program, &mut load, Options { threads, ..Options::default() })?;
-        let fact = |node: Node| Fact::weight(&node, (0..axis.count()).map(|replica| weight(replica, &node)));
+        let mut replicas = Replicas::some(
+            share,
+            &oracle,
+            &program,
+            &mut load,
+            Options { threads, ..Options::default() },
+        )?;
+        let fact = |node: Node| {
+            Fact::weight(&node, (0..axis.count()).map(|replica| weight(replica, &node)))
+        };
         job.agree(|| loaded.into_values().map(fact).collect())?;
         let (arena_bytes, sent_bytes) = (program.arena_bytes(), program.sent_bytes(&oracle)?);
         drop(program);
@@ -163,7 +187,9 @@ impl Arguments {
     /// A warning for each file that is named after a value which the model itself supplies.
     fn ignored_files(&self, model: &Model) -> Vec<Diagnostic> {
         let sources = model.ir.graph().nodes.iter().filter(|node| node.op.is_static_source());
-        let files = sources.filter(|_| model.weights.is_some()).map(|node| npy::path_for(&self.inputs, &node.name));
+        let files = sources
+            .filter(|_| model.weights.is_some())
+            .map(|node| npy::path_for(&self.inputs, &node.name));
         let warn = |path: PathBuf| {
             Diagnostic::warning(
                 "ignored-input",

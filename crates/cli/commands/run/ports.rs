@@ -25,17 +25,26 @@ fn all<T>(results: impl Iterator<Item = Checked<T>>) -> Outcome<Vec<T>> {
     }
 }
 
-/// Binds an ONNX model's dimensions, and the inputs that decide its shapes, from the files in `folder`.
-pub(in crate::commands) fn bind_inputs(session: &Session, request: &mut Request, folder: &Path) -> Outcome<()> {
+/// Binds an ONNX model's dimensions, and the inputs that decide its shapes, from the files in
+/// `folder`.
+pub(in crate::commands) fn bind_inputs(
+    session: &Session,
+    request: &mut Request,
+    folder: &Path,
+) -> Outcome<()> {
     let inputs = session.db.onnx_inputs(&request.model)?.unwrap_or_default();
     let axis = ReplicaAxis::of(&session.db, request)?;
-    for (input, file) in inputs.iter().zip(all(inputs.iter().map(|input| Npy::find(folder, &input.name)))?) {
+    for (input, file) in
+        inputs.iter().zip(all(inputs.iter().map(|input| Npy::find(folder, &input.name)))?)
+    {
         let rank = input.dims.as_ref().map_or(file.ty.rank(), Vec::len);
         let part = |replica| axis.part(file.clone(), &input.name, rank, replica);
         let ty = part(0)?.ty;
         if ty.elements() <= MAX_FIXED {
             // All the replicas run one program, so only a value that they share can decide a shape.
-            let mut values = (0..axis.count()).map(|replica| part(replica)?.read()).collect::<Checked<Vec<_>>>()?;
+            let mut values = (0..axis.count())
+                .map(|replica| part(replica)?.read())
+                .collect::<Checked<Vec<_>>>()?;
             values.dedup();
             if let [shared] = &values[..] {
                 request.bindings.values.insert(input.name.clone(), shared.clone());
@@ -54,10 +63,15 @@ pub(in crate::commands) fn fill(
 ) -> Outcome<()> {
     let copy = |executor: &mut Executor, node: &Node| -> Checked<()> {
         let replica = executor.replica();
-        let place = executor.input_mut(&node.name).ok_or_else(|| Diagnostic::bug("an input is missing"))?;
-        let dtype = if place.len() < node.ty.bytes() { node.ty.dtype.narrowed() } else { node.ty.dtype };
+        let place =
+            executor.input_mut(&node.name).ok_or_else(|| Diagnostic::bug("an input is missing"))?;
+        let dtype =
+            if place.len() < node.ty.bytes() { node.ty.dtype.narrowed() } else { node.ty.dtype };
         let tensor = input(replica, node)?.exactly_as(dtype).map_err(|value| {
-            let message = format!("the input `{}` holds {value}, but the target holds it as {dtype}", node.name);
+            let message = format!(
+                "the input `{}` holds {value}, but the target holds it as {dtype}",
+                node.name
+            );
             Diagnostic::error("too-wide", message)
                 .help("use smaller values, or turn the target's `narrow_integers` off")
         })?;
@@ -78,12 +92,14 @@ pub(in crate::commands) fn output_bytes<'e>(
     widened(replicas.output(replica, name)?, ty)
 }
 
-/// An output's bytes in the model's own type, which is wider than the program's if the target narrows integers.
+/// An output's bytes in the model's own type, which is wider than the program's if the target
+/// narrows integers.
 pub(super) fn widened<'e>(bytes: Cow<'e, [u8]>, ty: &Type) -> Checked<Cow<'e, [u8]>> {
     if bytes.len() >= ty.bytes() {
         return Ok(bytes);
     }
     let narrow = Tensor::from_bytes(ty.with_dtype(ty.dtype.narrowed()), bytes.into_owned());
     let wide = narrow.and_then(|narrow| narrow.exactly_as(ty.dtype).ok());
-    wide.map(|wide| Cow::Owned(wide.bytes().to_vec())).ok_or_else(|| Diagnostic::bug("an output has the wrong size"))
+    wide.map(|wide| Cow::Owned(wide.bytes().to_vec()))
+        .ok_or_else(|| Diagnostic::bug("an output has the wrong size"))
 }

@@ -38,18 +38,26 @@ impl Before {
     /// The weights as they are now.
     pub(super) fn take(graph: &Graph, replicas: &Replicas) -> Checked<Self> {
         let copy = |output: &Output| {
-            let copies = (0..replicas.len())
-                .map(|replica| result(replicas, replica, &output.name, &graph[output.value].ty.whole()));
+            let copies = (0..replicas.len()).map(|replica| {
+                result(replicas, replica, &output.name, &graph[output.value].ty.whole())
+            });
             Ok((name(output).clone(), copies.collect::<Checked<_>>()?))
         };
-        graph.outputs.iter().filter(|output| output.into.is_some()).map(copy).collect::<Checked<_>>().map(Self)
+        graph
+            .outputs
+            .iter()
+            .filter(|output| output.into.is_some())
+            .map(copy)
+            .collect::<Checked<_>>()
+            .map(Self)
     }
 
     pub(super) fn get(&self, weight: &Name, replica: usize) -> Option<Tensor> {
         self.0.get(weight).map(|copies| copies[replica].clone())
     }
 
-    /// A few lines on how well some outputs agree, if they all do. `expected` has each one's value on each replica.
+    /// A few lines on how well some outputs agree, if they all do. `expected` has each one's value
+    /// on each replica.
     ///
     /// Where some change `must_show`, it is an error if all are too small to be told from rounding.
     pub(super) fn judge(
@@ -62,18 +70,31 @@ impl Before {
         let mut verdicts = Vec::new();
         for (output, values) in expected {
             for (replica, value) in values.into_iter().enumerate() {
-                check_numbers(name(output), &value).map_err(|error| error.at_value(name(output), "here"))?;
+                check_numbers(name(output), &value)
+                    .map_err(|error| error.at_value(name(output), "here"))?;
                 let old = output.into.as_ref().and_then(|weight| self.get(weight, replica));
-                let old = old.unwrap_or_else(|| Tensor::from_fn(value.ty().clone(), |_| Scalar::Int(0)));
-                let change = Change::of(&old, &value, &result(replicas, replica, &output.name, value.ty())?);
-                verdicts.push(Verdict { output, replica, change, doubted: change.wrong.map(|_| value) });
+                let old =
+                    old.unwrap_or_else(|| Tensor::from_fn(value.ty().clone(), |_| Scalar::Int(0)));
+                let change =
+                    Change::of(&old, &value, &result(replicas, replica, &output.name, value.ty())?);
+                verdicts.push(Verdict {
+                    output,
+                    replica,
+                    change,
+                    doubted: change.wrong.map(|_| value),
+                });
             }
         }
         allow_for_noise(reference, &mut verdicts)?;
-        if let Some((verdict, wrong)) = verdicts.iter().find_map(|verdict| Some((verdict, verdict.change.wrong?))) {
+        if let Some((verdict, wrong)) =
+            verdicts.iter().find_map(|verdict| Some((verdict, verdict.change.wrong?)))
+        {
             let (name, position) = (name(verdict.output), wrong.position);
             let (what, how) = match self.get(name, verdict.replica) {
-                Some(old) => (format!("the update of `{name}`"), format!("goes from {} to", old.get(position))),
+                Some(old) => (
+                    format!("the update of `{name}`"),
+                    format!("goes from {} to", old.get(position)),
+                ),
                 None => (format!("`{name}`"), "is".into()),
             };
             let message = format!(
@@ -84,7 +105,8 @@ impl Before {
                 .at_value(name, "here")
                 .help("test your own rules with `tuck check`; if they hold, the gradient's terms cancel, or this is a bug in tuck"));
         }
-        let is_float = |verdict: &&Verdict<'_>| reference.graph[verdict.output.value].ty.dtype.is_float();
+        let is_float =
+            |verdict: &&Verdict<'_>| reference.graph[verdict.output.value].ty.dtype.is_float();
         if must_show && !verdicts.iter().filter(is_float).any(|verdict| verdict.change.shows()) {
             return Err(Diagnostic::error(
                 "unverified",
@@ -104,9 +126,13 @@ fn allow_for_noise(reference: &Reference<'_>, verdicts: &mut [Verdict<'_>]) -> C
     if doubted.is_empty() {
         return Ok(());
     }
-    let graph =
-        Graph { outputs: doubted.iter().map(|verdict| verdict.output.clone()).collect(), ..reference.graph.clone() };
-    let rough = evaluate_roughly(reference.oracle, &graph, &mut |replica, node| (reference.parameter)(replica, node))?;
+    let graph = Graph {
+        outputs: doubted.iter().map(|verdict| verdict.output.clone()).collect(),
+        ..reference.graph.clone()
+    };
+    let rough = evaluate_roughly(reference.oracle, &graph, &mut |replica, node| {
+        (reference.parameter)(replica, node)
+    })?;
     for (verdict, rough) in doubted.into_iter().zip(rough) {
         if let Some(expected) = &verdict.doubted {
             verdict.change = verdict.change.within_noise(expected, &rough[verdict.replica]);
@@ -119,7 +145,9 @@ fn allow_for_noise(reference: &Reference<'_>, verdicts: &mut [Verdict<'_>]) -> C
 fn summary(outputs: &[&[Verdict<'_>]], noun: &str, each: &str) -> String {
     let (mut close, mut noisy, mut lost) = (Vec::new(), Vec::new(), Vec::new());
     for verdicts in outputs {
-        let worst = |measure: fn(&Change) -> f64| verdicts.iter().map(|own| measure(&own.change)).fold(0.0, f64::max);
+        let worst = |measure: fn(&Change) -> f64| {
+            verdicts.iter().map(|own| measure(&own.change)).fold(0.0, f64::max)
+        };
         if !verdicts.iter().all(|own| own.change.shows()) {
             lost.push(name(verdicts[0].output));
         } else if verdicts.iter().any(|own| own.doubted.is_some()) {
@@ -131,11 +159,21 @@ fn summary(outputs: &[&[Verdict<'_>]], noun: &str, each: &str) -> String {
     let most = |errors: &[f64]| errors.iter().copied().reduce(f64::max);
     let line = |count: usize, what: String| format!("  {}: {each} {what}\n", counted(count, noun));
     let lines = [
-        most(&close).map(|most| line(close.len(), format!("agrees, within {most:.1e} of its largest element"))),
-        most(&noisy)
-            .map(|most| line(noisy.len(), format!("magnifies rounding, and agrees within {most:.1e} of its norm"))),
-        lost.first()
-            .map(|first| line(lost.len(), format!("agrees, but is too near rounding to show much; `{first}` is one"))),
+        most(&close).map(|most| {
+            line(close.len(), format!("agrees, within {most:.1e} of its largest element"))
+        }),
+        most(&noisy).map(|most| {
+            line(
+                noisy.len(),
+                format!("magnifies rounding, and agrees within {most:.1e} of its norm"),
+            )
+        }),
+        lost.first().map(|first| {
+            line(
+                lost.len(),
+                format!("agrees, but is too near rounding to show much; `{first}` is one"),
+            )
+        }),
     ];
     lines.into_iter().flatten().collect()
 }

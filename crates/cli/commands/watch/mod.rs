@@ -24,9 +24,11 @@ use crate::output::{deliver, tell};
 const STACK_BYTES: usize = 8 << 20;
 
 /// Gives the text that was asked for, and the form of the model that it shows.
-type Emitter<'a> = &'a (dyn Fn(&Session, &Request, &Compilation<'_>) -> Outcome<(String, Ir)> + Sync);
+type Emitter<'a> =
+    &'a (dyn Fn(&Session, &Request, &Compilation<'_>) -> Outcome<(String, Ir)> + Sync);
 
-/// Compiles what `header` asks for, and again whenever a file that it reads changes. It returns only if it can't go on.
+/// Compiles what `header` asks for, and again whenever a file that it reads changes. It returns
+/// only if it can't go on.
 pub(super) fn watch(
     session: &mut Session,
     header: impl Fn(&Database) -> Header,
@@ -34,10 +36,15 @@ pub(super) fn watch(
     emit: Emitter<'_>,
 ) -> Outcome<()> {
     let ((passes, ran), (report, changes)) = (channel(), channel());
-    let disk = Arc::new(Disk { spinner: Some(ProgressBar::new_spinner()), is_edited: true, passes: Some(passes) });
+    let disk = Arc::new(Disk {
+        spinner: Some(ProgressBar::new_spinner()),
+        is_edited: true,
+        passes: Some(passes),
+    });
     session.db = Database::new(disk.clone());
     let watcher = Watcher::new(move |changes| _ = report.send(changes)).map_err(unwatchable)?;
-    let mut reporter = Reporter { output, emit, ran, changed: BTreeSet::new(), outline: None, printed: None };
+    let mut reporter =
+        Reporter { output, emit, ran, changed: BTreeSet::new(), outline: None, printed: None };
     loop {
         let header = &header(&session.db);
         let sources = session.db.sources(&header.request);
@@ -45,12 +52,14 @@ pub(super) fn watch(
         watcher.follow(sources.iter().map(|path| &**path));
         // The compile runs on a clone, so that this thread is free to cancel it by changing a file.
         let changed = thread::scope(|scope| {
-            let (clone, reporter, disk, followed) = (session.clone(), &mut reporter, &disk, sources.len());
+            let (clone, reporter, disk, followed) =
+                (session.clone(), &mut reporter, &disk, sources.len());
             let compile = move || match clone.db.cancellable(|_| reporter.round(&clone, header)) {
                 Some(()) => tell(format_args!("watching {}\n", counted(followed, "file"))),
                 None => disk.progress(""),
             };
-            let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, compile);
+            let worker =
+                thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, compile);
             let worker = worker.map_err(unwatchable)?;
             let changed = next_change(session, &changes, &sources);
             // A panic has been reported as a bug already, and the edit may well avoid it.
@@ -69,26 +78,36 @@ fn unwatchable(why: impl std::fmt::Display) -> Diagnostic {
 /// Refuses an output that is one of the sources, since writing it would start the next compile.
 fn check_unread(output: &Path, sources: &BTreeSet<Name>) -> Checked<()> {
     let Ok(written) = fs::canonicalize(output) else { return Ok(()) };
-    match sources.iter().find(|source| fs::canonicalize(&***source).is_ok_and(|read| read == written)) {
-        Some(source) => {
-            Err(Diagnostic::error("unwritable", format!("`-o` would replace `{source}`, which is watched"))
-                .help("write to another file"))
-        }
+    match sources
+        .iter()
+        .find(|source| fs::canonicalize(&***source).is_ok_and(|read| read == written))
+    {
+        Some(source) => Err(Diagnostic::error(
+            "unwritable",
+            format!("`-o` would replace `{source}`, which is watched"),
+        )
+        .help("write to another file")),
         None => Ok(()),
     }
 }
 
 /// Waits until some of the sources have new contents, and gives those.
-fn next_change(session: &mut Session, changes: &Receiver<Changes>, sources: &BTreeSet<Name>) -> Checked<Vec<Name>> {
+fn next_change(
+    session: &mut Session,
+    changes: &Receiver<Changes>,
+    sources: &BTreeSet<Name>,
+) -> Checked<Vec<Name>> {
     loop {
         let Changes { files, refused } = changes.recv().map_err(Diagnostic::bug)?;
         if let Some((folder, why)) = refused.first() {
             return Err(unwatchable(format_args!("`{}`: {why}", folder.display())));
         }
-        let touched = sources.iter().filter(|&source| files.iter().any(|file| file == Path::new(&**source)));
+        let touched =
+            sources.iter().filter(|&source| files.iter().any(|file| file == Path::new(&**source)));
         let changed: Vec<_> = touched.filter(|source| session.db.reload(source)).cloned().collect();
         if !changed.is_empty() {
-            // A file that was once included has not been watched since, and this edit may include it again.
+            // A file that was once included has not been watched since, and this edit may include
+            // it again.
             let former = session.db.paths().into_iter().filter(|path| !sources.contains(path));
             former.for_each(|path| _ = session.db.reload(&path));
             return Ok(changed);

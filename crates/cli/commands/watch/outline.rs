@@ -28,11 +28,17 @@ impl Outline {
         let choice = |value: Value| {
             let operand = |position: &usize| name(graph[value].operands[*position]);
             match &plan[value].variant {
-                Variant::Over(position) => Some(format!("{} over {}", name(value), operand(position))),
-                Variant::Holds(held) => {
-                    Some(format!("{} holds {}", name(value), held.iter().map(operand).collect::<Vec<_>>().join(" ")))
+                Variant::Over(position) => {
+                    Some(format!("{} over {}", name(value), operand(position)))
                 }
-                Variant::View if !plan.is_static(value) => Some(format!("{} views {}", name(value), operand(&0))),
+                Variant::Holds(held) => Some(format!(
+                    "{} holds {}",
+                    name(value),
+                    held.iter().map(operand).collect::<Vec<_>>().join(" ")
+                )),
+                Variant::View if !plan.is_static(value) => {
+                    Some(format!("{} views {}", name(value), operand(&0)))
+                }
                 Variant::View | Variant::Fresh | Variant::Lazy | Variant::Unset => None,
             }
         };
@@ -51,7 +57,12 @@ impl Outline {
     pub(super) fn since<'a>(&self, before: &Self, ran: impl Iterator<Item = &'a Name>) -> String {
         let ran = Some(listed(ran)).filter(|ran| !ran.is_empty()).unwrap_or("no pass".into());
         let mut rows = vec![["ran".into(), ran]];
-        rows.extend(before.arena.zip(self.arena).map(|(before, after)| ["arena".into(), sizes(before, after)]));
+        rows.extend(
+            before
+                .arena
+                .zip(self.arena)
+                .map(|(before, after)| ["arena".into(), sizes(before, after)]),
+        );
         rows.push(["peak".into(), sizes(before.peak, self.peak)]);
         for (label, before, after) in
             [("steps", &before.steps, &self.steps), ("in place", &before.in_place, &self.in_place)]
@@ -59,8 +70,10 @@ impl Outline {
             if before == after {
                 continue;
             }
-            let changes: Vec<_> =
-                [only_in('+', after, before), only_in('-', before, after)].into_iter().flatten().collect();
+            let changes: Vec<_> = [only_in('+', after, before), only_in('-', before, after)]
+                .into_iter()
+                .flatten()
+                .collect();
             let counts = match changes.is_empty() {
                 true => format!("{}, in another order", grouped(after.len())),
                 false => format!("{} → {}", grouped(before.len()), grouped(after.len())),

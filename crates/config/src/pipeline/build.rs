@@ -9,7 +9,9 @@ use tuck_ir::{Diagnostic, Help, Site, nearest};
 use super::load::{Draft, DraftBody, Loader, Read, bad, list};
 use crate::pass::OptionSource;
 use crate::yaml::unknown_key;
-use crate::{Document, Engine, EngineName, Folder, Kind, Loss, Optimiser, Pass, Priority, Rule, options};
+use crate::{
+    Document, Engine, EngineName, Folder, Kind, Loss, Optimiser, Pass, Priority, Rule, options,
+};
 
 /// The keys of a pass's file that are not options.
 #[derive(Deserialize)]
@@ -26,7 +28,8 @@ struct Inner {
     usual: &'static str,
 }
 
-const MEASURE: Inner = Inner { key: "measure", gives: Form::Program, usual: "[inplace, schedule, lower, pack]" };
+const MEASURE: Inner =
+    Inner { key: "measure", gives: Form::Program, usual: "[inplace, schedule, lower, pack]" };
 const REPLAN: Inner = Inner { key: "replan", gives: Form::Plan, usual: "[inplace, schedule]" };
 
 /// The key of a pass that is `engine`, or else one that is meant to be.
@@ -36,10 +39,18 @@ pub(super) fn engine_key(pass: &Document) -> Option<String> {
 
 fn engine_of(file: &Document) -> Read<EngineName> {
     if Kind::of(file) == Kind::Pipeline && file.get("passes").or(file.get("extends")).is_some() {
-        return Err(bad(&file.site, "this file is a pipeline, not a pass", "name it as `- include: FILE`"));
+        return Err(bad(
+            &file.site,
+            "this file is a pipeline, not a pass",
+            "name it as `- include: FILE`",
+        ));
     }
     if Kind::of(file) == Kind::Ops {
-        return Err(bad(&file.site, "this file declares ops, not a pass", "list it under `ops:` in the pipeline"));
+        return Err(bad(
+            &file.site,
+            "this file declares ops, not a pass",
+            "list it under `ops:` in the pipeline",
+        ));
     }
     if let Some(key) = engine_key(file).filter(|_| file.get("engine").is_none()) {
         return Err(unknown_key(&file.site, &key, &["engine"]));
@@ -55,14 +66,19 @@ impl OptionSource for (&Loader<'_>, &[Document]) {
 
 impl Loader<'_> {
     /// Types each pass, and refuses one that can't take what comes before it.
-    pub(super) fn passes(&mut self, drafts: Vec<Draft>, mut form: Option<Form>) -> Read<Vec<(Pass, Site)>> {
+    pub(super) fn passes(
+        &mut self,
+        drafts: Vec<Draft>,
+        mut form: Option<Form>,
+    ) -> Read<Vec<(Pass, Site)>> {
         let mut passes: Vec<(Pass, Site)> = Vec::new();
         for Draft { name, site, body } in drafts {
             let engine = match body {
                 DraftBody::Layers(layers) => self.engine(&layers, &site)?,
-                DraftBody::Repeat(inner, limit) => {
-                    Engine::Repeat { passes: self.passes(inner, form)?.into_iter().map(|pass| pass.0).collect(), limit }
-                }
+                DraftBody::Repeat(inner, limit) => Engine::Repeat {
+                    passes: self.passes(inner, form)?.into_iter().map(|pass| pass.0).collect(),
+                    limit,
+                },
             };
             let pass = Pass { name, engine };
             if matches!(&pass.engine, Engine::Repeat { passes, .. } if passes.is_empty() || !pass.takes(pass.forms().1))
@@ -74,10 +90,15 @@ impl Loader<'_> {
                 ));
             }
             if let Some(given) = form.filter(|&given| !pass.takes(given)) {
-                let maker = passes.iter().find(|(earlier, _)| earlier.forms().1 == given && given != Form::Graph);
-                return Err(maker.into_iter().fold(pass.misplaced(given, site), |error, (_, site)| {
-                    error.at(site.clone(), format!("this makes a {}", given.keyword()))
-                }));
+                let maker = passes
+                    .iter()
+                    .find(|(earlier, _)| earlier.forms().1 == given && given != Form::Graph);
+                return Err(maker.into_iter().fold(
+                    pass.misplaced(given, site),
+                    |error, (_, site)| {
+                        error.at(site.clone(), format!("this makes a {}", given.keyword()))
+                    },
+                ));
             }
             form = Some(pass.forms().1);
             passes.push((pass, site));
@@ -97,27 +118,34 @@ impl Loader<'_> {
             (built_in, _) => built_in?,
         };
         Ok(match built_in {
-            EngineName::Loss => Engine::Loss(Loss::read(self.options(layers)?, &self.all_substituted(layers)?)?.into()),
+            EngineName::Loss => Engine::Loss(
+                Loss::read(self.options(layers)?, &self.all_substituted(layers)?)?.into(),
+            ),
             EngineName::Optimiser => {
                 self.options::<options::Optimiser>(layers)?;
                 Engine::Optimiser(Optimiser::read(&self.all_substituted(layers)?)?.into())
             }
-            EngineName::Rewrite => Engine::Rewrite { options: self.options(layers)?, rules: self.rules(layers)? },
-            EngineName::Fit => {
-                Engine::Fit { options: self.options(layers)?, measure: self.inner(layers, site, &MEASURE)? }
+            EngineName::Rewrite => {
+                Engine::Rewrite { options: self.options(layers)?, rules: self.rules(layers)? }
             }
+            EngineName::Fit => Engine::Fit {
+                options: self.options(layers)?,
+                measure: self.inner(layers, site, &MEASURE)?,
+            },
             EngineName::Inplace => Engine::Inplace {
                 options: self.options(layers)?,
                 rules: self.rules(layers)?,
                 priorities: self.priorities(layers, "priorities")?,
                 values: self.priorities(layers, "values")?,
             },
-            EngineName::Schedule => {
-                Engine::Schedule { options: self.options(layers)?, priorities: self.priorities(layers, "priorities")? }
-            }
-            EngineName::Outline => {
-                Engine::Outline { options: self.options(layers)?, replan: self.inner(layers, site, &REPLAN)? }
-            }
+            EngineName::Schedule => Engine::Schedule {
+                options: self.options(layers)?,
+                priorities: self.priorities(layers, "priorities")?,
+            },
+            EngineName::Outline => Engine::Outline {
+                options: self.options(layers)?,
+                replan: self.inner(layers, site, &REPLAN)?,
+            },
             plain => plain.read_plain(&(&*self, layers))?,
         })
     }
@@ -128,7 +156,8 @@ impl Loader<'_> {
 
     /// Each layer is read on its own first, so that an error lies in the file that made it.
     fn options<T: DeserializeOwned>(&self, layers: &[Document]) -> Read<T> {
-        let mut merged = Document { value: Value::Mapping(Mapping::new()), site: layers[0].site.clone() };
+        let mut merged =
+            Document { value: Value::Mapping(Mapping::new()), site: layers[0].site.clone() };
         for (index, layer) in layers.iter().enumerate() {
             let mut layer = layer.clone();
             if let (0, Value::Mapping(keys)) = (index, &mut layer.value) {
@@ -136,7 +165,8 @@ impl Loader<'_> {
             }
             let layer = self.substituted(&layer)?;
             layer.read::<T>()?;
-            if let (Value::Mapping(merged), Value::Mapping(keys)) = (&mut merged.value, layer.value) {
+            if let (Value::Mapping(merged), Value::Mapping(keys)) = (&mut merged.value, layer.value)
+            {
                 merged.extend(keys);
             }
         }
@@ -145,7 +175,9 @@ impl Loader<'_> {
 
     fn rules(&mut self, layers: &[Document]) -> Read<Vec<Rule>> {
         let mut rules: Vec<Rule> = Vec::new();
-        for entry in layers.iter().map(|layer| list(layer, "rules")).collect::<Read<Vec<_>>>()?.concat() {
+        for entry in
+            layers.iter().map(|layer| list(layer, "rules")).collect::<Read<Vec<_>>>()?.concat()
+        {
             let read = match entry.value.is_string() {
                 true => self.following(Folder::Passes, &entry, |this, file| {
                     engine_of(file).and_then(|_| this.rules(std::slice::from_ref(file)))
@@ -176,21 +208,36 @@ impl Loader<'_> {
         for mapping in layers.iter().filter_map(|layer| layer.get(key)) {
             let mapping = self.substituted(&mapping)?;
             let entries = mapping.entries().ok_or_else(|| {
-                bad(&mapping.site, format!("`{key}` must be a mapping"), "write it as in `{ relu: 0 }`")
+                bad(
+                    &mapping.site,
+                    format!("`{key}` must be a mapping"),
+                    "write it as in `{ relu: 0 }`",
+                )
             })?;
             for (name, value) in entries {
                 priorities.retain(|earlier| *earlier.key != *name);
-                priorities.push(Priority { priority: value.read()?, site: mapping.site.key(&name), key: name.into() });
+                priorities.push(Priority {
+                    priority: value.read()?,
+                    site: mapping.site.key(&name),
+                    key: name.into(),
+                });
             }
         }
         Ok(priorities)
     }
 
-    fn inner(&mut self, layers: &[Document], site: &Site, &Inner { key, gives, usual }: &Inner) -> Read<Vec<Pass>> {
+    fn inner(
+        &mut self,
+        layers: &[Document],
+        site: &Site,
+        &Inner { key, gives, usual }: &Inner,
+    ) -> Read<Vec<Pass>> {
         let layer = layers.iter().rfind(|layer| layer.get(key).is_some());
         let drafts = layer.map_or(Ok(Vec::new()), |layer| self.entries(layer, key))?;
         let nests = |draft: &Draft| match &draft.body {
-            DraftBody::Layers(layers) => matches!(engine_of(&layers[0]), Ok(EngineName::Fit | EngineName::Outline)),
+            DraftBody::Layers(layers) => {
+                matches!(engine_of(&layers[0]), Ok(EngineName::Fit | EngineName::Outline))
+            }
             DraftBody::Repeat(..) => true,
         };
         if let Some(nested) = drafts.iter().find(|draft| nests(draft)) {
@@ -203,8 +250,10 @@ impl Loader<'_> {
         let passes = self.passes(drafts, Some(Form::Graph))?;
         if passes.last().is_none_or(|(last, _)| last.forms().1 != gives) {
             let site = layer.map_or(site.clone(), |layer| layer.site.key(key));
-            let (message, help) =
-                (format!("`{key}` must end in a {}", gives.keyword()), format!("write `{key}: {usual}`"));
+            let (message, help) = (
+                format!("`{key}` must end in a {}", gives.keyword()),
+                format!("write `{key}: {usual}`"),
+            );
             return Err(bad(&site, message, help));
         }
         Ok(passes.into_iter().map(|pass| pass.0).collect())

@@ -1,4 +1,5 @@
-//! Typed pipelines and passes back to YAML that names no other file, and that reads back to the same.
+//! Typed pipelines and passes back to YAML that names no other file, and that reads back to the
+//! same.
 
 use serde_json::{Map, Value, json};
 use tuck_ir::{Diagnostic, Name};
@@ -7,7 +8,8 @@ use super::Pipeline;
 use crate::{Code, Document, Engine, EngineName, Files, Pass, Priority, Rule};
 
 impl Pipeline {
-    /// The pipeline with its target, ops, passes and rules written in place, and every option given.
+    /// The pipeline with its target, ops, passes and rules written in place, and every option
+    /// given.
     pub fn expanded(&self, files: &dyn Files) -> Result<Value, Diagnostic> {
         let ops = self.ops.iter().map(|op| Ok(Document::at(files, &op.site)?.to_json()));
         Ok(without_blanks(json!({
@@ -50,9 +52,11 @@ impl Pass {
                     "update": optimiser.update.text,
                 }),
             ),
-            Engine::Rewrite { options, rules } => {
-                (EngineName::Rewrite, json!(options), json!({ "rules": Vec::from_iter(rules.iter().map(rule)) }))
-            }
+            Engine::Rewrite { options, rules } => (
+                EngineName::Rewrite,
+                json!(options),
+                json!({ "rules": Vec::from_iter(rules.iter().map(rule)) }),
+            ),
             Engine::Fit { options, measure } => {
                 (EngineName::Fit, json!(options), json!({ "measure": entries(measure) }))
             }
@@ -75,14 +79,20 @@ impl Pass {
                 let options: Map<String, Value> = serde_json::from_str(options).unwrap_or_default();
                 return [("engine".into(), json!(name))].into_iter().chain(options).collect();
             }
-            Engine::Repeat { passes, limit } => return json!({ "limit": limit, "passes": entries(passes) }),
+            Engine::Repeat { passes, limit } => {
+                return json!({ "limit": limit, "passes": entries(passes) });
+            }
             plain => {
                 let (name, options) = plain.print_plain();
                 (name, options, json!({}))
             }
         };
         let options = options.as_object().cloned().unwrap_or_default();
-        [("engine".into(), json!(engine))].into_iter().chain(options).chain(without_blanks(nested)).collect()
+        [("engine".into(), json!(engine))]
+            .into_iter()
+            .chain(options)
+            .chain(without_blanks(nested))
+            .collect()
     }
 }
 
@@ -117,5 +127,11 @@ fn rule(rule: &Rule) -> Map<String, Value> {
 /// The entries of a mapping that say something.
 fn without_blanks(mapping: Value) -> Map<String, Value> {
     let blanks = [json!(null), json!(""), json!([]), json!({})];
-    mapping.as_object().cloned().into_iter().flatten().filter(|(_, value)| !blanks.contains(value)).collect()
+    mapping
+        .as_object()
+        .cloned()
+        .into_iter()
+        .flatten()
+        .filter(|(_, value)| !blanks.contains(value))
+        .collect()
 }

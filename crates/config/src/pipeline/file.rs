@@ -24,7 +24,8 @@ pub(crate) struct PipelineFile {
     pub(super) doc: String,
     /// The pipeline that this one starts from, by name or path. Use `edits` to change its passes.
     pub(super) extends: Option<String>,
-    /// Parameters and their defaults. `$name` stands for one as an option's value, and `--set name=value` sets it.
+    /// Parameters and their defaults. `$name` stands for one as an option's value, and
+    /// `--set name=value` sets it.
     #[serde(default)]
     #[schemars(with = "IndexMap<String, serde_json::Value>")]
     pub(super) parameters: IndexMap<Name, Value>,
@@ -34,13 +35,15 @@ pub(crate) struct PipelineFile {
     /// Files that declare ops, or ops written in place.
     #[serde(default)]
     ops: Nested<Vec<NamedOr<OpFile>>>,
-    /// The inputs that must survive a run: a list of names, or `true` for all. Others may be overwritten.
+    /// The inputs that must survive a run: a list of names, or `true` for all. Others may be
+    /// overwritten.
     #[serde(default)]
     keep: Nested<Option<Keep>>,
     /// Whether rules and splits may change rounding. The default is `true`.
     #[serde(default)]
     rounding: Nested<Option<bool>>,
-    /// Whether the caller quantizes the inputs and dequantizes the outputs, where the model would. The default is `false`.
+    /// Whether the caller quantizes the inputs and dequantizes the outputs, where the model would.
+    /// The default is `false`.
     #[serde(default)]
     quantized_io: Nested<Option<bool>>,
     /// The passes, in order.
@@ -72,7 +75,8 @@ impl Keep {
     }
 }
 
-/// One change to the passes. It has one of `before`, `after`, `remove` and `override`, naming a pass.
+/// One change to the passes. It has one of `before`, `after`, `remove` and `override`, naming a
+/// pass.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[allow(dead_code)]

@@ -1,4 +1,5 @@
-//! Following a pipeline's includes, extensions and edits, to a list of passes whose options are still YAML.
+//! Following a pipeline's includes, extensions and edits, to a list of passes whose options are
+//! still YAML.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -53,9 +54,9 @@ pub(super) fn bad(site: &Site, message: impl Into<String>, help: impl Into<Help>
 /// The items of a list that may be absent.
 pub(super) fn list(parent: &Document, key: &str) -> Read<Vec<Document>> {
     match parent.get(key).filter(|list| !list.value.is_null()) {
-        Some(list) => {
-            list.items().ok_or_else(|| bad(&list.site, format!("`{key}` must be a list"), "start each entry with `- `"))
-        }
+        Some(list) => list.items().ok_or_else(|| {
+            bad(&list.site, format!("`{key}` must be a list"), "start each entry with `- `")
+        }),
         None => Ok(Vec::new()),
     }
 }
@@ -91,22 +92,37 @@ impl<'a> Loader<'a> {
         self.set_options(&mut drafts)?;
         let passes = self.passes(drafts, None)?;
         let target = match (&self.overrides.target, self.shared.get("target").cloned()) {
-            (None, Some(target)) if target.value.is_mapping() => Target::read(&self.substituted(&target)?)?,
-            (None, Some(named)) => self.following(Folder::Targets, &named, |_, target| Target::read(target))?,
+            (None, Some(target)) if target.value.is_mapping() => {
+                Target::read(&self.substituted(&target)?)?
+            }
+            (None, Some(named)) => {
+                self.following(Folder::Targets, &named, |_, target| Target::read(target))?
+            }
             (name, _) => {
-                let path = Folder::Targets.resolve(self.files, name.as_deref().unwrap_or("cpu"), None)?;
+                let path =
+                    Folder::Targets.resolve(self.files, name.as_deref().unwrap_or("cpu"), None)?;
                 Target::read(&self.files.document(&path)?)?
             }
         };
         let replicas = Target::check_replicas(self.overrides.replicas.unwrap_or(target.replicas))?;
         let target = Target { replicas, ..target };
-        let as_text =
-            |(name, value): (&Name, &Document)| (name.clone(), serde_json::to_string(&value.value).unwrap_or_default());
+        let as_text = |(name, value): (&Name, &Document)| {
+            (name.clone(), serde_json::to_string(&value.value).unwrap_or_default())
+        };
         Ok(Pipeline {
             doc: document.get("doc").map_or(Ok(String::new()), |doc| doc.read())?.trim().into(),
-            keep: self.shared.get("keep").map_or(Ok(Keep::All(false)), |keep| self.substituted(keep)?.read())?,
-            rounding: self.shared.get("rounding").map_or(Ok(true), |rounding| self.substituted(rounding)?.read())?,
-            quantized_io: self.shared.get("quantized_io").map_or(Ok(false), |io| self.substituted(io)?.read())?,
+            keep: self
+                .shared
+                .get("keep")
+                .map_or(Ok(Keep::All(false)), |keep| self.substituted(keep)?.read())?,
+            rounding: self
+                .shared
+                .get("rounding")
+                .map_or(Ok(true), |rounding| self.substituted(rounding)?.read())?,
+            quantized_io: self
+                .shared
+                .get("quantized_io")
+                .map_or(Ok(false), |io| self.substituted(io)?.read())?,
             parameters: self.parameters.iter().map(as_text).collect(),
             ops: std::mem::take(&mut self.ops),
             included_from: self.included_from.clone(),
@@ -126,10 +142,15 @@ impl<'a> Loader<'a> {
         let here = |error: Diagnostic| {
             if error.labels.is_empty() { error.at(named.site.clone(), "named here") } else { error }
         };
-        // No user's file lies beside a built-in one, so a path that such a file is given is relative to its giver.
-        let giver = parameter(named).and_then(|name| self.parameters.get(name)).filter(|_| is_built_in(named));
+        // No user's file lies beside a built-in one, so a path that such a file is given is
+        // relative to its giver.
+        let giver = parameter(named)
+            .and_then(|name| self.parameters.get(name))
+            .filter(|_| is_built_in(named));
         let from = giver.unwrap_or(named).site.file();
-        let path = folder.resolve(self.files, &self.substituted(named)?.read::<String>()?, from).map_err(here)?;
+        let path = folder
+            .resolve(self.files, &self.substituted(named)?.read::<String>()?, from)
+            .map_err(here)?;
         self.files_read += 1;
         if let Some(start) = self.open.iter().position(|open| *open == path) {
             let cycle = listed(self.open[start..].iter().chain([&path])).replace(", ", " → ");
@@ -152,14 +173,21 @@ impl<'a> Loader<'a> {
     }
 
     fn drafts_of(&mut self, document: &Document) -> Read<Vec<Draft>> {
-        if document.items().unwrap_or_else(|| vec![document.clone()]).iter().any(|entry| entry.get("op").is_some()) {
+        if document
+            .items()
+            .unwrap_or_else(|| vec![document.clone()])
+            .iter()
+            .any(|entry| entry.get("op").is_some())
+        {
             let help = "list it under `ops:` in a pipeline, beside `extends: default`";
             return Err(bad(&document.site, "this is a file of ops, not a pipeline", help));
         }
         let file: PipelineFile = document.read()?;
         for (name, default) in file.parameters {
             let value = match self.overrides.settings.get(&*name) {
-                Some(text) => Document { value: setting(text), site: Site::yaml(&COMMAND_LINE.into()) },
+                Some(text) => {
+                    Document { value: setting(text), site: Site::yaml(&COMMAND_LINE.into()) }
+                }
                 None => Document { value: default, site: document.site.clone() },
             };
             self.parameters.entry(name).or_insert(value);
@@ -169,7 +197,10 @@ impl<'a> Loader<'a> {
                 self.shared.entry(key).or_insert(value);
             }
         }
-        let mut drafts = match (document.get("extends").filter(|_| file.extends.is_some()), document.get("passes")) {
+        let mut drafts = match (
+            document.get("extends").filter(|_| file.extends.is_some()),
+            document.get("passes"),
+        ) {
             (Some(base), None) => self.following(Folder::Pipelines, &base, Self::drafts_of)?,
             (None, Some(_)) => self.entries(document, "passes")?,
             (Some(_), Some(_)) => {
@@ -180,7 +211,11 @@ impl<'a> Loader<'a> {
                 ));
             }
             (None, None) => {
-                return Err(bad(&document.site, "this pipeline has no passes", "add `passes:`, or `extends: default`"));
+                return Err(bad(
+                    &document.site,
+                    "this pipeline has no passes",
+                    "add `passes:`, or `extends: default`",
+                ));
             }
         };
         for entry in list(document, "ops")? {
@@ -210,9 +245,10 @@ impl<'a> Loader<'a> {
         for entry in list(parent, key)? {
             let (named, options) = match entry.entries().as_deref() {
                 None if entry.value.is_string() => (entry.clone(), None),
-                Some([(key, options)]) => {
-                    (Document { value: Value::String(key.clone()), site: entry.site.key(key) }, Some(options.clone()))
-                }
+                Some([(key, options)]) => (
+                    Document { value: Value::String(key.clone()), site: entry.site.key(key) },
+                    Some(options.clone()),
+                ),
                 _ => {
                     return Err(bad(
                         &entry.site,
@@ -229,7 +265,11 @@ impl<'a> Loader<'a> {
                     let limit = self.substituted(&group)?.read::<Repeat>()?.limit.unwrap_or(8);
                     if limit == 0 {
                         let help = "give a limit of at least 1, or remove the group";
-                        return Err(bad(&group.site.field("limit"), "a limit of 0 would run none of the passes", help));
+                        return Err(bad(
+                            &group.site.field("limit"),
+                            "a limit of 0 would run none of the passes",
+                            help,
+                        ));
                     }
                     drafts.push(Draft {
                         name: "repeat".into(),
@@ -242,18 +282,20 @@ impl<'a> Loader<'a> {
                     site: named.site.clone(),
                     body: DraftBody::Layers(vec![pass]),
                 }),
-                (_, options) => drafts.push(self.following(Folder::Passes, &named, |_, file| {
-                    let layers =
-                        std::iter::once(file.clone()).chain(options.filter(|options| !options.value.is_null()));
-                    Ok(Draft {
-                        name: parameter(&named)
-                            .map(Name::from)
-                            .or_else(|| file.site.file().map(stem))
-                            .unwrap_or_default(),
-                        site: named.site.clone(),
-                        body: DraftBody::Layers(layers.collect()),
-                    })
-                })?),
+                (_, options) => {
+                    drafts.push(self.following(Folder::Passes, &named, |_, file| {
+                        let layers = std::iter::once(file.clone())
+                            .chain(options.filter(|options| !options.value.is_null()));
+                        Ok(Draft {
+                            name: parameter(&named)
+                                .map(Name::from)
+                                .or_else(|| file.site.file().map(stem))
+                                .unwrap_or_default(),
+                            site: named.site.clone(),
+                            body: DraftBody::Layers(layers.collect()),
+                        })
+                    })?)
+                }
             }
         }
         Ok(drafts)
@@ -269,10 +311,12 @@ impl<'a> Loader<'a> {
         ];
         let keys = document.entries().unwrap_or_default().len();
         let is_complete = |object: Option<&str>| {
-            keys == 1 + usize::from(object.is_some()) && object.is_none_or(|key| document.get(key).is_some())
+            keys == 1 + usize::from(object.is_some())
+                && object.is_none_or(|key| document.get(key).is_some())
         };
-        let Some((verb, name)) =
-            verbs.into_iter().find_map(|(verb, name, object)| Some((verb, name.filter(|_| is_complete(object))?)))
+        let Some((verb, name)) = verbs
+            .into_iter()
+            .find_map(|(verb, name, object)| Some((verb, name.filter(|_| is_complete(object))?)))
         else {
             return Err(bad(
                 &document.site,
@@ -300,7 +344,11 @@ impl<'a> Loader<'a> {
     /// Applies each `--set` that is not of a parameter, and refuses one that nothing reads.
     fn set_options(&mut self, drafts: &mut [Draft]) -> Read<()> {
         let known = names(drafts);
-        for (key, text) in self.overrides.settings.iter().filter(|(key, _)| !self.parameters.contains_key(key.as_str()))
+        for (key, text) in self
+            .overrides
+            .settings
+            .iter()
+            .filter(|(key, _)| !self.parameters.contains_key(key.as_str()))
         {
             let site = Site::yaml(&COMMAND_LINE.into());
             if let Some(shared) = SETTABLE.into_iter().find(|shared| shared == key) {
@@ -313,7 +361,8 @@ impl<'a> Loader<'a> {
                 let help = match key.split_once('.') {
                     Some((pass, _)) => did_you_mean(pass, &known),
                     None if self.parameters.is_empty() => {
-                        "it has no parameters; set a pass's option as in `--set pack.align=16`".into()
+                        "it has no parameters; set a pass's option as in `--set pack.align=16`"
+                            .into()
                     }
                     None => did_you_mean(key, self.parameters.keys()),
                 };
@@ -323,7 +372,8 @@ impl<'a> Loader<'a> {
                 )
                 .help(help));
             };
-            let under = |key: &str, value| Value::Mapping([(key.into(), value)].into_iter().collect());
+            let under =
+                |key: &str, value| Value::Mapping([(key.into(), value)].into_iter().collect());
             // A key may be a tensor's name, so any further dots belong to it.
             let value = match option.split_once('.') {
                 Some((option, key)) => under(option, under(key, setting(text))),
@@ -337,7 +387,9 @@ impl<'a> Loader<'a> {
     /// The node with each string `$name` replaced by that parameter's value.
     pub(super) fn substituted(&self, document: &Document) -> Read<Document> {
         let value = if let Some(items) = document.items() {
-            Value::Sequence(items.iter().map(|item| Ok(self.substituted(item)?.value)).collect::<Read<_>>()?)
+            Value::Sequence(
+                items.iter().map(|item| Ok(self.substituted(item)?.value)).collect::<Read<_>>()?,
+            )
         } else if let Some(entries) = document.entries() {
             Value::Mapping(
                 entries
@@ -353,10 +405,9 @@ impl<'a> Loader<'a> {
                     did_you_mean(name, self.parameters.keys())
                 }
             };
-            self.parameters
-                .get(name)
-                .map(|given| given.value.clone())
-                .ok_or_else(|| bad(&document.site, format!("there is no parameter called `{name}`"), help()))?
+            self.parameters.get(name).map(|given| given.value.clone()).ok_or_else(|| {
+                bad(&document.site, format!("there is no parameter called `{name}`"), help())
+            })?
         } else {
             document.value.clone()
         };
@@ -364,7 +415,8 @@ impl<'a> Loader<'a> {
     }
 }
 
-/// The parameter that a node stands for, if it is `$name`. A pass that is named so goes by the parameter's name.
+/// The parameter that a node stands for, if it is `$name`. A pass that is named so goes by the
+/// parameter's name.
 fn parameter(document: &Document) -> Option<&str> {
     document.value.as_str()?.strip_prefix('$')
 }
@@ -375,13 +427,17 @@ fn is_built_in(document: &Document) -> bool {
 
 /// A value from the command line: YAML if it reads as that, and otherwise a string.
 fn setting(text: &str) -> Value {
-    Document::parse(&COMMAND_LINE.into(), text).map_or_else(|_| text.into(), |document| document.value)
+    Document::parse(&COMMAND_LINE.into(), text)
+        .map_or_else(|_| text.into(), |document| document.value)
 }
 
 fn stem(path: &Name) -> Name {
     let is_file = path.ends_with(".yaml") || path.ends_with(".yml");
     let path = Path::new(&**path);
-    (if is_file { path.file_stem() } else { path.file_name() }).unwrap_or_default().to_string_lossy().into()
+    (if is_file { path.file_stem() } else { path.file_name() })
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into()
 }
 
 fn names(drafts: &[Draft]) -> Vec<Name> {
@@ -395,7 +451,9 @@ fn names(drafts: &[Draft]) -> Vec<Name> {
 fn layer(drafts: &mut [Draft], name: &str, options: &Document) {
     for draft in drafts {
         match &mut draft.body {
-            DraftBody::Layers(layers) => layers.extend((&*draft.name == name).then(|| options.clone())),
+            DraftBody::Layers(layers) => {
+                layers.extend((&*draft.name == name).then(|| options.clone()))
+            }
             DraftBody::Repeat(inner, _) => layer(inner, name, options),
         }
     }
@@ -413,11 +471,15 @@ fn remove_named(drafts: &mut Vec<Draft>, name: &Name) {
 
 fn insert(drafts: &mut Vec<Draft>, name: &Name, is_after: bool, new: &mut Vec<Draft>) {
     let holds = |draft: &Draft| names(std::slice::from_ref(draft)).contains(name);
-    let Some(at) = (if is_after { drafts.iter().rposition(holds) } else { drafts.iter().position(holds) }) else {
+    let Some(at) =
+        (if is_after { drafts.iter().rposition(holds) } else { drafts.iter().position(holds) })
+    else {
         return;
     };
     match &mut drafts[at] {
-        Draft { name: own, body: DraftBody::Repeat(inner, _), .. } if own != name => insert(inner, name, is_after, new),
+        Draft { name: own, body: DraftBody::Repeat(inner, _), .. } if own != name => {
+            insert(inner, name, is_after, new)
+        }
         _ => {
             let at = at + usize::from(is_after);
             drafts.splice(at..at, new.drain(..));

@@ -20,7 +20,8 @@ pub struct Overrides {
     pub target: Option<String>,
     /// Another number of replicas than the target's.
     pub replicas: Option<usize>,
-    /// Values, as YAML, for parameters, the pipeline's own keys, and options written `pass.option` or `pass.option.key`.
+    /// Values, as YAML, for parameters, the pipeline's own keys, and options written `pass.option`
+    /// or `pass.option.key`.
     pub settings: BTreeMap<String, String>,
 }
 
@@ -71,8 +72,13 @@ fn with_includes(included_from: &BTreeMap<Name, Site>, mut diagnostic: Diagnosti
     diagnostic
 }
 
-/// Reads the pipeline of this name or path. A file that holds a pass is read as the pipeline of just that pass.
-pub fn read_pipeline(files: &dyn Files, name: &str, overrides: &Overrides) -> Result<Pipeline, Diagnostic> {
+/// Reads the pipeline of this name or path. A file that holds a pass is read as the pipeline of
+/// just that pass.
+pub fn read_pipeline(
+    files: &dyn Files,
+    name: &str,
+    overrides: &Overrides,
+) -> Result<Pipeline, Diagnostic> {
     let mut loader = load::Loader::new(files, overrides);
     loader.pipeline(name).map_err(|error| with_includes(&loader.included_from, error))
 }

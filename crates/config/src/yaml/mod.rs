@@ -10,7 +10,8 @@ use tuck_ir::{Diagnostic, Name, Site, YamlKey, check_version, did_you_mean};
 
 use crate::Files;
 
-/// A YAML node's value, and the way to it. It holds no position, so comments and layout don't change it.
+/// A YAML node's value, and the way to it. It holds no position, so comments and layout don't
+/// change it.
 #[derive(Clone, Debug, Eq)]
 pub struct Document {
     pub(crate) value: Value,
@@ -23,13 +24,16 @@ impl PartialEq for Document {
     }
 }
 
-/// Stricter than `==`, since the order of a mapping's keys and the sign of a zero both have an effect.
+/// Stricter than `==`, since the order of a mapping's keys and the sign of a zero both have an
+/// effect.
 fn is_same(a: &Value, b: &Value) -> bool {
     match (a, b) {
         (Value::Mapping(a), Value::Mapping(b)) => {
             a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.0 == b.0 && is_same(a.1, b.1))
         }
-        (Value::Sequence(a), Value::Sequence(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_same(a, b)),
+        (Value::Sequence(a), Value::Sequence(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_same(a, b))
+        }
         _ => a == b && a.as_f64().map(f64::to_bits) == b.as_f64().map(f64::to_bits),
     }
 }
@@ -43,7 +47,8 @@ impl Document {
             let at = error.location().map_or(0, |location| location.index());
             outline::syntax_error(file, at, &error.to_string())
         };
-        let mut value: Value = serde_yaml::from_str(text.trim_start_matches('\u{feff}')).map_err(invalid)?;
+        let mut value: Value =
+            serde_yaml::from_str(text.trim_start_matches('\u{feff}')).map_err(invalid)?;
         // One round leaves a merge of a merge unresolved.
         loop {
             let before = value.clone();
@@ -59,9 +64,10 @@ impl Document {
         let site = Site::yaml(file);
         match &mut value {
             // A list of ops has no keys of its own.
-            Value::Sequence(ops) => {
-                ops.iter_mut().enumerate().try_for_each(|(index, op)| take_version(op, &site.item(index)))?
-            }
+            Value::Sequence(ops) => ops
+                .iter_mut()
+                .enumerate()
+                .try_for_each(|(index, op)| take_version(op, &site.item(index)))?,
             top => take_version(top, &site)?,
         }
         Ok(Self { value, site })
@@ -82,28 +88,40 @@ impl Document {
     pub fn to_json(&self) -> serde_json::Value {
         match (self.items(), self.entries(), self.value.as_f64()) {
             (Some(items), ..) => items.iter().map(Self::to_json).collect(),
-            (_, Some(entries), _) => entries.into_iter().map(|(key, node)| (key, node.to_json())).collect(),
-            (.., Some(number)) if !number.is_finite() => tuck_ir::Scalar::Float(number).to_string().into(),
+            (_, Some(entries), _) => {
+                entries.into_iter().map(|(key, node)| (key, node.to_json())).collect()
+            }
+            (.., Some(number)) if !number.is_finite() => {
+                tuck_ir::Scalar::Float(number).to_string().into()
+            }
             _ => serde_json::to_value(&self.value).unwrap_or_default(),
         }
     }
 
     /// The items of a list.
     pub(crate) fn items(&self) -> Option<Vec<Self>> {
-        let item = |(index, value): (usize, &Value)| Self { value: value.clone(), site: self.site.item(index) };
+        let item = |(index, value): (usize, &Value)| Self {
+            value: value.clone(),
+            site: self.site.item(index),
+        };
         Some(self.value.as_sequence()?.iter().enumerate().map(item).collect())
     }
 
     /// The value of a key of a mapping.
     pub(crate) fn get(&self, key: &str) -> Option<Self> {
-        self.value.as_mapping()?.get(key).map(|value| Self { value: value.clone(), site: self.site.field(key) })
+        self.value
+            .as_mapping()?
+            .get(key)
+            .map(|value| Self { value: value.clone(), site: self.site.field(key) })
     }
 
     /// The keys and values of a mapping. A key that YAML reads as a number is a name here.
     pub(crate) fn entries(&self) -> Option<Vec<(String, Self)>> {
         let entry = |(key, value): (&Value, &Value)| {
-            let key =
-                key.as_str().map_or_else(|| serde_yaml::to_string(key).unwrap_or_default().trim().into(), String::from);
+            let key = key.as_str().map_or_else(
+                || serde_yaml::to_string(key).unwrap_or_default().trim().into(),
+                String::from,
+            );
             let site = self.site.field(&key);
             (key, Self { value: value.clone(), site })
         };
@@ -126,9 +144,13 @@ impl Document {
     }
 }
 
-/// Checks and removes a mapping's `version`, so that a later format is refused before any of its other keys is.
+/// Checks and removes a mapping's `version`, so that a later format is refused before any of its
+/// other keys is.
 fn take_version(mapping: &mut Value, site: &Site) -> Result<(), Diagnostic> {
-    let Some(version) = mapping.as_mapping_mut().and_then(|keys| keys.shift_remove("version")) else { return Ok(()) };
+    let Some(version) = mapping.as_mapping_mut().and_then(|keys| keys.shift_remove("version"))
+    else {
+        return Ok(());
+    };
     check_version(serde_yaml::to_string(&version).unwrap_or_default().trim(), site.field("version"))
 }
 
@@ -143,7 +165,9 @@ pub(crate) fn unknown_key(mapping: &Site, key: &str, known: &[&str]) -> Diagnost
 fn explain(message: &str, site: Site, parent: &Site) -> Diagnostic {
     let quoted: Vec<&str> = message.split('`').skip(1).step_by(2).collect();
     match quoted.split_first() {
-        Some((key, known)) if message.starts_with("unknown field") => unknown_key(parent, key, known),
+        Some((key, known)) if message.starts_with("unknown field") => {
+            unknown_key(parent, key, known)
+        }
         Some((word, known)) if message.starts_with("unknown variant") => {
             Diagnostic::error("bad-value", format!("`{word}` is not one of the choices here"))
                 .at(site, "unknown choice")
@@ -161,16 +185,23 @@ fn explain(message: &str, site: Site, parent: &Site) -> Diagnostic {
                 ("i64", "an integer"),
                 ("unit value", "nothing"),
             ];
-            let message = plain.iter().fold(message.to_string(), |text, (rust, words)| text.replace(rust, words));
-            let (found, wanted) = message.split_once(", expected ").unwrap_or((&message, "another value"));
-            let wanted = if wanted.starts_with("struct ") { "a mapping of keys to values" } else { wanted };
-            let found = found.trim_start_matches("invalid type: ").trim_start_matches("invalid value: ");
+            let message = plain
+                .iter()
+                .fold(message.to_string(), |text, (rust, words)| text.replace(rust, words));
+            let (found, wanted) =
+                message.split_once(", expected ").unwrap_or((&message, "another value"));
+            let wanted =
+                if wanted.starts_with("struct ") { "a mapping of keys to values" } else { wanted };
+            let found =
+                found.trim_start_matches("invalid type: ").trim_start_matches("invalid value: ");
             let cause = if message.contains(", expected ") {
                 format!("expected {wanted}, found {found}")
             } else {
                 found.into()
             };
-            Diagnostic::error("bad-value", cause).at(site, "here").help(format!("write {wanted} here"))
+            Diagnostic::error("bad-value", cause)
+                .at(site, "here")
+                .help(format!("write {wanted} here"))
         }
     }
 }

@@ -60,7 +60,8 @@ impl Outline {
     pub fn parse(file: &Name, text: &str) -> Result<Self, Diagnostic> {
         let body = text.trim_start_matches('\u{feff}');
         // The parser counts characters.
-        let bytes: Vec<usize> = body.char_indices().map(|(at, _)| at + text.len() - body.len()).collect();
+        let bytes: Vec<usize> =
+            body.char_indices().map(|(at, _)| at + text.len() - body.len()).collect();
         let byte = |index: usize| bytes.get(index).copied().unwrap_or(text.len());
         let mut outline = Self::default();
         let (mut open, mut anchors) = (Vec::<(usize, usize)>::new(), FxHashMap::default());
@@ -69,7 +70,10 @@ impl Outline {
                 let invalid = syntax_error(file, byte(error.marker().index()), error.info());
                 // The scanner reads ahead, and so may meet its own limit on brackets first.
                 if error.info().contains("recursion limit") {
-                    return Diagnostic { labels: invalid.labels, ..Limit::YAML_DEPTH.refusal("this nesting") };
+                    return Diagnostic {
+                        labels: invalid.labels,
+                        ..Limit::YAML_DEPTH.refusal("this nesting")
+                    };
                 }
                 invalid
             })?;
@@ -77,26 +81,48 @@ impl Outline {
             let site = || Site::Text { file: file.clone(), span: span.clone() };
             let passed_here = |error: Diagnostic| error.at(site(), "the limit is passed here");
             let mut push = |shape: Shape, span: Span| {
-                let expanded = if let Shape::Scalar(text) = &shape { 1 + text.len() / 64 } else { 1 };
+                let expanded =
+                    if let Shape::Scalar(text) = &shape { 1 + text.len() / 64 } else { 1 };
                 let depth = usize::from(!matches!(shape, Shape::Scalar(_)));
                 outline.nodes.push(Node { shape, span, children: Vec::new(), expanded, depth });
                 outline.nodes.len() - 1
             };
             let (node, anchor) = match event {
                 Event::SequenceStart(anchor, _) | Event::MappingStart(anchor, _) => {
-                    let shape = if matches!(event, Event::SequenceStart(..)) { Shape::List } else { Shape::Mapping };
+                    let shape = if matches!(event, Event::SequenceStart(..)) {
+                        Shape::List
+                    } else {
+                        Shape::Mapping
+                    };
                     open.push((push(shape, span.start..span.start), anchor));
                     Limit::YAML_DEPTH.check(open.len(), "this nesting").map_err(passed_here)?;
                     continue;
                 }
                 Event::Scalar(value, style, anchor, _) => {
-                    let is_quoted = matches!(style, ScalarStyle::SingleQuoted | ScalarStyle::DoubleQuoted);
-                    let end = if is_quoted { span.end.min(span.start + value.len() + 2) } else { span.end };
-                    (push(Shape::Scalar(value.into()), span.start..text.floor_char_boundary(end)), anchor)
+                    let is_quoted =
+                        matches!(style, ScalarStyle::SingleQuoted | ScalarStyle::DoubleQuoted);
+                    let end = if is_quoted {
+                        span.end.min(span.start + value.len() + 2)
+                    } else {
+                        span.end
+                    };
+                    (
+                        push(
+                            Shape::Scalar(value.into()),
+                            span.start..text.floor_char_boundary(end),
+                        ),
+                        anchor,
+                    )
                 }
                 Event::Alias(anchor) => match anchors.get(&anchor) {
                     Some(&node) => (node, 0),
-                    None => return Err(syntax_error(file, span.start, "an alias is used inside its own anchor")),
+                    None => {
+                        return Err(syntax_error(
+                            file,
+                            span.start,
+                            "an alias is used inside its own anchor",
+                        ));
+                    }
                 },
                 Event::SequenceEnd | Event::MappingEnd => open.pop().unwrap_or_default(),
                 _ => continue,
@@ -109,7 +135,9 @@ impl Outline {
                 let depth = outline.nodes[node].depth;
                 outline.nodes[parent].depth = outline.nodes[parent].depth.max(1 + depth);
                 let subject = "this file, with its aliases expanded,";
-                Limit::YAML_NODES.check(outline.nodes[parent].expanded, subject).map_err(passed_here)?;
+                Limit::YAML_NODES
+                    .check(outline.nodes[parent].expanded, subject)
+                    .map_err(passed_here)?;
                 Limit::YAML_DEPTH.check(open.len() + depth, subject).map_err(passed_here)?;
             }
         }
@@ -117,7 +145,11 @@ impl Outline {
     }
 
     fn entries(&self, node: usize) -> impl Iterator<Item = (&str, usize, usize)> {
-        let pairs = if self.nodes[node].shape == Shape::Mapping { &self.nodes[node].children[..] } else { &[] };
+        let pairs = if self.nodes[node].shape == Shape::Mapping {
+            &self.nodes[node].children[..]
+        } else {
+            &[]
+        };
         pairs.chunks_exact(2).filter_map(|pair| match &self.nodes[pair[0]].shape {
             Shape::Scalar(key) => Some((key.as_str(), pair[0], pair[1])),
             _ => None,
@@ -128,11 +160,17 @@ impl Outline {
         let mut seen = FxHashMap::default();
         for (key, node, _) in self.entries(mapping) {
             if let Some(first) = seen.insert(key, node) {
-                let site = |node: usize| Site::Text { file: file.clone(), span: self.nodes[node].span.clone() };
-                return Err(Diagnostic::error("duplicate-key", format!("the key `{key}` is given twice"))
-                    .at(site(node), "again here")
-                    .at(site(first), "first here")
-                    .help("remove one, or join their values"));
+                let site = |node: usize| Site::Text {
+                    file: file.clone(),
+                    span: self.nodes[node].span.clone(),
+                };
+                return Err(Diagnostic::error(
+                    "duplicate-key",
+                    format!("the key `{key}` is given twice"),
+                )
+                .at(site(node), "again here")
+                .at(site(first), "first here")
+                .help("remove one, or join their values"));
             }
         }
         Ok(())
@@ -146,9 +184,16 @@ impl Outline {
                 return Some((key, value));
             }
             if seen.insert(node) {
-                pending.extend(self.entries(node).filter(|entry| entry.0 == "<<").map(|entry| entry.2));
-                pending
-                    .extend(self.nodes[node].children.iter().rev().filter(|_| self.nodes[node].shape == Shape::List));
+                pending.extend(
+                    self.entries(node).filter(|entry| entry.0 == "<<").map(|entry| entry.2),
+                );
+                pending.extend(
+                    self.nodes[node]
+                        .children
+                        .iter()
+                        .rev()
+                        .filter(|_| self.nodes[node].shape == Shape::List),
+                );
             }
         }
         None
@@ -172,14 +217,17 @@ impl Outline {
                     });
                 }
                 _ if path.len() >= MAX_WORD_DEPTH => {}
-                Shape::List => pending
-                    .extend(children.iter().enumerate().map(|(index, &item)| (item, below(YamlKey::Item(index))))),
+                Shape::List => pending.extend(
+                    children
+                        .iter()
+                        .enumerate()
+                        .map(|(index, &item)| (item, below(YamlKey::Item(index)))),
+                ),
                 Shape::Mapping => {
                     for (name, key, value) in self.entries(at) {
                         match (name, &self.nodes[value]) {
-                            ("<<", Node { shape: Shape::List, children, .. }) => {
-                                pending.extend(children.iter().map(|&merged| (merged, path.clone())))
-                            }
+                            ("<<", Node { shape: Shape::List, children, .. }) => pending
+                                .extend(children.iter().map(|&merged| (merged, path.clone()))),
                             ("<<", _) => pending.push((value, path.clone())),
                             _ => pending.extend([
                                 (key, below(YamlKey::Key(name.into()))),
@@ -194,7 +242,8 @@ impl Outline {
         words
     }
 
-    /// The bytes of `text` that hold a node, or some of its string. A missing node gives its nearest parent.
+    /// The bytes of `text` that hold a node, or some of its string. A missing node gives its
+    /// nearest parent.
     pub fn locate(&self, text: &str, path: &[YamlKey], within: Option<&Span>) -> Span {
         if self.nodes.is_empty() {
             return 0..0;
@@ -227,7 +276,8 @@ fn source_span(value: &str, within: &Span, text: &str, start: usize) -> Span {
     first..source_offset(value, within.end, text, start, false).max(first)
 }
 
-/// Where an offset of a scalar's value lies in the source, which adds quotes, escapes and white space.
+/// Where an offset of a scalar's value lies in the source, which adds quotes, escapes and white
+/// space.
 fn source_offset(value: &str, offset: usize, text: &str, start: usize, is_start: bool) -> usize {
     let mut at = start;
     for (index, c) in value.char_indices().filter(|(_, c)| !c.is_whitespace()) {
@@ -251,13 +301,20 @@ mod tests {
 
     #[test]
     fn a_span_points_into_a_string_however_it_is_written() {
-        for text in ["é: 1\nto: add(a, bb)", "\u{feff}to: \"add(a, bb)\" # c\r\n", "to: >-\n  add(a,\n  bb)\n"] {
+        for text in [
+            "é: 1\nto: add(a, bb)",
+            "\u{feff}to: \"add(a, bb)\" # c\r\n",
+            "to: >-\n  add(a,\n  bb)\n",
+        ] {
             assert_eq!(locate(text, &["to"], Some(7..9)), "bb");
         }
     }
 
     #[test]
     fn a_merged_key_is_found_at_its_anchor() {
-        assert_eq!(locate("a: &x {k: deep}\nb: &y {<<: *x}\nc: {<<: [*y]}", &["c", "k"], None), "deep");
+        assert_eq!(
+            locate("a: &x {k: deep}\nb: &y {<<: *x}\nc: {<<: [*y]}", &["c", "k"], None),
+            "deep"
+        );
     }
 }

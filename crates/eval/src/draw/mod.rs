@@ -36,15 +36,20 @@ impl Drawer {
         let unscaled: Vec<_> = steps.iter().zip(needs::needs(&steps)).map(distribution).collect();
         let gains = gains::gains(&steps, &unscaled)?;
         let mut distributions = BTreeMap::new();
-        for (node, step) in graph.nodes.iter().zip(step_of).filter(|(node, _)| node.op.is_parameter()) {
-            check_room(&node.ty).map_err(|error| error.at(Site::Value(node.name.clone()), "this parameter"))?;
-            let scaled = unscaled[step].map(|own| Distribution { range: own.range.times(gains[step]), ..own });
+        for (node, step) in
+            graph.nodes.iter().zip(step_of).filter(|(node, _)| node.op.is_parameter())
+        {
+            check_room(&node.ty)
+                .map_err(|error| error.at(Site::Value(node.name.clone()), "this parameter"))?;
+            let scaled = unscaled[step]
+                .map(|own| Distribution { range: own.range.times(gains[step]), ..own });
             distributions.extend(scaled.map(|scaled| (node.name.clone(), scaled)));
         }
         Ok(Self { seed, distributions })
     }
 
-    /// A drawer of other values from the same ranges, for one replica. Replica 0 draws as this one does.
+    /// A drawer of other values from the same ranges, for one replica. Replica 0 draws as this one
+    /// does.
     pub fn for_replica(&self, replica: usize) -> Self {
         Self { seed: self.seed ^ (replica as u64).reverse_bits(), ..self.clone() }
     }
@@ -54,7 +59,10 @@ impl Drawer {
         let mix = |seed: u64, byte: u8| Rng::with_seed(seed).u64(..) ^ u64::from(byte);
         let mut rng = Rng::with_seed(parameter.name.bytes().fold(self.seed, mix));
         let plain = Distribution::new(parameter.ty.dtype, Need::NONE, false);
-        self.distributions.get(&parameter.name).unwrap_or(&plain).tensor(parameter.ty.clone(), &mut rng)
+        self.distributions
+            .get(&parameter.name)
+            .unwrap_or(&plain)
+            .tensor(parameter.ty.clone(), &mut rng)
     }
 }
 
@@ -102,7 +110,8 @@ impl Distribution {
                 let mut taken = BTreeMap::<usize, BTreeSet<i128>>::new();
                 Tensor::from_fn(ty, |position| {
                     let line = taken.entry(position % stride).or_default();
-                    if (position / stride).is_multiple_of(length) || line.len() as i128 > high - low {
+                    if (position / stride).is_multiple_of(length) || line.len() as i128 > high - low
+                    {
                         line.clear();
                     }
                     Scalar::Int(loop {
@@ -115,7 +124,9 @@ impl Distribution {
             }
             Role::Index => Tensor::from_fn(ty, |_| Scalar::Int(rng.i128(low..=high))),
             // The first token may see only itself, so a mask must not hide it.
-            _ => Tensor::from_fn(ty, |position| Scalar::Int(if position == 0 { high } else { rng.i128(low..=high) })),
+            _ => Tensor::from_fn(ty, |position| {
+                Scalar::Int(if position == 0 { high } else { rng.i128(low..=high) })
+            }),
         }
     }
 }

@@ -47,7 +47,8 @@ pub(super) enum Role {
     /// An operand of a matmul or a conv.
     Factor,
     Index,
-    /// Indices of a scatter, which should differ along each line of `length` elements that lie `stride` apart.
+    /// Indices of a scatter, which should differ along each line of `length` elements that lie
+    /// `stride` apart.
     Target {
         length: usize,
         stride: usize,
@@ -79,18 +80,36 @@ impl Need {
 
     /// Both needs. Where no value meets both, the first domain stands.
     fn and(self, other: Self) -> Self {
-        let both = Interval::new(self.domain.low.max(other.domain.low), self.domain.high.min(other.domain.high));
-        Self { role: self.role.max(other.role), domain: if both.low <= both.high { both } else { self.domain } }
+        let both = Interval::new(
+            self.domain.low.max(other.domain.low),
+            self.domain.high.min(other.domain.high),
+        );
+        Self {
+            role: self.role.max(other.role),
+            domain: if both.low <= both.high { both } else { self.domain },
+        }
     }
 
-    /// The same need of an operand, whose own role is `role` unless it is a part of an index or a mask.
+    /// The same need of an operand, whose own role is `role` unless it is a part of an index or a
+    /// mask.
     fn passed(self, role: Role, domain: Interval) -> Self {
-        Self { role: if self.role == Role::Mask || self.role >= Role::Index { self.role } else { role }, domain }
+        Self {
+            role: if self.role == Role::Mask || self.role >= Role::Index {
+                self.role
+            } else {
+                role
+            },
+            domain,
+        }
     }
 
     /// What a product or a total needs of its terms: they must be positive if it must.
     fn of_terms(self) -> Interval {
-        if self.domain.low > 0.0 { Interval::new(self.domain.low, f64::INFINITY) } else { Interval::ALL }
+        if self.domain.low > 0.0 {
+            Interval::new(self.domain.low, f64::INFINITY)
+        } else {
+            Interval::ALL
+        }
     }
 }
 
@@ -102,7 +121,9 @@ pub(super) fn needs(steps: &[Step]) -> Vec<Need> {
         let need = needs[index];
         let operands: Vec<_> = step.operands.iter().map(|&operand| &steps[operand]).collect();
         let carried = step.carried().iter().map(|operand| (operand, need));
-        for (&operand, need) in carried.chain(step.operands.iter().zip(of_operands(primitive, &operands, need))) {
+        for (&operand, need) in
+            carried.chain(step.operands.iter().zip(of_operands(primitive, &operands, need)))
+        {
             needs[operand] = needs[operand].and(need);
         }
     }
@@ -134,7 +155,9 @@ fn of_operands(primitive: &Primitive, operands: &[&Step], need: Need) -> Vec<Nee
             vec![Need::within(need.of_terms())]
         }
         Primitive::MatMul(_) | Primitive::Conv(_) | Primitive::ConvTranspose(_) => {
-            [Role::Factor, Role::Factor, Role::Bias].map(|role| Need { role, domain: need.of_terms() }).into()
+            [Role::Factor, Role::Factor, Role::Bias]
+                .map(|role| Need { role, domain: need.of_terms() })
+                .into()
         }
         Primitive::Gather(op) => indexed(Role::Index, &[shape(0)[op.axis]]),
         Primitive::FetchRows(op) => indexed(Role::Index, &[shape(0)[op.axis]]),
@@ -156,10 +179,15 @@ fn of_operands(primitive: &Primitive, operands: &[&Step], need: Need) -> Vec<Nee
 }
 
 fn of_binary(op: Binary, a: &Step, b: &Step, need: Need) -> [Need; 2] {
-    let (known_a, known_b, domain) = (Interval::of_constant(a), Interval::of_constant(b), need.domain);
-    let exactly = |known: Option<Interval>| known.filter(|known| known.low == known.high).map(|known| known.low);
+    let (known_a, known_b, domain) =
+        (Interval::of_constant(a), Interval::of_constant(b), need.domain);
+    let exactly = |known: Option<Interval>| {
+        known.filter(|known| known.low == known.high).map(|known| known.low)
+    };
     let addend = |other: Option<Interval>| {
-        other.map_or(domain.times(0.5), |other| Interval::new(domain.low - other.low, domain.high - other.high))
+        other.map_or(domain.times(0.5), |other| {
+            Interval::new(domain.low - other.low, domain.high - other.high)
+        })
     };
     let factor = |other: Option<f64>| match other {
         Some(other) if other.is_normal() => domain.times(1.0 / other),
@@ -169,14 +197,22 @@ fn of_binary(op: Binary, a: &Step, b: &Step, need: Need) -> [Need; 2] {
     let divisor = Need { role: Role::Scale, domain: Interval::POSITIVE };
     match op {
         Binary::Add => [known_b, known_a].map(|other| need.passed(Role::Bias, addend(other))),
-        Binary::Sub => [addend(known_b.map(|known| known.times(-1.0))), addend(known_a).times(-1.0)]
-            .map(|domain| need.passed(Role::Bias, domain)),
+        Binary::Sub => {
+            [addend(known_b.map(|known| known.times(-1.0))), addend(known_a).times(-1.0)]
+                .map(|domain| need.passed(Role::Bias, domain))
+        }
         // A square is never negative.
         Binary::Mul if std::ptr::eq(a, b) => [Need::NONE; 2],
-        Binary::Mul => [known_b, known_a].map(|other| need.passed(Role::Scale, factor(exactly(other)))),
+        Binary::Mul => {
+            [known_b, known_a].map(|other| need.passed(Role::Scale, factor(exactly(other))))
+        }
         Binary::Div => [need.passed(Role::Data, factor(exactly(known_b).map(f64::recip))), divisor],
         Binary::Mod | Binary::Fmod => [Need::NONE, divisor],
-        Binary::Pow if exactly(known_b).is_some_and(|power| power >= 0.0 && power.fract() == 0.0) => [Need::NONE; 2],
+        Binary::Pow
+            if exactly(known_b).is_some_and(|power| power >= 0.0 && power.fract() == 0.0) =>
+        {
+            [Need::NONE; 2]
+        }
         Binary::Pow => [Need::within(Interval::POSITIVE), Need::NONE],
         // A constant bound is there to bring the other operand into range.
         Binary::Max if known_a.or(known_b).is_some() => {

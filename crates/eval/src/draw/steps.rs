@@ -28,17 +28,20 @@ impl Step {
             Source::Primitive(Concat(_) | Join(_)) => &self.operands,
             Source::Primitive(Where(_)) => &self.operands[1..],
             Source::Primitive(
-                Identity(_) | Reshape(_) | Transpose(_) | Slice(_) | Expand(_) | Cut(_) | Cast(_) | Pad(_) | Resize(_)
-                | Gather(_) | GatherElements(_) | GatherNd(_) | ScatterElements(_) | ScatterNd(_) | Fetch(_)
-                | FetchRows(_) | Spill(_),
+                Identity(_) | Reshape(_) | Transpose(_) | Slice(_) | Expand(_) | Cut(_) | Cast(_)
+                | Pad(_) | Resize(_) | Gather(_) | GatherElements(_) | GatherNd(_)
+                | ScatterElements(_) | ScatterNd(_) | Fetch(_) | FetchRows(_) | Spill(_),
             ) => &self.operands[..1],
-            Source::Primitive(AllReduce(_) | ReduceScatter(_) | ReplicatedAllGather(_)) => &self.operands,
+            Source::Primitive(AllReduce(_) | ReduceScatter(_) | ReplicatedAllGather(_)) => {
+                &self.operands
+            }
             _ => &[],
         }
     }
 }
 
-/// Appends a graph's steps, and gives the step of each value. A body's parameters are its `arguments`.
+/// Appends a graph's steps, and gives the step of each value. A body's parameters are its
+/// `arguments`.
 pub(super) fn write_out(
     oracle: &dyn Oracle,
     graph: &Graph,
@@ -47,14 +50,17 @@ pub(super) fn write_out(
 ) -> Checked<Vec<usize>> {
     let mut step_of = arguments.to_vec();
     for (value, node) in graph.iter().skip(arguments.len()) {
-        let operands: Vec<_> = node.operands.iter().map(|operand| step_of[operand.index()]).collect();
+        let operands: Vec<_> =
+            node.operands.iter().map(|operand| step_of[operand.index()]).collect();
         let source = match (node.op.kind(), &oracle.meaning(graph, value)?.definition) {
             (OpKind::Input, _) => Source::Input,
             (OpKind::Weight, _) => Source::Weight,
             (OpKind::Constant(tensor), _) => Source::Constant(tensor.clone()),
             (_, Definition::Primitive(primitive)) => Source::Primitive(primitive.clone()),
             (_, Definition::Body(body)) => {
-                step_of.push(write_out(oracle, body, &operands, steps)?[body.outputs[0].value.index()]);
+                step_of.push(
+                    write_out(oracle, body, &operands, steps)?[body.outputs[0].value.index()],
+                );
                 continue;
             }
             _ => Source::Opaque,

@@ -27,11 +27,18 @@ pub(super) fn reduce(op: &Reduce, x: &Tensor, ty: Type) -> Tensor {
         *total = binary(combine, *total, x.get(own));
     });
     let terms = Scalar::Int((x.ty().elements() / ty.elements()) as i128);
-    Tensor::from_fn(ty, |i| if op.by == Reduction::Mean { binary(Binary::Div, totals[i], terms) } else { totals[i] })
+    Tensor::from_fn(ty, |i| {
+        if op.by == Reduction::Mean { binary(Binary::Div, totals[i], terms) } else { totals[i] }
+    })
 }
 
 /// The tensor whose every line along `axis` starts with `map` of the operand's line.
-fn map_lines(x: &Tensor, axis: usize, ty: Type, map: impl Fn(Vec<Scalar>) -> Vec<Scalar>) -> Tensor {
+fn map_lines(
+    x: &Tensor,
+    axis: usize,
+    ty: Type,
+    map: impl Fn(Vec<Scalar>) -> Vec<Scalar>,
+) -> Tensor {
     let (from, to, inner) = (x.ty().shape[axis], ty.shape[axis], count(&ty.shape[axis + 1..]));
     let mut result = vec![Scalar::Int(0); ty.elements()];
     for outer in 0..count(&ty.shape[..axis]) {
@@ -44,13 +51,17 @@ fn map_lines(x: &Tensor, axis: usize, ty: Type, map: impl Fn(Vec<Scalar>) -> Vec
 }
 
 pub(super) fn arg_sort(op: &ArgSort, x: &Tensor, ty: Type) -> Tensor {
-    let ascending = |a: Scalar, b: Scalar| order(a, b).unwrap_or_else(|| a.as_f64().is_nan().cmp(&b.as_f64().is_nan()));
+    let ascending = |a: Scalar, b: Scalar| {
+        order(a, b).unwrap_or_else(|| a.as_f64().is_nan().cmp(&b.as_f64().is_nan()))
+    };
     map_lines(x, op.axis, ty, |line| {
         let mut indices: Vec<usize> = (0..line.len()).collect();
         if op.select_last_index {
             indices.reverse();
         }
-        indices.sort_by(|&i, &j| if op.largest { ascending(line[j], line[i]) } else { ascending(line[i], line[j]) });
+        indices.sort_by(|&i, &j| {
+            if op.largest { ascending(line[j], line[i]) } else { ascending(line[i], line[j]) }
+        });
         indices.into_iter().map(|index| Scalar::Int(index as i128)).collect()
     })
 }

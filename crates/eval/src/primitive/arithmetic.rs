@@ -20,7 +20,8 @@ pub(super) fn unary(op: Unary, operand: Scalar) -> Scalar {
         (Unary::Round, _) => Float(x.round_ties_even()),
         (Unary::Reciprocal, _) => Float(1.0 / x),
         (Unary::Sqrt, _) => Float(x.sqrt()),
-        // Unlike the platform's functions, libm's give the same bits everywhere, and so do folded constants.
+        // Unlike the platform's functions, libm's give the same bits everywhere, and so do folded
+        // constants.
         (Unary::Exp, _) => Float(libm::exp(x)),
         (Unary::Expm1, _) => Float(libm::expm1(x)),
         (Unary::Log, _) => Float(libm::log(x)),
@@ -60,7 +61,9 @@ pub(crate) fn binary(op: Binary, a: Scalar, b: Scalar) -> Scalar {
     };
     let bits = |integer: fn(i128, i128) -> i128| Int(integer(a.as_int(), b.as_int()));
     let ordered = |test: fn(Ordering) -> bool| Bool(order(a, b).is_some_and(test));
-    let extreme = |winning: Ordering| order(a, b).map_or(Float(f64::NAN), |order| if order == winning { a } else { b });
+    let extreme = |winning: Ordering| {
+        order(a, b).map_or(Float(f64::NAN), |order| if order == winning { a } else { b })
+    };
     match op {
         Binary::Add => number(|a, b| a + b, i128::wrapping_add),
         Binary::Sub => number(|a, b| a - b, i128::wrapping_sub),
@@ -98,7 +101,11 @@ fn integer_power(base: i128, exponent: i128) -> i128 {
         return 0;
     }
     let square_and_multiply = |power: i128, bit: u32| {
-        power.wrapping_mul(power).wrapping_mul(if (exponent.unsigned_abs() >> bit) & 1 == 1 { base } else { 1 })
+        power.wrapping_mul(power).wrapping_mul(if (exponent.unsigned_abs() >> bit) & 1 == 1 {
+            base
+        } else {
+            1
+        })
     };
     (0..64).rev().fold(1, square_and_multiply)
 }

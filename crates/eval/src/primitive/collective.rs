@@ -7,9 +7,16 @@ use tuck_ops::{Collective, Communication};
 use super::binary;
 
 /// The result on one replica, given the operand of each.
-pub(crate) fn communicate(collective: Collective, operands: &[Tensor], replica: usize, ty: Type) -> Tensor {
-    let members: Vec<_> = collective.grouping.members(replica).map(|member| &operands[member]).collect();
-    let (own, elements) = (collective.grouping.position(replica), operands[replica].ty().elements());
+pub(crate) fn communicate(
+    collective: Collective,
+    operands: &[Tensor],
+    replica: usize,
+    ty: Type,
+) -> Tensor {
+    let members: Vec<_> =
+        collective.grouping.members(replica).map(|member| &operands[member]).collect();
+    let (own, elements) =
+        (collective.grouping.position(replica), operands[replica].ty().elements());
     let reduced = |operator, position| {
         let column: Vec<_> = members.iter().map(|member| member.get(position)).collect();
         reduce(operator, &column, own)
@@ -27,17 +34,23 @@ pub(crate) fn communicate(collective: Collective, operands: &[Tensor], replica: 
 
 /// Combines one element of each member, for the member at position `own`.
 fn reduce(operator: Operator, column: &[Scalar], own: usize) -> Scalar {
-    let fold = |op, terms: &[Scalar]| terms[1..].iter().fold(terms[0], |total, &term| binary(op, total, term));
+    let fold = |op, terms: &[Scalar]| {
+        terms[1..].iter().fold(terms[0], |total, &term| binary(op, total, term))
+    };
     let is_true = |x: &Scalar| x.as_f64() != 0.0;
     match operator {
         Operator::Add => fold(Binary::Add, column),
-        Operator::Mean => binary(Binary::Div, fold(Binary::Add, column), Scalar::Int(column.len() as i128)),
+        Operator::Mean => {
+            binary(Binary::Div, fold(Binary::Add, column), Scalar::Int(column.len() as i128))
+        }
         Operator::Mul => fold(Binary::Mul, column),
         Operator::Min => fold(Binary::Min, column),
         Operator::Max => fold(Binary::Max, column),
         Operator::LogicalAnd => Scalar::Bool(column.iter().all(is_true)),
         Operator::LogicalOr => Scalar::Bool(column.iter().any(is_true)),
-        Operator::SquareAdd => fold(Binary::Add, &Vec::from_iter(column.iter().map(|&x| binary(Binary::Mul, x, x)))),
+        Operator::SquareAdd => {
+            fold(Binary::Add, &Vec::from_iter(column.iter().map(|&x| binary(Binary::Mul, x, x))))
+        }
         Operator::Local => column[own],
     }
 }

@@ -58,7 +58,13 @@ pub(super) fn read(x: &Tensor, positions: &[usize], ty: Type) -> Tensor {
     Tensor::from_fn(ty, |own| x.get(positions[own]))
 }
 
-pub(super) fn update(x: &Tensor, positions: &[usize], updates: &Tensor, combine: Combine, ty: Type) -> Tensor {
+pub(super) fn update(
+    x: &Tensor,
+    positions: &[usize],
+    updates: &Tensor,
+    combine: Combine,
+    ty: Type,
+) -> Tensor {
     let mut result: Vec<_> = x.iter().collect();
     for (&position, update) in positions.iter().zip(updates.iter()) {
         result[position] = match combine {

@@ -25,15 +25,25 @@ pub(crate) fn compute(primitive: &Primitive, operands: &[Tensor], ty: Type) -> C
     }
     let x = &operands[0];
     Ok(match primitive {
-        Primitive::Unary(op) => Tensor::from_fn(ty, |position| arithmetic::unary(*op, x.get(position))),
-        Primitive::Binary(op) => tabulate(ty, |index| binary(*op, at(x, index), at(&operands[1], index))),
-        Primitive::Where(_) => {
-            tabulate(ty, |index| at(&operands[if at(x, index) == Scalar::Bool(true) { 1 } else { 2 }], index))
+        Primitive::Unary(op) => {
+            Tensor::from_fn(ty, |position| arithmetic::unary(*op, x.get(position)))
         }
+        Primitive::Binary(op) => {
+            tabulate(ty, |index| binary(*op, at(x, index), at(&operands[1], index)))
+        }
+        Primitive::Where(_) => tabulate(ty, |index| {
+            at(&operands[if at(x, index) == Scalar::Bool(true) { 1 } else { 2 }], index)
+        }),
         Primitive::Cast(op) => Tensor::from_fn(ty, |position| x.get(position).cast(op.to)),
-        Primitive::AllReduce(_) | Primitive::ReduceScatter(_) | Primitive::ReplicatedAllGather(_) => {
-            let message = format!("`{}` depends on the other replicas, so only a run gives it", primitive.op().label());
-            return Err(tuck_ir::Diagnostic::error("not-static", message).help("compute this without a collective"));
+        Primitive::AllReduce(_)
+        | Primitive::ReduceScatter(_)
+        | Primitive::ReplicatedAllGather(_) => {
+            let message = format!(
+                "`{}` depends on the other replicas, so only a run gives it",
+                primitive.op().label()
+            );
+            return Err(tuck_ir::Diagnostic::error("not-static", message)
+                .help("compute this without a collective"));
         }
         Primitive::Reduce(op) => along::reduce(op, x, ty),
         Primitive::ArgSort(op) => along::arg_sort(op, x, ty),
@@ -45,9 +55,13 @@ pub(crate) fn compute(primitive: &Primitive, operands: &[Tensor], ty: Type) -> C
         Primitive::MaxPoolGradient(op) => windows::max_pool_gradient(op, x, &operands[1], ty),
         Primitive::AveragePool(op) => windows::average_pool(op, x, ty),
         // Moving code does nothing to any value. The result is empty, and so was given above.
-        Primitive::RemoteCodeLoad(_) | Primitive::InternalCodeCopy(_) | Primitive::CodeEvict(_) => x.clone(),
+        Primitive::RemoteCodeLoad(_) | Primitive::InternalCodeCopy(_) | Primitive::CodeEvict(_) => {
+            x.clone()
+        }
         Primitive::Resize(op) => windows::resize(op, x, ty),
-        Primitive::Identity(_) | Primitive::Reshape(_) => Tensor::from_fn(ty, |position| x.get(position)),
+        Primitive::Identity(_) | Primitive::Reshape(_) => {
+            Tensor::from_fn(ty, |position| x.get(position))
+        }
         Primitive::Fetch(_) | Primitive::Spill(_) => x.clone(),
         Primitive::FetchRows(op) => indexing::gather(&op.gather(), x, &operands[1], ty)?,
         Primitive::Transpose(op) => rearrange::transpose(op, x, ty),
@@ -62,13 +76,25 @@ pub(crate) fn compute(primitive: &Primitive, operands: &[Tensor], ty: Type) -> C
         }
         Primitive::Pad(op) => rearrange::pad(op, x, ty),
         Primitive::Gather(op) => indexing::gather(op, x, &operands[1], ty)?,
-        Primitive::GatherElements(op) => indexing::read(x, &indexing::elements(x, &operands[1], op.axis)?, ty),
-        Primitive::GatherNd(op) => indexing::read(x, &indexing::slices(x, &operands[1], op.batch_dims)?, ty),
-        Primitive::ScatterElements(op) => {
-            indexing::update(x, &indexing::elements(x, &operands[1], op.axis)?, &operands[2], op.reduction, ty)
+        Primitive::GatherElements(op) => {
+            indexing::read(x, &indexing::elements(x, &operands[1], op.axis)?, ty)
         }
-        Primitive::ScatterNd(op) => {
-            indexing::update(x, &indexing::slices(x, &operands[1], 0)?, &operands[2], op.reduction, ty)
+        Primitive::GatherNd(op) => {
+            indexing::read(x, &indexing::slices(x, &operands[1], op.batch_dims)?, ty)
         }
+        Primitive::ScatterElements(op) => indexing::update(
+            x,
+            &indexing::elements(x, &operands[1], op.axis)?,
+            &operands[2],
+            op.reduction,
+            ty,
+        ),
+        Primitive::ScatterNd(op) => indexing::update(
+            x,
+            &indexing::slices(x, &operands[1], 0)?,
+            &operands[2],
+            op.reduction,
+            ty,
+        ),
     })
 }

@@ -1,4 +1,5 @@
-//! Sums of products. Nearly all of a model's time goes here, so the inner loop runs over contiguous rows.
+//! Sums of products. Nearly all of a model's time goes here, so the inner loop runs over contiguous
+//! rows.
 
 use std::num::Wrapping;
 use std::ops::{AddAssign, Mul};
@@ -43,7 +44,8 @@ pub(super) trait Products {
     /// What to subtract from the first operand and then from the second, if anything.
     fn zero_points(&self) -> &[i64];
 
-    /// The channel of the result that an element of the second operand goes to, given that operand's shape.
+    /// The channel of the result that an element of the second operand goes to, given that
+    /// operand's shape.
     fn channel(&self, shape: &[usize], position: usize) -> usize;
 
     /// Neither the operands nor the result are empty.
@@ -59,21 +61,37 @@ pub(super) trait Products {
             };
             Scalar::Int(element.as_int() - i128::from(zero))
         };
-        let [a, b] =
-            [0, 1].map(|i| operands[i].iter().enumerate().map(|(at, x)| N::of(centred(i, at, x))).collect::<Vec<_>>());
+        let [a, b] = [0, 1].map(|i| {
+            operands[i]
+                .iter()
+                .enumerate()
+                .map(|(at, x)| N::of(centred(i, at, x)))
+                .collect::<Vec<_>>()
+        });
         let mut result = vec![N::default(); ty.elements()];
         if let Some(bias) = operands.get(2) {
             let channels = result.chunks_mut(count(&ty.shape[2..]));
-            channels.enumerate().for_each(|(i, channel)| channel.fill(N::of(bias.get(i % ty.shape[1]))));
+            channels
+                .enumerate()
+                .for_each(|(i, channel)| channel.fill(N::of(bias.get(i % ty.shape[1]))));
         }
         if !a.is_empty() && !b.is_empty() {
-            self.accumulate([&operands[0].ty().shape, &operands[1].ty().shape, &ty.shape], &a, &b, &mut result);
+            self.accumulate(
+                [&operands[0].ty().shape, &operands[1].ty().shape, &ty.shape],
+                &a,
+                &b,
+                &mut result,
+            );
         }
         Tensor::from_fn(ty, |position| result[position].scalar())
     }
 
     fn compute(&self, operands: &[Tensor], ty: Type) -> Tensor {
-        if ty.dtype.is_float() { self.sum::<f64>(operands, ty) } else { self.sum::<Wrapping<i128>>(operands, ty) }
+        if ty.dtype.is_float() {
+            self.sum::<f64>(operands, ty)
+        } else {
+            self.sum::<Wrapping<i128>>(operands, ty)
+        }
     }
 }
 
@@ -101,7 +119,13 @@ impl Products for MatMul {
         position % shape[shape.len() - 1]
     }
 
-    fn accumulate<N: Number>(&self, [a_shape, b_shape, _]: [&[usize]; 3], a: &[N], b: &[N], result: &mut [N]) {
+    fn accumulate<N: Number>(
+        &self,
+        [a_shape, b_shape, _]: [&[usize]; 3],
+        a: &[N],
+        b: &[N],
+        result: &mut [N],
+    ) {
         let (a_batch, a_matrix) = a_shape.split_at(a_shape.len().saturating_sub(2));
         let (b_batch, b_matrix) = b_shape.split_at(b_shape.len().saturating_sub(2));
         let depth = b_matrix[0];
@@ -117,8 +141,13 @@ impl Products for MatMul {
     }
 }
 
-/// For each position of `grid`, the position of `image` that it `reaches` axis by axis, unless that is outside.
-fn reached(grid: &[usize], image: &[usize], reaches: impl Fn(usize, usize) -> i64) -> Vec<Option<usize>> {
+/// For each position of `grid`, the position of `image` that it `reaches` axis by axis, unless that
+/// is outside.
+fn reached(
+    grid: &[usize],
+    image: &[usize],
+    reaches: impl Fn(usize, usize) -> i64,
+) -> Vec<Option<usize>> {
     let mut positions = Vec::new();
     for_each_index(grid, |_, index| {
         positions.push(image.iter().enumerate().try_fold(0, |position, (axis, &extent)| {
@@ -138,24 +167,35 @@ impl Products for Conv {
         position / count(&shape[1..])
     }
 
-    fn accumulate<N: Number>(&self, [from, kernel, to]: [&[usize]; 3], x: &[N], w: &[N], result: &mut [N]) {
+    fn accumulate<N: Number>(
+        &self,
+        [from, kernel, to]: [&[usize]; 3],
+        x: &[N],
+        w: &[N],
+        result: &mut [N],
+    ) {
         let [x_area, taps, area] = [from, kernel, to].map(|shape| count(&shape[2..]));
         let (ins, outs) = (kernel[1], kernel[0] / self.group);
         for_each_index(&kernel[2..], |tap, offset| {
             let sources = reached(&to[2..], &from[2..], |axis, i| {
-                (i * self.strides[axis] + offset[axis] * self.dilations[axis]) as i64 - self.pads[axis] as i64
+                (i * self.strides[axis] + offset[axis] * self.dilations[axis]) as i64
+                    - self.pads[axis] as i64
             });
             for_each_index(&[from[0], self.group, area.div_ceil(BAND)], |_, index| {
                 let (image, group, start) = (index[0], index[1], index[2] * BAND);
                 let band = start..area.min(start + BAND);
                 let seen_in = |c: usize| {
                     let channel = row(x, image * from[1] + group * ins + c, x_area);
-                    sources[band.clone()].iter().map(|source| source.map_or(N::default(), |i| channel[i])).collect()
+                    sources[band.clone()]
+                        .iter()
+                        .map(|source| source.map_or(N::default(), |i| channel[i]))
+                        .collect()
                 };
                 let seen: Vec<Vec<N>> = (0..ins).map(seen_in).collect();
                 for m in group * outs..(group + 1) * outs {
                     let sums = &mut row_mut(result, image * to[1] + m, area)[band.clone()];
-                    (0..ins).for_each(|c| add_scaled(sums, w[(m * ins + c) * taps + tap], &seen[c]));
+                    (0..ins)
+                        .for_each(|c| add_scaled(sums, w[(m * ins + c) * taps + tap], &seen[c]));
                 }
             });
         });
@@ -172,18 +212,29 @@ impl Products for ConvTranspose {
         group * shape[1] + position / count(&shape[2..]) % shape[1]
     }
 
-    fn accumulate<N: Number>(&self, [from, kernel, to]: [&[usize]; 3], x: &[N], w: &[N], result: &mut [N]) {
+    fn accumulate<N: Number>(
+        &self,
+        [from, kernel, to]: [&[usize]; 3],
+        x: &[N],
+        w: &[N],
+        result: &mut [N],
+    ) {
         let [x_area, taps, area] = [from, kernel, to].map(|shape| count(&shape[2..]));
         let (ins, outs) = (kernel[0] / self.group, kernel[1]);
         for_each_index(&kernel[2..], |tap, offset| {
             let targets = reached(&from[2..], &to[2..], |axis, i| {
-                (i * self.strides[axis] + offset[axis] * self.dilations[axis]) as i64 - self.pads[axis]
+                (i * self.strides[axis] + offset[axis] * self.dilations[axis]) as i64
+                    - self.pads[axis]
             });
             for_each_index(&[from[0], self.group, outs], |channel, index| {
                 let (image, group, m) = (row_mut(result, channel, area), index[1], index[2]);
                 let mut sums = vec![N::default(); x_area];
                 for c in group * ins..(group + 1) * ins {
-                    add_scaled(&mut sums, w[(c * outs + m) * taps + tap], row(x, index[0] * from[1] + c, x_area));
+                    add_scaled(
+                        &mut sums,
+                        w[(c * outs + m) * taps + tap],
+                        row(x, index[0] * from[1] + c, x_area),
+                    );
                 }
                 for (target, sum) in targets.iter().zip(sums) {
                     if let Some(i) = *target {

@@ -5,7 +5,8 @@ use tuck_ops::primitive::{Cut, Pad, PadMode, Slice, Transpose};
 
 use super::index::{at, tabulate};
 
-/// The tensor whose element at each index is the operand's, at the index that `redirect` changes it to.
+/// The tensor whose element at each index is the operand's, at the index that `redirect` changes it
+/// to.
 fn redirected(x: &Tensor, ty: Type, redirect: impl Fn(&[usize], &mut [usize])) -> Tensor {
     let mut source = vec![0; ty.rank()];
     tabulate(ty, |index| {
@@ -16,7 +17,9 @@ fn redirected(x: &Tensor, ty: Type, redirect: impl Fn(&[usize], &mut [usize])) -
 }
 
 pub(super) fn transpose(op: &Transpose, x: &Tensor, ty: Type) -> Tensor {
-    redirected(x, ty, |index, source| op.perm.iter().zip(index).for_each(|(&axis, &i)| source[axis] = i))
+    redirected(x, ty, |index, source| {
+        op.perm.iter().zip(index).for_each(|(&axis, &i)| source[axis] = i)
+    })
 }
 
 /// In normal form, each start is the first index taken.
@@ -33,7 +36,8 @@ pub(super) fn cut(op: &Cut, x: &Tensor, ty: Type) -> Tensor {
 }
 
 pub(super) fn concat(axis: usize, parts: &[Tensor], ty: Type) -> Tensor {
-    let owners: Vec<_> = parts.iter().flat_map(|part| (0..part.ty().shape[axis]).map(move |i| (part, i))).collect();
+    let owners: Vec<_> =
+        parts.iter().flat_map(|part| (0..part.ty().shape[axis]).map(move |i| (part, i))).collect();
     let mut source = vec![0; ty.rank()];
     tabulate(ty, |index| {
         let (part, own) = owners[index[axis]];

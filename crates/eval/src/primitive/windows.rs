@@ -27,7 +27,11 @@ fn combined(
             std::mem::swap(&mut all, &mut outer);
             all.clear();
             for &(position, weight) in &outer {
-                all.extend(tables[axis][index[axis]].iter().map(|&(i, own)| (position * extent + i, weight * own)));
+                all.extend(
+                    tables[axis][index[axis]]
+                        .iter()
+                        .map(|&(i, own)| (position * extent + i, weight * own)),
+                );
             }
         }
         combine(&all)
@@ -35,7 +39,9 @@ fn combined(
 }
 
 fn weighted_sum(x: &Tensor, taps: &[(usize, f64)]) -> Scalar {
-    Scalar::Float(taps.iter().fold(0.0, |sum, &(position, weight)| sum + weight * x.get(position).as_f64()))
+    Scalar::Float(
+        taps.iter().fold(0.0, |sum, &(position, weight)| sum + weight * x.get(position).as_f64()),
+    )
 }
 
 /// A pool's window.
@@ -52,12 +58,16 @@ impl Window<'_> {
     fn taps(&self, x: &Tensor, axis: usize, index: usize) -> Taps {
         let Some(spatial) = axis.checked_sub(2) else { return vec![(index, 1.0)] };
         // Places count from the start of the padding.
-        let places = (0..self.kernel[spatial]).map(|tap| index * self.strides[spatial] + tap * self.dilations[spatial]);
+        let places = (0..self.kernel[spatial])
+            .map(|tap| index * self.strides[spatial] + tap * self.dilations[spatial]);
         let operand = self.pads[spatial]..self.pads[spatial] + x.ty().shape[axis];
         let padded = 0..operand.end + self.pads[spatial + self.kernel.len()];
         let counted = if self.counts_padding { &padded } else { &operand };
         let weight = 1.0 / places.clone().filter(|place| counted.contains(place)).count() as f64;
-        places.filter(|place| operand.contains(place)).map(|place| (place - operand.start, weight)).collect()
+        places
+            .filter(|place| operand.contains(place))
+            .map(|place| (place - operand.start, weight))
+            .collect()
     }
 }
 
@@ -65,21 +75,34 @@ pub(super) fn max_pool(op: &MaxPool, x: &Tensor, ty: Type) -> Tensor {
     let MaxPool { kernel_shape: kernel, strides, dilations, pads, .. } = op;
     let window = Window { kernel, strides, dilations, pads, counts_padding: false };
     let least = limits(ty.dtype).0;
-    let greatest = |taps: &[(usize, f64)]| taps.iter().fold(least, |most, tap| binary(Binary::Max, most, x.get(tap.0)));
+    let greatest = |taps: &[(usize, f64)]| {
+        taps.iter().fold(least, |most, tap| binary(Binary::Max, most, x.get(tap.0)))
+    };
     combined(x, ty, |axis, index| window.taps(x, axis, index), greatest)
 }
 
-pub(super) fn max_pool_gradient(op: &MaxPoolGradient, x: &Tensor, upstream: &Tensor, ty: Type) -> Tensor {
+pub(super) fn max_pool_gradient(
+    op: &MaxPoolGradient,
+    x: &Tensor,
+    upstream: &Tensor,
+    ty: Type,
+) -> Tensor {
     let MaxPoolGradient { kernel_shape: kernel, strides, dilations, pads, .. } = op;
     let window = Window { kernel, strides, dilations, pads, counts_padding: false };
     let winner = |taps: &[(usize, f64)]| {
         let element = |position: usize| x.get(position).as_f64();
         let beats = |a: f64, b: f64| a > b || a.is_nan() && !b.is_nan();
         let positions = taps.iter().map(|tap| tap.0);
-        let first = positions.reduce(|best, next| if beats(element(next), element(best)) { next } else { best });
+        let first = positions
+            .reduce(|best, next| if beats(element(next), element(best)) { next } else { best });
         Scalar::Int(first.map_or(-1, |position| position as i128))
     };
-    let winners = combined(x, upstream.ty().with_dtype(DType::I64), |axis, index| window.taps(x, axis, index), winner);
+    let winners = combined(
+        x,
+        upstream.ty().with_dtype(DType::I64),
+        |axis, index| window.taps(x, axis, index),
+        winner,
+    );
     let mut sums = vec![0.0; ty.elements()];
     for (winner, part) in winners.iter().zip(upstream.iter()) {
         if let Ok(position) = usize::try_from(winner.as_int()) {
@@ -97,6 +120,7 @@ pub(super) fn average_pool(op: &AveragePool, x: &Tensor, ty: Type) -> Tensor {
 
 /// The taps along each axis are part of the op's declaration.
 pub(super) fn resize(op: &Resize, x: &Tensor, ty: Type) -> Tensor {
-    let sample = |taps: &[(usize, f64)]| if op.picks() { x.get(taps[0].0) } else { weighted_sum(x, taps) };
+    let sample =
+        |taps: &[(usize, f64)]| if op.picks() { x.get(taps[0].0) } else { weighted_sum(x, taps) };
     combined(x, ty, |axis, index| op.taps(axis, x.ty().shape[axis], index), sample)
 }

@@ -1,7 +1,7 @@
 //! Seeded choices of shapes, attributes and values.
 //!
-//! It knows no op. It derives each choice from the shapes in play, in the ways that ops tend to relate them, and
-//! leaves it to the op's own typing to refuse the rest.
+//! It knows no op. It derives each choice from the shapes in play, in the ways that ops tend to
+//! relate them, and leaves it to the op's own typing to refuse the rest.
 
 use fastrand::Rng;
 use tuck_config::{AttrType, AttributeSlot, Code};
@@ -49,7 +49,14 @@ pub(super) struct Chooser {
 impl Chooser {
     pub(super) fn new<'a>(seed: u64, scale: Scale, code: impl Iterator<Item = &'a Code>) -> Self {
         let literals = code.flat_map(|code| literals(&code.tree)).collect();
-        Self { rng: Rng::with_seed(seed), scale, literals, extents: vec![2, 3], rank: 2, dtype: DType::F32 }
+        Self {
+            rng: Rng::with_seed(seed),
+            scale,
+            literals,
+            extents: vec![2, 3],
+            rank: 2,
+            dtype: DType::F32,
+        }
     }
 
     /// Changes what an attempt keeps to.
@@ -57,13 +64,23 @@ impl Chooser {
         let (extents, ranks): (&[&[usize]], &[usize]) = match self.scale {
             Scale::Tiny => (&[&[1], &[1, 1, 2], &[1, 2, 3]], &[0, 0, 1, 1, 2, 2, 3, 3, 4, 5]),
             Scale::Varied => (
-                &[&[1, 2], &[2], &[2, 3], &[1, 2, 3], &[1, 2, 4], &[2, 3, 4, 5], &[1, 2, 3, 6], &[2, 5, 8]],
+                &[
+                    &[1, 2],
+                    &[2],
+                    &[2, 3],
+                    &[1, 2, 3],
+                    &[1, 2, 4],
+                    &[2, 3, 4, 5],
+                    &[1, 2, 3, 6],
+                    &[2, 5, 8],
+                ],
                 &[0, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4, 5],
             ),
         };
         (self.extents, self.rank) = (self.pick(extents).to_vec(), self.pick(ranks));
         if self.one_in(4) {
-            let named = self.literal().and_then(|x| usize::try_from(x.as_int()).ok()).filter(|&x| x > 0);
+            let named =
+                self.literal().and_then(|x| usize::try_from(x.as_int()).ok()).filter(|&x| x > 0);
             self.extents.extend(named.into_iter().flat_map(|x| [x, x.saturating_add(1)]));
         } else if self.scale == Scale::Varied && self.one_in(16) {
             self.extents.push(0);
@@ -104,10 +121,15 @@ impl Chooser {
         self.pick(&[Role::Input, Role::Input, Role::Weight, Role::Constant, Role::Constant])
     }
 
-    /// The element type of an operand. One of several may be a mask or an index, or differ for another reason.
+    /// The element type of an operand. One of several may be a mask or an index, or differ for
+    /// another reason.
     pub(super) fn dtype(&mut self, is_alone: bool) -> DType {
         let any = self.pick(&DType::ALL);
-        if is_alone || !self.one_in(4) { self.dtype } else { self.pick(&[DType::Bool, DType::I64, DType::I64, any]) }
+        if is_alone || !self.one_in(4) {
+            self.dtype
+        } else {
+            self.pick(&[DType::Bool, DType::I64, DType::I64, any])
+        }
     }
 
     /// A shape that may go with one of these.
@@ -122,36 +144,58 @@ impl Chooser {
             (0 | 1, _) | (_, []) => base.to_vec(),
             (2..=4, _) => {
                 let skipped = self.up_to(rank) * self.up_to(1);
-                base[skipped..].iter().map(|&extent| if self.one_in(2) { 1 } else { extent }).collect()
+                base[skipped..]
+                    .iter()
+                    .map(|&extent| if self.one_in(2) { 1 } else { extent })
+                    .collect()
             }
             (5, _) => vec![self.pick(base)],
             (6, [.., last]) => [if self.one_in(2) { batch } else { &[] }, &[*last, new]].concat(),
             (7, [first, ..]) => [batch, &[new, *first]].concat(),
             (8, _) => vec![1; self.up_to(1)],
-            _ => base.iter().map(|&extent| if self.one_in(2) { self.extent() } else { extent }).collect(),
+            _ => base
+                .iter()
+                .map(|&extent| if self.one_in(2) { self.extent() } else { extent })
+                .collect(),
         }
     }
 
     /// A value for an attribute of an op whose first operand has the shape `own`.
     ///
     /// A list may take its `length` from another attribute of the op.
-    pub(super) fn attribute(&mut self, slot: &AttributeSlot, own: &[usize], related: &[Type], length: usize) -> Attr {
+    pub(super) fn attribute(
+        &mut self,
+        slot: &AttributeSlot,
+        own: &[usize],
+        related: &[Type],
+        length: usize,
+    ) -> Attr {
         let rank = own.len();
-        let lengths = [rank, rank, 2 * rank, rank.saturating_sub(2), length, length, self.up_to(rank)];
+        let lengths =
+            [rank, rank, 2 * rank, rank.saturating_sub(2), length, length, self.up_to(rank)];
         let length = self.pick(&lengths).max(usize::from(!self.one_in(16)));
         match (slot.kind, self.up_to(7)) {
             (AttrType::Ints | AttrType::Sizes, 0 | 1) => self.regrouped(own).into(),
             (AttrType::Ints | AttrType::Sizes, 2) => {
                 let added = self.up_to(2) * self.up_to(1);
                 let widened = [&vec![1; added], own].concat();
-                widened.into_iter().map(|extent| if extent == 1 { self.extent() } else { extent }).collect()
+                widened
+                    .into_iter()
+                    .map(|extent| if extent == 1 { self.extent() } else { extent })
+                    .collect()
             }
             (AttrType::Ints, 3) if !related.is_empty() => {
                 let shape = self.pick(related).shape;
                 let open = shape.len().saturating_sub(1 + self.up_to(1) * self.up_to(shape.len()));
-                shape.iter().enumerate().map(|(axis, &extent)| if axis == open { -1 } else { extent as i64 }).collect()
+                shape
+                    .iter()
+                    .enumerate()
+                    .map(|(axis, &extent)| if axis == open { -1 } else { extent as i64 })
+                    .collect()
             }
-            (AttrType::Ints | AttrType::Sizes | AttrType::Axes | AttrType::Floats, _) => self.list(slot, rank, length),
+            (AttrType::Ints | AttrType::Sizes | AttrType::Axes | AttrType::Floats, _) => {
+                self.list(slot, rank, length)
+            }
             _ => self.item(slot, rank),
         }
     }
@@ -170,7 +214,8 @@ impl Chooser {
             1 | 2 => self.pick(&[0, 0, 0, 1, 2]).into(),
             3 | 4 => self.pick(&[1, 1, 2, 2, 3]).into(),
             5 => self.item(slot, rank),
-            // These count from the end, or lie past either end, as the bounds and steps of a slice may.
+            // These count from the end, or lie past either end, as the bounds and steps of a slice
+            // may.
             6 => (-1).into(),
             7 => (-100).into(),
             _ => self.pick(&[100, 100, -1, -2]).into(),
@@ -184,13 +229,17 @@ impl Chooser {
         let whole = literal.filter(|x| matches!(x, Scalar::Int(_))).map(Attr::from);
         match slot.kind {
             AttrType::Int | AttrType::Ints => whole.unwrap_or_else(|| self.rng.i64(-3..=6).into()),
-            AttrType::Size | AttrType::Sizes => whole.unwrap_or_else(|| self.pick(&[0, 1, 1, 2, 2, 3, 4]).into()),
-            AttrType::Axis | AttrType::Axes => self.up_to(rank.saturating_sub(1)).into(),
-            AttrType::Float | AttrType::Floats | AttrType::Number => {
-                literal.map_or_else(|| self.pick(&[0.0, 1.0, 0.5, 2.0, -1.0, 0.1, 3.0]), Scalar::as_f64).into()
+            AttrType::Size | AttrType::Sizes => {
+                whole.unwrap_or_else(|| self.pick(&[0, 1, 1, 2, 2, 3, 4]).into())
             }
+            AttrType::Axis | AttrType::Axes => self.up_to(rank.saturating_sub(1)).into(),
+            AttrType::Float | AttrType::Floats | AttrType::Number => literal
+                .map_or_else(|| self.pick(&[0.0, 1.0, 0.5, 2.0, -1.0, 0.1, 3.0]), Scalar::as_f64)
+                .into(),
             AttrType::Bool => self.rng.bool().into(),
-            AttrType::Dtype => if self.one_in(2) { self.dtype } else { self.pick(&DType::ALL) }.into(),
+            AttrType::Dtype => {
+                if self.one_in(2) { self.dtype } else { self.pick(&DType::ALL) }.into()
+            }
             AttrType::Text => match self.rng.choice(&slot.one_of) {
                 Some(word) => Attr::Text(word.clone()),
                 None => self.rng.choice(&self.literals).cloned().unwrap_or("".into()),
@@ -238,14 +287,17 @@ impl Chooser {
                 Scalar::Float(beside.unwrap_or_else(|| self.rng.f64() * 128.0 - 64.0))
             }
             (Values::Extreme, _) if self.one_in(2) => whole,
-            (Values::Extreme, Some((least, greatest))) => Scalar::Int(self.pick(&[least, greatest, greatest / 2 + 1])),
+            (Values::Extreme, Some((least, greatest))) => {
+                Scalar::Int(self.pick(&[least, greatest, greatest / 2 + 1]))
+            }
             (Values::Extreme, None) => {
                 let (tiny, huge) = match dtype {
                     DType::F16 => (6e-8, 65504.0),
                     DType::F32 => (1e-45, f32::MAX.into()),
                     _ => (5e-324, f64::MAX),
                 };
-                let magnitude = self.pick(&[0.0, f64::INFINITY, f64::INFINITY, f64::NAN, tiny, huge, 100.0]);
+                let magnitude =
+                    self.pick(&[0.0, f64::INFINITY, f64::INFINITY, f64::NAN, tiny, huge, 100.0]);
                 Scalar::Float(if self.rng.bool() { magnitude } else { -magnitude })
             }
             (Values::Fractions, Some(_)) => Scalar::Int(self.rng.i128(-20..=20)),

@@ -8,7 +8,8 @@ use tuck_ops::{Checked, Oracle};
 
 use super::instance::Instance;
 
-/// A condition of the form `variable == value` or `function(variable) == value`, or a choice of types, or a bound on a rank.
+/// A condition of the form `variable == value` or `function(variable) == value`, or a choice of
+/// types, or a bound on a rank.
 struct Equation {
     function: Option<Name>,
     variable: Name,
@@ -55,35 +56,58 @@ impl Conditions {
                         continue;
                     }
                     ExprKind::Infix(Infix::Equal, pair) => &pair[..],
-                    ExprKind::Infix(Infix::In, pair) if asked(&pair[0], "dtype").is_some() => &pair[..],
+                    ExprKind::Infix(Infix::In, pair) if asked(&pair[0], "dtype").is_some() => {
+                        &pair[..]
+                    }
                     ExprKind::Call(call) if &**call.name == "near" => &call.operands,
                     _ => &[],
                 };
                 this.constants.extend(asked(part, "is_constant"));
-                if let ExprKind::Infix(infix @ (Infix::GreaterOrEqual | Infix::LessOrEqual), pair) = &part.item
+                if let ExprKind::Infix(infix @ (Infix::GreaterOrEqual | Infix::LessOrEqual), pair) =
+                    &part.item
                     && let Some(variable) = asked(&pair[0], "rank")
                 {
-                    let bound = if *infix == Infix::GreaterOrEqual { "least rank" } else { "greatest rank" };
-                    this.equations.push(Equation { function: Some(bound.into()), variable, value: code(&pair[1]) });
+                    let bound = if *infix == Infix::GreaterOrEqual {
+                        "least rank"
+                    } else {
+                        "greatest rank"
+                    };
+                    this.equations.push(Equation {
+                        function: Some(bound.into()),
+                        variable,
+                        value: code(&pair[1]),
+                    });
                 }
                 if let [a, b] = equated {
-                    this.equations.extend([(a, b), (b, a)].into_iter().filter_map(|(unknown, value)| {
-                        unknown_of(unknown).map(|(function, variable)| Equation {
-                            function,
-                            variable,
-                            value: code(value),
-                        })
-                    }));
+                    this.equations.extend([(a, b), (b, a)].into_iter().filter_map(
+                        |(unknown, value)| {
+                            unknown_of(unknown).map(|(function, variable)| Equation {
+                                function,
+                                variable,
+                                value: code(value),
+                            })
+                        },
+                    ));
                 }
                 let read = names_in(part).into_iter().filter(|name| variables.contains(name));
-                this.parts.push(Part { code: code(part), variables: read.collect(), evaluated: None });
+                this.parts.push(Part {
+                    code: code(part),
+                    variables: read.collect(),
+                    evaluated: None,
+                });
             }
         }
         this
     }
 
-    /// Whether the parts hold that the bindings from number `first_new` on have made it possible to test.
-    pub(super) fn hold(&mut self, oracle: &dyn Oracle, instance: &Instance, first_new: usize) -> bool {
+    /// Whether the parts hold that the bindings from number `first_new` on have made it possible to
+    /// test.
+    pub(super) fn hold(
+        &mut self,
+        oracle: &dyn Oracle,
+        instance: &Instance,
+        first_new: usize,
+    ) -> bool {
         let is_due = |read: &[Name]| {
             read.iter().all(|name| instance.get(name).is_some())
                 && instance.0[first_new..].iter().any(|bound| read.contains(&bound.0))
@@ -104,7 +128,8 @@ impl Conditions {
         self.parts.iter().find_map(|part| part.evaluated.as_ref()?.as_ref().err())
     }
 
-    /// The value that an equation gives a variable, or a function of it, from what is bound already.
+    /// The value that an equation gives a variable, or a function of it, from what is bound
+    /// already.
     pub(super) fn solve(
         &self,
         oracle: &dyn Oracle,
@@ -112,8 +137,9 @@ impl Conditions {
         function: Option<&str>,
         variable: &Name,
     ) -> Option<Attr> {
-        let is_about =
-            |equation: &&Equation| equation.variable == *variable && equation.function.as_deref() == function;
+        let is_about = |equation: &&Equation| {
+            equation.variable == *variable && equation.function.as_deref() == function
+        };
         self.equations.iter().filter(is_about).find_map(|equation| {
             let (mut builder, mut scope) = instance.scope(oracle).ok()?;
             scope.attr(&mut builder, &equation.value).ok()
@@ -123,7 +149,9 @@ impl Conditions {
 
 /// The variable of which an expression asks this function.
 fn asked(expr: &Expr, function: &str) -> Option<Name> {
-    unknown_of(expr).filter(|unknown| unknown.0.as_deref() == Some(function)).map(|unknown| unknown.1)
+    unknown_of(expr)
+        .filter(|unknown| unknown.0.as_deref() == Some(function))
+        .map(|unknown| unknown.1)
 }
 
 fn unknown_of(expr: &Expr) -> Option<(Option<Name>, Name)> {
@@ -145,11 +173,15 @@ pub(super) fn literals(expr: &Expr) -> Vec<Attr> {
             ExprKind::Literal(Attr::List(items)) => found.extend(items.iter().cloned()),
             ExprKind::Literal(literal) => found.push(literal.clone()),
             ExprKind::List(items) => pending.extend(items),
-            ExprKind::Call(call) => pending.extend(call.operands.iter().chain(call.attributes.iter().map(|it| &it.1))),
+            ExprKind::Call(call) => {
+                pending.extend(call.operands.iter().chain(call.attributes.iter().map(|it| &it.1)))
+            }
             ExprKind::Negate(operand) => pending.push(operand),
             ExprKind::Infix(_, pair) => pending.extend(pair.iter()),
             ExprKind::If(parts) => pending.extend(parts.iter()),
-            ExprKind::Each(each) => pending.extend([&each.item, &each.list].into_iter().chain(&each.filter)),
+            ExprKind::Each(each) => {
+                pending.extend([&each.item, &each.list].into_iter().chain(&each.filter))
+            }
             _ => {}
         }
     }

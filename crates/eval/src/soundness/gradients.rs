@@ -16,25 +16,35 @@ const INSTANCES: usize = 24;
 /// The most elements in the operands of an instance. Each costs two evaluations.
 const MAX_ELEMENTS: usize = 96;
 
-/// Refuses an op whose declared gradient is ill-typed, or differs from finite differences. It gives a warning where
-/// an input's gradient could not be compared.
+/// Refuses an op whose declared gradient is ill-typed, or differs from finite differences. It gives
+/// a warning where an input's gradient could not be compared.
 pub fn test_gradient(oracle: &dyn Oracle, op: &OpDeclaration) -> Checked<Option<Diagnostic>> {
     let (name, inputs) = (&op.header.name, &op.header.inputs);
     let mut untested: Vec<_> = op.gradient.inputs.iter().collect();
-    let is_required = |site: &Site| op.require.iter().any(|requirement| requirement.that.site == *site);
+    let is_required =
+        |site: &Site| op.require.iter().any(|requirement| requirement.that.site == *site);
     let required = inputs.iter().filter(|input| input.arity == Arity::One).count();
     for count in (required..=inputs.len()).filter(|_| !op.gradient.inputs.is_empty()) {
         let call = call_of(op, count)?;
         let mut chooser = Chooser::new(0, Scale::Varied, [&call].into_iter());
-        let small = Search::new(oracle, &call, &[], Scale::Varied, TRIES / 4).filter(|it| it.size().0 <= MAX_ELEMENTS);
+        let small = Search::new(oracle, &call, &[], Scale::Varied, TRIES / 4)
+            .filter(|it| it.size().0 <= MAX_ELEMENTS);
         let cases = small.enumerate().filter_map(|(round, instance)| {
-            Case::new(oracle, op, &instance, &mut chooser, [Values::Fractions, Values::Positive][round % 2])
+            Case::new(
+                oracle,
+                op,
+                &instance,
+                &mut chooser,
+                [Values::Fractions, Values::Positive][round % 2],
+            )
         });
         for case in cases.take(INSTANCES) {
             for (input, code) in op.gradient.inputs.iter().filter(|declared| declared.0 < count) {
                 let slopes = match case.compare(oracle, *input) {
                     // The gradient calls the op, which refuses these attributes in its own words.
-                    Err(error) if error.labels.iter().any(|label| is_required(&label.site)) => continue,
+                    Err(error) if error.labels.iter().any(|label| is_required(&label.site)) => {
+                        continue;
+                    }
                     slopes => slopes?,
                 };
                 match slopes {
@@ -42,7 +52,9 @@ pub fn test_gradient(oracle: &dyn Oracle, op: &OpDeclaration) -> Checked<Option<
                     Slopes::Agree(_) => untested.retain(|declared| declared.0 != *input),
                     wrong => {
                         let (input, case) = (&inputs[*input].name, case.describe(op));
-                        let message = format!("the gradient of `{name}` for `{input}` is wrong: {wrong}\n{case}");
+                        let message = format!(
+                            "the gradient of `{name}` for `{input}` is wrong: {wrong}\n{case}"
+                        );
                         return Err(Diagnostic::error("wrong-gradient", message)
                             .at(code.site.clone(), "declared here")
                             .help("correct it, or remove it so that it follows from the body"));
@@ -55,7 +67,9 @@ pub fn test_gradient(oracle: &dyn Oracle, op: &OpDeclaration) -> Checked<Option<
         let message = format!("the gradient of `{name}` for `{}` is untested", inputs[*input].name);
         Diagnostic::warning("untested-gradient", message)
             .at(code.site.clone(), "declared here")
-            .help("finite differences need a `body`, and small float operands on which it is smooth")
+            .help(
+                "finite differences need a `body`, and small float operands on which it is smooth",
+            )
     }))
 }
 
@@ -91,9 +105,11 @@ impl Case {
                 true => chooser.tensor(&operand.tensor.ty().with_dtype(dtype), values),
                 false => operand.tensor.clone(),
             });
-            let operands: Vec<_> = refilled.operands().map(|operand| operand.tensor.clone()).collect();
+            let operands: Vec<_> =
+                refilled.operands().map(|operand| operand.tensor.clone()).collect();
             let types: Vec<Type> = operands.iter().map(|operand| operand.ty().clone()).collect();
-            let meaning = oracle.shape(&op, &types).ok().filter(|meaning| meaning.result.dtype == dtype)?;
+            let meaning =
+                oracle.shape(&op, &types).ok().filter(|meaning| meaning.result.dtype == dtype)?;
             apply(oracle, &op, &operands).ok()?;
             Some(Self {
                 op: meaning.op.clone(),
@@ -111,13 +127,16 @@ impl Case {
         let mut builder = Builder::new(oracle);
         let operands = self.operands.iter().map(|tensor| builder.add(&tensor.clone().into(), &[]));
         let operands = operands.collect::<Checked<Vec<_>>>()?;
-        let (result, gradient) = (builder.add(&self.op, &operands)?, builder.add(&self.upstream.clone().into(), &[])?);
+        let (result, gradient) =
+            (builder.add(&self.op, &operands)?, builder.add(&self.upstream.clone().into(), &[])?);
         let meaning = oracle.meaning(builder.graph(), result)?;
         let backward = Backward { meaning: &meaning, operands: &operands, result, gradient };
         let claimed = match backward.declared(&mut builder, position)? {
             Gradient::Value(value) => {
                 let graph = builder.finish([("gradient".into(), value)]);
-                match evaluate(oracle, &graph, &mut |_| Err(Diagnostic::bug("a case has no parameters"))) {
+                match evaluate(oracle, &graph, &mut |_| {
+                    Err(Diagnostic::bug("a case has no parameters"))
+                }) {
                     Err(error) if error.code == "opaque" => return Ok(Slopes::Agree(0)),
                     outputs => outputs?.swap_remove(0),
                 }
@@ -135,8 +154,13 @@ impl Case {
 
     fn describe(&self, declaration: &OpDeclaration) -> String {
         let operands = declaration.header.inputs.iter().zip(&self.operands);
-        let operands = operands.map(|(input, tensor)| format!("  {} = {}\n", input.name, abridged(tensor)));
-        let attributes = self.op.attributes().iter().map(|it| format!("  {} = {}\n", it.name, it.value));
-        operands.chain(attributes).chain([format!("  grad = {}", abridged(&self.upstream))]).collect()
+        let operands =
+            operands.map(|(input, tensor)| format!("  {} = {}\n", input.name, abridged(tensor)));
+        let attributes =
+            self.op.attributes().iter().map(|it| format!("  {} = {}\n", it.name, it.value));
+        operands
+            .chain(attributes)
+            .chain([format!("  grad = {}", abridged(&self.upstream))])
+            .collect()
     }
 }

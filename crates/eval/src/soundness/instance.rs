@@ -57,7 +57,8 @@ impl Instance {
         self.0.iter().flat_map(|bound| bound.1.operands())
     }
 
-    /// A graph of just the operands, whose parameters are named by their positions, and a scope that knows them.
+    /// A graph of just the operands, whose parameters are named by their positions, and a scope
+    /// that knows them.
     pub(super) fn scope<'a>(&self, oracle: &'a dyn Oracle) -> Checked<(Builder<'a>, Scope)> {
         let (mut builder, mut scope) = (Builder::new(oracle), Scope::default());
         let mut add = |Operand { role, tensor }: &Operand| match role {
@@ -70,7 +71,9 @@ impl Instance {
         for (name, binding) in &self.0 {
             let datum = match binding {
                 Binding::One(operand) => Datum::Tensor(add(operand)?),
-                Binding::Several(operands) => Datum::Tensors(operands.iter().map(&mut add).collect::<Checked<_>>()?),
+                Binding::Several(operands) => {
+                    Datum::Tensors(operands.iter().map(&mut add).collect::<Checked<_>>()?)
+                }
                 Binding::Attr(attr) => Datum::Attr(attr.clone()),
             };
             scope.bind(name, datum);
@@ -88,7 +91,9 @@ impl Instance {
         let mut map = |operand: &Operand| Operand { role: operand.role, tensor: tensor(operand) };
         let binding = |(name, binding): &(Name, Binding)| match binding {
             Binding::One(operand) => (name.clone(), Binding::One(map(operand))),
-            Binding::Several(operands) => (name.clone(), Binding::Several(operands.iter().map(&mut map).collect())),
+            Binding::Several(operands) => {
+                (name.clone(), Binding::Several(operands.iter().map(&mut map).collect()))
+            }
             Binding::Attr(_) => (name.clone(), binding.clone()),
         };
         Self(self.0.iter().map(binding).collect())
@@ -97,22 +102,32 @@ impl Instance {
     /// The same instance with every float in f64.
     pub(super) fn widened(&self) -> Self {
         self.mapped(|Operand { tensor, .. }| match tensor.ty().dtype.is_float() {
-            true => Tensor::from_fn(tensor.ty().with_dtype(DType::F64), |position| tensor.get(position)),
+            true => {
+                Tensor::from_fn(tensor.ty().with_dtype(DType::F64), |position| tensor.get(position))
+            }
             false => tensor.clone(),
         })
     }
 
-    /// How much there is to read: the elements, and then the axes and whatever is not a plain f32 input.
+    /// How much there is to read: the elements, and then the axes and whatever is not a plain f32
+    /// input.
     pub(super) fn size(&self) -> (usize, usize) {
         let oddities = |Operand { role, tensor }: &Operand| {
-            tensor.ty().rank() + usize::from(tensor.ty().dtype != DType::F32) + usize::from(*role != Role::Input)
+            tensor.ty().rank()
+                + usize::from(tensor.ty().dtype != DType::F32)
+                + usize::from(*role != Role::Input)
         };
-        (self.operands().map(|operand| operand.tensor.ty().elements()).sum(), self.operands().map(oddities).sum())
+        (
+            self.operands().map(|operand| operand.tensor.ty().elements()).sum(),
+            self.operands().map(oddities).sum(),
+        )
     }
 
-    /// Instances that are simpler at one element, counted through all the operands. The simplest comes first.
+    /// Instances that are simpler at one element, counted through all the operands. The simplest
+    /// comes first.
     pub(super) fn simpler_at(&self, position: usize) -> Vec<Self> {
-        let Some(own) = self.operands().flat_map(|operand| operand.tensor.iter()).nth(position) else {
+        let Some(own) = self.operands().flat_map(|operand| operand.tensor.iter()).nth(position)
+        else {
             return Vec::new();
         };
         let own = own.as_f64();
@@ -121,12 +136,18 @@ impl Instance {
             self.mapped(|Operand { tensor, .. }| {
                 let start = passed;
                 passed += tensor.ty().elements();
-                let element = |at| if start + at == position { Scalar::Float(simple) } else { tensor.get(at) };
+                let element = |at| {
+                    if start + at == position { Scalar::Float(simple) } else { tensor.get(at) }
+                };
                 Tensor::from_fn(tensor.ty().clone(), element)
             })
         };
         let candidates = [0.0, 1.0, -1.0, 2.0, own.round(), (own * 10.0).round() / 10.0];
-        candidates.into_iter().take_while(|simple| simple.to_bits() != own.to_bits()).map(with).collect()
+        candidates
+            .into_iter()
+            .take_while(|simple| simple.to_bits() != own.to_bits())
+            .map(with)
+            .collect()
     }
 }
 
@@ -150,7 +171,9 @@ impl fmt::Display for Instance {
         bindings.sort_by_key(|(name, binding)| (matches!(binding, Binding::Attr(_)), name));
         bindings.into_iter().try_for_each(|(name, binding)| match binding {
             Binding::One(one) => writeln!(f, "  {name} = {}", operand(one)),
-            Binding::Several(several) => writeln!(f, "  {name}... = ({})", listed(several.iter().map(operand))),
+            Binding::Several(several) => {
+                writeln!(f, "  {name}... = ({})", listed(several.iter().map(operand)))
+            }
             Binding::Attr(attr) => writeln!(f, "  {name} = {attr}"),
         })
     }

@@ -1,4 +1,5 @@
-//! An oracle that remembers. A search types the same few ops again and again, and one with a body is slow to type.
+//! An oracle that remembers. A search types the same few ops again and again, and one with a body
+//! is slow to type.
 
 use std::cell::RefCell;
 use std::collections::HashMap;

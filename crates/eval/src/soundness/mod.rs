@@ -1,7 +1,8 @@
 //! Testing rules, and the bodies of ops, on seeded instances.
 //!
-//! A pattern is itself an expression. Once its variables have values, both sides of a rule are graphs, and the
-//! reference evaluator says whether they agree. This shares no code with the matcher that applies rules.
+//! A pattern is itself an expression. Once its variables have values, both sides of a rule are
+//! graphs, and the reference evaluator says whether they agree. This shares no code with the
+//! matcher that applies rules.
 
 mod choose;
 mod conditions;
@@ -26,7 +27,8 @@ use sides::{Agreement, Counterexample, Outcome, Sides};
 
 /// How many instances of each pattern are tested, if that many are found.
 const INSTANCES: usize = 200;
-/// How many are tested where the replacement doesn't always fit. It then tends to fit the cases that show least.
+/// How many are tested where the replacement doesn't always fit. It then tends to fit the cases
+/// that show least.
 const INSTANCES_WITH_MISFITS: usize = 1000;
 /// How many ops may be typed in the search for them.
 const TRIES: usize = 120_000;
@@ -36,9 +38,11 @@ const SHRINKING_TRIES: usize = 10_000;
 /// The code of the error for a rule that could not be tried.
 pub const UNTESTED: &str = "untested-rule";
 
-/// Tests a rule whose names have been checked, and gives the number of instances on which its sides agree.
+/// Tests a rule whose names have been checked, and gives the number of instances on which its sides
+/// agree.
 ///
-/// It refuses a rule whose sides differ, whose replacement never fits, or that has a pattern with no instance.
+/// It refuses a rule whose sides differ, whose replacement never fits, or that has a pattern with
+/// no instance.
 pub fn test_rule(oracle: &dyn Oracle, rule: &Rule) -> Checked<usize> {
     let oracle = &Memo::new(oracle);
     let mut tested: Vec<_> =
@@ -70,10 +74,13 @@ fn test_pattern(sides: Sides<'_>) -> Checked<usize> {
             shrink(sides, Agreement::Exact, found),
         ),
     };
-    Err(Diagnostic::error("unsound-rule", format!("the rule `{}` is unsound: {cause}\n{smallest}", sides.rule.name))
-        .at(sides.rule.replacement.site.clone(), "the replacement")
-        .at(sides.pattern.site.clone(), "the pattern")
-        .help(fix))
+    Err(Diagnostic::error(
+        "unsound-rule",
+        format!("the rule `{}` is unsound: {cause}\n{smallest}", sides.rule.name),
+    )
+    .at(sides.rule.replacement.site.clone(), "the replacement")
+    .at(sides.pattern.site.clone(), "the pattern")
+    .help(fix))
 }
 
 enum Survey {
@@ -98,7 +105,9 @@ fn survey(sides: Sides<'_>, agreement: Agreement) -> Checked<Survey> {
             Outcome::Identical => identical += 1,
             Outcome::Differ(found) => return Ok(Survey::Differed(found)),
             Outcome::Misfit(error) => _ = misfit.get_or_insert(error),
-            Outcome::Opaque(error) => return Err(untested(rule, pattern, &error.message).help(OPAQUE)),
+            Outcome::Opaque(error) => {
+                return Err(untested(rule, pattern, &error.message).help(OPAQUE));
+            }
             Outcome::Inapplicable => {}
         }
         if agreed == if misfit.is_some() { INSTANCES_WITH_MISFITS } else { INSTANCES } {
@@ -130,8 +139,7 @@ fn survey(sides: Sides<'_>, agreement: Agreement) -> Checked<Survey> {
     }
 }
 
-const OPAQUE: &str =
-    "give the op a `body`, or test the rule by running a model with its kernel and pass `--allow-untested`";
+const OPAQUE: &str = "give the op a `body`, or test the rule by running a model with its kernel and pass `--allow-untested`";
 
 fn untested(rule: &Rule, pattern: &Code, why: &str) -> Diagnostic {
     Diagnostic::error(UNTESTED, format!("the rule `{}` is untested: {why}", rule.name))
@@ -141,13 +149,18 @@ fn untested(rule: &Rule, pattern: &Code, why: &str) -> Diagnostic {
 /// Compares the sides on an instance, and again with each kind of value in its operands.
 fn sample(sides: Sides<'_>, agreement: Agreement, instance: &Instance, seed: u64) -> Outcome {
     let mut outcome = sides.compare(instance, agreement);
-    let mut chooser = Chooser::new(seed, Scale::Varied, sides.rule.conditions.iter().chain([sides.pattern]));
-    let extremes: &[Values] = if agreement == Agreement::Exact { &[Values::Extreme; 3] } else { &[] };
-    for (round, &values) in Values::FINITE.iter().chain(&[Values::Wide; 2]).chain(extremes).enumerate() {
+    let mut chooser =
+        Chooser::new(seed, Scale::Varied, sides.rule.conditions.iter().chain([sides.pattern]));
+    let extremes: &[Values] =
+        if agreement == Agreement::Exact { &[Values::Extreme; 3] } else { &[] };
+    for (round, &values) in
+        Values::FINITE.iter().chain(&[Values::Wide; 2]).chain(extremes).enumerate()
+    {
         if !matches!(outcome, Outcome::Agree | Outcome::Inapplicable) {
             break;
         }
-        // The conditions may hold only for the constants that the search found, so every other round keeps them.
+        // The conditions may hold only for the constants that the search found, so every other
+        // round keeps them.
         let refilled = instance.mapped(|operand| match operand.is_constant() && round % 2 == 0 {
             true => operand.tensor.clone(),
             false => chooser.tensor(operand.tensor.ty(), values),
@@ -159,9 +172,16 @@ fn sample(sides: Sides<'_>, agreement: Agreement, instance: &Instance, seed: u64
     outcome
 }
 
-/// Looks for a counterexample of fewer elements, and then gives its elements the simplest values that will do.
+/// Looks for a counterexample of fewer elements, and then gives its elements the simplest values
+/// that will do.
 fn shrink(sides: Sides<'_>, agreement: Agreement, mut best: Counterexample) -> Counterexample {
-    let search = Search::new(sides.oracle, sides.pattern, &sides.rule.conditions, Scale::Tiny, SHRINKING_TRIES);
+    let search = Search::new(
+        sides.oracle,
+        sides.pattern,
+        &sides.rule.conditions,
+        Scale::Tiny,
+        SHRINKING_TRIES,
+    );
     for (seed, instance) in (0..).zip(search.take(4 * INSTANCES)) {
         if instance.size() < best.instance.size()
             && let Outcome::Differ(found) = sample(sides, agreement, &instance, seed)

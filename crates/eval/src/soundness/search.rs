@@ -1,7 +1,8 @@
 //! The search for instances of a pattern.
 //!
-//! An attempt builds the pattern from its leaves up. Each op draws the variables that are new in it, and draws them
-//! again until it is well typed and meets every condition that can be tested so far.
+//! An attempt builds the pattern from its leaves up. Each op draws the variables that are new in
+//! it, and draws them again until it is well typed and meets every condition that can be tested so
+//! far.
 
 use std::sync::Arc;
 
@@ -20,7 +21,8 @@ const RETRIES: usize = 64;
 const MAX_ELEMENTS: usize = 1 << 14;
 const MAX_REFUSALS: usize = 256;
 
-/// An iterator over well-typed instances that meet the conditions. It ends when its tries are spent.
+/// An iterator over well-typed instances that meet the conditions. It ends when its tries are
+/// spent.
 pub(super) struct Search<'a> {
     oracle: &'a dyn Oracle,
     pattern: &'a Expr,
@@ -56,7 +58,13 @@ impl Iterator for Search<'_> {
 }
 
 impl<'a> Search<'a> {
-    pub(super) fn new(oracle: &'a dyn Oracle, pattern: &'a Code, when: &[Code], scale: Scale, tries: usize) -> Self {
+    pub(super) fn new(
+        oracle: &'a dyn Oracle,
+        pattern: &'a Code,
+        when: &[Code],
+        scale: Scale,
+        tries: usize,
+    ) -> Self {
         Self {
             oracle,
             pattern: &pattern.tree,
@@ -75,15 +83,22 @@ impl<'a> Search<'a> {
         let header = self.oracle.library().find(&call.name)?.header();
         let mut inner = Vec::new();
         for operand in &call.operands {
-            inner.push(if let ExprKind::Call(call) = &operand.item { Some(self.call(call)?) } else { None });
+            inner.push(if let ExprKind::Call(call) = &operand.item {
+                Some(self.call(call)?)
+            } else {
+                None
+            });
         }
         // This is settled before the retries, which would otherwise favour the fewest operands.
         let is_open = header.inputs.iter().any(|input| input.arity == Arity::Many);
-        let room = if is_open { 2 } else { (header.inputs.len() + 1).saturating_sub(call.operands.len()) };
+        let room =
+            if is_open { 2 } else { (header.inputs.len() + 1).saturating_sub(call.operands.len()) };
         let (spare, bound) = (self.chooser.up_to(room), self.instance.0.len());
-        let is_fixed =
-            |expr: &Expr| tuck_ops::language::names_in(expr).iter().all(|it| self.instance.get(it).is_some());
-        let has_choice = !call.operands.iter().chain(call.attributes.iter().map(|given| &given.1)).all(is_fixed);
+        let is_fixed = |expr: &Expr| {
+            tuck_ops::language::names_in(expr).iter().all(|it| self.instance.get(it).is_some())
+        };
+        let has_choice =
+            !call.operands.iter().chain(call.attributes.iter().map(|given| &given.1)).all(is_fixed);
         for _ in 0..if has_choice { RETRIES } else { 1 } {
             self.instance.0.truncate(bound);
             self.tries = self.tries.checked_sub(1)?;
@@ -99,7 +114,12 @@ impl<'a> Search<'a> {
     }
 
     fn in_play(&self) -> Vec<Type> {
-        self.instance.operands().map(|operand| operand.tensor.ty()).chain(&self.built).cloned().collect()
+        self.instance
+            .operands()
+            .map(|operand| operand.tensor.ty())
+            .chain(&self.built)
+            .cloned()
+            .collect()
     }
 
     fn solve(&self, function: Option<&str>, variable: &Name) -> Option<Attr> {
@@ -107,10 +127,12 @@ impl<'a> Search<'a> {
     }
 
     fn fits(&self, ty: &Type) -> bool {
-        ty.check_size().is_ok() && (usize::from(!self.chooser.allows_empty())..=MAX_ELEMENTS).contains(&ty.elements())
+        ty.check_size().is_ok()
+            && (usize::from(!self.chooser.allows_empty())..=MAX_ELEMENTS).contains(&ty.elements())
     }
 
-    /// Binds the operands that are new, and gives the types of all. `inner` has those of the operands that are ops.
+    /// Binds the operands that are new, and gives the types of all. `inner` has those of the
+    /// operands that are ops.
     fn operands(&mut self, call: &Call, inner: &[Option<Type>], spare: usize) -> Option<Vec<Type>> {
         let mut beside: Vec<Type> = inner.iter().flatten().cloned().collect();
         let mut groups = Vec::new();
@@ -121,12 +143,15 @@ impl<'a> Search<'a> {
                         let mut draw = || self.operand(name, &beside, call.operands.len() == 1);
                         let binding = match operand.item {
                             ExprKind::Name(_) => Binding::One(draw()?),
-                            _ => Binding::Several((0..spare).map(|_| draw()).collect::<Option<_>>()?),
+                            _ => {
+                                Binding::Several((0..spare).map(|_| draw()).collect::<Option<_>>()?)
+                            }
                         };
                         self.instance.0.push((name.clone(), binding));
                     }
                     let operands = self.instance.get(name)?.operands().iter();
-                    let types: Vec<_> = operands.map(|operand| operand.tensor.ty().clone()).collect();
+                    let types: Vec<_> =
+                        operands.map(|operand| operand.tensor.ty().clone()).collect();
                     beside.extend(types.iter().cloned());
                     types
                 }
@@ -134,27 +159,41 @@ impl<'a> Search<'a> {
                 _ => inner.iter().cloned().collect(),
             });
         }
-        let numbers = groups.iter().flatten().map(|ty| ty.dtype).find(|&dtype| dtype != DType::Bool);
-        let typed = call.operands.iter().zip(groups).flat_map(|(operand, types)| match operand.item {
-            ExprKind::Literal(Attr::Scalar(Scalar::Bool(_))) => vec![Type::new(DType::Bool, [])],
-            ExprKind::Literal(Attr::Scalar(Scalar::Int(_))) => vec![Type::new(numbers.unwrap_or(DType::I64), [])],
-            ExprKind::Literal(_) => vec![Type::new(numbers.unwrap_or(DType::F32), [])],
-            _ => types,
-        });
+        let numbers =
+            groups.iter().flatten().map(|ty| ty.dtype).find(|&dtype| dtype != DType::Bool);
+        let typed =
+            call.operands.iter().zip(groups).flat_map(|(operand, types)| match operand.item {
+                ExprKind::Literal(Attr::Scalar(Scalar::Bool(_))) => {
+                    vec![Type::new(DType::Bool, [])]
+                }
+                ExprKind::Literal(Attr::Scalar(Scalar::Int(_))) => {
+                    vec![Type::new(numbers.unwrap_or(DType::I64), [])]
+                }
+                ExprKind::Literal(_) => vec![Type::new(numbers.unwrap_or(DType::F32), [])],
+                _ => types,
+            });
         Some(typed.collect())
     }
 
     fn operand(&mut self, name: &Name, beside: &[Type], is_alone: bool) -> Option<Operand> {
         let size = |attr: &Attr| usize::try_from(attr.as_int()?).ok();
-        let related = if beside.is_empty() || self.chooser.one_in(6) { self.in_play() } else { beside.to_vec() };
+        let related = if beside.is_empty() || self.chooser.one_in(6) {
+            self.in_play()
+        } else {
+            beside.to_vec()
+        };
         let mut shape = self.chooser.shape(&related);
         if let Some(solved) = self.solve(Some("shape"), name) {
             shape = solved.as_list()?.iter().map(size).collect::<Option<_>>()?;
-        } else if let Some(rank) = self.solve(Some("rank"), name).filter(|rank| size(rank) != Some(shape.len())) {
-            shape = self.chooser.shape_of_rank(size(&rank).filter(|&rank| rank <= Limit::RANK.most)?);
+        } else if let Some(rank) =
+            self.solve(Some("rank"), name).filter(|rank| size(rank) != Some(shape.len()))
+        {
+            shape =
+                self.chooser.shape_of_rank(size(&rank).filter(|&rank| rank <= Limit::RANK.most)?);
         } else {
             let bound = |bound: &str| size(&self.solve(Some(bound), name)?);
-            let (least, greatest) = (bound("least rank").unwrap_or(0), bound("greatest rank").unwrap_or(usize::MAX));
+            let (least, greatest) =
+                (bound("least rank").unwrap_or(0), bound("greatest rank").unwrap_or(usize::MAX));
             if shape.len() < least {
                 let rank = least.min(Limit::RANK.most) + self.chooser.up_to(1);
                 shape = self.chooser.shape_of_rank(rank);
@@ -174,11 +213,13 @@ impl<'a> Search<'a> {
             Some(value) => tuck_ir::Tensor::from_fn(ty, |_| value),
             None => self.chooser.ordinary(&ty),
         };
-        let role = if self.conditions.wants_constant(name) { Role::Constant } else { self.chooser.role() };
+        let role =
+            if self.conditions.wants_constant(name) { Role::Constant } else { self.chooser.role() };
         Some(Operand { role, tensor })
     }
 
-    /// Binds the attributes that are new, in the normal form that a match would give them, and gives the op's type.
+    /// Binds the attributes that are new, in the normal form that a match would give them, and
+    /// gives the op's type.
     fn attributes(&mut self, call: &Call, header: &OpHeader, operands: &[Type]) -> Option<Type> {
         let own = operands.first().map_or(&[][..], |first| &first.shape);
         let (mut given, mut defaulted, mut length) = (Vec::new(), Vec::new(), 1);
@@ -198,14 +239,18 @@ impl<'a> Search<'a> {
             length = value.as_list().map_or(length, <[Attr]>::len);
             given.push((&*slot.name, value));
         }
-        // A list's default shows how long it must be, so those are varied one at a time once the op is well typed.
+        // A list's default shows how long it must be, so those are varied one at a time once the op
+        // is well typed.
         let mut meaning = self.typed(header, &given, operands)?;
         for slot in defaulted.into_iter().filter(|slot| is_list(slot)) {
             let length = meaning.op.attribute(&slot.name)?.as_list()?.len();
             for _ in 0..self.chooser.up_to(3) {
-                let length = if self.chooser.one_in(3) { self.chooser.up_to(own.len()) } else { length };
+                let length =
+                    if self.chooser.one_in(3) { self.chooser.up_to(own.len()) } else { length };
                 given.push((&*slot.name, self.chooser.list(slot, own.len(), length)));
-                if let Some(varied) = self.typed(header, &given, operands).filter(|it| self.fits(&it.result)) {
+                if let Some(varied) =
+                    self.typed(header, &given, operands).filter(|it| self.fits(&it.result))
+                {
                     meaning = varied;
                     break;
                 }
@@ -228,7 +273,9 @@ impl<'a> Search<'a> {
     fn item(&mut self, pattern: &Expr, slot: &AttributeSlot, rank: usize) -> Option<Attr> {
         match &pattern.item {
             ExprKind::Literal(value) => Some(value.clone()),
-            ExprKind::Name(name) => self.known(name).or_else(|| Some(self.chooser.item(slot, rank))),
+            ExprKind::Name(name) => {
+                self.known(name).or_else(|| Some(self.chooser.item(slot, rank)))
+            }
             ExprKind::List(items) => items.iter().map(|item| self.item(item, slot, rank)).collect(),
             _ => None,
         }
@@ -237,7 +284,9 @@ impl<'a> Search<'a> {
     fn bind(&mut self, pattern: &Expr, value: &Attr) -> Option<()> {
         match &pattern.item {
             ExprKind::Name(name) => match self.instance.get(name) {
-                Some(earlier) => matches!(earlier, Binding::Attr(earlier) if earlier == value).then_some(()),
+                Some(earlier) => {
+                    matches!(earlier, Binding::Attr(earlier) if earlier == value).then_some(())
+                }
                 None => {
                     self.instance.0.push((name.clone(), Binding::Attr(value.clone())));
                     Some(())
@@ -251,7 +300,12 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn typed(&mut self, header: &OpHeader, given: &[(&str, Attr)], operands: &[Type]) -> Option<Arc<Meaning>> {
+    fn typed(
+        &mut self,
+        header: &OpHeader,
+        given: &[(&str, Attr)],
+        operands: &[Type],
+    ) -> Option<Arc<Meaning>> {
         match self.oracle.shape(&Op::named(&header.name, given.iter().cloned()), operands) {
             Ok(meaning) => Some(meaning),
             Err(refusal) => {

@@ -11,7 +11,8 @@ use super::instance::{Instance, SHOWN, abridged};
 use crate::evaluate::evaluate_as_body;
 use crate::tolerance;
 
-/// What f64 results may differ by. It leaves room for constants that were written to an f32's precision.
+/// What f64 results may differ by. It leaves room for constants that were written to an f32's
+/// precision.
 const TIGHT: f64 = 1e-5;
 
 /// How closely two sides must agree.
@@ -32,7 +33,8 @@ pub(super) struct Counterexample {
 }
 
 impl Counterexample {
-    /// Whether the results agree within `tolerance` of the largest finite magnitude, or of 1 if that is greater.
+    /// Whether the results agree within `tolerance` of the largest finite magnitude, or of 1 if
+    /// that is greater.
     fn is_within(&self, tolerance: f64) -> bool {
         let magnitudes = self.matched.iter().map(|x| x.as_f64().abs());
         let allowed = tolerance * magnitudes.filter(|x| x.is_finite()).fold(1.0, f64::max);
@@ -40,7 +42,9 @@ impl Counterexample {
             (Scalar::Float(a), Scalar::Float(b)) if (a - b).abs() <= allowed => true,
             (a, b) => a == b,
         };
-        self.replaced.as_ref().is_ok_and(|replaced| self.matched.iter().zip(replaced.iter()).all(is_near))
+        self.replaced
+            .as_ref()
+            .is_ok_and(|replaced| self.matched.iter().zip(replaced.iter()).all(is_near))
     }
 }
 
@@ -52,9 +56,12 @@ impl fmt::Display for Counterexample {
             Err(error) => return write!(f, "the replacement fails: {error}"),
         };
         write!(f, "the replacement gives  {}", abridged(replaced))?;
-        let pairs = self.matched.iter().zip(replaced.iter()).enumerate().filter(|(_, (a, b))| a != b);
+        let pairs =
+            self.matched.iter().zip(replaced.iter()).enumerate().filter(|(_, (a, b))| a != b);
         match pairs.max_by_key(|(_, (a, b))| (a.as_f64() - b.as_f64()).abs().to_bits()) {
-            Some((position, (a, b))) if position >= SHOWN => write!(f, "\nelement {position} is {a} against {b}"),
+            Some((position, (a, b))) if position >= SHOWN => {
+                write!(f, "\nelement {position} is {a} against {b}")
+            }
             _ => Ok(()),
         }
     }
@@ -87,7 +94,8 @@ impl Sides<'_> {
             Ok(found) => found,
             Err(outcome) => return *outcome,
         };
-        // Cancellation can magnify a rounding without limit, so the judge of a difference is the same case in f64.
+        // Cancellation can magnify a rounding without limit, so the judge of a difference is the
+        // same case in f64.
         let is_rounding = || match self.results(&instance.widened()) {
             Ok(wide) if wide.is_within(TIGHT) => true,
             Ok(_) => false,
@@ -104,7 +112,11 @@ impl Sides<'_> {
     fn results(self, instance: &Instance) -> Result<Counterexample, Box<Outcome>> {
         let Self { oracle, rule, pattern } = self;
         let (mut builder, mut scope) = instance.scope(oracle).map_err(|_| Outcome::Inapplicable)?;
-        if !rule.conditions.iter().all(|condition| scope.truth(&mut builder, condition).unwrap_or(false)) {
+        if !rule
+            .conditions
+            .iter()
+            .all(|condition| scope.truth(&mut builder, condition).unwrap_or(false))
+        {
             return Err(Outcome::Inapplicable.into());
         }
         let tree = Block { bindings: Vec::new(), result: pattern.tree.clone() };
@@ -122,13 +134,18 @@ impl Sides<'_> {
             return Err(Outcome::Identical.into());
         }
         let evaluate = |value: Value| {
-            let graph = Graph { outputs: vec![Output::new("y".into(), value)], ..builder.graph().clone() };
+            let graph =
+                Graph { outputs: vec![Output::new("y".into(), value)], ..builder.graph().clone() };
             evaluate_as_body(oracle, &graph, |name| instance.parameter(name).cloned())
         };
         match (evaluate(left), evaluate(right)) {
-            (Err(error), _) | (_, Err(error)) if error.code == "opaque" => Err(Outcome::Opaque(error).into()),
+            (Err(error), _) | (_, Err(error)) if error.code == "opaque" => {
+                Err(Outcome::Opaque(error).into())
+            }
             (Err(_), _) => Err(Outcome::Inapplicable.into()),
-            (Ok(matched), replaced) => Ok(Counterexample { instance: instance.clone(), matched, replaced }),
+            (Ok(matched), replaced) => {
+                Ok(Counterexample { instance: instance.clone(), matched, replaced })
+            }
         }
     }
 }

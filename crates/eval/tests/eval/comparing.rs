@@ -5,7 +5,9 @@ use tuck_eval::compare;
 use crate::value;
 
 fn first_wrong(expected: &str, actual: &str) -> Option<usize> {
-    compare(&value(expected), &value(actual), 0.01).first_wrong.map(|difference| difference.position)
+    compare(&value(expected), &value(actual), 0.01)
+        .first_wrong
+        .map(|difference| difference.position)
 }
 
 #[test]
@@ -19,8 +21,13 @@ fn errors_are_relative_to_the_largest_finite_magnitude() {
 #[test]
 fn values_that_are_not_finite_must_agree_in_place() {
     assert_eq!(first_wrong("f32[2] {nan, -inf}", "f32[2] {nan, -inf}"), None);
-    for (expected, actual) in [("nan", "1"), ("1", "nan"), ("inf", "-inf"), ("inf", "nan"), ("1", "inf")] {
-        assert_eq!(first_wrong(&format!("f32[1] {{{expected}}}"), &format!("f32[1] {{{actual}}}")), Some(0));
+    for (expected, actual) in
+        [("nan", "1"), ("1", "nan"), ("inf", "-inf"), ("inf", "nan"), ("1", "inf")]
+    {
+        assert_eq!(
+            first_wrong(&format!("f32[1] {{{expected}}}"), &format!("f32[1] {{{actual}}}")),
+            Some(0)
+        );
     }
 }
 

@@ -27,9 +27,11 @@ fn instances(family: Family) -> impl Iterator<Item = Instance> {
         let (expression, parameters) = (family(&mut writer), writer.parameters.join(", "));
         let graph = try_graph(&parameters, &format!("y = {expression}")).ok()?;
         let (y, drawer) = (graph.outputs[0].value, Drawer::new(&oracle(), &graph, seed).unwrap());
-        let operands: Vec<_> = graph[y].operands.iter().map(|&operand| drawer.draw(&graph[operand])).collect();
+        let operands: Vec<_> =
+            graph[y].operands.iter().map(|&operand| drawer.draw(&graph[operand])).collect();
         let result = apply(&oracle(), &graph[y].op, &operands).unwrap();
-        let (text, meaning) = (format!("{expression} on {parameters}"), oracle().meaning(&graph, y).unwrap());
+        let (text, meaning) =
+            (format!("{expression} on {parameters}"), oracle().meaning(&graph, y).unwrap());
         Some(Instance { text, meaning, operands, result, rng: writer.rng })
     })
 }
@@ -37,9 +39,17 @@ fn instances(family: Family) -> impl Iterator<Item = Instance> {
 /// The buffer position of each index of a view, in row-major order.
 fn positions(view: &View) -> Vec<usize> {
     let extend = |outer: Vec<isize>, &(extent, stride): &(usize, isize)| {
-        outer.into_iter().flat_map(|start| (0..extent as isize).map(move |i| start + i * stride)).collect()
+        outer
+            .into_iter()
+            .flat_map(|start| (0..extent as isize).map(move |i| start + i * stride))
+            .collect()
     };
-    view.axes().iter().fold(vec![view.offset()], extend).into_iter().map(|position| position as usize).collect()
+    view.axes()
+        .iter()
+        .fold(vec![view.offset()], extend)
+        .into_iter()
+        .map(|position| position as usize)
+        .collect()
 }
 
 fn seen_through(view: &View, buffer: &Tensor) -> Tensor {
@@ -51,7 +61,8 @@ fn part(tensor: &Tensor, region: &Region) -> Tensor {
     seen_through(&View::dense(&tensor.ty().shape).region(region), tensor)
 }
 
-/// A buffer that holds `tensor` under a random view, with its axes reordered, spaced out and reversed.
+/// A buffer that holds `tensor` under a random view, with its axes reordered, spaced out and
+/// reversed.
 fn laid_out(tensor: &Tensor, rng: &mut Rng) -> (View, Tensor) {
     let mut axes: Vec<_> = tensor.ty().shape.iter().map(|&extent| (extent, 0)).collect();
     let mut order: Vec<_> = (0..axes.len()).rev().collect();
@@ -66,21 +77,35 @@ fn laid_out(tensor: &Tensor, rng: &mut Rng) -> (View, Tensor) {
     let view = View::new(0, axes);
     let view = view.shifted(3 - view.span().start);
     let mut buffer = vec![Scalar::Int(99); view.span().end as usize];
-    positions(&view).into_iter().zip(tensor.iter()).for_each(|(position, element)| buffer[position] = element);
+    positions(&view)
+        .into_iter()
+        .zip(tensor.iter())
+        .for_each(|(position, element)| buffer[position] = element);
     (view, Tensor::from_fn(tensor.ty().with_shape([buffer.len()]), |position| buffer[position]))
 }
 
 impl Instance {
     fn assert_close(&self, expected: &Tensor, actual: &Tensor, cut: &Cut) {
         assert_eq!(expected.ty(), actual.ty(), "{cut:?} of {}", self.text);
-        // Only cutting a sum changes the order of the arithmetic. Its terms are about 1, and may cancel.
-        let largest = expected.iter().map(|x| x.as_f64().abs()).filter(|&x| x > 0.0).reduce(f64::max).unwrap_or(1.0);
+        // Only cutting a sum changes the order of the arithmetic. Its terms are about 1, and may
+        // cancel.
+        let largest = expected
+            .iter()
+            .map(|x| x.as_f64().abs())
+            .filter(|&x| x > 0.0)
+            .reduce(f64::max)
+            .unwrap_or(1.0);
         let tolerance = match (cut.along, expected.ty().dtype) {
             (Along::Axis(_), _) => 0.0,
             (Along::Sum, DType::F64) => 1e-12 / largest.min(1.0),
             (Along::Sum, _) => 1e-5 / largest.min(1.0),
         };
-        assert_eq!(compare(expected, actual, tolerance).first_wrong, None, "{cut:?} of {}", self.text);
+        assert_eq!(
+            compare(expected, actual, tolerance).first_wrong,
+            None,
+            "{cut:?} of {}",
+            self.text
+        );
     }
 
     /// The result of one cut, from just what it says that it reads.
@@ -94,8 +119,10 @@ impl Instance {
         };
         let reads: Vec<_> = restriction.reads.iter().map(read).collect();
         let body = &restriction.body;
-        let mut argument = |node: &Node| Ok(reads[body.nodes.iter().position(|own| own == node).unwrap()].clone());
-        let of_body = evaluate(&oracle, body, &mut argument).unwrap_or_else(|error| fail(error)).remove(0);
+        let mut argument =
+            |node: &Node| Ok(reads[body.nodes.iter().position(|own| own == node).unwrap()].clone());
+        let of_body =
+            evaluate(&oracle, body, &mut argument).unwrap_or_else(|error| fail(error)).remove(0);
 
         let region = meaning.region_of(cut);
         assert_eq!(meaning.cut_of(&region).as_ref(), Some(cut), "{}", self.text);
@@ -116,19 +143,23 @@ impl Instance {
     /// Cuts the work at random in each way that it allows, and says in how many.
     fn check_cuts(&mut self) -> usize {
         let ways = (0..self.result.ty().rank()).map(Along::Axis).chain([Along::Sum]);
-        let divisible = |along| Some((along, self.meaning.index_map.divisible(along, self.result.ty())?));
+        let divisible =
+            |along| Some((along, self.meaning.index_map.divisible(along, self.result.ty())?));
         let ways: Vec<_> = ways.filter_map(divisible).collect();
         for &(along, (extent, grain)) in &ways {
             let (mut start, mut partial) = (0, None);
             while start < extent {
                 let most = if start == 0 { extent - grain } else { extent - start };
-                let cut = Cut { along, range: start..start + grain * self.rng.usize(1..=most / grain) };
+                let cut =
+                    Cut { along, range: start..start + grain * self.rng.usize(1..=most / grain) };
                 let piece = self.piece(&cut, partial.as_ref());
                 start = cut.range.end;
                 match along {
-                    Along::Axis(_) => {
-                        self.assert_close(&part(&self.result, &self.meaning.region_of(&cut)), &piece, &cut)
-                    }
+                    Along::Axis(_) => self.assert_close(
+                        &part(&self.result, &self.meaning.region_of(&cut)),
+                        &piece,
+                        &cut,
+                    ),
                     Along::Sum if start == extent => self.assert_close(&self.result, &piece, &cut),
                     Along::Sum => partial = Some(piece),
                 }
@@ -149,7 +180,9 @@ fn pieces_reproduce_the_whole() {
 #[test]
 fn a_view_of_the_operand_is_the_result() {
     let mut checked = 0;
-    for Instance { text, meaning, operands, result, mut rng } in VIEWS.into_iter().flat_map(instances) {
+    for Instance { text, meaning, operands, result, mut rng } in
+        VIEWS.into_iter().flat_map(instances)
+    {
         assert!(meaning.view(&View::dense(&operands[0].ty().shape)).is_some(), "{text}");
         let (view, buffer) = laid_out(&operands[0], &mut rng);
         if let Some(derived) = meaning.view(&view) {
@@ -163,7 +196,9 @@ fn a_view_of_the_operand_is_the_result() {
 #[test]
 fn a_view_of_the_result_is_the_operand() {
     let mut checked = 0;
-    for Instance { text, meaning, operands, result, mut rng } in VIEWS.into_iter().flat_map(instances) {
+    for Instance { text, meaning, operands, result, mut rng } in
+        VIEWS.into_iter().flat_map(instances)
+    {
         let (view, buffer) = laid_out(&result, &mut rng);
         if let Some(derived) = meaning.operand_view(&view) {
             assert_eq!(seen_through(&derived, &buffer), operands[0], "{text} under {view:?}");

@@ -20,7 +20,8 @@ fn half_floats_stay_wide_only_within_an_op() {
 
 #[test]
 fn a_parameter_is_asked_for_once_when_first_needed() {
-    let graph = graph("a: f32[], unused: f32[], b: weight f32[]", "c = mul(b, b)\ny = add(add(c, a), b)");
+    let graph =
+        graph("a: f32[], unused: f32[], b: weight f32[]", "c = mul(b, b)\ny = add(add(c, a), b)");
     let mut asked = Vec::new();
     let outputs = evaluate(&oracle(), &graph, &mut |node| {
         asked.push(node.name.to_string());
@@ -41,7 +42,10 @@ fn a_parameter_may_be_returned_but_must_have_its_type() {
 fn what_cannot_be_computed_is_refused_at_its_value() {
     for (expression, message) in [
         ("secret(1.0)", "`secret` is opaque"),
-        ("gather(f32[2] {1, 2}, i64[1] {2})", "the index 2 is out of range for an axis of extent 2"),
+        (
+            "gather(f32[2] {1, 2}, i64[1] {2})",
+            "the index 2 is out of range for an axis of extent 2",
+        ),
         ("scatter_nd(f32[2] {1, 2}, i64[1, 1] {-3}, f32[1] {0})", "the index -3 is out of range"),
         ("expand(1.0, shape=[1048576, 1048576])", "not enough memory"),
     ] {

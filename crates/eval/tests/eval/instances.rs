@@ -1,4 +1,5 @@
-//! Random instances of every primitive and of fused ops, as text. Some don't type, and are passed over.
+//! Random instances of every primitive and of fused ops, as text. Some don't type, and are passed
+//! over.
 
 use fastrand::Rng;
 
@@ -47,7 +48,10 @@ impl Writer {
     /// A shape that broadcasts to this one.
     fn narrowed(&mut self, shape: &[usize]) -> Vec<usize> {
         let skipped = self.rng.usize(..=shape.len()) * self.rng.usize(..2);
-        shape[skipped..].iter().map(|&extent| if self.rng.u8(..3) == 0 { 1 } else { extent }).collect()
+        shape[skipped..]
+            .iter()
+            .map(|&extent| if self.rng.u8(..3) == 0 { 1 } else { extent })
+            .collect()
     }
 
     fn typed(&mut self, dtype: &str, shape: &[usize]) -> String {
@@ -67,18 +71,29 @@ impl Writer {
 
     /// Zero points for half the products of u8, with one for each of so many channels.
     fn zero_points(&mut self, channels: usize) -> Vec<i64> {
-        if self.dtype == "u8" && self.rng.bool() { self.ints(1 + channels, 0, 9) } else { Vec::new() }
+        if self.dtype == "u8" && self.rng.bool() {
+            self.ints(1 + channels, 0, 9)
+        } else {
+            Vec::new()
+        }
     }
 
     fn window(&mut self, rank: usize, least_pad: i64) -> String {
         let (strides, dilations) = (self.sizes(rank, 1, 3), self.sizes(rank, 1, 2));
-        format!("strides={strides:?}, dilations={dilations:?}, pads={:?}", self.ints(2 * rank, least_pad, 3))
+        format!(
+            "strides={strides:?}, dilations={dilations:?}, pads={:?}",
+            self.ints(2 * rank, least_pad, 3)
+        )
     }
 
-    /// The head, and more that broadcasts against its result, whose shape is known only by typing it.
+    /// The head, and more that broadcasts against its result, whose shape is known only by typing
+    /// it.
     fn epilogue(&mut self, head: Family) -> String {
         let head = head(self);
-        let Ok(graph) = crate::try_graph(&self.parameters.join(", "), &format!("y = {head}")) else { return head };
+        let Ok(graph) = crate::try_graph(&self.parameters.join(", "), &format!("y = {head}"))
+        else {
+            return head;
+        };
         let shape = &graph[graph.outputs[0].value].ty.shape;
         let (a, b) = (self.broadcast(shape), self.broadcast(shape));
         match self.rng.u8(..3) {
@@ -104,14 +119,18 @@ fn elementwise(w: &mut Writer) -> String {
 fn reduction(w: &mut Writer) -> String {
     let shape = w.shape().0;
     let (x, other, axes) = (w.tensor(&shape), w.broadcast(&shape), w.axes(&shape));
-    let reduced: Vec<_> = (0..shape.len()).map(|axis| if axes.contains(&axis) { 1 } else { shape[axis] }).collect();
+    let reduced: Vec<_> =
+        (0..shape.len()).map(|axis| if axes.contains(&axis) { 1 } else { shape[axis] }).collect();
     let (by, small) = (w.pick("sum mean product max min"), w.broadcast(&reduced));
     let reduce = |operand: &str| format!("reduce({operand}, by='{by}', axes={axes:?})");
     match w.rng.u8(..7) {
         0 | 1 => reduce(&x),
         2 => format!("fused {{ add({}, {small}) }}", reduce(&format!("mul({x}, {other})"))),
         3 => format!("fused {{ s = neg({small}); mul({}, s) }}", reduce(&format!("sub({x}, s)"))),
-        4 => format!("fused {{ e = exp(sub({x}, {})); div(e, reduce(e, by='sum', axes={axes:?})) }}", reduce(&x)),
+        4 => format!(
+            "fused {{ e = exp(sub({x}, {})); div(e, reduce(e, by='sum', axes={axes:?})) }}",
+            reduce(&x)
+        ),
         5 => format!("fused {{ c = sub({x}, {}); {} }}", reduce(&x), reduce("abs(c)")),
         _ => format!("fused {{ add({}, {other}) }}", reduce(&x)),
     }
@@ -122,7 +141,9 @@ fn along(w: &mut Writer) -> String {
     let (x, first, second) = (w.tensor(&shape), w.rng.bool(), w.rng.bool());
     let k = w.rng.usize(..=shape[axis]);
     match w.rng.bool() {
-        true => format!("arg_sort({x}, axis={axis}, k={k}, largest={first}, select_last_index={second})"),
+        true => format!(
+            "arg_sort({x}, axis={axis}, k={k}, largest={first}, select_last_index={second})"
+        ),
         false => format!("cum_sum({x}, axis={axis}, exclusive={first}, reverse={second})"),
     }
 }
@@ -130,7 +151,11 @@ fn along(w: &mut Writer) -> String {
 fn matmul(w: &mut Writer) -> String {
     let (batch, sizes) = (w.sizes(2, 1, 3), w.sizes(3, 1, 6));
     let mut operand = |matrix: &[usize]| {
-        let shape = if w.rng.u8(..5) == 0 { vec![sizes[1]] } else { [&w.narrowed(&batch), matrix].concat() };
+        let shape = if w.rng.u8(..5) == 0 {
+            vec![sizes[1]]
+        } else {
+            [&w.narrowed(&batch), matrix].concat()
+        };
         w.tensor(&shape)
     };
     let (a, b) = (operand(&sizes[..2]), operand(&sizes[1..]));
@@ -140,10 +165,15 @@ fn matmul(w: &mut Writer) -> String {
 fn conv(w: &mut Writer) -> String {
     let (rank, is_transposed, group) = (w.rng.usize(1..=2), w.rng.bool(), w.rng.usize(..=3).max(1));
     let (batch, ins, outs) = (w.rng.usize(1..=2), w.rng.usize(1..=3), w.rng.usize(1..=3));
-    let (name, channels) =
-        if is_transposed { ("conv_transpose", vec![group * ins, outs]) } else { ("conv", vec![group * outs, ins]) };
-    let mut shapes =
-        vec![[vec![batch, group * ins], w.sizes(rank, 1, 9)].concat(), [channels, w.sizes(rank, 1, 3)].concat()];
+    let (name, channels) = if is_transposed {
+        ("conv_transpose", vec![group * ins, outs])
+    } else {
+        ("conv", vec![group * outs, ins])
+    };
+    let mut shapes = vec![
+        [vec![batch, group * ins], w.sizes(rank, 1, 9)].concat(),
+        [channels, w.sizes(rank, 1, 3)].concat(),
+    ];
     let zeros = w.zero_points(group * outs);
     shapes.extend((zeros.is_empty() && w.rng.bool()).then(|| vec![group * outs]));
     let operands: Vec<_> = shapes.iter().map(|shape| w.tensor(shape)).collect();
@@ -157,7 +187,8 @@ fn conv(w: &mut Writer) -> String {
 fn pool(w: &mut Writer) -> String {
     let rank = w.rng.usize(1..=2);
     let shape = [w.sizes(2, 1, 2), w.sizes(rank, 1, 11)].concat();
-    let (x, kernel, window, ceil) = (w.tensor(&shape), w.sizes(rank, 1, 4), w.window(rank, 0), w.rng.bool());
+    let (x, kernel, window, ceil) =
+        (w.tensor(&shape), w.sizes(rank, 1, 4), w.window(rank, 0), w.rng.bool());
     let operands = format!("{x}, kernel_shape={kernel:?}, {window}, ceil_mode={ceil}");
     match w.rng.bool() {
         true => format!("max_pool({operands})"),
@@ -169,8 +200,11 @@ fn resize(w: &mut Writer) -> String {
     let shape = w.sizes(2, 1, 9);
     let mut scales: Vec<f64> =
         (0..2).map(|_| w.rng.choice([0.3, 0.5, 0.8, 1.0, 1.1, 1.5, 2.0, 3.0]).unwrap()).collect();
-    let mut sizes: Vec<_> =
-        shape.iter().zip(&scales).map(|(&extent, scale)| (extent as f64 * scale) as usize).collect();
+    let mut sizes: Vec<_> = shape
+        .iter()
+        .zip(&scales)
+        .map(|(&extent, scale)| (extent as f64 * scale) as usize)
+        .collect();
     if w.rng.bool() {
         (sizes, scales) = (w.sizes(2, 1, 13), Vec::new());
     }
@@ -190,7 +224,10 @@ fn reshape(w: &mut Writer) -> String {
     let mut factors = w.sizes(5, 1, 4);
     let [from, to] = [(); 2].map(|()| {
         factors.swap(w.rng.usize(..5), w.rng.usize(..5));
-        factors.chunk_by(|_, _| w.rng.bool()).map(|run| run.iter().product()).collect::<Vec<usize>>()
+        factors
+            .chunk_by(|_, _| w.rng.bool())
+            .map(|run| run.iter().product())
+            .collect::<Vec<usize>>()
     });
     format!("reshape({}, shape={to:?})", w.tensor(&from))
 }
@@ -202,10 +239,16 @@ fn view(w: &mut Writer) -> String {
         0 => format!("identity({x})"),
         1 => format!("transpose({x}, perm={axes:?})"),
         2 => format!("expand({}, shape={shape:?})", w.broadcast(&shape)),
-        3 => format!("cut({x}, axis={axis}, start={}, end={})", w.rng.usize(..2), w.rng.usize(..=shape[axis])),
+        3 => format!(
+            "cut({x}, axis={axis}, start={}, end={})",
+            w.rng.usize(..2),
+            w.rng.usize(..=shape[axis])
+        ),
         _ => {
-            let steps: Vec<_> = axes.iter().map(|_| w.rng.choice([1, 1, 2, 3, -1, -2]).unwrap()).collect();
-            let starts: Vec<_> = steps.iter().map(|&step: &i64| w.rng.i64(-1..3) * step.signum()).collect();
+            let steps: Vec<_> =
+                axes.iter().map(|_| w.rng.choice([1, 1, 2, 3, -1, -2]).unwrap()).collect();
+            let starts: Vec<_> =
+                steps.iter().map(|&step: &i64| w.rng.i64(-1..3) * step.signum()).collect();
             let ends: Vec<_> = steps.iter().map(|&step| w.rng.i64(-2..9) * step.signum()).collect();
             format!("slice({x}, starts={starts:?}, ends={ends:?}, axes={axes:?}, steps={steps:?})")
         }
@@ -215,7 +258,8 @@ fn view(w: &mut Writer) -> String {
 fn assembly(w: &mut Writer) -> String {
     let (mut shape, axis) = w.shape();
     if w.rng.bool() {
-        let pads: Vec<_> = (0..2 * shape.len()).map(|_| w.rng.usize(..5) * w.rng.usize(..2)).collect();
+        let pads: Vec<_> =
+            (0..2 * shape.len()).map(|_| w.rng.usize(..5) * w.rng.usize(..2)).collect();
         let mode = w.pick("constant constant reflect edge wrap");
         return format!("pad({}, pads={pads:?}, mode='{mode}', value=7)", w.tensor(&shape));
     }
@@ -223,14 +267,20 @@ fn assembly(w: &mut Writer) -> String {
         shape[axis] = extent;
         shape.clone()
     };
-    let parts: Vec<_> = w.sizes(3, 0, 4).into_iter().map(part).map(|shape| w.tensor(&shape)).collect();
-    format!("{}({}, axis={axis})", w.pick("concat concat join"), parts[w.rng.usize(..3)..].join(", "))
+    let parts: Vec<_> =
+        w.sizes(3, 0, 4).into_iter().map(part).map(|shape| w.tensor(&shape)).collect();
+    format!(
+        "{}({}, axis={axis})",
+        w.pick("concat concat join"),
+        parts[w.rng.usize(..3)..].join(", ")
+    )
 }
 
 fn indexing(w: &mut Writer) -> String {
     let (shape, axis) = w.shape();
     let shape: Vec<_> = shape.into_iter().map(|extent| extent.max(1)).collect();
-    let (x, rank, depth) = (w.tensor(&shape), w.rng.usize(..3), w.rng.usize(1..=shape.len() - axis));
+    let (x, rank, depth) =
+        (w.tensor(&shape), w.rng.usize(..3), w.rng.usize(1..=shape.len() - axis));
     let (rows, reduction) = (w.sizes(rank, 1, 4), w.pick("none add mul max min"));
     let mut within: Vec<_> = shape.iter().map(|&extent| w.rng.usize(1..=extent)).collect();
     within[axis] = w.rng.usize(1..8);
@@ -243,7 +293,9 @@ fn indexing(w: &mut Writer) -> String {
         ),
         3 => {
             let (indices, updates) = (w.typed("i64", &within), w.tensor(&within));
-            format!("scatter_elements({x}, {indices}, {updates}, axis={axis}, reduction='{reduction}')")
+            format!(
+                "scatter_elements({x}, {indices}, {updates}, axis={axis}, reduction='{reduction}')"
+            )
         }
         _ => {
             let indices = w.typed("i64", &[&rows[..], &[depth]].concat());
@@ -258,5 +310,15 @@ pub(crate) const VIEWS: [Family; 2] = [view, reshape];
 /// The family whose ops hold their operands.
 pub(crate) const ASSEMBLY: Family = assembly;
 /// The families whose ops compute.
-pub(crate) const COMPUTATIONS: [Family; 10] =
-    [elementwise, reduction, along, matmul, conv, pool, resize, indexing, |w| w.epilogue(matmul), |w| w.epilogue(conv)];
+pub(crate) const COMPUTATIONS: [Family; 10] = [
+    elementwise,
+    reduction,
+    along,
+    matmul,
+    conv,
+    pool,
+    resize,
+    indexing,
+    |w| w.epilogue(matmul),
+    |w| w.epilogue(conv),
+];

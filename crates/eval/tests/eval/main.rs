@@ -32,8 +32,9 @@ const OPS: &str = "
   results: [{ dtype: dtype(x), shape: shape(x) }]
 ";
 
-static LIBRARY: LazyLock<Library> =
-    LazyLock::new(|| Library::new(read_ops(&Document::parse(&"ops.yaml".into(), OPS).unwrap()).unwrap()).unwrap());
+static LIBRARY: LazyLock<Library> = LazyLock::new(|| {
+    Library::new(read_ops(&Document::parse(&"ops.yaml".into(), OPS).unwrap()).unwrap()).unwrap()
+});
 
 fn oracle() -> Uncached<'static> {
     Uncached(&LIBRARY)
@@ -41,7 +42,8 @@ fn oracle() -> Uncached<'static> {
 
 /// The graph of these parameters and lines, which returns `y`.
 fn try_graph(parameters: &str, lines: &str) -> Result<Graph, Vec<Diagnostic>> {
-    let (file, text) = ("test.tuck".into(), format!("graph main({parameters}) {{\n{lines}\nreturn y\n}}"));
+    let (file, text) =
+        ("test.tuck".into(), format!("graph main({parameters}) {{\n{lines}\nreturn y\n}}"));
     let (units, errors) = parse_file(&file, &text);
     assert_eq!(errors, [], "{text}");
     Ok(elaborate(&oracle(), &file, &units)?.graph)

@@ -9,7 +9,8 @@ fn check(table: &str) {
     for line in table.lines().map(str::trim).filter(|line| !line.is_empty()) {
         let (expression, expected) = line.split_once(" => ").unwrap();
         let (actual, expected) = (value(expression), value(expected));
-        let agrees = actual.ty() == expected.ty() && compare(&expected, &actual, 1e-6).first_wrong.is_none();
+        let agrees =
+            actual.ty() == expected.ty() && compare(&expected, &actual, 1e-6).first_wrong.is_none();
         assert!(agrees, "{line}, but it is {actual}");
     }
 }
@@ -195,7 +196,8 @@ fn gathers_and_scatters() {
 
 #[test]
 fn a_conv_covers_a_long_axis() {
-    let counting = |length: usize| format!("cum_sum(expand(i32[] {{1}}, shape=[1, 1, {length}]), axis=2)");
+    let counting =
+        |length: usize| format!("cum_sum(expand(i32[] {{1}}, shape=[1, 1, {length}]), axis=2)");
     let convolved = value(&format!("conv({}, i32[1, 1, 2] {{1, 1}})", counting(700)));
     assert_eq!(convolved, value(&format!("add(mul({}, 2), 1)", counting(699))));
 }

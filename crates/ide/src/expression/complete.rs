@@ -55,7 +55,8 @@ impl<'a> Typing<'a> {
             },
             last => {
                 let gap = &text[last.map_or(0, |last| last.span.end)..offset];
-                let is_comment = gap.rsplit(['\n', '\r']).next().is_some_and(|line| line.contains('#'));
+                let is_comment =
+                    gap.rsplit(['\n', '\r']).next().is_some_and(|line| line.contains('#'));
                 (!is_comment).then_some((offset..offset, started))?
             }
         };
@@ -74,12 +75,18 @@ impl<'a> Typing<'a> {
     }
 
     pub(crate) fn types(&self) -> impl Iterator<Item = Completion> {
-        let offer = |dtype: DType| Completion { docs: Some(type_docs(dtype)), ..self.offer(dtype.name(), Kind::Type) };
+        let offer = |dtype: DType| Completion {
+            docs: Some(type_docs(dtype)),
+            ..self.offer(dtype.name(), Kind::Type)
+        };
         DType::ALL.into_iter().map(offer)
     }
 
     pub(crate) fn variable(&self, variable: &Variable) -> Completion {
-        Completion { detail: variable.detail.clone(), ..self.offer(&quoted(&variable.name), Kind::Value) }
+        Completion {
+            detail: variable.detail.clone(),
+            ..self.offer(&quoted(&variable.name), Kind::Value)
+        }
     }
 
     /// The values of an attribute, where they can be listed.
@@ -104,7 +111,10 @@ impl<'a> Typing<'a> {
             track(&mut open, &self.tokens, at);
             if open.is_empty() {
                 break;
-            } else if open.len() == 1 && self.tokens[at].is("=") && self.tokens[at - 1].span != self.span {
+            } else if open.len() == 1
+                && self.tokens[at].is("=")
+                && self.tokens[at - 1].span != self.span
+            {
                 given.extend(name(&self.tokens[at - 1]));
             }
         }
@@ -129,7 +139,8 @@ impl<'a> Typing<'a> {
         let ops = vocabulary.library.iter().filter(|_| vocabulary.ops);
         let ops = ops.map(|op| offer(&op.header().name, op.usage(), op_docs(op)));
         let is_hidden = |name| vocabulary.ops && vocabulary.library.find(name).is_some();
-        let functions = FUNCTIONS.iter().filter(|function| vocabulary.functions && !is_hidden(function.0));
+        let functions =
+            FUNCTIONS.iter().filter(|function| vocabulary.functions && !is_hidden(function.0));
         let function = |function @ (name, parameters, _): &(&str, &str, &str)| {
             offer(name, format!("{name}({parameters})"), function_docs(function))
         };
@@ -138,7 +149,11 @@ impl<'a> Typing<'a> {
 }
 
 /// What could be written at an offset of an expression or a block, best first.
-pub(crate) fn completions(text: &str, offset: usize, vocabulary: Vocabulary<'_>) -> Vec<Completion> {
+pub(crate) fn completions(
+    text: &str,
+    offset: usize,
+    vocabulary: Vocabulary<'_>,
+) -> Vec<Completion> {
     let Some(typing) = Typing::at(text, offset) else { return Vec::new() };
     let (before, mut open) = (typing.before(), Vec::new());
     (0..before.len()).for_each(|at| track(&mut open, before, at));
@@ -147,7 +162,8 @@ pub(crate) fn completions(text: &str, offset: usize, vocabulary: Vocabulary<'_>)
     match (call, before) {
         (Some((op, _)), [.., key, equals]) if equals.is("=") => {
             let slot = name(key).and_then(|key| slot(vocabulary.library, op, &key));
-            (first, wants_tensor) = (slot.map_or_else(Vec::new, |slot| typing.choices(slot)), false);
+            (first, wants_tensor) =
+                (slot.map_or_else(Vec::new, |slot| typing.choices(slot)), false);
         }
         (Some((op, bracket)), [.., last]) if last.is(",") || last.is("(") => {
             attributes = typing.attributes(vocabulary.library, op, bracket);
@@ -161,9 +177,13 @@ pub(crate) fn completions(text: &str, offset: usize, vocabulary: Vocabulary<'_>)
         first.retain(|choice| choice.label.starts_with(['"', '\'']));
         return first;
     }
-    let bound = mentions(&text[..typing.span.start]).into_iter().filter(|mention| mention.role == Role::Binding);
-    let bound: Vec<_> = bound.rev().map(|mention| Variable { name: mention.name, detail: None }).collect();
-    let outer = vocabulary.variables.iter().filter(|outer| bound.iter().all(|own| own.name != outer.name));
+    let bound = mentions(&text[..typing.span.start])
+        .into_iter()
+        .filter(|mention| mention.role == Role::Binding);
+    let bound: Vec<_> =
+        bound.rev().map(|mention| Variable { name: mention.name, detail: None }).collect();
+    let outer =
+        vocabulary.variables.iter().filter(|outer| bound.iter().all(|own| own.name != outer.name));
     first.extend(bound.iter().chain(outer).map(|variable| typing.variable(variable)));
     first.extend(attributes);
     first.extend(typing.callees(Vocabulary { ops: vocabulary.ops && wants_tensor, ..vocabulary }));

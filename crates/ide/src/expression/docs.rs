@@ -14,29 +14,38 @@ pub(crate) fn docs(library: &Library, mention: &Mention) -> Option<String> {
     match &mention.role {
         Role::Callee => {
             // `max` is an op on tensors and a function on numbers.
-            let function = FUNCTIONS.iter().find(|function| function.0 == &*mention.name).map(function_docs);
-            let all: Vec<_> = library.find(&mention.name).map(op_docs).into_iter().chain(function).collect();
+            let function =
+                FUNCTIONS.iter().find(|function| function.0 == &*mention.name).map(function_docs);
+            let all: Vec<_> =
+                library.find(&mention.name).map(op_docs).into_iter().chain(function).collect();
             (!all.is_empty()).then(|| all.join("\n\n---\n\n"))
         }
-        Role::Attribute(op) => slot(library, op, &mention.name).map(|slot| attribute_docs(op, slot)),
+        Role::Attribute(op) => {
+            slot(library, op, &mention.name).map(|slot| attribute_docs(op, slot))
+        }
         Role::Type(dtype) => Some(type_docs(*dtype)),
         Role::Binding | Role::Variable => None,
     }
 }
 
-/// Where YAML declares the op or the attribute that a name stands for. A primitive is declared in none.
+/// Where YAML declares the op or the attribute that a name stands for. A primitive is declared in
+/// none.
 pub(crate) fn declaration(library: &Library, mention: &Mention) -> Option<Site> {
     let site = |op: &str| library.find(op)?.yaml().map(|op| &op.site);
     match &mention.role {
         Role::Callee => Some(site(&mention.name)?.field("op")),
-        Role::Attribute(op) => {
-            slot(library, op, &mention.name).and(site(op)).map(|op| op.field("attributes").key(&mention.name))
-        }
+        Role::Attribute(op) => slot(library, op, &mention.name)
+            .and(site(op))
+            .map(|op| op.field("attributes").key(&mention.name)),
         _ => None,
     }
 }
 
-pub(super) fn slot<'a>(library: &'a Library, op: &str, attribute: &str) -> Option<&'a AttributeSlot> {
+pub(super) fn slot<'a>(
+    library: &'a Library,
+    op: &str,
+    attribute: &str,
+) -> Option<&'a AttributeSlot> {
     library.find(op)?.header().attributes.iter().find(|slot| &*slot.name == attribute)
 }
 
@@ -59,7 +68,8 @@ pub(super) fn function_docs((name, parameters, doc): &(&str, &str, &str)) -> Str
 
 /// An attribute's name, type and default, as in `axis: axis = -1`.
 pub(super) fn signature(slot: &AttributeSlot) -> String {
-    let default = slot.default.as_ref().map_or(String::new(), |code| format!(" = {}", code.text.trim()));
+    let default =
+        slot.default.as_ref().map_or(String::new(), |code| format!(" = {}", code.text.trim()));
     format!("{}: {}{default}", slot.name, slot.type_name())
 }
 

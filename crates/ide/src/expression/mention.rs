@@ -38,7 +38,9 @@ pub(super) struct Bracket {
 /// The name that a token stands for, unless it is a keyword or no word.
 pub(super) fn name(token: &Token<'_>) -> Option<Name> {
     match token.kind {
-        TokenKind::Word(word) if !is_keyword(word) && !["and", "or"].contains(&word) => token.kind.spelling(),
+        TokenKind::Word(word) if !is_keyword(word) && !["and", "or"].contains(&word) => {
+            token.kind.spelling()
+        }
         TokenKind::Quoted(_) => token.kind.spelling(),
         _ => None,
     }
@@ -47,7 +49,9 @@ pub(super) fn name(token: &Token<'_>) -> Option<Name> {
 /// Updates the open brackets, innermost last, for the token at a position.
 pub(super) fn track(open: &mut Vec<Bracket>, tokens: &[Token<'_>], at: usize) {
     match tokens[at].kind {
-        TokenKind::Symbol("(") => open.push(Bracket { at, callee: tokens[..at].last().and_then(name) }),
+        TokenKind::Symbol("(") => {
+            open.push(Bracket { at, callee: tokens[..at].last().and_then(name) })
+        }
         TokenKind::Symbol("[" | "{") => open.push(Bracket { at, callee: None }),
         TokenKind::Symbol(")" | "]" | "}") => _ = open.pop(),
         _ => {}
@@ -93,5 +97,7 @@ fn role(tokens: &[Token<'_>], at: usize, callee: Option<&Name>) -> Option<Role> 
 
 /// The name that an offset lies in, or at the end of.
 pub(crate) fn mention_at(text: &str, offset: usize) -> Option<Mention> {
-    mentions(text).into_iter().rfind(|mention| mention.span.start <= offset && offset <= mention.span.end)
+    mentions(text)
+        .into_iter()
+        .rfind(|mention| mention.span.start <= offset && offset <= mention.span.end)
 }

@@ -1,6 +1,8 @@
-//! What programs and YAML files share: the expressions in their lines, patterns, conditions and bodies.
+//! What programs and YAML files share: the expressions in their lines, patterns, conditions and
+//! bodies.
 //!
-//! Everything here reads tokens and no tree, so it works on half-typed text. Offsets are within the given text.
+//! Everything here reads tokens and no tree, so it works on half-typed text. Offsets are within the
+//! given text.
 
 mod complete;
 mod docs;

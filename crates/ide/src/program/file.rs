@@ -1,4 +1,5 @@
-//! One file as the database has read it. Nothing is parsed or typed here, so each edit is read once.
+//! One file as the database has read it. Nothing is parsed or typed here, so each edit is read
+//! once.
 
 use tuck_driver::{Compilation, Header, Request};
 use tuck_ir::syntax::Unit;
@@ -51,7 +52,11 @@ impl<'a> File<'a> {
     /// The values of a graph whose lines are right.
     pub(super) fn typed(&self, unit: &Unit) -> Option<&'a Graph> {
         let graphs = &self.compilation.as_ref()?.elaboration().ok()?.graphs;
-        self.units.iter().zip(graphs).find(|(own, _)| std::ptr::eq(*own, unit)).map(|(_, typed)| &typed.graph)
+        self.units
+            .iter()
+            .zip(graphs)
+            .find(|(own, _)| std::ptr::eq(*own, unit))
+            .map(|(_, typed)| &typed.graph)
     }
 
     /// The last graph that starts at or before an offset.
@@ -70,10 +75,13 @@ impl<'a> File<'a> {
         let start = text[..offset].rfind(['\n', '\r']).map_or(0, |at| at + 1);
         let end = text[offset..].find(['\n', '\r']).map_or(text.len(), |at| offset + at);
         let statements = self.unit_at(offset).map_or(&[][..], |unit| &unit.statements);
-        let Some(last) = statements.iter().rfind(|line| line.extent.span.start <= offset) else { return start..end };
+        let Some(last) = statements.iter().rfind(|line| line.extent.span.start <= offset) else {
+            return start..end;
+        };
         let own = &last.extent.span;
         // A broken line that stops within brackets goes on wherever the user is typing.
-        let goes_on = last.value.is_none() && text[own.clone()].ends_with(['(', '[', '{', ',', ';']);
+        let goes_on =
+            last.value.is_none() && text[own.clone()].ends_with(['(', '[', '{', ',', ';']);
         if own.end >= start || goes_on && text[own.end..start].trim().is_empty() {
             own.start..own.end.max(end)
         } else {
@@ -85,14 +93,18 @@ impl<'a> File<'a> {
     pub(super) fn mention_at(&self, offset: usize) -> Option<Mention> {
         let line = self.line_at(offset);
         let mention = mention_at(&self.source.text[line.clone()], offset - line.start)?;
-        Some(Mention { span: line.start + mention.span.start..line.start + mention.span.end, ..mention })
+        Some(Mention {
+            span: line.start + mention.span.start..line.start + mention.span.end,
+            ..mention
+        })
     }
 
     pub(super) fn location(&self, span: Span) -> Location {
         Location { file: self.source.path.clone(), span }
     }
 
-    /// Where to mark a fault that lies in another file: at the pipeline's name, or else at the graph's.
+    /// Where to mark a fault that lies in another file: at the pipeline's name, or else at the
+    /// graph's.
     pub(super) fn anchor(&self, unit: Option<&Unit>) -> Span {
         match &self.header.pipeline {
             Some(Site::Text { span, .. }) => span.clone(),

@@ -1,4 +1,5 @@
-//! Formatting, in the style that tuck prints. Line breaks can carry meaning, so they stay where they are.
+//! Formatting, in the style that tuck prints. Line breaks can carry meaning, so they stay where
+//! they are.
 
 use tuck_ir::DType;
 use tuck_ir::syntax::{Token, TokenKind, is_keyword, tokens};
@@ -15,11 +16,14 @@ struct Open<'a> {
     is_padded: bool,
 }
 
-/// A text that parses, formatted. There is none in the odd case that respacing would join two tokens.
+/// A text that parses, formatted. There is none in the odd case that respacing would join two
+/// tokens.
 pub(super) fn formatted(text: &str) -> Option<String> {
     let ending = text.find(['\r', '\n']).map(|at| &text[at..]);
-    let ending =
-        ["\r\n", "\r"].into_iter().find(|own| ending.is_some_and(|rest| rest.starts_with(own))).unwrap_or("\n");
+    let ending = ["\r\n", "\r"]
+        .into_iter()
+        .find(|own| ending.is_some_and(|rest| rest.starts_with(own)))
+        .unwrap_or("\n");
     let (mut lines, mut open, mut is_returning) = (Vec::<String>::new(), Vec::new(), false);
     for written in text.lines().flat_map(|line| line.split('\r')) {
         let mut line = line(written, &mut open);
@@ -35,7 +39,8 @@ pub(super) fn formatted(text: &str) -> Option<String> {
     lines.pop_if(|last| last.is_empty());
     let mark = if text.starts_with('\u{feff}') { "\u{feff}" } else { "" };
     let formatted = lines.iter().fold(mark.to_string(), |text, line| text + line + ending);
-    let is_same = tokens(text).map(|token| token.kind).eq(tokens(&formatted).map(|token| token.kind));
+    let is_same =
+        tokens(text).map(|token| token.kind).eq(tokens(&formatted).map(|token| token.kind));
     is_same.then_some(formatted)
 }
 
@@ -45,7 +50,9 @@ fn closes(token: &Token<'_>) -> bool {
 
 fn line<'a>(written: &'a str, open: &mut Vec<Open<'a>>) -> String {
     let tokens: Vec<_> = tokens(written).collect();
-    let mut level = open.last().map_or(0, |inner| inner.level + usize::from(!tokens.first().is_some_and(closes)));
+    let mut level = open
+        .last()
+        .map_or(0, |inner| inner.level + usize::from(!tokens.first().is_some_and(closes)));
     let mut text = INDENT.repeat(level);
     for (at, token) in tokens.iter().enumerate() {
         if at > 0 && is_spaced(&tokens[..at], token, open.last()) {
@@ -53,7 +60,8 @@ fn line<'a>(written: &'a str, open: &mut Vec<Open<'a>>) -> String {
         }
         text += &written[token.span.clone()];
         if let TokenKind::Symbol(symbol @ ("(" | "[" | "{")) = token.kind {
-            let follows_type = tokens[..at].last().is_some_and(|last| last.is("]")) && !tokens[0].is("buffer");
+            let follows_type =
+                tokens[..at].last().is_some_and(|last| last.is("]")) && !tokens[0].is("buffer");
             open.push(Open { symbol, level, is_padded: symbol == "{" && !follows_type });
         } else if closes(token) {
             level = open.pop().map_or(level, |closed| closed.level.min(level));
@@ -67,7 +75,8 @@ fn line<'a>(written: &'a str, open: &mut Vec<Open<'a>>) -> String {
     text.trim_end().into()
 }
 
-/// Whether a token can end an operand, so that a `-` after it subtracts and a bracket applies to it.
+/// Whether a token can end an operand, so that a `-` after it subtracts and a bracket applies to
+/// it.
 fn ends_operand(token: &Token<'_>) -> bool {
     match token.kind {
         TokenKind::Word("and" | "or" | "strides" | "by" | "of") => false,
@@ -88,7 +97,8 @@ fn is_spaced(before: &[Token<'_>], next: &Token<'_>, inner: Option<&Open<'_>>) -
     let [earlier @ .., last] = before else { return false };
     let is_within = |symbol| inner.is_some_and(|inner| inner.symbol == symbol);
     match (last.kind, next.kind) {
-        (_, Symbol(")" | "]" | "," | ";" | ":" | "..." | "~")) | (Symbol("(" | "[" | "$" | "~"), _) => false,
+        (_, Symbol(")" | "]" | "," | ";" | ":" | "..." | "~"))
+        | (Symbol("(" | "[" | "$" | "~"), _) => false,
         (Symbol("{"), _) | (_, Symbol("}")) => inner.is_some_and(|inner| inner.is_padded),
         (Symbol("="), _) | (_, Symbol("=")) => !is_within("("),
         // A colon is that of a type or of a range.

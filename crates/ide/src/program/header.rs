@@ -1,4 +1,5 @@
-//! The `# key: value` lines at the top of a program: where they lead, and what could be written in them.
+//! The `# key: value` lines at the top of a program: where they lead, and what could be written in
+//! them.
 
 use tuck_config::{Document, Folder, Overrides, Pass, Pipeline};
 use tuck_driver::{Header, Request};
@@ -23,26 +24,44 @@ impl<'a> File<'a> {
         let mut before = text[..offset].trim_start_matches('\u{feff}').lines().map(str::trim);
         let is_leading = before.all(|line| line.is_empty() || line.starts_with('#'));
         let (_, comment) = text[line.clone()].split_once('#').filter(|_| is_leading)?;
-        let (key, rest) = comment.split_once(':').map_or((None, comment), |(key, rest)| (Some(key), rest));
+        let (key, rest) =
+            comment.split_once(':').map_or((None, comment), |(key, rest)| (Some(key), rest));
         let (key, value) = (key.map(|key| key.trim().to_ascii_lowercase()), rest.trim());
         let start = line.end - rest.trim_start().len();
         let span = if value.is_empty() { offset..offset } else { start..start + value.len() };
         let is_after_key = offset >= line.end - rest.len();
-        (is_after_key && (span.start..=span.end).contains(&offset)).then_some(Comment { key, value, span })
+        (is_after_key && (span.start..=span.end).contains(&offset)).then_some(Comment {
+            key,
+            value,
+            span,
+        })
     }
 
     /// The pipeline without any settings, since one that is half-typed would break it.
     fn bare_pipeline(&self) -> Option<&'a Pipeline> {
-        self.source.db.pipeline(&self.header.request.pipeline, &Overrides::default()).ok().map(|(pipeline, _)| pipeline)
+        self.source
+            .db
+            .pipeline(&self.header.request.pipeline, &Overrides::default())
+            .ok()
+            .map(|(pipeline, _)| pipeline)
     }
 
     pub(super) fn header_definition(&self, offset: usize) -> Option<Location> {
         let (db, Comment { key, value, .. }) = (self.source.db, self.leading_comment(offset)?);
-        let pass =
-            |name: &str| Some(self.bare_pipeline()?.passes.iter().rfind(|(pass, _)| *pass.name == *name)?.1.clone());
+        let pass = |name: &str| {
+            Some(
+                self.bare_pipeline()?
+                    .passes
+                    .iter()
+                    .rfind(|(pass, _)| *pass.name == *name)?
+                    .1
+                    .clone(),
+            )
+        };
         let site = match (key?.as_str(), value.split('=').next()?.trim()) {
             ("pipeline", _) => {
-                let file = Folder::Pipelines.resolve(&db.yaml(), value, Some(self.source.path)).ok()?;
+                let file =
+                    Folder::Pipelines.resolve(&db.yaml(), value, Some(self.source.path)).ok()?;
                 return db.text(&file).map(|_| Location { file, span: 0..0 });
             }
             ("stage", _) => pass(value)?,
@@ -65,7 +84,8 @@ impl<'a> File<'a> {
             ..Completion::plain(label, kind, &span)
         };
         let passes = || {
-            let mut passes: Vec<&Pass> = self.bare_pipeline()?.passes.iter().map(|(pass, _)| pass).collect();
+            let mut passes: Vec<&Pass> =
+                self.bare_pipeline()?.passes.iter().map(|(pass, _)| pass).collect();
             passes.sort_by_key(|pass| &pass.name);
             passes.dedup_by_key(|pass| pass.name.clone());
             Some(passes.into_iter())
@@ -95,17 +115,23 @@ impl<'a> File<'a> {
     pub(super) fn blamed(&self, refusal: &Diagnostic) -> Diagnostic {
         let Request { pipeline, overrides, .. } = &self.header.request;
         let fault = |target: Option<&String>, setting: Option<(&String, &String)>| {
-            let settings = setting.map(|(name, value)| (name.clone(), value.clone())).into_iter().collect();
+            let settings =
+                setting.map(|(name, value)| (name.clone(), value.clone())).into_iter().collect();
             let overrides = Overrides { target: target.cloned(), settings, ..Overrides::default() };
             self.source.db.pipeline(pipeline, &overrides).err()
         };
-        let because =
-            |blame: &str, fault: &Diagnostic| Diagnostic { message: format!("{blame}: {fault}"), ..fault.clone() };
+        let because = |blame: &str, fault: &Diagnostic| Diagnostic {
+            message: format!("{blame}: {fault}"),
+            ..fault.clone()
+        };
         if fault(None, None).is_none() {
             if let Some(fault) = fault(overrides.target.as_ref(), None) {
                 return because("the setting `target` won't do", &fault);
             }
-            let culprit = overrides.settings.iter().find_map(|setting| Some((setting.0, fault(None, Some(setting))?)));
+            let culprit = overrides
+                .settings
+                .iter()
+                .find_map(|setting| Some((setting.0, fault(None, Some(setting))?)));
             if let Some((name, fault)) = culprit {
                 return match self.header.settings.get(name) {
                     Some(line) => fault.first_at(line.clone(), "here"),

@@ -33,7 +33,8 @@ impl<'a> File<'a> {
     /// The names of a graph that touch some bytes.
     pub(super) fn occurrences(&self, unit: &Unit, within: &Span) -> Vec<Occurrence> {
         let graphs = self.callable_from(unit).map(|graph| &graph.name.item).collect();
-        let mut walk = Walk { text: self.source.text, graphs, locals: Vec::new(), found: Vec::new() };
+        let mut walk =
+            Walk { text: self.source.text, graphs, locals: Vec::new(), found: Vec::new() };
         walk.add(&unit.name, Target::Graph, true);
         for parameter in &unit.parameters {
             walk.add(&parameter.name, Target::Value, true);
@@ -42,7 +43,10 @@ impl<'a> File<'a> {
         for line in &unit.buffers {
             line.names().into_iter().for_each(|name| walk.read(name));
         }
-        unit.statements.iter().filter(|line| touches(&line.extent.span, within)).for_each(|line| walk.statement(line));
+        unit.statements
+            .iter()
+            .filter(|line| touches(&line.extent.span, within))
+            .for_each(|line| walk.statement(line));
         for tuck_ir::syntax::Returned { value, name, into } in &unit.outputs {
             [value].into_iter().chain(into).for_each(|read| walk.read(read));
             if name.span != value.span {
@@ -56,13 +60,25 @@ impl<'a> File<'a> {
     /// The name at an offset, as it is on a loop's first turn, and the graph that it is in.
     pub(super) fn occurrence_at(&self, offset: usize) -> Option<(&'a Unit, Occurrence)> {
         let unit = self.unit_at(offset)?;
-        let parsed = self.occurrences(unit, &(offset..offset)).into_iter().min_by_key(|found| found.span.end == offset);
+        let parsed = self
+            .occurrences(unit, &(offset..offset))
+            .into_iter()
+            .min_by_key(|found| found.span.end == offset);
         // A line that didn't parse has no tree, but its words still mean something.
         let guessed = || {
-            let line = unit.statements.iter().find(|line| touches(&line.extent.span, &(offset..offset)))?;
-            let mention =
-                self.mention_at(offset).filter(|found| line.value.is_none() && found.role == Role::Variable)?;
-            Some(Occurrence { name: mention.name, span: mention.span, target: Target::Value, is_definition: false })
+            let line = unit
+                .statements
+                .iter()
+                .find(|line| touches(&line.extent.span, &(offset..offset)))?;
+            let mention = self
+                .mention_at(offset)
+                .filter(|found| line.value.is_none() && found.role == Role::Variable)?;
+            Some(Occurrence {
+                name: mention.name,
+                span: mention.span,
+                target: Target::Value,
+                is_definition: false,
+            })
         };
         Some((unit, parsed.or_else(guessed)?))
     }
@@ -78,7 +94,12 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     fn add(&mut self, name: &Spanned<Name>, target: Target, is_definition: bool) {
-        self.found.push(Occurrence { name: name.item.clone(), span: name.span.clone(), target, is_definition });
+        self.found.push(Occurrence {
+            name: name.item.clone(),
+            span: name.span.clone(),
+            target,
+            is_definition,
+        });
     }
 
     fn read(&mut self, name: &Spanned<Name>) {
@@ -102,9 +123,16 @@ impl Walk<'_> {
     fn notes(&mut self, notes: Option<&Notes>) {
         let Some(Notes { variant, place, after, within, .. }) = notes else { return };
         let operands = variant.iter().flat_map(|(_, operands)| operands);
-        operands.chain(place.iter().map(|place| &place.buffer)).chain(after).for_each(|name| self.read(name));
+        operands
+            .chain(place.iter().map(|place| &place.buffer))
+            .chain(after)
+            .for_each(|name| self.read(name));
         for call in within {
-            self.add(&Spanned { item: split_piece(call).0.into(), span: call.span.clone() }, Target::Graph, false);
+            self.add(
+                &Spanned { item: split_piece(call).0.into(), span: call.span.clone() },
+                Target::Graph,
+                false,
+            );
         }
     }
 

@@ -13,7 +13,8 @@ use crate::{Edit, Location, Problem};
 /// The turns of a loop share their text, and so their faults.
 pub(super) fn distinct(problems: impl Iterator<Item = Problem>) -> Vec<Problem> {
     let mut seen = FxHashSet::default();
-    let mut problems: Vec<_> = problems.filter(|problem| seen.insert((problem.span.clone(), problem.code))).collect();
+    let mut problems: Vec<_> =
+        problems.filter(|problem| seen.insert((problem.span.clone(), problem.code))).collect();
     problems.sort_by_key(|problem| problem.span.start);
     problems
 }
@@ -24,9 +25,13 @@ impl File<'_> {
         let stage = own.and_then(|own| self.header.passes_shown(own.pipeline()).err());
         let stage = stage.map(|fault| Diagnostic { severity: Severity::Warning, ..fault });
         let refusal = self.refusal.iter().map(|refusal| self.blamed(refusal));
-        let errors = self.compilation.as_ref().map_or_else(|| self.syntax_errors.to_vec(), Compilation::text_errors);
+        let errors = self
+            .compilation
+            .as_ref()
+            .map_or_else(|| self.syntax_errors.to_vec(), Compilation::text_errors);
         // A broken pipeline may be the one that declares the op.
-        let errors = errors.into_iter().filter(|error| self.refusal.is_none() || error.code != "unknown-op");
+        let errors =
+            errors.into_iter().filter(|error| self.refusal.is_none() || error.code != "unknown-op");
         let errors = errors.map(|error| match error.code {
             "no-main" => error.help("name the graph to compile `main`"),
             _ => error,
@@ -63,15 +68,25 @@ impl Placing for InGraph<'_, '_> {
     }
 
     /// The place may be a whole call, whose attributes come last.
-    fn respelling(&self, Location { file, span }: &Location, Typo { written, meant }: &Typo) -> Option<Edit> {
+    fn respelling(
+        &self,
+        Location { file, span }: &Location,
+        Typo { written, meant }: &Typo,
+    ) -> Option<Edit> {
         let text = (file == self.path()).then(|| &self.file.source.text[span.clone()])?;
-        let word = tokens(text).filter(|token| token.kind.spelling().as_deref() == Some(written)).last()?;
-        let is_no_name = is_keyword(meant) || ["start", "end"].contains(&&**meant) || meant.starts_with('\'');
+        let word = tokens(text)
+            .filter(|token| token.kind.spelling().as_deref() == Some(written))
+            .last()?;
+        let is_no_name =
+            is_keyword(meant) || ["start", "end"].contains(&&**meant) || meant.starts_with('\'');
         let text = match word.kind {
             TokenKind::Text(_) => enclosed(meant, text[word.span.clone()].chars().next()?),
             TokenKind::Word(_) if is_no_name => meant.clone(),
             _ => quoted(meant),
         };
-        Some(Edit { location: self.file.location(span.start + word.span.start..span.start + word.span.end), text })
+        Some(Edit {
+            location: self.file.location(span.start + word.span.start..span.start + word.span.end),
+            text,
+        })
     }
 }

@@ -18,7 +18,9 @@ fn read_name(typed: &str) -> Result<Name, String> {
     let name: Name = match &tokens(typed).collect::<Vec<_>>()[..] {
         [only] if only.span.len() == typed.len() => match only.kind {
             TokenKind::Word(word) if is_keyword(word) => {
-                return Err(format!("`{word}` is a keyword; put it in backticks to use it as a name"));
+                return Err(format!(
+                    "`{word}` is a keyword; put it in backticks to use it as a name"
+                ));
             }
             TokenKind::Word(_) | TokenKind::Quoted(_) => only.kind.spelling(),
             _ => None,
@@ -26,8 +28,14 @@ fn read_name(typed: &str) -> Result<Name, String> {
         _ => None,
     }
     .filter(|name| !name.is_empty())
-    .ok_or_else(|| format!("\"{typed}\" is not a name; use letters, digits and `_`, or put it in backticks"))?;
-    if *stem(&name) == *name { Ok(name) } else { Err("leave out the number of the piece, which stays as it is".into()) }
+    .ok_or_else(|| {
+        format!("\"{typed}\" is not a name; use letters, digits and `_`, or put it in backticks")
+    })?;
+    if *stem(&name) == *name {
+        Ok(name)
+    } else {
+        Err("leave out the number of the piece, which stays as it is".into())
+    }
 }
 
 impl<'a> File<'a> {
@@ -51,19 +59,26 @@ impl<'a> File<'a> {
         }
         let edit = |same: &Occurrence| {
             let (span, word) = self.word(same);
-            Edit { location: self.location(span), text: quoted(&format!("{new}{}", split_piece(&word).1)) }
+            Edit {
+                location: self.location(span),
+                text: quoted(&format!("{new}{}", split_piece(&word).1)),
+            }
         };
         Ok(self.namesakes(unit, found.target, |name| stem(name) == old).iter().map(edit).collect())
     }
 
     fn subject(&self, offset: usize) -> Result<(&'a Unit, Occurrence), String> {
         if !self.syntax_errors.is_empty() {
-            return Err("correct the syntax first, since a broken line may hide a use of the name".into());
+            return Err(
+                "correct the syntax first, since a broken line may hide a use of the name".into()
+            );
         }
         let (unit, found) = self.occurrence_at(offset).ok_or("there is nothing to rename here")?;
         match found.target {
             Target::Callee => Err(format!("`{}` is not defined in a file of yours", found.name)),
-            Target::Graph if &*found.name == "main" => Err("the graph to compile must be called `main`".into()),
+            Target::Graph if &*found.name == "main" => {
+                Err("the graph to compile must be called `main`".into())
+            }
             _ => Ok((unit, found)),
         }
     }
@@ -78,9 +93,16 @@ impl<'a> File<'a> {
             return holders.into_iter().find_map(|(holds, what)| holds.then_some(what));
         }
         if target == Target::Output {
-            return unit.outputs.iter().any(|output| stem(&output.name) == new).then_some("an output");
+            return unit
+                .outputs
+                .iter()
+                .any(|output| stem(&output.name) == new)
+                .then_some("an output");
         }
-        let same = self.occurrences(unit, &unit.extent.span).into_iter().filter(|other| stem(&other.name) == new);
+        let same = self
+            .occurrences(unit, &unit.extent.span)
+            .into_iter()
+            .filter(|other| stem(&other.name) == new);
         same.into_iter().find_map(|other| match other.target {
             Target::Value | Target::Local(_) => Some("a value"),
             Target::Output => Some("an output"),
@@ -92,8 +114,9 @@ impl<'a> File<'a> {
     fn word(&self, found: &Occurrence) -> (Span, Name) {
         let start = found.span.start;
         let mut tokens = tokens(&self.source.text[found.span.clone()]);
-        let word =
-            tokens.find_map(|token| Some((start + token.span.start..start + token.span.end, token.kind.spelling()?)));
+        let word = tokens.find_map(|token| {
+            Some((start + token.span.start..start + token.span.end, token.kind.spelling()?))
+        });
         word.unwrap_or_else(|| (found.span.clone(), found.name.clone()))
     }
 }

@@ -15,7 +15,12 @@ use crate::{Hint, Hover};
 /// A graph's heading, without any notes.
 pub(super) fn signature(unit: &Unit) -> String {
     let parameters = unit.parameters.iter().map(|parameter| {
-        format!("{}: {}{}", quoted(&parameter.name), if parameter.is_weight { "weight " } else { "" }, parameter.ty)
+        format!(
+            "{}: {}{}",
+            quoted(&parameter.name),
+            if parameter.is_weight { "weight " } else { "" },
+            parameter.ty
+        )
     });
     format!("{} {}({})", unit.form.keyword(), quoted(&unit.name), listed(parameters))
 }
@@ -34,7 +39,10 @@ pub(super) fn merged(hints: impl Iterator<Item = Hint>) -> Vec<Hint> {
         let (first, differs) = merged.entry(hint.offset).or_insert_with(|| (hint.clone(), false));
         *differs |= first.label != hint.label;
     }
-    let marked = |(hint, differs): (Hint, bool)| Hint { label: hint.label + if differs { " …" } else { "" }, ..hint };
+    let marked = |(hint, differs): (Hint, bool)| Hint {
+        label: hint.label + if differs { " …" } else { "" },
+        ..hint
+    };
     merged.into_values().map(marked).collect()
 }
 
@@ -67,7 +75,10 @@ impl<'a> File<'a> {
                 let graph = self.units.iter().find(|graph| graph.name.item == *name)?;
                 let types = self.types(graph);
                 let outputs = graph.outputs.iter().map(|output| {
-                    quoted(&output.name) + &types.get(&output.value.item).map_or(String::new(), |ty| format!(": {ty}"))
+                    quoted(&output.name)
+                        + &types
+                            .get(&output.value.item)
+                            .map_or(String::new(), |ty| format!(": {ty}"))
                 });
                 Some(format!("```tuck\n{}\nreturn {}\n```", signature(graph), listed(outputs)))
             }
@@ -100,13 +111,22 @@ impl<'a> File<'a> {
     }
 
     pub(super) fn hints(&self, span: &Span) -> Vec<Hint> {
-        let hints = self.units.iter().filter(|unit| touches(&unit.extent.span, span)).flat_map(|unit| {
-            let types = self.types(unit);
-            let unclaimed = unit.statements.iter().filter(|line| line.ty.is_none()).flat_map(|line| &line.names);
-            unclaimed.filter(|name| touches(&name.span, span)).filter_map(move |name| {
-                Some(Hint { offset: name.span.end, label: format!(": {}", types.get(&name.item)?), tooltip: None })
-            })
-        });
+        let hints =
+            self.units.iter().filter(|unit| touches(&unit.extent.span, span)).flat_map(|unit| {
+                let types = self.types(unit);
+                let unclaimed = unit
+                    .statements
+                    .iter()
+                    .filter(|line| line.ty.is_none())
+                    .flat_map(|line| &line.names);
+                unclaimed.filter(|name| touches(&name.span, span)).filter_map(move |name| {
+                    Some(Hint {
+                        offset: name.span.end,
+                        label: format!(": {}", types.get(&name.item)?),
+                        tooltip: None,
+                    })
+                })
+            });
         merged(hints)
     }
 }

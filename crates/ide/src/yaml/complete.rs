@@ -24,7 +24,8 @@ pub(super) fn completions(saved: &Sheet<'_>, offset: usize) -> Option<Vec<Comple
     Some(if cell.purpose.is_expression() { typing.in_expression()? } else { typing.in_word() })
 }
 
-/// The built-in names and the workspace's paths that could replace `span`, to name a file of a folder's kind.
+/// The built-in names and the workspace's paths that could replace `span`, to name a file of a
+/// folder's kind.
 pub(crate) fn file_offers(source: Source<'_>, folder: Folder, span: &Span) -> Vec<Completion> {
     let kind = match folder {
         Folder::Pipelines => Kind::Pipeline,
@@ -35,9 +36,11 @@ pub(crate) fn file_offers(source: Source<'_>, folder: Folder, span: &Span) -> Ve
     let names = if folder == Folder::Ops { Vec::new() } else { folder.names(&source.db.yaml()) };
     let built_in = names.into_iter().map(|name| (folder.path(&name), name));
     let fits = |path: &&Name| {
-        *path != source.path && Sheet::open(source, path, None).is_some_and(|it| it.kind == kind_in(folder))
+        *path != source.path
+            && Sheet::open(source, path, None).is_some_and(|it| it.kind == kind_in(folder))
     };
-    let own = files(source, &YAML).filter(fits).map(|path| (path.clone(), relative(source.path, path)));
+    let own =
+        files(source, &YAML).filter(fits).map(|path| (path.clone(), relative(source.path, path)));
     let offer = |(path, word): (Name, String)| Completion {
         docs: file_docs(source, &path, folder),
         ..Completion::plain(&word, kind, span)
@@ -60,8 +63,11 @@ impl Typing<'_, '_> {
     /// The bytes of the file that hold so much of the string on each side of the cursor.
     fn span(&self, before: &str, after: &str) -> Span {
         let (head, tail) = self.sheet.text.split_at(self.offset);
-        let length = |part: &str, is_there: bool| if is_there && !part.contains('\n') { part.len() } else { 0 };
-        self.offset - length(before, head.ends_with(before))..self.offset + length(after, tail.starts_with(after))
+        let length = |part: &str, is_there: bool| {
+            if is_there && !part.contains('\n') { part.len() } else { 0 }
+        };
+        self.offset - length(before, head.ends_with(before))
+            ..self.offset + length(after, tail.starts_with(after))
     }
 
     fn in_expression(&self) -> Option<Vec<Completion>> {
@@ -94,10 +100,15 @@ impl Typing<'_, '_> {
     /// The offer with a colon after it, unless the text has one.
     fn as_key(&self, offer: Completion) -> Completion {
         let rest = self.sheet.text[offer.span.end..].trim_start_matches(['"', '\'', ' ']);
-        if rest.starts_with(':') { offer } else { Completion { text: format!("{}: ", offer.text), ..offer } }
+        if rest.starts_with(':') {
+            offer
+        } else {
+            Completion { text: format!("{}: ", offer.text), ..offer }
+        }
     }
 
-    /// Whether a mapping has this key, or could start here. YAML reads a first key as a value until it has a colon.
+    /// Whether a mapping has this key, or could start here. YAML reads a first key as a value until
+    /// it has a colon.
     fn may_be_key(&self) -> bool {
         let start = self.offer("", Kind::Option, None).span.start;
         let line = &self.sheet.text[line_at(self.sheet.text, start).start..start];
@@ -110,15 +121,29 @@ impl Typing<'_, '_> {
             Purpose::File(folder) => self.files(folder),
             Purpose::EditedPass => self.passes(),
             Purpose::Engine => {
-                let built_in = Shape::of(FileKind::Pass).child(&YamlKey::Field("engine".into())).values();
-                let names = built_in.iter().map(|value| value.0.into()).chain(sheet.source().db.yaml().engines());
-                return names.map(|name: Name| self.offer(&name, Kind::Choice, engine_docs(&name))).collect();
+                let built_in =
+                    Shape::of(FileKind::Pass).child(&YamlKey::Field("engine".into())).values();
+                let names = built_in
+                    .iter()
+                    .map(|value| value.0.into())
+                    .chain(sheet.source().db.yaml().engines());
+                return names
+                    .map(|name: Name| self.offer(&name, Kind::Choice, engine_docs(&name)))
+                    .collect();
             }
             Purpose::Variant if self.may_be_key() => ops(sheet).map_or_else(Vec::new, |ops| {
-                let offer = |op: &tuck_ops::Declaration| self.offer(&op.header().name, Kind::Op, Some(op_docs(op)));
-                ops.library.iter().map(|op| self.as_key(Completion { detail: Some(op.usage()), ..offer(op) })).collect()
+                let offer = |op: &tuck_ops::Declaration| {
+                    self.offer(&op.header().name, Kind::Op, Some(op_docs(op)))
+                };
+                ops.library
+                    .iter()
+                    .map(|op| self.as_key(Completion { detail: Some(op.usage()), ..offer(op) }))
+                    .collect()
             }),
-            Purpose::Operand => variables(sheet, cell).iter().map(|name| self.offer(name, Kind::Value, None)).collect(),
+            Purpose::Operand => variables(sheet, cell)
+                .iter()
+                .map(|name| self.offer(name, Kind::Value, None))
+                .collect(),
             _ => Vec::new(),
         };
         if self.may_be_key() {
@@ -126,9 +151,15 @@ impl Typing<'_, '_> {
         }
         if !cell.is_key() {
             let values = cell.shape.values().into_iter();
-            offers.extend(values.map(|(value, docs)| self.offer(value, Kind::Choice, docs.map(String::from))));
-            if cell.purpose == Purpose::Parameter || cell.shape.takes_parameter() && !self.may_be_key() {
-                let offer = |name: &str| self.offer(&format!("${name}"), Kind::Value, parameter_docs(sheet, name));
+            offers.extend(
+                values.map(|(value, docs)| self.offer(value, Kind::Choice, docs.map(String::from))),
+            );
+            if cell.purpose == Purpose::Parameter
+                || cell.shape.takes_parameter() && !self.may_be_key()
+            {
+                let offer = |name: &str| {
+                    self.offer(&format!("${name}"), Kind::Value, parameter_docs(sheet, name))
+                };
                 offers.extend(parameters(sheet).map(|(_, word)| offer(&word.value)));
             }
         }
@@ -142,12 +173,18 @@ impl Typing<'_, '_> {
         let (cell, shape) = (self.cell, &self.cell.shape);
         let mapping = if cell.is_key() { cell.parent() } else { &cell.word.path };
         let has = move |key: &str| {
-            self.sheet.cells.iter().any(|it| it.is_key() && it.word.value == key && it.parent() == mapping)
+            self.sheet
+                .cells
+                .iter()
+                .any(|it| it.is_key() && it.word.value == key && it.parent() == mapping)
         };
         // Only a pass's own definition says what it is for, or which engine it runs.
-        let overrides = shape.name == "Options" && !mapping.is_empty() && !has("engine") && shape.is_narrowed();
-        let keys =
-            shape.keys().into_iter().filter(move |key| !(has(key) || overrides && ["engine", "doc"].contains(key)));
+        let overrides =
+            shape.name == "Options" && !mapping.is_empty() && !has("engine") && shape.is_narrowed();
+        let keys = shape
+            .keys()
+            .into_iter()
+            .filter(move |key| !(has(key) || overrides && ["engine", "doc"].contains(key)));
         keys.map(|key| {
             let detail = Some(shape.child(&YamlKey::Field(key.into())).signature());
             self.as_key(Completion { detail, ..self.offer(key, Kind::Option, shape.key_docs(key)) })
@@ -163,9 +200,12 @@ impl Typing<'_, '_> {
     fn passes(&self) -> Vec<Completion> {
         let source = self.sheet.source();
         let of = |file: &Sheet<'_>| {
-            let docs = |cell| file.link(cell).and_then(|(path, folder)| file_docs(source, &path, folder));
+            let docs =
+                |cell| file.link(cell).and_then(|(path, folder)| file_docs(source, &path, folder));
             let passes = file.cells.iter().filter(|cell| cell.is_pass());
-            Vec::from_iter(passes.map(|cell| self.offer(pass_name(&cell.word.value), Kind::Pass, docs(cell))))
+            Vec::from_iter(
+                passes.map(|cell| self.offer(pass_name(&cell.word.value), Kind::Pass, docs(cell))),
+            )
         };
         pipelines(self.sheet).iter().flat_map(of).collect()
     }
@@ -181,5 +221,6 @@ fn relative(from: &str, to: &str) -> String {
     } else {
         vec![Component::ParentDir; folder.len() - shared]
     };
-    Vec::from_iter(start.iter().chain(&to[shared..]).map(|part| part.as_os_str().to_string_lossy())).join("/")
+    Vec::from_iter(start.iter().chain(&to[shared..]).map(|part| part.as_os_str().to_string_lossy()))
+        .join("/")
 }

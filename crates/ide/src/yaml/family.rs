@@ -15,11 +15,16 @@ use crate::Source;
 const MAX_FILES: usize = 256;
 
 pub(super) fn has_extension(path: &str, extensions: &[&str]) -> bool {
-    Path::new(path).extension().is_some_and(|own| extensions.iter().any(|other| own.eq_ignore_ascii_case(other)))
+    Path::new(path)
+        .extension()
+        .is_some_and(|own| extensions.iter().any(|other| own.eq_ignore_ascii_case(other)))
 }
 
 /// The workspace's files with one of some extensions.
-pub(super) fn files<'a>(source: Source<'a>, extensions: &'a [&str]) -> impl Iterator<Item = &'a Name> {
+pub(super) fn files<'a>(
+    source: Source<'a>,
+    extensions: &'a [&str],
+) -> impl Iterator<Item = &'a Name> {
     source.workspace.iter().filter(|path| has_extension(path, extensions))
 }
 
@@ -34,9 +39,17 @@ pub(super) fn kind_in(folder: Folder) -> Kind {
     }
 }
 
-/// What a file holds, if its keys, its use or its folder show that it is tuck's. `text` is valid YAML.
-pub(super) fn kind(path: &Name, text: &str, words: &[Word], by_use: impl FnOnce() -> Option<Kind>) -> Option<Kind> {
-    let is_top = |word: &&Word| matches!(word.path[..], [YamlKey::Key(_)] | [YamlKey::Item(0), YamlKey::Key(_)]);
+/// What a file holds, if its keys, its use or its folder show that it is tuck's. `text` is valid
+/// YAML.
+pub(super) fn kind(
+    path: &Name,
+    text: &str,
+    words: &[Word],
+    by_use: impl FnOnce() -> Option<Kind>,
+) -> Option<Kind> {
+    let is_top = |word: &&Word| {
+        matches!(word.path[..], [YamlKey::Key(_)] | [YamlKey::Item(0), YamlKey::Key(_)])
+    };
     let keys: Vec<_> = words
         .iter()
         .filter(is_top)
@@ -48,20 +61,28 @@ pub(super) fn kind(path: &Name, text: &str, words: &[Word], by_use: impl FnOnce(
     let by_keys = by_keys.filter(|&kind| kind != Kind::Pipeline || has("passes") || has("extends"));
     // Other tools' files have keys such as `engine` and `extends` too.
     let is_certain = |kind: &Kind| {
-        let names_engine =
-            |word: &Word| word.path == [YamlKey::Field("engine".into())] && engine_docs(&word.value).is_some();
+        let names_engine = |word: &Word| {
+            word.path == [YamlKey::Field("engine".into())] && engine_docs(&word.value).is_some()
+        };
         let is_marked = match kind {
             Kind::Pipeline => {
-                has("passes") || ["edits", "ops", "keep", "rounding", "quantized_io", "target"].into_iter().any(has)
+                has("passes")
+                    || ["edits", "ops", "keep", "rounding", "quantized_io", "target"]
+                        .into_iter()
+                        .any(has)
             }
             Kind::Pass => words.iter().any(names_engine),
             Kind::Ops => has("op") && has("inputs"),
-            Kind::Target => tuck_config::Target::MARKS.into_iter().filter(|&key| key != "memory").any(has),
+            Kind::Target => {
+                tuck_config::Target::MARKS.into_iter().filter(|&key| key != "memory").any(has)
+            }
         };
         let known = Shape::of(*kind).keys();
         is_marked && 2 * keys.iter().filter(|key| known.contains(key)).count() > keys.len()
     };
-    by_keys.filter(is_certain).or_else(|| by_use().or_else(|| kind_by_folder(path)).map(|hint| by_keys.unwrap_or(hint)))
+    by_keys
+        .filter(is_certain)
+        .or_else(|| by_use().or_else(|| kind_by_folder(path)).map(|hint| by_keys.unwrap_or(hint)))
 }
 
 fn kind_by_folder(path: &str) -> Option<Kind> {
@@ -86,27 +107,40 @@ pub(super) fn kind_by_use(source: Source<'_>) -> Option<Kind> {
         return Some(Kind::Pipeline);
     }
     let users = users(source, path);
-    users.iter().find_map(|user| user.link(user.links_to(path).next()?)).map(|(_, folder)| kind_in(folder))
+    users
+        .iter()
+        .find_map(|user| user.link(user.links_to(path).next()?))
+        .map(|(_, folder)| kind_in(folder))
 }
 
 /// Whether the settings or a program choose this file as their pipeline.
 fn is_chosen(source: Source<'_>, path: &Name) -> bool {
     *source.settings.pipeline == **path
-        || files(source, &["tuck"]).any(|program| pipeline_of(source, program).as_ref() == Some(path))
+        || files(source, &["tuck"])
+            .any(|program| pipeline_of(source, program).as_ref() == Some(path))
 }
 
-/// The path of the pipeline that compiles a program: the one in its `# pipeline:` line, or else the chosen one.
+/// The path of the pipeline that compiles a program: the one in its `# pipeline:` line, or else the
+/// chosen one.
 pub(super) fn pipeline_of(source: Source<'_>, program: &Name) -> Option<Name> {
-    let header = Header::read(source.db, source.db.text(program)?, source.settings.request(program));
+    let header =
+        Header::read(source.db, source.db.text(program)?, source.settings.request(program));
     Folder::Pipelines.resolve(&source.db.yaml(), &header.request.pipeline, None).ok()
 }
 
 /// The files of tuck's that name a file.
 pub(super) fn users<'a>(source: Source<'a>, path: &Name) -> Vec<Sheet<'a>> {
     let name = path.rsplit(['/', '\\']).next().unwrap_or(path);
-    let mentions = |other: &&Name| *other != path && source.db.text(other).is_some_and(|text| text.contains(name));
-    let open = |other| Sheet::open(source, other, is_chosen(source, other).then_some(Kind::Pipeline));
-    files(source, &YAML).filter(mentions).filter_map(open).filter(|user| user.links_to(path).next().is_some()).collect()
+    let mentions = |other: &&Name| {
+        *other != path && source.db.text(other).is_some_and(|text| text.contains(name))
+    };
+    let open =
+        |other| Sheet::open(source, other, is_chosen(source, other).then_some(Kind::Pipeline));
+    files(source, &YAML)
+        .filter(mentions)
+        .filter_map(open)
+        .filter(|user| user.links_to(path).next().is_some())
+        .collect()
 }
 
 /// The sheets, and all that `next` leads to from them, each once.
@@ -127,10 +161,15 @@ fn closure<'a>(
 }
 
 /// The sheets, and the files that they lead to, as far as `is_followed` allows.
-fn reached<'a>(sheets: Vec<Sheet<'a>>, is_followed: impl Fn(&Name, Folder) -> bool) -> Vec<Sheet<'a>> {
+fn reached<'a>(
+    sheets: Vec<Sheet<'a>>,
+    is_followed: impl Fn(&Name, Folder) -> bool,
+) -> Vec<Sheet<'a>> {
     closure(sheets, |sheet, known| {
         let links = sheet.cells.iter().filter_map(|cell| sheet.link(cell));
-        let new = links.filter(|(path, folder)| is_followed(path, *folder) && known.iter().all(|it| it.path != *path));
+        let new = links.filter(|(path, folder)| {
+            is_followed(path, *folder) && known.iter().all(|it| it.path != *path)
+        });
         new.filter_map(|(path, folder)| sheet.follow(&path, folder)).collect()
     })
 }
@@ -160,7 +199,8 @@ pub(super) fn pipelines<'a>(sheet: &'a Sheet<'_>) -> Vec<Sheet<'a>> {
     reached(first.into_iter().collect(), |_, folder| folder == Folder::Pipelines)
 }
 
-/// The engine of the user's pass of this name, which these scalars list, or a pipeline that they lead to.
+/// The engine of the user's pass of this name, which these scalars list, or a pipeline that they
+/// lead to.
 ///
 /// It reads scalars and no sheets, since a sheet needs its answer.
 pub(super) fn engine_of_pass(source: Source<'_>, words: &[Word], name: &str) -> Option<String> {
@@ -169,20 +209,22 @@ pub(super) fn engine_of_pass(source: Source<'_>, words: &[Word], name: &str) -> 
         let source = Source { path: &path, ..source };
         for word in &words {
             let engine = match &word.path[..] {
-                [.., YamlKey::Field(pass), YamlKey::Field(key)] if (&**pass, &**key) == (name, "engine") => {
+                [.., YamlKey::Field(pass), YamlKey::Field(key)]
+                    if (&**pass, &**key) == (name, "engine") =>
+                {
                     Some(word.value.clone())
                 }
                 [.., YamlKey::Field(key)] if ["extends", "include"].contains(&&**key) => {
-                    let base = resolve(source, Folder::Pipelines, &word.value).filter(|base| !seen.contains(base));
+                    let base = resolve(source, Folder::Pipelines, &word.value)
+                        .filter(|base| !seen.contains(base));
                     seen.extend(base.clone());
-                    pending.extend(
-                        base.and_then(|base| Some((base.clone(), repair::parse(source.db.text(&base)?).ok()?))),
-                    );
+                    pending.extend(base.and_then(|base| {
+                        Some((base.clone(), repair::parse(source.db.text(&base)?).ok()?))
+                    }));
                     None
                 }
-                _ if pass_name(&word.value) == name => {
-                    resolve(source, Folder::Passes, &word.value).and_then(|file| top_level(source, &file, "engine"))
-                }
+                _ if pass_name(&word.value) == name => resolve(source, Folder::Passes, &word.value)
+                    .and_then(|file| top_level(source, &file, "engine")),
                 _ => None,
             };
             if engine.is_some() {
@@ -194,6 +236,11 @@ pub(super) fn engine_of_pass(source: Source<'_>, words: &[Word], name: &str) -> 
 }
 
 /// The names of the parameters that a file may use.
-pub(super) fn parameters<'s, 'a>(sheet: &'s Sheet<'a>) -> impl Iterator<Item = (&'s Sheet<'a>, &'s Word)> {
-    sheet.family().iter().flat_map(|file| file.with(Purpose::NewParameter).map(move |cell| (file, &cell.word)))
+pub(super) fn parameters<'s, 'a>(
+    sheet: &'s Sheet<'a>,
+) -> impl Iterator<Item = (&'s Sheet<'a>, &'s Word)> {
+    sheet
+        .family()
+        .iter()
+        .flat_map(|file| file.with(Purpose::NewParameter).map(move |cell| (file, &cell.word)))
 }

@@ -21,8 +21,9 @@ pub(super) fn formatted(sheet: &Sheet<'_>) -> Option<String> {
     gaps.into_iter().rev().for_each(|(span, space)| spaced.replace_range(span, space));
     // White space at the end of a line can be part of a string.
     [trimmed(&spaced), spaced].into_iter().find(|text| {
-        parse(text)
-            .is_ok_and(|words| words.len() == sheet.cells.len() && sheet.cells.iter().zip(&words).all(means_same))
+        parse(text).is_ok_and(|words| {
+            words.len() == sheet.cells.len() && sheet.cells.iter().zip(&words).all(means_same)
+        })
     })
 }
 
@@ -53,11 +54,16 @@ fn gaps(text: &str, word: &Word) -> Vec<(Span, &'static str)> {
 }
 
 fn space(left: &Token<'_>, right: &Token<'_>, is_in_call: bool, has_space: bool) -> &'static str {
-    let either = |symbols: &[&str]| symbols.iter().any(|symbol| left.is(symbol) || right.is(symbol));
-    let hugs = ["(", "["].iter().any(|it| left.is(it)) || [")", "]", ",", "..."].iter().any(|it| right.is(it));
+    let either =
+        |symbols: &[&str]| symbols.iter().any(|symbol| left.is(symbol) || right.is(symbol));
+    let hugs = ["(", "["].iter().any(|it| left.is(it))
+        || [")", "]", ",", "..."].iter().any(|it| right.is(it));
     if hugs || is_in_call && either(&["="]) {
         ""
-    } else if has_space || left.is(",") || either(&["=", "==", "!=", "<", "<=", ">", ">=", "+", "*", "/", "%"]) {
+    } else if has_space
+        || left.is(",")
+        || either(&["=", "==", "!=", "<", "<=", ">", ">=", "+", "*", "/", "%"])
+    {
         " "
     } else {
         ""

@@ -1,7 +1,8 @@
 //! The answers for YAML files.
 //!
-//! A file is read as a [`Sheet`]: a list of its scalars, each with the way to it. The JSON Schema of the file's kind
-//! says what may stand at the end of each way, so keys, options and their docs are never listed here.
+//! A file is read as a [`Sheet`]: a list of its scalars, each with the way to it. The JSON Schema
+//! of the file's kind says what may stand at the end of each way, so keys, options and their docs
+//! are never listed here.
 
 mod complete;
 mod family;

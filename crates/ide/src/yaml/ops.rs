@@ -23,18 +23,23 @@ pub(super) fn ops(sheet: &Sheet<'_>) -> Option<Ops> {
     let source = sheet.source();
     let (_, plain) = source.db.pipeline("reference", &Overrides::default()).ok()?;
     let built_in = tuck_ops::Oracle::library(&plain);
-    // Two pipelines that share a file may each have an op of one name, so only one of them is asked.
+    // Two pipelines that share a file may each have an op of one name, so only one of them is
+    // asked.
     let lineage = lineage(source, &sheet.path, sheet.kind);
-    let root = lineage.iter().find(|file| *file.path == *source.settings.pipeline).or(lineage.last())?;
+    let root =
+        lineage.iter().find(|file| *file.path == *source.settings.pipeline).or(lineage.last())?;
     let (mut own, mut faults, mut is_complete) = (Vec::new(), Vec::new(), true);
-    for file in
-        descendants(source, &root.path, root.kind).iter().filter(|file| !file.path.starts_with(tuck_config::BUILT_IN))
+    for file in descendants(source, &root.path, root.kind)
+        .iter()
+        .filter(|file| !file.path.starts_with(tuck_config::BUILT_IN))
     {
-        let is_lost = |cell| file.link(cell).is_none_or(|(path, _)| source.db.text(&path).is_none());
+        let is_lost =
+            |cell| file.link(cell).is_none_or(|(path, _)| source.db.text(&path).is_none());
         is_complete &= !file.with(Purpose::File(tuck_config::Folder::Ops)).any(is_lost);
         is_complete &= file.kind != Kind::Ops || file.with(Purpose::NewOp).next().is_some();
         for cell in file.with(Purpose::NewOp) {
-            let site = Site::Yaml { file: file.path.clone(), path: cell.parent().to_vec(), within: None };
+            let site =
+                Site::Yaml { file: file.path.clone(), path: cell.parent().to_vec(), within: None };
             match Document::at(&source.db.yaml(), &site).and_then(|document| read_ops(&document)) {
                 Ok(read) => own.extend(read),
                 Err(fault) => {
@@ -50,7 +55,10 @@ pub(super) fn ops(sheet: &Sheet<'_>) -> Option<Ops> {
             Ok(library) => return Some(Ops { library, faults, is_complete }),
             Err(fault) => fault,
         };
-        let culprit = fault.labels.iter().find_map(|label| own.iter().position(|op| holds(&op.site, &label.site)));
+        let culprit = fault
+            .labels
+            .iter()
+            .find_map(|label| own.iter().position(|op| holds(&op.site, &label.site)));
         match culprit {
             Some(at) if fault.code != "duplicate-op" && header_only(&own[at]) != own[at] => {
                 own[at] = header_only(&own[at])

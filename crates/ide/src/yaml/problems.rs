@@ -22,7 +22,11 @@ struct Framed<F> {
 
 impl<F: Files> Files for Framed<F> {
     fn document(&self, path: &Name) -> Result<Document, Diagnostic> {
-        if &**path == FRAME { Document::parse(path, &self.frame) } else { self.files.document(path) }
+        if &**path == FRAME {
+            Document::parse(path, &self.frame)
+        } else {
+            self.files.document(path)
+        }
     }
 
     fn built_in(&self) -> Vec<Name> {
@@ -34,8 +38,8 @@ impl<F: Files> Files for Framed<F> {
     }
 }
 
-/// Reads a file as the only part of a pipeline, so that no fault of its users can hide one of its own.
-/// It still has their parameters.
+/// Reads a file as the only part of a pipeline, so that no fault of its users can hide one of its
+/// own. It still has their parameters.
 fn read_alone(sheet: &Sheet<'_>) -> Result<Pipeline, Diagnostic> {
     let (files, path) = (sheet.source().db.yaml(), &*sheet.path);
     let mut frame = match sheet.kind {
@@ -46,8 +50,11 @@ fn read_alone(sheet: &Sheet<'_>) -> Result<Pipeline, Diagnostic> {
     };
     let mut parameters = Map::new();
     for user in lineage(sheet.source(), &sheet.path, sheet.kind).iter().skip(1) {
-        let declared = files.document(&user.path).map(|document| document.to_json()["parameters"].take());
-        parameters.extend(declared.ok().and_then(|declared| declared.as_object().cloned()).unwrap_or_default());
+        let declared =
+            files.document(&user.path).map(|document| document.to_json()["parameters"].take());
+        parameters.extend(
+            declared.ok().and_then(|declared| declared.as_object().cloned()).unwrap_or_default(),
+        );
     }
     frame["parameters"] = parameters.into();
     read_pipeline(&Framed { files, frame: frame.to_string() }, FRAME, &Overrides::default())
@@ -59,16 +66,22 @@ pub(super) fn problems(sheet: &Sheet<'_>) -> Vec<Problem> {
     }
     let (pipeline, ops) = (read_alone(sheet), ops(sheet));
     let mut faults = Vec::from_iter(pipeline.as_ref().err().cloned());
-    faults.extend(pipeline.as_ref().err().map(|first| broken_links(sheet, first)).unwrap_or_default());
+    faults.extend(
+        pipeline.as_ref().err().map(|first| broken_links(sheet, first)).unwrap_or_default(),
+    );
     if let Some(ops) = ops {
-        let passes = pipeline.iter().filter(|_| ops.is_complete).flat_map(|pipeline| &pipeline.passes);
+        let passes =
+            pipeline.iter().filter(|_| ops.is_complete).flat_map(|pipeline| &pipeline.passes);
         faults.extend(passes.flat_map(|(pass, _)| tuck_rewrite::check_pass(&ops.library, pass)));
-        faults.extend(ops.faults.into_iter().filter(|fault| ops.is_complete || fault.code != "unknown-op"));
+        faults.extend(
+            ops.faults.into_iter().filter(|fault| ops.is_complete || fault.code != "unknown-op"),
+        );
     }
     placed(sheet, faults.iter())
 }
 
-/// The reading of a pipeline stops at its first fault, so the file's other names and paths are tried one by one.
+/// The reading of a pipeline stops at its first fault, so the file's other names and paths are
+/// tried one by one.
 fn broken_links(sheet: &Sheet<'_>, first: &Diagnostic) -> Vec<Diagnostic> {
     let files = sheet.source().db.yaml();
     if files.document(&sheet.path).is_err() {
@@ -81,21 +94,37 @@ fn broken_links(sheet: &Sheet<'_>, first: &Diagnostic) -> Vec<Diagnostic> {
     };
     let fault = |cell: &Cell| {
         let Purpose::File(folder) = cell.purpose else { return None };
-        let read = folder.resolve(&files, &cell.word.value, Some(&sheet.path)).and_then(|path| files.document(&path));
-        let site = Site::Yaml { file: sheet.path.clone(), path: cell.word.path.clone(), within: None };
+        let read = folder
+            .resolve(&files, &cell.word.value, Some(&sheet.path))
+            .and_then(|path| files.document(&path));
+        let site =
+            Site::Yaml { file: sheet.path.clone(), path: cell.word.path.clone(), within: None };
         Some(read.err()?.at(site, "named here"))
     };
-    sheet.cells.iter().filter(|cell| !cell.word.span.is_empty() && !is_reported(cell)).filter_map(fault).collect()
+    sheet
+        .cells
+        .iter()
+        .filter(|cell| !cell.word.span.is_empty() && !is_reported(cell))
+        .filter_map(fault)
+        .collect()
 }
 
 /// The problems for those diagnostics that lie in a file, or in one that it leads to.
-pub(super) fn placed<'d>(sheet: &Sheet<'_>, diagnostics: impl Iterator<Item = &'d Diagnostic>) -> Vec<Problem> {
+pub(super) fn placed<'d>(
+    sheet: &Sheet<'_>,
+    diagnostics: impl Iterator<Item = &'d Diagnostic>,
+) -> Vec<Problem> {
     let mut problems: Vec<Problem> = Vec::new();
     for mut problem in diagnostics.filter_map(|diagnostic| sheet.problem(diagnostic)) {
-        if !problems.iter().any(|known| (&known.span, &known.message) == (&problem.span, &problem.message)) {
+        if !problems
+            .iter()
+            .any(|known| (&known.span, &known.message) == (&problem.span, &problem.message))
+        {
             for user in sheet.users() {
                 let links = user.links_to(&sheet.path);
-                problem.related.extend(links.map(|cell| (user.location(&cell.word.span), "included from here".into())));
+                problem.related.extend(
+                    links.map(|cell| (user.location(&cell.word.span), "included from here".into())),
+                );
             }
             problem.related.dedup();
             problems.push(problem);
@@ -111,7 +140,8 @@ impl Placing for Sheet<'_> {
     }
 
     fn locate(&self, label: &Label) -> Option<Location> {
-        let site = Some(&label.site).filter(|site| site.file().is_none_or(|file| &**file != FRAME))?;
+        let site =
+            Some(&label.site).filter(|site| site.file().is_none_or(|file| &**file != FRAME))?;
         let found = self.source().db.locate(site, None)?;
         Some(Location { span: visible(found.text, found.span), file: found.file })
     }
@@ -135,12 +165,19 @@ impl Placing for Sheet<'_> {
 fn way_to(sheet: &Sheet<'_>, file: &Name) -> Option<Span> {
     let leads = |(path, folder): (Name, _)| {
         path == *file
-            || descendants(sheet.source(), &path, super::family::kind_in(folder)).iter().any(|it| it.path == *file)
+            || descendants(sheet.source(), &path, super::family::kind_in(folder))
+                .iter()
+                .any(|it| it.path == *file)
     };
-    sheet.cells.iter().find(|cell| sheet.link(cell).is_some_and(leads)).map(|cell| cell.word.span.clone())
+    sheet
+        .cells
+        .iter()
+        .find(|cell| sheet.link(cell).is_some_and(leads))
+        .map(|cell| cell.word.span.clone())
 }
 
-/// A span that an editor can show: an empty one becomes the rest of its line, or the last character before it.
+/// A span that an editor can show: an empty one becomes the rest of its line, or the last character
+/// before it.
 fn visible(text: &str, span: Span) -> Span {
     if !span.is_empty() {
         return span;

@@ -1,4 +1,5 @@
-//! The nearest valid YAML to a half-typed text. No repair moves a byte that comes before the cursor.
+//! The nearest valid YAML to a half-typed text. No repair moves a byte that comes before the
+//! cursor.
 
 use std::borrow::Cow;
 
@@ -35,13 +36,21 @@ pub(super) fn without_broken_lines(text: &str) -> (Cow<'_, str>, Vec<Word>) {
         let Err(at) = parsed else { break };
         let previous = |line: &Span| Some(line_at(&text, line.start.checked_sub(1)?));
         let lines = std::iter::successors(Some(line_at(&text, at)), previous);
-        let attempts = lines.filter(|line| !text[line.clone()].trim().is_empty()).take(1 + MAX_LAG).map(|line| {
-            let blanked = [&text[..line.start], &" ".repeat(line.len()), &text[line.end..]].concat();
-            let parsed = parse(&blanked);
-            (blanked, parsed)
-        });
-        let progress = |(_, parsed): &(String, Result<_, usize>)| parsed.as_ref().err().copied().unwrap_or(usize::MAX);
-        let Some(best) = attempts.min_by_key(|attempt| std::cmp::Reverse(progress(attempt))) else { break };
+        let attempts = lines
+            .filter(|line| !text[line.clone()].trim().is_empty())
+            .take(1 + MAX_LAG)
+            .map(|line| {
+                let blanked =
+                    [&text[..line.start], &" ".repeat(line.len()), &text[line.end..]].concat();
+                let parsed = parse(&blanked);
+                (blanked, parsed)
+            });
+        let progress = |(_, parsed): &(String, Result<_, usize>)| {
+            parsed.as_ref().err().copied().unwrap_or(usize::MAX)
+        };
+        let Some(best) = attempts.min_by_key(|attempt| std::cmp::Reverse(progress(attempt))) else {
+            break;
+        };
         (text, parsed) = (best.0.into(), best.1);
     }
     (text, parsed.unwrap_or_default())
@@ -61,18 +70,23 @@ fn closers(text: &str) -> String {
     open.into_iter().rev().collect()
 }
 
-/// The scalars of a text with [`CURSOR`] at an offset, once what is being typed there has been finished.
+/// The scalars of a text with [`CURSOR`] at an offset, once what is being typed there has been
+/// finished.
 pub(super) fn with_cursor(text: &str, offset: usize) -> Vec<Word> {
     let end = line_at(text, offset).end;
     let (head, tail) = (format!("{}{CURSOR}{}", &text[..offset], &text[offset..end]), &text[end..]);
     let brackets = closers(&head);
     // A bracket that opens inside a string needs no closing, and those are the innermost.
     let outer = (0..=brackets.len().min(4)).map(|inner| &brackets[inner..]);
-    let closed = outer.flat_map(|brackets| ["", "\"", "'"].map(|quote| format!("{quote}{brackets}")));
+    let closed =
+        outer.flat_map(|brackets| ["", "\"", "'"].map(|quote| format!("{quote}{brackets}")));
     let endings: Vec<String> = ["".into(), ":".into()].into_iter().chain(closed).collect();
     let has_cursor = |words: &Vec<Word>| words.iter().any(|word| word.value.contains(CURSOR));
-    let texts = [tail, ""].into_iter().flat_map(|tail| endings.iter().map(move |ending| (ending, tail)));
+    let texts =
+        [tail, ""].into_iter().flat_map(|tail| endings.iter().map(move |ending| (ending, tail)));
     let mut texts = texts.map(|(ending, tail)| format!("{head}{ending}{tail}"));
     let whole = texts.clone().find_map(|text| parse(&text).ok());
-    whole.or_else(|| texts.find_map(|text| Some(without_broken_lines(&text).1).filter(has_cursor))).unwrap_or_default()
+    whole
+        .or_else(|| texts.find_map(|text| Some(without_broken_lines(&text).1).filter(has_cursor)))
+        .unwrap_or_default()
 }

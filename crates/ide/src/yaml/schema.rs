@@ -7,8 +7,9 @@ use tuck_config::Kind;
 use tuck_ir::YamlKey;
 
 fn schema(kind: Kind) -> &'static Value {
-    static SCHEMAS: LazyLock<[(Kind, Value); 4]> =
-        LazyLock::new(|| [Kind::Pipeline, Kind::Pass, Kind::Ops, Kind::Target].map(|kind| (kind, kind.schema())));
+    static SCHEMAS: LazyLock<[(Kind, Value); 4]> = LazyLock::new(|| {
+        [Kind::Pipeline, Kind::Pass, Kind::Ops, Kind::Target].map(|kind| (kind, kind.schema()))
+    });
     SCHEMAS.iter().find(|entry| entry.0 == kind).map_or(&Value::Null, |entry| &entry.1)
 }
 
@@ -27,7 +28,11 @@ impl Shape {
         let root = schema(kind);
         let shape = Self::among(root, vec![root]);
         Self {
-            name: if shape.name.is_empty() { root["title"].as_str().unwrap_or_default() } else { shape.name },
+            name: if shape.name.is_empty() {
+                root["title"].as_str().unwrap_or_default()
+            } else {
+                shape.name
+            },
             ..shape
         }
     }
@@ -42,11 +47,19 @@ impl Shape {
         pending.reverse();
         while let Some(schema) = pending.pop() {
             shape.choices.extend(schema.is_object().then_some(schema));
-            if let Some(name) = schema["$ref"].as_str().and_then(|path| path.strip_prefix("#/$defs/")) {
+            if let Some(name) =
+                schema["$ref"].as_str().and_then(|path| path.strip_prefix("#/$defs/"))
+            {
                 shape.name = if shape.name.is_empty() { name } else { shape.name };
                 pending.push(&root["$defs"][name]);
             }
-            pending.extend(["anyOf", "oneOf", "allOf"].iter().filter_map(|key| schema[key].as_array()).flatten().rev());
+            pending.extend(
+                ["anyOf", "oneOf", "allOf"]
+                    .iter()
+                    .filter_map(|key| schema[key].as_array())
+                    .flatten()
+                    .rev(),
+            );
         }
         shape
     }
@@ -79,7 +92,9 @@ impl Shape {
     /// The keys that the schemas name, each once.
     pub(super) fn keys(&self) -> Vec<&'static str> {
         let mut keys = Vec::new();
-        for (key, _) in self.choices.iter().filter_map(|schema| schema["properties"].as_object()).flatten() {
+        for (key, _) in
+            self.choices.iter().filter_map(|schema| schema["properties"].as_object()).flatten()
+        {
             keys.extend((!keys.contains(&key.as_str())).then_some(key.as_str()));
         }
         keys
@@ -90,7 +105,11 @@ impl Shape {
         let mut values = Vec::new();
         for schema in &self.choices {
             let listed = schema["enum"].as_array().into_iter().flatten().chain(schema.get("const"));
-            values.extend(listed.filter_map(Value::as_str).map(|value| (value, schema["description"].as_str())));
+            values.extend(
+                listed
+                    .filter_map(Value::as_str)
+                    .map(|value| (value, schema["description"].as_str())),
+            );
         }
         if self.name != "Expression" && self.types().contains(&"boolean") {
             values.extend([("true", None), ("false", None)]);
@@ -101,9 +120,15 @@ impl Shape {
     /// The JSON types that the node may have, apart from null and a parameter.
     pub(super) fn types(&self) -> Vec<&'static str> {
         let mut types = Vec::new();
-        for given in self.choices.iter().filter(|schema| schema.get("pattern").is_none()).map(|schema| &schema["type"])
+        for given in self
+            .choices
+            .iter()
+            .filter(|schema| schema.get("pattern").is_none())
+            .map(|schema| &schema["type"])
         {
-            for name in given.as_array().into_iter().flatten().chain([given]).filter_map(Value::as_str) {
+            for name in
+                given.as_array().into_iter().flatten().chain([given]).filter_map(Value::as_str)
+            {
                 types.extend((name != "null" && !types.contains(&name)).then_some(name));
             }
         }
@@ -125,15 +150,22 @@ impl Shape {
             "Expression" | "Size" => self.name.to_lowercase(),
             _ => self.types().join(" or ").replace("array", "list").replace("object", "mapping"),
         };
-        let default =
-            self.choices.iter().find_map(|schema| schema.get("default")).filter(|it| *it != "" && !it.is_null());
+        let default = self
+            .choices
+            .iter()
+            .find_map(|schema| schema.get("default"))
+            .filter(|it| *it != "" && !it.is_null());
         default.map_or(types.clone(), |default| format!("{types} = {default}"))
     }
 
     /// The docs of a key of this mapping, unless the schemas don't name it.
     pub(super) fn key_docs(&self, key: &str) -> Option<String> {
         let value = self.keys().contains(&key).then(|| self.child(&YamlKey::Field(key.into())))?;
-        Some(format!("```yaml\n{key}: {}\n```\n\n{}", value.signature(), value.description().unwrap_or_default()))
+        Some(format!(
+            "```yaml\n{key}: {}\n```\n\n{}",
+            value.signature(),
+            value.description().unwrap_or_default()
+        ))
     }
 }
 

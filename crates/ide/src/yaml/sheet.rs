@@ -89,7 +89,11 @@ pub(super) struct Sheet<'a> {
 }
 
 /// The value of a key of the mapping at a path.
-fn field<'w>(mut words: impl Iterator<Item = &'w Word>, mapping: &[YamlKey], key: &str) -> Option<&'w str> {
+fn field<'w>(
+    mut words: impl Iterator<Item = &'w Word>,
+    mapping: &[YamlKey],
+    key: &str,
+) -> Option<&'w str> {
     let key = YamlKey::Field(key.into());
     words.find(|word| word.path.split_last() == Some((&key, mapping))).map(|word| &*word.value)
 }
@@ -121,10 +125,22 @@ impl<'a> Sheet<'a> {
         Self::read(asked, path, asked.db.text(path)?, || kind)
     }
 
-    fn read(asked: Source<'a>, path: &Name, text: &'a str, by_use: impl FnOnce() -> Option<Kind>) -> Option<Self> {
+    fn read(
+        asked: Source<'a>,
+        path: &Name,
+        text: &'a str,
+        by_use: impl FnOnce() -> Option<Kind>,
+    ) -> Option<Self> {
         let (repaired, words) = repair::without_broken_lines(text);
         let kind = family::kind(path, &repaired, &words, by_use)?;
-        let blank = Self { asked, path: path.clone(), text, kind, cells: Vec::new(), family: OnceCell::new() };
+        let blank = Self {
+            asked,
+            path: path.clone(),
+            text,
+            kind,
+            cells: Vec::new(),
+            family: OnceCell::new(),
+        };
         Some(blank.with_words(&words))
     }
 
@@ -172,8 +188,12 @@ impl<'a> Sheet<'a> {
     /// The scalar that an offset lies in, or at the end of.
     pub(super) fn cell_at(&self, offset: usize) -> Option<&Cell> {
         let holds = |span: &Span| !span.is_empty() && span.start <= offset && offset <= span.end;
-        // One that aliases repeat has its meaning where it is used, and none under a key that only holds anchors.
-        self.cells.iter().filter(|cell| holds(&cell.word.span)).min_by_key(|cell| cell.purpose == Purpose::Plain)
+        // One that aliases repeat has its meaning where it is used, and none under a key that only
+        // holds anchors.
+        self.cells
+            .iter()
+            .filter(|cell| holds(&cell.word.span))
+            .min_by_key(|cell| cell.purpose == Purpose::Plain)
     }
 
     pub(super) fn with(&self, purpose: Purpose) -> impl Iterator<Item = &Cell> {
@@ -220,13 +240,18 @@ impl Reader<'_> {
 
     fn step(&self, mut shape: Shape, path: &[YamlKey]) -> Step {
         let engine = (shape.name == "Options").then(|| self.engine(path)).flatten();
-        engine.iter().filter(|engine| !engine.contains(repair::CURSOR)).for_each(|engine| shape.narrow(engine));
+        engine
+            .iter()
+            .filter(|engine| !engine.contains(repair::CURSOR))
+            .for_each(|engine| shape.narrow(engine));
         Step { shape, engine }
     }
 
     /// The engine whose options lie at a path.
     fn engine(&self, path: &[YamlKey]) -> Option<String> {
-        let of_file = |word: &str| top_level(self.source, &resolve(self.source, Folder::Passes, word)?, "engine");
+        let of_file = |word: &str| {
+            top_level(self.source, &resolve(self.source, Folder::Passes, word)?, "engine")
+        };
         match (self.field(path, "engine"), path.split_last()) {
             (Some(engine), _) => Some(engine.into()),
             (None, Some((YamlKey::Field(key), edit))) if &**key == "with" => {
@@ -250,7 +275,10 @@ impl Reader<'_> {
         });
         let (owner, key, at) = owner.unwrap_or_default();
         let purpose = match (owner, key, is_key) {
-            (.., false) if word.value.starts_with('$') && !trail.iter().any(|step| step.shape.name == "Op") => {
+            (.., false)
+                if word.value.starts_with('$')
+                    && !trail.iter().any(|step| step.shape.name == "Op") =>
+            {
                 Purpose::Parameter
             }
             _ if shape.name == "PassEntry" => {
@@ -261,14 +289,18 @@ impl Reader<'_> {
                     _ => Purpose::File(Folder::Passes),
                 }
             }
-            ("Pipeline", "extends", false) | ("PassEntry", "include", false) => Purpose::File(Folder::Pipelines),
+            ("Pipeline", "extends", false) | ("PassEntry", "include", false) => {
+                Purpose::File(Folder::Pipelines)
+            }
             ("Pipeline", "target", false) => Purpose::File(Folder::Targets),
             ("Pipeline", "ops", false) => Purpose::File(Folder::Ops),
             ("Pipeline", "parameters", true) => Purpose::NewParameter,
             ("Edit", "before" | "after" | "remove" | "override", false) => Purpose::EditedPass,
             ("Options", "engine", false) => Purpose::Engine,
             ("Options", "rules", false) => Purpose::File(Folder::Passes),
-            ("Options", "priorities", _) if depth == at + 1 && trail[at].engine.as_deref() == Some("inplace") => {
+            ("Options", "priorities", _)
+                if depth == at + 1 && trail[at].engine.as_deref() == Some("inplace") =>
+            {
                 Purpose::Variant
             }
             ("Rule", "name", false) => Purpose::NewRule,
@@ -278,11 +310,14 @@ impl Reader<'_> {
             ("Op", "inputs", false) => Purpose::NewInput,
             ("Op", "attributes", true) => Purpose::NewAttribute,
             ("Variant", "over" | "view", false) | ("Onnx", "inputs", false) => Purpose::Operand,
-            ("Attribute", "default", false) if self.field(&path[..at], "type") == Some("text") => Purpose::Plain,
+            ("Attribute", "default", false) if self.field(&path[..at], "type") == Some("text") => {
+                Purpose::Plain
+            }
             (.., false) if shape.name == "Expression" => Purpose::Formula,
             _ => Purpose::Plain,
         };
-        let scope = trail[..=depth].iter().rposition(|step| ["Rule", "Op"].contains(&step.shape.name));
+        let scope =
+            trail[..=depth].iter().rposition(|step| ["Rule", "Op"].contains(&step.shape.name));
         Cell { word: word.clone(), purpose, shape, scope }
     }
 }

@@ -39,10 +39,26 @@ fn symbol(sheet: &Sheet<'_>, cell: &Cell) -> Option<Symbol> {
         _ => return None,
     };
     // What an alias brings in lies at its anchor, before the entry's own first key.
-    let parts = sheet.cells.iter().map(|it| &it.word).filter(|it| it.path.starts_with(node) && !it.span.is_empty());
-    let start = if cell.is_key() { word.span.start } else { super::repair::line_at(sheet.text, word.span.start).start };
+    let parts = sheet
+        .cells
+        .iter()
+        .map(|it| &it.word)
+        .filter(|it| it.path.starts_with(node) && !it.span.is_empty());
+    let start = if cell.is_key() {
+        word.span.start
+    } else {
+        super::repair::line_at(sheet.text, word.span.start).start
+    };
     let (starts, ends): (Vec<_>, Vec<_>) =
         parts.map(|it| (it.span.start, it.span.end)).filter(|it| it.0 >= start).unzip();
-    let span = starts.into_iter().fold(word.span.start, usize::min)..ends.into_iter().fold(word.span.end, usize::max);
-    Some(Symbol { name: word.value.clone(), kind, detail, span, name_span: word.span.clone(), children: Vec::new() })
+    let span = starts.into_iter().fold(word.span.start, usize::min)
+        ..ends.into_iter().fold(word.span.end, usize::max);
+    Some(Symbol {
+        name: word.value.clone(),
+        kind,
+        detail,
+        span,
+        name_span: word.span.clone(),
+        children: Vec::new(),
+    })
 }

@@ -74,7 +74,9 @@ impl ExprKind {
             Self::Name(_) | Self::Rest(_) | Self::Literal(_) | Self::Tensor(_) => SmallVec::new(),
             Self::List(items) | Self::Piece(_, _, items) => items.iter().collect(),
             Self::Each(each) => [&each.list, &each.item].into_iter().chain(&each.filter).collect(),
-            Self::Call(call) => call.operands.iter().chain(call.attributes.iter().map(|given| &given.1)).collect(),
+            Self::Call(call) => {
+                call.operands.iter().chain(call.attributes.iter().map(|given| &given.1)).collect()
+            }
             Self::Negate(operand) => smallvec![&**operand],
             Self::Infix(_, pair) | Self::Index(pair) => pair.iter().collect(),
             Self::Slice(list, bounds) => bounds.iter().flatten().chain([&**list]).collect(),
@@ -173,7 +175,8 @@ pub struct Unit {
     pub parameters: Vec<Parameter>,
     /// A program's buffers.
     pub buffers: Vec<BufferLine>,
-    /// Its definitions, in order. The versions of a file share those that are the same and in the same place.
+    /// Its definitions, in order. The versions of a file share those that are the same and in the
+    /// same place.
     pub statements: Vec<Arc<Statement>>,
     /// What it returns.
     pub outputs: Vec<Returned>,
@@ -218,7 +221,8 @@ pub struct Parameter {
 pub struct Statement {
     /// All of its text. The turns of a loop share theirs.
     pub extent: Spanned<()>,
-    /// Set in `whole y(x: f32[8]) = …`, where the value is only computed in pieces: what it would read.
+    /// Set in `whole y(x: f32[8]) = …`, where the value is only computed in pieces: what it would
+    /// read.
     pub whole: Option<Vec<Parameter>>,
     /// The values that it defines. An op that only has a side effect needs none.
     pub names: Vec<Spanned<Name>>,

@@ -8,7 +8,8 @@ use super::cursor::{Cursor, Parsed};
 use super::lexer::TokenKind;
 use crate::{CodeSizes, Layout, Limit, Name, Share, Span, View, listed};
 
-/// The most elements that a share can have or reach over, which keeps arithmetic on it from overflowing.
+/// The most elements that a share can have or reach over, which keeps arithmetic on it from
+/// overflowing.
 const MAX_ELEMENTS: usize = 1 << 48;
 
 /// A line at the head of a program.
@@ -18,9 +19,11 @@ pub enum BufferLine {
     Tiles(usize),
     /// `code 64 + 256 per step in 4096`. Without `in`, code memory has no limit.
     Code(CodeSizes),
-    /// `layout h, y { 0:32 on 0:3 by 32, 96:100 on 3 }`. A buffer without one lies on tile 0, in order.
+    /// `layout h, y { 0:32 on 0:3 by 32, 96:100 on 3 }`. A buffer without one lies on tile 0, in
+    /// order.
     Layout(Vec<Spanned<Name>>, Vec<ShareRun>),
-    /// `reorder w, g size 4 stride 1 { 0:32 on 0:2 by 32 }`: some shards, their grouping, and the layout of their whole.
+    /// `reorder w, g size 4 stride 1 { 0:32 on 0:2 by 32 }`: some shards, their grouping, and the
+    /// layout of their whole.
     Reorder(Vec<Spanned<Name>>, [usize; 2], Vec<ShareRun>),
     /// `buffer h at 64 { 0:2048 live h to y }`, or `buffer h on 0:2 at [64, 0] { … }`.
     Blocks(BlockLine),
@@ -32,9 +35,9 @@ impl BufferLine {
         match self {
             Self::Tiles(_) | Self::Code(_) => Vec::new(),
             Self::Layout(names, _) | Self::Reorder(names, ..) => names.iter().collect(),
-            Self::Blocks(BlockLine { name, members, .. }) => {
-                std::iter::once(name).chain(members.iter().flat_map(|(_, steps)| steps).flatten()).collect()
-            }
+            Self::Blocks(BlockLine { name, members, .. }) => std::iter::once(name)
+                .chain(members.iter().flat_map(|(_, steps)| steps).flatten())
+                .collect(),
         }
     }
 
@@ -58,7 +61,8 @@ pub struct BlockLine {
     tiles: Range<usize>,
     /// One for each tile, or one for all.
     offsets: Vec<usize>,
-    /// The members: their bytes, and the first and last steps of each. No name stands for an end of the run.
+    /// The members: their bytes, and the first and last steps of each. No name stands for an end of
+    /// the run.
     pub members: Vec<(Span, [Option<Spanned<Name>>; 2])>,
 }
 
@@ -84,7 +88,8 @@ impl ShareRun {
         let mut runs: Vec<Self> = Vec::new();
         for share in layout.shares() {
             if let Some(run) = runs.last_mut() {
-                let step = (share.elements.offset() - run.first.elements.offset()) / run.count as isize;
+                let step =
+                    (share.elements.offset() - run.first.elements.offset()) / run.count as isize;
                 let longer = Self { first: run.first.clone(), count: run.count + 1, step };
                 if (run.count == 1 || step == run.step) && longer.share(run.count) == *share {
                     *run = longer;
@@ -113,9 +118,12 @@ impl fmt::Display for ShareRun {
         write!(f, "{}", elements.offset())?;
         match elements.axes() {
             [_] if elements.is_dense() => write!(f, ":{}", elements.span().end)?,
-            axes => {
-                write!(f, " + [{}] strides [{}]", listed(elements.shape()), listed(axes.iter().map(|axis| axis.1)))?
-            }
+            axes => write!(
+                f,
+                " + [{}] strides [{}]",
+                listed(elements.shape()),
+                listed(axes.iter().map(|axis| axis.1))
+            )?,
         }
         if *padding > 0 {
             write!(f, " pad {padding}")?;
@@ -154,22 +162,37 @@ impl Cursor<'_> {
         let per_step = self.count()?;
         self.expect("per")?;
         self.expect("step")?;
-        Ok(CodeSizes { per_graph, per_step, memory: self.eat_continuing("in").then(|| self.count()).transpose()? })
+        Ok(CodeSizes {
+            per_graph,
+            per_step,
+            memory: self.eat_continuing("in").then(|| self.count()).transpose()?,
+        })
     }
 
     fn require(&self, start: usize, holds: bool, otherwise: &str, help: &str) -> Parsed<()> {
-        if holds { Ok(()) } else { Err(self.error(&self.since(start, ()).span, otherwise).help(help)) }
+        if holds {
+            Ok(())
+        } else {
+            Err(self.error(&self.since(start, ()).span, otherwise).help(help))
+        }
     }
 
     fn some_tiles(&self, start: usize, tiles: Range<usize>) -> Parsed<Range<usize>> {
-        Limit::TILES.check(tiles.end, "this").map_err(|error| self.placed(&self.since(start, ()).span, error))?;
-        self.require(start, !tiles.is_empty(), "these are no tiles", "give at least one").map(|()| tiles)
+        Limit::TILES
+            .check(tiles.end, "this")
+            .map_err(|error| self.placed(&self.since(start, ()).span, error))?;
+        self.require(start, !tiles.is_empty(), "these are no tiles", "give at least one")
+            .map(|()| tiles)
     }
 
     /// `3`, or `0:4`.
     fn tiles(&mut self) -> Parsed<Range<usize>> {
         let start = self.start();
-        let tiles = if self.is_ahead(1, ":") { self.range()? } else { self.count().map(|tile| tile..tile + 1)? };
+        let tiles = if self.is_ahead(1, ":") {
+            self.range()?
+        } else {
+            self.count().map(|tile| tile..tile + 1)?
+        };
         self.some_tiles(start, tiles)
     }
 
@@ -195,12 +218,15 @@ impl Cursor<'_> {
         let tiles = self.tiles()?;
         let step = if self.eat("by") { self.signed()? } else { 0 };
         let axes = || shape.iter().copied().zip(strides.iter().copied());
-        let reaches =
-            axes().chain([(tiles.len(), step)]).map(|(extent, stride)| extent.saturating_mul(stride.unsigned_abs()));
-        let elements = shape.iter().fold(1, |all: usize, &extent| all.saturating_mul(extent.max(1)));
+        let reaches = axes()
+            .chain([(tiles.len(), step)])
+            .map(|(extent, stride)| extent.saturating_mul(stride.unsigned_abs()));
+        let elements =
+            shape.iter().fold(1, |all: usize, &extent| all.saturating_mul(extent.max(1)));
         let is_small = reaches.fold(elements, usize::saturating_add) <= MAX_ELEMENTS;
         self.require(start, is_small, "this share is too large", "keep it within its buffer")?;
-        let first = Share { tile: tiles.start, elements: View::new(offset as isize, axes()), padding };
+        let first =
+            Share { tile: tiles.start, elements: View::new(offset as isize, axes()), padding };
         Ok(ShareRun { first, count: tiles.len(), step })
     }
 
@@ -210,7 +236,8 @@ impl Cursor<'_> {
         self.expect("at")?;
         let start = self.start();
         let is_list = self.is("[");
-        let offsets = if is_list { self.delimited(["[", "]"], Self::count)? } else { vec![self.count()?] };
+        let offsets =
+            if is_list { self.delimited(["[", "]"], Self::count)? } else { vec![self.count()?] };
         self.require(
             start,
             !is_list || offsets.len() == tiles.len(),

@@ -13,8 +13,10 @@ const LOOKAHEAD: usize = 5;
 
 /// Whether a word is a name only in backticks.
 pub fn is_keyword(word: &str) -> bool {
-    let is_reserved =
-        matches!(word, "return" | "if" | "then" | "else" | "for" | "in" | "true" | "false" | "inf" | "nan" | "as");
+    let is_reserved = matches!(
+        word,
+        "return" | "if" | "then" | "else" | "for" | "in" | "true" | "false" | "inf" | "nan" | "as"
+    );
     is_reserved || DType::named(word).is_some()
 }
 
@@ -97,7 +99,8 @@ impl<'a> Cursor<'a> {
     /// Runs `rule` as if the text ended after `count` tokens, which are then passed over.
     pub(super) fn within<T>(&mut self, count: usize, rule: impl FnOnce(&mut Self) -> T) -> T {
         let end = self.ahead(count - 1).span.end;
-        self.pending.insert(count, Token { kind: TokenKind::End, span: end..end, starts_line: true });
+        self.pending
+            .insert(count, Token { kind: TokenKind::End, span: end..end, starts_line: true });
         let parsed = rule(self);
         while self.bump().kind != TokenKind::End {}
         self.pending.pop_front();
@@ -183,7 +186,9 @@ impl<'a> Cursor<'a> {
     pub(super) fn unexpected(&self, wanted: &str) -> Diagnostic {
         let token = self.ahead(0);
         let found = match &token.kind {
-            TokenKind::Invalid(why) => return self.error(&token.span, *why).help(format!("write {wanted} instead")),
+            TokenKind::Invalid(why) => {
+                return self.error(&token.span, *why).help(format!("write {wanted} instead"));
+            }
             TokenKind::Word(word) | TokenKind::Quoted(word) => format!("`{word}`"),
             TokenKind::Symbol(symbol) => format!("`{symbol}`"),
             TokenKind::Text(_) => "a string".into(),
@@ -193,9 +198,8 @@ impl<'a> Cursor<'a> {
         };
         let error = self.error(&token.span, format!("expected {wanted}, found {found}"));
         match &token.kind {
-            TokenKind::Word(word) if is_keyword(word) && wanted == "a name" => {
-                error.help(format!("`{word}` is a keyword; put it in backticks to use it as a name"))
-            }
+            TokenKind::Word(word) if is_keyword(word) && wanted == "a name" => error
+                .help(format!("`{word}` is a keyword; put it in backticks to use it as a name")),
             TokenKind::End => error.help(format!("write {wanted} there")),
             _ => error.help(format!("write {wanted} before it, or remove it")),
         }
@@ -278,7 +282,9 @@ impl<'a> Cursor<'a> {
 
     pub(super) fn ty(&mut self) -> Parsed<Spanned<Type>> {
         let start = self.start();
-        let TokenKind::Word(word) = *self.peek() else { return Err(self.unexpected("a type such as `f32[8, 64]`")) };
+        let TokenKind::Word(word) = *self.peek() else {
+            return Err(self.unexpected("a type such as `f32[8, 64]`"));
+        };
         let span = self.bump().span;
         let dtype = DType::named(word).ok_or_else(|| {
             self.error(&span, format!("`{word}` is not an element type"))
@@ -286,10 +292,13 @@ impl<'a> Cursor<'a> {
         })?;
         let shape = self.delimited(["[", "]"], Self::count)?;
         let is_shard = self.is_ahead(1, "[") && self.eat_continuing("of");
-        let meta_shape = is_shard.then(|| self.delimited(["[", "]"], Self::count)).transpose()?.map(Into::into);
+        let meta_shape =
+            is_shard.then(|| self.delimited(["[", "]"], Self::count)).transpose()?.map(Into::into);
         let ty = self.since(start, Type { meta_shape, ..Type::new(dtype, shape) });
         if is_shard && ty.rank() != 1 {
-            return Err(self.error(&ty.span, "a shard is flat").help("give it one axis, as in `f32[3] of [2, 3]`"));
+            return Err(self
+                .error(&ty.span, "a shard is flat")
+                .help("give it one axis, as in `f32[3] of [2, 3]`"));
         }
         ty.check_size().map_err(|error| self.placed(&ty.span, error))?;
         Ok(ty)

@@ -38,10 +38,18 @@ pub fn parse_block(text: &str, site: &Site) -> Result<Block, Diagnostic> {
     parse_all(text, site, |cursor| cursor.block())
 }
 
-fn parse_all<T>(text: &str, site: &Site, rule: impl FnOnce(&mut Cursor<'_>) -> Parsed<T>) -> Parsed<T> {
+fn parse_all<T>(
+    text: &str,
+    site: &Site,
+    rule: impl FnOnce(&mut Cursor<'_>) -> Parsed<T>,
+) -> Parsed<T> {
     let mut cursor = Cursor::new(text, site);
     let parsed = rule(&mut cursor)?;
-    if *cursor.peek() == TokenKind::End { Ok(parsed) } else { Err(cursor.unexpected("the end of the expression")) }
+    if *cursor.peek() == TokenKind::End {
+        Ok(parsed)
+    } else {
+        Err(cursor.unexpected("the end of the expression"))
+    }
 }
 
 impl Cursor<'_> {
@@ -75,7 +83,9 @@ impl Cursor<'_> {
         while self.continues() && !matches!(self.peek(), TokenKind::Symbol("," | ")")) {
             let kind = if self.is("[") {
                 self.subscript(left)?
-            } else if let Some(&(_, infix, own)) = INFIX.iter().find(|infix| self.is(infix.0) && infix.2 > power) {
+            } else if let Some(&(_, infix, own)) =
+                INFIX.iter().find(|infix| self.is(infix.0) && infix.2 > power)
+            {
                 self.bump();
                 ExprKind::Infix(infix, Box::new([left, self.binding_at_least(own)?]))
             } else {
@@ -88,7 +98,11 @@ impl Cursor<'_> {
         Ok(left)
     }
 
-    fn enclosed<T>(&mut self, [open, close]: [&str; 2], rule: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+    fn enclosed<T>(
+        &mut self,
+        [open, close]: [&str; 2],
+        rule: impl FnOnce(&mut Self) -> Parsed<T>,
+    ) -> Parsed<T> {
         self.expect(open)?;
         self.brackets += 1;
         let inner = rule(self)?;
@@ -154,7 +168,11 @@ impl Cursor<'_> {
         }
         if self.is("piece") && operand_follows {
             self.bump();
-            return Ok(ExprKind::Piece(self.name()?, self.region()?, self.delimited(["(", ")"], Self::expression)?));
+            return Ok(ExprKind::Piece(
+                self.name()?,
+                self.region()?,
+                self.delimited(["(", ")"], Self::expression)?,
+            ));
         }
         if !self.is_name_ahead(0) {
             return Err(self.unexpected("an expression"));
@@ -178,7 +196,9 @@ impl Cursor<'_> {
             if cursor.is_name_ahead(0) && cursor.is_ahead(1, "=") {
                 let key = cursor.name()?;
                 if call.attributes.iter().any(|(given, _)| *given == key) {
-                    return Err(cursor.error(&key.span, format!("`{}` is given twice", *key)).help("remove one"));
+                    return Err(cursor
+                        .error(&key.span, format!("`{}` is given twice", *key))
+                        .help("remove one"));
                 }
                 cursor.bump();
                 call.attributes.push((key, cursor.expression()?));
@@ -216,7 +236,9 @@ impl Cursor<'_> {
             TokenKind::Int(x) => Scalar::Int(if negative { -x } else { *x }),
             TokenKind::Float(x) => Scalar::Float(if negative { -x } else { *x }),
             TokenKind::Word(word) => match (*word, negative) {
-                ("inf", _) => Scalar::Float(if negative { f64::NEG_INFINITY } else { f64::INFINITY }),
+                ("inf", _) => {
+                    Scalar::Float(if negative { f64::NEG_INFINITY } else { f64::INFINITY })
+                }
                 ("nan", _) => Scalar::Float(f64::NAN),
                 ("true" | "false", false) => Scalar::Bool(*word == "true"),
                 _ => return None,
@@ -235,12 +257,21 @@ impl Cursor<'_> {
             let scalar = cursor.scalar().ok_or_else(|| cursor.unexpected("a number"))?;
             scalar.literal_of(ty.dtype).ok_or_else(|| {
                 let message = format!("{scalar} is not a value of {}", ty.dtype);
-                cursor.error(&cursor.since(start, ()).span, message).help("change the number or the element type")
+                cursor
+                    .error(&cursor.since(start, ()).span, message)
+                    .help("change the number or the element type")
             })
         })?;
         if elements.len() != ty.elements() {
-            let message = format!("{} holds {} elements, but {} are given", *ty, ty.elements(), elements.len());
-            return Err(self.error(&ty.span, message).help("list every element, in row-major order"));
+            let message = format!(
+                "{} holds {} elements, but {} are given",
+                *ty,
+                ty.elements(),
+                elements.len()
+            );
+            return Err(self
+                .error(&ty.span, message)
+                .help("list every element, in row-major order"));
         }
         Ok(ExprKind::Tensor(Tensor::from_fn(ty.item, |position| elements[position])))
     }

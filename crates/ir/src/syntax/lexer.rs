@@ -57,10 +57,13 @@ pub(super) fn is_word_start(c: char) -> bool {
     c.is_alphabetic() || c == '_'
 }
 
-/// The length of the identifier that `text` starts with. A dot belongs to it only between its parts.
+/// The length of the identifier that `text` starts with. A dot belongs to it only between its
+/// parts.
 pub(super) fn word_length(text: &str) -> usize {
     let is_inner = |c: char| c.is_alphanumeric() || c == '_';
-    let ends = |&(at, c): &(usize, char)| !(is_inner(c) || c == '.' && text[at + 1..].starts_with(is_inner));
+    let ends = |&(at, c): &(usize, char)| {
+        !(is_inner(c) || c == '.' && text[at + 1..].starts_with(is_inner))
+    };
     text.char_indices().find(ends).map_or(text.len(), |(at, _)| at)
 }
 
@@ -82,7 +85,11 @@ impl<'a> Lexer<'a> {
 
     /// How many bytes of its line lie before a token.
     pub(super) fn column(&self, token: &Token<'_>) -> usize {
-        self.text[..token.span.start].bytes().rev().take_while(|byte| !matches!(byte, b'\n' | b'\r')).count()
+        self.text[..token.span.start]
+            .bytes()
+            .rev()
+            .take_while(|byte| !matches!(byte, b'\n' | b'\r'))
+            .count()
     }
 }
 
@@ -137,14 +144,20 @@ fn number(text: &str) -> (TokenKind<'_>, usize) {
     let kind = if digits.bytes().all(|byte| byte.is_ascii_digit()) {
         digits
             .parse::<u64>()
-            .map_or(TokenKind::Invalid("this integer doesn't fit 64 bits"), |int| TokenKind::Int(int.into()))
+            .map_or(TokenKind::Invalid("this integer doesn't fit 64 bits"), |int| {
+                TokenKind::Int(int.into())
+            })
     } else {
         digits.parse().map_or(TokenKind::Invalid("this is not a number"), TokenKind::Float)
     };
     (kind, length)
 }
 
-fn enclosed<'a>(text: &'a str, quote: char, kind: fn(&'a str) -> TokenKind<'a>) -> (TokenKind<'a>, usize) {
+fn enclosed<'a>(
+    text: &'a str,
+    quote: char,
+    kind: fn(&'a str) -> TokenKind<'a>,
+) -> (TokenKind<'a>, usize) {
     let unclosed = TokenKind::Invalid("this quote is never closed");
     let mut chars = text.char_indices().skip(1).peekable();
     while let Some((at, c)) = chars.next() {

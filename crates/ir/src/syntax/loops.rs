@@ -1,7 +1,8 @@
 //! Loops, which exist only in the text.
 //!
 //! The printer folds lines that differ only in evenly stepping integers into `for i in 0:N { … }`,
-//! where `$(3 + 8 * i)` stands for such an integer. The parser unrolls each into tokens before it reads its lines.
+//! where `$(3 + 8 * i)` stands for such an integer. The parser unrolls each into tokens before it
+//! reads its lines.
 
 use std::fmt::Write;
 
@@ -37,7 +38,11 @@ fn dissect(lines: &[String]) -> Vec<Line<'_>> {
         }
         around.push(&text[at..]);
         let next = patterns.len();
-        dissected.push(Line { pattern: *patterns.entry(around.clone()).or_insert(next), around, integers });
+        dissected.push(Line {
+            pattern: *patterns.entry(around.clone()).or_insert(next),
+            around,
+            integers,
+        });
     }
     dissected
 }
@@ -46,7 +51,11 @@ fn dissect(lines: &[String]) -> Vec<Line<'_>> {
 fn turns(lines: &[Line<'_>], period: usize) -> usize {
     let follows = |at: usize| {
         let (first, second, line) = (&lines[at % period], &lines[at % period + period], &lines[at]);
-        let expected = first.integers.iter().zip(&second.integers).map(|(a, b)| a + (b - a) * (at / period) as i128);
+        let expected = first
+            .integers
+            .iter()
+            .zip(&second.integers)
+            .map(|(a, b)| a + (b - a) * (at / period) as i128);
         line.pattern == first.pattern && expected.eq(line.integers.iter().copied())
     };
     (period..lines.len()).find(|&at| !follows(at)).unwrap_or(lines.len()) / period
@@ -64,9 +73,12 @@ pub fn fold_loops(text: &[String]) -> Vec<String> {
     }
     let (mut folded, mut at) = (Vec::new(), 0);
     while at < lines.len() {
-        let periods = std::iter::successors(next_like[at], |&like| next_like[like]).map(|like| like - at);
+        let periods =
+            std::iter::successors(next_like[at], |&like| next_like[like]).map(|like| like - at);
         let loops = periods.take(PERIODS_TRIED).map(|period| (period, turns(&lines[at..], period)));
-        let best = loops.filter(|&(_, turns)| turns >= MIN_TURNS).max_by_key(|&(period, turns)| period * (turns - 1));
+        let best = loops
+            .filter(|&(_, turns)| turns >= MIN_TURNS)
+            .max_by_key(|&(period, turns)| period * (turns - 1));
         let Some((period, turns)) = best.filter(|_| text[at].contains('~')) else {
             folded.push(text[at].clone());
             at += 1;
@@ -82,7 +94,9 @@ pub fn fold_loops(text: &[String]) -> Vec<String> {
 
 fn template(first: &Line<'_>, second: &Line<'_>) -> String {
     let mut text = format!("  {}", first.around[0]);
-    for ((start, next), after) in first.integers.iter().zip(&second.integers).zip(&first.around[1..]) {
+    for ((start, next), after) in
+        first.integers.iter().zip(&second.integers).zip(&first.around[1..])
+    {
         let step = next - start;
         let stepping = if step.abs() == 1 { "i".into() } else { format!("{} * i", step.abs()) };
         let _ = match (start, step) {
@@ -108,7 +122,9 @@ impl Cursor<'_> {
         self.expect("{")?;
         let body = loop_body(self, &counter)?;
         let count = range.len().saturating_mul(body.len().max(1)).saturating_add(self.at);
-        Limit::TOKENS.check(count, "this loop, written out,").map_err(|error| self.placed(&keyword, error))?;
+        Limit::TOKENS
+            .check(count, "this loop, written out,")
+            .map_err(|error| self.placed(&keyword, error))?;
         self.loops_end = self.loops_end.max(self.since(keyword.start, ()).span.end);
         for turn in range.rev().take_while(|_| !body.is_empty()) {
             for (token, step) in body.iter().rev() {
@@ -132,7 +148,9 @@ fn loop_body<'a>(cursor: &mut Cursor<'a>, counter: &str) -> Parsed<Vec<(Token<'a
             return Err(cursor.unexpected("the loop's `}`"));
         }
         if cursor.is_at_loop() {
-            return Err(cursor.error(&cursor.ahead(0).span, "loops don't nest").help("write this one out"));
+            return Err(cursor
+                .error(&cursor.ahead(0).span, "loops don't nest")
+                .help("write this one out"));
         }
         braces += i32::from(cursor.is("{")) - i32::from(cursor.is("}"));
         let is_stepping = cursor.is("$");
@@ -148,12 +166,18 @@ fn loop_body<'a>(cursor: &mut Cursor<'a>, counter: &str) -> Parsed<Vec<(Token<'a
         if has_start && sign > 0 {
             cursor.expect("+")?;
         }
-        let step =
-            if cursor.is(counter) { 1 } else { cursor.count().and_then(|step| cursor.expect("*").map(|()| step))? };
+        let step = if cursor.is(counter) {
+            1
+        } else {
+            cursor.count().and_then(|step| cursor.expect("*").map(|()| step))?
+        };
         cursor.expect(counter)?;
         cursor.expect(")")?;
         let span = cursor.since(token.span.start, ()).span;
-        body.push((Token { kind: TokenKind::Int(start as i128), span, ..token }, sign * step as i128));
+        body.push((
+            Token { kind: TokenKind::Int(start as i128), span, ..token },
+            sign * step as i128,
+        ));
     }
     Ok(body)
 }
@@ -165,12 +189,17 @@ mod tests {
 
     #[test]
     fn a_folded_loop_unrolls_to_its_lines() {
-        let lines: Vec<_> =
-            (0..4).flat_map(|i| [format!("a~{i} = f({})", 40 - 8 * i), format!("b~{} = g(7)", i + 2)]).collect();
+        let lines: Vec<_> = (0..4)
+            .flat_map(|i| [format!("a~{i} = f({})", 40 - 8 * i), format!("b~{} = g(7)", i + 2)])
+            .collect();
         let folded = fold_loops(&lines);
-        assert_eq!(folded, ["for i in 0:4 {", "  a~$(i) = f($(40 - 8 * i))", "  b~$(2 + i) = g(7)", "}"]);
-        let parsed =
-            |lines: &[String]| parse_file(&"f".into(), &format!("graph g() {{\n{}\nreturn x }}", lines.join("\n")));
+        assert_eq!(
+            folded,
+            ["for i in 0:4 {", "  a~$(i) = f($(40 - 8 * i))", "  b~$(2 + i) = g(7)", "}"]
+        );
+        let parsed = |lines: &[String]| {
+            parse_file(&"f".into(), &format!("graph g() {{\n{}\nreturn x }}", lines.join("\n")))
+        };
         assert_eq!(parsed(&folded), parsed(&lines));
         assert_eq!(parsed(&folded).0[0].statements.len(), 8);
     }

@@ -8,7 +8,10 @@ use rustc_hash::FxHashSet;
 use super::cursor::is_keyword;
 use super::lexer::{is_word_start, word_length};
 use super::{Form, fold_loops};
-use crate::{Body, BodyOperand, Graph, Name, Names, Op, OpKind, Plan, Storage, Value, Variant, View, Whole, listed};
+use crate::{
+    Body, BodyOperand, Graph, Name, Names, Op, OpKind, Plan, Storage, Value, Variant, View, Whole,
+    listed,
+};
 
 /// Words that mean something else in some of the places where a printed name stands.
 const AMBIGUOUS: [&str; 4] = ["piece", "not", "start", "end"];
@@ -29,8 +32,11 @@ pub fn enclosed(text: &str, quote: char) -> String {
 
 /// A name as its stem and the number of its piece, which may be empty: `h~3` is `h` and `~3`.
 pub fn split_piece(name: &str) -> (&str, &str) {
-    let is_number = |digits: &str| digits.parse::<u32>().is_ok_and(|number| number.to_string() == digits);
-    name.rfind('~').filter(|&at| is_number(&name[at + 1..])).map_or((name, ""), |at| name.split_at(at))
+    let is_number =
+        |digits: &str| digits.parse::<u32>().is_ok_and(|number| number.to_string() == digits);
+    name.rfind('~')
+        .filter(|&at| is_number(&name[at + 1..]))
+        .map_or((name, ""), |at| name.split_at(at))
 }
 
 /// A name as programs write it: in backticks, unless it is an identifier.
@@ -55,10 +61,17 @@ fn print_expression(op: &Op, operands: &[String]) -> String {
             format!("{name}({})", listed(operands.iter().cloned().chain(given)))
         }
         OpKind::Fused(body) => format!("fused {{ {} }}", print_body(body, operands)),
-        OpKind::Piece(piece) => format!("piece {}{}({})", quoted(&piece.whole.name), piece.region, listed(operands)),
+        OpKind::Piece(piece) => {
+            format!("piece {}{}({})", quoted(&piece.whole.name), piece.region, listed(operands))
+        }
         OpKind::Call(call) => {
-            let result = (call.function.graph.outputs.len() > 1).then(|| format!("result={}", call.result));
-            format!("{}({})", quoted(&call.function.name), listed(operands.iter().cloned().chain(result)))
+            let result =
+                (call.function.graph.outputs.len() > 1).then(|| format!("result={}", call.result));
+            format!(
+                "{}({})",
+                quoted(&call.function.name),
+                listed(operands.iter().cloned().chain(result))
+            )
         }
     }
 }
@@ -74,9 +87,13 @@ fn print_body(body: &Body, outer: &[String]) -> String {
             BodyOperand::Step(earlier) => texts[*earlier].clone(),
             BodyOperand::Literal(tensor) => tensor.to_string(),
         };
-        let text = print_expression(&step.op, &step.operands.iter().map(operand).collect::<Vec<_>>());
-        let reads =
-            body.steps().iter().flat_map(|step| &step.operands).filter(|read| **read == BodyOperand::Step(index));
+        let text =
+            print_expression(&step.op, &step.operands.iter().map(operand).collect::<Vec<_>>());
+        let reads = body
+            .steps()
+            .iter()
+            .flat_map(|step| &step.operands)
+            .filter(|read| **read == BodyOperand::Step(index));
         texts.push(if reads.count() > 1 {
             let name = names.fresh(&"t".into());
             let _ = write!(bindings, "{name} = {text}; ");
@@ -90,8 +107,11 @@ fn print_body(body: &Body, outer: &[String]) -> String {
 
 fn print_whole(whole: &Whole) -> String {
     let names: Vec<_> = whole.operands.iter().map(|operand| quoted(&operand.0)).collect();
-    let distinct = (0..names.len()).filter(|&position| !names[..position].contains(&names[position]));
-    let typed = listed(distinct.map(|position| format!("{}: {}", names[position], whole.operands[position].1)));
+    let distinct =
+        (0..names.len()).filter(|&position| !names[..position].contains(&names[position]));
+    let typed = listed(
+        distinct.map(|position| format!("{}: {}", names[position], whole.operands[position].1)),
+    );
     format!("whole {}({typed}) = {}", quoted(&whole.name), print_expression(&whole.op, &names))
 }
 
@@ -106,7 +126,9 @@ impl Printer<'_> {
     }
 
     fn storage_notes(&self, value: Value) -> String {
-        let Some(storage) = self.storage.map(|storage| &storage[value.index()]) else { return String::new() };
+        let Some(storage) = self.storage.map(|storage| &storage[value.index()]) else {
+            return String::new();
+        };
         let operand = |&position: &usize| self.name(self.graph[value].operands[position]);
         let mut text = match &storage.variant {
             Variant::Fresh => String::new(),
@@ -114,7 +136,9 @@ impl Printer<'_> {
             Variant::Lazy => " lazy".into(),
             Variant::Unset => " unset".into(),
             Variant::Over(position) => format!(" over {}", operand(position)),
-            Variant::Holds(positions) => format!(" holds {}", listed(positions.iter().map(operand))),
+            Variant::Holds(positions) => {
+                format!(" holds {}", listed(positions.iter().map(operand)))
+            }
         };
         if storage.is_remote {
             text += " remote";
@@ -130,13 +154,20 @@ impl Printer<'_> {
             let _ = write!(text, " strides [{}]", listed(view.axes().iter().map(|axis| axis.1)));
         }
         if !storage.after.is_empty() {
-            let _ = write!(text, " after {}", listed(storage.after.iter().map(|&earlier| self.name(earlier))));
+            let _ = write!(
+                text,
+                " after {}",
+                listed(storage.after.iter().map(|&earlier| self.name(earlier)))
+            );
         }
         if storage.is_merged {
             text += " merged";
         }
         if !storage.within.is_empty() {
-            let frames = storage.within.iter().map(|frame| quoted(&format!("{}~{}", frame.function, frame.number)));
+            let frames = storage
+                .within
+                .iter()
+                .map(|frame| quoted(&format!("{}~{}", frame.function, frame.number)));
             let _ = write!(text, " within {}", listed(frames));
         }
         text
@@ -148,15 +179,26 @@ impl Printer<'_> {
         let mut text = match node.op.kind() {
             OpKind::Input => format!("{}: {}", self.name(value), node.ty),
             OpKind::Weight => format!("{}: weight {}", self.name(value), node.ty),
-            OpKind::Constant(tensor) if node.ty.rank() > 0 => format!("{} = {tensor}", self.name(value)),
-            _ => format!("{}: {} = {}", self.name(value), node.ty, print_expression(&node.op, &operands)),
+            OpKind::Constant(tensor) if node.ty.rank() > 0 => {
+                format!("{} = {tensor}", self.name(value))
+            }
+            _ => format!(
+                "{}: {} = {}",
+                self.name(value),
+                node.ty,
+                print_expression(&node.op, &operands)
+            ),
         };
         text += &self.storage_notes(value);
         if let Some(placement) = node.origin.placement {
             let _ = write!(text, " on {placement}");
         }
         if !node.origin.sources.is_empty() {
-            let _ = write!(text, " from {}", listed(node.origin.sources.iter().map(|source| quoted(source))));
+            let _ = write!(
+                text,
+                " from {}",
+                listed(node.origin.sources.iter().map(|source| quoted(source)))
+            );
         }
         if let Some(by) = &node.origin.by {
             let _ = write!(text, " by {}", quoted(by));
@@ -179,30 +221,52 @@ impl Printer<'_> {
     }
 }
 
-/// A graph called `main` in one of the three forms, after the functions that it calls. `preamble` holds the lines
-/// that go before its statements.
-pub fn print_unit(form: Form, graph: &Graph, storage: Option<&[Storage]>, preamble: &[String]) -> String {
+/// A graph called `main` in one of the three forms, after the functions that it calls. `preamble`
+/// holds the lines that go before its statements.
+pub fn print_unit(
+    form: Form,
+    graph: &Graph,
+    storage: Option<&[Storage]>,
+    preamble: &[String],
+) -> String {
     let callees = graph.functions().into_iter().map(|callee| {
         let form = if callee.storage.is_some() { Form::Plan } else { Form::Graph };
         print_named(form, &callee.name, &callee.graph, callee.storage.as_deref(), &[]) + "\n"
     });
     let stand_ins = uncalled(graph, storage).into_iter().map(|name| {
-        format!("# Nothing runs this graph.\ngraph {}(nothing: bool[0]) {{\n  return nothing\n}}\n\n", quoted(&name))
+        format!(
+            "# Nothing runs this graph.\ngraph {}(nothing: bool[0]) {{\n  return nothing\n}}\n\n",
+            quoted(&name)
+        )
     });
     stand_ins.chain(callees).chain([print_named(form, "main", graph, storage, preamble)]).collect()
 }
 
-/// The functions whose code is moved but never runs. Their graphs are gone, but their names must still be defined.
+/// The functions whose code is moved but never runs. Their graphs are gone, but their names must
+/// still be defined.
 fn uncalled(graph: &Graph, storage: Option<&[Storage]>) -> BTreeSet<Name> {
     let functions = graph.functions();
     let nodes = functions.iter().flat_map(|function| &function.graph.nodes).chain(&graph.nodes);
-    let mut moved: BTreeSet<Name> = nodes.filter_map(|node| node.op.moved_function().cloned()).collect();
-    let frames = storage.into_iter().flatten().flat_map(|storage| &storage.within).map(|frame| &frame.function);
-    frames.chain(functions.iter().map(|function| &function.name)).for_each(|name| _ = moved.remove(name));
+    let mut moved: BTreeSet<Name> =
+        nodes.filter_map(|node| node.op.moved_function().cloned()).collect();
+    let frames = storage
+        .into_iter()
+        .flatten()
+        .flat_map(|storage| &storage.within)
+        .map(|frame| &frame.function);
+    frames
+        .chain(functions.iter().map(|function| &function.name))
+        .for_each(|name| _ = moved.remove(name));
     moved
 }
 
-fn print_named(form: Form, name: &str, graph: &Graph, storage: Option<&[Storage]>, preamble: &[String]) -> String {
+fn print_named(
+    form: Form,
+    name: &str,
+    graph: &Graph,
+    storage: Option<&[Storage]>,
+    preamble: &[String],
+) -> String {
     const LINE: usize = 100;
     let printer = Printer { graph, storage };
     let parameters = graph.iter().filter(|(_, node)| node.op.is_parameter());
@@ -216,7 +280,8 @@ fn print_named(form: Form, name: &str, graph: &Graph, storage: Option<&[Storage]
         let _ = writeln!(text, "{}{line}", if line.is_empty() { "" } else { "  " });
     }
     let outputs = graph.outputs.iter().map(|output| {
-        let renamed = (graph[output.value].name != output.name).then(|| format!(" as {}", quoted(&output.name)));
+        let renamed = (graph[output.value].name != output.name)
+            .then(|| format!(" as {}", quoted(&output.name)));
         let into = output.into.as_ref().map(|weight| format!(" into {}", quoted(weight)));
         printer.name(output.value) + &renamed.unwrap_or_default() + &into.unwrap_or_default()
     });

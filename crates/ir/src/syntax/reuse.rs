@@ -1,7 +1,8 @@
 //! Parsing an edited file, in which only the lines near the edit are read again.
 //!
-//! A line's tree depends on nothing but its tokens and the few that the parser looks ahead at. So where the parser
-//! comes to the start of a line that it has read before, and that text is untouched, it takes the old tree.
+//! A line's tree depends on nothing but its tokens and the few that the parser looks ahead at. So
+//! where the parser comes to the start of a line that it has read before, and that text is
+//! untouched, it takes the old tree.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -23,10 +24,16 @@ impl Parser {
     pub fn parse(&mut self, file: &Name, text: &str) -> (Vec<Unit>, Vec<Diagnostic>) {
         let site = Site::Text { file: file.clone(), span: 0..0 };
         // No token is shorter than a byte, so a usual text needn't be counted.
-        if let Some(token) =
-            (text.len() > Limit::TOKENS.most).then(|| super::tokens(text).nth(Limit::TOKENS.most)).flatten()
+        if let Some(token) = (text.len() > Limit::TOKENS.most)
+            .then(|| super::tokens(text).nth(Limit::TOKENS.most))
+            .flatten()
         {
-            return (Vec::new(), vec![Limit::TOKENS.refusal("the text").at(site.within(&token.span), "from here on")]);
+            return (
+                Vec::new(),
+                vec![
+                    Limit::TOKENS.refusal("the text").at(site.within(&token.span), "from here on"),
+                ],
+            );
         }
         let mut lines = Lines::after_edit(std::mem::take(self), text);
         let parsed = Cursor::new(text, &site).units(&mut lines);
@@ -53,7 +60,8 @@ struct Line {
 pub(super) struct Lines {
     /// In order, with `seen` as it is in this version, and the trees as they were.
     kept: std::iter::Peekable<std::vec::IntoIter<Line>>,
-    /// The last version's lines that start at or after this offset lay below the edit, and have moved `by` so much.
+    /// The last version's lines that start at or after this offset lay below the edit, and have
+    /// moved `by` so much.
     below: usize,
     by: isize,
     read: Vec<Line>,
@@ -84,8 +92,13 @@ impl Lines {
         self.read.push(Line { statement: statement.clone(), seen, tokens: first..cursor.at });
     }
 
-    /// Adds the run of kept lines that starts at the cursor, and moves the cursor past it. Says whether there was one.
-    pub(super) fn reuse(&mut self, cursor: &mut Cursor<'_>, statements: &mut Vec<Arc<Statement>>) -> bool {
+    /// Adds the run of kept lines that starts at the cursor, and moves the cursor past it. Says
+    /// whether there was one.
+    pub(super) fn reuse(
+        &mut self,
+        cursor: &mut Cursor<'_>,
+        statements: &mut Vec<Arc<Statement>>,
+    ) -> bool {
         while self.kept.next_if(|line| line.seen.start < cursor.start()).is_some() {}
         let mut next = self.kept.next_if(|line| line.seen.start == cursor.start());
         let Some(first) = &next else { return false };
@@ -93,7 +106,9 @@ impl Lines {
         let is_below = |line: &Line| line.statement.extent.span.start >= below;
         let (has_moved, mut at, mut end) = (is_below(first), cursor.at, 0);
         while let Some(Line { mut statement, seen, tokens }) = next {
-            next = self.kept.next_if(|line| line.tokens.start == tokens.end && is_below(line) == has_moved);
+            next = self
+                .kept
+                .next_if(|line| line.tokens.start == tokens.end && is_below(line) == has_moved);
             if has_moved && self.by != 0 {
                 Arc::make_mut(&mut statement).shift(self.by);
             }
@@ -135,8 +150,14 @@ graph main() {
     /// Trees compare without their spans, but print with them.
     fn assert_fresh(parser: &mut Parser, text: &str) {
         let (file, mut fresh) = ("p.tuck".into(), Parser::default());
-        assert_eq!(format!("{:?}", parser.parse(&file, text)), format!("{:?}", fresh.parse(&file, text)), "{text}");
-        let tokens = |parser: &Parser| parser.lines.iter().map(|line| line.tokens.clone()).collect::<Vec<_>>();
+        assert_eq!(
+            format!("{:?}", parser.parse(&file, text)),
+            format!("{:?}", fresh.parse(&file, text)),
+            "{text}"
+        );
+        let tokens = |parser: &Parser| {
+            parser.lines.iter().map(|line| line.tokens.clone()).collect::<Vec<_>>()
+        };
         assert_eq!(tokens(parser), tokens(&fresh), "{text}");
     }
 
@@ -145,7 +166,10 @@ graph main() {
         let mut parser = Parser::default();
         for (at, old) in TEXT.char_indices() {
             for new in ["", "\n", "#", "(", "}", "è", "\n  + q\n  n = q\n", "\nfor i in 0:2 {\n"] {
-                assert_fresh(&mut parser, &[&TEXT[..at], new, &TEXT[at + old.len_utf8()..]].concat());
+                assert_fresh(
+                    &mut parser,
+                    &[&TEXT[..at], new, &TEXT[at + old.len_utf8()..]].concat(),
+                );
                 assert_fresh(&mut parser, TEXT);
             }
             assert_fresh(&mut parser, &TEXT[..at]);
@@ -156,9 +180,11 @@ graph main() {
     #[test]
     fn only_the_lines_near_an_edit_are_read_again() {
         let lines: String = (0..9).map(|i| format!("  v{} = sin(v{i})\n", i + 1)).collect();
-        let (file, text) = ("p.tuck".into(), format!("graph main(v0: f32[2]) {{\n{lines}  return v9\n}}\n"));
+        let (file, text) =
+            ("p.tuck".into(), format!("graph main(v0: f32[2]) {{\n{lines}  return v9\n}}\n"));
         let mut parser = Parser::default();
-        let [old, new] = [&text, &text.replace("sin(v4)", "cos(v4)")].map(|text| parser.parse(&file, text).0);
+        let [old, new] =
+            [&text, &text.replace("sin(v4)", "cos(v4)")].map(|text| parser.parse(&file, text).0);
         let is_new = |&at: &usize| !Arc::ptr_eq(&old[0].statements[at], &new[0].statements[at]);
         assert_eq!((0..9).filter(is_new).collect::<Vec<_>>(), [3, 4]);
     }

@@ -3,7 +3,8 @@
 use super::{Block, Call, Each, ExprKind, Notes, Parameter, PlaceNote, Spanned, Statement};
 use crate::{Name, Span, Type};
 
-/// Something that holds spans. Each pattern here names every field, so that a new one can't be overlooked.
+/// Something that holds spans. Each pattern here names every field, so that a new one can't be
+/// overlooked.
 pub(super) trait Shift {
     /// Adds `by` to every offset.
     fn shift(&mut self, _by: isize) {}
@@ -77,7 +78,17 @@ impl Shift for Parameter {
 
 impl Shift for Notes {
     fn shift(&mut self, by: isize) {
-        let Self { variant, place, after, within, is_merged: _, is_remote: _, placement: _, sources: _, by: _ } = self;
+        let Self {
+            variant,
+            place,
+            after,
+            within,
+            is_merged: _,
+            is_remote: _,
+            placement: _,
+            sources: _,
+            by: _,
+        } = self;
         shift!(by: variant, place, after, within);
     }
 }
@@ -98,7 +109,9 @@ impl Shift for ExprKind {
                 let Each { item, list, filter, variable: _ } = &mut **each;
                 shift!(by: item, list, filter);
             }
-            Self::Call(Call { name, operands, attributes }) => shift!(by: name, operands, attributes),
+            Self::Call(Call { name, operands, attributes }) => {
+                shift!(by: name, operands, attributes)
+            }
             Self::Negate(operand) => operand.shift(by),
             Self::Infix(_, pair) | Self::Index(pair) => pair.shift(by),
             Self::Slice(list, bounds) => shift!(by: list, bounds),

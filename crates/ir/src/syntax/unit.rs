@@ -33,7 +33,8 @@ impl Cursor<'_> {
     /// Skips to the first line after the token `start` that opens a graph.
     fn skip_to_unit(&mut self, start: usize) {
         (self.brackets, self.depth) = (0, 0);
-        while *self.peek() != TokenKind::End && !(self.at > start && self.ahead(0).starts_line && self.form().is_some())
+        while *self.peek() != TokenKind::End
+            && !(self.at > start && self.ahead(0).starts_line && self.form().is_some())
         {
             self.bump();
         }
@@ -47,7 +48,8 @@ impl Cursor<'_> {
         self.expect("{")?;
         let (buffers, statements, outputs, is_broken) = Default::default();
         let (extent, earlier) = (self.since(opening, ()), errors.len());
-        let mut unit = Unit { extent, form, name, parameters, buffers, statements, outputs, is_broken };
+        let mut unit =
+            Unit { extent, form, name, parameters, buffers, statements, outputs, is_broken };
         match self.lines(&mut unit, lines, errors).and_then(|()| self.outputs()) {
             Ok(outputs) => unit.outputs = outputs,
             Err(error) => {
@@ -59,14 +61,20 @@ impl Cursor<'_> {
     }
 
     /// A broken loop ends the reading, since it is not known what the loop defines.
-    fn lines(&mut self, unit: &mut Unit, lines: &mut Lines, errors: &mut Vec<Diagnostic>) -> Parsed<()> {
+    fn lines(
+        &mut self,
+        unit: &mut Unit,
+        lines: &mut Lines,
+        errors: &mut Vec<Diagnostic>,
+    ) -> Parsed<()> {
         while !self.is_at_end_of_lines() {
             if let Err(error) = Limit::OPS.check(unit.statements.len() + 1, "this line") {
                 // Typing them would take long, and change nothing.
                 unit.statements = Vec::new();
                 return Err(self.placed(&self.ahead(0).span, error));
             }
-            let (count, first, is_unrolled) = (unit.statements.len(), self.at, self.start() < self.loops_end);
+            let (count, first, is_unrolled) =
+                (unit.statements.len(), self.at, self.start() < self.loops_end);
             if !is_unrolled && lines.reuse(self, &mut unit.statements) {
                 continue;
             }
@@ -95,7 +103,8 @@ impl Cursor<'_> {
         (has_value && word != "return" && nearest(word, ["return"]).is_some()).then_some(word)
     }
 
-    /// Reads again a line that failed, without letting it run on into the next, as a half-typed one would.
+    /// Reads again a line that failed, without letting it run on into the next, as a half-typed one
+    /// would.
     fn broken_line(&mut self, unit: &mut Unit) -> Parsed<()> {
         self.rewind();
         let (indent, mut open) = (self.column(0), 0);
@@ -103,7 +112,9 @@ impl Cursor<'_> {
             let token = self.bump();
             open += i32::from(["(", "[", "{"].iter().any(|bracket| token.is(bracket)));
             open -= i32::from([")", "]", "}"].iter().any(|bracket| token.is(bracket)));
-            if *self.peek() == TokenKind::End || self.ahead(0).starts_line && self.resumes(indent, open > 0) {
+            if *self.peek() == TokenKind::End
+                || self.ahead(0).starts_line && self.resumes(indent, open > 0)
+            {
                 break;
             }
         }
@@ -111,9 +122,11 @@ impl Cursor<'_> {
         self.within(count, |cursor| cursor.line(unit))
     }
 
-    /// Whether a line is no part of the broken one above it. Where that left a bracket open, indentation tells.
+    /// Whether a line is no part of the broken one above it. Where that left a bracket open,
+    /// indentation tells.
     fn resumes(&self, indent: usize, is_open: bool) -> bool {
-        let is_definition = self.is_name_ahead(0) && ["=", ":", ",", "~"].iter().any(|symbol| self.is_ahead(1, symbol));
+        let is_definition = self.is_name_ahead(0)
+            && ["=", ":", ",", "~"].iter().any(|symbol| self.is_ahead(1, symbol));
         let is_declaration = (self.is("whole") || self.is("buffer")) && self.is_name_ahead(1);
         if is_definition || is_declaration || self.is_at_loop() {
             !is_open || self.column(0) <= indent
@@ -128,8 +141,9 @@ impl Cursor<'_> {
         if let Some(word) = self.misspelt_return() {
             return Err(self.unexpected("`return`").help(Help::respell(word, "return")));
         }
-        self.expect("return")
-            .map_err(|error| error.help("end the graph with `return` and the values that it gives"))?;
+        self.expect("return").map_err(|error| {
+            error.help("end the graph with `return` and the values that it gives")
+        })?;
         let mut outputs = Vec::new();
         while outputs.is_empty() || self.eat(",") {
             let value = self.name()?;
@@ -138,7 +152,9 @@ impl Cursor<'_> {
             outputs.push(Returned { value, name, into });
         }
         if self.is("(") {
-            return Err(self.unexpected("`}`").help("`return` takes names: define the value on a line of its own"));
+            return Err(self
+                .unexpected("`}`")
+                .help("`return` takes names: define the value on a line of its own"));
         }
         self.expect("}")?;
         Ok(outputs)
@@ -161,8 +177,14 @@ impl Cursor<'_> {
         let is_bare_call = !is_whole && self.is_ahead(1, "(");
         let names = if is_bare_call { Vec::new() } else { self.names()? };
         let whole = is_whole.then(|| self.delimited(["(", ")"], Self::parameter)).transpose()?;
-        let mut statement =
-            Statement { extent: self.since(start, ()), whole, names, ty: None, value: None, notes: None };
+        let mut statement = Statement {
+            extent: self.since(start, ()),
+            whole,
+            names,
+            ty: None,
+            value: None,
+            notes: None,
+        };
         // Even a broken line defines its names, so that their readers raise no errors of their own.
         let outcome = self.definition(&mut statement);
         unit.statements.push(Arc::new(Statement { extent: self.since(start, ()), ..statement }));
@@ -188,15 +210,19 @@ impl Cursor<'_> {
             return Ok(None);
         }
         let mut notes = Notes::default();
-        if self.continues() && ["view", "lazy", "unset", "over", "holds"].iter().any(|word| self.is(word)) {
+        if self.continues()
+            && ["view", "lazy", "unset", "over", "holds"].iter().any(|word| self.is(word))
+        {
             let takes_operands = self.is("over") || self.is("holds");
-            notes.variant = Some((self.name()?, if takes_operands { self.names()? } else { Vec::new() }));
+            notes.variant =
+                Some((self.name()?, if takes_operands { self.names()? } else { Vec::new() }));
         }
         notes.is_remote = self.eat_continuing("remote");
         if self.eat_continuing("@") {
             let buffer = self.name()?;
             let offset = if self.eat_continuing("+") { self.signed()? } else { 0 };
-            let strides = self.eat_continuing("strides").then(|| self.delimited(["[", "]"], Self::signed));
+            let strides =
+                self.eat_continuing("strides").then(|| self.delimited(["[", "]"], Self::signed));
             notes.place = Some(PlaceNote { buffer, offset, strides: strides.transpose()? });
         }
         if self.eat_continuing("after") {
@@ -221,10 +247,15 @@ impl Cursor<'_> {
     /// `device 1`, `device 1 io`, or just `io` for device 0.
     fn placement(&mut self) -> Parsed<Placement> {
         if !self.is("io") && !self.is("device") {
-            return Err(self.unexpected("`device` or `io`").help("write it as in `on device 1`, or `on device 1 io`"));
+            return Err(self
+                .unexpected("`device` or `io`")
+                .help("write it as in `on device 1`, or `on device 1 io`"));
         }
         let device = if self.eat("device") { self.count()? } else { 0 };
-        Ok(Placement { device, tiles: if self.eat_continuing("io") { TileSet::Io } else { TileSet::Compute } })
+        Ok(Placement {
+            device,
+            tiles: if self.eat_continuing("io") { TileSet::Io } else { TileSet::Compute },
+        })
     }
 }
 
@@ -234,21 +265,31 @@ mod tests {
 
     #[test]
     fn each_broken_line_is_reported_and_the_rest_is_read() {
-        let text = "graph main(x: f32[2]) {\n  a = relu(x\n  b = = 3\n  c = neg(a)\n  return c\n}\n";
+        let text =
+            "graph main(x: f32[2]) {\n  a = relu(x\n  b = = 3\n  c = neg(a)\n  return c\n}\n";
         let (units, errors) = parse_file(&"p.tuck".into(), text);
         let messages: Vec<_> = errors.iter().map(|error| error.message.as_str()).collect();
-        assert_eq!(messages, ["expected `,` or `)`, found the end of the line", "expected an expression, found `=`"]);
+        assert_eq!(
+            messages,
+            ["expected `,` or `)`, found the end of the line", "expected an expression, found `=`"]
+        );
         let parsed: Vec<_> = units[0].statements.iter().map(|line| line.value.is_some()).collect();
         assert_eq!(parsed, [false, false, true]);
     }
 
     #[test]
     fn a_half_typed_line_takes_nothing_from_the_next() {
-        for half in ["a =", "a = relu(", "a = add(x,", "a:", "a", "a = fused {\n    t = neg(;\n    t\n  }"] {
-            let text = format!("graph main(x: f32[2]) {{\n  {half}\n  b = neg(x)\n  return b\n}}\n");
+        for half in
+            ["a =", "a = relu(", "a = add(x,", "a:", "a", "a = fused {\n    t = neg(;\n    t\n  }"]
+        {
+            let text =
+                format!("graph main(x: f32[2]) {{\n  {half}\n  b = neg(x)\n  return b\n}}\n");
             let (units, errors) = parse_file(&"p.tuck".into(), &text);
-            let lines: Vec<_> =
-                units[0].statements.iter().map(|line| (&**line.names[0], line.value.is_some())).collect();
+            let lines: Vec<_> = units[0]
+                .statements
+                .iter()
+                .map(|line| (&**line.names[0], line.value.is_some()))
+                .collect();
             assert_eq!((errors.len(), lines), (1, vec![("a", false), ("b", true)]), "{half}");
         }
     }
@@ -262,7 +303,11 @@ mod tests {
 
     #[test]
     fn deep_nesting_is_refused() {
-        let text = format!("graph main(x: f32[2]) {{\n y = {}x{}\n return y }}", "neg(".repeat(9999), ")".repeat(9999));
+        let text = format!(
+            "graph main(x: f32[2]) {{\n y = {}x{}\n return y }}",
+            "neg(".repeat(9999),
+            ")".repeat(9999)
+        );
         assert!(parse_file(&"p".into(), &text).1[0].message.contains("levels in an expression"));
     }
 }

@@ -25,14 +25,17 @@ pub(crate) struct Epilogue<'a> {
 }
 
 impl Epilogue<'_> {
-    /// The formula that finishes sums of type `sums`. `arrange` makes a grid of a place that has the result's shape.
+    /// The formula that finishes sums of type `sums`. `arrange` makes a grid of a place that has
+    /// the result's shape.
     pub(crate) fn formula(&self, sums: DType, arrange: &dyn Fn(&Place) -> Grid) -> Formula {
         let Self { kernel, operands, result, bias } = *self;
         let mut compiler = Compiler::new(kernel, operands, arrange);
         let mut value = compiler.emit(Operation::Head, &[], sums, false);
         if let Some(bias) = bias {
-            let axis = |axis| if axis == 1 { bias.view.axes()[0] } else { (kernel.domain[axis], 0) };
-            let spread = bias.with(View::new(bias.view.offset(), (0..kernel.domain.len()).map(axis)));
+            let axis =
+                |axis| if axis == 1 { bias.view.axes()[0] } else { (kernel.domain[axis], 0) };
+            let spread =
+                bias.with(View::new(bias.view.offset(), (0..kernel.domain.len()).map(axis)));
             let bias = compiler.emit(Operation::Load(arrange(&spread).into()), &[], sums, false);
             value = compiler.emit(Operation::Binary(Binary::Add), &[value, bias], sums, false);
         }
@@ -48,11 +51,20 @@ impl Epilogue<'_> {
 }
 
 impl Formula {
-    /// A kernel without a head. `arrange` makes a grid of a place of the domain's shape, with the reduced axes as
-    /// its columns.
-    pub(crate) fn new(kernel: &Kernel, operands: &[Place], result: &Place, arrange: &dyn Fn(&Place) -> Grid) -> Self {
+    /// A kernel without a head. `arrange` makes a grid of a place of the domain's shape, with the
+    /// reduced axes as its columns.
+    pub(crate) fn new(
+        kernel: &Kernel,
+        operands: &[Place],
+        result: &Place,
+        arrange: &dyn Fn(&Place) -> Grid,
+    ) -> Self {
         let row: usize = kernel.axes.iter().map(|&axis| kernel.domain[axis]).product();
-        let wanted = if row <= MAX_WHOLE_ROW { row.next_multiple_of(VECTOR).max(CAPACITY) } else { CAPACITY };
+        let wanted = if row <= MAX_WHOLE_ROW {
+            row.next_multiple_of(VECTOR).max(CAPACITY)
+        } else {
+            CAPACITY
+        };
         Compiler::new(kernel, operands, arrange).finish(result, wanted)
     }
 
@@ -65,7 +77,14 @@ impl Formula {
             lane: result.dtype(),
             is_per_row: false,
         };
-        Self { passes: [].into(), finish: [head].into(), answer: 0, result, is_reduced: false, capacity: CAPACITY }
+        Self {
+            passes: [].into(),
+            finish: [head].into(),
+            answer: 0,
+            result,
+            is_reduced: false,
+            capacity: CAPACITY,
+        }
     }
 }
 
@@ -84,24 +103,37 @@ struct Compiler<'a> {
 impl<'a> Compiler<'a> {
     fn new(kernel: &'a Kernel, operands: &'a [Place], arrange: &'a dyn Fn(&Place) -> Grid) -> Self {
         let registers = vec![None; kernel.steps.len()];
-        Self { kernel, operands, arrange, registers, free: Vec::new(), used: 0, instructions: Vec::new() }
+        Self {
+            kernel,
+            operands,
+            arrange,
+            registers,
+            free: Vec::new(),
+            used: 0,
+            instructions: Vec::new(),
+        }
     }
 
     fn finish(mut self, result: &Place, wanted: usize) -> Formula {
         let (kernel, last) = (self.kernel, self.kernel.steps.len() - 1);
-        // A step takes at most one register, a reduction's is never reused, and a head takes three more.
-        let capacity = wanted.min(Area::BYTES / size_of::<u64>() / (kernel.steps.len() + 3) / VECTOR * VECTOR);
-        let holds_rows = kernel.axes.iter().map(|&axis| kernel.domain[axis]).product::<usize>() <= capacity;
+        // A step takes at most one register, a reduction's is never reused, and a head takes three
+        // more.
+        let capacity =
+            wanted.min(Area::BYTES / size_of::<u64>() / (kernel.steps.len() + 3) / VECTOR * VECTOR);
+        let holds_rows =
+            kernel.axes.iter().map(|&axis| kernel.domain[axis]).product::<usize>() <= capacity;
         let mut passes = Vec::new();
         for (position, step) in kernel.steps.iter().enumerate() {
             let Work::Apply(Primitive::Reduce(reduce)) = &step.work else { continue };
             let op = reduce.by.op();
             let (source, dtype) = (self.compute(step.operands[0]), step.ty.dtype);
             let (identity, is_mean) = (op.identity(dtype), reduce.by == Reduction::Mean);
-            let fold = Fold { op, identity, is_mean, source, target: self.fresh(), lane: lane(dtype) };
+            let fold =
+                Fold { op, identity, is_mean, source, target: self.fresh(), lane: lane(dtype) };
             self.registers[position] = Some(fold.target);
             passes.push(Pass { instructions: std::mem::take(&mut self.instructions).into(), fold });
-            // The registers hold only the end of a long row, so the next pass computes their values again.
+            // The registers hold only the end of a long row, so the next pass computes their values
+            // again.
             for step in (0..=last).filter(|_| !holds_rows) {
                 if !matches!(kernel.steps[step].work, Work::Apply(Primitive::Reduce(_))) {
                     self.free.extend(self.registers[step].take());
@@ -157,16 +189,29 @@ impl<'a> Compiler<'a> {
             Work::Apply(Primitive::Unary(op)) => Operation::Unary(*op),
             Work::Apply(Primitive::Binary(op)) => Operation::Binary(*op),
             Work::Apply(Primitive::Where(_)) => Operation::Where,
-            // Heads and reductions have their registers before anything reads them, which leaves casts.
+            // Heads and reductions have their registers before anything reads them, which leaves
+            // casts.
             Work::Apply(_) => Operation::Cast(dtype),
         };
         self.emit(operation, sources, dtype, self.is_per_row(step))
     }
 
-    fn emit(&mut self, operation: Operation, reads: &[Register], dtype: DType, is_per_row: bool) -> Register {
+    fn emit(
+        &mut self,
+        operation: Operation,
+        reads: &[Register],
+        dtype: DType,
+        is_per_row: bool,
+    ) -> Register {
         let target = self.free.pop().unwrap_or_else(|| self.fresh());
         let sources = std::array::from_fn(|position| reads.get(position).copied().unwrap_or(0));
-        self.instructions.push(Instruction { operation, sources, target, lane: lane(dtype), is_per_row });
+        self.instructions.push(Instruction {
+            operation,
+            sources,
+            target,
+            lane: lane(dtype),
+            is_per_row,
+        });
         target
     }
 
@@ -177,12 +222,15 @@ impl<'a> Compiler<'a> {
 
     fn is_per_row(&self, step: usize) -> bool {
         let (shape, rank) = (&self.kernel.steps[step].ty.shape, self.kernel.domain.len());
-        let is_single = |&axis: &usize| (axis + shape.len()).checked_sub(rank).is_none_or(|own| shape[own] == 1);
+        let is_single = |&axis: &usize| {
+            (axis + shape.len()).checked_sub(rank).is_none_or(|own| shape[own] == 1)
+        };
         self.kernel.reduces() && self.kernel.axes.iter().all(is_single)
     }
 
     fn grid(&self, place: &Place) -> Grid {
-        // A reduction over an empty axis still has rows to write, and an empty view would forget their strides.
+        // A reduction over an empty axis still has rows to write, and an empty view would forget
+        // their strides.
         let least = usize::from(place.view.elements() > 0);
         let domain: Vec<_> = self.kernel.domain.iter().map(|&extent| extent.max(least)).collect();
         (self.arrange)(&place.with(place.view.expanded(&domain)))

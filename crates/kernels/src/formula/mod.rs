@@ -1,7 +1,8 @@
 //! Formulas: the fused kernel form as a small register program, run block by block.
 //!
-//! A register is a patch. Operands and results are used where they lie whenever their strides allow, and a value
-//! that is the same along a row or everywhere is broadcast by a stride of 0. Reductions run along the rows.
+//! A register is a patch. Operands and results are used where they lie whenever their strides
+//! allow, and a value that is the same along a row or everywhere is broadcast by a stride of 0.
+//! Reductions run along the rows.
 
 mod compile;
 mod execute;
@@ -60,7 +61,8 @@ struct Pass {
 /// A kernel bound to its operands and its result, all as grids of one size.
 pub(crate) struct Formula {
     passes: Box<[Pass]>,
-    /// What runs after every reduction. Only this writes the result, so the result may be an operand.
+    /// What runs after every reduction. Only this writes the result, so the result may be an
+    /// operand.
     finish: Box<[Instruction]>,
     answer: Register,
     result: Grid,

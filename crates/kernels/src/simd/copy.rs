@@ -26,7 +26,12 @@ unsafe fn every_other<V: Vector>(from: Patch, to: Patch) {
     for row in 0..to.rows {
         for col in (0..to.cols).step_by(V::LANES) {
             let lanes = 0..V::LANES.min(to.cols - col);
-            let values = V::gather::<2>(from.row(row).add(2 * col), 2, V::spread::<2>(lanes.clone()), V::zero());
+            let values = V::gather::<2>(
+                from.row(row).add(2 * col),
+                2,
+                V::spread::<2>(lanes.clone()),
+                V::zero(),
+            );
             values.store_some(to.row(row).add(col), bits(lanes));
         }
     }

@@ -6,7 +6,8 @@ use super::vector::{Portable, Vector};
 
 /// An element, with conversions that are those of `cast`, and that the compiler can vectorise.
 pub(super) trait Element: Copy + Default {
-    /// The instruction set of its loops, where `V` is at hand. Rare types have just one, to keep the binary small.
+    /// The instruction set of its loops, where `V` is at hand. Rare types have just one, to keep
+    /// the binary small.
     type Set<V: Vector>: Vector;
 
     fn get(self) -> Scalar;
@@ -85,7 +86,8 @@ macro_rules! saturated {
         let most = if Self::BITS > <$float>::MANTISSA_DIGITS { top.next_down() } else { top };
         let raised = if $x > least { $x } else { least };
         // SAFETY: it is finite and in range, even for NaN.
-        let within = unsafe { if raised < most { raised } else { most }.to_int_unchecked::<$via>() } as Self;
+        let within =
+            unsafe { if raised < most { raised } else { most }.to_int_unchecked::<$via>() } as Self;
         let saturated = if $x > most && most < top { Self::MAX } else { within };
         if $x.is_nan() { 0 } else { saturated }
     }};

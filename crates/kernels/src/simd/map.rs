@@ -1,6 +1,7 @@
 //! Elementwise ops and reductions on patches of f32. Truth values are 0 and 1.
 //!
-//! An operand's rows are contiguous or broadcast, and a result's contiguous. They may be the same elements.
+//! An operand's rows are contiguous or broadcast, and a result's contiguous. They may be the same
+//! elements.
 
 use tuck_ops::primitive::{Binary, Unary};
 
@@ -11,16 +12,25 @@ use crate::patch::Patch;
 /// The vector of a patch that starts at an element.
 #[inline(always)]
 unsafe fn read<V: Vector>(patch: &Patch, row: usize, col: usize) -> V {
-    if patch.col_stride == 0 { V::splat(patch.row(row).read_unaligned()) } else { V::load(patch.row(row).add(col)) }
+    if patch.col_stride == 0 {
+        V::splat(patch.row(row).read_unaligned())
+    } else {
+        V::load(patch.row(row).add(col))
+    }
 }
 
 /// As [`read`], for the end of a row.
 #[inline(always)]
 unsafe fn read_some<V: Vector>(patch: &Patch, row: usize, col: usize, lanes: u32, fill: V) -> V {
-    if patch.col_stride == 0 { read(patch, row, col) } else { V::load_some(patch.row(row).add(col), lanes, fill) }
+    if patch.col_stride == 0 {
+        read(patch, row, col)
+    } else {
+        V::load_some(patch.row(row).add(col), lanes, fill)
+    }
 }
 
-/// Sets each vector of a result to an expression, in which each operand's name stands for its matching vector.
+/// Sets each vector of a result to an expression, in which each operand's name stands for its
+/// matching vector.
 macro_rules! map {
     ($result:ident = |$($operand:ident),*| $value:expr) => {{
         let (result, $($operand),*) = (*$result, $(*$operand),*);
@@ -71,7 +81,8 @@ pub(super) unsafe fn unary<V: Vector>(op: Unary, x: &Patch, result: &Patch) -> b
 #[inline(always)]
 pub(super) unsafe fn binary<V: Vector>(op: Binary, a: &Patch, b: &Patch, result: &Patch) -> bool {
     let (zero, one) = (V::zero(), V::splat(1.0));
-    let (a, b) = if matches!(op, Binary::Greater | Binary::GreaterOrEqual) { (b, a) } else { (a, b) };
+    let (a, b) =
+        if matches!(op, Binary::Greater | Binary::GreaterOrEqual) { (b, a) } else { (a, b) };
     match op {
         Binary::Add => map!(result = |a, b| a.add(b)),
         Binary::Sub => map!(result = |a, b| a.sub(b)),
@@ -82,12 +93,16 @@ pub(super) unsafe fn binary<V: Vector>(op: Binary, a: &Patch, b: &Patch, result:
         Binary::Xor => map!(result = |a, b| a.sub(b).abs()),
         Binary::Equal => map!(result = |a, b| a.choose::<EQUAL>(b, one, zero)),
         Binary::Less | Binary::Greater => map!(result = |a, b| a.choose::<LESS>(b, one, zero)),
-        Binary::LessOrEqual | Binary::GreaterOrEqual => map!(result = |a, b| a.choose::<AT_MOST>(b, one, zero)),
-        Binary::Pow if (b.row_stride, b.col_stride) == (0, 0) && result.cols > 0 => match b.origin.read::<f32>() {
-            2.0 => map!(result = |a| a.mul(a)),
-            3.0 => map!(result = |a| a.mul(a).mul(a)),
-            _ => return false,
-        },
+        Binary::LessOrEqual | Binary::GreaterOrEqual => {
+            map!(result = |a, b| a.choose::<AT_MOST>(b, one, zero))
+        }
+        Binary::Pow if (b.row_stride, b.col_stride) == (0, 0) && result.cols > 0 => {
+            match b.origin.read::<f32>() {
+                2.0 => map!(result = |a| a.mul(a)),
+                3.0 => map!(result = |a| a.mul(a).mul(a)),
+                _ => return false,
+            }
+        }
         _ => return false,
     }
     true
@@ -99,20 +114,31 @@ pub(super) unsafe fn select<V: Vector>(condition: &Patch, a: &Patch, b: &Patch, 
     map!(result = |condition, a, b| condition.choose::<EQUAL>(V::zero(), b, a));
 }
 
-/// Sets a row to the sum of some rows of `x`, each with its weight, or adds that to it if it `resumes`.
+/// Sets a row to the sum of some rows of `x`, each with its weight, or adds that to it if it
+/// `resumes`.
 #[inline(always)]
-pub(super) unsafe fn blend<V: Vector>(x: &Patch, taps: &[(isize, f64)], result: &Patch, resumes: bool) {
+pub(super) unsafe fn blend<V: Vector>(
+    x: &Patch,
+    taps: &[(isize, f64)],
+    result: &Patch,
+    resumes: bool,
+) {
     let (x, to, length) = (*x, result.row(0), result.cols);
     for col in (0..length).step_by(V::LANES) {
         let (is_whole, lanes) = (col + V::LANES <= length, bits(0..V::LANES.min(length - col)));
         macro_rules! load {
             ($row:expr) => {
-                if is_whole { V::load($row.add(col)) } else { V::load_some($row.add(col), lanes, V::zero()) }
+                if is_whole {
+                    V::load($row.add(col))
+                } else {
+                    V::load_some($row.add(col), lanes, V::zero())
+                }
             };
         }
         let mut sum = if resumes { load!(to) } else { V::zero() };
         for &(row, weight) in taps {
-            sum = load!(x.row(0).wrapping_offset(row * x.row_stride)).mul_add(V::splat(weight as f32), sum);
+            sum = load!(x.row(0).wrapping_offset(row * x.row_stride))
+                .mul_add(V::splat(weight as f32), sum);
         }
         if is_whole { sum.store(to.add(col)) } else { sum.store_some(to.add(col), lanes) }
     }

@@ -1,6 +1,7 @@
 //! Transcendental functions on vectors, within a few ulp, and right on infinities and NaN.
 //!
-//! Each polynomial is a least-squares fit at the Chebyshev nodes of its interval, highest power first.
+//! Each polynomial is a least-squares fit at the Chebyshev nodes of its interval, highest power
+//! first.
 
 use super::vector::{LESS, Vector};
 
@@ -9,12 +10,21 @@ const EXP: [f32; 5] = [1.394_759_2e-3, 8.369_865e-3, 4.166_624_7e-2, 0.166_665_1
 /// `(tanh(x) / x - 1) / x²` in `x²`, for `|x| ≤ 0.625`.
 const TANH: [f32; 5] = [-5.704_044e-3, 2.063_786_3e-2, -5.373_915_7e-2, 0.133_314_32, -0.333_332_8];
 /// `erf(x) / x - 1` in `x²`, for `|x| ≤ 1`.
-const ERF: [f32; 7] =
-    [7.882_497e-5, -8.018_855e-4, 5.189_312e-3, -2.685_433e-2, 0.112_835_97, -0.376_126_27, 0.128_379_17];
+const ERF: [f32; 7] = [
+    7.882_497e-5,
+    -8.018_855e-4,
+    5.189_312e-3,
+    -2.685_433e-2,
+    0.112_835_97,
+    -0.376_126_27,
+    0.128_379_17,
+];
 /// `log(1 - erf(x))` in `x - 1`, for `x` from 1 to 4.
-const LOG_ERFC: [f32; 6] = [-1.118_96e-3, 8.947_049e-3, -4.096_197_7e-2, -0.843_246_2, -2.638_956_7, -1.849_605_6];
+const LOG_ERFC: [f32; 6] =
+    [-1.118_96e-3, 8.947_049e-3, -4.096_197_7e-2, -0.843_246_2, -2.638_956_7, -1.849_605_6];
 
-/// Adding this rounds a small number to a whole one, and leaves that in the low bits as a biased exponent.
+/// Adding this rounds a small number to a whole one, and leaves that in the low bits as a biased
+/// exponent.
 const ROUNDER: f32 = 12_582_912.0 + 127.0;
 /// `log(2)` as a part whose small multiples are exact, and the rest.
 const LN_2: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
@@ -50,7 +60,11 @@ pub(super) unsafe fn exp<V: Vector>(x: V) -> V {
     // The power is applied in two halves, so that the result can be subnormal or infinite.
     let half = rounded.sub(V::splat(ROUNDER)).mul_add(V::splat(0.5), V::splat(ROUNDER));
     let other_half = rounded.sub(half).add(V::splat(ROUNDER));
-    x.choose::<LESS>(least, zero, factor.mul(half.low_bits_as_exponent()).mul(other_half.low_bits_as_exponent()))
+    x.choose::<LESS>(
+        least,
+        zero,
+        factor.mul(half.low_bits_as_exponent()).mul(other_half.low_bits_as_exponent()),
+    )
 }
 
 #[inline(always)]

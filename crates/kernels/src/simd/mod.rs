@@ -1,6 +1,8 @@
-//! The inner loops, written once over a [`Vector`](vector::Vector) and built for each instruction set.
+//! The inner loops, written once over a [`Vector`](vector::Vector) and built for each instruction
+//! set.
 
-/// Repeats a block for each index below a constant of at most 8. Arrays that it indexes then stay in registers.
+/// Repeats a block for each index below a constant of at most 8. Arrays that it indexes then stay
+/// in registers.
 macro_rules! unrolled {
     ($index:ident < $count:expr => $body:block) => {
         unrolled!(@each $index, $count, $body, 0 1 2 3 4 5 6 7)
@@ -70,7 +72,8 @@ impl std::fmt::Debug for Simd {
     }
 }
 
-/// Declares the table of routines, and fills it in for each instruction set from the generic functions.
+/// Declares the table of routines, and fills it in for each instruction set from the generic
+/// functions.
 macro_rules! routines {
     ($list:tt $($(#[cfg($cfg:meta)])? $table:ident = $vector:ty, #$attribute:tt;)*) => {
         routines!(@declare $list);
@@ -135,7 +138,9 @@ impl Routines {
         match (from.dtype(), to.dtype()) {
             (DType::F32, DType::F32) | (DType::I32, DType::I32) => (self.copy_words)(from, to),
             // That chooses the better order for a transpose, and keeps every bit.
-            (own, other) if own == other && (from.col_stride, to.col_stride) != (1, 1) => to.assign(from),
+            (own, other) if own == other && (from.col_stride, to.col_stride) != (1, 1) => {
+                to.assign(from)
+            }
             _ if (self.convert)(from, to) => {}
             _ => to.assign(from),
         }

@@ -1,7 +1,8 @@
 //! Matrix products on patches of f32.
 //!
-//! The left operand has contiguous rows, and needs no packing. The sums are scratch, with rows padded to whole
-//! vectors. Each product starts from zero and is added to the sums at its end, which keeps long sums accurate.
+//! The left operand has contiguous rows, and needs no packing. The sums are scratch, with rows
+//! padded to whole vectors. Each product starts from zero and is added to the sums at its end,
+//! which keeps long sums accurate.
 
 use super::vector::{Vector, bits};
 use crate::patch::Patch;
@@ -14,7 +15,8 @@ pub(crate) const STRIP_COLS: usize = 48;
 /// The elements of a cache line.
 const LINE: usize = 16;
 
-/// Asks for the cache lines of a patch with contiguous rows, one at a time, while the arithmetic runs.
+/// Asks for the cache lines of a patch with contiguous rows, one at a time, while the arithmetic
+/// runs.
 struct Prefetcher {
     /// The lines that are yet to be asked for.
     left: usize,
@@ -30,7 +32,13 @@ impl Prefetcher {
         // A row that is not aligned reaches into one more line.
         let (lines, next) = (patch.cols.div_ceil(LINE) + 1, patch.row(0));
         let row_end = next.wrapping_add(lines * LINE);
-        Self { left: patch.rows * lines, next, row_end, row_length: lines * LINE, row_stride: patch.row_stride }
+        Self {
+            left: patch.rows * lines,
+            next,
+            row_end,
+            row_length: lines * LINE,
+            row_stride: patch.row_stride,
+        }
     }
 
     #[inline(always)]
@@ -56,9 +64,11 @@ struct Factors {
     ahead: Prefetcher,
 }
 
-/// Sets the sums to `left × right`, or adds that if it `resumes`, and fetches `ahead` into the cache meanwhile.
+/// Sets the sums to `left × right`, or adds that if it `resumes`, and fetches `ahead` into the
+/// cache meanwhile.
 ///
-/// The right operand has contiguous rows. Each element of the left is broadcast against one of them.
+/// The right operand has contiguous rows. Each element of the left is broadcast against one of
+/// them.
 #[inline(always)]
 pub(super) unsafe fn outer_products<V: Vector>(
     left: &Patch,
@@ -68,14 +78,16 @@ pub(super) unsafe fn outer_products<V: Vector>(
     ahead: &Patch,
 ) {
     let ahead = Prefetcher::new(ahead);
-    let (mut factors, mut col) = (Factors { left: *left, right: *right, sums: *sums, resumes, ahead }, 0);
+    let (mut factors, mut col) =
+        (Factors { left: *left, right: *right, sums: *sums, resumes, ahead }, 0);
     while col < sums.cols {
         // Two blocks of two vectors are faster than one of three and one of one.
         let width = match (sums.cols - col).div_ceil(V::LANES) {
             4 => 2,
             vectors => vectors.min(3),
         };
-        // The rows are the inner loop, so that all but the first find these columns in the first cache.
+        // The rows are the inner loop, so that all but the first find these columns in the first
+        // cache.
         let mut row = 0;
         while row < sums.rows {
             row += match sums.rows - row {
@@ -98,13 +110,16 @@ unsafe fn outer_rows<V: Vector, const ROWS: usize>(
     match width {
         1 => outer_block::<V, ROWS, 1, true>(factors, row, col),
         2 => outer_block::<V, ROWS, 2, true>(factors, row, col),
-        _ if col + 3 * V::LANES > factors.sums.cols => outer_block::<V, ROWS, 3, true>(factors, row, col),
+        _ if col + 3 * V::LANES > factors.sums.cols => {
+            outer_block::<V, ROWS, 3, true>(factors, row, col)
+        }
         _ => outer_block::<V, ROWS, 3, false>(factors, row, col),
     }
     ROWS
 }
 
-/// The sums of `ROWS` rows and `WIDTH` vectors, all in registers. It may end within a vector if it is `MASKED`.
+/// The sums of `ROWS` rows and `WIDTH` vectors, all in registers. It may end within a vector if it
+/// is `MASKED`.
 #[inline(always)]
 unsafe fn outer_block<V: Vector, const ROWS: usize, const WIDTH: usize, const MASKED: bool>(
     factors: &mut Factors,
@@ -115,7 +130,8 @@ unsafe fn outer_block<V: Vector, const ROWS: usize, const WIDTH: usize, const MA
     let lanes = bits(0..V::LANES.min(sums.cols - col - (WIDTH - 1) * V::LANES));
     let mut totals = [[V::zero(); WIDTH]; ROWS];
     let mut lefts = [left.row(row); ROWS];
-    // Hiding how the rows are spaced makes the compiler keep a register for each, and not add up strides.
+    // Hiding how the rows are spaced makes the compiler keep a register for each, and not add up
+    // strides.
     unrolled!(m < ROWS => { lefts[m] = left.row(row + m) });
     let (lefts, mut from_right) = (std::hint::black_box(lefts), right.row(0).wrapping_add(col));
     for term in 0..left.cols {
@@ -139,11 +155,19 @@ unsafe fn outer_block<V: Vector, const ROWS: usize, const WIDTH: usize, const MA
     });
 }
 
-/// As [`outer_products`], for a right operand with contiguous columns. No lane is idle, however few they are.
+/// As [`outer_products`], for a right operand with contiguous columns. No lane is idle, however few
+/// they are.
 #[inline(always)]
-pub(super) unsafe fn dot_products<V: Vector>(left: &Patch, right: &Patch, sums: &Patch, resumes: bool, ahead: &Patch) {
+pub(super) unsafe fn dot_products<V: Vector>(
+    left: &Patch,
+    right: &Patch,
+    sums: &Patch,
+    resumes: bool,
+    ahead: &Patch,
+) {
     let ahead = Prefetcher::new(ahead);
-    let (mut factors, mut col) = (Factors { left: *left, right: right.transposed(), sums: *sums, resumes, ahead }, 0);
+    let (mut factors, mut col) =
+        (Factors { left: *left, right: right.transposed(), sums: *sums, resumes, ahead }, 0);
     while col < sums.cols {
         col += match sums.cols - col {
             4.. if V::HAS_MANY_REGISTERS => dot_cols::<V, 4>(&mut factors, col),
@@ -166,7 +190,11 @@ unsafe fn dot_cols<V: Vector, const COLS: usize>(factors: &mut Factors, col: usi
 }
 
 #[inline(always)]
-unsafe fn dot_block<V: Vector, const ROWS: usize, const COLS: usize>(factors: &mut Factors, row: usize, col: usize) {
+unsafe fn dot_block<V: Vector, const ROWS: usize, const COLS: usize>(
+    factors: &mut Factors,
+    row: usize,
+    col: usize,
+) {
     let Factors { left, right, sums, resumes, .. } = *factors;
     let mut totals = [[V::zero(); COLS]; ROWS];
     macro_rules! accumulate {

@@ -1,7 +1,8 @@
-//! Functions of an f32 as Taylor series in f64, with no branches, so that loops over them are vectorised.
+//! Functions of an f32 as Taylor series in f64, with no branches, so that loops over them are
+//! vectorised.
 //!
-//! The spare bits leave a result within one ulp of f32. Each gives NaN for an argument that it doesn't cover, and the
-//! caller then takes the slow way.
+//! The spare bits leave a result within one ulp of f32. Each gives NaN for an argument that it
+//! doesn't cover, and the caller then takes the slow way.
 
 use std::f64::consts::{FRAC_1_PI, FRAC_1_SQRT_2, LN_2, LOG2_E, PI};
 
@@ -11,7 +12,8 @@ use tuck_ops::primitive::Unary;
 const ROUNDER: f64 = (3u64 << 51) as f64;
 const FRACTION_BITS: u32 = 52;
 const BIAS: u64 = 1023;
-/// The largest angle that is covered, and π as a part whose multiples up to there are exact, and the rest.
+/// The largest angle that is covered, and π as a part whose multiples up to there are exact, and
+/// the rest.
 const MAX_ANGLE: f64 = (1 << 20) as f64;
 const PI_HIGH: f64 = f64::from_bits(PI.to_bits() >> 23 << 23);
 const PI_LOW: f64 = PI - PI_HIGH + 1.224_646_799_147_353_2e-16;
@@ -70,13 +72,17 @@ pub(super) fn pow(base: f64, exponent: f64) -> f64 {
     if base.is_sign_negative() & (exponent.floor() != exponent) { f64::NAN } else { signed }
 }
 
-/// `exp(x)` as a power of 2, times 1 plus the second number. Far beyond the range of f32, it levels off.
+/// `exp(x)` as a power of 2, times 1 plus the second number. Far beyond the range of f32, it levels
+/// off.
 #[inline(always)]
 fn split_exp(x: f64) -> (f64, f64) {
     let x = x.clamp(-200.0, 200.0);
     let rounded = x * LOG2_E + ROUNDER;
     let rest = x - (rounded - ROUNDER) * LN_2;
-    (f64::from_bits(rounded.to_bits().wrapping_add(BIAS) << FRACTION_BITS), polynomial(EXPM1, rest) * rest)
+    (
+        f64::from_bits(rounded.to_bits().wrapping_add(BIAS) << FRACTION_BITS),
+        polynomial(EXPM1, rest) * rest,
+    )
 }
 
 /// `x` is a power of 2 times an `m` from √½ to √2, and `log(m)` is `2 atanh((m - 1) / (m + 1))`.
@@ -84,11 +90,14 @@ fn split_exp(x: f64) -> (f64, f64) {
 fn log(x: f64) -> f64 {
     let (least, one) = (FRAC_1_SQRT_2.to_bits(), 1f64.to_bits());
     let bits = x.to_bits().wrapping_add(one - least);
-    let power = f64::from_bits(ROUNDER.to_bits() | (bits >> FRACTION_BITS)) - (ROUNDER + BIAS as f64);
+    let power =
+        f64::from_bits(ROUNDER.to_bits() | (bits >> FRACTION_BITS)) - (ROUNDER + BIAS as f64);
     let m = f64::from_bits((bits & ((1 << FRACTION_BITS) - 1)) + least);
     let s = (m - 1.0) / (m + 1.0);
-    let (value, edge) =
-        (power * LN_2 + polynomial(ATANH, s * s) * s, if x == 0.0 { f64::NEG_INFINITY } else { f64::NAN });
+    let (value, edge) = (
+        power * LN_2 + polynomial(ATANH, s * s) * s,
+        if x == 0.0 { f64::NEG_INFINITY } else { f64::NAN },
+    );
     if (x > 0.0) & (x < f64::INFINITY) { value } else { edge }
 }
 
@@ -99,5 +108,9 @@ fn sine(x: f64, phase: f64) -> f64 {
     let multiple = rounded - ROUNDER + phase;
     let rest = x - multiple * PI_HIGH - multiple * PI_LOW;
     let value = polynomial(SIN, -rest * rest) * rest;
-    if x.abs() <= MAX_ANGLE { f64::from_bits(value.to_bits() ^ (rounded.to_bits() << 63)) } else { f64::NAN }
+    if x.abs() <= MAX_ANGLE {
+        f64::from_bits(value.to_bits() ^ (rounded.to_bits() << 63))
+    } else {
+        f64::NAN
+    }
 }

@@ -1,7 +1,7 @@
 //! A window that slides over planes of f32, each on its own: depthwise convolutions and pools.
 //!
-//! Lanes run along a row and are masked at its borders, so nothing is padded. Several planes advance together,
-//! which hides the latency even when a piece is one short row.
+//! Lanes run along a row and are masked at its borders, so nothing is padded. Several planes
+//! advance together, which hides the latency even when a piece is one short row.
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
@@ -68,19 +68,33 @@ unsafe fn by_vectors<V: Vector, const BLEND: u8, const STEP: isize>(
             for line in 0..window.lines() {
                 let Some(start) = window.line_offset(row, line) else { continue };
                 for tap in 0..window.width() {
-                    let (offset, lanes) =
-                        (start + window.tap_offset(first, tap), V::spread::<STEP>(window.inside(tap, &outputs)));
-                    taps[found].write(Tap { offset, lanes, weight: (line * window.width() + tap) as u32 });
+                    let (offset, lanes) = (
+                        start + window.tap_offset(first, tap),
+                        V::spread::<STEP>(window.inside(tap, &outputs)),
+                    );
+                    taps[found].write(Tap {
+                        offset,
+                        lanes,
+                        weight: (line * window.width() + tap) as u32,
+                    });
                     found += 1;
                 }
             }
             let taps = taps[..found].assume_init_ref();
-            let count = if let Blend::Mean(counted) = blend { count(counted, row, &outputs) } else { V::zero() };
-            let (result, mut plane) =
-                (result.part(0..result.rows, at + first - all.start..at + outputs.end - all.start), 0);
+            let count = if let Blend::Mean(counted) = blend {
+                count(counted, row, &outputs)
+            } else {
+                V::zero()
+            };
+            let (result, mut plane) = (
+                result.part(0..result.rows, at + first - all.start..at + outputs.end - all.start),
+                0,
+            );
             while plane < result.rows {
                 plane += match result.rows - plane {
-                    8.. if STEP != 0 => group::<V, BLEND, STEP, 8>(*planes, plane, taps, count, result),
+                    8.. if STEP != 0 => {
+                        group::<V, BLEND, STEP, 8>(*planes, plane, taps, count, result)
+                    }
                     _ => group::<V, BLEND, STEP, 1>(*planes, plane, taps, count, result),
                 };
             }
@@ -116,13 +130,15 @@ unsafe fn group<V: Vector, const BLEND: u8, const STEP: isize, const COUNT: usiz
     COUNT
 }
 
-/// How many taps of each window lie inside the plane, but at least 1, so that the mean of none is 0.
+/// How many taps of each window lie inside the plane, but at least 1, so that the mean of none is
+/// 0.
 #[inline(always)]
 unsafe fn count<V: Vector>(window: &Window, row: usize, outputs: &Range<usize>) -> V {
     let lines = (0..window.lines()).filter(|&line| window.line_offset(row, line).is_some()).count();
     let (each, mut count) = ([lines as f32; 16], V::zero());
     for tap in 0..window.width() {
-        count = count.add(V::load_some(each.as_ptr(), bits(window.inside(tap, outputs)), V::zero()));
+        count =
+            count.add(V::load_some(each.as_ptr(), bits(window.inside(tap, outputs)), V::zero()));
     }
     count.greater(V::splat(1.0))
 }

@@ -1,7 +1,8 @@
-//! Elementwise ops and casts that have no form in [`map`](super::map), as plain loops that the compiler vectorises.
+//! Elementwise ops and casts that have no form in [`map`](super::map), as plain loops that the
+//! compiler vectorises.
 //!
-//! Most inline one op of [`scalar`] for one type, so what an op means is written once. Patches may have any strides,
-//! and a result may be the same elements as an operand. Truth values are f32.
+//! Most inline one op of [`scalar`] for one type, so what an op means is written once. Patches may
+//! have any strides, and a result may be the same elements as an operand. Truth values are f32.
 
 use std::array::from_fn;
 use std::sync::atomic::{Ordering, compiler_fence};
@@ -15,10 +16,12 @@ use super::vector::{Portable, Vector};
 use crate::patch::Patch;
 use crate::scalar;
 
-/// How many elements are read before any is written. The compiler then needs no proof that they are apart.
+/// How many elements are read before any is written. The compiler then needs no proof that they are
+/// apart.
 const CHUNK: usize = 16;
 
-/// Keeps a loop from being vectorised across its turns, which would gather each lane from another chunk.
+/// Keeps a loop from being vectorised across its turns, which would gather each lane from another
+/// chunk.
 #[inline(always)]
 fn end_turn() {
     compiler_fence(Ordering::SeqCst);
@@ -31,7 +34,10 @@ struct Row<T>(*const T, isize);
 impl<T: Element> Row<T> {
     #[inline(always)]
     fn of(patch: &Patch, row: usize) -> Self {
-        Self(patch.origin.address.cast::<T>().wrapping_offset(row as isize * patch.row_stride), patch.col_stride)
+        Self(
+            patch.origin.address.cast::<T>().wrapping_offset(row as isize * patch.row_stride),
+            patch.col_stride,
+        )
     }
 
     #[inline(always)]
@@ -55,8 +61,8 @@ impl<T: Element> Row<T> {
     }
 }
 
-/// Sets each element of a result to an expression, in which each operand's name stands for its matching element.
-/// Where that is NaN, an expression after `or` takes its place.
+/// Sets each element of a result to an expression, in which each operand's name stands for its
+/// matching element. Where that is NaN, an expression after `or` takes its place.
 macro_rules! each {
     ($result:ident: $to:ty = |$($operand:ident: $from:ty),*| $value:expr $(, or $slow:expr)?) => {{
         let (result, $($operand),*) = (*$result, $(*$operand),*);
@@ -101,7 +107,8 @@ macro_rules! each {
     }};
 }
 
-/// Gives an expression in which `$name` is the Rust type of `$dtype`, or false unless that is an integer or is listed.
+/// Gives an expression in which `$name` is the Rust type of `$dtype`, or false unless that is an
+/// integer or is listed.
 macro_rules! by_type {
     ($dtype:expr, $name:ident $(, $extra:ident: $other:ty)* => $body:expr) => {
         by_type!(@ $dtype, $name, $body, I8: i8, I16: i16, I32: i32, I64: i64, U8: u8, U16: u16, U32: u32, U64: u64
@@ -118,7 +125,8 @@ macro_rules! by_type {
     };
 }
 
-/// If `$op` is one of those listed, runs `$body` with it as the constant `$name`. It gives whether it did.
+/// If `$op` is one of those listed, runs `$body` with it as the constant `$name`. It gives whether
+/// it did.
 macro_rules! by_op {
     ($op:ident as $name:ident: $kind:ident::{$($variant:ident),*} => $body:expr) => {
         match $op {
@@ -173,7 +181,12 @@ unsafe fn integer_unary<V: Vector, T: Element>(op: Unary, x: &Patch, result: &Pa
 
 /// Applies `op`, if it has a loop for the operands' type.
 #[inline(always)]
-pub(super) unsafe fn typed_binary<V: Vector>(op: Binary, a: &Patch, b: &Patch, result: &Patch) -> bool {
+pub(super) unsafe fn typed_binary<V: Vector>(
+    op: Binary,
+    a: &Patch,
+    b: &Patch,
+    result: &Patch,
+) -> bool {
     let (op, a, b) = match op {
         _ if a.dtype() != b.dtype() => return false,
         Binary::Greater => (Binary::Less, b, a),
@@ -188,7 +201,12 @@ pub(super) unsafe fn typed_binary<V: Vector>(op: Binary, a: &Patch, b: &Patch, r
         || by_type!(a.dtype(), T => bitwise::<Portable, T>(op, a, b, result))
 }
 
-unsafe fn arithmetic<V: Vector, T: Element>(op: Binary, a: &Patch, b: &Patch, result: &Patch) -> bool {
+unsafe fn arithmetic<V: Vector, T: Element>(
+    op: Binary,
+    a: &Patch,
+    b: &Patch,
+    result: &Patch,
+) -> bool {
     defined!(op(a, b: T) -> result: T, {Add, Sub, Mul, Div, Max, Min})
         || defined!(op(a, b: T) -> result: f32, {Equal, Less, LessOrEqual})
 }
@@ -199,7 +217,12 @@ unsafe fn bitwise<V: Vector, T: Element>(op: Binary, a: &Patch, b: &Patch, resul
 
 /// `a` where the condition holds, and otherwise `b`. It keeps every bit.
 #[inline(always)]
-pub(super) unsafe fn typed_select<V: Vector>(condition: &Patch, a: &Patch, b: &Patch, result: &Patch) {
+pub(super) unsafe fn typed_select<V: Vector>(
+    condition: &Patch,
+    a: &Patch,
+    b: &Patch,
+    result: &Patch,
+) {
     macro_rules! as_bits {
         ($bits:ty) => {
             each!(result: $bits = |condition: f32, a: $bits, b: $bits| if condition == 0.0 { b } else { a })

@@ -51,13 +51,15 @@ pub(super) trait Vector: Copy {
     unsafe fn odds(self, next: Self) -> Self;
     unsafe fn sum(self) -> f32;
 
-    /// Does some work in a function of its own that has the instruction set, so that many loops don't make one huge one.
+    /// Does some work in a function of its own that has the instruction set, so that many loops
+    /// don't make one huge one.
     #[inline(never)]
     unsafe fn apart(work: impl FnOnce()) {
         work();
     }
 
-    /// As `mul_add`, for a sum that must stay in its register when a block of sums takes nearly all of them.
+    /// As `mul_add`, for a sum that must stay in its register when a block of sums takes nearly all
+    /// of them.
     #[inline(always)]
     unsafe fn add_product(self, factor: Self, sum: Self) -> Self {
         self.mul_add(factor, sum)
@@ -67,7 +69,8 @@ pub(super) trait Vector: Copy {
     #[inline(always)]
     unsafe fn transpose(from: *const f32, from_stride: isize, to: *mut f32, to_stride: isize) {
         for (row, col) in (0..64).map(|position| (position / 8, position % 8)) {
-            to.offset(col * to_stride + row).write_unaligned(from.offset(row * from_stride + col).read_unaligned());
+            to.offset(col * to_stride + row)
+                .write_unaligned(from.offset(row * from_stride + col).read_unaligned());
         }
     }
 
@@ -105,11 +108,17 @@ pub(super) trait Vector: Copy {
 
     /// Reads some lanes from elements that are `step` apart. `STEP` is the same, or 0 for any step.
     #[inline(always)]
-    unsafe fn gather<const STEP: isize>(from: *const f32, step: isize, mask: u32, fill: Self) -> Self {
+    unsafe fn gather<const STEP: isize>(
+        from: *const f32,
+        step: isize,
+        mask: u32,
+        fill: Self,
+    ) -> Self {
         match STEP {
             1 => Self::load_some(from, mask, fill),
             2 => {
-                let next = Self::load_some(from.wrapping_add(Self::LANES), mask >> Self::LANES, fill);
+                let next =
+                    Self::load_some(from.wrapping_add(Self::LANES), mask >> Self::LANES, fill);
                 Self::load_some(from, mask, fill).evens(next)
             }
             _ => {
@@ -131,7 +140,8 @@ pub(super) trait Vector: Copy {
     }
 }
 
-/// Four lanes in plain Rust, which the compiler maps to whatever vectors every processor of the target has.
+/// Four lanes in plain Rust, which the compiler maps to whatever vectors every processor of the
+/// target has.
 #[derive(Clone, Copy)]
 pub(super) struct Portable([f32; 4]);
 
@@ -182,7 +192,13 @@ impl Vector for Portable {
 
     #[inline]
     unsafe fn load_some(from: *const f32, lanes: u32, fill: Self) -> Self {
-        let read = |lane| if lanes >> lane & 1 == 1 { from.wrapping_add(lane).read_unaligned() } else { fill.0[lane] };
+        let read = |lane| {
+            if lanes >> lane & 1 == 1 {
+                from.wrapping_add(lane).read_unaligned()
+            } else {
+                fill.0[lane]
+            }
+        };
         if lanes & 0xF == 0xF { Self::load(from) } else { Self(from_fn(read)) }
     }
 
@@ -201,7 +217,9 @@ impl Vector for Portable {
             AT_MOST => a <= b,
             _ => a.is_nan() || b.is_nan(),
         };
-        Self(from_fn(|lane| if passes(self.0[lane], other.0[lane]) { then.0[lane] } else { otherwise.0[lane] }))
+        Self(from_fn(|lane| {
+            if passes(self.0[lane], other.0[lane]) { then.0[lane] } else { otherwise.0[lane] }
+        }))
     }
 
     #[inline]

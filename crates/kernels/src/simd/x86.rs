@@ -4,7 +4,8 @@ use std::arch::x86_64::*;
 
 use super::vector::Vector;
 
-/// Defines methods by their bodies alone. They must be inlined into a function that has the instruction set.
+/// Defines methods by their bodies alone. They must be inlined into a function that has the
+/// instruction set.
 macro_rules! inlined {
     ($($name:ident $(<$test:ident>)? ($($parameters:tt)*) $(-> $result:ty)? = $body:expr;)*) => {$(
         #[inline(always)]
@@ -21,7 +22,10 @@ impl Avx2 {
     /// The vector whose lanes have these bits as their signs.
     #[inline(always)]
     unsafe fn mask(lanes: u32) -> __m256i {
-        _mm256_sllv_epi32(_mm256_set1_epi32(lanes as i32), _mm256_setr_epi32(31, 30, 29, 28, 27, 26, 25, 24))
+        _mm256_sllv_epi32(
+            _mm256_set1_epi32(lanes as i32),
+            _mm256_setr_epi32(31, 30, 29, 28, 27, 26, 25, 24),
+        )
     }
 }
 
@@ -34,7 +38,8 @@ impl Vector for Avx2 {
         work();
     }
 
-    /// A block of 4 × 3 sums needs all 16 registers. Left to reorder these, the compiler spills one, which halves the speed.
+    /// A block of 4 × 3 sums needs all 16 registers. Left to reorder these, the compiler spills
+    /// one, which halves the speed.
     #[inline]
     #[target_feature(enable = "avx2,fma")]
     unsafe fn add_product(self, factor: Self, mut sum: Self) -> Self {
@@ -80,7 +85,8 @@ impl Vector for Avx2 {
         prefetch(at: *const f32) = _mm_prefetch::<_MM_HINT_T1>(at.cast());
     }
 
-    /// The loads pair each row with the one four below, which leaves two 4 × 4 transposes side by side.
+    /// The loads pair each row with the one four below, which leaves two 4 × 4 transposes side by
+    /// side.
     #[inline(always)]
     unsafe fn transpose(from: *const f32, from_stride: isize, to: *mut f32, to_stride: isize) {
         unrolled!(half < 2 => {

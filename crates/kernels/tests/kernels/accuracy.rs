@@ -9,11 +9,16 @@ use crate::harness::{Case, Layout, case};
 fn assert_within_ulps(case: &Case, most: u32, what: &str) {
     let expected = case.expected();
     for simd in Simd::available() {
-        let actual = case.run(&mut Machine::new(simd, 1).unwrap(), Layout::Dense, &Variant::Fresh, 0).unwrap();
+        let actual = case
+            .run(&mut Machine::new(simd, 1).unwrap(), Layout::Dense, &Variant::Fresh, 0)
+            .unwrap();
         for (position, (expected, actual)) in expected.iter().zip(actual.iter()).enumerate() {
             let bits = |x: f64| if x.is_nan() { u32::MAX } else { (x as f32).to_bits() };
             let [a, b] = [expected, actual].map(|x| bits(x.as_f64()));
-            assert!(a.abs_diff(b) <= most, "{what} on {simd:?} at {position}: {actual}, not {expected}");
+            assert!(
+                a.abs_diff(b) <= most,
+                "{what} on {simd:?} at {position}: {actual}, not {expected}"
+            );
         }
     }
 }
@@ -26,7 +31,11 @@ fn vector_functions_are_within_their_ulps() {
         let size = [every_magnitude(step), step as f64 / 8000.0, step as f64 / 360.0][range];
         Scalar::Float(if position.is_multiple_of(2) { size } else { -size })
     };
-    for (ops, most) in [("exp sigmoid tanh erf", 3), ("log log1p expm1 sin cos tan", 1), ("round floor ceil sign", 0)] {
+    for (ops, most) in [
+        ("exp sigmoid tanh erf", 3),
+        ("log log1p expm1 sin cos tan", 1),
+        ("round floor ceil sign", 0),
+    ] {
         for op in ops.split(' ') {
             assert_within_ulps(&case("x: f32[240000]", &format!("{op}(x)")).with(sample), most, op);
         }
@@ -35,7 +44,8 @@ fn vector_functions_are_within_their_ulps() {
 
 #[test]
 fn angles_near_a_zero_keep_their_accuracy() {
-    let multiple = |_, position: usize, _| Scalar::Float((position * 7) as f64 * std::f64::consts::FRAC_PI_2);
+    let multiple =
+        |_, position: usize, _| Scalar::Float((position * 7) as f64 * std::f64::consts::FRAC_PI_2);
     for op in ["sin", "cos", "tan"] {
         assert_within_ulps(&case("x: f32[100000]", &format!("{op}(x)")).with(multiple), 1, op);
     }
@@ -48,23 +58,40 @@ fn powers_are_within_one_ulp() {
         let own = position / [1, 20][operand] % 20;
         Scalar::Float(special[own / 2] * [1.0, -1.0][own % 2])
     };
-    assert_within_ulps(&case("a: f32[400], b: f32[400]", "pow(a, b)").with(pairs), 1, "a special power");
+    assert_within_ulps(
+        &case("a: f32[400], b: f32[400]", "pow(a, b)").with(pairs),
+        1,
+        "a special power",
+    );
     // The results span the whole range of f32, from bases of every size and from those near 1.
     let spread = |operand: usize, position: usize, drawn: Scalar| {
         let near_one = 0.5 + position as f32 / 80_000.0;
-        let base =
-            f64::from(if position.is_multiple_of(2) { f32::from_bits(position as u32 * 26_738) } else { near_one });
+        let base = f64::from(if position.is_multiple_of(2) {
+            f32::from_bits(position as u32 * 26_738)
+        } else {
+            near_one
+        });
         Scalar::Float(if operand == 0 { base } else { drawn.as_f64() * 52.0 / base.ln() })
     };
-    assert_within_ulps(&case("a: f32[80000], b: f32[80000]", "pow(a, b)").with(spread), 1, "a power");
+    assert_within_ulps(
+        &case("a: f32[80000], b: f32[80000]", "pow(a, b)").with(spread),
+        1,
+        "a power",
+    );
 }
 
 /// Checks that every bit of the result is the evaluator's.
 fn assert_exact(case: &Case, what: &str) {
     let expected = case.expected();
     for simd in Simd::available() {
-        let actual = case.run(&mut Machine::new(simd, 1).unwrap(), Layout::Dense, &Variant::Fresh, 0).unwrap();
-        let wrong = expected.iter().zip(actual.iter()).enumerate().find(|(_, (expected, actual))| expected != actual);
+        let actual = case
+            .run(&mut Machine::new(simd, 1).unwrap(), Layout::Dense, &Variant::Fresh, 0)
+            .unwrap();
+        let wrong = expected
+            .iter()
+            .zip(actual.iter())
+            .enumerate()
+            .find(|(_, (expected, actual))| expected != actual);
         assert_eq!(wrong, None, "{what} on {simd:?}");
     }
 }
@@ -74,7 +101,9 @@ fn limit(position: usize, dtype: DType) -> Scalar {
     let bits = [0, 1, 3, 5, 6, 7, 8, 15, 16, 24, 31, 32, 53, 63, 64][position / 6 % 15];
     let (power, sign, step) = (1i128 << bits, [1, -1][position % 2], position as i128 / 2 % 3 - 1);
     match dtype.is_float() {
-        true => Scalar::Float((sign * power) as f64 + step as f64 * (power as f64 / 16_777_216.0).max(0.5)),
+        true => Scalar::Float(
+            (sign * power) as f64 + step as f64 * (power as f64 / 16_777_216.0).max(0.5),
+        ),
         false => Scalar::Int(sign * power + step),
     }
 }
@@ -93,11 +122,15 @@ fn casts_are_exact_at_the_limits() {
 
 #[test]
 fn integer_ops_are_exact_at_the_limits() {
-    let ops = "add sub mul div max min equal less greater_or_equal bitwise_xor shift_left shift_right";
+    let ops =
+        "add sub mul div max min equal less greater_or_equal bitwise_xor shift_left shift_right";
     for dtype in DType::ALL.into_iter().filter(|dtype| dtype.is_integer()) {
         for op in ops.split(' ') {
             let case = case(&format!("a: {dtype}[8100], b: {dtype}[8100]"), &format!("{op}(a, b)"));
-            assert_exact(&case.with(|operand, at, _| limit(at / [1, 90][operand], dtype)), &format!("{op} of {dtype}"));
+            assert_exact(
+                &case.with(|operand, at, _| limit(at / [1, 90][operand], dtype)),
+                &format!("{op} of {dtype}"),
+            );
         }
     }
 }
@@ -106,7 +139,8 @@ fn integer_ops_are_exact_at_the_limits() {
 fn requantising_is_exact() {
     let body = "fused { cast(add(round(mul(cast(add(x, bias), to=f32), scale)), 3.0), to=T) }";
     for to in ["i8", "u8"] {
-        let case = case("x: i32[9, 101], bias: i32[9, 1], scale: f32[9, 1]", &body.replace('T', to));
+        let case =
+            case("x: i32[9, 101], bias: i32[9, 1], scale: f32[9, 1]", &body.replace('T', to));
         // Halves are common, and both ends saturate.
         let values = |operand, at: usize, _| match operand {
             2 => Scalar::Float(0.5),
@@ -120,5 +154,9 @@ fn requantising_is_exact() {
 fn long_sums_do_not_drift() {
     let tenths = |_, _, _| Scalar::Float(0.1);
     assert_within_ulps(&case("x: f32[2000000]", "reduce(x, by='sum')").with(tenths), 32, "a sum");
-    assert_within_ulps(&case("a: f32[1, 200000], b: f32[200000, 1]", "matmul(a, b)").with(tenths), 128, "a dot");
+    assert_within_ulps(
+        &case("a: f32[1, 200000], b: f32[200000, 1]", "matmul(a, b)").with(tenths),
+        128,
+        "a dot",
+    );
 }

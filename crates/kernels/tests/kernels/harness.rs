@@ -40,7 +40,8 @@ impl Buffer {
             Layout::Scrambled => rng.shuffle(&mut order),
             _ => {}
         }
-        let (mut axes, mut offset, mut size) = (vec![(0, 0); rank], 64, if is_wild { rng.usize(1..3) } else { 1 });
+        let (mut axes, mut offset, mut size) =
+            (vec![(0, 0); rank], 64, if is_wild { rng.usize(1..3) } else { 1 });
         for &axis in order.iter().rev() {
             let (extent, is_reversed) = (ty.shape[axis], is_wild && rng.bool());
             axes[axis] = (extent, if is_reversed { -(size as isize) } else { size as isize });
@@ -64,7 +65,8 @@ impl Buffer {
                 element += (position % extent) as isize * stride;
                 position /= extent;
             }
-            let bytes = &mut self.bytes[self.skew + element as usize * ty.dtype.bytes()..][..ty.dtype.bytes()];
+            let bytes = &mut self.bytes[self.skew + element as usize * ty.dtype.bytes()..]
+                [..ty.dtype.bytes()];
             dense.extend_from_slice(bytes);
             bytes.fill(GUARD);
         }
@@ -79,12 +81,18 @@ pub(crate) struct Case {
     operands: Vec<Tensor>,
 }
 
-/// The op `expression` on random values of these parameters. One whose name starts with `i` holds indices below 3.
+/// The op `expression` on random values of these parameters. One whose name starts with `i` holds
+/// indices below 3.
 pub(crate) fn case(parameters: &str, expression: &str) -> Case {
-    let (file, text) = ("test.tuck".into(), format!("graph main({parameters}) {{\ny = {expression}\nreturn y\n}}"));
+    let (file, text) = (
+        "test.tuck".into(),
+        format!("graph main({parameters}) {{\ny = {expression}\nreturn y\n}}"),
+    );
     let (units, errors) = syntax::parse_file(&file, &text);
     assert_eq!(errors, [], "{text}");
-    let graph = elaborate(&Uncached(&LIBRARY), &file, &units).unwrap_or_else(|e| panic!("{text}: {e:?}")).graph;
+    let graph = elaborate(&Uncached(&LIBRARY), &file, &units)
+        .unwrap_or_else(|e| panic!("{text}: {e:?}"))
+        .graph;
     let result = graph.outputs[0].value;
     let draw = |operand: &tuck_ir::Value| {
         let (node, mut rng) = (&graph[*operand], Rng::with_seed(operand.index() as u64));
@@ -106,7 +114,9 @@ impl Case {
     /// Changes the elements of every operand, given the operand's position and the element's.
     pub(crate) fn with(mut self, element: impl Fn(usize, usize, Scalar) -> Scalar) -> Self {
         for (operand, tensor) in self.operands.iter_mut().enumerate() {
-            *tensor = Tensor::from_fn(tensor.ty().clone(), |position| element(operand, position, tensor.get(position)));
+            *tensor = Tensor::from_fn(tensor.ty().clone(), |position| {
+                element(operand, position, tensor.get(position))
+            });
         }
         self
     }
@@ -116,29 +126,50 @@ impl Case {
     }
 
     /// Runs the op once, and checks that it wrote nothing but its result.
-    pub(crate) fn run(&self, machine: &mut Machine, layout: Layout, variant: &Variant, seed: u64) -> Checked<Tensor> {
+    pub(crate) fn run(
+        &self,
+        machine: &mut Machine,
+        layout: Layout,
+        variant: &Variant,
+        seed: u64,
+    ) -> Checked<Tensor> {
         let (meaning, rng) = (&self.meaning, &mut Rng::with_seed(seed));
         let mut result = Buffer::new(&meaning.result, layout, rng);
-        let mut buffers: Vec<_> = meaning.operands.iter().map(|ty| Buffer::new(ty, layout, rng)).collect();
+        let mut buffers: Vec<_> =
+            meaning.operands.iter().map(|ty| Buffer::new(ty, layout, rng)).collect();
         let mut places = Vec::new();
         for (position, (tensor, buffer)) in self.operands.iter().zip(&mut buffers).enumerate() {
             let dtype = tensor.ty().dtype;
             let place = match variant {
                 Variant::Over(over) if *over == position => result.place(dtype),
-                _ if variant.holds(position) => result.place(dtype).region(&meaning.held(position).unwrap()),
+                _ if variant.holds(position) => {
+                    result.place(dtype).region(&meaning.held(position).unwrap())
+                }
                 _ => buffer.place(dtype),
             };
             // SAFETY: each view lies within its buffer.
-            tensor.iter().enumerate().for_each(|(position, value)| unsafe { place.set(position, value) });
+            tensor
+                .iter()
+                .enumerate()
+                .for_each(|(position, value)| unsafe { place.set(position, value) });
             places.push(place);
         }
         let before: Vec<_> = buffers.iter().map(|buffer| buffer.bytes.clone()).collect();
-        let task = machine.prepare(meaning, variant, &places, &result.place(meaning.result.dtype))?;
+        let task =
+            machine.prepare(meaning, variant, &places, &result.place(meaning.result.dtype))?;
         // SAFETY: as above.
         unsafe { machine.run(&task) }?;
         let actual = result.take(&meaning.result);
-        assert!(result.bytes.iter().all(|&byte| byte == GUARD), "{}\nwrote outside its result", self.text);
-        assert!(buffers.iter().map(|buffer| &buffer.bytes).eq(&before), "{}\nwrote an operand", self.text);
+        assert!(
+            result.bytes.iter().all(|&byte| byte == GUARD),
+            "{}\nwrote outside its result",
+            self.text
+        );
+        assert!(
+            buffers.iter().map(|buffer| &buffer.bytes).eq(&before),
+            "{}\nwrote an operand",
+            self.text
+        );
         Ok(actual)
     }
 
@@ -154,15 +185,22 @@ impl Case {
             Variant::Over(operand) => meaning.operands[*operand].shape == meaning.result.shape,
             other => *other != Variant::View,
         };
-        let proposed = meaning.proposals().into_iter().map(|proposal| proposal.variant).filter(is_possible);
+        let proposed =
+            meaning.proposals().into_iter().map(|proposal| proposal.variant).filter(is_possible);
         let variants: Vec<_> = proposed.chain([Variant::Fresh]).collect();
         for (seed, simd) in (0..).zip(Simd::available()) {
             let [mut one, mut two] = [1, 2].map(|threads| Machine::new(simd, threads).unwrap());
-            for layout in [Layout::Dense, Layout::RowsFirst, Layout::Transposed, Layout::Scrambled] {
+            for layout in [Layout::Dense, Layout::RowsFirst, Layout::Transposed, Layout::Scrambled]
+            {
                 for (variant, seed) in variants.iter().zip(seed * 8..) {
                     let way = || format!("{}\n{simd:?}, {layout:?}, {variant:?}", self.text);
                     let actual = self.run(&mut one, layout, variant, seed).unwrap();
-                    assert_eq!(tuck_eval::compare(&expected, &actual, tolerance).first_wrong, None, "{}", way());
+                    assert_eq!(
+                        tuck_eval::compare(&expected, &actual, tolerance).first_wrong,
+                        None,
+                        "{}",
+                        way()
+                    );
                     if *variant == Variant::Fresh && meaning.flops > 100_000 {
                         let shared = self.run(&mut two, layout, variant, seed).unwrap();
                         assert!(shared == actual, "{}\ndiffers on two threads", way());
@@ -174,7 +212,11 @@ impl Case {
 }
 
 /// Checks an op whose parameters say `T` for each of these types.
-pub(crate) fn check_for(dtypes: impl IntoIterator<Item = DType>, parameters: &str, expression: &str) {
+pub(crate) fn check_for(
+    dtypes: impl IntoIterator<Item = DType>,
+    parameters: &str,
+    expression: &str,
+) {
     for dtype in dtypes {
         case(&parameters.replace('T', dtype.name()), expression).check();
     }

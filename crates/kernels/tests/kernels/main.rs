@@ -1,4 +1,5 @@
-//! Every kernel against the reference evaluator, in many layouts, on each instruction set and thread count.
+//! Every kernel against the reference evaluator, in many layouts, on each instruction set and
+//! thread count.
 
 mod accuracy;
 mod formulas;

@@ -27,7 +27,11 @@ fn concats_and_pads_leave_what_they_hold() {
     check_for(DType::ALL, "a: T[2, 3, 5], b: T[2, 0, 5], c: T[2, 4, 5]", "concat(a, b, c, axis=1)");
     check_for([DType::F32], "a: T[2, 3], b: T[2, 20]", "join(a, b, axis=1)");
     for mode in ["constant", "reflect", "edge", "wrap"] {
-        check_for(DType::ALL, "x: T[1, 3, 4]", &format!("pad(x, pads=[1, 2, 9, 2, 0, 7], mode='{mode}', value=1)"));
+        check_for(
+            DType::ALL,
+            "x: T[1, 3, 4]",
+            &format!("pad(x, pads=[1, 2, 9, 2, 0, 7], mode='{mode}', value=1)"),
+        );
     }
     check_for([DType::F32], "x: T[0, 3]", "pad(x, pads=[1, 0, 1, 2], value=7)");
 }
@@ -60,22 +64,32 @@ fn scatters_apply_repeated_indices_in_order() {
 #[test]
 fn an_index_out_of_range_is_an_error() {
     let machine = &mut Machine::new(Simd::best(), 1).unwrap();
-    for call in ["gather(x, i)", "gather_elements(x, i)", "gather_nd(x, i)", "scatter_elements(x, i, u)"] {
+    for call in
+        ["gather(x, i)", "gather_elements(x, i)", "gather_nd(x, i)", "scatter_elements(x, i, u)"]
+    {
         for index in [4, -5, i64::MAX, i64::MIN] {
-            let case = case("x: f32[4, 4], i: i64[2, 2], u: f32[2, 2]", call).with(|_, _, _| Scalar::Int(index.into()));
+            let case = case("x: f32[4, 4], i: i64[2, 2], u: f32[2, 2]", call)
+                .with(|_, _, _| Scalar::Int(index.into()));
             let error = case.run(machine, Layout::Dense, &Variant::Fresh, 0).unwrap_err();
-            assert_eq!(error.message, format!("the index {index} is out of range for an axis of extent 4"));
+            assert_eq!(
+                error.message,
+                format!("the index {index} is out of range for an axis of extent 4")
+            );
         }
     }
 }
 
 #[test]
 fn sorts_break_ties_and_put_nan_last() {
-    for (k, largest, last) in [(23, false, false), (1, true, false), (1, true, true), (6, false, true), (0, true, true)]
+    for (k, largest, last) in
+        [(23, false, false), (1, true, false), (1, true, true), (6, false, true), (0, true, true)]
     {
-        let call = format!("arg_sort(x, axis=1, k={k}, largest={largest}, select_last_index={last})");
+        let call =
+            format!("arg_sort(x, axis=1, k={k}, largest={largest}, select_last_index={last})");
         check_for(DType::ALL, "x: T[2, 23, 3]", &call);
-        case("x: f32[2, 23]", &call).with(|_, at, x| if at % 5 == 1 { Scalar::Float(f64::NAN) } else { x }).check();
+        case("x: f32[2, 23]", &call)
+            .with(|_, at, x| if at % 5 == 1 { Scalar::Float(f64::NAN) } else { x })
+            .check();
     }
 }
 
@@ -95,11 +109,27 @@ fn resizes() {
     check_for(DType::ALL, "x: T[2, 3, 5]", "resize(x, sizes=[2, 7, 10])");
     check_for([DType::F32], "x: T[]", "resize(x, sizes=[])");
     for mode in ["linear", "cubic"] {
-        check_for(FLOATS, "x: T[2, 9, 5]", &format!("resize(x, sizes=[2, 4, 11], mode='{mode}', antialias=true)"));
+        check_for(
+            FLOATS,
+            "x: T[2, 9, 5]",
+            &format!("resize(x, sizes=[2, 4, 11], mode='{mode}', antialias=true)"),
+        );
         for sizes in ["3, 70, 300", "3, 70, 150", "3, 30, 1", "2, 9, 41"] {
-            check_for([DType::F32], "x: T[3, 30, 150]", &format!("resize(x, sizes=[{sizes}], mode='{mode}')"));
+            check_for(
+                [DType::F32],
+                "x: T[3, 30, 150]",
+                &format!("resize(x, sizes=[{sizes}], mode='{mode}')"),
+            );
         }
-        check_for([DType::F32], "x: T[2, 3000]", &format!("resize(x, sizes=[3, 7], mode='{mode}', antialias=true)"));
-        check_for([DType::F32], "x: T[2, 900]", &format!("resize(x, sizes=[19, 2100], mode='{mode}')"));
+        check_for(
+            [DType::F32],
+            "x: T[2, 3000]",
+            &format!("resize(x, sizes=[3, 7], mode='{mode}', antialias=true)"),
+        );
+        check_for(
+            [DType::F32],
+            "x: T[2, 900]",
+            &format!("resize(x, sizes=[19, 2100], mode='{mode}')"),
+        );
     }
 }

@@ -8,7 +8,8 @@ use crate::windows::Geometry;
 
 const PAIRS: [[&str; 2]; 4] = [["u8", "i8"], ["i8", "i8"], ["u8", "u8"], ["i8", "u8"]];
 
-/// Zero points anywhere in each type's range: one for the first operand, and `count` for the second.
+/// Zero points anywhere in each type's range: one for the first operand, and `count` for the
+/// second.
 fn zero_points(rng: &mut Rng, [first, second]: [&str; 2], count: usize) -> String {
     let types = std::iter::once(first).chain(std::iter::repeat_n(second, count));
     listed(types.map(|dtype| rng.i64(0..256) - if dtype == "i8" { 128 } else { 0 }))
@@ -24,8 +25,16 @@ fn check_on_all_bytes(parameters: &str, expression: &str) {
 #[test]
 fn matmuls_of_few_and_many() {
     let rng = &mut Rng::with_seed(0);
-    let sizes =
-        [(1, 301, 530), (3, 70, 17), (13, 5, 49), (29, 131, 7), (9, 2101, 5), (70, 33, 15), (1, 1, 1), (4, 0, 5)];
+    let sizes = [
+        (1, 301, 530),
+        (3, 70, 17),
+        (13, 5, 49),
+        (29, 131, 7),
+        (9, 2101, 5),
+        (70, 33, 15),
+        (1, 1, 1),
+        (4, 0, 5),
+    ];
     for (round, (m, k, n)) in sizes.into_iter().enumerate() {
         let [a, b] = PAIRS[round % 4];
         let zeros = zero_points(rng, [a, b], if round % 3 == 2 { 1 } else { n });
@@ -41,14 +50,21 @@ fn random_convolutions() {
     let rng = &mut Rng::with_seed(2);
     for round in 0..60 {
         let (is_transposed, [x, w]) = (round % 3 == 0, PAIRS[rng.usize(..4)]);
-        let Geometry { image, taps, attributes } = Geometry::draw(rng, if is_transposed { -2 } else { 0 });
+        let Geometry { image, taps, attributes } =
+            Geometry::draw(rng, if is_transposed { -2 } else { 0 });
         let (groups, from, to) = [(1, 3, 9), (2, 2, 3), (11, 1, 1), (2, 1, 2)][round % 4];
-        let (op, filters) =
-            if is_transposed { ("conv_transpose", [groups * from, to]) } else { ("conv", [groups * to, from]) };
+        let (op, filters) = if is_transposed {
+            ("conv_transpose", [groups * from, to])
+        } else {
+            ("conv", [groups * to, from])
+        };
         let (channels, results) = (groups * from, groups * to);
         let zeros = zero_points(rng, [x, w], if round % 5 == 0 { 1 } else { results });
         check_on_all_bytes(
-            &format!("x: {x}[2, {channels}, {image}], w: {w}[{}, {taps}], b: i32[{results}]", listed(filters)),
+            &format!(
+                "x: {x}[2, {channels}, {image}], w: {w}[{}, {taps}], b: i32[{results}]",
+                listed(filters)
+            ),
             &format!("{op}(x, w, b, group={groups}, zero_points=[{zeros}], {attributes})"),
         );
     }
@@ -57,11 +73,15 @@ fn random_convolutions() {
 #[test]
 fn the_largest_products_neither_saturate_nor_round() {
     // The depthwise windows are the largest whose sums f32 holds, and one beyond.
-    for (x, w, groups) in
-        [("1, 999, 3, 7", "5, 999, 1, 1", 1), ("1, 2, 20, 20", "2, 1, 16, 16", 2), ("1, 2, 20, 20", "2, 1, 17, 17", 2)]
-    {
+    for (x, w, groups) in [
+        ("1, 999, 3, 7", "5, 999, 1, 1", 1),
+        ("1, 2, 20, 20", "2, 1, 16, 16", 2),
+        ("1, 2, 20, 20", "2, 1, 17, 17", 2),
+    ] {
         let call = format!("conv(x, w, group={groups}, zero_points=[0, -128])");
-        case(&format!("x: u8[{x}], w: i8[{w}]"), &call).with(|operand, _, _| Scalar::Int([255, 127][operand])).check();
+        case(&format!("x: u8[{x}], w: i8[{w}]"), &call)
+            .with(|operand, _, _| Scalar::Int([255, 127][operand]))
+            .check();
     }
 }
 
@@ -77,5 +97,8 @@ fn images_of_several_tiles_are_requantized() {
         );
         check_on_all_bytes(&format!("x: u8[{x}], w: i8[{w}]"), &call);
     }
-    check_on_all_bytes("x: i8[2, 9, 45, 47]", "max_pool(x, kernel_shape=[3, 3], pads=[1, 1, 1, 1])");
+    check_on_all_bytes(
+        "x: i8[2, 9, 45, 47]",
+        "max_pool(x, kernel_shape=[3, 3], pads=[1, 1, 1, 1])",
+    );
 }

@@ -15,8 +15,10 @@ pub(crate) struct Geometry {
 impl Geometry {
     pub(crate) fn draw(rng: &mut Rng, least_pad: i64) -> Self {
         let rank = [1, 2, 2, 2, 3][rng.usize(..5)];
-        let mut list = |count: usize, least: i64, most: i64| listed((0..count).map(|_| rng.i64(least..=most)));
-        let (strides, dilations, pads) = (list(rank, 1, 3), list(rank, 1, 2), list(2 * rank, least_pad, 2));
+        let mut list =
+            |count: usize, least: i64, most: i64| listed((0..count).map(|_| rng.i64(least..=most)));
+        let (strides, dilations, pads) =
+            (list(rank, 1, 3), list(rank, 1, 2), list(2 * rank, least_pad, 2));
         Self {
             image: list(rank, 5, [70, 22, 6][rank - 1]),
             taps: list(rank, 1, 3),
@@ -30,13 +32,24 @@ fn random_convolutions() {
     let rng = &mut Rng::with_seed(1);
     for round in 0..60 {
         let is_transposed = round % 3 == 0;
-        let Geometry { image, taps, attributes } = Geometry::draw(rng, if is_transposed { -2 } else { 0 });
+        let Geometry { image, taps, attributes } =
+            Geometry::draw(rng, if is_transposed { -2 } else { 0 });
         let (groups, from, to) = [(1, 3, 9), (2, 2, 3), (11, 1, 1), (2, 1, 2)][round % 4];
-        let (op, w) =
-            if is_transposed { ("conv_transpose", [groups * from, to]) } else { ("conv", [groups * to, from]) };
+        let (op, w) = if is_transposed {
+            ("conv_transpose", [groups * from, to])
+        } else {
+            ("conv", [groups * to, from])
+        };
         let (batches, channels, results) = (rng.usize(1..3), groups * from, groups * to);
-        let parameters = format!("x: T[{batches}, {channels}, {image}], w: T[{}, {taps}], b: T[{results}]", listed(w));
-        check_for([DType::F32], &parameters, &format!("fused {{ relu({op}(x, w, b, group={groups}, {attributes})) }}"));
+        let parameters = format!(
+            "x: T[{batches}, {channels}, {image}], w: T[{}, {taps}], b: T[{results}]",
+            listed(w)
+        );
+        check_for(
+            [DType::F32],
+            &parameters,
+            &format!("fused {{ relu({op}(x, w, b, group={groups}, {attributes})) }}"),
+        );
     }
 }
 
@@ -48,20 +61,37 @@ fn convolutions_of_several_panels_onto_a_residual() {
         ("2, 70, 5, 9", "41, 70, 1, 1", "2, 41, 5, 9", "conv(x, w)"),
         ("1, 70, 9, 9", "5, 70, 1, 1", "1, 5, 9, 9", "conv(x, w)"),
         ("1, 2, 40, 60", "3, 2, 20, 20", "1, 3, 2, 3", "conv(x, w, strides=[20, 20])"),
-        ("1, 17, 30, 31", "17, 1, 3, 3", "1, 17, 30, 31", "conv(x, w, group=17, pads=[1, 1, 1, 1])"),
+        (
+            "1, 17, 30, 31",
+            "17, 1, 3, 3",
+            "1, 17, 30, 31",
+            "conv(x, w, group=17, pads=[1, 1, 1, 1])",
+        ),
         ("1, 8, 1100", "8, 1, 2", "1, 8, 550", "conv(x, w, group=8, strides=[2])"),
         ("1, 12, 5, 21", "12, 9, 2, 2", "1, 9, 10, 42", "conv_transpose(x, w, strides=[2, 2])"),
         ("1, 0, 4, 4", "3, 0, 3, 3", "1, 3, 2, 2", "conv(x, w)"),
         ("1, 2, 0, 4", "3, 2, 1, 3", "1, 3, 2, 2", "conv(x, w, pads=[2, 0, 0, 0])"),
     ] {
-        check_for([DType::F32], &format!("x: T[{x}], w: T[{w}], r: T[{r}]"), &format!("fused {{ add({call}, r) }}"));
+        check_for(
+            [DType::F32],
+            &format!("x: T[{x}], w: T[{w}], r: T[{r}]"),
+            &format!("fused {{ add({call}, r) }}"),
+        );
     }
 }
 
 #[test]
 fn convolutions_of_every_type() {
-    check_for(numbers(), "x: T[1, 4, 5, 6], w: T[4, 1, 3, 2], b: T[4]", "conv(x, w, b, group=4, pads=[1, 0, 0, 1])");
-    check_for(numbers(), "x: T[1, 4, 6], w: T[4, 3, 3], b: T[3]", "conv_transpose(x, w, b, strides=[2])");
+    check_for(
+        numbers(),
+        "x: T[1, 4, 5, 6], w: T[4, 1, 3, 2], b: T[4]",
+        "conv(x, w, b, group=4, pads=[1, 0, 0, 1])",
+    );
+    check_for(
+        numbers(),
+        "x: T[1, 4, 6], w: T[4, 3, 3], b: T[3]",
+        "conv_transpose(x, w, b, strides=[2])",
+    );
 }
 
 #[test]
@@ -75,7 +105,9 @@ fn random_pools() {
             _ => format!("average_pool({window}, count_include_pad={})", rng.bool()),
         };
         let new = || case(&format!("x: f32[2, 9, {image}]"), &call);
-        new().with(|_, position, x| if position % 97 == 5 { Scalar::Float(f64::NAN) } else { x }).check();
+        new()
+            .with(|_, position, x| if position % 97 == 5 { Scalar::Float(f64::NAN) } else { x })
+            .check();
     }
 }
 

@@ -3,10 +3,13 @@
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use tuck_ir::{Frame, Function, Graph, Name, Names, Node, Origin, Output, Plan, Storage, Value, Variant};
+use tuck_ir::{
+    Frame, Function, Graph, Name, Names, Node, Origin, Output, Plan, Storage, Value, Variant,
+};
 use tuck_ops::{Checked, Oracle, call_results, primitive, taken_names};
 
-/// A copy of an argument into a function's parameter, or of a function's output into a call's result.
+/// A copy of an argument into a function's parameter, or of a function's output into a call's
+/// result.
 #[derive(Clone, Copy)]
 pub(crate) struct Crossing {
     pub(crate) copy: Value,
@@ -17,7 +20,8 @@ pub(crate) struct Crossing {
 /// A plan without calls, in which each call still has buffers of its own.
 pub(crate) struct Flat {
     pub(crate) plan: Plan,
-    /// For each node of a call, the same node of the function's first call. Any other node is its own twin.
+    /// For each node of a call, the same node of the function's first call. Any other node is its
+    /// own twin.
     pub(crate) twins: Vec<Value>,
     pub(crate) crossings: Vec<Crossing>,
 }
@@ -40,9 +44,14 @@ struct Writer {
 pub(crate) fn flatten(oracle: &dyn Oracle, plan: &Plan) -> Checked<Flat> {
     let functions = plan.graph.functions();
     if functions.is_empty() {
-        return Ok(Flat { plan: plan.clone(), twins: plan.graph.values().collect(), crossings: Vec::new() });
+        return Ok(Flat {
+            plan: plan.clone(),
+            twins: plan.graph.values().collect(),
+            crossings: Vec::new(),
+        });
     }
-    let callee = |function: &Function| Ok((function.name.clone(), Rc::new(Callee::of(oracle, function)?)));
+    let callee =
+        |function: &Function| Ok((function.name.clone(), Rc::new(Callee::of(oracle, function)?)));
     let empty = Plan { graph: Graph::default(), storage: Vec::new() };
     let mut writer = Writer {
         flat: Flat { plan: empty, twins: Vec::new(), crossings: Vec::new() },
@@ -59,7 +68,8 @@ pub(crate) fn flatten(oracle: &dyn Oracle, plan: &Plan) -> Checked<Flat> {
 impl Callee {
     fn of(oracle: &dyn Oracle, function: &Function) -> Checked<Self> {
         let plan = function.plan().map_or_else(|| tuck_plan::plain(oracle, &function.graph), Ok)?;
-        // A parameter that is returned as it is isn't read for that: the result is taken from the argument.
+        // A parameter that is returned as it is isn't read for that: the result is taken from the
+        // argument.
         let mut reads = vec![false; plan.storage.len()];
         for (value, node) in plan.graph.iter() {
             let meaning = oracle.meaning(&plan.graph, value)?;
@@ -70,12 +80,16 @@ impl Callee {
         Ok(Self { plan, reads })
     }
 
-    /// The parameter whose storage an output wholly lies in, and whether it still holds the argument.
+    /// The parameter whose storage an output wholly lies in, and whether it still holds the
+    /// argument.
     fn aliased(&self, output: Value) -> Option<(Value, bool)> {
         let plan = &self.plan;
         let place = |value: Value| (plan[value].buffer, &plan[value].view, &plan.graph[value].ty);
-        let (parameter, _) = plan.graph.inputs().find(|&(parameter, _)| place(parameter) == place(output))?;
-        let viewed = |&value: &Value| (plan[value].variant == Variant::View).then(|| plan.graph[value].operands[0]);
+        let (parameter, _) =
+            plan.graph.inputs().find(|&(parameter, _)| place(parameter) == place(output))?;
+        let viewed = |&value: &Value| {
+            (plan[value].variant == Variant::View).then(|| plan.graph[value].operands[0])
+        };
         Some((parameter, std::iter::successors(Some(output), viewed).last() == Some(parameter)))
     }
 }
@@ -97,29 +111,46 @@ impl Writer {
         value
     }
 
-    fn copy(&mut self, like: Node, source: Value, storage: Storage, argument: Option<Value>) -> Value {
+    fn copy(
+        &mut self,
+        like: Node,
+        source: Value,
+        storage: Storage,
+        argument: Option<Value>,
+    ) -> Value {
         let is_skipped = storage.variant == Variant::Unset;
         let storage = Storage { after: Default::default(), ..storage };
-        let copy = self.push(Node { op: primitive::copy(), operands: [source][..].into(), ..like }, storage);
+        let copy = self
+            .push(Node { op: primitive::copy(), operands: [source][..].into(), ..like }, storage);
         self.flat.crossings.extend((!is_skipped).then_some(Crossing { copy, argument }));
         copy
     }
 
-    /// Writes a plan's nodes and gives their new places. It recurses only as deep as calls are nested.
+    /// Writes a plan's nodes and gives their new places. It recurses only as deep as calls are
+    /// nested.
     fn write(&mut self, plan: &Plan, passed: Option<Passed<'_>>, within: &[Frame]) -> Vec<Value> {
         let (calls, start) = (call_results(&plan.graph), self.flat.twins.len());
         let mut moved: Vec<Value> = plan.graph.values().collect();
         let first = passed.as_ref().and_then(|passed| passed.first);
         for (value, node) in plan.graph.iter() {
-            let operands: Vec<_> = node.operands.iter().map(|operand| moved[operand.index()]).collect();
-            let storage = |value: Value, within: &[Frame]| Storage { within: within.into(), ..plan[value].clone() };
+            let operands: Vec<_> =
+                node.operands.iter().map(|operand| moved[operand.index()]).collect();
+            let storage = |value: Value, within: &[Frame]| Storage {
+                within: within.into(),
+                ..plan[value].clone()
+            };
             if let Some(first) = first.filter(|_| plan.is_static(value)) {
                 moved[value.index()] = first[value.index()];
             } else if let Some(passed) = passed.as_ref().filter(|_| node.op.is_parameter()) {
-                let variant = if passed.callee.reads[value.index()] { Variant::Fresh } else { Variant::Unset };
+                let variant = if passed.callee.reads[value.index()] {
+                    Variant::Fresh
+                } else {
+                    Variant::Unset
+                };
                 let storage = Storage { variant, ..storage(value, &within[..within.len() - 1]) };
                 let like = self.renamed(node, within);
-                moved[value.index()] = self.copy(like, passed.arguments[value.index()], storage, None);
+                moved[value.index()] =
+                    self.copy(like, passed.arguments[value.index()], storage, None);
             } else if let Some(results) = calls.get(&value) {
                 let (callee, inner) = self.call(node, &operands, within);
                 for &result in results {
@@ -127,10 +158,14 @@ impl Writer {
                     let output = callee.plan.graph.outputs[position].value;
                     let aliased = callee.aliased(output);
                     let argument = aliased.map(|(parameter, _)| operands[parameter.index()]);
-                    let unchanged = argument.filter(|_| aliased.is_some_and(|(_, is_unchanged)| is_unchanged));
-                    let (like, source) =
-                        (self.renamed(&plan.graph[result], within), unchanged.unwrap_or(inner[output.index()]));
-                    moved[result.index()] = self.copy(like, source, storage(result, within), argument);
+                    let unchanged =
+                        argument.filter(|_| aliased.is_some_and(|(_, is_unchanged)| is_unchanged));
+                    let (like, source) = (
+                        self.renamed(&plan.graph[result], within),
+                        unchanged.unwrap_or(inner[output.index()]),
+                    );
+                    moved[result.index()] =
+                        self.copy(like, source, storage(result, within), argument);
                 }
             } else if node.op.invocation().is_none() {
                 let node = Node { operands: operands.into(), ..self.renamed(node, within) };
@@ -146,12 +181,22 @@ impl Writer {
         moved
     }
 
-    fn call(&mut self, node: &Node, arguments: &[Value], outer: &[Frame]) -> (Rc<Callee>, Vec<Value>) {
+    fn call(
+        &mut self,
+        node: &Node,
+        arguments: &[Value],
+        outer: &[Frame],
+    ) -> (Rc<Callee>, Vec<Value>) {
         let function: Name = node.op.label().into();
-        let (callee, earlier) = (self.callees[&function].clone(), self.calls.get(&function).cloned());
+        let (callee, earlier) =
+            (self.callees[&function].clone(), self.calls.get(&function).cloned());
         let number = earlier.as_ref().map_or(0, |earlier| earlier.0);
         let within = [outer, &[Frame { function: function.clone(), number }]].concat();
-        let passed = Passed { callee: &callee, arguments, first: earlier.as_ref().map(|earlier| &*earlier.1) };
+        let passed = Passed {
+            callee: &callee,
+            arguments,
+            first: earlier.as_ref().map(|earlier| &*earlier.1),
+        };
         let inner = self.write(&callee.plan, Some(passed), &within);
         self.calls.entry(function).or_insert_with(|| (0, inner[..].into())).0 += 1;
         (callee, inner)
@@ -161,6 +206,10 @@ impl Writer {
     fn renamed(&mut self, node: &Node, within: &[Frame]) -> Node {
         let Some(Frame { function, number }) = within.last() else { return node.clone() };
         let name = self.names.fresh(&format!("{function}.{}~{number}", node.name).into());
-        Node { name, origin: Origin { placement: node.origin.placement, ..Origin::default() }, ..node.clone() }
+        Node {
+            name,
+            origin: Origin { placement: node.origin.placement, ..Origin::default() },
+            ..node.clone()
+        }
     }
 }

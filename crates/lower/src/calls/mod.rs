@@ -1,4 +1,5 @@
-//! Calls, lowered: each is written out as steps, between the copies that pass its arguments and results.
+//! Calls, lowered: each is written out as steps, between the copies that pass its arguments and
+//! results.
 //!
 //! All calls of a function use the same buffers, so their steps are the same code.
 

@@ -1,8 +1,9 @@
-//! The initialisation methods that share storage, and so skip a call's copies: aliasing and post-IR aliasing.
+//! The initialisation methods that share storage, and so skip a call's copies: aliasing and post-IR
+//! aliasing.
 //!
-//! Buffers that are one storage form a **class**. At first a class holds the same buffer of each call of a
-//! function. Two classes may join if no two of their buffers are in use together, other than a copy and its source
-//! for as long as neither is written.
+//! Buffers that are one storage form a **class**. At first a class holds the same buffer of each
+//! call of a function. Two classes may join if no two of their buffers are in use together, other
+//! than a copy and its source for as long as neither is written.
 
 use std::collections::BTreeMap;
 
@@ -38,7 +39,8 @@ struct Sharer<'a> {
     effort: usize,
 }
 
-/// The plan in which shared storage is one buffer, and for each copy of a call, the methods that were tried.
+/// The plan in which shared storage is one buffer, and for each copy of a call, the methods that
+/// were tried.
 ///
 /// A copy for which none has won is left to the methods that give it storage of its own.
 pub(crate) fn share(
@@ -48,7 +50,9 @@ pub(crate) fn share(
     options: &Lower,
 ) -> Checked<(Plan, BTreeMap<Value, Attempts>)> {
     let mut tried = BTreeMap::new();
-    if flat.plan.storage.iter().all(|storage| storage.within.is_empty()) && flat.crossings.is_empty() {
+    if flat.plan.storage.iter().all(|storage| storage.within.is_empty())
+        && flat.crossings.is_empty()
+    {
         return Ok((flat.plan, tried));
     }
     let (crossings, methods) = (flat.crossings.clone(), Method::ranked(&options.methods));
@@ -81,7 +85,8 @@ fn uses(plan: &Plan, kept: &[Value]) -> Vec<Use> {
         if plan[value].variant == Variant::View {
             continue;
         }
-        own.rewrites.extend((own.first.is_some() && plan.does_work(value)).then_some(value.index()));
+        own.rewrites
+            .extend((own.first.is_some() && plan.does_work(value)).then_some(value.index()));
         own.first.get_or_insert(if node.op.is_parameter() { 0 } else { value.index() });
         for touched in node.operands.iter().chain([&value]) {
             uses[plan[*touched].buffer.index()].last = value.index();
@@ -96,12 +101,21 @@ fn uses(plan: &Plan, kept: &[Value]) -> Vec<Use> {
 impl<'a> Sharer<'a> {
     fn new(oracle: &'a dyn Oracle, flat: Flat, kept: &[Value]) -> Self {
         let Flat { plan, twins, crossings } = flat;
-        let (mut classes, mut is_crossing) = (vec![Vec::new(); twins.len()], vec![false; twins.len()]);
+        let (mut classes, mut is_crossing) =
+            (vec![Vec::new(); twins.len()], vec![false; twins.len()]);
         for owner in plan.graph.values().filter(|&value| plan[value].buffer == value) {
             classes[twins[owner.index()].index()].push(owner);
         }
         crossings.iter().for_each(|crossing| is_crossing[crossing.copy.index()] = true);
-        Self { oracle, uses: uses(&plan, kept), class_of: twins, classes, is_crossing, effort: EFFORT, plan }
+        Self {
+            oracle,
+            uses: uses(&plan, kept),
+            class_of: twins,
+            classes,
+            is_crossing,
+            effort: EFFORT,
+            plan,
+        }
     }
 
     fn name(&self, value: Value) -> &Name {
@@ -120,15 +134,16 @@ impl<'a> Sharer<'a> {
     fn coincide(&self, a: Value, b: Value) -> bool {
         let bytes = |value: Value| self.plan.graph[self.plan[value].buffer].ty.bytes();
         self.plan[a].view == self.plan[b].view
-            && [a, b]
-                .into_iter()
-                .all(|value| !self.plan.is_static(value) && bytes(value) == self.plan.graph[a].ty.bytes())
+            && [a, b].into_iter().all(|value| {
+                !self.plan.is_static(value) && bytes(value) == self.plan.graph[a].ty.bytes()
+            })
     }
 
     /// The two buffers of a class that are in use together, if there are such.
     fn clash(&self, class: &mut [Value]) -> Option<[Value; 2]> {
         class.sort_by_key(|owner| self.uses[owner.index()].first);
-        // The buffers that hold the same data, the one that lasts longest, and the last step that writes one.
+        // The buffers that hold the same data, the one that lasts longest, and the last step that
+        // writes one.
         let (mut start, mut longest, mut written) = (0, class[0], None);
         for (position, &owner) in class.iter().enumerate() {
             let (own, until) = (&self.uses[owner.index()], self.uses[longest.index()].last);
@@ -139,7 +154,10 @@ impl<'a> Sharer<'a> {
             }
             let is_copy = self.is_crossing[first.index()]
                 && self.coincide(first, self.source(first))
-                && class[start..position].iter().rev().any(|&other| other == self.plan[self.source(first)].buffer);
+                && class[start..position]
+                    .iter()
+                    .rev()
+                    .any(|&other| other == self.plan[self.source(first)].buffer);
             let is_disturbed = written.is_some_and(|&write| write > first.index())
                 || own.rewrites.first().is_some_and(|&write| write <= until);
             if !is_copy || is_disturbed {
@@ -152,7 +170,8 @@ impl<'a> Sharer<'a> {
     }
 
     fn check(&mut self, class: &mut [Value]) -> Result<(), String> {
-        self.effort = self.effort.checked_sub(class.len()).ok_or("too many calls have been looked at")?;
+        self.effort =
+            self.effort.checked_sub(class.len()).ok_or("too many calls have been looked at")?;
         let clash = self.clash(class).map(|pair| pair.map(|owner| self.name(owner)));
         clash.map_or(Ok(()), |[a, b]| Err(format!("`{a}` is still needed when `{b}` is written")))
     }
@@ -168,21 +187,32 @@ impl<'a> Sharer<'a> {
             return Err(format!("`{name}` is stored in another way"));
         }
         if own != other {
-            let mut joined = [&self.classes[own.index()][..], &self.classes[other.index()]].concat();
+            let mut joined =
+                [&self.classes[own.index()][..], &self.classes[other.index()]].concat();
             self.check(&mut joined)?;
             let (kept, emptied) = (own.min(other), own.max(other));
-            std::mem::take(&mut self.classes[emptied.index()]).iter().for_each(|b| self.class_of[b.index()] = kept);
+            std::mem::take(&mut self.classes[emptied.index()])
+                .iter()
+                .for_each(|b| self.class_of[b.index()] = kept);
             self.classes[kept.index()] = joined;
         }
         Ok(format!("it shares the storage of `{name}`"))
     }
 
-    /// Puts a result in its argument's storage: as all of that buffer if it can, and else as a view of it.
-    fn alias(&mut self, copy: Value, argument: Value, writable: bool) -> Checked<Result<String, String>> {
+    /// Puts a result in its argument's storage: as all of that buffer if it can, and else as a view
+    /// of it.
+    fn alias(
+        &mut self,
+        copy: Value,
+        argument: Value,
+        writable: bool,
+    ) -> Checked<Result<String, String>> {
         let joined = self.join(copy, argument);
         let is_writable = !self.plan.is_static(argument) && !self.plan[argument].view.repeats();
         // Within a function, every call would have to be changed alike.
-        let may_view = self.source(copy) == argument && self.plan[copy].within.is_empty() && (is_writable || !writable);
+        let may_view = self.source(copy) == argument
+            && self.plan[copy].within.is_empty()
+            && (is_writable || !writable);
         if joined.is_ok() || !may_view {
             return Ok(joined);
         }
@@ -191,7 +221,8 @@ impl<'a> Sharer<'a> {
         if self.uses[host.index()].rewrites.last().is_some_and(|&write| write > copy.index()) {
             return Ok(joined);
         }
-        let (before, mut class) = (self.uses[host.index()].last, self.classes[self.class(argument).index()].clone());
+        let (before, mut class) =
+            (self.uses[host.index()].last, self.classes[self.class(argument).index()].clone());
         self.uses[host.index()].last = last.max(before);
         if let Err(why) = self.check(&mut class) {
             self.uses[host.index()].last = before;
@@ -204,18 +235,24 @@ impl<'a> Sharer<'a> {
         Ok(Ok(format!("it is a view of `{}`", self.name(argument))))
     }
 
-    /// The views of a result's family, were it a view of its argument. There are none if anything writes the family
-    /// or needs it row-major.
+    /// The views of a result's family, were it a view of its argument. There are none if anything
+    /// writes the family or needs it row-major.
     fn views_on(&self, copy: Value, argument: Value) -> Checked<Option<BTreeMap<Value, View>>> {
         let Use { family, last, .. } = &self.uses[copy.index()];
-        if family.first() != Some(&copy) || *last == self.plan.storage.len() || self.classes[copy.index()] != [copy] {
+        if family.first() != Some(&copy)
+            || *last == self.plan.storage.len()
+            || self.classes[copy.index()] != [copy]
+        {
             return Ok(None);
         }
         let mut views = BTreeMap::from([(copy, self.plan[argument].view.clone())]);
         for &value in &family[1..] {
             let meaning = self.oracle.meaning(&self.plan.graph, value)?;
-            let operand = views.get(&self.source(value)).filter(|_| self.plan[value].variant == Variant::View);
-            let Some(view) = operand.and_then(|operand| self.oracle.aliases(&meaning, operand)) else {
+            let operand = views
+                .get(&self.source(value))
+                .filter(|_| self.plan[value].variant == Variant::View);
+            let Some(view) = operand.and_then(|operand| self.oracle.aliases(&meaning, operand))
+            else {
                 return Ok(None);
             };
             views.insert(value, view);
@@ -225,11 +262,16 @@ impl<'a> Sharer<'a> {
 
     fn finish(mut self, crossings: &[Crossing]) -> Plan {
         for &Crossing { copy, .. } in crossings {
-            if self.class(copy) == self.class(self.source(copy)) && self.coincide(copy, self.source(copy)) {
+            if self.class(copy) == self.class(self.source(copy))
+                && self.coincide(copy, self.source(copy))
+            {
                 self.plan.storage[copy.index()].variant = Variant::View;
             }
         }
-        self.plan.storage.iter_mut().for_each(|storage| storage.buffer = self.class_of[storage.buffer.index()]);
+        self.plan
+            .storage
+            .iter_mut()
+            .for_each(|storage| storage.buffer = self.class_of[storage.buffer.index()]);
         self.plan
     }
 }

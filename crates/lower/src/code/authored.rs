@@ -12,7 +12,8 @@ use super::tree::{Item, Tree};
 pub(super) fn check_destinations(tree: &Tree) -> Checked<()> {
     for (&value, step) in tree.moves.iter().filter(|(_, step)| step.is_load()) {
         if let Some(to) = step.to.filter(|&to| to != CodePlace::RESIDENT) {
-            let message = format!("{to} is not a supported destination for the code of `{}`", step.function);
+            let message =
+                format!("{to} is not a supported destination for the code of `{}`", step.function);
             let help = "load it on the compute tiles, and copy it on with `internal_code_copy`";
             return Err(refusal(message, &tree.plan.graph[value].name, help));
         }
@@ -22,8 +23,8 @@ pub(super) fn check_destinations(tree: &Tree) -> Checked<()> {
 
 /// Puts each move as late as its calls allow. The moves of one function keep their order.
 ///
-/// Those up to the last that makes the function resident go just before the first call that reaches it. The rest
-/// follow the last such call. Without such a call, all go to the end.
+/// Those up to the last that makes the function resident go just before the first call that reaches
+/// it. The rest follow the last such call. Without such a call, all go to the end.
 pub(super) fn order(tree: &mut Tree) {
     for run in 0..tree.runs.len() {
         let (mut moves, mut ranked) = (BTreeMap::<&Name, Vec<Item>>::new(), Vec::new());
@@ -36,18 +37,27 @@ pub(super) fn order(tree: &mut Tree) {
         }
         for (function, moves) in moves {
             let reaches = |item: &Item| matches!(*item, Item::Call(run) if tree.runs[run].reach.contains(function));
-            let arrives = |&item: &Item| tree.moved(item).is_some_and(|step| step.to == Some(CodePlace::RESIDENT));
-            let (early, late) = moves.split_at(moves.iter().rposition(arrives).map_or(0, |last| last + 1));
+            let arrives = |&item: &Item| {
+                tree.moved(item).is_some_and(|step| step.to == Some(CodePlace::RESIDENT))
+            };
+            let (early, late) =
+                moves.split_at(moves.iter().rposition(arrives).map_or(0, |last| last + 1));
             let before = items.iter().position(reaches).map_or(usize::MAX, |first| 3 * first);
             let after = items.iter().rposition(reaches).map_or(usize::MAX, |last| 3 * last + 2);
-            ranked.extend(early.iter().map(|&item| (before, item)).chain(late.iter().map(|&item| (after, item))));
+            ranked.extend(
+                early
+                    .iter()
+                    .map(|&item| (before, item))
+                    .chain(late.iter().map(|&item| (after, item))),
+            );
         }
         ranked.sort_by_key(|&(rank, _)| rank);
         tree.runs[run].items = ranked.into_iter().map(|(_, item)| item).collect();
     }
 }
 
-/// The most code that is ever resident, with just these moves. It refuses moves that can't be made, or fall short.
+/// The most code that is ever resident, with just these moves. It refuses moves that can't be made,
+/// or fall short.
 pub(super) fn rehearse(tree: &Tree, sizes: CodeSizes) -> Checked<usize> {
     let mut places: BTreeMap<&Name, Vec<CodePlace>> =
         tree.moves.values().map(|step| (&step.function, Vec::new())).collect();
@@ -65,7 +75,11 @@ pub(super) fn rehearse(tree: &Tree, sizes: CodeSizes) -> Checked<usize> {
         if let Some(frame) = within.iter().find(|frame| !is_resident(&places, &frame.function)) {
             let (function, caller) = (&frame.function, "in the graph that calls it");
             let message = format!("`{function}` is called while its code is not resident");
-            let blamed = tree.moves.iter().find(|(_, step)| step.function == *function).map_or(value, |step| *step.0);
+            let blamed = tree
+                .moves
+                .iter()
+                .find(|(_, step)| step.function == *function)
+                .map_or(value, |step| *step.0);
             let help = format!("load it with `remote_code_load(graph=\"{function}\")` {caller}");
             return Err(refusal(message, &tree.plan.graph[blamed].name, help));
         }
@@ -73,10 +87,15 @@ pub(super) fn rehearse(tree: &Tree, sizes: CodeSizes) -> Checked<usize> {
         let (function, held) = (&step.function, places.entry(&step.function).or_default());
         if within.iter().any(|frame| frame.function == *function) {
             let message = format!("`{name}` moves the code of `{function}`, which is running");
-            return Err(refusal(message, name, format!("move it in a graph that calls `{function}`")));
+            return Err(refusal(
+                message,
+                name,
+                format!("move it in a graph that calls `{function}`"),
+            ));
         }
         if let Some(source) = step.from.filter(|source| !held.contains(source)) {
-            let message = format!("the code of `{function}` is copied from {source}, but is not there");
+            let message =
+                format!("the code of `{function}` is copied from {source}, but is not there");
             return Err(refusal(
                 message,
                 name,

@@ -1,6 +1,8 @@
-//! Code loading: ordering the moves of code that a program asks for, and adding those that a small memory needs.
+//! Code loading: ordering the moves of code that a program asks for, and adding those that a small
+//! memory needs.
 //!
-//! Whatever is done to one call of a function follows from that function alone, so all its calls stay alike.
+//! Whatever is done to one call of a function follows from that function alone, so all its calls
+//! stay alike.
 
 mod authored;
 mod overlay;
@@ -11,8 +13,14 @@ use tuck_ops::{Checked, Oracle, code_moves};
 
 use tree::Tree;
 
-/// The plan in which the code of every call is resident and fits. Its decisions are added to `notes`.
-pub(crate) fn load(oracle: &dyn Oracle, plan: Plan, sizes: CodeSizes, notes: &mut Vec<Diagnostic>) -> Checked<Plan> {
+/// The plan in which the code of every call is resident and fits. Its decisions are added to
+/// `notes`.
+pub(crate) fn load(
+    oracle: &dyn Oracle,
+    plan: Plan,
+    sizes: CodeSizes,
+    notes: &mut Vec<Diagnostic>,
+) -> Checked<Plan> {
     let moves = code_moves(oracle, &plan.graph)?;
     if moves.is_empty() && sizes.memory.is_none() {
         return Ok(plan);

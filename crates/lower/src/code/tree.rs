@@ -39,12 +39,20 @@ impl Tree {
     pub(super) fn new(mut plan: Plan, moves: BTreeMap<Value, CodeMove>) -> Checked<Self> {
         for (value, node) in plan.graph.iter() {
             if node.operands.iter().any(|operand| moves.contains_key(operand)) {
-                let message = format!("`{}` reads the result of an op that only moves code", node.name);
-                return Err(refusal(message, &node.name, "put that op on a line of its own, without a name"));
+                let message =
+                    format!("`{}` reads the result of an op that only moves code", node.name);
+                return Err(refusal(
+                    message,
+                    &node.name,
+                    "put that op on a line of its own, without a name",
+                ));
             }
-            // Code is no part of what other side effects touch, so a move is ordered by its calls alone.
+            // Code is no part of what other side effects touch, so a move is ordered by its calls
+            // alone.
             let is_move = moves.contains_key(&value);
-            plan.storage[value.index()].after.retain(|earlier| !is_move && !moves.contains_key(earlier));
+            plan.storage[value.index()]
+                .after
+                .retain(|earlier| !is_move && !moves.contains_key(earlier));
         }
         let runs = runs(&plan);
         let is_code = |item: &&Item| match **item {
@@ -55,7 +63,10 @@ impl Tree {
             }
             Item::Call(_) => true,
         };
-        let steps = runs.iter().map(|run| (run.function.clone(), run.items.iter().filter(is_code).count())).collect();
+        let steps = runs
+            .iter()
+            .map(|run| (run.function.clone(), run.items.iter().filter(is_code).count()))
+            .collect();
         Ok(Self { names: taken_names(&plan.graph), plan, runs, moves, steps })
     }
 
@@ -77,10 +88,20 @@ impl Tree {
     }
 
     /// A new node of a run, for the caller to put among its items.
-    pub(super) fn add(&mut self, oracle: &dyn Oracle, run: usize, op: &Op, stem: String) -> Checked<Item> {
+    pub(super) fn add(
+        &mut self,
+        oracle: &dyn Oracle,
+        run: usize,
+        op: &Op,
+        stem: String,
+    ) -> Checked<Item> {
         let (meaning, value) = (oracle.shape(op, &[])?, Value::at(self.plan.storage.len()));
-        let (op, ty, name) = (meaning.op.clone(), meaning.result.clone(), self.names.fresh(&stem.into()));
-        self.plan.storage.push(Storage { within: self.runs[run].within.clone(), ..Storage::own(value, &ty.shape) });
+        let (op, ty, name) =
+            (meaning.op.clone(), meaning.result.clone(), self.names.fresh(&stem.into()));
+        self.plan.storage.push(Storage {
+            within: self.runs[run].within.clone(),
+            ..Storage::own(value, &ty.shape)
+        });
         let origin = Origin { by: Some("lower".into()), ..Origin::default() };
         self.plan.graph.nodes.push(Node { name, op, operands: Default::default(), ty, origin });
         Ok(Item::Node(value))

@@ -18,7 +18,8 @@ use crate::layouts::Layouts;
 struct Descriptor {
     value: Value,
     exchange: Exchange,
-    /// The same exchange in the first call of its function, whose code it shares. Outside a call it is itself.
+    /// The same exchange in the first call of its function, whose code it shares. Outside a call it
+    /// is itself.
     twin: Value,
 }
 
@@ -44,8 +45,14 @@ fn descriptors(oracle: &dyn Oracle, plan: &Plan) -> Checked<Vec<Descriptor>> {
     Ok(descriptors)
 }
 
-/// The plan with its exchanges merged and padded. It refuses remote buffers that are misused or too large.
-pub(crate) fn lower(oracle: &dyn Oracle, mut plan: Plan, layouts: &mut Layouts, asked: Lowering<'_>) -> Checked<Plan> {
+/// The plan with its exchanges merged and padded. It refuses remote buffers that are misused or too
+/// large.
+pub(crate) fn lower(
+    oracle: &dyn Oracle,
+    mut plan: Plan,
+    layouts: &mut Layouts,
+    asked: Lowering<'_>,
+) -> Checked<Plan> {
     check_room(&plan, &RemoteUse::of(oracle, &plan)?, asked.target)?;
     let descriptors = descriptors(oracle, &plan)?;
     if asked.options.merge_exchanges && descriptors.len() > 1 {
@@ -57,11 +64,22 @@ pub(crate) fn lower(oracle: &dyn Oracle, mut plan: Plan, layouts: &mut Layouts, 
 }
 
 fn check_room(plan: &Plan, used: &RemoteUse, target: &Target) -> Checked<()> {
-    let Some(room) = target.remote_memory.map(|room| room.0).filter(|&room| used.bytes > room) else { return Ok(()) };
+    let Some(room) = target.remote_memory.map(|room| room.0).filter(|&room| used.bytes > room)
+    else {
+        return Ok(());
+    };
     let buffers = used.buffers.values().map(|buffer| (buffer.bytes(), &buffer.first));
-    let values = used.values.iter().map(|&value| (plan.graph[value].ty.bytes(), &plan.graph[value].name));
-    let message = format!("the program needs {} of remote memory, but the target has {}", Size(used.bytes), Size(room));
-    let error = Diagnostic::error("remote-memory", message).help("store less, or raise the target's `remote_memory`");
+    let values =
+        used.values.iter().map(|&value| (plan.graph[value].ty.bytes(), &plan.graph[value].name));
+    let message = format!(
+        "the program needs {} of remote memory, but the target has {}",
+        Size(used.bytes),
+        Size(room)
+    );
+    let error = Diagnostic::error("remote-memory", message)
+        .help("store less, or raise the target's `remote_memory`");
     let largest = buffers.chain(values).max().into_iter();
-    Err(largest.fold(error, |error, (bytes, name)| error.at_value(name, format!("the largest takes {}", Size(bytes)))))
+    Err(largest.fold(error, |error, (bytes, name)| {
+        error.at_value(name, format!("the largest takes {}", Size(bytes)))
+    }))
 }

@@ -1,8 +1,8 @@
 //! Landing pads, which give every access to a remote buffer the same order of elements.
 //!
-//! A buffer's rows are laid out as the first tensor that is transferred to or from it. A tensor with another layout
-//! goes through a pad that has that one. So a segment runs in three phases: the copies into pads, the transfers, and the
-//! copies out of pads.
+//! A buffer's rows are laid out as the first tensor that is transferred to or from it. A tensor
+//! with another layout goes through a pad that has that one. So a segment runs in three phases: the
+//! copies into pads, the transfers, and the copies out of pads.
 
 use std::collections::BTreeMap;
 
@@ -24,8 +24,14 @@ struct Padder<'a> {
     landed: FxHashSet<Value>,
 }
 
-/// The plan with a copy before each store, and after each load, whose tensor is not laid out as its buffer is.
-pub(super) fn insert(mut plan: Plan, all: &[Descriptor], layouts: &mut Layouts, target: &Target) -> Plan {
+/// The plan with a copy before each store, and after each load, whose tensor is not laid out as its
+/// buffer is.
+pub(super) fn insert(
+    mut plan: Plan,
+    all: &[Descriptor],
+    layouts: &mut Layouts,
+    target: &Target,
+) -> Plan {
     let rows: Vec<_> = all.iter().filter_map(|access| Some((access.buffer()?, access))).collect();
     if target.tile_count() == 1 || rows.is_empty() {
         return plan;
@@ -52,18 +58,26 @@ pub(super) fn insert(mut plan: Plan, all: &[Descriptor], layouts: &mut Layouts, 
     let segments: Vec<_> = all.chunk_by(|_, next| plan[next.value].is_merged).collect();
     let repeated = |segment: &&[Descriptor]| {
         let mut seen = FxHashSet::default();
-        segment.iter().filter_map(Descriptor::buffer).filter(|&buffer| !seen.insert(buffer)).collect::<Vec<_>>()
+        segment
+            .iter()
+            .filter_map(Descriptor::buffer)
+            .filter(|&buffer| !seen.insert(buffer))
+            .collect::<Vec<_>>()
     };
     let (two_way, names) = (segments.iter().flat_map(repeated).collect(), taken_names(&plan.graph));
     let (pads, landed, mut posts): (_, _, FxHashMap<_, _>) = Default::default();
-    let mut padder = Padder { inserter: Inserter::new(plan, names), layouts, two_way, pads, landed };
+    let mut padder =
+        Padder { inserter: Inserter::new(plan, names), layouts, two_way, pads, landed };
     for segment in segments {
         for access in segment.iter().filter(|access| padded.contains(&access.value)) {
             let Some(buffer) = access.buffer() else { continue };
             let landed = match access.exchange.direction {
                 Direction::Store => padder.pre(access.value, segment[0].value),
                 Direction::Load => {
-                    posts.insert(access.value, padder.post(access.value, segment[segment.len() - 1].value));
+                    posts.insert(
+                        access.value,
+                        padder.post(access.value, segment[segment.len() - 1].value),
+                    );
                     access.value
                 }
             };
@@ -75,7 +89,8 @@ pub(super) fn insert(mut plan: Plan, all: &[Descriptor], layouts: &mut Layouts, 
 
 impl Padder<'_> {
     fn copy_of(&self, source: Value, access: Value) -> Node {
-        let (ty, access) = (self.inserter.plan.graph[source].ty.clone(), &self.inserter.plan.graph[access]);
+        let (ty, access) =
+            (self.inserter.plan.graph[source].ty.clone(), &self.inserter.plan.graph[access]);
         Node {
             name: format!("{}.pad", access.name).into(),
             op: primitive::copy(),
@@ -88,7 +103,8 @@ impl Padder<'_> {
     /// Makes a store read a copy of its tensor, taken before the segment's `first` transfer.
     fn pre(&mut self, store: Value, first: Value) -> Value {
         let plan = &self.inserter.plan;
-        let (copy, within) = (self.copy_of(plan.graph[store].operands[0], store), plan[store].within.clone());
+        let (copy, within) =
+            (self.copy_of(plan.graph[store].operands[0], store), plan[store].within.clone());
         let copy = self.inserter.before(first, copy, &within);
         self.inserter.plan.graph.nodes[store.index()].operands[0] = copy;
         copy
@@ -103,18 +119,27 @@ impl Padder<'_> {
             std::mem::swap(&mut load.name, &mut copy.name);
             std::mem::swap(&mut load.origin, &mut copy.origin);
         }
-        all[load.index()] =
-            Storage { variant: Variant::Fresh, view: all[copy.index()].view.clone(), ..storage.clone() };
+        all[load.index()] = Storage {
+            variant: Variant::Fresh,
+            view: all[copy.index()].view.clone(),
+            ..storage.clone()
+        };
         all[copy.index()] = Storage { variant: Variant::Fresh, is_merged: false, ..storage };
         copy
     }
 
     /// Puts a value in its buffer's pad.
     fn land(&mut self, value: Value, buffer: usize, direction: Direction, order: &Layout) {
-        let pad = *self.pads.entry((buffer, self.two_way.contains(&buffer).then_some(direction))).or_insert(value);
+        let pad = *self
+            .pads
+            .entry((buffer, self.two_way.contains(&buffer).then_some(direction)))
+            .or_insert(value);
         self.inserter.plan.storage[value.index()].buffer = pad;
         self.landed.insert(value);
-        self.layouts.0.entry(self.inserter.plan.graph[pad].name.clone()).or_insert_with(|| order.clone());
+        self.layouts
+            .0
+            .entry(self.inserter.plan.graph[pad].name.clone())
+            .or_insert_with(|| order.clone());
     }
 
     /// The plan in which whatever used a padded load's result uses its copy.

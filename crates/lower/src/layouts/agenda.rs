@@ -1,4 +1,5 @@
-//! The order in which values get their layouts: ops as soon as they can, then the tensors that are ready.
+//! The order in which values get their layouts: ops as soon as they can, then the tensors that are
+//! ready.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,7 +12,8 @@ pub(super) type Alternatives = Vec<Vec<Value>>;
 pub(super) enum Turn {
     /// A value whose dependencies exist.
     Ready(Value),
-    /// A tensor that waits for itself by way of the value given, and must do without its dependencies.
+    /// A tensor that waits for itself by way of the value given, and must do without its
+    /// dependencies.
     Demoted(Value, Value),
 }
 
@@ -33,7 +35,11 @@ pub(super) struct Agenda<'a> {
 
 impl<'a> Agenda<'a> {
     /// Every value but the `tensors` waits for its operands.
-    pub(super) fn new(graph: &'a Graph, users: &'a [Operands], tensors: BTreeMap<Value, Alternatives>) -> Self {
+    pub(super) fn new(
+        graph: &'a Graph,
+        users: &'a [Operands],
+        tensors: BTreeMap<Value, Alternatives>,
+    ) -> Self {
         let (mut waiting, mut missing) = (vec![Vec::new(); users.len()], vec![0; users.len()]);
         for (value, node) in graph.iter() {
             let needs: BTreeSet<_> = match tensors.get(&value) {
@@ -44,7 +50,8 @@ impl<'a> Agenda<'a> {
             needs.into_iter().for_each(|need| waiting[need.index()].push(value));
         }
         let (exists, (ops, ready)) = (vec![false; users.len()], Default::default());
-        let mut agenda = Self { graph, users, tensors, waiting, missing, exists, settled: 0, ops, ready };
+        let mut agenda =
+            Self { graph, users, tensors, waiting, missing, exists, settled: 0, ops, ready };
         graph.values().for_each(|value| agenda.consider(value));
         agenda
     }
@@ -57,8 +64,12 @@ impl<'a> Agenda<'a> {
         let is_met = |needs: &Vec<Value>| needs.iter().all(|&need| self.exists(need));
         match self.tensors.get(&value) {
             Some(alternatives) if !self.exists(value) && alternatives.iter().any(is_met) => {
-                let position = |user: Value| self.graph[user].operands.iter().position(|&operand| operand == value);
-                let consumer = self.users[value.index()].first().and_then(|&user| Some((user, position(user)?)));
+                let position = |user: Value| {
+                    self.graph[user].operands.iter().position(|&operand| operand == value)
+                };
+                let consumer = self.users[value.index()]
+                    .first()
+                    .and_then(|&user| Some((user, position(user)?)));
                 self.ready.insert((consumer, value));
             }
             None if self.missing[value.index()] == 0 => drop(self.ops.insert(value)),
@@ -80,19 +91,23 @@ impl<'a> Agenda<'a> {
         next.map(Turn::Ready).or_else(|| self.deadlock())
     }
 
-    /// Follows what is waited for until it comes round, and picks the smallest tensor on that cycle.
+    /// Follows what is waited for until it comes round, and picks the smallest tensor on that
+    /// cycle.
     fn deadlock(&mut self) -> Option<Turn> {
         self.settled += self.exists[self.settled..].iter().position(|exists| !exists)?;
         let awaited = |value: Value| {
-            let needs =
-                self.tensors.get(&value).map_or(&self.graph[value].operands[..], |alternatives| &alternatives[0]);
+            let needs = self
+                .tensors
+                .get(&value)
+                .map_or(&self.graph[value].operands[..], |alternatives| &alternatives[0]);
             needs.iter().copied().find(|&need| !self.exists(need))
         };
         let (mut value, mut seen) = (Value::at(self.settled), BTreeSet::new());
         while seen.insert(value) {
             value = awaited(value)?;
         }
-        let cycle = std::iter::successors(Some(value), |&at| awaited(at).filter(|&next| next != value));
+        let cycle =
+            std::iter::successors(Some(value), |&at| awaited(at).filter(|&next| next != value));
         let tensors = cycle.filter(|value| self.tensors.contains_key(value));
         let smallest = tensors.min_by_key(|&value| (self.graph[value].ty.bytes(), value))?;
         Some(Turn::Demoted(smallest, awaited(smallest)?))

@@ -21,7 +21,8 @@ const MAX_NAMED: usize = 4;
 pub(super) struct Tensor {
     /// What a call copies it from.
     pub(super) source: Option<Value>,
-    /// For a shard, the all-gather that lays it out. The search is then for the layout of that op's result.
+    /// For a shard, the all-gather that lays it out. The search is then for the layout of that op's
+    /// result.
     pub(super) gather: Option<Value>,
     /// For any other shard, those that it can take its layout from.
     founders: Alternatives,
@@ -30,12 +31,19 @@ pub(super) struct Tensor {
 }
 
 impl Tensor {
-    pub(super) fn new(mapper: &Mapper<'_>, users: &[Operands], value: Value, source: Option<Value>) -> Self {
+    pub(super) fn new(
+        mapper: &Mapper<'_>,
+        users: &[Operands],
+        value: Value,
+        source: Option<Value>,
+    ) -> Self {
         let gather = mapper.gather_of(users, value);
         let whole = gather.unwrap_or(value);
         let (found, founders) = match mapper.ty(whole).is_shard() {
             true => (Found::default(), mapper.founders(users, value)),
-            false => (search::search(&mapper.plan.graph, &mapper.meanings, users, whole), Vec::new()),
+            false => {
+                (search::search(&mapper.plan.graph, &mapper.meanings, users, whole), Vec::new())
+            }
         };
         let proposals = search::proposals(&found.candidates, mapper.ty(whole).elements());
         Self { source, gather, founders, proposals, found }
@@ -43,11 +51,13 @@ impl Tensor {
 
     /// What it waits for. A call's copy waits for its source alone, like any op.
     pub(super) fn alternatives(&self, methods: &[Method]) -> Option<Alternatives> {
-        let copies = methods.iter().find(|method| matches!(method, Method::Sharding | Method::Linear));
+        let copies =
+            methods.iter().find(|method| matches!(method, Method::Sharding | Method::Linear));
         if self.source.is_none() && copies == Some(&Method::Sharding) && !self.founders.is_empty() {
             return Some(self.founders.clone());
         }
-        let first = methods.iter().find(|method| matches!(method, Method::Creator | Method::Linear));
+        let first =
+            methods.iter().find(|method| matches!(method, Method::Creator | Method::Linear));
         let needs = self.proposals.iter().map(|proposal| search::needs(proposal).collect());
         let waits = first == Some(&Method::Creator) && !self.proposals.is_empty();
         self.source.is_none().then(|| if waits { needs.collect() } else { vec![Vec::new()] })
@@ -72,11 +82,18 @@ impl<'b> Initialiser<'_, 'b> {
     pub(super) fn run(&mut self, methods: &[Method], attempts: &mut Attempts) -> Checked<()> {
         if !self.mapper.is_open(self.value) {
             let owner = self.name(self.mapper.plan[self.value].buffer);
-            attempts.record(Method::PostIrAliasing, Ok(format!("it takes its turn in the storage of `{owner}`")));
+            attempts.record(
+                Method::PostIrAliasing,
+                Ok(format!("it takes its turn in the storage of `{owner}`")),
+            );
             return Ok(());
         }
         for &method in methods {
-            let outcome = if self.mapper.ty(self.value).is_shard() { self.shard(method)? } else { self.whole(method) };
+            let outcome = if self.mapper.ty(self.value).is_shard() {
+                self.shard(method)?
+            } else {
+                self.whole(method)
+            };
             if outcome.is_some_and(|outcome| attempts.record(method, outcome)) {
                 return Ok(());
             }
@@ -91,9 +108,13 @@ impl<'b> Initialiser<'_, 'b> {
     fn whole(&mut self, method: Method) -> Option<Result<String, String>> {
         let outcome = match (method, self.tensor.source) {
             // Those that share storage were tried as the calls were written out.
-            (Method::Sharding, _) | (Method::Aliasing | Method::PostIrAliasing, Some(_)) => return None,
+            (Method::Sharding, _) | (Method::Aliasing | Method::PostIrAliasing, Some(_)) => {
+                return None;
+            }
             (Method::Creator, _) => self.create(),
-            (Method::Linear, _) => Ok((self.mapper.linear(self.value, true), "it is spread evenly".into())),
+            (Method::Linear, _) => {
+                Ok((self.mapper.linear(self.value, true), "it is spread evenly".into()))
+            }
             (_, None) => Err("it has no source".into()),
             (Method::Cloning, Some(source)) => self.clone_of(source),
         };
@@ -115,8 +136,10 @@ impl<'b> Initialiser<'_, 'b> {
         let Tensor { found, proposals, .. } = self.tensor;
         let (mut reasons, undemanding);
         let proposals = if let Some(awaited) = self.awaited {
-            reasons = vec![format!("it waits for `{}`, which waits for it in turn", self.name(awaited))];
-            let free: Vec<_> = found.candidates.iter().filter(|found| found.needs.is_empty()).cloned().collect();
+            reasons =
+                vec![format!("it waits for `{}`, which waits for it in turn", self.name(awaited))];
+            let free: Vec<_> =
+                found.candidates.iter().filter(|found| found.needs.is_empty()).cloned().collect();
             undemanding = search::proposals(&free, self.mapper.ty(self.value).elements());
             &undemanding
         } else {
@@ -125,12 +148,20 @@ impl<'b> Initialiser<'_, 'b> {
         };
         for proposal in proposals {
             let missing = search::needs(proposal).find(|&need| !self.agenda.exists(need));
-            let waiting =
-                |need| format!("`{}` needs `{}`, which has no layout yet", self.name(proposal[0].at), self.name(need));
+            let waiting = |need| {
+                format!(
+                    "`{}` needs `{}`, which has no layout yet",
+                    self.name(proposal[0].at),
+                    self.name(need)
+                )
+            };
             match missing.map(waiting).map_or_else(|| self.combine(proposal), Err) {
                 Ok((shares, what)) if reasons.is_empty() => return Ok((shares, what)),
                 Ok((shares, what)) => {
-                    return Ok((shares, format!("{what} (the best is passed over, as {})", reasons[0])));
+                    return Ok((
+                        shares,
+                        format!("{what} (the best is passed over, as {})", reasons[0]),
+                    ));
                 }
                 Err(why) => reasons.push(why),
             }
@@ -148,22 +179,28 @@ impl<'b> Initialiser<'_, 'b> {
     }
 
     fn combine(&mut self, proposal: &Proposal) -> Outcome {
-        let (mut unclaimed, mut shares) = (Unclaimed::all(self.mapper.ty(self.value).elements()), Vec::new());
+        let (mut unclaimed, mut shares) =
+            (Unclaimed::all(self.mapper.ty(self.value).elements()), Vec::new());
         let mut parts = Vec::new();
         for candidate in proposal {
             let Candidate { at, operand, creator, cover, .. } = candidate;
             let name = self.name(*at);
             let wanted = self.mapper.arranged(*at, Some(*operand), &creator.arrangement);
-            let claimed =
-                unclaimed.claim(cover, candidate.unwind(wanted.map_err(|why| format!("for `{name}` {why}"))?));
+            let claimed = unclaimed.claim(
+                cover,
+                candidate.unwind(wanted.map_err(|why| format!("for `{name}` {why}"))?),
+            );
             if !self.mapper.is_within(self.value, &claimed) {
                 return Err(format!("`{name}` wants it on tiles that it may not use"));
             }
             let is_all = elements(&claimed) == self.mapper.ty(self.value).elements();
             let part = if is_all { "it".into() } else { counted(elements(&claimed), "element") };
             let steps = candidate.path.iter().map(|(step, _)| format!("`{}`", self.name(*step)));
-            let through =
-                if candidate.path.is_empty() { String::new() } else { format!(" through {}", some_of(steps)) };
+            let through = if candidate.path.is_empty() {
+                String::new()
+            } else {
+                format!(" through {}", some_of(steps))
+            };
             parts.push(format!("`{name}` lays {part} out{through}"));
             shares.extend(claimed);
         }

@@ -6,17 +6,26 @@ use tuck_ir::View;
 
 use super::shares::{Shares, share};
 
-/// Divides elements among at most `tiles`, at multiples of `grain`, in parts of about `least` or more.
-pub(super) fn parts(elements: usize, tiles: usize, grain: usize, least: usize) -> Vec<Range<usize>> {
+/// Divides elements among at most `tiles`, at multiples of `grain`, in parts of about `least` or
+/// more.
+pub(super) fn parts(
+    elements: usize,
+    tiles: usize,
+    grain: usize,
+    least: usize,
+) -> Vec<Range<usize>> {
     let grains = elements.div_ceil(grain);
     let worthwhile = (grains / least.div_ceil(grain)).max(1);
     let cap = grains.div_ceil(tiles).max(grains.div_ceil(worthwhile));
     let count = grains.div_ceil(cap.max(1));
-    let start = |part: usize| (grain * (part as u128 * grains as u128 / count as u128) as usize).min(elements);
+    let start = |part: usize| {
+        (grain * (part as u128 * grains as u128 / count as u128) as usize).min(elements)
+    };
     (0..count).map(|part| start(part)..start(part + 1)).collect()
 }
 
-/// As many whole grains for each tile as fill the fewest, or even parts where the last grain is short.
+/// As many whole grains for each tile as fill the fewest, or even parts where the last grain is
+/// short.
 pub(super) fn filled(elements: usize, tiles: usize, grain: usize) -> Vec<Range<usize>> {
     if !elements.is_multiple_of(grain) {
         return parts(elements, tiles, grain, 1);

@@ -22,7 +22,8 @@ const MAX_SHARES: usize = 4;
 pub(super) struct Mapped {
     pub(super) shares: Shares,
     pub(super) unclaimed: Unclaimed,
-    /// The shares that were added together, and the span of their elements. A part of a concat looks only at its own.
+    /// The shares that were added together, and the span of their elements. A part of a concat
+    /// looks only at its own.
     batches: Vec<(Range<usize>, Range<isize>)>,
 }
 
@@ -30,13 +31,15 @@ impl Mapped {
     pub(super) fn add(&mut self, shares: &[Share]) {
         let spans = shares.iter().map(|share| share.elements.span());
         let hull = spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
-        self.batches.extend(hull.map(|hull| (self.shares.len()..self.shares.len() + shares.len(), hull)));
+        self.batches
+            .extend(hull.map(|hull| (self.shares.len()..self.shares.len() + shares.len(), hull)));
         self.shares.extend_from_slice(shares);
     }
 
     fn pulled(&self, view: &View) -> Shares {
         let span = view.span();
-        let nearby = self.batches.iter().filter(|(_, hull)| hull.start < span.end && span.start < hull.end);
+        let nearby =
+            self.batches.iter().filter(|(_, hull)| hull.start < span.end && span.start < hull.end);
         nearby.flat_map(|(batch, _)| pulled(&self.shares[batch.clone()], view)).collect()
     }
 }
@@ -48,11 +51,13 @@ pub(super) struct Mapper<'a> {
     /// By owner.
     pub(super) buffers: FxHashMap<Value, Mapped>,
     pub(super) shards: &'a mut Shards,
-    /// The storage of each buffer of shards, by owner. `buffers` has only the part that its type shows.
+    /// The storage of each buffer of shards, by owner. `buffers` has only the part that its type
+    /// shows.
     pub(super) slices: FxHashMap<Value, Layout>,
     /// The next tile of the linear mapping, for each set of tiles.
     cursors: FxHashMap<Option<Placement>, usize>,
-    /// Turns what needs only some tiles round all of them. The cursors are left to the linear mapping alone.
+    /// Turns what needs only some tiles round all of them. The cursors are left to the linear
+    /// mapping alone.
     turn: usize,
     /// The boxes of each result that is spread, and the tile of the first.
     grids: FxHashMap<Value, (Grid, usize)>,
@@ -64,7 +69,12 @@ fn round(tiles: Range<usize>, start: usize) -> impl Iterator<Item = usize> {
 }
 
 impl<'a> Mapper<'a> {
-    pub(super) fn new(plan: &'a Plan, meanings: Vec<Arc<Meaning>>, target: &'a Target, shards: &'a mut Shards) -> Self {
+    pub(super) fn new(
+        plan: &'a Plan,
+        meanings: Vec<Arc<Meaning>>,
+        target: &'a Target,
+        shards: &'a mut Shards,
+    ) -> Self {
         let unmapped = |owner: Value| Mapped {
             shares: Vec::new(),
             batches: Vec::new(),
@@ -91,7 +101,9 @@ impl<'a> Mapper<'a> {
     /// Whether some of a value's elements have no tile yet.
     pub(super) fn is_open(&self, value: Value) -> bool {
         let storage = &self.plan[value];
-        self.buffers.get(&storage.buffer).is_some_and(|buffer| buffer.unclaimed.count(&storage.view) > 0)
+        self.buffers
+            .get(&storage.buffer)
+            .is_some_and(|buffer| buffer.unclaimed.count(&storage.view) > 0)
     }
 
     /// Where a value lies.
@@ -104,8 +116,14 @@ impl<'a> Mapper<'a> {
     pub(super) fn settle(&mut self, value: Value, shares: &[Share]) {
         let storage = &self.plan[value];
         // No step can write a view that repeats. The checker will refuse it.
-        let Some(buffer) = self.buffers.get_mut(&storage.buffer).filter(|_| !storage.view.repeats()) else { return };
-        let claimed = buffer.unclaimed.claim(std::slice::from_ref(&storage.view), pushed(shares, &storage.view));
+        let Some(buffer) =
+            self.buffers.get_mut(&storage.buffer).filter(|_| !storage.view.repeats())
+        else {
+            return;
+        };
+        let claimed = buffer
+            .unclaimed
+            .claim(std::slice::from_ref(&storage.view), pushed(shares, &storage.view));
         buffer.add(&claimed);
     }
 
@@ -117,10 +135,12 @@ impl<'a> Mapper<'a> {
     /// Whether shares of a tensor of this type load no tile heavily, and are few.
     fn is_even(&self, ty: &Type, tiles: usize, shares: &[Share]) -> bool {
         let due = ty.elements().div_ceil(tiles).max(self.least(ty));
-        shares.len() <= MAX_SHARES * tiles && loads(shares).values().all(|&load| load <= MAX_LOAD * due)
+        shares.len() <= MAX_SHARES * tiles
+            && loads(shares).values().all(|&load| load <= MAX_LOAD * due)
     }
 
-    /// The linear mapping. It starts at the cursor and moves it on if it `rotates`, and else at the first tile.
+    /// The linear mapping. It starts at the cursor and moves it on if it `rotates`, and else at the
+    /// first tile.
     ///
     /// That of a shard is the mapping of its whole.
     pub(super) fn linear(&mut self, value: Value, rotates: bool) -> Shares {
@@ -128,12 +148,14 @@ impl<'a> Mapper<'a> {
         let grain = (self.target.grain.0 / ty.dtype.bytes()).max(1);
         let parts = linear::parts(ty.elements(), tiles.len(), grain, self.least(ty));
         let placement = self.plan.graph[value].origin.placement;
-        let cursor = if rotates { self.cursors.entry(placement).or_default() } else { &mut unmoved };
+        let cursor =
+            if rotates { self.cursors.entry(placement).or_default() } else { &mut unmoved };
         let start = std::mem::replace(cursor, (*cursor + parts.len()) % tiles.len());
         linear::dealt(parts, round(tiles, start))
     }
 
-    /// Where a grid starts. One that fills most tiles starts at the first, so that like grids meet on the same tiles.
+    /// Where a grid starts. One that fills most tiles starts at the first, so that like grids meet
+    /// on the same tiles.
     fn start(&mut self, grid: &Grid, tiles: usize) -> usize {
         if 2 * grid.len() > tiles {
             return 0;
@@ -154,12 +176,14 @@ impl<'a> Mapper<'a> {
                 && self.tiles(value) == self.tiles(at)
                 && !self.plan.graph[value].op.is_source()
         };
-        let first = std::iter::successors(Some(at), written).take_while(is_alike).last().unwrap_or(at);
+        let first =
+            std::iter::successors(Some(at), written).take_while(is_alike).last().unwrap_or(at);
         let tiles = self.tiles(at);
         if !self.grids.contains_key(&first) {
             let meaning = &self.meanings[first.index()];
             let operands = meaning.operands.iter().filter(|_| meaning.accumulates());
-            let worth = operands.chain([&meaning.result]).map(|ty| ty.elements() / self.least(ty)).max();
+            let worth =
+                operands.chain([&meaning.result]).map(|ty| ty.elements() / self.least(ty)).max();
             let grid = Grid::of_work(meaning, worth.unwrap_or(1).clamp(1, tiles.len()));
             let start = self.start(&grid, tiles.len());
             self.grids.insert(first, (grid, start));
@@ -169,21 +193,26 @@ impl<'a> Mapper<'a> {
         (grid, tiles)
     }
 
-    /// A result that its op says nothing about: with an operand that is evenly spread, and else in boxes of its own.
+    /// A result that its op says nothing about: with an operand that is evenly spread, and else in
+    /// boxes of its own.
     pub(super) fn result(&mut self, value: Value) -> Shares {
         let (meaning, operands) = (&self.meanings[value.index()], &self.plan.graph[value].operands);
-        let mut positions: Vec<_> = (0..operands.len()).filter(|_| !meaning.accumulates()).collect();
+        let mut positions: Vec<_> =
+            (0..operands.len()).filter(|_| !meaning.accumulates()).collect();
         positions.sort_by_key(|&position| self.plan.is_static(operands[position]));
         let follow = |position: usize| {
             let overwritten = || meaning.overwrites(position).then_some(Unwinding::Same);
             match meaning.unwinding(position).or_else(overwritten)? {
                 Unwinding::Same => Some(self.shares_of(operands[position])),
-                Unwinding::Selects(view) => Some(pulled(&self.shares_of(operands[position]), &view)),
+                Unwinding::Selects(view) => {
+                    Some(pulled(&self.shares_of(operands[position]), &view))
+                }
                 Unwinding::Fills(_) => None,
             }
         };
         let suits = |shares: &Shares| {
-            self.is_within(value, shares) && self.is_even(&meaning.result, self.tiles(value).len(), shares)
+            self.is_within(value, shares)
+                && self.is_even(&meaning.result, self.tiles(value).len(), shares)
         };
         if let Some(shares) = positions.into_iter().filter_map(follow).find(suits) {
             return shares;
@@ -209,10 +238,20 @@ impl<'a> Mapper<'a> {
         }
     }
 
-    fn divided(&mut self, ty: &Type, tiles: Range<usize>, asked: &Arrangement) -> Result<Shares, String> {
-        let stored = asked.changer.as_ref().map_or_else(|| View::dense(&ty.shape), |changer| changer.stored.clone());
+    fn divided(
+        &mut self,
+        ty: &Type,
+        tiles: Range<usize>,
+        asked: &Arrangement,
+    ) -> Result<Shares, String> {
+        let stored = asked
+            .changer
+            .as_ref()
+            .map_or_else(|| View::dense(&ty.shape), |changer| changer.stored.clone());
         let positions = match &asked.pattern {
-            Pattern::Grains(grain) => linear::dealt(linear::filled(ty.elements(), tiles.len(), *grain), tiles),
+            Pattern::Grains(grain) => {
+                linear::dealt(linear::filled(ty.elements(), tiles.len(), *grain), tiles)
+            }
             Pattern::Tiles(listed) => {
                 if let Some(tile) = listed.iter().find(|&&tile| tile >= tiles.len()) {
                     return Err(format!(
@@ -237,14 +276,17 @@ impl<'a> Mapper<'a> {
             Pattern::Readers | Pattern::Like(_) => return Err("it follows no operand".into()),
         };
         let mut shares = pushed(&positions, &stored);
-        let (multiple, mut loads) = (asked.changer.as_ref().map_or(1, |changer| changer.multiple), loads(&shares));
+        let (multiple, mut loads) =
+            (asked.changer.as_ref().map_or(1, |changer| changer.multiple), loads(&shares));
         for share in shares.iter_mut().rev() {
-            share.padding = loads.remove(&share.tile).map_or(0, |load| load.next_multiple_of(multiple) - load);
+            share.padding =
+                loads.remove(&share.tile).map_or(0, |load| load.next_multiple_of(multiple) - load);
         }
         Ok(shares)
     }
 
-    /// Each element with its match in `other`. Broadcast tensors take turns at its rows, or one tile would hold them all.
+    /// Each element with its match in `other`. Broadcast tensors take turns at its rows, or one
+    /// tile would hold them all.
     fn like(&mut self, ty: &Type, other: Value) -> Shares {
         let (shares, whole) = (self.shares_of(other), &self.ty(other).shape);
         if ty.elements() == self.ty(other).elements() {
@@ -256,7 +298,10 @@ impl<'a> Mapper<'a> {
             0 => self.turn % extent..self.turn % extent + 1,
             _ => 0..extent,
         };
-        pulled(&shares, &View::dense(whole).region(&Region(repeated.axes().iter().map(row).collect())))
+        pulled(
+            &shares,
+            &View::dense(whole).region(&Region(repeated.axes().iter().map(row).collect())),
+        )
     }
 
     /// Each region of an operand is divided among the tiles that read it, unless those are too few.
@@ -267,7 +312,11 @@ impl<'a> Mapper<'a> {
         self.turn += 1;
         for (region, readers) in grid.readers(&map, operand, &ty.shape) {
             let part = whole.region(&region);
-            let grid = Grid::even(&part.shape(), (part.elements() / self.least(ty)).clamp(1, readers.len()), |_| true);
+            let grid = Grid::even(
+                &part.shape(),
+                (part.elements() / self.least(ty)).clamp(1, readers.len()),
+                |_| true,
+            );
             let turns = round(0..readers.len(), self.turn * grid.len());
             shares.extend(boxes(&grid, &part, turns.map(|reader| tiles[readers[reader]])));
         }
@@ -275,7 +324,8 @@ impl<'a> Mapper<'a> {
         if self.is_even(ty, all.len(), &shares) {
             return shares;
         }
-        let grid = Grid::even(&ty.shape, (ty.elements() / self.least(ty)).clamp(1, all.len()), |_| true);
+        let grid =
+            Grid::even(&ty.shape, (ty.elements() / self.least(ty)).clamp(1, all.len()), |_| true);
         let start = self.start(&grid, all.len());
         boxes(&grid, &whole, round(all, start))
     }

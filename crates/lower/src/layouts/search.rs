@@ -53,8 +53,14 @@ pub(super) struct Found {
     pub(super) stopped: Option<(Value, Value)>,
 }
 
-pub(super) fn search(graph: &Graph, meanings: &[Arc<Meaning>], users: &[Operands], tensor: Value) -> Found {
-    // Paths differ only in the steps that move elements, so the branches of elementwise ops meet again.
+pub(super) fn search(
+    graph: &Graph,
+    meanings: &[Arc<Meaning>],
+    users: &[Operands],
+    tensor: Value,
+) -> Found {
+    // Paths differ only in the steps that move elements, so the branches of elementwise ops meet
+    // again.
     let (mut paths, mut found) = (vec![Vec::<(Value, Unwinding)>::new()], Found::default());
     let mut pending = BTreeSet::from([(tensor, 0)]);
     for _ in 0..MAX_VISITS {
@@ -65,7 +71,9 @@ pub(super) fn search(graph: &Graph, meanings: &[Arc<Meaning>], users: &[Operands
             let (meaning, operands) = (&meanings[user.index()], &graph[user].operands);
             for operand in (0..operands.len()).filter(|&operand| operands[operand] == value) {
                 for creator in meaning.creators(operand) {
-                    if let (Some(_), Some((step, _))) = (&creator.arrangement.changer, paths[path].first()) {
+                    if let (Some(_), Some((step, _))) =
+                        (&creator.arrangement.changer, paths[path].first())
+                    {
                         found.stopped.get_or_insert((user, *step));
                         continue;
                     }
@@ -90,7 +98,9 @@ pub(super) fn search(graph: &Graph, meanings: &[Arc<Meaning>], users: &[Operands
             }
         }
     }
-    found.candidates.sort_by_key(|found| (Reverse((found.creator.priority, found.coverage)), found.at));
+    found
+        .candidates
+        .sort_by_key(|found| (Reverse((found.creator.priority, found.coverage)), found.at));
     found
 }
 
@@ -98,9 +108,14 @@ pub(super) fn search(graph: &Graph, meanings: &[Arc<Meaning>], users: &[Operands
 pub(super) fn proposals(ranked: &[Candidate], elements: usize) -> Vec<Proposal> {
     let Some(leader) = ranked.first() else { return Vec::new() };
     if leader.coverage == elements {
-        let is_peer =
-            |other: &&Candidate| (other.creator.priority, other.coverage) == (leader.creator.priority, elements);
-        return ranked.iter().take_while(is_peer).map(|candidate| vec![candidate.clone()]).collect();
+        let is_peer = |other: &&Candidate| {
+            (other.creator.priority, other.coverage) == (leader.creator.priority, elements)
+        };
+        return ranked
+            .iter()
+            .take_while(is_peer)
+            .map(|candidate| vec![candidate.clone()])
+            .collect();
     }
     let mut unclaimed = Unclaimed::all(elements);
     let contributes = |candidate: &&Candidate| {

@@ -19,7 +19,9 @@ pub(super) fn elements(shares: &[Share]) -> usize {
 /// How many elements each tile holds.
 pub(super) fn loads(shares: &[Share]) -> BTreeMap<usize, usize> {
     let mut loads = BTreeMap::new();
-    shares.iter().for_each(|share| *loads.entry(share.tile).or_default() += share.elements.elements());
+    shares
+        .iter()
+        .for_each(|share| *loads.entry(share.tile).or_default() += share.elements.elements());
     loads
 }
 
@@ -40,13 +42,18 @@ pub(super) fn pulled(shares: &[Share], view: &View) -> Shares {
 /// The shares of a view's elements, given those of its positions. The view must not repeat.
 pub(super) fn pushed(shares: &[Share], view: &View) -> Shares {
     if view.is_dense() {
-        let shifted = |share: &Share| Share { elements: share.elements.shifted(view.offset()), ..share.clone() };
+        let shifted = |share: &Share| Share {
+            elements: share.elements.shifted(view.offset()),
+            ..share.clone()
+        };
         return shares.iter().map(shifted).collect();
     }
     let (view, mut pushed) = (view.coalesced(), Vec::new());
     for Share { tile, elements, padding } in shares {
         let mut regions = elements.regions(&view.shape());
-        regions.sort_by_cached_key(|region| region.0.iter().map(|range| range.start).collect::<Vec<_>>());
+        regions.sort_by_cached_key(|region| {
+            region.0.iter().map(|range| range.start).collect::<Vec<_>>()
+        });
         pushed.extend(regions.iter().map(|region| share(*tile, view.region(region))));
         pushed.last_mut().into_iter().for_each(|last| last.padding += padding);
     }
@@ -60,7 +67,10 @@ pub(super) fn unwound(shares: &[Share], step: &Unwinding) -> Shares {
         Unwinding::Fills(view) => pulled(shares, view),
         Unwinding::Selects(view) => {
             let once = view.unbroadcast();
-            pushed(&pulled(shares, &View::dense(&view.shape()).region(&Region::whole(&once.shape()))), &once)
+            pushed(
+                &pulled(shares, &View::dense(&view.shape()).region(&Region::whole(&once.shape()))),
+                &once,
+            )
         }
     }
 }
@@ -71,7 +81,8 @@ fn complement(view: &View, end: usize) -> Vec<View> {
     let run = |start: isize, end: isize| View::new(start, [((end - start).max(0) as usize, 1)]);
     let (mut gaps, mut block) = (vec![run(0, span.start), run(span.end, end as isize)], 1);
     for (level, &(extent, stride)) in axes.iter().enumerate() {
-        let outer = axes[level + 1..].iter().rev().map(|&(extent, stride)| (extent, stride as isize));
+        let outer =
+            axes[level + 1..].iter().rev().map(|&(extent, stride)| (extent, stride as isize));
         let between = [(extent - 1, stride as isize), (stride.saturating_sub(block), 1)];
         gaps.push(View::new(span.start + block as isize, outer.chain(between)));
         block += (extent - 1) * stride;
@@ -98,10 +109,15 @@ impl Unclaimed {
 
     /// How many of a view's elements are unclaimed.
     pub(super) fn count(&self, view: &View) -> usize {
-        self.free.iter().flat_map(|free| view.overlaps(free)).map(|overlap| overlap.own.elements()).sum()
+        self.free
+            .iter()
+            .flat_map(|free| view.overlaps(free))
+            .map(|overlap| overlap.own.elements())
+            .sum()
     }
 
-    /// Claims the elements of `cover`, and gives the parts of the shares, which hold just those, that were unclaimed.
+    /// Claims the elements of `cover`, and gives the parts of the shares, which hold just those,
+    /// that were unclaimed.
     pub(super) fn claim(&mut self, cover: &[View], shares: Shares) -> Shares {
         let is_free = cover.iter().all(|view| self.count(view) == view.elements());
         let claimed = if is_free { shares } else { self.parts_of(&shares) };
@@ -109,7 +125,11 @@ impl Unclaimed {
             let rest = complement(taken, self.total);
             let without = |free: View| match free.overlaps(taken).is_empty() {
                 true => vec![free],
-                false => rest.iter().flat_map(|gap| free.overlaps(gap)).map(|part| part.elements.coalesced()).collect(),
+                false => rest
+                    .iter()
+                    .flat_map(|gap| free.overlaps(gap))
+                    .map(|part| part.elements.coalesced())
+                    .collect(),
             };
             self.free = std::mem::take(&mut self.free).into_iter().flat_map(without).collect();
         }
@@ -151,8 +171,9 @@ mod tests {
     #[test]
     fn a_claim_takes_only_what_is_left() {
         let (tensor, mut unclaimed) = (View::dense(&[4, 6]), Unclaimed::all(24));
-        let mut claim =
-            |view: View| elements(&unclaimed.claim(std::slice::from_ref(&view), vec![share(0, view.clone())]));
+        let mut claim = |view: View| {
+            elements(&unclaimed.claim(std::slice::from_ref(&view), vec![share(0, view.clone())]))
+        };
         assert_eq!(claim(tensor.stepped(1, 4, 3, -2)), 12);
         assert_eq!(claim(tensor.region(&Region(vec![1..3, 1..5]))), 4);
         assert_eq!(claim(tensor.clone()), 8);

@@ -9,8 +9,14 @@ use super::mapper::Mapper;
 use super::shares::run_length;
 use super::{Layouts, unmet};
 
-/// The plan with a copy before each step that stages an operand which is not grouped well enough already.
-pub(crate) fn stage(oracle: &dyn Oracle, plan: Plan, layouts: &mut Layouts, target: &Target) -> Checked<Plan> {
+/// The plan with a copy before each step that stages an operand which is not grouped well enough
+/// already.
+pub(crate) fn stage(
+    oracle: &dyn Oracle,
+    plan: Plan,
+    layouts: &mut Layouts,
+    target: &Target,
+) -> Checked<Plan> {
     if target.tile_count() == 1 {
         return Ok(plan);
     }
@@ -25,13 +31,18 @@ pub(crate) fn stage(oracle: &dyn Oracle, plan: Plan, layouts: &mut Layouts, targ
     }
     let mut shards = crate::shards::Shards::default();
     let mut mapper = Mapper::new(&plan, meanings.clone(), target, &mut shards);
-    mapper.buffers.iter_mut().for_each(|(&owner, buffer)| buffer.add(layouts[&plan.graph[owner].name].shares()));
+    mapper
+        .buffers
+        .iter_mut()
+        .for_each(|(&owner, buffer)| buffer.add(layouts[&plan.graph[owner].name].shares()));
     let mut inserter = Inserter::new(plan.clone(), taken_names(&plan.graph));
-    // The calls of a function share their temporaries, which are known by their order within a call.
+    // The calls of a function share their temporaries, which are known by their order within a
+    // call.
     let (mut counts, mut shared) = (FxHashMap::default(), FxHashMap::default());
     for (value, staging) in staged {
         let (node, within) = (&plan.graph[value], &plan[value].within);
-        let (operand, ty) = (node.operands[staging.operand], mapper.ty(node.operands[staging.operand]));
+        let (operand, ty) =
+            (node.operands[staging.operand], mapper.ty(node.operands[staging.operand]));
         let run = run_length(&mapper.shares_of(operand), ty.shape.last().copied().unwrap_or(1));
         if staging.skipped_for.contains(&run) {
             continue;
@@ -41,12 +52,17 @@ pub(crate) fn stage(oracle: &dyn Oracle, plan: Plan, layouts: &mut Layouts, targ
             op: primitive::copy(),
             operands: [operand][..].into(),
             ty: ty.clone(),
-            origin: Origin { by: Some("lower".into()), placement: node.origin.placement, ..Origin::default() },
+            origin: Origin {
+                by: Some("lower".into()),
+                placement: node.origin.placement,
+                ..Origin::default()
+            },
         };
         let copy = inserter.before(value, copy, within);
         inserter.plan.graph.nodes[value.index()].operands[staging.operand] = copy;
         let count = counts.entry(within.last()).and_modify(|count| *count += 1).or_insert(0usize);
-        let owner = *shared.entry((within.last().map(|frame| &frame.function), *count)).or_insert(copy);
+        let owner =
+            *shared.entry((within.last().map(|frame| &frame.function), *count)).or_insert(copy);
         inserter.plan.storage[copy.index()].buffer = owner;
         if owner == copy {
             let shares = mapper.arranged(value, Some(staging.operand), &staging.arrangement);

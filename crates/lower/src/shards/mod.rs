@@ -1,8 +1,8 @@
 //! The linked groups of a plan, their reorders, and the lengths that those give their shards.
 //!
-//! A graph gives a shard the least length that will do, ⌈n/K⌉. Its reorder may need more slots, and puts elements in
-//! all of them. Layouts are chosen while shards show only their first ⌈n/K⌉, and then each shard takes the length of
-//! its storage, so that every step computes on all of it.
+//! A graph gives a shard the least length that will do, ⌈n/K⌉. Its reorder may need more slots, and
+//! puts elements in all of them. Layouts are chosen while shards show only their first ⌈n/K⌉, and
+//! then each shard takes the length of its storage, so that every step computes on all of it.
 
 use std::collections::BTreeMap;
 
@@ -31,7 +31,8 @@ impl Shards {
         for (index, LinkedGroup { members, grouping }) in shards.groups.iter().enumerate() {
             let Node { name, ty, .. } = &plan.graph[members[0]];
             let due = ty.whole().sharded(grouping.size);
-            // A longer one was lowered before, and is resized like any other. Padding never outgrows the whole.
+            // A longer one was lowered before, and is resized like any other. Padding never
+            // outgrows the whole.
             if !(due.elements()..=ty.whole().elements()).contains(&ty.elements()) {
                 let among = counted(grouping.size, "replica");
                 return Err(Diagnostic::error(
@@ -59,36 +60,61 @@ impl Shards {
     /// Makes the reorder of a shard's group from the layout of a whole, unless the group has one.
     pub(crate) fn found(&mut self, shard: Value, whole: Layout) {
         let group = self.group_of[&shard];
-        let reference = Layout::new(whole.shares().iter().map(|share| Share { padding: 0, ..share.clone() }).collect());
-        self.reorders.entry(group).or_insert((Reorder { grouping: self.groups[group].grouping, reference }, shard));
+        let reference = Layout::new(
+            whole.shares().iter().map(|share| Share { padding: 0, ..share.clone() }).collect(),
+        );
+        self.reorders
+            .entry(group)
+            .or_insert((Reorder { grouping: self.groups[group].grouping, reference }, shard));
     }
 
-    /// Gives each shard the length of its storage. A group that has no reorder yet is cut from a whole on tile 0.
-    pub(crate) fn widen(mut self, oracle: &dyn Oracle, mut plan: Plan) -> Checked<(Plan, Reorders)> {
+    /// Gives each shard the length of its storage. A group that has no reorder yet is cut from a
+    /// whole on tile 0.
+    pub(crate) fn widen(
+        mut self,
+        oracle: &dyn Oracle,
+        mut plan: Plan,
+    ) -> Checked<(Plan, Reorders)> {
         let (mut named, mut widened) = (FxHashMap::default(), BTreeMap::new());
         for (index, LinkedGroup { members, grouping }) in self.groups.iter().enumerate() {
             let ty = &plan.graph[members[0]].ty;
-            let plain = || Reorder { grouping: *grouping, reference: Layout::whole(0, ty.whole().elements()) };
+            let plain = || Reorder {
+                grouping: *grouping,
+                reference: Layout::whole(0, ty.whole().elements()),
+            };
             let reorder = self.reorders.remove(&index).map_or_else(plain, |made| made.0);
             let slots = reorder.slots();
-            widened.extend(members.iter().filter(|_| slots != ty.elements()).map(|&member| (member, slots)));
-            named.extend(members.iter().map(|&member| (plan.graph[member].name.clone(), reorder.clone())));
+            widened.extend(
+                members.iter().filter(|_| slots != ty.elements()).map(|&member| (member, slots)),
+            );
+            named.extend(
+                members.iter().map(|&member| (plan.graph[member].name.clone(), reorder.clone())),
+            );
         }
-        let meanings = widened.keys().map(|&shard| oracle.meaning(&plan.graph, shard)).collect::<Checked<Vec<_>>>()?;
+        let meanings = widened
+            .keys()
+            .map(|&shard| oracle.meaning(&plan.graph, shard))
+            .collect::<Checked<Vec<_>>>()?;
         for ((shard, slots), narrow) in widened.into_iter().zip(meanings) {
             let (node, storage) = (&plan.graph[shard], &plan[shard]);
             let refusal = |why: &str, help: &str| {
-                let message = format!("`{}` needs {slots} slots on these tiles, but {why}", node.name);
+                let message =
+                    format!("`{}` needs {slots} slots on these tiles, but {why}", node.name);
                 Diagnostic::error("shard", message).at_value(&node.name, "this shard").help(help)
             };
-            if storage.view != View::dense(&node.ty.shape) || !plan.graph[storage.buffer].ty.is_shard() {
+            if storage.view != View::dense(&node.ty.shape)
+                || !plan.graph[storage.buffer].ty.is_shard()
+            {
                 return Err(refusal("it lies within another value", "give it a buffer of its own"));
             }
             if !node.op.is_source() {
-                let wide = oracle.shape(&narrow.for_slots(slots), &plan.graph.operand_types(shard)).ok();
-                let wide = wide.filter(|wide| *wide.result.shape == [slots] && wide.has_formula_of(&narrow));
+                let wide =
+                    oracle.shape(&narrow.for_slots(slots), &plan.graph.operand_types(shard)).ok();
                 let wide = wide
-                    .ok_or_else(|| refusal("its op depends on its length", "use `whole_shape(x)` in the op's body"))?;
+                    .filter(|wide| *wide.result.shape == [slots] && wide.has_formula_of(&narrow));
+                let wide = wide.ok_or_else(|| {
+                    refusal("its op depends on its length", "use `whole_shape(x)` in the op's body")
+                })?;
                 plan.graph.nodes[shard.index()].op = wide.op.clone();
             }
             plan.graph.nodes[shard.index()].ty.shape = [slots].into();
@@ -103,11 +129,16 @@ pub(crate) struct Reorders(FxHashMap<Name, Reorder>);
 
 impl Reorders {
     /// Those of a plan that may have had copies of its shards added since.
-    pub(crate) fn in_plan(&self, oracle: &dyn Oracle, plan: &Plan) -> Checked<BTreeMap<Value, Reorder>> {
+    pub(crate) fn in_plan(
+        &self,
+        oracle: &dyn Oracle,
+        plan: &Plan,
+    ) -> Checked<BTreeMap<Value, Reorder>> {
         let mut reorders = BTreeMap::new();
         for LinkedGroup { members, .. } in groups(oracle, plan)? {
             let known = members.iter().find_map(|&member| self.0.get(&plan.graph[member].name));
-            reorders.extend(members.into_iter().filter_map(|member| Some((member, known?.clone()))));
+            reorders
+                .extend(members.into_iter().filter_map(|member| Some((member, known?.clone()))));
         }
         Ok(reorders)
     }

@@ -17,7 +17,8 @@ pub(super) fn fold(call: &mut Call, op: &str) -> Checked<Value> {
 
 pub(super) fn mean(call: &mut Call) -> Checked<Value> {
     let sum = fold(call, "add")?;
-    let count = call.scalar(call.ty(sum).dtype, Scalar::Int(call.source.node.inputs.len() as i128))?;
+    let count =
+        call.scalar(call.ty(sum).dtype, Scalar::Int(call.source.node.inputs.len() as i128))?;
     call.op("div", &[sum, count])
 }
 
@@ -36,9 +37,14 @@ pub(super) fn bit_shift(call: &mut Call) -> Checked<Value> {
 
 /// Integers of one width wrap into each other, which keeps their bits.
 pub(super) fn bit_cast(call: &mut Call) -> Checked<Value> {
-    let (x, to) = (call.input(0)?, stored::dtype(call.int("to")?.ok_or_else(|| malformed("it has no `to`"))?)?);
+    let (x, to) = (
+        call.input(0)?,
+        stored::dtype(call.int("to")?.ok_or_else(|| malformed("it has no `to`"))?)?,
+    );
     match call.ty(x).dtype {
-        from if from.bytes() != to.bytes() => Err(malformed(format!("{from} and {to} differ in width"))),
+        from if from.bytes() != to.bytes() => {
+            Err(malformed(format!("{from} and {to} differ in width")))
+        }
         from if from == to || !from.is_float() && to.is_integer() => call.cast(x, to),
         from => Err(unsupported(format_args!("reading the bits of {from} as {to}"))),
     }
@@ -66,7 +72,8 @@ pub(super) fn cast_like(call: &mut Call) -> Checked<Value> {
     call.cast(x, call.ty(like).dtype)
 }
 
-/// Either bound may be left out. They were attributes before opset 11, and from opset 6 had the ends of f32 as defaults.
+/// Either bound may be left out. They were attributes before opset 11, and from opset 6 had the
+/// ends of f32 as defaults.
 pub(super) fn clip(call: &mut Call) -> Checked<Value> {
     let x = call.input(0)?;
     let dtype = call.ty(x).dtype;
@@ -88,7 +95,8 @@ pub(super) fn clip(call: &mut Call) -> Checked<Value> {
 
 /// No axes means all of them, unless the node says otherwise.
 pub(super) fn reduce(call: &mut Call) -> Checked<Value> {
-    let (axes, may_be_none) = (call.ints_at(1, "axes")?.unwrap_or_default(), call.flag("noop_with_empty_axes")?);
+    let (axes, may_be_none) =
+        (call.ints_at(1, "axes")?.unwrap_or_default(), call.flag("noop_with_empty_axes")?);
     if may_be_none || !axes.is_empty() {
         call.set("axes", axes);
     }

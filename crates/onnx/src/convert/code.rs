@@ -11,7 +11,9 @@ pub(super) fn load(call: &mut Call) -> Checked<Value> {
     if call.source.node.results().next().is_some() {
         return Err(malformed("a code load has no output").help("remove the node's output"));
     }
-    let graph = call.text("graphId")?.ok_or_else(|| malformed("it has no `graphId`").help("name a local function"))?;
+    let graph = call
+        .text("graphId")?
+        .ok_or_else(|| malformed("it has no `graphId`").help("name a local function"))?;
     call.set("graph", Attr::Text(graph));
     match call.int("destinationCodeMemoryType")? {
         Some(0) => call.set("to", "buffer"),

@@ -7,12 +7,15 @@ use crate::call::Call;
 use crate::malformed;
 
 /// The operators, in the order of PopART's `CollectiveOperator`.
-const OPERATORS: [&str; 9] = ["add", "mean", "mul", "min", "max", "logical_and", "logical_or", "square_add", "local"];
+const OPERATORS: [&str; 9] =
+    ["add", "mean", "mul", "min", "max", "logical_and", "logical_or", "square_add", "local"];
 
 /// The primitive that an op imports as, if it is one of these.
 pub(super) fn primitive(domain: &str, op: &str) -> Option<&'static str> {
     match (domain, op) {
-        ("ai.graphcore", "ReplicatedAllReduce" | "ReplicatedAllReduceInplace") => Some("all_reduce"),
+        ("ai.graphcore", "ReplicatedAllReduce" | "ReplicatedAllReduceInplace") => {
+            Some("all_reduce")
+        }
         ("ai.graphcore", "ReplicatedReduceScatter") => Some("reduce_scatter"),
         ("ai.graphcore", "ReplicatedAllGather") => Some("replicated_all_gather"),
         _ => None,
@@ -22,7 +25,11 @@ pub(super) fn primitive(domain: &str, op: &str) -> Option<&'static str> {
 pub(super) fn convert(call: &mut Call) -> Checked<Value> {
     if let Some(code) = call.int("__collectiveOperator")? {
         let operator = usize::try_from(code).ok().and_then(|code| OPERATORS.get(code));
-        call.set("op", *operator.ok_or_else(|| malformed(format!("there is no collective operator {code}")))?);
+        call.set(
+            "op",
+            *operator
+                .ok_or_else(|| malformed(format!("there is no collective operator {code}")))?,
+        );
     }
     if let Some(grouping) = call.ints("__collectiveReplicaGrouping")? {
         let [replicas, stride, size] = grouping[..] else {
@@ -30,8 +37,12 @@ pub(super) fn convert(call: &mut Call) -> Checked<Value> {
         };
         let actual = call.builder.oracle().library().replicas();
         if usize::try_from(replicas) != Ok(actual) {
-            let message = format!("its grouping is of {replicas}, but the program has {}", counted(actual, "replica"));
-            return Err(tuck_ir::Diagnostic::error("grouping", message).help(format!("add `--replicas {replicas}`")));
+            let message = format!(
+                "its grouping is of {replicas}, but the program has {}",
+                counted(actual, "replica")
+            );
+            return Err(tuck_ir::Diagnostic::error("grouping", message)
+                .help(format!("add `--replicas {replicas}`")));
         }
         call.set("stride", stride);
         call.set("size", size);

@@ -7,7 +7,8 @@ use crate::call::Call;
 use crate::malformed;
 use crate::stored::vector;
 
-/// A mean is a scatter of sums over one of counts. The element that is there counts too, and integers round down.
+/// A mean is a scatter of sums over one of counts. The element that is there counts too, and
+/// integers round down.
 pub(super) fn scatter(call: &mut Call, op: &str) -> Checked<Value> {
     let reduction = call.text("reduction")?.unwrap_or_else(|| "none".into());
     if &*reduction != "mean" {
@@ -45,12 +46,15 @@ pub(super) fn non_zero(call: &mut Call) -> Checked<Value> {
     let (shape, found) = (call.input_type(0)?.shape, positions(call, 0, "X")?);
     call.constant(Tensor::from_fn(Type::new(DType::I64, [shape.len(), found.len()]), |position| {
         let (axis, which) = (position / found.len(), position % found.len());
-        Scalar::Int((found[which] / shape[axis + 1..].iter().product::<usize>() % shape[axis]) as i128)
+        Scalar::Int(
+            (found[which] / shape[axis + 1..].iter().product::<usize>() % shape[axis]) as i128,
+        )
     }))
 }
 
 pub(super) fn compress(call: &mut Call) -> Checked<Value> {
-    let (mut x, found, axis) = (call.input(0)?, positions(call, 1, "condition")?, call.int("axis")?);
+    let (mut x, found, axis) =
+        (call.input(0)?, positions(call, 1, "condition")?, call.int("axis")?);
     if axis.is_none() {
         x = call.reshape(x, &[call.ty(x).elements()])?;
     }

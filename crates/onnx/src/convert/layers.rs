@@ -50,7 +50,8 @@ pub(super) fn dropout(call: &mut Call) -> Checked<Value> {
         return Ok(x);
     }
     let ty = call.ty(x);
-    let kept = call.scalar(if call.source.opset < 10 { ty.dtype } else { DType::Bool }, Scalar::Bool(true))?;
+    let kept = call
+        .scalar(if call.source.opset < 10 { ty.dtype } else { DType::Bool }, Scalar::Bool(true))?;
     call.op_with("expand", kept, "shape", ty.shape.to_vec())
 }
 
@@ -77,7 +78,8 @@ pub(super) fn softmax(call: &mut Call) -> Checked<Value> {
     call.reshape(y, &shape)
 }
 
-/// Marks the inputs that are a quantized op's data, and fills in a first zero point that is left out.
+/// Marks the inputs that are a quantized op's data, and fills in a first zero point that is left
+/// out.
 pub(super) fn quantized(call: &mut Call, data: &[usize]) -> Checked<()> {
     for &index in data {
         call.peek(index).into_iter().for_each(|value| call.known.mark_quantized(value));
@@ -91,10 +93,15 @@ pub(super) fn quantized(call: &mut Call, data: &[usize]) -> Checked<()> {
 
 /// The outputs are the result, the keys and the values with their past, and the scores.
 pub(super) fn attention(call: &mut Call) -> Checked<Value> {
-    let is_wide = call.int("softmax_precision")?.map(stored::dtype).transpose()? == Some(DType::F64);
+    let is_wide =
+        call.int("softmax_precision")?.map(stored::dtype).transpose()? == Some(DType::F64);
     let past_length = call.peek(4).and_then(|past| call.ty(past).shape.get(2).copied());
-    if call.peek(4).is_some() != call.peek(5).is_some() || past_length.is_some() && call.peek(6).is_some() {
-        return Err(malformed("it needs both past keys and past values or neither, and not with `nonpad_kv_seqlen`"));
+    if call.peek(4).is_some() != call.peek(5).is_some()
+        || past_length.is_some() && call.peek(6).is_some()
+    {
+        return Err(malformed(
+            "it needs both past keys and past values or neither, and not with `nonpad_kv_seqlen`",
+        ));
     }
     let heads = call.int("kv_num_heads")?.unwrap_or(0);
     let mut with_past = |index: usize| {
@@ -103,7 +110,9 @@ pub(super) fn attention(call: &mut Call) -> Checked<Value> {
             present = call.op_with("split_heads", present, "heads", heads)?;
         }
         let past = call.optional(index + 3);
-        past.map_or(Ok(present), |past| call.builder.call("concat", &[past, present], [("axis", 2.into())]))
+        past.map_or(Ok(present), |past| {
+            call.builder.call("concat", &[past, present], [("axis", 2.into())])
+        })
     };
     let (keys, values) = (with_past(1)?, with_past(2)?);
     let mut operands = vec![call.input(0)?, keys, values];

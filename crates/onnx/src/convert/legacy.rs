@@ -24,13 +24,18 @@ pub(crate) fn upgrade(call: &mut Call) -> Checked<()> {
     // A hint of which inputs may be overwritten.
     call.ignore(&["consumed_inputs"]);
     match (op, opset) {
-        ("Add" | "And" | "Div" | "Equal" | "Greater" | "Less" | "Mul" | "Or" | "Pow" | "Sub" | "Xor", ..7) => {
+        (
+            "Add" | "And" | "Div" | "Equal" | "Greater" | "Less" | "Mul" | "Or" | "Pow" | "Sub"
+            | "Xor",
+            ..7,
+        ) => {
             if let (true, Some(axis)) = (call.flag("broadcast")?, call.int("axis")?) {
                 align(call, axis)?;
             }
         }
         ("BatchNormalization" | "Dropout", ..7) => {
-            let is_identity = op == "Dropout" && call.number("ratio")?.is_some_and(|ratio| ratio.as_f64() == 0.0);
+            let is_identity =
+                op == "Dropout" && call.number("ratio")?.is_some_and(|ratio| ratio.as_f64() == 0.0);
             if !call.flag("is_test")? && !is_identity {
                 return Err(super::layers::training());
             }
@@ -53,7 +58,9 @@ pub(crate) fn upgrade(call: &mut Call) -> Checked<()> {
             call.put(0, indices);
         }
         // The slope was one for each channel, or else shared.
-        ("PRelu", ..7) if call.input_type(1)?.rank() == 1 && call.input_type(0)?.rank() > 1 => align(call, 1)?,
+        ("PRelu", ..7) if call.input_type(1)?.rank() == 1 && call.input_type(0)?.rank() > 1 => {
+            align(call, 1)?
+        }
         ("RoiAlign", ..16) => call.set("coordinate_transformation_mode", "output_half_pixel"),
         ("Selu", ..6) => {
             call.default("alpha", 1.6732);
@@ -71,7 +78,9 @@ fn align(call: &mut Call, axis: i64) -> Checked<()> {
     if call.ty(b).elements() != 1 {
         let reach = rank - super::axis(axis, rank)?;
         if reach < shape.len() {
-            return Err(malformed(format!("{shape:?} doesn't fit from axis {axis} of a rank of {rank}")));
+            return Err(malformed(format!(
+                "{shape:?} doesn't fit from axis {axis} of a rank of {rank}"
+            )));
         }
         shape.resize(reach, 1);
     }

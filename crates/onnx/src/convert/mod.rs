@@ -1,7 +1,8 @@
 //! How each ONNX op becomes tuck's.
 //!
-//! Most need no code: a YAML op names the ONNX op that it imports, and a primitive has ONNX's name for it.
-//! An *adapter* prepares the call of such an op. An *expansion* stands in where tuck has no such op.
+//! Most need no code: a YAML op names the ONNX op that it imports, and a primitive has ONNX's name
+//! for it. An *adapter* prepares the call of such an op. An *expansion* stands in where tuck has no
+//! such op.
 
 mod arithmetic;
 mod code;
@@ -38,8 +39,10 @@ pub(crate) struct Recipe<'o> {
 
 impl<'o> Recipe<'o> {
     pub(crate) fn find(library: &'o Library, domain: &str, op: &str) -> Option<Self> {
-        let declared = library.for_onnx(domain, op).and_then(|yaml| library.find(&yaml.header.name));
-        let is_primitive = |known: &&Declaration| known.yaml().is_none() && is_same_word(&known.header().name, op);
+        let declared =
+            library.for_onnx(domain, op).and_then(|yaml| library.find(&yaml.header.name));
+        let is_primitive =
+            |known: &&Declaration| known.yaml().is_none() && is_same_word(&known.header().name, op);
         if let Some(name) = remote::primitive(domain, op).filter(|_| declared.is_none()) {
             return Some(Self { declaration: library.find(name), convert: remote::access });
         }
@@ -47,7 +50,10 @@ impl<'o> Recipe<'o> {
             return Some(Self { declaration: library.find(name), convert: collective::convert });
         }
         if (domain, op) == ("ai.graphcore", "RemoteCodeLoad") && declared.is_none() {
-            return Some(Self { declaration: library.find("remote_code_load"), convert: code::load });
+            return Some(Self {
+                declaration: library.find("remote_code_load"),
+                convert: code::load,
+            });
         }
         if let Some(recipe) = qlinear::recipe(library, domain, op).filter(|_| declared.is_none()) {
             return Some(recipe);
@@ -56,7 +62,9 @@ impl<'o> Recipe<'o> {
             return Some(Self { declaration: Some(declared?), convert: as_declared });
         }
         match declared.or_else(|| library.iter().find(is_primitive)) {
-            Some(declaration) => Some(Self { declaration: Some(declaration), convert: adapter(op) }),
+            Some(declaration) => {
+                Some(Self { declaration: Some(declaration), convert: adapter(op) })
+            }
             None => Some(Self { declaration: None, convert: expansion(op)? }),
         }
     }
@@ -74,7 +82,9 @@ fn adapter(op: &str) -> Convert {
         "CausalConvWithState" => |call| call.fill_bias(2).and_then(|()| call.declared()),
         "Clip" => arithmetic::clip,
         "Conv" => |call| sliding::conv(call, 1),
-        "ConvInteger" => |call| layers::quantized(call, &[0, 1]).and_then(|()| sliding::conv(call, 1)),
+        "ConvInteger" => {
+            |call| layers::quantized(call, &[0, 1]).and_then(|()| sliding::conv(call, 1))
+        }
         "ConvTranspose" => sliding::conv_transpose,
         "CumSum" => |call| lifting(call, &["axis"]),
         "DequantizeLinear" => |call| layers::quantized(call, &[0]).and_then(|()| call.declared()),
@@ -88,7 +98,9 @@ fn adapter(op: &str) -> Convert {
         "Mod" => arithmetic::remainder,
         "Pad" => shapes::pad,
         "Pow" => arithmetic::pow,
-        "QLinearConv" => |call| layers::quantized(call, &[0, 3, 8]).and_then(|()| sliding::conv(call, 3)),
+        "QLinearConv" => {
+            |call| layers::quantized(call, &[0, 3, 8]).and_then(|()| sliding::conv(call, 3))
+        }
         "QLinearMatMul" => |call| layers::quantized(call, &[0, 3]).and_then(|()| call.declared()),
         "QuantizeLinear" => |call| ignoring(call, arithmetic::FOR_TINY_FLOATS),
         "Reshape" => shapes::reshape,
@@ -144,12 +156,11 @@ fn expansion(op: &str) -> Option<Convert> {
 /// An op that imports just as it is declared.
 fn as_declared(call: &mut Call) -> Checked<Value> {
     let value = call.declared()?;
-    let has_no_result =
-        call.ty(value).elements() == 0 && call.builder.oracle().meaning(call.builder.graph(), value)?.outputs == 0;
+    let has_no_result = call.ty(value).elements() == 0
+        && call.builder.oracle().meaning(call.builder.graph(), value)?.outputs == 0;
     if has_no_result && call.source.node.results().next().is_some() {
-        return Err(
-            malformed("it has an output, but its op is declared with none").help("add it to the op's `results:`")
-        );
+        return Err(malformed("it has an output, but its op is declared with none")
+            .help("add it to the op's `results:`"));
     }
     Ok(value)
 }
@@ -182,7 +193,9 @@ fn axes(named: Option<Vec<i64>>, rank: usize) -> Checked<Vec<usize>> {
     for &axis in &named {
         let position = usize::try_from(if axis < 0 { axis + rank as i64 } else { axis }).ok();
         let position = position.filter(|position| *position < rank && !axes.contains(position));
-        axes.push(position.ok_or_else(|| malformed(format!("{named:?} are not distinct axes of a rank of {rank}")))?);
+        axes.push(position.ok_or_else(|| {
+            malformed(format!("{named:?} are not distinct axes of a rank of {rank}"))
+        })?);
     }
     Ok(axes)
 }

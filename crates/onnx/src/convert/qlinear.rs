@@ -1,4 +1,5 @@
-//! ONNX Runtime's own quantized ops. Each is a standard op between `dequantize_linear` and `quantize_linear`.
+//! ONNX Runtime's own quantized ops. Each is a standard op between `dequantize_linear` and
+//! `quantize_linear`.
 
 use tuck_ir::{DType, Scalar, Value};
 use tuck_ops::{Checked, Library};
@@ -36,7 +37,8 @@ pub(super) fn recipe<'o>(library: &'o Library, domain: &str, op: &str) -> Option
 
 fn convert(call: &mut Call) -> Checked<Value> {
     let node = call.source.node;
-    // Where the first operand is, how many there are, and where the result's scale is. Each operand is three inputs.
+    // Where the first operand is, how many there are, and where the result's scale is. Each operand
+    // is three inputs.
     let (first, count, result) = match &*node.op {
         "QGemm" => return gemm(call),
         "QLinearAdd" | "QLinearMul" => (0, 2, 6),
@@ -44,7 +46,8 @@ fn convert(call: &mut Call) -> Checked<Value> {
         "QLinearWhere" => (1, 2, 7),
         _ => (0, 1, 3),
     };
-    let (ty, scale, zero) = (call.input_type(first)?, call.input(result)?, call.optional(result + 1));
+    let (ty, scale, zero) =
+        (call.input_type(first)?, call.input(result)?, call.optional(result + 1));
     let is_channels_last = node.op.ends_with("Pool") && call.flag("channels_last")?;
     let mut axes: Vec<usize> = (0..ty.rank()).collect();
     if is_channels_last {
@@ -53,7 +56,8 @@ fn convert(call: &mut Call) -> Checked<Value> {
             .ok_or_else(|| malformed("it has no spatial axis"))?
             .rotate_right(1);
     }
-    let mut operands: Vec<_> = (first == 1).then(|| call.input(0)).transpose()?.into_iter().collect();
+    let mut operands: Vec<_> =
+        (first == 1).then(|| call.input(0)).transpose()?.into_iter().collect();
     for index in (first..).step_by(3).take(count) {
         operands.push(dequantized(call, index, 0)?.0);
     }
@@ -76,7 +80,8 @@ fn convert(call: &mut Call) -> Checked<Value> {
 fn gemm(call: &mut Call) -> Checked<Value> {
     let (dtype, is_transposed) = (call.input_type(0)?.dtype, call.flag("transB")?);
     let alpha = call.number("alpha")?.unwrap_or(Scalar::Float(1.0));
-    let ((a, a_scale), (b, b_scale)) = (dequantized(call, 0, 0)?, dequantized(call, 3, i64::from(!is_transposed))?);
+    let ((a, a_scale), (b, b_scale)) =
+        (dequantized(call, 0, 0)?, dequantized(call, 3, i64::from(!is_transposed))?);
     let mut operands = vec![a, b];
     if let Some(bias) = call.optional(6) {
         call.known.mark_quantized(bias);
@@ -91,7 +96,8 @@ fn gemm(call: &mut Call) -> Checked<Value> {
     result.map_or(Ok(y), |(scale, zero)| quantized(call, y, scale, zero, dtype))
 }
 
-/// Takes the data, the scale and the zero point from `index` on. It gives what they stand for, and the scale.
+/// Takes the data, the scale and the zero point from `index` on. It gives what they stand for, and
+/// the scale.
 fn dequantized(call: &mut Call, index: usize, axis: i64) -> Checked<(Value, Value)> {
     let (data, scale) = (call.input(index)?, call.input(index + 1)?);
     call.known.mark_quantized(data);
@@ -99,7 +105,13 @@ fn dequantized(call: &mut Call, index: usize, axis: i64) -> Checked<(Value, Valu
     Ok((call.builder.call("dequantize_linear", &operands, [("axis", axis.into())])?, scale))
 }
 
-fn quantized(call: &mut Call, y: Value, scale: Value, zero: Option<Value>, dtype: DType) -> Checked<Value> {
+fn quantized(
+    call: &mut Call,
+    y: Value,
+    scale: Value,
+    zero: Option<Value>,
+    dtype: DType,
+) -> Checked<Value> {
     let zero = zero.map_or_else(|| call.scalar(dtype, Scalar::Int(0)), Ok)?;
     call.op("quantize_linear", &[y, scale, zero])
 }
@@ -112,5 +124,7 @@ fn in_floats(call: &mut Call, operands: &[Value]) -> Checked<Value> {
     }
     operands.iter().enumerate().for_each(|(index, &operand)| call.put(index, operand));
     let recipe = standard(call.builder.oracle().library(), &node.op);
-    (recipe.ok_or_else(|| tuck_ir::Diagnostic::bug("a quantized op has no standard one"))?.convert)(call)
+    (recipe.ok_or_else(|| tuck_ir::Diagnostic::bug("a quantized op has no standard one"))?.convert)(
+        call,
+    )
 }

@@ -1,4 +1,5 @@
-//! Recurrent layers, unrolled. Each step multiplies its own input, so no gate is held for the whole sequence.
+//! Recurrent layers, unrolled. Each step multiplies its own input, so no gate is held for the whole
+//! sequence.
 
 use tuck_ir::{Attr, DType, Name, Scalar, Type, Value};
 use tuck_ops::Checked;
@@ -39,11 +40,13 @@ struct Activation {
 }
 
 impl Activation {
-    /// The node's activations, for one direction after the other. Each takes the next parameters that it has use for.
+    /// The node's activations, for one direction after the other. Each takes the next parameters
+    /// that it has use for.
     fn all(call: &mut Call, cell: Cell, directions: usize) -> Checked<Vec<Self>> {
         let defaults = cell.default_activations().repeat(directions);
-        let mut names =
-            call.texts("activations")?.unwrap_or_else(|| defaults.iter().map(|&it| Name::from(it)).collect());
+        let mut names = call
+            .texts("activations")?
+            .unwrap_or_else(|| defaults.iter().map(|&it| Name::from(it)).collect());
         // The default of `RNN` has two, whatever the direction.
         if cell == Cell::Plain && names.len() == 2 {
             names.truncate(directions);
@@ -84,14 +87,18 @@ impl Activation {
             (other, _) => return Err(unsupported(format_args!("the activation `{other}`"))),
         };
         let given = [("alpha", self.alpha), ("beta", self.beta)];
-        call.builder.call(op, &[x], given.into_iter().filter_map(|(name, value)| Some((name, Attr::from(value?)))))
+        call.builder.call(
+            op,
+            &[x],
+            given.into_iter().filter_map(|(name, value)| Some((name, Attr::from(value?)))),
+        )
     }
 }
 
 /// One gate's share of a direction's weights.
 ///
-/// Each gate is a product of its own. A state that was a part of one wider product would keep that buffer, and so
-/// could not be written straight into the stack of all the steps.
+/// Each gate is a product of its own. A state that was a part of one wider product would keep that
+/// buffer, and so could not be written straight into the stack of all the steps.
 struct Gate {
     /// For the input, and for the hidden state.
     matrices: [Value; 2],
@@ -110,12 +117,21 @@ impl Gate {
     ) -> Checked<Self> {
         let (rows, hidden) = (call.ty(r).shape[0], call.ty(r).shape[1]);
         let mut own = |all: Value, skipped: usize| {
-            steps::part(call.builder, all, 0, skipped + index * hidden..skipped + (index + 1) * hidden)
+            steps::part(
+                call.builder,
+                all,
+                0,
+                skipped + index * hidden..skipped + (index + 1) * hidden,
+            )
         };
         let biases = bias.map(|bias| Checked::Ok([own(bias, 0)?, own(bias, rows)?])).transpose()?;
         let peephole = peepholes.filter(|_| index < 3).map(|all| own(all, 0)).transpose()?;
         let (w, r) = (own(w, 0)?, own(r, 0)?);
-        Ok(Self { matrices: [call.op("transpose", &[w])?, call.op("transpose", &[r])?], biases, peephole })
+        Ok(Self {
+            matrices: [call.op("transpose", &[w])?, call.op("transpose", &[r])?],
+            biases,
+            peephole,
+        })
     }
 
     /// What the input (side 0) or the hidden state (side 1) adds.
@@ -185,9 +201,11 @@ impl Layer<'_> {
 
     /// The gates are the input, the output, the forget gate and the candidate.
     fn lstm(&self, call: &mut Call, x: Value, state: &[Value]) -> Checked<Vec<Value>> {
-        let (input, candidate) = (self.open(call, 0, x, state)?, self.gates[3].sum(call, x, state[0])?);
+        let (input, candidate) =
+            (self.open(call, 0, x, state)?, self.gates[3].sum(call, x, state[0])?);
         let candidate = self.activate(call, 1, candidate)?;
-        let forget = if self.is_variant { complement(call, input)? } else { self.open(call, 2, x, state)? };
+        let forget =
+            if self.is_variant { complement(call, input)? } else { self.open(call, 2, x, state)? };
         let c = blend(call, [forget, state[1]], [input, candidate])?;
         // `clip` bounds the gates' sums, and not the cell.
         let factors = [self.open(call, 1, x, &[state[0], c])?, self.activations[2].apply(call, c)?];
@@ -211,7 +229,8 @@ fn is_running(call: &mut Call, lengths: Value, step: usize) -> Checked<Value> {
     call.op_by("greater", lengths, Scalar::Int(step as i128))
 }
 
-/// The results are the hidden state of every step, then the last hidden state, and for an LSTM the last cell.
+/// The results are the hidden state of every step, then the last hidden state, and for an LSTM the
+/// last cell.
 pub(super) fn layer(call: &mut Call, cell: Cell) -> Checked<Value> {
     let backwards: &[bool] = match call.text("direction")?.as_deref() {
         None | Some("forward") => &[false],
@@ -229,17 +248,23 @@ pub(super) fn layer(call: &mut Call, cell: Cell) -> Checked<Value> {
     if call.int("hidden_size")?.is_some_and(|size| size != hidden as i64) {
         return Err(malformed(format!("`hidden_size` is not that of the weights, {recurrence}")));
     }
-    let (count, batch, rows) = (steps::bounded(ty.shape[time])?, ty.shape[1 - time], cell.gates() * hidden);
-    let (Some(w), Some(r)) =
-        (call.shaped(1, &[directions, rows, features])?, call.shaped(2, &[directions, rows, hidden])?)
-    else {
+    let (count, batch, rows) =
+        (steps::bounded(ty.shape[time])?, ty.shape[1 - time], cell.gates() * hidden);
+    let (Some(w), Some(r)) = (
+        call.shaped(1, &[directions, rows, features])?,
+        call.shaped(2, &[directions, rows, hidden])?,
+    ) else {
         return Err(malformed("its weights are left out"));
     };
-    let (bias, peepholes) = (call.shaped(3, &[directions, 2 * rows])?, call.shaped(7, &[directions, 3 * hidden])?);
-    let lengths = call.shaped(4, &[batch])?.map(|lengths| call.reshape(lengths, &[batch, 1])).transpose()?;
-    let state_shape = if time == 0 { [directions, batch, hidden] } else { [batch, directions, hidden] };
+    let (bias, peepholes) =
+        (call.shaped(3, &[directions, 2 * rows])?, call.shaped(7, &[directions, 3 * hidden])?);
+    let lengths =
+        call.shaped(4, &[batch])?.map(|lengths| call.reshape(lengths, &[batch, 1])).transpose()?;
+    let state_shape =
+        if time == 0 { [directions, batch, hidden] } else { [batch, directions, hidden] };
     let inputs = if cell == Cell::Lstm { 5..7 } else { 5..6 };
-    let initial = inputs.map(|index| call.shaped(index, &state_shape)).collect::<Checked<Vec<_>>>()?;
+    let initial =
+        inputs.map(|index| call.shaped(index, &state_shape)).collect::<Checked<Vec<_>>>()?;
     let (activations, clip) = (Activation::all(call, cell, directions)?, call.number("clip")?);
     let is_variant = call.flag("input_forget")? || call.flag("linear_before_reset")?;
     // This only says whether the first output may be left out.
@@ -254,10 +279,14 @@ pub(super) fn layer(call: &mut Call, cell: Cell) -> Checked<Value> {
             (own(w)?, own(r)?, bias.map(&mut own).transpose()?, peepholes.map(own).transpose()?);
         let gates = (0..cell.gates()).map(|index| Gate::new(call, index, [w, r], bias, peepholes));
         let layer = Layer { gates: gates.collect::<Checked<_>>()?, activations, clip, is_variant };
-        let start = |all: &Option<Value>| all.map_or(Ok(zeros), |all| steps::pick(call.builder, all, time, direction));
+        let start = |all: &Option<Value>| {
+            all.map_or(Ok(zeros), |all| steps::pick(call.builder, all, time, direction))
+        };
         let mut state = initial.iter().map(start).collect::<Checked<Vec<_>>>()?;
         let mut outputs = vec![zeros; count];
-        for step in (0..count).map(|step| if backwards[direction] { count - 1 - step } else { step }) {
+        for step in
+            (0..count).map(|step| if backwards[direction] { count - 1 - step } else { step })
+        {
             let input = steps::pick(call.builder, x, time, step)?;
             let mut next = layer.step(call, cell, input, &state)?;
             outputs[step] = next[0];
@@ -280,7 +309,8 @@ pub(super) fn layer(call: &mut Call, cell: Cell) -> Checked<Value> {
             last.push(value);
         }
     }
-    let mut results = vec![steps::stack(call.builder, &sequences, &call.ty(sequences[0]), time + 1)?];
+    let mut results =
+        vec![steps::stack(call.builder, &sequences, &call.ty(sequences[0]), time + 1)?];
     for last in lasts {
         results.push(steps::stack(call.builder, &last, &each, time)?);
     }
@@ -289,15 +319,18 @@ pub(super) fn layer(call: &mut Call, cell: Cell) -> Checked<Value> {
 
 /// The results are the attended values, the last state, and the state after each step.
 ///
-/// Every operand gets the axes `[batch, key heads, value heads of each, rows, columns]`, so that shared heads broadcast.
+/// Every operand gets the axes `[batch, key heads, value heads of each, rows, columns]`, so that
+/// shared heads broadcast.
 pub(super) fn linear_attention(call: &mut Call) -> Checked<Value> {
     // A hint for kernels.
     call.ignore(&["chunk_size"]);
     let mut heads = |name: &str| {
-        let count = usize::try_from(call.int(name)?.unwrap_or(0)).ok().filter(|&count| count <= 1 << 20);
+        let count =
+            usize::try_from(call.int(name)?.unwrap_or(0)).ok().filter(|&count| count <= 1 << 20);
         count.ok_or_else(|| malformed(format!("`{name}` is out of range")))
     };
-    let (queries, keys, values) = (heads("q_num_heads")?, heads("kv_num_heads")?, heads("v_num_heads")?);
+    let (queries, keys, values) =
+        (heads("q_num_heads")?, heads("kv_num_heads")?, heads("v_num_heads")?);
     let is_shared = |heads: usize| heads > 0 && keys > 0 && heads.is_multiple_of(keys);
     let values = if values == 0 { keys } else { values };
     let (q, v) = (call.input_type(0)?, call.input_type(2)?);
@@ -305,7 +338,9 @@ pub(super) fn linear_attention(call: &mut Call) -> Checked<Value> {
         return Err(malformed("its queries and values need three axes"));
     };
     if !is_shared(queries) || !is_shared(values) || queries.min(values) != keys {
-        return Err(malformed("the keys' heads must divide those of either the queries or the values"));
+        return Err(malformed(
+            "the keys' heads must divide those of either the queries or the values",
+        ));
     }
     let (d_k, d_v, repeats) = (q_width / queries, v_width / values, values / keys);
     let wanted = match call.text("update_rule")?.as_deref() {
@@ -316,11 +351,15 @@ pub(super) fn linear_attention(call: &mut Call) -> Checked<Value> {
         Some(other) => return Err(malformed(format!("`update_rule` can't be {other}"))),
     };
     if wanted != (call.peek(4).is_some(), call.peek(5).is_some()) {
-        return Err(malformed("`decay` and `beta` must be given just where `update_rule` uses them"));
+        return Err(malformed(
+            "`decay` and `beta` must be given just where `update_rule` uses them",
+        ));
     }
     let scale = call.number("scale")?.filter(|scale| scale.as_f64() != 0.0);
     let scale = scale.unwrap_or(Scalar::Float((d_k as f64).sqrt().recip()));
-    let has_width = |index: usize, width: usize| call.input_type(index).is_ok_and(|ty| ty.shape.last() == Some(&width));
+    let has_width = |index: usize, width: usize| {
+        call.input_type(index).is_ok_and(|ty| ty.shape.last() == Some(&width))
+    };
     let decay_axes = [keys, repeats, if has_width(4, values) { 1 } else { d_k }, 1];
     let beta_axes = if has_width(5, 1) { [1; 4] } else { [keys, repeats, 1, 1] };
     let mut operand = |index: usize, axes: [usize; 4]| {
@@ -337,7 +376,8 @@ pub(super) fn linear_attention(call: &mut Call) -> Checked<Value> {
         return Err(malformed("its keys are left out"));
     };
     let past = call.shaped(3, &[batch, values, d_k, d_v])?;
-    let kept = Type::new(past.map_or(q.dtype, |past| call.ty(past).dtype), [batch, values, d_k, d_v]);
+    let kept =
+        Type::new(past.map_or(q.dtype, |past| call.ty(past).dtype), [batch, values, d_k, d_v]);
     let past = past.map_or_else(|| steps::zeros(call.builder, &kept), Ok)?;
     let each = q.with_shape([batch, queries.max(values) * d_v]);
 
@@ -371,7 +411,8 @@ pub(super) fn linear_attention(call: &mut Call) -> Checked<Value> {
         outputs.push(convert(call, scaled, &each)?);
         states.push(convert(call, state, &kept)?);
     }
-    let (outputs, last) = (steps::stack(call.builder, &outputs, &each, 1)?, *states.last().unwrap_or(&past));
+    let (outputs, last) =
+        (steps::stack(call.builder, &outputs, &each, 1)?, *states.last().unwrap_or(&past));
     let states = steps::stack(call.builder, &states, &kept, 1)?;
     Ok(call.together(vec![outputs, last, states]))
 }

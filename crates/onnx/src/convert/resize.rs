@@ -18,7 +18,8 @@ impl Target {
         Self { size, scale: if size == extent { 1.0 } else { size as f64 / extent as f64 } }
     }
 
-    /// Scales are f32, so one that is as near to the extents' ratio as an f32 can be is taken for that ratio.
+    /// Scales are f32, so one that is as near to the extents' ratio as an f32 can be is taken for
+    /// that ratio.
     fn scaled(extent: usize, scale: f64) -> Self {
         let exact = Self::sized(extent, (extent as f32 * scale as f32) as usize);
         if exact.scale as f32 == scale as f32 { exact } else { Self { scale, ..exact } }
@@ -69,9 +70,8 @@ pub(super) fn upsample(call: &mut Call) -> Checked<Value> {
     let is_nearest = super::legacy::spell_mode(call)?.is_none_or(|mode| &*mode == "nearest");
     let targets = by_scales(&shape, &scales)?;
     if is_nearest && targets.iter().any(|target| target.scale < 1.0) {
-        return Err(
-            unsupported("shrinking by `nearest` before opset 11").help("export the model for opset 13 or later")
-        );
+        return Err(unsupported("shrinking by `nearest` before opset 11")
+            .help("export the model for opset 13 or later"));
     }
     call.set("coordinate_transformation_mode", "asymmetric");
     call.set("nearest_mode", "floor");
@@ -91,11 +91,16 @@ fn by_scales(extents: &[usize], scales: &[Scalar]) -> Checked<Vec<Target>> {
     if scales.len() != extents.len() || !scales.iter().all(|scale| scale.as_f64() > 0.0) {
         return Err(malformed("`scales` needs a positive entry for each axis"));
     }
-    Ok(extents.iter().zip(scales).map(|(&extent, scale)| Target::scaled(extent, scale.as_f64())).collect())
+    Ok(extents
+        .iter()
+        .zip(scales)
+        .map(|(&extent, scale)| Target::scaled(extent, scale.as_f64()))
+        .collect())
 }
 
 fn by_sizes(extents: &[usize], sizes: &[Scalar], policy: Option<&str>) -> Checked<Vec<Target>> {
-    let sizes: Option<Vec<_>> = sizes.iter().map(|size| usize::try_from(size.as_int()).ok()).collect();
+    let sizes: Option<Vec<_>> =
+        sizes.iter().map(|size| usize::try_from(size.as_int()).ok()).collect();
     let sizes = sizes.filter(|sizes| sizes.len() == extents.len());
     let sizes = sizes.ok_or_else(|| malformed("`sizes` needs an extent for each axis"))?;
     let stretched = extents.iter().zip(sizes).map(|(&extent, size)| Target::sized(extent, size));
@@ -103,9 +108,14 @@ fn by_sizes(extents: &[usize], sizes: &[Scalar], policy: Option<&str>) -> Checke
         None | Some("stretch") => return Ok(stretched.collect()),
         Some("not_larger") => stretched.map(|target| target.scale).fold(f64::INFINITY, f64::min),
         Some("not_smaller") => stretched.map(|target| target.scale).fold(0.0, f64::max),
-        Some(other) => return Err(malformed(format!("`keep_aspect_ratio_policy` can't be {other}"))),
+        Some(other) => {
+            return Err(malformed(format!("`keep_aspect_ratio_policy` can't be {other}")));
+        }
     };
-    Ok(extents.iter().map(|&extent| Target { size: (extent as f64 * scale).round() as usize, scale }).collect())
+    Ok(extents
+        .iter()
+        .map(|&extent| Target { size: (extent as f64 * scale).round() as usize, scale })
+        .collect())
 }
 
 fn finish(call: &mut Call, axes: &[usize], targets: &[Target]) -> Checked<Value> {
@@ -114,7 +124,11 @@ fn finish(call: &mut Call, axes: &[usize], targets: &[Target]) -> Checked<Value>
     let mut all: Vec<_> = shape.iter().map(|&extent| Target::sized(extent, extent)).collect();
     axes.iter().zip(targets).for_each(|(&axis, &target)| all[axis] = target);
     call.set("sizes", all.iter().map(|target| target.size).collect::<Vec<_>>());
-    if all.iter().zip(shape.iter()).any(|(target, &extent)| target.scale != Target::sized(extent, target.size).scale) {
+    if all
+        .iter()
+        .zip(shape.iter())
+        .any(|(target, &extent)| target.scale != Target::sized(extent, target.size).scale)
+    {
         call.set("scales", all.iter().map(|target| target.scale).collect::<Vec<_>>());
     }
     call.forward("resize", &[x])

@@ -6,16 +6,20 @@ use tuck_ops::Checked;
 use crate::call::Call;
 use crate::{malformed, steps};
 
-/// The running total by `op` along an axis, or with `exclusive` that of the earlier elements, from `neutral`.
+/// The running total by `op` along an axis, or with `exclusive` that of the earlier elements, from
+/// `neutral`.
 fn running(call: &mut Call, op: &str, axis: i64, neutral: Scalar) -> Checked<Value> {
-    let (x, is_exclusive, is_reversed) = (call.input(0)?, call.flag("exclusive")?, call.flag("reverse")?);
+    let (x, is_exclusive, is_reversed) =
+        (call.input(0)?, call.flag("exclusive")?, call.flag("reverse")?);
     let (ty, axis) = (call.ty(x), super::axis(axis, call.ty(x).rank())?);
     let (count, each) = (steps::bounded(ty.shape[axis])?, steps::without(&ty, axis));
     let wide = if ty.dtype == DType::F16 { DType::F32 } else { ty.dtype };
     let neutral = call.scalar(wide, neutral)?;
-    let (mut total, mut totals) = (call.op_with("expand", neutral, "shape", each.shape.to_vec())?, Vec::new());
+    let (mut total, mut totals) =
+        (call.op_with("expand", neutral, "shape", each.shape.to_vec())?, Vec::new());
     for step in 0..count {
-        let next = steps::pick(call.builder, x, axis, if is_reversed { count - 1 - step } else { step })?;
+        let next =
+            steps::pick(call.builder, x, axis, if is_reversed { count - 1 - step } else { step })?;
         let (before, next) = (total, call.cast(next, wide)?);
         total = if step == 0 { next } else { call.op(op, &[total, next])? };
         totals.push(call.cast(if is_exclusive { before } else { total }, ty.dtype)?);

@@ -15,11 +15,15 @@ pub(super) fn constant(call: &mut Call) -> Checked<Value> {
         let tensor = call.known.read(tensor)?;
         return call.constant(tensor);
     }
-    if let Some(sparse) = call.raw_attribute("sparse_value").and_then(|value| value.sparse.as_deref()) {
+    if let Some(sparse) =
+        call.raw_attribute("sparse_value").and_then(|value| value.sparse.as_deref())
+    {
         let tensor = call.known.read_sparse(sparse)?;
         return call.constant(tensor);
     }
-    for (dtype, one, many) in [(DType::F32, "value_float", "value_floats"), (DType::I64, "value_int", "value_ints")] {
+    for (dtype, one, many) in
+        [(DType::F32, "value_float", "value_floats"), (DType::I64, "value_int", "value_ints")]
+    {
         if let Some(value) = call.number(one)? {
             return call.scalar(dtype, value);
         }
@@ -34,7 +38,8 @@ pub(super) fn constant(call: &mut Call) -> Checked<Value> {
 pub(super) fn constant_of_shape(call: &mut Call) -> Checked<Value> {
     let element = match call.raw_attribute("value") {
         Some(value) => {
-            let tensor = value.tensor.as_deref().map(|tensor| call.known.read(tensor)).transpose()?;
+            let tensor =
+                value.tensor.as_deref().map(|tensor| call.known.read(tensor)).transpose()?;
             tensor
                 .and_then(|tensor| tensor.reshaped(&[]))
                 .ok_or_else(|| malformed("`value` is not a single element"))?
@@ -49,9 +54,12 @@ pub(super) fn shape(call: &mut Call) -> Checked<Value> {
     let x = call.input(0)?;
     let shape = call.ty(x).shape;
     let rank = shape.len() as i64;
-    let clamped = |bound: i64| (if bound < 0 { bound + rank } else { bound }).clamp(0, rank) as usize;
-    let (start, end) = (call.int("start")?.map_or(0, clamped), call.int("end")?.map_or(shape.len(), clamped));
-    let extents: Vec<_> = shape[start.min(end)..end].iter().map(|&extent| Scalar::Int(extent as i128)).collect();
+    let clamped =
+        |bound: i64| (if bound < 0 { bound + rank } else { bound }).clamp(0, rank) as usize;
+    let (start, end) =
+        (call.int("start")?.map_or(0, clamped), call.int("end")?.map_or(shape.len(), clamped));
+    let extents: Vec<_> =
+        shape[start.min(end)..end].iter().map(|&extent| Scalar::Int(extent as i128)).collect();
     call.constant(vector(DType::I64, &extents))
 }
 
@@ -67,7 +75,9 @@ pub(super) fn range(call: &mut Call) -> Checked<Value> {
     let bounds = [call.values(0, "start")?, call.values(1, "limit")?, call.values(2, "delta")?];
     // The count depends on the numbers as they are stored, and not on their decimals.
     let bounds: Vec<_> = bounds.iter().flatten().map(|bound| bound.cast(dtype)).collect();
-    let [start, limit, delta] = bounds[..] else { return Err(malformed("its inputs are not scalars")) };
+    let [start, limit, delta] = bounds[..] else {
+        return Err(malformed("its inputs are not scalars"));
+    };
     let count = match (start, limit, delta) {
         _ if delta.as_f64() == 0.0 => return Err(malformed("`delta` is 0")),
         (Scalar::Int(start), Scalar::Int(limit), Scalar::Int(delta)) => {
@@ -99,7 +109,9 @@ pub(super) fn reshape(call: &mut Call) -> Checked<Value> {
 pub(super) fn squeeze(call: &mut Call) -> Checked<Value> {
     match call.ints_at(1, "axes")? {
         Some(axes) if axes.is_empty() && call.input_type(0)?.shape.contains(&1) => {
-            return Err(unsupported("an empty list of axes, which some runtimes read as all and some as none"));
+            return Err(unsupported(
+                "an empty list of axes, which some runtimes read as all and some as none",
+            ));
         }
         Some(axes) => call.set("axes", axes),
         None => {}
@@ -109,8 +121,11 @@ pub(super) fn squeeze(call: &mut Call) -> Checked<Value> {
 
 /// Without sizes, there are as many equal parts as outputs.
 pub(super) fn split(call: &mut Call) -> Checked<Value> {
-    let (count, sizes) = (call.source.node.outputs.len(), call.ints_at(1, "split")?.unwrap_or_default());
-    if call.int("num_outputs")?.is_some_and(|parts| parts != count as i64) || ![0, count].contains(&sizes.len()) {
+    let (count, sizes) =
+        (call.source.node.outputs.len(), call.ints_at(1, "split")?.unwrap_or_default());
+    if call.int("num_outputs")?.is_some_and(|parts| parts != count as i64)
+        || ![0, count].contains(&sizes.len())
+    {
         return Err(malformed("it doesn't have one output for each part"));
     }
     if sizes.is_empty() {
@@ -136,7 +151,8 @@ pub(super) fn pad(call: &mut Call) -> Checked<Value> {
     call.set("mode", &*mode);
     if pads.iter().any(|&pad| pad < 0) {
         let starts: Vec<_> = pads[..rank].iter().map(|pad| pad.saturating_neg().max(0)).collect();
-        let ends: Vec<_> = (0..rank).map(|axis| (shape[axis] as i64 + pads[axis + rank].min(0)).max(0)).collect();
+        let ends: Vec<_> =
+            (0..rank).map(|axis| (shape[axis] as i64 + pads[axis + rank].min(0)).max(0)).collect();
         for axis in 0..rank {
             // A crop beyond the operand goes on into the border on its other side.
             let sides = [pads[axis], pads[axis + rank]].map(i128::from);

@@ -1,4 +1,5 @@
-//! Fourier transforms as products with a constant matrix, and the windows and filters that go with them.
+//! Fourier transforms as products with a constant matrix, and the windows and filters that go with
+//! them.
 
 use std::f64::consts::TAU;
 
@@ -18,8 +19,12 @@ fn table(call: &mut Call, ty: Type, element: impl Fn(usize) -> f64) -> Checked<V
 /// An input that is one positive integer.
 fn count(call: &mut Call, index: usize, name: &str) -> Checked<Option<usize>> {
     let fits = |count: &usize| (1..=Limit::ELEMENTS.most).contains(count);
-    let positive =
-        |count: i64| usize::try_from(count).ok().filter(fits).ok_or_else(|| malformed(format!("`{name}` is {count}")));
+    let positive = |count: i64| {
+        usize::try_from(count)
+            .ok()
+            .filter(fits)
+            .ok_or_else(|| malformed(format!("`{name}` is {count}")))
+    };
     call.int_at(index, name)?.map(positive).transpose()
 }
 
@@ -31,10 +36,12 @@ fn output_dtype(call: &mut Call) -> Checked<DType> {
     call.int("output_datatype")?.map_or(Ok(DType::F32), stored::dtype)
 }
 
-/// What part `from` of a complex number adds to part `to` of its product with a root of unity. Part 0 is the real one.
+/// What part `from` of a complex number adds to part `to` of its product with a root of unity. Part
+/// 0 is the real one.
 fn rotation(length: usize, [a, b]: [usize; 2], is_inverse: bool, from: usize, to: usize) -> f64 {
     // Reducing the product first keeps the angle exact.
-    let (sin, cos) = (TAU * (a as u128 * b as u128 % length as u128) as f64 / length as f64).sin_cos();
+    let (sin, cos) =
+        (TAU * (a as u128 * b as u128 % length as u128) as f64 / length as f64).sin_cos();
     match (from == to, is_inverse == (from == 0)) {
         (true, _) => cos,
         (false, true) => sin,
@@ -46,7 +53,9 @@ fn rotation(length: usize, [a, b]: [usize; 2], is_inverse: bool, from: usize, to
 fn parts(signal: &Type) -> Checked<usize> {
     match *signal.shape {
         [.., _, parts @ (1 | 2)] if signal.dtype.is_float() => Ok(parts),
-        _ => Err(malformed(format!("{signal} is not a signal of floats, with a last axis of 1 or 2"))),
+        _ => Err(malformed(format!(
+            "{signal} is not a signal of floats, with a last axis of 1 or 2"
+        ))),
     }
 }
 
@@ -63,8 +72,11 @@ pub(super) fn dft(call: &mut Call) -> Checked<Value> {
         ));
     }
     let (extent, is_to_real) = (ty.shape[axis], is_half && is_inverse);
-    let length =
-        count(call, 1, "dft_length")?.unwrap_or(if is_to_real { 2 * extent.saturating_sub(1) } else { extent });
+    let length = count(call, 1, "dft_length")?.unwrap_or(if is_to_real {
+        2 * extent.saturating_sub(1)
+    } else {
+        extent
+    });
     if length == 0 {
         return Err(malformed("its signal is empty"));
     }
@@ -78,7 +90,8 @@ pub(super) fn dft(call: &mut Call) -> Checked<Value> {
     let matrix = table(call, Type::new(wide, [taken * from, given * to]), |position| {
         let (row, column) = (position / (given * to), position % (given * to));
         // Half of a spectrum stands for its mirror image too.
-        let copies = if is_to_real && !(2 * (row / from)).is_multiple_of(length) { 2.0 } else { 1.0 };
+        let copies =
+            if is_to_real && !(2 * (row / from)).is_multiple_of(length) { 2.0 } else { 1.0 };
         let scale = if is_inverse { copies / length as f64 } else { 1.0 };
         scale * rotation(length, [row / from, column / to], is_inverse, row % from, column % to)
     })?;
@@ -101,7 +114,9 @@ pub(super) fn stft(call: &mut Call) -> Checked<Value> {
     let ty = call.ty(x);
     let (from, is_half) = (parts(&ty)?, call.int("onesided")? != Some(0));
     if ty.rank() != 3 || is_half && from == 2 {
-        return Err(malformed("it needs a signal of three axes, which is real if it is `onesided`"));
+        return Err(malformed(
+            "it needs a signal of three axes, which is real if it is `onesided`",
+        ));
     }
     let step = required_count(call, 1, "frame_step")?;
     let of_window = call.peek(2).map(|window| call.ty(window).elements());
@@ -125,13 +140,16 @@ pub(super) fn window(call: &mut Call, coefficients: &[f64]) -> Checked<Value> {
     let (size, dtype) = (required_count(call, 0, "size")?, output_dtype(call)?);
     let period = (size - usize::from(call.int("periodic")? == Some(0))) as f64;
     table(call, Type::new(dtype, [size]), |position| {
-        let term = |(multiple, weight): (usize, &f64)| weight * (TAU * (multiple * position) as f64 / period).cos();
+        let term = |(multiple, weight): (usize, &f64)| {
+            weight * (TAU * (multiple * position) as f64 / period).cos()
+        };
         coefficients.iter().enumerate().map(term).sum()
     })
 }
 
 pub(super) fn hamming_window(call: &mut Call) -> Checked<Value> {
-    let (alpha, beta) = if call.source.opset < 29 { (25.0 / 46.0, 21.0 / 46.0) } else { (0.54, 0.46) };
+    let (alpha, beta) =
+        if call.source.opset < 29 { (25.0 / 46.0, 21.0 / 46.0) } else { (0.54, 0.46) };
     let alpha = call.number("alpha")?.map_or(alpha, Scalar::as_f64);
     let beta = call.number("beta")?.map_or(beta, Scalar::as_f64);
     window(call, &[alpha, -beta])
@@ -139,11 +157,16 @@ pub(super) fn hamming_window(call: &mut Call) -> Checked<Value> {
 
 /// Triangles whose corners are evenly spaced on the mel scale, and then rounded down to whole bins.
 pub(super) fn mel_weight_matrix(call: &mut Call) -> Checked<Value> {
-    let (bands, length) = (required_count(call, 0, "num_mel_bins")?, required_count(call, 1, "dft_length")?);
+    let (bands, length) =
+        (required_count(call, 0, "num_mel_bins")?, required_count(call, 1, "dft_length")?);
     let (rate, dtype) = (required_count(call, 2, "sample_rate")? as f64, output_dtype(call)?);
     let mut log_edge = |index: usize, name: &str| match call.values(index, name)?[..] {
-        [hertz] if (0.0..=rate / 2.0).contains(&hertz.as_f64()) => Ok((hertz.as_f64() / 700.0).ln_1p()),
-        _ => Err(malformed(format!("`{name}` is not one frequency from 0 to half of the sample rate"))),
+        [hertz] if (0.0..=rate / 2.0).contains(&hertz.as_f64()) => {
+            Ok((hertz.as_f64() / 700.0).ln_1p())
+        }
+        _ => Err(malformed(format!(
+            "`{name}` is not one frequency from 0 to half of the sample rate"
+        ))),
     };
     let (low, high) = (log_edge(3, "lower_edge_hertz")?, log_edge(4, "upper_edge_hertz")?);
     let corner = |index: usize| {
@@ -151,7 +174,8 @@ pub(super) fn mel_weight_matrix(call: &mut Call) -> Checked<Value> {
         ((length + 1) as f64 * hertz / rate).floor()
     };
     table(call, Type::new(dtype, [length / 2 + 1, bands]), |position| {
-        let (bin, [left, peak, right]) = ((position / bands) as f64, [0, 1, 2].map(|i| corner(position % bands + i)));
+        let (bin, [left, peak, right]) =
+            ((position / bands) as f64, [0, 1, 2].map(|i| corner(position % bands + i)));
         match bin {
             _ if bin == peak => 1.0,
             _ if bin <= left || bin >= right => 0.0,

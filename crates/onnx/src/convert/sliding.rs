@@ -6,7 +6,8 @@ use tuck_ops::Checked;
 use crate::call::{Call, unsupported};
 use crate::malformed;
 
-/// A window along one spatial axis. The numbers are wide enough that no attribute can overflow them.
+/// A window along one spatial axis. The numbers are wide enough that no attribute can overflow
+/// them.
 #[derive(Clone, Copy)]
 struct Axis {
     extent: i128,
@@ -17,7 +18,8 @@ struct Axis {
 }
 
 impl Axis {
-    /// The padding that gives one window for each stride. It is negative where those leave elements over.
+    /// The padding that gives one window for each stride. It is negative where those leave elements
+    /// over.
     fn shortfall(self) -> i128 {
         (self.extent - 1).div_euclid(self.stride) * self.stride + self.span - self.extent
     }
@@ -45,7 +47,8 @@ fn axes(call: &mut Call, kernel: &[i128]) -> Checked<Vec<Axis>> {
     if x.rank() != kernel.len() + 2 {
         return Err(malformed(format!("a window of {kernel:?} doesn't suit {x}")));
     }
-    let (strides, dilations) = (list(call, "strides", kernel.len(), 1)?, list(call, "dilations", kernel.len(), 1)?);
+    let (strides, dilations) =
+        (list(call, "strides", kernel.len(), 1)?, list(call, "dilations", kernel.len(), 1)?);
     if [kernel, &strides, &dilations].concat().iter().any(|&step| step < 1) {
         return Err(malformed("the window, strides and dilations must be positive"));
     }

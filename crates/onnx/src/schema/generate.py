@@ -14,7 +14,9 @@ EARLIER = {"LayerNormalization": 1}
 
 
 def most(parameters: Sequence[onnx.defs.OpSchema.FormalParameter]) -> str:
-    is_open = any(given.option == onnx.defs.OpSchema.FormalParameterOption.Variadic for given in parameters)
+    is_open = any(
+        given.option == onnx.defs.OpSchema.FormalParameterOption.Variadic for given in parameters
+    )
     return "*" if is_open else str(len(parameters))
 
 

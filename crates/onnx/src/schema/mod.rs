@@ -29,7 +29,9 @@ struct Version {
 static VERSIONS: LazyLock<BTreeMap<&str, Vec<Version>>> = LazyLock::new(|| {
     let mut ops = BTreeMap::<_, Vec<_>>::new();
     let lines = include_str!("signatures.txt").lines().filter(|line| !line.starts_with('#'));
-    lines.filter_map(Version::parse).for_each(|(op, version)| ops.entry(op).or_default().push(version));
+    lines
+        .filter_map(Version::parse)
+        .for_each(|(op, version)| ops.entry(op).or_default().push(version));
     ops
 });
 
@@ -37,7 +39,11 @@ impl Version {
     fn parse(line: &'static str) -> Option<(&'static str, Self)> {
         let mut words = line.split(' ');
         let (op, since) = (words.next()?, words.next()?.parse().ok()?);
-        let mut count = || words.next().and_then(|word| if word == "*" { Some(usize::MAX) } else { word.parse().ok() });
+        let mut count = || {
+            words
+                .next()
+                .and_then(|word| if word == "*" { Some(usize::MAX) } else { word.parse().ok() })
+        };
         let most = count().zip(count());
         Some((op, Self { since, most, attributes: words.collect() }))
     }
@@ -55,27 +61,40 @@ fn opsets(versions: &[Version]) -> RangeInclusive<i64> {
 
 /// Refuses a node of one of ONNX's ops that says what the op can't say in this opset.
 ///
-/// The op that it imports as may well have such an attribute, with a meaning that ONNX never gave it.
-pub(crate) fn check(node: &proto::Node, attributes: &Attributes, opset: Option<i64>) -> Checked<()> {
-    let Some(versions) = VERSIONS.get(&*node.op).filter(|_| proto::domain(&node.domain).is_empty()) else {
+/// The op that it imports as may well have such an attribute, with a meaning that ONNX never gave
+/// it.
+pub(crate) fn check(
+    node: &proto::Node,
+    attributes: &Attributes,
+    opset: Option<i64>,
+) -> Checked<()> {
+    let Some(versions) = VERSIONS.get(&*node.op).filter(|_| proto::domain(&node.domain).is_empty())
+    else {
         return Ok(());
     };
     let opset = opset.ok_or_else(|| malformed("the model doesn't say which opset it uses"))?;
-    let Some(Version { most: Some(most), attributes: known, .. }) = versions.iter().rfind(|it| it.since <= opset)
+    let Some(Version { most: Some(most), attributes: known, .. }) =
+        versions.iter().rfind(|it| it.since <= opset)
     else {
         let (first, last) = opsets(versions).into_inner();
-        let message = format!("the model uses opset {opset}, and the op is in opsets {first} to {last}");
+        let message =
+            format!("the model uses opset {opset}, and the op is in opsets {first} to {last}");
         return Err(Diagnostic::error("opset", message).help("export the model for one of those"));
     };
-    for (noun, names, most) in [("input", &node.inputs, most.0), ("output", &node.outputs, most.1)] {
+    for (noun, names, most) in [("input", &node.inputs, most.0), ("output", &node.outputs, most.1)]
+    {
         if let Some(extra) = names.iter().skip(most).find(|name| !name.is_empty()) {
             let most = counted(most, noun);
-            return Err(malformed(format!("its {noun} `{extra}` is beyond the op's {most} in opset {opset}")));
+            return Err(malformed(format!(
+                "its {noun} `{extra}` is beyond the op's {most} in opset {opset}"
+            )));
         }
     }
     for (position, (name, _)) in attributes.iter().enumerate() {
         if !known.contains(name) {
-            return Err(malformed(format!("the attribute `{name}` is not one that the op has in opset {opset}")));
+            return Err(malformed(format!(
+                "the attribute `{name}` is not one that the op has in opset {opset}"
+            )));
         } else if attributes[..position].iter().any(|earlier| earlier.0 == *name) {
             return Err(malformed(format!("`{name}` is given twice")));
         }

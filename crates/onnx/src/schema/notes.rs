@@ -21,13 +21,22 @@ const LIMITS: &[(&str, &str)] = &[
     ("ConvTranspose", "No `SAME` with strides beyond the window."),
     ("CumProd CumSum", "`axis` is static."),
     ("CumProd Det GRU LinearAttention LogCumSumExp Loop LSTM RNN Scan SequenceMap", "Unrolled."),
-    ("DFT STFT", "Lengths, steps and axes are static. It multiplies by a constant matrix, so `n` points cost `n²`."),
+    (
+        "DFT STFT",
+        "Lengths, steps and axes are static. It multiplies by a constant matrix, so `n` points cost `n²`.",
+    ),
     ("Dropout", "No training mode, unless the ratio is 0."),
-    ("GroupNormalization LayerNormalization RMSNormalization", "`stash_type` is f64 only for f64 operands."),
+    (
+        "GroupNormalization LayerNormalization RMSNormalization",
+        "`stash_type` is f64 only for f64 operands.",
+    ),
     ("Loop", "The count and each condition are static."),
     ("MaxUnpool", "`output_shape` is static."),
     ("NonZero", "The operand is static."),
-    ("OneHot", "`depth` is static. Before opset 11 a negative index is out of range, as the specification says."),
+    (
+        "OneHot",
+        "`depth` is static. Before opset 11 a negative index is out of range, as the specification says.",
+    ),
     ("Pad", "The pads, the axes and the constant are static."),
     (
         "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum \
@@ -39,7 +48,10 @@ const LIMITS: &[(&str, &str)] = &[
         "Resize",
         "No `tf_crop_and_resize`. `tf_half_pixel_for_nn` only with `floor`. No shrinking by `nearest` in opset 10.",
     ),
-    ("RoiAlign", "`max` needs a positive `sampling_ratio`. Without one, every pixel must be finite."),
+    (
+        "RoiAlign",
+        "`max` needs a positive `sampling_ratio`. Without one, every pixel must be finite.",
+    ),
     ("Scan", "No `sequence_lens`."),
     ("SequenceAt SequenceErase SequenceInsert", "The position is static."),
     ("Slice", "The bounds, axes and steps are static."),
@@ -52,7 +64,10 @@ const LIMITS: &[(&str, &str)] = &[
 
 /// Operators, and why they don't import.
 const OBSTACLES: &[(&str, &str)] = &[
-    ("Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike", "It is random."),
+    (
+        "Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike",
+        "It is random.",
+    ),
     ("ImageDecoder NonMaxSuppression Unique", "The result's shape depends on data."),
     ("RegexFullMatch StringConcat StringNormalizer StringSplit", "It works on strings."),
 ];

@@ -2,7 +2,8 @@
 
 use super::{Case, case, node};
 
-/// It adds `w` times the step to a total, stacks the old totals, and goes on while the step is under 2.
+/// It adds `w` times the step to a total, stacks the old totals, and goes on while the step is
+/// under 2.
 fn summing(count: &str, condition: &str) -> Case {
     case(&format!("input x: f32[2]; y, all = Loop({count}, {condition}, x); output y; output all"))
         .holding(
@@ -31,15 +32,22 @@ fn the_steps_of_a_loop_share_its_weights() {
 
 #[test]
 fn a_loop_must_be_static_and_finite() {
-    let idling = |text: &str| case(text).holding("Loop", "body", "input i; input go; input x; output go; output x");
-    idling("input n: i64[]; y = Loop(n, _, n); output y").is_refused(&["the Loop node", "depends on the input `n`"]);
+    let idling = |text: &str| {
+        case(text).holding("Loop", "body", "input i; input go; input x; output go; output x")
+    };
+    idling("input n: i64[]; y = Loop(n, _, n); output y")
+        .is_refused(&["the Loop node", "depends on the input `n`"]);
     idling("y = Loop(_, _, f32[] {1}); output y").is_refused(&["past the limit of 16,384 steps"]);
 }
 
 #[test]
 fn a_fault_in_a_body_is_told_once() {
     node("Loop(i64[] {5}, _, f32[2] {1, 2})")
-        .holding("Loop", "body", "input i; input go; input x; z = Add(x, f32[3] {1, 2, 3}); output go; output z")
+        .holding(
+            "Loop",
+            "body",
+            "input i; input go; input x; z = Add(x, f32[3] {1, 2, 3}); output go; output z",
+        )
         .is_refused(&["the Add node", "broadcast"]);
 }
 
@@ -54,8 +62,10 @@ fn a_scan_goes_along_any_axis_either_way() {
     };
     let inputs = "f32[2] {0, 0}, f32[2, 2] {1, 2, 3, 4}";
     scanning(inputs).gives(&["f32[2] {4, 6}", "f32[2, 2] {1, 2, 4, 6}"]);
-    scanning(&format!("{inputs}, scan_input_axes=[-1], scan_input_directions=[1], scan_output_axes=[1]"))
-        .gives(&["f32[2] {3, 7}", "f32[2, 2] {2, 3, 4, 7}"]);
+    scanning(&format!(
+        "{inputs}, scan_input_axes=[-1], scan_input_directions=[1], scan_output_axes=[1]"
+    ))
+    .gives(&["f32[2] {3, 7}", "f32[2, 2] {2, 3, 4, 7}"]);
     scanning(&format!("_, {inputs}")).opset(8).gives(&["f32[2] {3, 7}", "f32[2, 2] {1, 3, 3, 7}"]);
     scanning("f32[1] {7}, f32[0, 1] {}").gives(&["f32[1] {7}", "f32[0, 1] {}"]);
 }
@@ -78,7 +88,8 @@ fn sequences_leave_only_their_tensors() {
 fn a_sequence_is_no_tensor() {
     node("SequenceEmpty()").is_refused(&["the output `y` is not a tensor"]);
     case("s = SequenceEmpty(); y = Neg(s); output y").is_refused(&["a sequence is read"]);
-    case("s = SequenceEmpty(); y = SequenceAt(s, i64[] {0}); output y").is_refused(&["has no position 0"]);
+    case("s = SequenceEmpty(); y = SequenceAt(s, i64[] {0}); output y")
+        .is_refused(&["has no position 0"]);
 }
 
 #[test]
@@ -86,5 +97,6 @@ fn an_optional_is_what_it_holds() {
     case("o = Optional(i32[] {3}); y = OptionalGetElement(o); has = OptionalHasElement(o); output y; output has")
         .gives(&["i32[] {3}", "bool[] {true}"]);
     case("o = Optional(); y = OptionalHasElement(o); output y").gives(&["bool[] {false}"]);
-    case("o = Optional(); y = OptionalGetElement(o); output y").is_refused(&["its optional is empty"]);
+    case("o = Optional(); y = OptionalGetElement(o); output y")
+        .is_refused(&["its optional is empty"]);
 }

@@ -1,7 +1,8 @@
 use super::case;
 use crate::{Dim, InputInfo, Model};
 
-const BATCHED: &str = "input a: f32[batch, length]; input b: f32[batch, 1]; y = Add(a, b); output y";
+const BATCHED: &str =
+    "input a: f32[batch, length]; input b: f32[batch, 1]; y = Add(a, b); output y";
 const CACHED: &str = "input past: f32[n]; input mask: f32[n + 1, n//2]; output mask";
 
 #[test]
@@ -12,7 +13,11 @@ fn unbound_dimensions_are_asked_for_together() {
 
 #[test]
 fn a_misspelt_dimension_gets_the_nearest_name() {
-    case(BATCHED).dim("batch", 2).dim("length", 5).dim("lenght", 5).is_refused(&["did you mean `length`"]);
+    case(BATCHED)
+        .dim("batch", 2)
+        .dim("length", 5)
+        .dim("lenght", 5)
+        .is_refused(&["did you mean `length`"]);
 }
 
 #[test]
@@ -47,13 +52,15 @@ fn actual_inputs_bind_dimensions_and_must_agree() {
 
 #[test]
 fn a_declared_output_must_fit_the_inferred_type() {
-    case("input x: f32[2]; y = Neg(x); output y: f32[3]").is_refused(&["`y` is f32[2]", "declares f32[3]"]);
+    case("input x: f32[2]; y = Neg(x); output y: f32[3]")
+        .is_refused(&["`y` is f32[2]", "declares f32[3]"]);
     assert_eq!(case("input x: f32[2]; y = Neg(x); output y: f32[any]").output_type(), "f32[2]");
 }
 
 #[test]
 fn an_input_is_fixed_only_if_it_decides_a_shape() {
-    let reshaping = || case("input x: f32[2]; input shape: i64[2]; y = Reshape(x, shape); output y");
+    let reshaping =
+        || case("input x: f32[2]; input shape: i64[2]; y = Reshape(x, shape); output y");
     reshaping().is_refused(&["Reshape", "depends on the input `shape`"]);
     let fed = reshaping().feed("x", "f32[2] {1, 2}").feed("shape", "i64[2] {-1, 1}");
     assert_eq!(fed.imported().fixed, ["shape".into()]);

@@ -32,9 +32,15 @@ const CUSTOM_OPS: &str = r#"
 "#;
 
 static LIBRARY: LazyLock<Library> = LazyLock::new(|| {
-    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../passes/ops")).unwrap();
-    let texts = files.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap()).chain([CUSTOM_OPS.into()]);
-    Library::new(texts.flat_map(|text| read_ops(&Document::parse(&"ops".into(), &text).unwrap()).unwrap())).unwrap()
+    let files =
+        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../passes/ops")).unwrap();
+    let texts = files
+        .map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap())
+        .chain([CUSTOM_OPS.into()]);
+    Library::new(
+        texts.flat_map(|text| read_ops(&Document::parse(&"ops".into(), &text).unwrap()).unwrap()),
+    )
+    .unwrap()
 });
 
 fn expression(text: &str) -> Expr {
@@ -63,7 +69,8 @@ fn stored(name: &str, tensor: &Tensor) -> proto::Tensor {
 
 /// Reads `x: f32[batch, 3]`, or just a name.
 fn value_info(text: &str) -> proto::ValueInfo {
-    let (name, ty) = text.split_once(": ").map_or((text, None), |(name, ty)| (name, ty.split_once('[')));
+    let (name, ty) =
+        text.split_once(": ").map_or((text, None), |(name, ty)| (name, ty.split_once('[')));
     let dim = |text: &str| match text.parse() {
         Ok(extent) => proto::Dimension { extent: Some(extent), name: String::new() },
         Err(_) => proto::Dimension { extent: None, name: text.into() },
@@ -71,14 +78,17 @@ fn value_info(text: &str) -> proto::ValueInfo {
     let ty = ty.map(|(dtype, dims)| {
         let dims = dims.trim_end_matches(']').split_terminator(", ").map(dim).collect();
         let dtype = code(DType::named(dtype).unwrap());
-        proto::Type { tensor: Some(proto::TensorType { dtype, shape: Some(proto::Shape { dims }) }) }
+        proto::Type {
+            tensor: Some(proto::TensorType { dtype, shape: Some(proto::Shape { dims }) }),
+        }
     });
     proto::ValueInfo { name: name.into(), ty }
 }
 
 fn attribute(name: &str, value: &Expr) -> Attribute {
     let mut attribute = Attribute { name: name.into(), ..Default::default() };
-    let int = |item: &Expr| if let ExprKind::Literal(int) = &item.item { int.as_int() } else { None };
+    let int =
+        |item: &Expr| if let ExprKind::Literal(int) = &item.item { int.as_int() } else { None };
     let text = |item: &Expr| match &item.item {
         ExprKind::Literal(Attr::Text(text)) => Some(text.as_bytes().to_vec()),
         _ => None,
@@ -95,13 +105,16 @@ fn attribute(name: &str, value: &Expr) -> Attribute {
             (attribute.kind, attribute.text) = (Attribute::TEXT, text.as_bytes().into())
         }
         ExprKind::List(items) if items.iter().any(|item| text(item).is_some()) => {
-            (attribute.kind, attribute.texts) = (Attribute::TEXTS, items.iter().filter_map(text).collect())
+            (attribute.kind, attribute.texts) =
+                (Attribute::TEXTS, items.iter().filter_map(text).collect())
         }
         ExprKind::List(items) if items.iter().any(|item| float(item).is_some()) => {
-            (attribute.kind, attribute.floats) = (Attribute::FLOATS, items.iter().filter_map(float).collect())
+            (attribute.kind, attribute.floats) =
+                (Attribute::FLOATS, items.iter().filter_map(float).collect())
         }
         ExprKind::List(items) => {
-            (attribute.kind, attribute.ints) = (Attribute::INTS, items.iter().filter_map(int).collect())
+            (attribute.kind, attribute.ints) =
+                (Attribute::INTS, items.iter().filter_map(int).collect())
         }
         ExprKind::Tensor(tensor) => attribute.tensor = Some(stored("", tensor).into()),
         ExprKind::Name(outer) => attribute.reference = outer.to_string(),
@@ -110,12 +123,14 @@ fn attribute(name: &str, value: &Expr) -> Attribute {
     attribute
 }
 
-/// Reads lines such as `input x: f32[n]`, `output y`, `w = f32[2] {1, 2}` and `y = domain.Op(x, _, w, axis=1)`.
+/// Reads lines such as `input x: f32[n]`, `output y`, `w = f32[2] {1, 2}` and
+/// `y = domain.Op(x, _, w, axis=1)`.
 ///
 /// `_` is left out, and a literal among a node's inputs becomes an initializer.
 fn graph(text: &str) -> proto::Graph {
     let mut graph = proto::Graph::default();
-    let named = |name: &str| if name == "_" { String::new() } else { name.trim_matches('`').into() };
+    let named =
+        |name: &str| if name == "_" { String::new() } else { name.trim_matches('`').into() };
     for line in text.split(['\n', ';']).map(str::trim).filter(|line| !line.is_empty()) {
         if let Some(input) = line.strip_prefix("input ") {
             graph.inputs.push(value_info(input));
@@ -142,7 +157,11 @@ fn graph(text: &str) -> proto::Graph {
         graph.nodes.push(proto::Node {
             inputs: call.operands.iter().map(input).collect(),
             outputs: names.split_terminator(", ").map(named).collect(),
-            attributes: call.attributes.iter().map(|(name, value)| attribute(name, value)).collect(),
+            attributes: call
+                .attributes
+                .iter()
+                .map(|(name, value)| attribute(name, value))
+                .collect(),
             op: op.into(),
             domain: domain.into(),
             ..Default::default()
@@ -168,7 +187,8 @@ impl Folder for Case {
     }
 
     fn read(&self, location: &str) -> Checked<Bytes> {
-        let missing = || Diagnostic::error("unreadable", format!("can't read `{location}`")).help("fetch it");
+        let missing =
+            || Diagnostic::error("unreadable", format!("can't read `{location}`")).help("fetch it");
         self.external.clone().map(Bytes::from).ok_or_else(missing)
     }
 }
@@ -192,7 +212,11 @@ impl Case {
     /// Gives the first node of this op a graph.
     fn holding(mut self, op: &str, name: &str, text: &str) -> Self {
         let node = self.graph.nodes.iter_mut().find(|node| node.op == op).unwrap();
-        node.attributes.push(Attribute { name: name.into(), graph: Some(graph(text).into()), ..Default::default() });
+        node.attributes.push(Attribute {
+            name: name.into(),
+            graph: Some(graph(text).into()),
+            ..Default::default()
+        });
         self
     }
 
@@ -208,14 +232,22 @@ impl Case {
     }
 
     fn bytes(&self) -> Vec<u8> {
-        let opsets = self.opsets.iter().map(|&version| proto::Opset { domain: String::new(), version }).collect();
+        let opsets = self
+            .opsets
+            .iter()
+            .map(|&version| proto::Opset { domain: String::new(), version })
+            .collect();
         let (graph, functions) = (Some(self.graph.clone()), self.functions.clone());
         proto::Model { ir_version: self.ir_version, graph, opsets, functions }.encode_to_vec()
     }
 
     fn import_bytes(&self, bytes: Vec<u8>) -> Result<Imported, Vec<Diagnostic>> {
-        let imported =
-            import(&Uncached(&LIBRARY), &Model::decode(&"m.onnx".into(), bytes.into())?, self, &self.bindings)?;
+        let imported = import(
+            &Uncached(&LIBRARY),
+            &Model::decode(&"m.onnx".into(), bytes.into())?,
+            self,
+            &self.bindings,
+        )?;
         verify(&Uncached(&LIBRARY), &imported.graph).unwrap();
         Ok(imported)
     }
@@ -226,7 +258,12 @@ impl Case {
 
     /// Each node, as its name and its op.
     fn nodes(&self) -> Vec<String> {
-        self.imported().graph.nodes.iter().map(|node| format!("{} = {}", node.name, node.op.label())).collect()
+        self.imported()
+            .graph
+            .nodes
+            .iter()
+            .map(|node| format!("{} = {}", node.name, node.op.label()))
+            .collect()
     }
 
     fn output_type(&self) -> String {
@@ -237,9 +274,11 @@ impl Case {
     fn outputs(&self) -> Vec<Tensor> {
         let (imported, bytes) = (self.imported(), self.bytes());
         let mut parameter = |node: &tuck_ir::Node| match imported.weights.get(&node.name) {
-            Some(&WeightData::Inline { offset }) => {
-                Ok(Tensor::from_bytes(node.ty.clone(), bytes[offset as usize..][..node.ty.bytes()].into()).unwrap())
-            }
+            Some(&WeightData::Inline { offset }) => Ok(Tensor::from_bytes(
+                node.ty.clone(),
+                bytes[offset as usize..][..node.ty.bytes()].into(),
+            )
+            .unwrap()),
             Some(WeightData::Decoded(tensor)) => Ok(tensor.clone()),
             _ => Ok(self.bindings.values[&node.name].clone()),
         };
@@ -250,11 +289,16 @@ impl Case {
     #[track_caller]
     fn gives(&self, expected: &[&str]) {
         let bound = |b: f64| if b == 0.0 { 1e-12 } else { 2e-5 * b.abs() };
-        let is_near = |(a, b): (Scalar, Scalar)| a == b || (a.as_f64() - b.as_f64()).abs() <= bound(b.as_f64());
+        let is_near = |(a, b): (Scalar, Scalar)| {
+            a == b || (a.as_f64() - b.as_f64()).abs() <= bound(b.as_f64())
+        };
         let outputs = self.outputs();
         assert_eq!(outputs.len(), expected.len());
         for (got, want) in outputs.iter().zip(expected.iter().copied().map(tensor)) {
-            assert!(got.ty() == want.ty() && got.iter().zip(want.iter()).all(is_near), "got {got}, not {want}");
+            assert!(
+                got.ty() == want.ty() && got.iter().zip(want.iter()).all(is_near),
+                "got {got}, not {want}"
+            );
         }
     }
 

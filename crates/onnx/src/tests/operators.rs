@@ -23,8 +23,11 @@ fn automatic_padding_puts_the_odd_one_where_it_is_told() {
 
 #[test]
 fn a_transposed_convolution_can_be_sized_in_three_ways() {
-    let sized =
-        |how| node(&format!("ConvTranspose(f32[1, 1, 2] {{1, 2}}, f32[1, 1, 3] {{1, 1, 1}}, strides=[2], {how})"));
+    let sized = |how| {
+        node(&format!(
+            "ConvTranspose(f32[1, 1, 2] {{1, 2}}, f32[1, 1, 3] {{1, 1, 1}}, strides=[2], {how})"
+        ))
+    };
     sized("output_padding=[1]").gives(&["f32[1, 1, 6] {1, 1, 3, 2, 2, 0}"]);
     sized("output_shape=[4]").gives(&["f32[1, 1, 4] {1, 3, 2, 2}"]);
     sized("auto_pad='SAME_UPPER'").gives(&["f32[1, 1, 4] {1, 1, 3, 2}"]);
@@ -35,7 +38,9 @@ fn what_runtimes_disagree_on_is_refused() {
     let calls = [
         format!("ConvTranspose({ROW}, f32[1, 1, 1] {{1}}, strides=[2], auto_pad='SAME_UPPER')"),
         format!("MaxPool({ROW}, kernel_shape=[1], strides=[4], auto_pad='SAME_UPPER')"),
-        format!("AveragePool({ROW}, kernel_shape=[2], strides=[2], dilations=[2], ceil_mode=1, count_include_pad=1)"),
+        format!(
+            "AveragePool({ROW}, kernel_shape=[2], strides=[2], dilations=[2], ceil_mode=1, count_include_pad=1)"
+        ),
         format!("Squeeze({ROW}, i64[0] {{}})"),
     ];
     calls.iter().for_each(|call| node(call).is_refused(&["runtimes"]));
@@ -53,7 +58,8 @@ fn negative_pads_crop_first() {
 fn resize_takes_scales_or_sizes() {
     node(&format!("Resize({ROW}, _, f32[0] {{}}, i64[1] {{2}}, axes=[2], mode='linear')"))
         .gives(&["f32[1, 1, 2] {1.5, 3.5}"]);
-    let third = "f32[1] {0.33333334}, coordinate_transformation_mode='asymmetric', nearest_mode='floor'";
+    let third =
+        "f32[1] {0.33333334}, coordinate_transformation_mode='asymmetric', nearest_mode='floor'";
     node(&format!("Resize(f32[7] {{0, 1, 2, 3, 4, 5, 6}}, _, {third})")).gives(&["f32[2] {0, 3}"]);
     node("Resize(f32[4] {1, 2, 3, 4}, _, f32[1] {0.6}, mode='linear', coordinate_transformation_mode='align_corners')")
         .gives(&["f32[2] {1, 4}"]);
@@ -62,19 +68,27 @@ fn resize_takes_scales_or_sizes() {
 #[test]
 fn no_axes_means_all_unless_told_otherwise() {
     node(&format!("ReduceSum({SQUARE}, i64[0] {{}}, keepdims=0)")).gives(&["f32[] {10}"]);
-    node(&format!("ReduceSumSquare({SQUARE}, noop_with_empty_axes=1)")).gives(&["f32[2, 2] {1, 4, 9, 16}"]);
+    node(&format!("ReduceSumSquare({SQUARE}, noop_with_empty_axes=1)"))
+        .gives(&["f32[2, 2] {1, 4, 9, 16}"]);
     node(&format!("ReduceMax({SQUARE}, axes=[-1])")).opset(13).gives(&["f32[2, 1] {2, 4}"]);
 }
 
 #[test]
 fn a_zero_in_a_shape_keeps_the_extent() {
-    assert_eq!(node(&format!("Reshape({SQUARE}, i64[3] {{0, 1, -1}})")).output_type(), "f32[2, 1, 2]");
-    assert_eq!(node("Reshape(f32[2, 0] {}, i64[2] {0, 5}, allowzero=1)").output_type(), "f32[0, 5]");
+    assert_eq!(
+        node(&format!("Reshape({SQUARE}, i64[3] {{0, 1, -1}})")).output_type(),
+        "f32[2, 1, 2]"
+    );
+    assert_eq!(
+        node("Reshape(f32[2, 0] {}, i64[2] {0, 5}, allowzero=1)").output_type(),
+        "f32[0, 5]"
+    );
 }
 
 #[test]
 fn a_split_has_one_output_for_each_part() {
-    node(&format!("Split({SQUARE}, num_outputs=1000000)")).is_refused(&["one output for each part"]);
+    node(&format!("Split({SQUARE}, num_outputs=1000000)"))
+        .is_refused(&["one output for each part"]);
 }
 
 #[test]
@@ -88,21 +102,26 @@ fn mixed_types_meet_in_one_that_holds_both() {
 fn ranges_round_their_count_up() {
     node("Range(i32[] {10}, i32[] {3}, i32[] {-3})").gives(&["i32[3] {10, 7, 4}"]);
     node("Range(i32[] {3}, i32[] {2}, i32[] {5})").gives(&["i32[0] {}"]);
-    node("Range(i64[] {0}, i64[] {9000000000000}, i64[] {1})").is_refused(&["past the limit of 2^27 operations"]);
+    node("Range(i64[] {0}, i64[] {9000000000000}, i64[] {1})")
+        .is_refused(&["past the limit of 2^27 operations"]);
 }
 
 #[test]
 fn dropout_is_for_inference_only() {
-    case("y, mask = Dropout(f32[1] {3}, f32[] {0.5}); output y; output mask").gives(&["f32[1] {3}", "bool[1] {true}"]);
+    case("y, mask = Dropout(f32[1] {3}, f32[] {0.5}); output y; output mask")
+        .gives(&["f32[1] {3}", "bool[1] {true}"]);
     node("Dropout(f32[1] {3}, f32[] {0.5}, bool[] {true})").is_refused(&["training mode"]);
 }
 
 #[test]
 fn einsum_contracts_broadcasts_and_takes_diagonals() {
-    node(&format!("Einsum({SQUARE}, {SQUARE}, equation='ij,kj')")).gives(&["f32[2, 2] {5, 11, 11, 25}"]);
+    node(&format!("Einsum({SQUARE}, {SQUARE}, equation='ij,kj')"))
+        .gives(&["f32[2, 2] {5, 11, 11, 25}"]);
     node(&format!("Einsum({SQUARE}, equation='ii')")).gives(&["f32[] {5}"]);
-    node(&format!("Einsum({SQUARE}, f32[1, 2] {{1, 10}}, equation='...i,...i->...')")).gives(&["f32[2] {21, 43}"]);
-    node(&format!("Einsum({SQUARE}, {SQUARE}, f32[2] {{1, 0}}, equation='ij,jk,k->i')")).gives(&["f32[2] {7, 15}"]);
+    node(&format!("Einsum({SQUARE}, f32[1, 2] {{1, 10}}, equation='...i,...i->...')"))
+        .gives(&["f32[2] {21, 43}"]);
+    node(&format!("Einsum({SQUARE}, {SQUARE}, f32[2] {{1, 0}}, equation='ij,jk,k->i')"))
+        .gives(&["f32[2] {7, 15}"]);
     node(&format!("Einsum({SQUARE}, equation='ij->k')")).is_refused(&["`ij->k`"]);
 }
 
@@ -121,26 +140,34 @@ fn causal_attention_sees_its_past() {
 fn graphcores_collectives_import() {
     let x = "f32[1, 2] {2, 3}";
     node(&format!("ai.graphcore.ReplicatedAllGather({x})")).gives(&["f32[2] {2, 3}"]);
-    node(&format!("ai.graphcore.ReplicatedReduceScatter({x}, __collectiveOperator=7)")).gives(&["f32[2] {4, 9}"]);
-    node(&format!("ai.graphcore.ReplicatedAllReduceInplace({x}, __collectiveReplicaGrouping=[1, 1, 1])")).gives(&[x]);
+    node(&format!("ai.graphcore.ReplicatedReduceScatter({x}, __collectiveOperator=7)"))
+        .gives(&["f32[2] {4, 9}"]);
+    node(&format!(
+        "ai.graphcore.ReplicatedAllReduceInplace({x}, __collectiveReplicaGrouping=[1, 1, 1])"
+    ))
+    .gives(&[x]);
     node(&format!("ai.graphcore.ReplicatedAllReduce({x}, __collectiveReplicaGrouping=[4, 1, 2])"))
         .is_refused(&["--replicas 4"]);
-    node(&format!("ai.graphcore.ReplicatedAllReduce({x}, __collectiveOperator=9)")).is_refused(&["operator 9"]);
+    node(&format!("ai.graphcore.ReplicatedAllReduce({x}, __collectiveOperator=9)"))
+        .is_refused(&["operator 9"]);
 }
 
 #[test]
 fn static_values_may_decide_what_is_selected() {
     node("NonZero(i32[2, 2] {0, 5, 7, 0})").gives(&["i64[2, 2] {0, 1, 1, 0}"]);
-    node(&format!("Compress({SQUARE}, bool[2] {{false, true}}, axis=-1)")).gives(&["f32[2, 1] {2, 4}"]);
+    node(&format!("Compress({SQUARE}, bool[2] {{false, true}}, axis=-1)"))
+        .gives(&["f32[2, 1] {2, 4}"]);
     node(&format!("Compress({SQUARE}, bool[3] {{true, false, true}})")).gives(&["f32[2] {1, 3}"]);
     case("input x: f32[2]; y = NonZero(x); output y").is_refused(&["depends on the input `x`"]);
 }
 
 #[test]
 fn a_scattered_mean_counts_the_old_element_and_rounds_down() {
-    node("ScatterElements(i8[2] {100, -4}, i64[3] {0, 0, 1}, i8[3] {120, 122, 1}, reduction='mean')")
-        .opset(29)
-        .gives(&["i8[2] {114, -2}"]);
+    node(
+        "ScatterElements(i8[2] {100, -4}, i64[3] {0, 0, 1}, i8[3] {120, 122, 1}, reduction='mean')",
+    )
+    .opset(29)
+    .gives(&["i8[2] {114, -2}"]);
     node(&format!("ScatterND({SQUARE}, i64[1, 1] {{1}}, f32[1, 2] {{4, 8}}, reduction='mean')"))
         .opset(29)
         .gives(&["f32[2, 2] {1, 2, 3.5, 6}"]);
@@ -150,8 +177,12 @@ fn a_scattered_mean_counts_the_old_element_and_rounds_down() {
 fn bits_are_kept_packed_and_unpacked() {
     node("BitCast(i8[1] {-1}, to=2)").opset(26).gives(&["u8[1] {255}"]);
     node("BitCast(f32[1] {1}, to=6)").opset(26).is_refused(&["the bits of f32 as i32"]);
-    node("Pack(u8[2, 3] {1, 2, 3, 31, 0, 16}, bits=5)").opset(29).gives(&["u8[2, 2] {65, 12, 31, 64}"]);
-    node("Unpack(u8[1] {102}, i64[] {4}, radix=3, group_size=5)").opset(29).gives(&["u8[4] {0, 1, 2, 0}"]);
+    node("Pack(u8[2, 3] {1, 2, 3, 31, 0, 16}, bits=5)")
+        .opset(29)
+        .gives(&["u8[2, 2] {65, 12, 31, 64}"]);
+    node("Unpack(u8[1] {102}, i64[] {4}, radix=3, group_size=5)")
+        .opset(29)
+        .gives(&["u8[4] {0, 1, 2, 0}"]);
 }
 
 #[test]
@@ -162,7 +193,8 @@ fn fourier_transforms_go_both_ways() {
     node(&format!("STFT({signal}, i64[] {{2}}, f32[2] {{1, 3}})"))
         .gives(&["f32[1, 2, 2, 2] {7, 0, -5, 0, 28, 0, -20, 0}"]);
     node("HannWindow(i64[] {4})").gives(&["f32[4] {0, 0.5, 1, 0.5}"]);
-    node(&format!("DFT({signal}, i64[] {{1000000000}})")).is_refused(&["past the limit of 2^27 operations"]);
+    node(&format!("DFT({signal}, i64[] {{1000000000}})"))
+        .is_refused(&["past the limit of 2^27 operations"]);
 }
 
 #[test]

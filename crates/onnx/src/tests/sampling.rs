@@ -27,7 +27,8 @@ fn an_affine_grid_can_transpose() {
 
 #[test]
 fn boxes_moved_by_half_a_pixel_in_opset_16() {
-    let pooled = |more| node(&format!("RoiAlign({IMAGE}, f32[1, 4] {{0, 0, 1, 1}}, i64[1] {{0}}{more})"));
+    let pooled =
+        |more| node(&format!("RoiAlign({IMAGE}, f32[1, 4] {{0, 0, 1, 1}}, i64[1] {{0}}{more})"));
     pooled(", sampling_ratio=1").opset(10).gives(&["f32[1, 1, 1, 1] {2.5}"]);
     pooled(", sampling_ratio=1").opset(16).gives(&["f32[1, 1, 1, 1] {1}"]);
     pooled(", mode='max'").is_refused(&["a positive `sampling_ratio`"]);
@@ -48,7 +49,8 @@ fn a_deformed_tap_is_moved_and_masked() {
 
 #[test]
 fn overlapping_blocks_add_up() {
-    node("Col2Im(f32[1, 2, 2] {1, 2, 10, 20}, i64[1] {3}, i64[1] {2})").gives(&["f32[1, 1, 3] {1, 12, 20}"]);
+    node("Col2Im(f32[1, 2, 2] {1, 2, 10, 20}, i64[1] {3}, i64[1] {2})")
+        .gives(&["f32[1, 1, 3] {1, 12, 20}"]);
 }
 
 #[test]

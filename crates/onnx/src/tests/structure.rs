@@ -3,7 +3,8 @@ use crate::proto;
 
 fn with_function(mut case: Case, name: &str, body: &str) -> Case {
     let body = graph(body);
-    let names = |values: Vec<proto::ValueInfo>| values.into_iter().map(|value| value.name).collect();
+    let names =
+        |values: Vec<proto::ValueInfo>| values.into_iter().map(|value| value.name).collect();
     case.functions.push(proto::Function {
         name: name.into(),
         domain: "local".into(),
@@ -28,13 +29,25 @@ fn a_code_load_loads_every_function_that_its_local_function_becomes() {
     };
     let loaded = |attributes: &str| {
         let graph = loading(attributes).imported().graph;
-        Vec::from_iter(graph.nodes.iter().filter_map(|node| node.op.moved_function()).map(|name| name.to_string()))
+        Vec::from_iter(
+            graph
+                .nodes
+                .iter()
+                .filter_map(|node| node.op.moved_function())
+                .map(|name| name.to_string()),
+        )
     };
     assert_eq!(loaded("graphId='Flip', destinationCodeMemoryType=1"), ["Flip", "Flip.1"]);
     assert_eq!(loaded("graphId='Idle'"), ["Idle"]);
-    loading("graphId='Flop'").is_refused(&["RemoteCodeLoad", "no local function called `Flop`", "Flip"]);
-    loading("graphId='Flip', destinationCodeMemoryType=0").is_refused(&["not a supported destination"]);
-    loading("graphId='Flip', destinationCodeMemoryType=7").is_refused(&["not a supported destination"]);
+    loading("graphId='Flop'").is_refused(&[
+        "RemoteCodeLoad",
+        "no local function called `Flop`",
+        "Flip",
+    ]);
+    loading("graphId='Flip', destinationCodeMemoryType=0")
+        .is_refused(&["not a supported destination"]);
+    loading("graphId='Flip', destinationCodeMemoryType=7")
+        .is_refused(&["not a supported destination"]);
 }
 
 /// The `If` comes first in the file, so it must wait for the value that its branch captures.
@@ -50,7 +63,10 @@ fn names_are_kept_and_helpers_avoid_them() {
         "input größe */ 2: f32[1]; input unused: i64[2]
          y = Sum(`größe */ 2`, y.1, y.1); y.1 = Neg(`größe */ 2`); output y",
     );
-    assert_eq!(odd.nodes(), ["größe */ 2 = input", "unused = input", "y.1 = neg", "y.2 = add", "y = add"]);
+    assert_eq!(
+        odd.nodes(),
+        ["größe */ 2 = input", "unused = input", "y.1 = neg", "y.2 = add", "y = add"]
+    );
 }
 
 #[test]
@@ -70,12 +86,13 @@ fn a_long_chain_in_reverse_needs_no_deep_stack() {
 
 #[test]
 fn unsupported_ops_are_listed_together() {
-    case("input x: f32[2]; a = Unique(x); b = Neg(a); c = Unique(b); y = acme.Warp(c); output y").is_refused(&[
-        "2 ops",
-        "Unique (2 nodes, such as `a`)",
-        "acme.Warp (1 node, such as `y`)",
-        "`ops:`",
-    ]);
+    case("input x: f32[2]; a = Unique(x); b = Neg(a); c = Unique(b); y = acme.Warp(c); output y")
+        .is_refused(&[
+            "2 ops",
+            "Unique (2 nodes, such as `a`)",
+            "acme.Warp (1 node, such as `y`)",
+            "`ops:`",
+        ]);
 }
 
 #[test]
@@ -90,20 +107,29 @@ fn nothing_that_a_node_says_is_dropped() {
     node("Size(f32[] {1}, axis=0)").is_refused(&["the attribute `axis`"]);
     node("Size(f32[] {1}, f32[] {1})").is_refused(&["its input `c1`"]);
     case("y, more = Relu(f32[] {1}); output y").is_refused(&["its output `more`"]);
-    let call = with_function(node("local.Flip(f32[] {1}, slant=2)"), "Flip", "input x; y = Neg(x); output y");
+    let call = with_function(
+        node("local.Flip(f32[] {1}, slant=2)"),
+        "Flip",
+        "input x; y = Neg(x); output y",
+    );
     call.is_refused(&["`Flip` is given `slant`"]);
 }
 
 #[test]
 fn functions_are_inlined_with_their_attributes_and_defaults() {
     let calls = case("input x: f32[2]; a = local.Leak(x, slope=0.25); y = local.Leak(a); output y");
-    let body = "input x; input limit; t = LeakyRelu(x, alpha=slope); y = Clip(t, _, limit); output y";
+    let body =
+        "input x; input limit; t = LeakyRelu(x, alpha=slope); y = Clip(t, _, limit); output y";
     with_function(calls, "Leak", body).feed("x", "f32[2] {-8, 3}").gives(&["f32[2] {-1, 3}"]);
 }
 
 #[test]
 fn a_function_may_not_call_itself() {
-    let endless = with_function(node("local.Again(f32[] {1})"), "Again", "input x; y = local.Again(x); output y");
+    let endless = with_function(
+        node("local.Again(f32[] {1})"),
+        "Again",
+        "input x; y = local.Again(x); output y",
+    );
     endless.is_refused(&["calls itself"]);
 }
 
@@ -125,7 +151,8 @@ fn side_effects_keep_their_order_in_the_file() {
 
 #[test]
 fn an_opaque_op_gives_any_of_its_results() {
-    let halving = |names| case(&format!("input x: f32[8]; {names} = test.Halves(x, grainSize=4); output y"));
+    let halving =
+        |names| case(&format!("input x: f32[8]; {names} = test.Halves(x, grainSize=4); output y"));
     assert_eq!(halving("y, _").output_type(), "f32[4]");
     assert_eq!(halving("_, y").output_type(), "i32[]");
 }
@@ -143,7 +170,10 @@ fn a_damaged_file_is_imported_or_refused_with_a_fix() {
     for (at, byte) in (0..bytes.len()).flat_map(|at| [0, 1, 0x7f, 0xff].map(|byte| (at, byte))) {
         let damaged = [&bytes[..at], &[byte], &bytes[at + 1..]].concat();
         if let Err(errors) = whole.import_bytes(damaged) {
-            assert!(!errors.is_empty() && errors.iter().all(|error| error.help.is_some() && error.code != "bug"));
+            assert!(
+                !errors.is_empty()
+                    && errors.iter().all(|error| error.help.is_some() && error.code != "bug")
+            );
         }
     }
 }

@@ -19,7 +19,9 @@ fn a_gru_resets_before_or_after_its_product() {
     // The update is 0.25 and the reset 0.5, and the candidate's recurrent part is `3 * h + 8`.
     let inputs = "f32[1, 1, 1] {1}, f32[1, 3, 1] {0.25, 0.5, 1}, f32[1, 3, 1] {0, 0, 3}, f32[1, 6] {0, 0, 0, 0, 0, 8}";
     let gru = |after| {
-        node(&format!("GRU({inputs}, _, f32[1, 1, 1] {{2}}, activations=[{LINEAR}], linear_before_reset={after})"))
+        node(&format!(
+            "GRU({inputs}, _, f32[1, 1, 1] {{2}}, activations=[{LINEAR}], linear_before_reset={after})"
+        ))
     };
     gru(0).gives(&["f32[1, 1, 1, 1] {9.5}"]);
     gru(1).gives(&["f32[1, 1, 1, 1] {6.5}"]);
@@ -37,14 +39,19 @@ fn an_lstm_has_its_gates_in_onnxs_order() {
 
 #[test]
 fn a_layer_is_unrolled_once_for_all_its_results() {
-    let layer = case("input x: f32[3, 1, 1]; w = f32[1, 1, 1] {1}; y, h = RNN(x, w, w); output y; output h");
+    let layer = case(
+        "input x: f32[3, 1, 1]; w = f32[1, 1, 1] {1}; y, h = RNN(x, w, w); output y; output h",
+    );
     assert_eq!(layer.nodes().iter().filter(|node| node.ends_with("tanh")).count(), 3);
 }
 
 #[test]
 fn a_layer_is_refused_if_it_is_misshapen_or_too_long() {
-    let layer =
-        |steps, op| case(&format!("input x: f32[{steps}, 1, 1]; w = f32[1, 1, 1] {{1}}; y = {op}(x, w, w); output y"));
+    let layer = |steps, op| {
+        case(&format!(
+            "input x: f32[{steps}, 1, 1]; w = f32[1, 1, 1] {{1}}; y = {op}(x, w, w); output y"
+        ))
+    };
     layer(2, "LSTM").is_refused(&["needs the shape [1, 4, 1]"]);
     layer(100_000, "RNN").is_refused(&["past the limit of 16,384 steps"]);
 }
@@ -62,7 +69,9 @@ fn linear_attention_corrects_what_its_state_recalls() {
 
 #[test]
 fn running_totals_neither_overflow_nor_underflow() {
-    node("CumProd(i32[3] {2, 3, 4}, i64[] {0}, exclusive=1, reverse=1)").opset(26).gives(&["i32[3] {12, 4, 1}"]);
+    node("CumProd(i32[3] {2, 3, 4}, i64[] {0}, exclusive=1, reverse=1)")
+        .opset(26)
+        .gives(&["i32[3] {12, 4, 1}"]);
     node("LogCumSumExp(f32[5] {-inf, -inf, -500, 500, 500})")
         .opset(29)
         .gives(&["f32[5] {-inf, -inf, -500, 500, 500.693}"]);

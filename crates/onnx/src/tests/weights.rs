@@ -7,9 +7,11 @@ fn weights(case: &Case) -> Vec<String> {
 
 fn external(text: &str, entries: &[(&str, &str)]) -> Case {
     let mut case = case(text);
-    let entry = |&(key, value): &(&str, &str)| proto::Entry { key: key.into(), value: value.into() };
+    let entry =
+        |&(key, value): &(&str, &str)| proto::Entry { key: key.into(), value: value.into() };
     let tensor = &mut case.graph.initializers[0];
-    (tensor.raw, tensor.is_external, tensor.external) = (None, true, entries.iter().map(entry).collect());
+    (tensor.raw, tensor.is_external, tensor.external) =
+        (None, true, entries.iter().map(entry).collect());
     case
 }
 
@@ -36,7 +38,8 @@ fn integers_are_weights_only_as_quantized_data() {
 
 #[test]
 fn packed_floats_stay_in_the_file_and_varints_are_decoded() {
-    let mut typed = case("a = f32[2] {1, 2}; b = f16[2] {1, -2}; c = i8[2] {0, 0}; output a; output c");
+    let mut typed =
+        case("a = f32[2] {1, 2}; b = f16[2] {1, -2}; c = i8[2] {0, 0}; output a; output c");
     let [a, b, c] = &mut typed.graph.initializers[..] else { unreachable!() };
     a.floats.extend(a.raw.take());
     (b.raw, b.narrow_ints) = (None, vec![0x3c00, 0xc000]);
@@ -51,7 +54,10 @@ fn packed_floats_stay_in_the_file_and_varints_are_decoded() {
 fn external_data_is_located_within_the_models_directory() {
     let at = |entries: &[(&str, &str)]| external("w = f32[2] {0, 0}; output w", entries);
     let imported = at(&[("location", "data/w.bin"), ("offset", "64"), ("length", "8")]).imported();
-    assert_eq!(imported.weights["w"], WeightData::External { location: "data/w.bin".into(), offset: 64 });
+    assert_eq!(
+        imported.weights["w"],
+        WeightData::External { location: "data/w.bin".into(), offset: 64 }
+    );
     at(&[("location", "../w.bin")]).is_refused(&["`w`", "outside the model's directory"]);
     at(&[("location", "/w.bin")]).is_refused(&["outside the model's directory"]);
     at(&[("location", "link")]).is_refused(&["outside the model's directory"]);
@@ -85,7 +91,8 @@ fn external_integers_are_constants_unless_their_file_is_absent() {
 fn a_sparse_initializer_is_written_out() {
     let sparse = |indices: &str| {
         let mut case = case("output w");
-        let (values, indices) = (stored("w", &tensor("f32[2] {5, 7}")), stored("", &tensor(indices)));
+        let (values, indices) =
+            (stored("w", &tensor("f32[2] {5, 7}")), stored("", &tensor(indices)));
         case.graph.sparse_initializers.push(proto::Sparse { values, indices, dims: vec![2, 2] });
         case
     };

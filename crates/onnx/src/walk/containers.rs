@@ -1,4 +1,5 @@
-//! Sequences and optionals. What each holds is known while importing, so they leave nothing in the graph.
+//! Sequences and optionals. What each holds is known while importing, so they leave nothing in the
+//! graph.
 
 use std::rc::Rc;
 
@@ -15,7 +16,8 @@ use crate::{convert, malformed, steps};
 /// An op on a sequence, whose other inputs are tensors.
 pub(crate) type OnSequence = fn(&mut Call, Vec<Value>) -> Checked<Bound>;
 
-/// The op of this name, and whether its first input is a sequence. The others start from an empty one.
+/// The op of this name, and whether its first input is a sequence. The others start from an empty
+/// one.
 pub(super) fn on_sequence(op: &str) -> Option<(OnSequence, bool)> {
     let found: (OnSequence, bool) = match op {
         "ConcatFromSequence" => (concat, true),
@@ -24,9 +26,10 @@ pub(super) fn on_sequence(op: &str) -> Option<(OnSequence, bool)> {
         "SequenceEmpty" => (empty, false),
         "SequenceErase" => (erase, true),
         "SequenceInsert" => (insert, true),
-        "SequenceLength" => {
-            (|call, all| call.scalar(DType::I64, Scalar::Int(all.len() as i128)).map(Bound::Value), true)
-        }
+        "SequenceLength" => (
+            |call, all| call.scalar(DType::I64, Scalar::Int(all.len() as i128)).map(Bound::Value),
+            true,
+        ),
         "SplitToSequence" => (split, false),
         _ => return None,
     };
@@ -65,7 +68,8 @@ fn insert(call: &mut Call, mut all: Vec<Value>) -> Checked<Bound> {
 
 fn concat(call: &mut Call, all: Vec<Value>) -> Checked<Bound> {
     let first = call.ty(*all.first().ok_or_else(|| malformed("its sequence is empty"))?);
-    let (is_new, axis) = (call.flag("new_axis")?, call.int("axis")?.ok_or_else(|| malformed("it has no `axis`"))?);
+    let (is_new, axis) =
+        (call.flag("new_axis")?, call.int("axis")?.ok_or_else(|| malformed("it has no `axis`"))?);
     let axis = convert::axis(axis, first.rank() + usize::from(is_new))?;
     Ok(Bound::Value(match is_new {
         true => steps::stack(call.builder, &all, &first, axis)?,
@@ -80,13 +84,17 @@ fn split(call: &mut Call, mut parts: Vec<Value>) -> Checked<Bound> {
     let (extent, rank) = (call.ty(x).shape[axis], call.peek(1).map(|sizes| call.ty(sizes).rank()));
     let is_squeezed = call.int("keepdims")? == Some(0) && rank.is_none();
     let sizes = call.ints_at(1, "split")?.unwrap_or_else(|| vec![1]);
-    let sizes: Option<Vec<usize>> =
-        sizes.into_iter().map(|size| size.try_into().ok().filter(|&it| it <= Limit::ELEMENTS.most)).collect();
+    let sizes: Option<Vec<usize>> = sizes
+        .into_iter()
+        .map(|size| size.try_into().ok().filter(|&it| it <= Limit::ELEMENTS.most))
+        .collect();
     let sizes = match (rank, sizes.as_deref()) {
-        (None | Some(0), Some(&[size])) if size > 0 => {
-            (0..steps::bounded(extent.div_ceil(size))?).map(|part| size.min(extent - part * size)).collect()
-        }
-        (Some(1), Some(sizes)) if steps::bounded(sizes.len()).is_ok() && sizes.iter().sum::<usize>() == extent => {
+        (None | Some(0), Some(&[size])) if size > 0 => (0..steps::bounded(extent.div_ceil(size))?)
+            .map(|part| size.min(extent - part * size))
+            .collect(),
+        (Some(1), Some(sizes))
+            if steps::bounded(sizes.len()).is_ok() && sizes.iter().sum::<usize>() == extent =>
+        {
             sizes.to_vec()
         }
         _ => return Err(malformed("`split` doesn't divide the axis")),
@@ -124,8 +132,14 @@ impl<'m> Walk<'_, 'm> {
             inputs[0] = Bound::Absent;
         }
         let inputs = self.read(&inputs).ok_or(Stop::Failed)?;
-        let source = Source { node, result: 0, name: holder.place, opset: holder.frame.opset.unwrap_or_default() };
-        let mut call = Call::new(&mut self.builder, &mut self.known, source, &inputs, holder.attributes);
+        let source = Source {
+            node,
+            result: 0,
+            name: holder.place,
+            opset: holder.frame.opset.unwrap_or_default(),
+        };
+        let mut call =
+            Call::new(&mut self.builder, &mut self.known, source, &inputs, holder.attributes);
         let result = op.0(&mut call, all)?;
         call.finish()?;
         Ok(result)

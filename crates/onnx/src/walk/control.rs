@@ -1,4 +1,5 @@
-//! The ops that hold graphs. An `If` becomes the branch that it takes, and a loop its body, once for each step.
+//! The ops that hold graphs. An `If` becomes the branch that it takes, and a loop its body, once
+//! for each step.
 
 use tuck_ir::{DType, Diagnostic, Name, Origin, Scalar, Tensor, Value};
 use tuck_ops::{Builder, Checked};
@@ -37,7 +38,8 @@ pub(super) struct Holder<'h, 'm> {
 
 impl<'m> Holder<'_, 'm> {
     fn graph(&self, name: &str) -> Checked<&'m Graph> {
-        let graph = self.attributes.iter().find(|it| it.0 == name).and_then(|it| it.1.graph.as_deref());
+        let graph =
+            self.attributes.iter().find(|it| it.0 == name).and_then(|it| it.1.graph.as_deref());
         graph.ok_or_else(|| malformed(format!("it has no `{name}`")))
     }
 
@@ -69,9 +71,12 @@ impl<'o, 'm> Walk<'o, 'm> {
     ) -> Walked<Vec<Bound>> {
         let (outer, names) = (holder.frame, graph.true_inputs());
         if names.len() != inputs.len() {
-            return Err(
-                malformed(format!("its graph takes {} inputs, but is given {}", names.len(), inputs.len())).into()
-            );
+            return Err(malformed(format!(
+                "its graph takes {} inputs, but is given {}",
+                names.len(),
+                inputs.len()
+            ))
+            .into());
         }
         let mut frame = Frame {
             values: Default::default(),
@@ -85,17 +90,33 @@ impl<'o, 'm> Walk<'o, 'm> {
         self.graph(graph, &mut frame).map_err(Stop::Fatal)
     }
 
-    /// One step of a loop, which gives at least `carried` results. A fault ends the loop, so that it is told once.
-    fn step(&mut self, holder: &Holder<'_, 'm>, step: usize, inputs: Vec<Bound>, carried: usize) -> Walked<Vec<Bound>> {
+    /// One step of a loop, which gives at least `carried` results. A fault ends the loop, so that
+    /// it is told once.
+    fn step(
+        &mut self,
+        holder: &Holder<'_, 'm>,
+        step: usize,
+        inputs: Vec<Bound>,
+        carried: usize,
+    ) -> Walked<Vec<Bound>> {
         let results = self.enter(holder, holder.graph("body")?, &format!("{step}/"), inputs)?;
         if results.len() < carried {
             return Err(malformed("its body has too few outputs").into());
         }
-        if results.iter().any(|result| matches!(result, Bound::Failed)) { Err(Stop::Failed) } else { Ok(results) }
+        if results.iter().any(|result| matches!(result, Bound::Failed)) {
+            Err(Stop::Failed)
+        } else {
+            Ok(results)
+        }
     }
 
     /// A step that is never run, but shows the types of what a loop of no steps stacks.
-    fn rehearse(&mut self, holder: &Holder<'_, 'm>, inputs: Vec<Bound>, carried: usize) -> Walked<Vec<Bound>> {
+    fn rehearse(
+        &mut self,
+        holder: &Holder<'_, 'm>,
+        inputs: Vec<Bound>,
+        carried: usize,
+    ) -> Walked<Vec<Bound>> {
         let first = self.builder.graph().nodes.len();
         let results = self.step(holder, 0, inputs, carried)?;
         let library = self.builder.oracle().library();
@@ -118,16 +139,26 @@ impl<'o, 'm> Walk<'o, 'm> {
     }
 
     /// Adds nodes that are named after their holder.
-    fn make(&mut self, holder: &Holder, make: impl FnOnce(&mut Builder<'o>) -> Checked<Value>) -> Checked<Bound> {
+    fn make(
+        &mut self,
+        holder: &Holder,
+        make: impl FnOnce(&mut Builder<'o>) -> Checked<Value>,
+    ) -> Checked<Bound> {
         let name = self.builder.names().fresh(&format!("{}/step", holder.place).into());
         self.builder.define(&name, Origin::default(), make).map(Bound::Value)
     }
 
-    pub(super) fn scalar(&mut self, holder: &Holder, dtype: DType, value: Scalar) -> Checked<Bound> {
+    pub(super) fn scalar(
+        &mut self,
+        holder: &Holder,
+        dtype: DType,
+        value: Scalar,
+    ) -> Checked<Bound> {
         self.make(holder, |builder| builder.add(&Tensor::scalar(dtype, value).into(), &[]))
     }
 
-    /// One result of the first `count` steps, along a new axis. There is always a step to take the type from.
+    /// One result of the first `count` steps, along a new axis. There is always a step to take the
+    /// type from.
     fn stacked(
         &mut self,
         holder: &Holder,
@@ -136,7 +167,8 @@ impl<'o, 'm> Walk<'o, 'm> {
         column: usize,
         course: Course,
     ) -> Walked<Bound> {
-        let mut parts = rows.iter().map(|row| self.tensor(&row[column])).collect::<Walked<Vec<_>>>()?;
+        let mut parts =
+            rows.iter().map(|row| self.tensor(&row[column])).collect::<Walked<Vec<_>>>()?;
         let each = self.builder[parts[0]].ty.clone();
         let axis = convert::axis(course.axis, each.rank() + 1)?;
         if course.is_reversed {
@@ -145,17 +177,34 @@ impl<'o, 'm> Walk<'o, 'm> {
         Ok(self.make(holder, |builder| steps::stack(builder, &parts[..count], &each, axis))?)
     }
 
-    pub(super) fn branch(&mut self, holder: &Holder<'_, 'm>, condition: &Bound) -> Walked<Vec<Bound>> {
+    pub(super) fn branch(
+        &mut self,
+        holder: &Holder<'_, 'm>,
+        condition: &Bound,
+    ) -> Walked<Vec<Bound>> {
         let condition = self.element(condition, "cond")?;
-        self.enter(holder, holder.graph(if condition == 0 { "else_branch" } else { "then_branch" })?, "", Vec::new())
+        self.enter(
+            holder,
+            holder.graph(if condition == 0 { "else_branch" } else { "then_branch" })?,
+            "",
+            Vec::new(),
+        )
     }
 
-    pub(super) fn repeat(&mut self, holder: &Holder<'_, 'm>, inputs: &[Bound]) -> Walked<Vec<Bound>> {
-        let given = |index: usize| inputs.get(index).filter(|bound| !matches!(bound, Bound::Absent));
+    pub(super) fn repeat(
+        &mut self,
+        holder: &Holder<'_, 'm>,
+        inputs: &[Bound],
+    ) -> Walked<Vec<Bound>> {
+        let given =
+            |index: usize| inputs.get(index).filter(|bound| !matches!(bound, Bound::Absent));
         let most = given(0).map(|count| self.element(count, "M")).transpose()?;
         // Without a condition to start from, the body's is passed on, but stops nothing.
-        let condition = given(1).cloned().map_or_else(|| self.scalar(holder, DType::Bool, Scalar::Bool(true)), Ok)?;
-        let mut carried: Vec<_> = [condition].into_iter().chain(inputs.iter().skip(2).cloned()).collect();
+        let condition = given(1)
+            .cloned()
+            .map_or_else(|| self.scalar(holder, DType::Bool, Scalar::Bool(true)), Ok)?;
+        let mut carried: Vec<_> =
+            [condition].into_iter().chain(inputs.iter().skip(2).cloned()).collect();
         let (width, mut rows) = (carried.len(), Vec::new());
         let arguments = |walk: &mut Self, step: usize, carried: &[Bound]| -> Checked<Vec<Bound>> {
             Ok([&[walk.scalar(holder, DType::I64, Scalar::Int(step as i128))?], carried].concat())
@@ -175,7 +224,13 @@ impl<'o, 'm> Walk<'o, 'm> {
         }
         let mut results = carried.split_off(1);
         for column in columns {
-            results.push(self.stacked(holder, &rows, count, column, Course { axis: 0, is_reversed: false })?);
+            results.push(self.stacked(
+                holder,
+                &rows,
+                count,
+                column,
+                Course { axis: 0, is_reversed: false },
+            )?);
         }
         Ok(results)
     }
@@ -185,22 +240,33 @@ impl<'o, 'm> Walk<'o, 'm> {
             return self.scan_one(holder, inputs, "scan_input_directions");
         }
         // In opset 8 everything has a first axis more, of which each index is scanned on its own.
-        let [Bound::Absent, inputs @ ..] = inputs else { return Err(unsupported("`sequence_lens`").into()) };
-        let batched = inputs.iter().map(|input| Ok((self.tensor(input)?, 0))).collect::<Walked<Vec<_>>>()?;
+        let [Bound::Absent, inputs @ ..] = inputs else {
+            return Err(unsupported("`sequence_lens`").into());
+        };
+        let batched =
+            inputs.iter().map(|input| Ok((self.tensor(input)?, 0))).collect::<Walked<Vec<_>>>()?;
         let (count, mut rows) = (self.common_extent(&batched)?, Vec::new());
         for sample in 0..count.max(1) {
-            let inputs = batched.iter().map(|&(x, _)| self.pick(holder, x, 0, sample)).collect::<Checked<Vec<_>>>()?;
+            let inputs = batched
+                .iter()
+                .map(|&(x, _)| self.pick(holder, x, 0, sample))
+                .collect::<Checked<Vec<_>>>()?;
             rows.push(self.scan_one(holder, &inputs, "directions")?);
         }
         let course = Course { axis: 0, is_reversed: false };
-        (0..rows[0].len()).map(|column| self.stacked(holder, &rows, count, column, course)).collect()
+        (0..rows[0].len())
+            .map(|column| self.stacked(holder, &rows, count, column, course))
+            .collect()
     }
 
     /// The extent that all these values have, each along its own axis.
     fn common_extent(&self, along: &[(Value, usize)]) -> Checked<usize> {
-        let mut extents: Vec<_> = along.iter().map(|&(x, axis)| self.builder[x].ty.shape.get(axis).copied()).collect();
+        let mut extents: Vec<_> =
+            along.iter().map(|&(x, axis)| self.builder[x].ty.shape.get(axis).copied()).collect();
         extents.dedup();
-        let [Some(extent)] = extents[..] else { return Err(malformed("its inputs are not of one length")) };
+        let [Some(extent)] = extents[..] else {
+            return Err(malformed("its inputs are not of one length"));
+        };
         steps::bounded(extent)
     }
 
@@ -212,13 +278,23 @@ impl<'o, 'm> Walk<'o, 'm> {
         })
     }
 
-    fn scan_one(&mut self, holder: &Holder<'_, 'm>, inputs: &[Bound], directions: &str) -> Walked<Vec<Bound>> {
-        let scanned = holder.attributes.iter().find(|it| it.0 == "num_scan_inputs").map_or(0, |it| it.1.int);
-        let width = usize::try_from(scanned).ok().and_then(|scanned| inputs.len().checked_sub(scanned));
-        let width = width.ok_or_else(|| malformed(format!("`num_scan_inputs` can't be {scanned}")))?;
+    fn scan_one(
+        &mut self,
+        holder: &Holder<'_, 'm>,
+        inputs: &[Bound],
+        directions: &str,
+    ) -> Walked<Vec<Bound>> {
+        let scanned =
+            holder.attributes.iter().find(|it| it.0 == "num_scan_inputs").map_or(0, |it| it.1.int);
+        let width =
+            usize::try_from(scanned).ok().and_then(|scanned| inputs.len().checked_sub(scanned));
+        let width =
+            width.ok_or_else(|| malformed(format!("`num_scan_inputs` can't be {scanned}")))?;
         let courses = |axes: &str, directions: &str, count: usize| -> Checked<Vec<Course>> {
             let pairs = holder.ints(axes, count)?.into_iter().zip(holder.ints(directions, count)?);
-            Ok(pairs.map(|(axis, direction)| Course { axis, is_reversed: direction != 0 }).collect())
+            Ok(pairs
+                .map(|(axis, direction)| Course { axis, is_reversed: direction != 0 })
+                .collect())
         };
         let stacks = holder.graph("body")?.outputs.len().saturating_sub(width);
         let reads = courses("scan_input_axes", directions, inputs.len() - width)?;
@@ -249,7 +325,8 @@ impl<'o, 'm> Walk<'o, 'm> {
         Ok(carried)
     }
 
-    /// The body on each element of the sequences among the inputs. Other inputs are the same for every step.
+    /// The body on each element of the sequences among the inputs. Other inputs are the same for
+    /// every step.
     pub(super) fn map(&mut self, holder: &Holder<'_, 'm>, inputs: &[Bound]) -> Walked<Vec<Bound>> {
         let count = self.sequence(inputs.first())?.len();
         let mut columns = vec![Vec::new(); holder.graph("body")?.outputs.len()];

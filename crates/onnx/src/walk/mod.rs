@@ -1,6 +1,7 @@
 //! The walk over a model's nodes, into the functions that they call and the graphs that they hold.
 //!
-//! A node that fails doesn't stop the walk. Its readers are passed over, so each fault is reported once.
+//! A node that fails doesn't stop the walk. Its readers are passed over, so each fault is reported
+//! once.
 
 mod containers;
 mod control;
@@ -35,7 +36,11 @@ pub fn import(
     let mut walk = Walk {
         builder: Builder::new(oracle),
         known: Known::new(model, folder, bindings),
-        functions: model.functions.iter().map(|f| ([proto::domain(&f.domain), &f.name, &f.overload], f)).collect(),
+        functions: model
+            .functions
+            .iter()
+            .map(|f| ([proto::domain(&f.domain), &f.name, &f.overload], f))
+            .collect(),
         recipes: FxHashMap::default(),
         initializers: FxHashMap::default(),
         unsupported: Unsupported::default(),
@@ -48,7 +53,10 @@ pub fn import(
     match outputs {
         Ok(outputs) if errors.is_empty() => {
             let imported = walk.known.settle(oracle, walk.builder.finish(outputs))?;
-            Ok(Imported { graph: restore_calls(oracle, imported.graph, walk.expansions)?, ..imported })
+            Ok(Imported {
+                graph: restore_calls(oracle, imported.graph, walk.expansions)?,
+                ..imported
+            })
         }
         _ => Err(errors),
     }
@@ -58,13 +66,21 @@ pub fn import(
 fn opset(opsets: &[proto::Opset], otherwise: Option<i64>) -> Checked<Option<i64>> {
     let own = opsets.iter().filter(|opset| proto::domain(&opset.domain).is_empty());
     let version = own.map(|opset| opset.version).max().or(otherwise);
-    let Some(version) = version.filter(|version| !OPSETS.contains(version)) else { return Ok(version) };
-    let message = format!("the model uses opset {version}, and tuck knows {} to {}", OPSETS.start(), OPSETS.end());
-    Err(Diagnostic::error("opset", message).help("export it for one of those, or use `onnx.version_converter`"))
+    let Some(version) = version.filter(|version| !OPSETS.contains(version)) else {
+        return Ok(version);
+    };
+    let message = format!(
+        "the model uses opset {version}, and tuck knows {} to {}",
+        OPSETS.start(),
+        OPSETS.end()
+    );
+    Err(Diagnostic::error("opset", message)
+        .help("export it for one of those, or use `onnx.version_converter`"))
 }
 
 fn within(error: Diagnostic, place: &str, name: &Name) -> Diagnostic {
-    Diagnostic { message: format!("in {place}: {error}"), ..error }.first_at(Site::Value(name.clone()), "here")
+    Diagnostic { message: format!("in {place}: {error}"), ..error }
+        .first_at(Site::Value(name.clone()), "here")
 }
 
 /// An op that the walk deals with itself, since it holds a graph or works on more than tensors.
@@ -102,7 +118,8 @@ struct Walk<'o, 'm> {
     /// By domain, name and overload.
     functions: FxHashMap<[&'m str; 3], &'m Function>,
     recipes: FxHashMap<(&'m str, &'m str), Option<Recipe<'o>>>,
-    /// By address, since the body of a loop or a function is walked many times and has its weights only once.
+    /// By address, since the body of a loop or a function is walked many times and has its weights
+    /// only once.
     initializers: FxHashMap<*const proto::Tensor, Bound>,
     unsupported: Unsupported<'m>,
     expansions: Vec<Expansion>,
@@ -128,16 +145,29 @@ impl<'o, 'm> Walk<'o, 'm> {
         for (output, bound) in graph.outputs.iter().zip(self.graph(graph, &mut frame)?) {
             let name: Name = output.name.as_str().into();
             if matches!(bound, Bound::Sequence(_) | Bound::Absent) {
-                let error = Diagnostic::error("output-type", format!("the output `{name}` is not a tensor"));
-                return Err(error.at_value(&name, "this output").help("export the model with tensor outputs"));
+                let error = Diagnostic::error(
+                    "output-type",
+                    format!("the output `{name}` is not a tensor"),
+                );
+                return Err(error
+                    .at_value(&name, "this output")
+                    .help("export the model with tensor outputs"));
             }
-            let Some(values) = self.read(&[bound]).filter(|_| seen.insert(&output.name)) else { continue };
+            let Some(values) = self.read(&[bound]).filter(|_| seen.insert(&output.name)) else {
+                continue;
+            };
             let Some(value) = values[0] else { continue };
             let ty = &self.builder[value].ty;
             if let Err(declared) = inputs::check_declared(output, ty) {
-                let message = format!("the output `{name}` is {ty}, but the model declares {declared}");
-                let help = "use the sizes that the model was exported for, or correct the declaration";
-                self.report(Diagnostic::error("output-type", message).at_value(&name, "this output").help(help));
+                let message =
+                    format!("the output `{name}` is {ty}, but the model declares {declared}");
+                let help =
+                    "use the sizes that the model was exported for, or correct the declaration";
+                self.report(
+                    Diagnostic::error("output-type", message)
+                        .at_value(&name, "this output")
+                        .help(help),
+                );
             }
             outputs.push((name, value));
         }
@@ -172,13 +202,17 @@ impl<'o, 'm> Walk<'o, 'm> {
     fn name(&mut self, frame: &Frame, name: Option<&str>, node: &str) -> Name {
         match name {
             Some(name) if frame.depth == 0 => name.into(),
-            _ => self.builder.names().fresh(&format!("{}{}", frame.prefix, name.unwrap_or(node)).into()),
+            _ => self
+                .builder
+                .names()
+                .fresh(&format!("{}{}", frame.prefix, name.unwrap_or(node)).into()),
         }
     }
 
     fn graph(&mut self, graph: &'m Graph, frame: &mut Frame<'_, 'm>) -> Checked<Vec<Bound>> {
         let sparse = graph.sparse_initializers.iter().map(|sparse| (&sparse.values, Some(sparse)));
-        for (tensor, sparse) in graph.initializers.iter().map(|tensor| (tensor, None)).chain(sparse) {
+        for (tensor, sparse) in graph.initializers.iter().map(|tensor| (tensor, None)).chain(sparse)
+        {
             let address = std::ptr::from_ref(tensor);
             if !self.initializers.contains_key(&address) {
                 let name = self.name(frame, Some(&tensor.name), "");
@@ -186,8 +220,11 @@ impl<'o, 'm> Walk<'o, 'm> {
                     Some(sparse) => self.known.store_sparse(&mut self.builder, &name, sparse),
                     None => self.known.store(&mut self.builder, &name, tensor),
                 };
-                let refused =
-                    |error| Bound::Unavailable(within(error, &format!("the initializer `{name}`"), &name).into());
+                let refused = |error| {
+                    Bound::Unavailable(
+                        within(error, &format!("the initializer `{name}`"), &name).into(),
+                    )
+                };
                 self.initializers.insert(address, stored.map_or_else(refused, Bound::Value));
             }
             frame.bind(&tensor.name, self.initializers[&address].clone())?;
@@ -198,16 +235,24 @@ impl<'o, 'm> Walk<'o, 'm> {
 
     fn recipe(&mut self, node: &'m Node) -> Option<Recipe<'o>> {
         let (library, domain) = (self.builder.oracle().library(), proto::domain(&node.domain));
-        *self.recipes.entry((domain, &node.op)).or_insert_with(|| Recipe::find(library, domain, &node.op))
+        *self
+            .recipes
+            .entry((domain, &node.op))
+            .or_insert_with(|| Recipe::find(library, domain, &node.op))
     }
 
     fn nodes(&mut self, nodes: &'m [Node], frame: &mut Frame<'_, 'm>) -> Checked<()> {
         // Nested functions and loops can stand for exponentially many nodes.
         self.nodes += nodes.len().max(1);
-        let size = Limit::OPS.check(self.nodes, "the model").and(Limit::CALL_DEPTH.check(frame.depth, "the model"));
-        size.map_err(|error| error.help("check that no function calls itself, and that loops are short"))?;
+        let size = Limit::OPS
+            .check(self.nodes, "the model")
+            .and(Limit::CALL_DEPTH.check(frame.depth, "the model"));
+        size.map_err(|error| {
+            error.help("check that no function calls itself, and that loops are short")
+        })?;
         frame.values.reserve(nodes.len());
-        for node in order::sorted(nodes, |node| self.recipe(node).is_some_and(Recipe::has_effects))? {
+        for node in order::sorted(nodes, |node| self.recipe(node).is_some_and(Recipe::has_effects))?
+        {
             let results = self.node(node, frame)?;
             for (index, name) in node.results() {
                 frame.bind(name, results.get(index).cloned().unwrap_or(Bound::Failed))?;
@@ -225,11 +270,14 @@ impl<'o, 'm> Walk<'o, 'm> {
             && matches!(inputs[..], [Bound::Sequence(_) | Bound::Absent] if !node.inputs[0].is_empty());
         if let Some(recipe) = self.recipe(node).filter(|_| !is_forwarded) {
             let inputs = self.read(&inputs).filter(|_| self.errors.len() < MAX_ERRORS);
-            return Ok(inputs.map_or(Vec::new(), |inputs| self.convert(node, recipe, &inputs, frame)));
+            return Ok(
+                inputs.map_or(Vec::new(), |inputs| self.convert(node, recipe, &inputs, frame))
+            );
         }
         let first = node.results().next().map_or(node.op.as_str(), |(_, name)| name);
         let place: Name = format!("{}{first}", frame.prefix).into();
-        let construct = if is_forwarded { Some(Construct::Forward) } else { Construct::named(&node.op) };
+        let construct =
+            if is_forwarded { Some(Construct::Forward) } else { Construct::named(&node.op) };
         if let Some(&function) = self.functions.get(&[domain, &*node.op, &*node.overload]) {
             let (prefix, start) = (format!("{place}/"), self.builder.graph().nodes.len());
             let inner = Frame {
@@ -241,8 +289,14 @@ impl<'o, 'm> Walk<'o, 'm> {
             };
             let results = self.function(function, inputs, inner)?;
             let results = self.rename(node, results, frame)?;
-            let nodes = self.builder.graph().nodes[start..].iter().map(|node| node.name.clone()).collect();
-            self.expansions.push(Expansion { function: node.op.as_str().into(), prefix, depth: frame.depth, nodes });
+            let nodes =
+                self.builder.graph().nodes[start..].iter().map(|node| node.name.clone()).collect();
+            self.expansions.push(Expansion {
+                function: node.op.as_str().into(),
+                prefix,
+                depth: frame.depth,
+                nodes,
+            });
             Ok(results)
         } else if let Some(construct) = construct.filter(|_| domain.is_empty()) {
             let holder = Holder { frame, attributes: frame.attributes_of(node), place: &place };
@@ -274,7 +328,9 @@ impl<'o, 'm> Walk<'o, 'm> {
             Construct::Scan => self.scan(&holder, inputs),
             Construct::Map => self.map(&holder, inputs),
             Construct::OnSequence(op) => Ok(vec![self.apply(node, holder, op, inputs)?]),
-            Construct::GetElement if matches!(first, Bound::Absent) => Err(malformed("its optional is empty").into()),
+            Construct::GetElement if matches!(first, Bound::Absent) => {
+                Err(malformed("its optional is empty").into())
+            }
             Construct::Forward | Construct::GetElement => Ok(vec![first]),
             Construct::HasElement => Ok(vec![self.has_element(&holder, &first)?]),
         }
@@ -287,17 +343,28 @@ impl<'o, 'm> Walk<'o, 'm> {
         mut frame: Frame<'_, 'm>,
     ) -> Checked<Vec<Bound>> {
         if inputs.len() > function.inputs.len() {
-            return Err(malformed(format!("the function `{}` is called with too many inputs", function.name)));
+            return Err(malformed(format!(
+                "the function `{}` is called with too many inputs",
+                function.name
+            )));
         }
-        let declared = || function.attributes.iter().chain(function.defaults.iter().map(|default| &default.name));
-        if let Some((name, _)) = frame.attributes.iter().find(|given| declared().all(|own| own != given.0)) {
+        let declared = || {
+            function.attributes.iter().chain(function.defaults.iter().map(|default| &default.name))
+        };
+        if let Some((name, _)) =
+            frame.attributes.iter().find(|given| declared().all(|own| own != given.0))
+        {
             return Err(malformed(format!(
                 "the function `{}` is given `{name}`, but has no such attribute",
                 function.name
             )));
         }
-        frame.attributes.extend(function.defaults.iter().map(|default| (default.name.as_str(), default)));
-        for (name, bound) in function.inputs.iter().zip(inputs.into_iter().chain(std::iter::repeat(Bound::Absent))) {
+        frame
+            .attributes
+            .extend(function.defaults.iter().map(|default| (default.name.as_str(), default)));
+        for (name, bound) in
+            function.inputs.iter().zip(inputs.into_iter().chain(std::iter::repeat(Bound::Absent)))
+        {
             frame.bind(name, bound)?;
         }
         self.nodes(&function.nodes, &mut frame)?;
@@ -305,12 +372,20 @@ impl<'o, 'm> Walk<'o, 'm> {
     }
 
     /// Gives the results of a function or a construct the names that their node has for them.
-    fn rename(&mut self, node: &Node, mut results: Vec<Bound>, frame: &Frame) -> Checked<Vec<Bound>> {
+    fn rename(
+        &mut self,
+        node: &Node,
+        mut results: Vec<Bound>,
+        frame: &Frame,
+    ) -> Checked<Vec<Bound>> {
         for (index, name) in node.results() {
-            let missing = || malformed(format!("{} has more outputs than its body", node.describe()));
+            let missing =
+                || malformed(format!("{} has more outputs than its body", node.describe()));
             if let Bound::Value(value) = results.get_mut(index).ok_or_else(missing)? {
                 let name = self.name(frame, Some(name), "");
-                *value = self.builder.define(&name, Origin::default(), |to| to.call("identity", &[*value], []))?;
+                *value = self
+                    .builder
+                    .define(&name, Origin::default(), |to| to.call("identity", &[*value], []))?;
             }
         }
         Ok(results)
@@ -338,7 +413,8 @@ impl<'o, 'm> Walk<'o, 'm> {
     ) -> Vec<Bound> {
         let (mut results, mut together) = (Vec::with_capacity(node.outputs.len()), Vec::new());
         for result in 0..node.outputs.len().max(1) {
-            let output = node.outputs.get(result).map(String::as_str).filter(|name| !name.is_empty());
+            let output =
+                node.outputs.get(result).map(String::as_str).filter(|name| !name.is_empty());
             if output.is_none() && result > 0 {
                 results.push(Bound::Absent);
                 continue;
@@ -350,8 +426,10 @@ impl<'o, 'm> Walk<'o, 'm> {
                 }
                 let attributes = frame.attributes_of(node);
                 schema::check(node, &attributes, frame.opset)?;
-                let source = Source { node, name: &name, result, opset: frame.opset.unwrap_or_default() };
-                let (value, all) = Call::new(builder, &mut self.known, source, inputs, attributes).run(recipe)?;
+                let source =
+                    Source { node, name: &name, result, opset: frame.opset.unwrap_or_default() };
+                let (value, all) =
+                    Call::new(builder, &mut self.known, source, inputs, attributes).run(recipe)?;
                 together = all;
                 Ok(value)
             });

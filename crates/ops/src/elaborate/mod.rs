@@ -10,8 +10,8 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tuck_ir::syntax::{Expr, ExprKind, Notes, Parameter, Returned, Spanned, Statement, Unit};
 use tuck_ir::{
-    Diagnostic, Function, Graph, Help, Invocation, Name, OpKind, Origin, Output, Site, Span, Storage, Value, Whole,
-    counted, did_you_mean,
+    Diagnostic, Function, Graph, Help, Invocation, Name, OpKind, Origin, Output, Site, Span,
+    Storage, Value, Whole, counted, did_you_mean,
 };
 
 use crate::code::linked;
@@ -36,7 +36,8 @@ pub struct Elaborated {
 /// Every graph of a file, typed as far as it can be.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Elaboration {
-    /// One for each unit. One with errors has the values of the lines that are right, and no outputs.
+    /// One for each unit. One with errors has the values of the lines that are right, and no
+    /// outputs.
     pub graphs: Vec<Elaborated>,
     /// The errors of them all.
     pub errors: Vec<Diagnostic>,
@@ -76,7 +77,8 @@ impl Elaboration {
             let Elaborated { graph, storage } = &elaborated;
             above.insert(&**unit.name, !graph.outputs.is_empty());
             if !graph.outputs.is_empty() && graphs.len() + 1 < units.len() {
-                let callee = crate::function(oracle.library(), &unit.name, graph.clone(), storage.clone());
+                let callee =
+                    crate::function(oracle.library(), &unit.name, graph.clone(), storage.clone());
                 Arc::make_mut(&mut functions).insert(unit.name.item.clone(), callee);
             }
             graphs.push(elaborated);
@@ -84,29 +86,47 @@ impl Elaboration {
         Self { graphs, errors }
     }
 
-    /// The graph called `name`, unless it or one that it calls has errors. `units` are those that this was made from.
+    /// The graph called `name`, unless it or one that it calls has errors. `units` are those that
+    /// this was made from.
     pub fn sound_graph(&self, units: &[Unit], name: &str) -> Option<&Elaborated> {
         let position = units.iter().position(|unit| **unit.name == *name)?;
         Some(&self.graphs[position]).filter(|found| !found.graph.outputs.is_empty())
     }
 
-    /// The graph called `name`, or all the errors. `file` and `units` are those that this was made from.
-    pub fn graph(&self, file: &Name, units: &[Unit], name: &str) -> Result<&Elaborated, Vec<Diagnostic>> {
+    /// The graph called `name`, or all the errors. `file` and `units` are those that this was made
+    /// from.
+    pub fn graph(
+        &self,
+        file: &Name,
+        units: &[Unit],
+        name: &str,
+    ) -> Result<&Elaborated, Vec<Diagnostic>> {
         if units.iter().any(|unit| **unit.name == *name) {
-            return self.sound_graph(units, name).filter(|_| self.errors.is_empty()).ok_or_else(|| self.errors.clone());
+            return self
+                .sound_graph(units, name)
+                .filter(|_| self.errors.is_empty())
+                .ok_or_else(|| self.errors.clone());
         }
         let help = match name {
             MAIN => "name the graph to compile `main`, or choose one with `--graph`".into(),
             _ => did_you_mean(name, units.iter().map(|unit| &unit.name.item)),
         };
-        let site = Site::Text { file: file.clone(), span: units.first().map_or(0..0, |unit| unit.name.span.clone()) };
-        let missing = Diagnostic::error("no-main", format!("this file has no graph called `{name}`"));
+        let site = Site::Text {
+            file: file.clone(),
+            span: units.first().map_or(0..0, |unit| unit.name.span.clone()),
+        };
+        let missing =
+            Diagnostic::error("no-main", format!("this file has no graph called `{name}`"));
         Err(self.errors.iter().cloned().chain([missing.at(site, "here").help(help)]).collect())
     }
 }
 
 /// Types every graph of a file and gives `main`, or all the errors.
-pub fn elaborate(oracle: &dyn Oracle, file: &Name, units: &[Unit]) -> Result<Elaborated, Vec<Diagnostic>> {
+pub fn elaborate(
+    oracle: &dyn Oracle,
+    file: &Name,
+    units: &[Unit],
+) -> Result<Elaborated, Vec<Diagnostic>> {
     Elaboration::new(oracle, file, units).graph(file, units, MAIN).cloned()
 }
 
@@ -118,11 +138,16 @@ fn origin(notes: Option<&Notes>) -> Origin {
     })
 }
 
-/// The functions whose code a unit can move: the file's other graphs, and those whose calls it has written out.
+/// The functions whose code a unit can move: the file's other graphs, and those whose calls it has
+/// written out.
 fn movable<'a>(units: &'a [Unit], unit: &'a Unit) -> BTreeSet<&'a str> {
-    let others = units.iter().map(|other| &**other.name).filter(|&name| name != MAIN && name != &**unit.name);
+    let others = units
+        .iter()
+        .map(|other| &**other.name)
+        .filter(|&name| name != MAIN && name != &**unit.name);
     let notes = unit.statements.iter().filter_map(|statement| statement.notes.as_deref());
-    let frames = notes.flat_map(|notes| &notes.within).filter_map(|frame| Some(frame.rsplit_once('~')?.0));
+    let frames =
+        notes.flat_map(|notes| &notes.within).filter_map(|frame| Some(frame.rsplit_once('~')?.0));
     others.chain(frames).collect()
 }
 
@@ -151,7 +176,11 @@ impl<'a> Reader<'a> {
     fn declare(&mut self, name: &'a Spanned<Name>) -> Checked<()> {
         match self.defined.insert(&name.item, &name.span) {
             Some(first) => Err(self
-                .error(&name.span, format!("`{}` is defined twice", **name), "give each value a name of its own")
+                .error(
+                    &name.span,
+                    format!("`{}` is defined twice", **name),
+                    "give each value a name of its own",
+                )
                 .at(self.site.within(first), "first here")),
             None => Ok(()),
         }
@@ -160,11 +189,13 @@ impl<'a> Reader<'a> {
     fn read(&mut self, errors: &mut Vec<Diagnostic>) {
         let (unit, are_graphs_sound) = (self.unit, self.graphs.values().all(|&is_sound| is_sound));
         // Only these could be handed out by chance before their own lines come.
-        let contested = unit.definitions().filter(|name| name.contains('.') || &*name.item == EFFECT);
+        let contested =
+            unit.definitions().filter(|name| name.contains('.') || &*name.item == EFFECT);
         contested.for_each(|name| self.builder.names().reserve(name));
         for parameter in &unit.parameters {
             errors.extend(self.declare(&parameter.name).err());
-            let value = self.builder.parameter(&parameter.name, parameter.ty.clone(), parameter.is_weight);
+            let value =
+                self.builder.parameter(&parameter.name, parameter.ty.clone(), parameter.is_weight);
             self.scope.bind(&parameter.name, Datum::Tensor(value));
             self.notes.extend(parameter.notes.as_deref().map(|notes| (value, notes)));
         }
@@ -172,17 +203,23 @@ impl<'a> Reader<'a> {
             errors.extend(statement.names.iter().filter_map(|name| self.declare(name).err()));
             let is_typed = match &statement.value {
                 None => false,
-                Some(expr) if !(are_graphs_sound && self.broken.is_empty()) && self.reads_broken(expr) => {
+                Some(expr)
+                    if !(are_graphs_sound && self.broken.is_empty()) && self.reads_broken(expr) =>
+                {
                     errors.extend(self.resolve(statement, expr).err());
                     false
                 }
                 Some(expr) => {
                     // The resolver knows the whole file, so it has more to say of an unknown name.
                     let explained = |error: Diagnostic, reader: &Self| match error.code {
-                        "unknown-name" | "unknown-op" => reader.resolve(statement, expr).err().unwrap_or(error),
+                        "unknown-name" | "unknown-op" => {
+                            reader.resolve(statement, expr).err().unwrap_or(error)
+                        }
                         _ => error,
                     };
-                    self.statement(statement, expr).map_err(|error| errors.push(explained(error, self))).is_ok()
+                    self.statement(statement, expr)
+                        .map_err(|error| errors.push(explained(error, self)))
+                        .is_ok()
                 }
             };
             if !is_typed {
@@ -209,11 +246,12 @@ impl<'a> Reader<'a> {
         let origin = origin(statement.notes.as_deref());
         let count = statement.names.len();
         for index in 0..count.max(1) {
-            let name = statement
-                .names
-                .get(index)
-                .map_or_else(|| self.builder.names().fresh(&EFFECT.into()), |name| name.item.clone());
-            let (scope, site, dtype) = (&mut self.scope, self.site, statement.ty.as_ref().map(|ty| ty.dtype));
+            let name = statement.names.get(index).map_or_else(
+                || self.builder.names().fresh(&EFFECT.into()),
+                |name| name.item.clone(),
+            );
+            let (scope, site, dtype) =
+                (&mut self.scope, self.site, statement.ty.as_ref().map(|ty| ty.dtype));
             let first_new = self.builder.graph().nodes.len();
             let value = self.builder.define(&name, origin.clone(), |builder| {
                 // The results of a call share its operands, so that it remains one call.
@@ -226,17 +264,25 @@ impl<'a> Reader<'a> {
                         .map_err(|error| error.at(site.within(&expr.span), "here"));
                 }
                 let plain = PlainCall::of(expr, scope).filter(|_| count <= 1);
-                if let Some(added) = plain.as_ref().and_then(|call| self.precedents.follow(call, builder)) {
+                if let Some(added) =
+                    plain.as_ref().and_then(|call| self.precedents.follow(call, builder))
+                {
                     return added.map_err(|error| error.at(site.within(&expr.span), "here"));
                 }
-                let value = scope.value(builder, site, expr, dtype, (count > 1).then_some(index))?;
+                let value =
+                    scope.value(builder, site, expr, dtype, (count > 1).then_some(index))?;
                 if let Some(call) = plain.filter(|_| value.index() >= first_new) {
                     self.precedents.set(&call, value, builder);
                 }
-                if value.index() >= first_new { Ok(value) } else { builder.call("identity", &[value], []) }
+                if value.index() >= first_new {
+                    Ok(value)
+                } else {
+                    builder.call("identity", &[value], [])
+                }
             })?;
             self.check_results(statement, expr, value)?;
-            (first_new..self.builder.graph().nodes.len()).try_for_each(|new| self.check_move(expr, Value::at(new)))?;
+            (first_new..self.builder.graph().nodes.len())
+                .try_for_each(|new| self.check_move(expr, Value::at(new)))?;
             self.scope.bind(&name, Datum::Tensor(value));
             self.notes.extend(statement.notes.as_deref().map(|notes| (value, notes)));
         }
@@ -245,7 +291,9 @@ impl<'a> Reader<'a> {
 
     fn check_move(&self, expr: &Expr, value: Value) -> Checked<()> {
         let moved = CodeMove::of(self.builder.oracle(), self.builder.graph(), value)?;
-        let Some(CodeMove { function, .. }) = moved.filter(|step| !self.movable.contains(&*step.function)) else {
+        let Some(CodeMove { function, .. }) =
+            moved.filter(|step| !self.movable.contains(&*step.function))
+        else {
             return Ok(());
         };
         Err(Diagnostic::error(
@@ -286,8 +334,14 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Types the op of a `whole` line on stand-ins for its operands, which may be wholes themselves.
-    fn whole(&mut self, statement: &Statement, parameters: &[Parameter], expr: &Expr) -> Checked<()> {
+    /// Types the op of a `whole` line on stand-ins for its operands, which may be wholes
+    /// themselves.
+    fn whole(
+        &mut self,
+        statement: &Statement,
+        parameters: &[Parameter],
+        expr: &Expr,
+    ) -> Checked<()> {
         let (mut scratch, mut scope) = (Builder::new(self.builder.oracle()), Scope::default());
         for Parameter { name, ty, .. } in parameters {
             scope.bind(name, Datum::Tensor(scratch.parameter(name, ty.clone(), false)));
@@ -296,7 +350,8 @@ impl<'a> Reader<'a> {
         let node = &scratch[value];
         let ([name], true) = (
             &statement.names[..],
-            !node.op.is_source() && node.operands.iter().all(|&operand| scratch[operand].op.is_parameter()),
+            !node.op.is_source()
+                && node.operands.iter().all(|&operand| scratch[operand].op.is_parameter()),
         ) else {
             return Err(self.error(
                 &expr.span,
@@ -304,9 +359,19 @@ impl<'a> Reader<'a> {
                 "give its operands lines of their own",
             ));
         };
-        let operands =
-            node.operands.iter().map(|&operand| (scratch[operand].name.clone(), scratch[operand].ty.clone())).collect();
-        self.scope.bind(name, Datum::Whole(Arc::new(Whole { name: name.item.clone(), op: node.op.clone(), operands })));
+        let operands = node
+            .operands
+            .iter()
+            .map(|&operand| (scratch[operand].name.clone(), scratch[operand].ty.clone()))
+            .collect();
+        self.scope.bind(
+            name,
+            Datum::Whole(Arc::new(Whole {
+                name: name.item.clone(),
+                op: node.op.clone(),
+                operands,
+            })),
+        );
         Ok(())
     }
 
@@ -318,7 +383,11 @@ impl<'a> Reader<'a> {
                 format!("`{}` exists only in pieces", **name),
                 "name the `join` of its pieces",
             )),
-            _ => Err(self.error(&name.span, format!("`{}` is not defined", **name), did_you_mean(name, self.values()))),
+            _ => Err(self.error(
+                &name.span,
+                format!("`{}` is not defined", **name),
+                did_you_mean(name, self.values()),
+            )),
         }
     }
 
@@ -329,8 +398,9 @@ impl<'a> Reader<'a> {
             errors.extend(unknown.filter_map(|output| self.value(&output.value).err()));
         }
         let ending = self.broken.is_empty().then(|| Ok((self.outputs(unit)?, self.storage(unit)?)));
-        let (outputs, storage) =
-            ending.and_then(|ending| ending.map_err(|error| errors.push(error)).ok()).unwrap_or_default();
+        let (outputs, storage) = ending
+            .and_then(|ending| ending.map_err(|error| errors.push(error)).ok())
+            .unwrap_or_default();
         let oracle = self.builder.oracle();
         let graph = Graph { outputs, ..self.builder.finish([]) };
         let linked = linked(oracle, graph, &|name| vec![function_name(oracle.library(), name)]);
@@ -342,7 +412,8 @@ impl<'a> Reader<'a> {
     }
 
     fn outputs(&self, unit: &Unit) -> Checked<Vec<Output>> {
-        let (mut outputs, mut names, mut updated) = (Vec::new(), FxHashSet::default(), FxHashSet::default());
+        let (mut outputs, mut names, mut updated) =
+            (Vec::new(), FxHashSet::default(), FxHashSet::default());
         for Returned { value, name, into } in &unit.outputs {
             if !names.insert(&name.item) {
                 return Err(self.error(
@@ -367,9 +438,15 @@ impl<'a> Reader<'a> {
     fn check_update(&self, value: Value, weight: &Spanned<Name>, is_first: bool) -> Checked<()> {
         let (new, old) = (&self.builder[value], &self.builder[self.value(weight)?]);
         let (fault, help) = if *old.op.kind() != OpKind::Weight {
-            ("is not a weight, so it can't be updated".into(), "name a parameter that is declared `weight`")
+            (
+                "is not a weight, so it can't be updated".into(),
+                "name a parameter that is declared `weight`",
+            )
         } else if new.ty != old.ty {
-            (format!("is {}, but its update `{}` is {}", old.ty, new.name, new.ty), "cast or reshape the update")
+            (
+                format!("is {}, but its update `{}` is {}", old.ty, new.name, new.ty),
+                "cast or reshape the update",
+            )
         } else if !is_first {
             ("is updated twice".into(), "return one value into each weight")
         } else {

@@ -19,7 +19,9 @@ impl<'a> PlainCall<'a> {
     pub(super) fn of(expr: &'a Expr, scope: &Scope) -> Option<Self> {
         let ExprKind::Call(call) = &expr.item else { return None };
         let tensor = |operand: &Expr| match &operand.item {
-            ExprKind::Name(name) if let Some(&Datum::Tensor(value)) = scope.get(name) => Some(value),
+            ExprKind::Name(name) if let Some(&Datum::Tensor(value)) = scope.get(name) => {
+                Some(value)
+            }
             _ => None,
         };
         let operands = call.operands.iter().map(tensor).collect::<Option<_>>()?;
@@ -47,7 +49,11 @@ pub(super) struct Precedents(FxHashMap<u64, Value>);
 
 impl Precedents {
     /// Adds a call as its precedent was added, if it has one.
-    pub(super) fn follow(&self, call: &PlainCall<'_>, builder: &mut Builder<'_>) -> Option<Checked<Value>> {
+    pub(super) fn follow(
+        &self,
+        call: &PlainCall<'_>,
+        builder: &mut Builder<'_>,
+    ) -> Option<Checked<Value>> {
         let &earlier = self.0.get(&call.key(builder))?;
         call.is_like(&builder[earlier], builder).then(|| builder.repeat(earlier, &call.operands))
     }

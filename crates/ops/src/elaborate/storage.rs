@@ -17,7 +17,9 @@ impl Reader<'_> {
         for &(value, notes) in &self.notes {
             self.store(value, notes, &mut storage[value.index()])?;
         }
-        if unit.form == Form::Graph && storage != plain || unit.form != Form::Program && !unit.buffers.is_empty() {
+        if unit.form == Form::Graph && storage != plain
+            || unit.form != Form::Program && !unit.buffers.is_empty()
+        {
             return Err(self.error(
                 &unit.name.span,
                 format!("a {} can't say this much about storage", unit.form.keyword()),
@@ -34,10 +36,9 @@ impl Reader<'_> {
             storage.view = match &place.strides {
                 Some(strides)
                     if strides.len() != node.ty.rank()
-                        || strides
-                            .iter()
-                            .zip(node.ty.shape.iter())
-                            .any(|(stride, &extent)| stride.unsigned_abs().saturating_mul(extent) > 1 << 48) =>
+                        || strides.iter().zip(node.ty.shape.iter()).any(|(stride, &extent)| {
+                            stride.unsigned_abs().saturating_mul(extent) > 1 << 48
+                        }) =>
                 {
                     return Err(self.error(
                         &place.buffer.span,
@@ -45,16 +46,27 @@ impl Reader<'_> {
                         "give one stride for each axis, in elements",
                     ));
                 }
-                Some(strides) => View::new(place.offset, node.ty.shape.iter().copied().zip(strides.iter().copied())),
+                Some(strides) => View::new(
+                    place.offset,
+                    node.ty.shape.iter().copied().zip(strides.iter().copied()),
+                ),
                 None => storage.view.shifted(place.offset),
             };
         }
         storage.after = notes.after.iter().map(|name| self.value(name)).collect::<Checked<_>>()?;
         let frame = |name: &Spanned<Name>| {
-            let parts = name.rsplit_once('~').and_then(|(function, number)| Some((function, number.parse().ok()?)));
-            parts.map(|(function, number)| Frame { function: function.into(), number }).ok_or_else(|| {
-                self.error(&name.span, format!("`{}` is not a call", **name), "number the function's call, as in `f~0`")
-            })
+            let parts = name
+                .rsplit_once('~')
+                .and_then(|(function, number)| Some((function, number.parse().ok()?)));
+            parts.map(|(function, number)| Frame { function: function.into(), number }).ok_or_else(
+                || {
+                    self.error(
+                        &name.span,
+                        format!("`{}` is not a call", **name),
+                        "number the function's call, as in `f~0`",
+                    )
+                },
+            )
         };
         storage.within = notes.within.iter().map(frame).collect::<Checked<_>>()?;
         (storage.is_merged, storage.is_remote) = (notes.is_merged, notes.is_remote);
@@ -68,8 +80,8 @@ impl Reader<'_> {
                 Some(region) => !positions.contains(&position) && !region.is_empty(),
                 None => meaning.overwrites(position),
             };
-            let position =
-                (0..node.operands.len()).find(|&position| node.operands[position] == operand && suits(position));
+            let position = (0..node.operands.len())
+                .find(|&position| node.operands[position] == operand && suits(position));
             positions.push(position.ok_or_else(|| {
                 self.error(
                     &name.span,

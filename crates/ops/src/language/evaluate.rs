@@ -6,8 +6,8 @@ use rustc_hash::FxHashMap;
 use tuck_config::Code;
 use tuck_ir::syntax::{Block, Call, Each, Expr, ExprKind, Infix};
 use tuck_ir::{
-    Attr, Body, DType, Diagnostic, Function, Limit, Name, Op, OpKind, Piece, Scalar, Site, Span, Tensor, Type, Value,
-    Whole,
+    Attr, Body, DType, Diagnostic, Function, Limit, Name, Op, OpKind, Piece, Scalar, Site, Span,
+    Tensor, Type, Value, Whole,
 };
 
 use super::functions::{self, is_function};
@@ -36,11 +36,17 @@ pub struct Scope {
     names: FxHashMap<Name, Datum>,
     /// The graphs that a program can call, which hide the ops of their names.
     functions: Arc<FxHashMap<Name, Arc<Function>>>,
-    /// The list items that the expression being evaluated has made or read, which bounds its time and memory.
+    /// The list items that the expression being evaluated has made or read, which bounds its time
+    /// and memory.
     items: usize,
 }
 
-fn wrong(site: &Site, span: &Span, message: impl Into<String>, help: impl Into<String>) -> Diagnostic {
+fn wrong(
+    site: &Site,
+    span: &Span,
+    message: impl Into<String>,
+    help: impl Into<String>,
+) -> Diagnostic {
     Diagnostic::error("expression", message).at(site.within(span), "here").help(help)
 }
 
@@ -52,7 +58,11 @@ fn items_in(attr: &Attr) -> usize {
 impl Scope {
     /// The scope of a graph that may call these functions, with room for this many names.
     pub(crate) fn of_graph(functions: Arc<FxHashMap<Name, Arc<Function>>>, names: usize) -> Self {
-        Self { functions, names: FxHashMap::with_capacity_and_hasher(names, Default::default()), items: 0 }
+        Self {
+            functions,
+            names: FxHashMap::with_capacity_and_hasher(names, Default::default()),
+            items: 0,
+        }
     }
 
     /// Gives a name a meaning.
@@ -79,7 +89,12 @@ impl Scope {
     ) -> Checked<T> {
         let value = self.attr(builder, code)?;
         read(&value).ok_or_else(|| {
-            wrong(&code.site, &code.tree.span, format!("this is {value}, not {wanted}"), format!("write {wanted}"))
+            wrong(
+                &code.site,
+                &code.tree.span,
+                format!("this is {value}, not {wanted}"),
+                format!("write {wanted}"),
+            )
         })
     }
 
@@ -112,11 +127,16 @@ impl Scope {
     }
 
     /// Evaluates a block to whatever it stands for.
-    pub(crate) fn datum(&mut self, builder: &mut Builder<'_>, code: &Code<Block>) -> Checked<Datum> {
+    pub(crate) fn datum(
+        &mut self,
+        builder: &mut Builder<'_>,
+        code: &Code<Block>,
+    ) -> Checked<Datum> {
         self.evaluator(builder, &code.site).lines(&code.tree)
     }
 
-    /// Evaluates an expression to a tensor. A call gives its result number `result`, if that is set.
+    /// Evaluates an expression to a tensor. A call gives its result number `result`, if that is
+    /// set.
     pub(crate) fn value(
         &mut self,
         builder: &mut Builder<'_>,
@@ -133,7 +153,11 @@ impl Scope {
         evaluator.tensor(datum, dtype, &expr.span)
     }
 
-    fn evaluator<'e, 'o>(&'e mut self, builder: &'e mut Builder<'o>, site: &'e Site) -> Evaluator<'e, 'o> {
+    fn evaluator<'e, 'o>(
+        &'e mut self,
+        builder: &'e mut Builder<'o>,
+        site: &'e Site,
+    ) -> Evaluator<'e, 'o> {
         self.items = 0;
         Evaluator { scope: self, builder, site }
     }
@@ -159,10 +183,14 @@ impl Evaluator<'_, '_> {
 
     fn uncounted(&mut self, expr: &Expr) -> Checked<Datum> {
         let (site, span) = (self.site, &expr.span);
-        let failed = |why: String| wrong(site, span, why, "see the page on expressions for what each operator takes");
+        let failed = |why: String| {
+            wrong(site, span, why, "see the page on expressions for what each operator takes")
+        };
         let attr = match &expr.item {
             ExprKind::Name(name) | ExprKind::Rest(name) => return self.lookup(name, span),
-            ExprKind::Tensor(tensor) => return self.add(&tensor.clone().into(), &[], span).map(Datum::Tensor),
+            ExprKind::Tensor(tensor) => {
+                return self.add(&tensor.clone().into(), &[], span).map(Datum::Tensor);
+            }
             ExprKind::Call(call) => return self.call(call, span, None),
             ExprKind::Fused(block) => return self.fused(block, span).map(Datum::Tensor),
             ExprKind::Piece(name, region, operands) => {
@@ -177,7 +205,11 @@ impl Evaluator<'_, '_> {
                 let arguments = self.arguments(operands)?;
                 let operands = self.operands(arguments)?;
                 return self
-                    .add(&OpKind::Piece(Piece { whole, region: region.clone() }).into(), &operands, span)
+                    .add(
+                        &OpKind::Piece(Piece { whole, region: region.clone() }).into(),
+                        &operands,
+                        span,
+                    )
                     .map(Datum::Tensor);
             }
             ExprKind::If(parts) => {
@@ -186,26 +218,37 @@ impl Evaluator<'_, '_> {
             }
             ExprKind::Each(each) => return self.each(each),
             ExprKind::Literal(attr) => attr.clone(),
-            ExprKind::List(items) => items.iter().map(|item| self.attr(item)).collect::<Checked<_>>()?,
-            ExprKind::Negate(operand) => {
-                functions::infix(Infix::Multiply, &(-1).into(), &self.attr(operand)?).map_err(failed)?
+            ExprKind::List(items) => {
+                items.iter().map(|item| self.attr(item)).collect::<Checked<_>>()?
             }
-            ExprKind::Infix(Infix::And, pair) => (self.truth(&pair[0])? && self.truth(&pair[1])?).into(),
-            ExprKind::Infix(Infix::Or, pair) => (self.truth(&pair[0])? || self.truth(&pair[1])?).into(),
+            ExprKind::Negate(operand) => {
+                functions::infix(Infix::Multiply, &(-1).into(), &self.attr(operand)?)
+                    .map_err(failed)?
+            }
+            ExprKind::Infix(Infix::And, pair) => {
+                (self.truth(&pair[0])? && self.truth(&pair[1])?).into()
+            }
+            ExprKind::Infix(Infix::Or, pair) => {
+                (self.truth(&pair[0])? || self.truth(&pair[1])?).into()
+            }
             ExprKind::Infix(infix, pair) => {
-                functions::infix(*infix, &self.attr(&pair[0])?, &self.attr(&pair[1])?).map_err(failed)?
+                functions::infix(*infix, &self.attr(&pair[0])?, &self.attr(&pair[1])?)
+                    .map_err(failed)?
             }
             ExprKind::Index(pair) => {
                 // Taking one item of a named list doesn't go through the rest.
                 let list = match &pair[0].item {
-                    ExprKind::Name(name) if let Some(Datum::Attr(list)) = self.scope.get(name) => list.clone(),
+                    ExprKind::Name(name) if let Some(Datum::Attr(list)) = self.scope.get(name) => {
+                        list.clone()
+                    }
                     _ => self.attr(&pair[0])?,
                 };
                 functions::index(&list, &self.attr(&pair[1])?).map_err(failed)?
             }
             ExprKind::Slice(list, bounds) => {
-                let [start, end] =
-                    bounds.each_ref().map(|bound| bound.as_ref().map(|bound| self.attr(bound)).transpose());
+                let [start, end] = bounds
+                    .each_ref()
+                    .map(|bound| bound.as_ref().map(|bound| self.attr(bound)).transpose());
                 functions::slice(&self.attr(list)?, start?, end?).map_err(failed)?
             }
         };
@@ -239,7 +282,12 @@ impl Evaluator<'_, '_> {
     fn truth(&mut self, expr: &Expr) -> Checked<bool> {
         let value = self.attr(expr)?;
         value.as_bool().ok_or_else(|| {
-            wrong(self.site, &expr.span, format!("this is {value}, not true or false"), "compare it with something")
+            wrong(
+                self.site,
+                &expr.span,
+                format!("this is {value}, not true or false"),
+                "compare it with something",
+            )
         })
     }
 
@@ -262,7 +310,14 @@ impl Evaluator<'_, '_> {
         let list: Vec<Datum> = match list {
             Datum::Attr(Attr::List(items)) => items.iter().cloned().map(Datum::Attr).collect(),
             Datum::Tensors(values) => values.into_iter().map(Datum::Tensor).collect(),
-            _ => return Err(wrong(self.site, &each.list.span, "this is not a list", "write a list, or `range(n)`")),
+            _ => {
+                return Err(wrong(
+                    self.site,
+                    &each.list.span,
+                    "this is not a list",
+                    "write a list, or `range(n)`",
+                ));
+            }
         };
         self.shadowing(&[&each.variable], |this| {
             let (mut items, mut tensors) = (Vec::new(), Vec::new());
@@ -270,7 +325,9 @@ impl Evaluator<'_, '_> {
                 this.scope.bind(&each.variable, item);
                 if each.filter.as_ref().map_or(Ok(true), |filter| this.truth(filter))? {
                     match this.eval(&each.item)? {
-                        Datum::Tensor(value) if is_of_tensors && items.is_empty() => tensors.push(value),
+                        Datum::Tensor(value) if is_of_tensors && items.is_empty() => {
+                            tensors.push(value)
+                        }
                         Datum::Attr(item) if tensors.is_empty() => items.push(item),
                         _ => return Err(this.not_an_attr(&each.item)),
                     }
@@ -297,7 +354,8 @@ impl Evaluator<'_, '_> {
         })
     }
 
-    /// The block is built in a scratch copy of the values that it reads, and only the fused op is added.
+    /// The block is built in a scratch copy of the values that it reads, and only the fused op is
+    /// added.
     fn fused(&mut self, block: &Block, span: &Span) -> Checked<Value> {
         let mut scratch = Builder::new(self.builder.oracle());
         let (mut scope, mut outer) = (Scope::default(), Vec::new());
@@ -316,7 +374,8 @@ impl Evaluator<'_, '_> {
             }
         }
         let result = scope.evaluator(&mut scratch, self.site).block(block)?;
-        let carved = Body::carve(scratch.graph(), result, |_| true).filter(|_| !scratch[result].op.is_source());
+        let carved = Body::carve(scratch.graph(), result, |_| true)
+            .filter(|_| !scratch[result].op.is_source());
         let operands = carved.as_ref().and_then(|carved| {
             carved.1.iter().map(|read| outer.get(read.index()).copied()).collect::<Option<Vec<_>>>()
         });
@@ -325,14 +384,19 @@ impl Evaluator<'_, '_> {
             None => Err(wrong(
                 self.site,
                 span,
-                format!("a fused op holds from 1 to {} ops, and only scalar literals", Body::MAX_STEPS),
+                format!(
+                    "a fused op holds from 1 to {} ops, and only scalar literals",
+                    Body::MAX_STEPS
+                ),
                 "move the rest out of it",
             )),
         }
     }
 
     fn add(&mut self, op: &Op, operands: &[Value], span: &Span) -> Checked<Value> {
-        self.builder.add(op, operands).map_err(|error| error.first_at(self.site.within(span), "here"))
+        self.builder
+            .add(op, operands)
+            .map_err(|error| error.first_at(self.site.within(span), "here"))
     }
 
     /// A datum as a tensor. A literal takes `dtype`, or else f32, i64 or bool by how it is written.
@@ -386,9 +450,8 @@ impl Evaluator<'_, '_> {
         let mut arguments = Vec::new();
         for operand in operands {
             match (&operand.item, self.eval(operand)?) {
-                (ExprKind::Rest(_), Datum::Tensors(values)) => {
-                    arguments.extend(values.into_iter().map(|value| (Datum::Tensor(value), &operand.span)))
-                }
+                (ExprKind::Rest(_), Datum::Tensors(values)) => arguments
+                    .extend(values.into_iter().map(|value| (Datum::Tensor(value), &operand.span))),
                 (ExprKind::Rest(_), Datum::Absent) => {}
                 (_, datum) => arguments.push((datum, &operand.span)),
             }
@@ -414,39 +477,55 @@ impl Evaluator<'_, '_> {
         let (name, site) = (&call.name.item, self.site);
         let arguments = self.arguments(&call.operands)?;
         if let Some(function) = self.scope.functions.get(name).cloned() {
-            let attribute = |(key, expr): &'c (tuck_ir::syntax::Spanned<Name>, Expr)| Ok((&***key, self.attr(expr)?));
+            let attribute = |(key, expr): &'c (tuck_ir::syntax::Spanned<Name>, Expr)| {
+                Ok((&***key, self.attr(expr)?))
+            };
             let attributes = call.attributes.iter().map(attribute).collect::<Checked<Vec<_>>>()?;
             let operands = self.operands(arguments)?;
-            let op = super::invoke::invocation(self.builder, &function, &operands, &attributes, result)
-                .map_err(|error| error.at(site.within(span), "this call"))?;
+            let op =
+                super::invoke::invocation(self.builder, &function, &operands, &attributes, result)
+                    .map_err(|error| error.at(site.within(span), "this call"))?;
             return self.add(&op, &operands, span).map(Datum::Tensor);
         }
         let has_tensor = arguments.iter().any(|argument| matches!(argument.0, Datum::Tensor(_)));
-        if is_function(name).is_some_and(|takes_tensors| takes_tensors || !has_tensor) && call.attributes.is_empty() {
+        if is_function(name).is_some_and(|takes_tensors| takes_tensors || !has_tensor)
+            && call.attributes.is_empty()
+        {
             let arguments: Vec<_> = arguments.into_iter().map(|argument| argument.0).collect();
             return functions::call(self.builder, name, &arguments)
                 .map_err(|error| error.first_at(site.within(span), "here"));
         }
         let library = self.builder.oracle().library();
-        let declaration = library.get(name).map_err(|error| error.at(site.within(&call.name.span), "unknown op"))?;
+        let declaration = library
+            .get(name)
+            .map_err(|error| error.at(site.within(&call.name.span), "unknown op"))?;
         let mut attributes = Vec::new();
         for (key, expr) in &call.attributes {
-            slot(declaration.header(), key).map_err(|error| error.at(site.within(&key.span), "unknown attribute"))?;
+            slot(declaration.header(), key)
+                .map_err(|error| error.at(site.within(&key.span), "unknown attribute"))?;
             attributes.push((&***key, self.attr(expr)?));
         }
         if result.is_some() && declaration.yaml().is_none_or(|op| op.outputs.is_none()) {
-            return Err(wrong(site, span, format!("`{name}` has just one result"), "give it one name"));
+            return Err(wrong(
+                site,
+                span,
+                format!("`{name}` has just one result"),
+                "give it one name",
+            ));
         }
         attributes.extend(result.map(|index| ("result", index.into())));
         let op = Op::named(name, attributes);
         let operands = match self.takes_floats_beside_integers(&op, &arguments) {
-            true => arguments.into_iter().map(|(datum, span)| self.tensor(datum, None, span)).collect(),
+            true => {
+                arguments.into_iter().map(|(datum, span)| self.tensor(datum, None, span)).collect()
+            }
             false => self.operands(arguments),
         }?;
         self.add(&op, &operands, span).map(Datum::Tensor)
     }
 
-    /// Whether the literals are floats that the op takes as f32 beside integers, as `dequantize_linear` takes a scale.
+    /// Whether the literals are floats that the op takes as f32 beside integers, as
+    /// `dequantize_linear` takes a scale.
     fn takes_floats_beside_integers(&self, op: &Op, arguments: &[(Datum, &Span)]) -> bool {
         let ty = |(datum, _): &(Datum, &Span)| match datum {
             Datum::Tensor(value) => Some(self.builder[*value].ty.clone()),

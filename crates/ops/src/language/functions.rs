@@ -23,7 +23,11 @@ pub const FUNCTIONS: [(&str, &str, &str); 32] = [
     ("is_float", "x", "Whether the elements are floats."),
     ("is_integer", "x", "Whether the elements are integers."),
     ("is_constant", "x", "Whether the values are known while compiling."),
-    ("is_static", "x", "Whether it is a constant, a weight that is never updated, or derived from only those."),
+    (
+        "is_static",
+        "x",
+        "Whether it is a constant, a weight that is never updated, or derived from only those.",
+    ),
     ("value", "x", "The element of a constant that has just one."),
     ("values", "x", "The elements of a constant, as a list."),
     ("given", "x", "Whether an optional input is present."),
@@ -45,10 +49,15 @@ pub const FUNCTIONS: [(&str, &str, &str); 32] = [
     ("abs", "number", "The magnitude."),
     ("sqrt", "number", "The square root."),
     ("int", "number", "The number, rounded down."),
-    ("near", "number, number", "Whether they differ by at most a millionth, as roundings of one number do."),
+    (
+        "near",
+        "number, number",
+        "Whether they differ by at most a millionth, as roundings of one number do.",
+    ),
 ];
 
-/// Nothing unless this is a function, and otherwise whether it takes a tensor, so that no op may share its name.
+/// Nothing unless this is a function, and otherwise whether it takes a tensor, so that no op may
+/// share its name.
 pub(crate) fn is_function(name: &str) -> Option<bool> {
     FUNCTIONS.iter().find(|function| function.0 == name).map(|function| function.1 == "x")
 }
@@ -66,8 +75,10 @@ pub(super) fn dtype(attr: &Attr) -> Option<DType> {
 }
 
 pub(super) fn call(builder: &mut Builder<'_>, name: &str, arguments: &[Datum]) -> Checked<Datum> {
-    let attrs: Option<Vec<Attr>> =
-        arguments.iter().map(|datum| if let Datum::Attr(attr) = datum { Some(attr.clone()) } else { None }).collect();
+    let attrs: Option<Vec<Attr>> = arguments
+        .iter()
+        .map(|datum| if let Datum::Attr(attr) = datum { Some(attr.clone()) } else { None })
+        .collect();
     let result = match (name, arguments, &attrs) {
         ("given", [datum], _) => Some((*datum != Datum::Absent).into()),
         ("replicas", [], _) => Some(builder.oracle().library().replicas().into()),
@@ -89,7 +100,8 @@ pub(super) fn call(builder: &mut Builder<'_>, name: &str, arguments: &[Datum]) -
         _ => None,
     };
     result.map(Datum::Attr).ok_or_else(|| {
-        let (_, parameters, doc) = FUNCTIONS.iter().find(|function| function.0 == name).unwrap_or(&FUNCTIONS[0]);
+        let (_, parameters, doc) =
+            FUNCTIONS.iter().find(|function| function.0 == name).unwrap_or(&FUNCTIONS[0]);
         let given = attrs.map_or("these arguments".into(), |attrs| format!("({})", listed(attrs)));
         Diagnostic::error("expression", format!("`{name}` has no value for {given}"))
             .help(format!("`{name}({parameters})`: {doc}"))
@@ -121,7 +133,8 @@ fn ask(name: &str, node: &tuck_ir::Node) -> Option<Attr> {
 
 /// An f32 as its shortest decimal, so that 0.1 is not 0.10000000149011612.
 ///
-/// A whole number, or one that a dozen digits give exactly, such as 1 / 4096, is likely to be meant as it is.
+/// A whole number, or one that a dozen digits give exactly, such as 1 / 4096, is likely to be meant
+/// as it is.
 fn as_written(element: Scalar, dtype: DType) -> Scalar {
     let exact = element.as_f64();
     if dtype != DType::F32 || exact.fract() == 0.0 || format!("{exact:.11e}").parse() == Ok(exact) {
@@ -141,9 +154,11 @@ fn bounds(arguments: &[Attr]) -> Option<Range<i64>> {
 
 fn tensor(arguments: &[Attr]) -> Option<Tensor> {
     let [items, Attr::DType(dtype)] = arguments else { return None };
-    let (shape, items) =
-        items.as_list().map_or((Vec::new(), std::slice::from_ref(items)), |list| (vec![list.len()], list));
-    let scalars: Vec<_> = items.iter().map(|item| item.as_scalar()?.literal_of(*dtype)).collect::<Option<_>>()?;
+    let (shape, items) = items
+        .as_list()
+        .map_or((Vec::new(), std::slice::from_ref(items)), |list| (vec![list.len()], list));
+    let scalars: Vec<_> =
+        items.iter().map(|item| item.as_scalar()?.literal_of(*dtype)).collect::<Option<_>>()?;
     Some(Tensor::from_fn(Type::new(*dtype, shape), |position| scalars[position]))
 }
 
@@ -153,8 +168,10 @@ fn compute(name: &str, arguments: &[Attr]) -> Option<Attr> {
     };
     let truths = |items: &[Attr]| items.iter().map(Attr::as_bool).collect::<Option<Vec<_>>>();
     let sorted = |items: &[Attr]| {
-        let mut numbers =
-            items.iter().map(|item| item.as_scalar().filter(|x| !x.as_f64().is_nan())).collect::<Option<Vec<_>>>()?;
+        let mut numbers = items
+            .iter()
+            .map(|item| item.as_scalar().filter(|x| !x.as_f64().is_nan()))
+            .collect::<Option<Vec<_>>>()?;
         numbers.sort_by(|a, b| compare(*a, *b).unwrap_or(Ordering::Equal));
         Some(numbers)
     };
@@ -163,7 +180,8 @@ fn compute(name: &str, arguments: &[Attr]) -> Option<Attr> {
         ("sum", [Attr::List(items)]) => fold(Infix::Add, 0, items)?,
         ("product", [Attr::List(items)]) => fold(Infix::Multiply, 1, items)?,
         ("min" | "max", [Attr::List(items)]) => {
-            return compute(name, items).filter(|_| items.iter().all(|item| item.as_list().is_none()));
+            return compute(name, items)
+                .filter(|_| items.iter().all(|item| item.as_list().is_none()));
         }
         ("min", items) => (*sorted(items)?.first()?).into(),
         ("max", items) => (*sorted(items)?.last()?).into(),
@@ -171,14 +189,20 @@ fn compute(name: &str, arguments: &[Attr]) -> Option<Attr> {
         ("any", [Attr::List(items)]) => truths(items)?.contains(&true).into(),
         ("sorted", [Attr::List(items)]) => sorted(items)?.into(),
         ("reversed", [Attr::List(items)]) => items.iter().rev().cloned().collect(),
-        ("position", [Attr::List(items), item]) => items.iter().position(|other| equal(other, item))?.into(),
+        ("position", [Attr::List(items), item]) => {
+            items.iter().position(|other| equal(other, item))?.into()
+        }
         ("broadcast", [a, b]) => broadcast(&sizes(a)?, &sizes(b)?)?.into(),
         ("not", [truth]) => (!truth.as_bool()?).into(),
         ("abs", [Attr::Scalar(Scalar::Int(x))]) => Scalar::Int(x.checked_abs()?).into(),
         ("abs", [Attr::Scalar(x)]) => x.as_f64().abs().into(),
         ("sqrt", [Attr::Scalar(x)]) => x.as_f64().sqrt().into(),
-        ("int", [Attr::Scalar(Scalar::Float(x))]) if x.is_finite() => Scalar::Int(x.floor() as i128).into(),
-        ("int", [Attr::Scalar(x @ (Scalar::Int(_) | Scalar::Bool(_)))]) => Scalar::Int(x.as_int()).into(),
+        ("int", [Attr::Scalar(Scalar::Float(x))]) if x.is_finite() => {
+            Scalar::Int(x.floor() as i128).into()
+        }
+        ("int", [Attr::Scalar(x @ (Scalar::Int(_) | Scalar::Bool(_)))]) => {
+            Scalar::Int(x.as_int()).into()
+        }
         ("near", [Attr::Scalar(a), Attr::Scalar(b)]) => {
             ((a.as_f64() - b.as_f64()).abs() <= NEAR * b.as_f64().abs()).into()
         }
@@ -197,7 +221,9 @@ fn compare(a: Scalar, b: Scalar) -> Option<Ordering> {
 fn equal(a: &Attr, b: &Attr) -> bool {
     match (a, b) {
         (Attr::Scalar(a), Attr::Scalar(b)) => compare(*a, *b) == Some(Ordering::Equal),
-        (Attr::List(a), Attr::List(b)) => a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| equal(a, b)),
+        (Attr::List(a), Attr::List(b)) => {
+            a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| equal(a, b))
+        }
         _ => a == b,
     }
 }
@@ -219,7 +245,8 @@ pub(super) fn infix(infix: Infix, a: &Attr, b: &Attr) -> Result<Attr, String> {
 }
 
 fn arithmetic(infix: Infix, a: Scalar, b: Scalar) -> Option<Scalar> {
-    let ordered = |holds: fn(Ordering) -> bool| Some(Scalar::Bool(compare(a, b).is_some_and(holds)));
+    let ordered =
+        |holds: fn(Ordering) -> bool| Some(Scalar::Bool(compare(a, b).is_some_and(holds)));
     let number = |int: fn(i128, i128) -> Option<i128>, float: fn(f64, f64) -> f64| match (a, b) {
         (Scalar::Int(a), Scalar::Int(b)) if infix != Infix::Divide || a.checked_rem(b)? == 0 => {
             int(a, b).map(Scalar::Int)
@@ -246,7 +273,9 @@ fn from_start(index: &Attr, length: usize) -> Option<i64> {
 }
 
 pub(super) fn index(list: &Attr, index: &Attr) -> Result<Attr, String> {
-    let item = list.as_list().and_then(|items| items.get(usize::try_from(from_start(index, items.len())?).ok()?));
+    let item = list
+        .as_list()
+        .and_then(|items| items.get(usize::try_from(from_start(index, items.len())?).ok()?));
     item.cloned().ok_or_else(|| format!("{list} has no item {index}"))
 }
 

@@ -1,7 +1,7 @@
 //! The meaning of expressions.
 //!
-//! An expression is a tensor or a compile-time value. A call with a tensor among its operands adds an op
-//! to a graph; everything else is computed on the spot, from types, attributes and constants.
+//! An expression is a tensor or a compile-time value. A call with a tensor among its operands adds
+//! an op to a graph; everything else is computed on the spot, from types, attributes and constants.
 
 mod evaluate;
 mod functions;

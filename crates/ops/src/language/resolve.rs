@@ -9,15 +9,22 @@ use crate::attributes::{check_arity, slot};
 use crate::{Checked, Library};
 
 /// The error for a name that is none of those `known`.
-pub(super) fn undefined<S: AsRef<str>>(name: &str, site: Site, known: impl IntoIterator<Item = S>) -> Diagnostic {
+pub(super) fn undefined<S: AsRef<str>>(
+    name: &str,
+    site: Site,
+    known: impl IntoIterator<Item = S>,
+) -> Diagnostic {
     // Python's words for these are a common slip.
-    let literal = name.to_lowercase().replace("float", "f").replace("uint", "u").replace("int", "i");
+    let literal =
+        name.to_lowercase().replace("float", "f").replace("uint", "u").replace("int", "i");
     let help = if DType::named(&literal).is_some() || literal == "true" || literal == "false" {
         Help::respell(name, &literal).reworded(|_| format!("write `{literal}`"))
     } else {
         did_you_mean(name, known)
     };
-    Diagnostic::error("unknown-name", format!("`{name}` is not defined")).at(site, "unknown name").help(help)
+    Diagnostic::error("unknown-name", format!("`{name}` is not defined"))
+        .at(site, "unknown name")
+        .help(help)
 }
 
 /// The values that an attribute can take, as they are written, where they can be listed.
@@ -47,7 +54,8 @@ pub(crate) trait Surroundings {
     fn later_graph(&self, name: &str, here: &Site) -> Option<Diagnostic>;
 }
 
-/// Refuses unknown variables, ops, functions and attributes, and calls with the wrong number of operands.
+/// Refuses unknown variables, ops, functions and attributes, and calls with the wrong number of
+/// operands.
 pub struct Resolver<'a> {
     library: &'a Library,
     bound: Vec<Name>,
@@ -109,14 +117,18 @@ impl<'a> Resolver<'a> {
         if self.knows(name) || choices.is_empty() {
             return Ok(());
         }
-        let near = nearest(name, &slot.one_of).map(|word| format!("'{word}'")).or_else(|| nearest(name, &choices));
+        let near = nearest(name, &slot.one_of)
+            .map(|word| format!("'{word}'"))
+            .or_else(|| nearest(name, &choices));
         // A program's values are tensors, which no attribute takes.
         let error = undefined(name, here, &self.bound);
         let message = format!("`{}` can't be `{name}`", slot.name);
         Err(match near {
             Some(choice) => Diagnostic { message, ..error }.help(Help::respell(name, &choice)),
             None if error.typo.is_some() => error,
-            None => Diagnostic { message, ..error }.help(format!("use one of {}", listed(&choices))),
+            None => {
+                Diagnostic { message, ..error }.help(format!("use one of {}", listed(&choices)))
+            }
         })
     }
 
@@ -126,13 +138,16 @@ impl<'a> Resolver<'a> {
             ExprKind::Name(name) | ExprKind::Rest(name) if !self.knows(name) => {
                 return Err(self.unknown(name, site.within(&expr.span)));
             }
-            ExprKind::Call(call) if self.program.is_some_and(|program| program.has_graph(&call.name)) => {}
+            ExprKind::Call(call)
+                if self.program.is_some_and(|program| program.has_graph(&call.name)) => {}
             ExprKind::Fused(block) => return self.block(block, site),
             ExprKind::Each(each) => {
                 self.expression(&each.list, site)?;
                 self.bind(&each.variable);
             }
-            ExprKind::Call(call) if is_function(&call.name).is_none() || !call.attributes.is_empty() => {
+            ExprKind::Call(call)
+                if is_function(&call.name).is_none() || !call.attributes.is_empty() =>
+            {
                 let header = self.header(call, site)?;
                 for (key, given) in &call.attributes {
                     self.choice(slot(header, key)?, given, site)?;
@@ -154,17 +169,23 @@ impl<'a> Resolver<'a> {
         let here = site.within(&call.name.span);
         let declaration = self.library.get(&call.name).map_err(|error| {
             match nearest(&call.name, FUNCTIONS.map(|function| function.0)) {
-                Some(function) if error.typo.is_none() => error.help(Help::respell(&call.name, &function)),
+                Some(function) if error.typo.is_none() => {
+                    error.help(Help::respell(&call.name, &function))
+                }
                 _ => error,
             }
         });
         let later = || self.program?.later_graph(&call.name, &here);
-        let header = declaration.map_err(|error| later().unwrap_or(error.at(here.clone(), "unknown op")))?.header();
+        let header = declaration
+            .map_err(|error| later().unwrap_or(error.at(here.clone(), "unknown op")))?
+            .header();
         if !call.operands.iter().any(|operand| matches!(operand.item, ExprKind::Rest(_))) {
-            check_arity(header, call.operands.len()).map_err(|error| error.at(here.clone(), "here"))?;
+            check_arity(header, call.operands.len())
+                .map_err(|error| error.at(here.clone(), "here"))?;
         }
         for (key, _) in &call.attributes {
-            slot(header, key).map_err(|error| error.at(site.within(&key.span), "unknown attribute"))?;
+            slot(header, key)
+                .map_err(|error| error.at(site.within(&key.span), "unknown attribute"))?;
         }
         self.calls.push((call.name.item.clone(), here));
         Ok(header)

@@ -14,7 +14,8 @@ primitive! {
 }
 
 primitive! {
-    /// Adjacent pieces of one value, put together. Unlike a concat, it remains a part of that value.
+    /// Adjacent pieces of one value, put together. Unlike a concat, it remains a part of that
+    /// value.
     Join = "join" ("parts...") {
         /// The axis that they were cut along.
         axis: usize as Axis,
@@ -50,9 +51,14 @@ primitive! {
 
 fn check_parts(parts: &[Type], axis: usize) -> Typed {
     same_dtype(parts)?;
-    let matches =
-        |part: &Type| part.rank() == parts[0].rank() && part.with_extent(axis, 0) == parts[0].with_extent(axis, 0);
-    require(parts.iter().all(matches), format_args!("the shapes differ on an axis other than {axis}"), FIX_SHAPES)?;
+    let matches = |part: &Type| {
+        part.rank() == parts[0].rank() && part.with_extent(axis, 0) == parts[0].with_extent(axis, 0)
+    };
+    require(
+        parts.iter().all(matches),
+        format_args!("the shapes differ on an axis other than {axis}"),
+        FIX_SHAPES,
+    )?;
     Ok(parts[0].with_extent(axis, parts.iter().map(|part| part.shape[axis]).sum()))
 }
 
@@ -107,22 +113,43 @@ impl Pad {
 impl Semantics for Pad {
     fn check(&mut self, operands: &[Type]) -> Typed {
         let x = &operands[0];
-        require(self.pads.len() == 2 * x.rank(), "`pads` needs two entries for each axis", FIX_ATTRIBUTES)?;
-        let misfit = || Misfit { why: format!("{} is not a value of {}", self.value, x.dtype), fix: FIX_ATTRIBUTES };
+        require(
+            self.pads.len() == 2 * x.rank(),
+            "`pads` needs two entries for each axis",
+            FIX_ATTRIBUTES,
+        )?;
+        let misfit = || Misfit {
+            why: format!("{} is not a value of {}", self.value, x.dtype),
+            fix: FIX_ATTRIBUTES,
+        };
         let value = self.value.literal_of(x.dtype).ok_or_else(misfit)?;
-        self.value =
-            if value.as_f64().to_bits() == 0 || self.mode != PadMode::Constant { Scalar::Int(0) } else { value };
-        let has_source = |axis: usize| self.mode == PadMode::Constant || x.shape[axis] > 0 || !self.is_padded(axis);
-        require((0..x.rank()).all(has_source), "an empty axis has no elements to fill a border with", FIX_SHAPES)?;
+        self.value = if value.as_f64().to_bits() == 0 || self.mode != PadMode::Constant {
+            Scalar::Int(0)
+        } else {
+            value
+        };
+        let has_source = |axis: usize| {
+            self.mode == PadMode::Constant || x.shape[axis] > 0 || !self.is_padded(axis)
+        };
+        require(
+            (0..x.rank()).all(has_source),
+            "an empty axis has no elements to fill a border with",
+            FIX_SHAPES,
+        )?;
         Ok(x.with_shape(
-            (0..x.rank()).map(|axis| self.pads[axis] + x.shape[axis] + self.pads[axis + x.rank()]).collect::<Vec<_>>(),
+            (0..x.rank())
+                .map(|axis| self.pads[axis] + x.shape[axis] + self.pads[axis + x.rank()])
+                .collect::<Vec<_>>(),
         ))
     }
 
     fn index_map(&self, _: &[Type], result: &Type) -> IndexMap {
-        let mut map = IndexMap::parallel(1, result, |axis| self.mode != PadMode::Constant && self.is_padded(axis));
+        let mut map = IndexMap::parallel(1, result, |axis| {
+            self.mode != PadMode::Constant && self.is_padded(axis)
+        });
         for axis in (0..result.rank()).filter(|_| self.mode == PadMode::Constant) {
-            map.operands[0][axis] = Reach::sliding(Along::Axis(axis), 1, -(self.pads[axis] as i64), 1);
+            map.operands[0][axis] =
+                Reach::sliding(Along::Axis(axis), 1, -(self.pads[axis] as i64), 1);
         }
         map
     }
@@ -135,7 +162,12 @@ impl Semantics for Pad {
 
     fn held(&self, operands: &[Type]) -> Vec<Region> {
         vec![Region(
-            operands[0].shape.iter().zip(&self.pads).map(|(extent, &before)| before..before + extent).collect(),
+            operands[0]
+                .shape
+                .iter()
+                .zip(&self.pads)
+                .map(|(extent, &before)| before..before + extent)
+                .collect(),
         )]
     }
 }

@@ -34,7 +34,8 @@ choices! {
 }
 
 primitive! {
-    /// Loads a graph's code from remote memory. `lower` puts it just before the first call that needs it.
+    /// Loads a graph's code from remote memory. `lower` puts it just before the first call that
+    /// needs it.
     RemoteCodeLoad = "remote_code_load"("") {
         /// The graph.
         graph: Name as Text,
@@ -72,7 +73,11 @@ fn nothing() -> Typed {
 impl Semantics for RemoteCodeLoad {
     fn check(&mut self, _: &[Type]) -> Typed {
         let fix = "load it with `to=\"executable\"`, and copy it on with `internal_code_copy`";
-        require(self.to == CodeMemory::Executable, "a buffer is not a supported destination for code", fix)?;
+        require(
+            self.to == CodeMemory::Executable,
+            "a buffer is not a supported destination for code",
+            fix,
+        )?;
         nothing()
     }
 
@@ -81,7 +86,11 @@ impl Semantics for RemoteCodeLoad {
     }
 
     fn code_move(&self, tiles: TileSet) -> Option<CodeMove> {
-        Some(CodeMove { function: self.graph.clone(), from: None, to: Some(CodePlace { tiles, memory: self.to }) })
+        Some(CodeMove {
+            function: self.graph.clone(),
+            from: None,
+            to: Some(CodePlace { tiles, memory: self.to }),
+        })
     }
 
     fn has_effects() -> bool {
@@ -95,8 +104,12 @@ impl Semantics for InternalCodeCopy {
     }
 
     fn code_move(&self, tiles: TileSet) -> Option<CodeMove> {
-        let source = if self.source_tiles == SourceTiles::Io { TileSet::Io } else { TileSet::Compute };
-        let (from, to) = (CodePlace { tiles: source, memory: self.source }, CodePlace { tiles, memory: self.to });
+        let source =
+            if self.source_tiles == SourceTiles::Io { TileSet::Io } else { TileSet::Compute };
+        let (from, to) = (
+            CodePlace { tiles: source, memory: self.source },
+            CodePlace { tiles, memory: self.to },
+        );
         Some(CodeMove { function: self.graph.clone(), from: Some(from), to: Some(to) })
     }
 

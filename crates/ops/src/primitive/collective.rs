@@ -51,7 +51,8 @@ impl Operator {
 }
 
 primitive! {
-    /// Combines `x` over a group of replicas, element by element, and gives every member the result.
+    /// Combines `x` over a group of replicas, element by element, and gives every member the
+    /// result.
     AllReduce = "all_reduce" ("x") {
         /// How to combine the elements.
         op: Operator as Text = "\"add\"",
@@ -65,7 +66,8 @@ primitive! {
 }
 
 primitive! {
-    /// Combines `x` over a group of replicas. Member `p` gets chunk `p` of the result, flattened and padded with zeros.
+    /// Combines `x` over a group of replicas. Member `p` gets chunk `p` of the result, flattened
+    /// and padded with zeros.
     ReduceScatter = "reduce_scatter" ("x, link?") {
         /// How to combine the elements.
         op: Operator as Text = "\"add\"",
@@ -73,15 +75,18 @@ primitive! {
         stride: usize as Size = "1",
         /// How many replicas a group has.
         size: usize as Size = WHOLE_GROUP,
-        /// Whether the result is a shard of `x`. It joins the linked group of `link`, which is not read.
+        /// Whether the result is a shard of `x`. It joins the linked group of `link`, which is not
+        /// read.
         sharded: bool as Bool = "given(link)",
-        /// The length of a shard whose reorder needs more than an even chunk, or else 0. `lower` sets it.
+        /// The length of a shard whose reorder needs more than an even chunk, or else 0. `lower`
+        /// sets it.
         slots: usize as Size = "0",
     }
 }
 
 primitive! {
-    /// The `x` of every replica in a group, flattened and end to end. Shards give their whole, and join the linked group of `link`.
+    /// The `x` of every replica in a group, flattened and end to end. Shards give their whole, and
+    /// join the linked group of `link`.
     ReplicatedAllGather = "replicated_all_gather" ("x, link?") {
         /// How far apart the replicas of a group are.
         stride: usize as Size = "1",
@@ -92,7 +97,8 @@ primitive! {
     }
 }
 
-/// What every collective checks. A group of one has no stride to speak of, and shards of any type can be `moved`.
+/// What every collective checks. A group of one has no stride to speak of, and shards of any type
+/// can be `moved`.
 fn check(x: &Type, stride: &mut usize, size: usize, moved: bool) -> Result<(), Misfit> {
     if size == 1 {
         *stride = 1;
@@ -131,13 +137,26 @@ impl Semantics for AllReduce {
 
 impl Semantics for ReduceScatter {
     fn check(&mut self, operands: &[Type]) -> Typed {
-        check(&operands[0], &mut self.stride, self.size, self.sharded && self.op == Operator::Local)?;
+        check(
+            &operands[0],
+            &mut self.stride,
+            self.size,
+            self.sharded && self.op == Operator::Local,
+        )?;
         let shard = operands[0].sharded(self.size);
         if !self.sharded {
-            require(operands.len() == 1 && self.slots == 0, "only a shard has a link or slots", FIX_ATTRIBUTES)?;
+            require(
+                operands.len() == 1 && self.slots == 0,
+                "only a shard has a link or slots",
+                FIX_ATTRIBUTES,
+            )?;
             return Ok(shard.with_shape(shard.shape.clone()));
         }
-        require(self.slots == 0 || self.slots >= shard.elements(), "the shards have too few slots", FIX_ATTRIBUTES)?;
+        require(
+            self.slots == 0 || self.slots >= shard.elements(),
+            "the shards have too few slots",
+            FIX_ATTRIBUTES,
+        )?;
         Ok(Type { shape: [self.slots.max(shard.elements())].into(), ..shard })
     }
 
@@ -160,7 +179,11 @@ impl Semantics for ReplicatedAllGather {
         let (chunk, size) = (operands[0].elements(), self.size);
         if operands[0].is_shard() {
             let whole = operands[0].whole();
-            require(*self.shape == *whole.shape, "shards are gathered in their meta-shape", "leave `shape` out")?;
+            require(
+                *self.shape == *whole.shape,
+                "shards are gathered in their meta-shape",
+                "leave `shape` out",
+            )?;
             require(
                 whole.elements().div_ceil(size) <= chunk,
                 format_args!("groups of size {size} hold too few of its elements"),
@@ -168,10 +191,17 @@ impl Semantics for ReplicatedAllGather {
             )?;
             return Ok(whole);
         }
-        require(operands.len() == 1, "only a shard has a link", "give `x` a meta-shape, as in `f32[3] of [2, 3]`")?;
+        require(
+            operands.len() == 1,
+            "only a shard has a link",
+            "give `x` a meta-shape, as in `f32[3] of [2, 3]`",
+        )?;
         require(
             product(self.shape.iter().copied()).div_ceil(size as u64) == chunk as u64,
-            format_args!("{:?} is not {size} chunks of {chunk} elements, less their padding", self.shape),
+            format_args!(
+                "{:?} is not {size} chunks of {chunk} elements, less their padding",
+                self.shape
+            ),
             FIX_ATTRIBUTES,
         )?;
         Ok(Type::new(operands[0].dtype, self.shape.clone()))

@@ -1,4 +1,5 @@
-//! The macros that give a primitive its header, and carry its attributes to and from their typed form.
+//! The macros that give a primitive its header, and carry its attributes to and from their typed
+//! form.
 
 use tuck_config::{Arity, AttrType, AttributeSlot, Code, Input, OpHeader};
 use tuck_ir::{Attr, DType, Op, Scalar, Site};
@@ -68,7 +69,12 @@ impl<T: Field> Field for Vec<T> {
 }
 
 /// `inputs` is as in `x, w, bias?` or `parts...`.
-pub(super) fn header(name: &str, doc: &str, inputs: &str, attributes: Vec<AttributeSlot>) -> OpHeader {
+pub(super) fn header(
+    name: &str,
+    doc: &str,
+    inputs: &str,
+    attributes: Vec<AttributeSlot>,
+) -> OpHeader {
     let input = |text: &str| match text.strip_suffix("...") {
         Some(name) => Input { name: name.into(), arity: Arity::Many },
         None => Input::parse(text),
@@ -81,11 +87,23 @@ pub(super) fn header(name: &str, doc: &str, inputs: &str, attributes: Vec<Attrib
     }
 }
 
-pub(super) fn slot<T: Field>(name: &str, kind: AttrType, default: &[&str], doc: &str) -> AttributeSlot {
-    let code =
-        |text: &&str| Code::expression(text, Site::yaml(&"primitives".into())).expect("a built-in default parses");
+pub(super) fn slot<T: Field>(
+    name: &str,
+    kind: AttrType,
+    default: &[&str],
+    doc: &str,
+) -> AttributeSlot {
+    let code = |text: &&str| {
+        Code::expression(text, Site::yaml(&"primitives".into())).expect("a built-in default parses")
+    };
     let one_of = T::CHOICES.iter().map(|&choice| choice.into()).collect();
-    AttributeSlot { name: name.into(), kind, one_of, default: default.first().map(code), doc: doc.trim().into() }
+    AttributeSlot {
+        name: name.into(),
+        kind,
+        one_of,
+        default: default.first().map(code),
+        doc: doc.trim().into(),
+    }
 }
 
 /// Declares an op as the struct of its attributes. A default is an expression over the inputs.
@@ -128,7 +146,8 @@ macro_rules! primitive {
     };
 }
 
-/// Declares a family of elementwise ops without attributes, each with the element types that it takes.
+/// Declares a family of elementwise ops without attributes, each with the element types that it
+/// takes.
 macro_rules! family {
     (
         $(#[doc = $doc:literal])+

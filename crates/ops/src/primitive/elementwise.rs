@@ -128,9 +128,11 @@ family! {
         BitwiseOr = "bitwise_or" Integers,
         /// The bits set in just one.
         BitwiseXor = "bitwise_xor" Integers,
-        /// `a` shifted left by `b` bits. A negative count, or one past the width, shifts everything out.
+        /// `a` shifted left by `b` bits. A negative count, or one past the width, shifts everything
+        /// out.
         ShiftLeft = "shift_left" Integers,
-        /// `a` shifted right by `b` bits, keeping its sign. A count out of range shifts everything out.
+        /// `a` shifted right by `b` bits, keeping its sign. A count out of range shifts everything
+        /// out.
         ShiftRight = "shift_right" Integers,
     }
 }
@@ -155,7 +157,8 @@ primitive! {
 }
 
 primitive! {
-    /// The operand in another element type. A float rounds towards zero and saturates; an integer wraps.
+    /// The operand in another element type. A float rounds towards zero and saturates; an integer
+    /// wraps.
     Cast = "cast" ("x") {
         /// The result's element type.
         to: DType as Dtype,
@@ -163,7 +166,8 @@ primitive! {
 }
 
 fn broadcast_all(operands: &[Type], dtype: DType) -> Typed {
-    let shape = operands.iter().try_fold(Vec::new(), |shape, operand| broadcast(&shape, &operand.shape));
+    let shape =
+        operands.iter().try_fold(Vec::new(), |shape, operand| broadcast(&shape, &operand.shape));
     shape.map(|shape| Type::new(dtype, shape)).ok_or_else(|| Misfit {
         why: "the shapes don't broadcast".into(),
         fix: "counting from the last axis, extents must be equal or 1",
@@ -181,7 +185,10 @@ fn check_family(takes: Takes, operands: &[Type]) -> Typed {
         Takes::Compared => (true, ""),
     };
     require(fits, format_args!("it works on {wanted}"), FIX_DTYPES)?;
-    broadcast_all(operands, if matches!(takes, Takes::TestedFloats | Takes::Compared) { DType::Bool } else { dtype })
+    broadcast_all(
+        operands,
+        if matches!(takes, Takes::TestedFloats | Takes::Compared) { DType::Bool } else { dtype },
+    )
 }
 
 macro_rules! elementwise {

@@ -9,12 +9,18 @@ use crate::{Along, Checked, Creator, IndexMap, Pattern, Reach};
 #[inline]
 pub fn index_from_start(index: i128, extent: usize) -> Checked<usize> {
     let from_start = if index < 0 { index + extent as i128 } else { index };
-    usize::try_from(from_start).ok().filter(|&at| at < extent).ok_or_else(|| out_of_range(index, extent))
+    usize::try_from(from_start)
+        .ok()
+        .filter(|&at| at < extent)
+        .ok_or_else(|| out_of_range(index, extent))
 }
 
 #[cold]
 fn out_of_range(index: i128, extent: usize) -> Diagnostic {
-    let error = Diagnostic::error("index", format!("the index {index} is out of range for an axis of extent {extent}"));
+    let error = Diagnostic::error(
+        "index",
+        format!("the index {index} is out of range for an axis of extent {extent}"),
+    );
     error.help(match extent.checked_sub(1) {
         Some(last) => format!("check the inputs: each index must be from -{extent} to {last}"),
         None => "an empty axis can't be indexed".into(),
@@ -22,7 +28,8 @@ fn out_of_range(index: i128, extent: usize) -> Diagnostic {
 }
 
 choices! {
-    /// How a scatter combines an update with the element that is there. Updates apply in row-major order.
+    /// How a scatter combines an update with the element that is there. Updates apply in row-major
+    /// order.
     Combine {
         Replace = "none",
         Add = "add",
@@ -46,7 +53,8 @@ impl Combine {
 }
 
 primitive! {
-    /// The slices of `x` along an axis that the indices name. The indices' axes take that one's place.
+    /// The slices of `x` along an axis that the indices name. The indices' axes take that one's
+    /// place.
     Gather = "gather" ("x, indices") {
         /// The axis.
         axis: usize as Axis = "0",
@@ -54,7 +62,8 @@ primitive! {
 }
 
 primitive! {
-    /// For each index, the element of `x` at the same position but for one axis, where it is that index.
+    /// For each index, the element of `x` at the same position but for one axis, where it is that
+    /// index.
     GatherElements = "gather_elements" ("x, indices") {
         /// The axis.
         axis: usize as Axis = "0",
@@ -62,7 +71,8 @@ primitive! {
 }
 
 primitive! {
-    /// The slices of `x` that the rows of the indices name, each row an index into its leading axes.
+    /// The slices of `x` that the rows of the indices name, each row an index into its leading
+    /// axes.
     GatherNd = "gather_nd" ("x, indices") {
         /// How many leading axes the operand and the indices share.
         batch_dims: usize as Size = "0",
@@ -99,7 +109,11 @@ fn elements_read(x: &Type, indices: &Type, axis: usize) -> Typed {
     check_indices(indices)?;
     let fits = indices.rank() == x.rank()
         && (0..x.rank()).all(|other| other == axis || indices.shape[other] <= x.shape[other]);
-    require(fits, "the indices need the operand's rank, and must lie within it on the other axes", FIX_SHAPES)?;
+    require(
+        fits,
+        "the indices need the operand's rank, and must lie within it on the other axes",
+        FIX_SHAPES,
+    )?;
     Ok(indices.with_dtype(x.dtype))
 }
 
@@ -108,8 +122,13 @@ fn slices_read(x: &Type, indices: &Type, batch: usize) -> Typed {
     let Some((&depth, rows)) = indices.shape.split_last() else {
         return Err(Misfit { why: "the indices need at least one axis".into(), fix: FIX_SHAPES });
     };
-    let fits = batch <= rows.len() && batch + depth <= x.rank() && rows[..batch] == x.shape[..batch];
-    require(fits, "a row of the indices is longer than the operand's rank, or their batch axes differ", FIX_SHAPES)?;
+    let fits =
+        batch <= rows.len() && batch + depth <= x.rank() && rows[..batch] == x.shape[..batch];
+    require(
+        fits,
+        "a row of the indices is longer than the operand's rank, or their batch axes differ",
+        FIX_SHAPES,
+    )?;
     Ok(x.with_shape([rows, &x.shape[batch + depth..]].concat()))
 }
 
@@ -127,12 +146,14 @@ fn following(axes: std::ops::Range<usize>) -> impl Iterator<Item = Reach> {
     axes.map(|axis| Reach::same(Along::Axis(axis)))
 }
 
-/// A table is too large to fetch for the few elements that are used, so what its op wants outranks all else.
+/// A table is too large to fetch for the few elements that are used, so what its op wants outranks
+/// all else.
 fn table(operand: usize, pattern: Pattern) -> Option<Creator> {
     (operand == 0).then(|| Creator::new(pattern, i64::MAX))
 }
 
-/// Boxes that keep the indexed axes whole, so that any index finds its element on one tile. Without other axes there is no choice.
+/// Boxes that keep the indexed axes whole, so that any index finds its element on one tile. Without
+/// other axes there is no choice.
 fn across(rank: usize, is_indexed: impl Fn(usize) -> bool) -> Pattern {
     let others: Vec<_> = (0..rank).filter(|&axis| !is_indexed(axis)).collect();
     Pattern::Boxes(if others.is_empty() { (0..rank).collect() } else { others })
@@ -146,12 +167,15 @@ impl Semantics for Gather {
     fn check(&mut self, operands: &[Type]) -> Typed {
         let (x, indices) = (&operands[0], &operands[1]);
         check_indices(indices)?;
-        Ok(x.with_shape([&x.shape[..self.axis], &indices.shape, &x.shape[self.axis + 1..]].concat()))
+        Ok(x.with_shape(
+            [&x.shape[..self.axis], &indices.shape, &x.shape[self.axis + 1..]].concat(),
+        ))
     }
 
     fn index_map(&self, operands: &[Type], result: &Type) -> IndexMap {
         let after = self.axis + operands[1].rank();
-        let x = following(0..self.axis).chain([Reach::Whole]).chain(following(after..result.rank()));
+        let x =
+            following(0..self.axis).chain([Reach::Whole]).chain(following(after..result.rank()));
         IndexMap::new(vec![x.collect(), following(self.axis..after).collect()], result)
     }
 
@@ -195,7 +219,11 @@ impl Semantics for GatherNd {
 
 impl Semantics for ScatterElements {
     fn check(&mut self, operands: &[Type]) -> Typed {
-        check_updates(operands, &elements_read(&operands[0], &operands[1], self.axis)?, self.reduction)
+        check_updates(
+            operands,
+            &elements_read(&operands[0], &operands[1], self.axis)?,
+            self.reduction,
+        )
     }
 
     fn updates(&self) -> bool {
@@ -212,12 +240,16 @@ impl Semantics for ScatterNd {
         check_updates(operands, &slices_read(&operands[0], &operands[1], 0)?, self.reduction)
     }
 
-    /// Any row may land anywhere on the indexed axes, but each of the others is a scatter of its own.
+    /// Any row may land anywhere on the indexed axes, but each of the others is a scatter of its
+    /// own.
     fn index_map(&self, operands: &[Type], result: &Type) -> IndexMap {
         let rows = operands[1].rank() - 1;
-        let (depth, whole) = (operands[1].shape[rows], |count: usize| std::iter::repeat_n(Reach::Whole, count));
-        let sliced = |leading: usize| whole(leading).chain(following(depth..result.rank())).collect();
-        let mut map = IndexMap::new(vec![sliced(depth), whole(rows + 1).collect(), sliced(rows)], result);
+        let (depth, whole) =
+            (operands[1].shape[rows], |count: usize| std::iter::repeat_n(Reach::Whole, count));
+        let sliced =
+            |leading: usize| whole(leading).chain(following(depth..result.rank())).collect();
+        let mut map =
+            IndexMap::new(vec![sliced(depth), whole(rows + 1).collect(), sliced(rows)], result);
         map.grains[..depth].fill(None);
         map
     }

@@ -1,6 +1,7 @@
 //! The ops written in Rust. Everything else is a body over these.
 //!
-//! A primitive is a struct of its attributes, declared with `primitive!`, and an impl of `Semantics`.
+//! A primitive is a struct of its attributes, declared with `primitive!`, and an impl of
+//! `Semantics`.
 
 #[macro_use]
 mod declare;
@@ -27,7 +28,9 @@ pub use collective::{AllReduce, Operator, ReduceScatter, ReplicatedAllGather};
 use declare::Encode;
 pub use declare::PrimitiveDeclaration;
 pub use elementwise::{Binary, Cast, Unary, Where};
-pub use indexing::{Combine, Gather, GatherElements, GatherNd, ScatterElements, ScatterNd, index_from_start};
+pub use indexing::{
+    Combine, Gather, GatherElements, GatherNd, ScatterElements, ScatterNd, index_from_start,
+};
 pub use matmul::MatMul;
 pub use offload::{Fetch, FetchRows, Spill};
 pub use reduce::{ArgSort, CumSum, Reduce, Reduction};
@@ -56,7 +59,11 @@ fn require(holds: bool, why: impl ToString, fix: &'static str) -> Result<(), Mis
 }
 
 fn same_dtype(operands: &[Type]) -> Result<(), Misfit> {
-    require(operands.iter().all(|ty| ty.dtype == operands[0].dtype), "the element types differ", FIX_DTYPES)
+    require(
+        operands.iter().all(|ty| ty.dtype == operands[0].dtype),
+        "the element types differ",
+        FIX_DTYPES,
+    )
 }
 
 fn product(factors: impl IntoIterator<Item = usize>) -> u64 {
@@ -98,7 +105,8 @@ pub(crate) trait Semantics: Encode {
         IndexMap::opaque(operands, result)
     }
 
-    /// Changes the attributes so that the op gives `part` from just what the index map says that it reads.
+    /// Changes the attributes so that the op gives `part` from just what the index map says that it
+    /// reads.
     fn restrict(&mut self, _part: &Part<'_>) {}
 
     /// Whether a part of the op can leave out the operands that it reads nothing of.
@@ -122,7 +130,8 @@ pub(crate) trait Semantics: Encode {
         None
     }
 
-    /// If the result contains its operands, the region that each is. They come in rising order, and don't meet.
+    /// If the result contains its operands, the region that each is. They come in rising order, and
+    /// don't meet.
     fn held(&self, _operands: &[Type]) -> Vec<Region> {
         Vec::new()
     }

@@ -1,5 +1,6 @@
-//! Moving values between the arena and remote memory. Unlike a remote buffer's rows, a value is written once,
-//! so these ops have no side effects, and are ordered, cut and dropped like any other.
+//! Moving values between the arena and remote memory. Unlike a remote buffer's rows, a value is
+//! written once, so these ops have no side effects, and are ordered, cut and dropped like any
+//! other.
 
 use tuck_ir::Type;
 
@@ -12,7 +13,8 @@ primitive! {
 }
 
 primitive! {
-    /// As `gather`, from a table in remote memory. Only the slices that the indices name are loaded.
+    /// As `gather`, from a table in remote memory. Only the slices that the indices name are
+    /// loaded.
     FetchRows = "fetch_rows" ("x, indices") {
         /// The axis.
         axis: usize as Axis = "0",

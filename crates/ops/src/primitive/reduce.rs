@@ -2,7 +2,9 @@
 
 use tuck_ir::{DType, Scalar, Tensor, Type, Value};
 
-use super::{Binary, FIX_ATTRIBUTES, FIX_DTYPES, Primitive, Role, Semantics, Typed, product, require};
+use super::{
+    Binary, FIX_ATTRIBUTES, FIX_DTYPES, Primitive, Role, Semantics, Typed, product, require,
+};
 use crate::{Builder, Checked, IndexMap};
 
 choices! {
@@ -30,7 +32,8 @@ primitive! {
 }
 
 primitive! {
-    /// The i64 indices of the first `k` elements along an axis, in sorted order. NaN counts as the largest.
+    /// The i64 indices of the first `k` elements along an axis, in sorted order. NaN counts as the
+    /// largest.
     ArgSort = "arg_sort" ("x") {
         /// The axis.
         axis: usize as Axis = "-1",
@@ -70,15 +73,23 @@ impl Reduction {
 impl Reduce {
     /// Whether parts of the reduction can be combined. Half floats would round after each part.
     pub(crate) fn accumulates(&self, dtype: DType) -> bool {
-        !matches!(dtype, DType::Bool | DType::F16) && (self.by != Reduction::Mean || dtype.is_float())
+        !matches!(dtype, DType::Bool | DType::F16)
+            && (self.by != Reduction::Mean || dtype.is_float())
     }
 
     /// Reduces `part` of an operand of type `whole`, and names the op that combines such results.
-    pub(crate) fn part(&self, builder: &mut Builder<'_>, whole: &Type, part: Value) -> Checked<(Value, &'static str)> {
+    pub(crate) fn part(
+        &self,
+        builder: &mut Builder<'_>,
+        whole: &Type,
+        part: Value,
+    ) -> Checked<(Value, &'static str)> {
         let by = if self.by == Reduction::Mean { Reduction::Sum } else { self.by };
-        let mut value = builder.add(&Primitive::Reduce(Self { by, axes: self.axes.clone() }).op(), &[part])?;
+        let mut value =
+            builder.add(&Primitive::Reduce(Self { by, axes: self.axes.clone() }).op(), &[part])?;
         if self.by == Reduction::Mean {
-            let count = Scalar::Int(product(self.axes.iter().map(|&axis| whole.shape[axis])).into());
+            let count =
+                Scalar::Int(product(self.axes.iter().map(|&axis| whole.shape[axis])).into());
             let count = builder.add(&Tensor::scalar(whole.dtype, count).into(), &[])?;
             value = builder.call("div", &[value, count], [])?;
         }
@@ -106,7 +117,11 @@ impl Semantics for Reduce {
 
 impl Semantics for ArgSort {
     fn check(&mut self, operands: &[Type]) -> Typed {
-        require(self.k <= operands[0].shape[self.axis], "`k` is more than the axis holds", FIX_ATTRIBUTES)?;
+        require(
+            self.k <= operands[0].shape[self.axis],
+            "`k` is more than the axis holds",
+            FIX_ATTRIBUTES,
+        )?;
         Ok(operands[0].with_extent(self.axis, self.k).with_dtype(DType::I64))
     }
 

@@ -6,7 +6,8 @@ use super::{FIX_ATTRIBUTES, FIX_DTYPES, Semantics, Typed, require};
 use crate::{Direction, Exchange, Resource};
 
 primitive! {
-    /// Writes `x` to a row of a remote buffer. `offset` is the row's number, as an `i32`; without it, the row is 0.
+    /// Writes `x` to a row of a remote buffer. `offset` is the row's number, as an `i32`; without
+    /// it, the row is 0.
     RemoteStore = "remote_store"("x, offset?") {
         /// The buffer's number. With -1, the compiler assigns the buffer and its rows.
         buffer: i64 as Int = "-1",
@@ -16,7 +17,8 @@ primitive! {
 }
 
 primitive! {
-    /// Reads a row of a remote buffer, which has the type of `like`. It may write over `like`, and never reads it.
+    /// Reads a row of a remote buffer, which has the type of `like`. It may write over `like`, and
+    /// never reads it.
     RemoteLoad = "remote_load"("like, offset?") {
         /// The buffer's number. With -1, the compiler assigns the buffer and its rows.
         buffer: i64 as Int = "-1",

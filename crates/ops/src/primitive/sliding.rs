@@ -3,7 +3,8 @@
 use tuck_ir::{DType, Type};
 
 use super::{
-    FIX_ATTRIBUTES, FIX_DTYPES, FIX_SHAPES, Misfit, Part, Role, Semantics, Typed, product, require, zero_points,
+    FIX_ATTRIBUTES, FIX_DTYPES, FIX_SHAPES, Misfit, Part, Role, Semantics, Typed, product, require,
+    zero_points,
 };
 use crate::{Along, IndexMap, Reach, Window};
 
@@ -23,8 +24,8 @@ primitive! {
         pads: Vec<usize> as Sizes = NO_PADS,
         /// How many groups the channels form.
         group: usize as Size = "1",
-        /// If given, `x` and `w` are 8-bit, and the bias and the result are i32. It has what to subtract from `x`,
-        /// then from `w`: one number, or one for each result channel.
+        /// If given, `x` and `w` are 8-bit, and the bias and the result are i32. It has what to
+        /// subtract from `x`, then from `w`: one number, or one for each result channel.
         zero_points: Vec<i64> as Ints = "[]",
     }
 }
@@ -36,12 +37,13 @@ primitive! {
         strides: Vec<usize> as Sizes = ONES,
         /// The spacing of the window's taps.
         dilations: Vec<usize> as Sizes = ONES,
-        /// What is cropped before each spatial axis of the result, then after each. A negative one extends it.
+        /// What is cropped before each spatial axis of the result, then after each. A negative one
+        /// extends it.
         pads: Vec<i64> as Ints = NO_PADS,
         /// How many groups the channels form.
         group: usize as Size = "1",
-        /// If given, `x` and `w` are 8-bit, and the bias and the result are i32. It has what to subtract from `x`,
-        /// then from `w`: one number, or one for each result channel.
+        /// If given, `x` and `w` are 8-bit, and the bias and the result are i32. It has what to
+        /// subtract from `x`, then from `w`: one number, or one for each result channel.
         zero_points: Vec<i64> as Ints = "[]",
     }
 }
@@ -63,7 +65,8 @@ primitive! {
 }
 
 primitive! {
-    /// The gradient of `max_pool` for `x`. Each element of `upstream` goes to the first greatest element of its window.
+    /// The gradient of `max_pool` for `x`. Each element of `upstream` goes to the first greatest
+    /// element of its window.
     MaxPoolGradient = "max_pool_gradient" ("x, upstream") {
         /// The window's extent along each spatial axis.
         kernel_shape: Vec<usize> as Sizes,
@@ -106,16 +109,26 @@ struct Geometry<'a> {
 
 impl Geometry<'_> {
     fn check(self, x: &Type, pads: impl ExactSizeIterator<Item = u64>) -> Result<(), Misfit> {
-        require(x.rank() >= 3, "the operand needs a batch, channels and a spatial axis", FIX_SHAPES)?;
+        require(
+            x.rank() >= 3,
+            "the operand needs a batch, channels and a spatial axis",
+            FIX_SHAPES,
+        )?;
         let lists = [self.kernel, self.strides, self.dilations];
-        let fits = lists.iter().all(|list| list.len() == x.rank() - 2) && pads.len() == 2 * (x.rank() - 2);
+        let fits =
+            lists.iter().all(|list| list.len() == x.rank() - 2) && pads.len() == 2 * (x.rank() - 2);
         require(
             fits,
             "the window, strides and dilations need one entry for each spatial axis, and pads two",
             FIX_ATTRIBUTES,
         )?;
-        let in_range = lists.concat().iter().all(|step| (1..=MAX_STEP).contains(step)) && pads.max() <= Some(1 << 40);
-        require(in_range, "the window, strides and dilations must be from 1 to 2^20", FIX_ATTRIBUTES)
+        let in_range = lists.concat().iter().all(|step| (1..=MAX_STEP).contains(step))
+            && pads.max() <= Some(1 << 40);
+        require(
+            in_range,
+            "the window, strides and dilations must be from 1 to 2^20",
+            FIX_ATTRIBUTES,
+        )
     }
 
     /// The distance from the first tap to just past the last.
@@ -129,7 +142,11 @@ impl Geometry<'_> {
         for (axis, &extent) in x.shape[2..].iter().enumerate() {
             let (stride, before) = (self.strides[axis], extent + pads[axis]);
             let room = before + pads[axis + self.kernel.len()] + if ceil { stride - 1 } else { 0 };
-            require(room >= self.span(axis), "the window is larger than the padded operand", FIX_ATTRIBUTES)?;
+            require(
+                room >= self.span(axis),
+                "the window is larger than the padded operand",
+                FIX_ATTRIBUTES,
+            )?;
             let windows = (room - self.span(axis)) / stride + 1;
             // An overhanging window that starts after the operand's last element is dropped.
             shape.push(windows - usize::from(ceil && (windows - 1) * stride >= before));
@@ -139,7 +156,12 @@ impl Geometry<'_> {
 
     fn reaches(self, pads: &[usize]) -> Vec<Reach> {
         let spatial = |axis: usize| {
-            Reach::sliding(Along::Axis(axis + 2), self.strides[axis], -(pads[axis] as i64), self.span(axis))
+            Reach::sliding(
+                Along::Axis(axis + 2),
+                self.strides[axis],
+                -(pads[axis] as i64),
+                self.span(axis),
+            )
         };
         [0, 1]
             .map(|axis| Reach::same(Along::Axis(axis)))
@@ -154,11 +176,14 @@ impl Geometry<'_> {
         if let Some(axis) = part.axis.checked_sub(2) {
             let after = axis + self.kernel.len();
             // Positions count from the start of the padding.
-            let (first, end) =
-                (part.range.start * self.strides[axis], (part.range.end - 1) * self.strides[axis] + self.span(axis));
+            let (first, end) = (
+                part.range.start * self.strides[axis],
+                (part.range.end - 1) * self.strides[axis] + self.span(axis),
+            );
             let operand_end = pads[axis] + part.operands[0].shape[part.axis];
             local[axis] = end.min(pads[axis]).saturating_sub(first);
-            local[after] = end.min(operand_end + pads[after]).saturating_sub(operand_end.max(first));
+            local[after] =
+                end.min(operand_end + pads[after]).saturating_sub(operand_end.max(first));
         }
         local
     }
@@ -166,8 +191,8 @@ impl Geometry<'_> {
     fn pool_map(self, pads: &[usize], result: &Type) -> IndexMap {
         let mut map = IndexMap::new(vec![self.reaches(pads)], result);
         // A window that lies wholly on padding would be dropped from a part by the overhang rule.
-        for axis in
-            (0..self.kernel.len()).filter(|&axis| pads[axis].max(pads[axis + self.kernel.len()]) >= self.span(axis))
+        for axis in (0..self.kernel.len())
+            .filter(|&axis| pads[axis].max(pads[axis + self.kernel.len()]) >= self.span(axis))
         {
             map.grains[axis + 2] = None;
         }
@@ -204,11 +229,20 @@ fn check_channels(operands: &[Type], group: usize, transposed: bool) -> Result<u
 }
 
 /// The map of a convolution, from those of its operand and of its weight's first two axes.
-fn conv_map(operands: &[Type], result: &Type, x: Vec<Reach>, channels: [Reach; 2], is_summed: bool) -> IndexMap {
+fn conv_map(
+    operands: &[Type],
+    result: &Type,
+    x: Vec<Reach>,
+    channels: [Reach; 2],
+    is_summed: bool,
+) -> IndexMap {
     let w = channels.into_iter().chain(vec![Reach::Whole; result.rank() - 2]).collect();
     let mut map = IndexMap::new(vec![x, w, vec![Reach::same(Along::Axis(1))]], result);
     map.operands.truncate(operands.len());
-    IndexMap { sum: (is_summed && result.dtype != DType::F16).then_some(operands[0].shape[1]), ..map }
+    IndexMap {
+        sum: (is_summed && result.dtype != DType::F16).then_some(operands[0].shape[1]),
+        ..map
+    }
 }
 
 impl Conv {
@@ -221,7 +255,10 @@ impl Semantics for Conv {
     fn check(&mut self, operands: &[Type]) -> Typed {
         let channels = check_channels(operands, self.group, false)?;
         let dtype = zero_points::check(&mut self.zero_points, operands, channels)?;
-        Ok(self.geometry(&operands[1]).result(&operands[0], channels, &self.pads, false)?.with_dtype(dtype))
+        Ok(self
+            .geometry(&operands[1])
+            .result(&operands[0], channels, &self.pads, false)?
+            .with_dtype(dtype))
     }
 
     fn role(&self) -> Role {
@@ -232,7 +269,11 @@ impl Semantics for Conv {
         let (w, is_dense) = (&operands[1], self.group == 1);
         let per_group = (w.shape[0] / self.group).max(1);
         let mut x = self.geometry(w).reaches(&self.pads);
-        x[1] = if is_dense { Reach::same(Along::Sum) } else { Reach::blocks(1, w.shape[1], per_group) };
+        x[1] = if is_dense {
+            Reach::same(Along::Sum)
+        } else {
+            Reach::blocks(1, w.shape[1], per_group)
+        };
         let channels = [Reach::same(Along::Axis(1)), if is_dense { x[1] } else { Reach::Whole }];
         let mut map = conv_map(operands, result, x, channels, is_dense);
         map.grains[1] = Some(if is_dense { 1 } else { per_group });
@@ -266,11 +307,16 @@ impl ConvTranspose {
 impl Semantics for ConvTranspose {
     fn check(&mut self, operands: &[Type]) -> Typed {
         let (x, w) = (&operands[0], &operands[1]);
-        let mut shape = vec![x.shape.first().copied().unwrap_or(0), check_channels(operands, self.group, true)?];
+        let mut shape = vec![
+            x.shape.first().copied().unwrap_or(0),
+            check_channels(operands, self.group, true)?,
+        ];
         let dtype = zero_points::check(&mut self.zero_points, operands, shape[1])?;
         self.geometry(w).check(x, self.pads.iter().map(|pad| pad.unsigned_abs()))?;
         for (axis, &extent) in x.shape[2..].iter().enumerate() {
-            let cropped = self.uncropped(w, axis, extent) - self.pads[axis] - self.pads[axis + self.strides.len()];
+            let cropped = self.uncropped(w, axis, extent)
+                - self.pads[axis]
+                - self.pads[axis + self.strides.len()];
             require(cropped >= 0, "the pads crop more than there is", FIX_ATTRIBUTES)?;
             shape.push(cropped as usize);
         }
@@ -285,12 +331,23 @@ impl Semantics for ConvTranspose {
         let is_dense = self.group == 1;
         let dense = |along| if is_dense { Reach::same(along) } else { Reach::Whole };
         let spatial = (0..self.strides.len()).map(|axis| {
-            let (div, pad, span) =
-                (self.strides[axis] as i64, self.pads[axis], self.geometry(&operands[1]).span(axis) as i64);
-            Reach::Window(Window { along: Along::Axis(axis + 2), mul: 1, div, low: pad - span + div, high: pad })
+            let (div, pad, span) = (
+                self.strides[axis] as i64,
+                self.pads[axis],
+                self.geometry(&operands[1]).span(axis) as i64,
+            );
+            Reach::Window(Window {
+                along: Along::Axis(axis + 2),
+                mul: 1,
+                div,
+                low: pad - span + div,
+                high: pad,
+            })
         });
-        let x = [Reach::same(Along::Axis(0)), dense(Along::Sum)].into_iter().chain(spatial).collect();
-        let mut map = conv_map(operands, result, x, [dense(Along::Sum), dense(Along::Axis(1))], is_dense);
+        let x =
+            [Reach::same(Along::Axis(0)), dense(Along::Sum)].into_iter().chain(spatial).collect();
+        let mut map =
+            conv_map(operands, result, x, [dense(Along::Sum), dense(Along::Axis(1))], is_dense);
         map.grains[1] = is_dense.then_some(1);
         map
     }
@@ -298,9 +355,11 @@ impl Semantics for ConvTranspose {
     fn restrict(&mut self, part: &Part<'_>) {
         zero_points::restrict(&mut self.zero_points, 1, part);
         if let Some(axis) = part.axis.checked_sub(2) {
-            self.pads[axis] += part.range.start as i64 - (part.read.start * self.strides[axis]) as i64;
-            let after =
-                self.uncropped(&part.operands[1], axis, part.read.len()) - self.pads[axis] - part.range.len() as i64;
+            self.pads[axis] +=
+                part.range.start as i64 - (part.read.start * self.strides[axis]) as i64;
+            let after = self.uncropped(&part.operands[1], axis, part.read.len())
+                - self.pads[axis]
+                - part.range.len() as i64;
             self.pads[axis + self.strides.len()] = after;
         }
     }
@@ -316,8 +375,13 @@ impl Semantics for MaxPoolGradient {
     fn check(&mut self, operands: &[Type]) -> Typed {
         let x = &operands[0];
         require(x.dtype.is_float(), "it works on floats", FIX_DTYPES)?;
-        let geometry = Geometry { kernel: &self.kernel_shape, strides: &self.strides, dilations: &self.dilations };
-        let pooled = geometry.result(x, x.shape.get(1).copied().unwrap_or(0), &self.pads, self.ceil_mode)?;
+        let geometry = Geometry {
+            kernel: &self.kernel_shape,
+            strides: &self.strides,
+            dilations: &self.dilations,
+        };
+        let pooled =
+            geometry.result(x, x.shape.get(1).copied().unwrap_or(0), &self.pads, self.ceil_mode)?;
         require(operands[1] == pooled, format_args!("`upstream` must be {pooled}"), FIX_SHAPES)?;
         Ok(x.clone())
     }

@@ -49,7 +49,8 @@ primitive! {
 }
 
 primitive! {
-    /// A range of one axis, for a piece to read. Unlike a slice, it remains a part of the same value.
+    /// A range of one axis, for a piece to read. Unlike a slice, it remains a part of the same
+    /// value.
     Cut = "cut" ("x") {
         /// The axis.
         axis: usize as Axis,
@@ -94,14 +95,19 @@ impl Semantics for Reshape {
         if let Some(open) = self.shape.iter_mut().find(|extent| **extent == -1 && known > 0) {
             *open = (elements / known) as i64;
         }
-        let shape: Vec<usize> = self.shape.iter().filter_map(|&extent| usize::try_from(extent).ok()).collect();
+        let shape: Vec<usize> =
+            self.shape.iter().filter_map(|&extent| usize::try_from(extent).ok()).collect();
         require(
             shape.len() == self.shape.len(),
             "only one extent may be negative, as -1, beside no zero",
             FIX_ATTRIBUTES,
         )?;
         let why = format_args!("{elements} elements don't fill the shape {written}");
-        require(product(shape.iter().copied()) == elements, why, "give a shape with as many elements as the operand")?;
+        require(
+            product(shape.iter().copied()) == elements,
+            why,
+            "give a shape with as many elements as the operand",
+        )?;
         Ok(operands[0].with_shape(shape))
     }
 
@@ -111,7 +117,9 @@ impl Semantics for Reshape {
         let (old, new) = (&operands[0].shape, &result.shape);
         let count = |extents: &[usize]| extents.iter().product::<usize>();
         for axis in (0..new.len()).filter(|&axis| new[axis] > 1 && result.elements() > 0) {
-            if let Some(own) = (0..old.len()).find(|&own| old[own] > 1 && count(&old[..own]) == count(&new[..axis])) {
+            if let Some(own) = (0..old.len())
+                .find(|&own| old[own] > 1 && count(&old[..own]) == count(&new[..axis]))
+            {
                 let (inner, own_inner) = (count(&new[axis + 1..]), count(&old[own + 1..]));
                 let common = gcd(inner, own_inner);
                 map.operands[0][own] = Reach::blocks(axis, inner / common, own_inner / common);
@@ -154,7 +162,10 @@ impl Semantics for Transpose {
     }
 
     fn index_map(&self, _: &[Type], result: &Type) -> IndexMap {
-        IndexMap::new(vec![self.inverse().into_iter().map(|axis| Reach::same(Along::Axis(axis))).collect()], result)
+        IndexMap::new(
+            vec![self.inverse().into_iter().map(|axis| Reach::same(Along::Axis(axis))).collect()],
+            result,
+        )
     }
 
     fn is_view(&self) -> bool {
@@ -171,20 +182,28 @@ impl Semantics for Transpose {
 }
 
 impl Semantics for Slice {
-    /// In normal form each start is the first index taken, and a rising slice ends just past its last.
+    /// In normal form each start is the first index taken, and a rising slice ends just past its
+    /// last.
     fn check(&mut self, operands: &[Type]) -> Typed {
         let lengths = [self.ends.len(), self.axes.len(), self.steps.len()];
-        require(lengths == [self.starts.len(); 3], "starts, ends, axes and steps differ in length", FIX_ATTRIBUTES)?;
+        require(
+            lengths == [self.starts.len(); 3],
+            "starts, ends, axes and steps differ in length",
+            FIX_ATTRIBUTES,
+        )?;
         require(!self.steps.contains(&0), "a step is 0", FIX_ATTRIBUTES)?;
         let mut result = operands[0].clone();
         for (i, &axis) in self.axes.iter().enumerate() {
             let extent = result.shape[axis] as i64;
             let step = self.steps[i].clamp(-extent - 1, extent + 1);
-            let [start, end] =
-                [self.starts[i], self.ends[i]].map(|bound| if bound < 0 { bound + extent } else { bound });
+            let [start, end] = [self.starts[i], self.ends[i]]
+                .map(|bound| if bound < 0 { bound + extent } else { bound });
             let (start, distance) = match step > 0 {
                 true => (start.clamp(0, extent), end.clamp(0, extent) - start.clamp(0, extent)),
-                false => (start.max(0).min(extent - 1), start.max(0).min(extent - 1) - end.max(-1).min(extent - 1)),
+                false => (
+                    start.max(0).min(extent - 1),
+                    start.max(0).min(extent - 1) - end.max(-1).min(extent - 1),
+                ),
             };
             let count = (distance.max(0) + step.abs() - 1) / step.abs();
             let last = start + (count - 1) * step;
@@ -202,7 +221,8 @@ impl Semantics for Slice {
     fn index_map(&self, _: &[Type], result: &Type) -> IndexMap {
         let mut map = IndexMap::parallel(1, result, |axis| self.axes.contains(&axis));
         for (i, &axis) in self.axes.iter().enumerate().filter(|&(i, _)| self.steps[i] > 0) {
-            map.operands[0][axis] = Reach::sliding(Along::Axis(axis), self.steps[i] as usize, self.starts[i], 1);
+            map.operands[0][axis] =
+                Reach::sliding(Along::Axis(axis), self.steps[i] as usize, self.starts[i], 1);
             map.grains[axis] = Some(1);
         }
         map
@@ -228,7 +248,10 @@ impl Semantics for Slice {
 
 impl Semantics for Expand {
     fn check(&mut self, operands: &[Type]) -> Typed {
-        let misfit = || Misfit { why: format!("it doesn't broadcast against {:?}", self.shape), fix: FIX_ATTRIBUTES };
+        let misfit = || Misfit {
+            why: format!("it doesn't broadcast against {:?}", self.shape),
+            fix: FIX_ATTRIBUTES,
+        };
         self.shape = broadcast(&operands[0].shape, &self.shape).ok_or_else(misfit)?;
         Ok(operands[0].with_shape(self.shape.clone()))
     }

@@ -4,23 +4,37 @@ use tuck_ir::{DType, Type};
 
 use super::{FIX_ATTRIBUTES, FIX_DTYPES, Misfit, Part, require, same_dtype};
 
-/// The element type of a product's result. Zero points that are the same for all its `channels` become one.
-pub(super) fn check(zero_points: &mut Vec<i64>, operands: &[Type], channels: usize) -> Result<DType, Misfit> {
+/// The element type of a product's result. Zero points that are the same for all its `channels`
+/// become one.
+pub(super) fn check(
+    zero_points: &mut Vec<i64>,
+    operands: &[Type],
+    channels: usize,
+) -> Result<DType, Misfit> {
     let Some((first, second)) = zero_points.split_first() else {
         same_dtype(operands)?;
         require(operands[0].dtype != DType::Bool, "it works on numbers", FIX_DTYPES)?;
         return Ok(operands[0].dtype);
     };
     let (factors, bias) = operands.split_at(2);
-    require(factors.iter().all(|ty| ty.dtype.is_byte()), "with zero points, it works on u8 and i8", FIX_DTYPES)?;
-    require(bias.iter().all(|ty| ty.dtype == DType::I32), "with zero points, the bias must be i32", FIX_DTYPES)?;
+    require(
+        factors.iter().all(|ty| ty.dtype.is_byte()),
+        "with zero points, it works on u8 and i8",
+        FIX_DTYPES,
+    )?;
+    require(
+        bias.iter().all(|ty| ty.dtype == DType::I32),
+        "with zero points, the bias must be i32",
+        FIX_DTYPES,
+    )?;
     require(
         second.len() == 1 || second.len() == channels && channels > 0,
         format_args!("the second operand needs one zero point, or {channels}"),
         FIX_ATTRIBUTES,
     )?;
-    let holds =
-        |ty: &Type, zero: i64| ty.dtype.integer_range().is_some_and(|(low, high)| (low..=high).contains(&zero.into()));
+    let holds = |ty: &Type, zero: i64| {
+        ty.dtype.integer_range().is_some_and(|(low, high)| (low..=high).contains(&zero.into()))
+    };
     require(
         holds(&factors[0], *first) && second.iter().all(|&zero| holds(&factors[1], zero)),
         "a zero point is not a value of its operand's type",

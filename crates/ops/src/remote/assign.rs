@@ -1,7 +1,8 @@
 //! Assigning buffers and rows to the loads and stores that name none.
 //!
-//! Each such op's offset is traced back to constants. These are handles: each stands for a row of its own, whatever
-//! its value. So this runs before any pass can fold them, or take two equal ones for the same.
+//! Each such op's offset is traced back to constants. These are handles: each stands for a row of
+//! its own, whatever its value. So this runs before any pass can fold them, or take two equal ones
+//! for the same.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -31,7 +32,8 @@ struct Tracer<'a> {
     followed: BTreeSet<(Spot, Value)>,
 }
 
-/// The graph with a buffer for each load and store that has none, and with row numbers in their offset constants.
+/// The graph with a buffer for each load and store that has none, and with row numbers in their
+/// offset constants.
 pub fn assign_remote_buffers(oracle: &dyn Oracle, graph: Graph) -> Checked<Graph> {
     let functions = graph.functions();
     let graphs: Vec<_> = graph.with_callees().collect();
@@ -39,7 +41,8 @@ pub fn assign_remote_buffers(oracle: &dyn Oracle, graph: Graph) -> Checked<Graph
     for (position, &graph) in graphs.iter().enumerate() {
         for (value, node) in graph.iter() {
             if let Some(call) = node.op.invocation() {
-                let callee = functions.iter().position(|function| function.name == call.function.name);
+                let callee =
+                    functions.iter().position(|function| function.name == call.function.name);
                 callee.into_iter().for_each(|callee| calls[callee].push((position, value)));
             } else if oracle.library().has_effects(&node.op) {
                 match access(&*oracle.meaning(graph, value)?) {
@@ -77,12 +80,16 @@ impl<'a> Tracer<'a> {
         &self.graphs[graph][value]
     }
 
-    /// The groups, in the order of their first accesses. An access that no handle reaches is in none.
+    /// The groups, in the order of their first accesses. An access that no handle reaches is in
+    /// none.
     fn groups(&mut self, accesses: &[Spot]) -> Checked<Vec<Group>> {
         let mut groups: Vec<Group> = Vec::new();
         for &access in accesses {
             let mut group = Group { accesses: vec![access], handles: self.handles(access)? };
-            for other in groups.extract_if(.., |other| !other.handles.is_disjoint(&group.handles)).collect::<Vec<_>>() {
+            for other in groups
+                .extract_if(.., |other| !other.handles.is_disjoint(&group.handles))
+                .collect::<Vec<_>>()
+            {
                 group.accesses.extend(other.accesses);
                 group.handles.extend(other.handles);
             }
@@ -93,21 +100,28 @@ impl<'a> Tracer<'a> {
         Ok(groups)
     }
 
-    /// The constants that reach an offset through calls, views, the branches of `where` and the left of `add`.
+    /// The constants that reach an offset through calls, views, the branches of `where` and the
+    /// left of `add`.
     ///
     /// There are none if anything else reaches it too, since that could be any row.
     fn handles(&mut self, access: Spot) -> Checked<BTreeSet<Spot>> {
-        let (mut handles, mut seen, mut pending) = (BTreeSet::new(), BTreeSet::new(), vec![(access, 1)]);
+        let (mut handles, mut seen, mut pending) =
+            (BTreeSet::new(), BTreeSet::new(), vec![(access, 1)]);
         while let Some((reader, position)) = pending.pop() {
-            let Some(&value) = self.node(reader).operands.get(position) else { return Ok(BTreeSet::new()) };
+            let Some(&value) = self.node(reader).operands.get(position) else {
+                return Ok(BTreeSet::new());
+            };
             let spot = (reader.0, value);
             self.followed.insert((spot, reader.1));
             if !seen.insert(spot) {
                 continue;
             }
-            let (node, meaning) = (self.node(spot), self.oracle.meaning(self.graphs[spot.0], value)?);
+            let (node, meaning) =
+                (self.node(spot), self.oracle.meaning(self.graphs[spot.0], value)?);
             match meaning.primitive() {
-                _ if node.op.constant().is_some() && (node.ty.elements() == 1 || *node.ty.shape == [2]) => {
+                _ if node.op.constant().is_some()
+                    && (node.ty.elements() == 1 || *node.ty.shape == [2]) =>
+                {
                     handles.insert(spot);
                 }
                 _ if node.op.is_parameter() && !self.calls[spot.0].is_empty() => {
@@ -129,20 +143,26 @@ impl<'a> Tracer<'a> {
         if let Some((first, device)) = placed.next()
             && let Some((name, other)) = placed.find(|placed| placed.1 != device)
         {
-            return Err(refusal(format!("an assigned remote buffer would span devices {device} and {other}"))
-                .at_value(name, format!("on device {other}"))
-                .at_value(first, format!("on device {device}"))
-                .help("place both on one device, or give each offset constants of its own"));
+            return Err(refusal(format!(
+                "an assigned remote buffer would span devices {device} and {other}"
+            ))
+            .at_value(name, format!("on device {other}"))
+            .at_value(first, format!("on device {device}"))
+            .help("place both on one device, or give each offset constants of its own"));
         }
         for &handle in &group.handles {
             let (graph, name) = (self.graphs[handle.0], &self.node(handle).name);
             let strays = |(user, node): &(Value, &Node)| {
                 node.operands.contains(&handle.1) && !self.followed.contains(&(handle, *user))
             };
-            if graph.iter().any(|user| strays(&user)) || graph.outputs.iter().any(|output| output.value == handle.1) {
-                return Err(refusal(format!("`{name}` is given a row by the compiler, but is also used as a number"))
-                    .at_value(name, "this offset constant")
-                    .help("use another constant there, or choose the buffer yourself with `buffer=`"));
+            if graph.iter().any(|user| strays(&user))
+                || graph.outputs.iter().any(|output| output.value == handle.1)
+            {
+                return Err(refusal(format!(
+                    "`{name}` is given a row by the compiler, but is also used as a number"
+                ))
+                .at_value(name, "this offset constant")
+                .help("use another constant there, or choose the buffer yourself with `buffer=`"));
             }
         }
         Ok(())
@@ -152,7 +172,8 @@ impl<'a> Tracer<'a> {
         let mut rows = 0;
         for &handle in &group.handles {
             let node = self.node(handle);
-            let old = node.op.constant().ok_or_else(|| Diagnostic::bug("a handle is not a constant"))?;
+            let old =
+                node.op.constant().ok_or_else(|| Diagnostic::bug("a handle is not a constant"))?;
             let size = if node.ty.elements() == 2 { old.get(1).as_int() as i64 } else { 1 };
             if size < 1 || rows + size > i32::MAX.into() {
                 return Err(refusal(format!("`{}` can't reserve {size} rows", node.name))
@@ -164,7 +185,10 @@ impl<'a> Tracer<'a> {
             rows += size;
         }
         for &access in &group.accesses {
-            let op = Op::named(&self.node(access).op.label(), [("buffer", id.into()), ("rows", rows.into())]);
+            let op = Op::named(
+                &self.node(access).op.label(),
+                [("buffer", id.into()), ("rows", rows.into())],
+            );
             let operands = self.graphs[access.0].operand_types(access.1);
             edits.insert(access, self.oracle.shape(&op, &operands)?.op.clone());
         }

@@ -24,7 +24,8 @@ graph swapped(a: f32[4, 6], b: f32[6, 3]) {
 fn returned(graph: &Graph) -> String {
     let mut texts = Vec::<String>::new();
     for node in &graph.nodes {
-        let operands: Vec<_> = node.operands.iter().map(|operand| texts[operand.index()].as_str()).collect();
+        let operands: Vec<_> =
+            node.operands.iter().map(|operand| texts[operand.index()].as_str()).collect();
         texts.push(match node.op.label().as_str() {
             "input" | "weight" => node.name.to_string(),
             "identity" => operands[0].into(),
@@ -40,10 +41,14 @@ fn a_call_can_be_written_out() {
         ("a, b = layer(x, w)\ny = sub(a, b)", "sub(relu(matmul(x, w)), matmul(x, w))"),
         ("y = gated(neg(x), w)", "mul(relu(matmul(neg(x), w)), matmul(neg(x), w))"),
         ("a, b = swapped(x, w)\ny = matmul(b, a)", "matmul(x, w)"),
-        ("a, h = layer(x, w)\nb, y.1 = layer(abs(x), w)\ny = add(h, y.1)", "add(matmul(x, w), matmul(abs(x), w))"),
+        (
+            "a, h = layer(x, w)\nb, y.1 = layer(abs(x), w)\ny = add(h, y.1)",
+            "add(matmul(x, w), matmul(abs(x), w))",
+        ),
     ] {
         let main = graph(&(CALLEES.to_string() + &main_of(lines)));
-        let inlined = crate::with_oracle(|oracle| tuck_ops::inline_calls(oracle, &main, &|_| false)).unwrap();
+        let inlined =
+            crate::with_oracle(|oracle| tuck_ops::inline_calls(oracle, &main, &|_| false)).unwrap();
         assert_eq!(returned(&inlined), expected);
         assert_eq!(graph(&main.to_string()), main);
     }
@@ -59,13 +64,18 @@ fn a_call_must_match_its_graph() {
     ] {
         let text = CALLEES.to_string() + &main_of(&format!("{names} = {call}"));
         let errors = read(&text).unwrap_err();
-        assert_eq!((errors.len(), &*errors[0].message, pointed(&text, &errors[0])), (1, said, call));
+        assert_eq!(
+            (errors.len(), &*errors[0].message, pointed(&text, &errors[0])),
+            (1, said, call)
+        );
     }
 }
 
 #[test]
 fn a_graph_calls_neither_itself_nor_one_below_it() {
-    for (text, callee) in [(main_of("y = main(x, w, i)"), "main"), (main_of("y = gated(x, w)") + CALLEES, "gated")] {
+    for (text, callee) in
+        [(main_of("y = main(x, w, i)"), "main"), (main_of("y = gated(x, w)") + CALLEES, "gated")]
+    {
         assert_eq!(pointed(&text, &read(&text).unwrap_err()[0]), callee);
     }
 }

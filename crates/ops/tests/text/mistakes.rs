@@ -6,7 +6,11 @@ use crate::{main_of, pointed, read};
 fn assert_reports(text: &str, place: &str, words: &[&str]) {
     let errors = read(text).expect_err(text);
     let [error] = &errors[..] else { panic!("{text}\n{errors:#?}") };
-    let said = format!("{}; {}", error.message, error.help.as_ref().unwrap_or_else(|| panic!("{error:?} has no fix")));
+    let said = format!(
+        "{}; {}",
+        error.message,
+        error.help.as_ref().unwrap_or_else(|| panic!("{error:?} has no fix"))
+    );
     assert_eq!(pointed(text, error), place, "{said}");
     assert!(words.iter().all(|word| said.contains(word)), "{text}\n{said}");
 }
@@ -66,7 +70,11 @@ fn a_faulty_line_is_reported_once() {
             "piece h[0:2, 0:6](x)",
             ["f32[4, 6]", "f32[2, 6]"],
         ),
-        ("whole h(x: f32[4, 6]) = neg(x)\ny = piece h[0:2, 0:3](x)", "piece h[0:2, 0:3](x)", ["no piece", "one axis"]),
+        (
+            "whole h(x: f32[4, 6]) = neg(x)\ny = piece h[0:2, 0:3](x)",
+            "piece h[0:2, 0:3](x)",
+            ["no piece", "one axis"],
+        ),
     ] {
         assert_reports(&main_of(lines), place, &words);
     }
@@ -75,11 +83,19 @@ fn a_faulty_line_is_reported_once() {
 #[test]
 fn a_faulty_outline_is_reported_once() {
     for (text, place, words) in [
-        ("graph model(x: f32[2]) { return x }", "model", ["no graph called `main`", "name the graph"]),
+        (
+            "graph model(x: f32[2]) { return x }",
+            "model",
+            ["no graph called `main`", "name the graph"],
+        ),
         ("graph main(x: f32[2]) { return x, x }", "x", ["two outputs", "as z"]),
         ("graph main(x: f32[2]) { return neg(x) }", "(", ["takes names", "line of its own"]),
         ("graph main(x: f32[2]) {\n y = neg(x)\n}", "}", ["`return`", "end the graph"]),
-        ("graph main(x: f32[2]) {\n y = neg(x)\n retrun y\n}", "retrun", ["`retrun`", "did you mean `return`"]),
+        (
+            "graph main(x: f32[2]) {\n y = neg(x)\n retrun y\n}",
+            "retrun",
+            ["`retrun`", "did you mean `return`"],
+        ),
         ("graph main(x: float[2]) { return x }", "float", ["`float`", "f32"]),
     ] {
         assert_reports(text, place, &words);
@@ -89,17 +105,24 @@ fn a_faulty_outline_is_reported_once() {
 #[test]
 fn independent_mistakes_are_all_reported() {
     let text = main_of("a = oops(x)\nb = = 3\nc = sqrt(i)\ny = add(a, add(b, c))");
-    let places: Vec<_> = read(&text).unwrap_err().iter().map(|error| pointed(&text, error)).collect();
+    let places: Vec<_> =
+        read(&text).unwrap_err().iter().map(|error| pointed(&text, error)).collect();
     assert_eq!(places, ["=", "oops", "sqrt(i)"]);
 }
 
 #[test]
 fn a_broken_line_hides_no_misspelling_in_its_readers() {
-    let text =
-        main_of("hidden = neg(\nb = rleu(hidden)\nc = add(b, hiden)\nd = transpose(c, prem=[0])\nyy = add(d, x)");
+    let text = main_of(
+        "hidden = neg(\nb = rleu(hidden)\nc = add(b, hiden)\nd = transpose(c, prem=[0])\nyy = add(d, x)",
+    );
     let errors = read(&text).unwrap_err();
-    let typos = errors[1..].iter().map(|error| (pointed(&text, error), &*error.typo.as_ref().unwrap().meant));
-    assert_eq!(Vec::from_iter(typos)[..3], [("rleu", "relu"), ("hiden", "hidden"), ("prem", "perm")]);
+    let typos = errors[1..]
+        .iter()
+        .map(|error| (pointed(&text, error), &*error.typo.as_ref().unwrap().meant));
+    assert_eq!(
+        Vec::from_iter(typos)[..3],
+        [("rleu", "relu"), ("hiden", "hidden"), ("prem", "perm")]
+    );
     assert_eq!(pointed(&text, &errors[4]), "y");
 }
 
@@ -113,12 +136,18 @@ fn a_use_above_the_definition_is_no_typo() {
         (main_of("y = main(x)"), "can't call itself"),
     ] {
         let [error] = &read(&text).unwrap_err()[..] else { panic!("{text}") };
-        assert!(error.message.contains(said) && error.labels.len() == 2 && error.typo.is_none(), "{error:?}");
+        assert!(
+            error.message.contains(said) && error.labels.len() == 2 && error.typo.is_none(),
+            "{error:?}"
+        );
     }
 }
 
 #[test]
 fn a_call_of_a_broken_graph_is_no_second_mistake() {
-    let text = format!("graph f(a: f32[4, 6]) {{\nb = oops(a)\nreturn b\n}}\n{}", main_of("y = neg(f(x))"));
+    let text = format!(
+        "graph f(a: f32[4, 6]) {{\nb = oops(a)\nreturn b\n}}\n{}",
+        main_of("y = neg(f(x))")
+    );
     assert_reports(&text, "oops", &["no op"]);
 }

@@ -21,14 +21,18 @@ const ODD_NAMES: &str = "/layer.0/Conv_output_0|onnx::MatMul_12|0|1e5|a b|a.|a..
 #[test]
 fn odd_names() {
     for odd in ODD_NAMES.split('|').map(Name::from) {
-        // The name takes each place in turn: an input, a weight, a value, a fused op's operand and the output.
+        // The name takes each place in turn: an input, a weight, a value, a fused op's operand and
+        // the output.
         for place in 0..5 {
             let mut graph = graph(
                 "graph main(p: f32[2], q: weight f32[2]) {\n r = neg(p)\n s = add(r, q)\n u = fused { v = abs(s); mul(v, v) }\n return u, r }",
             );
             graph.nodes[place].name = odd.clone();
-            graph.nodes[3].origin =
-                Origin { sources: Arc::new([odd.clone(), "z".into()]), by: Some(odd.clone()), placement: None };
+            graph.nodes[3].origin = Origin {
+                sources: Arc::new([odd.clone(), "z".into()]),
+                by: Some(odd.clone()),
+                placement: None,
+            };
             graph.outputs[0].name = odd.clone();
             assert_round_trips(&graph);
         }
@@ -37,23 +41,42 @@ fn odd_names() {
 
 #[test]
 fn constants_of_every_type() {
-    let floats = [0.0, -0.0, 0.1, -1.0, 1e-7, 1e-45, 5e-324, 7.038_530_691_851_209e-26, 65504.0, 3e38, 1e300];
-    let floats = floats.into_iter().chain([f64::INFINITY, f64::NEG_INFINITY, f64::NAN]).map(Scalar::Float);
+    let floats = [
+        0.0,
+        -0.0,
+        0.1,
+        -1.0,
+        1e-7,
+        1e-45,
+        5e-324,
+        7.038_530_691_851_209e-26,
+        65504.0,
+        3e38,
+        1e300,
+    ];
+    let floats =
+        floats.into_iter().chain([f64::INFINITY, f64::NEG_INFINITY, f64::NAN]).map(Scalar::Float);
     for dtype in DType::ALL {
         let elements: Vec<_> = match dtype.integer_range() {
             Some((least, greatest)) => [least, 0, 1, greatest].map(Scalar::Int).into(),
             None => floats.clone().collect(),
         };
         let shapes = [vec![elements.len()], vec![2, 1, 2], vec![1], vec![3, 0]];
-        let tensors = shapes.map(|shape| Tensor::from_fn(Type::new(dtype, shape), |position| elements[position]));
-        for tensor in tensors.into_iter().chain(elements.iter().map(|&element| Tensor::scalar(dtype, element))) {
+        let tensors = shapes
+            .map(|shape| Tensor::from_fn(Type::new(dtype, shape), |position| elements[position]));
+        for tensor in tensors
+            .into_iter()
+            .chain(elements.iter().map(|&element| Tensor::scalar(dtype, element)))
+        {
             assert_round_trips(&with_oracle(|oracle| {
                 let mut builder = Builder::new(oracle);
                 let constant = builder.add(&Op::from(tensor.clone()), &[]).unwrap();
                 builder.finish([("y".into(), constant)])
             }));
             if tensor.ty().rank() == 0 {
-                assert_round_trips(&graph(&main_of(&format!("y = fused {{ equal(cast(x, to={dtype}), {tensor}) }}"))));
+                assert_round_trips(&graph(&main_of(&format!(
+                    "y = fused {{ equal(cast(x, to={dtype}), {tensor}) }}"
+                ))));
             }
         }
     }

@@ -1,13 +1,15 @@
 //! A complete search for plain buffers, which fills the memory from the bottom up.
 //!
-//! If a placement exists, one exists in which no item can move down, so only those are searched. The *floor* of a
-//! section is the lowest offset left to any of its unplaced items, and a *valley* is a run of equal floors between
-//! higher ones. An item that can lie on a valley's floor either does, or rests on an item that is still to place.
-//! A branch ends when the items of some section no longer fit between its floor and the target.
+//! If a placement exists, one exists in which no item can move down, so only those are searched.
+//! The *floor* of a section is the lowest offset left to any of its unplaced items, and a *valley*
+//! is a run of equal floors between higher ones. An item that can lie on a valley's floor either
+//! does, or rests on an item that is still to place. A branch ends when the items of some section
+//! no longer fit between its floor and the target.
 //!
-//! Canonical placements, bounds by section and independent components follow Moffitt's MiniMalloc (ASPLOS 2023).
-//! The choice of where to branch is that of constraint solvers: the section with the fewest options for the number
-//! of times that it has overflowed, with frequent restarts so that the tightest spots come to be settled first.
+//! Canonical placements, bounds by section and independent components follow Moffitt's MiniMalloc
+//! (ASPLOS 2023). The choice of where to branch is that of constraint solvers: the section with the
+//! fewest options for the number of times that it has overflowed, with frequent restarts so that
+//! the tightest spots come to be settled first.
 
 mod state;
 #[cfg(test)]
@@ -54,7 +56,10 @@ struct Decision {
 impl<'a> Skyline<'a> {
     /// `None` unless every item is a plain buffer.
     pub(crate) fn new(part: &'a Part, conflicts: &Conflicts) -> Option<Skyline<'a>> {
-        let is_plain = part.items.iter().all(|item| matches!(&item.members[..], [only] if only.bytes.start == 0));
+        let is_plain = part
+            .items
+            .iter()
+            .all(|item| matches!(&item.members[..], [only] if only.bytes.start == 0));
         is_plain.then(|| Skyline {
             state: State::new(part, conflicts),
             overflows: vec![0.0; part.sections],
@@ -109,10 +114,18 @@ impl<'a> Skyline<'a> {
             };
             let mut failed = self.state.component(self.state.lifetime(item).start);
             let is_barred = self.state.low[item] > self.state.rest[item];
-            decisions.push(Decision { item, mark: self.state.mark(), component: failed.clone(), is_barred });
+            decisions.push(Decision {
+                item,
+                mark: self.state.mark(),
+                component: failed.clone(),
+                is_barred,
+            });
             let key = |item: usize| (self.priorities[item], item);
-            let mut result =
-                if is_barred { self.state.bar(item) } else { self.state.place(item, |twin| key(twin) > key(item)) };
+            let mut result = if is_barred {
+                self.state.bar(item)
+            } else {
+                self.state.place(item, |twin| key(twin) > key(item))
+            };
 
             while let Err(DeadEnd { section }) = &mut result {
                 if let Some(section) = section.take() {
@@ -122,7 +135,8 @@ impl<'a> Skyline<'a> {
                     return Outcome::Refuted { bound: self.state.target + 1 };
                 };
                 self.state.undo(decision.mark);
-                // A decision in another component had no part in the failure, so its other branch fails too.
+                // A decision in another component had no part in the failure, so its other branch
+                // fails too.
                 if decision.component.contains(&failed.start) {
                     failed = decision.component.clone();
                     if !decision.is_barred {
@@ -149,7 +163,8 @@ impl<'a> Skyline<'a> {
             self.state.work += 2 * candidates.len() + 3 * valley.len();
             // An item with nothing under it can't stay there, so that needs no branch.
             let floor = self.state.floor[valley.start];
-            let floats = |&item: &usize| self.state.low[item] == floor && self.state.rest[item] < floor;
+            let floats =
+                |&item: &usize| self.state.low[item] == floor && self.state.rest[item] < floor;
             if let Some(item) = candidates.clone().find(floats) {
                 return Some(item);
             }
@@ -159,9 +174,13 @@ impl<'a> Skyline<'a> {
             }
         }
         let (_, section, valley) = best?;
-        let on_floor =
-            self.state.alive[section].iter().filter(|&&item| self.state.low[item] == self.state.floor[section]);
-        on_floor.map(|&item| (self.appeal(item, &valley), item)).max_by(|a, b| a.0.total_cmp(&b.0)).map(|best| best.1)
+        let on_floor = self.state.alive[section]
+            .iter()
+            .filter(|&&item| self.state.low[item] == self.state.floor[section]);
+        on_floor
+            .map(|&item| (self.appeal(item, &valley), item))
+            .max_by(|a, b| a.0.total_cmp(&b.0))
+            .map(|best| best.1)
     }
 
     fn next_valley(&self, mut sections: Range<usize>) -> Option<Range<usize>> {
@@ -184,12 +203,18 @@ impl<'a> Skyline<'a> {
 
     /// The items born in `valley`, which include all that can lie on its floor.
     fn candidates(&self, valley: &Range<usize>) -> Range<usize> {
-        let born_before = |section| self.state.part.items.partition_point(|item| item.lifetime.start < section);
+        let born_before =
+            |section| self.state.part.items.partition_point(|item| item.lifetime.start < section);
         born_before(valley.start)..born_before(valley.end)
     }
 
-    /// The fewest ways to cover the floor of a section, for each time that it has overflowed, and that section.
-    fn tightest_section(&mut self, valley: &Range<usize>, candidates: Range<usize>) -> (f64, usize) {
+    /// The fewest ways to cover the floor of a section, for each time that it has overflowed, and
+    /// that section.
+    fn tightest_section(
+        &mut self,
+        valley: &Range<usize>,
+        candidates: Range<usize>,
+    ) -> (f64, usize) {
         let state = &self.state;
         self.openings.clear();
         self.openings.resize(valley.len() + 1, 0);
@@ -200,7 +225,8 @@ impl<'a> Skyline<'a> {
         let (mut items, mut best) = (0, (f64::INFINITY, valley.start));
         for (section, opened) in valley.clone().zip(&self.openings) {
             items += opened;
-            // Leaving the floor bare is one more way if there are bytes to waste, and the more so the more there are.
+            // Leaving the floor bare is one more way if there are bytes to waste, and the more so
+            // the more there are.
             let slack = state.slack(section).filter(|&slack| slack > 0);
             let bare = slack.map_or(0.0, |slack| 1.0 + slack as f64 / state.target as f64);
             let options = (items as f64 + bare) / (1.0 + self.overflows[section]);
@@ -211,18 +237,28 @@ impl<'a> Skyline<'a> {
         best
     }
 
-    /// The priority of `item`, raised for each side that meets a wall of the valley and again if it ends level with it.
+    /// The priority of `item`, raised for each side that meets a wall of the valley and again if it
+    /// ends level with it.
     fn appeal(&self, item: usize, valley: &Range<usize>) -> f64 {
-        let (lifetime, top) = (self.state.lifetime(item), self.state.low[item] + self.state.sizes[item]);
-        let sides =
-            [(lifetime.start == valley.start, valley.start.wrapping_sub(1)), (lifetime.end == valley.end, valley.end)];
-        sides.into_iter().filter(|&(meets, _)| meets).fold(self.priorities[item], |appeal, (_, wall)| {
-            appeal * self.snugness * if self.state.floor.get(wall) == Some(&top) { self.snugness } else { 1.0 }
-        })
+        let (lifetime, top) =
+            (self.state.lifetime(item), self.state.low[item] + self.state.sizes[item]);
+        let sides = [
+            (lifetime.start == valley.start, valley.start.wrapping_sub(1)),
+            (lifetime.end == valley.end, valley.end),
+        ];
+        sides.into_iter().filter(|&(meets, _)| meets).fold(
+            self.priorities[item],
+            |appeal, (_, wall)| {
+                appeal
+                    * self.snugness
+                    * if self.state.floor.get(wall) == Some(&top) { self.snugness } else { 1.0 }
+            },
+        )
     }
 }
 
-/// The sequence 1, 1, 2, 1, 1, 2, 4, … from index 1: restart lengths within a logarithmic factor of the best.
+/// The sequence 1, 1, 2, 1, 1, 2, 4, … from index 1: restart lengths within a logarithmic factor of
+/// the best.
 fn luby(mut index: u64) -> u64 {
     while !(index + 1).is_power_of_two() {
         index -= (1 << index.ilog2()) - 1;

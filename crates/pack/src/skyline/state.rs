@@ -1,11 +1,13 @@
-//! A partial placement that is built from the bottom up, what follows from it, and how to take it back.
+//! A partial placement that is built from the bottom up, what follows from it, and how to take it
+//! back.
 
 use std::ops::Range;
 
 use crate::conflicts::Conflicts;
 use crate::problem::Part;
 
-/// The `low` of an item that is placed, and the floor of a section whose items all are. It is never a minimum.
+/// The `low` of an item that is placed, and the floor of a section whose items all are. It is never
+/// a minimum.
 const PLACED: usize = usize::MAX / 2;
 
 /// The placement can't be completed.
@@ -60,7 +62,9 @@ impl<'a> State<'a> {
             part,
             target: 0,
             sizes: part.items.iter().map(|item| item.members[0].bytes.end).collect(),
-            neighbours: (0..items).map(|item| conflicts[item].iter().map(|c| c.other).collect()).collect(),
+            neighbours: (0..items)
+                .map(|item| conflicts[item].iter().map(|c| c.other).collect())
+                .collect(),
             low: vec![0; items],
             rest: vec![0; items],
             offsets: vec![0; items],
@@ -86,20 +90,29 @@ impl<'a> State<'a> {
 
     /// The bytes of a section that may yet be wasted, or `None` if it overflows.
     pub(super) fn slack(&self, section: usize) -> Option<usize> {
-        self.target.next_multiple_of(self.part.grain).checked_sub(self.floor[section] + self.load[section])
+        self.target
+            .next_multiple_of(self.part.grain)
+            .checked_sub(self.floor[section] + self.load[section])
     }
 
-    /// The sections that unplaced items tie to `section`. What happens outside them can't affect them.
+    /// The sections that unplaced items tie to `section`. What happens outside them can't affect
+    /// them.
     pub(super) fn component(&self, section: usize) -> Range<usize> {
         let tied = |&&count: &&usize| count > 0;
         let (before, after) = self.crossing.split_at(section + 1);
-        section - before.iter().rev().take_while(tied).count()..section + 1 + after.iter().take_while(tied).count()
+        section - before.iter().rev().take_while(tied).count()
+            ..section + 1 + after.iter().take_while(tied).count()
     }
 
     /// Puts `item` at its lowest offset, which none of its neighbours can be under.
     ///
-    /// Of two items that could trade places, the one for which `goes_first` holds is not put right on the other.
-    pub(super) fn place(&mut self, item: usize, goes_first: impl Fn(usize) -> bool) -> Result<(), DeadEnd> {
+    /// Of two items that could trade places, the one for which `goes_first` holds is not put right
+    /// on the other.
+    pub(super) fn place(
+        &mut self,
+        item: usize,
+        goes_first: impl Fn(usize) -> bool,
+    ) -> Result<(), DeadEnd> {
         self.offsets[item] = self.low[item];
         let top = self.low[item] + self.sizes[item];
         self.set_low(item, PLACED);
@@ -141,7 +154,10 @@ impl<'a> State<'a> {
     fn can_trade(&self, a: usize, b: usize) -> bool {
         let grain = self.part.grain;
         let (a, b) = (&self.part.items[a], &self.part.items[b]);
-        a.lifetime == b.lifetime && a.alignment == grain && b.alignment == grain && a.extent % grain == b.extent % grain
+        a.lifetime == b.lifetime
+            && a.alignment == grain
+            && b.alignment == grain
+            && a.extent % grain == b.extent % grain
     }
 
     /// An item that doesn't rest on a placed one must rest on one that is still to place.
@@ -161,7 +177,11 @@ impl<'a> State<'a> {
 
     fn raise(&mut self, item: usize, low: usize) -> Result<(), DeadEnd> {
         self.set_low(item, low);
-        if low + self.part.items[item].extent > self.target { Err(DeadEnd { section: None }) } else { Ok(()) }
+        if low + self.part.items[item].extent > self.target {
+            Err(DeadEnd { section: None })
+        } else {
+            Ok(())
+        }
     }
 
     fn set_low(&mut self, item: usize, low: usize) {
@@ -169,7 +189,9 @@ impl<'a> State<'a> {
         self.trail.push(Change::Low { item, was });
         let lifetime = self.lifetime(item);
         self.work += 4 + lifetime.len() / 2;
-        for (is_dirty, &floor) in self.is_dirty[lifetime.clone()].iter_mut().zip(&self.floor[lifetime.clone()]) {
+        for (is_dirty, &floor) in
+            self.is_dirty[lifetime.clone()].iter_mut().zip(&self.floor[lifetime.clone()])
+        {
             *is_dirty |= floor == was;
         }
         self.dirty = if self.dirty.is_empty() {

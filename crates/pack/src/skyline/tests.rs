@@ -15,7 +15,8 @@ fn agrees_with_the_other_complete_search() {
         let alignments = [&[1][..], &[4], &[1, 2, 4], &[2, 3]][rng.usize(..4)];
         let buffer = |_| {
             let birth = rng.usize(..10);
-            let member = Member { bytes: 0..rng.usize(1..10), lifetime: birth..birth + rng.usize(1..5) };
+            let member =
+                Member { bytes: 0..rng.usize(1..10), lifetime: birth..birth + rng.usize(1..5) };
             Group { members: vec![member], alignment: alignments[rng.usize(..alignments.len())] }
         };
         for part in Part::split(&(0..10).map(buffer).collect::<Vec<_>>()) {

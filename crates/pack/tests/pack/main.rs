@@ -26,9 +26,14 @@ fn meet(a: &Range<usize>, b: &Range<usize>) -> bool {
 
 /// The members that occupy something, at their addresses.
 fn placed(group: &Group, offset: usize) -> impl Iterator<Item = Member> {
-    let members = group.members.iter().filter(|member| !member.bytes.is_empty() && !member.lifetime.is_empty());
-    members
-        .map(move |member| Member { bytes: offset + member.bytes.start..offset + member.bytes.end, ..member.clone() })
+    let members = group
+        .members
+        .iter()
+        .filter(|member| !member.bytes.is_empty() && !member.lifetime.is_empty());
+    members.map(move |member| Member {
+        bytes: offset + member.bytes.start..offset + member.bytes.end,
+        ..member.clone()
+    })
 }
 
 /// Packs, and checks that the packing is valid.
@@ -43,12 +48,20 @@ fn checked(groups: &[Group], limits: Limits) -> Packing {
     }
     members.sort_by_key(|(_, member)| member.lifetime.start);
     for (position, (group, member)) in members.iter().enumerate() {
-        let later = members[position + 1..].iter().take_while(|(_, other)| other.lifetime.start < member.lifetime.end);
+        let later = members[position + 1..]
+            .iter()
+            .take_while(|(_, other)| other.lifetime.start < member.lifetime.end);
         for (other_group, other) in later {
-            assert!(group == other_group || !meet(&member.bytes, &other.bytes), "{member:?} overlaps {other:?}");
+            assert!(
+                group == other_group || !meet(&member.bytes, &other.bytes),
+                "{member:?} overlaps {other:?}"
+            );
         }
     }
-    assert_eq!(packing.height, members.iter().map(|(_, member)| member.bytes.end).max().unwrap_or(0));
+    assert_eq!(
+        packing.height,
+        members.iter().map(|(_, member)| member.bytes.end).max().unwrap_or(0)
+    );
     assert!(packing.live_bytes <= packing.height);
     packing
 }
@@ -60,9 +73,9 @@ fn fits_by_brute_force(groups: &[Group], capacity: usize, taken: &[Member]) -> b
     (0..=last_offset).step_by(group.alignment).any(|offset| {
         let is_free = |member: Member| {
             member.bytes.end <= capacity
-                && !taken
-                    .iter()
-                    .any(|other| meet(&member.bytes, &other.bytes) && meet(&member.lifetime, &other.lifetime))
+                && !taken.iter().any(|other| {
+                    meet(&member.bytes, &other.bytes) && meet(&member.lifetime, &other.lifetime)
+                })
         };
         placed(group, offset).all(is_free)
             && fits_by_brute_force(
@@ -105,7 +118,11 @@ fn what_occupies_nothing_takes_no_room() {
 
 #[test]
 fn sizes_times_and_limits_may_be_huge() {
-    let groups = [buffer(1 << 44, 0..usize::MAX), buffer(1 << 44, usize::MAX - 1..usize::MAX), buffer(1, 5..6)];
+    let groups = [
+        buffer(1 << 44, 0..usize::MAX),
+        buffer(1 << 44, usize::MAX - 1..usize::MAX),
+        buffer(1, 5..6),
+    ];
     let packing = checked(&groups, Limits { capacity: Some(usize::MAX), effort: u64::MAX });
     assert_eq!((packing.height, packing.proof), (1 << 45, Proof::Optimal));
 }
@@ -132,9 +149,13 @@ fn live_bytes_counts_each_byte_once() {
 #[test]
 fn packings_are_valid_and_repeatable_at_any_effort() {
     for mut rng in seeds(300) {
-        let (count, most_members, scale) = (rng.usize(..60), rng.usize(1..4), 1 << rng.usize(1..44));
+        let (count, most_members, scale) =
+            (rng.usize(..60), rng.usize(1..4), 1 << rng.usize(1..44));
         let groups = arbitrary(&mut rng, count, most_members, scale);
-        let limits = Limits { capacity: rng.bool().then(|| rng.usize(..8 * scale)), effort: (1 << rng.u32(..19)) - 1 };
+        let limits = Limits {
+            capacity: rng.bool().then(|| rng.usize(..8 * scale)),
+            effort: (1 << rng.u32(..19)) - 1,
+        };
         assert_eq!(checked(&groups, limits), pack(&groups, limits));
     }
 }
@@ -171,15 +192,19 @@ fn new_caches_take_the_place_of_old_ones() {
 
 #[test]
 fn staircases_slide_over_each_other() {
-    seeds(6).for_each(|mut rng| assert_within(2, &split_program(&mut rng, 1, 1, 200, 12), 10_000_000));
+    seeds(6)
+        .for_each(|mut rng| assert_within(2, &split_program(&mut rng, 1, 1, 200, 12), 10_000_000));
 }
 
 /// Rigid staircases often can't come near their live bytes, and then the search says so.
 #[test]
 fn split_programs_are_tight_or_optimal() {
     for (mut rng, input_planes) in seeds(8).zip([1, 3].into_iter().cycle()) {
-        let packing = checked(&split_program(&mut rng, input_planes, 4, 150, 8), minimise(20_000_000));
-        assert!(packing.proof == Proof::Optimal || 100 * packing.height <= 102 * packing.live_bytes);
+        let packing =
+            checked(&split_program(&mut rng, input_planes, 4, 150, 8), minimise(20_000_000));
+        assert!(
+            packing.proof == Proof::Optimal || 100 * packing.height <= 102 * packing.live_bytes
+        );
     }
 }
 
@@ -196,7 +221,8 @@ fn streams_are_packed_tighter_than_by_first_fit() {
 #[test]
 fn a_crowd_that_is_all_alive_at_once_is_stacked() {
     let mut rng = Rng::with_seed(0);
-    let groups: Vec<_> =
-        (0..50_000).map(|birth| buffer(rng.usize(1..9999), birth..rng.usize(50_000..99_999))).collect();
+    let groups: Vec<_> = (0..50_000)
+        .map(|birth| buffer(rng.usize(1..9999), birth..rng.usize(50_000..99_999)))
+        .collect();
     assert_eq!(pack(&groups, minimise(0)).proof, Proof::Optimal);
 }

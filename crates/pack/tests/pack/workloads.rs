@@ -6,18 +6,28 @@ use fastrand::Rng;
 use tuck_pack::{Group, Member};
 
 fn group(members: impl IntoIterator<Item = (Range<usize>, Range<usize>)>) -> Group {
-    Group { members: members.into_iter().map(|(bytes, lifetime)| Member { bytes, lifetime }).collect(), alignment: 64 }
+    Group {
+        members: members.into_iter().map(|(bytes, lifetime)| Member { bytes, lifetime }).collect(),
+        alignment: 64,
+    }
 }
 
 pub(crate) fn buffer(size: usize, lifetime: Range<usize>) -> Group {
     group([(0..size, lifetime)])
 }
 
-/// Groups of any shape and alignment, whose members may be empty or overlap. `scale` bounds sizes and times.
-pub(crate) fn arbitrary(rng: &mut Rng, count: usize, most_members: usize, scale: usize) -> Vec<Group> {
+/// Groups of any shape and alignment, whose members may be empty or overlap. `scale` bounds sizes
+/// and times.
+pub(crate) fn arbitrary(
+    rng: &mut Rng,
+    count: usize,
+    most_members: usize,
+    scale: usize,
+) -> Vec<Group> {
     let alignments = [&[1][..], &[2], &[1, 2, 4], &[1, 2, 3]][rng.usize(..4)];
     let member = |rng: &mut Rng| {
-        let (start, birth) = (if most_members > 1 { rng.usize(..scale) } else { 0 }, rng.usize(..2 * scale));
+        let (start, birth) =
+            (if most_members > 1 { rng.usize(..scale) } else { 0 }, rng.usize(..2 * scale));
         (start..start + rng.usize(..=scale), birth..birth + rng.usize(..=scale + 1))
     };
     (0..count)
@@ -74,11 +84,13 @@ pub(crate) fn decoder(rng: &mut Rng) -> Vec<Group> {
     for replaced in (0..caches).map(|cache| cache * steps + 3) {
         groups.extend([buffer(97_536, 0..replaced + 1), buffer(98_304, replaced..end)]);
     }
-    groups.extend((0..end - 1).map(|now| buffer(768 * rng.usize(1..=8), now..now + rng.usize(2..5))));
+    groups
+        .extend((0..end - 1).map(|now| buffer(768 * rng.usize(1..=8), now..now + rng.usize(2..5))));
     groups
 }
 
-/// Stages that each turn one tensor into the next piece by piece, through `depth` temporaries a piece.
+/// Stages that each turn one tensor into the next piece by piece, through `depth` temporaries a
+/// piece.
 pub(crate) fn split_program(
     rng: &mut Rng,
     input_planes: usize,
@@ -93,15 +105,18 @@ pub(crate) fn split_program(
         let row = 64 * rng.usize(40..160) / planes / 64 * 64;
         let rows = (0..planes * pieces).map(|index| {
             let piece = index % pieces;
-            let birth = if tensor == 0 { 0 } else { (tensor - 1) * stage_time + (piece + 1) * depth - 1 };
+            let birth =
+                if tensor == 0 { 0 } else { (tensor - 1) * stage_time + (piece + 1) * depth - 1 };
             let last_reader = (piece + 1).min(pieces - 1);
-            let death = tensor * stage_time + if tensor == stages { 0 } else { last_reader * depth } + 1;
+            let death =
+                tensor * stage_time + if tensor == stages { 0 } else { last_reader * depth } + 1;
             (index * row..(index + 1) * row, birth..death)
         });
         groups.push(group(rows));
     }
     for stage in 0..stages {
-        let period: Vec<_> = (1..depth).map(|_| (64 * rng.usize(20..300), rng.usize(..4) == 0)).collect();
+        let period: Vec<_> =
+            (1..depth).map(|_| (64 * rng.usize(20..300), rng.usize(..4) == 0)).collect();
         for piece in 0..pieces {
             for (step, &(size, is_window)) in period.iter().enumerate() {
                 let now = stage * stage_time + piece * depth + step;
@@ -118,11 +133,14 @@ pub(crate) fn split_program(
 pub(crate) fn jigsaw(rng: &mut Rng, height: usize, sections: usize, tallest: usize) -> Vec<Group> {
     let mut skyline = vec![0; sections];
     let mut groups = Vec::new();
-    while let Some(start) = (0..sections).filter(|&s| skyline[s] < height).min_by_key(|&s| skyline[s]) {
+    while let Some(start) =
+        (0..sections).filter(|&s| skyline[s] < height).min_by_key(|&s| skyline[s])
+    {
         let level = skyline[start];
         let width = skyline[start..].iter().take_while(|&&other| other == level).count();
         let lifetime = start..start + rng.usize(1..=2 * width).min(width);
-        let step = [start.wrapping_sub(1), lifetime.end].map(|s| skyline.get(s).map_or(0, |top| top - level));
+        let step = [start.wrapping_sub(1), lifetime.end]
+            .map(|s| skyline.get(s).map_or(0, |top| top - level));
         let size = match step[rng.usize(..2)] {
             step if step > 0 && rng.bool() => step,
             _ => rng.usize(1..=tallest).min(height - level),
@@ -134,7 +152,8 @@ pub(crate) fn jigsaw(rng: &mut Rng, height: usize, sections: usize, tallest: usi
     groups
 }
 
-/// A pipeline in which all stages run in turn, each at its own pace, and queue their pieces for a later stage.
+/// A pipeline in which all stages run in turn, each at its own pace, and queue their pieces for a
+/// later stage.
 pub(crate) fn stream(rng: &mut Rng, stages: usize, rounds: usize) -> Vec<Group> {
     let mut groups = Vec::new();
     let mut first_round = 0;
@@ -145,8 +164,10 @@ pub(crate) fn stream(rng: &mut Rng, stages: usize, rounds: usize) -> Vec<Group> 
             let now = 2 * (round * stages + stage);
             groups.push(buffer(3 * piece, now..now + 2));
             // Only the tail of a result waits in the queue.
-            groups
-                .push(group([(0..piece, now + 1..now + 4), (piece..2 * piece, now + 1..now + 2 * delay * stages + 3)]));
+            groups.push(group([
+                (0..piece, now + 1..now + 4),
+                (piece..2 * piece, now + 1..now + 2 * delay * stages + 3),
+            ]));
         }
         first_round += period;
     }

@@ -12,7 +12,8 @@ pub(super) fn between(oracle: &dyn Oracle, graph: &Graph, sources: &[Value]) -> 
     for (value, node) in graph.iter().filter(|(_, node)| !node.op.is_source()) {
         let meaning = oracle.meaning(graph, value)?;
         let mut operands = node.operands.iter().enumerate();
-        let mut is_fed = operands.any(|(position, operand)| varies[operand.index()] && meaning.reads(position));
+        let mut is_fed =
+            operands.any(|(position, operand)| varies[operand.index()] && meaning.reads(position));
         if let Some(exchange) = meaning.exchange() {
             match stored.contains(&exchange.resource) {
                 true => is_fed = true,
@@ -25,7 +26,9 @@ pub(super) fn between(oracle: &dyn Oracle, graph: &Graph, sources: &[Value]) -> 
     active[loss] = varies[loss];
     for (value, node) in graph.iter().rev() {
         if active[value.index()] {
-            node.operands.iter().for_each(|operand| active[operand.index()] = varies[operand.index()]);
+            node.operands
+                .iter()
+                .for_each(|operand| active[operand.index()] = varies[operand.index()]);
         }
     }
     Ok(active)

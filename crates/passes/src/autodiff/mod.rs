@@ -1,7 +1,7 @@
 //! Reverse-mode differentiation.
 //!
-//! The forward graph stays as it is, but that calls and bodies of several steps are written out. The backward nodes
-//! follow it, each weight's gradient as early as it can be known.
+//! The forward graph stays as it is, but that calls and bodies of several steps are written out.
+//! The backward nodes follow it, each weight's gradient as early as it can be known.
 
 mod active;
 mod average;
@@ -18,12 +18,13 @@ pub use constants::thaw;
 pub use names::gradient_name;
 use sweep::Sweep;
 
-/// The graph with an output `grad.NAME` for each float weight that is not `frozen`: the gradient of the sum of the
-/// first output.
+/// The graph with an output `grad.NAME` for each float weight that is not `frozen`: the gradient of
+/// the sum of the first output.
 pub fn autodiff(oracle: &dyn Oracle, graph: &Graph, frozen: &[String]) -> Checked<Graph> {
     check_frozen(graph, frozen)?;
     check_loss(graph)?;
-    let is_trained = |node: &Node| node.ty.dtype.is_float() && !frozen.iter().any(|it| matches(it, &node.name));
+    let is_trained =
+        |node: &Node| node.ty.dtype.is_float() && !frozen.iter().any(|it| matches(it, &node.name));
     let trained = |graph: &Graph| -> Vec<Value> {
         graph.weights().filter(|(_, node)| is_trained(node)).map(|(value, _)| value).collect()
     };
@@ -32,7 +33,8 @@ pub fn autodiff(oracle: &dyn Oracle, graph: &Graph, frozen: &[String]) -> Checke
     names::check_free(&forward, &weights)?;
 
     let mut builder = Builder::rebuilding(oracle, &forward);
-    let copies: Vec<_> = forward.nodes.iter().map(|node| builder.copy(node, &node.operands)).collect();
+    let copies: Vec<_> =
+        forward.nodes.iter().map(|node| builder.copy(node, &node.operands)).collect();
     let mut sweep = Sweep::new(&forward, &copies, active::between(oracle, &forward, &weights)?);
     sweep.begin(&builder, loss, loss);
     let seed = filled(&mut builder, &forward[loss].ty, 1.0)?;
@@ -42,7 +44,8 @@ pub fn autodiff(oracle: &dyn Oracle, graph: &Graph, frozen: &[String]) -> Checke
     for weight in weights {
         let gradient = match sweep.gradient(weight) {
             Some(gradient) if sweep.owner(gradient) == weight => gradient,
-            // It is another value's gradient too, or there is none, and an output wants a node of its own name.
+            // It is another value's gradient too, or there is none, and an output wants a node of
+            // its own name.
             shared => {
                 sweep.begin(&builder, weight, weight);
                 match shared {
@@ -62,18 +65,25 @@ pub fn autodiff(oracle: &dyn Oracle, graph: &Graph, frozen: &[String]) -> Checke
 /// A tensor that holds one number throughout, and takes no room.
 fn filled(builder: &mut Builder<'_>, ty: &Type, number: f64) -> Checked<Value> {
     let scalar = builder.add(&Tensor::scalar(ty.dtype, Scalar::Float(number)).into(), &[])?;
-    if ty.rank() == 0 { Ok(scalar) } else { builder.call("expand", &[scalar], [("shape", ty.shape.to_vec().into())]) }
+    if ty.rank() == 0 {
+        Ok(scalar)
+    } else {
+        builder.call("expand", &[scalar], [("shape", ty.shape.to_vec().into())])
+    }
 }
 
 /// Whether a name is the pattern, in which one `*` stands for any text.
 fn matches(pattern: &str, name: &str) -> bool {
-    let surrounds = |(start, end): (&str, &str)| name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end));
+    let surrounds = |(start, end): (&str, &str)| {
+        name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end))
+    };
     pattern == name || pattern.split_once('*').is_some_and(surrounds)
 }
 
 fn check_frozen(graph: &Graph, frozen: &[String]) -> Checked<()> {
     let names = || graph.weights().map(|(_, node)| &node.name);
-    let Some(unknown) = frozen.iter().find(|pattern| !names().any(|name| matches(pattern, name))) else {
+    let Some(unknown) = frozen.iter().find(|pattern| !names().any(|name| matches(pattern, name)))
+    else {
         return Ok(());
     };
     // A prefix is compared with the starts of the names, and a suffix with their ends.
@@ -87,16 +97,22 @@ fn check_frozen(graph: &Graph, frozen: &[String]) -> Checked<()> {
     };
     let mut known: Vec<_> = names().map(alike).collect();
     known.dedup();
-    Err(Diagnostic::error("unknown-name", format!("`frozen` names `{unknown}`, which is no weight of the model"))
-        .help(did_you_mean(unknown, known)))
+    Err(Diagnostic::error(
+        "unknown-name",
+        format!("`frozen` names `{unknown}`, which is no weight of the model"),
+    )
+    .help(did_you_mean(unknown, known)))
 }
 
 fn check_loss(graph: &Graph) -> Checked<()> {
-    let refusal = |why: String| Diagnostic::error("no-gradient", why).help("return the loss first, as floats");
+    let refusal = |why: String| {
+        Diagnostic::error("no-gradient", why).help("return the loss first, as floats")
+    };
     match graph.outputs.first().map(|output| &graph[output.value]) {
         Some(loss) if loss.ty.dtype.is_float() => Ok(()),
         Some(Node { name, ty, .. }) => {
-            Err(refusal(format!("the first output, `{name}`, is {ty} and so has no gradient")).at_value(name, "here"))
+            Err(refusal(format!("the first output, `{name}`, is {ty} and so has no gradient"))
+                .at_value(name, "here"))
         }
         None => Err(refusal("the graph has no output to differentiate".into())),
     }

@@ -14,16 +14,24 @@ pub fn gradient_name(value: &str) -> Name {
 /// Refuses a graph that already uses the name of a weight's gradient.
 pub(super) fn check_free(graph: &Graph, weights: &[Value]) -> Checked<()> {
     let values = graph.nodes.iter().map(|node| &node.name);
-    let taken: FxHashSet<&Name> = values.chain(graph.outputs.iter().map(|output| &output.name)).collect();
-    match weights.iter().map(|&weight| gradient_name(&graph[weight].name)).find(|name| taken.contains(name)) {
-        Some(name) => Err(Diagnostic::error("duplicate-name", format!("the graph already has a `{name}`"))
-            .at_value(&name, "a gradient needs this name")
-            .help("rename it, and run `autodiff` only once")),
+    let taken: FxHashSet<&Name> =
+        values.chain(graph.outputs.iter().map(|output| &output.name)).collect();
+    match weights
+        .iter()
+        .map(|&weight| gradient_name(&graph[weight].name))
+        .find(|name| taken.contains(name))
+    {
+        Some(name) => {
+            Err(Diagnostic::error("duplicate-name", format!("the graph already has a `{name}`"))
+                .at_value(&name, "a gradient needs this name")
+                .help("rename it, and run `autodiff` only once"))
+        }
         None => Ok(()),
     }
 }
 
-/// Names the nodes of each step after the gradient that they work towards, and places them with the forward op.
+/// Names the nodes of each step after the gradient that they work towards, and places them with the
+/// forward op.
 pub(super) fn attribute(graph: &mut Graph, steps: &[Step]) {
     let mut end = graph.nodes.len();
     for step in steps.iter().rev() {
@@ -37,9 +45,11 @@ pub(super) fn attribute(graph: &mut Graph, steps: &[Step]) {
     }
 }
 
-/// Makes the names unique. The last node of each name is the whole gradient and keeps it, and the rest are numbered.
+/// Makes the names unique. The last node of each name is the whole gradient and keeps it, and the
+/// rest are numbered.
 pub(super) fn numbered(mut graph: Graph, forward: &Graph) -> Graph {
-    let (mut names, mut seen, mut partial) = (taken_names(forward), FxHashSet::default(), Vec::new());
+    let (mut names, mut seen, mut partial) =
+        (taken_names(forward), FxHashSet::default(), Vec::new());
     for node in graph.nodes[forward.nodes.len()..].iter_mut().rev() {
         match seen.insert(node.name.clone()) {
             true => node.name = names.fresh(&node.name),

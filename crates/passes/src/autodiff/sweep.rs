@@ -9,7 +9,8 @@ const NO_GRADIENT: &str = "no-gradient";
 /// How many values are shown at each end of a long path.
 const PATH_ENDS: usize = 6;
 
-/// The nodes that take a gradient from a reader to one of its operands. They last until the next step.
+/// The nodes that take a gradient from a reader to one of its operands. They last until the next
+/// step.
 pub(super) struct Step {
     pub(super) first_node: usize,
     pub(super) reader: Value,
@@ -48,7 +49,9 @@ impl<'a> Sweep<'a> {
 
     /// The value for whose gradient a node was added.
     pub(super) fn owner(&self, node: Value) -> Value {
-        self.steps[self.steps.partition_point(|step| step.first_node <= node.index()).saturating_sub(1)].operand
+        self.steps
+            [self.steps.partition_point(|step| step.first_node <= node.index()).saturating_sub(1)]
+        .operand
     }
 
     /// Adds the gradient of each active value, given that of the first output.
@@ -56,21 +59,31 @@ impl<'a> Sweep<'a> {
         let graph = self.graph;
         self.gradients[graph.outputs[0].value.index()] = Some(seed);
         for (value, node) in graph.iter().rev().filter(|(_, node)| !node.op.is_source()) {
-            let Some(gradient) = self.gradient(value).filter(|_| self.active[value.index()]) else { continue };
-            let operands: Vec<_> = node.operands.iter().map(|operand| self.moved[operand.index()]).collect();
+            let Some(gradient) = self.gradient(value).filter(|_| self.active[value.index()]) else {
+                continue;
+            };
+            let operands: Vec<_> =
+                node.operands.iter().map(|operand| self.moved[operand.index()]).collect();
             let meaning = builder.oracle().meaning(graph, value)?;
-            let backward =
-                Backward { meaning: &meaning, operands: &operands, result: self.moved[value.index()], gradient };
+            let backward = Backward {
+                meaning: &meaning,
+                operands: &operands,
+                result: self.moved[value.index()],
+                gradient,
+            };
             if meaning.exchange().is_some() || matches!(node.op.kind(), OpKind::Piece(_)) {
                 self.begin(builder, value, value);
                 return Err(missing(&backward));
             }
-            // Weights tend to come last. Their gradients go first, while the operand's doesn't yet take room.
+            // Weights tend to come last. Their gradients go first, while the operand's doesn't yet
+            // take room.
             for (position, &operand) in node.operands.iter().enumerate().rev() {
                 if self.active[operand.index()] && meaning.reads(position) {
                     self.begin(builder, value, operand);
                     let Some(part) = of_operand(builder, &backward, position)? else { continue };
-                    let sum = self.gradient(operand).map_or(Ok(part), |sum| builder.call("add", &[sum, part], []))?;
+                    let sum = self
+                        .gradient(operand)
+                        .map_or(Ok(part), |sum| builder.call("add", &[sum, part], []))?;
                     self.gradients[operand.index()] = Some(sum);
                 }
             }
@@ -87,26 +100,38 @@ impl<'a> Sweep<'a> {
                 path.push(step.reader);
             }
         }
-        let mut names: Vec<_> = path.iter().rev().map(|&value| format!("`{}`", self.graph[value].name)).collect();
+        let mut names: Vec<_> =
+            path.iter().rev().map(|&value| format!("`{}`", self.graph[value].name)).collect();
         if names.len() > 2 * PATH_ENDS + 1 {
             let skipped = names.drain(PATH_ENDS..names.len() - PATH_ENDS).count();
             names.insert(PATH_ENDS, format!("({skipped} more)"));
         }
         error.message += &format!("\nthe path from the loss is {}", names.join(" → "));
-        error.first_at(tuck_ir::Site::Value(self.graph[latest.reader].name.clone()), "the gradient stops here")
+        error.first_at(
+            tuck_ir::Site::Value(self.graph[latest.reader].name.clone()),
+            "the gradient stops here",
+        )
     }
 }
 
 fn missing(backward: &Backward<'_>) -> Diagnostic {
     let help = match backward.meaning.op.kind() {
         OpKind::Piece(_) => "put `autodiff` before `fit`",
-        _ => "declare one under `gradient:` in the op's YAML, or list the weights before it under `frozen`",
+        _ => {
+            "declare one under `gradient:` in the op's YAML, or list the weights before it under `frozen`"
+        }
     };
-    Diagnostic::error(NO_GRADIENT, format!("`{}` has no gradient", backward.meaning.op.label())).help(help)
+    Diagnostic::error(NO_GRADIENT, format!("`{}` has no gradient", backward.meaning.op.label()))
+        .help(help)
 }
 
-/// What one use of an op adds to an operand's gradient. It recurses only as deep as ops are defined.
-fn of_operand(builder: &mut Builder<'_>, backward: &Backward<'_>, position: usize) -> Checked<Option<Value>> {
+/// What one use of an op adds to an operand's gradient. It recurses only as deep as ops are
+/// defined.
+fn of_operand(
+    builder: &mut Builder<'_>,
+    backward: &Backward<'_>,
+    position: usize,
+) -> Checked<Option<Value>> {
     let body = match backward.declared(builder, position)? {
         Gradient::Value(gradient) => return Ok(Some(gradient)),
         Gradient::Zero => return Ok(None),
@@ -116,9 +141,14 @@ fn of_operand(builder: &mut Builder<'_>, backward: &Backward<'_>, position: usiz
     let mut moved = backward.operands.to_vec();
     for (value, node) in body.iter().skip(backward.operands.len()) {
         let operands: Vec<_> = node.operands.iter().map(|operand| moved[operand.index()]).collect();
-        moved.push(if value == body.outputs[0].value { backward.result } else { builder.add(&node.op, &operands)? });
+        moved.push(if value == body.outputs[0].value {
+            backward.result
+        } else {
+            builder.add(&node.op, &operands)?
+        });
     }
-    let mut sweep = Sweep::new(body, &moved, active::between(builder.oracle(), body, &[Value::at(position)])?);
+    let mut sweep =
+        Sweep::new(body, &moved, active::between(builder.oracle(), body, &[Value::at(position)])?);
     sweep.run(builder, backward.gradient)?;
     Ok(sweep.gradient(Value::at(position)))
 }

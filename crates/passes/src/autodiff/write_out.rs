@@ -6,18 +6,26 @@ use tuck_ops::{Builder, Checked, Meaning, Oracle, inline_calls, prune};
 
 use super::active;
 
-/// The graph without dead nodes, and without a call or a costly body between its `trained` weights and its loss.
-pub(super) fn write_out(oracle: &dyn Oracle, graph: &Graph, trained: &dyn Fn(&Graph) -> Vec<Value>) -> Checked<Graph> {
+/// The graph without dead nodes, and without a call or a costly body between its `trained` weights
+/// and its loss.
+pub(super) fn write_out(
+    oracle: &dyn Oracle,
+    graph: &Graph,
+    trained: &dyn Fn(&Graph) -> Vec<Value>,
+) -> Checked<Graph> {
     let mut graph = prune(oracle, graph);
     // Each round opens one level of definitions.
     loop {
         let active = active::between(oracle, &graph, &trained(&graph))?;
         let on_path = || graph.values().filter(|value| active[value.index()]);
-        let called: FxHashSet<Name> =
-            on_path().filter_map(|value| Some(graph[value].op.invocation()?.function.name.clone())).collect();
+        let called: FxHashSet<Name> = on_path()
+            .filter_map(|value| Some(graph[value].op.invocation()?.function.name.clone()))
+            .collect();
         let meanings = oracle.meanings(&graph)?;
         let mut bodies = vec![None; graph.nodes.len()];
-        on_path().for_each(|value| bodies[value.index()] = costly_body(oracle, &meanings[value.index()]));
+        on_path().for_each(|value| {
+            bodies[value.index()] = costly_body(oracle, &meanings[value.index()])
+        });
         graph = if !called.is_empty() {
             inline_calls(oracle, &graph, &|function: &Function| !called.contains(&function.name))?
         } else if bodies.iter().any(Option::is_some) {
@@ -28,14 +36,16 @@ pub(super) fn write_out(oracle: &dyn Oracle, graph: &Graph, trained: &dyn Fn(&Gr
     }
 }
 
-/// The body of an op that declares no gradient, unless it is one cheap kernel. The backward pass computes the inside
-/// of such a kernel again, and so keeps only its operands alive.
+/// The body of an op that declares no gradient, unless it is one cheap kernel. The backward pass
+/// computes the inside of such a kernel again, and so keeps only its operands alive.
 fn costly_body<'a>(oracle: &dyn Oracle, meaning: &'a Meaning) -> Option<&'a Graph> {
     let follows_body = match meaning.op.kind() {
         OpKind::Named { name, .. } => oracle.library().find(name)?.gradient().is_none(),
         kind => matches!(kind, OpKind::Fused(_)),
     };
-    meaning.body().filter(|_| follows_body && !meaning.is_pinned && (meaning.kernel.is_none() || meaning.accumulates()))
+    meaning.body().filter(|_| {
+        follows_body && !meaning.is_pinned && (meaning.kernel.is_none() || meaning.accumulates())
+    })
 }
 
 fn with_bodies(oracle: &dyn Oracle, graph: &Graph, bodies: &[Option<&Graph>]) -> Checked<Graph> {
@@ -46,7 +56,9 @@ fn with_bodies(oracle: &dyn Oracle, graph: &Graph, bodies: &[Option<&Graph>]) ->
             Some(body) => {
                 let by = node.origin.by.clone().or_else(|| Some(node.op.label().into()));
                 builder.define(&node.name, Origin { by, ..node.origin.clone() }, |builder| {
-                    builder.splice(body, &operands, |builder, op, reads| builder.add(op, reads)).map(|made| made[0])
+                    builder
+                        .splice(body, &operands, |builder, op, reads| builder.add(op, reads))
+                        .map(|made| made[0])
                 })?
             }
             None => builder.copy(node, &operands),

@@ -37,35 +37,55 @@ pub(super) struct Base {
 
 /// Each value of the plan as the program knows it.
 fn lowered_values(Measured { plan, program }: &Measured) -> Checked<Vec<Value>> {
-    let named: FxHashMap<_, _> = program.plan.graph.iter().map(|(value, node)| (&node.name, value)).collect();
-    let values: Option<_> = plan.graph.nodes.iter().map(|node| named.get(&node.name).copied()).collect();
+    let named: FxHashMap<_, _> =
+        program.plan.graph.iter().map(|(value, node)| (&node.name, value)).collect();
+    let values: Option<_> =
+        plan.graph.nodes.iter().map(|node| named.get(&node.name).copied()).collect();
     values.ok_or_else(|| Diagnostic::bug("lowering lost a value of the plan"))
 }
 
 impl Base {
-    pub(super) fn of(oracle: &dyn Oracle, measured: &Measured, notes: Vec<Diagnostic>) -> Checked<Self> {
+    pub(super) fn of(
+        oracle: &dyn Oracle,
+        measured: &Measured,
+        notes: Vec<Diagnostic>,
+    ) -> Checked<Self> {
         let (plan, graph, program) = (&*measured.plan, &measured.plan.graph, &measured.program);
         let lowered = lowered_values(measured)?;
         let (count, users, returned) = (graph.nodes.len(), graph.users(), graph.returned());
         let last = |value: Value| {
-            if returned[value.index()] { count } else { users[value.index()].last().unwrap_or(&value).index() }
+            if returned[value.index()] {
+                count
+            } else {
+                users[value.index()].last().unwrap_or(&value).index()
+            }
         };
         let last_read: Vec<usize> = graph.values().map(last).collect();
-        let (mut makers, mut last_held, mut is_pinned) = (Vec::<Value>::new(), last_read.clone(), vec![false; count]);
+        let (mut makers, mut last_held, mut is_pinned) =
+            (Vec::<Value>::new(), last_read.clone(), vec![false; count]);
         for (value, node) in graph.iter() {
-            let maker = if plan[value].variant == Variant::View { makers[node.operands[0].index()] } else { value };
+            let maker = if plan[value].variant == Variant::View {
+                makers[node.operands[0].index()]
+            } else {
+                value
+            };
             let is_input = *node.op.kind() == OpKind::Input;
             let is_kept = is_input
                 && program
                     .buffer_of(lowered[value.index()])
                     .is_some_and(|buffer| buffer.members().all(|member| member.last.is_none()));
-            last_held[maker.index()] =
-                last_held[maker.index()].max(if is_kept { count } else { last_read[value.index()] });
+            last_held[maker.index()] = last_held[maker.index()].max(if is_kept {
+                count
+            } else {
+                last_read[value.index()]
+            });
             is_pinned[maker.index()] |= is_input || returned[value.index()];
             makers.push(maker);
         }
         let mut changes = vec![0i64; count + 2];
-        for value in graph.values().filter(|&value| makers[value.index()] == value && !plan.is_static(value)) {
+        for value in
+            graph.values().filter(|&value| makers[value.index()] == value && !plan.is_static(value))
+        {
             changes[value.index() + 1] += graph[value].ty.bytes() as i64;
             changes[last_held[value.index()] + 1] -= graph[value].ty.bytes() as i64;
         }
@@ -136,7 +156,10 @@ impl Base {
     }
 
     fn steps(&self) -> impl Iterator<Item = &Meaning> {
-        self.graph().values().filter(|&value| self.plan.does_work(value)).map(|value| self.meaning(value))
+        self.graph()
+            .values()
+            .filter(|&value| self.plan.does_work(value))
+            .map(|value| self.meaning(value))
     }
 
     pub(super) fn flops(&self) -> f64 {
@@ -147,9 +170,19 @@ impl Base {
     pub(super) fn time(&self) -> f64 {
         let moved = |meaning: &Meaning| {
             meaning.result.bytes()
-                + meaning.operands.iter().filter(|_| meaning.flops > 0).map(|ty| ty.bytes()).sum::<usize>()
+                + meaning
+                    .operands
+                    .iter()
+                    .filter(|_| meaning.flops > 0)
+                    .map(|ty| ty.bytes())
+                    .sum::<usize>()
         };
-        let rate = |meaning: &Meaning| meaning.exchange().map_or(TIME_PER_BYTE, |_| TIME_PER_TRANSFERRED_BYTE);
-        LEAST_TIME.max(self.flops() + self.steps().map(|meaning| moved(meaning) as f64 * rate(meaning)).sum::<f64>())
+        let rate = |meaning: &Meaning| {
+            meaning.exchange().map_or(TIME_PER_BYTE, |_| TIME_PER_TRANSFERRED_BYTE)
+        };
+        LEAST_TIME.max(
+            self.flops()
+                + self.steps().map(|meaning| moved(meaning) as f64 * rate(meaning)).sum::<f64>(),
+        )
     }
 }

@@ -1,8 +1,10 @@
-//! Checkpointing: many values wait over one point of the schedule, as a training step's do for their gradients.
+//! Checkpointing: many values wait over one point of the schedule, as a training step's do for
+//! their gradients.
 //!
-//! Some of the values before that **turn** are kept. Any other is computed again, once, when a node after the turn
-//! first needs it. Which to keep is a local search over a model of the live bytes. It starts from keeping all that
-//! wait, and from keeping only those that cross a few narrow places.
+//! Some of the values before that **turn** are kept. Any other is computed again, once, when a node
+//! after the turn first needs it. Which to keep is a local search over a model of the live bytes.
+//! It starts from keeping all that wait, and from keeping only those that cross a few narrow
+//! places.
 
 use tuck_ir::{Diagnostic, Size, Value, Variant, counted};
 
@@ -36,15 +38,25 @@ struct Turn<'a> {
     last_early_read: Vec<usize>,
 }
 
-/// The checkpoints that come nearest to each target within `flops`, if waiting values hold much of `arena`.
-pub(super) fn choices(base: &Base, arena: usize, targets: &[usize], flops: f64) -> Vec<Recomputation> {
+/// The checkpoints that come nearest to each target within `flops`, if waiting values hold much of
+/// `arena`.
+pub(super) fn choices(
+    base: &Base,
+    arena: usize,
+    targets: &[usize],
+    flops: f64,
+) -> Vec<Recomputation> {
     let turn = Turn::of(base);
     if turn.waiting.len() < MIN_WAITING || turn.bytes(turn.waiting.iter().copied()) < arena / 2 {
         return Vec::new();
     }
     let mut found: Vec<_> = targets.iter().map(|&target| turn.search(target, flops)).collect();
     found.dedup();
-    found.iter().filter_map(|kept| turn.recomputation(kept)).filter(|choice| choice.flops <= flops).collect()
+    found
+        .iter()
+        .filter_map(|kept| turn.recomputation(kept))
+        .filter(|choice| choice.flops <= flops)
+        .collect()
 }
 
 /// The running totals of what each range adds to the positions in it.
@@ -63,9 +75,15 @@ impl<'a> Turn<'a> {
     fn of(base: &'a Base) -> Self {
         let (graph, count) = (base.graph(), base.graph().nodes.len());
         let (mut last_read, mut waits) = (Vec::from_iter(0..count), Vec::new());
-        for (reader, made) in graph.values().flat_map(|reader| reads(base, reader).map(move |made| (reader, made))) {
+        for (reader, made) in
+            graph.values().flat_map(|reader| reads(base, reader).map(move |made| (reader, made)))
+        {
             let since = std::mem::replace(&mut last_read[made.index()], reader.index());
-            waits.push((since, reader.index(), (base.bytes(made) * (reader.index() - since)) as f64));
+            waits.push((
+                since,
+                reader.index(),
+                (base.bytes(made) * (reader.index() - since)) as f64,
+            ));
         }
         let weights = totals(count, waits.into_iter());
         let at = (0..count).max_by(|&a, &b| weights[a].total_cmp(&weights[b])).unwrap_or(0);
@@ -74,7 +92,9 @@ impl<'a> Turn<'a> {
             reads(base, reader).for_each(|made| last_early_read[made.index()] = reader.index());
         }
         let mut turn = Self { base, at, waiting: Vec::new(), last_early_read };
-        let waits = |&value: &Value| turn.may_repeat(value) && base.last_held(value) > at && base.bytes(value) > 0;
+        let waits = |&value: &Value| {
+            turn.may_repeat(value) && base.last_held(value) > at && base.bytes(value) > 0
+        };
         let mut waiting: Vec<_> = graph.values().filter(waits).collect();
         let price = |value: Value| base.meaning(value).flops as f64 / base.bytes(value) as f64;
         waiting.sort_by(|&a, &b| price(a).total_cmp(&price(b)));
@@ -101,15 +121,21 @@ impl<'a> Turn<'a> {
     fn search(&self, target: usize, flops: f64) -> Vec<bool> {
         let score = |kept: &[bool]| self.score(kept, target, flops);
         let mut trials = MAX_SIMULATED / self.base.graph().nodes.len();
-        let mut starts: Vec<_> = SEGMENTS.map(|count| self.segments(count)).map(|kept| (score(&kept), kept)).into();
-        starts.sort_by(|a, b| a.0.excess.total_cmp(&b.0.excess).then(a.0.time.total_cmp(&b.0.time)));
+        let mut starts: Vec<_> =
+            SEGMENTS.map(|count| self.segments(count)).map(|kept| (score(&kept), kept)).into();
+        starts
+            .sort_by(|a, b| a.0.excess.total_cmp(&b.0.excess).then(a.0.time.total_cmp(&b.0.time)));
         let all = self.segments(1);
         starts.truncate(2);
         starts.push((score(&all), all));
         for (best, kept) in &mut starts {
-            // Keep the dearest values that there is room for, drop the cheapest that are in the way, and keep again.
-            let (dearest, cheapest) = (self.waiting.iter().rev().map(|value| (value, true)), self.waiting.iter());
-            for (value, keep) in dearest.clone().chain(cheapest.map(|value| (value, false))).chain(dearest) {
+            // Keep the dearest values that there is room for, drop the cheapest that are in the
+            // way, and keep again.
+            let (dearest, cheapest) =
+                (self.waiting.iter().rev().map(|value| (value, true)), self.waiting.iter());
+            for (value, keep) in
+                dearest.clone().chain(cheapest.map(|value| (value, false))).chain(dearest)
+            {
                 if kept[value.index()] == keep || trials == 0 {
                     continue;
                 }
@@ -124,17 +150,20 @@ impl<'a> Turn<'a> {
         starts.into_iter().reduce(better).map_or_else(Vec::new, |(_, kept)| kept)
     }
 
-    /// Keeps what crosses between segments that have about equal waiting bytes, and all that waits in the last.
+    /// Keeps what crosses between segments that have about equal waiting bytes, and all that waits
+    /// in the last.
     fn segments(&self, count: usize) -> Vec<bool> {
         let (base, length) = (self.base, self.base.graph().nodes.len());
         let early = || base.graph().values().filter(|&value| self.may_repeat(value));
         let span = |value: Value, end: usize| (value.index(), end, base.bytes(value) as f64);
-        let crossing = totals(length, early().map(|value| span(value, self.last_early_read[value.index()])));
+        let crossing =
+            totals(length, early().map(|value| span(value, self.last_early_read[value.index()])));
         let waited = totals(length, self.waiting.iter().map(|&value| span(value, length)));
         let size = waited[self.at] / count as f64;
         let narrowest = |segment: usize| {
-            let [low, high] = [-0.4, 0.4]
-                .map(|off| waited[..self.at].partition_point(|&bytes| bytes < (segment as f64 + off) * size));
+            let [low, high] = [-0.4, 0.4].map(|off| {
+                waited[..self.at].partition_point(|&bytes| bytes < (segment as f64 + off) * size)
+            });
             (low..=high).min_by(|&a, &b| crossing[a].total_cmp(&crossing[b]))
         };
         let cuts: Vec<_> = (1..count).filter_map(narrowest).collect();
@@ -151,8 +180,11 @@ impl<'a> Turn<'a> {
     /// What must run again, and before which nodes.
     fn reruns(&self, kept: &[bool]) -> Vec<Rerun> {
         let (base, graph) = (self.base, self.base.graph());
-        let (mut is_rerun, mut pending, mut reruns) = (vec![false; kept.len()], Vec::new(), Vec::new());
-        for reader in graph.values().skip(self.at + 1).filter(|&value| base.maker(value).index() > self.at) {
+        let (mut is_rerun, mut pending, mut reruns) =
+            (vec![false; kept.len()], Vec::new(), Vec::new());
+        for reader in
+            graph.values().skip(self.at + 1).filter(|&value| base.maker(value).index() > self.at)
+        {
             let mut ops = Vec::new();
             pending.extend_from_slice(&graph[reader].operands);
             while let Some(value) = pending.pop() {
@@ -175,11 +207,15 @@ impl<'a> Turn<'a> {
         let (mut steps, mut latest) = (Vec::<(Value, usize)>::new(), vec![0; kept.len()]);
         let (mut ends, mut next) = (Vec::new(), reruns.iter().peekable());
         for node in base.graph().values() {
-            let again = next.next_if(|rerun| rerun.reader == node).map_or(&[][..], |rerun| &rerun.ops);
+            let again =
+                next.next_if(|rerun| rerun.reader == node).map_or(&[][..], |rerun| &rerun.ops);
             for &value in again.iter().chain([&node]).filter(|&&value| base.maker(value) == value) {
                 let now = steps.len();
                 reads(base, value).for_each(|made| steps[latest[made.index()]].1 = now);
-                steps.push((value, if base.last_held(value) == kept.len() { usize::MAX } else { now }));
+                steps.push((
+                    value,
+                    if base.last_held(value) == kept.len() { usize::MAX } else { now },
+                ));
                 latest[value.index()] = now;
             }
             ends.push(steps.len());
@@ -189,9 +225,12 @@ impl<'a> Turn<'a> {
             (first + usize::from(is_over), last.min(steps.len()) + 1, base.bytes(value) as f64)
         });
         let live = totals(steps.len(), lives);
-        let over =
-            |ends: &[usize]| live[ends[0]..ends[1]].iter().fold(0.0, |most, bytes| (bytes - target as f64).max(most));
-        let again = || reruns.iter().flat_map(|rerun| &rerun.ops).copied().filter(|&op| base.maker(op) == op);
+        let over = |ends: &[usize]| {
+            live[ends[0]..ends[1]].iter().fold(0.0, |most, bytes| (bytes - target as f64).max(most))
+        };
+        let again = || {
+            reruns.iter().flat_map(|rerun| &rerun.ops).copied().filter(|&op| base.maker(op) == op)
+        };
         let flops = self.flops(again());
         Score {
             overrun: (flops - allowance).max(0.0),
@@ -207,7 +246,8 @@ impl<'a> Turn<'a> {
     /// Nothing if every waiting value is kept.
     fn recomputation(&self, kept: &[bool]) -> Option<Recomputation> {
         let (graph, reruns) = (self.base.graph(), self.reruns(kept));
-        let mut dropped: Vec<_> = self.waiting.iter().copied().filter(|value| !kept[value.index()]).collect();
+        let mut dropped: Vec<_> =
+            self.waiting.iter().copied().filter(|value| !kept[value.index()]).collect();
         dropped.sort_unstable();
         let message = format!(
             "{} of the {} that wait over `{}` are computed again for their late readers, so that {} needn't be kept",
@@ -216,7 +256,8 @@ impl<'a> Turn<'a> {
             graph.nodes[self.at].name,
             Size(self.bytes(dropped.iter().copied()))
         );
-        let label = |note: Diagnostic, &value: &Value| note.at_value(&graph[value].name, "computed twice");
+        let label =
+            |note: Diagnostic, &value: &Value| note.at_value(&graph[value].name, "computed twice");
         let note = dropped.iter().fold(Diagnostic::note("checkpoint", message), label);
         let flops = self.flops(reruns.iter().flat_map(|rerun| rerun.ops.iter().copied()));
         (!reruns.is_empty()).then(|| Recomputation { reruns, flops, notes: vec![note] })
@@ -225,6 +266,7 @@ impl<'a> Turn<'a> {
 
 /// The values in the arena whose bytes a node needs. A view needs none.
 fn reads(base: &Base, reader: Value) -> impl Iterator<Item = Value> {
-    let operands = base.graph()[reader].operands.iter().filter(move |_| base.maker(reader) == reader);
+    let operands =
+        base.graph()[reader].operands.iter().filter(move |_| base.maker(reader) == reader);
     operands.filter(|&&operand| !base.plan.is_static(operand)).map(|&operand| base.maker(operand))
 }

@@ -1,7 +1,8 @@
 //! Copying halos out of their pieces.
 //!
-//! The last rows of a piece may be needed a whole turn after the rest. Left in place, thousands of such tails
-//! leave gaps that nothing fits. Copied out, every buffer of a split lives and dies as one.
+//! The last rows of a piece may be needed a whole turn after the rest. Left in place, thousands of
+//! such tails leave gaps that nothing fits. Copied out, every buffer of a split lives and dies as
+//! one.
 
 use tuck_ir::{Graph, OpKind, Origin, Value};
 use tuck_ops::{Builder, Checked, Oracle};
@@ -25,18 +26,22 @@ pub(super) fn detach_tails(oracle: &dyn Oracle, graph: &Graph) -> Checked<Graph>
             tails_after[before.index()].push(*tail);
         }
     }
-    let (mut builder, mut moved) = (Builder::rebuilding(oracle, graph), vec![None; graph.nodes.len()]);
+    let (mut builder, mut moved) =
+        (Builder::rebuilding(oracle, graph), vec![None; graph.nodes.len()]);
     for value in graph.values() {
         // A tail is written ahead of its place.
         let own = moved[value.index()].is_none().then_some((value, false));
         let tails = tails_after[value.index()].iter().map(|&tail| (tail, true));
         for (next, is_tail) in own.into_iter().chain(tails) {
             let node = &graph[next];
-            let operands: Vec<_> = node.operands.iter().filter_map(|operand| moved[operand.index()]).collect();
+            let operands: Vec<_> =
+                node.operands.iter().filter_map(|operand| moved[operand.index()]).collect();
             let mut made = builder.copy(node, &operands);
             if is_tail {
                 let name = builder.names().fresh(&node.name.replace(".cut~", ".halo~").into());
-                made = builder.define(&name, Origin::default(), |builder| builder.add(&join(0, true), &[made]))?;
+                made = builder.define(&name, Origin::default(), |builder| {
+                    builder.add(&join(0, true), &[made])
+                })?;
             }
             moved[next.index()] = Some(made);
         }

@@ -1,10 +1,11 @@
 //! `fit`: editing a graph until its arena is small enough.
 //!
-//! A stretch of the schedule can run piece by piece along one axis. `estimate` prices every such **split** from
-//! the index maps, `select` picks the cheapest set that meets a target, and `stream` writes the pieces out.
-//! Before that, a value that waits long can be computed again (`recompute`, or `checkpoint` for many at once) or stored
-//! in remote memory (`spill`), and `fetch` brings in the weights that lie there.
-//! Estimates only rank the candidates: each is judged by the arena that the `measure` passes really give it.
+//! A stretch of the schedule can run piece by piece along one axis. `estimate` prices every such
+//! **split** from the index maps, `select` picks the cheapest set that meets a target, and `stream`
+//! writes the pieces out. Before that, a value that waits long can be computed again (`recompute`,
+//! or `checkpoint` for many at once) or stored in remote memory (`spill`), and `fetch` brings in
+//! the weights that lie there. Estimates only rank the candidates: each is judged by the arena that
+//! the `measure` passes really give it.
 
 mod base;
 mod checkpoint;
@@ -27,12 +28,14 @@ use tuck_ir::{Diagnostic, Graph, Plan, Size};
 use tuck_ops::{Checked, Oracle};
 use tuck_program::{Program, RemoteUse};
 
-/// The part of the arena that a candidate must save over the graph as it was given, and over another candidate.
+/// The part of the arena that a candidate must save over the graph as it was given, and over
+/// another candidate.
 const WORTH_EDITING: f64 = 0.05;
 const WORTH_CHANGING: f64 = 0.005;
 /// Targets above the lowest, which are tried too since their coarser pieces may pack better.
 const LOOSER: [f64; 3] = [1.0, 1.08, 1.25];
-/// The parts of a budget that checkpoints aim at, since estimates err; and of the arena so far, to go as low as they can.
+/// The parts of a budget that checkpoints aim at, since estimates err; and of the arena so far, to
+/// go as low as they can.
 const OF_BUDGET: [f64; 3] = [1.0, 0.93, 0.8];
 const OF_ARENA: [f64; 3] = [0.6, 0.3, 0.1];
 
@@ -64,27 +67,41 @@ pub struct Measured {
 /// A graph, and the decisions that led to it.
 type Candidate = (Graph, Vec<Diagnostic>);
 
-/// The graph with the least arena found, or the first that meets the budget, and the decisions made.
+/// The graph with the least arena found, or the first that meets the budget, and the decisions
+/// made.
 pub fn fit(oracle: &dyn Oracle, graph: &Graph, asked: Fitting<'_>) -> Checked<Candidate> {
     if let Some(function) = graph.functions().last() {
-        let message = format!("`fit` edits no graph that has calls, and `{}` is still a function", function.name);
+        let message = format!(
+            "`fit` edits no graph that has calls, and `{}` is still a function",
+            function.name
+        );
         let help = "let `inline` write it out, and `outline` afterwards; `inline` keeps a graph whose code an op moves, \
                     and all graphs if the target has a `code_memory`";
         return match asked.options.remote_weights || asked.options.remote_state {
-            true => Err(Diagnostic::error("calls", format!("the weights can't be made remote: {message}")).help(help)),
+            true => Err(Diagnostic::error(
+                "calls",
+                format!("the weights can't be made remote: {message}"),
+            )
+            .help(help)),
             false => Ok((graph.clone(), vec![Diagnostic::warning("calls", message).help(help)])),
         };
     }
     let (graph, mut notes) = fetch::weights(oracle, graph, asked.options)?;
     let start = (asked.measure)(&graph)?;
-    let mut search =
-        Search { oracle, asked, best: (graph, Vec::new()), arena: start.program.arena_bytes(), measured: 0 };
+    let mut search = Search {
+        oracle,
+        asked,
+        best: (graph, Vec::new()),
+        arena: start.program.arena_bytes(),
+        measured: 0,
+    };
     let outcome = search.run(&start);
     (asked.progress)("");
     match outcome {
         // The graph as it was given is within the limits, so only a candidate can be past one.
         Err(error) if error.code == "too-large" => {
-            let message = format!("`fit` stopped at a candidate that is too large: {}", error.message);
+            let message =
+                format!("`fit` stopped at a candidate that is too large: {}", error.message);
             notes.push(Diagnostic::warning("fit", message).help("lower `max_pieces`"));
         }
         other => other?,
@@ -96,10 +113,15 @@ pub fn fit(oracle: &dyn Oracle, graph: &Graph, asked: Fitting<'_>) -> Checked<Ca
 fn growing<T: Clone>(candidates: &[T]) -> Vec<Vec<T>> {
     let mut lengths = vec![1, candidates.len().div_ceil(2), candidates.len()];
     lengths.dedup();
-    lengths.into_iter().filter(|_| !candidates.is_empty()).map(|length| candidates[..length].to_vec()).collect()
+    lengths
+        .into_iter()
+        .filter(|_| !candidates.is_empty())
+        .map(|length| candidates[..length].to_vec())
+        .collect()
 }
 
-/// A way not to keep some values that wait long. Splits are then chosen for the graph that it gives.
+/// A way not to keep some values that wait long. Splits are then chosen for the graph that it
+/// gives.
 enum Relief {
     Recompute(recompute::Recomputation),
     Spill(Vec<spill::Spill>),
@@ -110,13 +132,17 @@ impl Relief {
     fn price(&self) -> Allowance {
         match self {
             Self::Recompute(batch) => Allowance { flops: batch.flops, time: batch.flops },
-            Self::Spill(batch) => Allowance { flops: 0.0, time: batch.iter().map(|spill| spill.time).sum() },
+            Self::Spill(batch) => {
+                Allowance { flops: 0.0, time: batch.iter().map(|spill| spill.time).sum() }
+            }
         }
     }
 
     fn apply(&self, oracle: &dyn Oracle, base: &Base) -> Checked<Candidate> {
         match self {
-            Self::Recompute(batch) => Ok((recompute::apply(oracle, base, &batch.reruns), batch.notes.clone())),
+            Self::Recompute(batch) => {
+                Ok((recompute::apply(oracle, base, &batch.reruns), batch.notes.clone()))
+            }
             Self::Spill(batch) => spill::apply(oracle, base, batch),
         }
     }
@@ -162,9 +188,14 @@ impl Search<'_> {
         if self.is_done() {
             return Ok(());
         }
-        let spare = Allowance { time: self.asked.budget.map_or(allowance.time, |_| f64::INFINITY), ..allowance };
+        let spare = Allowance {
+            time: self.asked.budget.map_or(allowance.time, |_| f64::INFINITY),
+            ..allowance
+        };
         let reliefs = self.reliefs(&base, self.arena, spare)?;
-        for relief in reliefs.into_iter().chain(self.checkpoints(&base, self.arena, OF_ARENA, spare)) {
+        for relief in
+            reliefs.into_iter().chain(self.checkpoints(&base, self.arena, OF_ARENA, spare))
+        {
             if self.is_done() {
                 break;
             }
@@ -180,31 +211,54 @@ impl Search<'_> {
     fn reliefs(&self, base: &Base, arena: usize, allowance: Allowance) -> Checked<Vec<Relief>> {
         let mut reliefs = Vec::new();
         if self.may(Move::Recompute) {
-            reliefs.extend(recompute::batches(base, arena, allowance.flops).into_iter().map(Relief::Recompute));
+            reliefs.extend(
+                recompute::batches(base, arena, allowance.flops).into_iter().map(Relief::Recompute),
+            );
         }
         if self.may(Move::Offload) {
             let used = RemoteUse::of(self.oracle, &base.plan)?.bytes;
-            let room = self.asked.remote_memory.map_or(usize::MAX, |limit| limit.saturating_sub(used));
-            reliefs.extend(spill::batches(base, arena * 3 / 4, allowance.time, room).into_iter().map(Relief::Spill));
+            let room =
+                self.asked.remote_memory.map_or(usize::MAX, |limit| limit.saturating_sub(used));
+            reliefs.extend(
+                spill::batches(base, arena * 3 / 4, allowance.time, room)
+                    .into_iter()
+                    .map(Relief::Spill),
+            );
         }
         Ok(reliefs)
     }
 
     /// The checkpoints that aim at these parts of an arena.
-    fn checkpoints(&self, base: &Base, arena: usize, parts: [f64; 3], allowance: Allowance) -> Vec<Relief> {
+    fn checkpoints(
+        &self,
+        base: &Base,
+        arena: usize,
+        parts: [f64; 3],
+        allowance: Allowance,
+    ) -> Vec<Relief> {
         let targets = parts.map(|part| (arena as f64 * part) as usize);
-        let choices = self.may(Move::Recompute).then(|| checkpoint::choices(base, arena, &targets, allowance.flops));
+        let choices = self
+            .may(Move::Recompute)
+            .then(|| checkpoint::choices(base, arena, &targets, allowance.flops));
         choices.into_iter().flatten().map(Relief::Recompute).collect()
     }
 
-    /// Aims at the budget with the relief that costs least together with the splits that it still needs, if any
-    /// costs less than splits alone.
+    /// Aims at the budget with the relief that costs least together with the splits that it still
+    /// needs, if any costs less than splits alone.
     fn meet_cheaply(&mut self, base: &Base, budget: usize, allowance: Allowance) -> Checked<()> {
         let cost_of_splits = |base: &Base, allowance: Allowance| {
-            let cheapest = Menu::of(self.oracle, base, &self.asked).cheapest(budget, Sliding::Assumed, allowance);
+            let cheapest = Menu::of(self.oracle, base, &self.asked).cheapest(
+                budget,
+                Sliding::Assumed,
+                allowance,
+            );
             cheapest.map_or(f64::INFINITY, |(_, cost)| cost)
         };
-        let mut reliefs = if self.may(Move::Offload) { self.reliefs(base, budget, allowance)? } else { Vec::new() };
+        let mut reliefs = if self.may(Move::Offload) {
+            self.reliefs(base, budget, allowance)?
+        } else {
+            Vec::new()
+        };
         reliefs.extend(self.checkpoints(base, budget, OF_BUDGET, allowance));
         if reliefs.is_empty() {
             return Ok(());
@@ -223,7 +277,9 @@ impl Search<'_> {
                 (least, best) = (cost, Some((relieved, left)));
             }
         }
-        best.map_or(Ok(()), |(base, left)| self.meet(&base, &Menu::of(self.oracle, &base, &self.asked), budget, left))
+        best.map_or(Ok(()), |(base, left)| {
+            self.meet(&base, &Menu::of(self.oracle, &base, &self.asked), budget, left)
+        })
     }
 
     /// Tries the sets of splits that the estimates favour.
@@ -242,8 +298,15 @@ impl Search<'_> {
 
     /// Aims at the budget, and then lower by as much as the estimate was off.
     ///
-    /// A miss is not kept. So the least arena that a refusal reports owes nothing to the budget, and can be asked for.
-    fn meet(&mut self, base: &Base, menu: &Menu<'_>, budget: usize, allowance: Allowance) -> Checked<()> {
+    /// A miss is not kept. So the least arena that a refusal reports owes nothing to the budget,
+    /// and can be asked for.
+    fn meet(
+        &mut self,
+        base: &Base,
+        menu: &Menu<'_>,
+        budget: usize,
+        allowance: Allowance,
+    ) -> Checked<()> {
         let (mut target, mut tried, before) = (budget, Vec::new(), (self.best.clone(), self.arena));
         for _ in 0..self.asked.options.trials {
             let Some(splits) = menu.select(target, Sliding::Assumed, allowance) else { break };
@@ -262,17 +325,18 @@ impl Search<'_> {
         if self.is_done() {
             return Ok(());
         }
-        let lowest =
-            [Sliding::Assumed, Sliding::Doubted].map(|sliding| (sliding, menu.lowest_target(sliding, allowance)));
-        let targets = LOOSER
-            .iter()
-            .flat_map(|factor| lowest.map(|(sliding, lowest)| (sliding, (lowest as f64 * factor) as usize)));
+        let lowest = [Sliding::Assumed, Sliding::Doubted]
+            .map(|sliding| (sliding, menu.lowest_target(sliding, allowance)));
+        let targets = LOOSER.iter().flat_map(|factor| {
+            lowest.map(|(sliding, lowest)| (sliding, (lowest as f64 * factor) as usize))
+        });
         let mut tried = Vec::new();
         for (sliding, target) in targets.take(self.asked.options.trials) {
             // Estimates err on the high side too.
             let is_hopeful = target < self.arena + self.arena / 4 && !self.is_done();
-            if let Some(splits) =
-                menu.select(target, sliding, allowance).filter(|splits| is_hopeful && !splits.is_empty())
+            if let Some(splits) = menu
+                .select(target, sliding, allowance)
+                .filter(|splits| is_hopeful && !splits.is_empty())
             {
                 self.attempt(base, splits, target, &mut tried)?;
             }
@@ -293,11 +357,14 @@ impl Search<'_> {
         }
         let mut arena = usize::MAX;
         for buffers in [Buffers::Shared, Buffers::Plain] {
-            let (graph, notes) = stream::apply(self.oracle, base, &self.asked, &splits, target, buffers)?;
+            let (graph, notes) =
+                stream::apply(self.oracle, base, &self.asked, &splits, target, buffers)?;
             let program = self.measure(&graph, &notes)?.program;
             arena = arena.min(program.arena_bytes());
             // Plain buffers can help only where the packing stands between this and a better arena.
-            if self.is_done() || program.peak().is_none_or(|(_, live)| live + live / 50 >= self.arena) {
+            if self.is_done()
+                || program.peak().is_none_or(|(_, live)| live + live / 50 >= self.arena)
+            {
                 break;
             }
         }

@@ -40,54 +40,73 @@ impl Recomputation {
     }
 }
 
-/// The cheapest way back to values that are alive anyway, or that together are at most half as large.
+/// The cheapest way back to values that are alive anyway, or that together are at most half as
+/// large.
 fn candidate(base: &Base, value: Value) -> Option<Recomputation> {
     let users = &base.users[value.index()];
     let steps_between = |pair: &[Value]| {
-        (pair[0].index() + 1..pair[1].index()).filter(|&index| base.plan.does_work(Value::at(index))).count()
+        (pair[0].index() + 1..pair[1].index())
+            .filter(|&index| base.plan.does_work(Value::at(index)))
+            .count()
     };
-    let reader =
-        users.windows(2).filter(|pair| steps_between(pair) > 0).max_by_key(|pair| pair[1].index() - pair[0].index())?
-            [1];
+    let reader = users
+        .windows(2)
+        .filter(|pair| steps_between(pair) > 0)
+        .max_by_key(|pair| pair[1].index() - pair[0].index())?[1];
     let (mut ops, mut kept) = (BTreeSet::new(), BTreeSet::from([value]));
     // What was fetched is never kept, but fetched again.
     let is_fetched = |other: Value| base.meaning(base.maker(other)).fetches(0);
     while kept.iter().any(|&other| is_fetched(other))
         || kept.iter().map(|&other| base.bytes(other)).sum::<usize>() > base.bytes(value) / 2
     {
-        let largest = kept.iter().copied().max_by_key(|&other| (is_fetched(other), base.bytes(other)))?;
+        let largest =
+            kept.iter().copied().max_by_key(|&other| (is_fetched(other), base.bytes(other)))?;
         let node = &base.graph()[largest];
         let is_full = ops.iter().filter(|&&op| !is_fetched(op)).count() == MAX_OPS;
-        if !is_fetched(largest) && (is_full || node.op.is_source() || !base.meaning(largest).is_repeatable()) {
+        if !is_fetched(largest)
+            && (is_full || node.op.is_source() || !base.meaning(largest).is_repeatable())
+        {
             return None;
         }
         kept.remove(&largest);
         ops.insert(largest);
         kept.extend(node.operands.iter().filter(|&&operand| {
-            !ops.contains(&operand) && !base.plan.is_static(operand) && base.last_read[operand.index()] < reader.index()
+            !ops.contains(&operand)
+                && !base.plan.is_static(operand)
+                && base.last_read[operand.index()] < reader.index()
         }));
     }
     let flops = ops.iter().map(|&op| base.meaning(op).flops as f64).sum();
-    let (name, late, saved) = (&base.graph()[value].name, &base.graph()[reader].name, Size(base.bytes(value)));
-    let message = format!("`{name}` is computed again for `{late}`, so that its {saved} needn't be kept until then");
-    let note =
-        Diagnostic::note("recompute", message).at_value(name, "computed twice").at_value(late, "its late reader");
+    let (name, late, saved) =
+        (&base.graph()[value].name, &base.graph()[reader].name, Size(base.bytes(value)));
+    let message = format!(
+        "`{name}` is computed again for `{late}`, so that its {saved} needn't be kept until then"
+    );
+    let note = Diagnostic::note("recompute", message)
+        .at_value(name, "computed twice")
+        .at_value(late, "its late reader");
     let reruns = vec![Rerun { reader, ops: ops.into_iter().collect(), replaced: vec![value] }];
     let is_output = base.last_read[value.index()] == base.graph().nodes.len();
     (!is_output).then(|| Recomputation { reruns, flops, notes: vec![note] })
 }
 
-/// The sets of recomputations to try: for the largest value alone, and then for all that the allowance covers.
+/// The sets of recomputations to try: for the largest value alone, and then for all that the
+/// allowance covers.
 pub(super) fn batches(base: &Base, arena: usize, mut flops: f64) -> Vec<Recomputation> {
-    let mut large: Vec<_> = base.graph().values().filter(|&value| base.bytes(value) > arena / MIN_SHARE).collect();
+    let mut large: Vec<_> =
+        base.graph().values().filter(|&value| base.bytes(value) > arena / MIN_SHARE).collect();
     large.sort_by_key(|&value| std::cmp::Reverse(base.bytes(value)));
-    let mut candidates: Vec<_> = large.into_iter().filter_map(|value| candidate(base, value)).collect();
+    let mut candidates: Vec<_> =
+        large.into_iter().filter_map(|value| candidate(base, value)).collect();
     candidates.retain(|candidate| {
         let is_covered = candidate.flops <= flops;
         flops -= if is_covered { candidate.flops } else { 0.0 };
         is_covered
     });
-    growing(&candidates).into_iter().filter_map(|batch| batch.into_iter().reduce(Recomputation::and)).collect()
+    growing(&candidates)
+        .into_iter()
+        .filter_map(|batch| batch.into_iter().reduce(Recomputation::and))
+        .collect()
 }
 
 /// The base with these reruns.
@@ -106,7 +125,10 @@ pub(super) fn apply(oracle: &dyn Oracle, base: &Base, reruns: &[Rerun]) -> Graph
                     .collect();
                 let name = builder.names().fresh(&format!("{}.again", graph[op].name).into());
                 let origin = graph[op].stood_for_by(crate::RECOMPUTE);
-                again.insert(op, builder.copy(&Node { name, origin, ..graph[op].clone() }, &operands));
+                again.insert(
+                    op,
+                    builder.copy(&Node { name, origin, ..graph[op].clone() }, &operands),
+                );
             }
             replaced.iter().for_each(|late| moved[late.index()] = again[late]);
         }

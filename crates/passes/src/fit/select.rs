@@ -40,20 +40,31 @@ pub(super) struct Menu<'a> {
     offers: Vec<(Recipe, Vec<(Value, Price)>)>,
 }
 
-fn recipes<'a>(base: &'a Base, asked: &'a Fitting<'_>, peak: usize) -> impl Iterator<Item = Recipe> + 'a {
-    let halos: &[Halo] =
-        if asked.options.moves.contains(&Move::Recompute) { &[Halo::Keep, Halo::Recompute] } else { &[Halo::Keep] };
+fn recipes<'a>(
+    base: &'a Base,
+    asked: &'a Fitting<'_>,
+    peak: usize,
+) -> impl Iterator<Item = Recipe> + 'a {
+    let halos: &[Halo] = if asked.options.moves.contains(&Move::Recompute) {
+        &[Halo::Keep, Halo::Recompute]
+    } else {
+        &[Halo::Keep]
+    };
     // Fetching in pieces saves nothing unless they are read in the same turns.
-    let may_end =
-        |&last: &Value| (!base.plan.is_weight(last) || base.plan.is_update(last)) && !base.meaning(last).fetches(0);
+    let may_end = |&last: &Value| {
+        (!base.plan.is_weight(last) || base.plan.is_update(last)) && !base.meaning(last).fetches(0)
+    };
     base.graph().values().filter(may_end).flat_map(move |last| {
         let meaning = base.meaning(last);
         let axes = (0..meaning.result.rank())
             .map(Along::Axis)
             .chain([Along::Sum])
             .filter(|&along| meaning.index_map.divisible(along, &meaning.result).is_some());
-        let sizes =
-            move |along| (0..=HALVINGS).map(move |halvings| (along, (peak / 3) >> halvings)).filter(|size| size.1 > 0);
+        let sizes = move |along| {
+            (0..=HALVINGS)
+                .map(move |halvings| (along, (peak / 3) >> halvings))
+                .filter(|size| size.1 > 0)
+        };
         axes.flat_map(sizes).flat_map(move |(along, piece_bytes)| {
             halos.iter().map(move |&halo| Recipe { last, along, piece_bytes, halo })
         })
@@ -67,7 +78,8 @@ impl<'a> Menu<'a> {
         let most_flops = base.flops() * asked.options.extra_flops as f64 / 100.0;
         let offer = |recipe: Recipe| {
             oracle.poll();
-            let (mut sweep, mut starts, mut highest) = (Sweep::new(base, asked, recipe), Vec::new(), 0);
+            let (mut sweep, mut starts, mut highest) =
+                (Sweep::new(base, asked, recipe), Vec::new(), 0);
             let nodes = (0..=recipe.last.index()).rev().map(Value::at);
             let mut taken = 0;
             for first in nodes {
@@ -84,7 +96,10 @@ impl<'a> Menu<'a> {
                 }
                 // Without a halo to compute again, the two recipes are one.
                 let is_distinct = recipe.halo == Halo::Keep || sweep.has_halo;
-                starts.extend((stride.is_some() && is_distinct && price.peaks[0] < highest).then_some((first, price)));
+                starts.extend(
+                    (stride.is_some() && is_distinct && price.peaks[0] < highest)
+                        .then_some((first, price)),
+                );
             }
             (!starts.is_empty()).then_some((recipe, starts))
         };
@@ -103,18 +118,33 @@ impl<'a> Menu<'a> {
         let (mut missed, mut met) = (0, self.base.live.iter().copied().max().unwrap_or(0));
         while met - missed > 1 + met / 100 {
             let middle = missed.midpoint(met);
-            *(if self.select(middle, sliding, allowance).is_some() { &mut met } else { &mut missed }) = middle;
+            *(if self.select(middle, sliding, allowance).is_some() {
+                &mut met
+            } else {
+                &mut missed
+            }) = middle;
         }
         met
     }
 
-    /// The cheapest splits that are expected to keep every node within `target`, if the allowance covers them.
-    pub(super) fn select(&self, target: usize, sliding: Sliding, allowance: Allowance) -> Option<Vec<Split>> {
+    /// The cheapest splits that are expected to keep every node within `target`, if the allowance
+    /// covers them.
+    pub(super) fn select(
+        &self,
+        target: usize,
+        sliding: Sliding,
+        allowance: Allowance,
+    ) -> Option<Vec<Split>> {
         self.cheapest(target, sliding, allowance).map(|(splits, _)| splits)
     }
 
     /// As [`Menu::select`], with what the splits cost.
-    pub(super) fn cheapest(&self, target: usize, sliding: Sliding, allowance: Allowance) -> Option<(Vec<Split>, f64)> {
+    pub(super) fn cheapest(
+        &self,
+        target: usize,
+        sliding: Sliding,
+        allowance: Allowance,
+    ) -> Option<(Vec<Split>, f64)> {
         // For each number of nodes done: the least cost, and the split that ends there.
         let mut best: Vec<(f64, Option<(Split, &Price)>)> = vec![(0.0, None)];
         let mut offers = self.offers.iter().peekable();
@@ -122,10 +152,13 @@ impl<'a> Menu<'a> {
             self.oracle.poll();
             // A node that does no work holds no more than the splits on either side of it count.
             let fits = self.base.live[value.index()] <= target
-                || !self.base.plan.does_work(value) && self.base.carried[value.index() + 1] <= target;
+                || !self.base.plan.does_work(value)
+                    && self.base.carried[value.index() + 1] <= target;
             let mut here = (if fits { best[value.index()].0 } else { f64::INFINITY }, None);
             while let Some((recipe, starts)) = offers.next_if(|offer| offer.0.last == value) {
-                for (first, price) in starts.iter().filter(|start| start.1.peaks[sliding as usize] <= target) {
+                for (first, price) in
+                    starts.iter().filter(|start| start.1.peaks[sliding as usize] <= target)
+                {
                     let cost = best[first.index()].0 + price.time + ARITHMETIC_WEIGHT * price.flops;
                     if cost < here.0 {
                         here = (cost, Some((Split { first: *first, recipe: *recipe }, price)));
@@ -144,6 +177,7 @@ impl<'a> Menu<'a> {
             });
         }
         splits.reverse();
-        (is_met && left.flops >= 0.0 && left.time >= 0.0).then_some((splits, best[best.len() - 1].0))
+        (is_met && left.flops >= 0.0 && left.time >= 0.0)
+            .then_some((splits, best[best.len() - 1].0))
     }
 }

@@ -1,14 +1,17 @@
 //! Writing splits out as pieces.
 //!
-//! Pieces are pulled: a node makes its next piece when a reader needs it, after pulling what that piece reads.
-//! A reader gets a `cut` of one piece, or a `join` of several, which is how a halo is kept.
+//! Pieces are pulled: a node makes its next piece when a reader needs it, after pulling what that
+//! piece reads. A reader gets a `cut` of one piece, or a `join` of several, which is how a halo is
+//! kept.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use tuck_ir::{Diagnostic, Graph, Name, Op, OpKind, Origin, Piece, Scalar, Size, Tensor, Value, Whole, counted};
+use tuck_ir::{
+    Diagnostic, Graph, Name, Op, OpKind, Origin, Piece, Scalar, Size, Tensor, Value, Whole, counted,
+};
 use tuck_ops::{Along, Builder, Checked, Cut, Oracle, Read, prune};
 
 use super::Fitting;
@@ -19,7 +22,8 @@ use super::estimate::{Halo, Split, Stride, Sweep};
 /// How a split's pieces are stored.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Buffers {
-    /// A piece is written straight into its reader's window, and its halo stays there. This takes fewer copies.
+    /// A piece is written straight into its reader's window, and its halo stays there. This takes
+    /// fewer copies.
     Shared,
     /// Each piece, window and halo has a buffer of its own. This packs closer.
     Plain,
@@ -107,7 +111,8 @@ pub(super) fn join(axis: usize, copy: bool) -> Op {
 impl Writer<'_> {
     fn copy(&mut self, value: Value) {
         let node = &self.base.graph()[value];
-        let operands: Vec<_> = node.operands.iter().map(|operand| self.moved[operand.index()]).collect();
+        let operands: Vec<_> =
+            node.operands.iter().map(|operand| self.moved[operand.index()]).collect();
         self.moved[value.index()] = self.builder.copy(node, &operands);
     }
 
@@ -115,10 +120,16 @@ impl Writer<'_> {
     fn open(&mut self, value: Value) {
         let Some(stride) = self.strides[value.index()] else { return self.copy(value) };
         let (graph, node) = (self.base.graph(), &self.base.graph()[value]);
-        let operands =
-            node.operands.iter().map(|&operand| (graph[operand].name.clone(), graph[operand].ty.clone())).collect();
+        let operands = node
+            .operands
+            .iter()
+            .map(|&operand| (graph[operand].name.clone(), graph[operand].ty.clone()))
+            .collect();
         let whole = Arc::new(Whole { name: node.name.clone(), op: node.op.clone(), operands });
-        self.streams.insert(value, Stream { stride, whole, done: 0, target: 0, pieces: Vec::new(), window: None });
+        self.streams.insert(
+            value,
+            Stream { stride, whole, done: 0, target: 0, pieces: Vec::new(), window: None },
+        );
     }
 
     /// Rows as a range of the axis, or the other way round.
@@ -126,8 +137,9 @@ impl Writer<'_> {
         if self.is_backward { extent - range.end..extent - range.start } else { range }
     }
 
-    /// A result slides into an operand's bytes only if they are freed in the opposite order to that in which they
-    /// were filled. So a split runs against the one that made its largest operand. A sum always runs forward.
+    /// A result slides into an operand's bytes only if they are freed in the opposite order to that
+    /// in which they were filled. So a split runs against the one that made its largest operand. A
+    /// sum always runs forward.
     fn choose_direction(&mut self) {
         let operands = self.streams.keys().flat_map(|&value| &self.base.graph()[value].operands);
         let made = operands.filter_map(|&operand| {
@@ -140,7 +152,11 @@ impl Writer<'_> {
     fn run(&mut self, split: &Split, target: usize) -> Checked<Vec<Diagnostic>> {
         self.choose_direction();
         let last = split.recipe.last;
-        let pace = self.streams.get(&last).ok_or_else(|| Diagnostic::bug("a split's last node can't be cut"))?.stride;
+        let pace = self
+            .streams
+            .get(&last)
+            .ok_or_else(|| Diagnostic::bug("a split's last node can't be cut"))?
+            .stride;
         let turns = pace.extent.div_ceil(pace.rows);
         let escapes = |value: &Value| self.base.last_read[value.index()] > last.index();
         let results: Vec<Value> = self.streams.keys().copied().filter(escapes).collect();
@@ -148,9 +164,11 @@ impl Writer<'_> {
             self.aim(turn, turns, &results, split.recipe.halo);
             results.iter().rev().try_for_each(|&result| self.pull(result, split.recipe.halo))?;
         }
-        let notes = [self.describe(split, turns)].into_iter().chain(self.describe_fetches()).collect();
+        let notes =
+            [self.describe(split, turns)].into_iter().chain(self.describe_fetches()).collect();
         for result in results {
-            // The pieces of a spill or an update are joined where they lie, at no cost to the arena.
+            // The pieces of a spill or an update are joined where they lie, at no cost to the
+            // arena.
             let is_local = !self.base.plan.is_static(result);
             if is_local && self.may_scatter(result) {
                 self.scattered.extend(self.streams.remove_entry(&result));
@@ -173,27 +191,31 @@ impl Writer<'_> {
         Ok(notes)
     }
 
-    /// A result needs no join if it is only ever read in pieces along the same axis. Its pieces are then
-    /// buffers of their own, which the packer can put wherever bytes come free.
+    /// A result needs no join if it is only ever read in pieces along the same axis. Its pieces are
+    /// then buffers of their own, which the packer can put wherever bytes come free.
     fn may_scatter(&self, value: Value) -> bool {
         let (graph, along) = (self.base.graph(), self.streams[&value].stride.along);
         let follows = |&user: &Value| {
-            let mut positions =
-                (0..graph[user].operands.len()).filter(|&position| graph[user].operands[position] == value);
+            let mut positions = (0..graph[user].operands.len())
+                .filter(|&position| graph[user].operands[position] == value);
             let map = &self.base.meaning(user).index_map;
             self.strides[user.index()].is_some_and(|own| {
                 positions.all(|position| {
-                    map.follower(position, own.along).is_some_and(|(axis, _)| Along::Axis(axis) == along)
+                    map.follower(position, own.along)
+                        .is_some_and(|(axis, _)| Along::Axis(axis) == along)
                 })
             })
         };
-        self.base.last_read[value.index()] < graph.nodes.len() && self.base.users[value.index()].iter().all(follows)
+        self.base.last_read[value.index()] < graph.nodes.len()
+            && self.base.users[value.index()].iter().all(follows)
     }
 
-    /// Loose pieces fit the holes that a finished operand leaves, where one long buffer may not. That is worth a
-    /// copy if the result can't simply lie beside the operands, and there is room for it twice afterwards.
+    /// Loose pieces fit the holes that a finished operand leaves, where one long buffer may not.
+    /// That is worth a copy if the result can't simply lie beside the operands, and there is room
+    /// for it twice afterwards.
     fn has_room_to_copy(&self, value: Value, split: &Split, target: usize) -> bool {
-        let [before, after] = [split.first.index(), split.recipe.last.index() + 1].map(|at| self.base.carried[at]);
+        let [before, after] =
+            [split.first.index(), split.recipe.last.index() + 1].map(|at| self.base.carried[at]);
         let bytes = self.base.bytes(value);
         after + bytes <= target + target / 16 && before + bytes > target / 2
     }
@@ -218,22 +240,28 @@ impl Writer<'_> {
             counted(self.streams.len(), "op"),
             name(split.first)
         );
-        self.streams
-            .keys()
-            .rev()
-            .fold(Diagnostic::note("split", message), |note, &value| note.at_value(name(value), "computed in pieces"))
+        self.streams.keys().rev().fold(Diagnostic::note("split", message), |note, &value| {
+            note.at_value(name(value), "computed in pieces")
+        })
     }
 
     fn describe_fetches(&self) -> impl Iterator<Item = Diagnostic> {
-        self.streams.iter().filter(|(value, _)| self.base.meaning(**value).fetches(0)).map(|(&value, stream)| {
-            let (node, graph) = (&self.base.graph()[value], self.base.graph());
-            let source = &graph[self.base.plan[node.operands[0]].buffer].name;
-            let (rows, extent) = (stream.pieces.iter().map(|piece| piece.0.len()).max(), stream.stride.extent);
-            let (size, piece) = (Size(node.ty.bytes()), Size(node.ty.bytes() / extent * rows.unwrap_or(0)));
-            Diagnostic::note("offload", format!("{size} of `{source}` is loaded in pieces of up to {piece}"))
+        self.streams.iter().filter(|(value, _)| self.base.meaning(**value).fetches(0)).map(
+            |(&value, stream)| {
+                let (node, graph) = (&self.base.graph()[value], self.base.graph());
+                let source = &graph[self.base.plan[node.operands[0]].buffer].name;
+                let (rows, extent) =
+                    (stream.pieces.iter().map(|piece| piece.0.len()).max(), stream.stride.extent);
+                let (size, piece) =
+                    (Size(node.ty.bytes()), Size(node.ty.bytes() / extent * rows.unwrap_or(0)));
+                Diagnostic::note(
+                    "offload",
+                    format!("{size} of `{source}` is loaded in pieces of up to {piece}"),
+                )
                 .at_value(source, "loaded in pieces")
                 .at_value(&node.name, "its copy in the arena")
-        })
+            },
+        )
     }
 
     /// The rows of each streamed operand that these rows of a node read.
@@ -242,13 +270,20 @@ impl Writer<'_> {
         let range = self.oriented(rows, stride.extent);
         let need = |(position, &operand): (usize, &Value)| {
             let extent = self.streams.get(&operand)?.stride.extent;
-            let read = self.base.meaning(value).index_map.follower(position, stride.along)?.1.read(&range, extent);
+            let read = self
+                .base
+                .meaning(value)
+                .index_map
+                .follower(position, stride.along)?
+                .1
+                .read(&range, extent);
             (!read.is_empty()).then(|| (operand, self.oriented(read, extent)))
         };
         self.base.graph()[value].operands.iter().enumerate().filter_map(need).collect()
     }
 
-    /// Works out how far each node must get in a turn. Knowing that, it can make even pieces for all its readers.
+    /// Works out how far each node must get in a turn. Knowing that, it can make even pieces for
+    /// all its readers.
     fn aim(&mut self, turn: usize, turns: usize, results: &[Value], halo: Halo) {
         let mut wanted: FxHashMap<Value, Range<usize>> = FxHashMap::default();
         for value in self.streams.keys().rev().copied().collect::<Vec<_>>() {
@@ -256,9 +291,14 @@ impl Writer<'_> {
             let Stride { extent, grain, rows, is_sink, .. } = stream.stride;
             let mut range = wanted.remove(&value).unwrap_or(0..0);
             if is_sink {
-                range.end = if extent.div_ceil(rows) == turns { turn * rows } else { extent * turn / turns };
+                range.end = if extent.div_ceil(rows) == turns {
+                    turn * rows
+                } else {
+                    extent * turn / turns
+                };
             } else if halo == Halo::Recompute {
-                (stream.done, stream.pieces, stream.window) = (range.start / grain * grain, Vec::new(), None);
+                (stream.done, stream.pieces, stream.window) =
+                    (range.start / grain * grain, Vec::new(), None);
             }
             let end = if turn == turns && results.contains(&value) {
                 extent
@@ -267,10 +307,14 @@ impl Writer<'_> {
             };
             stream.target = end.max(stream.done);
             let rows = stream.done..stream.target;
-            for (operand, need) in if rows.is_empty() { Vec::new() } else { self.needs(value, rows) } {
+            for (operand, need) in
+                if rows.is_empty() { Vec::new() } else { self.needs(value, rows) }
+            {
                 wanted
                     .entry(operand)
-                    .and_modify(|range| *range = range.start.min(need.start)..range.end.max(need.end))
+                    .and_modify(|range| {
+                        *range = range.start.min(need.start)..range.end.max(need.end)
+                    })
                     .or_insert(need);
             }
         }
@@ -285,7 +329,8 @@ impl Writer<'_> {
                 pending.pop();
                 continue;
             }
-            // A piece may be a little over its size, rather than leave a sliver. It is never the whole.
+            // A piece may be a little over its size, rather than leave a sliver. It is never the
+            // whole.
             let left = target.max(wanted) - done;
             let parts = if halo == Halo::Keep { (4 * left).div_ceil(5 * stride.rows) } else { 1 };
             let size = left
@@ -307,8 +352,13 @@ impl Writer<'_> {
 
     fn piece(&mut self, value: Value, rows: Range<usize>) -> Checked<()> {
         let (stream, meaning) = (&self.streams[&value], self.base.meaning(value));
-        let cut = Cut { along: stream.stride.along, range: self.oriented(rows.clone(), stream.stride.extent) };
-        let op = OpKind::Piece(Piece { whole: stream.whole.clone(), region: meaning.region_of(&cut) }).into();
+        let cut = Cut {
+            along: stream.stride.along,
+            range: self.oriented(rows.clone(), stream.stride.extent),
+        };
+        let op =
+            OpKind::Piece(Piece { whole: stream.whole.clone(), region: meaning.region_of(&cut) })
+                .into();
         let partial = stream.pieces.last().map(|piece| piece.1);
         let (mut operands, mut fetched) = (Vec::new(), Vec::new());
         for read in meaning.restrict(self.builder.oracle(), &cut)?.reads {
@@ -324,7 +374,12 @@ impl Writer<'_> {
                 (Some(&(_, made)), _) => made,
                 _ if region.is_empty() => {
                     let ty = meaning.operands[position].with_shape(region.shape());
-                    self.add(operand, ".none", &Tensor::from_fn(ty, |_| Scalar::Int(0)).into(), &[])?
+                    self.add(
+                        operand,
+                        ".none",
+                        &Tensor::from_fn(ty, |_| Scalar::Int(0)).into(),
+                        &[],
+                    )?
                 }
                 (None, Some((axis, _))) => self.fetch(operand, axis, region.0[axis].clone())?,
                 (None, None) => self.moved[operand.index()],
@@ -356,19 +411,21 @@ impl Writer<'_> {
             .filter(|piece| piece.0.start < range.end && range.start < piece.0.end)
             .cloned()
             .collect();
-        if let Some(window) = stream
-            .window
-            .as_ref()
-            .filter(|window| sources.len() > 1 && window.0.start <= range.start && range.end <= window.0.end)
-        {
+        if let Some(window) = stream.window.as_ref().filter(|window| {
+            sources.len() > 1 && window.0.start <= range.start && range.end <= window.0.end
+        }) {
             sources = vec![window.clone()];
         }
         sources.sort_by_key(|piece| piece.0.start);
-        let parts = sources.iter().map(|source| self.cut(value, axis, source, &range)).collect::<Checked<Vec<_>>>()?;
+        let parts = sources
+            .iter()
+            .map(|source| self.cut(value, axis, source, &range))
+            .collect::<Checked<Vec<_>>>()?;
         if let [only] = parts[..] {
             return Ok(only);
         }
-        let window = self.add(value, ".window", &join(axis, self.buffers == Buffers::Plain), &parts)?;
+        let window =
+            self.add(value, ".window", &join(axis, self.buffers == Buffers::Plain), &parts)?;
         if let Some(stream) = self.streams.get_mut(&value).or(self.scattered.get_mut(&value)) {
             stream.window = Some((range, window));
         }
@@ -383,23 +440,35 @@ impl Writer<'_> {
         (held, source): &(Range<usize>, Value),
         range: &Range<usize>,
     ) -> Checked<Value> {
-        let (start, end) = (range.start.max(held.start) - held.start, range.end.min(held.end) - held.start);
+        let (start, end) =
+            (range.start.max(held.start) - held.start, range.end.min(held.end) - held.start);
         if end - start == held.len() {
             return Ok(*source);
         }
         self.add(
             value,
             ".cut",
-            &Op::named("cut", [("axis", axis.into()), ("start", start.into()), ("end", end.into())]),
+            &Op::named(
+                "cut",
+                [("axis", axis.into()), ("start", start.into()), ("end", end.into())],
+            ),
             &[*source],
         )
     }
 
     /// Adds a node that is named after a value of the base, and numbered: `h~3`, or `h.cut~3`.
-    fn add(&mut self, value: Value, kind: &'static str, op: &Op, operands: &[Value]) -> Checked<Value> {
+    fn add(
+        &mut self,
+        value: Value,
+        kind: &'static str,
+        op: &Op,
+        operands: &[Value],
+    ) -> Checked<Value> {
         let node = &self.base.graph()[value];
-        let (stem, count) =
-            self.counters.entry((value, kind)).or_insert_with(|| (format!("{}{kind}", node.name).into(), 0));
+        let (stem, count) = self
+            .counters
+            .entry((value, kind))
+            .or_insert_with(|| (format!("{}{kind}", node.name).into(), 0));
         let name = self.builder.names().fresh(&if kind == ".joined" {
             stem.clone()
         } else {

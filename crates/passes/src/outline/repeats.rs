@@ -1,8 +1,9 @@
 //! Finding the equal stretches of every length.
 //!
-//! Stretches that are alike form a class. Each grows by a node, and the class divides by what they gain; a class
-//! ends when no two of its stretches lie apart. An operand is known by how far back it was last named, or as new if
-//! that was before the stretch, so equal wiring is equal text whatever the names.
+//! Stretches that are alike form a class. Each grows by a node, and the class divides by what they
+//! gain; a class ends when no two of its stretches lie apart. An operand is known by how far back
+//! it was last named, or as new if that was before the stretch, so equal wiring is equal text
+//! whatever the names.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -11,7 +12,8 @@ use tuck_ops::Oracle;
 
 use super::steps::Steps;
 
-/// The stretches of one length that could be calls of one function, by their starts, in rising order.
+/// The stretches of one length that could be calls of one function, by their starts, in rising
+/// order.
 pub(super) type Repeat = Vec<usize>;
 
 #[derive(Clone, Copy)]
@@ -34,16 +36,22 @@ pub(super) fn find(oracle: &dyn Oracle, steps: &Steps, options: &Outline) -> Vec
         let (mut longer, mut repeats) = (Vec::new(), Vec::new());
         for class in &classes {
             spent += class.len() as u64;
-            let mut grown: Vec<_> = class.iter().filter_map(|&window| grow(steps, window, length)).collect();
+            let mut grown: Vec<_> =
+                class.iter().filter_map(|&window| grow(steps, window, length)).collect();
             grown.sort_by_key(|window| window.gained);
-            longer.extend(grown.chunk_by(|a, b| a.gained == b.gained).filter(recurs).map(<[_]>::to_vec));
+            longer.extend(
+                grown.chunk_by(|a, b| a.gained == b.gained).filter(recurs).map(<[_]>::to_vec),
+            );
         }
         for class in &longer {
             // A function must return something.
-            let mut class: Vec<_> = class.iter().copied().filter(|window| window.results != 0).collect();
+            let mut class: Vec<_> =
+                class.iter().copied().filter(|window| window.results != 0).collect();
             class.sort_by_key(|window| window.results);
             let alike = class.chunk_by(|a, b| a.results == b.results).filter(recurs);
-            repeats.extend(alike.map(|windows| Repeat::from_iter(windows.iter().map(|window| window.start))));
+            repeats.extend(
+                alike.map(|windows| Repeat::from_iter(windows.iter().map(|window| window.start))),
+            );
         }
         repeats.sort_by_key(|repeat| repeat[0]);
         by_length.push(repeats);
@@ -55,7 +63,10 @@ pub(super) fn find(oracle: &dyn Oracle, steps: &Steps, options: &Outline) -> Vec
 /// The window with one more node, which gives it this length, if that node may join it.
 fn grow(steps: &Steps, Window { start, mut results, .. }: Window, length: usize) -> Option<Window> {
     let position = start + length - 1;
-    let step = steps.all.get(position).filter(|step| step.is_recomputed == steps.all[start].is_recomputed)?;
+    let step = steps
+        .all
+        .get(position)
+        .filter(|step| step.is_recomputed == steps.all[start].is_recomputed)?;
     let (mut gained, operands) = (DefaultHasher::new(), &steps.graph.nodes[position].operands);
     step.kind?.hash(&mut gained);
     for (&(node, place), operand) in step.mentions.iter().zip(operands) {

@@ -1,7 +1,8 @@
-//! Choosing the matches: repeats whose instances are nested in, or apart from, those of all the others.
+//! Choosing the matches: repeats whose instances are nested in, or apart from, those of all the
+//! others.
 //!
-//! The longest are taken first. The first instance of each stands for its function, and is searched further; the
-//! others are gone. So every match has two calls that are really written.
+//! The longest are taken first. The first instance of each stands for its function, and is searched
+//! further; the others are gone. So every match has two calls that are really written.
 
 use rustc_hash::FxHashSet;
 use tuck_config::options::Outline;
@@ -32,7 +33,8 @@ impl Match {
     }
 }
 
-/// The matches to keep, the innermost first, and the longest repeats that fall short of the threshold.
+/// The matches to keep, the innermost first, and the longest repeats that fall short of the
+/// threshold.
 pub(super) fn matches(
     oracle: &dyn Oracle,
     steps: &Steps,
@@ -40,14 +42,16 @@ pub(super) fn matches(
     options: &Outline,
 ) -> (Vec<Match>, Vec<Match>) {
     let count = steps.all.len();
-    let mut search = Search { ends: vec![count; count], owners: vec![None; count], chosen: Vec::new() };
+    let mut search =
+        Search { ends: vec![count; count], owners: vec![None; count], chosen: Vec::new() };
     let (mut cheap, mut is_noted) = (Vec::new(), vec![false; count]);
     let mut effort = options.effort.saturating_mul(PRICES_PER_MATCH);
     for (index, repeats) in by_length.iter().enumerate().rev() {
         oracle.poll();
         let length = index + 1;
         for repeat in repeats {
-            let (starts, worth) = (search.available(repeat, length), steps.worth(repeat[0], length));
+            let (starts, worth) =
+                (search.available(repeat, length), steps.worth(repeat[0], length));
             if starts.len() < 2 {
                 continue;
             }
@@ -57,7 +61,9 @@ pub(super) fn matches(
                     found.positions().for_each(|position| is_noted[position] = true);
                     cheap.push(found);
                 }
-            } else if !options.copy_cost_pruning || is_its_best_part(steps, repeat[0], length, &mut effort) {
+            } else if !options.copy_cost_pruning
+                || is_its_best_part(steps, repeat[0], length, &mut effort)
+            {
                 search.take(found);
             }
         }
@@ -84,7 +90,9 @@ impl Search {
     fn available(&self, repeat: &Repeat, length: usize) -> Vec<usize> {
         let mut starts: Vec<usize> = Vec::new();
         for &start in repeat {
-            if start + length <= self.ends[start] && starts.last().is_none_or(|&last| last + length <= start) {
+            if start + length <= self.ends[start]
+                && starts.last().is_none_or(|&last| last + length <= start)
+            {
                 starts.push(start);
             }
         }
@@ -96,11 +104,15 @@ impl Search {
         let mut starts = Vec::new();
         for &start in &found.starts {
             match self.owners[start] {
-                Some((outer, base)) => starts.extend(self.chosen[outer].starts.iter().map(|at| at + start - base)),
+                Some((outer, base)) => {
+                    starts.extend(self.chosen[outer].starts.iter().map(|at| at + start - base))
+                }
                 None => starts.push(start),
             }
             // Later stretches are no longer, so those that start further back can't reach this one.
-            self.ends[start.saturating_sub(length)..start].iter_mut().for_each(|end| *end = start.min(*end));
+            self.ends[start.saturating_sub(length)..start]
+                .iter_mut()
+                .for_each(|end| *end = start.min(*end));
             self.ends[start..start + length].fill(if start == first { start + length } else { 0 });
         }
         self.owners[first..first + length].fill(Some((self.chosen.len(), first)));
@@ -109,7 +121,8 @@ impl Search {
     }
 }
 
-/// The matches whose own worth exceeds the threshold, the shortest first, and the height that each position is under.
+/// The matches whose own worth exceeds the threshold, the shortest first, and the height that each
+/// position is under.
 fn worth_keeping(steps: &Steps, chosen: Vec<Match>, options: &Outline) -> (Vec<Match>, Vec<usize>) {
     let (mut kept, mut heights) = (Vec::new(), vec![0; steps.all.len()]);
     for found in chosen.into_iter().rev() {
@@ -138,10 +151,11 @@ fn outermost(kept: Vec<Match>, count: usize) -> Vec<Match> {
     kept.into_iter().rev().filter_map(outside).collect()
 }
 
-/// Whether no part of a stretch gains more than all of it. A part that does is a repeat too, and has its own turn.
+/// Whether no part of a stretch gains more than all of it. A part that does is a repeat too, and
+/// has its own turn.
 ///
-/// The gain is Σ worth·√(bytes that a node reads) − Σ √(bytes of each argument and result). Once the `effort` is
-/// spent, a stretch is taken as it is.
+/// The gain is Σ worth·√(bytes that a node reads) − Σ √(bytes of each argument and result). Once
+/// the `effort` is spent, a stretch is taken as it is.
 fn is_its_best_part(steps: &Steps, start: usize, length: usize, effort: &mut u64) -> bool {
     let end = start + length;
     let mut whole = None;
@@ -164,12 +178,14 @@ fn gains(steps: &Steps, start: usize, end: usize) -> Vec<f64> {
     let bytes = |value: Value| graph[value].ty.bytes() as f64;
     let longer = |position: usize| {
         let (step, operands) = (&steps.all[position], &graph.nodes[position].operands);
-        gain += step.worth.get() * operands.iter().map(|&operand| bytes(operand)).sum::<f64>().sqrt();
+        gain +=
+            step.worth.get() * operands.iter().map(|&operand| bytes(operand)).sum::<f64>().sqrt();
         gain -= step.last_read.map_or(0.0, |_| bytes(Value::at(position)).sqrt());
         for &operand in operands.iter().filter(|&&operand| graph[operand].op.constant().is_none()) {
             if operand.index() < start {
                 gain -= if read.insert(operand) { bytes(operand).sqrt() } else { 0.0 };
-            } else if steps.all[operand.index()].last_read == Some(position) && read.insert(operand) {
+            } else if steps.all[operand.index()].last_read == Some(position) && read.insert(operand)
+            {
                 gain += bytes(operand).sqrt();
             }
         }

@@ -1,4 +1,5 @@
-//! A schedule as a string: which of its nodes are equivalent, how they are wired, and what each is worth.
+//! A schedule as a string: which of its nodes are equivalent, how they are wired, and what each is
+//! worth.
 
 use std::fmt;
 use std::iter::Sum;
@@ -37,15 +38,16 @@ pub(super) struct Step {
     pub(super) kind: Option<usize>,
     pub(super) is_recomputed: bool,
     pub(super) worth: Worth,
-    /// For each operand, the last place before this that names it: a node, and the operand's position there,
-    /// which for its definition is past them all.
+    /// For each operand, the last place before this that names it: a node, and the operand's
+    /// position there, which for its definition is past them all.
     pub(super) mentions: Vec<(usize, usize)>,
     /// The last node that reads it, if any does. An output is read after them all.
     pub(super) last_read: Option<usize>,
 }
 
 pub(super) struct Steps {
-    /// The schedule, after all that is known before the run, which would otherwise lie between the steps at random.
+    /// The schedule, after all that is known before the run, which would otherwise lie between the
+    /// steps at random.
     pub(super) graph: Graph,
     pub(super) all: Vec<Step>,
     /// For each position, the worth of all the nodes before it.
@@ -57,7 +59,10 @@ impl Steps {
         let (mut is_early, meanings) = (Vec::<bool>::new(), oracle.meanings(&plan.graph)?);
         for (value, node) in plan.graph.iter() {
             let is_derived = plan.is_static(value) && meanings[value.index()].is_repeatable();
-            is_early.push(node.op.is_source() || is_derived && node.operands.iter().all(|read| is_early[read.index()]));
+            is_early.push(
+                node.op.is_source()
+                    || is_derived && node.operands.iter().all(|read| is_early[read.index()]),
+            );
         }
         let mut order: Vec<_> = plan.graph.values().collect();
         order.sort_by_key(|value| !is_early[value.index()]);
@@ -65,19 +70,32 @@ impl Steps {
         let meaning = |value: Value| &*meanings[order[value.index()].index()];
         let (users, returned) = (graph.users(), graph.returned());
         let mut latest: Vec<_> = graph.values().map(|value| (value.index(), usize::MAX)).collect();
-        let (mut kinds, mut all, mut before) = (FxHashMap::default(), Vec::new(), vec![Worth::default()]);
+        let (mut kinds, mut all, mut before) =
+            (FxHashMap::default(), Vec::new(), vec![Worth::default()]);
         for (value, node) in graph.iter() {
-            // The proof that pieces make a whole follows them to what they read and what reads them.
-            let touches_piece =
-                node.operands.iter().chain(&users[value.index()]).any(|&other| meaning(other).is_part());
+            // The proof that pieces make a whole follows them to what they read and what reads
+            // them.
+            let touches_piece = node
+                .operands
+                .iter()
+                .chain(&users[value.index()])
+                .any(|&other| meaning(other).is_part());
             let old = order[value.index()];
-            let may_join = !is_early[old.index()] && !plan.is_static(old) && !touches_piece && may_move(meaning(value));
+            let may_join = !is_early[old.index()]
+                && !plan.is_static(old)
+                && !touches_piece
+                && may_move(meaning(value));
             let is_recomputed = node.origin.by.as_deref() == Some(crate::RECOMPUTE);
             let read = |&operand: &Value| {
                 let operand = &graph[operand];
                 (&operand.ty, operand.origin.placement, operand.op.constant().map(|_| &operand.op))
             };
-            let key = (&node.op, node.origin.placement, is_recomputed, Vec::from_iter(node.operands.iter().map(read)));
+            let key = (
+                &node.op,
+                node.origin.placement,
+                is_recomputed,
+                Vec::from_iter(node.operands.iter().map(read)),
+            );
             let next = kinds.len();
             let is_costly = meaning(value).accumulates()
                 || meaning(value).exchange().is_some()
@@ -103,13 +121,18 @@ impl Steps {
         Worth(self.before[start + length].0 - self.before[start].0)
     }
 
-    pub(super) fn names(&self, start: usize, length: usize) -> impl DoubleEndedIterator<Item = &Name> {
+    pub(super) fn names(
+        &self,
+        start: usize,
+        length: usize,
+    ) -> impl DoubleEndedIterator<Item = &Name> {
         self.graph.nodes[start..start + length].iter().map(|node| &node.name)
     }
 }
 
-/// Whether an op does the same in a function. A move of code is ordered by the calls of its own graph, a value that
-/// lies outside the arena can't be an argument, and the results of one call must stay together.
+/// Whether an op does the same in a function. A move of code is ordered by the calls of its own
+/// graph, a value that lies outside the arena can't be an argument, and the results of one call
+/// must stay together.
 fn may_move(meaning: &Meaning) -> bool {
     !meaning.is_part()
         && meaning.op.moved_function().is_none()

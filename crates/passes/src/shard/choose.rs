@@ -1,7 +1,8 @@
 //! Choosing what to shard.
 //!
-//! A value can be sharded only if every replica of a group has the same one. A weight that is updated is, as long as its
-//! update is. That update is computed on shards, from as far back as its ops treat every element alike.
+//! A value can be sharded only if every replica of a group has the same one. A weight that is
+//! updated is, as long as its update is. That update is computed on shards, from as far back as its
+//! ops treat every element alike.
 
 use std::sync::Arc;
 
@@ -30,8 +31,14 @@ pub(super) struct Choice {
 }
 
 /// Shards the weights of `least` bytes or more.
-pub(super) fn choose(oracle: &dyn Oracle, plan: &Plan, grouping: Grouping, least: usize) -> Checked<Choice> {
-    let (graph, meanings, updated) = (&plan.graph, oracle.meanings(&plan.graph)?, plan.graph.updated());
+pub(super) fn choose(
+    oracle: &dyn Oracle,
+    plan: &Plan,
+    grouping: Grouping,
+    least: usize,
+) -> Checked<Choice> {
+    let (graph, meanings, updated) =
+        (&plan.graph, oracle.meanings(&plan.graph)?, plan.graph.updated());
     let is_alike = alike(graph, &meanings, grouping, oracle.library().replicas());
     let (mut is_read, mut is_fetched) = (updated.clone(), vec![false; meanings.len()]);
     for step in graph.values().filter(|&value| plan.does_work(value)) {
@@ -41,13 +48,17 @@ pub(super) fn choose(oracle: &dyn Oracle, plan: &Plan, grouping: Grouping, least
         }
     }
     let mut choice = Choice { forms: vec![Form::Whole; meanings.len()], notes: Vec::new() };
-    for (value, Node { name, op, ty, .. }) in graph.iter().filter(|(value, _)| is_read[value.index()]) {
-        let (at, is_weight) = (value.index(), op.is_static_source() || plan[value].variant == Variant::Lazy);
+    for (value, Node { name, op, ty, .. }) in
+        graph.iter().filter(|(value, _)| is_read[value.index()])
+    {
+        let (at, is_weight) =
+            (value.index(), op.is_static_source() || plan[value].variant == Variant::Lazy);
         if !is_weight || ty.is_shard() || ty.elements() < 2 || ty.bytes() < least {
             continue;
         }
         let what = if is_fetched[at] {
-            "stays whole, as it is already remote: put `shard` before the pass that offloads it".into()
+            "stays whole, as it is already remote: put `shard` before the pass that offloads it"
+                .into()
         } else if !is_alike[at] {
             "stays whole, as it may differ between replicas".into()
         } else {
@@ -58,24 +69,28 @@ pub(super) fn choose(oracle: &dyn Oracle, plan: &Plan, grouping: Grouping, least
                 Size(ty.bytes())
             )
         };
-        choice.notes.push(Diagnostic::note("sharding", format!("`{name}` {what}")).at_value(name, "this weight"));
+        choice.notes.push(
+            Diagnostic::note("sharding", format!("`{name}` {what}")).at_value(name, "this weight"),
+        );
     }
 
     let mut is_wanted = vec![false; meanings.len()];
     for (position, weight) in graph.updates() {
-        is_wanted[graph.outputs[position].value.index()] |= choice.forms[weight.index()] == Form::Stored;
+        is_wanted[graph.outputs[position].value.index()] |=
+            choice.forms[weight.index()] == Form::Stored;
     }
     for (value, node) in graph.iter().rev().filter(|(value, _)| plan.does_work(*value)) {
         let meaning = &meanings[value.index()];
         choice.forms[value.index()] = match meaning.collective() {
             _ if !is_wanted[value.index()] => continue,
-            Some(Collective { communication: Communication::AllReduce(operator), grouping: own })
-                if own == grouping =>
-            {
-                Form::Scattered(operator)
-            }
+            Some(Collective {
+                communication: Communication::AllReduce(operator),
+                grouping: own,
+            }) if own == grouping => Form::Scattered(operator),
             None if is_parallel(oracle, meaning, grouping) => {
-                node.operands.iter().for_each(|read| is_wanted[read.index()] |= graph[*read].ty.shape == node.ty.shape);
+                node.operands.iter().for_each(|read| {
+                    is_wanted[read.index()] |= graph[*read].ty.shape == node.ty.shape
+                });
                 Form::Parallel
             }
             _ => continue,
@@ -97,11 +112,18 @@ fn is_parallel(oracle: &dyn Oracle, meaning: &Meaning, grouping: Grouping) -> bo
 }
 
 /// For each value, whether all the replicas of a group have the same one in every run.
-fn alike(graph: &Graph, meanings: &[Arc<Meaning>], grouping: Grouping, replicas: usize) -> Vec<bool> {
+fn alike(
+    graph: &Graph,
+    meanings: &[Arc<Meaning>],
+    grouping: Grouping,
+    replicas: usize,
+) -> Vec<bool> {
     let mut is_alike = vec![true; meanings.len()];
     graph.inputs().for_each(|(input, _)| is_alike[input.index()] = false);
     loop {
-        for ((value, node), meaning) in graph.iter().zip(meanings).filter(|((_, node), _)| !node.op.is_source()) {
+        for ((value, node), meaning) in
+            graph.iter().zip(meanings).filter(|((_, node), _)| !node.op.is_source())
+        {
             is_alike[value.index()] = match meaning.collective() {
                 Some(Collective { communication, grouping: own }) => {
                     !matches!(
@@ -111,7 +133,11 @@ fn alike(graph: &Graph, meanings: &[Arc<Meaning>], grouping: Grouping, replicas:
                 }
                 None => {
                     let is_pure = meaning.is_repeatable() || meaning.kernel.is_some();
-                    is_pure && node.operands.iter().all(|read| is_alike[read.index()] && !graph[*read].ty.is_shard())
+                    is_pure
+                        && node
+                            .operands
+                            .iter()
+                            .all(|read| is_alike[read.index()] && !graph[*read].ty.is_shard())
                 }
             };
         }

@@ -1,4 +1,5 @@
-//! Replicated tensor sharding: each replica holds a shard of every large weight, and gathers the whole for each use.
+//! Replicated tensor sharding: each replica holds a shard of every large weight, and gathers the
+//! whole for each use.
 
 mod choose;
 
@@ -10,12 +11,18 @@ use tuck_ops::{Builder, Checked, Grouping, Oracle, Primitive, prune};
 use self::choose::{Choice, Form};
 
 /// The graph with its large weights sharded, and the decisions made.
-pub fn shard(oracle: &dyn Oracle, graph: &Graph, options: &options::Shard) -> Checked<(Graph, Vec<Diagnostic>)> {
+pub fn shard(
+    oracle: &dyn Oracle,
+    graph: &Graph,
+    options: &options::Shard,
+) -> Checked<(Graph, Vec<Diagnostic>)> {
     let (replicas, stride) = (oracle.library().replicas(), options.stride);
-    let grouping = Grouping { stride, size: options.size.unwrap_or((replicas / stride.max(1)).max(1)) };
-    grouping
-        .check(replicas)
-        .map_err(|error| Diagnostic { message: format!("weights can't be sharded: {}", error.message), ..error })?;
+    let grouping =
+        Grouping { stride, size: options.size.unwrap_or((replicas / stride.max(1)).max(1)) };
+    grouping.check(replicas).map_err(|error| Diagnostic {
+        message: format!("weights can't be sharded: {}", error.message),
+        ..error
+    })?;
     if grouping.size == 1 {
         return Ok((
             graph.clone(),
@@ -25,7 +32,8 @@ pub fn shard(oracle: &dyn Oracle, graph: &Graph, options: &options::Shard) -> Ch
     let plan = tuck_plan::plain(oracle, graph)?;
     let Choice { forms, notes } = choose::choose(oracle, &plan, grouping, options.least.0)?;
     let (builder, none) = (Builder::rebuilding(oracle, &plan.graph), vec![None; forms.len()]);
-    let writer = Writer { plan: &plan, forms, grouping, builder, wholes: none.clone(), shards: none };
+    let writer =
+        Writer { plan: &plan, forms, grouping, builder, wholes: none.clone(), shards: none };
     Ok((prune(oracle, &writer.write()?), notes))
 }
 
@@ -47,7 +55,8 @@ impl Writer<'_> {
             let at = value.index();
             match self.forms[at] {
                 Form::Whole | Form::Divided if plan.is_static(value) && !plan.does_work(value) => {
-                    // A view of a weight that is only a shard is taken again by each of its readers.
+                    // A view of a weight that is only a shard is taken again by each of its
+                    // readers.
                     let operands: Option<Operands> =
                         node.operands.iter().map(|read| self.wholes[read.index()]).collect();
                     self.wholes[at] = operands.map(|operands| self.builder.copy(node, &operands));
@@ -66,7 +75,11 @@ impl Writer<'_> {
                 }
                 Form::Parallel => {
                     let read = |&read: &Value| {
-                        if graph[read].ty.shape == node.ty.shape { self.shard(read) } else { self.whole(read) }
+                        if graph[read].ty.shape == node.ty.shape {
+                            self.shard(read)
+                        } else {
+                            self.whole(read)
+                        }
                     };
                     let operands = node.operands.iter().map(read).collect::<Checked<Operands>>()?;
                     self.shards[at] = Some(self.in_place_of(node, &node.op, &operands)?);
@@ -74,7 +87,10 @@ impl Writer<'_> {
             }
         }
         let (mut outputs, mut is_stored) = (Vec::new(), vec![false; graph.outputs.len()]);
-        graph.updates().into_iter().for_each(|(at, weight)| is_stored[at] = self.forms[weight.index()] == Form::Stored);
+        graph
+            .updates()
+            .into_iter()
+            .for_each(|(at, weight)| is_stored[at] = self.forms[weight.index()] == Form::Stored);
         for (output, is_stored) in graph.outputs.iter().zip(is_stored) {
             outputs.push(output.moved_to(if is_stored {
                 self.shard(output.value)?
@@ -89,36 +105,43 @@ impl Writer<'_> {
     fn operands(&mut self, step: Value) -> Checked<Operands> {
         let (graph, own) = (&self.plan.graph, &self.plan.graph[step].operands);
         if graph[step].op.invocation().is_some_and(|call| call.result > 0)
-            && let Some(before) = step.index().checked_sub(1).filter(|&before| graph.nodes[before].operands == *own)
+            && let Some(before) =
+                step.index().checked_sub(1).filter(|&before| graph.nodes[before].operands == *own)
             && let Some(copy) = self.wholes[before]
         {
             return Ok(self.builder[copy].operands.clone());
         }
         let mut operands = Operands::new();
         for (position, &operand) in own.iter().enumerate() {
-            let earlier = own[..position].iter().position(|&other| other == operand).map(|at| operands[at]);
+            let earlier =
+                own[..position].iter().position(|&other| other == operand).map(|at| operands[at]);
             operands.push(earlier.map_or_else(|| self.whole(operand), Ok)?);
         }
         Ok(operands)
     }
 
-    /// A value for one reader. What is sharded is gathered anew, so that it is not kept from one reader to the next.
+    /// A value for one reader. What is sharded is gathered anew, so that it is not kept from one
+    /// reader to the next.
     fn whole(&mut self, value: Value) -> Checked<Value> {
         let (plan, graph) = (self.plan, &self.plan.graph);
-        let viewed = |&view: &Value| (plan[view].variant == Variant::View).then(|| graph[view].operands[0]);
+        let viewed =
+            |&view: &Value| (plan[view].variant == Variant::View).then(|| graph[view].operands[0]);
         let mut views: Vec<_> = std::iter::successors(Some(value), viewed).collect();
         let source = views.pop().unwrap_or(value);
         if self.forms[source.index()] == Form::Whole {
-            return self.wholes[value.index()].ok_or_else(|| Diagnostic::bug("a value is read before it is made"));
+            return self.wholes[value.index()]
+                .ok_or_else(|| Diagnostic::bug("a value is read before it is made"));
         }
         let Grouping { stride, size } = self.grouping;
-        let gather = Op::named("replicated_all_gather", [("stride", Attr::from(stride)), ("size", size.into())]);
+        let gather = Op::named(
+            "replicated_all_gather",
+            [("stride", Attr::from(stride)), ("size", size.into())],
+        );
         let shard = self.shard(source)?;
         let gathered = self.add(&graph[source], "gathered", &gather, shard)?;
-        views
-            .into_iter()
-            .rev()
-            .try_fold(gathered, |whole, view| self.add(&graph[view], "gathered", &graph[view].op, whole))
+        views.into_iter().rev().try_fold(gathered, |whole, view| {
+            self.add(&graph[view], "gathered", &graph[view].op, whole)
+        })
     }
 
     /// A value's shard. Where all the replicas have the whole, each takes its own part.
@@ -140,7 +163,11 @@ impl Writer<'_> {
     /// Adds a node that is named after the one that it serves.
     fn add(&mut self, served: &Node, suffix: &str, op: &Op, operand: Value) -> Checked<Value> {
         let name = self.builder.names().fresh(&format!("{}.{suffix}", served.name).into());
-        let origin = Origin { by: Some("shard".into()), placement: served.origin.placement, ..Origin::default() };
+        let origin = Origin {
+            by: Some("shard".into()),
+            placement: served.origin.placement,
+            ..Origin::default()
+        };
         self.builder.define(&name, origin, |builder| builder.add(op, &[operand]))
     }
 

@@ -17,20 +17,34 @@ pub fn check_formulas(library: &Library, pass: &Pass) -> Checked<()> {
     let (hyperparameters, tensors, blocks): (_, Vec<Name>, Vec<_>) = match &pass.engine {
         Engine::Loss(own) => {
             let target = own.input.as_ref().map(|_| Name::from(loss::TARGET));
-            (&own.hyperparameters, [Name::from(loss::OUTPUT)].into_iter().chain(target).collect(), vec![&own.value])
+            (
+                &own.hyperparameters,
+                [Name::from(loss::OUTPUT)].into_iter().chain(target).collect(),
+                vec![&own.value],
+            )
         }
         Engine::Optimiser(own) => (
             &own.hyperparameters,
-            optimiser::GIVEN.map(Name::from).into_iter().chain(own.state.iter().map(|state| state.0.clone())).collect(),
+            optimiser::GIVEN
+                .map(Name::from)
+                .into_iter()
+                .chain(own.state.iter().map(|state| state.0.clone()))
+                .collect(),
             own.state.iter().map(|state| &state.1).chain([&own.update]).collect(),
         ),
         _ => return Ok(()),
     };
-    let names: Vec<Name> = hyperparameters.values.iter().map(|value| value.0.clone()).chain(tensors).collect();
-    if let Some((_, name)) = names.iter().enumerate().find(|(position, name)| names[..*position].contains(name)) {
-        return Err(Diagnostic::error("bad-pipeline", format!("`{name}` has two meanings in `{}`", pass.name))
-            .at(blocks[0].site.clone(), "in this pass")
-            .help("rename the hyperparameter or the state"));
+    let names: Vec<Name> =
+        hyperparameters.values.iter().map(|value| value.0.clone()).chain(tensors).collect();
+    if let Some((_, name)) =
+        names.iter().enumerate().find(|(position, name)| names[..*position].contains(name))
+    {
+        return Err(Diagnostic::error(
+            "bad-pipeline",
+            format!("`{name}` has two meanings in `{}`", pass.name),
+        )
+        .at(blocks[0].site.clone(), "in this pass")
+        .help("rename the hyperparameter or the state"));
     }
     let mut resolver = Resolver::new(library, names);
     hyperparameters
@@ -43,7 +57,11 @@ pub fn check_formulas(library: &Library, pass: &Pass) -> Checked<()> {
 }
 
 /// Adds the hyperparameters to a scope, if they meet their requirement there.
-fn bind(scope: &mut Scope, builder: &mut Builder<'_>, hyperparameters: &Hyperparameters) -> Checked<()> {
+fn bind(
+    scope: &mut Scope,
+    builder: &mut Builder<'_>,
+    hyperparameters: &Hyperparameters,
+) -> Checked<()> {
     let mut given = Vec::new();
     for (name, code) in &hyperparameters.values {
         let value = scope.attr(builder, code)?;
@@ -56,9 +74,12 @@ fn bind(scope: &mut Scope, builder: &mut Builder<'_>, hyperparameters: &Hyperpar
                 true => "choose a pass that suits this model".into(),
                 false => format!("change one of {}", listed(given)),
             };
-            Err(Diagnostic::error("training", format!("the pass requires that `{}`", requires.text.trim()))
-                .at(requires.site.clone(), "this doesn't hold")
-                .help(help))
+            Err(Diagnostic::error(
+                "training",
+                format!("the pass requires that `{}`", requires.text.trim()),
+            )
+            .at(requires.site.clone(), "this doesn't hold")
+            .help(help))
         }
         _ => Ok(()),
     }

@@ -14,7 +14,8 @@ pub fn statistics(oracle: &dyn Oracle, graph: &Graph) -> Checked<Vec<String>> {
         .collect())
 }
 
-/// For each value, whether it is a statistic, or all that one is made from. It recurses only as deep as ops are defined.
+/// For each value, whether it is a statistic, or all that one is made from. It recurses only as
+/// deep as ops are defined.
 fn marks(oracle: &dyn Oracle, graph: &Graph) -> Checked<Vec<bool>> {
     let mut is_statistic = vec![false; graph.nodes.len()];
     for (value, node) in graph.iter().rev() {
@@ -22,7 +23,8 @@ fn marks(oracle: &dyn Oracle, graph: &Graph) -> Checked<Vec<bool>> {
             OpKind::Named { name, .. } => oracle.library().find(name).and_then(|op| op.yaml()),
             _ => None,
         };
-        let within = oracle.meaning(graph, value)?.body().map(|body| marks(oracle, body)).transpose()?;
+        let within =
+            oracle.meaning(graph, value)?.body().map(|body| marks(oracle, body)).transpose()?;
         let passes_on = is_statistic[value.index()] && node.operands.len() == 1;
         for (position, operand) in node.operands.iter().enumerate() {
             is_statistic[operand.index()] |= passes_on

@@ -1,7 +1,7 @@
 //! Choosing the order of a buffer's axes.
 //!
-//! Kernels want their last axis contiguous. After that, a part of a buffer can be freed on its own only if it
-//! is contiguous, so an axis that is cut or concatenated should be outermost.
+//! Kernels want their last axis contiguous. After that, a part of a buffer can be freed on its own
+//! only if it is contiguous, so an axis that is cut or concatenated should be outermost.
 
 use tuck_ir::{Value, Variant, View};
 
@@ -19,16 +19,26 @@ impl AliasModel<'_> {
         }
         self.families[family.index()].sort_unstable();
         let members = self.families[family.index()].clone();
-        let whole: Vec<Value> = members.iter().copied().filter(|&member| self.fills_family(member)).collect();
-        let current: Vec<_> = members.iter().map(|&member| (member, self.plan[member].view.clone())).collect();
+        let whole: Vec<Value> =
+            members.iter().copied().filter(|&member| self.fills_family(member)).collect();
+        let current: Vec<_> =
+            members.iter().map(|&member| (member, self.plan[member].view.clone())).collect();
         let mut best = (self.cost(&current), current);
         let mut models = whole.clone();
         models.dedup_by_key(|model| &self.plan[*model].view);
-        for model in models.into_iter().take(MAX_MODELS).filter(|_| best.0 != (0, 0)).collect::<Vec<_>>() {
+        for model in
+            models.into_iter().take(MAX_MODELS).filter(|_| best.0 != (0, 0)).collect::<Vec<_>>()
+        {
             let shape = &self.plan.graph[model].ty.shape;
-            for outermost in (0..shape.len().saturating_sub(1).max(1)).filter(|&axis| axis == 0 || shape[axis] > 1) {
+            for outermost in (0..shape.len().saturating_sub(1).max(1))
+                .filter(|&axis| axis == 0 || shape[axis] > 1)
+            {
                 if let Ok(moved) = self.moved(model, &with_outermost(shape, outermost), family) {
-                    best = std::cmp::min_by_key(best, (self.cost(&moved.views), moved.views), |candidate| candidate.0);
+                    best = std::cmp::min_by_key(
+                        best,
+                        (self.cost(&moved.views), moved.views),
+                        |candidate| candidate.0,
+                    );
                 }
             }
         }
@@ -40,16 +50,27 @@ impl AliasModel<'_> {
         }
     }
 
-    /// The elements that kernels would walk with a stride, and the most that one access would hold without using.
+    /// The elements that kernels would walk with a stride, and the most that one access would hold
+    /// without using.
     fn cost(&self, views: &[(Value, View)]) -> (usize, usize) {
         let is_work = |value: &Value| self.plan[*value].variant != Variant::View;
         let (mut strided, mut idle) = (0, 0);
         for (value, view) in views {
-            let accesses = self.users[value.index()].iter().chain([value]).filter(|node| is_work(node)).count();
-            let is_strided = view.axes().iter().rfind(|axis| axis.0 > 1).is_some_and(|axis| axis.1.abs() > 1);
+            let accesses = self.users[value.index()]
+                .iter()
+                .chain([value])
+                .filter(|node| is_work(node))
+                .count();
+            let is_strided =
+                view.axes().iter().rfind(|axis| axis.0 > 1).is_some_and(|axis| axis.1.abs() > 1);
             strided += if is_strided { accesses * view.elements() } else { 0 };
             idle = idle.max(
-                accesses.min(1) * runs(view).iter().map(|run| run.len()).sum::<usize>().saturating_sub(view.elements()),
+                accesses.min(1)
+                    * runs(view)
+                        .iter()
+                        .map(|run| run.len())
+                        .sum::<usize>()
+                        .saturating_sub(view.elements()),
             );
         }
         (strided, idle)
@@ -60,6 +81,7 @@ impl AliasModel<'_> {
 fn with_outermost(shape: &[usize], outermost: usize) -> View {
     let mut stored = shape.to_vec();
     stored[..(outermost + 1).min(shape.len())].rotate_right(usize::from(!shape.is_empty()));
-    let position = |axis: usize| if axis == outermost { 0 } else { axis + usize::from(axis < outermost) };
+    let position =
+        |axis: usize| if axis == outermost { 0 } else { axis + usize::from(axis < outermost) };
     View::dense(&stored).permuted(&(0..shape.len()).map(position).collect::<Vec<_>>())
 }

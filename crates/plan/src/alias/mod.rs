@@ -1,11 +1,12 @@
 //! The alias model: which variants can hold together, and the order that they need.
 //!
-//! Values that share a buffer form a **family**. Accepting a variant moves one family into another, which is
-//! possible when one of the two values fills its family's buffer and the strides work out.
+//! Values that share a buffer form a **family**. Accepting a variant moves one family into another,
+//! which is possible when one of the two values fills its family's buffer and the strides work out.
 //!
-//! Within a family, the values that are views or parts of one another hold the same data, and form a
-//! **version**. A node that writes over one of them starts a new version, and must run after every reader of
-//! the elements that it overwrites. That is the only constraint, so the checks never leave a version.
+//! Within a family, the values that are views or parts of one another hold the same data, and form
+//! a **version**. A node that writes over one of them starts a new version, and must run after
+//! every reader of the elements that it overwrites. That is the only constraint, so the checks
+//! never leave a version.
 
 mod arrange;
 mod overlap;
@@ -48,7 +49,8 @@ pub struct AliasModel<'a> {
     plan: Plan,
     meanings: Vec<Arc<Meaning>>,
     users: Vec<Operands>,
-    /// The users that are not views, and the span of each view. Both spare time where a value has thousands of slices.
+    /// The users that are not views, and the span of each view. Both spare time where a value has
+    /// thousands of slices.
     readers: Vec<Operands>,
     spans: Vec<Range<isize>>,
     /// Outputs and kept inputs, which no write may reach.
@@ -67,7 +69,8 @@ pub struct AliasModel<'a> {
 }
 
 impl<'a> AliasModel<'a> {
-    /// Starts from a plan with nothing in place. Unless it may `reorder`, it keeps to that plan's order.
+    /// Starts from a plan with nothing in place. Unless it may `reorder`, it keeps to that plan's
+    /// order.
     pub fn new(oracle: &'a dyn Oracle, plan: Plan, kept: &[Value], reorder: bool) -> Checked<Self> {
         let graph = &plan.graph;
         let (mut protected, mut pinned) = (graph.returned(), graph.returned());
@@ -77,7 +80,8 @@ impl<'a> AliasModel<'a> {
         let meanings = oracle.meanings(graph)?;
         let is_mostly_border = |value: &Value| {
             let meaning = &meanings[value.index()];
-            let holds_one = meaning.held(0).is_some() && meaning.held(1).is_none() && !meaning.is_part();
+            let holds_one =
+                meaning.held(0).is_some() && meaning.held(1).is_none() && !meaning.is_part();
             holds_one && 2 * meaning.operands[0].elements() < meaning.result.elements()
         };
         Ok(Self {
@@ -92,7 +96,10 @@ impl<'a> AliasModel<'a> {
             families: graph.values().map(alone).collect(),
             placements: graph.nodes.iter().map(|node| node.origin.placement).collect(),
             version_of: (0..graph.nodes.len()).collect(),
-            versions: graph.values().map(|value| Version { values: alone(value), writers: Operands::new() }).collect(),
+            versions: graph
+                .values()
+                .map(|value| Version { values: alone(value), writers: Operands::new() })
+                .collect(),
             order: Order::new(&plan, reorder),
             plan,
         })
@@ -119,7 +126,9 @@ impl<'a> AliasModel<'a> {
             (Variant::View, Variant::Fresh) => (0, Variant::View),
             (Variant::Over(position), Variant::Fresh) => (*position, proposed.clone()),
             (Variant::Holds(part), Variant::Fresh) => (part[0], proposed.clone()),
-            (Variant::Holds(part), Variant::Holds(held)) if held.binary_search(&part[0]).is_err() => {
+            (Variant::Holds(part), Variant::Holds(held))
+                if held.binary_search(&part[0]).is_err() =>
+            {
                 let mut held = held.clone();
                 held.insert(held.partition_point(|&other| other < part[0]), part[0]);
                 (part[0], Variant::Holds(held))
@@ -130,14 +139,18 @@ impl<'a> AliasModel<'a> {
         if self.plan.is_static(operand) || self.plan.is_static(value) {
             return Err(Refusal::Static);
         }
-        if matches!(variant, Variant::Holds(_)) && self.meaning(value).is_part() && self.outlives(operand, value) {
+        if matches!(variant, Variant::Holds(_))
+            && self.meaning(value).is_part()
+            && self.outlives(operand, value)
+        {
             return Err(Refusal::Outlives);
         }
         if matches!(variant, Variant::Holds(_)) && self.is_island(operand, value) {
             return Err(Refusal::Island);
         }
         // What is not placed may stay where its operand is.
-        let [own, theirs] = [value, operand].map(|value| self.placements[self.plan[value].buffer.index()]);
+        let [own, theirs] =
+            [value, operand].map(|value| self.placements[self.plan[value].buffer.index()]);
         if own != theirs && (own.is_some() || matches!(variant, Variant::Holds(_))) {
             return Err(Refusal::OtherTiles);
         }
@@ -154,52 +167,73 @@ impl<'a> AliasModel<'a> {
         Ok(())
     }
 
-    /// The plan, in an order that meets its constraints, with the axis order of each buffer chosen. It also gives
-    /// that order.
+    /// The plan, in an order that meets its constraints, with the axis order of each buffer chosen.
+    /// It also gives that order.
     pub fn finish(mut self) -> (Plan, Vec<Value>) {
         for family in self.plan.graph.values() {
             self.arrange(family);
             let placement = &mut self.plan.graph.nodes[family.index()].origin.placement;
-            *placement = placement.or(self.placements[self.plan.storage[family.index()].buffer.index()]);
+            *placement =
+                placement.or(self.placements[self.plan.storage[family.index()].buffer.index()]);
         }
         let order = self.order.into_sequence();
         (self.plan.reordered(&order), order)
     }
 
-    /// Whether much of a value is read after `holder`. Thousands of such remnants would fragment the arena.
+    /// Whether much of a value is read after `holder`. Thousands of such remnants would fragment
+    /// the arena.
     fn outlives(&self, value: Value, holder: Value) -> bool {
         let bytes = |value: Value| self.plan.graph[value].ty.bytes();
         let later = self.users[value.index()].iter().filter(|&&user| user > holder);
-        let read = later.map(|&user| if self.meaning(user).is_view() { bytes(user) } else { bytes(value) });
+        let read = later
+            .map(|&user| if self.meaning(user).is_view() { bytes(user) } else { bytes(value) });
         read.max().is_some_and(|read| 2 * read > bytes(value))
     }
 
-    /// Whether a value would wait inside a `holder` that is mostly border while an earlier such op is made whole.
-    /// The two could then share no bytes, and the gradients of many slices would each need a place of their own.
+    /// Whether a value would wait inside a `holder` that is mostly border while an earlier such op
+    /// is made whole. The two could then share no bytes, and the gradients of many slices would
+    /// each need a place of their own.
     fn is_island(&self, value: Value, holder: Value) -> bool {
-        let earlier = self.mostly_border.binary_search(&holder).ok().and_then(|at| self.mostly_border[..at].last());
-        earlier
-            .is_some_and(|earlier| self.families[self.plan[value].buffer.index()].iter().any(|member| member < earlier))
+        let earlier = self
+            .mostly_border
+            .binary_search(&holder)
+            .ok()
+            .and_then(|at| self.mostly_border[..at].last());
+        earlier.is_some_and(|earlier| {
+            self.families[self.plan[value].buffer.index()].iter().any(|member| member < earlier)
+        })
     }
 
     fn fills_family(&self, value: Value) -> bool {
         let storage = &self.plan[value];
-        storage.view.elements() == self.plan.graph[storage.buffer].ty.elements() && !storage.view.repeats()
+        storage.view.elements() == self.plan.graph[storage.buffer].ty.elements()
+            && !storage.view.repeats()
     }
 
-    /// Finds where the values must lie for the variant to hold: the result moves to its operand if it can.
-    fn relocation(&self, value: Value, position: usize, variant: &Variant) -> Result<Move, Refusal> {
+    /// Finds where the values must lie for the variant to hold: the result moves to its operand if
+    /// it can.
+    fn relocation(
+        &self,
+        value: Value,
+        position: usize,
+        variant: &Variant,
+    ) -> Result<Move, Refusal> {
         let (operand, meaning) = (self.plan.graph[value].operands[position], self.meaning(value));
         let (result_view, operand_view) = (&self.plan[value].view, &self.plan[operand].view);
         if self.plan[value].buffer == self.plan[operand].buffer {
             return Err(Refusal::Placed { value: operand, buffer: self.plan[operand].buffer });
         }
         let (forward, backward) = match variant {
-            Variant::View => (self.oracle.aliases(meaning, operand_view), meaning.operand_view(result_view)),
-            Variant::Over(_) if operand_view.repeats() => return Err(Refusal::NotParallelWritable { writer: value }),
-            Variant::Over(_) => {
-                (operand_view.reshaped(&meaning.result.shape), result_view.reshaped(&meaning.operands[position].shape))
+            Variant::View => {
+                (self.oracle.aliases(meaning, operand_view), meaning.operand_view(result_view))
             }
+            Variant::Over(_) if operand_view.repeats() => {
+                return Err(Refusal::NotParallelWritable { writer: value });
+            }
+            Variant::Over(_) => (
+                operand_view.reshaped(&meaning.result.shape),
+                result_view.reshaped(&meaning.operands[position].shape),
+            ),
             _ => (None, meaning.held(position).map(|region| result_view.region(&region))),
         };
         let members = |value: Value| self.families[self.plan[value].buffer.index()].len();
@@ -233,7 +267,9 @@ impl<'a> AliasModel<'a> {
             let view = remap.apply(&self.plan[value].view).ok_or(Refusal::Strides { value })?;
             if self.pinned[value.index()] && !view.is_dense() {
                 Err(Refusal::RowMajor { value })
-            } else if self.plan[value].variant != Variant::View && (value != mover || into == buffer) && view.repeats()
+            } else if self.plan[value].variant != Variant::View
+                && (value != mover || into == buffer)
+                && view.repeats()
             {
                 Err(Refusal::NotParallelWritable { writer: value })
             } else {
@@ -252,12 +288,15 @@ impl<'a> AliasModel<'a> {
 
     /// Puts every reader before the writers that the node's new variant sets against it.
     fn constrain(&mut self, value: Value, operand: Value) -> Result<(), Refusal> {
-        let [own, operands] = [value, operand].map(|value| &self.versions[self.version_of[value.index()]]);
+        let [own, operands] =
+            [value, operand].map(|value| &self.versions[self.version_of[value.index()]]);
         let clashes = match self.plan[value].variant {
             Variant::Over(_) => [(&[value][..], &operands.values[..]), (&[], &[])],
             _ => [(&own.writers[..], &operands.values[..]), (&operands.writers, &own.values)],
         };
-        if clashes.iter().map(|(writers, values)| writers.len() * values.len()).sum::<usize>() > MAX_PAIRS {
+        if clashes.iter().map(|(writers, values)| writers.len() * values.len()).sum::<usize>()
+            > MAX_PAIRS
+        {
             return Err(Refusal::TooCostly);
         }
         // Otherwise each reader would be ordered after all the others before it met that one.
@@ -277,18 +316,25 @@ impl<'a> AliasModel<'a> {
         });
         let outcome = pairs.try_for_each(|(writer, read)| {
             let (a, b) = (&self.spans[writer.index()], &self.spans[read.index()]);
-            if a.end <= b.start || b.end <= a.start || !may_overlap(&self.plan[writer].view, &self.plan[read].view) {
+            if a.end <= b.start
+                || b.end <= a.start
+                || !may_overlap(&self.plan[writer].view, &self.plan[read].view)
+            {
                 return Ok(());
             }
             if self.protected[read.index()] {
                 return Err(Refusal::Protected { writer, value: read });
             }
             // The last reader is the likeliest to refuse.
-            for &reader in
-                self.readers[read.index()].iter().rev().filter(|&&user| self.plan[user].variant != Variant::View)
+            for &reader in self.readers[read.index()]
+                .iter()
+                .rev()
+                .filter(|&&user| self.plan[user].variant != Variant::View)
             {
                 if reader != writer {
-                    self.order.require(reader, writer).map_err(|obstacle| obstacle.refusal(writer, reader, read))?;
+                    self.order
+                        .require(reader, writer)
+                        .map_err(|obstacle| obstacle.refusal(writer, reader, read))?;
                     added.push((reader, writer));
                 } else if !writes_safely(&self.plan, &self.meanings[writer.index()], writer, read) {
                     return Err(Refusal::OwnOperand { writer, value: read });
@@ -298,7 +344,10 @@ impl<'a> AliasModel<'a> {
         });
         match outcome {
             Ok(()) => added.into_iter().for_each(|(reader, writer)| self.record(reader, writer)),
-            Err(_) => added.into_iter().rev().for_each(|(reader, writer)| self.order.retract(reader, writer)),
+            Err(_) => added
+                .into_iter()
+                .rev()
+                .for_each(|(reader, writer)| self.order.retract(reader, writer)),
         }
         outcome
     }
@@ -335,10 +384,12 @@ impl<'a> AliasModel<'a> {
 fn writes_safely(plan: &Plan, meaning: &Meaning, writer: Value, operand: Value) -> bool {
     let is_same_view = plan[operand].view.elements() == meaning.result.elements()
         && plan[operand].view.reshaped(&meaning.result.shape).as_ref() == Some(&plan[writer].view);
-    let mut positions = plan.graph[writer].operands.iter().enumerate().filter(|(_, other)| **other == operand);
+    let mut positions =
+        plan.graph[writer].operands.iter().enumerate().filter(|(_, other)| **other == operand);
     is_same_view
         && positions.all(|(position, _)| {
             meaning.overwrites(position)
-                && (meaning.reads_before_writing() || plan[writer].variant == Variant::Over(position))
+                && (meaning.reads_before_writing()
+                    || plan[writer].variant == Variant::Over(position))
         })
 }

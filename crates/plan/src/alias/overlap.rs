@@ -39,8 +39,9 @@ pub(crate) fn may_overlap(a: &View, b: &View) -> bool {
 
 fn solvable(terms: &[Term], gap: isize, cases: &mut usize) -> bool {
     let Some((term, finer)) = terms.split_first() else { return gap == 0 };
-    let (low, high) =
-        finer.iter().fold((0, 0), |(low, high), term| (low + term.stride * term.low, high + term.stride * term.high));
+    let (low, high) = finer.iter().fold((0, 0), |(low, high), term| {
+        (low + term.stride * term.low, high + term.stride * term.high)
+    });
     let from = term.low.max(-(high - gap).div_euclid(term.stride));
     (from..=term.high.min((gap - low).div_euclid(term.stride))).any(|index| {
         *cases = cases.saturating_sub(1);
@@ -70,7 +71,10 @@ mod tests {
     fn interleaved_views_are_apart() {
         let rows = View::dense(&[500, 12]);
         assert!(!may_overlap(&rows.stepped(1, 0, 6, 2), &rows.stepped(1, 11, 6, -2)));
-        assert!(!may_overlap(&rows.stepped(1, 0, 4, 1), &rows.stepped(1, 4, 8, 1).permuted(&[1, 0])));
+        assert!(!may_overlap(
+            &rows.stepped(1, 0, 4, 1),
+            &rows.stepped(1, 4, 8, 1).permuted(&[1, 0])
+        ));
         assert!(may_overlap(&rows.stepped(1, 0, 6, 2), &rows.stepped(1, 1, 3, 3)));
     }
 }

@@ -32,7 +32,8 @@ pub enum Refusal {
     TooCostly,
     /// The part is a piece that is read long after, and would leave a hole round it.
     Outlives,
-    /// The operand would be a small part of a large buffer, and fix its place while another like it is needed.
+    /// The operand would be a small part of a large buffer, and fix its place while another like it
+    /// is needed.
     Island,
     /// Its priority is 0 or less.
     TurnedOff,
@@ -50,7 +51,9 @@ impl Refusal {
             Self::OwnOperand { writer: other, value }
             | Self::Protected { writer: other, value }
             | Self::Placed { value, buffer: other } => vec![other, value],
-            Self::NotParallelWritable { writer: value } | Self::RowMajor { value } | Self::Strides { value } => {
+            Self::NotParallelWritable { writer: value }
+            | Self::RowMajor { value }
+            | Self::Strides { value } => {
                 vec![value]
             }
             Self::AlreadyOpen
@@ -66,27 +69,33 @@ impl Refusal {
         self
     }
 
-    /// The refusal of a node's variant, as a decision that points at the write and at the read that forbids it.
+    /// The refusal of a node's variant, as a decision that points at the write and at the read that
+    /// forbids it.
     pub fn explain(self, graph: &Graph, node: Value, variant: &Variant) -> Diagnostic {
         let name = |value: Value| &graph[value].name;
         let operand = |position: usize| name(graph[node].operands[position]);
         let (code, refused) = match variant {
-            Variant::Over(position) => ("not-in-place", format!("is not written over `{}`", operand(*position))),
+            Variant::Over(position) => {
+                ("not-in-place", format!("is not written over `{}`", operand(*position)))
+            }
             Variant::Holds(part) => ("copied-in", format!("copies `{}` in", operand(part[0]))),
             _ => ("not-a-view", format!("is a copy of `{}`, not a view", operand(0))),
         };
-        let because = |reason: &str| Diagnostic::note(code, format!("`{}` {refused}: {reason}", name(node)));
+        let because =
+            |reason: &str| Diagnostic::note(code, format!("`{}` {refused}: {reason}", name(node)));
         let here = |note: Diagnostic| note.at_value(name(node), "this op");
         let write = |note: Diagnostic, writer: Value| {
             if writer == node { note } else { here(note) }.at_value(name(writer), "the write")
         };
-        let subject = |writer: Value| if writer == node { "it".into() } else { format!("`{}`", name(writer)) };
+        let subject = |writer: Value| {
+            if writer == node { "it".into() } else { format!("`{}`", name(writer)) }
+        };
         match self {
             Self::AlreadyOpen => here(because("another variant was chosen first")),
             Self::OtherTiles => here(because("the two are not placed on the same tiles")),
-            Self::Static => {
-                here(because("that is a weight or a constant, which lies outside the arena and is never written"))
-            }
+            Self::Static => here(because(
+                "that is a weight or a constant, which lies outside the arena and is never written",
+            )),
             Self::NotParallelWritable { writer } => write(
                 because(&format!(
                     "{} would write a broadcast, in which several indices share an element",
@@ -95,31 +104,56 @@ impl Refusal {
                 writer,
             ),
             Self::OwnOperand { writer, value } => write(
-                because(&format!("{} would overwrite `{}` while still reading it", subject(writer), name(value))),
+                because(&format!(
+                    "{} would overwrite `{}` while still reading it",
+                    subject(writer),
+                    name(value)
+                )),
                 writer,
             ),
             Self::Cycle { writer, reader, value } | Self::ReadLater { writer, reader, value } => {
-                let when = if matches!(self, Self::Cycle { .. }) { "can only run after" } else { "is scheduled after" };
-                let reason = format!("`{}` reads `{}`, and {when} {}", name(reader), name(value), subject(writer));
+                let when = if matches!(self, Self::Cycle { .. }) {
+                    "can only run after"
+                } else {
+                    "is scheduled after"
+                };
+                let reason = format!(
+                    "`{}` reads `{}`, and {when} {}",
+                    name(reader),
+                    name(value),
+                    subject(writer)
+                );
                 write(because(&reason), writer).at_value(name(reader), "the read that forbids it")
             }
             Self::Protected { writer, value } => {
-                let reason =
-                    format!("{} would overwrite `{}`, which must outlast the run", subject(writer), name(value));
+                let reason = format!(
+                    "{} would overwrite `{}`, which must outlast the run",
+                    subject(writer),
+                    name(value)
+                );
                 write(because(&reason), writer).at_value(name(value), "an output, or a kept input")
             }
-            Self::Placed { value, buffer } => {
-                here(because(&format!("`{}` already has its place in the buffer of `{}`", name(value), name(buffer))))
+            Self::Placed { value, buffer } => here(because(&format!(
+                "`{}` already has its place in the buffer of `{}`",
+                name(value),
+                name(buffer)
+            ))),
+            Self::RowMajor { value } => here(because(&format!(
+                "`{}` is an input or an output, and would not be row-major",
+                name(value)
+            ))),
+            Self::Strides { value } => {
+                here(because(&format!("no strides could describe `{}`", name(value))))
             }
-            Self::RowMajor { value } => {
-                here(because(&format!("`{}` is an input or an output, and would not be row-major", name(value))))
+            Self::TooCostly => {
+                here(because("too many values share the buffer to check it in bounded time"))
             }
-            Self::Strides { value } => here(because(&format!("no strides could describe `{}`", name(value)))),
-            Self::TooCostly => here(because("too many values share the buffer to check it in bounded time")),
-            Self::Outlives => here(because("that piece is read again later, and packs better in a buffer of its own")),
-            Self::Island => {
-                here(because("that is a small part of it, made long before, and packs better in a buffer of its own"))
-            }
+            Self::Outlives => here(because(
+                "that piece is read again later, and packs better in a buffer of its own",
+            )),
+            Self::Island => here(because(
+                "that is a small part of it, made long before, and packs better in a buffer of its own",
+            )),
             Self::TurnedOff => here(because("its priority turns that off")),
             Self::RaisesPeak => here(because("the peak is lower this way")),
         }

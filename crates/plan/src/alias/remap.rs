@@ -21,10 +21,16 @@ pub(super) struct Remap {
 impl Remap {
     pub(super) fn new(old: &View, new: &View) -> Self {
         let (mut digits, mut origin) = (SmallVec::<[Digit; 4]>::new(), new.offset());
-        for (&(extent, stride), &(_, new_stride)) in old.axes().iter().zip(new.axes()).filter(|(old, _)| old.0 > 1) {
+        for (&(extent, stride), &(_, new_stride)) in
+            old.axes().iter().zip(new.axes()).filter(|(old, _)| old.0 > 1)
+        {
             let radix = extent as isize;
             origin += if stride < 0 { new_stride * (radix - 1) } else { 0 };
-            digits.push(Digit { unit: stride.abs(), radix, new_stride: new_stride * stride.signum() });
+            digits.push(Digit {
+                unit: stride.abs(),
+                radix,
+                new_stride: new_stride * stride.signum(),
+            });
         }
         digits.sort_by_key(|digit| digit.unit);
         digits.dedup_by(|coarse, fine| {
@@ -35,17 +41,25 @@ impl Remap {
         Self { digits, origin }
     }
 
-    /// The view of the same elements after the move, unless an axis would carry from one digit to the next.
+    /// The view of the same elements after the move, unless an axis would carry from one digit to
+    /// the next.
     pub(super) fn apply(&self, view: &View) -> Option<View> {
         let value_of = |digit: &Digit, position: isize| position / digit.unit % digit.radix;
         let moved = |position: isize| {
-            self.digits.iter().map(|digit| value_of(digit, position) * digit.new_stride).sum::<isize>()
+            self.digits
+                .iter()
+                .map(|digit| value_of(digit, position) * digit.new_stride)
+                .sum::<isize>()
         };
         for digit in &self.digits {
             let first = value_of(digit, view.offset());
-            let reaches = view.axes().iter().map(|&(extent, stride)| value_of(digit, stride) * (extent as isize - 1));
-            let (low, high) =
-                reaches.fold((first, first), |(low, high), reach| (low + reach.min(0), high + reach.max(0)));
+            let reaches = view
+                .axes()
+                .iter()
+                .map(|&(extent, stride)| value_of(digit, stride) * (extent as isize - 1));
+            let (low, high) = reaches.fold((first, first), |(low, high), reach| {
+                (low + reach.min(0), high + reach.max(0))
+            });
             if low < 0 || high >= digit.radix {
                 return None;
             }
@@ -65,7 +79,8 @@ mod tests {
 
     #[test]
     fn views_follow_a_move_into_a_concat_unless_they_merge_axes() {
-        let (part, inside) = (View::dense(&[4, 6]), View::dense(&[4, 10]).region(&Region(vec![0..4, 4..10])));
+        let (part, inside) =
+            (View::dense(&[4, 6]), View::dense(&[4, 10]).region(&Region(vec![0..4, 4..10])));
         let remap = Remap::new(&part, &inside);
         assert_eq!(remap.apply(&part.permuted(&[1, 0])), Some(inside.permuted(&[1, 0])));
         assert_eq!(remap.apply(&part.stepped(1, 5, 3, -2)), Some(inside.stepped(1, 5, 3, -2)));

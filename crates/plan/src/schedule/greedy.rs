@@ -15,14 +15,19 @@ pub(super) fn depth_first(steps: &Steps<'_>) -> Vec<Value> {
     let (mut depth, mut is_last) = (vec![0; steps.before.len()], vec![true; steps.before.len()]);
     for &step in &steps.all {
         let before = &steps.before[step.index()];
-        depth[step.index()] = before.iter().map(|earlier| depth[earlier.index()] + 1).max().unwrap_or(0);
+        depth[step.index()] =
+            before.iter().map(|earlier| depth[earlier.index()] + 1).max().unwrap_or(0);
         before.iter().for_each(|earlier| is_last[earlier.index()] = false);
     }
-    post_order(steps.before.len(), steps.all.iter().copied().filter(|step| is_last[step.index()]), |step| {
-        let mut before = steps.before[step.index()].clone();
-        before.sort_by_key(|earlier| Reverse(depth[earlier.index()]));
-        before
-    })
+    post_order(
+        steps.before.len(),
+        steps.all.iter().copied().filter(|step| is_last[step.index()]),
+        |step| {
+            let mut before = steps.before[step.index()].clone();
+            before.sort_by_key(|earlier| Reverse(depth[earlier.index()]));
+            before
+        },
+    )
 }
 
 /// Kahn's algorithm. `choose` takes one of the ready steps, which are sorted by `key`.
@@ -36,8 +41,12 @@ fn list<K: Ord + Copy>(
     for &step in &steps.all {
         steps.before[step.index()].iter().for_each(|earlier| after[earlier.index()].push(step));
     }
-    let mut ready: BTreeSet<_> =
-        steps.all.iter().filter(|step| waiting[step.index()] == 0).map(|&step| (key(step), step)).collect();
+    let mut ready: BTreeSet<_> = steps
+        .all
+        .iter()
+        .filter(|step| waiting[step.index()] == 0)
+        .map(|&step| (key(step), step))
+        .collect();
     let mut order = Vec::with_capacity(steps.all.len());
     while let Some(step) = choose(&ready) {
         ready.remove(&(key(step), step));
@@ -50,25 +59,32 @@ fn list<K: Ord + Copy>(
     order
 }
 
-/// Takes a step that frees as much as it allocates when there is one, and otherwise keeps to the plan's order.
+/// Takes a step that frees as much as it allocates when there is one, and otherwise keeps to the
+/// plan's order.
 pub(super) fn most_freeing(steps: &Steps<'_>) -> Vec<Value> {
     let (footprint, parts) = (steps.footprint, &steps.footprint.parts);
     let mut is_alive: Vec<bool> = parts.iter().map(|part| part.from_start).collect();
     let mut touches_left: Vec<usize> = parts.iter().map(|part| usize::from(part.to_end)).collect();
-    steps.all.iter().flat_map(|&step| footprint.touched(step)).for_each(|part| touches_left[part] += 1);
+    steps
+        .all
+        .iter()
+        .flat_map(|&step| footprint.touched(step))
+        .for_each(|part| touches_left[part] += 1);
     list(
         steps,
         |_| (),
         |ready| {
             let change = |part: usize| {
-                parts[part].bytes.len() as i64 * (i64::from(!is_alive[part]) - i64::from(touches_left[part] == 1))
+                parts[part].bytes.len() as i64
+                    * (i64::from(!is_alive[part]) - i64::from(touches_left[part] == 1))
             };
             let compared = ready
                 .iter()
                 .take(COMPARED)
                 .chain(ready.iter().skip(COMPARED).rev().take(COMPARED))
                 .map(|entry| entry.1);
-            let step = compared.min_by_key(|&step| footprint.touched(step).map(change).sum::<i64>().min(1))?;
+            let step = compared
+                .min_by_key(|&step| footprint.touched(step).map(change).sum::<i64>().min(1))?;
             for part in footprint.touched(step) {
                 is_alive[part] = true;
                 touches_left[part] -= 1;
@@ -107,5 +123,9 @@ pub(super) fn updates_first(steps: &Steps<'_>, order: Vec<Value>) -> Vec<Value> 
     let mut position = vec![0; steps.before.len()];
     order.iter().enumerate().for_each(|(index, step)| position[step.index()] = index);
     let waits = |step: Value| !steps.is_prompt[step.index()] || steps.priorities[step.index()] < 0;
-    list(steps, |step| (waits(step), position[step.index()]), |ready| ready.first().map(|entry| entry.1))
+    list(
+        steps,
+        |step| (waits(step), position[step.index()]),
+        |ready| ready.first().map(|entry| entry.1),
+    )
 }

@@ -1,7 +1,8 @@
 //! Ordering a plan's nodes for the least peak.
 //!
-//! The best of three quick orders is the start. Then the steps round the peak are reordered by a search that
-//! is exact where few orders are possible, and a beam elsewhere, until the peak can't be lowered.
+//! The best of three quick orders is the start. Then the steps round the peak are reordered by a
+//! search that is exact where few orders are possible, and a beam elsewhere, until the peak can't
+//! be lowered.
 
 mod greedy;
 mod window;
@@ -18,7 +19,8 @@ use crate::Footprint;
 pub struct Scheduling<'a> {
     /// The inputs that outlast the run.
     pub kept: &'a [Value],
-    /// Values whose steps run as early as they can, or as late if negative. This comes before the peak.
+    /// Values whose steps run as early as they can, or as late if negative. This comes before the
+    /// peak.
     pub priorities: &'a BTreeMap<Name, i64>,
     /// The plan's [`fetches`], each of which runs just before it is needed.
     pub fetches: &'a [Value],
@@ -50,23 +52,27 @@ pub fn schedule(plan: &Plan, asked: Scheduling<'_>) -> (Vec<Value>, Vec<usize>) 
     let footprint = Footprint::of(plan, asked.kept);
     let steps = steps(plan, &footprint, asked);
     let starts = [steps.all.clone(), greedy::depth_first(&steps), greedy::most_freeing(&steps)];
-    let starts = starts.map(|order| greedy::updates_first(&steps, greedy::by_priority(&steps, order)));
+    let starts =
+        starts.map(|order| greedy::updates_first(&steps, greedy::by_priority(&steps, order)));
     let mut order = starts.into_iter().min_by_key(|order| steps.peak(order)).unwrap_or_default();
     window::lower_peak(&steps, &mut order, asked.effort, asked.poll);
     hoist_spills(plan, &steps, &mut order);
     let order = greedy::updates_first(&steps, order);
     let parameters = plan.graph.values().filter(|&value| plan.graph[value].op.is_parameter());
     let roots = parameters.chain(order).chain(plan.graph.values());
-    let order = post_order(plan.graph.nodes.len(), roots, |value| plan.predecessors(value).collect());
+    let order =
+        post_order(plan.graph.nodes.len(), roots, |value| plan.predecessors(value).collect());
     let profile = footprint.profile(&order);
     (order, profile)
 }
 
-/// The steps that only copy a value into the arena, in order. Running one later frees bytes and takes none.
+/// The steps that only copy a value into the arena, in order. Running one later frees bytes and
+/// takes none.
 pub fn fetches(oracle: &dyn Oracle, plan: &Plan) -> Checked<Vec<Value>> {
     let mut fetches = Vec::new();
     for (value, node) in plan.graph.iter().filter(|&(value, _)| plan.does_work(value)) {
-        if matches!(node.operands[..], [only] if plan.is_static(only)) && oracle.meaning(&plan.graph, value)?.fetches(0)
+        if matches!(node.operands[..], [only] if plan.is_static(only))
+            && oracle.meaning(&plan.graph, value)?.fetches(0)
         {
             fetches.push(value);
         }
@@ -85,12 +91,16 @@ fn hoist_spills(plan: &Plan, steps: &Steps<'_>, order: &mut [Value]) {
     order.sort_by_key(|step| ranks[step.index()]);
 }
 
-/// The updates, which allocate nothing, and the scalars that follow from updated weights alone, which they may wait for.
+/// The updates, which allocate nothing, and the scalars that follow from updated weights alone,
+/// which they may wait for.
 fn prompt(plan: &Plan) -> Vec<bool> {
     let mut is_prompt = Vec::<bool>::with_capacity(plan.storage.len());
     for (value, node) in plan.graph.iter() {
         let follows = node.operands.iter().any(|operand| is_prompt[operand.index()])
-            && node.operands.iter().all(|&operand| is_prompt[operand.index()] || plan.is_weight(operand));
+            && node
+                .operands
+                .iter()
+                .all(|&operand| is_prompt[operand.index()] || plan.is_weight(operand));
         is_prompt.push(plan.is_update(value) || follows && node.ty.elements() == 1);
     }
     is_prompt
@@ -110,8 +120,10 @@ fn steps<'a>(plan: &Plan, footprint: &'a Footprint, asked: Scheduling<'_>) -> St
     let mut needed_by: Vec<Option<Value>> = vec![None; count];
     for (value, node) in plan.graph.iter() {
         let mut before = Operands::new();
-        // To follow a fetch is to follow its reader, or the fetch would be made early and its bytes not be counted.
-        let awaited = plan[value].after.iter().map(|&earlier| needed_by[earlier.index()].unwrap_or(earlier));
+        // To follow a fetch is to follow its reader, or the fetch would be made early and its bytes
+        // not be counted.
+        let awaited =
+            plan[value].after.iter().map(|&earlier| needed_by[earlier.index()].unwrap_or(earlier));
         for earlier in node.operands.iter().copied().chain(awaited) {
             if is_step[earlier.index()] {
                 before.push(earlier)
@@ -122,12 +134,15 @@ fn steps<'a>(plan: &Plan, footprint: &'a Footprint, asked: Scheduling<'_>) -> St
         before.sort_unstable();
         before.dedup();
         steps.before.push(before);
-        let priority = node.known_as().find_map(|name| asked.priorities.get(name)).copied().unwrap_or(0);
+        let priority =
+            node.known_as().find_map(|name| asked.priorities.get(name)).copied().unwrap_or(0);
         steps.priorities.push(priority);
         let waits = priority == 0 && asked.fetches.binary_search(&value).is_ok();
-        is_step.push(!waits && (plan.does_work(value) || footprint.touched(value).next().is_some()));
+        is_step
+            .push(!waits && (plan.does_work(value) || footprint.touched(value).next().is_some()));
         steps.all.extend(is_step[value.index()].then_some(value));
-        let mut pending = if is_step[value.index()] { node.operands.clone() } else { Operands::new() };
+        let mut pending =
+            if is_step[value.index()] { node.operands.clone() } else { Operands::new() };
         while let Some(read) = pending.pop() {
             if !is_step[read.index()] && needed_by[read.index()].is_none() {
                 needed_by[read.index()] = Some(value);
@@ -139,8 +154,13 @@ fn steps<'a>(plan: &Plan, footprint: &'a Footprint, asked: Scheduling<'_>) -> St
 }
 
 /// Each root in turn, after those of its predecessors that haven't come yet.
-fn post_order(count: usize, roots: impl IntoIterator<Item = Value>, before: impl Fn(Value) -> Operands) -> Vec<Value> {
-    let (mut order, mut is_seen, mut pending) = (Vec::with_capacity(count), vec![false; count], Vec::new());
+fn post_order(
+    count: usize,
+    roots: impl IntoIterator<Item = Value>,
+    before: impl Fn(Value) -> Operands,
+) -> Vec<Value> {
+    let (mut order, mut is_seen, mut pending) =
+        (Vec::with_capacity(count), vec![false; count], Vec::new());
     for root in roots {
         pending.push((root, false));
         while let Some((value, is_ready)) = pending.pop() {

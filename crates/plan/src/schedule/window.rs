@@ -1,7 +1,8 @@
 //! Reordering the steps round the peak.
 //!
-//! What is alive after some steps depends only on which they are. So a search over sets of steps, keeping the
-//! lowest peak that reaches each, is exact. Where there are too many sets it keeps the most promising.
+//! What is alive after some steps depends only on which they are. So a search over sets of steps,
+//! keeping the lowest peak that reaches each, is exact. Where there are too many sets it keeps the
+//! most promising.
 
 use std::ops::Range;
 
@@ -46,16 +47,23 @@ struct State {
 pub(super) fn lower_peak(steps: &Steps<'_>, order: &mut [Value], mut effort: u64, poll: &dyn Fn()) {
     while effort > 0 {
         poll();
-        let (profile, lifetimes) = (steps.footprint.profile(order), steps.footprint.lifetimes(order));
+        let (profile, lifetimes) =
+            (steps.footprint.profile(order), steps.footprint.lifetimes(order));
         effort = effort.saturating_sub(order.len() as u64);
-        let Some((at, &peak)) = profile.iter().enumerate().rev().max_by_key(|(_, live)| **live) else { return };
+        let Some((at, &peak)) = profile.iter().enumerate().rev().max_by_key(|(_, live)| **live)
+        else {
+            return;
+        };
         let mut starts = [WINDOW / 2, WINDOW / 8, WINDOW * 7 / 8]
             .map(|lead| at.saturating_sub(lead).min(order.len().saturating_sub(WINDOW)))
             .to_vec();
         starts.dedup();
         let improved = starts.into_iter().find_map(|start| {
             let range = start..order.len().min(start + WINDOW);
-            Some((start, Window::new(steps, order, &range, &lifetimes).search(peak, &mut effort, poll)?))
+            Some((
+                start,
+                Window::new(steps, order, &range, &lifetimes).search(peak, &mut effort, poll)?,
+            ))
         });
         let Some((start, better)) = improved else { return };
         let better: Vec<_> = better.into_iter().map(|index| order[start + index]).collect();
@@ -64,17 +72,30 @@ pub(super) fn lower_peak(steps: &Steps<'_>, order: &mut [Value], mut effort: u64
 }
 
 impl Window {
-    fn new(steps: &Steps<'_>, order: &[Value], range: &Range<usize>, lifetimes: &[Range<usize>]) -> Self {
+    fn new(
+        steps: &Steps<'_>,
+        order: &[Value],
+        range: &Range<usize>,
+        lifetimes: &[Range<usize>],
+    ) -> Self {
         let (members, parts) = (&order[range.clone()], &steps.footprint.parts);
         let mut touched_by: FxHashMap<usize, Set> = FxHashMap::default();
         for (index, &step) in members.iter().enumerate() {
-            steps.footprint.touched(step).for_each(|part| *touched_by.entry(part).or_default() |= 1 << index);
+            steps
+                .footprint
+                .touched(step)
+                .for_each(|part| *touched_by.entry(part).or_default() |= 1 << index);
         }
         let is_born = |part: usize| lifetimes[part].start >= range.start && !parts[part].from_start;
         let mut lumps: FxHashMap<(Set, bool, bool), usize> = FxHashMap::default();
         for (&part, &set) in &touched_by {
-            *lumps.entry((set, is_born(part), lifetimes[part].end <= range.end && !parts[part].to_end)).or_default() +=
-                parts[part].bytes.len();
+            *lumps
+                .entry((
+                    set,
+                    is_born(part),
+                    lifetimes[part].end <= range.end && !parts[part].to_end,
+                ))
+                .or_default() += parts[part].bytes.len();
         }
         let lump = |((touched_by, is_born, dies), bytes)| Lump { touched_by, is_born, dies, bytes };
         let lumps: Vec<_> = lumps.into_iter().map(lump).collect();
@@ -82,15 +103,24 @@ impl Window {
             // A step with a priority keeps its place among the others.
             let is_fixed = |step: &Value| steps.priorities[step.index()] != 0;
             let follows = |earlier: &Value| {
-                steps.before[step.index()].binary_search(earlier).is_ok() || is_fixed(earlier) || is_fixed(step)
+                steps.before[step.index()].binary_search(earlier).is_ok()
+                    || is_fixed(earlier)
+                    || is_fixed(step)
             };
-            let before = (0..index).filter(|&earlier| follows(&members[earlier])).map(|earlier| 1 << earlier).sum();
-            (before, lumps.iter().filter(|lump| lump.touched_by >> index & 1 == 1).copied().collect())
+            let before = (0..index)
+                .filter(|&earlier| follows(&members[earlier]))
+                .map(|earlier| 1 << earlier)
+                .sum();
+            (
+                before,
+                lumps.iter().filter(|lump| lump.touched_by >> index & 1 == 1).copied().collect(),
+            )
         };
         // An output that no step touches, such as a fetched weight, is alive throughout.
-        let is_idle = |part: usize| lifetimes[part].start < range.end && !touched_by.contains_key(&part);
-        let on_entry =
-            (0..parts.len()).filter(|&part| (!is_born(part) || is_idle(part)) && lifetimes[part].end > range.start);
+        let is_idle =
+            |part: usize| lifetimes[part].start < range.end && !touched_by.contains_key(&part);
+        let on_entry = (0..parts.len())
+            .filter(|&part| (!is_born(part) || is_idle(part)) && lifetimes[part].end > range.start);
         Self {
             steps: members.iter().enumerate().map(step).collect(),
             live_on_entry: on_entry.map(|part| parts[part].bytes.len()).sum(),
@@ -98,10 +128,12 @@ impl Window {
         }
     }
 
-    /// A peak that no order is below. It spares the search where many steps are free and their order can't matter.
+    /// A peak that no order is below. It spares the search where many steps are free and their
+    /// order can't matter.
     ///
-    /// Of any group of steps, one runs last. By then the group and all that it needs have begun, and that step and all
-    /// that need it have not ended. The groups tried are each step, the steps that touch each lump, and all of them.
+    /// Of any group of steps, one runs last. By then the group and all that it needs have begun,
+    /// and that step and all that need it have not ended. The groups tried are each step, the steps
+    /// that touch each lump, and all of them.
     fn floor(&self) -> usize {
         let members = |set: Set| (0..self.steps.len()).filter(move |index| set >> index & 1 == 1);
         let mut needs: Vec<Set> = Vec::new();
@@ -109,11 +141,14 @@ impl Window {
             needs.push(members(*before).fold(1 << index, |all, earlier| all | needs[earlier]));
         }
         let needing = |index: usize| {
-            (0..needs.len()).filter(|&later| needs[later] >> index & 1 == 1).map(|later| 1 << later).sum()
+            (0..needs.len())
+                .filter(|&later| needs[later] >> index & 1 == 1)
+                .map(|later| 1 << later)
+                .sum()
         };
         let needed_by: Vec<Set> = (0..needs.len()).map(needing).collect();
-        let untouched =
-            self.live_on_entry - self.lumps.iter().filter(|lump| !lump.is_born).map(|lump| lump.bytes).sum::<usize>();
+        let untouched = self.live_on_entry
+            - self.lumps.iter().filter(|lump| !lump.is_born).map(|lump| lump.bytes).sum::<usize>();
         let of_group = |group: Set| {
             let begun = members(group).fold(0, |all, index| all | needs[index]);
             let alive = |last: usize| {
@@ -126,7 +161,12 @@ impl Window {
             members(group).filter(|&last| needed_by[last] & group == 1 << last).map(alive).min()
         };
         let groups = needs.iter().copied().chain(self.lumps.iter().map(|lump| lump.touched_by));
-        untouched + groups.chain([needs.iter().fold(0, |all, own| all | own)]).filter_map(of_group).max().unwrap_or(0)
+        untouched
+            + groups
+                .chain([needs.iter().fold(0, |all, own| all | own)])
+                .filter_map(of_group)
+                .max()
+                .unwrap_or(0)
     }
 
     /// The order of the steps with the lowest peak found, if that is below `bound`.
@@ -135,11 +175,18 @@ impl Window {
             return None;
         }
         let mut best: FxHashMap<Set, State> = FxHashMap::default();
-        let mut levels = vec![vec![State { done: 0, peak: self.live_on_entry, live: self.live_on_entry, parent: 0 }]];
+        let mut levels = vec![vec![State {
+            done: 0,
+            peak: self.live_on_entry,
+            live: self.live_on_entry,
+            parent: 0,
+        }]];
         for _ in 0..self.steps.len() {
             poll();
             for (parent, state) in levels.last()?.iter().enumerate() {
-                for next in self.successors(state, parent).into_iter().filter(|next| next.peak < bound) {
+                for next in
+                    self.successors(state, parent).into_iter().filter(|next| next.peak < bound)
+                {
                     *effort = effort.saturating_sub(1);
                     let known = best.entry(next.done).or_insert(next);
                     *known = std::cmp::min_by_key(*known, next, |state| state.peak);
@@ -173,7 +220,8 @@ impl Window {
             let bytes = |counts: &dyn Fn(&Lump) -> bool| {
                 lumps.iter().filter(|lump| counts(lump)).map(|lump| lump.bytes).sum::<usize>()
             };
-            let during = state.live + bytes(&|lump| lump.is_born && lump.touched_by & state.done == 0);
+            let during =
+                state.live + bytes(&|lump| lump.is_born && lump.touched_by & state.done == 0);
             let next = State {
                 done,
                 peak: state.peak.max(during),

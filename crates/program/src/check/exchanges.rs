@@ -1,5 +1,5 @@
-//! The proof for exchanges: every access fits its remote buffer, and the transfers of a segment, which are in flight
-//! together, give what they would give one after another.
+//! The proof for exchanges: every access fits its remote buffer, and the transfers of a segment,
+//! which are in flight together, give what they would give one after another.
 
 use tuck_ir::{Value, Variant};
 use tuck_ops::{Checked, Direction, Exchange, Oracle, Resource, constant_row, remote_buffers};
@@ -11,13 +11,17 @@ impl Checker<'_> {
         let plan = &self.program.plan;
         remote_buffers(oracle, &plan.graph)?;
         let mut segment: Vec<(Value, Exchange)> = Vec::new();
-        for value in plan.graph.values().filter(|&value| plan.does_work(value) || plan[value].is_merged) {
-            let exchange = oracle.meaning(&plan.graph, value)?.exchange().filter(|_| plan.does_work(value));
+        for value in
+            plan.graph.values().filter(|&value| plan.does_work(value) || plan[value].is_merged)
+        {
+            let exchange =
+                oracle.meaning(&plan.graph, value)?.exchange().filter(|_| plan.does_work(value));
             if !plan[value].is_merged {
                 segment = Vec::from_iter(exchange.map(|exchange| (value, exchange)));
                 continue;
             }
-            let is_beside = segment.last().is_some_and(|last| plan[last.0].within == plan[value].within);
+            let is_beside =
+                segment.last().is_some_and(|last| plan[last.0].within == plan[value].within);
             let Some(exchange) = exchange.filter(|_| is_beside) else {
                 return Err(fault(
                     self.name(value),
@@ -25,14 +29,19 @@ impl Checker<'_> {
                 ));
             };
             for (other, earlier) in &segment {
-                let clash = if self.disturbs(oracle, value, *other)? || self.disturbs(oracle, *other, value)? {
+                let clash = if self.disturbs(oracle, value, *other)?
+                    || self.disturbs(oracle, *other, value)?
+                {
                     "one writes bytes that the other uses"
                 } else if self.may_share_row((value, &exchange), (*other, earlier)) {
                     "one may store the row that the other uses"
                 } else {
                     continue;
                 };
-                let error = fault(self.name(value), format!("is in flight with `{}`, but {clash}", self.name(*other)));
+                let error = fault(
+                    self.name(value),
+                    format!("is in flight with `{}`, but {clash}", self.name(*other)),
+                );
                 return Err(error.at_value(self.name(*other), "merged with this"));
             }
             segment.push((value, exchange));
@@ -40,7 +49,11 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn may_share_row(&self, (a, first): (Value, &Exchange), (b, second): (Value, &Exchange)) -> bool {
+    fn may_share_row(
+        &self,
+        (a, first): (Value, &Exchange),
+        (b, second): (Value, &Exchange),
+    ) -> bool {
         let [a, b] = [a, b].map(|access| constant_row(&self.program.plan.graph, access));
         matches!(first.resource, Resource::Buffer(_))
             && first.resource == second.resource
@@ -50,9 +63,15 @@ impl Checker<'_> {
 
     /// Whether the result of `writer` meets what `other` reads or writes.
     fn disturbs(&self, oracle: &dyn Oracle, writer: Value, other: Value) -> Checked<bool> {
-        let (plan, meaning) = (&self.program.plan, oracle.meaning(&self.program.plan.graph, other)?);
-        let operands = plan.graph[other].operands.iter().enumerate().filter(|(position, _)| meaning.reads(*position));
-        let is_in_arena = |value: Value| !plan.is_static(value) && plan[value].variant != Variant::Unset;
+        let (plan, meaning) =
+            (&self.program.plan, oracle.meaning(&self.program.plan.graph, other)?);
+        let operands = plan.graph[other]
+            .operands
+            .iter()
+            .enumerate()
+            .filter(|(position, _)| meaning.reads(*position));
+        let is_in_arena =
+            |value: Value| !plan.is_static(value) && plan[value].variant != Variant::Unset;
         for used in operands.map(|(_, &operand)| operand).chain([other]) {
             let meets = if is_in_arena(writer) && is_in_arena(used) {
                 self.bytes(writer, &plan[writer].view)?.meets(&self.bytes(used, &plan[used].view)?)

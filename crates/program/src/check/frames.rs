@@ -1,4 +1,5 @@
-//! The proof that all calls of a function can share its code: their steps do the same things at the same places.
+//! The proof that all calls of a function can share its code: their steps do the same things at the
+//! same places.
 
 use rustc_hash::FxHashMap;
 use tuck_ir::{Frame, Name, Plan, Value};
@@ -25,9 +26,16 @@ pub(super) fn check(plan: &Plan) -> Checked<()> {
     for frame in frames {
         let own = &steps[frame];
         let first = *firsts.entry(&frame.function).or_insert(own);
-        let differs = own.iter().zip(first).find(|&(&a, &b)| code(plan, a) != code(plan, b)).map(|pair| pair.0);
+        let differs = own
+            .iter()
+            .zip(first)
+            .find(|&(&a, &b)| code(plan, a) != code(plan, b))
+            .map(|pair| pair.0);
         if let Some(&value) = differs.or(own.last().filter(|_| own.len() != first.len())) {
-            let what = format!("makes this call of `{}` differ from the first, whose code it shares", frame.function);
+            let what = format!(
+                "makes this call of `{}` differ from the first, whose code it shares",
+                frame.function
+            );
             return Err(fault(&plan.graph[value].name, what));
         }
     }
@@ -39,6 +47,7 @@ fn code(plan: &Plan, value: Value) -> impl PartialEq + '_ {
     let (node, storage) = (&plan.graph[value], &plan[value]);
     // A result without elements is at no place.
     let result = Some(&value).filter(|_| node.ty.elements() > 0);
-    let places = node.operands.iter().chain(result).map(|&value| (plan[value].buffer, &plan[value].view));
+    let places =
+        node.operands.iter().chain(result).map(|&value| (plan[value].buffer, &plan[value].view));
     (&node.op, &storage.variant, places.collect::<Vec<_>>())
 }

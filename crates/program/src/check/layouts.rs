@@ -1,7 +1,7 @@
 //! The proof that a layout holds each element of its buffer exactly once, on tiles that exist.
 //!
-//! Shares that lie within the buffer, repeat nothing and don't meet hold no element twice. If they also have as many
-//! elements as the buffer, they miss none.
+//! Shares that lie within the buffer, repeat nothing and don't meet hold no element twice. If they
+//! also have as many elements as the buffer, they miss none.
 
 use rustc_hash::FxHashSet;
 use tuck_ir::{Layout, counted};
@@ -12,14 +12,18 @@ use super::strided::Strided;
 use crate::Program;
 
 pub(super) fn check(program: &Program) -> Checked<()> {
-    let (plan, lengths, mut proved) = (&program.plan, program.plan.buffer_lengths(), FxHashSet::default());
+    let (plan, lengths, mut proved) =
+        (&program.plan, program.plan.buffer_lengths(), FxHashSet::default());
     for (owner, layout) in program.layouts() {
         let length = lengths[owner.index()];
         if proved.insert((layout, length)) {
-            covers(layout, length, program.tiles).map_err(|what| fault(&plan.graph[owner].name, what))?;
+            covers(layout, length, program.tiles)
+                .map_err(|what| fault(&plan.graph[owner].name, what))?;
         }
     }
-    if let Some(&owner) = program.weights.keys().find(|&&owner| plan[owner].buffer != owner || !plan.is_static(owner)) {
+    if let Some(&owner) =
+        program.weights.keys().find(|&&owner| plan[owner].buffer != owner || !plan.is_static(owner))
+    {
         return Err(fault(&plan.graph[owner].name, "has a layout, but no buffer in the arena"));
     }
     for buffer in &program.buffers {
@@ -47,7 +51,10 @@ pub(super) fn covers(layout: &Layout, length: usize, tiles: usize) -> Result<(),
                 counted(length, "element")
             ));
         } else if share.elements.repeats() {
-            return Err(format!("has a share on tile {} that may hold some element twice", share.tile));
+            return Err(format!(
+                "has a share on tile {} that may hold some element twice",
+                share.tile
+            ));
         }
         shares.push((span, share.tile, Strided::new(0, &share.elements, 1)));
     }

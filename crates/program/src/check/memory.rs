@@ -61,7 +61,8 @@ impl Hits {
     fn first_in(&self, bytes: &Bytes) -> Option<(Value, usize)> {
         let met = bytes.0.iter().flat_map(|(tile, read)| {
             let span = read.span();
-            let nearby = self.writes.range((*tile, span.start - self.longest, 0)..(*tile, span.end, 0));
+            let nearby =
+                self.writes.range((*tile, span.start - self.longest, 0)..(*tile, span.end, 0));
             nearby.filter(move |(_, (_, written))| read.meets(written))
         });
         met.min_by_key(|(key, _)| key.2).map(|(key, (writer, _))| (*writer, key.0))
@@ -87,12 +88,15 @@ fn size_class(span: &Range<i64>) -> u32 {
 impl Memory {
     pub(super) fn new(plan: &Plan, survivors: &[Value]) -> Self {
         let count = plan.graph.nodes.len();
-        let (mut makers, mut last_read) = (Vec::<Value>::with_capacity(count), Vec::with_capacity(count));
+        let (mut makers, mut last_read) =
+            (Vec::<Value>::with_capacity(count), Vec::with_capacity(count));
         for (value, node) in plan.graph.iter() {
             let viewed = node.operands.first().filter(|_| plan[value].variant == Variant::View);
             makers.push(viewed.map_or(value, |operand| makers[operand.index()]));
             last_read.push(Some(value));
-            node.operands.iter().for_each(|operand| last_read[makers[operand.index()].index()] = Some(value));
+            node.operands
+                .iter()
+                .for_each(|operand| last_read[makers[operand.index()].index()] = Some(value));
         }
         survivors.iter().for_each(|value| last_read[makers[value.index()].index()] = None);
         let mut finished = vec![Vec::new(); count];
@@ -112,7 +116,10 @@ impl Memory {
     pub(super) fn hold(&mut self, value: Value, bytes: &Bytes) {
         self.spans[value.index()] = bytes.spans();
         for (tile, span) in &self.spans[value.index()] {
-            self.held.entry((*tile, size_class(span))).or_default().insert((span.start, value), span.end);
+            self.held
+                .entry((*tile, size_class(span)))
+                .or_default()
+                .insert((span.start, value), span.end);
         }
     }
 
@@ -120,7 +127,10 @@ impl Memory {
     pub(super) fn release(&mut self, node: Value) {
         for maker in std::mem::take(&mut self.finished[node.index()]) {
             for (tile, span) in std::mem::take(&mut self.spans[maker.index()]) {
-                self.held.entry((tile, size_class(&span))).or_default().remove(&(span.start, maker));
+                self.held
+                    .entry((tile, size_class(&span)))
+                    .or_default()
+                    .remove(&(span.start, maker));
             }
             self.hits[maker.index()] = Hits::default();
         }
@@ -130,7 +140,8 @@ impl Memory {
         for (tile, bytes) in bytes.0 {
             let span = bytes.span();
             for ((_, class), held) in self.held.range((tile, 0)..(tile + 1, 0)) {
-                let nearby = held.range((span.start - (2 << class), Value::at(0))..(span.end, Value::at(0)));
+                let nearby =
+                    held.range((span.start - (2 << class), Value::at(0))..(span.end, Value::at(0)));
                 for ((_, maker), _) in nearby.filter(|(_, end)| **end > span.start) {
                     self.hits[maker.index()].add(writer, tile, &bytes);
                 }
@@ -138,7 +149,8 @@ impl Memory {
         }
     }
 
-    /// The first step that has written some of these bytes of a value since it was made, and on which tile.
+    /// The first step that has written some of these bytes of a value since it was made, and on
+    /// which tile.
     pub(super) fn spoiler(&self, value: Value, bytes: &Bytes) -> Option<(Value, usize)> {
         self.hits[self.makers[value.index()].index()].first_in(bytes)
     }

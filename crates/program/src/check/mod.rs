@@ -1,16 +1,16 @@
 //! The checker: a proof that a Program computes its graph, sharing no code with the planner.
 //!
-//! The argument is an induction over the nodes. Say that a value is **intact** in some of its bytes when no
-//! step has written them since the value was made. If every step finds the bytes that it reads intact, and its
-//! result overlaps its operands only as its op declares, then it computes what the graph says. A view is its
-//! operand's bytes, so the checker derives its place again and reads through it. At the end the outputs must
-//! be intact. Separately, `pieces` shows that split values are computed from the right regions, and
-//! `frames` that the calls of a function are the same code, `code` that it is resident, and `updates` that weights
-//! are written safely.
+//! The argument is an induction over the nodes. Say that a value is **intact** in some of its bytes
+//! when no step has written them since the value was made. If every step finds the bytes that it
+//! reads intact, and its result overlaps its operands only as its op declares, then it computes
+//! what the graph says. A view is its operand's bytes, so the checker derives its place again and
+//! reads through it. At the end the outputs must be intact. Separately, `pieces` shows that split
+//! values are computed from the right regions, and `frames` that the calls of a function are the
+//! same code, `code` that it is resident, and `updates` that weights are written safely.
 //!
-//! `layouts` shows first that each element has one slot on one tile. The checker then works on the tiles' addresses,
-//! and trusts no lifetime, constraint or variant that the planner recorded. Its cost grows with the steps and the
-//! shares, not the bytes.
+//! `layouts` shows first that each element has one slot on one tile. The checker then works on the
+//! tiles' addresses, and trusts no lifetime, constraint or variant that the planner recorded. Its
+//! cost grows with the steps and the shares, not the bytes.
 
 mod code;
 mod exchanges;
@@ -33,10 +33,12 @@ use tuck_ops::{Checked, Meaning, Oracle};
 
 use crate::Program;
 
-/// Proves a program safe, or gives its first fault. `kept` holds the inputs that must survive a run.
+/// Proves a program safe, or gives its first fault. `kept` holds the inputs that must survive a
+/// run.
 pub fn check(oracle: &dyn Oracle, program: &Program, kept: &[Value]) -> Checked<()> {
     let graph = &program.plan.graph;
-    let survivors: Vec<_> = graph.results().map(|output| output.value).chain(kept.iter().copied()).collect();
+    let survivors: Vec<_> =
+        graph.results().map(|output| output.value).chain(kept.iter().copied()).collect();
     layouts::check(program)?;
     shards::check(oracle, program)?;
     let mut checker = Checker { program, memory: Memory::new(&program.plan, &survivors) };
@@ -46,7 +48,10 @@ pub fn check(oracle: &dyn Oracle, program: &Program, kept: &[Value]) -> Checked<
     }
     for value in survivors {
         if program.plan.is_static(value) || !program.plan[value].view.is_dense() {
-            return Err(fault(&graph[value].name, "is an output, but doesn't lie row-major in the arena"));
+            return Err(fault(
+                &graph[value].name,
+                "is an output, but doesn't lie row-major in the arena",
+            ));
         }
         checker.read(value, None)?;
     }
@@ -74,8 +79,10 @@ impl Checker<'_> {
     /// The bytes on the tiles of a view of the buffer that holds `value`.
     fn bytes(&self, value: Value, view: &View) -> Checked<Bytes> {
         let width = |value: Value| self.program.plan.graph[value].ty.dtype.bytes();
-        let buffer =
-            self.program.buffer_of(value).ok_or_else(|| fault(self.name(value), "has no buffer in the arena"))?;
+        let buffer = self
+            .program
+            .buffer_of(value)
+            .ok_or_else(|| fault(self.name(value), "has no buffer in the arena"))?;
         let outside = || fault(self.name(value), "lies outside its buffer, or is not aligned");
         let on_tile = |tile: usize, slots: &View| {
             let block = buffer.block(tile).ok_or_else(outside)?;
@@ -107,25 +114,39 @@ impl Checker<'_> {
         }
         let bytes = self.bytes(value, &self.program.plan[value].view)?;
         let Some((writer, tile)) = self.memory.spoiler(value, &bytes) else { return Ok(bytes) };
-        let when = reader.map_or("the run ends".into(), |reader| format!("`{}` reads it", self.name(reader)));
+        let when = reader
+            .map_or("the run ends".into(), |reader| format!("`{}` reads it", self.name(reader)));
         let place = if self.program.tiles > 1 { format!(" on tile {tile}") } else { String::new() };
-        let error = fault(self.name(writer), format!("overwrites `{}`{place} before {when}", self.name(value)));
-        Err(reader.into_iter().fold(error, |error, reader| error.at_value(self.name(reader), "the read")))
+        let error = fault(
+            self.name(writer),
+            format!("overwrites `{}`{place} before {when}", self.name(value)),
+        );
+        Err(reader
+            .into_iter()
+            .fold(error, |error, reader| error.at_value(self.name(reader), "the read")))
     }
 
     fn node(&mut self, value: Value, meaning: &Meaning) -> Checked<()> {
         let plan = &self.program.plan;
         let (node, storage) = (&plan.graph[value], &plan[value]);
-        let require = |holds: bool, otherwise: &str| if holds { Ok(()) } else { Err(fault(&node.name, otherwise)) };
+        let require = |holds: bool, otherwise: &str| {
+            if holds { Ok(()) } else { Err(fault(&node.name, otherwise)) }
+        };
         require(storage.view.shape() == *node.ty.shape, "has a view of another shape")?;
-        require(storage.after.iter().all(|&earlier| earlier < value), "runs before a node that it must follow")?;
+        require(
+            storage.after.iter().all(|&earlier| earlier < value),
+            "runs before a node that it must follow",
+        )?;
         require(node.op.invocation().is_none(), "is a call that is not written out")?;
         if storage.variant == Variant::Unset {
             return Ok(());
         }
         if storage.variant == Variant::View {
-            let source =
-                node.operands.first().map(|&operand| &plan[operand]).filter(|source| source.buffer == storage.buffer);
+            let source = node
+                .operands
+                .first()
+                .map(|&operand| &plan[operand])
+                .filter(|source| source.buffer == storage.buffer);
             let source = source.filter(|source| source.variant != Variant::Unset);
             let derived = source.and_then(|source| meaning.view(&source.view));
             return require(
@@ -135,14 +156,15 @@ impl Checker<'_> {
         }
         offload::node(plan, value, meaning)?;
         if plan.is_remote(value) || plan.is_update(value) {
-            let is_one_step = meaning.inlined().is_none() && !matches!(storage.variant, Variant::Holds(_));
+            let is_one_step =
+                meaning.inlined().is_none() && !matches!(storage.variant, Variant::Holds(_));
             let is_join = meaning.is_part() && !plan.does_work(value);
             require(is_one_step || is_join || !plan.is_update(value), "writes outside the arena")?;
             return self.operands(value, meaning, &[]);
         }
         if plan.is_static(value) || storage.variant == Variant::Lazy {
-            let is_derived =
-                storage.variant == Variant::Lazy && node.operands.iter().all(|&operand| plan.is_static(operand));
+            let is_derived = storage.variant == Variant::Lazy
+                && node.operands.iter().all(|&operand| plan.is_static(operand));
             require(
                 is_derived && meaning.is_repeatable() && !node.op.is_source()
                     || node.op.is_source() && storage.variant == Variant::Fresh,
@@ -175,10 +197,13 @@ impl Checker<'_> {
         let plan = &self.program.plan;
         let storage = &plan[value];
         for (position, &operand) in plan.graph[value].operands.iter().enumerate() {
-            let clash = |what: &str| Err(fault(self.name(value), format!("{what} `{}`", self.name(operand))));
+            let clash = |what: &str| {
+                Err(fault(self.name(value), format!("{what} `{}`", self.name(operand))))
+            };
             let lies_at = |view: Option<View>| {
                 let own = plan[operand].view.clone();
-                plan[operand].buffer == storage.buffer && view.and_then(|view| view.reshaped(&own.shape())) == Some(own)
+                plan[operand].buffer == storage.buffer
+                    && view.and_then(|view| view.reshaped(&own.shape())) == Some(own)
             };
             let is_shared = lies_at(Some(storage.view.clone())) && meaning.overwrites(position);
             if storage.variant.holds(position)
@@ -194,7 +219,9 @@ impl Checker<'_> {
             }
             let bytes = self.read(operand, Some(value))?;
             let may_overlap = match storage.variant {
-                Variant::Over(target) => is_shared && (target == position || meaning.reads_before_writing()),
+                Variant::Over(target) => {
+                    is_shared && (target == position || meaning.reads_before_writing())
+                }
                 _ => false,
             };
             if !may_overlap && written.iter().any(|result| result.meets(&bytes)) {

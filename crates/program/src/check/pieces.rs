@@ -1,7 +1,8 @@
 //! The proof that a split graph computes the values of the unsplit one.
 //!
-//! Each value is some region of some whole. A piece must read exactly the regions that its op's index map
-//! gives, a `join` must put adjacent regions of one whole together, and every other reader needs all of it.
+//! Each value is some region of some whole. A piece must read exactly the regions that its op's
+//! index map gives, a `join` must put adjacent regions of one whole together, and every other
+//! reader needs all of it.
 
 use rustc_hash::FxHashMap;
 use tuck_ir::{Graph, Name, OpKind, Piece, Region, Value, Whole};
@@ -40,7 +41,8 @@ struct Tracer<'a> {
     oracle: &'a dyn Oracle,
     graph: &'a Graph,
     parts: Vec<Part<'a>>,
-    /// What each name stands for. An operand that a later pass renamed is bound where it is first read.
+    /// What each name stands for. An operand that a later pass renamed is bound where it is first
+    /// read.
     named: FxHashMap<&'a Name, Of<'a>>,
 }
 
@@ -64,7 +66,9 @@ pub(super) fn check(oracle: &dyn Oracle, graph: &Graph) -> Checked<()> {
         tracer.parts.push(part);
     }
     match graph.outputs.iter().find(|output| !tracer.parts[output.value.index()].is_complete()) {
-        Some(output) => Err(fault(&graph[output.value].name, "is an output, but only a piece of a value")),
+        Some(output) => {
+            Err(fault(&graph[output.value].name, "is an output, but only a piece of a value"))
+        }
         None => Ok(()),
     }
 }
@@ -82,13 +86,18 @@ impl<'a> Tracer<'a> {
                 part.region.0[cut.axis] = start + cut.start..start + cut.end;
                 part
             }),
-            Some(Primitive::Join(join)) => {
-                operands.clone().map(|part| Some(part.clone())).reduce(|a, b| joined(a?, &b?, join.axis)).flatten()
-            }
+            Some(Primitive::Join(join)) => operands
+                .clone()
+                .map(|part| Some(part.clone()))
+                .reduce(|a, b| joined(a?, &b?, join.axis))
+                .flatten(),
             _ => None,
         };
-        let own = operands.all(Part::is_complete).then(|| Part::all(Of::Value(value), &node.ty.shape));
-        moved.or(own).ok_or_else(|| fault(&node.name, "reads a value of which some piece is missing or out of place"))
+        let own =
+            operands.all(Part::is_complete).then(|| Part::all(Of::Value(value), &node.ty.shape));
+        moved.or(own).ok_or_else(|| {
+            fault(&node.name, "reads a value of which some piece is missing or out of place")
+        })
     }
 
     fn piece(&mut self, value: Value, piece: &'a Piece) -> Checked<Part<'a>> {
@@ -99,11 +108,16 @@ impl<'a> Tracer<'a> {
         for (read, operand) in restriction.reads.iter().zip(&node.operands) {
             let found = &self.parts[operand.index()];
             let wanted = match read {
-                Read::Partial => Part { summed: sum.first().map(|range| range.start), ..own.clone() },
+                Read::Partial => {
+                    Part { summed: sum.first().map(|range| range.start), ..own.clone() }
+                }
                 Read::Operand(_, region) if region.is_empty() => continue,
                 Read::Operand(position, region) => {
                     let (name, ty) = &piece.whole.operands[*position];
-                    Part { region: region.clone(), ..Part::all(*self.named.entry(name).or_insert(found.of), &ty.shape) }
+                    Part {
+                        region: region.clone(),
+                        ..Part::all(*self.named.entry(name).or_insert(found.of), &ty.shape)
+                    }
                 }
             };
             if *found != wanted {
@@ -117,7 +131,8 @@ impl<'a> Tracer<'a> {
             }
         }
         own.region = Region(region.into());
-        own.summed = sum.first().map(|range| range.end).filter(|&end| Some(end) != whole.index_map.sum);
+        own.summed =
+            sum.first().map(|range| range.end).filter(|&end| Some(end) != whole.index_map.sum);
         Ok(own)
     }
 }

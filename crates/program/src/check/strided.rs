@@ -33,7 +33,8 @@ impl Strided {
         self.first..self.first + reach(&self.axes) + i64::from(!self.axes.is_empty())
     }
 
-    /// Counting down from the other box's last byte turns `a = b` into one sum of non-negative terms.
+    /// Counting down from the other box's last byte turns `a = b` into one sum of non-negative
+    /// terms.
     pub(super) fn meets(&self, other: &Self) -> bool {
         let (own, others) = (self.span(), other.span());
         if own.start.max(others.start) >= own.end.min(others.end) {
@@ -45,7 +46,8 @@ impl Strided {
         while let Some((count, target)) = pending.pop() {
             let Some((&(stride, last), finer)) = axes[..count].split_last() else { return true };
             let least = ((target - reach(finer)).max(0) + stride - 1) / stride;
-            let rests = (least..=last.min(target / stride)).map(|index| (finer.len(), target - index * stride));
+            let rests = (least..=last.min(target / stride))
+                .map(|index| (finer.len(), target - index * stride));
             pending.extend(rests.filter(|rest| seen.insert(*rest)));
         }
         false
@@ -82,7 +84,9 @@ mod tests {
         let elements = view.axes().iter().fold(vec![view.offset()], spread);
         elements
             .iter()
-            .flat_map(|at| (0..element).map(move |byte| (base + byte) as isize + at * element as isize))
+            .flat_map(|at| {
+                (0..element).map(move |byte| (base + byte) as isize + at * element as isize)
+            })
             .collect()
     }
 
@@ -90,14 +94,20 @@ mod tests {
     fn overlap_agrees_with_counting_every_byte() {
         let mut random = fastrand::Rng::with_seed(1);
         let mut draw = || {
-            let axes: Vec<_> = (0..random.usize(0..4)).map(|_| (random.usize(0..5), random.isize(-12..13))).collect();
+            let axes: Vec<_> = (0..random.usize(0..4))
+                .map(|_| (random.usize(0..5), random.isize(-12..13)))
+                .collect();
             (random.usize(0..24), View::new(random.isize(0..12), axes), 1 << random.usize(0..3))
         };
         let mut met = 0;
         for _ in 0..20_000 {
             let (a, b) = (draw(), draw());
             let expected = !bytes(a.0, &a.1, a.2).is_disjoint(&bytes(b.0, &b.1, b.2));
-            assert_eq!(Strided::new(a.0, &a.1, a.2).meets(&Strided::new(b.0, &b.1, b.2)), expected, "{a:?} {b:?}");
+            assert_eq!(
+                Strided::new(a.0, &a.1, a.2).meets(&Strided::new(b.0, &b.1, b.2)),
+                expected,
+                "{a:?} {b:?}"
+            );
             met += usize::from(expected);
         }
         assert!((1_000..19_000).contains(&met));

@@ -1,8 +1,9 @@
-//! The proof for the bytes outside the arena: only a declared update writes them, each weight has at most one, and
-//! nothing reads a weight's old value afterwards.
+//! The proof for the bytes outside the arena: only a declared update writes them, each weight has
+//! at most one, and nothing reads a weight's old value afterwards.
 //!
-//! An update is one step, or a join that holds several in their places. Those write each element once, so the new
-//! value is always intact. A weight that is updated in remote memory is reached by nothing but transfers.
+//! An update is one step, or a join that holds several in their places. Those write each element
+//! once, so the new value is always intact. A weight that is updated in remote memory is reached by
+//! nothing but transfers.
 
 use tuck_ir::{Plan, Value, Variant};
 use tuck_ops::{Checked, Meaning, Oracle};
@@ -30,19 +31,25 @@ fn declared(oracle: &dyn Oracle, plan: &Plan) -> Checked<Vec<Option<Update>>> {
     for (position, weight) in graph.updates() {
         let value = graph.outputs[position].value;
         let steps = match &plan[value].variant {
-            Variant::Holds(held) if held.len() == graph[value].operands.len() => &graph[value].operands[..],
+            Variant::Holds(held) if held.len() == graph[value].operands.len() => {
+                &graph[value].operands[..]
+            }
             _ => std::slice::from_ref(&value),
         };
-        let spills =
-            steps.iter().map(|&step| Ok(oracle.meaning(graph, step)?.spills())).collect::<Checked<Vec<_>>>()?;
-        let is_stored = steps.iter().all(|&step| plan.does_work(step) && plan[step].buffer == weight)
-            && spills.iter().all(|&spill| spill == spills[0])
-            && (plan[value].buffer, &plan[value].view, &graph[value].ty)
-                == (weight, &plan[weight].view, &graph[weight].ty);
+        let spills = steps
+            .iter()
+            .map(|&step| Ok(oracle.meaning(graph, step)?.spills()))
+            .collect::<Checked<Vec<_>>>()?;
+        let is_stored =
+            steps.iter().all(|&step| plan.does_work(step) && plan[step].buffer == weight)
+                && spills.iter().all(|&spill| spill == spills[0])
+                && (plan[value].buffer, &plan[value].view, &graph[value].ty)
+                    == (weight, &plan[weight].view, &graph[weight].ty);
         let writes = steps.iter().map(|&step| (step, bytes(plan, step))).collect();
         let update = Update { value, writes, is_remote: spills.contains(&true) };
         if !is_stored || updates[weight.index()].replace(update).is_some() {
-            let what = format!("updates `{}`, but is not what is written there", graph[weight].name);
+            let what =
+                format!("updates `{}`, but is not what is written there", graph[weight].name);
             return Err(fault(&graph[value].name, what));
         }
     }
@@ -55,16 +62,27 @@ pub(super) fn check(oracle: &dyn Oracle, plan: &Plan) -> Checked<()> {
     let mut makers = Vec::<Value>::with_capacity(updates.len());
     for (value, node) in graph.iter() {
         let variant = &plan[value].variant;
-        makers.push(if *variant == Variant::View { makers[node.operands[0].index()] } else { value });
-        let is_part_of = |update: &Update| update.value == value || update.writes.iter().any(|write| write.0 == value);
-        if plan.is_update(value) && !updates[plan[value].buffer.index()].as_ref().is_some_and(is_part_of) {
+        makers.push(if *variant == Variant::View {
+            makers[node.operands[0].index()]
+        } else {
+            value
+        });
+        let is_part_of = |update: &Update| {
+            update.value == value || update.writes.iter().any(|write| write.0 == value)
+        };
+        if plan.is_update(value)
+            && !updates[plan[value].buffer.index()].as_ref().is_some_and(is_part_of)
+        {
             return Err(fault(name(value), "writes outside the arena"));
         }
         for (position, &operand) in node.operands.iter().enumerate() {
             let weight = plan[operand].buffer;
             let Some(update) = &updates[weight.index()] else { continue };
             if *variant == Variant::Lazy {
-                return Err(fault(name(value), format!("is computed once, but `{}` is updated", name(weight))));
+                return Err(fault(
+                    name(value),
+                    format!("is computed once, but `{}` is updated", name(weight)),
+                ));
             }
             if !plan.does_work(value) {
                 continue;
@@ -72,20 +90,30 @@ pub(super) fn check(oracle: &dyn Oracle, plan: &Plan) -> Checked<()> {
             let meaning = oracle.meaning(graph, value)?;
             if meaning.reads(position) && meaning.fetches(position) != update.is_remote {
                 let what = match update.is_remote {
-                    true => format!("reads `{}` without fetching it, but its update is spilled", name(weight)),
+                    true => format!(
+                        "reads `{}` without fetching it, but its update is spilled",
+                        name(weight)
+                    ),
                     false => format!("fetches `{}`, but its update is not spilled", name(weight)),
                 };
                 return Err(fault(name(value), what));
             }
             let (is_old, read) = (!plan.is_update(makers[operand.index()]), bytes(plan, operand));
-            for &(writer, _) in update.writes.iter().filter(|write| is_old && write.0 <= value && write.1.meets(&read))
+            for &(writer, _) in update
+                .writes
+                .iter()
+                .filter(|write| is_old && write.0 <= value && write.1.meets(&read))
             {
                 if writer < value {
-                    let what = format!("overwrites `{}` before `{}` reads it", name(weight), name(value));
+                    let what =
+                        format!("overwrites `{}` before `{}` reads it", name(weight), name(value));
                     return Err(fault(name(writer), what).at_value(name(value), "the read"));
                 }
                 if !reads_in_time(plan, &meaning, value, position) {
-                    let what = format!("overlaps, in a way that its op doesn't allow, `{}`", name(operand));
+                    let what = format!(
+                        "overlaps, in a way that its op doesn't allow, `{}`",
+                        name(operand)
+                    );
                     return Err(fault(name(value), what));
                 }
             }
@@ -94,7 +122,8 @@ pub(super) fn check(oracle: &dyn Oracle, plan: &Plan) -> Checked<()> {
     Ok(())
 }
 
-/// Whether an update reads each element of this operand, which lies in its weight, before it writes that element.
+/// Whether an update reads each element of this operand, which lies in its weight, before it writes
+/// that element.
 fn reads_in_time(plan: &Plan, meaning: &Meaning, update: Value, position: usize) -> bool {
     let (storage, view) = (&plan[update], &plan[plan.graph[update].operands[position]].view);
     matches!(storage.variant, Variant::Over(target) if target == position || meaning.reads_before_writing())

@@ -11,7 +11,8 @@ pub fn is_refusal(decision: &Diagnostic) -> bool {
     ["not-in-place", "copied-in", "not-a-view"].contains(&decision.code)
 }
 
-/// The values that a decision was made for. A refusal also points at others, which are only its reasons.
+/// The values that a decision was made for. A refusal also points at others, which are only its
+/// reasons.
 fn subjects(decision: &Diagnostic) -> impl Iterator<Item = &Name> {
     let labels = decision.labels.iter().take(if is_refusal(decision) { 1 } else { usize::MAX });
     labels.filter_map(|label| if let Site::Value(name) = &label.site { Some(name) } else { None })
@@ -34,11 +35,15 @@ impl<'a> Decisions<'a> {
     pub(super) fn of(compilation: &Compilation<'a>) -> Self {
         let notes = compilation.notes(compilation.pipeline().passes.len());
         let all: Vec<_> = notes.filter(|note| note.severity == Severity::Note).collect();
-        let (mut by_subject, mut by_phrase) = <(FxHashMap<_, Vec<_>>, FxHashMap<_, Vec<_>>)>::default();
+        let (mut by_subject, mut by_phrase) =
+            <(FxHashMap<_, Vec<_>>, FxHashMap<_, Vec<_>>)>::default();
         for (index, &decision) in all.iter().enumerate() {
             subjects(decision).for_each(|name| by_subject.entry(&**name).or_default().push(index));
             if is_refusal(decision) {
-                decision.message.split('`').for_each(|phrase| by_phrase.entry(phrase).or_default().push(index));
+                decision
+                    .message
+                    .split('`')
+                    .for_each(|phrase| by_phrase.entry(phrase).or_default().push(index));
             }
         }
         Self { all, by_subject, by_phrase }
@@ -49,13 +54,23 @@ impl<'a> Decisions<'a> {
     }
 
     /// The decisions that were made for any of these values.
-    pub(super) fn about(&self, names: &[&Name]) -> impl Iterator<Item = &'a Diagnostic> + use<'a, '_> {
-        self.in_order(names.iter().filter_map(|name| self.by_subject.get(&***name)).flatten().collect())
+    pub(super) fn about(
+        &self,
+        names: &[&Name],
+    ) -> impl Iterator<Item = &'a Diagnostic> + use<'a, '_> {
+        self.in_order(
+            names.iter().filter_map(|name| self.by_subject.get(&***name)).flatten().collect(),
+        )
     }
 
     /// The refusals that speak of any of these values, but were made for another.
-    pub(super) fn involving(&self, names: &[&Name]) -> impl Iterator<Item = &'a Diagnostic> + use<'a, '_> {
-        let is_for_another = |refusal: &Diagnostic| refusal.subject().is_none_or(|subject| !names.contains(&subject));
+    pub(super) fn involving(
+        &self,
+        names: &[&Name],
+    ) -> impl Iterator<Item = &'a Diagnostic> + use<'a, '_> {
+        let is_for_another = |refusal: &Diagnostic| {
+            refusal.subject().is_none_or(|subject| !names.contains(&subject))
+        };
         let speaking = names.iter().flat_map(|name| {
             // A name may itself hold a backtick.
             let candidates = name.split('`').next().and_then(|phrase| self.by_phrase.get(phrase));
@@ -64,7 +79,10 @@ impl<'a> Decisions<'a> {
         self.in_order(speaking.filter(|&&index| is_for_another(self.all[index])).collect())
     }
 
-    fn in_order<'s>(&'s self, indices: BTreeSet<&'s usize>) -> impl Iterator<Item = &'a Diagnostic> + use<'a, 's> {
+    fn in_order<'s>(
+        &'s self,
+        indices: BTreeSet<&'s usize>,
+    ) -> impl Iterator<Item = &'a Diagnostic> + use<'a, 's> {
         indices.into_iter().map(|&index| self.all[index])
     }
 }

@@ -27,7 +27,9 @@ impl State {
         let Some((holder, op, maker)) = self.value.as_ref().filter(|_| !is_split) else {
             return match (&before.value, self.pieces) {
                 (_, 1..) => format!("split into {}", counted(self.pieces, "piece")),
-                (Some((_, op, _)), _) if op == "constant" => "taken into the ops that read it".into(),
+                (Some((_, op, _)), _) if op == "constant" => {
+                    "taken into the ops that read it".into()
+                }
                 _ => "dropped, since nothing needs it".into(),
             };
         };
@@ -42,11 +44,16 @@ impl State {
             }
             Some(_) => format!("merged into `{holder}` ({op})"),
         };
-        let is_new =
-            |maker: &&Name| **maker != pass.name && earlier.is_none_or(|(.., was)| was.as_ref() != Some(maker));
+        let is_new = |maker: &&Name| {
+            **maker != pass.name && earlier.is_none_or(|(.., was)| was.as_ref() != Some(maker))
+        };
         match maker.as_ref().filter(is_new) {
-            Some(maker) if rule_of(pass, maker).is_some() => format!("{what}, by the rule `{maker}`"),
-            Some(maker) if !matches!(pass.engine, Engine::Fuse(_)) => format!("{what}, by `{maker}`"),
+            Some(maker) if rule_of(pass, maker).is_some() => {
+                format!("{what}, by the rule `{maker}`")
+            }
+            Some(maker) if !matches!(pass.engine, Engine::Fuse(_)) => {
+                format!("{what}, by `{maker}`")
+            }
             _ => what,
         }
     }
@@ -84,24 +91,35 @@ impl History {
             history.changes.push([pass.name.to_string(), state.change_from(&before, name, pass)]);
             if let Some((holder, _, maker)) = &state.value {
                 history.holders.push(holder.clone());
-                let is_new = |maker: &&Name| before.value.as_ref().is_none_or(|(.., was)| was.as_ref() != Some(maker));
-                history.rules.extend(maker.as_ref().filter(is_new).and_then(|maker| rule_of(pass, maker)).map(
-                    |rule| {
-                        Diagnostic::note("rule-won", format!("the rule `{}` made `{holder}`", rule.name))
+                let is_new = |maker: &&Name| {
+                    before.value.as_ref().is_none_or(|(.., was)| was.as_ref() != Some(maker))
+                };
+                history.rules.extend(
+                    maker.as_ref().filter(is_new).and_then(|maker| rule_of(pass, maker)).map(
+                        |rule| {
+                            Diagnostic::note(
+                                "rule-won",
+                                format!("the rule `{}` made `{holder}`", rule.name),
+                            )
                             .at_value(holder, "its result")
                             .at(rule.site.field("name"), "the rule")
-                    },
-                ));
+                        },
+                    ),
+                );
             }
             before = state;
         }
         if history.changes.is_empty() {
             let last = &stages[passes.len()];
-            let known = source.graph().nodes.iter().chain(&last.graph().nodes).map(|node| &node.name);
+            let known =
+                source.graph().nodes.iter().chain(&last.graph().nodes).map(|node| &node.name);
             let help = did_you_mean(name, known.collect::<std::collections::BTreeSet<_>>());
-            return Err(Diagnostic::error("unknown-name", format!("the model has no value called `{name}`"))
-                .help(help)
-                .into());
+            return Err(Diagnostic::error(
+                "unknown-name",
+                format!("the model has no value called `{name}`"),
+            )
+            .help(help)
+            .into());
         }
         Ok(history)
     }

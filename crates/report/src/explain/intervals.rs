@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-/// Items over ranges, as a balanced tree that is implicit in their order: the root of a run is its middle.
+/// Items over ranges, as a balanced tree that is implicit in their order: the root of a run is its
+/// middle.
 pub(super) struct Intervals<T> {
     /// By rising start.
     items: Vec<(Range<usize>, T)>,
@@ -35,14 +36,18 @@ impl<T> Intervals<T> {
             - self.ends.partition_point(|&end| end <= range.start)
     }
 
-    /// The items that meet a range, which must not be empty. Each is found only when it is asked for.
+    /// The items that meet a range, which must not be empty. Each is found only when it is asked
+    /// for.
     pub(super) fn meeting(&self, range: &Range<usize>) -> impl Iterator<Item = &T> {
         let mut runs = Vec::from_iter(std::iter::once(0..self.items.len()));
         std::iter::from_fn(move || {
             loop {
                 let run = runs.pop()?;
                 let root = run.start + run.len() / 2;
-                if run.is_empty() || self.reach[root] <= range.start || self.items[run.start].0.start >= range.end {
+                if run.is_empty()
+                    || self.reach[root] <= range.start
+                    || self.items[run.start].0.start >= range.end
+                {
                     continue;
                 }
                 runs.extend([root + 1..run.end, run.start..root]);
@@ -69,10 +74,13 @@ mod tests {
 
     #[test]
     fn it_finds_what_a_scan_would() {
-        let ranges: Vec<_> = (0..200).map(|index| index * 37 % 101..index * 37 % 101 + index % 23).collect();
+        let ranges: Vec<_> =
+            (0..200).map(|index| index * 37 % 101..index * 37 % 101 + index % 23).collect();
         let intervals = Intervals::new(ranges.iter().cloned().zip(0..).collect());
         for asked in (0..130).flat_map(|start| [start..start + 1, start..start + 17]) {
-            let meets = |&index: &usize| ranges[index].start.max(asked.start) < ranges[index].end.min(asked.end);
+            let meets = |&index: &usize| {
+                ranges[index].start.max(asked.start) < ranges[index].end.min(asked.end)
+            };
             let mut found: Vec<usize> = intervals.meeting(&asked).copied().collect();
             found.sort_unstable();
             assert_eq!(found, (0..ranges.len()).filter(meets).collect::<Vec<_>>());

@@ -6,7 +6,8 @@ use tuck_ir::{Graph, Name, Node, OpKind, Value};
 
 /// The names that a node answers to. A piece answers to its whole's.
 pub(crate) fn names_of(node: &Node) -> impl Iterator<Item = &Name> {
-    let whole = if let OpKind::Piece(piece) = node.op.kind() { Some(&piece.whole.name) } else { None };
+    let whole =
+        if let OpKind::Piece(piece) = node.op.kind() { Some(&piece.whole.name) } else { None };
     node.known_as().chain(whole)
 }
 
@@ -40,7 +41,8 @@ impl Lookup {
                 }
             }
         }
-        // Later claims win: a value's own name counts for more than an output's, and that for more than a source's.
+        // Later claims win: a value's own name counts for more than an output's, and that for more
+        // than a source's.
         let outputs = graph.outputs.iter().map(|output| (&output.name, output.value));
         for (name, value) in outputs.chain(graph.iter().map(|(value, node)| (&node.name, value))) {
             found.entry(name.clone()).or_default().value = Some(value);

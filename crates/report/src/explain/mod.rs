@@ -24,7 +24,8 @@ use crate::text::table;
 /// The most names that one sentence lists.
 const MAX_NAMED: usize = 6;
 
-/// An answer: a sentence, a table of `N` columns, and the decisions behind them. Names stand in backticks.
+/// An answer: a sentence, a table of `N` columns, and the decisions behind them. Names stand in
+/// backticks.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Explanation<const N: usize> {
     /// The gist.
@@ -56,14 +57,19 @@ impl Section {
 impl<const N: usize> Explanation<N> {
     /// As plain text, with each section's decisions as `show` gives them.
     pub fn text(&self, show: impl Fn(&[Diagnostic]) -> String) -> String {
-        let sections =
-            self.sections.iter().flat_map(|section| [format!("{}\n", section.heading), show(&section.decisions)]);
-        let parts = [format!("{}\n", self.title), table(self.sides, &self.rows)].into_iter().chain(sections);
+        let sections = self
+            .sections
+            .iter()
+            .flat_map(|section| [format!("{}\n", section.heading), show(&section.decisions)]);
+        let parts = [format!("{}\n", self.title), table(self.sides, &self.rows)]
+            .into_iter()
+            .chain(sections);
         parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
     }
 }
 
-/// Answers questions about one program. It indexes the program once, so keep it to ask about many tensors.
+/// Answers questions about one program. It indexes the program once, so keep it to ask about many
+/// tensors.
 pub struct Explainer<'a> {
     compilation: &'a Compilation<'a>,
     program: &'a Program,

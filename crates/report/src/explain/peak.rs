@@ -18,10 +18,19 @@ impl Explainer<'_> {
         let arena = self.program.arena_bytes();
         let mut text = format!("The arena is {} ({} bytes)", Size(arena), grouped(arena));
         if self.program.tiles > 1 {
-            text += &format!(" over {} tiles ({})", self.program.tiles, balance(&self.program.tile_bytes()));
+            text += &format!(
+                " over {} tiles ({})",
+                self.program.tiles,
+                balance(&self.program.tile_bytes())
+            );
         }
         let Some((at, peak)) = self.program.peak().filter(|(_, peak)| *peak > 0) else {
-            return Explanation { title: text + ".", rows: Vec::new(), sections: Vec::new(), sides: "" };
+            return Explanation {
+                title: text + ".",
+                rows: Vec::new(),
+                sections: Vec::new(),
+                sides: "",
+            };
         };
         if arena > peak {
             text += &format!(", of which {} is lost to alignment and gaps", Size(arena - peak));
@@ -44,7 +53,11 @@ impl Explainer<'_> {
         let row = |part: &Alive| {
             let ty = &self.graph[part.value].ty;
             let some = if part.bytes < ty.bytes() { "part of " } else { "" };
-            [Size(part.bytes).to_string(), format!("{some}{}: {ty}", self.name(part.value)), self.why_alive(part, at)]
+            [
+                Size(part.bytes).to_string(),
+                format!("{some}{}: {ty}", self.name(part.value)),
+                self.why_alive(part, at),
+            ]
         };
         let mut rows: Vec<_> = alive.iter().take(LISTED).map(row).collect();
         if let Some(rest) = alive.get(LISTED..).filter(|rest| !rest.is_empty()) {
@@ -57,11 +70,18 @@ impl Explainer<'_> {
     /// What would set the peak if this step didn't.
     fn runners_up(&self, at: Value, peak: usize) -> String {
         let live = self.program.live_bytes();
-        let (level, lower): (Vec<Value>, Vec<Value>) =
-            self.steps.iter().filter(|&&step| step != at).partition(|step| live[step.index()] == peak);
+        let (level, lower): (Vec<Value>, Vec<Value>) = self
+            .steps
+            .iter()
+            .filter(|&&step| step != at)
+            .partition(|step| live[step.index()] == peak);
         match lower.iter().rev().max_by_key(|step| live[step.index()]) {
             _ if !level.is_empty() => format!("\nAs much is alive at {}.", self.names(&level)),
-            Some(&next) => format!("\nThe next highest is {}, at {}.", Size(live[next.index()]), self.step(next)),
+            Some(&next) => format!(
+                "\nThe next highest is {}, at {}.",
+                Size(live[next.index()]),
+                self.step(next)
+            ),
             None => String::new(),
         }
     }
@@ -74,14 +94,17 @@ impl Explainer<'_> {
         let now = if is_running && plan[at].buffer == buffer {
             let over = matches!(plan[at].variant, Variant::Over(_));
             if over { "this step writes it in place" } else { "this step writes it" }.into()
-        } else if is_running && self.graph[at].operands.iter().any(|&operand| plan[operand].buffer == buffer) {
+        } else if is_running
+            && self.graph[at].operands.iter().any(|&operand| plan[operand].buffer == buffer)
+        {
             "this step reads it".into()
         } else if is_input {
             "an input".into()
         } else {
             format!("made by step {}", self.number(part.value))
         };
-        let holds_output = self.graph.outputs.iter().any(|output| plan[output.value].buffer == buffer);
+        let holds_output =
+            self.graph.outputs.iter().any(|output| plan[output.value].buffer == buffer);
         match part.until {
             Some(last) if last <= at => now,
             Some(last) => format!("{now}; needed until {}", self.step(last)),
@@ -94,24 +117,33 @@ impl Explainer<'_> {
     fn decisions_at(&self, at: Value, alive: &[Alive]) -> Vec<Section> {
         let plan = &self.program.plan;
         let buffers: HashSet<Value> = alive.iter().map(|part| plan[part.value].buffer).collect();
-        let by_name: HashMap<&Name, Value> = self.graph.iter().map(|(value, node)| (&node.name, value)).collect();
+        let by_name: HashMap<&Name, Value> =
+            self.graph.iter().map(|(value, node)| (&node.name, value)).collect();
         let would_merge = |refusal: &&Diagnostic| {
-            let Some(&node) = refusal.subject().and_then(|name| by_name.get(name)) else { return false };
+            let Some(&node) = refusal.subject().and_then(|name| by_name.get(name)) else {
+                return false;
+            };
             let is_other = |&operand: &Value| {
                 let buffer = plan[operand].buffer;
-                buffer != plan[node].buffer && buffers.contains(&buffer) && mentions(refusal, &self.graph[operand].name)
+                buffer != plan[node].buffer
+                    && buffers.contains(&buffer)
+                    && mentions(refusal, &self.graph[operand].name)
             };
             buffers.contains(&plan[node].buffer) && self.graph[node].operands.iter().any(is_other)
         };
         let refused: Vec<_> = self.decisions.refusals().filter(would_merge).cloned().collect();
         let values = alive.iter().map(|part| part.value).chain([at]);
         let names: Vec<&Name> = values.flat_map(|value| names_of(&self.graph[value])).collect();
-        let others = self.decisions.about(&names).filter(|note| !is_refusal(note)).cloned().collect();
+        let others =
+            self.decisions.about(&names).filter(|note| !is_refusal(note)).cloned().collect();
         let heading = match refused.is_empty() {
             true => "No variant that would merge two of these buffers was refused.",
             false => "Refused variants that would have merged two of these buffers:",
         };
         let refusals = Section { heading, decisions: refused };
-        [refusals].into_iter().chain(Section::of("Other decisions about these values:", others)).collect()
+        [refusals]
+            .into_iter()
+            .chain(Section::of("Other decisions about these values:", others))
+            .collect()
     }
 }

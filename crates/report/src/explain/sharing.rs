@@ -9,13 +9,17 @@ use tuck_program::Program;
 use super::MAX_NAMED;
 use super::intervals::Intervals;
 
-/// On each tile that a value touches, the bytes of the arena from its lowest element to its highest.
+/// On each tile that a value touches, the bytes of the arena from its lowest element to its
+/// highest.
 pub(super) fn places(program: &Program, value: Value) -> Vec<(usize, Range<usize>)> {
     let Some(buffer) = program.buffer_of(value) else { return Vec::new() };
     let width = program.plan.graph[value].ty.dtype.bytes() as isize;
     let place = |views: &[(usize, View)]| {
         let block = buffer.block(views[0].0)?;
-        let span = views.iter().map(|(_, view)| view.span()).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))?;
+        let span = views
+            .iter()
+            .map(|(_, view)| view.span())
+            .reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))?;
         let address = |slot: isize| block.offset.checked_add_signed(slot * width);
         Some((block.tile, address(span.start)?..address(span.end)?))
     };
@@ -49,7 +53,9 @@ impl Sharing {
     pub(super) fn of_tiles(program: &Program) -> Vec<Self> {
         let mut tiles = vec![Vec::new(); program.tiles];
         for value in program.plan.graph.values() {
-            places(program, value).into_iter().for_each(|(tile, bytes)| tiles[tile].push((bytes, value)));
+            places(program, value)
+                .into_iter()
+                .for_each(|(tile, bytes)| tiles[tile].push((bytes, value)));
         }
         tiles.into_iter().map(|placed| Self::new(program, placed)).collect()
     }
@@ -61,7 +67,8 @@ impl Sharing {
         }
         let within: BTreeMap<_, _> =
             within.into_iter().map(|(owner, values)| (owner, Intervals::new(values))).collect();
-        let owners = Intervals::new(within.iter().map(|(&owner, values)| (values.hull(), owner)).collect());
+        let owners =
+            Intervals::new(within.iter().map(|(&owner, values)| (values.hull(), owner)).collect());
         Self { all: Intervals::new(placed), within, owners }
     }
 
@@ -74,6 +81,9 @@ impl Sharing {
         let aliases = own.meeting(bytes).copied().filter(|&other| other != value);
         let others = self.owners.meeting(bytes).filter(|&&other| other != owner);
         let tenants = others.flat_map(|other| self.within[other].meeting(bytes)).copied();
-        [Sample::of(aliases, own.count(bytes) - 1), Sample::of(tenants, self.all.count(bytes) - own.count(bytes))]
+        [
+            Sample::of(aliases, own.count(bytes) - 1),
+            Sample::of(tenants, self.all.count(bytes) - own.count(bytes)),
+        ]
     }
 }

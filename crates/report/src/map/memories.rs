@@ -19,13 +19,21 @@ pub(super) struct Memory {
 
 /// The arena of each tile.
 pub(super) fn of(program: &Program, steps: &[Value]) -> Vec<Memory> {
-    let name = |tile: usize| if program.tiles > 1 { format!("tile {tile}") } else { "arena".into() };
+    let name =
+        |tile: usize| if program.tiles > 1 { format!("tile {tile}") } else { "arena".into() };
     let tiles = program.tile_bytes().into_iter().zip(rectangles::of(program, steps)).enumerate();
-    tiles.map(|(tile, (bytes, rectangles))| Memory { name: name(tile), bytes, rectangles }).collect()
+    tiles
+        .map(|(tile, (bytes, rectangles))| Memory { name: name(tile), bytes, rectangles })
+        .collect()
 }
 
-/// Remote memory, if it is used: the spilled values, and above them the buffers and weights, which last throughout.
-pub(super) fn remote(oracle: &dyn Oracle, program: &Program, steps: &[Value]) -> Checked<Option<Memory>> {
+/// Remote memory, if it is used: the spilled values, and above them the buffers and weights, which
+/// last throughout.
+pub(super) fn remote(
+    oracle: &dyn Oracle,
+    program: &Program,
+    steps: &[Value],
+) -> Checked<Option<Memory>> {
     let (plan, graph) = (&program.plan, &program.plan.graph);
     let (used, offloaded) = (program.remote(oracle)?, Offloaded::of(oracle, plan)?);
     let mut columns = BTreeMap::new();
@@ -35,13 +43,20 @@ pub(super) fn remote(oracle: &dyn Oracle, program: &Program, steps: &[Value]) ->
         }
     }
     let spilled = |(&value, &offset): (&Value, &usize)| {
-        Some(Rectangle::plain(value, columns.get(&value)?.clone(), offset..offset + graph[value].ty.bytes()))
+        Some(Rectangle::plain(
+            value,
+            columns.get(&value)?.clone(),
+            offset..offset + graph[value].ty.bytes(),
+        ))
     };
     let (mut rectangles, mut end) =
         (Vec::from_iter(offloaded.spills.iter().filter_map(spilled)), offloaded.spill_bytes);
-    let firsts: BTreeMap<_, _> = used.buffers.values().map(|buffer| (&buffer.first, buffer.bytes())).collect();
+    let firsts: BTreeMap<_, _> =
+        used.buffers.values().map(|buffer| (&buffer.first, buffer.bytes())).collect();
     let buffers = graph.iter().filter_map(|(value, node)| Some((value, *firsts.get(&node.name)?)));
-    for (value, bytes) in buffers.chain(offloaded.weights.iter().map(|&weight| (weight, graph[weight].ty.bytes()))) {
+    for (value, bytes) in
+        buffers.chain(offloaded.weights.iter().map(|&weight| (weight, graph[weight].ty.bytes())))
+    {
         rectangles.push(Rectangle::plain(value, 0..steps.len() + 2, end..end + bytes));
         end += bytes;
     }

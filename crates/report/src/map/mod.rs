@@ -1,4 +1,5 @@
-//! The memory map: one page that draws steps against addresses, and holds every reason that `explain` gives.
+//! The memory map: one page that draws steps against addresses, and holds every reason that
+//! `explain` gives.
 
 mod memories;
 mod reasons;
@@ -53,7 +54,11 @@ struct PassRow {
 }
 
 /// The memory map, as one HTML file that needs no other. The same program gives the same bytes.
-pub fn html(request: &Request, compilation: &Compilation<'_>, program: &Program) -> Outcome<String> {
+pub fn html(
+    request: &Request,
+    compilation: &Compilation<'_>,
+    program: &Program,
+) -> Outcome<String> {
     let steps: Vec<Value> = program.steps().map(|step| step.value).collect();
     let (arena, unshared) = (program.arena_bytes(), unshared_bytes(compilation)?);
     let work = arithmetic(flops(compilation.oracle(), program)?);
@@ -74,13 +79,20 @@ pub fn html(request: &Request, compilation: &Compilation<'_>, program: &Program)
     data.memories.extend(memories::remote(compilation.oracle(), program, &steps)?);
     if program.tiles > 1 {
         let exchanged = Size(program.exchanged_bytes(compilation.oracle())?).to_string();
-        data.figures.push(["Simulated tiles".into(), grouped(program.tiles), balance(&program.tile_bytes())]);
+        data.figures.push([
+            "Simulated tiles".into(),
+            grouped(program.tiles),
+            balance(&program.tile_bytes()),
+        ]);
         data.figures.push(["Exchanged".into(), exchanged, "between tiles".into()]);
     }
     // With no `<` left in it, no name can end its element or open a comment.
     let data = serde_json::to_string(&data).map_err(Diagnostic::bug)?.replace('<', "\\u003c");
     // Joined, the modules share one scope and have nothing left to import.
-    let lines = MODULES.iter().flat_map(|module| module.lines()).filter(|line| !line.starts_with("import "));
+    let lines = MODULES
+        .iter()
+        .flat_map(|module| module.lines())
+        .filter(|line| !line.starts_with("import "));
     let script = lines.collect::<Vec<_>>().join("\n");
     Ok(format!(
         include_str!("../../page/page.html"),
@@ -92,7 +104,8 @@ pub fn html(request: &Request, compilation: &Compilation<'_>, program: &Program)
 
 fn pass_rows(compilation: &Compilation<'_>) -> Outcome<Vec<PassRow>> {
     let counts = 0..=compilation.pipeline().passes.len();
-    let stages = counts.map(|count| Stage::after(compilation, count)).collect::<Outcome<Vec<_>>>()?;
+    let stages =
+        counts.map(|count| Stage::after(compilation, count)).collect::<Outcome<Vec<_>>>()?;
     let row = |(count, stage): (usize, &Stage)| PassRow {
         name: stage.pass.as_deref().unwrap_or("as read").into(),
         gives: stage.form.keyword(),

@@ -49,9 +49,16 @@ struct Place {
     text: String,
 }
 
-pub(super) fn of<'a>(compilation: &'a Compilation<'a>, program: &'a Program) -> Outcome<Reasons<'a>> {
+pub(super) fn of<'a>(
+    compilation: &'a Compilation<'a>,
+    program: &'a Program,
+) -> Outcome<Reasons<'a>> {
     let (graph, source) = (&program.plan.graph, compilation.model()?.ir.graph());
-    let own = graph.nodes.iter().map(|node| &node.name).chain(graph.outputs.iter().map(|output| &output.name));
+    let own = graph
+        .nodes
+        .iter()
+        .map(|node| &node.name)
+        .chain(graph.outputs.iter().map(|output| &output.name));
     let former = source.nodes.iter().chain(&graph.nodes).flat_map(crate::explain::names_of);
     let names: IndexSet<&Name> = own.chain(former).collect();
 
@@ -93,7 +100,8 @@ fn answer<const N: usize>(explanation: Explanation<N>, known: &mut IndexSet<Diag
 
 fn decision(Diagnostic { message, labels, help, .. }: Diagnostic) -> Decision {
     let places = labels.into_iter().map(|label| {
-        let (Site::Value(name) | Site::Text { file: name, .. } | Site::Yaml { file: name, .. }) = label.site;
+        let (Site::Value(name) | Site::Text { file: name, .. } | Site::Yaml { file: name, .. }) =
+            label.site;
         Place { name, text: label.text }
     });
     Decision { message, places: places.collect(), help }

@@ -1,6 +1,7 @@
 //! Buffers' members as rectangles, cut wherever a step writes another tensor into them.
 //!
-//! Time is counted in columns: 0 is before the run, step `n` is column `n`, and one more is after the run.
+//! Time is counted in columns: 0 is before the run, step `n` is column `n`, and one more is after
+//! the run.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -51,8 +52,11 @@ type Write = (Value, usize, Range<usize>);
 /// The rectangles of each tile, by tensor.
 pub(super) fn of(program: &Program, steps: &[Value]) -> Vec<Vec<Rectangle>> {
     let plan = &program.plan;
-    let (mut writes, mut returned) = (BTreeMap::<_, Vec<Write>>::new(), BTreeMap::<_, Vec<_>>::new());
-    for (value, column) in plan.graph.inputs().map(|(input, _)| (input, 0)).chain(steps.iter().copied().zip(1..)) {
+    let (mut writes, mut returned) =
+        (BTreeMap::<_, Vec<Write>>::new(), BTreeMap::<_, Vec<_>>::new());
+    for (value, column) in
+        plan.graph.inputs().map(|(input, _)| (input, 0)).chain(steps.iter().copied().zip(1..))
+    {
         for (tile, run) in runs(program, value) {
             writes.entry((plan[value].buffer, tile)).or_default().push((value, column, run));
         }
@@ -63,13 +67,17 @@ pub(super) fn of(program: &Program, steps: &[Value]) -> Vec<Vec<Rectangle>> {
         }
     }
     let mut tiles: Vec<Vec<Rectangle>> = (0..program.tiles).map(|_| Vec::new()).collect();
-    for (owner, block) in
-        program.buffers.iter().flat_map(|buffer| buffer.blocks.iter().map(|block| (buffer.owner, block)))
+    for (owner, block) in program
+        .buffers
+        .iter()
+        .flat_map(|buffer| buffer.blocks.iter().map(|block| (buffer.owner, block)))
     {
         let (key, offset) = ((owner, block.tile), block.offset);
-        let (writes, returned) = (writes.remove(&key).unwrap_or_default(), returned.remove(&key).unwrap_or_default());
+        let (writes, returned) =
+            (writes.remove(&key).unwrap_or_default(), returned.remove(&key).unwrap_or_default());
         tiles[block.tile].extend(strips(steps, owner, block, writes).into_iter().map(|strip| {
-            let meets = |run: &Range<usize>| run.start < strip.bytes.end && strip.bytes.start < run.end;
+            let meets =
+                |run: &Range<usize>| run.start < strip.bytes.end && strip.bytes.start < run.end;
             let role = if plan.graph[strip.holder].op.is_parameter() {
                 Role::Input
             } else if strip.columns.contains(&(steps.len() + 1)) && returned.iter().any(meets) {
@@ -104,12 +112,19 @@ fn joined(mut rectangles: Vec<Rectangle>) -> Vec<Rectangle> {
 
 /// Replays the writes to a block over its members.
 fn strips(steps: &[Value], owner: Value, block: &Block, writes: Vec<Write>) -> Vec<Strip> {
-    let whole = |member: &Member| Strip { bytes: member.bytes.clone(), columns: columns(member, steps), holder: owner };
-    let mut open: BTreeMap<_, _> = block.members.iter().map(|member| (member.bytes.start, whole(member))).collect();
+    let whole = |member: &Member| Strip {
+        bytes: member.bytes.clone(),
+        columns: columns(member, steps),
+        holder: owner,
+    };
+    let mut open: BTreeMap<_, _> =
+        block.members.iter().map(|member| (member.bytes.start, whole(member))).collect();
     let mut closed = Vec::new();
     for (value, column, run) in writes {
         for edge in [run.start, run.end] {
-            if let Some((_, below)) = open.range_mut(..edge).next_back().filter(|(_, strip)| edge < strip.bytes.end) {
+            if let Some((_, below)) =
+                open.range_mut(..edge).next_back().filter(|(_, strip)| edge < strip.bytes.end)
+            {
                 let above = Strip { bytes: edge..below.bytes.end, ..below.clone() };
                 below.bytes.end = edge;
                 open.insert(edge, above);
@@ -126,13 +141,17 @@ fn strips(steps: &[Value], owner: Value, block: &Block, writes: Vec<Write>) -> V
 /// The columns in which a member is alive.
 fn columns(member: &Member, steps: &[Value]) -> Range<usize> {
     let start = member.first.map_or(0, |first| steps.partition_point(|&step| step < first) + 1);
-    start..member.last.map_or(steps.len() + 1, |last| steps.partition_point(|&step| step <= last)) + 1
+    start
+        ..member.last.map_or(steps.len() + 1, |last| steps.partition_point(|&step| step <= last))
+            + 1
 }
 
 /// The bytes of its buffer's blocks that a value takes, each with its tile.
 fn runs(program: &Program, value: Value) -> impl Iterator<Item = (usize, Range<usize>)> + use<> {
     let width = program.plan.graph[value].ty.dtype.bytes();
     program.slots(value).into_iter().flat_map(move |(tile, slots)| {
-        tuck_plan::runs(&slots).into_iter().map(move |run| (tile, run.start * width..run.end * width))
+        tuck_plan::runs(&slots)
+            .into_iter()
+            .map(move |run| (tile, run.start * width..run.end * width))
     })
 }

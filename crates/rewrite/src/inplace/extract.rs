@@ -35,7 +35,8 @@ impl<'a> Stance<'a> {
 pub(super) struct Extraction<'a> {
     pub(super) stance: Stance<'a>,
     pub(super) plan: Plan,
-    /// The class of each value. A copy made for an output has none, nor has a part of an inlined body.
+    /// The class of each value. A copy made for an output has none, nor has a part of an inlined
+    /// body.
     pub(super) classes: Vec<Option<usize>>,
     /// The bytes alive at each node.
     pub(super) profile: Vec<usize>,
@@ -51,9 +52,13 @@ impl Extraction<'_> {
         };
         let explain = |(value, variant, why): &(Value, Variant, Refusal)| {
             let note = why.explain(&self.plan.graph, *value, variant);
-            // An operand that is not read was given as a place to write, so the author expects it to be used.
-            let is_unwritable = matches!(why, Refusal::Static | Refusal::NotParallelWritable { .. })
-                && oracle.meaning(&self.plan.graph, *value).is_ok_and(|meaning| !meaning.reads(variant.operand()));
+            // An operand that is not read was given as a place to write, so the author expects it
+            // to be used.
+            let is_unwritable =
+                matches!(why, Refusal::Static | Refusal::NotParallelWritable { .. })
+                    && oracle
+                        .meaning(&self.plan.graph, *value)
+                        .is_ok_and(|meaning| !meaning.reads(variant.operand()));
             if !is_unwritable {
                 return note;
             }
@@ -73,14 +78,22 @@ pub(super) struct Extractor<'a> {
 /// Where each value of a plan goes when it is put in this order.
 fn positions(order: &[Value]) -> Vec<Value> {
     let mut positions = order.to_vec();
-    order.iter().enumerate().for_each(|(position, old)| positions[old.index()] = Value::at(position));
+    order
+        .iter()
+        .enumerate()
+        .for_each(|(position, old)| positions[old.index()] = Value::at(position));
     positions
 }
 
-/// The classes of the nodes that `planned` has kept from `graph`. Inlining a body moves the nodes after it.
+/// The classes of the nodes that `planned` has kept from `graph`. Inlining a body moves the nodes
+/// after it.
 fn carried_over(graph: &Graph, classes: Vec<usize>, planned: &Graph) -> Vec<Option<usize>> {
-    let known: FxHashMap<_, _> =
-        graph.nodes.iter().zip(classes).map(|(node, class)| (&node.name, (&node.op, class))).collect();
+    let known: FxHashMap<_, _> = graph
+        .nodes
+        .iter()
+        .zip(classes)
+        .map(|(node, class)| (&node.name, (&node.op, class)))
+        .collect();
     planned
         .nodes
         .iter()
@@ -98,16 +111,26 @@ impl<'a> Extractor<'a> {
     }
 
     fn schedule(&self, plan: &Plan) -> Checked<(Vec<Value>, Vec<usize>)> {
-        let (kept, fetches, poll) = (&self.kept(plan), &tuck_plan::fetches(self.oracle, plan)?, &|| self.oracle.poll());
-        Ok(schedule(plan, Scheduling { kept, priorities: &BTreeMap::new(), fetches, effort: SCHEDULING_EFFORT, poll }))
+        let (kept, fetches, poll) =
+            (&self.kept(plan), &tuck_plan::fetches(self.oracle, plan)?, &|| self.oracle.poll());
+        Ok(schedule(
+            plan,
+            Scheduling {
+                kept,
+                priorities: &BTreeMap::new(),
+                fetches,
+                effort: SCHEDULING_EFFORT,
+                poll,
+            },
+        ))
     }
 
     pub(super) fn extract<'s>(&self, stance: Stance<'s>) -> Checked<Extraction<'s>> {
         let (graph, classes) = stance.selection.graph();
         let plan = plain(self.oracle, &graph)?;
         let classes = carried_over(&graph, classes, &plan.graph);
-        // Views are copies until they are accepted, which would mislead a scheduler. So the order to start from
-        // is the source's, and it is improved once the variants are known.
+        // Views are copies until they are accepted, which would mislead a scheduler. So the order
+        // to start from is the source's, and it is improved once the variants are known.
         let kept = self.kept(&plan);
         let mut model = AliasModel::new(self.oracle, plan, &kept, stance.reorder)?;
         let mut refused = Vec::new();
@@ -115,7 +138,9 @@ impl<'a> Extractor<'a> {
             self.oracle.poll();
             let outcome = if priority <= 0 {
                 Err(Refusal::TurnedOff)
-            } else if classes[value.index()].is_some_and(|class| stance.banned.contains(&(class, variant.clone()))) {
+            } else if classes[value.index()]
+                .is_some_and(|class| stance.banned.contains(&(class, variant.clone())))
+            {
                 Err(Refusal::RaisesPeak)
             } else {
                 model.propose(value, &variant)
@@ -142,7 +167,8 @@ impl<'a> Extractor<'a> {
         })
     }
 
-    /// The variants of the chosen forms: by priority, then by the size of the result, then in source order.
+    /// The variants of the chosen forms: by priority, then by the size of the result, then in
+    /// source order.
     fn candidates(
         &self,
         model: &AliasModel<'_>,
@@ -150,11 +176,14 @@ impl<'a> Extractor<'a> {
         classes: &[Option<usize>],
     ) -> Vec<(i64, Value, Variant)> {
         let (plan, mut candidates) = (model.plan(), Vec::new());
-        for (value, &class) in plan.graph.values().zip(classes).filter(|(value, _)| !plan.is_static(*value)) {
+        for (value, &class) in
+            plan.graph.values().zip(classes).filter(|(value, _)| !plan.is_static(*value))
+        {
             let Some(class) = class else { continue };
             let form = stance.selection.form(class);
             for variant in &form.variants {
-                let declared = form.meaning.declared(variant).and_then(|proposal| proposal.priority);
+                let declared =
+                    form.meaning.declared(variant).and_then(|proposal| proposal.priority);
                 let priority = self.priorities.of(model, value, variant, declared);
                 let is_favoured = stance.favoured.contains(&(class, variant.clone()));
                 candidates.push((

@@ -1,8 +1,9 @@
 //! The `inplace` engine: choosing variants and forms for the lowest peak.
 //!
-//! Each class of the e-graph holds its forms, and beside each form the variants that its op proposes. The
-//! extractor takes variants by priority, and asks the alias model whether each can hold with those before it.
-//! On a refusal the class falls back to its next node. Then it revisits the classes that are alive at the peak.
+//! Each class of the e-graph holds its forms, and beside each form the variants that its op
+//! proposes. The extractor takes variants by priority, and asks the alias model whether each can
+//! hold with those before it. On a refusal the class falls back to its next node. Then it revisits
+//! the classes that are alive at the peak.
 
 mod extract;
 mod priorities;
@@ -41,21 +42,31 @@ pub struct Inplacing<'a> {
 }
 
 /// The plan of a graph with its variants chosen, and the decisions made.
-pub fn inplace(oracle: &dyn Oracle, graph: &Graph, asked: Inplacing<'_>) -> Checked<(Plan, Vec<Diagnostic>)> {
+pub fn inplace(
+    oracle: &dyn Oracle,
+    graph: &Graph,
+    asked: Inplacing<'_>,
+) -> Checked<(Plan, Vec<Diagnostic>)> {
     let rules = RuleSet::new(oracle.library(), asked.rules)?;
-    // A split graph was revisited before it was split, and its pieces must go on reading the same operands.
+    // A split graph was revisited before it was split, and its pieces must go on reading the same
+    // operands.
     let is_split = graph.has_pieces();
-    let trials = if is_split { 0 } else { asked.options.effort / graph.nodes.len().max(LEAST_NODES) as u64 };
+    let trials =
+        if is_split { 0 } else { asked.options.effort / graph.nodes.len().max(LEAST_NODES) as u64 };
     let revisits = trials >= MIN_TRIALS;
     let is_fused = |op: &tuck_ir::Op| matches!(op.kind(), tuck_ir::OpKind::Fused(_));
-    let (egraph, ids) = load(oracle, graph, false, |op| revisits && is_fused(op) && rules.mentions(op))?;
+    let (egraph, ids) =
+        load(oracle, graph, false, |op| revisits && is_fused(op) && rules.mentions(op))?;
     let (egraph, warning) = if revisits { rules.saturate(egraph) } else { (egraph, None) };
-    let choices = Choices::new(propose(egraph), graph, &ids, &rules, |meaning| meaning.inlined().is_none());
+    let choices =
+        Choices::new(propose(egraph), graph, &ids, &rules, |meaning| meaning.inlined().is_none());
     let extractor = Extractor::new(oracle, asked);
     let greedy = extractor.extract(Stance::new(Selection::new(&choices), asked.options.reorder))?;
     let best = revisit::lower_peak(&extractor, greedy, trials)?;
     let mut notes = best.refusals(oracle);
-    notes.extend(choices.lost_matches(|class| best.stance.selection.computed(class), "has a peak as low"));
+    notes.extend(
+        choices.lost_matches(|class| best.stance.selection.computed(class), "has a peak as low"),
+    );
     notes.extend(warning.into_iter().chain(unknown_values(asked.values, graph)));
     Ok((best.plan, notes))
 }

@@ -28,7 +28,8 @@ enum Change {
     Unshare,
 }
 
-/// What a change is, apart from where. Like layers of a model answer alike, so one trial speaks for all.
+/// What a change is, apart from where. Like layers of a model answer alike, so one trial speaks for
+/// all.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Kind {
     op: Op,
@@ -93,7 +94,9 @@ pub(super) fn lower_peak<'s>(
 impl Change {
     fn applied<'s>(&self, mut stance: Stance<'s>, class: usize) -> Stance<'s> {
         match self {
-            Self::Forms(forms) => forms.iter().for_each(|&(class, form)| _ = stance.selection.switch(class, form)),
+            Self::Forms(forms) => {
+                forms.iter().for_each(|&(class, form)| _ = stance.selection.switch(class, form))
+            }
             Self::Ban(variant) => _ = stance.banned.insert((class, variant.clone())),
             Self::Favour(variant) => {
                 stance.favoured.insert((class, variant.clone()));
@@ -120,17 +123,18 @@ fn at_peak(extractor: &Extractor<'_>, extraction: &Extraction<'_>) -> BTreeSet<V
         .collect();
     let (users, returned) = (plan.graph.users(), plan.graph.returned());
     let is_alive = |value: &Value| {
-        let is_needed = returned[value.index()] || users[value.index()].last().is_some_and(|last| last.index() >= at);
+        let is_needed = returned[value.index()]
+            || users[value.index()].last().is_some_and(|last| last.index() >= at);
         is_needed
             && alive.contains(&plan[*value].buffer)
             && plan.graph[plan[*value].buffer].ty.bytes() >= peak / MIN_SHARE
     };
-    let alive = plan
-        .graph
-        .values()
-        .filter(is_alive)
-        .filter(|value| value.index() <= at || matches!(plan[*value].variant, Variant::View | Variant::Holds(_)));
-    alive.flat_map(|value| users[value.index()].iter().copied().chain([value]).collect::<Vec<_>>()).collect()
+    let alive = plan.graph.values().filter(is_alive).filter(|value| {
+        value.index() <= at || matches!(plan[*value].variant, Variant::View | Variant::Holds(_))
+    });
+    alive
+        .flat_map(|value| users[value.index()].iter().copied().chain([value]).collect::<Vec<_>>())
+        .collect()
 }
 
 fn changes(extractor: &Extractor<'_>, extraction: &Extraction<'_>) -> Vec<(Kind, usize, Change)> {
@@ -139,20 +143,27 @@ fn changes(extractor: &Extractor<'_>, extraction: &Extraction<'_>) -> Vec<(Kind,
     for value in at_peak(extractor, extraction) {
         let Some(class) = extraction.classes[value.index()] else { continue };
         let (node, meaning) = (&plan.graph[value], &selection.form(class).meaning);
-        let mut own: Vec<Change> = other_forms(selection, class).into_iter().map(Change::Forms).collect();
-        // A view of part of a buffer keeps all of it alive, and a write in place may force a bad order.
+        let mut own: Vec<Change> =
+            other_forms(selection, class).into_iter().map(Change::Forms).collect();
+        // A view of part of a buffer keeps all of it alive, and a write in place may force a bad
+        // order.
         let is_suspect = match plan[value].variant {
             Variant::View => node.ty.elements() < plan.graph[plan[value].buffer].ty.elements(),
             Variant::Over(_) => !plan[value].after.is_empty(),
             _ => false,
         };
-        let held = (0..node.operands.len())
-            .filter(|&part| plan[value].variant.holds(part) && !plan[node.operands[part]].view.is_dense());
+        let held = (0..node.operands.len()).filter(|&part| {
+            plan[value].variant.holds(part) && !plan[node.operands[part]].view.is_dense()
+        });
         let suspects = is_suspect
             .then(|| plan[value].variant.clone())
             .into_iter()
             .chain(held.map(|part| Variant::Holds(vec![part])));
-        own.extend(suspects.filter(|variant| extractor.priorities.forced(node, variant).is_none()).map(Change::Ban));
+        own.extend(
+            suspects
+                .filter(|variant| extractor.priorities.forced(node, variant).is_none())
+                .map(Change::Ban),
+        );
         // Only a variant that lost to another can win by going first.
         let from = extraction.refused.partition_point(|refusal| refusal.0 < value);
         let refused = extraction.refused[from..].iter().take_while(|refusal| refusal.0 == value);
@@ -167,8 +178,12 @@ fn changes(extractor: &Extractor<'_>, extraction: &Extraction<'_>) -> Vec<(Kind,
                     | Refusal::TooCostly
             )
         });
-        own.extend(lost.filter(|_| extractor.asked.values.is_empty()).map(|refusal| Change::Favour(refusal.1.clone())));
-        // Computing it for each reader adds no arithmetic if it has none, or if the source did so too.
+        own.extend(
+            lost.filter(|_| extractor.asked.values.is_empty())
+                .map(|refusal| Change::Favour(refusal.1.clone())),
+        );
+        // Computing it for each reader adds no arithmetic if it has none, or if the source did so
+        // too.
         let is_free = meaning.flops == 0 || node.origin.by.as_deref() == Some(SHARED);
         if is_free
             && users[value.index()].len() > 1
@@ -186,21 +201,29 @@ fn changes(extractor: &Extractor<'_>, extraction: &Extraction<'_>) -> Vec<(Kind,
     changes
 }
 
-/// The ways to give a class another form. A fused op's is its body, alone or with a rule's form inside.
+/// The ways to give a class another form. A fused op's is its body, alone or with a rule's form
+/// inside.
 fn other_forms(selection: &Selection<'_>, class: usize) -> Vec<Vec<(usize, usize)>> {
     let classes = &selection.choices.classes;
     let mut ways = Vec::new();
-    for (index, form) in classes[class].forms.iter().enumerate().filter(|(index, _)| *index != selection.chosen(class))
+    for (index, form) in classes[class]
+        .forms
+        .iter()
+        .enumerate()
+        .filter(|(index, _)| *index != selection.chosen(class))
     {
         let (mut cone, mut next) = (form.operands.to_vec(), 0);
         while let Some(&inner) = cone.get(next).filter(|_| next < MAX_CONE) {
             next += 1;
             if selection.computed(inner).is_none() {
                 let is_other = |&other: &usize| {
-                    other != selection.chosen(inner) && matches!(classes[inner].forms[other].maker, Maker::Rule(_))
+                    other != selection.chosen(inner)
+                        && matches!(classes[inner].forms[other].maker, Maker::Rule(_))
                 };
                 ways.extend(
-                    (0..classes[inner].forms.len()).filter(is_other).map(|other| vec![(inner, other), (class, index)]),
+                    (0..classes[inner].forms.len())
+                        .filter(is_other)
+                        .map(|other| vec![(inner, other), (class, index)]),
                 );
                 cone.extend(&selection.form(inner).operands);
             }
