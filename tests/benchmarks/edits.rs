@@ -4,7 +4,7 @@
 //! `cargo bench --bench edits -- 500` takes a program of 500 ops in place of 10,000.
 
 #[expect(dead_code, reason = "the editor's tests use the rest")]
-#[path = "../editor/client.rs"]
+#[path = "../suites/editor/client.rs"]
 mod client;
 
 use std::error::Error;

@@ -1,0 +1,229 @@
+//! Models from ONNX Runtime's quantizer, against what ONNX Runtime gives for them.
+
+use std::process::Command;
+
+use serde_json::Value as Json;
+
+use super::{Folder, NEGATION, npy};
+use crate::c::built::cc;
+
+const MODELS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/models/int8");
+/// The models whose activations are quantized ahead of time.
+const STATIC: [&str; 7] = [
+    "classifier_pairs_i8",
+    "classifier_pairs_u8",
+    "classifier_ops_mixed",
+    "classifier_ops_u8",
+    "decoder_pairs_i8",
+    "attention_pairs_i8",
+    "attention_ops_u8",
+];
+const DYNAMIC: [&str; 2] = ["classifier_dynamic", "attention_dynamic"];
+const INTEGER_PORTS: &str = "--set quantized_io=true";
+
+/// A folder that holds one of the models as `a.onnx`, with its input in `in` and ONNX Runtime's
+/// output in `expected`.
+fn case(name: &str) -> Folder {
+    let folder = Folder::with("");
+    for (from, to) in [
+        ("model.onnx", "a.onnx"),
+        ("inputs/x.npy", "in/x.npy"),
+        ("expected/y.npy", "expected/y.npy"),
+    ] {
+        folder.write(to, std::fs::read(format!("{MODELS}/{name}/{from}")).unwrap());
+    }
+    folder
+}
+
+fn elements<T: npyz::Deserialize>(folder: &Folder, path: &str) -> Vec<T> {
+    npyz::NpyFile::new(&folder.read(path)[..]).unwrap().into_vec().unwrap()
+}
+
+fn report(folder: &Folder, options: &str) -> Json {
+    serde_json::from_str(&folder.succeeds(&format!("compile a.onnx --emit json {options}")))
+        .unwrap()
+}
+
+/// The scale and the zero point of a report's first input or output.
+fn quantization(ports: &Json) -> (f32, f32) {
+    (ports[0]["scale"].as_f64().unwrap() as f32, ports[0]["zero_point"].as_f64().unwrap() as f32)
+}
+
+fn largest_error(folder: &Folder) -> f32 {
+    let [actual, expected] =
+        ["out/y.npy", "expected/y.npy"].map(|path| elements::<f32>(folder, path));
+    assert_eq!(actual.len(), expected.len());
+    actual
+        .iter()
+        .zip(expected)
+        .map(|(actual, expected)| (actual - expected).abs())
+        .max_by(f32::total_cmp)
+        .unwrap()
+}
+
+#[test]
+fn every_form_agrees_with_onnx_runtime_to_a_step_or_two() {
+    for name in STATIC {
+        let folder = case(name);
+        let (step, _) = quantization(&report(&folder, INTEGER_PORTS)["outputs"]);
+        let others = if name.starts_with("attention") {
+            &["offload --budget 2KiB", "tiled"][..]
+        } else {
+            &[]
+        };
+        for pipeline in ["reference", "default", "smallest"].iter().chain(others) {
+            folder.succeeds(&format!("run a.onnx --pipeline {pipeline} --inputs in --outputs out"));
+            let steps = largest_error(&folder) / step;
+            assert!(steps < 2.5, "`{name}` is {steps} steps off under `{pipeline}`");
+        }
+        folder.succeeds("verify a.onnx --inputs in");
+    }
+}
+
+#[test]
+fn zero_points_that_only_the_run_knows_need_no_wide_operand() {
+    for name in DYNAMIC {
+        let folder = case(name);
+        let largest = elements::<f32>(&folder, "expected/y.npy")
+            .into_iter()
+            .map(f32::abs)
+            .fold(0.0, f32::max);
+        for pipeline in ["reference", "default", "smallest"] {
+            folder.succeeds(&format!("run a.onnx --pipeline {pipeline} --inputs in --outputs out"));
+            assert!(largest_error(&folder) < largest / 128.0, "`{name}` under `{pipeline}`");
+        }
+        assert!(!folder.succeeds("compile a.onnx --emit program").contains("recenter("), "{name}");
+    }
+}
+
+#[test]
+fn activations_and_weights_take_one_byte() {
+    for name in STATIC {
+        let program =
+            case(name).succeeds(&format!("compile a.onnx --emit program {INTEGER_PORTS}"));
+        for line in program.lines().filter(|line| line.contains(" = ") && !line.contains(" view @"))
+        {
+            let Some((_, shape)) = ["f32[", "i32["]
+                .into_iter()
+                .find_map(|ty| line.split(" = ").next()?.split_once(ty))
+            else {
+                continue;
+            };
+            let extents = shape.trim_end_matches(']').split_terminator(", ");
+            // What is left is a number for each channel, or for each window of a pool.
+            assert!(
+                extents.map(|extent| extent.parse::<usize>().unwrap()).product::<usize>() <= 64,
+                "{name}: {line}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_caller_that_quantizes_gets_the_same_answer() {
+    let folder = case("classifier_pairs_i8");
+    let ports = report(&folder, INTEGER_PORTS);
+    assert_eq!([&ports["inputs"][0]["bytes"], &ports["outputs"][0]["bytes"]], [3 * 32 * 32, 40]);
+    let ((scale, zero), (step, level)) =
+        (quantization(&ports["inputs"]), quantization(&ports["outputs"]));
+    let quantize = |x: f32| (((x / scale).round_ties_even() + zero) as i8).cast_unsigned();
+    let bytes: Vec<u8> = elements(&folder, "in/x.npy").into_iter().map(quantize).collect();
+    folder.write("bytes/x.npy", npy("|i1", "False", "(1, 3, 32, 32)", &bytes));
+    folder.succeeds(&format!("run a.onnx {INTEGER_PORTS} --inputs bytes --outputs integers"));
+    folder.succeeds("run a.onnx --inputs in --outputs out");
+    let dequantized = elements::<i8>(&folder, "integers/y.npy")
+        .into_iter()
+        .map(|y| (f32::from(y) - level) * step);
+    assert_eq!(dequantized.collect::<Vec<_>>(), elements::<f32>(&folder, "out/y.npy"));
+
+    folder.refuses(
+        &format!("run a.onnx {INTEGER_PORTS} --inputs in --outputs out"),
+        &["i8[1, 3, 32, 32]"],
+    );
+    assert_eq!(report(&folder, "--pipeline default")["inputs"][0]["scale"], Json::Null);
+    Folder::with(NEGATION)
+        .refuses(&format!("compile a.tuck {INTEGER_PORTS}"), &["no input is just quantized"]);
+}
+
+/// Quantizes its input by the header's macros, runs the model, and writes the dequantized output.
+const CALLER: &str = r#"#include <math.h>
+#include <stdio.h>
+#include "model.h"
+static _Alignas(64) signed char arena[MODEL_ARENA_BYTES];
+int main(void) {
+    FILE *in = fopen("x.bin", "rb"), *out = fopen("y.bin", "wb");
+    float x;
+    for (int i = 0; fread(&x, sizeof x, 1, in); i++) {
+        float steps = rintf(x / MODEL_INPUT_X_SCALE) + MODEL_INPUT_X_ZERO_POINT;
+        arena[MODEL_INPUT_X_OFFSET + i] = (signed char)fminf(fmaxf(steps, -128), 127);
+    }
+    int status = model_run(arena, model_weights);
+    for (int i = 0; i < MODEL_OUTPUT_Y_ELEMENTS; i++) {
+        float y = (arena[MODEL_OUTPUT_Y_OFFSET + i] - MODEL_OUTPUT_Y_ZERO_POINT) * MODEL_OUTPUT_Y_SCALE;
+        fwrite(&y, sizeof y, 1, out);
+    }
+    return status;
+}
+"#;
+
+#[test]
+fn c_gives_the_executors_answer_by_the_scales_in_its_header() {
+    let folder = case("classifier_pairs_i8");
+    let bytes = |path: &str| {
+        elements::<f32>(&folder, path).into_iter().flat_map(f32::to_ne_bytes).collect::<Vec<_>>()
+    };
+    folder
+        .write("x.bin", bytes("in/x.npy"))
+        .write("caller.c", CALLER)
+        .succeeds("run a.onnx --inputs in --outputs out");
+    folder.succeeds(&format!(
+        "compile a.onnx --pipeline smallest --budget 12KiB {INTEGER_PORTS} --emit c --const-weights -o c"
+    ));
+    let sources: Vec<_> = folder
+        .list("c")
+        .into_iter()
+        .filter(|file| file.ends_with(".c"))
+        .map(|file| format!("c/{file}"))
+        .collect();
+    cc(
+        folder.0.path(),
+        ["-Ic", "-o", "caller", "caller.c"]
+            .into_iter()
+            .chain(sources.iter().map(|file| &**file))
+            .chain(["-lm"]),
+    );
+    assert!(
+        Command::new(folder.0.path().join("caller"))
+            .current_dir(&folder.0)
+            .status()
+            .unwrap()
+            .success()
+    );
+    assert_eq!(folder.read("y.bin"), bytes("out/y.npy"));
+}
+
+#[test]
+fn verify_excuses_no_wrong_rule_as_rounding() {
+    let folder = case("classifier_pairs_i8");
+    let rule = "{ name: wrong, match: 'add(a, b)', when: shape(a) == shape(b), to: 'sub(a, b)' }";
+    let pass = format!("{{ wrong: {{ engine: rewrite, rules: [{rule}] }} }}");
+    folder.write(
+        "p.yaml",
+        format!("extends: default\nedits:\n  - {{ before: simplify, insert: [{pass}] }}\n"),
+    );
+    folder.refuses(
+        "verify a.onnx --pipeline ./p.yaml --inputs in",
+        &["differs from the reference evaluator"],
+    );
+}
+
+#[test]
+fn mobilenet_fits_in_512_kib_with_its_input() {
+    let folder = Folder::with("");
+    folder.write("a.onnx", std::fs::read(format!("{MODELS}/mobilenet_v2.onnx")).unwrap());
+    let report = report(&folder, &format!("--pipeline smallest --budget 512KiB {INTEGER_PORTS}"));
+    assert_eq!(report["inputs"][0]["bytes"], 3 * 224 * 224);
+    assert!(report["arena_bytes"].as_u64().unwrap() <= 512 << 10);
+    // It has 3.47 million weights, and two floats for each of 18,000 channels.
+    assert!(report["weight_bytes"].as_u64().unwrap() < 3_650_000, "{}", report["weight_bytes"]);
+}

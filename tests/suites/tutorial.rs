@@ -1,0 +1,184 @@
+//! A user's project, through the binary: the tutorial from start to end, and the corners of `init`
+//! and `test`.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use similar::TextDiff;
+use tempfile::TempDir;
+
+/// What `tuck` prints, and then its status unless that is 0.
+fn tuck(folder: &Path, arguments: &str) -> String {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_tuck"));
+    let output = command.args(arguments.split(' ')).current_dir(folder).output().unwrap();
+    let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    let text: String = text.trim_end().lines().flat_map(|line| [line.trim_end(), "\n"]).collect();
+    if output.status.success() {
+        text
+    } else {
+        format!("{text}[exit {}]\n", output.status.code().unwrap())
+    }
+}
+
+fn write(path: &Path, text: &str) {
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, text).unwrap();
+}
+
+/// The page with the true output of each command in a `console` block. A block that starts `# PATH`
+/// is saved there.
+fn replayed(page: &str) -> String {
+    let scratch = TempDir::new().unwrap();
+    let mut folder = scratch.path().to_path_buf();
+    let mut parts: Vec<String> = page.split("```").map(String::from).collect();
+    for block in parts.iter_mut().skip(1).step_by(2) {
+        let (language, text) = block.split_once('\n').unwrap();
+        if language != "console" {
+            let path = text.lines().next().and_then(|line| line.strip_prefix("# "));
+            write(&folder.join(path.expect("a block that is not a session names its file")), text);
+            continue;
+        }
+        let mut session = "console\n".to_string();
+        for line in text.lines().filter_map(|line| line.strip_prefix("$ ")) {
+            session += &format!("$ {line}\n");
+            match line.split_once(' ') {
+                Some(("tuck", arguments)) => session += &tuck(&folder, arguments),
+                Some(("cat", file)) => {
+                    session += &fs::read_to_string(folder.join(file)).unwrap().replace('\r', "")
+                }
+                Some(("cd", inner)) => folder.push(inner),
+                _ => panic!("can't run `{line}`"),
+            }
+        }
+        *block = session;
+    }
+    parts.join("```")
+}
+
+#[test]
+fn the_docs_show_what_tuck_prints() {
+    for name in ["tutorial.md", "programs.md", "calls.md"] {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs").join(name);
+        let page = fs::read_to_string(&path).unwrap().replace('\r', "");
+        let actual = replayed(&page);
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            write(&path, &actual);
+            continue;
+        }
+        let diff = TextDiff::from_lines(&page, &actual).unified_diff().to_string();
+        assert!(diff.is_empty(), "{name} is stale; UPDATE_DOCS=1 rewrites it:\n{diff}");
+    }
+}
+
+fn project() -> TempDir {
+    let folder = TempDir::new().unwrap();
+    assert!(tuck(folder.path(), "init .").starts_with("Wrote"));
+    folder
+}
+
+#[track_caller]
+fn assert_says(folder: &TempDir, arguments: &str, words: &[&str]) {
+    let said = tuck(folder.path(), arguments);
+    assert!(words.iter().all(|word| said.contains(word)), "{said}");
+    assert_eq!(said.contains("[exit"), words.contains(&"[exit 1]"), "{said}");
+}
+
+#[test]
+fn this_repository_is_a_project() {
+    // On a copy, so that a failure leaves no `.snap.new` file to race with insta's.
+    let (root, copy) = (Path::new(env!("CARGO_MANIFEST_DIR")), TempDir::new().unwrap());
+    let mut paths = vec![root.join("tests"), root.join("snapshots")];
+    while let Some(path) = paths.pop() {
+        if path.is_dir() {
+            paths.extend(fs::read_dir(&path).unwrap().map(|entry| entry.unwrap().path()));
+        } else if let Ok(text) = fs::read_to_string(&path) {
+            write(&copy.path().join(path.strip_prefix(root).unwrap()), &text);
+        }
+    }
+    assert_says(&copy, "test", &["ok       tests/cases/lowering/residual_block.tuck"]);
+}
+
+#[test]
+fn init_overwrites_nothing() {
+    let folder = TempDir::new().unwrap();
+    let [manifest, pass] =
+        ["Cargo.toml", "passes/algebra.yaml"].map(|file| folder.path().join(file));
+    write(&manifest, "mine");
+    write(&pass, "mine");
+    assert_says(&folder, "init .", &["algebra.yaml` is there already", "[exit 1]"]);
+    assert!(fs::read_to_string(&pass).unwrap() == "mine" && !folder.path().join("tests").exists());
+    fs::remove_file(pass).unwrap();
+    assert_says(&folder, "init .", &["Wrote"]);
+    assert_eq!(fs::read_to_string(manifest).unwrap(), "mine");
+}
+
+#[test]
+fn a_change_waits_for_review() {
+    let folder = project();
+    let [snapshot, pending] =
+        ["snap", "snap.new"].map(|end| folder.path().join(format!("snapshots/residual.{end}")));
+    let good = fs::read_to_string(&snapshot).unwrap();
+    write(&snapshot, &format!("{good}a stray line\n"));
+    assert_says(
+        &folder,
+        "test",
+        &["changed  tests/residual.tuck: the arena is still", "-a stray line", "[exit 1]"],
+    );
+    assert_eq!(fs::read_to_string(&pending).unwrap(), good);
+    assert_says(&folder, "test --accept", &["1 ok, 1 accepted"]);
+    assert!(fs::read_to_string(&snapshot).unwrap() == good && !pending.exists());
+}
+
+#[test]
+fn stale_snapshots_are_reported_and_removed() {
+    let folder = project();
+    let foreign = folder.path().join("snapshots/other.snap");
+    write(&foreign, "---\nsource: tests/other.rs\nexpression: report\n---\ntext\n");
+    fs::remove_file(folder.path().join("tests/negation.tuck")).unwrap();
+    assert_says(
+        &folder,
+        "test",
+        &["stale    snapshots/negation.snap", "1 ok, 1 stale", "[exit 1]"],
+    );
+    assert_says(&folder, "test --accept", &["1 ok, 1 removed"]);
+    assert!(foreign.exists() && !folder.path().join("snapshots/negation.snap").exists());
+}
+
+#[test]
+fn a_windows_checkout_passes() {
+    let folder = project();
+    for file in ["tests/negation.tuck", "snapshots/negation.snap", "pipelines/main.yaml"] {
+        let path = folder.path().join(file);
+        write(
+            &path,
+            &format!("\u{feff}{}", fs::read_to_string(&path).unwrap().replace('\n', "\r\n")),
+        );
+    }
+    assert_says(&folder, "test", &["2 ok"]);
+}
+
+#[test]
+fn accepting_never_hides_a_failure() {
+    let folder = project();
+    for (header, op, words) in [
+        ("", "rleu", "did you mean `relu`?"),
+        ("# expect: too large", "relu", "no diagnostic says what this test expects"),
+        ("# pipline: default", "relu", "did you mean `pipeline`?"),
+        ("# pipeline: defualt", "relu", "did you mean `default`?"),
+        ("# stage: fuze", "relu", "did you mean `fuse`?"),
+        ("# stage: fold\n# stage: fuse", "relu", "given twice"),
+        ("# stage:", "relu", "has no value"),
+        ("# set: pack", "relu", "NAME=VALUE"),
+        ("# budget: lots", "relu", "512KiB"),
+    ] {
+        let text = format!("{header}\ngraph main(x: f32[4]) {{\n  y = {op}(x)\n  return y\n}}\n");
+        write(&folder.path().join("tests/bad.tuck"), &text);
+        assert_says(
+            &folder,
+            "test --accept",
+            &[words, "[tests/bad.tuck:", "2 ok, 1 failed", "[exit 1]"],
+        );
+        assert!(!folder.path().join("snapshots/bad.snap").exists());
+    }
+}
