@@ -151,18 +151,25 @@ macro_rules! primitive {
 macro_rules! family {
     (
         $(#[doc = $doc:literal])+
-        $ty:ident($inputs:literal) { $(#[doc = $member_doc:literal] $member:ident = $name:literal $takes:ident,)* }
+        $ty:ident($inputs:literal) {
+            $($(#[doc = $member_doc:literal])+ $member:ident = $name:literal $takes:ident,)*
+        }
     ) => {
         $(#[doc = $doc])+
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum $ty {
-            $(#[doc = $member_doc] $member,)*
+            $($(#[doc = $member_doc])+ $member,)*
         }
 
         impl $ty {
             pub(super) fn declarations() -> Vec<super::PrimitiveDeclaration> {
                 vec![$(super::PrimitiveDeclaration {
-                    header: super::declare::header($name, $member_doc, $inputs, Vec::new()),
+                    header: super::declare::header(
+                        $name,
+                        concat!($($member_doc),+),
+                        $inputs,
+                        Vec::new(),
+                    ),
                     has_effects: false,
                     decode: |_| Some(super::Primitive::$ty(Self::$member)),
                 },)*]
