@@ -32,7 +32,8 @@ fn programs_lower_to_their_snapshots() {
 #[test]
 fn the_extractor_beats_priority_order() {
     let db = Database::new(Arc::new(Disk::default()));
-    let revisited = Request::new(&format!("{ROOT}/tests/cases/aliasing/view_revisited.tuck"), "default");
+    let revisited =
+        Request::new(&format!("{ROOT}/tests/cases/aliasing/view_revisited.tuck"), "default");
     let mut by_priority = revisited.clone();
     by_priority.overrides.settings.insert("inplace.effort".into(), "0".into());
     let arena = |request| db.compile(request).unwrap().program().unwrap().arena_bytes();

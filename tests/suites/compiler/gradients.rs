@@ -66,8 +66,11 @@ fn check(oracle: &dyn Oracle, graph: &Graph) -> Checked<()> {
 }
 
 pub(crate) fn read_cases() -> String {
-    std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/suites/compiler/gradient_cases.txt"))
-        .unwrap()
+    std::fs::read_to_string(concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/suites/compiler/gradient_cases.txt"
+    ))
+    .unwrap()
 }
 
 /// Each case as its expression and its program. The sine gives each element of the result a
