@@ -8,6 +8,7 @@ use std::sync::Arc;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use indicatif::ProgressBar;
 use tuck_driver::Database;
+use tuck_files::ledger;
 use tuck_ir::Diagnostic;
 
 use crate::commands::{
@@ -21,6 +22,7 @@ pub use crate::problem::Problem;
 pub use crate::project::Project;
 pub use crate::render::Renderer;
 use crate::staged::unwritable;
+use crate::terminal::escaped;
 
 /// Compiles a tensor graph into a program that runs in the least memory, and proves that program
 /// safe.
@@ -81,6 +83,7 @@ pub fn main() -> ExitCode {
             Ok(arguments) => arguments.command,
             Err(usage) => return show_usage(&usage),
         };
+    ledger::start();
     let mut session = Session::new(
         Database::new(Arc::new(Disk {
             spinner: Some(ProgressBar::new_spinner()),
@@ -89,6 +92,9 @@ pub fn main() -> ExitCode {
         uses_colour(&std::io::stderr()),
     );
     std::panic::set_hook(Box::new(|panic| {
+        if ledger::check_mapped().is_err() {
+            return;
+        }
         tell(format_args!(
             "  × {}\n  help: please report it, with the model and the pipeline\n",
             Diagnostic::bug(panic)
@@ -111,11 +117,15 @@ pub fn main() -> ExitCode {
     }));
     let status = match outcome {
         Ok(Ok(())) => ExitCode::SUCCESS,
-        Ok(Err(diagnostics)) => {
-            session.show(&diagnostics);
+        failure => {
+            // A mapped file that changed is the cause of whatever else went wrong.
+            match (ledger::check_mapped(), failure) {
+                (Err(changed), _) => session.show(&[changed]),
+                (Ok(()), Ok(Err(diagnostics))) => session.show(&diagnostics),
+                (Ok(()), _) => {}
+            }
             ExitCode::FAILURE
         }
-        Err(_) => ExitCode::FAILURE,
     };
     // Freeing a large database takes a noticeable time, and the process is about to end.
     std::mem::forget(session);
@@ -125,6 +135,12 @@ pub fn main() -> ExitCode {
 /// Prints the help, the version or a usage error. clap's own way out would succeed even if nothing
 /// could be written.
 fn show_usage(usage: &clap::Error) -> ExitCode {
+    // clap repeats an argument as it was given, and a shell's `*` can give any file's name.
+    let is_plain = |argument: &str| escaped(argument) == argument;
+    if usage.use_stderr() && !std::env::args_os().all(|it| is_plain(&it.to_string_lossy())) {
+        tell(usage.render());
+        return ExitCode::from(usage.exit_code() as u8);
+    }
     match usage.print() {
         Err(error) if !usage.use_stderr() && error.kind() != ErrorKind::BrokenPipe => {
             tell(format_args!(

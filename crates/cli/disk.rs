@@ -1,18 +1,21 @@
 //! The file system, as the database reads it.
 
-use std::fs::{self, File};
+use std::fs::{self, Metadata};
 use std::io::{self, Read};
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::mpsc::Sender;
 use std::time::Duration;
 
 use bytes::Bytes;
 use include_dir::{Dir, include_dir};
 use indicatif::ProgressBar;
-use memmap2::Mmap;
 use tuck_config::BUILT_IN;
 use tuck_driver::{Host, Unread};
+use tuck_files::{Mapping, Source, ledger};
 use tuck_ir::{Diagnostic, Limit, Name};
+
+use crate::terminal::escaped;
 
 static EMBEDDED: [(&str, Dir<'_>); 2] = [
     ("passes/", include_dir!("$CARGO_MANIFEST_DIR/passes")),
@@ -25,23 +28,49 @@ pub struct Disk {
     /// Where long searches show how they are going. It draws only on a terminal.
     pub spinner: Option<ProgressBar>,
     /// Whether files may be edited while the database lives. None is then mapped, since a mapped
-    /// file that is rewritten would change unnoticed, and one that is cut short would end the
-    /// process.
+    /// file would change under the queries that have read it.
     pub is_edited: bool,
     /// Hears the position and name of each pass that runs.
     pub passes: Option<Sender<(usize, Name)>>,
 }
 
-impl Host for Disk {
-    fn read(&self, path: &str) -> Result<Bytes, Unread> {
+impl Disk {
+    /// As [`Host::read`]. If the bytes are mapped, `on_mapped` is given their source to check.
+    pub(crate) fn read_noting(
+        &self,
+        path: &str,
+        on_mapped: impl FnOnce(&Arc<Source>),
+    ) -> Result<Bytes, Unread> {
         let Some(path) = path.strip_prefix(BUILT_IN) else {
             check_length(Path::new(path))?;
-            return read(Path::new(path), !self.is_edited).map_err(Unread::from);
+            return self.read_file(Path::new(path), on_mapped).map_err(Unread::from);
         };
         let file =
             EMBEDDED.iter().find_map(|(folder, files)| files.get_file(path.strip_prefix(folder)?));
         file.map(|file| Bytes::from_static(file.contents()))
             .ok_or_else(|| "there is no such built-in file".into())
+    }
+
+    fn read_file(&self, path: &Path, on_mapped: impl FnOnce(&Arc<Source>)) -> io::Result<Bytes> {
+        let open = if self.is_edited { tuck_files::open_latest } else { tuck_files::open };
+        let mut file = open(path)?;
+        if self.is_edited || !is_worth_mapping(path, file.metadata()?.len()) {
+            let mut bytes = Vec::new();
+            return file.read_to_end(&mut bytes).map(|_| bytes.into());
+        }
+        let mapping = Mapping::new(path, &file)?;
+        on_mapped(mapping.source());
+        Ok(Bytes::from_owner(mapping))
+    }
+}
+
+impl Host for Disk {
+    fn read(&self, path: &str) -> Result<Bytes, Unread> {
+        self.read_noting(path, |_| {})
+    }
+
+    fn external_data(&self, path: &Path) -> Option<Metadata> {
+        path.metadata().ok().inspect(|metadata| ledger::enter(path, metadata))
     }
 
     fn built_in(&self) -> Vec<Name> {
@@ -66,7 +95,7 @@ impl Host for Disk {
             Some(spinner) if message.is_empty() => spinner.finish_and_clear(),
             Some(spinner) => {
                 spinner.reset();
-                spinner.set_message(message.to_string());
+                spinner.set_message(escaped(message).into_owned());
                 spinner.enable_steady_tick(Duration::from_millis(100));
             }
             None => {}
@@ -87,24 +116,11 @@ fn check_length(path: &Path) -> Result<(), Unread> {
 
 /// An ONNX file is best mapped, since it may hold gigabytes of weights that compiling never looks
 /// at. So may the file of its external data, which can have any name, and so is known by its size.
-fn read(path: &Path, may_map: bool) -> io::Result<Bytes> {
-    let mut file = open_file(path)?;
-    let is =
-        |kind: &str| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(kind));
-    if !may_map || !is("onnx") && (is("tuck") || file.metadata()?.len() < 1 << 20) {
-        let mut bytes = Vec::new();
-        return file.read_to_end(&mut bytes).map(|_| bytes.into());
-    }
-    // SAFETY: as with any mapped model, the file must not be changed in place while tuck runs.
-    unsafe { Mmap::map(&file) }.map(Bytes::from_owner)
-}
-
-/// Opens a regular file. A pipe might keep its reader waiting for ever.
-pub(crate) fn open_file(path: &Path) -> io::Result<File> {
-    if fs::metadata(path)?.is_file() {
-        File::open(path)
-    } else {
-        Err(io::Error::other("it is not a file"))
+fn is_worth_mapping(path: &Path, length: u64) -> bool {
+    match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+        Some("onnx") => true,
+        Some("tuck" | "yaml" | "yml") => false,
+        _ => length >= 1 << 20,
     }
 }
 

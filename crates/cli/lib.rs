@@ -42,6 +42,7 @@ mod render;
 mod replicas;
 mod saved;
 mod staged;
+mod terminal;
 mod weights;
 
 pub use api::{

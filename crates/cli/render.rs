@@ -6,12 +6,14 @@ use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, NamedSource, S
 use tuck_driver::Database;
 use tuck_ir::{Diagnostic, Name, Severity, Site, counted};
 
+use crate::terminal::{escaped, masked};
+
 /// The most diagnostics shown at once.
 const MAX_SHOWN: usize = 20;
 /// The longest line that is quoted. A longer one is given by its position alone.
 const MAX_LINE: usize = 400;
 
-/// Shows diagnostics with the text that they point at.
+/// Shows diagnostics with the text that they point at. What it gives is safe for a terminal.
 pub struct Renderer<'a> {
     /// The database that has the files.
     pub db: &'a Database,
@@ -62,11 +64,8 @@ impl miette::Diagnostic for Report {
     }
 }
 
-/// Text from a file, without what a terminal would take as a command.
 fn printable(text: &str) -> String {
-    text.chars()
-        .map(|c| if c.is_ascii_control() && !"\n\r\t".contains(c) { '?' } else { c })
-        .collect()
+    escaped(text).into_owned()
 }
 
 impl Renderer<'_> {
@@ -109,21 +108,22 @@ impl Renderer<'_> {
                 };
                 continue;
             };
-            let text = found.text.trim_start_matches('\u{feff}');
-            let [start, end] = [found.span.start, found.span.end]
-                .map(|at| at.saturating_sub(found.text.len() - text.len()));
+            let text = masked(found.text.trim_start_matches('\u{feff}'));
+            let file = printable(&found.file);
+            let [start, end] = [found.span.start, found.span.end].map(|at| {
+                text.floor_char_boundary(at.saturating_sub(found.text.len() - text.len()))
+            });
             let line_start = text[..start].rfind('\n').map_or(0, |at| at + 1);
             let quoted =
                 text[line_start..].lines().take(2).chain(text[..line_start].lines().next_back());
             let is_short = quoted.map(str::len).max() <= Some(MAX_LINE);
-            if is_short && report.source.as_ref().is_none_or(|source| *source.name() == *found.file)
-            {
+            if is_short && report.source.as_ref().is_none_or(|source| *source.name() == file) {
                 let label = Some(printable(&label.text));
                 report.labels.push(match report.source {
                     None => LabeledSpan::new_primary_with_span(label, start..end),
                     Some(_) => LabeledSpan::new_with_span(label, start..end),
                 });
-                report.source.get_or_insert_with(|| NamedSource::new(&found.file, printable(text)));
+                report.source.get_or_insert_with(|| NamedSource::new(file, text));
             } else {
                 let (line, column) = (
                     text[..start].matches('\n').count() + 1,

@@ -1,15 +1,16 @@
 //! Folders of trained weights and optimiser state, which `--save` writes and `--weights` reads.
 
 use std::collections::BTreeSet;
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use tuck_driver::Model;
+use tuck_files::{is_same_file, ledger};
 use tuck_ir::{Diagnostic, Graph, Name, Node, did_you_mean};
 use tuck_ops::Checked;
 use tuck_run::Weight;
 
+use crate::npy;
 use crate::replicas::ReplicaAxis;
-use crate::{npy, weights};
 
 /// The weights that a folder has values for.
 #[derive(Default)]
@@ -68,32 +69,12 @@ impl Saved {
     }
 }
 
-/// Refuses to write any of `paths` that is the model's file, or holds one of its own weights.
-pub(crate) fn spare_model(
-    model: &Model,
-    path: &Path,
-    inputs: Option<&Path>,
-    paths: impl IntoIterator<Item = PathBuf>,
-) -> Checked<()> {
-    let paths: Vec<_> = paths.into_iter().filter(|path| path.exists()).collect();
-    if paths.is_empty() {
-        return Ok(());
-    }
-    let stored = weights::Stored::of(model, path);
-    let holder = |(_, node): (_, &Node)| match stored.get(node) {
-        Some(Weight::File { path, .. }) => Some(path),
-        Some(_) => None,
-        None => npy::Npy::find(inputs?, &node.name).ok().map(|file| file.path),
-    };
-    let own: BTreeSet<PathBuf> =
-        model.ir.graph().weights().filter_map(holder).chain([path.into()]).collect();
-    let own: BTreeSet<PathBuf> = own.iter().filter_map(|path| path.canonicalize().ok()).collect();
-    match paths.into_iter().find(|path| path.canonicalize().is_ok_and(|path| own.contains(&path))) {
-        Some(path) => Err(Diagnostic::error(
-            "unwritable",
-            format!("`{}` is one of the model's own files", path.display()),
-        )
-        .help("choose another place; `--weights` reads saved weights from anywhere")),
-        None => Ok(()),
+/// Lets a run save over the files that it loads from the folder `loaded`. Call it before they are
+/// read, and after the model and the inputs are, which stay protected.
+pub(crate) fn allow_saving_over(loaded: &Path, save: &Path) {
+    for entry in fs::read_dir(loaded).into_iter().flatten().flatten() {
+        if is_same_file(&entry.path(), &save.join(entry.file_name())) {
+            ledger::allow_replacing(&entry.path());
+        }
     }
 }

@@ -1,12 +1,17 @@
 //! Files that appear whole and together, or not at all, even if the disk fills or the process is
 //! interrupted.
+//!
+//! Every file that a command writes or removes goes through here, and so through
+//! [`check_replaceable`].
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, Weak};
 
 use tempfile::TempPath;
+use tuck_files::ledger;
 use tuck_ir::Diagnostic;
 use tuck_ops::Checked;
 
@@ -26,6 +31,8 @@ struct Traces {
     files: Vec<(TempPath, PathBuf)>,
     /// The folders that were made for them, outermost first.
     folders: Vec<PathBuf>,
+    /// The files that are to be removed.
+    removals: BTreeSet<PathBuf>,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -83,6 +90,7 @@ impl Staged {
         path: &Path,
         write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> Checked<()> {
+        check_replaceable(path)?;
         let written = self.undisturbed(|traces| traces.create(path)).and_then(|file| {
             let mut writer = BufWriter::new(file);
             write(&mut writer).and_then(|()| writer.flush())
@@ -90,14 +98,27 @@ impl Staged {
         written.map_err(|error| unwritable(path, &error))
     }
 
+    /// Has a file removed once the others have taken their places, unless one is added in its own.
+    pub(crate) fn remove(&mut self, path: &Path) -> Checked<()> {
+        check_replaceable(path)?;
+        self.undisturbed(|traces| traces.removals.insert(path.into()));
+        Ok(())
+    }
+
     /// Moves every file to its place. A link that is there is replaced, and not followed.
     pub(crate) fn commit(self) -> Checked<()> {
+        ledger::check_mapped()?;
         self.undisturbed(|traces| {
+            // More may have been read since a file was staged. And a path such as `new/../model`
+            // leads to a file only now that its folders are made.
+            let places = traces.files.iter().map(|(_, path)| path);
+            places.chain(&traces.removals).try_for_each(|path| check_replaceable(path))?;
             for (file, path) in traces.files.drain(..) {
+                traces.removals.remove(&path);
                 file.persist(&path).map_err(|error| unwritable(&path, &error.error))?;
             }
             traces.folders.clear();
-            Ok(())
+            traces.removals.iter().try_for_each(|path| remove_now(path))
         })
     }
 
@@ -110,6 +131,37 @@ impl Staged {
 impl Drop for Staged {
     fn drop(&mut self) {
         self.undisturbed(Traces::clear_away);
+    }
+}
+
+/// Refuses a path that leads to a file which the command reads, or to a read-only one.
+///
+/// [`Staged`] always asks. A command that has long work ahead may also ask before it starts.
+pub(crate) fn check_replaceable(path: &Path) -> Checked<()> {
+    let shown = path.display();
+    if let Some(read) = ledger::read_as(path) {
+        let message = format!(
+            "writing `{shown}` would replace `{}`, which this command reads",
+            read.display()
+        );
+        return Err(Diagnostic::error("unwritable", message)
+            .help("choose another place; nothing was written"));
+    }
+    // Renaming over a file needs no right to write to it, so the system would not refuse.
+    if fs::metadata(path).is_ok_and(|old| old.is_file() && old.permissions().readonly()) {
+        return Err(Diagnostic::error("unwritable", format!("`{shown}` is read-only"))
+            .help("choose another place, or make the file writable; nothing was written"));
+    }
+    Ok(())
+}
+
+fn remove_now(path: &Path) -> Checked<()> {
+    match fs::remove_file(path) {
+        Err(error) if path.exists() => {
+            let message = format!("can't remove `{}`: {error}", path.display());
+            Err(Diagnostic::error("unwritable", message).help("remove it yourself"))
+        }
+        _ => Ok(()),
     }
 }
 

@@ -2,15 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::fs::Metadata;
 use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use serde_json::Value as Json;
 use tuck_driver::{Database, Host, Request, Unread};
+use tuck_files::Source;
 use tuck_ir::{Diagnostic, Name};
 use tuck_ops::{Checked, Oracle};
 
+use super::sources::Sources;
 use super::{BoxError, Error, Graph, Program};
 use crate::disk::Disk;
 
@@ -119,17 +122,23 @@ impl Compiler {
         self
     }
 
-    /// Compiles an `.onnx` or `.tuck` file. An ONNX file and its weights must not change while the
-    /// program lives.
+    /// Compiles an `.onnx` or `.tuck` file. Weights stay in their files, so if one of those
+    /// changes later, the program's runners give an error.
     pub fn compile(&self, path: impl AsRef<Path>) -> Result<Program, Error> {
         let path = path.as_ref();
         let model = path
             .to_str()
             .ok_or_else(|| Error::new(format!("the path `{}` is not UTF-8", path.display())))?;
-        let host = Embedder { files: self.files.clone(), engines: self.engines.clone() };
+        let sources = Sources::default();
+        let host = Embedder {
+            files: self.files.clone(),
+            engines: self.engines.clone(),
+            sources: sources.clone(),
+        };
         Program::new(
             Database::new(Arc::new(host)),
             Request { model: model.into(), ..self.request.clone() },
+            sources,
         )
     }
 
@@ -149,12 +158,22 @@ impl fmt::Debug for Compiler {
 struct Embedder {
     files: BTreeMap<String, String>,
     engines: BTreeMap<Name, Engine>,
+    sources: Sources,
 }
 
 impl Host for Embedder {
     fn read(&self, path: &str) -> Result<Bytes, Unread> {
-        let supplied = self.files.get(path.trim_start_matches("./"));
-        supplied.map_or_else(|| Disk::default().read(path), |text| Ok(text.clone().into()))
+        match self.files.get(path.trim_start_matches("./")) {
+            Some(text) => Ok(text.clone().into()),
+            None => Disk::default().read_noting(path, |mapped| self.sources.add(mapped.clone())),
+        }
+    }
+
+    fn external_data(&self, path: &Path) -> Option<Metadata> {
+        if let Ok(source) = tuck_files::open(path).and_then(|file| Source::new(path, &file)) {
+            self.sources.add(source);
+        }
+        path.metadata().ok()
     }
 
     fn built_in(&self) -> Vec<Name> {

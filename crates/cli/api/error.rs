@@ -6,6 +6,7 @@ use tuck_driver::Database;
 use tuck_ir::{Diagnostic, Name};
 
 use crate::render::Renderer;
+use crate::terminal::escaped;
 
 /// Any error, as an engine or a kernel returns it. `?` and `"text".into()` both make one.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -19,7 +20,7 @@ pub struct Error {
 
 impl Error {
     pub(super) fn new(text: impl Into<String>) -> Self {
-        Self { text: text.into() }
+        Self { text: escaped(&text.into()).into_owned() }
     }
 
     pub(super) fn rendered(db: &Database, model: &Name, diagnostics: &[Diagnostic]) -> Self {

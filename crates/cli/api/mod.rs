@@ -7,6 +7,7 @@ mod graph;
 mod kernel;
 mod program;
 mod runner;
+mod sources;
 mod tensor;
 
 pub use compiler::Compiler;

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use tuck_driver::{Compilation, Database, Outcome, Request};
 use tuck_ir::{Severity, Value};
 
+use super::sources::Sources;
 use super::{Error, Node, RunnerBuilder};
 use crate::replicas::ReplicaAxis;
 
@@ -15,6 +16,7 @@ pub struct Program {
     pub(super) request: Request,
     pub(super) lowered: Arc<tuck_program::Program>,
     pub(super) axis: ReplicaAxis,
+    pub(super) sources: Sources,
 }
 
 fn ask<T>(
@@ -28,11 +30,14 @@ fn ask<T>(
 }
 
 impl Program {
-    pub(super) fn new(db: Database, request: Request) -> Result<Self, Error> {
+    pub(super) fn new(db: Database, request: Request, sources: Sources) -> Result<Self, Error> {
         let (lowered, axis) = ask(&db, &request, |compilation| {
-            Ok((compilation.program()?, ReplicaAxis::of(&db, &request)?))
+            let lowered = compilation.program();
+            // A file that changed is the cause of whatever else went wrong.
+            sources.check()?;
+            Ok((lowered?, ReplicaAxis::of(&db, &request)?))
         })?;
-        Ok(Self { db: Mutex::new(db), request, lowered, axis })
+        Ok(Self { db: Mutex::new(db), request, lowered, axis, sources })
     }
 
     /// Asks the finished compilation something, and renders a refusal against its files.

@@ -75,7 +75,10 @@ impl<'a> RunnerBuilder<'a> {
                     missing(node, "weight").help("give it with `RunnerBuilder::weight`")
                 })
             };
-            Ok(Replicas::new(compilation.oracle(), &program.lowered, &mut weight, options)?)
+            let replicas =
+                Replicas::new(compilation.oracle(), &program.lowered, &mut weight, options);
+            program.sources.check()?;
+            Ok(replicas?)
         })?;
         Ok(Runner { program, replicas })
     }
@@ -125,7 +128,7 @@ impl Runner<'_> {
     /// A copy of each weight that runs update, and of the optimiser's state.
     /// [`RunnerBuilder::weight`] takes them back.
     ///
-    /// It fails only if remote memory can't be read.
+    /// It fails only if remote memory can't be read, or a weight's file changed during a run.
     pub fn updated_weights(&self) -> Result<BTreeMap<String, Tensor>, Error> {
         let outputs = self.program.lowered.plan.graph.outputs.iter();
         let updates = outputs.filter_map(|output| Some((output.into.as_ref()?, output)));

@@ -12,7 +12,7 @@ use tuck_run::Resolved;
 use super::Session;
 use crate::output::tell;
 use crate::replicas::ReplicaAxis;
-use crate::saved::{Saved, spare_model};
+use crate::saved::Saved;
 use crate::staged::Staged;
 use crate::weights;
 
@@ -104,12 +104,6 @@ impl Options {
                 })?;
             }
         }
-        spare_model(
-            model,
-            path,
-            self.weights.as_deref(),
-            names.iter().map(|name| folder.join(name)),
-        )?;
         staged.commit()?;
         let [arena, weights] = [program.arena_bytes(), emitted.weights.bytes].map(Size);
         tell(format_args!(

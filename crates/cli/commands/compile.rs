@@ -1,6 +1,6 @@
 //! `tuck compile`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::error::ErrorKind;
 use clap::{Args, ValueEnum};
@@ -15,7 +15,6 @@ use super::watch::watch;
 use super::{ModelOptions, Session, c};
 use crate::output::{deliver, tell};
 use crate::problem;
-use crate::saved::spare_model;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Emit {
@@ -99,7 +98,6 @@ impl Arguments {
         let request = self.options.request(session)?;
         let compilation = session.db.compile(&request)?;
         let text = self.text(emit, session, &request, &compilation)?;
-        spare_model(compilation.model()?, Path::new(&*request.model), None, self.output.clone())?;
         Ok(deliver(self.output.as_deref(), &text)?)
     }
 

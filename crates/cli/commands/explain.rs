@@ -7,8 +7,9 @@ use tuck_report::Explainer;
 
 use super::{ModelOptions, Session};
 use crate::cli::uses_colour;
-use crate::output::deliver;
+use crate::output::deliver_styled;
 use crate::render::Renderer;
+use crate::terminal::escaped;
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -30,11 +31,12 @@ impl Arguments {
         }
         let renderer = Renderer { colour: uses_colour(&std::io::stdout()), ..session.renderer() };
         let explainer = Explainer::new(&compilation, &program);
+        let plain = |text: &str| escaped(text).into_owned();
         let show = |decisions: &[Diagnostic]| renderer.all(decisions);
         let text = match &self.tensor {
-            Some(name) => explainer.tensor(name)?.text(show),
-            None => explainer.peak().text(show),
+            Some(name) => explainer.tensor(name)?.text(plain, show),
+            None => explainer.peak().text(plain, show),
         };
-        Ok(deliver(None, &text)?)
+        Ok(deliver_styled(&text)?)
     }
 }

@@ -26,7 +26,7 @@ use tuck_ops::MAIN;
 use tuck_program::Program;
 
 use crate::disk::Disk;
-use crate::output::tell;
+use crate::output::tell_styled;
 use crate::render::Renderer;
 
 /// The database that a command works in, and how it reports.
@@ -64,7 +64,7 @@ impl Session {
     /// Prints diagnostics to standard error.
     pub(crate) fn show(&self, diagnostics: &[Diagnostic]) {
         if !self.is_quiet {
-            tell(self.renderer().all(diagnostics));
+            tell_styled(&self.renderer().all(diagnostics));
         }
     }
 

@@ -1,6 +1,5 @@
 //! `tuck pack`.
 
-use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -14,7 +13,7 @@ use tuck_report::grouped;
 
 use super::Session;
 use crate::disk::unreadable;
-use crate::output::{deliver, tell};
+use crate::output::{check_destination, deliver, tell};
 use crate::problem::Problem;
 
 /// A search for a capacity stops as soon as it fits, so it can be allowed more than one for the
@@ -44,7 +43,7 @@ impl Arguments {
     pub(crate) fn run(&self, session: &mut Session) -> Outcome<()> {
         // It may be a pipe, whose length is not known.
         let (limit, mut bytes) = (Limit::TEXT_BYTES, Vec::new());
-        let read = File::open(&self.file)
+        let read = tuck_files::open_stream(Path::new(&self.file))
             .and_then(|file| file.take(limit.most as u64 + 1).read_to_end(&mut bytes));
         limit.check(
             read.map_err(|error| unreadable(Path::new(&self.file), error))?,
@@ -55,7 +54,8 @@ impl Arguments {
         })?;
         session.db.set_file(&self.file, text.clone());
         let problem = Problem::read(&self.file.as_str().into(), &text)?;
-        session.show(&problem.unread_columns());
+        session.show(&problem.warnings());
+        check_destination(self.output.as_deref())?;
 
         let capacity = self.capacity.map(|size| size.0);
         let effort = self.effort.unwrap_or(if capacity.is_some() {

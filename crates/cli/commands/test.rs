@@ -1,8 +1,7 @@
 //! `tuck test`.
 
 use std::collections::HashSet;
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 use tuck_driver::Outcome;
@@ -11,10 +10,10 @@ use tuck_ops::Checked;
 
 use super::Session;
 use crate::cli::uses_colour;
-use crate::output::deliver;
+use crate::output::{deliver, deliver_styled};
 use crate::project::Project;
 use crate::project::snapshot::{Snapshot, file_of};
-use crate::staged::write_whole;
+use crate::staged::Staged;
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -67,9 +66,11 @@ impl Arguments {
             let help = "name a project's folder, or make one with `tuck init`";
             return Err(Diagnostic::error("no-tests", message).help(help).into());
         }
-        let mut verdicts =
-            tests.iter().map(|test| self.test(&project, test)).collect::<Checked<Vec<_>>>()?;
-        verdicts.extend(self.sweep(&project, &tests)?);
+        let mut staged = Staged::default();
+        let verdicts = tests.iter().map(|test| self.test(&project, test, &mut staged));
+        let mut verdicts = verdicts.collect::<Checked<Vec<_>>>()?;
+        verdicts.extend(self.sweep(&project, &tests, &mut staged)?);
+        staged.commit()?;
         verdicts.sort();
         let tally = listed(
             verdicts.chunk_by(Verdict::eq).map(|like| format!("{} {}", like.len(), like[0].word())),
@@ -91,10 +92,10 @@ impl Arguments {
     }
 
     /// Runs a test. A `.snap.new` file is left just where there is something to review.
-    fn test(&self, project: &Project, test: &str) -> Checked<Verdict> {
+    fn test(&self, project: &Project, test: &str, staged: &mut Staged) -> Checked<Verdict> {
         let (path, pending) =
             (project.path(&file_of(test)), project.path(&(file_of(test) + ".new")));
-        remove(&pending)?;
+        staged.remove(&pending)?;
         let new = match project.lower(test) {
             Ok(text) => Snapshot::new(test, text),
             Err(why) => return Verdict::Failed.report(&format!("{test}\n{why}")),
@@ -104,17 +105,24 @@ impl Arguments {
             return Verdict::Ok.report(test);
         }
         let change = format!("{test}: {}", new.arena_since(old.as_ref()));
-        write_whole(if self.accept { &path } else { &pending }, &new.contents())?;
+        let place = if self.accept { &path } else { &pending };
+        staged.add(place, |file| file.write_all(new.contents().as_bytes()))?;
         if self.accept {
             return Verdict::Accepted.report(&change);
         }
         let diff = new.diff_since(old.as_ref(), uses_colour(&std::io::stdout()));
-        if old.is_some() { Verdict::Changed } else { Verdict::New }
-            .report(&format!("{change}\n{diff}"))
+        let verdict = if old.is_some() { Verdict::Changed } else { Verdict::New };
+        verdict.report(&change)?;
+        deliver_styled(&(diff + "\n")).map(|()| verdict)
     }
 
     /// Deals with the snapshots whose tests are gone.
-    fn sweep(&self, project: &Project, tests: &[String]) -> Checked<Vec<Verdict>> {
+    fn sweep(
+        &self,
+        project: &Project,
+        tests: &[String],
+        staged: &mut Staged,
+    ) -> Checked<Vec<Verdict>> {
         let wanted: HashSet<_> = tests.iter().map(|test| file_of(test)).collect();
         let mut verdicts = Vec::new();
         for file in [project.files("snapshots", ".snap")?, project.files("snapshots", ".snap.new")?]
@@ -127,24 +135,14 @@ impl Arguments {
                 continue;
             }
             if file.ends_with(".new") {
-                remove(&path)?;
+                staged.remove(&path)?;
             } else if self.accept {
-                remove(&path)?;
+                staged.remove(&path)?;
                 verdicts.push(Verdict::Removed.report(&file)?);
             } else {
                 verdicts.push(Verdict::Stale.report(&format!("{file}: its test is gone"))?);
             }
         }
         Ok(verdicts)
-    }
-}
-
-fn remove(path: &Path) -> Checked<()> {
-    match fs::remove_file(path) {
-        Err(error) if path.exists() => {
-            let message = format!("can't remove `{}`: {error}", path.display());
-            Err(Diagnostic::error("unwritable", message).help("remove it yourself"))
-        }
-        _ => Ok(()),
     }
 }

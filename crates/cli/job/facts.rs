@@ -1,7 +1,6 @@
 //! What ranks must agree on. Each reads its own files and compiles for itself, so they compare
 //! digests.
 
-use std::fs::File;
 use std::hash::{Hash, Hasher};
 use std::io::{self, Read, Seek};
 
@@ -74,7 +73,7 @@ impl Fact {
                 Weight::Zeros => {}
                 Weight::Tensor(tensor) => hasher.update(tensor.bytes()),
                 Weight::File { path, offset } => {
-                    let read = File::open(path).and_then(|mut file| {
+                    let read = tuck_files::open(path).and_then(|mut file| {
                         file.seek(io::SeekFrom::Start(*offset))?;
                         io::copy(&mut file.take(node.ty.bytes() as u64), &mut hasher)
                     });

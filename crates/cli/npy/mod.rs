@@ -13,7 +13,7 @@ use percent_encoding::{percent_decode_str, percent_encode_byte};
 use tuck_ir::{DType, Diagnostic, Name, Tensor, Type, did_you_mean};
 use tuck_ops::Checked;
 
-use crate::disk::{open_file, unreadable};
+use crate::disk::unreadable;
 
 /// The file of a tensor, with what a file name can't hold percent-encoded. No two names have one
 /// file.
@@ -86,7 +86,7 @@ impl Npy {
                 .help("save a plain array of numbers with `numpy.save`")
         };
         let mut start = Vec::new();
-        let read = open_file(&path).and_then(|file| {
+        let read = tuck_files::open(&path).and_then(|file| {
             (&file).take(header::MAX_BYTES).read_to_end(&mut start).and_then(|_| file.metadata())
         });
         let length = read.map_err(|error| unreadable(&path, error))?.len();
@@ -172,11 +172,13 @@ pub(crate) fn read_tensor(
     is_swapped: bool,
 ) -> Checked<Tensor> {
     let mut bytes = Vec::new();
-    let read = open_file(path).and_then(|mut file| {
+    let read = tuck_files::open(path).and_then(|mut file| {
+        let source = tuck_files::Source::new(path, &file)?;
         file.seek(io::SeekFrom::Start(offset))
             .and_then(|_| file.take(ty.bytes() as u64).read_to_end(&mut bytes))
+            .map(|_| source)
     });
-    read.map_err(|error| unreadable(path, error))?;
+    read.map_err(|error| unreadable(path, error))?.check()?;
     bytes.chunks_exact_mut(ty.dtype.bytes()).filter(|_| is_swapped).for_each(<[u8]>::reverse);
     Tensor::from_bytes(ty.clone(), bytes).ok_or_else(|| {
         unreadable(path, format!("it ends within the {ty} at byte {offset}"))

@@ -30,6 +30,10 @@ impl Host for Rooted {
         Disk::default().real_path(&self.0.join(path))
     }
 
+    fn external_data(&self, path: &Path) -> Option<fs::Metadata> {
+        Disk::default().external_data(&self.0.join(path))
+    }
+
     fn built_in(&self) -> Vec<Name> {
         Disk::default().built_in()
     }

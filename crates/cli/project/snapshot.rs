@@ -10,6 +10,7 @@ use tuck_ir::{Site, check_version};
 use tuck_ops::Checked;
 
 use crate::disk::unreadable;
+use crate::terminal::escaped;
 
 /// What insta shows as a snapshot's `expression`.
 const EXPRESSION: &str = "lowered";
@@ -122,7 +123,7 @@ impl Snapshot {
         }
     }
 
-    /// The lines that changed since `old`, as a unified diff.
+    /// The lines that changed since `old`, as a unified diff that is safe for a terminal.
     pub(crate) fn diff_since(&self, old: Option<&Self>, colour: bool) -> String {
         let diff =
             TextDiff::from_lines(old.map_or("", |old| old.text.as_str()), self.text.as_str());
@@ -131,6 +132,6 @@ impl Snapshot {
             Some('+') if colour => format!("\x1b[32m{line}\x1b[0m\n"),
             _ => format!("{}\n", line.trim_end()),
         };
-        diff.unified_diff().to_string().lines().map(paint).collect()
+        escaped(&diff.unified_diff().to_string()).lines().map(paint).collect()
     }
 }

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
+use std::fs::Metadata;
 use std::io;
 use std::panic::AssertUnwindSafe;
 use std::path::{Path, PathBuf};
@@ -50,6 +51,12 @@ pub trait Host: Send + Sync {
     /// Where a file or a folder really is, after every link. There is nothing if it doesn't exist.
     fn real_path(&self, path: &Path) -> Option<PathBuf> {
         path.canonicalize().ok()
+    }
+
+    /// Hears that a model keeps external data at this path, though compiling may never read it.
+    /// Gives the file's metadata, if it exists.
+    fn external_data(&self, path: &Path) -> Option<Metadata> {
+        path.metadata().ok()
     }
 
     /// The paths of the embedded files, in order.

@@ -1,5 +1,6 @@
 //! The files beside an ONNX model, which hold its external data.
 
+use std::fs::Metadata;
 use std::path::Path;
 
 use bytes::Bytes;
@@ -30,9 +31,30 @@ impl tuck_onnx::Folder for Beside<'_> {
         is_out
     }
 
+    fn has_other_link(&self, location: &str) -> bool {
+        let metadata = self.db.host().external_data(&self.model.with_file_name(location));
+        let has_other = metadata.is_some_and(|file| file.is_file() && hard_links(&file) > 1);
+        if has_other {
+            // No input records this link either.
+            self.db.report_untracked_read();
+        }
+        has_other
+    }
+
     fn read(&self, location: &str) -> Checked<Bytes> {
         let path = self.model.with_file_name(location);
         let found = bytes(self.db, self.db.file(&path.to_string_lossy().as_ref().into()));
         found.cloned().map_err(|error| error.help("put the model's external data beside it"))
     }
+}
+
+#[cfg(unix)]
+fn hard_links(file: &Metadata) -> u64 {
+    std::os::unix::fs::MetadataExt::nlink(file)
+}
+
+/// The standard library has no count on other systems.
+#[cfg(not(unix))]
+fn hard_links(_file: &Metadata) -> u64 {
+    1
 }

@@ -13,6 +13,7 @@ mod plans;
 mod requests;
 mod server;
 mod settings;
+mod surrogates;
 mod text;
 mod watched;
 mod wire;

@@ -88,10 +88,27 @@ impl Text {
     /// This text with a range replaced.
     pub(crate) fn edited(&self, range: Range, new: &str) -> Self {
         let span = self.span(range);
-        Self::new(
-            [&self.content[..span.start], new, &self.content[span.end..]].concat(),
-            self.encoding,
-        )
+        let mut content = self.content[..span.start].to_string();
+        // An editor that counts UTF-16 units may edit half of a surrogate pair. The other half
+        // stays as a character of one unit, so that later columns still agree.
+        if self.splits_pair(range.start) {
+            content.push(char::REPLACEMENT_CHARACTER);
+        }
+        content += new;
+        let mut rest = self.content[span.end..].chars();
+        if self.splits_pair(range.end) {
+            rest.next();
+            content.push(char::REPLACEMENT_CHARACTER);
+        }
+        Self::new(content + rest.as_str(), self.encoding)
+    }
+
+    /// Whether a position lies between the two UTF-16 units of one character.
+    fn splits_pair(&self, position: Position) -> bool {
+        let Ok(offset) = self.offset(position) else { return false };
+        self.encoding == Some(WideEncoding::Utf16)
+            && self.content[offset..].starts_with(|c: char| c.len_utf16() == 2)
+            && self.position(offset).character < position.character
     }
 }
 
@@ -128,6 +145,17 @@ mod tests {
         assert_eq!(text.offset(at(0, 1)).unwrap(), 0);
         assert_eq!(text.offset(at(0, u32::MAX)).unwrap(), 5);
         assert!(text.offset(at(2, 0)).is_err());
+    }
+
+    #[test]
+    fn an_edit_of_half_a_pair_keeps_the_columns() {
+        let text = Text::new("a😀b".into(), UTF16);
+        for (start, end, expected) in
+            [(2, 3, "a\u{fffd}xb"), (1, 2, "ax\u{fffd}b"), (2, 2, "a\u{fffd}x\u{fffd}b")]
+        {
+            let range = Range { start: at(0, start), end: at(0, end) };
+            assert_eq!(text.edited(range, "x").as_str(), expected);
+        }
     }
 
     #[test]

@@ -10,7 +10,7 @@ use lsp_server::{ErrorCode, Message, Notification, Request, RequestId, ResponseE
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::{Reply, refusal};
+use crate::{Reply, refusal, surrogates};
 
 const LENGTH: &str = "content-length:";
 const MAX_LENGTH: u64 = 1 << 28;
@@ -56,6 +56,7 @@ pub(crate) fn read(input: &mut impl BufRead) -> io::Result<Option<Result<Message
     };
     let mut body = Vec::new();
     let is_whole = input.take(length).read_to_end(&mut body)? as u64 == length;
+    surrogates::replace_lone(&mut body);
     let foreign = || {
         let error = refusal(ErrorCode::ParseError, "a message's `charset` must be utf-8").into();
         Malformed {

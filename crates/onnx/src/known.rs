@@ -66,6 +66,9 @@ impl<'m> Known<'m> {
             if self.folder.leads_out(location) {
                 return Err(stored::outside(location));
             }
+            if self.folder.has_other_link(location) {
+                return Err(stored::hard_linked(location));
+            }
             self.locations.insert(location.clone());
         }
         Ok(data)

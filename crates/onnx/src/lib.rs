@@ -89,6 +89,9 @@ pub trait Folder {
     /// Whether a link takes this location out of the folder.
     fn leads_out(&self, location: &str) -> bool;
 
+    /// Whether the file at this location has another hard link, which may lie anywhere.
+    fn has_other_link(&self, location: &str) -> bool;
+
     /// The bytes of a file. It is asked only for those that hold a constant.
     fn read(&self, location: &str) -> Checked<Bytes>;
 }

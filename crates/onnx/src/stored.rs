@@ -68,6 +68,16 @@ pub(crate) fn outside(location: &str) -> Diagnostic {
         .help("keep the data beside the model, and name it by a relative path with no `..` and no link that leads out")
 }
 
+/// The refusal of external data that may be any file of its disk, under a name in the folder.
+pub(crate) fn hard_linked(location: &str) -> Diagnostic {
+    let message = format!(
+        "its data is in `{location}`, which has another hard link, and so may be a file from \
+         outside the model's directory"
+    );
+    Diagnostic::error("onnx-external", message)
+        .help("if it is the model's own data, replace it with a copy of itself")
+}
+
 impl proto::Sparse {
     pub(crate) fn ty(&self) -> Checked<Type> {
         type_of(self.values.dtype, &self.dims)

@@ -19,6 +19,7 @@ use crate::shards::Shards;
 use crate::step::{Runner, Step};
 use crate::tiles::{StridedCopy, Tiles, spread};
 use crate::transport::Alone;
+use crate::weights::Sources;
 use crate::{Kernels, Moved, Transport, Weight};
 
 /// How to run a program.
@@ -55,6 +56,11 @@ pub struct Executor {
     stored: BTreeMap<Name, (FilePlace, usize)>,
     /// The bytes that cross between tiles in a run.
     exchanged: usize,
+    /// The files that runs read weights from.
+    sources: Sources,
+    /// The refusal of a run during which one of them changed. That run may have put anything in the
+    /// outputs and the updated weights.
+    spoilt: Option<Diagnostic>,
     // The fields above point into these two.
     tiles: Tiles,
     _statics: Statics,
@@ -130,6 +136,8 @@ impl Executor {
             precedent,
         )?;
         let homes = Homes::new(oracle, plan, &offloaded, weight, &mut runner)?;
+        let mut sources = statics.sources();
+        homes.add_sources(&mut sources);
 
         let prepare = |&value: &Value| {
             let (node, storage, in_arena) =
@@ -192,6 +200,8 @@ impl Executor {
             outputs: outputs.collect::<Checked<_>>()?,
             stored: stored.collect::<Checked<_>>()?,
             exchanged: program.exchanged_bytes(oracle)?,
+            sources,
+            spoilt: None,
             runner,
             tiles,
             _statics: statics,
@@ -219,6 +229,14 @@ impl Executor {
                 "an executor runs as another replica than the one whose shards it holds",
             ));
         }
+        self.sources.check()?;
+        let ran = self.run_steps(transport);
+        // A changed file is the cause of whatever else went wrong.
+        self.sources.check().inspect_err(|refusal| self.spoilt = Some(refusal.clone()))?;
+        ran
+    }
+
+    fn run_steps(&mut self, transport: &mut dyn Transport) -> Checked<()> {
         // SAFETY: the copy was checked against memory that `self` owns.
         let copy = |copy: &StridedCopy| unsafe { copy.run() };
         self.poison(0);
@@ -251,6 +269,9 @@ impl Executor {
     /// Those of an update are its weight's, which it has even before the first run. One in remote
     /// memory is read from there.
     pub fn output(&self, name: &str) -> Checked<Cow<'_, [u8]>> {
+        if let Some(refusal) = &self.spoilt {
+            return Err(refusal.clone());
+        }
         if let Some((FilePlace { file, start, .. }, length)) = self.stored.get(name) {
             let mut bytes = vec![0; *length];
             return file.transfer(Direction::Load, &mut bytes, *start).map(|()| Cow::Owned(bytes));

@@ -15,7 +15,7 @@ use crate::Weight;
 use crate::memory::{Block, Extent, allocate, misplaced};
 use crate::step::Runner;
 use crate::transport::Alone;
-use crate::weights::Files;
+use crate::weights::{Files, Sources};
 
 /// About how much of its largest operand one piece reads.
 const PIECE_BYTES: usize = 4 << 20;
@@ -112,8 +112,20 @@ impl Statics {
                 statics.0[plan[operand].buffer.index()] = None;
             }
         }
+        files.sources().check()?;
         precedent.0.get_or_insert_with(|| (read_only, statics.clone()));
         Ok(statics)
+    }
+
+    /// The files that are still mapped.
+    pub(crate) fn sources(&self) -> Sources {
+        let mut sources = Sources::default();
+        for block in self.0.iter().flatten() {
+            if let Block::Mapped(file, _) = &**block {
+                sources.insert(file.source());
+            }
+        }
+        sources
     }
 
     /// The buffer of a value that lies outside the arena.

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use memmap2::{MmapMut, MmapRaw};
+use tuck_files::Mapping;
 use tuck_ir::{Diagnostic, Node, Size, Tensor, View};
 use tuck_kernels::Place;
 use tuck_ops::Checked;
@@ -25,7 +26,7 @@ pub(crate) fn allocate(bytes: usize, purpose: &str) -> Checked<MmapRaw> {
 /// The bytes of one value that lies outside the arena.
 pub(crate) enum Block {
     /// These bytes of a mapped file.
-    Mapped(Arc<MmapRaw>, Range<usize>),
+    Mapped(Arc<Mapping>, Range<usize>),
     Tensor(Tensor),
     /// Memory that a lazy weight was computed into, or a weight of zeros.
     Derived(MmapRaw),
@@ -36,7 +37,7 @@ pub(crate) enum Block {
 impl Block {
     pub(crate) fn extent(&self) -> Extent {
         match self {
-            Self::Mapped(file, bytes) => Extent::of(file, bytes.clone()),
+            Self::Mapped(file, bytes) => Extent::of(file.memory(), bytes.clone()),
             Self::Tensor(tensor) => {
                 Extent { start: tensor.bytes().as_ptr().cast_mut(), bytes: tensor.bytes().len() }
             }
@@ -65,6 +66,7 @@ impl Block {
     /// Gives back the pages of a mapped weight, which are read again if they are needed.
     pub(crate) fn evict(&self) {
         if let Self::Mapped(file, bytes) = self {
+            let file = file.memory();
             release(
                 file,
                 bytes.start / GRAIN * GRAIN..bytes.end.next_multiple_of(GRAIN).min(file.len()),

@@ -20,7 +20,7 @@ use crate::memory::{Extent, allocate, misplaced};
 use crate::remote::{FilePlace, Mover, RemoteFile};
 use crate::step::Runner;
 use crate::transport::Alone;
-use crate::weights::{Files, Found};
+use crate::weights::{Files, Found, Sources};
 
 /// Where each buffer in remote memory starts.
 #[derive(Default)]
@@ -70,7 +70,15 @@ impl Homes {
                 _ => return Err(misplaced(node, "is not a weight, but a lazy weight reads it")),
             }
         }
+        files.sources().check()?;
         Ok(homes)
+    }
+
+    /// Adds the users' files that runs fetch from.
+    pub(crate) fn add_sources(&self, sources: &mut Sources) {
+        for source in self.starts.values().filter_map(|(file, _)| file.source.as_ref()) {
+            sources.insert(source);
+        }
     }
 
     /// The temporary file, which is made with this length if there is none yet.

@@ -5,8 +5,10 @@
 
 use std::fs::File;
 use std::io;
+use std::path::Path;
 use std::sync::Arc;
 
+use tuck_files::Source;
 use tuck_ir::{Diagnostic, Size, View};
 use tuck_kernels::Place;
 use tuck_ops::{Checked, Direction};
@@ -31,11 +33,15 @@ pub(crate) struct RemoteFile {
     file: File,
     /// What a message calls it.
     label: String,
+    /// The version of a user's file that was opened. No one else can reach a temporary one.
+    pub(crate) source: Option<Arc<Source>>,
 }
 
 impl RemoteFile {
-    pub(crate) fn new(file: File, label: String) -> Arc<Self> {
-        Arc::new(Self { file, label })
+    /// A file of weights, which was opened at `path`.
+    pub(crate) fn of_weights(file: File, path: &Path) -> io::Result<Arc<Self>> {
+        let source = Some(Source::new(path, &file)?);
+        Ok(Arc::new(Self { file, label: path.display().to_string(), source }))
     }
 
     /// This many zeros, in a file that has no name and so is never left behind.
@@ -43,7 +49,7 @@ impl RemoteFile {
         let label = format!("the temporary file in {}", std::env::temp_dir().display());
         let made = tempfile::tempfile().and_then(|file| file.set_len(bytes as u64).map(|()| file));
         match made {
-            Ok(file) => Ok(Self::new(file, label)),
+            Ok(file) => Ok(Arc::new(Self { file, label, source: None })),
             Err(cause) => Err(no_room(format!(
                 "can't make {label} for {} of remote memory: {cause}",
                 Size(bytes)

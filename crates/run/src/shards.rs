@@ -77,9 +77,10 @@ impl Shards {
     ) -> Checked<Weight> {
         let Some(reordering) = self.reordering(&node.name) else { return given(node) };
         let whole = Node { ty: node.ty.whole(), ..node.clone() };
+        let mut files = Files::default();
         let block = match given(&whole)? {
             Weight::Zeros => return Ok(Weight::Zeros),
-            weight => Files::default().load(&whole, weight)?,
+            weight => files.load(&whole, weight)?,
         };
         let (place, mut bytes) = (
             block.extent().place(&whole, &View::dense(&whole.ty.shape))?,
@@ -87,6 +88,7 @@ impl Shards {
         );
         // SAFETY: the place was checked against the block, which is alive.
         unsafe { reordering.read(&place, reordering.position, 0, &mut bytes) };
+        files.sources().check()?;
         Tensor::from_bytes(node.ty.clone(), bytes)
             .map(Weight::Tensor)
             .ok_or_else(|| Diagnostic::bug("a shard is too large"))

@@ -7,7 +7,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use memmap2::{MmapOptions, MmapRaw};
+use tuck_files::{Mapping, Source};
 use tuck_ir::{Diagnostic, Node, Tensor};
 use tuck_ops::Checked;
 
@@ -17,7 +17,7 @@ use crate::remote::RemoteFile;
 /// Where the values of a weight are.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Weight {
-    /// Dense little-endian elements in a file, which must not change while the executor lives.
+    /// Dense little-endian elements in a file. If that changes, runs are refused.
     File {
         /// The file.
         path: PathBuf,
@@ -41,14 +41,14 @@ pub(crate) enum Found<F> {
 /// The files that are in use so far, with their lengths.
 #[derive(Default)]
 pub(crate) struct Files {
-    mapped: BTreeMap<PathBuf, (Arc<MmapRaw>, u64)>,
+    mapped: BTreeMap<PathBuf, (Arc<Mapping>, u64)>,
     opened: BTreeMap<PathBuf, (Arc<RemoteFile>, u64)>,
 }
 
 impl Files {
     /// The bytes of the weight `node`.
     pub(crate) fn load(&mut self, node: &Node, weight: Weight) -> Checked<Block> {
-        let map = |file: File, _: &Path| MmapOptions::new().map_raw_read_only(&file).map(Arc::new);
+        let map = |file: File, path: &Path| Mapping::new(path, &file).map(Arc::new);
         Ok(match find(&mut self.mapped, map, node, weight)? {
             Found::File(file, start) => {
                 Block::Mapped(file, start as usize..start as usize + node.ty.bytes())
@@ -62,12 +62,32 @@ impl Files {
 
     /// Where to fetch the weight `node` from.
     pub(crate) fn open(&mut self, node: &Node, weight: Weight) -> Checked<Found<Arc<RemoteFile>>> {
-        find(
-            &mut self.opened,
-            |file, path| Ok(RemoteFile::new(file, path.display().to_string())),
-            node,
-            weight,
-        )
+        find(&mut self.opened, RemoteFile::of_weights, node, weight)
+    }
+
+    /// The versions of the files that have been mapped or opened.
+    pub(crate) fn sources(&self) -> Sources {
+        let mapped = self.mapped.values().map(|(file, _)| file.source());
+        let opened = self.opened.values().filter_map(|(file, _)| file.source.as_ref());
+        Sources(mapped.chain(opened).cloned().collect())
+    }
+}
+
+/// Files that weights are read from.
+#[derive(Clone, Default)]
+pub(crate) struct Sources(Vec<Arc<Source>>);
+
+impl Sources {
+    /// Refuses to go on if any has changed, since what was read from it may be anything.
+    pub(crate) fn check(&self) -> Checked<()> {
+        self.0.iter().try_for_each(|source| source.check())
+    }
+
+    /// Adds a file, unless it is there already.
+    pub(crate) fn insert(&mut self, source: &Arc<Source>) {
+        if !self.0.iter().any(|known| Arc::ptr_eq(known, source)) {
+            self.0.push(source.clone());
+        }
     }
 }
 
@@ -91,19 +111,19 @@ fn find<F: Clone>(
         }
     };
     let open = || {
-        let metadata = path.metadata()?;
-        // Opening a pipe would wait for ever.
-        if !metadata.is_file() {
-            return Err(io::Error::other("it is not a regular file"));
-        }
-        Ok((adopt(File::open(&path)?, &path)?, metadata.len()))
+        let file = tuck_files::open(&path)?;
+        let length = file.metadata()?.len();
+        io::Result::Ok((adopt(file, &path)?, length))
     };
     let shown = path.display();
     let (file, length) = known.get(&path).cloned().map_or_else(open, Ok).map_err(|cause| {
-        refusal(
-            format!("can't read the weight `{name}` from {shown}: {cause}"),
-            "put the weight file at that path; planning works without it, but running does not",
-        )
+        let fix = match cause.kind() {
+            io::ErrorKind::NotFound => {
+                "put the weight file at that path; planning works without it, but running does not"
+            }
+            _ => "see that the file is whole and readable, and stays so while tuck runs",
+        };
+        refusal(format!("can't read the weight `{name}` from {shown}: {cause}"), fix)
     })?;
     let end = offset.saturating_add(ty.bytes() as u64);
     if end > length {

@@ -69,3 +69,16 @@ fn a_linked_model_may_have_its_data_beside_its_real_file() {
     symlink("../other/w", root.path().join("model/data")).unwrap();
     assert_eq!(run(root.path(), "data"), Ok(()));
 }
+
+#[test]
+fn data_with_another_hard_link_is_refused() {
+    let root = folder();
+    fs::hard_link(root.path().join("other/w"), root.path().join("model/data")).unwrap();
+    symlink("data", root.path().join("model/link")).unwrap();
+    for location in ["data", "link"] {
+        let refusal = run(root.path(), location).unwrap_err();
+        assert!(refusal.contains("another hard link"), "{location}: {refusal}");
+    }
+    fs::remove_file(root.path().join("other/w")).unwrap();
+    assert_eq!(run(root.path(), "data"), Ok(()));
+}

@@ -1,6 +1,7 @@
 //! Tests of the whole compiler, through the database and through the binary.
 
 mod c;
+mod changed_files;
 mod checker;
 mod checkpoints;
 mod code;

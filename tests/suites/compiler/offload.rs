@@ -177,7 +177,7 @@ fn a_bad_index_or_a_short_file_is_a_diagnostic() {
     assert!(look_up([0, 100]).unwrap_err().contains("the index 100 is out of range"));
     assert!(look_up([-101, 0]).unwrap_err().contains("the index -101 is out of range"));
     file.as_file().set_len(1000).unwrap();
-    assert!(look_up([0, 99]).unwrap_err().contains("ends before byte 3200"));
+    assert!(look_up([0, 99]).unwrap_err().contains("was cut short"));
 }
 
 #[test]

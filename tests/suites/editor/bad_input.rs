@@ -35,6 +35,23 @@ fn malformed_messages_get_errors() {
 }
 
 #[test]
+fn an_edit_with_a_lone_surrogate_is_applied() {
+    let halves: [&[u8]; 4] =
+        [br"\ud83d", br"\uDE00", b"\xed\xa0\xbd", br"\\ud83d\ud83d\ud83d\ude00"];
+    for half in halves {
+        let mut editor = Editor::new();
+        editor.set("a.tuck", BLOCK);
+        let document = json!({ "uri": editor.uri("a.tuck"), "version": 2 });
+        let changes = json!([{ "range": range(0, 0, 0), "text": "# HALF\n\n\n" }]);
+        let params = json!({ "textDocument": document, "contentChanges": changes });
+        let message = json!({ "method": "textDocument/didChange", "params": params }).to_string();
+        let (before, after) = message.split_once("HALF").unwrap();
+        editor.frame(&[before.as_bytes(), half, after.as_bytes()].concat());
+        assert_says(editor.hover("a.tuck", 4, 2), "f32[8, 64]");
+    }
+}
+
+#[test]
 fn bad_requests_get_errors() {
     let mut editor = Editor::new();
     editor.set("a.tuck", BLOCK);

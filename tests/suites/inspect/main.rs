@@ -8,6 +8,7 @@ mod mistakes;
 mod pack;
 mod pipelines;
 mod reference;
+mod spaces;
 
 use std::process::Command;
 

@@ -50,6 +50,22 @@ fn the_form_of_the_file_changes_nothing() {
 }
 
 #[test]
+fn a_spreadsheets_or_a_scripts_file_gives_the_same_bytes() {
+    let clean = Folder::with(&[("p.csv", PROBLEM)]).output("pack p.csv");
+    for saved in [
+        PROBLEM.replace(',', ";"),
+        PROBLEM.replace(',', "\t"),
+        PROBLEM.replace('\n', ",\n"),
+        format!("sep=;\n{}", PROBLEM.replace(',', ";")),
+        format!("Buffers, by size\n\n{}", PROBLEM.replace(',', "\t")),
+        "id,lower,upper,size\na,0.0,2.00,8.0\nb,1.,3e0,0.4E+01\nc,2,4,8.000000e+00\n".into(),
+        "id;lower;upper;size\na;0,000;2,0;8,00\nb;1;3;4\nc;2;4;8\n".into(),
+    ] {
+        assert_eq!(Folder::with(&[("p.csv", &saved)]).output("pack p.csv"), clean, "{saved}");
+    }
+}
+
+#[test]
 fn alignments_and_groups_hold() {
     let problem = "id,lower,upper,size,alignment,group,position\na,0,2,3,8,g,0\nb,1,4,3,8,g,16\nc,0,4,5,8,,\n";
     let packed = Folder::with(&[("p.csv", problem)]).output("pack p.csv");
@@ -59,7 +75,12 @@ fn alignments_and_groups_hold() {
 #[test]
 fn bad_input_is_refused_at_its_place() {
     let header = "id,lower,upper,size\r\n";
-    let cases: [(&str, &str, &[&str]); 10] = [
+    let cases: [(&str, &str, &[&str]); 15] = [
+        (header, "a,0,1,4.000\n", &["between its thousands", "p.csv:2:7"]),
+        (header, "a,0,\"1,000\",4\n", &["between its thousands", "p.csv:2:5"]),
+        (header, "a,0,1,1.23457E+11\n", &["rounded by a spreadsheet", "p.csv:2:7"]),
+        (header, "a,0.5,1,4\n", &["`0.5` is not a time", "p.csv:2:3"]),
+        ("id;lower;upper;size\n", "a,b;0;1;4,5\n", &["not a whole number", "p.csv:2:9"]),
         ("", "", &["`id` is missing"]),
         ("id,lower,uper,size\n", "", &["`upper` is missing", "p.csv:1:10", "did you mean"]),
         (header, "a,0,1,4\r\n\r\na,0,1,4\r\n", &["two buffers have the id `a`", "p.csv:4:1"]),

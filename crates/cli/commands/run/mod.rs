@@ -23,7 +23,8 @@ use crate::job::Job;
 use crate::job::facts::Fact;
 use crate::output::{deliver, tell};
 use crate::replicas::ReplicaAxis;
-use crate::saved::{Saved, spare_model};
+use crate::saved::{Saved, allow_saving_over};
+use crate::staged::check_replaceable;
 use crate::{npy, weights};
 
 /// As much stack as a main thread usually has.
@@ -111,13 +112,19 @@ impl Arguments {
         session.show(&self.ignored_files(&model));
         let (graph, path, oracle) =
             (source.graph(), Path::new(&*request.model), Uncached(&library));
+        self.look_at_inputs(graph.inputs().map(|(_, node)| node));
+        if let Some((loaded, save)) = self.weights.as_ref().zip(self.save.as_ref()) {
+            allow_saving_over(loaded, save);
+        }
+        if model.weights.is_none() {
+            self.look_at_inputs(model.ir.graph().weights().map(|(_, node)| node));
+        }
         let saved = self
             .weights
             .as_ref()
             .map_or(Ok(Saved::default()), |folder| Saved::open(folder, graph))?;
         session.show(&saved.strays);
         let files = Files::new(graph, &self.outputs, self.save.as_deref(), &saved)?;
-        spare_model(&model, path, Some(&self.inputs), files.paths())?;
         job.agree(|| {
             Ok(vec![
                 Fact::program(&oracle, &program)?,
@@ -143,6 +150,9 @@ impl Arguments {
             &mut load,
             Options { threads, ..Options::default() },
         )?;
+        if job.leads() {
+            files.paths().try_for_each(|path| check_replaceable(&path))?;
+        }
         let fact = |node: Node| {
             Fact::weight(&node, (0..axis.count()).map(|replica| weight(replica, &node)))
         };
@@ -182,6 +192,14 @@ impl Arguments {
             self.outputs.display()
         ));
         Ok(())
+    }
+
+    /// Opens the files of these parameters in `--inputs`, so that they count as read before the run
+    /// starts. A file that is missing or damaged is reported when its values are needed.
+    fn look_at_inputs<'g>(&self, parameters: impl Iterator<Item = &'g Node>) {
+        for parameter in parameters {
+            _ = npy::Npy::find(&self.inputs, &parameter.name);
+        }
     }
 
     /// A warning for each file that is named after a value which the model itself supplies.

@@ -3,7 +3,6 @@
 mod outline;
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, channel};
@@ -18,7 +17,7 @@ use tuck_watch::{Changes, Watcher};
 
 use super::Session;
 use crate::disk::Disk;
-use crate::output::{deliver, tell};
+use crate::output::{check_destination, deliver, tell};
 
 /// As much as the main thread has, so that whatever compiles once also compiles here.
 const STACK_BYTES: usize = 8 << 20;
@@ -48,7 +47,9 @@ pub(super) fn watch(
     loop {
         let header = &header(&session.db);
         let sources = session.db.sources(&header.request);
-        output.map_or(Ok(()), |output| check_unread(output, &sources))?;
+        // The model is among the sources, but an ONNX file has not been read yet.
+        _ = session.db.text(&header.request.model);
+        check_destination(output)?;
         watcher.follow(sources.iter().map(|path| &**path));
         // The compile runs on a clone, so that this thread is free to cancel it by changing a file.
         let changed = thread::scope(|scope| {
@@ -73,22 +74,6 @@ pub(super) fn watch(
 fn unwatchable(why: impl std::fmt::Display) -> Diagnostic {
     Diagnostic::error("unwatchable", format!("can't watch for changes: {why}"))
         .help("raise the system's limit on watches, or leave `--watch` out")
-}
-
-/// Refuses an output that is one of the sources, since writing it would start the next compile.
-fn check_unread(output: &Path, sources: &BTreeSet<Name>) -> Checked<()> {
-    let Ok(written) = fs::canonicalize(output) else { return Ok(()) };
-    match sources
-        .iter()
-        .find(|source| fs::canonicalize(&***source).is_ok_and(|read| read == written))
-    {
-        Some(source) => Err(Diagnostic::error(
-            "unwritable",
-            format!("`-o` would replace `{source}`, which is watched"),
-        )
-        .help("write to another file")),
-        None => Ok(()),
-    }
 }
 
 /// Waits until some of the sources have new contents, and gives those.

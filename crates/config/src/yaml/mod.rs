@@ -1,6 +1,7 @@
 //! YAML text to values, and from any node back to its place in the text.
 
 mod outline;
+mod spaces;
 
 pub use outline::{Outline, Word};
 use serde::de::DeserializeOwned;
@@ -38,25 +39,31 @@ fn is_same(a: &Value, b: &Value) -> bool {
     }
 }
 
+/// A file's value, with its merge keys resolved.
+fn parse_value(file: &Name, text: &str) -> Result<Value, Diagnostic> {
+    // The outline comes first: it finds duplicate keys, and aliases that would fill the memory.
+    Outline::parse(file, text)?;
+    let invalid = |error: serde_yaml::Error| {
+        let at = error.location().map_or(0, |location| location.index());
+        outline::syntax_error(file, at, &error.to_string())
+    };
+    let mut value: Value =
+        serde_yaml::from_str(text.trim_start_matches('\u{feff}')).map_err(invalid)?;
+    // One round leaves a merge of a merge unresolved.
+    loop {
+        let before = value.clone();
+        value.apply_merge().map_err(invalid)?;
+        if value == before {
+            return Ok(value);
+        }
+    }
+}
+
 impl Document {
     /// Parses a file.
     pub fn parse(file: &Name, text: &str) -> Result<Self, Diagnostic> {
-        // The outline comes first: it finds duplicate keys, and aliases that would fill the memory.
-        Outline::parse(file, text)?;
-        let invalid = |error: serde_yaml::Error| {
-            let at = error.location().map_or(0, |location| location.index());
-            outline::syntax_error(file, at, &error.to_string())
-        };
-        let mut value: Value =
-            serde_yaml::from_str(text.trim_start_matches('\u{feff}')).map_err(invalid)?;
-        // One round leaves a merge of a merge unresolved.
-        loop {
-            let before = value.clone();
-            value.apply_merge().map_err(invalid)?;
-            if value == before {
-                break;
-            }
-        }
+        spaces::check(file, text, |text| parse_value(file, text))?;
+        let mut value = parse_value(file, text)?;
         // A top-level key that starts with a dot only holds anchors.
         if let Value::Mapping(mapping) = &mut value {
             mapping.retain(|key, _| !key.as_str().is_some_and(|key| key.starts_with('.')));

@@ -186,6 +186,10 @@ impl Folder for Case {
         location == "link"
     }
 
+    fn has_other_link(&self, _location: &str) -> bool {
+        false
+    }
+
     fn read(&self, location: &str) -> Checked<Bytes> {
         let missing =
             || Diagnostic::error("unreadable", format!("can't read `{location}`")).help("fetch it");

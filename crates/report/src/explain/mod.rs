@@ -55,15 +55,20 @@ impl Section {
 }
 
 impl<const N: usize> Explanation<N> {
-    /// As plain text, with each section's decisions as `show` gives them.
-    pub fn text(&self, show: impl Fn(&[Diagnostic]) -> String) -> String {
+    /// As text, with each section's decisions as `show` gives them, and all else as `plain` does.
+    pub fn text(
+        &self,
+        plain: impl Fn(&str) -> String,
+        show: impl Fn(&[Diagnostic]) -> String,
+    ) -> String {
         let sections = self
             .sections
             .iter()
-            .flat_map(|section| [format!("{}\n", section.heading), show(&section.decisions)]);
-        let parts = [format!("{}\n", self.title), table(self.sides, &self.rows)]
-            .into_iter()
-            .chain(sections);
+            .flat_map(|section| [plain(&section.heading) + "\n", show(&section.decisions)]);
+        let rows: Vec<_> =
+            self.rows.iter().map(|row| row.each_ref().map(|cell| plain(cell))).collect();
+        let parts =
+            [plain(&self.title) + "\n", table(self.sides, &rows)].into_iter().chain(sections);
         parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
     }
 }

@@ -97,7 +97,7 @@ fn what_c_cannot_do_is_refused_and_leaves_no_file() {
         "compile a.tuck --emit c -o c --weights w --pipeline train --const-weights",
         &["updates them"],
     );
-    folder.refuses("compile n.tuck -o n.tuck", &["one of the model's own files"]);
+    folder.refuses("compile n.tuck -o n.tuck", &["which this command reads"]);
     for usage in [
         "--emit c",
         "--emit c -o c --name 9",

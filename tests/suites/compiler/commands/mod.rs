@@ -5,6 +5,10 @@ mod c;
 mod files;
 mod firmware;
 pub(crate) mod folder;
+#[cfg(unix)]
+mod names;
+#[cfg(unix)]
+mod protection;
 mod quantized;
 mod refusals;
 mod replicas;

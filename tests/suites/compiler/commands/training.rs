@@ -70,7 +70,7 @@ fn replicas_on_their_own_batches_save_one_set_of_weights() {
 #[test]
 fn folders_that_make_no_sense_are_refused() {
     let folder = layer();
-    folder.refuses(&format!("{TRAIN} --save ./in/../in"), &["is one of the model's own files"]);
+    folder.refuses(&format!("{TRAIN} --save ./in/../in"), &["which this command reads"]);
     folder
         .refuses("run a.tuck --inputs in --outputs out --save kept", &["there is nothing to save"]);
     folder.write("other/v.npy", floats("(1,)", &[0.0]));

@@ -3,10 +3,13 @@
 //!
 //! Rows that name the same `group` move together, each at its `position` from the group's offset.
 
+mod table;
+
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
 
-use tuck_ir::{Diagnostic, Limit, Name, Site, Size, Span, counted, nearest};
+use table::{Field, SEPARATORS, cell, rows, write};
+use tuck_ir::{Diagnostic, Limit, Name, Site, Span, counted, nearest};
 use tuck_ops::Checked;
 use tuck_pack::{Group, Member};
 use tuck_program::Program;
@@ -16,79 +19,44 @@ const COLUMNS: [&str; 7] = ["id", "lower", "upper", "size", "alignment", "group"
 const REQUIRED: usize = 4;
 const OFFSET: &str = "offset";
 
-/// One field, and where it lies.
-#[derive(Clone)]
-struct Field {
-    text: String,
-    site: Site,
+/// The columns of [`COLUMNS`] that hold numbers.
+const NUMERIC: [&str; 5] = ["lower", "upper", "size", "alignment", "position"];
+/// How many rows may lie above the header, as a title or the details of an export do.
+const MAX_PREAMBLE: usize = 20;
+
+/// Where the table lies in a file.
+struct Layout {
+    separator: u8,
+    /// The number of rows above the header.
+    preamble: usize,
 }
 
-impl Field {
-    fn bad(&self, message: impl Into<String>, help: impl Into<String>) -> Diagnostic {
-        Diagnostic::error("bad-csv", message).at(self.site.clone(), "here").help(help)
-    }
-
-    fn time(&self) -> Checked<i64> {
-        let help = "write a whole number that fits in 64 bits with its sign";
-        self.text.parse().map_err(|_| self.bad(format!("`{}` is not a time", self.text), help))
-    }
-
-    fn bytes(&self) -> Checked<usize> {
-        let help = "write a whole number of bytes, or a size with a unit, as in 512KiB";
-        if self.text.starts_with('-') {
-            return Err(self.bad(format!("`{}` is negative", self.text), help));
+impl Layout {
+    /// The header is the first row that names the most columns, under any separator.
+    fn of(file: &Name, text: &str) -> Self {
+        let mut best = Self { separator: b',', preamble: 0 };
+        let mut most = 0;
+        for separator in SEPARATORS {
+            let rows = rows(file, text, separator).map_while(Result::ok);
+            for (preamble, row) in rows.take(MAX_PREAMBLE + 1).enumerate() {
+                let is_named = |column: &&&str| row.iter().any(|name| name.is(column));
+                let named = COLUMNS[..REQUIRED].iter().filter(is_named).count();
+                if named > most {
+                    most = named;
+                    best = Self { separator, preamble };
+                }
+            }
         }
-        // `1.024` may be a thousand bytes, or one.
-        if self.text.contains('.') && !self.text.ends_with(char::is_alphabetic) {
-            return Err(self.bad(format!("`{}` is not a whole number of bytes", self.text), help));
-        }
-        self.text.parse().map(|size: Size| size.0).map_err(|why| self.bad(why, help))
+        best
     }
-}
-
-/// The rows that aren't blank.
-fn rows(file: &Name, text: &str) -> Checked<Vec<Vec<Field>>> {
-    let body = text.trim_start_matches('\u{feff}');
-    let skipped = text.len() - body.len();
-    let site = |span: Span| Site::Text {
-        file: file.clone(),
-        span: skipped + span.start..skipped + span.end,
-    };
-    let mut reader = csv::ReaderBuilder::new()
-        .has_headers(false)
-        .flexible(true)
-        .trim(csv::Trim::All)
-        .from_reader(body.as_bytes());
-    let mut rows = Vec::new();
-    for record in reader.records() {
-        let record = record.map_err(|error| {
-            Diagnostic::error("bad-csv", error.to_string()).at(site(0..0), "here")
-        })?;
-        // The reader knows where a record starts, but not where its fields do.
-        let rest =
-            body.get(record.position().map_or(0, |at| at.byte() as usize)..).unwrap_or_default();
-        let mut start = body.len() - rest.trim_start_matches(['\r', '\n']).len();
-        let field = |text: &str| {
-            let mut is_quoted = false;
-            let ends = |c: char| {
-                is_quoted ^= c == '"';
-                !is_quoted && ",\r\n".contains(c)
-            };
-            let span = start..body[start..].find(ends).map_or(body.len(), |length| start + length);
-            start = body.len().min(span.end + 1);
-            Field { text: text.into(), site: site(span) }
-        };
-        if record.iter().any(|text| !text.is_empty()) {
-            rows.push(record.iter().map(field).collect());
-        }
-    }
-    Ok(rows)
 }
 
 /// The buffers of a CSV file.
 pub struct Problem {
     /// What is to be packed.
     pub groups: Vec<Group>,
+    /// The first field of the rows above the header, if there are any.
+    preamble: Option<Field>,
     header: Vec<Field>,
     /// Each row, with the index of its group and its position there.
     rows: Vec<(Vec<Field>, usize, usize)>,
@@ -97,14 +65,22 @@ pub struct Problem {
 impl Problem {
     /// Reads the text of a file.
     pub fn read(file: &Name, text: &str) -> Checked<Self> {
-        let mut rows = rows(file, text)?.into_iter();
+        let layout = Layout::of(file, text);
+        let mut rows = rows(file, text, layout.separator);
+        let preamble = rows.by_ref().take(layout.preamble).collect::<Checked<Vec<_>>>()?;
+        // `sep=;` is a line for spreadsheets, and loses nothing.
+        let preamble = preamble
+            .into_iter()
+            .flatten()
+            .find(|field| !field.text.is_empty() && !field.text.starts_with("sep="));
         let top =
             Field { text: String::new(), site: Site::Text { file: file.clone(), span: 0..0 } };
-        let header = rows.next().unwrap_or(vec![top]);
+        let header = rows.next().unwrap_or(Ok(vec![top]))?;
         let columns = find_columns(&header)?;
-        let mut problem = Self { groups: Vec::new(), header, rows: Vec::new() };
+        let mut problem = Self { groups: Vec::new(), preamble, header, rows: Vec::new() };
         let (mut ids, mut named_groups, mut total) = (HashMap::new(), HashMap::new(), 0usize);
         for row in rows {
+            let mut row = row?;
             if row.len() != problem.header.len() {
                 let message = format!(
                     "this row has {}, but the header has {}",
@@ -114,8 +90,13 @@ impl Problem {
                 let last = &row[problem.header.len().min(row.len() - 1)];
                 return Err(last.bad(
                     message,
-                    "give every column one field, and quote any that holds a comma",
+                    "give every column one field, and quote any that holds the separator",
                 ));
+            }
+            for (field, name) in row.iter_mut().zip(&problem.header) {
+                if NUMERIC.iter().any(|column| name.is(column)) {
+                    field.respell_whole_number()?;
+                }
             }
             let [id, lower, upper, size] =
                 [0, 1, 2, 3].map(|column| &row[columns[column].unwrap_or_default()]);
@@ -128,7 +109,7 @@ impl Problem {
                 let message = format!("this row has no `{}`", COLUMNS[column]);
                 return Err([id, lower, upper, size][column].bad(message, "fill it in"));
             }
-            if let Some(first) = ids.insert(id.text.clone(), id.site.clone()) {
+            if let Some(first) = ids.insert(cell(&id.text), id.site.clone()) {
                 let error = id.bad(format!("two buffers have the id `{}`", id.text), "rename one");
                 return Err(error.at(first, "and first here"));
             }
@@ -162,10 +143,10 @@ impl Problem {
         Ok(problem)
     }
 
-    /// A warning for each column that the packing takes no account of.
-    pub fn unread_columns(&self) -> Vec<Diagnostic> {
+    /// A warning for each part of the file that the packing takes no account of.
+    pub fn warnings(&self) -> Vec<Diagnostic> {
         let warn = |name: &Field| {
-            let fate = if name.text.eq_ignore_ascii_case(OFFSET) { "replaced" } else { "copied" };
+            let fate = if name.is(OFFSET) { "replaced" } else { "copied" };
             let message = format!("the column `{}` is {fate}, and constrains nothing", name.text);
             let help =
                 nearest(&name.text, COLUMNS).map(|column| format!("did you mean `{column}`?"));
@@ -174,9 +155,23 @@ impl Problem {
                 ..Diagnostic::warning("unread-column", message).at(name.site.clone(), "here")
             }
         };
-        let is_read =
-            |name: &Field| COLUMNS.iter().any(|column| name.text.eq_ignore_ascii_case(column));
-        self.header.iter().filter(|name| !is_read(name)).map(warn).collect()
+        let is_unread = |name: &&Field| !COLUMNS.iter().any(|column| name.is(column));
+        let columns = self.kept_columns().map(|at| &self.header[at]);
+        let offsets = self.header.iter().filter(|name| name.is(OFFSET));
+        let preamble = self.preamble.iter().map(|field| {
+            Diagnostic::warning("unread-rows", "the rows above the header are left out")
+                .at(field.site.clone(), "from here")
+        });
+        preamble.chain(columns.chain(offsets).filter(is_unread).map(warn)).collect()
+    }
+
+    /// The positions of the columns that are written again. A separator at the end of each line
+    /// makes a column with no name and no values, which is not.
+    fn kept_columns(&self) -> impl Iterator<Item = usize> {
+        (0..self.header.len()).filter(|&at| {
+            let mut rows = self.rows.iter().map(|(row, ..)| row).chain([&self.header]);
+            !self.header[at].is(OFFSET) && rows.any(|row| !row[at].text.is_empty())
+        })
     }
 
     pub(crate) fn buffers(&self) -> usize {
@@ -185,12 +180,9 @@ impl Problem {
 
     /// The same rows, each with its offset last. `offsets` has one for each group.
     pub fn solved(&self, offsets: &[usize]) -> Checked<String> {
+        let kept: Vec<_> = self.kept_columns().collect();
         let extended = |row: &[Field], offset: String| {
-            let kept = row
-                .iter()
-                .zip(&self.header)
-                .filter(|(_, name)| !name.text.eq_ignore_ascii_case(OFFSET));
-            kept.map(|(field, _)| field.text.clone()).chain([offset]).collect()
+            kept.iter().map(|&at| row[at].text.clone()).chain([offset]).collect()
         };
         let rows = self
             .rows
@@ -202,26 +194,26 @@ impl Problem {
 
 /// Where each of [`COLUMNS`] lies in the header.
 fn find_columns(header: &[Field]) -> Checked<Vec<Option<usize>>> {
-    let find =
-        |(index, column): (usize, &&str)| {
-            let mut found =
-                (0..header.len()).filter(|&at| header[at].text.eq_ignore_ascii_case(column));
-            match (found.next(), found.next()) {
-                (_, Some(again)) => Err(header[again]
-                    .bad(format!("there are two columns called `{column}`"), "remove one")),
-                (None, _) if index < REQUIRED => {
-                    let message = format!("the column `{column}` is missing");
-                    Err(match header.iter().find(|name| nearest(&name.text, [column]).is_some()) {
-                        Some(typo) => typo.bad(message, format!("did you mean `{column}`?")),
-                        None => header[0].bad(
-                            message,
-                            "start the file with `id,lower,upper,size`, separated by commas",
-                        ),
-                    })
-                }
-                (first, _) => Ok(first),
+    let find = |(index, column): (usize, &&str)| {
+        let mut found = (0..header.len()).filter(|&at| header[at].is(column));
+        match (found.next(), found.next()) {
+            (_, Some(again)) => {
+                Err(header[again]
+                    .bad(format!("there are two columns called `{column}`"), "remove one"))
             }
-        };
+            (None, _) if index < REQUIRED => {
+                let message = format!("the column `{column}` is missing");
+                Err(match header.iter().find(|name| nearest(&name.text, [column]).is_some()) {
+                    Some(typo) => typo.bad(message, format!("did you mean `{column}`?")),
+                    None => header[0].bad(
+                        message,
+                        "start with `id,lower,upper,size`, parted by commas, semicolons or tabs",
+                    ),
+                })
+            }
+            (first, _) => Ok(first),
+        }
+    };
     COLUMNS.iter().enumerate().map(find).collect()
 }
 
@@ -254,8 +246,12 @@ pub(crate) fn of_program(program: &Program, alignment: usize) -> Checked<String>
             program.buffers.iter().filter(|buffer| buffer.block(tile).is_some()).zip(groups)
         {
             let name = &program.plan.graph[buffer.owner].name;
+            // Two names may have one cell, and `pack` trims what it reads.
+            let written = cell(name.trim());
             let name = if tiles.len() > 1 {
-                ids.fresh(&format!("{name}@{tile}").into())
+                ids.fresh(&format!("{written}@{tile}").into())
+            } else if written != **name {
+                ids.fresh(&written.into())
             } else {
                 name.clone()
             };
@@ -274,10 +270,4 @@ pub(crate) fn of_program(program: &Program, alignment: usize) -> Checked<String>
         }
     }
     write(rows.into_iter())
-}
-
-fn write(mut rows: impl Iterator<Item = Vec<String>>) -> Checked<String> {
-    let mut writer = csv::Writer::from_writer(Vec::new());
-    rows.try_for_each(|row| writer.write_record(row)).map_err(Diagnostic::bug)?;
-    String::from_utf8(writer.into_inner().map_err(Diagnostic::bug)?).map_err(Diagnostic::bug)
 }

@@ -1,0 +1,87 @@
+//! A file that goes on being read long after it was opened.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use tuck_ir::Diagnostic;
+
+use crate::stamp::{Identity, Stamp};
+
+/// A model may have a file for each of thousands of weights, and a process may be allowed as few as
+/// 256 descriptors. So only this many sources hold one, and the rest are looked up by their paths.
+const MAX_HELD_OPEN: usize = 64;
+static HELD_OPEN: AtomicUsize = AtomicUsize::new(0);
+
+/// The version of a file that was opened. What was read from it counts only once [`Source::check`]
+/// has passed afterwards.
+#[derive(Debug)]
+pub struct Source {
+    /// The path as the user wrote it.
+    shown: PathBuf,
+    /// The same from the root, since the working directory may change.
+    absolute: PathBuf,
+    stamp: Stamp,
+    /// It leads to the file even after that is renamed.
+    held: Option<File>,
+    /// Whether a mapped page could not be read, and zeros were read in its place.
+    pub(crate) has_faulted: AtomicBool,
+}
+
+impl Source {
+    /// The present version of `file`, which was opened at `path`.
+    pub fn new(path: &Path, file: &File) -> io::Result<Arc<Self>> {
+        let stamp = Stamp::new(path, &file.metadata()?);
+        let absolute = std::path::absolute(path)?;
+        let has_room = HELD_OPEN.load(Ordering::Relaxed) < MAX_HELD_OPEN;
+        let held = has_room.then(|| file.try_clone()).transpose()?;
+        HELD_OPEN.fetch_add(usize::from(has_room), Ordering::Relaxed);
+        let has_faulted = AtomicBool::new(false);
+        Ok(Arc::new(Self { shown: path.into(), absolute, stamp, held, has_faulted }))
+    }
+
+    /// How many bytes the file had.
+    pub fn length(&self) -> u64 {
+        self.stamp.length()
+    }
+
+    /// Refuses a file that has been written since it was opened. One that was removed, or whose
+    /// name now belongs to another file, still has its bytes for those who had opened it.
+    pub fn check(&self) -> Result<(), Diagnostic> {
+        let metadata = match &self.held {
+            Some(file) => file.metadata(),
+            None => fs::metadata(&self.absolute),
+        };
+        let now = metadata.ok().map(|metadata| Stamp::new(&self.absolute, &metadata));
+        match now.filter(|now| now.identity == self.stamp.identity) {
+            Some(now) if now.length() < self.length() => Err(self.refusal("was cut short")),
+            Some(now) if self.stamp.was_written_before(&now, &self.absolute) => {
+                Err(self.refusal("was changed"))
+            }
+            _ if self.has_faulted.load(Ordering::Acquire) => Err(self.refusal("became unreadable")),
+            _ => Ok(()),
+        }
+    }
+
+    /// As [`Source::check`], for one who opens the path again: that must give the same file.
+    pub fn check_path(&self) -> Result<(), Diagnostic> {
+        match Identity::at(&self.absolute) {
+            Some(other) if other != self.stamp.identity => Err(self.refusal("was replaced")),
+            _ => self.check(),
+        }
+    }
+
+    fn refusal(&self, event: &str) -> Diagnostic {
+        let message = format!("`{}` {event} while tuck was using it", self.shown.display());
+        Diagnostic::error("changed-file", message)
+            .help("wait until the file is whole, and start again from compiling the model")
+    }
+}
+
+impl Drop for Source {
+    fn drop(&mut self) {
+        HELD_OPEN.fetch_sub(usize::from(self.held.is_some()), Ordering::Relaxed);
+    }
+}
