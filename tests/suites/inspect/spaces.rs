@@ -22,7 +22,7 @@ fn one_that_changes_the_meaning_is_named_where_it_is() {
 #[test]
 fn one_in_a_comment_or_a_sentence_is_allowed() {
     for description in ["fits 64\u{a0}KiB of RAM\u{a0}", "Note:\u{a0}small", "'64\u{a0}KiB'"] {
-        let text = format!("#\u{a0}Mine\ndescription: {description}\nextends: default\n");
+        let text = format!("#\u{a0}Mine\ndoc: {description}\nextends: default\n");
         Folder::with(&[("p.yaml", &text)]).output("show pipeline p.yaml");
     }
 }

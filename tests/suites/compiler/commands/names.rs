@@ -26,7 +26,7 @@ fn no_command_passes_a_control_character_on() {
         .write("\x1b[1m.tuck", ORDERS)
         .write("\x1b[2m.tuck", broken)
         .write("tests/\x1b[1m.tuck", ORDERS)
-        .write("p.yaml", "description: \"\\e[31m\"\nextends: default\n")
+        .write("p.yaml", "doc: \"\\e[31m\"\nextends: default\n")
         .write("p.csv", "id,lower,upper,size,\x1b[1m\n\x1b[31m,0,1,4,\u{9b}\n");
     let emits = ["summary", "program", "ir", "json", "passes", "csv", "html"]
         .map(|form| format!("compile \x1b[1m.tuck --pipeline reference --emit {form}"));
