@@ -194,26 +194,25 @@ impl Problem {
 
 /// Where each of [`COLUMNS`] lies in the header.
 fn find_columns(header: &[Field]) -> Checked<Vec<Option<usize>>> {
-    let find = |(index, column): (usize, &&str)| {
-        let mut found = (0..header.len()).filter(|&at| header[at].is(column));
-        match (found.next(), found.next()) {
-            (_, Some(again)) => {
-                Err(header[again]
-                    .bad(format!("there are two columns called `{column}`"), "remove one"))
-            }
-            (None, _) if index < REQUIRED => {
-                let message = format!("the column `{column}` is missing");
-                Err(match header.iter().find(|name| nearest(&name.text, [column]).is_some()) {
+    let find =
+        |(index, column): (usize, &&str)| {
+            let mut found = (0..header.len()).filter(|&at| header[at].is(column));
+            match (found.next(), found.next()) {
+                (_, Some(again)) => Err(header[again]
+                    .bad(format!("there are two columns called `{column}`"), "remove one")),
+                (None, _) if index < REQUIRED => {
+                    let message = format!("the column `{column}` is missing");
+                    Err(match header.iter().find(|name| nearest(&name.text, [column]).is_some()) {
                     Some(typo) => typo.bad(message, format!("did you mean `{column}`?")),
                     None => header[0].bad(
                         message,
                         "start with `id,lower,upper,size`, parted by commas, semicolons or tabs",
                     ),
                 })
+                }
+                (first, _) => Ok(first),
             }
-            (first, _) => Ok(first),
-        }
-    };
+        };
     COLUMNS.iter().enumerate().map(find).collect()
 }
 
