@@ -81,6 +81,9 @@ impl Problem {
         let (mut ids, mut named_groups, mut total) = (HashMap::new(), HashMap::new(), 0usize);
         for row in rows {
             let mut row = row?;
+            if row[0].text.starts_with("```") && row.len() == 1 {
+                return Err(row[0].bad("this line is a fence of Markdown", "remove it"));
+            }
             if row.len() != problem.header.len() {
                 let message = format!(
                     "this row has {}, but the header has {}",
@@ -107,7 +110,8 @@ impl Problem {
                 [id, lower, upper, size].iter().position(|field| field.text.is_empty())
             {
                 let message = format!("this row has no `{}`", COLUMNS[column]);
-                return Err([id, lower, upper, size][column].bad(message, "fill it in"));
+                let help = "fill it in, or remove the row if it is no buffer";
+                return Err([id, lower, upper, size][column].bad(message, help));
             }
             if let Some(first) = ids.insert(cell(&id.text), id.site.clone()) {
                 let error = id.bad(format!("two buffers have the id `{}`", id.text), "rename one");
@@ -140,7 +144,32 @@ impl Problem {
             problem.groups[index].members.push(Member { bytes: start..start + bytes, lifetime });
             problem.rows.push((row, index, start));
         }
+        problem.check_no_totals()?;
         Ok(problem)
+    }
+
+    /// Refuses a last row that a spreadsheet has summed, which would be packed as one more buffer.
+    fn check_no_totals(&self) -> Checked<()> {
+        let column = |name: &str| {
+            let at = self.header.iter().position(|title| title.is(name)).unwrap_or_default();
+            self.rows.iter().map(move |(row, ..)| &row[at])
+        };
+        let ends_in_sum = |name: &str| {
+            let mut numbers = column(name).map(|field| field.time().ok().map(i128::from));
+            let last = numbers.next_back().flatten();
+            last.is_some() && last == numbers.sum()
+        };
+        match column("id").next_back() {
+            Some(id)
+                if self.rows.len() > 2
+                    && id.text.to_lowercase().contains("total")
+                    && ["lower", "upper", "size"].into_iter().all(ends_in_sum) =>
+            {
+                let help = "remove the row; if it is a buffer, give it another id";
+                Err(id.bad("this row holds the totals of the rows above it", help))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// A warning for each part of the file that the packing takes no account of.

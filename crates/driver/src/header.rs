@@ -54,8 +54,9 @@ fn bad(site: &Site, message: impl Into<String>, help: impl Into<Help>) -> Diagno
 /// The key and value of each leading comment that starts with a lower-case word, or a known key in
 /// any case, and a colon.
 fn directives(text: &str) -> impl Iterator<Item = (&str, &str)> {
-    let lines =
-        text.trim_start_matches('\u{feff}').lines().map(str::trim).filter(|line| !line.is_empty());
+    // As in the program below it, a lone carriage return ends a line too.
+    let lines = text.trim_start_matches('\u{feff}').split(['\n', '\r']);
+    let lines = lines.map(str::trim).filter(|line| !line.is_empty());
     let comments = lines.map_while(|line| line.strip_prefix('#'));
     comments
         .filter_map(|comment| {

@@ -8,7 +8,7 @@ mod mistakes;
 mod pack;
 mod pipelines;
 mod reference;
-mod spaces;
+mod saved_text;
 
 use std::process::Command;
 

@@ -75,7 +75,9 @@ fn alignments_and_groups_hold() {
 #[test]
 fn bad_input_is_refused_at_its_place() {
     let header = "id,lower,upper,size\r\n";
-    let cases: [(&str, &str, &[&str]); 15] = [
+    let cases: [(&str, &str, &[&str]); 17] = [
+        (header, "a,0,2,4\nb,1,3,4\nTotal,1,5,8\n", &["holds the totals", "p.csv:4:1"]),
+        ("```csv\nid,lower,upper,size\n", "a,0,1,4\n```\n", &["Markdown", "p.csv:4:1"]),
         (header, "a,0,1,4.000\n", &["between its thousands", "p.csv:2:7"]),
         (header, "a,0,\"1,000\",4\n", &["between its thousands", "p.csv:2:5"]),
         (header, "a,0,1,1.23457E+11\n", &["rounded by a spreadsheet", "p.csv:2:7"]),

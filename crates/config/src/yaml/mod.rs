@@ -191,6 +191,7 @@ fn explain(message: &str, site: Site, parent: &Site) -> Diagnostic {
                 ("u64", "a whole number"),
                 ("i64", "an integer"),
                 ("unit value", "nothing"),
+                ("a Value::Tagged enum", "a name"),
             ];
             let message = plain
                 .iter()

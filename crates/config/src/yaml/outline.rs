@@ -50,9 +50,16 @@ impl Word {
 }
 
 pub(super) fn syntax_error(file: &Name, at: usize, why: &str) -> Diagnostic {
+    let help = if why.contains("tab") {
+        "indent with spaces, since YAML allows no tabs there"
+    } else if why.contains("character: ``") {
+        "remove any Markdown fence, and put quotes round a string that starts with a backtick"
+    } else {
+        "check the indentation, and put quotes round a string that holds `: ` or starts with `[`"
+    };
     Diagnostic::error("yaml", format!("this is not valid YAML: {why}"))
         .at(Site::Text { file: file.clone(), span: at..at }, "here")
-        .help("check the indentation, and put quotes round a string that holds `: ` or starts with `[`")
+        .help(help)
 }
 
 impl Outline {
