@@ -3,7 +3,7 @@
 use clap::Args;
 use tuck_driver::Outcome;
 use tuck_ir::{Diagnostic, Severity};
-use tuck_report::Explainer;
+use tuck_report::{Explainer, ShortNames};
 
 use super::{ModelOptions, Session};
 use crate::cli::uses_colour;
@@ -33,9 +33,20 @@ impl Arguments {
         let explainer = Explainer::new(&compilation, &program);
         let plain = |text: &str| escaped(text).into_owned();
         let show = |decisions: &[Diagnostic]| renderer.all(decisions);
+        let short_names = ShortNames::of(&compilation, &program)?;
         let text = match &self.tensor {
-            Some(name) => explainer.tensor(name)?.text(plain, show),
-            None => explainer.peak().text(plain, show),
+            Some(name) => {
+                // The title stays whole, since it is where a short form can be looked up.
+                let mut explanation = explainer.tensor(&short_names.expand(name))?;
+                explanation.shorten_details(&short_names);
+                explanation.text(plain, show)
+            }
+            None => {
+                let mut explanation = explainer.peak();
+                explanation.shorten_title(&short_names);
+                explanation.shorten_details(&short_names);
+                explanation.text(plain, show)
+            }
         };
         Ok(deliver_styled(&text)?)
     }

@@ -79,7 +79,7 @@ fn entry<const N: usize>(heading: &str, doc: &str, options: &[[String; N]]) -> S
     };
     let mut text = wrapped("", heading);
     text.extend((!doc.is_empty()).then(|| wrapped("  ", &unwrapped(doc))));
-    for (line, row) in table("", options).lines().zip(options) {
+    for (line, row) in table(options).lines().zip(options) {
         let last = &row[N - 1];
         text += &wrapped(&format!("  {}", line.strip_suffix(last).unwrap_or(line)), last);
     }

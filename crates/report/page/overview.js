@@ -7,7 +7,7 @@ export function showOverview({ model, pipeline, figures, passes }) {
   document.title = `${file}: memory map`;
   Object.assign(byId("model"), { textContent: file, title: model });
   byId("pipeline").textContent = pipeline;
-  byId("figures").append(...figures.map(([label, figure, remark]) =>
+  byId("figures").append(...figures.map(({ label, figure, remark }) =>
     element("div", {}, [element("dt", {}, [label]), element("dd", {}, [figure, element("small", {}, [remark])])])));
 
   const highest = Math.max(1, ...passes.map(({ peak }) => peak));

@@ -19,7 +19,7 @@ export class Reasons {
       element("dt", {}, [label]),
       element("dd", {}, cells.map((cell) => this.#cell(cell))),
     ];
-    const section = ([heading, decisions]) => [
+    const section = ({ heading, decisions }) => [
       element("h3", {}, [heading]),
       ...decisions.map((decision) => this.#decision(this.decisions[decision])),
     ];

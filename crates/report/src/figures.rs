@@ -1,17 +1,26 @@
 //! What a program costs, and what it holds at one step.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use tuck_driver::{Compilation, Ir, Outcome};
-use tuck_ir::{Size, Value};
+use tuck_ir::{Name, Node, OpKind, Size, Value, Variant};
 use tuck_ops::{Checked, Oracle};
 use tuck_program::Program;
 
 /// The arithmetic of a run.
 pub fn flops(oracle: &dyn Oracle, program: &Program) -> Checked<u64> {
-    program.steps().try_fold(0, |sum: u64, step| {
-        Ok(sum.saturating_add(oracle.meaning(&program.plan.graph, step.value)?.flops))
-    })
+    let mut total: u64 = 0;
+    for step in program.steps() {
+        let meaning = oracle.meaning(&program.plan.graph, step.value)?;
+        total = total.saturating_add(meaning.flops);
+    }
+    Ok(total)
+}
+
+/// The most bytes that are alive at one step.
+pub fn live_bytes(program: &Program) -> usize {
+    program.peak().map_or(0, |(_, live)| live)
 }
 
 /// The bytes of the weights and constants that steps read. A derived weight counts in place of its
@@ -25,31 +34,49 @@ pub(crate) fn weight_bytes(program: &Program) -> usize {
 
 /// The arena that the model would need if no two values shared bytes.
 pub(crate) fn unshared_bytes(compilation: &Compilation<'_>) -> Outcome<usize> {
+    // A graph that no pass has planned or packed lowers to a buffer for each value, end to end.
     let source = Ir::Graph(compilation.source()?.graph().clone().into());
     Ok(source.lowered(compilation.oracle())?.arena_bytes())
 }
 
 /// The bytes of the weights and constants that stay on each tile.
 pub(crate) fn tile_weight_bytes(oracle: &dyn Oracle, program: &Program) -> Checked<Vec<usize>> {
-    Ok(program.tile_weights(oracle)?.iter().map(|weights| weights.values().sum()).collect())
+    let tiles = program.tile_weights(oracle)?;
+    Ok(tiles.iter().map(|weights| weights.values().sum()).collect())
 }
 
-/// How evenly some bytes lie on the tiles.
-pub(crate) fn balance(bytes: &[usize]) -> String {
-    let (tile, most) =
-        bytes.iter().copied().enumerate().rev().max_by_key(|tile| tile.1).unwrap_or_default();
-    let (least, total) = (bytes.iter().copied().min().unwrap_or(0), bytes.iter().sum::<usize>());
-    let ratio = if total > 0 { (most * bytes.len()) as f64 / total as f64 } else { 1.0 };
-    format!("from {} to {} a tile; tile {tile} has {ratio:.2}x the mean", Size(least), Size(most))
+/// Says how evenly some bytes lie on the tiles.
+pub(crate) fn balance(bytes_by_tile: &[usize]) -> String {
+    let least = bytes_by_tile.iter().copied().min().unwrap_or(0);
+    let most = bytes_by_tile.iter().copied().max().unwrap_or(0);
+    let fullest = bytes_by_tile.iter().position(|&bytes| bytes == most).unwrap_or(0);
+
+    let total: usize = bytes_by_tile.iter().sum();
+    let ratio = if total > 0 { (most * bytes_by_tile.len()) as f64 / total as f64 } else { 1.0 };
+    format!(
+        "from {} to {} a tile; tile {fullest} has {ratio:.2}x the mean",
+        Size(least),
+        Size(most)
+    )
 }
 
-/// The most that is alive at one step.
-pub fn live_bytes(program: &Program) -> usize {
-    program.peak().map_or(0, |(_, live)| live)
+/// Whether a value is written over one of its operands.
+pub(crate) fn is_in_place(program: &Program, value: Value) -> bool {
+    matches!(program.plan[value].variant, Variant::Over(_))
+}
+
+/// The names that a node answers to: its own, those of the values that it replaced, and for a
+/// piece that of its whole.
+pub(crate) fn names_of(node: &Node) -> impl Iterator<Item = &Name> {
+    let whole = match node.op.kind() {
+        OpKind::Piece(piece) => Some(&piece.whole.name),
+        _ => None,
+    };
+    node.known_as().chain(whole)
 }
 
 /// A buffer that is alive at some node.
-pub(crate) struct Alive {
+pub(crate) struct LiveBuffer {
     /// The value that it holds there.
     pub(crate) value: Value,
     /// How many of its bytes are alive.
@@ -58,30 +85,54 @@ pub(crate) struct Alive {
     pub(crate) until: Option<Value>,
 }
 
-/// The buffers that are alive at a node, largest first.
-pub(crate) fn alive_at(program: &Program, at: Value) -> Vec<Alive> {
-    let plan = &program.plan;
-    // A buffer is known by the largest value that has been put in it, and of equals the latest.
-    let mut holders: Vec<Option<Value>> = vec![None; plan.storage.len()];
-    for (value, node) in plan.graph.iter().filter(|(value, node)| {
-        node.op.is_parameter() || *value <= at && plan[*value].variant != tuck_ir::Variant::View
-    }) {
-        let holder = &mut holders[plan[value].buffer.index()];
-        *holder = holder
-            .filter(|&earlier| plan.graph[earlier].ty.bytes() > node.ty.bytes())
-            .or(Some(value));
+impl LiveBuffer {
+    /// Its value and type, given how to write the value's name, as in "part of `h`: f32[8, 64]".
+    pub(crate) fn describe(&self, program: &Program, name: &str) -> String {
+        let ty = &program.plan.graph[self.value].ty;
+        let share = if self.bytes < ty.bytes() { "part of " } else { "" };
+        format!("{share}{name}: {ty}")
     }
-    let alive = program.buffers.iter().filter_map(|buffer| {
-        let members =
-            || buffer.members().filter(|member| program.lifetime(member).contains(&at.index()));
-        let until = members().max_by_key(|member| program.lifetime(member).end)?.last;
-        Some(Alive {
-            value: holders[buffer.owner.index()].unwrap_or(buffer.owner),
-            bytes: members().map(|member| member.bytes.len()).sum(),
-            until,
-        })
-    });
-    let mut alive: Vec<_> = alive.collect();
-    alive.sort_by_key(|alive| std::cmp::Reverse(alive.bytes));
-    alive
+}
+
+/// The buffers that are alive at a node, largest first.
+pub(crate) fn live_buffers(program: &Program, at: Value) -> Vec<LiveBuffer> {
+    let contents = buffer_contents(program, at);
+
+    let mut live = Vec::new();
+    for buffer in &program.buffers {
+        let members: Vec<_> = buffer
+            .members()
+            .filter(|member| program.lifetime(member).contains(&at.index()))
+            .collect();
+        let Some(longest_lived) = members.iter().max_by_key(|member| program.lifetime(member).end)
+        else {
+            continue;
+        };
+        live.push(LiveBuffer {
+            value: contents[buffer.owner.index()].unwrap_or(buffer.owner),
+            bytes: members.iter().map(|member| member.bytes.len()).sum(),
+            until: longest_lived.last,
+        });
+    }
+    live.sort_by_key(|buffer| Reverse(buffer.bytes));
+    live
+}
+
+/// For each buffer's owner, the value that best names the buffer at a node: the largest that has
+/// been put in it so far, and of equals the latest.
+fn buffer_contents(program: &Program, at: Value) -> Vec<Option<Value>> {
+    let plan = &program.plan;
+    let mut contents: Vec<Option<Value>> = vec![None; plan.storage.len()];
+    for (value, node) in plan.graph.iter() {
+        // A view puts nothing in its buffer, and a parameter is there from the start.
+        let is_written = value <= at && plan[value].variant != Variant::View;
+        if !is_written && !node.op.is_parameter() {
+            continue;
+        }
+        let content = &mut contents[plan[value].buffer.index()];
+        if content.is_none_or(|earlier| plan.graph[earlier].ty.bytes() <= node.ty.bytes()) {
+            *content = Some(value);
+        }
+    }
+    contents
 }

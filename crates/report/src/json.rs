@@ -1,14 +1,17 @@
 //! The plan as JSON.
+//!
+//! Each struct here is one object of the output, and its fields are the keys, in order. Names are
+//! always whole.
 
 use serde::Serialize;
 use tuck_driver::{Compilation, Outcome};
-use tuck_ir::{Diagnostic, Name, Site, Value, Variant};
-use tuck_program::{Block, Buffer, CodeUse, Program, Step};
+use tuck_ir::{Diagnostic, Name, Region, Site, Value};
+use tuck_program::{Buffer, CodeUse, Program, Step};
 
-use crate::figures::{flops, live_bytes, tile_weight_bytes, weight_bytes};
+use crate::figures::{flops, is_in_place, live_bytes, tile_weight_bytes, weight_bytes};
 
 #[derive(Serialize)]
-struct Report<'a> {
+struct PlanEntry<'a> {
     arena_bytes: usize,
     live_bytes: usize,
     workspace_bytes: usize,
@@ -18,8 +21,8 @@ struct Report<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     code_loads: Option<usize>,
     flops: u64,
-    inputs: Vec<Port<'a>>,
-    outputs: Vec<Port<'a>>,
+    inputs: Vec<PortEntry<'a>>,
+    outputs: Vec<PortEntry<'a>>,
     tile_bytes: Vec<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tile_weight_bytes: Option<Vec<usize>>,
@@ -31,11 +34,11 @@ struct Report<'a> {
     sent_bytes: usize,
     steps: Vec<StepEntry<'a>>,
     buffers: Vec<BufferEntry<'a>>,
-    decisions: Vec<Decision<'a>>,
+    decisions: Vec<DecisionEntry<'a>>,
 }
 
 #[derive(Serialize)]
-struct Port<'a> {
+struct PortEntry<'a> {
     name: &'a str,
     /// It has none if it is spread over tiles.
     offset: Option<usize>,
@@ -81,7 +84,7 @@ struct BlockEntry {
 }
 
 #[derive(Serialize)]
-struct Decision<'a> {
+struct DecisionEntry<'a> {
     code: &'a str,
     message: &'a str,
     values: Vec<&'a Name>,
@@ -89,80 +92,121 @@ struct Decision<'a> {
 
 /// Sizes, offsets, steps, buffers and decisions.
 pub fn json(compilation: &Compilation<'_>, program: &Program) -> Outcome<String> {
-    let (plan, live) = (&program.plan, program.live_bytes());
-    let name = |value: Value| &*plan.graph[value].name;
-    let quantized = &compilation.model()?.quantized;
-    let port = |name, value: Value| {
-        let (ty, quantization) = (&plan.graph[value].ty, quantized.get::<str>(name));
-        Port {
-            name,
-            offset: program.address(value).or(program.buffer_of(value).is_none().then_some(0)),
-            bytes: ty.bytes(),
-            dtype: ty.dtype.name(),
-            shape: &ty.shape,
-            scale: quantization.map(|it| it.scale),
-            zero_point: quantization.map(|it| it.zero_point),
-        }
-    };
-    let (oracle, is_tiled) = (compilation.oracle(), program.tiles > 1);
-    let exchanged = program
-        .steps()
-        .map(|step| program.exchanged_by(oracle, step.value))
-        .collect::<Result<Vec<_>, _>>()?;
-    let step = |(Step { value, region }, &exchanged): (Step, &usize)| {
-        let ops = plan.graph[value].op.names();
-        StepEntry {
-            op: ops[0],
-            ops,
-            name: name(value),
-            operands: plan.graph[value].operands.iter().map(|&operand| name(operand)).collect(),
-            buffer: name(plan[value].buffer),
-            in_place: matches!(plan[value].variant, Variant::Over(_)),
-            region: region.0.iter().map(|range| [range.start, range.end]).collect(),
-            live_bytes: live[value.index()],
-            exchanged_bytes: is_tiled.then_some(exchanged),
-        }
-    };
-    let block =
-        |block: &Block| BlockEntry { tile: block.tile, offset: block.offset, bytes: block.bytes() };
-    let buffer = |buffer: &Buffer| BufferEntry {
-        name: name(buffer.owner),
-        offset: buffer.sole_block().map(|block| block.offset),
-        bytes: buffer.bytes(),
-        tiles: is_tiled.then(|| buffer.blocks.iter().map(block).collect()),
-    };
-    let remote = program.remote(compilation.oracle())?;
-    let code =
-        Some(CodeUse::of(compilation.oracle(), program)?).filter(|code| !code.functions.is_empty());
-    let report = Report {
+    let oracle = compilation.oracle();
+    let graph = &program.plan.graph;
+
+    let mut inputs = Vec::new();
+    for (value, node) in graph.inputs() {
+        inputs.push(port_entry(compilation, program, &node.name, value)?);
+    }
+    let mut outputs = Vec::new();
+    for output in graph.results() {
+        outputs.push(port_entry(compilation, program, &output.name, output.value)?);
+    }
+
+    let live = program.live_bytes();
+    let mut steps = Vec::new();
+    let mut exchanged_bytes = 0;
+    for step in program.steps() {
+        let exchanged = program.exchanged_by(oracle, step.value)?;
+        exchanged_bytes += exchanged;
+        steps.push(step_entry(program, &step, live[step.value.index()], exchanged));
+    }
+
+    let remote = program.remote(oracle)?;
+    let code = CodeUse::of(oracle, program)?;
+    let has_functions = !code.functions.is_empty();
+    let is_tiled = program.tiles > 1;
+    let notes = compilation.notes(compilation.pipeline().passes.len());
+    let entry = PlanEntry {
         arena_bytes: program.arena_bytes(),
         live_bytes: live_bytes(program),
         workspace_bytes: tuck_kernels::WORKSPACE_BYTES,
         weight_bytes: weight_bytes(program),
-        code_bytes: code.as_ref().map(|code| code.bytes),
-        code_loads: code.map(|code| code.loads),
-        flops: flops(compilation.oracle(), program)?,
-        inputs: plan.graph.inputs().map(|(value, node)| port(&node.name, value)).collect(),
-        outputs: plan.graph.results().map(|output| port(&output.name, output.value)).collect(),
+        code_bytes: has_functions.then_some(code.bytes),
+        code_loads: has_functions.then_some(code.loads),
+        flops: flops(oracle, program)?,
+        inputs,
+        outputs,
         tile_bytes: program.tile_bytes(),
         tile_weight_bytes: is_tiled.then(|| tile_weight_bytes(oracle, program)).transpose()?,
-        exchanged_bytes: exchanged.iter().sum(),
-        replicas: oracle.library().replicas(),
-        sent_bytes: program.sent_bytes(oracle)?,
-        steps: program.steps().zip(&exchanged).map(step).collect(),
+        exchanged_bytes,
         remote_bytes: remote.bytes,
         loaded_bytes: remote.loaded_bytes,
         stored_bytes: remote.stored_bytes,
-        buffers: program.buffers.iter().map(buffer).collect(),
-        decisions: compilation.notes(compilation.pipeline().passes.len()).map(decision).collect(),
+        replicas: oracle.library().replicas(),
+        sent_bytes: program.sent_bytes(oracle)?,
+        steps,
+        buffers: program.buffers.iter().map(|buffer| buffer_entry(program, buffer)).collect(),
+        decisions: notes.map(decision_entry).collect(),
     };
-    Ok(serde_json::to_string_pretty(&report).map_err(Diagnostic::bug)? + "\n")
+    Ok(serde_json::to_string_pretty(&entry).map_err(Diagnostic::bug)? + "\n")
 }
 
-fn decision(note: &Diagnostic) -> Decision<'_> {
-    let values = note
-        .labels
-        .iter()
-        .filter_map(|label| if let Site::Value(name) = &label.site { Some(name) } else { None });
-    Decision { code: note.code, message: &note.message, values: values.collect() }
+fn port_entry<'a>(
+    compilation: &Compilation<'_>,
+    program: &'a Program,
+    name: &'a str,
+    value: Value,
+) -> Outcome<PortEntry<'a>> {
+    let ty = &program.plan.graph[value].ty;
+    let quantization = compilation.model()?.quantized.get::<str>(name);
+    // `null` means "spread over tiles", so a port with no bytes in the arena says 0 instead.
+    let has_no_buffer = program.buffer_of(value).is_none();
+    Ok(PortEntry {
+        name,
+        offset: program.address(value).or(has_no_buffer.then_some(0)),
+        bytes: ty.bytes(),
+        dtype: ty.dtype.name(),
+        shape: &ty.shape,
+        scale: quantization.map(|it| it.scale),
+        zero_point: quantization.map(|it| it.zero_point),
+    })
+}
+
+fn step_entry<'a>(
+    program: &'a Program,
+    step: &Step,
+    live_bytes: usize,
+    exchanged_bytes: usize,
+) -> StepEntry<'a> {
+    let plan = &program.plan;
+    let node = &plan.graph[step.value];
+    let ops = node.op.names();
+    let Region(ranges) = &step.region;
+    StepEntry {
+        op: ops[0],
+        ops,
+        name: &node.name,
+        operands: node.operands.iter().map(|&operand| &*plan.graph[operand].name).collect(),
+        buffer: &plan.graph[plan[step.value].buffer].name,
+        in_place: is_in_place(program, step.value),
+        region: ranges.iter().map(|range| [range.start, range.end]).collect(),
+        live_bytes,
+        exchanged_bytes: (program.tiles > 1).then_some(exchanged_bytes),
+    }
+}
+
+fn buffer_entry<'a>(program: &'a Program, buffer: &Buffer) -> BufferEntry<'a> {
+    let blocks = buffer.blocks.iter().map(|block| BlockEntry {
+        tile: block.tile,
+        offset: block.offset,
+        bytes: block.bytes(),
+    });
+    BufferEntry {
+        name: &program.plan.graph[buffer.owner].name,
+        offset: buffer.sole_block().map(|block| block.offset),
+        bytes: buffer.bytes(),
+        tiles: (program.tiles > 1).then(|| blocks.collect()),
+    }
+}
+
+fn decision_entry(note: &Diagnostic) -> DecisionEntry<'_> {
+    let mut values = Vec::new();
+    for label in &note.labels {
+        if let Site::Value(name) = &label.site {
+            values.push(name);
+        }
+    }
+    DecisionEntry { code: note.code, message: &note.message, values }
 }

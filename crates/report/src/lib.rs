@@ -1,13 +1,16 @@
 //! A program's figures and the reasons for them, for people and for programs.
 //!
-//! Reasons are [`Diagnostic`](tuck_ir::Diagnostic) values, which each front end shows in its own
-//! way.
+//! Each output has a module: the [`summary`], the table of [`passes`], the plan as [`json`], the
+//! answers of an [`Explainer`], and the memory map as [`html`]. All take their numbers from
+//! `figures`, so that they agree. Reasons are [`Diagnostic`](tuck_ir::Diagnostic) values, which
+//! each front end shows in its own way.
 
 mod explain;
 mod figures;
 mod json;
 mod map;
 mod passes;
+mod short_names;
 mod summary;
 mod text;
 
@@ -16,5 +19,6 @@ pub use figures::{flops, live_bytes};
 pub use json::json;
 pub use map::html;
 pub use passes::{Stage, passes};
+pub use short_names::ShortNames;
 pub use summary::summary;
 pub use text::{arithmetic, grouped, table};

@@ -7,7 +7,7 @@ use tuck_ir::syntax::Form;
 use tuck_ir::{Name, Size};
 
 use crate::figures::{flops, live_bytes};
-use crate::text::{arithmetic, table};
+use crate::text::{Justify, arithmetic, justified_table};
 
 /// What the model would cost if the pipeline stopped after some of its passes.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,10 +31,9 @@ impl Stage {
     pub fn after(compilation: &Compilation<'_>, count: usize) -> Outcome<Self> {
         let ir = compilation.after(count)?;
         let program = ir.lowered(compilation.oracle())?;
+        let last_pass = compilation.pipeline().passes[..count].last();
         Ok(Self {
-            pass: count
-                .checked_sub(1)
-                .map(|last| compilation.pipeline().passes[last].0.name.clone()),
+            pass: last_pass.map(|(pass, _)| pass.name.clone()),
             form: ir.form(),
             steps: program.steps().count(),
             flops: flops(compilation.oracle(), &program)?,
@@ -45,25 +44,33 @@ impl Stage {
 
     /// How the peak differs from an earlier stage's, as in `-1.50 MiB`, unless it doesn't.
     pub fn change_from(&self, earlier: &Self) -> Option<String> {
+        if self.peak == earlier.peak {
+            return None;
+        }
         let sign = if self.peak < earlier.peak { '-' } else { '+' };
-        (self.peak != earlier.peak)
-            .then(|| format!("{sign}{}", Size(self.peak.abs_diff(earlier.peak))))
+        Some(format!("{sign}{}", Size(self.peak.abs_diff(earlier.peak))))
     }
 }
 
-/// A table of each pass's time and effect. It runs the passes one by one, so it must be the first
-/// to ask for them.
+/// A table of each pass's time and effect.
+///
+/// Call it before anything else has run the passes, or it will time the cached results.
 pub fn passes(compilation: &Compilation<'_>) -> Outcome<String> {
-    let mut rows = vec![
-        ["", "pass", "gives", "time", "steps", "arithmetic", "peak", "change", "arena"]
-            .map(String::from),
-    ];
-    let mut last = None;
+    use Justify::{Left, Right};
+
+    let headings = ["", "pass", "gives", "time", "steps", "arithmetic", "peak", "change", "arena"];
+    let columns = [Right, Left, Left, Right, Right, Right, Right, Right, Right];
+    let mut rows = vec![headings.map(String::from)];
+
+    let mut previous = None;
     for count in 0..=compilation.pipeline().passes.len() {
+        // The earlier passes are cached by now, so this times one pass.
         let start = Instant::now();
         compilation.after(count)?;
         let time = start.elapsed();
+
         let stage = Stage::after(compilation, count)?;
+        let change = previous.and_then(|previous| stage.change_from(&previous));
         rows.push([
             count.to_string(),
             stage.pass.as_deref().unwrap_or("(read)").into(),
@@ -72,10 +79,10 @@ pub fn passes(compilation: &Compilation<'_>) -> Outcome<String> {
             stage.steps.to_string(),
             arithmetic(stage.flops),
             Size(stage.peak).to_string(),
-            last.and_then(|last| stage.change_from(&last)).unwrap_or_default(),
+            change.unwrap_or_default(),
             stage.arena.map(|arena| Size(arena).to_string()).unwrap_or_default(),
         ]);
-        last = Some(stage);
+        previous = Some(stage);
     }
-    Ok(table("><<>>>>>>", &rows))
+    Ok(justified_table(columns, &rows))
 }

@@ -1,15 +1,17 @@
 //! The plan at a glance.
 
-use std::fmt::Write;
+use std::fmt::Display;
 
 use tuck_driver::{Compilation, Outcome, Request};
 use tuck_ir::syntax::quoted;
-use tuck_ir::{OpKind, Size, Variant, counted};
-use tuck_program::{CodeUse, Program};
+use tuck_ir::{OpKind, Size, Value, counted};
+use tuck_program::{CodeUse, Program, RemoteUse};
 
 use crate::figures::{
-    alive_at, balance, flops, live_bytes, tile_weight_bytes, unshared_bytes, weight_bytes,
+    balance, flops, is_in_place, live_buffers, live_bytes, tile_weight_bytes, unshared_bytes,
+    weight_bytes,
 };
+use crate::short_names::ShortNames;
 use crate::text::{arithmetic, grouped};
 
 /// How many of the buffers at the peak are listed.
@@ -21,121 +23,150 @@ pub fn summary(
     compilation: &Compilation<'_>,
     program: &Program,
 ) -> Outcome<String> {
-    let (plan, arena) = (&program.plan, program.arena_bytes());
-    let unshared = unshared_bytes(compilation)?;
-    let steps: Vec<_> = program.steps().map(|step| step.value).collect();
-    let mut text = format!("{}, through the pipeline {}\n\n", request.model, request.pipeline);
-    let mut row = |label: &str, figure: String, remark: String| {
-        _ = writeln!(text, "{}", format!("  {label:<11}{figure:>12}   {remark}").trim_end())
+    let mut summary = SummaryText {
+        compilation,
+        program,
+        steps: program.steps().map(|step| step.value).collect(),
+        text: format!("{}, through the pipeline {}\n\n", request.model, request.pipeline),
     };
-    let packing = compilation
-        .notes(compilation.pipeline().passes.len())
-        .filter(|note| note.code == "packing")
-        .last();
-    row(
-        "arena",
-        Size(arena).to_string(),
-        format!(
-            "{} bytes{}",
-            grouped(arena),
-            packing.map_or(String::new(), |note| format!("; the packing is {note}"))
-        ),
-    );
-    row(
-        "no reuse",
-        Size(unshared).to_string(),
-        if arena > 0 {
-            format!("{:.1}x as much", unshared as f64 / arena as f64)
-        } else {
-            String::new()
-        },
-    );
-    if let Some((at, _)) = program.peak() {
-        let place = steps.iter().position(|&step| step == at).map_or(
-            "with no step running".into(),
-            |index| {
-                format!(
-                    "at step {} of {}, {} ({})",
-                    index + 1,
-                    steps.len(),
-                    quoted(&plan.graph[at].name),
-                    plan.graph[at].op.label()
-                )
-            },
-        );
-        row("peak", Size(live_bytes(program)).to_string(), format!("alive {place}"));
-        let alive = alive_at(program, at);
-        for part in alive.iter().take(LISTED) {
-            let node = &plan.graph[part.value];
-            row(
-                "",
-                Size(part.bytes).to_string(),
-                format!(
-                    "  {}{}: {}",
-                    if part.bytes < node.ty.bytes() { "part of " } else { "" },
-                    quoted(&node.name),
-                    node.ty
-                ),
-            );
+    summary.add_arena()?;
+    summary.add_peak()?;
+    summary.add_row("weights", Size(weight_bytes(program)), "outside the arena");
+    summary.add_tiles()?;
+    summary.add_remote_memory()?;
+    summary.add_replicas()?;
+    summary.add_code()?;
+    summary.add_row("workspace", Size(tuck_kernels::WORKSPACE_BYTES), "for each thread");
+    summary.add_arithmetic()?;
+    Ok(summary.text)
+}
+
+/// A summary as far as it is written. A topic that doesn't concern the program adds no row.
+struct SummaryText<'a, 'db> {
+    compilation: &'a Compilation<'db>,
+    program: &'a Program,
+    steps: Vec<Value>,
+    text: String,
+}
+
+impl SummaryText<'_, '_> {
+    fn add_row(&mut self, label: &str, figure: impl Display, remark: &str) {
+        // Not every `Display` pads itself, but a string does.
+        let figure = figure.to_string();
+        self.text += format!("  {label:<11}{figure:>12}   {remark}").trim_end();
+        self.text += "\n";
+    }
+
+    fn add_arena(&mut self) -> Outcome<()> {
+        let arena = self.program.arena_bytes();
+        let notes = self.compilation.notes(self.compilation.pipeline().passes.len());
+        let mut remark = format!("{} bytes", grouped(arena));
+        if let Some(verdict) = notes.filter(|note| note.code == "packing").last() {
+            remark += &format!("; the packing is {verdict}");
         }
-        if let Some(rest) = alive.get(LISTED..).filter(|rest| !rest.is_empty()) {
-            row(
-                "",
-                Size(rest.iter().map(|part| part.bytes).sum()).to_string(),
-                format!("  {}", counted(rest.len(), "other buffer")),
-            );
+        self.add_row("arena", Size(arena), &remark);
+
+        let unshared = unshared_bytes(self.compilation)?;
+        let ratio = match arena {
+            0 => String::new(),
+            _ => format!("{:.1}x as much", unshared as f64 / arena as f64),
+        };
+        self.add_row("no reuse", Size(unshared), &ratio);
+        Ok(())
+    }
+
+    fn add_peak(&mut self) -> Outcome<()> {
+        let program = self.program;
+        let Some((at, _)) = program.peak() else { return Ok(()) };
+        let graph = &program.plan.graph;
+        let short_names = ShortNames::of(self.compilation, program)?;
+        let name = |value: Value| quoted(&short_names.shorten(&graph[value].name));
+
+        let remark = match self.steps.iter().position(|&step| step == at) {
+            Some(index) => format!(
+                "alive at step {} of {}, {} ({})",
+                index + 1,
+                self.steps.len(),
+                name(at),
+                graph[at].op.label()
+            ),
+            None => "alive with no step running".into(),
+        };
+        self.add_row("peak", Size(live_bytes(program)), &remark);
+
+        let live = live_buffers(program, at);
+        let (listed, others) = live.split_at(LISTED.min(live.len()));
+        for buffer in listed {
+            let description = buffer.describe(program, &name(buffer.value));
+            self.add_row("", Size(buffer.bytes), &format!("  {description}"));
         }
+        if !others.is_empty() {
+            let bytes = others.iter().map(|buffer| buffer.bytes).sum();
+            self.add_row("", Size(bytes), &format!("  {}", counted(others.len(), "other buffer")));
+        }
+        Ok(())
     }
-    row("weights", Size(weight_bytes(program)).to_string(), "outside the arena".into());
-    if program.tiles > 1 {
-        let oracle = compilation.oracle();
-        row("tiles", grouped(program.tiles), "simulated".into());
-        row("", "arena".into(), balance(&program.tile_bytes()));
-        row("", "weights".into(), balance(&tile_weight_bytes(oracle, program)?));
-        row(
-            "exchanged",
-            Size(program.exchanged_bytes(oracle)?).to_string(),
-            "between tiles, in each run".into(),
-        );
+
+    fn add_tiles(&mut self) -> Outcome<()> {
+        let program = self.program;
+        if program.tiles <= 1 {
+            return Ok(());
+        }
+        let oracle = self.compilation.oracle();
+        let exchanged = program.exchanged_bytes(oracle)?;
+        self.add_row("tiles", grouped(program.tiles), "simulated");
+        self.add_row("", "arena", &balance(&program.tile_bytes()));
+        self.add_row("", "weights", &balance(&tile_weight_bytes(oracle, program)?));
+        self.add_row("exchanged", Size(exchanged), "between tiles, in each run");
+        Ok(())
     }
-    let remote = program.remote(compilation.oracle())?;
-    if remote != Default::default() {
-        let moved = format!(
-            "a run loads {} and stores {}",
-            Size(remote.loaded_bytes),
-            Size(remote.stored_bytes)
-        );
-        row("remote", Size(remote.bytes).to_string(), moved);
+
+    fn add_remote_memory(&mut self) -> Outcome<()> {
+        let remote = self.program.remote(self.compilation.oracle())?;
+        if remote != RemoteUse::default() {
+            let loaded = Size(remote.loaded_bytes);
+            let stored = Size(remote.stored_bytes);
+            let remark = format!("a run loads {loaded} and stores {stored}");
+            self.add_row("remote", Size(remote.bytes), &remark);
+        }
+        Ok(())
     }
-    let replicas = compilation.oracle().library().replicas();
-    if replicas > 1 {
-        row("replicas", grouped(replicas), "every other figure is for one of them".into());
-        row(
-            "sent",
-            Size(program.sent_bytes(compilation.oracle())?).to_string(),
-            "to the others, in each run".into(),
-        );
+
+    fn add_replicas(&mut self) -> Outcome<()> {
+        let oracle = self.compilation.oracle();
+        let replicas = oracle.library().replicas();
+        if replicas > 1 {
+            let sent = self.program.sent_bytes(oracle)?;
+            self.add_row("replicas", grouped(replicas), "every other figure is for one of them");
+            self.add_row("sent", Size(sent), "to the others, in each run");
+        }
+        Ok(())
     }
-    let code = CodeUse::of(compilation.oracle(), program)?;
-    if !code.functions.is_empty() {
-        let (functions, loads) =
-            (counted(code.functions.len(), "function"), counted(code.loads, "load"));
-        let remark =
-            format!("{} in main and {functions}; {loads} in a run", counted(code.steps(), "step"));
-        row("code", Size(code.bytes).to_string(), remark);
+
+    fn add_code(&mut self) -> Outcome<()> {
+        let code = CodeUse::of(self.compilation.oracle(), self.program)?;
+        if !code.functions.is_empty() {
+            let steps = counted(code.steps(), "step");
+            let functions = counted(code.functions.len(), "function");
+            let loads = counted(code.loads, "load");
+            let remark = format!("{steps} in main and {functions}; {loads} in a run");
+            self.add_row("code", Size(code.bytes), &remark);
+        }
+        Ok(())
     }
-    row("workspace", Size(tuck_kernels::WORKSPACE_BYTES).to_string(), "for each thread".into());
-    let in_place =
-        steps.iter().filter(|&&step| matches!(plan[step].variant, Variant::Over(_))).count();
-    let pieces = steps
-        .iter()
-        .filter(|&&step| matches!(plan.graph[step].op.kind(), OpKind::Piece(_)))
-        .count();
-    let split = if pieces > 0 { format!(", {} pieces", grouped(pieces)) } else { String::new() };
-    row(
-        "arithmetic",
-        arithmetic(flops(compilation.oracle(), program)?),
-        format!("in {}: {in_place} in place{split}", counted(steps.len(), "step")),
-    );
-    Ok(text)
+
+    fn add_arithmetic(&mut self) -> Outcome<()> {
+        let program = self.program;
+        let is_piece = |step: Value| matches!(program.plan.graph[step].op.kind(), OpKind::Piece(_));
+        let in_place = self.steps.iter().filter(|&&step| is_in_place(program, step)).count();
+        let pieces = self.steps.iter().filter(|&&step| is_piece(step)).count();
+
+        let mut remark = format!("in {}: {in_place} in place", counted(self.steps.len(), "step"));
+        if pieces > 0 {
+            remark += &format!(", {} pieces", grouped(pieces));
+        }
+        let flops = flops(self.compilation.oracle(), program)?;
+        self.add_row("arithmetic", arithmetic(flops), &remark);
+        Ok(())
+    }
 }

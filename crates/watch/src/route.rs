@@ -9,19 +9,24 @@ const MAX_LINKS: usize = 40;
 /// The entries of folders that decide what a path names, up to the file or the first that is
 /// missing. Each is absolute, and lies in a folder whose path holds no link.
 #[derive(Default, PartialEq)]
-pub(crate) struct Route(Vec<PathBuf>);
+pub(crate) struct FileRoute {
+    entries: Vec<PathBuf>,
+}
 
-impl Route {
+impl FileRoute {
+    /// Resolves a path one component at a time, as the system does.
     pub(crate) fn to(file: &Path) -> Self {
-        let (mut folder, mut rest) =
-            (fs::canonicalize(".").unwrap_or_default(), file.to_path_buf());
-        let (mut entries, mut links) = (Vec::new(), 0);
+        let mut entries = Vec::new();
+        let mut links = 0;
+        let mut folder = fs::canonicalize(".").unwrap_or_default();
+        let mut unresolved = file.to_path_buf();
         loop {
-            let mut components = rest.components();
+            let mut components = unresolved.components();
             let Some(next) = components.next() else { break };
-            let mut after = components.as_path().to_path_buf();
+            let mut rest = components.as_path().to_path_buf();
             match next {
                 Component::CurDir => {}
+                // `folder` holds no link, so its parent is found by dropping its last name.
                 Component::ParentDir => _ = folder.pop(),
                 Component::Prefix(_) | Component::RootDir => folder.push(next),
                 Component::Normal(name) => {
@@ -29,25 +34,27 @@ impl Route {
                     entries.push(entry.clone());
                     match fs::read_link(&entry) {
                         Ok(target) if links < MAX_LINKS => {
-                            (after, links) = (target.join(after), links + 1)
+                            rest = target.join(rest);
+                            links += 1;
                         }
                         Err(_) if entry.is_dir() => folder = entry,
+                        // This is the file, a name that is missing, or one link too many.
                         _ => break,
                     }
                 }
             }
-            rest = after;
+            unresolved = rest;
         }
-        Self(entries)
+        Self { entries }
     }
 
     /// Whether a change to this entry may change what is read at the end.
     pub(crate) fn passes(&self, path: &Path) -> bool {
-        self.0.iter().any(|entry| entry == path)
+        self.entries.iter().any(|entry| entry == path)
     }
 
     /// The folders that hold the entries.
     pub(crate) fn folders(&self) -> impl Iterator<Item = &Path> {
-        self.0.iter().filter_map(|entry| entry.parent())
+        self.entries.iter().filter_map(|entry| entry.parent())
     }
 }

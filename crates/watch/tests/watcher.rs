@@ -11,13 +11,14 @@ use tuck_watch::{Changes, Watcher};
 /// Only a test that has failed waits this long.
 const PATIENCE: Duration = Duration::from_secs(60);
 
-struct Trial {
+/// A temporary folder, a watcher, and what the watcher reports.
+struct WatchedFolder {
     root: TempDir,
     watcher: Watcher,
     reports: Receiver<Changes>,
 }
 
-impl Trial {
+impl WatchedFolder {
     fn new() -> Self {
         let (sender, reports) = channel();
         let watcher = Watcher::new(move |changes| _ = sender.send(changes)).unwrap();
@@ -37,87 +38,93 @@ impl Trial {
         fs::rename(self.path(from), self.path(to)).unwrap();
     }
 
-    fn next(&self) -> Vec<PathBuf> {
+    fn next_report(&self) -> Vec<PathBuf> {
         self.reports.recv_timeout(PATIENCE).expect("a report").files
     }
 
     fn follow(&self, name: &str) {
         self.watcher.follow([self.path(name)]);
-        assert_eq!(self.next(), [self.path(name)]);
+        assert_eq!(self.next_report(), [self.path(name)]);
     }
 
     /// Reads the file at each report of it, as a client would, until it holds `text`.
     fn sees(&self, name: &str, text: Option<&str>) {
-        while self.next() != [self.path(name)]
-            || fs::read_to_string(self.path(name)).ok().as_deref() != text
-        {}
+        let path = self.path(name);
+        loop {
+            let is_reported = self.next_report() == [path.as_path()];
+            if is_reported && fs::read_to_string(&path).ok().as_deref() == text {
+                return;
+            }
+        }
     }
 }
 
 #[test]
 fn a_file_is_followed_through_writes_renames_and_deletion() {
-    let trial = Trial::new();
-    trial.follow("a");
+    let folder = WatchedFolder::new();
+    folder.follow("a");
     for text in ["1", "2", "3"] {
-        trial.write("a.new", text);
-        trial.rename("a.new", "a");
-        trial.sees("a", Some(text));
+        folder.write("a.new", text);
+        folder.rename("a.new", "a");
+        folder.sees("a", Some(text));
     }
-    fs::remove_file(trial.path("a")).unwrap();
-    trial.sees("a", None);
+    fs::remove_file(folder.path("a")).unwrap();
+    folder.sees("a", None);
     for text in ["4", "5"] {
-        trial.write("a", text);
-        trial.sees("a", Some(text));
+        folder.write("a", text);
+        folder.sees("a", Some(text));
     }
 }
 
 #[test]
 fn folders_may_come_go_and_be_swapped() {
-    let trial = Trial::new();
-    trial.follow("x/y/a");
+    let folder = WatchedFolder::new();
+    folder.follow("x/y/a");
     for text in ["1", "2"] {
-        trial.write("x/y/a", text);
-        trial.sees("x/y/a", Some(text));
-        fs::remove_dir_all(trial.path("x")).unwrap();
-        trial.sees("x/y/a", None);
+        folder.write("x/y/a", text);
+        folder.sees("x/y/a", Some(text));
+        fs::remove_dir_all(folder.path("x")).unwrap();
+        folder.sees("x/y/a", None);
     }
     for (text, old) in [("3", "old"), ("4", "older")] {
-        trial.write("x/y/a", "before");
-        trial.sees("x/y/a", Some("before"));
-        trial.write("new/y/a", text);
-        trial.rename("x", old);
-        trial.rename("new", "x");
-        trial.sees("x/y/a", Some(text));
+        folder.write("x/y/a", "before");
+        folder.sees("x/y/a", Some("before"));
+        folder.write("new/y/a", text);
+        folder.rename("x", old);
+        folder.rename("new", "x");
+        folder.sees("x/y/a", Some(text));
     }
 }
 
 #[cfg(unix)]
 #[test]
 fn a_link_is_followed_to_wherever_it_points() {
-    let trial = Trial::new();
+    let folder = WatchedFolder::new();
     let point = |target: &str| {
-        std::os::unix::fs::symlink(target, trial.path("new")).unwrap();
-        trial.rename("new", "link");
+        std::os::unix::fs::symlink(target, folder.path("new")).unwrap();
+        folder.rename("new", "link");
     };
     point("link");
-    trial.follow("link");
+    folder.follow("link");
     for target in ["x/a", "x/../y/a"] {
-        trial.write(target, target);
+        folder.write(target, target);
         point(target);
-        trial.sees("link", Some(target));
-        trial.write(target, "edited");
-        trial.sees("link", Some("edited"));
+        folder.sees("link", Some(target));
+        folder.write(target, "edited");
+        folder.sees("link", Some("edited"));
     }
 }
 
 #[test]
 fn reading_and_other_files_are_not_reported() {
-    let trial = Trial::new();
-    trial.write("read", "");
-    trial.watcher.follow(["dropped", "read", "written"].map(|name| trial.path(name)));
-    assert_eq!(trial.next().len(), 3);
-    trial.watcher.follow(["read", "written"].map(|name| trial.path(name)));
-    fs::read(trial.path("read")).unwrap();
-    ["dropped", "other", "written"].into_iter().for_each(|name| trial.write(name, "1"));
-    assert_eq!(trial.next(), [trial.path("written")]);
+    let folder = WatchedFolder::new();
+    folder.write("read", "");
+    folder.watcher.follow(["dropped", "read", "written"].map(|name| folder.path(name)));
+    assert_eq!(folder.next_report().len(), 3);
+    folder.watcher.follow(["read", "written"].map(|name| folder.path(name)));
+    fs::read(folder.path("read")).unwrap();
+    for name in ["dropped", "other", "written"] {
+        folder.write(name, "1");
+    }
+    assert_eq!(folder.next_report(), [folder.path("written")]);
 }

@@ -53,6 +53,41 @@ fn a_tensor_says_where_it_lives_and_why() {
 }
 
 #[test]
+fn a_value_that_is_not_in_place_says_what_stands_in_the_way() {
+    let model = "\
+graph main(x: f32[4, 4], w: f32[4, 2]) {
+  square = matmul(x, x)
+  narrow = matmul(square, w)
+  return narrow
+}";
+    let folder = Folder::with(&[("r.tuck", model)]);
+    says(&folder.output("explain r.tuck square"), &["matmul needs its operands intact"]);
+    says(&folder.output("explain r.tuck narrow"), &["no operand has the same number and width"]);
+}
+
+#[test]
+fn long_names_are_shortened_in_text_but_not_in_json() {
+    let [first, second] = [1, 2].map(|layer| format!("layer{layer}_{}_out", "inner_".repeat(50)));
+    let model = format!(
+        "graph main(x: f32[4, 4]) {{
+           {first} = matmul(x, x)
+           {second} = matmul({first}, x)
+           return {second}
+         }}"
+    );
+    let folder = Folder::with(&[("r.tuck", model.as_str())]);
+    let short = |layer| format!("layer{layer}_inner_inner_i…ner_inner_inner__out");
+
+    for command in ["explain r.tuck", "compile r.tuck"] {
+        let text = folder.output(command);
+        says(&text, &[&short(1), &short(2)]);
+        assert!(text.lines().all(|line| line.chars().count() < 160), "{text}");
+    }
+    says(&folder.output(&format!("explain r.tuck {}", short(1))), &[&first, &short(2)]);
+    says(&folder.output("compile r.tuck --emit json"), &[&first, &second]);
+}
+
+#[test]
 fn a_name_is_followed_through_the_passes() {
     let folder = Folder::with(&[]);
     says(

@@ -78,7 +78,8 @@ fn every_name_has_the_reasons_that_explain_gives() {
         "{names:?}"
     );
     for (tensor, name) in items(&data["tensors"]).iter().zip(names) {
-        let decisions = items(&tensor["sections"]).iter().flat_map(|section| items(&section[1]));
+        let decisions =
+            items(&tensor["sections"]).iter().flat_map(|section| items(&section["decisions"]));
         let messages =
             decisions.map(|index| &data["decisions"][index.as_u64().unwrap() as usize]["message"]);
         let texts = [&tensor["title"]]

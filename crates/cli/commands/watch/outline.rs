@@ -81,7 +81,7 @@ impl Outline {
             rows.push([label.into(), counts]);
             rows.extend(changes.into_iter().map(|line| [String::new(), line]));
         }
-        table("<<", &rows)
+        table(&rows)
     }
 }
 

@@ -2,59 +2,59 @@
 
 use rustc_hash::FxHashMap;
 use tuck_driver::Ir;
-use tuck_ir::{Graph, Name, Node, OpKind, Value};
+use tuck_ir::{Graph, Name, OpKind, Value};
 
-/// The names that a node answers to. A piece answers to its whole's.
-pub(crate) fn names_of(node: &Node) -> impl Iterator<Item = &Name> {
-    let whole =
-        if let OpKind::Piece(piece) = node.op.kind() { Some(&piece.whole.name) } else { None };
-    node.known_as().chain(whole)
-}
+use crate::figures::names_of;
 
 /// The nodes of a graph that answer to a name.
 #[derive(Default)]
-pub(crate) struct Found {
+pub(crate) struct NamedNodes {
     /// The value of that name, or else the one that took its place.
     pub(crate) value: Option<Value>,
     /// The pieces that compute it.
     pub(crate) pieces: Vec<Value>,
 }
 
-static NOTHING: Found = Found { value: None, pieces: Vec::new() };
+static NO_NODES: NamedNodes = NamedNodes { value: None, pieces: Vec::new() };
 
-/// The model at one stage, by name.
-pub(super) struct Lookup {
+/// The model at one stage of the pipeline, by name.
+pub(super) struct NameIndex {
     ir: Ir,
-    found: FxHashMap<Name, Found>,
+    by_name: FxHashMap<Name, NamedNodes>,
 }
 
-impl Lookup {
+impl NameIndex {
     pub(super) fn new(ir: Ir) -> Self {
-        let (graph, mut found) = (ir.graph(), FxHashMap::<Name, Found>::default());
+        let graph = ir.graph();
+        let mut by_name = FxHashMap::<Name, NamedNodes>::default();
+
+        // Each loop overrides those before it. So a name finds the value that bears it, or else the
+        // output of that name, or else the value that took its place.
         for (value, node) in graph.iter() {
             for name in names_of(node).filter(|name| **name != node.name) {
-                let found = found.entry(name.clone()).or_default();
-                match node.op.kind() {
-                    OpKind::Piece(_) if found.pieces.last() == Some(&value) => {}
-                    OpKind::Piece(_) => found.pieces.push(value),
-                    _ => found.value = Some(value),
+                let nodes = by_name.entry(name.clone()).or_default();
+                if !matches!(node.op.kind(), OpKind::Piece(_)) {
+                    nodes.value = Some(value);
+                } else if nodes.pieces.last() != Some(&value) {
+                    // A piece may have one name twice: as its whole's, and as one that it replaced.
+                    nodes.pieces.push(value);
                 }
             }
         }
-        // Later claims win: a value's own name counts for more than an output's, and that for more
-        // than a source's.
-        let outputs = graph.outputs.iter().map(|output| (&output.name, output.value));
-        for (name, value) in outputs.chain(graph.iter().map(|(value, node)| (&node.name, value))) {
-            found.entry(name.clone()).or_default().value = Some(value);
+        for output in &graph.outputs {
+            by_name.entry(output.name.clone()).or_default().value = Some(output.value);
         }
-        Self { ir, found }
+        for (value, node) in graph.iter() {
+            by_name.entry(node.name.clone()).or_default().value = Some(value);
+        }
+        Self { ir, by_name }
     }
 
     pub(super) fn graph(&self) -> &Graph {
         self.ir.graph()
     }
 
-    pub(super) fn find(&self, name: &str) -> &Found {
-        self.found.get(name).unwrap_or(&NOTHING)
+    pub(super) fn find(&self, name: &str) -> &NamedNodes {
+        self.by_name.get(name).unwrap_or(&NO_NODES)
     }
 }

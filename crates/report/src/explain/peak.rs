@@ -2,12 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use tuck_ir::{Diagnostic, Name, OpKind, Size, Value, Variant, counted};
+use tuck_ir::{Diagnostic, Name, OpKind, Size, Value, counted};
 
 use super::decisions::{is_refusal, mentions};
-use super::{Explainer, Explanation, Section, names_of};
-use crate::figures::{Alive, alive_at, balance};
-use crate::text::grouped;
+use super::explainer::Explainer;
+use super::explanation::{Explanation, Section};
+use crate::figures::{LiveBuffer, balance, is_in_place, live_buffers, names_of};
+use crate::text::{Justify, grouped};
 
 /// How many of the buffers at the peak are listed.
 const LISTED: usize = 24;
@@ -15,135 +16,156 @@ const LISTED: usize = 24;
 impl Explainer<'_> {
     /// What holds the peak up. A row is some bytes, the value in them, and why they are alive.
     pub fn peak(&self) -> Explanation<3> {
+        let columns = [Justify::Right, Justify::Left, Justify::Left];
+        let Some((at, peak)) = self.program.peak().filter(|&(_, peak)| peak > 0) else {
+            let title = format!("{}.", self.arena_size());
+            return Explanation { title, rows: Vec::new(), sections: Vec::new(), columns };
+        };
+
+        let live = live_buffers(self.program, at);
+        Explanation {
+            title: self.peak_title(at, peak),
+            rows: self.live_rows(at, &live),
+            sections: self.decisions_at(at, &live),
+            columns,
+        }
+    }
+
+    fn arena_size(&self) -> String {
         let arena = self.program.arena_bytes();
         let mut text = format!("The arena is {} ({} bytes)", Size(arena), grouped(arena));
         if self.program.tiles > 1 {
-            text += &format!(
-                " over {} tiles ({})",
-                self.program.tiles,
-                balance(&self.program.tile_bytes())
-            );
+            let balance = balance(&self.program.tile_bytes());
+            text += &format!(" over {} tiles ({balance})", self.program.tiles);
         }
-        let Some((at, peak)) = self.program.peak().filter(|(_, peak)| *peak > 0) else {
-            return Explanation {
-                title: text + ".",
-                rows: Vec::new(),
-                sections: Vec::new(),
-                sides: "",
-            };
-        };
+        text
+    }
+
+    fn peak_title(&self, at: Value, peak: usize) -> String {
+        let mut title = self.arena_size();
+        let arena = self.program.arena_bytes();
         if arena > peak {
-            text += &format!(", of which {} is lost to alignment and gaps", Size(arena - peak));
+            title += &format!(", of which {} is lost to alignment and gaps", Size(arena - peak));
         }
-        let when = match self.program.plan.does_work(at) {
-            true => {
-                format!(
-                    "at step {} of {}: {} = {}",
-                    self.number(at),
-                    self.steps.len(),
-                    self.name(at),
-                    self.computation(at)
-                )
-            }
-            false => "with no step running".into(),
-        };
-        text += &format!(".\nThe peak is {}, {when}.{}", Size(peak), self.runners_up(at, peak));
 
-        let alive = alive_at(self.program, at);
-        let row = |part: &Alive| {
-            let ty = &self.graph[part.value].ty;
-            let some = if part.bytes < ty.bytes() { "part of " } else { "" };
-            [
-                Size(part.bytes).to_string(),
-                format!("{some}{}: {ty}", self.name(part.value)),
-                self.why_alive(part, at),
-            ]
+        let when = if self.program.plan.does_work(at) {
+            let step = format!("step {} of {}", self.step_number(at), self.steps.len());
+            format!("at {step}: {} = {}", self.name(at), self.computation(at))
+        } else {
+            "with no step running".into()
         };
-        let mut rows: Vec<_> = alive.iter().take(LISTED).map(row).collect();
-        if let Some(rest) = alive.get(LISTED..).filter(|rest| !rest.is_empty()) {
-            let bytes = Size(rest.iter().map(|part| part.bytes).sum());
-            rows.push([bytes.to_string(), counted(rest.len(), "other buffer"), String::new()]);
+        title += &format!(".\nThe peak is {}, {when}.", Size(peak));
+
+        if let Some(runners_up) = self.runners_up(at, peak) {
+            title += &format!("\n{runners_up}");
         }
-        Explanation { title: text, rows, sections: self.decisions_at(at, &alive), sides: "><<" }
+        title
     }
 
-    /// What would set the peak if this step didn't.
-    fn runners_up(&self, at: Value, peak: usize) -> String {
+    /// Says what would set the peak if this step didn't.
+    fn runners_up(&self, at: Value, peak: usize) -> Option<String> {
         let live = self.program.live_bytes();
-        let (level, lower): (Vec<Value>, Vec<Value>) = self
-            .steps
-            .iter()
-            .filter(|&&step| step != at)
-            .partition(|step| live[step.index()] == peak);
-        match lower.iter().rev().max_by_key(|step| live[step.index()]) {
-            _ if !level.is_empty() => format!("\nAs much is alive at {}.", self.names(&level)),
-            Some(&next) => format!(
-                "\nThe next highest is {}, at {}.",
-                Size(live[next.index()]),
-                self.step(next)
-            ),
-            None => String::new(),
+        let others = || self.steps.iter().copied().filter(|&step| step != at);
+
+        let ties: Vec<Value> = others().filter(|step| live[step.index()] == peak).collect();
+        if !ties.is_empty() {
+            return Some(format!("The same peak is reached at {}.", self.names(&ties)));
         }
+
+        // Of equals `max_by_key` gives the last, so reversing gives the earliest step.
+        let next = others().rev().max_by_key(|step| live[step.index()])?;
+        let bytes = Size(live[next.index()]);
+        Some(format!("The next highest is {bytes}, at {}.", self.name_and_step(next)))
     }
 
-    fn why_alive(&self, part: &Alive, at: Value) -> String {
+    fn live_rows(&self, at: Value, live: &[LiveBuffer]) -> Vec<[String; 3]> {
+        let (listed, others) = live.split_at(LISTED.min(live.len()));
+        let mut rows = Vec::new();
+        for buffer in listed {
+            rows.push([
+                Size(buffer.bytes).to_string(),
+                buffer.describe(self.program, &self.name(buffer.value)),
+                self.why_alive(buffer, at),
+            ]);
+        }
+        if !others.is_empty() {
+            let bytes = Size(others.iter().map(|buffer| buffer.bytes).sum());
+            rows.push([bytes.to_string(), counted(others.len(), "other buffer"), String::new()]);
+        }
+        rows
+    }
+
+    /// Says what a buffer is to the step `at`, and what needs it afterwards.
+    fn why_alive(&self, live: &LiveBuffer, at: Value) -> String {
         let plan = &self.program.plan;
-        let buffer = plan[part.value].buffer;
-        let is_input = matches!(self.graph[part.value].op.kind(), OpKind::Input);
-        let is_running = plan.does_work(at);
-        let now = if is_running && plan[at].buffer == buffer {
-            let over = matches!(plan[at].variant, Variant::Over(_));
-            if over { "this step writes it in place" } else { "this step writes it" }.into()
-        } else if is_running
-            && self.graph[at].operands.iter().any(|&operand| plan[operand].buffer == buffer)
-        {
+        let is_in_buffer = |value: Value| plan[value].buffer == plan[live.value].buffer;
+        let is_written = plan.does_work(at) && is_in_buffer(at);
+        let is_read = plan.does_work(at)
+            && self.graph[at].operands.iter().any(|&operand| is_in_buffer(operand));
+
+        let now = if is_written && is_in_place(self.program, at) {
+            "this step writes it in place".into()
+        } else if is_written {
+            "this step writes it".into()
+        } else if is_read {
             "this step reads it".into()
-        } else if is_input {
+        } else if matches!(self.graph[live.value].op.kind(), OpKind::Input) {
             "an input".into()
         } else {
-            format!("made by step {}", self.number(part.value))
+            format!("made by step {}", self.step_number(live.value))
         };
-        let holds_output =
-            self.graph.outputs.iter().any(|output| plan[output.value].buffer == buffer);
-        match part.until {
+
+        let holds_output = self.graph.outputs.iter().any(|output| is_in_buffer(output.value));
+        match live.until {
             Some(last) if last <= at => now,
-            Some(last) => format!("{now}; needed until {}", self.step(last)),
+            Some(last) => format!("{now}; needed until {}", self.name_and_step(last)),
             None if holds_output => format!("{now}; its buffer holds an output"),
-            None => format!("{now}; the pipeline keeps it"),
+            None => format!("{now}; the pipeline keeps it intact until the run ends"),
         }
     }
 
-    /// A refused variant counts if it would have made one buffer of two that are alive.
-    fn decisions_at(&self, at: Value, alive: &[Alive]) -> Vec<Section> {
+    fn decisions_at(&self, at: Value, live: &[LiveBuffer]) -> Vec<Section> {
+        let refusals = self.refusals_between(live);
+        // That nothing was refused is worth saying too: it tells the reader to look elsewhere.
+        let heading = if refusals.is_empty() {
+            "No in-place write or view between these buffers was ruled out."
+        } else {
+            "An in-place write or a view would have saved one of these buffers, but was ruled out:"
+        };
+        let mut sections = vec![Section { heading, decisions: refusals }];
+
+        let values = live.iter().map(|buffer| buffer.value).chain([at]);
+        let names: Vec<&Name> = values.flat_map(|value| names_of(&self.graph[value])).collect();
+        let decisions = self.decisions.about(&names).into_iter();
+        let others = decisions.filter(|decision| !is_refusal(decision)).cloned().collect();
+        sections.extend(Section::unless_empty("Other decisions about these values:", others));
+        sections
+    }
+
+    /// The refusals without which two of these buffers would have been one.
+    fn refusals_between(&self, live: &[LiveBuffer]) -> Vec<Diagnostic> {
         let plan = &self.program.plan;
-        let buffers: HashSet<Value> = alive.iter().map(|part| plan[part.value].buffer).collect();
+        let buffers: HashSet<Value> = live.iter().map(|live| plan[live.value].buffer).collect();
         let by_name: HashMap<&Name, Value> =
             self.graph.iter().map(|(value, node)| (&node.name, value)).collect();
-        let would_merge = |refusal: &&Diagnostic| {
+
+        let mut refusals = Vec::new();
+        for refusal in self.decisions.refusals() {
             let Some(&node) = refusal.subject().and_then(|name| by_name.get(name)) else {
-                return false;
+                continue;
             };
-            let is_other = |&operand: &Value| {
+            let own_buffer = plan[node].buffer;
+            let would_have_shared = |&operand: &Value| {
                 let buffer = plan[operand].buffer;
-                buffer != plan[node].buffer
+                buffer != own_buffer
                     && buffers.contains(&buffer)
                     && mentions(refusal, &self.graph[operand].name)
             };
-            buffers.contains(&plan[node].buffer) && self.graph[node].operands.iter().any(is_other)
-        };
-        let refused: Vec<_> = self.decisions.refusals().filter(would_merge).cloned().collect();
-        let values = alive.iter().map(|part| part.value).chain([at]);
-        let names: Vec<&Name> = values.flat_map(|value| names_of(&self.graph[value])).collect();
-        let others =
-            self.decisions.about(&names).filter(|note| !is_refusal(note)).cloned().collect();
-        let heading = match refused.is_empty() {
-            true => "No variant that would merge two of these buffers was refused.",
-            false => "Refused variants that would have merged two of these buffers:",
-        };
-        let refusals = Section { heading, decisions: refused };
-        [refusals]
-            .into_iter()
-            .chain(Section::of("Other decisions about these values:", others))
-            .collect()
+            let operands = &self.graph[node].operands;
+            if buffers.contains(&own_buffer) && operands.iter().any(would_have_shared) {
+                refusals.push(refusal.clone());
+            }
+        }
+        refusals
     }
 }

@@ -1,6 +1,7 @@
-//! The memories that the page can draw.
+//! The memories that the page can draw: each tile's arena, and remote memory.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use serde::Serialize;
 use tuck_ir::Value;
@@ -11,54 +12,73 @@ use super::rectangles::{self, Rectangle};
 
 /// One range of addresses, and what lies in it over the run.
 #[derive(Serialize)]
-pub(super) struct Memory {
+pub(super) struct DrawnMemory {
     name: String,
     bytes: usize,
     rectangles: Vec<Rectangle>,
 }
 
 /// The arena of each tile.
-pub(super) fn of(program: &Program, steps: &[Value]) -> Vec<Memory> {
-    let name =
-        |tile: usize| if program.tiles > 1 { format!("tile {tile}") } else { "arena".into() };
-    let tiles = program.tile_bytes().into_iter().zip(rectangles::of(program, steps)).enumerate();
-    tiles
-        .map(|(tile, (bytes, rectangles))| Memory { name: name(tile), bytes, rectangles })
-        .collect()
+pub(super) fn arenas(program: &Program, steps: &[Value]) -> Vec<DrawnMemory> {
+    let tile_bytes = program.tile_bytes();
+    let mut arenas = Vec::new();
+    for (tile, rectangles) in rectangles::of_tiles(program, steps).into_iter().enumerate() {
+        let name = if program.tiles > 1 { format!("tile {tile}") } else { "arena".into() };
+        arenas.push(DrawnMemory { name, bytes: tile_bytes[tile], rectangles });
+    }
+    arenas
 }
 
-/// Remote memory, if it is used: the spilled values, and above them the buffers and weights, which
-/// last throughout.
+/// Remote memory, if it is used. The spilled values lie at the bottom. Above them are the remote
+/// buffers and weights, which last throughout.
 pub(super) fn remote(
     oracle: &dyn Oracle,
     program: &Program,
     steps: &[Value],
-) -> Checked<Option<Memory>> {
-    let (plan, graph) = (&program.plan, &program.plan.graph);
-    let (used, offloaded) = (program.remote(oracle)?, Offloaded::of(oracle, plan)?);
-    let mut columns = BTreeMap::new();
-    for (&step, column) in steps.iter().zip(1..) {
-        for &value in graph[step].operands.iter().chain([&step]) {
-            columns.entry(plan[value].buffer).or_insert(column..column).end = column + 1;
+) -> Checked<Option<DrawnMemory>> {
+    let graph = &program.plan.graph;
+    let remote = program.remote(oracle)?;
+    let offloaded = Offloaded::of(oracle, &program.plan)?;
+
+    let live_ranges = live_ranges(program, steps);
+    let mut rectangles = Vec::new();
+    for (&value, &offset) in &offloaded.spills {
+        if let Some(columns) = live_ranges.get(&value) {
+            let bytes = offset..offset + graph[value].ty.bytes();
+            rectangles.push(Rectangle::intermediate(value, columns.clone(), bytes));
         }
     }
-    let spilled = |(&value, &offset): (&Value, &usize)| {
-        Some(Rectangle::plain(
-            value,
-            columns.get(&value)?.clone(),
-            offset..offset + graph[value].ty.bytes(),
-        ))
+
+    let mut top = offloaded.spill_bytes;
+    let mut stack = |value: Value, bytes: usize| {
+        let whole_run = 0..rectangles::column_after_run(steps) + 1;
+        rectangles.push(Rectangle::intermediate(value, whole_run, top..top + bytes));
+        top += bytes;
     };
-    let (mut rectangles, mut end) =
-        (Vec::from_iter(offloaded.spills.iter().filter_map(spilled)), offloaded.spill_bytes);
-    let firsts: BTreeMap<_, _> =
-        used.buffers.values().map(|buffer| (&buffer.first, buffer.bytes())).collect();
-    let buffers = graph.iter().filter_map(|(value, node)| Some((value, *firsts.get(&node.name)?)));
-    for (value, bytes) in
-        buffers.chain(offloaded.weights.iter().map(|&weight| (weight, graph[weight].ty.bytes())))
-    {
-        rectangles.push(Rectangle::plain(value, 0..steps.len() + 2, end..end + bytes));
-        end += bytes;
+    // A remote buffer is no value, so it is drawn as the first op that reaches it.
+    let buffer_bytes: BTreeMap<_, _> =
+        remote.buffers.values().map(|buffer| (&buffer.first, buffer.bytes())).collect();
+    for (value, node) in graph.iter() {
+        if let Some(&bytes) = buffer_bytes.get(&node.name) {
+            stack(value, bytes);
+        }
     }
-    Ok((end > 0).then(|| Memory { name: "remote memory".into(), bytes: end, rectangles }))
+    for &weight in &offloaded.weights {
+        stack(weight, graph[weight].ty.bytes());
+    }
+
+    Ok((top > 0).then(|| DrawnMemory { name: "remote memory".into(), bytes: top, rectangles }))
+}
+
+/// For each buffer's owner, the columns from the first step that touches the buffer to the last.
+fn live_ranges(program: &Program, steps: &[Value]) -> BTreeMap<Value, Range<usize>> {
+    let plan = &program.plan;
+    let mut ranges = BTreeMap::new();
+    for (&step, column) in steps.iter().zip(1..) {
+        for &value in plan.graph[step].operands.iter().chain([&step]) {
+            let range = ranges.entry(plan[value].buffer).or_insert(column..column);
+            range.end = column + 1;
+        }
+    }
+    ranges
 }

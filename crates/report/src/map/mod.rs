@@ -1,5 +1,9 @@
 //! The memory map: one page that draws steps against addresses, and holds every reason that
 //! `explain` gives.
+//!
+//! The page's script and style are in `page/`. This module gathers what they show as JSON, and
+//! puts all three into one HTML file. The JSON refers to a tensor by its position in `tensors`,
+//! where the program's values come first and in order.
 
 mod memories;
 mod reasons;
@@ -10,8 +14,10 @@ use tuck_driver::{Compilation, Outcome, Request};
 use tuck_ir::{Diagnostic, Size, Value, counted};
 use tuck_program::Program;
 
-use crate::Stage;
+use self::memories::DrawnMemory;
+use self::reasons::PageReasons;
 use crate::figures::{balance, flops, live_bytes, unshared_bytes, weight_bytes};
+use crate::passes::Stage;
 use crate::text::{arithmetic, grouped};
 
 /// The page's modules, each after those that it imports.
@@ -29,19 +35,33 @@ const MODULES: [&str; 9] = [
 
 /// All that the page knows of a program.
 #[derive(Serialize)]
-struct Data<'a> {
+struct PageData<'a> {
     model: &'a str,
     pipeline: &'a str,
-    /// The headline figures: a label, a figure and a remark.
-    figures: Vec<[String; 3]>,
+    figures: Vec<Headline>,
     passes: Vec<PassRow>,
     /// The tensor that each step computes.
     steps: Vec<usize>,
-    memories: Vec<memories::Memory>,
+    memories: Vec<DrawnMemory>,
     #[serde(flatten)]
-    reasons: reasons::Reasons<'a>,
+    reasons: PageReasons<'a>,
 }
 
+/// One of the figures at the top of the page.
+#[derive(Serialize)]
+struct Headline {
+    label: &'static str,
+    figure: String,
+    remark: String,
+}
+
+impl Headline {
+    fn new(label: &'static str, figure: impl ToString, remark: impl Into<String>) -> Self {
+        Self { label, figure: figure.to_string(), remark: remark.into() }
+    }
+}
+
+/// A row of the table of passes.
 #[derive(Serialize)]
 struct PassRow {
     name: String,
@@ -60,60 +80,69 @@ pub fn html(
     program: &Program,
 ) -> Outcome<String> {
     let steps: Vec<Value> = program.steps().map(|step| step.value).collect();
-    let (arena, unshared) = (program.arena_bytes(), unshared_bytes(compilation)?);
-    let work = arithmetic(flops(compilation.oracle(), program)?);
-    let mut data = Data {
+    let mut memories = memories::arenas(program, &steps);
+    memories.extend(memories::remote(compilation.oracle(), program, &steps)?);
+    let data = PageData {
         model: &request.model,
         pipeline: &request.pipeline,
-        figures: vec![
-            ["Arena".into(), Size(arena).to_string(), format!("{} with no reuse", Size(unshared))],
-            ["Peak".into(), Size(live_bytes(program)).to_string(), "alive at once".into()],
-            ["Weights".into(), Size(weight_bytes(program)).to_string(), "outside the arena".into()],
-            ["Arithmetic".into(), work, format!("in {}", counted(steps.len(), "step"))],
-        ],
+        figures: headlines(compilation, program)?,
         passes: pass_rows(compilation)?,
         steps: steps.iter().map(|step| step.index()).collect(),
-        memories: memories::of(program, &steps),
-        reasons: reasons::of(compilation, program)?,
+        memories,
+        reasons: PageReasons::of(compilation, program)?,
     };
-    data.memories.extend(memories::remote(compilation.oracle(), program, &steps)?);
-    if program.tiles > 1 {
-        let exchanged = Size(program.exchanged_bytes(compilation.oracle())?).to_string();
-        data.figures.push([
-            "Simulated tiles".into(),
-            grouped(program.tiles),
-            balance(&program.tile_bytes()),
-        ]);
-        data.figures.push(["Exchanged".into(), exchanged, "between tiles".into()]);
-    }
+
     // With no `<` left in it, no name can end its element or open a comment.
     let data = serde_json::to_string(&data).map_err(Diagnostic::bug)?.replace('<', "\\u003c");
-    // Joined, the modules share one scope and have nothing left to import.
-    let lines = MODULES
-        .iter()
-        .flat_map(|module| module.lines())
-        .filter(|line| !line.starts_with("import "));
-    let script = lines.collect::<Vec<_>>().join("\n");
     Ok(format!(
         include_str!("../../page/page.html"),
         style = include_str!("../../page/page.css"),
         data = data,
-        script = script
+        script = script()
     ))
 }
 
+/// The modules as one script. Joined, they share a scope and have nothing left to import.
+fn script() -> String {
+    let lines = MODULES.iter().flat_map(|module| module.lines());
+    let kept: Vec<_> = lines.filter(|line| !line.starts_with("import ")).collect();
+    kept.join("\n")
+}
+
+fn headlines(compilation: &Compilation<'_>, program: &Program) -> Outcome<Vec<Headline>> {
+    let oracle = compilation.oracle();
+    let unshared = Size(unshared_bytes(compilation)?);
+    let steps = counted(program.steps().count(), "step");
+    let mut headlines = vec![
+        Headline::new("Arena", Size(program.arena_bytes()), format!("{unshared} with no reuse")),
+        Headline::new("Peak", Size(live_bytes(program)), "alive at once"),
+        Headline::new("Weights", Size(weight_bytes(program)), "outside the arena"),
+        Headline::new("Arithmetic", arithmetic(flops(oracle, program)?), format!("in {steps}")),
+    ];
+    if program.tiles > 1 {
+        let balance = balance(&program.tile_bytes());
+        let exchanged = Size(program.exchanged_bytes(oracle)?);
+        headlines.push(Headline::new("Simulated tiles", grouped(program.tiles), balance));
+        headlines.push(Headline::new("Exchanged", exchanged, "between tiles"));
+    }
+    Ok(headlines)
+}
+
 fn pass_rows(compilation: &Compilation<'_>) -> Outcome<Vec<PassRow>> {
-    let counts = 0..=compilation.pipeline().passes.len();
-    let stages =
-        counts.map(|count| Stage::after(compilation, count)).collect::<Outcome<Vec<_>>>()?;
-    let row = |(count, stage): (usize, &Stage)| PassRow {
-        name: stage.pass.as_deref().unwrap_or("as read").into(),
-        gives: stage.form.keyword(),
-        steps: grouped(stage.steps),
-        arithmetic: arithmetic(stage.flops),
-        peak: stage.peak,
-        change: stage.change_from(&stages[count.saturating_sub(1)]),
-        arena: stage.arena,
-    };
-    Ok(stages.iter().enumerate().map(row).collect())
+    let mut rows = Vec::new();
+    let mut previous = None;
+    for count in 0..=compilation.pipeline().passes.len() {
+        let stage = Stage::after(compilation, count)?;
+        rows.push(PassRow {
+            name: stage.pass.as_deref().unwrap_or("as read").into(),
+            gives: stage.form.keyword(),
+            steps: grouped(stage.steps),
+            arithmetic: arithmetic(stage.flops),
+            peak: stage.peak,
+            change: previous.and_then(|previous| stage.change_from(&previous)),
+            arena: stage.arena,
+        });
+        previous = Some(stage);
+    }
+    Ok(rows)
 }

@@ -3,82 +3,100 @@
 use indexmap::IndexSet;
 use serde::Serialize;
 use tuck_driver::{Compilation, Outcome};
-use tuck_ir::{Diagnostic, Name, Site, Value, Variant};
+use tuck_ir::{Diagnostic, Graph, Name, Site, Value, Variant};
 use tuck_program::Program;
 
-use crate::{Explainer, Explanation, Section};
+use crate::explain::{Explainer, Explanation};
+use crate::figures::names_of;
 
 #[derive(Serialize)]
-pub(super) struct Reasons<'a> {
-    peak: Answer,
+pub(super) struct PageReasons<'a> {
+    peak: PageAnswer,
     /// The program's values in order, then the model's other names.
-    tensors: Vec<Tensor<'a>>,
+    tensors: Vec<PageTensor<'a>>,
     /// Each decision once, though it may concern thousands of pieces.
-    decisions: Vec<Decision>,
+    decisions: Vec<PageDecision>,
 }
 
 #[derive(Serialize)]
-struct Tensor<'a> {
+struct PageTensor<'a> {
     name: &'a str,
     /// The tensors whose bytes are also this one's: what it is a view of, holds, or has become.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     parts: Vec<usize>,
     #[serde(flatten)]
-    answer: Answer,
+    answer: PageAnswer,
 }
 
+/// An [`Explanation`] that refers to its decisions by position.
 #[derive(Serialize)]
-struct Answer {
+struct PageAnswer {
     title: String,
     rows: Vec<Vec<String>>,
-    /// Each heading, with the positions of its decisions.
-    sections: Vec<(&'static str, Vec<usize>)>,
+    sections: Vec<PageSection>,
 }
 
 #[derive(Serialize)]
-struct Decision {
+struct PageSection {
+    heading: &'static str,
+    /// Positions in [`PageReasons::decisions`].
+    decisions: Vec<usize>,
+}
+
+#[derive(Serialize)]
+struct PageDecision {
     message: String,
-    places: Vec<Place>,
+    places: Vec<PageLabel>,
     help: Option<String>,
 }
 
 /// A value, or else a file, and a few words on it.
 #[derive(Serialize)]
-struct Place {
+struct PageLabel {
     name: Name,
     text: String,
 }
 
-pub(super) fn of<'a>(
-    compilation: &'a Compilation<'a>,
-    program: &'a Program,
-) -> Outcome<Reasons<'a>> {
-    let (graph, source) = (&program.plan.graph, compilation.model()?.ir.graph());
-    let own = graph
-        .nodes
-        .iter()
-        .map(|node| &node.name)
-        .chain(graph.outputs.iter().map(|output| &output.name));
-    let former = source.nodes.iter().chain(&graph.nodes).flat_map(crate::explain::names_of);
-    let names: IndexSet<&Name> = own.chain(former).collect();
+impl<'a> PageReasons<'a> {
+    pub(super) fn of(compilation: &'a Compilation<'a>, program: &'a Program) -> Outcome<Self> {
+        let graph = &program.plan.graph;
+        let names = all_names(graph, compilation.model()?.ir.graph());
+        let explainer = Explainer::new(compilation, program);
+        let mut decisions = IndexSet::new();
+        let peak = PageAnswer::new(explainer.peak(), &mut decisions);
 
-    let (explainer, mut decisions) = (Explainer::new(compilation, program), IndexSet::new());
-    let peak = answer(explainer.peak(), &mut decisions);
-    let tensor = |(index, name): (usize, &'a Name)| {
-        let found = explainer.find(name)?;
-        let shared = match index < graph.nodes.len() {
-            true => shared_with(program, Value::at(index)),
-            false => Vec::from_iter(found.value),
-        };
-        let parts = shared.iter().chain(&found.pieces).map(|part| part.index()).collect();
-        Ok(Tensor { name, parts, answer: answer(explainer.tensor(name)?, &mut decisions) })
-    };
-    let tensors = names.into_iter().enumerate().map(tensor).collect::<Outcome<_>>()?;
-    Ok(Reasons { peak, tensors, decisions: decisions.into_iter().map(decision).collect() })
+        let mut tensors = Vec::new();
+        for (index, name) in names.into_iter().enumerate() {
+            let nodes = explainer.find(name)?;
+            let is_in_program = index < graph.nodes.len();
+            let aliases = if is_in_program {
+                aliased_operands(program, Value::at(index))
+            } else {
+                Vec::from_iter(nodes.value)
+            };
+            tensors.push(PageTensor {
+                name,
+                parts: aliases.iter().chain(&nodes.pieces).map(|part| part.index()).collect(),
+                answer: PageAnswer::new(explainer.tensor(name)?, &mut decisions),
+            });
+        }
+
+        let decisions = decisions.into_iter().map(PageDecision::new).collect();
+        Ok(Self { peak, tensors, decisions })
+    }
+}
+
+/// Every name that a user may search for. The program's values come first, so that a value's
+/// position here is its index.
+fn all_names<'a>(program: &'a Graph, source: &'a Graph) -> IndexSet<&'a Name> {
+    let mut names: IndexSet<&Name> = program.nodes.iter().map(|node| &node.name).collect();
+    names.extend(program.outputs.iter().map(|output| &output.name));
+    names.extend(source.nodes.iter().chain(&program.nodes).flat_map(names_of));
+    names
 }
 
 /// The operands that a value takes its bytes from, with no write.
-fn shared_with(program: &Program, value: Value) -> Vec<Value> {
+fn aliased_operands(program: &Program, value: Value) -> Vec<Value> {
     let operands = &program.plan.graph[value].operands;
     match &program.plan[value].variant {
         Variant::View => vec![operands[0]],
@@ -87,22 +105,33 @@ fn shared_with(program: &Program, value: Value) -> Vec<Value> {
     }
 }
 
-fn answer<const N: usize>(explanation: Explanation<N>, known: &mut IndexSet<Diagnostic>) -> Answer {
-    let section = |Section { heading, decisions }| {
-        (heading, decisions.into_iter().map(|decision| known.insert_full(decision).0).collect())
-    };
-    Answer {
-        title: explanation.title,
-        rows: explanation.rows.into_iter().map(Vec::from).collect(),
-        sections: explanation.sections.into_iter().map(section).collect(),
+impl PageAnswer {
+    /// Adds the explanation's decisions to those that are `known`.
+    fn new<const N: usize>(explanation: Explanation<N>, known: &mut IndexSet<Diagnostic>) -> Self {
+        let mut sections = Vec::new();
+        for section in explanation.sections {
+            let mut decisions = Vec::new();
+            for decision in section.decisions {
+                let (position, _) = known.insert_full(decision);
+                decisions.push(position);
+            }
+            sections.push(PageSection { heading: section.heading, decisions });
+        }
+        let rows = explanation.rows.into_iter().map(Vec::from).collect();
+        Self { title: explanation.title, rows, sections }
     }
 }
 
-fn decision(Diagnostic { message, labels, help, .. }: Diagnostic) -> Decision {
-    let places = labels.into_iter().map(|label| {
-        let (Site::Value(name) | Site::Text { file: name, .. } | Site::Yaml { file: name, .. }) =
-            label.site;
-        Place { name, text: label.text }
-    });
-    Decision { message, places: places.collect(), help }
+impl PageDecision {
+    fn new(decision: Diagnostic) -> Self {
+        let mut places = Vec::new();
+        for label in decision.labels {
+            let name = match label.site {
+                Site::Value(name) => name,
+                Site::Text { file, .. } | Site::Yaml { file, .. } => file,
+            };
+            places.push(PageLabel { name, text: label.text });
+        }
+        Self { message: decision.message, places, help: decision.help }
+    }
 }

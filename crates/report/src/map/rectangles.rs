@@ -1,4 +1,8 @@
-//! Buffers' members as rectangles, cut wherever a step writes another tensor into them.
+//! The arena as rectangles: some bytes, for as long as they hold one tensor.
+//!
+//! Each member of a buffer has its own live range, and so starts as one rectangle. But steps write
+//! one tensor over another within it. So the writes are replayed in order, and each cuts the
+//! rectangles that it touches, by address and by time.
 //!
 //! Time is counted in columns: 0 is before the run, step `n` is column `n`, and one more is after
 //! the run.
@@ -7,13 +11,15 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use serde::Serialize;
-use tuck_ir::{Value, Variant};
+use tuck_ir::Value;
 use tuck_program::{Block, Member, Program};
+
+use crate::figures::is_in_place;
 
 /// What some bytes hold, which gives them their colour.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Role {
+enum TensorRole {
     Input,
     Output,
     Intermediate,
@@ -26,132 +32,193 @@ pub(super) struct Rectangle {
     tensor: usize,
     columns: Range<usize>,
     bytes: Range<usize>,
-    role: Role,
+    role: TensorRole,
     /// Whether the tensor was written over an operand.
     in_place: bool,
 }
 
 impl Rectangle {
     /// Bytes that hold one tensor, which is neither an input nor an output.
-    pub(super) fn plain(tensor: Value, columns: Range<usize>, bytes: Range<usize>) -> Self {
-        Self { tensor: tensor.index(), columns, bytes, role: Role::Intermediate, in_place: false }
+    pub(super) fn intermediate(tensor: Value, columns: Range<usize>, bytes: Range<usize>) -> Self {
+        let role = TensorRole::Intermediate;
+        Self { tensor: tensor.index(), columns, bytes, role, in_place: false }
+    }
+
+    /// Whether this lies directly on top of `below`, and is otherwise the same.
+    fn continues(&self, below: &Self) -> bool {
+        self.tensor == below.tensor
+            && self.columns == below.columns
+            && self.role == below.role
+            && self.bytes.start == below.bytes.end
     }
 }
 
-/// Part of a member, since it was last written.
+pub(super) fn column_after_run(steps: &[Value]) -> usize {
+    steps.len() + 1
+}
+
+/// The rectangles of each tile, by tensor.
+pub(super) fn of_tiles(program: &Program, steps: &[Value]) -> Vec<Vec<Rectangle>> {
+    let mut accesses = accesses(program, steps);
+    let mut tiles: Vec<Vec<Rectangle>> = (0..program.tiles).map(|_| Vec::new()).collect();
+    for buffer in &program.buffers {
+        for block in &buffer.blocks {
+            let key = BlockKey { owner: buffer.owner, tile: block.tile };
+            let BlockAccesses { writes, returned } = accesses.remove(&key).unwrap_or_default();
+            for strip in replay(steps, buffer.owner, block, writes) {
+                tiles[block.tile].push(Rectangle {
+                    tensor: strip.tensor.index(),
+                    bytes: block.offset + strip.bytes.start..block.offset + strip.bytes.end,
+                    role: role(program, steps, &strip, &returned),
+                    in_place: is_in_place(program, strip.tensor),
+                    columns: strip.columns,
+                });
+            }
+        }
+    }
+    tiles.into_iter().map(merge_adjacent).collect()
+}
+
+/// Identifies a block: one buffer's bytes on one tile.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct BlockKey {
+    owner: Value,
+    tile: usize,
+}
+
+/// What a run does to one block. Bytes are counted from the block's start.
+#[derive(Default)]
+struct BlockAccesses {
+    /// In the order that they happen.
+    writes: Vec<BlockWrite>,
+    /// The bytes that the caller reads after the run.
+    returned: Vec<Range<usize>>,
+}
+
+struct BlockWrite {
+    tensor: Value,
+    column: usize,
+    bytes: Range<usize>,
+}
+
+fn accesses(program: &Program, steps: &[Value]) -> BTreeMap<BlockKey, BlockAccesses> {
+    let graph = &program.plan.graph;
+    let mut accesses = BTreeMap::<BlockKey, BlockAccesses>::new();
+
+    // The caller writes the inputs before the run.
+    let inputs = graph.inputs().map(|(input, _)| (input, 0));
+    for (tensor, column) in inputs.chain(steps.iter().copied().zip(1..)) {
+        for_each_run(program, tensor, |key, bytes| {
+            accesses.entry(key).or_default().writes.push(BlockWrite { tensor, column, bytes });
+        });
+    }
+    for output in graph.results() {
+        for_each_run(program, output.value, |key, bytes| {
+            accesses.entry(key).or_default().returned.push(bytes);
+        });
+    }
+    accesses
+}
+
+/// Visits each contiguous run of bytes that a value takes in the blocks of its buffer.
+fn for_each_run(program: &Program, value: Value, mut visit: impl FnMut(BlockKey, Range<usize>)) {
+    let owner = program.plan[value].buffer;
+    let element_bytes = program.plan.graph[value].ty.dtype.bytes();
+    for (tile, slots) in program.slots(value) {
+        for run in tuck_plan::runs(&slots) {
+            visit(BlockKey { owner, tile }, run.start * element_bytes..run.end * element_bytes);
+        }
+    }
+}
+
+/// A rectangle in the making, with its bytes counted from the start of its block.
 #[derive(Clone)]
 struct Strip {
     bytes: Range<usize>,
     columns: Range<usize>,
-    holder: Value,
-}
-
-/// A value, the column in which it is written, and its bytes in one block.
-type Write = (Value, usize, Range<usize>);
-
-/// The rectangles of each tile, by tensor.
-pub(super) fn of(program: &Program, steps: &[Value]) -> Vec<Vec<Rectangle>> {
-    let plan = &program.plan;
-    let (mut writes, mut returned) =
-        (BTreeMap::<_, Vec<Write>>::new(), BTreeMap::<_, Vec<_>>::new());
-    for (value, column) in
-        plan.graph.inputs().map(|(input, _)| (input, 0)).chain(steps.iter().copied().zip(1..))
-    {
-        for (tile, run) in runs(program, value) {
-            writes.entry((plan[value].buffer, tile)).or_default().push((value, column, run));
-        }
-    }
-    for output in plan.graph.results() {
-        for (tile, run) in runs(program, output.value) {
-            returned.entry((plan[output.value].buffer, tile)).or_default().push(run);
-        }
-    }
-    let mut tiles: Vec<Vec<Rectangle>> = (0..program.tiles).map(|_| Vec::new()).collect();
-    for (owner, block) in program
-        .buffers
-        .iter()
-        .flat_map(|buffer| buffer.blocks.iter().map(|block| (buffer.owner, block)))
-    {
-        let (key, offset) = ((owner, block.tile), block.offset);
-        let (writes, returned) =
-            (writes.remove(&key).unwrap_or_default(), returned.remove(&key).unwrap_or_default());
-        tiles[block.tile].extend(strips(steps, owner, block, writes).into_iter().map(|strip| {
-            let meets =
-                |run: &Range<usize>| run.start < strip.bytes.end && strip.bytes.start < run.end;
-            let role = if plan.graph[strip.holder].op.is_parameter() {
-                Role::Input
-            } else if strip.columns.contains(&(steps.len() + 1)) && returned.iter().any(meets) {
-                Role::Output
-            } else {
-                Role::Intermediate
-            };
-            Rectangle {
-                tensor: strip.holder.index(),
-                columns: strip.columns,
-                bytes: offset + strip.bytes.start..offset + strip.bytes.end,
-                role,
-                in_place: matches!(plan[strip.holder].variant, Variant::Over(_)),
-            }
-        }));
-    }
-    tiles.into_iter().map(joined).collect()
-}
-
-fn joined(mut rectangles: Vec<Rectangle>) -> Vec<Rectangle> {
-    rectangles.sort_by_key(|rectangle| (rectangle.tensor, rectangle.bytes.start));
-    rectangles.dedup_by(|above, below| {
-        let joins = (above.tensor, &above.columns, above.role, above.bytes.start)
-            == (below.tensor, &below.columns, below.role, below.bytes.end);
-        if joins {
-            below.bytes.end = above.bytes.end;
-        }
-        joins
-    });
-    rectangles
+    tensor: Value,
 }
 
 /// Replays the writes to a block over its members.
-fn strips(steps: &[Value], owner: Value, block: &Block, writes: Vec<Write>) -> Vec<Strip> {
-    let whole = |member: &Member| Strip {
-        bytes: member.bytes.clone(),
-        columns: columns(member, steps),
-        holder: owner,
-    };
-    let mut open: BTreeMap<_, _> =
-        block.members.iter().map(|member| (member.bytes.start, whole(member))).collect();
-    let mut closed = Vec::new();
-    for (value, column, run) in writes {
-        for edge in [run.start, run.end] {
-            if let Some((_, below)) =
-                open.range_mut(..edge).next_back().filter(|(_, strip)| edge < strip.bytes.end)
-            {
-                let above = Strip { bytes: edge..below.bytes.end, ..below.clone() };
-                below.bytes.end = edge;
-                open.insert(edge, above);
+fn replay(steps: &[Value], owner: Value, block: &Block, writes: Vec<BlockWrite>) -> Vec<Strip> {
+    // The strips that a later write may still cut, by their first byte.
+    let mut open = BTreeMap::new();
+    for member in &block.members {
+        let columns = live_columns(member, steps);
+        let strip = Strip { bytes: member.bytes.clone(), columns, tensor: owner };
+        open.insert(member.bytes.start, strip);
+    }
+
+    let mut strips = Vec::new();
+    for BlockWrite { tensor, column, bytes } in writes {
+        // After these cuts, each strip lies wholly inside the write or wholly outside it.
+        cut_at(&mut open, bytes.start);
+        cut_at(&mut open, bytes.end);
+        for (_, strip) in open.range_mut(bytes) {
+            if strip.columns.contains(&column) {
+                strips.push(Strip { columns: strip.columns.start..column, ..strip.clone() });
+                strip.columns.start = column;
+                strip.tensor = tensor;
             }
         }
-        for (_, strip) in open.range_mut(run).filter(|(_, strip)| strip.columns.contains(&column)) {
-            closed.push(Strip { columns: strip.columns.start..column, ..strip.clone() });
-            (strip.columns.start, strip.holder) = (column, value);
-        }
     }
-    closed.into_iter().chain(open.into_values()).filter(|strip| !strip.columns.is_empty()).collect()
+
+    strips.extend(open.into_values());
+    // A member's first write ends a strip that never began.
+    strips.retain(|strip| !strip.columns.is_empty());
+    strips
+}
+
+/// Cuts in two the strip that lies across an address, if one does.
+fn cut_at(strips: &mut BTreeMap<usize, Strip>, address: usize) {
+    let Some((_, below)) = strips.range_mut(..address).next_back() else { return };
+    if address < below.bytes.end {
+        let above = Strip { bytes: address..below.bytes.end, ..below.clone() };
+        below.bytes.end = address;
+        strips.insert(address, above);
+    }
 }
 
 /// The columns in which a member is alive.
-fn columns(member: &Member, steps: &[Value]) -> Range<usize> {
-    let start = member.first.map_or(0, |first| steps.partition_point(|&step| step < first) + 1);
-    start
-        ..member.last.map_or(steps.len() + 1, |last| steps.partition_point(|&step| step <= last))
-            + 1
+fn live_columns(member: &Member, steps: &[Value]) -> Range<usize> {
+    // Either end may be a node that does no work. It then moves inwards, to the nearest step.
+    let first = match member.first {
+        Some(first) => steps.partition_point(|&step| step < first) + 1,
+        None => 0,
+    };
+    let last = match member.last {
+        Some(last) => steps.partition_point(|&step| step <= last),
+        None => column_after_run(steps),
+    };
+    first..last + 1
 }
 
-/// The bytes of its buffer's blocks that a value takes, each with its tile.
-fn runs(program: &Program, value: Value) -> impl Iterator<Item = (usize, Range<usize>)> + use<> {
-    let width = program.plan.graph[value].ty.dtype.bytes();
-    program.slots(value).into_iter().flat_map(move |(tile, slots)| {
-        tuck_plan::runs(&slots)
-            .into_iter()
-            .map(move |run| (tile, run.start * width..run.end * width))
-    })
+fn role(
+    program: &Program,
+    steps: &[Value],
+    strip: &Strip,
+    returned: &[Range<usize>],
+) -> TensorRole {
+    let outlasts_run = strip.columns.contains(&column_after_run(steps));
+    let meets = |run: &Range<usize>| run.start < strip.bytes.end && strip.bytes.start < run.end;
+    if program.plan.graph[strip.tensor].op.is_parameter() {
+        TensorRole::Input
+    } else if outlasts_run && returned.iter().any(meets) {
+        TensorRole::Output
+    } else {
+        TensorRole::Intermediate
+    }
+}
+
+/// Undoes the cuts that turned out to separate nothing.
+fn merge_adjacent(mut rectangles: Vec<Rectangle>) -> Vec<Rectangle> {
+    rectangles.sort_by_key(|rectangle| (rectangle.tensor, rectangle.bytes.start));
+    let mut merged: Vec<Rectangle> = Vec::new();
+    for rectangle in rectangles {
+        match merged.last_mut() {
+            Some(below) if rectangle.continues(below) => below.bytes.end = rectangle.bytes.end,
+            _ => merged.push(rectangle),
+        }
+    }
+    merged
 }
