@@ -4,8 +4,21 @@ import { grouped, size, unitOf } from "./text.js";
 import { Axis } from "./viewport.js";
 
 const MARGIN = { left: 66, right: 6, top: 22, between: 26, bottom: 24 };
-const COLOURS = ["plot", "line", "ink", "faint", "accent", "peak", "input", "fresh", "in-place", "output", "on-fill"];
+const COLOURS = [
+  "plot",
+  "line",
+  "ink",
+  "faint",
+  "accent",
+  "peak",
+  "input",
+  "fresh",
+  "in-place",
+  "output",
+  "on-fill",
+];
 
+/** The least of 1, 2, 5, 10, 20, 50 and so on that is no less than `least`. */
 const roundDecimal = (least) => {
   const power = 10 ** Math.floor(Math.log10(least));
   return [1, 2, 5, 10].find((digit) => digit * power >= least) * power;
@@ -28,7 +41,9 @@ export class Chart {
 
   /** Shows all of a timeline. */
   show(timeline) {
-    Object.assign(this, { timeline, x: new Axis(timeline.columns, 4), y: new Axis(timeline.bytes, 16) });
+    this.timeline = timeline;
+    this.x = new Axis(timeline.columns, 4);
+    this.y = new Axis(timeline.bytes, 16);
     this.#layOut();
     this.redraw();
   }
@@ -45,14 +60,17 @@ export class Chart {
     return contains(this.curve, x, y) ? Math.floor(this.x.toUnit(x)) : undefined;
   }
 
-  /** The rectangle at a point, or else the nearest within a few pixels, since many are thinner than one. */
+  /** The rectangle at a point, or else the nearest within 3 pixels, since many are very thin. */
   rectangleAt(x, y) {
     if (!contains(this.plot, x, y)) return undefined;
-    let [nearest, least] = [undefined, 3];
+    let nearest;
+    let least = 3;
     for (const rectangle of this.timeline.rectangles) {
-      const box = this.#box(rectangle);
-      const distance = Math.max(box.x - x, x - box.x - box.width, box.y - y, y - box.y - box.height, 0);
-      if (distance < least) [nearest, least] = [rectangle, distance];
+      const distance = distanceTo(this.#box(rectangle), x, y);
+      if (distance < least) {
+        nearest = rectangle;
+        least = distance;
+      }
     }
     return nearest;
   }
@@ -64,6 +82,7 @@ export class Chart {
     const y = this.curve.y + this.curve.height + MARGIN.between;
     this.plot = { ...across, y, height: Math.max(1, clientHeight - y - MARGIN.bottom) };
     this.x.place(this.plot.x, this.plot.width);
+    // Addresses rise up the page, against the direction of pixels.
     this.y.place(this.plot.y + this.plot.height, -this.plot.height);
   }
 
@@ -71,13 +90,24 @@ export class Chart {
     const { canvas, pen } = this;
     this.#isDue = false;
     this.#layOut();
-    const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((side) => Math.round(side * devicePixelRatio));
-    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+
+    const width = Math.round(canvas.clientWidth * devicePixelRatio);
+    const height = Math.round(canvas.clientHeight * devicePixelRatio);
+    // Setting a canvas's size reallocates it, even if the size is the same.
+    if (canvas.width !== width || canvas.height !== height)
+      Object.assign(canvas, { width, height });
     pen.reset();
     pen.scale(devicePixelRatio, devicePixelRatio);
+
+    // The style sheet owns the colours, so that they follow the light or dark theme.
     const style = getComputedStyle(canvas);
-    this.colours = Object.fromEntries(COLOURS.map((name) => [name, style.getPropertyValue(`--${name}`)]));
-    this.fonts = { plain: `11px ${style.fontFamily}`, mono: `11px ${style.getPropertyValue("--mono")}` };
+    this.colours = Object.fromEntries(
+      COLOURS.map((name) => [name, style.getPropertyValue(`--${name}`)]),
+    );
+    this.fonts = {
+      plain: `11px ${style.fontFamily}`,
+      mono: `11px ${style.getPropertyValue("--mono")}`,
+    };
     Object.assign(pen, { font: this.fonts.plain, textBaseline: "middle" });
 
     this.#drawAxes();
@@ -102,7 +132,9 @@ export class Chart {
   }
 
   #write(colour, textAlign, text, x, y) {
-    Object.assign(this.pen, { fillStyle: this.colours[colour], textAlign }).fillText(text, x, y);
+    this.pen.fillStyle = this.colours[colour];
+    this.pen.textAlign = textAlign;
+    this.pen.fillText(text, x, y);
   }
 
   /** A rectangle's pixels, cut off just outside the plot. */
@@ -121,7 +153,7 @@ export class Chart {
     this.#fill("plot", plot);
     const addresses = this.y.ticks(44, roundBinary);
     // In a larger unit, the ticks of a close view would all read the same.
-    const [unit, scale] = unitOf(Math.min(this.y.end, this.y.span * 4));
+    const { unit, scale } = unitOf(Math.min(this.y.end, this.y.span * 4));
     for (const address of addresses.filter((tick) => tick >= this.y.start)) {
       const y = Math.round(this.y.toPixel(address));
       this.#fill("line", { ...plot, y, height: 1 });
@@ -142,13 +174,16 @@ export class Chart {
 
   /** Where several steps share a pixel, it shows the highest. */
   #drawCurve() {
-    const { pen, curve, timeline: { live, peak } } = this;
+    const { pen, curve } = this;
+    const { live, peak } = this.timeline;
     const floor = curve.y + curve.height;
     const stride = Math.max(1, Math.floor(this.x.span / curve.width));
     pen.beginPath();
     pen.moveTo(curve.x - 2, floor + 2);
-    for (let column = Math.floor(this.x.start / stride) * stride; column < this.x.end; column += stride) {
-      const y = floor - (Math.max(...live.slice(column, column + stride)) / (peak || 1)) * (curve.height - 4);
+    const first = Math.floor(this.x.start / stride) * stride;
+    for (let column = first; column < this.x.end; column += stride) {
+      const highest = Math.max(...live.slice(column, column + stride));
+      const y = floor - (highest / (peak || 1)) * (curve.height - 4);
       pen.lineTo(this.x.toPixel(column), y);
       pen.lineTo(this.x.toPixel(column + stride), y);
     }
@@ -162,42 +197,52 @@ export class Chart {
     const isShown = ({ columns, bytes }) => this.x.meets(columns) && this.y.meets(bytes);
     pen.font = this.fonts.mono;
     this.letterWidth = pen.measureText("m").width;
-    this.timeline.rectangles.filter(isShown).forEach((rectangle) => this.#drawRectangle(rectangle, marked.length > 0));
-    // Rims go under all of the fills, so that a run of thin pieces has one outline and keeps its colour.
+    const isDimmed = marked.length > 0;
+    for (const rectangle of this.timeline.rectangles.filter(isShown)) {
+      this.#drawRectangle(rectangle, isDimmed);
+    }
+
+    // Rims go under all the fills, so that a run of thin pieces has one outline and keeps its
+    // colour.
     const raised = [...marked, ...(hovered ? [hovered] : [])].filter(isShown);
     for (const { x, y, width, height } of raised.map((rectangle) => this.#box(rectangle))) {
       this.#fill("ink", { x: x - 1.5, y: y - 1.5, width: width + 3, height: height + 3 });
     }
-    raised.forEach((rectangle) => this.#drawRectangle(rectangle));
+    for (const rectangle of raised) this.#drawRectangle(rectangle);
   }
 
-  /** A rectangle that is dimmed takes after the background, so its label has the colour of the page's text. */
   #drawRectangle(rectangle, isDimmed = false) {
     const { pen } = this;
+    // A dimmed rectangle is nearly the background, so its label needs the colour of plain text.
     const ink = this.colours[isDimmed ? "ink" : "on-fill"];
     const { role, inPlace, tensor } = rectangle;
     const box = this.#box(rectangle);
     const least = role === "output" ? 3 : 0.75;
-    const [x, width] = spaced(box.x, box.width, least);
-    const [y, height] = spaced(box.y, box.height, least);
+    const { start: x, length: width } = spaced(box.x, box.width, least);
+    const { start: y, length: height } = spaced(box.y, box.height, least);
     pen.globalAlpha = isDimmed ? 0.45 : 1;
-    this.#fill(role !== "intermediate" ? role : inPlace ? "in-place" : "fresh", { x, y, width, height });
+    this.#fill(colourOf(rectangle), { x, y, width, height });
     Object.assign(pen, { globalAlpha: 1, fillStyle: ink });
     const middle = y + height / 2;
     // A wedge leads from the operand that was written over, so that colour is not the only sign.
     if (inPlace && width >= 9 && height >= 12) {
       pen.beginPath();
-      [[x, middle - 5], [x + 5, middle], [x, middle + 5]].forEach((corner) => pen.lineTo(...corner));
+      pen.lineTo(x, middle - 5);
+      pen.lineTo(x + 5, middle);
+      pen.lineTo(x, middle + 5);
       pen.fill();
     }
-    if (width >= 14 && height >= 13) this.#drawLabel(this.tensors[tensor].name, { x, y, width, height }, inPlace ? 8 : 5);
+    if (width >= 14 && height >= 13) {
+      this.#drawLabel(this.tensors[tensor].name, { x, y, width, height }, inPlace ? 8 : 5);
+    }
   }
 
   /** Writes a name across a box, or up it if more of the name fits that way. */
   #drawLabel(name, { x, y, width, height }, indent) {
     const { pen } = this;
     const left = Math.max(x, this.plot.x) + indent;
-    const [across, up] = [x + width - left - 3, height - 10];
+    const across = x + width - left - 3;
+    const up = height - 10;
     const isUpright = across < name.length * this.letterWidth && up > across && across >= 9;
     const room = isUpright ? up : across;
     const label = shortened(name, Math.floor(room / this.letterWidth));
@@ -230,16 +275,35 @@ export class Chart {
     pen.font = `600 ${this.fonts.plain}`;
     const label = `peak ${size(timeline.peak)} at ${timeline.when(timeline.peakColumn)}`;
     const half = pen.measureText(label).width / 2;
-    this.#write("peak", "center", label, Math.min(Math.max(x, plot.x + half), plot.x + plot.width - half), curve.y - 12);
+    const centre = Math.min(Math.max(x, plot.x + half), plot.x + plot.width - half);
+    this.#write("peak", "center", label, centre, curve.y - 12);
   }
 }
 
-const contains = (box, x, y) => x >= box.x && x < box.x + box.width && y >= box.y && y < box.y + box.height;
+const contains = (box, x, y) =>
+  x >= box.x && x < box.x + box.width && y >= box.y && y < box.y + box.height;
 
-/** One side of a rectangle: with a gap if it has room for one, and at least `least` pixels so that it can be seen. */
+/** How far a point lies outside a box, along the axis where that is further. */
+function distanceTo(box, x, y) {
+  return Math.max(box.x - x, x - box.x - box.width, box.y - y, y - box.y - box.height, 0);
+}
+
+function colourOf({ role, inPlace }) {
+  if (role !== "intermediate") return role;
+  return inPlace ? "in-place" : "fresh";
+}
+
+/**
+ * One side of a rectangle, as it is drawn. A long side leaves a pixel's gap before its neighbour,
+ * and a short one grows to `least` pixels so that it can be seen.
+ */
 function spaced(start, length, least) {
-  if (length >= 4) return [Math.round(start), Math.round(start + length) - Math.round(start) - 1];
-  return length < least ? [start + (length - least) / 2, least] : [start, length];
+  if (length >= 4) {
+    const rounded = Math.round(start);
+    return { start: rounded, length: Math.round(start + length) - rounded - 1 };
+  }
+  if (length < least) return { start: start + (length - least) / 2, length: least };
+  return { start, length };
 }
 
 /** A name in at most `room` letters, or nothing if too little of it would be left. */

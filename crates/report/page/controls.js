@@ -9,50 +9,75 @@ const SLIP = 4;
 
 /** `page` has `select`, `pick`, `hover`, `advance`, `closeIn` and `showPeak`. */
 export function attachControls(chart, page) {
-  const { canvas } = chart;
-  const both = (change) => [chart.x, chart.y].forEach(change);
-  const zoomIn = () => both((axis) => axis.zoom(ZOOM));
-  const zoomOut = () => both((axis) => axis.zoom(1 / ZOOM));
-  const fit = () => both((axis) => axis.fit());
-  const perform = (action) => {
-    page.hover();
-    action();
-    chart.redraw();
+  const onBothAxes = (change) => () => {
+    change(chart.x);
+    change(chart.y);
   };
+  const view = {
+    zoomIn: onBothAxes((axis) => axis.zoom(ZOOM)),
+    zoomOut: onBothAxes((axis) => axis.zoom(1 / ZOOM)),
+    fit: onBothAxes((axis) => axis.fit()),
+    /** Changes the view. The tooltip goes first, since what it points at is about to move. */
+    perform(action) {
+      page.hover();
+      action();
+      chart.redraw();
+    },
+  };
+  attachButtons(page, view);
+  attachKeys(chart, page, view);
+  attachWheel(chart, view);
+  attachPointer(chart, page, view);
+}
 
+function attachButtons(page, { zoomIn, zoomOut, fit, perform }) {
   const buttons = { "zoom-in": zoomIn, "zoom-out": zoomOut, fit, "to-peak": page.showPeak };
-  for (const [id, action] of Object.entries(buttons)) byId(id).addEventListener("click", () => perform(action));
+  for (const [id, action] of Object.entries(buttons)) {
+    byId(id).addEventListener("click", () => perform(action));
+  }
+}
 
-  const keys = new Map(Object.entries({
-    ArrowLeft: () => chart.x.pan(-PAN),
-    ArrowRight: () => chart.x.pan(PAN),
-    ArrowDown: () => chart.y.pan(-PAN),
-    ArrowUp: () => chart.y.pan(PAN),
-    "Shift+ArrowLeft": () => chart.x.zoom(1 / ZOOM),
-    "Shift+ArrowRight": () => chart.x.zoom(ZOOM),
-    "Shift+ArrowDown": () => chart.y.zoom(1 / ZOOM),
-    "Shift+ArrowUp": () => chart.y.zoom(ZOOM),
-    "+": zoomIn,
-    "=": zoomIn,
-    "-": zoomOut,
-    0: fit,
-    n: () => page.advance(1),
-    p: () => page.advance(-1),
-    Enter: page.closeIn,
-    Escape: () => page.select(),
-  }));
-  canvas.addEventListener("keydown", (event) => {
-    // Which characters need Shift depends on the keyboard.
-    const key = event.key.length === 1 ? event.key.toLowerCase() : (event.shiftKey ? "Shift+" : "") + event.key;
+function attachKeys(chart, page, { zoomIn, zoomOut, fit, perform }) {
+  const keys = new Map(
+    Object.entries({
+      ArrowLeft: () => chart.x.pan(-PAN),
+      ArrowRight: () => chart.x.pan(PAN),
+      ArrowDown: () => chart.y.pan(-PAN),
+      ArrowUp: () => chart.y.pan(PAN),
+      "Shift+ArrowLeft": () => chart.x.zoom(1 / ZOOM),
+      "Shift+ArrowRight": () => chart.x.zoom(ZOOM),
+      "Shift+ArrowDown": () => chart.y.zoom(1 / ZOOM),
+      "Shift+ArrowUp": () => chart.y.zoom(ZOOM),
+      "+": zoomIn,
+      "=": zoomIn,
+      "-": zoomOut,
+      0: fit,
+      n: () => page.advance(1),
+      p: () => page.advance(-1),
+      Enter: page.closeIn,
+      Escape: () => page.select(),
+    }),
+  );
+  chart.canvas.addEventListener("keydown", (event) => {
+    const key = keyName(event);
     if (!keys.has(key) || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
     perform(keys.get(key));
   });
+}
 
-  canvas.addEventListener("wheel", (event) => {
+function keyName({ key, shiftKey }) {
+  // Which characters need Shift depends on the keyboard, so it counts only with named keys.
+  if (key.length === 1) return key.toLowerCase();
+  return shiftKey ? `Shift+${key}` : key;
+}
+
+function attachWheel(chart, { perform }) {
+  const onWheel = (event) => {
     event.preventDefault();
-    // Shift turns a vertical wheel into a horizontal one.
-    const [across, along] = event.shiftKey ? [0, event.deltaY || event.deltaX] : [event.deltaX, event.deltaY];
+    // With Shift held, browsers report a vertical wheel as a horizontal one.
+    const across = event.shiftKey ? 0 : event.deltaX;
+    const along = event.shiftKey ? event.deltaY || event.deltaX : event.deltaY;
     const pixels = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 30;
     const factor = ZOOM ** ((-along * pixels) / 200);
     perform(() => {
@@ -60,8 +85,13 @@ export function attachControls(chart, page) {
       if (!event.altKey) chart.x.zoom(factor, chart.x.toUnit(event.offsetX));
       if (!event.shiftKey) chart.y.zoom(factor, chart.y.toUnit(event.offsetY));
     });
-  }, { passive: false });
+  };
+  chart.canvas.addEventListener("wheel", onWheel, { passive: false });
+}
 
+function attachPointer(chart, page, { perform }) {
+  const { canvas } = chart;
+  /** While the button is down: where the pointer last was, and whether it has dragged. */
   let press;
   canvas.addEventListener("pointerdown", ({ button, pointerId, offsetX: x, offsetY: y }) => {
     if (button !== 0) return;

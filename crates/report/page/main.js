@@ -16,14 +16,19 @@ const chooser = byId("memory");
 /** The tensor that is explained, or nothing for the peak. */
 let selected;
 
+/** Says in words which steps and bytes are in view. */
 function describeView() {
   const { x, y, timeline } = chart;
-  const steps = [Math.floor(x.start), Math.min(Math.ceil(x.end), x.length) - 1].map((column) => timeline.when(column));
-  const bytes = [y.start, Math.min(y.end, timeline.bytes)].map((address) => grouped(Math.round(address)));
-  byId("shown").textContent = `From ${steps.join(" to ")}, bytes ${bytes.join(" to ")}`;
+  const firstStep = timeline.when(Math.floor(x.start));
+  const lastStep = timeline.when(Math.min(Math.ceil(x.end), x.length) - 1);
+  const low = grouped(Math.round(y.start));
+  const high = grouped(Math.round(Math.min(y.end, timeline.bytes)));
+  byId("shown").textContent = `From ${firstStep} to ${lastStep}, bytes ${low} to ${high}`;
 }
 
-const rectanglesOf = (tensor, timeline) => (tensor === undefined ? [] : timeline.of(withParts(data.tensors, tensor)));
+function rectanglesOf(tensor, timeline) {
+  return tensor === undefined ? [] : timeline.of(withParts(data.tensors, tensor));
+}
 
 function showMemory(index) {
   chooser.selectedIndex = index;
@@ -71,22 +76,47 @@ function pick({ x, y }) {
 
 /** Says what is at a point, or without one stops saying it. */
 function hover(point) {
-  const [tooltip, { timeline }] = [byId("tooltip"), chart];
-  const [rectangle, column] = point ? [chart.rectangleAt(point.x, point.y), chart.columnAt(point.x, point.y)] : [];
-  if (rectangle !== chart.hovered) Object.assign(chart, { hovered: rectangle }).redraw();
+  const rectangle = point && chart.rectangleAt(point.x, point.y);
+  const column = point && chart.columnAt(point.x, point.y);
+  if (rectangle !== chart.hovered) {
+    chart.hovered = rectangle;
+    chart.redraw();
+  }
+
+  const tooltip = byId("tooltip");
   tooltip.hidden = !rectangle && column === undefined;
   if (tooltip.hidden) return;
-  const lines = rectangle
-    ? [data.tensors[rectangle.tensor].title, `from ${timeline.when(rectangle.columns.start)} to ${timeline.when(rectangle.columns.end - 1)}`]
-    : [`${size(timeline.live[column])} alive at ${timeline.when(column)}`, data.tensors[data.steps[column - 1]]?.title ?? ""];
+  const lines = rectangle ? describeRectangle(rectangle) : describeColumn(column);
   tooltip.replaceChildren(...lines.map((line) => reasons.sentence(line)));
-  const { clientWidth, clientHeight } = chart.canvas;
-  const fitsBelow = point.y + 16 + tooltip.offsetHeight < clientHeight;
-  tooltip.style.left = `${Math.max(0, Math.min(point.x + 12, clientWidth - tooltip.offsetWidth))}px`;
-  tooltip.style.top = `${fitsBelow ? point.y + 16 : point.y - 10 - tooltip.offsetHeight}px`;
+  placeTooltip(tooltip, point);
 }
 
-chooser.append(...data.memories.map(({ name, bytes }) => element("option", {}, [`${name} (${size(bytes)})`])));
+function describeRectangle({ tensor, columns }) {
+  const from = chart.timeline.when(columns.start);
+  const to = chart.timeline.when(columns.end - 1);
+  return [data.tensors[tensor].title, `from ${from} to ${to}`];
+}
+
+function describeColumn(column) {
+  const { timeline } = chart;
+  // The first and last columns are no steps, and so have no result.
+  const result = data.tensors[data.steps[column - 1]];
+  return [`${size(timeline.live[column])} alive at ${timeline.when(column)}`, result?.title ?? ""];
+}
+
+/** Puts the tooltip beside the pointer, and within the canvas. */
+function placeTooltip(tooltip, point) {
+  const { clientWidth, clientHeight } = chart.canvas;
+  const fitsBelow = point.y + 16 + tooltip.offsetHeight < clientHeight;
+  const left = Math.max(0, Math.min(point.x + 12, clientWidth - tooltip.offsetWidth));
+  const top = fitsBelow ? point.y + 16 : point.y - 10 - tooltip.offsetHeight;
+  tooltip.style.left = `${left}px`;
+  tooltip.style.top = `${top}px`;
+}
+
+for (const { name, bytes } of data.memories) {
+  chooser.append(element("option", {}, [`${name} (${size(bytes)})`]));
+}
 chooser.hidden = timelines.length < 2;
 chooser.addEventListener("change", () => showMemory(chooser.selectedIndex));
 attachControls(chart, {

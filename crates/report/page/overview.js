@@ -7,20 +7,32 @@ export function showOverview({ model, pipeline, figures, passes }) {
   document.title = `${file}: memory map`;
   Object.assign(byId("model"), { textContent: file, title: model });
   byId("pipeline").textContent = pipeline;
-  byId("figures").append(...figures.map(({ label, figure, remark }) =>
-    element("div", {}, [element("dt", {}, [label]), element("dd", {}, [figure, element("small", {}, [remark])])])));
+  byId("figures").append(...figures.map(headline));
 
-  const highest = Math.max(1, ...passes.map(({ peak }) => peak));
+  const highestPeak = Math.max(1, ...passes.map(({ peak }) => peak));
+  const rows = passes.map((pass) => passRow(pass, highestPeak));
+  byId("passes")
+    .querySelector("tbody")
+    .append(...rows);
+}
+
+function headline({ label, figure, remark }) {
+  const term = element("dt", {}, [label]);
+  const value = element("dd", {}, [figure, element("small", {}, [remark])]);
+  return element("div", {}, [term, value]);
+}
+
+function passRow({ name, gives, steps, arithmetic, peak, change, arena }, highestPeak) {
   const cell = (content, className = "") => element("td", { className }, [content]);
-  byId("passes").querySelector("tbody").append(...passes.map(({ name, gives, steps, arithmetic, peak, change, arena }) =>
-    element("tr", {}, [
-      element("th", { scope: "row" }, [name]),
-      cell(gives),
-      cell(steps),
-      cell(arithmetic),
-      cell(size(peak)),
-      cell(element("div", { style: `width: ${(100 * peak) / highest}%` }), "bar"),
-      cell(change ?? "", change?.startsWith("-") ? "lower" : "higher"),
-      cell(arena === null ? "" : size(arena)),
-    ])));
+  const bar = element("div", { style: `width: ${(100 * peak) / highestPeak}%` });
+  return element("tr", {}, [
+    element("th", { scope: "row" }, [name]),
+    cell(gives),
+    cell(steps),
+    cell(arithmetic),
+    cell(size(peak)),
+    cell(bar, "bar"),
+    cell(change ?? "", change?.startsWith("-") ? "lower" : "higher"),
+    cell(arena === null ? "" : size(arena)),
+  ]);
 }

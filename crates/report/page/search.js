@@ -6,9 +6,15 @@ const MAX_MATCHES = 50;
 
 /** Calls `choose` with the tensor that the user picks. */
 export function attachSearch(tensors, choose) {
-  const [box, results, list, tally] = ["search", "results", "matches", "tally"].map(byId);
+  const box = byId("search");
+  const results = byId("results");
+  const list = byId("matches");
+  const tally = byId("tally");
   const names = tensors.map(({ name }) => name.toLowerCase());
-  let [matches, active] = [[], 0];
+  /** The tensors that are listed. */
+  let matches = [];
+  /** The position among them of the one that Enter would pick. */
+  let active = 0;
 
   function setOpen(isOpen) {
     results.hidden = !isOpen;
@@ -18,7 +24,9 @@ export function attachSearch(tensors, choose) {
 
   function activate(index) {
     active = (index + matches.length) % matches.length;
-    Array.from(list.children).forEach((option, at) => (option.ariaSelected = at === active));
+    for (const [at, option] of Array.from(list.children).entries()) {
+      option.ariaSelected = at === active;
+    }
     box.setAttribute("aria-activedescendant", list.children[active].id);
     list.children[active].scrollIntoView({ block: "nearest" });
   }
@@ -28,26 +36,33 @@ export function attachSearch(tensors, choose) {
     byId("chart").focus();
   }
 
-  // The shortest names come first, which puts a whole before its pieces.
+  function listItem(tensor, at) {
+    const properties = { id: `match-${at}`, role: "option", onclick: () => pick(tensor) };
+    return element("li", properties, [tensors[tensor].name]);
+  }
+
   function update() {
     const query = box.value.trim();
     const lower = query.toLowerCase();
+    // The shortest names come first, which puts a whole before its pieces.
     const rank = (tensor) => (tensors[tensor].name === query ? 0 : names[tensor].length);
     const all = Array.from(names.keys()).filter((tensor) => names[tensor].includes(lower));
     matches = all.sort((a, b) => rank(a) - rank(b)).slice(0, MAX_MATCHES);
-    list.replaceChildren(...matches.map((tensor, at) =>
-      element("li", { id: `match-${at}`, role: "option", onclick: () => pick(tensor) }, [tensors[tensor].name])));
+
+    list.replaceChildren(...matches.map(listItem));
     const shown = all.length > matches.length ? `The first ${matches.length} of ` : "";
     tally.textContent = `${shown}${grouped(all.length)} ${all.length === 1 ? "match" : "matches"}`;
     setOpen(query !== "");
     if (query !== "" && matches.length > 0) activate(0);
   }
 
-  const keys = new Map(Object.entries({
-    ArrowDown: () => activate(active + 1),
-    ArrowUp: () => activate(active - 1),
-    Enter: () => pick(matches[active]),
-  }));
+  const keys = new Map(
+    Object.entries({
+      ArrowDown: () => activate(active + 1),
+      ArrowUp: () => activate(active - 1),
+      Enter: () => pick(matches[active]),
+    }),
+  );
   box.addEventListener("keydown", (event) => {
     if (!keys.has(event.key) || event.isComposing || results.hidden || matches.length === 0) return;
     event.preventDefault();

@@ -5,7 +5,10 @@ import { grouped } from "./text.js";
 /** A tensor, and all those whose bytes are its own. */
 export function withParts(tensors, tensor) {
   const found = new Set([tensor]);
-  for (const each of found) tensors[each].parts?.forEach((part) => found.add(part));
+  // A set's iterator also visits what is added on the way, so this finds the parts of parts.
+  for (const each of found) {
+    for (const part of tensors[each].parts ?? []) found.add(part);
+  }
   return found;
 }
 
@@ -13,7 +16,10 @@ export function withParts(tensors, tensor) {
 export const hull = (ranges) =>
   ranges.reduce((a, b) => ({ start: Math.min(a.start, b.start), end: Math.max(a.end, b.end) }));
 
-/** One memory over the run. Column 0 is before the run, step n is column n, and the last is after the run. */
+/**
+ * One memory over the run. Column 0 is before the run, step n is column n, and the last column is
+ * after the run.
+ */
 export class Timeline {
   constructor({ bytes, rectangles }, steps) {
     Object.assign(this, { bytes, rectangles, columns: steps + 2 });
@@ -22,9 +28,17 @@ export class Timeline {
       changes[columns.start] += bytes.end - bytes.start;
       changes[columns.end] -= bytes.end - bytes.start;
     }
+
+    /** The bytes that are alive in each column. */
+    this.live = [];
     let sum = 0;
-    this.live = changes.slice(0, -1).map((change) => (sum += change));
+    for (const change of changes.slice(0, -1)) {
+      sum += change;
+      this.live.push(sum);
+    }
+
     this.peak = this.live.reduce((a, b) => Math.max(a, b));
+    // Where a step ties with an end of the run, the step is the better place to point at.
     const atStep = this.live.slice(1, -1).indexOf(this.peak);
     this.peakColumn = atStep >= 0 ? atStep + 1 : this.live.indexOf(this.peak);
   }
@@ -34,20 +48,27 @@ export class Timeline {
     return this.rectangles.filter(({ tensor }) => tensors.has(tensor));
   }
 
-  /** The first tensor after this one, or with a direction of -1 the last before it. The ends join up. */
+  /** The next tensor, or with a direction of -1 the previous one. The ends join up. */
   neighbour(tensor, direction) {
     const { rectangles } = this;
-    const next = direction > 0
-      ? rectangles.find((other) => other.tensor > (tensor ?? -1)) ?? rectangles[0]
-      : rectangles.findLast((other) => other.tensor < (tensor ?? 0)) ?? rectangles.at(-1);
-    return next?.tensor;
+    if (direction > 0) {
+      const later = rectangles.find((other) => other.tensor > (tensor ?? -1));
+      return (later ?? rectangles[0])?.tensor;
+    }
+    const earlier = rectangles.findLast((other) => other.tensor < (tensor ?? 0));
+    return (earlier ?? rectangles.at(-1))?.tensor;
   }
 
+  /** A column's label on the axis. */
   columnName(column) {
-    return column === 0 ? "start" : column === this.columns - 1 ? "end" : grouped(column);
+    if (column === 0) return "start";
+    if (column === this.columns - 1) return "end";
+    return grouped(column);
   }
 
+  /** A column in a sentence: "the start", "step 3" or "the end". */
   when(column) {
-    return column % (this.columns - 1) === 0 ? `the ${this.columnName(column)}` : `step ${grouped(column)}`;
+    const isStep = column !== 0 && column !== this.columns - 1;
+    return `${isStep ? "step" : "the"} ${this.columnName(column)}`;
   }
 }

@@ -11,15 +11,26 @@ export function element(tag, properties, children = []) {
 
 export const grouped = (number) => number.toLocaleString("en-US");
 
-const UNITS = [["GiB", 2 ** 30], ["MiB", 2 ** 20], ["KiB", 2 ** 10]];
+const UNITS = [
+  { unit: "GiB", scale: 2 ** 30 },
+  { unit: "MiB", scale: 2 ** 20 },
+  { unit: "KiB", scale: 2 ** 10 },
+];
 
 /** The largest unit that is no more than `bytes`, and its size. */
-export const unitOf = (bytes) => UNITS.find(([, scale]) => bytes >= scale) ?? ["B", 1];
+export const unitOf = (bytes) =>
+  UNITS.find(({ scale }) => bytes >= scale) ?? { unit: "B", scale: 1 };
 
 /** Bytes as tuck prints them. */
 export function size(bytes) {
-  const [unit, scale] = unitOf(bytes);
+  const { unit, scale } = unitOf(bytes);
   const digits = scale > 1 ? 2 : 0;
-  const style = { minimumFractionDigits: digits, maximumFractionDigits: digits, roundingMode: "halfEven", useGrouping: false };
+  // Rust rounds a tie to even, and the page must show the same figures as the terminal.
+  const style = {
+    minimumFractionDigits: digits,
+    maximumFractionDigits: digits,
+    roundingMode: "halfEven",
+    useGrouping: false,
+  };
   return `${(bytes / scale).toLocaleString("en-US", style)} ${unit}`;
 }

@@ -12,7 +12,7 @@ export class Axis {
     return this.start + this.span;
   }
 
-  /** Sets the pixel of `start`, and how many pixels on `end` lies. */
+  /** Puts `start` at the pixel `origin`, and `end` this many pixels further on. */
   place(origin, pixels) {
     Object.assign(this, { origin, pixels });
   }
@@ -53,15 +53,19 @@ export class Axis {
     return start < this.end && this.start < end;
   }
 
-  /** The multiples of a round interval that are shown, some `spacing` pixels apart. `round` rounds an interval up. */
+  /**
+   * The multiples of a round interval that are shown, some `spacing` pixels apart. `round` rounds
+   * an interval up.
+   */
   ticks(spacing, round) {
     const interval = round(Math.max(1, (this.span * spacing) / Math.abs(this.pixels)));
     const ticks = [];
-    for (let tick = Math.floor(this.start / interval) * interval; tick <= this.end; tick += interval) ticks.push(tick);
+    const first = Math.floor(this.start / interval) * interval;
+    for (let tick = first; tick <= this.end; tick += interval) ticks.push(tick);
     return ticks;
   }
 
-  /** Shows `span` units, with `anchor` at this share of the way along, as nearly as the ends allow. */
+  /** Shows `span` units, with `anchor` at this share of the way along, if the ends allow. */
   #show(anchor, span, share) {
     this.span = Math.min(Math.max(span, this.least), this.length);
     this.start = Math.min(Math.max(anchor - share * this.span, 0), this.length - this.span);

@@ -55,9 +55,9 @@ fn a_tensor_says_where_it_lives_and_why() {
 #[test]
 fn a_value_that_is_not_in_place_says_what_stands_in_the_way() {
     let model = "\
-graph main(x: f32[4, 4], w: f32[4, 2]) {
-  square = matmul(x, x)
-  narrow = matmul(square, w)
+graph main(x: f32[2, 4], w: f32[4, 4], v: f32[4, 3]) {
+  square = matmul(x, w)
+  narrow = matmul(square, v)
   return narrow
 }";
     let folder = Folder::with(&[("r.tuck", model)]);
