@@ -31,7 +31,7 @@ impl ReplicaAxis {
     }
 
     /// Whether a tensor that is given for a parameter of this rank holds one for each replica.
-    fn deals(self, given: &Type, name: &Name, rank: usize) -> Checked<bool> {
+    pub(crate) fn deals(self, given: &Type, name: &Name, rank: usize) -> Checked<bool> {
         let Some(count) = self.0.filter(|_| given.rank() == rank + 1) else { return Ok(false) };
         if given.shape[0] == count {
             return Ok(true);

@@ -8,13 +8,14 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use serde_json::Value as Json;
+use tuck_config::GivenValue;
 use tuck_driver::{Database, Host, Request, Unread};
 use tuck_files::Source;
 use tuck_ir::{Diagnostic, Name};
 use tuck_ops::{Checked, Oracle};
 
 use super::sources::Sources;
-use super::{BoxError, Error, Graph, Program};
+use super::{BoxError, Element, Error, Graph, Program, Tensor};
 use crate::disk::Disk;
 
 /// What diagnostics call a program that was given as text.
@@ -76,6 +77,25 @@ impl Compiler {
     /// Gives a named dimension its size, as `--dim` does.
     pub fn dim(mut self, name: &str, size: usize) -> Self {
         self.request.bindings.dims.insert(name.into(), size);
+        self
+    }
+
+    /// Makes an input a constant whose every element is `value`, as `--fix` does with a number.
+    pub fn fix(mut self, input: &str, value: impl Element) -> Self {
+        self.request.overrides.fixed.insert(input.into(), GivenValue::Number(value.into_scalar()));
+        self
+    }
+
+    /// Makes an input this constant, as `--fix` does with a file.
+    pub fn fix_tensor(mut self, input: &str, Tensor(tensor): Tensor) -> Self {
+        self.request.overrides.fixed.insert(input.into(), GivenValue::Tensor(tensor));
+        self
+    }
+
+    /// Returns this value of the model, and those of earlier calls, in place of the model's own
+    /// outputs, as `--return` does.
+    pub fn returning(mut self, value: &str) -> Self {
+        self.request.overrides.returned.push(value.into());
         self
     }
 

@@ -5,6 +5,7 @@ mod compiler;
 mod error;
 mod graph;
 mod kernel;
+mod optional;
 mod program;
 mod runner;
 mod sources;

@@ -1,7 +1,7 @@
 //! A compiled program, and what can be asked of it.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tuck_driver::{Compilation, Database, Outcome, Request};
 use tuck_ir::{Severity, Value};
@@ -45,7 +45,20 @@ impl Program {
         &self,
         question: impl FnOnce(&Compilation<'_>) -> Outcome<T>,
     ) -> Result<T, Error> {
-        ask(&self.db.lock().unwrap_or_else(PoisonError::into_inner), &self.request, question)
+        self.ask_of(&self.request, question)
+    }
+
+    /// The same, of another compilation of the same files.
+    pub(super) fn ask_of<T>(
+        &self,
+        request: &Request,
+        question: impl FnOnce(&Compilation<'_>) -> Outcome<T>,
+    ) -> Result<T, Error> {
+        ask(&self.database(), request, question)
+    }
+
+    pub(super) fn database(&self) -> MutexGuard<'_, Database> {
+        self.db.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn node(&self, value: Value) -> Node {
@@ -58,7 +71,7 @@ impl Program {
         self.lowered.arena_bytes()
     }
 
-    /// What each run must be given.
+    /// What each run must be given. An ONNX input that has an initializer may be given too.
     pub fn inputs(&self) -> Vec<Node> {
         self.lowered.plan.graph.inputs().map(|(value, _)| self.node(value)).collect()
     }

@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 
 use tuck_ir::{Diagnostic, Node, Output, did_you_mean};
-use tuck_ops::Checked;
+use tuck_ops::{Checked, Oracle};
 use tuck_run::{Options, Replicas, Weight};
 
+use super::optional::{Assumptions, OptionalInputs};
 use super::{BoxError, Error, KernelCall, Program, Tensor};
 use crate::weights;
 
@@ -55,11 +57,22 @@ impl<'a> RunnerBuilder<'a> {
 
     /// Allocates the arena, loads the weights and prepares every step.
     pub fn build(self) -> Result<Runner<'a>, Error> {
-        let Self { program, options, weights } = self;
-        let replicas = program.ask(|compilation| {
+        self.build_for(&OptionalInputs::new())
+    }
+
+    /// A runner whose plan takes these optional inputs.
+    fn build_for(self, optional: &OptionalInputs) -> Result<Runner<'a>, Error> {
+        let Self { program, options, weights } = self.clone();
+        let request = program.request_with(optional).or_else(|why| program.ask(|_| Err(why)))?;
+        let lowered = program.ask_of(&request, |compilation| compilation.program())?;
+        let assumptions = program.ask_of(&request, |compilation| {
+            Ok(Assumptions::new(optional, &compilation.model()?.fixed))
+        })?;
+        let replicas = program.ask_of(&request, |compilation| {
             let stored =
                 weights::Stored::of(compilation.model()?, Path::new(&*program.request.model));
-            for name in weights.keys() {
+            // The names were checked against the first plan, and another may need fewer weights.
+            for name in weights.keys().filter(|_| optional.is_empty()) {
                 named(
                     name,
                     "weight",
@@ -75,29 +88,56 @@ impl<'a> RunnerBuilder<'a> {
                     missing(node, "weight").help("give it with `RunnerBuilder::weight`")
                 })
             };
-            let replicas =
-                Replicas::new(compilation.oracle(), &program.lowered, &mut weight, options);
+            let replicas = Replicas::new(compilation.oracle(), &lowered, &mut weight, options);
             program.sources.check()?;
             Ok(replicas?)
         })?;
-        Ok(Runner { program, replicas })
+        Ok(Runner { program, builder: self, lowered, assumptions, has_run: false, replicas })
     }
 }
 
 /// A program with its arena and its weights, ready to run any number of times.
 pub struct Runner<'a> {
     program: &'a Program,
+    builder: RunnerBuilder<'a>,
+    /// The plan in use, which is the program's own unless the last run had optional inputs.
+    lowered: Arc<tuck_program::Program>,
+    assumptions: Assumptions,
+    has_run: bool,
     replicas: Replicas,
 }
 
 impl Runner<'_> {
     /// Copies the inputs into the arena, runs every step, and copies the outputs out.
+    ///
+    /// An ONNX input that has an initializer is optional. The runner plans again, with a new arena,
+    /// when it is given other such inputs than last time, or other values for one that decides a
+    /// shape or a branch.
     pub fn run(&mut self, inputs: &[(&str, &Tensor)]) -> Result<BTreeMap<String, Tensor>, Error> {
+        let optional = self.program.optional_among(inputs);
+        if !self.assumptions.hold_for(&optional) {
+            let replanned = self.builder.clone().build_for(&optional)?;
+            self.program.ask(|compilation| Ok(self.check_stateless(compilation.oracle())?))?;
+            *self = replanned;
+        }
         self.checked_run(inputs).or_else(|refusal| self.program.ask(|_| Err(refusal.into())))
     }
 
+    /// Refuses to change plans if that would lose what earlier runs have left behind.
+    fn check_stateless(&self, oracle: &dyn Oracle) -> Checked<()> {
+        let graph = &self.lowered.plan.graph;
+        let has_effects = graph.nodes.iter().any(|node| oracle.library().has_effects(&node.op));
+        if self.has_run && (has_effects || !graph.updates().is_empty()) {
+            let message = "these optional inputs need another plan, which would lose the state \
+                           that earlier runs have left";
+            return Err(Diagnostic::error("input-type", message)
+                .help("give the same optional inputs to every run, or build another runner"));
+        }
+        Ok(())
+    }
+
     fn checked_run(&mut self, inputs: &[(&str, &Tensor)]) -> Checked<BTreeMap<String, Tensor>> {
-        let graph = &self.program.lowered.plan.graph;
+        let graph = &self.lowered.plan.graph;
         let wanted = || graph.inputs().map(|(_, node)| node);
         for (name, Tensor(tensor)) in inputs {
             let node = named(name, "input", wanted())?;
@@ -121,6 +161,7 @@ impl Runner<'_> {
             return Err(missing(node, "input")
                 .help("give every input to each run, since a run may overwrite them"));
         }
+        self.has_run = true;
         self.replicas.run()?;
         graph.results().map(|output| Ok((output.name.to_string(), self.copy(output)?))).collect()
     }
@@ -130,7 +171,7 @@ impl Runner<'_> {
     ///
     /// It fails only if remote memory can't be read, or a weight's file changed during a run.
     pub fn updated_weights(&self) -> Result<BTreeMap<String, Tensor>, Error> {
-        let outputs = self.program.lowered.plan.graph.outputs.iter();
+        let outputs = self.lowered.plan.graph.outputs.iter();
         let updates = outputs.filter_map(|output| Some((output.into.as_ref()?, output)));
         let copies = updates.map(|(weight, output)| Ok((weight.to_string(), self.copy(output)?)));
         copies.collect::<Checked<_>>().map_err(Error::unplaced)
@@ -139,8 +180,7 @@ impl Runner<'_> {
     fn copy(&self, output: &Output) -> Checked<Tensor> {
         let parts =
             (0..self.replicas.len()).map(|replica| self.replicas.output(replica, &output.name));
-        let ty =
-            self.program.axis.stacked(&self.program.lowered.plan.graph[output.value].ty.whole());
+        let ty = self.program.axis.stacked(&self.lowered.plan.graph[output.value].ty.whole());
         let tensor = tuck_ir::Tensor::from_bytes(ty, parts.collect::<Checked<Vec<_>>>()?.concat());
         tensor.map(Tensor).ok_or_else(|| Diagnostic::bug("an output has the wrong size"))
     }

@@ -30,6 +30,8 @@ pub(crate) struct Arguments {
     /// Give a model's named dimension its size
     #[arg(long = "dim", value_name = "NAME=N", value_parser = assignment::<usize>)]
     dims: Vec<(String, usize)>,
+    #[command(flatten)]
+    interface: super::InterfaceOptions,
     /// Only warn of a rule that can't be tested, such as one with an opaque op
     #[arg(long)]
     allow_untested: bool,
@@ -82,6 +84,7 @@ impl Arguments {
 
     fn model(&self, session: &Session, path: &str) -> Outcome<String> {
         let mut request = Request::new(path, self.context());
+        request.overrides = self.interface.over(Overrides::default())?;
         request
             .bindings
             .dims

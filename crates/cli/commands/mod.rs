@@ -16,13 +16,14 @@ pub(crate) mod tradeoff;
 pub(crate) mod verify;
 mod watch;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use clap::Args;
-use tuck_config::Overrides;
+use tuck_config::{GivenValue, Overrides};
 use tuck_driver::{Compilation, Database, Header, Outcome, Request};
 use tuck_ir::{Diagnostic, Name, Severity, Size};
-use tuck_ops::MAIN;
+use tuck_ops::{Checked, MAIN};
 use tuck_program::Program;
 
 use crate::disk::Disk;
@@ -116,7 +117,34 @@ impl PipelineOptions {
             target: self.target.clone(),
             replicas: self.replicas.map(|count| count as usize),
             settings: self.settings.iter().cloned().collect(),
+            ..Overrides::default()
         }
+    }
+}
+
+/// What the command line changes in a model's inputs and outputs.
+#[derive(Args)]
+pub(crate) struct InterfaceOptions {
+    /// Make an input a constant: a number, `true`, `false` or a `.npy` file
+    #[arg(long = "fix", value_name = "NAME=VALUE", value_parser = assignment::<GivenValue>)]
+    fixed: Vec<(String, GivenValue)>,
+    /// Return this value of the model, and import only what the returned values need
+    #[arg(long = "return", value_name = "NAME")]
+    returned: Vec<String>,
+}
+
+impl InterfaceOptions {
+    /// These options, with the other changes to a pipeline.
+    fn over(&self, others: Overrides) -> Checked<Overrides> {
+        let mut fixed = BTreeMap::new();
+        for (name, value) in &self.fixed {
+            if fixed.insert(name.as_str().into(), value.clone()).is_some_and(|old| old != *value) {
+                let message = format!("`--fix {name}` is given two different values");
+                return Err(Diagnostic::error("input-type", message).help("remove one"));
+            }
+        }
+        let returned = self.returned.iter().map(|name| name.as_str().into()).collect();
+        Ok(Overrides { fixed, returned, ..others })
     }
 }
 
@@ -137,6 +165,8 @@ pub(crate) struct ModelOptions {
     /// Give a named dimension its size
     #[arg(long = "dim", value_name = "NAME=N", value_parser = assignment::<usize>)]
     dims: Vec<(String, usize)>,
+    #[command(flatten)]
+    interface: InterfaceOptions,
     /// The most that the arena may take, as in `512KiB` or `1.5MB`
     #[arg(long, value_name = "SIZE")]
     budget: Option<Size>,
@@ -191,7 +221,7 @@ impl ModelOptions {
         session.graph = self.graph.as_str().into();
         Ok(Request {
             graph: session.graph.clone(),
-            overrides: self.changes.overrides(),
+            overrides: self.interface.over(self.changes.overrides())?,
             budget: self.budget.map(|size| size.0),
             verify_each: self.verify_each,
             ..request

@@ -1,16 +1,14 @@
 //! Tensors as `.npy` files, one for each name in a folder.
 
-mod header;
-
 use std::fs;
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use half::f16;
-use header::Header;
 use npyz::{AutoSerialize, WriterBuilder};
 use percent_encoding::{percent_decode_str, percent_encode_byte};
 use tuck_ir::{DType, Diagnostic, Name, Tensor, Type, did_you_mean};
+use tuck_npy::{Header, MAX_HEADER_BYTES, column_major};
 use tuck_ops::Checked;
 
 use crate::disk::unreadable;
@@ -81,24 +79,13 @@ impl Npy {
     }
 
     fn open(path: PathBuf) -> Checked<Self> {
-        let bad = |why: String| {
-            Diagnostic::error("bad-npy", format!("`{}` {why}", path.display()))
-                .help("save a plain array of numbers with `numpy.save`")
-        };
         let mut start = Vec::new();
         let read = tuck_files::open(&path).and_then(|file| {
-            (&file).take(header::MAX_BYTES).read_to_end(&mut start).and_then(|_| file.metadata())
+            (&file).take(MAX_HEADER_BYTES).read_to_end(&mut start).and_then(|_| file.metadata())
         });
         let length = read.map_err(|error| unreadable(&path, error))?.len();
         let Header { ty, offset, is_swapped, is_column_major } =
-            Header::parse(&start).map_err(bad)?;
-        let held = length.saturating_sub(offset);
-        if held < ty.bytes() as u64 {
-            return Err(bad(format!(
-                "is cut short: {ty} takes {} bytes, but it holds {held}",
-                ty.bytes()
-            )));
-        }
+            tuck_npy::header(&path.to_string_lossy(), &start, length)?;
         Ok(Self { path, ty, offset, is_swapped, is_column_major, interleaved: (1, 0) })
     }
 
@@ -144,19 +131,9 @@ impl Npy {
         }
         let flat = Type::new(self.ty.dtype, [rows * self.ty.elements()]);
         let stored = read_tensor(&self.path, self.offset, &flat, self.is_swapped)?;
-        let column_major = |position: usize| {
-            self.ty
-                .shape
-                .iter()
-                .rev()
-                .fold((position, 0), |(rest, at), extent| {
-                    (rest / extent, at * extent + rest % extent)
-                })
-                .1
-        };
         Ok(Tensor::from_fn(self.ty.clone(), |position| {
             stored.get(if self.is_column_major {
-                column_major(position) * rows + row
+                column_major(&self.ty.shape, position) * rows + row
             } else {
                 position
             })

@@ -92,9 +92,14 @@ impl Folder {
                 )
             })));
         }
-        let folder = from.and_then(|from| Path::new(&**from).parent()).unwrap_or(Path::new(""));
-        Ok(tidy(&folder.join(word)).to_string_lossy().into())
+        Ok(beside(from, word))
     }
+}
+
+/// What a path stands for in the file `from`.
+pub(crate) fn beside(from: Option<&Name>, path: &str) -> Name {
+    let folder = from.and_then(|from| Path::new(&**from).parent()).unwrap_or(Path::new(""));
+    tidy(&folder.join(path)).to_string_lossy().into()
 }
 
 fn sentence(text: String) -> String {

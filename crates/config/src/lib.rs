@@ -23,7 +23,7 @@ pub use op::{
 pub use op_gradient::OpGradient;
 pub use op_layouts::{Division, LayoutRule, OpLayouts, StagingRule, Want};
 pub use pass::{Engine, EngineName, Pass, Priority};
-pub use pipeline::{Keep, Overrides, Pipeline, read_pipeline};
+pub use pipeline::{Fix, GivenValue, Keep, Overrides, Pipeline, Returned, read_pipeline};
 pub use rule::Rule;
 pub use target::Target;
 pub use training::{Hyperparameters, Loss, LossInput, Optimiser};

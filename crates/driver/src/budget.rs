@@ -2,7 +2,7 @@
 
 use tuck_config::{Engine, Pipeline};
 use tuck_ir::{Diagnostic, Size, Value, listed};
-use tuck_ops::{Checked, Oracle};
+use tuck_ops::{Checked, Oracle, return_options};
 use tuck_program::Program;
 
 /// Says how far off the budget is, which step sets the arena, and what would help.
@@ -50,6 +50,7 @@ pub(crate) fn refusal(
     } else {
         "this pipeline splits nothing: try `--pipeline smallest`".into()
     };
+    let help = help + &fewer_outputs(program, budget).unwrap_or_default();
     let message = format!(
         "{limit} of {} can't be met: the least arena reached is {} ({arena} bytes)",
         Size(budget),
@@ -65,6 +66,22 @@ pub(crate) fn refusal(
             )
         },
     )
+}
+
+/// Advice to return only the first output, if the others take enough room to explain the excess.
+fn fewer_outputs(program: &Program, budget: usize) -> Option<String> {
+    let graph = &program.plan.graph;
+    let mut results = graph.results();
+    let first = results.next()?;
+    let others: usize = results.map(|output| graph[output.value].ty.bytes()).sum();
+    (program.arena_bytes().saturating_sub(others) <= budget).then(|| {
+        format!(
+            "; the outputs after `{}` take {}, so name just those that you read, as in `{}`",
+            first.name,
+            Size(others),
+            return_options([&*first.name])
+        )
+    })
 }
 
 /// How many of a full tile's tenants are named.

@@ -10,6 +10,7 @@ mod engines;
 mod external;
 mod growth;
 mod header;
+mod interface;
 mod locate;
 mod machine;
 mod model;

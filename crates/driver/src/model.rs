@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use tuck_ir::syntax::{Form, Unit};
 use tuck_ir::{Diagnostic, Limit, Name, Plan, QuantizedPorts};
-use tuck_onnx::{Bindings, InputInfo, WeightData};
+use tuck_onnx::{Bindings, InputInfo, Ports, WeightData};
 use tuck_ops::{Checked, Elaborated, Elaboration, MAIN, Oracle};
 use tuck_program::Program;
 
@@ -14,7 +14,7 @@ use crate::database::{Db, File, bytes, quote, text};
 use crate::external::Beside;
 use crate::oracle::Queries;
 use crate::setup::{self, Setup};
-use crate::{Database, Ir, Outcome, Request};
+use crate::{Database, Ir, Outcome, Request, interface};
 
 /// A model as it was read, before any pass.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -112,17 +112,14 @@ pub(crate) fn read(db: &dyn Db, setup: Setup<'_>, request: &Request) -> Outcome<
     }
 }
 
-/// The bindings with floats for the inputs that the caller has quantized, since the model declares
-/// those.
-fn before_quantization(bindings: &Bindings, inputs: &[InputInfo]) -> Bindings {
-    let mut bindings = bindings.clone();
+/// Gives floats to the inputs that the caller has quantized, since the model declares those.
+fn undo_quantization(bindings: &mut Bindings, inputs: &[InputInfo]) {
     for input in inputs {
         let actual = bindings.types.get_mut(&input.name).filter(|ty| ty.dtype.is_integer());
         if let Some((actual, declared)) = actual.zip(input.dtype.filter(|dtype| dtype.is_float())) {
             actual.dtype = declared;
         }
     }
-    bindings
 }
 
 fn import_or_elaborate(
@@ -133,6 +130,7 @@ fn import_or_elaborate(
 ) -> Outcome<Model> {
     let (name, bindings) = (&*request.graph, &request.bindings);
     let (path, oracle) = (file.path(db), Queries::new(db, setup)?);
+    let interface = interface::of_graph(db, setup, name)?;
     if is_onnx(path)? {
         if name != MAIN {
             return Err(Diagnostic::error(
@@ -143,14 +141,17 @@ fn import_or_elaborate(
             .into());
         }
         let model = tuck_onnx::Model::decode(path, bytes(db, file)?.clone())?;
-        let floats = setup::quantized_io(db, setup)
-            .clone()?
-            .then(|| before_quantization(bindings, &model.inputs()));
+        let is_differentiated = interface::is_differentiated(db, setup).clone()?;
+        let mut bindings = Bindings { is_differentiated, ..bindings.clone() };
+        if setup::quantized_io(db, setup).clone()? {
+            undo_quantization(&mut bindings, &model.inputs());
+        }
         let imported = tuck_onnx::import(
             &oracle,
             &model,
             &Beside { db, model: Path::new(&**path) },
-            floats.as_ref().unwrap_or(bindings),
+            &bindings,
+            &interface,
         )?;
         let ir = Ir::Graph(Arc::new(tuck_ops::assign_remote_buffers(&oracle, imported.graph)?));
         check_size(&oracle, &ir)?;
@@ -179,6 +180,11 @@ fn import_or_elaborate(
     };
     let Elaborated { graph, storage } =
         typed(db, setup, file, name).or_else(|errors| alone().ok_or(errors))?.clone();
+    let graph = match &storage {
+        _ if interface.is_empty() => graph,
+        None => interface.apply(&oracle, &graph)?,
+        Some(_) => interface::check_planned(&interface, &graph).map(|()| graph)?,
+    };
     let ir = match (
         storage,
         units.iter().find(|unit| &**unit.name == name && unit.form == Form::Program),
@@ -226,11 +232,16 @@ impl Database {
         Ok((units, errors))
     }
 
-    /// An ONNX model's inputs as it declares them, before its dimensions are known. A text has none
-    /// such.
-    pub fn onnx_inputs(&self, path: &Name) -> Checked<Option<Vec<InputInfo>>> {
-        let decode = || tuck_onnx::Model::decode(path, bytes(self, self.file(path))?.clone());
-        let model = is_onnx(path)?.then(decode).transpose()?;
-        Ok(model.map(|model| model.inputs()))
+    /// What the caller of an ONNX model may supply, before its dimensions are known. A text has
+    /// nothing to bind, and so lists nothing.
+    pub fn onnx_ports(&self, request: &Request) -> Checked<Ports> {
+        let path = &request.model;
+        if !is_onnx(path)? {
+            return Ok(Ports::default());
+        }
+        let model = tuck_onnx::Model::decode(path, bytes(self, self.file(path))?.clone())?;
+        let setup = Setup::new(self, request.pipeline.clone(), request.overrides.clone());
+        let interface = interface::of_graph(self, setup, &request.graph)?;
+        Ok(model.ports(Queries::new(self, setup)?.library(), &interface))
     }
 }

@@ -246,16 +246,18 @@ impl Database {
         Ok(Compilation { context: Context::new(self, Job::new(self, setup, request))?, pipeline })
     }
 
-    /// The files that a request now reads, but for the embedded ones: its model, and its pipeline's
-    /// YAML files. They include any that is missing or broken, since mending it changes the result.
+    /// The files that a request now reads, but for the embedded ones: its model, its pipeline's
+    /// YAML files, and those of fixed inputs. They include any that is missing or broken, since
+    /// mending it changes the result.
     pub fn sources(&self, request: &Request) -> BTreeSet<Name> {
-        let (_, files) = setup::reading(
+        let (pipeline, files) = setup::reading(
             self,
             Setup::new(self, request.pipeline.clone(), request.overrides.clone()),
         );
         files
             .iter()
             .chain([&request.model])
+            .chain(pipeline.iter().flat_map(crate::interface::files))
             .filter(|path| !path.starts_with(BUILT_IN))
             .cloned()
             .collect()

@@ -2,11 +2,12 @@
 
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tuck_ir::{Diagnostic, Value};
 use tuck_ops::Checked;
 
 use crate::call::Attributes;
+use crate::demand::Demand;
 use crate::malformed;
 use crate::proto::{self, Node};
 
@@ -36,9 +37,17 @@ pub(crate) struct Frame<'f, 'm> {
     /// The version of ONNX's own ops, if any is imported.
     pub opset: Option<i64>,
     pub depth: usize,
+    /// The part of the graph to import, unless that is all of it.
+    pub demand: Option<Demand<'m>>,
+    /// The inputs that the caller gives, whose initializers are passed over.
+    pub overridden: FxHashSet<&'m str>,
 }
 
 impl<'m> Frame<'_, 'm> {
+    pub(crate) fn needs(&self, name: &str) -> bool {
+        self.demand.as_ref().is_none_or(|demand| demand.has_name(name))
+    }
+
     pub(crate) fn get(&self, name: &str) -> Checked<Bound> {
         let found = std::iter::successors(Some(self), |frame| frame.outer)
             .find_map(|frame| frame.values.get(name));

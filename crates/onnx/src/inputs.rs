@@ -3,32 +3,51 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tuck_ir::syntax::{Expr, ExprKind, Infix, parse_expression};
-use tuck_ir::{Diagnostic, Name, Site, Type, did_you_mean, listed};
-use tuck_ops::Checked;
+use tuck_ir::{DType, Diagnostic, Name, Site, Type, did_you_mean, listed};
 use tuck_ops::language::names_in;
+use tuck_ops::{Checked, option_text};
 
 use crate::proto::ValueInfo;
-use crate::{Bindings, Dim, stored};
+use crate::{Dim, stored};
 
-/// The type of each input, or nothing where one of the `errors` says why it has none.
+/// Refuses each of these `sizes` that is for no dimension of the inputs.
+pub(crate) fn unknown_dims(
+    inputs: &[&ValueInfo],
+    sizes: &BTreeMap<Name, usize>,
+) -> Vec<Diagnostic> {
+    let mut names = BTreeSet::new();
+    let mut positions = BTreeSet::new();
+    for input in inputs {
+        for (axis, name) in open_axes(input) {
+            positions.insert(position_of(input, axis));
+            names.extend(formula(&name).iter().flat_map(names_in));
+            names.insert(name);
+        }
+    }
+    let refuse = |name: &Name| {
+        let message = format!("no input of the model has a dimension called `{name}`");
+        Diagnostic::error("unknown-dim", message).help(did_you_mean(name, &names))
+    };
+    let is_unknown = |name: &&Name| !names.contains(*name) && !positions.contains(*name);
+    sizes.keys().filter(is_unknown).map(refuse).collect()
+}
+
+/// The type of each input, or nothing where one of the `errors` says why it has none. `sizes` are
+/// those of dimensions, and `actual` has the types of the tensors that are given.
 pub(crate) fn types(
     inputs: &[&ValueInfo],
-    bindings: &Bindings,
+    sizes: &BTreeMap<Name, usize>,
+    actual: &BTreeMap<Name, Type>,
     errors: &mut Vec<Diagnostic>,
 ) -> Vec<Option<Type>> {
-    let mut dims = Dims::new(inputs, bindings);
-    for name in bindings.dims.keys().filter(|name| !dims.known.contains(*name)) {
-        let message = format!("no input of the model has a dimension called `{name}`");
-        errors
-            .push(Diagnostic::error("unknown-dim", message).help(did_you_mean(name, &dims.known)));
+    let mut dims = Dims::new(inputs, sizes);
+    for input in inputs {
+        if let Some(ty) = actual.get(input.name.as_str()) {
+            dims.learn(input, ty);
+        }
     }
-    let actual = |input: &ValueInfo| bindings.types.get(input.name.as_str());
-    inputs
-        .iter()
-        .filter_map(|input| Some((input, actual(input)?)))
-        .for_each(|(input, ty)| dims.learn(input, ty));
     let type_of = |input: &&ValueInfo| {
-        let ty = match actual(input) {
+        let ty = match actual.get(input.name.as_str()) {
             Some(actual) => dims.check(input, actual).map(Some),
             None => dims.declared(input),
         };
@@ -41,14 +60,24 @@ pub(crate) fn types(
     types
 }
 
+/// The declared element type, if there is one.
+fn declared_dtype(info: &ValueInfo) -> Result<Option<DType>, String> {
+    let tensor = info.tensor().filter(|tensor| tensor.dtype != 0);
+    let dtype = tensor.map(|tensor| stored::dtype(tensor.dtype.into())).transpose();
+    dtype.map_err(|error| format!("another type ({error})"))
+}
+
+/// Gives the declared element type, if it is not this one.
+pub(crate) fn check_dtype(info: &ValueInfo, dtype: DType) -> Result<(), String> {
+    match declared_dtype(info)? {
+        Some(declared) if declared != dtype => Err(declared.to_string()),
+        _ => Ok(()),
+    }
+}
+
 /// Refuses a type that contradicts the declared one. Named dimensions may have any extent here.
-pub(crate) fn check_declared(info: &ValueInfo, ty: &Type) -> Result<(), String> {
-    let dtype = info
-        .tensor()
-        .filter(|tensor| tensor.dtype != 0)
-        .map(|tensor| stored::dtype(tensor.dtype.into()));
-    let dtype =
-        dtype.transpose().map_err(|error| format!("another type ({error})"))?.unwrap_or(ty.dtype);
+fn check_declared(info: &ValueInfo, ty: &Type) -> Result<(), String> {
+    let dtype = declared_dtype(info)?.unwrap_or(ty.dtype);
     let dims = info.dims().unwrap_or_else(|| ty.shape.iter().copied().map(Dim::Fixed).collect());
     let fits = |(dim, extent): (&Dim, &usize)| !matches!(dim, Dim::Fixed(fixed) if fixed != extent);
     if dtype == ty.dtype && dims.len() == ty.rank() && dims.iter().zip(ty.shape.iter()).all(fits) {
@@ -67,8 +96,13 @@ fn open_axes(input: &ValueInfo) -> impl Iterator<Item = (usize, Name)> {
     input.dims().into_iter().flatten().enumerate().filter_map(|(axis, dim)| match dim {
         Dim::Fixed(_) => None,
         Dim::Named(name) => Some((axis, name)),
-        Dim::Unknown => Some((axis, format!("{}.{axis}", input.name).into())),
+        Dim::Unknown => Some((axis, position_of(input, axis))),
     })
+}
+
+/// The name of one axis alone, as in `image.0`.
+fn position_of(input: &ValueInfo, axis: usize) -> Name {
+    format!("{}.{axis}", input.name).into()
 }
 
 /// A dimension's name as arithmetic on others, as in `past + 1`. Division is Python's `//`.
@@ -78,45 +112,54 @@ fn formula(name: &Name) -> Option<Expr> {
         .then_some(expr)
 }
 
-struct Dims {
+/// The sizes of named dimensions.
+///
+/// Exporters give one name to axes of different sizes, and runtimes don't mind. So a name is only a
+/// way to size the axes that nothing else does.
+struct Dims<'s> {
     /// The names of the inputs' axes, each with an input that has it.
     owners: BTreeMap<Name, Name>,
-    /// Those names, and the ones inside their formulas.
-    known: BTreeSet<Name>,
-    /// Each bound name's extent, and what says so.
-    bound: BTreeMap<Name, (usize, String)>,
+    /// The names that one input has on several axes, each with the last of those axes.
+    repeated: BTreeMap<Name, Name>,
+    /// The sizes that `--dim` gives.
+    sizes: &'s BTreeMap<Name, usize>,
+    /// The extents that each name has in the actual inputs.
+    seen: BTreeMap<Name, BTreeSet<usize>>,
     unbound: BTreeMap<Name, Name>,
 }
 
-impl Dims {
-    fn new(inputs: &[&ValueInfo], bindings: &Bindings) -> Self {
-        let owned = inputs
-            .iter()
-            .rev()
-            .flat_map(|input| open_axes(input).map(|axis| (axis.1, input.name[..].into())));
-        let owners: BTreeMap<Name, Name> = owned.collect();
-        let inner = owners.keys().filter_map(formula).flat_map(|formula| names_in(&formula));
-        let given = |(name, &extent): (&Name, &usize)| (name.clone(), (extent, "`--dim`".into()));
-        Self {
-            known: owners.keys().cloned().chain(inner).collect(),
-            owners,
-            bound: bindings.dims.iter().map(given).collect(),
-            unbound: BTreeMap::new(),
+impl<'s> Dims<'s> {
+    fn new(inputs: &[&ValueInfo], sizes: &'s BTreeMap<Name, usize>) -> Self {
+        let mut owners: BTreeMap<Name, Name> = BTreeMap::new();
+        let mut repeated = BTreeMap::new();
+        for input in inputs {
+            let mut own = BTreeSet::new();
+            for (axis, name) in open_axes(input) {
+                if !own.insert(name.clone()) {
+                    repeated.insert(name.clone(), position_of(input, axis));
+                }
+                owners.entry(name).or_insert_with(|| input.name.as_str().into());
+            }
         }
+        Self { owners, repeated, sizes, seen: BTreeMap::new(), unbound: BTreeMap::new() }
     }
 
     fn learn(&mut self, input: &ValueInfo, actual: &Type) {
         for (axis, name) in open_axes(input).filter(|_| check_declared(input, actual).is_ok()) {
-            self.bound
-                .entry(name)
-                .or_insert_with(|| (actual.shape[axis], format!("the input `{}`", input.name)));
+            self.seen.entry(name).or_default().insert(actual.shape[axis]);
         }
+    }
+
+    /// The size that `--dim` gives a name, or else the one that all the actual inputs agree on.
+    fn bound(&self, name: &Name) -> Option<usize> {
+        let agreed = self.seen.get(name).filter(|extents| extents.len() == 1);
+        self.sizes.get(name).or(agreed.and_then(BTreeSet::first)).copied()
     }
 
     fn evaluate(&self, expr: &Expr) -> Option<i64> {
         let ExprKind::Infix(infix, pair) = &expr.item else {
             return match &expr.item {
-                ExprKind::Name(name) => self.bound.get(name)?.0.try_into().ok(),
+                ExprKind::Name(name) => self.bound(name)?.try_into().ok(),
                 ExprKind::Literal(literal) => literal.as_int(),
                 _ => None,
             };
@@ -131,16 +174,15 @@ impl Dims {
         }
     }
 
-    /// The extent of a name, and what says so. A formula that can be worked out must agree with any
-    /// binding.
+    /// The extent of a name. A formula that can be worked out must agree with its own `--dim`.
     fn extent(&self, name: &Name) -> Checked<Option<usize>> {
         let worked_out =
             formula(name).and_then(|formula| usize::try_from(self.evaluate(&formula)?).ok());
-        match (self.bound.get(name), worked_out) {
-            (Some((bound, by)), Some(extent)) if *bound != extent => Err(conflict(format!(
-                "{by} makes `{name}` {bound}, but the other dimensions make it {extent}"
+        match (self.sizes.get(name), worked_out) {
+            (Some(&size), Some(extent)) if size != extent => Err(conflict(format!(
+                "`--dim` makes `{name}` {size}, but the other dimensions make it {extent}"
             ))),
-            (bound, _) => Ok(bound.map(|bound| bound.0).or(worked_out)),
+            _ => Ok(self.bound(name).or(worked_out)),
         }
     }
 
@@ -153,10 +195,12 @@ impl Dims {
             .help(format!("save it as {declared}"))
         })?;
         for (axis, name) in open_axes(input) {
-            let (own, (extent, by)) = (actual.shape[axis], &self.bound[&name]);
-            if self.extent(&name)? != Some(own) {
+            let position = position_of(input, axis);
+            let name = if self.sizes.contains_key(&position) { position } else { name };
+            let own = actual.shape[axis];
+            if let Some(size) = self.sizes.get(&name).filter(|&&size| size != own) {
                 let message = format!(
-                    "the input `{}` makes `{name}` {own}, but {by} makes it {extent}",
+                    "the input `{}` makes `{name}` {own}, but `--dim` makes it {size}",
                     input.name
                 );
                 return Err(conflict(message));
@@ -181,7 +225,10 @@ impl Dims {
         let mut shape: Vec<_> =
             dims.iter().map(|dim| if let Dim::Fixed(n) = dim { Some(*n) } else { None }).collect();
         for (axis, name) in open_axes(input) {
-            shape[axis] = self.extent(&name)?;
+            shape[axis] = match self.sizes.get(&position_of(input, axis)) {
+                Some(&size) => Some(size),
+                None => self.extent(&name)?,
+            };
             if shape[axis].is_none() {
                 self.ask_for(&name);
             }
@@ -193,7 +240,7 @@ impl Dims {
     /// A formula needs no binding of its own where other axes will give all that it lacks.
     fn ask_for(&mut self, name: &Name) {
         let mut lacking = formula(name).map_or(Vec::new(), |formula| names_in(&formula));
-        lacking.retain(|inner| !self.bound.contains_key(inner));
+        lacking.retain(|inner| self.bound(inner).is_none());
         if lacking.is_empty() || !lacking.iter().all(|inner| self.owners.contains_key(inner)) {
             lacking = vec![name.clone()];
         }
@@ -202,18 +249,18 @@ impl Dims {
     }
 
     fn refuse_unbound(&self) -> Option<Diagnostic> {
-        let option =
-            |name: &Name| match name.chars().all(|c| c.is_alphanumeric() || "_.:/".contains(c)) {
-                true => format!("--dim {name}=N"),
-                false => format!("--dim '{name}=N'"),
-            };
+        let option = |name: &Name| option_text("--dim", &format!("{name}=N"));
         let names = listed(self.unbound.keys().map(|name| format!("`{name}`")));
         let options: Vec<_> = self.unbound.keys().map(option).collect();
+        let mut help = format!("add `{}`", options.join(" "));
+        if let Some(axis) = self.unbound.keys().find_map(|name| self.repeated.get(name)) {
+            help += &format!("; where axes of one name differ, size each as in `{}`", option(axis));
+        }
         let error = Diagnostic::error(
             "unbound-dim",
             format!("tuck plans for static shapes, and needs a size for {names}"),
         )
-        .help(format!("add `{}`", options.join(" ")));
+        .help(help);
         let label = |error: Diagnostic, (name, input): (&Name, &Name)| {
             error.at_value(input, format!("has `{name}`"))
         };

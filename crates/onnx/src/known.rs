@@ -10,6 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tuck_ir::{Diagnostic, Graph, Limit, Name, Node, Tensor, Type, Value};
 use tuck_ops::{Builder, Checked, Oracle, prune};
 
+use crate::dependence::{self, Dependence, Dependences};
 use crate::{Bindings, Folder, Imported, Model, WeightData, proto, stored};
 
 pub(crate) struct Known<'m> {
@@ -21,13 +22,24 @@ pub(crate) struct Known<'m> {
     stored: FxHashMap<Value, WeightData>,
     quantized: FxHashSet<Value>,
     values: FxHashMap<Value, Tensor>,
+    dependences: Dependences,
     work: u64,
 }
 
 impl<'m> Known<'m> {
     pub(crate) fn new(model: &'m Model, folder: &'m dyn Folder, bindings: &'m Bindings) -> Self {
         let (locations, stored, quantized, values) = Default::default();
-        Self { model, bindings, folder, locations, stored, quantized, values, work: 0 }
+        Self {
+            model,
+            bindings,
+            folder,
+            locations,
+            stored,
+            quantized,
+            values,
+            dependences: Dependences::default(),
+            work: 0,
+        }
     }
 
     /// Adds a tensor that may be a weight.
@@ -50,6 +62,16 @@ impl<'m> Known<'m> {
     ) -> Checked<Value> {
         let tensor = self.read_sparse(sparse)?;
         Ok(self.keep(builder, name, tensor.ty().clone(), WeightData::Decoded(tensor)))
+    }
+
+    /// Adds a tensor that the caller gives in place of an initializer.
+    pub(crate) fn store_given(
+        &mut self,
+        builder: &mut Builder,
+        name: &Name,
+        tensor: &Tensor,
+    ) -> Value {
+        self.keep(builder, name, tensor.ty().clone(), WeightData::Decoded(tensor.clone()))
     }
 
     fn keep(&mut self, builder: &mut Builder, name: &Name, ty: Type, data: WeightData) -> Value {
@@ -110,13 +132,23 @@ impl<'m> Known<'m> {
         self.quantized.insert(value);
     }
 
-    /// Counts work towards the limit, before it is done.
+    /// Counts work towards the limit, before it is done. Work that is refused doesn't count, so
+    /// that later nodes aren't refused on its account.
     pub(crate) fn spend(&mut self, work: u64) -> Checked<()> {
-        self.work = self.work.saturating_add(work);
-        Limit::IMPORT_WORK.check(
-            self.work.try_into().unwrap_or(usize::MAX),
-            "working out the model's shapes and ranges",
-        )
+        self.check_work(work)?;
+        self.work += work;
+        Ok(())
+    }
+
+    fn check_work(&self, work: u64) -> Checked<()> {
+        let total = self.work.saturating_add(work).try_into().unwrap_or(usize::MAX);
+        Limit::IMPORT_WORK.check(total, "working out the model's shapes and ranges")
+    }
+
+    /// What a value is computed from.
+    pub(crate) fn dependence(&mut self, builder: &Builder, value: Value) -> Dependence {
+        let bindings = self.bindings;
+        self.dependences.of(builder.graph(), value, |node| given(bindings, node).is_some())
     }
 
     /// Works out a value from just the nodes that it depends on. `role` says what it is needed as.
@@ -126,41 +158,33 @@ impl<'m> Known<'m> {
         wanted: Value,
         role: &str,
     ) -> Checked<Tensor> {
-        let (mut cone, mut pending) = (BTreeSet::new(), vec![wanted]);
+        let dependence = self.dependence(builder, wanted);
+        // Training changes the weights, so what they make of an input holds for one step only.
+        let is_learned =
+            self.bindings.is_differentiated && dependence.on_input && dependence.on_weight;
+        if dependence.on_unknown_input || is_learned {
+            return Err(dependence::refusal(builder.graph(), wanted, role));
+        }
+        let mut cone = BTreeSet::new();
+        let mut pending = vec![wanted];
+        let mut work: u64 = 0;
         while let Some(value) = pending.pop() {
             if !self.values.contains_key(&value) && cone.insert(value) {
-                self.check_knowable(builder, value, role)?;
+                work = work.saturating_add(work_of(builder, value)?);
                 pending.extend(&builder[value].operands);
             }
         }
+        // So much work on an input is the model's own computation, and no arithmetic on shapes.
+        let reading = builder[wanted].ty.elements() as u64;
+        if dependence.on_input && self.check_work(work.saturating_add(reading)).is_err() {
+            return Err(dependence::refusal(builder.graph(), wanted, role));
+        }
+        self.spend(work)?;
         for value in cone {
             let tensor = self.compute(builder, value)?;
             self.values.insert(value, tensor);
         }
         Ok(self.values[&wanted].clone())
-    }
-
-    /// The value that the caller has given an input.
-    fn given(&self, node: &Node) -> Option<&'m Tensor> {
-        self.bindings
-            .values
-            .get(&node.name)
-            .filter(|tensor| node.op.is_parameter() && *tensor.ty() == node.ty)
-    }
-
-    fn check_knowable(&self, builder: &Builder, value: Value, role: &str) -> Checked<()> {
-        let node = &builder[value];
-        if self.stored.contains_key(&value) || !node.op.is_parameter() || self.given(node).is_some()
-        {
-            return Ok(());
-        }
-        let message = format!(
-            "`{role}` must be known while compiling, but it depends on the input `{}`",
-            node.name
-        );
-        Err(Diagnostic::error("not-static", message)
-            .at_value(&node.name, "its values are not known")
-            .help("make that input an initializer; `tuck run` fixes a small one to the value that it is given"))
     }
 
     fn compute(&mut self, builder: &Builder, value: Value) -> Checked<Tensor> {
@@ -170,11 +194,9 @@ impl<'m> Known<'m> {
                 .load(data, &node.ty)
                 .map_err(|error| error.at_value(&node.name, "its values are needed"));
         }
-        if let Some(tensor) = node.op.constant().or_else(|| self.given(node)) {
+        if let Some(tensor) = node.op.constant().or_else(|| given(self.bindings, node)) {
             return Ok(tensor.clone());
         }
-        let flops = builder.oracle().meaning(builder.graph(), value)?.flops;
-        self.spend(flops.max(node.ty.elements() as u64))?;
         let operands: Vec<_> =
             node.operands.iter().map(|operand| self.values[operand].clone()).collect();
         tuck_eval::apply(builder.oracle(), &node.op, &operands)
@@ -203,4 +225,20 @@ impl<'m> Known<'m> {
         }
         Ok(Imported { graph: prune(oracle, &graph), weights, fixed })
     }
+}
+
+/// The value that the caller has given an input.
+fn given<'b>(bindings: &'b Bindings, node: &Node) -> Option<&'b Tensor> {
+    let tensor = bindings.values.get(&node.name)?;
+    (node.op.is_parameter() && *tensor.ty() == node.ty).then_some(tensor)
+}
+
+/// The work of computing one value from its operands.
+fn work_of(builder: &Builder, value: Value) -> Checked<u64> {
+    let node = &builder[value];
+    if node.op.is_source() {
+        return Ok(0);
+    }
+    let flops = builder.oracle().meaning(builder.graph(), value)?.flops;
+    Ok(flops.max(node.ty.elements() as u64))
 }

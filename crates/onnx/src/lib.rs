@@ -5,6 +5,8 @@
 
 mod call;
 mod convert;
+mod demand;
+mod dependence;
 mod frame;
 mod functions;
 mod inputs;
@@ -19,12 +21,12 @@ mod tests;
 mod unsupported;
 mod walk;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use prost::Message;
 use tuck_ir::{DType, Diagnostic, Graph, Name, Tensor, Type};
-use tuck_ops::Checked;
+use tuck_ops::{Checked, Interface, Library};
 
 pub use schema::{Operator, operators};
 pub use walk::import;
@@ -72,15 +74,38 @@ impl Model {
         })
     }
 
-    /// The inputs that a caller must supply, which leaves out those that an initializer fills.
+    /// The inputs, with those that have an initializer to fall back on.
     pub fn inputs(&self) -> Vec<InputInfo> {
+        let filled: BTreeSet<_> = self.graph.filled().collect();
         let info = |input: &proto::ValueInfo| InputInfo {
             name: input.name.as_str().into(),
             dtype: input.tensor().and_then(|tensor| stored::dtype(tensor.dtype.into()).ok()),
             dims: input.dims(),
+            is_optional: filled.contains(&*input.name),
         };
-        self.graph.true_inputs().into_iter().map(info).collect()
+        self.graph.inputs.iter().map(info).collect()
     }
+
+    /// What a caller may supply under this interface, and what it may not.
+    pub fn ports(&self, library: &Library, interface: &Interface) -> Ports {
+        let wanted = demand::Wanted::new(self, library, interface);
+        let demand = wanted.map(|wanted| wanted.of_main(&self.graph));
+        let mut inputs = self.inputs();
+        let listed: BTreeSet<_> = self.graph.inputs.iter().map(|input| &*input.name).collect();
+        inputs.retain(|input| !interface.fixed.contains_key(&input.name));
+        inputs.retain(|input| demand.as_ref().is_none_or(|demand| demand.has_name(&input.name)));
+        let stored = self.graph.filled().filter(|name| !listed.contains(name));
+        Ports { inputs, stored: stored.map(Name::from).collect() }
+    }
+}
+
+/// The names that a caller might give values for.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Ports {
+    /// The inputs that are needed, and not fixed.
+    pub inputs: Vec<InputInfo>,
+    /// The initializers that are not inputs, and so always keep their values.
+    pub stored: Vec<Name>,
 }
 
 /// The files beside a model, which hold its external data. A `location` is relative, and has no
@@ -105,6 +130,8 @@ pub struct InputInfo {
     pub dtype: Option<DType>,
     /// Its axes, unless even their number is left open.
     pub dims: Option<Vec<Dim>>,
+    /// Whether it has an initializer, which stands in if it is given no value.
+    pub is_optional: bool,
 }
 
 /// The declared extent of one axis.
@@ -123,10 +150,15 @@ pub enum Dim {
 pub struct Bindings {
     /// The extents of dimensions, by name.
     pub dims: BTreeMap<Name, usize>,
-    /// The types of the actual inputs, which bind their dimensions too.
+    /// The types of the actual inputs, which bind their dimensions too. An optional input
+    /// is an input of the graph only if it is here.
     pub types: BTreeMap<Name, Type>,
     /// The values of inputs. One is used only if it decides a shape or an attribute.
     pub values: BTreeMap<Name, Tensor>,
+    /// Values in place of the initializers of optional inputs, which can so remain weights.
+    pub initializers: BTreeMap<Name, Tensor>,
+    /// Whether gradients will be taken of the graph.
+    pub is_differentiated: bool,
 }
 
 /// A model as a graph.

@@ -57,7 +57,7 @@ fn cycle(node: &Node) -> Diagnostic {
 }
 
 /// The names that a node reads, those that its subgraphs capture included.
-fn reads(node: &Node) -> impl Iterator<Item = &str> {
+pub(crate) fn reads(node: &Node) -> impl Iterator<Item = &str> {
     let subgraphs = node.attributes.iter().filter_map(|attribute| attribute.graph.as_deref());
     node.inputs.iter().map(String::as_str).chain(subgraphs.flat_map(captures))
 }

@@ -214,7 +214,7 @@ impl Graph {
     }
 
     /// The names of the initializers.
-    fn filled(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn filled(&self) -> impl Iterator<Item = &str> {
         let sparse = self.sparse_initializers.iter().map(|sparse| &sparse.values);
         self.initializers.iter().chain(sparse).map(|tensor| tensor.name.as_str())
     }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use tuck_ir::{Diagnostic, Name, counted, listed};
 
 use crate::proto::{self, Node};
+use crate::schema;
 
 #[derive(Default)]
 pub(crate) struct Unsupported<'m> {
@@ -24,8 +25,14 @@ impl<'m> Unsupported<'m> {
             let example = if node.name.is_empty() { result } else { node.name.as_str() };
             format!("{domain}{dot}{op} ({}, such as `{example}`)", counted(*count, "node"))
         });
-        let message =
+        let mut message =
             format!("tuck can't import {}: {}", counted(self.ops.len(), "op"), listed(entries));
+        let ops = self.ops.keys().map(|&(_, op)| op);
+        let sized_by_data: Vec<_> = ops.filter(|op| schema::is_sized_by_data(op)).collect();
+        if !sized_by_data.is_empty() {
+            let ops = listed(sized_by_data);
+            message += &format!("; the result of {ops} has a length that depends on data");
+        }
         let domain = if domain.is_empty() { String::new() } else { format!("domain: {domain}, ") };
         let error = Diagnostic::error("unsupported-op", message).help(format!(
             "export the model with other ops, or declare each in a YAML file that the pipeline lists under `ops:`, \

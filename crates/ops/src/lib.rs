@@ -5,6 +5,7 @@
 //! pass may ask. Passes get those answers from an [`Oracle`], and make graphs with a [`Builder`].
 
 mod attributes;
+mod branches;
 mod builder;
 mod calls;
 mod code;
@@ -16,6 +17,7 @@ mod extract;
 mod gradient;
 mod index_map;
 mod infer;
+mod interface;
 mod kernel;
 pub mod language;
 mod layout;
@@ -28,6 +30,7 @@ mod restrict;
 mod shards;
 mod verify;
 
+pub use branches::{Branch, Hazard, guard_branches};
 pub use builder::{Builder, taken_names};
 pub use calls::{call_results, function, function_name, inline_calls, map_functions};
 pub use code::{CodeMove, CodePlace, code_moves, link_code};
@@ -38,6 +41,10 @@ pub use extract::{Stretch, extract_calls};
 pub use gradient::{Backward, Gradient};
 pub use index_map::{Along, Cut, IndexMap, Reach, Window};
 pub use infer::infer;
+pub use interface::{
+    FixedInput, FixedValue, Interface, fix_option, option_text, return_options, unknown_value,
+    without_unread_weights,
+};
 pub use kernel::{Kernel, KernelStep, Work};
 pub use layout::{Arrangement, Creator, DeclaredLayouts, Pattern, Staging, Unwinding, ViewChanger};
 pub use library::{Declaration, Library};

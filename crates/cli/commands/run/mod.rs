@@ -11,6 +11,7 @@ use std::time::Instant;
 
 use clap::Args;
 use files::Files;
+pub(crate) use ports::MAX_FIXED;
 pub(super) use ports::{bind_inputs, fill, output_bytes};
 use tuck_driver::{Ir, Model, Outcome, Request};
 use tuck_ir::{Diagnostic, Node, counted};
@@ -109,7 +110,6 @@ impl Arguments {
         session.show(job.doubt(axis.count()).as_slice());
         bind_inputs(session, &mut request, &self.inputs)?;
         let (model, source, program, library) = compile_apart(session, &request)?;
-        session.show(&self.ignored_files(&model));
         let (graph, path, oracle) =
             (source.graph(), Path::new(&*request.model), Uncached(&library));
         self.look_at_inputs(graph.inputs().map(|(_, node)| node));
@@ -200,21 +200,5 @@ impl Arguments {
         for parameter in parameters {
             _ = npy::Npy::find(&self.inputs, &parameter.name);
         }
-    }
-
-    /// A warning for each file that is named after a value which the model itself supplies.
-    fn ignored_files(&self, model: &Model) -> Vec<Diagnostic> {
-        let sources = model.ir.graph().nodes.iter().filter(|node| node.op.is_static_source());
-        let files = sources
-            .filter(|_| model.weights.is_some())
-            .map(|node| npy::path_for(&self.inputs, &node.name));
-        let warn = |path: PathBuf| {
-            Diagnostic::warning(
-                "ignored-input",
-                format!("`{}` is not read: the model holds that value itself", path.display()),
-            )
-            .help("remove its initializer from the model to make it an input")
-        };
-        files.filter(|path| path.exists()).map(warn).collect()
     }
 }

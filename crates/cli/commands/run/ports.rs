@@ -1,19 +1,21 @@
 //! Inputs on their way into the arena, and outputs on their way out.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use tuck_driver::{Outcome, Request};
 use tuck_ir::{Diagnostic, Graph, Node, Tensor, Type};
+use tuck_onnx::Ports;
 use tuck_ops::Checked;
 use tuck_run::{Executor, Replicas};
 
 use crate::commands::Session;
-use crate::npy::Npy;
+use crate::npy::{self, Npy};
 use crate::replicas::ReplicaAxis;
 
 /// An input of up to this many elements may be fixed, where its values decide a shape.
-const MAX_FIXED: usize = 4096;
+pub(crate) const MAX_FIXED: usize = 4096;
 
 /// Everything that succeeded, or else every refusal.
 fn all<T>(results: impl Iterator<Item = Checked<T>>) -> Outcome<Vec<T>> {
@@ -25,14 +27,31 @@ fn all<T>(results: impl Iterator<Item = Checked<T>>) -> Outcome<Vec<T>> {
     }
 }
 
-/// Binds an ONNX model's dimensions, and the inputs that decide its shapes, from the files in
-/// `folder`.
+/// Binds an ONNX model's dimensions, the optional inputs that are given, and the inputs that decide
+/// its shapes, from the files in `folder`. It warns of each file whose values the model can't take.
 pub(in crate::commands) fn bind_inputs(
     session: &Session,
     request: &mut Request,
     folder: &Path,
 ) -> Outcome<()> {
-    let inputs = session.db.onnx_inputs(&request.model)?.unwrap_or_default();
+    let (pipeline, _) = session.db.pipeline(&request.pipeline, &request.overrides)?;
+    let Ports { mut inputs, stored } = session.db.onnx_ports(request)?;
+    // A model with no inputs at all needs no folder.
+    let names = npy::names_in(folder);
+    let names = if inputs.is_empty() { names.unwrap_or_default() } else { names? };
+    let given: BTreeSet<&str> = names.iter().map(String::as_str).collect();
+
+    let fixed = pipeline.fixed.keys().filter(|name| given.contains(&***name));
+    let fixed = fixed.map(|name| {
+        unread(folder, name, "that input is fixed", "remove the file, or don't fix the input")
+    });
+    let stored = stored.iter().filter(|name| given.contains(&***name)).map(|name| {
+        let help = "list it among the model's inputs too, or give a weight with `--weights`";
+        unread(folder, name, "it is an initializer, and not an input", help)
+    });
+    session.show(&fixed.chain(stored).collect::<Vec<_>>());
+
+    inputs.retain(|input| !input.is_optional || given.contains(&*input.name));
     let axis = ReplicaAxis::of(&session.db, request)?;
     for (input, file) in
         inputs.iter().zip(all(inputs.iter().map(|input| Npy::find(folder, &input.name)))?)
@@ -40,6 +59,12 @@ pub(in crate::commands) fn bind_inputs(
         let rank = input.dims.as_ref().map_or(file.ty.rank(), Vec::len);
         let part = |replica| axis.part(file.clone(), &input.name, rank, replica);
         let ty = part(0)?.ty;
+        // Old models list every weight as an input. One that is given must still be trained.
+        let may_be_trained = input.is_optional && ty.dtype.is_float() && ty == file.ty;
+        if may_be_trained && pipeline.is_differentiated() {
+            request.bindings.initializers.insert(input.name.clone(), file.read()?);
+            continue;
+        }
         if ty.elements() <= MAX_FIXED {
             // All the replicas run one program, so only a value that they share can decide a shape.
             let mut values = (0..axis.count())
@@ -53,6 +78,11 @@ pub(in crate::commands) fn bind_inputs(
         request.bindings.types.insert(input.name.clone(), ty);
     }
     Ok(())
+}
+
+fn unread(folder: &Path, name: &str, why: &str, help: &str) -> Diagnostic {
+    let message = format!("`{}` is not read: {why}", npy::path_for(folder, name).display());
+    Diagnostic::warning("ignored-input", message).help(help)
 }
 
 /// Copies the inputs into the arena one at a time, so that they are never all held outside it.

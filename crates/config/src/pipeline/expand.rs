@@ -4,7 +4,7 @@
 use serde_json::{Map, Value, json};
 use tuck_ir::{Diagnostic, Name};
 
-use super::Pipeline;
+use super::{Fix, GivenValue, Pipeline};
 use crate::{Code, Document, Engine, EngineName, Files, Pass, Priority, Rule};
 
 impl Pipeline {
@@ -16,6 +16,8 @@ impl Pipeline {
             "doc": self.doc,
             "target": self.target,
             "keep": self.keep,
+            "fix": Map::from_iter(self.fixed.iter().map(fixed_input)),
+            "return": Vec::from_iter(self.returned.iter().map(|returned| &*returned.name)),
             "rounding": self.rounding,
             "quantized_io": self.quantized_io.then_some(true),
             "ops": ops.collect::<Result<Vec<_>, Diagnostic>>()?,
@@ -94,6 +96,18 @@ impl Pass {
             .chain(without_blanks(nested))
             .collect()
     }
+}
+
+fn fixed_input((name, fix): (&Name, &Fix)) -> (String, Value) {
+    let value = match &fix.value {
+        // JSON has no infinity or NaN, so those stay text, which reads back the same.
+        GivenValue::Number(number) => {
+            serde_json::from_str(&number.to_string()).unwrap_or_else(|_| json!(number.to_string()))
+        }
+        GivenValue::File(path) => json!(&**path),
+        GivenValue::Tensor(tensor) => json!(tensor.to_string()),
+    };
+    (name.to_string(), value)
 }
 
 fn entries<'a>(passes: impl IntoIterator<Item = &'a Pass>) -> Value {

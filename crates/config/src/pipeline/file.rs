@@ -39,6 +39,12 @@ pub(crate) struct PipelineFile {
     /// overwritten.
     #[serde(default)]
     keep: Nested<Option<Keep>>,
+    /// The inputs that become constants, each with a number, a truth value or a `.npy` file.
+    #[serde(default)]
+    fix: Nested<serde_json::Map<String, serde_json::Value>>,
+    /// The names of the values that become the outputs. What they don't need is not imported.
+    #[serde(default, rename = "return")]
+    returned: Nested<Vec<serde_json::Value>>,
     /// Whether rules and splits may change rounding. The default is `true`.
     #[serde(default)]
     rounding: Nested<Option<bool>>,

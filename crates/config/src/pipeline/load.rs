@@ -9,13 +9,14 @@ use tuck_ir::{Diagnostic, Help, Limit, Name, Site, did_you_mean, listed};
 
 use super::build::engine_key;
 use super::file::{Edit, Keep, PipelineFile, Repeat};
+use super::interface::{Fix, Returned, read_given, read_returned};
 use super::{Overrides, Pipeline};
 use crate::{Document, Files, Folder, Kind, OpDeclaration, Target, read_ops};
 
 /// What settings from the command line are said to be in.
 const COMMAND_LINE: &str = "--set";
 /// The keys of a pipeline that `--set` changes, unless it has a parameter of that name.
-const SETTABLE: [&str; 3] = ["keep", "rounding", "quantized_io"];
+const SETTABLE: [&str; 4] = ["keep", "return", "rounding", "quantized_io"];
 
 pub(super) type Read<T> = Result<T, Diagnostic>;
 
@@ -43,6 +44,8 @@ pub(super) struct Loader<'a> {
     // The outermost file that sets one of these decides it.
     parameters: BTreeMap<Name, Document>,
     shared: BTreeMap<&'static str, Document>,
+    /// Each `fix` mapping, outermost first. They are merged input by input.
+    fixes: Vec<Document>,
     declared: Vec<Site>,
     ops: Vec<OpDeclaration>,
 }
@@ -72,6 +75,7 @@ impl<'a> Loader<'a> {
             files_read: 0,
             parameters,
             shared,
+            fixes: Vec::new(),
             declared: Vec::new(),
             ops: Vec::new(),
         }
@@ -115,6 +119,8 @@ impl<'a> Loader<'a> {
                 .shared
                 .get("keep")
                 .map_or(Ok(Keep::All(false)), |keep| self.substituted(keep)?.read())?,
+            fixed: self.fixed()?,
+            returned: self.returned()?,
             rounding: self
                 .shared
                 .get("rounding")
@@ -130,6 +136,35 @@ impl<'a> Loader<'a> {
             target,
             passes,
         })
+    }
+
+    fn fixed(&self) -> Read<BTreeMap<Name, Fix>> {
+        let given = self.overrides.fixed.iter();
+        let mut fixed: BTreeMap<_, _> = given
+            .map(|(name, value)| (name.clone(), Fix { value: value.clone(), site: None }))
+            .collect();
+        for mapping in self.fixes.iter().filter(|mapping| !mapping.value.is_null()) {
+            let entries = mapping.entries().ok_or_else(|| {
+                bad(&mapping.site, "`fix` must be a mapping", "write it as in `{ sr: 16000 }`")
+            })?;
+            for (name, entry) in entries {
+                // A path that a parameter holds is relative to the file that gives it.
+                let giver = parameter(&entry).and_then(|name| self.parameters.get(name));
+                let from = giver.unwrap_or(&entry).site.file();
+                let value = read_given(&self.substituted(&entry)?, from)?;
+                let site = Some(mapping.site.key(&name));
+                fixed.entry(name.into()).or_insert(Fix { value, site });
+            }
+        }
+        Ok(fixed)
+    }
+
+    fn returned(&self) -> Read<Vec<Returned>> {
+        let given = &self.overrides.returned;
+        match self.shared.get("return") {
+            Some(list) if given.is_empty() => read_returned(&self.substituted(list)?),
+            _ => Ok(given.iter().map(|name| Returned { name: name.clone(), site: None }).collect()),
+        }
     }
 
     /// Runs `read` on the file that the string `named` names.
@@ -197,6 +232,7 @@ impl<'a> Loader<'a> {
                 self.shared.entry(key).or_insert(value);
             }
         }
+        self.fixes.extend(document.get("fix"));
         let mut drafts = match (
             document.get("extends").filter(|_| file.extends.is_some()),
             document.get("passes"),
@@ -353,6 +389,10 @@ impl<'a> Loader<'a> {
             let site = Site::yaml(&COMMAND_LINE.into());
             if let Some(shared) = SETTABLE.into_iter().find(|shared| shared == key) {
                 self.shared.insert(shared, Document { value: setting(text), site });
+                continue;
+            }
+            if key == "fix" {
+                self.fixes.insert(0, Document { value: setting(text), site });
                 continue;
             }
             let Some((pass, option)) =

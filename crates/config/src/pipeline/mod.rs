@@ -3,15 +3,17 @@
 mod build;
 mod expand;
 mod file;
+mod interface;
 mod load;
 
 use std::collections::BTreeMap;
 
 pub use file::Keep;
 pub(crate) use file::{PassEntry, PipelineFile};
+pub use interface::{Fix, GivenValue, Returned};
 use tuck_ir::{Diagnostic, Name, Site};
 
-use crate::{Files, OpDeclaration, Pass, Target};
+use crate::{Engine, Files, OpDeclaration, Pass, Target};
 
 /// What the command line changes in a pipeline.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -23,6 +25,10 @@ pub struct Overrides {
     /// Values, as YAML, for parameters, the pipeline's own keys, and options written `pass.option`
     /// or `pass.option.key`.
     pub settings: BTreeMap<String, String>,
+    /// Inputs to fix, besides those that the pipeline fixes.
+    pub fixed: BTreeMap<Name, GivenValue>,
+    /// The values to return, in place of any that the pipeline names.
+    pub returned: Vec<Name>,
 }
 
 /// A pipeline, fully expanded.
@@ -38,6 +44,10 @@ pub struct Pipeline {
     pub ops: Vec<OpDeclaration>,
     /// The inputs that must survive a run.
     pub keep: Keep,
+    /// The inputs that become constants.
+    pub fixed: BTreeMap<Name, Fix>,
+    /// The values that become the outputs. If there are none, the model keeps its own.
+    pub returned: Vec<Returned>,
     /// Whether rules and splits may change rounding.
     pub rounding: bool,
     /// Whether the caller quantizes the inputs and dequantizes the outputs.
@@ -51,6 +61,12 @@ pub struct Pipeline {
 }
 
 impl Pipeline {
+    /// Whether one of its passes takes gradients.
+    pub fn is_differentiated(&self) -> bool {
+        let mut passes = self.passes.iter().flat_map(|(pass, _)| pass.with_nested());
+        passes.any(|pass| matches!(pass.engine, Engine::Autodiff(_)))
+    }
+
     /// A diagnostic with the chain of includes that led to its file.
     pub fn with_includes(&self, diagnostic: Diagnostic) -> Diagnostic {
         with_includes(&self.included_from, diagnostic)

@@ -101,6 +101,8 @@ impl<'a> File<'a> {
             Some("set") if !value.contains('=') => {
                 let shared = self.bare_pipeline()?.parameters.keys().map(|name| &**name).chain([
                     "keep",
+                    "fix",
+                    "return",
                     "rounding",
                     "quantized_io",
                 ]);

@@ -67,9 +67,18 @@ pub(super) fn kind(
         let is_marked = match kind {
             Kind::Pipeline => {
                 has("passes")
-                    || ["edits", "ops", "keep", "rounding", "quantized_io", "target"]
-                        .into_iter()
-                        .any(has)
+                    || [
+                        "edits",
+                        "ops",
+                        "keep",
+                        "fix",
+                        "return",
+                        "rounding",
+                        "quantized_io",
+                        "target",
+                    ]
+                    .into_iter()
+                    .any(has)
             }
             Kind::Pass => words.iter().any(names_engine),
             Kind::Ops => has("op") && has("inputs"),

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
+pub(crate) use notes::is_sized_by_data;
 use tuck_ir::{Diagnostic, Name, counted};
 use tuck_ops::{Checked, Library};
 

@@ -17,7 +17,7 @@ const LIMITS: &[(&str, &str)] = &[
     ("Cast CastLike", "A float that is out of range saturates."),
     ("CenterCropPad ConstantOfShape Expand Reshape", "The shape is static."),
     ("Col2Im", "Both shapes are static."),
-    ("Compress If", "The condition is static."),
+    ("Compress", "The condition is static."),
     ("ConvTranspose", "No `SAME` with strides beyond the window."),
     ("CumProd CumSum", "`axis` is static."),
     ("CumProd Det GRU LinearAttention LogCumSumExp Loop LSTM RNN Scan SequenceMap", "Unrolled."),
@@ -30,6 +30,7 @@ const LIMITS: &[(&str, &str)] = &[
         "GroupNormalization LayerNormalization RMSNormalization",
         "`stash_type` is f64 only for f64 operands.",
     ),
+    ("If", "The condition is static, or both branches give the same types."),
     ("Loop", "The count and each condition are static."),
     ("MaxUnpool", "`output_shape` is static."),
     ("NonZero", "The operand is static."),
@@ -62,13 +63,15 @@ const LIMITS: &[(&str, &str)] = &[
     ("Unpack", "`count` is static."),
 ];
 
+const SIZED_BY_DATA: &str = "The result's shape depends on data.";
+
 /// Operators, and why they don't import.
 const OBSTACLES: &[(&str, &str)] = &[
     (
         "Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike",
         "It is random.",
     ),
-    ("ImageDecoder NonMaxSuppression Unique", "The result's shape depends on data."),
+    ("ImageDecoder NonMaxSuppression Unique", SIZED_BY_DATA),
     ("RegexFullMatch StringConcat StringNormalizer StringSplit", "It works on strings."),
 ];
 
@@ -82,6 +85,10 @@ pub(super) fn limits(op: &str) -> String {
 
 pub(super) fn obstacle(op: &str) -> &'static str {
     about(OBSTACLES, op).next().unwrap_or("It is not implemented.")
+}
+
+pub(crate) fn is_sized_by_data(op: &str) -> bool {
+    obstacle(op) == SIZED_BY_DATA
 }
 
 #[test]

@@ -42,19 +42,33 @@ fn a_formula_over_no_other_axis_can_be_bound_whole() {
 }
 
 #[test]
-fn actual_inputs_bind_dimensions_and_must_agree() {
+fn actual_inputs_bind_dimensions_and_must_agree_with_the_options() {
     let fed = || case(BATCHED).feed("a", "f32[1, 2] {1, 2}");
     assert_eq!(fed().output_type(), "f32[1, 2]");
-    fed().feed("b", "f32[2, 1] {1, 2}").is_refused(&["`b` makes `batch` 2", "`a` makes it 1"]);
     fed().dim("length", 3).is_refused(&["`a` makes `length` 2", "`--dim` makes it 3"]);
     fed().feed("b", "f64[1, 1] {1}").is_refused(&["`b` is f64[1, 1]", "takes f32[batch, 1]"]);
 }
 
 #[test]
-fn a_declared_output_must_fit_the_inferred_type() {
-    case("input x: f32[2]; y = Neg(x); output y: f32[3]")
-        .is_refused(&["`y` is f32[2]", "declares f32[3]"]);
-    assert_eq!(case("input x: f32[2]; y = Neg(x); output y: f32[any]").output_type(), "f32[2]");
+fn one_name_may_stand_for_unequal_axes() {
+    let image = || case("input x: f32[any, any]; y = Neg(x); output y: f32[any, any]");
+    image().feed("x", "f32[1, 2] {1, 2}").gives(&["f32[1, 2] {-1, -2}"]);
+    assert_eq!(image().dim("any", 3).dim("x.1", 5).output_type(), "f32[3, 5]");
+    assert_eq!(image().dim("x.0", 2).dim("x.1", 5).output_type(), "f32[2, 5]");
+    image().is_refused(&["--dim any=N", "--dim x.1=N"]);
+    let pair = case(BATCHED).feed("a", "f32[1, 2] {1, 2}").feed("b", "f32[2, 1] {10, 20}");
+    pair.gives(&["f32[2, 2] {11, 12, 21, 22}"]);
+    let stale = case(CACHED).feed("past", "f32[1] {0}").feed("mask", "f32[1, 1] {7}");
+    stale.gives(&["f32[1, 1] {7}"]);
+}
+
+#[test]
+fn the_computed_shape_of_an_output_wins() {
+    let negation = |ty: &str| case(&format!("input x: f32[2]; y = Neg(x); output y: {ty}"));
+    for stale in ["f32[3]", "f32[any]", "f32[1, 2]", "f32[]"] {
+        assert_eq!(negation(stale).output_type(), "f32[2]");
+    }
+    negation("i32[2]").is_refused(&["`y` is f32[2]", "declares i32"]);
 }
 
 #[test]
@@ -79,11 +93,11 @@ fn shape_arithmetic_leaves_nothing_behind() {
 }
 
 #[test]
-fn initializers_are_not_listed_as_inputs() {
+fn an_input_with_an_initializer_is_optional() {
     let bytes = case("input x: f32[n, 2, ?]; input w: f32[1]; w = f32[1] {1}; output x").bytes();
     let dims = Some(vec![Dim::Named("n".into()), Dim::Fixed(2), Dim::Unknown]);
-    assert_eq!(
-        Model::decode(&"m".into(), bytes.into()).unwrap().inputs(),
-        [InputInfo { name: "x".into(), dtype: Some(tuck_ir::DType::F32), dims }]
-    );
+    let inputs = Model::decode(&"m".into(), bytes.into()).unwrap().inputs();
+    let dtype = Some(tuck_ir::DType::F32);
+    assert_eq!(inputs[0], InputInfo { name: "x".into(), dtype, dims, is_optional: false });
+    assert!(inputs[1].is_optional);
 }

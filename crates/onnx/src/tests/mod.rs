@@ -1,7 +1,9 @@
 //! Tests, on models written in a shorthand and put through the protobuf encoding.
 
+mod branches;
 mod control;
 mod dimensions;
+mod interface;
 mod library;
 mod operators;
 mod opsets;
@@ -14,10 +16,10 @@ use std::sync::LazyLock;
 
 use bytes::Bytes;
 use prost::Message;
-use tuck_config::{Document, read_ops};
+use tuck_config::{Document, Returned, read_ops};
 use tuck_ir::syntax::{Expr, ExprKind, parse_expression};
 use tuck_ir::{Attr, DType, Diagnostic, Scalar, Site, Tensor};
-use tuck_ops::{Checked, Library, Uncached, verify};
+use tuck_ops::{Checked, FixedInput, FixedValue, Interface, Library, Uncached, verify};
 
 use crate::proto::{self, Attribute};
 use crate::{Bindings, Folder, Imported, Model, WeightData, import, stored};
@@ -177,6 +179,7 @@ struct Case {
     ir_version: i64,
     opsets: Vec<i64>,
     bindings: Bindings,
+    interface: Interface,
     /// What every file of external data holds, if those exist.
     external: Option<Vec<u8>>,
 }
@@ -204,6 +207,7 @@ fn case(text: &str) -> Case {
         ir_version: 10,
         opsets: vec![23],
         bindings: Bindings::default(),
+        interface: Interface::default(),
         external: None,
     }
 }
@@ -235,6 +239,16 @@ impl Case {
         self
     }
 
+    fn fix(mut self, name: &str, value: FixedValue) -> Self {
+        self.interface.fixed.insert(name.into(), FixedInput { value, site: None });
+        self
+    }
+
+    fn returning(mut self, name: &str) -> Self {
+        self.interface.returned.push(Returned { name: name.into(), site: None });
+        self
+    }
+
     fn bytes(&self) -> Vec<u8> {
         let opsets = self
             .opsets
@@ -251,6 +265,7 @@ impl Case {
             &Model::decode(&"m.onnx".into(), bytes.into())?,
             self,
             &self.bindings,
+            &self.interface,
         )?;
         verify(&Uncached(&LIBRARY), &imported.graph).unwrap();
         Ok(imported)

@@ -1,11 +1,11 @@
-//! The ops that hold graphs. An `If` becomes the branch that it takes, and a loop its body, once
-//! for each step.
+//! The ops that hold graphs. A loop becomes its body, once for each step.
 
 use tuck_ir::{DType, Diagnostic, Name, Origin, Scalar, Tensor, Value};
 use tuck_ops::{Builder, Checked};
 
 use super::Walk;
 use crate::call::{Attributes, unsupported};
+use crate::demand::Demand;
 use crate::frame::{Bound, Frame};
 use crate::proto::Graph;
 use crate::{convert, malformed, steps};
@@ -37,7 +37,7 @@ pub(super) struct Holder<'h, 'm> {
 }
 
 impl<'m> Holder<'_, 'm> {
-    fn graph(&self, name: &str) -> Checked<&'m Graph> {
+    pub(super) fn graph(&self, name: &str) -> Checked<&'m Graph> {
         let graph =
             self.attributes.iter().find(|it| it.0 == name).and_then(|it| it.1.graph.as_deref());
         graph.ok_or_else(|| malformed(format!("it has no `{name}`")))
@@ -62,12 +62,13 @@ struct Course {
 
 impl<'o, 'm> Walk<'o, 'm> {
     /// What a graph gives for these inputs. `step` tells its values from those of its other steps.
-    fn enter(
+    pub(super) fn enter(
         &mut self,
         holder: &Holder<'_, 'm>,
         graph: &'m Graph,
         step: &str,
         inputs: Vec<Bound>,
+        demand: Option<Demand<'m>>,
     ) -> Walked<Vec<Bound>> {
         let (outer, names) = (holder.frame, graph.true_inputs());
         if names.len() != inputs.len() {
@@ -79,15 +80,19 @@ impl<'o, 'm> Walk<'o, 'm> {
             .into());
         }
         let mut frame = Frame {
-            values: Default::default(),
             outer: Some(outer),
             attributes: outer.attributes.clone(),
             prefix: format!("{}/{step}", holder.place),
             opset: outer.opset,
             depth: outer.depth + 1,
+            demand,
+            ..Frame::default()
         };
         names.iter().zip(inputs).try_for_each(|(input, bound)| frame.bind(&input.name, bound))?;
-        self.graph(graph, &mut frame).map_err(Stop::Fatal)
+        self.graph(graph, &mut frame).map_err(Stop::Fatal)?;
+        let result =
+            |name: &str| if frame.needs(name) { frame.get(name) } else { Ok(Bound::Absent) };
+        graph.outputs.iter().map(|output| result(&output.name).map_err(Stop::Fatal)).collect()
     }
 
     /// One step of a loop, which gives at least `carried` results. A fault ends the loop, so that
@@ -99,7 +104,8 @@ impl<'o, 'm> Walk<'o, 'm> {
         inputs: Vec<Bound>,
         carried: usize,
     ) -> Walked<Vec<Bound>> {
-        let results = self.enter(holder, holder.graph("body")?, &format!("{step}/"), inputs)?;
+        let results =
+            self.enter(holder, holder.graph("body")?, &format!("{step}/"), inputs, None)?;
         if results.len() < carried {
             return Err(malformed("its body has too few outputs").into());
         }
@@ -139,7 +145,7 @@ impl<'o, 'm> Walk<'o, 'm> {
     }
 
     /// Adds nodes that are named after their holder.
-    fn make(
+    pub(super) fn make(
         &mut self,
         holder: &Holder,
         make: impl FnOnce(&mut Builder<'o>) -> Checked<Value>,
@@ -175,20 +181,6 @@ impl<'o, 'm> Walk<'o, 'm> {
             parts.reverse();
         }
         Ok(self.make(holder, |builder| steps::stack(builder, &parts[..count], &each, axis))?)
-    }
-
-    pub(super) fn branch(
-        &mut self,
-        holder: &Holder<'_, 'm>,
-        condition: &Bound,
-    ) -> Walked<Vec<Bound>> {
-        let condition = self.element(condition, "cond")?;
-        self.enter(
-            holder,
-            holder.graph(if condition == 0 { "else_branch" } else { "then_branch" })?,
-            "",
-            Vec::new(),
-        )
     }
 
     pub(super) fn repeat(

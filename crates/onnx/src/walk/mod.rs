@@ -3,26 +3,32 @@
 //! A node that fails doesn't stop the walk. Its readers are passed over, so each fault is reported
 //! once.
 
+mod branch;
 mod containers;
 mod control;
+mod ports;
 
 use std::collections::BTreeSet;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use tuck_ir::{Diagnostic, Limit, Name, Origin, Site, Value, did_you_mean};
-use tuck_ops::{Builder, Checked, CodeMove, Oracle};
+use tuck_ops::{
+    Branch, Builder, Checked, CodeMove, Interface, Oracle, guard_branches, without_unread_weights,
+};
 
 use self::containers::OnSequence;
 use self::control::{Holder, Stop};
+use self::ports::InnerValue;
 use crate::call::{Call, Source};
 use crate::convert::Recipe;
+use crate::demand::Wanted;
 use crate::frame::{Bound, Frame};
 use crate::functions::{Expansion, restore_calls};
 use crate::known::Known;
 use crate::proto::{self, Function, Graph, Node};
 use crate::schema::{self, OPSETS};
 use crate::unsupported::Unsupported;
-use crate::{Bindings, Folder, Imported, Model, inputs, malformed, order};
+use crate::{Bindings, Folder, Imported, Model, dependence, malformed, order};
 
 const MAX_ERRORS: usize = 12;
 
@@ -32,6 +38,7 @@ pub fn import(
     model: &Model,
     folder: &dyn Folder,
     bindings: &Bindings,
+    interface: &Interface,
 ) -> Result<Imported, Vec<Diagnostic>> {
     let mut walk = Walk {
         builder: Builder::new(oracle),
@@ -45,21 +52,28 @@ pub fn import(
         initializers: FxHashMap::default(),
         unsupported: Unsupported::default(),
         expansions: Vec::new(),
+        branches: Vec::new(),
+        wanted: Wanted::new(model, oracle.library(), interface),
+        inner_values: Vec::new(),
+        cut: None,
         errors: Vec::new(),
         nodes: 0,
     };
-    let outputs = walk.main(model, bindings).map_err(|error| walk.errors.push(error));
-    let errors: Vec<_> = walk.unsupported.refusal().into_iter().chain(walk.errors).collect();
-    match outputs {
-        Ok(outputs) if errors.is_empty() => {
-            let imported = walk.known.settle(oracle, walk.builder.finish(outputs))?;
-            Ok(Imported {
-                graph: restore_calls(oracle, imported.graph, walk.expansions)?,
-                ..imported
-            })
-        }
-        _ => Err(errors),
+    let outputs = walk.main(model, bindings, interface).map_err(|error| walk.errors.push(error));
+    let mut errors = Vec::from_iter(walk.unsupported.refusal());
+    errors.extend(dependence::merge_refusals(walk.errors));
+    let Some(outputs) = outputs.ok().filter(|_| errors.is_empty()) else {
+        walk.cut.iter().for_each(|options| ports::add_advice(&mut errors, options));
+        return Err(errors);
+    };
+    let mut imported = walk.known.settle(oracle, walk.builder.finish(outputs))?;
+    if !interface.is_empty() {
+        imported.graph = without_unread_weights(&imported.graph);
+        let read: BTreeSet<_> = imported.graph.weights().map(|(_, node)| &node.name).collect();
+        imported.weights.retain(|name, _| read.contains(name));
     }
+    let graph = guard_branches(oracle, imported.graph, &walk.branches, bindings.is_differentiated)?;
+    Ok(Imported { graph: restore_calls(oracle, graph, walk.expansions)?, ..imported })
 }
 
 /// The version of ONNX's own ops that a model or a function imports. Of several, the highest holds.
@@ -123,55 +137,36 @@ struct Walk<'o, 'm> {
     initializers: FxHashMap<*const proto::Tensor, Bound>,
     unsupported: Unsupported<'m>,
     expansions: Vec<Expansion>,
+    /// The branches that run whether or not they are taken.
+    branches: Vec<Branch>,
+    /// What is returned, unless it is the model's own outputs.
+    wanted: Option<Wanted<'m>>,
+    inner_values: Vec<InnerValue<'m>>,
+    /// The options that would return the last values before what has been refused.
+    cut: Option<String>,
     errors: Vec<Diagnostic>,
     nodes: usize,
 }
 
 impl<'o, 'm> Walk<'o, 'm> {
-    fn main(&mut self, model: &'m Model, bindings: &Bindings) -> Checked<Vec<(Name, Value)>> {
-        let (graph, inputs) = (&model.graph, model.graph.true_inputs());
+    fn main(
+        &mut self,
+        model: &'m Model,
+        bindings: &Bindings,
+        interface: &'m Interface,
+    ) -> Checked<Vec<(Name, Value)>> {
+        let graph = &model.graph;
         // Files named no opset before IR version 3.
         let implied = (1..3).contains(&model.ir_version).then_some(1);
-        let mut frame = Frame { opset: opset(&model.opsets, implied)?, ..Frame::default() };
+        let mut frame = Frame {
+            opset: opset(&model.opsets, implied)?,
+            demand: self.wanted.as_ref().map(|wanted| wanted.of_main(graph)),
+            ..Frame::default()
+        };
         graph.defined().for_each(|name| self.builder.names().reserve(&name.into()));
-        for (input, ty) in inputs.iter().zip(inputs::types(&inputs, bindings, &mut self.errors)) {
-            let value = ty.map(|ty| self.builder.parameter(&input.name.as_str().into(), ty, false));
-            frame.bind(&input.name, value.map_or(Bound::Failed, Bound::Value))?;
-        }
-        if graph.outputs.is_empty() {
-            return Err(malformed("the model has no outputs"));
-        }
-        let (mut outputs, mut seen) = (Vec::new(), FxHashSet::default());
-        for (output, bound) in graph.outputs.iter().zip(self.graph(graph, &mut frame)?) {
-            let name: Name = output.name.as_str().into();
-            if matches!(bound, Bound::Sequence(_) | Bound::Absent) {
-                let error = Diagnostic::error(
-                    "output-type",
-                    format!("the output `{name}` is not a tensor"),
-                );
-                return Err(error
-                    .at_value(&name, "this output")
-                    .help("export the model with tensor outputs"));
-            }
-            let Some(values) = self.read(&[bound]).filter(|_| seen.insert(&output.name)) else {
-                continue;
-            };
-            let Some(value) = values[0] else { continue };
-            let ty = &self.builder[value].ty;
-            if let Err(declared) = inputs::check_declared(output, ty) {
-                let message =
-                    format!("the output `{name}` is {ty}, but the model declares {declared}");
-                let help =
-                    "use the sizes that the model was exported for, or correct the declaration";
-                self.report(
-                    Diagnostic::error("output-type", message)
-                        .at_value(&name, "this output")
-                        .help(help),
-                );
-            }
-            outputs.push((name, value));
-        }
-        Ok(outputs)
+        self.bind_inputs(graph, bindings, interface, &mut frame)?;
+        self.graph(graph, &mut frame)?;
+        self.outputs(graph, interface, &frame)
     }
 
     fn report(&mut self, error: Diagnostic) {
@@ -209,10 +204,14 @@ impl<'o, 'm> Walk<'o, 'm> {
         }
     }
 
-    fn graph(&mut self, graph: &'m Graph, frame: &mut Frame<'_, 'm>) -> Checked<Vec<Bound>> {
+    /// Binds a graph's initializers and the results of its nodes.
+    fn graph(&mut self, graph: &'m Graph, frame: &mut Frame<'_, 'm>) -> Checked<()> {
         let sparse = graph.sparse_initializers.iter().map(|sparse| (&sparse.values, Some(sparse)));
         for (tensor, sparse) in graph.initializers.iter().map(|tensor| (tensor, None)).chain(sparse)
         {
+            if !frame.needs(&tensor.name) || frame.overridden.contains(&*tensor.name) {
+                continue;
+            }
             let address = std::ptr::from_ref(tensor);
             if !self.initializers.contains_key(&address) {
                 let name = self.name(frame, Some(&tensor.name), "");
@@ -229,8 +228,7 @@ impl<'o, 'm> Walk<'o, 'm> {
             }
             frame.bind(&tensor.name, self.initializers[&address].clone())?;
         }
-        self.nodes(&graph.nodes, frame)?;
-        graph.outputs.iter().map(|output| frame.get(&output.name)).collect()
+        self.nodes(&graph.nodes, frame)
     }
 
     fn recipe(&mut self, node: &'m Node) -> Option<Recipe<'o>> {
@@ -253,9 +251,14 @@ impl<'o, 'm> Walk<'o, 'm> {
         frame.values.reserve(nodes.len());
         for node in order::sorted(nodes, |node| self.recipe(node).is_some_and(Recipe::has_effects))?
         {
+            if frame.demand.as_ref().is_some_and(|demand| !demand.has_node(node)) {
+                continue;
+            }
             let results = self.node(node, frame)?;
             for (index, name) in node.results() {
-                frame.bind(name, results.get(index).cloned().unwrap_or(Bound::Failed))?;
+                let bound = results.get(index).cloned().unwrap_or(Bound::Failed);
+                self.note_inner(frame, name, &bound);
+                frame.bind(name, bound)?;
             }
         }
         Ok(())
@@ -323,7 +326,7 @@ impl<'o, 'm> Walk<'o, 'm> {
         schema::check(node, &holder.attributes, holder.frame.opset)?;
         let first = inputs.first().cloned().unwrap_or(Bound::Absent);
         match construct {
-            Construct::If => self.branch(&holder, &first),
+            Construct::If => self.branch(node, &holder, &first),
             Construct::Loop => self.repeat(&holder, inputs),
             Construct::Scan => self.scan(&holder, inputs),
             Construct::Map => self.map(&holder, inputs),

@@ -5,6 +5,7 @@ mod c;
 mod files;
 mod firmware;
 pub(crate) mod folder;
+mod interface;
 #[cfg(unix)]
 mod names;
 #[cfg(unix)]

@@ -8,15 +8,18 @@ use serde_yaml::Value;
 use tuck_ir::{DType, Type};
 
 /// The longest header that is read. NumPy's own limit is as low.
-pub(super) const MAX_BYTES: u64 = 10_000;
+pub const MAX_HEADER_BYTES: u64 = 10_000;
 
 /// What a header says.
-pub(super) struct Header {
-    pub(super) ty: Type,
+pub struct Header {
+    /// The type of the array.
+    pub ty: Type,
     /// Where the elements start.
-    pub(super) offset: u64,
-    pub(super) is_swapped: bool,
-    pub(super) is_column_major: bool,
+    pub offset: u64,
+    /// Whether they are big-endian.
+    pub is_swapped: bool,
+    /// Whether the first axis varies fastest.
+    pub is_column_major: bool,
 }
 
 #[derive(Deserialize)]
@@ -30,7 +33,7 @@ struct Fields {
 
 impl Header {
     /// Reads the start of a file. A refusal is what to say after the file's name.
-    pub(super) fn parse(start: &[u8]) -> Result<Self, String> {
+    pub(crate) fn parse(start: &[u8]) -> Result<Self, String> {
         let (text, offset) = dictionary(start)?;
         // With lists for its tuples, a Python dictionary of these fields is YAML.
         let yaml = String::from_utf8_lossy(text).replace('(', "[").replace(')', "]");
@@ -65,8 +68,9 @@ fn dictionary(start: &[u8]) -> Result<(&[u8], u64), String> {
     let end = (start.len() - rest.len()) as u64 + u64::from(length);
     match rest.get(..length as usize) {
         Some(text) => Ok((text, end)),
-        None if end > MAX_BYTES => {
-            Err(format!("has a header of {end} bytes, which is over the limit of {MAX_BYTES}"))
+        None if end > MAX_HEADER_BYTES => {
+            let limit = MAX_HEADER_BYTES;
+            Err(format!("has a header of {end} bytes, which is over the limit of {limit}"))
         }
         None => Err("is cut short within its header".into()),
     }

@@ -1,0 +1,93 @@
+//! The inputs that are fixed and the values that are returned, as a user writes them.
+
+use std::str::FromStr;
+
+use serde_yaml::Value;
+use tuck_ir::{Name, Scalar, Site, Tensor};
+
+use super::load::{Read, bad};
+use crate::Document;
+
+/// What an input is fixed to.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum GivenValue {
+    /// One number or truth value, for every element.
+    Number(Scalar),
+    /// The path of a `.npy` file.
+    File(Name),
+    /// A tensor in memory.
+    Tensor(Tensor),
+}
+
+impl FromStr for GivenValue {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let word = text.trim().to_ascii_lowercase();
+        if word.ends_with(".npy") {
+            return Ok(Self::File(text.into()));
+        }
+        let number = word.parse().map(Scalar::Bool).ok();
+        let number = number.or_else(|| word.parse().map(Scalar::Int).ok());
+        let number = number.or_else(|| word.parse().map(Scalar::Float).ok());
+        number.map(Self::Number).ok_or("give a number, `true`, `false` or a `.npy` file")
+    }
+}
+
+/// The value of an input that becomes a constant.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fix {
+    /// The value.
+    pub value: GivenValue,
+    /// Where the pipeline names the input, unless the command line does.
+    pub site: Option<Site>,
+}
+
+/// A value of the model that becomes an output.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Returned {
+    /// The value's name.
+    pub name: Name,
+    /// Where the pipeline names it, unless the command line does.
+    pub site: Option<Site>,
+}
+
+/// Reads one value under `fix`. A path is relative to the file `from`.
+pub(super) fn read_given(entry: &Document, from: Option<&Name>) -> Read<GivenValue> {
+    let given = match &entry.value {
+        Value::Number(number) if number.is_f64() => {
+            Ok(GivenValue::Number(Scalar::Float(number.as_f64().unwrap_or_default())))
+        }
+        other => word(other).unwrap_or_default().parse(),
+    };
+    match given {
+        Ok(GivenValue::File(path)) => Ok(GivenValue::File(crate::files::beside(from, &path))),
+        Ok(given) => Ok(given),
+        Err(help) => Err(bad(&entry.site, "an input can't be fixed to this", help)),
+    }
+}
+
+/// Reads the list under `return`.
+pub(super) fn read_returned(list: &Document) -> Read<Vec<Returned>> {
+    let not_names = |site: &Site| {
+        bad(site, "`return` must be a list of names", "write it as in `[boxes, scores]`")
+    };
+    if list.value.is_null() {
+        return Ok(Vec::new());
+    }
+    let read = |item: Document| {
+        let name = word(&item.value).ok_or_else(|| not_names(&item.site))?;
+        Ok(Returned { name: name.into(), site: Some(item.site) })
+    };
+    list.items().ok_or_else(|| not_names(&list.site))?.into_iter().map(read).collect()
+}
+
+/// A scalar as it is written. Exporters call many values `157`, which YAML reads as a number.
+fn word(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Number(number) => Some(number.to_string()),
+        Value::Bool(truth) => Some(truth.to_string()),
+        _ => None,
+    }
+}

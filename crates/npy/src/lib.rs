@@ -1,0 +1,53 @@
+//! The bytes of a `.npy` file as a tensor. This crate opens no file.
+
+mod header;
+
+pub use header::{Header, MAX_HEADER_BYTES};
+use tuck_ir::{Diagnostic, Tensor, Type};
+
+/// The header of the file at `path`, given its first bytes and its whole length.
+pub fn header(path: &str, start: &[u8], length: u64) -> Result<Header, Diagnostic> {
+    let bad = |why: String| {
+        Diagnostic::error("bad-npy", format!("`{path}` {why}"))
+            .help("save a plain array of numbers with `numpy.save`")
+    };
+    let header = Header::parse(start).map_err(bad)?;
+    let ty = &header.ty;
+    let held = length.saturating_sub(header.offset);
+    if held < ty.bytes() as u64 {
+        return Err(bad(format!(
+            "is cut short: {ty} takes {} bytes, but it holds {held}",
+            ty.bytes()
+        )));
+    }
+    Ok(header)
+}
+
+/// The tensor that the file at `path` holds, given all its bytes.
+pub fn decode(path: &str, file: &[u8]) -> Result<Tensor, Diagnostic> {
+    let start = &file[..file.len().min(MAX_HEADER_BYTES as usize)];
+    let Header { ty, offset, is_swapped, is_column_major } =
+        header(path, start, file.len() as u64)?;
+    let mut bytes = file[offset as usize..][..ty.bytes()].to_vec();
+    if is_swapped {
+        bytes.chunks_exact_mut(ty.dtype.bytes()).for_each(<[u8]>::reverse);
+    }
+    let stored = Tensor::from_bytes(Type::new(ty.dtype, [ty.elements()]), bytes)
+        .ok_or_else(|| Diagnostic::bug("a file's elements don't fill its type"))?;
+    // Going element by element also makes each bool 0 or 1, where NumPy takes any byte.
+    Ok(Tensor::from_fn(ty.clone(), |position| match is_column_major {
+        true => stored.get(column_major(&ty.shape, position)),
+        false => stored.get(position),
+    }))
+}
+
+/// Where the element at a row-major position lies in column-major order.
+pub fn column_major(shape: &[usize], position: usize) -> usize {
+    let mut rest = position;
+    let mut place = 0;
+    for extent in shape.iter().rev() {
+        place = place * extent + rest % extent;
+        rest /= extent;
+    }
+    place
+}

@@ -1,0 +1,190 @@
+//! Running both branches of a choice that depends on data.
+//!
+//! A graph has no control flow, so both branches are computed and `where` picks their results. The
+//! branch that isn't taken then meets operands that its author has ruled out. Arithmetic never
+//! fails, and `where` passes on no NaN that it doesn't pick. That leaves two things to guard:
+//!
+//! - An index out of range stops the run, so indices are 0 unless their branch is taken.
+//! - Going backwards, a zero gradient times a NaN is a NaN. So in training, each float enters the
+//!   branch through a `where`, whose gradient is zero unless the branch is taken.
+
+use rustc_hash::FxHashMap;
+use tuck_ir::{Graph, Name, Op, Scalar, Tensor, Value};
+
+use crate::{Builder, Checked, Meaning, Oracle, Primitive};
+
+/// The nodes of a branch that is computed whether or not it is taken.
+#[derive(Clone, Debug)]
+pub struct Branch {
+    /// The name of a bool of rank 0, which comes before the nodes.
+    pub condition: Name,
+    /// The value of the condition for which the branch is taken.
+    pub taken_if: bool,
+    /// The names of the nodes. Those of a branch within this one are among them.
+    pub nodes: Vec<Name>,
+}
+
+/// What could go wrong if an op ran in a branch that isn't taken, from least to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Hazard {
+    /// Nothing.
+    Harmless,
+    /// An index could be out of range, which [`guard_branches`] prevents.
+    Indexes,
+    /// Something that no guard prevents. The text says what the op does.
+    Unguardable(&'static str),
+}
+
+impl Hazard {
+    /// The hazard of an op. It recurses only as deep as ops are defined.
+    pub fn of(oracle: &dyn Oracle, meaning: &Meaning) -> Checked<Self> {
+        if oracle.library().has_effects(&meaning.op) {
+            return Ok(Self::Unguardable("has a side effect"));
+        }
+        if meaning.is_opaque() {
+            return Ok(Self::Unguardable("is opaque, so its kernel might fail"));
+        }
+        if let Some(extents) = indexed_extents(meaning) {
+            let always_fails = extents.contains(&0) && meaning.operands[INDICES].elements() > 0;
+            return Ok(match always_fails {
+                true => Self::Unguardable("indexes an empty axis"),
+                false => Self::Indexes,
+            });
+        }
+        let Some(body) = meaning.body() else { return Ok(Self::Harmless) };
+        let mut worst = Self::Harmless;
+        for inner in oracle.meanings(body)? {
+            worst = worst.max(Self::of(oracle, &inner)?);
+        }
+        Ok(match worst {
+            Self::Indexes if meaning.is_pinned => Self::Unguardable("indexes within its kernel"),
+            other => other,
+        })
+    }
+}
+
+/// The position of the indices among the operands of every gather and scatter.
+const INDICES: usize = 1;
+
+/// The extents of the axes that the op's indices point into, if it has indices.
+fn indexed_extents(meaning: &Meaning) -> Option<&[usize]> {
+    let depth = || meaning.operands[INDICES].shape.last().copied();
+    let axes = match meaning.primitive()? {
+        Primitive::Gather(op) => op.axis..op.axis + 1,
+        Primitive::GatherElements(op) => op.axis..op.axis + 1,
+        Primitive::ScatterElements(op) => op.axis..op.axis + 1,
+        Primitive::GatherNd(op) => op.batch_dims..op.batch_dims + depth()?,
+        Primitive::ScatterNd(_) => 0..depth()?,
+        _ => return None,
+    };
+    Some(&meaning.operands[0].shape[axes])
+}
+
+/// A branch's condition in the graph that is being built.
+#[derive(Clone, Copy)]
+struct Guard {
+    condition: Value,
+    taken_if: bool,
+}
+
+impl Guard {
+    /// The value if the branch is taken, and otherwise zeros.
+    fn pass(self, builder: &mut Builder, value: Value) -> Checked<Value> {
+        let zero = Tensor::scalar(builder[value].ty.dtype, Scalar::Int(0));
+        let zero = builder.add(&zero.into(), &[])?;
+        let operands = match self.taken_if {
+            true => [self.condition, value, zero],
+            false => [self.condition, zero, value],
+        };
+        builder.call("where", &operands, [])
+    }
+}
+
+/// The graph in which a branch that isn't taken does no harm. No node of a branch may be
+/// [`Hazard::Unguardable`].
+pub fn guard_branches(
+    oracle: &dyn Oracle,
+    graph: Graph,
+    branches: &[Branch],
+    is_differentiated: bool,
+) -> Checked<Graph> {
+    if branches.is_empty() {
+        return Ok(graph);
+    }
+    let by_name: FxHashMap<_, _> = graph.iter().map(|(value, node)| (&node.name, value)).collect();
+    // For each value, the branches that compute it. A weight is shared, and so belongs to none.
+    let mut enclosing = vec![Vec::new(); graph.nodes.len()];
+    for (number, branch) in branches.iter().enumerate() {
+        let values = branch.nodes.iter().filter_map(|name| by_name.get(name).copied());
+        for value in values.filter(|&value| !graph[value].op.is_source()) {
+            enclosing[value.index()].push(number);
+        }
+    }
+
+    let mut builder = Builder::rebuilding(oracle, &graph);
+    let mut moved: Vec<Value> = Vec::with_capacity(graph.nodes.len());
+    for (value, node) in graph.iter() {
+        let mut operands: Vec<_> = node.operands.iter().map(|old| moved[old.index()]).collect();
+        let own = &enclosing[value.index()];
+        if own.is_empty() {
+            moved.push(builder.copy(node, &operands));
+            continue;
+        }
+        // A branch's nodes are read only through the `where` on its condition, so that is alive.
+        let guard_of = |&number: &usize| Guard {
+            condition: moved[by_name[&branches[number].condition].index()],
+            taken_if: branches[number].taken_if,
+        };
+        let guards: Vec<_> = own.iter().map(guard_of).collect();
+        let guarded = builder.define(&node.name, node.origin.clone(), |builder| {
+            for (operand, old) in operands.iter_mut().zip(&node.operands) {
+                let carries_gradient = is_differentiated && graph[*old].ty.dtype.is_float();
+                for (number, guard) in own.iter().zip(&guards) {
+                    if carries_gradient && !enclosing[old.index()].contains(number) {
+                        *operand = guard.pass(builder, *operand)?;
+                    }
+                }
+            }
+            add_guarded(builder, &node.op, &operands, &guards)
+        })?;
+        moved.push(guarded);
+    }
+    Ok(builder.finish_like(&graph, &moved))
+}
+
+/// Adds an op with its indices guarded. If they lie within its body, that is written out.
+fn add_guarded(
+    builder: &mut Builder,
+    op: &Op,
+    operands: &[Value],
+    guards: &[Guard],
+) -> Checked<Value> {
+    if op.is_source() {
+        return builder.add(op, operands);
+    }
+    let meaning = builder.oracle().shape(op, &builder.types(operands))?;
+    let mut operands = operands.to_vec();
+    if let Some(extents) = indexed_extents(&meaning) {
+        if !is_in_range(builder[operands[INDICES]].op.constant(), extents) {
+            for guard in guards {
+                operands[INDICES] = guard.pass(builder, operands[INDICES])?;
+            }
+        }
+    } else if let Some(body) = meaning.body()
+        && Hazard::of(builder.oracle(), &meaning)? == Hazard::Indexes
+    {
+        let add = |builder: &mut Builder, op: &Op, operands: &[Value]| {
+            add_guarded(builder, op, operands, guards)
+        };
+        return Ok(builder.splice(body, &operands, add)?[0]);
+    }
+    builder.add(op, &operands)
+}
+
+/// Whether these are constant indices, each row of which lies within the extents.
+fn is_in_range(indices: Option<&Tensor>, extents: &[usize]) -> bool {
+    indices.is_some_and(|indices| {
+        let mut pairs = indices.iter().zip(extents.iter().cycle());
+        pairs.all(|(index, &extent)| (-(extent as i128)..extent as i128).contains(&index.as_int()))
+    })
+}

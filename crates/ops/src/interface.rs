@@ -1,0 +1,234 @@
+//! Changing what a model takes and gives: inputs that become constants, and other outputs.
+//!
+//! Nothing here depends on a file format. An importer reads an [`Interface`] as it goes, since a
+//! fixed input may decide a shape. A graph that is typed already takes one from
+//! [`Interface::apply`].
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use tuck_config::Returned;
+use tuck_ir::{
+    DType, Diagnostic, Graph, Name, Origin, Output, Scalar, Site, Tensor, Type, Value,
+    did_you_mean, nearest,
+};
+
+use crate::{Builder, Checked, Oracle};
+
+/// The inputs to fix, and the values to return.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Interface {
+    /// The inputs that become constants.
+    pub fixed: BTreeMap<Name, FixedInput>,
+    /// The outputs, with no repeats. If there are none, the model keeps its own.
+    pub returned: Vec<Returned>,
+}
+
+/// An input that becomes a constant.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FixedInput {
+    /// Its elements.
+    pub value: FixedValue,
+    /// Where the pipeline names it, unless the command line does.
+    pub site: Option<Site>,
+}
+
+/// The elements of a [`FixedInput`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum FixedValue {
+    /// They are all this, and the input keeps the type that the model gives it.
+    Every(Scalar),
+    /// They are this tensor's, which must have the input's type.
+    Tensor(Tensor),
+}
+
+/// A command's option and its value, quoted where a shell would need that.
+pub fn option_text(option: &str, value: &str) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "_.:/=".contains(c);
+    match value.chars().all(is_plain) {
+        true => format!("{option} {value}"),
+        false => format!("{option} '{}'", value.replace('\'', r"'\''")),
+    }
+}
+
+/// The option that fixes an input of this type, with a stand-in for the value.
+pub fn fix_option(input: &str, ty: &Type) -> String {
+    let value = if ty.elements() == 1 { "VALUE" } else { "FILE.npy" };
+    option_text("--fix", &format!("{input}={value}"))
+}
+
+/// The options that return these values.
+pub fn return_options<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    let options: Vec<_> = names.into_iter().map(|name| option_text("--return", name)).collect();
+    options.join(" ")
+}
+
+/// The refusal of a name under `--return` that is none of the model's `values`.
+pub fn unknown_value<'a>(returned: &Returned, values: impl Iterator<Item = &'a str>) -> Diagnostic {
+    let Returned { name, site } = returned;
+    let message = format!("the model has no value called `{name}` to return");
+    let error = Diagnostic::error("unknown-name", message).help(did_you_mean(name, values));
+    named_at(error, site.as_ref())
+}
+
+fn named_at(error: Diagnostic, site: Option<&Site>) -> Diagnostic {
+    match site {
+        Some(site) => error.first_at(site.clone(), "named here"),
+        None => error,
+    }
+}
+
+impl FixedInput {
+    /// Adds the constant that stands for the input `name`, of type `ty`.
+    pub fn define(&self, builder: &mut Builder, name: &Name, ty: &Type) -> Checked<Value> {
+        let refuse = |given: String, help: String| {
+            let message = format!("the input `{name}` is {ty}, so it can't be fixed to {given}");
+            let error = Diagnostic::error("input-type", message).at_value(name, "this input");
+            named_at(error.help(help), self.site.as_ref())
+        };
+        let constant = match &self.value {
+            FixedValue::Tensor(tensor) if tensor.ty() == ty => tensor.clone(),
+            FixedValue::Tensor(tensor) => {
+                return Err(refuse(tensor.ty().to_string(), format!("save it as {ty}")));
+            }
+            FixedValue::Every(number) if !holds(ty.dtype, *number) => {
+                return Err(refuse(number.to_string(), format!("give {}", values_of(ty.dtype))));
+            }
+            FixedValue::Every(number) if ty.elements() == 1 => {
+                Tensor::from_fn(ty.clone(), |_| *number)
+            }
+            FixedValue::Every(number) => Tensor::scalar(ty.dtype, *number),
+        };
+        builder.define(name, Origin::default(), |builder| {
+            let value = builder.add(&constant.into(), &[])?;
+            if builder[value].ty == *ty {
+                return Ok(value);
+            }
+            // A view of one element takes no memory, however large the input is.
+            builder.call("expand", &[value], [("shape", ty.shape.to_vec().into())])
+        })
+    }
+}
+
+/// Whether an element of this type can be this number, but for rounding.
+fn holds(dtype: DType, number: Scalar) -> bool {
+    match (number, number.literal_of(dtype)) {
+        (_, None) => false,
+        (Scalar::Bool(_), _) => dtype == DType::Bool,
+        (_, Some(element)) => element.as_f64().is_finite() == number.as_f64().is_finite(),
+    }
+}
+
+fn values_of(dtype: DType) -> String {
+    match dtype.integer_range() {
+        _ if dtype == DType::Bool => "`true` or `false`".into(),
+        Some((least, greatest)) => format!("a whole number from {least} to {greatest}"),
+        None => format!("a number within the range of {dtype}"),
+    }
+}
+
+impl Interface {
+    /// Whether it leaves the model as it is.
+    pub fn is_empty(&self) -> bool {
+        self.fixed.is_empty() && self.returned.is_empty()
+    }
+
+    /// Refuses to fix anything but one of these `inputs`. `is_value` knows the model's other names.
+    pub fn check_fixed(&self, inputs: &[&str], is_value: impl Fn(&str) -> bool) -> Checked<()> {
+        let stranger = self.fixed.iter().find(|(name, _)| !inputs.contains(&&***name));
+        let Some((name, fixed)) = stranger else { return Ok(()) };
+        let message = match is_value(name) && nearest(name, inputs).is_none() {
+            true => format!("`{name}` is not an input of the model, so it can't be fixed"),
+            false => format!("the model has no input called `{name}` to fix"),
+        };
+        let error = Diagnostic::error("unknown-name", message).help(did_you_mean(name, inputs));
+        Err(named_at(error, fixed.site.as_ref()))
+    }
+
+    /// The graph with these inputs fixed and these values returned, and only what they need.
+    pub fn apply(&self, oracle: &dyn Oracle, graph: &Graph) -> Checked<Graph> {
+        let inputs: Vec<_> = graph.inputs().map(|(_, node)| &*node.name).collect();
+        self.check_fixed(&inputs, |name| graph.nodes.iter().any(|node| *node.name == *name))?;
+        let graph = self.with_constants(oracle, graph)?;
+        if self.returned.is_empty() {
+            return Ok(graph);
+        }
+        let results = self.returned.iter().map(|returned| output_for(&graph, returned));
+        Ok(needed_for(oracle, &graph, results.collect::<Checked<_>>()?))
+    }
+
+    fn with_constants(&self, oracle: &dyn Oracle, graph: &Graph) -> Checked<Graph> {
+        let mut builder = Builder::rebuilding(oracle, graph);
+        let mut moved: Vec<_> = graph.values().collect();
+        // Parameters come first, and a fixed input is no longer one.
+        let (parameters, others): (Vec<_>, Vec<_>) = graph
+            .iter()
+            .partition(|(_, node)| node.op.is_parameter() && !self.fixed.contains_key(&node.name));
+        for (value, node) in parameters.into_iter().chain(others) {
+            let operands: Vec<_> = node.operands.iter().map(|old| moved[old.index()]).collect();
+            moved[value.index()] = match self.fixed.get(&node.name) {
+                Some(fixed) => fixed.define(&mut builder, &node.name, &node.ty)?,
+                None => builder.copy(node, &operands),
+            };
+        }
+        Ok(builder.finish_like(graph, &moved))
+    }
+}
+
+/// The output of this name, or else a new one for the value of this name.
+fn output_for(graph: &Graph, returned: &Returned) -> Checked<Output> {
+    let name = &returned.name;
+    let own = graph.results().find(|output| output.name == *name).map(|output| output.value);
+    let value = own.or_else(|| graph.values().find(|&value| graph[value].name == *name));
+    value.map(|value| Output::new(name.clone(), value)).ok_or_else(|| {
+        let values = graph.nodes.iter().rev().map(|node| &*node.name);
+        unknown_value(returned, values)
+    })
+}
+
+/// The part of a graph that these results depend on, in this run or in a later one.
+///
+/// So a weight that is needed keeps its update. One side effect may see what any other has left
+/// behind, so they all stay if one is needed.
+fn needed_for(oracle: &dyn Oracle, graph: &Graph, results: Vec<Output>) -> Graph {
+    let has_effects = |value: &Value| oracle.library().has_effects(&graph[*value].op);
+    let mut effects: Vec<_> = graph.values().filter(has_effects).collect();
+    let updates = graph.updates();
+    let next_values: FxHashMap<_, _> =
+        updates.iter().map(|&(position, weight)| (weight, graph.outputs[position].value)).collect();
+
+    let mut is_needed = vec![false; graph.nodes.len()];
+    let mut pending: Vec<_> = results.iter().map(|output| output.value).collect();
+    while let Some(value) = pending.pop() {
+        if std::mem::replace(&mut is_needed[value.index()], true) {
+            continue;
+        }
+        pending.extend(&graph[value].operands);
+        pending.extend(next_values.get(&value));
+        if has_effects(&value) {
+            pending.append(&mut effects);
+        }
+    }
+
+    let kept_updates = updates
+        .iter()
+        .filter(|(_, weight)| is_needed[weight.index()])
+        .map(|&(position, _)| graph.outputs[position].clone());
+    let outputs = results.into_iter().chain(kept_updates).collect();
+    let order: Vec<_> = graph.values().filter(|value| is_needed[value.index()]).collect();
+    let (needed, _) = Graph { nodes: graph.nodes.clone(), outputs }.select(&order);
+    needed
+}
+
+/// The graph without the weights that nothing reads, returns or updates.
+pub fn without_unread_weights(graph: &Graph) -> Graph {
+    let mut is_unread = vec![false; graph.nodes.len()];
+    graph.weights().for_each(|(weight, _)| is_unread[weight.index()] = true);
+    let operands = graph.nodes.iter().flat_map(|node| node.operands.iter().copied());
+    let outputs = graph.outputs.iter().map(|output| output.value);
+    let updated = graph.updates().into_iter().map(|(_, weight)| weight);
+    operands.chain(outputs).chain(updated).for_each(|value| is_unread[value.index()] = false);
+    let order: Vec<_> = graph.values().filter(|value| !is_unread[value.index()]).collect();
+    let (read, _) = graph.select(&order);
+    read
+}
