@@ -46,8 +46,11 @@ rules:
     to: x
 
   - name: two-scales
-    doc: Two constant factors are one.
+    doc: Two constant factors are one, as long as their product is far from overflow and underflow.
     match: mul(mul(x, a), b)
-    when: [is_float(x), is_constant(a) and is_constant(b), size(a) == 1 and size(b) == 1, "dtype(x) != f16"]
+    when:
+      - dtype(x) in [f32, f64]
+      - is_constant(a) and is_constant(b) and size(a) == 1 and size(b) == 1
+      - 1e-30 < abs(value(a) * value(b)) and abs(value(a) * value(b)) < 1e30
     to: mul(x, mul(a, b))
     rounding: true

@@ -45,18 +45,22 @@ rules:
     to: recenter(x, reshape(z, shape=[]), axis=a)
 
   - name: dequantized-gemm
-    doc: A gemm is a matmul of its operands' transposes, and its `alpha` is part of a scale.
+    doc: A gemm is a matmul of its operands' transposes, and then a scale and a shift.
     match: >-
       gemm(dequantize_linear(x, s, z, axis=a), w, c..., alpha=alpha, beta=beta, trans_a=turns_x, trans_b=turns_w)
     when: [*per_tensor, rank(x) == 2 and rank(w) == 2 and dtype(w) == f32]
     to: |
-      rows = dequantize_linear(if turns_x then transpose(x) else x, if alpha == 1 then s else mul(s, alpha), z)
-      y = matmul(rows, if turns_w then transpose(w) else w)
+      rows = dequantize_linear(if turns_x then transpose(x) else x, s, z)
+      plain = matmul(rows, if turns_w then transpose(w) else w)
+      y = if alpha == 1 then plain else mul(plain, alpha)
       if len(c) == 0 or beta == 0 then y else if beta == 1 then add(y, c...) else add(y, mul(c..., beta))
     rounding: true
     always: true
 
   # Products. An i32 holds any sum of 2^15 products.
+  #
+  # Where the product of the two scales overflows, so does every term that isn't 0. It is held to the finite
+  # numbers, so that a sum of 0 still gives 0. Where it underflows, every term is subnormal already.
 
   - name: dequantized-conv
     doc: The scales are factors of every term of a channel's sums, so they can be applied last.
@@ -71,7 +75,9 @@ rules:
       - size(ws) * size(wz) == 1 or b % rank(w) == 0
     to: |
       sums = conv(x, w, strides=s, dilations=d, pads=p, group=g, zero_points=values(xz) + values(wz))
-      y = dequantize_linear(sums, mul(xs, ws))
+      is_safe = is_constant(xs) and abs(value(xs)) <= 1
+      scale = if is_safe then mul(xs, ws) else clip(mul(xs, ws), -3.4028234e38, 3.4028234e38)
+      y = dequantize_linear(sums, scale)
       if len(bias) == 0 then y else add(y, spread(bias..., y))
     rounding: true
     always: true
@@ -89,7 +95,9 @@ rules:
       - size(ws) * size(wz) == 1 or b % rank(w) == 1 and g == 1
     to: |
       sums = conv_transpose(x, w, strides=s, dilations=d, pads=p, group=g, zero_points=values(xz) + values(wz))
-      y = dequantize_linear(sums, mul(xs, ws))
+      is_safe = is_constant(xs) and abs(value(xs)) <= 1
+      scale = if is_safe then mul(xs, ws) else clip(mul(xs, ws), -3.4028234e38, 3.4028234e38)
+      y = dequantize_linear(sums, scale)
       if len(bias) == 0 then y else add(y, spread(bias..., y))
     rounding: true
     always: true
@@ -103,7 +111,10 @@ rules:
       - *f32_scales
       - is_constant(xz) and rank(w) >= 2 and shape(x)[-1] <= 32768
       - size(ws) * size(wz) == 1 or b % rank(w) == rank(w) - 1
-    to: dequantize_linear(matmul(x, w, zero_points=values(xz) + values(wz)), mul(xs, ws), axis=-1)
+    to: |
+      is_safe = is_constant(xs) and abs(value(xs)) <= 1
+      scale = if is_safe then mul(xs, ws) else clip(mul(xs, ws), -3.4028234e38, 3.4028234e38)
+      dequantize_linear(matmul(x, w, zero_points=values(xz) + values(wz)), scale, axis=-1)
     rounding: true
     always: true
 

@@ -69,8 +69,11 @@ rules:
     doc: The same, with a bias along the last axis.
     match: ["reshape(add(matmul(x, w), bias), shape=s)", "reshape(gemm(x, w, bias), shape=s)"]
     when: [rank(w) == 2 and rank(x) == 2 and len(s) > 2 and rank(bias) <= 1, "s[-1] == shape(w)[1]"]
-    to: add(matmul(reshape(x, shape=s[:-1] + shape(x)[1:]), w), bias)
-    rounding: true # In f16, a gemm rounds once.
+    # A gemm adds its bias before it rounds, so its product need not fit in f16.
+    to: |
+      rows = reshape(x, shape=s[:-1] + shape(x)[1:])
+      if dtype(x) == f16 then gemm(rows, w, bias) else add(matmul(rows, w), bias)
+    rounding: true
 
   - name: expand-left-to-broadcast
     doc: An op that broadcasts needs no expand before it. Where the shapes differ without it, this doesn't apply.
