@@ -215,3 +215,80 @@ fn every_file_has_its_errors_reported() {
         ["good.tuck: a well-typed graph", "cpu: a valid target", "`default`?", "5 of 7 files"];
     assert_says(check(&files, &arguments), false, &[places, others].concat());
 }
+
+#[test]
+fn a_rule_that_is_wrong_only_on_a_long_axis_is_caught() {
+    for (pattern, to) in [
+        ("reduce_mean(x, axes=[a])", "div(reduce_sum(x, axes=[a]), min(shape(x)[a], 8))"),
+        ("reduce_sum(x, axes=[0])", "reduce_sum(slice(x, starts=[0], ends=[3000]), axes=[0])"),
+        ("neg(x)", "if size(x) > 8 * 8 * 8 then x else sub(0, x)"),
+        ("neg(x)", "if shape(x)[-1] == 24 then x else sub(0, x)"),
+    ] {
+        let checked = check_rule(pattern, to, "when: is_float(x)\n    rounding: true");
+        assert_says(checked, false, &["`mine` is unsound: its two sides differ\n"]);
+    }
+}
+
+#[test]
+fn a_rule_that_is_wrong_only_on_several_replicas_is_caught() {
+    for (pattern, to) in [
+        ("all_reduce(x)", "x"),
+        ("all_reduce(x)", "mul(x, replicas())"),
+        ("all_reduce(relu(x))", "relu(all_reduce(x))"),
+        ("all_reduce(x, op='mean')", "div(all_reduce(x), min(replicas(), 4))"),
+    ] {
+        assert_says(check_rule(pattern, to, "rounding: true"), false, &["unsound", "on replica 1"]);
+    }
+    let several = "when: replicas() > 1 and dtype(x) == f32";
+    assert_says(check_rule("all_reduce(neg(x))", "neg(all_reduce(x))", several), true, &["held"]);
+    assert_says(check_rule("all_reduce(x)", "x", "when: replicas() == 1"), true, &["held"]);
+}
+
+#[test]
+fn a_rule_that_is_wrong_only_on_large_values_is_caught() {
+    for (pattern, to, when) in [
+        ("cast(cast(x, to=i8), to=i32)", "x", "dtype(x) == i32"),
+        ("cast(cast(x, to=i32), to=i64)", "x", "dtype(x) == i64"),
+        ("div(mul(x, 2), 2)", "x", "dtype(x) == i32"),
+        ("cast(cast(floor(x), to=i32), to=f32)", "floor(x)", "dtype(x) == f32"),
+    ] {
+        let checked = check_rule(pattern, to, &format!("when: {when}\n    rounding: true"));
+        assert_says(checked, false, &["`mine` is unsound: its two sides differ\n"]);
+    }
+}
+
+#[test]
+fn a_rule_that_may_round_may_not_overflow_or_underflow() {
+    for (pattern, to, when) in [
+        ("softmax(x, axis=a)", "div(exp(x), reduce_sum(exp(x), axes=[a]))", "dtype(x) == f32"),
+        ("softplus(x)", "log1p(exp(x))", "dtype(x) == f64"),
+        ("mul(mul(x, a), b)", "mul(x, mul(a, b))", "is_constant(a) and is_constant(b)"),
+        ("mul(mul(x, a), b)", "mul(x, mul(a, b))", "abs(value(b)) < 2"),
+        ("mul(mul(x, a), b)", "mul(x, mul(a, b))", "abs(value(a)) < 1 and abs(value(b)) < 1"),
+        ("mul(matmul(x, w), s)", "matmul(x, mul(w, s))", "dtype(x) == f16 and rank(s) == 0"),
+        ("abs(x)", "sqrt(mul(x, x))", "dtype(x) == f32"),
+    ] {
+        let checked = check_rule(pattern, to, &format!("when: {when}\n    rounding: true"));
+        assert_says(checked, false, &["unsound: its replacement overflows or underflows"]);
+    }
+    let widening = check_rule("log(exp(x))", "x", "rounding: true");
+    assert_says(widening, true, &["1 rule held"]);
+}
+
+#[test]
+fn an_exact_rule_may_not_store_what_is_too_large_for_f16() {
+    let checked = check_rule("gemm(x, w, alpha=0.125)", "mul(matmul(x, w), 0.125)", "");
+    assert_says(checked, false, &["overflows or underflows", "f16"]);
+}
+
+#[test]
+fn a_line_of_a_rule_may_name_several_results() {
+    let halves = "|\n      a, b = split(x, num_outputs=2)\n      ";
+    let (right, swapped) = ("concat(neg(a), neg(b), axis=0)", "concat(neg(b), neg(a), axis=0)");
+    assert_says(check_rule("neg(x)", &format!("{halves}{right}"), ""), true, &["1 rule held"]);
+    assert_says(check_rule("neg(x)", &format!("{halves}{swapped}"), ""), false, &["unsound"]);
+    let thirds = format!("{}{right}", halves.replace('2', "3"));
+    assert_says(check_rule("neg(x)", &thirds, ""), false, &["has 3 results, not 2"]);
+    assert_says(check_rule(&format!("{halves}{right}"), "neg(x)", ""), true, &["1 rule held"]);
+    assert_says(check_rule(&format!("{halves}{swapped}"), "neg(x)", ""), false, &["unsound"]);
+}

@@ -8,6 +8,7 @@ use tuck_config::{
     read_pipeline,
 };
 use tuck_driver::{Outcome, Request};
+use tuck_eval::RuleFault;
 use tuck_ir::{Diagnostic, Name, Severity, Site, counted, did_you_mean};
 use tuck_ops::{Checked, Declaration, Library, Oracle, Uncached};
 
@@ -142,16 +143,18 @@ impl Arguments {
                 Err(error) => errors.push(error),
             }
         }
+        let on_target = library.clone().with_replicas(pipeline.target.replicas);
         for rule in &rules {
-            match tuck_rewrite::check_rule(&library, rule)
-                .and_then(|()| tuck_eval::test_rule(&oracle, rule))
-            {
+            let tested = tuck_rewrite::check_rule(&library, rule)
+                .map_err(RuleFault::Wrong)
+                .and_then(|()| tuck_eval::test_rule(&Uncached(&on_target), rule));
+            match tested {
                 Ok(count) => instances += count,
-                Err(error) if self.allow_untested && error.code == tuck_eval::UNTESTED => {
+                Err(RuleFault::Untested(error)) if self.allow_untested => {
                     session.show(&[included(Diagnostic { severity: Severity::Warning, ..error })]);
                     untested += 1;
                 }
-                Err(error) => errors.push(error),
+                Err(fault) => errors.push(fault.into()),
             }
         }
         for (pass, _) in pipeline.passes.iter().filter(|_| has_passes) {
@@ -228,19 +231,6 @@ fn file_of(site: &Site) -> Option<PathBuf> {
 /// Each rule of a pipeline once. The built-in rules count only where the pipeline itself is built
 /// in.
 fn own_rules(pipeline: &Pipeline) -> Vec<&Rule> {
-    let is_own = |path: &Name| !path.starts_with(BUILT_IN) || pipeline.file.starts_with(BUILT_IN);
-    let mut rules: Vec<&Rule> = Vec::new();
-    for rule in pipeline
-        .passes
-        .iter()
-        .flat_map(|(pass, _)| pass.with_nested())
-        .flat_map(|pass| pass.rules())
-    {
-        if rule.site.file().is_some_and(is_own)
-            && rules.iter().all(|earlier| earlier.site != rule.site)
-        {
-            rules.push(rule);
-        }
-    }
-    rules
+    let is_own = |rule: &&Rule| !rule.is_built_in() || pipeline.file.starts_with(BUILT_IN);
+    pipeline.rules().into_iter().filter(is_own).collect()
 }

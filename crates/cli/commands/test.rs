@@ -75,8 +75,15 @@ impl Arguments {
         let tally = listed(
             verdicts.chunk_by(Verdict::eq).map(|like| format!("{} {}", like.len(), like[0].word())),
         );
-        let summary = format!("{}: {tally}", counted(tests.len(), "test"));
+        let mut summary = format!("{}: {tally}", counted(tests.len(), "test"));
+        let wrong_rules = test_rules(&project, &tests)?;
+        if wrong_rules > 0 {
+            summary += &format!("; {} failed", counted(wrong_rules, "rule"));
+        }
         let help = match verdicts.last() {
+            _ if wrong_rules > 0 => {
+                "correct each rule that failed; `tuck check FILE` tests one file"
+            }
             Some(Verdict::Failed) => {
                 "fix each test that failed; one that should be refused says `# expect: WORDS`"
             }
@@ -145,4 +152,14 @@ impl Arguments {
         }
         Ok(verdicts)
     }
+}
+
+/// Reports the project's rules that don't pass, and gives how many of them are wrong.
+fn test_rules(project: &Project, tests: &[String]) -> Checked<usize> {
+    let findings = project.test_rules(tests)?;
+    for finding in &findings {
+        let word = if finding.is_wrong { Verdict::Failed.word() } else { "untested" };
+        deliver(None, &format!("{word:8} {}\n", finding.text))?;
+    }
+    Ok(findings.iter().filter(|finding| finding.is_wrong).count())
 }

@@ -1,5 +1,6 @@
 //! A project: a folder with programs under `tests/`, and what they lower to under `snapshots/`.
 
+mod rules;
 pub(crate) mod snapshot;
 
 use std::fs;

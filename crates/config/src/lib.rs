@@ -7,6 +7,7 @@ mod op_gradient;
 mod op_layouts;
 pub mod options;
 mod pass;
+mod pattern;
 mod pipeline;
 mod rule;
 mod schema;

@@ -6,7 +6,8 @@ use tuck_ir::syntax::Block;
 use tuck_ir::{Diagnostic, Name, Site};
 
 use crate::code::Source;
-use crate::{Code, Document};
+use crate::pattern::read_pattern;
+use crate::{BUILT_IN, Code, Document};
 
 /// A rule, or the name or path of a pass whose rules to take.
 #[derive(Clone, Debug, JsonSchema)]
@@ -35,7 +36,8 @@ pub struct RuleFile {
     when: Option<Source>,
     /// The replacement, after any `name = expression` lines.
     to: Source,
-    /// Whether the two sides may round differently, or differ where an operand is not finite.
+    /// Whether the two sides may round differently, or differ where an operand is not finite. The
+    /// replacement still must not overflow or underflow where the pattern doesn't.
     #[serde(default)]
     rounding: bool,
     /// Whether the replacement is taken wherever the rule applies, whatever it costs.
@@ -65,24 +67,29 @@ pub struct Rule {
 }
 
 impl Rule {
+    /// Whether it is one of tuck's own.
+    pub fn is_built_in(&self) -> bool {
+        self.site.file().is_some_and(|path| path.starts_with(BUILT_IN))
+    }
+
     pub(crate) fn read(document: &Document) -> Result<Self, Diagnostic> {
         let RuleFile { name, doc, pattern, when, to, rounding, always } = document.read()?;
         let site = &document.site;
-        let each =
-            |key: &str, source: &Source| match document.get(key).and_then(|list| list.items()) {
-                Some(items) => items
-                    .iter()
-                    .map(|item| item.read::<Source>()?.parse(item.site.clone()))
-                    .collect(),
-                None => source.parse(site.field(key)).map(|code| vec![code]),
+        type Parser = fn(&str, Site) -> Result<Code, Diagnostic>;
+        let each = |key: &str, source: &Source, parse: Parser| {
+            let Some(items) = document.get(key).and_then(|list| list.items()) else {
+                return parse(&source.0, site.field(key)).map(|code| vec![code]);
             };
-        let patterns: Vec<_> = each("match", &pattern)?;
+            items.iter().map(|item| parse(&item.read::<Source>()?.0, item.site.clone())).collect()
+        };
+        let patterns = each("match", &pattern, read_pattern)?;
         if patterns.is_empty() {
             return Err(Diagnostic::error("bad-rule", format!("`{name}` has no pattern"))
                 .at(site.field("match"), "here")
                 .help("add one"));
         }
-        let conditions = when.map_or(Ok(Vec::new()), |when| each("when", &when))?;
+        let conditions =
+            when.map_or(Ok(Vec::new()), |when| each("when", &when, Code::expression))?;
         Ok(Self {
             name,
             doc: doc.trim().into(),

@@ -1,7 +1,7 @@
 //! Evaluating ops by their definitions, and graphs node by node.
 
 use tuck_ir::{DType, Diagnostic, Graph, Op, Scalar, Tensor, Type, Value};
-use tuck_ops::{Checked, Definition, Meaning, Oracle, prune};
+use tuck_ops::{Checked, Definition, Meaning, Oracle};
 
 use crate::primitive;
 
@@ -9,22 +9,6 @@ use crate::primitive;
 pub fn apply(oracle: &dyn Oracle, op: &Op, operands: &[Tensor]) -> Checked<Tensor> {
     let types: Vec<_> = operands.iter().map(|operand| operand.ty().clone()).collect();
     rounded(oracle, &*oracle.shape(op, &types)?, operands)
-}
-
-/// A graph's one output, computed as an op's body is: f16 is rounded only at the end.
-pub(crate) fn evaluate_as_body(
-    oracle: &dyn Oracle,
-    graph: &Graph,
-    parameter: impl Fn(&str) -> Option<Tensor>,
-) -> Checked<Tensor> {
-    let graph = prune(oracle, graph);
-    let mut fetch = |value: Value| {
-        parameter(&graph[value].name).ok_or_else(|| Diagnostic::bug("a parameter is missing"))
-    };
-    let compute =
-        |value, operands: &[Tensor]| wide(oracle, &*oracle.meaning(&graph, value)?, operands);
-    let result = walk(&graph, &mut fetch, compute)?.swap_remove(0);
-    Ok(Tensor::from_fn(graph[graph.outputs[0].value].ty.clone(), |position| result.get(position)))
 }
 
 /// Computes every node in order, and keeps each value only until its last use.

@@ -21,5 +21,5 @@ pub use draw::Drawer;
 pub use evaluate::apply;
 pub use replicas::{evaluate, evaluate_nudged, evaluate_replicas, evaluate_roughly};
 pub use slope::{Slopes, compare_slopes};
-pub use soundness::{UNTESTED, test_gradient, test_op, test_rule};
+pub use soundness::{RuleFault, test_gradient, test_op, test_rule};
 pub use steps::is_within_steps;

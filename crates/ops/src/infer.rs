@@ -201,7 +201,7 @@ fn of_opaque(
     };
     ty.check_size()?;
     let flops =
-        opaque.flops.as_ref().map_or(Ok(ty.elements()), |code| scope.size(builder, code))? as u64;
+        opaque.flops.as_ref().map_or(Ok(ty.elements() as u64), |code| scope.cost(builder, code))?;
     Ok(Meaning {
         flops,
         outputs: opaque.results.len(),

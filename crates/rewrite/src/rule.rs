@@ -30,22 +30,10 @@ impl Compiled {
             let mut reader =
                 Reader { library, site: &code.site, variables: Vec::new(), ops: Vec::new() };
             compiled.patterns.push(reader.root(&code.tree)?);
-            let mut resolver =
-                Resolver::new(library, reader.variables.into_iter().map(|variable| variable.0));
-            let conditions =
-                rule.conditions.iter().try_for_each(|condition| resolver.code(condition));
-            conditions
-                .and_then(|()| resolver.block(&rule.replacement.tree, &rule.replacement.site))
-                .map_err(|mut error| {
-                    if error.code == "unknown-name" {
-                        error.message = error.message.replace(
-                            "is not defined",
-                            &format!("is not bound by the pattern of `{}`", rule.name),
-                        );
-                        error = error.at(code.site.clone(), "the pattern");
-                    }
-                    error
-                })?;
+            let variables = reader.variables.into_iter().map(|(name, _)| name);
+            let mut resolver = Resolver::new(library, variables).of_pattern(&rule.name, &code.site);
+            rule.conditions.iter().try_for_each(|condition| resolver.code(condition))?;
+            resolver.block(&rule.replacement.tree, &rule.replacement.site)?;
             compiled.matched_ops.extend(reader.ops.iter().map(|op| op.0.clone()));
             if let Some((name, site)) = reader
                 .ops

@@ -48,6 +48,8 @@ pub(crate) struct Progress {
     pub(crate) applications: Vec<Application>,
     /// Each match is tried once.
     tried: FxHashSet<(usize, usize, Vec<u32>)>,
+    /// The rules whose replacement was well typed at some match.
+    fitted: FxHashSet<usize>,
     node_limit: usize,
 }
 
@@ -86,9 +88,38 @@ impl<'a> RuleSet<'a> {
         })
     }
 
-    /// Runs the rules until they add nothing. If a limit stops them first, a warning says which
-    /// rule grew.
-    pub(crate) fn saturate<'o>(&self, mut egraph: EGraph<'o>) -> (EGraph<'o>, Option<Diagnostic>) {
+    /// Runs the rules until they add nothing, and warns of those that didn't work as meant.
+    pub(crate) fn saturate<'o>(&self, egraph: EGraph<'o>) -> (EGraph<'o>, Vec<Diagnostic>) {
+        let (egraph, unsaturated) = self.run_within_limits(egraph);
+        let mut warnings = self.never_fitted(&egraph.analysis.progress);
+        warnings.extend(unsaturated);
+        (egraph, warnings)
+    }
+
+    /// A warning for each of the user's rules that matched, but whose replacement fitted nowhere.
+    fn never_fitted(&self, progress: &Progress) -> Vec<Diagnostic> {
+        let mut settled = progress.fitted.clone();
+        let warning = |application: &Application| {
+            let rule = &self.compiled[application.rule].rule;
+            let failure = application.failure.as_ref()?;
+            if rule.is_built_in() || !settled.insert(application.rule) {
+                return None;
+            }
+            let message = format!(
+                "the rule `{}` was skipped, since its replacement is ill-typed at every match: \
+                 {failure}",
+                rule.name
+            );
+            let warning = Diagnostic::warning("rule-skipped", message)
+                .at(rule.replacement.site.clone(), "the replacement")
+                .help("correct the replacement, or rule these matches out with `when:`");
+            Some(warning)
+        };
+        progress.applications.iter().filter_map(warning).collect()
+    }
+
+    /// If a limit stops the rules before they have added all they can, a warning says which grew.
+    fn run_within_limits<'o>(&self, mut egraph: EGraph<'o>) -> (EGraph<'o>, Option<Diagnostic>) {
         let asked =
             BASE_NODES.saturating_add(egraph.total_size().saturating_mul(self.limits.growth));
         let node_limit = asked.min(egraph.total_size() + Limit::FORMS.most);
@@ -223,6 +254,9 @@ impl Applier<Term, Context<'_>> for Run {
                 let made = replacement.and_then(|(graph, operands)| {
                     add_graph(egraph, &graph, &operands, Maker::Rule(self.index))
                 });
+                if made.is_ok() {
+                    egraph.analysis.progress.fitted.insert(self.index);
+                }
                 if made.as_ref().is_ok_and(|&made| egraph.union(class, made)) {
                     changed.push(class);
                 } else if made.is_ok() && !self.rule.rule.always {

@@ -20,7 +20,7 @@ pub fn rewrite(
 ) -> Checked<(Graph, Vec<Diagnostic>)> {
     let rules = RuleSet::new(oracle.library(), rules)?;
     let (egraph, ids) = load(oracle, graph, true, |_| false)?;
-    let (egraph, warning) = rules.saturate(egraph);
+    let (egraph, warnings) = rules.saturate(egraph);
     let choices = Choices::new(egraph, graph, &ids, &rules, |_| true);
     let mut selection = Selection::new(&choices);
     for _ in 0..SWEEPS {
@@ -34,7 +34,7 @@ pub fn rewrite(
     }
     let mut notes = choices
         .lost_matches(|class| selection.computed(class), "takes less arithmetic, or fewer ops");
-    notes.extend(warning);
+    notes.extend(warnings);
     Ok((selection.graph().0, notes))
 }
 

@@ -4,6 +4,7 @@ mod bad_input;
 mod capabilities;
 mod client;
 mod features;
+mod rules;
 mod sync;
 
 const BLOCK: &str = "\

@@ -67,6 +67,13 @@ impl Pipeline {
         passes.any(|pass| matches!(pass.engine, Engine::Autodiff(_)))
     }
 
+    /// Each rule of its passes, once.
+    pub fn rules(&self) -> Vec<&crate::Rule> {
+        let passes = self.passes.iter().flat_map(|(pass, _)| pass.with_nested());
+        let mut seen = std::collections::HashSet::new();
+        passes.flat_map(|pass| pass.rules()).filter(|rule| seen.insert(&rule.site)).collect()
+    }
+
     /// A diagnostic with the chain of includes that led to its file.
     pub fn with_includes(&self, diagnostic: Diagnostic) -> Diagnostic {
         with_includes(&self.included_from, diagnostic)

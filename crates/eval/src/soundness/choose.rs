@@ -1,43 +1,37 @@
-//! Seeded choices of shapes, attributes and values.
+//! Seeded choices of shapes and attributes.
 //!
 //! It knows no op. It derives each choice from the shapes in play, in the ways that ops tend to
 //! relate them, and leaves it to the op's own typing to refuse the rest.
 
 use fastrand::Rng;
-use tuck_config::{AttrType, AttributeSlot, Code};
-use tuck_ir::{Attr, DType, Scalar, Tensor, Type};
+use tuck_config::{AttrType, AttributeSlot};
+use tuck_ir::{Attr, DType, Scalar, Type};
 
-use super::conditions::literals;
 use super::instance::Role;
+use super::values::Filling;
+
+/// The most elements in any tensor of an instance without a long axis.
+const MAX_ELEMENTS: usize = 1 << 14;
 
 /// How large the shapes are.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Scale {
     Varied,
     Tiny,
+    /// Short axes, and some of this length.
+    Long(usize),
 }
 
-/// The kinds of value that a tensor is filled with.
-#[derive(Clone, Copy)]
-pub(super) enum Values {
-    /// Small whole numbers and the rule's own literals, which give zeros and ties.
-    Whole,
-    /// Numbers of either sign that use every bit, which show rounding.
-    Fractions,
-    /// The same above zero, where roots and logarithms have values.
-    Positive,
-    /// Numbers on either side of the rule's literals, and larger ones, which pass its thresholds.
-    Wide,
-    /// Infinities, NaN and the ends of each type's range, among ordinary numbers.
-    Extreme,
-}
-
-impl Values {
-    pub(super) const FINITE: [Self; 3] = [Self::Whole, Self::Fractions, Self::Positive];
+impl Scale {
+    /// Each length has its own seed, so that they don't all lie on the same axes.
+    pub(super) fn seed(self) -> u64 {
+        if let Self::Long(length) = self { length as u64 } else { 0 }
+    }
 }
 
 pub(super) struct Chooser {
-    rng: Rng,
+    pub(super) rng: Rng,
+    pub(super) filling: Filling,
     scale: Scale,
     literals: Vec<Attr>,
     // What one attempt at an instance keeps to. Few extents make shapes fit by chance.
@@ -47,10 +41,10 @@ pub(super) struct Chooser {
 }
 
 impl Chooser {
-    pub(super) fn new<'a>(seed: u64, scale: Scale, code: impl Iterator<Item = &'a Code>) -> Self {
-        let literals = code.flat_map(|code| literals(&code.tree)).collect();
+    pub(super) fn new(seed: u64, scale: Scale, literals: Vec<Attr>) -> Self {
         Self {
             rng: Rng::with_seed(seed),
+            filling: Filling::default(),
             scale,
             literals,
             extents: vec![2, 3],
@@ -62,6 +56,10 @@ impl Chooser {
     /// Changes what an attempt keeps to.
     pub(super) fn vary(&mut self) {
         let (extents, ranks): (&[&[usize]], &[usize]) = match self.scale {
+            Scale::Long(length) => (
+                &[&[1, length], &[1, 1, 2, length], &[1, 2, 3, length]],
+                &[1, 1, 2, 2, 2, 3, 3, 4, 4, 4, 5],
+            ),
             Scale::Tiny => (&[&[1], &[1, 1, 2], &[1, 2, 3]], &[0, 0, 1, 1, 2, 2, 3, 3, 4, 5]),
             Scale::Varied => (
                 &[
@@ -78,7 +76,7 @@ impl Chooser {
             ),
         };
         (self.extents, self.rank) = (self.pick(extents).to_vec(), self.pick(ranks));
-        if self.one_in(4) {
+        if !matches!(self.scale, Scale::Long(_)) && self.one_in(4) {
             let named =
                 self.literal().and_then(|x| usize::try_from(x.as_int()).ok()).filter(|&x| x > 0);
             self.extents.extend(named.into_iter().flat_map(|x| [x, x.saturating_add(1)]));
@@ -93,6 +91,15 @@ impl Chooser {
         self.extents.contains(&0)
     }
 
+    /// The most elements in any tensor of an instance.
+    pub(super) fn max_elements(&self) -> usize {
+        match self.scale {
+            Scale::Long(length @ ..=33) => (length * length).max(128),
+            Scale::Long(length) => (2 * length).max(256),
+            Scale::Varied | Scale::Tiny => MAX_ELEMENTS,
+        }
+    }
+
     pub(super) fn one_in(&mut self, count: usize) -> bool {
         self.rng.usize(..count) == 0
     }
@@ -105,7 +112,7 @@ impl Chooser {
         items[self.rng.usize(..items.len())].clone()
     }
 
-    fn literal(&mut self) -> Option<Scalar> {
+    pub(super) fn literal(&mut self) -> Option<Scalar> {
         self.rng.choice(&self.literals)?.as_scalar().filter(|x| x.as_f64().is_finite())
     }
 
@@ -226,7 +233,11 @@ impl Chooser {
     /// A value for an attribute that is no list, or one item for one that is.
     pub(super) fn item(&mut self, slot: &AttributeSlot, rank: usize) -> Attr {
         let literal = self.literal().filter(|_| self.one_in(3));
-        let whole = literal.filter(|x| matches!(x, Scalar::Int(_))).map(Attr::from);
+        let whole = match (literal, self.scale) {
+            (_, Scale::Long(length)) if self.one_in(6) => Some((length - self.up_to(1)).into()),
+            (Some(Scalar::Int(x)), _) => Some(Scalar::Int(x + self.pick(&[0, 0, 0, 1])).into()),
+            _ => None,
+        };
         match slot.kind {
             AttrType::Int | AttrType::Ints => whole.unwrap_or_else(|| self.rng.i64(-3..=6).into()),
             AttrType::Size | AttrType::Sizes => {
@@ -264,46 +275,5 @@ impl Chooser {
             self.rng.shuffle(&mut regrouped);
         }
         regrouped
-    }
-
-    /// A tensor of finite values.
-    pub(super) fn ordinary(&mut self, ty: &Type) -> Tensor {
-        let values = self.pick(&Values::FINITE);
-        self.tensor(ty, values)
-    }
-
-    pub(super) fn tensor(&mut self, ty: &Type, values: Values) -> Tensor {
-        Tensor::from_fn(ty.clone(), |_| self.element(ty.dtype, values))
-    }
-
-    fn element(&mut self, dtype: DType, values: Values) -> Scalar {
-        let whole = Scalar::Int(self.rng.i128(-3..=3));
-        match (values, dtype.integer_range()) {
-            _ if dtype == DType::Bool => Scalar::Bool(self.rng.bool()),
-            (Values::Whole, _) => self.literal().filter(|_| self.one_in(4)).unwrap_or(whole),
-            (Values::Wide, _) => {
-                let beside = self.literal().map(Scalar::as_f64).filter(|_| !self.one_in(3));
-                let beside = beside.map(|x| self.pick(&[x - 1.0, x + 1.0, 2.0 * x, -2.0 * x]));
-                Scalar::Float(beside.unwrap_or_else(|| self.rng.f64() * 128.0 - 64.0))
-            }
-            (Values::Extreme, _) if self.one_in(2) => whole,
-            (Values::Extreme, Some((least, greatest))) => {
-                Scalar::Int(self.pick(&[least, greatest, greatest / 2 + 1]))
-            }
-            (Values::Extreme, None) => {
-                let (tiny, huge) = match dtype {
-                    DType::F16 => (6e-8, 65504.0),
-                    DType::F32 => (1e-45, f32::MAX.into()),
-                    _ => (5e-324, f64::MAX),
-                };
-                let magnitude =
-                    self.pick(&[0.0, f64::INFINITY, f64::INFINITY, f64::NAN, tiny, huge, 100.0]);
-                Scalar::Float(if self.rng.bool() { magnitude } else { -magnitude })
-            }
-            (Values::Fractions, Some(_)) => Scalar::Int(self.rng.i128(-20..=20)),
-            (Values::Fractions, None) => Scalar::Float(self.rng.f64() * 16.0 - 8.0),
-            (Values::Positive, Some(_)) => Scalar::Int(self.rng.i128(0..=2)),
-            (Values::Positive, None) => Scalar::Float(self.rng.f64() * 2.0 + 0.05),
-        }
     }
 }

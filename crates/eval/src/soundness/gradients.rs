@@ -2,13 +2,13 @@
 
 use tuck_config::{Arity, OpDeclaration};
 use tuck_ir::{Attr, DType, Diagnostic, Name, Op, Scalar, Site, Tensor, Type};
-use tuck_ops::{Backward, Builder, Checked, Gradient, Oracle};
+use tuck_ops::{Backward, Builder, Checked, Gradient, Oracle, prune};
 
-use super::TRIES;
-use super::choose::{Chooser, Scale, Values};
+use super::arithmetic::first_opaque;
+use super::choose::{Chooser, Scale};
 use super::instance::{Binding, Instance, abridged};
-use super::ops::{attribute_variable, call_of};
-use super::search::Search;
+use super::ops::{attribute_variable, call_of, search_for};
+use super::values::Values;
 use crate::{Slopes, apply, compare_slopes, evaluate};
 
 /// How many instances are tested for each number of operands.
@@ -26,9 +26,8 @@ pub fn test_gradient(oracle: &dyn Oracle, op: &OpDeclaration) -> Checked<Option<
     let required = inputs.iter().filter(|input| input.arity == Arity::One).count();
     for count in (required..=inputs.len()).filter(|_| !op.gradient.inputs.is_empty()) {
         let call = call_of(op, count)?;
-        let mut chooser = Chooser::new(0, Scale::Varied, [&call].into_iter());
-        let small = Search::new(oracle, &call, &[], Scale::Varied, TRIES / 4)
-            .filter(|it| it.size().0 <= MAX_ELEMENTS);
+        let mut chooser = Chooser::new(0, Scale::Varied, Vec::new());
+        let small = search_for(oracle, &call).filter(|it| it.size().0 <= MAX_ELEMENTS);
         let cases = small.enumerate().filter_map(|(round, instance)| {
             Case::new(
                 oracle,
@@ -134,12 +133,11 @@ impl Case {
         let claimed = match backward.declared(&mut builder, position)? {
             Gradient::Value(value) => {
                 let graph = builder.finish([("gradient".into(), value)]);
-                match evaluate(oracle, &graph, &mut |_| {
-                    Err(Diagnostic::bug("a case has no parameters"))
-                }) {
-                    Err(error) if error.code == "opaque" => return Ok(Slopes::Agree(0)),
-                    outputs => outputs?.swap_remove(0),
+                if first_opaque(oracle, &prune(oracle, &graph)).is_some() {
+                    return Ok(Slopes::Agree(0));
                 }
+                let mut parameter = |_: &_| Err(Diagnostic::bug("a case has no parameters"));
+                evaluate(oracle, &graph, &mut parameter)?.swap_remove(0)
             }
             Gradient::Zero => Tensor::from_fn(point.ty().clone(), |_| Scalar::Float(0.0)),
             Gradient::Undeclared => return Ok(Slopes::Agree(0)),

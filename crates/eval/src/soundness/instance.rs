@@ -123,31 +123,28 @@ impl Instance {
         )
     }
 
-    /// Instances that are simpler at one element, counted through all the operands. The simplest
-    /// comes first.
-    pub(super) fn simpler_at(&self, position: usize) -> Vec<Self> {
+    /// Simpler values for one element, counted through all the operands. The simplest comes first.
+    pub(super) fn simpler_at(&self, position: usize) -> Vec<f64> {
         let Some(own) = self.operands().flat_map(|operand| operand.tensor.iter()).nth(position)
         else {
             return Vec::new();
         };
         let own = own.as_f64();
-        let with = |simple: f64| {
-            let mut passed = 0;
-            self.mapped(|Operand { tensor, .. }| {
-                let start = passed;
-                passed += tensor.ty().elements();
-                let element = |at| {
-                    if start + at == position { Scalar::Float(simple) } else { tensor.get(at) }
-                };
-                Tensor::from_fn(tensor.ty().clone(), element)
-            })
-        };
-        let candidates = [0.0, 1.0, -1.0, 2.0, own.round(), (own * 10.0).round() / 10.0];
-        candidates
-            .into_iter()
-            .take_while(|simple| simple.to_bits() != own.to_bits())
-            .map(with)
-            .collect()
+        let one_digit = format!("{own:.0e}").parse().unwrap_or(own);
+        let candidates = [0.0, 1.0, -1.0, 2.0, one_digit, own.round(), (own * 10.0).round() / 10.0];
+        candidates.into_iter().take_while(|simple| simple.to_bits() != own.to_bits()).collect()
+    }
+
+    /// The same instance with another value for one element, counted through all the operands.
+    pub(super) fn with_element(&self, position: usize, value: f64) -> Self {
+        let mut passed = 0;
+        self.mapped(|Operand { tensor, .. }| {
+            let start = passed;
+            passed += tensor.ty().elements();
+            let element =
+                |at| if start + at == position { Scalar::Float(value) } else { tensor.get(at) };
+            Tensor::from_fn(tensor.ty().clone(), element)
+        })
     }
 }
 

@@ -15,18 +15,21 @@ type Signature = (Op, Vec<Type>);
 
 pub(super) struct Memo<'a> {
     inner: &'a dyn Oracle,
+    library: Library,
     answers: RefCell<HashMap<Signature, Checked<Arc<Meaning>>>>,
 }
 
 impl<'a> Memo<'a> {
-    pub(super) fn new(inner: &'a dyn Oracle) -> Self {
-        Self { inner, answers: RefCell::default() }
+    /// An oracle with the ops of `inner`, for this many replicas.
+    pub(super) fn new(inner: &'a dyn Oracle, replicas: usize) -> Self {
+        let library = inner.library().clone().with_replicas(replicas);
+        Self { inner, library, answers: RefCell::default() }
     }
 }
 
 impl Oracle for Memo<'_> {
     fn library(&self) -> &Library {
-        self.inner.library()
+        &self.library
     }
 
     fn poll(&self) {

@@ -5,7 +5,7 @@ use tuck_ir::{Diagnostic, Name, listed};
 use tuck_ops::{Checked, Oracle};
 
 use super::TRIES;
-use super::choose::Scale;
+use super::choose::{Chooser, Scale};
 use super::search::Search;
 
 /// The pattern of a call with this many operands, in which they and the attributes are variables.
@@ -22,6 +22,11 @@ pub(super) fn call_of(op: &OpDeclaration, count: usize) -> Checked<Code> {
     )
 }
 
+/// The search for instances of such a call.
+pub(super) fn search_for<'a>(oracle: &'a dyn Oracle, call: &'a Code) -> Search<'a> {
+    Search::new(oracle, call, &[], Chooser::new(0, Scale::Varied, Vec::new()), TRIES / 4)
+}
+
 pub(super) fn attribute_variable(attribute: &str) -> Name {
     format!("a_{attribute}").into()
 }
@@ -35,7 +40,7 @@ pub fn test_op(oracle: &dyn Oracle, op: &OpDeclaration) -> Checked<Option<Diagno
     let (mut is_typed, mut fault) = (false, None);
     for count in required..=inputs.len() {
         let call = call_of(op, count)?;
-        let mut search = Search::new(oracle, &call, &[], Scale::Varied, TRIES / 4);
+        let mut search = search_for(oracle, &call);
         if search.next().is_some() {
             is_typed = true;
             continue;

@@ -11,14 +11,12 @@ use tuck_ir::syntax::{Call, Expr, ExprKind};
 use tuck_ir::{Attr, DType, Diagnostic, Limit, Name, Op, Scalar, Type};
 use tuck_ops::{Meaning, Oracle};
 
-use super::choose::{Chooser, Scale};
+use super::choose::Chooser;
 use super::conditions::Conditions;
 use super::instance::{Binding, Instance, Operand, Role};
 
 /// How often one op is drawn again before the attempt is given up.
 const RETRIES: usize = 64;
-/// The most elements in any tensor of an instance.
-const MAX_ELEMENTS: usize = 1 << 14;
 const MAX_REFUSALS: usize = 256;
 
 /// An iterator over well-typed instances that meet the conditions. It ends when its tries are
@@ -62,14 +60,14 @@ impl<'a> Search<'a> {
         oracle: &'a dyn Oracle,
         pattern: &'a Code,
         when: &[Code],
-        scale: Scale,
+        chooser: Chooser,
         tries: usize,
     ) -> Self {
         Self {
             oracle,
             pattern: &pattern.tree,
             conditions: Conditions::new(pattern, when),
-            chooser: Chooser::new(0, scale, when.iter().chain([pattern])),
+            chooser,
             tries,
             instance: Instance::default(),
             built: Vec::new(),
@@ -127,8 +125,8 @@ impl<'a> Search<'a> {
     }
 
     fn fits(&self, ty: &Type) -> bool {
-        ty.check_size().is_ok()
-            && (usize::from(!self.chooser.allows_empty())..=MAX_ELEMENTS).contains(&ty.elements())
+        let least = usize::from(!self.chooser.allows_empty());
+        ty.check_size().is_ok() && (least..=self.chooser.max_elements()).contains(&ty.elements())
     }
 
     /// Binds the operands that are new, and gives the types of all. `inner` has those of the

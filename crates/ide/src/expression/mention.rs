@@ -88,11 +88,19 @@ fn role(tokens: &[Token<'_>], at: usize, callee: Option<&Name>) -> Option<Role> 
         Some(Role::Callee)
     } else if precedes("=") {
         Some(callee.cloned().map_or(Role::Binding, Role::Attribute))
-    } else if tokens[..at].last().is_some_and(|last| last.is("for")) {
+    } else if tokens[..at].last().is_some_and(|last| last.is("for"))
+        || callee.is_none() && starts_names(&tokens[at..])
+    {
         Some(Role::Binding)
     } else {
         Some(Role::Variable)
     }
+}
+
+/// Whether these tokens start with names and then `=`, as in `a, b = split(x)`.
+fn starts_names(tokens: &[Token<'_>]) -> bool {
+    let after_names = tokens.iter().skip(1).step_by(2).find(|token| !token.is(","));
+    after_names.is_some_and(|token| token.is("=")) && tokens[1].is(",")
 }
 
 /// The name that an offset lies in, or at the end of.

@@ -148,9 +148,9 @@ impl Walk<'_> {
                 self.add(&call.name, if is_graph { Target::Graph } else { Target::Callee }, false);
             }
             ExprKind::Fused(block) => {
-                for (name, step) in &block.bindings {
-                    self.expression(step);
-                    self.bind(name);
+                for binding in &block.bindings {
+                    self.expression(&binding.value);
+                    binding.names.iter().for_each(|name| self.bind(name));
                 }
                 children = [&block.result].into_iter().collect();
             }

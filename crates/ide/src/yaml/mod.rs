@@ -16,6 +16,7 @@ mod rename;
 mod repair;
 mod schema;
 mod sheet;
+mod soundness;
 mod symbols;
 
 pub(crate) use complete::file_offers;
@@ -72,7 +73,11 @@ impl Language for Yaml {
     }
 
     fn plan_problems(&self, source: Source<'_>) -> Vec<Problem> {
-        ask(source, lenses::plan_problems)
+        ask(source, |sheet| {
+            let mut problems = soundness::wrong_rules(sheet).unwrap_or_default();
+            problems.extend(lenses::plan_problems(sheet));
+            problems
+        })
     }
 
     fn lenses(&self, source: Source<'_>) -> Vec<Lens> {

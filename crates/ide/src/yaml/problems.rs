@@ -40,7 +40,7 @@ impl<F: Files> Files for Framed<F> {
 
 /// Reads a file as the only part of a pipeline, so that no fault of its users can hide one of its
 /// own. It still has their parameters.
-fn read_alone(sheet: &Sheet<'_>) -> Result<Pipeline, Diagnostic> {
+pub(super) fn read_alone(sheet: &Sheet<'_>) -> Result<Pipeline, Diagnostic> {
     let (files, path) = (sheet.source().db.yaml(), &*sheet.path);
     let mut frame = match sheet.kind {
         Kind::Pipeline => json!({ "extends": path }),

@@ -130,11 +130,20 @@ pub enum Infix {
     Remainder,
 }
 
+/// One step of a block: `y = f(x)`, or `a, b = f(x)` for an op with several results.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Binding {
+    /// A name for each result.
+    pub names: Vec<Spanned<Name>>,
+    /// What they stand for.
+    pub value: Expr,
+}
+
 /// Named steps, and then a result.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Block {
     /// The steps.
-    pub bindings: Vec<(Spanned<Name>, Expr)>,
+    pub bindings: Vec<Binding>,
     /// The result.
     pub result: Expr,
 }
@@ -142,7 +151,7 @@ pub struct Block {
 impl Block {
     /// The expression of each step, and then the result.
     pub fn parts(&self) -> Vec<&Expr> {
-        self.bindings.iter().map(|binding| &binding.1).chain([&self.result]).collect()
+        self.bindings.iter().map(|binding| &binding.value).chain([&self.result]).collect()
     }
 }
 

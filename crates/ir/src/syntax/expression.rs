@@ -2,7 +2,7 @@
 
 use super::cursor::{Cursor, Parsed};
 use super::lexer::TokenKind;
-use super::{Block, Call, Each, Expr, ExprKind, Infix, Spanned};
+use super::{Binding, Block, Call, Each, Expr, ExprKind, Infix, Spanned};
 use crate::{Attr, DType, Diagnostic, Limit, Scalar, Site, Tensor};
 
 const COMPARISON: u8 = 3;
@@ -38,6 +38,15 @@ pub fn parse_block(text: &str, site: &Site) -> Result<Block, Diagnostic> {
     parse_all(text, site, |cursor| cursor.block())
 }
 
+/// Parses a block as [`parse_block`] does, but that one expression alone may break its lines
+/// anywhere, as in [`parse_expression`].
+pub fn parse_pattern(text: &str, site: &Site) -> Result<Block, Diagnostic> {
+    if Cursor::new(text, site).is_at_binding() {
+        return parse_block(text, site);
+    }
+    Ok(Block { bindings: Vec::new(), result: parse_expression(text, site)? })
+}
+
 fn parse_all<T>(
     text: &str,
     site: &Site,
@@ -57,12 +66,19 @@ impl Cursor<'_> {
         self.binding_at_least(0)
     }
 
+    fn is_at_binding(&self) -> bool {
+        self.is_name_ahead(0) && (self.is_ahead(1, "=") || self.is_ahead(1, ","))
+    }
+
     fn block(&mut self) -> Parsed<Block> {
         let mut bindings = Vec::new();
-        while self.is_name_ahead(0) && self.is_ahead(1, "=") {
-            let name = self.name()?;
-            self.bump();
-            bindings.push((name, self.expression()?));
+        while self.is_at_binding() {
+            let mut names = vec![self.name()?];
+            while self.eat(",") {
+                names.push(self.name()?);
+            }
+            self.expect("=")?;
+            bindings.push(Binding { names, value: self.expression()? });
             self.eat(";");
         }
         self.eat("return");

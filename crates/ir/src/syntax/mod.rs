@@ -16,7 +16,7 @@ mod unit;
 pub use ast::*;
 pub use buffers::{BlockLine, BufferLine, ShareRun};
 pub use cursor::is_keyword;
-pub use expression::{parse_block, parse_expression};
+pub use expression::{parse_block, parse_expression, parse_pattern};
 pub use lexer::{Token, TokenKind, tokens};
 pub use loops::fold_loops;
 pub use print::{enclosed, print_unit, quoted, split_piece};

@@ -1,6 +1,8 @@
 //! Moving a tree to where its text now lies.
 
-use super::{Block, Call, Each, ExprKind, Notes, Parameter, PlaceNote, Spanned, Statement};
+use super::{
+    Binding, Block, Call, Each, ExprKind, Notes, Parameter, PlaceNote, Spanned, Statement,
+};
 use crate::{Name, Span, Type};
 
 /// Something that holds spans. Each pattern here names every field, so that a new one can't be
@@ -24,6 +26,14 @@ impl<T: Shift> Shift for Spanned<T> {
     fn shift(&mut self, by: isize) {
         self.item.shift(by);
         self.span.shift(by);
+    }
+}
+
+impl Shift for Binding {
+    fn shift(&mut self, by: isize) {
+        let Self { names, value } = self;
+        names.shift(by);
+        value.shift(by);
     }
 }
 

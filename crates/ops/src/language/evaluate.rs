@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tuck_config::Code;
-use tuck_ir::syntax::{Block, Call, Each, Expr, ExprKind, Infix};
+use tuck_ir::syntax::{Binding, Block, Call, Each, Expr, ExprKind, Infix};
 use tuck_ir::{
     Attr, Body, DType, Diagnostic, Function, Limit, Name, Op, OpKind, Piece, Scalar, Site, Span,
-    Tensor, Type, Value, Whole,
+    Tensor, Type, Value, Whole, counted,
 };
 
 use super::functions::{self, is_function};
@@ -109,6 +109,19 @@ impl Scope {
 
     pub(crate) fn size(&mut self, builder: &mut Builder<'_>, code: &Code) -> Checked<usize> {
         self.typed(builder, code, "a whole number", functions::size)
+    }
+
+    /// Evaluates an amount of work, and rounds it up.
+    pub(crate) fn cost(&mut self, builder: &mut Builder<'_>, code: &Code) -> Checked<u64> {
+        self.typed(builder, code, "a number that is not negative", |attr| {
+            match attr.as_scalar()? {
+                Scalar::Int(whole) => {
+                    (whole >= 0).then(|| u64::try_from(whole).unwrap_or(u64::MAX))
+                }
+                Scalar::Float(amount) => (amount >= 0.0).then(|| amount.ceil() as u64),
+                Scalar::Bool(_) => None,
+            }
+        })
     }
 
     /// Evaluates a shape.
@@ -344,14 +357,41 @@ impl Evaluator<'_, '_> {
     }
 
     fn lines(&mut self, block: &Block) -> Checked<Datum> {
-        let names: Vec<_> = block.bindings.iter().map(|binding| &binding.0.item).collect();
+        let names = block.bindings.iter().flat_map(|binding| &binding.names);
+        let names: Vec<_> = names.map(|name| &name.item).collect();
         self.shadowing(&names, |this| {
-            for (name, expr) in &block.bindings {
-                let datum = this.eval(expr)?;
-                this.scope.bind(name, datum);
+            for binding in &block.bindings {
+                for (name, datum) in binding.names.iter().zip(this.results(binding)?) {
+                    this.scope.bind(name, datum);
+                }
             }
             this.eval(&block.result)
         })
+    }
+
+    /// What each name of a line stands for.
+    fn results(&mut self, Binding { names, value }: &Binding) -> Checked<Vec<Datum>> {
+        if names.len() == 1 {
+            return Ok(vec![self.eval(value)?]);
+        }
+        let site = self.site;
+        let miscounted = |outputs: usize| {
+            let message = format!("this has {}, not {}", counted(outputs, "result"), names.len());
+            wrong(site, &value.span, message, "name one value for each")
+        };
+        let ExprKind::Call(call) = &value.item else { return Err(miscounted(1)) };
+        let mut results = Vec::new();
+        for position in 0..names.len() {
+            let Datum::Tensor(result) = self.call(call, &value.span, Some(position))? else {
+                return Err(miscounted(1));
+            };
+            let outputs = self.builder.oracle().meaning(self.builder.graph(), result)?.outputs;
+            if outputs != names.len() {
+                return Err(miscounted(outputs));
+            }
+            results.push(Datum::Tensor(result));
+        }
+        Ok(results)
     }
 
     /// The block is built in a scratch copy of the values that it reads, and only the fused op is

@@ -61,12 +61,25 @@ pub struct Resolver<'a> {
     bound: Vec<Name>,
     calls: Vec<(Name, Site)>,
     program: Option<&'a dyn Surroundings>,
+    /// The rule whose variables these are, and the pattern that binds them.
+    pattern: Option<(&'a Name, &'a Site)>,
 }
 
 impl<'a> Resolver<'a> {
     /// A resolver that knows these variables.
     pub fn new(library: &'a Library, bound: impl IntoIterator<Item = Name>) -> Self {
-        Self { library, bound: bound.into_iter().collect(), calls: Vec::new(), program: None }
+        Self {
+            library,
+            bound: bound.into_iter().collect(),
+            calls: Vec::new(),
+            program: None,
+            pattern: None,
+        }
+    }
+
+    /// The same, where the variables are those of a rule's pattern.
+    pub fn of_pattern(self, rule: &'a Name, pattern: &'a Site) -> Self {
+        Self { pattern: Some((rule, pattern)), ..self }
     }
 
     /// The same, for a line of a program.
@@ -91,9 +104,9 @@ impl<'a> Resolver<'a> {
     /// Checks a block, whose text `site` holds.
     pub fn block(&mut self, block: &Block, site: &Site) -> Checked<()> {
         let outer = self.bound.len();
-        for (name, expr) in &block.bindings {
-            self.expression(expr, site)?;
-            self.bind(name);
+        for binding in &block.bindings {
+            self.expression(&binding.value, site)?;
+            binding.names.iter().for_each(|name| self.bind(name));
         }
         self.expression(&block.result, site)?;
         self.bound.truncate(outer);
@@ -107,7 +120,10 @@ impl<'a> Resolver<'a> {
     fn unknown(&self, name: &Name, here: Site) -> Diagnostic {
         let values = self.program.map(Surroundings::values).unwrap_or_default();
         let later = self.program.and_then(|program| program.later_value(name, &here));
-        later.unwrap_or_else(|| undefined(name, here, self.bound.iter().chain(values)))
+        let error = later.unwrap_or_else(|| undefined(name, here, self.bound.iter().chain(values)));
+        let Some((rule, pattern)) = self.pattern else { return error };
+        let message = format!("`{name}` is not bound by the pattern of `{rule}`");
+        Diagnostic { message, ..error }.at(pattern.clone(), "the pattern")
     }
 
     /// A word that names nothing is more likely meant as one of its attribute's choices.

@@ -57,7 +57,7 @@ pub fn inplace(
     let is_fused = |op: &tuck_ir::Op| matches!(op.kind(), tuck_ir::OpKind::Fused(_));
     let (egraph, ids) =
         load(oracle, graph, false, |op| revisits && is_fused(op) && rules.mentions(op))?;
-    let (egraph, warning) = if revisits { rules.saturate(egraph) } else { (egraph, None) };
+    let (egraph, warnings) = if revisits { rules.saturate(egraph) } else { (egraph, Vec::new()) };
     let choices =
         Choices::new(propose(egraph), graph, &ids, &rules, |meaning| meaning.inlined().is_none());
     let extractor = Extractor::new(oracle, asked);
@@ -67,6 +67,6 @@ pub fn inplace(
     notes.extend(
         choices.lost_matches(|class| best.stance.selection.computed(class), "has a peak as low"),
     );
-    notes.extend(warning.into_iter().chain(unknown_values(asked.values, graph)));
+    notes.extend(warnings.into_iter().chain(unknown_values(asked.values, graph)));
     Ok((best.plan, notes))
 }

@@ -11,9 +11,11 @@ mod names;
 #[cfg(unix)]
 mod protection;
 mod quantized;
+mod range;
 mod refusals;
 mod replicas;
 mod results;
+mod rules;
 mod training;
 mod versions;
 

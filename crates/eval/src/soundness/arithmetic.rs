@@ -1,0 +1,160 @@
+//! Evaluating one side of a rule on every replica, in a choice of float arithmetics.
+//!
+//! Comparing the arithmetics tells why two sides differ: by rounding, by range, or in substance.
+
+use tuck_ir::{DType, Diagnostic, Graph, Scalar, Tensor, Type, Value};
+use tuck_ops::{Checked, Definition, Meaning, Oracle, Primitive};
+
+use crate::evaluate::walk;
+use crate::primitive::{communicate, compute};
+
+/// One value, on each replica.
+pub(super) type Replicated = Vec<Tensor>;
+
+/// How floats are rounded. In none of them is f16 rounded within an op.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Arithmetic {
+    /// As in one fused op: f16 is rounded only at the end.
+    Fused,
+    /// As in a program that fuses nothing: each op's result is stored in its type.
+    Stored,
+    /// With the digits of `Stored`, but with the exponents of f64.
+    Unbounded,
+    /// In f64 throughout.
+    Precise,
+}
+
+/// The first op of a graph that can't be computed. It recurses as deep as ops are defined.
+pub(super) fn first_opaque(oracle: &dyn Oracle, graph: &Graph) -> Option<String> {
+    graph.values().find_map(|value| {
+        let meaning = oracle.meaning(graph, value).ok()?;
+        match &meaning.definition {
+            Definition::Opaque => Some(meaning.op.label().to_string()),
+            Definition::Body(body) => first_opaque(oracle, body),
+            _ => None,
+        }
+    })
+}
+
+impl Arithmetic {
+    /// A graph's one output.
+    pub(super) fn evaluate(
+        self,
+        oracle: &dyn Oracle,
+        graph: &Graph,
+        parameter: impl Fn(&str) -> Option<Replicated>,
+    ) -> Checked<Replicated> {
+        let mut fetch = |value: Value| {
+            parameter(&graph[value].name).ok_or_else(|| Diagnostic::bug("a parameter is missing"))
+        };
+        let step = |value, operands: &[Replicated]| {
+            let meaning = oracle.meaning(graph, value)?;
+            let results = self.apply(oracle, &meaning, operands)?;
+            let is_last = value == graph.outputs[0].value;
+            if meaning.result.dtype != DType::F16 || self == Self::Fused && !is_last {
+                return Ok(results);
+            }
+            Ok(results.into_iter().map(|result| self.rounded(result, DType::F16)).collect())
+        };
+        Ok(walk(graph, &mut fetch, step)?.swap_remove(0))
+    }
+
+    fn apply(
+        self,
+        oracle: &dyn Oracle,
+        meaning: &Meaning,
+        operands: &[Replicated],
+    ) -> Checked<Replicated> {
+        let replicas = 0..oracle.library().replicas();
+        let held = self.holding(&meaning.result);
+        let finish = |result: Tensor| match meaning.result.dtype {
+            DType::F32 if self == Self::Unbounded => self.rounded(result, DType::F32),
+            _ => result,
+        };
+        if let Some(collective) = meaning.collective() {
+            let on = |replica| communicate(collective, &operands[0], replica, held.clone());
+            return Ok(replicas.map(on).map(finish).collect());
+        }
+        match &meaning.definition {
+            Definition::Body(body) => {
+                let step = |value, operands: &[Replicated]| {
+                    self.apply(oracle, &*oracle.meaning(body, value)?, operands)
+                };
+                let mut parameter = |value: Value| Ok(operands[value.index()].clone());
+                Ok(walk(body, &mut parameter, step)?.swap_remove(0))
+            }
+            // The cast itself would impose its type's range.
+            Definition::Primitive(Primitive::Cast(_))
+                if self.is_wide() && held.dtype.is_float() =>
+            {
+                let widen = |x: &Tensor| {
+                    Tensor::from_fn(held.clone(), |at| Scalar::Float(x.get(at).as_f64()))
+                };
+                let round = |x: Tensor| self.rounded(x, meaning.result.dtype);
+                Ok(operands[0].iter().map(widen).map(round).collect())
+            }
+            Definition::Primitive(primitive) => {
+                let on = |replica: usize| {
+                    let own: Vec<_> = operands.iter().map(|all| all[replica].clone()).collect();
+                    compute(primitive, &own, held.clone()).map(finish)
+                };
+                replicas.map(on).collect()
+            }
+            _ => match meaning.op.constant() {
+                Some(constant) => Ok(replicas.map(|_| constant.clone()).collect()),
+                None => Err(Diagnostic::bug("a side of a rule has an op with no value")),
+            },
+        }
+    }
+
+    fn is_wide(self) -> bool {
+        matches!(self, Self::Unbounded | Self::Precise)
+    }
+
+    /// The type in which a primitive's result is held.
+    fn holding(self, ty: &Type) -> Type {
+        let is_widened = ty.dtype == DType::F16 || self.is_wide() && ty.dtype.is_float();
+        ty.with_dtype(if is_widened { DType::F64 } else { ty.dtype })
+    }
+
+    /// Floats that are held in f64, rounded to `dtype`.
+    fn rounded(self, wide: Tensor, dtype: DType) -> Tensor {
+        match self {
+            Self::Precise => wide,
+            Self::Unbounded => Tensor::from_fn(wide.ty().clone(), |at| {
+                Scalar::Float(with_digits_of(dtype, wide.get(at).as_f64()))
+            }),
+            Self::Fused | Self::Stored => {
+                Tensor::from_fn(wide.ty().with_dtype(dtype), |at| wide.get(at))
+            }
+        }
+    }
+}
+
+/// The nearest number with as many digits as `dtype` has, whatever its exponent.
+fn with_digits_of(dtype: DType, x: f64) -> f64 {
+    if !x.is_normal() {
+        return x;
+    }
+    // The bits of infinity are those of the exponent, so this leaves a power of two.
+    let unit = f64::from_bits(x.to_bits() & f64::INFINITY.to_bits());
+    Scalar::Float(x / unit).cast(dtype).as_f64() * unit
+}
+
+/// The largest finite magnitude of a float type.
+pub(super) fn largest(dtype: DType) -> f64 {
+    match dtype {
+        DType::F16 => 65504.0,
+        DType::F32 => f32::MAX.into(),
+        _ => f64::MAX,
+    }
+}
+
+/// The least magnitude that has all the digits of a float type.
+pub(super) fn least_normal(dtype: DType) -> f64 {
+    match dtype {
+        DType::F16 => 1.0 / 16384.0,
+        DType::F32 => f32::MIN_POSITIVE.into(),
+        _ => f64::MIN_POSITIVE,
+    }
+}

@@ -1,0 +1,84 @@
+//! The numbers at which a rule is most likely to break.
+//!
+//! They are the powers of two, and the literals of the rule and of the ops that it calls.
+
+use std::collections::BTreeSet;
+
+use tuck_config::{Code, OpDefinition, Rule};
+use tuck_ir::syntax::{Expr, ExprKind};
+use tuck_ir::{Attr, Scalar};
+use tuck_ops::Library;
+
+use super::conditions::literals;
+
+/// Lengths that are tried for every rule.
+const LENGTHS: [usize; 22] = [
+    7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 127, 128, 129, 255, 256, 257, 513, 1024, 1025,
+    4097,
+];
+/// The largest literal that is tried as a length.
+const MAX_LENGTH: usize = 1 << 16;
+/// The most literals that are tried as lengths.
+const MAX_NAMED_LENGTHS: usize = 8;
+/// Counts of replicas that are tried for every rule that depends on the count.
+const REPLICAS: [usize; 5] = [1, 2, 3, 4, 8];
+/// The most replicas that are tried.
+const MAX_REPLICAS: usize = 64;
+
+pub(super) struct Landmarks {
+    /// The literals, to be tried as elements and as attributes.
+    pub(super) literals: Vec<Attr>,
+    depends_on_replicas: bool,
+}
+
+impl Landmarks {
+    pub(super) fn of(library: &Library, rule: &Rule, pattern: &Code) -> Self {
+        let given = rule.conditions.iter().chain([pattern]).map(|code| &code.tree);
+        let mut found: Vec<_> = given.clone().flat_map(literals).collect();
+        let replacement = rule.replacement.tree.parts();
+        let mut further: Vec<_> = replacement.iter().copied().flat_map(literals).collect();
+
+        let mut pending: Vec<&Expr> = given.chain(replacement).collect();
+        let mut called = BTreeSet::new();
+        while let Some(expr) = pending.pop() {
+            pending.extend(expr.children());
+            let ExprKind::Call(call) = &expr.item else { continue };
+            let is_new = called.insert(&**call.name);
+            let Some(op) = library.find(&call.name).filter(|_| is_new) else { continue };
+            let defaults = op.header().attributes.iter().flat_map(|slot| &slot.default);
+            pending.extend(defaults.map(|code| &code.tree));
+            if let Some(OpDefinition::Body(body)) = op.yaml().map(|op| &op.definition) {
+                pending.extend(body.tree.parts());
+                further.extend(body.tree.parts().into_iter().flat_map(literals));
+            }
+        }
+        // The rest of these are mostly axes and coefficients, and would crowd out the rule's own.
+        let is_threshold =
+            |x: Scalar| x.as_f64().abs() >= 5.0 && x.as_f64().abs() <= MAX_LENGTH as f64;
+        found.extend(further.into_iter().filter(|it| it.as_scalar().is_some_and(is_threshold)));
+        // A collective asks for the count too, in the default size of its group.
+        Self { literals: found, depends_on_replicas: called.contains("replicas") }
+    }
+
+    fn counts(&self) -> impl Iterator<Item = usize> {
+        self.literals.iter().filter_map(|literal| usize::try_from(literal.as_int()?).ok())
+    }
+
+    /// The lengths to give a long axis, shortest first.
+    pub(super) fn lengths(&self) -> BTreeSet<usize> {
+        let named: BTreeSet<_> = self.counts().filter(|n| (5..=MAX_LENGTH).contains(n)).collect();
+        let around =
+            named.into_iter().take(MAX_NAMED_LENGTHS).flat_map(|n| [n - 1, n, n + 1, 2 * n]);
+        around.chain(LENGTHS).collect()
+    }
+
+    /// The counts of replicas to try, least first, for a target that has `target` of them.
+    pub(super) fn replicas(&self, target: usize) -> BTreeSet<usize> {
+        if !self.depends_on_replicas {
+            return [1].into();
+        }
+        let named = self.counts().flat_map(|n| [n, n + 1]);
+        let all = named.chain(REPLICAS).chain([target.min(MAX_REPLICAS)]);
+        all.filter(|count| (1..=MAX_REPLICAS).contains(count)).collect()
+    }
+}

@@ -1,0 +1,206 @@
+//! Trying one pattern of a rule on many instances, for one count of replicas.
+
+use tuck_ir::{DType, Diagnostic};
+
+use super::TRIES;
+use super::agreement::Agreement;
+use super::choose::{Chooser, Scale};
+use super::counterexample::Counterexample;
+use super::instance::{Instance, Operand};
+use super::landmarks::Landmarks;
+use super::search::Search;
+use super::sides::{Case, Obstacle, Sides};
+use super::values::Values;
+
+/// How many small instances are tested, if that many are found.
+const INSTANCES: usize = 200;
+/// How many are tested where the replacement doesn't always fit. It then tends to fit the cases
+/// that show least.
+const INSTANCES_WITH_MISFITS: usize = 1000;
+/// How many instances are tested for each length of a long axis.
+const LONG_INSTANCES: usize = 8;
+/// Fewer are, once they have had this many elements between them.
+const LONG_ELEMENTS: usize = 512;
+/// How many ops may be typed in the search for them.
+const LONG_TRIES: usize = 1_000;
+/// How many times each of them is filled anew.
+const LONG_ROUNDS: usize = 1;
+
+/// What came of the instances on which the sides didn't differ.
+#[derive(Default)]
+pub(super) struct Tally {
+    pub(super) agreed: usize,
+    pub(super) identical: usize,
+    /// The first reason that the replacement didn't fit.
+    pub(super) misfit: Option<Diagnostic>,
+    /// An op that can't be evaluated.
+    pub(super) opaque: Option<String>,
+    /// Whether the pattern was ever well typed.
+    pub(super) has_typed: bool,
+    /// The first reason that it wasn't.
+    pub(super) refusal: Option<Diagnostic>,
+    /// The error of a condition that never had a value.
+    pub(super) faulty_condition: Option<Diagnostic>,
+}
+
+/// The end of a survey, or the case that cut it short.
+pub(super) type Surveyed<T = ()> = Result<T, Box<Counterexample>>;
+
+#[derive(Clone, Copy)]
+pub(super) struct Survey<'a> {
+    pub(super) sides: Sides<'a>,
+    pub(super) landmarks: &'a Landmarks,
+}
+
+impl<'a> Survey<'a> {
+    /// Tries small instances, then long axes, and then large values. `claimed` is `Exact` or
+    /// `Rounded`.
+    pub(super) fn run(self, claimed: Agreement, tally: &mut Tally) -> Surveyed {
+        let small = self.small_instances(claimed, tally)?;
+        if tally.opaque.is_some() {
+            return Ok(());
+        }
+        for length in self.landmarks.lengths() {
+            self.long_instances(claimed, length, tally)?;
+        }
+        for agreement in [Agreement::RoundedWhenLarge, Agreement::InRange] {
+            for (seed, instance) in (0..).zip(&small) {
+                if is_worth_trying(agreement, claimed, instance)
+                    && let Ok(Some(found)) = self.sample(agreement, instance, seed, usize::MAX)
+                {
+                    return Err(found.into());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn search(self, scale: Scale, tries: usize) -> Search<'a> {
+        let Sides { oracle, rule, pattern } = self.sides;
+        let chooser = Chooser::new(scale.seed(), scale, self.landmarks.literals.clone());
+        Search::new(oracle, pattern, &rule.conditions, chooser, tries)
+    }
+
+    /// Gives the instances on which the sides agreed.
+    fn small_instances(self, claimed: Agreement, tally: &mut Tally) -> Surveyed<Vec<Instance>> {
+        let mut search = self.search(Scale::Varied, TRIES);
+        let mut agreed = Vec::new();
+        for instance in search.by_ref() {
+            if tally.record(self.sample(claimed, &instance, agreed.len() as u64, usize::MAX))? {
+                agreed.push(instance);
+            }
+            let wanted = if tally.misfit.is_some() { INSTANCES_WITH_MISFITS } else { INSTANCES };
+            if agreed.len() >= wanted || tally.opaque.is_some() {
+                break;
+            }
+        }
+        tally.has_typed |= search.has_typed;
+        tally.refusal = tally.refusal.take().or(search.refusals.first().cloned());
+        tally.faulty_condition = search.conditions.fault().cloned();
+        Ok(agreed)
+    }
+
+    fn long_instances(self, claimed: Agreement, length: usize, tally: &mut Tally) -> Surveyed {
+        let is_long = |instance: &Instance| {
+            instance.operands().any(|operand| operand.tensor.ty().shape.contains(&length))
+        };
+        let mut agreed = 0;
+        for instance in self.search(Scale::Long(length), LONG_TRIES).filter(is_long) {
+            if tally.record(self.sample(claimed, &instance, agreed as u64, LONG_ROUNDS))? {
+                agreed += 1;
+            }
+            if agreed == (LONG_ELEMENTS / length).clamp(4, LONG_INSTANCES) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Compares the sides on an instance, and again with up to `rounds` kinds of value in its
+    /// operands.
+    pub(super) fn sample(
+        self,
+        agreement: Agreement,
+        instance: &Instance,
+        seed: u64,
+        rounds: usize,
+    ) -> Result<Option<Counterexample>, Obstacle> {
+        let replicas = self.sides.oracle.library().replicas();
+        let mut outcome = agreement.judge(self.sides, &vec![instance.clone(); replicas]);
+        let mut chooser = Chooser::new(seed, Scale::Varied, self.landmarks.literals.clone());
+        for (round, &values) in kinds_of_value(agreement).iter().take(rounds).enumerate() {
+            if !matches!(outcome, Ok(None) | Err(Obstacle::Inapplicable)) {
+                break;
+            }
+            // The conditions may hold only for the constants that the search found, so every other
+            // round keeps them.
+            let case = refilled(instance, replicas, round % 2 == 0, values, &mut chooser);
+            if let Ok(found) = agreement.judge(self.sides, &case) {
+                outcome = Ok(found);
+            }
+        }
+        outcome
+    }
+}
+
+impl Tally {
+    /// Counts an outcome, and says whether the sides agreed.
+    fn record(&mut self, outcome: Result<Option<Counterexample>, Obstacle>) -> Surveyed<bool> {
+        let agrees = outcome.is_ok();
+        match outcome {
+            Ok(Some(found)) => return Err(found.into()),
+            Ok(None) => self.agreed += 1,
+            Err(Obstacle::Identical) => self.identical += 1,
+            Err(Obstacle::Misfit(error)) => _ = self.misfit.get_or_insert(error),
+            Err(Obstacle::Opaque(op)) => self.opaque = Some(op),
+            Err(Obstacle::Inapplicable) => {}
+        }
+        Ok(agrees)
+    }
+}
+
+fn kinds_of_value(agreement: Agreement) -> &'static [Values] {
+    use Values::{AnyInteger, Extreme, Fractions, Large, NearlyLargest, Positive, Scaled};
+    use Values::{Whole, Wide};
+    match agreement {
+        Agreement::Exact => {
+            &[Whole, Fractions, Positive, Wide, Wide, Extreme, Extreme, Extreme, AnyInteger, Scaled]
+        }
+        Agreement::Rounded => &[Whole, Fractions, Positive, Wide, Wide, AnyInteger, AnyInteger],
+        Agreement::RoundedWhenLarge => &[Large, Large],
+        Agreement::InRange => &[Scaled, Scaled, Scaled, Scaled, NearlyLargest, NearlyLargest],
+    }
+}
+
+/// Whether an instance on which the sides agreed as `claimed` could show more under `agreement`.
+fn is_worth_trying(agreement: Agreement, claimed: Agreement, instance: &Instance) -> bool {
+    let has = |dtype| instance.operands().any(|operand| operand.tensor.ty().dtype == dtype);
+    match (agreement, claimed) {
+        // Exact sides were compared as fused ops, and only f16 is stored otherwise.
+        (Agreement::InRange, Agreement::Exact) => has(DType::F16),
+        (Agreement::InRange, _) => has(DType::F16) || has(DType::F32) || has(DType::F64),
+        (_, Agreement::Exact) => false,
+        // Nothing wider could tell whether f64 is accurate.
+        _ => !has(DType::F64) && (has(DType::F16) || has(DType::F32)),
+    }
+}
+
+/// The instance with new values on each replica. A constant is the same on all of them.
+fn refilled(
+    instance: &Instance,
+    replicas: usize,
+    keeps_constants: bool,
+    values: Values,
+    chooser: &mut Chooser,
+) -> Case {
+    chooser.start_filling(instance.operands().count());
+    let mut fill = |instance: &Instance, keeps_constants: bool| {
+        instance.mapped(|operand: &Operand| match operand.is_constant() && keeps_constants {
+            true => operand.tensor.clone(),
+            false => chooser.tensor(operand.tensor.ty(), values),
+        })
+    };
+    let first = fill(instance, keeps_constants);
+    let others: Vec<_> = (1..replicas).map(|_| fill(&first, true)).collect();
+    std::iter::once(first).chain(others).collect()
+}

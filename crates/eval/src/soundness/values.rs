@@ -1,0 +1,163 @@
+//! Seeded values for the elements of tensors.
+
+use tuck_ir::{DType, Scalar, Tensor, Type};
+
+use super::arithmetic::largest;
+use super::choose::Chooser;
+
+/// The kinds of value that a tensor is filled with.
+#[derive(Clone, Copy)]
+pub(super) enum Values {
+    /// Small whole numbers and the rule's own literals, which give zeros and ties.
+    Whole,
+    /// Numbers of either sign that use every bit, which show rounding.
+    Fractions,
+    /// The same above zero, where roots and logarithms have values.
+    Positive,
+    /// Numbers on either side of the rule's literals, and larger ones, which pass its thresholds.
+    Wide,
+    /// Infinities, NaN and the ends of each type's range, among ordinary numbers.
+    Extreme,
+    /// Integers from the whole of their range, beside ordinary floats.
+    AnyInteger,
+    /// Floats that are all of one large magnitude, so that none is lost beside another.
+    Large,
+    /// Floats of a magnitude for each tensor, from tiny to huge. Products overflow, but sums don't.
+    Scaled,
+    /// Ordinary numbers, but for one float near the end of its range, as in an attention mask.
+    NearlyLargest,
+}
+
+impl Values {
+    pub(super) const FINITE: [Self; 3] = [Self::Whole, Self::Fractions, Self::Positive];
+}
+
+/// What the tensors of one case have in common.
+#[derive(Default)]
+pub(super) struct Filling {
+    /// The magnitude of [`Values::Large`].
+    large: f64,
+    /// How many tensors come before the one with the float of [`Values::NearlyLargest`].
+    before_largest: Option<usize>,
+}
+
+/// The magnitudes of [`Values::Scaled`], in rising order.
+fn magnitudes(dtype: DType) -> &'static [f64] {
+    match dtype {
+        DType::F16 => &[2e-4, 2e-4, 1e-2, 1.0, 30.0, 500.0, 500.0],
+        DType::F32 => &[1e-30, 1e-20, 1e-10, 1.0, 200.0, 1e10, 1e20, 1e30],
+        _ => &[1e-300, 1e-200, 1.0, 2000.0, 1e200, 1e300],
+    }
+}
+
+impl Chooser {
+    /// Begins a case that has this many tensors.
+    pub(super) fn start_filling(&mut self, tensors: usize) {
+        // These lie past the 8-bit, the 16-bit and the 32-bit integers.
+        let large = self.pick(&[500.0, 1e5, 1e10]);
+        let before_largest = Some(self.up_to(tensors.saturating_sub(1)));
+        self.filling = Filling { large, before_largest };
+    }
+
+    /// A tensor of small finite values.
+    pub(super) fn ordinary(&mut self, ty: &Type) -> Tensor {
+        let values = self.pick(&Values::FINITE);
+        self.tensor(ty, values)
+    }
+
+    pub(super) fn tensor(&mut self, ty: &Type, values: Values) -> Tensor {
+        let dtype = ty.dtype;
+        let mut magnitude = 1.0;
+        let mut largest_at = None;
+        match values {
+            Values::Large if dtype == DType::F16 => magnitude = 500.0,
+            Values::Large => magnitude = self.filling.large,
+            Values::Scaled => magnitude = self.pick(magnitudes(dtype)),
+            Values::NearlyLargest => {
+                let before = self.filling.before_largest;
+                self.filling.before_largest = before.and_then(|count| count.checked_sub(1));
+                if before == Some(0) && dtype.is_float() {
+                    largest_at = Some(self.up_to(ty.elements().saturating_sub(1)));
+                }
+            }
+            _ => {}
+        }
+        Tensor::from_fn(ty.clone(), |position| match dtype.integer_range() {
+            _ if dtype == DType::Bool => Scalar::Bool(self.rng.bool()),
+            Some(range) => self.integer(range, values),
+            // The rest of the range is room for the other terms of a sum, in any order.
+            None if largest_at == Some(position) => self.signed(0.9 * largest(dtype)),
+            None => self.float(dtype, values, magnitude),
+        })
+    }
+
+    fn signed(&mut self, magnitude: f64) -> Scalar {
+        Scalar::Float(if self.rng.bool() { magnitude } else { -magnitude })
+    }
+
+    fn small_integer(&mut self) -> Scalar {
+        Scalar::Int(self.rng.i128(-3..=3))
+    }
+
+    fn whole(&mut self) -> Scalar {
+        self.literal().filter(|_| self.one_in(4)).unwrap_or_else(|| self.small_integer())
+    }
+
+    fn wide(&mut self) -> Scalar {
+        let beside = self.literal().map(Scalar::as_f64).filter(|_| !self.one_in(3));
+        let beside = beside.map(|x| self.pick(&[x - 1.0, x + 1.0, 2.0 * x, -2.0 * x]));
+        Scalar::Float(beside.unwrap_or_else(|| self.rng.f64() * 128.0 - 64.0))
+    }
+
+    fn integer(&mut self, (least, greatest): (i128, i128), values: Values) -> Scalar {
+        match values {
+            Values::Whole => self.whole(),
+            Values::Wide => self.wide(),
+            Values::Positive => Scalar::Int(self.rng.i128(0..=2)),
+            Values::Fractions => Scalar::Int(self.rng.i128(-20..=20)),
+            Values::Extreme if self.rng.bool() => {
+                Scalar::Int(self.pick(&[least, greatest, greatest / 2 + 1]))
+            }
+            Values::AnyInteger => {
+                let power = 1 << self.rng.u32(..=greatest.ilog2() + 1);
+                let beside_power = power + self.rng.i128(-1..=1);
+                let below_power = self.rng.i128(0..=power);
+                let anywhere = self.rng.i128(least..=greatest);
+                let end = self.pick(&[least, greatest]);
+                let choices =
+                    [beside_power, -beside_power, below_power, -below_power, anywhere, end];
+                Scalar::Int(self.pick(&choices).clamp(least, greatest))
+            }
+            _ => self.small_integer(),
+        }
+    }
+
+    fn float(&mut self, dtype: DType, values: Values, magnitude: f64) -> Scalar {
+        match values {
+            Values::Whole => self.whole(),
+            Values::Wide => self.wide(),
+            Values::Positive => Scalar::Float(self.rng.f64() * 2.0 + 0.05),
+            Values::Extreme if self.rng.bool() => self.small_integer(),
+            Values::Extreme => {
+                let tiny = match dtype {
+                    DType::F16 => 6e-8,
+                    DType::F32 => 1e-45,
+                    _ => 5e-324,
+                };
+                let infinity = f64::INFINITY;
+                let extreme =
+                    self.pick(&[0.0, infinity, infinity, f64::NAN, tiny, largest(dtype), 100.0]);
+                self.signed(extreme)
+            }
+            // Zero times an overflow is NaN.
+            Values::Scaled | Values::NearlyLargest if self.one_in(8) => Scalar::Float(0.0),
+            Values::Scaled | Values::Large => {
+                let share = 0.25 + 0.75 * self.rng.f64();
+                self.signed(share * magnitude)
+            }
+            Values::Fractions | Values::AnyInteger | Values::NearlyLargest => {
+                Scalar::Float(self.rng.f64() * 16.0 - 8.0)
+            }
+        }
+    }
+}
