@@ -368,5 +368,7 @@ options! {
         align: Option<Alignment> = None,
         /// How much work the search may do where the quick packings miss the lower bound.
         effort: u64 = 5_000_000,
+        /// Whether the k-th output of a type must be safe to copy to the k-th input of that type.
+        feedback: bool = true,
     }
 }

@@ -348,11 +348,18 @@ fn run_alone(
         Engine::Pack(options) => {
             let alignment = options.align.unwrap_or(settings.target()?.alignment).0;
             let (program, proof) =
-                tuck_lower::pack(&*ir.lowered(oracle)?, alignment, None, options.effort, &|| {
-                    oracle.poll()
-                });
+                tuck_lower::pack(&*ir.lowered(oracle)?, alignment, options, &|| oracle.poll());
             let verdict = if proof == Proof::Optimal { "proved optimal" } else { "the best found" };
             notes.push(Diagnostic::note("packing", verdict));
+            // Only lowering can copy an input out of the way, and a written program is past it.
+            if options.feedback
+                && let Err(error) = tuck_program::check_feedback(&program)
+            {
+                let warning = Diagnostic::warning("feedback", error.message).help(
+                    "if that output is the input's next value, compile the graph or the plan",
+                );
+                notes.push(Diagnostic { labels: error.labels, ..warning });
+            }
             Ir::Program(Arc::new(program))
         }
         Engine::Repeat { passes, limit } => repeat(settings, passes, *limit, ir, notes)?,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use tuck_config::{BUILT_IN, Keep, Overrides, Pass, Pipeline, Target};
+use tuck_config::{BUILT_IN, Engine, Keep, Overrides, Pass, Pipeline, Target};
 use tuck_ir::syntax::Form;
 use tuck_ir::{Diagnostic, Function, Name, Site, did_you_mean};
 use tuck_onnx::Bindings;
@@ -130,22 +130,39 @@ fn checked<'db>(db: &'db dyn Db, job: Job<'db>, count: usize) -> Outcome<Option<
     let context = Context::new(db, job)?;
     let verdict =
         tuck_program::check(&context.oracle, &program, &context.kept(&program.plan.graph)?);
-    verdict.map_err(|error| match model(db, job) {
-        Ok(model) if model.ir.form() == Form::Graph => {
-            as_bug(error, "the checker refuses the program")
-        }
-        _ => error,
-    })?;
+    let written = model(db, job).as_ref().map_err(Vec::clone)?.ir.form();
+    let refusal = |error| as_bug(error, "the checker refuses the program");
+    verdict.map_err(|error| if written == Form::Graph { refusal(error) } else { error })?;
+    // A program that is given as text keeps its steps, so it may lack a copy that this needs.
+    if written != Form::Program
+        && let Err(error) = tuck_program::check_feedback(&program)
+        && !waives_feedback(db, job, count)?
+    {
+        return Err(refusal(error).into());
+    }
     if setup::has_remote_weights(db, *job.setup(db)).clone()? {
         tuck_program::check_weights_are_remote(&context.oracle, &program)?;
     }
     Ok(Some(program))
 }
 
+/// Whether one of the first `count` passes packs with `feedback: false`.
+fn waives_feedback<'db>(db: &'db dyn Db, job: Job<'db>, count: usize) -> Checked<bool> {
+    let waives = |pass: &Pass| matches!(&pass.engine, Engine::Pack(options) if !options.feedback);
+    for index in 0..count {
+        let pass = setup::pass_at(db, *job.setup(db), index).clone()?;
+        if pass.with_nested().into_iter().any(waives) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 fn as_bug(error: Diagnostic, context: &str) -> Diagnostic {
-    // Only a whole program shows that a remote buffer, a shard or a move of code is misused, and
-    // that is the model's fault.
-    if matches!(error.code, "remote-buffer" | "code-loading" | "linked-group" | "shard") {
+    // Only a whole program shows that a remote buffer, a shard or a move of code is misused, or
+    // that an op declares a false variant, and that is the model's fault.
+    if matches!(error.code, "remote-buffer" | "code-loading" | "linked-group" | "shard" | "bad-op")
+    {
         return error;
     }
     Diagnostic { labels: error.labels, ..Diagnostic::bug(format!("{context}: {}", error.message)) }

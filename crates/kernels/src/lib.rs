@@ -40,7 +40,7 @@ mod workspace;
 mod zeros;
 
 pub use collective::combine;
-pub use machine::Machine;
+pub use machine::{BlockOrder, Machine};
 pub use place::Place;
 pub use simd::Simd;
 pub use task::Task;

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use fastrand::Rng;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use tuck_ir::{Diagnostic, Variant};
 use tuck_ops::{Checked, Meaning};
@@ -12,11 +13,27 @@ use crate::{Place, Simd, Task};
 
 const MAX_THREADS: usize = 1024;
 
+/// How a step's result is cut into blocks, and the order that they run in.
+///
+/// A right program gives the same result in all of them. A large block reads all that it needs
+/// before it writes, and so hides a wrong write in place. The slow orders are there to show one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum BlockOrder {
+    /// Blocks that suit the caches, shared among the threads.
+    #[default]
+    Fastest,
+    /// The least blocks, from the last to the first, on one thread.
+    Backward,
+    /// The least blocks, in an order that this seed decides, on one thread.
+    Shuffled(u64),
+}
+
 /// An instruction set, some threads, and a workspace for each.
 pub struct Machine {
     workspace: Workspace,
     /// The threads besides the caller's.
     helpers: Option<(ThreadPool, Vec<Workspace>)>,
+    order: BlockOrder,
 }
 
 impl Machine {
@@ -37,7 +54,13 @@ impl Machine {
         Ok(Self {
             workspace: workspace(),
             helpers: pool.map(|pool| (pool, (1..threads).map(|_| workspace()).collect())),
+            order: BlockOrder::default(),
         })
+    }
+
+    /// The same machine, which runs blocks in this order.
+    pub fn in_order(self, order: BlockOrder) -> Self {
+        Self { order, ..self }
     }
 
     /// Prepares an op on these places, which must have its types.
@@ -62,8 +85,26 @@ impl Machine {
     /// writable, and none of them borrowed.
     pub unsafe fn run(&mut self, task: &Task) -> Checked<()> {
         task.serial.iter().try_for_each(|job| job.run(&mut self.workspace))?;
-        task.tiled.iter().for_each(|job| self.share(&**job, task.is_heavy));
+        for job in &task.tiled {
+            match self.order {
+                BlockOrder::Fastest => self.share(&**job, task.is_heavy),
+                BlockOrder::Backward => self.run_least_blocks(&**job, |blocks| blocks.reverse()),
+                BlockOrder::Shuffled(seed) => {
+                    self.run_least_blocks(&**job, |blocks| Rng::with_seed(seed).shuffle(blocks));
+                }
+            }
+        }
         Ok(())
+    }
+
+    unsafe fn run_least_blocks(&mut self, job: &dyn TiledJob, reorder: impl FnOnce(&mut [usize])) {
+        let tiling = job.finest_tiling();
+        let mut blocks: Vec<usize> = (0..tiling.tiles()).collect();
+        reorder(&mut blocks);
+        for index in blocks {
+            let (batch, block) = tiling.tile(index);
+            job.run(batch, &block, &mut self.workspace);
+        }
     }
 
     unsafe fn share(&mut self, job: &dyn TiledJob, is_heavy: bool) {

@@ -177,6 +177,11 @@ impl TiledJob for Resample {
         &self.tiling
     }
 
+    /// What a tile's columns read is worked out ahead, so they stay together.
+    fn finest_tiling(&self) -> Tiling {
+        Tiling { tile_rows: 1, ..self.tiling }
+    }
+
     unsafe fn run(&self, _: usize, block: &Block, workspace: &mut Workspace) {
         if let Some(spans) = &self.spans {
             return self.blend_in_vectors(block, &spans[block.cols.start / BLENDED[1]], workspace);

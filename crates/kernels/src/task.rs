@@ -26,9 +26,14 @@ pub(crate) trait Job: Send + Sync {
     unsafe fn run(&self, workspace: &mut Workspace) -> Checked<()>;
 }
 
-/// Work in independent tiles. No element's value depends on how they are cut.
+/// Work in independent tiles. No element's value depends on how they are cut, or on their order.
 pub(crate) trait TiledJob: Send + Sync {
     fn tiling(&self) -> &Tiling;
+
+    /// The same work, in the least blocks that it can run in.
+    fn finest_tiling(&self) -> Tiling {
+        Tiling { tile_rows: 1, tile_cols: 1, ..*self.tiling() }
+    }
 
     unsafe fn run(&self, batch: usize, block: &Block, workspace: &mut Workspace);
 }

@@ -3,6 +3,7 @@
 mod calls;
 mod code;
 mod exchanges;
+mod feedback;
 mod layouts;
 mod members;
 mod method;
@@ -34,8 +35,16 @@ pub fn lower(
     plan: &Plan,
     asked: Lowering<'_>,
 ) -> Checked<(Program, Vec<Diagnostic>)> {
-    let (plan, attempts) =
+    let (mut plan, mut attempts) =
         calls::share(oracle, calls::flatten(oracle, plan)?, asked.kept, asked.options)?;
+    if asked.target.tile_count() == 1 {
+        let count = plan.storage.len();
+        plan = feedback::detach_inputs(plan);
+        // The new steps come straight after the parameters, and so before every copy of a call.
+        let added = plan.storage.len() - count;
+        let moved = |copy: Value| Value::at(copy.index() + added);
+        attempts = attempts.into_iter().map(|(copy, tried)| (moved(copy), tried)).collect();
+    }
     let mut shards = shards::Shards::of(oracle, &plan)?;
     let (mut layouts, mut notes) = layouts::assign(oracle, &plan, &mut shards, attempts, asked)?;
     let (plan, reorders) = shards.widen(oracle, plan)?;

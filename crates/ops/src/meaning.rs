@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use tuck_ir::{Graph, Op, OpKind, Region, Type, Variant, View};
 
-use crate::{DeclaredLayouts, Direction, Exchange, IndexMap, Kernel, Primitive, Resource};
+use crate::{
+    Along, DeclaredLayouts, Direction, Exchange, IndexMap, Kernel, Primitive, Reach, Resource,
+};
 
 /// What an op is made of.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -210,21 +212,42 @@ impl Meaning {
 
     /// Whether the result may have the same view as this operand.
     pub fn overwrites(&self, operand: usize) -> bool {
-        let is_declared = match (&self.kernel, &self.definition) {
+        let ty = &self.operands[operand];
+        let has_room = ty.is_shard() == self.result.is_shard()
+            && ty.elements() == self.result.elements()
+            && ty.dtype.bytes() == self.result.dtype.bytes();
+        if !has_room {
+            return false;
+        }
+        let is_declared = self.declared(&Variant::Over(operand)).is_some();
+        match (&self.kernel, &self.definition) {
             (Some(kernel), _) => {
-                !kernel.head_reads(operand)
-                    && (self.variants.is_none() || self.declared(&Variant::Over(operand)).is_some())
+                (self.variants.is_none() || is_declared) && self.reads_own_index(kernel, operand)
             }
             (None, Definition::Primitive(primitive)) => {
                 primitive.semantics().updates() && operand == 0
             }
-            (None, _) => self.declared(&Variant::Over(operand)).is_some(),
-        };
-        let ty = &self.operands[operand];
-        is_declared
-            && ty.is_shard() == self.result.is_shard()
-            && ty.elements() == self.result.elements()
-            && ty.dtype.bytes() == self.result.dtype.bytes()
+            (None, _) => is_declared,
+        }
+    }
+
+    /// Whether each element of an operand is read only for the result's element of the same index,
+    /// or for a reduction of that element's row, which a kernel finishes before it writes the row.
+    ///
+    /// As many elements are not enough: every row of `sum(a[n, n] * w[n])` reads all of `w`.
+    fn reads_own_index(&self, kernel: &Kernel, operand: usize) -> bool {
+        if kernel.head_reads(operand) {
+            return false;
+        }
+        // The map of a piece or of a pinned op forbids cuts by saying nothing, so ask the kernel.
+        let map = kernel.index_map(&self.operands, &self.result);
+        let shape = &self.operands[operand].shape;
+        let missing_axes = self.result.rank().saturating_sub(shape.len());
+        map.operands[operand].iter().enumerate().all(|(own_axis, reach)| {
+            let axis = own_axis + missing_axes;
+            let follows = *reach == Reach::same(Along::Axis(axis)) || kernel.axes.contains(&axis);
+            shape[own_axis] == 1 || follows && self.result.shape.get(axis) == Some(&shape[own_axis])
+        })
     }
 
     /// Whether each result element is written only after the same element of every overwritable

@@ -11,7 +11,9 @@ mod reorder;
 mod text;
 mod traffic;
 
-pub use check::{check, check_lifetimes, check_weights_are_remote};
+pub use check::{
+    check, check_feedback, check_lifetimes, check_weights_are_remote, computes_region,
+};
 pub use code::CodeUse;
 pub use offload::Offloaded;
 pub use program::{Block, Buffer, Member, Program, Step};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use memmap2::MmapRaw;
 use tuck_ir::{Diagnostic, Name, Node, Output, Value, Variant};
-use tuck_kernels::{Machine, Simd};
+use tuck_kernels::{BlockOrder, Machine, Simd};
 use tuck_ops::{Checked, Direction, Oracle};
 use tuck_program::{Block, Offloaded, Program};
 
@@ -29,6 +29,8 @@ pub struct Options {
     pub threads: usize,
     /// Whether to fill dead memory with NaN, so that reading it shows.
     pub poison: bool,
+    /// The order of each step's blocks. The slow ones show a write in place that is not safe.
+    pub block_order: BlockOrder,
     /// The kernels of opaque ops.
     pub kernels: Kernels,
     /// Which replica this is, which decides the shards that it holds.
@@ -37,7 +39,13 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { threads: 1, poison: false, kernels: Kernels::default(), replica: 0 }
+        Self {
+            threads: 1,
+            poison: false,
+            block_order: BlockOrder::default(),
+            kernels: Kernels::default(),
+            replica: 0,
+        }
     }
 }
 
@@ -103,7 +111,7 @@ impl Executor {
     ) -> Checked<Self> {
         check_tables(program)?;
         let (plan, graph) = (&program.plan, &program.plan.graph);
-        let machine = Machine::new(Simd::best(), options.threads)?;
+        let machine = Machine::new(Simd::best(), options.threads)?.in_order(options.block_order);
         let mut runner = Runner {
             machine,
             kernels: options.kernels,

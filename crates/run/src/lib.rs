@@ -30,5 +30,5 @@ pub use remote::Moved;
 pub use replicas::Replicas;
 pub use resolved::Resolved;
 pub use transport::{Transport, is_knock_on, stopped};
-pub use tuck_kernels::WORKSPACE_BYTES;
+pub use tuck_kernels::{BlockOrder, WORKSPACE_BYTES};
 pub use weights::Weight;

@@ -28,7 +28,11 @@ const SPLIT: &str = "graph main(x: f32[4, 6], w: weight f32[6, 3]) {
   return y
 }";
 
-fn with_program<T>(text: &str, passes: &str, test: impl FnOnce(&dyn Oracle, Program) -> T) -> T {
+pub(crate) fn with_program<T>(
+    text: &str,
+    passes: &str,
+    test: impl FnOnce(&dyn Oracle, Program) -> T,
+) -> T {
     let mut db = database();
     db.set_file("model.tuck", text.to_string());
     db.set_file("pipeline.yaml", format!("passes: [{passes}]"));
@@ -45,7 +49,7 @@ fn fault(text: &str, passes: &str, spoil: impl FnOnce(&mut Program)) -> String {
     })
 }
 
-fn value(program: &Program, name: &str) -> Value {
+pub(crate) fn value(program: &Program, name: &str) -> Value {
     program.plan.graph.iter().find(|(_, node)| &*node.name == name).unwrap().0
 }
 
@@ -85,7 +89,7 @@ fn an_early_free_that_the_packer_exploits() {
     let fault = fault(text, "lower, pack", |program| {
         let (freed, first_reader) = (buffer(program, "x"), value(program, "a"));
         program.buffers[freed].blocks[0].members[0].last = Some(first_reader);
-        let packed = tuck_lower::pack(program, 64, None, 1000, &|| ()).0;
+        let packed = tuck_lower::pack(program, 64, &Default::default(), &|| ()).0;
         assert!(packed.arena_bytes() < program.arena_bytes());
         *program = packed;
     });
@@ -139,4 +143,36 @@ fn a_write_over_an_input_that_is_kept() {
             assert_eq!(&*fault.message, "`y` overwrites `x` before the run ends");
         },
     );
+}
+
+#[test]
+fn a_slice_or_a_reshape_that_shows_other_elements() {
+    let text = "graph main(x: f32[4, 6]) {
+      s = slice(x, starts=[5], ends=[0], axes=[1], steps=[-2])
+      r = reshape(s, shape=[2, 2, 3])
+      y = reduce_sum(r)
+      return y
+    }";
+    let wrong = [
+        ("s", View::new(4, [(4, 6), (3, -2)])),
+        ("s", View::new(5, [(4, 6), (3, -1)])),
+        ("r", View::new(5, [(2, 6), (2, 12), (3, -2)])),
+    ];
+    for (name, view) in wrong {
+        let fault = fault(text, "inplace, lower", |program| {
+            let viewed = value(program, name);
+            program.plan.storage[viewed.index()].view = view;
+        });
+        assert_eq!(fault, format!("`{name}` is not the view of its operand that its op gives"));
+    }
+}
+
+#[test]
+fn a_part_that_is_held_in_the_place_of_another() {
+    let text = "graph main(a: f32[4], b: f32[4]) {\n y = concat(a, b, axis=0)\n return y\n}";
+    let fault = fault(text, "inplace, lower", |program| {
+        let concat = value(program, "y");
+        program.plan.graph.nodes[concat.index()].operands.reverse();
+    });
+    assert_eq!(fault, "`y` doesn't hold, in its place, `b`");
 }

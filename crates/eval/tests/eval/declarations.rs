@@ -6,6 +6,7 @@ use fastrand::Rng;
 use tuck_eval::{Drawer, apply, compare, evaluate};
 use tuck_ir::{DType, Node, OpKind, Piece, Region, Scalar, Tensor, View, Whole};
 use tuck_ops::{Along, Cut, Meaning, Oracle, Read};
+use tuck_program::computes_region;
 
 use crate::instances::{ASSEMBLY, COMPUTATIONS, Family, VIEWS, Writer};
 use crate::{oracle, try_graph};
@@ -135,9 +136,28 @@ impl Instance {
             self.assert_close(&of_body, &of_piece, cut);
         }
         let types: Vec<_> = reads.iter().map(|read| read.ty().clone()).collect();
-        let is_one_step = oracle.shape(&op, &types).unwrap().inlined().is_none();
-        assert!(is_one_step, "{cut:?} of {} is not one kernel", self.text);
+        let local = oracle.shape(&op, &types).unwrap();
+        assert!(local.inlined().is_none(), "{cut:?} of {} is not one kernel", self.text);
+        self.assert_only_right_reads_are_proved(cut, &local, &restriction.reads);
         of_piece
+    }
+
+    /// The checker accepts what a piece reads, and refuses any one read that is moved by an index.
+    fn assert_only_right_reads_are_proved(&self, cut: &Cut, local: &Meaning, reads: &[Read]) {
+        let region = self.meaning.region_of(cut);
+        let is_proved = |reads: &[Read]| computes_region(&self.meaning, local, &region, reads);
+        assert!(is_proved(reads), "the checker refuses {cut:?} of {}", self.text);
+        for (index, read) in reads.iter().enumerate() {
+            let Read::Operand(position, right) = read else { continue };
+            let Region(ranges) = right;
+            let shape = &self.meaning.operands[*position].shape;
+            let has_room = |axis: &usize| !right.is_empty() && ranges[*axis].end < shape[*axis];
+            let Some(axis) = (0..shape.len()).find(has_room) else { continue };
+            let moved = right.clone().with(axis, ranges[axis].start + 1..ranges[axis].end + 1);
+            let mut wrong = reads.to_vec();
+            wrong[index] = Read::Operand(*position, moved);
+            assert!(!is_proved(&wrong), "the checker takes {wrong:?} for {cut:?} of {}", self.text);
+        }
     }
 
     /// Cuts the work at random in each way that it allows, and says in how many.

@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use fastrand::Rng;
 use tuck_ir::{DType, Scalar, Tensor, Type, Variant, View, syntax};
-use tuck_kernels::{Machine, Place, Simd};
+use tuck_kernels::{BlockOrder, Machine, Place, Simd};
 use tuck_ops::{Checked, Library, Meaning, Oracle, Uncached, elaborate};
 
 /// NaN in every float type, so that reading it spoils the result.
@@ -207,6 +207,18 @@ impl Case {
                     }
                 }
             }
+        }
+        // One block at a time is slow, so each variant gets one layout.
+        for (seed, variant) in (0..).zip(&variants) {
+            let order = if *variant == Variant::Fresh {
+                BlockOrder::Backward
+            } else {
+                BlockOrder::Shuffled(seed)
+            };
+            let mut machine = Machine::new(Simd::best(), 1).unwrap().in_order(order);
+            let actual = self.run(&mut machine, Layout::Dense, variant, seed).unwrap();
+            let wrong = tuck_eval::compare(&expected, &actual, tolerance).first_wrong;
+            assert_eq!(wrong, None, "{}\n{order:?}, {variant:?}", self.text);
         }
     }
 }

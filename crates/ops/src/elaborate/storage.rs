@@ -80,8 +80,12 @@ impl Reader<'_> {
                 Some(region) => !positions.contains(&position) && !region.is_empty(),
                 None => meaning.overwrites(position),
             };
-            let position = (0..node.operands.len())
-                .find(|&position| node.operands[position] == operand && suits(position));
+            let mut uses = (0..node.operands.len()).filter(|&at| node.operands[at] == operand);
+            let mut position = uses.clone().find(|&position| suits(position));
+            if position.is_none() && &***word == "over" {
+                // Where there is room, whether the write is safe is for the checker to say.
+                position = uses.find(|&at| meaning.operands[at].bytes() == node.ty.bytes());
+            }
             positions.push(position.ok_or_else(|| {
                 self.error(
                     &name.span,

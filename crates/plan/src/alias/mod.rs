@@ -263,13 +263,16 @@ impl<'a> AliasModel<'a> {
             return Err(Refusal::TooCostly);
         }
         let remap = Remap::new(&self.plan[mover].view, view);
+        // A move into a broadcast gives distinct elements one address. A write that was apart from
+        // the rest of the family may then reach it, although its own view doesn't repeat.
+        let folds = view.repeats();
         let place = |&value: &Value| {
             let view = remap.apply(&self.plan[value].view).ok_or(Refusal::Strides { value })?;
             if self.pinned[value.index()] && !view.is_dense() {
                 Err(Refusal::RowMajor { value })
             } else if self.plan[value].variant != Variant::View
                 && (value != mover || into == buffer)
-                && view.repeats()
+                && (folds || view.repeats())
             {
                 Err(Refusal::NotParallelWritable { writer: value })
             } else {

@@ -4,6 +4,7 @@
 use tuck_ir::{Value, Variant};
 use tuck_ops::{Checked, Direction, Exchange, Oracle, Resource, constant_row, remote_buffers};
 
+use super::in_place::reads;
 use super::{Checker, fault};
 
 impl Checker<'_> {
@@ -69,7 +70,7 @@ impl Checker<'_> {
             .operands
             .iter()
             .enumerate()
-            .filter(|(position, _)| meaning.reads(*position));
+            .filter(|(position, _)| reads(&meaning, *position));
         let is_in_arena =
             |value: Value| !plan.is_static(value) && plan[value].variant != Variant::Unset;
         for used in operands.map(|(_, &operand)| operand).chain([other]) {

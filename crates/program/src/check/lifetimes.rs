@@ -11,7 +11,7 @@ use tuck_ops::{Checked, Oracle};
 
 use super::memory::{Bytes, Memory};
 use super::strided::Strided;
-use super::{Checker, fault};
+use super::{Checker, fault, holding};
 use crate::{Block, Buffer, Member, Program};
 
 /// Refuses a program, which [`check`](super::check) has proved, if it uses bytes that no living
@@ -40,7 +40,7 @@ pub fn check_lifetimes(oracle: &dyn Oracle, program: &Program) -> Checked<()> {
             // An input is written before the first step.
             let now = Some(value).filter(|_| *node.op.kind() != OpKind::Input);
             let unheld = unheld(buffer, now);
-            for region in meaning.written(&storage.variant) {
+            for region in holding::written(&meaning, &storage.variant) {
                 if checker.bytes(value, &storage.view.region(&region))?.meets(&unheld) {
                     return Err(fault(
                         &node.name,

@@ -8,6 +8,7 @@ use tuck_ir::{Plan, Value, Variant};
 use super::strided::Strided;
 
 /// Strided boxes of bytes, each with its tile, in the order of the tiles.
+#[derive(Clone)]
 pub(super) struct Bytes(Vec<(usize, Strided)>);
 
 impl FromIterator<(usize, Strided)> for Bytes {

@@ -2,31 +2,47 @@
 //!
 //! The argument is an induction over the nodes. Say that a value is **intact** in some of its bytes
 //! when no step has written them since the value was made. If every step finds the bytes that it
-//! reads intact, and its result overlaps its operands only as its op declares, then it computes
-//! what the graph says. A view is its operand's bytes, so the checker derives its place again and
-//! reads through it. At the end the outputs must be intact. Separately, `pieces` shows that split
-//! values are computed from the right regions, and `frames` that the calls of a function are the
-//! same code, `code` that it is resident, and `updates` that weights are written safely.
+//! reads intact, and reads nothing after its own writes have covered it, then it computes what the
+//! graph says. A view is its operand's bytes, so the checker derives its place again and reads
+//! through it. At the end the outputs must be intact. Separately, `pieces` shows that split values
+//! are computed from the right regions, `frames` that the calls of a function are the same code,
+//! `code` that it is resident, `updates` that weights are written safely, and `ports` that the
+//! caller can fill the inputs.
 //!
 //! `layouts` shows first that each element has one slot on one tile. The checker then works on the
 //! tiles' addresses, and trusts no lifetime, constraint or variant that the planner recorded. Its
 //! cost grows with the steps and the shares, not the bytes.
+//!
+//! It takes from an op what the op is: its types, its attributes and its kernel's steps. What the
+//! planner asks about storage it works out again, in `in_place`, `views`, `holding` and
+//! `regions`, so that one wrong answer can't be both planned and proved. `claims` checks declared
+//! variants against bodies.
 
+mod claims;
 mod code;
 mod exchanges;
 mod frames;
+mod holding;
+mod in_place;
 mod layouts;
 mod lifetimes;
 mod memory;
 mod offload;
 mod pieces;
+mod ports;
+mod regions;
 mod shards;
 mod strided;
 mod updates;
+mod views;
+mod windows;
 
+use in_place::{Shared, reads, reads_in_time};
 pub use lifetimes::check_lifetimes;
 use memory::{Bytes, Memory};
 pub use offload::check_weights_are_remote;
+pub use ports::check_feedback;
+pub use regions::computes_region;
 use strided::Strided;
 use tuck_ir::{Diagnostic, Name, OpKind, Value, Variant, View};
 use tuck_ops::{Checked, Meaning, Oracle};
@@ -55,6 +71,7 @@ pub fn check(oracle: &dyn Oracle, program: &Program, kept: &[Value]) -> Checked<
         }
         checker.read(value, None)?;
     }
+    ports::check_inputs_are_apart(program)?;
     checker.exchanges(oracle)?;
     updates::check(oracle, &program.plan)?;
     frames::check(&program.plan)?;
@@ -141,6 +158,7 @@ impl Checker<'_> {
         if storage.variant == Variant::Unset {
             return Ok(());
         }
+        claims::check(plan, value, meaning)?;
         if storage.variant == Variant::View {
             let source = node
                 .operands
@@ -148,9 +166,9 @@ impl Checker<'_> {
                 .map(|&operand| &plan[operand])
                 .filter(|source| source.buffer == storage.buffer);
             let source = source.filter(|source| source.variant != Variant::Unset);
-            let derived = source.and_then(|source| meaning.view(&source.view));
             return require(
-                derived.as_ref() == Some(&storage.view),
+                source
+                    .is_some_and(|source| views::is_view_of(meaning, &source.view, &storage.view)),
                 "is not the view of its operand that its op gives",
             );
         }
@@ -181,7 +199,7 @@ impl Checker<'_> {
         )?;
         require(meaning.inlined().is_none(), "has a body that is not one kernel")?;
         require(!storage.view.repeats(), "writes some element twice")?;
-        let written = meaning.written(&storage.variant);
+        let written = holding::written(meaning, &storage.variant);
         let written = written
             .iter()
             .map(|region| self.bytes(value, &storage.view.region(region)))
@@ -192,38 +210,32 @@ impl Checker<'_> {
         Ok(())
     }
 
-    /// Checks that each operand is intact, and shares bytes with the result only as the op allows.
+    /// Checks that each operand is intact, and shares the result's bytes only where that is safe.
     fn operands(&self, value: Value, meaning: &Meaning, written: &[Bytes]) -> Checked<()> {
         let plan = &self.program.plan;
         let storage = &plan[value];
+        let places = holding::places(meaning);
         for (position, &operand) in plan.graph[value].operands.iter().enumerate() {
             let clash = |what: &str| {
                 Err(fault(self.name(value), format!("{what} `{}`", self.name(operand))))
             };
-            let lies_at = |view: Option<View>| {
-                let own = plan[operand].view.clone();
-                plan[operand].buffer == storage.buffer
-                    && view.and_then(|view| view.reshaped(&own.shape())) == Some(own)
-            };
-            let is_shared = lies_at(Some(storage.view.clone())) && meaning.overwrites(position);
-            if storage.variant.holds(position)
-                && !lies_at(meaning.held(position).map(|region| storage.view.region(&region)))
-            {
-                return clash("doesn't hold, in its place,");
+            let own = &plan[operand];
+            let is_in_buffer = own.buffer == storage.buffer;
+            if storage.variant.holds(position) {
+                let place = places.get(position).map(|region| storage.view.region(region));
+                if !is_in_buffer || place.as_ref() != Some(&own.view) {
+                    return clash("doesn't hold, in its place,");
+                }
             }
-            if storage.variant == Variant::Over(position) && !is_shared {
+            let shared = Shared { position, operand: &own.view, result: &storage.view };
+            let may_overlap = is_in_buffer && reads_in_time(meaning, &storage.variant, shared);
+            if storage.variant == Variant::Over(position) && !may_overlap {
                 return clash("can't be written over");
             }
-            if plan.is_static(operand) || !meaning.reads(position) {
+            if plan.is_static(operand) || !reads(meaning, position) {
                 continue;
             }
             let bytes = self.read(operand, Some(value))?;
-            let may_overlap = match storage.variant {
-                Variant::Over(target) => {
-                    is_shared && (target == position || meaning.reads_before_writing())
-                }
-                _ => false,
-            };
             if !may_overlap && written.iter().any(|result| result.meets(&bytes)) {
                 return clash("overlaps, in a way that its op doesn't allow,");
             }

@@ -8,6 +8,7 @@ use tuck_ir::{Diagnostic, Plan, Value, Variant, View};
 use tuck_ops::{Checked, Meaning, Oracle};
 
 use super::fault;
+use super::in_place::reads;
 use crate::Program;
 
 /// Checks that a node which is not a view reaches remote memory if, and only as, its op does.
@@ -19,7 +20,7 @@ pub(super) fn node(plan: &Plan, value: Value, meaning: &Meaning) -> Checked<()> 
     for (position, &operand) in node.operands.iter().enumerate() {
         if meaning.fetches(position) {
             require(plan.is_static(operand), "fetches a value that lies in the arena")?;
-        } else if plan.is_remote(operand) && meaning.reads(position) {
+        } else if plan.is_remote(operand) && reads(meaning, position) {
             require(storage.variant.holds(position), "reads a spilled value without fetching it")?;
         }
     }
@@ -52,8 +53,8 @@ pub fn check_weights_are_remote(oracle: &dyn Oracle, program: &Program) -> Check
     for (step, node) in graph.iter().filter(|&(step, _)| plan.does_work(step)) {
         let meaning = oracle.meaning(graph, step)?;
         let operands = node.operands.iter().enumerate();
-        let read =
-            operands.filter(|&(position, _)| meaning.reads(position) && !meaning.fetches(position));
+        let read = operands
+            .filter(|&(position, _)| reads(&meaning, position) && !meaning.fetches(position));
         let written = (!meaning.spills()).then_some(("writes", plan[step].buffer));
         for (verb, used) in read.map(|(_, &operand)| ("reads", operand)).chain(written) {
             if plan.is_sizeable_weight(used) {

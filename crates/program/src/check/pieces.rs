@@ -1,14 +1,15 @@
 //! The proof that a split graph computes the values of the unsplit one.
 //!
-//! Each value is some region of some whole. A piece must read exactly the regions that its op's
-//! index map gives, a `join` must put adjacent regions of one whole together, and every other
-//! reader needs all of it.
+//! Each value is some region of some whole. A piece must read exactly the regions that it needs,
+//! a `join` must put adjacent regions of one whole together, and every other reader needs all of
+//! it.
 
 use rustc_hash::FxHashMap;
 use tuck_ir::{Graph, Name, OpKind, Piece, Region, Value, Whole};
 use tuck_ops::{Checked, Oracle, Primitive, Read, Restriction};
 
 use super::fault;
+use super::regions::{computes_region, sum_length};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Of<'a> {
@@ -103,6 +104,11 @@ impl<'a> Tracer<'a> {
     fn piece(&mut self, value: Value, piece: &'a Piece) -> Checked<Part<'a>> {
         let node = &self.graph[value];
         let (whole, restriction) = Restriction::of_piece(self.oracle, piece)?;
+        let local = self.oracle.meaning(self.graph, value)?;
+        if !computes_region(&whole, &local, &piece.region, &restriction.reads) {
+            let what = format!("doesn't compute the region {} of its whole", piece.region);
+            return Err(fault(&node.name, what));
+        }
         let mut own = Part::all(Of::Whole(&piece.whole.name), &whole.result.shape);
         let (region, sum) = piece.region.0.split_at(whole.result.rank());
         for (read, operand) in restriction.reads.iter().zip(&node.operands) {
@@ -132,7 +138,7 @@ impl<'a> Tracer<'a> {
         }
         own.region = Region(region.into());
         own.summed =
-            sum.first().map(|range| range.end).filter(|&end| Some(end) != whole.index_map.sum);
+            sum.first().map(|range| range.end).filter(|&end| Some(end) != sum_length(&whole));
         Ok(own)
     }
 }

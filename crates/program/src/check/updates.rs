@@ -6,9 +6,10 @@
 //! nothing but transfers.
 
 use tuck_ir::{Plan, Value, Variant};
-use tuck_ops::{Checked, Meaning, Oracle};
+use tuck_ops::{Checked, Oracle};
 
 use super::fault;
+use super::in_place::{Shared, reads, reads_in_time};
 use super::strided::Strided;
 
 /// How a weight is written.
@@ -88,7 +89,7 @@ pub(super) fn check(oracle: &dyn Oracle, plan: &Plan) -> Checked<()> {
                 continue;
             }
             let meaning = oracle.meaning(graph, value)?;
-            if meaning.reads(position) && meaning.fetches(position) != update.is_remote {
+            if reads(&meaning, position) && meaning.fetches(position) != update.is_remote {
                 let what = match update.is_remote {
                     true => format!(
                         "reads `{}` without fetching it, but its update is spilled",
@@ -109,7 +110,9 @@ pub(super) fn check(oracle: &dyn Oracle, plan: &Plan) -> Checked<()> {
                         format!("overwrites `{}` before `{}` reads it", name(weight), name(value));
                     return Err(fault(name(writer), what).at_value(name(value), "the read"));
                 }
-                if !reads_in_time(plan, &meaning, value, position) {
+                let shared =
+                    Shared { position, operand: &plan[operand].view, result: &plan[value].view };
+                if !reads_in_time(&meaning, variant, shared) {
                     let what = format!(
                         "overlaps, in a way that its op doesn't allow, `{}`",
                         name(operand)
@@ -120,13 +123,4 @@ pub(super) fn check(oracle: &dyn Oracle, plan: &Plan) -> Checked<()> {
         }
     }
     Ok(())
-}
-
-/// Whether an update reads each element of this operand, which lies in its weight, before it writes
-/// that element.
-fn reads_in_time(plan: &Plan, meaning: &Meaning, update: Value, position: usize) -> bool {
-    let (storage, view) = (&plan[update], &plan[plan.graph[update].operands[position]].view);
-    matches!(storage.variant, Variant::Over(target) if target == position || meaning.reads_before_writing())
-        && meaning.overwrites(position)
-        && storage.view.reshaped(&view.shape()).as_ref() == Some(view)
 }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use built::Built;
 use tuck_driver::Request;
-use tuck_eval::{Drawer, compare, tolerance};
+use tuck_eval::{Difference, Drawer, compare, tolerance};
 use tuck_ir::{DType, Name, Node, Scalar, Tensor, listed};
 use tuck_ops::MAIN;
 use tuck_run::{Options, Replicas, Weight};
@@ -16,6 +16,40 @@ use crate::database;
 /// Asserts that the C gives what the executor does, in two runs, and gives its text. `fixed` may
 /// choose a parameter.
 fn agrees(
+    text: &str,
+    pipeline: &str,
+    replicas: usize,
+    fixed: impl Fn(&Node) -> Option<Tensor>,
+) -> String {
+    let first_wrong = |expected: &Tensor, actual: &Tensor| {
+        compare(expected, actual, tolerance(actual.ty().dtype)).first_wrong
+    };
+    agrees_by(first_wrong, text, pipeline, replicas, fixed)
+}
+
+/// The first element that is off by more than a few roundings of its own size. No large element
+/// beside it excuses that, as it does in a sum.
+fn first_wrong_alone(expected: &Tensor, actual: &Tensor) -> Option<Difference> {
+    let (precision, least_normal) = match expected.ty().dtype {
+        DType::F16 => (2f64.powi(-10), 2f64.powi(-14)),
+        DType::F32 => (8.0 * f64::from(f32::EPSILON), f64::from(f32::MIN_POSITIVE)),
+        DType::F64 => (8.0 * f64::EPSILON, f64::MIN_POSITIVE),
+        _ => (0.0, 0.0),
+    };
+    let is_float = expected.ty().dtype.is_float();
+    let mut pairs = expected.iter().zip(actual.iter()).enumerate();
+    pairs.find_map(|(position, (expected, actual))| {
+        let error = (expected.as_f64() - actual.as_f64()).abs();
+        let is_near =
+            error.is_finite() && error <= precision * expected.as_f64().abs().max(least_normal);
+        let is_right = expected == actual || is_float && is_near;
+        (!is_right).then_some(Difference { position, expected, actual })
+    })
+}
+
+/// As [`agrees`], where `first_wrong` compares the executor's result with the C's.
+fn agrees_by(
+    first_wrong: impl Fn(&Tensor, &Tensor) -> Option<Difference>,
     text: &str,
     pipeline: &str,
     replicas: usize,
@@ -61,7 +95,7 @@ fn agrees(
                 executors[replica].output(&output.name).unwrap().to_vec(),
             )
             .unwrap();
-            let wrong = compare(&expected, &actual, tolerance(actual.ty().dtype)).first_wrong;
+            let wrong = first_wrong(&expected, &actual);
             assert_eq!(
                 wrong,
                 None,
@@ -89,8 +123,8 @@ fn returning(parameters: &str, expressions: impl IntoIterator<Item = String>) ->
 
 #[test]
 fn every_elementwise_op_agrees_on_the_edges_of_every_type() {
-    const FLOATS: &str = "floor ceil round reciprocal sqrt exp expm1 log log1p sigmoid erf sin cos asin acos atan sinh cosh tanh \
-        asinh acosh atanh is_nan";
+    const FLOATS: &str = "floor ceil round reciprocal sqrt exp expm1 log log1p sigmoid erf \
+        sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh is_nan";
     const EDGES: [f64; 16] = [
         0.0,
         -0.0,
@@ -137,7 +171,7 @@ fn every_elementwise_op_agrees_on_the_edges_of_every_type() {
             groups.into_iter().flatten().chain(casts),
         );
         println!("{text}");
-        agrees(&text, "reference", 1, |node| {
+        agrees_by(first_wrong_alone, &text, "reference", 1, |node| {
             Some(Tensor::from_fn(node.ty.clone(), |at| Scalar::Float(EDGES[at]).cast(dtype)))
         });
     }

@@ -119,11 +119,16 @@ impl<'a> Draft<'a> {
         let mut names: Vec<_> = outputs.iter().map(|output| &output.name).collect();
         names.sort();
         names.dedup();
+        self.returning(names)
+    }
+
+    /// The graph, whose last line returns these entries in this order.
+    pub(super) fn returning(self, entries: impl IntoIterator<Item: std::fmt::Display>) -> String {
         format!(
             "graph main({}) {{\n{}  return {}\n}}\n",
             listed(self.parameters),
             self.lines.concat(),
-            listed(names)
+            listed(entries)
         )
     }
 }

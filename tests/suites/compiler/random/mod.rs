@@ -1,12 +1,15 @@
 //! Random graphs through whole pipelines, against the reference evaluator.
 //!
 //! `TUCK_SEEDS=N` tries the seeds below `N`, and `TUCK_SEEDS=A..B` a range of them. Every 40th
-//! graph also goes through C, or with `TUCK_C_EVERY=N` every `N`th.
+//! graph also goes through C, or with `TUCK_C_EVERY=N` every `N`th. The seed also decides the
+//! order in which the executor runs each step's blocks.
 
+mod broadcasts;
 mod calls;
 mod draft;
 mod layers;
 mod rows;
+mod states;
 mod trial;
 mod views;
 
@@ -20,8 +23,10 @@ use tuck_eval::Drawer;
 use tuck_ir::{Graph, OpKind, Scalar, Tensor, listed};
 use tuck_ops::Oracle;
 use tuck_program::Program;
+use tuck_run::BlockOrder;
 
 use crate::database;
+use crate::feedback::assert_feeds_back;
 
 /// Tests the graph of each seed, and names all the seeds that fail.
 fn for_each_graph(
@@ -39,6 +44,11 @@ fn for_each_graph(
         let attempt = || {
             let mut trial = Trial::new(&mut db, &text, |oracle, graph| draw(oracle, graph, seed));
             trial.is_in_c = seed.is_multiple_of(c_period);
+            trial.block_order = match seed % 3 {
+                0 => BlockOrder::Shuffled(seed),
+                1 => BlockOrder::Fastest,
+                _ => BlockOrder::Backward,
+            };
             test(&mut trial, &mut Rng::with_seed(seed));
         };
         failed.extend(catch_unwind(AssertUnwindSafe(attempt)).err().map(|_| seed));
@@ -100,6 +110,35 @@ fn graphs_of_views_compute_what_the_evaluator_does() {
         trial.pipeline("default", None);
         trial.custom(perverse_pipeline(&trial.graph, rng));
     });
+}
+
+#[test]
+fn graphs_of_broadcasts_compute_what_the_evaluator_does() {
+    for_each_graph(80, broadcasts::graph, whole_numbers, |trial, rng| {
+        trial.pipeline("default", None);
+        trial.custom(perverse_pipeline(&trial.graph, rng));
+    });
+}
+
+#[test]
+fn streaming_graphs_can_feed_their_state_back() {
+    let mut tried = 0;
+    let mut same = 0;
+    let mut apart = 0;
+    let mut copied = 0;
+    for_each_graph(80, states::graph, whole_numbers, |trial, rng| {
+        let program = trial.pipeline("default", None);
+        let successors = assert_feeds_back(&program);
+        tried += 1;
+        same += successors.same;
+        apart += successors.apart;
+        copied += usize::from(program.to_string().contains(".copy"));
+        trial.custom(perverse_pipeline(&trial.graph, rng));
+    });
+    assert!(
+        tried < 80 || same.min(apart).min(copied) >= 10,
+        "{same} inputs had their successor's bytes, {apart} didn't, and {copied} graphs copied one"
+    );
 }
 
 #[test]
@@ -224,6 +263,7 @@ fn split_and_remote_updates_compute_what_the_evaluator_does() {
     };
     let (mut tried, mut stored) = (0, 0);
     for_each_graph(8, step, well_scaled, |trial, rng| {
+        trial.has_gradients = true;
         let quick = "{ inplace: { effort: 0 } }, { schedule: { effort: 0 } }, lower, { pack: { effort: 0 } }";
         let remote = rng
             .choice(["remote_state: false", "remote_state: true", "remote_weights: true"])
@@ -250,6 +290,7 @@ fn checkpointed_gradients_compute_what_the_evaluator_does() {
         |oracle, seed| layers_after(&["autodiff"], oracle, seed),
         well_scaled,
         |trial, _| {
+            trial.has_gradients = true;
             let quick = "{ inplace: { effort: 0 } }, { schedule: { effort: 0 } }, lower, { pack: { effort: 0 } }";
             let fit =
                 format!("moves: [recompute], extra_flops: 50, extra_time: 100, measure: [{quick}]");

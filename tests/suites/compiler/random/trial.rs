@@ -9,9 +9,10 @@ use tuck_eval::{compare, evaluate, tolerance};
 use tuck_ir::{Graph, Name, Node, Scalar, Tensor};
 use tuck_ops::Oracle;
 use tuck_program::Program;
-use tuck_run::{Executor, Options, Weight};
+use tuck_run::{BlockOrder, Executor, Options, Weight};
 
 use crate::c::built::Built;
+use crate::feedback::assert_feeds_back;
 
 /// The name under which the database holds the graph.
 const MODEL: &str = "drawn.tuck";
@@ -34,6 +35,10 @@ pub(super) struct Trial<'db> {
     expected: [Vec<Tensor>; 2],
     /// Whether each program for one tile is tried as C too.
     pub(super) is_in_c: bool,
+    /// The order in which the executor runs each step's blocks.
+    pub(super) block_order: BlockOrder,
+    /// Whether the outputs come of gradients, in which large terms may cancel to nothing.
+    pub(super) has_gradients: bool,
 }
 
 impl<'db> Trial<'db> {
@@ -61,7 +66,16 @@ impl<'db> Trial<'db> {
                 .filter_map(|(output, new)| Some((output.into.clone()?, new.clone()))),
         );
         let second = if graph.updates().is_empty() { first.clone() } else { outputs(&later) };
-        Self { db, text: text.into(), graph, data, expected: [first, second], is_in_c: false }
+        Self {
+            db,
+            text: text.into(),
+            graph,
+            data,
+            expected: [first, second],
+            is_in_c: false,
+            block_order: BlockOrder::default(),
+            has_gradients: false,
+        }
     }
 
     /// Tries a pipeline that is given as YAML.
@@ -78,7 +92,10 @@ impl<'db> Trial<'db> {
     /// Asserts that a pipeline's program gives the right answer, and that each stage on the way
     /// reads back.
     pub(super) fn pipeline(&mut self, pipeline: &str, budget: Option<usize>) -> Arc<Program> {
-        println!("through {pipeline}, with the budget {budget:?}");
+        println!(
+            "through {pipeline}, with the budget {budget:?}, in {:?} blocks",
+            self.block_order
+        );
         let mut request = Request { verify_each: true, budget, ..Request::new(MODEL, pipeline) };
         let shortcuts = match pipeline {
             "reference" => &[],
@@ -91,6 +108,9 @@ impl<'db> Trial<'db> {
         let compilation = self.db.compile(&request).unwrap();
         let program = compilation.unbudgeted().unwrap();
         self.run(&compilation, &program);
+        if program.tiles == 1 {
+            assert_feeds_back(&program);
+        }
         let counts = 0..=compilation.pipeline().passes.len();
         let mut stages: Vec<Ir> = counts.map(|count| compilation.after(count).unwrap()).collect();
         stages.dedup();
@@ -107,7 +127,7 @@ impl<'db> Trial<'db> {
     /// The second run starts from whatever the first left in the arena.
     fn run(&self, compilation: &Compilation<'_>, program: &Program) {
         let mut weight = |node: &Node| Ok(Weight::Tensor(self.data[&node.name].clone()));
-        let options = Options { threads: 1, poison: true, ..Options::default() };
+        let options = Options { poison: true, block_order: self.block_order, ..Options::default() };
         let mut executor =
             Executor::new(compilation.oracle(), program, &mut weight, options).unwrap();
         let is_kept = compilation.pipeline().keep == Keep::All(true);
@@ -137,7 +157,7 @@ impl<'db> Trial<'db> {
                         compare(expected, &actual, tolerance(actual.ty().dtype)).first_wrong
                     };
                     let wrong = match wrong(expected) {
-                        Some(_) if self.is_only_rounding(at) => {
+                        Some(_) if self.has_gradients && self.is_only_rounding(at) => {
                             wrong(&Tensor::from_fn(expected.ty().clone(), |_| Scalar::Float(0.0)))
                         }
                         other => other,

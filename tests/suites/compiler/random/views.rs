@@ -8,7 +8,7 @@ use tuck_ops::Oracle;
 
 use super::draft::{Draft, Known};
 
-type Move = fn(&mut Draft<'_>, &Known) -> Option<Known>;
+pub(super) type Move = fn(&mut Draft<'_>, &Known) -> Option<Known>;
 
 const MOVES: [(usize, Move); 13] = [
     (3, reshape),
@@ -63,7 +63,7 @@ fn partner(d: &mut Draft<'_>, x: &Known, shape: &[usize]) -> Known {
     }
 }
 
-fn reshape(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
+pub(super) fn reshape(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
     let (mut left, mut shape) = (x.ty.elements(), Vec::new());
     for _ in 0..d.rng.usize(..4) {
         let extent = d
@@ -80,13 +80,13 @@ fn reshape(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
     ))
 }
 
-fn transpose(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
+pub(super) fn transpose(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
     let mut perm: Vec<_> = (0..x.ty.rank()).collect();
     d.rng.shuffle(&mut perm);
     d.line(format!("transpose({x}, perm={perm:?})"))
 }
 
-fn slice(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
+pub(super) fn slice(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
     let axis = axis(d, x)?;
     let extent = x.ty.shape[axis] as i64;
     let (low, high) = match d.rng.u8(..12) {
@@ -114,7 +114,7 @@ fn expand(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
     d.line(format!("expand({x}, shape={shape:?})"))
 }
 
-fn concat(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
+pub(super) fn concat(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
     let axis = axis(d, x)?;
     let fits = |other: &Known| {
         other.ty.rank() == x.ty.rank() && other.ty.with_extent(axis, 0) == x.ty.with_extent(axis, 0)
@@ -138,7 +138,7 @@ fn split(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
     d.results(count, &format!("split({x}, axis={axis}, num_outputs={count})"))?.pop()
 }
 
-fn unary(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
+pub(super) fn unary(d: &mut Draft<'_>, x: &Known) -> Option<Known> {
     let op = d.word("neg neg abs relu identity");
     let expression =
         if d.one_in(3) { format!("add({x}, {})", d.rng.u8(..3)) } else { format!("{op}({x})") };

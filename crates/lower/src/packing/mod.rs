@@ -1,6 +1,9 @@
 //! Offsets. Each tile's arena is a packing problem of its own.
 
+mod feedback;
+
 use rustc_hash::{FxHashMap, FxHashSet};
+use tuck_config::options;
 use tuck_pack::{Group, Limits, Proof};
 use tuck_program::{Buffer, Member, Program};
 
@@ -39,17 +42,18 @@ pub fn groups(program: &Program, alignment: usize) -> Vec<Vec<Group>> {
 pub fn pack(
     program: &Program,
     alignment: usize,
-    capacity: Option<usize>,
-    effort: u64,
+    options: &options::Pack,
     poll: &dyn Fn(),
 ) -> (Program, Proof) {
     let problems = groups(program, alignment);
     let distinct: FxHashSet<_> = problems.iter().filter(|groups| !groups.is_empty()).collect();
-    let limits = Limits { capacity, effort: effort / distinct.len().max(1) as u64 };
+    let limits = Limits { capacity: None, effort: options.effort / distinct.len().max(1) as u64 };
     let (mut packings, mut offsets, mut proof) = (FxHashMap::default(), Vec::new(), Proof::Optimal);
     for groups in &problems {
-        let packing =
-            packings.entry(groups).or_insert_with(|| tuck_pack::pack_polling(groups, limits, poll));
+        let packing = packings.entry(groups).or_insert_with(|| match program.tiles {
+            1 if options.feedback => feedback::pack(program, groups, limits, poll),
+            _ => tuck_pack::pack_polling(groups, limits, poll),
+        });
         if proof == Proof::Optimal || packing.proof == Proof::Impossible {
             proof = packing.proof;
         }

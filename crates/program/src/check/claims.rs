@@ -1,0 +1,75 @@
+//! The proof that an op's body agrees with a declared variant that runs nothing.
+//!
+//! `view` and `idle` both say that the result is an operand, unchanged. A body shows that if it
+//! leads back to the operand through steps that each change nothing, such as a product with 1.
+
+use tuck_ir::{Diagnostic, Plan, Value, Variant};
+use tuck_ops::primitive::Binary;
+use tuck_ops::{Checked, Kernel, KernelStep, Meaning, Primitive, Work};
+
+pub(super) fn check(plan: &Plan, value: Value, meaning: &Meaning) -> Checked<()> {
+    let variant = &plan[value].variant;
+    let (Some(kernel), Some(declared)) = (&meaning.kernel, meaning.declared(variant)) else {
+        return Ok(());
+    };
+    let key = match variant {
+        Variant::View => "view",
+        _ if declared.is_idle => "idle",
+        _ => return Ok(()),
+    };
+    if unchanged_operand(kernel) == Some(variant.operand()) {
+        return Ok(());
+    }
+    let node = &plan.graph[value];
+    let op = meaning.op.label();
+    let operand = &plan.graph[node.operands[variant.operand()]].name;
+    let message = format!(
+        "`{}` would run nothing, as `{op}` declares, but the body of `{op}` may change `{operand}`",
+        node.name
+    );
+    let help = format!(
+        "take the variant with `{key}` out of `{op}`, or give it a `when` under which the body \
+         gives its input unchanged"
+    );
+    Err(Diagnostic::error("bad-op", message).at_value(&node.name, "here").help(help))
+}
+
+/// The operand that a kernel's result is, if the kernel changes nothing of it.
+fn unchanged_operand(kernel: &Kernel) -> Option<usize> {
+    let mut step = kernel.steps.last()?;
+    loop {
+        if let Work::Operand(position) = step.work {
+            return Some(position);
+        }
+        let source = &kernel.steps[passed_on(kernel, step)?];
+        if source.ty.dtype != step.ty.dtype || source.ty.elements() != step.ty.elements() {
+            return None;
+        }
+        step = source;
+    }
+}
+
+/// The step whose elements this one passes on, provided that both have one type and size.
+fn passed_on(kernel: &Kernel, step: &KernelStep) -> Option<usize> {
+    let literal = |step: usize| match kernel.steps[step].work {
+        Work::Literal(scalar) => Some(scalar.as_f64()),
+        _ => None,
+    };
+    let Work::Apply(primitive) = &step.work else { return None };
+    match (primitive, &step.operands[..]) {
+        (Primitive::Cast(_) | Primitive::Reduce(_), &[source]) => Some(source),
+        (Primitive::Where(_), &[condition, chosen, other]) => match literal(condition) {
+            Some(0.0) => Some(other),
+            Some(_) => Some(chosen),
+            None => (chosen == other).then_some(chosen),
+        },
+        (Primitive::Binary(op), &[left, right]) => match (op, literal(left), literal(right)) {
+            (Binary::Max | Binary::Min, ..) if left == right => Some(left),
+            (Binary::Add | Binary::Sub, _, Some(0.0)) => Some(left),
+            (Binary::Mul | Binary::Div | Binary::Pow, _, Some(1.0)) => Some(left),
+            (Binary::Add, Some(0.0), _) | (Binary::Mul, Some(1.0), _) => Some(right),
+            _ => None,
+        },
+        _ => None,
+    }
+}

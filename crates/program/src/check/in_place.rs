@@ -1,0 +1,108 @@
+//! The proof that a step whose result lies over an operand reads no element after writing it.
+//!
+//! Of the order of its work, a step promises only this:
+//!
+//! - A kernel writes its blocks in any order, and a block may be one element. It writes an element
+//!   after the reads that the element needs, and reduces all of a row before it writes any of it.
+//! - A scatter changes elements of its first operand, each after reading it. An all-reduce that is
+//!   in place does the same to all of them, and a remote load reads nothing of its target.
+//! - An opaque op with a variant `over` reads each row-major position before it writes that one.
+
+use tuck_ir::{Variant, View};
+use tuck_ops::{Kernel, Meaning, Primitive, Work};
+
+/// An operand and a result, as views of the buffer that they share.
+#[derive(Clone, Copy)]
+pub(super) struct Shared<'a> {
+    /// The operand's position.
+    pub(super) position: usize,
+    pub(super) operand: &'a View,
+    pub(super) result: &'a View,
+}
+
+/// Whether a step in this variant reads each element of an operand before a write covers it.
+///
+/// The result's view must not repeat.
+pub(super) fn reads_in_time(meaning: &Meaning, variant: &Variant, shared: Shared<'_>) -> bool {
+    let Variant::Over(target) = *variant else { return false };
+    let operand_type = &meaning.operands[shared.position];
+    // Views count elements, so equal views are equal bytes only where the elements are of one size.
+    // A shard's elements are in an order of its own.
+    if operand_type.dtype.bytes() != meaning.result.dtype.bytes()
+        || operand_type.is_shard() != meaning.result.is_shard()
+    {
+        return false;
+    }
+    let is_declared = meaning.declared(&Variant::Over(shared.position)).is_some();
+    if let Some(kernel) = &meaning.kernel {
+        let is_on_offer = meaning.variants.is_none() || is_declared;
+        return is_on_offer && kernel_reads_in_time(kernel, shared);
+    }
+    let is_in_step = match meaning.primitive() {
+        Some(primitive) => {
+            changes_first_operand(primitive)
+                && shared.position == 0
+                && shared.operand == shared.result
+        }
+        // With no body to check it against, the declaration is all that the op is.
+        None => is_declared && super::views::have_one_order(shared.operand, shared.result),
+    };
+    is_in_step && shared.position == target
+}
+
+fn changes_first_operand(primitive: &Primitive) -> bool {
+    match primitive {
+        Primitive::ScatterElements(_) | Primitive::ScatterNd(_) | Primitive::RemoteLoad(_) => true,
+        Primitive::AllReduce(all_reduce) => all_reduce.in_place,
+        _ => false,
+    }
+}
+
+/// Each point of a kernel's domain reads one element of the operand, and goes into one element of
+/// the result. If those two always have one address, then the only points that read an address are
+/// those that the write to it waits for. Otherwise some order of the blocks reads it too late.
+fn kernel_reads_in_time(kernel: &Kernel, shared: Shared<'_>) -> bool {
+    if shared.result.elements() == 0 {
+        return shared.operand.elements() == 0;
+    }
+    let rank = kernel.domain.len();
+    is_read_by_point(kernel, shared.position)
+        && shared.operand.offset() == shared.result.offset()
+        && strides_in_domain(shared.operand, rank) == strides_in_domain(shared.result, rank)
+}
+
+/// Whether every step that reads an operand takes one element of it at each point of the domain. A
+/// matmul or a conv doesn't: it reads elements that belong to other points.
+fn is_read_by_point(kernel: &Kernel, position: usize) -> bool {
+    let is_operand = |&step: &usize| kernel.steps[step].work == Work::Operand(position);
+    let mut readers = kernel.steps.iter().filter(|step| step.operands.iter().any(is_operand));
+    readers.all(|step| {
+        matches!(
+            step.work,
+            Work::Apply(
+                Primitive::Unary(_)
+                    | Primitive::Binary(_)
+                    | Primitive::Where(_)
+                    | Primitive::Cast(_)
+                    | Primitive::Reduce(_)
+            )
+        )
+    })
+}
+
+/// How far a view's address moves along each axis of a domain that it broadcasts to, innermost axis
+/// first. An axis of extent 1 has a stride of 0 already.
+fn strides_in_domain(view: &View, rank: usize) -> Vec<isize> {
+    let strides = view.axes().iter().rev().map(|&(_, stride)| stride);
+    strides.chain(std::iter::repeat(0)).take(rank).collect()
+}
+
+/// Whether a step reads an operand's elements, and doesn't just take its type or its storage.
+pub(super) fn reads(meaning: &Meaning, position: usize) -> bool {
+    match meaning.primitive() {
+        Some(Primitive::RemoteLoad(_)) => position != 0,
+        // The second operand only names a shard that is cut in the same way.
+        Some(Primitive::ReduceScatter(_) | Primitive::ReplicatedAllGather(_)) => position == 0,
+        _ => true,
+    }
+}
