@@ -12,6 +12,8 @@ use super::values::Filling;
 
 /// The most elements in any tensor of an instance without a long axis.
 const MAX_ELEMENTS: usize = 1 << 14;
+/// Enough for a product of two matrices of 33 by 33.
+const MAX_FLOPS_PER_ELEMENT: u64 = 80;
 
 /// How large the shapes are.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -76,7 +78,7 @@ impl Chooser {
             ),
         };
         (self.extents, self.rank) = (self.pick(extents).to_vec(), self.pick(ranks));
-        if !matches!(self.scale, Scale::Long(_)) && self.one_in(4) {
+        if !self.has_long_axis() && self.one_in(4) {
             let named =
                 self.literal().and_then(|x| usize::try_from(x.as_int()).ok()).filter(|&x| x > 0);
             self.extents.extend(named.into_iter().flat_map(|x| [x, x.saturating_add(1)]));
@@ -98,6 +100,16 @@ impl Chooser {
             Scale::Long(length) => (2 * length).max(256),
             Scale::Varied | Scale::Tiny => MAX_ELEMENTS,
         }
+    }
+
+    /// Whether one op may take this much arithmetic. A long window that slides along a long axis
+    /// would take the square of their length.
+    pub(super) fn affords(&self, flops: u64) -> bool {
+        !self.has_long_axis() || flops <= MAX_FLOPS_PER_ELEMENT * self.max_elements() as u64
+    }
+
+    pub(super) fn has_long_axis(&self) -> bool {
+        matches!(self.scale, Scale::Long(_))
     }
 
     pub(super) fn one_in(&mut self, count: usize) -> bool {

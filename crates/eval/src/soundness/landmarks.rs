@@ -67,8 +67,10 @@ impl Landmarks {
     /// The lengths to give a long axis, shortest first.
     pub(super) fn lengths(&self) -> BTreeSet<usize> {
         let named: BTreeSet<_> = self.counts().filter(|n| (5..=MAX_LENGTH).contains(n)).collect();
-        let around =
-            named.into_iter().take(MAX_NAMED_LENGTHS).flat_map(|n| [n - 1, n, n + 1, 2 * n]);
+        let around = named.into_iter().take(MAX_NAMED_LENGTHS).flat_map(|n| match n {
+            ..=1024 => vec![n - 1, n, n + 1, 2 * n],
+            _ => vec![n, n + 1],
+        });
         around.chain(LENGTHS).collect()
     }
 

@@ -257,7 +257,8 @@ impl<'a> Search<'a> {
         }
         let mut attributes = call.attributes.iter();
         attributes.try_for_each(|(key, pattern)| self.bind(pattern, meaning.op.attribute(key)?))?;
-        self.fits(&meaning.result).then(|| meaning.result.clone())
+        let is_usable = self.fits(&meaning.result) && self.chooser.affords(meaning.flops);
+        is_usable.then(|| meaning.result.clone())
     }
 
     /// The value that an attribute's variable has already, or must have.

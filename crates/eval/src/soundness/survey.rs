@@ -17,11 +17,7 @@ const INSTANCES: usize = 200;
 /// How many are tested where the replacement doesn't always fit. It then tends to fit the cases
 /// that show least.
 const INSTANCES_WITH_MISFITS: usize = 1000;
-/// How many instances are tested for each length of a long axis.
-const LONG_INSTANCES: usize = 8;
-/// Fewer are, once they have had this many elements between them.
-const LONG_ELEMENTS: usize = 512;
-/// How many ops may be typed in the search for them.
+/// How many ops may be typed in the search for instances with one length of long axis.
 const LONG_TRIES: usize = 1_000;
 /// How many times each of them is filled anew.
 const LONG_ROUNDS: usize = 1;
@@ -109,7 +105,7 @@ impl<'a> Survey<'a> {
             if tally.record(self.sample(claimed, &instance, agreed as u64, LONG_ROUNDS))? {
                 agreed += 1;
             }
-            if agreed == (LONG_ELEMENTS / length).clamp(4, LONG_INSTANCES) {
+            if agreed == long_instances_wanted(length) {
                 break;
             }
         }
@@ -156,6 +152,15 @@ impl Tally {
             Err(Obstacle::Inapplicable) => {}
         }
         Ok(agrees)
+    }
+}
+
+/// How many instances are tested for a length of long axis. The longer it is, the more each costs.
+fn long_instances_wanted(length: usize) -> usize {
+    match length {
+        ..=65 => 8,
+        66..=4097 => 4,
+        _ => 2,
     }
 }
 

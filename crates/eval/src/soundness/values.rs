@@ -5,6 +5,9 @@ use tuck_ir::{DType, Scalar, Tensor, Type};
 use super::arithmetic::largest;
 use super::choose::Chooser;
 
+/// How many elements of a long tensor the search draws. It is prime, so that rows still differ.
+const PERIOD: usize = 37;
+
 /// The kinds of value that a tensor is filled with.
 #[derive(Clone, Copy)]
 pub(super) enum Values {
@@ -62,7 +65,14 @@ impl Chooser {
     /// A tensor of small finite values.
     pub(super) fn ordinary(&mut self, ty: &Type) -> Tensor {
         let values = self.pick(&Values::FINITE);
-        self.tensor(ty, values)
+        if !self.has_long_axis() || ty.elements() <= PERIOD {
+            return self.tensor(ty, values);
+        }
+        // The search throws nearly all of its tensors away, so a large one repeats a short run.
+        let run = self.tensor(&Type::new(ty.dtype, vec![PERIOD]), values);
+        let mut bytes = run.bytes().repeat(ty.elements().div_ceil(PERIOD));
+        bytes.truncate(ty.bytes());
+        Tensor::from_bytes(ty.clone(), bytes).unwrap_or_else(|| self.tensor(ty, values))
     }
 
     pub(super) fn tensor(&mut self, ty: &Type, values: Values) -> Tensor {
