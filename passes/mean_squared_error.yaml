@@ -3,6 +3,9 @@ engine: loss
 input: targets
 input_dtype: dtype(output)
 input_shape: shape(output)
+# A square may be more than an f16 holds, though the mean is not.
 value: |
-  error = sub(output, target)
-  reduce_mean(mul(error, error), axes=range(rank(output)), keepdims=false)
+  is_half = dtype(output) == f16
+  error = if is_half then sub(cast(output, to=f32), cast(target, to=f32)) else sub(output, target)
+  mean = reduce_mean(mul(error, error), axes=range(rank(output)), keepdims=false)
+  if is_half then cast(mean, to=f16) else mean

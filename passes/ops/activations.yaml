@@ -36,7 +36,13 @@
   attributes:
     bias: { type: float, default: 0.0, doc: How far the other elements move. }
     lambd: { type: float, default: 0.5, doc: The greatest magnitude that becomes 0. }
-  body: where(less(x, -lambd), add(x, bias), where(greater(x, lambd), sub(x, bias), 0))
+  # Integers go through f64, unless that would only lose their digits.
+  body: |
+    real = if is_float(x) then x else cast(x, to=f64)
+    moved = if is_float(x) or bias == int(bias) and bias >= 0 and bias < 128 then x else real
+    is_low = less(real, -lambd)
+    y = where(is_low, add(moved, bias), where(greater(real, lambd), sub(moved, bias), 0))
+    if dtype(y) == dtype(x) then y else cast(y, to=dtype(x))
   onnx: { name: Shrink }
 
 - op: elu
@@ -159,6 +165,19 @@
     approximate: { type: text, one_of: [none, tanh], default: none, doc: The form of the `gelu`. }
   body: mul(gelu(gate, approximate=approximate), x)
   onnx: { name: GeGLU }
+
+- op: pow_by_integer
+  doc: Floats to an integer power, whose sign is right even where no float holds the exponent.
+  inputs: [x, exponent]
+  require:
+    - { that: is_float(x) and is_integer(exponent), otherwise: it takes floats and integers }
+  # A large odd exponent rounds to an even float. The reciprocal tells -0 from 0.
+  body: |
+    real = cast(exponent, to=dtype(x))
+    is_odd_lost = and(equal(bitwise_and(exponent, 1), 1), equal(fmod(real, 2), 0))
+    is_negative = or(less(x, 0), less(reciprocal(x), 0))
+    power = pow(x, real)
+    where(and(is_odd_lost, is_negative), neg(power), power)
 
 - op: is_inf
   doc: Whether the operand is infinite.

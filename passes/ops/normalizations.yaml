@@ -1,4 +1,4 @@
-# Normalizations. Statistics of f16 operands are taken in f32, where squares and sums don't overflow.
+# Normalizations.
 
 - op: softmax
   doc: The exponentials along an axis, scaled to sum to 1.
@@ -20,12 +20,10 @@
   # When one class is nearly certain, the exponentials sum to 1 and a little, and that little is the whole loss.
   # So the greatest elements, which add 1 each, are counted apart, and the first 1 is never added.
   body: |
-    wide = if dtype(x) == f16 then cast(x, to=f32) else x
-    shifted = sub(wide, reduce(wide, by="max", axes=[axis]))
+    shifted = sub(x, reduce(x, by="max", axes=[axis]))
     greatest = reduce(add(sign(shifted), 1), by="sum", axes=[axis])
     others = reduce(where(equal(shifted, 0), 0, exp(shifted)), by="sum", axes=[axis])
-    y = sub(shifted, log1p(add(others, sub(greatest, 1))))
-    if dtype(x) == f16 then cast(y, to=f16) else y
+    sub(shifted, log1p(add(others, sub(greatest, 1))))
   gradient:
     x: sub(grad, mul(exp(out), reduce(grad, by="sum", axes=[axis])))
   onnx: { name: LogSoftmax }
@@ -46,21 +44,16 @@
     epsilon: { type: float, default: 1.0e-5, doc: What is added to the variance. }
   # Centring first avoids the cancellation in `mean(x²) - mean(x)²`.
   body: |
-    wide = if dtype(x) == f16 then cast(x, to=f32) else x
-    centred = sub(wide, reduce(wide, by="mean", axes=axes))
+    centred = sub(x, reduce(x, by="mean", axes=axes))
     variance = reduce(mul(centred, centred), by="mean", axes=axes)
-    y = mul(centred, reciprocal(sqrt(add(variance, epsilon))))
-    if dtype(x) == f16 then cast(y, to=f16) else y
+    mul(centred, reciprocal(sqrt(add(variance, epsilon))))
   gradient:
     x: |
-      wide = if dtype(x) == f16 then cast(x, to=f32) else x
-      upstream = if dtype(x) == f16 then cast(grad, to=f32) else grad
-      centred = sub(wide, reduce(wide, by="mean", axes=axes))
+      centred = sub(x, reduce(x, by="mean", axes=axes))
       variance = add(reduce(mul(centred, centred), by="mean", axes=axes), epsilon)
-      along = div(reduce(mul(upstream, centred), by="mean", axes=axes), variance)
-      across = sub(sub(upstream, reduce(upstream, by="mean", axes=axes)), mul(centred, along))
-      y = mul(across, reciprocal(sqrt(variance)))
-      if dtype(x) == f16 then cast(y, to=f16) else y
+      along = div(reduce(mul(grad, centred), by="mean", axes=axes), variance)
+      across = sub(sub(grad, reduce(grad, by="mean", axes=axes)), mul(centred, along))
+      mul(across, reciprocal(sqrt(variance)))
 
 - op: layer_normalization
   doc: >-
@@ -89,17 +82,18 @@
     axis: { type: axis, default: -1, doc: The first of the normalized axes. }
     epsilon: { type: float, default: 1.0e-5, doc: What is added to the mean square. }
   body: |
-    wide = if dtype(x) == f16 then cast(x, to=f32) else x
-    square = reduce(mul(wide, wide), by="mean", axes=range(axis, rank(x)))
-    y = mul(wide, reciprocal(sqrt(add(square, epsilon))))
+    square = reduce(mul(x, x), by="mean", axes=range(axis, rank(x)))
+    y = mul(x, reciprocal(sqrt(add(square, epsilon))))
     mul(if dtype(y) == dtype(scale) then y else cast(y, to=dtype(scale)), scale)
   onnx: { name: RMSNormalization }
 
 - op: per_channel
-  doc: A vector with one element for each channel of `x[N, C, …]`, in the type and shape that broadcast against it.
+  doc: >-
+    A vector with one element for each channel of `x[N, C, …]`, in the type and shape that broadcast
+    against it. `x[N]` has one channel.
   inputs: [vector, x]
   require:
-    - that: rank(x) >= 2 and shape(vector) == [shape(x)[1]]
+    - that: rank(x) >= 1 and shape(vector) == [product(shape(x)[1:2])]
       otherwise: the vector needs one element for each index of the operand's axis 1
   body: |
     typed = if dtype(vector) == dtype(x) then vector else cast(vector, to=dtype(x))
@@ -131,9 +125,8 @@
   outputs: 3
   body: |
     axes = [0] + range(2, rank(x))
-    wide = if dtype(x) == f16 then cast(x, to=f32) else x
-    centre = reduce(wide, by="mean", axes=axes)
-    centred = sub(wide, centre)
+    centre = reduce(x, by="mean", axes=axes)
+    centred = sub(x, centre)
     own = if result == 1 then centre else reduce(mul(centred, centred), by="mean", axes=axes)
     old = if result == 1 then mean else variance
     if result == 0 then add(mul(standardize(x, axes=axes, epsilon=epsilon), per_channel(scale, x)), per_channel(bias, x))
@@ -174,10 +167,8 @@
     axes: { type: axes, default: [0, 2, 3], doc: The axes. }
     epsilon: { type: float, default: 1.0e-9, doc: What is added to the standard deviation. }
   body: |
-    wide = if dtype(x) == f16 then cast(x, to=f32) else x
-    centred = sub(wide, reduce(wide, by="mean", axes=axes))
-    y = div(centred, add(sqrt(reduce(mul(centred, centred), by="mean", axes=axes)), epsilon))
-    if dtype(x) == f16 then cast(y, to=f16) else y
+    centred = sub(x, reduce(x, by="mean", axes=axes))
+    div(centred, add(sqrt(reduce(mul(centred, centred), by="mean", axes=axes)), epsilon))
   onnx: { name: MeanVarianceNormalization }
 
 - op: lp_normalization
@@ -204,10 +195,8 @@
   require:
     - { that: rank(x) >= 2 and size > 0, otherwise: it needs channels on axis 1 and a positive `size` }
   body: |
-    wide = if dtype(x) == f16 then cast(x, to=f32) else x
-    squares = reshape(mul(wide, wide), shape=[shape(x)[0], 1, shape(x)[1], product(shape(x)[2:])])
+    squares = reshape(mul(x, x), shape=[shape(x)[0], 1, shape(x)[1], product(shape(x)[2:])])
     pads = [int((size - 1) / 2), 0, int(size / 2), 0]
     near = average_pool(squares, kernel_shape=[size, 1], pads=pads, count_include_pad=true)
-    y = div(wide, pow(add(mul(reshape(near, shape=shape(x)), alpha), bias), beta))
-    if dtype(x) == f16 then cast(y, to=f16) else y
+    div(x, pow(add(mul(reshape(near, shape=shape(x)), alpha), bias), beta))
   onnx: { name: LRN }

@@ -28,12 +28,14 @@
       type: dtype
       default: if given(zero_point) then dtype(zero_point) else u8
       doc: The result's element type.
-    precision: { type: dtype, default: dtype(scale), doc: The element type of the division. }
+    precision: { type: dtype, default: dtype(scale), doc: The type of the division's operands. }
   body: |
     step = if size(scale) == 1 and rank(scale) <= rank(x) then scale else spread(scale, x, axis=axis, block_size=block_size)
-    ratio = div(if dtype(x) == precision then x else cast(x, to=precision),
-      if dtype(step) == precision then step else cast(step, to=precision))
-    steps = round(if precision == f32 then ratio else cast(ratio, to=f32))
+    dividend = if dtype(x) == precision then x else cast(x, to=precision)
+    divisor = if dtype(step) == precision then step else cast(step, to=precision)
+    ratio = if precision == f16 then div(cast(dividend, to=f32), cast(divisor, to=f32))
+      else div(dividend, divisor)
+    steps = round(if dtype(ratio) == f32 then ratio else cast(ratio, to=f32))
     shifted = if not(given(zero_point)) then steps
       else if size(zero_point) == 1 and rank(zero_point) <= rank(x) then add(steps, cast(zero_point, to=f32))
       else add(steps, cast(spread(zero_point, x, axis=axis, block_size=block_size), to=f32))

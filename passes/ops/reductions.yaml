@@ -66,8 +66,8 @@
   inputs: [x]
   attributes: *reduction
   body: |
-    wide = if dtype(x) in [f32, f64] then x else cast(x, to=if dtype(x) == f16 then f32 else f64)
-    y = sqrt(reduce_sum_square(wide, axes=axes, keepdims=keepdims))
+    real = if is_float(x) then x else cast(x, to=f64)
+    y = sqrt(reduce_sum_square(real, axes=axes, keepdims=keepdims))
     if dtype(y) == dtype(x) then y else cast(y, to=dtype(x))
   gradient:
     # A norm of 0 has no slope, and the body's would be NaN.
@@ -80,7 +80,10 @@
   doc: The logarithm of the sum along some axes.
   inputs: [x]
   attributes: *reduction
-  body: log(reduce_sum(x, axes=axes, keepdims=keepdims))
+  body: |
+    real = if is_float(x) then x else cast(x, to=f64)
+    y = log(reduce_sum(real, axes=axes, keepdims=keepdims))
+    if is_float(x) then y else cast(y, to=dtype(x))
   onnx: { name: ReduceLogSum, inputs: [x, axes] }
 
 - op: reduce_log_sum_exp
@@ -88,14 +91,16 @@
   inputs: [x]
   attributes: *reduction
   body: |
-    greatest = reduce(x, by="max", axes=axes)
+    real = if is_float(x) then x else cast(x, to=f64)
+    greatest = reduce(real, by="max", axes=axes)
     shift = where(is_inf(greatest), 0, greatest)
-    y = add(log(reduce(exp(sub(x, shift)), by="sum", axes=axes)), shift)
+    logs = add(log(reduce(exp(sub(real, shift)), by="sum", axes=axes)), shift)
+    y = if is_float(x) then logs else cast(logs, to=dtype(x))
     if keepdims then y else squeeze(y, axes=axes)
   onnx: { name: ReduceLogSumExp, inputs: [x, axes] }
 
 - op: arg_max
-  doc: The i64 index of the greatest element along an axis.
+  doc: The i64 index of the greatest element along an axis, or of a NaN if there is one.
   inputs: [x]
   attributes: &selection
     axis: { type: axis, default: 0, doc: The axis. }
@@ -107,11 +112,13 @@
   onnx: { name: ArgMax }
 
 - op: arg_min
-  doc: The i64 index of the least element along an axis.
+  doc: The i64 index of the least element along an axis, or of a NaN if there is one.
   inputs: [x]
   attributes: *selection
+  # NaN sorts as the largest, and stays NaN when it is negated.
   body: |
-    index = arg_sort(x, axis=axis, k=1, select_last_index=select_last_index)
+    keys = if is_float(x) then neg(x) else x
+    index = arg_sort(keys, axis=axis, k=1, largest=is_float(x), select_last_index=select_last_index)
     if keepdims then index else squeeze(index, axes=[axis])
   onnx: { name: ArgMin }
 
@@ -171,9 +178,7 @@
       ceil_mode=ceil_mode))[2:]
     ends = [(windows[i] - 1) * strides[i] + (kernel_shape[i] - 1) * dilations[i] + 1 for i in range(n)]
     after = [max(0, ends[i] - pads[i] - shape(x)[i + 2]) for i in range(n)]
-    wide = if dtype(x) == f16 then cast(x, to=f32) else x
-    mean = average_pool(pow(abs(wide), p), kernel_shape=kernel_shape, strides=strides, dilations=dilations,
+    mean = average_pool(pow(abs(x), p), kernel_shape=kernel_shape, strides=strides, dilations=dilations,
       pads=pads[:n] + after, count_include_pad=true)
-    y = pow(mul(mean, product(kernel_shape)), 1 / p)
-    if dtype(x) == f16 then cast(y, to=f16) else y
+    pow(mul(mean, product(kernel_shape)), 1 / p)
   onnx: { name: LpPool }

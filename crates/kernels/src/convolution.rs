@@ -38,7 +38,7 @@ impl Convolution<'_> {
         let left = Grid::new(weights.origin(), rows, terms.iter().copied());
         let is_depthwise =
             (results[1].0, terms[0].0) == (1, 1) && left.cols.len() <= MAX_VECTOR_TAPS;
-        if is_depthwise && left.dtype() == DType::F32 {
+        if is_depthwise && [left.dtype(), self.image.dtype()] == [DType::F32; 2] {
             let epilogue = self.epilogue.formula(DType::F32, arrange);
             return task.add_tiled(Stencil::depthwise(self.image, slides, left, epilogue));
         }

@@ -396,7 +396,18 @@ impl<'c, 'o, 'm> Call<'c, 'o, 'm> {
 
     /// The value in this element type, with no op if it has it already.
     pub(crate) fn cast(&mut self, x: Value, dtype: DType) -> Checked<Value> {
-        if self.builder[x].ty.dtype == dtype { Ok(x) } else { self.op_with("cast", x, "to", dtype) }
+        self.builder.cast(x, dtype)
+    }
+
+    /// The value in the type that it is computed in, which for f16 is f32.
+    pub(crate) fn widened(&mut self, x: Value) -> Checked<Value> {
+        if self.builder[x].ty.dtype == DType::F16 { self.cast(x, DType::F32) } else { Ok(x) }
+    }
+
+    /// A matrix product, which is f32 if either operand is f16.
+    pub(crate) fn wide_matmul(&mut self, operands: [Value; 2]) -> Checked<Value> {
+        let is_wide = operands.iter().any(|&operand| self.ty(operand).dtype == DType::F16);
+        self.builder.call("matmul", &operands, [("wide", is_wide.into())])
     }
 
     /// The value in this shape, with no op if it has it already.

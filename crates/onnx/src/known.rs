@@ -127,6 +127,11 @@ impl<'m> Known<'m> {
         stored::from_bytes(ty, bytes.into())
     }
 
+    /// The elements of a value, if it is a stored tensor that can be read.
+    pub(crate) fn stored(&self, value: Value, ty: &Type) -> Option<Tensor> {
+        self.load(self.stored.get(&value)?, ty).ok()
+    }
+
     /// Notes that a quantized op reads this as its data.
     pub(crate) fn mark_quantized(&mut self, value: Value) {
         self.quantized.insert(value);

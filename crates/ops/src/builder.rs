@@ -2,7 +2,9 @@
 
 use std::ops::Index;
 
-use tuck_ir::{Attr, Graph, Limit, Name, Names, Node, Op, OpKind, Origin, Output, Type, Value};
+use tuck_ir::{
+    Attr, DType, Graph, Limit, Name, Names, Node, Op, OpKind, Origin, Output, Type, Value,
+};
 
 use crate::{Checked, Meaning, Oracle};
 
@@ -126,6 +128,14 @@ impl<'a> Builder<'a> {
         attributes: impl IntoIterator<Item = (&'n str, Attr)>,
     ) -> Checked<Value> {
         self.add(&Op::named(name, attributes), operands)
+    }
+
+    /// The value in this element type, with no op if it has that already.
+    pub fn cast(&mut self, value: Value, dtype: DType) -> Checked<Value> {
+        if self[value].ty.dtype == dtype {
+            return Ok(value);
+        }
+        self.call("cast", &[value], [("to", dtype.into())])
     }
 
     /// The types of these values.

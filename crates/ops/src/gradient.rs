@@ -4,12 +4,12 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 use tuck_config::{Arity, Document, OpGradient};
-use tuck_ir::{Attr, Diagnostic, Name, OpKind, Site, Type, Value, broadcast};
+use tuck_ir::{Attr, DType, Diagnostic, Name, OpKind, Site, Type, Value, broadcast};
 
-use crate::infer::bind_inputs;
+use crate::infer::{bind_inputs, body_of, with_parameters};
 use crate::language::Datum;
 use crate::primitive::PRIMITIVES;
-use crate::{Builder, Checked, Declaration, Meaning};
+use crate::{Builder, Checked, Declaration, Meaning, half};
 
 /// The name of an operand's place among those that one input stands for.
 const INDEX: &str = "index";
@@ -68,6 +68,39 @@ pub struct Backward<'a> {
 impl Backward<'_> {
     /// Adds the gradient that the op declares for the operand at `position`.
     pub fn declared(&self, builder: &mut Builder<'_>, position: usize) -> Checked<Gradient> {
+        let Meaning { operands, result, .. } = self.meaning;
+        let is_wide_product = self.meaning.accumulates() && result.dtype == DType::F32;
+        let is_composite = self.meaning.body().is_some() && self.meaning.is_repeatable();
+        if half::has_half(operands) && (is_wide_product || is_composite) {
+            return self.in_f32(builder, position);
+        }
+        self.as_written(builder, position)
+    }
+
+    /// The gradient of an op that computes its f16 operands in f32, computed likewise.
+    fn in_f32(&self, builder: &mut Builder<'_>, position: usize) -> Checked<Gradient> {
+        let oracle = builder.oracle();
+        let count = self.operands.len();
+        let reads = [self.operands, &[self.result, self.gradient]].concat();
+        let (mut wide, values) = with_parameters(oracle, &half::widened(&builder.types(&reads)));
+        let backward = Backward {
+            meaning: self.meaning,
+            operands: &values[..count],
+            result: values[count],
+            gradient: values[count + 1],
+        };
+        let Ok(Gradient::Value(gradient)) = backward.as_written(&mut wide, position) else {
+            return self.as_written(builder, position);
+        };
+        let wide = body_of(wide, gradient);
+        if !half::may_widen(oracle, &wide)? {
+            return self.as_written(builder, position);
+        }
+        let dtype = self.meaning.operands[position].dtype;
+        half::add_widened(builder, &wide, &reads, dtype).map(Gradient::Value)
+    }
+
+    fn as_written(&self, builder: &mut Builder<'_>, position: usize) -> Checked<Gradient> {
         let ty = builder[self.operands[position]].ty.clone();
         if ty.elements() == 0 || builder[self.result].ty.elements() == 0 {
             return Ok(Gradient::Zero);

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use tuck_config::{Arity, OpDeclaration, OpDefinition, OpHeader, Opaque};
+use tuck_config::{Arity, Code, OpDeclaration, OpDefinition, OpHeader, Opaque};
+use tuck_ir::syntax::Block;
 use tuck_ir::{
     Attr, Body, BodyOperand, DType, Diagnostic, Graph, Invocation, Limit, Op, OpKind, Piece, Type,
     Value, listed,
@@ -12,7 +13,8 @@ use crate::attributes::{check_arity, complete};
 use crate::declared::Applied;
 use crate::language::{Datum, Scope};
 use crate::{
-    Builder, Checked, Declaration, Definition, IndexMap, Kernel, Meaning, Oracle, Primitive, prune,
+    Builder, Checked, Declaration, Definition, IndexMap, Kernel, Meaning, Oracle, Primitive, half,
+    prune,
 };
 
 /// Works out what `op` means on operands of these types. It asks `oracle` about the ops of a body.
@@ -153,6 +155,7 @@ fn declared(
                 std::mem::replace(&mut builder, with_parameters(oracle, operands).0),
                 value,
             );
+            let graph = in_f32(oracle, &scope, body, operands, &graph).unwrap_or(graph);
             let meaning = Meaning { outputs, ..of_body(oracle, op, operands, graph)? };
             if !declaration.is_pinned {
                 return Ok(meaning);
@@ -183,6 +186,33 @@ fn declared(
     meaning.variants = variants.or_else(|| lays_out.then(Vec::new));
     meaning.layouts = layouts.map(Box::new);
     Ok(meaning)
+}
+
+/// The body of an op on f16, computed in f32. `written` is the body on the operands as they are,
+/// which decides the result's type. There is none for a body that insists on f16.
+fn in_f32(
+    oracle: &dyn Oracle,
+    scope: &Scope,
+    body: &Code<Block>,
+    operands: &[Type],
+    written: &Graph,
+) -> Option<Graph> {
+    if !half::has_half(operands) || !half::may_widen(oracle, written).ok()? {
+        return None;
+    }
+    // The scope knows the operands by position, so it serves for these parameters too.
+    let (mut wide, _) = with_parameters(oracle, &half::widened(operands));
+    let wide_result = scope.clone().tensor(&mut wide, body).ok()?;
+    let wide = body_of(wide, wide_result);
+    let ty = &written[written.outputs[0].value].ty;
+    let (mut builder, parameters) = with_parameters(oracle, operands);
+    let result = half::add_widened(&mut builder, &wide, &parameters, ty.dtype).ok()?;
+    let is_typed_alike = builder[result].ty == *ty;
+    let rebuilt = body_of(builder, result);
+    // One kernel must stay one, as a pinned op needs. It holds its intermediates in f32 as it is.
+    let is_kernel =
+        |body: &Graph| Kernel::of_body(oracle, body, operands).is_ok_and(|it| it.is_some());
+    (is_typed_alike && (is_kernel(&rebuilt) || !is_kernel(written))).then_some(rebuilt)
 }
 
 fn of_opaque(

@@ -15,6 +15,7 @@ mod elaborate;
 mod exchange;
 mod extract;
 mod gradient;
+mod half;
 mod index_map;
 mod infer;
 mod interface;

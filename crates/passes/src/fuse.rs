@@ -4,13 +4,13 @@
 //! in one, the group stays a kernel, and that neither repeats arithmetic nor keeps more tensors
 //! alive together.
 //!
-//! A group should end at an 8-bit value, and not at the floats on either side of it. So each reader
-//! widens such a value for itself, and groups first stop there. Then those that meet at one merge
-//! whole, or not at all.
+//! A group should end at a narrow value, of 8 bits or of f16, and not at the wider floats on either
+//! side of it. So each reader widens such a value for itself, and groups first stop there. Then
+//! those that meet at one merge whole, or not at all.
 
 use std::sync::Arc;
 
-use tuck_ir::{Body, Graph, Node, Op, OpKind, Operands, Origin, Plan, Value};
+use tuck_ir::{Body, DType, Graph, Node, Op, OpKind, Operands, Origin, Plan, Value};
 use tuck_ops::{Checked, Kernel, Meaning, Oracle, prune, taken_names};
 use tuck_plan::plain;
 
@@ -49,13 +49,13 @@ struct Fuser<'a> {
 /// The graph with bodies written out, and then kernels of up to `max_ops` ops formed.
 pub fn fuse(oracle: &dyn Oracle, graph: &Graph, max_ops: usize) -> Checked<Graph> {
     let (mut plan, max_ops) = (plain(oracle, graph)?, max_ops.min(Body::MAX_STEPS));
-    if plan.graph.nodes.iter().any(|node| node.ty.dtype.is_byte()) {
+    if plan.graph.nodes.iter().any(|node| is_narrow(node.ty.dtype)) {
         plan = plain(oracle, &Fuser::new(oracle, &plan, max_ops)?.widened_for_each_reader())?;
     }
     let (mut fuser, returned) = (Fuser::new(oracle, &plan, max_ops)?, plan.graph.returned());
     let inner = plan.graph.values().rev().filter(|value| !returned[value.index()]);
     let (narrow, wide): (Vec<_>, Vec<_>) =
-        inner.partition(|&value| plan.graph[value].ty.dtype.is_byte());
+        inner.partition(|&value| is_narrow(plan.graph[value].ty.dtype));
     for value in wide.into_iter().chain(narrow) {
         let users = &fuser.users[value.index()];
         if let Some(root) = users.first().map(|first| fuser.roots[first.index()])
@@ -72,13 +72,17 @@ pub fn fuse(oracle: &dyn Oracle, graph: &Graph, max_ops: usize) -> Checked<Graph
     Ok(prune(oracle, &fuser.finish()))
 }
 
-/// Whether a value is floats that are an elementwise function of 8-bit integers, and of nothing
+fn is_narrow(dtype: DType) -> bool {
+    dtype.is_byte() || dtype == DType::F16
+}
+
+/// Whether a value is floats that are an elementwise function of a narrower value, and of nothing
 /// else as large.
 fn widens(meaning: &Meaning) -> bool {
     let mut large = meaning.operands.iter().filter(|ty| ty.elements() == meaning.result.elements());
     meaning.kernel.as_ref().is_some_and(|kernel| kernel.head().is_none() && !kernel.reduces())
         && meaning.result.dtype.is_float()
-        && large.next().is_some_and(|ty| ty.dtype.is_byte())
+        && large.next().is_some_and(|ty| is_narrow(ty.dtype) && ty.dtype != meaning.result.dtype)
         && large.next().is_none()
 }
 

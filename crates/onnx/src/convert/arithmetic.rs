@@ -1,6 +1,6 @@
 //! Elementwise ops and reductions.
 
-use tuck_ir::{DType, Scalar, Value};
+use tuck_ir::{DType, Scalar, Tensor, Value};
 use tuck_ops::Checked;
 
 use crate::call::{Call, unsupported};
@@ -15,11 +15,31 @@ pub(super) fn fold(call: &mut Call, op: &str) -> Checked<Value> {
     inputs[1..].iter().try_fold(inputs[0], |total, &next| call.op(op, &[total, next]))
 }
 
+/// The sum of all the inputs, in the type that they are computed in.
+fn wide_sum(call: &mut Call) -> Checked<Value> {
+    for index in 0..call.source.node.inputs.len() {
+        let input = call.input(index)?;
+        let input = call.widened(input)?;
+        call.put(index, input);
+    }
+    fold(call, "add")
+}
+
+pub(super) fn sum(call: &mut Call) -> Checked<Value> {
+    // One addition has no partial sum to round.
+    if call.source.node.inputs.len() <= 2 {
+        return fold(call, "add");
+    }
+    let dtype = call.input_type(0)?.dtype;
+    let sum = wide_sum(call)?;
+    call.cast(sum, dtype)
+}
+
 pub(super) fn mean(call: &mut Call) -> Checked<Value> {
-    let sum = fold(call, "add")?;
-    let count =
-        call.scalar(call.ty(sum).dtype, Scalar::Int(call.source.node.inputs.len() as i128))?;
-    call.op("div", &[sum, count])
+    let dtype = call.input_type(0)?.dtype;
+    let sum = wide_sum(call)?;
+    let mean = call.op_by("div", sum, Scalar::Int(call.source.node.inputs.len() as i128))?;
+    call.cast(mean, dtype)
 }
 
 pub(super) fn remainder(call: &mut Call) -> Checked<Value> {
@@ -54,6 +74,9 @@ pub(super) fn bit_cast(call: &mut Call) -> Checked<Value> {
 pub(super) fn pow(call: &mut Call) -> Checked<Value> {
     let (base, exponent) = (call.input(0)?, call.input(1)?);
     let (own, other) = (call.ty(base).dtype, call.ty(exponent).dtype);
+    if own.is_float() && other.is_integer() && !is_small(call, exponent) {
+        return call.op("pow_by_integer", &[base, exponent]);
+    }
     let common = match (own.is_float(), other.is_float()) {
         _ if own == other => own,
         (true, true) => own.max(other),
@@ -64,6 +87,14 @@ pub(super) fn pow(call: &mut Call) -> Checked<Value> {
     let operands = [call.cast(base, common)?, call.cast(exponent, common)?];
     let power = call.op("pow", &operands)?;
     call.cast(power, own)
+}
+
+/// Whether f32 is known to hold these integers exactly.
+fn is_small(call: &Call, integers: Value) -> bool {
+    let node = &call.builder[integers];
+    let is_exact = |tensor: Tensor| tensor.iter().all(|it| it.as_int().abs() <= 1 << 24);
+    let known = || node.op.constant().cloned().or_else(|| call.known.stored(integers, &node.ty));
+    node.ty.dtype.bytes() <= 2 || known().is_some_and(is_exact)
 }
 
 pub(super) fn cast_like(call: &mut Call) -> Checked<Value> {

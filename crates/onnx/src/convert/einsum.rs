@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tuck_ir::{Attr, Value};
+use tuck_ir::{Attr, DType, Value};
 use tuck_ops::Checked;
 
 use crate::call::Call;
@@ -94,14 +94,20 @@ impl Sum<'_, '_, '_, '_> {
         for (index, term) in terms.iter().enumerate() {
             last_use.extend(term.labels.iter().map(|&label| (label, index)));
         }
+        let dtype = terms.first().map(|term| self.call.ty(term.value).dtype);
+        let dtype = dtype.ok_or_else(|| malformed("it has no inputs"))?;
+        let count = terms.len();
         let mut total: Option<Term> = None;
         for (index, term) in terms.into_iter().enumerate() {
             let is_needed = |label: &Label| result.contains(label) || last_use[label] > index;
             let is_shared =
                 |label: &Label| total.as_ref().is_some_and(|total| total.labels.contains(label));
-            let term = self.sum(term, |label| is_needed(label) || is_shared(label))?;
+            // Only the last step of f16 is rounded.
+            let rounded_to = (index + 1 == count).then_some(dtype);
+            let is_kept = |label: &Label| is_needed(label) || is_shared(label);
+            let term = self.sum(term, is_kept, count > 1)?;
             total = Some(match total {
-                Some(total) => self.product(&total, &term, is_needed)?,
+                Some(total) => self.product(&total, &term, is_needed, rounded_to)?,
                 None => term,
             });
         }
@@ -149,10 +155,18 @@ impl Sum<'_, '_, '_, '_> {
         Ok(Term { value, labels })
     }
 
-    fn sum(&mut self, mut term: Term, is_kept: impl Fn(&Label) -> bool) -> Checked<Term> {
+    fn sum(
+        &mut self,
+        mut term: Term,
+        is_kept: impl Fn(&Label) -> bool,
+        is_partial: bool,
+    ) -> Checked<Term> {
         let axes: Vec<_> =
             (0..term.labels.len()).filter(|&axis| !is_kept(&term.labels[axis])).collect();
         if !axes.is_empty() {
+            if is_partial {
+                term.value = self.call.widened(term.value)?;
+            }
             let attributes = [("axes", axes.into()), ("keepdims", false.into())];
             term.value = self.call.builder.call("reduce_sum", &[term.value], attributes)?;
             term.labels.retain(is_kept);
@@ -160,7 +174,13 @@ impl Sum<'_, '_, '_, '_> {
         Ok(term)
     }
 
-    fn product(&mut self, a: &Term, b: &Term, is_needed: impl Fn(&Label) -> bool) -> Checked<Term> {
+    fn product(
+        &mut self,
+        a: &Term,
+        b: &Term,
+        is_needed: impl Fn(&Label) -> bool,
+        rounded_to: Option<DType>,
+    ) -> Checked<Term> {
         let (shared, rows): (Vec<Label>, Vec<Label>) =
             a.labels.iter().partition(|label| b.labels.contains(label));
         let columns: Vec<_> =
@@ -170,8 +190,11 @@ impl Sum<'_, '_, '_, '_> {
             self.matrices(a, &batch, &rows, &summed)?,
             self.matrices(b, &batch, &summed, &columns)?,
         ];
-        let (product, labels) =
-            (self.call.op("matmul", &operands)?, [batch, rows, columns].concat());
+        let mut product = self.call.wide_matmul(operands)?;
+        if let Some(dtype) = rounded_to {
+            product = self.call.cast(product, dtype)?;
+        }
+        let labels = [batch, rows, columns].concat();
         Ok(Term { value: self.call.reshape(product, &self.shape(&labels))?, labels })
     }
 

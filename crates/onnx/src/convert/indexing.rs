@@ -7,14 +7,42 @@ use crate::call::Call;
 use crate::malformed;
 use crate::stored::vector;
 
-/// A mean is a scatter of sums over one of counts. The element that is there counts too, and
-/// integers round down.
+/// A depth that isn't whole is rounded down.
+pub(super) fn one_hot(call: &mut Call) -> Checked<Value> {
+    let [depth] = call.values(1, "depth")?[..] else {
+        return Err(malformed("`depth` is not one number"));
+    };
+    call.set("depth", Scalar::Int(depth.as_int()));
+    call.declared()
+}
+
 pub(super) fn scatter(call: &mut Call, op: &str) -> Checked<Value> {
     let reduction = call.text("reduction")?.unwrap_or_else(|| "none".into());
-    if &*reduction != "mean" {
-        call.set("reduction", &*reduction);
-        return call.declared();
+    let dtype = call.input_type(0)?.dtype;
+    let (reduction, computed) = match (&*reduction, dtype) {
+        ("mean", _) => return scatter_mean(call, op),
+        // A sum of bools is their `or`, and a product their `and`.
+        ("add" | "max", DType::Bool) => ("max", DType::U8),
+        ("mul" | "min", DType::Bool) => ("min", DType::U8),
+        // Many updates may meet in one element, which is rounded only after the last.
+        (same @ ("add" | "mul"), DType::F16) => (same, DType::F32),
+        (same, _) => (same, dtype),
+    };
+    if computed != dtype {
+        for index in [0, 2] {
+            let input = call.input(index)?;
+            let input = call.cast(input, computed)?;
+            call.put(index, input);
+        }
     }
+    call.set("reduction", reduction);
+    let scattered = call.declared()?;
+    call.cast(scattered, dtype)
+}
+
+/// A mean is a scatter of sums over one of counts. The element that is there counts too, and
+/// integers round down.
+fn scatter_mean(call: &mut Call, op: &str) -> Checked<Value> {
     let (x, indices, updates) = (call.input(0)?, call.input(1)?, call.input(2)?);
     let dtype = call.ty(x).dtype;
     let wide = match dtype {

@@ -69,7 +69,13 @@ pub(super) fn softmax(call: &mut Call) -> Checked<Value> {
     if call.source.opset >= 13 {
         return call.declared();
     }
-    let (x, axis) = (call.input(0)?, call.int("axis")?.unwrap_or(1));
+    let x = call.input(0)?;
+    let axis = call.int("axis")?.unwrap_or(1);
+    softmax_from(call, x, axis)
+}
+
+/// The declared op, on all the axes of `x` from `axis` on.
+pub(super) fn softmax_from(call: &mut Call, x: Value, axis: i64) -> Checked<Value> {
     let shape = call.ty(x).shape;
     let (outer, inner) = shape.split_at(super::axis(axis, shape.len())?);
     let rows = call.reshape(x, &[outer, &[inner.iter().product()]].concat())?;

@@ -96,6 +96,7 @@ fn adapter(op: &str) -> Convert {
         "Max" => |call| arithmetic::fold(call, "max"),
         "Min" => |call| arithmetic::fold(call, "min"),
         "Mod" => arithmetic::remainder,
+        "OneHot" => indexing::one_hot,
         "Pad" => shapes::pad,
         "Pow" => arithmetic::pow,
         "QLinearConv" => {
@@ -107,7 +108,7 @@ fn adapter(op: &str) -> Convert {
         "Resize" => resize::resize,
         "ScatterElements" => |call| indexing::scatter(call, "scatter_elements"),
         "ScatterND" => |call| indexing::scatter(call, "scatter_nd"),
-        "Slice" => |call| lifting(call, &["starts", "ends", "axes", "steps"]),
+        "Slice" => shapes::slice,
         "Split" => shapes::split,
         "Squeeze" => shapes::squeeze,
         // Where the order is left open, sorted will do.
@@ -147,7 +148,7 @@ fn expansion(op: &str) -> Option<Convert> {
         "Shape" => shapes::shape,
         "Size" => shapes::size,
         "STFT" => signal::stft,
-        "Sum" => |call| arithmetic::fold(call, "add"),
+        "Sum" => arithmetic::sum,
         "Upsample" => resize::upsample,
         _ => return None,
     })

@@ -66,6 +66,12 @@ fn convert(call: &mut Call) -> Checked<Value> {
     }
     if node.op == "QLinearSoftmax" {
         call.source.opset = call.int("opset")?.ok_or_else(|| malformed("it has no `opset`"))?;
+        // Unlike `Softmax`, it has the same default in every opset.
+        if call.source.opset < 13 {
+            let axis = call.int("axis")?.unwrap_or(-1);
+            let y = super::layers::softmax_from(call, operands[0], axis)?;
+            return quantized(call, y, scale, zero, ty.dtype);
+        }
     }
     let mut y = in_floats(call, &operands)?;
     y = quantized(call, y, scale, zero, ty.dtype)?;

@@ -1,5 +1,5 @@
 //! Recurrent layers, unrolled. Each step multiplies its own input, so no gate is held for the whole
-//! sequence.
+//! sequence. The gates and the state of an f16 layer are f32.
 
 use tuck_ir::{Attr, DType, Name, Scalar, Type, Value};
 use tuck_ops::Checked;
@@ -136,7 +136,7 @@ impl Gate {
 
     /// What the input (side 0) or the hidden state (side 1) adds.
     fn side(&self, call: &mut Call, side: usize, value: Value) -> Checked<Value> {
-        let product = call.op("matmul", &[value, self.matrices[side]])?;
+        let product = call.wide_matmul([value, self.matrices[side]])?;
         self.biases.map_or(Ok(product), |biases| call.op("add", &[product, biases[side]]))
     }
 
@@ -258,6 +258,8 @@ pub(super) fn layer(call: &mut Call, cell: Cell) -> Checked<Value> {
     };
     let (bias, peepholes) =
         (call.shaped(3, &[directions, 2 * rows])?, call.shaped(7, &[directions, 3 * hidden])?);
+    let bias = bias.map(|bias| call.widened(bias)).transpose()?;
+    let peepholes = peepholes.map(|peepholes| call.widened(peepholes)).transpose()?;
     let lengths =
         call.shaped(4, &[batch])?.map(|lengths| call.reshape(lengths, &[batch, 1])).transpose()?;
     let state_shape =
@@ -282,17 +284,19 @@ pub(super) fn layer(call: &mut Call, cell: Cell) -> Checked<Value> {
         let start = |all: &Option<Value>| {
             all.map_or(Ok(zeros), |all| steps::pick(call.builder, all, time, direction))
         };
-        let mut state = initial.iter().map(start).collect::<Checked<Vec<_>>>()?;
+        let state = initial.iter().map(start).collect::<Checked<Vec<_>>>()?;
+        let state = state.into_iter().map(|value| call.widened(value));
+        let mut state = state.collect::<Checked<Vec<_>>>()?;
         let mut outputs = vec![zeros; count];
         for step in
             (0..count).map(|step| if backwards[direction] { count - 1 - step } else { step })
         {
             let input = steps::pick(call.builder, x, time, step)?;
             let mut next = layer.step(call, cell, input, &state)?;
-            outputs[step] = next[0];
+            outputs[step] = call.cast(next[0], ty.dtype)?;
             if let Some(lengths) = lengths {
                 let is_running = is_running(call, lengths, step)?;
-                outputs[step] = call.op("where", &[is_running, next[0], zeros])?;
+                outputs[step] = call.op("where", &[is_running, outputs[step], zeros])?;
                 for (new, &old) in next.iter_mut().zip(&state) {
                     *new = call.op("where", &[is_running, *new, old])?;
                 }
@@ -300,7 +304,8 @@ pub(super) fn layer(call: &mut Call, cell: Cell) -> Checked<Value> {
             state = next;
         }
         sequences.push(steps::stack(call.builder, &outputs, &each, time)?);
-        for (last, mut value) in lasts.iter_mut().zip(state) {
+        for (last, value) in lasts.iter_mut().zip(state) {
+            let mut value = call.cast(value, ty.dtype)?;
             // An empty sequence ends in zeros, whatever it started from.
             if let Some(lengths) = lengths {
                 let has_run = is_running(call, lengths, 0)?;

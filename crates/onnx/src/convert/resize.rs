@@ -1,6 +1,6 @@
 //! Resampling, where ONNX gives either scales or sizes, for any of the axes.
 
-use tuck_ir::{Scalar, Value};
+use tuck_ir::{DType, Scalar, Tensor, Type, Value};
 use tuck_ops::Checked;
 
 use crate::call::{Call, unsupported};
@@ -60,7 +60,8 @@ pub(super) fn resize(call: &mut Call) -> Checked<Value> {
     finish(call, &axes, &targets)
 }
 
-/// The older op, which always measures from the corner, and leaves open how shrinking rounds.
+/// The older op, which always measures from the corner. It leaves open how `nearest` rounds, and
+/// ONNX Runtime rounds down on an axis that grows, and up on one that shrinks.
 pub(super) fn upsample(call: &mut Call) -> Checked<Value> {
     let shape = call.input_type(0)?.shape;
     let scales = match (call.number("height_scale")?, call.number("width_scale")?) {
@@ -69,13 +70,31 @@ pub(super) fn upsample(call: &mut Call) -> Checked<Value> {
     };
     let is_nearest = super::legacy::spell_mode(call)?.is_none_or(|mode| &*mode == "nearest");
     let targets = by_scales(&shape, &scales)?;
-    if is_nearest && targets.iter().any(|target| target.scale < 1.0) {
-        return Err(unsupported("shrinking by `nearest` before opset 11")
-            .help("export the model for opset 13 or later"));
+    let mut axes: Vec<_> = (0..shape.len()).collect();
+    let shrinks = |axis: &mut usize| is_nearest && targets[*axis].scale < 1.0;
+    for axis in axes.extract_if(.., shrinks) {
+        shrink(call, axis, targets[axis].size, scales[axis].as_f64() as f32)?;
     }
     call.set("coordinate_transformation_mode", "asymmetric");
     call.set("nearest_mode", "floor");
-    finish(call, &(0..shape.len()).collect::<Vec<_>>(), &targets)
+    let targets: Vec<_> = axes.iter().map(|&axis| targets[axis]).collect();
+    finish(call, &axes, &targets)
+}
+
+/// Replaces the first input by `size` of its slices along an axis. Their positions are divided in
+/// f32, as ONNX Runtime's are, since rounding up shows the last bit.
+fn shrink(call: &mut Call, axis: usize, size: usize, scale: f32) -> Checked<()> {
+    let x = call.input(0)?;
+    let last = call.ty(x).shape[axis].saturating_sub(1);
+    call.known.spend(size as u64)?;
+    let position = |index: usize| {
+        let nearest = (index as f32 / scale).ceil() as usize;
+        Scalar::Int(nearest.min(last) as i128)
+    };
+    let positions = call.constant(Tensor::from_fn(Type::new(DType::I64, [size]), position))?;
+    let shrunk = call.builder.call("gather", &[x, positions], [("axis", axis.into())])?;
+    call.put(0, shrunk);
+    Ok(())
 }
 
 /// An empty tensor stands for an input that is left out, and so need not be known.

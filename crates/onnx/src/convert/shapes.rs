@@ -106,6 +106,25 @@ pub(super) fn reshape(call: &mut Call) -> Checked<Value> {
     call.declared()
 }
 
+/// Exporters write the greatest integer for "to the end", whichever way the slice goes.
+pub(super) fn slice(call: &mut Call) -> Checked<Value> {
+    let steps = call.ints_at(4, "steps")?;
+    if let Some(mut ends) = call.ints_at(2, "ends")? {
+        for (end, &step) in ends.iter_mut().zip(steps.iter().flatten()) {
+            if step < 0 && [i32::MAX.into(), i64::MAX].contains(end) {
+                *end = i64::MIN;
+            }
+        }
+        call.set("ends", ends);
+    }
+    if let Some(steps) = steps {
+        call.set("steps", steps);
+    }
+    call.lift(1, "starts")?;
+    call.lift(3, "axes")?;
+    call.declared()
+}
+
 pub(super) fn squeeze(call: &mut Call) -> Checked<Value> {
     match call.ints_at(1, "axes")? {
         Some(axes) if axes.is_empty() && call.input_type(0)?.shape.contains(&1) => {

@@ -122,15 +122,19 @@ pub(super) fn stft(call: &mut Call) -> Checked<Value> {
     let of_window = call.peek(2).map(|window| call.ty(window).elements());
     let length = count(call, 3, "frame_length")?.or(of_window).unwrap_or(ty.shape[1]);
     let bins = if is_half { length / 2 + 1 } else { length };
-    let mut filters = table(call, Type::new(ty.dtype, [2 * bins, from, length]), |position| {
+    let wide = ty.dtype.max(DType::F32);
+    let mut filters = table(call, Type::new(wide, [2 * bins, from, length]), |position| {
         let (filter, tap) = (position / (from * length), position % length);
         rotation(length, [filter / 2, tap], false, position / length % from, filter % 2)
     })?;
     if let Some(window) = call.shaped(2, &[length])? {
+        let window = call.widened(window)?;
         filters = call.op("mul", &[filters, window])?;
     }
     let signal = call.op_with("transpose", x, "perm", vec![0, 2, 1])?;
-    let y = call.builder.call("conv", &[signal, filters], [("strides", vec![step].into())])?;
+    let attributes = [("strides", vec![step].into()), ("wide", (wide != ty.dtype).into())];
+    let y = call.builder.call("conv", &[signal, filters], attributes)?;
+    let y = call.cast(y, ty.dtype)?;
     let y = call.op_with("transpose", y, "perm", vec![0, 2, 1])?;
     call.reshape(y, &[ty.shape[0], call.ty(y).shape[1], bins, 2])
 }

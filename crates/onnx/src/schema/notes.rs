@@ -45,17 +45,17 @@ const LIMITS: &[(&str, &str)] = &[
         "The axes are static.",
     ),
     ("Resize Upsample", "The scales or sizes are static. Only floats are interpolated."),
-    (
-        "Resize",
-        "No `tf_crop_and_resize`. `tf_half_pixel_for_nn` only with `floor`. No shrinking by `nearest` in opset 10.",
-    ),
+    ("Resize", "No `tf_crop_and_resize`. `tf_half_pixel_for_nn` only with `floor`."),
     (
         "RoiAlign",
         "`max` needs a positive `sampling_ratio`. Without one, every pixel must be finite.",
     ),
     ("Scan", "No `sequence_lens`."),
     ("SequenceAt SequenceErase SequenceInsert", "The position is static."),
-    ("Slice", "The bounds, axes and steps are static."),
+    (
+        "Slice",
+        "The bounds, axes and steps are static. The greatest i32 or i64 is the end either way.",
+    ),
     ("Split SplitToSequence", "The sizes are static."),
     ("Squeeze", "No empty list of axes."),
     ("Tile", "`repeats` is static."),

@@ -2,6 +2,7 @@
 
 mod branches;
 mod control;
+mod corners;
 mod dimensions;
 mod interface;
 mod library;

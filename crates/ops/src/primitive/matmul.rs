@@ -12,6 +12,8 @@ primitive! {
         /// If given, the operands are 8-bit and the result is i32. It has what to subtract from
         /// `a`, then from `b`: one number, or one for each column.
         zero_points: Vec<i64> as Ints = "[]",
+        /// Whether each operand may be f16 or f32, and the result is f32.
+        wide: bool as Bool = "false",
     }
 }
 
@@ -28,7 +30,7 @@ impl Semantics for MatMul {
     fn check(&mut self, operands: &[Type]) -> Typed {
         let (a, b) = (&operands[0], &operands[1]);
         let columns = if b.rank() > 1 { b.shape[b.rank() - 1] } else { 1 };
-        let dtype = zero_points::check(&mut self.zero_points, operands, columns)?;
+        let dtype = zero_points::check(&mut self.zero_points, &mut self.wide, operands, columns)?;
         require(a.rank() > 0 && b.rank() > 0, "a scalar is no matrix", "use `mul` to scale")?;
         let rows = b.shape[b.rank().saturating_sub(2)];
         let why =
@@ -61,7 +63,7 @@ impl Semantics for MatMul {
         right.push(Reach::same(Along::Sum));
         right.extend((b.rank() > 1).then(|| Reach::same(Along::Axis(result.rank() - 1))));
         IndexMap {
-            sum: (a.dtype != DType::F16).then_some(depth(a)),
+            sum: (result.dtype != DType::F16).then_some(depth(a)),
             ..IndexMap::new(vec![left, right], result)
         }
     }

@@ -27,6 +27,8 @@ primitive! {
         /// If given, `x` and `w` are 8-bit, and the bias and the result are i32. It has what to
         /// subtract from `x`, then from `w`: one number, or one for each result channel.
         zero_points: Vec<i64> as Ints = "[]",
+        /// Whether each operand may be f16 or f32, and the result is f32.
+        wide: bool as Bool = "false",
     }
 }
 
@@ -45,6 +47,8 @@ primitive! {
         /// If given, `x` and `w` are 8-bit, and the bias and the result are i32. It has what to
         /// subtract from `x`, then from `w`: one number, or one for each result channel.
         zero_points: Vec<i64> as Ints = "[]",
+        /// Whether each operand may be f16 or f32, and the result is f32.
+        wide: bool as Bool = "false",
     }
 }
 
@@ -254,7 +258,7 @@ impl Conv {
 impl Semantics for Conv {
     fn check(&mut self, operands: &[Type]) -> Typed {
         let channels = check_channels(operands, self.group, false)?;
-        let dtype = zero_points::check(&mut self.zero_points, operands, channels)?;
+        let dtype = zero_points::check(&mut self.zero_points, &mut self.wide, operands, channels)?;
         Ok(self
             .geometry(&operands[1])
             .result(&operands[0], channels, &self.pads, false)?
@@ -311,7 +315,7 @@ impl Semantics for ConvTranspose {
             x.shape.first().copied().unwrap_or(0),
             check_channels(operands, self.group, true)?,
         ];
-        let dtype = zero_points::check(&mut self.zero_points, operands, shape[1])?;
+        let dtype = zero_points::check(&mut self.zero_points, &mut self.wide, operands, shape[1])?;
         self.geometry(w).check(x, self.pads.iter().map(|pad| pad.unsigned_abs()))?;
         for (axis, &extent) in x.shape[2..].iter().enumerate() {
             let cropped = self.uncropped(w, axis, extent)

@@ -1,16 +1,25 @@
-//! The `zero_points` of a matmul or a conv, with which it reads 8-bit operands and sums in i32.
+//! The `zero_points` of a matmul or a conv, with which it reads 8-bit operands and sums in i32,
+//! and its `wide`, with which it reads f16 and gives f32.
 
 use tuck_ir::{DType, Type};
 
 use super::{FIX_ATTRIBUTES, FIX_DTYPES, Misfit, Part, require, same_dtype};
 
 /// The element type of a product's result. Zero points that are the same for all its `channels`
-/// become one.
+/// become one, and a product of f32 alone is not `wide`.
 pub(super) fn check(
     zero_points: &mut Vec<i64>,
+    wide: &mut bool,
     operands: &[Type],
     channels: usize,
 ) -> Result<DType, Misfit> {
+    if *wide {
+        let are_floats = operands.iter().all(|ty| matches!(ty.dtype, DType::F16 | DType::F32));
+        require(are_floats, "with `wide`, it works on f16 and f32", FIX_DTYPES)?;
+        require(zero_points.is_empty(), "floats have no zero points", FIX_ATTRIBUTES)?;
+        *wide = operands.iter().any(|ty| ty.dtype == DType::F16);
+        return Ok(DType::F32);
+    }
     let Some((first, second)) = zero_points.split_first() else {
         same_dtype(operands)?;
         require(operands[0].dtype != DType::Bool, "it works on numbers", FIX_DTYPES)?;
