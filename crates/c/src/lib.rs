@@ -8,6 +8,7 @@
 
 mod array;
 mod code;
+mod demands;
 mod function;
 mod header;
 mod image;

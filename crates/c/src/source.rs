@@ -7,6 +7,7 @@ use tuck_ir::{Frame, Name};
 use tuck_ops::{Along, Checked, Oracle, Reach, Window};
 use tuck_program::Program;
 
+use crate::demands::checks;
 use crate::function::{Call, Functions};
 use crate::memory::Memory;
 use crate::names::Prefix;
@@ -38,8 +39,7 @@ pub(crate) fn source(
     let preamble = include_str!("support/preamble.c")
         .replace("$WEIGHTS", weights)
         .replace("$REACH", &reach(oracle, program, memory)?.to_string());
-    let parts: Vec<_> =
-        [preamble].into_iter().chain(support(&functions)).chain(functions).collect();
+    let parts = [vec![preamble], checks(&functions), support(&functions), functions].concat();
     Ok((prefix.apply(&parts.join("\n")), steps.hooks))
 }
 

@@ -10,6 +10,12 @@ use crate::function::Draft;
 use crate::memory::Place;
 use crate::scalar::{binary, cast, identity, lane, literal, unary, wide};
 
+/// Whether this many integers can add up to more than 63 bits hold.
+fn sum_may_wrap(dtype: DType, count: usize) -> bool {
+    let most = |(least, greatest): (i128, i128)| greatest.max(-least) * count as i128;
+    dtype.integer_range().is_some_and(|range| most(range) > i64::MAX.into())
+}
+
 pub(super) struct Formula<'a> {
     pub(super) kernel: &'a Kernel,
     pub(super) operands: Vec<Array>,
@@ -76,6 +82,10 @@ impl<'a> Formula<'a> {
     fn reduce(&mut self, code: &mut Code, point: &Point, step: usize, reduce: &Reduce) {
         let (op, dtype, source) =
             (reduce.by.op(), self.kernel.steps[step].ty.dtype, self.kernel.steps[step].operands[0]);
+        let count: usize = self.kernel.axes.iter().map(|&axis| self.kernel.domain[axis]).product();
+        if reduce.by == Reduction::Mean && sum_may_wrap(dtype, count) {
+            return self.mean_of_shares(code, point, step, count);
+        }
         let (total, ty) = (
             format!("total{step}"),
             if matches!(op, Binary::Max | Binary::Min) { dtype } else { wide(dtype) },
@@ -85,12 +95,22 @@ impl<'a> Formula<'a> {
             format!("{total} = {};", binary(op, ty, &total, value))
         });
         if reduce.by == Reduction::Mean {
-            let count: usize =
-                self.kernel.axes.iter().map(|&axis| self.kernel.domain[axis]).product();
             let count = literal(tuck_ir::Scalar::Int(count as i128), ty);
             code.line(format_args!("{total} = {};", binary(Binary::Div, ty, &total, &count)));
         }
         self.define(code, step, &cast(lane(ty), lane(dtype), &total));
+    }
+
+    /// A mean of integers that divides each element by the count, and carries the remainders.
+    fn mean_of_shares(&mut self, code: &mut Code, point: &Point, step: usize, count: usize) {
+        let dtype = self.kernel.steps[step].ty.dtype;
+        let source = self.kernel.steps[step].operands[0];
+        let ty = wide(dtype);
+        code.line(format_args!("{ty} whole{step} = 0, rest{step} = 0;"));
+        self.pass(code, point, source, |_, value| {
+            format!("add_share_{ty}(&whole{step}, &rest{step}, {value}, {count});")
+        });
+        self.define(code, step, &cast(ty, dtype, &format!("share_{ty}(whole{step}, rest{step})")));
     }
 
     /// Goes along a row, and gives `statement` the value of `goal` at each point.

@@ -1,13 +1,13 @@
 //! Pools, and the gradient of a max pool.
 
-use tuck_ops::primitive::{AveragePool, Binary, MaxPool, MaxPoolGradient};
+use tuck_ops::primitive::{AveragePool, Binary, MaxPool, MaxPoolGradient, Unary};
 
 use super::window::{Slide, outputs, sum_type, taps};
 use crate::array::Point;
 use crate::code::affine;
 use crate::function::Draft;
 use crate::memory::Place;
-use crate::scalar::{binary, cast, identity, lane, loaded, storage, stored};
+use crate::scalar::{binary, cast, identity, lane, loaded, storage, stored, unary};
 
 pub(super) fn greatest(op: &MaxPool, x: &Place, result: &Place) -> Draft {
     Draft::unary(x, result, |code, x, y| {
@@ -78,7 +78,12 @@ pub(super) fn unpool(op: &MaxPoolGradient, x: &Place, upstream: &Place, result: 
     code.scope(|code| {
         let (_, read) = taps(code, &slides, &output);
         code.line(format_args!("const {} element = {};", lane(dtype), x.load(&read)));
-        code.open("if (!winner || element > most || (element != element && most == most))");
+        let is_nan = |name: &str| unary(Unary::IsNan, dtype, name);
+        code.open(format_args!(
+            "if (!winner || element > most || ({} && !{}))",
+            is_nan("element"),
+            is_nan("most")
+        ));
         code.line("most = element;");
         code.line(format_args!("winner = &{};", y.at(&read)));
     });

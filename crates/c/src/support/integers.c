@@ -23,3 +23,11 @@ static inline $1 raise_$1($1 base, u64 exponent)
         if (exponent % 2) power = mul_$1(power, base);
     return power;
 }
+
+/* A mean whose sum may not fit its type. The sum so far is whole * count + rest. */
+static inline void add_share_$1($1 *whole, $1 *rest, $1 x, $1 count)
+{
+    $1 carry = *rest + x % count;
+    *whole += x / count + carry / count;
+    *rest = carry % count;
+}

@@ -1,6 +1,7 @@
 /* Written by tuck. */
 #include "@model.h"
 
+#include <float.h>
 #include <math.h>
 
 #if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__

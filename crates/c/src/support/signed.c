@@ -21,3 +21,9 @@ static inline idx index_$1($1 index, i64 extent)
 {
     return index < -extent || index >= extent ? -1 : (idx)(index < 0 ? index + extent : index);
 }
+
+/* The mean that `add_share` has summed, rounded towards zero. */
+static inline $1 share_$1($1 whole, $1 rest)
+{
+    return whole - (whole > 0 && rest < 0) + (whole < 0 && rest > 0);
+}

@@ -14,3 +14,5 @@ static inline $1 shift_right_$1($1 a, $1 b) { return b < 8 * sizeof a ? ($1)(a >
 
 /* An index into an axis, or -1 if it is out of range. */
 static inline idx index_$1($1 index, u64 extent) { return index < extent ? (idx)index : -1; }
+
+static inline $1 share_$1($1 whole, $1 rest) { (void)rest; return whole; }
