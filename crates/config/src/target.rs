@@ -49,7 +49,7 @@ pub struct Target {
     pub graph_code: Bytes,
     /// The code that each step or call adds to its graph.
     pub step_code: Bytes,
-    /// Whether 64-bit integers are held in 32 bits.
+    /// Whether 64-bit integers are held in 32 bits, where they are shown to fit.
     pub narrow_integers: bool,
 }
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use memmap2::MmapRaw;
-use tuck_ir::{Diagnostic, Name, Node, Output, Value, Variant};
+use tuck_ir::{DType, Diagnostic, Name, Node, Output, Value, Variant};
 use tuck_kernels::{BlockOrder, Machine, Simd};
 use tuck_ops::{Checked, Direction, Oracle};
 use tuck_program::{Block, Offloaded, Program};
@@ -62,6 +62,9 @@ pub struct Executor {
     outputs: BTreeMap<Name, Port>,
     /// The other outputs, which update weights in remote memory: each one's place, and its bytes.
     stored: BTreeMap<Name, (FilePlace, usize)>,
+    /// The element type of each input, and of each output.
+    input_dtypes: BTreeMap<Name, DType>,
+    output_dtypes: BTreeMap<Name, DType>,
     /// The bytes that cross between tiles in a run.
     exchanged: usize,
     /// The files that runs read weights from.
@@ -207,6 +210,10 @@ impl Executor {
             inputs: inputs.collect::<Checked<_>>()?,
             outputs: outputs.collect::<Checked<_>>()?,
             stored: stored.collect::<Checked<_>>()?,
+            input_dtypes: graph.inputs().map(|(_, it)| (it.name.clone(), it.ty.dtype)).collect(),
+            output_dtypes: (graph.outputs.iter())
+                .map(|output| (output.name.clone(), graph[output.value].ty.dtype))
+                .collect(),
             exchanged: program.exchanged_bytes(oracle)?,
             sources,
             spoilt: None,
@@ -222,6 +229,16 @@ impl Executor {
         self.inputs.get(name).map(|Port { bytes, .. }| unsafe {
             std::slice::from_raw_parts_mut(bytes.start, bytes.bytes)
         })
+    }
+
+    /// The element type in which the program takes an input. A target may narrow the model's.
+    pub fn input_dtype(&self, name: &str) -> Option<DType> {
+        self.input_dtypes.get(name).copied()
+    }
+
+    /// The element type in which the program gives an output.
+    pub fn output_dtype(&self, name: &str) -> Option<DType> {
+        self.output_dtypes.get(name).copied()
     }
 
     /// Runs every step of a program that has one replica.

@@ -13,6 +13,7 @@ mod fuzz;
 mod gradients;
 mod in_place;
 mod layouts;
+mod numerics;
 mod offload;
 mod onnx;
 mod random;

@@ -122,6 +122,8 @@ impl<'g> Files<'g> {
             }
             let part = |replica: usize| match *content {
                 Content::Result(name, _) | Content::Update(name, _) => widened(
+                    replicas,
+                    name,
                     replicas
                         .assemble(replica, name, |member| Ok(Cow::Borrowed(&**gathered[member])))?,
                     &ty,

@@ -93,17 +93,14 @@ pub(in crate::commands) fn fill(
 ) -> Outcome<()> {
     let copy = |executor: &mut Executor, node: &Node| -> Checked<()> {
         let replica = executor.replica();
-        let place =
-            executor.input_mut(&node.name).ok_or_else(|| Diagnostic::bug("an input is missing"))?;
-        let dtype =
-            if place.len() < node.ty.bytes() { node.ty.dtype.narrowed() } else { node.ty.dtype };
+        let missing = || Diagnostic::bug("an input is missing");
+        let dtype = executor.input_dtype(&node.name).ok_or_else(missing)?;
+        let place = executor.input_mut(&node.name).ok_or_else(missing)?;
         let tensor = input(replica, node)?.exactly_as(dtype).map_err(|value| {
-            let message = format!(
-                "the input `{}` holds {value}, but the target holds it as {dtype}",
-                node.name
-            );
-            Diagnostic::error("too-wide", message)
-                .help("use smaller values, or turn the target's `narrow_integers` off")
+            // Only an input that is an index is narrowed.
+            let message =
+                format!("the input `{}` holds {value}, which is no index of its axis", node.name);
+            Diagnostic::error("index", message).help("check the inputs")
         })?;
         place.copy_from_slice(tensor.bytes());
         Ok(())
@@ -119,16 +116,21 @@ pub(in crate::commands) fn output_bytes<'e>(
     name: &str,
     ty: &Type,
 ) -> Checked<Cow<'e, [u8]>> {
-    widened(replicas.output(replica, name)?, ty)
+    widened(replicas, name, replicas.output(replica, name)?, ty)
 }
 
 /// An output's bytes in the model's own type, which is wider than the program's if the target
-/// narrows integers.
-pub(super) fn widened<'e>(bytes: Cow<'e, [u8]>, ty: &Type) -> Checked<Cow<'e, [u8]>> {
-    if bytes.len() >= ty.bytes() {
+/// narrows it.
+pub(super) fn widened<'e>(
+    replicas: &Replicas,
+    name: &str,
+    bytes: Cow<'e, [u8]>,
+    ty: &Type,
+) -> Checked<Cow<'e, [u8]>> {
+    let Some(held) = replicas[0].output_dtype(name).filter(|&held| held != ty.dtype) else {
         return Ok(bytes);
-    }
-    let narrow = Tensor::from_bytes(ty.with_dtype(ty.dtype.narrowed()), bytes.into_owned());
+    };
+    let narrow = Tensor::from_bytes(ty.with_dtype(held), bytes.into_owned());
     let wide = narrow.and_then(|narrow| narrow.exactly_as(ty.dtype).ok());
     wide.map(|wide| Cow::Owned(wide.bytes().to_vec()))
         .ok_or_else(|| Diagnostic::bug("an output has the wrong size"))
