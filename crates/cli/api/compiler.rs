@@ -99,6 +99,13 @@ impl Compiler {
         self
     }
 
+    /// Compiles the constant of this name as a weight, so that a runner can be given its trained
+    /// value. `--weights` does so for each file of its folder.
+    pub fn replaceable(mut self, name: &str) -> Self {
+        self.request.replaced.insert(name.into());
+        self
+    }
+
     /// Limits the arena, as `--budget` does.
     pub fn budget(mut self, bytes: usize) -> Self {
         self.request.budget = Some(bytes);

@@ -68,6 +68,7 @@ impl<'a> RunnerBuilder<'a> {
         let assumptions = program.ask_of(&request, |compilation| {
             Ok(Assumptions::new(optional, &compilation.model()?.fixed))
         })?;
+        let mut copies = BTreeMap::new();
         let replicas = program.ask_of(&request, |compilation| {
             let stored =
                 weights::Stored::of(compilation.model()?, Path::new(&*program.request.model));
@@ -80,19 +81,40 @@ impl<'a> RunnerBuilder<'a> {
                 )?;
             }
             let mut weight = |replica: usize, node: &Node| {
-                let given = weights
-                    .get(&*node.name)
-                    .map(|tensor| program.axis.share(&tensor.0, node, replica));
-                let given = given.transpose()?.map(Weight::Tensor);
-                given.or_else(|| stored.get(node)).ok_or_else(|| {
-                    missing(node, "weight").help("give it with `RunnerBuilder::weight`")
+                let given = |node: &Node| {
+                    let share = |tensor: &Tensor| program.axis.share(&tensor.0, node, replica);
+                    Ok(weights.get(&*node.name).map(share).transpose()?.map(Weight::Tensor))
+                };
+                stored.find(node, given)?.or_else(|node| {
+                    Err(missing(node, "weight").help("give it with `RunnerBuilder::weight`"))
                 })
             };
+            let source = compilation.source()?;
+            let source = source.graph();
+            let updated = source.updated();
+            for (value, node) in source.weights().filter(|_| updated.contains(&true)) {
+                if stored.is_copy(node) && !updated[value.index()] {
+                    let parts = (0..program.axis.count())
+                        .map(|replica| weights::load(weight(replica, node)?, node))
+                        .collect::<Checked<Vec<_>>>()?;
+                    let bytes = parts.iter().flat_map(|part| part.bytes()).copied().collect();
+                    let whole = tuck_ir::Tensor::from_bytes(program.axis.stacked(&node.ty), bytes);
+                    copies.extend(whole.map(|whole| (node.name.to_string(), Tensor(whole))));
+                }
+            }
             let replicas = Replicas::new(compilation.oracle(), &lowered, &mut weight, options);
             program.sources.check()?;
             Ok(replicas?)
         })?;
-        Ok(Runner { program, builder: self, lowered, assumptions, has_run: false, replicas })
+        Ok(Runner {
+            program,
+            builder: self,
+            lowered,
+            assumptions,
+            has_run: false,
+            replicas,
+            copies,
+        })
     }
 }
 
@@ -105,6 +127,8 @@ pub struct Runner<'a> {
     assumptions: Assumptions,
     has_run: bool,
     replicas: Replicas,
+    /// The weights that no run updates, but that would follow one that does if they weren't given.
+    copies: BTreeMap<String, Tensor>,
 }
 
 impl Runner<'_> {
@@ -174,7 +198,10 @@ impl Runner<'_> {
         let outputs = self.lowered.plan.graph.outputs.iter();
         let updates = outputs.filter_map(|output| Some((output.into.as_ref()?, output)));
         let copies = updates.map(|(weight, output)| Ok((weight.to_string(), self.copy(output)?)));
-        copies.collect::<Checked<_>>().map_err(Error::unplaced)
+        copies
+            .chain(self.copies.clone().into_iter().map(Ok))
+            .collect::<Checked<_>>()
+            .map_err(Error::unplaced)
     }
 
     fn copy(&self, output: &Output) -> Checked<Tensor> {

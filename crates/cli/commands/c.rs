@@ -36,6 +36,11 @@ impl Options {
         self.name.is_some() || self.weights.is_some() || self.const_weights
     }
 
+    /// The folder that `--weights` names.
+    pub(super) fn weights(&self) -> Option<&Path> {
+        self.weights.as_deref()
+    }
+
     /// Writes all the files into `folder`, or none.
     pub(super) fn emit(
         &self,
@@ -62,20 +67,15 @@ impl Options {
             ReplicaAxis::of(&session.db, request)?,
         );
         let source = compilation.source()?;
-        let saved = self
-            .weights
-            .as_ref()
-            .map_or(Ok(Saved::default()), |folder| Saved::open(folder, source.graph()))?;
+        let saved = Saved::open(self.weights.as_deref(), model, source.graph())?;
         session.show(&saved.strays);
         let stored = weights::Stored::of(model, path);
         let weight = |replica: usize, node: &Node| {
-            saved.weight(axis, node, replica)?.or_else(|| stored.get(node)).ok_or_else(|| {
-                Diagnostic::error(
-                    "missing-input",
-                    format!("the weight `{}` has no values", node.name),
-                )
-                .at_value(&node.name, "this weight")
-                .help("name a folder that holds its `.npy` file, with `--weights DIR`")
+            stored.find(node, |node| saved.weight(axis, node, replica))?.or_else(|node| {
+                let message = format!("the weight `{}` has no values", node.name);
+                Err(Diagnostic::error("missing-input", message)
+                    .at_value(&node.name, "this weight")
+                    .help("name a folder that holds its `.npy` file, with `--weights DIR`"))
             })
         };
 

@@ -76,7 +76,8 @@ impl Arguments {
             let Some(folder) = self.output.as_deref().filter(|_| !self.watch) else {
                 misuse("`--emit c` needs `-o DIR`, and doesn't go with `--watch`")
             };
-            let request = self.options.request(session)?;
+            let mut request = self.options.request(session)?;
+            crate::saved::bind_weights(&mut request, self.c.weights())?;
             return self.c.emit(session, &request, &session.db.compile(&request)?, folder);
         }
         if self.c.are_given() {

@@ -19,8 +19,8 @@ use super::run::{bind_inputs, fill, output_bytes};
 use super::{ModelOptions, Session, Threads};
 use crate::output::deliver;
 use crate::replicas::ReplicaAxis;
-use crate::saved::Saved;
-use crate::weights;
+use crate::saved::{Saved, bind_weights};
+use crate::weights::{self, Found};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -44,15 +44,13 @@ impl Arguments {
     pub(crate) fn run(&self, session: &mut Session) -> Outcome<()> {
         let mut request = self.options.request(session)?;
         self.inputs.iter().try_for_each(|folder| bind_inputs(session, &mut request, folder))?;
+        bind_weights(&mut request, self.weights.as_deref())?;
         let compilation = session.db.compile(&request)?;
         let (model, program) = (compilation.model()?, session.program(&compilation)?);
         let (oracle, source, passes) =
             (compilation.oracle(), compilation.source()?, &compilation.pipeline().passes);
         let source = source.graph();
-        let saved = self
-            .weights
-            .as_ref()
-            .map_or(Ok(Saved::default()), |folder| Saved::open(folder, source))?;
+        let saved = Saved::open(self.weights.as_deref(), model, source)?;
         session.show(&saved.strays);
         // What suits a parameter follows from the forward computation alone.
         let loss = passes.iter().rposition(|(pass, _)| matches!(pass.engine, Engine::Loss(_)));
@@ -61,18 +59,18 @@ impl Arguments {
         let axis = ReplicaAxis::of(&session.db, &request)?;
         let drawer = Drawer::new(oracle, forward.graph(), self.seed)?;
         let own = weights::Stored::of(model, Path::new(&*request.model));
-        let stored = |node: &Node| {
-            own.get(node)
-                .filter(|weight| !matches!(weight, Weight::File { path, .. } if !path.exists()))
-        };
         let folder = self.inputs.as_ref().filter(|_| model.weights.is_none());
-        let weight = |replica: usize, node: &Node| match (
-            saved.weight(axis, node, replica)?.or_else(|| stored(node)),
-            folder,
-        ) {
-            (Some(weight), _) => Ok(weight),
-            (None, Some(folder)) => axis.weight(folder, node, replica),
-            (None, None) => Ok(Weight::Tensor(drawer.draw(node))),
+        let given = |replica: usize, node: &Node| -> Checked<Option<Weight>> {
+            match own.find(node, |node| saved.weight(axis, node, replica))? {
+                Found::Values(Weight::File { path, .. }) if !path.exists() => Ok(None),
+                Found::Values(weight) => Ok(Some(weight)),
+                Found::Wanted(node) => {
+                    folder.map(|folder| axis.weight(folder, &node, replica)).transpose()
+                }
+            }
+        };
+        let weight = |replica: usize, node: &Node| -> Checked<Weight> {
+            Ok(given(replica, node)?.unwrap_or_else(|| Weight::Tensor(drawer.draw(node))))
         };
         let mut replicas = Replicas::new(
             oracle,
@@ -146,10 +144,8 @@ impl Arguments {
             &replicas,
             is_trained,
         )?;
-        let absent = source
-            .weights()
-            .filter(|(_, node)| stored(node).is_none() && !saved.has(node) && folder.is_none())
-            .count();
+        let absent =
+            source.weights().filter(|(_, node)| matches!(given(0, node), Ok(None))).count();
         let (arena, drawn) = (
             Size(program.arena_bytes()),
             if absent > 0 {

@@ -37,12 +37,25 @@ fn stems(folder: &Path) -> Checked<Vec<String>> {
     Ok(stems)
 }
 
+/// A `.npy` file of a folder.
+pub(crate) struct Listed {
+    /// The name of its tensor.
+    pub(crate) name: Name,
+    pub(crate) path: PathBuf,
+}
+
+/// The `.npy` files of a folder, in order.
+pub(crate) fn files_in(folder: &Path) -> Checked<Vec<Listed>> {
+    let listed = |stem: &String| Listed {
+        name: percent_decode_str(stem).decode_utf8_lossy().into(),
+        path: folder.join(format!("{stem}.npy")),
+    };
+    Ok(stems(folder)?.iter().map(listed).collect())
+}
+
 /// The names of the tensors that a folder has files for.
 pub(crate) fn names_in(folder: &Path) -> Checked<Vec<String>> {
-    Ok(stems(folder)?
-        .iter()
-        .map(|stem| percent_decode_str(stem).decode_utf8_lossy().into())
-        .collect())
+    Ok(files_in(folder)?.iter().map(|file| file.name.to_string()).collect())
 }
 
 /// A `.npy` file whose header has been read.

@@ -164,7 +164,7 @@ options! {
         /// The weights that get none, by name. One `*` in a name stands for any text, as in
         /// `encoder.*`.
         frozen: Vec<String> = Vec::new(),
-        /// The float constants that become weights, by name.
+        /// The float constants that get one too, named in the same way.
         constants: Vec<String> = Vec::new(),
         /// Whether each gradient is averaged over the replicas, so that they all take the same
         /// step.

@@ -1,5 +1,6 @@
 //! The table of engines: what running a pass means.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -149,6 +150,9 @@ pub(crate) trait Settings {
 
     fn budget(&self) -> Checked<Option<usize>>;
 
+    /// The model's weights that stand for constants.
+    fn untrained(&self) -> BTreeSet<tuck_ir::Name>;
+
     fn progress(&self, message: &str);
 
     /// [`run_on_function`], remembered for each function, with no input kept.
@@ -240,13 +244,13 @@ fn run_alone(
             as_graph(tuck_passes::inline(oracle, graph, &options.keep, has_code_limit)?)
         }
         Engine::Autodiff(options) => {
-            let graph = &noting(tuck_passes::thaw(graph, &options.constants)?, notes);
-            let statistics = options
-                .freeze_statistics
-                .then(|| tuck_passes::statistics(oracle, graph))
-                .transpose()?;
-            let frozen = [options.frozen.clone(), statistics.unwrap_or_default()].concat();
-            let local = tuck_passes::autodiff(oracle, graph, &frozen)?;
+            let mut frozen =
+                tuck_passes::Frozen { patterns: &options.frozen, names: settings.untrained() };
+            if options.freeze_statistics {
+                let statistics = tuck_passes::statistics(oracle, graph, &frozen)?;
+                frozen.names.extend(statistics);
+            }
+            let local = tuck_passes::autodiff_except(oracle, graph, &frozen)?;
             as_graph(if options.average {
                 tuck_passes::average_gradients(oracle, local)?
             } else {

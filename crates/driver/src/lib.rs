@@ -24,6 +24,7 @@ pub use header::{Expectation, Header};
 pub use locate::Located;
 pub use model::Model;
 pub use stages::{Compilation, Request};
+pub use tuck_passes::Start;
 
 /// The result of something that may be refused for several reasons at once.
 pub type Outcome<T> = Result<T, Vec<tuck_ir::Diagnostic>>;

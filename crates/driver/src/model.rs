@@ -1,13 +1,14 @@
 //! The queries that read a model: a `.tuck` text or an ONNX file.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
 use tuck_ir::syntax::{Form, Unit};
-use tuck_ir::{Diagnostic, Limit, Name, Plan, QuantizedPorts};
+use tuck_ir::{Diagnostic, Limit, Name, Plan, QuantizedPorts, Roles};
 use tuck_onnx::{Bindings, InputInfo, Ports, WeightData};
 use tuck_ops::{Checked, Elaborated, Elaboration, MAIN, Oracle};
+use tuck_passes::{Promotions, Reasons};
 use tuck_program::Program;
 
 use crate::database::{Db, File, bytes, quote, text};
@@ -27,6 +28,17 @@ pub struct Model {
     pub fixed: Vec<Name>,
     /// The inputs and outputs whose conversion the pipeline leaves to the caller.
     pub quantized: QuantizedPorts,
+    /// What the file shows of its stored tensors.
+    pub roles: Roles,
+    /// The values that are weights here, but not in the file.
+    pub promotions: Promotions,
+}
+
+impl Model {
+    /// The names of all the values that [`Request::replaced`] could replace.
+    pub fn replaceable(&self) -> BTreeSet<Name> {
+        tuck_passes::replaceable(self.ir.graph())
+    }
 }
 
 /// Whether a model's path names an ONNX file, and not a text.
@@ -102,6 +114,7 @@ pub(crate) fn read(db: &dyn Db, setup: Setup<'_>, request: &Request) -> Outcome<
     let file = db.file(&request.model);
     let model = import_or_elaborate(db, setup, file, request)
         .inspect_err(|errors| hold_positions(db, file, errors))?;
+    let model = with_promotions(db, setup, request, model)?;
     match &model.ir {
         Ir::Graph(graph) if setup::quantized_io(db, setup).clone()? => {
             let (graph, quantized) =
@@ -110,6 +123,30 @@ pub(crate) fn read(db: &dyn Db, setup: Setup<'_>, request: &Request) -> Outcome<
         }
         _ => Ok(model),
     }
+}
+
+/// The model in which all that is to be trained or replaced is a weight. A plan stays as it is.
+fn with_promotions(
+    db: &dyn Db,
+    setup: Setup<'_>,
+    request: &Request,
+    model: Model,
+) -> Checked<Model> {
+    let autodiff = setup::autodiff(db, setup).clone()?;
+    let stores_weights = model.weights.is_some();
+    let has_reasons = stores_weights || autodiff.is_some() || !request.replaced.is_empty();
+    let graph = match &model.ir {
+        Ir::Graph(graph) if has_reasons => graph,
+        _ => return Ok(model),
+    };
+    let reasons = Reasons {
+        roles: &model.roles,
+        stores_weights,
+        autodiff: autodiff.as_ref(),
+        replaced: &request.replaced,
+    };
+    let (graph, promotions) = tuck_passes::promote(&Queries::new(db, setup)?, graph, reasons)?;
+    Ok(Model { ir: Ir::Graph(Arc::new(graph)), promotions, ..model })
 }
 
 /// Gives floats to the inputs that the caller has quantized, since the model declares those.
@@ -159,6 +196,8 @@ fn import_or_elaborate(
             ir,
             weights: Some(imported.weights),
             fixed: imported.fixed,
+            roles: imported.roles,
+            promotions: Promotions::default(),
             quantized: QuantizedPorts::new(),
         });
     }
@@ -212,7 +251,14 @@ fn import_or_elaborate(
             )
         })?;
     }
-    Ok(Model { ir, weights: None, fixed: Vec::new(), quantized: QuantizedPorts::new() })
+    Ok(Model {
+        ir,
+        weights: None,
+        fixed: Vec::new(),
+        roles: Roles::new(),
+        promotions: Promotions::default(),
+        quantized: QuantizedPorts::new(),
+    })
 }
 
 /// Refuses a model that is too large once its calls and its ops' bodies are written out.

@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use tuck_config::options::Autodiff;
 use tuck_config::{
     Document, Files, Folder, Keep, OpDeclaration, Overrides, Pass, Pipeline, Target, read_ops,
     read_pipeline,
@@ -96,6 +97,16 @@ pub(crate) fn pass_at<'db>(db: &'db dyn Db, setup: Setup<'db>, index: usize) -> 
 pub(crate) fn has_remote_weights<'db>(db: &'db dyn Db, setup: Setup<'db>) -> Checked<bool> {
     let asks = |pass: &Pass| matches!(&pass.engine, tuck_config::Engine::Fit { options, .. } if options.remote_weights);
     part(db, setup, |pipeline| pipeline.passes.iter().any(|(pass, _)| asks(pass)))
+}
+
+/// The options of the pass that takes gradients, if there is one.
+#[salsa::tracked]
+pub(crate) fn autodiff<'db>(db: &'db dyn Db, setup: Setup<'db>) -> Checked<Option<Autodiff>> {
+    let options = |pass: &Pass| match &pass.engine {
+        tuck_config::Engine::Autodiff(options) => Some(options.clone()),
+        _ => None,
+    };
+    part(db, setup, |pipeline| pipeline.passes.iter().find_map(|(pass, _)| options(pass)))
 }
 
 #[salsa::tracked]

@@ -29,6 +29,9 @@ pub struct Request {
     pub overrides: Overrides,
     /// The model's dimensions.
     pub bindings: Bindings,
+    /// The names that the caller has values for, in place of the model's. A constant among them is
+    /// compiled as a weight.
+    pub replaced: BTreeSet<Name>,
     /// The most bytes that the arena may take.
     pub budget: Option<usize>,
     /// Whether to run the verifier after every pass. The checker runs on the program regardless.
@@ -46,6 +49,7 @@ impl Request {
             pipeline: pipeline.into(),
             overrides: Overrides::default(),
             bindings: Bindings::default(),
+            replaced: BTreeSet::new(),
             budget: None,
             verify_each: false,
             is_tolerant: false,
@@ -63,6 +67,12 @@ struct Job<'db> {
 #[salsa::tracked]
 fn model<'db>(db: &'db dyn Db, job: Job<'db>) -> Outcome<Model> {
     crate::model::read(db, *job.setup(db), job.request(db))
+}
+
+/// A query of its own, so that `autodiff` hears of no other change to the model.
+#[salsa::tracked]
+fn untrained<'db>(db: &'db dyn Db, job: Job<'db>) -> BTreeSet<Name> {
+    model(db, job).as_ref().map(|model| model.promotions.untrained.clone()).unwrap_or_default()
 }
 
 /// The model after `count` passes. Where a pass leaves it as it was before an edit, no later pass
@@ -217,6 +227,10 @@ impl Settings for Context<'_> {
             .into_iter()
             .chain(self.target()?.memory.map(|bytes| bytes.0))
             .min())
+    }
+
+    fn untrained(&self) -> BTreeSet<Name> {
+        untrained(self.db, self.job).clone()
     }
 
     fn progress(&self, message: &str) {

@@ -13,11 +13,16 @@ use crate::{Difference, tolerance};
 const ROUGHNESS: f64 = 128.0;
 /// How many times the effect of rough sums an error may be.
 const NOISE_FACTOR: f64 = 3.0;
+/// How many times the effect of jitter an element's error may be, where terms cancel.
+const JITTER_FACTOR: f64 = 8.0;
+/// Terms are taken to cancel only if jitter moves an element by this many roundings of the largest
+/// change. Any other change is held to the tolerance.
+const LEAST_MAGNIFICATION: f64 = 64.0;
 /// A change shows only if it is this many times what its error may be.
 const LEAST_SIGNAL: f64 = 4.0;
 
 /// The gap between 1 and the next number of a float type.
-fn epsilon(dtype: DType) -> f64 {
+pub(crate) fn epsilon(dtype: DType) -> f64 {
     match dtype {
         DType::F16 => 1.0 / 1024.0,
         DType::F32 => f32::EPSILON.into(),
@@ -36,6 +41,10 @@ pub struct Change {
     allowed: f64,
     /// The error beyond the rounding of the stored values.
     error: f64,
+    /// The largest change of an element.
+    largest: f64,
+    /// The largest error of an element, beyond that rounding.
+    largest_error: f64,
     /// The largest such error, over the largest change.
     pub worst: f64,
     /// The element with that error, unless it is within the tolerance.
@@ -76,6 +85,8 @@ impl Change {
             size,
             allowed,
             error,
+            largest,
+            largest_error: worst.0,
             worst: relative,
             wrong: worst.1.filter(|_| relative > tolerance(dtype)),
         }
@@ -93,6 +104,21 @@ impl Change {
             shifts.filter(|shift| shift.is_finite()).map(|shift| shift * shift).sum::<f64>().sqrt();
         let allowed = self.allowed.max(NOISE_FACTOR * noise);
         Self { allowed, wrong: self.wrong.filter(|_| self.error > NOISE_FACTOR * noise), ..self }
+    }
+
+    /// The same change, excused if it is what is left of terms that cancel, and its error is within
+    /// the rounding of those terms. `jittered` is what
+    /// [`evaluate_jittered`](crate::evaluate_jittered) gives in place of `expected`.
+    pub fn within_jitter(self, before: &Tensor, expected: &Tensor, jittered: &Tensor) -> Self {
+        let shift = Self::of(before, expected, jittered);
+        let rounding = epsilon(before.ty().dtype) * self.largest;
+        let cancels = shift.largest_error > LEAST_MAGNIFICATION * rounding;
+        let is_within = self.largest_error <= JITTER_FACTOR * shift.largest_error;
+        // Jitter that ends in an overflow bounds nothing.
+        if !(cancels && is_within && shift.largest_error.is_finite()) {
+            return self;
+        }
+        Self { allowed: self.allowed.max(JITTER_FACTOR * shift.error), wrong: None, ..self }
     }
 
     /// Whether the change is large enough that a wrong one would have shown.
@@ -139,6 +165,21 @@ mod tests {
         assert_eq!(change.wrong.map(|wrong| wrong.position), Some(1));
         assert!(change.within_noise(&expected, &floats([1.0000101, 2.00002])).wrong.is_some());
         assert_eq!(Change::of(&before, &expected, &floats([1.0000101, 2.00002])).wrong, None);
+    }
+
+    #[test]
+    fn jitter_excuses_only_an_error_of_its_own_size_where_terms_cancel() {
+        let before = floats([0.0, 0.0]);
+        let is_excused = |expected, actual, jittered| {
+            let expected = floats(expected);
+            let change = Change::of(&before, &expected, &floats(actual));
+            assert!(change.wrong.is_some());
+            change.within_jitter(&before, &expected, &floats(jittered)).wrong.is_none()
+        };
+        assert!(is_excused([1e-8, 0.0], [0.0, -2e-8], [3e-8, 1e-8]));
+        assert!(!is_excused([1e-8, 0.0], [1e-5, 0.0], [3e-8, 1e-8]));
+        assert!(!is_excused([1.0, 2.0], [1.01, 2.0], [1.000001, 2.0]));
+        assert!(!is_excused([1.0, 2.0], [1.01, 2.0], [f64::INFINITY, 2.0]));
     }
 
     #[test]

@@ -34,7 +34,7 @@ pub fn evaluate_replicas(
     graph: &Graph,
     parameter: &mut dyn FnMut(usize, &Node) -> Checked<Tensor>,
 ) -> Checked<Vec<Vec<Tensor>>> {
-    evaluate_with(oracle, graph, parameter, |_, result| result)
+    evaluate_with(oracle, graph, parameter, &|_, _, result| result)
 }
 
 /// As [`evaluate_replicas`], but that each sum of products is rounded far worse than any kernel
@@ -46,7 +46,7 @@ pub fn evaluate_roughly(
     graph: &Graph,
     parameter: &mut dyn FnMut(usize, &Node) -> Checked<Tensor>,
 ) -> Checked<Vec<Vec<Tensor>>> {
-    evaluate_with(oracle, graph, parameter, |meaning, result| match meaning.accumulates() {
+    evaluate_with(oracle, graph, parameter, &|_, meaning, result| match meaning.accumulates() {
         true => result.iter().map(roughened).collect(),
         false => result,
     })
@@ -61,22 +61,23 @@ pub fn evaluate_nudged(
     parameter: &mut dyn FnMut(usize, &Node) -> Checked<Tensor>,
 ) -> Checked<Option<Vec<Vec<Tensor>>>> {
     let meanings = oracle.meanings(&inline_calls(oracle, graph, &|_| false)?)?;
-    let finish = |meaning: &Meaning, result: Replicated| match quantizes(meaning) {
+    let finish = |_: &Node, meaning: &Meaning, result: Replicated| match quantizes(meaning) {
         true => result.iter().map(nudged).collect(),
         false => result,
     };
     meanings
         .iter()
         .any(|meaning| quantizes(meaning))
-        .then(|| evaluate_with(oracle, graph, parameter, finish))
+        .then(|| evaluate_with(oracle, graph, parameter, &finish))
         .transpose()
 }
 
-fn evaluate_with(
+/// `finish` may change the result of each node.
+pub(crate) fn evaluate_with(
     oracle: &dyn Oracle,
     graph: &Graph,
     parameter: &mut dyn FnMut(usize, &Node) -> Checked<Tensor>,
-    finish: fn(&Meaning, Replicated) -> Replicated,
+    finish: &dyn Fn(&Node, &Meaning, Replicated) -> Replicated,
 ) -> Checked<Vec<Vec<Tensor>>> {
     let (graph, count) =
         (prune(oracle, &inline_calls(oracle, graph, &|_| false)?), oracle.library().replicas());
@@ -96,7 +97,7 @@ fn evaluate_with(
         exchanged
             .transpose()
             .unwrap_or_else(|| everywhere(oracle, &meaning, operands))
-            .map(|result| finish(&meaning, result))
+            .map(|result| finish(&graph[value], &meaning, result))
             .map_err(|error| {
                 error.first_at(Site::Value(graph[value].name.clone()), "while evaluating this")
             })

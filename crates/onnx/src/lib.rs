@@ -13,6 +13,7 @@ mod inputs;
 mod known;
 mod order;
 mod proto;
+mod roles;
 mod schema;
 mod steps;
 mod stored;
@@ -25,7 +26,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use prost::Message;
-use tuck_ir::{DType, Diagnostic, Graph, Name, Tensor, Type};
+use tuck_ir::{DType, Diagnostic, Graph, Name, Roles, Tensor, Type};
 use tuck_ops::{Checked, Interface, Library};
 
 pub use schema::{Operator, operators};
@@ -170,6 +171,8 @@ pub struct Imported {
     pub weights: BTreeMap<Name, WeightData>,
     /// The inputs whose values the graph is specialised to. They remain its parameters.
     pub fixed: Vec<Name>,
+    /// What the file shows of its stored tensors.
+    pub roles: Roles,
 }
 
 /// Where a weight's dense, little-endian elements are.

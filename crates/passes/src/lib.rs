@@ -13,7 +13,7 @@ mod select;
 mod shard;
 mod training;
 
-pub use autodiff::{autodiff, average_gradients, gradient_name, thaw};
+pub use autodiff::{Frozen, autodiff, autodiff_except, average_gradients, gradient_name};
 pub use fit::{Fitting, Measured, fit};
 pub use fold::fold;
 pub use fuse::fuse;
@@ -24,7 +24,10 @@ pub use outline::{Outlining, outline};
 pub use ports::quantized_ports;
 pub use select::select;
 pub use shard::shard;
-pub use training::{add_loss, add_optimiser, check_formulas, statistics};
+pub use training::{
+    Promotions, Reasons, Start, add_loss, add_optimiser, check_formulas, promote, replaceable,
+    statistics,
+};
 
 /// The maker of a value that is computed a second time.
 const RECOMPUTE: &str = "recompute";

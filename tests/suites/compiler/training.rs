@@ -120,6 +120,32 @@ fn the_statistics_of_a_batch_norm_are_not_trained() {
     );
 }
 
+#[test]
+fn the_updated_weights_give_inference_what_training_had() {
+    let model = "graph main(x: f32[2, 2], s: weight f32[2], b: weight f32[2]) {
+  gain = f32[1] {1.0}
+  y = mul(batch_normalization(x, s, b, b, identity(s)), gain)
+  return y
+}";
+    let x = floats(&[2, 2], |at| at as f32);
+    let targets = floats(&[2, 2], |_| 0.0);
+    let first = [("s", 1.0), ("b", 0.0)].map(|(name, it)| (name.into(), floats(&[2], |_| it)));
+    let program =
+        trainer("sgd", "0.02").set("autodiff.constants", "[gain]").compile_text(model).unwrap();
+    let mut training = runner(&program, first.into());
+    training.run(&[("x", &x), ("targets", &targets)]).unwrap();
+    let mut weights = training.updated_weights().unwrap();
+    weights.retain(|name, _| !name.ends_with(".velocity"));
+    let expected: Vec<f32> =
+        training.run(&[("x", &x), ("targets", &targets)]).unwrap()["y"].to_vec();
+
+    let compiler = weights.keys().fold(Compiler::new(), |it, name| it.replaceable(name));
+    let inference = compiler.compile_text(model).unwrap();
+    let actual: Vec<f32> = runner(&inference, weights).run(&[("x", &x)]).unwrap()["y"].to_vec();
+    assert!(actual[3] < 2.9, "nothing was learnt: {actual:?}");
+    assert!(actual.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-5), "{actual:?}");
+}
+
 /// Asserts the weight after each step down the parabola from 1.
 #[track_caller]
 fn assert_descends(compiler: Compiler, expected: &[f32]) {

@@ -1,9 +1,10 @@
 //! The files that a run writes.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use tuck_driver::Model;
 use tuck_ir::{Diagnostic, Graph, Name, Node, Type};
 use tuck_ops::Checked;
 use tuck_run::{Replicas, Weight};
@@ -11,7 +12,7 @@ use tuck_run::{Replicas, Weight};
 use super::ports::widened;
 use crate::job::Job;
 use crate::replicas::ReplicaAxis;
-use crate::saved::Saved;
+use crate::saved::Checkpoint;
 use crate::staged::Staged;
 use crate::{npy, weights};
 
@@ -19,22 +20,27 @@ use crate::{npy, weights};
 enum Content<'g> {
     /// An output of this name and type.
     Result(&'g Name, &'g Type),
-    /// The same, for one that goes into a weight.
-    Update(&'g Name, &'g Type),
+    /// The output of this name, which goes into this weight.
+    Update(&'g Name, &'g Node),
     Unchanged(&'g Node),
 }
 
-/// The files, in an order that doesn't depend on their folders.
-pub(super) struct Files<'g>(Vec<(PathBuf, Content<'g>)>);
+pub(super) struct Files<'g> {
+    /// In an order that doesn't depend on their folders.
+    files: Vec<(PathBuf, Content<'g>)>,
+    checkpoint: Option<Checkpoint>,
+}
 
 impl<'g> Files<'g> {
-    /// A weight that was loaded is saved even if it is now frozen, so that the folder is whole.
+    /// A weight that no run updates is saved too if it `is_kept`, so that the folder is whole.
     pub(super) fn new(
+        model: &Model,
         graph: &'g Graph,
         outputs: &Path,
         save: Option<&Path>,
-        saved: &Saved,
+        is_kept: &dyn Fn(&Node) -> bool,
     ) -> Checked<Self> {
+        let mut checkpoint = None;
         let mut wanted = Vec::new();
         for output in graph.results() {
             wanted.push((
@@ -53,13 +59,17 @@ impl<'g> Files<'g> {
                 )
                 .help("add `--pipeline train`, or leave `--save` out"));
             }
+            let mut saved = BTreeSet::new();
             for (weight, node) in graph.weights() {
-                let update = updates
-                    .get(&weight)
-                    .map(|&at| Content::Update(&graph.outputs[at].name, &node.ty));
-                let content = update.or(saved.has(node).then_some(Content::Unchanged(node)));
-                wanted.extend(content.map(|content| (folder, &node.name, content)));
+                let update =
+                    updates.get(&weight).map(|&at| Content::Update(&graph.outputs[at].name, node));
+                if let Some(content) = update.or(is_kept(node).then_some(Content::Unchanged(node)))
+                {
+                    wanted.push((folder, &node.name, content));
+                    saved.insert(&node.name);
+                }
             }
+            checkpoint = Some(Checkpoint::new(folder, model, graph, &saved)?);
         }
         let (mut files, mut names) = (Vec::new(), BTreeMap::<PathBuf, &Name>::new());
         for (folder, name, content) in wanted {
@@ -85,20 +95,25 @@ impl<'g> Files<'g> {
                 }
             }
         }
-        Ok(Self(files))
+        Ok(Self { files, checkpoint })
     }
 
     pub(super) fn paths(&self) -> impl Iterator<Item = PathBuf> {
-        self.0.iter().map(|(path, _)| path.clone())
+        self.files.iter().map(|(path, _)| path.clone())
+    }
+
+    /// The files of an earlier checkpoint that are to be removed.
+    pub(super) fn stale(&self) -> impl Iterator<Item = PathBuf> {
+        self.checkpoint.iter().flat_map(Checkpoint::stale).cloned()
     }
 
     /// The outputs that are gathered, in order.
     pub(super) fn outputs(&self) -> Vec<(&Name, &Type)> {
         let output = |(_, content): &(_, Content<'g>)| match *content {
-            Content::Result(name, ty) | Content::Update(name, ty) => Some((name, ty)),
+            Content::Result(name, ty) | Content::Update(name, Node { ty, .. }) => Some((name, ty)),
             Content::Unchanged(_) => None,
         };
-        self.0.iter().filter_map(output).collect()
+        self.files.iter().filter_map(output).collect()
     }
 
     /// Has the job's leader write all the files, or none.
@@ -110,9 +125,9 @@ impl<'g> Files<'g> {
         weight: &dyn Fn(usize, &Node) -> Checked<Weight>,
     ) -> Checked<()> {
         let mut staged = Staged::default();
-        for (path, content) in &self.0 {
+        for (path, content) in &self.files {
             let (ty, gathered) = match *content {
-                Content::Result(name, ty) | Content::Update(name, ty) => {
+                Content::Result(name, ty) | Content::Update(name, Node { ty, .. }) => {
                     (ty.whole(), job.gather(replicas, name)?)
                 }
                 Content::Unchanged(node) => (node.ty.whole(), Vec::new()),
@@ -144,7 +159,15 @@ impl<'g> Files<'g> {
                 if is_single { (ty.clone(), 1) } else { (axis.stacked(&ty), axis.count()) };
             let parts =
                 [Ok(first)].into_iter().chain((1..count).map(part)).collect::<Checked<Vec<_>>>()?;
+            if let (Content::Update(_, node) | Content::Unchanged(node), Some(checkpoint)) =
+                (content, &self.checkpoint)
+            {
+                checkpoint.check_finite(&node.name, &ty, &parts)?;
+            }
             staged.add(path, |file| npy::write(file, &ty, &parts))?;
+        }
+        if let Some(checkpoint) = self.checkpoint.as_ref().filter(|_| job.leads()) {
+            checkpoint.clear(&mut staged)?;
         }
         staged.commit()
     }

@@ -24,7 +24,7 @@ use crate::job::Job;
 use crate::job::facts::Fact;
 use crate::output::{deliver, tell};
 use crate::replicas::ReplicaAxis;
-use crate::saved::{Saved, allow_saving_over};
+use crate::saved::{Saved, allow_saving_over, bind_weights};
 use crate::staged::check_replaceable;
 use crate::{npy, weights};
 
@@ -109,6 +109,7 @@ impl Arguments {
         let share = job.share_of(axis.count())?;
         session.show(job.doubt(axis.count()).as_slice());
         bind_inputs(session, &mut request, &self.inputs)?;
+        bind_weights(&mut request, self.weights.as_deref())?;
         let (model, source, program, library) = compile_apart(session, &request)?;
         let (graph, path, oracle) =
             (source.graph(), Path::new(&*request.model), Uncached(&library));
@@ -119,12 +120,11 @@ impl Arguments {
         if model.weights.is_none() {
             self.look_at_inputs(model.ir.graph().weights().map(|(_, node)| node));
         }
-        let saved = self
-            .weights
-            .as_ref()
-            .map_or(Ok(Saved::default()), |folder| Saved::open(folder, graph))?;
+        let saved = Saved::open(self.weights.as_deref(), &model, graph)?;
         session.show(&saved.strays);
-        let files = Files::new(graph, &self.outputs, self.save.as_deref(), &saved)?;
+        let stored = weights::Stored::of(&model, path);
+        let is_kept = |node: &Node| saved.has(node) || stored.is_copy(node);
+        let files = Files::new(&model, graph, &self.outputs, self.save.as_deref(), &is_kept)?;
         job.agree(|| {
             Ok(vec![
                 Fact::program(&oracle, &program)?,
@@ -132,10 +132,10 @@ impl Arguments {
             ])
         })?;
 
-        let stored = weights::Stored::of(&model, path);
         let weight = |replica: usize, node: &Node| {
-            let given = saved.weight(axis, node, replica)?.or_else(|| stored.get(node));
-            given.map_or_else(|| axis.weight(&self.inputs, node, replica), Ok)
+            stored
+                .find(node, |node| saved.weight(axis, node, replica))?
+                .or_else(|node| axis.weight(&self.inputs, node, replica))
         };
         let mut loaded = BTreeMap::new();
         let mut load = |replica: usize, node: &Node| {
@@ -151,7 +151,7 @@ impl Arguments {
             Options { threads, ..Options::default() },
         )?;
         if job.leads() {
-            files.paths().try_for_each(|path| check_replaceable(&path))?;
+            files.paths().chain(files.stale()).try_for_each(|path| check_replaceable(&path))?;
         }
         let fact = |node: Node| {
             Fact::weight(&node, (0..axis.count()).map(|replica| weight(replica, &node)))

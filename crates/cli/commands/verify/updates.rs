@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use tuck_eval::{Change, evaluate_roughly};
-use tuck_ir::{Diagnostic, Graph, Name, Node, Output, Scalar, Tensor, counted};
+use tuck_eval::{Change, evaluate_jittered, evaluate_roughly};
+use tuck_ir::{Diagnostic, Graph, Name, Node, Output, Scalar, Tensor, Type, counted};
 use tuck_ops::{Checked, Oracle};
 use tuck_run::Replicas;
 
 use super::{check_numbers, result};
+
+/// How often the jitter is drawn. One draw may happen to leave a small gradient where it was.
+const JITTER_DRAWS: u64 = 4;
 
 /// Each updated weight as it was before a run, on each replica.
 pub(super) struct Before(BTreeMap<Name, Vec<Tensor>>);
@@ -56,6 +59,41 @@ impl Before {
         self.0.get(weight).map(|copies| copies[replica].clone())
     }
 
+    /// What an output is a change from: the weight that it updates, or for a gradient, zeros.
+    fn start_of(&self, output: &Output, replica: usize, ty: &Type) -> Tensor {
+        let old = output.into.as_ref().and_then(|weight| self.get(weight, replica));
+        old.unwrap_or_else(|| Tensor::from_fn(ty.clone(), |_| Scalar::Int(0)))
+    }
+
+    /// Evaluates the outputs that are still wrong with jitter, to learn if their terms cancel.
+    fn allow_for_cancelling(
+        &self,
+        reference: &Reference<'_>,
+        verdicts: &mut [Verdict<'_>],
+    ) -> Checked<()> {
+        for seed in 0..JITTER_DRAWS {
+            let wrong: Vec<_> =
+                verdicts.iter_mut().filter(|verdict| verdict.change.wrong.is_some()).collect();
+            if wrong.is_empty() {
+                break;
+            }
+            // The other updates stay among the outputs, so that jitter spares them too.
+            let judged = wrong.iter().map(|verdict| verdict.output);
+            let updates = reference.graph.outputs.iter().filter(|output| output.into.is_some());
+            let outputs = judged.chain(updates).cloned().collect();
+            let graph = Graph { outputs, ..reference.graph.clone() };
+            let mut parameter = |replica, node: &Node| (reference.parameter)(replica, node);
+            let jittered = evaluate_jittered(reference.oracle, &graph, &mut parameter, seed)?;
+            for (verdict, jittered) in wrong.into_iter().zip(jittered) {
+                let Some(expected) = &verdict.doubted else { continue };
+                let before = self.start_of(verdict.output, verdict.replica, expected.ty());
+                let jittered = &jittered[verdict.replica];
+                verdict.change = verdict.change.within_jitter(&before, expected, jittered);
+            }
+        }
+        Ok(())
+    }
+
     /// A few lines on how well some outputs agree, if they all do. `expected` has each one's value
     /// on each replica.
     ///
@@ -72,9 +110,7 @@ impl Before {
             for (replica, value) in values.into_iter().enumerate() {
                 check_numbers(name(output), &value)
                     .map_err(|error| error.at_value(name(output), "here"))?;
-                let old = output.into.as_ref().and_then(|weight| self.get(weight, replica));
-                let old =
-                    old.unwrap_or_else(|| Tensor::from_fn(value.ty().clone(), |_| Scalar::Int(0)));
+                let old = self.start_of(output, replica, value.ty());
                 let change =
                     Change::of(&old, &value, &result(replicas, replica, &output.name, value.ty())?);
                 verdicts.push(Verdict {
@@ -86,6 +122,7 @@ impl Before {
             }
         }
         allow_for_noise(reference, &mut verdicts)?;
+        self.allow_for_cancelling(reference, &mut verdicts)?;
         if let Some((verdict, wrong)) =
             verdicts.iter().find_map(|verdict| Some((verdict, verdict.change.wrong?)))
         {
@@ -101,9 +138,9 @@ impl Before {
                 "{what} differs from the reference evaluator: element {position} {how} {}, not {}",
                 wrong.actual, wrong.expected
             );
-            return Err(Diagnostic::error("unverified", message)
-                .at_value(name, "here")
-                .help("test your own rules with `tuck check`; if they hold, the gradient's terms cancel, or this is a bug in tuck"));
+            return Err(Diagnostic::error("unverified", message).at_value(name, "here").help(
+                "test your own rules with `tuck check`; if they hold, this is a bug in tuck",
+            ));
         }
         let is_float =
             |verdict: &&Verdict<'_>| reference.graph[verdict.output.value].ty.dtype.is_float();

@@ -10,7 +10,7 @@ use crate::stored::vector;
 pub(super) fn constant(call: &mut Call) -> Checked<Value> {
     if let Some(tensor) = call.raw_attribute("value").and_then(|value| value.tensor.as_deref()) {
         if tensor.is_external {
-            return call.known.store(call.builder, call.source.name, tensor);
+            return call.known.store_literal(call.builder, call.source.name, tensor);
         }
         let tensor = call.known.read(tensor)?;
         return call.constant(tensor);

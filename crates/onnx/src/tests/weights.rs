@@ -79,9 +79,9 @@ fn a_shape_may_come_from_another_file() {
 }
 
 #[test]
-fn external_integers_are_constants_unless_their_file_is_absent() {
+fn external_integers_are_constants_and_need_their_file() {
     let absent = external("at = u8[2] {0, 0}; output at", &[("location", "w")]);
-    assert_eq!(weights(&absent), ["at"]);
+    absent.is_refused(&["`at` is a constant", "can't read `w`"]);
     let present = Case { external: Some(vec![4, 5]), ..absent };
     assert_eq!(weights(&present), [""; 0]);
     present.gives(&["u8[2] {4, 5}"]);

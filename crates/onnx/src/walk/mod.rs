@@ -66,14 +66,15 @@ pub fn import(
         walk.cut.iter().for_each(|options| ports::add_advice(&mut errors, options));
         return Err(errors);
     };
-    let mut imported = walk.known.settle(oracle, walk.builder.finish(outputs))?;
-    if !interface.is_empty() {
-        imported.graph = without_unread_weights(&imported.graph);
-        let read: BTreeSet<_> = imported.graph.weights().map(|(_, node)| &node.name).collect();
-        imported.weights.retain(|name, _| read.contains(name));
-    }
-    let graph = guard_branches(oracle, imported.graph, &walk.branches, bindings.is_differentiated)?;
-    Ok(Imported { graph: restore_calls(oracle, graph, walk.expansions)?, ..imported })
+    let graph = walk.builder.finish(outputs);
+    let with_structure = |mut graph: tuck_ir::Graph| {
+        if !interface.is_empty() {
+            graph = without_unread_weights(&graph);
+        }
+        let graph = guard_branches(oracle, graph, &walk.branches, bindings.is_differentiated)?;
+        restore_calls(oracle, graph, walk.expansions)
+    };
+    Ok(walk.known.settle(oracle, graph, with_structure)?)
 }
 
 /// The version of ONNX's own ops that a model or a function imports. Of several, the highest holds.
@@ -436,6 +437,9 @@ impl<'o, 'm> Walk<'o, 'm> {
                 together = all;
                 Ok(value)
             });
+            if let Ok(value) = made {
+                self.known.note_readings(self.builder.graph(), &node.op, inputs, value);
+            }
             let made = made.and_then(|value| self.check_move(value).map(|()| value));
             results.push(match made.map_err(|error| within(error, &node.describe(), &name)) {
                 Ok(value) => Bound::Value(value),

@@ -12,6 +12,9 @@ const ONES: &str = "[1 for _ in shape(x)[2:]]";
 const NO_PADS: &str = "[0 for _ in range(2 * rank(x) - 4)]";
 /// The bound on a window's attributes, which keeps their products from overflowing.
 const MAX_STEP: usize = 1 << 20;
+/// The bound on a filter's extent, and on a pad. The gradient of a conv's weight is a conv whose
+/// filter is as long as the signal.
+const MAX_FILTER: usize = 1 << 40;
 
 primitive! {
     /// The convolution of `x[N, C, …]` with `w[M, C / group, …]`, plus `bias[M]`.
@@ -107,6 +110,8 @@ primitive! {
 #[derive(Clone, Copy)]
 struct Geometry<'a> {
     kernel: &'a [usize],
+    /// Whether the window is the shape of a filter, and not an attribute.
+    is_filter: bool,
     strides: &'a [usize],
     dilations: &'a [usize],
 }
@@ -126,11 +131,15 @@ impl Geometry<'_> {
             "the window, strides and dilations need one entry for each spatial axis, and pads two",
             FIX_ATTRIBUTES,
         )?;
-        let in_range = lists.concat().iter().all(|step| (1..=MAX_STEP).contains(step))
-            && pads.max() <= Some(1 << 40);
+        let longest = if self.is_filter { MAX_FILTER } else { MAX_STEP };
+        let mut steps = self.strides.iter().chain(self.dilations);
+        let in_range = self.kernel.iter().all(|extent| (1..=longest).contains(extent))
+            && steps.all(|step| (1..=MAX_STEP).contains(step))
+            && pads.max() <= Some(MAX_FILTER as u64);
         require(
             in_range,
-            "the window, strides and dilations must be from 1 to 2^20",
+            "the window must not be empty, and strides, dilations and a pool's window must be \
+             from 1 to 2^20",
             FIX_ATTRIBUTES,
         )
     }
@@ -251,7 +260,12 @@ fn conv_map(
 
 impl Conv {
     fn geometry<'a>(&'a self, w: &'a Type) -> Geometry<'a> {
-        Geometry { kernel: &w.shape[2..], strides: &self.strides, dilations: &self.dilations }
+        Geometry {
+            is_filter: true,
+            kernel: &w.shape[2..],
+            strides: &self.strides,
+            dilations: &self.dilations,
+        }
     }
 }
 
@@ -299,7 +313,12 @@ impl Semantics for Conv {
 
 impl ConvTranspose {
     fn geometry<'a>(&'a self, w: &'a Type) -> Geometry<'a> {
-        Geometry { kernel: &w.shape[2..], strides: &self.strides, dilations: &self.dilations }
+        Geometry {
+            is_filter: true,
+            kernel: &w.shape[2..],
+            strides: &self.strides,
+            dilations: &self.dilations,
+        }
     }
 
     /// The extent of a spatial axis before it is cropped.
@@ -381,6 +400,7 @@ impl Semantics for MaxPoolGradient {
         require(x.dtype.is_float(), "it works on floats", FIX_DTYPES)?;
         let geometry = Geometry {
             kernel: &self.kernel_shape,
+            is_filter: false,
             strides: &self.strides,
             dilations: &self.dilations,
         };
@@ -403,7 +423,12 @@ macro_rules! pools {
     ($($ty:ident takes $wanted:literal if $takes:expr;)*) => {$(
         impl $ty {
             fn geometry(&self) -> Geometry<'_> {
-                Geometry { kernel: &self.kernel_shape, strides: &self.strides, dilations: &self.dilations }
+                Geometry {
+                    kernel: &self.kernel_shape,
+                    is_filter: false,
+                    strides: &self.strides,
+                    dilations: &self.dilations,
+                }
             }
         }
 

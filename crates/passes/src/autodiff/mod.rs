@@ -5,26 +5,45 @@
 
 mod active;
 mod average;
-mod constants;
 mod names;
 mod sweep;
 mod write_out;
+
+use std::collections::BTreeSet;
 
 use tuck_ir::{Diagnostic, Graph, Name, Node, Scalar, Tensor, Type, Value, did_you_mean};
 use tuck_ops::{Builder, Checked, Oracle, prune};
 
 pub use average::average_gradients;
-pub use constants::thaw;
 pub use names::gradient_name;
 use sweep::Sweep;
+
+/// The weights that get no gradient.
+#[derive(Clone, Debug, Default)]
+pub struct Frozen<'a> {
+    /// Those that the user names. One `*` in a pattern stands for any text.
+    pub patterns: &'a [String],
+    /// Those that are no parameters.
+    pub names: BTreeSet<Name>,
+}
+
+impl Frozen<'_> {
+    pub(crate) fn holds(&self, name: &Name) -> bool {
+        self.names.contains(name) || self.patterns.iter().any(|pattern| matches(pattern, name))
+    }
+}
 
 /// The graph with an output `grad.NAME` for each float weight that is not `frozen`: the gradient of
 /// the sum of the first output.
 pub fn autodiff(oracle: &dyn Oracle, graph: &Graph, frozen: &[String]) -> Checked<Graph> {
-    check_frozen(graph, frozen)?;
+    autodiff_except(oracle, graph, &Frozen { patterns: frozen, ..Frozen::default() })
+}
+
+/// As [`autodiff`], where some weights are frozen by their exact names.
+pub fn autodiff_except(oracle: &dyn Oracle, graph: &Graph, frozen: &Frozen<'_>) -> Checked<Graph> {
+    check_frozen(graph, frozen.patterns)?;
     check_loss(graph)?;
-    let is_trained =
-        |node: &Node| node.ty.dtype.is_float() && !frozen.iter().any(|it| matches(it, &node.name));
+    let is_trained = |node: &Node| node.ty.dtype.is_float() && !frozen.holds(&node.name);
     let trained = |graph: &Graph| -> Vec<Value> {
         graph.weights().filter(|(_, node)| is_trained(node)).map(|(value, _)| value).collect()
     };
@@ -73,7 +92,7 @@ fn filled(builder: &mut Builder<'_>, ty: &Type, number: f64) -> Checked<Value> {
 }
 
 /// Whether a name is the pattern, in which one `*` stands for any text.
-fn matches(pattern: &str, name: &str) -> bool {
+pub(crate) fn matches(pattern: &str, name: &str) -> bool {
     let surrounds = |(start, end): (&str, &str)| {
         name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end))
     };
@@ -81,7 +100,9 @@ fn matches(pattern: &str, name: &str) -> bool {
 }
 
 fn check_frozen(graph: &Graph, frozen: &[String]) -> Checked<()> {
-    let names = || graph.weights().map(|(_, node)| &node.name);
+    // A constant may be named too, to say that it is no parameter.
+    let sources = || graph.nodes.iter().filter(|node| node.op.is_static_source());
+    let names = || sources().map(|node| &node.name);
     let Some(unknown) = frozen.iter().find(|pattern| !names().any(|name| matches(pattern, name)))
     else {
         return Ok(());

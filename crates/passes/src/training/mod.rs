@@ -1,11 +1,16 @@
-//! The passes on either side of `autodiff` in a training step: the loss, and the optimiser.
+//! The passes on either side of `autodiff` in a training step, which are the loss and the
+//! optimiser, and the choice of what is trained.
 
 mod loss;
 mod optimiser;
+mod promote;
 mod statistics;
+mod undecided;
+mod uses;
 
 pub use loss::add_loss;
 pub use optimiser::add_optimiser;
+pub use promote::{Promotions, Reasons, Start, promote, replaceable};
 pub use statistics::statistics;
 use tuck_config::{Engine, Hyperparameters, Pass};
 use tuck_ir::{Diagnostic, Name, listed};

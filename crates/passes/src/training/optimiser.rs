@@ -69,7 +69,10 @@ pub fn add_optimiser(oracle: &dyn Oracle, graph: &Graph, optimiser: &Optimiser) 
             "no weight has a gradient, so there is nothing to train",
         )
         .at(optimiser.update.site.clone(), "this optimiser")
-        .help("leave a float weight out of `frozen`, and put `autodiff` before the optimiser"));
+        .help(
+            "leave a float weight out of `frozen`, or name constants in `autodiff.constants`; \
+             and put `autodiff` before the optimiser",
+        ));
     }
     writer.count_steps()?;
     for position in parameters..=graph.nodes.len() {

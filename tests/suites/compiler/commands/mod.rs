@@ -1,6 +1,7 @@
 //! `compile`, `run` and `verify`, through the binary.
 
 mod c;
+mod checkpoints;
 #[cfg(unix)]
 mod files;
 mod firmware;
@@ -8,6 +9,7 @@ pub(crate) mod folder;
 mod interface;
 #[cfg(unix)]
 mod names;
+mod parameters;
 #[cfg(unix)]
 mod protection;
 mod quantized;

@@ -1,17 +1,21 @@
 //! The values that are known while importing, and so which stored tensors are weights.
 //!
 //! A stored tensor starts as a parameter, which costs no read. It becomes a constant at the end if
-//! a shape or an attribute turned out to depend on it, or if it is integers that no quantized op
-//! reads. A file of external data is opened only for such a constant.
+//! a shape or an attribute turned out to depend on it, if it is integers that no quantized op
+//! reads, or if it is one number that is not shown to be learnt. A file of external data is opened
+//! only for such a constant.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod settle;
+
+use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tuck_ir::{Diagnostic, Graph, Limit, Name, Node, Tensor, Type, Value};
-use tuck_ops::{Builder, Checked, Oracle, prune};
+use tuck_ir::{Diagnostic, Limit, Name, Node, Tensor, Type, Value};
+use tuck_ops::{Builder, Checked};
 
 use crate::dependence::{self, Dependence, Dependences};
-use crate::{Bindings, Folder, Imported, Model, WeightData, proto, stored};
+use crate::roles::Reading;
+use crate::{Bindings, Folder, Model, WeightData, proto, stored};
 
 pub(crate) struct Known<'m> {
     model: &'m Model,
@@ -21,6 +25,12 @@ pub(crate) struct Known<'m> {
     locations: FxHashSet<String>,
     stored: FxHashMap<Value, WeightData>,
     quantized: FxHashSet<Value>,
+    /// The stored tensors that are `Constant` nodes, and not initializers.
+    literals: FxHashSet<Value>,
+    /// What nodes read each stored tensor of one element as.
+    readings: FxHashMap<Value, Vec<Reading>>,
+    /// The results of products with a stored matrix.
+    layers: FxHashSet<Value>,
     values: FxHashMap<Value, Tensor>,
     dependences: Dependences,
     work: u64,
@@ -36,6 +46,9 @@ impl<'m> Known<'m> {
             locations,
             stored,
             quantized,
+            literals: FxHashSet::default(),
+            readings: FxHashMap::default(),
+            layers: FxHashSet::default(),
             values,
             dependences: Dependences::default(),
             work: 0,
@@ -51,6 +64,18 @@ impl<'m> Known<'m> {
     ) -> Checked<Value> {
         let data = self.locate(tensor)?;
         Ok(self.keep(builder, name, tensor.ty()?, data))
+    }
+
+    /// Adds the tensor of a `Constant` node without reading it. It may be planned as a weight.
+    pub(crate) fn store_literal(
+        &mut self,
+        builder: &mut Builder,
+        name: &Name,
+        tensor: &proto::Tensor,
+    ) -> Checked<Value> {
+        let value = self.store(builder, name, tensor)?;
+        self.literals.insert(value);
+        Ok(value)
     }
 
     /// Adds a sparse tensor that may be a weight, with its zeros written out.
@@ -205,30 +230,6 @@ impl<'m> Known<'m> {
         let operands: Vec<_> =
             node.operands.iter().map(|operand| self.values[operand].clone()).collect();
         tuck_eval::apply(builder.oracle(), &node.op, &operands)
-    }
-
-    /// Parts the stored tensors into weights and constants, and puts the parameters first.
-    pub(crate) fn settle(mut self, oracle: &dyn Oracle, mut graph: Graph) -> Checked<Imported> {
-        let fixed = graph.inputs().filter(|(value, _)| self.values.contains_key(value));
-        let fixed = fixed.map(|(_, input)| input.name.clone()).collect();
-        let mut weights = BTreeMap::new();
-        for (value, node) in graph.values().zip(&mut graph.nodes) {
-            let Some(data) = self.stored.remove(&value) else { continue };
-            let is_data = node.ty.dtype.is_float() || self.quantized.contains(&value);
-            let is_weight = is_data && node.ty.elements() > 1 && !self.values.contains_key(&value);
-            // A constant that can't be read is planned as a weight, so that compiling needs no file
-            // of weights.
-            match (!is_weight).then(|| self.load(&data, &node.ty)) {
-                Some(Ok(tensor)) => node.op = tensor.into(),
-                _ => drop(weights.insert(node.name.clone(), data)),
-            }
-        }
-        let mut order: Vec<_> = graph.values().collect();
-        if !order.is_sorted_by_key(|&value| !graph[value].op.is_parameter()) {
-            order.sort_by_key(|&value| !graph[value].op.is_parameter());
-            graph = graph.select(&order).0;
-        }
-        Ok(Imported { graph: prune(oracle, &graph), weights, fixed })
     }
 }
 
