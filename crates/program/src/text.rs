@@ -6,7 +6,7 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 use tuck_ir::syntax::{
-    BlockLine, BufferLine, Form, ShareRun, Spanned, fold_loops, print_unit, quoted,
+    BlockLine, BufferLine, Form, MemberLine, ShareRun, Spanned, fold_loops, print_unit, quoted,
 };
 use tuck_ir::{CodeSizes, Diagnostic, Layout, Limit, Name, Plan, Site, Value, listed};
 use tuck_ops::Grouping;
@@ -151,9 +151,9 @@ impl Program {
                 BufferLine::Layout(names, runs) => {
                     reader.give(&mut layouts, names, layout_of(runs), "layouts")?
                 }
-                BufferLine::Reorder(names, [size, stride], runs) => {
+                BufferLine::Reorder(names, grouping, runs) => {
                     let reorder = Reorder {
-                        grouping: Grouping { stride: *stride, size: *size },
+                        grouping: Grouping { stride: grouping.stride, size: grouping.size },
                         reference: layout_of(runs),
                     };
                     reader.give(&mut reorders, names, reorder, "reorders")?;
@@ -237,7 +237,7 @@ impl Reader<'_> {
         let step =
             |name: &Option<Spanned<Name>>| name.as_ref().map(|name| self.value(name)).transpose();
         let mut members: Vec<Member> = Vec::new();
-        for (bytes, [first, last]) in &line.members {
+        for MemberLine { bytes, first, last } in &line.members {
             let (first, last) = (step(first)?, step(last)?);
             if bytes.is_empty()
                 || members.last().is_some_and(|before| {

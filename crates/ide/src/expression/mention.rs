@@ -39,9 +39,9 @@ pub(super) struct Bracket {
 pub(super) fn name(token: &Token<'_>) -> Option<Name> {
     match token.kind {
         TokenKind::Word(word) if !is_keyword(word) && !["and", "or"].contains(&word) => {
-            token.kind.spelling()
+            token.kind.content()
         }
-        TokenKind::Quoted(_) => token.kind.spelling(),
+        TokenKind::Quoted(_) => token.kind.content(),
         _ => None,
     }
 }
@@ -66,7 +66,7 @@ pub(crate) fn mentions(text: &str) -> Vec<Mention> {
         track(&mut open, &tokens, at);
         let role = role(&tokens, at, open.last().and_then(|bracket| bracket.callee.as_ref()));
         let mention = |(name, role)| Mention { name, span: token.span.clone(), role };
-        mentions.extend(token.kind.spelling().zip(role).map(mention));
+        mentions.extend(token.kind.content().zip(role).map(mention));
     }
     mentions
 }

@@ -38,7 +38,7 @@ impl File<'_> {
         let opens = |pair: &[Token<'_>]| {
             pair[0].starts_line
                 && FORMS.iter().any(|form| pair[0].is(form))
-                && pair[1].kind.spelling().is_some()
+                && pair[1].kind.content().is_some()
         };
         let graph = typing
             .before()

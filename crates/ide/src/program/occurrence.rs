@@ -122,7 +122,7 @@ impl Walk<'_> {
 
     fn notes(&mut self, notes: Option<&Notes>) {
         let Some(Notes { variant, place, after, within, .. }) = notes else { return };
-        let operands = variant.iter().flat_map(|(_, operands)| operands);
+        let operands = variant.iter().flat_map(|variant| &variant.operands);
         operands
             .chain(place.iter().map(|place| &place.buffer))
             .chain(after)

@@ -74,9 +74,8 @@ impl Placing for InGraph<'_, '_> {
         Typo { written, meant }: &Typo,
     ) -> Option<Edit> {
         let text = (file == self.path()).then(|| &self.file.source.text[span.clone()])?;
-        let word = tokens(text)
-            .filter(|token| token.kind.spelling().as_deref() == Some(written))
-            .last()?;
+        let word =
+            tokens(text).filter(|token| token.kind.content().as_deref() == Some(written)).last()?;
         let is_no_name =
             is_keyword(meant) || ["start", "end"].contains(&&**meant) || meant.starts_with('\'');
         let text = match word.kind {

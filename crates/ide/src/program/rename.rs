@@ -22,7 +22,7 @@ fn read_name(typed: &str) -> Result<Name, String> {
                     "`{word}` is a keyword; put it in backticks to use it as a name"
                 ));
             }
-            TokenKind::Word(_) | TokenKind::Quoted(_) => only.kind.spelling(),
+            TokenKind::Word(_) | TokenKind::Quoted(_) => only.kind.content(),
             _ => None,
         },
         _ => None,
@@ -115,7 +115,7 @@ impl<'a> File<'a> {
         let start = found.span.start;
         let mut tokens = tokens(&self.source.text[found.span.clone()]);
         let word = tokens.find_map(|token| {
-            Some((start + token.span.start..start + token.span.end, token.kind.spelling()?))
+            Some((start + token.span.start..start + token.span.end, token.kind.content()?))
         });
         word.unwrap_or_else(|| (found.span.clone(), found.name.clone()))
     }

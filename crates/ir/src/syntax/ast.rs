@@ -1,35 +1,12 @@
 //! The syntax tree.
 
-use std::ops::Deref;
 use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::BufferLine;
-use crate::{Attr, Name, Region, Span, Tensor, Type};
-
-/// Something with its place in the text. The place takes no part in equality.
-#[derive(Clone, Debug, Eq)]
-pub struct Spanned<T> {
-    /// The thing.
-    pub item: T,
-    /// Its place.
-    pub span: Span,
-}
-
-impl<T: PartialEq> PartialEq for Spanned<T> {
-    fn eq(&self, other: &Self) -> bool {
-        self.item == other.item
-    }
-}
-
-impl<T> Deref for Spanned<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        &self.item
-    }
-}
+use super::buffers::BufferLine;
+use super::spanned::Spanned;
+use crate::{Attr, Name, Region, Tensor, Type};
 
 /// An expression.
 pub type Expr = Spanned<ExprKind>;
@@ -75,7 +52,8 @@ impl ExprKind {
             Self::List(items) | Self::Piece(_, _, items) => items.iter().collect(),
             Self::Each(each) => [&each.list, &each.item].into_iter().chain(&each.filter).collect(),
             Self::Call(call) => {
-                call.operands.iter().chain(call.attributes.iter().map(|given| &given.1)).collect()
+                let attributes = call.attributes.iter().map(|(_, value)| value);
+                call.operands.iter().chain(attributes).collect()
             }
             Self::Negate(operand) => smallvec![&**operand],
             Self::Infix(_, pair) | Self::Index(pair) => pair.iter().collect(),
@@ -167,7 +145,11 @@ pub enum Form {
 impl Form {
     /// The word that opens it.
     pub fn keyword(self) -> &'static str {
-        ["graph", "plan", "program"][self as usize]
+        match self {
+            Self::Graph => "graph",
+            Self::Plan => "plan",
+            Self::Program => "program",
+        }
     }
 }
 
@@ -184,8 +166,8 @@ pub struct Unit {
     pub parameters: Vec<Parameter>,
     /// A program's buffers.
     pub buffers: Vec<BufferLine>,
-    /// Its definitions, in order. The versions of a file share those that are the same and in the
-    /// same place.
+    /// Its definitions, in order. One that an edit leaves alone is shared between the trees
+    /// from before and after the edit.
     pub statements: Vec<Arc<Statement>>,
     /// What it returns.
     pub outputs: Vec<Returned>,
@@ -246,8 +228,8 @@ pub struct Statement {
 /// What a line says of its value's storage and provenance.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Notes {
-    /// `view`, `lazy`, `unset`, `over a` or `holds a, b`: the word, and the operands that it names.
-    pub variant: Option<(Spanned<Name>, Vec<Spanned<Name>>)>,
+    /// `view`, `lazy`, `unset`, `over a` or `holds a, b`
+    pub variant: Option<VariantNote>,
     /// `@ buffer + 16 strides [1, 8]`
     pub place: Option<PlaceNote>,
     /// `after a, b`
@@ -264,6 +246,15 @@ pub struct Notes {
     pub sources: Vec<Name>,
     /// `by rule`
     pub by: Option<Name>,
+}
+
+/// How a value comes by its bytes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct VariantNote {
+    /// `view`, `lazy`, `unset`, `over` or `holds`
+    pub word: Spanned<Name>,
+    /// The operands that it is written over, or holds.
+    pub operands: Vec<Spanned<Name>>,
 }
 
 /// A value's view of a buffer.

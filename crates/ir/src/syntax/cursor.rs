@@ -1,54 +1,51 @@
-//! The parser's place among the tokens, and the small phrases that every rule shares.
+//! The parser's place among the tokens.
 
 use std::collections::VecDeque;
 
-use super::Spanned;
 use super::lexer::{Lexer, Token, TokenKind};
-use crate::{DType, Diagnostic, Name, Region, Site, Span, Type, did_you_mean};
+use super::names::is_keyword;
+use super::spanned::Spanned;
+use crate::{Diagnostic, Site, Span};
 
 pub(super) type Parsed<T> = Result<T, Diagnostic>;
 
-/// How many tokens the grammar looks at before it takes one.
+/// How many tokens the grammar looks at before it takes one. `for i in 0:` needs the most.
 const LOOKAHEAD: usize = 5;
-
-/// Whether a word is a name only in backticks.
-pub fn is_keyword(word: &str) -> bool {
-    let is_reserved = matches!(
-        word,
-        "return" | "if" | "then" | "else" | "for" | "in" | "true" | "false" | "inf" | "nan" | "as"
-    );
-    is_reserved || DType::named(word).is_some()
-}
 
 pub(super) struct Cursor<'a> {
     lexer: Lexer<'a>,
+    /// What holds the text, for errors to point into.
+    pub(super) site: &'a Site,
     /// The next tokens, of which there are always enough to look ahead.
     pending: VecDeque<Token<'a>>,
-    /// The tokens taken since the last mark.
-    taken: Vec<Token<'a>>,
+    /// The tokens taken since the last [`Self::mark`].
+    since_mark: Vec<Token<'a>>,
     /// How many tokens have been taken.
-    pub(super) at: usize,
-    /// Where the last of them ends.
-    end: usize,
+    pub(super) position: usize,
+    /// The offset at which the last of them ends.
+    taken_end: usize,
     /// Where the last loop ends. A token that starts before this belongs to one of its turns.
     pub(super) loops_end: usize,
-    site: &'a Site,
     /// How many brackets are open. Inside any, an expression may go on past the end of its line.
     pub(super) brackets: usize,
     /// How deep the tree being built is.
     pub(super) depth: usize,
 }
 
+fn end_token(offset: usize) -> Token<'static> {
+    Token { kind: TokenKind::End, span: offset..offset, starts_line: true }
+}
+
 impl<'a> Cursor<'a> {
     pub(super) fn new(text: &'a str, site: &'a Site) -> Self {
         let mut cursor = Self {
             lexer: Lexer::new(text),
-            pending: VecDeque::new(),
-            taken: Vec::new(),
-            at: 0,
-            end: 0,
-            loops_end: 0,
             site,
+            pending: VecDeque::new(),
+            since_mark: Vec::new(),
+            position: 0,
+            taken_end: 0,
+            loops_end: 0,
             brackets: 0,
             depth: 0,
         };
@@ -56,22 +53,26 @@ impl<'a> Cursor<'a> {
         cursor
     }
 
-    /// Goes on as if `at` tokens had been taken, the last of which ends at `end`.
-    pub(super) fn jump(&mut self, at: usize, end: usize) {
-        (self.at, self.end, self.lexer.at) = (at, end, end);
+    /// Goes on as if `position` tokens had been taken, the last of which ends at `offset`.
+    pub(super) fn jump(&mut self, position: usize, offset: usize) {
+        self.position = position;
+        self.taken_end = offset;
+        self.lexer.offset = offset;
         self.pending.clear();
-        (0..LOOKAHEAD).for_each(|_| self.read_token());
+        for _ in 0..LOOKAHEAD {
+            self.read_token();
+        }
     }
 
     /// The offset that tokens have been read up to, taken or not.
     pub(super) fn lexed(&self) -> usize {
-        self.lexer.at
+        self.lexer.offset
     }
 
     fn read_token(&mut self) {
         let token = self.lexer.next().unwrap_or_else(|| {
-            let end = self.pending.back().map_or(self.end, |last| last.span.end);
-            Token { kind: TokenKind::End, span: end..end, starts_line: true }
+            // An error at the end then points just past the last token, and not at blank lines.
+            end_token(self.pending.back().map_or(self.taken_end, |last| last.span.end))
         });
         self.pending.push_back(token);
     }
@@ -83,36 +84,47 @@ impl<'a> Cursor<'a> {
 
     /// Sets the place that [`Self::rewind`] goes back to.
     pub(super) fn mark(&mut self) {
-        self.taken.clear();
+        self.since_mark.clear();
     }
 
     /// Goes back to the mark, and gives the number of tokens gone over.
     pub(super) fn rewind(&mut self) -> usize {
-        let count = self.taken.len();
-        while let Some(token) = self.taken.pop() {
+        let count = self.since_mark.len();
+        while let Some(token) = self.since_mark.pop() {
             self.put_back(token);
         }
-        (self.at, self.brackets, self.depth) = (self.at - count, 0, 0);
+        self.position -= count;
+        self.reset_nesting();
         count
+    }
+
+    /// Forgets the brackets and expressions that a rule which failed has left open.
+    pub(super) fn reset_nesting(&mut self) {
+        self.brackets = 0;
+        self.depth = 0;
     }
 
     /// Runs `rule` as if the text ended after `count` tokens, which are then passed over.
     pub(super) fn within<T>(&mut self, count: usize, rule: impl FnOnce(&mut Self) -> T) -> T {
-        let end = self.ahead(count - 1).span.end;
-        self.pending
-            .insert(count, Token { kind: TokenKind::End, span: end..end, starts_line: true });
+        let false_end = end_token(self.ahead(count - 1).span.end);
+        self.pending.insert(count, false_end);
         let parsed = rule(self);
-        while self.bump().kind != TokenKind::End {}
+
+        while !self.is_at_end() {
+            self.bump();
+        }
         self.pending.pop_front();
         self.read_token();
-        (self.brackets, self.depth) = (0, 0);
+        self.reset_nesting();
         parsed
     }
 
-    pub(super) fn column(&self, by: usize) -> usize {
-        self.lexer.column(self.ahead(by))
+    /// How far the next token is indented.
+    pub(super) fn column(&self) -> usize {
+        self.lexer.column(self.ahead(0))
     }
 
+    /// The token that lies `by` tokens past the next.
     #[inline]
     pub(super) fn ahead(&self, by: usize) -> &Token<'a> {
         &self.pending[by]
@@ -122,11 +134,17 @@ impl<'a> Cursor<'a> {
         &self.ahead(0).kind
     }
 
+    pub(super) fn is_at_end(&self) -> bool {
+        *self.peek() == TokenKind::End
+    }
+
+    /// Takes the next token. The end is never taken, and so is found again.
     pub(super) fn bump(&mut self) -> Token<'a> {
         let token = self.ahead(0).clone();
         if token.kind != TokenKind::End {
-            self.taken.extend(self.pending.pop_front());
-            (self.at, self.end) = (self.at + 1, token.span.end);
+            self.since_mark.extend(self.pending.pop_front());
+            self.position += 1;
+            self.taken_end = token.span.end;
             if self.pending.len() < LOOKAHEAD {
                 self.read_token();
             }
@@ -134,21 +152,31 @@ impl<'a> Cursor<'a> {
         token
     }
 
-    #[inline]
-    pub(super) fn is_ahead(&self, by: usize, text: &str) -> bool {
-        self.ahead(by).is(text)
-    }
-
+    /// Whether the next token is this symbol or word.
     #[inline]
     pub(super) fn is(&self, text: &str) -> bool {
         self.is_ahead(0, text)
     }
 
-    /// Whether the next token belongs to the phrase before it.
+    #[inline]
+    pub(super) fn is_ahead(&self, by: usize, text: &str) -> bool {
+        self.ahead(by).is(text)
+    }
+
+    pub(super) fn is_name_ahead(&self, by: usize) -> bool {
+        match &self.ahead(by).kind {
+            TokenKind::Word(word) => !is_keyword(word),
+            TokenKind::Quoted(_) => true,
+            _ => false,
+        }
+    }
+
+    /// Whether the next token belongs to the phrase before it, and starts no new statement.
     pub(super) fn continues(&self) -> bool {
         self.brackets > 0 || !self.ahead(0).starts_line
     }
 
+    /// Takes the next token if it is this symbol or word, and says whether it was.
     #[inline]
     pub(super) fn eat(&mut self, text: &str) -> bool {
         let found = self.is(text);
@@ -158,6 +186,7 @@ impl<'a> Cursor<'a> {
         found
     }
 
+    /// The same, unless the token starts a new statement.
     pub(super) fn eat_continuing(&mut self, text: &str) -> bool {
         self.continues() && self.eat(text)
     }
@@ -166,13 +195,19 @@ impl<'a> Cursor<'a> {
         if self.eat(text) { Ok(()) } else { Err(self.unexpected(&format!("`{text}`"))) }
     }
 
+    /// The offset of the next token.
     pub(super) fn start(&self) -> usize {
         self.ahead(0).span.start
     }
 
-    /// `item`, with the text from `start` to the last token taken.
+    /// The text from `start` to the end of the last token taken.
+    pub(super) fn span_since(&self, start: usize) -> Span {
+        start..self.taken_end.max(start)
+    }
+
+    /// `item`, placed at [`Self::span_since`].
     pub(super) fn since<T>(&self, start: usize, item: T) -> Spanned<T> {
-        Spanned { item, span: start..self.end.max(start) }
+        Spanned { item, span: self.span_since(start) }
     }
 
     pub(super) fn error(&self, span: &Span, message: impl Into<String>) -> Diagnostic {
@@ -183,124 +218,26 @@ impl<'a> Cursor<'a> {
         error.at(self.site.within(span), "here")
     }
 
+    /// The error that the next token is not what is `wanted`.
     pub(super) fn unexpected(&self, wanted: &str) -> Diagnostic {
         let token = self.ahead(0);
         let found = match &token.kind {
             TokenKind::Invalid(why) => {
                 return self.error(&token.span, *why).help(format!("write {wanted} instead"));
             }
-            TokenKind::Word(word) | TokenKind::Quoted(word) => format!("`{word}`"),
-            TokenKind::Symbol(symbol) => format!("`{symbol}`"),
+            TokenKind::Word(text) | TokenKind::Quoted(text) | TokenKind::Symbol(text) => {
+                format!("`{text}`")
+            }
             TokenKind::Text(_) => "a string".into(),
             TokenKind::Int(_) | TokenKind::Float(_) => "a number".into(),
+            // An end with tokens after it is the false one of `within`.
             TokenKind::End if self.ahead(1).kind != TokenKind::End => "the end of the line".into(),
             TokenKind::End => "the end of the text".into(),
         };
-        let error = self.error(&token.span, format!("expected {wanted}, found {found}"));
-        match &token.kind {
-            TokenKind::Word(word) if is_keyword(word) && wanted == "a name" => error
-                .help(format!("`{word}` is a keyword; put it in backticks to use it as a name")),
-            TokenKind::End => error.help(format!("write {wanted} there")),
-            _ => error.help(format!("write {wanted} before it, or remove it")),
-        }
-    }
-
-    pub(super) fn is_name_ahead(&self, by: usize) -> bool {
-        match &self.ahead(by).kind {
-            TokenKind::Word(word) => !is_keyword(word),
-            kind => matches!(kind, TokenKind::Quoted(_)),
-        }
-    }
-
-    /// A name, with the number of a piece if one follows: `h~3`.
-    pub(super) fn name(&mut self) -> Parsed<Spanned<Name>> {
-        let start = self.start();
-        let Some(mut name) = self.peek().spelling().filter(|_| self.is_name_ahead(0)) else {
-            return Err(self.unexpected("a name"));
+        let help = match token.kind {
+            TokenKind::End => format!("write {wanted} there"),
+            _ => format!("write {wanted} before it, or remove it"),
         };
-        self.bump();
-        if self.eat("~") {
-            name = format!("{name}~{}", self.count()?).into();
-        }
-        Ok(self.since(start, name))
-    }
-
-    pub(super) fn names(&mut self) -> Parsed<Vec<Spanned<Name>>> {
-        let mut names = vec![self.name()?];
-        while self.brackets == 0 && self.eat_continuing(",") {
-            names.push(self.name()?);
-        }
-        Ok(names)
-    }
-
-    /// An integer from 0 to a bound that keeps arithmetic on it from overflowing.
-    pub(super) fn count(&mut self) -> Parsed<usize> {
-        match *self.peek() {
-            TokenKind::Int(count @ 0..0x1_0000_0000_0000) => {
-                self.bump();
-                Ok(count as usize)
-            }
-            _ => Err(self.unexpected("a whole number from 0 to 2^48")),
-        }
-    }
-
-    pub(super) fn signed(&mut self) -> Parsed<isize> {
-        let sign = if self.eat("-") { -1 } else { 1 };
-        Ok(sign * self.count()? as isize)
-    }
-
-    /// Items between brackets, with commas between them and perhaps after the last.
-    pub(super) fn delimited<T>(
-        &mut self,
-        [open, close]: [&str; 2],
-        mut item: impl FnMut(&mut Self) -> Parsed<T>,
-    ) -> Parsed<Vec<T>> {
-        let opening = self.ahead(0).span.clone();
-        self.expect(open)?;
-        self.brackets += 1;
-        let mut items = Vec::new();
-        while !self.eat(close) {
-            items.push(item(self)?);
-            if !self.eat(",") && !self.is(close) {
-                let error = self.unexpected(&format!("`,` or `{close}`"));
-                return Err(error.at(self.site.within(&opening), "to close this"));
-            }
-        }
-        self.brackets -= 1;
-        Ok(items)
-    }
-
-    pub(super) fn range(&mut self) -> Parsed<Span> {
-        let start = self.count()?;
-        self.expect(":")?;
-        Ok(start..self.count()?)
-    }
-
-    pub(super) fn region(&mut self) -> Parsed<Region> {
-        self.delimited(["[", "]"], Self::range).map(Region)
-    }
-
-    pub(super) fn ty(&mut self) -> Parsed<Spanned<Type>> {
-        let start = self.start();
-        let TokenKind::Word(word) = *self.peek() else {
-            return Err(self.unexpected("a type such as `f32[8, 64]`"));
-        };
-        let span = self.bump().span;
-        let dtype = DType::named(word).ok_or_else(|| {
-            self.error(&span, format!("`{word}` is not an element type"))
-                .help(did_you_mean(word, DType::ALL.map(DType::name)))
-        })?;
-        let shape = self.delimited(["[", "]"], Self::count)?;
-        let is_shard = self.is_ahead(1, "[") && self.eat_continuing("of");
-        let meta_shape =
-            is_shard.then(|| self.delimited(["[", "]"], Self::count)).transpose()?.map(Into::into);
-        let ty = self.since(start, Type { meta_shape, ..Type::new(dtype, shape) });
-        if is_shard && ty.rank() != 1 {
-            return Err(self
-                .error(&ty.span, "a shard is flat")
-                .help("give it one axis, as in `f32[3] of [2, 3]`"));
-        }
-        ty.check_size().map_err(|error| self.placed(&ty.span, error))?;
-        Ok(ty)
+        self.error(&token.span, format!("expected {wanted}, found {found}")).help(help)
     }
 }

@@ -1,33 +1,65 @@
-//! The grammar of expressions.
+//! The grammar of expressions, read by precedence climbing.
 
 use super::cursor::{Cursor, Parsed};
 use super::lexer::TokenKind;
 use super::{Binding, Block, Call, Each, Expr, ExprKind, Infix, Spanned};
 use crate::{Attr, DType, Diagnostic, Limit, Scalar, Site, Tensor};
 
-const COMPARISON: u8 = 3;
-const PREFIX: u8 = 6;
+/// How tightly an operator holds its operands, from loosest to tightest.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Precedence {
+    /// Below every operator.
+    Lowest,
+    Or,
+    And,
+    Comparison,
+    Sum,
+    Product,
+    Prefix,
+}
 
-const INFIX: [(&str, Infix, u8); 14] = [
-    ("or", Infix::Or, 1),
-    ("and", Infix::And, 2),
-    ("==", Infix::Equal, COMPARISON),
-    ("!=", Infix::NotEqual, COMPARISON),
-    ("<", Infix::Less, COMPARISON),
-    ("<=", Infix::LessOrEqual, COMPARISON),
-    (">", Infix::Greater, COMPARISON),
-    (">=", Infix::GreaterOrEqual, COMPARISON),
-    ("in", Infix::In, COMPARISON),
-    ("+", Infix::Add, 4),
-    ("-", Infix::Subtract, 4),
-    ("*", Infix::Multiply, 5),
-    ("/", Infix::Divide, 5),
-    ("%", Infix::Remainder, 5),
-];
+/// The operator that a token stands for between two operands.
+fn infix_operator(token: &TokenKind<'_>) -> Option<Infix> {
+    let (TokenKind::Symbol(text) | TokenKind::Word(text)) = *token else { return None };
+    Some(match text {
+        "or" => Infix::Or,
+        "and" => Infix::And,
+        "==" => Infix::Equal,
+        "!=" => Infix::NotEqual,
+        "<" => Infix::Less,
+        "<=" => Infix::LessOrEqual,
+        ">" => Infix::Greater,
+        ">=" => Infix::GreaterOrEqual,
+        "in" => Infix::In,
+        "+" => Infix::Add,
+        "-" => Infix::Subtract,
+        "*" => Infix::Multiply,
+        "/" => Infix::Divide,
+        "%" => Infix::Remainder,
+        _ => return None,
+    })
+}
+
+fn precedence(operator: Infix) -> Precedence {
+    match operator {
+        Infix::Or => Precedence::Or,
+        Infix::And => Precedence::And,
+        Infix::Equal
+        | Infix::NotEqual
+        | Infix::Less
+        | Infix::LessOrEqual
+        | Infix::Greater
+        | Infix::GreaterOrEqual
+        | Infix::In => Precedence::Comparison,
+        Infix::Add | Infix::Subtract => Precedence::Sum,
+        Infix::Multiply | Infix::Divide | Infix::Remainder => Precedence::Product,
+    }
+}
 
 /// Parses a text that is one expression. `site` holds the text.
 pub fn parse_expression(text: &str, site: &Site) -> Result<Expr, Diagnostic> {
     parse_all(text, site, |cursor| {
+        // As within brackets, it may then break its lines anywhere.
         cursor.brackets = 1;
         cursor.expression()
     })
@@ -54,7 +86,7 @@ fn parse_all<T>(
 ) -> Parsed<T> {
     let mut cursor = Cursor::new(text, site);
     let parsed = rule(&mut cursor)?;
-    if *cursor.peek() == TokenKind::End {
+    if cursor.is_at_end() {
         Ok(parsed)
     } else {
         Err(cursor.unexpected("the end of the expression"))
@@ -63,7 +95,7 @@ fn parse_all<T>(
 
 impl Cursor<'_> {
     pub(super) fn expression(&mut self) -> Parsed<Expr> {
-        self.binding_at_least(0)
+        self.expression_above(Precedence::Lowest)
     }
 
     fn is_at_binding(&self) -> bool {
@@ -85,35 +117,41 @@ impl Cursor<'_> {
         Ok(Block { bindings, result: self.expression()? })
     }
 
+    /// Counts one more level of the tree, whose depth is limited since its readers recurse.
     fn deepen(&mut self) -> Parsed<()> {
         self.depth += 1;
         let checked = Limit::EXPRESSION_DEPTH.check(self.depth, "this nesting");
         checked.map_err(|error| self.placed(&self.ahead(0).span, error))
     }
 
-    fn binding_at_least(&mut self, power: u8) -> Parsed<Expr> {
-        let (start, depth) = (self.start(), self.depth);
+    /// An expression that takes in only operators which hold more tightly than `floor`.
+    fn expression_above(&mut self, floor: Precedence) -> Parsed<Expr> {
+        let start = self.start();
+        let outer_depth = self.depth;
         self.deepen()?;
+
         let mut left = self.atom()?;
-        // Most expressions are arguments, after which no operator need be looked for.
-        while self.continues() && !matches!(self.peek(), TokenKind::Symbol("," | ")")) {
+        while self.continues() {
             let kind = if self.is("[") {
                 self.subscript(left)?
-            } else if let Some(&(_, infix, own)) =
-                INFIX.iter().find(|infix| self.is(infix.0) && infix.2 > power)
+            } else if let Some(operator) = infix_operator(self.peek())
+                && precedence(operator) > floor
             {
                 self.bump();
-                ExprKind::Infix(infix, Box::new([left, self.binding_at_least(own)?]))
+                let right = self.expression_above(precedence(operator))?;
+                ExprKind::Infix(operator, Box::new([left, right]))
             } else {
                 break;
             };
             left = self.since(start, kind);
+            // A chain such as `a + b + c` deepens the tree without any recursion here.
             self.deepen()?;
         }
-        self.depth = depth;
+        self.depth = outer_depth;
         Ok(left)
     }
 
+    /// What `rule` reads, between brackets.
     fn enclosed<T>(
         &mut self,
         [open, close]: [&str; 2],
@@ -127,25 +165,30 @@ impl Cursor<'_> {
         Ok(inner)
     }
 
+    /// `[index]` or `[start:end]`, after a list.
     fn subscript(&mut self, list: Expr) -> Parsed<ExprKind> {
         self.enclosed(["[", "]"], |cursor| {
-            let from = if cursor.is(":") { None } else { Some(cursor.expression()?) };
-            match (cursor.eat(":"), from) {
-                (false, Some(index)) => Ok(ExprKind::Index(Box::new([list, index]))),
-                (_, from) => {
-                    let to = if cursor.is("]") { None } else { Some(cursor.expression()?) };
-                    Ok(ExprKind::Slice(Box::new(list), Box::new([from, to])))
+            let mut start = None;
+            if !cursor.is(":") {
+                let index = cursor.expression()?;
+                if !cursor.is(":") {
+                    return Ok(ExprKind::Index(Box::new([list, index])));
                 }
+                start = Some(index);
             }
+            cursor.expect(":")?;
+            let end = if cursor.is("]") { None } else { Some(cursor.expression()?) };
+            Ok(ExprKind::Slice(Box::new(list), Box::new([start, end])))
         })
     }
 
+    /// An expression that doesn't start with an operand of an infix operator or a subscript.
     fn atom(&mut self) -> Parsed<Expr> {
         let start = self.start();
         let kind = if let Some(scalar) = self.scalar() {
             ExprKind::Literal(scalar.into())
         } else if let TokenKind::Text(_) = self.peek()
-            && let Some(text) = self.peek().spelling()
+            && let Some(text) = self.peek().content()
         {
             self.bump();
             ExprKind::Literal(Attr::Text(text))
@@ -154,20 +197,26 @@ impl Cursor<'_> {
         } else if self.is("[") {
             self.enclosed(["[", "]"], Self::list)?
         } else if self.eat("-") {
-            ExprKind::Negate(Box::new(self.binding_at_least(PREFIX)?))
+            ExprKind::Negate(Box::new(self.expression_above(Precedence::Prefix)?))
         } else if self.eat("if") {
-            let condition = self.expression()?;
-            self.expect("then")?;
-            let yes = self.expression()?;
-            self.expect("else")?;
-            ExprKind::If(Box::new([condition, yes, self.expression()?]))
+            self.conditional()?
         } else {
-            self.word()?
+            self.starting_with_word()?
         };
         Ok(self.since(start, kind))
     }
 
-    fn word(&mut self) -> Parsed<ExprKind> {
+    /// `a then b else c`, after an `if`.
+    fn conditional(&mut self) -> Parsed<ExprKind> {
+        let condition = self.expression()?;
+        self.expect("then")?;
+        let if_true = self.expression()?;
+        self.expect("else")?;
+        let if_false = self.expression()?;
+        Ok(ExprKind::If(Box::new([condition, if_true, if_false])))
+    }
+
+    fn starting_with_word(&mut self) -> Parsed<ExprKind> {
         if let TokenKind::Word(word) = self.peek()
             && let Some(dtype) = DType::named(word)
         {
@@ -177,25 +226,27 @@ impl Cursor<'_> {
             self.bump();
             return Ok(ExprKind::Literal(dtype.into()));
         }
-        let operand_follows = self.is_name_ahead(1) && !self.ahead(1).starts_line;
-        if self.is("fused") && self.is_ahead(1, "{") {
-            self.bump();
-            return Ok(ExprKind::Fused(Box::new(self.enclosed(["{", "}"], Self::block)?)));
+
+        // `fused`, `piece` and `not` may also name values, so what follows them decides.
+        let name_follows = self.is_name_ahead(1) && !self.ahead(1).starts_line;
+        if self.is_ahead(1, "{") && self.eat("fused") {
+            let block = self.enclosed(["{", "}"], Self::block)?;
+            return Ok(ExprKind::Fused(Box::new(block)));
         }
-        if self.is("piece") && operand_follows {
-            self.bump();
-            return Ok(ExprKind::Piece(
-                self.name()?,
-                self.region()?,
-                self.delimited(["(", ")"], Self::expression)?,
-            ));
+        if name_follows && self.eat("piece") {
+            let whole = self.name()?;
+            let region = self.region()?;
+            let operands = self.delimited(["(", ")"], Self::expression)?;
+            return Ok(ExprKind::Piece(whole, region, operands));
         }
+
         if !self.is_name_ahead(0) {
             return Err(self.unexpected("an expression"));
         }
         let name = self.name()?;
-        if &**name == "not" && operand_follows {
-            let operands = vec![self.binding_at_least(COMPARISON - 1)?];
+        if &**name == "not" && name_follows {
+            // `not a == b` negates the comparison, and `not a and b` only `a`.
+            let operands = vec![self.expression_above(Precedence::And)?];
             Ok(ExprKind::Call(Call { name, operands, attributes: Vec::new() }))
         } else if self.is("(") && self.continues() {
             self.call(name).map(ExprKind::Call)
@@ -206,26 +257,31 @@ impl Cursor<'_> {
         }
     }
 
+    /// `(a, b, axis=1)`, after the name of what is called.
     fn call(&mut self, name: Spanned<crate::Name>) -> Parsed<Call> {
         let mut call = Call { name, operands: Vec::new(), attributes: Vec::new() };
-        self.delimited(["(", ")"], |cursor| {
-            if cursor.is_name_ahead(0) && cursor.is_ahead(1, "=") {
-                let key = cursor.name()?;
-                if call.attributes.iter().any(|(given, _)| *given == key) {
-                    return Err(cursor
-                        .error(&key.span, format!("`{}` is given twice", *key))
-                        .help("remove one"));
-                }
-                cursor.bump();
-                call.attributes.push((key, cursor.expression()?));
-            } else {
-                call.operands.push(cursor.expression()?);
-            }
-            Ok(())
-        })?;
+        self.delimited(["(", ")"], |cursor| cursor.argument(&mut call))?;
         Ok(call)
     }
 
+    /// Adds an operand or an attribute to a call.
+    fn argument(&mut self, call: &mut Call) -> Parsed<()> {
+        let is_attribute = self.is_name_ahead(0) && self.is_ahead(1, "=");
+        if !is_attribute {
+            call.operands.push(self.expression()?);
+            return Ok(());
+        }
+        let key = self.name()?;
+        if call.attributes.iter().any(|(given, _)| *given == key) {
+            let error = self.error(&key.span, format!("`{}` is given twice", *key));
+            return Err(error.help("remove one"));
+        }
+        self.expect("=")?;
+        call.attributes.push((key, self.expression()?));
+        Ok(())
+    }
+
+    /// `a, b` or `item for variable in list if filter`, within square brackets.
     fn list(&mut self) -> Parsed<ExprKind> {
         let mut items = Vec::new();
         while !self.is("]") {
@@ -245,20 +301,18 @@ impl Cursor<'_> {
         Ok(ExprKind::List(items))
     }
 
-    /// A number with its sign, or a truth value.
+    /// Takes a number with its sign, or a truth value, if one is next.
     fn scalar(&mut self) -> Option<Scalar> {
-        let negative = self.is("-");
-        let scalar = match &self.ahead(usize::from(negative)).kind {
-            TokenKind::Int(x) => Scalar::Int(if negative { -x } else { *x }),
-            TokenKind::Float(x) => Scalar::Float(if negative { -x } else { *x }),
-            TokenKind::Word(word) => match (*word, negative) {
-                ("inf", _) => {
-                    Scalar::Float(if negative { f64::NEG_INFINITY } else { f64::INFINITY })
-                }
-                ("nan", _) => Scalar::Float(f64::NAN),
-                ("true" | "false", false) => Scalar::Bool(*word == "true"),
-                _ => return None,
-            },
+        let is_negative = self.is("-");
+        let unsigned = self.ahead(usize::from(is_negative)).kind;
+        let scalar = match unsigned {
+            TokenKind::Int(x) => Scalar::Int(if is_negative { -x } else { x }),
+            TokenKind::Float(x) => Scalar::Float(if is_negative { -x } else { x }),
+            TokenKind::Word("inf") if is_negative => Scalar::Float(f64::NEG_INFINITY),
+            TokenKind::Word("inf") => Scalar::Float(f64::INFINITY),
+            TokenKind::Word("nan") => Scalar::Float(f64::NAN),
+            TokenKind::Word("true") if !is_negative => Scalar::Bool(true),
+            TokenKind::Word("false") if !is_negative => Scalar::Bool(false),
             _ => return None,
         };
         self.eat("-");
@@ -266,29 +320,26 @@ impl Cursor<'_> {
         Some(scalar)
     }
 
+    /// `i64[2] {4, 9}`
     fn tensor(&mut self) -> Parsed<ExprKind> {
         let ty = self.ty()?;
-        let elements = self.delimited(["{", "}"], |cursor| {
-            let start = cursor.start();
-            let scalar = cursor.scalar().ok_or_else(|| cursor.unexpected("a number"))?;
-            scalar.literal_of(ty.dtype).ok_or_else(|| {
-                let message = format!("{scalar} is not a value of {}", ty.dtype);
-                cursor
-                    .error(&cursor.since(start, ()).span, message)
-                    .help("change the number or the element type")
-            })
-        })?;
-        if elements.len() != ty.elements() {
-            let message = format!(
-                "{} holds {} elements, but {} are given",
-                *ty,
-                ty.elements(),
-                elements.len()
-            );
-            return Err(self
-                .error(&ty.span, message)
-                .help("list every element, in row-major order"));
+        let elements = self.delimited(["{", "}"], |cursor| cursor.element(ty.dtype))?;
+        let wanted = ty.elements();
+        let given = elements.len();
+        if given != wanted {
+            let message = format!("{} holds {wanted} elements, but {given} are given", *ty);
+            let error = self.error(&ty.span, message);
+            return Err(error.help("list every element, in row-major order"));
         }
         Ok(ExprKind::Tensor(Tensor::from_fn(ty.item, |position| elements[position])))
+    }
+
+    fn element(&mut self, dtype: DType) -> Parsed<Scalar> {
+        let start = self.start();
+        let scalar = self.scalar().ok_or_else(|| self.unexpected("a number"))?;
+        scalar.literal_of(dtype).ok_or_else(|| {
+            self.error(&self.span_since(start), format!("{scalar} is not a value of {dtype}"))
+                .help("change the number or the element type")
+        })
     }
 }

@@ -24,8 +24,8 @@ pub enum TokenKind<'a> {
 }
 
 impl TokenKind<'_> {
-    /// What a word, a quoted name or a string spells.
-    pub fn spelling(&self) -> Option<Name> {
+    /// The text of a word, a quoted name or a string, without its quotes and escapes.
+    pub fn content(&self) -> Option<Name> {
         match *self {
             Self::Word(word) => Some(word.into()),
             Self::Quoted(written) | Self::Text(written) => Some(unescaped(written).into()),
@@ -51,6 +51,21 @@ impl Token<'_> {
     pub fn is(&self, text: &str) -> bool {
         matches!(self.kind, TokenKind::Symbol(own) | TokenKind::Word(own) if own == text)
     }
+
+    /// Whether it is `(`, `[` or `{`.
+    pub fn is_opening(&self) -> bool {
+        matches!(self.kind, TokenKind::Symbol("(" | "[" | "{"))
+    }
+
+    /// Whether it is `)`, `]` or `}`.
+    pub fn is_closing(&self) -> bool {
+        matches!(self.kind, TokenKind::Symbol(")" | "]" | "}"))
+    }
+
+    /// Whether it is one of these symbols or unquoted words.
+    pub fn is_any(&self, texts: &[&str]) -> bool {
+        texts.iter().any(|text| self.is(text))
+    }
 }
 
 pub(super) fn is_word_start(c: char) -> bool {
@@ -61,10 +76,13 @@ pub(super) fn is_word_start(c: char) -> bool {
 /// parts.
 pub(super) fn word_length(text: &str) -> usize {
     let is_inner = |c: char| c.is_alphanumeric() || c == '_';
-    let ends = |&(at, c): &(usize, char)| {
-        !(is_inner(c) || c == '.' && text[at + 1..].starts_with(is_inner))
-    };
-    text.char_indices().find(ends).map_or(text.len(), |(at, _)| at)
+    for (at, c) in text.char_indices() {
+        let is_joining_dot = c == '.' && text[at + 1..].starts_with(is_inner);
+        if !is_inner(c) && !is_joining_dot {
+            return at;
+        }
+    }
+    text.len()
 }
 
 /// The tokens of any text, however broken. Only white space and comments lie between them.
@@ -75,21 +93,19 @@ pub fn tokens(text: &str) -> impl Iterator<Item = Token<'_>> {
 pub(super) struct Lexer<'a> {
     text: &'a str,
     /// The offset that it has read up to.
-    pub(super) at: usize,
+    pub(super) offset: usize,
 }
 
 impl<'a> Lexer<'a> {
     pub(super) fn new(text: &'a str) -> Self {
-        Self { text, at: 0 }
+        Self { text, offset: 0 }
     }
 
     /// How many bytes of its line lie before a token.
     pub(super) fn column(&self, token: &Token<'_>) -> usize {
-        self.text[..token.span.start]
-            .bytes()
-            .rev()
-            .take_while(|byte| !matches!(byte, b'\n' | b'\r'))
-            .count()
+        let before = &self.text[..token.span.start];
+        let line_start = before.rfind(['\n', '\r']).map_or(0, |at| at + 1);
+        before.len() - line_start
     }
 }
 
@@ -97,29 +113,31 @@ impl<'a> Iterator for Lexer<'a> {
     type Item = Token<'a>;
 
     fn next(&mut self) -> Option<Token<'a>> {
-        let mut starts_line = self.at == 0;
+        let mut starts_line = self.offset == 0;
         loop {
-            let rest = &self.text[self.at..];
+            let rest = &self.text[self.offset..];
             let first = rest.chars().next()?;
             if first.is_whitespace() || first == '\u{feff}' {
                 starts_line |= first == '\n' || first == '\r';
-                self.at += first.len_utf8();
+                self.offset += first.len_utf8();
             } else if first == '#' {
-                self.at += rest.find(['\n', '\r']).unwrap_or(rest.len());
+                self.offset += rest.find(['\n', '\r']).unwrap_or(rest.len());
             } else {
-                let (kind, length) = token(first, rest);
-                self.at += length;
-                return Some(Token { kind, span: self.at - length..self.at, starts_line });
+                let (kind, length) = first_token(first, rest);
+                let span = self.offset..self.offset + length;
+                self.offset = span.end;
+                return Some(Token { kind, span, starts_line });
             }
         }
     }
 }
 
-fn token(first: char, rest: &str) -> (TokenKind<'_>, usize) {
+/// The token that `rest` starts with, and its length. `first` is its first character.
+fn first_token(first: char, rest: &str) -> (TokenKind<'_>, usize) {
     let symbol = |length| (TokenKind::Symbol(&rest[..length]), length);
     match first {
-        '`' => enclosed(rest, first, TokenKind::Quoted),
-        '"' | '\'' => enclosed(rest, first, TokenKind::Text),
+        '`' => between_quotes(rest, first, TokenKind::Quoted),
+        '"' | '\'' => between_quotes(rest, first, TokenKind::Text),
         '0'..='9' => number(rest),
         '.' if rest.starts_with("...") => symbol(3),
         '=' | '!' | '<' | '>' if rest[1..].starts_with('=') => symbol(2),
@@ -135,6 +153,7 @@ fn token(first: char, rest: &str) -> (TokenKind<'_>, usize) {
 
 fn number(text: &str) -> (TokenKind<'_>, usize) {
     let bytes = text.as_bytes();
+    // Letters belong to it too, so that `12px` is one bad number and not a number and a name.
     let continues = |at: usize| match bytes[at] {
         b'+' | b'-' => matches!(bytes[at - 1], b'e' | b'E'),
         byte => byte.is_ascii_alphanumeric() || byte == b'.',
@@ -142,18 +161,17 @@ fn number(text: &str) -> (TokenKind<'_>, usize) {
     let length = (1..bytes.len()).find(|&at| !continues(at)).unwrap_or(bytes.len());
     let digits = &text[..length];
     let kind = if digits.bytes().all(|byte| byte.is_ascii_digit()) {
-        digits
-            .parse::<u64>()
-            .map_or(TokenKind::Invalid("this integer doesn't fit 64 bits"), |int| {
-                TokenKind::Int(int.into())
-            })
+        match digits.parse::<u64>() {
+            Ok(integer) => TokenKind::Int(integer.into()),
+            Err(_) => TokenKind::Invalid("this integer doesn't fit 64 bits"),
+        }
     } else {
         digits.parse().map_or(TokenKind::Invalid("this is not a number"), TokenKind::Float)
     };
     (kind, length)
 }
 
-fn enclosed<'a>(
+fn between_quotes<'a>(
     text: &'a str,
     quote: char,
     kind: fn(&'a str) -> TokenKind<'a>,
@@ -162,6 +180,7 @@ fn enclosed<'a>(
     let mut chars = text.char_indices().skip(1).peekable();
     while let Some((at, c)) = chars.next() {
         match c {
+            // Ending at the line's end keeps a forgotten quote from swallowing the file.
             '\n' | '\r' => return (unclosed, at),
             '\\' => _ = chars.next_if(|(_, escaped)| !matches!(escaped, '\n' | '\r')),
             _ if c == quote => return (kind(&text[1..at]), at + 1),
@@ -172,17 +191,21 @@ fn enclosed<'a>(
 }
 
 fn unescaped(written: &str) -> String {
-    let (mut content, mut chars) = (String::new(), written.chars());
+    let mut content = String::new();
+    let mut chars = written.chars();
     while let Some(c) = chars.next() {
-        content.extend(match (c == '\\').then(|| chars.next()) {
-            None => Some(c),
-            Some(Some('n')) => Some('\n'),
-            Some(Some('u')) => {
+        if c != '\\' {
+            content.push(c);
+            continue;
+        }
+        match chars.next() {
+            Some('n') => content.push('\n'),
+            Some('u') => {
                 let digits: String = chars.by_ref().take(4).collect();
-                u32::from_str_radix(&digits, 16).ok().and_then(char::from_u32)
+                content.extend(u32::from_str_radix(&digits, 16).ok().and_then(char::from_u32));
             }
-            Some(escaped) => escaped,
-        });
+            escaped => content.extend(escaped),
+        }
     }
     content
 }

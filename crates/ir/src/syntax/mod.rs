@@ -1,23 +1,36 @@
 //! The one text syntax: programs, rule patterns, conditions and op bodies.
 //!
 //! Parsing gives a tree and its errors, and knows no op. `tuck-ops` turns the tree into a graph.
+//!
+//! The `lexer` gives tokens, and a `cursor` walks them. The parser is recursive descent, with each
+//! rule of the grammar a method of the cursor: `unit` reads whole graphs, `statement` and
+//! `buffer_grammar` their lines, and `expression` and `phrases` what lies within a line. The tree
+//! is in `ast` and `buffers`. `print` goes the other way, from a graph to text.
 
 mod ast;
+mod buffer_grammar;
 mod buffers;
 mod cursor;
 mod expression;
 mod lexer;
 mod loops;
+mod names;
+mod parser;
+mod phrases;
 mod print;
 mod reuse;
 mod shift;
+mod spanned;
+mod statement;
 mod unit;
+mod unroll;
 
 pub use ast::*;
-pub use buffers::{BlockLine, BufferLine, ShareRun};
-pub use cursor::is_keyword;
+pub use buffers::{BlockLine, BufferLine, GroupingNote, MemberLine, ShareRun};
 pub use expression::{parse_block, parse_expression, parse_pattern};
 pub use lexer::{Token, TokenKind, tokens};
 pub use loops::fold_loops;
-pub use print::{enclosed, print_unit, quoted, split_piece};
-pub use reuse::{Parser, parse_file};
+pub use names::{enclosed, is_keyword, quoted, split_piece};
+pub use parser::{Parser, parse_file};
+pub use print::print_unit;
+pub use spanned::Spanned;

@@ -1,54 +1,20 @@
 //! Graphs and plans as text that parses back.
 
 use std::collections::BTreeSet;
-use std::fmt::{self, Write};
+use std::fmt;
 
 use rustc_hash::FxHashSet;
 
-use super::cursor::is_keyword;
-use super::lexer::{is_word_start, word_length};
-use super::{Form, fold_loops};
+use super::ast::Form;
+use super::loops::fold_loops;
+use super::names::quoted;
 use crate::{
     Body, BodyOperand, Graph, Name, Names, Op, OpKind, Plan, Storage, Value, Variant, View, Whole,
     listed,
 };
 
-/// Words that mean something else in some of the places where a printed name stands.
-const AMBIGUOUS: [&str; 4] = ["piece", "not", "start", "end"];
-
-/// `text` between quotes, with what would end or garble it escaped.
-pub fn enclosed(text: &str, quote: char) -> String {
-    let mut enclosed = String::from(quote);
-    for c in text.chars() {
-        let _ = match c {
-            _ if c == quote || c == '\\' => write!(enclosed, "\\{c}"),
-            _ if c.is_control() => write!(enclosed, "\\u{:04x}", u32::from(c)),
-            _ => enclosed.write_char(c),
-        };
-    }
-    enclosed.push(quote);
-    enclosed
-}
-
-/// A name as its stem and the number of its piece, which may be empty: `h~3` is `h` and `~3`.
-pub fn split_piece(name: &str) -> (&str, &str) {
-    let is_number =
-        |digits: &str| digits.parse::<u32>().is_ok_and(|number| number.to_string() == digits);
-    name.rfind('~')
-        .filter(|&at| is_number(&name[at + 1..]))
-        .map_or((name, ""), |at| name.split_at(at))
-}
-
-/// A name as programs write it: in backticks, unless it is an identifier.
-pub fn quoted(name: &str) -> String {
-    let (stem, piece) = split_piece(name);
-    let is_identifier = stem.starts_with(is_word_start) && word_length(stem) == stem.len();
-    if is_identifier && !is_keyword(stem) && !AMBIGUOUS.contains(&stem) {
-        name.into()
-    } else {
-        enclosed(stem, '`') + piece
-    }
-}
+/// A list of parameters or of outputs that is longer than this gets a line for each item.
+const LINE_WIDTH: usize = 100;
 
 /// An op applied to operands that are already text.
 fn print_expression(op: &Op, operands: &[String]) -> String {
@@ -65,62 +31,66 @@ fn print_expression(op: &Op, operands: &[String]) -> String {
             format!("piece {}{}({})", quoted(&piece.whole.name), piece.region, listed(operands))
         }
         OpKind::Call(call) => {
-            let result =
-                (call.function.graph.outputs.len() > 1).then(|| format!("result={}", call.result));
-            format!(
-                "{}({})",
-                quoted(&call.function.name),
-                listed(operands.iter().cloned().chain(result))
-            )
+            let mut arguments = operands.to_vec();
+            if call.function.graph.outputs.len() > 1 {
+                arguments.push(format!("result={}", call.result));
+            }
+            format!("{}({})", quoted(&call.function.name), listed(arguments))
         }
     }
 }
 
 /// A body as one expression, after a binding for each step that is read more than once.
 fn print_body(body: &Body, outer: &[String]) -> String {
+    // A binding must not hide an operand.
     let taken: Vec<Name> = outer.iter().map(|name| name.as_str().into()).collect();
     let mut names: Names = taken.iter().collect();
-    let (mut bindings, mut texts) = (String::new(), Vec::<String>::new());
+
+    let mut bindings = String::new();
+    // What a later step writes to read each step: its binding's name, or else its whole expression.
+    let mut texts: Vec<String> = Vec::new();
     for (index, step) in body.steps().iter().enumerate() {
-        let operand = |operand: &BodyOperand| match operand {
+        let operands = step.operands.iter().map(|operand| match operand {
             BodyOperand::Outer(position) => outer[*position].clone(),
             BodyOperand::Step(earlier) => texts[*earlier].clone(),
             BodyOperand::Literal(tensor) => tensor.to_string(),
-        };
-        let text =
-            print_expression(&step.op, &step.operands.iter().map(operand).collect::<Vec<_>>());
-        let reads = body
-            .steps()
-            .iter()
-            .flat_map(|step| &step.operands)
-            .filter(|read| **read == BodyOperand::Step(index));
-        texts.push(if reads.count() > 1 {
-            let name = names.fresh(&"t".into());
-            let _ = write!(bindings, "{name} = {text}; ");
-            name.to_string()
-        } else {
-            text
         });
+        let text = print_expression(&step.op, &operands.collect::<Vec<_>>());
+
+        let all_reads = body.steps().iter().flat_map(|step| &step.operands);
+        if all_reads.filter(|read| **read == BodyOperand::Step(index)).count() > 1 {
+            let name = names.fresh(&"t".into());
+            bindings += &format!("{name} = {text}; ");
+            texts.push(name.to_string());
+        } else {
+            texts.push(text);
+        }
     }
     bindings + texts.last().map_or("", String::as_str)
 }
 
+/// `whole y(x: f32[8]) = add(x, x)`
 fn print_whole(whole: &Whole) -> String {
-    let names: Vec<_> = whole.operands.iter().map(|operand| quoted(&operand.0)).collect();
-    let distinct =
-        (0..names.len()).filter(|&position| !names[..position].contains(&names[position]));
-    let typed = listed(
-        distinct.map(|position| format!("{}: {}", names[position], whole.operands[position].1)),
-    );
-    format!("whole {}({typed}) = {}", quoted(&whole.name), print_expression(&whole.op, &names))
+    let mut operands = Vec::new();
+    let mut parameters = Vec::new();
+    for (name, ty) in &whole.operands {
+        let name = quoted(name);
+        if !operands.contains(&name) {
+            parameters.push(format!("{name}: {ty}"));
+        }
+        operands.push(name);
+    }
+    let definition = print_expression(&whole.op, &operands);
+    format!("whole {}({}) = {definition}", quoted(&whole.name), listed(parameters))
 }
 
-struct Printer<'a> {
+/// Prints one graph, or with its storage one plan.
+struct UnitPrinter<'a> {
     graph: &'a Graph,
     storage: Option<&'a [Storage]>,
 }
 
-impl Printer<'_> {
+impl UnitPrinter<'_> {
     fn name(&self, value: Value) -> String {
         quoted(&self.graph[value].name)
     }
@@ -144,21 +114,19 @@ impl Printer<'_> {
             text += " remote";
         }
         let view = &storage.view;
+        // A value that fills a buffer of its own, in row-major order, needs no place.
         if storage.buffer != value || *view != View::dense(&self.graph[value].ty.shape) {
-            let _ = write!(text, " @ {}", self.name(storage.buffer));
+            text += &format!(" @ {}", self.name(storage.buffer));
         }
         if view.offset() != 0 {
-            let _ = write!(text, " + {}", view.offset());
+            text += &format!(" + {}", view.offset());
         }
         if !view.is_dense() {
-            let _ = write!(text, " strides [{}]", listed(view.axes().iter().map(|axis| axis.1)));
+            text += &format!(" strides [{}]", listed(view.axes().iter().map(|(_, stride)| stride)));
         }
         if !storage.after.is_empty() {
-            let _ = write!(
-                text,
-                " after {}",
-                listed(storage.after.iter().map(|&earlier| self.name(earlier)))
-            );
+            let earlier = storage.after.iter().map(|&earlier| self.name(earlier));
+            text += &format!(" after {}", listed(earlier));
         }
         if storage.is_merged {
             text += " merged";
@@ -168,7 +136,7 @@ impl Printer<'_> {
                 .within
                 .iter()
                 .map(|frame| quoted(&format!("{}~{}", frame.function, frame.number)));
-            let _ = write!(text, " within {}", listed(frames));
+            text += &format!(" within {}", listed(frames));
         }
         text
     }
@@ -191,24 +159,22 @@ impl Printer<'_> {
         };
         text += &self.storage_notes(value);
         if let Some(placement) = node.origin.placement {
-            let _ = write!(text, " on {placement}");
+            text += &format!(" on {placement}");
         }
         if !node.origin.sources.is_empty() {
-            let _ = write!(
-                text,
-                " from {}",
-                listed(node.origin.sources.iter().map(|source| quoted(source)))
-            );
+            let sources = node.origin.sources.iter().map(|source| quoted(source));
+            text += &format!(" from {}", listed(sources));
         }
         if let Some(by) = &node.origin.by {
-            let _ = write!(text, " by {}", quoted(by));
+            text += &format!(" by {}", quoted(by));
         }
         text
     }
 
     /// Every definition but the parameters, with each whole ahead of its first piece.
     fn statements(&self) -> Vec<String> {
-        let (mut lines, mut declared) = (Vec::new(), FxHashSet::default());
+        let mut lines = Vec::new();
+        let mut declared = FxHashSet::default();
         for (value, node) in self.graph.iter().filter(|(_, node)| !node.op.is_parameter()) {
             if let OpKind::Piece(piece) = node.op.kind()
                 && declared.insert(&piece.whole.name)
@@ -218,6 +184,47 @@ impl Printer<'_> {
             lines.push(self.definition(value));
         }
         lines
+    }
+
+    /// `graph main(x: f32[4]) {`
+    fn heading(&self, form: Form, name: &str) -> String {
+        let parameters = self.graph.iter().filter(|(_, node)| node.op.is_parameter());
+        let parameters: Vec<_> = parameters.map(|(value, _)| self.definition(value)).collect();
+        let opening = format!("{} {}", form.keyword(), quoted(name));
+        let one_line = format!("{opening}({}) {{\n", listed(&parameters));
+        if one_line.len() <= LINE_WIDTH {
+            return one_line;
+        }
+        format!("{opening}(\n  {},\n) {{\n", parameters.join(",\n  "))
+    }
+
+    /// `return y as z, next into w`
+    fn return_line(&self) -> String {
+        let mut outputs = Vec::new();
+        for output in &self.graph.outputs {
+            let mut text = self.name(output.value);
+            if self.graph[output.value].name != output.name {
+                text += &format!(" as {}", quoted(&output.name));
+            }
+            if let Some(weight) = &output.into {
+                text += &format!(" into {}", quoted(weight));
+            }
+            outputs.push(text);
+        }
+
+        // A training step has an update for each weight, and so may have hundreds.
+        let has_updates = self.graph.results().count() < outputs.len();
+        let is_long = has_updates && listed(&outputs).len() > LINE_WIDTH;
+        format!("return {}", outputs.join(if is_long { ",\n    " } else { ", " }))
+    }
+
+    fn unit(&self, form: Form, name: &str, preamble: &[String]) -> String {
+        let mut text = self.heading(form, name);
+        for line in preamble.iter().chain(&fold_loops(&self.statements())) {
+            let indent = if line.is_empty() { "" } else { "  " };
+            text += &format!("{indent}{line}\n");
+        }
+        text + &format!("  {}\n}}\n", self.return_line())
     }
 }
 
@@ -229,17 +236,18 @@ pub fn print_unit(
     storage: Option<&[Storage]>,
     preamble: &[String],
 ) -> String {
-    let callees = graph.functions().into_iter().map(|callee| {
+    let mut text = String::new();
+    for name in uncalled(graph, storage) {
+        text += "# Nothing runs this graph.\n";
+        text += &format!("graph {}(nothing: bool[0]) {{\n  return nothing\n}}\n\n", quoted(&name));
+    }
+    for callee in graph.functions() {
         let form = if callee.storage.is_some() { Form::Plan } else { Form::Graph };
-        print_named(form, &callee.name, &callee.graph, callee.storage.as_deref(), &[]) + "\n"
-    });
-    let stand_ins = uncalled(graph, storage).into_iter().map(|name| {
-        format!(
-            "# Nothing runs this graph.\ngraph {}(nothing: bool[0]) {{\n  return nothing\n}}\n\n",
-            quoted(&name)
-        )
-    });
-    stand_ins.chain(callees).chain([print_named(form, "main", graph, storage, preamble)]).collect()
+        let printer = UnitPrinter { graph: &callee.graph, storage: callee.storage.as_deref() };
+        text += &printer.unit(form, &callee.name, &[]);
+        text += "\n";
+    }
+    text + &UnitPrinter { graph, storage }.unit(form, "main", preamble)
 }
 
 /// The functions whose code is moved but never runs. Their graphs are gone, but their names must
@@ -249,45 +257,15 @@ fn uncalled(graph: &Graph, storage: Option<&[Storage]>) -> BTreeSet<Name> {
     let nodes = functions.iter().flat_map(|function| &function.graph.nodes).chain(&graph.nodes);
     let mut moved: BTreeSet<Name> =
         nodes.filter_map(|node| node.op.moved_function().cloned()).collect();
-    let frames = storage
-        .into_iter()
-        .flatten()
-        .flat_map(|storage| &storage.within)
-        .map(|frame| &frame.function);
-    frames
-        .chain(functions.iter().map(|function| &function.name))
-        .for_each(|name| _ = moved.remove(name));
-    moved
-}
 
-fn print_named(
-    form: Form,
-    name: &str,
-    graph: &Graph,
-    storage: Option<&[Storage]>,
-    preamble: &[String],
-) -> String {
-    const LINE: usize = 100;
-    let printer = Printer { graph, storage };
-    let parameters = graph.iter().filter(|(_, node)| node.op.is_parameter());
-    let parameters: Vec<_> = parameters.map(|(value, _)| printer.definition(value)).collect();
-    let head = format!("{} {}", form.keyword(), quoted(name));
-    let mut text = format!("{head}({}) {{\n", listed(&parameters));
-    if text.len() > LINE {
-        text = format!("{head}(\n  {},\n) {{\n", parameters.join(",\n  "));
+    for function in &functions {
+        moved.remove(&function.name);
     }
-    for line in preamble.iter().chain(&fold_loops(&printer.statements())) {
-        let _ = writeln!(text, "{}{line}", if line.is_empty() { "" } else { "  " });
+    // In a program, calls are written out, and only the steps' frames tell of them.
+    for frame in storage.into_iter().flatten().flat_map(|storage| &storage.within) {
+        moved.remove(&frame.function);
     }
-    let outputs = graph.outputs.iter().map(|output| {
-        let renamed = (graph[output.value].name != output.name)
-            .then(|| format!(" as {}", quoted(&output.name)));
-        let into = output.into.as_ref().map(|weight| format!(" into {}", quoted(weight)));
-        printer.name(output.value) + &renamed.unwrap_or_default() + &into.unwrap_or_default()
-    });
-    let outputs: Vec<_> = outputs.collect();
-    let is_long = graph.results().count() < outputs.len() && listed(&outputs).len() > LINE;
-    text + &format!("  return {}\n}}\n", outputs.join(if is_long { ",\n    " } else { ", " }))
+    moved
 }
 
 impl fmt::Display for Graph {

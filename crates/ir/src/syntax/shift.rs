@@ -2,6 +2,7 @@
 
 use super::{
     Binding, Block, Call, Each, ExprKind, Notes, Parameter, PlaceNote, Spanned, Statement,
+    VariantNote,
 };
 use crate::{Name, Span, Type};
 
@@ -39,7 +40,9 @@ impl Shift for Binding {
 
 impl<T: Shift> Shift for [T] {
     fn shift(&mut self, by: isize) {
-        self.iter_mut().for_each(|item| item.shift(by));
+        for item in self {
+            item.shift(by);
+        }
     }
 }
 
@@ -63,11 +66,13 @@ impl<T: Shift> Shift for Box<T> {
 
 impl<A: Shift, B: Shift> Shift for (A, B) {
     fn shift(&mut self, by: isize) {
-        self.0.shift(by);
-        self.1.shift(by);
+        let (first, second) = self;
+        first.shift(by);
+        second.shift(by);
     }
 }
 
+/// Shifts each of some variables.
 macro_rules! shift {
     ($by:ident: $($part:ident),+) => {{ $($part.shift($by);)+ }};
 }
@@ -100,6 +105,13 @@ impl Shift for Notes {
             by: _,
         } = self;
         shift!(by: variant, place, after, within);
+    }
+}
+
+impl Shift for VariantNote {
+    fn shift(&mut self, by: isize) {
+        let Self { word, operands } = self;
+        shift!(by: word, operands);
     }
 }
 

@@ -1,21 +1,24 @@
-//! The grammar of `.tuck` files. After an error it goes on at the next statement.
+//! The grammar of `.tuck` files, and the recovery from errors.
+//!
+//! An editor needs a tree for text that is half typed. So an error in a statement costs only that
+//! statement, and any other error only the rest of its graph.
 
-use std::sync::Arc;
-
+use super::ast::{Form, Returned, Unit};
 use super::cursor::{Cursor, Parsed};
 use super::lexer::TokenKind;
-use super::reuse::Lines;
-use super::{Form, Notes, Parameter, PlaceNote, Returned, Statement, Unit};
-use crate::{Diagnostic, Help, Limit, Placement, TileSet, nearest};
+use super::reuse::LineCache;
+use crate::{Diagnostic, Help, Limit, nearest};
 
 const FORMS: [Form; 3] = [Form::Graph, Form::Plan, Form::Program];
 
 impl Cursor<'_> {
-    pub(super) fn units(&mut self, lines: &mut Lines) -> (Vec<Unit>, Vec<Diagnostic>) {
-        let (mut units, mut errors) = (Vec::new(), Vec::new());
-        while *self.peek() != TokenKind::End {
-            let start = self.at;
-            match self.unit(lines, &mut errors) {
+    /// Every graph, plan and program of a file, and the errors met on the way.
+    pub(super) fn units(&mut self, cache: &mut LineCache) -> (Vec<Unit>, Vec<Diagnostic>) {
+        let mut units = Vec::new();
+        let mut errors = Vec::new();
+        while !self.is_at_end() {
+            let start = self.position;
+            match self.unit(cache, &mut errors) {
                 Ok(unit) => units.push(unit),
                 Err(error) => {
                     errors.push(error);
@@ -26,74 +29,96 @@ impl Cursor<'_> {
         (units, errors)
     }
 
+    /// The form of the unit that starts here, if one does.
     fn form(&self) -> Option<Form> {
         FORMS.into_iter().find(|form| self.is(form.keyword()) && self.is_name_ahead(1))
     }
 
-    /// Skips to the first line after the token `start` that opens a graph.
-    fn skip_to_unit(&mut self, start: usize) {
-        (self.brackets, self.depth) = (0, 0);
-        while *self.peek() != TokenKind::End
-            && !(self.at > start && self.ahead(0).starts_line && self.form().is_some())
-        {
+    /// Skips to the first line that opens a unit after the token at position `after`.
+    fn skip_to_unit(&mut self, after: usize) {
+        self.reset_nesting();
+        while !self.is_at_end() {
+            if self.position > after && self.ahead(0).starts_line && self.form().is_some() {
+                return;
+            }
             self.bump();
         }
     }
 
-    fn unit(&mut self, lines: &mut Lines, errors: &mut Vec<Diagnostic>) -> Parsed<Unit> {
-        let form = self.form().ok_or_else(|| self.unexpected("`graph` and a name"))?;
-        let opening = self.bump().span.start;
-        let name = self.name()?;
-        let parameters = self.delimited(["(", ")"], Self::parameter)?;
-        self.expect("{")?;
-        let (buffers, statements, outputs, is_broken) = Default::default();
-        let (extent, earlier) = (self.since(opening, ()), errors.len());
-        let mut unit =
-            Unit { extent, form, name, parameters, buffers, statements, outputs, is_broken };
-        match self.lines(&mut unit, lines, errors).and_then(|()| self.outputs()) {
+    /// It fails only if the heading is broken. Errors in the body are added to `errors`.
+    fn unit(&mut self, cache: &mut LineCache, errors: &mut Vec<Diagnostic>) -> Parsed<Unit> {
+        let mut unit = self.heading()?;
+        let earlier_errors = errors.len();
+        match self.lines(&mut unit, cache, errors).and_then(|()| self.outputs()) {
             Ok(outputs) => unit.outputs = outputs,
             Err(error) => {
                 errors.push(error);
                 self.skip_to_unit(0);
             }
         }
-        Ok(Unit { extent: self.since(opening, ()), is_broken: errors.len() > earlier, ..unit })
+        unit.extent.span = self.span_since(unit.extent.span.start);
+        unit.is_broken = errors.len() > earlier_errors;
+        Ok(unit)
     }
 
-    /// A broken loop ends the reading, since it is not known what the loop defines.
+    /// `graph main(x: f32[4]) {`, as a unit with nothing in it yet.
+    fn heading(&mut self) -> Parsed<Unit> {
+        let form = self.form().ok_or_else(|| self.unexpected("`graph` and a name"))?;
+        let start = self.bump().span.start;
+        let name = self.name()?;
+        let parameters = self.parameters()?;
+        self.expect("{")?;
+        Ok(Unit {
+            extent: self.since(start, ()),
+            form,
+            name,
+            parameters,
+            buffers: Vec::new(),
+            statements: Vec::new(),
+            outputs: Vec::new(),
+            is_broken: false,
+        })
+    }
+
+    /// The lines up to `return`. A broken loop ends the reading, since it is not known what the
+    /// loop defines.
     fn lines(
         &mut self,
         unit: &mut Unit,
-        lines: &mut Lines,
+        cache: &mut LineCache,
         errors: &mut Vec<Diagnostic>,
     ) -> Parsed<()> {
         while !self.is_at_end_of_lines() {
-            if let Err(error) = Limit::OPS.check(unit.statements.len() + 1, "this line") {
+            let count = unit.statements.len();
+            if let Err(error) = Limit::OPS.check(count + 1, "this line") {
                 // Typing them would take long, and change nothing.
                 unit.statements = Vec::new();
                 return Err(self.placed(&self.ahead(0).span, error));
             }
-            let (count, first, is_unrolled) =
-                (unit.statements.len(), self.at, self.start() < self.loops_end);
-            if !is_unrolled && lines.reuse(self, &mut unit.statements) {
+
+            // The turns of a loop share their text, so the cache can't tell them apart.
+            let is_cacheable = self.start() >= self.loops_end;
+            if is_cacheable && cache.reuse(self, &mut unit.statements) {
                 continue;
             }
+
+            let first_token = self.position;
             self.mark();
             if self.is_at_loop() {
                 self.unroll()?;
             } else if self.line(unit).is_err() {
                 unit.statements.truncate(count);
                 errors.extend(self.broken_line(unit).err());
-            } else if !is_unrolled && let Some(statement) = unit.statements.get(count) {
-                lines.record(statement, first, self);
+            } else if is_cacheable && let Some(statement) = unit.statements.get(count) {
+                cache.record(statement, first_token, self);
             }
         }
         Ok(())
     }
 
     fn is_at_end_of_lines(&self) -> bool {
-        let is_last = self.is("return") || self.misspelt_return().is_some();
-        is_last || self.is("}") || *self.peek() == TokenKind::End || self.form().is_some()
+        let is_return = self.is("return") || self.misspelt_return().is_some();
+        is_return || self.is("}") || self.is_at_end() || self.form().is_some()
     }
 
     /// The next word, if it is nearly `return` and a name follows it, as none does in a definition.
@@ -107,36 +132,37 @@ impl Cursor<'_> {
     /// would.
     fn broken_line(&mut self, unit: &mut Unit) -> Parsed<()> {
         self.rewind();
-        let (indent, mut open) = (self.column(0), 0);
+        let indent = self.column();
+        let mut open_brackets = 0;
         loop {
             let token = self.bump();
-            open += i32::from(["(", "[", "{"].iter().any(|bracket| token.is(bracket)));
-            open -= i32::from([")", "]", "}"].iter().any(|bracket| token.is(bracket)));
-            if *self.peek() == TokenKind::End
-                || self.ahead(0).starts_line && self.resumes(indent, open > 0)
-            {
+            open_brackets += i32::from(token.is_opening()) - i32::from(token.is_closing());
+            let is_over =
+                self.ahead(0).starts_line && self.is_past_broken_line(indent, open_brackets > 0);
+            if is_over || self.is_at_end() {
                 break;
             }
         }
-        let count = self.rewind();
-        self.within(count, |cursor| cursor.line(unit))
+        let length = self.rewind();
+        self.within(length, |cursor| cursor.line(unit))
     }
 
-    /// Whether a line is no part of the broken one above it. Where that left a bracket open,
-    /// indentation tells.
-    fn resumes(&self, indent: usize, is_open: bool) -> bool {
-        let is_definition = self.is_name_ahead(0)
-            && ["=", ":", ",", "~"].iter().any(|symbol| self.is_ahead(1, symbol));
+    /// Whether the next line is no part of the broken one above it, which has this `indent`. Where
+    /// that left a bracket open, indentation tells.
+    fn is_past_broken_line(&self, indent: usize, is_bracket_open: bool) -> bool {
+        let is_definition = self.is_name_ahead(0) && self.ahead(1).is_any(&["=", ":", ",", "~"]);
         let is_declaration = (self.is("whole") || self.is("buffer")) && self.is_name_ahead(1);
         if is_definition || is_declaration || self.is_at_loop() {
-            !is_open || self.column(0) <= indent
+            !is_bracket_open || self.column() <= indent
         } else if self.is("}") {
-            !is_open || self.column(0) < indent.max(1)
+            // A brace at the line's own indent closes its `fused {`, and one further out the graph.
+            !is_bracket_open || self.column() < indent.max(1)
         } else {
             self.is_at_end_of_lines()
         }
     }
 
+    /// `return a, b }`
     fn outputs(&mut self) -> Parsed<Vec<Returned>> {
         if let Some(word) = self.misspelt_return() {
             return Err(self.unexpected("`return`").help(Help::respell(word, "return")));
@@ -144,118 +170,25 @@ impl Cursor<'_> {
         self.expect("return").map_err(|error| {
             error.help("end the graph with `return` and the values that it gives")
         })?;
-        let mut outputs = Vec::new();
-        while outputs.is_empty() || self.eat(",") {
-            let value = self.name()?;
-            let name = if self.eat("as") { self.name()? } else { value.clone() };
-            let into = self.eat("into").then(|| self.name()).transpose()?;
-            outputs.push(Returned { value, name, into });
+
+        let mut outputs = vec![self.output()?];
+        while self.eat(",") {
+            outputs.push(self.output()?);
         }
         if self.is("(") {
-            return Err(self
-                .unexpected("`}`")
-                .help("`return` takes names: define the value on a line of its own"));
+            let help = "`return` takes names: define the value on a line of its own";
+            return Err(self.unexpected("`}`").help(help));
         }
         self.expect("}")?;
         Ok(outputs)
     }
 
-    fn parameter(&mut self) -> Parsed<Parameter> {
-        let name = self.name()?;
-        self.expect(":")?;
-        let is_weight = self.eat("weight");
-        Ok(Parameter { name, is_weight, ty: self.ty()?.item, notes: self.notes()? })
-    }
-
-    fn line(&mut self, unit: &mut Unit) -> Parsed<()> {
-        if let Some(line) = self.buffer_line()? {
-            unit.buffers.push(line);
-            return Ok(());
-        }
-        let start = self.start();
-        let is_whole = self.is("whole") && self.is_name_ahead(1) && self.eat("whole");
-        let is_bare_call = !is_whole && self.is_ahead(1, "(");
-        let names = if is_bare_call { Vec::new() } else { self.names()? };
-        let whole = is_whole.then(|| self.delimited(["(", ")"], Self::parameter)).transpose()?;
-        let mut statement = Statement {
-            extent: self.since(start, ()),
-            whole,
-            names,
-            ty: None,
-            value: None,
-            notes: None,
-        };
-        // Even a broken line defines its names, so that their readers raise no errors of their own.
-        let outcome = self.definition(&mut statement);
-        unit.statements.push(Arc::new(Statement { extent: self.since(start, ()), ..statement }));
-        outcome
-    }
-
-    fn definition(&mut self, statement: &mut Statement) -> Parsed<()> {
-        if !statement.names.is_empty() {
-            statement.ty = if self.eat(":") { Some(self.ty()?) } else { None };
-            self.expect("=")?;
-        }
-        let value = self.expression()?;
-        statement.notes = self.notes()?;
-        if !self.eat(";") && self.continues() && !self.is("return") && !self.is("}") {
-            return Err(self.unexpected("the end of the line"));
-        }
-        statement.value = Some(value);
-        Ok(())
-    }
-
-    fn notes(&mut self) -> Parsed<Option<Box<Notes>>> {
-        if !self.continues() {
-            return Ok(None);
-        }
-        let mut notes = Notes::default();
-        if self.continues()
-            && ["view", "lazy", "unset", "over", "holds"].iter().any(|word| self.is(word))
-        {
-            let takes_operands = self.is("over") || self.is("holds");
-            notes.variant =
-                Some((self.name()?, if takes_operands { self.names()? } else { Vec::new() }));
-        }
-        notes.is_remote = self.eat_continuing("remote");
-        if self.eat_continuing("@") {
-            let buffer = self.name()?;
-            let offset = if self.eat_continuing("+") { self.signed()? } else { 0 };
-            let strides =
-                self.eat_continuing("strides").then(|| self.delimited(["[", "]"], Self::signed));
-            notes.place = Some(PlaceNote { buffer, offset, strides: strides.transpose()? });
-        }
-        if self.eat_continuing("after") {
-            notes.after = self.names()?;
-        }
-        notes.is_merged = self.eat_continuing("merged");
-        if self.eat_continuing("within") {
-            notes.within = self.names()?;
-        }
-        if self.eat_continuing("on") {
-            notes.placement = Some(self.placement()?);
-        }
-        if self.eat_continuing("from") {
-            notes.sources = self.names()?.into_iter().map(|name| name.item).collect();
-        }
-        if self.eat_continuing("by") {
-            notes.by = Some(self.name()?.item);
-        }
-        Ok((notes != Notes::default()).then(|| Box::new(notes)))
-    }
-
-    /// `device 1`, `device 1 io`, or just `io` for device 0.
-    fn placement(&mut self) -> Parsed<Placement> {
-        if !self.is("io") && !self.is("device") {
-            return Err(self
-                .unexpected("`device` or `io`")
-                .help("write it as in `on device 1`, or `on device 1 io`"));
-        }
-        let device = if self.eat("device") { self.count()? } else { 0 };
-        Ok(Placement {
-            device,
-            tiles: if self.eat_continuing("io") { TileSet::Io } else { TileSet::Compute },
-        })
+    /// `y`, `y as z`, or `next into w`
+    fn output(&mut self) -> Parsed<Returned> {
+        let value = self.name()?;
+        let name = if self.eat("as") { self.name()? } else { value.clone() };
+        let into = if self.eat("into") { Some(self.name()?) } else { None };
+        Ok(Returned { value, name, into })
     }
 }
 
@@ -308,6 +241,7 @@ mod tests {
             "neg(".repeat(9999),
             ")".repeat(9999)
         );
-        assert!(parse_file(&"p".into(), &text).1[0].message.contains("levels in an expression"));
+        let (_, errors) = parse_file(&"p".into(), &text);
+        assert!(errors[0].message.contains("levels in an expression"));
     }
 }

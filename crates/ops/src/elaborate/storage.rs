@@ -1,6 +1,6 @@
 //! What the notes of a plan or a program say of each value's storage.
 
-use tuck_ir::syntax::{Form, Notes, Spanned, Unit};
+use tuck_ir::syntax::{Form, Notes, Spanned, Unit, VariantNote};
 use tuck_ir::{Frame, Name, Storage, Value, Variant, View};
 
 use super::Reader;
@@ -70,7 +70,7 @@ impl Reader<'_> {
         };
         storage.within = notes.within.iter().map(frame).collect::<Checked<_>>()?;
         (storage.is_merged, storage.is_remote) = (notes.is_merged, notes.is_remote);
-        let Some((word, operands)) = &notes.variant else { return Ok(()) };
+        let Some(VariantNote { word, operands }) = &notes.variant else { return Ok(()) };
         let mut positions: Vec<usize> = Vec::new();
         let meaning = self.builder.oracle().meaning(self.builder.graph(), value)?;
         for name in operands {

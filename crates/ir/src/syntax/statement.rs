@@ -1,0 +1,123 @@
+//! The grammar of one line of a graph: its names, its definition, and the notes that follow.
+
+use std::sync::Arc;
+
+use super::ast::{Notes, Parameter, PlaceNote, Statement, Unit, VariantNote};
+use super::cursor::{Cursor, Parsed};
+use crate::{Placement, TileSet};
+
+impl Cursor<'_> {
+    /// `(x: f32[8], w: weight f32[8])`
+    pub(super) fn parameters(&mut self) -> Parsed<Vec<Parameter>> {
+        self.delimited(["(", ")"], Self::parameter)
+    }
+
+    fn parameter(&mut self) -> Parsed<Parameter> {
+        let name = self.name()?;
+        self.expect(":")?;
+        let is_weight = self.eat("weight");
+        let ty = self.ty()?.item;
+        let notes = self.notes()?;
+        Ok(Parameter { name, is_weight, ty, notes })
+    }
+
+    /// Adds the next line to a unit.
+    pub(super) fn line(&mut self, unit: &mut Unit) -> Parsed<()> {
+        if let Some(line) = self.buffer_line()? {
+            unit.buffers.push(line);
+            return Ok(());
+        }
+
+        let start = self.start();
+        let is_whole = self.is_name_ahead(1) && self.eat("whole");
+        // An op that only has a side effect is called with no name before it, as in `print(x)`.
+        let is_bare_call = !is_whole && self.is_ahead(1, "(");
+        let names = if is_bare_call { Vec::new() } else { self.names()? };
+        let whole = if is_whole { Some(self.parameters()?) } else { None };
+        let extent = self.since(start, ());
+        let mut statement = Statement { extent, whole, names, ty: None, value: None, notes: None };
+
+        // Even a broken line defines its names, so that their readers raise no errors of their own.
+        let outcome = self.definition(&mut statement);
+        statement.extent.span = self.span_since(start);
+        unit.statements.push(Arc::new(statement));
+        outcome
+    }
+
+    /// Reads what follows a statement's names. It gets a value only if all of that is right.
+    fn definition(&mut self, statement: &mut Statement) -> Parsed<()> {
+        if !statement.names.is_empty() {
+            if self.eat(":") {
+                statement.ty = Some(self.ty()?);
+            }
+            self.expect("=")?;
+        }
+        let value = self.expression()?;
+        statement.notes = self.notes()?;
+
+        let is_over = self.eat(";") || !self.continues() || self.is("return") || self.is("}");
+        if !is_over {
+            return Err(self.unexpected("the end of the line"));
+        }
+        statement.value = Some(value);
+        Ok(())
+    }
+
+    /// Any of the notes, in the order that they are printed.
+    fn notes(&mut self) -> Parsed<Option<Box<Notes>>> {
+        if !self.continues() {
+            return Ok(None);
+        }
+        let mut notes = Notes { variant: self.variant_note()?, ..Notes::default() };
+        notes.is_remote = self.eat_continuing("remote");
+        if self.eat_continuing("@") {
+            notes.place = Some(self.place_note()?);
+        }
+        if self.eat_continuing("after") {
+            notes.after = self.names()?;
+        }
+        notes.is_merged = self.eat_continuing("merged");
+        if self.eat_continuing("within") {
+            notes.within = self.names()?;
+        }
+        if self.eat_continuing("on") {
+            notes.placement = Some(self.placement()?);
+        }
+        if self.eat_continuing("from") {
+            notes.sources = self.names()?.into_iter().map(|name| name.item).collect();
+        }
+        if self.eat_continuing("by") {
+            notes.by = Some(self.name()?.item);
+        }
+        Ok((notes != Notes::default()).then(|| Box::new(notes)))
+    }
+
+    fn variant_note(&mut self) -> Parsed<Option<VariantNote>> {
+        let takes_operands = self.ahead(0).is_any(&["over", "holds"]);
+        if !takes_operands && !self.ahead(0).is_any(&["view", "lazy", "unset"]) {
+            return Ok(None);
+        }
+        let word = self.name()?;
+        let operands = if takes_operands { self.names()? } else { Vec::new() };
+        Ok(Some(VariantNote { word, operands }))
+    }
+
+    /// `buffer + 16 strides [1, 8]`, after an `@`.
+    fn place_note(&mut self) -> Parsed<PlaceNote> {
+        let buffer = self.name()?;
+        let offset = if self.eat_continuing("+") { self.signed()? } else { 0 };
+        let strides = if self.eat_continuing("strides") { Some(self.strides()?) } else { None };
+        Ok(PlaceNote { buffer, offset, strides })
+    }
+
+    /// `device 1`, `device 1 io`, or just `io` for device 0.
+    fn placement(&mut self) -> Parsed<Placement> {
+        if !self.is("io") && !self.is("device") {
+            let help = "write it as in `on device 1`, or `on device 1 io`";
+            return Err(self.unexpected("`device` or `io`").help(help));
+        }
+        let device = if self.eat("device") { self.count()? } else { 0 };
+        let tiles = if self.eat_continuing("io") { TileSet::Io } else { TileSet::Compute };
+        Ok(Placement { device, tiles })
+    }
+}
