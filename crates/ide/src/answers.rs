@@ -40,10 +40,19 @@ pub struct Problem {
     pub code: &'static str,
     /// The cause, and on later lines the help.
     pub message: String,
-    /// Other places that bear on it, with a few words on each.
-    pub related: Vec<(Location, String)>,
+    /// Other places that bear on it.
+    pub related: Vec<RelatedPlace>,
     /// The ways to put it right, best first.
     pub fixes: Vec<Fix>,
+}
+
+/// A place that bears on a problem elsewhere.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RelatedPlace {
+    /// The place.
+    pub location: Location,
+    /// A few words on it.
+    pub text: String,
 }
 
 /// What to show of the thing under the pointer.
@@ -81,7 +90,7 @@ pub struct Lens {
 /// What a name stands for, which decides its icon.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
-pub enum Kind {
+pub enum NameKind {
     Graph,
     Value,
     Op,
@@ -103,7 +112,7 @@ pub struct Completion {
     /// Its name, which the editor filters by.
     pub label: String,
     /// What it is.
-    pub kind: Kind,
+    pub kind: NameKind,
     /// A type or a signature.
     pub detail: Option<String>,
     /// Its docs, as Markdown.
@@ -116,7 +125,7 @@ pub struct Completion {
 
 impl Completion {
     /// One that writes its label over `span`.
-    pub(crate) fn plain(label: &str, kind: Kind, span: &Span) -> Self {
+    pub(crate) fn plain(label: &str, kind: NameKind, span: &Span) -> Self {
         Self {
             label: label.into(),
             kind,
@@ -134,7 +143,7 @@ pub struct Symbol {
     /// Its name.
     pub name: String,
     /// What it is.
-    pub kind: Kind,
+    pub kind: NameKind,
     /// A type or a signature.
     pub detail: Option<String>,
     /// The bytes of its whole definition.

@@ -2,10 +2,11 @@
 
 use tuck_ir::{Diagnostic, Label, Name, Span, Typo};
 
-use crate::{Edit, Fix, Location, Problem};
+use crate::answers::{Edit, Fix, Location, Problem, RelatedPlace};
+use crate::paths::display_name;
 
 /// How the diagnostics that bear on one file find their places.
-pub(crate) trait Placing {
+pub(crate) trait PlacesProblems {
     /// The file's path.
     fn path(&self) -> &Name;
 
@@ -19,50 +20,69 @@ pub(crate) trait Placing {
     /// The edit that corrects a typo within a diagnostic's main place.
     fn respelling(&self, main: &Location, typo: &Typo) -> Option<Edit>;
 
+    /// The problem to show in this file for a diagnostic, whose main place may be in another.
     fn problem(&self, diagnostic: &Diagnostic) -> Option<Problem> {
-        let located = |label: &Label| Some((self.locate(label)?, label.text.clone()));
-        let mut related: Vec<_> = diagnostic.labels.iter().filter_map(located).collect();
-        let main = related.first().map(|(main, _)| main.clone());
-        let span = match related.iter().position(|(place, _)| place.file == *self.path()) {
-            Some(own) => related.remove(own).0.span,
+        let mut related = Vec::new();
+        for label in &diagnostic.labels {
+            if let Some(location) = self.locate(label) {
+                related.push(RelatedPlace { location, text: label.text.clone() });
+            }
+        }
+        let main = related.first().map(|place| place.location.clone());
+
+        // The first place in this file is the one that is marked.
+        let span = match related.iter().position(|place| place.location.file == *self.path()) {
+            Some(own) => related.remove(own).location.span,
             None => self.stand_in(main.as_ref())?,
         };
-        let fix = main.as_ref().zip(diagnostic.typo.as_deref()).and_then(|(main, typo)| {
-            let title = format!("Change `{}` to `{}`", typo.written, typo.meant);
-            Some(Fix { title, edits: vec![self.respelling(main, typo)?] })
-        });
-        let elsewhere = main.filter(|main| main.file != *self.path());
-        let prefix = elsewhere
-            .map(|main| format!("in `{}`: ", crate::file_name(&main.file)))
-            .unwrap_or_default();
-        let help = diagnostic.help.as_ref().map(|help| format!("\n{help}")).unwrap_or_default();
-        let message = without_flags(&format!("{prefix}{diagnostic}{help}"));
+
+        let mut message = diagnostic.to_string();
+        let mut fixes = Vec::new();
+        if let Some(main) = &main {
+            if main.file != *self.path() {
+                message = format!("in `{}`: {message}", display_name(&main.file));
+            }
+            if let Some(typo) = &diagnostic.typo
+                && let Some(edit) = self.respelling(main, typo)
+            {
+                let title = format!("Change `{}` to `{}`", typo.written, typo.meant);
+                fixes.push(Fix { title, edits: vec![edit] });
+            }
+        }
+        if let Some(help) = &diagnostic.help {
+            message += &format!("\n{help}");
+        }
+
         Some(Problem {
             span,
             severity: diagnostic.severity,
             code: diagnostic.code,
-            message,
+            message: without_flags(&message),
             related,
-            fixes: Vec::from_iter(fix),
+            fixes,
         })
     }
 }
 
 /// An editor has no command line, so each flag that a text quotes with its value is put in words.
 fn without_flags(text: &str) -> String {
-    let reworded = |quoted: &str| {
-        Some(match quoted.split_once(' ')? {
-            ("--budget", size) => format!("a budget of {size}"),
-            ("--pipeline", name) => format!("the pipeline `{name}`"),
-            ("--target", name) => format!("the target `{name}`"),
-            ("--dim", dimension) => format!("`{dimension}` in the setting `dims`"),
-            ("--set", setting) => format!("`{setting}`"),
-            _ => return None,
-        })
-    };
-    let quotes =
-        text.split('`').skip(1).step_by(2).filter_map(|quoted| Some((quoted, reworded(quoted)?)));
-    quotes.fold(text.to_string(), |text, (quoted, words)| {
-        text.replace(&format!("`{quoted}`"), &words)
+    let mut reworded = text.to_string();
+    // Every other stretch between backticks is a quotation.
+    for quotation in text.split('`').skip(1).step_by(2) {
+        if let Some(words) = flag_in_words(quotation) {
+            reworded = reworded.replace(&format!("`{quotation}`"), &words);
+        }
+    }
+    reworded
+}
+
+fn flag_in_words(flag_and_value: &str) -> Option<String> {
+    Some(match flag_and_value.split_once(' ')? {
+        ("--budget", size) => format!("a budget of {size}"),
+        ("--pipeline", name) => format!("the pipeline `{name}`"),
+        ("--target", name) => format!("the target `{name}`"),
+        ("--dim", dimension) => format!("`{dimension}` in the setting `dims`"),
+        ("--set", setting) => format!("`{setting}`"),
+        _ => return None,
     })
 }

@@ -6,6 +6,8 @@ use tuck_config::Overrides;
 use tuck_driver::Request;
 use tuck_ir::Name;
 
+use crate::paths::FileType;
+
 /// How programs are compiled. Paths are absolute.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Settings {
@@ -23,8 +25,13 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        let (pipeline, overrides) = ("default".into(), Overrides::default());
-        Self { pipeline, overrides, budget: None, dims: BTreeMap::new(), model: None }
+        Self {
+            pipeline: "default".into(),
+            overrides: Overrides::default(),
+            budget: None,
+            dims: BTreeMap::new(),
+            model: None,
+        }
     }
 }
 
@@ -36,7 +43,7 @@ impl Settings {
         request.budget = self.budget;
         // A program's shapes are fixed, and it would refuse dimensions that were meant for an ONNX
         // model.
-        if crate::language(model).is_none() {
+        if FileType::of(model).is_none() {
             request.bindings.dims = self.dims.clone();
         }
         request

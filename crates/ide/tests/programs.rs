@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use bytes::Bytes;
 use tuck_config::BUILT_IN;
 use tuck_driver::{Database, Host, Unread};
-use tuck_ide::{Edit, Hint, Language, Settings, Source, language};
+use tuck_ide::{Edit, FileContext, Hint, Language, Settings, language};
 use tuck_ir::{Name, Severity};
 
 const PATH: &str = "/project/model.tuck";
@@ -129,8 +129,8 @@ impl Editor {
         tuck().lenses(self.source()).into_iter().map(|lens| &self.text[lens.span]).collect()
     }
 
-    fn source(&self) -> Source<'_> {
-        Source {
+    fn source(&self) -> FileContext<'_> {
+        FileContext {
             db: &self.db,
             settings: &self.settings,
             workspace: &self.paths,
@@ -158,10 +158,9 @@ impl Editor {
 
     fn edited(&self, edits: &[Edit]) -> String {
         let mut text = self.text.clone();
-        edits
-            .iter()
-            .rev()
-            .for_each(|edit| text.replace_range(edit.location.span.clone(), &edit.text));
+        for edit in edits.iter().rev() {
+            text.replace_range(edit.location.span.clone(), &edit.text);
+        }
         text
     }
 
@@ -171,10 +170,9 @@ impl Editor {
 
     fn hinted(&self, hints: &[Hint]) -> String {
         let mut text = self.text.clone();
-        hints
-            .iter()
-            .rev()
-            .for_each(|hint| text.insert_str(hint.offset, &format!("«{}»", hint.label)));
+        for hint in hints.iter().rev() {
+            text.insert_str(hint.offset, &format!("«{}»", hint.label));
+        }
         text
     }
 
@@ -191,7 +189,8 @@ fn every_graph_has_its_problems_with_related_places() {
         graph("y = relu(x)\n  y = neg(x)")
     ));
     assert_eq!(editor.problems(), [("c", "unknown-name"), ("y", "program")]);
-    let (first, words) = &tuck().problems(editor.source())[1].related[0];
+    let tuck_ide::RelatedPlace { location: first, text: words } =
+        &tuck().problems(editor.source())[1].related[0];
     assert_eq!((editor.line(first.span.start), &**words), (5, "first here"));
 }
 
@@ -264,7 +263,10 @@ fn the_header_or_the_settings_choose_the_ops() {
 
     editor.db.set_file("/project/mine.yaml", "passes: [inplce]\n");
     assert_eq!(editor.problems(), [("./mine.yaml", "unknown-name")]);
-    assert_eq!(&*tuck().problems(editor.source())[0].related[0].0.file, "/project/mine.yaml");
+    assert_eq!(
+        &*tuck().problems(editor.source())[0].related[0].location.file,
+        "/project/mine.yaml"
+    );
 }
 
 #[test]
@@ -302,7 +304,8 @@ fn quick_answers_read_an_edit_once_and_run_no_pass() {
 #[test]
 fn hints_and_hovers_tell_the_plan() {
     let editor = open(&graph(
-        "h = matmul(x, w)\n  ¦a = softmax(h)\n  b = matmul(a, w)\n  c = add(b, h)\n  y: f32[512] = reshape(c, shape=[512])",
+        "h = matmul(x, w)\n  ¦a = softmax(h)\n  b = matmul(a, w)\n  \
+         c = add(b, h)\n  y: f32[512] = reshape(c, shape=[512])",
     ));
     let all = 0..editor.text.len();
     let types = editor.hinted(&tuck().hints(editor.source(), all.clone()));
@@ -346,7 +349,7 @@ fn an_unsafe_plan_is_a_slow_problem() {
     assert_eq!(editor.problems(), []);
     let problem = &tuck().plan_problems(editor.source())[0];
     assert_eq!((problem.severity, editor.line(problem.span.start)), (Severity::Error, 1));
-    assert_eq!(editor.line(problem.related[0].0.span.start), 2);
+    assert_eq!(editor.line(problem.related[0].location.span.start), 2);
 }
 
 #[test]
@@ -436,9 +439,11 @@ fn a_rename_keeps_the_meaning_or_is_refused() {
 
 #[test]
 fn formatting_keeps_comments_and_line_endings() {
-    let messy = "\u{feff}\n#Top.  \ngraph main( x:f32[ 2,3 ] ,\nw : weight f32[3] ){ # Why.\n\n\n\ty=add(mul( x,- 1 ),f32[3]{ 1,2,3 })\n\
+    let messy = "\u{feff}\n#Top.  \ngraph main( x:f32[ 2,3 ] ,\nw : weight f32[3] ){ # Why.\n\n\n\
+        \ty=add(mul( x,- 1 ),f32[3]{ 1,2,3 })\n\
         # é\n z=fused{t=neg(y);softmax(t,axis = 2-1)}\n      return y,z as `a  b`\n }";
-    let tidy = "\u{feff}#Top.\ngraph main(x: f32[2, 3],\n  w: weight f32[3]) {  # Why.\n\n  y = add(mul(x, -1), f32[3] {1, 2, 3})\n  \
+    let tidy = "\u{feff}#Top.\ngraph main(x: f32[2, 3],\n  w: weight f32[3]) {  # Why.\n\n  \
+        y = add(mul(x, -1), f32[3] {1, 2, 3})\n  \
         # é\n  z = fused { t = neg(y); softmax(t, axis=2 - 1) }\n  return y, z as `a  b`\n}\n";
     let mut editor = open("");
     for ending in ["\n", "\r\n"] {
@@ -498,7 +503,8 @@ fn a_users_op_and_its_attribute_are_renamed_from_a_program() {
     for (line, old, in_yaml) in [("y = sc¦ale(x, k=3)", "scale", 1), ("y = scale(x, ¦k=3)", "k", 2)]
     {
         editor.write(&format!("{MINE}{}", graph(line)));
-        let (source, cursor) = (editor.source(), editor.cursor);
+        let source = editor.source();
+        let cursor = editor.cursor;
         assert_eq!(&source.text[tuck().renamable(source, cursor).unwrap()], old);
         let places: Vec<_> = tuck()
             .rename(source, cursor, "z")
@@ -596,7 +602,8 @@ fn header_lines_are_followed_and_completed() {
 
 #[test]
 fn help_names_settings_and_no_flags() {
-    let (mut editor, program) = (open(""), graph("y = matmul(x, w)"));
+    let mut editor = open("");
+    let program = graph("y = matmul(x, w)");
     for text in
         [SMALL.into(), format!("# budget: 4\n{program}"), format!("# budget: 3KiB\n{program}")]
     {

@@ -8,31 +8,43 @@ use std::sync::Arc;
 use bytes::Bytes;
 use tuck_config::BUILT_IN;
 use tuck_driver::{Database, Host, Unread};
-use tuck_ide::{Edit, Language, Location, Settings, Source, language};
+use tuck_ide::{Edit, FileContext, Language, Location, Settings, language};
 use tuck_ir::Name;
 
 const PIPELINE: &str = "/p/pipelines/main.yaml";
 const PASS: &str = "/p/passes/mine.yaml";
 const OPS: &str = "/p/gate.yaml";
-const GATE: &str = "op: gate\ndoc: Gates.\ninputs: [a, b]\nattributes:\n  k: { type: float, default: 1.0 }\nbody: |\n  t = mul(b, k)\n  mul(a, sigmoid(t))\n";
+const GATE: &str = "\
+op: gate
+doc: Gates.
+inputs: [a, b]
+attributes:
+  k: { type: float, default: 1.0 }
+body: |
+  t = mul(b, k)
+  mul(a, sigmoid(t))
+";
 const USER: &str =
     "ops: [../gate.yaml]\nparameters: { n: 3 }\npasses: [../passes/mine.yaml, lower]\n";
 const PROGRAM: &str = "graph main(x: f32[256]) {\n  a = tanh(x)\n  b = exp(a)\n  return b\n}\n";
 
-struct Memory(BTreeMap<Name, String>);
+struct InMemory {
+    files: BTreeMap<Name, String>,
+}
 
-impl Host for Memory {
+impl Host for InMemory {
     fn read(&self, path: &str) -> Result<Bytes, Unread> {
-        self.0.get(path).map(|text| text.clone().into()).ok_or_else(|| "no such file".into())
+        self.files.get(path).map(|text| text.clone().into()).ok_or_else(|| "no such file".into())
     }
 
     fn built_in(&self) -> Vec<Name> {
-        self.0.keys().filter(|path| path.starts_with(BUILT_IN)).cloned().collect()
+        self.files.keys().filter(|path| path.starts_with(BUILT_IN)).cloned().collect()
     }
 }
 
 fn built_in() -> BTreeMap<Name, String> {
-    let (root, mut files) = (Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."), BTreeMap::new());
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let mut files = BTreeMap::new();
     for folder in ["pipelines", "pipelines/targets", "passes", "passes/ops", "passes/rules"] {
         for entry in fs::read_dir(root.join(folder))
             .unwrap()
@@ -57,10 +69,11 @@ struct Editor {
 fn open(files: &[(&str, &str)]) -> Editor {
     let mut all = built_in();
     all.extend(files.iter().map(|(path, text)| (Name::from(*path), text.replace('‸', ""))));
-    let paths = files.iter().map(|file| file.0.into()).collect();
-    let cursor = files[0].1.find('‸').unwrap_or(0);
+    let paths = files.iter().map(|&(path, _)| path.into()).collect();
+    let (_, first_text) = files[0];
+    let cursor = first_text.find('‸').unwrap_or(0);
     Editor {
-        db: Database::new(Arc::new(Memory(all))),
+        db: Database::new(Arc::new(InMemory { files: all })),
         settings: Settings::default(),
         paths,
         cursor,
@@ -72,9 +85,9 @@ fn yaml() -> &'static dyn Language {
 }
 
 impl Editor {
-    fn source(&self) -> Source<'_> {
+    fn source(&self) -> FileContext<'_> {
         let path = &self.paths[0];
-        Source {
+        FileContext {
             db: &self.db,
             settings: &self.settings,
             workspace: &self.paths,
@@ -179,9 +192,12 @@ fn a_fault_shows_at_both_ends_of_an_include() {
     let pass = rule("match: tnah(x)\n    to: x");
     let outer = open(&[(PIPELINE, USER), (PASS, &pass), (OPS, GATE)]);
     assert_eq!(outer.marks(), ["../passes/mine.yaml (tnah → tanh)"]);
-    assert_eq!(outer.at(&yaml().problems(outer.source())[0].related[0].0), "tnah");
+    assert_eq!(outer.at(&yaml().problems(outer.source())[0].related[0].location), "tnah");
     let inner = open(&[(PASS, &pass), (PIPELINE, USER), (OPS, GATE)]);
-    assert_eq!(inner.at(&yaml().problems(inner.source())[0].related[0].0), "../passes/mine.yaml");
+    assert_eq!(
+        inner.at(&yaml().problems(inner.source())[0].related[0].location),
+        "../passes/mine.yaml"
+    );
 }
 
 #[test]
@@ -279,7 +295,8 @@ fn definitions_are_found_across_files() {
 #[test]
 fn an_op_is_renamed_in_every_file() {
     let pass = rule("match: ga‸te(gate, y)\n    to: gate");
-    let program = "# pipeline: pipelines/main.yaml\ngraph gate(x: f32[2]) {\n  y = gate(x, x)\n  return y\n}\n";
+    let program = "# pipeline: pipelines/main.yaml\n\
+        graph gate(x: f32[2]) {\n  y = gate(x, x)\n  return y\n}\n";
     let editor = open(&[(PASS, &pass), (PIPELINE, USER), (OPS, GATE), ("/p/a.tuck", program)]);
     let edits = yaml().rename(editor.source(), editor.cursor, "valve").unwrap();
     assert_eq!(editor.applied(PASS, &edits), rule("match: valve(gate, y)\n    to: gate"));
@@ -291,7 +308,8 @@ fn an_op_is_renamed_in_every_file() {
 
 #[test]
 fn a_rename_that_could_miss_a_use_is_refused() {
-    let (broken, other) = (rule("match: \"gate(x,"), "/p/pipelines/other.yaml");
+    let broken = rule("match: \"gate(x,");
+    let other = "/p/pipelines/other.yaml";
     let files = [
         (other, "ops: [../gate.yaml]\npasses: [inplace: { priorities: { ga‸te: 1 } }]"),
         (PIPELINE, USER),
@@ -333,7 +351,8 @@ fn a_parameter_is_renamed_where_it_is_used() {
 
 #[test]
 fn rules_are_listed_under_their_pass() {
-    let text = "passes:\n  - fold\n  - simplify:\n      rules:\n        - name: r\n          to: x\n  - lower\n";
+    let text = "passes:\n  - fold\n  - simplify:\n      rules:\n        \
+        - name: r\n          to: x\n  - lower\n";
     let symbols = yaml().symbols(open(&[(PIPELINE, text)]).source());
     assert_eq!(Vec::from_iter(symbols.iter().map(|it| &*it.name)), ["fold", "simplify", "lower"]);
     assert_eq!(symbols[1].children[0].name, "r");
@@ -386,11 +405,13 @@ fn built_in_files_are_formatted_already() {
 
 #[test]
 fn every_prefix_of_a_file_is_answered_within_its_text() {
-    let whole = "\u{feff}.a: &a { to: 'é' }\r\npasses:\r\n  - simplify:\r\n      rules: [{ <<: *a, match: \"f(é)\" }]\r\n";
+    let whole = "\u{feff}.a: &a { to: 'é' }\r\n\
+        passes:\r\n  - simplify:\r\n      rules: [{ <<: *a, match: \"f(é)\" }]\r\n";
     let mut editor = open(&[(PIPELINE, "")]);
     for text in whole.char_indices().map(|(end, _)| &whole[..end]) {
         editor.db.set_file(PIPELINE, text);
-        let (source, end) = (editor.source(), text.len());
+        let source = editor.source();
+        let end = text.len();
         let mut spans = Vec::from_iter(yaml().problems(source).into_iter().map(|it| it.span));
         spans.extend(yaml().completions(source, end).into_iter().map(|it| it.span));
         spans.extend(yaml().hover(source, end).map(|it| it.span));
@@ -411,7 +432,8 @@ fn one_misspelt_pass_hides_no_other() {
 fn a_graph_is_not_renamed_with_the_op_that_it_hides() {
     let graph =
         |name: &str| format!("graph {name}(x: f32[2]) {{\n  y = gate(x, x, k=2)\n  return y\n}}\n");
-    let (ops, program) = (GATE.replace("gate", "ga‸te"), graph("gate") + &graph("main"));
+    let ops = GATE.replace("gate", "ga‸te");
+    let program = graph("gate") + &graph("main");
     let editor = open(&[(OPS, &ops), (PIPELINE, USER), ("/p/a.tuck", &program)]);
     let edits = yaml().rename(editor.source(), editor.cursor, "valve").unwrap();
     assert_eq!(editor.applied("/p/a.tuck", &edits), program.replacen("= gate", "= valve", 1));

@@ -8,16 +8,16 @@ use gen_lsp_types::{
     DidCloseTextDocumentParams, DidOpenTextDocumentParams,
     TextDocumentContentChangeEvent as ContentChange, Uri, WorkspaceFolder,
 };
-use lsp_server::ErrorCode;
+use lsp_server::{ErrorCode, RequestId};
 use serde_json::{Value, json};
 use tuck_ir::Name;
 
-use crate::files::{Change, Document, Progress};
-use crate::server::{Server, parameters};
-use crate::settings::Choices;
-use crate::text::Text;
+use crate::files::{AnalysisStage, FileChange, OpenFile};
+use crate::reply::{Reply, parameters, refusal};
+use crate::server::Server;
+use crate::settings::SettingLayers;
+use crate::text::IndexedText;
 use crate::workspace::is_model;
-use crate::{Reply, refusal};
 
 impl Server {
     /// Acts on a notification. The protocol has unknown ones ignored.
@@ -27,7 +27,8 @@ impl Server {
             "textDocument/didOpen" => self.open(parameters(params)?),
             "textDocument/didChange" => self.edit(parameters(params)?),
             "textDocument/didClose" => {
-                self.close(&parameters::<DidCloseTextDocumentParams>(params)?.text_document.uri)
+                let DidCloseTextDocumentParams { text_document } = parameters(params)?;
+                self.close(&text_document.uri);
             }
             "workspace/didChangeWatchedFiles" => {
                 let changes = parameters::<DidChangeWatchedFilesParams>(params)?.changes;
@@ -35,45 +36,40 @@ impl Server {
                 self.reload(paths.filter(|path| self.host.refresh(path)).collect());
             }
             "workspace/didChangeWorkspaceFolders" => self.move_roots(&parameters(params)?),
-            "workspace/didChangeConfiguration" => match params.get_mut("settings").map(Value::take)
-            {
-                Some(settings @ Value::Object(_)) => {
-                    self.choose(self.choices.reconfigured(settings))
-                }
-                _ => self.fetch_settings(),
-            },
-            "$/cancelRequest" => {
-                let id = parameters(params.get("id").cloned().unwrap_or_default())?;
-                if self.worker.cancel(&id) {
-                    self.client.reply(
-                        id,
-                        Err(refusal(ErrorCode::RequestCanceled, "the request was cancelled")),
-                    );
+            "workspace/didChangeConfiguration" => {
+                // Some clients send the new settings, and others only say that there are some.
+                match params.get_mut("settings").map(Value::take) {
+                    Some(settings @ Value::Object(_)) => self.reconfigure(settings),
+                    _ => self.fetch_settings(),
                 }
             }
+            "$/cancelRequest" => self.cancel(parameters(params["id"].clone())?),
             _ => {}
         }
         Ok(())
     }
 
-    fn open(
-        &mut self,
-        DidOpenTextDocumentParams { text_document: item }: DidOpenTextDocumentParams,
-    ) {
-        let Some(path) = self
-            .files
-            .path_to_open(&item.uri, json!(item.language_id).as_str().unwrap_or_default())
-        else {
-            return;
-        };
-        self.abandon(|job| job.path == path);
-        let text = Arc::new(Text::new(item.text, self.files.encoding));
-        let document = Document {
+    fn cancel(&mut self, id: RequestId) {
+        if self.worker.cancel(&id) {
+            let error = refusal(ErrorCode::RequestCanceled, "the request was cancelled");
+            self.client.reply(id, Err(error));
+        }
+    }
+
+    fn open(&mut self, params: DidOpenTextDocumentParams) {
+        let item = params.text_document;
+        let language = json!(item.language_id);
+        let language = language.as_str().unwrap_or_default();
+        let Some(path) = self.files.path_to_open(&item.uri, language) else { return };
+        self.answer_without_plans(|job| job.path == path);
+
+        let text = Arc::new(IndexedText::new(item.text, self.files.encoding));
+        let document = OpenFile {
             uri: item.uri,
             version: item.version,
             text: text.clone(),
             problems: Vec::new(),
-            progress: Progress::Changed,
+            stage: AnalysisStage::Changed,
             is_slow: false,
         };
         self.files.open.insert(path.clone(), document);
@@ -85,7 +81,9 @@ impl Server {
         let Some(path) = self.files.path(&params.text_document.text_document_identifier.uri) else {
             return;
         };
-        self.abandon(|job| job.path == path);
+        // The offsets of waiting requests are in the old text, so they are answered from that.
+        self.answer_without_plans(|job| job.path == path);
+
         let Some(document) = self.files.open.get_mut(&path) else { return };
         for change in params.content_changes {
             document.text = Arc::new(match change {
@@ -93,7 +91,7 @@ impl Server {
                     document.text.edited(part.range, &part.text)
                 }
                 ContentChange::TextDocumentContentChangeWholeDocument(whole) => {
-                    Text::new(whole.text, self.files.encoding)
+                    IndexedText::new(whole.text, self.files.encoding)
                 }
             });
         }
@@ -102,18 +100,19 @@ impl Server {
         self.typed(path, text);
     }
 
-    fn typed(&mut self, path: Name, text: Arc<Text>) {
+    fn typed(&mut self, path: Name, text: Arc<IndexedText>) {
         self.active = Some(path.clone());
-        self.change(&path, Change::Typed(path.clone(), text));
+        self.change(&path, FileChange::Typed(path.clone(), text));
     }
 
     fn close(&mut self, uri: &Uri) {
         let Some(path) = self.files.path(uri) else { return };
-        self.abandon(|job| job.path == path);
+        self.answer_without_plans(|job| job.path == path);
         if let Some(document) = self.files.open.get_mut(&path) {
             document.problems.clear();
             self.publish(&path);
             self.files.open.remove(&path);
+            // Unsaved edits are gone, so the disk has the truth again.
             self.host.refresh(&path);
             self.reload(vec![path]);
         }
@@ -123,69 +122,75 @@ impl Server {
     pub(crate) fn reload(&mut self, paths: Vec<Name>) {
         for path in paths {
             if !self.files.open.contains_key(&path) {
-                self.abandon(|job| job.path == path);
-                self.change(&path, Change::Saved(path.clone()));
+                self.answer_without_plans(|job| job.path == path);
+                self.change(&path, FileChange::Saved(path.clone()));
             }
         }
     }
 
-    fn change(&mut self, path: &Name, change: Change) {
+    /// Tells both databases of a change to a file.
+    fn change(&mut self, path: &Name, change: FileChange) {
         self.worker.change(change.clone());
         change.apply(&mut self.files.db);
         // Any file may use a YAML file. Only pipelines use a program, to measure it.
         self.outdate(|other| other == path || !is_model(path) || !is_model(other));
     }
 
+    /// Has some of the open files checked again.
     fn outdate(&mut self, is_affected: impl Fn(&Name) -> bool) {
         self.last_change = Instant::now();
         for (_, document) in self.files.open.iter_mut().filter(|(path, _)| is_affected(path)) {
-            document.progress = Progress::Changed;
+            document.stage = AnalysisStage::Changed;
         }
     }
 
-    fn move_roots(
-        &mut self,
-        DidChangeWorkspaceFoldersParams { event }: &DidChangeWorkspaceFoldersParams,
-    ) {
+    fn move_roots(&mut self, params: &DidChangeWorkspaceFoldersParams) {
+        let event = &params.event;
         let path = |folder: &WorkspaceFolder| folder.uri.to_file_path().ok();
         let roots = &mut self.files.workspace.roots;
         roots.retain(|root| !event.removed.iter().filter_map(path).any(|removed| removed == *root));
         roots.extend(event.added.iter().filter_map(path));
         self.files.rescan();
-        self.choose(self.choices.clone());
+        // Paths in the settings are relative to the first root.
+        self.adopt_settings(self.layers.clone());
     }
 
     fn fetch_settings(&mut self) {
-        if self.abilities.configuration {
-            self.ask_client(
-                "workspace/configuration",
-                json!({ "items": [{ "section": "tuck" }] }),
-                |server, items| {
-                    if items[0].is_object() {
-                        server.choose(server.choices.reconfigured(items[0].clone()));
-                    }
-                },
-            );
+        if !self.abilities.configuration {
+            return;
         }
+        let params = json!({ "items": [{ "section": "tuck" }] });
+        self.ask_client("workspace/configuration", params, |server, sections| {
+            if sections[0].is_object() {
+                server.reconfigure(sections[0].clone());
+            }
+        });
+    }
+
+    fn reconfigure(&mut self, configured: Value) {
+        self.adopt_settings(self.layers.reconfigured(configured));
     }
 
     /// Takes up new settings, or says why the old ones stay.
-    pub(crate) fn choose(&mut self, choices: Choices) {
-        match choices.settings(&self.files.workspace) {
-            Err(why) => self.client.complain(&why),
-            Ok(settings) => {
-                choices
-                    .doubts()
-                    .difference(&self.choices.doubts())
-                    .for_each(|doubt| self.client.complain(doubt));
-                self.choices = choices;
-                if settings != *self.files.settings {
-                    self.files.settings = Arc::new(settings);
-                    self.worker.interrupt();
-                    self.files.open.values_mut().for_each(|document| document.is_slow = false);
-                    self.outdate(|_| true);
-                }
+    pub(crate) fn adopt_settings(&mut self, layers: SettingLayers) {
+        let settings = match layers.settings(&self.files.workspace) {
+            Ok(settings) => settings,
+            Err(why) => return self.client.complain(&why),
+        };
+        // Each is said once, and not again whenever some other setting changes.
+        for warning in layers.warnings().difference(&self.layers.warnings()) {
+            self.client.complain(warning);
+        }
+        self.layers = layers;
+
+        if settings != *self.files.settings {
+            self.files.settings = Arc::new(settings);
+            self.worker.interrupt();
+            // Another pipeline may be quicker.
+            for document in self.files.open.values_mut() {
+                document.is_slow = false;
             }
+            self.outdate(|_| true);
         }
     }
 }

@@ -1,18 +1,24 @@
 //! Diagnostics, and the answers that wait for a plan.
+//!
+//! After a change, each open file is first checked on the main loop, and its quick problems are
+//! published. Once the typing pauses, the worker plans it, and the problems that passes find are
+//! added. A hover or a hint has a quick half and a slow half, and gives up on the slow one when
+//! that is long in coming.
 
 use std::time::{Duration, Instant};
 
 use gen_lsp_types::PublishDiagnosticsParams;
 use lsp_server::{ErrorCode, RequestId, ResponseError};
 use serde_json::{Value, json};
-use tuck_ide::Problem;
-use tuck_ir::{Name, Severity};
+use tuck_ide::{Hint, Problem};
+use tuck_ir::{Name, Severity, Span};
 
-use crate::convert::{self, Places};
-use crate::files::{Progress, Subject};
+use crate::convert::{self, LocationConverter};
+use crate::files::{AnalysisStage, FileSnapshot};
+use crate::question::{SlowAnswer, SlowQuestion};
+use crate::reply::{Reply, guarded, refusal};
 use crate::server::Server;
-use crate::worker::{Answer, Finished, Job, Question};
-use crate::{Reply, guarded, refusal};
+use crate::worker::WorkerJob;
 
 /// How long the typing must pause before passes run unasked.
 const PAUSE: Duration = Duration::from_millis(40);
@@ -24,18 +30,21 @@ const SMALL_BYTES: usize = 16 << 10;
 impl Server {
     /// Does what is due, now that no message is waiting.
     pub(crate) fn catch_up(&mut self) {
-        self.check();
+        self.check_changed_files();
+
         let now = Instant::now();
-        for job in self.worker.withdraw(|job| job.deadline.is_some_and(|deadline| deadline <= now))
-        {
+        let is_overdue = |job: &WorkerJob| job.deadline.is_some_and(|deadline| deadline <= now);
+        for job in self.worker.withdraw(is_overdue) {
             if let Some(document) = self.files.open.get_mut(&job.path) {
                 document.is_slow = true;
             }
             self.reply(&job, None);
         }
-        while let Some(job) = self.worker.next_job().or_else(|| self.unasked_job(now)) {
-            match self.files.subject(&job.path) {
-                Ok(subject) => self.worker.start(job, subject),
+
+        // This ends as soon as a job starts, since the worker is then busy.
+        while let Some(job) = self.worker.next_job().or_else(|| self.background_job(now)) {
+            match self.files.snapshot(&job.path) {
+                Ok(snapshot) => self.worker.start(job, snapshot),
                 Err(error) => self.conclude(&job, Err(error)),
             }
         }
@@ -43,50 +52,54 @@ impl Server {
 
     /// When something will be due, even if no message comes.
     pub(crate) fn next_alarm(&self) -> Option<Instant> {
-        self.worker
-            .next_deadline()
-            .into_iter()
-            .chain(self.unplanned().map(|_| self.last_change + PAUSE))
-            .min()
+        let end_of_pause = self.next_to_plan().map(|_| self.last_change + PAUSE);
+        [self.worker.next_deadline(), end_of_pause].into_iter().flatten().min()
     }
 
     /// The open files that have come this far, the one that the user is busy with first.
-    fn at_stage(&self, progress: Progress) -> Vec<Name> {
-        let documents =
-            self.files.open.iter().filter(|(_, document)| document.progress == progress);
+    fn files_at(&self, stage: AnalysisStage) -> Vec<Name> {
+        let documents = self.files.open.iter().filter(|(_, document)| document.stage == stage);
         let mut paths: Vec<_> = documents.map(|(path, _)| path.clone()).collect();
         paths.sort_by_key(|path| Some(path) != self.active.as_ref());
         paths
     }
 
-    fn unplanned(&self) -> Option<Name> {
-        self.at_stage(Progress::Checked).into_iter().next().filter(|_| !self.worker.is_busy())
+    /// A file that has no plan yet, if the worker is free for it.
+    fn next_to_plan(&self) -> Option<Name> {
+        if self.worker.is_busy() {
+            return None;
+        }
+        self.files_at(AnalysisStage::Checked).into_iter().next()
     }
 
-    fn unasked_job(&mut self, now: Instant) -> Option<Job> {
-        while let Some(path) = self.unplanned().filter(|_| now >= self.last_change + PAUSE) {
-            if self.files.open[&path]
-                .problems
-                .iter()
-                .all(|problem| problem.severity < Severity::Error)
-            {
-                return Some(Job { id: None, path, question: Question::Problems, deadline: None });
+    /// A job that no request asked for: to find the problems that only passes show.
+    fn background_job(&mut self, now: Instant) -> Option<WorkerJob> {
+        if now < self.last_change + PAUSE {
+            return None;
+        }
+        while let Some(path) = self.next_to_plan() {
+            let problems = &self.files.open[&path].problems;
+            if problems.iter().all(|problem| problem.severity < Severity::Error) {
+                return Some(WorkerJob {
+                    id: None,
+                    path,
+                    question: SlowQuestion::Problems,
+                    deadline: None,
+                });
             }
-            self.planned(&path, Vec::new());
+            // A file with an error can't be compiled, so there is no more to find.
+            self.mark_planned(&path, Vec::new());
         }
         None
     }
 
     /// Publishes the quick problems of every file that a change bears on.
-    pub(crate) fn check(&mut self) {
-        for path in self.at_stage(Progress::Changed) {
-            let subject = self.files.subject(&path);
-            let found = subject.and_then(|subject| {
-                guarded(|| subject.language.problems(subject.source(&self.files.db)))
-            });
+    pub(crate) fn check_changed_files(&mut self) {
+        for path in self.files_at(AnalysisStage::Changed) {
+            let problems = self.quick_problems(&path).unwrap_or_else(as_problems);
             if let Some(document) = self.files.open.get_mut(&path) {
-                (document.problems, document.progress) =
-                    (found.unwrap_or_else(as_problems), Progress::Checked);
+                document.problems = problems;
+                document.stage = AnalysisStage::Checked;
             }
             self.publish(&path);
             // Checking a long file can outlast the pause, and the worker would then read it beside
@@ -95,30 +108,34 @@ impl Server {
         }
     }
 
+    fn quick_problems(&self, path: &Name) -> Reply<Vec<Problem>> {
+        let snapshot = self.files.snapshot(path)?;
+        guarded(|| snapshot.language.problems(snapshot.context(&self.files.db)))
+    }
+
+    /// Sends the client all the problems of an open file.
     pub(crate) fn publish(&mut self, path: &Name) {
-        let (document, mut places) = (&self.files.open[path], Places::new(&self.files));
-        let diagnostics = document
-            .problems
-            .iter()
-            .map(|problem| places.diagnostic(&self.abilities, &document.text, problem))
-            .collect();
-        let params = PublishDiagnosticsParams {
-            uri: document.uri.clone(),
-            version: Some(document.version),
-            diagnostics,
-        };
+        let document = &self.files.open[path];
+        let mut converter = LocationConverter::new(&self.files);
+        let mut diagnostics = Vec::new();
+        for problem in &document.problems {
+            diagnostics.push(converter.diagnostic(&self.abilities, &document.text, problem));
+        }
+        let uri = document.uri.clone();
+        let params = PublishDiagnosticsParams { uri, version: Some(document.version), diagnostics };
         self.client.notify("textDocument/publishDiagnostics", params);
     }
 
     /// Adds the problems that passes found, and has the editor ask again for what the plan decides.
-    fn planned(&mut self, path: &Name, mut problems: Vec<Problem>) {
+    fn mark_planned(&mut self, path: &Name, mut problems: Vec<Problem>) {
         let Some(document) = self.files.open.get_mut(path) else { return };
-        document.progress = Progress::Planned;
+        document.stage = AnalysisStage::Planned;
         problems.retain(|problem| !document.problems.contains(problem));
         if !problems.is_empty() {
             document.problems.append(&mut problems);
             self.publish(path);
         }
+
         if self.abilities.refreshes_hints {
             self.client.request("workspace/inlayHint/refresh", Value::Null);
         }
@@ -128,92 +145,119 @@ impl Server {
     }
 
     /// Hands a request to the worker. A hover or a hint whose plan may be long in coming is
-    /// answered at once.
+    /// answered at once instead.
     pub(crate) fn defer(
         &mut self,
         id: RequestId,
-        subject: &Subject,
-        question: Question,
+        snapshot: &FileSnapshot,
+        question: SlowQuestion,
     ) -> Reply<Option<Value>> {
-        let is_urgent = matches!(question, Question::Hover(_) | Question::Hints(_));
-        let document = self.files.open.get(&subject.path);
-        let is_ready = document.is_some_and(|document| document.progress == Progress::Planned);
-        let is_cheap = subject.text.as_str().len() <= SMALL_BYTES
-            && document.is_none_or(|document| !document.is_slow);
+        let is_urgent = matches!(question, SlowQuestion::Hover(_) | SlowQuestion::Hints(_));
+        let document = self.files.open.get(&snapshot.path);
+        let is_ready = document.is_some_and(|document| document.stage == AnalysisStage::Planned);
+        let was_slow = document.is_some_and(|document| document.is_slow);
+        let is_cheap = snapshot.text.as_str().len() <= SMALL_BYTES && !was_slow;
         if is_urgent && !is_ready && !is_cheap {
-            return self.compose(subject, &question, None).map(Some);
+            return self.compose(snapshot, &question, None).map(Some);
         }
+
         let deadline = is_urgent.then(|| Instant::now() + PATIENCE);
-        self.worker.enqueue(Job { id: Some(id), path: subject.path.clone(), question, deadline });
+        self.worker.enqueue(WorkerJob {
+            id: Some(id),
+            path: snapshot.path.clone(),
+            question,
+            deadline,
+        });
         Ok(None)
     }
 
     /// Answers some waiting requests now, as well as can be done without a plan.
-    pub(crate) fn abandon(&mut self, is_stale: impl Fn(&Job) -> bool) {
+    pub(crate) fn answer_without_plans(&mut self, is_stale: impl Fn(&WorkerJob) -> bool) {
         for job in self.worker.withdraw(is_stale) {
             self.reply(&job, None);
         }
     }
 
-    pub(crate) fn finish(&mut self, finished: Finished) {
-        match (self.worker.finish(), finished) {
-            (Some(job), Some(answer)) => self.conclude(&job, answer),
-            (Some(job), None) => self.reply(&job, None),
-            (None, _) => {}
+    /// Takes what the worker's job ended in, which is nothing if it was cancelled.
+    pub(crate) fn finish(&mut self, answer: Option<Reply<SlowAnswer>>) {
+        let Some(job) = self.worker.finish() else { return };
+        match answer {
+            Some(answer) => self.conclude(&job, answer),
+            None => self.reply(&job, None),
         }
     }
 
-    fn conclude(&mut self, job: &Job, answer: Reply<Answer>) {
-        match (&job.id, answer) {
-            (Some(id), Err(error)) => self.client.reply(id, Err(error)),
-            (None, Err(error)) => self.planned(&job.path, as_problems(error)),
-            (_, Ok(Answer::Problems(problems))) => self.planned(&job.path, problems),
-            (_, Ok(answer)) => self.reply(job, Some(answer)),
+    /// Passes an answer to whoever wanted it: a request, or else the file's list of problems.
+    fn conclude(&mut self, job: &WorkerJob, answer: Reply<SlowAnswer>) {
+        match answer {
+            Ok(SlowAnswer::Problems(problems)) => self.mark_planned(&job.path, problems),
+            Ok(answer) => self.reply(job, Some(answer)),
+            Err(error) => match &job.id {
+                Some(id) => self.client.reply(id, Err(error)),
+                None => self.mark_planned(&job.path, as_problems(error)),
+            },
         }
     }
 
-    fn reply(&mut self, job: &Job, answer: Option<Answer>) {
-        if let Some(id) = &job.id {
-            let reply =
-                guarded(|| self.compose(&self.files.subject(&job.path)?, &job.question, answer));
-            self.client.reply(id, reply.flatten());
-        }
+    /// Answers the request that waits for a job, if one does.
+    fn reply(&mut self, job: &WorkerJob, answer: Option<SlowAnswer>) {
+        let Some(id) = &job.id else { return };
+        let reply = guarded(|| {
+            let snapshot = self.files.snapshot(&job.path)?;
+            self.compose(&snapshot, &job.question, answer)
+        });
+        self.client.reply(id, reply.flatten());
     }
 
     /// The result of a request: the quick half of it, with the worker's half if there is one.
-    fn compose(&mut self, subject: &Subject, question: &Question, answer: Option<Answer>) -> Reply {
-        let (language, source, text) =
-            (subject.language, subject.source(&self.files.db), &subject.text);
+    fn compose(
+        &mut self,
+        snapshot: &FileSnapshot,
+        question: &SlowQuestion,
+        answer: Option<SlowAnswer>,
+    ) -> Reply {
         match (question, answer) {
-            (Question::Hover(offset), answer) => {
-                Ok(json!(language.hover(source, *offset).map(|mut hover| {
-                    if let Some(Answer::Hover(Some(facts))) = answer {
-                        hover.markdown = format!("{}\n\n{facts}", hover.markdown.trim_end());
-                    }
-                    convert::hover(&self.abilities, text, hover)
-                })))
+            (SlowQuestion::Hover(offset), Some(SlowAnswer::Hover(facts))) => {
+                Ok(self.hover_result(snapshot, *offset, facts))
             }
-            (Question::Hints(span), answer) => {
-                let mut hints = language.hints(source, span.clone());
-                if let Some(Answer::Hints(choices)) = answer {
-                    hints.extend(choices);
-                }
-                hints.sort_by_key(|hint| hint.offset);
-                Ok(hints.into_iter().map(|hint| json!(convert::hint(text, hint))).collect())
+            (SlowQuestion::Hover(offset), _) => Ok(self.hover_result(snapshot, *offset, None)),
+            (SlowQuestion::Hints(span), Some(SlowAnswer::Hints(hints))) => {
+                Ok(self.hints_result(snapshot, span, hints))
             }
-            (_, Some(Answer::Lenses(lenses))) => {
-                let uri = self.files.uri(&subject.path);
-                Ok(lenses
-                    .into_iter()
-                    .map(|lens| json!(convert::lens(text, uri.as_ref(), lens)))
-                    .collect())
+            (SlowQuestion::Hints(span), _) => Ok(self.hints_result(snapshot, span, Vec::new())),
+            (_, Some(SlowAnswer::Lenses(lenses))) => {
+                let uri = self.files.uri(&snapshot.path);
+                let convert = |lens| json!(convert::lens(&snapshot.text, uri.as_ref(), lens));
+                Ok(lenses.into_iter().map(convert).collect())
             }
-            (_, Some(Answer::Lowered(lowered))) => self.show_lowered(&subject.path, lowered),
-            _ => Err(refusal(
-                ErrorCode::ContentModified,
-                "the file changed before the answer was ready",
-            )),
+            (_, Some(SlowAnswer::Lowered(lowered))) => self.show_lowered(&snapshot.path, lowered),
+            // Lenses and lowered programs have no quick half.
+            _ => {
+                let why = "the file changed before the answer was ready";
+                Err(refusal(ErrorCode::ContentModified, why))
+            }
         }
+    }
+
+    fn hover_result(
+        &self,
+        snapshot: &FileSnapshot,
+        offset: usize,
+        plan_facts: Option<String>,
+    ) -> Value {
+        let context = snapshot.context(&self.files.db);
+        let Some(mut hover) = snapshot.language.hover(context, offset) else { return Value::Null };
+        if let Some(facts) = plan_facts {
+            hover.markdown = format!("{}\n\n{facts}", hover.markdown.trim_end());
+        }
+        convert::hover(&self.abilities, &snapshot.text, hover)
+    }
+
+    fn hints_result(&self, snapshot: &FileSnapshot, span: &Span, plan_hints: Vec<Hint>) -> Value {
+        let mut hints = snapshot.language.hints(snapshot.context(&self.files.db), span.clone());
+        hints.extend(plan_hints);
+        hints.sort_by_key(|hint| hint.offset);
+        hints.into_iter().map(|hint| json!(convert::hint(&snapshot.text, hint))).collect()
     }
 }
 

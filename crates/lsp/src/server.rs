@@ -10,27 +10,27 @@ use serde_json::Value;
 use tuck_driver::{Database, Host};
 use tuck_ir::Name;
 
-use crate::capabilities::Abilities;
-use crate::files::Files;
-use crate::settings::Choices;
-use crate::watched::Watched;
+use crate::abilities::Abilities;
+use crate::event::Event;
+use crate::files::EditorFiles;
+use crate::reply::{Reply, guarded, refusal};
+use crate::settings::SettingLayers;
+use crate::watched::WatchedDisk;
 use crate::wire::{Client, Malformed};
-use crate::worker::{Finished, Worker};
-use crate::{Ending, Reply, guarded, refusal};
+use crate::worker::Worker;
 
-/// Something for the main loop to deal with.
-pub(crate) enum Event {
-    Message(Result<Message, Malformed>),
-    /// Files that a database has read are no longer what they were.
-    Saved(Vec<Name>),
-    /// Where changes will go unnoticed, and why.
-    Unwatched(String),
-    Finished(Finished),
-    ClientGone,
+/// How a session ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// The client shut the server down, or went away.
+    Orderly,
+    /// The client said `exit` without `shutdown`, for which the protocol asks the status 1.
+    Abrupt,
 }
 
+/// Where the session stands between `initialize` and `shutdown`.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Phase {
+enum SessionPhase {
     Starting,
     Serving,
     ShutDown,
@@ -43,68 +43,72 @@ pub(crate) type Continuation = fn(&mut Server, Value);
 pub(crate) struct Server {
     pub(crate) client: Client,
     pub(crate) abilities: Abilities,
-    pub(crate) host: Arc<Watched>,
-    pub(crate) files: Files,
-    pub(crate) choices: Choices,
+    pub(crate) host: Arc<WatchedDisk>,
+    pub(crate) files: EditorFiles,
+    pub(crate) layers: SettingLayers,
     pub(crate) worker: Worker,
     pub(crate) events: Sender<Event>,
     /// The file that the user was last busy with.
     pub(crate) active: Option<Name>,
     /// When the latest change arrived, or when it had been checked.
     pub(crate) last_change: Instant,
-    pub(crate) awaited: HashMap<RequestId, Continuation>,
-    phase: Phase,
+    /// The server's own requests whose answers it waits for.
+    awaited: HashMap<RequestId, Continuation>,
+    phase: SessionPhase,
 }
 
 impl Server {
     pub(crate) fn new(host: Arc<dyn Host>, events: Sender<Event>) -> Self {
-        let host = Watched::new(host, events.clone());
+        let host = WatchedDisk::new(host, events.clone());
         Self {
             client: Client::default(),
             abilities: Abilities::default(),
-            files: Files::new(Database::new(host.clone())),
-            choices: Choices::default(),
+            files: EditorFiles::new(Database::new(host.clone())),
+            layers: SettingLayers::default(),
             worker: Worker::new(Database::new(host.clone()), events.clone()),
             host,
             events,
             active: None,
             last_change: Instant::now(),
             awaited: HashMap::new(),
-            phase: Phase::Starting,
+            phase: SessionPhase::Starting,
         }
     }
 
     pub(crate) fn run(&mut self, inbox: &Receiver<Event>) -> Ending {
         while !self.client.is_gone {
-            // Of a burst of edits, only the last is checked.
-            let event = inbox.try_recv().ok().or_else(|| {
-                self.attempt(Self::catch_up);
-                self.next_alarm()
-                    .map_or_else(|| inbox.recv().ok(), |alarm| inbox.recv_deadline(alarm).ok())
-            });
+            let Some(event) = self.next_event(inbox) else { continue };
             match event {
-                Some(Event::ClientGone) => break,
-                Some(Event::Message(Ok(Message::Notification(notice))))
-                    if notice.method == "exit" =>
-                {
-                    return if self.phase == Phase::ShutDown {
-                        Ending::Orderly
-                    } else {
-                        Ending::Abrupt
-                    };
+                Event::ClientGone => break,
+                Event::Message(Ok(Message::Notification(notice))) if notice.method == "exit" => {
+                    let was_shut_down = self.phase == SessionPhase::ShutDown;
+                    return if was_shut_down { Ending::Orderly } else { Ending::Abrupt };
                 }
-                Some(Event::Message(message)) => self.attempt(|server| server.receive(message)),
-                Some(Event::Saved(paths)) => self.attempt(|server| server.reload(paths)),
-                Some(Event::Finished(finished)) => self.attempt(|server| server.finish(finished)),
-                Some(Event::Unwatched(why)) => {
-                    self.client.complain(&format!("can't notice changes in {why}"))
+                Event::Message(message) => self.attempt(|server| server.receive(message)),
+                Event::Saved(paths) => self.attempt(|server| server.reload(paths)),
+                Event::Finished(answer) => self.attempt(|server| server.finish(answer)),
+                Event::Unwatched(why) => {
+                    self.client.complain(&format!("can't notice changes in {why}"));
                 }
-                None => {}
             }
         }
         Ending::Orderly
     }
 
+    /// Waits for an event, or gives none when something falls due first.
+    fn next_event(&mut self, inbox: &Receiver<Event>) -> Option<Event> {
+        // Waiting events come before any work, so of a burst of edits only the last is checked.
+        if let Ok(event) = inbox.try_recv() {
+            return Some(event);
+        }
+        self.attempt(Self::catch_up);
+        match self.next_alarm() {
+            Some(alarm) => inbox.recv_deadline(alarm).ok(),
+            None => inbox.recv().ok(),
+        }
+    }
+
+    /// Does some work, and if it panics tells the user and goes on.
     fn attempt(&mut self, work: impl FnOnce(&mut Self)) {
         if let Err(error) = guarded(|| work(self)) {
             self.client.complain(&error.message);
@@ -116,20 +120,24 @@ impl Server {
             Err(Malformed { id, error }) => self.client.reply(id, Err(*error)),
             Ok(Message::Request(request)) => {
                 let id = request.id.clone();
-                if let Some(reply) = guarded(|| self.dispatch(request)).flatten().transpose() {
-                    self.client.reply(id, reply);
+                match guarded(|| self.dispatch(request)).flatten() {
+                    Ok(Some(result)) => self.client.reply(id, Ok(result)),
+                    // It is answered when the worker has finished.
+                    Ok(None) => {}
+                    Err(error) => self.client.reply(id, Err(error)),
                 }
             }
-            Ok(Message::Notification(notice)) if self.phase == Phase::Serving => {
-                if let Err(error) = self.notice(&notice.method, notice.params) {
-                    self.client
-                        .complain(&format!("`{}` was ignored: {}", notice.method, error.message));
+            Ok(Message::Notification(notice)) => {
+                if self.phase == SessionPhase::Serving
+                    && let Err(error) = self.notice(&notice.method, notice.params)
+                {
+                    let complaint = format!("`{}` was ignored: {}", notice.method, error.message);
+                    self.client.complain(&complaint);
                 }
             }
-            Ok(Message::Notification(_)) => {}
             Ok(Message::Response(response)) => {
-                if let (Some(resume), Ok(result)) =
-                    (self.awaited.remove(&response.id), response.response_result)
+                if let Some(resume) = self.awaited.remove(&response.id)
+                    && let Ok(result) = response.response_result
                 {
                     resume(self, result);
                 }
@@ -139,30 +147,32 @@ impl Server {
 
     /// The result of a request, or none if the worker has it.
     fn dispatch(&mut self, request: Request) -> Reply<Option<Value>> {
+        use SessionPhase::{Serving, ShutDown, Starting};
         match (self.phase, request.method.as_str()) {
-            (Phase::Starting, "initialize") => {
-                self.phase = Phase::Serving;
+            (Starting, "initialize") => {
+                self.phase = Serving;
                 Ok(Some(self.initialize(&request.params)))
             }
-            (Phase::Starting, _) => {
+            (Starting, _) => {
                 Err(refusal(ErrorCode::ServerNotInitialized, "send `initialize` first"))
             }
-            (Phase::ShutDown, _) => {
-                Err(refusal(ErrorCode::InvalidRequest, "the server has been shut down"))
-            }
-            (Phase::Serving, "initialize") => {
+            (Serving, "initialize") => {
                 Err(refusal(ErrorCode::InvalidRequest, "the server has begun already"))
             }
-            (Phase::Serving, "shutdown") => {
-                self.phase = Phase::ShutDown;
+            (Serving, "shutdown") => {
+                self.phase = ShutDown;
                 self.worker.interrupt();
-                self.abandon(|_| true);
+                self.answer_without_plans(|_| true);
                 self.files.open.clear();
                 Ok(Some(Value::Null))
             }
-            (Phase::Serving, _) => {
-                self.check();
+            (Serving, _) => {
+                // An answer may rest on the problems, as a quick fix does, so they must be current.
+                self.check_changed_files();
                 self.answer(request)
+            }
+            (ShutDown, _) => {
+                Err(refusal(ErrorCode::InvalidRequest, "the server has been shut down"))
             }
         }
     }
@@ -172,9 +182,4 @@ impl Server {
         let id = self.client.request(method, params);
         self.awaited.insert(id, resume);
     }
-}
-
-/// The parameters of a message, or a refusal that names the one at fault.
-pub(crate) fn parameters<T: serde::de::DeserializeOwned>(params: Value) -> Reply<T> {
-    serde_path_to_error::deserialize(params).map_err(|why| refusal(ErrorCode::InvalidParams, why))
 }

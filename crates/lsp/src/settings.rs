@@ -12,7 +12,7 @@ use crate::workspace::Workspace;
 
 /// Everywhere that settings come from. Each overrides those before it.
 #[derive(Clone, Default)]
-pub(crate) struct Choices {
+pub(crate) struct SettingLayers {
     /// The `initializationOptions`.
     pub(crate) initial: Value,
     /// The editor's configuration.
@@ -21,9 +21,10 @@ pub(crate) struct Choices {
     pub(crate) model: Option<Name>,
 }
 
+/// The settings as the user writes them.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Written {
+struct WrittenSettings {
     pipeline: Option<String>,
     target: Option<String>,
     set: BTreeMap<String, Value>,
@@ -32,19 +33,23 @@ struct Written {
     model: Option<String>,
 }
 
-/// The keys of [`Written`].
+/// The keys of [`WrittenSettings`].
 const KEYS: [&str; 6] = ["pipeline", "target", "set", "budget", "dims", "model"];
 /// The keys of the same section that are for the editor itself.
 const EDITOR_KEYS: [&str; 2] = ["path", "trace"];
 
 /// The keys that are set. Editors differ on whether they wrap them in the section's name, and on
 /// how they say "unset".
-fn given(settings: &Value) -> impl Iterator<Item = (String, Value)> {
-    let keys = settings.get("tuck").unwrap_or(settings).as_object().into_iter().flatten();
-    let is_set = |value: &Value| {
-        !(value.is_null() || value == "" || value.as_array().is_some_and(Vec::is_empty))
-    };
-    keys.filter(move |(_, value)| is_set(value)).map(|(key, value)| (key.clone(), value.clone()))
+fn given(settings: &Value) -> Map<String, Value> {
+    let section = settings.get("tuck").unwrap_or(settings);
+    let mut keys = section.as_object().cloned().unwrap_or_default();
+    keys.retain(|_, value| !is_unset(value));
+    keys
+}
+
+fn is_unset(value: &Value) -> bool {
+    // Lua has one empty table for lists and mappings, and sends it as a list.
+    value.is_null() || value == "" || value.as_array().is_some_and(Vec::is_empty)
 }
 
 /// A value as it would be written on the command line.
@@ -57,51 +62,57 @@ fn is_path(name: &str) -> bool {
     name.contains(['.', '/', '\\'])
 }
 
-impl Choices {
-    /// These choices with a new configuration. A change to its model undoes the command's.
+impl SettingLayers {
+    /// These layers with a new configuration. A change to its model undoes the command's.
     pub(crate) fn reconfigured(&self, configured: Value) -> Self {
-        let model = |settings| given(settings).find(|(key, _)| key == "model");
-        let kept = self.model.clone().filter(|_| model(&self.configured) == model(&configured));
-        Self { initial: self.initial.clone(), configured, model: kept }
+        let is_same_model = given(&self.configured).get("model") == given(&configured).get("model");
+        let model = if is_same_model { self.model.clone() } else { None };
+        Self { initial: self.initial.clone(), configured, model }
+    }
+
+    fn merged(&self) -> Map<String, Value> {
+        let mut merged = given(&self.initial);
+        merged.extend(given(&self.configured));
+        merged
     }
 
     /// What to say of each key that means nothing.
-    pub(crate) fn doubts(&self) -> BTreeSet<String> {
-        let keys = given(&self.initial).chain(given(&self.configured)).map(|(key, _)| key);
-        let unknown = keys.filter(|key| !KEYS.contains(&&**key) && !EDITOR_KEYS.contains(&&**key));
-        unknown
-            .map(|key| format!("there is no setting called `{key}`: {}", did_you_mean(&key, KEYS)))
-            .collect()
+    pub(crate) fn warnings(&self) -> BTreeSet<String> {
+        let mut warnings = BTreeSet::new();
+        for key in self.merged().keys().map(String::as_str) {
+            if !KEYS.contains(&key) && !EDITOR_KEYS.contains(&key) {
+                let help = did_you_mean(key, KEYS);
+                warnings.insert(format!("there is no setting called `{key}`: {help}"));
+            }
+        }
+        warnings
     }
 
+    /// The settings that these come to, or what is wrong with them.
     pub(crate) fn settings(&self, workspace: &Workspace) -> Result<Settings, String> {
-        let merged: Map<_, _> = given(&self.initial).chain(given(&self.configured)).collect();
-        let written: Written =
-            serde_path_to_error::deserialize(Value::Object(merged)).map_err(|error| {
+        let written: WrittenSettings =
+            serde_path_to_error::deserialize(Value::Object(self.merged())).map_err(|error| {
                 format!("the setting `{}` won't do: {}", error.path(), error.inner())
             })?;
+
         let budget = written.budget.map(|budget| word(&budget).parse::<Size>()).transpose();
+        let budget = budget.map_err(|why| format!("the setting `budget` won't do: {why}"))?;
+
         let located =
             |name: String| if is_path(&name) { workspace.resolve(&name).to_string() } else { name };
+        let options = written.set.iter().map(|(name, value)| (name.clone(), word(value)));
+        let overrides = Overrides {
+            target: written.target.map(located),
+            settings: options.collect(),
+            ..Overrides::default()
+        };
+        let written_model = written.model.map(|path| workspace.resolve(&path));
         Ok(Settings {
             pipeline: written.pipeline.map_or(Settings::default().pipeline, located),
-            overrides: Overrides {
-                target: written.target.map(located),
-                settings: written
-                    .set
-                    .iter()
-                    .map(|(name, value)| (name.clone(), word(value)))
-                    .collect(),
-                ..Overrides::default()
-            },
-            budget: budget
-                .map_err(|why| format!("the setting `budget` won't do: {why}"))?
-                .map(|size| size.0),
+            overrides,
+            budget: budget.map(|Size(bytes)| bytes),
             dims: written.dims,
-            model: self
-                .model
-                .clone()
-                .or_else(|| written.model.map(|path| workspace.resolve(&path))),
+            model: self.model.clone().or(written_model),
         })
     }
 }

@@ -5,13 +5,13 @@ use line_index::{LineCol, LineIndex, TextSize, WideEncoding, WideLineCol};
 use lsp_server::ErrorCode;
 use tuck_ir::Span;
 
-use crate::{Reply, refusal};
+use crate::reply::{Reply, refusal};
 
 /// What a column counts: units of a wide encoding, or else bytes.
 pub(crate) type Encoding = Option<WideEncoding>;
 
 /// A text, and where its lines start.
-pub(crate) struct Text {
+pub(crate) struct IndexedText {
     content: String,
     /// The bytes at the start that the editor doesn't show.
     hidden: usize,
@@ -19,7 +19,7 @@ pub(crate) struct Text {
     encoding: Encoding,
 }
 
-impl Text {
+impl IndexedText {
     /// A text as the editor sent it.
     pub(crate) fn new(content: String, encoding: Encoding) -> Self {
         Self::hiding(0, content, encoding)
@@ -27,17 +27,14 @@ impl Text {
 
     /// A text as it is on disk. An editor that opens it drops its byte order mark.
     pub(crate) fn saved(content: &str, encoding: Encoding) -> Self {
-        Self::hiding(
-            content.len() - content.strip_prefix('\u{feff}').unwrap_or(content).len(),
-            content.into(),
-            encoding,
-        )
+        let shown = content.strip_prefix('\u{feff}').unwrap_or(content);
+        Self::hiding(content.len() - shown.len(), content.into(), encoding)
     }
 
     fn hiding(hidden: usize, content: String, encoding: Encoding) -> Self {
         let shown = &content[hidden..];
         // The protocol ends a line at a lone carriage return too, and the index only at a line
-        // feed.
+        // feed. Each replacement is as long as what it replaces, so offsets stay the same.
         let index = if shown.contains('\r') {
             LineIndex::new(&shown.replace("\r\n", " \n").replace('\r', "\n"))
         } else {
@@ -61,10 +58,12 @@ impl Text {
         };
         let start = self.hidden + usize::from(bytes.start());
         let text = self.content[start..][..bytes.len().into()].trim_end_matches(['\r', '\n']);
+        // No column is wider than its bytes, and a huge one would overflow in the conversion.
         let col = character.min(bytes.len().into());
         let narrowed =
             self.encoding.and_then(|wide| self.index.to_utf8(wide, WideLineCol { line, col }));
-        Ok(start + text.floor_char_boundary(narrowed.map_or(col, |at| at.col) as usize))
+        let byte_column = narrowed.map_or(col, |at| at.col) as usize;
+        Ok(start + text.floor_char_boundary(byte_column))
     }
 
     /// The bytes of a range, cut off at the end of the text.
@@ -126,7 +125,7 @@ mod tests {
     fn every_character_survives_the_round_trip() {
         let content = "é😀x\r\n\r\nlone\rreturn 中\n";
         for encoding in [None, UTF16] {
-            let text = Text::new(content.into(), encoding);
+            let text = IndexedText::new(content.into(), encoding);
             let is_inside_break = |offset: usize| {
                 content[..offset].ends_with('\r') && content[offset..].starts_with('\n')
             };
@@ -141,7 +140,7 @@ mod tests {
 
     #[test]
     fn odd_positions_land_on_a_character() {
-        let text = Text::new("😀x\r\ny".into(), UTF16);
+        let text = IndexedText::new("😀x\r\ny".into(), UTF16);
         assert_eq!(text.offset(at(0, 1)).unwrap(), 0);
         assert_eq!(text.offset(at(0, u32::MAX)).unwrap(), 5);
         assert!(text.offset(at(2, 0)).is_err());
@@ -149,7 +148,7 @@ mod tests {
 
     #[test]
     fn an_edit_of_half_a_pair_keeps_the_columns() {
-        let text = Text::new("a😀b".into(), UTF16);
+        let text = IndexedText::new("a😀b".into(), UTF16);
         for (start, end, expected) in
             [(2, 3, "a\u{fffd}xb"), (1, 2, "ax\u{fffd}b"), (2, 2, "a\u{fffd}x\u{fffd}b")]
         {
@@ -160,7 +159,7 @@ mod tests {
 
     #[test]
     fn a_byte_order_mark_counts_only_if_the_editor_has_it() {
-        assert_eq!(Text::saved("\u{feff}ab", UTF16).position(4), at(0, 1));
-        assert_eq!(Text::new("\u{feff}ab".into(), UTF16).position(4), at(0, 2));
+        assert_eq!(IndexedText::saved("\u{feff}ab", UTF16).position(4), at(0, 1));
+        assert_eq!(IndexedText::new("\u{feff}ab".into(), UTF16).position(4), at(0, 2));
     }
 }

@@ -11,35 +11,44 @@ use tuck_ir::{Graph, Name};
 use tuck_ops::{Checked, Oracle};
 use tuck_watch::{Changes, Watcher};
 
-use crate::server::Event;
+use crate::event::Event;
 
-type Content = Result<Bytes, Unread>;
+type ReadOutcome = Result<Bytes, Unread>;
 
 /// A host that sends [`Event::Saved`] when a file that it has given out changes.
-pub(crate) struct Watched {
+pub(crate) struct WatchedDisk {
     disk: Arc<dyn Host>,
-    held: Mutex<BTreeMap<String, Content>>,
+    /// What each file held when it was last read. Both databases are given this, so they agree.
+    held: Mutex<BTreeMap<String, ReadOutcome>>,
     watcher: Option<Watcher>,
 }
 
-impl Watched {
+impl WatchedDisk {
     pub(crate) fn new(disk: Arc<dyn Host>, events: Sender<Event>) -> Arc<Self> {
+        // The host owns the watcher, which calls back into the host, so that link is weak.
         Arc::new_cyclic(|host: &Weak<Self>| {
-            let (host, reports) = (host.clone(), events.clone());
-            let watcher = Watcher::new(move |Changes { files, refused }| {
-                for (folder, why) in refused {
-                    _ = reports.send(Event::Unwatched(format!("`{}`: {why}", folder.display())));
+            let host = host.clone();
+            let reports = events.clone();
+            let watcher = Watcher::new(move |changes| {
+                if let Some(host) = host.upgrade() {
+                    host.report(changes, &reports);
                 }
-                let Some(host) = host.upgrade() else { return };
-                let changed =
-                    files.iter().filter_map(|file| file.to_str()).filter(|path| host.refresh(path));
-                _ = reports.send(Event::Saved(changed.map(Name::from).collect()));
             });
-            let watcher = watcher
-                .map_err(|why| _ = events.send(Event::Unwatched(format!("any folder: {why}"))))
-                .ok();
-            Self { disk, held: Mutex::default(), watcher }
+            if let Err(why) = &watcher {
+                _ = events.send(Event::Unwatched(format!("any folder: {why}")));
+            }
+            Self { disk, held: Mutex::default(), watcher: watcher.ok() }
         })
+    }
+
+    /// Tells the main loop of those files whose contents have really changed.
+    fn report(&self, changes: Changes, events: &Sender<Event>) {
+        for (folder, why) in changes.refused {
+            _ = events.send(Event::Unwatched(format!("`{}`: {why}", folder.display())));
+        }
+        let paths = changes.files.iter().filter_map(|file| file.to_str());
+        let changed = paths.filter(|path| self.refresh(path)).map(Name::from).collect();
+        _ = events.send(Event::Saved(changed));
     }
 
     /// Reads a file again if it has been given out, and says whether it has changed.
@@ -54,13 +63,13 @@ impl Watched {
     }
 
     /// The lock is never held over a read, since a model may be gigabytes long.
-    fn held(&self) -> MutexGuard<'_, BTreeMap<String, Content>> {
+    fn held(&self) -> MutexGuard<'_, BTreeMap<String, ReadOutcome>> {
         self.held.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Host for Watched {
-    fn read(&self, path: &str) -> Content {
+impl Host for WatchedDisk {
+    fn read(&self, path: &str) -> ReadOutcome {
         if path.starts_with(BUILT_IN) {
             return self.disk.read(path);
         }
@@ -69,6 +78,7 @@ impl Host for Watched {
         }
         let read = self.disk.read(path);
         let mut held = self.held();
+        // If the other thread has read it meanwhile, its reading stands.
         let content = held.entry(path.into()).or_insert(read).clone();
         if let Some(watcher) = &self.watcher {
             watcher.follow(held.keys());

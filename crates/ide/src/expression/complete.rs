@@ -4,11 +4,14 @@ use tuck_config::{AttrType, AttributeSlot};
 use tuck_ir::syntax::{Token, TokenKind, enclosed, quoted, tokens};
 use tuck_ir::{DType, Name, Span};
 use tuck_ops::Library;
-use tuck_ops::language::FUNCTIONS;
 
-use super::docs::{attribute_docs, function_docs, op_docs, signature, slot, type_docs};
-use super::mention::{Role, mentions, name, track};
-use crate::{Completion, Kind};
+use super::brackets::{OpenBrackets, OpenCall, name};
+use super::docs::{attribute_docs, op_docs, signature, slot, type_docs};
+use super::functions::FunctionHelp;
+use super::mention::{MentionRole, mentions};
+use crate::answers::{Completion, NameKind};
+
+const STRING_QUOTES: [char; 2] = ['"', '\''];
 
 /// A name that an expression may read.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,7 +34,7 @@ pub(crate) struct Vocabulary<'a> {
 }
 
 /// The word that is being typed, which completions replace, and the tokens around it.
-pub(crate) struct Typing<'a> {
+pub(crate) struct TypedWord<'a> {
     span: Span,
     /// The quote that the word opens with, if it is a string.
     quote: Option<char>,
@@ -40,27 +43,35 @@ pub(crate) struct Typing<'a> {
     count_before: usize,
 }
 
-impl<'a> Typing<'a> {
+impl<'a> TypedWord<'a> {
     /// There is no word in a comment or a number.
     pub(crate) fn at(text: &'a str, offset: usize) -> Option<Self> {
         let tokens: Vec<_> = tokens(text).collect();
         let started = tokens.partition_point(|token| token.span.start < offset);
-        let (span, count_before) = match tokens[..started].last() {
-            Some(last) if last.span.end >= offset => match last.kind {
+        let last = tokens[..started].last();
+
+        // Between tokens, or just after a symbol, the word is still empty.
+        let mut span = offset..offset;
+        let mut count_before = started;
+        if let Some(last) = last.filter(|last| last.span.end >= offset) {
+            match last.kind {
                 TokenKind::Int(_) | TokenKind::Float(_) => return None,
-                TokenKind::Symbol(_) => (offset..offset, started),
+                TokenKind::Symbol(_) => {}
                 // A quote that is not closed yet runs to the end of the line.
-                TokenKind::Invalid(_) => (last.span.start..offset, started - 1),
-                _ => (last.span.clone(), started - 1),
-            },
-            last => {
-                let gap = &text[last.map_or(0, |last| last.span.end)..offset];
-                let is_comment =
-                    gap.rsplit(['\n', '\r']).next().is_some_and(|line| line.contains('#'));
-                (!is_comment).then_some((offset..offset, started))?
+                TokenKind::Invalid(_) => {
+                    span = last.span.start..offset;
+                    count_before -= 1;
+                }
+                _ => {
+                    span = last.span.clone();
+                    count_before -= 1;
+                }
             }
-        };
-        let quote = text[span.clone()].chars().next().filter(|first| ['"', '\''].contains(first));
+        } else if ends_in_comment(&text[last.map_or(0, |last| last.span.end)..offset]) {
+            return None;
+        }
+
+        let quote = text[span.clone()].chars().next().filter(|first| STRING_QUOTES.contains(first));
         Some(Self { span, quote, tokens, count_before })
     }
 
@@ -70,14 +81,14 @@ impl<'a> Typing<'a> {
     }
 
     /// A completion that writes its label.
-    pub(crate) fn offer(&self, label: &str, kind: Kind) -> Completion {
+    pub(crate) fn offer(&self, label: &str, kind: NameKind) -> Completion {
         Completion::plain(label, kind, &self.span)
     }
 
     pub(crate) fn types(&self) -> impl Iterator<Item = Completion> {
         let offer = |dtype: DType| Completion {
             docs: Some(type_docs(dtype)),
-            ..self.offer(dtype.name(), Kind::Type)
+            ..self.offer(dtype.name(), NameKind::Type)
         };
         DType::ALL.into_iter().map(offer)
     }
@@ -85,7 +96,7 @@ impl<'a> Typing<'a> {
     pub(crate) fn variable(&self, variable: &Variable) -> Completion {
         Completion {
             detail: variable.detail.clone(),
-            ..self.offer(&quoted(&variable.name), Kind::Value)
+            ..self.offer(&quoted(&variable.name), NameKind::Value)
         }
     }
 
@@ -95,57 +106,97 @@ impl<'a> Typing<'a> {
             let text = enclosed(word, self.quote.unwrap_or('\''));
             // Editors filter by what has been typed, which includes the quote once there is one.
             let label = if self.quote.is_some() { &*text } else { word };
-            Completion { text: text.clone(), ..self.offer(label, Kind::Choice) }
+            Completion { text: text.clone(), ..self.offer(label, NameKind::Choice) }
         };
         match slot.kind {
-            AttrType::Bool => ["true", "false"].map(|truth| self.offer(truth, Kind::Choice)).into(),
+            AttrType::Bool => {
+                ["true", "false"].map(|truth| self.offer(truth, NameKind::Choice)).into()
+            }
             AttrType::Dtype => self.types().collect(),
             _ => slot.one_of.iter().map(word).collect(),
         }
     }
 
-    /// The attributes that the call whose bracket is this token has not been given.
-    fn attributes(&self, library: &Library, op: &str, bracket: usize) -> Vec<Completion> {
-        let (mut open, mut given) = (Vec::new(), Vec::new());
-        for at in bracket..self.tokens.len() {
-            track(&mut open, &self.tokens, at);
-            if open.is_empty() {
+    /// The attributes that a call has on either side of this word.
+    fn given_attributes(&self, call: &OpenCall) -> Vec<Name> {
+        let mut given = Vec::new();
+        let mut brackets = OpenBrackets::default();
+        for at in call.bracket..self.tokens.len() {
+            brackets.pass(&self.tokens, at);
+            if brackets.depth() == 0 {
                 break;
-            } else if open.len() == 1
-                && self.tokens[at].is("=")
-                && self.tokens[at - 1].span != self.span
-            {
-                given.extend(name(&self.tokens[at - 1]));
+            }
+            // The word itself doesn't count, since a completion replaces it.
+            if brackets.depth() == 1 && self.tokens[at].is("=") {
+                let key = &self.tokens[at - 1];
+                given.extend(name(key).filter(|_| key.span != self.span));
             }
         }
-        let next = self.tokens.iter().find(|token| token.span.start >= self.span.end);
-        let equals = if next.is_some_and(|next| next.is("=")) { "" } else { "=" };
-        let offer = |slot: &AttributeSlot| Completion {
-            detail: Some(signature(slot)),
-            docs: Some(attribute_docs(op, slot)),
-            text: format!("{}{equals}", slot.name),
-            ..self.offer(&slot.name, Kind::Attribute)
-        };
-        let slots = library.find(op).into_iter().flat_map(|op| &op.header().attributes);
-        slots.filter(|slot| !given.contains(&slot.name)).map(offer).collect()
+        given
     }
 
+    /// The attributes that a call has not been given.
+    fn attributes(&self, library: &Library, call: &OpenCall) -> Vec<Completion> {
+        let Some(op) = library.find(&call.callee) else { return Vec::new() };
+        let given = self.given_attributes(call);
+        let next = self.tokens.iter().find(|token| token.span.start >= self.span.end);
+        let equals = if next.is_some_and(|next| next.is("=")) { "" } else { "=" };
+
+        let offer = |slot: &AttributeSlot| Completion {
+            detail: Some(signature(slot)),
+            docs: Some(attribute_docs(&call.callee, slot)),
+            text: format!("{}{equals}", slot.name),
+            ..self.offer(&slot.name, NameKind::Attribute)
+        };
+        op.header()
+            .attributes
+            .iter()
+            .filter(|slot| !given.contains(&slot.name))
+            .map(offer)
+            .collect()
+    }
+
+    /// The ops and functions.
     fn callees(&self, vocabulary: Vocabulary<'_>) -> Vec<Completion> {
         let offer = |name: &str, usage, docs| Completion {
             detail: Some(usage),
             docs: Some(docs),
-            ..self.offer(name, Kind::Op)
+            ..self.offer(name, NameKind::Op)
         };
-        let ops = vocabulary.library.iter().filter(|_| vocabulary.ops);
-        let ops = ops.map(|op| offer(&op.header().name, op.usage(), op_docs(op)));
-        let is_hidden = |name| vocabulary.ops && vocabulary.library.find(name).is_some();
-        let functions =
-            FUNCTIONS.iter().filter(|function| vocabulary.functions && !is_hidden(function.0));
-        let function = |function @ (name, parameters, _): &(&str, &str, &str)| {
-            offer(name, format!("{name}({parameters})"), function_docs(function))
-        };
-        ops.chain(functions.map(function)).collect()
+        let mut offers = Vec::new();
+        if vocabulary.ops {
+            for op in vocabulary.library.iter() {
+                offers.push(offer(&op.header().name, op.usage(), op_docs(op)));
+            }
+        }
+        if vocabulary.functions {
+            for function in FunctionHelp::all() {
+                // `max` is both, and is offered once.
+                if !vocabulary.ops || vocabulary.library.find(function.name).is_none() {
+                    offers.push(offer(function.name, function.usage(), function.docs()));
+                }
+            }
+        }
+        offers
     }
+
+    /// The variables in scope: those that `text` binds before this word, latest first, and then the
+    /// `outer` ones that they don't hide.
+    fn variables(&self, text: &str, outer: &[Variable]) -> Vec<Completion> {
+        let mut bound = Vec::new();
+        for mention in mentions(&text[..self.span.start]).into_iter().rev() {
+            if mention.role == MentionRole::Binding {
+                bound.push(Variable { name: mention.name, detail: None });
+            }
+        }
+        let visible = outer.iter().filter(|outer| bound.iter().all(|own| own.name != outer.name));
+        bound.iter().chain(visible).map(|variable| self.variable(variable)).collect()
+    }
+}
+
+/// Whether the text between two tokens ends within a comment.
+fn ends_in_comment(gap: &str) -> bool {
+    gap.rsplit(['\n', '\r']).next().is_some_and(|line| line.contains('#'))
 }
 
 /// What could be written at an offset of an expression or a block, best first.
@@ -154,41 +205,37 @@ pub(crate) fn completions(
     offset: usize,
     vocabulary: Vocabulary<'_>,
 ) -> Vec<Completion> {
-    let Some(typing) = Typing::at(text, offset) else { return Vec::new() };
-    let (before, mut open) = (typing.before(), Vec::new());
-    (0..before.len()).for_each(|at| track(&mut open, before, at));
-    let call = open.last().and_then(|bracket| Some((bracket.callee.as_ref()?, bracket.at)));
-    let (mut first, mut attributes, mut wants_tensor) = (Vec::new(), Vec::new(), true);
-    match (call, before) {
-        (Some((op, _)), [.., key, equals]) if equals.is("=") => {
-            let slot = name(key).and_then(|key| slot(vocabulary.library, op, &key));
-            (first, wants_tensor) =
-                (slot.map_or_else(Vec::new, |slot| typing.choices(slot)), false);
-        }
-        (Some((op, bracket)), [.., last]) if last.is(",") || last.is("(") => {
-            attributes = typing.attributes(vocabulary.library, op, bracket);
-            if last.is(",") {
-                first = std::mem::take(&mut attributes);
+    let Some(typing) = TypedWord::at(text, offset) else { return Vec::new() };
+    let library = vocabulary.library;
+
+    // What the call around the word suggests, to go before the variables or after them.
+    let mut offers = Vec::new();
+    let mut after_variables = Vec::new();
+    let mut wants_tensor = true;
+    if let Some(call) = OpenBrackets::after(typing.before()).innermost_call() {
+        match typing.before() {
+            [.., key, equals] if equals.is("=") => {
+                wants_tensor = false;
+                if let Some(slot) = name(key).and_then(|key| slot(library, &call.callee, &key)) {
+                    offers = typing.choices(slot);
+                }
             }
+            [.., last] if last.is(",") => offers = typing.attributes(library, call),
+            // A first argument is far more often an operand.
+            [.., last] if last.is("(") => after_variables = typing.attributes(library, call),
+            _ => {}
         }
-        _ => {}
     }
     if typing.quote.is_some() {
-        first.retain(|choice| choice.label.starts_with(['"', '\'']));
-        return first;
+        offers.retain(|choice| choice.label.starts_with(STRING_QUOTES));
+        return offers;
     }
-    let bound = mentions(&text[..typing.span.start])
-        .into_iter()
-        .filter(|mention| mention.role == Role::Binding);
-    let bound: Vec<_> =
-        bound.rev().map(|mention| Variable { name: mention.name, detail: None }).collect();
-    let outer =
-        vocabulary.variables.iter().filter(|outer| bound.iter().all(|own| own.name != outer.name));
-    first.extend(bound.iter().chain(outer).map(|variable| typing.variable(variable)));
-    first.extend(attributes);
-    first.extend(typing.callees(Vocabulary { ops: vocabulary.ops && wants_tensor, ..vocabulary }));
+
+    offers.extend(typing.variables(text, vocabulary.variables));
+    offers.extend(after_variables);
+    offers.extend(typing.callees(Vocabulary { ops: vocabulary.ops && wants_tensor, ..vocabulary }));
     if wants_tensor {
-        first.extend(typing.types());
+        offers.extend(typing.types());
     }
-    first
+    offers
 }

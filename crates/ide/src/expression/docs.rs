@@ -1,30 +1,27 @@
 //! The docs of ops, attributes, functions and element types, as Markdown.
 
-use std::fmt::Write;
-
 use tuck_config::{AttributeSlot, OpDefinition};
 use tuck_ir::{DType, Site, counted};
-use tuck_ops::language::FUNCTIONS;
 use tuck_ops::{Declaration, Library};
 
-use super::{Mention, Role};
+use super::functions::FunctionHelp;
+use super::mention::{Mention, MentionRole};
 
 /// The docs of what a name stands for, unless it is a variable or unknown.
 pub(crate) fn docs(library: &Library, mention: &Mention) -> Option<String> {
     match &mention.role {
-        Role::Callee => {
+        MentionRole::Callee => {
             // `max` is an op on tensors and a function on numbers.
-            let function =
-                FUNCTIONS.iter().find(|function| function.0 == &*mention.name).map(function_docs);
-            let all: Vec<_> =
-                library.find(&mention.name).map(op_docs).into_iter().chain(function).collect();
+            let mut all = Vec::new();
+            all.extend(library.find(&mention.name).map(op_docs));
+            all.extend(FunctionHelp::named(&mention.name).map(|function| function.docs()));
             (!all.is_empty()).then(|| all.join("\n\n---\n\n"))
         }
-        Role::Attribute(op) => {
+        MentionRole::Attribute(op) => {
             slot(library, op, &mention.name).map(|slot| attribute_docs(op, slot))
         }
-        Role::Type(dtype) => Some(type_docs(*dtype)),
-        Role::Binding | Role::Variable => None,
+        MentionRole::Type(dtype) => Some(type_docs(*dtype)),
+        MentionRole::Binding | MentionRole::Variable => None,
     }
 }
 
@@ -33,10 +30,11 @@ pub(crate) fn docs(library: &Library, mention: &Mention) -> Option<String> {
 pub(crate) fn declaration(library: &Library, mention: &Mention) -> Option<Site> {
     let site = |op: &str| library.find(op)?.yaml().map(|op| &op.site);
     match &mention.role {
-        Role::Callee => Some(site(&mention.name)?.field("op")),
-        Role::Attribute(op) => slot(library, op, &mention.name)
-            .and(site(op))
-            .map(|op| op.field("attributes").key(&mention.name)),
+        MentionRole::Callee => Some(site(&mention.name)?.field("op")),
+        MentionRole::Attribute(op) => {
+            slot(library, op, &mention.name)?;
+            Some(site(op)?.field("attributes").key(&mention.name))
+        }
         _ => None,
     }
 }
@@ -54,16 +52,12 @@ pub(crate) fn op_docs(op: &Declaration) -> String {
     let header = op.header();
     let mut text = format!("```tuck\n{}\n```\n\n{}\n", op.usage(), header.doc);
     for slot in &header.attributes {
-        let _ = write!(text, "\n- `{}`: {}", signature(slot), slot.doc.trim());
+        text += &format!("\n- `{}`: {}", signature(slot), slot.doc.trim());
     }
     if let Some(OpDefinition::Body(body)) = op.yaml().map(|op| &op.definition) {
-        let _ = write!(text, "\n\nIt is defined as:\n\n```tuck\n{}\n```", body.text.trim_end());
+        text += &format!("\n\nIt is defined as:\n\n```tuck\n{}\n```", body.text.trim_end());
     }
     text.trim_end().into()
-}
-
-pub(super) fn function_docs((name, parameters, doc): &(&str, &str, &str)) -> String {
-    format!("```tuck\n{name}({parameters})\n```\n\n{doc} It is computed while compiling.")
 }
 
 /// An attribute's name, type and default, as in `axis: axis = -1`.

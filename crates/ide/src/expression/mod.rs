@@ -4,10 +4,13 @@
 //! Everything here reads tokens and no tree, so it works on half-typed text. Offsets are within the
 //! given text.
 
+mod brackets;
 mod complete;
 mod docs;
+mod functions;
 mod mention;
 
-pub(crate) use complete::{Typing, Variable, Vocabulary, completions};
+pub(crate) use complete::{TypedWord, Variable, Vocabulary, completions};
 pub(crate) use docs::{declaration, docs, op_docs};
-pub(crate) use mention::{Mention, Role, mention_at, mentions};
+pub(crate) use functions::is_function;
+pub(crate) use mention::{Mention, MentionRole, mention_at, mentions};

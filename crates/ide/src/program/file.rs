@@ -6,11 +6,13 @@ use tuck_ir::syntax::Unit;
 use tuck_ir::{Diagnostic, Graph, Site, Span};
 use tuck_ops::Library;
 
+use crate::answers::Location;
+use crate::context::FileContext;
 use crate::expression::{Mention, mention_at};
-use crate::{Location, Source};
+use crate::spans::{line_at, shifted};
 
-pub(super) struct File<'a> {
-    pub(super) source: Source<'a>,
+pub(super) struct ProgramFile<'a> {
+    pub(super) context: FileContext<'a>,
     pub(super) units: &'a [Unit],
     pub(super) syntax_errors: &'a [Diagnostic],
     /// How to compile it: as its leading comments say, and otherwise as the settings do.
@@ -21,14 +23,9 @@ pub(super) struct File<'a> {
     pub(super) compilation: Option<Compilation<'a>>,
 }
 
-/// Whether two ranges overlap or meet.
-pub(super) fn touches(a: &Span, b: &Span) -> bool {
-    a.start <= b.end && b.start <= a.end
-}
-
-impl<'a> File<'a> {
-    pub(super) fn new(source: Source<'a>) -> Self {
-        let Source { db, path, text, settings, .. } = source;
+impl<'a> ProgramFile<'a> {
+    pub(super) fn new(context: FileContext<'a>) -> Self {
+        let FileContext { db, path, text, settings, .. } = context;
         let (units, syntax_errors) = db.syntax(path).unwrap_or_default();
         let plain = Request::new(path, "default");
         let mut header = Header::read(db, text, settings.request(path));
@@ -38,11 +35,11 @@ impl<'a> File<'a> {
             request.overrides.target = settings.overrides.target.clone();
             header = Header::read(db, text, request);
         }
-        let (compilation, refusal) = match db.compile(&header.request) {
-            Ok(compilation) => (Some(compilation), None),
-            Err(refusal) => (db.compile(&plain).ok(), Some(refusal)),
-        };
-        Self { source, units, syntax_errors, header, refusal, compilation }
+
+        let requested = db.compile(&header.request);
+        let refusal = requested.as_ref().err().cloned();
+        let compilation = requested.or_else(|_| db.compile(&plain)).ok();
+        Self { context, units, syntax_errors, header, refusal, compilation }
     }
 
     pub(super) fn library(&self) -> Option<&Library> {
@@ -52,11 +49,9 @@ impl<'a> File<'a> {
     /// The values of a graph whose lines are right.
     pub(super) fn typed(&self, unit: &Unit) -> Option<&'a Graph> {
         let graphs = &self.compilation.as_ref()?.elaboration().ok()?.graphs;
-        self.units
-            .iter()
-            .zip(graphs)
-            .find(|(own, _)| std::ptr::eq(*own, unit))
-            .map(|(_, typed)| &typed.graph)
+        // Two graphs may have one name, or even one text, so it is found by its address.
+        let position = self.units.iter().position(|own| std::ptr::eq(own, unit))?;
+        Some(&graphs.get(position)?.graph)
     }
 
     /// The last graph that starts at or before an offset.
@@ -70,37 +65,32 @@ impl<'a> File<'a> {
     }
 
     /// The bytes of the statement at an offset, which may take several lines, or else of that line.
-    pub(super) fn line_at(&self, offset: usize) -> Span {
-        let text = self.source.text;
-        let start = text[..offset].rfind(['\n', '\r']).map_or(0, |at| at + 1);
-        let end = text[offset..].find(['\n', '\r']).map_or(text.len(), |at| offset + at);
+    pub(super) fn statement_span(&self, offset: usize) -> Span {
+        let text = self.context.text;
+        let line = line_at(text, offset);
         let statements = self.unit_at(offset).map_or(&[][..], |unit| &unit.statements);
-        let Some(last) = statements.iter().rfind(|line| line.extent.span.start <= offset) else {
-            return start..end;
+        let Some(statement) = statements.iter().rfind(|it| it.extent.span.start <= offset) else {
+            return line;
         };
-        let own = &last.extent.span;
-        // A broken line that stops within brackets goes on wherever the user is typing.
-        let goes_on =
-            last.value.is_none() && text[own.clone()].ends_with(['(', '[', '{', ',', ';']);
-        if own.end >= start || goes_on && text[own.end..start].trim().is_empty() {
-            own.start..own.end.max(end)
-        } else {
-            start..end
-        }
+
+        let span = &statement.extent.span;
+        // A broken statement that stops within brackets goes on wherever the user is typing.
+        let is_unfinished =
+            statement.value.is_none() && text[span.clone()].ends_with(['(', '[', '{', ',', ';']);
+        let reaches_line =
+            span.end >= line.start || is_unfinished && text[span.end..line.start].trim().is_empty();
+        if reaches_line { span.start..span.end.max(line.end) } else { line }
     }
 
-    /// The word at an offset, as its line's tokens show it.
+    /// The word at an offset, as its statement's tokens show it.
     pub(super) fn mention_at(&self, offset: usize) -> Option<Mention> {
-        let line = self.line_at(offset);
-        let mention = mention_at(&self.source.text[line.clone()], offset - line.start)?;
-        Some(Mention {
-            span: line.start + mention.span.start..line.start + mention.span.end,
-            ..mention
-        })
+        let statement = self.statement_span(offset);
+        let mention = mention_at(&self.context.text[statement.clone()], offset - statement.start)?;
+        Some(Mention { span: shifted(&mention.span, statement.start), ..mention })
     }
 
     pub(super) fn location(&self, span: Span) -> Location {
-        Location { file: self.source.path.clone(), span }
+        Location { file: self.context.path.clone(), span }
     }
 
     /// Where to mark a fault that lies in another file: at the pipeline's name, or else at the

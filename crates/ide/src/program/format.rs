@@ -8,7 +8,7 @@ const INDENT: &str = "  ";
 
 /// A bracket that is open.
 #[derive(Clone, Copy)]
-struct Open<'a> {
+struct OpenBracket<'a> {
     symbol: &'a str,
     /// The level of the line that it belongs to.
     level: usize,
@@ -19,58 +19,75 @@ struct Open<'a> {
 /// A text that parses, formatted. There is none in the odd case that respacing would join two
 /// tokens.
 pub(super) fn formatted(text: &str) -> Option<String> {
-    let ending = text.find(['\r', '\n']).map(|at| &text[at..]);
-    let ending = ["\r\n", "\r"]
-        .into_iter()
-        .find(|own| ending.is_some_and(|rest| rest.starts_with(own)))
-        .unwrap_or("\n");
-    let (mut lines, mut open, mut is_returning) = (Vec::<String>::new(), Vec::new(), false);
+    let mut lines: Vec<String> = Vec::new();
+    let mut open = Vec::new();
+    let mut is_within_return = false;
     for written in text.lines().flat_map(|line| line.split('\r')) {
-        let mut line = line(written, &mut open);
-        // A `return` that goes on after a comma is indented further.
-        if let Some((first, last)) = tokens(written).next().zip(tokens(written).last()) {
-            line.insert_str(0, if is_returning { INDENT } else { "" });
-            is_returning = (is_returning || first.is("return")) && last.is(",");
+        let tokens: Vec<_> = tokens(written).collect();
+        let mut line = format_line(written, &tokens, &mut open);
+        if let (Some(first), Some(last)) = (tokens.first(), tokens.last()) {
+            // A `return` that goes on after a comma is indented further.
+            if is_within_return {
+                line.insert_str(0, INDENT);
+            }
+            is_within_return = (is_within_return || first.is("return")) && last.is(",");
         }
+        // A blank line stays only if it follows one that isn't.
         if !line.is_empty() || lines.last().is_some_and(|last| !last.is_empty()) {
             lines.push(line);
         }
     }
     lines.pop_if(|last| last.is_empty());
-    let mark = if text.starts_with('\u{feff}') { "\u{feff}" } else { "" };
-    let formatted = lines.iter().fold(mark.to_string(), |text, line| text + line + ending);
+
+    let mut formatted = String::from(if text.starts_with('\u{feff}') { "\u{feff}" } else { "" });
+    let ending = first_line_ending(text);
+    for line in &lines {
+        formatted += line;
+        formatted += ending;
+    }
     let is_same =
         tokens(text).map(|token| token.kind).eq(tokens(&formatted).map(|token| token.kind));
     is_same.then_some(formatted)
 }
 
-fn closes(token: &Token<'_>) -> bool {
-    matches!(token.kind, TokenKind::Symbol(")" | "]" | "}"))
+fn first_line_ending(text: &str) -> &'static str {
+    let rest = text.find(['\r', '\n']).map_or("", |at| &text[at..]);
+    ["\r\n", "\r"].into_iter().find(|ending| rest.starts_with(ending)).unwrap_or("\n")
 }
 
-fn line<'a>(written: &'a str, open: &mut Vec<Open<'a>>) -> String {
-    let tokens: Vec<_> = tokens(written).collect();
-    let mut level = open
-        .last()
-        .map_or(0, |inner| inner.level + usize::from(!tokens.first().is_some_and(closes)));
+/// Formats a line that has these tokens, and updates the brackets that are `open`.
+fn format_line<'a>(written: &str, tokens: &[Token<'a>], open: &mut Vec<OpenBracket<'a>>) -> String {
+    let mut level = match open.last() {
+        Some(inner) if tokens.first().is_some_and(Token::is_closing) => inner.level,
+        Some(inner) => inner.level + 1,
+        None => 0,
+    };
     let mut text = INDENT.repeat(level);
+
     for (at, token) in tokens.iter().enumerate() {
-        if at > 0 && is_spaced(&tokens[..at], token, open.last()) {
+        if is_spaced(&tokens[..at], token, open.last()) {
             text.push(' ');
         }
         text += &written[token.span.clone()];
         if let TokenKind::Symbol(symbol @ ("(" | "[" | "{")) = token.kind {
+            // A brace after a type opens a constant, as in `i64[2] {4, 9}`.
             let follows_type =
                 tokens[..at].last().is_some_and(|last| last.is("]")) && !tokens[0].is("buffer");
-            open.push(Open { symbol, level, is_padded: symbol == "{" && !follows_type });
-        } else if closes(token) {
-            level = open.pop().map_or(level, |closed| closed.level.min(level));
+            open.push(OpenBracket { symbol, level, is_padded: symbol == "{" && !follows_type });
+        } else if token.is_closing()
+            && let Some(closed) = open.pop()
+        {
+            // A bracket that opens next, as in `) {`, belongs to the line that this one did.
+            level = level.min(closed.level);
         }
     }
+
     let rest = &written[tokens.last().map_or(0, |last| last.span.end)..];
-    if let Some(at) = rest.find('#') {
-        text += if tokens.is_empty() { "" } else { "  " };
-        text += &rest[at..];
+    if let Some(comment) = rest.find('#') {
+        if !tokens.is_empty() {
+            text += "  ";
+        }
+        text += &rest[comment..];
     }
     text.trim_end().into()
 }
@@ -81,7 +98,7 @@ fn ends_operand(token: &Token<'_>) -> bool {
     match token.kind {
         TokenKind::Word("and" | "or" | "strides" | "by" | "of") => false,
         TokenKind::Word(word) => !is_keyword(word) || DType::named(word).is_some(),
-        TokenKind::Symbol(_) => closes(token),
+        TokenKind::Symbol(_) => token.is_closing(),
         _ => true,
     }
 }
@@ -92,7 +109,7 @@ fn is_offsets(before: &[Token<'_>], next: &Token<'_>) -> bool {
 }
 
 /// Whether a space goes between the tokens of a line so far and the next one.
-fn is_spaced(before: &[Token<'_>], next: &Token<'_>, inner: Option<&Open<'_>>) -> bool {
+fn is_spaced(before: &[Token<'_>], next: &Token<'_>, inner: Option<&OpenBracket<'_>>) -> bool {
     use TokenKind::{Symbol, Word};
     let [earlier @ .., last] = before else { return false };
     let is_within = |symbol| inner.is_some_and(|inner| inner.symbol == symbol);
@@ -100,10 +117,12 @@ fn is_spaced(before: &[Token<'_>], next: &Token<'_>, inner: Option<&Open<'_>>) -
         (_, Symbol(")" | "]" | "," | ";" | ":" | "..." | "~"))
         | (Symbol("(" | "[" | "$" | "~"), _) => false,
         (Symbol("{"), _) | (_, Symbol("}")) => inner.is_some_and(|inner| inner.is_padded),
+        // Within a call, `=` gives an attribute.
         (Symbol("="), _) | (_, Symbol("=")) => !is_within("("),
         // A colon is that of a type or of a range.
         (Symbol(":"), Word(_)) => !is_within("["),
         (Symbol(":"), _) => false,
+        // A minus sign hugs its operand, and a subtraction doesn't.
         (Symbol("-"), _) => earlier.last().is_some_and(ends_operand),
         _ if is_offsets(before, next) => true,
         (_, Symbol("(" | "[")) => !ends_operand(last),

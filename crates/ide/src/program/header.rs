@@ -5,109 +5,109 @@ use tuck_config::{Document, Folder, Overrides, Pass, Pipeline};
 use tuck_driver::{Header, Request};
 use tuck_ir::{Diagnostic, Site, Span};
 
-use super::file::File;
+use super::file::ProgramFile;
+use crate::answers::{Completion, Location, NameKind};
+use crate::spans::is_at;
 use crate::yaml::{file_offers, option_names};
-use crate::{Completion, Kind, Location};
+
+/// What `# set:` can set in any pipeline.
+const COMMON_SETTINGS: [&str; 5] = ["keep", "fix", "return", "rounding", "quantized_io"];
 
 /// A comment that comes before anything else in a file.
-struct Comment<'a> {
-    /// What stands before its colon, if it has one.
+struct HeaderLine<'a> {
+    /// What stands before its colon, in lower case, if it has one.
     key: Option<String>,
     /// The rest, without white space round it.
     value: &'a str,
+    /// The bytes of the value.
     span: Span,
 }
 
-impl<'a> File<'a> {
-    fn leading_comment(&self, offset: usize) -> Option<Comment<'a>> {
-        let (text, line) = (self.source.text, self.line_at(offset));
-        let mut before = text[..offset].trim_start_matches('\u{feff}').lines().map(str::trim);
-        let is_leading = before.all(|line| line.is_empty() || line.starts_with('#'));
-        let (_, comment) = text[line.clone()].split_once('#').filter(|_| is_leading)?;
-        let (key, rest) =
-            comment.split_once(':').map_or((None, comment), |(key, rest)| (Some(key), rest));
-        let (key, value) = (key.map(|key| key.trim().to_ascii_lowercase()), rest.trim());
+impl<'a> ProgramFile<'a> {
+    /// The line of the header whose value an offset is in.
+    fn header_line(&self, offset: usize) -> Option<HeaderLine<'a>> {
+        let text = self.context.text;
+        let mut above = text[..offset].trim_start_matches('\u{feff}').lines().map(str::trim);
+        if !above.all(|line| line.is_empty() || line.starts_with('#')) {
+            return None;
+        }
+
+        let line = self.statement_span(offset);
+        let (_, comment) = text[line.clone()].split_once('#')?;
+        let key = comment.split_once(':').map(|(key, _)| key.trim().to_ascii_lowercase());
+        let rest = comment.split_once(':').map_or(comment, |(_, rest)| rest);
+        let is_after_key = offset >= line.end - rest.len();
+
+        let value = rest.trim();
         let start = line.end - rest.trim_start().len();
         let span = if value.is_empty() { offset..offset } else { start..start + value.len() };
-        let is_after_key = offset >= line.end - rest.len();
-        (is_after_key && (span.start..=span.end).contains(&offset)).then_some(Comment {
-            key,
-            value,
-            span,
-        })
+        (is_after_key && is_at(&span, offset)).then_some(HeaderLine { key, value, span })
     }
 
     /// The pipeline without any settings, since one that is half-typed would break it.
     fn bare_pipeline(&self) -> Option<&'a Pipeline> {
-        self.source
-            .db
-            .pipeline(&self.header.request.pipeline, &Overrides::default())
-            .ok()
-            .map(|(pipeline, _)| pipeline)
+        let name = &self.header.request.pipeline;
+        let (pipeline, _) = self.context.db.pipeline(name, &Overrides::default()).ok()?;
+        Some(pipeline)
     }
 
     pub(super) fn header_definition(&self, offset: usize) -> Option<Location> {
-        let (db, Comment { key, value, .. }) = (self.source.db, self.leading_comment(offset)?);
-        let pass = |name: &str| {
-            Some(
-                self.bare_pipeline()?
-                    .passes
-                    .iter()
-                    .rfind(|(pass, _)| *pass.name == *name)?
-                    .1
-                    .clone(),
-            )
-        };
-        let site = match (key?.as_str(), value.split('=').next()?.trim()) {
-            ("pipeline", _) => {
+        let HeaderLine { key, value, .. } = self.header_line(offset)?;
+        let site = match key?.as_str() {
+            "pipeline" => {
+                let files = self.context.db.yaml();
                 let file =
-                    Folder::Pipelines.resolve(&db.yaml(), value, Some(self.source.path)).ok()?;
-                return db.text(&file).map(|_| Location { file, span: 0..0 });
+                    Folder::Pipelines.resolve(&files, value, Some(self.context.path)).ok()?;
+                return self.context.top_of(file);
             }
-            ("stage", _) => pass(value)?,
-            ("set", name) if self.bare_pipeline()?.parameters.contains_key(name) => {
-                let pipeline = self.bare_pipeline()?;
-                let sites = [&pipeline.file].into_iter().chain(pipeline.included_from.keys());
-                let mut sites = sites.map(|file| Site::yaml(file).field("parameters").key(name));
-                sites.find(|site| Document::at(&db.yaml(), site).is_ok())?
-            }
-            ("set", name) => pass(name.split_once('.')?.0)?,
+            "stage" => self.pass_site(value)?,
+            "set" => self.setting_site(value.split('=').next()?.trim())?,
             _ => return None,
         };
-        db.locate(&site, None).map(|found| Location { file: found.file, span: found.span })
+        self.context.locate(&site)
     }
 
+    /// Where the pipeline lists its last pass of this name.
+    fn pass_site(&self, name: &str) -> Option<Site> {
+        let (_, site) =
+            self.bare_pipeline()?.passes.iter().rfind(|(pass, _)| *pass.name == *name)?;
+        Some(site.clone())
+    }
+
+    /// Where a parameter is declared, or for `pass.option` where the pass is listed.
+    fn setting_site(&self, name: &str) -> Option<Site> {
+        let pipeline = self.bare_pipeline()?;
+        if !pipeline.parameters.contains_key(name) {
+            let (pass, _) = name.split_once('.')?;
+            return self.pass_site(pass);
+        }
+        // The pipeline doesn't record which of its files declares a parameter.
+        let files = [&pipeline.file].into_iter().chain(pipeline.included_from.keys());
+        let mut sites = files.map(|file| Site::yaml(file).field("parameters").key(name));
+        sites.find(|site| Document::at(&self.context.db.yaml(), site).is_ok())
+    }
+
+    /// There are none, rather than an empty list, if the offset is not in the header.
     pub(super) fn header_completions(&self, offset: usize) -> Option<Vec<Completion>> {
-        let Comment { key, value, span } = self.leading_comment(offset)?;
-        let offer = |label: &str, kind, end: &str| Completion {
-            text: format!("{label}{end}"),
+        let HeaderLine { key, value, span } = self.header_line(offset)?;
+        let offer = |label: &str, kind, suffix: &str| Completion {
+            text: format!("{label}{suffix}"),
             ..Completion::plain(label, kind, &span)
         };
-        let passes = || {
-            let mut passes: Vec<&Pass> =
-                self.bare_pipeline()?.passes.iter().map(|(pass, _)| pass).collect();
-            passes.sort_by_key(|pass| &pass.name);
-            passes.dedup_by_key(|pass| pass.name.clone());
-            Some(passes.into_iter())
-        };
         Some(match key.as_deref() {
-            None => Header::KEYS
-                .iter()
-                .filter(|key| key.starts_with(value))
-                .map(|key| offer(key, Kind::Keyword, ": "))
-                .collect(),
-            Some("pipeline") => file_offers(self.source, Folder::Pipelines, &span),
-            Some("stage") => passes()?.map(|pass| offer(&pass.name, Kind::Pass, "")).collect(),
+            // Most comments are prose, so a key is offered only once it has been begun.
+            None => {
+                let keys = Header::KEYS.iter().filter(|key| key.starts_with(value));
+                keys.map(|key| offer(key, NameKind::Keyword, ": ")).collect()
+            }
+            Some("pipeline") => file_offers(self.context, Folder::Pipelines, &span),
+            Some("stage") => {
+                let passes = distinct_passes(self.bare_pipeline()?);
+                passes.iter().map(|pass| offer(&pass.name, NameKind::Pass, "")).collect()
+            }
             Some("set") if !value.contains('=') => {
-                let shared = self.bare_pipeline()?.parameters.keys().map(|name| &**name).chain([
-                    "keep",
-                    "fix",
-                    "return",
-                    "rounding",
-                    "quantized_io",
-                ]);
-                let names = shared.map(String::from).chain(passes()?.flat_map(options));
-                names.map(|name| offer(&name, Kind::Option, "=")).collect()
+                let names = setting_names(self.bare_pipeline()?);
+                names.iter().map(|name| offer(name, NameKind::Option, "=")).collect()
             }
             Some(_) => Vec::new(),
         })
@@ -115,44 +115,62 @@ impl<'a> File<'a> {
 
     /// Why the file can't be compiled as asked, blamed on the one choice that does it alone.
     pub(super) fn blamed(&self, refusal: &Diagnostic) -> Diagnostic {
-        let Request { pipeline, overrides, .. } = &self.header.request;
-        let fault = |target: Option<&String>, setting: Option<(&String, &String)>| {
-            let settings =
-                setting.map(|(name, value)| (name.clone(), value.clone())).into_iter().collect();
-            let overrides = Overrides { target: target.cloned(), settings, ..Overrides::default() };
-            self.source.db.pipeline(pipeline, &overrides).err()
-        };
-        let because = |blame: &str, fault: &Diagnostic| Diagnostic {
-            message: format!("{blame}: {fault}"),
-            ..fault.clone()
-        };
-        if fault(None, None).is_none() {
-            if let Some(fault) = fault(overrides.target.as_ref(), None) {
-                return because("the setting `target` won't do", &fault);
-            }
-            let culprit = overrides
-                .settings
-                .iter()
-                .find_map(|setting| Some((setting.0, fault(None, Some(setting))?)));
-            if let Some((name, fault)) = culprit {
-                return match self.header.settings.get(name) {
-                    Some(line) => fault.first_at(line.clone(), "here"),
-                    None => because(&format!("`{name}` in the setting `set` won't do"), &fault),
-                };
-            }
+        if let Some(fault) = self.faulty_override() {
+            return fault;
         }
-        let blame = if self.header.pipeline.is_some() {
-            "this pipeline"
-        } else {
-            "the pipeline that the setting `pipeline` names"
+        let pipeline = match self.header.pipeline {
+            Some(_) => "this pipeline",
+            None => "the pipeline that the setting `pipeline` names",
         };
-        because(&format!("{blame} can't be used"), refusal)
+        prefixed(&format!("{pipeline} can't be used"), refusal.clone())
+    }
+
+    /// The fault of the first target or setting that alone breaks a pipeline which is sound.
+    fn faulty_override(&self) -> Option<Diagnostic> {
+        let Request { pipeline, overrides, .. } = &self.header.request;
+        let fault_with =
+            |overrides: Overrides| self.context.db.pipeline(pipeline, &overrides).err();
+        if fault_with(Overrides::default()).is_some() {
+            return None;
+        }
+
+        let target = overrides.target.clone();
+        if let Some(fault) = fault_with(Overrides { target, ..Overrides::default() }) {
+            return Some(prefixed("the setting `target` won't do", fault));
+        }
+
+        for (name, value) in &overrides.settings {
+            let mut alone = Overrides::default();
+            alone.settings.insert(name.clone(), value.clone());
+            let Some(fault) = fault_with(alone) else { continue };
+            return Some(match self.header.settings.get(name) {
+                Some(line) => fault.first_at(line.clone(), "here"),
+                None => prefixed(&format!("`{name}` in the setting `set` won't do"), fault),
+            });
+        }
+        None
     }
 }
 
-/// A pass's options, as `# set:` names them.
-fn options(pass: &Pass) -> Vec<String> {
-    let expanded = pass.expanded();
-    let keys = expanded["engine"].as_str().map(option_names).unwrap_or_default();
-    keys.into_iter().map(|key| format!("{}.{key}", pass.name)).collect()
+fn prefixed(blame: &str, fault: Diagnostic) -> Diagnostic {
+    Diagnostic { message: format!("{blame}: {fault}"), ..fault }
+}
+
+/// One pass of each name, in the order of their names.
+fn distinct_passes(pipeline: &Pipeline) -> Vec<&Pass> {
+    let mut passes: Vec<&Pass> = pipeline.passes.iter().map(|(pass, _)| pass).collect();
+    passes.sort_by_key(|pass| &pass.name);
+    passes.dedup_by_key(|pass| pass.name.clone());
+    passes
+}
+
+/// All that `# set:` can name.
+fn setting_names(pipeline: &Pipeline) -> Vec<String> {
+    let mut names: Vec<String> = pipeline.parameters.keys().map(|name| name.to_string()).collect();
+    names.extend(COMMON_SETTINGS.map(String::from));
+    for pass in distinct_passes(pipeline) {
+        let options = pass.expanded()["engine"].as_str().map(option_names).unwrap_or_default();
+        names.extend(options.iter().map(|option| format!("{}.{option}", pass.name)));
+    }
+    names
 }

@@ -1,4 +1,7 @@
 //! What an editor asks of a `.tuck` file.
+//!
+//! Each question opens a [`ProgramFile`], which costs little since the database has parsed and
+//! typed it. The other modules add a method to it for each answer.
 
 mod complete;
 mod file;
@@ -7,6 +10,7 @@ mod header;
 mod navigate;
 mod occurrence;
 mod plan;
+mod plan_hints;
 mod problems;
 mod rename;
 mod types;
@@ -14,72 +18,82 @@ mod types;
 use tuck_driver::Outcome;
 use tuck_ir::Span;
 
-use crate::{Completion, Edit, Hint, Hover, Language, Lens, Location, Problem, Source, Symbol};
-use file::File;
+use self::file::ProgramFile;
+use crate::answers::{Completion, Edit, Hint, Hover, Lens, Location, Problem, Symbol};
+use crate::context::FileContext;
+use crate::language::Language;
 
 /// The language of `.tuck` files.
-pub(crate) struct Programs;
+pub(crate) struct ProgramLanguage;
 
-impl Language for Programs {
-    fn problems(&self, source: Source<'_>) -> Vec<Problem> {
-        File::new(source).problems()
+impl Language for ProgramLanguage {
+    fn problems(&self, context: FileContext<'_>) -> Vec<Problem> {
+        ProgramFile::new(context).problems()
     }
 
-    fn hover(&self, source: Source<'_>, offset: usize) -> Option<Hover> {
-        File::new(source).hover(offset)
+    fn hover(&self, context: FileContext<'_>, offset: usize) -> Option<Hover> {
+        ProgramFile::new(context).hover(offset)
     }
 
-    fn hints(&self, source: Source<'_>, span: Span) -> Vec<Hint> {
-        File::new(source).hints(&span)
+    fn hints(&self, context: FileContext<'_>, span: Span) -> Vec<Hint> {
+        ProgramFile::new(context).hints(&span)
     }
 
-    fn completions(&self, source: Source<'_>, offset: usize) -> Vec<Completion> {
-        let file = File::new(source);
+    fn completions(&self, context: FileContext<'_>, offset: usize) -> Vec<Completion> {
+        let file = ProgramFile::new(context);
         file.header_completions(offset).or_else(|| file.completions(offset)).unwrap_or_default()
     }
 
-    fn definition(&self, source: Source<'_>, offset: usize) -> Option<Location> {
-        let file = File::new(source);
+    fn definition(&self, context: FileContext<'_>, offset: usize) -> Option<Location> {
+        let file = ProgramFile::new(context);
         file.header_definition(offset).or_else(|| file.definition(offset))
     }
 
-    fn references(&self, source: Source<'_>, offset: usize) -> Vec<Location> {
-        File::new(source).references(offset)
+    fn references(&self, context: FileContext<'_>, offset: usize) -> Vec<Location> {
+        ProgramFile::new(context).references(offset)
     }
 
-    fn renamable(&self, source: Source<'_>, offset: usize) -> Result<Span, String> {
-        File::new(source).renamable(offset)
+    fn renamable(&self, context: FileContext<'_>, offset: usize) -> Result<Span, String> {
+        ProgramFile::new(context).renamable(offset)
     }
 
-    fn rename(&self, source: Source<'_>, offset: usize, name: &str) -> Result<Vec<Edit>, String> {
-        File::new(source).rename(offset, name)
+    fn rename(
+        &self,
+        context: FileContext<'_>,
+        offset: usize,
+        name: &str,
+    ) -> Result<Vec<Edit>, String> {
+        ProgramFile::new(context).rename(offset, name)
     }
 
-    fn symbols(&self, source: Source<'_>) -> Vec<Symbol> {
-        File::new(source).symbols()
+    fn symbols(&self, context: FileContext<'_>) -> Vec<Symbol> {
+        ProgramFile::new(context).symbols()
     }
 
-    fn formatted(&self, source: Source<'_>) -> Option<String> {
-        File::new(source).syntax_errors.is_empty().then(|| format::formatted(source.text))?
+    fn formatted(&self, context: FileContext<'_>) -> Option<String> {
+        if !ProgramFile::new(context).syntax_errors.is_empty() {
+            return None;
+        }
+        format::formatted(context.text)
     }
 
-    fn plan_problems(&self, source: Source<'_>) -> Vec<Problem> {
-        File::new(source).plan_problems()
+    fn plan_problems(&self, context: FileContext<'_>) -> Vec<Problem> {
+        ProgramFile::new(context).plan_problems()
     }
 
-    fn plan_hover(&self, source: Source<'_>, offset: usize) -> Option<String> {
-        File::new(source).plan_hover(offset)
+    fn plan_hover(&self, context: FileContext<'_>, offset: usize) -> Option<String> {
+        ProgramFile::new(context).plan_hover(offset)
     }
 
-    fn plan_hints(&self, source: Source<'_>, span: Span) -> Vec<Hint> {
-        File::new(source).plan_hints(&span)
+    fn plan_hints(&self, context: FileContext<'_>, span: Span) -> Vec<Hint> {
+        ProgramFile::new(context).plan_hints(&span)
     }
 
-    fn lenses(&self, source: Source<'_>) -> Vec<Lens> {
-        File::new(source).lenses()
+    fn lenses(&self, context: FileContext<'_>) -> Vec<Lens> {
+        ProgramFile::new(context).lenses()
     }
 
-    fn lowered(&self, source: Source<'_>, offset: Option<usize>) -> Outcome<String> {
-        File::new(source).lowered(offset)
+    fn lowered(&self, context: FileContext<'_>, offset: Option<usize>) -> Outcome<String> {
+        ProgramFile::new(context).lowered(offset)
     }
 }

@@ -1,14 +1,15 @@
 //! The names in a file, and what each stands for.
 
-use tuck_ir::syntax::{Expr, ExprKind, Notes, Spanned, Statement, Unit, split_piece};
+use tuck_ir::syntax::{Expr, ExprKind, Notes, Returned, Spanned, Statement, Unit, split_piece};
 use tuck_ir::{Name, Span};
 
-use super::file::{File, touches};
-use crate::expression::{Role, mentions};
+use super::file::ProgramFile;
+use crate::expression::{MentionRole, mentions};
+use crate::spans::{is_at, shifted, touches};
 
 /// What kind of thing a name stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Target {
+pub(super) enum NameTarget {
     /// A value or a whole of the graph.
     Value,
     /// A step of a fused op, or a list's variable, known by the offset where it is bound.
@@ -22,35 +23,40 @@ pub(super) enum Target {
 
 /// One name in its place. A name in a loop occurs once for each turn.
 #[derive(Clone, Debug)]
-pub(super) struct Occurrence {
+pub(super) struct ProgramOccurrence {
     pub(super) name: Name,
     pub(super) span: Span,
-    pub(super) target: Target,
+    pub(super) target: NameTarget,
     pub(super) is_definition: bool,
 }
 
-impl<'a> File<'a> {
+impl<'a> ProgramFile<'a> {
     /// The names of a graph that touch some bytes.
-    pub(super) fn occurrences(&self, unit: &Unit, within: &Span) -> Vec<Occurrence> {
+    pub(super) fn occurrences(&self, unit: &Unit, within: &Span) -> Vec<ProgramOccurrence> {
         let graphs = self.callable_from(unit).map(|graph| &graph.name.item).collect();
         let mut walk =
-            Walk { text: self.source.text, graphs, locals: Vec::new(), found: Vec::new() };
-        walk.add(&unit.name, Target::Graph, true);
+            NameWalker { text: self.context.text, graphs, locals: Vec::new(), found: Vec::new() };
+        walk.add(&unit.name, NameTarget::Graph, true);
         for parameter in &unit.parameters {
-            walk.add(&parameter.name, Target::Value, true);
+            walk.add(&parameter.name, NameTarget::Value, true);
             walk.notes(parameter.notes.as_deref());
         }
-        for line in &unit.buffers {
-            line.names().into_iter().for_each(|name| walk.read(name));
+        for name in unit.buffers.iter().flat_map(|line| line.names()) {
+            walk.read(name);
         }
-        unit.statements
-            .iter()
-            .filter(|line| touches(&line.extent.span, within))
-            .for_each(|line| walk.statement(line));
-        for tuck_ir::syntax::Returned { value, name, into } in &unit.outputs {
-            [value].into_iter().chain(into).for_each(|read| walk.read(read));
+        for statement in &unit.statements {
+            if touches(&statement.extent.span, within) {
+                walk.statement(statement);
+            }
+        }
+        for Returned { value, name, into } in &unit.outputs {
+            walk.read(value);
+            if let Some(weight) = into {
+                walk.read(weight);
+            }
+            // Without `as`, the output's name is the very word that names its value.
             if name.span != value.span {
-                walk.add(name, Target::Output, true);
+                walk.add(name, NameTarget::Output, true);
             }
         }
         walk.found.retain(|found| touches(&found.span, within));
@@ -58,43 +64,45 @@ impl<'a> File<'a> {
     }
 
     /// The name at an offset, as it is on a loop's first turn, and the graph that it is in.
-    pub(super) fn occurrence_at(&self, offset: usize) -> Option<(&'a Unit, Occurrence)> {
+    pub(super) fn occurrence_at(&self, offset: usize) -> Option<(&'a Unit, ProgramOccurrence)> {
         let unit = self.unit_at(offset)?;
-        let parsed = self
-            .occurrences(unit, &(offset..offset))
-            .into_iter()
-            .min_by_key(|found| found.span.end == offset);
-        // A line that didn't parse has no tree, but its words still mean something.
-        let guessed = || {
-            let line = unit
-                .statements
-                .iter()
-                .find(|line| touches(&line.extent.span, &(offset..offset)))?;
-            let mention = self
-                .mention_at(offset)
-                .filter(|found| line.value.is_none() && found.role == Role::Variable)?;
-            Some(Occurrence {
-                name: mention.name,
-                span: mention.span,
-                target: Target::Value,
-                is_definition: false,
-            })
-        };
-        Some((unit, parsed.or_else(guessed)?))
+        // Where two names meet, the one that starts at the cursor wins.
+        let touching = self.occurrences(unit, &(offset..offset));
+        let parsed = touching.into_iter().min_by_key(|found| found.span.end == offset);
+        let found = parsed.or_else(|| self.value_in_broken_line(unit, offset))?;
+        Some((unit, found))
+    }
+
+    /// A line that didn't parse has no tree, but its words still mean something.
+    fn value_in_broken_line(&self, unit: &Unit, offset: usize) -> Option<ProgramOccurrence> {
+        let statement = unit.statements.iter().find(|it| is_at(&it.extent.span, offset))?;
+        let mention = self.mention_at(offset)?;
+        if statement.value.is_some() || mention.role != MentionRole::Variable {
+            return None;
+        }
+        let target = NameTarget::Value;
+        Some(ProgramOccurrence {
+            name: mention.name,
+            span: mention.span,
+            target,
+            is_definition: false,
+        })
     }
 }
 
-struct Walk<'a> {
+/// Gathers the names of a tree, and resolves each in its scope.
+struct NameWalker<'a> {
     text: &'a str,
+    /// The graphs that can be called, which hide any ops of their names.
     graphs: Vec<&'a Name>,
     /// The locals in scope, innermost last.
-    locals: Vec<(Name, Target)>,
-    found: Vec<Occurrence>,
+    locals: Vec<(Name, NameTarget)>,
+    found: Vec<ProgramOccurrence>,
 }
 
-impl Walk<'_> {
-    fn add(&mut self, name: &Spanned<Name>, target: Target, is_definition: bool) {
-        self.found.push(Occurrence {
+impl NameWalker<'_> {
+    fn add(&mut self, name: &Spanned<Name>, target: NameTarget, is_definition: bool) {
+        self.found.push(ProgramOccurrence {
             name: name.item.clone(),
             span: name.span.clone(),
             target,
@@ -104,40 +112,47 @@ impl Walk<'_> {
 
     fn read(&mut self, name: &Spanned<Name>) {
         let local = self.locals.iter().rfind(|(local, _)| *local == name.item);
-        self.add(name, local.map_or(Target::Value, |(_, target)| *target), false);
+        self.add(name, local.map_or(NameTarget::Value, |(_, target)| *target), false);
     }
 
     fn bind(&mut self, name: &Spanned<Name>) {
-        let target = Target::Local(name.span.start);
+        let target = NameTarget::Local(name.span.start);
         self.add(name, target, true);
         self.locals.push((name.item.clone(), target));
     }
 
     fn statement(&mut self, statement: &Statement) {
-        statement.names.iter().for_each(|name| self.add(name, Target::Value, true));
-        statement.whole.iter().flatten().for_each(|operand| self.read(&operand.name));
-        statement.value.iter().for_each(|expr| self.expression(expr));
+        for name in &statement.names {
+            self.add(name, NameTarget::Value, true);
+        }
+        for operand in statement.whole.iter().flatten() {
+            self.read(&operand.name);
+        }
+        if let Some(value) = &statement.value {
+            self.expression(value);
+        }
         self.notes(statement.notes.as_deref());
     }
 
     fn notes(&mut self, notes: Option<&Notes>) {
         let Some(Notes { variant, place, after, within, .. }) = notes else { return };
         let operands = variant.iter().flat_map(|variant| &variant.operands);
-        operands
-            .chain(place.iter().map(|place| &place.buffer))
-            .chain(after)
-            .for_each(|name| self.read(name));
+        let buffer = place.iter().map(|place| &place.buffer);
+        for name in operands.chain(buffer).chain(after) {
+            self.read(name);
+        }
         for call in within {
-            self.add(
-                &Spanned { item: split_piece(call).0.into(), span: call.span.clone() },
-                Target::Graph,
-                false,
-            );
+            // `f~2` is a call of the graph `f`.
+            let (graph, _) = split_piece(call);
+            let graph = Spanned { item: graph.into(), span: call.span.clone() };
+            self.add(&graph, NameTarget::Graph, false);
         }
     }
 
     fn expression(&mut self, expr: &Expr) {
-        let (outer, mut children) = (self.locals.len(), expr.children());
+        let outer_locals = self.locals.len();
+        // A form that binds names walks some of its children itself, and leaves the rest here.
+        let mut children = expr.children();
         match &expr.item {
             ExprKind::Name(name) | ExprKind::Rest(name) => {
                 self.read(&Spanned { item: name.clone(), span: expr.span.clone() })
@@ -145,27 +160,36 @@ impl Walk<'_> {
             ExprKind::Piece(whole, ..) => self.read(whole),
             ExprKind::Call(call) => {
                 let is_graph = self.graphs.contains(&&call.name.item);
-                self.add(&call.name, if is_graph { Target::Graph } else { Target::Callee }, false);
+                self.add(
+                    &call.name,
+                    if is_graph { NameTarget::Graph } else { NameTarget::Callee },
+                    false,
+                );
             }
             ExprKind::Fused(block) => {
                 for binding in &block.bindings {
                     self.expression(&binding.value);
-                    binding.names.iter().for_each(|name| self.bind(name));
+                    for name in &binding.names {
+                        self.bind(name);
+                    }
                 }
                 children = [&block.result].into_iter().collect();
             }
             ExprKind::Each(each) => {
                 self.expression(&each.list);
+                // The tree has no span for the variable. It is the only name between these two.
                 let start = each.item.span.end;
                 for variable in mentions(&self.text[start..each.list.span.start]) {
-                    let span = start + variable.span.start..start + variable.span.end;
+                    let span = shifted(&variable.span, start);
                     self.bind(&Spanned { item: variable.name, span });
                 }
                 children = [&each.item].into_iter().chain(&each.filter).collect();
             }
             _ => {}
         }
-        children.into_iter().for_each(|child| self.expression(child));
-        self.locals.truncate(outer);
+        for child in children {
+            self.expression(child);
+        }
+        self.locals.truncate(outer_locals);
     }
 }

@@ -1,14 +1,14 @@
 //! A file's diagnostics, placed in its text.
 
 use rustc_hash::FxHashSet;
-use tuck_driver::Compilation;
-use tuck_ir::syntax::{TokenKind, Unit, enclosed, is_keyword, quoted, tokens};
+use tuck_ir::syntax::{Token, TokenKind, Unit, enclosed, is_keyword, quoted, tokens};
 use tuck_ir::{Diagnostic, Label, Name, Severity, Span, Typo};
 use tuck_ops::MAIN;
 
-use super::file::File;
-use crate::problem::Placing;
-use crate::{Edit, Location, Problem};
+use super::file::ProgramFile;
+use crate::answers::{Edit, Location, Problem};
+use crate::problem::PlacesProblems;
+use crate::spans::shifted;
 
 /// The turns of a loop share their text, and so their faults.
 pub(super) fn distinct(problems: impl Iterator<Item = Problem>) -> Vec<Problem> {
@@ -19,26 +19,38 @@ pub(super) fn distinct(problems: impl Iterator<Item = Problem>) -> Vec<Problem> 
     problems
 }
 
-impl File<'_> {
+impl ProgramFile<'_> {
     pub(super) fn problems(&self) -> Vec<Problem> {
-        let own = self.compilation.as_ref().filter(|_| self.refusal.is_none());
-        let stage = own.and_then(|own| self.header.passes_shown(own.pipeline()).err());
-        let stage = stage.map(|fault| Diagnostic { severity: Severity::Warning, ..fault });
-        let refusal = self.refusal.iter().map(|refusal| self.blamed(refusal));
-        let errors = self
-            .compilation
-            .as_ref()
-            .map_or_else(|| self.syntax_errors.to_vec(), Compilation::text_errors);
+        let mut diagnostics = self.header.doubts.clone();
+        if let Some(refusal) = &self.refusal {
+            diagnostics.push(self.blamed(refusal));
+        } else if let Some(compilation) = &self.compilation
+            && let Err(fault) = self.header.passes_shown(compilation.pipeline())
+        {
+            // A `# stage:` that names no pass fails a test, but stops no compile.
+            diagnostics.push(Diagnostic { severity: Severity::Warning, ..fault });
+        }
+        diagnostics.extend(self.text_errors());
+
+        let main = self.units.iter().find(|unit| &**unit.name == MAIN).or(self.units.first());
+        distinct(diagnostics.iter().filter_map(|diagnostic| self.problem(main, diagnostic)))
+    }
+
+    /// The errors of syntax and of types.
+    fn text_errors(&self) -> Vec<Diagnostic> {
+        let mut errors = match &self.compilation {
+            Some(compilation) => compilation.text_errors(),
+            None => self.syntax_errors.to_vec(),
+        };
         // A broken pipeline may be the one that declares the op.
-        let errors =
-            errors.into_iter().filter(|error| self.refusal.is_none() || error.code != "unknown-op");
-        let errors = errors.map(|error| match error.code {
+        if self.refusal.is_some() {
+            errors.retain(|error| error.code != "unknown-op");
+        }
+        let for_editor = |error: Diagnostic| match error.code {
             "no-main" => error.help("name the graph to compile `main`"),
             _ => error,
-        });
-        let main = self.units.iter().find(|unit| &**unit.name == MAIN).or(self.units.first());
-        let all = self.header.doubts.iter().cloned().chain(stage).chain(refusal).chain(errors);
-        distinct(all.filter_map(|diagnostic| self.problem(main, &diagnostic)))
+        };
+        errors.into_iter().map(for_editor).collect()
     }
 
     /// Places a diagnostic whose values are those of `unit`.
@@ -47,19 +59,20 @@ impl File<'_> {
     }
 }
 
+/// A file, and the graph in which to look up the values that a diagnostic names.
 struct InGraph<'f, 'a> {
-    file: &'f File<'a>,
+    file: &'f ProgramFile<'a>,
     unit: Option<&'f Unit>,
 }
 
-impl Placing for InGraph<'_, '_> {
+impl PlacesProblems for InGraph<'_, '_> {
     fn path(&self) -> &Name {
-        self.file.source.path
+        self.file.context.path
     }
 
     fn locate(&self, label: &Label) -> Option<Location> {
         let graph = self.unit.map_or(MAIN, |unit| &unit.name);
-        let found = self.file.source.db.locate_in(&label.site, Some(self.path()), graph)?;
+        let found = self.file.context.db.locate_in(&label.site, Some(self.path()), graph)?;
         Some(Location { file: found.file, span: found.span })
     }
 
@@ -67,25 +80,25 @@ impl Placing for InGraph<'_, '_> {
         Some(self.file.anchor(self.unit))
     }
 
-    /// The place may be a whole call, whose attributes come last.
-    fn respelling(
-        &self,
-        Location { file, span }: &Location,
-        Typo { written, meant }: &Typo,
-    ) -> Option<Edit> {
-        let text = (file == self.path()).then(|| &self.file.source.text[span.clone()])?;
-        let word =
-            tokens(text).filter(|token| token.kind.content().as_deref() == Some(written)).last()?;
+    fn respelling(&self, main: &Location, typo: &Typo) -> Option<Edit> {
+        if main.file != *self.path() {
+            return None;
+        }
+        // The place may be a whole call, whose attributes come last.
+        let text = &self.file.context.text[main.span.clone()];
+        let is_typo = |token: &Token<'_>| token.kind.content().as_deref() == Some(&typo.written);
+        let word = tokens(text).filter(is_typo).last()?;
+
+        let meant = typo.meant.as_str();
         let is_no_name =
-            is_keyword(meant) || ["start", "end"].contains(&&**meant) || meant.starts_with('\'');
-        let text = match word.kind {
+            is_keyword(meant) || ["start", "end"].contains(&meant) || meant.starts_with('\'');
+        let replacement = match word.kind {
+            // A string keeps its kind of quotes.
             TokenKind::Text(_) => enclosed(meant, text[word.span.clone()].chars().next()?),
-            TokenKind::Word(_) if is_no_name => meant.clone(),
+            TokenKind::Word(_) if is_no_name => meant.into(),
             _ => quoted(meant),
         };
-        Some(Edit {
-            location: self.file.location(span.start + word.span.start..span.start + word.span.end),
-            text,
-        })
+        let location = self.file.location(shifted(&word.span, main.span.start));
+        Some(Edit { location, text: replacement })
     }
 }

@@ -1,26 +1,21 @@
 //! Hovers and hints that need only types.
 
-use std::collections::BTreeMap;
-
 use rustc_hash::FxHashMap;
 use tuck_ir::syntax::{Unit, quoted};
 use tuck_ir::{Name, Node, OpKind, Size, Span, Type, counted, listed};
 use tuck_report::grouped;
 
-use super::file::{File, touches};
-use super::occurrence::{Occurrence, Target};
+use super::file::ProgramFile;
+use super::occurrence::{NameTarget, ProgramOccurrence};
+use crate::answers::{Hint, Hover};
 use crate::expression::docs;
-use crate::{Hint, Hover};
+use crate::spans::touches;
 
 /// A graph's heading, without any notes.
 pub(super) fn signature(unit: &Unit) -> String {
     let parameters = unit.parameters.iter().map(|parameter| {
-        format!(
-            "{}: {}{}",
-            quoted(&parameter.name),
-            if parameter.is_weight { "weight " } else { "" },
-            parameter.ty
-        )
+        let weight = if parameter.is_weight { "weight " } else { "" };
+        format!("{}: {weight}{}", quoted(&parameter.name), parameter.ty)
     });
     format!("{} {}({})", unit.form.keyword(), quoted(&unit.name), listed(parameters))
 }
@@ -33,20 +28,21 @@ fn describe(name: &str, ty: &Type, remark: &str) -> String {
 }
 
 /// One hint for each offset. Where the turns of a loop differ, it is the first one's, and says so.
-pub(super) fn merged(hints: impl Iterator<Item = Hint>) -> Vec<Hint> {
-    let mut merged = BTreeMap::new();
-    for hint in hints {
-        let (first, differs) = merged.entry(hint.offset).or_insert_with(|| (hint.clone(), false));
-        *differs |= first.label != hint.label;
+pub(super) fn one_per_offset(mut hints: Vec<Hint>) -> Vec<Hint> {
+    // The sort is stable, so the first turn stays first.
+    hints.sort_by_key(|hint| hint.offset);
+    let mut merged = Vec::new();
+    for turns in hints.chunk_by(|a, b| a.offset == b.offset) {
+        let mut hint = turns[0].clone();
+        if turns.iter().any(|turn| turn.label != hint.label) {
+            hint.label += " …";
+        }
+        merged.push(hint);
     }
-    let marked = |(hint, differs): (Hint, bool)| Hint {
-        label: hint.label + if differs { " …" } else { "" },
-        ..hint
-    };
-    merged.into_values().map(marked).collect()
+    merged
 }
 
-impl<'a> File<'a> {
+impl<'a> ProgramFile<'a> {
     fn nodes(&self, unit: &Unit) -> &'a [Node] {
         self.typed(unit).map_or(&[], |graph| &graph.nodes)
     }
@@ -57,37 +53,34 @@ impl<'a> File<'a> {
     }
 
     pub(super) fn hover(&self, offset: usize) -> Option<Hover> {
-        match self.occurrence_at(offset) {
-            Some((unit, found)) if found.target != Target::Callee => {
-                Some(Hover { markdown: self.facts(unit, &found)?, span: found.span })
-            }
-            _ => {
-                let mention = self.mention_at(offset)?;
-                Some(Hover { markdown: docs(self.library()?, &mention)?, span: mention.span })
-            }
+        if let Some((unit, found)) = self.occurrence_at(offset)
+            && found.target != NameTarget::Callee
+        {
+            return Some(Hover { markdown: self.facts(unit, &found)?, span: found.span });
         }
+        let mention = self.mention_at(offset)?;
+        Some(Hover { markdown: docs(self.library()?, &mention)?, span: mention.span })
     }
 
-    fn facts(&self, unit: &Unit, found: &Occurrence) -> Option<String> {
+    fn facts(&self, unit: &Unit, found: &ProgramOccurrence) -> Option<String> {
         let name = &found.name;
         match found.target {
-            Target::Graph => {
+            NameTarget::Graph => {
                 let graph = self.units.iter().find(|graph| graph.name.item == *name)?;
                 let types = self.types(graph);
-                let outputs = graph.outputs.iter().map(|output| {
-                    quoted(&output.name)
-                        + &types
-                            .get(&output.value.item)
-                            .map_or(String::new(), |ty| format!(": {ty}"))
-                });
+                let outputs =
+                    graph.outputs.iter().map(|output| match types.get(&output.value.item) {
+                        Some(ty) => format!("{}: {ty}", quoted(&output.name)),
+                        None => quoted(&output.name),
+                    });
                 Some(format!("```tuck\n{}\nreturn {}\n```", signature(graph), listed(outputs)))
             }
-            Target::Output => {
+            NameTarget::Output => {
                 let value = &unit.outputs.iter().find(|output| output.name.item == *name)?.value;
                 Some(describe(name, self.types(unit).get(&value.item)?, ", for the caller"))
             }
-            Target::Value => self.value_facts(unit, name),
-            Target::Local(_) | Target::Callee => None,
+            NameTarget::Value => self.value_facts(unit, name),
+            NameTarget::Local(_) | NameTarget::Callee => None,
         }
     }
 
@@ -101,6 +94,8 @@ impl<'a> File<'a> {
             };
             return Some(describe(name, &node.ty, remark));
         }
+
+        // A whole has no node, so its type is worked out from the op that its pieces are of.
         let whole = nodes.iter().find_map(|node| match node.op.kind() {
             OpKind::Piece(piece) if piece.whole.name == *name => Some(&piece.whole),
             _ => None,
@@ -110,23 +105,21 @@ impl<'a> File<'a> {
         Some(describe(name, &meaning.result, ", computed only in pieces"))
     }
 
+    /// The types of the values whose lines don't give one.
     pub(super) fn hints(&self, span: &Span) -> Vec<Hint> {
-        let hints =
-            self.units.iter().filter(|unit| touches(&unit.extent.span, span)).flat_map(|unit| {
-                let types = self.types(unit);
-                let unclaimed = unit
-                    .statements
-                    .iter()
-                    .filter(|line| line.ty.is_none())
-                    .flat_map(|line| &line.names);
-                unclaimed.filter(|name| touches(&name.span, span)).filter_map(move |name| {
-                    Some(Hint {
-                        offset: name.span.end,
-                        label: format!(": {}", types.get(&name.item)?),
-                        tooltip: None,
-                    })
-                })
-            });
-        merged(hints)
+        let mut hints = Vec::new();
+        for unit in self.units.iter().filter(|unit| touches(&unit.extent.span, span)) {
+            let types = self.types(unit);
+            let untyped = unit.statements.iter().filter(|statement| statement.ty.is_none());
+            for name in untyped.flat_map(|statement| &statement.names) {
+                if touches(&name.span, span)
+                    && let Some(ty) = types.get(&name.item)
+                {
+                    let label = format!(": {ty}");
+                    hints.push(Hint { offset: name.span.end, label, tooltip: None });
+                }
+            }
+        }
+        one_per_offset(hints)
     }
 }

@@ -1,57 +1,57 @@
 //! The docs of what is under the pointer.
 
-use tuck_config::{Files, Folder};
-use tuck_ir::{Name, YamlKey, listed};
+use serde_json::Value;
+use tuck_config::{Files, Folder, Overrides, read_pipeline};
+use tuck_ir::listed;
 
 use super::family::parameters;
-use super::names::{edited_pass, occurrence_at};
+use super::file::YamlFile;
+use super::links::FileLink;
+use super::names::edited_pass;
+use super::occurrence::occurrence_at;
 use super::ops::ops;
+use super::scalar::{Purpose, YamlScalar};
 use super::schema::{engine_docs, option_list};
-use super::sheet::{Cell, Purpose, Sheet};
-use crate::expression::{self, Mention, Role};
-use crate::{Hover, Source};
+use crate::answers::Hover;
+use crate::context::FileContext;
+use crate::expression::{self, MentionRole};
 
-pub(super) fn hover(sheet: &Sheet<'_>, offset: usize) -> Option<Hover> {
-    let cell = sheet.cell_at(offset)?;
-    let whole =
-        |markdown: String| Hover { span: cell.word.span.clone(), markdown: markdown.trim().into() };
-    match cell.purpose {
-        Purpose::File(_) | Purpose::NewPass => pass_or_file_docs(sheet, cell).map(whole),
-        Purpose::EditedPass => edited_pass(sheet, cell, pass_or_file_docs).map(whole),
-        Purpose::Engine => engine_docs(&cell.word.value).map(whole),
+pub(super) fn hover(yaml: &YamlFile<'_>, offset: usize) -> Option<Hover> {
+    let scalar = yaml.scalar_at(offset)?;
+    let value = &scalar.word.value;
+    let docs = match scalar.purpose {
+        Purpose::File(_) | Purpose::NewPass => pass_or_file_docs(yaml, scalar)?,
+        Purpose::EditedPass => edited_pass(yaml, scalar, pass_or_file_docs)?,
+        Purpose::Engine => engine_docs(value)?,
         Purpose::Parameter | Purpose::NewParameter => {
-            parameter_docs(sheet, cell.word.value.trim_start_matches('$')).map(whole)
+            parameter_docs(yaml, value.trim_start_matches('$'))?
         }
-        Purpose::NewRule => sheet.field(cell.parent(), "doc").map(|doc| whole(doc.into())),
-        Purpose::Plain if cell.is_key() => cell.shape.key_docs(&cell.word.value).map(whole),
-        Purpose::Plain => cell
-            .shape
-            .values()
-            .iter()
-            .find(|value| value.0 == cell.word.value)?
-            .1
-            .map(|doc| whole(doc.into())),
-        _ => {
-            let found = occurrence_at(sheet, offset)?;
-            let mention = Mention { name: found.name, span: found.span, role: found.role };
-            let markdown = match mention.role {
-                Role::Binding | Role::Variable => variable_docs(sheet, cell, &mention.name)?,
-                _ => expression::docs(&ops(sheet)?.library, &mention)?,
-            };
-            Some(Hover { span: mention.span, markdown })
-        }
-    }
+        Purpose::NewRule => yaml.field(scalar.parent(), "doc")?.into(),
+        Purpose::Plain if scalar.is_key() => scalar.schema.key_docs(value)?,
+        Purpose::Plain => scalar.schema.values().iter().find(|it| it.text == value)?.docs?.into(),
+        // The other scalars hold names, each with docs of its own.
+        _ => return name_hover(yaml, scalar, offset),
+    };
+    Some(Hover { span: scalar.word.span.clone(), markdown: docs.trim().into() })
 }
 
-fn pass_or_file_docs(sheet: &Sheet<'_>, cell: &Cell) -> Option<String> {
-    if let Some((path, folder)) = sheet.link(cell) {
-        return file_docs(sheet.source(), &path, folder);
+fn name_hover(yaml: &YamlFile<'_>, scalar: &YamlScalar, offset: usize) -> Option<Hover> {
+    let mention = occurrence_at(yaml, offset)?.mention();
+    let markdown = match mention.role {
+        MentionRole::Binding | MentionRole::Variable => variable_docs(yaml, scalar, &mention.name)?,
+        _ => expression::docs(&ops(yaml)?.library, &mention)?,
+    };
+    Some(Hover { span: mention.span, markdown })
+}
+
+fn pass_or_file_docs(yaml: &YamlFile<'_>, scalar: &YamlScalar) -> Option<String> {
+    if let Some(link) = yaml.link(scalar) {
+        return file_docs(yaml.context(), &link);
     }
-    let options = [cell.parent(), &[YamlKey::Field(cell.word.value.as_str().into())]].concat();
-    Some(pass_docs(
-        sheet.field(&options, "doc").unwrap_or_default(),
-        sheet.field(&options, "engine")?,
-    ))
+    // The pass is written in place, under this key.
+    let pass = scalar.value_path();
+    let doc = yaml.field(&pass, "doc").unwrap_or_default();
+    Some(pass_docs(doc, yaml.field(&pass, "engine")?))
 }
 
 fn pass_docs(doc: &str, engine: &str) -> String {
@@ -59,65 +59,72 @@ fn pass_docs(doc: &str, engine: &str) -> String {
 }
 
 /// What a file is for, and what it holds.
-pub(super) fn file_docs(source: Source<'_>, path: &Name, folder: Folder) -> Option<String> {
-    let files = source.db.yaml();
-    let json = files.document(path).ok()?.to_json();
+pub(super) fn file_docs(context: FileContext<'_>, link: &FileLink) -> Option<String> {
+    let files = context.db.yaml();
+    let json = files.document(&link.path).ok()?.to_json();
     let doc = json["doc"].as_str().unwrap_or_default().trim();
-    let code = |name: &str| format!("`{name}`");
-    Some(match folder {
-        Folder::Passes => pass_docs(doc, json["engine"].as_str()?),
-        Folder::Pipelines => match tuck_config::read_pipeline(&files, path, &Default::default()) {
-            Ok(pipeline) => {
-                format!(
-                    "{doc}\n\nIts passes: {}.",
-                    listed(pipeline.passes.iter().map(|(pass, _)| code(&pass.name)))
-                )
-            }
-            Err(_) => doc.into(),
-        },
-        Folder::Ops => {
-            let ops = json.as_array().map_or(std::slice::from_ref(&json), Vec::as_slice);
-            format!(
-                "It declares {}.",
-                listed(ops.iter().filter_map(|op| op["op"].as_str()).map(code))
-            )
+    match link.folder {
+        Folder::Passes => Some(pass_docs(doc, json["engine"].as_str()?)),
+        Folder::Pipelines => {
+            let Ok(pipeline) = read_pipeline(&files, &link.path, &Overrides::default()) else {
+                return Some(doc.into());
+            };
+            let passes = pipeline.passes.iter().map(|(pass, _)| format!("`{}`", pass.name));
+            Some(format!("{doc}\n\nIts passes: {}.", listed(passes)))
         }
+        Folder::Ops => Some(op_file_docs(&json)),
         Folder::Targets => {
-            let keys = json.as_object()?.iter().filter(|(key, _)| *key != "doc");
-            keys.fold(format!("{doc}\n"), |text, (key, value)| {
-                format!("{text}\n- `{key}: {value}`")
-            })
+            let mut text = format!("{doc}\n");
+            for (key, value) in json.as_object()?.iter().filter(|(key, _)| *key != "doc") {
+                text += &format!("\n- `{key}: {value}`");
+            }
+            Some(text)
         }
-    })
+    }
+}
+
+fn op_file_docs(file: &Value) -> String {
+    // A file holds one op, or a list of them.
+    let ops = file.as_array().map_or(std::slice::from_ref(file), Vec::as_slice);
+    let names = ops.iter().filter_map(|op| op["op"].as_str());
+    format!("It declares {}.", listed(names.map(|name| format!("`{name}`"))))
 }
 
 /// A parameter's default, and how to change it.
-pub(super) fn parameter_docs(sheet: &Sheet<'_>, name: &str) -> Option<String> {
-    let (file, _) = parameters(sheet).find(|(_, word)| word.value == name)?;
-    let json = sheet.source().db.yaml().document(&file.path).ok()?.to_json();
+pub(super) fn parameter_docs(yaml: &YamlFile<'_>, name: &str) -> Option<String> {
+    let (file, _) = parameters(yaml).find(|(_, word)| word.value == name)?;
+    let json = yaml.context().db.yaml().document(&file.path).ok()?.to_json();
     let default = &json["parameters"][name];
     Some(format!(
-        "```yaml\n{name}: {default}\n```\n\nA parameter, with its default. `--set {name}=VALUE` changes it."
+        "```yaml\n{name}: {default}\n```\n\n\
+         A parameter, with its default. `--set {name}=VALUE` changes it."
     ))
 }
 
-fn variable_docs(sheet: &Sheet<'_>, cell: &Cell, name: &str) -> Option<String> {
-    let declares = |other: &&Cell| match other.purpose {
-        Purpose::NewInput => other.word.value.trim_end_matches('?') == name,
-        Purpose::Pattern => expression::mentions(&other.word.value)
-            .iter()
-            .any(|it| *it.name == *name && it.role == Role::Variable),
-        _ => false,
-    };
-    let binder = sheet.cells.iter().filter(|other| other.scope() == cell.scope()).find(declares)?;
-    Some(match binder.purpose {
-        Purpose::Pattern => format!(
-            "`{name}` is bound by the pattern\n\n```tuck\n{}\n```",
-            binder.word.value.trim()
-        ),
-        _ if binder.word.value.ends_with('?') => {
-            format!("`{name}` is an optional input. `given({name})` tests for it.")
+/// Says which pattern or input of its rule or op binds a variable.
+fn variable_docs(yaml: &YamlFile<'_>, scalar: &YamlScalar, name: &str) -> Option<String> {
+    for other in yaml.scalars.iter().filter(|other| other.scope() == scalar.scope()) {
+        let value = &other.word.value;
+        match other.purpose {
+            Purpose::Pattern if binds(value, name) => {
+                let pattern = value.trim();
+                return Some(format!(
+                    "`{name}` is bound by the pattern\n\n```tuck\n{pattern}\n```"
+                ));
+            }
+            Purpose::NewInput if value == name => return Some(format!("`{name}` is an input.")),
+            Purpose::NewInput if value.trim_end_matches('?') == name => {
+                return Some(format!(
+                    "`{name}` is an optional input. `given({name})` tests for it."
+                ));
+            }
+            _ => {}
         }
-        _ => format!("`{name}` is an input."),
-    })
+    }
+    None
+}
+
+fn binds(pattern: &str, name: &str) -> bool {
+    let mentions = expression::mentions(pattern);
+    mentions.iter().any(|mention| *mention.name == *name && mention.role == MentionRole::Variable)
 }

@@ -7,10 +7,14 @@ use tuck_driver::{Compilation, Header, Outcome, Request};
 use tuck_ir::{Diagnostic, Name, Severity, Site, Size, Span};
 use tuck_report::Stage;
 
-use super::family::{files, lineage, pipeline_of};
+use super::family::{lineage, pipeline_of};
+use super::file::YamlFile;
+use super::links::pass_name;
 use super::problems::placed;
-use super::sheet::{Purpose, Sheet, pass_name};
-use crate::{Lens, Problem, Source};
+use super::scalar::Purpose;
+use crate::answers::{Lens, Problem};
+use crate::context::FileContext;
+use crate::paths::{FileType, display_name};
 
 const NO_MODEL: &str =
     "Choose a program or an ONNX model (the setting `model`) to see the peak after each pass";
@@ -19,10 +23,10 @@ const MAX_CANDIDATES: usize = 8;
 
 /// The request that runs a pipeline on a model. The settings' overrides are for their own pipeline
 /// alone.
-fn request(source: Source<'_>, model: &str) -> Request {
-    let mut request = source.settings.request(model);
-    if *request.pipeline != **source.path {
-        request.pipeline = source.path.to_string();
+fn request(context: FileContext<'_>, model: &str) -> Request {
+    let mut request = context.settings.request(model);
+    if *request.pipeline != **context.path {
+        request.pipeline = context.path.to_string();
         request.overrides.settings.clear();
     }
     request
@@ -30,104 +34,131 @@ fn request(source: Source<'_>, model: &str) -> Request {
 
 /// The chosen model. Or else a program that the pipeline can read: one that names it, or the
 /// nearest.
-fn model(source: Source<'_>) -> Option<Name> {
-    source.settings.model.clone().or_else(|| {
-        let mut programs: Vec<_> = files(source, &["tuck"]).collect();
-        programs.sort_by_cached_key(|program| {
-            let nearness =
-                program.split('/').zip(source.path.split('/')).take_while(|(a, b)| a == b).count();
-            Reverse((pipeline_of(source, program).as_ref() == Some(source.path), nearness))
-        });
-        let reads = |program: &&Name| {
-            source.db.compile(&request(source, program)).is_ok_and(|it| it.model().is_ok())
-        };
-        programs.into_iter().take(MAX_CANDIDATES).find(reads).cloned()
-    })
+fn model(context: FileContext<'_>) -> Option<Name> {
+    if let Some(chosen) = &context.settings.model {
+        return Some(chosen.clone());
+    }
+    let mut programs: Vec<_> = context.files(FileType::Program).collect();
+    programs.sort_by_cached_key(|program| {
+        let names_it = pipeline_of(context, program).as_ref() == Some(context.path);
+        let folders = program.split('/').zip(context.path.split('/'));
+        let shared_folders = folders.take_while(|(a, b)| a == b).count();
+        Reverse((names_it, shared_folders))
+    });
+    let can_be_read = |program: &&Name| {
+        let compilation = context.db.compile(&request(context, program));
+        compilation.is_ok_and(|compilation| compilation.model().is_ok())
+    };
+    programs.into_iter().take(MAX_CANDIDATES).find(can_be_read).cloned()
 }
 
-/// For each pass, the scalar of this file that brings it in: its own name, an `include`, or
+/// The scalar of this file that brings in the pass at an index: its own name, an `include`, or
 /// `extends`.
-fn anchors(sheet: &Sheet<'_>, pipeline: &Pipeline) -> Vec<Option<Span>> {
-    let anchor = |(index, (_, site)): (usize, &(_, Site))| {
-        let chain =
-            std::iter::successors(Some(site), |site| pipeline.included_from.get(site.file()?));
-        let here = chain
-            .take(pipeline.included_from.len() + 1)
-            .find(|site| site.file() == Some(&sheet.path))?;
-        let Site::Yaml { path, .. } = here else { return None };
-        let first = sheet.cells.iter().find(|cell| cell.word.path == *path)?;
-        // The pipeline records only the first line that includes a file.
-        let repeats =
-            pipeline.passes[..index].iter().filter(|(_, earlier)| earlier == site).count();
-        let includes = sheet
-            .with(Purpose::File(Folder::Pipelines))
-            .filter(|cell| sheet.link(cell) == sheet.link(first));
-        Some(includes.into_iter().nth(repeats).unwrap_or(first).word.span.clone())
+fn anchor(yaml: &YamlFile<'_>, pipeline: &Pipeline, index: usize) -> Option<Span> {
+    let (_, site) = &pipeline.passes[index];
+    // From where the pass is listed, go up through the files that include it.
+    let upwards =
+        std::iter::successors(Some(site), |site| pipeline.included_from.get(site.file()?));
+    let mut upwards = upwards.take(pipeline.included_from.len() + 1);
+    let Site::Yaml { path, .. } = upwards.find(|site| site.file() == Some(&yaml.path))? else {
+        return None;
     };
-    pipeline.passes.iter().enumerate().map(anchor).collect()
+    let first = yaml.scalars.iter().find(|scalar| scalar.word.path == *path)?;
+
+    // The pipeline records only the first line that includes a file. So the nth time that a pass
+    // comes round, it is from the nth such line.
+    let repeats = pipeline.passes[..index].iter().filter(|(_, earlier)| earlier == site).count();
+    let includes = yaml.with(Purpose::File(Folder::Pipelines));
+    let mut includes = includes.filter(|scalar| yaml.link(scalar) == yaml.link(first));
+    Some(includes.nth(repeats).unwrap_or(first).word.span.clone())
 }
 
-pub(super) fn lenses(sheet: &Sheet<'_>) -> Vec<Lens> {
-    let source = sheet.source();
-    let lens = |span: &Span, title| Lens { span: span.clone(), title, needs_model: false };
-    let is_readable = || source.db.pipeline(&sheet.path, &request(source, "").overrides).is_ok();
-    let Some(top) = sheet.cells.first().filter(|_| sheet.kind == Kind::Pipeline && is_readable())
-    else {
-        return Vec::new();
-    };
-    let ask = |title| Lens { needs_model: true, ..lens(&top.word.span, title) };
-    let Some(model) = model(source) else { return vec![ask(NO_MODEL.into())] };
-    let name = crate::file_name(&model);
-    let why = |errors: &[Diagnostic]| errors.first().map(ToString::to_string).unwrap_or_default();
-    let start = source
-        .db
-        .compile(&request(source, &model))
-        .map_err(Vec::from)
-        .and_then(|it| Ok((Stage::after(&it, 0)?, it)));
-    let (mut last, compilation) = match start {
-        Ok(start) => start,
-        Err(errors) => return vec![ask(format!("{name}: {}", why(&errors)))],
-    };
-    let mut lenses = vec![ask(format!("{name}: peak {} as read", Size(last.peak)))];
-    let pipeline = compilation.pipeline();
-    for (index, ((pass, site), anchor)) in
-        pipeline.passes.iter().zip(anchors(sheet, pipeline)).enumerate()
+pub(super) fn lenses(yaml: &YamlFile<'_>) -> Vec<Lens> {
+    let context = yaml.context();
+    let Some(top) = yaml.scalars.first() else { return Vec::new() };
+    // A pipeline that can't be read has problems to show instead.
+    if yaml.kind != Kind::Pipeline
+        || context.db.pipeline(&yaml.path, &request(context, "").overrides).is_err()
     {
-        let stage = Stage::after(&compilation, index + 1);
-        let figures = stage
-            .as_ref()
-            .map_or_else(|errors| format!("fails: {}", why(errors)), |stage| figures(stage, &last));
-        let label = if site.file() == Some(&sheet.path) {
-            String::new()
-        } else {
-            format!("{}: ", pass.name)
+        return Vec::new();
+    }
+
+    // The top of the file says which model is measured, and a click there chooses another.
+    let heading = |title| Lens { span: top.word.span.clone(), title, needs_model: true };
+    let Some(model) = model(context) else { return vec![heading(NO_MODEL.into())] };
+    let name = display_name(&model);
+    let failure = |errors: &[Diagnostic]| vec![heading(format!("{name}: {}", first(errors)))];
+    let compilation = match context.db.compile(&request(context, &model)) {
+        Ok(compilation) => compilation,
+        Err(error) => return failure(&[error]),
+    };
+    let as_read = match Stage::after(&compilation, 0) {
+        Ok(stage) => stage,
+        Err(errors) => return failure(&errors),
+    };
+
+    let mut lenses = vec![heading(format!("{name}: peak {} as read", Size(as_read.peak)))];
+    lenses.extend(pass_lenses(yaml, &compilation, as_read));
+    lenses
+}
+
+fn first(errors: &[Diagnostic]) -> String {
+    errors.first().map(ToString::to_string).unwrap_or_default()
+}
+
+/// The figures after each pass, up to the first that fails.
+fn pass_lenses(yaml: &YamlFile<'_>, compilation: &Compilation<'_>, as_read: Stage) -> Vec<Lens> {
+    let pipeline = compilation.pipeline();
+    let mut lenses = Vec::new();
+    let mut previous = as_read;
+    for (index, (pass, site)) in pipeline.passes.iter().enumerate() {
+        let stage = Stage::after(compilation, index + 1);
+        let figures = match &stage {
+            Ok(stage) => figures(stage, &previous),
+            Err(errors) => format!("fails: {}", first(errors)),
         };
-        lenses.extend(anchor.map(|span| lens(&span, format!("{label}{figures}"))));
-        lenses.extend(overrides(sheet, &pass.name).map(|span| lens(span, figures.clone())));
+
+        if let Some(span) = anchor(yaml, pipeline, index) {
+            // An `include` has a lens for each of its passes, so each must say which it is.
+            let is_listed_here = site.file() == Some(&yaml.path);
+            let title =
+                if is_listed_here { figures.clone() } else { format!("{}: {figures}", pass.name) };
+            lenses.push(Lens { span, title, needs_model: false });
+        }
+        for span in overrides(yaml, &pass.name) {
+            lenses.push(Lens { span: span.clone(), title: figures.clone(), needs_model: false });
+        }
+
         let Ok(stage) = stage else { break };
-        last = stage;
+        previous = stage;
     }
     lenses
 }
 
 /// The edits that set options of the passes of a name.
-fn overrides<'s>(sheet: &'s Sheet<'_>, name: &'s str) -> impl Iterator<Item = &'s Span> {
-    let edits = sheet
+fn overrides<'s>(yaml: &'s YamlFile<'_>, name: &'s str) -> impl Iterator<Item = &'s Span> {
+    let edits = yaml
         .with(Purpose::EditedPass)
-        .filter(|cell| sheet.field(cell.parent(), "override").is_some());
-    edits.filter(move |cell| pass_name(&cell.word.value) == name).map(|cell| &cell.word.span)
+        .filter(|scalar| yaml.field(scalar.parent(), "override").is_some());
+    edits
+        .filter(move |scalar| pass_name(&scalar.word.value) == name)
+        .map(|scalar| &scalar.word.span)
 }
 
 fn figures(stage: &Stage, earlier: &Stage) -> String {
-    let change =
-        stage.change_from(earlier).map(|change| format!(" ({change})")).unwrap_or_default();
-    let arena = stage.arena.map(|arena| format!(", arena {}", Size(arena))).unwrap_or_default();
-    format!("peak {}{change}{arena}", Size(stage.peak))
+    let mut text = format!("peak {}", Size(stage.peak));
+    if let Some(change) = stage.change_from(earlier) {
+        text += &format!(" ({change})");
+    }
+    if let Some(arena) = stage.arena {
+        text += &format!(", arena {}", Size(arena));
+    }
+    text
 }
 
 /// The nearest pipeline that a file is part of, which may be the file itself, on its model.
-fn compilation<'a>(source: Source<'a>, kind: Kind) -> Outcome<Compilation<'a>> {
-    let lineage = lineage(source, source.path, kind);
+fn compilation<'a>(context: FileContext<'a>, kind: Kind) -> Outcome<Compilation<'a>> {
+    let lineage = lineage(context, context.path, kind);
     let Some(pipeline) = lineage.iter().find(|file| file.kind == Kind::Pipeline) else {
         return Err(Diagnostic::error("no-pipeline", "no pipeline uses this file")
             .help("list it in one")
@@ -135,39 +166,44 @@ fn compilation<'a>(source: Source<'a>, kind: Kind) -> Outcome<Compilation<'a>> {
     };
     let no_model =
         || Diagnostic::error("no-model", "there is no model to run the pipeline on").help(NO_MODEL);
-    let model = model(pipeline.source()).ok_or_else(no_model)?;
-    Ok(source.db.compile(&request(pipeline.source(), &model))?)
+    let model = model(pipeline.context()).ok_or_else(no_model)?;
+    Ok(context.db.compile(&request(pipeline.context(), &model))?)
 }
 
 /// The faults of a file that show only when it meets a model, such as a priority for a value that
 /// isn't there.
-pub(super) fn plan_problems(sheet: &Sheet<'_>) -> Vec<Problem> {
-    let source = sheet.source();
+pub(super) fn plan_problems(yaml: &YamlFile<'_>) -> Vec<Problem> {
+    let context = yaml.context();
     // A model that is only a guess need not suit the pipeline.
-    let Some(compilation) =
-        source.settings.model.as_ref().and_then(|_| compilation(source, sheet.kind).ok())
-    else {
+    if context.settings.model.is_none() {
         return Vec::new();
-    };
+    }
+    let Ok(compilation) = compilation(context, yaml.kind) else { return Vec::new() };
+
     let count = compilation.pipeline().passes.len();
     let errors = compilation.after(count).err().unwrap_or_default();
     let warnings = compilation.notes(count).filter(|note| note.severity == Severity::Warning);
     let is_in_yaml = |fault: &&Diagnostic| {
         fault.labels.iter().any(|label| matches!(label.site, Site::Yaml { .. }))
     };
-    placed(sheet, errors.iter().chain(warnings).filter(is_in_yaml))
+    placed(yaml, errors.iter().chain(warnings).filter(is_in_yaml))
 }
 
-pub(super) fn lowered(source: Source<'_>, offset: Option<usize>) -> Outcome<String> {
-    let sheet = Sheet::of(source)
+pub(super) fn lowered(context: FileContext<'_>, offset: Option<usize>) -> Outcome<String> {
+    let yaml = YamlFile::of(context)
         .ok_or_else(|| Diagnostic::error("no-pipeline", "this is not one of tuck's files"))?;
-    let compilation = compilation(source, sheet.kind)?;
+    let compilation = compilation(context, yaml.kind)?;
     let pipeline = compilation.pipeline();
-    let holds = |span: &Span| offset.is_some_and(|offset| span.contains(&offset));
-    let is_here = |((pass, _), anchor): (&(tuck_config::Pass, _), Option<Span>)| {
-        anchor.iter().chain(overrides(&sheet, &pass.name)).any(holds)
-    };
-    let last = pipeline.passes.iter().zip(anchors(&sheet, pipeline)).rposition(is_here);
-    let ir = compilation.after(last.map_or(pipeline.passes.len(), |last| last + 1))?;
+
+    // Of the passes that one `include` brings in, the last is shown.
+    let is_here = |span: &Span| offset.is_some_and(|offset| span.contains(&offset));
+    let mut count = pipeline.passes.len();
+    for (index, (pass, _)) in pipeline.passes.iter().enumerate() {
+        let anchor = anchor(&yaml, pipeline, index);
+        if anchor.iter().chain(overrides(&yaml, &pass.name)).any(is_here) {
+            count = index + 1;
+        }
+    }
+    let ir = compilation.after(count)?;
     Ok(format!("{}{ir}", Header::lines_for(compilation.request())))
 }

@@ -1,90 +1,108 @@
 //! The answers for YAML files.
 //!
-//! A file is read as a [`Sheet`]: a list of its scalars, each with the way to it. The JSON Schema
-//! of the file's kind says what may stand at the end of each way, so keys, options and their docs
-//! are never listed here.
+//! A file is read as a [`YamlFile`]: a flat list of its scalars, each with its path from the top of
+//! the file. The JSON Schema of the file's kind says what may stand at each path, so keys, options
+//! and their docs are never listed here.
+//!
+//! Reading takes three steps. `repair` makes half-typed text parse, `kind` tells which of tuck's
+//! files it is, and `classify` says what each scalar is for. `family` then finds the files that are
+//! compiled together with it, and the other modules give the answers.
 
+mod classify;
 mod complete;
 mod family;
+mod file;
 mod format;
 mod hover;
+mod kind;
 mod lenses;
+mod links;
 mod names;
+mod occurrence;
 mod ops;
 mod problems;
 mod rename;
 mod repair;
+mod scalar;
 mod schema;
-mod sheet;
 mod soundness;
 mod symbols;
 
 pub(crate) use complete::file_offers;
+use file::YamlFile;
 pub(crate) use schema::option_names;
-use sheet::Sheet;
 use tuck_driver::Outcome;
 use tuck_ir::Span;
 
-use crate::{Completion, Edit, Hover, Language, Lens, Location, Problem, Source, Symbol};
+use crate::answers::{Completion, Edit, Hover, Lens, Location, Problem, Symbol};
+use crate::context::FileContext;
+use crate::language::{Language, NOTHING_TO_RENAME};
 
 /// The language of pipelines, passes, rules, ops and targets.
-pub(crate) struct Yaml;
+pub(crate) struct YamlLanguage;
 
 /// The answer for one of tuck's files. Any other YAML file gets an empty one.
-fn ask<'a, T: Default>(source: Source<'a>, answer: impl FnOnce(&Sheet<'a>) -> T) -> T {
-    Sheet::of(source).map(|sheet| answer(&sheet)).unwrap_or_default()
+fn ask<'a, T: Default>(context: FileContext<'a>, answer: impl FnOnce(&YamlFile<'a>) -> T) -> T {
+    YamlFile::of(context).map(|yaml| answer(&yaml)).unwrap_or_default()
 }
 
-impl Language for Yaml {
-    fn problems(&self, source: Source<'_>) -> Vec<Problem> {
-        ask(source, problems::problems)
+impl Language for YamlLanguage {
+    fn problems(&self, context: FileContext<'_>) -> Vec<Problem> {
+        ask(context, problems::problems)
     }
 
-    fn hover(&self, source: Source<'_>, offset: usize) -> Option<Hover> {
-        ask(source, |sheet| hover::hover(sheet, offset))
+    fn hover(&self, context: FileContext<'_>, offset: usize) -> Option<Hover> {
+        ask(context, |yaml| hover::hover(yaml, offset))
     }
 
-    fn completions(&self, source: Source<'_>, offset: usize) -> Vec<Completion> {
-        ask(source, |sheet| complete::completions(sheet, offset).unwrap_or_default())
+    fn completions(&self, context: FileContext<'_>, offset: usize) -> Vec<Completion> {
+        ask(context, |yaml| complete::completions(yaml, offset).unwrap_or_default())
     }
 
-    fn definition(&self, source: Source<'_>, offset: usize) -> Option<Location> {
-        ask(source, |sheet| names::definition(sheet, offset))
+    fn definition(&self, context: FileContext<'_>, offset: usize) -> Option<Location> {
+        ask(context, |yaml| names::definition(yaml, offset))
     }
 
-    fn references(&self, source: Source<'_>, offset: usize) -> Vec<Location> {
-        ask(source, |sheet| names::references(sheet, offset))
+    fn references(&self, context: FileContext<'_>, offset: usize) -> Vec<Location> {
+        ask(context, |yaml| names::references(yaml, offset))
     }
 
-    fn renamable(&self, source: Source<'_>, offset: usize) -> Result<Span, String> {
-        Ok(rename::renamable(&Sheet::of(source).ok_or(rename::NOTHING)?, offset)?.span)
+    fn renamable(&self, context: FileContext<'_>, offset: usize) -> Result<Span, String> {
+        let yaml = YamlFile::of(context).ok_or(NOTHING_TO_RENAME)?;
+        Ok(rename::renamable(&yaml, offset)?.span)
     }
 
-    fn rename(&self, source: Source<'_>, offset: usize, name: &str) -> Result<Vec<Edit>, String> {
-        rename::rename(&Sheet::of(source).ok_or(rename::NOTHING)?, offset, name)
+    fn rename(
+        &self,
+        context: FileContext<'_>,
+        offset: usize,
+        name: &str,
+    ) -> Result<Vec<Edit>, String> {
+        let yaml = YamlFile::of(context).ok_or(NOTHING_TO_RENAME)?;
+        rename::rename(&yaml, offset, name)
     }
 
-    fn symbols(&self, source: Source<'_>) -> Vec<Symbol> {
-        ask(source, symbols::symbols)
+    fn symbols(&self, context: FileContext<'_>) -> Vec<Symbol> {
+        ask(context, symbols::symbols)
     }
 
-    fn formatted(&self, source: Source<'_>) -> Option<String> {
-        ask(source, format::formatted)
+    fn formatted(&self, context: FileContext<'_>) -> Option<String> {
+        ask(context, format::formatted)
     }
 
-    fn plan_problems(&self, source: Source<'_>) -> Vec<Problem> {
-        ask(source, |sheet| {
-            let mut problems = soundness::wrong_rules(sheet).unwrap_or_default();
-            problems.extend(lenses::plan_problems(sheet));
+    fn plan_problems(&self, context: FileContext<'_>) -> Vec<Problem> {
+        ask(context, |yaml| {
+            let mut problems = soundness::wrong_rules(yaml).unwrap_or_default();
+            problems.extend(lenses::plan_problems(yaml));
             problems
         })
     }
 
-    fn lenses(&self, source: Source<'_>) -> Vec<Lens> {
-        ask(source, lenses::lenses)
+    fn lenses(&self, context: FileContext<'_>) -> Vec<Lens> {
+        ask(context, lenses::lenses)
     }
 
-    fn lowered(&self, source: Source<'_>, offset: Option<usize>) -> Outcome<String> {
-        lenses::lowered(source, offset)
+    fn lowered(&self, context: FileContext<'_>, offset: Option<usize>) -> Outcome<String> {
+        lenses::lowered(context, offset)
     }
 }

@@ -1,17 +1,20 @@
 //! The ops that a file may call, even while some of their declarations are broken.
 
-use tuck_config::{Document, Kind, OpDeclaration, OpDefinition, Opaque, Overrides, read_ops};
+use tuck_config::{
+    BUILT_IN, Document, Folder, Kind, OpDeclaration, OpDefinition, Opaque, Overrides, read_ops,
+};
 use tuck_ir::{Diagnostic, Site};
-use tuck_ops::{Declaration, Library};
+use tuck_ops::{Declaration, Library, Oracle};
 
 use super::family::{descendants, lineage};
-use super::sheet::{Purpose, Sheet};
+use super::file::YamlFile;
+use super::scalar::Purpose;
 
 /// The most broken declarations that are worked round.
 const MAX_FAULTS: usize = 16;
 
 /// A library, and what is wrong with the declarations that it holds only in part, or not at all.
-pub(super) struct Ops {
+pub(super) struct VisibleOps {
     pub(super) library: Library,
     pub(super) faults: Vec<Diagnostic>,
     /// Whether it has every op that the files declare, so that a call of any other is a mistake.
@@ -19,64 +22,110 @@ pub(super) struct Ops {
 }
 
 /// The built-in ops, and those of the pipeline that the file is part of.
-pub(super) fn ops(sheet: &Sheet<'_>) -> Option<Ops> {
-    let source = sheet.source();
-    let (_, plain) = source.db.pipeline("reference", &Overrides::default()).ok()?;
-    let built_in = tuck_ops::Oracle::library(&plain);
+pub(super) fn ops(yaml: &YamlFile<'_>) -> Option<VisibleOps> {
+    let context = yaml.context();
+    let (_, plain) = context.db.pipeline("reference", &Overrides::default()).ok()?;
+
     // Two pipelines that share a file may each have an op of one name, so only one of them is
-    // asked.
-    let lineage = lineage(source, &sheet.path, sheet.kind);
-    let root =
-        lineage.iter().find(|file| *file.path == *source.settings.pipeline).or(lineage.last())?;
-    let (mut own, mut faults, mut is_complete) = (Vec::new(), Vec::new(), true);
-    for file in descendants(source, &root.path, root.kind)
-        .iter()
-        .filter(|file| !file.path.starts_with(tuck_config::BUILT_IN))
-    {
-        let is_lost =
-            |cell| file.link(cell).is_none_or(|(path, _)| source.db.text(&path).is_none());
-        is_complete &= !file.with(Purpose::File(tuck_config::Folder::Ops)).any(is_lost);
-        is_complete &= file.kind != Kind::Ops || file.with(Purpose::NewOp).next().is_some();
-        for cell in file.with(Purpose::NewOp) {
-            let site =
-                Site::Yaml { file: file.path.clone(), path: cell.parent().to_vec(), within: None };
-            match Document::at(&source.db.yaml(), &site).and_then(|document| read_ops(&document)) {
-                Ok(read) => own.extend(read),
+    // asked: the chosen one, or else the outermost.
+    let lineage = lineage(context, &yaml.path, yaml.kind);
+    let chosen = lineage.iter().find(|file| *file.path == *context.settings.pipeline);
+    let root = chosen.or(lineage.last())?;
+
+    let mut own = UserOps { declarations: Vec::new(), faults: Vec::new(), is_complete: true };
+    for file in descendants(context, &root.path, root.kind) {
+        if !file.path.starts_with(BUILT_IN) {
+            own.read(&file);
+        }
+    }
+    Some(own.added_to(plain.library()))
+}
+
+/// The ops of the user's files, before they are put in a library.
+struct UserOps {
+    declarations: Vec<OpDeclaration>,
+    faults: Vec<Diagnostic>,
+    is_complete: bool,
+}
+
+impl UserOps {
+    /// Reads a file's ops one by one, so that a broken one hides no other.
+    fn read(&mut self, file: &YamlFile<'_>) {
+        let db = file.context().db;
+        let is_missing =
+            |scalar| file.link(scalar).is_none_or(|link| db.text(&link.path).is_none());
+        let names_missing_file = file.with(Purpose::File(Folder::Ops)).any(is_missing);
+        let lacks_its_ops = file.kind == Kind::Ops && file.with(Purpose::NewOp).next().is_none();
+        if names_missing_file || lacks_its_ops {
+            self.is_complete = false;
+        }
+
+        for scalar in file.with(Purpose::NewOp) {
+            let site = Site::Yaml {
+                file: file.path.clone(),
+                path: scalar.parent().to_vec(),
+                within: None,
+            };
+            match Document::at(&db.yaml(), &site).and_then(|document| read_ops(&document)) {
+                Ok(declarations) => self.declarations.extend(declarations),
                 Err(fault) => {
-                    is_complete = false;
-                    faults.push(fault);
+                    self.is_complete = false;
+                    self.faults.push(fault);
                 }
             }
         }
     }
-    while !own.is_empty() && faults.len() < MAX_FAULTS {
-        let all = built_in.iter().filter_map(Declaration::yaml).chain(&own).cloned();
-        let fault = match Library::new(all) {
-            Ok(library) => return Some(Ops { library, faults, is_complete }),
-            Err(fault) => fault,
-        };
-        let culprit = fault
-            .labels
-            .iter()
-            .find_map(|label| own.iter().position(|op| holds(&op.site, &label.site)));
-        match culprit {
-            Some(at) if fault.code != "duplicate-op" && header_only(&own[at]) != own[at] => {
-                own[at] = header_only(&own[at])
+
+    /// A library stops at its first fault. So it is built again and again, each time without what
+    /// caused the last one.
+    fn added_to(mut self, built_in: &Library) -> VisibleOps {
+        while !self.declarations.is_empty() && self.faults.len() < MAX_FAULTS {
+            let all = built_in.iter().filter_map(Declaration::yaml).chain(&self.declarations);
+            match Library::new(all.cloned()) {
+                Ok(library) => {
+                    return VisibleOps {
+                        library,
+                        faults: self.faults,
+                        is_complete: self.is_complete,
+                    };
+                }
+                Err(fault) => {
+                    self.work_round(&fault, built_in);
+                    self.faults.push(fault);
+                }
             }
-            Some(at) => {
-                is_complete &= built_in.find(&own.remove(at).header.name).is_some();
-            }
-            None => (own, is_complete) = (Vec::new(), false),
         }
-        faults.push(fault);
+        let is_complete = self.is_complete && self.declarations.is_empty();
+        VisibleOps { library: built_in.clone(), faults: self.faults, is_complete }
     }
-    Some(Ops { library: built_in.clone(), faults, is_complete: is_complete && own.is_empty() })
+
+    /// Cuts the op that has a fault down to its header, or if that can't help drops it.
+    fn work_round(&mut self, fault: &Diagnostic, built_in: &Library) {
+        let culprit = fault.labels.iter().find_map(|label| {
+            self.declarations.iter().position(|op| is_within(&label.site, &op.site))
+        });
+        let Some(culprit) = culprit else {
+            self.declarations.clear();
+            self.is_complete = false;
+            return;
+        };
+
+        let header = header_only(&self.declarations[culprit]);
+        if fault.code != "duplicate-op" && header != self.declarations[culprit] {
+            self.declarations[culprit] = header;
+        } else {
+            // Calls of it are still understood if a built-in op has its name.
+            let dropped = self.declarations.remove(culprit);
+            self.is_complete &= built_in.find(&dropped.header.name).is_some();
+        }
+    }
 }
 
 /// Whether one YAML node lies within another.
-fn holds(outer: &Site, inner: &Site) -> bool {
-    matches!((outer, inner), (Site::Yaml { path: start, .. }, Site::Yaml { path, .. }) if path.starts_with(start))
-        && outer.file() == inner.file()
+fn is_within(inner: &Site, outer: &Site) -> bool {
+    let Site::Yaml { path: inner_path, .. } = inner else { return false };
+    let Site::Yaml { path: outer_path, .. } = outer else { return false };
+    inner.file() == outer.file() && inner_path.starts_with(outer_path)
 }
 
 /// The op with just enough left to be called.

@@ -1,26 +1,28 @@
 //! The faults of a file that can be found without running a pass.
 
-use serde_json::{Map, json};
+use serde_json::{Map, Value, json};
 use tuck_config::{BUILT_IN, Document, Files, Kind, Overrides, Pipeline, read_ops, read_pipeline};
 use tuck_ir::{Diagnostic, Label, Name, Site, Span, Typo};
 
 use super::family::{descendants, lineage};
+use super::file::YamlFile;
+use super::links::{FileLink, kind_in};
 use super::ops::ops;
-use super::repair::line_at;
-use super::sheet::{Cell, Purpose, Sheet};
-use crate::problem::Placing;
-use crate::{Edit, Location, Problem};
+use super::scalar::{Purpose, YamlScalar};
+use crate::answers::{Edit, Location, Problem, RelatedPlace};
+use crate::problem::PlacesProblems;
+use crate::spans::line_at;
 
 /// The path of the pipeline that is made up to hold the file being checked.
 const FRAME: &str = "<frame>.yaml";
 
 /// The files, and that pipeline.
-struct Framed<F> {
+struct FilesWithFrame<F> {
     files: F,
     frame: String,
 }
 
-impl<F: Files> Files for Framed<F> {
+impl<F: Files> Files for FilesWithFrame<F> {
     fn document(&self, path: &Name) -> Result<Document, Diagnostic> {
         if &**path == FRAME {
             Document::parse(path, &self.frame)
@@ -40,121 +42,138 @@ impl<F: Files> Files for Framed<F> {
 
 /// Reads a file as the only part of a pipeline, so that no fault of its users can hide one of its
 /// own. It still has their parameters.
-pub(super) fn read_alone(sheet: &Sheet<'_>) -> Result<Pipeline, Diagnostic> {
-    let (files, path) = (sheet.source().db.yaml(), &*sheet.path);
-    let mut frame = match sheet.kind {
+pub(super) fn read_alone(yaml: &YamlFile<'_>) -> Result<Pipeline, Diagnostic> {
+    let files = yaml.context().db.yaml();
+    let path = &*yaml.path;
+    let mut frame = match yaml.kind {
         Kind::Pipeline => json!({ "extends": path }),
         Kind::Pass => json!({ "passes": [path] }),
         Kind::Target => json!({ "passes": [], "target": path }),
-        Kind::Ops => read_ops(&files.document(&sheet.path)?).map(|_| json!({ "passes": [] }))?,
+        Kind::Ops => {
+            read_ops(&files.document(&yaml.path)?)?;
+            json!({ "passes": [] })
+        }
     };
     let mut parameters = Map::new();
-    for user in lineage(sheet.source(), &sheet.path, sheet.kind).iter().skip(1) {
-        let declared =
-            files.document(&user.path).map(|document| document.to_json()["parameters"].take());
-        parameters.extend(
-            declared.ok().and_then(|declared| declared.as_object().cloned()).unwrap_or_default(),
-        );
+    for user in lineage(yaml.context(), &yaml.path, yaml.kind).iter().skip(1) {
+        if let Ok(document) = files.document(&user.path)
+            && let Value::Object(declared) = document.to_json()["parameters"].take()
+        {
+            parameters.extend(declared);
+        }
     }
     frame["parameters"] = parameters.into();
-    read_pipeline(&Framed { files, frame: frame.to_string() }, FRAME, &Overrides::default())
+    read_pipeline(&FilesWithFrame { files, frame: frame.to_string() }, FRAME, &Overrides::default())
 }
 
-pub(super) fn problems(sheet: &Sheet<'_>) -> Vec<Problem> {
-    if sheet.path.starts_with(BUILT_IN) {
+pub(super) fn problems(yaml: &YamlFile<'_>) -> Vec<Problem> {
+    if yaml.path.starts_with(BUILT_IN) {
         return Vec::new();
     }
-    let (pipeline, ops) = (read_alone(sheet), ops(sheet));
-    let mut faults = Vec::from_iter(pipeline.as_ref().err().cloned());
-    faults.extend(
-        pipeline.as_ref().err().map(|first| broken_links(sheet, first)).unwrap_or_default(),
-    );
-    if let Some(ops) = ops {
-        let passes =
-            pipeline.iter().filter(|_| ops.is_complete).flat_map(|pipeline| &pipeline.passes);
-        faults.extend(passes.flat_map(|(pass, _)| tuck_rewrite::check_pass(&ops.library, pass)));
-        faults.extend(
-            ops.faults.into_iter().filter(|fault| ops.is_complete || fault.code != "unknown-op"),
-        );
+    let pipeline = read_alone(yaml);
+    let mut faults = Vec::new();
+    if let Err(fault) = &pipeline {
+        faults.push(fault.clone());
+        faults.extend(broken_links(yaml, fault));
     }
-    placed(sheet, faults.iter())
+
+    // While some op is missing, a call of an unknown one may well be right.
+    if let Some(ops) = ops(yaml) {
+        if let Ok(pipeline) = &pipeline
+            && ops.is_complete
+        {
+            for (pass, _) in &pipeline.passes {
+                faults.extend(tuck_rewrite::check_pass(&ops.library, pass));
+            }
+        }
+        let is_certain = |fault: &Diagnostic| ops.is_complete || fault.code != "unknown-op";
+        faults.extend(ops.faults.into_iter().filter(is_certain));
+    }
+    placed(yaml, faults.iter())
 }
 
 /// The reading of a pipeline stops at its first fault, so the file's other names and paths are
 /// tried one by one.
-fn broken_links(sheet: &Sheet<'_>, first: &Diagnostic) -> Vec<Diagnostic> {
-    let files = sheet.source().db.yaml();
-    if files.document(&sheet.path).is_err() {
+fn broken_links(yaml: &YamlFile<'_>, first: &Diagnostic) -> Vec<Diagnostic> {
+    let files = yaml.context().db.yaml();
+    if files.document(&yaml.path).is_err() {
         return Vec::new();
     }
-    let is_reported = |cell: &Cell| {
-        let entry = if cell.is_key() { cell.parent() } else { &cell.word.path };
-        let is_within = |label: &Label| matches!(&label.site, Site::Yaml { file, path, .. } if *file == sheet.path && path.starts_with(entry));
-        first.labels.iter().any(is_within)
-    };
-    let fault = |cell: &Cell| {
-        let Purpose::File(folder) = cell.purpose else { return None };
-        let read = folder
-            .resolve(&files, &cell.word.value, Some(&sheet.path))
-            .and_then(|path| files.document(&path));
-        let site =
-            Site::Yaml { file: sheet.path.clone(), path: cell.word.path.clone(), within: None };
-        Some(read.err()?.at(site, "named here"))
-    };
-    sheet
-        .cells
-        .iter()
-        .filter(|cell| !cell.word.span.is_empty() && !is_reported(cell))
-        .filter_map(fault)
-        .collect()
+
+    let mut faults = Vec::new();
+    for scalar in &yaml.scalars {
+        let Purpose::File(folder) = scalar.purpose else { continue };
+        if scalar.word.span.is_empty() || points_into(first, yaml, scalar) {
+            continue;
+        }
+        let path = folder.resolve(&files, &scalar.word.value, Some(&yaml.path));
+        if let Err(fault) = path.and_then(|path| files.document(&path)) {
+            let site = Site::Yaml {
+                file: yaml.path.clone(),
+                path: scalar.word.path.clone(),
+                within: None,
+            };
+            faults.push(fault.at(site, "named here"));
+        }
+    }
+    faults
+}
+
+/// Whether a fault has a place within the entry that a scalar names.
+fn points_into(fault: &Diagnostic, yaml: &YamlFile<'_>, scalar: &YamlScalar) -> bool {
+    fault.labels.iter().any(|label| match &label.site {
+        Site::Yaml { file, path, .. } => *file == yaml.path && path.starts_with(scalar.node_path()),
+        _ => false,
+    })
 }
 
 /// The problems for those diagnostics that lie in a file, or in one that it leads to.
 pub(super) fn placed<'d>(
-    sheet: &Sheet<'_>,
+    yaml: &YamlFile<'_>,
     diagnostics: impl Iterator<Item = &'d Diagnostic>,
 ) -> Vec<Problem> {
     let mut problems: Vec<Problem> = Vec::new();
-    for mut problem in diagnostics.filter_map(|diagnostic| sheet.problem(diagnostic)) {
-        if !problems
-            .iter()
-            .any(|known| (&known.span, &known.message) == (&problem.span, &problem.message))
-        {
-            for user in sheet.users() {
-                let links = user.links_to(&sheet.path);
-                problem.related.extend(
-                    links.map(|cell| (user.location(&cell.word.span), "included from here".into())),
-                );
-            }
-            problem.related.dedup();
-            problems.push(problem);
+    for mut problem in diagnostics.filter_map(|diagnostic| yaml.problem(diagnostic)) {
+        let is_same =
+            |known: &Problem| known.span == problem.span && known.message == problem.message;
+        if problems.iter().any(is_same) {
+            continue;
         }
+        for user in yaml.users() {
+            for link in user.links_to(&yaml.path) {
+                let location = user.location(&link.word.span);
+                problem.related.push(RelatedPlace { location, text: "included from here".into() });
+            }
+        }
+        problem.related.dedup();
+        problems.push(problem);
     }
     problems.sort_by_key(|problem| problem.span.start);
     problems
 }
 
-impl Placing for Sheet<'_> {
+impl PlacesProblems for YamlFile<'_> {
     fn path(&self) -> &Name {
         &self.path
     }
 
     fn locate(&self, label: &Label) -> Option<Location> {
-        let site =
-            Some(&label.site).filter(|site| site.file().is_none_or(|file| &**file != FRAME))?;
-        let found = self.source().db.locate(site, None)?;
+        if label.site.file().is_some_and(|file| &**file == FRAME) {
+            return None;
+        }
+        let found = self.context().db.locate(&label.site, None)?;
         Some(Location { span: visible(found.text, found.span), file: found.file })
     }
 
     fn stand_in(&self, main: Option<&Location>) -> Option<Span> {
         match main {
             Some(main) => way_to(self, &main.file),
-            None => Some(self.cells.first().map_or(0..0, |cell| cell.word.span.clone())),
+            None => Some(self.scalars.first().map_or(0..0, |scalar| scalar.word.span.clone())),
         }
     }
 
     fn respelling(&self, Location { file, span }: &Location, typo: &Typo) -> Option<Edit> {
-        let text = self.source().db.text(file).filter(|_| !file.starts_with(BUILT_IN))?;
+        let text = self.context().db.text(file).filter(|_| !file.starts_with(BUILT_IN))?;
         let start = span.start + text[span.clone()].find(&typo.written)?;
         let location = Location { file: file.clone(), span: start..start + typo.written.len() };
         Some(Edit { location, text: typo.meant.clone() })
@@ -162,18 +181,13 @@ impl Placing for Sheet<'_> {
 }
 
 /// The scalar of this file that leads to another file.
-fn way_to(sheet: &Sheet<'_>, file: &Name) -> Option<Span> {
-    let leads = |(path, folder): (Name, _)| {
-        path == *file
-            || descendants(sheet.source(), &path, super::family::kind_in(folder))
-                .iter()
-                .any(|it| it.path == *file)
+fn way_to(yaml: &YamlFile<'_>, file: &Name) -> Option<Span> {
+    let leads_there = |link: FileLink| {
+        let reached = || descendants(yaml.context(), &link.path, kind_in(link.folder));
+        link.path == *file || reached().iter().any(|other| other.path == *file)
     };
-    sheet
-        .cells
-        .iter()
-        .find(|cell| sheet.link(cell).is_some_and(leads))
-        .map(|cell| cell.word.span.clone())
+    let scalar = yaml.scalars.iter().find(|scalar| yaml.link(scalar).is_some_and(leads_there))?;
+    Some(scalar.word.span.clone())
 }
 
 /// A span that an editor can show: an empty one becomes the rest of its line, or the last character

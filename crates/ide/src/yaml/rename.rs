@@ -1,113 +1,142 @@
 //! Giving a name a new spelling, unless that would change what the files mean.
 
 use tuck_config::BUILT_IN;
-use tuck_ir::Name;
 use tuck_ir::syntax::quoted;
-use tuck_ops::language::FUNCTIONS;
 
-use super::family::{family, has_extension};
-use super::names::{Namespace, Occurrence, definition, home, neighbours, occurrence_at, places};
+use super::family::family;
+use super::file::YamlFile;
+use super::names::{definition, home, names_in_reach, places};
+use super::occurrence::{Namespace, YamlOccurrence, occurrence_at};
 use super::ops::ops;
 use super::repair::parse;
-use super::sheet::{Purpose, Sheet};
-use crate::{Edit, Location};
+use super::scalar::Purpose;
+use crate::answers::{Edit, Location};
+use crate::context::FileContext;
+use crate::expression::is_function;
+use crate::language::NOTHING_TO_RENAME;
+use crate::paths::{FileType, display_name};
 
-pub(super) const NOTHING: &str = "there is nothing to rename here";
+/// Words that are operators in an expression, or that YAML doesn't read as strings.
+const RESERVED: [&str; 10] =
+    ["and", "or", "not", "null", "Null", "NULL", "True", "TRUE", "False", "FALSE"];
 
-pub(super) fn renamable(sheet: &Sheet<'_>, offset: usize) -> Result<Occurrence, String> {
-    let found = occurrence_at(sheet, offset).ok_or(NOTHING)?;
-    match definition(sheet, offset) {
+pub(super) fn renamable(yaml: &YamlFile<'_>, offset: usize) -> Result<YamlOccurrence, String> {
+    let found = occurrence_at(yaml, offset).ok_or(NOTHING_TO_RENAME)?;
+    match definition(yaml, offset) {
         Some(home) if !home.file.starts_with(BUILT_IN) => Ok(found),
         _ => Err(format!("`{}` is not defined in a file of yours", found.name)),
     }
 }
 
-pub(super) fn rename(sheet: &Sheet<'_>, offset: usize, name: &str) -> Result<Vec<Edit>, String> {
-    let (source, found) = (sheet.source(), renamable(sheet, offset)?);
-    let is_word = |name: &str| *quoted(name) == *name && !name.contains(['~', '.']);
-    if !is_word(name)
-        || ["and", "or", "not", "null", "Null", "NULL", "True", "TRUE", "False", "FALSE"]
-            .contains(&name)
-    {
+pub(super) fn rename(yaml: &YamlFile<'_>, offset: usize, new: &str) -> Result<Vec<Edit>, String> {
+    let found = renamable(yaml, offset)?;
+    let is_plain_word = quoted(new) == new && !new.contains(['~', '.']);
+    if !is_plain_word || RESERVED.contains(&new) {
         return Err(format!(
-            "`{name}` can't be a name: use letters, digits and `_`, and no keyword"
+            "`{new}` can't be a name: use letters, digits and `_`, and no keyword"
         ));
     }
-    let names = neighbours(sheet, &found);
-    if *found.name != *name && is_taken(sheet, &names, &found, name) {
-        return Err(format!("`{name}` already names something else here"));
+
+    let names = names_in_reach(yaml, &found);
+    if *found.name != *new && is_taken(yaml, &names, &found, new) {
+        return Err(format!("`{new}` already names something else here"));
     }
     if let Namespace::Attributes(op) = &found.namespace
-        && ops(sheet).is_some_and(|ops| {
-            ops.library.find(op).and_then(|op| op.yaml()).is_some_and(|op| op.onnx.is_some())
-        })
+        && is_imported_from_onnx(yaml, op)
     {
         return Err(format!("`{op}` imports from ONNX, which gives its attributes by name"));
     }
-    let is_local = matches!(found.namespace, Namespace::Variables(..));
-    let relatives = family(source, &home(sheet, &found), sheet.kind);
-    let mut in_reach = relatives.iter().filter(|file| !is_local || file.path == sheet.path);
-    if let Some(Sheet { path: file, .. }) = in_reach.find(|file| parse(file.text).is_err()) {
-        return Err(format!(
-            "`{file}` is not valid YAML, so a use of `{}` could be missed",
-            found.name
-        ));
+    check_files_parse(yaml, &found)?;
+
+    let mut edits = Vec::new();
+    for location in places(&names, &found) {
+        check_place(yaml.context(), &location, &names, &found, new)?;
+        edits.push(Edit { location, text: new.into() });
     }
-    let edit = |location: Location| {
-        let shares = |(file, it): &(Name, Occurrence)| {
-            *file == location.file && it.span == location.span && !it.names_same(&found)
-        };
-        let written =
-            source.db.text(&location.file).and_then(|text| text.get(location.span.clone()));
-        let is_captured = || {
-            let is_call =
-                found.namespace == Namespace::Ops && has_extension(&location.file, &["tuck"]);
-            is_call
-                && source
-                    .db
-                    .syntax(&location.file)
-                    .is_ok_and(|(graphs, _)| graphs.iter().any(|it| **it.name == *name))
-        };
-        if is_captured() {
-            Err(format!(
-                "`{}` calls the op, and already has a graph called `{name}`",
-                crate::file_name(&location.file)
-            ))
-        } else if names.iter().any(shares) {
-            Err(format!("a YAML alias shares `{}` with another rule or op", found.name))
-        } else if written.map(|written| written.trim_matches('`')) != Some(&found.name) {
-            Err(format!("`{}` is written with an escape in `{}`", found.name, location.file))
-        } else {
-            Ok(Edit { location, text: name.into() })
+    Ok(edits)
+}
+
+fn is_imported_from_onnx(yaml: &YamlFile<'_>, op: &str) -> bool {
+    let Some(ops) = ops(yaml) else { return false };
+    ops.library.find(op).and_then(|op| op.yaml()).is_some_and(|op| op.onnx.is_some())
+}
+
+/// A broken line is left out when a file is read, and a use of the name with it.
+fn check_files_parse(yaml: &YamlFile<'_>, found: &YamlOccurrence) -> Result<(), String> {
+    let is_local = matches!(found.namespace, Namespace::Variables(..));
+    for file in family(yaml.context(), &home(yaml, found), yaml.kind) {
+        let can_see_it = !is_local || file.path == yaml.path;
+        if can_see_it && parse(file.text).is_err() {
+            let name = &found.name;
+            let path = &file.path;
+            return Err(format!(
+                "`{path}` is not valid YAML, so a use of `{name}` could be missed"
+            ));
         }
-    };
-    places(&names, &found).into_iter().map(edit).collect()
+    }
+    Ok(())
+}
+
+/// Checks that writing the `new` name at one of `found`'s places renames that and nothing else.
+fn check_place(
+    context: FileContext<'_>,
+    place: &Location,
+    names: &[YamlOccurrence],
+    found: &YamlOccurrence,
+    new: &str,
+) -> Result<(), String> {
+    let old = &*found.name;
+    let is_call_in_program =
+        found.namespace == Namespace::Ops && FileType::of(&place.file) == Some(FileType::Program);
+    if is_call_in_program
+        && let Ok((graphs, _)) = context.db.syntax(&place.file)
+        && graphs.iter().any(|graph| **graph.name == *new)
+    {
+        let file = display_name(&place.file);
+        return Err(format!("`{file}` calls the op, and already has a graph called `{new}`"));
+    }
+
+    let is_there = |other: &YamlOccurrence| other.file == place.file && other.span == place.span;
+    if names.iter().any(|other| is_there(other) && !other.names_same(found)) {
+        return Err(format!("a YAML alias shares `{old}` with another rule or op"));
+    }
+
+    let written = context.db.text(&place.file).and_then(|text| text.get(place.span.clone()));
+    if written.map(|written| written.trim_matches('`')) != Some(old) {
+        return Err(format!("`{old}` is written with an escape in `{}`", place.file));
+    }
+    Ok(())
 }
 
 /// Whether a new name would capture, or be captured by, one that is in use.
 fn is_taken(
-    sheet: &Sheet<'_>,
-    names: &[(Name, Occurrence)],
-    found: &Occurrence,
-    name: &str,
+    yaml: &YamlFile<'_>,
+    names: &[YamlOccurrence],
+    found: &YamlOccurrence,
+    new: &str,
 ) -> bool {
-    // Within an op, its attributes and its variables are read alike.
-    let rivals = match &found.namespace {
+    let rival = rival_namespace(yaml, &found.namespace);
+    let clashes = |other: &YamlOccurrence| {
+        other.namespace == found.namespace || Some(&other.namespace) == rival.as_ref()
+    };
+    if names.iter().any(|other| *other.name == *new && clashes(other)) {
+        return true;
+    }
+    // An op must also keep clear of those that no file of the user's mentions.
+    found.namespace == Namespace::Ops
+        && (is_function(new) || ops(yaml).is_some_and(|ops| ops.library.find(new).is_some()))
+}
+
+/// Within an op, its attributes and its variables are read alike, so each can hide the other.
+fn rival_namespace(yaml: &YamlFile<'_>, namespace: &Namespace) -> Option<Namespace> {
+    match namespace {
         Namespace::Variables(_, scope) => {
-            sheet.field(scope, "op").map(|op| Namespace::Attributes(op.into()))
+            Some(Namespace::Attributes(yaml.field(scope, "op")?.into()))
         }
-        Namespace::Attributes(op) => sheet.family().iter().find_map(|file| {
-            let declared = file.with(Purpose::NewOp).find(|cell| *cell.word.value == **op)?;
+        Namespace::Attributes(op) => yaml.family().iter().find_map(|file| {
+            let declared = file.with(Purpose::NewOp).find(|scalar| *scalar.word.value == **op)?;
             Some(Namespace::Variables(file.path.clone(), declared.parent().to_vec()))
         }),
         _ => None,
-    };
-    let is_callee = || {
-        FUNCTIONS.iter().any(|function| function.0 == name)
-            || ops(sheet).is_some_and(|ops| ops.library.find(name).is_some())
-    };
-    names.iter().any(|(_, it)| {
-        *it.name == *name
-            && (it.namespace == found.namespace || Some(&it.namespace) == rivals.as_ref())
-    }) || found.namespace == Namespace::Ops && is_callee()
+    }
 }

@@ -6,35 +6,46 @@ use serde_json::Value;
 use tuck_config::Kind;
 use tuck_ir::YamlKey;
 
-fn schema(kind: Kind) -> &'static Value {
-    static SCHEMAS: LazyLock<[(Kind, Value); 4]> = LazyLock::new(|| {
-        [Kind::Pipeline, Kind::Pass, Kind::Ops, Kind::Target].map(|kind| (kind, kind.schema()))
-    });
-    SCHEMAS.iter().find(|entry| entry.0 == kind).map_or(&Value::Null, |entry| &entry.1)
+/// The keys that every pass has, beside its engine's options.
+pub(super) const COMMON_PASS_KEYS: [&str; 2] = ["engine", "doc"];
+
+fn root_schema(kind: Kind) -> &'static Value {
+    static PIPELINE: LazyLock<Value> = LazyLock::new(|| Kind::Pipeline.schema());
+    static PASS: LazyLock<Value> = LazyLock::new(|| Kind::Pass.schema());
+    static OPS: LazyLock<Value> = LazyLock::new(|| Kind::Ops.schema());
+    static TARGET: LazyLock<Value> = LazyLock::new(|| Kind::Target.schema());
+    match kind {
+        Kind::Pipeline => &PIPELINE,
+        Kind::Pass => &PASS,
+        Kind::Ops => &OPS,
+        Kind::Target => &TARGET,
+    }
+}
+
+/// One of the values that a schema lists.
+pub(super) struct ListedValue {
+    pub(super) text: &'static str,
+    pub(super) docs: Option<&'static str>,
 }
 
 /// Every schema that a node might be meant to meet.
 #[derive(Clone)]
-pub(super) struct Shape {
+pub(super) struct NodeSchema {
     root: &'static Value,
     choices: Vec<&'static Value>,
     /// The name of the definition that they come from, such as `Rule`, if there is one.
     pub(super) name: &'static str,
 }
 
-impl Shape {
+impl NodeSchema {
     /// The top of a file.
     pub(super) fn of(kind: Kind) -> Self {
-        let root = schema(kind);
-        let shape = Self::among(root, vec![root]);
-        Self {
-            name: if shape.name.is_empty() {
-                root["title"].as_str().unwrap_or_default()
-            } else {
-                shape.name
-            },
-            ..shape
+        let root = root_schema(kind);
+        let mut node = Self::among(root, vec![root]);
+        if node.name.is_empty() {
+            node.name = root["title"].as_str().unwrap_or_default();
         }
+        node
     }
 
     /// The options of every engine, in the same kind of file.
@@ -42,41 +53,46 @@ impl Shape {
         Self { name: "Options", ..Self::among(self.root, vec![&self.root["$defs"]["Options"]]) }
     }
 
+    /// Some schemas, with every reference and alternative within them written out.
     fn among(root: &'static Value, mut pending: Vec<&'static Value>) -> Self {
-        let mut shape = Self { root, choices: Vec::new(), name: "" };
+        let mut node = Self { root, choices: Vec::new(), name: "" };
+        // This is a stack, so lists go on it reversed to come off in order.
         pending.reverse();
         while let Some(schema) = pending.pop() {
-            shape.choices.extend(schema.is_object().then_some(schema));
-            if let Some(name) =
-                schema["$ref"].as_str().and_then(|path| path.strip_prefix("#/$defs/"))
-            {
-                shape.name = if shape.name.is_empty() { name } else { shape.name };
+            if schema.is_object() {
+                node.choices.push(schema);
+            }
+            if let Some(name) = schema["$ref"].as_str().and_then(|it| it.strip_prefix("#/$defs/")) {
+                // The outermost definition gives the name.
+                if node.name.is_empty() {
+                    node.name = name;
+                }
                 pending.push(&root["$defs"][name]);
             }
-            pending.extend(
-                ["anyOf", "oneOf", "allOf"]
-                    .iter()
-                    .filter_map(|key| schema[key].as_array())
-                    .flatten()
-                    .rev(),
-            );
+            let lists = ["anyOf", "oneOf", "allOf"].iter().filter_map(|key| schema[key].as_array());
+            pending.extend(lists.flatten().rev());
         }
-        shape
+        node
     }
 
-    /// The shape of an item, or of a key's value.
+    /// The schema of an item, or of a key's value.
     pub(super) fn child(&self, key: &YamlKey) -> Self {
+        // A list of expressions is one too.
+        if self.name == "Expression" {
+            return self.clone();
+        }
         let child = |schema: &&'static Value| match key {
             YamlKey::Item(_) => schema.get("items"),
             YamlKey::Field(name) | YamlKey::Key(name) => {
                 schema["properties"].get(&**name).or(schema.get("additionalProperties"))
             }
         };
-        // A list of expressions is one too.
-        if self.name == "Expression" {
-            return self.clone();
-        }
         Self::among(self.root, self.choices.iter().filter_map(child).collect())
+    }
+
+    /// The schema of the value under a key.
+    pub(super) fn field(&self, key: &str) -> Self {
+        self.child(&YamlKey::Field(key.into()))
     }
 
     /// Keeps the options of just one engine.
@@ -92,44 +108,44 @@ impl Shape {
     /// The keys that the schemas name, each once.
     pub(super) fn keys(&self) -> Vec<&'static str> {
         let mut keys = Vec::new();
-        for (key, _) in
-            self.choices.iter().filter_map(|schema| schema["properties"].as_object()).flatten()
-        {
-            keys.extend((!keys.contains(&key.as_str())).then_some(key.as_str()));
+        let mappings = self.choices.iter().filter_map(|schema| schema["properties"].as_object());
+        for key in mappings.flat_map(|properties| properties.keys()) {
+            if !keys.contains(&key.as_str()) {
+                keys.push(key.as_str());
+            }
         }
         keys
     }
 
-    /// The values that can be listed, each with its docs.
-    pub(super) fn values(&self) -> Vec<(&'static str, Option<&'static str>)> {
+    /// The values that can be listed.
+    pub(super) fn values(&self) -> Vec<ListedValue> {
         let mut values = Vec::new();
-        for schema in &self.choices {
+        for &schema in &self.choices {
+            let docs = schema["description"].as_str();
             let listed = schema["enum"].as_array().into_iter().flatten().chain(schema.get("const"));
-            values.extend(
-                listed
-                    .filter_map(Value::as_str)
-                    .map(|value| (value, schema["description"].as_str())),
-            );
+            values.extend(listed.filter_map(Value::as_str).map(|text| ListedValue { text, docs }));
         }
+        // An expression may be any scalar, but is seldom just `true`.
         if self.name != "Expression" && self.types().contains(&"boolean") {
-            values.extend([("true", None), ("false", None)]);
+            values.extend(["true", "false"].map(|text| ListedValue { text, docs: None }));
         }
         values
     }
 
     /// The JSON types that the node may have, apart from null and a parameter.
-    pub(super) fn types(&self) -> Vec<&'static str> {
+    fn types(&self) -> Vec<&'static str> {
         let mut types = Vec::new();
-        for given in self
-            .choices
-            .iter()
-            .filter(|schema| schema.get("pattern").is_none())
-            .map(|schema| &schema["type"])
-        {
-            for name in
-                given.as_array().into_iter().flatten().chain([given]).filter_map(Value::as_str)
-            {
-                types.extend((name != "null" && !types.contains(&name)).then_some(name));
+        for &schema in &self.choices {
+            // A pattern marks the string that stands for a parameter.
+            if schema.get("pattern").is_some() {
+                continue;
+            }
+            let given = &schema["type"];
+            let names = given.as_array().map_or(std::slice::from_ref(given), Vec::as_slice);
+            for name in names.iter().filter_map(Value::as_str) {
+                if name != "null" && !types.contains(&name) {
+                    types.push(name);
+                }
             }
         }
         types
@@ -150,46 +166,57 @@ impl Shape {
             "Expression" | "Size" => self.name.to_lowercase(),
             _ => self.types().join(" or ").replace("array", "list").replace("object", "mapping"),
         };
-        let default = self
-            .choices
-            .iter()
-            .find_map(|schema| schema.get("default"))
-            .filter(|it| *it != "" && !it.is_null());
-        default.map_or(types.clone(), |default| format!("{types} = {default}"))
+        match self.choices.iter().find_map(|schema| schema.get("default")) {
+            Some(default) if default != "" && !default.is_null() => format!("{types} = {default}"),
+            _ => types,
+        }
     }
 
     /// The docs of a key of this mapping, unless the schemas don't name it.
     pub(super) fn key_docs(&self, key: &str) -> Option<String> {
-        let value = self.keys().contains(&key).then(|| self.child(&YamlKey::Field(key.into())))?;
-        Some(format!(
-            "```yaml\n{key}: {}\n```\n\n{}",
-            value.signature(),
-            value.description().unwrap_or_default()
-        ))
+        if !self.keys().contains(&key) {
+            return None;
+        }
+        let value = self.field(key);
+        let description = value.description().unwrap_or_default();
+        Some(format!("```yaml\n{key}: {}\n```\n\n{description}", value.signature()))
     }
+
+    /// The keys of a pass that are its engine's options.
+    fn option_keys(&self) -> Vec<&'static str> {
+        let mut keys = self.keys();
+        keys.retain(|key| !COMMON_PASS_KEYS.contains(key));
+        keys
+    }
+}
+
+/// The schema of a pass file that runs this engine.
+fn pass_schema(engine: &str) -> NodeSchema {
+    let mut pass = NodeSchema::of(Kind::Pass);
+    pass.narrow(engine);
+    pass
 }
 
 /// What an engine does, and its options.
 pub(super) fn engine_docs(engine: &str) -> Option<String> {
-    let mut options = Shape::of(Kind::Pass);
-    options.narrow(engine);
-    Some(format!("{}\n{}", options.description()?, option_list(engine)))
+    Some(format!("{}\n{}", pass_schema(engine).description()?, option_list(engine)))
 }
 
 /// An engine's options, as a Markdown list.
 pub(super) fn option_list(engine: &str) -> String {
-    let mut options = Shape::of(Kind::Pass);
-    options.narrow(engine);
-    let line = |key: &str| {
-        let option = options.child(&YamlKey::Field(key.into()));
-        format!("\n- `{key}: {}`: {}", option.signature(), option.description().unwrap_or_default())
-    };
-    options.keys().into_iter().filter(|key| !["engine", "doc"].contains(key)).map(line).collect()
+    let pass = pass_schema(engine);
+    let mut list = String::new();
+    for key in pass.option_keys() {
+        let option = pass.field(key);
+        let description = option.description().unwrap_or_default();
+        list += &format!("\n- `{key}: {}`: {description}", option.signature());
+    }
+    list
 }
 
 /// The options that an engine takes.
 pub(crate) fn option_names(engine: &str) -> Vec<&'static str> {
-    let mut shape = Shape::of(Kind::Pipeline).options();
-    shape.narrow(engine);
-    shape.keys().into_iter().filter(|key| !["engine", "doc"].contains(key)).collect()
+    let mut options = NodeSchema::of(Kind::Pipeline).options();
+    options.narrow(engine);
+    options.option_keys()
 }

@@ -11,10 +11,10 @@ use tuck_eval::RuleFault;
 use tuck_ir::{Diagnostic, Op, Type};
 use tuck_ops::{Checked, Library, Meaning, Oracle, infer};
 
+use super::file::YamlFile;
 use super::ops::ops;
 use super::problems::{placed, read_alone};
-use super::sheet::Sheet;
-use crate::Problem;
+use crate::answers::Problem;
 
 /// How many verdicts are remembered.
 const CAPACITY: usize = 512;
@@ -54,19 +54,19 @@ impl Oracle for Cancellable<'_> {
 }
 
 /// A problem for each wrong rule that is written in this file. An untested one has none.
-pub(super) fn wrong_rules(sheet: &Sheet<'_>) -> Option<Vec<Problem>> {
-    let pipeline = read_alone(sheet).ok()?;
+pub(super) fn wrong_rules(yaml: &YamlFile<'_>) -> Option<Vec<Problem>> {
+    let pipeline = read_alone(yaml).ok()?;
     let mut rules = pipeline.rules();
-    rules.retain(|rule| !rule.is_built_in() && rule.site.file() == Some(&sheet.path));
+    rules.retain(|rule| !rule.is_built_in() && rule.site.file() == Some(&yaml.path));
     if rules.is_empty() {
         return None;
     }
-    let ops = ops(sheet).filter(|ops| ops.is_complete && ops.faults.is_empty())?;
+    let ops = ops(yaml).filter(|ops| ops.is_complete && ops.faults.is_empty())?;
     let library = Arc::new(ops.library.with_replicas(pipeline.target.replicas));
-    let (_, database) = sheet.source().db.pipeline("reference", &Overrides::default()).ok()?;
+    let (_, database) = yaml.context().db.pipeline("reference", &Overrides::default()).ok()?;
     let oracle = Cancellable { library: &library, database: &database };
     let faults: Vec<_> = rules.into_iter().filter_map(|rule| fault(&oracle, rule)).collect();
-    Some(placed(sheet, faults.iter()))
+    Some(placed(yaml, faults.iter()))
 }
 
 fn fault(oracle: &Cancellable<'_>, rule: &Rule) -> Option<Diagnostic> {

@@ -1,16 +1,24 @@
 //! A file's outline: its passes, rules, ops, attributes and parameters.
 
+use std::cmp::Reverse;
+
+use tuck_config::Folder;
 use tuck_ir::YamlKey;
 
-use super::sheet::{Cell, Purpose, Sheet};
-use crate::{Kind, Symbol};
+use super::file::YamlFile;
+use super::scalar::{Purpose, YamlScalar};
+use crate::answers::{NameKind, Symbol};
+use crate::spans::line_at;
 
-pub(super) fn symbols(sheet: &Sheet<'_>) -> Vec<Symbol> {
-    let mut flat: Vec<_> = sheet.cells.iter().filter_map(|cell| symbol(sheet, cell)).collect();
-    flat.sort_by_key(|symbol| (symbol.span.start, std::cmp::Reverse(symbol.span.end)));
+pub(super) fn symbols(yaml: &YamlFile<'_>) -> Vec<Symbol> {
+    let mut flat: Vec<_> = yaml.scalars.iter().filter_map(|scalar| symbol(yaml, scalar)).collect();
+    // In this order, each symbol comes before those that lie within it.
+    flat.sort_by_key(|symbol| (symbol.span.start, Reverse(symbol.span.end)));
     flat.dedup();
     let mut outline = Vec::new();
-    flat.into_iter().for_each(|symbol| nest(&mut outline, symbol));
+    for symbol in flat {
+        nest(&mut outline, symbol);
+    }
     outline
 }
 
@@ -21,44 +29,52 @@ fn nest(siblings: &mut Vec<Symbol>, symbol: Symbol) {
     }
 }
 
-fn symbol(sheet: &Sheet<'_>, cell: &Cell) -> Option<Symbol> {
-    let word = Some(&cell.word).filter(|word| !word.value.trim().is_empty())?;
-    let own_value = [cell.parent(), &[YamlKey::Field(word.value.as_str().into())]].concat();
-    let field = |mapping, key| sheet.field(mapping, key).map(|value| value.trim().to_string());
-    let (kind, node, detail) = match cell.purpose {
-        Purpose::NewRule => (Kind::Rule, cell.parent(), field(cell.parent(), "match")),
-        Purpose::NewOp => (Kind::Op, cell.parent(), None),
-        Purpose::NewAttribute => (Kind::Attribute, &own_value[..], field(&own_value, "type")),
-        Purpose::NewParameter => (Kind::Value, &own_value[..], field(cell.parent(), &word.value)),
-        _ if cell.shape.name == "PassEntry" && cell.is_key() && word.value != "include" => {
-            (Kind::Pass, &own_value[..], field(&own_value, "engine"))
+/// The symbol that a scalar names, if the outline has one for it.
+fn symbol(yaml: &YamlFile<'_>, scalar: &YamlScalar) -> Option<Symbol> {
+    let word = &scalar.word;
+    if word.value.trim().is_empty() {
+        return None;
+    }
+    let parent = scalar.parent();
+    let value = &scalar.value_path()[..];
+    let entry = |kind, node: &[YamlKey], detail: Option<&str>| {
+        Some(entry(yaml, scalar, kind, node, detail))
+    };
+    match scalar.purpose {
+        Purpose::NewRule => entry(NameKind::Rule, parent, yaml.field(parent, "match")),
+        Purpose::NewOp => entry(NameKind::Op, parent, None),
+        Purpose::NewAttribute => entry(NameKind::Attribute, value, yaml.field(value, "type")),
+        Purpose::NewParameter => entry(NameKind::Value, value, yaml.field(parent, &word.value)),
+        // A pass with options is a key, and one without is a value.
+        _ if scalar.schema.name == "PassEntry" && scalar.is_key() && word.value != "include" => {
+            entry(NameKind::Pass, value, yaml.field(value, "engine"))
         }
-        _ if cell.is_pass() => (Kind::Pass, &word.path[..], None),
-        Purpose::File(tuck_config::Folder::Pipelines) => (Kind::Pipeline, &word.path[..], None),
-        Purpose::File(_) => (Kind::File, &word.path[..], None),
-        _ => return None,
-    };
+        _ if scalar.is_pass() => entry(NameKind::Pass, &word.path, None),
+        Purpose::File(Folder::Pipelines) => entry(NameKind::Pipeline, &word.path, None),
+        Purpose::File(_) => entry(NameKind::File, &word.path, None),
+        _ => None,
+    }
+}
+
+/// A symbol that is named by a scalar, and covers the node at a path.
+fn entry(
+    yaml: &YamlFile<'_>,
+    name: &YamlScalar,
+    kind: NameKind,
+    node: &[YamlKey],
+    detail: Option<&str>,
+) -> Symbol {
+    let name_span = name.word.span.clone();
     // What an alias brings in lies at its anchor, before the entry's own first key.
-    let parts = sheet
-        .cells
-        .iter()
-        .map(|it| &it.word)
-        .filter(|it| it.path.starts_with(node) && !it.span.is_empty());
-    let start = if cell.is_key() {
-        word.span.start
-    } else {
-        super::repair::line_at(sheet.text, word.span.start).start
-    };
-    let (starts, ends): (Vec<_>, Vec<_>) =
-        parts.map(|it| (it.span.start, it.span.end)).filter(|it| it.0 >= start).unzip();
-    let span = starts.into_iter().fold(word.span.start, usize::min)
-        ..ends.into_iter().fold(word.span.end, usize::max);
-    Some(Symbol {
-        name: word.value.clone(),
-        kind,
-        detail,
-        span,
-        name_span: word.span.clone(),
-        children: Vec::new(),
-    })
+    let earliest =
+        if name.is_key() { name_span.start } else { line_at(yaml.text, name_span.start).start };
+
+    let mut span = name_span.clone();
+    for word in yaml.scalars.iter().map(|scalar| &scalar.word) {
+        if word.path.starts_with(node) && !word.span.is_empty() && word.span.start >= earliest {
+            span = span.start.min(word.span.start)..span.end.max(word.span.end);
+        }
+    }
+    let detail = detail.map(|detail| detail.trim().into());
+    Symbol { name: name.word.value.clone(), kind, detail, span, name_span, children: Vec::new() }
 }
