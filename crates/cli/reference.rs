@@ -83,15 +83,16 @@ fn onnx(library: &Library) -> String {
     let supported = operators.iter().filter_map(|operator| {
         let (first, last) = operator.opsets.clone()?.into_inner();
         let opsets = if first == last { first.to_string() } else { format!("{first}–{last}") };
-        let op = operator.op.as_ref().map_or(String::new(), |op| format!("[`{op}`](ops.md#{op})"));
+        let op = op_link(operator.op.as_deref());
         Some([operator.name.into(), opsets, op, operator.note.clone()])
     });
     let refused = operators.iter().filter(|operator| operator.opsets.is_none());
     let count = operators.len() - refused.clone().count();
     format!(
-        "# ONNX operators\n\n{count} of the {} operators of ONNX's own domain import. [ONNX models](../onnx.md) has \
-         the element types and the other domains, and says what *static* and *unrolled* mean. An operator with no op \
-         beside it is written out in other ops.\n\n## Supported\n",
+        "# ONNX operators\n\n{count} of the {} operators of ONNX's standard import, and so do \
+         [some others](#outside-the-standard). [ONNX models](../onnx.md) has the element types, \
+         and says what *static* and *unrolled* mean. An operator with no op beside it is written \
+         out in other ops.\n\n## Supported\n",
         operators.len()
     ) + &markdown_table(["Operator", "Opsets", "Op", "Limits"], supported)
         + "\n## Refused\n"
@@ -99,6 +100,26 @@ fn onnx(library: &Library) -> String {
             ["Operator", "Why"],
             refused.map(|operator| [operator.name.into(), operator.note.clone()]),
         )
+        + &onnx_extensions(library)
+}
+
+/// A table for each domain, of its operators that are not in ONNX's standard.
+fn onnx_extensions(library: &Library) -> String {
+    let mut text =
+        "\n## Outside the standard\n\nThese import in every version of their domain.\n".to_string();
+    for (domain, operators) in tuck_onnx::extensions(library) {
+        let domain = if domain.is_empty() { "ai.onnx" } else { domain };
+        let rows = operators.into_iter().map(|(name, extension)| {
+            [name.into(), op_link(extension.op.as_deref()), extension.note.into()]
+        });
+        text += &format!("\n### {domain}\n");
+        text += &markdown_table(["Operator", "Op", "Limits"], rows);
+    }
+    text
+}
+
+fn op_link(op: Option<&str>) -> String {
+    op.map_or(String::new(), |op| format!("[`{op}`](ops.md#{op})"))
 }
 
 fn op_section(op: &Declaration) -> String {

@@ -29,7 +29,7 @@ use prost::Message;
 use tuck_ir::{DType, Diagnostic, Graph, Name, Roles, Tensor, Type};
 use tuck_ops::{Checked, Interface, Library};
 
-pub use schema::{Operator, operators};
+pub use schema::{Extension, Operator, extensions, operators};
 pub use walk::import;
 
 /// The newest version of the file format that tuck knows.

@@ -1,9 +1,10 @@
 //! The ops of a model that tuck can't import, gathered so that a user learns of them all at once.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tuck_ir::{Diagnostic, Name, counted, listed};
 
+use crate::convert::extensions::remedy;
 use crate::proto::{self, Node};
 use crate::schema;
 
@@ -34,9 +35,13 @@ impl<'m> Unsupported<'m> {
             message += &format!("; the result of {ops} has a length that depends on data");
         }
         let domain = if domain.is_empty() { String::new() } else { format!("domain: {domain}, ") };
+        let remedies: BTreeSet<_> =
+            self.ops.keys().filter_map(|&(domain, op)| remedy(domain, op)).collect();
+        let remedies: String = remedies.into_iter().flat_map(|it| [it, "; otherwise "]).collect();
         let error = Diagnostic::error("unsupported-op", message).help(format!(
-            "export the model with other ops, or declare each in a YAML file that the pipeline lists under `ops:`, \
-             with a line such as `onnx: {{ {domain}name: {op} }}`"
+            "{remedies}export the model with other ops, or declare each in a YAML file that the \
+             pipeline lists under `ops:`, with a line such as \
+             `onnx: {{ {domain}name: {op} }}`"
         ));
         Some(
             self.ops

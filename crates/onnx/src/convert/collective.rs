@@ -10,18 +10,6 @@ use crate::malformed;
 const OPERATORS: [&str; 9] =
     ["add", "mean", "mul", "min", "max", "logical_and", "logical_or", "square_add", "local"];
 
-/// The primitive that an op imports as, if it is one of these.
-pub(super) fn primitive(domain: &str, op: &str) -> Option<&'static str> {
-    match (domain, op) {
-        ("ai.graphcore", "ReplicatedAllReduce" | "ReplicatedAllReduceInplace") => {
-            Some("all_reduce")
-        }
-        ("ai.graphcore", "ReplicatedReduceScatter") => Some("reduce_scatter"),
-        ("ai.graphcore", "ReplicatedAllGather") => Some("replicated_all_gather"),
-        _ => None,
-    }
-}
-
 pub(super) fn convert(call: &mut Call) -> Checked<Value> {
     if let Some(code) = call.int("__collectiveOperator")? {
         let operator = usize::try_from(code).ok().and_then(|code| OPERATORS.get(code));

@@ -5,13 +5,17 @@
 //! such op.
 
 mod arithmetic;
+mod classical;
 mod code;
 mod collective;
+mod dynamic;
 mod einsum;
+pub(crate) mod extensions;
+mod fused;
 mod indexing;
 mod layers;
 mod legacy;
-mod qlinear;
+pub(crate) mod qlinear;
 mod recurrent;
 mod remote;
 mod resize;
@@ -19,6 +23,7 @@ mod running;
 mod shapes;
 mod signal;
 mod sliding;
+mod transformer;
 
 pub(crate) use legacy::{first_opset, upgrade};
 use recurrent::Cell;
@@ -43,17 +48,9 @@ impl<'o> Recipe<'o> {
             library.for_onnx(domain, op).and_then(|yaml| library.find(&yaml.header.name));
         let is_primitive =
             |known: &&Declaration| known.yaml().is_none() && is_same_word(&known.header().name, op);
-        if let Some(name) = remote::primitive(domain, op).filter(|_| declared.is_none()) {
-            return Some(Self { declaration: library.find(name), convert: remote::access });
-        }
-        if let Some(name) = collective::primitive(domain, op).filter(|_| declared.is_none()) {
-            return Some(Self { declaration: library.find(name), convert: collective::convert });
-        }
-        if (domain, op) == ("ai.graphcore", "RemoteCodeLoad") && declared.is_none() {
-            return Some(Self {
-                declaration: library.find("remote_code_load"),
-                convert: code::load,
-            });
+        if let Some(entry) = extensions::find(domain, op).filter(|_| declared.is_none()) {
+            let declaration = entry.op.and_then(|name| library.find(name));
+            return Some(Self { declaration, convert: entry.convert });
         }
         if let Some(recipe) = qlinear::recipe(library, domain, op).filter(|_| declared.is_none()) {
             return Some(recipe);
@@ -133,17 +130,17 @@ fn expansion(op: &str) -> Option<Convert> {
         "DFT" => signal::dft,
         "Dropout" => layers::dropout,
         "Einsum" => einsum::einsum,
-        "GRU" => |call| recurrent::layer(call, Cell::Gru),
+        "GRU" => |call| recurrent::unroll(call, Cell::Gru, None),
         "HammingWindow" => signal::hamming_window,
         "HannWindow" => |call| signal::window(call, &[0.5, -0.5]),
         "LinearAttention" => recurrent::linear_attention,
         "LogCumSumExp" => running::log_cum_sum_exp,
-        "LSTM" => |call| recurrent::layer(call, Cell::Lstm),
+        "LSTM" => |call| recurrent::unroll(call, Cell::Lstm, None),
         "Mean" => arithmetic::mean,
         "MelWeightMatrix" => signal::mel_weight_matrix,
         "NonZero" => indexing::non_zero,
         "Range" => shapes::range,
-        "RNN" => |call| recurrent::layer(call, Cell::Plain),
+        "RNN" => |call| recurrent::unroll(call, Cell::Plain, None),
         "Scatter" => |call| forwarding(call, "scatter_elements"),
         "Shape" => shapes::shape,
         "Size" => shapes::size,

@@ -23,6 +23,11 @@ const OPS: [(&str, &str); 11] = [
     ("QLinearWhere", "Where"),
 ];
 
+/// The operators of `com.microsoft` that import through ONNX's own.
+pub(crate) fn names() -> impl Iterator<Item = &'static str> {
+    OPS.iter().map(|&(name, _)| name).chain(["DequantizeLinear", "QuantizeLinear"])
+}
+
 fn standard<'o>(library: &'o Library, op: &str) -> Option<Recipe<'o>> {
     Recipe::find(library, "", OPS.iter().find(|known| known.0 == op)?.1)
 }

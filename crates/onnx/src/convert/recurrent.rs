@@ -4,6 +4,7 @@
 use tuck_ir::{Attr, DType, Name, Scalar, Type, Value};
 use tuck_ops::Checked;
 
+use super::dynamic::QuantizedCell;
 use crate::call::{Call, unsupported};
 use crate::{malformed, steps};
 
@@ -104,6 +105,8 @@ struct Gate {
     matrices: [Value; 2],
     biases: Option<[Value; 2]>,
     peephole: Option<Value>,
+    /// What the matrices stand for, if they are integers.
+    quantized: Option<QuantizedCell>,
 }
 
 impl Gate {
@@ -114,6 +117,7 @@ impl Gate {
         [w, r]: [Value; 2],
         bias: Option<Value>,
         peepholes: Option<Value>,
+        quantized: Option<QuantizedCell>,
     ) -> Checked<Self> {
         let (rows, hidden) = (call.ty(r).shape[0], call.ty(r).shape[1]);
         let mut own = |all: Value, skipped: usize| {
@@ -131,12 +135,16 @@ impl Gate {
             matrices: [call.op("transpose", &[w])?, call.op("transpose", &[r])?],
             biases,
             peephole,
+            quantized,
         })
     }
 
     /// What the input (side 0) or the hidden state (side 1) adds.
     fn side(&self, call: &mut Call, side: usize, value: Value) -> Checked<Value> {
-        let product = call.wide_matmul([value, self.matrices[side]])?;
+        let product = match self.quantized {
+            Some(quantized) => quantized.product(call, side, value, self.matrices[side])?,
+            None => call.wide_matmul([value, self.matrices[side]])?,
+        };
         self.biases.map_or(Ok(product), |biases| call.op("add", &[product, biases[side]]))
     }
 
@@ -231,7 +239,11 @@ fn is_running(call: &mut Call, lengths: Value, step: usize) -> Checked<Value> {
 
 /// The results are the hidden state of every step, then the last hidden state, and for an LSTM the
 /// last cell.
-pub(super) fn layer(call: &mut Call, cell: Cell) -> Checked<Value> {
+pub(super) fn unroll(
+    call: &mut Call,
+    cell: Cell,
+    quantized: Option<QuantizedCell>,
+) -> Checked<Value> {
     let backwards: &[bool] = match call.text("direction")?.as_deref() {
         None | Some("forward") => &[false],
         Some("reverse") => &[true],
@@ -279,7 +291,10 @@ pub(super) fn layer(call: &mut Call, cell: Cell) -> Checked<Value> {
         let mut own = |all: Value| steps::pick(call.builder, all, 0, direction);
         let (w, r, bias, peepholes) =
             (own(w)?, own(r)?, bias.map(&mut own).transpose()?, peepholes.map(own).transpose()?);
-        let gates = (0..cell.gates()).map(|index| Gate::new(call, index, [w, r], bias, peepholes));
+        let gates = (0..cell.gates()).map(|index| {
+            let own = quantized.map(|all| all.gate(call, direction, index, hidden)).transpose()?;
+            Gate::new(call, index, [w, r], bias, peepholes, own)
+        });
         let layer = Layer { gates: gates.collect::<Checked<_>>()?, activations, clip, is_variant };
         let start = |all: &Option<Value>| {
             all.map_or(Ok(zeros), |all| steps::pick(call.builder, all, time, direction))

@@ -6,15 +6,6 @@ use tuck_ops::Checked;
 use crate::call::Call;
 use crate::malformed;
 
-/// The primitive that an op imports as, if it is one of these.
-pub(super) fn primitive(domain: &str, op: &str) -> Option<&'static str> {
-    match (domain, op) {
-        ("ai.graphcore", "RemoteStore") => Some("remote_store"),
-        ("ai.graphcore", "RemoteLoad") => Some("remote_load"),
-        _ => None,
-    }
-}
-
 pub(super) fn access(call: &mut Call) -> Checked<Value> {
     if let Some(buffer) = call.int("bufferid")? {
         call.set("buffer", buffer);

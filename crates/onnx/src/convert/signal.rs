@@ -110,12 +110,16 @@ pub(super) fn dft(call: &mut Call) -> Checked<Value> {
 
 /// It is a strided convolution, so the overlapping frames are never written out.
 pub(super) fn stft(call: &mut Call) -> Checked<Value> {
-    let x = call.input(0)?;
+    let mut x = call.input(0)?;
+    // PyTorch exports a real signal without the last axis that the specification asks for.
+    if let [batch, samples] = *call.ty(x).shape {
+        x = call.reshape(x, &[batch, samples, 1])?;
+    }
     let ty = call.ty(x);
     let (from, is_half) = (parts(&ty)?, call.int("onesided")? != Some(0));
     if ty.rank() != 3 || is_half && from == 2 {
         return Err(malformed(
-            "it needs a signal of three axes, which is real if it is `onesided`",
+            "it needs a signal of two or three axes, which is real if it is `onesided`",
         ));
     }
     let step = required_count(call, 1, "frame_step")?;

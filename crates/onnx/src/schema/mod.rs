@@ -1,5 +1,6 @@
 //! ONNX's own operators: which inputs and attributes each has, in each opset.
 
+mod domains;
 mod notes;
 
 use std::collections::BTreeMap;
@@ -10,6 +11,7 @@ pub(crate) use notes::is_sized_by_data;
 use tuck_ir::{Diagnostic, Name, counted};
 use tuck_ops::{Checked, Library};
 
+pub use self::domains::{Extension, extensions};
 use crate::call::Attributes;
 use crate::convert::Recipe;
 use crate::walk::Construct;

@@ -4,6 +4,7 @@ mod branches;
 mod control;
 mod corners;
 mod dimensions;
+mod extensions;
 mod interface;
 mod library;
 mod operators;

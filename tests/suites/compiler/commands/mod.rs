@@ -9,6 +9,7 @@ pub(crate) mod folder;
 mod interface;
 #[cfg(unix)]
 mod names;
+mod onnx_runtime;
 mod parameters;
 #[cfg(unix)]
 mod protection;
