@@ -195,21 +195,11 @@
     rotary_embedding(x, cos, sin, each,
       interleaved=interleaved, num_heads=heads, rotary_embedding_dim=rotary_embedding_dim)
 
-- op: ort_matmul_integer_to_float
-  doc: A `matmul_integer` times both scales, which broadcast against it, plus a bias.
-  inputs: [a, b, a_scale, b_scale, a_zero_point?, b_zero_point?, bias?]
+- op: ort_integer_to_float
+  doc: The sums of a `matmul_integer` times both scales, which broadcast against them, plus a bias.
+  inputs: [sums, a_scale, b_scale, bias?]
   body: |
     to = dtype(a_scale)
-    sums = cast(matmul_integer(a, b, a_zero_point..., b_zero_point...), to=f32)
-    factor = if to == f32 then mul(a_scale, b_scale)
-      else mul(cast(a_scale, to=f32), cast(b_scale, to=f32))
-    y = if to == f32 then mul(sums, factor) else cast(mul(sums, factor), to=to)
+    y = if to == f32 then mul(cast(sums, to=f32), mul(a_scale, b_scale))
+      else cast(mul(cast(sums, to=f32), mul(cast(a_scale, to=f32), cast(b_scale, to=f32))), to=to)
     if given(bias) then add(y, bias) else y
-
-- op: ort_dynamic_quantize_matmul
-  doc: An `ort_matmul_integer_to_float` of floats that go through `dynamic_quantize_linear` first.
-  inputs: [a, b, b_scale, b_zero_point?, bias?]
-  body: |
-    ort_matmul_integer_to_float(dynamic_quantize_linear(a, result=0), b,
-      dynamic_quantize_linear(a, result=1), b_scale,
-      dynamic_quantize_linear(a, result=2), b_zero_point..., bias...)

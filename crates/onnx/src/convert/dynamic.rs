@@ -32,6 +32,18 @@ impl Quantization {
         Ok(Self { scale: call.input(scale)?, zero_point })
     }
 
+    /// The one that spans the range of these floats.
+    fn spanning(call: &mut Call, floats: Value) -> Checked<Self> {
+        Ok(Self {
+            scale: call.op_with("dynamic_quantize_linear", floats, "result", 1)?,
+            zero_point: call.op_with("dynamic_quantize_linear", floats, "result", 2)?,
+        })
+    }
+
+    fn quantize(self, call: &mut Call, floats: Value) -> Checked<Value> {
+        call.op("quantize_linear", &[floats, self.scale, self.zero_point])
+    }
+
     fn map(self, mut change: impl FnMut(Value) -> Checked<Value>) -> Checked<Self> {
         Ok(Self { scale: change(self.scale)?, zero_point: change(self.zero_point)? })
     }
@@ -61,9 +73,11 @@ pub(super) fn product(
     [of_a, of_b]: [Quantization; 2],
     bias: Option<Value>,
 ) -> Checked<Value> {
-    let mut operands = vec![a, b, of_a.scale, of_b.scale, of_a.zero_point, of_b.zero_point];
+    // The product is an op of its own, so that the rules give it a kernel that reads bytes.
+    let sums = call.op("matmul_integer", &[a, b, of_a.zero_point, of_b.zero_point])?;
+    let mut operands = vec![sums, of_a.scale, of_b.scale];
     operands.extend(bias);
-    call.op("ort_matmul_integer_to_float", &operands)
+    call.op("ort_integer_to_float", &operands)
 }
 
 pub(super) fn matmul_to_float(call: &mut Call) -> Checked<Value> {
@@ -79,9 +93,10 @@ pub(super) fn matmul(call: &mut Call) -> Checked<Value> {
     let a = call.input(0)?;
     let b = call.input(1)?;
     let of_b = Quantization::take(call, b, 2, 3)?;
-    let mut operands = vec![a, b, of_b.scale, of_b.zero_point];
-    operands.extend(call.optional(4));
-    call.op("ort_dynamic_quantize_matmul", &operands)
+    let of_a = Quantization::spanning(call, a)?;
+    let integers = of_a.quantize(call, a)?;
+    let bias = call.optional(4);
+    product(call, [integers, b], [of_a, of_b], bias)
 }
 
 /// How an LSTM, or one of its gates, is quantized.
@@ -119,14 +134,9 @@ impl QuantizedCell {
         floats: Value,
         matrix: Value,
     ) -> Checked<Value> {
-        let of_matrix = self.weights[side];
-        if side == 1 {
-            let operands = [floats, matrix, of_matrix.scale, of_matrix.zero_point];
-            return call.op("ort_dynamic_quantize_matmul", &operands);
-        }
-        let integers =
-            call.op("quantize_linear", &[floats, self.input.scale, self.input.zero_point])?;
-        product(call, [integers, matrix], [self.input, of_matrix], None)
+        let of_floats = if side == 0 { self.input } else { Quantization::spanning(call, floats)? };
+        let integers = of_floats.quantize(call, floats)?;
+        product(call, [integers, matrix], [of_floats, self.weights[side]], None)
     }
 }
 
@@ -134,10 +144,7 @@ pub(super) fn lstm(call: &mut Call) -> Checked<Value> {
     let weights = [lstm_weights(call, 1, 8)?, lstm_weights(call, 2, 10)?];
     let x = call.input(0)?;
     call.put(0, x);
-    let input = Quantization {
-        scale: call.op_with("dynamic_quantize_linear", x, "result", 1)?,
-        zero_point: call.op_with("dynamic_quantize_linear", x, "result", 2)?,
-    };
+    let input = Quantization::spanning(call, x)?;
     recurrent::unroll(call, Cell::Lstm, Some(QuantizedCell { input, weights }))
 }
 

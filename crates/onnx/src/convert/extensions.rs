@@ -76,8 +76,7 @@ pub(crate) const ENTRIES: &[Entry] = &[
     Entry::expanded(MICROSOFT, "Attention", transformer::attention).limited(ATTENTION_LIMITS),
     Entry::new(MICROSOFT, "BiasGelu", "ort_bias_gelu"),
     Entry::expanded(MICROSOFT, "DynamicQuantizeLSTM", dynamic::lstm).limited("Unrolled."),
-    Entry::new(MICROSOFT, "DynamicQuantizeMatMul", "ort_dynamic_quantize_matmul")
-        .through(dynamic::matmul),
+    Entry::expanded(MICROSOFT, "DynamicQuantizeMatMul", dynamic::matmul),
     Entry::expanded(MICROSOFT, "EmbedLayerNormalization", fused::embed_normalization),
     Entry::new(MICROSOFT, "FastGelu", "ort_bias_gelu").through(fused::fast_gelu),
     Entry::new(MICROSOFT, "FusedConv", "ort_fused_conv")
@@ -85,8 +84,7 @@ pub(crate) const ENTRIES: &[Entry] = &[
     Entry::new(MICROSOFT, "FusedGemm", "ort_fused_gemm"),
     Entry::new(MICROSOFT, "FusedMatMul", "ort_fused_matmul"),
     Entry::new(MICROSOFT, "Gelu", "gelu"),
-    Entry::new(MICROSOFT, "MatMulIntegerToFloat", "ort_matmul_integer_to_float")
-        .through(dynamic::matmul_to_float),
+    Entry::expanded(MICROSOFT, "MatMulIntegerToFloat", dynamic::matmul_to_float),
     Entry::expanded(MICROSOFT, "MultiHeadAttention", transformer::multi_head_attention).limited(
         "No packed operands, `past_sequence_length`, `cache_indirection`, or mask of \
          `3 * batch + 2`. `unidirectional` needs one query or a new key for each, and has no `qk`.",
