@@ -158,9 +158,7 @@
       else if rank(mask) == 2 then greater(unsqueeze(mask, axes=[1, 2]), 0)
       else if size(mask) == batch then is_early
       else and(is_early, greater_or_equal(key, slice(bounds, starts=[batch], ends=[2 * batch])))
-    # Exporters write the least f32, which as an f16 would be infinite.
-    finite = if dtype(keys) == f16 then max(hidden, -65504) else hidden
-    where(is_seen, tensor(0, dtype(keys)), tensor(finite, dtype(keys)))
+    where(is_seen, tensor(0, dtype(keys)), tensor(hidden, dtype(keys)))
 
 - op: ort_rotary_embedding
   doc: >-

@@ -3,13 +3,14 @@
 
 use std::ops::Range;
 
-use tuck_ir::{Attr, Value};
+use tuck_ir::{Attr, DType, Value};
 use tuck_ops::Checked;
 
 use super::dynamic::{self, Quantization};
 use crate::call::{Call, unsupported};
 use crate::{malformed, steps};
 
+const LEAST_F16: f64 = -65504.0;
 const UNFUSED: &str = "use the model as it was before ONNX Runtime's optimizer fused this node";
 
 /// The operands of one attention.
@@ -91,7 +92,9 @@ fn addend(call: &mut Call, operands: &Operands, scores: [usize; 4]) -> Checked<O
             2 * batch
         )));
     }
-    let attributes = hidden.map(|hidden| ("hidden", Attr::from(hidden)));
+    // Exporters write the least f32, which as an f16 would be infinite.
+    let least = if call.ty(operands.keys).dtype == DType::F16 { LEAST_F16 } else { f64::MIN };
+    let attributes = hidden.map(|hidden| ("hidden", Attr::from(hidden.as_f64().max(least))));
     let mask = call.builder.call("ort_attention_mask", &[mask, operands.keys], attributes)?;
     match operands.bias {
         Some(bias) => call.op("add", &[bias, mask]).map(Some),
