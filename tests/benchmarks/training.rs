@@ -23,27 +23,23 @@ fn baseline(compilation: &Compilation<'_>) -> Outcome<usize> {
         (differentiated.graph(), compilation.oracle().meanings(differentiated.graph())?);
     let (own, gradients) = graph.outputs.split_at(model.graph().outputs.len());
     let mut is_forward = vec![false; graph.nodes.len()];
-    own.iter().for_each(|output| is_forward[output.value.index()] = true);
+    own.iter().for_each(|output| is_forward[output.value] = true);
     for (value, node) in graph.iter().rev() {
-        let is_needed = is_forward[value.index()];
-        node.operands.iter().for_each(|operand| is_forward[operand.index()] |= is_needed);
+        let is_needed = is_forward[value];
+        node.operands.iter().for_each(|operand| is_forward[*operand] |= is_needed);
     }
     let (mut sources, mut varies, mut kept) =
         (Vec::<Value>::new(), Vec::<bool>::new(), BTreeSet::new());
     for (value, node) in graph.iter() {
-        sources.push(if meanings[value.index()].is_view() {
-            sources[node.operands[0].index()]
-        } else {
-            value
-        });
+        sources.push(if meanings[value].is_view() { sources[node.operands[0]] } else { value });
         let is_input = node.op.is_parameter() && !node.op.is_static_source();
-        varies.push(is_input || node.operands.iter().any(|operand| varies[operand.index()]));
+        varies.push(is_input || node.operands.iter().any(|operand| varies[*operand]));
         let read = node
             .operands
             .iter()
             .map(|operand| operand.index())
             .filter(|&at| is_forward[at] && varies[at]);
-        kept.extend(read.filter(|_| !is_forward[value.index()]).map(|at| sources[at]));
+        kept.extend(read.filter(|_| !is_forward[value]).map(|at| sources[at]));
     }
     Ok(kept
         .into_iter()

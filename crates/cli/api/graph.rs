@@ -6,7 +6,7 @@ use std::fmt;
 use serde_json::Value as Json;
 use tuck_config::Code;
 use tuck_ir::syntax::{Block, parse_expression, quoted};
-use tuck_ir::{Attr, Diagnostic, Name, Op, Origin, Scalar, Site, Value, did_you_mean};
+use tuck_ir::{Attr, Diagnostic, Name, Op, Origin, Provenance, Scalar, Site, Value, did_you_mean};
 use tuck_ops::language::{Datum, Scope, names_in};
 use tuck_ops::{Builder, Checked, Oracle, prune};
 
@@ -181,11 +181,14 @@ impl<'a> Graph<'a> {
         let mut builder = Builder::rebuilding(self.oracle, self.graph);
         let mut moved: Vec<Value> = Vec::with_capacity(self.graph.nodes.len());
         for (value, node) in self.graph.iter() {
-            let place = |old: &Value| moved[old.index()];
+            let place = |old: &Value| moved[*old];
             let made = match self.redefined.get(&value) {
                 None => builder.copy(node, &node.operands.iter().map(place).collect::<Vec<_>>()),
                 Some(definition) => {
-                    let origin = Origin { by: Some(engine.clone()), ..node.origin.clone() };
+                    let origin = Origin {
+                        by: Some(Provenance::Named(engine.clone())),
+                        ..node.origin.clone()
+                    };
                     builder.define(&node.name, origin, |builder| {
                         definition.build(builder, |_, old| place(&old))
                     })?
@@ -194,7 +197,7 @@ impl<'a> Graph<'a> {
             same_type(&builder[made], node)?;
             moved.push(made);
         }
-        Ok(prune(self.oracle, &builder.finish_like(self.graph, &moved)))
+        Ok(prune(self.oracle, &builder.finish_like(self.graph, &moved)).graph)
     }
 }
 

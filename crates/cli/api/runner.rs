@@ -93,7 +93,7 @@ impl<'a> RunnerBuilder<'a> {
             let source = source.graph();
             let updated = source.updated();
             for (value, node) in source.weights().filter(|_| updated.contains(&true)) {
-                if stored.is_copy(node) && !updated[value.index()] {
+                if stored.is_copy(node) && !updated[value] {
                     let parts = (0..program.axis.count())
                         .map(|replica| weights::load(weight(replica, node)?, node))
                         .collect::<Checked<Vec<_>>>()?;

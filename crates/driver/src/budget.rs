@@ -102,7 +102,7 @@ pub(crate) fn check_tiles(oracle: &dyn Oracle, program: &Program, capacity: usiz
         || program.buffers.iter().filter_map(|buffer| Some((buffer.owner, buffer.block(tile)?)));
     let live = program.profile(blocks().flat_map(|(_, block)| &block.members));
     let Some(step) =
-        plan.graph.values().rev().max_by_key(|&value| (live[value.index()], plan.does_work(value)))
+        plan.graph.values().rev().max_by_key(|&value| (live[value], plan.does_work(value)))
     else {
         return Ok(());
     };
@@ -132,11 +132,8 @@ pub(crate) fn check_tiles(oracle: &dyn Oracle, program: &Program, capacity: usiz
     } else {
         "split steps with `fit`"
     };
-    let label = format!(
-        "this step ({}) has {} alive there",
-        plan.graph[step].op.label(),
-        Size(live[step.index()])
-    );
+    let label =
+        format!("this step ({}) has {} alive there", plan.graph[step].op.label(), Size(live[step]));
     Err(Diagnostic::error("tile-overflow", message).at_value(&plan.graph[step].name, label).help(format!(
         "{} of {} tiles overflow: {fix}, or give the target more tiles or a `tile_memory` of {needed}",
         full.len(),

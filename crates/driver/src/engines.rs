@@ -86,12 +86,12 @@ impl Ir {
         };
         let own = match self {
             Self::Graph(graph) => bytes(graph, &[]),
-            Self::Plan(plan) => bytes(&plan.graph, &plan.storage),
-            Self::Program(program) => bytes(&program.plan.graph, &program.plan.storage),
+            Self::Plan(plan) => bytes(&plan.graph, &plan.storage.raw),
+            Self::Program(program) => bytes(&program.plan.graph, &program.plan.storage.raw),
         };
         let called = self.graph().functions().into_iter();
         let called = called.map(|function| {
-            bytes(&function.graph, function.storage.as_deref().unwrap_or_default())
+            bytes(&function.graph, function.storage.as_ref().map_or(&[], |storage| &storage.raw))
         });
         Limit::TOTAL_BYTES.check(called.fold(own, usize::saturating_add), "the model")
     }
@@ -322,7 +322,7 @@ fn run_alone(
                 effort: options.effort,
                 poll: &|| oracle.poll(),
             };
-            Ir::Plan(Arc::new(plan.reordered(&tuck_plan::schedule(&plan, asked).0)))
+            Ir::Plan(Arc::new(plan.reordered(&tuck_plan::schedule(&plan, asked).0).plan))
         }
         Engine::Outline { options, replan } => {
             let mut latest = Vec::new();

@@ -19,9 +19,9 @@ pub(crate) fn walk<T: Clone>(
 ) -> Checked<Vec<T>> {
     let (users, returned) = (graph.users(), graph.returned());
     let mut live: Vec<Option<T>> = vec![None; graph.nodes.len()];
-    let mut read = |live: &mut [Option<T>], value: Value| match &live[value.index()] {
+    let mut read = |live: &mut [Option<T>], value: Value| match &live[value] {
         Some(tensor) => Ok(tensor.clone()),
-        None => Ok(live[value.index()].insert(parameter(value)?).clone()),
+        None => Ok(live[value].insert(parameter(value)?).clone()),
     };
     for (value, node) in graph.iter().filter(|(_, node)| !node.op.is_parameter()) {
         let operands = node
@@ -29,9 +29,9 @@ pub(crate) fn walk<T: Clone>(
             .iter()
             .map(|&operand| read(&mut live, operand))
             .collect::<Checked<Vec<_>>>()?;
-        live[value.index()] = Some(compute(value, &operands)?);
+        live[value] = Some(compute(value, &operands)?);
         for operand in node.operands.iter().map(|operand| operand.index()) {
-            if users[operand].last() == Some(&value) && !returned[operand] {
+            if users[Value::at(operand)].last() == Some(&value) && !returned[Value::at(operand)] {
                 live[operand] = None;
             }
         }
@@ -67,8 +67,7 @@ fn wide(oracle: &dyn Oracle, meaning: &Meaning, operands: &[Tensor]) -> Checked<
         Definition::Body(body) => {
             let compute =
                 |value, operands: &[Tensor]| wide(oracle, &*oracle.meaning(body, value)?, operands);
-            Ok(walk(body, &mut |value| Ok(operands[value.index()].clone()), compute)?
-                .swap_remove(0))
+            Ok(walk(body, &mut |value| Ok(operands[value].clone()), compute)?.swap_remove(0))
         }
         Definition::Call => Err(Diagnostic::bug("a call was not written out")),
         Definition::Opaque => Err(Diagnostic::error(

@@ -50,7 +50,7 @@ fn as_primitives(oracle: &dyn Oracle, graph: &Graph) -> Checked<Graph> {
     let mut builder = Builder::rebuilding(oracle, graph);
     let mut moved: Vec<Value> = Vec::new();
     for (value, node) in graph.iter() {
-        let operands: Vec<_> = node.operands.iter().map(|operand| moved[operand.index()]).collect();
+        let operands: Vec<_> = node.operands.iter().map(|operand| moved[*operand]).collect();
         moved.push(match oracle.meaning(graph, value)?.body() {
             Some(body) => builder.splice(body, &operands, add)?[0],
             None => builder.copy(node, &operands),

@@ -79,8 +79,10 @@ pub(crate) fn evaluate_with(
     parameter: &mut dyn FnMut(usize, &Node) -> Checked<Tensor>,
     finish: &dyn Fn(&Node, &Meaning, Replicated) -> Replicated,
 ) -> Checked<Vec<Vec<Tensor>>> {
-    let (graph, count) =
-        (prune(oracle, &inline_calls(oracle, graph, &|_| false)?), oracle.library().replicas());
+    let (graph, count) = (
+        prune(oracle, &inline_calls(oracle, graph, &|_| false)?).graph,
+        oracle.library().replicas(),
+    );
     let host = Host::new(oracle, &graph)?;
     let mut fetch = |value: Value| -> Checked<Replicated> {
         let whole = Node { ty: graph[value].ty.whole(), ..graph[value].clone() };
@@ -147,8 +149,7 @@ fn everywhere(
             let compute = |value, operands: &[Replicated]| {
                 everywhere(oracle, &*oracle.meaning(body, value)?, operands)
             };
-            Ok(walk(body, &mut |value| Ok(operands[value.index()].clone()), compute)?
-                .swap_remove(0))
+            Ok(walk(body, &mut |value| Ok(operands[value].clone()), compute)?.swap_remove(0))
         }
         _ => replicas.map(|replica| rounded(oracle, meaning, &on(replica, operands))).collect(),
     }

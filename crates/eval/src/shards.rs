@@ -16,7 +16,7 @@ impl Host {
     pub(crate) fn new(oracle: &dyn Oracle, graph: &Graph) -> Checked<Self> {
         let mut groupings = BTreeMap::new();
         if graph.has_shards() {
-            let graph = inline(oracle, graph)?;
+            let graph = inline(oracle, graph)?.graph;
             for group in linked_groups(oracle, &graph, [])? {
                 groupings.extend(
                     group

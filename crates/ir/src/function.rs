@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use crate::{Graph, Name, OpKind, Plan, Storage};
+use crate::{Graph, Name, OpKind, Plan, Storage, ValueMap};
 
 /// A graph whose code all of its calls share. Its parameters are all inputs.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -14,7 +14,7 @@ pub struct Function {
     /// Its nodes.
     pub graph: Graph,
     /// Each value's storage, once it has been planned.
-    pub storage: Option<Vec<Storage>>,
+    pub storage: Option<ValueMap<Storage>>,
     /// Whether one of its nodes has a side effect.
     pub has_effects: bool,
 }

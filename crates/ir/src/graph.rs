@@ -1,42 +1,13 @@
 //! The Graph: pure values in an order that they can be computed in.
 
 use std::ops::Index;
-use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::{Name, Op, OpKind, Placement, Type};
-
-/// A value of a graph, which is also the node that defines it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Value(u32);
-
-impl Value {
-    /// The value at this position.
-    pub fn at(index: usize) -> Self {
-        Self(index as u32)
-    }
-
-    /// The value's position in its graph, for tables kept beside the graph.
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
-
-/// The values that a node reads.
-pub type Operands = SmallVec<[Value; 4]>;
-
-/// Where a value came from. The default is a value that the user wrote.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Origin {
-    /// The source values that it stands for, besides the one of its own name.
-    pub sources: Arc<[Name]>,
-    /// The rule or pass that made it.
-    pub by: Option<Name>,
-    /// Where the program asks for it to lie. What is made in its stead inherits this.
-    pub placement: Option<Placement>,
-}
+use crate::{
+    Edited, Name, Op, OpKind, Operands, Origin, Provenance, Renumbering, Type, Value, ValueMap,
+};
 
 /// One op and its one result.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -59,11 +30,11 @@ impl Node {
         std::iter::once(&self.name).chain(self.origin.sources.iter())
     }
 
-    /// The origin of a value that `maker` adds to stand for this one.
-    pub fn stood_for_by(&self, maker: &str) -> Origin {
+    /// The origin of a value that is added, under another name, to stand for this one.
+    pub fn stood_for_by(&self, provenance: Provenance) -> Origin {
         Origin {
             sources: self.known_as().cloned().collect(),
-            by: Some(maker.into()),
+            by: Some(provenance),
             placement: self.origin.placement,
         }
     }
@@ -96,7 +67,7 @@ impl Output {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Graph {
     /// The nodes.
-    pub nodes: Vec<Node>,
+    pub nodes: ValueMap<Node>,
     /// What the graph returns.
     pub outputs: Vec<Output>,
 }
@@ -112,6 +83,11 @@ impl Graph {
     /// Every value with its node, in order.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (Value, &Node)> + ExactSizeIterator {
         self.values().zip(&self.nodes)
+    }
+
+    /// A table that holds `initial` for each value.
+    pub fn table<T: Clone>(&self, initial: T) -> ValueMap<T> {
+        vec![initial; self.nodes.len()].into()
     }
 
     /// The parameters that lie in the arena.
@@ -143,9 +119,9 @@ impl Graph {
     }
 
     /// For each value, whether it is a weight that each run updates.
-    pub fn updated(&self) -> Vec<bool> {
-        let mut updated = vec![false; self.nodes.len()];
-        self.updates().into_iter().for_each(|(_, weight)| updated[weight.index()] = true);
+    pub fn updated(&self) -> ValueMap<bool> {
+        let mut updated = self.table(false);
+        self.updates().into_iter().for_each(|(_, weight)| updated[weight] = true);
         updated
     }
 
@@ -165,12 +141,12 @@ impl Graph {
     }
 
     /// For each value, the nodes that read it, in order and without repeats.
-    pub fn users(&self) -> Vec<Operands> {
-        let mut users = vec![Operands::new(); self.nodes.len()];
+    pub fn users(&self) -> ValueMap<Operands> {
+        let mut users = self.table(Operands::new());
         for (value, node) in self.iter() {
             for operand in &node.operands {
-                if users[operand.index()].last() != Some(&value) {
-                    users[operand.index()].push(value);
+                if users[*operand].last() != Some(&value) {
+                    users[*operand].push(value);
                 }
             }
         }
@@ -178,31 +154,23 @@ impl Graph {
     }
 
     /// For each value, whether the graph returns it.
-    pub fn returned(&self) -> Vec<bool> {
-        let mut returned = vec![false; self.nodes.len()];
-        self.outputs.iter().for_each(|output| returned[output.value.index()] = true);
+    pub fn returned(&self) -> ValueMap<bool> {
+        let mut returned = self.table(false);
+        self.outputs.iter().for_each(|output| returned[output.value] = true);
         returned
     }
 
-    /// The graph of just these nodes in this order, and each old value's new place.
-    ///
-    /// Every operand and output must be among them.
-    pub fn select(&self, order: &[Value]) -> (Self, Vec<Value>) {
-        let mut moved = vec![Value(u32::MAX); self.nodes.len()];
-        order
-            .iter()
-            .enumerate()
-            .for_each(|(position, old)| moved[old.index()] = Value::at(position));
-        let node = |&old: &Value| Node {
-            operands: self[old].operands.iter().map(|operand| moved[operand.index()]).collect(),
-            ..self[old].clone()
-        };
-        let output = |old: &Output| old.moved_to(moved[old.value.index()]);
+    /// The graph of just these nodes, in this order. Every operand and output must be among them.
+    pub fn select(&self, order: &[Value]) -> Edited {
+        let moved = Renumbering::of_order(self, order);
+        let node =
+            |&old: &Value| Node { operands: moved.all(&self[old].operands), ..self[old].clone() };
+        let output = |old: &Output| old.moved_to(moved[old.value]);
         let graph = Self {
             nodes: order.iter().map(node).collect(),
             outputs: self.outputs.iter().map(output).collect(),
         };
-        (graph, moved)
+        Edited { graph, moved }
     }
 }
 
@@ -210,6 +178,6 @@ impl Index<Value> for Graph {
     type Output = Node;
 
     fn index(&self, value: Value) -> &Node {
-        &self.nodes[value.index()]
+        &self.nodes[value]
     }
 }

@@ -48,7 +48,7 @@ impl Inserter {
     /// The plan with each node in its place.
     pub fn finish(self) -> Plan {
         let mut order: Vec<Value> = self.plan.graph.values().collect();
-        order.sort_by_key(|value| self.ranks[value.index()]);
-        self.plan.reordered(&order)
+        order.sort_by_key(|value| self.ranks[*value]);
+        self.plan.reordered(&order).plan
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::{Index, Range};
 
-use crate::{Frame, Graph, Operands, Value, View};
+use crate::{Edited, EditedPlan, Frame, Graph, Operands, Value, ValueMap, View};
 
 /// A constant of up to this size is a part of the code that reads it.
 const IMMEDIATE_BYTES: usize = 64;
@@ -40,6 +40,18 @@ impl Variant {
     pub fn holds(&self, operand: usize) -> bool {
         matches!(self, Self::Holds(held) if held.binary_search(&operand).is_ok())
     }
+}
+
+/// The kind of memory that a value lies in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum StorageKind {
+    /// The arena, whose bytes the values of one run share.
+    Arena,
+    /// Memory that lasts from run to run. It holds weights and constants, and what is derived from
+    /// them once. Only an update writes it.
+    Weights,
+    /// Remote memory, which holds what is spilled. Only transfers reach it.
+    Remote,
 }
 
 /// Where a value lives, and what that asks of the order.
@@ -83,18 +95,20 @@ pub struct Plan {
     /// The nodes, in the order that they run.
     pub graph: Graph,
     /// The storage of each value.
-    pub storage: Vec<Storage>,
+    pub storage: ValueMap<Storage>,
 }
 
 impl Plan {
-    /// Whether a value lies outside the arena.
-    pub fn is_static(&self, value: Value) -> bool {
-        self.is_weight(value) || self.is_remote(value)
-    }
-
-    /// Whether a value is spilled to remote memory, or is a view of one that is.
-    pub fn is_remote(&self, value: Value) -> bool {
-        self[self[value].buffer].is_remote
+    /// The kind of memory that a value lies in, which is that of its buffer.
+    pub fn kind(&self, value: Value) -> StorageKind {
+        let owner = self[value].buffer;
+        if self[owner].is_remote {
+            StorageKind::Remote
+        } else if self.graph[owner].op.is_static_source() || self[owner].variant == Variant::Lazy {
+            StorageKind::Weights
+        } else {
+            StorageKind::Arena
+        }
     }
 
     /// Whether a value is a weight that takes room: one that is not empty, nor a constant of a few
@@ -102,30 +116,23 @@ impl Plan {
     pub fn is_sizeable_weight(&self, value: Value) -> bool {
         let owner = &self.graph[self[value].buffer];
         let is_immediate = owner.op.constant().is_some() && owner.ty.bytes() <= IMMEDIATE_BYTES;
-        self.is_weight(value) && !is_immediate && self.graph[value].ty.elements() > 0
-    }
-
-    /// Whether a value is a weight, a constant, or a view, derivation or update of those.
-    pub fn is_weight(&self, value: Value) -> bool {
-        let owner = self[value].buffer;
-        self.graph[owner].op.is_static_source() || self[owner].variant == Variant::Lazy
+        self.kind(value) == StorageKind::Weights
+            && !is_immediate
+            && self.graph[value].ty.elements() > 0
     }
 
     /// Whether a node is a step that writes a weight, or the join that holds such steps there.
     pub fn is_update(&self, value: Value) -> bool {
-        self.is_weight(value)
-            && (self.does_work(value) || matches!(self[value].variant, Variant::Holds(_)))
-    }
-
-    /// Whether a value lies outside the arena, and is not an update.
-    pub fn is_given(&self, value: Value) -> bool {
-        self.is_static(value) && !self.is_update(value)
+        let writes = self.does_work(value) || matches!(self[value].variant, Variant::Holds(_));
+        writes && self.kind(value) == StorageKind::Weights
     }
 
     /// The weights and constants whose buffers a step reads or writes.
     pub fn weights_touched(&self, step: Value) -> impl Iterator<Item = Value> + '_ {
         let touched = self.graph[step].operands.iter().copied().chain([step]);
-        touched.filter(|&value| self.is_weight(value)).map(|value| self[value].buffer)
+        touched
+            .filter(|&value| self.kind(value) == StorageKind::Weights)
+            .map(|value| self[value].buffer)
     }
 
     /// Whether a node is a step of the run. A view is not, nor is a concat that holds all of its
@@ -146,39 +153,39 @@ impl Plan {
 
     /// For each value, how many elements the buffer that is named after it has: as far as any view
     /// of it reaches.
-    pub fn buffer_lengths(&self) -> Vec<usize> {
-        let mut lengths = vec![0; self.storage.len()];
+    pub fn buffer_lengths(&self) -> ValueMap<usize> {
+        let mut lengths = self.graph.table(0);
         for (node, Storage { buffer, view, .. }) in self.graph.nodes.iter().zip(&self.storage) {
             let bytes = (view.span().end.max(0) as usize).saturating_mul(node.ty.dtype.bytes());
-            lengths[buffer.index()] =
-                bytes.div_ceil(self.graph[*buffer].ty.dtype.bytes()).max(lengths[buffer.index()]);
+            lengths[*buffer] =
+                bytes.div_ceil(self.graph[*buffer].ty.dtype.bytes()).max(lengths[*buffer]);
         }
         lengths
     }
 
     /// For each node, the positions over which it runs: its own, or those of all the exchanges that
     /// it is merged with.
-    pub fn flights(&self) -> Vec<Range<usize>> {
-        let mut flights: Vec<_> =
+    pub fn flights(&self) -> ValueMap<Range<usize>> {
+        let mut flights: ValueMap<_> =
             (0..self.storage.len()).map(|position| position..position + 1).collect();
         let steps: Vec<_> = self.graph.values().filter(|&value| self.does_work(value)).collect();
         for segment in steps.chunk_by(|_, &next| self[next].is_merged) {
             let flight = segment[0].index()..segment[segment.len() - 1].index() + 1;
-            segment.iter().for_each(|step| flights[step.index()] = flight.clone());
+            segment.iter().for_each(|step| flights[*step] = flight.clone());
         }
         flights
     }
 
     /// The same plan in another order.
-    pub fn reordered(&self, order: &[Value]) -> Self {
-        let (graph, moved) = self.graph.select(order);
+    pub fn reordered(&self, order: &[Value]) -> EditedPlan {
+        let Edited { graph, moved } = self.graph.select(order);
         let storage = |&old: &Value| {
-            let mut after: Operands =
-                self[old].after.iter().map(|earlier| moved[earlier.index()]).collect();
+            let mut after = moved.all(&self[old].after);
             after.sort();
-            Storage { buffer: moved[self[old].buffer.index()], after, ..self[old].clone() }
+            Storage { buffer: moved[self[old].buffer], after, ..self[old].clone() }
         };
-        Self { graph, storage: order.iter().map(storage).collect() }
+        let plan = Self { graph, storage: order.iter().map(storage).collect() };
+        EditedPlan { plan, moved }
     }
 
     /// The nodes that must run before `value`.
@@ -191,6 +198,6 @@ impl Index<Value> for Plan {
     type Output = Storage;
 
     fn index(&self, value: Value) -> &Storage {
-        &self.storage[value.index()]
+        &self.storage[value]
     }
 }

@@ -92,8 +92,9 @@ impl Resample {
         let suits = x.dtype() == DType::F32
             && !op.picks()
             && x.view.axes().last().is_some_and(|axis| axis.1 == 1);
-        let spans = suits
-            .then(|| chunks(0..cols, BLENDED[1]).map(|cols| last.span(&cols)).collect::<Box<_>>());
+        let spans = suits.then(|| {
+            chunks(0..cols, BLENDED[1]).map(|cols| last.span(&cols)).collect::<Box<[_]>>()
+        });
         let spans = spans.filter(|spans| spans.iter().all(|span| span.len() <= MAX_SPAN));
         let [tile_rows, tile_cols] = if spans.is_some() { BLENDED } else { [16, TILE_COLS] };
         let tiling = Tiling { batches: 1, rows: result.rows.len(), cols, tile_rows, tile_cols };

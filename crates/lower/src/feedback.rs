@@ -10,7 +10,7 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use tuck_ir::{Graph, Inserter, Node, Origin, Plan, Storage, Type, Value, Variant};
+use tuck_ir::{Graph, Inserter, Node, Origin, Plan, Provenance, Storage, Type, Value, Variant};
 use tuck_ops::{primitive, taken_names};
 
 /// An input, and the output that may be its next value.
@@ -91,22 +91,22 @@ pub(crate) fn detach_inputs(plan: Plan) -> Plan {
             operands: [input][..].into(),
             ty: node.ty.clone(),
             origin: Origin {
-                by: Some("lower".into()),
+                by: Some(Provenance::Lower),
                 placement: node.origin.placement,
                 ..Origin::default()
             },
         };
         let own = Storage::own(input, &node.ty.shape);
         let copy = inserter.after(last_parameter, copy, &[]);
-        let old = std::mem::replace(&mut inserter.plan.storage[input.index()], own);
-        inserter.plan.storage[copy.index()] = Storage { variant: Variant::Fresh, ..old };
+        let old = std::mem::replace(&mut inserter.plan.storage[input], own);
+        inserter.plan.storage[copy] = Storage { variant: Variant::Fresh, ..old };
         copies.insert(input, copy);
     }
 
     // Each copy takes over its input's readers, and the buffer that was named after it.
     let redirect = |value: &mut Value| *value = copies.get(value).copied().unwrap_or(*value);
     let Plan { graph, storage } = &mut inserter.plan;
-    for node in &mut graph.nodes[..old_count] {
+    for node in &mut graph.nodes.raw[..old_count] {
         node.operands.iter_mut().for_each(redirect);
     }
     graph.outputs.iter_mut().for_each(|output| redirect(&mut output.value));

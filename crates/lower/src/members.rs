@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use tuck_ir::{Layout, Plan, Share, Value, Variant, View};
+use tuck_ir::{Layout, Plan, Share, StorageKind, Value, Variant, View};
 use tuck_plan::Footprint;
 use tuck_program::{Block, Buffer, Member, Program};
 
@@ -33,19 +33,19 @@ pub(crate) fn spells(plan: &Plan, footprint: &Footprint, kept: &[Value]) -> Vec<
     for (value, node) in plan.graph.iter() {
         let (now, variant) = (value.index(), &plan[value].variant);
         made.push(match variant {
-            Variant::View => made[node.operands[0].index()],
+            Variant::View => made[node.operands[0]],
             _ if node.op.is_parameter() => 0,
-            _ => flights[now].start,
+            _ => flights[value].start,
         });
         if !matches!(variant, Variant::View | Variant::Unset) {
             node.operands
                 .iter()
-                .for_each(|&operand| hold(operand, made[operand.index()]..flights[now].end));
-            hold(value, made[now]..filled.max(flights[now].end));
+                .for_each(|&operand| hold(operand, made[operand]..flights[value].end));
+            hold(value, made[now]..filled.max(flights[value].end));
         }
     }
     for value in plan.graph.outputs.iter().map(|output| output.value).chain(kept.iter().copied()) {
-        hold(value, made[value.index()]..made.len() + 1);
+        hold(value, made[value]..made.len() + 1);
     }
     spells
 }
@@ -54,7 +54,7 @@ pub(crate) fn spells(plan: &Plan, footprint: &Footprint, kept: &[Value]) -> Vec<
 pub(crate) fn program(plan: Plan, kept: &[Value], tiles: usize, layouts: &Layouts) -> Program {
     let (footprint, lengths) = (Footprint::of(&plan, kept), plan.buffer_lengths());
     // A written plan may reach past the value that a buffer is named after.
-    let layout = |owner: Value| match lengths[owner.index()] {
+    let layout = |owner: Value| match lengths[owner] {
         length if length > 0 && length == plan.graph[owner].ty.elements() => {
             layouts[&plan.graph[owner].name].clone()
         }
@@ -62,8 +62,10 @@ pub(crate) fn program(plan: Plan, kept: &[Value], tiles: usize, layouts: &Layout
     };
     let mut parts = footprint.parts.iter().zip(spells(&plan, &footprint, kept)).peekable();
     let mut buffers = Vec::new();
-    for owner in
-        plan.graph.values().filter(|&value| plan[value].buffer == value && !plan.is_static(value))
+    for owner in plan
+        .graph
+        .values()
+        .filter(|&value| plan[value].buffer == value && plan.kind(value) == StorageKind::Arena)
     {
         while parts.next_if(|(part, _)| part.buffer < owner).is_some() {}
         let own = std::iter::from_fn(|| parts.next_if(|(part, _)| part.buffer == owner)).map(
@@ -90,7 +92,7 @@ pub(crate) fn program(plan: Plan, kept: &[Value], tiles: usize, layouts: &Layout
             weights.entry(owner).or_insert_with(|| layout(owner));
         }
     }
-    weights.retain(|owner, layout| *layout != Layout::whole(0, lengths[owner.index()]));
+    weights.retain(|owner, layout| *layout != Layout::whole(0, lengths[*owner]));
     Program { plan, buffers, weights, reorders: BTreeMap::new(), tiles, code: Default::default() }
 }
 

@@ -44,14 +44,14 @@ impl Dependences {
                 on_unknown_input: is_input && !is_given(node),
                 on_weight: is_stored && node.ty.dtype.is_float() && node.ty.elements() > 1,
             };
-            for operand in node.operands.iter().map(|operand| self.by_value[operand.index()]) {
+            for operand in node.operands.iter().map(|operand| self.by_value[*operand]) {
                 own.on_input |= operand.on_input;
                 own.on_unknown_input |= operand.on_unknown_input;
                 own.on_weight |= operand.on_weight;
             }
             self.by_value.push(own);
         }
-        self.by_value[value.index()]
+        self.by_value[value]
     }
 }
 

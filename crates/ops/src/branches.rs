@@ -117,22 +117,22 @@ pub fn guard_branches(
     for (number, branch) in branches.iter().enumerate() {
         let values = branch.nodes.iter().filter_map(|name| by_name.get(name).copied());
         for value in values.filter(|&value| !graph[value].op.is_source()) {
-            enclosing[value.index()].push(number);
+            enclosing[value].push(number);
         }
     }
 
     let mut builder = Builder::rebuilding(oracle, &graph);
     let mut moved: Vec<Value> = Vec::with_capacity(graph.nodes.len());
     for (value, node) in graph.iter() {
-        let mut operands: Vec<_> = node.operands.iter().map(|old| moved[old.index()]).collect();
-        let own = &enclosing[value.index()];
+        let mut operands: Vec<_> = node.operands.iter().map(|old| moved[*old]).collect();
+        let own = &enclosing[value];
         if own.is_empty() {
             moved.push(builder.copy(node, &operands));
             continue;
         }
         // A branch's nodes are read only through the `where` on its condition, so that is alive.
         let guard_of = |&number: &usize| Guard {
-            condition: moved[by_name[&branches[number].condition].index()],
+            condition: moved[by_name[&branches[number].condition]],
             taken_if: branches[number].taken_if,
         };
         let guards: Vec<_> = own.iter().map(guard_of).collect();
@@ -140,7 +140,7 @@ pub fn guard_branches(
             for (operand, old) in operands.iter_mut().zip(&node.operands) {
                 let carries_gradient = is_differentiated && graph[*old].ty.dtype.is_float();
                 for (number, guard) in own.iter().zip(&guards) {
-                    if carries_gradient && !enclosing[old.index()].contains(number) {
+                    if carries_gradient && !enclosing[*old].contains(number) {
                         *operand = guard.pass(builder, *operand)?;
                     }
                 }

@@ -180,12 +180,11 @@ impl<'a> Builder<'a> {
         mut add: impl FnMut(&mut Self, &Op, &[Value]) -> Checked<Value>,
     ) -> Checked<Vec<Value>> {
         let mut moved = operands.to_vec();
-        for node in &graph.nodes[operands.len()..] {
-            let operands: Vec<_> =
-                node.operands.iter().map(|operand| moved[operand.index()]).collect();
+        for node in graph.nodes.iter().skip(operands.len()) {
+            let operands: Vec<_> = node.operands.iter().map(|operand| moved[*operand]).collect();
             moved.push(add(self, &node.op, &operands)?);
         }
-        Ok(graph.outputs.iter().map(|output| moved[output.value.index()]).collect())
+        Ok(graph.outputs.iter().map(|output| moved[output.value]).collect())
     }
 
     /// Adds an op, or its body where that is not one kernel. It recurses only as deep as ops are
@@ -208,7 +207,7 @@ impl<'a> Builder<'a> {
 
     /// The graph, with the outputs of `old`, whose values have `moved` here.
     pub fn finish_like(self, old: &Graph, moved: &[Value]) -> Graph {
-        let outputs = old.outputs.iter().map(|output| output.moved_to(moved[output.value.index()]));
+        let outputs = old.outputs.iter().map(|output| output.moved_to(moved[output.value]));
         Graph { outputs: outputs.collect(), ..self.graph }
     }
 }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tuck_ir::{
-    Function, Graph, Invocation, Limit, Name, Node, OpKind, Operands, Origin, Storage, Value,
+    Function, Graph, Invocation, Limit, Name, Node, OpKind, Operands, Origin, Provenance, Storage,
+    Value, ValueMap,
 };
 
 use crate::{Builder, Checked, Library, Oracle, prune};
@@ -15,7 +16,7 @@ pub fn function(
     library: &Library,
     name: &str,
     mut graph: Graph,
-    storage: Option<Vec<Storage>>,
+    storage: Option<ValueMap<Storage>>,
 ) -> Arc<Function> {
     graph
         .nodes
@@ -126,36 +127,37 @@ fn write_out(
     let (mut builder, calls) = (Builder::rebuilding(oracle, graph), call_results(graph));
     let mut moved: Vec<Value> = graph.values().collect();
     for (value, node) in graph.iter() {
-        let mut inner: Vec<_> =
-            node.operands.iter().map(|operand| moved[operand.index()]).collect();
+        let mut inner: Vec<_> = node.operands.iter().map(|operand| moved[*operand]).collect();
         let Some(Invocation { function, .. }) =
             node.op.invocation().filter(|call| !keeps(&call.function))
         else {
-            moved[value.index()] = builder.copy(node, &inner);
+            moved[value] = builder.copy(node, &inner);
             continue;
         };
         let Some(results) = calls.get(&value) else { continue };
         let origin = |own: &Origin| Origin {
             sources: Default::default(),
-            by: Some(function.name.clone()),
+            by: Some(Provenance::Named(function.name.clone())),
             placement: own.placement.or(node.origin.placement),
         };
-        for own in &function.graph.nodes[inner.len()..] {
+        for own in &function.graph.nodes.raw[inner.len()..] {
             let name = builder.names().fresh(&format!("{}/{}", node.name, own.name).into());
-            let operands: Vec<_> =
-                own.operands.iter().map(|operand| inner[operand.index()]).collect();
+            let operands: Vec<_> = own.operands.iter().map(|operand| inner[*operand]).collect();
             inner.push(
                 builder.copy(&Node { name, origin: origin(&own.origin), ..own.clone() }, &operands),
             );
         }
         for &result in results {
             let position = graph[result].op.invocation().map_or(0, |call| call.result);
-            let output = inner[function.graph.outputs[position].value.index()];
-            let origin = Origin { by: Some(function.name.clone()), ..graph[result].origin.clone() };
-            moved[result.index()] = builder.define(&graph[result].name, origin, |builder| {
+            let output = inner[function.graph.outputs[position].value];
+            let origin = Origin {
+                by: Some(Provenance::Named(function.name.clone())),
+                ..graph[result].origin.clone()
+            };
+            moved[result] = builder.define(&graph[result].name, origin, |builder| {
                 builder.call("identity", &[output], [])
             })?;
         }
     }
-    Ok(prune(oracle, &builder.finish_like(graph, &moved)))
+    Ok(prune(oracle, &builder.finish_like(graph, &moved)).graph)
 }

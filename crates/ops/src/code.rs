@@ -122,8 +122,7 @@ pub(crate) fn linked(
             let name = builder.names().fresh(&node.name);
             builder.copy(&Node { name, op, ..node.clone() }, &[]);
         }
-        let operands: Operands =
-            node.operands.iter().map(|operand| moved[operand.index()]).collect();
+        let operands: Operands = node.operands.iter().map(|operand| moved[*operand]).collect();
         moved.push(builder.copy(&Node { op: last, ..node.clone() }, &operands));
     }
     Ok(builder.finish_like(&graph, &moved))

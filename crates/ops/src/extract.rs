@@ -37,9 +37,8 @@ pub fn extract_calls(oracle: &dyn Oracle, graph: &Graph, stretches: &[Stretch]) 
         let stretch = stretches.next_if(|stretch| stretch.nodes.start == next);
         let nodes = stretch.map_or(next..next + 1, |stretch| stretch.nodes.clone());
         let escapes = |value: &Value| {
-            let is_read_later =
-                users[value.index()].last().is_some_and(|user| user.index() >= nodes.end);
-            !graph[*value].op.is_source() && (is_read_later || returned[value.index()])
+            let is_read_later = users[*value].last().is_some_and(|user| user.index() >= nodes.end);
+            !graph[*value].op.is_source() && (is_read_later || returned[*value])
         };
         let results: Vec<_> = nodes.clone().map(Value::at).filter(escapes).collect();
         let stretch = stretch.filter(|_| !results.is_empty());
@@ -49,20 +48,20 @@ pub fn extract_calls(oracle: &dyn Oracle, graph: &Graph, stretches: &[Stretch]) 
             nodes.map(Value::at).filter(|&value| stretch.is_none() || graph[value].op.is_source())
         {
             let operands: Vec<_> =
-                graph[value].operands.iter().map(|operand| moved[operand.index()]).collect();
-            moved[value.index()] = builder.copy(&graph[value], &operands);
+                graph[value].operands.iter().map(|operand| moved[*operand]).collect();
+            moved[value] = builder.copy(&graph[value], &operands);
         }
         let Some(stretch) = stretch else { continue };
         let (body, arguments) = carve(graph, stretch, &results);
         let made = || function(oracle.library(), &names.fresh(&stretch.name), body.clone(), None);
         let function = functions.entry(unnamed(&body)).or_insert_with(made);
-        let arguments: Vec<_> = arguments.iter().map(|argument| moved[argument.index()]).collect();
+        let arguments: Vec<_> = arguments.iter().map(|argument| moved[*argument]).collect();
         for (result, &value) in results.iter().enumerate() {
             let op = OpKind::Call(Invocation { function: function.clone(), result }).into();
-            moved[value.index()] = builder.copy(&Node { op, ..graph[value].clone() }, &arguments);
+            moved[value] = builder.copy(&Node { op, ..graph[value].clone() }, &arguments);
         }
     }
-    prune(oracle, &builder.finish_like(graph, &moved))
+    prune(oracle, &builder.finish_like(graph, &moved)).graph
 }
 
 /// A stretch as a graph of its own, and the values that it reads. It has its own copy of each

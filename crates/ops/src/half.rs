@@ -58,10 +58,10 @@ pub(crate) fn add_widened(
     let casts = vec![None; wide.nodes.len()];
     let mut rebuild = Rebuild { builder, wide: &wide, moved: operands.to_vec(), casts };
     for value in wide.values().skip(operands.len()) {
-        let made = rebuild.node(value, is_last[value.index()])?;
+        let made = rebuild.node(value, is_last[value])?;
         rebuild.moved.push(made);
     }
-    let result = rebuild.moved[wide.outputs[0].value.index()];
+    let result = rebuild.moved[wide.outputs[0].value];
     builder.cast(result, dtype)
 }
 
@@ -99,9 +99,9 @@ fn add_opened(builder: &mut Builder<'_>, op: &Op, operands: &[Value]) -> Checked
 fn last_values(oracle: &dyn Oracle, wide: &Graph) -> Checked<Vec<bool>> {
     let mut is_last: Vec<_> = wide.nodes.iter().map(|node| node.ty.dtype == DType::F32).collect();
     for (value, node) in wide.iter().rev() {
-        let passes_on = is_last[value.index()] && only_moves(&*oracle.meaning(wide, value)?);
+        let passes_on = is_last[value] && only_moves(&*oracle.meaning(wide, value)?);
         for operand in &node.operands {
-            is_last[operand.index()] &= passes_on;
+            is_last[*operand] &= passes_on;
         }
     }
     Ok(is_last)
@@ -176,7 +176,7 @@ impl Rebuild<'_, '_> {
             return self.builder.add(&held.into(), &[]);
         }
         let meaning = self.builder.oracle().meaning(wide, value)?;
-        let held: Vec<_> = node.operands.iter().map(|read| self.moved[read.index()]).collect();
+        let held: Vec<_> = node.operands.iter().map(|read| self.moved[*read]).collect();
         let types = self.builder.types(&held);
         let has_singles = types.iter().any(|ty| ty.dtype == DType::F32);
         let is_all_half = has_half(&types) && !has_singles;
@@ -229,15 +229,15 @@ impl Rebuild<'_, '_> {
 
     /// A value in the type that it has in the wide graph.
     fn in_own_type(&mut self, value: Value) -> Checked<Value> {
-        if let Some(cast) = self.casts[value.index()] {
+        if let Some(cast) = self.casts[value] {
             return Ok(cast);
         }
         let node = &self.wide[value];
         let made = match node.op.constant() {
             Some(_) => self.builder.add(&node.op, &[])?,
-            None => self.builder.cast(self.moved[value.index()], node.ty.dtype)?,
+            None => self.builder.cast(self.moved[value], node.ty.dtype)?,
         };
-        self.casts[value.index()] = Some(made);
+        self.casts[value] = Some(made);
         Ok(made)
     }
 }

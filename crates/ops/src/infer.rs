@@ -48,7 +48,7 @@ pub(crate) fn with_parameters<'a>(
 
 /// The graph of `builder` that computes just `result`.
 pub(crate) fn body_of(builder: Builder<'_>, result: Value) -> Graph {
-    prune(builder.oracle(), &builder.finish([("result".into(), result)]))
+    prune(builder.oracle(), &builder.finish([("result".into(), result)])).graph
 }
 
 /// The scope in which an op's inputs are these values.

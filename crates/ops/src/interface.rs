@@ -165,8 +165,8 @@ impl Interface {
             .iter()
             .partition(|(_, node)| node.op.is_parameter() && !self.fixed.contains_key(&node.name));
         for (value, node) in parameters.into_iter().chain(others) {
-            let operands: Vec<_> = node.operands.iter().map(|old| moved[old.index()]).collect();
-            moved[value.index()] = match self.fixed.get(&node.name) {
+            let operands: Vec<_> = node.operands.iter().map(|old| moved[*old]).collect();
+            moved[value] = match self.fixed.get(&node.name) {
                 Some(fixed) => fixed.define(&mut builder, &node.name, &node.ty)?,
                 None => builder.copy(node, &operands),
             };
@@ -200,7 +200,7 @@ fn needed_for(oracle: &dyn Oracle, graph: &Graph, results: Vec<Output>) -> Graph
     let mut is_needed = vec![false; graph.nodes.len()];
     let mut pending: Vec<_> = results.iter().map(|output| output.value).collect();
     while let Some(value) = pending.pop() {
-        if std::mem::replace(&mut is_needed[value.index()], true) {
+        if std::mem::replace(&mut is_needed[value], true) {
             continue;
         }
         pending.extend(&graph[value].operands);
@@ -212,23 +212,23 @@ fn needed_for(oracle: &dyn Oracle, graph: &Graph, results: Vec<Output>) -> Graph
 
     let kept_updates = updates
         .iter()
-        .filter(|(_, weight)| is_needed[weight.index()])
+        .filter(|(_, weight)| is_needed[*weight])
         .map(|&(position, _)| graph.outputs[position].clone());
     let outputs = results.into_iter().chain(kept_updates).collect();
-    let order: Vec<_> = graph.values().filter(|value| is_needed[value.index()]).collect();
-    let (needed, _) = Graph { nodes: graph.nodes.clone(), outputs }.select(&order);
+    let order: Vec<_> = graph.values().filter(|value| is_needed[*value]).collect();
+    let needed = Graph { nodes: graph.nodes.clone(), outputs }.select(&order).graph;
     needed
 }
 
 /// The graph without the weights that nothing reads, returns or updates.
 pub fn without_unread_weights(graph: &Graph) -> Graph {
     let mut is_unread = vec![false; graph.nodes.len()];
-    graph.weights().for_each(|(weight, _)| is_unread[weight.index()] = true);
+    graph.weights().for_each(|(weight, _)| is_unread[weight] = true);
     let operands = graph.nodes.iter().flat_map(|node| node.operands.iter().copied());
     let outputs = graph.outputs.iter().map(|output| output.value);
     let updated = graph.updates().into_iter().map(|(_, weight)| weight);
-    operands.chain(outputs).chain(updated).for_each(|value| is_unread[value.index()] = false);
-    let order: Vec<_> = graph.values().filter(|value| !is_unread[value.index()]).collect();
-    let (read, _) = graph.select(&order);
+    operands.chain(outputs).chain(updated).for_each(|value| is_unread[value] = false);
+    let order: Vec<_> = graph.values().filter(|value| !is_unread[*value]).collect();
+    let read = graph.select(&order).graph;
     read
 }

@@ -110,7 +110,7 @@ impl Kernel {
                     return Ok(None);
                 };
                 let mut moved: Vec<usize> =
-                    node.operands.iter().map(|operand| step_of[operand.index()]).collect();
+                    node.operands.iter().map(|operand| step_of[*operand]).collect();
                 for step in &inner.steps[node.operands.len()..] {
                     steps.push(KernelStep {
                         operands: step.operands.iter().map(|&read| moved[read]).collect(),

@@ -3,6 +3,7 @@
 //! An op is declared once, as a [`Primitive`] in Rust or in YAML, and a [`Library`] holds the
 //! declarations. Applied to operand types it has a [`Meaning`], which answers every question that a
 //! pass may ask. Passes get those answers from an [`Oracle`], and make graphs with a [`Builder`].
+//! They change a graph with an [`Editor`].
 
 mod attributes;
 mod branches;
@@ -11,6 +12,7 @@ mod calls;
 mod code;
 mod collective;
 mod declared;
+mod editor;
 mod elaborate;
 mod exchange;
 mod extract;
@@ -36,6 +38,7 @@ pub use builder::{Builder, taken_names};
 pub use calls::{call_results, function, function_name, inline_calls, map_functions};
 pub use code::{CodeMove, CodePlace, code_moves, link_code};
 pub use collective::{Collective, Communication, Grouping, ShardingIndices};
+pub use editor::{Editor, prune};
 pub use elaborate::{Elaborated, Elaboration, MAIN, elaborate};
 pub use exchange::{Direction, Exchange, Resource};
 pub use extract::{Stretch, extract_calls};
@@ -50,7 +53,7 @@ pub use kernel::{Kernel, KernelStep, Work};
 pub use layout::{Arrangement, Creator, DeclaredLayouts, Pattern, Staging, Unwinding, ViewChanger};
 pub use library::{Declaration, Library};
 pub use meaning::{Definition, Meaning, Proposal};
-pub use oracle::{Oracle, Uncached, inline, prune};
+pub use oracle::{Oracle, Uncached, inline};
 pub use primitive::Primitive;
 pub use remote::{RemoteBuffer, assign_remote_buffers, constant_row, remote_buffers};
 pub use restrict::{Read, Restriction};

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use tuck_ir::{Graph, Op, Origin, Type, Value, View};
+use tuck_ir::{Edited, Graph, Op, Provenance, Type, Value, ValueMap, View};
 
-use crate::{Builder, Checked, Library, Meaning, Proposal, infer};
+use crate::{Checked, Editor, Library, Meaning, Proposal, infer};
 
 /// Answers questions on ops. The driver's oracle memoises each answer by the op and its operands'
 /// types.
@@ -41,7 +41,7 @@ pub trait Oracle {
     }
 
     /// What each node of a graph means.
-    fn meanings(&self, graph: &Graph) -> Checked<Vec<Arc<Meaning>>> {
+    fn meanings(&self, graph: &Graph) -> Checked<ValueMap<Arc<Meaning>>> {
         graph.values().map(|value| self.meaning(graph, value)).collect()
     }
 }
@@ -59,33 +59,19 @@ impl Oracle for Uncached<'_> {
     }
 }
 
-/// The graph without the nodes that no output or side effect needs. Parameters stay.
-pub fn prune(oracle: &dyn Oracle, graph: &Graph) -> Graph {
-    let mut needed = graph.returned();
-    for (value, node) in graph.iter().rev() {
-        needed[value.index()] |= node.op.is_parameter() || oracle.library().has_effects(&node.op);
-        if needed[value.index()] {
-            node.operands.iter().for_each(|operand| needed[operand.index()] = true);
-        }
-    }
-    graph.select(&graph.values().filter(|value| needed[value.index()]).collect::<Vec<_>>()).0
-}
-
 /// The graph with every body that is not one kernel written out, so that each node can be one step.
-pub fn inline(oracle: &dyn Oracle, graph: &Graph) -> Checked<Graph> {
-    let mut builder = Builder::rebuilding(oracle, graph);
-    let mut moved: Vec<Value> = Vec::with_capacity(graph.nodes.len());
+pub fn inline(oracle: &dyn Oracle, graph: &Graph) -> Checked<Edited> {
+    let mut editor = Editor::new(oracle, graph);
     for (value, node) in graph.iter() {
-        let operands: Vec<_> = node.operands.iter().map(|operand| moved[operand.index()]).collect();
         let meaning = oracle.meaning(graph, value)?;
-        moved.push(if meaning.inlined().is_some() {
-            let by = node.origin.by.clone().or_else(|| Some(node.op.label().into()));
-            builder.define(&node.name, Origin { by, ..node.origin.clone() }, |builder| {
-                builder.add_inlined(&meaning, &operands)
-            })?
-        } else {
-            builder.copy(node, &operands)
-        });
+        if meaning.inlined().is_none() {
+            editor.keep(value);
+            continue;
+        }
+        let operands = editor.operands(value);
+        let mut origin = node.origin.clone();
+        origin.by.get_or_insert_with(|| Provenance::Named(node.op.label().into()));
+        editor.redefine(value, origin, |builder| builder.add_inlined(&meaning, &operands))?;
     }
-    Ok(prune(oracle, &builder.finish_like(graph, &moved)))
+    Ok(editor.finish_pruned())
 }

@@ -109,16 +109,16 @@ struct Links(Vec<Value>);
 
 impl Links {
     fn first(&mut self, mut value: Value) -> Value {
-        while self.0[value.index()] != value {
-            self.0[value.index()] = self.0[self.0[value.index()].index()];
-            value = self.0[value.index()];
+        while self.0[value] != value {
+            self.0[value] = self.0[self.0[value]];
+            value = self.0[value];
         }
         value
     }
 
     fn join(&mut self, a: Value, b: Value) {
         let (a, b) = (self.first(a), self.first(b));
-        self.0[a.max(b).index()] = a.min(b);
+        self.0[a.max(b)] = a.min(b);
     }
 }
 
@@ -146,8 +146,7 @@ pub fn linked_groups(
             links.join(shard, *rows.entry(id).or_insert(shard));
         }
         if let Some(collective) = meaning.collective() {
-            let viewed =
-                |link: &Value| meanings[link.index()].is_view().then(|| graph[*link].operands[0]);
+            let viewed = |link: &Value| meanings[*link].is_view().then(|| graph[*link].operands[0]);
             let root = std::iter::successors(node.operands.get(1).copied(), viewed).last();
             links.join(shard, root.unwrap_or(shard));
             collectives.push((value, shard, collective.grouping));
@@ -173,11 +172,11 @@ pub fn linked_groups(
         check_alike(&graph[group.members[0]], &graph[value])?;
     }
     // The reorders come first, since they decide the grouping that an all-reduce is judged by.
-    collectives.sort_by_key(|(value, ..)| meanings[value.index()].reordering().is_none());
+    collectives.sort_by_key(|(value, ..)| meanings[*value].reordering().is_none());
     for (value, shard, grouping) in collectives {
         let first = links.first(shard);
         let Some(group) = groups.get_mut(&first) else { continue };
-        if meanings[value.index()].reordering().is_none() {
+        if meanings[value].reordering().is_none() {
             check_across(&graph[value], grouping, group.grouping, all.size)?;
         } else if *deciders.entry(first).or_insert(value) == value {
             group.grouping = grouping;

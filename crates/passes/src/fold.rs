@@ -1,6 +1,6 @@
 //! Constant folding.
 
-use tuck_ir::{Graph, Limit, Node, Operands, Origin, Tensor};
+use tuck_ir::{Graph, Limit, Node, Operands, Origin, Provenance, Tensor};
 use tuck_ops::{Checked, Oracle, prune};
 
 /// The graph with ops on constants computed, unless a result is over `limit` bytes and larger than
@@ -26,10 +26,10 @@ pub fn fold(oracle: &dyn Oracle, graph: &Graph, limit: usize) -> Checked<Graph> 
         work_left -= work;
         // An op that fails here, as on an index out of range, is left to fail where it runs.
         if let Ok(tensor) = tuck_eval::apply(oracle, &node.op, &operands) {
-            let origin = Origin { by: Some("fold".into()), ..node.origin.clone() };
-            folded.nodes[value.index()] =
+            let origin = Origin { by: Some(Provenance::Fold), ..node.origin.clone() };
+            folded.nodes[value] =
                 Node { op: tensor.into(), operands: Operands::new(), origin, ..node.clone() };
         }
     }
-    Ok(prune(oracle, &folded))
+    Ok(prune(oracle, &folded).graph)
 }

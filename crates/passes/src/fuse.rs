@@ -10,7 +10,10 @@
 
 use std::sync::Arc;
 
-use tuck_ir::{Body, DType, Graph, Node, Op, OpKind, Operands, Origin, Plan, Value};
+use tuck_ir::{
+    Body, DType, Graph, Node, Op, OpKind, Operands, Origin, Plan, Provenance, StorageKind, Value,
+    ValueMap,
+};
 use tuck_ops::{Checked, Kernel, Meaning, Oracle, prune, taken_names};
 use tuck_plan::plain;
 
@@ -34,8 +37,8 @@ struct Fuser<'a> {
     plan: &'a Plan,
     /// The most members of a group.
     max_ops: usize,
-    users: Vec<Operands>,
-    meanings: Vec<Arc<Meaning>>,
+    users: ValueMap<Operands>,
+    meanings: ValueMap<Arc<Meaning>>,
     /// For each value, the result of its group.
     roots: Vec<Value>,
     /// For each result, its group.
@@ -53,23 +56,23 @@ pub fn fuse(oracle: &dyn Oracle, graph: &Graph, max_ops: usize) -> Checked<Graph
         plan = plain(oracle, &Fuser::new(oracle, &plan, max_ops)?.widened_for_each_reader())?;
     }
     let (mut fuser, returned) = (Fuser::new(oracle, &plan, max_ops)?, plan.graph.returned());
-    let inner = plan.graph.values().rev().filter(|value| !returned[value.index()]);
+    let inner = plan.graph.values().rev().filter(|value| !returned[*value]);
     let (narrow, wide): (Vec<_>, Vec<_>) =
         inner.partition(|&value| is_narrow(plan.graph[value].ty.dtype));
     for value in wide.into_iter().chain(narrow) {
-        let users = &fuser.users[value.index()];
-        if let Some(root) = users.first().map(|first| fuser.roots[first.index()])
-            && users.iter().all(|&user| {
-                fuser.roots[user.index()] == root && fuser.reads_elementwise(user, value)
-            })
+        let users = &fuser.users[value];
+        if let Some(root) = users.first().map(|first| fuser.roots[*first])
+            && users
+                .iter()
+                .all(|&user| fuser.roots[user] == root && fuser.reads_elementwise(user, value))
             && let Some(group) = fuser.joined(value, root)
         {
-            let own = std::mem::take(&mut fuser.groups[value.index()]);
-            own.members.iter().for_each(|member| fuser.roots[member.index()] = root);
-            fuser.groups[root.index()] = group;
+            let own = std::mem::take(&mut fuser.groups[value]);
+            own.members.iter().for_each(|member| fuser.roots[*member] = root);
+            fuser.groups[root] = group;
         }
     }
-    Ok(prune(oracle, &fuser.finish()))
+    Ok(prune(oracle, &fuser.finish()).graph)
 }
 
 fn is_narrow(dtype: DType) -> bool {
@@ -106,15 +109,13 @@ impl<'a> Fuser<'a> {
                 .operands
                 .iter()
                 .filter(|&&operand| graph[operand].ty.shape == node.ty.shape)
-                .map(|operand| reduced_from[operand.index()]);
+                .map(|operand| reduced_from[*operand]);
             reduced_from.push(if is_formula {
                 inherited.fold(group.domain, usize::max)
             } else {
                 0
             });
-            let leads = |operand: &Value| {
-                follows_head[operand.index()] && users[operand.index()].len() == 1
-            };
+            let leads = |operand: &Value| follows_head[*operand] && users[*operand].len() == 1;
             let is_link = is_formula && !group.reduces && !widens(meaning);
             follows_head.push(meaning.accumulates() || is_link && node.operands.iter().any(leads));
             groups.push(group);
@@ -134,16 +135,16 @@ impl<'a> Fuser<'a> {
     }
 
     fn is_fusable(&self, value: Value) -> bool {
-        let meaning = &self.meanings[value.index()];
+        let meaning = &self.meanings[value];
         meaning.kernel.is_some()
             && !meaning.is_pinned
-            && !self.plan.is_given(value)
+            && (self.plan.kind(value) == StorageKind::Arena || self.plan.is_update(value))
             && matches!(meaning.op.kind(), OpKind::Named { .. })
     }
 
     /// A matmul or a conv needs its operands in memory.
     fn reads_elementwise(&self, user: Value, value: Value) -> bool {
-        let (node, kernel) = (&self.plan.graph[user], self.meanings[user.index()].kernel.as_ref());
+        let (node, kernel) = (&self.plan.graph[user], self.meanings[user].kernel.as_ref());
         let is_for_head =
             |position: usize| kernel.is_some_and(|kernel| kernel.head_reads(position));
         self.is_fusable(user)
@@ -158,21 +159,22 @@ impl<'a> Fuser<'a> {
         let (mut names, returned) = (taken_names(source), source.returned());
         for (reader, node) in source.iter() {
             let mut operands: Operands =
-                node.operands.iter().map(|operand| moved[operand.index()]).collect();
+                node.operands.iter().map(|operand| moved[*operand]).collect();
             for &value in &node.operands {
-                let (shared, users) = (moved[value.index()], &self.users[value.index()]);
+                let (shared, users) = (moved[value], &self.users[value]);
                 let fuses = |user: &Value| self.reads_elementwise(*user, value);
                 // The first reader keeps the value, unless it is needed in memory.
-                let keeps =
-                    || users[0] == reader && !returned[value.index()] && users.iter().all(fuses);
-                if widens(&self.meanings[value.index()])
+                let keeps = || users[0] == reader && !returned[value] && users.iter().all(fuses);
+                if widens(&self.meanings[value])
                     && self.is_fusable(value)
                     && operands.contains(&shared)
                     && fuses(&reader)
                     && !keeps()
                 {
-                    let (name, origin) =
-                        (names.fresh(&source[value].name), source[value].stood_for_by("fuse"));
+                    let (name, origin) = (
+                        names.fresh(&source[value].name),
+                        source[value].stood_for_by(Provenance::Fuse),
+                    );
                     operands
                         .iter_mut()
                         .filter(|read| **read == shared)
@@ -183,12 +185,9 @@ impl<'a> Fuser<'a> {
             moved.push(Value::at(graph.nodes.len()));
             graph.nodes.push(Node { operands, ..node.clone() });
         }
-        graph.outputs = source
-            .outputs
-            .iter()
-            .map(|output| output.moved_to(moved[output.value.index()]))
-            .collect();
-        prune(self.oracle, &graph)
+        graph.outputs =
+            source.outputs.iter().map(|output| output.moved_to(moved[output.value])).collect();
+        prune(self.oracle, &graph).graph
     }
 
     /// The one tensor that a value is an elementwise function of, and how many ops must join the
@@ -198,10 +197,10 @@ impl<'a> Fuser<'a> {
             let mut operands = self.plan.graph[value]
                 .operands
                 .iter()
-                .filter(|&&operand| !self.plan.is_static(operand));
+                .filter(|&&operand| self.plan.kind(operand) == StorageKind::Arena);
             let is_link = self.is_fusable(value)
-                && !self.meanings[value.index()].accumulates()
-                && self.users[value.index()].len() == 1;
+                && !self.meanings[value].accumulates()
+                && self.users[value].len() == 1;
             operands
                 .next()
                 .copied()
@@ -215,8 +214,7 @@ impl<'a> Fuser<'a> {
 
     /// The group of `root` with that of `value`, if that is a kernel, and worth having.
     fn joined(&self, value: Value, root: Value) -> Option<Group> {
-        let (graph, own, others) =
-            (&self.plan.graph, &self.groups[value.index()], &self.groups[root.index()]);
+        let (graph, own, others) = (&self.plan.graph, &self.groups[value], &self.groups[root]);
         let members = others.members.iter().chain(&own.members).copied().collect();
         let mut group = Group {
             members,
@@ -230,7 +228,7 @@ impl<'a> Fuser<'a> {
             || graph[value].origin.placement != graph[root].origin.placement
             || group.members.len() > self.max_ops
             || group.steps > Kernel::MAX_STEPS
-            || group.reduces && self.follows_head[value.index()]
+            || group.reduces && self.follows_head[value]
         {
             return None;
         }
@@ -244,8 +242,8 @@ impl<'a> Fuser<'a> {
         }
         // A smaller value would be computed again for each element that it is broadcast to, unless
         // it is a row's.
-        let is_once = graph[value].ty.elements() == group.domain
-            || self.reduced_from[value.index()] == group.domain;
+        let is_once =
+            graph[value].ty.elements() == group.domain || self.reduced_from[value] == group.domain;
         (is_once && self.large_operands(&group) <= MAX_LARGE_OPERANDS).then_some(group)
     }
 
@@ -255,7 +253,8 @@ impl<'a> Fuser<'a> {
         let (graph, mut large) = (&self.plan.graph, Operands::new());
         for &member in &group.members {
             let is_large = |operand: &Value| {
-                graph[*operand].ty.elements() == group.domain && !self.plan.is_static(*operand)
+                graph[*operand].ty.elements() == group.domain
+                    && self.plan.kind(*operand) == StorageKind::Arena
             };
             let outside = graph[member]
                 .operands
@@ -272,11 +271,7 @@ impl<'a> Fuser<'a> {
             large = sources;
         }
         large.extend(
-            group
-                .members
-                .iter()
-                .copied()
-                .filter(|member| self.meanings[member.index()].accumulates()),
+            group.members.iter().copied().filter(|member| self.meanings[*member].accumulates()),
         );
         large.sort_unstable();
         large.dedup();
@@ -302,11 +297,10 @@ impl<'a> Fuser<'a> {
                 .filter(|name| **name != node.name);
             let origin = Origin {
                 sources: sources.cloned().collect(),
-                by: node.origin.by.clone().or_else(|| Some("fuse".into())),
+                by: node.origin.by.clone().or_else(|| Some(Provenance::Fuse)),
                 placement: node.origin.placement,
             };
-            graph.nodes[root.index()] =
-                Node { op, operands: operands.into(), origin, ..node.clone() };
+            graph.nodes[root] = Node { op, operands: operands.into(), origin, ..node.clone() };
         }
         graph
     }

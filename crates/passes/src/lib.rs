@@ -28,6 +28,3 @@ pub use training::{
     Promotions, Reasons, Start, add_loss, add_optimiser, check_formulas, promote, replaceable,
     statistics,
 };
-
-/// The maker of a value that is computed a second time.
-const RECOMPUTE: &str = "recompute";

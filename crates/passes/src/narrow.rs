@@ -7,7 +7,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use tuck_ir::{Attr, Diagnostic, Graph, Operands, Origin, Plan, Region, Value, View};
+use tuck_ir::{
+    Attr, Diagnostic, Graph, Operands, Origin, Plan, Provenance, Region, StorageKind, Value,
+    ValueMap, View,
+};
 use tuck_ops::{Along, Builder, Checked, Cut, Meaning, Oracle, Read, prune};
 use tuck_plan::plain;
 
@@ -16,9 +19,9 @@ const MAX_DEPTH: usize = 8;
 
 struct Narrower<'a> {
     plan: &'a Plan,
-    meanings: Vec<Arc<Meaning>>,
-    users: Vec<Operands>,
-    returned: Vec<bool>,
+    meanings: ValueMap<Arc<Meaning>>,
+    users: ValueMap<Operands>,
+    returned: ValueMap<bool>,
 }
 
 /// The graph with every slice that can be narrowed computed on its own.
@@ -42,22 +45,22 @@ pub fn narrow(oracle: &dyn Oracle, graph: &Graph) -> Checked<Graph> {
         graph.values().map(|value| narrower.has_only_narrow_readers(value)).collect();
     let (mut builder, mut moved) = (Builder::rebuilding(oracle, graph), Vec::<Value>::new());
     for (value, node) in graph.iter() {
-        let source = node.operands.first().filter(|source| is_narrowed[source.index()]);
-        let made = match source.zip(slice_taken(&narrower.meanings[value.index()])) {
+        let source = node.operands.first().filter(|source| is_narrowed[**source]);
+        let made = match source.zip(slice_taken(&narrower.meanings[value])) {
             Some((&source, cut)) => {
-                let origin = Origin { by: Some("narrow".into()), ..node.origin.clone() };
+                let origin = Origin { by: Some(Provenance::Narrow), ..node.origin.clone() };
                 builder.define(&node.name, origin, |builder| {
                     narrower.part(builder, &moved, source, &cut)
                 })?
             }
             None => builder.copy(
                 node,
-                &node.operands.iter().map(|operand| moved[operand.index()]).collect::<Vec<_>>(),
+                &node.operands.iter().map(|operand| moved[*operand]).collect::<Vec<_>>(),
             ),
         };
         moved.push(made);
     }
-    Ok(prune(oracle, &builder.finish_like(graph, &moved)))
+    Ok(prune(oracle, &builder.finish_like(graph, &moved)).graph)
 }
 
 /// The range of one axis that an op takes of its operand, if that is all that it does.
@@ -81,10 +84,8 @@ fn proper_part(region: &Region, shape: &[usize]) -> Option<(usize, Range<usize>)
 
 impl Narrower<'_> {
     fn has_only_narrow_readers(&self, value: Value) -> bool {
-        let cuts: Option<Vec<Cut>> = self.users[value.index()]
-            .iter()
-            .map(|user| slice_taken(&self.meanings[user.index()]))
-            .collect();
+        let cuts: Option<Vec<Cut>> =
+            self.users[value].iter().map(|user| slice_taken(&self.meanings[*user])).collect();
         cuts.is_some_and(|mut cuts| {
             cuts.sort_by_key(|cut| cut.range.start);
             let is_disjoint = cuts.windows(2).all(|pair| {
@@ -95,10 +96,10 @@ impl Narrower<'_> {
     }
 
     fn reaches_weights(&self, value: Value, cut: &Cut, depth: usize) -> bool {
-        let (meaning, graph) = (&self.meanings[value.index()], &self.plan.graph);
+        let (meaning, graph) = (&self.meanings[value], &self.plan.graph);
         if depth == 0
-            || self.returned[value.index()]
-            || self.plan.is_static(value)
+            || self.returned[value]
+            || self.plan.kind(value) != StorageKind::Arena
             || meaning.cut_of(&meaning.region_of(cut)).is_none()
         {
             return false;
@@ -107,7 +108,7 @@ impl Narrower<'_> {
             .operands
             .iter()
             .enumerate()
-            .filter(|(_, operand)| !self.plan.is_static(**operand));
+            .filter(|(_, operand)| self.plan.kind(**operand) == StorageKind::Arena);
         let mut followers = operands.filter_map(|(position, &operand)| {
             Some((operand, meaning.index_map.follower(position, cut.along)?))
         });
@@ -119,7 +120,7 @@ impl Narrower<'_> {
                     range: window.read(&cut.range, graph[operand].ty.shape[axis]),
                 };
                 let has_halo = window.high - window.low >= window.mul;
-                let is_read_once = self.users[operand.index()].len() == 1
+                let is_read_once = self.users[operand].len() == 1
                     && graph[value].operands.iter().filter(|&&other| other == operand).count() == 1;
                 !has_halo && is_read_once && self.reaches_weights(operand, &part, depth - 1)
             }
@@ -135,7 +136,7 @@ impl Narrower<'_> {
         value: Value,
         cut: &Cut,
     ) -> Checked<Value> {
-        let restriction = self.meanings[value.index()].restrict(builder.oracle(), cut)?;
+        let restriction = self.meanings[value].restrict(builder.oracle(), cut)?;
         let mut operands = Vec::new();
         for read in &restriction.reads {
             let Read::Operand(position, region) = read else {
@@ -143,12 +144,12 @@ impl Narrower<'_> {
             };
             let operand = self.plan.graph[value].operands[*position];
             operands.push(match proper_part(region, &self.plan.graph[operand].ty.shape) {
-                None => moved[operand.index()],
-                Some((axis, range)) if self.plan.is_static(operand) => {
+                None => moved[operand],
+                Some((axis, range)) if self.plan.kind(operand) != StorageKind::Arena => {
                     let attributes = [("starts", range.start), ("ends", range.end), ("axes", axis)];
                     builder.call(
                         "slice",
-                        &[moved[operand.index()]],
+                        &[moved[operand]],
                         attributes.map(|(name, at)| (name, Attr::from(vec![at]))),
                     )?
                 }

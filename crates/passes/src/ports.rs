@@ -11,16 +11,16 @@ pub fn quantized_ports(oracle: &dyn Oracle, graph: &Graph) -> Checked<(Graph, Qu
     let (mut edited, mut ports) = (graph.clone(), QuantizedPorts::new());
     let (users, returned) = (graph.users(), graph.returned());
     let mut moved: Vec<Value> = graph.values().collect();
-    for (input, node) in graph.inputs().filter(|(input, _)| !returned[input.index()]) {
-        let readers = &users[input.index()];
+    for (input, node) in graph.inputs().filter(|(input, _)| !returned[*input]) {
+        let readers = &users[input];
         let mut forms = readers.iter().map(|&reader| {
             Some((conversion(graph, reader, "quantize_linear")?, &graph[reader].ty))
         });
         if let Some(Some(form)) = forms.next()
             && forms.all(|other| other == Some(form))
         {
-            edited.nodes[input.index()].ty = form.1.clone();
-            readers.iter().for_each(|reader| moved[reader.index()] = input);
+            edited.nodes[input].ty = form.1.clone();
+            readers.iter().for_each(|reader| moved[*reader] = input);
             ports.insert(node.name.clone(), form.0);
         }
     }
@@ -44,8 +44,8 @@ pub fn quantized_ports(oracle: &dyn Oracle, graph: &Graph) -> Checked<(Graph, Qu
     let operands = edited.nodes.iter_mut().flat_map(|node| node.operands.iter_mut());
     operands
         .chain(edited.outputs.iter_mut().map(|output| &mut output.value))
-        .for_each(|read| *read = moved[read.index()]);
-    Ok((prune(oracle, &edited), ports))
+        .for_each(|read| *read = moved[*read]);
+    Ok((prune(oracle, &edited).graph, ports))
 }
 
 /// The scale and the zero point of a value, if it applies this op with one constant for each.

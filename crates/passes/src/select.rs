@@ -28,5 +28,5 @@ pub fn select(oracle: &dyn Oracle, graph: &Graph, names: &[String]) -> Checked<G
     let mut selected = graph.clone();
     selected.outputs.retain(|output| output.into.is_some() || position(&output.name).is_some());
     selected.outputs.sort_by_key(|output| position(&output.name).unwrap_or(names.len()));
-    Ok(prune(oracle, &selected))
+    Ok(prune(oracle, &selected).graph)
 }

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use smallvec::{SmallVec, smallvec};
-use tuck_ir::{OpKind, Plan, Value, Variant, View};
+use tuck_ir::{OpKind, Plan, StorageKind, Value, Variant, View};
 
 /// The most runs that one access is taken as. A finer one holds the gaps between its runs too.
 const MAX_RUNS: usize = 8;
@@ -65,8 +65,11 @@ impl Footprint {
         let graph = &plan.graph;
         let bytes_of = |value: Value| {
             let size = graph[value].ty.dtype.bytes();
-            let runs =
-                if plan.is_static(value) { SmallVec::new() } else { runs(&plan[value].view) };
+            let runs = if plan.kind(value) != StorageKind::Arena {
+                SmallVec::new()
+            } else {
+                runs(&plan[value].view)
+            };
             runs.into_iter()
                 .map(move |run| run.start * size..run.end * size)
                 .collect::<SmallVec<[_; 2]>>()
@@ -74,8 +77,7 @@ impl Footprint {
         let extents: Vec<_> = graph.values().map(bytes_of).collect();
         let mut edges: Vec<SmallVec<[usize; 2]>> = vec![SmallVec::new(); extents.len()];
         for (value, runs) in graph.values().zip(&extents) {
-            edges[plan[value].buffer.index()]
-                .extend(runs.iter().flat_map(|run| [run.start, run.end]));
+            edges[plan[value].buffer].extend(runs.iter().flat_map(|run| [run.start, run.end]));
         }
         let (mut parts, mut first_part) = (Vec::new(), Vec::with_capacity(edges.len()));
         for (buffer, edges) in graph.values().zip(&mut edges) {
@@ -95,7 +97,7 @@ impl Footprint {
         let parts_of = |value: Value| {
             let buffer = plan[value].buffer.index();
             let (edges, first) = (&edges[buffer], first_part[buffer]);
-            extents[value.index()].iter().map(move |run| {
+            extents[value].iter().map(move |run| {
                 first + edges.partition_point(|&edge| edge <= run.start) as u32 - 1
                     ..first + edges.partition_point(|&edge| edge < run.end) as u32
             })
@@ -129,12 +131,12 @@ impl Footprint {
 
     /// The parts that a value lies in.
     pub fn parts_of(&self, value: Value) -> impl Iterator<Item = usize> + '_ {
-        self.extents[value.index()].iter().cloned().flatten().map(|part| part as usize)
+        self.extents[value].iter().cloned().flatten().map(|part| part as usize)
     }
 
     /// The parts that a node reads or writes, each once.
     pub fn touched(&self, value: Value) -> impl Iterator<Item = usize> + '_ {
-        self.touches[value.index()].iter().cloned().flatten().map(|part| part as usize)
+        self.touches[value].iter().cloned().flatten().map(|part| part as usize)
     }
 
     /// For each part, the first and the last position in `order` that touches it.

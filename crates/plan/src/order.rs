@@ -55,19 +55,19 @@ impl Order {
     }
 
     fn link(&mut self, first: Value, second: Value) {
-        self.edges[0][first.index()].push(second);
-        self.edges[1][second.index()].push(first);
+        self.edges[0][first].push(second);
+        self.edges[1][second].push(first);
     }
 
     /// Takes back the latest constraint. The order that it brought about is still a valid one.
     pub(crate) fn retract(&mut self, first: Value, second: Value) {
-        self.edges[0][first.index()].pop();
-        self.edges[1][second.index()].pop();
+        self.edges[0][first].pop();
+        self.edges[1][second].pop();
     }
 
     /// Makes `first` run before `second`.
     pub(crate) fn require(&mut self, first: Value, second: Value) -> Result<(), Obstacle> {
-        let between = self.position[second.index()]..=self.position[first.index()];
+        let between = self.position[second]..=self.position[first];
         if !between.is_empty() {
             let later = self.reachable(second, 0, &between, first)?;
             if !self.may_change {
@@ -75,13 +75,13 @@ impl Order {
             }
             let earlier = self.reachable(first, 1, &between, second)?;
             let mut slots: Vec<u32> =
-                earlier.iter().chain(&later).map(|value| self.position[value.index()]).collect();
+                earlier.iter().chain(&later).map(|value| self.position[*value]).collect();
             slots.sort_unstable();
             earlier
                 .iter()
                 .chain(&later)
                 .zip(slots)
-                .for_each(|(value, slot)| self.position[value.index()] = slot);
+                .for_each(|(value, slot)| self.position[*value] = slot);
             self.has_changed = true;
         }
         self.link(first, second);
@@ -116,22 +116,22 @@ impl Order {
         self.searches += 1;
         let (mut found, mut pending, mut visits) = (vec![start], vec![start], 0);
         while let Some(value) = pending.pop() {
-            for &next in &self.edges[direction][value.index()] {
+            for &next in &self.edges[direction][value] {
                 visits += 1;
                 if next == target {
                     return Err(Obstacle::Cycle);
                 } else if visits > MAX_VISITS {
                     return Err(Obstacle::TooFar);
-                } else if between.contains(&self.position[next.index()])
-                    && self.visited[next.index()] != self.searches
+                } else if between.contains(&self.position[next])
+                    && self.visited[next] != self.searches
                 {
-                    self.visited[next.index()] = self.searches;
+                    self.visited[next] = self.searches;
                     found.push(next);
                     pending.push(next);
                 }
             }
         }
-        found.sort_unstable_by_key(|value| self.position[value.index()]);
+        found.sort_unstable_by_key(|value| self.position[*value]);
         Ok(found)
     }
 
@@ -141,7 +141,7 @@ impl Order {
 
     pub(crate) fn into_sequence(self) -> Vec<Value> {
         let mut sequence: Vec<_> = (0..self.position.len()).map(Value::at).collect();
-        sequence.sort_unstable_by_key(|value| self.position[value.index()]);
+        sequence.sort_unstable_by_key(|value| self.position[*value]);
         sequence
     }
 }

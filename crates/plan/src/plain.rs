@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use tuck_ir::{Graph, Name, Node, Origin, Output, Plan, Region, Storage, Value, Variant};
+use tuck_ir::{
+    Graph, Name, Node, Origin, Output, Plan, Region, Storage, StorageKind, Value, ValueMap, Variant,
+};
 use tuck_ops::{Builder, Checked, Meaning, Oracle, inline};
 
 use crate::effects::Effects;
@@ -26,34 +28,32 @@ pub struct Sharing {
 
 impl Sharing {
     /// Counts the reads of a graph.
-    pub fn of(graph: &Graph, meanings: &[Arc<Meaning>]) -> Self {
+    pub fn of(graph: &Graph, meanings: &ValueMap<Arc<Meaning>>) -> Self {
         let (mut sources, mut read) =
             (Vec::<Value>::with_capacity(meanings.len()), vec![0usize; meanings.len()]);
         for (value, node) in graph.iter() {
-            let is_view = meanings[value.index()].is_view();
-            sources.push(if is_view { sources[node.operands[0].index()] } else { value });
+            let is_view = meanings[value].is_view();
+            sources.push(if is_view { sources[node.operands[0]] } else { value });
             // What is fetched is not held at all, nor is what a shard is taken of.
-            let meaning = &meanings[value.index()];
+            let meaning = &meanings[value];
             let is_held = |&(position, _): &(usize, &Value)| {
                 !is_view && !meaning.fetches(position) && !meaning.takes_shard()
             };
             for (_, &operand) in node.operands.iter().enumerate().filter(is_held) {
-                let source = sources[operand.index()];
-                read[source.index()] += graph[operand].ty.bytes().min(graph[source].ty.bytes());
+                let source = sources[operand];
+                read[source] += graph[operand].ty.bytes().min(graph[source].ty.bytes());
             }
         }
         let is_shared = graph
             .iter()
-            .map(|(value, node)| {
-                node.ty.bytes() > SMALL_BYTES && read[value.index()] > node.ty.bytes()
-            })
+            .map(|(value, node)| node.ty.bytes() > SMALL_BYTES && read[value] > node.ty.bytes())
             .collect();
         Self { sources, is_shared }
     }
 
     /// Whether the value's bytes are large, and read more than once.
     pub fn is_shared(&self, value: Value) -> bool {
-        self.is_shared[self.sources[value.index()].index()]
+        self.is_shared[self.sources[value]]
     }
 
     /// Whether a result may be computed once and kept outside the arena, given the bytes that it
@@ -78,7 +78,7 @@ pub fn plain(oracle: &dyn Oracle, graph: &Graph) -> Checked<Plan> {
     let inlined = meanings
         .iter()
         .any(|meaning| meaning.inlined().is_some())
-        .then(|| inline(oracle, graph))
+        .then(|| inline(oracle, graph).map(|inlined| inlined.graph))
         .transpose()?;
     let graph = if inlined.is_some() || graph.outputs.iter().any(|output| is_copied(graph, output))
     {
@@ -90,7 +90,7 @@ pub fn plain(oracle: &dyn Oracle, graph: &Graph) -> Checked<Plan> {
     };
     let (sharing, in_arena, updated) =
         (Sharing::of(&graph, &meanings), updates::in_arena(&graph), graph.updated());
-    let mut plan = Plan { storage: Vec::with_capacity(meanings.len()), graph };
+    let mut plan = Plan { storage: ValueMap::with_capacity(meanings.len()), graph };
     let mut effects = Effects::default();
     for (value, meaning) in plan.graph.values().zip(&meanings) {
         let node = &plan.graph[value];
@@ -101,15 +101,15 @@ pub fn plain(oracle: &dyn Oracle, graph: &Graph) -> Checked<Plan> {
             storage.is_remote = true;
         } else if let Some(regions) = spilled_parts(&plan, node, meaning) {
             for (part, region) in node.operands.iter().zip(&regions) {
-                let part = &mut plan.storage[part.index()];
+                let part = &mut plan.storage[*part];
                 (part.buffer, part.view, part.is_remote) =
                     (value, storage.view.region(region), false);
             }
             (storage.variant, storage.is_remote) =
                 (Variant::Holds((0..regions.len()).collect()), true);
         } else if !node.op.is_source()
-            && !in_arena[value.index()]
-            && node.operands.iter().all(|&operand| plan.is_static(operand))
+            && !in_arena[value]
+            && node.operands.iter().all(|&operand| plan.kind(operand) != StorageKind::Arena)
         {
             let stored = |&operand: &Value| {
                 plan.graph[operand].ty.bytes().min(plan.graph[plan[operand].buffer].ty.bytes())
@@ -137,10 +137,9 @@ pub fn plain(oracle: &dyn Oracle, graph: &Graph) -> Checked<Plan> {
                 storage =
                     Storage { variant: Variant::View, buffer: source.buffer, view, ..storage };
             } else if Sharing::may_derive(meaning, replaced)
-                && node
-                    .operands
-                    .iter()
-                    .all(|&read| plan.is_weight(read) && !updated[plan[read].buffer.index()])
+                && node.operands.iter().all(|&read| {
+                    plan.kind(read) == StorageKind::Weights && !updated[plan[read].buffer]
+                })
             {
                 storage.variant = Variant::Lazy;
             }
@@ -173,12 +172,12 @@ fn copy_outputs_in(oracle: &dyn Oracle, graph: &Graph) -> Checked<Graph> {
     let mut moved: Vec<_> = graph.values().collect();
     for output in &graph.outputs {
         let node = &graph[output.value];
-        if is_copied(graph, output) && moved[output.value.index()] == output.value {
+        if is_copied(graph, output) && moved[output.value] == output.value {
             let (name, origin) = (
                 builder.names().fresh(&output.name),
                 Origin { sources: [node.name.clone()].into(), by: None, ..node.origin.clone() },
             );
-            moved[output.value.index()] = builder
+            moved[output.value] = builder
                 .define(&name, origin, |builder| builder.call("identity", &[output.value], []))?;
         }
     }

@@ -10,44 +10,48 @@
 
 use std::sync::Arc;
 
-use tuck_ir::{Diagnostic, Graph, Node, Op, OpKind, Operands, Plan, Storage, Value, Variant, View};
+use tuck_ir::{
+    Diagnostic, Graph, Node, Op, OpKind, Operands, Plan, Provenance, Storage, StorageKind, Value,
+    ValueMap, Variant, View,
+};
 use tuck_ops::{Checked, Meaning, Oracle, taken_names};
 
 use crate::alias::may_overlap;
 use crate::order::Order;
 
-/// The maker of the copies.
-const COPIER: &str = "update";
-
 /// For each value, whether it starts in the arena: an output does, and what an earlier plan chose
 /// to copy from there.
-pub(crate) fn in_arena(graph: &Graph) -> Vec<bool> {
+pub(crate) fn in_arena(graph: &Graph) -> ValueMap<bool> {
     let mut in_arena = graph.returned();
     let updates = graph
         .outputs
         .iter()
         .filter(|output| output.into.is_some())
         .map(|output| &graph[output.value]);
-    let copies = updates.filter(|node| node.origin.by.as_deref() == Some(COPIER));
-    copies.flat_map(|copy| &copy.operands).for_each(|source| in_arena[source.index()] = true);
+    let copies = updates.filter(|node| node.origin.by == Some(Provenance::Update));
+    copies.flat_map(|copy| &copy.operands).for_each(|source| in_arena[*source] = true);
     in_arena
 }
 
 /// The plan with each update in its weight, from one that computes them all in the arena, or spills
 /// them from there.
-pub(crate) fn store(oracle: &dyn Oracle, plan: Plan, meanings: &[Arc<Meaning>]) -> Checked<Plan> {
+pub(crate) fn store(
+    oracle: &dyn Oracle,
+    plan: Plan,
+    meanings: &ValueMap<Arc<Meaning>>,
+) -> Checked<Plan> {
     let updates = plan.graph.updates();
     if updates.is_empty() {
         return Ok(plan);
     }
     let mut returns = vec![0; meanings.len()];
-    plan.graph.outputs.iter().for_each(|output| returns[output.value.index()] += 1);
+    plan.graph.outputs.iter().for_each(|output| returns[output.value] += 1);
     let (reads, users, order) = (reads(&plan), plan.graph.users(), Order::new(&plan, true));
     let (mut writer, mut copies) =
         (Writer { plan, meanings, reads, users, returns, order }, Vec::new());
     for (position, weight) in updates {
         let value = writer.plan.graph.outputs[position].value;
-        let is_spilled = writer.plan.is_remote(value);
+        let is_spilled = writer.plan.kind(value) == StorageKind::Remote;
         let is_remote = writer.is_remote(weight, is_spilled)?;
         if is_spilled != is_remote || !writer.write(value, weight) {
             if is_spilled {
@@ -63,10 +67,10 @@ pub(crate) fn store(oracle: &dyn Oracle, plan: Plan, meanings: &[Arc<Meaning>]) 
         let Node { name, ty, .. } = &plan.graph[value];
         let op = oracle.shape(&Op::named(op, []), std::slice::from_ref(ty))?.op.clone();
         let mut after: Operands =
-            reads[weight.index()].iter().map(|read| read.0).filter(|&by| by != value).collect();
+            reads[weight].iter().map(|read| read.0).filter(|&by| by != value).collect();
         after.dedup();
         plan.storage.push(Storage { after, ..Storage::own(weight, &ty.shape) });
-        let mut origin = plan.graph[value].stood_for_by(COPIER);
+        let mut origin = plan.graph[value].stood_for_by(Provenance::Update);
         origin.placement = plan.graph[weight].origin.placement;
         let node = Node {
             name: names.fresh(name),
@@ -79,7 +83,7 @@ pub(crate) fn store(oracle: &dyn Oracle, plan: Plan, meanings: &[Arc<Meaning>]) 
         plan.graph.outputs[position].value = copy;
         order.push(copy);
     }
-    Ok(plan.reordered(&order))
+    Ok(plan.reordered(&order).plan)
 }
 
 fn unstorable(Node { name, .. }: &Node, weight: &Node) -> Diagnostic {
@@ -95,10 +99,13 @@ fn unstorable(Node { name, .. }: &Node, weight: &Node) -> Diagnostic {
 fn reads(plan: &Plan) -> Vec<Vec<(Value, usize)>> {
     let mut reads = vec![Vec::new(); plan.storage.len()];
     for (step, node) in plan.graph.iter().filter(|&(value, _)| plan.does_work(value)) {
-        for (position, &operand) in
-            node.operands.iter().enumerate().filter(|(_, read)| plan.is_weight(**read))
+        for (position, &operand) in node
+            .operands
+            .iter()
+            .enumerate()
+            .filter(|(_, read)| plan.kind(**read) == StorageKind::Weights)
         {
-            reads[plan[operand].buffer.index()].push((step, position));
+            reads[plan[operand].buffer].push((step, position));
         }
     }
     reads
@@ -106,9 +113,9 @@ fn reads(plan: &Plan) -> Vec<Vec<(Value, usize)>> {
 
 struct Writer<'a> {
     plan: Plan,
-    meanings: &'a [Arc<Meaning>],
+    meanings: &'a ValueMap<Arc<Meaning>>,
     reads: Vec<Vec<(Value, usize)>>,
-    users: Vec<Operands>,
+    users: ValueMap<Operands>,
     /// How many outputs each value is.
     returns: Vec<usize>,
     order: Order,
@@ -117,9 +124,9 @@ struct Writer<'a> {
 impl Writer<'_> {
     /// Whether an updated weight lies in remote memory. It can't lie both there and outside it.
     fn is_remote(&self, weight: Value, is_spilled: bool) -> Checked<bool> {
-        let (fetches, others): (Vec<_>, Vec<_>) = (self.reads[weight.index()].iter())
-            .filter(|(step, position)| self.meanings[step.index()].reads(*position))
-            .partition(|(step, position)| self.meanings[step.index()].fetches(*position));
+        let (fetches, others): (Vec<_>, Vec<_>) = (self.reads[weight].iter())
+            .filter(|(step, position)| self.meanings[*step].reads(*position))
+            .partition(|(step, position)| self.meanings[*step].fetches(*position));
         let is_remote = is_spilled || !fetches.is_empty();
         let Some(&(reader, _)) = others.first().copied().filter(|_| is_remote) else {
             return Ok(is_remote);
@@ -139,22 +146,21 @@ impl Writer<'_> {
         let pieces = self.pieces(value, weight);
         let parts = pieces.clone().unwrap_or_else(|| vec![(value, self.plan[weight].view.clone())]);
         let is_unread = || {
-            self.users[value.index()].is_empty()
-                && parts
-                    .iter()
-                    .all(|(part, _)| self.users[part.index()].iter().all(|&user| user == value))
+            self.users[value].is_empty()
+                && parts.iter().all(|(part, _)| self.users[*part].iter().all(|&user| user == value))
         };
-        if self.returns[value.index()] != 1 || self.plan.is_remote(value) && !is_unread() {
+        if self.returns[value] != 1 || self.plan.kind(value) == StorageKind::Remote && !is_unread()
+        {
             return false;
         }
         let placed =
             parts.into_iter().map(|(part, view)| Some((part, self.storage(part, weight, view)?)));
         let Some(placed) = placed.collect::<Option<Vec<_>>>() else { return false };
-        placed.into_iter().for_each(|(part, storage)| self.plan.storage[part.index()] = storage);
+        placed.into_iter().for_each(|(part, storage)| self.plan.storage[part] = storage);
         if let Some(pieces) = pieces {
             let (variant, view) =
                 (Variant::Holds((0..pieces.len()).collect()), &self.plan.graph[value].ty.shape);
-            self.plan.storage[value.index()] = Storage { variant, ..Storage::own(weight, view) };
+            self.plan.storage[value] = Storage { variant, ..Storage::own(weight, view) };
         }
         true
     }
@@ -163,13 +169,14 @@ impl Writer<'_> {
     /// place there.
     fn pieces(&self, value: Value, weight: Value) -> Option<Vec<(Value, View)>> {
         let (plan, meaning, operands) =
-            (&self.plan, &self.meanings[value.index()], &self.plan.graph[value].operands);
+            (&self.plan, &self.meanings[value], &self.plan.graph[value].operands);
         let piece = |(position, &part): (usize, &Value)| {
-            let is_own =
-                matches!(plan.graph[part].op.kind(), OpKind::Piece(_)) && !plan.is_static(part);
-            let is_spill =
-                plan.is_remote(value) && plan[part].buffer == value && plan.does_work(part);
-            let is_free = self.returns[part.index()] == 0 && !operands[..position].contains(&part);
+            let is_own = matches!(plan.graph[part].op.kind(), OpKind::Piece(_))
+                && plan.kind(part) == StorageKind::Arena;
+            let is_spill = plan.kind(value) == StorageKind::Remote
+                && plan[part].buffer == value
+                && plan.does_work(part);
+            let is_free = self.returns[part] == 0 && !operands[..position].contains(&part);
             let region = meaning.held(position).filter(|_| (is_own || is_spill) && is_free)?;
             Some((part, plan[weight].view.region(&region)))
         };
@@ -181,7 +188,7 @@ impl Writer<'_> {
     /// can run first.
     fn storage(&mut self, step: Value, weight: Value, view: View) -> Option<Storage> {
         let plan = &self.plan;
-        let variant = match &self.meanings[step.index()] {
+        let variant = match &self.meanings[step] {
             meaning if meaning.spills() => Variant::Fresh,
             meaning => writing(plan, meaning, step, weight, &view)?,
         };
@@ -189,7 +196,7 @@ impl Writer<'_> {
             reader != step && may_overlap(&plan[plan.graph[reader].operands[position]].view, &view)
         };
         let mut readers: Operands =
-            self.reads[weight.index()].iter().filter(clashes).map(|read| read.0).collect();
+            self.reads[weight].iter().filter(clashes).map(|read| read.0).collect();
         readers.dedup();
         self.order.require_all(readers.iter().copied(), step).then(|| {
             let mut storage =
@@ -215,7 +222,7 @@ fn writing(
     let is_elsewhere =
         node.origin.placement.is_some_and(|own| plan.graph[weight].origin.placement != Some(own));
     if is_elsewhere
-        || plan.is_static(value)
+        || plan.kind(value) != StorageKind::Arena
         || node.op.invocation().is_some()
         || node.ty.elements() == 0
     {

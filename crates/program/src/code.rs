@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tuck_ir::{Frame, Name};
+use tuck_ir::{Frame, Name, Provenance};
 use tuck_ops::{Checked, Oracle, code_moves};
 
 use crate::Program;
@@ -33,7 +33,7 @@ impl CodeUse {
         for value in plan.graph.values().filter(|&value| plan.does_work(value)) {
             let within = &plan[value].within;
             let is_code = !moves.contains_key(&value)
-                && plan.graph[value].origin.by.as_deref() != Some("lower");
+                && plan.graph[value].origin.by != Some(Provenance::Lower);
             // What `main` and then each frame gains: a call that starts here, or else the step
             // itself.
             for depth in 0..=within.len() {

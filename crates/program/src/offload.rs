@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tuck_ir::{Plan, Value};
+use tuck_ir::{Plan, StorageKind, Value};
 use tuck_ops::{Checked, Oracle};
 
 /// The buffers that a plan fetches from or spills to, each known by its owner.
@@ -27,10 +27,16 @@ impl Offloaded {
         let steps = || graph.iter().filter(|&(value, _)| plan.does_work(value));
         let (flights, mut last_use) = (plan.flights(), BTreeMap::new());
         for (step, node) in steps() {
-            for &used in node.operands.iter().chain([&step]).filter(|&&used| plan.is_remote(used)) {
+            for &used in node
+                .operands
+                .iter()
+                .chain([&step])
+                .filter(|&&used| plan.kind(used) == StorageKind::Remote)
+            {
                 last_use.insert(plan[used].buffer, step);
             }
-            if let Some(&source) = node.operands.first().filter(|&&source| plan.is_weight(source))
+            if let Some(&source) =
+                node.operands.first().filter(|&&source| plan.kind(source) == StorageKind::Weights)
                 && oracle.meaning(graph, step)?.fetches(0)
             {
                 found.weights.insert(plan[source].buffer);
@@ -42,10 +48,10 @@ impl Offloaded {
         }
         // In rising order: each value's bytes, and the last step that uses them.
         let mut taken: Vec<(usize, usize, Value)> = Vec::new();
-        for (step, _) in steps().filter(|&(step, _)| plan.is_remote(step)) {
+        for (step, _) in steps().filter(|&(step, _)| plan.kind(step) == StorageKind::Remote) {
             let owner = plan[step].buffer;
             found.spills.entry(owner).or_insert_with(|| {
-                taken.retain(|&(.., last)| last.index() >= flights[step.index()].start);
+                taken.retain(|&(.., last)| last.index() >= flights[step].start);
                 let (bytes, mut start, mut position) = (graph[owner].ty.bytes(), 0, 0);
                 while let Some(&(_, end, _)) =
                     taken.get(position).filter(|next| next.0 < start + bytes)
@@ -70,7 +76,7 @@ impl Offloaded {
             let fetched = usize::from(oracle.meaning(&plan.graph, step)?.fetches(0));
             owners.extend(node.operands[fetched..].iter().map(|&operand| plan[operand].buffer));
         }
-        owners.retain(|&owner| plan.is_weight(owner));
+        owners.retain(|&owner| plan.kind(owner) == StorageKind::Weights);
         Ok(owners)
     }
 }

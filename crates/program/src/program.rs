@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use tuck_ir::{CodeSizes, Layout, OpKind, Plan, Region, Value, View};
+use tuck_ir::{CodeSizes, Layout, OpKind, Plan, Region, StorageKind, Value, View};
 use tuck_ops::{Checked, Oracle};
 
 /// Some bytes of a block, with a lifetime of their own. Outside it, other buffers may use them.
@@ -225,7 +225,7 @@ impl Program {
                 .chain(written);
             owners.extend(
                 operands
-                    .filter(|&&operand| plan.is_static(operand))
+                    .filter(|&&operand| plan.kind(operand) != StorageKind::Arena)
                     .map(|&operand| plan[operand].buffer),
             );
         }

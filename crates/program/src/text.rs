@@ -36,9 +36,8 @@ impl Program {
     /// Each layout once, with all that have it. The layout that goes without saying is left out.
     fn layout_lines(&self) -> Vec<String> {
         let lengths = self.plan.buffer_lengths();
-        let layouts = self
-            .layouts()
-            .filter(|(owner, layout)| **layout != Layout::whole(0, lengths[owner.index()]));
+        let layouts =
+            self.layouts().filter(|(owner, layout)| **layout != Layout::whole(0, lengths[*owner]));
         self.share_lines(layouts, |names, layout| (format!("layout {names}"), layout))
     }
 
@@ -176,8 +175,7 @@ impl Program {
         }
         let lengths = plan.buffer_lengths();
         let buffer = |(owner, blocks): (Value, BTreeMap<usize, Block>)| {
-            let layout =
-                layouts.remove(&owner).unwrap_or_else(|| Layout::whole(0, lengths[owner.index()]));
+            let layout = layouts.remove(&owner).unwrap_or_else(|| Layout::whole(0, lengths[owner]));
             Buffer { owner, layout, blocks: blocks.into_values().collect() }
         };
         let buffers = blocks.into_iter().map(buffer).collect();

@@ -109,7 +109,7 @@ pub(crate) fn live_buffers(program: &Program, at: Value) -> Vec<LiveBuffer> {
             continue;
         };
         live.push(LiveBuffer {
-            value: contents[buffer.owner.index()].unwrap_or(buffer.owner),
+            value: contents[buffer.owner].unwrap_or(buffer.owner),
             bytes: members.iter().map(|member| member.bytes.len()).sum(),
             until: longest_lived.last,
         });
@@ -129,7 +129,7 @@ fn buffer_contents(program: &Program, at: Value) -> Vec<Option<Value>> {
         if !is_written && !node.op.is_parameter() {
             continue;
         }
-        let content = &mut contents[plan[value].buffer.index()];
+        let content = &mut contents[plan[value].buffer];
         if content.is_none_or(|earlier| plan.graph[earlier].ty.bytes() <= node.ty.bytes()) {
             *content = Some(value);
         }

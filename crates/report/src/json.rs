@@ -110,7 +110,7 @@ pub fn json(compilation: &Compilation<'_>, program: &Program) -> Outcome<String>
     for step in program.steps() {
         let exchanged = program.exchanged_by(oracle, step.value)?;
         exchanged_bytes += exchanged;
-        steps.push(step_entry(program, &step, live[step.value.index()], exchanged));
+        steps.push(step_entry(program, &step, live[step.value], exchanged));
     }
 
     let remote = program.remote(oracle)?;

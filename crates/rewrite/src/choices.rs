@@ -169,7 +169,7 @@ impl<'a> Choices<'a> {
             classes.push(Class { forms, sources: SmallVec::new() });
         }
         let class_of: Vec<usize> = ids.iter().map(|&id| index(id)).collect();
-        graph.values().for_each(|value| classes[class_of[value.index()]].sources.push(value));
+        graph.values().for_each(|value| classes[class_of[value]].sources.push(value));
         let library = egraph.analysis.oracle.library();
         let effects = graph.values().filter(|&value| library.has_effects(&graph[value].op));
         let roots = graph
@@ -177,7 +177,7 @@ impl<'a> Choices<'a> {
             .iter()
             .map(|output| output.value)
             .chain(effects)
-            .map(|value| class_of[value.index()])
+            .map(|value| class_of[value])
             .collect();
         let of_value = |application: Application| match births[application.matched as usize].maker {
             Maker::Source(value) | Maker::Body(value) => {

@@ -263,8 +263,7 @@ pub(crate) fn add_graph(
 ) -> Checked<Id> {
     let mut classes = operands.to_vec();
     for (value, node) in graph.iter().skip(operands.len()) {
-        let children: Children =
-            node.operands.iter().map(|operand| classes[operand.index()]).collect();
+        let children: Children = node.operands.iter().map(|operand| classes[*operand]).collect();
         let meaning = folded(egraph, egraph.analysis.oracle.meaning(graph, value)?, &children);
         let children = if meaning.op.is_source() { Children::new() } else { children };
         let class = add(egraph, meaning.clone(), children.clone(), maker, Identity::Shared);
@@ -274,7 +273,7 @@ pub(crate) fn add_graph(
         }
         classes.push(class);
     }
-    Ok(classes[graph.outputs[0].value.index()])
+    Ok(classes[graph.outputs[0].value])
 }
 
 /// The op as a constant, if it makes one element from constants. Conditions can then read its
@@ -307,7 +306,7 @@ pub(crate) fn load<'a>(
     let meanings = oracle.meanings(graph)?;
     let (sharing, updated) = (Sharing::of(graph, &meanings), graph.updated());
     let children = |classes: &[Id], value: Value| {
-        graph[value].operands.iter().map(|operand| classes[operand.index()]).collect::<Children>()
+        graph[value].operands.iter().map(|operand| classes[*operand]).collect::<Children>()
     };
     for (value, meaning) in graph.values().zip(&meanings) {
         let identity = match graph[value].origin.placement {
@@ -323,19 +322,19 @@ pub(crate) fn load<'a>(
             identity,
         );
         egraph[class].data.is_shared |= sharing.is_shared(value);
-        egraph[class].data.is_static &= !updated[value.index()];
+        egraph[class].data.is_static &= !updated[value];
         classes.push(class);
     }
     for (value, meaning) in graph.values().zip(&meanings) {
         let may_open = !meaning.is_part()
             && !meaning.is_pinned
-            && egraph[classes[value.index()]].iter().all(Term::is_matchable);
+            && egraph[classes[value]].iter().all(Term::is_matchable);
         if let Some(body) =
             meaning.inlined().or(meaning.body().filter(|_| may_open && opens(&meaning.op)))
         {
             let inner =
                 add_graph(&mut egraph, body, &children(&classes, value), Maker::Body(value))?;
-            egraph.union(classes[value.index()], inner);
+            egraph.union(classes[value], inner);
         }
     }
     egraph.rebuild();

@@ -119,6 +119,6 @@ impl Compiled {
         if made != wanted {
             return Err(Diagnostic::error("type", format!("it gives {made} in place of {wanted}")));
         }
-        Ok(Some((prune(builder.oracle(), &builder.finish([(name, result)])), parameters)))
+        Ok(Some((prune(builder.oracle(), &builder.finish([(name, result)])).graph, parameters)))
     }
 }

@@ -5,13 +5,10 @@
 
 use std::collections::BTreeSet;
 
-use tuck_ir::{Graph, Name, Names, Node, Operands, Origin, Output, Value};
+use tuck_ir::{Graph, Names, Node, Operands, Origin, Output, Provenance, Value};
 
 use crate::choices::{Choices, Cost, Form};
 use crate::egraph::Maker;
-
-/// The provenance of a value that stands for several equal ones.
-pub(crate) const SHARED: &str = "sharing";
 
 #[derive(Clone)]
 pub(crate) struct Selection<'a> {
@@ -90,7 +87,7 @@ impl<'a> Selection<'a> {
             absorbed: self.absorbed(),
         };
         for (value, node) in source.iter() {
-            let class = class_of[value.index()];
+            let class = class_of[value];
             if node.op.is_parameter() {
                 writer.values[class].get_or_insert(value);
                 writer.push(class, node.clone());
@@ -101,7 +98,7 @@ impl<'a> Selection<'a> {
             }
         }
         let output =
-            |output: &Output| Some(output.moved_to(writer.values[class_of[output.value.index()]]?));
+            |output: &Output| Some(output.moved_to(writer.values[class_of[output.value]]?));
         writer.graph.outputs = source.outputs.iter().filter_map(output).collect();
         (writer.graph, writer.classes)
     }
@@ -112,14 +109,12 @@ impl<'a> Selection<'a> {
         let (mut absorbed, mut heirs) =
             (vec![Operands::new(); classes.len()], vec![None; graph.nodes.len()]);
         for (value, node) in graph.iter().rev().filter(|(_, node)| !node.op.is_source()) {
-            let class = class_of[value.index()];
-            let heir = if self.readers[class] > 0 { Some(class) } else { heirs[value.index()] };
+            let class = class_of[value];
+            let heir = if self.readers[class] > 0 { Some(class) } else { heirs[value] };
             heir.filter(|&heir| heir != class)
                 .into_iter()
                 .for_each(|heir| absorbed[heir].push(value));
-            node.operands
-                .iter()
-                .for_each(|operand| heirs[operand.index()] = heir.or(heirs[operand.index()]));
+            node.operands.iter().for_each(|operand| heirs[*operand] = heir.or(heirs[*operand]));
         }
         absorbed
     }
@@ -184,13 +179,17 @@ impl Writer<'_, '_> {
             sources.iter().any(|&other| other != value && source[other].op == source[value].op)
                 && !source[value].op.is_source()
         };
-        let by: Option<Name> = match form.maker {
-            Maker::Source(value) if is_shared(value) && form.cost.flops > 0 => Some(SHARED.into()),
-            Maker::Source(value) => source[value].origin.by.clone(),
-            Maker::Body(value) => {
-                source[value].origin.by.clone().or_else(|| Some(source[value].op.label().into()))
+        let by = match form.maker {
+            Maker::Source(value) if is_shared(value) && form.cost.flops > 0 => {
+                Some(Provenance::Sharing)
             }
-            Maker::Rule(rule) => Some(choices.rules.name(rule).clone()),
+            Maker::Source(value) => source[value].origin.by.clone(),
+            Maker::Body(value) => source[value]
+                .origin
+                .by
+                .clone()
+                .or_else(|| Some(Provenance::Named(source[value].op.label().into()))),
+            Maker::Rule(rule) => Some(Provenance::Named(choices.rules.name(rule).clone())),
         };
         let stands_for = self.absorbed[class]
             .iter()

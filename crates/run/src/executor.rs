@@ -332,14 +332,14 @@ fn check_tables(program: &Program) -> Checked<()> {
     let (graph, storage) = (&program.plan.graph, &program.plan.storage);
     let exists = |value: Value| value.index() < graph.nodes.len();
     let is_whole = |(value, node): (Value, &Node)| {
-        let holds_operands = match &storage[value.index()].variant {
+        let holds_operands = match &storage[value].variant {
             Variant::Holds(held) => held.iter().all(|&operand| operand < node.operands.len()),
             _ => true,
         };
         let reads_earlier = node.operands.iter().all(|&operand| operand < value);
         holds_operands
             && reads_earlier
-            && exists(storage[value.index()].buffer)
+            && exists(storage[value].buffer)
             && node.ty.check_size().is_ok()
     };
     let holds_members = |block: &Block| {

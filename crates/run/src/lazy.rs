@@ -49,15 +49,13 @@ impl Precedent {
         let mut is_common: Vec<bool> = Vec::with_capacity(weights.len());
         for (value, node) in plan.graph.iter() {
             let (own, reads_common) =
-                (&weights[value.index()], |read: &Value| is_common[plan[*read].buffer.index()]);
+                (&weights[value], |read: &Value| is_common[plan[*read].buffer.index()]);
             // Each replica takes another shard of the same weight.
             let is_derived = plan[value].variant == Variant::Lazy
                 && !node.ty.is_shard()
                 && node.operands.iter().all(reads_common);
             is_common.push(
-                is_derived
-                    || node.op.constant().is_some()
-                    || own.is_some() && *own == first[value.index()],
+                is_derived || node.op.constant().is_some() || own.is_some() && *own == first[value],
             );
         }
         Statics(
@@ -84,32 +82,31 @@ impl Statics {
         let (all_needs, mut read_only) =
             (needs(plan, wanted, |_| false), vec![None; updated.len()]);
         for (value, node) in plan.graph.weights() {
-            if all_needs[value.index()] != Need::Never && !updated[value.index()] {
-                read_only[value.index()] = Some(weight(node)?);
+            if all_needs[value] != Need::Never && !updated[value] {
+                read_only[value] = Some(weight(node)?);
             }
         }
         let mut statics = precedent.shared(plan, &read_only);
         let is_shared: Vec<_> = statics.0.iter().map(Option::is_some).collect();
-        let needs = needs(plan, wanted, |value| is_shared[value.index()]);
-        let need = |value: Value| needs[plan[value].buffer.index()];
-        let is_wanted =
-            |value: Value| needs[value.index()] != Need::Never && !is_shared[value.index()];
+        let needs = needs(plan, wanted, |value| is_shared[value]);
+        let need = |value: Value| needs[plan[value].buffer];
+        let is_wanted = |value: Value| needs[value] != Need::Never && !is_shared[value];
         let wanted = || plan.graph.iter().filter(|(value, _)| is_wanted(*value));
         for (value, node) in wanted() {
-            let block = match (node.op.kind(), &read_only[value.index()]) {
+            let block = match (node.op.kind(), &read_only[value]) {
                 (_, Some(given)) => files.load(node, given.clone())?,
                 (OpKind::Weight, None) => files.load(node, weight(node)?)?.private(node)?,
                 (OpKind::Constant(tensor), _) => Block::Tensor(tensor.clone()),
                 _ => continue,
             };
-            statics.0[value.index()] = Some(Arc::new(block));
+            statics.0[value] = Some(Arc::new(block));
         }
         for (value, node) in wanted().filter(|(value, _)| plan[*value].variant == Variant::Lazy) {
             let is_spent = |operand: Value| need(operand) == Need::Until(value);
-            statics.0[value.index()] =
+            statics.0[value] =
                 Some(Arc::new(statics.derive(oracle, plan, value, is_spent, runner)?));
             for &operand in node.operands.iter().filter(|&&operand| is_spent(operand)) {
-                statics.0[plan[operand].buffer.index()] = None;
+                statics.0[plan[operand].buffer] = None;
             }
         }
         files.sources().check()?;
@@ -141,7 +138,7 @@ impl Statics {
     }
 
     fn block(&self, plan: &Plan, value: Value) -> Option<&Block> {
-        self.0[plan[value].buffer.index()].as_deref()
+        self.0[plan[value].buffer].as_deref()
     }
 
     fn derive(
@@ -194,12 +191,9 @@ impl Statics {
 /// A lazy weight that is ready needs nothing of its sources.
 fn needs(plan: &Plan, wanted: &BTreeSet<Value>, is_ready: impl Fn(Value) -> bool) -> Vec<Need> {
     let mut needs = vec![Need::Never; plan.graph.nodes.len()];
-    wanted.iter().for_each(|owner| needs[owner.index()] = Need::Always);
+    wanted.iter().for_each(|owner| needs[*owner] = Need::Always);
     for (value, node) in plan.graph.iter().rev() {
-        if plan[value].variant == Variant::Lazy
-            && needs[value.index()] != Need::Never
-            && !is_ready(value)
-        {
+        if plan[value].variant == Variant::Lazy && needs[value] != Need::Never && !is_ready(value) {
             for owner in node.operands.iter().map(|&operand| plan[operand].buffer.index()) {
                 needs[owner] = needs[owner].max(Need::Until(value));
             }

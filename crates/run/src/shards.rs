@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use tuck_ir::{Diagnostic, Name, Node, Tensor, Type, View};
+use tuck_ir::{Diagnostic, Name, Node, StorageKind, Tensor, Type, View};
 use tuck_kernels::Place;
 use tuck_ops::{Checked, Grouping, Oracle};
 use tuck_program::{Program, Reorder, ReplicaSlice};
@@ -171,7 +171,11 @@ pub(crate) fn check_alike(
     let (plan, graph) = (&program.plan, &program.plan.graph);
     let mut divided: BTreeMap<_, Grouping> =
         program.reorders.iter().map(|(shard, own)| (*shard, own.grouping)).collect();
-    for (value, node) in graph.iter().rev().filter(|(value, _)| plan.is_given(*value)) {
+    for (value, node) in graph
+        .iter()
+        .rev()
+        .filter(|(value, _)| plan.kind(*value) != StorageKind::Arena && !plan.is_update(*value))
+    {
         let Some(&grouping) = divided.get(&value) else { continue };
         divided.extend(node.operands.iter().map(|&source| (source, grouping)));
         let (whole, mut firsts) = (Node { ty: node.ty.whole(), ..node.clone() }, BTreeMap::new());

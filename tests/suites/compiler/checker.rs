@@ -61,7 +61,7 @@ fn buffer(program: &Program, name: &str) -> usize {
 fn write_in_place(program: &mut Program, name: &str) {
     let writer = value(program, name);
     let target = program.plan[program.plan.graph[writer].operands[0]].clone();
-    program.plan.storage[writer.index()] = tuck_ir::Storage { variant: Variant::Over(0), ..target };
+    program.plan.storage[writer] = tuck_ir::Storage { variant: Variant::Over(0), ..target };
     program.buffers.retain(|buffer| buffer.owner != writer);
 }
 
@@ -110,7 +110,7 @@ fn offsets_that_overlap_by_one_element() {
 fn a_view_with_the_wrong_strides() {
     let fault = fault(SHARED, "inplace, lower", |program| {
         let transposed = value(program, "t");
-        program.plan.storage[transposed.index()].view = View::dense(&[4, 4]);
+        program.plan.storage[transposed].view = View::dense(&[4, 4]);
     });
     assert_eq!(fault, "`t` is not the view of its operand that its op gives");
 }
@@ -119,7 +119,7 @@ fn a_view_with_the_wrong_strides() {
 fn a_piece_that_reads_the_wrong_rows() {
     let fault = fault(SPLIT, "lower", |program| {
         let (piece, rows) = (value(program, "lower"), value(program, "top"));
-        program.plan.graph.nodes[piece.index()].operands[0] = rows;
+        program.plan.graph.nodes[piece].operands[0] = rows;
     });
     assert!(fault.starts_with("`lower` reads `top`, which is not the region"), "{fault}");
 }
@@ -128,7 +128,7 @@ fn a_piece_that_reads_the_wrong_rows() {
 fn pieces_that_are_joined_out_of_order() {
     let fault = fault(SPLIT, "lower", |program| {
         let join = value(program, "y");
-        program.plan.graph.nodes[join.index()].operands.reverse();
+        program.plan.graph.nodes[join].operands.reverse();
     });
     assert_eq!(fault, "`y` reads a value of which some piece is missing or out of place");
 }
@@ -161,7 +161,7 @@ fn a_slice_or_a_reshape_that_shows_other_elements() {
     for (name, view) in wrong {
         let fault = fault(text, "inplace, lower", |program| {
             let viewed = value(program, name);
-            program.plan.storage[viewed.index()].view = view;
+            program.plan.storage[viewed].view = view;
         });
         assert_eq!(fault, format!("`{name}` is not the view of its operand that its op gives"));
     }
@@ -172,7 +172,7 @@ fn a_part_that_is_held_in_the_place_of_another() {
     let text = "graph main(a: f32[4], b: f32[4]) {\n y = concat(a, b, axis=0)\n return y\n}";
     let fault = fault(text, "inplace, lower", |program| {
         let concat = value(program, "y");
-        program.plan.graph.nodes[concat.index()].operands.reverse();
+        program.plan.graph.nodes[concat].operands.reverse();
     });
     assert_eq!(fault, "`y` doesn't hold, in its place, `b`");
 }

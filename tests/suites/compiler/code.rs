@@ -171,7 +171,7 @@ fn fault_without(name: &str) -> String {
     with_program(&calling(&["f", "g"]), &holding(2), |oracle, mut program| {
         let plan = &mut program.plan;
         let value: Value = plan.graph.iter().find(|(_, node)| &*node.name == name).unwrap().0;
-        plan.storage[value.index()].variant = tuck_ir::Variant::Unset;
+        plan.storage[value].variant = tuck_ir::Variant::Unset;
         check(oracle, &program, &[]).expect_err("the checker misses the bug").message.to_string()
     })
 }

@@ -174,7 +174,7 @@ fn the_least_blocks_show_a_wrong_write_that_one_large_block_hides() {
         let y = value(&right, "y");
         let w = value(&right, "w");
         let mut wrong = right.clone();
-        wrong.plan.storage[y.index()] =
+        wrong.plan.storage[y] =
             Storage { variant: Variant::Over(1), buffer: w, ..right.plan[y].clone() };
         wrong.buffers.retain(|buffer| buffer.owner != y);
 

@@ -111,7 +111,7 @@ fn scattered(rng: &mut Rng, program: &Program) -> Program {
     let (mut program, mut ends) = (Program { tiles: 3, ..program.clone() }, [0; 3]);
     let lengths = program.plan.buffer_lengths();
     for buffer in &mut program.buffers {
-        buffer.layout = any_layout(rng, lengths[buffer.owner.index()], 3);
+        buffer.layout = any_layout(rng, lengths[buffer.owner], 3);
         let block = |shares: &[(&Share, usize)]| {
             let (tile, bytes) = (
                 shares[0].0.tile,
@@ -130,7 +130,7 @@ fn scattered(rng: &mut Rng, program: &Program) -> Program {
     for (value, node) in program.plan.graph.iter().filter(|(_, node)| node.op.is_static_source()) {
         program.weights.insert(value, any_layout(rng, node.ty.elements(), 3));
     }
-    program.weights.retain(|owner, layout| *layout != Layout::whole(0, lengths[owner.index()]));
+    program.weights.retain(|owner, layout| *layout != Layout::whole(0, lengths[*owner]));
     program
 }
 

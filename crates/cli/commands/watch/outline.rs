@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use tuck_driver::Ir;
 use tuck_ir::syntax::{Form, quoted};
-use tuck_ir::{Name, Size, Value, Variant, listed};
+use tuck_ir::{Name, Size, StorageKind, Value, Variant, listed};
 use tuck_ops::{Checked, Oracle};
 use tuck_report::{grouped, live_bytes, table};
 
@@ -36,7 +36,7 @@ impl Outline {
                     name(value),
                     held.iter().map(operand).collect::<Vec<_>>().join(" ")
                 )),
-                Variant::View if !plan.is_static(value) => {
+                Variant::View if plan.kind(value) == StorageKind::Arena => {
                     Some(format!("{} views {}", name(value), operand(&0)))
                 }
                 Variant::View | Variant::Fresh | Variant::Lazy | Variant::Unset => None,

@@ -50,17 +50,14 @@ pub(super) fn write_out(
 ) -> Checked<Vec<usize>> {
     let mut step_of = arguments.to_vec();
     for (value, node) in graph.iter().skip(arguments.len()) {
-        let operands: Vec<_> =
-            node.operands.iter().map(|operand| step_of[operand.index()]).collect();
+        let operands: Vec<_> = node.operands.iter().map(|operand| step_of[*operand]).collect();
         let source = match (node.op.kind(), &oracle.meaning(graph, value)?.definition) {
             (OpKind::Input, _) => Source::Input,
             (OpKind::Weight, _) => Source::Weight,
             (OpKind::Constant(tensor), _) => Source::Constant(tensor.clone()),
             (_, Definition::Primitive(primitive)) => Source::Primitive(primitive.clone()),
             (_, Definition::Body(body)) => {
-                step_of.push(
-                    write_out(oracle, body, &operands, steps)?[body.outputs[0].value.index()],
-                );
+                step_of.push(write_out(oracle, body, &operands, steps)?[body.outputs[0].value]);
                 continue;
             }
             _ => Source::Opaque,

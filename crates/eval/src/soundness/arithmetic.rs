@@ -80,7 +80,7 @@ impl Arithmetic {
                 let step = |value, operands: &[Replicated]| {
                     self.apply(oracle, &*oracle.meaning(body, value)?, operands)
                 };
-                let mut parameter = |value: Value| Ok(operands[value.index()].clone());
+                let mut parameter = |value: Value| Ok(operands[value].clone());
                 Ok(walk(body, &mut parameter, step)?.swap_remove(0))
             }
             // The cast itself would impose its type's range.

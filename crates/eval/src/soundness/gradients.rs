@@ -133,7 +133,7 @@ impl Case {
         let claimed = match backward.declared(&mut builder, position)? {
             Gradient::Value(value) => {
                 let graph = builder.finish([("gradient".into(), value)]);
-                if first_opaque(oracle, &prune(oracle, &graph)).is_some() {
+                if first_opaque(oracle, &prune(oracle, &graph).graph).is_some() {
                     return Ok(Slopes::Agree(0));
                 }
                 let mut parameter = |_: &_| Err(Diagnostic::bug("a case has no parameters"));

@@ -72,7 +72,7 @@ impl<'a> Sides<'a> {
         }
         let graph_of = |value: Value| {
             let outputs = vec![Output::new("y".into(), value)];
-            prune(oracle, &Graph { outputs, ..builder.graph().clone() })
+            prune(oracle, &Graph { outputs, ..builder.graph().clone() }).graph
         };
         let built = Built { oracle, case, pattern: graph_of(left), replacement: graph_of(right) };
         match first_opaque(oracle, &built.pattern).or(first_opaque(oracle, &built.replacement)) {

@@ -44,7 +44,7 @@ pub(super) fn one_per_offset(mut hints: Vec<Hint>) -> Vec<Hint> {
 
 impl<'a> ProgramFile<'a> {
     fn nodes(&self, unit: &Unit) -> &'a [Node] {
-        self.typed(unit).map_or(&[], |graph| &graph.nodes)
+        self.typed(unit).map_or(&[], |graph| &graph.nodes.raw)
     }
 
     /// The type of each value of a graph that has one.

@@ -6,7 +6,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::buffers::BufferLine;
 use super::spanned::Spanned;
-use crate::{Attr, Name, Region, Tensor, Type};
+use crate::{Attr, Name, Provenance, Region, Tensor, Type};
 
 /// An expression.
 pub type Expr = Spanned<ExprKind>;
@@ -245,7 +245,7 @@ pub struct Notes {
     /// `from a, b`
     pub sources: Vec<Name>,
     /// `by rule`
-    pub by: Option<Name>,
+    pub by: Option<Provenance>,
 }
 
 /// How a value comes by its bytes.

@@ -7,14 +7,22 @@ use rustc_hash::FxHashSet;
 
 use super::ast::Form;
 use super::loops::fold_loops;
-use super::names::quoted;
+use super::names::{enclosed, quoted};
 use crate::{
-    Body, BodyOperand, Graph, Name, Names, Op, OpKind, Plan, Storage, Value, Variant, View, Whole,
-    listed,
+    Body, BodyOperand, Graph, Name, Names, Op, OpKind, Plan, Provenance, Storage, Value, ValueMap,
+    Variant, View, Whole, listed,
 };
 
 /// A list of parameters or of outputs that is longer than this gets a line for each item.
 const LINE_WIDTH: usize = 100;
+
+/// What follows `by`. A rule or a function that is called `lower` must not read back as the pass.
+fn print_provenance(provenance: &Provenance) -> String {
+    match provenance {
+        Provenance::Named(name) if Provenance::from_keyword(name).is_some() => enclosed(name, '`'),
+        _ => quoted(provenance.as_str()),
+    }
+}
 
 /// An op applied to operands that are already text.
 fn print_expression(op: &Op, operands: &[String]) -> String {
@@ -87,7 +95,7 @@ fn print_whole(whole: &Whole) -> String {
 /// Prints one graph, or with its storage one plan.
 struct UnitPrinter<'a> {
     graph: &'a Graph,
-    storage: Option<&'a [Storage]>,
+    storage: Option<&'a ValueMap<Storage>>,
 }
 
 impl UnitPrinter<'_> {
@@ -96,7 +104,7 @@ impl UnitPrinter<'_> {
     }
 
     fn storage_notes(&self, value: Value) -> String {
-        let Some(storage) = self.storage.map(|storage| &storage[value.index()]) else {
+        let Some(storage) = self.storage.map(|storage| &storage[value]) else {
             return String::new();
         };
         let operand = |&position: &usize| self.name(self.graph[value].operands[position]);
@@ -166,7 +174,7 @@ impl UnitPrinter<'_> {
             text += &format!(" from {}", listed(sources));
         }
         if let Some(by) = &node.origin.by {
-            text += &format!(" by {}", quoted(by));
+            text += &format!(" by {}", print_provenance(by));
         }
         text
     }
@@ -233,7 +241,7 @@ impl UnitPrinter<'_> {
 pub fn print_unit(
     form: Form,
     graph: &Graph,
-    storage: Option<&[Storage]>,
+    storage: Option<&ValueMap<Storage>>,
     preamble: &[String],
 ) -> String {
     let mut text = String::new();
@@ -243,7 +251,7 @@ pub fn print_unit(
     }
     for callee in graph.functions() {
         let form = if callee.storage.is_some() { Form::Plan } else { Form::Graph };
-        let printer = UnitPrinter { graph: &callee.graph, storage: callee.storage.as_deref() };
+        let printer = UnitPrinter { graph: &callee.graph, storage: callee.storage.as_ref() };
         text += &printer.unit(form, &callee.name, &[]);
         text += "\n";
     }
@@ -252,7 +260,7 @@ pub fn print_unit(
 
 /// The functions whose code is moved but never runs. Their graphs are gone, but their names must
 /// still be defined.
-fn uncalled(graph: &Graph, storage: Option<&[Storage]>) -> BTreeSet<Name> {
+fn uncalled(graph: &Graph, storage: Option<&ValueMap<Storage>>) -> BTreeSet<Name> {
     let functions = graph.functions();
     let nodes = functions.iter().flat_map(|function| &function.graph.nodes).chain(&graph.nodes);
     let mut moved: BTreeSet<Name> =

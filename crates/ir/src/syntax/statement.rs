@@ -4,12 +4,21 @@ use std::sync::Arc;
 
 use super::ast::{Notes, Parameter, PlaceNote, Statement, Unit, VariantNote};
 use super::cursor::{Cursor, Parsed};
-use crate::{Placement, TileSet};
+use super::lexer::TokenKind;
+use crate::{Placement, Provenance, TileSet};
 
 impl Cursor<'_> {
     /// `(x: f32[8], w: weight f32[8])`
     pub(super) fn parameters(&mut self) -> Parsed<Vec<Parameter>> {
         self.delimited(["(", ")"], Self::parameter)
+    }
+
+    /// What follows `by`. In backticks, even a built-in word is just a name.
+    fn provenance(&mut self) -> Parsed<Provenance> {
+        let is_bare = matches!(self.ahead(0).kind, TokenKind::Word(_));
+        let name = self.name()?.item;
+        let built_in = Provenance::from_keyword(&name).filter(|_| is_bare);
+        Ok(built_in.unwrap_or(Provenance::Named(name)))
     }
 
     fn parameter(&mut self) -> Parsed<Parameter> {
@@ -87,7 +96,7 @@ impl Cursor<'_> {
             notes.sources = self.names()?.into_iter().map(|name| name.item).collect();
         }
         if self.eat_continuing("by") {
-            notes.by = Some(self.name()?.item);
+            notes.by = Some(self.provenance()?);
         }
         Ok((notes != Notes::default()).then(|| Box::new(notes)))
     }

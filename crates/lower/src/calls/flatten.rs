@@ -4,7 +4,8 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use tuck_ir::{
-    Frame, Function, Graph, Name, Names, Node, Origin, Output, Plan, Storage, Value, Variant,
+    Frame, Function, Graph, Name, Names, Node, Origin, Output, Plan, Storage, StorageKind, Value,
+    Variant,
 };
 use tuck_ops::{Checked, Oracle, call_results, primitive, taken_names};
 
@@ -52,7 +53,7 @@ pub(crate) fn flatten(oracle: &dyn Oracle, plan: &Plan) -> Checked<Flat> {
     }
     let callee =
         |function: &Function| Ok((function.name.clone(), Rc::new(Callee::of(oracle, function)?)));
-    let empty = Plan { graph: Graph::default(), storage: Vec::new() };
+    let empty = Plan { graph: Graph::default(), storage: Default::default() };
     let mut writer = Writer {
         flat: Flat { plan: empty, twins: Vec::new(), crossings: Vec::new() },
         names: taken_names(&plan.graph),
@@ -60,7 +61,7 @@ pub(crate) fn flatten(oracle: &dyn Oracle, plan: &Plan) -> Checked<Flat> {
         calls: FxHashMap::default(),
     };
     let moved = writer.write(plan, None, &[]);
-    let output = |old: &Output| old.moved_to(moved[old.value.index()]);
+    let output = |old: &Output| old.moved_to(moved[old.value]);
     writer.flat.plan.graph.outputs = plan.graph.outputs.iter().map(output).collect();
     Ok(writer.flat)
 }
@@ -74,7 +75,7 @@ impl Callee {
         for (value, node) in plan.graph.iter() {
             let meaning = oracle.meaning(&plan.graph, value)?;
             for (position, operand) in node.operands.iter().enumerate() {
-                reads[operand.index()] |= meaning.reads(position);
+                reads[*operand] |= meaning.reads(position);
             }
         }
         Ok(Self { plan, reads })
@@ -133,50 +134,44 @@ impl Writer {
         let mut moved: Vec<Value> = plan.graph.values().collect();
         let first = passed.as_ref().and_then(|passed| passed.first);
         for (value, node) in plan.graph.iter() {
-            let operands: Vec<_> =
-                node.operands.iter().map(|operand| moved[operand.index()]).collect();
+            let operands: Vec<_> = node.operands.iter().map(|operand| moved[*operand]).collect();
             let storage = |value: Value, within: &[Frame]| Storage {
                 within: within.into(),
                 ..plan[value].clone()
             };
-            if let Some(first) = first.filter(|_| plan.is_static(value)) {
-                moved[value.index()] = first[value.index()];
+            if let Some(first) = first.filter(|_| plan.kind(value) != StorageKind::Arena) {
+                moved[value] = first[value];
             } else if let Some(passed) = passed.as_ref().filter(|_| node.op.is_parameter()) {
-                let variant = if passed.callee.reads[value.index()] {
-                    Variant::Fresh
-                } else {
-                    Variant::Unset
-                };
+                let variant =
+                    if passed.callee.reads[value] { Variant::Fresh } else { Variant::Unset };
                 let storage = Storage { variant, ..storage(value, &within[..within.len() - 1]) };
                 let like = self.renamed(node, within);
-                moved[value.index()] =
-                    self.copy(like, passed.arguments[value.index()], storage, None);
+                moved[value] = self.copy(like, passed.arguments[value], storage, None);
             } else if let Some(results) = calls.get(&value) {
                 let (callee, inner) = self.call(node, &operands, within);
                 for &result in results {
                     let position = plan.graph[result].op.invocation().map_or(0, |call| call.result);
                     let output = callee.plan.graph.outputs[position].value;
                     let aliased = callee.aliased(output);
-                    let argument = aliased.map(|(parameter, _)| operands[parameter.index()]);
+                    let argument = aliased.map(|(parameter, _)| operands[parameter]);
                     let unchanged =
                         argument.filter(|_| aliased.is_some_and(|(_, is_unchanged)| is_unchanged));
                     let (like, source) = (
                         self.renamed(&plan.graph[result], within),
-                        unchanged.unwrap_or(inner[output.index()]),
+                        unchanged.unwrap_or(inner[output]),
                     );
-                    moved[result.index()] =
-                        self.copy(like, source, storage(result, within), argument);
+                    moved[result] = self.copy(like, source, storage(result, within), argument);
                 }
             } else if node.op.invocation().is_none() {
                 let node = Node { operands: operands.into(), ..self.renamed(node, within) };
-                moved[value.index()] = self.push(node, storage(value, within));
+                moved[value] = self.push(node, storage(value, within));
             }
         }
         for (old, &new) in moved.iter().enumerate().filter(|(_, new)| new.index() >= start) {
-            let storage = &mut self.flat.plan.storage[new.index()];
-            storage.buffer = moved[storage.buffer.index()];
-            storage.after.iter_mut().for_each(|earlier| *earlier = moved[earlier.index()]);
-            self.flat.twins[new.index()] = first.map_or(new, |first| first[old]);
+            let storage = &mut self.flat.plan.storage[new];
+            storage.buffer = moved[storage.buffer];
+            storage.after.iter_mut().for_each(|earlier| *earlier = moved[*earlier]);
+            self.flat.twins[new] = first.map_or(new, |first| first[old]);
         }
         moved
     }

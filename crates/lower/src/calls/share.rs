@@ -8,7 +8,7 @@
 use std::collections::BTreeMap;
 
 use tuck_config::options::Lower;
-use tuck_ir::{Name, Plan, Value, Variant, View};
+use tuck_ir::{Name, Plan, StorageKind, Value, Variant, View};
 use tuck_ops::{Checked, Oracle};
 
 use super::{Crossing, Flat};
@@ -80,7 +80,7 @@ pub(crate) fn share(
 fn uses(plan: &Plan, kept: &[Value]) -> Vec<Use> {
     let mut uses = vec![Use::default(); plan.storage.len()];
     for (value, node) in plan.graph.iter() {
-        let own = &mut uses[plan[value].buffer.index()];
+        let own = &mut uses[plan[value].buffer];
         own.family.push(value);
         if plan[value].variant == Variant::View {
             continue;
@@ -93,7 +93,7 @@ fn uses(plan: &Plan, kept: &[Value]) -> Vec<Use> {
         }
     }
     for value in plan.graph.outputs.iter().map(|output| output.value).chain(kept.iter().copied()) {
-        uses[plan[value].buffer.index()].last = plan.storage.len();
+        uses[plan[value].buffer].last = plan.storage.len();
     }
     uses
 }
@@ -104,9 +104,9 @@ impl<'a> Sharer<'a> {
         let (mut classes, mut is_crossing) =
             (vec![Vec::new(); twins.len()], vec![false; twins.len()]);
         for owner in plan.graph.values().filter(|&value| plan[value].buffer == value) {
-            classes[twins[owner.index()].index()].push(owner);
+            classes[twins[owner]].push(owner);
         }
-        crossings.iter().for_each(|crossing| is_crossing[crossing.copy.index()] = true);
+        crossings.iter().for_each(|crossing| is_crossing[crossing.copy] = true);
         Self {
             oracle,
             uses: uses(&plan, kept),
@@ -127,7 +127,7 @@ impl<'a> Sharer<'a> {
     }
 
     fn class(&self, value: Value) -> Value {
-        self.class_of[self.plan[value].buffer.index()]
+        self.class_of[self.plan[value].buffer]
     }
 
     /// Whether two values would be the same elements if their buffers were one.
@@ -135,24 +135,25 @@ impl<'a> Sharer<'a> {
         let bytes = |value: Value| self.plan.graph[self.plan[value].buffer].ty.bytes();
         self.plan[a].view == self.plan[b].view
             && [a, b].into_iter().all(|value| {
-                !self.plan.is_static(value) && bytes(value) == self.plan.graph[a].ty.bytes()
+                self.plan.kind(value) == StorageKind::Arena
+                    && bytes(value) == self.plan.graph[a].ty.bytes()
             })
     }
 
     /// The two buffers of a class that are in use together, if there are such.
     fn clash(&self, class: &mut [Value]) -> Option<[Value; 2]> {
-        class.sort_by_key(|owner| self.uses[owner.index()].first);
+        class.sort_by_key(|owner| self.uses[*owner].first);
         // The buffers that hold the same data, the one that lasts longest, and the last step that
         // writes one.
         let (mut start, mut longest, mut written) = (0, class[0], None);
         for (position, &owner) in class.iter().enumerate() {
-            let (own, until) = (&self.uses[owner.index()], self.uses[longest.index()].last);
+            let (own, until) = (&self.uses[owner], self.uses[longest].last);
             let first = Value::at(own.first.unwrap_or(0));
             if position == 0 || first.index() > until {
                 (start, longest, written) = (position, owner, own.rewrites.last());
                 continue;
             }
-            let is_copy = self.is_crossing[first.index()]
+            let is_copy = self.is_crossing[first]
                 && self.coincide(first, self.source(first))
                 && class[start..position]
                     .iter()
@@ -180,21 +181,20 @@ impl<'a> Sharer<'a> {
     fn join(&mut self, copy: Value, host: Value) -> Result<String, String> {
         let (own, other, name) = (self.class(copy), self.class(host), self.name(host).clone());
         let placement = |value: Value| self.plan.graph[value].origin.placement;
-        if self.plan.is_static(host) || self.plan[host].view.repeats() {
+        if self.plan.kind(host) != StorageKind::Arena || self.plan[host].view.repeats() {
             return Err(format!("`{name}` is not parallel-writable"));
         }
         if !self.coincide(copy, host) || placement(copy) != placement(host) {
             return Err(format!("`{name}` is stored in another way"));
         }
         if own != other {
-            let mut joined =
-                [&self.classes[own.index()][..], &self.classes[other.index()]].concat();
+            let mut joined = [&self.classes[own][..], &self.classes[other]].concat();
             self.check(&mut joined)?;
             let (kept, emptied) = (own.min(other), own.max(other));
-            std::mem::take(&mut self.classes[emptied.index()])
+            std::mem::take(&mut self.classes[emptied])
                 .iter()
-                .for_each(|b| self.class_of[b.index()] = kept);
-            self.classes[kept.index()] = joined;
+                .for_each(|b| self.class_of[*b] = kept);
+            self.classes[kept] = joined;
         }
         Ok(format!("it shares the storage of `{name}`"))
     }
@@ -208,7 +208,8 @@ impl<'a> Sharer<'a> {
         writable: bool,
     ) -> Checked<Result<String, String>> {
         let joined = self.join(copy, argument);
-        let is_writable = !self.plan.is_static(argument) && !self.plan[argument].view.repeats();
+        let is_writable =
+            self.plan.kind(argument) == StorageKind::Arena && !self.plan[argument].view.repeats();
         // Within a function, every call would have to be changed alike.
         let may_view = self.source(copy) == argument
             && self.plan[copy].within.is_empty()
@@ -217,19 +218,19 @@ impl<'a> Sharer<'a> {
             return Ok(joined);
         }
         let Some(views) = self.views_on(copy, argument)? else { return Ok(joined) };
-        let (host, last) = (self.plan[argument].buffer, self.uses[copy.index()].last);
-        if self.uses[host.index()].rewrites.last().is_some_and(|&write| write > copy.index()) {
+        let (host, last) = (self.plan[argument].buffer, self.uses[copy].last);
+        if self.uses[host].rewrites.last().is_some_and(|&write| write > copy.index()) {
             return Ok(joined);
         }
         let (before, mut class) =
-            (self.uses[host.index()].last, self.classes[self.class(argument).index()].clone());
-        self.uses[host.index()].last = last.max(before);
+            (self.uses[host].last, self.classes[self.class(argument)].clone());
+        self.uses[host].last = last.max(before);
         if let Err(why) = self.check(&mut class) {
-            self.uses[host.index()].last = before;
+            self.uses[host].last = before;
             return Ok(Err(why));
         }
         for (value, view) in views {
-            let storage = &mut self.plan.storage[value.index()];
+            let storage = &mut self.plan.storage[value];
             (storage.variant, storage.buffer, storage.view) = (Variant::View, host, view);
         }
         Ok(Ok(format!("it is a view of `{}`", self.name(argument))))
@@ -238,10 +239,10 @@ impl<'a> Sharer<'a> {
     /// The views of a result's family, were it a view of its argument. There are none if anything
     /// writes the family or needs it row-major.
     fn views_on(&self, copy: Value, argument: Value) -> Checked<Option<BTreeMap<Value, View>>> {
-        let Use { family, last, .. } = &self.uses[copy.index()];
+        let Use { family, last, .. } = &self.uses[copy];
         if family.first() != Some(&copy)
             || *last == self.plan.storage.len()
-            || self.classes[copy.index()] != [copy]
+            || self.classes[copy] != [copy]
         {
             return Ok(None);
         }
@@ -265,13 +266,13 @@ impl<'a> Sharer<'a> {
             if self.class(copy) == self.class(self.source(copy))
                 && self.coincide(copy, self.source(copy))
             {
-                self.plan.storage[copy.index()].variant = Variant::View;
+                self.plan.storage[copy].variant = Variant::View;
             }
         }
         self.plan
             .storage
             .iter_mut()
-            .for_each(|storage| storage.buffer = self.class_of[storage.buffer.index()]);
+            .for_each(|storage| storage.buffer = self.class_of[storage.buffer]);
         self.plan
     }
 }

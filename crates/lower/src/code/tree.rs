@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tuck_ir::{Frame, Name, Names, Node, Op, Origin, Plan, Storage, Value};
+use tuck_ir::{Frame, Name, Names, Node, Op, Origin, Plan, Provenance, Storage, Value};
 use tuck_ops::{Checked, CodeMove, MAIN, Oracle, taken_names};
 
 use super::refusal;
@@ -50,16 +50,14 @@ impl Tree {
             // Code is no part of what other side effects touch, so a move is ordered by its calls
             // alone.
             let is_move = moves.contains_key(&value);
-            plan.storage[value.index()]
-                .after
-                .retain(|earlier| !is_move && !moves.contains_key(earlier));
+            plan.storage[value].after.retain(|earlier| !is_move && !moves.contains_key(earlier));
         }
         let runs = runs(&plan);
         let is_code = |item: &&Item| match **item {
             Item::Node(value) => {
                 plan.does_work(value)
                     && !moves.contains_key(&value)
-                    && plan.graph[value].origin.by.as_deref() != Some("lower")
+                    && plan.graph[value].origin.by != Some(Provenance::Lower)
             }
             Item::Call(_) => true,
         };
@@ -102,13 +100,13 @@ impl Tree {
             within: self.runs[run].within.clone(),
             ..Storage::own(value, &ty.shape)
         });
-        let origin = Origin { by: Some("lower".into()), ..Origin::default() };
+        let origin = Origin { by: Some(Provenance::Lower), ..Origin::default() };
         self.plan.graph.nodes.push(Node { name, op, operands: Default::default(), ty, origin });
         Ok(Item::Node(value))
     }
 
     pub(super) fn finish(self) -> Plan {
-        self.plan.reordered(&self.order())
+        self.plan.reordered(&self.order()).plan
     }
 }
 

@@ -57,7 +57,7 @@ pub(crate) fn lower(
     let descriptors = descriptors(oracle, &plan)?;
     if asked.options.merge_exchanges && descriptors.len() > 1 {
         for value in merge::merged(oracle, &plan, &descriptors, asked.kept)? {
-            plan.storage[value.index()].is_merged = true;
+            plan.storage[value].is_merged = true;
         }
     }
     Ok(pads::insert(plan, &descriptors, layouts, asked.target))

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tuck_config::Target;
-use tuck_ir::{Inserter, Layout, Node, Origin, Plan, Storage, Value, Variant};
+use tuck_ir::{Inserter, Layout, Node, Origin, Plan, Provenance, Storage, Value, Variant};
 use tuck_ops::{Direction, primitive, taken_names};
 
 use super::Descriptor;
@@ -52,7 +52,7 @@ pub(super) fn insert(
     for access in all {
         let is_store = access.exchange.direction == Direction::Store;
         let is_late = is_store && padded.contains(&access.value) && tensor(&plan, access) > start;
-        plan.storage[access.value.index()].is_merged &= !is_late;
+        plan.storage[access.value].is_merged &= !is_late;
         start = if plan[access.value].is_merged { start } else { access.value };
     }
     let segments: Vec<_> = all.chunk_by(|_, next| plan[next.value].is_merged).collect();
@@ -96,7 +96,7 @@ impl Padder<'_> {
             op: primitive::copy(),
             operands: [source][..].into(),
             ty,
-            origin: Origin { by: Some("lower".into()), ..Origin::default() },
+            origin: Origin { by: Some(Provenance::Lower), ..Origin::default() },
         }
     }
 
@@ -106,7 +106,7 @@ impl Padder<'_> {
         let (copy, within) =
             (self.copy_of(plan.graph[store].operands[0], store), plan[store].within.clone());
         let copy = self.inserter.before(first, copy, &within);
-        self.inserter.plan.graph.nodes[store.index()].operands[0] = copy;
+        self.inserter.plan.graph.nodes[store].operands[0] = copy;
         copy
     }
 
@@ -115,16 +115,13 @@ impl Padder<'_> {
         let (copy, storage) = (self.copy_of(load, load), self.inserter.plan[load].clone());
         let copy = self.inserter.after(last, copy, &storage.within);
         let Plan { graph, storage: all } = &mut self.inserter.plan;
-        if let Ok([load, copy]) = graph.nodes.get_disjoint_mut([load.index(), copy.index()]) {
+        if let Ok([load, copy]) = graph.nodes.raw.get_disjoint_mut([load.index(), copy.index()]) {
             std::mem::swap(&mut load.name, &mut copy.name);
             std::mem::swap(&mut load.origin, &mut copy.origin);
         }
-        all[load.index()] = Storage {
-            variant: Variant::Fresh,
-            view: all[copy.index()].view.clone(),
-            ..storage.clone()
-        };
-        all[copy.index()] = Storage { variant: Variant::Fresh, is_merged: false, ..storage };
+        all[load] =
+            Storage { variant: Variant::Fresh, view: all[copy].view.clone(), ..storage.clone() };
+        all[copy] = Storage { variant: Variant::Fresh, is_merged: false, ..storage };
         copy
     }
 
@@ -134,7 +131,7 @@ impl Padder<'_> {
             .pads
             .entry((buffer, self.two_way.contains(&buffer).then_some(direction)))
             .or_insert(value);
-        self.inserter.plan.storage[value.index()].buffer = pad;
+        self.inserter.plan.storage[value].buffer = pad;
         self.landed.insert(value);
         self.layouts
             .0

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tuck_ir::{Graph, Operands, Value};
+use tuck_ir::{Graph, Operands, Value, ValueMap};
 
 /// What a tensor that no kernel allocates waits for: any one of these sets.
 pub(super) type Alternatives = Vec<Vec<Value>>;
@@ -19,7 +19,7 @@ pub(super) enum Turn {
 
 pub(super) struct Agenda<'a> {
     graph: &'a Graph,
-    users: &'a [Operands],
+    users: &'a ValueMap<Operands>,
     tensors: BTreeMap<Value, Alternatives>,
     /// For each value, the ops and tensors that wait for it.
     waiting: Vec<Vec<Value>>,
@@ -37,7 +37,7 @@ impl<'a> Agenda<'a> {
     /// Every value but the `tensors` waits for its operands.
     pub(super) fn new(
         graph: &'a Graph,
-        users: &'a [Operands],
+        users: &'a ValueMap<Operands>,
         tensors: BTreeMap<Value, Alternatives>,
     ) -> Self {
         let (mut waiting, mut missing) = (vec![Vec::new(); users.len()], vec![0; users.len()]);
@@ -46,8 +46,8 @@ impl<'a> Agenda<'a> {
                 Some(alternatives) => alternatives.iter().flatten().collect(),
                 None => node.operands.iter().collect(),
             };
-            missing[value.index()] = needs.len();
-            needs.into_iter().for_each(|need| waiting[need.index()].push(value));
+            missing[value] = needs.len();
+            needs.into_iter().for_each(|need| waiting[*need].push(value));
         }
         let (exists, (ops, ready)) = (vec![false; users.len()], Default::default());
         let mut agenda =
@@ -57,7 +57,7 @@ impl<'a> Agenda<'a> {
     }
 
     pub(super) fn exists(&self, value: Value) -> bool {
-        self.exists[value.index()]
+        self.exists[value]
     }
 
     fn consider(&mut self, value: Value) {
@@ -67,21 +67,20 @@ impl<'a> Agenda<'a> {
                 let position = |user: Value| {
                     self.graph[user].operands.iter().position(|&operand| operand == value)
                 };
-                let consumer = self.users[value.index()]
-                    .first()
-                    .and_then(|&user| Some((user, position(user)?)));
+                let consumer =
+                    self.users[value].first().and_then(|&user| Some((user, position(user)?)));
                 self.ready.insert((consumer, value));
             }
-            None if self.missing[value.index()] == 0 => drop(self.ops.insert(value)),
+            None if self.missing[value] == 0 => drop(self.ops.insert(value)),
             _ => {}
         }
     }
 
     /// Records that a value has its layout.
     pub(super) fn finish(&mut self, value: Value) {
-        self.exists[value.index()] = true;
-        for waiter in std::mem::take(&mut self.waiting[value.index()]) {
-            self.missing[waiter.index()] -= 1;
+        self.exists[value] = true;
+        for waiter in std::mem::take(&mut self.waiting[value]) {
+            self.missing[waiter] -= 1;
             self.consider(waiter);
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tuck_ir::{Diagnostic, Name, Operands, Share, Value, counted, listed};
+use tuck_ir::{Diagnostic, Name, Operands, Share, Value, ValueMap, counted, listed};
 use tuck_ops::Checked;
 
 use super::agenda::{Agenda, Alternatives};
@@ -33,7 +33,7 @@ pub(super) struct Tensor {
 impl Tensor {
     pub(super) fn new(
         mapper: &Mapper<'_>,
-        users: &[Operands],
+        users: &ValueMap<Operands>,
         value: Value,
         source: Option<Value>,
     ) -> Self {

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tuck_config::Target;
-use tuck_ir::{Layout, Placement, Plan, Region, Share, Type, Value, Variant, View};
+use tuck_ir::{
+    Layout, Placement, Plan, Region, Share, StorageKind, Type, Value, ValueMap, Variant, View,
+};
 use tuck_ops::{Arrangement, Meaning, Pattern, Unwinding};
 
 use super::grid::Grid;
@@ -46,7 +48,7 @@ impl Mapped {
 
 pub(super) struct Mapper<'a> {
     pub(super) plan: &'a Plan,
-    pub(super) meanings: Vec<Arc<Meaning>>,
+    pub(super) meanings: ValueMap<Arc<Meaning>>,
     pub(super) target: &'a Target,
     /// By owner.
     pub(super) buffers: FxHashMap<Value, Mapped>,
@@ -71,7 +73,7 @@ fn round(tiles: Range<usize>, start: usize) -> impl Iterator<Item = usize> {
 impl<'a> Mapper<'a> {
     pub(super) fn new(
         plan: &'a Plan,
-        meanings: Vec<Arc<Meaning>>,
+        meanings: ValueMap<Arc<Meaning>>,
         target: &'a Target,
         shards: &'a mut Shards,
     ) -> Self {
@@ -180,7 +182,7 @@ impl<'a> Mapper<'a> {
             std::iter::successors(Some(at), written).take_while(is_alike).last().unwrap_or(at);
         let tiles = self.tiles(at);
         if !self.grids.contains_key(&first) {
-            let meaning = &self.meanings[first.index()];
+            let meaning = &self.meanings[first];
             let operands = meaning.operands.iter().filter(|_| meaning.accumulates());
             let worth =
                 operands.chain([&meaning.result]).map(|ty| ty.elements() / self.least(ty)).max();
@@ -196,10 +198,10 @@ impl<'a> Mapper<'a> {
     /// A result that its op says nothing about: with an operand that is evenly spread, and else in
     /// boxes of its own.
     pub(super) fn result(&mut self, value: Value) -> Shares {
-        let (meaning, operands) = (&self.meanings[value.index()], &self.plan.graph[value].operands);
+        let (meaning, operands) = (&self.meanings[value], &self.plan.graph[value].operands);
         let mut positions: Vec<_> =
             (0..operands.len()).filter(|_| !meaning.accumulates()).collect();
-        positions.sort_by_key(|&position| self.plan.is_static(operands[position]));
+        positions.sort_by_key(|&position| self.plan.kind(operands[position]) != StorageKind::Arena);
         let follow = |position: usize| {
             let overwritten = || meaning.overwrites(position).then_some(Unwinding::Same);
             match meaning.unwinding(position).or_else(overwritten)? {
@@ -308,7 +310,7 @@ impl<'a> Mapper<'a> {
     fn beside_readers(&mut self, at: Value, operand: usize) -> Shares {
         let (ty, (grid, tiles)) = (self.ty(self.plan.graph[at].operands[operand]), self.work(at));
         let (map, whole, mut shares) =
-            (self.meanings[at.index()].local_index_map(), View::dense(&ty.shape), Vec::new());
+            (self.meanings[at].local_index_map(), View::dense(&ty.shape), Vec::new());
         self.turn += 1;
         for (region, readers) in grid.readers(&map, operand, &ty.shape) {
             let part = whole.region(&region);

@@ -127,7 +127,7 @@ fn lay_out(
 
 /// Lays out a kernel's result.
 fn compute(mapper: &mut Mapper<'_>, value: Value) -> Checked<()> {
-    let meaning = mapper.meanings[value.index()].clone();
+    let meaning = mapper.meanings[value].clone();
     let declared = meaning.layouts.as_ref().and_then(|layouts| layouts.result.as_ref());
     let declared =
         declared.map(|arrangement| mapper.arranged(value, None, arrangement)).transpose();

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use tuck_ir::{Graph, Operands, Share, Value, View};
+use tuck_ir::{Graph, Operands, Share, Value, ValueMap, View};
 use tuck_ops::{Creator, Meaning, Unwinding};
 
 use super::shares::{Shares, Unclaimed, elements, share, unwound};
@@ -55,8 +55,8 @@ pub(super) struct Found {
 
 pub(super) fn search(
     graph: &Graph,
-    meanings: &[Arc<Meaning>],
-    users: &[Operands],
+    meanings: &ValueMap<Arc<Meaning>>,
+    users: &ValueMap<Operands>,
     tensor: Value,
 ) -> Found {
     // Paths differ only in the steps that move elements, so the branches of elementwise ops meet
@@ -67,8 +67,8 @@ pub(super) fn search(
         let Some((value, path)) = pending.pop_first() else { break };
         let whole = vec![share(0, View::dense(&[graph[value].ty.elements()]))];
         let covered = paths[path].iter().fold(whole, |shares, (_, step)| unwound(&shares, step));
-        for &user in users[value.index()].iter().filter(|_| elements(&covered) > 0) {
-            let (meaning, operands) = (&meanings[user.index()], &graph[user].operands);
+        for &user in users[value].iter().filter(|_| elements(&covered) > 0) {
+            let (meaning, operands) = (&meanings[user], &graph[user].operands);
             for operand in (0..operands.len()).filter(|&operand| operands[operand] == value) {
                 for creator in meaning.creators(operand) {
                     if let (Some(_), Some((step, _))) =

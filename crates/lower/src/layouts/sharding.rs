@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use tuck_ir::{Diagnostic, Layout, Operands, Share, Value, View, counted};
+use tuck_ir::{Diagnostic, Layout, Operands, Share, Value, ValueMap, View, counted};
 use tuck_ops::Checked;
 
 use super::agenda::Alternatives;
@@ -15,12 +15,12 @@ use crate::method::Method;
 
 impl Mapper<'_> {
     /// The nearest all-gather of a shard, or of what is made of it.
-    pub(super) fn gather_of(&self, users: &[Operands], shard: Value) -> Option<Value> {
+    pub(super) fn gather_of(&self, users: &ValueMap<Operands>, shard: Value) -> Option<Value> {
         let mut pending = BTreeSet::from_iter(self.ty(shard).is_shard().then_some(shard));
         for _ in 0..MAX_VISITS {
             let value = pending.pop_first()?;
-            for &user in &users[value.index()] {
-                let meaning = &self.meanings[user.index()];
+            for &user in &users[value] {
+                let meaning = &self.meanings[user];
                 if meaning.gathers_shards() && self.plan.graph[user].operands[0] == value {
                     return Some(user);
                 }
@@ -34,17 +34,17 @@ impl Mapper<'_> {
 
     /// The other shards of a group that a collective makes or reads. Once any has its layout, there
     /// is a reorder.
-    pub(super) fn founders(&self, users: &[Operands], shard: Value) -> Alternatives {
-        let reorders = |value: &Value| self.meanings[value.index()].reordering().is_some();
+    pub(super) fn founders(&self, users: &ValueMap<Operands>, shard: Value) -> Alternatives {
+        let reorders = |value: &Value| self.meanings[*value].reordering().is_some();
         let is_founder = |&&other: &&Value| {
-            other != shard && (reorders(&other) || users[other.index()].iter().any(reorders))
+            other != shard && (reorders(&other) || users[other].iter().any(reorders))
         };
         self.shards.linked(shard).iter().filter(is_founder).map(|&other| vec![other]).collect()
     }
 
     /// The layout of a step's result that is a shard or is gathered from one.
     pub(super) fn reordered(&mut self, value: Value) -> Checked<Option<Shares>> {
-        let (meaning, operands) = (&self.meanings[value.index()], &self.plan.graph[value].operands);
+        let (meaning, operands) = (&self.meanings[value], &self.plan.graph[value].operands);
         if meaning.gathers_shards() {
             return Ok(self
                 .shards

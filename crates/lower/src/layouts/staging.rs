@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use tuck_config::Target;
-use tuck_ir::{Inserter, Layout, Node, Origin, Plan, Variant};
+use tuck_ir::{Inserter, Layout, Node, Origin, Plan, Provenance, Variant};
 use tuck_ops::{Checked, Oracle, primitive, taken_names};
 
 use super::mapper::Mapper;
@@ -53,17 +53,17 @@ pub(crate) fn stage(
             operands: [operand][..].into(),
             ty: ty.clone(),
             origin: Origin {
-                by: Some("lower".into()),
+                by: Some(Provenance::Lower),
                 placement: node.origin.placement,
                 ..Origin::default()
             },
         };
         let copy = inserter.before(value, copy, within);
-        inserter.plan.graph.nodes[value.index()].operands[staging.operand] = copy;
+        inserter.plan.graph.nodes[value].operands[staging.operand] = copy;
         let count = counts.entry(within.last()).and_modify(|count| *count += 1).or_insert(0usize);
         let owner =
             *shared.entry((within.last().map(|frame| &frame.function), *count)).or_insert(copy);
-        inserter.plan.storage[copy.index()].buffer = owner;
+        inserter.plan.storage[copy].buffer = owner;
         if owner == copy {
             let shares = mapper.arranged(value, Some(staging.operand), &staging.arrangement);
             let shares = shares.map_err(|why| unmet(&node.name, &why))?;

@@ -115,10 +115,10 @@ impl Shards {
                 let wide = wide.ok_or_else(|| {
                     refusal("its op depends on its length", "use `whole_shape(x)` in the op's body")
                 })?;
-                plan.graph.nodes[shard.index()].op = wide.op.clone();
+                plan.graph.nodes[shard].op = wide.op.clone();
             }
-            plan.graph.nodes[shard.index()].ty.shape = [slots].into();
-            plan.storage[shard.index()].view = View::dense(&[slots]);
+            plan.graph.nodes[shard].ty.shape = [slots].into();
+            plan.storage[shard].view = View::dense(&[slots]);
         }
         Ok((plan, Reorders(named)))
     }

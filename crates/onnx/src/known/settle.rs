@@ -114,7 +114,7 @@ impl Known<'_> {
         let fixed = graph.inputs().filter(|(value, _)| self.values.contains_key(value));
         let fixed = fixed.map(|(_, input)| input.name.clone()).collect();
         let mut roles = self.roles(&graph);
-        let read = names_read(&prune(oracle, &graph));
+        let read = names_read(&prune(oracle, &graph).graph);
 
         let mut weights = BTreeMap::new();
         let mut constants = BTreeMap::new();
@@ -172,7 +172,7 @@ fn with_constants(
     let mut order: Vec<_> = graph.values().collect();
     if !order.is_sorted_by_key(|&value| !graph[value].op.is_parameter()) {
         order.sort_by_key(|&value| !graph[value].op.is_parameter());
-        graph = graph.select(&order).0;
+        graph = graph.select(&order).graph;
     }
-    prune(oracle, &graph)
+    prune(oracle, &graph).graph
 }

@@ -10,7 +10,7 @@ const SQUARE: &str = "f32[2, 2] {1, 2, 3, 4}";
 #[test]
 fn a_float_attribute_is_its_shortest_decimal() {
     let graph = case("input x: f32[1]; y = LeakyRelu(x, alpha=0.03); output y").imported().graph;
-    assert_eq!(graph.nodes[1].op.attribute("alpha"), Some(&Attr::from(0.03)));
+    assert_eq!(graph.nodes.raw[1].op.attribute("alpha"), Some(&Attr::from(0.03)));
 }
 
 #[test]

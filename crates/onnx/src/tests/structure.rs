@@ -144,7 +144,8 @@ fn only_the_branch_that_is_taken_is_imported() {
 fn side_effects_keep_their_order_in_the_file() {
     let emitting = case("input x: f32[2]; test.Emit(late); test.Emit(x); late = Neg(x); output x");
     let graph = emitting.imported().graph;
-    let read: Vec<_> = graph.nodes[2..].iter().map(|node| &*graph[node.operands[0]].name).collect();
+    let read: Vec<_> =
+        graph.nodes.raw[2..].iter().map(|node| &*graph[node.operands[0]].name).collect();
     assert_eq!(read, ["late", "x"]);
     node("test.Emit(f32[] {1})").is_refused(&["declared with none"]);
 }

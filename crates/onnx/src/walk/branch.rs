@@ -203,7 +203,7 @@ impl<'m> Walk<'_, 'm> {
 
     /// Records a branch, so that it does no harm when it isn't taken.
     fn guard(&mut self, flag: Value, attempt: &Attempt) {
-        let nodes = &self.builder.graph().nodes[attempt.nodes.clone()];
+        let nodes = &self.builder.graph().nodes.raw[attempt.nodes.clone()];
         self.branches.push(Branch {
             condition: self.builder[flag].name.clone(),
             taken_if: attempt.side.taken_if,

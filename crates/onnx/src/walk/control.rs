@@ -126,7 +126,8 @@ impl<'o, 'm> Walk<'o, 'm> {
         let first = self.builder.graph().nodes.len();
         let results = self.step(holder, 0, inputs, carried)?;
         let library = self.builder.oracle().library();
-        if self.builder.graph().nodes[first..].iter().any(|node| library.has_effects(&node.op)) {
+        if self.builder.graph().nodes.raw[first..].iter().any(|node| library.has_effects(&node.op))
+        {
             return Err(unsupported("side effects in a loop of no steps").into());
         }
         Ok(results)

@@ -293,8 +293,10 @@ impl<'o, 'm> Walk<'o, 'm> {
             };
             let results = self.function(function, inputs, inner)?;
             let results = self.rename(node, results, frame)?;
-            let nodes =
-                self.builder.graph().nodes[start..].iter().map(|node| node.name.clone()).collect();
+            let nodes = self.builder.graph().nodes.raw[start..]
+                .iter()
+                .map(|node| node.name.clone())
+                .collect();
             self.expansions.push(Expansion {
                 function: node.op.as_str().into(),
                 prefix,

@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tuck_ir::syntax::{Expr, ExprKind, Notes, Parameter, Returned, Spanned, Statement, Unit};
 use tuck_ir::{
     Diagnostic, Function, Graph, Help, Invocation, Name, OpKind, Origin, Output, Site, Span,
-    Storage, Value, Whole, counted, did_you_mean,
+    Storage, Value, ValueMap, Whole, counted, did_you_mean,
 };
 
 use crate::code::linked;
@@ -30,7 +30,7 @@ pub struct Elaborated {
     /// Its graph.
     pub graph: Graph,
     /// Each value's storage, unless it is a plain graph.
-    pub storage: Option<Vec<Storage>>,
+    pub storage: Option<ValueMap<Storage>>,
 }
 
 /// Every graph of a file, typed as far as it can be.

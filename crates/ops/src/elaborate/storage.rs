@@ -1,13 +1,13 @@
 //! What the notes of a plan or a program say of each value's storage.
 
 use tuck_ir::syntax::{Form, Notes, Spanned, Unit, VariantNote};
-use tuck_ir::{Frame, Name, Storage, Value, Variant, View};
+use tuck_ir::{Frame, Name, Storage, Value, ValueMap, Variant, View};
 
 use super::Reader;
 use crate::Checked;
 
 impl Reader<'_> {
-    pub(super) fn storage(&self, unit: &Unit) -> Checked<Option<Vec<Storage>>> {
+    pub(super) fn storage(&self, unit: &Unit) -> Checked<Option<ValueMap<Storage>>> {
         if unit.form == Form::Graph && self.notes.is_empty() && unit.buffers.is_empty() {
             return Ok(None);
         }
@@ -15,7 +15,7 @@ impl Reader<'_> {
         let plain: Vec<_> = self.builder.graph().iter().map(own).collect();
         let mut storage = plain.clone();
         for &(value, notes) in &self.notes {
-            self.store(value, notes, &mut storage[value.index()])?;
+            self.store(value, notes, &mut storage[value])?;
         }
         if unit.form == Form::Graph && storage != plain
             || unit.form != Form::Program && !unit.buffers.is_empty()
@@ -26,7 +26,7 @@ impl Reader<'_> {
                 "open it with `plan`, or with `program` if it has buffers",
             ));
         }
-        Ok((unit.form != Form::Graph).then_some(storage))
+        Ok((unit.form != Form::Graph).then_some(storage.into()))
     }
 
     fn store(&self, value: Value, notes: &Notes, storage: &mut Storage) -> Checked<()> {

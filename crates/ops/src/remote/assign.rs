@@ -64,7 +64,7 @@ pub fn assign_remote_buffers(oracle: &dyn Oracle, graph: Graph) -> Checked<Graph
     }
     let edited = |position: usize, mut graph: Graph| {
         let own = edits.range((position, Value::at(0))..(position + 1, Value::at(0)));
-        own.for_each(|((_, value), op)| graph.nodes[value.index()].op = Op::clone(op));
+        own.for_each(|((_, value), op)| graph.nodes[*value].op = Op::clone(op));
         graph
     };
     let mut position = 0;

@@ -25,7 +25,7 @@ fn returned(graph: &Graph) -> String {
     let mut texts = Vec::<String>::new();
     for node in &graph.nodes {
         let operands: Vec<_> =
-            node.operands.iter().map(|operand| texts[operand.index()].as_str()).collect();
+            node.operands.iter().map(|operand| texts[*operand].as_str()).collect();
         texts.push(match node.op.label().as_str() {
             "input" | "weight" => node.name.to_string(),
             "identity" => operands[0].into(),

@@ -5,7 +5,7 @@ use crate::{graph, main_of, pointed, read};
 #[test]
 fn a_repeated_op_is_typed_by_its_own_operands() {
     let graph = graph(&main_of("a = neg(x)\nb = neg(w)\nc = neg(a)\nd = neg(i)\ny = neg(b)"));
-    let lines = graph.nodes[3..]
+    let lines = graph.nodes.raw[3..]
         .iter()
         .map(|node| format!("{} {} {}", node.name, graph[node.operands[0]].name, node.ty));
     let expected =
@@ -27,7 +27,7 @@ fn a_repeated_op_is_still_checked() {
 fn a_nested_value_takes_no_name_from_a_later_line() {
     let graph = graph(&main_of("y = neg(neg(x))\ny.1 = neg(x)"));
     assert_eq!(
-        graph.nodes[3..].iter().map(|node| &*node.name).collect::<Vec<_>>(),
+        graph.nodes.raw[3..].iter().map(|node| &*node.name).collect::<Vec<_>>(),
         ["y.2", "y", "y.1"]
     );
 }

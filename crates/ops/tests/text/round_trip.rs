@@ -27,10 +27,10 @@ fn odd_names() {
             let mut graph = graph(
                 "graph main(p: f32[2], q: weight f32[2]) {\n r = neg(p)\n s = add(r, q)\n u = fused { v = abs(s); mul(v, v) }\n return u, r }",
             );
-            graph.nodes[place].name = odd.clone();
-            graph.nodes[3].origin = Origin {
+            graph.nodes.raw[place].name = odd.clone();
+            graph.nodes.raw[3].origin = Origin {
                 sources: Arc::new([odd.clone(), "z".into()]),
-                by: Some(odd.clone()),
+                by: Some(tuck_ir::Provenance::Named(odd.clone())),
                 placement: None,
             };
             graph.outputs[0].name = odd.clone();

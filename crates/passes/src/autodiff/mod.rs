@@ -78,7 +78,7 @@ pub fn autodiff_except(oracle: &dyn Oracle, graph: &Graph, frozen: &Frozen<'_>) 
     let mut whole = builder.finish(outputs);
     whole.outputs = [forward.outputs.clone(), whole.outputs].concat();
     names::attribute(&mut whole, sweep.steps());
-    Ok(names::numbered(prune(oracle, &whole), &forward))
+    Ok(names::numbered(prune(oracle, &whole).graph, &forward))
 }
 
 /// A tensor that holds one number throughout, and takes no room.

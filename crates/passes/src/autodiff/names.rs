@@ -1,7 +1,7 @@
 //! The names and the provenance of backward nodes.
 
 use rustc_hash::FxHashSet;
-use tuck_ir::{Diagnostic, Graph, Name, Origin, Value};
+use tuck_ir::{Diagnostic, Graph, Name, Origin, Provenance, Value};
 use tuck_ops::{Checked, taken_names};
 
 use super::sweep::Step;
@@ -37,8 +37,8 @@ pub(super) fn attribute(graph: &mut Graph, steps: &[Step]) {
     for step in steps.iter().rev() {
         let name = gradient_name(&graph[step.operand].name);
         let placement = graph[step.reader].origin.placement;
-        let origin = Origin { by: Some("autodiff".into()), placement, ..Origin::default() };
-        for node in &mut graph.nodes[step.first_node..end] {
+        let origin = Origin { by: Some(Provenance::Autodiff), placement, ..Origin::default() };
+        for node in &mut graph.nodes.raw[step.first_node..end] {
             (node.name, node.origin) = (name.clone(), origin.clone());
         }
         end = step.first_node;
@@ -50,7 +50,7 @@ pub(super) fn attribute(graph: &mut Graph, steps: &[Step]) {
 pub(super) fn numbered(mut graph: Graph, forward: &Graph) -> Graph {
     let (mut names, mut seen, mut partial) =
         (taken_names(forward), FxHashSet::default(), Vec::new());
-    for node in graph.nodes[forward.nodes.len()..].iter_mut().rev() {
+    for node in graph.nodes.raw[forward.nodes.len()..].iter_mut().rev() {
         match seen.insert(node.name.clone()) {
             true => node.name = names.fresh(&node.name),
             false => partial.push(node),

@@ -44,7 +44,7 @@ impl<'a> Sweep<'a> {
 
     /// A value's gradient, unless it is zero.
     pub(super) fn gradient(&self, value: Value) -> Option<Value> {
-        self.gradients[value.index()]
+        self.gradients[value]
     }
 
     /// The value for whose gradient a node was added.
@@ -57,18 +57,18 @@ impl<'a> Sweep<'a> {
     /// Adds the gradient of each active value, given that of the first output.
     pub(super) fn run(&mut self, builder: &mut Builder<'_>, seed: Value) -> Checked<()> {
         let graph = self.graph;
-        self.gradients[graph.outputs[0].value.index()] = Some(seed);
+        self.gradients[graph.outputs[0].value] = Some(seed);
         for (value, node) in graph.iter().rev().filter(|(_, node)| !node.op.is_source()) {
-            let Some(gradient) = self.gradient(value).filter(|_| self.active[value.index()]) else {
+            let Some(gradient) = self.gradient(value).filter(|_| self.active[value]) else {
                 continue;
             };
             let operands: Vec<_> =
-                node.operands.iter().map(|operand| self.moved[operand.index()]).collect();
+                node.operands.iter().map(|operand| self.moved[*operand]).collect();
             let meaning = builder.oracle().meaning(graph, value)?;
             let backward = Backward {
                 meaning: &meaning,
                 operands: &operands,
-                result: self.moved[value.index()],
+                result: self.moved[value],
                 gradient,
             };
             if meaning.exchange().is_some() || matches!(node.op.kind(), OpKind::Piece(_)) {
@@ -78,13 +78,13 @@ impl<'a> Sweep<'a> {
             // Weights tend to come last. Their gradients go first, while the operand's doesn't yet
             // take room.
             for (position, &operand) in node.operands.iter().enumerate().rev() {
-                if self.active[operand.index()] && meaning.reads(position) {
+                if self.active[operand] && meaning.reads(position) {
                     self.begin(builder, value, operand);
                     let Some(part) = of_operand(builder, &backward, position)? else { continue };
                     let sum = self
                         .gradient(operand)
                         .map_or(Ok(part), |sum| builder.call("add", &[sum, part], []))?;
-                    self.gradients[operand.index()] = Some(sum);
+                    self.gradients[operand] = Some(sum);
                 }
             }
         }
@@ -140,7 +140,7 @@ fn of_operand(
     // The inside of the body is computed again. What no gradient reads of it is pruned later.
     let mut moved = backward.operands.to_vec();
     for (value, node) in body.iter().skip(backward.operands.len()) {
-        let operands: Vec<_> = node.operands.iter().map(|operand| moved[operand.index()]).collect();
+        let operands: Vec<_> = node.operands.iter().map(|operand| moved[*operand]).collect();
         moved.push(if value == body.outputs[0].value {
             backward.result
         } else {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use tuck_ir::{Diagnostic, Graph, OpKind, Operands, Plan, Value, Variant};
+use tuck_ir::{Diagnostic, Graph, OpKind, Operands, Plan, StorageKind, Value, ValueMap, Variant};
 use tuck_ops::{Checked, Meaning, Oracle};
 
 use super::Measured;
@@ -17,8 +17,8 @@ const LEAST_TIME: f64 = 1e8;
 
 pub(super) struct Base {
     pub(super) plan: Plan,
-    pub(super) meanings: Vec<Arc<Meaning>>,
-    pub(super) users: Vec<Operands>,
+    pub(super) meanings: ValueMap<Arc<Meaning>>,
+    pub(super) users: ValueMap<Operands>,
     /// The bytes alive at each node, as measured.
     pub(super) live: Vec<usize>,
     /// The bytes that must be kept from before each node to after it, by values and not by buffers.
@@ -54,40 +54,30 @@ impl Base {
         let lowered = lowered_values(measured)?;
         let (count, users, returned) = (graph.nodes.len(), graph.users(), graph.returned());
         let last = |value: Value| {
-            if returned[value.index()] {
-                count
-            } else {
-                users[value.index()].last().unwrap_or(&value).index()
-            }
+            if returned[value] { count } else { users[value].last().unwrap_or(&value).index() }
         };
         let last_read: Vec<usize> = graph.values().map(last).collect();
         let (mut makers, mut last_held, mut is_pinned) =
             (Vec::<Value>::new(), last_read.clone(), vec![false; count]);
         for (value, node) in graph.iter() {
-            let maker = if plan[value].variant == Variant::View {
-                makers[node.operands[0].index()]
-            } else {
-                value
-            };
+            let maker =
+                if plan[value].variant == Variant::View { makers[node.operands[0]] } else { value };
             let is_input = *node.op.kind() == OpKind::Input;
             let is_kept = is_input
                 && program
-                    .buffer_of(lowered[value.index()])
+                    .buffer_of(lowered[value])
                     .is_some_and(|buffer| buffer.members().all(|member| member.last.is_none()));
-            last_held[maker.index()] = last_held[maker.index()].max(if is_kept {
-                count
-            } else {
-                last_read[value.index()]
-            });
-            is_pinned[maker.index()] |= is_input || returned[value.index()];
+            last_held[maker] = last_held[maker].max(if is_kept { count } else { last_read[value] });
+            is_pinned[maker] |= is_input || returned[value];
             makers.push(maker);
         }
         let mut changes = vec![0i64; count + 2];
-        for value in
-            graph.values().filter(|&value| makers[value.index()] == value && !plan.is_static(value))
+        for value in graph
+            .values()
+            .filter(|&value| makers[value] == value && plan.kind(value) == StorageKind::Arena)
         {
             changes[value.index() + 1] += graph[value].ty.bytes() as i64;
-            changes[last_held[value.index()] + 1] -= graph[value].ty.bytes() as i64;
+            changes[last_held[value] + 1] -= graph[value].ty.bytes() as i64;
         }
         let mut total = 0;
         let carried = changes.into_iter().map(|change| {
@@ -119,21 +109,21 @@ impl Base {
     }
 
     pub(super) fn meaning(&self, value: Value) -> &Meaning {
-        &self.meanings[value.index()]
+        &self.meanings[value]
     }
 
     pub(super) fn maker(&self, value: Value) -> Value {
-        self.makers[value.index()]
+        self.makers[value]
     }
 
     /// The last node that needs the bytes of this value.
     pub(super) fn last_held(&self, value: Value) -> usize {
-        self.last_held[self.maker(value).index()]
+        self.last_held[self.maker(value)]
     }
 
     /// The arena bytes that the value keeps alive.
     pub(super) fn bytes(&self, value: Value) -> usize {
-        if self.plan.is_static(value) {
+        if self.plan.kind(value) != StorageKind::Arena {
             0
         } else {
             self.graph()[value].ty.bytes().min(self.graph()[self.maker(value)].ty.bytes())
@@ -145,12 +135,12 @@ impl Base {
         let shape = &self.graph()[value].ty.shape;
         let is_outermost = shape[..axis].iter().all(|&extent| extent == 1);
         let is_innermost = shape[axis + 1..].iter().all(|&extent| extent == 1);
-        is_outermost || !is_innermost && !self.is_pinned[self.maker(value).index()]
+        is_outermost || !is_innermost && !self.is_pinned[self.maker(value)]
     }
 
     /// Whether a concat after `last` holds the value, which settles the order of its axes.
     pub(super) fn is_held_after(&self, value: Value, last: Value) -> bool {
-        self.users[value.index()]
+        self.users[value]
             .iter()
             .any(|&user| user > last && matches!(self.plan[user].variant, Variant::Holds(_)))
     }

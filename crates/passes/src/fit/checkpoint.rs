@@ -6,7 +6,7 @@
 //! It starts from keeping all that wait, and from keeping only those that cross a few narrow
 //! places.
 
-use tuck_ir::{Diagnostic, Size, Value, Variant, counted};
+use tuck_ir::{Diagnostic, Size, StorageKind, Value, Variant, counted};
 
 use super::base::{Base, TIME_PER_BYTE};
 use super::recompute::{Recomputation, Rerun};
@@ -78,7 +78,7 @@ impl<'a> Turn<'a> {
         for (reader, made) in
             graph.values().flat_map(|reader| reads(base, reader).map(move |made| (reader, made)))
         {
-            let since = std::mem::replace(&mut last_read[made.index()], reader.index());
+            let since = std::mem::replace(&mut last_read[made], reader.index());
             waits.push((
                 since,
                 reader.index(),
@@ -89,7 +89,7 @@ impl<'a> Turn<'a> {
         let at = (0..count).max_by(|&a, &b| weights[a].total_cmp(&weights[b])).unwrap_or(0);
         let mut last_early_read = Vec::from_iter(0..count);
         for reader in graph.values().take(at + 1) {
-            reads(base, reader).for_each(|made| last_early_read[made.index()] = reader.index());
+            reads(base, reader).for_each(|made| last_early_read[made] = reader.index());
         }
         let mut turn = Self { base, at, waiting: Vec::new(), last_early_read };
         let waits = |&value: &Value| {
@@ -111,7 +111,7 @@ impl<'a> Turn<'a> {
         let (base, meaning) = (self.base, self.base.meaning(value));
         value.index() <= self.at
             && base.maker(value) == value
-            && !base.plan.is_static(value)
+            && base.plan.kind(value) == StorageKind::Arena
             && !base.graph()[value].op.is_source()
             && base.last_held(value) < base.graph().nodes.len()
             && (meaning.is_repeatable() || meaning.fetches(0))
@@ -136,13 +136,13 @@ impl<'a> Turn<'a> {
             for (value, keep) in
                 dearest.clone().chain(cheapest.map(|value| (value, false))).chain(dearest)
             {
-                if kept[value.index()] == keep || trials == 0 {
+                if kept[*value] == keep || trials == 0 {
                     continue;
                 }
-                (kept[value.index()], trials) = (keep, trials - 1);
+                (kept[*value], trials) = (keep, trials - 1);
                 match score(kept) {
                     tried if tried < *best => *best = tried,
-                    _ => kept[value.index()] = !keep,
+                    _ => kept[*value] = !keep,
                 }
             }
         }
@@ -157,7 +157,7 @@ impl<'a> Turn<'a> {
         let early = || base.graph().values().filter(|&value| self.may_repeat(value));
         let span = |value: Value, end: usize| (value.index(), end, base.bytes(value) as f64);
         let crossing =
-            totals(length, early().map(|value| span(value, self.last_early_read[value.index()])));
+            totals(length, early().map(|value| span(value, self.last_early_read[value])));
         let waited = totals(length, self.waiting.iter().map(|&value| span(value, length)));
         let size = waited[self.at] / count as f64;
         let narrowest = |segment: usize| {
@@ -169,8 +169,8 @@ impl<'a> Turn<'a> {
         let cuts: Vec<_> = (1..count).filter_map(narrowest).collect();
         let mut kept = vec![false; length];
         for value in early() {
-            kept[value.index()] = match cuts.iter().find(|&&cut| cut >= value.index()) {
-                Some(&cut) => cut < self.last_early_read[value.index()],
+            kept[value] = match cuts.iter().find(|&&cut| cut >= value.index()) {
+                Some(&cut) => cut < self.last_early_read[value],
                 None => base.last_held(value) > self.at,
             };
         }
@@ -189,8 +189,8 @@ impl<'a> Turn<'a> {
             pending.extend_from_slice(&graph[reader].operands);
             while let Some(value) = pending.pop() {
                 let made = base.maker(value);
-                if !kept[made.index()] && !is_rerun[value.index()] && self.may_repeat(made) {
-                    is_rerun[value.index()] = true;
+                if !kept[made] && !is_rerun[value] && self.may_repeat(made) {
+                    is_rerun[value] = true;
                     ops.push(value);
                     pending.extend_from_slice(&graph[value].operands);
                 }
@@ -211,12 +211,12 @@ impl<'a> Turn<'a> {
                 next.next_if(|rerun| rerun.reader == node).map_or(&[][..], |rerun| &rerun.ops);
             for &value in again.iter().chain([&node]).filter(|&&value| base.maker(value) == value) {
                 let now = steps.len();
-                reads(base, value).for_each(|made| steps[latest[made.index()]].1 = now);
+                reads(base, value).for_each(|made| steps[latest[made]].1 = now);
                 steps.push((
                     value,
                     if base.last_held(value) == kept.len() { usize::MAX } else { now },
                 ));
-                latest[value.index()] = now;
+                latest[value] = now;
             }
             ends.push(steps.len());
         }
@@ -247,13 +247,13 @@ impl<'a> Turn<'a> {
     fn recomputation(&self, kept: &[bool]) -> Option<Recomputation> {
         let (graph, reruns) = (self.base.graph(), self.reruns(kept));
         let mut dropped: Vec<_> =
-            self.waiting.iter().copied().filter(|value| !kept[value.index()]).collect();
+            self.waiting.iter().copied().filter(|value| !kept[*value]).collect();
         dropped.sort_unstable();
         let message = format!(
             "{} of the {} that wait over `{}` are computed again for their late readers, so that {} needn't be kept",
             dropped.len(),
             counted(self.waiting.len(), "value"),
-            graph.nodes[self.at].name,
+            graph.nodes.raw[self.at].name,
             Size(self.bytes(dropped.iter().copied()))
         );
         let label =
@@ -268,5 +268,7 @@ impl<'a> Turn<'a> {
 fn reads(base: &Base, reader: Value) -> impl Iterator<Item = Value> {
     let operands =
         base.graph()[reader].operands.iter().filter(move |_| base.maker(reader) == reader);
-    operands.filter(|&&operand| !base.plan.is_static(operand)).map(|&operand| base.maker(operand))
+    operands
+        .filter(|&&operand| base.plan.kind(operand) == StorageKind::Arena)
+        .map(|&operand| base.maker(operand))
 }

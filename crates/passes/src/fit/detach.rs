@@ -23,19 +23,19 @@ pub(super) fn detach_tails(oracle: &dyn Oracle, graph: &Graph) -> Checked<Graph>
             && meaning.result.bytes() < node.ty.bytes()
             && tail.index() - before.index() > LINGERING
         {
-            tails_after[before.index()].push(*tail);
+            tails_after[*before].push(*tail);
         }
     }
     let (mut builder, mut moved) =
         (Builder::rebuilding(oracle, graph), vec![None; graph.nodes.len()]);
     for value in graph.values() {
         // A tail is written ahead of its place.
-        let own = moved[value.index()].is_none().then_some((value, false));
-        let tails = tails_after[value.index()].iter().map(|&tail| (tail, true));
+        let own = moved[value].is_none().then_some((value, false));
+        let tails = tails_after[value].iter().map(|&tail| (tail, true));
         for (next, is_tail) in own.into_iter().chain(tails) {
             let node = &graph[next];
             let operands: Vec<_> =
-                node.operands.iter().filter_map(|operand| moved[operand.index()]).collect();
+                node.operands.iter().filter_map(|operand| moved[*operand]).collect();
             let mut made = builder.copy(node, &operands);
             if is_tail {
                 let name = builder.names().fresh(&node.name.replace(".cut~", ".halo~").into());
@@ -43,7 +43,7 @@ pub(super) fn detach_tails(oracle: &dyn Oracle, graph: &Graph) -> Checked<Graph>
                     builder.add(&join(0, true), &[made])
                 })?;
             }
-            moved[next.index()] = Some(made);
+            moved[next] = Some(made);
         }
     }
     Ok(builder.finish_like(graph, &moved.into_iter().flatten().collect::<Vec<_>>()))

@@ -8,7 +8,7 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use tuck_ir::{Value, Variant};
+use tuck_ir::{StorageKind, Value, Variant};
 use tuck_ops::{Along, Window};
 
 use super::Fitting;
@@ -131,7 +131,7 @@ impl<'a> Sweep<'a> {
     /// The price of the stretch that starts at the node last taken.
     pub(super) fn price(&self, first: Value) -> Price {
         let (before, after) = (
-            self.base.carried[first.index()] as f64,
+            self.base.carried[first] as f64,
             self.base.carried[self.recipe.last.index() + 1] as f64,
         );
         let held = [(before + self.early).max(after + self.dying[1]), after + self.dying[0]];
@@ -154,12 +154,12 @@ impl<'a> Sweep<'a> {
         let base = self.base;
         // A value is stored whole before any of it is loaded, so no stretch holds both ends of a
         // spill.
-        if base.plan.is_remote(value)
-            && base.users[value.index()].first().is_none_or(|&user| user <= self.recipe.last)
+        if base.plan.kind(value) == StorageKind::Remote
+            && base.users[value].first().is_none_or(|&user| user <= self.recipe.last)
         {
             return Err(());
         }
-        if base.plan.is_weight(value) && !base.plan.is_update(value)
+        if base.plan.kind(value) == StorageKind::Weights && !base.plan.is_update(value)
             || base.graph()[value].op.is_source()
         {
             return if base.graph()[value].op.is_parameter() { Err(()) } else { Ok(None) };
@@ -187,7 +187,7 @@ impl<'a> Sweep<'a> {
         };
         if self.recipe.halo == Halo::Recompute
             && !stride.is_sink
-            && base.last_read[value.index()] > self.recipe.last.index()
+            && base.last_read[value] > self.recipe.last.index()
         {
             return Err(());
         }
@@ -368,7 +368,8 @@ impl<'a> Sweep<'a> {
     }
 
     fn demand(&mut self, operand: Value, rows: Option<Rows>, reader: usize) {
-        if self.base.plan.is_given(operand) {
+        if self.base.plan.kind(operand) != StorageKind::Arena && !self.base.plan.is_update(operand)
+        {
             return;
         }
         let earlier = self.demands.remove(&operand);

@@ -2,7 +2,9 @@
 //! The update of such a weight is computed in the arena, and spilled over it.
 
 use tuck_config::options::Fit;
-use tuck_ir::{Attr, Diagnostic, Graph, Node, Op, Origin, Plan, Size, Value, Variant};
+use tuck_ir::{
+    Attr, Diagnostic, Graph, Node, Op, Origin, Plan, Provenance, Size, StorageKind, Value, Variant,
+};
 use tuck_ops::{Builder, Checked, Meaning, Oracle, prune};
 
 /// Adds a node that helps `served` to or from remote memory, and is named after it.
@@ -15,7 +17,7 @@ pub(super) fn add(
 ) -> Checked<Value> {
     let name = builder.names().fresh(&format!("{}.{suffix}", served.name).into());
     let origin = Origin {
-        by: Some("offload".into()),
+        by: Some(Provenance::Offload),
         placement: served.origin.placement,
         ..Origin::default()
     };
@@ -41,10 +43,10 @@ pub(super) fn replay(
 /// run depends on.
 fn state(graph: &Graph) -> Vec<bool> {
     let mut is_needed = vec![false; graph.nodes.len()];
-    graph.results().for_each(|output| is_needed[output.value.index()] = true);
+    graph.results().for_each(|output| is_needed[output.value] = true);
     for (value, node) in graph.iter().rev() {
-        let is_own_needed = is_needed[value.index()];
-        node.operands.iter().for_each(|operand| is_needed[operand.index()] |= is_own_needed);
+        let is_own_needed = is_needed[value];
+        node.operands.iter().for_each(|operand| is_needed[*operand] |= is_own_needed);
     }
     graph
         .updated()
@@ -67,15 +69,14 @@ pub(super) fn weights(
     let plan = tuck_plan::plain(oracle, given)?;
     let (graph, is_state, mut notes) = (&plan.graph, state(&plan.graph), Vec::new());
     let is_remote = |value: Value| {
-        plan.is_sizeable_weight(value)
-            && (options.remote_weights || is_state[plan[value].buffer.index()])
+        plan.is_sizeable_weight(value) && (options.remote_weights || is_state[plan[value].buffer])
     };
     let mut spills = vec![None; graph.nodes.len()];
     let (mut builder, mut moved) = (Builder::rebuilding(oracle, graph), Vec::<Value>::new());
     for (value, node) in graph.iter() {
         let meaning = oracle.meaning(graph, value)?;
         let is_unfetched = |position: usize| {
-            (!plan.is_weight(value) || plan.is_update(value))
+            (plan.kind(value) != StorageKind::Weights || plan.is_update(value))
                 && is_remote(node.operands[position])
                 && !plan.is_update(node.operands[position])
                 && meaning.reads(position)
@@ -91,8 +92,7 @@ pub(super) fn weights(
             let error = Diagnostic::error("unfetched", message).at_value(&node.name, "here");
             return Err(error.help("start from the graph without pieces"));
         }
-        let mut operands: Vec<_> =
-            node.operands.iter().map(|operand| moved[operand.index()]).collect();
+        let mut operands: Vec<_> = node.operands.iter().map(|operand| moved[*operand]).collect();
         let direct = fetching_form(oracle, &meaning)?.filter(|_| is_unfetched(0));
         let first = usize::from(direct.is_some());
         for position in (first..operands.len()).filter(|&position| is_unfetched(position)) {
@@ -122,18 +122,13 @@ pub(super) fn weights(
             &operands,
         ));
         if is_unspilled {
-            spills[value.index()] = Some(add(
-                &mut builder,
-                node,
-                "spilled",
-                &Op::named("spill", []),
-                moved[value.index()],
-            )?);
+            spills[value] =
+                Some(add(&mut builder, node, "spilled", &Op::named("spill", []), moved[value])?);
         }
     }
     let outputs: Vec<_> =
         moved.into_iter().zip(spills).map(|(own, spill)| spill.unwrap_or(own)).collect();
-    Ok((prune(oracle, &builder.finish_like(graph, &outputs)), notes))
+    Ok((prune(oracle, &builder.finish_like(graph, &outputs)).graph, notes))
 }
 
 /// The op that reads its first operand where that lies, if there is one and it loads no more than
@@ -164,11 +159,11 @@ fn fetch(builder: &mut Builder<'_>, plan: &Plan, moved: &[Value], weight: Value)
         Op::named("transpose", [("perm", order.iter().map(|&axis| Attr::from(axis)).collect())])
     };
     let copy = if order.is_sorted() {
-        add(builder, node, "fetched", &Op::named("fetch", []), moved[source.index()])?
+        add(builder, node, "fetched", &Op::named("fetch", []), moved[source])?
     } else {
         let mut inverse: Vec<_> = (0..order.len()).collect();
         inverse.sort_by_key(|&position| order[position]);
-        let stored = add(builder, node, "stored", &transpose(&order), moved[source.index()])?;
+        let stored = add(builder, node, "stored", &transpose(&order), moved[source])?;
         let copy = add(builder, node, "fetched", &Op::named("fetch", []), stored)?;
         add(builder, node, "fetched", &transpose(&inverse), copy)?
     };

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
-use tuck_ir::{Diagnostic, Graph, Node, Size, Value};
+use tuck_ir::{Diagnostic, Graph, Node, Provenance, Size, StorageKind, Value};
 use tuck_ops::{Builder, Oracle, prune};
 
 use super::base::Base;
@@ -43,7 +43,7 @@ impl Recomputation {
 /// The cheapest way back to values that are alive anyway, or that together are at most half as
 /// large.
 fn candidate(base: &Base, value: Value) -> Option<Recomputation> {
-    let users = &base.users[value.index()];
+    let users = &base.users[value];
     let steps_between = |pair: &[Value]| {
         (pair[0].index() + 1..pair[1].index())
             .filter(|&index| base.plan.does_work(Value::at(index)))
@@ -72,8 +72,8 @@ fn candidate(base: &Base, value: Value) -> Option<Recomputation> {
         ops.insert(largest);
         kept.extend(node.operands.iter().filter(|&&operand| {
             !ops.contains(&operand)
-                && !base.plan.is_static(operand)
-                && base.last_read[operand.index()] < reader.index()
+                && base.plan.kind(operand) == StorageKind::Arena
+                && base.last_read[operand] < reader.index()
         }));
     }
     let flops = ops.iter().map(|&op| base.meaning(op).flops as f64).sum();
@@ -86,7 +86,7 @@ fn candidate(base: &Base, value: Value) -> Option<Recomputation> {
         .at_value(name, "computed twice")
         .at_value(late, "its late reader");
     let reruns = vec![Rerun { reader, ops: ops.into_iter().collect(), replaced: vec![value] }];
-    let is_output = base.last_read[value.index()] == base.graph().nodes.len();
+    let is_output = base.last_read[value] == base.graph().nodes.len();
     (!is_output).then(|| Recomputation { reruns, flops, notes: vec![note] })
 }
 
@@ -121,19 +121,19 @@ pub(super) fn apply(oracle: &dyn Oracle, base: &Base, reruns: &[Rerun]) -> Graph
                 let operands: Vec<_> = graph[op]
                     .operands
                     .iter()
-                    .map(|operand| again.get(operand).copied().unwrap_or(moved[operand.index()]))
+                    .map(|operand| again.get(operand).copied().unwrap_or(moved[*operand]))
                     .collect();
                 let name = builder.names().fresh(&format!("{}.again", graph[op].name).into());
-                let origin = graph[op].stood_for_by(crate::RECOMPUTE);
+                let origin = graph[op].stood_for_by(Provenance::Recompute);
                 again.insert(
                     op,
                     builder.copy(&Node { name, origin, ..graph[op].clone() }, &operands),
                 );
             }
-            replaced.iter().for_each(|late| moved[late.index()] = again[late]);
+            replaced.iter().for_each(|late| moved[*late] = again[late]);
         }
-        let operands: Vec<_> = node.operands.iter().map(|operand| moved[operand.index()]).collect();
+        let operands: Vec<_> = node.operands.iter().map(|operand| moved[*operand]).collect();
         moved.push(builder.copy(node, &operands));
     }
-    prune(oracle, &builder.finish_like(graph, &moved))
+    prune(oracle, &builder.finish_like(graph, &moved)).graph
 }

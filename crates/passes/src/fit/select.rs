@@ -3,7 +3,7 @@
 //! Splits are stretches of one schedule, so the best set is a shortest path through it.
 
 use tuck_config::options::Move;
-use tuck_ir::Value;
+use tuck_ir::{StorageKind, Value};
 use tuck_ops::{Along, Oracle};
 
 use super::Fitting;
@@ -52,7 +52,8 @@ fn recipes<'a>(
     };
     // Fetching in pieces saves nothing unless they are read in the same turns.
     let may_end = |&last: &Value| {
-        (!base.plan.is_weight(last) || base.plan.is_update(last)) && !base.meaning(last).fetches(0)
+        (base.plan.kind(last) != StorageKind::Weights || base.plan.is_update(last))
+            && !base.meaning(last).fetches(0)
     };
     base.graph().values().filter(may_end).flat_map(move |last| {
         let meaning = base.meaning(last);
@@ -85,8 +86,8 @@ impl<'a> Menu<'a> {
             for first in nodes {
                 let Ok(stride) = sweep.take(first) else { break };
                 let price = sweep.price(first);
-                taken += usize::from(!base.plan.is_static(first));
-                highest = highest.max(base.live[first.index()]);
+                taken += usize::from(base.plan.kind(first) == StorageKind::Arena);
+                highest = highest.max(base.live[first]);
                 if taken > length
                     || sweep.floor() > peak as f64
                     || price.flops > most_flops
@@ -151,15 +152,15 @@ impl<'a> Menu<'a> {
         for value in self.base.graph().values() {
             self.oracle.poll();
             // A node that does no work holds no more than the splits on either side of it count.
-            let fits = self.base.live[value.index()] <= target
+            let fits = self.base.live[value] <= target
                 || !self.base.plan.does_work(value)
                     && self.base.carried[value.index() + 1] <= target;
-            let mut here = (if fits { best[value.index()].0 } else { f64::INFINITY }, None);
+            let mut here = (if fits { best[value].0 } else { f64::INFINITY }, None);
             while let Some((recipe, starts)) = offers.next_if(|offer| offer.0.last == value) {
                 for (first, price) in
                     starts.iter().filter(|start| start.1.peaks[sliding as usize] <= target)
                 {
-                    let cost = best[first.index()].0 + price.time + ARITHMETIC_WEIGHT * price.flops;
+                    let cost = best[*first].0 + price.time + ARITHMETIC_WEIGHT * price.flops;
                     if cost < here.0 {
                         here = (cost, Some((Split { first: *first, recipe: *recipe }, price)));
                     }

@@ -27,7 +27,7 @@ fn readers(base: &Base) -> Vec<Vec<Value>> {
         base.graph().iter().filter(|(value, _)| base.plan[*value].variant != Variant::View)
     {
         for &operand in &node.operands {
-            let readers = &mut readers[base.maker(operand).index()];
+            let readers = &mut readers[base.maker(operand)];
             readers.extend((readers.last() != Some(&reader)).then_some(reader));
         }
     }
@@ -44,7 +44,7 @@ fn candidate(base: &Base, value: Value, readers: &[Value], arena: usize) -> Opti
         let is_crowded = |&step: &Value| {
             base.plan.does_work(step)
                 && base.meaning(step).exchange().is_none()
-                && base.live[step.index()] > arena
+                && base.live[step] > arena
         };
         idle.map(Value::at).filter(is_crowded).count()
     };
@@ -70,7 +70,7 @@ pub(super) fn batches(
             && base.last_held(value) < graph.nodes.len()
             && !base.meaning(value).fetches(0)
     };
-    let spill = |value: Value| candidate(base, value, &readers[value.index()], arena);
+    let spill = |value: Value| candidate(base, value, &readers[value], arena);
     let mut candidates: Vec<_> = graph.values().filter(may_leave).filter_map(spill).collect();
     candidates.sort_by_key(|candidate| std::cmp::Reverse(base.bytes(candidate.value)));
     candidates.retain(|candidate| {
@@ -95,19 +95,18 @@ pub(super) fn apply(
     for (value, node) in graph.iter() {
         // Parameters come first, so an input waits for the last of them.
         for early in unstored.extract_if(.., |_| !node.op.is_parameter()) {
-            stored[early.index()] = Some(add(
+            stored[early] = Some(add(
                 &mut builder,
                 &graph[early],
                 "spilled",
                 &Op::named("spill", []),
-                moved[early.index()],
+                moved[early],
             )?);
         }
-        let mut operands: Vec<_> =
-            node.operands.iter().map(|operand| moved[operand.index()]).collect();
+        let mut operands: Vec<_> = node.operands.iter().map(|operand| moved[*operand]).collect();
         for Spill { value: late, .. } in batch.iter().filter(|spill| spill.readers.contains(&value))
         {
-            let spilled = stored[late.index()]
+            let spilled = stored[*late]
                 .ok_or_else(|| Diagnostic::bug("a value is fetched before it is spilled"))?;
             let copy =
                 add(&mut builder, &graph[*late], "fetched", &Op::named("fetch", []), spilled)?;
@@ -133,5 +132,8 @@ pub(super) fn apply(
             .at_value(name, "spilled")
             .at_value(reader, "its late reader")
     };
-    Ok((prune(oracle, &builder.finish_like(graph, &moved)), batch.iter().map(describe).collect()))
+    Ok((
+        prune(oracle, &builder.finish_like(graph, &moved)).graph,
+        batch.iter().map(describe).collect(),
+    ))
 }

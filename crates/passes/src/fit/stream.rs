@@ -10,7 +10,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tuck_ir::{
-    Diagnostic, Graph, Name, Op, OpKind, Origin, Piece, Scalar, Size, Tensor, Value, Whole, counted,
+    Diagnostic, Graph, Name, Op, OpKind, Origin, Piece, Provenance, Scalar, Size, StorageKind,
+    Tensor, Value, Whole, counted,
 };
 use tuck_ops::{Along, Builder, Checked, Cut, Oracle, Read, prune};
 
@@ -100,7 +101,7 @@ pub(super) fn apply(
         notes.extend(writer.run(split, target)?);
     }
     (next..graph.nodes.len()).for_each(|index| writer.copy(Value::at(index)));
-    let split = prune(oracle, &writer.builder.finish_like(graph, &writer.moved));
+    let split = prune(oracle, &writer.builder.finish_like(graph, &writer.moved)).graph;
     Ok((if buffers == Buffers::Plain { detach_tails(oracle, &split)? } else { split }, notes))
 }
 
@@ -111,14 +112,13 @@ pub(super) fn join(axis: usize, copy: bool) -> Op {
 impl Writer<'_> {
     fn copy(&mut self, value: Value) {
         let node = &self.base.graph()[value];
-        let operands: Vec<_> =
-            node.operands.iter().map(|operand| self.moved[operand.index()]).collect();
-        self.moved[value.index()] = self.builder.copy(node, &operands);
+        let operands: Vec<_> = node.operands.iter().map(|operand| self.moved[*operand]).collect();
+        self.moved[value] = self.builder.copy(node, &operands);
     }
 
     /// Starts a node's stream, or copies the node if it runs whole.
     fn open(&mut self, value: Value) {
-        let Some(stride) = self.strides[value.index()] else { return self.copy(value) };
+        let Some(stride) = self.strides[value] else { return self.copy(value) };
         let (graph, node) = (self.base.graph(), &self.base.graph()[value]);
         let operands = node
             .operands
@@ -158,7 +158,7 @@ impl Writer<'_> {
             .ok_or_else(|| Diagnostic::bug("a split's last node can't be cut"))?
             .stride;
         let turns = pace.extent.div_ceil(pace.rows);
-        let escapes = |value: &Value| self.base.last_read[value.index()] > last.index();
+        let escapes = |value: &Value| self.base.last_read[*value] > last.index();
         let results: Vec<Value> = self.streams.keys().copied().filter(escapes).collect();
         for turn in 1..=turns {
             self.aim(turn, turns, &results, split.recipe.halo);
@@ -169,7 +169,7 @@ impl Writer<'_> {
         for result in results {
             // The pieces of a spill or an update are joined where they lie, at no cost to the
             // arena.
-            let is_local = !self.base.plan.is_static(result);
+            let is_local = self.base.plan.kind(result) == StorageKind::Arena;
             if is_local && self.may_scatter(result) {
                 self.scattered.extend(self.streams.remove_entry(&result));
                 continue;
@@ -178,7 +178,7 @@ impl Writer<'_> {
             let mut pieces = stream.pieces.clone();
             pieces.sort_by_key(|piece| piece.0.start);
             let pieces: Vec<_> = pieces.into_iter().map(|piece| piece.1).collect();
-            self.moved[result.index()] = match stream.stride.along {
+            self.moved[result] = match stream.stride.along {
                 Along::Sum => pieces[pieces.len() - 1],
                 Along::Axis(axis) => {
                     let copy = is_local && self.has_room_to_copy(result, split, target);
@@ -199,15 +199,14 @@ impl Writer<'_> {
             let mut positions = (0..graph[user].operands.len())
                 .filter(|&position| graph[user].operands[position] == value);
             let map = &self.base.meaning(user).index_map;
-            self.strides[user.index()].is_some_and(|own| {
+            self.strides[user].is_some_and(|own| {
                 positions.all(|position| {
                     map.follower(position, own.along)
                         .is_some_and(|(axis, _)| Along::Axis(axis) == along)
                 })
             })
         };
-        self.base.last_read[value.index()] < graph.nodes.len()
-            && self.base.users[value.index()].iter().all(follows)
+        self.base.last_read[value] < graph.nodes.len() && self.base.users[value].iter().all(follows)
     }
 
     /// Loose pieces fit the holes that a finished operand leaves, where one long buffer may not.
@@ -382,7 +381,7 @@ impl Writer<'_> {
                     )?
                 }
                 (None, Some((axis, _))) => self.fetch(operand, axis, region.0[axis].clone())?,
-                (None, None) => self.moved[operand.index()],
+                (None, None) => self.moved[operand],
             };
             fetched.push(((operand, region), made));
             operands.push(made);
@@ -401,7 +400,7 @@ impl Writer<'_> {
             return self.cut(
                 value,
                 axis,
-                &(0..self.base.graph()[value].ty.shape[axis], self.moved[value.index()]),
+                &(0..self.base.graph()[value].ty.shape[axis], self.moved[value]),
                 &range,
             );
         };
@@ -477,7 +476,7 @@ impl Writer<'_> {
         *count += 1;
         let is_own = matches!(kind, "" | ".joined");
         let origin = match is_own {
-            true => node.stood_for_by("split"),
+            true => node.stood_for_by(Provenance::Split),
             false => Origin { placement: node.origin.placement, ..Origin::default() },
         };
         self.builder.define(&name, origin, |builder| builder.add(op, operands))

@@ -30,12 +30,12 @@ enum Ports {
 
 fn narrowed(oracle: &dyn Oracle, graph: &Graph, ports: Ports) -> Checked<Graph> {
     // A gather that nothing reads would bound an input without ever checking it.
-    let graph = &prune(oracle, graph);
+    let graph = &prune(oracle, graph).graph;
     let ranges = ranges(oracle, graph, ports == Ports::Narrowed)?;
     let mut builder = Builder::rebuilding(oracle, graph);
     let mut moved: Vec<Value> = Vec::new();
     for (node, range) in graph.nodes.iter().zip(&ranges) {
-        let operands: Vec<_> = node.operands.iter().map(|operand| moved[operand.index()]).collect();
+        let operands: Vec<_> = node.operands.iter().map(|operand| moved[*operand]).collect();
         let dtype = range.held_as(node.ty.dtype);
         let ty = node.ty.with_dtype(dtype);
         let narrow_constant = node.op.constant().and_then(|tensor| tensor.exactly_as(dtype).ok());
@@ -53,13 +53,13 @@ fn narrowed(oracle: &dyn Oracle, graph: &Graph, ports: Ports) -> Checked<Graph> 
         // An update has the type of its weight.
         if ports == Ports::Kept || output.into.is_some() {
             let node = &graph[output.value];
-            let held = moved[output.value.index()];
+            let held = moved[output.value];
             let name = builder.names().fresh(&node.name);
             let widen = |builder: &mut Builder<'_>| builder.cast(held, node.ty.dtype);
-            moved[output.value.index()] = builder.define(&name, node.origin.clone(), widen)?;
+            moved[output.value] = builder.define(&name, node.origin.clone(), widen)?;
         }
     }
-    Ok(prune(oracle, &builder.finish_like(graph, &moved)))
+    Ok(prune(oracle, &builder.finish_like(graph, &moved)).graph)
 }
 
 /// An op on narrow operands, if all that it computes fits and it takes them. Otherwise it runs on

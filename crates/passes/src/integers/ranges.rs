@@ -46,7 +46,7 @@ pub(super) fn ranges(
             };
             // A narrower input is not checked where it is filled, and may hold anything.
             let is_wide = node.ty.dtype.narrowed() != node.ty.dtype;
-            given[input.index()] = extents[input.index()].filter(|_| is_wide).map(valid);
+            given[input] = extents[input].filter(|_| is_wide).map(valid);
         }
     }
     propagate(oracle, graph, &given)
@@ -58,7 +58,7 @@ fn indexed_extents(oracle: &dyn Oracle, graph: &Graph) -> Checked<Vec<Option<usi
     for (value, node) in graph.iter().rev().filter(|(_, node)| node.ty.elements() > 0) {
         let meaning = &*oracle.meaning(graph, value)?;
         let mut note = |operand: Value, extent: Option<usize>| {
-            extents[operand.index()] = extents[operand.index()].or(extent);
+            extents[operand] = extents[operand].or(extent);
         };
         match meaning.primitive() {
             Some(Primitive::Gather(op)) => {
@@ -69,7 +69,7 @@ fn indexed_extents(oracle: &dyn Oracle, graph: &Graph) -> Checked<Vec<Option<usi
             }
             _ if rearranges(oracle, meaning) => {
                 let operand = node.operands[0].index();
-                extents[operand] = extents[operand].or(extents[value.index()]);
+                extents[operand] = extents[operand].or(extents[value]);
             }
             _ => {}
         }
@@ -101,7 +101,7 @@ fn propagate(
     for (value, node) in graph.iter() {
         let meaning = oracle.meaning(graph, value)?;
         let operands: Vec<_> =
-            node.operands.iter().map(|operand| ranges[operand.index()].elements).collect();
+            node.operands.iter().map(|operand| ranges[*operand].elements).collect();
         let inner = if node.op.is_parameter() {
             let known = given.get(value.index()).copied().flatten();
             Range { elements: known.unwrap_or(Interval::ANY), runs_narrow: true }
@@ -133,16 +133,16 @@ fn of_op(oracle: &dyn Oracle, meaning: &Meaning, operands: &[Interval]) -> Check
     } else if let Some(body) = meaning.body() {
         let inner = propagate(oracle, body, &given)?;
         Range {
-            elements: inner[body.outputs[0].value.index()].elements,
+            elements: inner[body.outputs[0].value].elements,
             runs_narrow: body
                 .iter()
-                .all(|(value, node)| fits(inner[value.index()].elements, node.ty.dtype)),
+                .all(|(value, node)| fits(inner[value].elements, node.ty.dtype)),
         }
     } else if let Some(call) = meaning.op.invocation().filter(|_| !meaning.result.dtype.is_float())
     {
         let graph = &call.function.graph;
         let inner = propagate(oracle, graph, &given)?;
-        let elements = inner[graph.outputs[call.result].value.index()].elements;
+        let elements = inner[graph.outputs[call.result].value].elements;
         Range { elements, runs_narrow: false }
     } else {
         Range { elements: Interval::ANY, runs_narrow: false }

@@ -67,7 +67,7 @@ fn grow(steps: &Steps, Window { start, mut results, .. }: Window, length: usize)
         .all
         .get(position)
         .filter(|step| step.is_recomputed == steps.all[start].is_recomputed)?;
-    let (mut gained, operands) = (DefaultHasher::new(), &steps.graph.nodes[position].operands);
+    let (mut gained, operands) = (DefaultHasher::new(), &steps.graph.nodes.raw[position].operands);
     step.kind?.hash(&mut gained);
     for (&(node, place), operand) in step.mentions.iter().zip(operands) {
         (node >= start).then(|| (position - node, place)).hash(&mut gained);

@@ -177,15 +177,14 @@ fn gains(steps: &Steps, start: usize, end: usize) -> Vec<f64> {
     let (graph, mut gain, mut read) = (&steps.graph, 0.0, FxHashSet::default());
     let bytes = |value: Value| graph[value].ty.bytes() as f64;
     let longer = |position: usize| {
-        let (step, operands) = (&steps.all[position], &graph.nodes[position].operands);
+        let (step, operands) = (&steps.all[position], &graph.nodes.raw[position].operands);
         gain +=
             step.worth.get() * operands.iter().map(|&operand| bytes(operand)).sum::<f64>().sqrt();
         gain -= step.last_read.map_or(0.0, |_| bytes(Value::at(position)).sqrt());
         for &operand in operands.iter().filter(|&&operand| graph[operand].op.constant().is_none()) {
             if operand.index() < start {
                 gain -= if read.insert(operand) { bytes(operand).sqrt() } else { 0.0 };
-            } else if steps.all[operand.index()].last_read == Some(position) && read.insert(operand)
-            {
+            } else if steps.all[operand].last_read == Some(position) && read.insert(operand) {
                 gain += bytes(operand).sqrt();
             }
         }

@@ -5,7 +5,7 @@ use std::fmt;
 use std::iter::Sum;
 
 use rustc_hash::FxHashMap;
-use tuck_ir::{Graph, Name, Plan, Value};
+use tuck_ir::{Graph, Name, Plan, Provenance, StorageKind, Value};
 use tuck_ops::{Checked, Exchange, Meaning, Oracle, Resource};
 
 /// What it is worth to have some code only once, in tenths, so that sums are exact.
@@ -58,16 +58,17 @@ impl Steps {
     pub(super) fn of(oracle: &dyn Oracle, plan: &Plan) -> Checked<Self> {
         let (mut is_early, meanings) = (Vec::<bool>::new(), oracle.meanings(&plan.graph)?);
         for (value, node) in plan.graph.iter() {
-            let is_derived = plan.is_static(value) && meanings[value.index()].is_repeatable();
+            let is_derived =
+                plan.kind(value) != StorageKind::Arena && meanings[value].is_repeatable();
             is_early.push(
                 node.op.is_source()
-                    || is_derived && node.operands.iter().all(|read| is_early[read.index()]),
+                    || is_derived && node.operands.iter().all(|read| is_early[*read]),
             );
         }
         let mut order: Vec<_> = plan.graph.values().collect();
-        order.sort_by_key(|value| !is_early[value.index()]);
-        let graph = plan.graph.select(&order).0;
-        let meaning = |value: Value| &*meanings[order[value.index()].index()];
+        order.sort_by_key(|value| !is_early[*value]);
+        let graph = plan.graph.select(&order).graph;
+        let meaning = |value: Value| &*meanings[order[value]];
         let (users, returned) = (graph.users(), graph.returned());
         let mut latest: Vec<_> = graph.values().map(|value| (value.index(), usize::MAX)).collect();
         let (mut kinds, mut all, mut before) =
@@ -75,17 +76,14 @@ impl Steps {
         for (value, node) in graph.iter() {
             // The proof that pieces make a whole follows them to what they read and what reads
             // them.
-            let touches_piece = node
-                .operands
-                .iter()
-                .chain(&users[value.index()])
-                .any(|&other| meaning(other).is_part());
-            let old = order[value.index()];
-            let may_join = !is_early[old.index()]
-                && !plan.is_static(old)
+            let touches_piece =
+                node.operands.iter().chain(&users[value]).any(|&other| meaning(other).is_part());
+            let old = order[value];
+            let may_join = !is_early[old]
+                && plan.kind(old) == StorageKind::Arena
                 && !touches_piece
                 && may_move(meaning(value));
-            let is_recomputed = node.origin.by.as_deref() == Some(crate::RECOMPUTE);
+            let is_recomputed = node.origin.by == Some(Provenance::Recompute);
             let read = |&operand: &Value| {
                 let operand = &graph[operand];
                 (&operand.ty, operand.origin.placement, operand.op.constant().map(|_| &operand.op))
@@ -102,16 +100,16 @@ impl Steps {
                 || meaning(value).collective().is_some();
             let worth = if is_costly { Worth::HIGH } else { Worth::LOW };
             let mention = |(position, operand): (usize, &Value)| {
-                std::mem::replace(&mut latest[operand.index()], (value.index(), position))
+                std::mem::replace(&mut latest[*operand], (value.index(), position))
             };
-            let last_user = users[value.index()].last().map(|user| user.index());
-            before.push([before[value.index()], worth].into_iter().sum());
+            let last_user = users[value].last().map(|user| user.index());
+            before.push([before[value], worth].into_iter().sum());
             all.push(Step {
                 kind: may_join.then(|| *kinds.entry(key).or_insert(next)),
                 is_recomputed,
                 worth,
                 mentions: node.operands.iter().enumerate().map(mention).collect(),
-                last_read: if returned[value.index()] { Some(usize::MAX) } else { last_user },
+                last_read: if returned[value] { Some(usize::MAX) } else { last_user },
             });
         }
         Ok(Self { graph, all, before })
@@ -126,7 +124,7 @@ impl Steps {
         start: usize,
         length: usize,
     ) -> impl DoubleEndedIterator<Item = &Name> {
-        self.graph.nodes[start..start + length].iter().map(|node| &node.name)
+        self.graph.nodes.raw[start..start + length].iter().map(|node| &node.name)
     }
 }
 

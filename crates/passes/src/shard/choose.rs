@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use tuck_ir::{Diagnostic, Graph, Node, Plan, Size, Type, Value, Variant};
+use tuck_ir::{Diagnostic, Graph, Node, Plan, Size, Type, Value, ValueMap, Variant};
 use tuck_ops::primitive::Operator;
 use tuck_ops::{Checked, Collective, Communication, Grouping, Meaning, Oracle};
 
@@ -43,14 +43,12 @@ pub(super) fn choose(
     let (mut is_read, mut is_fetched) = (updated.clone(), vec![false; meanings.len()]);
     for step in graph.values().filter(|&value| plan.does_work(value)) {
         for (position, &operand) in graph[step].operands.iter().enumerate() {
-            is_read[plan[operand].buffer.index()] = true;
-            is_fetched[plan[operand].buffer.index()] |= meanings[step.index()].fetches(position);
+            is_read[plan[operand].buffer] = true;
+            is_fetched[plan[operand].buffer] |= meanings[step].fetches(position);
         }
     }
     let mut choice = Choice { forms: vec![Form::Whole; meanings.len()], notes: Vec::new() };
-    for (value, Node { name, op, ty, .. }) in
-        graph.iter().filter(|(value, _)| is_read[value.index()])
-    {
+    for (value, Node { name, op, ty, .. }) in graph.iter().filter(|(value, _)| is_read[*value]) {
         let (at, is_weight) =
             (value.index(), op.is_static_source() || plan[value].variant == Variant::Lazy);
         if !is_weight || ty.is_shard() || ty.elements() < 2 || ty.bytes() < least {
@@ -62,7 +60,7 @@ pub(super) fn choose(
         } else if !is_alike[at] {
             "stays whole, as it may differ between replicas".into()
         } else {
-            choice.forms[at] = if updated[at] { Form::Stored } else { Form::Divided };
+            choice.forms[at] = if updated[Value::at(at)] { Form::Stored } else { Form::Divided };
             format!(
                 "is sharded: each replica holds {} of {}",
                 Size(ty.sharded(grouping.size).bytes()),
@@ -76,21 +74,20 @@ pub(super) fn choose(
 
     let mut is_wanted = vec![false; meanings.len()];
     for (position, weight) in graph.updates() {
-        is_wanted[graph.outputs[position].value.index()] |=
-            choice.forms[weight.index()] == Form::Stored;
+        is_wanted[graph.outputs[position].value] |= choice.forms[weight] == Form::Stored;
     }
     for (value, node) in graph.iter().rev().filter(|(value, _)| plan.does_work(*value)) {
-        let meaning = &meanings[value.index()];
-        choice.forms[value.index()] = match meaning.collective() {
-            _ if !is_wanted[value.index()] => continue,
+        let meaning = &meanings[value];
+        choice.forms[value] = match meaning.collective() {
+            _ if !is_wanted[value] => continue,
             Some(Collective {
                 communication: Communication::AllReduce(operator),
                 grouping: own,
             }) if own == grouping => Form::Scattered(operator),
             None if is_parallel(oracle, meaning, grouping) => {
-                node.operands.iter().for_each(|read| {
-                    is_wanted[read.index()] |= graph[*read].ty.shape == node.ty.shape
-                });
+                node.operands
+                    .iter()
+                    .for_each(|read| is_wanted[*read] |= graph[*read].ty.shape == node.ty.shape);
                 Form::Parallel
             }
             _ => continue,
@@ -114,17 +111,17 @@ fn is_parallel(oracle: &dyn Oracle, meaning: &Meaning, grouping: Grouping) -> bo
 /// For each value, whether all the replicas of a group have the same one in every run.
 fn alike(
     graph: &Graph,
-    meanings: &[Arc<Meaning>],
+    meanings: &ValueMap<Arc<Meaning>>,
     grouping: Grouping,
     replicas: usize,
 ) -> Vec<bool> {
     let mut is_alike = vec![true; meanings.len()];
-    graph.inputs().for_each(|(input, _)| is_alike[input.index()] = false);
+    graph.inputs().for_each(|(input, _)| is_alike[input] = false);
     loop {
         for ((value, node), meaning) in
             graph.iter().zip(meanings).filter(|((_, node), _)| !node.op.is_source())
         {
-            is_alike[value.index()] = match meaning.collective() {
+            is_alike[value] = match meaning.collective() {
                 Some(Collective { communication, grouping: own }) => {
                     !matches!(
                         communication,
@@ -137,17 +134,17 @@ fn alike(
                         && node
                             .operands
                             .iter()
-                            .all(|read| is_alike[read.index()] && !graph[*read].ty.is_shard())
+                            .all(|read| is_alike[*read] && !graph[*read].ty.is_shard())
                 }
             };
         }
         let drifts = |&(position, weight): &(usize, Value)| {
-            is_alike[weight.index()] && !is_alike[graph.outputs[position].value.index()]
+            is_alike[weight] && !is_alike[graph.outputs[position].value]
         };
         let drifting: Vec<_> = graph.updates().into_iter().filter(drifts).collect();
         if drifting.is_empty() {
             return is_alike;
         }
-        drifting.into_iter().for_each(|(_, weight)| is_alike[weight.index()] = false);
+        drifting.into_iter().for_each(|(_, weight)| is_alike[weight] = false);
     }
 }

@@ -4,7 +4,10 @@
 mod choose;
 
 use tuck_config::options;
-use tuck_ir::{Attr, Diagnostic, Graph, Node, Op, Operands, Origin, Plan, Value, Variant};
+use tuck_ir::{
+    Attr, Diagnostic, Graph, Node, Op, Operands, Origin, Plan, Provenance, StorageKind, Value,
+    Variant,
+};
 use tuck_ops::primitive::{Operator, ReduceScatter};
 use tuck_ops::{Builder, Checked, Grouping, Oracle, Primitive, prune};
 
@@ -34,7 +37,7 @@ pub fn shard(
     let (builder, none) = (Builder::rebuilding(oracle, &plan.graph), vec![None; forms.len()]);
     let writer =
         Writer { plan: &plan, forms, grouping, builder, wholes: none.clone(), shards: none };
-    Ok((prune(oracle, &writer.write()?), notes))
+    Ok((prune(oracle, &writer.write()?).graph, notes))
 }
 
 struct Writer<'a> {
@@ -54,11 +57,13 @@ impl Writer<'_> {
         for (value, node) in graph.iter() {
             let at = value.index();
             match self.forms[at] {
-                Form::Whole | Form::Divided if plan.is_static(value) && !plan.does_work(value) => {
+                Form::Whole | Form::Divided
+                    if plan.kind(value) != StorageKind::Arena && !plan.does_work(value) =>
+                {
                     // A view of a weight that is only a shard is taken again by each of its
                     // readers.
                     let operands: Option<Operands> =
-                        node.operands.iter().map(|read| self.wholes[read.index()]).collect();
+                        node.operands.iter().map(|read| self.wholes[*read]).collect();
                     self.wholes[at] = operands.map(|operands| self.builder.copy(node, &operands));
                 }
                 Form::Whole | Form::Divided => {
@@ -90,7 +95,7 @@ impl Writer<'_> {
         graph
             .updates()
             .into_iter()
-            .for_each(|(at, weight)| is_stored[at] = self.forms[weight.index()] == Form::Stored);
+            .for_each(|(at, weight)| is_stored[at] = self.forms[weight] == Form::Stored);
         for (output, is_stored) in graph.outputs.iter().zip(is_stored) {
             outputs.push(output.moved_to(if is_stored {
                 self.shard(output.value)?
@@ -105,8 +110,10 @@ impl Writer<'_> {
     fn operands(&mut self, step: Value) -> Checked<Operands> {
         let (graph, own) = (&self.plan.graph, &self.plan.graph[step].operands);
         if graph[step].op.invocation().is_some_and(|call| call.result > 0)
-            && let Some(before) =
-                step.index().checked_sub(1).filter(|&before| graph.nodes[before].operands == *own)
+            && let Some(before) = step
+                .index()
+                .checked_sub(1)
+                .filter(|&before| graph.nodes.raw[before].operands == *own)
             && let Some(copy) = self.wholes[before]
         {
             return Ok(self.builder[copy].operands.clone());
@@ -128,8 +135,8 @@ impl Writer<'_> {
             |&view: &Value| (plan[view].variant == Variant::View).then(|| graph[view].operands[0]);
         let mut views: Vec<_> = std::iter::successors(Some(value), viewed).collect();
         let source = views.pop().unwrap_or(value);
-        if self.forms[source.index()] == Form::Whole {
-            return self.wholes[value.index()]
+        if self.forms[source] == Form::Whole {
+            return self.wholes[value]
                 .ok_or_else(|| Diagnostic::bug("a value is read before it is made"));
         }
         let Grouping { stride, size } = self.grouping;
@@ -146,13 +153,13 @@ impl Writer<'_> {
 
     /// A value's shard. Where all the replicas have the whole, each takes its own part.
     fn shard(&mut self, value: Value) -> Checked<Value> {
-        if let Some(shard) = self.shards[value.index()] {
+        if let Some(shard) = self.shards[value] {
             return Ok(shard);
         }
-        let whole = self.wholes[value.index()].map_or_else(|| self.whole(value), Ok)?;
+        let whole = self.wholes[value].map_or_else(|| self.whole(value), Ok)?;
         let (plan, op) = (self.plan, self.scatter(Operator::Local));
         let shard = self.add(&plan.graph[value], "shard", &op, whole)?;
-        Ok(*self.shards[value.index()].insert(shard))
+        Ok(*self.shards[value].insert(shard))
     }
 
     fn scatter(&self, op: Operator) -> Op {
@@ -164,7 +171,7 @@ impl Writer<'_> {
     fn add(&mut self, served: &Node, suffix: &str, op: &Op, operand: Value) -> Checked<Value> {
         let name = self.builder.names().fresh(&format!("{}.{suffix}", served.name).into());
         let origin = Origin {
-            by: Some("shard".into()),
+            by: Some(Provenance::Shard),
             placement: served.origin.placement,
             ..Origin::default()
         };

@@ -38,18 +38,18 @@ pub fn add_loss(oracle: &dyn Oracle, graph: &Graph, loss: &Loss) -> Checked<Grap
     let (mut builder, mut scope) = (Builder::rebuilding(oracle, graph), Scope::default());
     let parameters = graph.nodes.iter().take_while(|node| node.op.is_parameter()).count();
     let mut moved: Vec<Value> =
-        graph.nodes[..parameters].iter().map(|node| builder.copy(node, &[])).collect();
+        graph.nodes.raw[..parameters].iter().map(|node| builder.copy(node, &[])).collect();
     if let Some((name, ty)) = target {
         scope.bind(&TARGET.into(), Datum::Tensor(builder.parameter(&name, ty, false)));
     }
-    for node in &graph.nodes[parameters..] {
-        let operands: Vec<_> = node.operands.iter().map(|operand| moved[operand.index()]).collect();
+    for node in &graph.nodes.raw[parameters..] {
+        let operands: Vec<_> = node.operands.iter().map(|operand| moved[*operand]).collect();
         moved.push(builder.copy(node, &operands));
     }
-    scope.bind(&OUTPUT.into(), Datum::Tensor(moved[first.value.index()]));
+    scope.bind(&OUTPUT.into(), Datum::Tensor(moved[first.value]));
     super::bind(&mut scope, &mut builder, &loss.hyperparameters)?;
     let origin = Origin {
-        by: Some(LOSS.into()),
+        by: Some(tuck_ir::Provenance::Loss),
         placement: prediction.origin.placement,
         ..Origin::default()
     };
@@ -76,7 +76,7 @@ pub fn add_loss(oracle: &dyn Oracle, graph: &Graph, loss: &Loss) -> Checked<Grap
         ));
     }
     graph.outputs.insert(0, Output::new(LOSS.into(), value));
-    Ok(prune(oracle, &graph))
+    Ok(prune(oracle, &graph).graph)
 }
 
 /// The name and the type of the input that the loss adds to `graph`, whose first output has this

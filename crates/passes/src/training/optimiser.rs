@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use tuck_config::{Code, Optimiser};
 use tuck_ir::syntax::Block;
 use tuck_ir::{
-    DType, Diagnostic, Graph, Name, Node, OpKind, Origin, Output, Scalar, Tensor, Type, Value,
+    DType, Diagnostic, Graph, Name, Node, OpKind, Origin, Output, Provenance, Scalar, Tensor, Type,
+    Value,
 };
 use tuck_ops::language::{Datum, Scope, mentions};
 use tuck_ops::{Builder, Checked, Oracle, prune};
@@ -50,17 +51,17 @@ pub fn add_optimiser(oracle: &dyn Oracle, graph: &Graph, optimiser: &Optimiser) 
     };
     let parameters = graph.nodes.iter().take_while(|node| node.op.is_parameter()).count();
     let mut moved: Vec<Value> =
-        graph.nodes[..parameters].iter().map(|node| writer.builder.copy(node, &[])).collect();
+        graph.nodes.raw[..parameters].iter().map(|node| writer.builder.copy(node, &[])).collect();
 
     let (last_reads, updated) = (last_reads(oracle, graph)?, graph.updated());
     let mut due: BTreeMap<usize, Vec<Trained>> = BTreeMap::new();
     for (gradient, &weight) in
         graph.outputs.iter().filter_map(|output| Some((output.value, weight_of(output)?)))
     {
-        check(&graph[weight], &graph[gradient], updated[weight.index()])?;
+        check(&graph[weight], &graph[gradient], updated[weight])?;
         let state = optimiser.state.iter().map(|(name, _)| writer.state_of(&graph[weight], name));
         let trained = Trained { weight, gradient, state: state.collect::<Checked<_>>()? };
-        let ready = parameters.max(gradient.max(last_reads[weight.index()]).index() + 1);
+        let ready = parameters.max(gradient.max(last_reads[weight]).index() + 1);
         due.entry(ready).or_default().push(trained);
     }
     if due.is_empty() {
@@ -77,33 +78,25 @@ pub fn add_optimiser(oracle: &dyn Oracle, graph: &Graph, optimiser: &Optimiser) 
     writer.count_steps()?;
     for position in parameters..=graph.nodes.len() {
         for trained in due.remove(&position).unwrap_or_default() {
-            writer.update(
-                moved[trained.weight.index()],
-                moved[trained.gradient.index()],
-                &trained.state,
-            )?;
+            writer.update(moved[trained.weight], moved[trained.gradient], &trained.state)?;
         }
-        if let Some(node) = graph.nodes.get(position) {
-            let operands: Vec<_> =
-                node.operands.iter().map(|operand| moved[operand.index()]).collect();
+        if let Some(node) = graph.nodes.raw.get(position) {
+            let operands: Vec<_> = node.operands.iter().map(|operand| moved[*operand]).collect();
             moved.push(writer.builder.copy(node, &operands));
         }
     }
     let mut graph = writer.builder.finish_like(graph, &moved);
     graph.outputs.retain(|output| weight_of(output).is_none());
     graph.outputs.extend(writer.updates);
-    Ok(prune(oracle, &graph))
+    Ok(prune(oracle, &graph).graph)
 }
 
 /// For each value, the last node that reads it or a view of it.
 fn last_reads(oracle: &dyn Oracle, graph: &Graph) -> Checked<Vec<Value>> {
     let mut last: Vec<Value> = graph.values().collect();
     for (value, node) in graph.iter().rev() {
-        let read =
-            if oracle.meaning(graph, value)?.is_view() { last[value.index()] } else { value };
-        node.operands
-            .iter()
-            .for_each(|operand| last[operand.index()] = last[operand.index()].max(read));
+        let read = if oracle.meaning(graph, value)?.is_view() { last[value] } else { value };
+        node.operands.iter().for_each(|operand| last[*operand] = last[*operand].max(read));
     }
     Ok(last)
 }
@@ -134,7 +127,7 @@ fn working(dtype: DType) -> DType {
 
 fn origin(like: Option<&Node>) -> Origin {
     Origin {
-        by: Some("optimiser".into()),
+        by: Some(Provenance::Optimiser),
         placement: like.and_then(|node| node.origin.placement),
         ..Origin::default()
     }

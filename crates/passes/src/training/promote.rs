@@ -65,8 +65,8 @@ fn copies(graph: &Graph) -> Vec<bool> {
     let mut is_copy = vec![false; graph.nodes.len()];
     for (value, node) in graph.iter().filter(|(_, node)| node.op == copy) {
         let original = node.operands[0];
-        let is_stored = graph[original].op.is_static_source() || is_copy[original.index()];
-        is_copy[value.index()] = is_stored && node.ty.dtype.is_float();
+        let is_stored = graph[original].op.is_static_source() || is_copy[original];
+        is_copy[value] = is_stored && node.ty.dtype.is_float();
     }
     is_copy
 }
@@ -75,7 +75,7 @@ fn copies(graph: &Graph) -> Vec<bool> {
 pub fn replaceable(graph: &Graph) -> BTreeSet<Name> {
     let is_copy = copies(graph);
     let is_replaceable = |(value, node): &(Value, &Node)| {
-        is_copy[value.index()] || is_float_constant(node) || *node.op.kind() == OpKind::Weight
+        is_copy[*value] || is_float_constant(node) || *node.op.kind() == OpKind::Weight
     };
     let names = graph.iter().filter(is_replaceable).map(|(_, node)| node.name.clone());
     names.chain(graph.weights().map(|(_, node)| statistic_name(&node.name))).collect()
@@ -107,7 +107,7 @@ pub fn promote(
     }
     let mut order: Vec<_> = graph.values().collect();
     order.sort_by_key(|&value| !graph[value].op.is_parameter());
-    Ok((prune(oracle, &graph.select(&order).0), made))
+    Ok((prune(oracle, &graph.select(&order).graph).graph, made))
 }
 
 /// Refuses an entry of `constants` that names nothing that could be trained.
@@ -146,7 +146,7 @@ struct Promoter<'a> {
 
 impl Promoter<'_> {
     fn make_weight(&mut self, value: Value, start: Start) {
-        let node = &mut self.graph.nodes[value.index()];
+        let node = &mut self.graph.nodes[value];
         node.op = OpKind::Weight.into();
         node.operands.clear();
         self.made.starts.insert(node.name.clone(), start);
@@ -198,8 +198,8 @@ impl Promoter<'_> {
     fn promote_copies(&mut self, start: impl Fn(&Self, Value, Value) -> Option<Start>) {
         let is_copy = copies(&self.graph);
         let mut originals: Vec<Value> = self.graph.values().collect();
-        for copy in self.graph.values().filter(|value| is_copy[value.index()]) {
-            let original = originals[self.graph[copy].operands[0].index()];
+        for copy in self.graph.values().filter(|value| is_copy[*value]) {
+            let original = originals[self.graph[copy].operands[0]];
             match start(self, copy, original) {
                 Some(start) => {
                     let original = &self.graph[original];
@@ -210,7 +210,7 @@ impl Promoter<'_> {
                     }
                     self.make_weight(copy, start);
                 }
-                None => originals[copy.index()] = original,
+                None => originals[copy] = original,
             }
         }
     }
@@ -238,8 +238,8 @@ impl Promoter<'_> {
             // A statistic that the program updates itself is meant to follow those updates.
             *node.op.kind() == OpKind::Weight
                 && node.ty.dtype.is_float()
-                && uses[value.index()].is_mixed()
-                && !updated[value.index()]
+                && uses[value].is_mixed()
+                && !updated[value]
         };
         let is_shared = self.graph.iter().map(is_shared).collect();
         Ok((uses, is_shared))
@@ -268,13 +268,13 @@ impl Promoter<'_> {
         if separates_all {
             // As a rule the statistic is the copy.
             self.promote_copies(|promoter, copy, original| {
-                (is_shared[original.index()] && uses[copy.index()].is_only_statistic())
+                (is_shared[original] && uses[copy].is_only_statistic())
                     .then(|| promoter.start_of_statistic(original))
             });
             // If it is the original, the parameters are the copies.
             let (uses, is_shared) = self.shared_statistics()?;
             self.promote_copies(|promoter, copy, original| {
-                (is_shared[original.index()] && uses[copy.index()].in_arithmetic)
+                (is_shared[original] && uses[copy].in_arithmetic)
                     .then(|| Start::CopyOf(promoter.graph[original].name.clone()))
             });
         }
@@ -289,14 +289,14 @@ impl Promoter<'_> {
         let mut added = BTreeMap::<Value, Value>::new();
         for reader in self.graph.values() {
             let operands = self.graph[reader].operands.clone();
-            if !operands.iter().any(|operand| is_shared[operand.index()]) {
+            if !operands.iter().any(|operand| is_shared[*operand]) {
                 continue;
             }
-            let of_operands = self.tracer.of_operands(&self.graph, reader, uses[reader.index()])?;
+            let of_operands = self.tracer.of_operands(&self.graph, reader, uses[reader])?;
             for (position, weight) in operands.into_iter().enumerate() {
                 let name = statistic_name(&self.graph[weight].name);
                 let is_statistic = of_operands[position].is_only_statistic();
-                if !is_shared[weight.index()] || !is_statistic || !is_wanted(&name) {
+                if !is_shared[weight] || !is_statistic || !is_wanted(&name) {
                     continue;
                 }
                 let statistic = *added.entry(weight).or_insert_with(|| {
@@ -308,7 +308,7 @@ impl Promoter<'_> {
                     self.graph.nodes.push(node);
                     Value::at(self.graph.nodes.len() - 1)
                 });
-                self.graph.nodes[reader.index()].operands[position] = statistic;
+                self.graph.nodes[reader].operands[position] = statistic;
             }
         }
         Ok(())

@@ -21,14 +21,14 @@ pub fn statistics(
     let mut names = BTreeSet::new();
     for (weight, node) in graph.weights().filter(|(_, node)| node.ty.dtype.is_float()) {
         let name = &node.name;
-        if uses[weight.index()].is_mixed() && !frozen.holds(name) {
+        if uses[weight].is_mixed() && !frozen.holds(name) {
             let message =
                 format!("`{name}` is both a statistic and a parameter, so it can't be trained");
             return Err(Diagnostic::error("training", message)
                 .at_value(name, "this weight")
                 .help("give the statistic a weight of its own, or list this one under `frozen`"));
         }
-        if uses[weight.index()].as_statistic {
+        if uses[weight].as_statistic {
             names.insert(name.clone());
         }
     }

@@ -24,7 +24,7 @@ pub(super) fn check(
     };
     let undecided: Vec<&Name> = graph
         .iter()
-        .filter(|(value, _)| uses[value.index()].in_arithmetic)
+        .filter(|(value, _)| uses[*value].in_arithmetic)
         .map(|(_, node)| &node.name)
         .filter(|name| roles.get(*name) == Some(&Role::Undecided) && !is_settled(name))
         .collect();

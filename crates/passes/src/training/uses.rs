@@ -55,12 +55,12 @@ impl<'a> Tracer<'a> {
     pub(super) fn towards(&mut self, graph: &Graph, results: Vec<Value>) -> Checked<Vec<Uses>> {
         let mut uses = vec![Uses::default(); graph.nodes.len()];
         for result in results {
-            uses[result.index()] = Uses::ARITHMETIC;
+            uses[result] = Uses::ARITHMETIC;
         }
         for (value, node) in graph.iter().rev().filter(|(_, node)| !node.op.is_source()) {
-            let of_operands = self.of_operands(graph, value, uses[value.index()])?;
+            let of_operands = self.of_operands(graph, value, uses[value])?;
             for (operand, used) in node.operands.iter().zip(of_operands) {
-                uses[operand.index()].add(used);
+                uses[*operand].add(used);
             }
         }
         Ok(uses)

@@ -14,11 +14,11 @@ const MAX_MODELS: usize = 4;
 impl AliasModel<'_> {
     /// Gives a family its best axis order, and names its buffer after its first whole member.
     pub(super) fn arrange(&mut self, family: Value) {
-        if self.families[family.index()].len() <= 1 {
+        if self.families[family].len() <= 1 {
             return;
         }
-        self.families[family.index()].sort_unstable();
-        let members = self.families[family.index()].clone();
+        self.families[family].sort_unstable();
+        let members = self.families[family].clone();
         let whole: Vec<Value> =
             members.iter().copied().filter(|&member| self.fills_family(member)).collect();
         let current: Vec<_> =
@@ -43,7 +43,7 @@ impl AliasModel<'_> {
             }
         }
         for (member, view) in best.1 {
-            let storage = &mut self.plan.storage[member.index()];
+            let storage = &mut self.plan.storage[member];
             (storage.buffer, storage.view) = (whole.first().copied().unwrap_or(family), view);
             storage.after.sort_unstable();
             storage.after.dedup();
@@ -56,11 +56,8 @@ impl AliasModel<'_> {
         let is_work = |value: &Value| self.plan[*value].variant != Variant::View;
         let (mut strided, mut idle) = (0, 0);
         for (value, view) in views {
-            let accesses = self.users[value.index()]
-                .iter()
-                .chain([value])
-                .filter(|node| is_work(node))
-                .count();
+            let accesses =
+                self.users[*value].iter().chain([value]).filter(|node| is_work(node)).count();
             let is_strided =
                 view.axes().iter().rfind(|axis| axis.0 > 1).is_some_and(|axis| axis.1.abs() > 1);
             strided += if is_strided { accesses * view.elements() } else { 0 };

@@ -19,7 +19,7 @@ use std::sync::Arc;
 pub(crate) use overlap::may_overlap;
 pub use refusal::Refusal;
 use remap::Remap;
-use tuck_ir::{Operands, Placement, Plan, Value, Variant, View};
+use tuck_ir::{Operands, Placement, Plan, StorageKind, Value, ValueMap, Variant, View};
 use tuck_ops::{Checked, Meaning, Oracle};
 
 use crate::order::Order;
@@ -47,16 +47,16 @@ struct Move {
 pub struct AliasModel<'a> {
     oracle: &'a dyn Oracle,
     plan: Plan,
-    meanings: Vec<Arc<Meaning>>,
-    users: Vec<Operands>,
+    meanings: ValueMap<Arc<Meaning>>,
+    users: ValueMap<Operands>,
     /// The users that are not views, and the span of each view. Both spare time where a value has
     /// thousands of slices.
-    readers: Vec<Operands>,
+    readers: ValueMap<Operands>,
     spans: Vec<Range<isize>>,
     /// Outputs and kept inputs, which no write may reach.
-    protected: Vec<bool>,
+    protected: ValueMap<bool>,
     /// Inputs and outputs, which must stay row-major.
-    pinned: Vec<bool>,
+    pinned: ValueMap<bool>,
     /// The members of each family, under the value that names its buffer and fills it.
     families: Vec<Operands>,
     /// The tiles that each family is placed on.
@@ -74,12 +74,12 @@ impl<'a> AliasModel<'a> {
     pub fn new(oracle: &'a dyn Oracle, plan: Plan, kept: &[Value], reorder: bool) -> Checked<Self> {
         let graph = &plan.graph;
         let (mut protected, mut pinned) = (graph.returned(), graph.returned());
-        kept.iter().for_each(|value| protected[value.index()] = true);
-        graph.inputs().for_each(|(value, _)| pinned[value.index()] = true);
+        kept.iter().for_each(|value| protected[*value] = true);
+        graph.inputs().for_each(|(value, _)| pinned[value] = true);
         let alone = |value: Value| Operands::from_slice(&[value]);
         let meanings = oracle.meanings(graph)?;
         let is_mostly_border = |value: &Value| {
-            let meaning = &meanings[value.index()];
+            let meaning = &meanings[*value];
             let holds_one =
                 meaning.held(0).is_some() && meaning.held(1).is_none() && !meaning.is_part();
             holds_one && 2 * meaning.operands[0].elements() < meaning.result.elements()
@@ -112,7 +112,7 @@ impl<'a> AliasModel<'a> {
 
     /// What a node means.
     pub fn meaning(&self, value: Value) -> &Meaning {
-        &self.meanings[value.index()]
+        &self.meanings[value]
     }
 
     /// Whether some accepted variant needed the nodes to run in another order.
@@ -136,7 +136,9 @@ impl<'a> AliasModel<'a> {
             _ => return Err(Refusal::AlreadyOpen),
         };
         let operand = self.plan.graph[value].operands[position];
-        if self.plan.is_static(operand) || self.plan.is_static(value) {
+        if self.plan.kind(operand) != StorageKind::Arena
+            || self.plan.kind(value) != StorageKind::Arena
+        {
             return Err(Refusal::Static);
         }
         if matches!(variant, Variant::Holds(_))
@@ -149,21 +151,20 @@ impl<'a> AliasModel<'a> {
             return Err(Refusal::Island);
         }
         // What is not placed may stay where its operand is.
-        let [own, theirs] =
-            [value, operand].map(|value| self.placements[self.plan[value].buffer.index()]);
+        let [own, theirs] = [value, operand].map(|value| self.placements[self.plan[value].buffer]);
         if own != theirs && (own.is_some() || matches!(variant, Variant::Holds(_))) {
             return Err(Refusal::OtherTiles);
         }
         let mut moved = self.relocation(value, position, proposed)?;
-        let before = std::mem::replace(&mut self.plan.storage[value.index()].variant, variant);
+        let before = std::mem::replace(&mut self.plan.storage[value].variant, variant);
         self.swap_views(&mut moved);
         if let Err(refusal) = self.constrain(value, operand) {
             self.swap_views(&mut moved);
-            self.plan.storage[value.index()].variant = before;
+            self.plan.storage[value].variant = before;
             return Err(refusal);
         }
         self.commit(value, operand, &moved);
-        self.placements[moved.into.index()] = theirs;
+        self.placements[moved.into] = theirs;
         Ok(())
     }
 
@@ -172,19 +173,18 @@ impl<'a> AliasModel<'a> {
     pub fn finish(mut self) -> (Plan, Vec<Value>) {
         for family in self.plan.graph.values() {
             self.arrange(family);
-            let placement = &mut self.plan.graph.nodes[family.index()].origin.placement;
-            *placement =
-                placement.or(self.placements[self.plan.storage[family.index()].buffer.index()]);
+            let placement = &mut self.plan.graph.nodes[family].origin.placement;
+            *placement = placement.or(self.placements[self.plan.storage[family].buffer]);
         }
         let order = self.order.into_sequence();
-        (self.plan.reordered(&order), order)
+        (self.plan.reordered(&order).plan, order)
     }
 
     /// Whether much of a value is read after `holder`. Thousands of such remnants would fragment
     /// the arena.
     fn outlives(&self, value: Value, holder: Value) -> bool {
         let bytes = |value: Value| self.plan.graph[value].ty.bytes();
-        let later = self.users[value.index()].iter().filter(|&&user| user > holder);
+        let later = self.users[value].iter().filter(|&&user| user > holder);
         let read = later
             .map(|&user| if self.meaning(user).is_view() { bytes(user) } else { bytes(value) });
         read.max().is_some_and(|read| 2 * read > bytes(value))
@@ -200,7 +200,7 @@ impl<'a> AliasModel<'a> {
             .ok()
             .and_then(|at| self.mostly_border[..at].last());
         earlier.is_some_and(|earlier| {
-            self.families[self.plan[value].buffer.index()].iter().any(|member| member < earlier)
+            self.families[self.plan[value].buffer].iter().any(|member| member < earlier)
         })
     }
 
@@ -236,7 +236,7 @@ impl<'a> AliasModel<'a> {
             ),
             _ => (None, meaning.held(position).map(|region| result_view.region(&region))),
         };
-        let members = |value: Value| self.families[self.plan[value].buffer.index()].len();
+        let members = |value: Value| self.families[self.plan[value].buffer].len();
         // Where the views already agree, either family may move, and the smaller one is less work.
         let is_settled = forward.as_ref() == Some(result_view) && members(operand) < members(value);
         let mut attempts = [(value, forward, operand), (operand, backward, value)];
@@ -255,7 +255,7 @@ impl<'a> AliasModel<'a> {
     /// The views of a whole family, if `mover` is given this one.
     fn moved(&self, mover: Value, view: &View, into: Value) -> Result<Move, Refusal> {
         let buffer = self.plan[mover].buffer;
-        let members = &self.families[buffer.index()];
+        let members = &self.families[buffer];
         if !self.fills_family(mover) {
             return Err(Refusal::Placed { value: mover, buffer });
         }
@@ -268,7 +268,7 @@ impl<'a> AliasModel<'a> {
         let folds = view.repeats();
         let place = |&value: &Value| {
             let view = remap.apply(&self.plan[value].view).ok_or(Refusal::Strides { value })?;
-            if self.pinned[value.index()] && !view.is_dense() {
+            if self.pinned[value] && !view.is_dense() {
                 Err(Refusal::RowMajor { value })
             } else if self.plan[value].variant != Variant::View
                 && (value != mover || into == buffer)
@@ -284,15 +284,14 @@ impl<'a> AliasModel<'a> {
 
     fn swap_views(&mut self, moved: &mut Move) {
         for (value, view) in &mut moved.views {
-            self.spans[value.index()] = view.span();
-            std::mem::swap(&mut self.plan.storage[value.index()].view, view);
+            self.spans[*value] = view.span();
+            std::mem::swap(&mut self.plan.storage[*value].view, view);
         }
     }
 
     /// Puts every reader before the writers that the node's new variant sets against it.
     fn constrain(&mut self, value: Value, operand: Value) -> Result<(), Refusal> {
-        let [own, operands] =
-            [value, operand].map(|value| &self.versions[self.version_of[value.index()]]);
+        let [own, operands] = [value, operand].map(|value| &self.versions[self.version_of[value]]);
         let clashes = match self.plan[value].variant {
             Variant::Over(_) => [(&[value][..], &operands.values[..]), (&[], &[])],
             _ => [(&own.writers[..], &operands.values[..]), (&operands.writers, &own.values)],
@@ -307,7 +306,7 @@ impl<'a> AliasModel<'a> {
             Variant::Over(position) => self.plan.graph[*writer].operands[position] == operand,
             _ => false,
         };
-        if self.users[operand.index()].len() >= MANY_READERS
+        if self.users[operand].len() >= MANY_READERS
             && overwrites(&value)
             && let Some(&reader) = operands.writers.iter().find(|writer| overwrites(writer))
         {
@@ -318,18 +317,18 @@ impl<'a> AliasModel<'a> {
             writers.iter().flat_map(|&writer| values.iter().map(move |&read| (writer, read)))
         });
         let outcome = pairs.try_for_each(|(writer, read)| {
-            let (a, b) = (&self.spans[writer.index()], &self.spans[read.index()]);
+            let (a, b) = (&self.spans[writer], &self.spans[read]);
             if a.end <= b.start
                 || b.end <= a.start
                 || !may_overlap(&self.plan[writer].view, &self.plan[read].view)
             {
                 return Ok(());
             }
-            if self.protected[read.index()] {
+            if self.protected[read] {
                 return Err(Refusal::Protected { writer, value: read });
             }
             // The last reader is the likeliest to refuse.
-            for &reader in self.readers[read.index()]
+            for &reader in self.readers[read]
                 .iter()
                 .rev()
                 .filter(|&&user| self.plan[user].variant != Variant::View)
@@ -339,7 +338,7 @@ impl<'a> AliasModel<'a> {
                         .require(reader, writer)
                         .map_err(|obstacle| obstacle.refusal(writer, reader, read))?;
                     added.push((reader, writer));
-                } else if !writes_safely(&self.plan, &self.meanings[writer.index()], writer, read) {
+                } else if !writes_safely(&self.plan, &self.meanings[writer], writer, read) {
                     return Err(Refusal::OwnOperand { writer, value: read });
                 }
             }
@@ -357,27 +356,27 @@ impl<'a> AliasModel<'a> {
 
     fn record(&mut self, reader: Value, writer: Value) {
         if !self.plan.graph[writer].operands.contains(&reader) {
-            self.plan.storage[writer.index()].after.push(reader);
+            self.plan.storage[writer].after.push(reader);
         }
     }
 
     fn commit(&mut self, value: Value, operand: Value, moved: &Move) {
         let emptied = self.plan[moved.views[0].0].buffer;
-        let members = std::mem::take(&mut self.families[emptied.index()]);
-        members.iter().for_each(|member| self.plan.storage[member.index()].buffer = moved.into);
-        self.families[moved.into.index()].extend(members);
+        let members = std::mem::take(&mut self.families[emptied]);
+        members.iter().for_each(|member| self.plan.storage[*member].buffer = moved.into);
+        self.families[moved.into].extend(members);
         if self.plan[value].variant == Variant::View
-            && let Ok(at) = self.readers[operand.index()].binary_search(&value)
+            && let Ok(at) = self.readers[operand].binary_search(&value)
         {
-            self.readers[operand.index()].remove(at);
+            self.readers[operand].remove(at);
         }
-        let mut ids = [value, operand].map(|value| self.version_of[value.index()]);
+        let mut ids = [value, operand].map(|value| self.version_of[value]);
         if let Variant::Over(_) = self.plan[value].variant {
             return self.versions[ids[1]].writers.push(value);
         }
         ids.sort_by_key(|&id| self.versions[id].values.len());
         let absorbed = std::mem::take(&mut self.versions[ids[0]]);
-        absorbed.values.iter().for_each(|member| self.version_of[member.index()] = ids[1]);
+        absorbed.values.iter().for_each(|member| self.version_of[*member] = ids[1]);
         self.versions[ids[1]].values.extend(absorbed.values);
         self.versions[ids[1]].writers.extend(absorbed.writers);
     }

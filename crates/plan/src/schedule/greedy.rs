@@ -14,17 +14,16 @@ const COMPARED: usize = 16;
 pub(super) fn depth_first(steps: &Steps<'_>) -> Vec<Value> {
     let (mut depth, mut is_last) = (vec![0; steps.before.len()], vec![true; steps.before.len()]);
     for &step in &steps.all {
-        let before = &steps.before[step.index()];
-        depth[step.index()] =
-            before.iter().map(|earlier| depth[earlier.index()] + 1).max().unwrap_or(0);
-        before.iter().for_each(|earlier| is_last[earlier.index()] = false);
+        let before = &steps.before[step];
+        depth[step] = before.iter().map(|earlier| depth[*earlier] + 1).max().unwrap_or(0);
+        before.iter().for_each(|earlier| is_last[*earlier] = false);
     }
     post_order(
         steps.before.len(),
-        steps.all.iter().copied().filter(|step| is_last[step.index()]),
+        steps.all.iter().copied().filter(|step| is_last[*step]),
         |step| {
-            let mut before = steps.before[step.index()].clone();
-            before.sort_by_key(|earlier| Reverse(depth[earlier.index()]));
+            let mut before = steps.before[step].clone();
+            before.sort_by_key(|earlier| Reverse(depth[*earlier]));
             before
         },
     )
@@ -39,21 +38,21 @@ fn list<K: Ord + Copy>(
     let mut waiting: Vec<usize> = steps.before.iter().map(Operands::len).collect();
     let mut after = vec![Operands::new(); waiting.len()];
     for &step in &steps.all {
-        steps.before[step.index()].iter().for_each(|earlier| after[earlier.index()].push(step));
+        steps.before[step].iter().for_each(|earlier| after[*earlier].push(step));
     }
     let mut ready: BTreeSet<_> = steps
         .all
         .iter()
-        .filter(|step| waiting[step.index()] == 0)
+        .filter(|&&step| waiting[step] == 0)
         .map(|&step| (key(step), step))
         .collect();
     let mut order = Vec::with_capacity(steps.all.len());
     while let Some(step) = choose(&ready) {
         ready.remove(&(key(step), step));
         order.push(step);
-        for &later in &after[step.index()] {
-            waiting[later.index()] -= 1;
-            ready.extend((waiting[later.index()] == 0).then(|| (key(later), later)));
+        for &later in &after[step] {
+            waiting[later] -= 1;
+            ready.extend((waiting[later] == 0).then(|| (key(later), later)));
         }
     }
     order
@@ -101,16 +100,16 @@ pub(super) fn by_priority(steps: &Steps<'_>, order: Vec<Value>) -> Vec<Value> {
     }
     let (mut pull, mut position) = (steps.priorities.clone(), vec![0; steps.priorities.len()]);
     for (index, &step) in order.iter().enumerate().rev() {
-        position[step.index()] = index;
-        let own = pull[step.index()];
-        steps.before[step.index()]
+        position[step] = index;
+        let own = pull[step];
+        steps.before[step]
             .iter()
             .filter(|_| own > 0)
-            .for_each(|earlier| pull[earlier.index()] = pull[earlier.index()].max(own));
+            .for_each(|earlier| pull[*earlier] = pull[*earlier].max(own));
     }
     list(
         steps,
-        |step| (Reverse(pull[step.index()]), position[step.index()]),
+        |step| (Reverse(pull[step]), position[step]),
         |ready| ready.first().map(|entry| entry.1),
     )
 }
@@ -121,11 +120,7 @@ pub(super) fn updates_first(steps: &Steps<'_>, order: Vec<Value>) -> Vec<Value> 
         return order;
     }
     let mut position = vec![0; steps.before.len()];
-    order.iter().enumerate().for_each(|(index, step)| position[step.index()] = index);
-    let waits = |step: Value| !steps.is_prompt[step.index()] || steps.priorities[step.index()] < 0;
-    list(
-        steps,
-        |step| (waits(step), position[step.index()]),
-        |ready| ready.first().map(|entry| entry.1),
-    )
+    order.iter().enumerate().for_each(|(index, step)| position[*step] = index);
+    let waits = |step: Value| !steps.is_prompt[step] || steps.priorities[step] < 0;
+    list(steps, |step| (waits(step), position[step]), |ready| ready.first().map(|entry| entry.1))
 }

@@ -9,7 +9,7 @@ mod window;
 
 use std::collections::BTreeMap;
 
-use tuck_ir::{Name, Operands, Plan, Value};
+use tuck_ir::{Name, Operands, Plan, StorageKind, Value};
 use tuck_ops::{Checked, Oracle};
 
 use crate::Footprint;
@@ -71,7 +71,7 @@ pub fn schedule(plan: &Plan, asked: Scheduling<'_>) -> (Vec<Value>, Vec<usize>) 
 pub fn fetches(oracle: &dyn Oracle, plan: &Plan) -> Checked<Vec<Value>> {
     let mut fetches = Vec::new();
     for (value, node) in plan.graph.iter().filter(|&(value, _)| plan.does_work(value)) {
-        if matches!(node.operands[..], [only] if plan.is_static(only))
+        if matches!(node.operands[..], [only] if plan.kind(only) != StorageKind::Arena)
             && oracle.meaning(&plan.graph, value)?.fetches(0)
         {
             fetches.push(value);
@@ -84,11 +84,11 @@ pub fn fetches(oracle: &dyn Oracle, plan: &Plan) -> Checked<Vec<Value>> {
 fn hoist_spills(plan: &Plan, steps: &Steps<'_>, order: &mut [Value]) {
     let mut ranks = vec![0; steps.before.len()];
     for (position, step) in order.iter().enumerate() {
-        let ready = steps.before[step.index()].iter().map(|earlier| ranks[earlier.index()]).max();
-        let is_hoisted = plan.is_remote(*step) && steps.priorities[step.index()] == 0;
-        ranks[step.index()] = if is_hoisted { ready.unwrap_or(0) } else { position + 1 };
+        let ready = steps.before[*step].iter().map(|earlier| ranks[*earlier]).max();
+        let is_hoisted = plan.kind(*step) == StorageKind::Remote && steps.priorities[*step] == 0;
+        ranks[*step] = if is_hoisted { ready.unwrap_or(0) } else { position + 1 };
     }
-    order.sort_by_key(|step| ranks[step.index()]);
+    order.sort_by_key(|step| ranks[*step]);
 }
 
 /// The updates, which allocate nothing, and the scalars that follow from updated weights alone,
@@ -96,11 +96,11 @@ fn hoist_spills(plan: &Plan, steps: &Steps<'_>, order: &mut [Value]) {
 fn prompt(plan: &Plan) -> Vec<bool> {
     let mut is_prompt = Vec::<bool>::with_capacity(plan.storage.len());
     for (value, node) in plan.graph.iter() {
-        let follows = node.operands.iter().any(|operand| is_prompt[operand.index()])
+        let follows = node.operands.iter().any(|operand| is_prompt[*operand])
             && node
                 .operands
                 .iter()
-                .all(|&operand| is_prompt[operand.index()] || plan.is_weight(operand));
+                .all(|&operand| is_prompt[operand] || plan.kind(operand) == StorageKind::Weights);
         is_prompt.push(plan.is_update(value) || follows && node.ty.elements() == 1);
     }
     is_prompt
@@ -123,12 +123,12 @@ fn steps<'a>(plan: &Plan, footprint: &'a Footprint, asked: Scheduling<'_>) -> St
         // To follow a fetch is to follow its reader, or the fetch would be made early and its bytes
         // not be counted.
         let awaited =
-            plan[value].after.iter().map(|&earlier| needed_by[earlier.index()].unwrap_or(earlier));
+            plan[value].after.iter().map(|&earlier| needed_by[earlier].unwrap_or(earlier));
         for earlier in node.operands.iter().copied().chain(awaited) {
-            if is_step[earlier.index()] {
+            if is_step[earlier] {
                 before.push(earlier)
             } else {
-                before.extend_from_slice(&steps.before[earlier.index()])
+                before.extend_from_slice(&steps.before[earlier])
             }
         }
         before.sort_unstable();
@@ -140,12 +140,11 @@ fn steps<'a>(plan: &Plan, footprint: &'a Footprint, asked: Scheduling<'_>) -> St
         let waits = priority == 0 && asked.fetches.binary_search(&value).is_ok();
         is_step
             .push(!waits && (plan.does_work(value) || footprint.touched(value).next().is_some()));
-        steps.all.extend(is_step[value.index()].then_some(value));
-        let mut pending =
-            if is_step[value.index()] { node.operands.clone() } else { Operands::new() };
+        steps.all.extend(is_step[value].then_some(value));
+        let mut pending = if is_step[value] { node.operands.clone() } else { Operands::new() };
         while let Some(read) = pending.pop() {
-            if !is_step[read.index()] && needed_by[read.index()].is_none() {
-                needed_by[read.index()] = Some(value);
+            if !is_step[read] && needed_by[read].is_none() {
+                needed_by[read] = Some(value);
                 pending.extend_from_slice(&plan.graph[read].operands);
             }
         }
@@ -166,7 +165,7 @@ fn post_order(
         while let Some((value, is_ready)) = pending.pop() {
             if is_ready {
                 order.push(value);
-            } else if !std::mem::replace(&mut is_seen[value.index()], true) {
+            } else if !std::mem::replace(&mut is_seen[value], true) {
                 pending.push((value, true));
                 pending.extend(before(value).into_iter().rev().map(|earlier| (earlier, false)));
             }

@@ -101,9 +101,9 @@ impl Window {
         let lumps: Vec<_> = lumps.into_iter().map(lump).collect();
         let step = |(index, step): (usize, &Value)| {
             // A step with a priority keeps its place among the others.
-            let is_fixed = |step: &Value| steps.priorities[step.index()] != 0;
+            let is_fixed = |step: &Value| steps.priorities[*step] != 0;
             let follows = |earlier: &Value| {
-                steps.before[step.index()].binary_search(earlier).is_ok()
+                steps.before[*step].binary_search(earlier).is_ok()
                     || is_fixed(earlier)
                     || is_fixed(step)
             };

@@ -1,7 +1,7 @@
 //! The proof for exchanges: every access fits its remote buffer, and the transfers of a segment,
 //! which are in flight together, give what they would give one after another.
 
-use tuck_ir::{Value, Variant};
+use tuck_ir::{StorageKind, Value, Variant};
 use tuck_ops::{Checked, Direction, Exchange, Oracle, Resource, constant_row, remote_buffers};
 
 use super::in_place::reads;
@@ -71,8 +71,9 @@ impl Checker<'_> {
             .iter()
             .enumerate()
             .filter(|(position, _)| reads(&meaning, *position));
-        let is_in_arena =
-            |value: Value| !plan.is_static(value) && plan[value].variant != Variant::Unset;
+        let is_in_arena = |value: Value| {
+            plan.kind(value) == StorageKind::Arena && plan[value].variant != Variant::Unset
+        };
         for used in operands.map(|(_, &operand)| operand).chain([other]) {
             let meets = if is_in_arena(writer) && is_in_arena(used) {
                 self.bytes(writer, &plan[writer].view)?.meets(&self.bytes(used, &plan[used].view)?)

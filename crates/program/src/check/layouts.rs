@@ -4,7 +4,7 @@
 //! also have as many elements as the buffer, they miss none.
 
 use rustc_hash::FxHashSet;
-use tuck_ir::{Layout, counted};
+use tuck_ir::{Layout, StorageKind, counted};
 use tuck_ops::Checked;
 
 use super::fault;
@@ -15,14 +15,16 @@ pub(super) fn check(program: &Program) -> Checked<()> {
     let (plan, lengths, mut proved) =
         (&program.plan, program.plan.buffer_lengths(), FxHashSet::default());
     for (owner, layout) in program.layouts() {
-        let length = lengths[owner.index()];
+        let length = lengths[owner];
         if proved.insert((layout, length)) {
             covers(layout, length, program.tiles)
                 .map_err(|what| fault(&plan.graph[owner].name, what))?;
         }
     }
-    if let Some(&owner) =
-        program.weights.keys().find(|&&owner| plan[owner].buffer != owner || !plan.is_static(owner))
+    if let Some(&owner) = program
+        .weights
+        .keys()
+        .find(|&&owner| plan[owner].buffer != owner || plan.kind(owner) == StorageKind::Arena)
     {
         return Err(fault(&plan.graph[owner].name, "has a layout, but no buffer in the arena"));
     }

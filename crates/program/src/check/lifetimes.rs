@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use tuck_ir::{Diagnostic, OpKind, Value, Variant, View};
+use tuck_ir::{Diagnostic, OpKind, StorageKind, Value, Variant, View};
 use tuck_ops::{Checked, Oracle};
 
 use super::memory::{Bytes, Memory};
@@ -22,9 +22,8 @@ pub fn check_lifetimes(oracle: &dyn Oracle, program: &Program) -> Checked<()> {
     for block in program.buffers.iter().flat_map(|buffer| &buffer.blocks) {
         for member in &block.members {
             for (end, step) in [member.first, member.last].into_iter().enumerate() {
-                step.into_iter().for_each(|step| {
-                    changes[step.index()][end].push(stretch(block, member.bytes.clone()))
-                });
+                step.into_iter()
+                    .for_each(|step| changes[step][end].push(stretch(block, member.bytes.clone())));
             }
         }
     }
@@ -34,8 +33,8 @@ pub fn check_lifetimes(oracle: &dyn Oracle, program: &Program) -> Checked<()> {
         let (node, storage, meaning) = (&graph[value], &plan[value], oracle.meaning(graph, value)?);
         checker.memory.write(value, Bytes::from_iter(born));
         checker.node(value, &meaning).map_err(cut_short)?;
-        let is_written =
-            !matches!(storage.variant, Variant::View | Variant::Unset) && !plan.is_static(value);
+        let is_written = !matches!(storage.variant, Variant::View | Variant::Unset)
+            && plan.kind(value) == StorageKind::Arena;
         if let Some(buffer) = program.buffer_of(value).filter(|_| is_written) {
             // An input is written before the first step.
             let now = Some(value).filter(|_| *node.op.kind() != OpKind::Input);

@@ -93,16 +93,14 @@ impl Memory {
             (Vec::<Value>::with_capacity(count), Vec::with_capacity(count));
         for (value, node) in plan.graph.iter() {
             let viewed = node.operands.first().filter(|_| plan[value].variant == Variant::View);
-            makers.push(viewed.map_or(value, |operand| makers[operand.index()]));
+            makers.push(viewed.map_or(value, |operand| makers[*operand]));
             last_read.push(Some(value));
-            node.operands
-                .iter()
-                .for_each(|operand| last_read[makers[operand.index()].index()] = Some(value));
+            node.operands.iter().for_each(|operand| last_read[makers[*operand]] = Some(value));
         }
-        survivors.iter().for_each(|value| last_read[makers[value.index()].index()] = None);
+        survivors.iter().for_each(|value| last_read[makers[*value]] = None);
         let mut finished = vec![Vec::new(); count];
         for (maker, last) in plan.graph.values().zip(last_read) {
-            last.into_iter().for_each(|last| finished[last.index()].push(maker));
+            last.into_iter().for_each(|last| finished[last].push(maker));
         }
         Self {
             makers,
@@ -115,8 +113,8 @@ impl Memory {
 
     /// Notes that a value now lies in these bytes.
     pub(super) fn hold(&mut self, value: Value, bytes: &Bytes) {
-        self.spans[value.index()] = bytes.spans();
-        for (tile, span) in &self.spans[value.index()] {
+        self.spans[value] = bytes.spans();
+        for (tile, span) in &self.spans[value] {
             self.held
                 .entry((*tile, size_class(span)))
                 .or_default()
@@ -126,14 +124,14 @@ impl Memory {
 
     /// Forgets the values that nothing reads after `node`.
     pub(super) fn release(&mut self, node: Value) {
-        for maker in std::mem::take(&mut self.finished[node.index()]) {
-            for (tile, span) in std::mem::take(&mut self.spans[maker.index()]) {
+        for maker in std::mem::take(&mut self.finished[node]) {
+            for (tile, span) in std::mem::take(&mut self.spans[maker]) {
                 self.held
                     .entry((tile, size_class(&span)))
                     .or_default()
                     .remove(&(span.start, maker));
             }
-            self.hits[maker.index()] = Hits::default();
+            self.hits[maker] = Hits::default();
         }
     }
 
@@ -144,7 +142,7 @@ impl Memory {
                 let nearby =
                     held.range((span.start - (2 << class), Value::at(0))..(span.end, Value::at(0)));
                 for ((_, maker), _) in nearby.filter(|(_, end)| **end > span.start) {
-                    self.hits[maker.index()].add(writer, tile, &bytes);
+                    self.hits[*maker].add(writer, tile, &bytes);
                 }
             }
         }
@@ -153,6 +151,6 @@ impl Memory {
     /// The first step that has written some of these bytes of a value since it was made, and on
     /// which tile.
     pub(super) fn spoiler(&self, value: Value, bytes: &Bytes) -> Option<(Value, usize)> {
-        self.hits[self.makers[value.index()].index()].first_in(bytes)
+        self.hits[self.makers[value]].first_in(bytes)
     }
 }

@@ -44,7 +44,7 @@ pub use offload::check_weights_are_remote;
 pub use ports::check_feedback;
 pub use regions::computes_region;
 use strided::Strided;
-use tuck_ir::{Diagnostic, Name, OpKind, Value, Variant, View};
+use tuck_ir::{Diagnostic, Name, OpKind, StorageKind, Value, Variant, View};
 use tuck_ops::{Checked, Meaning, Oracle};
 
 use crate::Program;
@@ -63,7 +63,7 @@ pub fn check(oracle: &dyn Oracle, program: &Program, kept: &[Value]) -> Checked<
         checker.memory.release(value);
     }
     for value in survivors {
-        if program.plan.is_static(value) || !program.plan[value].view.is_dense() {
+        if program.plan.kind(value) != StorageKind::Arena || !program.plan[value].view.is_dense() {
             return Err(fault(
                 &graph[value].name,
                 "is an output, but doesn't lie row-major in the arena",
@@ -173,16 +173,16 @@ impl Checker<'_> {
             );
         }
         offload::node(plan, value, meaning)?;
-        if plan.is_remote(value) || plan.is_update(value) {
+        if plan.kind(value) == StorageKind::Remote || plan.is_update(value) {
             let is_one_step =
                 meaning.inlined().is_none() && !matches!(storage.variant, Variant::Holds(_));
             let is_join = meaning.is_part() && !plan.does_work(value);
             require(is_one_step || is_join || !plan.is_update(value), "writes outside the arena")?;
             return self.operands(value, meaning, &[]);
         }
-        if plan.is_static(value) || storage.variant == Variant::Lazy {
+        if plan.kind(value) != StorageKind::Arena || storage.variant == Variant::Lazy {
             let is_derived = storage.variant == Variant::Lazy
-                && node.operands.iter().all(|&operand| plan.is_static(operand));
+                && node.operands.iter().all(|&operand| plan.kind(operand) != StorageKind::Arena);
             require(
                 is_derived && meaning.is_repeatable() && !node.op.is_source()
                     || node.op.is_source() && storage.variant == Variant::Fresh,
@@ -232,7 +232,7 @@ impl Checker<'_> {
             if storage.variant == Variant::Over(position) && !may_overlap {
                 return clash("can't be written over");
             }
-            if plan.is_static(operand) || !reads(meaning, position) {
+            if plan.kind(operand) != StorageKind::Arena || !reads(meaning, position) {
                 continue;
             }
             let bytes = self.read(operand, Some(value))?;

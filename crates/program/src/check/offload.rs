@@ -4,7 +4,7 @@
 //! So it is always intact, and what is left to show is that only transfers reach it. A spill over a
 //! weight is for `updates` to prove.
 
-use tuck_ir::{Diagnostic, Plan, Value, Variant, View};
+use tuck_ir::{Diagnostic, Plan, StorageKind, Value, Variant, View};
 use tuck_ops::{Checked, Meaning, Oracle};
 
 use super::fault;
@@ -19,12 +19,15 @@ pub(super) fn node(plan: &Plan, value: Value, meaning: &Meaning) -> Checked<()> 
     };
     for (position, &operand) in node.operands.iter().enumerate() {
         if meaning.fetches(position) {
-            require(plan.is_static(operand), "fetches a value that lies in the arena")?;
-        } else if plan.is_remote(operand) && reads(meaning, position) {
+            require(
+                plan.kind(operand) != StorageKind::Arena,
+                "fetches a value that lies in the arena",
+            )?;
+        } else if plan.kind(operand) == StorageKind::Remote && reads(meaning, position) {
             require(storage.variant.holds(position), "reads a spilled value without fetching it")?;
         }
     }
-    if !plan.is_remote(value) {
+    if plan.kind(value) != StorageKind::Remote {
         return require(
             !meaning.spills() || plan.is_update(value),
             "is spilled, but doesn't lie in remote memory",

@@ -66,7 +66,7 @@ pub(super) fn check(oracle: &dyn Oracle, graph: &Graph) -> Checked<()> {
         let part = tracer.part(value)?;
         tracer.parts.push(part);
     }
-    match graph.outputs.iter().find(|output| !tracer.parts[output.value.index()].is_complete()) {
+    match graph.outputs.iter().find(|output| !tracer.parts[output.value].is_complete()) {
         Some(output) => {
             Err(fault(&graph[output.value].name, "is an output, but only a piece of a value"))
         }
@@ -80,7 +80,7 @@ impl<'a> Tracer<'a> {
         if let OpKind::Piece(piece) = node.op.kind() {
             return self.piece(value, piece);
         }
-        let mut operands = node.operands.iter().map(|operand| &self.parts[operand.index()]);
+        let mut operands = node.operands.iter().map(|operand| &self.parts[*operand]);
         let moved = match self.oracle.meaning(self.graph, value)?.primitive() {
             Some(Primitive::Cut(cut)) => operands.clone().next().cloned().map(|mut part| {
                 let start = part.region.0[cut.axis].start;
@@ -112,7 +112,7 @@ impl<'a> Tracer<'a> {
         let mut own = Part::all(Of::Whole(&piece.whole.name), &whole.result.shape);
         let (region, sum) = piece.region.0.split_at(whole.result.rank());
         for (read, operand) in restriction.reads.iter().zip(&node.operands) {
-            let found = &self.parts[operand.index()];
+            let found = &self.parts[*operand];
             let wanted = match read {
                 Read::Partial => {
                     Part { summed: sum.first().map(|range| range.start), ..own.clone() }

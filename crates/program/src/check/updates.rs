@@ -48,7 +48,7 @@ fn declared(oracle: &dyn Oracle, plan: &Plan) -> Checked<Vec<Option<Update>>> {
                     == (weight, &plan[weight].view, &graph[weight].ty);
         let writes = steps.iter().map(|&step| (step, bytes(plan, step))).collect();
         let update = Update { value, writes, is_remote: spills.contains(&true) };
-        if !is_stored || updates[weight.index()].replace(update).is_some() {
+        if !is_stored || updates[weight].replace(update).is_some() {
             let what =
                 format!("updates `{}`, but is not what is written there", graph[weight].name);
             return Err(fault(&graph[value].name, what));
@@ -63,22 +63,16 @@ pub(super) fn check(oracle: &dyn Oracle, plan: &Plan) -> Checked<()> {
     let mut makers = Vec::<Value>::with_capacity(updates.len());
     for (value, node) in graph.iter() {
         let variant = &plan[value].variant;
-        makers.push(if *variant == Variant::View {
-            makers[node.operands[0].index()]
-        } else {
-            value
-        });
+        makers.push(if *variant == Variant::View { makers[node.operands[0]] } else { value });
         let is_part_of = |update: &Update| {
             update.value == value || update.writes.iter().any(|write| write.0 == value)
         };
-        if plan.is_update(value)
-            && !updates[plan[value].buffer.index()].as_ref().is_some_and(is_part_of)
-        {
+        if plan.is_update(value) && !updates[plan[value].buffer].as_ref().is_some_and(is_part_of) {
             return Err(fault(name(value), "writes outside the arena"));
         }
         for (position, &operand) in node.operands.iter().enumerate() {
             let weight = plan[operand].buffer;
-            let Some(update) = &updates[weight.index()] else { continue };
+            let Some(update) = &updates[weight] else { continue };
             if *variant == Variant::Lazy {
                 return Err(fault(
                     name(value),
@@ -99,7 +93,7 @@ pub(super) fn check(oracle: &dyn Oracle, plan: &Plan) -> Checked<()> {
                 };
                 return Err(fault(name(value), what));
             }
-            let (is_old, read) = (!plan.is_update(makers[operand.index()]), bytes(plan, operand));
+            let (is_old, read) = (!plan.is_update(makers[operand]), bytes(plan, operand));
             for &(writer, _) in update
                 .writes
                 .iter()

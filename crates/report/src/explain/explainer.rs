@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use tuck_driver::{Compilation, Outcome};
-use tuck_ir::{Graph, Operands, Value, listed};
+use tuck_ir::{Graph, Operands, Value, ValueMap, listed};
 use tuck_program::Program;
 
 use super::decisions::DecisionIndex;
@@ -22,9 +22,9 @@ pub struct Explainer<'a> {
     /// The nodes that do work, in order.
     pub(super) steps: Vec<Value>,
     /// The nodes that read each value.
-    pub(super) users: Vec<Operands>,
+    pub(super) users: ValueMap<Operands>,
     /// Whether each value is an output.
-    pub(super) returned: Vec<bool>,
+    pub(super) returned: ValueMap<bool>,
     /// One for each tile.
     pub(super) addresses: Vec<AddressIndex>,
     pub(super) decisions: DecisionIndex<'a>,

@@ -89,7 +89,7 @@ impl ValueSummary {
             name: node.name.clone(),
             op: node.op.label(),
             is_constant: matches!(node.op.kind(), OpKind::Constant(_)),
-            maker: node.origin.by.clone(),
+            maker: node.origin.by.as_ref().map(|by| by.as_str().into()),
         }
     }
 

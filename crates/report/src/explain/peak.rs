@@ -67,14 +67,14 @@ impl Explainer<'_> {
         let live = self.program.live_bytes();
         let others = || self.steps.iter().copied().filter(|&step| step != at);
 
-        let ties: Vec<Value> = others().filter(|step| live[step.index()] == peak).collect();
+        let ties: Vec<Value> = others().filter(|step| live[*step] == peak).collect();
         if !ties.is_empty() {
             return Some(format!("The same peak is reached at {}.", self.names(&ties)));
         }
 
         // Of equals `max_by_key` gives the last, so reversing gives the earliest step.
-        let next = others().rev().max_by_key(|step| live[step.index()])?;
-        let bytes = Size(live[next.index()]);
+        let next = others().rev().max_by_key(|step| live[*step])?;
+        let bytes = Size(live[next]);
         Some(format!("The next highest is {bytes}, at {}.", self.name_and_step(next)))
     }
 

@@ -2,7 +2,7 @@
 
 use tuck_config::Engine;
 use tuck_driver::Outcome;
-use tuck_ir::{OpKind, Type, Value, Variant};
+use tuck_ir::{OpKind, StorageKind, Type, Value, Variant};
 
 use super::decisions::is_refusal;
 use super::explainer::Explainer;
@@ -20,7 +20,9 @@ impl Explainer<'_> {
         }
 
         Ok(match &plan[value].variant {
-            Variant::Fresh if plan.is_remote(value) => "stored in remote memory".into(),
+            Variant::Fresh if plan.kind(value) == StorageKind::Remote => {
+                "stored in remote memory".into()
+            }
             Variant::Fresh => match self.why_not_in_place(value)? {
                 Some(reason) => format!("in new bytes, not in place: {reason}"),
                 None => "in new bytes, not in place".into(),

@@ -161,7 +161,7 @@ impl Explainer<'_> {
 
     fn readers(&self, value: Value) -> String {
         let mut readers = Vec::new();
-        match self.users[value.index()][..] {
+        match self.users[value][..] {
             [] => {}
             [only] => readers.push(self.name_and_step(only)),
             [ref earlier @ .., last] => {
@@ -169,7 +169,7 @@ impl Explainer<'_> {
                 readers.push(format!("{}, and last {last}", self.names(earlier)));
             }
         }
-        if self.returned[value.index()] {
+        if self.returned[value] {
             readers.push("the caller, after the run".into());
         }
         if readers.is_empty() { "none".into() } else { readers.join("; ") }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
-use tuck_ir::{Diagnostic, Graph, Plan, Value, Variant};
+use tuck_ir::{Diagnostic, Graph, Plan, StorageKind, Value, Variant};
 use tuck_ops::{Checked, Oracle};
 use tuck_plan::{AliasModel, Refusal, Scheduling, kept_inputs, plain, schedule};
 
@@ -78,10 +78,7 @@ pub(super) struct Extractor<'a> {
 /// Where each value of a plan goes when it is put in this order.
 fn positions(order: &[Value]) -> Vec<Value> {
     let mut positions = order.to_vec();
-    order
-        .iter()
-        .enumerate()
-        .for_each(|(position, old)| positions[old.index()] = Value::at(position));
+    order.iter().enumerate().for_each(|(position, old)| positions[*old] = Value::at(position));
     positions
 }
 
@@ -138,7 +135,7 @@ impl<'a> Extractor<'a> {
             self.oracle.poll();
             let outcome = if priority <= 0 {
                 Err(Refusal::TurnedOff)
-            } else if classes[value.index()]
+            } else if classes[value]
                 .is_some_and(|class| stance.banned.contains(&(class, variant.clone())))
             {
                 Err(Refusal::RaisesPeak)
@@ -150,13 +147,13 @@ impl<'a> Extractor<'a> {
         let has_reordered = model.has_reordered();
         let (plan, first_order) = model.finish();
         let (order, profile) = self.schedule(&plan)?;
-        let sources: Vec<Value> = order.iter().map(|value| first_order[value.index()]).collect();
+        let sources: Vec<Value> = order.iter().map(|value| first_order[*value]).collect();
         let moved = positions(&sources);
-        let moved = |value: Value| moved[value.index()];
+        let moved = |value: Value| moved[value];
         refused.sort_by_key(|refusal| (moved(refusal.0), refusal.1.clone()));
         Ok(Extraction {
-            plan: plan.reordered(&order),
-            classes: sources.iter().map(|value| classes[value.index()]).collect(),
+            plan: plan.reordered(&order).plan,
+            classes: sources.iter().map(|value| classes[*value]).collect(),
             refused: refused
                 .into_iter()
                 .map(|(value, variant, why)| (moved(value), variant, why.renumbered(moved)))
@@ -176,8 +173,11 @@ impl<'a> Extractor<'a> {
         classes: &[Option<usize>],
     ) -> Vec<(i64, Value, Variant)> {
         let (plan, mut candidates) = (model.plan(), Vec::new());
-        for (value, &class) in
-            plan.graph.values().zip(classes).filter(|(value, _)| !plan.is_static(*value))
+        for (value, &class) in plan
+            .graph
+            .values()
+            .zip(classes)
+            .filter(|(value, _)| plan.kind(*value) == StorageKind::Arena)
         {
             let Some(class) = class else { continue };
             let form = stance.selection.form(class);

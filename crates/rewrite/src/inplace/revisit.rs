@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
-use tuck_ir::{Op, Type, Value, Variant};
+use tuck_ir::{Op, Provenance, Type, Value, Variant};
 use tuck_ops::Checked;
 use tuck_plan::{Footprint, Refusal};
 
 use super::extract::{Extraction, Extractor, Stance};
 use super::writers;
 use crate::egraph::Maker;
-use crate::selection::{SHARED, Selection};
+use crate::selection::Selection;
 
 /// A value takes part in the peak if it has at least this share of it.
 const MIN_SHARE: usize = 32;
@@ -123,8 +123,8 @@ fn at_peak(extractor: &Extractor<'_>, extraction: &Extraction<'_>) -> BTreeSet<V
         .collect();
     let (users, returned) = (plan.graph.users(), plan.graph.returned());
     let is_alive = |value: &Value| {
-        let is_needed = returned[value.index()]
-            || users[value.index()].last().is_some_and(|last| last.index() >= at);
+        let is_needed =
+            returned[*value] || users[*value].last().is_some_and(|last| last.index() >= at);
         is_needed
             && alive.contains(&plan[*value].buffer)
             && plan.graph[plan[*value].buffer].ty.bytes() >= peak / MIN_SHARE
@@ -133,7 +133,7 @@ fn at_peak(extractor: &Extractor<'_>, extraction: &Extraction<'_>) -> BTreeSet<V
         value.index() <= at || matches!(plan[*value].variant, Variant::View | Variant::Holds(_))
     });
     alive
-        .flat_map(|value| users[value.index()].iter().copied().chain([value]).collect::<Vec<_>>())
+        .flat_map(|value| users[value].iter().copied().chain([value]).collect::<Vec<_>>())
         .collect()
 }
 
@@ -141,7 +141,7 @@ fn changes(extractor: &Extractor<'_>, extraction: &Extraction<'_>) -> Vec<(Kind,
     let (plan, selection) = (&extraction.plan, &extraction.stance.selection);
     let (users, mut changes) = (plan.graph.users(), Vec::new());
     for value in at_peak(extractor, extraction) {
-        let Some(class) = extraction.classes[value.index()] else { continue };
+        let Some(class) = extraction.classes[value] else { continue };
         let (node, meaning) = (&plan.graph[value], &selection.form(class).meaning);
         let mut own: Vec<Change> =
             other_forms(selection, class).into_iter().map(Change::Forms).collect();
@@ -184,9 +184,9 @@ fn changes(extractor: &Extractor<'_>, extraction: &Extraction<'_>) -> Vec<(Kind,
         );
         // Computing it for each reader adds no arithmetic if it has none, or if the source did so
         // too.
-        let is_free = meaning.flops == 0 || node.origin.by.as_deref() == Some(SHARED);
+        let is_free = meaning.flops == 0 || node.origin.by == Some(Provenance::Sharing);
         if is_free
-            && users[value.index()].len() > 1
+            && users[value].len() > 1
             && plan[value].variant == Variant::Fresh
             && !node.op.is_source()
             && meaning.is_repeatable()

@@ -35,15 +35,14 @@ pub(super) fn last_readers<'s>(
         losers.map(|(value, variant, _)| (*value, variant)).filter(is_open).chain(winners);
     let mut stance = from.stance.clone();
     stance.banned.extend(
-        contested
-            .filter_map(|(value, variant)| Some((from.classes[value.index()]?, variant.clone()))),
+        contested.filter_map(|(value, variant)| Some((from.classes[value]?, variant.clone()))),
     );
 
     let Extraction { mut stance, plan, classes, refused, .. } = extractor.extract(stance)?;
     let users = plan.graph.users();
     for (value, variant, _) in refused {
-        if let (Some(class), Variant::Over(position)) = (classes[value.index()], &variant)
-            && users[plan.graph[value].operands[*position].index()].last() == Some(&value)
+        if let (Some(class), Variant::Over(position)) = (classes[value], &variant)
+            && users[plan.graph[value].operands[*position]].last() == Some(&value)
         {
             stance.banned.remove(&(class, variant));
         }
