@@ -21,6 +21,7 @@
 - op: quantize_linear
   doc: "`x / scale + zero_point`, rounded to the nearest even integer and saturated."
   inputs: [x, scale, zero_point?]
+  conversion: quantize
   attributes:
     axis: *axis
     block_size: *block_size
@@ -45,6 +46,7 @@
 - op: dequantize_linear
   doc: "`(x - zero_point) * scale`."
   inputs: [x, scale, zero_point?]
+  conversion: dequantize
   attributes:
     axis: *axis
     block_size: *block_size

@@ -18,8 +18,8 @@ mod yaml;
 pub use code::Code;
 pub use files::{BUILT_IN, Files, Folder, Kind};
 pub use op::{
-    Arity, AttrType, AttributeSlot, DeclaredVariant, Input, OnnxName, OpDeclaration, OpDefinition,
-    OpHeader, Opaque, Requirement, read_ops,
+    Arity, AttrType, AttributeSlot, Conversion, DeclaredVariant, Input, OnnxName, OpDeclaration,
+    OpDefinition, OpHeader, Opaque, Requirement, read_ops,
 };
 pub use op_gradient::OpGradient;
 pub use op_layouts::{Division, LayoutRule, OpLayouts, StagingRule, Want};

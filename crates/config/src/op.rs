@@ -42,6 +42,9 @@ pub(crate) struct OpFile {
     /// is.
     #[serde(default)]
     statistics: Vec<Name>,
+    /// Whether all that it does is to quantize or dequantize its first input, by the scale and the
+    /// zero point that follow. `quantized_io` may leave such an op to the caller.
+    conversion: Option<Conversion>,
     /// The type of each result of an opaque op. An op that only has a side effect has none.
     results: Option<Vec<ResultEntry>>,
     /// The ways in which it can do without fresh storage. An op with a body that has this key is
@@ -263,6 +266,8 @@ pub struct OpDeclaration {
     pub gradient: OpGradient,
     /// The positions of the inputs that are measured from data, and never learnt.
     pub statistics: Vec<usize>,
+    /// The conversion between floats and quantized integers that it is, if it is one.
+    pub conversion: Option<Conversion>,
     /// Its variants, unless it takes them from its body.
     pub variants: Option<Vec<DeclaredVariant>>,
     /// Whether no pass may replace it by its body.
@@ -271,6 +276,16 @@ pub struct OpDeclaration {
     pub layouts: Option<OpLayouts>,
     /// The ONNX op that imports as it.
     pub onnx: Option<OnnxName>,
+}
+
+/// A conversion between floats and quantized integers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Conversion {
+    /// `x / scale + zero_point`, rounded and saturated.
+    Quantize,
+    /// `(x - zero_point) * scale`.
+    Dequantize,
 }
 
 /// What a YAML op means.
@@ -392,6 +407,7 @@ impl OpFile {
             definition,
             gradient,
             statistics,
+            conversion: self.conversion,
             variants,
             is_pinned,
             layouts,

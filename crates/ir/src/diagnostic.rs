@@ -19,6 +19,22 @@ pub enum Severity {
     Error,
 }
 
+/// What lies behind a diagnostic, for the callers that must treat some causes specially.
+///
+/// A diagnostic's code is for people and their scripts. tuck itself asks this instead.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Cause {
+    /// None of those below.
+    Other,
+    /// Something is past a [`Limit`](crate::Limit).
+    PastLimit,
+    /// The model misuses something in a way that may show only once it is planned or lowered. The
+    /// checker's other refusals of what tuck made are bugs in tuck, but this one is not.
+    Misuse,
+    /// A fault of tuck's own.
+    Bug,
+}
+
 /// One step of the way from the top of a YAML document to one of its nodes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum YamlKey {
@@ -118,7 +134,9 @@ pub struct Diagnostic {
     pub severity: Severity,
     /// A stable name for its kind, such as `unknown-op`.
     pub code: &'static str,
-    /// The cause.
+    /// What lies behind it.
+    pub cause: Cause,
+    /// What happened, in words.
     pub message: String,
     /// The places, the main one first.
     pub labels: Vec<Label>,
@@ -175,11 +193,17 @@ impl Diagnostic {
         Self {
             severity: Severity::Error,
             code,
+            cause: Cause::Other,
             message: message.into(),
             labels: Vec::new(),
             help: None,
             typo: None,
         }
+    }
+
+    /// A refusal whose cause is [`Cause::Misuse`].
+    pub fn misuse(code: &'static str, message: impl Into<String>) -> Self {
+        Self { cause: Cause::Misuse, ..Self::error(code, message) }
     }
 
     /// A doubt that stops nothing.
@@ -194,8 +218,11 @@ impl Diagnostic {
 
     /// A fault of tuck's own.
     pub fn bug(message: impl Display) -> Self {
-        Self::error("bug", format!("a bug in tuck: {message}"))
-            .help("please report it with the model and the pipeline; `--pipeline reference` may get round it")
+        let error = Self::error("bug", format!("a bug in tuck: {message}")).help(
+            "please report it with the model and the pipeline; `--pipeline reference` may get \
+             round it",
+        );
+        Self { cause: Cause::Bug, ..error }
     }
 
     /// Adds a place.

@@ -33,8 +33,8 @@ pub use attr::{Attr, Attribute};
 pub use body::{Body, BodyOperand, BodyStep};
 pub use code::CodeSizes;
 pub use diagnostic::{
-    Diagnostic, Help, Label, Severity, Site, Span, Typo, YamlKey, counted, did_you_mean, grouped,
-    listed, nearest,
+    Cause, Diagnostic, Help, Label, Severity, Site, Span, Typo, YamlKey, counted, did_you_mean,
+    grouped, listed, nearest,
 };
 pub use dtype::{DType, Scalar};
 pub use function::{Frame, Function, Invocation};

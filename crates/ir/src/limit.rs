@@ -3,7 +3,7 @@
 
 use std::fmt::{self, Display};
 
-use crate::Diagnostic;
+use crate::{Cause, Diagnostic};
 
 /// The most of something that tuck takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,8 +76,9 @@ impl Limit {
 
     /// The refusal of something that is past this limit.
     pub fn refusal(self, subject: impl Display) -> Diagnostic {
-        Diagnostic::error("too-large", format!("{subject} is past the limit of {self}"))
-            .help(self.fix)
+        let message = format!("{subject} is past the limit of {self}");
+        let error = Diagnostic::error("too-large", message).help(self.fix);
+        Diagnostic { cause: Cause::PastLimit, ..error }
     }
 }
 

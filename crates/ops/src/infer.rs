@@ -161,7 +161,7 @@ fn declared(
                 return Ok(meaning);
             }
             if meaning.kernel.is_none() {
-                return Err(Diagnostic::error("bad-op", format!("`{name}` is pinned, but its body is not one kernel"))
+                return Err(Diagnostic::misuse("bad-op", format!("`{name}` is pinned, but its body is not one kernel"))
                     .at(body.site.clone(), "this would take several steps")
                     .help("use elementwise ops, with reductions or after one matmul or conv, or pin the parts"));
             }

@@ -78,7 +78,7 @@ pub(crate) fn carry(mut meaning: Meaning) -> Checked<Meaning> {
                 meaning.op.label(),
                 listed(&meaning.operands)
             );
-            Diagnostic::error("shard", message).help(help)
+            Diagnostic::misuse("shard", message).help(help)
         };
         let indices = meaning
             .sharding_indices()
@@ -204,7 +204,7 @@ fn check_ports(graph: &Graph) -> Checked<()> {
         return Ok(());
     };
     let error =
-        Diagnostic::error("shard", format!("`{}` is a shard, so it can't be {role}", node.name));
+        Diagnostic::misuse("shard", format!("`{}` is a shard, so it can't be {role}", node.name));
     Err(error.at_value(&node.name, format!("this is {}", node.ty)).help(help))
 }
 
@@ -223,7 +223,7 @@ fn conflict(what: &str, sides: [(&Node, String); 2]) -> Diagnostic {
         "`{}` and `{}` are in one linked group, but their {what} differ",
         sides[0].0.name, sides[1].0.name
     );
-    let error = Diagnostic::error("linked-group", message)
+    let error = Diagnostic::misuse("linked-group", message)
         .help("make them agree, or remove the op or the link that joins them");
     sides.into_iter().rev().fold(error, |error, (node, label)| error.at_value(&node.name, label))
 }
@@ -234,7 +234,7 @@ fn check_across(node: &Node, reduced: Grouping, sharded: Grouping, replicas: usi
         return Ok(());
     }
     let message = format!("`{}` would combine different shards of one tensor", node.name);
-    Err(Diagnostic::error("linked-group", message)
+    Err(Diagnostic::misuse("linked-group", message)
         .at_value(
             &node.name,
             format!("it reduces in groups of {reduced}, but the shards are in groups of {sharded}"),

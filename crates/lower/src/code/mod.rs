@@ -37,5 +37,5 @@ pub(crate) fn load(
 
 /// A refusal of the way that a program moves its code.
 fn refusal(message: String, node: &Name, help: impl Into<Help>) -> Diagnostic {
-    Diagnostic::error("code-loading", message).at_value(node, "here").help(help)
+    Diagnostic::misuse("code-loading", message).at_value(node, "here").help(help)
 }

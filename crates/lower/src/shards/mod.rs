@@ -35,7 +35,7 @@ impl Shards {
             // outgrows the whole.
             if !(due.elements()..=ty.whole().elements()).contains(&ty.elements()) {
                 let among = counted(grouping.size, "replica");
-                return Err(Diagnostic::error(
+                return Err(Diagnostic::misuse(
                     "linked-group",
                     format!("`{name}` is {ty}, but a shard among {among} is {due}"),
                 )
@@ -100,7 +100,7 @@ impl Shards {
             let refusal = |why: &str, help: &str| {
                 let message =
                     format!("`{}` needs {slots} slots on these tiles, but {why}", node.name);
-                Diagnostic::error("shard", message).at_value(&node.name, "this shard").help(help)
+                Diagnostic::misuse("shard", message).at_value(&node.name, "this shard").help(help)
             };
             if storage.view != View::dense(&node.ty.shape)
                 || !plan.graph[storage.buffer].ty.is_shard()

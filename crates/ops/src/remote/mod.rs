@@ -61,7 +61,7 @@ impl RemoteBuffer {
 }
 
 fn refusal(message: impl Into<String>) -> Diagnostic {
-    Diagnostic::error("remote-buffer", message)
+    Diagnostic::misuse("remote-buffer", message)
 }
 
 /// The remote buffers of a graph without calls, by number, provided that every access fits its

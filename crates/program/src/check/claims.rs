@@ -31,7 +31,7 @@ pub(super) fn check(plan: &Plan, value: Value, meaning: &Meaning) -> Checked<()>
         "take the variant with `{key}` out of `{op}`, or give it a `when` under which the body \
          gives its input unchanged"
     );
-    Err(Diagnostic::error("bad-op", message).at_value(&node.name, "here").help(help))
+    Err(Diagnostic::misuse("bad-op", message).at_value(&node.name, "here").help(help))
 }
 
 /// The operand that a kernel's result is, if the kernel changes nothing of it.
