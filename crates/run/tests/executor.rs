@@ -98,7 +98,7 @@ fn a_weight_file_needs_no_alignment_but_must_be_whole() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("weights.bin");
     assert_says(from_file(SUM, &path, 0), "w", &["can't read", "weights.bin"]);
-    assert_says(from_file(SUM, folder.path(), 0), "w", &["not a regular file"]);
+    assert_says(from_file(SUM, folder.path(), 0), "w", &["it is not a file"]);
     std::fs::write(&path, []).unwrap();
     assert_says(from_file(SUM, &path, 0), "w", &["too short", "has 0 bytes"]);
     std::fs::write(&path, [vec![9; 5], bytes([10.0, 20.0, 30.0])].concat()).unwrap();

@@ -102,7 +102,7 @@ fn an_opaque_op_with_no_variant_on_offer_says_so() {
     folder.write("p/parts/gate.yaml", &format!("op: gate\ninputs: [a, b]\n{results}\n"));
     says(
         &folder.output("explain g.tuck g --pipeline p/mine.yaml"),
-        &["no declared variant applies"],
+        &["gate is opaque, and declares no in-place variant that applies here"],
     );
 }
 

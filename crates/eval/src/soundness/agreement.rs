@@ -52,6 +52,12 @@ impl Agreement {
 }
 
 impl Results {
+    /// Whether the replacement gives an infinity or a NaN, though the pattern gives neither.
+    pub(super) fn only_the_pattern_is_finite(&self) -> bool {
+        let is_finite = |side: &[Tensor]| elements(side).all(|x| x.as_f64().is_finite());
+        is_finite(&self.matched) && self.replaced.as_ref().is_ok_and(|side| !is_finite(side))
+    }
+
     fn are_within(&self, tolerance: f64) -> bool {
         self.replaced.as_ref().is_ok_and(|replaced| are_within(&self.matched, replaced, tolerance))
     }

@@ -91,7 +91,11 @@ fn unsound(survey: Survey<'_>, mut found: Counterexample) -> Diagnostic {
     {
         found = *worse;
     }
-    let (cause, fix) = match found.agreement {
+    // On large operands a replacement can overflow even in f64, which is still a fault of range.
+    let overflows = found.agreement == Agreement::RoundedWhenLarge
+        && found.results.only_the_pattern_is_finite();
+    let broken = if overflows { Agreement::InRange } else { found.agreement };
+    let (cause, fix) = match broken {
         Agreement::Exact => (
             "its two sides differ, though only by rounding or at extreme or non-finite values",
             "if that is acceptable, say so with `rounding: true`",

@@ -96,14 +96,17 @@ fn a_target_that_narrows_integers_still_reads_and_writes_wide_ones() {
     let written =
         npyz::NpyFile::new(&folder.read("out/y.npy")[..]).unwrap().into_vec::<i64>().unwrap();
     assert_eq!(written, [-21, 2_100_000_000]);
-    folder
-        .write("in/x.npy", wide([7, 1 << 40]))
-        .refuses(run, &["`x` holds 1099511627776", "as i32"]);
-    folder.write("in/x.npy", wide([7, 1 << 30]));
-    folder.refuses(
-        "verify a.tuck --target microcontroller --inputs in",
-        &["differs from the reference"],
-    );
+
+    // Nothing bounds `x`, so it and its product stay in 64 bits.
+    folder.write("in/x.npy", wide([1 << 30, 1 << 40])).succeeds(run);
+    let written =
+        npyz::NpyFile::new(&folder.read("out/y.npy")[..]).unwrap().into_vec::<i64>().unwrap();
+    assert_eq!(written, [-3 << 30, -3 << 40]);
+    folder.succeeds("verify a.tuck --target microcontroller --inputs in");
+
+    // An index must lie within its axis, so it is held in 32 bits.
+    let lookup = "graph main(x: i64[2]) {\n  y = gather(f32[3] {1, 2, 3}, x)\n  return y\n}\n";
+    folder.write("a.tuck", lookup).refuses(run, &["`x` holds 1099511627776", "as i32"]);
 }
 
 #[test]
