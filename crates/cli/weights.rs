@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use tuck_driver::{Model, Start};
+use tuck_import::WeightData;
 use tuck_ir::{Name, Node, Tensor};
-use tuck_onnx::WeightData;
 use tuck_ops::Checked;
 use tuck_run::Weight;
 

@@ -13,7 +13,7 @@ pub(crate) struct Beside<'a> {
     pub(crate) model: &'a Path,
 }
 
-impl tuck_onnx::Folder for Beside<'_> {
+impl tuck_import::Folder for Beside<'_> {
     /// The model may be a link itself, as in a download cache. Its data may then lie beside either
     /// end of that link.
     fn leads_out(&self, location: &str) -> bool {

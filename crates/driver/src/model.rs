@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
+use tuck_import::{Bindings, InputInfo, Ports, WeightData};
 use tuck_ir::syntax::{Form, Unit};
 use tuck_ir::{Diagnostic, Limit, Name, Plan, QuantizedPorts, Roles};
-use tuck_onnx::{Bindings, InputInfo, Ports, WeightData};
 use tuck_ops::{Checked, Elaborated, Elaboration, MAIN, Oracle};
 use tuck_passes::{Promotions, Reasons};
 use tuck_program::Program;

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tuck_config::{BUILT_IN, Engine, Keep, Overrides, Pass, Pipeline, Target};
+use tuck_import::Bindings;
 use tuck_ir::syntax::Form;
 use tuck_ir::{Diagnostic, Function, Name, Site, did_you_mean};
-use tuck_onnx::Bindings;
 use tuck_ops::{Checked, Elaboration, MAIN, Oracle};
 use tuck_program::Program;
 

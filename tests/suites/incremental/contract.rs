@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use tuck::cli::Disk;
 use tuck_driver::{Database, Request};
+use tuck_import::WeightData;
 use tuck_ir::Name;
-use tuck_onnx::WeightData;
 
 use crate::{FILES, MODEL, OP, PASS, PASSES, PIPELINE, TARGET, onnx, request};
 

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use tuck_driver::{Outcome, Request};
+use tuck_import::Ports;
 use tuck_ir::{Diagnostic, Graph, Node, Tensor, Type};
-use tuck_onnx::Ports;
 use tuck_ops::Checked;
 use tuck_run::{Executor, Replicas};
 
