@@ -90,9 +90,9 @@ fn onnx(library: &Library) -> String {
     let count = operators.len() - refused.clone().count();
     format!(
         "# ONNX operators\n\n{count} of the {} operators of ONNX's standard import, and so do \
-         [some others](#outside-the-standard). [ONNX models](../onnx.md) has the element types, \
-         and says what *static* and *unrolled* mean. An operator with no op beside it is written \
-         out in other ops.\n\n## Supported\n",
+         [some others](#outside-the-standard). [ONNX models](../shipping/onnx.md) has the \
+         element types, and says what *static* and *unrolled* mean. An operator with no op \
+         beside it is written out in other ops.\n\n## Supported\n",
         operators.len()
     ) + &markdown_table(["Operator", "Opsets", "Op", "Limits"], supported)
         + "\n## Refused\n"

@@ -1,5 +1,5 @@
-//! Prints two tables of docs/benchmarks.md: each model's arenas beside the best peer's, and their
-//! means beside each peer's.
+//! Prints two tables of docs/reference/benchmarks.md: each model's arenas beside the best
+//! peer's, and their means beside each peer's.
 
 use std::collections::BTreeMap;
 use std::error::Error;

@@ -1,4 +1,4 @@
-"""Prints the times of docs/benchmarks.md: the models of tests/models in tuck, in its C, and in ONNX Runtime.
+"""Prints the times of docs/reference/benchmarks.md, for tuck, its C and ONNX Runtime.
 
 Weights and inputs are seeded. A time counts only if the outputs agree with ONNX Runtime's.
 """

@@ -1,5 +1,5 @@
-//! Prints a table of docs/benchmarks.md: the arena of one training step, beside a baseline that
-//! frees nothing.
+//! Prints a table of docs/reference/benchmarks.md: the arena of one training step, beside a
+//! baseline that frees nothing.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

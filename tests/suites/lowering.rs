@@ -1,5 +1,5 @@
 //! Every `.tuck` file under `tests/cases/` against its snapshot. To add a case, add a file: see
-//! `docs/snapshots.md`.
+//! `docs/extending/snapshots.md`.
 
 use std::fs;
 use std::path::Path;

@@ -58,7 +58,7 @@ fn replayed(page: &str) -> String {
 
 #[test]
 fn the_docs_show_what_tuck_prints() {
-    for name in ["tutorial.md", "programs.md", "calls.md"] {
+    for name in ["extending/tutorial.md", "reference/programs.md", "extending/calls.md"] {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs").join(name);
         let page = fs::read_to_string(&path).unwrap().replace('\r', "");
         let actual = replayed(&page);

@@ -1,5 +1,5 @@
-//! The limits on what tuck takes, and the refusal of what is past one. `docs/limits.md` has a row
-//! for each.
+//! The limits on what tuck takes, and the refusal of what is past one. `docs/reference/limits.md`
+//! has a row for each.
 
 use std::fmt::{self, Display};
 

@@ -140,7 +140,7 @@ fn refusal(folder: &Folder, command: &str) -> String {
 
 #[test]
 fn the_manual_has_a_row_for_each_limit_and_no_other() {
-    let page = include_str!("../../../docs/limits.md");
+    let page = include_str!("../../../docs/reference/limits.md");
     let page = page.split("\n## Growth").next().unwrap();
     let rows = page.lines().filter_map(|line| line.strip_prefix("| ")?.split(" |").next());
     let rows: Vec<_> = rows.filter(|&first| first != "Limit").collect();

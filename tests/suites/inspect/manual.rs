@@ -11,8 +11,11 @@ const REPLAYED: [&str; 3] = ["tutorial.md", "programs.md", "calls.md"];
 
 fn pages() -> Vec<(PathBuf, String)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let docs = fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let paths = docs
+    let sections = ["shipping", "extending", "reference", "internals"];
+    let paths = sections
+        .into_iter()
+        .flat_map(|section| fs::read_dir(root.join("docs").join(section)).unwrap())
+        .map(|entry| entry.unwrap().path())
         .filter(|path| path.extension().is_some_and(|it| it == "md"))
         .chain([root.join("README.md")]);
     paths.map(|path| (path.clone(), fs::read_to_string(path).unwrap().replace('\r', ""))).collect()

@@ -41,7 +41,7 @@ fn the_firmware_prints_what_the_unsplit_model_gives() {
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let printed = String::from_utf8(output.stdout).unwrap();
     assert!(printed.ends_with(&expected), "{printed}");
-    assert!(include_str!("../../../../docs/firmware.md").contains(&expected));
+    assert!(include_str!("../../../../docs/shipping/firmware.md").contains(&expected));
 }
 
 #[test]
