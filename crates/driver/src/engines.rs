@@ -61,7 +61,7 @@ impl Ir {
                     target: &Target::default(),
                     kept: &[],
                 };
-                Ok(Arc::new(tuck_lower::lower(oracle, &*self.plan(oracle)?, asked)?.0))
+                Ok(Arc::new(tuck_lower::lower(oracle, &*self.plan(oracle)?, asked)?.program))
             }
         }
     }
@@ -347,7 +347,9 @@ fn run_alone(
                 target: &settings.target()?,
                 kept: &settings.kept(&plan.graph)?,
             };
-            Ir::Program(Arc::new(noting(tuck_lower::lower(oracle, &plan, asked)?, notes)))
+            let lowered = tuck_lower::lower(oracle, &plan, asked)?;
+            notes.extend(lowered.notes);
+            Ir::Program(Arc::new(lowered.program))
         }
         Engine::Pack(options) => {
             let alignment = options.align.unwrap_or(settings.target()?.alignment).0;

@@ -32,6 +32,14 @@ pub struct EditedPlan {
     pub moved: Renumbering,
 }
 
+impl EditedPlan {
+    /// The result of an edit that found nothing to add, drop or move.
+    pub fn unchanged(plan: Plan) -> Self {
+        let moved = Renumbering::identity(&plan.graph);
+        Self { plan, moved }
+    }
+}
+
 impl Renumbering {
     /// No value of `old` has a new place yet.
     pub fn empty(old: &Graph) -> Self {

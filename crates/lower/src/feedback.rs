@@ -2,38 +2,47 @@
 //!
 //! A streaming model returns its next state, which its caller copies to the input before the next
 //! run. No file says which output goes where, so the k-th output of each type is taken to be the
-//! **successor** of the k-th input of that type. Such an input has exactly its successor's bytes or
-//! none of them, and no byte of another output.
+//! **successor** of the k-th input of that type. Such an input must have exactly its successor's
+//! bytes or none of them, and no byte of another output. Otherwise the caller's copy would destroy
+//! an output that it has yet to read.
 //!
 //! Within one buffer only a copy can make that so. Between buffers, `packing` chooses the offsets.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use tuck_ir::{Graph, Inserter, Node, Origin, Plan, Provenance, Storage, Type, Value, Variant};
-use tuck_ops::{primitive, taken_names};
+use tuck_ir::{
+    EditedPlan, Graph, Inserter, Origin, Plan, Provenance, Storage, Type, Value, Variant,
+};
+use tuck_ops::taken_names;
+
+use crate::copy::copy_node;
+use crate::ranges::intersect;
 
 /// An input, and the output that may be its next value.
 #[derive(Clone, Copy)]
-pub(crate) struct Feedback {
+pub(crate) struct FeedbackPair {
     pub(crate) input: Value,
     pub(crate) successor: Value,
     /// The successor's position among the graph's results. One value may be returned twice.
-    pub(crate) position: usize,
+    position: usize,
 }
 
 /// The inputs that have a successor and take room.
-pub(crate) fn pairs(graph: &Graph) -> Vec<Feedback> {
-    let mut inputs: FxHashMap<&Type, Vec<Value>> = FxHashMap::default();
-    for (value, node) in graph.inputs().filter(|(_, node)| node.ty.elements() > 0) {
-        inputs.entry(&node.ty).or_default().push(value);
+pub(crate) fn feedback_pairs(graph: &Graph) -> Vec<FeedbackPair> {
+    let mut unpaired: FxHashMap<&Type, VecDeque<Value>> = FxHashMap::default();
+    for (input, node) in graph.inputs() {
+        if node.ty.elements() > 0 {
+            unpaired.entry(&node.ty).or_default().push_back(input);
+        }
     }
-    // The next input of each type is then the last of its list.
-    inputs.values_mut().for_each(|values| values.reverse());
+
     let mut pairs = Vec::new();
     for (position, output) in graph.results().enumerate() {
-        if let Some(input) = inputs.get_mut(&graph[output.value].ty).and_then(Vec::pop) {
-            pairs.push(Feedback { input, successor: output.value, position });
+        let same_type = unpaired.get_mut(&graph[output.value].ty);
+        if let Some(input) = same_type.and_then(VecDeque::pop_front) {
+            pairs.push(FeedbackPair { input, successor: output.value, position });
         }
     }
     pairs
@@ -47,15 +56,15 @@ pub(crate) fn bytes_in_buffer(plan: &Plan, value: Value) -> Range<usize> {
     byte(elements.start)..byte(elements.end)
 }
 
-impl Feedback {
+impl FeedbackPair {
     /// Whether copying the successor to the input is unsafe, if each value has these `bytes` of one
     /// memory. A value that lies in another memory has none.
     pub(crate) fn is_unsafe(&self, graph: &Graph, bytes: impl Fn(Value) -> Range<usize>) -> bool {
-        let input = bytes(self.input);
+        let input_bytes = bytes(self.input);
         graph.results().enumerate().any(|(position, output)| {
-            let output = bytes(output.value);
-            let overlaps = input.start.max(output.start) < input.end.min(output.end);
-            overlaps && (position != self.position || output != input)
+            let output_bytes = bytes(output.value);
+            let is_already_there = position == self.position && output_bytes == input_bytes;
+            intersect(&input_bytes, &output_bytes) && !is_already_there
         })
     }
 
@@ -72,48 +81,53 @@ impl Feedback {
 ///
 /// The run starts by copying such an input to its old place. Copying the outputs away at the end
 /// would do too, but they may be many and large, and the input's bytes are set aside in any case.
-pub(crate) fn detach_inputs(plan: Plan) -> Plan {
-    let mut crowded = pairs(&plan.graph);
-    crowded.retain(|pair| pair.is_unsafe_within_buffer(&plan));
-    let parameters = plan.graph.iter().filter(|(_, node)| node.op.is_parameter());
-    let last_parameter = parameters.map(|(value, _)| value).next_back();
-    let Some(last_parameter) = last_parameter.filter(|_| !crowded.is_empty()) else { return plan };
+pub(crate) fn detach_inputs(plan: Plan) -> EditedPlan {
+    let mut unsafe_pairs = feedback_pairs(&plan.graph);
+    unsafe_pairs.retain(|pair| pair.is_unsafe_within_buffer(&plan));
+    if unsafe_pairs.is_empty() {
+        return EditedPlan::unchanged(plan);
+    }
 
+    let last_parameter = plan.graph.values().rfind(|&value| plan.graph[value].op.is_parameter());
+    let last_parameter = last_parameter.expect("every pair has an input");
+    let old_values = plan.graph.values();
     let names = taken_names(&plan.graph);
-    let old_count = plan.storage.len();
     let mut inserter = Inserter::new(plan, names);
+
     let mut copies = FxHashMap::default();
-    for Feedback { input, .. } in crowded {
-        let node = &inserter.plan.graph[input];
-        let copy = Node {
-            name: format!("{}.copy", node.name).into(),
-            op: primitive::copy(),
-            operands: [input][..].into(),
-            ty: node.ty.clone(),
-            origin: Origin {
-                by: Some(Provenance::Lower),
-                placement: node.origin.placement,
-                ..Origin::default()
-            },
-        };
-        let own = Storage::own(input, &node.ty.shape);
-        let copy = inserter.after(last_parameter, copy, &[]);
-        let old = std::mem::replace(&mut inserter.plan.storage[input], own);
-        inserter.plan.storage[copy] = Storage { variant: Variant::Fresh, ..old };
-        copies.insert(input, copy);
+    for pair in unsafe_pairs {
+        copies.insert(pair.input, detach(&mut inserter, pair.input, last_parameter));
     }
 
-    // Each copy takes over its input's readers, and the buffer that was named after it.
-    let redirect = |value: &mut Value| *value = copies.get(value).copied().unwrap_or(*value);
+    // Each copy takes over its input's readers, and the buffer that was named after the input.
+    let redirected = |value: Value| copies.get(&value).copied().unwrap_or(value);
     let Plan { graph, storage } = &mut inserter.plan;
-    for node in &mut graph.nodes.raw[..old_count] {
-        node.operands.iter_mut().for_each(redirect);
+    for reader in old_values {
+        for operand in &mut graph.nodes[reader].operands {
+            *operand = redirected(*operand);
+        }
     }
-    graph.outputs.iter_mut().for_each(|output| redirect(&mut output.value));
-    for (value, storage) in graph.values().zip(storage) {
-        if !copies.contains_key(&value) {
-            redirect(&mut storage.buffer);
+    for output in &mut graph.outputs {
+        output.value = redirected(output.value);
+    }
+    for (value, storage) in storage.iter_mut_enumerated() {
+        let is_detached = copies.contains_key(&value);
+        if !is_detached {
+            storage.buffer = redirected(storage.buffer);
         }
     }
     inserter.finish()
+}
+
+/// Moves an input to a buffer of its own, and adds the copy that fills its old place.
+fn detach(inserter: &mut Inserter, input: Value, last_parameter: Value) -> Value {
+    let node = &inserter.plan.graph[input];
+    let own_storage = Storage::own(input, &node.ty.shape);
+    let origin = Origin::made_by(Provenance::Lower).placed(node.origin.placement);
+    let copy = copy_node(format!("{}.copy", node.name).into(), input, &node.ty, origin);
+
+    let copy = inserter.after(last_parameter, copy, &[]);
+    let old_storage = std::mem::replace(&mut inserter.plan.storage[input], own_storage);
+    inserter.plan.storage[copy] = Storage { variant: Variant::Fresh, ..old_storage };
+    copy
 }

@@ -1,22 +1,46 @@
-//! Plans to programs: calls, layouts, buffers and their places. This crate knows no op by name.
+//! Lowering turns a plan into a program, and packing gives the program's buffers their offsets.
+//!
+//! A plan says in which order the nodes run, and which values share a buffer. A program also says
+//! on which tile each element lies, and when each byte is alive. A CPU is a machine with one tile.
+//! [`lower`] gets there in these steps, each of which is a module:
+//!
+//! 1. `calls` writes every call out, and removes the copies of arguments and results where it can.
+//! 2. `feedback` copies aside each input that the caller could not safely refill from an output.
+//! 3. `layouts` spreads each buffer over the tiles.
+//! 4. `shards` gives each shard of a replicated tensor the length that its layout needs.
+//! 5. `layouts` adds the temporaries through which some ops read an operand.
+//! 6. `code` loads and evicts the code of functions, if it doesn't all fit.
+//! 7. `exchanges` issues neighbouring transfers together, and gives them landing pads.
+//! 8. `buffers` lists the bytes of each buffer on each tile, with their live ranges.
+//!
+//! On one tile, a plan without calls needs little but the last step. [`pack`] then lets buffers
+//! that are never alive together share bytes.
+//!
+//! A step that adds or moves nodes returns a [`Renumbering`], by which the later steps find their
+//! values again. This crate knows no op by name.
 
+mod buffers;
 mod calls;
 mod code;
+mod copy;
 mod exchanges;
 mod feedback;
+mod id;
 mod layouts;
-mod members;
+mod live_ranges;
 mod method;
 mod packing;
+mod ranges;
 mod shards;
 
 use tuck_config::{Target, options};
-use tuck_ir::{Diagnostic, Plan, Value};
+use tuck_ir::{Diagnostic, Plan, Renumbering, Value};
 use tuck_ops::{Checked, Oracle};
 pub use tuck_pack::Proof;
 use tuck_program::Program;
 
 pub use crate::packing::{groups, pack};
+use crate::shards::Shards;
 
 /// What `lower` is asked for.
 #[derive(Clone, Copy)]
@@ -29,36 +53,57 @@ pub struct Lowering<'a> {
     pub kept: &'a [Value],
 }
 
-/// The program of a plan, in which no two buffers share bytes, and the decisions made.
-pub fn lower(
-    oracle: &dyn Oracle,
-    plan: &Plan,
-    asked: Lowering<'_>,
-) -> Checked<(Program, Vec<Diagnostic>)> {
-    let (mut plan, mut attempts) =
-        calls::share(oracle, calls::flatten(oracle, plan)?, asked.kept, asked.options)?;
-    if asked.target.tile_count() == 1 {
-        let count = plan.storage.len();
-        plan = feedback::detach_inputs(plan);
-        // The new steps come straight after the parameters, and so before every copy of a call.
-        let added = plan.storage.len() - count;
-        let moved = |copy: Value| Value::at(copy.index() + added);
-        attempts = attempts.into_iter().map(|(copy, tried)| (moved(copy), tried)).collect();
+/// What `lower` makes of a plan.
+#[derive(Clone, Debug)]
+pub struct Lowered {
+    /// The program. No two of its buffers share bytes until it is [packed](pack).
+    pub program: Program,
+    /// The program's value for each value of the plan. None is dropped.
+    pub moved: Renumbering,
+    /// The decisions that were made.
+    pub notes: Vec<Diagnostic>,
+}
+
+/// The program of a plan.
+pub fn lower(oracle: &dyn Oracle, plan: &Plan, asked: Lowering<'_>) -> Checked<Lowered> {
+    // No step moves a parameter, so `kept` means the same inputs throughout.
+    let Lowering { options, target, kept } = asked;
+
+    let mut flat = calls::flatten(oracle, plan)?;
+    let mut attempts = calls::elide_copies(oracle, &mut flat, kept, options)?;
+    let mut plan = flat.plan;
+    let mut moved = flat.moved;
+
+    // Only on one tile does a caller write its inputs straight into the arena.
+    if target.tile_count() == 1 {
+        let detached = feedback::detach_inputs(plan);
+        attempts =
+            attempts.into_iter().map(|(copy, tried)| (detached.moved[copy], tried)).collect();
+        moved = moved.then(&detached.moved);
+        plan = detached.plan;
     }
-    let mut shards = shards::Shards::of(oracle, &plan)?;
-    let (mut layouts, mut notes) = layouts::assign(oracle, &plan, &mut shards, attempts, asked)?;
-    let (plan, reorders) = shards.widen(oracle, plan)?;
-    let plan = layouts::stage(oracle, plan, &mut layouts, asked.target)?;
-    let code = asked.target.code_sizes();
-    let plan = code::load(oracle, plan, code, &mut notes)?;
-    let plan = exchanges::lower(oracle, plan, &mut layouts, asked)?;
-    let reorders = reorders.in_plan(oracle, &plan)?;
-    Ok((
-        Program {
-            code,
-            reorders,
-            ..members::program(plan, asked.kept, asked.target.tile_count(), &layouts)
-        },
-        notes,
-    ))
+
+    let mut shards = Shards::of(oracle, &plan)?;
+    let mut layouts = layouts::assign(oracle, &plan, &mut shards, &mut attempts, options, target)?;
+    let mut notes = method::decisions(&plan.graph, &attempts);
+    let reorders = shards.resize(oracle, &mut plan)?;
+
+    let staged = layouts::stage_operands(oracle, plan, &mut layouts, target)?;
+    let loaded = code::load(oracle, staged.plan, target.code_sizes(), &mut notes)?;
+    layouts.follow(&loaded.moved);
+    let exchanged = exchanges::lower(oracle, loaded.plan, &mut layouts, options, target, kept)?;
+    let moved_since_layout = staged.moved.then(&loaded.moved).then(&exchanged.moved);
+    let plan = exchanged.plan;
+
+    let tiles = target.tile_count();
+    let placed = buffers::describe(&plan, kept, tiles, &layouts);
+    let program = Program {
+        buffers: placed.arena,
+        weights: placed.weights,
+        reorders: shards::follow_reorders(oracle, &plan, reorders, &moved_since_layout)?,
+        tiles,
+        code: target.code_sizes(),
+        plan,
+    };
+    Ok(Lowered { program, moved: moved.then(&moved_since_layout), notes })
 }

@@ -1,210 +1,294 @@
 //! Writing a plan's calls out.
+//!
+//! A call becomes a copy for each argument, the nodes of its function, and a copy for each result.
+//! Each of the function's nodes remembers the calls that it is a part of, in `Storage::within`.
 
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use tuck_ir::{
-    Frame, Function, Graph, Name, Names, Node, Origin, Output, Plan, Storage, StorageKind, Value,
-    Variant,
+    Frame, Function, Graph, Name, Names, Node, Operands, Origin, Plan, Renumbering, Storage,
+    StorageKind, Value, ValueMap, Variant,
 };
-use tuck_ops::{Checked, Oracle, call_results, primitive, taken_names};
+use tuck_ops::{Checked, Oracle, call_results, taken_names};
+
+use crate::copy::copy_node;
 
 /// A copy of an argument into a function's parameter, or of a function's output into a call's
 /// result.
 #[derive(Clone, Copy)]
-pub(crate) struct Crossing {
-    pub(crate) copy: Value,
+pub(super) struct CallCopy {
+    pub(super) copy: Value,
     /// For a result that lies wholly in a parameter's storage, the argument that was passed there.
-    pub(crate) argument: Option<Value>,
+    pub(super) aliased_argument: Option<Value>,
 }
 
-/// A plan without calls, in which each call still has buffers of its own.
-pub(crate) struct Flat {
+/// A plan without calls. Each call that was written out still has buffers of its own.
+pub(crate) struct FlatPlan {
     pub(crate) plan: Plan,
-    /// For each node of a call, the same node of the function's first call. Any other node is its
-    /// own twin.
-    pub(crate) twins: Vec<Value>,
-    pub(crate) crossings: Vec<Crossing>,
-}
-
-struct Callee {
-    plan: Plan,
-    /// Whether each parameter's elements are read.
-    reads: Vec<bool>,
-}
-
-struct Writer {
-    flat: Flat,
-    names: Names,
-    callees: FxHashMap<Name, Rc<Callee>>,
-    /// For each function, its number of calls so far, and the nodes of the first.
-    calls: FxHashMap<Name, (usize, Rc<[Value]>)>,
+    /// Where the values of the given plan went. A call's result is now the copy that fills it.
+    pub(crate) moved: Renumbering,
+    /// For each node of a call, the same node in its function's first call. For any other node, the
+    /// node itself.
+    pub(super) in_first_call: ValueMap<Value>,
+    /// The copies that do work, in order.
+    pub(super) copies: Vec<CallCopy>,
 }
 
 /// The plan with every call written out. Its parameters keep their positions.
-pub(crate) fn flatten(oracle: &dyn Oracle, plan: &Plan) -> Checked<Flat> {
+pub(crate) fn flatten(oracle: &dyn Oracle, plan: &Plan) -> Checked<FlatPlan> {
     let functions = plan.graph.functions();
     if functions.is_empty() {
-        return Ok(Flat {
+        return Ok(FlatPlan {
             plan: plan.clone(),
-            twins: plan.graph.values().collect(),
-            crossings: Vec::new(),
+            moved: Renumbering::identity(&plan.graph),
+            in_first_call: plan.graph.values().collect(),
+            copies: Vec::new(),
         });
     }
-    let callee =
-        |function: &Function| Ok((function.name.clone(), Rc::new(Callee::of(oracle, function)?)));
-    let empty = Plan { graph: Graph::default(), storage: Default::default() };
-    let mut writer = Writer {
-        flat: Flat { plan: empty, twins: Vec::new(), crossings: Vec::new() },
+
+    let mut callees = FxHashMap::default();
+    for function in functions {
+        callees.insert(function.name.clone(), PlannedCallee::of(oracle, function)?);
+    }
+    let mut flattener = Flattener {
+        callees: &callees,
+        earlier_calls: FxHashMap::default(),
         names: taken_names(&plan.graph),
-        callees: functions.into_iter().map(|function| callee(function)).collect::<Checked<_>>()?,
-        calls: FxHashMap::default(),
+        flat: Plan { graph: Graph::default(), storage: ValueMap::new() },
+        in_first_call: ValueMap::new(),
+        copies: Vec::new(),
     };
-    let moved = writer.write(plan, None, &[]);
-    let output = |old: &Output| old.moved_to(moved[old.value]);
-    writer.flat.plan.graph.outputs = plan.graph.outputs.iter().map(output).collect();
-    Ok(writer.flat)
+    let moved = flattener.write_plan(plan, None, &[]);
+
+    let Flattener { mut flat, in_first_call, copies, .. } = flattener;
+    for output in &plan.graph.outputs {
+        flat.graph.outputs.push(output.moved_to(moved[output.value]));
+    }
+    Ok(FlatPlan { plan: flat, moved, in_first_call, copies })
 }
 
-impl Callee {
+/// A function, ready to be written out.
+struct PlannedCallee {
+    plan: Plan,
+    /// Whether some node reads each value's elements. Returning a parameter as it is doesn't read
+    /// it, since that result is taken from the argument.
+    is_read: ValueMap<bool>,
+}
+
+impl PlannedCallee {
     fn of(oracle: &dyn Oracle, function: &Function) -> Checked<Self> {
-        let plan = function.plan().map_or_else(|| tuck_plan::plain(oracle, &function.graph), Ok)?;
-        // A parameter that is returned as it is isn't read for that: the result is taken from the
-        // argument.
-        let mut reads = vec![false; plan.storage.len()];
+        let plan = match function.plan() {
+            Some(plan) => plan,
+            None => tuck_plan::plain(oracle, &function.graph)?,
+        };
+        let mut is_read = plan.graph.table(false);
         for (value, node) in plan.graph.iter() {
             let meaning = oracle.meaning(&plan.graph, value)?;
-            for (position, operand) in node.operands.iter().enumerate() {
-                reads[*operand] |= meaning.reads(position);
+            for (position, &operand) in node.operands.iter().enumerate() {
+                is_read[operand] |= meaning.reads(position);
             }
         }
-        Ok(Self { plan, reads })
+        Ok(Self { plan, is_read })
     }
 
-    /// The parameter whose storage an output wholly lies in, and whether it still holds the
-    /// argument.
-    fn aliased(&self, output: Value) -> Option<(Value, bool)> {
+    /// The parameter that has exactly the storage of an output.
+    fn parameter_under(&self, output: Value) -> Option<Value> {
         let plan = &self.plan;
-        let place = |value: Value| (plan[value].buffer, &plan[value].view, &plan.graph[value].ty);
-        let (parameter, _) =
-            plan.graph.inputs().find(|&(parameter, _)| place(parameter) == place(output))?;
-        let viewed = |&value: &Value| {
-            (plan[value].variant == Variant::View).then(|| plan.graph[value].operands[0])
-        };
-        Some((parameter, std::iter::successors(Some(output), viewed).last() == Some(parameter)))
+        let mut parameters = plan.graph.inputs().map(|(parameter, _)| parameter);
+        parameters.find(|&parameter| {
+            plan[parameter].buffer == plan[output].buffer
+                && plan[parameter].view == plan[output].view
+                && plan.graph[parameter].ty == plan.graph[output].ty
+        })
     }
-}
 
-/// What one call passes to the function that is being written.
-struct Passed<'a> {
-    callee: &'a Callee,
-    arguments: &'a [Value],
-    /// The nodes of the function's first call, unless this is it.
-    first: Option<&'a [Value]>,
-}
-
-impl Writer {
-    fn push(&mut self, node: Node, storage: Storage) -> Value {
-        let value = Value::at(self.flat.twins.len());
-        self.flat.plan.graph.nodes.push(node);
-        self.flat.plan.storage.push(storage);
-        self.flat.twins.push(value);
+    /// The value that this one is a view of, through any number of views.
+    fn viewed(&self, mut value: Value) -> Value {
+        while self.plan[value].variant == Variant::View {
+            value = self.plan.graph[value].operands[0];
+        }
         value
     }
+}
 
-    fn copy(
+/// The calls of one function that have been written out so far.
+#[derive(Clone)]
+struct EarlierCalls {
+    count: usize,
+    /// Where the function's values are in the first of them.
+    first: Rc<Renumbering>,
+}
+
+/// The call that a function is being written out for.
+#[derive(Clone, Copy)]
+struct CurrentCall<'a> {
+    callee: &'a PlannedCallee,
+    arguments: &'a [Value],
+    /// Where the function's values are in its first call, unless this is that call.
+    first: Option<&'a Renumbering>,
+}
+
+struct Flattener<'a> {
+    callees: &'a FxHashMap<Name, PlannedCallee>,
+    earlier_calls: FxHashMap<Name, EarlierCalls>,
+    names: Names,
+    flat: Plan,
+    in_first_call: ValueMap<Value>,
+    copies: Vec<CallCopy>,
+}
+
+impl Flattener<'_> {
+    /// Writes the nodes of the main plan, or those of a function for one `call`, and says where
+    /// they went. It recurses only as deep as calls are nested.
+    fn write_plan(
         &mut self,
-        like: Node,
-        source: Value,
-        storage: Storage,
-        argument: Option<Value>,
-    ) -> Value {
-        let is_skipped = storage.variant == Variant::Unset;
-        let storage = Storage { after: Default::default(), ..storage };
-        let copy = self
-            .push(Node { op: primitive::copy(), operands: [source][..].into(), ..like }, storage);
-        self.flat.crossings.extend((!is_skipped).then_some(Crossing { copy, argument }));
-        copy
-    }
+        plan: &Plan,
+        call: Option<CurrentCall<'_>>,
+        within: &[Frame],
+    ) -> Renumbering {
+        let results_of_calls = call_results(&plan.graph);
+        let first_written = self.flat.graph.nodes.next_key();
+        let first_call = call.and_then(|call| call.first);
+        let mut moved = first_call.cloned().unwrap_or_else(|| Renumbering::empty(&plan.graph));
 
-    /// Writes a plan's nodes and gives their new places. It recurses only as deep as calls are
-    /// nested.
-    fn write(&mut self, plan: &Plan, passed: Option<Passed<'_>>, within: &[Frame]) -> Vec<Value> {
-        let (calls, start) = (call_results(&plan.graph), self.flat.twins.len());
-        let mut moved: Vec<Value> = plan.graph.values().collect();
-        let first = passed.as_ref().and_then(|passed| passed.first);
         for (value, node) in plan.graph.iter() {
-            let operands: Vec<_> = node.operands.iter().map(|operand| moved[*operand]).collect();
-            let storage = |value: Value, within: &[Frame]| Storage {
-                within: within.into(),
-                ..plan[value].clone()
-            };
-            if let Some(first) = first.filter(|_| plan.kind(value) != StorageKind::Arena) {
-                moved[value] = first[value];
-            } else if let Some(passed) = passed.as_ref().filter(|_| node.op.is_parameter()) {
-                let variant =
-                    if passed.callee.reads[value] { Variant::Fresh } else { Variant::Unset };
-                let storage = Storage { variant, ..storage(value, &within[..within.len() - 1]) };
-                let like = self.renamed(node, within);
-                moved[value] = self.copy(like, passed.arguments[value], storage, None);
-            } else if let Some(results) = calls.get(&value) {
-                let (callee, inner) = self.call(node, &operands, within);
-                for &result in results {
-                    let position = plan.graph[result].op.invocation().map_or(0, |call| call.result);
-                    let output = callee.plan.graph.outputs[position].value;
-                    let aliased = callee.aliased(output);
-                    let argument = aliased.map(|(parameter, _)| operands[parameter]);
-                    let unchanged =
-                        argument.filter(|_| aliased.is_some_and(|(_, is_unchanged)| is_unchanged));
-                    let (like, source) = (
-                        self.renamed(&plan.graph[result], within),
-                        unchanged.unwrap_or(inner[output]),
-                    );
-                    moved[result] = self.copy(like, source, storage(result, within), argument);
-                }
+            // What lies outside the arena, such as a constant, is written once for all the calls.
+            if first_call.is_some() && plan.kind(value) != StorageKind::Arena {
+                continue;
+            }
+
+            if let Some(call) = call
+                && node.op.is_parameter()
+            {
+                moved.set(value, self.copy_argument(call, value, within));
+            } else if let Some(results) = results_of_calls.get(&value) {
+                // A call is a node for each of its results. All are written at the first.
+                self.write_call(plan, results, &mut moved, within);
             } else if node.op.invocation().is_none() {
-                let node = Node { operands: operands.into(), ..self.renamed(node, within) };
-                moved[value] = self.push(node, storage(value, within));
+                let operands = moved.all(&node.operands);
+                let node = Node { operands, ..self.renamed(node, within) };
+                moved.set(value, self.push(node, storage_within(plan, value, within)));
             }
         }
-        for (old, &new) in moved.iter().enumerate().filter(|(_, new)| new.index() >= start) {
-            let storage = &mut self.flat.plan.storage[new];
+
+        // A buffer may be named after a later value, so storage can only be renumbered now.
+        for (old, new) in moved.iter().filter(|&(_, new)| new >= first_written) {
+            let storage = &mut self.flat.storage[new];
             storage.buffer = moved[storage.buffer];
-            storage.after.iter_mut().for_each(|earlier| *earlier = moved[*earlier]);
-            self.flat.twins[new] = first.map_or(new, |first| first[old]);
+            storage.after = moved.all(&storage.after);
+            if let Some(first_call) = first_call {
+                self.in_first_call[new] = first_call[old];
+            }
         }
         moved
     }
 
-    fn call(
+    /// Writes the copy that fills a parameter of the function that is being called.
+    fn copy_argument(
         &mut self,
-        node: &Node,
-        arguments: &[Value],
-        outer: &[Frame],
-    ) -> (Rc<Callee>, Vec<Value>) {
-        let function: Name = node.op.label().into();
-        let (callee, earlier) =
-            (self.callees[&function].clone(), self.calls.get(&function).cloned());
-        let number = earlier.as_ref().map_or(0, |earlier| earlier.0);
-        let within = [outer, &[Frame { function: function.clone(), number }]].concat();
-        let passed = Passed {
-            callee: &callee,
-            arguments,
-            first: earlier.as_ref().map(|earlier| &*earlier.1),
-        };
-        let inner = self.write(&callee.plan, Some(passed), &within);
-        self.calls.entry(function).or_insert_with(|| (0, inner[..].into())).0 += 1;
-        (callee, inner)
+        call: CurrentCall<'_>,
+        parameter: Value,
+        within: &[Frame],
+    ) -> Value {
+        let CurrentCall { callee, arguments, .. } = call;
+        let variant = if callee.is_read[parameter] { Variant::Fresh } else { Variant::Unset };
+        // Each call copies from another place, so the copy is a part of the caller's code.
+        let callers = &within[..within.len() - 1];
+        let storage = Storage { variant, ..storage_within(&callee.plan, parameter, callers) };
+
+        let node = self.renamed(&callee.plan.graph[parameter], within);
+        self.push_copy(node, arguments[parameter.index()], storage, None)
     }
 
-    /// A value `h` of the third call of `f` is named `f.h~2`.
+    /// Writes out the call whose `results` are these values of `caller`.
+    fn write_call(
+        &mut self,
+        caller: &Plan,
+        results: &[Value],
+        moved: &mut Renumbering,
+        within: &[Frame],
+    ) {
+        let call = &caller.graph[results[0]];
+        let function: Name = call.op.label().into();
+        let callees = self.callees;
+        let callee = &callees[&function];
+        let arguments = moved.all(&call.operands);
+        let body = self.write_body(function, callee, &arguments, within);
+
+        for &result in results {
+            let position = caller.graph[result].op.invocation().map_or(0, |call| call.result);
+            let output = callee.plan.graph.outputs[position].value;
+            let parameter = callee.parameter_under(output);
+            let aliased_argument = parameter.map(|parameter| arguments[parameter.index()]);
+            let source = match aliased_argument {
+                // The function returns its parameter unchanged, which it may not even have filled.
+                Some(argument) if parameter == Some(callee.viewed(output)) => argument,
+                _ => body[output],
+            };
+
+            let node = self.renamed(&caller.graph[result], within);
+            let storage = storage_within(caller, result, within);
+            moved.set(result, self.push_copy(node, source, storage, aliased_argument));
+        }
+    }
+
+    /// Writes a function's nodes for one more call, and says where they went.
+    fn write_body(
+        &mut self,
+        function: Name,
+        callee: &PlannedCallee,
+        arguments: &[Value],
+        callers: &[Frame],
+    ) -> Rc<Renumbering> {
+        let earlier = self.earlier_calls.get(&function).cloned();
+        let number = earlier.as_ref().map_or(0, |earlier| earlier.count);
+        let first = earlier.as_ref().map(|earlier| &*earlier.first);
+        let mut within = callers.to_vec();
+        within.push(Frame { function: function.clone(), number });
+
+        let call = CurrentCall { callee, arguments, first };
+        let body = Rc::new(self.write_plan(&callee.plan, Some(call), &within));
+
+        let as_first = || EarlierCalls { count: 0, first: body.clone() };
+        self.earlier_calls.entry(function).or_insert_with(as_first).count += 1;
+        body
+    }
+
+    /// Writes a copy of `source`, which takes the name, the type and the origin of `replaced`.
+    fn push_copy(
+        &mut self,
+        replaced: Node,
+        source: Value,
+        storage: Storage,
+        aliased_argument: Option<Value>,
+    ) -> Value {
+        let is_skipped = storage.variant == Variant::Unset;
+        let node = copy_node(replaced.name, source, &replaced.ty, replaced.origin);
+        let copy = self.push(node, Storage { after: Operands::new(), ..storage });
+        if !is_skipped {
+            self.copies.push(CallCopy { copy, aliased_argument });
+        }
+        copy
+    }
+
+    fn push(&mut self, node: Node, storage: Storage) -> Value {
+        let value = self.flat.graph.nodes.push_and_get_key(node);
+        self.flat.storage.push(storage);
+        self.in_first_call.push(value);
+        value
+    }
+
+    /// A node under its name in the flat plan. A value `h` of the third call of `f` is `f.h~2`.
     fn renamed(&mut self, node: &Node, within: &[Frame]) -> Node {
         let Some(Frame { function, number }) = within.last() else { return node.clone() };
         let name = self.names.fresh(&format!("{function}.{}~{number}", node.name).into());
-        Node {
-            name,
-            origin: Origin { placement: node.origin.placement, ..Origin::default() },
-            ..node.clone()
-        }
+        let origin = Origin::default().placed(node.origin.placement);
+        Node { name, origin, ..node.clone() }
     }
+}
+
+/// A value's storage, as a part of these calls. It still refers to the values of `plan`.
+fn storage_within(plan: &Plan, value: Value, within: &[Frame]) -> Storage {
+    Storage { within: within.into(), ..plan[value].clone() }
 }

@@ -1,10 +1,14 @@
-//! Calls, lowered: each is written out as steps, between the copies that pass its arguments and
-//! results.
+//! Lowering calls.
 //!
-//! All calls of a function use the same buffers, so their steps are the same code.
+//! [`flatten`] writes each call out as the steps of its function, between copies that pass the
+//! arguments in and the results out. [`elide_copies`] then gives all the calls of a function the
+//! same buffers, so that their steps are the same code, and removes the copies that it can.
 
+mod counterparts;
+mod elide;
 mod flatten;
-mod share;
+mod usage;
 
-pub(crate) use flatten::{Crossing, Flat, flatten};
-pub(crate) use share::share;
+pub(crate) use counterparts::FirstCalls;
+pub(crate) use elide::elide_copies;
+pub(crate) use flatten::flatten;

@@ -1,17 +1,20 @@
 //! Code loading: ordering the moves of code that a program asks for, and adding those that a small
 //! memory needs.
 //!
+//! A function's code must be **resident**, in the memory that code runs from, while it is called. A
+//! **move** is an op that loads, copies or evicts the code of one function.
+//!
 //! Whatever is done to one call of a function follows from that function alone, so all its calls
 //! stay alike.
 
-mod authored;
 mod overlay;
+mod requested;
 mod tree;
 
-use tuck_ir::{CodeSizes, Diagnostic, Help, Name, Plan};
+use tuck_ir::{CodeSizes, Diagnostic, EditedPlan, Plan};
 use tuck_ops::{Checked, Oracle, code_moves};
 
-use tree::Tree;
+use self::tree::CallTree;
 
 /// The plan in which the code of every call is resident and fits. Its decisions are added to
 /// `notes`.
@@ -20,22 +23,21 @@ pub(crate) fn load(
     plan: Plan,
     sizes: CodeSizes,
     notes: &mut Vec<Diagnostic>,
-) -> Checked<Plan> {
+) -> Checked<EditedPlan> {
     let moves = code_moves(oracle, &plan.graph)?;
     if moves.is_empty() && sizes.memory.is_none() {
-        return Ok(plan);
+        return Ok(EditedPlan::unchanged(plan));
     }
-    let mut tree = Tree::new(plan, moves)?;
-    authored::check_destinations(&tree)?;
-    authored::order(&mut tree);
-    let needed = authored::rehearse(&tree, sizes)?;
-    if let Some(memory) = sizes.memory.filter(|&memory| needed > memory) {
-        notes.extend(overlay::insert(oracle, &mut tree, sizes, memory)?);
+    requested::check_unread(&plan, &moves)?;
+    requested::check_destinations(&plan, &moves)?;
+
+    let mut tree = CallTree::new(plan, moves);
+    requested::order_moves(&mut tree);
+    let needed = requested::peak_resident_bytes(&tree, sizes)?;
+    if let Some(memory) = sizes.memory
+        && needed > memory
+    {
+        notes.extend(overlay::insert_moves(oracle, &mut tree, sizes, memory)?);
     }
     Ok(tree.finish())
-}
-
-/// A refusal of the way that a program moves its code.
-fn refusal(message: String, node: &Name, help: impl Into<Help>) -> Diagnostic {
-    Diagnostic::misuse("code-loading", message).at_value(node, "here").help(help)
 }

@@ -1,30 +1,123 @@
-//! Sharing a code memory that is too small for all the graphs.
+//! Overlays: sharing a code memory that is too small for all the graphs.
 //!
 //! A graph stays resident while its callees run. Where a function fits together with all that it
 //! reaches, its caller loads them all. Any other function is a **loader**, as `main` is: it starts
 //! with only its callers resident, loads what its own calls need, and evicts it all before it
 //! returns. So every call of it, and every run, starts alike.
+//!
+//! The whole schedule is known, so a loader that needs room follows Belady's rule: it evicts the
+//! code whose next use is furthest ahead.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use tuck_ir::{CodeSizes, Diagnostic, Name, Size, counted};
 use tuck_ops::{Checked, CodeMove, CodePlace, Oracle};
+use typed_index_collections::TiVec;
 
-use super::tree::{Item, Tree};
+use super::tree::{Action, Activation, ActivationId, CallTree, ROOT};
 
-/// What an item asks of the code memory.
+/// Adds the loads and evictions that keep the resident code within `memory`, and gives a note for
+/// each function that is loaded.
+pub(super) fn insert_moves(
+    oracle: &dyn Oracle,
+    tree: &mut CallTree,
+    sizes: CodeSizes,
+    memory: usize,
+) -> Checked<Vec<Diagnostic>> {
+    let mut overlays = Overlays::new(tree, sizes);
+    overlays.measure_room(tree, memory)?;
+    overlays.choose_loaders(tree);
+
+    let mut load_counts: BTreeMap<Name, usize> = BTreeMap::new();
+    for activation in tree.activations.keys() {
+        if !overlays.loaders.contains(&tree.activations[activation].function) {
+            continue;
+        }
+        let mut actions = Vec::new();
+        for step in overlays.loader_steps(tree, &tree.activations[activation])? {
+            actions.push(match step {
+                LoaderStep::Keep(action) => action,
+                LoaderStep::Load(function) => {
+                    *load_counts.entry(function.clone()).or_default() += 1;
+                    let op = CodeMove::load(&function);
+                    tree.add_node(oracle, activation, &op, format!("{function}.load"))?
+                }
+                LoaderStep::Evict(function) => {
+                    let op = CodeMove::evict(&function);
+                    tree.add_node(oracle, activation, &op, format!("{function}.evict"))?
+                }
+            });
+        }
+        tree.activations[activation].actions = actions;
+    }
+
+    let mut notes = Vec::new();
+    for (function, count) in load_counts {
+        let message = format!(
+            "the {} of `{function}` are loaded {} in a run, since {} of code memory can't hold \
+             all the graphs",
+            Size(overlays.size(&function)),
+            counted(count, "time"),
+            Size(memory)
+        );
+        notes.push(Diagnostic::note("code-loading", message));
+    }
+    Ok(notes)
+}
+
+/// One thing that a loader does.
+enum LoaderStep {
+    /// Something that it did before.
+    Keep(Action),
+    Load(Name),
+    Evict(Name),
+}
+
+/// What an action asks of the code memory.
 #[derive(Default)]
-struct Demand {
+struct CodeDemand {
     /// The functions that must be resident before it.
     needs: BTreeSet<Name>,
     /// The function that it makes resident by itself.
     brings: Option<Name>,
-    /// Whether nothing else may be resident.
-    is_alone: bool,
+    /// Whether nothing else may be resident, since it calls a loader.
+    is_exclusive: bool,
 }
 
-struct Overlay {
+impl CodeDemand {
+    /// The functions that must have room while it runs.
+    fn wanted(&self) -> BTreeSet<Name> {
+        self.needs.iter().chain(&self.brings).cloned().collect()
+    }
+}
+
+/// For each function, the positions of the actions that need it, in order.
+struct CodeUses<'a> {
+    positions: BTreeMap<&'a Name, Vec<usize>>,
+}
+
+impl<'a> CodeUses<'a> {
+    fn of(demands: &'a [CodeDemand]) -> Self {
+        let mut positions: BTreeMap<&Name, Vec<usize>> = BTreeMap::new();
+        for (position, demand) in demands.iter().enumerate() {
+            for function in &demand.needs {
+                positions.entry(function).or_default().push(position);
+            }
+        }
+        Self { positions }
+    }
+
+    /// The first position after `now` that needs a function, or `usize::MAX` if none does.
+    fn next(&self, function: &Name, now: usize) -> usize {
+        let Some(positions) = self.positions.get(function) else { return usize::MAX };
+        let past = positions.partition_point(|&position| position <= now);
+        positions.get(past).copied().unwrap_or(usize::MAX)
+    }
+}
+
+struct Overlays {
+    /// The size of each graph's code.
     bytes: BTreeMap<Name, usize>,
     /// For each graph, the memory that is left beside it and its callers, in the call that leaves
     /// the least.
@@ -32,87 +125,13 @@ struct Overlay {
     loaders: BTreeSet<Name>,
 }
 
-/// Adds the loads and evictions that keep the resident code within `memory`.
-pub(super) fn insert(
-    oracle: &dyn Oracle,
-    tree: &mut Tree,
-    sizes: CodeSizes,
-    memory: usize,
-) -> Checked<Vec<Diagnostic>> {
-    let overlay = Overlay::new(tree, sizes, memory)?;
-    let mut loads = BTreeMap::new();
-    for run in 0..tree.runs.len() {
-        if overlay.loaders.contains(&tree.runs[run].function) {
-            tree.runs[run].items = overlay.serve(oracle, tree, run, &mut loads)?;
+impl Overlays {
+    fn new(tree: &CallTree, sizes: CodeSizes) -> Self {
+        let mut bytes = BTreeMap::new();
+        for (function, &steps) in &tree.step_counts {
+            bytes.insert(function.clone(), sizes.of(steps));
         }
-    }
-    let note = |(function, count): (Name, usize)| {
-        let (size, times, memory) =
-            (Size(overlay.size(&function)), counted(count, "time"), Size(memory));
-        let why = format!("since {memory} of code memory can't hold all the graphs");
-        Diagnostic::note(
-            "code-loading",
-            format!("the {size} of `{function}` are loaded {times} in a run, {why}"),
-        )
-    };
-    Ok(loads.into_iter().map(note).collect())
-}
-
-fn too_large(function: &Name, size: usize, room: usize, memory: &str) -> Diagnostic {
-    let message = format!(
-        "the code of `{function}` takes {}, but only {} of {memory}",
-        Size(size),
-        Size(room)
-    );
-    Diagnostic::error("code-memory", message).help(format!(
-        "raise the target's `code_memory` by {} bytes, or divide `{function}` into graphs that it calls in turn; \
-         the pass `outline` does that where it repeats itself",
-        size - room
-    ))
-}
-
-impl Overlay {
-    fn new(tree: &Tree, sizes: CodeSizes, memory: usize) -> Checked<Self> {
-        let bytes = tree
-            .steps
-            .iter()
-            .map(|(function, &steps)| (function.clone(), sizes.of(steps)))
-            .collect();
-        let mut overlay = Self { bytes, room: BTreeMap::new(), loaders: BTreeSet::new() };
-        let mut left = vec![memory; tree.runs.len()];
-        for (index, run) in tree.runs.iter().enumerate() {
-            let size = overlay.size(&run.function);
-            let what = if index == 0 {
-                "code memory exist"
-            } else {
-                "code memory are left beside its callers"
-            };
-            let room = left[index]
-                .checked_sub(size)
-                .ok_or_else(|| too_large(&run.function, size, left[index], what))?;
-            overlay
-                .room
-                .entry(run.function.clone())
-                .and_modify(|least| *least = room.min(*least))
-                .or_insert(room);
-            for &item in &run.items {
-                if let Item::Call(callee) = item {
-                    left[callee] = room;
-                }
-            }
-        }
-        // Callees come later, so they are settled first.
-        for (index, run) in tree.runs.iter().enumerate().rev() {
-            let callees = || run.reach.iter().filter(|callee| **callee != run.function);
-            if index == 0
-                || overlay.total(callees()) > overlay.room[&run.function]
-                || callees().any(|callee| overlay.loaders.contains(callee))
-                || run.items.iter().any(|&item| tree.moved(item).is_some())
-            {
-                overlay.loaders.insert(run.function.clone());
-            }
-        }
-        Ok(overlay)
+        Self { bytes, room: BTreeMap::new(), loaders: BTreeSet::new() }
     }
 
     /// A function that never runs has no code.
@@ -120,105 +139,128 @@ impl Overlay {
         self.bytes.get(function).copied().unwrap_or(0)
     }
 
-    fn total<'a>(&self, functions: impl Iterator<Item = &'a Name>) -> usize {
+    fn total_size<'a>(&self, functions: impl Iterator<Item = &'a Name>) -> usize {
         functions.map(|function| self.size(function)).fold(0, usize::saturating_add)
     }
 
-    fn demand(&self, tree: &Tree, item: Item) -> Demand {
-        if let Item::Call(callee) = item {
-            let callee = &tree.runs[callee];
-            let is_alone = self.loaders.contains(&callee.function);
-            let needs = if is_alone {
-                BTreeSet::from([callee.function.clone()])
-            } else {
-                callee.reach.clone()
+    /// Finds the room beside each graph, and refuses a graph that doesn't fit beside its callers.
+    fn measure_room(&mut self, tree: &CallTree, memory: usize) -> Checked<()> {
+        // Callers come first, so each has set this for its callees by the time they are reached.
+        let mut left_by_callers: TiVec<ActivationId, usize> =
+            vec![memory; tree.activations.len()].into();
+        for (id, activation) in tree.activations.iter_enumerated() {
+            let function = &activation.function;
+            let size = self.size(function);
+            let available = left_by_callers[id];
+            let Some(room) = available.checked_sub(size) else {
+                let state = if id == ROOT { "exist" } else { "are left beside its callers" };
+                return Err(too_large(function, size, available, state));
             };
-            return Demand { needs, brings: None, is_alone };
-        }
-        tree.moved(item).map_or_else(Demand::default, |step| {
-            let at = |place| (place == Some(CodePlace::RESIDENT)).then(|| step.function.clone());
-            Demand {
-                needs: at(step.from).into_iter().collect(),
-                brings: at(step.to),
-                is_alone: false,
-            }
-        })
-    }
 
-    /// The items of a loader's run, with its loads and evictions. It evicts the code that is needed
-    /// furthest ahead.
-    fn serve(
-        &self,
-        oracle: &dyn Oracle,
-        tree: &mut Tree,
-        run: usize,
-        loads: &mut BTreeMap<Name, usize>,
-    ) -> Checked<Vec<Item>> {
-        let (old, room) =
-            (std::mem::take(&mut tree.runs[run].items), self.room[&tree.runs[run].function]);
-        let demands: Vec<_> = old.iter().map(|&item| self.demand(tree, item)).collect();
-        let mut uses: BTreeMap<&Name, Vec<usize>> = BTreeMap::new();
-        for (position, demand) in demands.iter().enumerate() {
-            demand
-                .needs
-                .iter()
-                .for_each(|function| uses.entry(function).or_default().push(position));
-        }
-        let next_use = |function: &Name, now: usize| {
-            let uses = uses.get(function).map_or(&[][..], |uses| uses);
-            uses.get(uses.partition_point(|&position| position <= now))
-                .copied()
-                .unwrap_or(usize::MAX)
-        };
-        let evict = |tree: &mut Tree, function: &Name| {
-            tree.add(oracle, run, &CodeMove::evict(function), format!("{function}.evict"))
-        };
-        let last =
-            demands.iter().rposition(|demand| !demand.needs.is_empty() || demand.brings.is_some());
-        let (mut items, mut resident) = (Vec::new(), BTreeSet::<Name>::new());
-        for (now, (&item, demand)) in old.iter().zip(&demands).enumerate() {
-            let wanted: BTreeSet<Name> =
-                demand.needs.iter().chain(&demand.brings).cloned().collect();
-            while !wanted.is_empty()
-                && (demand.is_alone || self.total(resident.union(&wanted)) > room)
-            {
-                let spare = resident.difference(&wanted);
-                let Some(victim) =
-                    spare.min_by_key(|function| Reverse(next_use(function, now))).cloned()
-                else {
-                    break;
-                };
-                items.push(evict(tree, &victim)?);
-                resident.remove(&victim);
-            }
-            if let Some(function) = wanted.first().filter(|_| self.total(wanted.iter()) > room) {
-                return Err(too_large(
-                    function,
-                    self.size(function),
-                    room,
-                    "code memory are left where it is moved",
-                ));
-            }
-            for function in demand.needs.difference(&resident) {
-                items.push(tree.add(
-                    oracle,
-                    run,
-                    &CodeMove::load(function),
-                    format!("{function}.load"),
-                )?);
-                *loads.entry(function.clone()).or_default() += 1;
-            }
-            resident.extend(wanted);
-            items.push(item);
-            if let Some(step) = tree.moved(item).filter(|step| step.to.is_none()) {
-                resident.remove(&step.function);
-            }
-            if Some(now) == last {
-                for function in std::mem::take(&mut resident) {
-                    items.push(evict(tree, &function)?);
+            let least = self.room.entry(function.clone()).or_insert(room);
+            *least = room.min(*least);
+            for &action in &activation.actions {
+                if let Action::Call(callee) = action {
+                    left_by_callers[callee] = room;
                 }
             }
         }
-        Ok(items)
+        Ok(())
     }
+
+    fn choose_loaders(&mut self, tree: &CallTree) {
+        // Callees come later, so going backwards settles them first.
+        for (id, activation) in tree.activations.iter_enumerated().rev() {
+            let Activation { function, actions, reached, .. } = activation;
+            let callees = || reached.iter().filter(|&callee| callee != function);
+            let is_loader = id == ROOT
+                || self.total_size(callees()) > self.room[function]
+                || callees().any(|callee| self.loaders.contains(callee))
+                || actions.iter().any(|&action| tree.requested_move(action).is_some());
+            if is_loader {
+                self.loaders.insert(function.clone());
+            }
+        }
+    }
+
+    fn demand(&self, tree: &CallTree, action: Action) -> CodeDemand {
+        if let Action::Call(callee) = action {
+            let callee = &tree.activations[callee];
+            let is_loader = self.loaders.contains(&callee.function);
+            let needs = if is_loader {
+                BTreeSet::from([callee.function.clone()])
+            } else {
+                callee.reached.clone()
+            };
+            return CodeDemand { needs, brings: None, is_exclusive: is_loader };
+        }
+
+        let mut demand = CodeDemand::default();
+        if let Some(code_move) = tree.requested_move(action) {
+            if code_move.from == Some(CodePlace::RESIDENT) {
+                demand.needs.insert(code_move.function.clone());
+            }
+            if code_move.to == Some(CodePlace::RESIDENT) {
+                demand.brings = Some(code_move.function.clone());
+            }
+        }
+        demand
+    }
+
+    /// The actions of a loader, with the loads and evictions that they need.
+    fn loader_steps(&self, tree: &CallTree, loader: &Activation) -> Checked<Vec<LoaderStep>> {
+        let room = self.room[&loader.function];
+        let demands: Vec<_> =
+            loader.actions.iter().map(|&action| self.demand(tree, action)).collect();
+        let uses = CodeUses::of(&demands);
+        let last_demand = demands.iter().rposition(|demand| !demand.wanted().is_empty());
+
+        let mut steps = Vec::new();
+        let mut resident: BTreeSet<Name> = BTreeSet::new();
+        for (now, (&action, demand)) in loader.actions.iter().zip(&demands).enumerate() {
+            let wanted = demand.wanted();
+            if let Some(function) = wanted.first() {
+                if self.total_size(wanted.iter()) > room {
+                    let size = self.size(function);
+                    return Err(too_large(function, size, room, "are left where it is moved"));
+                }
+                while demand.is_exclusive || self.total_size(resident.union(&wanted)) > room {
+                    let spare = resident.difference(&wanted);
+                    let furthest = spare.min_by_key(|function| Reverse(uses.next(function, now)));
+                    let Some(victim) = furthest.cloned() else { break };
+                    resident.remove(&victim);
+                    steps.push(LoaderStep::Evict(victim));
+                }
+            }
+
+            steps.extend(demand.needs.difference(&resident).cloned().map(LoaderStep::Load));
+            resident.extend(wanted);
+            steps.push(LoaderStep::Keep(action));
+
+            // The program may evict code by itself.
+            if let Some(code_move) = tree.requested_move(action)
+                && code_move.to.is_none()
+            {
+                resident.remove(&code_move.function);
+            }
+            if Some(now) == last_demand {
+                steps.extend(std::mem::take(&mut resident).into_iter().map(LoaderStep::Evict));
+            }
+        }
+        Ok(steps)
+    }
+}
+
+/// The refusal of a function that needs more than `room`. `state` says what that room is.
+fn too_large(function: &Name, size: usize, room: usize, state: &str) -> Diagnostic {
+    let message = format!(
+        "the code of `{function}` takes {}, but only {} of code memory {state}",
+        Size(size),
+        Size(room)
+    );
+    Diagnostic::error("code-memory", message).help(format!(
+        "raise the target's `code_memory` by {} bytes, or divide `{function}` into graphs that it \
+         calls in turn; the pass `outline` does that where it repeats itself",
+        size - room
+    ))
 }

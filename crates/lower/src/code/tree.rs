@@ -2,132 +2,164 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tuck_ir::{Frame, Name, Names, Node, Op, Origin, Plan, Provenance, Storage, Value};
+use tuck_ir::{
+    EditedPlan, Frame, Name, Names, Node, Op, Operands, Origin, Plan, Provenance, Storage, Value,
+};
 use tuck_ops::{Checked, CodeMove, MAIN, Oracle, taken_names};
+use typed_index_collections::TiVec;
 
-use super::refusal;
+use crate::id::typed_id;
 
+typed_id! {
+    /// An activation of a call tree.
+    pub(super) struct ActivationId;
+}
+
+/// The activation of `main`.
+pub(super) const ROOT: ActivationId = ActivationId(0);
+
+/// One thing that an activation does.
 #[derive(Clone, Copy)]
-pub(super) enum Item {
+pub(super) enum Action {
     Node(Value),
-    /// The position of the callee's run.
-    Call(usize),
+    Call(ActivationId),
 }
 
 /// One run of a graph's code: `main`, or a call that does some work.
-pub(super) struct Run {
+pub(super) struct Activation {
     pub(super) function: Name,
-    pub(super) within: Vec<Frame>,
-    pub(super) items: Vec<Item>,
+    /// The calls that it is a part of, outermost first and itself last.
+    within: Vec<Frame>,
+    pub(super) actions: Vec<Action>,
     /// Its function, and all those that run before it returns.
-    pub(super) reach: BTreeSet<Name>,
+    pub(super) reached: BTreeSet<Name>,
 }
 
-pub(super) struct Tree {
-    /// The nodes, in no order.
+impl Activation {
+    fn new(function: &Name, within: &[Frame]) -> Self {
+        Self {
+            function: function.clone(),
+            within: within.into(),
+            actions: Vec::new(),
+            reached: BTreeSet::from([function.clone()]),
+        }
+    }
+}
+
+pub(super) struct CallTree {
+    /// The nodes. The activations, and not this plan, give their order.
     pub(super) plan: Plan,
     /// `main`, and then the calls in the order that they start.
-    pub(super) runs: Vec<Run>,
+    pub(super) activations: TiVec<ActivationId, Activation>,
     /// The moves that the program asks for.
     pub(super) moves: BTreeMap<Value, CodeMove>,
-    /// The steps and calls of each graph, without its moves and what lowering has added.
-    pub(super) steps: BTreeMap<Name, usize>,
+    /// How many steps and calls each graph has, without its moves and what lowering has added.
+    pub(super) step_counts: BTreeMap<Name, usize>,
     names: Names,
 }
 
-impl Tree {
-    pub(super) fn new(mut plan: Plan, moves: BTreeMap<Value, CodeMove>) -> Checked<Self> {
-        for (value, node) in plan.graph.iter() {
-            if node.operands.iter().any(|operand| moves.contains_key(operand)) {
-                let message =
-                    format!("`{}` reads the result of an op that only moves code", node.name);
-                return Err(refusal(
-                    message,
-                    &node.name,
-                    "put that op on a line of its own, without a name",
-                ));
+impl CallTree {
+    pub(super) fn new(mut plan: Plan, moves: BTreeMap<Value, CodeMove>) -> Self {
+        // Code is no part of what other side effects touch, so only its calls order a move.
+        for (value, storage) in plan.storage.iter_mut_enumerated() {
+            if moves.contains_key(&value) {
+                storage.after.clear();
+            } else {
+                storage.after.retain(|earlier| !moves.contains_key(earlier));
             }
-            // Code is no part of what other side effects touch, so a move is ordered by its calls
-            // alone.
-            let is_move = moves.contains_key(&value);
-            plan.storage[value].after.retain(|earlier| !is_move && !moves.contains_key(earlier));
         }
-        let runs = runs(&plan);
-        let is_code = |item: &&Item| match **item {
-            Item::Node(value) => {
-                plan.does_work(value)
-                    && !moves.contains_key(&value)
-                    && plan.graph[value].origin.by != Some(Provenance::Lower)
+
+        let activations = activations(&plan);
+        let takes_code = |action: Action| match action {
+            Action::Node(value) => {
+                let is_added = plan.graph[value].origin.by == Some(Provenance::Lower);
+                plan.does_work(value) && !moves.contains_key(&value) && !is_added
             }
-            Item::Call(_) => true,
+            Action::Call(_) => true,
         };
-        let steps = runs
-            .iter()
-            .map(|run| (run.function.clone(), run.items.iter().filter(is_code).count()))
-            .collect();
-        Ok(Self { names: taken_names(&plan.graph), plan, runs, moves, steps })
+        let mut step_counts = BTreeMap::new();
+        for activation in &activations {
+            let count = activation.actions.iter().filter(|&&action| takes_code(action)).count();
+            step_counts.insert(activation.function.clone(), count);
+        }
+        Self { names: taken_names(&plan.graph), plan, activations, moves, step_counts }
     }
 
-    /// What an item does to code, if the program asks for that.
-    pub(super) fn moved(&self, item: Item) -> Option<&CodeMove> {
-        if let Item::Node(value) = item { self.moves.get(&value) } else { None }
+    /// The move that an action is, if it is one that the program asks for.
+    pub(super) fn requested_move(&self, action: Action) -> Option<&CodeMove> {
+        match action {
+            Action::Node(value) => self.moves.get(&value),
+            Action::Call(_) => None,
+        }
     }
 
-    /// Every node, in order.
+    /// Every node, in the order that they run.
     pub(super) fn order(&self) -> Vec<Value> {
-        let (mut order, mut pending) = (Vec::new(), vec![Item::Call(0)]);
-        while let Some(item) = pending.pop() {
-            match item {
-                Item::Node(value) => order.push(value),
-                Item::Call(run) => pending.extend(self.runs[run].items.iter().rev()),
+        let mut order = Vec::new();
+        let mut pending = vec![Action::Call(ROOT)];
+        while let Some(action) = pending.pop() {
+            match action {
+                Action::Node(value) => order.push(value),
+                Action::Call(callee) => {
+                    pending.extend(self.activations[callee].actions.iter().rev());
+                }
             }
         }
         order
     }
 
-    /// A new node of a run, for the caller to put among its items.
-    pub(super) fn add(
+    /// A new node without operands, for the caller to put among the actions of an activation.
+    pub(super) fn add_node(
         &mut self,
         oracle: &dyn Oracle,
-        run: usize,
+        activation: ActivationId,
         op: &Op,
-        stem: String,
-    ) -> Checked<Item> {
-        let (meaning, value) = (oracle.shape(op, &[])?, Value::at(self.plan.storage.len()));
-        let (op, ty, name) =
-            (meaning.op.clone(), meaning.result.clone(), self.names.fresh(&stem.into()));
-        self.plan.storage.push(Storage {
-            within: self.runs[run].within.clone(),
-            ..Storage::own(value, &ty.shape)
+        name: String,
+    ) -> Checked<Action> {
+        let meaning = oracle.shape(op, &[])?;
+        let value = self.plan.graph.nodes.push_and_get_key(Node {
+            name: self.names.fresh(&name.into()),
+            op: meaning.op.clone(),
+            operands: Operands::new(),
+            ty: meaning.result.clone(),
+            origin: Origin::made_by(Provenance::Lower),
         });
-        let origin = Origin { by: Some(Provenance::Lower), ..Origin::default() };
-        self.plan.graph.nodes.push(Node { name, op, operands: Default::default(), ty, origin });
-        Ok(Item::Node(value))
+        let within = self.activations[activation].within.clone();
+        self.plan.storage.push(Storage { within, ..Storage::own(value, &meaning.result.shape) });
+        Ok(Action::Node(value))
     }
 
-    pub(super) fn finish(self) -> Plan {
-        self.plan.reordered(&self.order()).plan
+    pub(super) fn finish(self) -> EditedPlan {
+        self.plan.reordered(&self.order())
     }
 }
 
-/// A call starts at its first step, so one that does no work is no run.
-fn runs(plan: &Plan) -> Vec<Run> {
-    let run = |function: &Name, within: &[Frame]| {
-        let reach = BTreeSet::from([function.clone()]);
-        Run { function: function.clone(), within: within.into(), items: Vec::new(), reach }
-    };
-    let (mut runs, mut open) = (vec![run(&MAIN.into(), &[])], vec![0]);
+fn activations(plan: &Plan) -> TiVec<ActivationId, Activation> {
+    let mut activations: TiVec<ActivationId, Activation> = TiVec::new();
+    activations.push(Activation::new(&MAIN.into(), &[]));
+
+    // The call stack. The activation at depth d is a part of d calls.
+    let mut stack = vec![ROOT];
     for value in plan.graph.values() {
         let within = &plan[value].within;
-        while open.pop_if(|&mut last| !within.starts_with(&runs[last].within)).is_some() {}
-        for depth in (open.len()..=within.len()).filter(|_| plan.does_work(value)) {
-            let (function, callee) = (&within[depth - 1].function, runs.len());
-            open.iter().for_each(|&caller| _ = runs[caller].reach.insert(function.clone()));
-            runs[open[depth - 1]].items.push(Item::Call(callee));
-            runs.push(run(function, &within[..depth]));
-            open.push(callee);
+        // Leave the calls that have returned.
+        while stack.pop_if(|top| !within.starts_with(&activations[*top].within)).is_some() {}
+
+        // A call starts at its first step, so one that does no work has no activation.
+        while plan.does_work(value) && stack.len() <= within.len() {
+            let depth = stack.len();
+            let function = &within[depth - 1].function;
+            for &caller in &stack {
+                activations[caller].reached.insert(function.clone());
+            }
+
+            let callee = activations.push_and_get_key(Activation::new(function, &within[..depth]));
+            activations[stack[depth - 1]].actions.push(Action::Call(callee));
+            stack.push(callee);
         }
-        runs[open[open.len() - 1]].items.push(Item::Node(value));
+
+        let innermost = stack[stack.len() - 1];
+        activations[innermost].actions.push(Action::Node(value));
     }
-    runs
+    activations
 }

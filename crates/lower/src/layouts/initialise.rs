@@ -1,227 +1,165 @@
-//! The methods that lay out a tensor which no kernel allocates: cloning, creator and linear.
+//! Trying the initialisation methods on one tensor.
+//!
+//! For a whole tensor, a method gives the shares. For a shard, it only has to see that the linked
+//! group has a reorder, from which the shard's layout follows.
 
-use std::collections::BTreeMap;
-
-use tuck_ir::{Diagnostic, Name, Operands, Share, Value, ValueMap, counted, listed};
+use tuck_ir::{Diagnostic, Share, Value, counted, listed};
 use tuck_ops::Checked;
 
-use super::agenda::{Agenda, Alternatives};
+use super::agenda::{Agenda, Turn};
+use super::creator::{self, ChosenLayout, MAX_NAMED};
 use super::mapper::Mapper;
-use super::search::{self, Candidate, Found, Proposal};
-use super::shares::{Shares, Unclaimed, elements, loads};
-use crate::method::{Attempts, Method};
+use super::shares::elements_by_tile;
+use super::tensor::UninitialisedTensor;
+use crate::method::{Attempts, Method, MethodOutcome};
 
-/// A layout and what it is, or why there is none.
-pub(super) type Outcome = Result<(Shares, String), String>;
-
-/// The most names that a note lists.
-const MAX_NAMED: usize = 4;
-
-/// A tensor that no kernel allocates.
-pub(super) struct Tensor {
-    /// What a call copies it from.
-    pub(super) source: Option<Value>,
-    /// For a shard, the all-gather that lays it out. The search is then for the layout of that op's
-    /// result.
-    pub(super) gather: Option<Value>,
-    /// For any other shard, those that it can take its layout from.
-    founders: Alternatives,
-    found: Found,
-    proposals: Vec<Proposal>,
+pub(super) struct Initialiser<'a, 'plan> {
+    mapper: &'a mut Mapper<'plan>,
+    agenda: &'a Agenda<'a>,
+    tensor: &'a UninitialisedTensor,
+    value: Value,
+    /// What the tensor is still waiting for, if it was picked to end a deadlock.
+    awaited: Option<Value>,
 }
 
-impl Tensor {
+impl<'a, 'plan> Initialiser<'a, 'plan> {
     pub(super) fn new(
-        mapper: &Mapper<'_>,
-        users: &ValueMap<Operands>,
-        value: Value,
-        source: Option<Value>,
+        mapper: &'a mut Mapper<'plan>,
+        agenda: &'a Agenda<'a>,
+        tensor: &'a UninitialisedTensor,
+        turn: Turn,
     ) -> Self {
-        let gather = mapper.gather_of(users, value);
-        let whole = gather.unwrap_or(value);
-        let (found, founders) = match mapper.ty(whole).is_shard() {
-            true => (Found::default(), mapper.founders(users, value)),
-            false => {
-                (search::search(&mapper.plan.graph, &mapper.meanings, users, whole), Vec::new())
-            }
-        };
-        let proposals = search::proposals(&found.candidates, mapper.ty(whole).elements());
-        Self { source, gather, founders, proposals, found }
-    }
-
-    /// What it waits for. A call's copy waits for its source alone, like any op.
-    pub(super) fn alternatives(&self, methods: &[Method]) -> Option<Alternatives> {
-        let copies =
-            methods.iter().find(|method| matches!(method, Method::Sharding | Method::Linear));
-        if self.source.is_none() && copies == Some(&Method::Sharding) && !self.founders.is_empty() {
-            return Some(self.founders.clone());
-        }
-        let first =
-            methods.iter().find(|method| matches!(method, Method::Creator | Method::Linear));
-        let needs = self.proposals.iter().map(|proposal| search::needs(proposal).collect());
-        let waits = first == Some(&Method::Creator) && !self.proposals.is_empty();
-        self.source.is_none().then(|| if waits { needs.collect() } else { vec![Vec::new()] })
-    }
-}
-
-pub(super) struct Initialiser<'a, 'b> {
-    pub(super) mapper: &'a mut Mapper<'b>,
-    pub(super) agenda: &'a Agenda<'a>,
-    pub(super) value: Value,
-    pub(super) tensor: &'a Tensor,
-    /// What it waited for in vain, if it was picked to end a deadlock.
-    pub(super) awaited: Option<Value>,
-}
-
-impl<'b> Initialiser<'_, 'b> {
-    pub(super) fn name(&self, value: Value) -> &'b Name {
-        &self.mapper.plan.graph[value].name
+        Self { mapper, agenda, tensor, value: turn.value, awaited: turn.awaited }
     }
 
     /// Tries the methods in order, and lays the tensor out by the first that succeeds.
-    pub(super) fn run(&mut self, methods: &[Method], attempts: &mut Attempts) -> Checked<()> {
-        if !self.mapper.is_open(self.value) {
-            let owner = self.name(self.mapper.plan[self.value].buffer);
-            attempts.record(
-                Method::PostIrAliasing,
-                Ok(format!("it takes its turn in the storage of `{owner}`")),
-            );
+    pub(super) fn try_methods(
+        &mut self,
+        methods: &[Method],
+        attempts: &mut Attempts,
+    ) -> Checked<()> {
+        // An earlier value of its buffer, such as that of another call, has settled the matter.
+        if !self.mapper.has_unplaced_elements(self.value) {
+            let owner = self.mapper.name(self.mapper.plan[self.value].buffer);
+            let clause = format!("it takes its turn in the storage of `{owner}`");
+            attempts.record(Method::PostIrAliasing, Ok(clause));
             return Ok(());
         }
+
+        let is_shard = self.mapper.ty(self.value).is_shard();
         for &method in methods {
-            let outcome = if self.mapper.ty(self.value).is_shard() {
-                self.shard(method)?
-            } else {
-                self.whole(method)
+            let applies = match method {
+                // These were tried on a call's copies as the calls were written out.
+                Method::Aliasing | Method::PostIrAliasing => self.tensor.source.is_none(),
+                Method::Sharding => is_shard,
+                Method::Cloning | Method::Creator | Method::Linear => true,
             };
-            if outcome.is_some_and(|outcome| attempts.record(method, outcome)) {
+            if !applies {
+                continue;
+            }
+
+            let outcome =
+                if is_shard { self.try_on_shard(method)? } else { self.try_on_whole(method) };
+            attempts.record(method, outcome);
+            if attempts.has_succeeded() {
                 return Ok(());
             }
         }
-        let name = self.name(self.value);
-        Err(Diagnostic::error("no-layout", format!("no method can lay out `{name}`{}", attempts.failures()))
-            .at_value(name, "this tensor")
-            .help("give `linear`, which never fails, a priority above 0 under `methods:` of the `lower` pass"))
+
+        let name = self.mapper.name(self.value);
+        let message = format!("no method can lay out `{name}`{}", attempts.failures());
+        let help = "give `linear`, which never fails, a priority above 0 under `methods:` of the \
+                    `lower` pass";
+        Err(Diagnostic::error("no-layout", message).at_value(name, "this tensor").help(help))
     }
 
-    /// Tries one method on a tensor that is not a shard, and says what it did or why it failed.
-    fn whole(&mut self, method: Method) -> Option<Result<String, String>> {
-        let outcome = match (method, self.tensor.source) {
-            // Those that share storage were tried as the calls were written out.
-            (Method::Sharding, _) | (Method::Aliasing | Method::PostIrAliasing, Some(_)) => {
-                return None;
-            }
-            (Method::Creator, _) => self.create(),
-            (Method::Linear, _) => {
-                Ok((self.mapper.linear(self.value, true), "it is spread evenly".into()))
-            }
-            (_, None) => Err("it has no source".into()),
-            (Method::Cloning, Some(source)) => self.clone_of(source),
+    fn try_on_whole(&mut self, method: Method) -> MethodOutcome {
+        let ChosenLayout { shares, clause } = match (method, self.tensor.source) {
+            (Method::Creator, _) => self.create(self.value)?,
+            (Method::Linear, _) => ChosenLayout {
+                shares: self.mapper.next_linear(self.value),
+                clause: "it is spread evenly".into(),
+            },
+            (Method::Cloning, Some(source)) => self.clone_layout(source)?,
+            _ => return Err("it has no source".into()),
         };
-        Some(outcome.map(|(shares, what)| {
-            self.mapper.settle(self.value, &shares);
-            format!("{what}, on {}", tiles_named(&shares))
-        }))
+        self.mapper.place(self.value, &shares);
+        Ok(format!("{clause}, on {}", describe_tiles(&shares)))
     }
 
-    fn clone_of(&self, source: Value) -> Outcome {
-        let (shares, name) = (self.mapper.shares_of(source), self.name(source));
-        if !self.mapper.is_within(self.value, &shares) {
+    fn create(&mut self, whole: Value) -> Result<ChosenLayout, String> {
+        creator::create(self.mapper, self.agenda, self.tensor, whole, self.awaited)
+    }
+
+    fn clone_layout(&self, source: Value) -> Result<ChosenLayout, String> {
+        let shares = self.mapper.shares_of(source);
+        let name = self.mapper.name(source);
+        if !self.mapper.respects_placement(self.value, &shares) {
             return Err(format!("`{name}` lies on tiles that it may not use"));
         }
-        Ok((shares, format!("it has the layout of `{name}`")))
+        Ok(ChosenLayout { shares, clause: format!("it has the layout of `{name}`") })
     }
 
-    pub(super) fn create(&mut self) -> Outcome {
-        let Tensor { found, proposals, .. } = self.tensor;
-        let (mut reasons, undemanding);
-        let proposals = if let Some(awaited) = self.awaited {
-            reasons =
-                vec![format!("it waits for `{}`, which waits for it in turn", self.name(awaited))];
-            let free: Vec<_> =
-                found.candidates.iter().filter(|found| found.needs.is_empty()).cloned().collect();
-            undemanding = search::proposals(&free, self.mapper.ty(self.value).elements());
-            &undemanding
-        } else {
-            reasons = Vec::new();
-            proposals
+    /// The outer error refuses the program. The inner one only moves on to the next method.
+    fn try_on_shard(&mut self, method: Method) -> Checked<MethodOutcome> {
+        let clause = match self.find_reorder(method) {
+            Ok(clause) => clause,
+            Err(reason) => return Ok(Err(reason)),
         };
-        for proposal in proposals {
-            let missing = search::needs(proposal).find(|&need| !self.agenda.exists(need));
-            let waiting = |need| {
-                format!(
-                    "`{}` needs `{}`, which has no layout yet",
-                    self.name(proposal[0].at),
-                    self.name(need)
-                )
-            };
-            match missing.map(waiting).map_or_else(|| self.combine(proposal), Err) {
-                Ok((shares, what)) if reasons.is_empty() => return Ok((shares, what)),
-                Ok((shares, what)) => {
-                    return Ok((
-                        shares,
-                        format!("{what} (the best is passed over, as {})", reasons[0]),
-                    ));
-                }
-                Err(why) => reasons.push(why),
-            }
-        }
-        Err(reasons.into_iter().next().unwrap_or_else(|| match found.stopped {
-            Some((at, step)) => {
-                format!(
-                    "`{}` supplies a view changer, which can't be unwound through `{}`",
-                    self.name(at),
-                    self.name(step)
-                )
-            }
-            None => "no op wants a layout for it".into(),
-        }))
+        let shares = self.mapper.lay_out_shard(self.value)?;
+        self.mapper.place(self.value, &shares);
+
+        let layout = &self.mapper.shard_layouts[&self.mapper.plan[self.value].buffer];
+        Ok(Ok(format!("{clause}, on {}", describe_tiles(layout.shares()))))
     }
 
-    fn combine(&mut self, proposal: &Proposal) -> Outcome {
-        let (mut unclaimed, mut shares) =
-            (Unclaimed::all(self.mapper.ty(self.value).elements()), Vec::new());
-        let mut parts = Vec::new();
-        for candidate in proposal {
-            let Candidate { at, operand, creator, cover, .. } = candidate;
-            let name = self.name(*at);
-            let wanted = self.mapper.arranged(*at, Some(*operand), &creator.arrangement);
-            let claimed = unclaimed.claim(
-                cover,
-                candidate.unwind(wanted.map_err(|why| format!("for `{name}` {why}"))?),
-            );
-            if !self.mapper.is_within(self.value, &claimed) {
-                return Err(format!("`{name}` wants it on tiles that it may not use"));
+    /// Sees that the shard's group has a reorder, if this method can.
+    fn find_reorder(&mut self, method: Method) -> MethodOutcome {
+        let needs_source =
+            matches!(method, Method::Aliasing | Method::PostIrAliasing | Method::Cloning);
+        if needs_source && self.tensor.source.is_none() {
+            return Err("it has no source".into());
+        }
+        if method == Method::Creator && self.tensor.gather.is_none() {
+            return Err("no all-gather reads it".into());
+        }
+        if let Some(existing) = self.mapper.shards.reorder(self.value) {
+            return Ok(format!("it has the reorder of `{}`", self.mapper.name(existing.made_for)));
+        }
+
+        let whole = match (method, self.tensor.gather) {
+            (Method::Creator, Some(gather)) => self.layout_of_gathered(gather),
+            (Method::Linear, _) => ChosenLayout {
+                shares: self.mapper.next_linear(self.value),
+                clause: "it is cut from a whole that is spread evenly".into(),
+            },
+            _ => return Err("no shard of its group has a layout".into()),
+        };
+        self.mapper.shards.cut_from(self.value, &whole.shares);
+        Ok(whole.clause)
+    }
+
+    /// The layout that is wanted for an all-gather's result, or a linear one if none is.
+    fn layout_of_gathered(&mut self, gather: Value) -> ChosenLayout {
+        let name = self.mapper.name(gather);
+        match self.create(gather) {
+            Ok(ChosenLayout { shares, clause }) => {
+                ChosenLayout { shares, clause: format!("it is cut from `{name}`, as {clause}") }
             }
-            let is_all = elements(&claimed) == self.mapper.ty(self.value).elements();
-            let part = if is_all { "it".into() } else { counted(elements(&claimed), "element") };
-            let steps = candidate.path.iter().map(|(step, _)| format!("`{}`", self.name(*step)));
-            let through = if candidate.path.is_empty() {
-                String::new()
-            } else {
-                format!(" through {}", some_of(steps))
-            };
-            parts.push(format!("`{name}` lays {part} out{through}"));
-            shares.extend(claimed);
+            Err(_) => ChosenLayout {
+                shares: self.mapper.next_linear(gather),
+                clause: format!("it is cut from `{name}`, which is spread evenly"),
+            },
         }
-        let rest = if unclaimed.is_empty() { "" } else { ", and the rest is linear" };
-        if !unclaimed.is_empty() {
-            shares.extend(unclaimed.parts_of(&self.mapper.linear(self.value, false)));
-        }
-        Ok((shares, some_of(parts.into_iter()) + rest))
     }
 }
 
-fn some_of(items: impl ExactSizeIterator<Item = String>) -> String {
-    let more = items.len().saturating_sub(MAX_NAMED);
-    listed(items.take(MAX_NAMED).chain((more > 0).then(|| format!("and {more} more"))))
-}
-
-pub(super) fn tiles_named(shares: &[Share]) -> String {
-    let loads: BTreeMap<_, _> = loads(shares);
-    match loads.len() {
-        1 => format!("tile {}", listed(loads.keys())),
-        2..=MAX_NAMED => format!("tiles {}", listed(loads.keys())),
+/// The tiles that hold some shares: by number if they are few, and otherwise how many they are.
+fn describe_tiles(shares: &[Share]) -> String {
+    let tiles = elements_by_tile(shares);
+    match tiles.len() {
+        1 => format!("tile {}", listed(tiles.keys())),
+        2..=MAX_NAMED => format!("tiles {}", listed(tiles.keys())),
         count => counted(count, "tile"),
     }
 }

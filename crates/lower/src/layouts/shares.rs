@@ -1,4 +1,8 @@
-//! Carrying shares through views, and dividing a tensor among those that claim parts of it.
+//! Carrying shares through views.
+//!
+//! A view maps its own row-major **positions** to the **elements** of what it is a view of. If `y`
+//! is `x[4:8]`, position 0 of `y` is element 4 of `x`. [`pull_back`] turns shares of `x` into
+//! shares of `y`, and [`push_forward`] turns shares of `y` into shares of `x`.
 
 use std::collections::BTreeMap;
 
@@ -8,39 +12,40 @@ use tuck_ops::Unwinding;
 /// Shares of a value, by its row-major positions. They may leave some of it out.
 pub(super) type Shares = Vec<Share>;
 
+/// A share without padding.
 pub(super) fn share(tile: usize, elements: View) -> Share {
     Share { tile, elements: elements.coalesced(), padding: 0 }
 }
 
-pub(super) fn elements(shares: &[Share]) -> usize {
+pub(super) fn element_count(shares: &[Share]) -> usize {
     shares.iter().map(|share| share.elements.elements()).sum()
 }
 
 /// How many elements each tile holds.
-pub(super) fn loads(shares: &[Share]) -> BTreeMap<usize, usize> {
-    let mut loads = BTreeMap::new();
-    shares
-        .iter()
-        .for_each(|share| *loads.entry(share.tile).or_default() += share.elements.elements());
-    loads
+pub(super) fn elements_by_tile(shares: &[Share]) -> BTreeMap<usize, usize> {
+    let mut counts = BTreeMap::new();
+    for share in shares {
+        *counts.entry(share.tile).or_default() += share.elements.elements();
+    }
+    counts
 }
 
 /// The shares of a view's positions, given those of what it is a view of.
-pub(super) fn pulled(shares: &[Share], view: &View) -> Shares {
+pub(super) fn pull_back(shares: &[Share], view: &View) -> Shares {
     let mut pulled = Vec::new();
     for Share { tile, elements, padding } in shares {
-        // A share that is taken as it is keeps its order and its padding.
-        let is_whole = |own: &View| view.is_dense() && own.elements() == elements.elements();
-        pulled.extend(view.overlaps(elements).into_iter().map(|overlap| Share {
-            padding: if is_whole(&overlap.own) { *padding } else { 0 },
-            ..share(*tile, overlap.own)
-        }));
+        for overlap in view.overlaps(elements) {
+            // A share that is taken as it is keeps its padding.
+            let is_whole = view.is_dense() && overlap.own.elements() == elements.elements();
+            let padding = if is_whole { *padding } else { 0 };
+            pulled.push(Share { padding, ..share(*tile, overlap.own) });
+        }
     }
     pulled
 }
 
 /// The shares of a view's elements, given those of its positions. The view must not repeat.
-pub(super) fn pushed(shares: &[Share], view: &View) -> Shares {
+pub(super) fn push_forward(shares: &[Share], view: &View) -> Shares {
     if view.is_dense() {
         let shifted = |share: &Share| Share {
             elements: share.elements.shifted(view.offset()),
@@ -48,135 +53,61 @@ pub(super) fn pushed(shares: &[Share], view: &View) -> Shares {
         };
         return shares.iter().map(shifted).collect();
     }
-    let (view, mut pushed) = (view.coalesced(), Vec::new());
+
+    let view = view.coalesced();
+    let mut pushed = Vec::new();
     for Share { tile, elements, padding } in shares {
+        // The image of a box of positions is a view, so the share is cut into boxes.
         let mut regions = elements.regions(&view.shape());
-        regions.sort_by_cached_key(|region| {
-            region.0.iter().map(|range| range.start).collect::<Vec<_>>()
-        });
+        regions.sort_by_cached_key(first_corner);
         pushed.extend(regions.iter().map(|region| share(*tile, view.region(region))));
-        pushed.last_mut().into_iter().for_each(|last| last.padding += padding);
+        if let Some(last) = pushed.last_mut() {
+            last.padding += padding;
+        }
     }
     pushed
 }
 
-/// The shares of an operand, given those of the result. A broadcast axis gives its index 0.
-pub(super) fn unwound(shares: &[Share], step: &Unwinding) -> Shares {
-    match step {
+fn first_corner(Region(ranges): &Region) -> Vec<usize> {
+    ranges.iter().map(|range| range.start).collect()
+}
+
+/// The shares of an op's operand, given those of its result.
+pub(super) fn unwind(shares: &[Share], unwinding: &Unwinding) -> Shares {
+    match unwinding {
         Unwinding::Same => shares.into(),
-        Unwinding::Fills(view) => pulled(shares, view),
+        Unwinding::Fills(view) => pull_back(shares, view),
         Unwinding::Selects(view) => {
+            // A broadcast shows an element many times. It goes where index 0 of that axis lies.
             let once = view.unbroadcast();
-            pushed(
-                &pulled(shares, &View::dense(&view.shape()).region(&Region::whole(&once.shape()))),
-                &once,
-            )
+            let first_copy = View::dense(&view.shape()).region(&Region::whole(&once.shape()));
+            push_forward(&pull_back(shares, &first_copy), &once)
         }
     }
 }
 
-/// The positions below `end` that a view, which must not repeat, leaves out.
-fn complement(view: &View, end: usize) -> Vec<View> {
-    let (span, axes) = (view.span(), view.by_stride());
-    let run = |start: isize, end: isize| View::new(start, [((end - start).max(0) as usize, 1)]);
-    let (mut gaps, mut block) = (vec![run(0, span.start), run(span.end, end as isize)], 1);
-    for (level, &(extent, stride)) in axes.iter().enumerate() {
-        let outer =
-            axes[level + 1..].iter().rev().map(|&(extent, stride)| (extent, stride as isize));
-        let between = [(extent - 1, stride as isize), (stride.saturating_sub(block), 1)];
-        gaps.push(View::new(span.start + block as isize, outer.chain(between)));
-        block += (extent - 1) * stride;
-    }
-    gaps.retain(|gap| gap.elements() > 0);
-    gaps
-}
-
-/// The elements of a tensor that have no tile yet.
-#[derive(Clone)]
-pub(super) struct Unclaimed {
-    free: Vec<View>,
-    total: usize,
-}
-
-impl Unclaimed {
-    pub(super) fn all(total: usize) -> Self {
-        Self { free: Vec::from_iter((total > 0).then(|| View::dense(&[total]))), total }
-    }
-
-    pub(super) fn is_empty(&self) -> bool {
-        self.free.is_empty()
-    }
-
-    /// How many of a view's elements are unclaimed.
-    pub(super) fn count(&self, view: &View) -> usize {
-        self.free
-            .iter()
-            .flat_map(|free| view.overlaps(free))
-            .map(|overlap| overlap.own.elements())
-            .sum()
-    }
-
-    /// Claims the elements of `cover`, and gives the parts of the shares, which hold just those,
-    /// that were unclaimed.
-    pub(super) fn claim(&mut self, cover: &[View], shares: Shares) -> Shares {
-        let is_free = cover.iter().all(|view| self.count(view) == view.elements());
-        let claimed = if is_free { shares } else { self.parts_of(&shares) };
-        for taken in cover {
-            let rest = complement(taken, self.total);
-            let without = |free: View| match free.overlaps(taken).is_empty() {
-                true => vec![free],
-                false => rest
-                    .iter()
-                    .flat_map(|gap| free.overlaps(gap))
-                    .map(|part| part.elements.coalesced())
-                    .collect(),
-            };
-            self.free = std::mem::take(&mut self.free).into_iter().flat_map(without).collect();
-        }
-        claimed
-    }
-
-    /// The unclaimed parts of some shares.
-    pub(super) fn parts_of(&self, shares: &[Share]) -> Shares {
-        let parts = |own: &Share| {
-            let overlaps = self.free.iter().flat_map(|free| own.elements.overlaps(free));
-            overlaps.map(|overlap| share(own.tile, overlap.elements)).collect::<Vec<_>>()
-        };
-        shares.iter().flat_map(parts).collect()
-    }
-}
-
-/// The length of the runs that shares keep a last axis of this extent in. It divides the extent.
-pub(super) fn run_length(shares: &[Share], extent: usize) -> usize {
-    let gcd = |mut a: usize, mut b: usize| {
-        while b != 0 {
-            (a, b) = (b, a % b);
-        }
-        a
-    };
-    shares.iter().map(|share| share.elements.coalesced()).fold(extent, |run, view| {
-        let (inner, outer) = match view.axes() {
-            [outer @ .., (length, 1)] => (*length, outer),
+/// The length of the runs in which shares keep the elements of a row together. It divides the row.
+pub(super) fn run_length(shares: &[Share], row_length: usize) -> usize {
+    // A run can't cross any place at which a share starts, ends or jumps.
+    let mut run = row_length;
+    for share in shares {
+        let view = share.elements.coalesced();
+        let (consecutive, outer_axes) = match view.axes() {
+            [outer_axes @ .., (extent, 1)] => (*extent, outer_axes),
             axes => (1, axes),
         };
-        let strides = outer.iter().map(|axis| axis.1.unsigned_abs());
-        strides.chain([inner, view.offset() as usize]).fold(run, gcd)
-    })
+        for &(_, stride) in outer_axes {
+            run = gcd(run, stride.unsigned_abs());
+        }
+        run = gcd(run, consecutive);
+        run = gcd(run, view.offset() as usize);
+    }
+    run
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_claim_takes_only_what_is_left() {
-        let (tensor, mut unclaimed) = (View::dense(&[4, 6]), Unclaimed::all(24));
-        let mut claim = |view: View| {
-            elements(&unclaimed.claim(std::slice::from_ref(&view), vec![share(0, view.clone())]))
-        };
-        assert_eq!(claim(tensor.stepped(1, 4, 3, -2)), 12);
-        assert_eq!(claim(tensor.region(&Region(vec![1..3, 1..5]))), 4);
-        assert_eq!(claim(tensor.clone()), 8);
-        assert!(unclaimed.is_empty());
+fn gcd(mut a: usize, mut b: usize) -> usize {
+    while b != 0 {
+        (a, b) = (b, a % b);
     }
+    a
 }

@@ -1,74 +1,78 @@
-//! The temporaries that ops copy their operands through.
+//! Staging: the temporaries through which some ops read an operand.
+//!
+//! An op may declare that it needs an operand in a certain layout. Unless the operand happens to be
+//! grouped well enough already, it is first copied into a temporary that has that layout.
 
-use rustc_hash::FxHashMap;
 use tuck_config::Target;
-use tuck_ir::{Inserter, Layout, Node, Origin, Plan, Provenance, Variant};
-use tuck_ops::{Checked, Oracle, primitive, taken_names};
+use tuck_ir::{EditedPlan, Inserter, Layout, Origin, Plan, Provenance, Variant};
+use tuck_ops::{Checked, Oracle, taken_names};
 
 use super::mapper::Mapper;
+use super::patterns::{OpTensor, unmet_declaration};
 use super::shares::run_length;
-use super::{Layouts, unmet};
+use super::table::Layouts;
+use crate::calls::FirstCalls;
+use crate::copy::copy_node;
+use crate::shards::Shards;
 
-/// The plan with a copy before each step that stages an operand which is not grouped well enough
-/// already.
-pub(crate) fn stage(
+/// The plan with a copy before each step that needs one. The `layouts` become those of that plan.
+pub(crate) fn stage_operands(
     oracle: &dyn Oracle,
     plan: Plan,
     layouts: &mut Layouts,
     target: &Target,
-) -> Checked<Plan> {
+) -> Checked<EditedPlan> {
     if target.tile_count() == 1 {
-        return Ok(plan);
+        return Ok(EditedPlan::unchanged(plan));
     }
+
     let meanings = oracle.meanings(&plan.graph)?;
-    let staged = plan.graph.values().zip(&meanings).filter_map(|(value, meaning)| {
-        let staging = meaning.layouts.as_ref()?.staging.as_ref()?;
-        (plan[value].variant == Variant::Fresh).then_some((value, staging))
-    });
-    let staged: Vec<_> = staged.collect();
-    if staged.is_empty() {
-        return Ok(plan);
+    let mut stagings = Vec::new();
+    for (step, meaning) in meanings.iter_enumerated() {
+        if plan[step].variant == Variant::Fresh
+            && let Some(declared) = &meaning.layouts
+            && let Some(staging) = &declared.staging
+        {
+            stagings.push((step, staging));
+        }
     }
-    let mut shards = crate::shards::Shards::default();
-    let mut mapper = Mapper::new(&plan, meanings.clone(), target, &mut shards);
-    mapper
-        .buffers
-        .iter_mut()
-        .for_each(|(&owner, buffer)| buffer.add(layouts[&plan.graph[owner].name].shares()));
+    if stagings.is_empty() {
+        return Ok(EditedPlan::unchanged(plan));
+    }
+
+    // The shards have their layouts by now, so this mapper needn't know their groups.
+    let mut no_shards = Shards::default();
+    let mut mapper = Mapper::new(&plan, meanings.clone(), target, &mut no_shards);
+    mapper.start_from(layouts);
+
     let mut inserter = Inserter::new(plan.clone(), taken_names(&plan.graph));
-    // The calls of a function share their temporaries, which are known by their order within a
-    // call.
-    let (mut counts, mut shared) = (FxHashMap::default(), FxHashMap::default());
-    for (value, staging) in staged {
-        let (node, within) = (&plan.graph[value], &plan[value].within);
-        let (operand, ty) =
-            (node.operands[staging.operand], mapper.ty(node.operands[staging.operand]));
-        let run = run_length(&mapper.shares_of(operand), ty.shape.last().copied().unwrap_or(1));
-        if staging.skipped_for.contains(&run) {
+    let mut first_calls = FirstCalls::default();
+    for (step, staging) in stagings {
+        let node = &plan.graph[step];
+        let operand = node.operands[staging.operand];
+        let ty = &plan.graph[operand].ty;
+        let row_length = ty.shape.last().copied().unwrap_or(1);
+        if staging.skipped_for.contains(&run_length(&mapper.shares_of(operand), row_length)) {
             continue;
         }
-        let copy = Node {
-            name: format!("{}.staged", node.name).into(),
-            op: primitive::copy(),
-            operands: [operand][..].into(),
-            ty: ty.clone(),
-            origin: Origin {
-                by: Some(Provenance::Lower),
-                placement: node.origin.placement,
-                ..Origin::default()
-            },
-        };
-        let copy = inserter.before(value, copy, within);
-        inserter.plan.graph.nodes[value].operands[staging.operand] = copy;
-        let count = counts.entry(within.last()).and_modify(|count| *count += 1).or_insert(0usize);
-        let owner =
-            *shared.entry((within.last().map(|frame| &frame.function), *count)).or_insert(copy);
+
+        let origin = Origin::made_by(Provenance::Lower).placed(node.origin.placement);
+        let copy = copy_node(format!("{}.staged", node.name).into(), operand, ty, origin);
+        let copy = inserter.before(step, copy, &plan[step].within);
+        inserter.plan.graph.nodes[step].operands[staging.operand] = copy;
+
+        // The calls of a function share its temporaries, as they do its other buffers.
+        let owner = first_calls.counterpart(copy, &plan[step].within);
         inserter.plan.storage[copy].buffer = owner;
         if owner == copy {
-            let shares = mapper.arranged(value, Some(staging.operand), &staging.arrangement);
-            let shares = shares.map_err(|why| unmet(&node.name, &why))?;
-            layouts.0.insert(inserter.plan.graph[copy].name.clone(), Layout::new(shares));
+            let shares =
+                mapper.arranged(step, OpTensor::Operand(staging.operand), &staging.arrangement);
+            let shares = shares.map_err(|reason| unmet_declaration(&node.name, &reason))?;
+            layouts.insert(copy, Layout::new(shares));
         }
     }
-    Ok(inserter.finish())
+
+    let staged = inserter.finish();
+    layouts.follow(&staged.moved);
+    Ok(staged)
 }

@@ -8,7 +8,8 @@ use tuck_ir::Value;
 use tuck_pack::{Group, Limits, Member, Packing, Proof};
 use tuck_program::Program;
 
-use crate::feedback::{Feedback, bytes_in_buffer, pairs};
+use crate::feedback::{FeedbackPair, bytes_in_buffer, feedback_pairs};
+use crate::ranges::intersect;
 
 /// A packing of a program's `groups` in which every successor can be copied to its input.
 pub(super) fn pack(
@@ -17,9 +18,10 @@ pub(super) fn pack(
     limits: Limits,
     poll: &dyn Fn(),
 ) -> Packing {
-    let free = tuck_pack::pack_polling(groups, limits, poll);
+    // Most packings are safe as they are, so the problem is first solved without constraints.
+    let unconstrained = tuck_pack::pack_polling(groups, limits, poll);
     let plan = &program.plan;
-    let mut pairs = pairs(&plan.graph);
+    let mut pairs = feedback_pairs(&plan.graph);
     // Only a program that was given as text has inputs that offsets can't help.
     pairs.retain(|pair| {
         let has_offset = |value: Value| program.address(value).is_some();
@@ -28,13 +30,14 @@ pub(super) fn pack(
     let bytes_in_arena = |value: Value| {
         let Some(buffer) = buffer_index(program, value) else { return 0..0 };
         let bytes = bytes_in_buffer(plan, value);
-        free.offsets[buffer] + bytes.start..free.offsets[buffer] + bytes.end
+        let offset = unconstrained.offsets[buffer];
+        offset + bytes.start..offset + bytes.end
     };
     if !pairs.iter().any(|pair| pair.is_unsafe(&plan.graph, bytes_in_arena)) {
-        return free;
+        return unconstrained;
     }
 
-    let apart = Problem::keeping_apart(program, groups, &pairs);
+    let apart = FeedbackProblem::keeping_apart(program, groups, &pairs);
     let mut tied = apart.clone();
     let mut has_ties = false;
     for pair in &pairs {
@@ -43,13 +46,13 @@ pub(super) fn pack(
     let mut best = tied.solve(limits, poll);
     if has_ties {
         // Ties never add to what is alive, but a larger group is harder to place.
-        if best.height > free.height {
+        if best.height > unconstrained.height {
             best = std::cmp::min_by_key(best, apart.solve(limits, poll), |packing| packing.height);
         }
         // Some mixture of the two might be lower still.
         best.proof = Proof::BestFound;
     }
-    if free.proof == Proof::Optimal && best.height == free.height {
+    if unconstrained.proof == Proof::Optimal && best.height == unconstrained.height {
         best.proof = Proof::Optimal;
     }
     best
@@ -63,69 +66,73 @@ fn buffer_index(program: &Program, value: Value) -> Option<usize> {
 
 /// Where a buffer lies among the groups of a problem.
 #[derive(Clone, Copy)]
-struct Home {
+struct PlaceInGroup {
     group: usize,
     offset: usize,
 }
 
+/// A value's bytes at the instant after the run.
+struct AfterRun {
+    group: usize,
+    member: Member,
+}
+
 /// The groups to pack, of which one may hold several buffers.
 #[derive(Clone)]
-struct Problem<'a> {
+struct FeedbackProblem<'a> {
     program: &'a Program,
     groups: Vec<Group>,
     /// For each buffer.
-    homes: Vec<Home>,
+    places: Vec<PlaceInGroup>,
 }
 
-impl<'a> Problem<'a> {
-    fn keeping_apart(program: &'a Program, groups: &[Group], pairs: &[Feedback]) -> Self {
-        let homes = (0..groups.len()).map(|group| Home { group, offset: 0 }).collect();
-        let mut problem = Self { program, groups: groups.to_vec(), homes };
+impl<'a> FeedbackProblem<'a> {
+    /// The problem in which the outputs and the paired inputs are all alive after the run.
+    fn keeping_apart(program: &'a Program, groups: &[Group], pairs: &[FeedbackPair]) -> Self {
+        let places = (0..groups.len()).map(|group| PlaceInGroup { group, offset: 0 }).collect();
+        let mut problem = Self { program, groups: groups.to_vec(), places };
         let outputs = program.plan.graph.results().map(|output| output.value);
         for value in outputs.chain(pairs.iter().map(|pair| pair.input)) {
-            if let Some((group, member)) = problem.after_the_run(value) {
+            if let Some(AfterRun { group, member }) = problem.after_the_run(value) {
                 problem.groups[group].members.push(member);
             }
         }
         problem
     }
 
-    /// The member that holds a value's bytes at the instant after the run, and its group.
-    fn after_the_run(&self, value: Value) -> Option<(usize, Member)> {
-        let home = self.homes[buffer_index(self.program, value)?];
+    fn after_the_run(&self, value: Value) -> Option<AfterRun> {
+        let place = self.places[buffer_index(self.program, value)?];
         let bytes = bytes_in_buffer(&self.program.plan, value);
         let instant = self.program.plan.graph.nodes.len();
         let member = Member {
-            bytes: home.offset + bytes.start..home.offset + bytes.end,
+            bytes: place.offset + bytes.start..place.offset + bytes.end,
             lifetime: instant..instant + 1,
         };
-        Some((home.group, member))
+        Some(AfterRun { group: place.group, member })
     }
 
     /// Gives an input its successor's bytes, and says whether that could be done.
-    fn tie(&mut self, pair: &Feedback) -> bool {
-        let (Some((input_group, input)), Some((output_group, output))) =
-            (self.after_the_run(pair.input), self.after_the_run(pair.successor))
-        else {
-            return false;
-        };
-        if input_group == output_group {
+    fn tie(&mut self, pair: &FeedbackPair) -> bool {
+        let Some(input) = self.after_the_run(pair.input) else { return false };
+        let Some(output) = self.after_the_run(pair.successor) else { return false };
+        if input.group == output.group {
             return false;
         }
+
         // The group in which the value comes earlier moves up, until the two coincide.
-        let start = input.bytes.start.max(output.bytes.start);
-        let input_shift = start - input.bytes.start;
-        let output_shift = start - output.bytes.start;
-        let alignment = self.groups[input_group].alignment.max(self.groups[output_group].alignment);
+        let start = input.member.bytes.start.max(output.member.bytes.start);
+        let input_shift = start - input.member.bytes.start;
+        let output_shift = start - output.member.bytes.start;
+        let alignment = self.groups[input.group].alignment.max(self.groups[output.group].alignment);
         if !(input_shift + output_shift).is_multiple_of(alignment) {
             return false;
         }
 
         // After the run the input's member stands for both. It still collides with any other output
         // that lies over the successor, which rules the tie out.
-        let mut members = shifted(&self.groups[input_group].members, input_shift);
-        let mut others = self.groups[output_group].members.clone();
-        if let Some(position) = others.iter().rposition(|member| *member == output) {
+        let mut members = shifted(&self.groups[input.group].members, input_shift);
+        let mut others = self.groups[output.group].members.clone();
+        if let Some(position) = others.iter().rposition(|member| *member == output.member) {
             others.remove(position);
         }
         let others = shifted(&others, output_shift);
@@ -134,13 +141,13 @@ impl<'a> Problem<'a> {
         }
 
         members.extend(others);
-        self.groups[input_group] = Group { members, alignment };
-        self.groups[output_group].members.clear();
-        for home in &mut self.homes {
-            if home.group == input_group {
-                home.offset += input_shift;
-            } else if home.group == output_group {
-                *home = Home { group: input_group, offset: home.offset + output_shift };
+        self.groups[input.group] = Group { members, alignment };
+        self.groups[output.group].members.clear();
+        for place in &mut self.places {
+            if place.group == input.group {
+                place.offset += input_shift;
+            } else if place.group == output.group {
+                *place = PlaceInGroup { group: input.group, offset: place.offset + output_shift };
             }
         }
         true
@@ -149,7 +156,7 @@ impl<'a> Problem<'a> {
     /// The packing, with an offset for each buffer.
     fn solve(&self, limits: Limits, poll: &dyn Fn()) -> Packing {
         let packing = tuck_pack::pack_polling(&self.groups, limits, poll);
-        let offsets = self.homes.iter().map(|home| packing.offsets[home.group] + home.offset);
+        let offsets = self.places.iter().map(|place| packing.offsets[place.group] + place.offset);
         Packing { offsets: offsets.collect(), ..packing }
     }
 }
@@ -164,6 +171,5 @@ fn shifted(members: &[Member], by: usize) -> Vec<Member> {
 
 /// Whether two members hold one byte at one time.
 fn collide(a: &Member, b: &Member) -> bool {
-    a.bytes.start.max(b.bytes.start) < a.bytes.end.min(b.bytes.end)
-        && a.lifetime.start.max(b.lifetime.start) < a.lifetime.end.min(b.lifetime.end)
+    intersect(&a.bytes, &b.bytes) && intersect(&a.lifetime, &b.lifetime)
 }

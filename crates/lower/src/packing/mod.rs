@@ -1,4 +1,7 @@
-//! Offsets. Each tile's arena is a packing problem of its own.
+//! Packing: giving each buffer its offset. Each tile's arena is a problem of its own.
+//!
+//! `tuck_pack` does the search, and sees only bytes and live ranges. This module states a program
+//! in those terms, and writes the answer back.
 
 mod feedback;
 
@@ -8,29 +11,31 @@ use tuck_pack::{Group, Limits, Proof};
 use tuck_program::{Buffer, Member, Program};
 
 /// What buffers are aligned to until they are packed.
-const ALIGNMENT: usize = 64;
+const UNPACKED_ALIGNMENT: usize = 64;
 
-/// Puts each tile's blocks one after another.
+/// Puts each tile's blocks one after another, so that none shares a byte.
 pub(crate) fn lay_end_to_end(buffers: &mut [Buffer], tiles: usize) {
     let mut ends = vec![0usize; tiles];
     for block in buffers.iter_mut().flat_map(|buffer| &mut buffer.blocks) {
-        block.offset = ends[block.tile].next_multiple_of(ALIGNMENT);
+        block.offset = ends[block.tile].next_multiple_of(UNPACKED_ALIGNMENT);
         ends[block.tile] = block.offset + block.bytes();
     }
 }
 
 /// For each tile, its blocks as the packer sees them, in the order of their buffers.
 pub fn groups(program: &Program, alignment: usize) -> Vec<Vec<Group>> {
-    let member = |member: &Member| tuck_pack::Member {
+    let for_packer = |member: &Member| tuck_pack::Member {
         bytes: member.bytes.clone(),
         lifetime: program.lifetime(member),
     };
+
     let mut groups = vec![Vec::new(); program.tiles];
     for buffer in &program.buffers {
-        let alignment = alignment.max(program.plan.graph[buffer.owner].ty.dtype.bytes());
+        let element_bytes = program.plan.graph[buffer.owner].ty.dtype.bytes();
+        let alignment = alignment.max(element_bytes);
         for block in &buffer.blocks {
-            groups[block.tile]
-                .push(Group { members: block.members.iter().map(member).collect(), alignment });
+            let members = block.members.iter().map(for_packer).collect();
+            groups[block.tile].push(Group { members, alignment });
         }
     }
     groups
@@ -47,21 +52,32 @@ pub fn pack(
 ) -> (Program, Proof) {
     let problems = groups(program, alignment);
     let distinct: FxHashSet<_> = problems.iter().filter(|groups| !groups.is_empty()).collect();
-    let limits = Limits { capacity: None, effort: options.effort / distinct.len().max(1) as u64 };
-    let (mut packings, mut offsets, mut proof) = (FxHashMap::default(), Vec::new(), Proof::Optimal);
+    let effort = options.effort / distinct.len().max(1) as u64;
+    let limits = Limits { capacity: None, effort };
+    let solve = |groups: &[Group]| {
+        if program.tiles == 1 && options.feedback {
+            feedback::pack(program, groups, limits, poll)
+        } else {
+            tuck_pack::pack_polling(groups, limits, poll)
+        }
+    };
+
+    let mut solved = FxHashMap::default();
+    let mut offsets_by_tile = Vec::new();
+    let mut proof = Proof::Optimal;
     for groups in &problems {
-        let packing = packings.entry(groups).or_insert_with(|| match program.tiles {
-            1 if options.feedback => feedback::pack(program, groups, limits, poll),
-            _ => tuck_pack::pack_polling(groups, limits, poll),
-        });
+        let packing = solved.entry(groups).or_insert_with(|| solve(groups));
+        // The whole is known to be only as good as its worst tile.
         if proof == Proof::Optimal || packing.proof == Proof::Impossible {
             proof = packing.proof;
         }
-        offsets.push(packing.offsets.clone().into_iter());
+        offsets_by_tile.push(packing.offsets.clone().into_iter());
     }
+
+    // The blocks come in the same order as they did in `groups`.
     let mut packed = program.clone();
     for block in packed.buffers.iter_mut().flat_map(|buffer| &mut buffer.blocks) {
-        block.offset = offsets[block.tile].next().unwrap_or(block.offset);
+        block.offset = offsets_by_tile[block.tile].next().unwrap_or(block.offset);
     }
     (packed, proof)
 }
