@@ -104,7 +104,7 @@ fn f16_sums_may_pass_the_greatest_f16() {
         "x: f16[1, 2, 65536], t: i64[1, 65536]",
         "softmax_cross_entropy_loss(x, t)",
         scores,
-        0.6931,
+        std::f64::consts::LN_2,
     );
 }
 
