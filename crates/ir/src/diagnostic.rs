@@ -28,6 +28,10 @@ pub enum Cause {
     Other,
     /// Something is past a [`Limit`](crate::Limit).
     PastLimit,
+    /// Something that must be known while compiling depends on data.
+    DependsOnData,
+    /// The model's format allows it, but tuck can't import it.
+    Unsupported,
     /// The model misuses something in a way that may show only once it is planned or lowered. The
     /// checker's other refusals of what tuck made are bugs in tuck, but this one is not.
     Misuse,

@@ -42,8 +42,9 @@ pub(crate) fn compute(primitive: &Primitive, operands: &[Tensor], ty: Type) -> C
                 "`{}` depends on the other replicas, so only a run gives it",
                 primitive.op().label()
             );
-            return Err(tuck_ir::Diagnostic::error("not-static", message)
-                .help("compute this without a collective"));
+            let error = tuck_ir::Diagnostic::error("not-static", message)
+                .help("compute this without a collective");
+            return Err(tuck_ir::Diagnostic { cause: tuck_ir::Cause::DependsOnData, ..error });
         }
         Primitive::Reduce(op) => along::reduce(op, x, ty),
         Primitive::ArgSort(op) => along::arg_sort(op, x, ty),
