@@ -56,7 +56,7 @@ pub(crate) fn refusal(
         Size(budget),
         Size(arena)
     );
-    let peak = program.peak().map(|(value, live)| (&graph[value], live));
+    let peak = program.peak().map(|peak| (&graph[peak.at], peak.bytes));
     peak.into_iter().fold(
         Diagnostic::error("over-budget", message).help(help),
         |error, (node, live)| {

@@ -25,32 +25,40 @@ pub struct CodeUse {
 impl CodeUse {
     /// Counts a program's code. A function is counted in its first call.
     pub fn of(oracle: &dyn Oracle, program: &Program) -> Checked<Self> {
-        let (plan, moves) = (&program.plan, code_moves(oracle, &program.plan.graph)?);
-        let mut used =
-            Self { loads: moves.values().filter(|step| step.is_load()).count(), ..Self::default() };
-        let (mut firsts, mut entered) =
-            (FxHashMap::<&Name, &Frame>::default(), FxHashSet::default());
-        for value in plan.graph.values().filter(|&value| plan.does_work(value)) {
-            let within = &plan[value].within;
-            let is_code = !moves.contains_key(&value)
-                && plan.graph[value].origin.by != Some(Provenance::Lower);
-            // What `main` and then each frame gains: a call that starts here, or else the step
-            // itself.
+        let plan = &program.plan;
+        let moves = code_moves(oracle, &plan.graph)?;
+        let loads = moves.values().filter(|code_move| code_move.is_load()).count();
+        let mut used = Self { loads, ..Self::default() };
+
+        let mut first_calls: FxHashMap<&Name, &Frame> = FxHashMap::default();
+        let mut started_calls = FxHashSet::default();
+        for step in plan.graph.values().filter(|&value| plan.does_work(value)) {
+            let within = &plan[step].within;
+            let is_added = plan.graph[step].origin.by == Some(Provenance::Lower);
+            let takes_code = !is_added && !moves.contains_key(&step);
+
+            // Go down the call stack from `main`. Each graph gains a call if one starts here, and
+            // the innermost gains the step itself.
             for depth in 0..=within.len() {
-                let gain = within.get(depth).map_or(is_code, |callee| entered.insert(callee));
-                match within[..depth].last() {
-                    None => used.main += usize::from(gain),
-                    Some(frame) if *firsts.entry(&frame.function).or_insert(frame) == frame => {
-                        *used.functions.entry(frame.function.clone()).or_default() +=
-                            usize::from(gain);
-                    }
-                    Some(_) => {}
+                let gain = match within.get(depth) {
+                    Some(callee) => usize::from(started_calls.insert(callee)),
+                    None => usize::from(takes_code),
+                };
+                let Some(call) = within[..depth].last() else {
+                    used.main += gain;
+                    continue;
+                };
+                if *first_calls.entry(&call.function).or_insert(call) == call {
+                    *used.functions.entry(call.function.clone()).or_default() += gain;
                 }
             }
         }
-        let sizes =
-            used.functions.values().chain([&used.main]).map(|&steps| program.code.of(steps));
-        Ok(Self { bytes: sizes.fold(0, usize::saturating_add), ..used })
+
+        used.bytes = program.code.of(used.main);
+        for &steps in used.functions.values() {
+            used.bytes = used.bytes.saturating_add(program.code.of(steps));
+        }
+        Ok(used)
     }
 
     /// The steps and calls of all the graphs.

@@ -1,9 +1,15 @@
-//! The lowered Program, its text, and the checker that proves it safe.
+//! The lowered [`Program`], its text, and the checker that proves it safe.
+//!
+//! A program is a plan whose every byte has an address. This crate defines it, reads and prints it,
+//! and measures the memory, the code and the traffic that it needs. [`check()`] proves that it
+//! computes its graph.
 //!
 //! This crate doesn't know how a program was planned.
 
+mod buffer;
 mod check;
 mod code;
+mod memory_use;
 mod offload;
 mod program;
 mod remote;
@@ -11,11 +17,13 @@ mod reorder;
 mod text;
 mod traffic;
 
+pub use buffer::{Block, Buffer, Member};
 pub use check::{
     check, check_feedback, check_lifetimes, check_weights_are_remote, computes_region,
 };
 pub use code::CodeUse;
+pub use memory_use::LivePeak;
 pub use offload::Offloaded;
-pub use program::{Block, Buffer, Member, Program, Step};
+pub use program::{Program, Step, TileSlots};
 pub use remote::RemoteUse;
 pub use reorder::{Reorder, ReplicaSlice};

@@ -1,6 +1,10 @@
 //! The values of a plan that lie in remote memory.
+//!
+//! Those are the weights that are fetched when they are needed, and the values that are spilled. A
+//! weight keeps its bytes for good. Spilled values share theirs, by first fit.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use tuck_ir::{Plan, StorageKind, Value};
 use tuck_ops::{Checked, Oracle};
@@ -19,64 +23,98 @@ pub struct Offloaded {
     pub spill_bytes: usize,
 }
 
+/// A spilled value that has its bytes.
+struct SpillSlot {
+    bytes: Range<usize>,
+    last_use: Value,
+}
+
+fn steps(plan: &Plan) -> impl Iterator<Item = Value> {
+    plan.graph.values().filter(|&value| plan.does_work(value))
+}
+
 impl Offloaded {
     /// Finds them, and gives each spilled value the lowest gap that is free when it is first
     /// stored.
     pub fn of(oracle: &dyn Oracle, plan: &Plan) -> Checked<Self> {
-        let (graph, mut found) = (&plan.graph, Self::default());
-        let steps = || graph.iter().filter(|&(value, _)| plan.does_work(value));
-        let (flights, mut last_use) = (plan.flights(), BTreeMap::new());
-        for (step, node) in steps() {
-            for &used in node
-                .operands
-                .iter()
-                .chain([&step])
-                .filter(|&&used| plan.kind(used) == StorageKind::Remote)
+        let mut offloaded = Self::default();
+        offloaded.find_weights(oracle, plan)?;
+        offloaded.place_spills(plan);
+        Ok(offloaded)
+    }
+
+    fn find_weights(&mut self, oracle: &dyn Oracle, plan: &Plan) -> Checked<()> {
+        for step in steps(plan) {
+            if let Some(&source) = plan.graph[step].operands.first()
+                && plan.kind(source) == StorageKind::Weights
+                && oracle.meaning(&plan.graph, step)?.fetches(0)
             {
-                last_use.insert(plan[used].buffer, step);
+                self.weights.insert(plan[source].buffer);
             }
-            if let Some(&source) =
-                node.operands.first().filter(|&&source| plan.kind(source) == StorageKind::Weights)
-                && oracle.meaning(graph, step)?.fetches(0)
-            {
-                found.weights.insert(plan[source].buffer);
-            }
-            if plan.is_update(step) && oracle.meaning(graph, step)?.spills() {
-                found.weights.insert(plan[step].buffer);
-                found.updated.insert(plan[step].buffer);
+            if plan.is_update(step) && oracle.meaning(&plan.graph, step)?.spills() {
+                self.weights.insert(plan[step].buffer);
+                self.updated.insert(plan[step].buffer);
             }
         }
-        // In rising order: each value's bytes, and the last step that uses them.
-        let mut taken: Vec<(usize, usize, Value)> = Vec::new();
-        for (step, _) in steps().filter(|&(step, _)| plan.kind(step) == StorageKind::Remote) {
+        Ok(())
+    }
+
+    fn place_spills(&mut self, plan: &Plan) {
+        let last_uses = last_remote_uses(plan);
+        let flights = plan.flights();
+
+        // In the order of their bytes.
+        let mut taken: Vec<SpillSlot> = Vec::new();
+        for step in steps(plan) {
             let owner = plan[step].buffer;
-            found.spills.entry(owner).or_insert_with(|| {
-                taken.retain(|&(.., last)| last.index() >= flights[step].start);
-                let (bytes, mut start, mut position) = (graph[owner].ty.bytes(), 0, 0);
-                while let Some(&(_, end, _)) =
-                    taken.get(position).filter(|next| next.0 < start + bytes)
-                {
-                    (start, position) = (end, position + 1);
-                }
-                taken.insert(position, (start, start + bytes, last_use[&owner]));
-                found.spill_bytes = found.spill_bytes.max(start + bytes);
-                start
-            });
+            if plan.kind(step) != StorageKind::Remote || self.spills.contains_key(&owner) {
+                continue;
+            }
+            // A store may start as early as the first exchange that it is merged with.
+            taken.retain(|slot| slot.last_use.index() >= flights[step].start);
+
+            let length = plan.graph[owner].ty.bytes();
+            let mut start = 0;
+            let mut position = 0;
+            while let Some(next) = taken.get(position)
+                && next.bytes.start < start + length
+            {
+                start = next.bytes.end;
+                position += 1;
+            }
+
+            let end = start + length;
+            taken.insert(position, SpillSlot { bytes: start..end, last_use: last_uses[&owner] });
+            self.spills.insert(owner, start);
+            self.spill_bytes = self.spill_bytes.max(end);
         }
-        Ok(found)
     }
 
     /// The weights, lazy weights and constants that steps use where they lie, or that are outputs
     /// and not remote.
     pub fn local_weights(&self, oracle: &dyn Oracle, plan: &Plan) -> Checked<BTreeSet<Value>> {
         let returned = plan.graph.outputs.iter().map(|output| plan[output.value].buffer);
-        let mut owners: BTreeSet<_> =
+        let mut owners: BTreeSet<Value> =
             returned.filter(|owner| !self.updated.contains(owner)).collect();
-        for (step, node) in plan.graph.iter().filter(|&(value, _)| plan.does_work(value)) {
-            let fetched = usize::from(oracle.meaning(&plan.graph, step)?.fetches(0));
-            owners.extend(node.operands[fetched..].iter().map(|&operand| plan[operand].buffer));
+        for step in steps(plan) {
+            let fetched_count = usize::from(oracle.meaning(&plan.graph, step)?.fetches(0));
+            let read_in_place = &plan.graph[step].operands[fetched_count..];
+            owners.extend(read_in_place.iter().map(|&operand| plan[operand].buffer));
         }
         owners.retain(|&owner| plan.kind(owner) == StorageKind::Weights);
         Ok(owners)
     }
+}
+
+/// For each spilled buffer, the last step that stores to it or fetches from it.
+fn last_remote_uses(plan: &Plan) -> BTreeMap<Value, Value> {
+    let mut last_uses = BTreeMap::new();
+    for step in steps(plan) {
+        for &touched in plan.graph[step].operands.iter().chain([&step]) {
+            if plan.kind(touched) == StorageKind::Remote {
+                last_uses.insert(plan[touched].buffer, step);
+            }
+        }
+    }
+    last_uses
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use tuck_ir::{Plan, Value};
 use tuck_ops::{Checked, Direction, Oracle, RemoteBuffer, remote_buffers};
 
-use crate::Offloaded;
+use crate::{Offloaded, Program};
 
 /// The use that one run makes of remote memory.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -23,7 +23,7 @@ pub struct RemoteUse {
 }
 
 impl RemoteUse {
-    /// That of a plan without calls, provided that every access fits its buffer.
+    /// Measures a plan without calls. It refuses an access that doesn't fit its remote buffer.
     pub fn of(oracle: &dyn Oracle, plan: &Plan) -> Checked<Self> {
         let graph = &plan.graph;
         let mut used = Self { buffers: remote_buffers(oracle, graph)?, ..Self::default() };
@@ -32,25 +32,23 @@ impl RemoteUse {
             match exchange.direction {
                 Direction::Load => used.loaded_bytes += node.ty.bytes(),
                 Direction::Store => {
-                    used.stored_bytes +=
-                        node.operands.first().map_or(0, |&stored| graph[stored].ty.bytes());
+                    if let Some(&stored) = node.operands.first() {
+                        used.stored_bytes += graph[stored].ty.bytes();
+                    }
                 }
             }
         }
+
         let Offloaded { weights, spills, spill_bytes, .. } = Offloaded::of(oracle, plan)?;
-        let sizes = weights.iter().map(|&weight| graph[weight].ty.bytes());
-        used.bytes = used
-            .buffers
-            .values()
-            .map(RemoteBuffer::bytes)
-            .chain(sizes)
-            .fold(spill_bytes, usize::saturating_add);
+        let buffer_sizes = used.buffers.values().map(RemoteBuffer::bytes);
+        let weight_sizes = weights.iter().map(|&weight| graph[weight].ty.bytes());
+        used.bytes = buffer_sizes.chain(weight_sizes).fold(spill_bytes, usize::saturating_add);
         used.values = weights.into_iter().chain(spills.into_keys()).collect();
         Ok(used)
     }
 }
 
-impl crate::Program {
+impl Program {
     /// Its remote buffers, and the bytes that a run moves.
     pub fn remote(&self, oracle: &dyn Oracle) -> Checked<RemoteUse> {
         RemoteUse::of(oracle, &self.plan)

@@ -2,6 +2,10 @@
 //!
 //! Each tile's elements are divided among the replicas, so every shard is spread over the tiles as
 //! the whole is, and a collective moves nothing between tiles.
+//!
+//! Say that a whole has 5 elements on tile 0 and 4 on tile 1, and that two replicas share it. A
+//! shard then has 3 slots on tile 0 and 2 on tile 1. The first replica fills 2 and 2 of them, and
+//! the second 3 and 2.
 
 use std::ops::Range;
 
@@ -19,75 +23,94 @@ pub struct Reorder {
 
 /// What one replica's shard holds. Its other slots are padding.
 #[derive(Clone, Debug, Default)]
-pub struct ReplicaSlice(Vec<Segment>);
+pub struct ReplicaSlice {
+    /// In the order of their slots.
+    runs: Vec<SlotRun>,
+}
 
 /// Consecutive slots that hold consecutive elements of one share.
 #[derive(Clone, Debug)]
-struct Segment {
+struct SlotRun {
     slots: Range<usize>,
     share: View,
     /// How many of the share's elements come before.
     skipped: usize,
 }
 
+/// What a whole has on one tile.
+struct WholeOnTile<'a> {
+    tile: usize,
+    /// In the order that they are stored.
+    shares: Vec<&'a Share>,
+    elements: usize,
+    /// How many slots each replica's shard has on this tile.
+    shard_slots: usize,
+}
+
 impl Reorder {
-    /// The shares of each tile, in the order that they are stored, with how many elements they
-    /// hold.
-    fn tiles(&self) -> Vec<(Vec<&Share>, usize)> {
-        let stored = self.reference.stored();
-        let tiles = stored.chunk_by(|a, b| a.0.tile == b.0.tile).map(|own| {
-            (
-                own.iter().map(|entry| entry.0).collect(),
-                own.iter().map(|entry| entry.0.elements.elements()).sum(),
-            )
-        });
-        tiles.filter(|(_, count)| *count > 0).collect()
+    /// The tiles that hold some of a whole, in order.
+    fn tiles(&self) -> Vec<WholeOnTile<'_>> {
+        let stored: Vec<&Share> =
+            self.reference.stored().into_iter().map(|(share, _)| share).collect();
+        let mut tiles = Vec::new();
+        for shares in stored.chunk_by(|a, b| a.tile == b.tile) {
+            let elements: usize = shares.iter().map(|share| share.elements.elements()).sum();
+            if elements > 0 {
+                tiles.push(WholeOnTile {
+                    tile: shares[0].tile,
+                    shares: shares.to_vec(),
+                    elements,
+                    shard_slots: elements.div_ceil(self.grouping.size),
+                });
+            }
+        }
+        tiles
     }
 
     /// The layout of a shard: each tile's slots, one tile after another.
     pub fn layout(&self) -> Layout {
-        let mut end = 0;
-        let share = |(shares, count): (Vec<&Share>, usize)| {
-            let width = count.div_ceil(self.grouping.size);
-            end += width;
-            Share {
-                tile: shares[0].tile,
-                elements: View::new((end - width) as isize, [(width, 1)]),
-                padding: 0,
-            }
-        };
-        Layout::new(self.tiles().into_iter().map(share).collect())
+        let mut shares = Vec::new();
+        let mut first_slot = 0;
+        for WholeOnTile { tile, shard_slots, .. } in self.tiles() {
+            let elements = View::new(first_slot as isize, [(shard_slots, 1)]);
+            shares.push(Share { tile, elements, padding: 0 });
+            first_slot += shard_slots;
+        }
+        Layout::new(shares)
     }
 
     /// The length of a shard, with its padding.
     pub fn slots(&self) -> usize {
-        self.layout().shares().iter().map(Share::slots).sum()
+        self.tiles().iter().map(|on_tile| on_tile.shard_slots).sum()
     }
 
     /// The shard of the replica at this position in its group.
     pub fn slice(&self, position: usize) -> ReplicaSlice {
-        let (mut segments, mut first_slot) = (Vec::new(), 0);
-        for (shares, count) in self.tiles() {
-            let width = count.div_ceil(self.grouping.size);
-            let parts = count.div_ceil(width);
-            let edge = |part: usize| part.min(parts) * count / parts;
-            let (own, mut before) = (edge(position)..edge(position + 1), 0);
-            for Share { elements, .. } in shares {
-                let (start, end) =
-                    (own.start.max(before), own.end.min(before + elements.elements()));
+        let mut runs = Vec::new();
+        let mut first_slot = 0;
+        for on_tile in self.tiles() {
+            // The tile's elements are divided evenly among as few replicas as can hold them.
+            let holders = on_tile.elements.div_ceil(on_tile.shard_slots);
+            let edge = |replica: usize| replica.min(holders) * on_tile.elements / holders;
+            let own = edge(position)..edge(position + 1);
+
+            let mut share_start = 0;
+            for Share { elements, .. } in on_tile.shares {
+                let share_end = share_start + elements.elements();
+                let start = own.start.max(share_start);
+                let end = own.end.min(share_end);
                 if start < end {
-                    let slots = first_slot + start - own.start..first_slot + end - own.start;
-                    segments.push(Segment {
-                        slots,
+                    runs.push(SlotRun {
+                        slots: first_slot + start - own.start..first_slot + end - own.start,
                         share: elements.coalesced(),
-                        skipped: start - before,
+                        skipped: start - share_start,
                     });
                 }
-                before += elements.elements();
+                share_start = share_end;
             }
-            first_slot += width;
+            first_slot += on_tile.shard_slots;
         }
-        ReplicaSlice(segments)
+        ReplicaSlice { runs }
     }
 }
 
@@ -95,22 +118,32 @@ impl ReplicaSlice {
     /// Visits each run among `slots` that is consecutive in the whole too, with its first row-major
     /// position there.
     pub fn runs(&self, slots: Range<usize>, mut visit: impl FnMut(Range<usize>, usize)) {
-        let nearby = &self.0[self.0.partition_point(|segment| segment.slots.end <= slots.start)..];
-        for Segment { slots: own, share, skipped } in
-            nearby.iter().take_while(|segment| segment.slots.start < slots.end)
-        {
-            let row = share.axes().last().filter(|axis| axis.1 == 1).map_or(1, |axis| axis.0);
-            let (mut slot, end) = (own.start.max(slots.start), own.end.min(slots.end));
+        let first_nearby = self.runs.partition_point(|run| run.slots.end <= slots.start);
+        for run in self.runs[first_nearby..].iter().take_while(|run| run.slots.start < slots.end) {
+            // A share's elements are consecutive in the whole only within one of its rows.
+            let row_length = match run.share.axes().last() {
+                Some(&(extent, 1)) => extent,
+                _ => 1,
+            };
+
+            let end = run.slots.end.min(slots.end);
+            let mut slot = run.slots.start.max(slots.start);
             while slot < end {
-                let index = skipped + slot - own.start;
-                let digit = |(at, rest): (isize, usize), &(extent, stride): &(usize, isize)| {
-                    (at + (rest % extent) as isize * stride, rest / extent)
-                };
-                let (element, _) = share.axes().iter().rev().fold((share.offset(), index), digit);
-                let length = (row - index % row).min(end - slot);
-                visit(slot..slot + length, element as usize);
+                let position = run.skipped + slot - run.slots.start;
+                let length = (row_length - position % row_length).min(end - slot);
+                visit(slot..slot + length, element_at(&run.share, position));
                 slot += length;
             }
         }
     }
+}
+
+/// The element that a view has at a row-major position.
+fn element_at(view: &View, mut position: usize) -> usize {
+    let mut element = view.offset();
+    for &(extent, stride) in view.axes().iter().rev() {
+        element += (position % extent) as isize * stride;
+        position /= extent;
+    }
+    element as usize
 }

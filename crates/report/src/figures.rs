@@ -20,7 +20,7 @@ pub fn flops(oracle: &dyn Oracle, program: &Program) -> Checked<u64> {
 
 /// The most bytes that are alive at one step.
 pub fn live_bytes(program: &Program) -> usize {
-    program.peak().map_or(0, |(_, live)| live)
+    program.peak().map_or(0, |peak| peak.bytes)
 }
 
 /// The bytes of the weights and constants that steps read. A derived weight counts in place of its

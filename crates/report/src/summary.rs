@@ -77,7 +77,7 @@ impl SummaryText<'_, '_> {
 
     fn add_peak(&mut self) -> Outcome<()> {
         let program = self.program;
-        let Some((at, _)) = program.peak() else { return Ok(()) };
+        let Some(at) = program.peak().map(|peak| peak.at) else { return Ok(()) };
         let graph = &program.plan.graph;
         let short_names = ShortNames::of(self.compilation, program)?;
         let name = |value: Value| quoted(&short_names.shorten(&graph[value].name));

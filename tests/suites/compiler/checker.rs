@@ -116,6 +116,27 @@ fn a_view_with_the_wrong_strides() {
 }
 
 #[test]
+fn a_weight_that_is_marked_as_spilled() {
+    let fault = fault(SHARED, "lower", |program| {
+        let weight = value(program, "w");
+        program.plan.storage[weight].is_remote = true;
+    });
+    assert_eq!(fault, "`w` lies in remote memory, but is not spilled there");
+}
+
+#[test]
+fn a_lazy_value_that_is_marked_as_spilled() {
+    let text =
+        "graph main(x: f32[4], w: weight f32[4]) {\n v = neg(w)\n y = add(x, v)\n return y\n}";
+    let fault = fault(text, "lower", |program| {
+        let derived = value(program, "v");
+        program.plan.storage[derived].variant = Variant::Lazy;
+        program.plan.storage[derived].is_remote = true;
+    });
+    assert_eq!(fault, "`v` lies in remote memory, but is not spilled there");
+}
+
+#[test]
 fn a_piece_that_reads_the_wrong_rows() {
     let fault = fault(SPLIT, "lower", |program| {
         let (piece, rows) = (value(program, "lower"), value(program, "top"));

@@ -7,7 +7,7 @@ use tuck_driver::{Compilation, Header, Outcome, Request};
 use tuck_ir::syntax::{Form, Unit, quoted};
 use tuck_ir::{Diagnostic, Severity, Site, Size, counted};
 use tuck_ops::{Checked, MAIN};
-use tuck_program::Program;
+use tuck_program::{LivePeak, Program};
 use tuck_report::{Explainer, Explanation};
 
 use super::file::ProgramFile;
@@ -98,7 +98,7 @@ impl<'a> ProgramFile<'a> {
     fn lens(&self, unit: &Unit) -> Option<Lens> {
         let program = self.plan(unit)?.program;
         let mut figures = vec![format!("arena {}", Size(program.arena_bytes()))];
-        if let Some((at, live)) = program.peak() {
+        if let Some(LivePeak { at, bytes: live }) = program.peak() {
             figures.push(format!(
                 "peak {} at {}",
                 Size(live),

@@ -363,7 +363,7 @@ impl Search<'_> {
             arena = arena.min(program.arena_bytes());
             // Plain buffers can help only where the packing stands between this and a better arena.
             if self.is_done()
-                || program.peak().is_none_or(|(_, live)| live + live / 50 >= self.arena)
+                || program.peak().is_none_or(|peak| peak.bytes + peak.bytes / 50 >= self.arena)
             {
                 break;
             }

@@ -9,9 +9,9 @@ use tuck_ops::{Checked, Kernel, KernelStep, Meaning, Primitive, Work};
 
 pub(super) fn check(plan: &Plan, value: Value, meaning: &Meaning) -> Checked<()> {
     let variant = &plan[value].variant;
-    let (Some(kernel), Some(declared)) = (&meaning.kernel, meaning.declared(variant)) else {
-        return Ok(());
-    };
+    // An op without a body has nothing to check its declaration against.
+    let Some(kernel) = &meaning.kernel else { return Ok(()) };
+    let Some(declared) = meaning.declared(variant) else { return Ok(()) };
     let key = match variant {
         Variant::View => "view",
         _ if declared.is_idle => "idle",
@@ -20,6 +20,7 @@ pub(super) fn check(plan: &Plan, value: Value, meaning: &Meaning) -> Checked<()>
     if unchanged_operand(kernel) == Some(variant.operand()) {
         return Ok(());
     }
+
     let node = &plan.graph[value];
     let op = meaning.op.label();
     let operand = &plan.graph[node.operands[variant.operand()]].name;
@@ -42,6 +43,7 @@ fn unchanged_operand(kernel: &Kernel) -> Option<usize> {
             return Some(position);
         }
         let source = &kernel.steps[passed_on(kernel, step)?];
+        // This is what makes a cast, or a reduction, change nothing.
         if source.ty.dtype != step.ty.dtype || source.ty.elements() != step.ty.elements() {
             return None;
         }

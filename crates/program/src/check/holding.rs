@@ -32,30 +32,44 @@ fn joined_axis(meaning: &Meaning) -> Option<usize> {
 /// The regions of the result that a step writes: all of it, but for the operands that it holds.
 pub(super) fn written(meaning: &Meaning, variant: &Variant) -> Vec<Region> {
     let shape = &meaning.result.shape;
-    let whole = Region::whole(shape);
     if !matches!(variant, Variant::Holds(_)) {
-        return vec![whole];
+        return vec![Region::whole(shape)];
     }
-    let places = places(meaning).into_iter().enumerate();
-    let held: Vec<Region> =
-        places.filter(|(position, _)| variant.holds(*position)).map(|(_, place)| place).collect();
-    let mut written = Vec::new();
-    if let Some(axis) = joined_axis(meaning) {
-        let mut start = 0;
-        for Region(ranges) in &held {
-            written.push(whole.clone().with(axis, start..ranges[axis].start));
-            start = ranges[axis].end;
+
+    let mut held = Vec::new();
+    for (position, place) in places(meaning).into_iter().enumerate() {
+        if variant.holds(position) {
+            held.push(place);
         }
-        written.push(whole.with(axis, start..shape[axis]));
-    } else if let Some(Region(inside)) = held.first() {
-        // The slabs of a border overlap at its corners, which changes nothing of what they cover.
-        for (axis, range) in inside.iter().enumerate() {
-            written.push(whole.clone().with(axis, 0..range.start));
-            written.push(whole.clone().with(axis, range.end..shape[axis]));
-        }
-    } else {
-        written.push(whole);
     }
+    let mut written = match (joined_axis(meaning), held.first()) {
+        (Some(axis), _) => gaps_between(shape, axis, &held),
+        (None, Some(inside)) => border_around(shape, inside),
+        (None, None) => vec![Region::whole(shape)],
+    };
     written.retain(|region| !region.is_empty());
     written
+}
+
+/// What lies before, between and after the held parts of a concat along this axis.
+fn gaps_between(shape: &[usize], axis: usize, held: &[Region]) -> Vec<Region> {
+    let mut gaps = Vec::new();
+    let mut start = 0;
+    for Region(ranges) in held {
+        gaps.push(Region::whole(shape).with(axis, start..ranges[axis].start));
+        start = ranges[axis].end;
+    }
+    gaps.push(Region::whole(shape).with(axis, start..shape[axis]));
+    gaps
+}
+
+/// The border of a pad, as slabs. They overlap at its corners, which changes nothing of what they
+/// cover.
+fn border_around(shape: &[usize], Region(inside): &Region) -> Vec<Region> {
+    let mut slabs = Vec::new();
+    for (axis, range) in inside.iter().enumerate() {
+        slabs.push(Region::whole(shape).with(axis, 0..range.start));
+        slabs.push(Region::whole(shape).with(axis, range.end..shape[axis]));
+    }
+    slabs
 }

@@ -11,9 +11,11 @@
 use tuck_ir::{Variant, View};
 use tuck_ops::{Kernel, Meaning, Primitive, Work};
 
+use super::views::have_one_order;
+
 /// An operand and a result, as views of the buffer that they share.
 #[derive(Clone, Copy)]
-pub(super) struct Shared<'a> {
+pub(super) struct SharedViews<'a> {
     /// The operand's position.
     pub(super) position: usize,
     pub(super) operand: &'a View,
@@ -23,7 +25,11 @@ pub(super) struct Shared<'a> {
 /// Whether a step in this variant reads each element of an operand before a write covers it.
 ///
 /// The result's view must not repeat.
-pub(super) fn reads_in_time(meaning: &Meaning, variant: &Variant, shared: Shared<'_>) -> bool {
+pub(super) fn reads_before_writing(
+    meaning: &Meaning,
+    variant: &Variant,
+    shared: SharedViews<'_>,
+) -> bool {
     let Variant::Over(target) = *variant else { return false };
     let operand_type = &meaning.operands[shared.position];
     // Views count elements, so equal views are equal bytes only where the elements are of one size.
@@ -35,19 +41,20 @@ pub(super) fn reads_in_time(meaning: &Meaning, variant: &Variant, shared: Shared
     }
     let is_declared = meaning.declared(&Variant::Over(shared.position)).is_some();
     if let Some(kernel) = &meaning.kernel {
+        // An op that lists its variants has no others, even where its body would allow them.
         let is_on_offer = meaning.variants.is_none() || is_declared;
-        return is_on_offer && kernel_reads_in_time(kernel, shared);
+        return is_on_offer && kernel_reads_before_writing(kernel, shared);
     }
-    let is_in_step = match meaning.primitive() {
+    let keeps_pace = match meaning.primitive() {
         Some(primitive) => {
             changes_first_operand(primitive)
                 && shared.position == 0
                 && shared.operand == shared.result
         }
         // With no body to check it against, the declaration is all that the op is.
-        None => is_declared && super::views::have_one_order(shared.operand, shared.result),
+        None => is_declared && have_one_order(shared.operand, shared.result),
     };
-    is_in_step && shared.position == target
+    keeps_pace && shared.position == target
 }
 
 fn changes_first_operand(primitive: &Primitive) -> bool {
@@ -61,7 +68,7 @@ fn changes_first_operand(primitive: &Primitive) -> bool {
 /// Each point of a kernel's domain reads one element of the operand, and goes into one element of
 /// the result. If those two always have one address, then the only points that read an address are
 /// those that the write to it waits for. Otherwise some order of the blocks reads it too late.
-fn kernel_reads_in_time(kernel: &Kernel, shared: Shared<'_>) -> bool {
+fn kernel_reads_before_writing(kernel: &Kernel, shared: SharedViews<'_>) -> bool {
     if shared.result.elements() == 0 {
         return shared.operand.elements() == 0;
     }

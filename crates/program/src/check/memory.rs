@@ -1,156 +1,180 @@
 //! What the tiles hold: the values that will still be read, and the writes that have hit each.
+//!
+//! A write over a value is no fault in itself, since the part that it covers may never be read
+//! again. So a write is only noted against each value that it may touch, and a read looks among
+//! those notes for one that meets the very bytes that it reads.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
-use tuck_ir::{Plan, Value, Variant};
+use tuck_ir::{Plan, Value, ValueMap, Variant};
 
-use super::strided::Strided;
+use super::bytes::{ByteSet, TileBox, TileSpan};
+use super::strided::StridedBytes;
 
-/// Strided boxes of bytes, each with its tile, in the order of the tiles.
-#[derive(Clone)]
-pub(super) struct Bytes(Vec<(usize, Strided)>);
-
-impl FromIterator<(usize, Strided)> for Bytes {
-    fn from_iter<I: IntoIterator<Item = (usize, Strided)>>(boxes: I) -> Self {
-        let mut boxes = Vec::from_iter(boxes);
-        boxes.sort_by_key(|(tile, _)| *tile);
-        Self(boxes)
-    }
+/// A write that has covered some of the bytes that are read.
+#[derive(Clone, Copy)]
+pub(super) struct Overwrite {
+    pub(super) writer: Value,
+    pub(super) tile: usize,
 }
 
-impl Bytes {
-    fn meets_on(&self, tile: usize, bytes: &Strided) -> bool {
-        let from_tile = &self.0[self.0.partition_point(|own| own.0 < tile)..];
-        from_tile.iter().take_while(|own| own.0 == tile).any(|own| own.1.meets(bytes))
-    }
-
-    pub(super) fn meets(&self, other: &Self) -> bool {
-        other.0.iter().any(|(tile, bytes)| self.meets_on(*tile, bytes))
-    }
-
-    /// On each tile, the lowest byte to the highest.
-    fn spans(&self) -> Vec<(usize, Range<i64>)> {
-        let hull = |boxes: &[(usize, Strided)]| {
-            let spans = boxes.iter().map(|(_, bytes)| bytes.span());
-            Some((boxes[0].0, spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))?))
-        };
-        self.0.chunk_by(|a, b| a.0 == b.0).filter_map(hull).collect()
-    }
-}
-
-/// The ends of some spans, by their starts and their values.
-type Spans = BTreeMap<(i64, Value), i64>;
-
-/// Some writes, which a read of a slice needn't look at all of.
+/// The writes that may have hit one value, sorted so that a read of a slice needn't look at all.
 #[derive(Clone, Default)]
-struct Hits {
-    /// Each with its writer, by its tile, its lowest byte, and how many came before it.
-    writes: BTreeMap<(usize, i64, usize), (Value, Strided)>,
+struct WriteLog {
+    writes: BTreeMap<WriteKey, LoggedWrite>,
     /// The length of the longest of their spans.
     longest: i64,
 }
 
-impl Hits {
-    fn add(&mut self, writer: Value, tile: usize, bytes: &Strided) {
-        let span = bytes.span();
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct WriteKey {
+    tile: usize,
+    lowest_byte: i64,
+    /// How many writes came before it.
+    sequence: usize,
+}
+
+#[derive(Clone)]
+struct LoggedWrite {
+    writer: Value,
+    bytes: StridedBytes,
+}
+
+impl WriteLog {
+    fn add(&mut self, writer: Value, written: &TileBox) {
+        let span = written.bytes.span();
         self.longest = self.longest.max(span.end - span.start);
-        self.writes.insert((tile, span.start, self.writes.len()), (writer, bytes.clone()));
+        let key =
+            WriteKey { tile: written.tile, lowest_byte: span.start, sequence: self.writes.len() };
+        self.writes.insert(key, LoggedWrite { writer, bytes: written.bytes.clone() });
     }
 
-    /// The writer and the tile of the first that meets these bytes.
-    fn first_in(&self, bytes: &Bytes) -> Option<(Value, usize)> {
-        let met = bytes.0.iter().flat_map(|(tile, read)| {
-            let span = read.span();
-            let nearby =
-                self.writes.range((*tile, span.start - self.longest, 0)..(*tile, span.end, 0));
-            nearby.filter(move |(_, (_, written))| read.meets(written))
+    /// The earliest write that meets these bytes.
+    fn first_over(&self, read: &ByteSet) -> Option<Overwrite> {
+        let meeting = read.boxes().iter().flat_map(|TileBox { tile, bytes }| {
+            let key_at = |lowest_byte| WriteKey { tile: *tile, lowest_byte, sequence: 0 };
+            let span = bytes.span();
+            let nearby = self.writes.range(key_at(span.start - self.longest)..key_at(span.end));
+            nearby.filter(move |(_, write)| bytes.meets(&write.bytes))
         });
-        met.min_by_key(|(key, _)| key.2).map(|(key, (writer, _))| (*writer, key.0))
+        let (key, write) = meeting.min_by_key(|(key, _)| key.sequence)?;
+        Some(Overwrite { writer: write.writer, tile: key.tile })
     }
 }
 
-pub(super) struct Memory {
+/// The spans on one tile whose lengths have the same logarithm.
+///
+/// None is twice as long as another. So of those that start shortly before a byte, most reach it,
+/// and a search for them wastes little.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct SpanClass {
+    tile: usize,
+    log_length: u32,
+}
+
+impl SpanClass {
+    fn of(span: &TileSpan) -> Self {
+        Self { tile: span.tile, log_length: (span.bytes.end - span.bytes.start).max(1).ilog2() }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct SpanStart {
+    byte: i64,
+    value: Value,
+}
+
+pub(super) struct TileMemory {
     /// For each value, the one that made its bytes: itself, unless it is a view.
-    makers: Vec<Value>,
+    makers: ValueMap<Value>,
     /// For each node, the makers that nothing reads after it.
-    finished: Vec<Vec<Value>>,
-    spans: Vec<Vec<(usize, Range<i64>)>>,
-    /// The held spans, by their tile and the logarithm of their length.
-    held: BTreeMap<(usize, u32), Spans>,
+    last_read_by: ValueMap<Vec<Value>>,
+    /// Where each value that is held lies.
+    spans: ValueMap<Vec<TileSpan>>,
+    /// The end of each of those spans, sorted so that a write can find the ones that it reaches.
+    span_ends: BTreeMap<SpanClass, BTreeMap<SpanStart, i64>>,
     /// For each maker, the later writes within its spans.
-    hits: Vec<Hits>,
+    logs: ValueMap<WriteLog>,
 }
 
-fn size_class(span: &Range<i64>) -> u32 {
-    (span.end - span.start).max(1).ilog2()
-}
-
-impl Memory {
+impl TileMemory {
+    /// Nothing is held yet. The `survivors` are read after the run.
     pub(super) fn new(plan: &Plan, survivors: &[Value]) -> Self {
-        let count = plan.graph.nodes.len();
-        let (mut makers, mut last_read) =
-            (Vec::<Value>::with_capacity(count), Vec::with_capacity(count));
-        for (value, node) in plan.graph.iter() {
-            let viewed = node.operands.first().filter(|_| plan[value].variant == Variant::View);
-            makers.push(viewed.map_or(value, |operand| makers[*operand]));
-            last_read.push(Some(value));
-            node.operands.iter().for_each(|operand| last_read[makers[*operand]] = Some(value));
+        let graph = &plan.graph;
+        let mut makers: ValueMap<Value> = graph.values().collect();
+        let mut last_readers: ValueMap<Option<Value>> = graph.values().map(Some).collect();
+        for (value, node) in graph.iter() {
+            if plan[value].variant == Variant::View
+                && let Some(&viewed) = node.operands.first()
+            {
+                makers[value] = makers[viewed];
+            }
+            for &operand in &node.operands {
+                last_readers[makers[operand]] = Some(value);
+            }
         }
-        survivors.iter().for_each(|value| last_read[makers[*value]] = None);
-        let mut finished = vec![Vec::new(); count];
-        for (maker, last) in plan.graph.values().zip(last_read) {
-            last.into_iter().for_each(|last| finished[last].push(maker));
+        for &survivor in survivors {
+            last_readers[makers[survivor]] = None;
+        }
+
+        let mut last_read_by: ValueMap<Vec<Value>> = graph.table(Vec::new());
+        for (maker, &last_reader) in last_readers.iter_enumerated() {
+            if let Some(reader) = last_reader {
+                last_read_by[reader].push(maker);
+            }
         }
         Self {
             makers,
-            finished,
-            spans: vec![Vec::new(); count],
-            held: BTreeMap::new(),
-            hits: vec![Hits::default(); count],
+            last_read_by,
+            spans: graph.table(Vec::new()),
+            span_ends: BTreeMap::new(),
+            logs: graph.table(WriteLog::default()),
         }
     }
 
     /// Notes that a value now lies in these bytes.
-    pub(super) fn hold(&mut self, value: Value, bytes: &Bytes) {
+    pub(super) fn hold(&mut self, value: Value, bytes: &ByteSet) {
         self.spans[value] = bytes.spans();
-        for (tile, span) in &self.spans[value] {
-            self.held
-                .entry((*tile, size_class(span)))
-                .or_default()
-                .insert((span.start, value), span.end);
+        for span in &self.spans[value] {
+            let ends = self.span_ends.entry(SpanClass::of(span)).or_default();
+            ends.insert(SpanStart { byte: span.bytes.start, value }, span.bytes.end);
         }
     }
 
     /// Forgets the values that nothing reads after `node`.
-    pub(super) fn release(&mut self, node: Value) {
-        for maker in std::mem::take(&mut self.finished[node]) {
-            for (tile, span) in std::mem::take(&mut self.spans[maker]) {
-                self.held
-                    .entry((tile, size_class(&span)))
-                    .or_default()
-                    .remove(&(span.start, maker));
+    pub(super) fn release_after(&mut self, node: Value) {
+        for value in std::mem::take(&mut self.last_read_by[node]) {
+            for span in std::mem::take(&mut self.spans[value]) {
+                if let Some(ends) = self.span_ends.get_mut(&SpanClass::of(&span)) {
+                    ends.remove(&SpanStart { byte: span.bytes.start, value });
+                }
             }
-            self.hits[maker] = Hits::default();
+            self.logs[value] = WriteLog::default();
         }
     }
 
-    pub(super) fn write(&mut self, writer: Value, bytes: Bytes) {
-        for (tile, bytes) in bytes.0 {
-            let span = bytes.span();
-            for ((_, class), held) in self.held.range((tile, 0)..(tile + 1, 0)) {
-                let nearby =
-                    held.range((span.start - (2 << class), Value::at(0))..(span.end, Value::at(0)));
-                for ((_, maker), _) in nearby.filter(|(_, end)| **end > span.start) {
-                    self.hits[*maker].add(writer, tile, &bytes);
+    /// Notes a write against every value that is held near its bytes.
+    pub(super) fn write(&mut self, writer: Value, bytes: &ByteSet) {
+        let first_class_of = |tile| SpanClass { tile, log_length: 0 };
+        let first_at = |byte| SpanStart { byte, value: Value::at(0) };
+
+        for written in bytes.boxes() {
+            let span = written.bytes.span();
+            let on_tile = first_class_of(written.tile)..first_class_of(written.tile + 1);
+            for (class, ends) in self.span_ends.range(on_tile) {
+                let longest: i64 = 2 << class.log_length;
+                for (start, &end) in ends.range(first_at(span.start - longest)..first_at(span.end))
+                {
+                    if end > span.start {
+                        self.logs[start.value].add(writer, written);
+                    }
                 }
             }
         }
     }
 
-    /// The first step that has written some of these bytes of a value since it was made, and on
-    /// which tile.
-    pub(super) fn spoiler(&self, value: Value, bytes: &Bytes) -> Option<(Value, usize)> {
-        self.hits[self.makers[value]].first_in(bytes)
+    /// The first write to some of these bytes of a value since the value was made.
+    pub(super) fn first_overwrite(&self, value: Value, bytes: &ByteSet) -> Option<Overwrite> {
+        self.logs[self.makers[value]].first_over(bytes)
     }
 }

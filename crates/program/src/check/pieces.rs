@@ -5,148 +5,194 @@
 //! it.
 
 use rustc_hash::FxHashMap;
-use tuck_ir::{Graph, Name, OpKind, Piece, Region, Value, Whole};
+use tuck_ir::{Graph, Name, OpKind, Piece, Region, Value, ValueMap, Whole};
 use tuck_ops::{Checked, Oracle, Primitive, Read, Restriction};
 
-use super::fault;
+use super::fault::{fault, require};
 use super::regions::{computes_region, sum_length};
 
+/// A tensor of the unsplit graph.
 #[derive(Clone, Copy, PartialEq)]
-enum Of<'a> {
+enum UnsplitTensor<'a> {
+    /// One that the split graph computes in one step too.
     Value(Value),
+    /// One that it computes in pieces, which declare it under this name.
     Whole(&'a Name),
 }
 
 /// What a value's elements are.
 #[derive(Clone, PartialEq)]
-struct Part<'a> {
-    of: Of<'a>,
-    region: Region,
-    /// How much of the whole's sum it holds, while that is not all of it.
-    summed: Option<usize>,
-    /// The shape of what it is a part of.
+struct TracedRegion<'a> {
+    tensor: UnsplitTensor<'a>,
+    /// The shape of all of that tensor.
     shape: Vec<usize>,
+    region: Region,
+    /// How many terms of the tensor's sum it holds, while that is not all of them.
+    summed: Option<usize>,
 }
 
-impl<'a> Part<'a> {
-    fn all(of: Of<'a>, shape: &[usize]) -> Self {
-        Self { of, region: Region::whole(shape), summed: None, shape: shape.into() }
+impl<'a> TracedRegion<'a> {
+    fn all_of(tensor: UnsplitTensor<'a>, shape: &[usize]) -> Self {
+        Self { tensor, shape: shape.into(), region: Region::whole(shape), summed: None }
     }
 
+    /// Whether any op may read it. A cut of an ordinary value is an ordinary value.
     fn is_complete(&self) -> bool {
-        matches!(self.of, Of::Value(_)) || *self == Self::all(self.of, &self.shape)
+        matches!(self.tensor, UnsplitTensor::Value(_))
+            || *self == Self::all_of(self.tensor, &self.shape)
     }
-}
 
-struct Tracer<'a> {
-    oracle: &'a dyn Oracle,
-    graph: &'a Graph,
-    parts: Vec<Part<'a>>,
-    /// What each name stands for. An operand that a later pass renamed is bound where it is first
-    /// read.
-    named: FxHashMap<&'a Name, Of<'a>>,
+    /// These indices of one axis, counted from the start of the region.
+    fn cut(&self, axis: usize, start: usize, end: usize) -> Self {
+        let mut cut = self.clone();
+        let Region(ranges) = &mut cut.region;
+        let first = ranges[axis].start;
+        ranges[axis] = first + start..first + end;
+        cut
+    }
+
+    /// This region and the next along an axis as one, if they are adjacent and otherwise alike.
+    fn joined(mut self, next: &Self, axis: usize) -> Option<Self> {
+        let Region(own_ranges) = &self.region;
+        let Region(next_ranges) = &next.region;
+        let before = own_ranges[axis].clone();
+        let after = next_ranges[axis].clone();
+
+        self.region = self.region.with(axis, after.clone());
+        if before.end != after.start || self != *next {
+            return None;
+        }
+        self.region = self.region.with(axis, before.start..after.end);
+        Some(self)
+    }
 }
 
 pub(super) fn check(oracle: &dyn Oracle, graph: &Graph) -> Checked<()> {
-    let mut wholes: FxHashMap<&Name, &Whole> = FxHashMap::default();
-    for node in &graph.nodes {
-        if let OpKind::Piece(piece) = node.op.kind()
-            && **wholes.entry(&piece.whole.name).or_insert(&piece.whole) != *piece.whole
-        {
-            return Err(fault(&node.name, "disagrees with another piece on what their whole is"));
-        }
-    }
+    let wholes = declared_wholes(graph)?;
     if wholes.is_empty() {
         return Ok(());
     }
-    let values = graph.iter().map(|(value, node)| (&node.name, Of::Value(value)));
-    let named = values.chain(wholes.keys().map(|&name| (name, Of::Whole(name)))).collect();
-    let mut tracer = Tracer { oracle, graph, parts: Vec::new(), named };
-    for value in graph.values() {
-        let part = tracer.part(value)?;
-        tracer.parts.push(part);
+
+    // A whole comes second, and so hides the join that has its name.
+    let mut named = FxHashMap::default();
+    named.extend(graph.iter().map(|(value, node)| (&node.name, UnsplitTensor::Value(value))));
+    named.extend(wholes.into_keys().map(|name| (name, UnsplitTensor::Whole(name))));
+
+    let mut tracer = RegionTracer { oracle, graph, traced: ValueMap::new(), named };
+    for (value, node) in graph.iter() {
+        let traced = match node.op.kind() {
+            OpKind::Piece(piece) => tracer.trace_piece(value, piece)?,
+            _ => tracer.trace_other(value)?,
+        };
+        tracer.traced.push(traced);
     }
-    match graph.outputs.iter().find(|output| !tracer.parts[output.value].is_complete()) {
-        Some(output) => {
-            Err(fault(&graph[output.value].name, "is an output, but only a piece of a value"))
-        }
-        None => Ok(()),
+
+    for output in &graph.outputs {
+        let is_complete = tracer.traced[output.value].is_complete();
+        require(
+            is_complete,
+            &graph[output.value].name,
+            "is an output, but only a piece of a value",
+        )?;
     }
+    Ok(())
 }
 
-impl<'a> Tracer<'a> {
-    fn part(&mut self, value: Value) -> Checked<Part<'a>> {
-        let node = &self.graph[value];
+fn declared_wholes(graph: &Graph) -> Checked<FxHashMap<&Name, &Whole>> {
+    let mut wholes: FxHashMap<&Name, &Whole> = FxHashMap::default();
+    for node in &graph.nodes {
         if let OpKind::Piece(piece) = node.op.kind() {
-            return self.piece(value, piece);
+            let first = *wholes.entry(&piece.whole.name).or_insert(&piece.whole);
+            let otherwise = "disagrees with another piece on what their whole is";
+            require(*first == *piece.whole, &node.name, otherwise)?;
         }
-        let mut operands = node.operands.iter().map(|operand| &self.parts[*operand]);
-        let moved = match self.oracle.meaning(self.graph, value)?.primitive() {
-            Some(Primitive::Cut(cut)) => operands.clone().next().cloned().map(|mut part| {
-                let start = part.region.0[cut.axis].start;
-                part.region.0[cut.axis] = start + cut.start..start + cut.end;
-                part
-            }),
-            Some(Primitive::Join(join)) => operands
-                .clone()
-                .map(|part| Some(part.clone()))
-                .reduce(|a, b| joined(a?, &b?, join.axis))
-                .flatten(),
+    }
+    Ok(wholes)
+}
+
+struct RegionTracer<'a> {
+    oracle: &'a dyn Oracle,
+    graph: &'a Graph,
+    /// For the values so far.
+    traced: ValueMap<TracedRegion<'a>>,
+    /// What the names in the declaration of a whole stand for. An operand that a later pass renamed
+    /// is bound where it is first read.
+    named: FxHashMap<&'a Name, UnsplitTensor<'a>>,
+}
+
+impl<'a> RegionTracer<'a> {
+    /// Traces a node that is not a piece.
+    fn trace_other(&self, value: Value) -> Checked<TracedRegion<'a>> {
+        let node = &self.graph[value];
+        let rearranged = match self.oracle.meaning(self.graph, value)?.primitive() {
+            Some(Primitive::Cut(cut)) => {
+                let operand = node.operands.first();
+                operand.map(|&operand| self.traced[operand].cut(cut.axis, cut.start, cut.end))
+            }
+            Some(Primitive::Join(join)) => self.join(&node.operands, join.axis),
             _ => None,
         };
-        let own =
-            operands.all(Part::is_complete).then(|| Part::all(Of::Value(value), &node.ty.shape));
-        moved.or(own).ok_or_else(|| {
-            fault(&node.name, "reads a value of which some piece is missing or out of place")
-        })
+        if let Some(traced) = rearranged {
+            return Ok(traced);
+        }
+
+        // Any other node makes a new tensor, and so does a join of unrelated ones.
+        let is_fed = node.operands.iter().all(|&operand| self.traced[operand].is_complete());
+        let otherwise = "reads a value of which some piece is missing or out of place";
+        require(is_fed, &node.name, otherwise)?;
+        Ok(TracedRegion::all_of(UnsplitTensor::Value(value), &node.ty.shape))
     }
 
-    fn piece(&mut self, value: Value, piece: &'a Piece) -> Checked<Part<'a>> {
+    fn join(&self, parts: &[Value], axis: usize) -> Option<TracedRegion<'a>> {
+        let (&first, rest) = parts.split_first()?;
+        let mut joined = self.traced[first].clone();
+        for &part in rest {
+            joined = joined.joined(&self.traced[part], axis)?;
+        }
+        Some(joined)
+    }
+
+    fn trace_piece(&mut self, value: Value, piece: &'a Piece) -> Checked<TracedRegion<'a>> {
         let node = &self.graph[value];
+        // The planner's answer is only a claim, which `computes_region` checks.
         let (whole, restriction) = Restriction::of_piece(self.oracle, piece)?;
         let local = self.oracle.meaning(self.graph, value)?;
         if !computes_region(&whole, &local, &piece.region, &restriction.reads) {
             let what = format!("doesn't compute the region {} of its whole", piece.region);
             return Err(fault(&node.name, what));
         }
-        let mut own = Part::all(Of::Whole(&piece.whole.name), &whole.result.shape);
-        let (region, sum) = piece.region.0.split_at(whole.result.rank());
-        for (read, operand) in restriction.reads.iter().zip(&node.operands) {
-            let found = &self.parts[*operand];
+
+        // A range past the result's axes gives the terms of a sum that the piece adds.
+        let Region(ranges) = &piece.region;
+        let (result_ranges, sum_ranges) = ranges.split_at(whole.result.rank());
+        let terms = sum_ranges.first();
+        let all =
+            TracedRegion::all_of(UnsplitTensor::Whole(&piece.whole.name), &whole.result.shape);
+
+        for (read, &operand) in restriction.reads.iter().zip(&node.operands) {
+            let found = &self.traced[operand];
             let wanted = match read {
-                Read::Partial => {
-                    Part { summed: sum.first().map(|range| range.start), ..own.clone() }
-                }
+                Read::Partial => TracedRegion { summed: terms.map(|it| it.start), ..all.clone() },
                 Read::Operand(_, region) if region.is_empty() => continue,
                 Read::Operand(position, region) => {
                     let (name, ty) = &piece.whole.operands[*position];
-                    Part {
+                    let tensor = *self.named.entry(name).or_insert(found.tensor);
+                    TracedRegion {
                         region: region.clone(),
-                        ..Part::all(*self.named.entry(name).or_insert(found.of), &ty.shape)
+                        ..TracedRegion::all_of(tensor, &ty.shape)
                     }
                 }
             };
             if *found != wanted {
-                return Err(fault(
-                    &node.name,
-                    format!(
-                        "reads `{}`, which is not the region {} that it needs",
-                        self.graph[*operand].name, wanted.region
-                    ),
-                ));
+                let operand = &self.graph[operand].name;
+                let region = wanted.region;
+                let what =
+                    format!("reads `{operand}`, which is not the region {region} that it needs");
+                return Err(fault(&node.name, what));
             }
         }
-        own.region = Region(region.into());
-        own.summed =
-            sum.first().map(|range| range.end).filter(|&end| Some(end) != sum_length(&whole));
-        Ok(own)
-    }
-}
 
-fn joined<'a>(mut first: Part<'a>, next: &Part<'a>, axis: usize) -> Option<Part<'a>> {
-    let (before, after) = (first.region.0[axis].clone(), next.region.0[axis].clone());
-    first.region.0[axis] = after.clone();
-    let is_adjacent = before.end == after.start && first == *next;
-    first.region.0[axis] = before.start..after.end;
-    is_adjacent.then_some(first)
+        let summed = terms.map(|it| it.end).filter(|&end| Some(end) != sum_length(&whole));
+        Ok(TracedRegion { region: Region(result_ranges.into()), summed, ..all })
+    }
 }

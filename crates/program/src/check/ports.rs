@@ -4,28 +4,30 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use tuck_ir::{Type, Value};
+use tuck_ir::{Output, Type, Value};
 use tuck_ops::Checked;
 
-use super::memory::Memory;
-use super::{Checker, fault};
+use super::bytes::ByteSet;
+use super::fault::fault;
+use super::memory::TileMemory;
 use crate::Program;
 
 /// The caller fills the inputs in any order, so even one that nothing reads needs its own bytes.
 pub(super) fn check_inputs_are_apart(program: &Program) -> Checked<()> {
-    let plan = &program.plan;
-    let inputs: Vec<Value> = plan.graph.inputs().map(|(value, _)| value).collect();
-    let mut checker = Checker { program, memory: Memory::new(plan, &inputs) };
+    let graph = &program.plan.graph;
+    let inputs: Vec<Value> = graph.inputs().map(|(input, _)| input).collect();
+    let mut memory = TileMemory::new(&program.plan, &inputs);
     for &input in &inputs {
-        let bytes = checker.bytes(input, &plan[input].view)?;
-        checker.memory.write(input, bytes.clone());
-        checker.memory.hold(input, &bytes);
+        let bytes = ByteSet::of_value(program, input)?;
+        memory.write(input, &bytes);
+        memory.hold(input, &bytes);
     }
+
     for &input in &inputs {
-        let bytes = checker.bytes(input, &plan[input].view)?;
-        if let Some((other, _)) = checker.memory.spoiler(input, &bytes) {
-            let what = format!("shares bytes with `{}`, and both are inputs", checker.name(input));
-            return Err(fault(checker.name(other), what));
+        let bytes = ByteSet::of_value(program, input)?;
+        if let Some(overwrite) = memory.first_overwrite(input, &bytes) {
+            let what = format!("shares bytes with `{}`, and both are inputs", graph[input].name);
+            return Err(fault(&graph[overwrite.writer].name, what));
         }
     }
     Ok(())
@@ -41,34 +43,44 @@ pub fn check_feedback(program: &Program) -> Checked<()> {
         return Ok(());
     }
     let graph = &program.plan.graph;
-    // Inputs and outputs are row-major, so each is one range of the arena. One that a written
-    // layout stores in another order has no offset to copy from or to.
-    let bytes = |value: Value| -> Range<usize> {
-        program.address(value).map_or(0..0, |start| start..start + graph[value].ty.bytes())
-    };
-    let outputs: Vec<_> = graph.results().map(|output| (output, bytes(output.value))).collect();
+    let outputs: Vec<&Output> = graph.results().collect();
+    let output_bytes: Vec<Range<usize>> =
+        outputs.iter().map(|output| port_bytes(program, output.value)).collect();
+
+    // For each type, the positions of the outputs that no input has been paired with yet.
     let mut unpaired: FxHashMap<&Type, VecDeque<usize>> = FxHashMap::default();
-    for (position, (output, _)) in outputs.iter().enumerate() {
+    for (position, output) in outputs.iter().enumerate() {
         unpaired.entry(&graph[output.value].ty).or_default().push_back(position);
     }
+
     for (input, node) in graph.inputs() {
-        let Some(next) = unpaired.get_mut(&node.ty).and_then(VecDeque::pop_front) else { continue };
-        let (next_output, source) = &outputs[next];
-        if source.is_empty() {
+        let same_type = unpaired.get_mut(&node.ty);
+        let Some(successor) = same_type.and_then(VecDeque::pop_front) else { continue };
+        if output_bytes[successor].is_empty() {
             continue;
         }
-        let target = bytes(input);
-        for (position, (output, own)) in outputs.iter().enumerate() {
-            let is_apart = own.end.min(target.end) <= own.start.max(target.start);
-            if is_apart || position == next && *own == target {
-                continue;
+
+        let input_bytes = port_bytes(program, input);
+        for (position, bytes) in output_bytes.iter().enumerate() {
+            let overlaps = bytes.start.max(input_bytes.start) < bytes.end.min(input_bytes.end);
+            let is_already_there = position == successor && *bytes == input_bytes;
+            if overlaps && !is_already_there {
+                let what = format!(
+                    "shares bytes with the output `{}`, so `{}` can't be copied back to it",
+                    outputs[position].name, outputs[successor].name
+                );
+                return Err(fault(&node.name, what));
             }
-            let what = format!(
-                "shares bytes with the output `{}`, so `{}` can't be copied back to it",
-                output.name, next_output.name
-            );
-            return Err(fault(&node.name, what));
         }
     }
     Ok(())
+}
+
+/// The bytes of an input or an output. Those are row-major, so each is one range of the arena. One
+/// that a written layout stores in another order has no offset to copy from or to, and gives none.
+fn port_bytes(program: &Program, value: Value) -> Range<usize> {
+    match program.address(value) {
+        Some(start) => start..start + program.plan.graph[value].ty.bytes(),
+        None => 0..0,
+    }
 }

@@ -8,70 +8,94 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
-use tuck_ir::{OpKind, Value};
+use tuck_ir::{Node, OpKind, Value};
 use tuck_ops::{Checked, Exchange, Oracle, Resource};
 
-use super::{fault, layouts};
+use super::fault::{fault, require};
+use super::layouts::check_cover;
 use crate::Program;
 
 pub(super) fn check(oracle: &dyn Oracle, program: &Program) -> Checked<()> {
-    let (graph, reorders, replicas) =
-        (&program.plan.graph, &program.reorders, oracle.library().replicas());
-    let (name, mut proved) = (|value: Value| &graph[value].name, FxHashSet::default());
-    for (value, node) in
-        graph.iter().filter(|(value, node)| node.ty.is_shard() || reorders.contains_key(value))
-    {
-        let require = |holds: bool, otherwise: &str| {
-            if holds { Ok(()) } else { Err(fault(&node.name, otherwise)) }
+    let graph = &program.plan.graph;
+    check_reorders(program, oracle.library().replicas())?;
+    for output in graph.results() {
+        let is_whole = !program.reorders.contains_key(&output.value);
+        require(is_whole, &graph[output.value].name, "is a shard, but goes to the caller")?;
+    }
+
+    check_nodes(oracle, program)?;
+    for (position, weight) in graph.updates() {
+        check_cut_alike(program, graph.outputs[position].value, weight)?;
+    }
+    Ok(())
+}
+
+/// Checks that just the shards have reorders, and that each reorder suits its shard.
+fn check_reorders(program: &Program, replicas: usize) -> Checked<()> {
+    // All the shards of a linked group have the same reorder.
+    let mut proved = FxHashSet::default();
+    for (value, Node { name, op, ty, .. }) in program.plan.graph.iter() {
+        let Some(reorder) = program.reorders.get(&value) else {
+            require(!ty.is_shard(), name, "is a shard, but has no reorder")?;
+            continue;
         };
-        let reorder = reorders
-            .get(&value)
-            .ok_or_else(|| fault(&node.name, "is a shard, but has no reorder"))?;
-        require(node.ty.is_shard(), "has a reorder, but is not a shard")?;
-        require(*node.op.kind() != OpKind::Input, "is a shard, but the caller gives it")?;
-        require(
-            reorder.grouping.check(replicas).is_ok(),
-            "is sharded in groups that don't divide the replicas",
-        )?;
-        let whole = node.ty.whole().elements();
-        if proved.insert((reorder, whole, node.ty.elements())) {
-            layouts::covers(&reorder.reference, whole, program.tiles)
-                .map_err(|what| fault(&node.name, format!("is cut from a whole that {what}")))?;
-            require(
-                reorder.slots() == node.ty.elements(),
-                "has another length than its reorder gives",
-            )?;
+        require(ty.is_shard(), name, "has a reorder, but is not a shard")?;
+        require(*op.kind() != OpKind::Input, name, "is a shard, but the caller gives it")?;
+        let divides = reorder.grouping.check(replicas).is_ok();
+        require(divides, name, "is sharded in groups that don't divide the replicas")?;
+
+        let whole_elements = ty.whole().elements();
+        if proved.insert((reorder, whole_elements, ty.elements())) {
+            check_cover(&reorder.reference, whole_elements, program.tiles)
+                .map_err(|what| fault(name, format!("is cut from a whole that {what}")))?;
+            let has_length = reorder.slots() == ty.elements();
+            require(has_length, name, "has another length than its reorder gives")?;
         }
     }
-    if let Some(output) = graph.results().find(|output| reorders.contains_key(&output.value)) {
-        return Err(fault(name(output.value), "is a shard, but goes to the caller"));
-    }
-    let meet = |a: Value, b: Value| match reorders.get(&a) == reorders.get(&b) {
-        true => Ok(()),
-        false => Err(fault(name(a), format!("meets `{}`, which has another reorder", name(b)))
-            .at_value(name(b), "the other")),
-    };
-    let mut rows = BTreeMap::new();
+    Ok(())
+}
+
+/// Checks the shards that meet in a node, or through the remote buffer that it accesses.
+fn check_nodes(oracle: &dyn Oracle, program: &Program) -> Checked<()> {
+    let graph = &program.plan.graph;
+    let replicas = oracle.library().replicas();
+    let mut first_in_remote_buffer = BTreeMap::new();
+
     for (value, node) in graph.iter() {
-        let mut shards = std::iter::once(value)
-            .chain(node.operands.iter().copied())
-            .filter(|v| reorders.contains_key(v));
+        let touched = std::iter::once(value).chain(node.operands.iter().copied());
+        let mut shards = touched.filter(|it| program.reorders.contains_key(it));
         let Some(shard) = shards.next() else { continue };
-        shards.try_for_each(|other| meet(shard, other))?;
-        let (meaning, sharded) = (oracle.meaning(graph, value)?, reorders[&shard].grouping);
-        if let Some(Exchange { resource: Resource::Buffer(id), .. }) = meaning.exchange() {
-            meet(shard, *rows.entry(id).or_insert(shard))?;
+        for other in shards {
+            check_cut_alike(program, shard, other)?;
         }
-        let suits = meaning.collective().is_none_or(|collective| match meaning.reordering() {
-            Some(_) => collective.grouping == sharded,
-            None => collective.grouping.keeps(replicas, |replica| sharded.position(replica)),
-        });
-        if !suits {
-            return Err(fault(&node.name, "communicates in groups that don't suit its shards"));
+
+        let meaning = oracle.meaning(graph, value)?;
+        if let Some(Exchange { resource: Resource::Buffer(id), .. }) = meaning.exchange() {
+            let first = *first_in_remote_buffer.entry(id).or_insert(shard);
+            check_cut_alike(program, shard, first)?;
+        }
+
+        if let Some(collective) = meaning.collective() {
+            let sharding = program.reorders[&shard].grouping;
+            let suits = if meaning.reordering().is_some() {
+                // A gather or a scatter is among the replicas that share one whole.
+                collective.grouping == sharding
+            } else {
+                // Any other must combine replicas that hold the same part of it.
+                collective.grouping.keeps(replicas, |replica| sharding.position(replica))
+            };
+            require(suits, &node.name, "communicates in groups that don't suit its shards")?;
         }
     }
-    graph
-        .updates()
-        .into_iter()
-        .try_for_each(|(position, weight)| meet(graph.outputs[position].value, weight))
+    Ok(())
+}
+
+fn check_cut_alike(program: &Program, shard: Value, other: Value) -> Checked<()> {
+    if program.reorders.get(&shard) == program.reorders.get(&other) {
+        return Ok(());
+    }
+    let graph = &program.plan.graph;
+    let other = &graph[other].name;
+    let what = format!("meets `{other}`, which has another reorder");
+    Err(fault(&graph[shard].name, what).at_value(other, "the other"))
 }

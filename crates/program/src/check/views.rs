@@ -5,11 +5,14 @@ use tuck_ops::{Meaning, Primitive};
 
 /// Whether `result` is what an op makes of the view `operand`. Each must have its value's shape.
 pub(super) fn is_view_of(meaning: &Meaning, operand: &View, result: &View) -> bool {
-    let is_empty = result.elements() == 0;
     match meaning.primitive() {
         Some(Primitive::Reshape(_)) => have_one_order(operand, result),
-        Some(primitive) => rearranged(primitive, operand, &result.shape())
-            .is_some_and(|derived| is_empty || derived == *result),
+        Some(primitive) => match rearranged(primitive, operand, &result.shape()) {
+            // The offset and the strides of an empty view mean nothing.
+            Some(derived) => result.elements() == 0 || derived == *result,
+            None => false,
+        },
+        // `claims` checks the declaration against the op's body, if it has one.
         None => meaning.declared(&Variant::View).is_some() && have_one_order(operand, result),
     }
 }

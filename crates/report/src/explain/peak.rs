@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use tuck_ir::{Diagnostic, Name, OpKind, Size, Value, counted};
+use tuck_program::LivePeak;
 
 use super::decisions::{is_refusal, mentions};
 use super::explainer::Explainer;
@@ -17,7 +18,8 @@ impl Explainer<'_> {
     /// What holds the peak up. A row is some bytes, the value in them, and why they are alive.
     pub fn peak(&self) -> Explanation<3> {
         let columns = [Justify::Right, Justify::Left, Justify::Left];
-        let Some((at, peak)) = self.program.peak().filter(|&(_, peak)| peak > 0) else {
+        let Some(LivePeak { at, bytes: peak }) = self.program.peak().filter(|it| it.bytes > 0)
+        else {
             let title = format!("{}.", self.arena_size());
             return Explanation { title, rows: Vec::new(), sections: Vec::new(), columns };
         };

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use tuck_ir::Value;
-use tuck_program::Program;
+use tuck_program::{Program, TileSlots};
 
 use super::intervals::{IntervalTree, Ranged};
 
@@ -21,7 +21,7 @@ pub(super) fn tile_ranges(program: &Program, value: Value) -> Vec<TileRange> {
 
     // A value may have several views on one tile.
     let mut hulls = BTreeMap::<usize, Range<isize>>::new();
-    for (tile, view) in program.slots(value) {
+    for TileSlots { tile, slots: view } in program.slots(value) {
         let span = view.span();
         let hull = hulls.entry(tile).or_insert(span.clone());
         *hull = hull.start.min(span.start)..hull.end.max(span.end);

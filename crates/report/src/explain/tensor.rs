@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use tuck_driver::Outcome;
 use tuck_ir::{Name, Size, Value, counted, listed};
-use tuck_program::Block;
+use tuck_program::{Block, TileSlots};
 
 use super::explainer::{Explainer, MAX_NAMED};
 use super::explanation::{Explanation, Section};
@@ -112,7 +112,7 @@ impl Explainer<'_> {
     /// How a value is spread over the tiles, and what its step fetches.
     fn tile_rows(&self, value: Value) -> Outcome<Vec<FactRow>> {
         let mut bytes_by_tile = vec![0; self.program.tiles];
-        for (tile, slots) in self.program.slots(value) {
+        for TileSlots { tile, slots } in self.program.slots(value) {
             bytes_by_tile[tile] += slots.elements() * self.graph[value].ty.dtype.bytes();
         }
         let used = bytes_by_tile.iter().filter(|&&bytes| bytes > 0).count();

@@ -12,7 +12,7 @@ use std::ops::Range;
 
 use serde::Serialize;
 use tuck_ir::Value;
-use tuck_program::{Block, Member, Program};
+use tuck_program::{Block, Member, Program, TileSlots};
 
 use crate::figures::is_in_place;
 
@@ -124,7 +124,7 @@ fn accesses(program: &Program, steps: &[Value]) -> BTreeMap<BlockKey, BlockAcces
 fn for_each_run(program: &Program, value: Value, mut visit: impl FnMut(BlockKey, Range<usize>)) {
     let owner = program.plan[value].buffer;
     let element_bytes = program.plan.graph[value].ty.dtype.bytes();
-    for (tile, slots) in program.slots(value) {
+    for TileSlots { tile, slots } in program.slots(value) {
         for run in tuck_plan::runs(&slots) {
             visit(BlockKey { owner, tile }, run.start * element_bytes..run.end * element_bytes);
         }

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-/// A window along one axis of an operand.
+/// The taps of a sliding window, along one axis of an operand.
 #[derive(Clone, Copy)]
-pub(super) struct Window {
+pub(super) struct AxisTaps {
     pub(super) axis: usize,
     stride: i64,
     /// From the first tap to just past the last.
@@ -13,12 +13,12 @@ pub(super) struct Window {
 
 /// An attribute of a whole op, and what a piece has for it.
 #[derive(Clone, Copy)]
-pub(super) struct Paired {
+pub(super) struct WholeAndLocal {
     pub(super) whole: i64,
     pub(super) local: i64,
 }
 
-impl Window {
+impl AxisTaps {
     /// The window of a conv or a pool, whose lists start at axis 2.
     pub(super) fn new(axis: usize, taps: &[usize], strides: &[usize], dilations: &[usize]) -> Self {
         let entry = axis - 2;
@@ -38,8 +38,8 @@ impl Window {
         results: &Range<usize>,
         read: &Range<usize>,
         extent: usize,
-        before: Paired,
-        after: Paired,
+        before: WholeAndLocal,
+        after: WholeAndLocal,
     ) -> bool {
         // Positions count from the whole operand's first element.
         let first = results.start as i64 * self.stride - before.whole;
@@ -62,7 +62,7 @@ impl Window {
         results: &Range<usize>,
         read: &Range<usize>,
         extent: usize,
-        crop: Paired,
+        crop: WholeAndLocal,
     ) -> bool {
         // Positions count from the start of the whole result, before it is cropped.
         let first = results.start as i64 + crop.whole;

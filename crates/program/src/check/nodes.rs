@@ -1,0 +1,195 @@
+//! The proof for one node, given that those before it have computed what the graph says.
+
+use tuck_ir::{Diagnostic, Name, OpKind, StorageKind, Value, Variant, View};
+use tuck_ops::{Checked, Meaning};
+
+use super::bytes::ByteSet;
+use super::fault::{fault, require};
+use super::in_place::{SharedViews, reads, reads_before_writing};
+use super::memory::{Overwrite, TileMemory};
+use super::{claims, holding, offload, views};
+use crate::Program;
+
+/// A run of a program that computes nothing, and only records who writes which bytes.
+pub(super) struct NodeChecker<'a> {
+    program: &'a Program,
+    pub(super) memory: TileMemory,
+}
+
+impl<'a> NodeChecker<'a> {
+    /// The `survivors` will be read after the run.
+    pub(super) fn new(program: &'a Program, survivors: &[Value]) -> Self {
+        Self { program, memory: TileMemory::new(&program.plan, survivors) }
+    }
+
+    fn name(&self, value: Value) -> &'a Name {
+        &self.program.plan.graph[value].name
+    }
+
+    /// Checks the next node, and records what it writes.
+    pub(super) fn check_node(&mut self, value: Value, meaning: &Meaning) -> Checked<()> {
+        let plan = &self.program.plan;
+        let variant = &plan[value].variant;
+        self.check_form(value)?;
+        // It does nothing, and `read_intact` refuses any read of it.
+        if *variant == Variant::Unset {
+            return Ok(());
+        }
+
+        claims::check(plan, value, meaning)?;
+        if *variant == Variant::View {
+            return self.check_view(value, meaning);
+        }
+
+        offload::check_node(plan, value, meaning)?;
+        match plan.kind(value) {
+            // A spilled buffer is written only once, so just the operands are left to check.
+            StorageKind::Remote => self.check_operands(value, meaning, &[]),
+            StorageKind::Weights if plan.is_update(value) => self.check_update(value, meaning),
+            StorageKind::Weights => self.check_weight(value, meaning),
+            StorageKind::Arena if *variant == Variant::Lazy => self.check_weight(value, meaning),
+            StorageKind::Arena => self.check_write_to_arena(value, meaning),
+        }
+    }
+
+    /// What must hold of every node.
+    fn check_form(&self, value: Value) -> Checked<()> {
+        let node = &self.program.plan.graph[value];
+        let storage = &self.program.plan[value];
+        let name = &node.name;
+
+        require(storage.view.shape() == *node.ty.shape, name, "has a view of another shape")?;
+        let is_in_order = storage.after.iter().all(|&earlier| earlier < value);
+        require(is_in_order, name, "runs before a node that it must follow")?;
+        require(node.op.invocation().is_none(), name, "is a call that is not written out")
+    }
+
+    fn check_view(&self, value: Value, meaning: &Meaning) -> Checked<()> {
+        let plan = &self.program.plan;
+        let is_sound = plan.graph[value].operands.first().is_some_and(|&operand| {
+            plan[operand].buffer == plan[value].buffer
+                && plan[operand].variant != Variant::Unset
+                && views::is_view_of(meaning, &plan[operand].view, &plan[value].view)
+        });
+        require(is_sound, self.name(value), "is not the view of its operand that its op gives")
+    }
+
+    /// A node that writes a weight. `updates` shows that nothing still needs the old value.
+    fn check_update(&self, value: Value, meaning: &Meaning) -> Checked<()> {
+        let plan = &self.program.plan;
+        let is_one_step =
+            meaning.inlined().is_none() && !matches!(plan[value].variant, Variant::Holds(_));
+        let is_idle_join = meaning.is_part() && !plan.does_work(value);
+        require(is_one_step || is_idle_join, self.name(value), "writes outside the arena")?;
+        self.check_operands(value, meaning, &[])
+    }
+
+    /// A value that exists before the run: a weight, a constant, or what is derived from them once.
+    fn check_weight(&self, value: Value, meaning: &Meaning) -> Checked<()> {
+        let plan = &self.program.plan;
+        let node = &plan.graph[value];
+        let storage = &plan[value];
+
+        let exists_before_run = if node.op.is_source() {
+            storage.variant == Variant::Fresh
+        } else {
+            storage.variant == Variant::Lazy
+                && node.operands.iter().all(|&operand| plan.kind(operand) != StorageKind::Arena)
+                && meaning.is_repeatable()
+        };
+        require(exists_before_run, &node.name, "writes outside the arena")?;
+
+        let has_own_buffer = storage.buffer == value
+            && storage.view == View::dense(&node.ty.shape)
+            && *node.op.kind() != OpKind::Input;
+        let otherwise = "lies outside the arena, but not in a dense buffer of its own";
+        require(has_own_buffer, &node.name, otherwise)
+    }
+
+    /// A step whose result lies in the arena, or an input, which the caller writes there.
+    fn check_write_to_arena(&mut self, value: Value, meaning: &Meaning) -> Checked<()> {
+        let program = self.program;
+        let node = &program.plan.graph[value];
+        let storage = &program.plan[value];
+        let name = &node.name;
+
+        if node.op.is_source() {
+            let is_dense_input = *node.op.kind() == OpKind::Input && storage.view.is_dense();
+            require(is_dense_input, name, "is not where its caller puts it")?;
+        }
+        require(meaning.inlined().is_none(), name, "has a body that is not one kernel")?;
+        require(!storage.view.repeats(), name, "writes some element twice")?;
+
+        let mut written = Vec::new();
+        for region in holding::written(meaning, &storage.variant) {
+            written.push(ByteSet::of_view(program, value, &storage.view.region(&region))?);
+        }
+        self.check_operands(value, meaning, &written)?;
+
+        // The value is held only afterwards, or its own writes would count against it.
+        for bytes in &written {
+            self.memory.write(value, bytes);
+        }
+        self.memory.hold(value, &ByteSet::of_value(program, value)?);
+        Ok(())
+    }
+
+    /// Checks that each operand is intact, and shares the `written` bytes only where that is safe.
+    fn check_operands(&self, value: Value, meaning: &Meaning, written: &[ByteSet]) -> Checked<()> {
+        let plan = &self.program.plan;
+        let result = &plan[value];
+        let places = holding::places(meaning);
+
+        for (position, &operand) in plan.graph[value].operands.iter().enumerate() {
+            let refusal = |what: &str| -> Diagnostic {
+                fault(self.name(value), format!("{what} `{}`", self.name(operand)))
+            };
+            let view = &plan[operand].view;
+            let shares_buffer = plan[operand].buffer == result.buffer;
+
+            if result.variant.holds(position) {
+                let place = places.get(position).map(|region| result.view.region(region));
+                if !shares_buffer || place.as_ref() != Some(view) {
+                    return Err(refusal("doesn't hold, in its place,"));
+                }
+            }
+
+            let views = SharedViews { position, operand: view, result: &result.view };
+            let may_overlap =
+                shares_buffer && reads_before_writing(meaning, &result.variant, views);
+            if result.variant == Variant::Over(position) && !may_overlap {
+                return Err(refusal("can't be written over"));
+            }
+
+            if plan.kind(operand) == StorageKind::Arena && reads(meaning, position) {
+                let read = self.read_intact(operand, Some(value))?;
+                if !may_overlap && written.iter().any(|bytes| bytes.meets(&read)) {
+                    return Err(refusal("overlaps, in a way that its op doesn't allow,"));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The bytes of a value, which must be intact. There is no `reader` at the end of the run.
+    pub(super) fn read_intact(&self, value: Value, reader: Option<Value>) -> Checked<ByteSet> {
+        let name = self.name(value);
+        let is_set = self.program.plan[value].variant != Variant::Unset;
+        require(is_set, name, "is read, but is never set")?;
+
+        let bytes = ByteSet::of_value(self.program, value)?;
+        let Some(Overwrite { writer, tile }) = self.memory.first_overwrite(value, &bytes) else {
+            return Ok(bytes);
+        };
+
+        let writer = self.name(writer);
+        let place = if self.program.tiles > 1 { format!(" on tile {tile}") } else { String::new() };
+        Err(match reader.map(|reader| self.name(reader)) {
+            Some(reader) => {
+                let what = format!("overwrites `{name}`{place} before `{reader}` reads it");
+                fault(writer, what).at_value(reader, "the read")
+            }
+            None => fault(writer, format!("overwrites `{name}`{place} before the run ends")),
+        })
+    }
+}

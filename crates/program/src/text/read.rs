@@ -1,0 +1,141 @@
+//! Making a program from a plan and the parsed lines that place its buffers.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use tuck_ir::syntax::{BlockLine, BufferLine, MemberLine, ShareRun, Spanned};
+use tuck_ir::{CodeSizes, Diagnostic, Layout, Limit, Name, Plan, Site, Value};
+use tuck_ops::{Checked, Grouping};
+
+use crate::{Block, Buffer, Member, Program, Reorder};
+
+/// For each owner, its block on each tile.
+type BlocksByOwner = BTreeMap<Value, BTreeMap<usize, Block>>;
+
+impl Program {
+    /// The program that a plan and its parsed `tiles`, `code`, `layout`, `reorder` and `buffer`
+    /// lines make. It is not checked.
+    pub fn read(file: &Name, plan: Plan, lines: &[BufferLine]) -> Result<Self, Diagnostic> {
+        let values = plan.graph.iter().map(|(value, node)| (&node.name, value)).collect();
+        let reader = BufferLineReader { file, values };
+        reader.check_size(lines)?;
+
+        let mut tiles = 1;
+        let mut code = CodeSizes::default();
+        let mut layouts = BTreeMap::new();
+        let mut reorders = BTreeMap::new();
+        let mut blocks = BlocksByOwner::new();
+        for line in lines {
+            match line {
+                BufferLine::Tiles(count) => tiles = *count,
+                BufferLine::Code(sizes) => code = *sizes,
+                BufferLine::Layout(names, runs) => {
+                    reader.give_to_each(names, &layout_of(runs), &mut layouts, "layouts")?;
+                }
+                BufferLine::Reorder(names, grouping, runs) => {
+                    let grouping = Grouping { stride: grouping.stride, size: grouping.size };
+                    let reorder = Reorder { grouping, reference: layout_of(runs) };
+                    reader.give_to_each(names, &reorder, &mut reorders, "reorders")?;
+                }
+                BufferLine::Blocks(line) => reader.add_blocks(line, &mut blocks)?,
+            }
+        }
+
+        let lengths = plan.buffer_lengths();
+        let mut buffers = Vec::new();
+        for (owner, by_tile) in blocks {
+            let layout = layouts.remove(&owner).unwrap_or_else(|| Layout::whole(0, lengths[owner]));
+            buffers.push(Buffer { owner, layout, blocks: by_tile.into_values().collect() });
+        }
+        // A layout that no buffer of the arena has taken is that of a weight.
+        Ok(Self { plan, tiles, buffers, weights: layouts, reorders, code })
+    }
+}
+
+fn layout_of(runs: &[ShareRun]) -> Layout {
+    Layout::new(runs.iter().flat_map(ShareRun::shares).collect())
+}
+
+struct BufferLineReader<'a> {
+    file: &'a Name,
+    values: FxHashMap<&'a Name, Value>,
+}
+
+impl BufferLineReader<'_> {
+    fn site(&self, name: &Spanned<Name>) -> Site {
+        Site::Text { file: self.file.clone(), span: name.span.clone() }
+    }
+
+    fn refusal(&self, name: &Spanned<Name>, what: &str, help: &str) -> Diagnostic {
+        let message = format!("`{}` {what}", **name);
+        Diagnostic::error("program", message).at(self.site(name), "here").help(help)
+    }
+
+    /// A short line can stand for thousands of tiles, so they are counted before any is written
+    /// out.
+    fn check_size(&self, lines: &[BufferLine]) -> Checked<()> {
+        let mut places: usize = 0;
+        for line in lines {
+            places = places.saturating_add(line.places());
+            if let Err(error) = Limit::PLACES.check(places, "this line") {
+                return Err(error.at(self.site(line.names()[0]), "here"));
+            }
+        }
+        Ok(())
+    }
+
+    fn value(&self, name: &Spanned<Name>) -> Checked<Value> {
+        let value = self.values.get(&**name).copied();
+        value.ok_or_else(|| self.refusal(name, "is not defined", "name a value of the program"))
+    }
+
+    /// Gives a layout or a reorder to each of these values, which must have none yet.
+    fn give_to_each<T: Clone>(
+        &self,
+        names: &[Spanned<Name>],
+        item: &T,
+        given: &mut BTreeMap<Value, T>,
+        plural: &str,
+    ) -> Checked<()> {
+        for name in names {
+            if given.insert(self.value(name)?, item.clone()).is_some() {
+                return Err(self.refusal(name, &format!("has two {plural}"), "remove one"));
+            }
+        }
+        Ok(())
+    }
+
+    fn add_blocks(&self, line: &BlockLine, blocks: &mut BlocksByOwner) -> Checked<()> {
+        let members = self.members(line)?;
+        let by_tile = blocks.entry(self.value(&line.name)?).or_default();
+        for (tile, offset) in line.offsets() {
+            let block = Block { tile, offset, members: members.clone() };
+            if by_tile.insert(tile, block).is_some() {
+                return Err(self.refusal(&line.name, "has two buffers", "remove one"));
+            }
+        }
+        Ok(())
+    }
+
+    fn members(&self, line: &BlockLine) -> Checked<Vec<Member>> {
+        let mut members: Vec<Member> = Vec::new();
+        for MemberLine { bytes, first, last } in &line.members {
+            let first = first.as_ref().map(|name| self.value(name)).transpose()?;
+            let last = last.as_ref().map(|name| self.value(name)).transpose()?;
+
+            let is_rising = members.last().is_none_or(|previous| {
+                previous.bytes.start <= bytes.start && previous.bytes.end <= bytes.end
+            });
+            let ends_before_it_starts = last.is_some() && first > last;
+            if bytes.is_empty() || !is_rising || ends_before_it_starts {
+                return Err(self.refusal(
+                    &line.name,
+                    "has a member that is empty or out of order",
+                    "list the ranges in rising order, each with its first step before its last",
+                ));
+            }
+            members.push(Member { bytes: bytes.clone(), first, last });
+        }
+        Ok(members)
+    }
+}
