@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use tuck_config::{Engine, Keep, Pass, Target};
 use tuck_ir::syntax::Form;
-use tuck_ir::{Diagnostic, Function, Graph, Limit, Plan, Storage, Value};
+use tuck_ir::{Diagnostic, Function, FunctionBody, Graph, Limit, Plan, Storage, Value};
 use tuck_lower::{Lowering, Proof};
 use tuck_ops::{Checked, Oracle};
 use tuck_passes::{Fitting, Measured, Outlining};
@@ -69,7 +69,7 @@ impl Ir {
     /// Whether this is a graph without pieces, which is right whenever it is well typed.
     pub(crate) fn is_plain(&self) -> bool {
         let is_plain =
-            |function: &&Arc<Function>| function.storage.is_none() && !function.graph.has_pieces();
+            |function: &&Arc<Function>| function.plan().is_none() && !function.graph().has_pieces();
         matches!(self, Self::Graph(graph) if !graph.has_pieces() && graph.functions().iter().all(is_plain))
     }
 
@@ -91,7 +91,7 @@ impl Ir {
         };
         let called = self.graph().functions().into_iter();
         let called = called.map(|function| {
-            bytes(&function.graph, function.storage.as_ref().map_or(&[], |storage| &storage.raw))
+            bytes(function.graph(), function.plan().map_or(&[], |plan| &plan.storage.raw))
         });
         Limit::TOTAL_BYTES.check(called.fold(own, usize::saturating_add), "the model")
     }
@@ -103,7 +103,8 @@ impl Ir {
             .graph()
             .functions()
             .into_iter()
-            .filter_map(|f| Some((&f.graph, f.storage.as_ref()?)));
+            .filter_map(|function| function.plan())
+            .map(|plan| (&plan.graph, &plan.storage));
         let own =
             if let Self::Plan(plan) = self { Some((&plan.graph, &plan.storage)) } else { None };
         let mut stored =
@@ -214,18 +215,17 @@ pub(crate) fn run_on_function(
     pass: &Pass,
     function: &Function,
 ) -> Checked<Arc<Function>> {
-    let ir = function
-        .plan()
-        .map_or_else(|| Ir::Graph(Arc::new(function.graph.clone())), |plan| Ir::Plan(plan.into()));
+    let ir = match &function.body {
+        FunctionBody::Graph(graph) => Ir::Graph(Arc::new(graph.clone())),
+        FunctionBody::Plan(plan) => Ir::Plan(Arc::new(plan.clone())),
+    };
     let ir =
         if pass.takes(ir.form()) { run_alone(settings, pass, &ir, &mut Vec::new())? } else { ir };
-    let storage = if let Ir::Plan(plan) = &ir { Some(plan.storage.clone()) } else { None };
-    Ok(Arc::new(Function {
-        name: function.name.clone(),
-        graph: ir.graph().clone(),
-        storage,
-        ..*function
-    }))
+    let body = match &ir {
+        Ir::Plan(plan) => FunctionBody::Plan(Plan::clone(plan)),
+        _ => FunctionBody::Graph(ir.graph().clone()),
+    };
+    Ok(Arc::new(function.with_body(body)))
 }
 
 fn run_alone(

@@ -4,25 +4,56 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use crate::{Graph, Name, OpKind, Plan, Storage, ValueMap};
+use crate::{Graph, Name, OpKind, Plan};
 
 /// A graph whose code all of its calls share. Its parameters are all inputs.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Function {
     /// Its name, which no other function of the model has.
     pub name: Name,
-    /// Its nodes.
-    pub graph: Graph,
-    /// Each value's storage, once it has been planned.
-    pub storage: Option<ValueMap<Storage>>,
+    /// Its nodes, and their storage once that is chosen.
+    pub body: FunctionBody,
     /// Whether one of its nodes has a side effect.
     pub has_effects: bool,
 }
 
+/// How far a function has been compiled.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum FunctionBody {
+    /// It has not been planned yet.
+    Graph(Graph),
+    /// It has.
+    Plan(Plan),
+}
+
 impl Function {
+    /// Its nodes.
+    pub fn graph(&self) -> &Graph {
+        match &self.body {
+            FunctionBody::Graph(graph) | FunctionBody::Plan(Plan { graph, .. }) => graph,
+        }
+    }
+
     /// Its plan, if it has one yet.
-    pub fn plan(&self) -> Option<Plan> {
-        Some(Plan { storage: self.storage.clone()?, graph: self.graph.clone() })
+    pub fn plan(&self) -> Option<&Plan> {
+        match &self.body {
+            FunctionBody::Graph(_) => None,
+            FunctionBody::Plan(plan) => Some(plan),
+        }
+    }
+
+    /// The same function with other nodes. One that is planned keeps its storage, so each new node
+    /// must take the place of an old one.
+    pub fn with_graph(&self, graph: Graph) -> Self {
+        self.with_body(match self.plan() {
+            Some(plan) => FunctionBody::Plan(Plan { graph, storage: plan.storage.clone() }),
+            None => FunctionBody::Graph(graph),
+        })
+    }
+
+    /// The same function with another body.
+    pub fn with_body(&self, body: FunctionBody) -> Self {
+        Self { name: self.name.clone(), body, has_effects: self.has_effects }
     }
 }
 
@@ -47,7 +78,7 @@ pub struct Frame {
 impl Graph {
     /// The graph of each of [`Graph::functions`], and then this one.
     pub fn with_callees(&self) -> impl Iterator<Item = &Self> {
-        self.functions().into_iter().map(|function| &function.graph).chain([self])
+        self.functions().into_iter().map(|function| function.graph()).chain([self])
     }
 
     /// The functions that this graph calls, at any depth, each once and after those that it calls.
@@ -57,7 +88,7 @@ impl Graph {
         while let Some((caller, nodes)) = pending.last_mut() {
             match nodes.next().map(|node| node.op.kind()) {
                 Some(OpKind::Call(Invocation { function, .. })) if seen.insert(&function.name) => {
-                    pending.push((Some(function), function.graph.nodes.iter()))
+                    pending.push((Some(function), function.graph().nodes.iter()))
                 }
                 Some(_) => {}
                 None => {

@@ -37,7 +37,7 @@ pub use diagnostic::{
     grouped, listed, nearest,
 };
 pub use dtype::{DType, Scalar};
-pub use function::{Frame, Function, Invocation};
+pub use function::{Frame, Function, FunctionBody, Invocation};
 pub use graph::{Graph, Node, Output};
 pub use insert::Inserter;
 pub use layout::{Layout, Placement, Share, TileSet};

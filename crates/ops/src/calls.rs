@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tuck_ir::{
-    Function, Graph, Invocation, Limit, Name, Node, OpKind, Operands, Origin, Provenance, Storage,
-    Value, ValueMap,
+    Function, FunctionBody, Graph, Invocation, Limit, Name, Node, OpKind, Operands, Origin, Plan,
+    Provenance, Storage, Value, ValueMap,
 };
 
 use crate::{Builder, Checked, Library, Oracle, prune};
@@ -24,7 +24,11 @@ pub fn function(
         .filter(|node| node.op.is_parameter())
         .for_each(|node| node.op = OpKind::Input.into());
     let has_effects = graph.nodes.iter().any(|node| library.has_effects(&node.op));
-    Arc::new(Function { name: function_name(library, name), graph, storage, has_effects })
+    let body = match storage {
+        Some(storage) => FunctionBody::Plan(Plan { graph, storage }),
+        None => FunctionBody::Graph(graph),
+    };
+    Arc::new(Function { name: function_name(library, name), body, has_effects })
 }
 
 /// What a graph is called as a function. In a printed program, a function would hide the op of its
@@ -41,7 +45,7 @@ pub fn function_name(library: &Library, name: &str) -> Name {
 pub(crate) fn check_nesting(graph: &Graph) -> Checked<()> {
     let mut depths: FxHashMap<&Name, usize> = FxHashMap::default();
     for function in graph.functions() {
-        let callees = function.graph.nodes.iter().filter_map(|node| node.op.invocation());
+        let callees = function.graph().nodes.iter().filter_map(|node| node.op.invocation());
         let depth = 1 + callees.map(|callee| depths[&callee.function.name]).max().unwrap_or(0);
         // The call of `graph` is one more.
         Limit::CALL_DEPTH.check(depth + 1, "this nesting")?;
@@ -95,10 +99,7 @@ pub fn map_functions(
         graph
     };
     for function in graph.functions() {
-        let made = edit(Function {
-            graph: relinked(&function.graph, &edited),
-            ..Function::clone(function)
-        })?;
+        let made = edit(function.with_graph(relinked(function.graph(), &edited)))?;
         edited.insert(function.name.clone(), made);
     }
     Ok((!edited.is_empty()).then(|| relinked(graph, &edited)))
@@ -111,9 +112,9 @@ pub fn inline_calls(
     keeps: &dyn Fn(&Function) -> bool,
 ) -> Checked<Graph> {
     let inlined = |graph: &Graph| write_out(oracle, graph, keeps);
-    let edit = |old: Function| match keeps(&old) && old.storage.is_some() {
+    let edit = |old: Function| match keeps(&old) && old.plan().is_some() {
         true => Ok(Arc::new(old)),
-        false => Ok(Arc::new(Function { graph: inlined(&old.graph)?, storage: None, ..old })),
+        false => Ok(Arc::new(old.with_body(FunctionBody::Graph(inlined(old.graph())?)))),
     };
     map_functions(graph, edit)?.map_or_else(|| Ok(graph.clone()), |graph| inlined(&graph))
 }
@@ -140,7 +141,7 @@ fn write_out(
             by: Some(Provenance::Named(function.name.clone())),
             placement: own.placement.or(node.origin.placement),
         };
-        for own in &function.graph.nodes.raw[inner.len()..] {
+        for own in &function.graph().nodes.raw[inner.len()..] {
             let name = builder.names().fresh(&format!("{}/{}", node.name, own.name).into());
             let operands: Vec<_> = own.operands.iter().map(|operand| inner[*operand]).collect();
             inner.push(
@@ -149,7 +150,7 @@ fn write_out(
         }
         for &result in results {
             let position = graph[result].op.invocation().map_or(0, |call| call.result);
-            let output = inner[function.graph.outputs[position].value];
+            let output = inner[function.graph().outputs[position].value];
             let origin = Origin {
                 by: Some(Provenance::Named(function.name.clone())),
                 ..graph[result].origin.clone()

@@ -93,7 +93,7 @@ pub fn link_code(
     functions: &dyn Fn(&Name) -> Vec<Name>,
 ) -> Checked<Graph> {
     let edit = |old: Function| {
-        Ok(Arc::new(Function { graph: linked(oracle, old.graph, functions)?, ..old }))
+        Ok(Arc::new(old.with_graph(linked(oracle, old.graph().clone(), functions)?)))
     };
     linked(oracle, map_functions(&graph, edit)?.unwrap_or(graph), functions)
 }

@@ -30,8 +30,10 @@ pub fn extract_calls(oracle: &dyn Oracle, graph: &Graph, stretches: &[Stretch]) 
         (Builder::rebuilding(oracle, graph), graph.values().collect::<Vec<_>>());
     let existing = graph.functions();
     let mut names: Names = existing.iter().map(|function| &function.name).collect();
-    let mut functions: FxHashMap<Graph, Arc<Function>> =
-        existing.into_iter().map(|function| (unnamed(&function.graph), function.clone())).collect();
+    let mut functions: FxHashMap<Graph, Arc<Function>> = existing
+        .into_iter()
+        .map(|function| (unnamed(function.graph()), function.clone()))
+        .collect();
     let (mut stretches, mut next) = (stretches.iter().peekable(), 0);
     while next < graph.nodes.len() {
         let stretch = stretches.next_if(|stretch| stretch.nodes.start == next);

@@ -294,7 +294,7 @@ fn call(
     invocation: &Invocation,
     operands: &[Type],
 ) -> Checked<Meaning> {
-    let (name, graph) = (&invocation.function.name, &invocation.function.graph);
+    let (name, graph) = (&invocation.function.name, invocation.function.graph());
     let wanted: Vec<_> = graph.inputs().map(|(_, node)| node.ty.clone()).collect();
     if wanted != operands {
         return Err(Diagnostic::error(

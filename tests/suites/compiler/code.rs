@@ -131,7 +131,7 @@ fn a_long_chain_is_outlined_within_the_effort() {
         .graph()
         .functions()
         .into_iter()
-        .map(|function| &function.graph)
+        .map(|function| function.graph())
         .chain([outlined.graph()]);
     let products =
         graphs.flat_map(|graph| &graph.nodes).filter(|node| node.op.label() == "matmul").count();

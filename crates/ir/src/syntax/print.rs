@@ -40,7 +40,7 @@ fn print_expression(op: &Op, operands: &[String]) -> String {
         }
         OpKind::Call(call) => {
             let mut arguments = operands.to_vec();
-            if call.function.graph.outputs.len() > 1 {
+            if call.function.graph().outputs.len() > 1 {
                 arguments.push(format!("result={}", call.result));
             }
             format!("{}({})", quoted(&call.function.name), listed(arguments))
@@ -250,8 +250,9 @@ pub fn print_unit(
         text += &format!("graph {}(nothing: bool[0]) {{\n  return nothing\n}}\n\n", quoted(&name));
     }
     for callee in graph.functions() {
-        let form = if callee.storage.is_some() { Form::Plan } else { Form::Graph };
-        let printer = UnitPrinter { graph: &callee.graph, storage: callee.storage.as_ref() };
+        let storage = callee.plan().map(|plan| &plan.storage);
+        let form = if storage.is_some() { Form::Plan } else { Form::Graph };
+        let printer = UnitPrinter { graph: callee.graph(), storage };
         text += &printer.unit(form, &callee.name, &[]);
         text += "\n";
     }
@@ -262,7 +263,7 @@ pub fn print_unit(
 /// still be defined.
 fn uncalled(graph: &Graph, storage: Option<&ValueMap<Storage>>) -> BTreeSet<Name> {
     let functions = graph.functions();
-    let nodes = functions.iter().flat_map(|function| &function.graph.nodes).chain(&graph.nodes);
+    let nodes = functions.iter().flat_map(|function| &function.graph().nodes).chain(&graph.nodes);
     let mut moved: BTreeSet<Name> =
         nodes.filter_map(|node| node.op.moved_function().cloned()).collect();
 

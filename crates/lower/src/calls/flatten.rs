@@ -79,8 +79,8 @@ struct PlannedCallee {
 impl PlannedCallee {
     fn of(oracle: &dyn Oracle, function: &Function) -> Checked<Self> {
         let plan = match function.plan() {
-            Some(plan) => plan,
-            None => tuck_plan::plain(oracle, &function.graph)?,
+            Some(plan) => plan.clone(),
+            None => tuck_plan::plain(oracle, function.graph())?,
         };
         let mut is_read = plan.graph.table(false);
         for (value, node) in plan.graph.iter() {

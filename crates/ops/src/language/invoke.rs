@@ -15,7 +15,7 @@ pub(super) fn invocation(
     attributes: &[(&str, Attr)],
     position: Option<usize>,
 ) -> Checked<Op> {
-    let (name, outputs) = (&function.name, function.graph.outputs.len());
+    let (name, outputs) = (&function.name, function.graph().outputs.len());
     let refuse = |message: String, help: &str| {
         Err(Diagnostic::error("arity", message).help(help.to_string()))
     };

@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use tuck_ir::{Diagnostic, Function, Graph, Node, Op, Scalar, Tensor, Value};
+use tuck_ir::{Diagnostic, Graph, Node, Op, Scalar, Tensor, Value};
 
 use super::{access, refusal};
 use crate::primitive::Binary;
@@ -70,7 +70,7 @@ pub fn assign_remote_buffers(oracle: &dyn Oracle, graph: Graph) -> Checked<Graph
     let mut position = 0;
     let relinked = map_functions(&graph, |function| {
         position += 1;
-        Ok(Arc::new(Function { graph: edited(position - 1, function.graph), ..function }))
+        Ok(Arc::new(function.with_graph(edited(position - 1, function.graph().clone()))))
     })?;
     Ok(edited(position, relinked.unwrap_or(graph)))
 }

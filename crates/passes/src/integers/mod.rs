@@ -13,8 +13,8 @@ use tuck_ops::{Builder, Checked, Oracle, map_functions, prune};
 /// what it did before.
 pub fn narrow_integers(oracle: &dyn Oracle, graph: &Graph) -> Checked<Graph> {
     let edit = |old: Function| {
-        let graph = narrowed(oracle, &old.graph, Ports::Kept)?;
-        Ok(Arc::new(Function { graph, ..old }))
+        let graph = narrowed(oracle, old.graph(), Ports::Kept)?;
+        Ok(Arc::new(old.with_graph(graph)))
     };
     let relinked = map_functions(graph, edit)?;
     narrowed(oracle, relinked.as_ref().unwrap_or(graph), Ports::Narrowed)

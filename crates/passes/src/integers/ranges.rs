@@ -140,7 +140,7 @@ fn of_op(oracle: &dyn Oracle, meaning: &Meaning, operands: &[Interval]) -> Check
         }
     } else if let Some(call) = meaning.op.invocation().filter(|_| !meaning.result.dtype.is_float())
     {
-        let graph = &call.function.graph;
+        let graph = call.function.graph();
         let inner = propagate(oracle, graph, &given)?;
         let elements = inner[graph.outputs[call.result].value].elements;
         Range { elements, runs_narrow: false }

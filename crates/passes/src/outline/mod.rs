@@ -14,7 +14,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use select::Match;
 use steps::Steps;
 use tuck_config::options;
-use tuck_ir::{Diagnostic, Function, Graph, Name, Plan, Value, counted};
+use tuck_ir::{Diagnostic, Function, FunctionBody, Graph, Name, Plan, Value, counted};
 use tuck_ops::{
     Checked, Oracle, Stretch, call_results, extract_calls, inline_calls, map_functions,
 };
@@ -80,7 +80,10 @@ pub fn outline(
         if counts.keys().all(keeps) {
             return Ok((planned, notes));
         }
-        let unplanned = |function| Ok(Arc::new(Function { storage: None, ..function }));
+        let unplanned = |function: Function| {
+            let body = FunctionBody::Graph(function.graph().clone());
+            Ok(Arc::new(function.with_body(body)))
+        };
         let open = map_functions(&planned.graph, unplanned)?.unwrap_or(planned.graph);
         graph = inline_calls(oracle, &open, &|function| keeps(&function.name))?;
     }

@@ -96,7 +96,7 @@ impl<'a> Tracer<'a> {
         let meaning = oracle.meaning(graph, value)?;
         let inner = match (op.invocation(), meaning.body()) {
             (Some(call), _) => {
-                let callee = &call.function.graph;
+                let callee = call.function.graph();
                 let result = callee.outputs.get(call.result).map(|output| output.value);
                 Some(self.towards(callee, Vec::from_iter(result))?)
             }
