@@ -207,7 +207,7 @@ fn disjoint_union(mut boxes: Vec<Region>) -> Vec<Region> {
     slabs.into_iter().map(|slab| Region(slab.ranges)).collect()
 }
 
-/// Sweeps along one more axis of a slab, and adds a thinner slab for each stretch that a box covers.
+/// Sweeps along one more axis of a slab, and adds a thinner one for each stretch that a box covers.
 fn cut_slab<'a>(slab: Slab<'a>, axis: usize, thinner: &mut Vec<Slab<'a>>) {
     let along = |Region(ranges): &Region| ranges[axis].clone();
     let mut edges = Vec::new();

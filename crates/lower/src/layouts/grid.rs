@@ -125,7 +125,7 @@ impl Grid {
     ) -> Vec<ReadRegion> {
         let followed = self.followed_axes(map, operand, shape);
 
-        // Boxes read the same region if they differ only along axes that the operand doesn't follow.
+        // Boxes that differ only along axes that the operand doesn't follow read the same region.
         let mut readers_of: BTreeMap<Vec<usize>, Vec<usize>> = BTreeMap::new();
         for box_number in 0..self.box_count() {
             let intervals = followed.iter().map(|it| self.interval_of(box_number, it.grid_axis));

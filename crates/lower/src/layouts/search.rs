@@ -173,7 +173,7 @@ impl CreatorSearch<'_> {
     fn continue_through(&mut self, step: Value, operand: usize, path: PathId) {
         let path = match self.meanings[step].unwinding(operand) {
             None => return,
-            // An elementwise op adds nothing to the path, so branches that meet again are one visit.
+            // An elementwise op adds nothing to the path, so branches that rejoin are one visit.
             Some(Unwinding::Same) => path,
             Some(unwinding) => {
                 let mut longer = vec![UnwindStep { value: step, unwinding }];

@@ -102,7 +102,7 @@ impl ByteSet {
     }
 }
 
-/// The bytes of some `slots` of a buffer on one tile, unless they leave its block or are misaligned.
+/// The bytes of some `slots` of a buffer on a tile, unless they leave its block or are misaligned.
 fn box_in_block(buffer: &Buffer, tile: usize, slots: &View, width: usize) -> Option<TileBox> {
     let block = buffer.block(tile)?;
     let bytes = StridedBytes::new(block.offset, slots, width);
