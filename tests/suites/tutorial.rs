@@ -1,12 +1,14 @@
-//! A user's project, through the binary: the tutorial from start to end, and the corners of `init`
-//! and `test`.
+//! A user's project, through the binary: every `console` block of the manual, and the corners of
+//! `init` and `test`.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use similar::TextDiff;
 use tempfile::TempDir;
+
+const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 /// What `tuck` prints, and then its status unless that is 0.
 fn tuck(folder: &Path, arguments: &str) -> String {
@@ -21,53 +23,85 @@ fn tuck(folder: &Path, arguments: &str) -> String {
     }
 }
 
+fn read(path: &Path) -> String {
+    fs::read_to_string(path).unwrap().replace('\r', "")
+}
+
 fn write(path: &Path, text: &str) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     fs::write(path, text).unwrap();
 }
 
-/// The page with the true output of each command in a `console` block. A block that starts `# PATH`
-/// is saved there.
-fn replayed(page: &str) -> String {
+/// The name in the first line of a `yaml` or `tuck` block, as in `# passes/algebra.yaml`.
+fn file_name<'a>(language: &str, text: &'a str) -> Option<&'a str> {
+    let name = text.lines().next()?.strip_prefix("# ")?;
+    let is_file = ["yaml", "tuck"].contains(&language) && name.ends_with(language);
+    is_file.then_some(name)
+}
+
+/// Runs the commands of a `console` block, and gives each one followed by its true output.
+fn replay_session(folder: &mut PathBuf, text: &str) -> String {
+    let mut session = String::new();
+    for line in text.lines().filter_map(|line| line.strip_prefix("$ ")) {
+        session += &format!("$ {line}\n");
+        match line.split_once(' ') {
+            Some(("tuck", arguments)) => session += &tuck(folder, arguments),
+            Some(("cat", file)) => session += &read(&folder.join(file)),
+            Some(("cd", inner)) => folder.push(inner),
+            _ => panic!("can't run `{line}`"),
+        }
+    }
+    session
+}
+
+/// The page as it would be with the true output in each `console` block. The commands run in a
+/// scratch folder, which holds the guides' example model and each file that the page has given.
+fn replay_page(page: &str) -> String {
     let scratch = TempDir::new().unwrap();
     let mut folder = scratch.path().to_path_buf();
+    let model = Path::new(ROOT).join("examples/firmware/stripes.onnx");
+    fs::copy(model, folder.join("stripes.onnx")).unwrap();
+
     let mut parts: Vec<String> = page.split("```").map(String::from).collect();
     for block in parts.iter_mut().skip(1).step_by(2) {
         let (language, text) = block.split_once('\n').unwrap();
-        if language != "console" {
-            let path = text.lines().next().and_then(|line| line.strip_prefix("# "));
-            write(&folder.join(path.expect("a block that is not a session names its file")), text);
-            continue;
+        if language == "console" {
+            *block = format!("console\n{}", replay_session(&mut folder, text));
+        } else if let Some(name) = file_name(language, text) {
+            write(&folder.join(name), text);
         }
-        let mut session = "console\n".to_string();
-        for line in text.lines().filter_map(|line| line.strip_prefix("$ ")) {
-            session += &format!("$ {line}\n");
-            match line.split_once(' ') {
-                Some(("tuck", arguments)) => session += &tuck(&folder, arguments),
-                Some(("cat", file)) => {
-                    session += &fs::read_to_string(folder.join(file)).unwrap().replace('\r', "")
-                }
-                Some(("cd", inner)) => folder.push(inner),
-                _ => panic!("can't run `{line}`"),
-            }
-        }
-        *block = session;
     }
     parts.join("```")
 }
 
+/// The pages under `docs/` that have a `console` block.
+fn pages_with_sessions() -> Vec<PathBuf> {
+    let mut pages = Vec::new();
+    for section in fs::read_dir(Path::new(ROOT).join("docs")).unwrap() {
+        for entry in fs::read_dir(section.unwrap().path()).unwrap() {
+            let path = entry.unwrap().path();
+            if path.extension().is_some_and(|it| it == "md") && read(&path).contains("```console") {
+                pages.push(path);
+            }
+        }
+    }
+    pages.sort();
+    pages
+}
+
 #[test]
 fn the_docs_show_what_tuck_prints() {
-    for name in ["extending/tutorial.md", "reference/programs.md", "extending/calls.md"] {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs").join(name);
-        let page = fs::read_to_string(&path).unwrap().replace('\r', "");
-        let actual = replayed(&page);
+    let pages = pages_with_sessions();
+    assert!(pages.iter().any(|path| path.ends_with("tutorial.md")));
+    for path in pages {
+        let page = read(&path);
+        let actual = replay_page(&page);
         if std::env::var_os("UPDATE_DOCS").is_some() {
             write(&path, &actual);
             continue;
         }
         let diff = TextDiff::from_lines(&page, &actual).unified_diff().to_string();
-        assert!(diff.is_empty(), "{name} is stale; UPDATE_DOCS=1 rewrites it:\n{diff}");
+        assert!(diff.is_empty(), "{path:?} is stale; UPDATE_DOCS=1 rewrites it:\n{diff}");
     }
 }
 
@@ -87,7 +121,8 @@ fn assert_says(folder: &TempDir, arguments: &str, words: &[&str]) {
 #[test]
 fn this_repository_is_a_project() {
     // On a copy, so that a failure leaves no `.snap.new` file to race with insta's.
-    let (root, copy) = (Path::new(env!("CARGO_MANIFEST_DIR")), TempDir::new().unwrap());
+    let root = Path::new(ROOT);
+    let copy = TempDir::new().unwrap();
     let mut paths = vec![root.join("tests"), root.join("snapshots")];
     while let Some(path) = paths.pop() {
         if path.is_dir() {
@@ -102,8 +137,8 @@ fn this_repository_is_a_project() {
 #[test]
 fn init_overwrites_nothing() {
     let folder = TempDir::new().unwrap();
-    let [manifest, pass] =
-        ["Cargo.toml", "passes/algebra.yaml"].map(|file| folder.path().join(file));
+    let manifest = folder.path().join("Cargo.toml");
+    let pass = folder.path().join("passes/algebra.yaml");
     write(&manifest, "mine");
     write(&pass, "mine");
     assert_says(&folder, "init .", &["algebra.yaml` is there already", "[exit 1]"]);
@@ -116,8 +151,8 @@ fn init_overwrites_nothing() {
 #[test]
 fn a_change_waits_for_review() {
     let folder = project();
-    let [snapshot, pending] =
-        ["snap", "snap.new"].map(|end| folder.path().join(format!("snapshots/residual.{end}")));
+    let snapshot = folder.path().join("snapshots/residual.snap");
+    let pending = folder.path().join("snapshots/residual.snap.new");
     let good = fs::read_to_string(&snapshot).unwrap();
     write(&snapshot, &format!("{good}a stray line\n"));
     assert_says(
