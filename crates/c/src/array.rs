@@ -1,164 +1,199 @@
-//! Tensors as a function sees them, and the loops that walk them.
+//! Tensors as a C function sees them, and the loops that walk them.
+//!
+//! An [`Array`] is a pointer parameter with literal strides. A [`LoopPoint`] has a C expression for
+//! the index along each axis. Together they give the text of an element, such as `x0[i0 * 8 + i1]`.
 
 use std::cmp::Reverse;
 
 use tuck_ir::{DType, View};
+use tuck_step::StridedAxis;
 
-use crate::code::{Code, ZERO, affine};
+use crate::code::{CCode, ZERO, affine};
 use crate::scalar;
 
 /// A view of the elements that a parameter points to.
 #[derive(Clone)]
 pub(crate) struct Array {
+    /// The parameter's name.
     pub(crate) name: String,
     pub(crate) dtype: DType,
     pub(crate) view: View,
-    /// Whether the parameter is no pointer, but a byte's number in remote memory.
+    /// Whether the parameter is no pointer, but the number of a byte in remote memory.
     pub(crate) is_remote: bool,
 }
 
 impl Array {
-    pub(crate) fn with(&self, view: View) -> Self {
+    pub(crate) fn with_view(&self, view: View) -> Self {
         Self { view, ..self.clone() }
     }
 
-    /// The same memory, along other axes.
-    pub(crate) fn along(&self, axes: impl IntoIterator<Item = (usize, isize)>) -> Self {
-        self.with(View::new(self.view.offset(), axes))
+    /// The elements from the same origin, along other axes.
+    pub(crate) fn with_axes(&self, axes: impl IntoIterator<Item = StridedAxis>) -> Self {
+        self.with_view(View::new(self.view.offset(), axes))
+    }
+
+    /// The array with only its first axes, which finds the start of each slice across the rest.
+    pub(crate) fn outer_axes(&self, count: usize) -> Self {
+        self.with_axes(self.view.axes()[..count].iter().copied())
+    }
+
+    pub(crate) fn rank(&self) -> usize {
+        self.view.axes().len()
     }
 
     /// Its stride along an axis of a shape of this rank, to which it broadcasts.
     pub(crate) fn stride(&self, rank: usize, axis: usize) -> isize {
-        let own = self.view.axes();
-        (axis + own.len()).checked_sub(rank).map_or(0, |axis| own[axis].1)
+        let Some(own_axis) = (axis + self.rank()).checked_sub(rank) else { return 0 };
+        let (_, stride) = self.view.axes()[own_axis];
+        stride
     }
 
     /// How many elements from the parameter a point lies.
-    pub(crate) fn position(&self, point: &Point) -> String {
-        let terms = point.indices.iter().enumerate();
-        affine(
-            terms.map(|(axis, index)| (&**index, self.stride(point.indices.len(), axis))),
-            self.view.offset(),
-        )
+    pub(crate) fn position(&self, point: &LoopPoint) -> String {
+        let rank = point.indices.len();
+        let terms = (0..rank).map(|axis| (point.indices[axis].as_str(), self.stride(rank, axis)));
+        affine(terms, self.view.offset())
     }
 
     /// The element at a point, as it is stored.
-    pub(crate) fn at(&self, point: &Point) -> String {
+    pub(crate) fn at(&self, point: &LoopPoint) -> String {
         format!("{}[{}]", self.name, self.position(point))
     }
 
-    /// The element at a point, in its lane.
-    pub(crate) fn load(&self, point: &Point) -> String {
+    /// The element at a point, in its compute type.
+    pub(crate) fn load(&self, point: &LoopPoint) -> String {
         scalar::loaded(self.dtype, &self.at(point))
     }
 
-    /// The statement that writes a value of its lane to a point.
-    pub(crate) fn store(&self, point: &Point, value: &str) -> String {
+    /// The statement that writes a value of its compute type to a point.
+    pub(crate) fn store(&self, point: &LoopPoint, value: &str) -> String {
         format!("{} = {};", self.at(point), scalar::stored(self.dtype, value))
     }
 
-    /// The element at a row-major position.
-    pub(crate) fn flat(&self, position: &str) -> String {
-        let mut point = Point::origin(&self.view.shape());
-        point.unravel(&point.runs(0..self.view.axes().len(), &[self]), position);
+    /// The element at a row-major position, as it is stored.
+    pub(crate) fn at_position(&self, position: &str) -> String {
+        let mut point = LoopPoint::origin(&self.view.shape());
+        let axes = point.merge_axes(0..self.rank(), &[self]);
+        point.unravel(&axes, position);
         self.at(&point)
     }
 }
 
-/// Axes that one index can walk together.
+/// Axes that one loop can walk together, since each continues where the next one ends.
 #[derive(Clone, Copy)]
-pub(crate) struct Run {
-    /// The innermost of them.
-    pub(crate) axis: usize,
+pub(crate) struct MergedAxis {
+    /// The innermost of them. The loop's index stands there, and the others stay 0.
+    pub(crate) innermost: usize,
+    /// The product of their extents.
     pub(crate) extent: usize,
 }
 
-/// An index for each axis of a shape. The index of a run stands at its innermost axis, and the
-/// others stay 0.
+/// An index for each axis of a shape, as a C expression.
 #[derive(Clone)]
-pub(crate) struct Point {
+pub(crate) struct LoopPoint {
     shape: Vec<usize>,
     pub(crate) indices: Vec<String>,
 }
 
-impl Point {
+impl LoopPoint {
+    /// The point whose indices are all 0, before any loop is open.
     pub(crate) fn origin(shape: &[usize]) -> Self {
         Self { shape: shape.into(), indices: vec![ZERO.into(); shape.len()] }
     }
 
-    /// Opens loops over all the elements of the first of `arrays`.
-    pub(crate) fn all(code: &mut Code, arrays: &[&Array]) -> Self {
-        let mut point = Self::origin(&arrays[0].view.shape());
-        point.cover(code, 0..point.shape.len(), arrays);
-        point
-    }
-
-    /// The point with these indices, for arrays that it is not walked over.
-    pub(crate) fn of(indices: impl IntoIterator<Item = String>) -> Self {
+    /// The point with these indices. It has no shape, so no more loops can be opened from it.
+    pub(crate) fn from_indices(indices: impl IntoIterator<Item = String>) -> Self {
         Self { shape: Vec::new(), indices: indices.into_iter().collect() }
     }
 
-    /// Some axes, in this order, as the fewest runs that all of `arrays` allow.
-    pub(crate) fn runs(
-        &self,
-        axes: impl IntoIterator<Item = usize>,
-        arrays: &[&Array],
-    ) -> Vec<Run> {
-        let (rank, mut runs) = (self.shape.len(), Vec::<Run>::new());
-        for (axis, extent) in
-            axes.into_iter().map(|axis| (axis, self.shape[axis])).filter(|axis| axis.1 != 1)
-        {
-            let continues = |outer: &mut Run| {
-                arrays.iter().all(|array| {
-                    array.stride(rank, outer.axis) == array.stride(rank, axis) * extent as isize
-                })
-            };
-            let outer = runs.pop_if(continues).map_or(1, |outer| outer.extent);
-            runs.push(Run { axis, extent: outer * extent });
-        }
-        runs
+    /// Opens the fewest loops that reach every element of an array.
+    pub(crate) fn loop_over_elements(code: &mut CCode, array: &Array) -> Self {
+        let mut point = Self::origin(&array.view.shape());
+        point.loop_over(code, 0..array.rank(), &[array]);
+        point
     }
 
-    /// As [`Point::runs`], in the order in which the first of `arrays` lies in memory.
-    pub(crate) fn ordered_runs(
-        &self,
-        axes: impl IntoIterator<Item = usize>,
-        arrays: &[&Array],
-    ) -> Vec<Run> {
-        let mut axes: Vec<_> = axes.into_iter().collect();
-        axes.sort_by_key(|&axis| {
-            arrays.first().map(|first| Reverse(first.stride(self.shape.len(), axis).abs()))
-        });
-        self.runs(axes, arrays)
+    /// Opens a loop for each axis of a shape, in order, so that each index can be used on its own.
+    pub(crate) fn loop_over_each_axis(code: &mut CCode, shape: &[usize]) -> Self {
+        Self::from_indices(shape.iter().map(|&extent| code.open_loop(extent)))
     }
 
-    /// Opens a loop for each run.
-    pub(crate) fn walk(&mut self, code: &mut Code, runs: &[Run]) {
-        runs.iter().for_each(|run| self.indices[run.axis] = code.count(run.extent));
-    }
-
-    /// Opens loops over some axes, in any order.
-    pub(crate) fn cover(
+    /// Opens the fewest loops over some axes, in the order in which the first of `arrays` lies in
+    /// memory. The point is then right only for those arrays.
+    pub(crate) fn loop_over(
         &mut self,
-        code: &mut Code,
+        code: &mut CCode,
         axes: impl IntoIterator<Item = usize>,
         arrays: &[&Array],
     ) {
-        self.walk(code, &self.ordered_runs(axes, arrays));
+        let merged = self.merge_axes_in_memory_order(axes, arrays);
+        self.open_loops(code, &merged);
     }
 
-    /// Takes the indices of some runs, none of them empty, from a row-major position among them.
-    pub(crate) fn unravel(&mut self, runs: &[Run], position: &str) {
-        let mut inner = 1;
-        for (order, run) in runs.iter().enumerate().rev() {
-            let quotient =
-                if inner == 1 { position.into() } else { format!("{position} / {inner}") };
-            self.indices[run.axis] =
-                if order == 0 { quotient } else { format!("{quotient} % {}", run.extent) };
-            if runs.len() > 1 {
-                self.indices[run.axis] = format!("({})", self.indices[run.axis]);
+    /// Opens a loop for each of these axes.
+    pub(crate) fn open_loops(&mut self, code: &mut CCode, axes: &[MergedAxis]) {
+        for axis in axes {
+            self.indices[axis.innermost] = code.open_loop(axis.extent);
+        }
+    }
+
+    /// Some axes, in the order given, with neighbours merged wherever all of `arrays` allow it.
+    pub(crate) fn merge_axes(
+        &self,
+        axes: impl IntoIterator<Item = usize>,
+        arrays: &[&Array],
+    ) -> Vec<MergedAxis> {
+        let rank = self.shape.len();
+        let mut merged: Vec<MergedAxis> = Vec::new();
+        for axis in axes {
+            let extent = self.shape[axis];
+            if extent == 1 {
+                continue;
             }
-            inner *= run.extent;
+
+            let continues = |outer: &mut MergedAxis| {
+                arrays.iter().all(|array| {
+                    array.stride(rank, outer.innermost)
+                        == array.stride(rank, axis) * extent as isize
+                })
+            };
+            let outer_extent = merged.pop_if(continues).map_or(1, |outer| outer.extent);
+            merged.push(MergedAxis { innermost: axis, extent: outer_extent * extent });
+        }
+        merged
+    }
+
+    /// As [`Self::merge_axes`], from the longest stride of the first array to its shortest.
+    pub(crate) fn merge_axes_in_memory_order(
+        &self,
+        axes: impl IntoIterator<Item = usize>,
+        arrays: &[&Array],
+    ) -> Vec<MergedAxis> {
+        let mut axes: Vec<usize> = axes.into_iter().collect();
+        if let Some(first) = arrays.first() {
+            axes.sort_by_key(|&axis| Reverse(first.stride(self.shape.len(), axis).abs()));
+        }
+        self.merge_axes(axes, arrays)
+    }
+
+    /// Takes the indices along some axes, none of them empty, from a row-major position among them.
+    pub(crate) fn unravel(&mut self, axes: &[MergedAxis], position: &str) {
+        let mut inner_elements = 1;
+        for (depth, axis) in axes.iter().enumerate().rev() {
+            let mut index = position.to_string();
+            if inner_elements != 1 {
+                index = format!("{index} / {inner_elements}");
+            }
+            // The outermost index is in range already.
+            if depth > 0 {
+                index = format!("{index} % {}", axis.extent);
+            }
+            if axes.len() > 1 {
+                index = format!("({index})");
+            }
+
+            self.indices[axis.innermost] = index;
+            inner_elements *= axis.extent;
         }
     }
 }

@@ -1,35 +1,42 @@
 //! Indented lines of C, and the loops that they lie in.
 
-use std::fmt::{Display, Write};
+use std::fmt::Display;
 
 /// How many numbers a line of a table has.
-const PER_LINE: usize = 12;
+const ITEMS_PER_LINE: usize = 12;
+const INDENT: &str = "    ";
+
+/// The index of an axis that no loop runs along.
+pub(crate) const ZERO: &str = "0";
 
 /// The body of a function.
+///
+/// A block stays open to the end of the enclosing [`Self::scope`], or else of the body. So whatever
+/// opens a loop just goes on to write its inside.
 #[derive(Default)]
-pub(crate) struct Code {
+pub(crate) struct CCode {
     text: String,
     /// How many blocks are open.
     depth: usize,
 }
 
-impl Code {
+impl CCode {
     pub(crate) fn line(&mut self, line: impl Display) {
-        _ = writeln!(self.text, "{}{line}", "    ".repeat(self.depth + 1));
+        let indent = INDENT.repeat(self.depth + 1);
+        self.text += &format!("{indent}{line}\n");
     }
 
-    /// Opens a block, which lasts to the end of the scope.
+    /// Opens a block after this `for` or `if`.
     pub(crate) fn open(&mut self, head: impl Display) {
         self.line(format_args!("{head} {{"));
         self.depth += 1;
     }
 
     /// Writes some lines, and closes the blocks that they open.
-    pub(crate) fn scope<T>(&mut self, write: impl FnOnce(&mut Self) -> T) -> T {
+    pub(crate) fn scope(&mut self, write: impl FnOnce(&mut Self)) {
         let depth = self.depth;
-        let result = write(self);
+        write(self);
         self.close_to(depth);
-        result
     }
 
     fn close_to(&mut self, depth: usize) {
@@ -40,69 +47,81 @@ impl Code {
     }
 
     /// Opens a loop from `start` up to `end`, and gives its variable.
-    pub(crate) fn range(&mut self, start: impl Display, end: impl Display) -> String {
+    pub(crate) fn open_range(&mut self, start: impl Display, end: impl Display) -> String {
+        // Naming it by its depth keeps it apart from the variables of the loops round it.
         let index = format!("i{}", self.depth);
         self.open(format_args!("for (idx {index} = {start}; {index} < {end}; {index}++)"));
         index
     }
 
-    /// The variable of a new loop from 0, unless it would only be 0.
-    pub(crate) fn count(&mut self, extent: usize) -> String {
-        if extent == 1 { ZERO.into() } else { self.range(0, extent) }
+    /// Opens a loop from 0, and gives its variable. One round needs no loop, and gives [`ZERO`].
+    pub(crate) fn open_loop(&mut self, rounds: usize) -> String {
+        if rounds == 1 { ZERO.into() } else { self.open_range(0, rounds) }
     }
 
-    /// Defines an array of constants. It has one at least, as C demands.
+    /// Defines an array of constants.
     pub(crate) fn table<T: Display>(
         &mut self,
         ty: &str,
         name: &str,
         items: impl IntoIterator<Item = T>,
     ) {
-        let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+        let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
         let head = format!("static const {ty} {name}[] = {{");
         match items.len() {
+            // C has no empty array.
             0 => self.line(format_args!("{head}0}};")),
-            1..=PER_LINE => self.line(format_args!("{head}{}}};", items.join(", "))),
+            1..=ITEMS_PER_LINE => self.line(format_args!("{head}{}}};", items.join(", "))),
             _ => {
                 self.line(head);
-                items
-                    .chunks(PER_LINE)
-                    .for_each(|row| self.line(format_args!("    {},", row.join(", "))));
+                for row in items.chunks(ITEMS_PER_LINE) {
+                    self.line(format_args!("{INDENT}{},", row.join(", ")));
+                }
                 self.line("};");
             }
         }
     }
 
+    /// Closes every block, and gives the text.
     pub(crate) fn finish(mut self) -> String {
         self.close_to(0);
         self.text
     }
 }
 
-/// The index of an axis that no loop runs along.
-pub(crate) const ZERO: &str = "0";
-
-/// `constant` plus each index times its factor. An index that is no single term must be in
-/// brackets.
+/// The sum of each index times its factor, and of a constant, such as `i0 * 8 + i1 - 3`. An index
+/// that is more than one term must be in brackets.
 pub(crate) fn affine<'a>(
     terms: impl IntoIterator<Item = (&'a str, isize)>,
     constant: isize,
 ) -> String {
-    let terms = terms.into_iter().filter(|&(index, factor)| index != ZERO && factor != 0);
     let mut sum = String::new();
-    for (index, factor) in
-        terms.map(|(index, factor)| (Some(index), factor)).chain([(None, constant)])
-    {
-        let sign = match (sum.is_empty(), factor < 0) {
-            (true, is_negative) => ["", "-"][usize::from(is_negative)],
-            (false, is_negative) => [" + ", " - "][usize::from(is_negative)],
-        };
-        _ = match (index, factor.unsigned_abs()) {
-            (None, 0) if !sum.is_empty() => Ok(()),
-            (None, size) => write!(sum, "{sign}{size}"),
-            (Some(index), 1) => write!(sum, "{sign}{index}"),
-            (Some(index), size) => write!(sum, "{sign}{index} * {size}"),
-        };
+    for (index, factor) in terms {
+        if index == ZERO || factor == 0 {
+            continue;
+        }
+        push_sign(&mut sum, factor);
+        sum += index;
+        if factor.unsigned_abs() != 1 {
+            sum += &format!(" * {}", factor.unsigned_abs());
+        }
+    }
+
+    if constant != 0 || sum.is_empty() {
+        push_sign(&mut sum, constant);
+        sum += &constant.unsigned_abs().to_string();
     }
     sum
+}
+
+/// Writes what goes before the magnitude of the next term of a sum.
+fn push_sign(sum: &mut String, term: isize) {
+    let sign = if sum.is_empty() {
+        if term < 0 { "-" } else { "" }
+    } else if term < 0 {
+        " - "
+    } else {
+        " + "
+    };
+    sum.push_str(sign);
 }

@@ -1,156 +1,181 @@
-//! The functions that steps call. Those with the same text are one.
+//! The functions that steps call.
+//!
+//! A step is first written as a [`FunctionDraft`], in which every address is a parameter. Drafts
+//! with the same text then become one function.
 
 use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
-use tuck_ir::DType;
+use tuck_ir::{DType, StorageKind};
 
 use crate::array::Array;
-use crate::code::Code;
-use crate::memory::{Place, Space};
+use crate::code::CCode;
+use crate::memory::{ByteAddress, FixedPlace};
 use crate::names::{stem, words};
-use crate::scalar::storage;
+use crate::scalar::storage_type;
 
-/// A byte of some memory.
-pub(crate) type Address = (Space, usize);
-
-struct Parameter {
+/// A pointer that a function takes, with its value in one call.
+struct PointerParameter {
     name: String,
-    address: Address,
+    address: ByteAddress,
     dtype: DType,
-    is_written: bool,
+    usage: PointerUsage,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum PointerUsage {
+    OnlyRead,
+    Written,
+}
+
+impl PointerParameter {
+    fn declaration(&self, may_alias: bool) -> String {
+        let Self { name, dtype, .. } = self;
+        if self.address.kind == StorageKind::Remote {
+            return format!("u64 {name}");
+        }
+        let constness = if self.usage == PointerUsage::OnlyRead { "const " } else { "" };
+        let restriction = if may_alias { "" } else { "restrict " };
+        format!("{constness}{dtype} *{restriction}{name}")
+    }
 }
 
 /// A function that is being written, with the addresses of one call.
 #[derive(Default)]
-pub(crate) struct Draft {
-    pub(crate) code: Code,
-    parameters: Vec<Parameter>,
+pub(crate) struct FunctionDraft {
+    pub(crate) code: CCode,
+    parameters: Vec<PointerParameter>,
 }
 
-impl Draft {
-    /// A function of one operand. `write` is given its array, and then the result's.
-    pub(crate) fn unary(
-        operand: &Place,
-        result: &Place,
-        write: impl FnOnce(&mut Code, &Array, &Array),
-    ) -> Self {
-        let mut draft = Self::default();
-        let (y, x) = (draft.writes(result), draft.reads(operand));
-        write(&mut draft.code, &x, &y);
-        draft
+impl FunctionDraft {
+    /// The array to write. Ask for it before any that is read, so that a parameter which is both is
+    /// not `const`.
+    pub(crate) fn writes(&mut self, place: &FixedPlace) -> Array {
+        self.bind(place, "y".into(), PointerUsage::Written)
     }
 
-    /// The array to write. It must be asked for before any that is read.
-    pub(crate) fn writes(&mut self, place: &Place) -> Array {
-        self.bind(place, "y".into(), true)
-    }
-
-    pub(crate) fn reads(&mut self, place: &Place) -> Array {
-        let count = self.parameters.iter().filter(|parameter| !parameter.is_written).count();
-        self.bind(place, format!("x{count}"), false)
+    pub(crate) fn reads(&mut self, place: &FixedPlace) -> Array {
+        let count = self.parameters.iter().filter(|it| it.usage == PointerUsage::OnlyRead).count();
+        self.bind(place, format!("x{count}"), PointerUsage::OnlyRead)
     }
 
     /// Places that start at one address share a parameter, so an op in place reads and writes
     /// through one pointer.
-    fn bind(&mut self, place: &Place, name: String, is_written: bool) -> Array {
-        let (address, dtype) = ((place.space, place.address()), storage(place.dtype));
-        let known =
-            self.parameters.iter().find(|known| (known.address, known.dtype) == (address, dtype));
-        let name = known.map(|known| known.name.clone()).unwrap_or_else(|| {
-            self.parameters.push(Parameter { name: name.clone(), address, dtype, is_written });
-            name
-        });
+    fn bind(&mut self, place: &FixedPlace, new_name: String, usage: PointerUsage) -> Array {
+        let address = place.address();
+        let dtype = storage_type(place.dtype);
+        let known = self.parameters.iter().find(|it| it.address == address && it.dtype == dtype);
+        let name = match known {
+            Some(known) => known.name.clone(),
+            None => {
+                let name = new_name.clone();
+                self.parameters.push(PointerParameter { name, address, dtype, usage });
+                new_name
+            }
+        };
+
+        // The offset is in the address, so that steps which differ only in it have the same text.
         let view = place.view.shifted(-place.view.offset());
-        Array { name, dtype: place.dtype, view, is_remote: place.space == Space::Remote }
+        Array { name, dtype: place.dtype, view, is_remote: place.kind == StorageKind::Remote }
     }
 }
 
+/// The position of a function among all the [`Functions`].
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct FunctionId(usize);
+
 /// What the callers of a function need to know.
-#[derive(Clone)]
-pub(crate) struct Callee {
+pub(crate) struct CFunction {
     pub(crate) name: String,
-    /// What it takes before its addresses.
-    pub(crate) context: Vec<&'static str>,
-    /// Whether it returns a code.
+    /// The whole memories that it takes before its addresses: `arena`, `weights`, both or neither.
+    pub(crate) memories: Vec<&'static str>,
+    /// Whether it returns a status code.
     pub(crate) can_fail: bool,
 }
 
-/// A function, by its number, and the addresses that it is given.
-#[derive(Clone)]
-pub(crate) struct Call {
-    pub(crate) function: usize,
-    pub(crate) addresses: Vec<Address>,
-    /// What the call computes.
+/// A function, and the addresses that it is given.
+pub(crate) struct CCall {
+    pub(crate) function: FunctionId,
+    pub(crate) addresses: Vec<ByteAddress>,
+    /// The name of what the call computes, for its comment.
     pub(crate) subject: String,
 }
 
-/// The functions so far, by their text after the name. Each calls only earlier ones.
+/// The functions so far. Each calls only earlier ones.
 #[derive(Default)]
-pub(crate) struct Functions(IndexMap<String, Callee>);
+pub(crate) struct Functions {
+    /// The key is all of the definition that follows the function's name.
+    by_text: IndexMap<String, CFunction>,
+}
 
 impl Functions {
     /// The call of a finished draft, whose function is named after `title` if it is new.
-    pub(crate) fn call(&mut self, title: &str, subject: &str, draft: Draft) -> Call {
+    pub(crate) fn call(&mut self, title: &str, subject: &str, draft: FunctionDraft) -> CCall {
         let body = draft.code.finish();
-        let used: BTreeSet<_> = words(&body).collect();
-        let parameters: Vec<_> =
-            draft.parameters.iter().filter(|parameter| used.contains(&*parameter.name)).collect();
-        // The checker has shown that a step's result overlaps an operand only if both start at one
-        // address. A function that calls a hook is given the whole arena too.
-        let shares = |own: &Parameter| {
-            used.contains("arena")
-                || parameters.iter().filter(|other| other.address == own.address).count() > 1
-        };
-        let declare = |parameter: &&Parameter| match parameter {
-            Parameter { name, address: (Space::Remote, _), .. } => format!("u64 {name}"),
-            Parameter { name, dtype, is_written, .. } => {
-                let (constness, alone) = (
-                    ["const ", ""][usize::from(*is_written)],
-                    ["restrict ", ""][usize::from(shares(parameter))],
-                );
-                format!("{constness}{dtype} *{alone}{name}")
-            }
-        };
-        let function = self.define(title, parameters.iter().map(declare).collect(), &body);
-        Call {
-            function,
-            addresses: parameters.iter().map(|parameter| parameter.address).collect(),
-            subject: subject.into(),
+        let mentioned: BTreeSet<&str> = words(&body).collect();
+
+        // A parameter that is not used would draw a warning.
+        let mut parameters = draft.parameters;
+        parameters.retain(|parameter| mentioned.contains(parameter.name.as_str()));
+        let addresses: Vec<ByteAddress> = parameters.iter().map(|it| it.address).collect();
+
+        // A hook is given the whole arena, and so can reach what any parameter points to.
+        let calls_hook = mentioned.contains("arena");
+        let mut declarations = Vec::new();
+        for parameter in &parameters {
+            // The checker has shown that a result overlaps an operand only if both start at one
+            // address. They are still two parameters if their types differ.
+            let is_shared = addresses.iter().filter(|&&it| it == parameter.address).count() > 1;
+            declarations.push(parameter.declaration(calls_hook || is_shared));
         }
+
+        let function = self.define(title, declarations, &body);
+        CCall { function, addresses, subject: subject.into() }
     }
 
-    /// The number of the function with these parameters and this body. It is given the memories
-    /// that it mentions.
-    pub(crate) fn define(&mut self, title: &str, parameters: Vec<String>, body: &str) -> usize {
-        let used: BTreeSet<_> = words(body).collect();
-        let mentions = |names: [&str; 2]| names.iter().any(|name| used.contains(name));
-        let memories =
-            [(["arena", "ARENA"], "void *arena"), (["weights", "WEIGHT"], "WEIGHTS weights")];
-        let memories = memories.into_iter().filter(|memory| mentions(memory.0));
-        let (context, mut declared): (_, Vec<_>) =
-            memories.map(|(names, declared)| (names[0], declared.to_string())).unzip();
-        declared.extend(parameters);
-        let can_fail = mentions(["TRY", "return"]);
-        let list = if declared.is_empty() { "void".into() } else { declared.join(", ") };
-        let text = format!(
-            "({list})\n{{\n{body}{}}}\n",
-            if can_fail { "    return @MODEL_OK;\n" } else { "" }
-        );
-        let name = format!("{}_{}", stem(title), self.0.len() + 1);
-        let entry = self.0.entry(text);
-        let number = entry.index();
-        entry.or_insert(Callee { name, context, can_fail });
-        number
+    /// The function with these parameters and this body. It also takes the memories that the body
+    /// mentions, directly or by the macros `ARENA` and `WEIGHT`.
+    pub(crate) fn define(
+        &mut self,
+        title: &str,
+        parameters: Vec<String>,
+        body: &str,
+    ) -> FunctionId {
+        let mentioned: BTreeSet<&str> = words(body).collect();
+        let mut memories = Vec::new();
+        let mut declarations: Vec<String> = Vec::new();
+        if mentioned.contains("arena") || mentioned.contains("ARENA") {
+            memories.push("arena");
+            declarations.push("void *arena".into());
+        }
+        if mentioned.contains("weights") || mentioned.contains("WEIGHT") {
+            memories.push("weights");
+            declarations.push("WEIGHTS weights".into());
+        }
+        declarations.extend(parameters);
+        if declarations.is_empty() {
+            declarations.push("void".into());
+        }
+
+        let can_fail = mentioned.contains("TRY") || mentioned.contains("return");
+        let ending = if can_fail { "    return @MODEL_OK;\n" } else { "" };
+        let text = format!("({})\n{{\n{body}{ending}}}\n", declarations.join(", "));
+
+        let name = format!("{}_{}", stem(title), self.by_text.len() + 1);
+        let entry = self.by_text.entry(text);
+        let id = FunctionId(entry.index());
+        entry.or_insert(CFunction { name, memories, can_fail });
+        id
     }
 
-    pub(crate) fn callee(&self, function: usize) -> &Callee {
-        &self.0[function]
+    pub(crate) fn get(&self, FunctionId(position): FunctionId) -> &CFunction {
+        &self.by_text[position]
     }
 
     pub(crate) fn definitions(&self) -> impl Iterator<Item = String> {
-        self.0.iter().map(|(text, Callee { name, can_fail, .. })| {
-            format!("APART {} {name}{text}", if *can_fail { "int" } else { "void" })
+        self.by_text.iter().map(|(text, function)| {
+            let result = if function.can_fail { "int" } else { "void" };
+            format!("APART {result} {}{text}", function.name)
         })
     }
 }

@@ -6,11 +6,14 @@ use std::io::{self, Write};
 use tuck_ir::Value;
 use tuck_program::Program;
 
-use crate::Prefix;
+use crate::names::Prefix;
 
-/// What a weight of at least this size is aligned to. A smaller one is aligned as the widest
-/// element is.
-pub(crate) const LINE: usize = 64;
+/// What a weight of at least this size is aligned to.
+pub(crate) const CACHE_LINE: usize = 64;
+/// What a smaller weight is aligned to, which suits the widest element.
+const SMALL_ALIGNMENT: usize = size_of::<u64>();
+/// How many bytes a line of the C array has.
+const BYTES_PER_LINE: usize = 32;
 
 /// Weights and constants, one after another with zeros between.
 #[derive(Clone, Debug, Default)]
@@ -26,8 +29,8 @@ impl Image {
         let mut image = Self::default();
         for owner in owners {
             let bytes = program.plan.graph[owner].ty.bytes();
-            let start =
-                image.bytes.next_multiple_of(if bytes < LINE { size_of::<u64>() } else { LINE });
+            let alignment = if bytes < CACHE_LINE { SMALL_ALIGNMENT } else { CACHE_LINE };
+            let start = image.bytes.next_multiple_of(alignment);
             image.starts.insert(owner, start);
             image.bytes = start + bytes;
         }
@@ -40,7 +43,10 @@ impl Image {
         file: &mut dyn Write,
         bytes_of: impl Fn(Value) -> &'a [u8],
     ) -> io::Result<()> {
-        self.runs(bytes_of).try_for_each(|run| file.write_all(run))
+        for stretch in self.stretches(bytes_of) {
+            file.write_all(stretch)?;
+        }
+        Ok(())
     }
 
     /// Writes a C file that defines the image as the `const` array `NAME_weights`.
@@ -51,21 +57,28 @@ impl Image {
         bytes_of: impl Fn(Value) -> &'a [u8],
     ) -> io::Result<()> {
         file.write_all(prefix.apply(include_str!("support/array.c")).as_bytes())?;
-        for line in self.runs(bytes_of).flat_map(|run| run.chunks(LINE / 2)) {
-            line.iter().try_for_each(|byte| write!(file, "{byte},"))?;
-            writeln!(file)?;
+        for stretch in self.stretches(bytes_of) {
+            for line in stretch.chunks(BYTES_PER_LINE) {
+                for byte in line {
+                    write!(file, "{byte},")?;
+                }
+                writeln!(file)?;
+            }
         }
-        // C has no empty array.
+        // C has no empty array, so there is always one more byte.
         writeln!(file, "0}};")
     }
 
-    /// Each buffer's bytes, after the zeros that come before it.
-    fn runs<'a>(&self, bytes_of: impl Fn(Value) -> &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
+    /// The whole image: each buffer's bytes, after the zeros that align it.
+    fn stretches<'a>(&self, bytes_of: impl Fn(Value) -> &'a [u8]) -> Vec<&'a [u8]> {
+        let mut stretches: Vec<&[u8]> = Vec::new();
         let mut end = 0;
-        self.starts.iter().flat_map(move |(&owner, &start)| {
-            let runs = [&[0; LINE][..start - end], bytes_of(owner)];
-            end = start + runs[1].len();
-            runs
-        })
+        for (&owner, &start) in &self.starts {
+            let bytes = bytes_of(owner);
+            stretches.push(&[0; CACHE_LINE][..start - end]);
+            stretches.push(bytes);
+            end = start + bytes.len();
+        }
+        stretches
     }
 }

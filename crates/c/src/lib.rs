@@ -4,13 +4,19 @@
 //! are addresses. Steps that differ only in their addresses share one function, and calls that
 //! repeat are rolled into loops.
 //!
+//! To read the code, start at `source`, which goes through the steps. `steps` writes the function
+//! of each from its description in `tuck_step`, `function` merges those that are the same, `roll`
+//! writes the calls, and `support` adds the helpers that the text mentions. Until the very end, the
+//! text says `@model` where the user's [`Prefix`] will stand.
+//!
 //! This crate reads no weight. It says where each must lie in an [`Image`], which its caller fills.
 
 mod array;
 mod code;
-mod demands;
+mod float_checks;
 mod function;
 mod header;
+mod hooks;
 mod image;
 mod memory;
 mod names;
@@ -26,7 +32,7 @@ use tuck_ir::{Diagnostic, QuantizedPorts};
 use tuck_ops::{Checked, Oracle};
 use tuck_program::Program;
 
-use crate::memory::Memory;
+use crate::memory::MemoryMap;
 
 /// A program in C.
 pub struct Emitted {
@@ -52,27 +58,26 @@ pub fn emit(
     has_array: bool,
 ) -> Checked<Emitted> {
     if program.tiles > 1 {
-        return Err(Diagnostic::error(
-            "emit-c",
-            format!("the program is for {} tiles, but C runs on one", program.tiles),
-        )
-        .help("choose a target of one tile, such as `--target cpu`"));
+        let message = format!("the program is for {} tiles, but C runs on one", program.tiles);
+        return Err(Diagnostic::error("emit-c", message)
+            .help("choose a target of one tile, such as `--target cpu`"));
     }
-    let memory = Memory::of(oracle, program)?;
+
+    let memory = MemoryMap::of(oracle, program)?;
     if has_array && memory.writes_weights {
-        return Err(Diagnostic::error(
-            "emit-c",
-            "the weights can't be a `const` array, since the program updates them",
-        )
-        .help("leave `--const-weights` out, and load the file"));
+        let message = "the weights can't be a `const` array, since the program updates them";
+        return Err(Diagnostic::error("emit-c", message)
+            .help("leave `--const-weights` out, and load the file"));
     }
-    let (source, hooks) = source::source(oracle, program, &memory, prefix)?;
-    let header = header::header(oracle, program, quantized, &memory, &hooks, prefix, has_array)?;
+
+    // The source comes first, since the header declares only the hooks that it calls.
+    let source = source::write(oracle, program, &memory)?;
+    let header = header::write(oracle, program, quantized, &memory, &source.hooks, has_array)?;
     Ok(Emitted {
-        header,
-        source,
+        header: prefix.apply(&header),
+        source: prefix.apply(&source.text),
         weights: memory.weights,
         remote: memory.remote,
-        has_remote_memory: hooks.reaches_remote_memory,
+        has_remote_memory: source.hooks.reaches_remote_memory,
     })
 }

@@ -1,147 +1,166 @@
 //! Where each value lies: in the arena, among the weights, or in remote memory.
+//!
+//! The program gives the offsets in the arena. The other two memories are laid out here. Remote
+//! memory holds its weights, then the remote buffers, then what is spilled.
 
 use std::collections::BTreeMap;
 
-use tuck_ir::{DType, Diagnostic, Region, Value, View};
+use tuck_ir::{DType, Diagnostic, StorageKind, Value, View};
 use tuck_ops::{Checked, Oracle, RemoteBuffer, remote_buffers};
 use tuck_program::{Offloaded, Program};
+use tuck_step::Placed;
 
-use crate::image::{Image, LINE};
+use crate::image::{CACHE_LINE, Image};
 
-/// One of the three memories.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Space {
-    Arena,
-    Weights,
-    Remote,
+/// A byte of one of the memories.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct ByteAddress {
+    pub(crate) kind: StorageKind,
+    pub(crate) byte: usize,
 }
 
-/// A view of a buffer that starts at a byte of some memory.
+/// A view of a buffer that lies at a fixed offset in one of the memories.
 #[derive(Clone)]
-pub(crate) struct Place {
-    pub(crate) space: Space,
+pub(crate) struct FixedPlace {
+    pub(crate) kind: StorageKind,
+    /// The buffer's first byte.
     start: usize,
     pub(crate) dtype: DType,
     pub(crate) view: View,
 }
 
-impl Place {
-    pub(crate) fn with(&self, view: View) -> Self {
-        Self { view, ..self.clone() }
-    }
-
-    pub(crate) fn region(&self, region: &Region) -> Self {
-        self.with(self.view.region(region))
-    }
-
-    /// The byte of index zero.
-    pub(crate) fn address(&self) -> usize {
-        self.start + self.view.offset().unsigned_abs() * self.dtype.bytes()
+impl FixedPlace {
+    /// Where the element of index zero lies.
+    pub(crate) fn address(&self) -> ByteAddress {
+        let byte = self.start + self.view.offset().unsigned_abs() * self.dtype.bytes();
+        ByteAddress { kind: self.kind, byte }
     }
 }
 
-/// The memory of one program. Remote memory holds its weights, then the remote buffers, then what
-/// is spilled.
-pub(crate) struct Memory<'a> {
+impl Placed for FixedPlace {
+    fn view(&self) -> &View {
+        &self.view
+    }
+
+    fn with_view(&self, view: View) -> Self {
+        Self { view, ..*self }
+    }
+
+    fn has_same_origin(&self, other: &Self) -> bool {
+        self.address() == other.address()
+    }
+}
+
+/// The memories of one program.
+pub(crate) struct MemoryMap<'a> {
     program: &'a Program,
     pub(crate) weights: Image,
+    /// Whether a step updates one of `weights`.
     pub(crate) writes_weights: bool,
+    /// The weights in remote memory.
     pub(crate) remote: Image,
-    /// Each remote buffer, with its first byte.
-    buffers: BTreeMap<usize, (RemoteBuffer, usize)>,
+    /// The place of each remote buffer, by its id. The first axis counts its rows.
+    remote_buffers: BTreeMap<usize, FixedPlace>,
+    /// The first byte of each spilled buffer, by its owner.
     spills: BTreeMap<Value, usize>,
+    /// The size of all of remote memory.
     pub(crate) remote_bytes: usize,
 }
 
-impl<'a> Memory<'a> {
+impl<'a> MemoryMap<'a> {
     pub(crate) fn of(oracle: &dyn Oracle, program: &'a Program) -> Checked<Self> {
-        let (plan, offloaded) = (&program.plan, Offloaded::of(oracle, &program.plan)?);
+        let plan = &program.plan;
+        let offloaded = Offloaded::of(oracle, plan)?;
+
         let weights = Image::of(program, offloaded.local_weights(oracle, plan)?);
-        let writes_weights = plan
-            .graph
-            .values()
-            .any(|value| plan.is_update(value) && weights.starts.contains_key(&plan[value].buffer));
+        let updates_local_weight =
+            |value| plan.is_update(value) && weights.starts.contains_key(&plan[value].buffer);
+        let writes_weights = plan.graph.values().any(updates_local_weight);
+
         let remote = Image::of(program, offloaded.weights);
-        let (mut buffers, mut end) = (BTreeMap::new(), remote.bytes);
+        let mut end = remote.bytes;
+        let mut buffers = BTreeMap::new();
         for (id, buffer) in remote_buffers(oracle, &plan.graph)? {
-            let start = end.next_multiple_of(LINE);
+            let start = end.next_multiple_of(CACHE_LINE);
+            buffers.insert(id, place_of_rows(&buffer, start));
             end = start + buffer.bytes();
-            buffers.insert(id, (buffer, start));
         }
-        let spills =
-            offloaded.spills.into_iter().map(|(owner, start)| (owner, end + start)).collect();
+        let spills = offloaded.spills.into_iter().map(|(owner, offset)| (owner, end + offset));
+
         Ok(Self {
             program,
             weights,
             writes_weights,
             remote,
-            buffers,
-            spills,
+            remote_buffers: buffers,
+            spills: spills.collect(),
             remote_bytes: end + offloaded.spill_bytes,
         })
     }
 
-    /// The place of a value that a step reads or writes as it lies.
-    pub(crate) fn near(&self, value: Value) -> Checked<Place> {
-        let (node, owner) = (&self.program.plan.graph[value], self.program.plan[value].buffer);
-        let block = self.program.buffer_of(value).and_then(|buffer| buffer.sole_block());
-        let home = block.map(|block| (Space::Arena, block.offset));
-        let place = self.place(
-            value,
-            home.or(self.weights.starts.get(&owner).map(|&start| (Space::Weights, start))),
-        )?;
-        if !place.start.is_multiple_of(node.ty.dtype.bytes()) {
-            let (name, dtype) = (&node.name, node.ty.dtype);
-            return Err(Diagnostic::error(
-                "emit-c",
-                format!("`{name}` lies at a byte where C can't read {dtype}"),
-            )
-            .at_value(name, "this value")
-            .help(format!(
-                "align the buffers to its elements, with `--set pack.align={}`",
-                dtype.bytes()
-            )));
+    /// The C type of the `weights` argument.
+    pub(crate) fn weights_pointer_type(&self) -> &'static str {
+        if self.writes_weights { "void *" } else { "const void *" }
+    }
+
+    /// The place of a value that a step reads or writes through a pointer.
+    pub(crate) fn local_place(&self, value: Value) -> Checked<FixedPlace> {
+        let owner = self.program.plan[value].buffer;
+        let arena_block = self.program.buffer_of(value).and_then(|buffer| buffer.sole_block());
+        let start = match arena_block {
+            Some(block) => Some(ByteAddress { kind: StorageKind::Arena, byte: block.offset }),
+            None => {
+                let byte = self.weights.starts.get(&owner);
+                byte.map(|&byte| ByteAddress { kind: StorageKind::Weights, byte })
+            }
+        };
+
+        let place = self.place(value, start)?;
+        let dtype = place.dtype;
+        if !place.start.is_multiple_of(dtype.bytes()) {
+            let name = &self.program.plan.graph[value].name;
+            let message = format!("`{name}` lies at a byte where C can't read {dtype}");
+            let option = format!("--set pack.align={}", dtype.bytes());
+            return Err(Diagnostic::error("emit-c", message)
+                .at_value(name, "this value")
+                .help(format!("align the buffers to its elements, with `{option}`")));
         }
         Ok(place)
     }
 
     /// The place of a value that is fetched or spilled.
-    pub(crate) fn far(&self, value: Value) -> Checked<Place> {
+    pub(crate) fn remote_place(&self, value: Value) -> Checked<FixedPlace> {
         let owner = self.program.plan[value].buffer;
-        let start = self.remote.starts.get(&owner).or(self.spills.get(&owner));
-        self.place(value, start.map(|&start| (Space::Remote, start)))
+        let byte = self.remote.starts.get(&owner).or(self.spills.get(&owner));
+        self.place(value, byte.map(|&byte| ByteAddress { kind: StorageKind::Remote, byte }))
     }
 
     /// Wherever an output lies after a run.
-    pub(crate) fn output(&self, value: Value) -> Checked<Place> {
-        self.near(value).or_else(|error| self.far(value).map_err(|_| error))
+    pub(crate) fn output_place(&self, value: Value) -> Checked<FixedPlace> {
+        self.local_place(value).or_else(|error| self.remote_place(value).map_err(|_| error))
     }
 
     /// A remote buffer, whose first axis counts its rows.
-    pub(crate) fn rows(&self, id: usize) -> Place {
-        let (RemoteBuffer { row, rows, .. }, start) = &self.buffers[&id];
-        Place {
-            space: Space::Remote,
-            start: *start,
-            dtype: row.dtype,
-            view: View::dense(&[&[*rows], &*row.shape].concat()),
-        }
+    pub(crate) fn remote_buffer(&self, id: usize) -> &FixedPlace {
+        &self.remote_buffers[&id]
     }
 
-    fn place(&self, value: Value, home: Option<(Space, usize)>) -> Checked<Place> {
+    /// The place of a value, given where its buffer starts.
+    fn place(&self, value: Value, start: Option<ByteAddress>) -> Checked<FixedPlace> {
         let node = &self.program.plan.graph[value];
-        let home = if node.ty.elements() == 0 {
-            Some((home.map_or(Space::Arena, |home| home.0), 0))
+        let start = if node.ty.elements() == 0 {
+            // An empty value may have no buffer. Nothing reads it, so any address will do.
+            ByteAddress { kind: start.map_or(StorageKind::Arena, |start| start.kind), byte: 0 }
         } else {
-            home
+            start.ok_or_else(|| Diagnostic::bug(format!("`{}` has no place", node.name)))?
         };
-        let (space, start) =
-            home.ok_or_else(|| Diagnostic::bug(format!("`{}` has no place", node.name)))?;
-        Ok(Place {
-            space,
-            start,
-            dtype: node.ty.dtype,
-            view: self.program.plan[value].view.clone(),
-        })
+        let view = self.program.plan[value].view.clone();
+        Ok(FixedPlace { kind: start.kind, start: start.byte, dtype: node.ty.dtype, view })
     }
+}
+
+fn place_of_rows(buffer: &RemoteBuffer, start: usize) -> FixedPlace {
+    let shape = [&[buffer.rows], &*buffer.row.shape].concat();
+    let view = View::dense(&shape);
+    FixedPlace { kind: StorageKind::Remote, start, dtype: buffer.row.dtype, view }
 }

@@ -5,8 +5,8 @@ use std::str::FromStr;
 
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
-/// What could end a comment or a string, splice lines, or begin a trigraph.
-const SYNTAX: &AsciiSet = &CONTROLS.add(b'*').add(b'"').add(b'\\').add(b'?').add(b'%');
+/// What could end a comment or a string, splice lines, begin a trigraph, or be taken for `@model`.
+const SYNTAX: &AsciiSet = &CONTROLS.add(b'*').add(b'"').add(b'\\').add(b'?').add(b'%').add(b'@');
 /// C99 promises to tell identifiers apart by 63 characters, which leaves room for a prefix and a
 /// suffix.
 const MAX_STEM: usize = 32;
@@ -15,11 +15,13 @@ const INCLUDED: [&str; 3] = ["math", "stddef", "stdint"];
 
 /// What a model's files and symbols begin with.
 #[derive(Clone, Debug)]
-pub struct Prefix(String);
+pub struct Prefix {
+    text: String,
+}
 
 impl Default for Prefix {
     fn default() -> Self {
-        Self("model".into())
+        Self { text: "model".into() }
     }
 }
 
@@ -30,63 +32,77 @@ impl FromStr for Prefix {
         if INCLUDED.contains(&text) {
             return Err("its header would hide the standard one of that name");
         }
-        let is_identifier = text.starts_with(|first: char| first.is_ascii_alphabetic())
-            && text.chars().all(is_word);
-        if is_identifier {
-            Ok(Self(text.into()))
-        } else {
-            Err("it must be a letter, then letters, digits or `_`")
+        if !starts_with_letter(text) || !text.chars().all(is_word) {
+            return Err("it must be a letter, then letters, digits or `_`");
         }
+        Ok(Self { text: text.into() })
     }
 }
 
 impl fmt::Display for Prefix {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.text)
     }
 }
 
 impl Prefix {
     /// Puts the prefix for each `@model`, and in capitals for each `@MODEL`.
     pub(crate) fn apply(&self, text: &str) -> String {
-        text.replace("@model", &self.0).replace("@MODEL", &self.0.to_ascii_uppercase())
+        text.replace("@model", &self.text).replace("@MODEL", &self.text.to_ascii_uppercase())
     }
+}
+
+fn starts_with_letter(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_ascii_alphabetic())
 }
 
 fn is_word(character: char) -> bool {
     character.is_ascii_alphanumeric() || character == '_'
 }
 
-/// The identifiers and keywords of some C, whose comments end their lines.
+/// The identifiers and keywords of some C, outside its comments and strings. Each comment must end
+/// its line.
 pub(crate) fn words(code: &str) -> impl Iterator<Item = &str> {
-    let lines = code.lines().filter_map(|line| line.split("/*").next());
-    let words = lines
-        .flat_map(|line| line.split('"').step_by(2))
-        .flat_map(|code| code.split(|character| !is_word(character)));
-    words.filter(|word| word.starts_with(|first: char| first.is_ascii_alphabetic()))
+    let before_comments = code.lines().filter_map(|line| line.split("/*").next());
+    // `string` writes no quote inside a literal, so every other piece is outside one.
+    let outside_strings = before_comments.flat_map(|line| line.split('"').step_by(2));
+    let tokens = outside_strings.flat_map(|code| code.split(|character| !is_word(character)));
+    tokens.filter(|token| starts_with_letter(token))
 }
 
 /// The letters and digits of a name, as the middle of an identifier. Several names may have one
 /// stem.
 pub(crate) fn stem(name: &str) -> String {
-    let parts: Vec<_> = name.split(|character: char| !character.is_ascii_alphanumeric()).collect();
-    let mut stem = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("_");
+    let parts = name.split(|character: char| !character.is_ascii_alphanumeric());
+    let parts: Vec<&str> = parts.filter(|part| !part.is_empty()).collect();
+    if parts.is_empty() {
+        return "unnamed".into();
+    }
+
+    let mut stem = parts.join("_");
     stem.truncate(MAX_STEM);
-    if stem.is_empty() { "unnamed".into() } else { stem }
+    stem
 }
 
 /// A comment that shows some text.
 pub(crate) fn comment(text: &str) -> String {
-    format!("/* {} */", utf8_percent_encode(text, SYNTAX)).replace('@', "%40")
+    format!("/* {} */", utf8_percent_encode(text, SYNTAX))
 }
 
 /// A string literal with exactly these bytes.
 pub(crate) fn string(text: &str) -> String {
-    let spelt = |byte: u8| match char::from(byte) {
-        plain if is_word(plain) || " ,.[]-".contains(plain) => plain.to_string(),
-        _ => format!("\\{byte:03o}"),
-    };
-    format!("\"{}\"", text.bytes().map(spelt).collect::<String>())
+    let mut literal = String::from('"');
+    for byte in text.bytes() {
+        let character = char::from(byte);
+        if is_word(character) || " ,.[]-".contains(character) {
+            literal.push(character);
+        } else {
+            // An octal escape ends after three digits. A hex one would swallow the digits after it.
+            literal += &format!("\\{byte:03o}");
+        }
+    }
+    literal.push('"');
+    literal
 }
 
 #[cfg(test)]
@@ -102,6 +118,7 @@ mod tests {
         assert_eq!(string("a\"\\1"), "\"a\\042\\1341\"");
         assert_eq!(stem("/encoder/layer.0:out"), "encoder_layer_0_out");
         assert_eq!(stem("图"), "unnamed");
-        assert!("9lives".parse::<Prefix>().is_err() && "../x".parse::<Prefix>().is_err());
+        assert!("9lives".parse::<Prefix>().is_err());
+        assert!("../x".parse::<Prefix>().is_err());
     }
 }

@@ -1,175 +1,242 @@
-//! Rolling repeated calls into loops. An address that changes is a sum of the loops' indices, or
-//! else comes from a table.
+//! Rolling repeated calls into loops.
+//!
+//! A model that is split to fit its memory makes the same few calls for each of its pieces, with
+//! other addresses. Written out, they would fill the flash. So wherever a sequence of functions
+//! repeats, it becomes a loop, and the loop's body is rolled in turn. An address that changes from
+//! round to round is a sum of the loops' indices if it can be, and otherwise comes from a table.
 
 use std::collections::HashMap;
 
 use indexmap::IndexSet;
+use tuck_ir::StorageKind;
 
-use crate::code::{Code, affine};
-use crate::function::{Call, Functions};
-use crate::memory::Space;
+use crate::code::{CCode, affine};
+use crate::function::{CCall, FunctionId, Functions};
 use crate::names::comment;
 
 /// How many later calls of the same function are tried as the start of a second round.
-const CANDIDATES: usize = 64;
-/// The most calls in one round of a loop.
+const MAX_CANDIDATES: usize = 64;
+/// The most lines in one round of a loop.
 const MAX_PERIOD: usize = 4096;
-/// The fewest calls that a loop must save.
+/// The fewest lines that a loop must save.
 const MIN_SAVING: usize = 2;
 
-/// One line of the code: the calls that it makes in all rounds of the loops that it lies in, in
-/// their order.
-type Line<'a> = Vec<&'a Call>;
+/// One line of the code. It has the calls that the line makes in all rounds of the loops that it
+/// lies in, in the order that they run.
+type CallLine<'a> = Vec<&'a CCall>;
 
 /// The body of a function that makes these calls.
-pub(crate) fn roll(calls: &[Call], functions: &Functions) -> String {
-    let mut roller = Roller { functions, loops: Vec::new(), tables: IndexSet::new() };
-    let (mut tables, mut code) = (Code::default(), Code::default());
-    roller.write(&mut code, &calls.iter().map(|call| vec![call]).collect::<Vec<_>>());
+pub(crate) fn roll(calls: &[CCall], functions: &Functions) -> String {
+    let lines: Vec<CallLine<'_>> = calls.iter().map(|call| vec![call]).collect();
+    let mut roller = Roller { functions, open_loops: Vec::new(), tables: IndexSet::new() };
+    let mut body = CCode::default();
+    roller.write_lines(&mut body, &lines);
+
+    let mut tables = CCode::default();
     for (number, table) in roller.tables.iter().enumerate() {
-        let ty =
-            if table.iter().all(|&address| u32::try_from(address).is_ok()) { "u32" } else { "u64" };
-        tables.table(ty, &format!("at{number}"), table);
+        let fits_32_bits = table.iter().all(|&byte| u32::try_from(byte).is_ok());
+        tables.table(if fits_32_bits { "u32" } else { "u64" }, &format!("at{number}"), table);
     }
-    tables.finish() + &code.finish()
+    tables.finish() + &body.finish()
 }
 
 struct Roller<'a> {
     functions: &'a Functions,
-    /// The variable and the rounds of each open loop.
-    loops: Vec<(String, usize)>,
+    /// Outermost first.
+    open_loops: Vec<OpenLoop>,
+    /// The addresses that follow no pattern. Lines with the same ones share a table.
     tables: IndexSet<Vec<usize>>,
 }
 
+struct OpenLoop {
+    index: String,
+    rounds: usize,
+}
+
 impl Roller<'_> {
-    /// Each loop at least halves its lines, so this nests no deeper than the logarithm of
+    /// Each loop at least halves its lines, so this recurses no deeper than the logarithm of
     /// `MAX_PERIOD`.
-    fn write(&mut self, code: &mut Code, lines: &[Line<'_>]) {
-        let kinds = kinds(lines);
-        let (next, mut start) = (next_alike(&kinds), 0);
+    fn write_lines(&mut self, code: &mut CCode, lines: &[CallLine<'_>]) {
+        let classes = LineClasses::of(lines);
+        let mut start = 0;
         while start < lines.len() {
-            let Some((period, rounds)) = best_loop(&kinds, &next, start) else {
-                self.call(code, &lines[start]);
+            let Some(repetition) = classes.best_repetition(start) else {
+                self.write_call(code, &lines[start]);
                 start += 1;
                 continue;
             };
-            let merged = |line: usize| -> Line<'_> {
-                let of_outer = |outer: usize| {
-                    (0..rounds).map(move |round| lines[start + round * period + line][outer])
-                };
-                (0..lines[start].len()).flat_map(of_outer).collect()
-            };
+
+            let body = repetition.body(&lines[start..]);
             code.scope(|code| {
-                self.loops.push((code.count(rounds), rounds));
-                self.write(code, &(0..period).map(merged).collect::<Vec<_>>());
-                self.loops.pop();
+                let index = code.open_loop(repetition.rounds);
+                self.open_loops.push(OpenLoop { index, rounds: repetition.rounds });
+                self.write_lines(code, &body);
+                self.open_loops.pop();
             });
-            start += period * rounds;
+            start += repetition.period * repetition.rounds;
         }
     }
 
-    fn call(&mut self, code: &mut Code, line: &Line<'_>) {
-        let callee = self.functions.callee(line[0].function);
-        let mut arguments: Vec<_> =
-            callee.context.iter().map(|memory| memory.to_string()).collect();
-        for (position, (space, _)) in line[0].addresses.iter().enumerate() {
-            let byte = self.byte(line.iter().map(|call| call.addresses[position].1).collect());
-            arguments.push(match space {
-                Space::Arena => format!("ARENA({byte})"),
-                Space::Weights => format!("WEIGHT({byte})"),
-                Space::Remote => byte,
+    fn write_call(&mut self, code: &mut CCode, line: &CallLine<'_>) {
+        let first = line[0];
+        let function = self.functions.get(first.function);
+
+        let mut arguments: Vec<String> = function.memories.iter().map(|&it| it.into()).collect();
+        for (position, address) in first.addresses.iter().enumerate() {
+            let bytes = line.iter().map(|call| call.addresses[position].byte).collect();
+            let byte = self.expression_for(bytes);
+            arguments.push(match address.kind {
+                StorageKind::Arena => format!("ARENA({byte})"),
+                StorageKind::Weights => format!("WEIGHT({byte})"),
+                StorageKind::Remote => byte,
             });
         }
-        let call = format!("{}({})", callee.name, arguments.join(", "));
-        let subject =
-            comment(&format!("{}{}", line[0].subject, if line.len() > 1 { ", ..." } else { "" }));
-        code.line(if callee.can_fail {
-            format!("TRY({call}); {subject}")
+
+        let call = format!("{}({})", function.name, arguments.join(", "));
+        let others = if line.len() > 1 { ", ..." } else { "" };
+        let subject = comment(&format!("{}{others}", first.subject));
+        if function.can_fail {
+            code.line(format_args!("TRY({call}); {subject}"));
         } else {
-            format!("{call}; {subject}")
-        });
-    }
-
-    /// An expression that takes these values as the open loops run.
-    fn byte(&mut self, values: Vec<usize>) -> String {
-        // For each loop: its variable, its rounds, and how many values one round has.
-        let mut inner = values.len();
-        let loops = self.loops.iter().map(|(index, rounds)| {
-            (&**index, *rounds, {
-                inner /= rounds;
-                inner
-            })
-        });
-        let loops: Vec<_> = loops.collect();
-        let rise = |position: usize| values[position] as isize - values[0] as isize;
-        let predicted = |at: usize| {
-            loops
-                .iter()
-                .map(|&(_, rounds, inner)| (at / inner % rounds) as isize * rise(inner))
-                .sum::<isize>()
-        };
-        if (0..values.len()).all(|at| rise(at) == predicted(at)) {
-            return affine(
-                loops.iter().map(|&(index, _, inner)| (index, rise(inner))),
-                values[0] as isize,
-            );
+            code.line(format_args!("{call}; {subject}"));
         }
-        let position = affine(loops.iter().map(|&(index, _, inner)| (index, inner as isize)), 0);
-        format!("at{}[{position}]", self.tables.insert_full(values).0)
+    }
+
+    /// An expression that takes these values in turn as the open loops run.
+    fn expression_for(&mut self, values: Vec<usize>) -> String {
+        // How far along `values` one round of each loop moves.
+        let mut strides = Vec::new();
+        let mut stride = values.len();
+        for open in &self.open_loops {
+            stride /= open.rounds;
+            strides.push(stride);
+        }
+        let loops = || self.open_loops.iter().zip(&strides);
+
+        // If the values are affine in the indices, each loop's second round gives its factor.
+        let rise = |position: usize| values[position] as isize - values[0] as isize;
+        let predicted_rise = |position: usize| -> isize {
+            let index = |open: &OpenLoop, stride: usize| (position / stride % open.rounds) as isize;
+            loops().map(|(open, &stride)| index(open, stride) * rise(stride)).sum()
+        };
+        if (0..values.len()).all(|position| rise(position) == predicted_rise(position)) {
+            let terms = loops().map(|(open, &stride)| (open.index.as_str(), rise(stride)));
+            return affine(terms, values[0] as isize);
+        }
+
+        let terms = loops().map(|(open, &stride)| (open.index.as_str(), stride as isize));
+        let position = affine(terms, 0);
+        let (table, _) = self.tables.insert_full(values);
+        format!("at{table}[{position}]")
     }
 }
 
-/// A number for each line, which is the same for those that one line could stand for.
-fn kinds(lines: &[Line<'_>]) -> Vec<usize> {
-    let mut known = HashMap::new();
-    let kind = |line: &Line<'_>| {
-        let (spaces, count) =
-            (line[0].addresses.iter().map(|address| address.0).collect::<Vec<_>>(), known.len());
-        *known.entry((line[0].function, spaces)).or_insert(count)
-    };
-    lines.iter().map(kind).collect()
+/// `period` lines that come `rounds` times in a row.
+#[derive(Clone, Copy)]
+struct Repetition {
+    period: usize,
+    rounds: usize,
 }
 
-/// For each position, the next of its kind.
-fn next_alike(kinds: &[usize]) -> Vec<Option<usize>> {
-    let (mut next, mut nearest) = (vec![None; kinds.len()], vec![None; kinds.len()]);
-    for (position, &kind) in kinds.iter().enumerate().rev() {
-        next[position] = nearest[kind].replace(position);
+impl Repetition {
+    /// How many fewer lines its loop has.
+    fn saving(self) -> usize {
+        self.period * (self.rounds - 1)
     }
-    next
+
+    /// The lines inside the loop that stands for the first of `lines`.
+    fn body<'a>(self, lines: &[CallLine<'a>]) -> Vec<CallLine<'a>> {
+        let outer_rounds = lines[0].len();
+        let merged_line = |line: usize| {
+            let call = |outer: usize, round: usize| lines[round * self.period + line][outer];
+            // The new loop is the innermost, so its rounds change fastest.
+            let runs = 0..outer_rounds * self.rounds;
+            runs.map(|run| call(run / self.rounds, run % self.rounds)).collect()
+        };
+        (0..self.period).map(merged_line).collect()
+    }
 }
 
-/// The period and the rounds of the loop from `start` that saves the most lines.
-fn best_loop(kinds: &[usize], next: &[Option<usize>], start: usize) -> Option<(usize, usize)> {
-    let periods =
-        std::iter::successors(next[start], |&later| next[later]).map(|later| later - start);
-    let loops = periods.take(CANDIDATES).take_while(|&period| period <= MAX_PERIOD).map(|period| {
-        let first = &kinds[start..start + period];
-        (period, kinds[start..].chunks_exact(period).take_while(|round| *round == first).count())
-    });
-    let saving = |(period, rounds): (usize, usize)| period * (rounds - 1);
-    loops
-        .filter(|&found| saving(found) >= MIN_SAVING)
-        .min_by_key(|&found| std::cmp::Reverse(saving(found)))
+/// Lines are of one class if one line could stand for them all: they call the same function, on
+/// addresses in the same memories.
+struct LineClasses {
+    /// The number of each line's class.
+    classes: Vec<usize>,
+    /// For each line, the next one of its class.
+    next_alike: Vec<Option<usize>>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct LineClass {
+    function: FunctionId,
+    memories: Vec<StorageKind>,
+}
+
+impl LineClasses {
+    fn of(lines: &[CallLine<'_>]) -> Self {
+        let mut numbers = HashMap::new();
+        let mut classes = Vec::new();
+        for line in lines {
+            let memories = line[0].addresses.iter().map(|address| address.kind).collect();
+            let class = LineClass { function: line[0].function, memories };
+            let unused = numbers.len();
+            classes.push(*numbers.entry(class).or_insert(unused));
+        }
+
+        let mut next_alike = vec![None; lines.len()];
+        let mut nearest = vec![None; numbers.len()];
+        for (position, &class) in classes.iter().enumerate().rev() {
+            next_alike[position] = nearest[class].replace(position);
+        }
+        Self { classes, next_alike }
+    }
+
+    /// The repetition from `start` that saves the most lines. A tie goes to the shorter period.
+    fn best_repetition(&self, start: usize) -> Option<Repetition> {
+        let rest = &self.classes[start..];
+        let later_alike = std::iter::successors(self.next_alike[start], |&at| self.next_alike[at]);
+
+        let mut best: Option<Repetition> = None;
+        for second_round in later_alike.take(MAX_CANDIDATES) {
+            let period = second_round - start;
+            if period > MAX_PERIOD {
+                break;
+            }
+            let first_round = &rest[..period];
+            let rounds = rest.chunks_exact(period).take_while(|it| *it == first_round).count();
+
+            let found = Repetition { period, rounds };
+            let is_best = best.is_none_or(|best| found.saving() > best.saving());
+            if found.saving() >= MIN_SAVING && is_best {
+                best = Some(found);
+            }
+        }
+        best
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::memory::ByteAddress;
 
     #[test]
     fn loops_nest_and_irregular_addresses_come_from_a_table() {
         let mut functions = Functions::default();
-        let [a, b] = ["a", "b"].map(|name| functions.define(name, Vec::new(), &format!("{name};")));
-        let call = |function, byte| Call {
+        let a = functions.define("a", Vec::new(), "a;");
+        let b = functions.define("b", Vec::new(), "b;");
+        let call = |function, byte| CCall {
             function,
-            addresses: vec![(Space::Arena, byte)],
+            addresses: vec![ByteAddress { kind: StorageKind::Arena, byte }],
             subject: "v".into(),
         };
-        let round = |(outer, last)| {
-            (0..3).map(move |inner| call(a, 100 * outer + 8 * inner)).chain([call(b, last)])
-        };
-        let calls: Vec<_> = [5, 1, 9].into_iter().enumerate().flat_map(round).collect();
+
+        let mut calls = Vec::new();
+        for (outer, irregular) in [5, 1, 9].into_iter().enumerate() {
+            calls.extend((0..3).map(|inner| call(a, 100 * outer + 8 * inner)));
+            calls.push(call(b, irregular));
+        }
+
         let expected = "    static const u32 at0[] = {5, 1, 9};
     for (idx i0 = 0; i0 < 3; i0++) {
         for (idx i1 = 0; i1 < 3; i1++) {

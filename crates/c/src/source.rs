@@ -4,107 +4,137 @@
 use std::collections::BTreeMap;
 
 use tuck_ir::{Frame, Name};
-use tuck_ops::{Along, Checked, Oracle, Reach, Window};
+use tuck_ops::{Along, Checked, Meaning, Oracle, Reach};
 use tuck_program::Program;
 
-use crate::demands::checks;
-use crate::function::{Call, Functions};
-use crate::memory::Memory;
-use crate::names::Prefix;
+use crate::float_checks::float_checks;
+use crate::function::{CCall, FunctionId, Functions};
+use crate::hooks::Hooks;
+use crate::memory::MemoryMap;
 use crate::roll::roll;
-use crate::steps::{Hooks, Steps};
+use crate::steps::StepPrinter;
 use crate::support::support;
 
-/// The text, and the hooks that it calls.
-pub(crate) fn source(
-    oracle: &dyn Oracle,
-    program: &Program,
-    memory: &Memory<'_>,
-    prefix: &Prefix,
-) -> Checked<(String, Hooks)> {
-    let mut steps = Steps::new(oracle, program, memory);
-    let mut nest = Nest::default();
-    for step in program.steps() {
-        nest.enter(&program.plan[step.value].within, &mut steps.functions);
-        let calls = steps.calls(step.value)?;
-        nest.innermost().extend(calls);
-    }
-    nest.enter(&[], &mut steps.functions);
-    let weights = weights_type(memory);
-    let run = format!(
-        "int @model_run(void *arena, {weights}weights)\n{{\n{}    (void)arena;\n    (void)weights;\n    return @MODEL_OK;\n}}\n",
-        roll(&nest.main, &steps.functions)
-    );
-    let functions: Vec<_> = steps.functions.definitions().chain([run]).collect();
-    let preamble = include_str!("support/preamble.c")
-        .replace("$WEIGHTS", weights)
-        .replace("$REACH", &reach(oracle, program, memory)?.to_string());
-    let parts = [vec![preamble], checks(&functions), support(&functions), functions].concat();
-    Ok((prefix.apply(&parts.join("\n")), steps.hooks))
+pub(crate) struct CSource {
+    pub(crate) text: String,
+    /// The hooks that the text calls.
+    pub(crate) hooks: Hooks,
 }
 
-/// The greatest address or index. A broadcast or a window's padding takes indices further than any
-/// bytes.
-fn reach(oracle: &dyn Oracle, program: &Program, memory: &Memory<'_>) -> Checked<u64> {
-    let mut most = program.arena_bytes().max(memory.weights.bytes) as u64;
+pub(crate) fn write(
+    oracle: &dyn Oracle,
+    program: &Program,
+    memory: &MemoryMap<'_>,
+) -> Checked<CSource> {
+    let mut printer = StepPrinter::new(oracle, program, memory);
+    let mut stack = GraphStack::default();
+    for step in program.steps() {
+        stack.move_to(&program.plan[step.value].within, &mut printer.functions);
+        let calls = printer.calls(step.value)?;
+        stack.innermost_calls().extend(calls);
+    }
+    stack.move_to(&[], &mut printer.functions);
+
+    let mut functions: Vec<String> = printer.functions.definitions().collect();
+    let main_body = roll(&stack.main_calls, &printer.functions);
+    functions.push(run_function(&main_body, memory));
+
+    let preamble = include_str!("support/preamble.c")
+        .replace("$WEIGHTS", memory.weights_pointer_type())
+        .replace("$REACH", &greatest_index(oracle, program, memory)?.to_string());
+    let sections = [vec![preamble], float_checks(&functions), support(&functions), functions];
+    Ok(CSource { text: sections.concat().join("\n"), hooks: printer.hooks })
+}
+
+fn run_function(body: &str, memory: &MemoryMap<'_>) -> String {
+    let weights_type = memory.weights_pointer_type();
+    let mut text = format!("int @model_run(void *arena, {weights_type}weights)\n{{\n{body}");
+    // A program may use neither, and must still compile without warnings.
+    text += "    (void)arena;\n";
+    text += "    (void)weights;\n";
+    text += "    return @MODEL_OK;\n}\n";
+    text
+}
+
+/// The greatest address or index, which the C checks against the width of its index type.
+fn greatest_index(oracle: &dyn Oracle, program: &Program, memory: &MemoryMap<'_>) -> Checked<u64> {
+    let mut greatest = program.arena_bytes().max(memory.weights.bytes) as u64;
     for step in program.steps() {
         let meaning = oracle.meaning(&program.plan.graph, step.value)?;
         // What a transfer moves is counted by its end in the arena.
-        if meaning.exchange().is_some() || meaning.result.elements() == 0 {
-            continue;
+        if meaning.exchange().is_none() && meaning.result.elements() > 0 {
+            greatest = greatest.max(greatest_index_of_step(&meaning));
         }
-        let elements =
-            meaning.operands.iter().chain([&meaning.result]).map(|ty| ty.elements() as u64);
-        let map = meaning.local_index_map();
-        let padded = map.operands.iter().flatten().filter_map(|reach| match reach {
-            Reach::Window(window @ Window { along: Along::Axis(axis), .. }) => Some(
-                window.first(0).unsigned_abs()
-                    + window.end(meaning.result.shape[*axis] as i64).unsigned_abs(),
-            ),
-            _ => None,
-        });
-        most = elements.chain(padded).fold(most, u64::max);
     }
-    Ok(most)
+    Ok(greatest)
 }
 
-/// The type of the `weights` argument.
-pub(crate) fn weights_type(memory: &Memory<'_>) -> &'static str {
-    if memory.writes_weights { "void *" } else { "const void *" }
-}
-
-/// The calls so far of the main graph, and of the graphs that it is in the middle of calling.
-#[derive(Default)]
-struct Nest<'a> {
-    main: Vec<Call>,
-    open: Vec<(&'a Frame, Vec<Call>)>,
-    /// The function of each graph. The checker has shown that all its calls are alike, so the first
-    /// stands for all.
-    graphs: BTreeMap<&'a Name, usize>,
-}
-
-impl<'a> Nest<'a> {
-    fn innermost(&mut self) -> &mut Vec<Call> {
-        self.open.last_mut().map_or(&mut self.main, |(_, calls)| calls)
+/// A broadcast or a window's padding takes indices further than any bytes.
+fn greatest_index_of_step(meaning: &Meaning) -> u64 {
+    let mut greatest = meaning.result.elements() as u64;
+    for operand in &meaning.operands {
+        greatest = greatest.max(operand.elements() as u64);
     }
 
-    /// Returns from the frames that a step is not within, and opens the rest of its own.
-    fn enter(&mut self, within: &'a [Frame], functions: &mut Functions) {
-        let kept =
-            self.open.iter().zip(within).take_while(|((open, _), frame)| open == frame).count();
-        while self.open.len() > kept
-            && let Some((Frame { function: name, .. }, calls)) = self.open.pop()
+    for reach in meaning.local_index_map().operands.iter().flatten() {
+        if let Reach::Window(window) = reach
+            && let Along::Axis(axis) = window.along
         {
-            let function = *self.graphs.entry(name).or_insert_with(|| {
-                let body = roll(&calls, functions);
-                functions.define(&format!("graph_{name}"), Vec::new(), &body)
-            });
-            self.innermost().push(Call {
-                function,
-                addresses: Vec::new(),
-                subject: name.to_string(),
-            });
+            let first = window.first(0);
+            let end = window.end(meaning.result.shape[axis] as i64);
+            greatest = greatest.max(first.unsigned_abs() + end.unsigned_abs());
         }
-        self.open.extend(within[kept..].iter().map(|frame| (frame, Vec::new())));
+    }
+    greatest
+}
+
+/// A program is a flat list of steps, each of which knows the calls of graphs that it lies within.
+/// This gathers the steps of each called graph into a C function again.
+#[derive(Default)]
+struct GraphStack<'a> {
+    main_calls: Vec<CCall>,
+    /// The called graphs that have not returned yet, outermost first.
+    open: Vec<OpenGraph<'a>>,
+    /// The function of each graph that has returned. The checker has shown that all calls of a
+    /// graph are alike, so the first stands for all.
+    defined: BTreeMap<&'a Name, FunctionId>,
+}
+
+struct OpenGraph<'a> {
+    frame: &'a Frame,
+    calls: Vec<CCall>,
+}
+
+impl<'a> GraphStack<'a> {
+    fn innermost_calls(&mut self) -> &mut Vec<CCall> {
+        match self.open.last_mut() {
+            Some(graph) => &mut graph.calls,
+            None => &mut self.main_calls,
+        }
+    }
+
+    /// Returns from the graphs that the next step is not `within`, and enters the rest of its own.
+    fn move_to(&mut self, within: &'a [Frame], functions: &mut Functions) {
+        let pairs = self.open.iter().zip(within);
+        let shared = pairs.take_while(|(graph, frame)| graph.frame == *frame).count();
+
+        while self.open.len() > shared
+            && let Some(graph) = self.open.pop()
+        {
+            let call = self.call_of(&graph, functions);
+            self.innermost_calls().push(call);
+        }
+        for frame in &within[shared..] {
+            self.open.push(OpenGraph { frame, calls: Vec::new() });
+        }
+    }
+
+    fn call_of(&mut self, graph: &OpenGraph<'a>, functions: &mut Functions) -> CCall {
+        let name = &graph.frame.function;
+        let function = *self.defined.entry(name).or_insert_with(|| {
+            let body = roll(&graph.calls, functions);
+            functions.define(&format!("graph_{name}"), Vec::new(), &body)
+        });
+        CCall { function, addresses: Vec::new(), subject: name.to_string() }
     }
 }

@@ -1,101 +1,128 @@
-//! The library of C that emitted functions call. A file gets only what it mentions.
+//! The library of C that emitted functions call. A file gets only the definitions that it mentions.
 //!
 //! The library's files hold definitions with blank lines between. One whose name ends in `_$1`,
-//! `_$1_$2` or so is a template, where each number stands for an element type, and its file says
-//! which types `$1` may be.
+//! `_$1_$2` or so is a template, where each number stands for an element type. So a mention of
+//! `saturate_f32_i8` makes an instance of `saturate_$1_$2`. Several files may have a template of
+//! one name, each for other types of `$1`. [`instantiate`] lists what else a template may say.
 
 use std::collections::BTreeSet;
 
-use tuck_ir::DType;
+use tuck_ir::{DType, Scalar};
 
 use crate::names::words;
+use crate::scalar::{compute_type, literal};
 
-/// Whether a file's templates hold for a type.
-type Takes = fn(DType) -> bool;
+struct SupportFile {
+    text: &'static str,
+    /// Whether `$1` may be this type in the file's templates.
+    accepts: fn(DType) -> bool,
+}
 
-const FILES: [(&str, Takes); 7] = [
-    (include_str!("support/floats.c"), DType::is_float),
-    (include_str!("support/signed.c"), |dtype| {
-        dtype.integer_range().is_some_and(|(least, _)| least < 0)
-    }),
-    (include_str!("support/unsigned.c"), |dtype| {
-        dtype.integer_range().is_some_and(|(least, _)| least == 0)
-    }),
-    (include_str!("support/integers.c"), DType::is_integer),
-    (include_str!("support/elements.c"), |_| true),
-    (include_str!("support/product.c"), |_| true),
-    (include_str!("support/sort.c"), |_| true),
+const FILES: [SupportFile; 7] = [
+    SupportFile { text: include_str!("support/floats.c"), accepts: DType::is_float },
+    SupportFile { text: include_str!("support/signed.c"), accepts: is_signed },
+    SupportFile { text: include_str!("support/unsigned.c"), accepts: is_unsigned },
+    SupportFile { text: include_str!("support/integers.c"), accepts: DType::is_integer },
+    SupportFile { text: include_str!("support/elements.c"), accepts: |_| true },
+    SupportFile { text: include_str!("support/product.c"), accepts: |_| true },
+    SupportFile { text: include_str!("support/sort.c"), accepts: |_| true },
 ];
 
-/// The definitions that some code needs, each after those that it needs itself.
-pub(crate) fn support(code: &[String]) -> Vec<String> {
-    let mut library = Library { seen: BTreeSet::new(), needed: Vec::new() };
-    code.iter().for_each(|text| library.satisfy(text));
-    library.needed
+fn is_signed(dtype: DType) -> bool {
+    dtype.integer_range().is_some_and(|(least, _)| least < 0)
 }
 
-struct Library {
+fn is_unsigned(dtype: DType) -> bool {
+    dtype.integer_range().is_some_and(|(least, _)| least == 0)
+}
+
+/// The definitions that these functions need, each after those that it needs itself.
+pub(crate) fn support(functions: &[String]) -> Vec<String> {
+    let mut needed = NeededSupport::default();
+    for function in functions {
+        needed.add_mentioned(function);
+    }
+    needed.definitions
+}
+
+#[derive(Default)]
+struct NeededSupport {
+    /// The words that have been looked up, whether or not the library defines them.
     seen: BTreeSet<String>,
-    needed: Vec<String>,
+    definitions: Vec<String>,
 }
 
-impl Library {
-    /// It nests as deep as the library's own calls do.
-    fn satisfy(&mut self, code: &str) {
+impl NeededSupport {
+    /// It recurses as deep as the library's own calls go.
+    fn add_mentioned(&mut self, code: &str) {
         for word in words(code) {
-            if !self.seen.contains(word)
-                && self.seen.insert(word.into())
-                && let Some(definition) = definition(word)
-            {
-                self.satisfy(&definition);
-                self.needed.push(definition);
+            if self.seen.contains(word) {
+                continue;
+            }
+            self.seen.insert(word.into());
+
+            if let Some(definition) = definition_of(word) {
+                self.add_mentioned(&definition);
+                self.definitions.push(definition);
             }
         }
     }
 }
 
-/// What a definition defines: the word before the first `(` or `{` outside its comment.
-fn defined(definition: &str) -> Option<&str> {
-    let code = definition
-        .split_once("*/\n")
-        .filter(|_| definition.starts_with("/*"))
-        .map_or(definition, |parts| parts.1);
-    code.split(['(', '{']).next()?.split_whitespace().next_back()
-}
-
-fn definition(word: &str) -> Option<String> {
-    let (mut stem, mut types) = (word, Vec::new());
-    while let Some((rest, dtype)) =
-        stem.rsplit_once('_').and_then(|(rest, last)| Some((rest, DType::named(last)?)))
+/// The text that defines a word, if the library has one.
+fn definition_of(word: &str) -> Option<String> {
+    let mut stem = word;
+    let mut types = Vec::new();
+    while let Some((rest, suffix)) = stem.rsplit_once('_')
+        && let Some(dtype) = DType::named(suffix)
     {
         types.insert(0, dtype);
         stem = rest;
     }
-    let template =
-        (1..=types.len()).fold(stem.to_string(), |name, number| format!("{name}_${number}"));
-    let find = |name: &str| {
-        let files =
-            FILES.iter().filter(|(_, takes)| types.first().is_none_or(|&first| takes(first)));
-        files
-            .flat_map(|(text, _)| text.split("\n\n"))
-            .find(|definition| defined(definition) == Some(name))
-    };
-    let mut text = format!("{}\n", find(word).or_else(|| find(&template))?.trim_end());
-    for (number, dtype) in (1..).zip(&types) {
-        let (least, greatest) = dtype.integer_range().unwrap_or_default();
-        let bound = |value| crate::scalar::literal(tuck_ir::Scalar::Int(value), *dtype);
-        let meanings = [
-            ("MIN", bound(least)),
-            ("MAX", bound(greatest)),
-            // Arithmetic in this type wraps, and is not promoted to a signed one.
-            ("WRAPPING", if dtype.bytes() == 8 { "u64" } else { "u32" }.into()),
-            ("LANE", crate::scalar::lane(*dtype).to_string()),
-            ("F", if *dtype == DType::F32 { "f" } else { "" }.into()),
-            ("", dtype.to_string()),
-        ];
-        text = meanings
-            .iter()
-            .fold(text, |text, (what, meaning)| text.replace(&format!("${what}{number}"), meaning));
+
+    let mut template_name = stem.to_string();
+    for number in 1..=types.len() {
+        template_name += &format!("_${number}");
     }
-    Some(text)
+
+    // A definition for just these types wins over the template.
+    let first_type = types.first().copied();
+    let found = find(word, first_type).or_else(|| find(&template_name, first_type))?;
+    Some(instantiate(found, &types))
+}
+
+fn find(name: &str, first_type: Option<DType>) -> Option<&'static str> {
+    let files = FILES.iter().filter(|file| first_type.is_none_or(file.accepts));
+    let mut definitions = files.flat_map(|file| file.text.split("\n\n"));
+    definitions.find(|definition| defined_name(definition) == Some(name))
+}
+
+/// What a definition defines: the word before the first `(` or `{` that follows its comment.
+fn defined_name(definition: &str) -> Option<&str> {
+    let code = match definition.split_once("*/\n") {
+        Some((_, code)) if definition.starts_with("/*") => code,
+        _ => definition,
+    };
+    let head = code.split(['(', '{']).next()?;
+    head.split_whitespace().next_back()
+}
+
+/// Fills in a template for these types.
+fn instantiate(template: &str, types: &[DType]) -> String {
+    let mut text = format!("{}\n", template.trim_end());
+    for (number, &dtype) in (1..).zip(types) {
+        let (least, greatest) = dtype.integer_range().unwrap_or_default();
+        // Arithmetic in this type wraps, and is not promoted to a signed one.
+        let wrapping = if dtype.bytes() == 8 { "u64" } else { "u32" };
+        let libm_suffix = if dtype == DType::F32 { "f" } else { "" };
+
+        text = text
+            .replace(&format!("$MIN{number}"), &literal(Scalar::Int(least), dtype))
+            .replace(&format!("$MAX{number}"), &literal(Scalar::Int(greatest), dtype))
+            .replace(&format!("$WRAPPING{number}"), wrapping)
+            .replace(&format!("$LANE{number}"), compute_type(dtype).name())
+            .replace(&format!("$F{number}"), libm_suffix)
+            .replace(&format!("${number}"), dtype.name());
+    }
+    text
 }

@@ -2,51 +2,60 @@
 
 use tuck_ops::primitive::{ArgSort, Binary, CumSum};
 
-use crate::array::{Array, Point};
-use crate::code::Code;
-use crate::function::Draft;
-use crate::memory::Place;
-use crate::scalar::{binary, cast, lane, storage, wide};
+use crate::array::{Array, LoopPoint};
+use crate::code::CCode;
+use crate::function::FunctionDraft;
+use crate::memory::FixedPlace;
+use crate::scalar::{binary, cast, compute_type, storage_type, wide_type};
 
-/// Opens loops over the starts of the lines.
-fn starts(code: &mut Code, axis: usize, x: &Array, y: &Array) -> Point {
-    let mut point = Point::origin(&y.view.shape());
-    point.cover(code, (0..y.view.axes().len()).filter(|&other| other != axis), &[y, x]);
+/// Opens loops over every axis but this one, and gives the start of a line.
+fn loop_over_lines(code: &mut CCode, axis: usize, operand: &Array, result: &Array) -> LoopPoint {
+    let other_axes = (0..result.rank()).filter(|&other| other != axis);
+    let mut point = LoopPoint::origin(&result.view.shape());
+    point.loop_over(code, other_axes, &[result, operand]);
     point
 }
 
-pub(super) fn running_sum(op: &CumSum, x: &Place, result: &Place) -> Draft {
-    Draft::unary(x, result, |code, x, y| {
-        let (mut point, length, sum) =
-            (starts(code, op.axis, x, y), x.view.axes()[op.axis].0, wide(x.dtype));
-        code.line(format_args!("{sum} total = 0;"));
-        let index = code.count(length);
-        point.indices[op.axis] =
-            if op.reverse { format!("({} - {index})", length - 1) } else { index };
-        code.line(format_args!(
-            "const {sum} next = {};",
-            binary(Binary::Add, sum, "total", &x.load(&point))
-        ));
-        code.line(
-            y.store(&point, &cast(sum, lane(y.dtype), if op.exclusive { "total" } else { "next" })),
-        );
-        code.line("total = next;");
-    })
+pub(super) fn running_sum(op: &CumSum, operand: &FixedPlace, result: &FixedPlace) -> FunctionDraft {
+    let mut draft = FunctionDraft::default();
+    let result = draft.writes(result);
+    let operand = draft.reads(operand);
+    let code = &mut draft.code;
+
+    let mut point = loop_over_lines(code, op.axis, &operand, &result);
+    let sum = wide_type(operand.dtype);
+    code.line(format_args!("{sum} total = 0;"));
+
+    let (length, _) = operand.view.axes()[op.axis];
+    let index = code.open_loop(length);
+    point.indices[op.axis] = if op.reverse { format!("({} - {index})", length - 1) } else { index };
+
+    let next = binary(Binary::Add, sum, "total", &operand.load(&point));
+    let written = if op.exclusive { "total" } else { "next" };
+    code.line(format_args!("const {sum} next = {next};"));
+    code.line(result.store(&point, &cast(sum, compute_type(result.dtype), written)));
+    code.line("total = next;");
+    draft
 }
 
-pub(super) fn sort(op: &ArgSort, x: &Place, result: &Place) -> Draft {
-    Draft::unary(x, result, |code, x, y| {
-        let ((length, step), (count, heap_step)) = (x.view.axes()[op.axis], y.view.axes()[op.axis]);
-        let [largest, last] = [op.largest, op.select_last_index].map(u8::from);
-        code.line(format_args!(
-            "static const struct sorting order = {{{length}, {step}, {count}, {heap_step}, {largest}, {last}}};"
-        ));
-        let point = starts(code, op.axis, x, y);
-        code.line(format_args!(
-            "arg_sort_{}(&order, &{}, &{});",
-            storage(x.dtype),
-            x.at(&point),
-            y.at(&point)
-        ));
-    })
+/// The sort itself is in `support/sort.c`. It keeps its heap in the result.
+pub(super) fn sort(op: &ArgSort, operand: &FixedPlace, result: &FixedPlace) -> FunctionDraft {
+    let mut draft = FunctionDraft::default();
+    let result = draft.writes(result);
+    let operand = draft.reads(operand);
+    let code = &mut draft.code;
+
+    let (length, stride) = operand.view.axes()[op.axis];
+    let (kept, heap_stride) = result.view.axes()[op.axis];
+    let largest = u8::from(op.largest);
+    let prefers_last = u8::from(op.select_last_index);
+    let fields = format!("{length}, {stride}, {kept}, {heap_stride}, {largest}, {prefers_last}");
+    code.line(format_args!("static const struct sorting order = {{{fields}}};"));
+
+    let point = loop_over_lines(code, op.axis, &operand, &result);
+    let ty = storage_type(operand.dtype);
+    let line = operand.at(&point);
+    let heap = result.at(&point);
+    code.line(format_args!("arg_sort_{ty}(&order, &{line}, &{heap});"));
+    draft
 }

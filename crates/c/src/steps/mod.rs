@@ -1,8 +1,11 @@
-//! From the meaning of a step to the calls that compute it.
+//! From a step of the program to the calls that compute it.
+//!
+//! Opaque ops, exchanges and collectives call hooks, and are told apart here. For every other step,
+//! [`describe`] says what to compute, and the modules below write the loops.
 
 mod collective;
-mod formula;
 mod indexed;
+mod kernel;
 mod lines;
 mod movement;
 mod opaque;
@@ -11,178 +14,138 @@ mod product;
 mod resize;
 mod window;
 
-use std::collections::BTreeSet;
-
-use tuck_ir::{Diagnostic, Value};
+use tuck_ir::Value;
 use tuck_ops::{Checked, Direction, Exchange, Meaning, Oracle, Primitive, Resource};
 use tuck_program::Program;
+use tuck_step::{Computation, IndexedAccess, describe};
 
-use self::formula::Formula;
-use self::indexed::Indexed;
-use crate::function::{Call, Draft, Functions};
-use crate::memory::{Memory, Place};
+use crate::function::{CCall, FunctionDraft, Functions};
+use crate::hooks::Hooks;
+use crate::memory::{FixedPlace, MemoryMap};
 
-/// What the steps ask the user to supply.
-#[derive(Default)]
-pub(crate) struct Hooks {
-    pub(crate) reaches_remote_memory: bool,
-    pub(crate) reaches_replicas: bool,
-    /// The opaque ops.
-    pub(crate) ops: BTreeSet<String>,
-}
-
-pub(crate) struct Steps<'a> {
+/// Writes the functions of a program's steps, and notes the hooks that they call.
+pub(crate) struct StepPrinter<'a> {
     oracle: &'a dyn Oracle,
     program: &'a Program,
-    memory: &'a Memory<'a>,
+    memory: &'a MemoryMap<'a>,
     pub(crate) functions: Functions,
     pub(crate) hooks: Hooks,
 }
 
-impl<'a> Steps<'a> {
+impl<'a> StepPrinter<'a> {
     pub(crate) fn new(
         oracle: &'a dyn Oracle,
         program: &'a Program,
-        memory: &'a Memory<'a>,
+        memory: &'a MemoryMap<'a>,
     ) -> Self {
         Self { oracle, program, memory, functions: Functions::default(), hooks: Hooks::default() }
     }
 
-    pub(crate) fn calls(&mut self, step: Value) -> Checked<Vec<Call>> {
+    /// The calls that compute a step. There may be none, or several, as for a concat.
+    pub(crate) fn calls(&mut self, step: Value) -> Checked<Vec<CCall>> {
         let graph = &self.program.plan.graph;
         let meaning = self.oracle.meaning(graph, step)?;
-        let (title, drafts) = (meaning.op.names().join("_"), self.drafts(step, &meaning)?);
-        Ok(drafts
-            .into_iter()
-            .map(|draft| self.functions.call(&title, &graph[step].name, draft))
-            .collect())
+        let title = meaning.op.names().join("_");
+
+        let mut calls = Vec::new();
+        for draft in self.drafts(step, &meaning)? {
+            calls.push(self.functions.call(&title, &graph[step].name, draft));
+        }
+        Ok(calls)
     }
 
-    fn drafts(&mut self, step: Value, meaning: &Meaning) -> Checked<Vec<Draft>> {
-        let (plan, memory) = (&self.program.plan, self.memory);
-        if meaning.declared(&plan[step].variant).is_some_and(|proposal| proposal.is_idle) {
+    fn drafts(&mut self, step: Value, meaning: &Meaning) -> Checked<Vec<FunctionDraft>> {
+        let plan = &self.program.plan;
+        let node = &plan.graph[step];
+        let variant = &plan[step].variant;
+        if meaning.declared(variant).is_some_and(|proposal| proposal.is_idle) {
             return Ok(Vec::new());
         }
-        let place = |value: Value, is_far: bool| {
-            if is_far { memory.far(value) } else { memory.near(value) }
+
+        let mut operands = Vec::new();
+        for (position, &operand) in node.operands.iter().enumerate() {
+            let place = if meaning.fetches(position) {
+                self.memory.remote_place(operand)?
+            } else {
+                self.memory.local_place(operand)?
+            };
+            operands.push(place);
+        }
+        let result = if meaning.spills() {
+            self.memory.remote_place(step)?
+        } else {
+            self.memory.local_place(step)?
         };
-        let operands = plan.graph[step].operands.iter().enumerate();
-        let operands =
-            operands.map(|(position, &operand)| place(operand, meaning.fetches(position)));
-        let (operands, result) =
-            (operands.collect::<Checked<Vec<_>>>()?, place(step, meaning.spills())?);
+
+        // These two may have effects, and so run even if their result is empty.
         if meaning.is_opaque() {
-            let (op, draft) = opaque::call(meaning, &operands, &result);
-            self.hooks.ops.insert(op);
-            return Ok(vec![draft]);
+            self.hooks.ops.insert(meaning.op.label());
+            return Ok(vec![opaque::call(meaning, &operands, &result)]);
         }
         if let Some(exchange) = meaning.exchange() {
-            return Ok(self.exchange(&exchange, meaning, &operands, &result).into_iter().collect());
+            let draft = self.exchange(&exchange, meaning, &operands, &result);
+            self.hooks.reaches_remote_memory |= draft.is_some();
+            return Ok(Vec::from_iter(draft));
         }
         if meaning.result.elements() == 0 {
             return Ok(Vec::new());
         }
+
         if let Some(collective) = meaning.collective() {
-            let shard = if meaning.result.is_shard() { step } else { plan.graph[step].operands[0] };
+            let shard = if meaning.result.is_shard() { step } else { node.operands[0] };
             let reorder = meaning.reordering().and(self.program.reorders.get(&shard));
+            let draft = collective::communicate(collective, reorder, &operands[0], &result)?;
             self.hooks.reaches_replicas = true;
-            return Ok(collective::communicate(collective, reorder, &operands[0], &result)?
-                .into_iter()
-                .collect());
+            return Ok(Vec::from_iter(draft));
         }
-        match (&meaning.kernel, meaning.primitive()) {
-            (Some(kernel), _) => {
-                let mut draft = Draft::default();
-                let formula = Formula::new(&mut draft, kernel, &operands, &result);
-                match kernel.head() {
-                    Some(head) => product::product(&mut draft.code, formula, head)?,
-                    None => formula.sweep(&mut draft.code),
-                }
-                Ok(vec![draft])
-            }
-            (None, Some(op)) => primitive(
-                op,
-                meaning,
-                |operand| plan[step].variant.holds(operand),
-                &operands,
-                &result,
-            ),
-            (None, None) => Err(unknown(meaning)),
-        }
+
+        describe(meaning, variant, &operands, &result)?.into_iter().map(draft).collect()
     }
 
+    /// A transfer to or from remote memory, unless it has nothing to move.
     fn exchange(
-        &mut self,
+        &self,
         exchange: &Exchange,
         meaning: &Meaning,
-        operands: &[Place],
-        result: &Place,
-    ) -> Option<Draft> {
-        let draft = match (&exchange.resource, meaning.primitive()) {
+        operands: &[FixedPlace],
+        result: &FixedPlace,
+    ) -> Option<FunctionDraft> {
+        match &exchange.resource {
             // Code is always where the processor can run it.
-            (Resource::Code(_), _) => None,
-            (Resource::Buffer(id), _) => {
-                let near =
-                    if exchange.direction == Direction::Load { result } else { &operands[0] };
-                Some(movement::row(
-                    exchange.direction,
-                    near,
-                    &self.memory.rows(*id),
-                    operands.get(1),
-                ))
+            Resource::Code(_) => None,
+            Resource::Buffer(id) => {
+                let local = match exchange.direction {
+                    Direction::Load => result,
+                    Direction::Store => &operands[0],
+                };
+                let buffer = self.memory.remote_buffer(*id);
+                Some(movement::transfer_row(exchange.direction, local, buffer, operands.get(1)))
             }
-            (_, Some(Primitive::FetchRows(op))) => (result.view.elements() > 0)
-                .then(|| Indexed::Slices(op.axis).gather(operands, result)),
-            _ => movement::copy(&operands[0], result),
-        };
-        self.hooks.reaches_remote_memory |= draft.is_some();
-        draft
+            _ => match meaning.primitive() {
+                Some(Primitive::FetchRows(_)) if result.view.elements() == 0 => None,
+                Some(Primitive::FetchRows(op)) => {
+                    let access = IndexedAccess::slices(&operands[0], &operands[1], result, op.axis);
+                    Some(indexed::gather(&access))
+                }
+                _ => movement::copy_if_needed(&operands[0], result),
+            },
+        }
     }
 }
 
-fn primitive(
-    primitive: &Primitive,
-    meaning: &Meaning,
-    is_held: impl Fn(usize) -> bool,
-    operands: &[Place],
-    result: &Place,
-) -> Checked<Vec<Draft>> {
-    let x = &operands[0];
-    let scatter = |indexed: Indexed, combine| {
-        movement::copy(x, result)
-            .into_iter()
-            .chain([indexed.scatter(combine, operands, result)])
-            .collect()
-    };
-    let parts = operands.iter().enumerate().filter(|(position, _)| !is_held(*position));
-    let parts = parts.filter_map(|(position, part)| {
-        movement::copy(part, &result.region(&meaning.held(position)?))
-    });
-    Ok(match primitive {
-        Primitive::ScatterElements(op) => scatter(Indexed::Elements(op.axis), op.reduction),
-        Primitive::ScatterNd(op) => scatter(Indexed::Rows(0), op.reduction),
-        Primitive::Gather(op) => vec![Indexed::Slices(op.axis).gather(operands, result)],
-        Primitive::GatherElements(op) => vec![Indexed::Elements(op.axis).gather(operands, result)],
-        Primitive::GatherNd(op) => vec![Indexed::Rows(op.batch_dims).gather(operands, result)],
-        Primitive::ArgSort(op) => vec![lines::sort(op, x, result)],
-        Primitive::CumSum(op) => vec![lines::running_sum(op, x, result)],
-        Primitive::MaxPool(op) => vec![pool::greatest(op, x, result)],
-        Primitive::MaxPoolGradient(op) => vec![pool::unpool(op, x, &operands[1], result)],
-        Primitive::AveragePool(op) => vec![pool::mean(op, x, result)],
-        Primitive::Resize(op) => vec![resize::resize(op, x, result)?],
-        Primitive::Concat(_) | Primitive::Join(_) => parts.collect(),
-        Primitive::Pad(op) => {
-            parts.chain([movement::border(op, &x.view.shape(), result)]).collect()
-        }
-        Primitive::Reshape(_) => movement::reshape(x, result).into_iter().collect(),
-        _ => {
-            movement::copy(&x.with(meaning.view(&x.view).ok_or_else(|| unknown(meaning))?), result)
-                .into_iter()
-                .collect()
-        }
+fn draft(computation: Computation<'_, FixedPlace>) -> Checked<FunctionDraft> {
+    Ok(match computation {
+        Computation::Map { kernel, operands, result } => kernel::map(kernel, operands, result),
+        Computation::Product(product) => product::product(&product),
+        Computation::Pool(pool) => pool::pool(&pool),
+        Computation::Unpool(unpool) => pool::unpool(&unpool),
+        Computation::Copy { from, to } => movement::copy(&from, &to),
+        Computation::FlatCopy { from, to } => movement::flat_copy(from, to),
+        Computation::Border(border) => movement::border(&border),
+        Computation::Gather(access) => indexed::gather(&access),
+        Computation::Scatter { access, combine } => indexed::scatter(&access, combine),
+        Computation::Sort { op, operand, result } => lines::sort(op, operand, result),
+        Computation::RunningSum { op, operand, result } => lines::running_sum(op, operand, result),
+        Computation::Resize { op, operand, result } => resize::resize(op, operand, result)?,
     })
-}
-
-fn unknown(meaning: &Meaning) -> Diagnostic {
-    Diagnostic::bug(format!("`{}` is a step, but has no form in C", meaning.op.label()))
 }

@@ -3,121 +3,159 @@
 
 use tuck_ir::Region;
 use tuck_ops::Direction;
-use tuck_ops::primitive::{Pad, PadMode};
+use tuck_ops::primitive::PadMode;
+use tuck_step::{Border, needs_copy};
 
-use crate::array::{Array, Point};
-use crate::code::{Code, affine};
-use crate::function::Draft;
-use crate::memory::Place;
+use crate::array::{Array, LoopPoint, MergedAxis};
+use crate::code::{CCode, affine};
+use crate::function::FunctionDraft;
+use crate::memory::FixedPlace;
 use crate::scalar::literal;
 
-/// Copies between places of one shape, unless they are empty or the same.
-pub(super) fn copy(from: &Place, to: &Place) -> Option<Draft> {
-    let is_there =
-        (from.space, from.address(), from.view.axes()) == (to.space, to.address(), to.view.axes());
-    let shape = to.view.shape();
-    (to.view.elements() > 0 && !is_there).then(|| {
-        Draft::unary(from, to, |code, from, to| {
-            copy_slice(code, from, to, Point::origin(&shape), 0..shape.len())
-        })
-    })
+/// Copies between places of one shape. Either may be in remote memory.
+pub(super) fn copy(from: &FixedPlace, to: &FixedPlace) -> FunctionDraft {
+    let mut draft = FunctionDraft::default();
+    let to = draft.writes(to);
+    let from = draft.reads(from);
+    copy_slice(&mut draft.code, &from, &to, LoopPoint::origin(&to.view.shape()), 0..to.rank());
+    draft
 }
 
-/// Copies the elements along some axes from a point. With remote memory, each contiguous run is one
-/// transfer.
+/// As [`copy`], unless the places are empty or the same.
+pub(super) fn copy_if_needed(from: &FixedPlace, to: &FixedPlace) -> Option<FunctionDraft> {
+    needs_copy(from, to).then(|| copy(from, to))
+}
+
+/// Copies the elements that lie along some axes from a point.
 pub(super) fn copy_slice(
-    code: &mut Code,
+    code: &mut CCode,
     from: &Array,
     to: &Array,
-    mut point: Point,
+    mut point: LoopPoint,
     axes: impl IntoIterator<Item = usize>,
 ) {
-    if !from.is_remote && !to.is_remote {
-        point.cover(code, axes, &[to, from]);
-        return code.line(format_args!("{} = {};", to.at(&point), from.at(&point)));
+    if from.is_remote {
+        transfer_slice(code, Direction::Load, to, from, point, axes);
+    } else if to.is_remote {
+        transfer_slice(code, Direction::Store, from, to, point, axes);
+    } else {
+        point.loop_over(code, axes, &[to, from]);
+        code.line(format_args!("{} = {};", to.at(&point), from.at(&point)));
     }
-    let ((far, near), rank) =
-        (if from.is_remote { (from, to) } else { (to, from) }, point.indices.len());
-    let mut runs = point.ordered_runs(axes, &[far, near]);
-    let line =
-        runs.pop_if(|run| far.stride(rank, run.axis) == 1 && near.stride(rank, run.axis) == 1);
-    point.walk(code, &runs);
-    let (width, local) = (near.dtype.bytes(), format!("&{}", near.at(&point)));
-    let remote = format!("{} + (u64)({}) * {width}", far.name, far.position(&point));
-    let (hook, to, from) =
-        if from.is_remote { ("load", local, remote) } else { ("store", remote, local) };
-    let bytes = line.map_or(1, |line| line.extent) * width;
-    code.line(format_args!(
-        "if (@model_remote_{hook}(arena, {to}, {from}, {bytes})) return @MODEL_HOOK_FAILED;"
-    ));
 }
 
-/// Transfers a tensor to or from the row of a remote buffer that an offset gives, or else its
-/// first.
-pub(super) fn row(
+/// Calls a hook once for each run of elements that is contiguous on both sides.
+fn transfer_slice(
+    code: &mut CCode,
     direction: Direction,
-    near: &Place,
-    rows: &Place,
-    offset: Option<&Place>,
-) -> Draft {
-    let (mut draft, shape) = (Draft::default(), rows.view.shape());
-    let (to, from) = match direction {
-        Direction::Load => (draft.writes(near), draft.reads(rows)),
-        Direction::Store => (draft.writes(rows), draft.reads(near)),
+    local: &Array,
+    remote: &Array,
+    mut point: LoopPoint,
+    axes: impl IntoIterator<Item = usize>,
+) {
+    let rank = point.indices.len();
+    let is_contiguous = |axis: &mut MergedAxis| {
+        remote.stride(rank, axis.innermost) == 1 && local.stride(rank, axis.innermost) == 1
     };
-    let mut point = Point::origin(&shape);
+    let mut axes = point.merge_axes_in_memory_order(axes, &[remote, local]);
+    let run_length = axes.pop_if(is_contiguous).map_or(1, |axis| axis.extent);
+    point.open_loops(code, &axes);
+
+    let width = local.dtype.bytes();
+    let bytes = run_length * width;
+    let pointer = format!("&{}", local.at(&point));
+    // Remote memory may be larger than the processor's own addresses reach.
+    let address = format!("{} + (u64)({}) * {width}", remote.name, remote.position(&point));
+    let call = match direction {
+        Direction::Load => format!("@model_remote_load(arena, {pointer}, {address}, {bytes})"),
+        Direction::Store => format!("@model_remote_store(arena, {address}, {pointer}, {bytes})"),
+    };
+    code.line(format_args!("if ({call}) return @MODEL_HOOK_FAILED;"));
+}
+
+/// Transfers a tensor to or from one row of a remote buffer. `offset` holds the row's number, and
+/// without one it is the first.
+pub(super) fn transfer_row(
+    direction: Direction,
+    local: &FixedPlace,
+    buffer: &FixedPlace,
+    offset: Option<&FixedPlace>,
+) -> FunctionDraft {
+    let (from, to) = match direction {
+        Direction::Load => (buffer, local),
+        Direction::Store => (local, buffer),
+    };
+    let mut draft = FunctionDraft::default();
+    let to = draft.writes(to);
+    let from = draft.reads(from);
+
+    // The local tensor lacks the buffer's first axis, and so is broadcast along it.
+    let shape = buffer.view.shape();
+    let mut point = LoopPoint::origin(&shape);
     if let Some(offset) = offset {
         let offset = draft.reads(offset);
-        point.indices[0] = "(i64)row".into();
+        let rows = shape[0];
         draft.code.line(format_args!("const i32 row = {}[0];", offset.name));
-        draft.code.line(format_args!(
-            "if (row < 0 || row >= {}) return @MODEL_INDEX_OUT_OF_RANGE;",
-            shape[0]
-        ));
+        draft
+            .code
+            .line(format_args!("if (row < 0 || row >= {rows}) return @MODEL_INDEX_OUT_OF_RANGE;"));
+        point.indices[0] = "(i64)row".into();
     }
     copy_slice(&mut draft.code, &from, &to, point, 1..shape.len());
     draft
 }
 
-pub(super) fn reshape(from: &Place, to: &Place) -> Option<Draft> {
-    match (from.view.reshaped(&to.view.shape()), to.view.reshaped(&from.view.shape())) {
-        (Some(view), _) => copy(&from.with(view), to),
-        (_, Some(view)) => copy(from, &to.with(view)),
-        _ => Some(Draft::unary(from, to, |code, from, to| {
-            let position = code.count(to.view.elements());
-            code.line(format_args!("{} = {};", to.flat(&position), from.flat(&position)));
-        })),
-    }
+/// Copies in row-major order, between places of different shapes.
+pub(super) fn flat_copy(from: &FixedPlace, to: &FixedPlace) -> FunctionDraft {
+    let mut draft = FunctionDraft::default();
+    let to = draft.writes(to);
+    let from = draft.reads(from);
+    let code = &mut draft.code;
+
+    let position = code.open_loop(to.view.elements());
+    code.line(format_args!("{} = {};", to.at_position(&position), from.at_position(&position)));
+    draft
 }
 
-/// Fills the border of a pad whose operand, of this shape, is in its place.
-pub(super) fn border(op: &Pad, shape: &[usize], result: &Place) -> Draft {
-    let mut draft = Draft::default();
-    let inner = Region(
-        shape.iter().zip(&op.pads).map(|(extent, &before)| before..before + extent).collect(),
-    );
-    let y = draft.writes(result);
-    let source = match op.mode {
+/// Fills the border of a pad, one side at a time.
+pub(super) fn border(border: &Border<'_, FixedPlace>) -> FunctionDraft {
+    let mut draft = FunctionDraft::default();
+    let result = draft.writes(border.result);
+    let index_helper = match border.mode {
         PadMode::Constant => None,
         PadMode::Reflect => Some("reflect_index"),
         PadMode::Edge => Some("edge_index"),
         PadMode::Wrap => Some("wrap_index"),
     };
-    for region in Region::whole(&y.view.shape()).without(&inner) {
-        let [side, operand] = [&region, &inner].map(|part| y.with(y.view.region(part)));
-        draft.code.scope(|code| {
-            let Some(source) = source else {
-                let point = Point::all(code, &[&side]);
-                return code.line(side.store(&point, &literal(op.value, y.dtype)));
-            };
-            let point = Point::of(region.shape().into_iter().map(|extent| code.count(extent)));
-            let read = point.indices.iter().enumerate().map(|(axis, index)| {
-                let unpadded =
-                    affine([(&**index, 1)], region.0[axis].start as isize - op.pads[axis] as isize);
-                format!("{source}({unpadded}, {})", shape[axis])
-            });
-            code.line(format_args!("{} = {};", side.at(&point), operand.at(&Point::of(read))));
+
+    for side in border.sides() {
+        draft.code.scope(|code| match index_helper {
+            Some(helper) => repeat_inner(code, &result, &side, &border.inner, helper),
+            None => {
+                let side = result.with_view(result.view.region(&side));
+                let point = LoopPoint::loop_over_elements(code, &side);
+                code.line(side.store(&point, &literal(border.value, side.dtype)));
+            }
         });
     }
     draft
+}
+
+/// Fills one side of a border from the `inner` region. `helper` takes an index that lies outside
+/// that region to the one that it repeats.
+fn repeat_inner(code: &mut CCode, result: &Array, side: &Region, inner: &Region, helper: &str) {
+    let Region(side_ranges) = side;
+    let Region(inner_ranges) = inner;
+    let point = LoopPoint::loop_over_each_axis(code, &side.shape());
+
+    let mut sources = Vec::new();
+    for (axis, index) in point.indices.iter().enumerate() {
+        let shift = side_ranges[axis].start as isize - inner_ranges[axis].start as isize;
+        let from_inner_start = affine([(index.as_str(), 1)], shift);
+        sources.push(format!("{helper}({from_inner_start}, {})", inner_ranges[axis].len()));
+    }
+
+    let target = result.with_view(result.view.region(side)).at(&point);
+    let source = result.with_view(result.view.region(inner)).at(&LoopPoint::from_indices(sources));
+    code.line(format_args!("{target} = {source};"));
 }

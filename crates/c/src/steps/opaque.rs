@@ -1,58 +1,76 @@
-//! Calls of the kernels that the user supplies for opaque ops.
+//! Calls of the kernels that the user supplies for opaque ops. `support/ops.h` declares the
+//! structs that are filled in here.
 
-use tuck_ir::{Attr, DType, listed};
+use tuck_ir::{Attr, DType};
 use tuck_ops::Meaning;
 
 use crate::array::Array;
-use crate::code::Code;
-use crate::function::Draft;
-use crate::header::type_code;
-use crate::memory::Place;
+use crate::code::CCode;
+use crate::function::FunctionDraft;
+use crate::memory::FixedPlace;
 use crate::names::string;
-use crate::scalar::literal;
+use crate::scalar::{literal, type_enumerator};
 
-/// The op's name, which is an identifier in C too, and the function that calls its hook.
-pub(super) fn call(meaning: &Meaning, operands: &[Place], result: &Place) -> (String, Draft) {
-    let (mut draft, op) = (Draft::default(), meaning.op.label());
-    let mut arrays = vec![draft.writes(result)];
-    arrays.extend(operands.iter().map(|operand| draft.reads(operand)));
+pub(super) fn call(
+    meaning: &Meaning,
+    operands: &[FixedPlace],
+    result: &FixedPlace,
+) -> FunctionDraft {
+    let mut draft = FunctionDraft::default();
+    let result = draft.writes(result);
+    let result = tensor(&mut draft.code, 0, &result);
+
+    let mut tensors = Vec::new();
+    for (number, operand) in (1..).zip(operands) {
+        let array = draft.reads(operand);
+        tensors.push(tensor(&mut draft.code, number, &array));
+    }
+
     let code = &mut draft.code;
-    let tensors: Vec<_> =
-        arrays.iter().enumerate().map(|(number, array)| tensor(code, number, array)).collect();
-    let attributes = meaning.op.attributes().iter().enumerate();
-    let attributes: Vec<_> =
-        attributes.map(|(number, own)| attribute(code, number, &own.name, &own.value)).collect();
-    let list = |ty: &str, items: &[String]| match items {
-        [] => "NULL".into(),
-        _ => format!("(const @model_{ty}[]){{{}}}", items.join(", ")),
-    };
-    code.line(format_args!(
-        "const @model_call call = {{{}, {}, {},",
-        tensors[0],
-        operands.len(),
-        attributes.len()
-    ));
-    code.line(format_args!("    {},", list("tensor", &tensors[1..])));
-    code.line(format_args!("    {}}};", list("attribute", &attributes)));
+    let mut attributes = Vec::new();
+    for (number, own) in meaning.op.attributes().iter().enumerate() {
+        attributes.push(attribute(code, number, &own.name, &own.value));
+    }
+
+    let counts = format!("{}, {}", tensors.len(), attributes.len());
+    code.line(format_args!("const @model_call call = {{{result}, {counts},"));
+    code.line(format_args!("    {},", array_literal("tensor", &tensors)));
+    code.line(format_args!("    {}}};", array_literal("attribute", &attributes)));
+
+    // An op's name is an identifier in C too.
+    let op = meaning.op.label();
     code.line(format_args!("if (@model_op_{op}(arena, &call)) return @MODEL_HOOK_FAILED;"));
-    (op, draft)
+    draft
 }
 
-fn tensor(code: &mut Code, number: usize, Array { name, dtype, view, .. }: &Array) -> String {
-    code.table("idx", &format!("shape{number}"), view.shape());
-    code.table("idx", &format!("strides{number}"), view.axes().iter().map(|axis| axis.1));
-    let fields = [format!("(void *){name}"), type_code(*dtype), view.axes().len().to_string()];
-    format!("{{{}, shape{number}, strides{number}}}", listed(fields))
+fn array_literal(ty: &str, items: &[String]) -> String {
+    if items.is_empty() {
+        return "NULL".into();
+    }
+    format!("(const @model_{ty}[]){{{}}}", items.join(", "))
 }
 
-fn attribute(code: &mut Code, number: usize, name: &str, value: &Attr) -> String {
-    let numbers =
-        value.as_list().unwrap_or(std::slice::from_ref(value)).iter().filter_map(Attr::as_scalar);
-    code.table(
-        "f64",
-        &format!("numbers{number}"),
-        numbers.clone().map(|number| literal(number, DType::F64)),
-    );
-    let text = if let Attr::Text(text) = value { text.to_string() } else { value.to_string() };
-    format!("{{{}, {}, {}, numbers{number}}}", string(name), string(&text), numbers.count())
+/// Defines a tensor's tables, and gives its initialiser.
+fn tensor(code: &mut CCode, number: usize, array: &Array) -> String {
+    let strides = array.view.axes().iter().map(|(_, stride)| stride);
+    code.table("idx", &format!("shape{number}"), array.view.shape());
+    code.table("idx", &format!("strides{number}"), strides);
+
+    let ty = type_enumerator(array.dtype);
+    format!("{{(void *){}, {ty}, {}, shape{number}, strides{number}}}", array.name, array.rank())
+}
+
+/// Defines the table of an attribute's numbers, and gives its initialiser.
+fn attribute(code: &mut CCode, number: usize, name: &str, value: &Attr) -> String {
+    let items = value.as_list().unwrap_or(std::slice::from_ref(value));
+    let scalars = items.iter().filter_map(Attr::as_scalar);
+    let numbers: Vec<String> = scalars.map(|scalar| literal(scalar, DType::F64)).collect();
+    code.table("f64", &format!("numbers{number}"), &numbers);
+
+    let text = match value {
+        // Printing the attribute would put it in quotes.
+        Attr::Text(text) => text.to_string(),
+        _ => value.to_string(),
+    };
+    format!("{{{}, {}, {}, numbers{number}}}", string(name), string(&text), numbers.len())
 }

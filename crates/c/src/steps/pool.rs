@@ -1,92 +1,107 @@
 //! Pools, and the gradient of a max pool.
 
-use tuck_ops::primitive::{AveragePool, Binary, MaxPool, MaxPoolGradient, Unary};
+use tuck_ops::primitive::{Binary, Unary};
+use tuck_step::{FIRST_SPATIAL_AXIS, Pool, Pooling, Unpool, WindowAxis};
 
-use super::window::{Slide, outputs, sum_type, taps};
-use crate::array::Point;
-use crate::code::affine;
-use crate::function::Draft;
-use crate::memory::Place;
-use crate::scalar::{binary, cast, identity, lane, loaded, storage, stored, unary};
+use super::window::{loop_over_taps, sum_type};
+use crate::array::{Array, LoopPoint};
+use crate::code::{CCode, affine};
+use crate::function::FunctionDraft;
+use crate::memory::FixedPlace;
+use crate::scalar::{binary, cast, compute_type, identity, loaded, storage_type, stored, unary};
 
-pub(super) fn greatest(op: &MaxPool, x: &Place, result: &Place) -> Draft {
-    Draft::unary(x, result, |code, x, y| {
-        let slides = Slide::all(
-            &x.view,
-            &y.view.shape(),
-            &op.kernel_shape,
-            [&op.strides, &op.dilations, &op.pads],
-        );
-        let output = outputs(code, &y.view.shape());
-        code.line(format_args!("{} most = {};", lane(x.dtype), identity(Binary::Max, x.dtype)));
-        code.scope(|code| {
-            let (_, read) = taps(code, &slides, &output);
-            code.line(format_args!(
-                "most = {};",
-                binary(Binary::Max, x.dtype, "most", &x.load(&read))
-            ));
-        });
-        code.line(y.store(&output, "most"));
-    })
-}
+pub(super) fn pool(pool: &Pool<'_, FixedPlace>) -> FunctionDraft {
+    let mut draft = FunctionDraft::default();
+    let result = draft.writes(pool.result);
+    let image = draft.reads(pool.image);
+    let code = &mut draft.code;
 
-pub(super) fn mean(op: &AveragePool, x: &Place, result: &Place) -> Draft {
-    Draft::unary(x, result, |code, x, y| {
-        let slides = Slide::all(
-            &x.view,
-            &y.view.shape(),
-            &op.kernel_shape,
-            [&op.strides, &op.dilations, &op.pads],
-        );
-        let (output, sum) =
-            (outputs(code, &y.view.shape()), sum_type(x.dtype, op.kernel_shape.iter().product()));
-        code.line(format_args!("{sum} sum = 0, count = 1;"));
-        for (axis, Slide { taps, extent, start, stride, dilation, .. }) in slides.iter().enumerate()
-        {
-            let first = affine([(&*output.indices[axis + 2], *stride)], *start);
-            let before =
-                |index: usize| format!("taps_before({index}, {first}, {dilation}, {taps})");
-            code.line(match op.count_include_pad {
-                true => {
-                    format!("count *= ({sum}){};", before(extent + op.pads[axis + slides.len()]))
-                }
-                false => format!("count *= ({sum})({} - {});", before(*extent), before(0)),
-            });
+    let output = LoopPoint::loop_over_each_axis(code, &result.view.shape());
+    let value = match pool.pooling {
+        Pooling::Max => greatest_tap(code, &image, &pool.window, &output),
+        Pooling::Mean { counted_padding } => {
+            mean_of_taps(code, &image, &pool.window, &output, counted_padding)
         }
-        code.scope(|code| {
-            let (_, read) = taps(code, &slides, &output);
-            code.line(format_args!("sum += {};", x.load(&read)));
-        });
-        code.line(y.store(&output, &cast(sum, lane(y.dtype), "(count > 0 ? sum / count : 0)")));
-    })
+    };
+    code.line(result.store(&output, &value));
+    draft
 }
 
-pub(super) fn unpool(op: &MaxPoolGradient, x: &Place, upstream: &Place, result: &Place) -> Draft {
-    let mut draft = Draft::default();
-    let (y, x, upstream, code) =
-        (draft.writes(result), draft.reads(x), draft.reads(upstream), &mut draft.code);
-    let (pooled, dtype) = (upstream.view.shape(), x.dtype);
+fn greatest_tap(
+    code: &mut CCode,
+    image: &Array,
+    window: &[WindowAxis],
+    output: &LoopPoint,
+) -> String {
+    let dtype = image.dtype;
+    code.line(format_args!("{} most = {};", compute_type(dtype), identity(Binary::Max, dtype)));
     code.scope(|code| {
-        let point = Point::all(code, &[&y]);
-        code.line(format_args!("{} = 0;", y.at(&point)));
+        let tap = loop_over_taps(code, window, output);
+        let greater = binary(Binary::Max, dtype, "most", &image.load(&tap.image_point));
+        code.line(format_args!("most = {greater};"));
     });
-    let slides =
-        Slide::all(&x.view, &pooled, &op.kernel_shape, [&op.strides, &op.dilations, &op.pads]);
-    let output = outputs(code, &pooled);
-    code.line(format_args!("{} most = 0;", lane(dtype)));
-    code.line(format_args!("{} *winner = NULL;", storage(dtype)));
+    "most".into()
+}
+
+fn mean_of_taps(
+    code: &mut CCode,
+    image: &Array,
+    window: &[WindowAxis],
+    output: &LoopPoint,
+    counted_padding: Option<&[usize]>,
+) -> String {
+    let sum = sum_type(image.dtype, window.iter().map(|axis| axis.taps).product());
+    code.line(format_args!("{sum} sum = 0, count = 1;"));
+
+    // The taps that count form a box, so their number is a product over the axes.
+    for (position, axis) in window.iter().enumerate() {
+        let WindowAxis { extent, taps, dilation, .. } = *axis;
+        let output_index = output.indices[FIRST_SPATIAL_AXIS + position].as_str();
+        let first = affine([(output_index, axis.stride)], axis.start);
+        let taps_before = |end: usize| format!("taps_before({end}, {first}, {dilation}, {taps})");
+        let counted = match counted_padding {
+            Some(padding) => taps_before(extent + padding[position]),
+            None => format!("({} - {})", taps_before(extent), taps_before(0)),
+        };
+        code.line(format_args!("count *= ({sum}){counted};"));
+    }
+
     code.scope(|code| {
-        let (_, read) = taps(code, &slides, &output);
-        code.line(format_args!("const {} element = {};", lane(dtype), x.load(&read)));
+        let tap = loop_over_taps(code, window, output);
+        code.line(format_args!("sum += {};", image.load(&tap.image_point)));
+    });
+    cast(sum, compute_type(image.dtype), "(count > 0 ? sum / count : 0)")
+}
+
+pub(super) fn unpool(unpool: &Unpool<'_, FixedPlace>) -> FunctionDraft {
+    let mut draft = FunctionDraft::default();
+    let result = draft.writes(unpool.result);
+    let image = draft.reads(unpool.image);
+    let upstream = draft.reads(unpool.upstream);
+    let code = &mut draft.code;
+    let dtype = image.dtype;
+
+    code.scope(|code| {
+        let point = LoopPoint::loop_over_elements(code, &result);
+        code.line(format_args!("{} = 0;", result.at(&point)));
+    });
+
+    let output = LoopPoint::loop_over_each_axis(code, &upstream.view.shape());
+    code.line(format_args!("{} most = 0;", compute_type(dtype)));
+    code.line(format_args!("{} *winner = NULL;", storage_type(dtype)));
+    code.scope(|code| {
+        let point = loop_over_taps(code, &unpool.window, &output).image_point;
+        code.line(format_args!("const {} element = {};", compute_type(dtype), image.load(&point)));
+
+        // The pool gives NaN for a window that holds one, so the first NaN wins.
         let is_nan = |name: &str| unary(Unary::IsNan, dtype, name);
-        code.open(format_args!(
-            "if (!winner || element > most || ({} && !{}))",
-            is_nan("element"),
-            is_nan("most")
-        ));
+        let is_first_nan = format!("{} && !{}", is_nan("element"), is_nan("most"));
+        code.open(format_args!("if (!winner || element > most || ({is_first_nan}))"));
         code.line("most = element;");
-        code.line(format_args!("winner = &{};", y.at(&read)));
+        code.line(format_args!("winner = &{};", result.at(&point)));
     });
+
+    // Windows may overlap, and one that lies wholly on the padding has no winner.
     let sum = format!("{} + {}", loaded(dtype, "*winner"), upstream.load(&output));
     code.line(format_args!("if (winner) *winner = {};", stored(dtype, &sum)));
     draft

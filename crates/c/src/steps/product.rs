@@ -1,287 +1,338 @@
-//! Matmuls and convolutions, with their epilogues. All are matrix products, summed a tile at a
-//! time.
+//! Matmuls and convolutions, with their epilogues.
+//!
+//! Nearly all of them go through one routine, `sum_tile` of `support/product.c`, which sums a tile
+//! of a matrix product on the stack. It unfolds the right factor as it reads it, as im2col would,
+//! so a matmul is just the case of a window with one tap. What is written here is the tables that
+//! drive it, the loops over the tiles, and the epilogue.
 
 use std::ops::Range;
 
-use tuck_ir::{DType, Diagnostic, listed};
-use tuck_ops::primitive::{Conv, ConvTranspose};
-use tuck_ops::{Checked, Primitive, Work};
+use tuck_ir::{DType, listed};
+use tuck_step::{
+    Convolution, FIRST_SPATIAL_AXIS, FIRST_TAP_AXIS, MatrixProduct, Product, ProductKind,
+    WindowAxis, ZeroPoints,
+};
 
-use super::formula::Formula;
-use super::window::{Slide, sum_type, taps};
-use crate::array::{Array, Point};
-use crate::code::{Code, ZERO, affine};
-use crate::scalar::{cast, lane};
+use super::kernel::KernelPrinter;
+use super::window::{loop_over_taps, sum_type};
+use crate::array::{Array, LoopPoint};
+use crate::code::{CCode, ZERO, affine};
+use crate::function::FunctionDraft;
+use crate::memory::FixedPlace;
+use crate::scalar::{cast, compute_type};
 
-/// How many rows the tiled product computes at once. A convolution with fewer in a group takes
-/// plain loops.
+/// How many rows `sum_tile` computes at once. A convolution with fewer in a group, such as a
+/// depthwise one, would waste most of that work, and takes plain loops.
 const BLOCK_ROWS: usize = 4;
 
-/// A kernel whose head is about to be written.
-struct Head<'a> {
-    formula: Formula<'a>,
-    step: usize,
-    /// What is added to each channel, along the domain's axes.
-    bias: Option<Array>,
-    /// The zero points of the left and the right operand of the product. A conv's weight is on the
-    /// left.
-    zeros: Option<[&'a [i64]; 2]>,
+pub(super) fn product(product: &Product<'_, FixedPlace>) -> FunctionDraft {
+    let mut draft = FunctionDraft::default();
+    let epilogue = KernelPrinter::new(&mut draft, product.kernel, product.operands, product.result);
+
+    // Every operand has its parameter by now, so each `reads` below only finds that again.
+    let printer = ProductPrinter {
+        epilogue,
+        head: product.head,
+        dtype: product.kernel.steps[product.head].ty.dtype,
+        domain: &product.kernel.domain,
+        bias: product.bias.as_ref().map(|bias| draft.reads(bias)),
+        zero_points: product.zero_points.as_ref(),
+    };
+    match &product.kind {
+        ProductKind::Matrices(matrices) => printer.matmul(&mut draft, matrices),
+        ProductKind::Convolution(convolution) => printer.convolution(&mut draft, convolution),
+    }
+    draft
 }
 
-/// One matrix product. The right operand is an image, which slides unfold.
-struct Matrices {
-    /// The first element of each.
-    left: (Array, Point),
-    right: (Array, Point),
-    /// The extent of the rows, and their stride on the left.
-    rows: (usize, isize),
-    /// The extent of the channels, and their stride on each side.
-    channels: (usize, [isize; 2]),
-    /// Each slide, with the stride of its taps on the left and that of its axis on the right.
-    slides: Vec<(Slide, [isize; 2])>,
+struct ProductPrinter<'a> {
+    epilogue: KernelPrinter<'a>,
+    /// The product's position among the kernel's steps.
+    head: usize,
+    /// The product's element type.
+    dtype: DType,
+    domain: &'a [usize],
+    bias: Option<Array>,
+    zero_points: Option<&'a ZeroPoints>,
+}
+
+/// One matrix product for `sum_tile`. Each of its sums has a term for each tap of each channel.
+struct TiledProduct {
+    left: TiledFactor,
+    right: TiledFactor,
+    rows: usize,
+    /// The left factor's stride from row to row.
+    row_stride: isize,
+    channels: usize,
+    window: Vec<UnfoldedAxis>,
     /// The axis of the domain that the rows lie along, from its present index on.
     row_axis: Option<usize>,
+    /// The axes of the domain that the columns count through.
     column_axes: Range<usize>,
 }
 
-pub(super) fn product(code: &mut Code, formula: Formula<'_>, step: usize) -> Checked<()> {
-    let kernel = formula.kernel;
-    let (own, domain) = (&kernel.steps[step], &kernel.domain);
-    let operands: Vec<_> =
-        own.operands.iter().map(|&operand| formula.operands[operand].clone()).collect();
-    let spread = |bias: &Array| {
-        bias.along(
-            (0..domain.len()).map(|axis| if axis == 1 { bias.view.axes()[0] } else { (1, 0) }),
-        )
-    };
-    let zeros = match &own.work {
-        Work::Apply(Primitive::MatMul(op)) => {
-            op.zero_points.split_at_checked(1).map(|(a, b)| [a, b])
-        }
-        Work::Apply(
-            Primitive::Conv(Conv { zero_points, .. })
-            | Primitive::ConvTranspose(ConvTranspose { zero_points, .. }),
-        ) => zero_points.split_at_checked(1).map(|(x, w)| [w, x]),
-        _ => None,
-    };
-    let (head, x, w) = (
-        Head { formula, step, bias: operands.get(2).map(spread), zeros },
-        &operands[0],
-        &operands[1],
-    );
-    match &own.work {
-        Work::Apply(Primitive::MatMul(_)) => head.matmul(code, x, w),
-        Work::Apply(Primitive::Conv(op)) => {
-            let slides = Slide::all(
-                &x.view,
-                domain,
-                &w.view.shape()[2..],
-                [&op.strides, &op.dilations, &op.pads],
-            );
-            let (own, rows) = (w.view.axes(), domain[1] / op.group);
-            let grouped = [(op.group, rows as isize * own[0].1), (rows, own[0].1)];
-            head.convolution(code, x, &w.along([&grouped, &own[1..]].concat()), &slides);
-        }
-        Work::Apply(Primitive::ConvTranspose(op)) => {
-            let (own, channels) = (w.view.axes(), x.view.axes()[1].0 / op.group);
-            let slide = |axis: usize| Slide {
-                outputs: domain[axis + 2],
-                taps: own[axis + 2].0,
-                extent: x.view.axes()[axis + 2].0,
-                start: op.pads[axis] as isize,
-                stride: 1,
-                dilation: -(op.dilations[axis] as isize),
-                divisor: op.strides[axis] as isize,
-            };
-            let grouped = [(op.group, channels as isize * own[0].1), own[1], (channels, own[0].1)];
-            let slides: Vec<_> = (0..op.strides.len()).map(slide).collect();
-            head.convolution(code, x, &w.along([&grouped, &own[2..]].concat()), &slides);
-        }
-        _ => return Err(Diagnostic::bug("a head has no form in C")),
-    }
-    Ok(())
+struct TiledFactor {
+    dtype: DType,
+    first_element: String,
+    channel_stride: isize,
 }
 
-impl Head<'_> {
-    fn matmul(self, code: &mut Code, a: &Array, b: &Array) {
-        let (domain, left, right) = (&self.formula.kernel.domain, a.view.axes(), b.view.axes());
-        let (has_rows, has_columns) = (left.len() > 1, right.len() > 1);
-        let batches = domain.len() - usize::from(has_rows) - usize::from(has_columns);
-        let mut point = Point::origin(domain);
-        (0..batches).for_each(|axis| point.indices[axis] = code.count(domain[axis]));
-        let first = |array: &Array| {
-            let axes = array.view.axes();
-            (
-                array.along(axes[..axes.len().saturating_sub(2)].to_vec()),
-                Point::of(point.indices[..batches].to_vec()),
-            )
+impl TiledFactor {
+    /// The matrix that starts at these indices along the first axes of an array. Its channels lie
+    /// along `channel_axis`.
+    fn new(array: &Array, indices: &[String], channel_axis: usize) -> Self {
+        let start = LoopPoint::from_indices(indices.to_vec());
+        let first_element = array.outer_axes(indices.len()).at(&start);
+        let (_, channel_stride) = array.view.axes()[channel_axis];
+        Self { dtype: array.dtype, first_element, channel_stride }
+    }
+}
+
+/// An axis along which the right factor is unfolded.
+struct UnfoldedAxis {
+    axis: WindowAxis,
+    /// The left factor's stride from tap to tap.
+    tap_stride: isize,
+}
+
+impl UnfoldedAxis {
+    /// Its initialiser as a `struct slide`.
+    fn initialiser(&self) -> String {
+        let WindowAxis { outputs, taps, extent, start, stride, dilation, divisor, image_stride } =
+            self.axis;
+        let sizes = listed([outputs, taps, extent]);
+        let steps = listed([start, stride, dilation, divisor, self.tap_stride, image_stride]);
+        format!("{{{sizes}, {steps}}}")
+    }
+}
+
+/// A convolution inside its loops over the batch and the groups.
+struct ConvolutionGroup<'a> {
+    image: Array,
+    /// Its axes are `[groups, results, channels, taps…]`.
+    weights: Array,
+    window: &'a [WindowAxis],
+    /// The variable of the loop over the groups.
+    index: String,
+    /// How many channels of the result a group has, and how many of the image.
+    results: usize,
+    channels: usize,
+}
+
+impl ConvolutionGroup<'_> {
+    /// A channel's index among those of all groups, given its index in this one of `size`.
+    fn overall_index(&self, size: usize, within: &str) -> String {
+        format!("({})", affine([(self.index.as_str(), size as isize), (within, 1)], 0))
+    }
+}
+
+impl ProductPrinter<'_> {
+    fn matmul(self, draft: &mut FunctionDraft, matrices: &MatrixProduct<FixedPlace>) {
+        let left = draft.reads(&matrices.left);
+        let right = draft.reads(&matrices.right);
+        let code = &mut draft.code;
+
+        let batch_rank = matrices.batch_rank;
+        let mut point = LoopPoint::origin(self.domain);
+        for (index, &extent) in point.indices.iter_mut().zip(&self.domain[..batch_rank]) {
+            *index = code.open_loop(extent);
+        }
+
+        let batch = &point.indices[..batch_rank];
+        let (rows, row_stride) = left.view.axes()[batch_rank];
+        let (terms, _) = left.view.axes()[batch_rank + 1];
+        let (columns, column_stride) = right.view.axes()[batch_rank + 1];
+        let along_columns = WindowAxis::pointwise(columns, column_stride);
+        let tiled = TiledProduct {
+            left: TiledFactor::new(&left, batch, batch_rank + 1),
+            right: TiledFactor::new(&right, batch, batch_rank),
+            rows,
+            row_stride,
+            channels: terms,
+            window: vec![UnfoldedAxis { axis: along_columns, tap_stride: 0 }],
+            row_axis: matrices.has_row_axis.then_some(batch_rank),
+            column_axes: matrices.column_axis()..self.domain.len(),
         };
-        let (depth, (columns, step)) =
-            (left[left.len() - 1], if has_columns { right[right.len() - 1] } else { (1, 0) });
-        let slide = Slide {
-            outputs: columns,
-            taps: 1,
-            extent: columns,
-            start: 0,
-            stride: 1,
-            dilation: 1,
-            divisor: 1,
-        };
-        let matrices = Matrices {
-            left: first(a),
-            right: first(b),
-            rows: if has_rows { left[left.len() - 2] } else { (1, 0) },
-            channels: (depth.0, [depth.1, right[right.len().saturating_sub(2)].1]),
-            slides: vec![(slide, [0, step])],
-            row_axis: has_rows.then_some(batches),
-            column_axes: batches + usize::from(has_rows)..domain.len(),
-        };
-        self.tiles(code, point, matrices);
+        self.tiles(code, point, tiled);
     }
 
-    /// The axes of `w` are the groups, a group's results, its channels, and the taps.
-    fn convolution(self, code: &mut Code, x: &Array, w: &Array, slides: &[Slide]) {
-        let (domain, own) = (&self.formula.kernel.domain, w.view.axes());
-        let (rows, channels, mut point) = (own[1].0, own[2].0, Point::origin(domain));
-        point.indices[0] = code.count(domain[0]);
-        let group = code.count(own[0].0);
-        let within = |size: usize, index: &str| {
-            format!("({})", affine([(&*group, size as isize), (index, 1)], 0))
+    fn convolution(self, draft: &mut FunctionDraft, convolution: &Convolution<'_, FixedPlace>) {
+        let image = draft.reads(convolution.image);
+        let weights = draft.reads(&convolution.weights);
+        let code = &mut draft.code;
+
+        let shape = weights.view.shape();
+        let mut point = LoopPoint::origin(self.domain);
+        point.indices[0] = code.open_loop(self.domain[0]);
+        let group = ConvolutionGroup {
+            image,
+            weights,
+            window: &convolution.window,
+            index: code.open_loop(shape[0]),
+            results: shape[1],
+            channels: shape[2],
         };
-        if rows >= BLOCK_ROWS {
-            let plane = Point::of([point.indices[0].clone(), within(channels, ZERO)]);
-            let steps = |(axis, slide): (usize, &Slide)| {
-                (*slide, [own[axis + 3].1, x.view.axes()[axis + 2].1])
-            };
-            let matrices = Matrices {
-                left: (w.along([own[0]]), Point::of([group.clone()])),
-                right: (x.along(x.view.axes()[..2].to_vec()), plane),
-                rows: own[1],
-                channels: (channels, [own[2].1, x.view.axes()[1].1]),
-                slides: slides.iter().enumerate().map(steps).collect(),
-                row_axis: Some(1),
-                column_axes: 2..domain.len(),
-            };
-            point.indices[1] = affine([(&*group, rows as isize)], 0);
-            return self.tiles(code, point, matrices);
+
+        if group.results >= BLOCK_ROWS {
+            self.tiled_convolution(code, point, &group);
+        } else {
+            self.direct_convolution(code, point, &group);
         }
-        if let Some([left @ [_, _, ..], _]) = self.zeros {
-            code.table("i16", "zeros", left);
+    }
+
+    fn tiled_convolution(self, code: &mut CCode, mut point: LoopPoint, group: &ConvolutionGroup) {
+        let weight_axes = group.weights.view.axes();
+        let (rows, row_stride) = weight_axes[1];
+        let window = group.window.iter().zip(&weight_axes[FIRST_TAP_AXIS..]);
+        let window = window.map(|(&axis, &(_, tap_stride))| UnfoldedAxis { axis, tap_stride });
+        let first_plane = [point.indices[0].clone(), group.overall_index(group.channels, ZERO)];
+
+        let tiled = TiledProduct {
+            left: TiledFactor::new(&group.weights, std::slice::from_ref(&group.index), 2),
+            right: TiledFactor::new(&group.image, &first_plane, 1),
+            rows,
+            row_stride,
+            channels: group.channels,
+            window: window.collect(),
+            row_axis: Some(1),
+            column_axes: FIRST_SPATIAL_AXIS..self.domain.len(),
+        };
+        point.indices[1] = affine([(group.index.as_str(), rows as isize)], 0);
+        self.tiles(code, point, tiled);
+    }
+
+    /// Sums one element of the result at a time.
+    fn direct_convolution(self, code: &mut CCode, mut point: LoopPoint, group: &ConvolutionGroup) {
+        if let Some(zero_points) = self.zero_points
+            && zero_points.left.len() > 1
+        {
+            code.table("i16", "zeros", &zero_points.left);
         }
-        let row = code.count(rows);
-        point.indices[1] = within(rows, &row);
-        (2..domain.len()).for_each(|axis| point.indices[axis] = code.count(domain[axis]));
-        let sum = sum_type(self.dtype(), own[2..].iter().map(|axis| axis.0).product());
+
+        let row = code.open_loop(group.results);
+        point.indices[1] = group.overall_index(group.results, &row);
+        let spatial = point.indices.iter_mut().zip(self.domain).skip(FIRST_SPATIAL_AXIS);
+        for (index, &extent) in spatial {
+            *index = code.open_loop(extent);
+        }
+
+        let terms = group.weights.view.shape()[2..].iter().product();
+        let sum = sum_type(self.dtype, terms);
         code.line(format_args!("{sum} sum = 0;"));
         code.scope(|code| {
-            let channel = code.count(channels);
-            let (taps, mut read) = taps(code, slides, &point);
-            read.indices[1] = within(channels, &channel);
-            let tap = Point::of([group.clone(), row, channel].into_iter().chain(taps));
-            let [x, w] = [(x, &read), (w, &tap)]
-                .map(|(array, at)| cast(lane(array.dtype), sum, &array.load(at)));
-            code.line(match self.zeros {
-                None => format!("sum += {x} * {w};"),
-                Some([[left], right]) => {
-                    format!("sum += ({x} - ({sum}){}) * ({w} - ({sum}){left});", right[0])
-                }
-                Some([_, right]) => {
-                    format!(
-                        "sum += ({x} - ({sum}){}) * ({w} - ({sum})zeros[{}]);",
-                        right[0], point.indices[1]
-                    )
-                }
-            });
+            let channel = code.open_loop(group.channels);
+            let mut tap = loop_over_taps(code, group.window, &point);
+            tap.image_point.indices[1] = group.overall_index(group.channels, &channel);
+            let filter = [group.index.clone(), row, channel];
+            let weight_point = LoopPoint::from_indices(filter.into_iter().chain(tap.indices));
+
+            let mut element = load_as(sum, &group.image, &tap.image_point);
+            let mut weight = load_as(sum, &group.weights, &weight_point);
+            if let Some(zero_points) = self.zero_points {
+                let weight_zero = match *zero_points.left {
+                    [only] => only.to_string(),
+                    _ => format!("zeros[{}]", point.indices[1]),
+                };
+                element = format!("({element} - ({sum}){})", zero_points.right[0]);
+                weight = format!("({weight} - ({sum}){weight_zero})");
+            }
+            code.line(format_args!("sum += {element} * {weight};"));
         });
         self.finish(code, &point, sum, "sum");
     }
 
-    fn tiles(self, code: &mut Code, mut point: Point, matrices: Matrices) {
-        let Matrices {
-            left,
-            right,
-            rows: (rows, row_step),
-            channels: (channels, steps),
-            slides,
-            ..
-        } = matrices;
-        let sum = sum_type(self.dtype(), 0);
-        let [columns, taps] = [|slide: &Slide| slide.outputs, |slide: &Slide| slide.taps]
-            .map(|extent| slides.iter().map(|(slide, _)| extent(slide)).product::<usize>());
-        let (slides, [left_step, right_step]) = (merged(slides), steps);
-        let fields = |(
-            Slide { outputs, taps, extent, start, stride, dilation, divisor },
-            steps,
-        ): &(Slide, [isize; 2])| {
-            format!(
-                "{{{outputs}, {taps}, {extent}, {start}, {stride}, {dilation}, {divisor}, {}}}",
-                listed(steps)
-            )
-        };
-        code.table("struct slide", "slides", slides.iter().map(fields));
-        let zeros = self.zeros.map_or("{NULL, NULL}, {0, 0}".into(), |[left, right]| {
-            code.table("i16", "zeros", left.iter().chain(right));
-            format!(
-                "{{zeros, zeros + {}}}, {{{}}}",
-                left.len(),
-                listed([left, right].map(|own| u8::from(own.len() > 1)))
-            )
-        });
-        code.line(format_args!(
-            "static const struct product shape = {{{rows}, {columns}, {channels}, {taps}, {}, {row_step}, {left_step}, {right_step}, {zeros}}};",
-            slides.len()
-        ));
+    /// Loops over the tiles of one product. Each is summed, and then goes through the epilogue.
+    fn tiles(self, code: &mut CCode, mut point: LoopPoint, tiled: TiledProduct) {
+        // `sum_tile` adds up a few terms at a time, so even a long sum needs no wider type.
+        let sum = sum_type(self.dtype, 0);
+        let rows = tiled.rows;
+        let columns: usize = tiled.window.iter().map(|it| it.axis.outputs).product();
+        self.define_shape(code, &tiled, columns);
+
         code.open(format_args!("for (idx top = 0; top < {rows}; top += TILE)"));
         code.open(format_args!("for (idx first = 0; first < {columns}; first += COLUMNS({sum}))"));
         code.line(format_args!("{sum} sums[TILE][COLUMNS({sum})] = {{{{0}}}};"));
+
+        let TiledProduct { left, right, .. } = &tiled;
+        let routine = format!("sum_tile_{}_{}_{sum}", left.dtype, right.dtype);
+        let factors = format!("&{}, &{}", left.first_element, right.first_element);
+        let first_row = tiled.row_axis.map_or(ZERO.into(), |axis| point.indices[axis].clone());
         code.line(format_args!(
-            "sum_tile_{}_{}_{sum}(sums, &shape, slides, &{}, &{}, {}, top, first);",
-            left.0.dtype,
-            right.0.dtype,
-            left.0.at(&left.1),
-            right.0.at(&right.1),
-            matrices.row_axis.map_or(ZERO, |axis| &point.indices[axis])
+            "{routine}(sums, &shape, slides, {factors}, {first_row}, top, first);"
         ));
-        let row = code.range("top", format_args!("least(top + TILE, {rows})"));
-        let column = code.range("first", format_args!("least(first + COLUMNS({sum}), {columns})"));
-        if let Some(axis) = matrices.row_axis {
-            let first = &point.indices[axis];
+
+        let row = code.open_range("top", format_args!("least(top + TILE, {rows})"));
+        let column =
+            code.open_range("first", format_args!("least(first + COLUMNS({sum}), {columns})"));
+        if let Some(axis) = tiled.row_axis {
             point.indices[axis] =
-                if first == ZERO { row.clone() } else { format!("({first} + {row})") };
+                if first_row == ZERO { row.clone() } else { format!("({first_row} + {row})") };
         }
-        point.unravel(&point.runs(matrices.column_axes, &self.formula.arrays()), &column);
+        let column_axes = point.merge_axes(tiled.column_axes, &self.epilogue.domain_arrays());
+        point.unravel(&column_axes, &column);
         self.finish(code, &point, sum, &format!("sums[{row} - top][{column} - first]"));
     }
 
-    fn dtype(&self) -> DType {
-        self.formula.kernel.steps[self.step].ty.dtype
+    /// Defines the constants `slides` and `shape` that `sum_tile` takes, and any zero points.
+    fn define_shape(&self, code: &mut CCode, tiled: &TiledProduct, columns: usize) {
+        let window = merge_pointwise_axes(&tiled.window);
+        code.table("struct slide", "slides", window.iter().map(UnfoldedAxis::initialiser));
+
+        let zero_fields = match self.zero_points {
+            None => "{NULL, NULL}, {0, 0}".into(),
+            Some(ZeroPoints { left, right }) => {
+                code.table("i16", "zeros", left.iter().chain(right));
+                // A step of 0 repeats a single zero point.
+                let steps = listed([left, right].map(|zeros| u8::from(zeros.len() > 1)));
+                format!("{{zeros, zeros + {}}}, {{{steps}}}", left.len())
+            }
+        };
+
+        let taps = window.iter().map(|it| it.axis.taps).product();
+        let sizes = listed([tiled.rows, columns, tiled.channels, taps, window.len()]);
+        let strides =
+            listed([tiled.row_stride, tiled.left.channel_stride, tiled.right.channel_stride]);
+        code.line(format_args!(
+            "static const struct product shape = {{{sizes}, {strides}, {zero_fields}}};"
+        ));
     }
 
-    fn finish(self, code: &mut Code, point: &Point, sum: DType, total: &str) {
-        let biased = self
-            .bias
-            .as_ref()
-            .map(|bias| format!("({total} + {})", cast(lane(bias.dtype), sum, &bias.load(point))));
-        let value = cast(sum, lane(self.dtype()), biased.as_deref().unwrap_or(total));
-        self.formula.epilogue(code, point, self.step, &value);
+    /// Adds the bias to `total`, which has the type `sum`, and writes the epilogue.
+    fn finish(self, code: &mut CCode, point: &LoopPoint, sum: DType, total: &str) {
+        let biased = match &self.bias {
+            Some(bias) => format!("({total} + {})", load_as(sum, bias, point)),
+            None => total.into(),
+        };
+        let value = cast(sum, compute_type(self.dtype), &biased);
+        self.epilogue.write_epilogue(code, point, self.head, &value);
     }
 }
 
-/// The slides, with neighbours as one where they just walk the image in order.
-fn merged(mut slides: Vec<(Slide, [isize; 2])>) -> Vec<(Slide, [isize; 2])> {
-    let is_plain = |slide: &Slide| {
-        (slide.taps, slide.start, slide.stride, slide.divisor, slide.outputs)
-            == (1, 0, 1, 1, slide.extent)
-    };
-    slides.dedup_by(|(inner, inner_steps), (outer, outer_steps)| {
-        let continues = is_plain(inner)
-            && is_plain(outer)
-            && outer_steps[1] == inner_steps[1] * inner.extent as isize;
-        if continues {
-            (outer.outputs, outer.extent, *outer_steps) =
-                (outer.outputs * inner.outputs, outer.extent * inner.extent, *inner_steps);
-        }
-        continues
-    });
-    slides
+/// An element, converted to the type of a sum.
+fn load_as(sum: DType, array: &Array, point: &LoopPoint) -> String {
+    cast(compute_type(array.dtype), sum, &array.load(point))
+}
+
+/// Merges neighbouring axes that just walk the image in order, as those of a 1 × 1 convolution do.
+/// Each axis fewer saves `sum_tile` a division for each column.
+fn merge_pointwise_axes(window: &[UnfoldedAxis]) -> Vec<UnfoldedAxis> {
+    let mut merged: Vec<UnfoldedAxis> = Vec::new();
+    for &UnfoldedAxis { axis: inner, tap_stride } in window {
+        let continues = |outer: &mut UnfoldedAxis| {
+            inner.is_pointwise()
+                && outer.axis.is_pointwise()
+                && outer.axis.image_stride == inner.image_stride * inner.extent as isize
+        };
+        let axis = match merged.pop_if(continues) {
+            Some(UnfoldedAxis { axis: outer, .. }) => WindowAxis {
+                outputs: outer.outputs * inner.outputs,
+                extent: outer.extent * inner.extent,
+                image_stride: inner.image_stride,
+                ..outer
+            },
+            None => inner,
+        };
+        merged.push(UnfoldedAxis { axis, tap_stride });
+    }
+    merged
 }

@@ -1,99 +1,74 @@
-//! A window that slides over the spatial axes of an image.
+//! Plain loops over the taps of a window, for pools and for convolutions of few channels.
 
-use tuck_ir::{DType, View};
+use tuck_ir::DType;
+use tuck_step::{FIRST_SPATIAL_AXIS, WindowAxis};
 
-use crate::array::Point;
-use crate::code::{Code, affine};
-use crate::scalar::{lane, wide};
+use crate::array::LoopPoint;
+use crate::code::{CCode, affine};
+use crate::scalar::{compute_type, wide_type};
 
-/// The most terms that are summed one after another in `f32`.
+/// The most terms that are summed one after another in `f32`. Longer sums would drift.
 const MAX_NARROW_TERMS: usize = 1024;
 
-/// One axis: tap `t` of output `o` reads index `(start + o * stride + t * dilation) / divisor`, if
-/// that is whole.
-#[derive(Clone, Copy)]
-pub(super) struct Slide {
-    pub(super) outputs: usize,
-    pub(super) taps: usize,
-    /// That of the image.
-    pub(super) extent: usize,
-    pub(super) start: isize,
-    pub(super) stride: isize,
-    pub(super) dilation: isize,
-    pub(super) divisor: isize,
+/// Where the loops over a window's taps are.
+pub(super) struct TapPoint {
+    /// The tap's index along each spatial axis.
+    pub(super) indices: Vec<String>,
+    /// The point of the image that it reads, in the output's own batch and channel.
+    pub(super) image_point: LoopPoint,
 }
 
-impl Slide {
-    /// The slides of a convolution or a pool.
-    pub(super) fn all(
-        image: &View,
-        result: &[usize],
-        taps: &[usize],
-        [strides, dilations, pads]: [&[usize]; 3],
-    ) -> Vec<Self> {
-        let slide = |axis: usize| Self {
-            outputs: result[axis + 2],
-            taps: taps[axis],
-            extent: image.axes()[axis + 2].0,
-            start: -(pads[axis] as isize),
-            stride: strides[axis] as isize,
-            dilation: dilations[axis] as isize,
-            divisor: 1,
-        };
-        (0..taps.len()).map(slide).collect()
+/// Opens loops over those taps of an output that lie inside the image.
+pub(super) fn loop_over_taps(
+    code: &mut CCode,
+    window: &[WindowAxis],
+    output: &LoopPoint,
+) -> TapPoint {
+    let (plane, spatial) = output.indices.split_at(FIRST_SPATIAL_AXIS);
+    let mut taps = Vec::new();
+    let mut image_indices = plane.to_vec();
+    for (axis, output_index) in window.iter().zip(spatial) {
+        let tap = code.open_loop(axis.taps);
+        let terms = [(output_index.as_str(), axis.stride), (tap.as_str(), axis.dilation)];
+        let index = affine(terms, axis.start);
+        skip_padding(code, axis, &index);
+
+        image_indices.push(match axis.divisor {
+            1 => format!("({index})"),
+            divisor => format!("(({index}) / {divisor})"),
+        });
+        taps.push(tap);
+    }
+    TapPoint { indices: taps, image_point: LoopPoint::from_indices(image_indices) }
+}
+
+/// Opens an `if` for an index that is yet to be divided, with only the tests that can fail.
+fn skip_padding(code: &mut CCode, axis: &WindowAxis, index: &str) {
+    let span = axis.span(0..axis.outputs);
+    let end = axis.extent as isize * axis.divisor;
+
+    let mut tests = Vec::new();
+    if span.start < 0 {
+        tests.push(format!("{index} >= 0"));
+    }
+    if span.end > end {
+        tests.push(format!("{index} < {end}"));
+    }
+    if axis.divisor > 1 {
+        tests.push(format!("({index}) % {} == 0", axis.divisor));
     }
 
-    /// Opens a loop over the taps of an output that lie in the image. It gives the tap, and the
-    /// index that it reads.
-    fn open(&self, code: &mut Code, output: &str) -> (String, String) {
-        let tap = code.count(self.taps);
-        let sum = affine([(output, self.stride), (&tap, self.dilation)], self.start);
-        let reaches =
-            [self.stride * (self.outputs as isize - 1), self.dilation * (self.taps as isize - 1)];
-        let (least, most) = reaches
-            .iter()
-            .fold((self.start, self.start), |(low, high), &by| (low + by.min(0), high + by.max(0)));
-        let end = self.extent as isize * self.divisor;
-        let tests = [
-            (least < 0, format!("{sum} >= 0")),
-            (most >= end, format!("{sum} < {end}")),
-            (self.divisor > 1, format!("({sum}) % {} == 0", self.divisor)),
-        ];
-        let tests: Vec<_> =
-            tests.into_iter().filter_map(|(can_fail, test)| can_fail.then_some(test)).collect();
-        if !tests.is_empty() {
-            code.open(format_args!("if ({})", tests.join(" && ")));
-        }
-        (
-            tap,
-            if self.divisor > 1 {
-                format!("(({sum}) / {})", self.divisor)
-            } else {
-                format!("({sum})")
-            },
-        )
+    if !tests.is_empty() {
+        code.open(format_args!("if ({})", tests.join(" && ")));
     }
 }
 
-/// Opens a loop along each axis of a result.
-pub(super) fn outputs(code: &mut Code, shape: &[usize]) -> Point {
-    Point::of(shape.iter().map(|&extent| code.count(extent)))
-}
-
-/// Opens loops over the window of an output. It gives the taps, and the point of the output's
-/// channel that they read.
-pub(super) fn taps(code: &mut Code, slides: &[Slide], output: &Point) -> (Vec<String>, Point) {
-    let opened =
-        slides.iter().zip(&output.indices[2..]).map(|(slide, index)| slide.open(code, index));
-    let (taps, indices): (_, Vec<_>) = opened.unzip();
-    (taps, Point::of(output.indices[..2].iter().cloned().chain(indices)))
-}
-
-/// The type in which this many elements are summed one after another. An unsigned one wraps.
+/// The type in which this many elements are summed one after another.
 pub(super) fn sum_type(dtype: DType, terms: usize) -> DType {
     match dtype {
-        _ if dtype.is_float() && terms > MAX_NARROW_TERMS => wide(dtype),
-        _ if dtype.is_float() => lane(dtype),
+        _ if dtype.is_float() && terms > MAX_NARROW_TERMS => wide_type(dtype),
+        _ if dtype.is_float() => compute_type(dtype),
+        // Integer sums must wrap, and C promises that only for unsigned types.
         DType::I64 | DType::U64 => DType::U64,
         _ => DType::U32,
     }

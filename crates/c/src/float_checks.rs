@@ -5,7 +5,7 @@ use crate::names::words;
 
 /// The helpers of floats that give an infinity or NaN a meaning of its own, or make one from a
 /// finite operand. A compiler that assumes finite floats may drop their tests.
-const NOT_FINITE: [&str; 17] = [
+const HELPERS_OF_INFINITIES: [&str; 17] = [
     "is_nan",
     "relu",
     "sign",
@@ -29,21 +29,27 @@ const INFINITIES: &str = include_str!("support/infinities.c");
 const DOUBLES: &str = include_str!("support/doubles.c");
 
 /// The checks that these functions need.
-pub(crate) fn checks(functions: &[String]) -> Vec<String> {
-    let mentions = |test: fn(&str) -> bool| functions.iter().flat_map(|it| words(it)).any(test);
+pub(crate) fn float_checks(functions: &[String]) -> Vec<String> {
+    let all_words = || functions.iter().flat_map(|function| words(function));
     let mut checks = Vec::new();
-    if mentions(needs_infinities) {
+    if all_words().any(needs_infinities) {
         checks.push(INFINITIES.into());
     }
-    if mentions(|word| word.split('_').any(|part| part == "f64")) {
+    if all_words().any(needs_doubles) {
         checks.push(DOUBLES.into());
     }
     checks
 }
 
 fn needs_infinities(word: &str) -> bool {
-    let is_of_floats =
-        |types: &str| ["_f16", "_f32", "_f64"].iter().any(|it| types.starts_with(it));
-    matches!(word, "INFINITY" | "NAN")
-        || NOT_FINITE.iter().any(|stem| word.strip_prefix(stem).is_some_and(is_of_floats))
+    let is_float_instance = |helper: &&str| {
+        let Some(types) = word.strip_prefix(helper) else { return false };
+        ["_f16", "_f32", "_f64"].iter().any(|float| types.starts_with(float))
+    };
+    matches!(word, "INFINITY" | "NAN") || HELPERS_OF_INFINITIES.iter().any(is_float_instance)
+}
+
+/// Whether a word is the type `f64`, or a helper for it. Some small processors' `double` is less.
+fn needs_doubles(word: &str) -> bool {
+    word.split('_').any(|part| part == "f64")
 }

@@ -1,0 +1,37 @@
+//! The functions that the emitted code calls, and that its user must supply.
+
+use std::collections::BTreeSet;
+
+/// Which hooks a program needs.
+#[derive(Default)]
+pub(crate) struct Hooks {
+    /// Whether it calls `NAME_remote_load` or `NAME_remote_store`.
+    pub(crate) reaches_remote_memory: bool,
+    /// Whether it has a collective, and so calls `NAME_replica` and `NAME_shift`.
+    pub(crate) reaches_replicas: bool,
+    /// The opaque ops, each of which has a `NAME_op_OP`.
+    pub(crate) ops: BTreeSet<String>,
+}
+
+impl Hooks {
+    /// The header's declarations of the hooks, with a blank line after each kind.
+    pub(crate) fn declarations(&self) -> String {
+        let mut text = String::new();
+        if self.reaches_remote_memory {
+            text += include_str!("support/remote.h");
+            text += "\n";
+        }
+        if self.reaches_replicas {
+            text += include_str!("support/replicas.h");
+            text += "\n";
+        }
+        if !self.ops.is_empty() {
+            text += include_str!("support/ops.h");
+            for op in &self.ops {
+                text += &format!("int @model_op_{op}(void *arena, const @model_call *call);\n");
+            }
+            text += "\n";
+        }
+        text
+    }
+}

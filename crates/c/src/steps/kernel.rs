@@ -1,0 +1,211 @@
+//! A fused kernel, as loops with a C constant `tN` for each step N that it computes.
+//!
+//! A **row** is the points that differ only along the reduced axes. There is no room to keep a row
+//! of any intermediate, so each reduction takes its own pass along the row and computes again what
+//! it needs. A last pass writes the result.
+
+use tuck_ir::{DType, Scalar};
+use tuck_ops::primitive::{Binary, Reduction};
+use tuck_ops::{Kernel, Primitive, Work};
+use tuck_step::{is_per_row, row_length, steps_to_compute};
+
+use crate::array::{Array, LoopPoint};
+use crate::code::CCode;
+use crate::function::FunctionDraft;
+use crate::memory::FixedPlace;
+use crate::scalar::{binary, cast, compute_type, identity, literal, unary, wide_type};
+
+/// A kernel that has no head.
+pub(super) fn map(kernel: &Kernel, operands: &[FixedPlace], result: &FixedPlace) -> FunctionDraft {
+    let mut draft = FunctionDraft::default();
+    let printer = KernelPrinter::new(&mut draft, kernel, operands, result);
+    printer.write_map(&mut draft.code);
+    draft
+}
+
+pub(super) struct KernelPrinter<'a> {
+    kernel: &'a Kernel,
+    operands: Vec<Array>,
+    result: Array,
+    /// Whether each step has a constant that is in scope.
+    is_defined: Vec<bool>,
+}
+
+impl<'a> KernelPrinter<'a> {
+    /// Gives the draft a parameter for the result and for each operand.
+    pub(super) fn new(
+        draft: &mut FunctionDraft,
+        kernel: &'a Kernel,
+        operands: &[FixedPlace],
+        result: &FixedPlace,
+    ) -> Self {
+        let result = draft.writes(result);
+        let operands = operands.iter().map(|operand| draft.reads(operand)).collect();
+        Self { kernel, operands, result, is_defined: vec![false; kernel.steps.len()] }
+    }
+
+    /// The arrays that broadcast to the domain. The result is first, so loops follow its order.
+    pub(super) fn domain_arrays(&self) -> Vec<&Array> {
+        let mut arrays = vec![&self.result];
+        for (position, operand) in self.operands.iter().enumerate() {
+            if !self.kernel.head_reads(position) {
+                arrays.push(operand);
+            }
+        }
+        arrays
+    }
+
+    /// Takes the head's value at a point, and writes the result there.
+    pub(super) fn write_epilogue(
+        mut self,
+        code: &mut CCode,
+        point: &LoopPoint,
+        head: usize,
+        value: &str,
+    ) {
+        self.define(code, head, value);
+        self.store_result(code, point);
+    }
+
+    fn write_map(mut self, code: &mut CCode) {
+        let kernel = self.kernel;
+        let kept_axes = (0..kernel.domain.len()).filter(|axis| !kernel.axes.contains(axis));
+        let mut row = LoopPoint::origin(&kernel.domain);
+        row.loop_over(code, kept_axes, &self.domain_arrays());
+
+        for (position, step) in kernel.steps.iter().enumerate() {
+            if let Work::Apply(Primitive::Reduce(reduce)) = &step.work {
+                self.reduce(code, &row, position, reduce.by);
+            }
+        }
+
+        let last = kernel.steps.len() - 1;
+        if is_per_row(kernel, last) {
+            self.store_result(code, &row);
+        } else {
+            let result = self.result.clone();
+            self.pass_along_row(code, &row, last, |point, value| result.store(point, value));
+        }
+    }
+
+    fn store_result(&mut self, code: &mut CCode, point: &LoopPoint) {
+        let last = self.kernel.steps.len() - 1;
+        for step in self.missing_steps(last) {
+            self.compute(code, point, step);
+        }
+        code.line(self.result.store(point, &self.term(last, point)));
+    }
+
+    fn reduce(&mut self, code: &mut CCode, row: &LoopPoint, step: usize, by: Reduction) {
+        let dtype = self.dtype(step);
+        let count = row_length(self.kernel);
+        if by == Reduction::Mean && sum_may_wrap(dtype, count) {
+            return self.mean_without_overflow(code, row, step);
+        }
+
+        let op = by.op();
+        let is_exact = matches!(op, Binary::Max | Binary::Min);
+        let ty = if is_exact { dtype } else { wide_type(dtype) };
+        let total = format!("total{step}");
+        code.line(format_args!("{} {total} = {};", compute_type(ty), identity(op, ty)));
+
+        let source = self.kernel.steps[step].operands[0];
+        self.pass_along_row(code, row, source, |_, value| {
+            format!("{total} = {};", binary(op, ty, &total, value))
+        });
+        if by == Reduction::Mean {
+            let count = literal(Scalar::Int(count as i128), ty);
+            code.line(format_args!("{total} = {};", binary(Binary::Div, ty, &total, &count)));
+        }
+        self.define(code, step, &cast(compute_type(ty), compute_type(dtype), &total));
+    }
+
+    /// A mean of integers that divides each element by the count, and carries the remainders.
+    fn mean_without_overflow(&mut self, code: &mut CCode, row: &LoopPoint, step: usize) {
+        let dtype = self.dtype(step);
+        let ty = wide_type(dtype);
+        let count = row_length(self.kernel);
+        code.line(format_args!("{ty} whole{step} = 0, rest{step} = 0;"));
+
+        let source = self.kernel.steps[step].operands[0];
+        self.pass_along_row(code, row, source, |_, value| {
+            format!("add_share_{ty}(&whole{step}, &rest{step}, {value}, {count});")
+        });
+        self.define(code, step, &cast(ty, dtype, &format!("share_{ty}(whole{step}, rest{step})")));
+    }
+
+    /// Loops along a row, and writes the `statement` that takes the value of `goal` at each point.
+    fn pass_along_row(
+        &mut self,
+        code: &mut CCode,
+        row: &LoopPoint,
+        goal: usize,
+        statement: impl Fn(&LoopPoint, &str) -> String,
+    ) {
+        // What is the same all along the row is hoisted out of the loop.
+        for step in self.missing_steps(goal) {
+            if is_per_row(self.kernel, step) {
+                self.compute(code, row, step);
+            }
+        }
+
+        let defined_outside = self.is_defined.clone();
+        code.scope(|code| {
+            let mut point = row.clone();
+            point.loop_over(code, self.kernel.axes.iter().copied(), &self.domain_arrays());
+            for step in self.missing_steps(goal) {
+                self.compute(code, &point, step);
+            }
+            code.line(statement(&point, &self.term(goal, &point)));
+        });
+        self.is_defined = defined_outside;
+    }
+
+    /// The steps that `goal` needs, and that have no constant in scope.
+    fn missing_steps(&self, goal: usize) -> Vec<usize> {
+        steps_to_compute(self.kernel, goal, |step| self.is_defined[step])
+    }
+
+    /// Defines the constant of a step. Operands and literals get none, and stand where they are
+    /// read.
+    fn compute(&mut self, code: &mut CCode, point: &LoopPoint, step: usize) {
+        let Work::Apply(primitive) = &self.kernel.steps[step].work else { return };
+        let reads = &self.kernel.steps[step].operands;
+        let terms: Vec<String> = reads.iter().map(|&read| self.term(read, point)).collect();
+        let from = self.dtype(reads[0]);
+        let to = self.dtype(step);
+
+        let value = match primitive {
+            Primitive::Unary(op) => unary(*op, from, &terms[0]),
+            Primitive::Binary(op) => binary(*op, from, &terms[0], &terms[1]),
+            Primitive::Where(_) => format!("pick_{}({})", compute_type(to), terms.join(", ")),
+            // Heads and reductions are defined before anything reads them, which leaves casts.
+            _ => cast(from, to, &terms[0]),
+        };
+        self.define(code, step, &value);
+    }
+
+    fn define(&mut self, code: &mut CCode, step: usize, value: &str) {
+        code.line(format_args!("const {} t{step} = {value};", compute_type(self.dtype(step))));
+        self.is_defined[step] = true;
+    }
+
+    /// The value of a step at a point, as one term.
+    fn term(&self, step: usize, point: &LoopPoint) -> String {
+        match &self.kernel.steps[step].work {
+            Work::Operand(operand) => self.operands[*operand].load(point),
+            Work::Literal(value) => literal(*value, self.dtype(step)),
+            Work::Apply(_) => format!("t{step}"),
+        }
+    }
+
+    fn dtype(&self, step: usize) -> DType {
+        self.kernel.steps[step].ty.dtype
+    }
+}
+
+/// Whether this many integers can add up to more than 63 bits hold.
+fn sum_may_wrap(dtype: DType, count: usize) -> bool {
+    let Some((least, greatest)) = dtype.integer_range() else { return false };
+    greatest.max(-least) * count as i128 > i128::from(i64::MAX)
+}
