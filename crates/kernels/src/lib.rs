@@ -1,12 +1,19 @@
-//! The loops behind tuck's primitive ops.
+//! The loops that the executor runs.
 //!
 //! A [`Machine`] prepares an op once, as a [`Task`] over [`Place`]s in raw memory, and then runs it
 //! with no allocation. Operands may have any strides, and weights are read where they lie. The only
 //! scratch is a fixed workspace for each thread, and the results are the same for any number of
 //! threads.
 //!
-//! Work is cut into *patches*: small strided matrices. A grid maps a tensor to patches, a formula
-//! computes the fused kernel form on them, and only the routines of `simd` know about vectors.
+//! The modules form layers. From the top:
+//!
+//! - `task` asks `tuck_step` what a step computes, and makes a **job** of each computation.
+//! - `jobs` has a module for each kind of job. Most cut their result into **tiles**, which the
+//!   threads share.
+//! - `formula` runs a fused kernel's elementwise ops and reductions, alone or as an epilogue.
+//! - `grid` sees a tensor as a matrix, and finds a block of it as **patches**: small strided
+//!   matrices.
+//! - `simd` has the inner loops over patches. Nothing else knows about vectors.
 //!
 //! # Safety
 //!
@@ -17,27 +24,23 @@
 #![allow(unsafe_op_in_unsafe_fn)]
 
 mod collective;
-mod convolution;
 mod formula;
 mod grid;
-mod indexed;
-mod lines;
+mod image;
+mod job;
+mod jobs;
+mod lockstep;
 mod machine;
 mod patch;
 mod place;
-mod product;
-mod resize;
+mod pointer;
+mod ranges;
 mod scalar;
 mod simd;
-mod stencil;
-mod sweep;
 mod task;
-mod transfer;
-mod unpool;
-mod widened;
+mod walk;
 mod window;
 mod workspace;
-mod zeros;
 
 pub use collective::combine;
 pub use machine::{BlockOrder, Machine};

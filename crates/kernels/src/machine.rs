@@ -1,5 +1,6 @@
 //! The threads that run tasks.
 
+use std::fmt::Display;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use fastrand::Rng;
@@ -7,9 +8,11 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use tuck_ir::{Diagnostic, Variant};
 use tuck_ops::{Checked, Meaning};
 
-use crate::task::TiledJob;
-use crate::workspace::Workspace;
-use crate::{Place, Simd, Task};
+use crate::job::TiledJob;
+use crate::place::Place;
+use crate::simd::Simd;
+use crate::task::Task;
+use crate::workspace::ThreadWorkspace;
 
 const MAX_THREADS: usize = 1024;
 
@@ -22,40 +25,43 @@ pub enum BlockOrder {
     /// Blocks that suit the caches, shared among the threads.
     #[default]
     Fastest,
-    /// The least blocks, from the last to the first, on one thread.
+    /// The smallest blocks, from the last to the first, on one thread.
     Backward,
-    /// The least blocks, in an order that this seed decides, on one thread.
+    /// The smallest blocks, in an order that this seed decides, on one thread.
     Shuffled(u64),
 }
 
 /// An instruction set, some threads, and a workspace for each.
 pub struct Machine {
-    workspace: Workspace,
-    /// The threads besides the caller's.
-    helpers: Option<(ThreadPool, Vec<Workspace>)>,
+    /// That of the calling thread.
+    workspace: ThreadWorkspace,
+    workers: Option<WorkerThreads>,
     order: BlockOrder,
+}
+
+/// The threads besides the caller's.
+struct WorkerThreads {
+    pool: ThreadPool,
+    workspaces: Vec<ThreadWorkspace>,
 }
 
 impl Machine {
     /// A machine of `threads` threads, one of which is the caller's.
     pub fn new(simd: Simd, threads: usize) -> Checked<Self> {
-        let refusal = |why: String| {
-            Diagnostic::error("threads", format!("can't run on {threads} threads: {why}"))
-                .help("ask for at least one, and no more than the machine has cores")
-        };
         if !(1..=MAX_THREADS).contains(&threads) {
-            return Err(refusal(format!("the number must be from 1 to {MAX_THREADS}")));
+            let why = format!("the number must be from 1 to {MAX_THREADS}");
+            return Err(cannot_run_on(threads, why));
         }
-        let workspace = || Workspace::new(simd.routines());
-        let pool = (threads > 1)
-            .then(|| ThreadPoolBuilder::new().num_threads(threads - 1).build())
-            .transpose();
-        let pool = pool.map_err(|cause| refusal(cause.to_string()))?;
-        Ok(Self {
-            workspace: workspace(),
-            helpers: pool.map(|pool| (pool, (1..threads).map(|_| workspace()).collect())),
-            order: BlockOrder::default(),
-        })
+
+        let new_workspace = || ThreadWorkspace::new(simd.routines());
+        let mut workers = None;
+        if threads > 1 {
+            let pool = ThreadPoolBuilder::new().num_threads(threads - 1).build();
+            let pool = pool.map_err(|cause| cannot_run_on(threads, cause))?;
+            let workspaces = (1..threads).map(|_| new_workspace()).collect();
+            workers = Some(WorkerThreads { pool, workspaces });
+        }
+        Ok(Self { workspace: new_workspace(), workers, order: BlockOrder::default() })
     }
 
     /// The same machine, which runs blocks in this order.
@@ -74,8 +80,8 @@ impl Machine {
         operands: &[Place],
         result: &Place,
     ) -> Checked<Task> {
-        let threads = 1 + self.helpers.as_ref().map_or(0, |helpers| helpers.1.len());
-        Task::new(meaning, variant, operands, result, threads)
+        let workers = self.workers.as_ref().map_or(0, |workers| workers.workspaces.len());
+        Task::new(meaning, variant, operands, result, 1 + workers)
     }
 
     /// Runs a task. It fails only on an index that is out of range.
@@ -84,51 +90,70 @@ impl Machine {
     /// The elements of the task's operands must be readable, those of its result distinct and
     /// writable, and none of them borrowed.
     pub unsafe fn run(&mut self, task: &Task) -> Checked<()> {
-        task.serial.iter().try_for_each(|job| job.run(&mut self.workspace))?;
+        for job in &task.serial {
+            job.run(&mut self.workspace)?;
+        }
         for job in &task.tiled {
+            let job = job.as_ref();
             match self.order {
-                BlockOrder::Fastest => self.share(&**job, task.is_heavy),
-                BlockOrder::Backward => self.run_least_blocks(&**job, |blocks| blocks.reverse()),
+                BlockOrder::Fastest if task.is_heavy => self.run_on_all_threads(job),
+                BlockOrder::Fastest => self.run_on_this_thread(job),
+                BlockOrder::Backward => self.run_finest_tiles(job, |tiles| tiles.reverse()),
                 BlockOrder::Shuffled(seed) => {
-                    self.run_least_blocks(&**job, |blocks| Rng::with_seed(seed).shuffle(blocks));
+                    self.run_finest_tiles(job, |tiles| Rng::with_seed(seed).shuffle(tiles));
                 }
             }
         }
         Ok(())
     }
 
-    unsafe fn run_least_blocks(&mut self, job: &dyn TiledJob, reorder: impl FnOnce(&mut [usize])) {
+    unsafe fn run_finest_tiles(&mut self, job: &dyn TiledJob, reorder: impl FnOnce(&mut [usize])) {
         let tiling = job.finest_tiling();
-        let mut blocks: Vec<usize> = (0..tiling.tiles()).collect();
-        reorder(&mut blocks);
-        for index in blocks {
-            let (batch, block) = tiling.tile(index);
-            job.run(batch, &block, &mut self.workspace);
+        let mut positions: Vec<usize> = (0..tiling.tiles()).collect();
+        reorder(&mut positions);
+        for position in positions {
+            job.run(&tiling.tile(position), &mut self.workspace);
         }
     }
 
-    unsafe fn share(&mut self, job: &dyn TiledJob, is_heavy: bool) {
+    unsafe fn run_on_this_thread(&mut self, job: &dyn TiledJob) {
+        let tiling = job.tiling();
+        for position in 0..tiling.tiles() {
+            job.run(&tiling.tile(position), &mut self.workspace);
+        }
+    }
+
+    unsafe fn run_on_all_threads(&mut self, job: &dyn TiledJob) {
         let tiling = job.tiling();
         let tiles = tiling.tiles();
-        let run = |index: usize, workspace: &mut Workspace| {
-            let (batch, block) = tiling.tile(index);
-            job.run(batch, &block, workspace);
+        let workers = match &mut self.workers {
+            Some(workers) if tiles > 1 => workers,
+            _ => return self.run_on_this_thread(job),
         };
-        let Some((pool, workspaces)) = self.helpers.as_mut().filter(|_| is_heavy && tiles > 1)
-        else {
-            return (0..tiles).for_each(|index| run(index, &mut self.workspace));
-        };
+
+        // Each thread claims a tile when it is ready for one, so a slow thread holds up no other.
         let next = AtomicUsize::new(0);
-        let drain = |workspace: &mut Workspace| {
-            let claimed = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-            claimed.take_while(|&index| index < tiles).for_each(|index| run(index, workspace));
+        let work = |workspace: &mut ThreadWorkspace| {
+            loop {
+                let position = next.fetch_add(1, Ordering::Relaxed);
+                if position >= tiles {
+                    break;
+                }
+                job.run(&tiling.tile(position), workspace);
+            }
         };
+
+        let WorkerThreads { pool, workspaces } = workers;
         pool.in_place_scope(|scope| {
-            workspaces
-                .iter_mut()
-                .take(tiles - 1)
-                .for_each(|workspace| scope.spawn(|_| drain(workspace)));
-            drain(&mut self.workspace);
+            for workspace in workspaces.iter_mut().take(tiles - 1) {
+                scope.spawn(|_| work(workspace));
+            }
+            work(&mut self.workspace);
         });
     }
+}
+
+fn cannot_run_on(threads: usize, why: impl Display) -> Diagnostic {
+    Diagnostic::error("threads", format!("can't run on {threads} threads: {why}"))
+        .help("ask for at least one, and no more than the machine has cores")
 }

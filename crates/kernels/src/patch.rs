@@ -1,11 +1,15 @@
-//! Patches: the small strided matrices that loops work on.
+//! Patches: the small strided matrices that inner loops work on.
 
 use std::ops::Range;
 
 use half::f16;
 use tuck_ir::DType;
+use tuck_step::StridedAxis;
 
-use crate::place::{Axis, Pointer};
+use crate::pointer::Pointer;
+
+/// A loop down the columns of fewer rows is too short to repay its setup.
+const MIN_ROWS_TO_TRANSPOSE: usize = 8;
 
 /// A matrix in memory. Its strides count elements, and are 0 where it is broadcast.
 #[derive(Clone, Copy, Debug)]
@@ -19,13 +23,24 @@ pub(crate) struct Patch {
 
 impl Patch {
     #[inline(always)]
-    pub(crate) fn new(origin: Pointer, (rows, row_stride): Axis, (cols, col_stride): Axis) -> Self {
+    pub(crate) fn new(
+        origin: Pointer,
+        (rows, row_stride): StridedAxis,
+        (cols, col_stride): StridedAxis,
+    ) -> Self {
         Self { origin, rows, cols, row_stride, col_stride }
     }
 
-    /// One element, broadcast to any size.
+    /// One element, broadcast to any size. A loop takes its size from its result, so an operand's
+    /// own doesn't matter.
     pub(crate) fn uniform(element: Pointer) -> Self {
         Self::new(element, (1, 0), (1, 0))
+    }
+
+    /// Zero, broadcast to any size.
+    pub(crate) fn zero(dtype: DType) -> Self {
+        static ZERO: u64 = 0;
+        Self::uniform(Pointer::to_word(&ZERO, dtype))
     }
 
     #[inline(always)]
@@ -46,12 +61,14 @@ impl Patch {
 
     #[inline(always)]
     pub(crate) fn part(&self, rows: Range<usize>, cols: Range<usize>) -> Self {
-        Self {
-            origin: self.at(rows.start, cols.start),
-            rows: rows.len(),
-            cols: cols.len(),
-            ..*self
-        }
+        let origin = self.at(rows.start, cols.start);
+        Self { origin, rows: rows.len(), cols: cols.len(), ..*self }
+    }
+
+    /// The patch that lies some elements further on.
+    #[inline(always)]
+    pub(crate) fn shifted(&self, elements: isize) -> Self {
+        Self { origin: self.origin.offset(elements), ..*self }
     }
 
     #[inline(always)]
@@ -66,7 +83,7 @@ impl Patch {
 
     /// Visits the row and the column of each element.
     #[inline(always)]
-    pub(crate) fn each(&self, mut visit: impl FnMut(usize, usize)) {
+    pub(crate) fn for_each_index(&self, mut visit: impl FnMut(usize, usize)) {
         for row in 0..self.rows {
             for col in 0..self.cols {
                 visit(row, col);
@@ -83,6 +100,7 @@ impl Patch {
                 4 => self.convert(source, |bits: u32| bits),
                 _ => self.convert(source, |bits: u64| bits),
             },
+            // The common conversions have loops of their own, and the rest go through a `Scalar`.
             (DType::Bool, DType::F32) => self.convert(source, |x: u8| f32::from(u8::from(x != 0))),
             (DType::F32, DType::Bool) => self.convert(source, |x: f32| u8::from(x != 0.0)),
             (DType::F16, DType::F32) => self.convert(source, f16::to_f32),
@@ -90,40 +108,29 @@ impl Patch {
             (DType::F64, DType::F32) => self.convert(source, |x: f64| x as f32),
             (DType::U8, DType::F32) => self.convert(source, |x: u8| f32::from(x)),
             (DType::I8, DType::F32) => self.convert(source, |x: i8| f32::from(x)),
-            _ => self.each(|row, col| self.at(row, col).set(source.at(row, col).get())),
+            _ => self.for_each_index(|row, col| self.at(row, col).set(source.at(row, col).get())),
         }
     }
 
     unsafe fn convert<From, To>(self, source: &Self, convert: impl Fn(From) -> To) {
+        let mut source = *source;
+        let mut target = self;
+
         // The inner loop takes the shorter steps.
-        let is_columnar = self.rows >= 8
-            && source.row_stride.abs() + self.row_stride.abs()
-                < source.col_stride.abs() + self.col_stride.abs();
-        let (source, target) =
-            if is_columnar { (source.transposed(), self.transposed()) } else { (*source, self) };
+        let down = source.row_stride.abs() + target.row_stride.abs();
+        let across = source.col_stride.abs() + target.col_stride.abs();
+        if target.rows >= MIN_ROWS_TO_TRANSPOSE && down < across {
+            source = source.transposed();
+            target = target.transposed();
+        }
+
         for row in 0..target.rows {
-            let (from, to) =
-                (source.at(row, 0).address.cast::<From>(), target.at(row, 0).address.cast::<To>());
+            let from = source.at(row, 0).address.cast::<From>();
+            let to = target.at(row, 0).address.cast::<To>();
             for col in 0..target.cols as isize {
                 let element = from.offset(col * source.col_stride).read_unaligned();
                 to.offset(col * target.col_stride).write_unaligned(convert(element));
             }
         }
     }
-}
-
-/// A range in parts of at most `size`. An empty range has one part, so that an empty sum still has
-/// a result.
-#[inline(always)]
-pub(crate) fn chunks(range: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
-    let chunk = move |start: usize| start..range.end.min(start + size);
-    std::iter::successors(Some(chunk(range.start)), move |last| {
-        (last.end < range.end).then(|| chunk(last.end))
-    })
-}
-
-/// The range, moved along by `by`.
-#[inline(always)]
-pub(crate) fn shifted(range: &Range<usize>, by: usize) -> Range<usize> {
-    range.start + by..range.end + by
 }

@@ -1,100 +1,16 @@
 //! Where a tensor's elements lie in memory.
 
-use half::f16;
 use tuck_ir::{DType, Region, Scalar, View};
+use tuck_step::{Placed, StridedAxis};
 
-/// The address of an element, which need not be aligned. Only reading or writing through it is
-/// unsafe.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Pointer {
-    pub(crate) address: *mut u8,
-    pub(crate) dtype: DType,
-}
-
-// SAFETY: a pointer is only a number until it is used, and each use is unsafe.
-unsafe impl Send for Pointer {}
-// SAFETY: as above.
-unsafe impl Sync for Pointer {}
-
-impl Pointer {
-    /// The address of a word whose first bytes hold an element.
-    pub(crate) fn to_word(word: &u64, dtype: DType) -> Self {
-        Self { address: std::ptr::from_ref(word).cast_mut().cast(), dtype }
-    }
-
-    /// The word whose first bytes hold `value`.
-    pub(crate) fn word(value: Scalar, dtype: DType) -> u64 {
-        let mut word = 0u64;
-        // SAFETY: a word has room for an element of any type.
-        unsafe { Self { address: (&raw mut word).cast(), dtype }.set(value) };
-        word
-    }
-
-    #[inline(always)]
-    pub(crate) fn offset(self, elements: isize) -> Self {
-        Self {
-            address: self
-                .address
-                .wrapping_offset(elements.wrapping_mul(self.dtype.bytes() as isize)),
-            ..self
-        }
-    }
-
-    #[inline(always)]
-    pub(crate) unsafe fn read<T>(self) -> T {
-        self.address.cast::<T>().read_unaligned()
-    }
-
-    #[inline(always)]
-    pub(crate) unsafe fn write<T>(self, value: T) {
-        self.address.cast::<T>().write_unaligned(value);
-    }
-
-    #[inline]
-    pub(crate) unsafe fn get(self) -> Scalar {
-        match self.dtype {
-            DType::F16 => Scalar::Float(self.read::<f16>().to_f64()),
-            DType::F32 => Scalar::Float(self.read::<f32>().into()),
-            DType::F64 => Scalar::Float(self.read()),
-            DType::Bool => Scalar::Bool(self.read::<u8>() != 0),
-            DType::I8 => Scalar::Int(self.read::<i8>().into()),
-            DType::I16 => Scalar::Int(self.read::<i16>().into()),
-            DType::I32 => Scalar::Int(self.read::<i32>().into()),
-            DType::I64 => Scalar::Int(self.read::<i64>().into()),
-            DType::U8 => Scalar::Int(self.read::<u8>().into()),
-            DType::U16 => Scalar::Int(self.read::<u16>().into()),
-            DType::U32 => Scalar::Int(self.read::<u32>().into()),
-            DType::U64 => Scalar::Int(self.read::<u64>().into()),
-        }
-    }
-
-    /// Writes `value` as `cast` would convert it.
-    #[inline]
-    pub(crate) unsafe fn set(self, value: Scalar) {
-        match (self.dtype, value) {
-            (DType::F16, _) => self.write(f16::from_f64(value.as_f64())),
-            (DType::F32, _) => self.write(value.as_f64() as f32),
-            (DType::F64, _) => self.write(value.as_f64()),
-            (DType::Bool, _) => self.write(u8::from(value.as_f64() != 0.0)),
-            (dtype, _) => {
-                let bits =
-                    if let Scalar::Int(bits) = value { bits } else { value.cast(dtype).as_int() };
-                match dtype.bytes() {
-                    1 => self.write(bits as u8),
-                    2 => self.write(bits as u16),
-                    4 => self.write(bits as u32),
-                    _ => self.write(bits as u64),
-                }
-            }
-        }
-    }
-}
+use crate::pointer::Pointer;
+use crate::walk::offset_of;
 
 /// A strided view of raw memory. It borrows nothing, and its elements need not be aligned.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Place {
     buffer: Pointer,
-    pub(crate) view: View,
+    view: View,
 }
 
 impl Place {
@@ -103,9 +19,24 @@ impl Place {
         Self { buffer: Pointer { address: buffer, dtype }, view }
     }
 
+    /// The type of the elements.
+    pub fn dtype(&self) -> DType {
+        self.buffer.dtype
+    }
+
+    /// Where the elements lie in their buffer.
+    pub fn view(&self) -> &View {
+        &self.view
+    }
+
+    /// The address of the element at index zero.
+    pub fn address(&self) -> *mut u8 {
+        self.origin().address
+    }
+
     /// A box of the elements.
     pub fn region(&self, region: &Region) -> Self {
-        self.with(self.view.region(region))
+        Placed::region(self, region)
     }
 
     /// The element at a row-major position.
@@ -124,23 +55,66 @@ impl Place {
         self.at(position).set(value);
     }
 
+    /// Fills `bytes` with the elements from a row-major position on, and with zeros past the last.
+    ///
+    /// # Safety
+    /// The elements must be readable.
+    pub unsafe fn read_run(&self, start: usize, bytes: &mut [u8]) {
+        let mut filled = 0;
+        self.for_each_contiguous(start, bytes.len(), |address, length| {
+            address.copy_to_nonoverlapping(bytes[filled..][..length].as_mut_ptr(), length);
+            filled += length;
+        });
+        bytes[filled..].fill(0);
+    }
+
+    /// Writes `bytes` to the elements from a row-major position on, and drops what lies past the
+    /// last.
+    ///
+    /// # Safety
+    /// The elements must be writable.
+    pub unsafe fn write_run(&self, start: usize, bytes: &[u8]) {
+        let mut written = 0;
+        self.for_each_contiguous(start, bytes.len(), |address, length| {
+            address.copy_from_nonoverlapping(bytes[written..][..length].as_ptr(), length);
+            written += length;
+        });
+    }
+
+    /// Goes through at most `bytes` of the elements from a row-major position on. `visit` gets the
+    /// address and the size in bytes of each contiguous stretch.
+    fn for_each_contiguous(
+        &self,
+        start: usize,
+        bytes: usize,
+        mut visit: impl FnMut(*mut u8, usize),
+    ) {
+        let width = self.dtype().bytes();
+        let contiguous = self.contiguous_elements();
+        let end = self.view.elements().min(start + bytes / width);
+
+        let mut position = start;
+        while position < end {
+            let length = (contiguous - position % contiguous).min(end - position);
+            visit(self.at(position).address, length * width);
+            position += length;
+        }
+    }
+
+    /// How many elements the last axes have, as far as those are dense.
+    fn contiguous_elements(&self) -> usize {
+        let mut elements = 1;
+        for &(extent, stride) in self.axes().iter().rev() {
+            if extent != 1 && stride != elements as isize {
+                break;
+            }
+            elements *= extent;
+        }
+        elements
+    }
+
     fn at(&self, position: usize) -> Pointer {
-        self.origin().offset(offset_of(self.view.axes(), position))
-    }
-
-    /// The type of the elements.
-    pub fn dtype(&self) -> DType {
-        self.buffer.dtype
-    }
-
-    /// Where the elements lie in their buffer.
-    pub fn view(&self) -> &View {
-        &self.view
-    }
-
-    /// The address of the element at index zero.
-    pub fn address(&self) -> *mut u8 {
-        self.origin().address
+        self.origin().offset(offset_of(self.axes(), position))
     }
 
     /// The element at index zero.
@@ -148,23 +122,21 @@ impl Place {
         self.buffer.offset(self.view.offset())
     }
 
-    /// Another view of the same buffer.
-    pub(crate) fn with(&self, view: View) -> Self {
-        Self { buffer: self.buffer, view }
+    pub(crate) fn axes(&self) -> &[StridedAxis] {
+        self.view.axes()
     }
 }
 
-/// An extent, and a stride in elements.
-pub(crate) type Axis = (usize, isize);
-
-/// How far a row-major position lies from position zero.
-#[inline]
-pub(crate) fn offset_of(axes: &[Axis], mut position: usize) -> isize {
-    let Some((outermost, inner)) = axes.split_first() else { return 0 };
-    let mut offset = 0;
-    for &(extent, stride) in inner.iter().rev() {
-        offset += (position % extent) as isize * stride;
-        position /= extent;
+impl Placed for Place {
+    fn view(&self) -> &View {
+        &self.view
     }
-    offset + position as isize * outermost.1
+
+    fn with_view(&self, view: View) -> Self {
+        Self { buffer: self.buffer, view }
+    }
+
+    fn has_same_origin(&self, other: &Self) -> bool {
+        self.origin() == other.origin()
+    }
 }

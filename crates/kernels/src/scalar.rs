@@ -19,6 +19,7 @@ pub(crate) fn unary(op: Unary, x: Scalar) -> Scalar {
         (Unary::Abs, _) => float(f64::abs),
         (Unary::Neg, _) => float(|x| -x),
         (Unary::Sign, _) => float(|x| if x == 0.0 { 0.0 } else { x.signum() }),
+        // NaN fails the test, and so stays NaN.
         (Unary::Relu, _) => float(|x| if x <= 0.0 { 0.0 } else { x }),
         (Unary::Floor, _) => float(f64::floor),
         (Unary::Ceil, _) => float(f64::ceil),
@@ -61,14 +62,13 @@ pub(crate) fn binary(op: Binary, a: Scalar, b: Scalar) -> Scalar {
         Binary::Add => number(|a, b| a + b, i128::wrapping_add),
         Binary::Sub => number(|a, b| a - b, i128::wrapping_sub),
         Binary::Mul => number(|a, b| a * b, i128::wrapping_mul),
+        // Integer division by zero gives 0.
         Binary::Div => number(|a, b| a / b, |a, b| a.checked_div(b).unwrap_or(0)),
         Binary::Pow => number(f64::powf, power),
         Binary::Fmod => number(|a, b| a % b, |a, b| a.checked_rem(b).unwrap_or(0)),
-        Binary::Mod => number(
-            |a, b| if a % b != 0.0 && (a < 0.0) != (b < 0.0) { a % b + b } else { a % b },
-            |a, b| a.checked_rem(b).map_or(0, |rest| (rest + b) % b),
-        ),
+        Binary::Mod => number(float_modulo, integer_modulo),
         Binary::Atan2 => Scalar::Float(a.as_f64().atan2(b.as_f64())),
+        // Unlike `f64::max`, these give NaN if either operand is.
         Binary::Max => number(|a, b| if a > b || a.is_nan() { a } else { b }, i128::max),
         Binary::Min => number(|a, b| if a < b || a.is_nan() { a } else { b }, i128::min),
         Binary::Equal => test(Ordering::is_eq),
@@ -79,10 +79,8 @@ pub(crate) fn binary(op: Binary, a: Scalar, b: Scalar) -> Scalar {
         Binary::And | Binary::BitwiseAnd => bits(|a, b| a & b),
         Binary::Or | Binary::BitwiseOr => bits(|a, b| a | b),
         Binary::Xor | Binary::BitwiseXor => bits(|a, b| a ^ b),
-        Binary::ShiftLeft => bits(|a, count| if (0..64).contains(&count) { a << count } else { 0 }),
-        Binary::ShiftRight => {
-            bits(|a, count| a >> if (0..64).contains(&count) { count } else { 127 })
-        }
+        Binary::ShiftLeft => bits(shift_left),
+        Binary::ShiftRight => bits(shift_right),
     }
 }
 
@@ -95,12 +93,45 @@ pub(crate) fn compare(a: Scalar, b: Scalar) -> Option<Ordering> {
     }
 }
 
+/// The remainder that has the sign of the divisor.
+#[inline(always)]
+fn float_modulo(dividend: f64, divisor: f64) -> f64 {
+    let rest = dividend % divisor;
+    let signs_differ = (dividend < 0.0) != (divisor < 0.0);
+    if rest != 0.0 && signs_differ { rest + divisor } else { rest }
+}
+
+#[inline(always)]
+fn integer_modulo(dividend: i128, divisor: i128) -> i128 {
+    dividend.checked_rem(divisor).map_or(0, |rest| (rest + divisor) % divisor)
+}
+
+#[inline(always)]
+fn shift_left(bits: i128, count: i128) -> i128 {
+    if (0..64).contains(&count) { bits << count } else { 0 }
+}
+
+/// A count that is out of range leaves only the sign.
+#[inline(always)]
+fn shift_right(bits: i128, count: i128) -> i128 {
+    bits >> if (0..64).contains(&count) { count } else { 127 }
+}
+
+/// A power by repeated squaring, which wraps.
 fn power(mut base: i128, exponent: i128) -> i128 {
-    let (mut result, mut rest) =
-        (i128::from(exponent >= 0 || base.abs() == 1), exponent.unsigned_abs());
+    // A negative power is a fraction that rounds to 0, unless the base is 1 or -1.
+    if exponent < 0 && base.abs() != 1 {
+        return 0;
+    }
+
+    let mut result: i128 = 1;
+    let mut rest = exponent.unsigned_abs();
     while rest > 0 {
-        result = if rest % 2 == 1 { result.wrapping_mul(base) } else { result };
-        (base, rest) = (base.wrapping_mul(base), rest / 2);
+        if rest % 2 == 1 {
+            result = result.wrapping_mul(base);
+        }
+        base = base.wrapping_mul(base);
+        rest /= 2;
     }
     result
 }

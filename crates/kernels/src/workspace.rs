@@ -5,83 +5,80 @@ use std::mem::MaybeUninit;
 use tuck_ir::DType;
 
 use crate::patch::Patch;
-use crate::place::Pointer;
-use crate::simd::Routines;
+use crate::pointer::Pointer;
+use crate::simd::{MAX_LANES, Routines};
 
 /// The scratch memory of each thread, whatever the model.
 pub const WORKSPACE_BYTES: usize = 2 << 20;
 
-/// The lanes of the widest vector. Rows of scratch are padded to whole vectors.
-pub(crate) const VECTOR: usize = 16;
+/// A formula names a register by a byte. With an entry for each, indexing needs no bounds check.
+const REGISTERS: usize = 256;
 
-/// The quarters of a workspace.
+/// The quarters of a workspace. Three are named for what a product keeps there, and other jobs use
+/// them as they please.
 #[derive(Clone, Copy)]
-pub(crate) enum Area {
+pub(crate) enum ScratchArea {
     /// The intermediates of a formula.
     Registers,
-    /// A few rows of a product's left operand.
+    /// A few rows of a product's left factor.
     Strip,
-    /// A part of a product's right operand.
+    /// A block of a product's right factor.
     Panel,
     /// The sums that an epilogue is yet to read.
     Tile,
 }
 
-impl Area {
+impl ScratchArea {
     pub(crate) const BYTES: usize = WORKSPACE_BYTES / 4;
+
+    /// The most rows that a [matrix](ThreadWorkspace::matrix) in an area can have.
+    pub(crate) fn max_rows(dtype: DType, cols: usize) -> usize {
+        Self::BYTES / dtype.bytes() / pitch(cols)
+    }
 }
 
 #[repr(align(64))]
 struct CacheLine(#[expect(dead_code, reason = "it is reached through pointers")] [u8; 64]);
 
 /// What one thread works with.
-pub(crate) struct Workspace {
+pub(crate) struct ThreadWorkspace {
     pub(crate) routines: &'static Routines,
     /// Where each register of the running formula lies. It may be in a tensor, to save a copy.
-    pub(crate) registers: Box<[Patch; 256]>,
+    pub(crate) registers: Box<[Patch; REGISTERS]>,
     /// It is left untouched, so that only the parts in use become resident.
     memory: Vec<MaybeUninit<CacheLine>>,
 }
 
-impl Workspace {
+impl ThreadWorkspace {
     pub(crate) fn new(routines: &'static Routines) -> Self {
-        let registers = Box::new([Patch::uniform(Pointer::to_word(&0, DType::F32)); 256]);
-        Self {
-            routines,
-            registers,
-            memory: Box::new_uninit_slice(WORKSPACE_BYTES / size_of::<CacheLine>()).into(),
-        }
+        let registers = Box::new([Patch::zero(DType::F32); REGISTERS]);
+        let memory = Box::new_uninit_slice(WORKSPACE_BYTES / size_of::<CacheLine>()).into();
+        Self { routines, registers, memory }
     }
 
     /// The start of an area, as elements of type `dtype`.
-    pub(crate) fn start(&mut self, area: Area, dtype: DType) -> Pointer {
-        Pointer {
-            address: self
-                .memory
-                .as_mut_ptr()
-                .cast::<u8>()
-                .wrapping_add(area as usize * Area::BYTES),
-            dtype,
-        }
+    pub(crate) fn start(&mut self, area: ScratchArea, dtype: DType) -> Pointer {
+        let memory = self.memory.as_mut_ptr().cast::<u8>();
+        Pointer { address: memory.wrapping_add(area as usize * ScratchArea::BYTES), dtype }
     }
 
-    /// A matrix at the start of an area. Its rows are an odd number of vectors apart, so that a
-    /// column doesn't crowd into a few sets of the cache.
-    pub(crate) fn matrix(&mut self, area: Area, dtype: DType, rows: usize, cols: usize) -> Patch {
-        let pitch = Self::pitch(cols);
-        assert!(
-            rows * pitch * dtype.bytes() <= Area::BYTES,
-            "a tile was planned larger than the workspace"
-        );
+    /// A matrix at the start of an area. Its rows are contiguous, and padded to whole vectors.
+    pub(crate) fn matrix(
+        &mut self,
+        area: ScratchArea,
+        dtype: DType,
+        rows: usize,
+        cols: usize,
+    ) -> Patch {
+        let pitch = pitch(cols);
+        let bytes = rows * pitch * dtype.bytes();
+        assert!(bytes <= ScratchArea::BYTES, "a tile was planned larger than the workspace");
         Patch::new(self.start(area, dtype), (rows, pitch as isize), (cols, 1))
     }
+}
 
-    /// The most rows that such a matrix can have.
-    pub(crate) fn most_rows(dtype: DType, cols: usize) -> usize {
-        Area::BYTES / dtype.bytes() / Self::pitch(cols)
-    }
-
-    fn pitch(cols: usize) -> usize {
-        (cols.div_ceil(VECTOR) | 1) * VECTOR
-    }
+/// How many elements apart the rows of a matrix lie. It is an odd number of vectors, so that a
+/// column doesn't crowd into a few sets of the cache.
+fn pitch(cols: usize) -> usize {
+    (cols.div_ceil(MAX_LANES) | 1) * MAX_LANES
 }

@@ -1,238 +1,274 @@
 //! From the steps of a kernel to instructions and registers.
 
-use tuck_ir::{DType, View};
+use tuck_ir::DType;
 use tuck_ops::primitive::{Binary, Reduction};
 use tuck_ops::{Kernel, Primitive, Work};
+use tuck_step::{Placed, Product, is_per_row, row_length, steps_to_compute};
 
-use super::{Fold, Formula, Instruction, Operation, Pass, Register, lane};
-use crate::Place;
-use crate::grid::Grid;
-use crate::place::Pointer;
-use crate::workspace::{Area, VECTOR};
+use super::{
+    Formula, Instruction, Opcode, ReductionPass, Register, RowReduction, RowWidth, compute_type,
+};
+use crate::grid::{Grid, ToGrid};
+use crate::place::Place;
+use crate::pointer::Pointer;
+use crate::simd::MAX_LANES;
+use crate::workspace::ScratchArea;
 
 /// The elements of a register, such that a few fit the first cache.
 const CAPACITY: usize = 2048;
 /// The longest row that is reduced without computing anything twice.
 const MAX_WHOLE_ROW: usize = 8192;
-
-/// A kernel that has a head, with its places.
-pub(crate) struct Epilogue<'a> {
-    pub(crate) kernel: &'a Kernel,
-    pub(crate) operands: &'a [Place],
-    pub(crate) result: &'a Place,
-    /// What the head adds to each channel.
-    pub(crate) bias: Option<&'a Place>,
-}
-
-impl Epilogue<'_> {
-    /// The formula that finishes sums of type `sums`. `arrange` makes a grid of a place that has
-    /// the result's shape.
-    pub(crate) fn formula(&self, sums: DType, arrange: &dyn Fn(&Place) -> Grid) -> Formula {
-        let Self { kernel, operands, result, bias } = *self;
-        let mut compiler = Compiler::new(kernel, operands, arrange);
-        let mut value = compiler.emit(Operation::Head, &[], sums, false);
-        if let Some(bias) = bias {
-            let axis =
-                |axis| if axis == 1 { bias.view.axes()[0] } else { (kernel.domain[axis], 0) };
-            let spread =
-                bias.with(View::new(bias.view.offset(), (0..kernel.domain.len()).map(axis)));
-            let bias = compiler.emit(Operation::Load(arrange(&spread).into()), &[], sums, false);
-            value = compiler.emit(Operation::Binary(Binary::Add), &[value, bias], sums, false);
-        }
-        if let Some(head) = kernel.head() {
-            let dtype = kernel.steps[head].ty.dtype;
-            if lane(dtype) != sums {
-                value = compiler.emit(Operation::Cast(dtype), &[value], dtype, false);
-            }
-            compiler.registers[head] = Some(value);
-        }
-        compiler.finish(result, CAPACITY)
-    }
-}
+/// What a head may take beyond its own register: for its bias, their sum, and a cast.
+const HEAD_REGISTERS: usize = 3;
 
 impl Formula {
-    /// A kernel without a head. `arrange` makes a grid of a place of the domain's shape, with the
-    /// reduced axes as its columns.
-    pub(crate) fn new(
+    /// A kernel without a head. The columns of `to_grid` must be the reduced axes, if it has any.
+    pub(crate) fn map(
         kernel: &Kernel,
         operands: &[Place],
         result: &Place,
-        arrange: &dyn Fn(&Place) -> Grid,
+        to_grid: ToGrid<'_>,
     ) -> Self {
-        let row: usize = kernel.axes.iter().map(|&axis| kernel.domain[axis]).product();
-        let wanted = if row <= MAX_WHOLE_ROW {
-            row.next_multiple_of(VECTOR).max(CAPACITY)
+        let length = row_length(kernel);
+        let capacity = if length <= MAX_WHOLE_ROW {
+            length.next_multiple_of(MAX_LANES).max(CAPACITY)
         } else {
             CAPACITY
         };
-        Compiler::new(kernel, operands, arrange).finish(result, wanted)
+        FormulaCompiler::new(kernel, operands, to_grid).finish(result, capacity)
+    }
+
+    /// What follows the sums of a product, which have the type `sums`: its bias, and then the rest
+    /// of its kernel.
+    pub(crate) fn epilogue(product: &Product<'_, Place>, sums: DType, to_grid: ToGrid<'_>) -> Self {
+        let mut compiler = FormulaCompiler::new(product.kernel, product.operands, to_grid);
+        let mut value = compiler.emit(Opcode::Head, &[], sums, RowWidth::Full);
+        if let Some(bias) = &product.bias {
+            let load = Opcode::Load(Box::new(to_grid(bias)));
+            let bias = compiler.emit(load, &[], sums, RowWidth::Full);
+            let add = Opcode::Binary(Binary::Add);
+            value = compiler.emit(add, &[value, bias], sums, RowWidth::Full);
+        }
+
+        // Integers are summed in 64 bits, and must wrap to their own type before any other op.
+        let dtype = product.kernel.steps[product.head].ty.dtype;
+        if compute_type(dtype) != sums {
+            value = compiler.emit(Opcode::Cast(dtype), &[value], dtype, RowWidth::Full);
+        }
+
+        compiler.registers[product.head] = Some(value);
+        compiler.finish(product.result, CAPACITY)
     }
 
     /// The formula that just stores its head.
     pub(crate) fn storing(result: Grid) -> Self {
         let head = Instruction {
-            operation: Operation::Head,
+            opcode: Opcode::Head,
             sources: [0; 3],
             target: 0,
-            lane: result.dtype(),
-            is_per_row: false,
+            dtype: result.dtype(),
+            width: RowWidth::Full,
         };
         Self {
             passes: [].into(),
             finish: [head].into(),
             answer: 0,
             result,
-            is_reduced: false,
+            result_width: RowWidth::Full,
             capacity: CAPACITY,
         }
     }
 }
 
-struct Compiler<'a> {
+struct FormulaCompiler<'a> {
     kernel: &'a Kernel,
     operands: &'a [Place],
-    arrange: &'a dyn Fn(&Place) -> Grid,
-    /// The register of each step that is computed and still needed.
+    to_grid: ToGrid<'a>,
+    /// The register of each step that is computed and still live.
     registers: Vec<Option<Register>>,
-    /// The registers whose values are no longer needed.
+    /// The registers whose values are dead.
     free: Vec<Register>,
-    used: Register,
+    /// The first register that has never been used.
+    unused: Register,
+    /// Those since the last reduction.
     instructions: Vec<Instruction>,
 }
 
-impl<'a> Compiler<'a> {
-    fn new(kernel: &'a Kernel, operands: &'a [Place], arrange: &'a dyn Fn(&Place) -> Grid) -> Self {
-        let registers = vec![None; kernel.steps.len()];
+impl<'a> FormulaCompiler<'a> {
+    fn new(kernel: &'a Kernel, operands: &'a [Place], to_grid: ToGrid<'a>) -> Self {
         Self {
             kernel,
             operands,
-            arrange,
-            registers,
+            to_grid,
+            registers: vec![None; kernel.steps.len()],
             free: Vec::new(),
-            used: 0,
+            unused: 0,
             instructions: Vec::new(),
         }
     }
 
-    fn finish(mut self, result: &Place, wanted: usize) -> Formula {
-        let (kernel, last) = (self.kernel, self.kernel.steps.len() - 1);
-        // A step takes at most one register, a reduction's is never reused, and a head takes three
-        // more.
-        let capacity =
-            wanted.min(Area::BYTES / size_of::<u64>() / (kernel.steps.len() + 3) / VECTOR * VECTOR);
-        let holds_rows =
-            kernel.axes.iter().map(|&axis| kernel.domain[axis]).product::<usize>() <= capacity;
+    fn finish(mut self, result: &Place, wanted_capacity: usize) -> Formula {
+        let kernel = self.kernel;
+        let capacity = wanted_capacity.min(self.max_capacity());
+
         let mut passes = Vec::new();
         for (position, step) in kernel.steps.iter().enumerate() {
-            let Work::Apply(Primitive::Reduce(reduce)) = &step.work else { continue };
-            let op = reduce.by.op();
-            let (source, dtype) = (self.compute(step.operands[0]), step.ty.dtype);
-            let (identity, is_mean) = (op.identity(dtype), reduce.by == Reduction::Mean);
-            let fold =
-                Fold { op, identity, is_mean, source, target: self.fresh(), lane: lane(dtype) };
-            self.registers[position] = Some(fold.target);
-            passes.push(Pass { instructions: std::mem::take(&mut self.instructions).into(), fold });
-            // The registers hold only the end of a long row, so the next pass computes their values
-            // again.
-            for step in (0..=last).filter(|_| !holds_rows) {
-                if !matches!(kernel.steps[step].work, Work::Apply(Primitive::Reduce(_))) {
-                    self.free.extend(self.registers[step].take());
+            if let Work::Apply(Primitive::Reduce(reduce)) = &step.work {
+                passes.push(self.reduction_pass(position, reduce.by));
+                // The registers now hold only the end of a long row.
+                if row_length(kernel) > capacity {
+                    self.release_all_but_reductions();
                 }
             }
         }
+
+        let last = kernel.steps.len() - 1;
+        let answer = self.compute(last);
         Formula {
-            answer: self.compute(last),
-            result: self.grid(result),
-            is_reduced: self.is_per_row(last),
             passes: passes.into(),
+            answer,
+            result: self.grid(result),
+            result_width: self.width(last),
             finish: self.instructions.into(),
             capacity,
         }
     }
 
-    /// Emits what `goal` needs and is not yet computed, and gives its register.
-    fn compute(&mut self, goal: usize) -> Register {
-        let steps = &self.kernel.steps;
-        let mut is_due = vec![false; steps.len()];
-        is_due[goal] = true;
-        for step in (0..=goal).rev() {
-            is_due[step] &= self.registers[step].is_none();
-            if is_due[step] {
-                steps[step].operands.iter().for_each(|&read| is_due[read] = true);
-            }
-        }
-        for step in (0..=goal).filter(|&step| is_due[step] && !steps[step].operands.is_empty()) {
-            let reads = &steps[step].operands;
-            let sources: Vec<Register> = reads.iter().map(|&read| self.source(read)).collect();
-            self.registers[step] = Some(self.emit_step(step, &sources));
-            // A kernel that reduces may come back to any value in a later pass.
-            for &read in reads.iter().filter(|_| !self.kernel.reduces()) {
-                if !steps[step + 1..].iter().any(|later| later.operands.contains(&read)) {
-                    self.free.extend(self.registers[read].take());
-                }
-            }
-        }
-        self.source(goal)
+    /// The capacity at which the workspace still holds a register of the widest type for each step.
+    fn max_capacity(&self) -> usize {
+        let registers = self.kernel.steps.len() + HEAD_REGISTERS;
+        let elements = ScratchArea::BYTES / size_of::<u64>() / registers;
+        elements / MAX_LANES * MAX_LANES
     }
 
-    /// The register of a step. Operands and literals are emitted here, just before their first use.
-    fn source(&mut self, step: usize) -> Register {
-        let register = self.registers[step].unwrap_or_else(|| self.emit_step(step, &[]));
-        *self.registers[step].insert(register)
+    fn reduction_pass(&mut self, step: usize, by: Reduction) -> ReductionPass {
+        let dtype = self.kernel.steps[step].ty.dtype;
+        let source = self.compute(self.kernel.steps[step].operands[0]);
+
+        // Its value must outlast the later runs of earlier instructions, so it shares no register.
+        let target = self.fresh_register();
+        self.registers[step] = Some(target);
+
+        let reduction = RowReduction {
+            op: by.op(),
+            identity: by.op().identity(dtype),
+            is_mean: by == Reduction::Mean,
+            source,
+            target,
+            dtype: compute_type(dtype),
+        };
+        ReductionPass { instructions: std::mem::take(&mut self.instructions).into(), reduction }
+    }
+
+    /// Emits what `goal` needs and is not yet computed, and gives its register.
+    fn compute(&mut self, goal: usize) -> Register {
+        let kernel = self.kernel;
+        for step in steps_to_compute(kernel, goal, |step| self.registers[step].is_some()) {
+            let reads = &kernel.steps[step].operands;
+            if reads.is_empty() {
+                continue;
+            }
+            let sources: Vec<Register> = reads.iter().map(|&read| self.register_of(read)).collect();
+            self.registers[step] = Some(self.emit_step(step, &sources));
+
+            // A kernel that reduces may come back to any value in a later pass.
+            if !kernel.reduces() {
+                self.release_last_reads(step);
+            }
+        }
+        self.register_of(goal)
+    }
+
+    /// The register of a step. Operands and literals are emitted here, just before their first use,
+    /// which keeps their live ranges short.
+    fn register_of(&mut self, step: usize) -> Register {
+        if let Some(register) = self.registers[step] {
+            return register;
+        }
+        let register = self.emit_step(step, &[]);
+        self.registers[step] = Some(register);
+        register
+    }
+
+    /// Frees the registers of the values that `step` is the last to read.
+    fn release_last_reads(&mut self, step: usize) {
+        let steps = &self.kernel.steps;
+        for read in &steps[step].operands {
+            if !steps[step + 1..].iter().any(|later| later.operands.contains(read)) {
+                self.release(*read);
+            }
+        }
+    }
+
+    fn release_all_but_reductions(&mut self) {
+        for (position, step) in self.kernel.steps.iter().enumerate() {
+            if !matches!(step.work, Work::Apply(Primitive::Reduce(_))) {
+                self.release(position);
+            }
+        }
+    }
+
+    fn release(&mut self, step: usize) {
+        if let Some(register) = self.registers[step].take() {
+            self.free.push(register);
+        }
     }
 
     fn emit_step(&mut self, step: usize, sources: &[Register]) -> Register {
         let dtype = self.kernel.steps[step].ty.dtype;
-        let operation = match &self.kernel.steps[step].work {
-            Work::Operand(operand) => Operation::Load(self.grid(&self.operands[*operand]).into()),
-            Work::Literal(value) => Operation::Literal(Pointer::word(*value, lane(dtype))),
-            Work::Apply(Primitive::Unary(op)) => Operation::Unary(*op),
-            Work::Apply(Primitive::Binary(op)) => Operation::Binary(*op),
-            Work::Apply(Primitive::Where(_)) => Operation::Where,
+        let opcode = match &self.kernel.steps[step].work {
+            Work::Operand(operand) => Opcode::Load(Box::new(self.grid(&self.operands[*operand]))),
+            Work::Literal(value) => Opcode::Literal(Pointer::word(*value, compute_type(dtype))),
+            Work::Apply(Primitive::Unary(op)) => Opcode::Unary(*op),
+            Work::Apply(Primitive::Binary(op)) => Opcode::Binary(*op),
+            Work::Apply(Primitive::Where(_)) => Opcode::Where,
             // Heads and reductions have their registers before anything reads them, which leaves
             // casts.
-            Work::Apply(_) => Operation::Cast(dtype),
+            Work::Apply(_) => Opcode::Cast(dtype),
         };
-        self.emit(operation, sources, dtype, self.is_per_row(step))
+        self.emit(opcode, sources, dtype, self.width(step))
     }
 
     fn emit(
         &mut self,
-        operation: Operation,
+        opcode: Opcode,
         reads: &[Register],
         dtype: DType,
-        is_per_row: bool,
+        width: RowWidth,
     ) -> Register {
-        let target = self.free.pop().unwrap_or_else(|| self.fresh());
-        let sources = std::array::from_fn(|position| reads.get(position).copied().unwrap_or(0));
-        self.instructions.push(Instruction {
-            operation,
-            sources,
-            target,
-            lane: lane(dtype),
-            is_per_row,
-        });
+        let mut sources = [0; 3];
+        sources[..reads.len()].copy_from_slice(reads);
+        let target = self.free.pop().unwrap_or_else(|| self.fresh_register());
+        let dtype = compute_type(dtype);
+        self.instructions.push(Instruction { opcode, sources, target, dtype, width });
         target
     }
 
-    fn fresh(&mut self) -> Register {
-        self.used += 1;
-        self.used - 1
+    fn fresh_register(&mut self) -> Register {
+        let register = self.unused;
+        self.unused += 1;
+        register
     }
 
-    fn is_per_row(&self, step: usize) -> bool {
-        let (shape, rank) = (&self.kernel.steps[step].ty.shape, self.kernel.domain.len());
-        let is_single = |&axis: &usize| {
-            (axis + shape.len()).checked_sub(rank).is_none_or(|own| shape[own] == 1)
-        };
-        self.kernel.reduces() && self.kernel.axes.iter().all(is_single)
+    fn width(&self, step: usize) -> RowWidth {
+        // Without a reduction, the rows of the grids are not the kernel's rows.
+        if self.kernel.reduces() && is_per_row(self.kernel, step) {
+            RowWidth::Single
+        } else {
+            RowWidth::Full
+        }
     }
 
+    /// The grid of a place that broadcasts to the domain.
     fn grid(&self, place: &Place) -> Grid {
-        // A reduction over an empty axis still has rows to write, and an empty view would forget
-        // their strides.
-        let least = usize::from(place.view.elements() > 0);
-        let domain: Vec<_> = self.kernel.domain.iter().map(|&extent| extent.max(least)).collect();
-        (self.arrange)(&place.with(place.view.expanded(&domain)))
+        let mut domain = self.kernel.domain.to_vec();
+        if place.view().elements() > 0 {
+            // A reduction over an empty axis still has rows to write, and an empty view would
+            // forget their strides.
+            for extent in &mut domain {
+                *extent = usize::max(*extent, 1);
+            }
+        }
+        (self.to_grid)(&place.with_view(place.view().expanded(&domain)))
     }
 }

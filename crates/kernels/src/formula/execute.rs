@@ -3,177 +3,244 @@
 use tuck_ir::{DType, Scalar};
 use tuck_ops::primitive::{Binary, Unary};
 
-use super::{Fold, Formula, Instruction, Operation, Register};
-use crate::grid::Block;
-use crate::patch::{Patch, chunks};
-use crate::place::Pointer;
+use super::{Formula, Instruction, Opcode, ReductionPass, Register, RowReduction, RowWidth};
+use crate::grid::{Grid, GridBlock};
+use crate::patch::Patch;
+use crate::pointer::Pointer;
+use crate::ranges::chunks;
 use crate::scalar;
-use crate::workspace::{Area, VECTOR, Workspace};
+use crate::simd::{MAX_LANES, Routines};
+use crate::workspace::{ScratchArea, ThreadWorkspace};
 
 impl Formula {
-    /// Computes a block of the result, which must be whole rows if the formula reduces. `head` is
-    /// the block's sums.
+    /// Computes a block of the result, which must be whole rows if the formula reduces. `head` has
+    /// the head's elements for that block.
     pub(crate) unsafe fn run(
         &self,
-        block: &Block,
+        block: &GridBlock,
         head: Option<&Patch>,
-        workspace: &mut Workspace,
+        workspace: &mut ThreadWorkspace,
     ) {
-        let pitch = block.cols.len().clamp(1, self.capacity).next_multiple_of(VECTOR);
-        let mut frame = Frame {
-            capacity: self.capacity,
-            pitch,
-            head: head.map(|sums| (sums, block)),
-            workspace,
+        // A register holds several short rows, or else a part of one long row.
+        let pitch = block.cols.len().clamp(1, self.capacity).next_multiple_of(MAX_LANES);
+        let mut run = FormulaRun { formula: self, whole: block, head, pitch, workspace };
+
+        let result_cols = match self.result_width {
+            RowWidth::Full => block.cols.clone(),
+            RowWidth::Single => 0..1,
         };
         for rows in chunks(block.rows.clone(), self.capacity / pitch) {
-            let parts = |cols| chunks(cols, pitch).map(|cols| Block { rows: rows.clone(), cols });
+            let rows = block.with_rows(rows);
             for pass in &self.passes {
-                // Rows in several parts come one at a time, so one running total is enough.
-                let mut total = pass.fold.identity;
-                for part in parts(block.cols.clone()) {
-                    pass.instructions
-                        .iter()
-                        .for_each(|instruction| frame.execute(instruction, &part, None));
-                    frame.fold(&pass.fold, &part, block.cols.end, &mut total);
-                }
+                run.reduction_pass(pass, &rows);
             }
-            parts(if self.is_reduced { 0..1 } else { block.cols.clone() })
-                .for_each(|part| self.finish(&mut frame, &part));
-        }
-    }
-
-    unsafe fn finish(&self, frame: &mut Frame<'_>, block: &Block) {
-        let mut direct = None;
-        if let Some((last, earlier)) = self.finish.split_last() {
-            earlier.iter().for_each(|instruction| frame.execute(instruction, block, None));
-            if !matches!(last.operation, Operation::Head) {
-                direct = self.result.patch(block, last.lane).filter(Patch::has_dense_rows);
+            for cols in chunks(result_cols.clone(), pitch) {
+                run.finish(&rows.with_cols(cols));
             }
-            frame.execute(last, block, direct);
-        }
-        if direct.is_none() {
-            self.result.store(
-                block,
-                &frame.workspace.registers[self.answer as usize],
-                frame.workspace.routines,
-            );
         }
     }
 }
 
-/// The registers of a running formula.
-struct Frame<'a> {
-    capacity: usize,
+/// A formula at work on one block. It goes through that in parts that fit the registers.
+struct FormulaRun<'a> {
+    formula: &'a Formula,
+    whole: &'a GridBlock,
+    /// The head's elements for the whole block.
+    head: Option<&'a Patch>,
     /// How far apart the rows of a register are.
     pitch: usize,
-    /// The head's sums, and the block that they are of.
-    head: Option<(&'a Patch, &'a Block)>,
-    workspace: &'a mut Workspace,
+    workspace: &'a mut ThreadWorkspace,
 }
 
-impl Frame<'_> {
+impl FormulaRun<'_> {
+    unsafe fn reduction_pass(&mut self, pass: &ReductionPass, rows: &GridBlock) {
+        // Rows in several parts come one at a time, so one running total is enough.
+        let mut total = pass.reduction.identity;
+        for cols in chunks(rows.cols.clone(), self.pitch) {
+            let part = rows.with_cols(cols);
+            for instruction in &pass.instructions {
+                self.execute(instruction, &part, None);
+            }
+            self.reduce(&pass.reduction, &part, &mut total);
+        }
+    }
+
+    /// Runs the last instructions, and writes a part of the result.
+    unsafe fn finish(&mut self, part: &GridBlock) {
+        let Formula { finish, answer, result, .. } = self.formula;
+
+        // The last instruction writes straight to the result if it can, which saves a copy.
+        let mut direct = None;
+        if let Some((last, earlier)) = finish.split_last() {
+            for instruction in earlier {
+                self.execute(instruction, part, None);
+            }
+            if !matches!(last.opcode, Opcode::Head) {
+                direct = result.patch(part, last.dtype).filter(Patch::has_dense_rows);
+            }
+            self.execute(last, part, direct);
+        }
+
+        if direct.is_none() {
+            let ThreadWorkspace { routines, registers, .. } = &*self.workspace;
+            result.store(part, &registers[usize::from(*answer)], routines);
+        }
+    }
+
     /// A register's own memory.
     #[inline(always)]
     fn scratch(
         &mut self,
         register: Register,
-        lane: DType,
-        block: &Block,
-        is_per_row: bool,
+        dtype: DType,
+        part: &GridBlock,
+        width: RowWidth,
     ) -> Patch {
-        let start = self
-            .workspace
-            .start(Area::Registers, DType::U64)
-            .offset((register as usize * self.capacity) as isize);
-        let (pitch, cols) =
-            if is_per_row { (1, (1, 0)) } else { (self.pitch as isize, (block.cols.len(), 1)) };
-        Patch::new(Pointer { dtype: lane, ..start }, (block.rows.len(), pitch), cols)
+        // Each has room for its capacity in the widest type.
+        let all = self.workspace.start(ScratchArea::Registers, DType::U64);
+        let own = all.offset((usize::from(register) * self.formula.capacity) as isize);
+        let start = Pointer { dtype, ..own };
+
+        let rows = part.rows.len();
+        match width {
+            RowWidth::Full => Patch::new(start, (rows, self.pitch as isize), (part.cols.len(), 1)),
+            RowWidth::Single => Patch::new(start, (rows, 1), (1, 0)),
+        }
     }
 
     /// Runs an instruction, into `direct` if that is given.
-    unsafe fn execute(&mut self, instruction: &Instruction, block: &Block, direct: Option<Patch>) {
-        let Instruction { ref operation, sources, target, lane, is_per_row } = *instruction;
-        let mut result = direct.unwrap_or_else(|| self.scratch(target, lane, block, is_per_row));
-        let Workspace { routines, registers, .. } = &mut *self.workspace;
-        let [a, b, c] = sources.map(|source| &registers[source as usize]);
-        let fill = |element: &dyn Fn(usize, usize) -> Scalar| {
-            result.each(|row, col| result.at(row, col).set(element(row, col)))
-        };
-        match operation {
-            Operation::Head => {
-                if let Some((sums, whole)) = self.head {
-                    result = Patch {
-                        origin: sums.at(
-                            block.rows.start - whole.rows.start,
-                            block.cols.start - whole.cols.start,
-                        ),
-                        ..*sums
-                    };
+    unsafe fn execute(
+        &mut self,
+        instruction: &Instruction,
+        part: &GridBlock,
+        direct: Option<Patch>,
+    ) {
+        let Instruction { ref opcode, sources, target, dtype, width } = *instruction;
+        let mut result = direct.unwrap_or_else(|| self.scratch(target, dtype, part, width));
+        let ThreadWorkspace { routines, registers, .. } = &mut *self.workspace;
+        let [a, b, c] = sources.map(|source| &registers[usize::from(source)]);
+
+        // The first three may just point the register at elements that exist.
+        match opcode {
+            Opcode::Head => {
+                if let Some(head) = self.head {
+                    let row = part.rows.start - self.whole.rows.start;
+                    let col = part.cols.start - self.whole.cols.start;
+                    result = Patch { origin: head.at(row, col), ..*head };
                 }
             }
-            Operation::Literal(word) => result = Patch::uniform(Pointer::to_word(word, lane)),
-            Operation::Load(grid) => {
-                let block = Block {
-                    rows: block.rows.clone(),
-                    cols: if is_per_row { 0..1 } else { block.cols.clone() },
-                };
-                match grid.patch(&block, lane).filter(|patch| matches!(patch.col_stride, 0 | 1)) {
-                    Some(patch) => result = patch,
-                    None => grid.load(&block, &result, routines),
-                }
-            }
-            Operation::Unary(op)
-                if a.dtype() == DType::F32 && (routines.unary)(*op, a, &result) => {}
-            Operation::Unary(op) if (routines.typed_unary)(*op, a, &result) => {}
-            Operation::Unary(op) => fill(&|row, col| scalar::unary(*op, a.at(row, col).get())),
-            Operation::Binary(op)
-                if a.dtype() == DType::F32 && (routines.binary)(*op, a, b, &result) => {}
-            Operation::Binary(op) if (routines.typed_binary)(*op, a, b, &result) => {}
-            Operation::Binary(op) => {
-                fill(&|row, col| scalar::binary(*op, a.at(row, col).get(), b.at(row, col).get()))
-            }
-            Operation::Where if lane == DType::F32 => (routines.select)(a, b, c, &result),
-            Operation::Where => (routines.typed_select)(a, b, c, &result),
-            Operation::Cast(dtype) if *dtype == lane => routines.copy(a, &result),
-            Operation::Cast(DType::Bool) => {
-                let zero = Patch::uniform(Pointer::to_word(&0, a.dtype()));
-                let equal =
-                    if a.dtype() == DType::F32 { routines.binary } else { routines.typed_binary };
-                equal(Binary::Equal, a, &zero, &result);
-                (routines.unary)(Unary::Not, &result, &result);
-            }
-            Operation::Cast(dtype) => fill(&|row, col| a.at(row, col).get().cast(*dtype)),
+            Opcode::Literal(word) => result = Patch::uniform(Pointer::to_word(word, dtype)),
+            Opcode::Load(grid) => result = load(grid, part, width, result, routines),
+            Opcode::Unary(op) => unary(*op, a, &result, routines),
+            Opcode::Binary(op) => binary(*op, a, b, &result, routines),
+            Opcode::Where if dtype == DType::F32 => (routines.select)(a, b, c, &result),
+            Opcode::Where => (routines.typed_select)(a, b, c, &result),
+            Opcode::Cast(to) => cast(*to, a, &result, routines),
         }
-        registers[target as usize] = result;
+        registers[usize::from(target)] = result;
     }
 
-    /// Reduces a block of rows that have `length` columns in all. `total` is what a long row has
-    /// come to so far.
-    unsafe fn fold(&mut self, fold: &Fold, block: &Block, length: usize, total: &mut Scalar) {
-        let result = self.scratch(fold.target, fold.lane, block, true);
-        let Workspace { routines, registers, .. } = &mut *self.workspace;
+    /// Reduces a part of some rows. `total` is what a long row has come to in its earlier parts.
+    unsafe fn reduce(&mut self, reduction: &RowReduction, part: &GridBlock, total: &mut Scalar) {
+        let RowReduction { op, identity, is_mean, source, target, dtype } = *reduction;
+        let length = self.whole.cols.end;
+        let result = self.scratch(target, dtype, part, RowWidth::Single);
+        let ThreadWorkspace { routines, registers, .. } = &mut *self.workspace;
+
+        // A register that is broadcast doesn't have the part's size.
         let source =
-            Patch { rows: result.rows, cols: block.cols.len(), ..registers[fold.source as usize] };
-        registers[fold.target as usize] = result;
-        let is_folded =
-            fold.lane == DType::F32 && length > 0 && (routines.fold)(fold.op, &source, &result);
-        if is_folded && source.cols == length {
-            (0..result.rows)
-                .filter(|_| fold.is_mean)
-                .for_each(|row| *result.row(row) /= length as f32);
+            Patch { rows: result.rows, cols: part.cols.len(), ..registers[usize::from(source)] };
+        registers[usize::from(target)] = result;
+
+        let is_reduced =
+            dtype == DType::F32 && length > 0 && (routines.reduce_rows)(op, &source, &result);
+        if is_reduced && source.cols == length {
+            if is_mean {
+                for row in 0..result.rows {
+                    *result.row(row) /= length as f32;
+                }
+            }
             return;
         }
+
+        // What is left is added up as scalars: the part's elements, or else just its subtotal.
+        let terms = if is_reduced { result } else { source };
         for row in 0..result.rows {
-            let terms = if is_folded { result } else { source };
-            *total = (0..terms.cols).fold(*total, |total, col| {
-                scalar::binary(fold.op, total, terms.at(row, col).get())
-            });
-            if block.cols.end == length {
-                let whole = std::mem::replace(total, fold.identity);
-                let mean = || scalar::binary(Binary::Div, whole, Scalar::Int(length as i128));
-                result.at(row, 0).set(if fold.is_mean { mean() } else { whole });
+            let mut so_far = *total;
+            for col in 0..terms.cols {
+                so_far = scalar::binary(op, so_far, terms.at(row, col).get());
             }
+
+            if part.cols.end < length {
+                *total = so_far;
+                continue;
+            }
+            if is_mean {
+                so_far = scalar::binary(Binary::Div, so_far, Scalar::Int(length as i128));
+            }
+            result.at(row, 0).set(so_far);
+            *total = identity;
         }
     }
+}
+
+/// A part of an operand: where it lies if the loops can read it there, or else copied to `scratch`.
+#[inline(always)]
+unsafe fn load(
+    grid: &Grid,
+    part: &GridBlock,
+    width: RowWidth,
+    scratch: Patch,
+    routines: &Routines,
+) -> Patch {
+    let block = match width {
+        RowWidth::Full => part.clone(),
+        RowWidth::Single => part.with_cols(0..1),
+    };
+    if let Some(patch) = grid.patch(&block, scratch.dtype())
+        && matches!(patch.col_stride, 0 | 1)
+    {
+        return patch;
+    }
+    grid.load(&block, &scratch, routines);
+    scratch
+}
+
+/// Takes the fastest loop that there is: in vectors of f32, for one type, or over scalars.
+#[inline(always)]
+unsafe fn unary(op: Unary, x: &Patch, result: &Patch, routines: &Routines) {
+    if x.dtype() == DType::F32 && (routines.unary)(op, x, result) {
+        return;
+    }
+    if !(routines.typed_unary)(op, x, result) {
+        fill(result, &|row, col| scalar::unary(op, x.at(row, col).get()));
+    }
+}
+
+/// As [`unary`], for two operands.
+#[inline(always)]
+unsafe fn binary(op: Binary, a: &Patch, b: &Patch, result: &Patch, routines: &Routines) {
+    if a.dtype() == DType::F32 && (routines.binary)(op, a, b, result) {
+        return;
+    }
+    if !(routines.typed_binary)(op, a, b, result) {
+        fill(result, &|row, col| scalar::binary(op, a.at(row, col).get(), b.at(row, col).get()));
+    }
+}
+
+#[inline(always)]
+unsafe fn cast(to: DType, x: &Patch, result: &Patch, routines: &Routines) {
+    match to {
+        _ if to == result.dtype() => routines.copy(x, result),
+        // The others are held as f32, but must keep only what their own type can.
+        DType::Bool => {
+            binary(Binary::Equal, x, &Patch::zero(x.dtype()), result, routines);
+            unary(Unary::Not, result, result, routines);
+        }
+        _ => fill(result, &|row, col| x.at(row, col).get().cast(to)),
+    }
+}
+
+unsafe fn fill(result: &Patch, element: &dyn Fn(usize, usize) -> Scalar) {
+    result.for_each_index(|row, col| result.at(row, col).set(element(row, col)));
 }

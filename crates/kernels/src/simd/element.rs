@@ -2,19 +2,20 @@
 
 use tuck_ir::Scalar;
 
-use super::vector::{Portable, Vector};
+use super::portable::Portable;
+use super::vector::Vector;
 
 /// An element, with conversions that are those of `cast`, and that the compiler can vectorise.
 pub(super) trait Element: Copy + Default {
     /// The instruction set of its loops, where `V` is at hand. Rare types have just one, to keep
     /// the binary small.
-    type Set<V: Vector>: Vector;
+    type InstructionSet<V: Vector>: Vector;
 
     fn get(self) -> Scalar;
 
     fn of(value: Scalar) -> Self;
 
-    /// Going through f64 would halve the lanes.
+    /// As [`Self::of`]. Integers convert directly, since going through f64 would halve the lanes.
     #[inline(always)]
     fn of_f32(x: f32) -> Self {
         Self::of(x.get())
@@ -27,7 +28,7 @@ pub(super) trait Element: Copy + Default {
 }
 
 impl Element for f32 {
-    type Set<V: Vector> = V;
+    type InstructionSet<V: Vector> = V;
 
     #[inline(always)]
     fn get(self) -> Scalar {
@@ -46,7 +47,7 @@ impl Element for f32 {
 }
 
 impl Element for f64 {
-    type Set<V: Vector> = V;
+    type InstructionSet<V: Vector> = V;
 
     #[inline(always)]
     fn get(self) -> Scalar {
@@ -62,42 +63,49 @@ impl Element for f64 {
 /// A bool as it lies in memory, where any byte but 0 is true.
 #[derive(Clone, Copy, Default)]
 #[repr(transparent)]
-pub(super) struct Truth(u8);
+pub(super) struct BoolByte {
+    byte: u8,
+}
 
-impl Element for Truth {
-    type Set<V: Vector> = V;
+impl Element for BoolByte {
+    type InstructionSet<V: Vector> = V;
 
     #[inline(always)]
     fn get(self) -> Scalar {
-        Scalar::Bool(self.0 != 0)
+        Scalar::Bool(self.byte != 0)
     }
 
     #[inline(always)]
     fn of(value: Scalar) -> Self {
-        Self(u8::from(value.as_f64() != 0.0))
+        Self { byte: u8::from(value.as_f64() != 0.0) }
     }
 }
 
-/// The same as `x as Self`, which is not vectorised.
+/// The same as `x as Self`, in a form that the compiler vectorises.
 macro_rules! saturated {
     ($x:ident: $float:ty, $via:ty) => {{
-        // A wide integer's maximum rounds up, out of its range.
-        let (least, top) = (Self::MIN as $float, Self::MAX as $float);
-        let most = if Self::BITS > <$float>::MANTISSA_DIGITS { top.next_down() } else { top };
+        // A wide integer's maximum rounds up, out of its range, so the clamp stops one float short.
+        let least = Self::MIN as $float;
+        let top = Self::MAX as $float;
+        let is_top_rounded = Self::BITS > <$float>::MANTISSA_DIGITS;
+        let most = if is_top_rounded { top.next_down() } else { top };
+
         let raised = if $x > least { $x } else { least };
+        let clamped = if raised < most { raised } else { most };
         // SAFETY: it is finite and in range, even for NaN.
-        let within =
-            unsafe { if raised < most { raised } else { most }.to_int_unchecked::<$via>() } as Self;
-        let saturated = if $x > most && most < top { Self::MAX } else { within };
+        let within = unsafe { clamped.to_int_unchecked::<$via>() } as Self;
+
+        let saturated = if is_top_rounded && $x > most { Self::MAX } else { within };
         if $x.is_nan() { 0 } else { saturated }
     }};
 }
 
-/// A float becomes one of these integers by way of `$via`, which processors convert to directly.
+/// Implements [`Element`] for integers whose loops use the instruction set `$set`. A float becomes
+/// one of them by way of `$via`, which processors convert to directly.
 macro_rules! integers {
     ($set:ty, $via:ty: $($rust:ty),*) => {$(
         impl Element for $rust {
-            type Set<V: Vector> = $set;
+            type InstructionSet<V: Vector> = $set;
 
             #[inline(always)]
             fn get(self) -> Scalar {

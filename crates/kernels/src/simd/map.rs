@@ -6,7 +6,8 @@
 use tuck_ops::primitive::{Binary, Unary};
 
 use super::math;
-use super::vector::{AT_MOST, EQUAL, LESS, UNORDERED, Vector, bits};
+use super::strip::WriteMode;
+use super::vector::{AT_MOST, EQUAL, LESS, UNORDERED, Vector, lane_mask};
 use crate::patch::Patch;
 
 /// The vector of a patch that starts at an element.
@@ -21,11 +22,11 @@ unsafe fn read<V: Vector>(patch: &Patch, row: usize, col: usize) -> V {
 
 /// As [`read`], for the end of a row.
 #[inline(always)]
-unsafe fn read_some<V: Vector>(patch: &Patch, row: usize, col: usize, lanes: u32, fill: V) -> V {
+unsafe fn read_masked<V: Vector>(patch: &Patch, row: usize, col: usize, lanes: u32, fill: V) -> V {
     if patch.col_stride == 0 {
         read(patch, row, col)
     } else {
-        V::load_some(patch.row(row).add(col), lanes, fill)
+        V::load_masked(patch.row(row).add(col), lanes, fill)
     }
 }
 
@@ -33,8 +34,10 @@ unsafe fn read_some<V: Vector>(patch: &Patch, row: usize, col: usize, lanes: u32
 /// matching vector.
 macro_rules! map {
     ($result:ident = |$($operand:ident),*| $value:expr) => {{
-        let (result, $($operand),*) = (*$result, $(*$operand),*);
-        let (whole, rest) = (result.cols / V::LANES * V::LANES, bits(0..result.cols % V::LANES));
+        let result = *$result;
+        $(let $operand = *$operand;)*
+        let whole = result.cols / V::LANES * V::LANES;
+        let rest = lane_mask(0..result.cols % V::LANES);
         for row in 0..result.rows {
             let mut col = 0;
             while col < whole {
@@ -43,8 +46,8 @@ macro_rules! map {
                 col += V::LANES;
             }
             if rest != 0 {
-                $(let $operand = read_some(&$operand, row, whole, rest, V::zero());)*
-                $value.store_some(result.row(row).add(whole), rest);
+                $(let $operand = read_masked(&$operand, row, whole, rest, V::zero());)*
+                $value.store_masked(result.row(row).add(whole), rest);
             }
         }
     }};
@@ -55,14 +58,16 @@ pub(super) unsafe fn identity<V: Vector>(x: &Patch, result: &Patch) {
     map!(result = |x| x);
 }
 
-/// Applies `op`, if it has a vector form.
+/// Applies `op` if it has a vector form, and gives whether it did.
 #[inline(always)]
 pub(super) unsafe fn unary<V: Vector>(op: Unary, x: &Patch, result: &Patch) -> bool {
-    let (zero, one) = (V::zero(), V::splat(1.0));
+    let zero = V::zero();
+    let one = V::splat(1.0);
     match op {
         Unary::Abs => map!(result = |x| x.abs()),
         Unary::Neg => map!(result = |x| x.mul(V::splat(-1.0))),
         Unary::Relu => map!(result = |x| x.choose::<AT_MOST>(zero, zero, x)),
+        // Zero and NaN fail the test, and stay as they are but for their sign.
         Unary::Sign => map!(result = |x| zero.choose::<LESS>(x.abs(), one.with_sign(x), x.abs())),
         Unary::Reciprocal => map!(result = |x| one.div(x)),
         Unary::Sqrt => map!(result = |x| x.sqrt()),
@@ -77,10 +82,12 @@ pub(super) unsafe fn unary<V: Vector>(op: Unary, x: &Patch, result: &Patch) -> b
     true
 }
 
-/// Applies `op`, if it has a vector form.
+/// Applies `op` if it has a vector form, and gives whether it did.
 #[inline(always)]
 pub(super) unsafe fn binary<V: Vector>(op: Binary, a: &Patch, b: &Patch, result: &Patch) -> bool {
-    let (zero, one) = (V::zero(), V::splat(1.0));
+    let zero = V::zero();
+    let one = V::splat(1.0);
+    // These two are the lesser comparisons, with their operands swapped.
     let (a, b) =
         if matches!(op, Binary::Greater | Binary::GreaterOrEqual) { (b, a) } else { (a, b) };
     match op {
@@ -96,7 +103,8 @@ pub(super) unsafe fn binary<V: Vector>(op: Binary, a: &Patch, b: &Patch, result:
         Binary::LessOrEqual | Binary::GreaterOrEqual => {
             map!(result = |a, b| a.choose::<AT_MOST>(b, one, zero))
         }
-        Binary::Pow if (b.row_stride, b.col_stride) == (0, 0) && result.cols > 0 => {
+        // Squares and cubes are common, in norms and in GELU.
+        Binary::Pow if b.row_stride == 0 && b.col_stride == 0 && result.cols > 0 => {
             match b.origin.read::<f32>() {
                 2.0 => map!(result = |a| a.mul(a)),
                 3.0 => map!(result = |a| a.mul(a).mul(a)),
@@ -114,67 +122,90 @@ pub(super) unsafe fn select<V: Vector>(condition: &Patch, a: &Patch, b: &Patch, 
     map!(result = |condition, a, b| condition.choose::<EQUAL>(V::zero(), b, a));
 }
 
-/// Sets a row to the sum of some rows of `x`, each with its weight, or adds that to it if it
-/// `resumes`.
+/// One term of a weighted sum, and where it is read.
+#[derive(Clone, Copy)]
+pub(crate) struct WeightedOffset {
+    pub(crate) offset: isize,
+    pub(crate) weight: f64,
+}
+
+/// Writes a weighted sum of some rows of `x` to a result of one row. The offsets count rows.
 #[inline(always)]
-pub(super) unsafe fn blend<V: Vector>(
+pub(super) unsafe fn blend_rows<V: Vector>(
     x: &Patch,
-    taps: &[(isize, f64)],
+    rows: &[WeightedOffset],
     result: &Patch,
-    resumes: bool,
+    mode: WriteMode,
 ) {
-    let (x, to, length) = (*x, result.row(0), result.cols);
+    let x = *x;
+    let to = result.row(0);
+    let length = result.cols;
     for col in (0..length).step_by(V::LANES) {
-        let (is_whole, lanes) = (col + V::LANES <= length, bits(0..V::LANES.min(length - col)));
+        let is_whole = col + V::LANES <= length;
+        let lanes = lane_mask(0..V::LANES.min(length - col));
         macro_rules! load {
             ($row:expr) => {
                 if is_whole {
                     V::load($row.add(col))
                 } else {
-                    V::load_some($row.add(col), lanes, V::zero())
+                    V::load_masked($row.add(col), lanes, V::zero())
                 }
             };
         }
-        let mut sum = if resumes { load!(to) } else { V::zero() };
-        for &(row, weight) in taps {
-            sum = load!(x.row(0).wrapping_offset(row * x.row_stride))
-                .mul_add(V::splat(weight as f32), sum);
+
+        let mut sum = if mode == WriteMode::Accumulate { load!(to) } else { V::zero() };
+        for &WeightedOffset { offset, weight } in rows {
+            let row = x.row(0).wrapping_offset(offset * x.row_stride);
+            sum = load!(row).mul_add(V::splat(weight as f32), sum);
         }
-        if is_whole { sum.store(to.add(col)) } else { sum.store_some(to.add(col), lanes) }
+        if is_whole { sum.store(to.add(col)) } else { sum.store_masked(to.add(col), lanes) }
     }
 }
 
-/// Combines each row of `x` into an element of the column `result`, if `op` has a vector form.
+/// Combines each row of `x` into an element of the column `result` if `op` has a vector form, and
+/// gives whether it did.
 #[inline(always)]
-pub(super) unsafe fn fold<V: Vector>(op: Binary, x: &Patch, result: &Patch) -> bool {
-    let (x, result) = (*x, *result);
-    macro_rules! fold {
+pub(super) unsafe fn reduce_rows<V: Vector>(op: Binary, x: &Patch, result: &Patch) -> bool {
+    let x = *x;
+    let result = *result;
+    macro_rules! reduce {
         ($combine:ident, $identity:expr) => {
             for row in 0..x.rows {
-                let (identity, line, mut col) = (V::splat($identity), x.row(row), 0);
+                let identity = V::splat($identity);
+                let line = x.row(row);
+                let mut col = 0;
+
                 // Several totals hide the latency, and shorten each chain of roundings.
                 let mut totals = [identity; 4];
                 while col + 4 * V::LANES <= x.cols {
-                    unrolled!(n < 4 => { totals[n] = totals[n].$combine(V::load(line.add(col + n * V::LANES))) });
+                    unrolled!(n < 4 => {
+                        totals[n] = totals[n].$combine(V::load(line.add(col + n * V::LANES)));
+                    });
                     col += 4 * V::LANES;
                 }
-                let mut total = totals[0].$combine(totals[1]).$combine(totals[2].$combine(totals[3]));
+
+                let [a, b, c, d] = totals;
+                let mut total = a.$combine(b).$combine(c.$combine(d));
                 while col < x.cols {
-                    total = total.$combine(V::load_some(line.add(col), bits(0..V::LANES.min(x.cols - col)), identity));
+                    let lanes = lane_mask(0..V::LANES.min(x.cols - col));
+                    total = total.$combine(V::load_masked(line.add(col), lanes, identity));
                     col += V::LANES;
                 }
-                unrolled!(_halving < V::LANES.ilog2() as usize => {
+
+                // Each round combines neighbouring lanes, until the first has them all.
+                unrolled!(_round < V::LANES.ilog2() as usize => {
                     total = total.evens(total).$combine(total.odds(total));
                 });
                 *result.row(row) = total.to_array()[0];
             }
         };
     }
+
     match op {
         _ if !x.has_dense_rows() => return false,
-        Binary::Add => fold!(add, 0.0),
-        Binary::Max => fold!(max, f32::NEG_INFINITY),
-        Binary::Min => fold!(min, f32::INFINITY),
+        Binary::Add => reduce!(add, 0.0),
+        Binary::Max => reduce!(max, f32::NEG_INFINITY),
+        Binary::Min => reduce!(min, f32::INFINITY),
         _ => return false,
     }
     true

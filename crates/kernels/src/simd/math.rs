@@ -26,8 +26,9 @@ const LOG_ERFC: [f32; 6] =
 /// Adding this rounds a small number to a whole one, and leaves that in the low bits as a biased
 /// exponent.
 const ROUNDER: f32 = 12_582_912.0 + 127.0;
-/// `log(2)` as a part whose small multiples are exact, and the rest.
-const LN_2: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
+/// `log(2)` is the sum of these. Small multiples of the first are exact.
+const LN_2_HIGH: f32 = 355.0 / 512.0;
+const LN_2_LOW: f32 = -2.121_944_4e-4;
 
 #[inline(always)]
 unsafe fn polynomial<V: Vector, const N: usize>(coefficients: [f32; N], x: V) -> V {
@@ -36,55 +37,78 @@ unsafe fn polynomial<V: Vector, const N: usize>(coefficients: [f32; N], x: V) ->
     value
 }
 
-/// `exp(x)` as a factor near 1, and the power of 2 to multiply it by, plus [`ROUNDER`].
+/// `exp(x)` as `factor * 2^n`.
+struct ScaledExp<V> {
+    /// It is near 1.
+    factor: V,
+    /// `n` plus [`ROUNDER`].
+    rounded_power: V,
+}
+
 #[inline(always)]
-unsafe fn split_exp<V: Vector>(x: V) -> (V, V) {
-    let rounded = x.mul_add(V::splat(std::f32::consts::LOG2_E), V::splat(ROUNDER));
-    let power = rounded.sub(V::splat(ROUNDER));
-    let rest = power.mul_add(V::splat(-LN_2[1]), power.mul_add(V::splat(-LN_2[0]), x));
-    (polynomial(EXP, rest).mul_add(rest.mul(rest), rest).add(V::splat(1.0)), rounded)
+unsafe fn split_exp<V: Vector>(x: V) -> ScaledExp<V> {
+    let rounded_power = x.mul_add(V::splat(std::f32::consts::LOG2_E), V::splat(ROUNDER));
+    let power = rounded_power.sub(V::splat(ROUNDER));
+
+    // `x - power * log(2)`, in two steps so that the cancellation loses no bits.
+    let rest = power.mul_add(V::splat(-LN_2_HIGH), x);
+    let rest = power.mul_add(V::splat(-LN_2_LOW), rest);
+
+    let factor = polynomial(EXP, rest).mul_add(rest.mul(rest), rest).add(V::splat(1.0));
+    ScaledExp { factor, rounded_power }
 }
 
 /// `exp(x)` for `|x| ≤ 80`, where the power of 2 is a normal number.
 #[inline(always)]
 unsafe fn moderate_exp<V: Vector>(x: V) -> V {
-    let (factor, rounded) = split_exp(x);
-    factor.mul(rounded.low_bits_as_exponent())
+    let ScaledExp { factor, rounded_power } = split_exp(x);
+    factor.mul(rounded_power.low_bits_as_exponent())
 }
 
 #[inline(always)]
 pub(super) unsafe fn exp<V: Vector>(x: V) -> V {
-    // Masked scores are far below this. They are computed as 0, since underflowing is very slow.
-    let (least, zero) = (V::splat(-104.0), V::zero());
-    let (factor, rounded) = split_exp(V::splat(89.0).lesser(x.choose::<LESS>(least, zero, x)));
+    // Below this the result is 0, and above the other it is infinite.
+    let least = V::splat(-104.0);
+    let greatest = V::splat(89.0);
+
+    // Masked scores are far too low. They are computed as 0, since underflowing is very slow.
+    let bounded = greatest.lesser(x.choose::<LESS>(least, V::zero(), x));
+    let ScaledExp { factor, rounded_power } = split_exp(bounded);
+
     // The power is applied in two halves, so that the result can be subnormal or infinite.
-    let half = rounded.sub(V::splat(ROUNDER)).mul_add(V::splat(0.5), V::splat(ROUNDER));
-    let other_half = rounded.sub(half).add(V::splat(ROUNDER));
-    x.choose::<LESS>(
-        least,
-        zero,
-        factor.mul(half.low_bits_as_exponent()).mul(other_half.low_bits_as_exponent()),
-    )
+    let half = rounded_power.sub(V::splat(ROUNDER)).mul_add(V::splat(0.5), V::splat(ROUNDER));
+    let other_half = rounded_power.sub(half).add(V::splat(ROUNDER));
+    let value = factor.mul(half.low_bits_as_exponent()).mul(other_half.low_bits_as_exponent());
+    x.choose::<LESS>(least, V::zero(), value)
 }
 
 #[inline(always)]
 pub(super) unsafe fn sigmoid<V: Vector>(x: V) -> V {
-    let (small, one) = (exp(x.with_sign(V::splat(-1.0))), V::splat(1.0));
+    // It takes `exp(-|x|)`, which can't overflow.
+    let small = exp(x.with_sign(V::splat(-1.0)));
+    let one = V::splat(1.0);
     x.choose::<LESS>(V::zero(), small, one).div(one.add(small))
 }
 
 #[inline(always)]
 pub(super) unsafe fn tanh<V: Vector>(x: V) -> V {
-    let (size, one) = (V::splat(10.0).lesser(x.abs()), V::splat(1.0));
+    let one = V::splat(1.0);
+    // From 10 on the result rounds to 1.
+    let size = V::splat(10.0).lesser(x.abs());
     let square = size.mul(size);
+
     let near = polynomial(TANH, square).mul(square).mul_add(size, size);
+    // `1 - 2 / (exp(2x) + 1)`, which would cancel near 0.
     let far = one.sub(V::splat(2.0).div(moderate_exp(size.add(size)).add(one)));
     size.choose::<LESS>(V::splat(0.625), near, far).with_sign(x)
 }
 
 #[inline(always)]
 pub(super) unsafe fn erf<V: Vector>(x: V) -> V {
-    let (size, one) = (V::splat(4.0).lesser(x.abs()), V::splat(1.0));
+    let one = V::splat(1.0);
+    // From 4 on the result rounds to 1.
+    let size = V::splat(4.0).lesser(x.abs());
+
     let near = polynomial(ERF, size.mul(size)).mul_add(size, size);
     let far = one.sub(moderate_exp(polynomial(LOG_ERFC, size.sub(one))));
     size.choose::<LESS>(one, near, far).with_sign(x)

@@ -1,0 +1,118 @@
+//! An image with a window over it, and its unfolding into a matrix by im2col.
+//!
+//! A **plane** is one channel of one batch. The unfolded image has a row for each tap of each
+//! plane, and a column for each output. It is never made whole, but only a panel at a time.
+
+use std::ops::Range;
+
+use tuck_ir::{DType, Scalar};
+use tuck_step::{FIRST_SPATIAL_AXIS, WindowAxis};
+
+use crate::grid::GridBlock;
+use crate::patch::Patch;
+use crate::place::Place;
+use crate::pointer::Pointer;
+use crate::ranges::shifted;
+use crate::simd::Routines;
+use crate::walk::AxisWalk;
+use crate::window::{OutputRun, SlidingWindow};
+
+pub(crate) struct WindowedImage {
+    origin: Pointer,
+    planes: AxisWalk,
+    channel_stride: isize,
+    pub(crate) window: SlidingWindow,
+}
+
+impl WindowedImage {
+    pub(crate) fn new(image: &Place, window: &[WindowAxis]) -> Self {
+        let plane_axes = &image.axes()[..FIRST_SPATIAL_AXIS];
+        let (_, channel_stride) = plane_axes[1];
+        Self {
+            origin: image.origin(),
+            planes: AxisWalk::new(plane_axes.iter().copied()),
+            channel_stride,
+            window: SlidingWindow::new(window),
+        }
+    }
+
+    pub(crate) fn dtype(&self) -> DType {
+        self.origin.dtype
+    }
+
+    /// A column of the first elements of some planes of one batch.
+    pub(crate) fn plane_starts(&self, planes: Range<usize>) -> Patch {
+        let first = self.origin.offset(self.planes.offset(planes.start));
+        Patch::new(first, (planes.len(), self.channel_stride), (1, 0))
+    }
+
+    /// Copies a block of the unfolded image to `panel`. Taps in the padding get `padding`.
+    pub(crate) unsafe fn unfold(
+        &self,
+        block: &GridBlock,
+        padding: i16,
+        panel: &Patch,
+        routines: &Routines,
+    ) {
+        let word = Pointer::word(Scalar::Int(padding.into()), panel.dtype());
+        let padding = Patch::uniform(Pointer::to_word(&word, panel.dtype()));
+
+        let taps = self.window.taps();
+        for first in 0..taps.min(block.rows.len()) {
+            // This row and every `taps`th after it are one tap of successive planes. They have
+            // the same geometry, so they are copied together.
+            let plane = (block.rows.start + first) / taps;
+            let tap = (block.rows.start + first) % taps;
+            let count = (block.rows.len() - first).div_ceil(taps);
+
+            let starts = self.plane_starts(plane..plane + count);
+            let target = Patch {
+                origin: panel.at(first, 0),
+                rows: count,
+                row_stride: panel.row_stride * taps as isize,
+                ..*panel
+            };
+            self.unfold_tap(tap, &starts, block.cols.clone(), &padding, &target, routines);
+        }
+    }
+
+    /// Fills a row of `target` for each plane, with what one tap reads for these outputs.
+    #[inline]
+    unsafe fn unfold_tap(
+        &self,
+        tap: usize,
+        plane_starts: &Patch,
+        positions: Range<usize>,
+        padding: &Patch,
+        target: &Patch,
+        routines: &Routines,
+    ) {
+        let window = &self.window;
+        let line = tap / window.taps_per_line();
+        let tap = tap % window.taps_per_line();
+        let columns = |cols: Range<usize>| target.part(0..target.rows, cols);
+
+        // Padding is put off until the next copy, so that adjacent stretches of it are one fill.
+        let mut filled = 0;
+        for OutputRun { row, outputs, first_col } in window.runs(positions) {
+            let Some(line_start) = window.line_offset(row, line) else { continue };
+            let inside = window.inside(tap, &outputs);
+            if inside.is_empty() {
+                continue;
+            }
+
+            let cols = shifted(&inside, first_col);
+            if filled < cols.start {
+                routines.copy(padding, &columns(filled..cols.start));
+            }
+            filled = cols.end;
+
+            let offset = line_start + window.tap_offset(outputs.start + inside.start, tap);
+            let source = Patch { col_stride: window.step(), ..plane_starts.shifted(offset) };
+            routines.copy(&source, &columns(cols));
+        }
+        if filled < target.cols {
+            routines.copy(padding, &columns(filled..target.cols));
+        }
+    }
+}

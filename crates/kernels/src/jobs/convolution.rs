@@ -1,0 +1,129 @@
+//! Convolutions, as products of their weights with an unfolded image, or as stencils where they are
+//! depthwise.
+//!
+//! In a transposed convolution of stride 2, the even outputs use some taps and the odd outputs use
+//! the others. Each such [`Phase`] is a forward convolution on its own, and gets a job. A forward
+//! convolution is its own only phase.
+
+use tuck_ir::DType;
+use tuck_step::{
+    Convolution, FIRST_SPATIAL_AXIS, FIRST_TAP_AXIS, Phase, Placed, Product, WindowAxis,
+};
+
+use super::product::{ProductFactors, ProductJob, RightFactor};
+use super::stencil::StencilJob;
+use crate::formula::Formula;
+use crate::grid::{Grid, ToGrid};
+use crate::image::WindowedImage;
+use crate::job::TiledJob;
+use crate::place::Place;
+use crate::simd::MAX_VECTOR_TAPS;
+use crate::window::outputs_per_plane;
+
+/// A job for each way to take one phase of each spatial axis.
+pub(crate) fn convolution_jobs(
+    product: &Product<'_, Place>,
+    convolution: &Convolution<'_, Place>,
+    threads: usize,
+) -> Vec<Box<dyn TiledJob>> {
+    let combinations: usize = convolution.window.iter().map(WindowAxis::phases).product();
+    let mut jobs = Vec::new();
+    for number in 0..combinations {
+        let phases = nth_phases(&convolution.window, number);
+        let forward = Convolution {
+            image: convolution.image,
+            weights: taps_of(&phases, &convolution.weights),
+            window: phases.iter().map(|phase| phase.axis).collect(),
+        };
+        let to_grid = |place: &Place| Grid::split(&outputs_of(&phases, place), FIRST_SPATIAL_AXIS);
+        jobs.push(forward_job(product, &forward, &to_grid, threads));
+    }
+    jobs
+}
+
+/// One combination of phases, by its number. The first axis changes fastest.
+fn nth_phases(window: &[WindowAxis], mut number: usize) -> Vec<Phase> {
+    let mut phases = Vec::new();
+    for axis in window {
+        phases.push(axis.phase(number % axis.phases()));
+        number /= axis.phases();
+    }
+    phases
+}
+
+/// The part of the weights that these phases use.
+fn taps_of(phases: &[Phase], weights: &Place) -> Place {
+    let mut view = weights.view().clone();
+    for (axis, phase) in (FIRST_TAP_AXIS..).zip(phases) {
+        view = view.stepped(axis, phase.first_tap, phase.axis.taps, phase.tap_step as isize);
+    }
+    weights.with_view(view)
+}
+
+/// The part that these phases compute, of a place that has the result's shape.
+fn outputs_of(phases: &[Phase], place: &Place) -> Place {
+    let mut view = place.view().clone();
+    for (axis, phase) in (FIRST_SPATIAL_AXIS..).zip(phases) {
+        let step = phase.output_step as isize;
+        view = view.stepped(axis, phase.first_output, phase.axis.outputs, step);
+    }
+    place.with_view(view)
+}
+
+/// The job of a convolution whose window has no divisor.
+fn forward_job(
+    product: &Product<'_, Place>,
+    convolution: &Convolution<'_, Place>,
+    to_grid: ToGrid<'_>,
+    threads: usize,
+) -> Box<dyn TiledJob> {
+    let Convolution { image, weights, window } = convolution;
+    let (batches, _) = image.axes()[0];
+    let (groups, _) = weights.axes()[0];
+    let (results_per_group, _) = weights.axes()[1];
+    let (channels_per_group, _) = weights.axes()[2];
+
+    // The weights have a row for each plane of the result, and so repeat for each batch.
+    let (filter_axes, term_axes) = weights.axes().split_at(2);
+    let rows = std::iter::once((batches, 0)).chain(filter_axes.iter().copied());
+    let left = Grid::new(weights.origin(), rows, term_axes.iter().copied());
+
+    if results_per_group == 1
+        && channels_per_group == 1
+        && let Some(stencil) = depthwise_job(product, convolution, &left, to_grid)
+    {
+        return Box::new(stencil);
+    }
+
+    // A 1 × 1 convolution needs no unfolding.
+    let right = if window.iter().all(WindowAxis::is_pointwise) {
+        RightFactor::Matrix(Grid::split(image, FIRST_SPATIAL_AXIS))
+    } else {
+        RightFactor::Unfolded(WindowedImage::new(image, window))
+    };
+    let cols = outputs_per_plane(window);
+    let factors = ProductFactors { left, right, batches: batches * groups, cols };
+    Box::new(ProductJob::new(product, factors, to_grid, threads))
+}
+
+/// A depthwise convolution as a stencil, if there is one for its types and its window.
+fn depthwise_job(
+    product: &Product<'_, Place>,
+    convolution: &Convolution<'_, Place>,
+    weights: &Grid,
+    to_grid: ToGrid<'_>,
+) -> Option<StencilJob> {
+    if weights.cols.len() > MAX_VECTOR_TAPS {
+        return None;
+    }
+
+    let Convolution { image, window, .. } = convolution;
+    if weights.dtype() == DType::F32 && image.dtype() == DType::F32 {
+        let epilogue = Formula::epilogue(product, DType::F32, to_grid);
+        return Some(StencilJob::depthwise(image, window, weights, epilogue));
+    }
+
+    let zero_points = product.zero_points.as_ref()?;
+    let epilogue = Formula::epilogue(product, DType::I32, to_grid);
+    StencilJob::quantized_depthwise(image, window, weights, zero_points, epilogue)
+}

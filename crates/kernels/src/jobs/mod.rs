@@ -1,0 +1,24 @@
+//! A job for each kind of [`Computation`](tuck_step::Computation).
+//!
+//! A job's constructor makes every choice and every allocation. Running it then only loops.
+
+mod convolution;
+mod indexed;
+mod lines;
+mod map;
+mod movement;
+mod product;
+mod resize;
+mod stencil;
+mod unpool;
+mod widened;
+
+pub(crate) use convolution::convolution_jobs;
+pub(crate) use indexed::IndexedJob;
+pub(crate) use lines::{RunningSumJob, SortJob};
+pub(crate) use map::MapJob;
+pub(crate) use movement::{CopyJob, FlatCopyJob, border_jobs};
+pub(crate) use product::ProductJob;
+pub(crate) use resize::ResizeJob;
+pub(crate) use stencil::StencilJob;
+pub(crate) use unpool::UnpoolJob;

@@ -1,0 +1,387 @@
+//! Matrix products with an epilogue, which is what matmuls and most convolutions come down to.
+//!
+//! A tile of the result is summed in two nested loops:
+//!
+//! ```text
+//! for each panel of the right factor:     some terms, and the tile's columns
+//!     for each strip of the left factor:  a few of the tile's rows, and those terms
+//!         sums[those rows] += strip × panel
+//!         after the last panel, run the epilogue on those rows
+//! ```
+//!
+//! Nothing is packed ahead of time. A strip is read where it lies. So is a panel that few rows
+//! share, and any other is copied first. The sums gather in the workspace, so the result may be an
+//! operand of the epilogue.
+//!
+//! With 8-bit factors, each strip and each panel is widened to pairs of i16 as it is copied.
+
+use std::ops::Range;
+
+use tuck_ir::DType;
+use tuck_step::{MatrixProduct, Product, ZeroPoints};
+
+use crate::formula::Formula;
+use crate::grid::{Grid, GridBlock, ToGrid};
+use crate::image::WindowedImage;
+use crate::job::{JobTile, TiledJob, Tiling};
+use crate::patch::Patch;
+use crate::place::Place;
+use crate::ranges::chunks;
+use crate::simd::{
+    MAX_INTERLEAVED, MAX_LANES, Routines, STRIP_COLS, STRIP_ROWS, StripProduct, WriteMode,
+    ZeroPointCycle, wide_products,
+};
+use crate::workspace::{ScratchArea, ThreadWorkspace};
+
+/// The elements of f32 in a cache line.
+const CACHE_LINE: isize = 16;
+
+/// Some matrix products of one size. The matrices of each factor lie one below another.
+pub(super) struct ProductFactors {
+    pub(super) left: Grid,
+    pub(super) right: RightFactor,
+    /// How many products there are.
+    pub(super) batches: usize,
+    pub(super) cols: usize,
+}
+
+/// It has a row for each term of each batch's sums.
+pub(super) enum RightFactor {
+    Matrix(Grid),
+    Unfolded(WindowedImage),
+}
+
+impl RightFactor {
+    fn dtype(&self) -> DType {
+        match self {
+            Self::Matrix(grid) => grid.dtype(),
+            Self::Unfolded(image) => image.dtype(),
+        }
+    }
+}
+
+/// The inner loop that multiplies a strip by a panel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Microkernel {
+    /// Outer products with a copied panel, which many rows then share.
+    Packed,
+    /// Outer products with a few rows of the right factor at a time, where they lie.
+    Streamed,
+    /// Dot products, for few columns or for a transposed right factor.
+    Dots,
+    /// As `Packed`, for 8-bit factors with zero points.
+    PackedPairs,
+    /// As `Dots`, for those.
+    DotPairs,
+    /// Plain loops over 8-byte elements, for the types that f32 can't hold.
+    Wide,
+}
+
+impl Microkernel {
+    fn choose(right: &RightFactor, sums: DType, rows: usize, depth: usize, cols: usize) -> Self {
+        // Only a matrix that needs no conversion can be read where it lies.
+        let mut has_dense_cols = false;
+        let mut has_dense_rows = false;
+        if let RightFactor::Matrix(grid) = right
+            && (grid.dtype() == DType::F32 || sums == DType::I32)
+        {
+            has_dense_cols = matches!(grid.rows.innermost(), (_, 1));
+            has_dense_rows = grid.cols.innermost() == (cols, 1);
+        }
+
+        // Each dot product ends in a sum across lanes, which only enough terms repay.
+        let is_narrow = depth >= 64 && cols <= 8;
+        let saves_transposing = has_dense_cols && rows <= 32 && depth >= 16 * rows;
+        let suits_dots = is_narrow || saves_transposing;
+
+        match sums {
+            DType::I32 if suits_dots => Self::DotPairs,
+            DType::I32 => Self::PackedPairs,
+            DType::F32 if suits_dots => Self::Dots,
+            DType::F32 if has_dense_rows && rows <= 64 => Self::Streamed,
+            DType::F32 => Self::Packed,
+            _ => Self::Wide,
+        }
+    }
+
+    fn max_panel_depth(self) -> usize {
+        match self {
+            Self::Packed => 144,
+            Self::Streamed => 16,
+            Self::PackedPairs => 288,
+            Self::Dots | Self::DotPairs => 2048,
+            Self::Wide => 128,
+        }
+    }
+
+    fn max_panel_cols(self) -> usize {
+        match self {
+            Self::Packed => 10 * STRIP_COLS,
+            Self::Streamed => 24 * STRIP_COLS,
+            Self::PackedPairs => MAX_INTERLEAVED,
+            Self::Dots | Self::DotPairs => STRIP_COLS,
+            Self::Wide => 4 * STRIP_COLS,
+        }
+    }
+
+    fn routine(self, routines: &Routines) -> unsafe fn(&StripProduct) {
+        match self {
+            Self::Packed | Self::Streamed => routines.outer_products,
+            Self::Dots => routines.dot_products,
+            Self::PackedPairs => routines.outer_pairs,
+            Self::DotPairs => routines.dot_pairs,
+            Self::Wide => wide_products,
+        }
+    }
+}
+
+pub(crate) struct ProductJob {
+    left: Grid,
+    right: RightFactor,
+    zero_points: Option<ZeroPoints>,
+    epilogue: Formula,
+    microkernel: Microkernel,
+    /// The type that the sums are kept in.
+    sums: DType,
+    /// The terms of each sum.
+    depth: usize,
+    /// The terms of each panel.
+    panel_depth: usize,
+    tiling: Tiling,
+}
+
+impl ProductJob {
+    pub(crate) fn matmul(
+        product: &Product<'_, Place>,
+        matrices: &MatrixProduct<Place>,
+        threads: usize,
+    ) -> Self {
+        let batch_rank = matrices.batch_rank;
+        let (batch_axes, matrix_axes) = matrices.right.axes().split_at(batch_rank);
+        let term_axis = matrix_axes[0];
+        let col_axis @ (cols, _) = matrix_axes[1];
+
+        // The last batch axes along which the right factor stays the same are just more rows.
+        let last_varying = batch_axes.iter().rposition(|&(_, stride)| stride != 0);
+        let varying = last_varying.map_or(0, |axis| axis + 1);
+        let right_rows = batch_axes[..varying].iter().copied().chain([term_axis]);
+
+        let factors = ProductFactors {
+            left: Grid::split(&matrices.left, batch_rank + 1),
+            right: RightFactor::Matrix(Grid::new(matrices.right.origin(), right_rows, [col_axis])),
+            batches: product.kernel.domain[..varying].iter().product(),
+            cols,
+        };
+        let to_grid = |place: &Place| Grid::split(place, matrices.column_axis());
+        Self::new(product, factors, &to_grid, threads)
+    }
+
+    /// The grids of `to_grid` must have the rows of the left factor, and the columns of the right.
+    pub(super) fn new(
+        product: &Product<'_, Place>,
+        ProductFactors { left, right, batches, cols }: ProductFactors,
+        to_grid: ToGrid<'_>,
+        threads: usize,
+    ) -> Self {
+        let sums = match left.dtype() {
+            _ if product.zero_points.is_some() => DType::I32,
+            DType::F16 | DType::F32 => DType::F32,
+            DType::F64 => DType::F64,
+            _ => DType::I64,
+        };
+        let rows = left.rows.len() / batches;
+        let depth = left.cols.len();
+        let microkernel = Microkernel::choose(&right, sums, rows, depth, cols);
+
+        // Each thread should get a tile. The columns are cut first, since tiles side by side copy
+        // no panel twice.
+        let tiles_wanted = threads.div_ceil(batches);
+        let share_of_cols = cols.div_ceil(tiles_wanted).max(STRIP_COLS);
+        let max_cols = microkernel.max_panel_cols().min(share_of_cols);
+        let tile_cols = even_part(cols, max_cols, STRIP_COLS).min(cols);
+
+        let tiles_down = tiles_wanted.div_ceil(cols.div_ceil(tile_cols));
+        let rows_that_fit = ScratchArea::max_rows(sums, tile_cols) / STRIP_ROWS * STRIP_ROWS;
+        let max_rows = rows_that_fit.min(rows.div_ceil(tiles_down));
+        let tile_rows = even_part(rows, max_rows, STRIP_ROWS);
+
+        Self {
+            left,
+            right,
+            zero_points: product.zero_points.clone(),
+            epilogue: Formula::epilogue(product, sums, to_grid),
+            microkernel,
+            sums,
+            depth,
+            // It doesn't depend on the threads, and so neither does the rounding of any sum.
+            panel_depth: even_part(depth, microkernel.max_panel_depth(), MAX_LANES),
+            tiling: Tiling { batches, rows, cols, tile_rows, tile_cols },
+        }
+    }
+
+    /// The block of the right factor that has some terms of a tile's sums.
+    fn panel_block(&self, tile: &JobTile, terms: Range<usize>) -> GridBlock {
+        tile.block.with_rows(terms).below(tile.batch * self.depth)
+    }
+
+    /// A block of the right factor, as the microkernel reads it.
+    unsafe fn panel(&self, block: &GridBlock, workspace: &mut ThreadWorkspace) -> Patch {
+        let elements = match self.panel_in_place(block) {
+            Some(patch) => patch,
+            None => self.copy_panel(block, workspace),
+        };
+        let Some(zero_points) = &self.zero_points else { return elements };
+
+        let zeros = ZeroPointCycle::new(&zero_points.right, block.cols.start);
+        let pairs = block.rows.len().div_ceil(2);
+        let cols = block.cols.len();
+        if self.microkernel == Microkernel::DotPairs {
+            let transposed = workspace.matrix(ScratchArea::Panel, DType::I32, cols, pairs);
+            (workspace.routines.pair_up)(&elements.transposed(), &zeros, &transposed);
+            transposed.transposed()
+        } else {
+            let panel = workspace.matrix(ScratchArea::Panel, DType::I32, pairs, cols);
+            (workspace.routines.interleave)(&elements, &zeros, &panel);
+            panel
+        }
+    }
+
+    /// A block of the right factor where it lies, if the microkernel can read it there.
+    fn panel_in_place(&self, block: &GridBlock) -> Option<Patch> {
+        let RightFactor::Matrix(grid) = &self.right else { return None };
+        let dtype = if self.zero_points.is_some() { grid.dtype() } else { self.sums };
+        let patch = grid.patch(block, dtype)?;
+
+        let is_readable = match self.microkernel {
+            Microkernel::Streamed | Microkernel::PackedPairs => patch.has_dense_rows(),
+            Microkernel::Dots | Microkernel::DotPairs => patch.transposed().has_dense_rows(),
+            Microkernel::Packed | Microkernel::Wide => false,
+        };
+        is_readable.then_some(patch)
+    }
+
+    unsafe fn copy_panel(&self, block: &GridBlock, workspace: &mut ThreadWorkspace) -> Patch {
+        let mut area = ScratchArea::Panel;
+        let mut dtype = self.sums;
+        let mut padding = 0;
+        if let Some(zero_points) = &self.zero_points {
+            // Bytes wait in the strip's area until they are widened into the panel's.
+            area = ScratchArea::Strip;
+            dtype = self.right.dtype();
+            padding = ZeroPointCycle::new(&zero_points.right, block.cols.start).at(0);
+        }
+
+        let terms = block.rows.len();
+        let cols = block.cols.len();
+        let panel = match self.microkernel {
+            Microkernel::Dots | Microkernel::DotPairs => {
+                workspace.matrix(area, dtype, cols, terms).transposed()
+            }
+            _ => workspace.matrix(area, dtype, terms, cols),
+        };
+
+        let routines = workspace.routines;
+        match &self.right {
+            RightFactor::Matrix(grid) => grid.load(block, &panel, routines),
+            RightFactor::Unfolded(image) => image.unfold(block, padding, &panel, routines),
+        }
+        panel
+    }
+
+    /// A block of the left factor, as the microkernel reads it.
+    unsafe fn strip(&self, block: &GridBlock, workspace: &mut ThreadWorkspace) -> Patch {
+        let Some(zero_points) = &self.zero_points else {
+            return self.left.dense_rows(block, self.sums, workspace);
+        };
+        let bytes = self.left.dense_rows(block, self.left.dtype(), workspace);
+
+        // The bytes may lie at the start of the area, so their pairs go in its second half.
+        let half_area = (ScratchArea::BYTES / 2 / size_of::<i32>()) as isize;
+        let words = bytes.cols.div_ceil(2);
+        let pairs = workspace.matrix(ScratchArea::Strip, DType::I32, bytes.rows, words);
+        let pairs = pairs.shifted(half_area);
+
+        let zeros = ZeroPointCycle::new(&zero_points.left, block.rows.start);
+        (workspace.routines.pair_up)(&bytes, &zeros, &pairs);
+        pairs
+    }
+
+    /// What to fetch into the cache while a strip is multiplied: the next of whichever factor
+    /// streams through memory.
+    fn to_prefetch(&self, tile: &JobTile, strip: &GridBlock) -> Option<Patch> {
+        let tile_rows = &tile.block.rows;
+        let next_terms = strip.cols.end..self.depth.min(strip.cols.end + self.panel_depth);
+
+        if self.microkernel == Microkernel::Streamed {
+            // Each strip fetches its share of the next panel.
+            let next = self.panel_in_place(&self.panel_block(tile, next_terms))?;
+            let share = |row: usize| (row - tile_rows.start) * next.rows / tile_rows.len();
+            return Some(next.part(share(strip.rows.start)..share(strip.rows.end), 0..next.cols));
+        }
+
+        let strip_from = |start: usize| start..tile_rows.end.min(start + STRIP_ROWS);
+        let next_strip = if strip.rows.end < tile_rows.end {
+            strip.with_rows(strip_from(strip.rows.end))
+        } else {
+            GridBlock { rows: strip_from(tile_rows.start), cols: next_terms }
+        };
+        with_dense_rows(self.left.patch(&next_strip, self.sums)?)
+    }
+}
+
+/// A patch with contiguous rows that covers the same cache lines, if there is one.
+fn with_dense_rows(patch: Patch) -> Option<Patch> {
+    if patch.has_dense_rows() {
+        return Some(patch);
+    }
+
+    // The rows of a transposed convolution's weights are close together, and their columns far
+    // apart. Each column is then one stretch of memory, with small gaps.
+    if (1..=CACHE_LINE).contains(&patch.row_stride) {
+        let column_span = patch.rows * patch.row_stride as usize;
+        return Some(Patch::new(patch.origin, (patch.cols, patch.col_stride), (column_span, 1)));
+    }
+    None
+}
+
+impl TiledJob for ProductJob {
+    fn tiling(&self) -> &Tiling {
+        &self.tiling
+    }
+
+    unsafe fn run(&self, tile: &JobTile, workspace: &mut ThreadWorkspace) {
+        let GridBlock { rows: tile_rows, cols } = &tile.block;
+        let all_sums = workspace.matrix(ScratchArea::Tile, self.sums, tile_rows.len(), cols.len());
+        let nothing = Patch { rows: 0, ..all_sums };
+        let multiply = self.microkernel.routine(workspace.routines);
+
+        for terms in chunks(0..self.depth, self.panel_depth) {
+            let right = self.panel(&self.panel_block(tile, terms.clone()), workspace);
+            let mode = if terms.start == 0 { WriteMode::Overwrite } else { WriteMode::Accumulate };
+            let is_only_panel = terms.len() == self.depth;
+
+            for rows in chunks(tile_rows.clone(), STRIP_ROWS) {
+                let strip = GridBlock { rows: rows.clone(), cols: terms.clone() };
+                let left = self.strip(&strip, workspace);
+
+                // Sums that are finished at once all use the same rows of the scratch, which stay
+                // in the cache.
+                let first = if is_only_panel { 0 } else { rows.start - tile_rows.start };
+                let sums = all_sums.part(first..first + rows.len(), 0..cols.len());
+
+                let prefetch = self.to_prefetch(tile, &strip).unwrap_or(nothing);
+                multiply(&StripProduct { left, right, sums, mode, prefetch });
+                if terms.end == self.depth {
+                    self.epilogue.run(&tile.block.with_rows(rows), Some(&sums), workspace);
+                }
+            }
+        }
+    }
+}
+
+/// A size that cuts `length` into about equal parts of at most `max`, rounded up to a multiple of
+/// `grain`.
+fn even_part(length: usize, max: usize, grain: usize) -> usize {
+    let parts = length.div_ceil(max).max(1);
+    length.div_ceil(parts).max(1).next_multiple_of(grain)
+}

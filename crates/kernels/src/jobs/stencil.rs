@@ -1,0 +1,216 @@
+//! Stencils: ops whose window stays within one plane. They are the pools and the depthwise
+//! convolutions.
+//!
+//! A tile has a row for each of some planes, and a column for each of some outputs. Images of f32
+//! are read where they lie, and in vectors. Those of 8 bits are widened to f32 first. Pools of any
+//! other type, or with a huge window, go one element at a time.
+
+use tuck_ir::{DType, Scalar};
+use tuck_ops::primitive::Binary;
+use tuck_step::{FIRST_SPATIAL_AXIS, Pool, Pooling, WindowAxis, ZeroPoints};
+
+use super::widened::{MAX_EXACT_TAPS, WidenedImage};
+use crate::formula::Formula;
+use crate::grid::{Grid, GridBlock};
+use crate::image::WindowedImage;
+use crate::job::{JobTile, TiledJob, Tiling};
+use crate::patch::Patch;
+use crate::place::Place;
+use crate::scalar;
+use crate::simd::{MAX_VECTOR_TAPS, PLANES_AT_ONCE, StencilPlanes, TapReduction, ZeroPointCycle};
+use crate::window::{OutputRun, SlidingWindow, outputs_per_plane};
+use crate::workspace::{ScratchArea, ThreadWorkspace};
+
+/// About the elements of a tile, which stays in the first cache until the epilogue has read it.
+const TILE_ELEMENTS: usize = 4096;
+const MAX_TILE_COLS: usize = TILE_ELEMENTS / PLANES_AT_ONCE;
+const MAX_TILE_ROWS: usize = 64;
+
+enum StencilKind {
+    /// It has a row of weights for each plane.
+    Depthwise(Grid),
+    MaxPool,
+    /// The sum is divided by the number of taps that lie inside this other window's image.
+    AveragePool(SlidingWindow),
+}
+
+pub(crate) struct StencilJob {
+    kind: StencilKind,
+    image: WindowedImage,
+    /// How an 8-bit image is read.
+    widened: Option<WidenedImage>,
+    /// What to subtract from the weights of each plane, in a quantized convolution.
+    weight_zero_points: Option<Box<[i16]>>,
+    epilogue: Formula,
+    tiling: Tiling,
+}
+
+impl StencilJob {
+    fn new(kind: StencilKind, image: &Place, window: &[WindowAxis], epilogue: Formula) -> Self {
+        Self {
+            kind,
+            image: WindowedImage::new(image, window),
+            widened: None,
+            weight_zero_points: None,
+            epilogue,
+            tiling: choose_tiling(image, window),
+        }
+    }
+
+    /// A convolution of f32 with one group for each channel, and at most [`MAX_VECTOR_TAPS`] taps.
+    pub(super) fn depthwise(
+        image: &Place,
+        window: &[WindowAxis],
+        weights: &Grid,
+        epilogue: Formula,
+    ) -> Self {
+        Self::new(StencilKind::Depthwise(weights.clone()), image, window, epilogue)
+    }
+
+    /// The same for 8-bit operands, with i32 sums. There is none if the window or the image is too
+    /// large.
+    pub(super) fn quantized_depthwise(
+        image: &Place,
+        window: &[WindowAxis],
+        weights: &Grid,
+        zero_points: &ZeroPoints,
+        epilogue: Formula,
+    ) -> Option<Self> {
+        if weights.cols.len() > MAX_EXACT_TAPS {
+            return None;
+        }
+        let mut job = Self::depthwise(image, window, weights, epilogue);
+        job.widened =
+            Some(WidenedImage::new(image, zero_points.right[0], window, &mut job.tiling)?);
+        job.weight_zero_points = Some(zero_points.left.clone());
+        Some(job)
+    }
+
+    pub(crate) fn pool(pool: &Pool<'_, Place>) -> Self {
+        let Pool { image, result, ref window, pooling } = *pool;
+        let store = Formula::storing(Grid::split(result, FIRST_SPATIAL_AXIS));
+        match pooling {
+            Pooling::Max => {
+                let mut job = Self::new(StencilKind::MaxPool, image, window, store);
+                if job.image.window.taps() <= MAX_VECTOR_TAPS {
+                    job.widened = WidenedImage::new(image, 0, window, &mut job.tiling);
+                }
+                job
+            }
+            Pooling::Mean { counted_padding } => {
+                let counted = counted_window(window, counted_padding);
+                Self::new(StencilKind::AveragePool(counted), image, window, store)
+            }
+        }
+    }
+
+    /// The weights of some planes, as contiguous rows of f32 less their zero points.
+    unsafe fn load_weights(
+        &self,
+        weights: &Grid,
+        block: &GridBlock,
+        workspace: &mut ThreadWorkspace,
+    ) -> Patch {
+        let all_taps = block.with_cols(0..self.image.window.taps());
+        let rows = weights.dense_rows(&all_taps, DType::F32, workspace);
+
+        // Quantized weights are not f32, so these rows are a copy, and may be changed.
+        if let Some(zero_points) = &self.weight_zero_points {
+            let zeros = ZeroPointCycle::new(zero_points, block.rows.start);
+            rows.for_each_index(|plane, tap| {
+                *rows.row(plane).add(tap) -= f32::from(zeros.at(plane))
+            });
+        }
+        rows
+    }
+
+    /// Pools one element at a time, for any type and any window.
+    unsafe fn pool_scalars(&self, plane_starts: &Patch, block: &GridBlock, totals: &Patch) {
+        let window = &self.image.window;
+        let op = if matches!(self.kind, StencilKind::MaxPool) { Binary::Max } else { Binary::Add };
+        let identity = op.identity(totals.dtype());
+
+        for OutputRun { row, outputs, first_col } in window.runs(block.cols.clone()) {
+            for plane in 0..totals.rows {
+                let start = plane_starts.at(plane, 0);
+                for (col, output) in (first_col..).zip(outputs.clone()) {
+                    let taps = window.offsets(row, output).map(|tap| start.offset(tap).get());
+                    let mut total =
+                        taps.fold(identity, |total, tap| scalar::binary(op, total, tap));
+
+                    if let StencilKind::AveragePool(counted) = &self.kind {
+                        let count = counted.offsets(row, output).count().max(1);
+                        total = Scalar::Float(total.as_f64() / count as f64);
+                    }
+                    totals.at(plane, col).set(total);
+                }
+            }
+        }
+    }
+}
+
+fn choose_tiling(image: &Place, window: &[WindowAxis]) -> Tiling {
+    let (batches, _) = image.axes()[0];
+    let (channels, _) = image.axes()[1];
+    let cols = outputs_per_plane(window);
+
+    // Tiles end with a row of outputs where they can, so that no vector is cut in two.
+    let width = window[window.len() - 1].outputs;
+    let max_cols =
+        if width > MAX_TILE_COLS { MAX_TILE_COLS } else { MAX_TILE_COLS / width * width };
+    let tile_cols = cols.min(max_cols);
+
+    let max_rows = (TILE_ELEMENTS / tile_cols).min(MAX_TILE_ROWS);
+    let tile_rows = max_rows / PLANES_AT_ONCE * PLANES_AT_ONCE;
+    Tiling { batches, rows: channels, cols, tile_rows, tile_cols }
+}
+
+/// The window whose image is all that a mean counts. It is never read, so it has no strides.
+fn counted_window(window: &[WindowAxis], counted_padding: Option<&[usize]>) -> SlidingWindow {
+    let Some(padding_after) = counted_padding else { return SlidingWindow::new(window) };
+    let mut padded = Vec::new();
+    for (axis, after) in window.iter().zip(padding_after) {
+        let extent = axis.start.unsigned_abs() + axis.extent + after;
+        padded.push(WindowAxis { extent, start: 0, image_stride: 0, ..*axis });
+    }
+    SlidingWindow::new(&padded)
+}
+
+impl TiledJob for StencilJob {
+    fn tiling(&self) -> &Tiling {
+        &self.tiling
+    }
+
+    unsafe fn run(&self, tile: &JobTile, workspace: &mut ThreadWorkspace) {
+        let block = &tile.block;
+        let (window, starts) = match &self.widened {
+            Some(widened) => (&widened.window, widened.load(block, workspace)),
+            None => (&self.image.window, self.image.plane_starts(block.rows.clone())),
+        };
+        let dtype = starts.dtype();
+        let mut totals =
+            workspace.matrix(ScratchArea::Tile, dtype, block.rows.len(), block.cols.len());
+
+        if dtype == DType::F32 && window.taps() <= MAX_VECTOR_TAPS {
+            let reduction = match &self.kind {
+                StencilKind::Depthwise(weights) => {
+                    TapReduction::Weighted(self.load_weights(weights, block, workspace))
+                }
+                StencilKind::MaxPool => TapReduction::Max,
+                StencilKind::AveragePool(counted) => TapReduction::Mean(counted),
+            };
+            let planes = StencilPlanes { window, starts, reduction };
+            (workspace.routines.stencil)(&planes, block.cols.clone(), &totals);
+        } else {
+            self.pool_scalars(&starts, block, &totals);
+        }
+
+        // The epilogue of a quantized convolution takes i32. The panel's area is free again.
+        if self.weight_zero_points.is_some() {
+            let sums = workspace.matrix(ScratchArea::Panel, DType::I32, totals.rows, totals.cols);
+            workspace.routines.copy(&totals, &sums);
+            totals = sums;
+        }
+        self.epilogue.run(block, Some(&totals), workspace);
+    }
+}

@@ -1,0 +1,20 @@
+//! Cutting and moving ranges of indices.
+
+use std::ops::Range;
+
+/// A range in parts of at most `size`. An empty range has one part, so that an empty sum still has
+/// a result.
+#[inline(always)]
+pub(crate) fn chunks(range: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
+    let chunk = move |start: usize| start..range.end.min(start + size);
+    let next = move |last: &Range<usize>| {
+        if last.end < range.end { Some(chunk(last.end)) } else { None }
+    };
+    std::iter::successors(Some(chunk(range.start)), next)
+}
+
+/// The range, moved along by `by`.
+#[inline(always)]
+pub(crate) fn shifted(range: &Range<usize>, by: usize) -> Range<usize> {
+    range.start + by..range.end + by
+}
