@@ -1,34 +1,38 @@
 //! What the comparison with a tolerance would let through.
 
-use tuck_ir::{DType, Scalar, Variant};
-use tuck_kernels::{Machine, Simd};
+use tuck_ir::{DType, Scalar};
+use tuck_kernels::Simd;
 
-use crate::harness::{Case, Layout, case};
+use crate::harness::{KernelCase, case, pair_member};
+
+/// How many steps of f32 lie between two numbers. Every NaN is the same.
+fn ulps_apart(a: Scalar, b: Scalar) -> u32 {
+    let bits = |x: f64| if x.is_nan() { u32::MAX } else { (x as f32).to_bits() };
+    bits(a.as_f64()).abs_diff(bits(b.as_f64()))
+}
 
 /// Checks that no element is more than `most` steps of f32 from the correctly rounded one.
-fn assert_within_ulps(case: &Case, most: u32, what: &str) {
+fn assert_within_ulps(case: &KernelCase, most: u32, what: &str) {
     let expected = case.expected();
     for simd in Simd::available() {
-        let actual = case
-            .run(&mut Machine::new(simd, 1).unwrap(), Layout::Dense, &Variant::Fresh, 0)
-            .unwrap();
+        let actual = case.run_plainly(simd).unwrap();
         for (position, (expected, actual)) in expected.iter().zip(actual.iter()).enumerate() {
-            let bits = |x: f64| if x.is_nan() { u32::MAX } else { (x as f32).to_bits() };
-            let [a, b] = [expected, actual].map(|x| bits(x.as_f64()));
-            assert!(
-                a.abs_diff(b) <= most,
-                "{what} on {simd:?} at {position}: {actual}, not {expected}"
-            );
+            let is_close = ulps_apart(expected, actual) <= most;
+            assert!(is_close, "{what} on {simd:?} at {position}: {actual}, not {expected}");
         }
     }
 }
 
 #[test]
 fn vector_functions_are_within_their_ulps() {
-    let every_magnitude = |position: usize| f64::from(f32::from_bits(position as u32 * 53_476));
+    // Each size comes with both signs. They are of every magnitude, then up to 5, then up to 111.
     let sample = |_, position: usize, _| {
-        let (range, step) = (position / 2 / 40_000, position / 2 % 40_000);
-        let size = [every_magnitude(step), step as f64 / 8000.0, step as f64 / 360.0][range];
+        let step = position / 2 % 40_000;
+        let size = match position / 2 / 40_000 {
+            0 => f64::from(f32::from_bits(step as u32 * 53_476)),
+            1 => step as f64 / 8000.0,
+            _ => step as f64 / 360.0,
+        };
         Scalar::Float(if position.is_multiple_of(2) { size } else { -size })
     };
     for (ops, most) in [
@@ -55,7 +59,7 @@ fn angles_near_a_zero_keep_their_accuracy() {
 fn powers_are_within_one_ulp() {
     let special = [0.0, 1.0, 2.0, 3.0, 0.5, 1e-45, 3e38, 16_777_215.0, f64::INFINITY, f64::NAN];
     let pairs = |operand: usize, position: usize, _| {
-        let own = position / [1, 20][operand] % 20;
+        let own = pair_member(operand, position, 2 * special.len());
         Scalar::Float(special[own / 2] * [1.0, -1.0][own % 2])
     };
     assert_within_ulps(
@@ -81,30 +85,31 @@ fn powers_are_within_one_ulp() {
 }
 
 /// Checks that every bit of the result is the evaluator's.
-fn assert_exact(case: &Case, what: &str) {
+fn assert_exact(case: &KernelCase, what: &str) {
     let expected = case.expected();
     for simd in Simd::available() {
-        let actual = case
-            .run(&mut Machine::new(simd, 1).unwrap(), Layout::Dense, &Variant::Fresh, 0)
-            .unwrap();
-        let wrong = expected
-            .iter()
-            .zip(actual.iter())
-            .enumerate()
-            .find(|(_, (expected, actual))| expected != actual);
-        assert_eq!(wrong, None, "{what} on {simd:?}");
+        let actual = case.run_plainly(simd).unwrap();
+        for (position, (expected, actual)) in expected.iter().zip(actual.iter()).enumerate() {
+            assert_eq!(actual, expected, "{what} on {simd:?} at {position}");
+        }
     }
 }
 
-/// Numbers of either sign round the limits of each integer type.
+/// How many different numbers [`limit`] gives.
+const LIMITS: usize = 90;
+
+/// Numbers of either sign round the limits of each integer type: a power of 2, and its neighbours.
 fn limit(position: usize, dtype: DType) -> Scalar {
     let bits = [0, 1, 3, 5, 6, 7, 8, 15, 16, 24, 31, 32, 53, 63, 64][position / 6 % 15];
-    let (power, sign, step) = (1i128 << bits, [1, -1][position % 2], position as i128 / 2 % 3 - 1);
-    match dtype.is_float() {
-        true => Scalar::Float(
-            (sign * power) as f64 + step as f64 * (power as f64 / 16_777_216.0).max(0.5),
-        ),
-        false => Scalar::Int(sign * power + step),
+    let power = 1i128 << bits;
+    let sign = [1, -1][position % 2];
+    let step = position as i128 / 2 % 3 - 1;
+    if dtype.is_float() {
+        // A smaller step would be lost in f32.
+        let step_size = (power as f64 / 16_777_216.0).max(0.5);
+        Scalar::Float((sign * power) as f64 + step as f64 * step_size)
+    } else {
+        Scalar::Int(sign * power + step)
     }
 }
 
@@ -128,7 +133,7 @@ fn integer_ops_are_exact_at_the_limits() {
         for op in ops.split(' ') {
             let case = case(&format!("a: {dtype}[8100], b: {dtype}[8100]"), &format!("{op}(a, b)"));
             assert_exact(
-                &case.with(|operand, at, _| limit(at / [1, 90][operand], dtype)),
+                &case.with(|operand, at, _| limit(pair_member(operand, at, LIMITS), dtype)),
                 &format!("{op} of {dtype}"),
             );
         }

@@ -2,12 +2,13 @@
 
 use tuck_ir::{DType, Scalar};
 
-use crate::harness::{FLOATS, case, check_for, numbers};
+use crate::harness::{FLOATS, case, check_for, numbers, pair_member};
 
 const SPECIAL: [f64; 9] =
     [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, 0.0, -0.0, 1.0, -1.0, 0.5, 2.5];
 
-const SOFTMAX: &str = "fused { e = exp(sub(x, reduce(x, by='max', axes=AXES))); div(e, reduce(e, by='sum', axes=AXES)) }";
+const SOFTMAX: &str = "fused { e = exp(sub(x, reduce(x, by='max', axes=AXES))); \
+    div(e, reduce(e, by='sum', axes=AXES)) }";
 const LAYER_NORM: &str = "fused { d = sub(x, reduce(x, by='mean', axes=AXES)); \
     add(mul(div(d, sqrt(add(reduce(mul(d, d), by='mean', axes=AXES), 0.001))), g), r) }";
 
@@ -15,14 +16,14 @@ const LAYER_NORM: &str = "fused { d = sub(x, reduce(x, by='mean', axes=AXES)); \
 fn check_ops(dtypes: impl IntoIterator<Item = DType>, ops: &str, operands: &str) {
     for dtype in dtypes {
         for op in ops.split_whitespace() {
-            let new = || {
-                case(&format!("a: {dtype}[3, 37], b: {dtype}[3, 37]"), &format!("{op}({operands})"))
-            };
-            new().check();
+            let parameters = format!("a: {dtype}[3, 37], b: {dtype}[3, 37]");
+            let call = format!("{op}({operands})");
+            case(&parameters, &call).check();
             if dtype.is_float() {
-                new()
-                    .with(|operand, at, _| Scalar::Float(SPECIAL[at / [1, 9][operand] % 9]))
-                    .check();
+                let special = |operand, position, _| {
+                    Scalar::Float(SPECIAL[pair_member(operand, position, SPECIAL.len())])
+                };
+                case(&parameters, &call).with(special).check();
             }
         }
     }
@@ -89,8 +90,10 @@ fn chains_broadcast_and_mix_types() {
 
 #[test]
 fn the_longest_body_has_registers_enough() {
-    let body = (0..47)
-        .fold("x".to_owned(), |body, n| format!("{}({body}, r)", ["add", "max", "sub"][n % 3]));
+    let mut body = "x".to_owned();
+    for op in ["add", "max", "sub"].into_iter().cycle().take(47) {
+        body = format!("{op}({body}, r)");
+    }
     check_for(
         [DType::F64],
         "x: T[3, 900], r: T[3, 900]",
@@ -112,9 +115,7 @@ fn reductions() {
         for shape in ["3, 0", "0, 3", "3, 1", "5, 9"] {
             check_for(numbers(), &format!("x: T[{shape}]"), &along_rows);
         }
-        case("x: f32[70, 69]", &along_rows)
-            .with(|_, at, x| if at % 70 == 0 { Scalar::Float(f64::NAN) } else { x })
-            .check();
+        case("x: f32[70, 69]", &along_rows).with_nan_at(0, 70).check();
     }
     for (by, shape) in [("max", "9, 2"), ("min", "9, 2"), ("max", "2, 0"), ("min", "2, 0")] {
         check_for(

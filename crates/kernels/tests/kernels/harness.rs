@@ -1,226 +1,29 @@
-//! Runs one op in every way that it may be run.
+//! Runs one op in every way that it may be run, and compares each result with the evaluator's.
 
 use std::sync::{Arc, LazyLock};
 
 use fastrand::Rng;
-use tuck_ir::{DType, Scalar, Tensor, Type, Variant, View, syntax};
-use tuck_kernels::{BlockOrder, Machine, Place, Simd};
+use tuck_ir::{DType, Node, Scalar, Tensor, Variant, syntax};
+use tuck_kernels::{BlockOrder, Machine, Simd};
 use tuck_ops::{Checked, Library, Meaning, Oracle, Uncached, elaborate};
 
-/// NaN in every float type, so that reading it spoils the result.
-const GUARD: u8 = 0xFF;
+use crate::buffer::{AxisOrder, GuardedBuffer};
+
+pub(crate) const FLOATS: [DType; 3] = [DType::F16, DType::F32, DType::F64];
+
+/// An op with more arithmetic than this is also run on two threads.
+const THREADED_FLOPS: u64 = 100_000;
 
 static LIBRARY: LazyLock<Library> = LazyLock::new(|| Library::new([]).unwrap());
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Layout {
-    Dense,
-    /// The last axis but one is outermost, as in a piece of some rows.
-    RowsFirst,
-    /// The last two axes are swapped.
-    Transposed,
-    /// The axes are in any order and direction, with gaps, at an odd address.
-    Scrambled,
+pub(crate) fn numbers() -> impl Iterator<Item = DType> {
+    DType::ALL.into_iter().filter(|&dtype| dtype != DType::Bool)
 }
 
-/// A tensor's elements among guard bytes.
-struct Buffer {
-    bytes: Vec<u8>,
-    skew: usize,
-    view: View,
-}
-
-impl Buffer {
-    fn new(ty: &Type, layout: Layout, rng: &mut Rng) -> Self {
-        let (rank, is_wild) = (ty.rank(), layout == Layout::Scrambled);
-        let mut order: Vec<usize> = (0..rank).collect();
-        match layout {
-            Layout::RowsFirst if rank > 2 => order[..rank - 1].rotate_right(1),
-            Layout::Transposed if rank > 1 => order.swap(rank - 2, rank - 1),
-            Layout::Scrambled => rng.shuffle(&mut order),
-            _ => {}
-        }
-        let (mut axes, mut offset, mut size) =
-            (vec![(0, 0); rank], 64, if is_wild { rng.usize(1..3) } else { 1 });
-        for &axis in order.iter().rev() {
-            let (extent, is_reversed) = (ty.shape[axis], is_wild && rng.bool());
-            axes[axis] = (extent, if is_reversed { -(size as isize) } else { size as isize });
-            offset += if is_reversed { size * extent.saturating_sub(1) } else { 0 };
-            size = size * extent.max(1) + if is_wild { rng.usize(..3) } else { 0 };
-        }
-        let bytes = vec![GUARD; (size + 128) * ty.dtype.bytes()];
-        Self { bytes, skew: usize::from(is_wild), view: View::new(offset as isize, axes) }
-    }
-
-    fn place(&mut self, dtype: DType) -> Place {
-        Place::new(self.bytes.as_mut_ptr().wrapping_add(self.skew), dtype, self.view.clone())
-    }
-
-    /// Takes out the elements, and leaves guard bytes.
-    fn take(&mut self, ty: &Type) -> Tensor {
-        let mut dense = Vec::new();
-        for mut position in 0..ty.elements() {
-            let mut element = self.view.offset();
-            for &(extent, stride) in self.view.axes().iter().rev() {
-                element += (position % extent) as isize * stride;
-                position /= extent;
-            }
-            let bytes = &mut self.bytes[self.skew + element as usize * ty.dtype.bytes()..]
-                [..ty.dtype.bytes()];
-            dense.extend_from_slice(bytes);
-            bytes.fill(GUARD);
-        }
-        Tensor::from_bytes(ty.clone(), dense).unwrap()
-    }
-}
-
-/// One op and its operands' values.
-pub(crate) struct Case {
-    text: String,
-    meaning: Arc<Meaning>,
-    operands: Vec<Tensor>,
-}
-
-/// The op `expression` on random values of these parameters. One whose name starts with `i` holds
-/// indices below 3.
-pub(crate) fn case(parameters: &str, expression: &str) -> Case {
-    let (file, text) = (
-        "test.tuck".into(),
-        format!("graph main({parameters}) {{\ny = {expression}\nreturn y\n}}"),
-    );
-    let (units, errors) = syntax::parse_file(&file, &text);
-    assert_eq!(errors, [], "{text}");
-    let graph = elaborate(&Uncached(&LIBRARY), &file, &units)
-        .unwrap_or_else(|e| panic!("{text}: {e:?}"))
-        .graph;
-    let result = graph.outputs[0].value;
-    let draw = |operand: &tuck_ir::Value| {
-        let (node, mut rng) = (&graph[*operand], Rng::with_seed(operand.index() as u64));
-        assert!(node.op.is_source(), "{text} is more than one op");
-        node.op.constant().cloned().unwrap_or_else(|| {
-            Tensor::from_fn(node.ty.clone(), |_| match node.ty.dtype {
-                DType::Bool => Scalar::Bool(rng.bool()),
-                dtype if dtype.is_float() => Scalar::Float(rng.f64() * 4.0 - 2.0),
-                _ if node.name.starts_with('i') => Scalar::Int(rng.i128(-3..3)),
-                _ => Scalar::Int(if rng.u8(..8) == 0 { rng.i128(..) } else { rng.i128(-9..10) }),
-            })
-        })
-    };
-    let operands = graph[result].operands.iter().map(draw).collect();
-    Case { meaning: Uncached(&LIBRARY).meaning(&graph, result).unwrap(), operands, text }
-}
-
-impl Case {
-    /// Changes the elements of every operand, given the operand's position and the element's.
-    pub(crate) fn with(mut self, element: impl Fn(usize, usize, Scalar) -> Scalar) -> Self {
-        for (operand, tensor) in self.operands.iter_mut().enumerate() {
-            *tensor = Tensor::from_fn(tensor.ty().clone(), |position| {
-                element(operand, position, tensor.get(position))
-            });
-        }
-        self
-    }
-
-    pub(crate) fn expected(&self) -> Tensor {
-        tuck_eval::apply(&Uncached(&LIBRARY), &self.meaning.op, &self.operands).unwrap()
-    }
-
-    /// Runs the op once, and checks that it wrote nothing but its result.
-    pub(crate) fn run(
-        &self,
-        machine: &mut Machine,
-        layout: Layout,
-        variant: &Variant,
-        seed: u64,
-    ) -> Checked<Tensor> {
-        let (meaning, rng) = (&self.meaning, &mut Rng::with_seed(seed));
-        let mut result = Buffer::new(&meaning.result, layout, rng);
-        let mut buffers: Vec<_> =
-            meaning.operands.iter().map(|ty| Buffer::new(ty, layout, rng)).collect();
-        let mut places = Vec::new();
-        for (position, (tensor, buffer)) in self.operands.iter().zip(&mut buffers).enumerate() {
-            let dtype = tensor.ty().dtype;
-            let place = match variant {
-                Variant::Over(over) if *over == position => result.place(dtype),
-                _ if variant.holds(position) => {
-                    result.place(dtype).region(&meaning.held(position).unwrap())
-                }
-                _ => buffer.place(dtype),
-            };
-            // SAFETY: each view lies within its buffer.
-            tensor
-                .iter()
-                .enumerate()
-                .for_each(|(position, value)| unsafe { place.set(position, value) });
-            places.push(place);
-        }
-        let before: Vec<_> = buffers.iter().map(|buffer| buffer.bytes.clone()).collect();
-        let task =
-            machine.prepare(meaning, variant, &places, &result.place(meaning.result.dtype))?;
-        // SAFETY: as above.
-        unsafe { machine.run(&task) }?;
-        let actual = result.take(&meaning.result);
-        assert!(
-            result.bytes.iter().all(|&byte| byte == GUARD),
-            "{}\nwrote outside its result",
-            self.text
-        );
-        assert!(
-            buffers.iter().map(|buffer| &buffer.bytes).eq(&before),
-            "{}\nwrote an operand",
-            self.text
-        );
-        Ok(actual)
-    }
-
-    /// Compares every way to run the op with the reference evaluator.
-    pub(crate) fn check(&self) {
-        let (meaning, expected) = (&self.meaning, self.expected());
-        let tolerance = match meaning.result.dtype {
-            DType::F16 => 2e-3,
-            DType::F64 => 1e-12,
-            _ => 5e-6,
-        };
-        let is_possible = |variant: &Variant| match variant {
-            Variant::Over(operand) => meaning.operands[*operand].shape == meaning.result.shape,
-            other => *other != Variant::View,
-        };
-        let proposed =
-            meaning.proposals().into_iter().map(|proposal| proposal.variant).filter(is_possible);
-        let variants: Vec<_> = proposed.chain([Variant::Fresh]).collect();
-        for (seed, simd) in (0..).zip(Simd::available()) {
-            let [mut one, mut two] = [1, 2].map(|threads| Machine::new(simd, threads).unwrap());
-            for layout in [Layout::Dense, Layout::RowsFirst, Layout::Transposed, Layout::Scrambled]
-            {
-                for (variant, seed) in variants.iter().zip(seed * 8..) {
-                    let way = || format!("{}\n{simd:?}, {layout:?}, {variant:?}", self.text);
-                    let actual = self.run(&mut one, layout, variant, seed).unwrap();
-                    assert_eq!(
-                        tuck_eval::compare(&expected, &actual, tolerance).first_wrong,
-                        None,
-                        "{}",
-                        way()
-                    );
-                    if *variant == Variant::Fresh && meaning.flops > 100_000 {
-                        let shared = self.run(&mut two, layout, variant, seed).unwrap();
-                        assert!(shared == actual, "{}\ndiffers on two threads", way());
-                    }
-                }
-            }
-        }
-        // One block at a time is slow, so each variant gets one layout.
-        for (seed, variant) in (0..).zip(&variants) {
-            let order = if *variant == Variant::Fresh {
-                BlockOrder::Backward
-            } else {
-                BlockOrder::Shuffled(seed)
-            };
-            let mut machine = Machine::new(Simd::best(), 1).unwrap().in_order(order);
-            let actual = self.run(&mut machine, Layout::Dense, variant, seed).unwrap();
-            let wrong = tuck_eval::compare(&expected, &actual, tolerance).first_wrong;
-            assert_eq!(wrong, None, "{}\n{order:?}, {variant:?}", self.text);
-        }
-    }
+/// Which of `count` values an operand takes at a position, so that two operands go through every
+/// pair.
+pub(crate) fn pair_member(operand: usize, position: usize, count: usize) -> usize {
+    if operand == 0 { position % count } else { position / count % count }
 }
 
 /// Checks an op whose parameters say `T` for each of these types.
@@ -234,8 +37,185 @@ pub(crate) fn check_for(
     }
 }
 
-pub(crate) fn numbers() -> impl Iterator<Item = DType> {
-    DType::ALL.into_iter().filter(|&dtype| dtype != DType::Bool)
+/// One op and its operands' values.
+pub(crate) struct KernelCase {
+    text: String,
+    meaning: Arc<Meaning>,
+    operands: Vec<Tensor>,
 }
 
-pub(crate) const FLOATS: [DType; 3] = [DType::F16, DType::F32, DType::F64];
+/// The op `expression` on random values of these parameters. One whose name starts with `i` holds
+/// indices below 3.
+pub(crate) fn case(parameters: &str, expression: &str) -> KernelCase {
+    let file = "test.tuck".into();
+    let text = format!("graph main({parameters}) {{\ny = {expression}\nreturn y\n}}");
+    let (units, errors) = syntax::parse_file(&file, &text);
+    assert_eq!(errors, [], "{text}");
+
+    let oracle = Uncached(&LIBRARY);
+    let elaborated = elaborate(&oracle, &file, &units);
+    let graph = elaborated.unwrap_or_else(|error| panic!("{text}: {error:?}")).graph;
+    let result = graph.outputs[0].value;
+
+    let mut operands = Vec::new();
+    for &operand in graph[result].operands.iter() {
+        let node = &graph[operand];
+        assert!(node.op.is_source(), "{text} is more than one op");
+        operands.push(match node.op.constant() {
+            Some(constant) => constant.clone(),
+            None => random_tensor(node, operand.index() as u64),
+        });
+    }
+    KernelCase { meaning: oracle.meaning(&graph, result).unwrap(), operands, text }
+}
+
+fn random_tensor(node: &Node, seed: u64) -> Tensor {
+    let mut rng = Rng::with_seed(seed);
+    Tensor::from_fn(node.ty.clone(), |_| match node.ty.dtype {
+        DType::Bool => Scalar::Bool(rng.bool()),
+        dtype if dtype.is_float() => Scalar::Float(rng.f64() * 4.0 - 2.0),
+        _ if node.name.starts_with('i') => Scalar::Int(rng.i128(-3..3)),
+        // Most integers are small, so that they tie, and a few are large enough to wrap.
+        _ if rng.u8(..8) == 0 => Scalar::Int(rng.i128(..)),
+        _ => Scalar::Int(rng.i128(-9..10)),
+    })
+}
+
+impl KernelCase {
+    /// Changes the elements of every operand, given the operand's position, the element's position
+    /// and its random value.
+    pub(crate) fn with(mut self, element: impl Fn(usize, usize, Scalar) -> Scalar) -> Self {
+        for (operand, tensor) in self.operands.iter_mut().enumerate() {
+            *tensor = Tensor::from_fn(tensor.ty().clone(), |position| {
+                element(operand, position, tensor.get(position))
+            });
+        }
+        self
+    }
+
+    /// Puts NaN wherever an element's position leaves this remainder.
+    pub(crate) fn with_nan_at(self, remainder: usize, period: usize) -> Self {
+        self.with(
+            |_, position, element| {
+                if position % period == remainder { Scalar::Float(f64::NAN) } else { element }
+            },
+        )
+    }
+
+    pub(crate) fn expected(&self) -> Tensor {
+        tuck_eval::apply(&Uncached(&LIBRARY), &self.meaning.op, &self.operands).unwrap()
+    }
+
+    /// Runs the op on one thread, with dense operands and a result of its own.
+    pub(crate) fn run_plainly(&self, simd: Simd) -> Checked<Tensor> {
+        self.run(&mut Machine::new(simd, 1).unwrap(), AxisOrder::Dense, &Variant::Fresh, 0)
+    }
+
+    /// Runs the op once, and checks that it wrote nothing but its result.
+    fn run(
+        &self,
+        machine: &mut Machine,
+        order: AxisOrder,
+        variant: &Variant,
+        seed: u64,
+    ) -> Checked<Tensor> {
+        let meaning = &self.meaning;
+        let rng = &mut Rng::with_seed(seed);
+        let mut result = GuardedBuffer::new(&meaning.result, order, rng);
+        let mut buffers: Vec<_> =
+            meaning.operands.iter().map(|ty| GuardedBuffer::new(ty, order, rng)).collect();
+
+        let mut places = Vec::new();
+        for (operand, tensor) in self.operands.iter().enumerate() {
+            let dtype = tensor.ty().dtype;
+            let place = if *variant == Variant::Over(operand) {
+                result.place(dtype)
+            } else if variant.holds(operand) {
+                result.place(dtype).region(&meaning.held(operand).unwrap())
+            } else {
+                buffers[operand].place(dtype)
+            };
+            for (position, element) in tensor.iter().enumerate() {
+                // SAFETY: each view lies within its buffer.
+                unsafe { place.set(position, element) };
+            }
+            places.push(place);
+        }
+
+        let before = buffers.clone();
+        let task =
+            machine.prepare(meaning, variant, &places, &result.place(meaning.result.dtype))?;
+        // SAFETY: as above.
+        unsafe { machine.run(&task) }?;
+
+        let actual = result.take(&meaning.result);
+        assert!(result.has_only_guards(), "{}\nwrote outside its result", self.text);
+        assert!(buffers == before, "{}\nwrote an operand", self.text);
+        Ok(actual)
+    }
+
+    /// Compares every way to run the op with the reference evaluator.
+    pub(crate) fn check(&self) {
+        let expected = self.expected();
+        let variants = self.variants();
+        for (number, simd) in (0..).zip(Simd::available()) {
+            self.check_instruction_set(simd, &variants, &expected, number * 8);
+        }
+
+        // One block at a time is slow, so each variant gets only the dense order.
+        for (seed, variant) in (0..).zip(&variants) {
+            let order = match variant {
+                Variant::Fresh => BlockOrder::Backward,
+                _ => BlockOrder::Shuffled(seed),
+            };
+            let mut machine = Machine::new(Simd::best(), 1).unwrap().in_order(order);
+            let actual = self.run(&mut machine, AxisOrder::Dense, variant, seed).unwrap();
+            self.assert_close(&expected, &actual, &format!("{order:?}, {variant:?}"));
+        }
+    }
+
+    fn check_instruction_set(
+        &self,
+        simd: Simd,
+        variants: &[Variant],
+        expected: &Tensor,
+        first_seed: u64,
+    ) {
+        let mut one_thread = Machine::new(simd, 1).unwrap();
+        let mut two_threads = Machine::new(simd, 2).unwrap();
+        for order in AxisOrder::ALL {
+            for (seed, variant) in (first_seed..).zip(variants) {
+                let way = format!("{simd:?}, {order:?}, {variant:?}");
+                let actual = self.run(&mut one_thread, order, variant, seed).unwrap();
+                self.assert_close(expected, &actual, &way);
+
+                if *variant == Variant::Fresh && self.meaning.flops > THREADED_FLOPS {
+                    let shared = self.run(&mut two_threads, order, variant, seed).unwrap();
+                    assert!(shared == actual, "{}\n{way}\ndiffers on two threads", self.text);
+                }
+            }
+        }
+    }
+
+    /// Those that run a kernel on places that the harness can make.
+    fn variants(&self) -> Vec<Variant> {
+        let meaning = &self.meaning;
+        let mut variants: Vec<_> = meaning.proposals().into_iter().map(|it| it.variant).collect();
+        variants.retain(|variant| match variant {
+            Variant::Over(operand) => meaning.operands[*operand].shape == meaning.result.shape,
+            other => *other != Variant::View,
+        });
+        variants.push(Variant::Fresh);
+        variants
+    }
+
+    fn assert_close(&self, expected: &Tensor, actual: &Tensor, way: &str) {
+        let tolerance = match self.meaning.result.dtype {
+            DType::F16 => 2e-3,
+            DType::F64 => 1e-12,
+            _ => 5e-6,
+        };
+        let first_wrong = tuck_eval::compare(expected, actual, tolerance).first_wrong;
+        assert_eq!(first_wrong, None, "{}\n{way}", self.text);
+    }
+}

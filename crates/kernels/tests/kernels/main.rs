@@ -2,7 +2,9 @@
 //! thread count.
 
 mod accuracy;
+mod buffer;
 mod formulas;
+mod geometry;
 mod harness;
 mod movement;
 mod products;

@@ -1,9 +1,9 @@
 //! Ops that move, pick and reorder elements.
 
-use tuck_ir::{DType, Scalar, Variant};
-use tuck_kernels::{Machine, Simd};
+use tuck_ir::{DType, Scalar};
+use tuck_kernels::Simd;
 
-use crate::harness::{FLOATS, Layout, case, check_for, numbers};
+use crate::harness::{FLOATS, case, check_for, numbers};
 
 #[test]
 fn views_are_copied() {
@@ -63,14 +63,13 @@ fn scatters_apply_repeated_indices_in_order() {
 
 #[test]
 fn an_index_out_of_range_is_an_error() {
-    let machine = &mut Machine::new(Simd::best(), 1).unwrap();
     for call in
         ["gather(x, i)", "gather_elements(x, i)", "gather_nd(x, i)", "scatter_elements(x, i, u)"]
     {
         for index in [4, -5, i64::MAX, i64::MIN] {
             let case = case("x: f32[4, 4], i: i64[2, 2], u: f32[2, 2]", call)
                 .with(|_, _, _| Scalar::Int(index.into()));
-            let error = case.run(machine, Layout::Dense, &Variant::Fresh, 0).unwrap_err();
+            let error = case.run_plainly(Simd::best()).unwrap_err();
             assert_eq!(
                 error.message,
                 format!("the index {index} is out of range for an axis of extent 4")
@@ -87,9 +86,7 @@ fn sorts_break_ties_and_put_nan_last() {
         let call =
             format!("arg_sort(x, axis=1, k={k}, largest={largest}, select_last_index={last})");
         check_for(DType::ALL, "x: T[2, 23, 3]", &call);
-        case("x: f32[2, 23]", &call)
-            .with(|_, at, x| if at % 5 == 1 { Scalar::Float(f64::NAN) } else { x })
-            .check();
+        case("x: f32[2, 23]", &call).with_nan_at(1, 5).check();
     }
 }
 

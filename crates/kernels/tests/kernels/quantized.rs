@@ -3,10 +3,11 @@
 use fastrand::Rng;
 use tuck_ir::{Scalar, listed};
 
+use crate::geometry::RandomConvolution;
 use crate::harness::case;
-use crate::windows::Geometry;
 
-const PAIRS: [[&str; 2]; 4] = [["u8", "i8"], ["i8", "i8"], ["u8", "u8"], ["i8", "u8"]];
+/// The types of the first operand and of the second.
+const TYPES: [[&str; 2]; 4] = [["u8", "i8"], ["i8", "i8"], ["u8", "u8"], ["i8", "u8"]];
 
 /// Zero points anywhere in each type's range: one for the first operand, and `count` for the
 /// second.
@@ -36,7 +37,7 @@ fn matmuls_of_few_and_many() {
         (4, 0, 5),
     ];
     for (round, (m, k, n)) in sizes.into_iter().enumerate() {
-        let [a, b] = PAIRS[round % 4];
+        let [a, b] = TYPES[round % 4];
         let zeros = zero_points(rng, [a, b], if round % 3 == 2 { 1 } else { n });
         check_on_all_bytes(
             &format!("a: {a}[2, {m}, {k}], b: {b}[{k}, {n}]"),
@@ -49,23 +50,13 @@ fn matmuls_of_few_and_many() {
 fn random_convolutions() {
     let rng = &mut Rng::with_seed(2);
     for round in 0..60 {
-        let (is_transposed, [x, w]) = (round % 3 == 0, PAIRS[rng.usize(..4)]);
-        let Geometry { image, taps, attributes } =
-            Geometry::draw(rng, if is_transposed { -2 } else { 0 });
-        let (groups, from, to) = [(1, 3, 9), (2, 2, 3), (11, 1, 1), (2, 1, 2)][round % 4];
-        let (op, filters) = if is_transposed {
-            ("conv_transpose", [groups * from, to])
-        } else {
-            ("conv", [groups * to, from])
-        };
-        let (channels, results) = (groups * from, groups * to);
+        let [x, w] = TYPES[rng.usize(..4)];
+        let RandomConvolution { op, image, weights, results, attributes } =
+            RandomConvolution::draw(rng, round);
         let zeros = zero_points(rng, [x, w], if round % 5 == 0 { 1 } else { results });
         check_on_all_bytes(
-            &format!(
-                "x: {x}[2, {channels}, {image}], w: {w}[{}, {taps}], b: i32[{results}]",
-                listed(filters)
-            ),
-            &format!("{op}(x, w, b, group={groups}, zero_points=[{zeros}], {attributes})"),
+            &format!("x: {x}[2, {image}], w: {w}[{weights}], b: i32[{results}]"),
+            &format!("{op}(x, w, b, zero_points=[{zeros}], {attributes})"),
         );
     }
 }
@@ -92,9 +83,8 @@ fn images_of_several_tiles_are_requantized() {
         ("1, 2, 5, 1100", "2, 1, 3, 3", "group=2, strides=[2, 2], pads=[1, 1, 1, 1]"),
         ("1, 40, 23, 25", "10, 40, 3, 3", "pads=[1, 1, 1, 1]"),
     ] {
-        let call = format!(
-            "fused {{ cast(round(div(cast(conv(x, w, zero_points=[9, -3], {window}), to=f32), 999)), to=i8) }}"
-        );
+        let sums = format!("conv(x, w, zero_points=[9, -3], {window})");
+        let call = format!("fused {{ cast(round(div(cast({sums}, to=f32), 999)), to=i8) }}");
         check_on_all_bytes(&format!("x: u8[{x}], w: i8[{w}]"), &call);
     }
     check_on_all_bytes(

@@ -1,55 +1,21 @@
 //! Convolutions and pools.
 
 use fastrand::Rng;
-use tuck_ir::{DType, Scalar, listed};
+use tuck_ir::DType;
 
+use crate::geometry::{RandomConvolution, RandomWindow};
 use crate::harness::{FLOATS, case, check_for, numbers};
-
-/// A random window over one to three axes.
-pub(crate) struct Geometry {
-    pub(crate) image: String,
-    pub(crate) taps: String,
-    pub(crate) attributes: String,
-}
-
-impl Geometry {
-    pub(crate) fn draw(rng: &mut Rng, least_pad: i64) -> Self {
-        let rank = [1, 2, 2, 2, 3][rng.usize(..5)];
-        let mut list =
-            |count: usize, least: i64, most: i64| listed((0..count).map(|_| rng.i64(least..=most)));
-        let (strides, dilations, pads) =
-            (list(rank, 1, 3), list(rank, 1, 2), list(2 * rank, least_pad, 2));
-        Self {
-            image: list(rank, 5, [70, 22, 6][rank - 1]),
-            taps: list(rank, 1, 3),
-            attributes: format!("strides=[{strides}], dilations=[{dilations}], pads=[{pads}]"),
-        }
-    }
-}
 
 #[test]
 fn random_convolutions() {
     let rng = &mut Rng::with_seed(1);
     for round in 0..60 {
-        let is_transposed = round % 3 == 0;
-        let Geometry { image, taps, attributes } =
-            Geometry::draw(rng, if is_transposed { -2 } else { 0 });
-        let (groups, from, to) = [(1, 3, 9), (2, 2, 3), (11, 1, 1), (2, 1, 2)][round % 4];
-        let (op, w) = if is_transposed {
-            ("conv_transpose", [groups * from, to])
-        } else {
-            ("conv", [groups * to, from])
-        };
-        let (batches, channels, results) = (rng.usize(1..3), groups * from, groups * to);
-        let parameters = format!(
-            "x: T[{batches}, {channels}, {image}], w: T[{}, {taps}], b: T[{results}]",
-            listed(w)
-        );
-        check_for(
-            [DType::F32],
-            &parameters,
-            &format!("fused {{ relu({op}(x, w, b, group={groups}, {attributes})) }}"),
-        );
+        let RandomConvolution { op, image, weights, results, attributes } =
+            RandomConvolution::draw(rng, round);
+        let batches = rng.usize(1..3);
+        let parameters =
+            format!("x: f32[{batches}, {image}], w: f32[{weights}], b: f32[{results}]");
+        case(&parameters, &format!("fused {{ relu({op}(x, w, b, {attributes})) }}")).check();
     }
 }
 
@@ -98,16 +64,13 @@ fn convolutions_of_every_type() {
 fn random_pools() {
     let rng = &mut Rng::with_seed(2);
     for round in 0..40 {
-        let Geometry { image, taps, attributes } = Geometry::draw(rng, 0);
+        let RandomWindow { image, taps, attributes } = RandomWindow::draw(rng, 0);
         let window = format!("x, kernel_shape=[{taps}], {attributes}, ceil_mode={}", rng.bool());
         let call = match round % 2 {
             0 => format!("max_pool({window})"),
             _ => format!("average_pool({window}, count_include_pad={})", rng.bool()),
         };
-        let new = || case(&format!("x: f32[2, 9, {image}]"), &call);
-        new()
-            .with(|_, position, x| if position % 97 == 5 { Scalar::Float(f64::NAN) } else { x })
-            .check();
+        case(&format!("x: f32[2, 9, {image}]"), &call).with_nan_at(5, 97).check();
     }
 }
 
