@@ -8,6 +8,7 @@ use tuck_ops::{Checked, Oracle};
 use tuck_program::Program;
 
 use crate::hooks::Hooks;
+use crate::image::WeightsForm;
 use crate::memory::{FixedPlace, MemoryMap};
 use crate::names::{comment, stem};
 use crate::scalar::type_enumerator;
@@ -25,7 +26,7 @@ pub(crate) fn write(
     quantized: &QuantizedPorts,
     memory: &MemoryMap<'_>,
     hooks: &Hooks,
-    has_array: bool,
+    weights_form: WeightsForm,
 ) -> Checked<String> {
     let mut macros = HeaderMacros { text: String::new(), ports: BTreeSet::new(), quantized };
     macros.define("ARENA_BYTES", program.arena_bytes());
@@ -52,7 +53,7 @@ pub(crate) fn write(
     }
 
     let mut declarations = String::new();
-    if has_array {
+    if weights_form == WeightsForm::ConstArray {
         declarations += WEIGHTS_ARRAY;
     }
     declarations += &hooks.declarations();

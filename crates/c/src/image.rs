@@ -15,6 +15,16 @@ const SMALL_ALIGNMENT: usize = size_of::<u64>();
 /// How many bytes a line of the C array has.
 const BYTES_PER_LINE: usize = 32;
 
+/// How the weights reach the program that runs the C.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum WeightsForm {
+    /// It loads the file that [`Image::write`] makes.
+    #[default]
+    File,
+    /// It is linked with the array that [`Image::write_array`] defines. The header declares that.
+    ConstArray,
+}
+
 /// Weights and constants, one after another with zeros between.
 #[derive(Clone, Debug, Default)]
 pub struct Image {

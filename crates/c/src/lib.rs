@@ -26,7 +26,7 @@ mod source;
 mod steps;
 mod support;
 
-pub use image::Image;
+pub use image::{Image, WeightsForm};
 pub use names::Prefix;
 use tuck_ir::{Diagnostic, QuantizedPorts};
 use tuck_ops::{Checked, Oracle};
@@ -48,14 +48,13 @@ pub struct Emitted {
     pub has_remote_memory: bool,
 }
 
-/// Writes a checked program as C. With `has_array`, the header declares what [`Image::write_array`]
-/// defines.
+/// Writes a checked program as C.
 pub fn emit(
     oracle: &dyn Oracle,
     program: &Program,
     quantized: &QuantizedPorts,
     prefix: &Prefix,
-    has_array: bool,
+    weights_form: WeightsForm,
 ) -> Checked<Emitted> {
     if program.tiles > 1 {
         let message = format!("the program is for {} tiles, but C runs on one", program.tiles);
@@ -64,7 +63,7 @@ pub fn emit(
     }
 
     let memory = MemoryMap::of(oracle, program)?;
-    if has_array && memory.writes_weights {
+    if weights_form == WeightsForm::ConstArray && memory.writes_weights {
         let message = "the weights can't be a `const` array, since the program updates them";
         return Err(Diagnostic::error("emit-c", message)
             .help("leave `--const-weights` out, and load the file"));
@@ -72,7 +71,7 @@ pub fn emit(
 
     // The source comes first, since the header declares only the hooks that it calls.
     let source = source::write(oracle, program, &memory)?;
-    let header = header::write(oracle, program, quantized, &memory, &source.hooks, has_array)?;
+    let header = header::write(oracle, program, quantized, &memory, &source.hooks, weights_form)?;
     Ok(Emitted {
         header: prefix.apply(&header),
         source: prefix.apply(&source.text),

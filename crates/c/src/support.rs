@@ -120,7 +120,7 @@ fn instantiate(template: &str, types: &[DType]) -> String {
             .replace(&format!("$MIN{number}"), &literal(Scalar::Int(least), dtype))
             .replace(&format!("$MAX{number}"), &literal(Scalar::Int(greatest), dtype))
             .replace(&format!("$WRAPPING{number}"), wrapping)
-            .replace(&format!("$LANE{number}"), compute_type(dtype).name())
+            .replace(&format!("$COMPUTE{number}"), compute_type(dtype).name())
             .replace(&format!("$F{number}"), libm_suffix)
             .replace(&format!("${number}"), dtype.name());
     }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use tuck_c::Prefix;
+use tuck_c::{Prefix, WeightsForm};
 use tuck_driver::{Compilation, Outcome, Request};
 use tuck_ir::{Diagnostic, Node, Size, listed};
 use tuck_run::Resolved;
@@ -59,7 +59,7 @@ impl Options {
             &program,
             &compilation.model()?.quantized,
             &prefix,
-            self.const_weights,
+            if self.const_weights { WeightsForm::ConstArray } else { WeightsForm::File },
         )?;
         let (model, path, axis) = (
             compilation.model()?,

@@ -232,8 +232,14 @@ fn refusal_in_c(text: &str, option: &str) -> Option<String> {
     let compilation = db.compile(&request("default")).unwrap();
     let program = compilation.program().unwrap();
     let prefix = tuck_c::Prefix::default();
-    let emitted =
-        tuck_c::emit(compilation.oracle(), &program, &Default::default(), &prefix, false).unwrap();
+    let emitted = tuck_c::emit(
+        compilation.oracle(),
+        &program,
+        &Default::default(),
+        &prefix,
+        tuck_c::WeightsForm::File,
+    )
+    .unwrap();
     let folder = tempfile::TempDir::new().unwrap();
     std::fs::write(folder.path().join("model.h"), emitted.header).unwrap();
     std::fs::write(folder.path().join("model.c"), emitted.source).unwrap();

@@ -7,8 +7,8 @@ struct sorting {
 /* Whether one index of a line comes before another. NaN counts as the largest. */
 static int precedes_$1(const struct sorting *s, const $1 *line, i64 a, i64 b)
 {
-    $LANE1 x = widen_$1(line[a * s->step]), y = widen_$1(line[b * s->step]);
-    int order = x < y ? -1 : x > y ? 1 : is_nan_$LANE1(x) - is_nan_$LANE1(y);
+    $COMPUTE1 x = widen_$1(line[a * s->step]), y = widen_$1(line[b * s->step]);
+    int order = x < y ? -1 : x > y ? 1 : is_nan_$COMPUTE1(x) - is_nan_$COMPUTE1(y);
     return order == 0 ? (a < b) != s->last_index_first : (order < 0) != s->largest_first;
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tempfile::TempDir;
-use tuck_c::{Emitted, Prefix};
+use tuck_c::{Emitted, Prefix, WeightsForm};
 use tuck_ir::{Node, Tensor, Value};
 use tuck_ops::Oracle;
 use tuck_program::Program;
@@ -46,8 +46,14 @@ impl<'a> Built<'a> {
         program: &'a Program,
         weight: &dyn Fn(usize, &Node) -> Tensor,
     ) -> Self {
-        let emitted =
-            tuck_c::emit(oracle, program, &Default::default(), &Prefix::default(), false).unwrap();
+        let emitted = tuck_c::emit(
+            oracle,
+            program,
+            &Default::default(),
+            &Prefix::default(),
+            WeightsForm::File,
+        )
+        .unwrap();
         let built = Self { folder: TempDir::new().unwrap(), program, emitted };
         let (folder, Emitted { header, source, weights, remote, .. }) =
             (built.folder.path(), &built.emitted);

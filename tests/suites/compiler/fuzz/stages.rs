@@ -61,7 +61,7 @@ pub(super) fn follow(bench: &mut Bench, asked: Request) -> Outcome<()> {
         &program,
         &compilation.model()?.quantized,
         &Default::default(),
-        false,
+        tuck_c::WeightsForm::File,
     ) {
         Err(error) if error.code == "bug" => Err(error.into()),
         _ => Ok(()),
