@@ -322,7 +322,7 @@ fn run_alone(
                 effort: options.effort,
                 poll: &|| oracle.poll(),
             };
-            Ir::Plan(Arc::new(plan.reordered(&tuck_plan::schedule(&plan, asked).0).plan))
+            Ir::Plan(Arc::new(plan.reordered(&tuck_plan::schedule(&plan, asked).order).plan))
         }
         Engine::Outline { options, replan } => {
             let mut latest = Vec::new();

@@ -81,7 +81,7 @@ fn arena_buffers(plan: &Plan, kept: &[Value], layout_of: impl Fn(Value) -> Layou
         while parts.next_if(|(part, _)| part.buffer < owner).is_some() {}
         let mut own_parts = Vec::new();
         while let Some((part, ranges)) = parts.next_if(|(part, _)| part.buffer == owner) {
-            let times = ranges.into_iter().map(|range| live_steps(plan, range, part.from_start));
+            let times = ranges.into_iter().map(|range| live_steps(plan, range, part.is_live_in));
             own_parts.push(LiveBytes { bytes: part.bytes.clone(), times: times.collect() });
         }
 

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use tuck_ir::{Plan, Value, ValueMap, Variant};
-use tuck_plan::Footprint;
+use tuck_plan::{Footprint, PartMap};
 
 use crate::ranges::hull;
 
@@ -19,8 +19,8 @@ pub(crate) fn live_ranges(
     plan: &Plan,
     footprint: &Footprint,
     kept: &[Value],
-) -> Vec<Vec<Range<usize>>> {
-    let mut ranges = vec![Vec::new(); footprint.parts.len()];
+) -> PartMap<Vec<Range<usize>>> {
+    let mut ranges = footprint.table(Vec::new());
     let mut keep_alive = |value: Value, range: Range<usize>| {
         for part in footprint.parts_of(value) {
             add_range(&mut ranges[part], range.clone());

@@ -1,186 +1,235 @@
 //! Liveness: which bytes of which buffers each node touches.
 //!
-//! A buffer is divided wherever some access starts or ends. Each part is alive from the first node
-//! that touches it to the last, so the finished rows of an input and the unwritten part of a concat
-//! are free.
+//! A buffer is divided into **parts** wherever some access starts or ends. Each part is live from
+//! the first node that touches it to the last. So the rows of an input that have been read for the
+//! last time are free, and so is the end of a concat that has not been written yet.
+//!
+//! ```text
+//! c = concat(a, b), with a and b written straight into c
+//!
+//!            a = …   b = …   c   y = f(c)
+//! part 0     ├──────────────────────────┤
+//! part 1             ├──────────────────┤
+//! ```
 
 use std::ops::Range;
 
-use smallvec::{SmallVec, smallvec};
-use tuck_ir::{OpKind, Plan, StorageKind, Value, Variant, View};
+use smallvec::SmallVec;
+use tuck_ir::{Graph, Name, OpKind, Plan, StorageKind, Value, ValueMap, Variant};
+use typed_index_collections::TiVec;
 
-/// The most runs that one access is taken as. A finer one holds the gaps between its runs too.
-const MAX_RUNS: usize = 8;
-/// The most parts of one buffer.
+use crate::runs::runs;
+
+/// A buffer that would have more parts than this is left in one.
 const MAX_PARTS: usize = 2048;
+
+/// The inputs that must survive a run, given which names the user asked to keep.
+pub fn kept_inputs(graph: &Graph, keeps: impl Fn(&Name) -> bool) -> Vec<Value> {
+    graph.inputs().filter(|(_, node)| keeps(&node.name)).map(|(value, _)| value).collect()
+}
+
+/// One of the parts of a [`Footprint`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct PartId(u32);
+
+impl From<usize> for PartId {
+    fn from(position: usize) -> Self {
+        Self(position as u32)
+    }
+}
+
+impl From<PartId> for usize {
+    fn from(PartId(position): PartId) -> Self {
+        position as usize
+    }
+}
+
+/// A table with one entry for each part of a [`Footprint`].
+pub type PartMap<T> = TiVec<PartId, T>;
+
+/// Parts that follow each other, as a range of their numbers.
+type PartRange = Range<u32>;
 
 /// Bytes of a buffer that every node touches either all of or none of.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Part {
+pub struct BufferPart {
     /// The buffer.
     pub buffer: Value,
-    /// The bytes.
+    /// The bytes, counted from the start of the buffer.
     pub bytes: Range<usize>,
     /// Whether they hold an input, which is there before the run.
-    pub from_start: bool,
-    /// Whether they must outlast the run.
-    pub to_end: bool,
+    pub is_live_in: bool,
+    /// Whether they hold an output or a kept input, which must outlast the run.
+    pub is_live_out: bool,
 }
 
-/// The parts of a plan's buffers, and those that each node touches. It holds for any order of the
-/// nodes.
+/// The parts of a plan's buffers in the arena, and those that each node touches.
+///
+/// It does not depend on the order of the nodes, so one footprint can price many orders.
 pub struct Footprint {
     /// The parts, by buffer and then by position.
-    pub parts: Vec<Part>,
-    touches: Vec<SmallVec<[Range<u32>; 3]>>,
+    pub parts: PartMap<BufferPart>,
     /// The parts that each value lies in.
-    extents: Vec<SmallVec<[Range<u32>; 1]>>,
-}
-
-/// Ranges of elements that cover a view.
-pub fn runs(view: &View) -> SmallVec<[Range<usize>; 2]> {
-    let span = view.span();
-    if span.is_empty() {
-        return SmallVec::new();
-    }
-    let (mut starts, mut length): (SmallVec<[usize; MAX_RUNS]>, _) =
-        (smallvec![span.start as usize], span.len());
-    for &(extent, stride) in view.by_stride().iter().rev().filter(|axis| axis.1 > 0) {
-        let inner = length - stride * (extent - 1);
-        if inner >= stride || starts.len() * extent > MAX_RUNS {
-            break;
-        }
-        starts = starts
-            .iter()
-            .flat_map(|start| (0..extent).map(move |index| start + index * stride))
-            .collect();
-        length = inner;
-    }
-    starts.into_iter().map(|start| start..start + length).collect()
+    occupied: ValueMap<SmallVec<[PartRange; 1]>>,
+    /// The parts that each node reads or writes.
+    touched: ValueMap<SmallVec<[PartRange; 3]>>,
 }
 
 impl Footprint {
     /// The footprint of a plan, in which the `kept` inputs outlast the run.
     pub fn of(plan: &Plan, kept: &[Value]) -> Self {
         let graph = &plan.graph;
-        let bytes_of = |value: Value| {
-            let size = graph[value].ty.dtype.bytes();
-            let runs = if plan.kind(value) != StorageKind::Arena {
-                SmallVec::new()
-            } else {
-                runs(&plan[value].view)
-            };
-            runs.into_iter()
-                .map(move |run| run.start * size..run.end * size)
-                .collect::<SmallVec<[_; 2]>>()
-        };
-        let extents: Vec<_> = graph.values().map(bytes_of).collect();
-        let mut edges: Vec<SmallVec<[usize; 2]>> = vec![SmallVec::new(); extents.len()];
-        for (value, runs) in graph.values().zip(&extents) {
-            edges[plan[value].buffer].extend(runs.iter().flat_map(|run| [run.start, run.end]));
+        let bytes: ValueMap<_> = graph.values().map(|value| arena_bytes(plan, value)).collect();
+
+        let mut divisions = graph.table(Division::default());
+        for (value, ranges) in bytes.iter_enumerated() {
+            let edges = ranges.iter().flat_map(|range| [range.start, range.end]);
+            divisions[plan[value].buffer].edges.extend(edges);
         }
-        let (mut parts, mut first_part) = (Vec::new(), Vec::with_capacity(edges.len()));
-        for (buffer, edges) in graph.values().zip(&mut edges) {
-            edges.sort_unstable();
-            edges.dedup();
-            if edges.len() > MAX_PARTS {
-                edges.drain(1..edges.len() - 1);
+        let mut parts = PartMap::new();
+        for (buffer, division) in divisions.iter_mut_enumerated() {
+            division.make_parts(buffer, &mut parts);
+        }
+
+        let mut occupied = ValueMap::<SmallVec<[PartRange; 1]>>::with_capacity(bytes.len());
+        for (value, ranges) in bytes.iter_enumerated() {
+            let division = &divisions[plan[value].buffer];
+            occupied.push(ranges.iter().map(|range| division.parts_covering(range)).collect());
+        }
+
+        for (input, _) in graph.inputs() {
+            for part in each_part(&occupied[input]) {
+                parts[part].is_live_in = true;
             }
-            first_part.push(parts.len() as u32);
-            parts.extend(edges.windows(2).map(|pair| Part {
-                buffer,
-                bytes: pair[0]..pair[1],
-                from_start: false,
-                to_end: false,
-            }));
         }
-        let parts_of = |value: Value| {
-            let buffer = plan[value].buffer.index();
-            let (edges, first) = (&edges[buffer], first_part[buffer]);
-            extents[value].iter().map(move |run| {
-                first + edges.partition_point(|&edge| edge <= run.start) as u32 - 1
-                    ..first + edges.partition_point(|&edge| edge < run.end) as u32
-            })
-        };
-        for (value, _) in graph.inputs() {
-            parts_of(value).flatten().for_each(|part| parts[part as usize].from_start = true);
+        let outputs = graph.outputs.iter().map(|output| output.value);
+        for value in outputs.chain(kept.iter().copied()) {
+            for part in each_part(&occupied[value]) {
+                parts[part].is_live_out = true;
+            }
         }
-        for value in graph.outputs.iter().map(|output| output.value).chain(kept.iter().copied()) {
-            parts_of(value).flatten().for_each(|part| parts[part as usize].to_end = true);
-        }
-        let touched_by = |value: Value| {
-            let node = &graph[value];
-            let is_idle = matches!(plan[value].variant, Variant::View | Variant::Unset)
-                || *node.op.kind() == OpKind::Input;
-            merged(
-                node.operands
-                    .iter()
-                    .chain([&value])
-                    .filter(|_| !is_idle)
-                    .flat_map(|&value| parts_of(value))
-                    .collect(),
-            )
-        };
-        let touches = graph.values().map(touched_by).collect();
-        Self {
-            touches,
-            extents: graph.values().map(|value| parts_of(value).collect()).collect(),
-            parts,
-        }
+
+        let touched = graph.values().map(|value| touched_by(plan, &occupied, value)).collect();
+        Self { parts, occupied, touched }
+    }
+
+    /// A table that holds `initial` for each part.
+    pub fn table<T: Clone>(&self, initial: T) -> PartMap<T> {
+        vec![initial; self.parts.len()].into()
     }
 
     /// The parts that a value lies in.
-    pub fn parts_of(&self, value: Value) -> impl Iterator<Item = usize> + '_ {
-        self.extents[value].iter().cloned().flatten().map(|part| part as usize)
+    pub fn parts_of(&self, value: Value) -> impl Iterator<Item = PartId> + '_ {
+        each_part(&self.occupied[value])
     }
 
     /// The parts that a node reads or writes, each once.
-    pub fn touched(&self, value: Value) -> impl Iterator<Item = usize> + '_ {
-        self.touches[value].iter().cloned().flatten().map(|part| part as usize)
+    pub fn touched(&self, value: Value) -> impl Iterator<Item = PartId> + '_ {
+        each_part(&self.touched[value])
     }
 
-    /// For each part, the first and the last position in `order` that touches it.
-    pub fn uses(&self, order: impl IntoIterator<Item = Value>) -> Vec<Option<(usize, usize)>> {
-        let mut uses = vec![None; self.parts.len()];
-        for (position, value) in order.into_iter().enumerate() {
-            self.touched(value)
-                .for_each(|part| uses[part].get_or_insert((position, position)).1 = position);
-        }
-        uses
-    }
-
-    /// For each part, the positions in `order` at which it is alive. An input that nothing reads
+    /// For each part, the positions in `order` at which it is live. An input that nothing reads
     /// dies at once.
-    pub fn lifetimes(&self, order: &[Value]) -> Vec<Range<usize>> {
-        let lifetime = |(part, uses): (&Part, Option<(usize, usize)>)| {
-            let used = uses.map_or(0..0, |(first, last)| first..last + 1);
-            (if part.from_start { 0 } else { used.start })..if part.to_end {
-                order.len()
-            } else {
-                used.end
+    pub fn live_ranges(&self, order: &[Value]) -> PartMap<Range<usize>> {
+        let mut ranges = self.table(0..0);
+        for (position, &value) in order.iter().enumerate() {
+            for part in self.touched(value) {
+                let range: &mut Range<usize> = &mut ranges[part];
+                let is_first_touch = range.end == 0;
+                if is_first_touch {
+                    range.start = position;
+                }
+                range.end = position + 1;
             }
-        };
-        self.parts.iter().zip(self.uses(order.iter().copied())).map(lifetime).collect()
+        }
+        for (range, part) in ranges.iter_mut().zip(&self.parts) {
+            if part.is_live_in {
+                range.start = 0;
+            }
+            if part.is_live_out {
+                range.end = order.len();
+            }
+        }
+        ranges
     }
 
-    /// The bytes that are alive at each position of `order`.
+    /// The number of bytes that are live at each position of `order`.
     pub fn profile(&self, order: &[Value]) -> Vec<usize> {
-        let (mut born, mut dead) = (vec![0; order.len() + 1], vec![0; order.len() + 1]);
-        for (part, lifetime) in self.parts.iter().zip(self.lifetimes(order)) {
-            born[lifetime.start] += part.bytes.len();
-            dead[lifetime.end] += part.bytes.len();
+        let mut allocated = vec![0; order.len() + 1];
+        let mut freed = vec![0; order.len() + 1];
+        for (part, range) in self.parts.iter().zip(self.live_ranges(order)) {
+            allocated[range.start] += part.bytes.len();
+            freed[range.end] += part.bytes.len();
         }
+
         let mut live = 0;
-        (0..order.len())
-            .map(|position| {
-                live = live + born[position] - dead[position];
-                live
-            })
-            .collect()
+        let mut profile = Vec::with_capacity(order.len());
+        for position in 0..order.len() {
+            live = live + allocated[position] - freed[position];
+            profile.push(live);
+        }
+        profile
     }
 }
 
-fn merged(mut ranges: SmallVec<[Range<u32>; 3]>) -> SmallVec<[Range<u32>; 3]> {
+/// How one buffer is divided into parts.
+#[derive(Clone, Default)]
+struct Division {
+    /// The bytes at which some access starts or ends. A part lies between two neighbours.
+    edges: SmallVec<[usize; 2]>,
+    /// The number of the buffer's first part.
+    first_part: u32,
+}
+
+impl Division {
+    /// Puts the edges in order, and adds the parts between them to `parts`.
+    fn make_parts(&mut self, buffer: Value, parts: &mut PartMap<BufferPart>) {
+        self.edges.sort_unstable();
+        self.edges.dedup();
+        if self.edges.len() > MAX_PARTS {
+            self.edges.drain(1..self.edges.len() - 1);
+        }
+
+        self.first_part = parts.len() as u32;
+        for pair in self.edges.windows(2) {
+            let bytes = pair[0]..pair[1];
+            parts.push(BufferPart { buffer, bytes, is_live_in: false, is_live_out: false });
+        }
+    }
+
+    fn parts_covering(&self, bytes: &Range<usize>) -> PartRange {
+        let start = self.edges.partition_point(|&edge| edge <= bytes.start) - 1;
+        let end = self.edges.partition_point(|&edge| edge < bytes.end);
+        self.first_part + start as u32..self.first_part + end as u32
+    }
+}
+
+/// The bytes of its buffer that a value lies in. There are none unless that is in the arena.
+fn arena_bytes(plan: &Plan, value: Value) -> SmallVec<[Range<usize>; 2]> {
+    if plan.kind(value) != StorageKind::Arena {
+        return SmallVec::new();
+    }
+    let width = plan.graph[value].ty.dtype.bytes();
+    runs(&plan[value].view).into_iter().map(|run| run.start * width..run.end * width).collect()
+}
+
+/// The parts that a node's operands and its result lie in, unless it runs nothing.
+fn touched_by(
+    plan: &Plan,
+    occupied: &ValueMap<SmallVec<[PartRange; 1]>>,
+    value: Value,
+) -> SmallVec<[PartRange; 3]> {
+    let node = &plan.graph[value];
+    let mut ranges = SmallVec::<[PartRange; 3]>::new();
+    let runs_nothing = matches!(plan[value].variant, Variant::View | Variant::Unset);
+    if runs_nothing || *node.op.kind() == OpKind::Input {
+        return ranges;
+    }
+
+    for &accessed in node.operands.iter().chain([&value]) {
+        ranges.extend(occupied[accessed].iter().cloned());
+    }
+    // An operand may share parts with the result or with another operand, and each must count once.
     ranges.sort_unstable_by_key(|range| range.start);
     ranges.dedup_by(|next, kept| {
         let joins = next.start <= kept.end;
@@ -190,4 +239,8 @@ fn merged(mut ranges: SmallVec<[Range<u32>; 3]>) -> SmallVec<[Range<u32>; 3]> {
         joins
     });
     ranges
+}
+
+fn each_part(ranges: &[PartRange]) -> impl Iterator<Item = PartId> + '_ {
+    ranges.iter().cloned().flatten().map(PartId)
 }

@@ -1,14 +1,28 @@
-//! The alias model, ordering, scheduling and liveness. This crate knows no op by name.
+//! From a graph to a plan: where each value lies, and in which order the nodes run.
+//!
+//! - [`plain`] makes the simplest plan of a graph, in which nothing is in place.
+//! - An [`AliasModel`] adds in-place variants to that plan, and refuses those that are unsafe.
+//! - A [`Footprint`] says which bytes are live at each node.
+//! - [`schedule`] orders the nodes so that the most bytes live at once, the **peak**, is low.
+//!
+//! Which variants to try, and in what order, is decided in `tuck_rewrite`. Nothing here depends on
+//! the name of an op.
 
 mod alias;
 mod effects;
 mod footprint;
+mod lazy;
 mod order;
+mod overlap;
 mod plain;
+mod runs;
 mod schedule;
 mod updates;
 
 pub use alias::{AliasModel, Refusal};
-pub use footprint::{Footprint, Part, runs};
-pub use plain::{Sharing, kept_inputs, plain};
-pub use schedule::{Scheduling, fetches, schedule};
+pub use footprint::{BufferPart, Footprint, PartId, PartMap, kept_inputs};
+pub use lazy::{WeightReuse, may_be_lazy};
+pub use order::Reordering;
+pub use plain::{plain, plain_with_renumbering};
+pub use runs::runs;
+pub use schedule::{Schedule, Scheduling, fetches, schedule};

@@ -1,147 +1,179 @@
 //! A topological order that takes new constraints, and refuses those that close a cycle.
 //!
-//! This is Pearce and Kelly's algorithm, with a cap on each search so that long graphs stay near
-//! linear.
+//! This is Pearce and Kelly's algorithm. A constraint that the order already meets costs nothing.
+//! Otherwise `first` lies after `second`, and only the nodes between the two can be affected:
+//!
+//! ```text
+//! before    second  a  b  c  first      a must follow second, and first must follow c
+//! after     c  first  b  second  a      those four swap places, and b stays where it is
+//! ```
+//!
+//! Each search has a cap, so that long graphs take near-linear time.
 
-use tuck_ir::{Operands, Plan, Value};
+use std::ops::RangeInclusive;
 
-use crate::Refusal;
+use tuck_ir::{Operands, Plan, Value, ValueMap};
 
+/// The most edges that one search follows.
 const MAX_VISITS: usize = 1024;
 
+/// Whether nodes may be moved to meet a new constraint.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reordering {
+    /// They may.
+    Allowed,
+    /// The nodes stay in the order that they start in.
+    Forbidden,
+}
+
 /// Why one node can't be put before another.
+#[derive(Clone, Copy)]
 pub(crate) enum Obstacle {
+    /// It depends on the other.
     Cycle,
+    /// It could be, but reordering is forbidden.
     FixedOrder,
+    /// The search gave up.
     TooFar,
 }
 
-impl Obstacle {
-    pub(crate) fn refusal(self, writer: Value, reader: Value, value: Value) -> Refusal {
-        match self {
-            Self::Cycle => Refusal::Cycle { writer, reader, value },
-            Self::FixedOrder | Self::TooFar => Refusal::ReadLater { writer, reader, value },
-        }
-    }
+#[derive(Clone, Copy)]
+enum Follow {
+    Successors,
+    Predecessors,
 }
 
-pub(crate) struct Order {
-    position: Vec<u32>,
-    /// The successors, and the predecessors, of each node.
-    edges: [Vec<Operands>; 2],
-    /// The search that last visited each node.
-    visited: Vec<u32>,
-    searches: u32,
-    may_change: bool,
+pub(crate) struct TopologicalOrder {
+    positions: ValueMap<u32>,
+    successors: ValueMap<Operands>,
+    predecessors: ValueMap<Operands>,
+    /// The number of the search that last visited each node, so that no search has marks to clear.
+    visited_by: ValueMap<u32>,
+    search_count: u32,
+    reordering: Reordering,
     has_changed: bool,
 }
 
-impl Order {
-    pub(crate) fn new(plan: &Plan, may_change: bool) -> Self {
-        let count = plan.graph.nodes.len();
-        let edges = [vec![Operands::new(); count], vec![Operands::new(); count]];
+impl TopologicalOrder {
+    /// The order of a plan, with the constraints that the plan has already.
+    pub(crate) fn new(plan: &Plan, reordering: Reordering) -> Self {
+        let graph = &plan.graph;
         let mut order = Self {
-            position: (0..count as u32).collect(),
-            edges,
-            visited: vec![0; count],
-            searches: 0,
-            may_change,
+            positions: (0..graph.nodes.len() as u32).collect(),
+            successors: graph.table(Operands::new()),
+            predecessors: graph.table(Operands::new()),
+            visited_by: graph.table(0),
+            search_count: 0,
+            reordering,
             has_changed: false,
         };
-        for value in plan.graph.values() {
-            plan.predecessors(value).for_each(|earlier| order.link(earlier, value));
+        for value in graph.values() {
+            for earlier in plan.predecessors(value) {
+                order.add_edge(earlier, value);
+            }
         }
         order
     }
 
-    fn link(&mut self, first: Value, second: Value) {
-        self.edges[0][first].push(second);
-        self.edges[1][second].push(first);
-    }
-
-    /// Takes back the latest constraint. The order that it brought about is still a valid one.
-    pub(crate) fn retract(&mut self, first: Value, second: Value) {
-        self.edges[0][first].pop();
-        self.edges[1][second].pop();
-    }
-
     /// Makes `first` run before `second`.
     pub(crate) fn require(&mut self, first: Value, second: Value) -> Result<(), Obstacle> {
-        let between = self.position[second]..=self.position[first];
+        let between = self.positions[second]..=self.positions[first];
         if !between.is_empty() {
-            let later = self.reachable(second, 0, &between, first)?;
-            if !self.may_change {
+            // This search comes first even in a fixed order, since a cycle is the better reason.
+            let delayed = self.reachable(second, Follow::Successors, &between, first)?;
+            if self.reordering == Reordering::Forbidden {
                 return Err(Obstacle::FixedOrder);
             }
-            let earlier = self.reachable(first, 1, &between, second)?;
-            let mut slots: Vec<u32> =
-                earlier.iter().chain(&later).map(|value| self.position[*value]).collect();
-            slots.sort_unstable();
-            earlier
-                .iter()
-                .chain(&later)
-                .zip(slots)
-                .for_each(|(value, slot)| self.position[*value] = slot);
-            self.has_changed = true;
+            let advanced = self.reachable(first, Follow::Predecessors, &between, second)?;
+            self.move_before(&advanced, &delayed);
         }
-        self.link(first, second);
+        self.add_edge(first, second);
         Ok(())
     }
 
-    /// Makes all of `firsts` run before `second`, or says that it can't and adds no constraint.
-    pub(crate) fn require_all(
-        &mut self,
-        firsts: impl Iterator<Item = Value>,
-        second: Value,
-    ) -> bool {
-        let mut added = Vec::new();
-        for first in firsts {
-            if self.require(first, second).is_err() {
-                added.into_iter().rev().for_each(|first| self.retract(first, second));
-                return false;
-            }
-            added.push(first);
-        }
-        true
-    }
-
-    /// The nodes between two positions that `start` reaches in one direction, in order.
-    fn reachable(
-        &mut self,
-        start: Value,
-        direction: usize,
-        between: &std::ops::RangeInclusive<u32>,
-        target: Value,
-    ) -> Result<Vec<Value>, Obstacle> {
-        self.searches += 1;
-        let (mut found, mut pending, mut visits) = (vec![start], vec![start], 0);
-        while let Some(value) = pending.pop() {
-            for &next in &self.edges[direction][value] {
-                visits += 1;
-                if next == target {
-                    return Err(Obstacle::Cycle);
-                } else if visits > MAX_VISITS {
-                    return Err(Obstacle::TooFar);
-                } else if between.contains(&self.position[next])
-                    && self.visited[next] != self.searches
-                {
-                    self.visited[next] = self.searches;
-                    found.push(next);
-                    pending.push(next);
+    /// Makes all of `firsts` run before `second`. If it can't, it adds no constraint at all.
+    pub(crate) fn require_all(&mut self, firsts: &[Value], second: Value) -> Result<(), Obstacle> {
+        for (count, &first) in firsts.iter().enumerate() {
+            if let Err(obstacle) = self.require(first, second) {
+                for &added in firsts[..count].iter().rev() {
+                    self.retract(added, second);
                 }
+                return Err(obstacle);
             }
         }
-        found.sort_unstable_by_key(|value| self.position[*value]);
-        Ok(found)
+        Ok(())
     }
 
+    /// Takes back the latest constraint. The nodes that it moved stay put, which is still valid.
+    pub(crate) fn retract(&mut self, first: Value, second: Value) {
+        self.successors[first].pop();
+        self.predecessors[second].pop();
+    }
+
+    /// Whether any node has been moved.
     pub(crate) fn has_changed(&self) -> bool {
         self.has_changed
     }
 
+    /// Every node, in order.
     pub(crate) fn into_sequence(self) -> Vec<Value> {
-        let mut sequence: Vec<_> = (0..self.position.len()).map(Value::at).collect();
-        sequence.sort_unstable_by_key(|value| self.position[*value]);
+        let mut sequence: Vec<Value> = self.positions.keys().collect();
+        sequence.sort_unstable_by_key(|&value| self.positions[value]);
         sequence
+    }
+
+    fn add_edge(&mut self, first: Value, second: Value) {
+        self.successors[first].push(second);
+        self.predecessors[second].push(first);
+    }
+
+    /// Deals out the positions that two groups of nodes have, first to one and then to the other.
+    fn move_before(&mut self, advanced: &[Value], delayed: &[Value]) {
+        let moving = || advanced.iter().chain(delayed).copied();
+        let mut positions: Vec<u32> = moving().map(|value| self.positions[value]).collect();
+        positions.sort_unstable();
+        for (value, position) in moving().zip(positions) {
+            self.positions[value] = position;
+        }
+        self.has_changed = true;
+    }
+
+    /// The nodes between two positions that `start` reaches, in order. Reaching `other_end` means
+    /// that the new constraint would close a cycle.
+    fn reachable(
+        &mut self,
+        start: Value,
+        follow: Follow,
+        between: &RangeInclusive<u32>,
+        other_end: Value,
+    ) -> Result<Vec<Value>, Obstacle> {
+        let edges = match follow {
+            Follow::Successors => &self.successors,
+            Follow::Predecessors => &self.predecessors,
+        };
+        self.search_count += 1;
+
+        let mut found = vec![start];
+        let mut worklist = vec![start];
+        let mut visits = 0;
+        while let Some(value) = worklist.pop() {
+            for &next in &edges[value] {
+                if next == other_end {
+                    return Err(Obstacle::Cycle);
+                }
+                visits += 1;
+                if visits > MAX_VISITS {
+                    return Err(Obstacle::TooFar);
+                }
+                let is_new = self.visited_by[next] != self.search_count;
+                if is_new && between.contains(&self.positions[next]) {
+                    self.visited_by[next] = self.search_count;
+                    found.push(next);
+                    worklist.push(next);
+                }
+            }
+        }
+        found.sort_unstable_by_key(|&value| self.positions[value]);
+        Ok(found)
     }
 }

@@ -1,185 +1,193 @@
-//! A graph as a plan with nothing in place, and which of its values lie outside the arena.
+//! The plain plan of a graph: nothing is in place, and the nodes run in the graph's order.
+//!
+//! Every other plan starts from this one. It settles what no later choice can change: which values
+//! lie outside the arena, the order of side effects, and how updates reach their weights.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use tuck_ir::{
-    Graph, Name, Node, Origin, Output, Plan, Region, Storage, StorageKind, Value, ValueMap, Variant,
+    EditedPlan, Graph, Origin, Output, Plan, Region, Renumbering, Storage, StorageKind, Value,
+    ValueMap, Variant,
 };
-use tuck_ops::{Builder, Checked, Meaning, Oracle, inline};
+use tuck_ops::{Checked, Editor, Meaning, Oracle, inline};
 
-use crate::effects::Effects;
+use crate::effects::EffectOrder;
+use crate::lazy::{WeightReuse, may_be_lazy};
 use crate::updates;
-
-/// A derived weight of up to this size may be kept beside its sources.
-const SMALL_BYTES: usize = 64 << 10;
-
-/// The inputs that must survive a run.
-pub fn kept_inputs(graph: &Graph, keeps: impl Fn(&Name) -> bool) -> Vec<Value> {
-    graph.inputs().filter(|(_, node)| keeps(&node.name)).map(|(value, _)| value).collect()
-}
-
-/// Which values are read so often that a weight derived from them would be a second copy.
-pub struct Sharing {
-    /// For each value, the one that it is a view of, or itself.
-    sources: Vec<Value>,
-    /// For each source, whether ops read more bytes of it than it has.
-    is_shared: Vec<bool>,
-}
-
-impl Sharing {
-    /// Counts the reads of a graph.
-    pub fn of(graph: &Graph, meanings: &ValueMap<Arc<Meaning>>) -> Self {
-        let (mut sources, mut read) =
-            (Vec::<Value>::with_capacity(meanings.len()), vec![0usize; meanings.len()]);
-        for (value, node) in graph.iter() {
-            let is_view = meanings[value].is_view();
-            sources.push(if is_view { sources[node.operands[0]] } else { value });
-            // What is fetched is not held at all, nor is what a shard is taken of.
-            let meaning = &meanings[value];
-            let is_held = |&(position, _): &(usize, &Value)| {
-                !is_view && !meaning.fetches(position) && !meaning.takes_shard()
-            };
-            for (_, &operand) in node.operands.iter().enumerate().filter(is_held) {
-                let source = sources[operand];
-                read[source] += graph[operand].ty.bytes().min(graph[source].ty.bytes());
-            }
-        }
-        let is_shared = graph
-            .iter()
-            .map(|(value, node)| node.ty.bytes() > SMALL_BYTES && read[value] > node.ty.bytes())
-            .collect();
-        Self { sources, is_shared }
-    }
-
-    /// Whether the value's bytes are large, and read more than once.
-    pub fn is_shared(&self, value: Value) -> bool {
-        self.is_shared[self.sources[value]]
-    }
-
-    /// Whether a result may be computed once and kept outside the arena, given the bytes that it
-    /// replaces.
-    ///
-    /// A piece may not, though it reads only padding: its value lies in the arena, and no reader
-    /// fetches it.
-    pub fn may_derive(meaning: &Meaning, replaced: usize) -> bool {
-        let is_small = meaning.result.bytes() <= replaced.max(SMALL_BYTES);
-        meaning.takes_shard() || meaning.is_repeatable() && !meaning.is_part() && is_small
-    }
-}
 
 /// The plan that runs a graph in its own order, with a buffer for each value.
 ///
-/// Views of weights cost nothing even here. A value derived from weights alone becomes a lazy
-/// weight, unless that would hold a weight twice or make one larger; then it is computed in the
-/// arena. So is one that is derived from a weight that is updated. Updates are written into their
-/// weights, after the old values are read.
+/// Views of weights cost nothing even here. A value that is derived from weights alone becomes a
+/// lazy weight. It is computed in the arena instead if it would hold a weight twice or make one
+/// larger, or if one of those weights is updated. Updates are written into their weights, after the
+/// old values are read.
 pub fn plain(oracle: &dyn Oracle, graph: &Graph) -> Checked<Plan> {
+    Ok(plain_with_renumbering(oracle, graph)?.plan)
+}
+
+/// As [`plain`], and says where each value of the graph is in the plan.
+pub fn plain_with_renumbering(oracle: &dyn Oracle, graph: &Graph) -> Checked<EditedPlan> {
     let mut meanings = oracle.meanings(graph)?;
-    let inlined = meanings
-        .iter()
-        .any(|meaning| meaning.inlined().is_some())
-        .then(|| inline(oracle, graph).map(|inlined| inlined.graph))
-        .transpose()?;
-    let graph = if inlined.is_some() || graph.outputs.iter().any(|output| is_copied(graph, output))
-    {
-        let graph = copy_outputs_in(oracle, inlined.as_ref().unwrap_or(graph))?;
-        meanings = oracle.meanings(&graph)?;
-        graph
-    } else {
-        graph.clone()
-    };
-    let (sharing, in_arena, updated) =
-        (Sharing::of(&graph, &meanings), updates::in_arena(&graph), graph.updated());
-    let mut plan = Plan { storage: ValueMap::with_capacity(meanings.len()), graph };
-    let mut effects = Effects::default();
-    for (value, meaning) in plan.graph.values().zip(&meanings) {
-        let node = &plan.graph[value];
-        let mut storage = Storage::own(value, &node.ty.shape);
-        if oracle.library().has_effects(&node.op) {
-            storage.after = effects.follow(value, meaning);
-        } else if meaning.spills() {
-            storage.is_remote = true;
-        } else if let Some(regions) = spilled_parts(&plan, node, meaning) {
-            for (part, region) in node.operands.iter().zip(&regions) {
-                let part = &mut plan.storage[*part];
-                (part.buffer, part.view, part.is_remote) =
-                    (value, storage.view.region(region), false);
-            }
-            (storage.variant, storage.is_remote) =
-                (Variant::Holds((0..regions.len()).collect()), true);
-        } else if !node.op.is_source()
-            && !in_arena[value]
-            && node.operands.iter().all(|&operand| plan.kind(operand) != StorageKind::Arena)
-        {
-            let stored = |&operand: &Value| {
-                plan.graph[operand].ty.bytes().min(plan.graph[plan[operand].buffer].ty.bytes())
-            };
-            let replaced = node
-                .operands
-                .iter()
-                .filter(|&&operand| !sharing.is_shared(operand))
-                .map(stored)
-                .sum();
-            let stays = |&&operand: &&Value| {
-                node.origin
-                    .placement
-                    .is_none_or(|own| plan.graph[operand].origin.placement == Some(own))
-            };
-            let source = node
-                .operands
-                .first()
-                .filter(stays)
-                .map(|&operand| &plan[operand])
-                .filter(|_| meaning.is_view());
-            if let Some((source, view)) =
-                source.and_then(|source| Some((source, oracle.aliases(meaning, &source.view)?)))
-            {
-                storage =
-                    Storage { variant: Variant::View, buffer: source.buffer, view, ..storage };
-            } else if Sharing::may_derive(meaning, replaced)
-                && node.operands.iter().all(|&read| {
-                    plan.kind(read) == StorageKind::Weights && !updated[plan[read].buffer]
-                })
-            {
-                storage.variant = Variant::Lazy;
-            }
-        }
-        plan.storage.push(storage);
+    let mut moved = Renumbering::identity(graph);
+    let mut graph = Cow::Borrowed(graph);
+
+    // Each node of a plan is one step, so a body that is not one kernel is written out.
+    if meanings.iter().any(|meaning| meaning.inlined().is_some()) {
+        let inlined = inline(oracle, &graph)?;
+        moved = inlined.moved;
+        graph = Cow::Owned(inlined.graph);
     }
-    updates::store(oracle, plan, &meanings)
+    if graph.outputs.iter().any(|output| needs_copy(&graph, output)) {
+        graph = Cow::Owned(append_output_copies(oracle, &graph)?);
+    }
+    if let Cow::Owned(edited) = &graph {
+        meanings = oracle.meanings(edited)?;
+    }
+
+    let plan = assign_storage(oracle, graph.into_owned(), &meanings);
+    let stored = updates::write_into_weights(oracle, plan, &meanings)?;
+    Ok(EditedPlan { plan: stored.plan, moved: moved.then(&stored.moved) })
 }
 
 /// Outputs lie in the arena, so one that is a weight or a constant needs a copy. So does an input
-/// that is an update.
-fn is_copied(graph: &Graph, output: &Output) -> bool {
+/// that is an update, since only a step can write a weight.
+fn needs_copy(graph: &Graph, output: &Output) -> bool {
     let op = &graph[output.value].op;
-    op.is_static_source() || op.is_source() && output.into.is_some()
+    op.is_static_source() || (op.is_source() && output.into.is_some())
 }
 
-/// Where each operand lies in a join of spilled pieces. They are stored straight into it, since
-/// nothing could copy them.
-fn spilled_parts(plan: &Plan, node: &Node, meaning: &Meaning) -> Option<Vec<Region>> {
-    let region = |(position, &part): (usize, &Value)| {
-        plan[part].is_remote.then(|| meaning.held(position))?
-    };
-    (meaning.is_part() && !node.operands.is_empty())
-        .then(|| node.operands.iter().enumerate().map(region).collect())?
-}
-
-fn copy_outputs_in(oracle: &dyn Oracle, graph: &Graph) -> Checked<Graph> {
-    let mut builder = Builder::rebuilding(oracle, graph);
-    graph.nodes.iter().for_each(|node| _ = builder.copy(node, &node.operands));
-    let mut moved: Vec<_> = graph.values().collect();
+/// The graph that returns a copy of each output that needs one. Every value keeps its number.
+fn append_output_copies(oracle: &dyn Oracle, graph: &Graph) -> Checked<Graph> {
+    let mut editor = Editor::appending(oracle, graph);
     for output in &graph.outputs {
-        let node = &graph[output.value];
-        if is_copied(graph, output) && moved[output.value] == output.value {
-            let (name, origin) = (
-                builder.names().fresh(&output.name),
-                Origin { sources: [node.name.clone()].into(), by: None, ..node.origin.clone() },
-            );
-            moved[output.value] = builder
-                .define(&name, origin, |builder| builder.call("identity", &[output.value], []))?;
+        let value = output.value;
+        let has_copy = editor.moved()[value] != value;
+        if has_copy || !needs_copy(graph, output) {
+            continue;
         }
+
+        let node = &graph[value];
+        let origin =
+            Origin { sources: [node.name.clone()].into(), by: None, ..node.origin.clone() };
+        let builder = editor.builder();
+        let name = builder.names().fresh(&output.name);
+        let copy = builder.define(&name, origin, |it| it.call("identity", &[value], []))?;
+        editor.redirect(value, copy);
     }
-    Ok(builder.finish_like(graph, &moved))
+    Ok(editor.finish().graph)
+}
+
+/// Gives each value its storage. Updates still lie in the arena, or are spilled from there.
+fn assign_storage(oracle: &dyn Oracle, graph: Graph, meanings: &ValueMap<Arc<Meaning>>) -> Plan {
+    let derivations = Derivations {
+        oracle,
+        reuse: WeightReuse::of(&graph, meanings),
+        stays_in_arena: updates::stays_in_arena(&graph),
+        is_updated: graph.updated(),
+    };
+    let mut effects = EffectOrder::default();
+    let mut plan = Plan { storage: ValueMap::with_capacity(meanings.len()), graph };
+
+    for (value, meaning) in meanings.iter_enumerated() {
+        let node = &plan.graph[value];
+        let own = Storage::own(value, &node.ty.shape);
+        let storage = if oracle.library().has_effects(&node.op) {
+            Storage { after: effects.add(value, meaning), ..own }
+        } else if meaning.spills() {
+            Storage { is_remote: true, ..own }
+        } else if let Some(regions) = regions_of_spilled_pieces(&plan, value, meaning) {
+            join_in_remote_memory(&mut plan, value, own, &regions)
+        } else {
+            derivations.storage(&plan, value, meaning, own)
+        };
+        plan.storage.push(storage);
+    }
+    plan
+}
+
+/// If a node is a join of spilled pieces, the region of it that each of them is.
+fn regions_of_spilled_pieces(plan: &Plan, join: Value, meaning: &Meaning) -> Option<Vec<Region>> {
+    let pieces = &plan.graph[join].operands;
+    if !meaning.is_part() || pieces.is_empty() {
+        return None;
+    }
+    // Its kind is not enough: a piece must still own its buffer to be moved into the join's.
+    if !pieces.iter().all(|&piece| plan[piece].is_remote) {
+        return None;
+    }
+    (0..pieces.len()).map(|position| meaning.held(position)).collect()
+}
+
+/// Has spilled pieces stored straight into their join, since no step can copy within remote memory.
+/// Gives the join's storage.
+fn join_in_remote_memory(
+    plan: &mut Plan,
+    join: Value,
+    own: Storage,
+    regions: &[Region],
+) -> Storage {
+    for (&piece, region) in plan.graph[join].operands.iter().zip(regions) {
+        let storage = &mut plan.storage[piece];
+        storage.buffer = join;
+        storage.view = own.view.region(region);
+        // Only the owner of a buffer says where that lies.
+        storage.is_remote = false;
+    }
+    let variant = Variant::Holds((0..regions.len()).collect());
+    Storage { variant, is_remote: true, ..own }
+}
+
+/// Decides whether a value whose operands all lie outside the arena can stay outside it too.
+struct Derivations<'a> {
+    oracle: &'a dyn Oracle,
+    reuse: WeightReuse,
+    stays_in_arena: ValueMap<bool>,
+    is_updated: ValueMap<bool>,
+}
+
+impl Derivations<'_> {
+    /// The value as a view of its operand, or as a lazy weight, or else in its `own` buffer.
+    fn storage(&self, plan: &Plan, value: Value, meaning: &Meaning, own: Storage) -> Storage {
+        let node = &plan.graph[value];
+        let reads_arena = node.operands.iter().any(|&it| plan.kind(it) == StorageKind::Arena);
+        if node.op.is_source() || self.stays_in_arena[value] || reads_arena {
+            return own;
+        }
+
+        if let Some(operand) = viewed_operand(plan, value, meaning)
+            && let Some(view) = self.oracle.aliases(meaning, &plan[operand].view)
+        {
+            return Storage { variant: Variant::View, buffer: plan[operand].buffer, view, ..own };
+        }
+        if self.is_lazy(plan, value, meaning) {
+            return Storage { variant: Variant::Lazy, ..own };
+        }
+        own
+    }
+
+    fn is_lazy(&self, plan: &Plan, value: Value, meaning: &Meaning) -> bool {
+        let graph = &plan.graph;
+        let mut replaced_bytes = 0;
+        for &operand in &graph[value].operands {
+            let buffer = plan[operand].buffer;
+            if plan.kind(operand) != StorageKind::Weights || self.is_updated[buffer] {
+                return false;
+            }
+            if !self.reuse.is_reused(operand) {
+                // A broadcast stores no more than its buffer does.
+                replaced_bytes += graph[operand].ty.bytes().min(graph[buffer].ty.bytes());
+            }
+        }
+        may_be_lazy(meaning, replaced_bytes)
+    }
+}
+
+/// The operand of a view, unless the view is placed on other tiles than it.
+fn viewed_operand(plan: &Plan, value: Value, meaning: &Meaning) -> Option<Value> {
+    let node = &plan.graph[value];
+    let &operand = node.operands.first()?;
+    let placement = node.origin.placement;
+    let may_stay = placement.is_none() || placement == plan.graph[operand].origin.placement;
+    (meaning.is_view() && may_stay).then_some(operand)
 }

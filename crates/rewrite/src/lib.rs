@@ -1,38 +1,41 @@
-//! Rules and variants in an e-graph.
+//! The passes that choose among equal ways to compute a graph.
 //!
-//! A graph is loaded into an e-graph, and rules add equal forms to its classes. Two extractors then
-//! choose one node for each class: [`rewrite`] for the least arithmetic, and [`inplace`] for the
-//! lowest peak.
+//! Both go through the same three stages:
+//!
+//! 1. `egraph`: the graph is loaded into an e-graph. A **class** there is a value, and each of its
+//!    **forms** is one op that computes it from other classes.
+//! 2. `rules`: the pass's rules add more forms to the classes.
+//! 3. `extract`: one form is chosen for each class, which gives a graph again.
+//!
+//! They differ in what they choose. [`rewrite`] takes the forms with the least arithmetic.
+//! [`inplace`] takes the forms, and the in-place variants of those, with the lowest peak.
 
-mod choices;
 mod egraph;
+mod extract;
+mod ids;
 mod inplace;
-mod pattern;
-mod rule;
-mod saturate;
-mod selection;
+mod rules;
 mod simplify;
 
 pub use inplace::{Inplacing, check_priorities, inplace, unknown_values};
-pub use rule::check_rule;
-pub use saturate::Rules;
+pub use rules::{Rules, check_rule};
 pub use simplify::rewrite;
 use tuck_config::{Engine, Pass};
 use tuck_ir::Diagnostic;
 use tuck_ops::Library;
 
-/// A refusal for each rule and each priority, of a pass or of one nested in it, that names what
-/// doesn't exist.
+/// An error for each rule and each priority that names something that doesn't exist, in a pass and
+/// in those nested in it.
 pub fn check_pass(library: &Library, pass: &Pass) -> Vec<Diagnostic> {
     let mut errors = Vec::new();
     for pass in pass.with_nested() {
-        errors.extend(pass.rules().iter().filter_map(|rule| check_rule(library, rule).err()));
+        for rule in pass.rules() {
+            errors.extend(check_rule(library, rule).err());
+        }
         if let Engine::Inplace { priorities, .. } = &pass.engine {
-            errors.extend(
-                priorities
-                    .chunks(1)
-                    .filter_map(|priority| check_priorities(library, priority).err()),
-            );
+            for priority in priorities.iter() {
+                errors.extend(check_priorities(library, std::slice::from_ref(priority)).err());
+            }
         }
     }
     errors

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 use tuck_driver::{Ir, Request};
 use tuck_ir::{Plan, Value, listed};
-use tuck_plan::{Footprint, Scheduling, schedule};
+use tuck_plan::{Footprint, Schedule, Scheduling, schedule};
 
 use crate::database;
 
@@ -69,7 +69,7 @@ fn no_order_has_a_lower_peak_than_the_schedule() {
         let kept = if rng.bool() { vec![Value::at(0)] } else { vec![] };
         for (plan, kept) in [(&plain, &kept[..]), (&*aliased, &[])] {
             let footprint = Footprint::of(plan, kept);
-            let (order, profile) = schedule(
+            let Schedule { order, profile } = schedule(
                 plan,
                 Scheduling {
                     kept,

@@ -7,7 +7,7 @@
 use rustc_hash::FxHashSet;
 use tuck_ir::{Plan, Value};
 use tuck_ops::{Checked, Direction, Oracle, Resource, constant_row};
-use tuck_plan::Footprint;
+use tuck_plan::{Footprint, PartId};
 
 use super::step::ExchangeStep;
 use crate::live_ranges::live_ranges;
@@ -160,7 +160,7 @@ impl<'a> ExchangeMerger<'a> {
             return Ok(true);
         }
 
-        let written: FxHashSet<usize> = self.footprint.parts_of(writer).collect();
+        let written: FxHashSet<PartId> = self.footprint.parts_of(writer).collect();
         let is_written =
             |value: Value| self.footprint.parts_of(value).any(|part| written.contains(&part));
         let reads_written = |position| meaning.reads(position) && is_written(operands[position]);

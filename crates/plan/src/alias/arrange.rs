@@ -1,4 +1,4 @@
-//! Choosing the order of a buffer's axes.
+//! Choosing the order of a buffer's axes, once its family is complete.
 //!
 //! Kernels want their last axis contiguous. After that, a part of a buffer can be freed on its own
 //! only if it is contiguous, so an axis that is cut or concatenated should be outermost.
@@ -6,79 +6,103 @@
 use tuck_ir::{Value, Variant, View};
 
 use super::AliasModel;
-use crate::footprint::runs;
+use super::families::MemberView;
+use crate::runs::runs;
 
-/// The most members that are tried as the source of an order.
-const MAX_MODELS: usize = 4;
+/// The most members of a family whose axes are tried as those of the buffer.
+const MAX_TEMPLATES: usize = 4;
+
+/// What an axis order costs. The fields are compared in order.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct ArrangementCost {
+    /// The elements that kernels would walk with a stride.
+    strided: usize,
+    /// The most elements that one access would keep live without using them.
+    unused: usize,
+}
 
 impl AliasModel<'_> {
-    /// Gives a family its best axis order, and names its buffer after its first whole member.
-    pub(super) fn arrange(&mut self, family: Value) {
-        if self.families[family].len() <= 1 {
+    /// Gives the family of a buffer its best axis order, and names the buffer after the first member
+    /// that fills it.
+    pub(super) fn arrange_family(&mut self, buffer: Value) {
+        if self.families[buffer].len() <= 1 {
             return;
         }
-        self.families[family].sort_unstable();
-        let members = self.families[family].clone();
-        let whole: Vec<Value> =
-            members.iter().copied().filter(|&member| self.fills_family(member)).collect();
-        let current: Vec<_> =
-            members.iter().map(|&member| (member, self.plan[member].view.clone())).collect();
-        let mut best = (self.cost(&current), current);
-        let mut models = whole.clone();
-        models.dedup_by_key(|model| &self.plan[*model].view);
-        for model in
-            models.into_iter().take(MAX_MODELS).filter(|_| best.0 != (0, 0)).collect::<Vec<_>>()
-        {
-            let shape = &self.plan.graph[model].ty.shape;
-            for outermost in (0..shape.len().saturating_sub(1).max(1))
-                .filter(|&axis| axis == 0 || shape[axis] > 1)
-            {
-                if let Ok(moved) = self.moved(model, &with_outermost(shape, outermost), family) {
-                    best = std::cmp::min_by_key(
-                        best,
-                        (self.cost(&moved.views), moved.views),
-                        |candidate| candidate.0,
-                    );
-                }
-            }
-        }
-        for (member, view) in best.1 {
-            let storage = &mut self.plan.storage[member];
-            (storage.buffer, storage.view) = (whole.first().copied().unwrap_or(family), view);
+        self.families[buffer].sort_unstable();
+        let members = self.families[buffer].iter().copied();
+        let filling: Vec<Value> = members.filter(|&member| self.fills_buffer(member)).collect();
+        let owner = filling.first().copied().unwrap_or(buffer);
+
+        for MemberView { value, view } in self.best_views(buffer, filling) {
+            let storage = &mut self.plan.storage[value];
+            storage.buffer = owner;
+            storage.view = view;
             storage.after.sort_unstable();
             storage.after.dedup();
         }
     }
 
-    /// The elements that kernels would walk with a stride, and the most that one access would hold
-    /// without using.
-    fn cost(&self, views: &[(Value, View)]) -> (usize, usize) {
-        let is_work = |value: &Value| self.plan[*value].variant != Variant::View;
-        let (mut strided, mut idle) = (0, 0);
-        for (value, view) in views {
-            let accesses =
-                self.users[*value].iter().chain([value]).filter(|node| is_work(node)).count();
-            let is_strided =
-                view.axes().iter().rfind(|axis| axis.0 > 1).is_some_and(|axis| axis.1.abs() > 1);
-            strided += if is_strided { accesses * view.elements() } else { 0 };
-            idle = idle.max(
-                accesses.min(1)
-                    * runs(view)
-                        .iter()
-                        .map(|run| run.len())
-                        .sum::<usize>()
-                        .saturating_sub(view.elements()),
-            );
+    /// The cheapest views for a family. Each of the `templates`, which fill the buffer, is tried as
+    /// a dense tensor with each of its axes outermost.
+    fn best_views(&self, buffer: Value, mut templates: Vec<Value>) -> Vec<MemberView> {
+        let current = |&value: &Value| MemberView { value, view: self.plan[value].view.clone() };
+        let mut best: Vec<MemberView> = self.families[buffer].iter().map(current).collect();
+        let mut least_cost = self.arrangement_cost(&best);
+        if least_cost == ArrangementCost::default() {
+            return best;
         }
-        (strided, idle)
+
+        templates.dedup_by_key(|template| &self.plan[*template].view);
+        for template in templates.into_iter().take(MAX_TEMPLATES) {
+            for view in dense_views(&self.plan.graph[template].ty.shape) {
+                let Ok(relocation) = self.relocate(template, &view, buffer) else { continue };
+                let cost = self.arrangement_cost(&relocation.members);
+                if cost < least_cost {
+                    least_cost = cost;
+                    best = relocation.members;
+                }
+            }
+        }
+        best
     }
+
+    fn arrangement_cost(&self, members: &[MemberView]) -> ArrangementCost {
+        let mut cost = ArrangementCost::default();
+        for MemberView { value, view } in members {
+            let nodes = self.users[*value].iter().chain([value]);
+            let accesses = nodes.filter(|&&node| self.plan[node].variant != Variant::View).count();
+            if accesses == 0 {
+                continue;
+            }
+            if is_strided(view) {
+                cost.strided += accesses * view.elements();
+            }
+            let covered: usize = runs(view).iter().map(|run| run.len()).sum();
+            cost.unused = cost.unused.max(covered.saturating_sub(view.elements()));
+        }
+        cost
+    }
+}
+
+/// Whether the innermost axis that has several indices skips elements.
+fn is_strided(view: &View) -> bool {
+    let innermost = view.axes().iter().rfind(|&&(extent, _)| extent > 1);
+    innermost.is_some_and(|&(_, stride)| stride.abs() > 1)
+}
+
+/// The row-major view of a shape, and then each dense view that has another axis outermost. The
+/// last axis always stays innermost.
+fn dense_views(shape: &[usize]) -> impl Iterator<Item = View> + '_ {
+    let inner_axes = (1..shape.len().saturating_sub(1)).filter(|&axis| shape[axis] > 1);
+    std::iter::once(View::dense(shape)).chain(inner_axes.map(|axis| with_outermost(shape, axis)))
 }
 
 /// The dense view in which one axis is outermost, and the others keep their order.
 fn with_outermost(shape: &[usize], outermost: usize) -> View {
-    let mut stored = shape.to_vec();
-    stored[..(outermost + 1).min(shape.len())].rotate_right(usize::from(!shape.is_empty()));
-    let position =
-        |axis: usize| if axis == outermost { 0 } else { axis + usize::from(axis < outermost) };
-    View::dense(&stored).permuted(&(0..shape.len()).map(position).collect::<Vec<_>>())
+    let mut stored_shape = shape.to_vec();
+    stored_shape[..=outermost].rotate_right(1);
+    // For each axis of `shape`, where it is in `stored_shape`.
+    let mut positions: Vec<usize> = (0..shape.len()).collect();
+    positions[..=outermost].rotate_left(1);
+    View::dense(&stored_shape).permuted(&positions)
 }

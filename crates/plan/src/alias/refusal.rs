@@ -1,40 +1,46 @@
-//! Why a variant was refused.
+//! Why a variant was refused, and how that is put to the user.
 
-use tuck_ir::{Diagnostic, Graph, Value, Variant};
+use tuck_ir::{Diagnostic, Graph, Renumbering, StorageKind, Value, Variant};
 
-/// The reason that the alias model refused a variant. `writer` is a node that would write in place.
+/// The reason that a node did not get a variant.
+///
+/// `writer` is a node that would write in place. It need not be the node that was refused: a view
+/// can bring an earlier write within reach of more values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub enum Refusal {
-    /// The node has a variant already.
-    AlreadyOpen,
-    /// The operand is a weight or a constant.
-    Static,
+    /// The node has another variant already.
+    HasVariant,
+    /// The operand lies in this kind of memory, and only the arena is shared.
+    OutsideArena(StorageKind),
     /// The operand is placed on other tiles.
     OtherTiles,
+
+    /// `value` would have to move, but already shares a larger buffer.
+    AlreadyInBuffer { value: Value, buffer: Value },
+    /// No strides can describe where `value` would lie.
+    NoStrides { value: Value },
+    /// An input or an output would not be row-major.
+    NotRowMajor { value: Value },
     /// A write would reach one element by several indices.
-    NotParallelWritable { writer: Value },
-    /// A write would reach `value`, which the writer also reads, in another order.
-    OwnOperand { writer: Value, value: Value },
+    WritesBroadcast { writer: Value },
+
+    /// A write would reach `value`, which the writer itself reads in another order.
+    OverwritesOwnOperand { writer: Value, value: Value },
+    /// A write would reach an output or a kept input.
+    OverwritesLiveOut { writer: Value, value: Value },
     /// `reader` needs `value`, and can't run before the writer.
     Cycle { writer: Value, reader: Value, value: Value },
-    /// `reader` needs `value` later, and the two were left in that order.
+    /// `reader` needs `value` after the write, and the two were left in that order.
     ReadLater { writer: Value, reader: Value, value: Value },
-    /// A write would reach an output or a kept input.
-    Protected { writer: Value, value: Value },
-    /// `value` would have to move, but is a part of a larger buffer.
-    Placed { value: Value, buffer: Value },
-    /// An input or an output would not be row-major.
-    RowMajor { value: Value },
-    /// No strides can describe where `value` would lie.
-    Strides { value: Value },
+
     /// Deciding would take more than a fixed number of steps.
     TooCostly,
-    /// The part is a piece that is read long after, and would leave a hole round it.
-    Outlives,
-    /// The operand would be a small part of a large buffer, and fix its place while another like it
-    /// is needed.
-    Island,
+    /// The operand is a piece that is read after its join, and would be left amid dead bytes.
+    PieceOutlivesJoin,
+    /// The operand would be a small part of a pad, and fix the place of that while another such pad
+    /// is live.
+    WaitsInWidePad,
     /// Its priority is 0 or less.
     TurnedOff,
     /// The peak is lower without it.
@@ -42,120 +48,160 @@ pub enum Refusal {
 }
 
 impl Refusal {
+    /// Whether another reader of the overwritten value is in the way.
+    pub fn is_due_to_reader(self) -> bool {
+        matches!(self, Self::Cycle { .. } | Self::ReadLater { .. })
+    }
+
+    /// Whether the variant might be accepted if it were proposed before all others.
+    pub fn may_succeed_if_first(self) -> bool {
+        !matches!(
+            self,
+            Self::OutsideArena(_)
+                | Self::TooCostly
+                | Self::PieceOutlivesJoin
+                | Self::WaitsInWidePad
+                | Self::TurnedOff
+                | Self::RaisesPeak
+        )
+    }
+
     /// The same refusal in a graph whose values have moved.
-    pub fn renumbered(mut self, moved: impl Fn(Value) -> Value) -> Self {
-        let values = match &mut self {
+    pub fn renumbered(mut self, moved: &Renumbering) -> Self {
+        let follow = |value: &mut Value| *value = moved[*value];
+        match &mut self {
             Self::Cycle { writer, reader, value } | Self::ReadLater { writer, reader, value } => {
-                vec![writer, reader, value]
+                follow(writer);
+                follow(reader);
+                follow(value);
             }
-            Self::OwnOperand { writer: other, value }
-            | Self::Protected { writer: other, value }
-            | Self::Placed { value, buffer: other } => vec![other, value],
-            Self::NotParallelWritable { writer: value }
-            | Self::RowMajor { value }
-            | Self::Strides { value } => {
-                vec![value]
+            Self::OverwritesOwnOperand { writer, value }
+            | Self::OverwritesLiveOut { writer, value } => {
+                follow(writer);
+                follow(value);
             }
-            Self::AlreadyOpen
-            | Self::Static
+            Self::AlreadyInBuffer { value, buffer } => {
+                follow(value);
+                follow(buffer);
+            }
+            Self::NoStrides { value } | Self::NotRowMajor { value } => follow(value),
+            Self::WritesBroadcast { writer } => follow(writer),
+            Self::HasVariant
+            | Self::OutsideArena(_)
             | Self::OtherTiles
-            | Self::Outlives
-            | Self::Island
             | Self::TooCostly
+            | Self::PieceOutlivesJoin
+            | Self::WaitsInWidePad
             | Self::TurnedOff
-            | Self::RaisesPeak => Vec::new(),
-        };
-        values.into_iter().for_each(|value| *value = moved(*value));
+            | Self::RaisesPeak => {}
+        }
         self
     }
 
-    /// The refusal of a node's variant, as a decision that points at the write and at the read that
-    /// forbids it.
+    /// The refusal of a node's variant as a note. Its first label is the node, and the others point
+    /// at the write and at what forbids it.
     pub fn explain(self, graph: &Graph, node: Value, variant: &Variant) -> Diagnostic {
         let name = |value: Value| &graph[value].name;
-        let operand = |position: usize| name(graph[node].operands[position]);
-        let (code, refused) = match variant {
-            Variant::Over(position) => {
-                ("not-in-place", format!("is not written over `{}`", operand(*position)))
+        let operand = name(graph[node].operands[variant.operand()]);
+        let (code, outcome) = match variant {
+            Variant::Over(_) => ("not-in-place", format!("is not written over `{operand}`")),
+            Variant::Holds(_) => ("copied-in", format!("copies `{operand}` in")),
+            _ => ("not-a-view", format!("is a copy of `{operand}`, not a view")),
+        };
+        let message = format!("`{}` {outcome}: {}", name(node), self.reason(graph, node));
+
+        let mut note = Diagnostic::note(code, message);
+        if self.writer() != Some(node) {
+            note = note.at_value(name(node), "this op");
+        }
+        if let Some(writer) = self.writer() {
+            note = note.at_value(name(writer), "the write");
+        }
+        match self {
+            Self::Cycle { reader, .. } | Self::ReadLater { reader, .. } => {
+                note.at_value(name(reader), "the read that forbids it")
             }
-            Variant::Holds(part) => ("copied-in", format!("copies `{}` in", operand(part[0]))),
-            _ => ("not-a-view", format!("is a copy of `{}`, not a view", operand(0))),
-        };
-        let because =
-            |reason: &str| Diagnostic::note(code, format!("`{}` {refused}: {reason}", name(node)));
-        let here = |note: Diagnostic| note.at_value(name(node), "this op");
-        let write = |note: Diagnostic, writer: Value| {
-            if writer == node { note } else { here(note) }.at_value(name(writer), "the write")
-        };
-        let subject = |writer: Value| {
-            if writer == node { "it".into() } else { format!("`{}`", name(writer)) }
+            Self::OverwritesLiveOut { value, .. } => {
+                note.at_value(name(value), "an output, or a kept input")
+            }
+            _ => note,
+        }
+    }
+
+    fn writer(self) -> Option<Value> {
+        match self {
+            Self::WritesBroadcast { writer }
+            | Self::OverwritesOwnOperand { writer, .. }
+            | Self::OverwritesLiveOut { writer, .. }
+            | Self::Cycle { writer, .. }
+            | Self::ReadLater { writer, .. } => Some(writer),
+            _ => None,
+        }
+    }
+
+    /// The end of a sentence that has named `node`, which is "it", and its operand, which is "that".
+    fn reason(self, graph: &Graph, node: Value) -> String {
+        let name = |value: Value| &graph[value].name;
+        let writer = match self.writer() {
+            Some(writer) if writer != node => format!("`{}`", name(writer)),
+            _ => "it".into(),
         };
         match self {
-            Self::AlreadyOpen => here(because("another variant was chosen first")),
-            Self::OtherTiles => here(because("the two are not placed on the same tiles")),
-            Self::Static => here(because(
-                "that is a weight or a constant, which lies outside the arena and is never written",
-            )),
-            Self::NotParallelWritable { writer } => write(
-                because(&format!(
-                    "{} would write a broadcast, in which several indices share an element",
-                    subject(writer)
-                )),
-                writer,
-            ),
-            Self::OwnOperand { writer, value } => write(
-                because(&format!(
-                    "{} would overwrite `{}` while still reading it",
-                    subject(writer),
-                    name(value)
-                )),
-                writer,
-            ),
-            Self::Cycle { writer, reader, value } | Self::ReadLater { writer, reader, value } => {
-                let when = if matches!(self, Self::Cycle { .. }) {
-                    "can only run after"
-                } else {
-                    "is scheduled after"
-                };
-                let reason = format!(
-                    "`{}` reads `{}`, and {when} {}",
-                    name(reader),
+            Self::HasVariant => "another variant was chosen first".into(),
+            Self::OutsideArena(_) => {
+                "that is a weight or a constant, which lies outside the arena and is never written"
+                    .into()
+            }
+            Self::OtherTiles => "the two are not placed on the same tiles".into(),
+            Self::AlreadyInBuffer { value, buffer } => {
+                format!(
+                    "`{}` already has its place in the buffer of `{}`",
                     name(value),
-                    subject(writer)
-                );
-                write(because(&reason), writer).at_value(name(reader), "the read that forbids it")
+                    name(buffer)
+                )
             }
-            Self::Protected { writer, value } => {
-                let reason = format!(
-                    "{} would overwrite `{}`, which must outlast the run",
-                    subject(writer),
+            Self::NoStrides { value } => format!("no strides could describe `{}`", name(value)),
+            Self::NotRowMajor { value } => {
+                format!("`{}` is an input or an output, and would not be row-major", name(value))
+            }
+            Self::WritesBroadcast { .. } => {
+                format!(
+                    "{writer} would write a broadcast, in which several indices share an element"
+                )
+            }
+            Self::OverwritesOwnOperand { value, .. } => {
+                format!("{writer} would overwrite `{}` while still reading it", name(value))
+            }
+            Self::OverwritesLiveOut { value, .. } => {
+                format!("{writer} would overwrite `{}`, which must outlast the run", name(value))
+            }
+            Self::Cycle { reader, value, .. } => {
+                format!(
+                    "`{}` reads `{}`, and can only run after {writer}",
+                    name(reader),
                     name(value)
-                );
-                write(because(&reason), writer).at_value(name(value), "an output, or a kept input")
+                )
             }
-            Self::Placed { value, buffer } => here(because(&format!(
-                "`{}` already has its place in the buffer of `{}`",
-                name(value),
-                name(buffer)
-            ))),
-            Self::RowMajor { value } => here(because(&format!(
-                "`{}` is an input or an output, and would not be row-major",
-                name(value)
-            ))),
-            Self::Strides { value } => {
-                here(because(&format!("no strides could describe `{}`", name(value))))
+            Self::ReadLater { reader, value, .. } => {
+                format!(
+                    "`{}` reads `{}`, and is scheduled after {writer}",
+                    name(reader),
+                    name(value)
+                )
             }
             Self::TooCostly => {
-                here(because("too many values share the buffer to check it in bounded time"))
+                "too many values share the buffer to check it in bounded time".into()
             }
-            Self::Outlives => here(because(
-                "that piece is read again later, and packs better in a buffer of its own",
-            )),
-            Self::Island => here(because(
-                "that is a small part of it, made long before, and packs better in a buffer of its own",
-            )),
-            Self::TurnedOff => here(because("its priority turns that off")),
-            Self::RaisesPeak => here(because("the peak is lower this way")),
+            Self::PieceOutlivesJoin => {
+                "that piece is read again later, and packs better in a buffer of its own".into()
+            }
+            Self::WaitsInWidePad => {
+                "that is a small part of it, made long before, and packs better in a buffer of its \
+                 own"
+                .into()
+            }
+            Self::TurnedOff => "its priority turns that off".into(),
+            Self::RaisesPeak => "the peak is lower this way".into(),
         }
     }
 }

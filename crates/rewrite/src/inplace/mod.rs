@@ -1,45 +1,54 @@
-//! The `inplace` engine: choosing variants and forms for the lowest peak.
+//! The `inplace` engine: letting values share bytes, for the lowest peak.
 //!
-//! Each class of the e-graph holds its forms, and beside each form the variants that its op
-//! proposes. The extractor takes variants by priority, and asks the alias model whether each can
-//! hold with those before it. On a refusal the class falls back to its next node. Then it revisits
-//! the classes that are alive at the peak.
+//! An op offers **variants** in which its result shares bytes with an operand: it may write over the
+//! operand, be a view of it, or have it written straight into the result. Variants can exclude each
+//! other:
+//!
+//! ```text
+//! a = exp(x)
+//! b = relu(a)       could write over a, if c runs first
+//! c = neg(a)        could write over a, if b runs first
+//! y = mul(b, c)
+//! ```
+//!
+//! The engine works in **trials** (`trial`). A trial takes one form for each class of the e-graph,
+//! and offers their variants to the alias model, best first (`priorities`). The model accepts each
+//! one that is safe together with those before it. Above, `b` is accepted and `c` is refused. The
+//! plan is then scheduled, which gives its **peak**: the most bytes that are live at once.
+//!
+//! The first trial takes the graph as it is written. It is greedy, and so may be wrong. The search
+//! (`search`) then runs more trials, each with one decision made otherwise for a value that is live
+//! at the peak (`changes`), and keeps those that lower the peak. Such a decision may be to use a form
+//! that a rule added, to give a variant up, or to compute a value twice.
+//!
+//! The result is the plan of the best trial, with the reason for each variant that it refused
+//! (`notes`).
 
-mod extract;
+mod changes;
+mod last_readers;
+mod notes;
 mod priorities;
-mod revisit;
-mod writers;
+mod request;
+mod search;
+mod strategy;
+mod trial;
 
-use extract::{Extractor, Stance};
 pub use priorities::{check_priorities, unknown_values};
-use tuck_config::{Keep, Priority, options};
-use tuck_ir::{Diagnostic, Graph, Plan};
-use tuck_ops::{Checked, Oracle};
+pub use request::Inplacing;
+use strategy::Strategy;
+use trial::TrialRunner;
+use tuck_ir::{Diagnostic, Graph, Op, OpKind, Plan};
+use tuck_ops::{Checked, Meaning, Oracle};
+use tuck_plan::Reordering;
 
-use crate::choices::Choices;
-use crate::egraph::load;
-use crate::saturate::{RuleSet, Rules, propose};
-use crate::selection::Selection;
+use crate::egraph::{Duplicates, add_variants, load};
+use crate::extract::{Choices, Selection, lost_matches};
+use crate::rules::{RuleSet, saturate};
 
-/// Rules are not run for fewer trials than this, since only a trial can choose a rule's form.
-const MIN_TRIALS: u64 = 4;
-/// A trial costs as much as planning this many nodes, however few it has.
-const LEAST_NODES: usize = 400;
-
-/// What `inplace` is asked for.
-#[derive(Clone, Copy)]
-pub struct Inplacing<'a> {
-    /// The pass's options.
-    pub options: &'a options::Inplace,
-    /// Rules that add forms.
-    pub rules: Rules<'a>,
-    /// Priorities by op.
-    pub priorities: &'a [Priority],
-    /// Priorities by value.
-    pub values: &'a [Priority],
-    /// The inputs that must survive a run.
-    pub keep: &'a Keep,
-}
+/// Only a trial can choose the form of a rule, so with fewer trials than this the rules are not run.
+const MIN_TRIALS_FOR_RULES: u64 = 4;
+/// A trial is charged for each node of the graph, but for no fewer than this.
+const MIN_TRIAL_COST: usize = 400;
 
 /// The plan of a graph with its variants chosen, and the decisions made.
 pub fn inplace(
@@ -48,25 +57,39 @@ pub fn inplace(
     asked: Inplacing<'_>,
 ) -> Checked<(Plan, Vec<Diagnostic>)> {
     let rules = RuleSet::new(oracle.library(), asked.rules)?;
-    // A split graph was revisited before it was split, and its pieces must go on reading the same
-    // operands.
-    let is_split = graph.has_pieces();
-    let trials =
-        if is_split { 0 } else { asked.options.effort / graph.nodes.len().max(LEAST_NODES) as u64 };
-    let revisits = trials >= MIN_TRIALS;
-    let is_fused = |op: &tuck_ir::Op| matches!(op.kind(), tuck_ir::OpKind::Fused(_));
-    let (egraph, ids) =
-        load(oracle, graph, false, |op| revisits && is_fused(op) && rules.mentions(op))?;
-    let (egraph, warnings) = if revisits { rules.saturate(egraph) } else { (egraph, Vec::new()) };
-    let choices =
-        Choices::new(propose(egraph), graph, &ids, &rules, |meaning| meaning.inlined().is_none());
-    let extractor = Extractor::new(oracle, asked);
-    let greedy = extractor.extract(Stance::new(Selection::new(&choices), asked.options.reorder))?;
-    let best = revisit::lower_peak(&extractor, greedy, trials)?;
-    let mut notes = best.refusals(oracle);
-    notes.extend(
-        choices.lost_matches(|class| best.stance.selection.computed(class), "has a peak as low"),
-    );
-    notes.extend(warnings.into_iter().chain(unknown_values(asked.values, graph)));
+    let max_trials = affordable_trials(graph, asked.options.effort);
+    let runs_rules = max_trials >= MIN_TRIALS_FOR_RULES;
+
+    // Gather the forms and their variants. A fused op is opened up if a rule might match inside it.
+    let wants_body_of =
+        |op: &Op| runs_rules && matches!(op.kind(), OpKind::Fused(_)) && rules.mentions(op);
+    let mut loaded = load(oracle, graph, Duplicates::Keep, wants_body_of)?;
+    let warnings = if runs_rules { saturate(&mut loaded.egraph, &rules) } else { Vec::new() };
+    add_variants(&mut loaded.egraph);
+    // An op that will be written out has no variants, but the ops of its body may.
+    let is_one_step = |meaning: &Meaning| meaning.inlined().is_none();
+    let choices = Choices::new(loaded, graph, &rules, is_one_step);
+
+    // Choose among them.
+    let runner = TrialRunner::new(oracle, asked);
+    let reordering =
+        if asked.options.reorder { Reordering::Allowed } else { Reordering::Forbidden };
+    let first = runner.run(Strategy::new(Selection::new(&choices), reordering))?;
+    let best = search::lower_peak(&runner, first, max_trials)?;
+
+    let mut notes = notes::explain_refusals(oracle, &best);
+    notes.extend(lost_matches(&best.strategy.selection, "has a peak as low"));
+    notes.extend(warnings);
+    notes.extend(unknown_values(asked.values, graph));
     Ok((best.plan, notes))
+}
+
+/// How many changes the search may try.
+fn affordable_trials(graph: &Graph, effort: u64) -> u64 {
+    // A graph with pieces was searched before it was split, and its pieces must go on reading the
+    // same operands.
+    if graph.has_pieces() {
+        return 0;
+    }
+    effort / graph.nodes.len().max(MIN_TRIAL_COST) as u64
 }

@@ -1,134 +1,174 @@
-//! The order in which variants are tried.
+//! The priorities of variants. A higher one is tried earlier, and one of 0 or less is never tried.
+//!
+//! A variant takes the first of these that it has:
+//!
+//! 1. The priority that the pass gives its value.
+//! 2. The priority that the pass gives its op.
+//! 3. The priority in its op's declaration.
+//! 4. The pass's default, with a bonus for writing over the result of a matmul or a conv.
 
 use rustc_hash::FxHashMap;
 use tuck_config::{Arity, Priority};
 use tuck_ir::{Diagnostic, Graph, Node, Value, Variant, counted, did_you_mean};
-use tuck_ops::{Checked, Library};
+use tuck_ops::{Checked, Library, Meaning};
 use tuck_plan::AliasModel;
 
-use super::Inplacing;
+use super::request::Inplacing;
 
-/// How many views are looked through for the matmul or conv that made an operand.
+/// How many values are looked at, back through views, for the matmul or conv that made an operand.
 const MAX_VIEWS: usize = 8;
 
-/// Splits `add.1` into its name and its operand.
-fn split(key: &str) -> (&str, Option<usize>) {
-    key.rsplit_once('.')
-        .and_then(|(name, operand)| Some((name, Some(operand.parse().ok()?))))
-        .unwrap_or((key, None))
+/// What a priority is given for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct PriorityKey<'a> {
+    /// The name of an op or of a value.
+    name: &'a str,
+    /// The operand that the variant shares bytes with. Without one, it means every variant.
+    operand: Option<usize>,
+}
+
+impl<'a> PriorityKey<'a> {
+    /// Reads `add` or `add.1`.
+    fn parse(key: &'a str) -> Self {
+        if let Some((name, operand)) = key.rsplit_once('.')
+            && let Ok(operand) = operand.parse()
+        {
+            return Self { name, operand: Some(operand) };
+        }
+        Self::every_variant(key)
+    }
+
+    fn every_variant(name: &'a str) -> Self {
+        Self { name, operand: None }
+    }
+}
+
+struct PriorityTable<'a> {
+    priorities: FxHashMap<PriorityKey<'a>, i64>,
+}
+
+impl<'a> PriorityTable<'a> {
+    fn new(given: &'a [Priority]) -> Self {
+        let mut priorities = FxHashMap::default();
+        for Priority { key, priority, .. } in given {
+            // A value's own name may end in a number, so each key is entered both ways.
+            priorities.insert(PriorityKey::parse(key), *priority);
+            priorities.insert(PriorityKey::every_variant(key), *priority);
+        }
+        Self { priorities }
+    }
+
+    fn get(&self, name: &str, variant: &Variant) -> Option<i64> {
+        let lookup = |operand| self.priorities.get(&PriorityKey { name, operand }).copied();
+        lookup(Some(variant.operand())).or_else(|| lookup(None))
+    }
+}
+
+/// The priorities of one pass.
+pub(super) struct Priorities<'a> {
+    by_value: PriorityTable<'a>,
+    by_op: PriorityTable<'a>,
+    default: i64,
+    accumulator_bonus: i64,
+}
+
+impl<'a> Priorities<'a> {
+    pub(super) fn new(asked: Inplacing<'a>) -> Self {
+        Self {
+            by_value: PriorityTable::new(asked.values),
+            by_op: PriorityTable::new(asked.priorities),
+            default: asked.options.priority,
+            accumulator_bonus: asked.options.accumulator_bonus,
+        }
+    }
+
+    /// The priority of a variant of a value, whose op has this meaning.
+    pub(super) fn of(
+        &self,
+        model: &AliasModel<'_>,
+        value: Value,
+        meaning: &Meaning,
+        variant: &Variant,
+    ) -> i64 {
+        let node = &model.plan().graph[value];
+        // A fused op goes by the name of its last op.
+        let by_op = || self.by_op.get(node.op.names().last()?, variant);
+        let declared = || meaning.declared(variant)?.priority;
+        if let Some(given) = self.forced(node, variant).or_else(by_op).or_else(declared) {
+            return given;
+        }
+
+        // The bonus only orders variants. It doesn't turn on those that the default turns off.
+        if self.default > 0 && writes_over_accumulator(model, node, variant) {
+            self.default.saturating_add(self.accumulator_bonus)
+        } else {
+            self.default
+        }
+    }
+
+    /// The priority that the user gave this very value's variant. The search never overrules one.
+    pub(super) fn forced(&self, node: &Node, variant: &Variant) -> Option<i64> {
+        node.known_as().find_map(|name| self.by_value.get(name, variant))
+    }
+
+    /// Whether the user gave a priority to any value.
+    pub(super) fn has_forced(&self) -> bool {
+        !self.by_value.priorities.is_empty()
+    }
+}
+
+/// Whether a node has several operands, and the variant writes over one that a matmul or a conv made.
+fn writes_over_accumulator(model: &AliasModel<'_>, node: &Node, variant: &Variant) -> bool {
+    let &Variant::Over(position) = variant else { return false };
+    if node.operands.len() <= 1 {
+        return false;
+    }
+
+    let mut value = node.operands[position];
+    for _ in 0..MAX_VIEWS {
+        let meaning = model.meaning(value);
+        if meaning.accumulates() {
+            return true;
+        }
+        if !meaning.is_view() {
+            break;
+        }
+        value = model.plan().graph[value].operands[0];
+    }
+    false
 }
 
 /// Refuses a priority for an op, or an operand, that doesn't exist.
 pub fn check_priorities(library: &Library, priorities: &[Priority]) -> Checked<()> {
     for Priority { key, site, .. } in priorities {
-        let (name, operand) = split(key);
-        let inputs = &library
-            .get(name)
-            .map_err(|error| error.at(site.clone(), "unknown op"))?
-            .header()
-            .inputs;
-        if operand.is_some_and(|operand| {
-            operand >= inputs.len() && inputs.iter().all(|input| input.arity != Arity::Many)
-        }) {
-            return Err(Diagnostic::error(
-                "unknown-variant",
-                format!("`{name}` has only {}", counted(inputs.len(), "operand")),
-            )
-            .at(site.clone(), "unknown variant")
-            .help(format!("operands count from 0; `{name}` alone means every variant")));
+        let PriorityKey { name, operand } = PriorityKey::parse(key);
+        let op = library.get(name).map_err(|error| error.at(site.clone(), "unknown op"))?;
+        let inputs = &op.header().inputs;
+        let takes_any_number = inputs.iter().any(|input| input.arity == Arity::Many);
+        if !takes_any_number && operand.is_some_and(|operand| operand >= inputs.len()) {
+            let message = format!("`{name}` has only {}", counted(inputs.len(), "operand"));
+            return Err(Diagnostic::error("unknown-variant", message)
+                .at(site.clone(), "unknown variant")
+                .help(format!("operands count from 0; `{name}` alone means every variant")));
         }
     }
     Ok(())
 }
 
 /// A warning for each priority whose value isn't in the graph.
-pub fn unknown_values<'a>(
-    values: &'a [Priority],
-    graph: &'a Graph,
-) -> impl Iterator<Item = Diagnostic> + 'a {
+pub fn unknown_values(values: &[Priority], graph: &Graph) -> Vec<Diagnostic> {
     let names = || graph.nodes.iter().flat_map(Node::known_as);
-    values
-        .iter()
-        .filter(move |priority| {
-            !names().any(|name| *name == priority.key || **name == *split(&priority.key).0)
-        })
-        .map(move |priority| {
-            Diagnostic::warning(
-                "unknown-name",
-                format!("the model has no value called `{}`", priority.key),
-            )
-            .at(priority.site.clone(), "this priority does nothing")
-            .help(did_you_mean(&priority.key, names()))
-        })
-}
-
-/// Priorities by name, each for one operand or for all.
-struct Table<'a>(FxHashMap<(&'a str, Option<usize>), i64>);
-
-impl<'a> Table<'a> {
-    fn new(priorities: &'a [Priority]) -> Self {
-        // A value's own name may end in a number, so each key is entered both ways.
-        Self(
-            priorities
-                .iter()
-                .flat_map(|given| {
-                    [split(&given.key), (&*given.key, None)].map(|key| (key, given.priority))
-                })
-                .collect(),
-        )
-    }
-
-    fn get(&self, name: &str, variant: &Variant) -> Option<i64> {
-        self.0.get(&(name, Some(variant.operand()))).or_else(|| self.0.get(&(name, None))).copied()
-    }
-}
-
-pub(super) struct Priorities<'a> {
-    by_value: Table<'a>,
-    by_op: Table<'a>,
-    default: i64,
-    bonus: i64,
-}
-
-impl<'a> Priorities<'a> {
-    pub(super) fn new(asked: Inplacing<'a>) -> Self {
-        Self {
-            by_value: Table::new(asked.values),
-            by_op: Table::new(asked.priorities),
-            default: asked.options.priority,
-            bonus: asked.options.accumulator_bonus,
+    let mut warnings = Vec::new();
+    for Priority { key, site, .. } in values {
+        let without_operand = PriorityKey::parse(key).name;
+        if names().any(|name| name == key || **name == *without_operand) {
+            continue;
         }
+        let message = format!("the model has no value called `{key}`");
+        let warning = Diagnostic::warning("unknown-name", message)
+            .at(site.clone(), "this priority does nothing")
+            .help(did_you_mean(key, names()));
+        warnings.push(warning);
     }
-
-    /// The priority that the user gave this very value's variant.
-    pub(super) fn forced(&self, node: &Node, variant: &Variant) -> Option<i64> {
-        node.known_as().find_map(|name| self.by_value.get(name, variant))
-    }
-
-    /// A fused op goes by its last op's name. `declared` is the priority in the op's own
-    /// declaration.
-    pub(super) fn of(
-        &self,
-        model: &AliasModel<'_>,
-        value: Value,
-        variant: &Variant,
-        declared: Option<i64>,
-    ) -> i64 {
-        let graph = &model.plan().graph;
-        let node = &graph[value];
-        let given = self
-            .forced(node, variant)
-            .or_else(|| self.by_op.get(node.op.names().last()?, variant))
-            .or(declared);
-        given.unwrap_or_else(|| {
-            let through_view =
-                |&value: &Value| model.meaning(value).is_view().then(|| graph[value].operands[0]);
-            let makers =
-                std::iter::successors(Some(node.operands[variant.operand()]), through_view);
-            let is_accumulator = node.operands.len() > 1
-                && makers.take(MAX_VIEWS).any(|maker| model.meaning(maker).accumulates());
-            let gains = matches!(variant, Variant::Over(_)) && is_accumulator && self.default > 0;
-            self.default.saturating_add(if gains { self.bonus } else { 0 })
-        })
-    }
+    warnings
 }

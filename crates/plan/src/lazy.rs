@@ -1,0 +1,71 @@
+//! Which values may be lazy weights.
+//!
+//! A **lazy weight** is derived from other weights once, when the program is loaded, and lies
+//! outside the arena. That is free if it takes the place of the weights that it is made from. It is
+//! not if they must be kept for other readers too, or if it is larger than they are.
+
+use std::sync::Arc;
+
+use tuck_ir::{Graph, Value, ValueMap};
+use tuck_ops::Meaning;
+
+/// A lazy weight of up to this size may be kept beside the weights that it is made from.
+const SMALL_BYTES: usize = 64 << 10;
+
+/// Whether a result that depends on weights alone may be a lazy weight. `replaced_bytes` is the
+/// size of the operands that no other op needs.
+pub fn may_be_lazy(meaning: &Meaning, replaced_bytes: usize) -> bool {
+    if meaning.takes_shard() {
+        return true;
+    }
+    // A piece may read nothing but padding. Its whole still lies in the arena, and no reader would
+    // fetch the piece from anywhere else.
+    if meaning.is_part() {
+        return false;
+    }
+    meaning.is_repeatable() && meaning.result.bytes() <= replaced_bytes.max(SMALL_BYTES)
+}
+
+/// Which values are large and read more than once. A lazy weight that is derived from such a value
+/// does not replace it.
+pub struct WeightReuse {
+    /// For each value, the one that it is a view of, or itself.
+    bases: ValueMap<Value>,
+    /// For each base, whether it is large and ops read more bytes of it than it has.
+    is_reused: ValueMap<bool>,
+}
+
+impl WeightReuse {
+    /// Counts the reads of a graph.
+    pub fn of(graph: &Graph, meanings: &ValueMap<Arc<Meaning>>) -> Self {
+        let mut bases: ValueMap<Value> = graph.values().collect();
+        let mut bytes_read = graph.table(0usize);
+        for (value, node) in graph.iter() {
+            let meaning = &meanings[value];
+            if meaning.is_view() {
+                bases[value] = bases[node.operands[0]];
+                continue;
+            }
+            for (position, &operand) in node.operands.iter().enumerate() {
+                // What is fetched is not held at all, nor is what a shard is taken of.
+                if meaning.fetches(position) || meaning.takes_shard() {
+                    continue;
+                }
+                // A broadcast has more elements than its base, but reads each of those once.
+                let base = bases[operand];
+                bytes_read[base] += graph[operand].ty.bytes().min(graph[base].ty.bytes());
+            }
+        }
+
+        let is_reused = |value: Value| {
+            let size = graph[value].ty.bytes();
+            size > SMALL_BYTES && bytes_read[value] > size
+        };
+        Self { bases, is_reused: graph.values().map(is_reused).collect() }
+    }
+
+    /// Whether the value's bytes are large, and read more than once.
+    pub fn is_reused(&self, value: Value) -> bool {
+        self.is_reused[self.bases[value]]
+    }
+}

@@ -1,0 +1,186 @@
+//! Adding graphs to the e-graph: the one that a pass is given, bodies of ops, and replacements.
+
+use std::sync::Arc;
+
+use egg::Id;
+use tuck_ir::{Graph, Limit, Op, OpKind, Value, ValueMap};
+use tuck_ops::{Checked, Library, Meaning, Oracle};
+use tuck_plan::{WeightReuse, may_be_lazy};
+
+use super::analysis::{AddedBy, ClassFacts, EGraph, GraphAnalysis, TermFacts, add_with_facts};
+use super::term::{Children, Term};
+
+/// What becomes of nodes that have the same op and the same operands.
+#[derive(Clone, Copy)]
+pub(crate) enum Duplicates {
+    /// They are one class, and so are computed once.
+    Merge,
+    /// They stay apart, since an earlier pass may have chosen to rematerialise the value.
+    Keep,
+}
+
+/// The e-graph of a graph.
+pub(crate) struct Loaded<'a> {
+    pub(crate) egraph: EGraph<'a>,
+    /// The class of each value of the graph.
+    pub(crate) classes: ValueMap<Id>,
+}
+
+/// Whether a new term may be taken for an equal one.
+#[derive(Clone, Copy)]
+enum Identity {
+    /// It may.
+    Shared,
+    /// It may not, but later terms may be taken for it if it is the first of its kind.
+    UniqueIfRepeated,
+    /// It stays as it is written, and no rule matches it.
+    Unique,
+}
+
+/// Loads a graph into a new e-graph.
+///
+/// An op's body joins the op's class as another form if it is not one kernel, or if the caller
+/// `wants_body_of` that op.
+pub(crate) fn load<'a>(
+    oracle: &'a dyn Oracle,
+    graph: &Graph,
+    duplicates: Duplicates,
+    wants_body_of: impl Fn(&Op) -> bool,
+) -> Checked<Loaded<'a>> {
+    let meanings = oracle.meanings(graph)?;
+    let reuse = WeightReuse::of(graph, &meanings);
+    let is_updated = graph.updated();
+    let mut egraph = EGraph::new(GraphAnalysis::new(oracle));
+
+    let mut classes = ValueMap::<Id>::with_capacity(graph.nodes.len());
+    for (value, node) in graph.iter() {
+        let identity = match duplicates {
+            // Where an op lies is no part of its term, so a placed op equals no other.
+            _ if node.origin.placement.is_some() => Identity::Unique,
+            Duplicates::Merge => Identity::Shared,
+            Duplicates::Keep => Identity::UniqueIfRepeated,
+        };
+        let meaning = meanings[value].clone();
+        let children = children_of(graph, &classes, value);
+        let class = add_term(&mut egraph, meaning, children, AddedBy::Source(value), identity);
+        egraph[class].data.is_reused |= reuse.is_reused(value);
+        egraph[class].data.is_static &= !is_updated[value];
+        classes.push(class);
+    }
+
+    // Bodies come after all the nodes, so that each class's oldest form is the one as written.
+    for (value, meaning) in meanings.iter_enumerated() {
+        let Some(body) = meaning.body() else { continue };
+        let class = classes[value];
+        let may_be_opened = !meaning.is_part()
+            && !meaning.is_pinned
+            && egraph[class].iter().all(Term::is_matchable);
+        if meaning.inlined().is_some() || (may_be_opened && wants_body_of(&meaning.op)) {
+            let operands = children_of(graph, &classes, value);
+            let result = add_graph(&mut egraph, body, &operands, AddedBy::Body(value))?;
+            egraph.union(class, result);
+        }
+    }
+
+    egraph.rebuild();
+    Ok(Loaded { egraph, classes })
+}
+
+/// Adds the nodes of a graph whose parameters are `operands`, and gives the class of its one output.
+///
+/// A body that is not one kernel is added too, so this recurses as deep as ops are defined.
+pub(crate) fn add_graph(
+    egraph: &mut EGraph<'_>,
+    graph: &Graph,
+    operands: &[Id],
+    added_by: AddedBy,
+) -> Checked<Id> {
+    let mut classes: ValueMap<Id> = operands.iter().copied().collect();
+    for value in graph.values().skip(operands.len()) {
+        let mut meaning = egraph.analysis.oracle.meaning(graph, value)?;
+        let mut children = children_of(graph, &classes, value);
+        if let Some(constant) = fold_scalar(egraph, &meaning, &children) {
+            meaning = constant;
+            children.clear();
+        }
+
+        let class = add_term(egraph, meaning.clone(), children.clone(), added_by, Identity::Shared);
+        if let Some(body) = meaning.inlined() {
+            let result = add_graph(egraph, body, &children, added_by)?;
+            egraph.union(class, result);
+        }
+        classes.push(class);
+    }
+    Ok(classes[graph.outputs[0].value])
+}
+
+fn children_of(graph: &Graph, classes: &ValueMap<Id>, value: Value) -> Children {
+    graph[value].operands.iter().map(|&operand| classes[operand]).collect()
+}
+
+/// The op as a constant, if it makes one element from constants. The conditions of rules can then
+/// read its value.
+fn fold_scalar(egraph: &EGraph<'_>, meaning: &Meaning, children: &[Id]) -> Option<Arc<Meaning>> {
+    let is_cheap = meaning.flops <= Limit::FOLDING_WORK.most as u64;
+    if meaning.result.elements() != 1 || !is_cheap || meaning.is_pinned || children.is_empty() {
+        return None;
+    }
+
+    let constant = |&child: &Id| egraph[child].data.constant.as_ref()?.constant().cloned();
+    let operands = children.iter().map(constant).collect::<Option<Vec<_>>>()?;
+    let oracle = egraph.analysis.oracle;
+    let tensor = tuck_eval::apply(oracle, &meaning.op, &operands).ok()?;
+    oracle.shape(&tensor.into(), &[]).ok()
+}
+
+/// Adds an op on some classes, or finds the class that has it.
+fn add_term(
+    egraph: &mut EGraph<'_>,
+    meaning: Arc<Meaning>,
+    children: Children,
+    added_by: AddedBy,
+    identity: Identity,
+) -> Id {
+    let class_facts = facts_of_new_class(egraph, &meaning, &children);
+    let is_never_shared = is_never_shared(egraph.analysis.oracle.library(), &meaning);
+    let is_static = class_facts.is_static;
+    let mut term = egraph.analysis.new_term(TermFacts { added_by, meaning, children, is_static });
+
+    let is_unique = match identity {
+        _ if is_never_shared => true,
+        Identity::Unique => true,
+        Identity::UniqueIfRepeated => egraph.lookup(&mut term).is_some(),
+        Identity::Shared => false,
+    };
+    if is_unique {
+        term.unique = Some(term.id);
+    }
+    add_with_facts(egraph, term, class_facts)
+}
+
+/// The facts of a class that holds just the next term to be added.
+fn facts_of_new_class(egraph: &EGraph<'_>, meaning: &Meaning, children: &[Id]) -> ClassFacts {
+    let operands = || children.iter().map(|&child| &egraph[child].data);
+    let is_view = meaning.is_view();
+    let replaced_bytes = operands().filter(|it| !it.is_reused).map(|it| it.ty.bytes()).sum();
+    let is_static = *meaning.op.kind() != OpKind::Input
+        && operands().all(|operand| operand.is_static)
+        && (is_view || meaning.op.is_source() || may_be_lazy(meaning, replaced_bytes));
+    ClassFacts {
+        ty: meaning.result.clone(),
+        constant: meaning.op.constant().map(|_| meaning.op.clone()),
+        is_static,
+        is_reused: is_view && operands().any(|operand| operand.is_reused),
+        oldest_term: egraph.analysis.terms.next_key(),
+    }
+}
+
+/// Whether two nodes with this op must stay apart even on the same operands. Parameters and side
+/// effects are not equal at all, and a transfer is repeated so as not to keep its result.
+fn is_never_shared(library: &Library, meaning: &Meaning) -> bool {
+    meaning.op.is_parameter()
+        || meaning.fetches(0)
+        || meaning.spills()
+        || meaning.gathers_shards()
+        || library.has_effects(&meaning.op)
+}

@@ -1,0 +1,220 @@
+//! The changes of strategy that might lower the peak of a trial.
+//!
+//! Only a large value that is live at the peak, or a node that reads one, is worth a change.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+use tuck_ir::{Op, Operands, Plan, Provenance, Type, Value, ValueMap, Variant};
+use tuck_ops::Meaning;
+use tuck_plan::{Footprint, Reordering};
+
+use super::strategy::Strategy;
+use super::trial::{Trial, TrialRunner};
+use crate::extract::{Form, Selection};
+use crate::ids::{ClassId, FormId};
+
+/// A buffer is large if it is at least one part in this many of the peak.
+const LARGE_FRACTION: usize = 32;
+/// The most classes below a form that are searched for a form that a rule made.
+const MAX_INNER_CLASSES: usize = 16;
+
+/// One decision about one class, made otherwise.
+pub(super) struct StrategyChange {
+    pub(super) kind: ChangeKind,
+    class: ClassId,
+    action: Action,
+}
+
+/// What a change is, apart from where it is made. The equal layers of a model answer alike, so one
+/// trial speaks for all changes of a kind.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct ChangeKind {
+    op: Op,
+    operand_types: Arc<[Type]>,
+    /// Its position among the changes for that node.
+    position: usize,
+}
+
+enum Action {
+    /// Compute the class in another form, perhaps with another form for a class that this needs.
+    UseForm { form: FormId, inner: Option<InnerForm> },
+    /// Give up a variant that was accepted.
+    Ban(Variant),
+    /// Try a refused variant before all others.
+    Favour(Variant),
+    /// Compute the class once for each of its readers.
+    Rematerialise,
+}
+
+/// A form for a class that is not computed yet.
+#[derive(Clone, Copy)]
+struct InnerForm {
+    class: ClassId,
+    form: FormId,
+}
+
+impl StrategyChange {
+    pub(super) fn applied_to<'s>(&self, strategy: &Strategy<'s>) -> Strategy<'s> {
+        let mut strategy = strategy.clone();
+        match &self.action {
+            Action::UseForm { form, inner } => {
+                if let Some(inner) = inner {
+                    strategy.selection.choose(inner.class, inner.form);
+                }
+                strategy.selection.choose(self.class, *form);
+            }
+            Action::Ban(variant) => strategy.banned.insert(self.class, variant),
+            Action::Favour(variant) => {
+                strategy.favoured.insert(self.class, variant);
+                // What refused it may have been the order.
+                strategy.reordering = Reordering::Allowed;
+            }
+            Action::Rematerialise => strategy.selection.rematerialise(self.class),
+        }
+        strategy
+    }
+}
+
+/// The changes to try: first those of form, and within each group in the order of the plan.
+pub(super) fn changes_at_peak(runner: &TrialRunner<'_>, trial: &Trial<'_>) -> Vec<StrategyChange> {
+    let plan = &trial.plan;
+    let selection = &trial.strategy.selection;
+    let users = plan.graph.users();
+
+    let mut changes = Vec::new();
+    for value in nodes_at_peak(runner, trial, &users) {
+        let Some(class) = trial.classes[value] else { continue };
+        let meaning = &selection.form(class).meaning;
+
+        let mut actions = other_forms(selection, class);
+        for variant in doubtful_variants(plan, value) {
+            if runner.priorities.forced(&plan.graph[value], &variant).is_none() {
+                actions.push(Action::Ban(variant));
+            }
+        }
+        // A favoured variant would go ahead of those that the user asked for.
+        if !runner.priorities.has_forced() {
+            for refused in trial.refused_to(value) {
+                if refused.reason.may_succeed_if_first() {
+                    actions.push(Action::Favour(refused.variant.clone()));
+                }
+            }
+        }
+        if users[value].len() > 1 && is_free_to_rematerialise(plan, value, meaning) {
+            actions.push(Action::Rematerialise);
+        }
+
+        let types: Arc<[Type]> = meaning.operands[..].into();
+        for (position, action) in actions.into_iter().enumerate() {
+            let kind =
+                ChangeKind { op: meaning.op.clone(), operand_types: types.clone(), position };
+            changes.push(StrategyChange { kind, class, action });
+        }
+    }
+    changes.sort_by_key(|change| !matches!(change.action, Action::UseForm { .. }));
+    changes
+}
+
+/// The values that are live in a large buffer at the first peak, and the nodes that read them.
+fn nodes_at_peak(
+    runner: &TrialRunner<'_>,
+    trial: &Trial<'_>,
+    users: &ValueMap<Operands>,
+) -> BTreeSet<Value> {
+    let plan = &trial.plan;
+    let now = trial.peak_position;
+    let live_buffers = buffers_live_at(plan, &runner.kept_inputs(plan), now);
+    let is_output = plan.graph.returned();
+
+    let mut nodes = BTreeSet::new();
+    for value in plan.graph.values() {
+        let buffer = plan[value].buffer;
+        let is_large = plan.graph[buffer].ty.bytes() >= trial.score.peak / LARGE_FRACTION;
+        // The bytes of a view, or of a node that holds its operands, are there before the node is.
+        let has_begun = value.index() <= now
+            || matches!(plan[value].variant, Variant::View | Variant::Holds(_));
+        let is_still_needed =
+            is_output[value] || users[value].last().is_some_and(|last| last.index() >= now);
+        if is_large && has_begun && is_still_needed && live_buffers.contains(&buffer) {
+            nodes.insert(value);
+            nodes.extend(&users[value]);
+        }
+    }
+    nodes
+}
+
+/// The buffers of which some part is live at a position of a plan.
+fn buffers_live_at(plan: &Plan, kept: &[Value], position: usize) -> FxHashSet<Value> {
+    let footprint = Footprint::of(plan, kept);
+    let order: Vec<Value> = plan.graph.values().collect();
+    let parts = footprint.parts.iter().zip(footprint.live_ranges(&order));
+    parts.filter(|(_, range)| range.contains(&position)).map(|(part, _)| part.buffer).collect()
+}
+
+/// The variants that a node has, and that may cost more than they save.
+fn doubtful_variants(plan: &Plan, value: Value) -> Vec<Variant> {
+    let node = &plan.graph[value];
+    let storage = &plan[value];
+    match &storage.variant {
+        // A view of part of a buffer may keep all of it live.
+        Variant::View if node.ty.elements() < plan.graph[storage.buffer].ty.elements() => {
+            vec![Variant::View]
+        }
+        // A write that waits for other readers may force a bad order.
+        Variant::Over(_) if !storage.after.is_empty() => vec![storage.variant.clone()],
+        // An operand that is strided in the result keeps the gaps between its rows live too.
+        Variant::Holds(held) => {
+            let is_strided = |&&position: &&usize| !plan[node.operands[position]].view.is_dense();
+            held.iter().filter(is_strided).map(|&position| Variant::Holds(vec![position])).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// Whether computing a value once for each reader would free a buffer, and take no more arithmetic
+/// than the model as it was written.
+fn is_free_to_rematerialise(plan: &Plan, value: Value, meaning: &Meaning) -> bool {
+    let node = &plan.graph[value];
+    let was_repeated_in_model = node.origin.by == Some(Provenance::Sharing);
+    let has_own_buffer = plan[value].variant == Variant::Fresh && !node.op.is_source();
+    has_own_buffer && meaning.is_repeatable() && (meaning.flops == 0 || was_repeated_in_model)
+}
+
+/// The ways to give a class another form.
+///
+/// The other form of a fused op is its body, and a rule may have matched deep inside that. Opening
+/// the op up helps only together with the rule's form, so such pairs are tried as one change.
+fn other_forms(selection: &Selection<'_>, class: ClassId) -> Vec<Action> {
+    let mut actions = Vec::new();
+    for (id, form) in selection.choices.classes[class].forms.iter_enumerated() {
+        if id == selection.chosen(class) {
+            continue;
+        }
+        for inner in rule_forms_below(selection, form) {
+            actions.push(Action::UseForm { form: id, inner: Some(inner) });
+        }
+        actions.push(Action::UseForm { form: id, inner: None });
+    }
+    actions
+}
+
+/// The forms that rules made for the classes that only `form` would need, nearest first.
+fn rule_forms_below(selection: &Selection<'_>, form: &Form) -> Vec<InnerForm> {
+    let mut found = Vec::new();
+    let mut queue = form.operands.to_vec();
+    for position in 0..MAX_INNER_CLASSES {
+        let Some(&class) = queue.get(position) else { break };
+        if selection.is_computed(class) {
+            continue;
+        }
+        for (id, other) in selection.choices.classes[class].forms.iter_enumerated() {
+            if id != selection.chosen(class) && other.added_by.rule().is_some() {
+                found.push(InnerForm { class, form: id });
+            }
+        }
+        queue.extend(&selection.form(class).operands);
+    }
+    found
+}
