@@ -44,6 +44,22 @@ impl Attr {
         }
     }
 
+    /// The element type, if this is one.
+    pub fn as_dtype(&self) -> Option<DType> {
+        match self {
+            Self::DType(dtype) => Some(*dtype),
+            _ => None,
+        }
+    }
+
+    /// The string, if this is one.
+    pub fn as_text(&self) -> Option<&Name> {
+        match self {
+            Self::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
     /// The items of a list.
     pub fn as_list(&self) -> Option<&[Attr]> {
         match self {

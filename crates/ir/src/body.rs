@@ -44,40 +44,27 @@ impl Body {
         result: Value,
         inside: impl Fn(Value) -> bool,
     ) -> Option<(Self, Vec<Value>)> {
-        let literal =
-            |value: Value| graph[value].op.constant().filter(|tensor| tensor.ty().rank() == 0);
-        let mut order: Vec<Value> = Vec::new();
-        let mut pending = vec![result];
-        while let Some(&value) = pending.last() {
-            let is_due = |operand: &&Value| inside(**operand) && !graph[**operand].op.is_source();
-            match graph[value]
-                .operands
-                .iter()
-                .filter(is_due)
-                .find(|operand| !order.contains(operand))
-            {
-                Some(&operand) => pending.push(operand),
-                None => order.extend(pending.pop()),
-            }
-            if order.len() + pending.len() > Self::MAX_STEPS {
-                return None;
-            }
-        }
+        let order = post_order(graph, result, inside)?;
         let mut outer = Vec::new();
-        let mut operand =
-            |value: Value| match (order.iter().position(|&step| step == value), literal(value)) {
-                (Some(step), _) => BodyOperand::Step(step),
-                (None, Some(tensor)) => BodyOperand::Literal(tensor.clone()),
-                (None, None) => {
-                    outer.push(value);
-                    BodyOperand::Outer(outer.len() - 1)
-                }
-            };
-        let step = |&value: &Value| BodyStep {
-            op: graph[value].op.clone(),
-            operands: graph[value].operands.iter().map(|&value| operand(value)).collect(),
+        let mut body_operand = |&read: &Value| {
+            if let Some(step) = order.iter().position(|&step| step == read) {
+                BodyOperand::Step(step)
+            } else if let Some(tensor) = graph[read].op.constant()
+                && tensor.ty().rank() == 0
+            {
+                BodyOperand::Literal(tensor.clone())
+            } else {
+                outer.push(read);
+                BodyOperand::Outer(outer.len() - 1)
+            }
         };
-        let steps = order.iter().map(step).collect();
+
+        let mut steps = Vec::with_capacity(order.len());
+        for &value in &order {
+            let node = &graph[value];
+            let operands = node.operands.iter().map(&mut body_operand).collect();
+            steps.push(BodyStep { op: node.op.clone(), operands });
+        }
         Some((Self { steps }, outer))
     }
 
@@ -88,10 +75,29 @@ impl Body {
 
     /// The number of operands that the fused op takes.
     pub fn arity(&self) -> usize {
-        self.steps
-            .iter()
-            .flat_map(|step| &step.operands)
-            .filter(|read| matches!(read, BodyOperand::Outer(_)))
-            .count()
+        let reads = self.steps.iter().flat_map(|step| &step.operands);
+        reads.filter(|read| matches!(read, BodyOperand::Outer(_))).count()
     }
+}
+
+/// The ops `inside` that `result` depends on, each after its operands, unless there are too many.
+///
+/// The order follows from the expression, and not from the graph's, so that equal expressions give
+/// equal bodies.
+fn post_order(graph: &Graph, result: Value, inside: impl Fn(Value) -> bool) -> Option<Vec<Value>> {
+    let mut order: Vec<Value> = Vec::new();
+    let mut stack = vec![result];
+    while let Some(&value) = stack.last() {
+        let is_due = |&operand: &Value| {
+            inside(operand) && !graph[operand].op.is_source() && !order.contains(&operand)
+        };
+        match graph[value].operands.iter().copied().find(is_due) {
+            Some(operand) => stack.push(operand),
+            None => order.extend(stack.pop()),
+        }
+        if order.len() + stack.len() > Body::MAX_STEPS {
+            return None;
+        }
+    }
+    Some(order)
 }

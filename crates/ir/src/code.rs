@@ -29,6 +29,9 @@ impl Default for CodeSizes {
 impl fmt::Display for CodeSizes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "code {} + {} per step", self.per_graph, self.per_step)?;
-        self.memory.map_or(Ok(()), |memory| write!(f, " in {memory}"))
+        if let Some(memory) = self.memory {
+            write!(f, " in {memory}")?;
+        }
+        Ok(())
     }
 }

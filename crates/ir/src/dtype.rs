@@ -1,9 +1,6 @@
-//! Element types, and single elements.
+//! Element types.
 
 use std::fmt;
-use std::hash::{Hash, Hasher};
-
-use half::f16;
 
 /// The type of a tensor's elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -32,8 +29,20 @@ impl DType {
 
     /// The name that programs use.
     pub fn name(self) -> &'static str {
-        ["f16", "f32", "f64", "bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"]
-            [self as usize]
+        match self {
+            Self::F16 => "f16",
+            Self::F32 => "f32",
+            Self::F64 => "f64",
+            Self::Bool => "bool",
+            Self::I8 => "i8",
+            Self::I16 => "i16",
+            Self::I32 => "i32",
+            Self::I64 => "i64",
+            Self::U8 => "u8",
+            Self::U16 => "u16",
+            Self::U32 => "u32",
+            Self::U64 => "u64",
+        }
     }
 
     /// The type that has this name.
@@ -97,110 +106,5 @@ impl DType {
 impl fmt::Display for DType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name())
-    }
-}
-
-/// One element, wide enough for any type. Floats are equal when their bits are, or both are NaN.
-#[derive(Clone, Copy, Debug)]
-#[allow(missing_docs)]
-pub enum Scalar {
-    Float(f64),
-    Int(i128),
-    Bool(bool),
-}
-
-impl Scalar {
-    /// The nearest f64.
-    #[inline]
-    pub fn as_f64(self) -> f64 {
-        match self {
-            Self::Float(x) => x,
-            Self::Int(x) => x as f64,
-            Self::Bool(x) => f64::from(u8::from(x)),
-        }
-    }
-
-    /// The value as an integer, rounded towards zero. NaN is 0.
-    #[inline]
-    pub fn as_int(self) -> i128 {
-        match self {
-            Self::Float(x) => x as i128,
-            Self::Int(x) => x,
-            Self::Bool(x) => x.into(),
-        }
-    }
-
-    /// The value as `cast` gives it: a float rounds or saturates, and an integer wraps.
-    pub fn cast(self, dtype: DType) -> Self {
-        match (dtype, dtype.integer_range()) {
-            (DType::Bool, _) => Self::Bool(self.as_f64() != 0.0),
-            (_, Some((least, greatest))) => Self::Int(match self {
-                Self::Float(_) => self.as_int().clamp(least, greatest),
-                _ => (self.as_int().wrapping_sub(least) & (greatest - least)) + least,
-            }),
-            (DType::F16, _) => Self::Float(f16::from_f64(self.as_f64()).to_f64()),
-            (DType::F32, _) => Self::Float(f64::from(self.as_f64() as f32)),
-            _ => Self::Float(self.as_f64()),
-        }
-    }
-
-    /// The value as a literal of `dtype`, unless that would change more than its rounding.
-    pub fn literal_of(self, dtype: DType) -> Option<Self> {
-        let cast = self.cast(dtype);
-        (dtype.is_float() || (cast.as_int() == self.as_int() && cast.as_f64() == self.as_f64()))
-            .then_some(cast)
-    }
-
-    fn key(self) -> (u8, i128) {
-        match self {
-            Self::Float(x) => (0, if x.is_nan() { f64::NAN } else { x }.to_bits().into()),
-            Self::Int(x) => (1, x),
-            Self::Bool(x) => (2, x.into()),
-        }
-    }
-}
-
-impl PartialEq for Scalar {
-    fn eq(&self, other: &Self) -> bool {
-        self.key() == other.key()
-    }
-}
-
-impl Eq for Scalar {}
-
-impl Hash for Scalar {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.key().hash(state);
-    }
-}
-
-impl fmt::Display for Scalar {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Float(x) if x.is_nan() => f.write_str("nan"),
-            Self::Float(x) => write!(f, "{x:?}"),
-            Self::Int(x) => write!(f, "{x}"),
-            Self::Bool(x) => write!(f, "{x}"),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn integers_wrap_and_floats_saturate() {
-        assert_eq!(Scalar::Int(200).cast(DType::I8), Scalar::Int(-56));
-        assert_eq!(Scalar::Int(-1).cast(DType::U64), Scalar::Int(u64::MAX.into()));
-        assert_eq!(Scalar::Float(200.7).cast(DType::I8), Scalar::Int(127));
-        assert_eq!(Scalar::Float(f64::NAN).cast(DType::I32), Scalar::Int(0));
-    }
-
-    #[test]
-    fn a_literal_must_fit_its_integer_type() {
-        assert_eq!(Scalar::Float(2.0).literal_of(DType::U8), Some(Scalar::Int(2)));
-        assert_eq!(Scalar::Float(0.5).literal_of(DType::I32), None);
-        assert_eq!(Scalar::Int(256).literal_of(DType::U8), None);
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use crate::{Graph, Name, OpKind, Plan};
+use crate::{Graph, Name, Plan};
 
 /// A graph whose code all of its calls share. Its parameters are all inputs.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -83,18 +83,21 @@ impl Graph {
 
     /// The functions that this graph calls, at any depth, each once and after those that it calls.
     pub fn functions(&self) -> Vec<&Arc<Function>> {
-        let (mut functions, mut seen) = (Vec::new(), FxHashSet::default());
-        let mut pending = vec![(None, self.nodes.iter())];
-        while let Some((caller, nodes)) = pending.last_mut() {
-            match nodes.next().map(|node| node.op.kind()) {
-                Some(OpKind::Call(Invocation { function, .. })) if seen.insert(&function.name) => {
-                    pending.push((Some(function), function.graph().nodes.iter()))
-                }
-                Some(_) => {}
-                None => {
-                    functions.extend(*caller);
-                    pending.pop();
-                }
+        let mut functions = Vec::new();
+        let mut seen = FxHashSet::default();
+        // A depth-first walk. Each entry is a function, or none for this graph, and those of its
+        // nodes that are still to be visited.
+        let mut stack = vec![(None, self.nodes.iter())];
+        while let Some((function, unvisited)) = stack.last_mut() {
+            let Some(node) = unvisited.next() else {
+                functions.extend(*function);
+                stack.pop();
+                continue;
+            };
+            if let Some(Invocation { function: callee, .. }) = node.op.invocation()
+                && seen.insert(&callee.name)
+            {
+                stack.push((Some(callee), callee.graph().nodes.iter()));
             }
         }
         functions

@@ -107,21 +107,29 @@ impl Graph {
 
     /// Each update's position among the outputs, and the weight that it goes into.
     pub fn updates(&self) -> Vec<(usize, Value)> {
+        // Most graphs have none, and are spared the table of names.
         if self.outputs.iter().all(|output| output.into.is_none()) {
             return Vec::new();
         }
         let weights: FxHashMap<_, _> =
             self.weights().map(|(value, node)| (&node.name, value)).collect();
-        let update = |(position, output): (usize, &Output)| {
-            Some((position, *weights.get(output.into.as_ref()?)?))
-        };
-        self.outputs.iter().enumerate().filter_map(update).collect()
+        let mut updates = Vec::new();
+        for (position, output) in self.outputs.iter().enumerate() {
+            if let Some(name) = &output.into
+                && let Some(&weight) = weights.get(name)
+            {
+                updates.push((position, weight));
+            }
+        }
+        updates
     }
 
     /// For each value, whether it is a weight that each run updates.
     pub fn updated(&self) -> ValueMap<bool> {
         let mut updated = self.table(false);
-        self.updates().into_iter().for_each(|(_, weight)| updated[weight] = true);
+        for (_, weight) in self.updates() {
+            updated[weight] = true;
+        }
         updated
     }
 
@@ -144,9 +152,9 @@ impl Graph {
     pub fn users(&self) -> ValueMap<Operands> {
         let mut users = self.table(Operands::new());
         for (value, node) in self.iter() {
-            for operand in &node.operands {
-                if users[*operand].last() != Some(&value) {
-                    users[*operand].push(value);
+            for &operand in &node.operands {
+                if users[operand].last() != Some(&value) {
+                    users[operand].push(value);
                 }
             }
         }
@@ -156,7 +164,9 @@ impl Graph {
     /// For each value, whether the graph returns it.
     pub fn returned(&self) -> ValueMap<bool> {
         let mut returned = self.table(false);
-        self.outputs.iter().for_each(|output| returned[output.value] = true);
+        for output in &self.outputs {
+            returned[output.value] = true;
+        }
         returned
     }
 

@@ -1,5 +1,8 @@
-//! Layouts: the map from a buffer's elements to tiles. Views, which take a value to its buffer,
-//! know nothing of it.
+//! Layouts: the map from a buffer's elements to tiles.
+//!
+//! A buffer is divided into **shares**, each of which lies on one tile. The shares of a tile are
+//! stored one after another, and a **slot** is the place of one element among them. Views, which
+//! take a value to its buffer, know nothing of any of this.
 
 use std::fmt;
 
@@ -28,7 +31,10 @@ pub struct Placement {
 
 impl fmt::Display for Placement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "device {}{}", self.device, if self.tiles == TileSet::Io { " io" } else { "" })
+        match self.tiles {
+            TileSet::Compute => write!(f, "device {}", self.device),
+            TileSet::Io => write!(f, "device {} io", self.device),
+        }
     }
 }
 
@@ -54,31 +60,53 @@ impl Share {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Layout {
     shares: Vec<Share>,
-    /// The shares' positions, by tile and then in order, each with its first slot on that tile.
-    stored: SmallVec<[(usize, usize); 1]>,
-    /// Positions in `stored`, by the share's lowest element, each with the furthest end of those so
-    /// far.
-    rising: SmallVec<[(usize, isize); 1]>,
+    /// The shares in the order that they are stored: by tile, and then as they were given.
+    stored: SmallVec<[StoredShare; 1]>,
+    /// The shares by their lowest elements, for finding those that a view may reach.
+    by_start: SmallVec<[IndexedShare; 1]>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct StoredShare {
+    /// Its position in `shares`.
+    share: usize,
+    /// Its first slot among those that the buffer has on its tile.
+    first_slot: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct IndexedShare {
+    /// Its position in `stored`.
+    stored: usize,
+    /// The furthest end of this share and all those before it. Unlike a share's own end, that never
+    /// falls, and so can be searched by bisection.
+    furthest_end: isize,
 }
 
 impl Layout {
     /// The layout with these shares. Those of one tile are stored one after another, in this order.
     pub fn new(shares: Vec<Share>) -> Self {
-        let mut stored: SmallVec<[_; 1]> = (0..shares.len()).map(|share| (share, 0)).collect();
-        stored.sort_by_key(|&(share, _)| shares[share].tile);
-        for at in 1..stored.len() {
-            let (before, first) = stored[at - 1];
-            if shares[before].tile == shares[stored[at].0].tile {
-                stored[at].1 = shares[before].slots().saturating_add(first);
+        let unplaced = |share| StoredShare { share, first_slot: 0 };
+        let mut stored: SmallVec<[_; 1]> = (0..shares.len()).map(unplaced).collect();
+        stored.sort_by_key(|entry| shares[entry.share].tile);
+        for position in 1..stored.len() {
+            let previous = stored[position - 1];
+            let share = &shares[previous.share];
+            if share.tile == shares[stored[position].share].tile {
+                stored[position].first_slot = previous.first_slot.saturating_add(share.slots());
             }
         }
-        let span = |at: usize| shares[stored[at].0].elements.span();
-        let mut rising: SmallVec<[_; 1]> = (0..stored.len()).map(|at| (at, span(at).end)).collect();
-        rising.sort_by_key(|&(at, _)| span(at).start);
-        for at in 1..rising.len() {
-            rising[at].1 = rising[at].1.max(rising[at - 1].1);
+
+        let span = |position: usize| shares[stored[position].share].elements.span();
+        let indexed = |stored| IndexedShare { stored, furthest_end: span(stored).end };
+        let mut by_start: SmallVec<[_; 1]> = (0..stored.len()).map(indexed).collect();
+        by_start.sort_by_key(|entry| span(entry.stored).start);
+        let mut furthest_end = isize::MIN;
+        for entry in &mut by_start {
+            furthest_end = furthest_end.max(entry.furthest_end);
+            entry.furthest_end = furthest_end;
         }
-        Self { shares, stored, rising }
+        Self { shares, stored, by_start }
     }
 
     /// The shares, as they were given.
@@ -88,8 +116,10 @@ impl Layout {
 
     /// All of a buffer's elements on one tile, in their own order.
     pub fn whole(tile: usize, elements: usize) -> Self {
-        let share = Share { tile, elements: View::dense(&[elements]), padding: 0 };
-        Self::new(Vec::from_iter((elements > 0).then_some(share)))
+        if elements == 0 {
+            return Self::default();
+        }
+        Self::new(vec![Share { tile, elements: View::dense(&[elements]), padding: 0 }])
     }
 
     /// The tile that holds every element in its own order, if one does. With no elements that is
@@ -107,31 +137,39 @@ impl Layout {
     /// The shares by tile and then in order, each with its first slot among those that the buffer
     /// has on that tile.
     pub fn stored(&self) -> Vec<(&Share, usize)> {
-        self.stored.iter().map(|&(share, first)| (&self.shares[share], first)).collect()
+        (0..self.stored.len()).map(|position| self.stored_at(position)).collect()
     }
 
-    /// The same, but only those that a view may reach. A concat has the shares of all its parts.
+    /// The same, but only the shares whose span may meet a view's. A concat has the shares of all
+    /// its parts, so going through them all for each part would be quadratic.
     pub fn stored_near(&self, view: &View) -> Vec<(&Share, usize)> {
-        let (span, stored) =
-            (view.span(), |at: usize| (&self.shares[self.stored[at].0], self.stored[at].1));
-        let reaching = &self.rising[self.rising.partition_point(|&(_, end)| end <= span.start)..];
-        let nearby = reaching
-            .iter()
-            .map(|&(at, _)| at)
-            .take_while(|&at| stored(at).0.elements.span().start < span.end);
-        let mut nearby: Vec<_> = nearby.collect();
-        nearby.sort_unstable();
-        nearby.into_iter().map(stored).collect()
+        let span = view.span();
+        let first = self.by_start.partition_point(|entry| entry.furthest_end <= span.start);
+        let starts_before_end = |&position: &usize| {
+            let (share, _) = self.stored_at(position);
+            share.elements.span().start < span.end
+        };
+        let positions = self.by_start[first..].iter().map(|entry| entry.stored);
+        let mut near: Vec<_> = positions.take_while(starts_before_end).collect();
+        near.sort_unstable();
+        near.into_iter().map(|position| self.stored_at(position)).collect()
+    }
+
+    fn stored_at(&self, position: usize) -> (&Share, usize) {
+        let StoredShare { share, first_slot } = self.stored[position];
+        (&self.shares[share], first_slot)
     }
 
     /// Where a view's elements lie, by tile. Each overlap's `other` gives the buffer's slots on its
     /// tile.
     pub fn locate(&self, view: &View) -> Vec<(usize, Overlap)> {
-        let located = self.stored_near(view).into_iter().flat_map(|(share, first)| {
-            let in_slots =
-                move |part: Overlap| Overlap { other: part.other.shifted(first as isize), ..part };
-            view.overlaps(&share.elements).into_iter().map(move |part| (share.tile, in_slots(part)))
-        });
-        located.collect()
+        let mut located = Vec::new();
+        for (share, first_slot) in self.stored_near(view) {
+            for overlap in view.overlaps(&share.elements) {
+                let slots = overlap.other.shifted(first_slot as isize);
+                located.push((share.tile, Overlap { other: slots, ..overlap }));
+            }
+        }
+        located
     }
 }

@@ -1,6 +1,14 @@
 //! The vocabulary that every other crate shares: types, graphs, plans, their text, and diagnostics.
 //!
-//! This crate knows the shape of an op, never its meaning.
+//! This crate knows the shape of an op, never its meaning. To find your way, start from these:
+//!
+//! - A [`Graph`] is a list of [`Node`]s, each of which applies an [`Op`] to earlier [`Value`]s and
+//!   has a [`Type`]. An edit gives a new graph and a [`Renumbering`].
+//! - A [`Plan`] is a graph in the order that it runs, with a [`Storage`] for each value.
+//! - A [`View`] takes a value's indices to a buffer's elements, and a [`Layout`] takes those to
+//!   tiles.
+//! - A [`Diagnostic`] is a fault or a decision, which points at [`Site`]s.
+//! - [`syntax`] parses and prints all of these.
 
 mod attr;
 mod body;
@@ -9,6 +17,7 @@ mod diagnostic;
 mod dtype;
 mod function;
 mod graph;
+mod help;
 mod insert;
 mod layout;
 mod limit;
@@ -21,6 +30,8 @@ mod quantization;
 mod region;
 mod renumbering;
 mod role;
+mod scalar;
+mod site;
 mod size;
 pub mod syntax;
 mod tensor;
@@ -28,17 +39,16 @@ mod types;
 mod value;
 mod version;
 mod view;
+mod wording;
 
 pub use attr::{Attr, Attribute};
 pub use body::{Body, BodyOperand, BodyStep};
 pub use code::CodeSizes;
-pub use diagnostic::{
-    Cause, Diagnostic, Help, Label, Severity, Site, Span, Typo, YamlKey, counted, did_you_mean,
-    grouped, listed, nearest,
-};
-pub use dtype::{DType, Scalar};
+pub use diagnostic::{Cause, Diagnostic, Label, Severity};
+pub use dtype::DType;
 pub use function::{Frame, Function, FunctionBody, Invocation};
 pub use graph::{Graph, Node, Output};
+pub use help::{Help, Typo, did_you_mean, nearest};
 pub use insert::Inserter;
 pub use layout::{Layout, Placement, Share, TileSet};
 pub use limit::Limit;
@@ -51,9 +61,12 @@ pub use quantization::{Quantization, QuantizedPorts};
 pub use region::Region;
 pub use renumbering::{Edited, EditedPlan, Renumbering};
 pub use role::{Role, Roles};
+pub use scalar::Scalar;
+pub use site::{Site, Span, YamlKey};
 pub use size::Size;
 pub use tensor::Tensor;
 pub use types::{Type, broadcast};
 pub use value::{Operands, Value, ValueMap};
 pub use version::{FORMAT_VERSION, check_version};
 pub use view::View;
+pub use wording::{counted, grouped, listed};

@@ -10,6 +10,7 @@ use crate::{Attr, Attribute, Body, Invocation, Name, Region, Tensor, Type};
 /// An op with its attributes. It is cheap to copy, hash and compare.
 #[derive(Clone, Debug, Eq)]
 pub struct Op {
+    /// The hash of `kind`, worked out once, since a constant or a function may be large.
     hash: u64,
     kind: Arc<OpKind>,
 }
@@ -66,8 +67,8 @@ impl Op {
     pub fn named<'a>(name: &str, attributes: impl IntoIterator<Item = (&'a str, Attr)>) -> Self {
         let given =
             |(name, value): (&str, Attr)| Attribute { name: name.into(), value, implied: false };
-        OpKind::Named { name: name.into(), attributes: attributes.into_iter().map(given).collect() }
-            .into()
+        let attributes = attributes.into_iter().map(given).collect();
+        OpKind::Named { name: name.into(), attributes }.into()
     }
 
     /// What kind of op this is.
@@ -85,10 +86,8 @@ impl Op {
 
     /// The value of one attribute.
     pub fn attribute(&self, name: &str) -> Option<&Attr> {
-        self.attributes()
-            .iter()
-            .find(|attribute| &*attribute.name == name)
-            .map(|attribute| &attribute.value)
+        let attribute = self.attributes().iter().find(|attribute| &*attribute.name == name)?;
+        Some(&attribute.value)
     }
 
     /// The tensor, if this is a constant.
@@ -109,7 +108,7 @@ impl Op {
 
     /// The function that this op names without calling it.
     pub fn moved_function(&self) -> Option<&Name> {
-        if let Attr::Text(name) = self.attribute(Self::MOVED_FUNCTION)? { Some(name) } else { None }
+        self.attribute(Self::MOVED_FUNCTION)?.as_text()
     }
 
     /// Whether this is an input or a weight.

@@ -1,9 +1,13 @@
 //! Exact arithmetic on strided sets: what two views share, and a view as boxes of a shape.
 //!
-//! A position in a view that doesn't repeat has one digit for each axis, found by dividing by the
-//! strides from the coarsest down. The other view is cut into patches within which no digit
-//! carries, so that on each patch every digit is linear. The work grows with the patches, which are
-//! few where the strides divide each other.
+//! To find an element in a view that doesn't repeat, divide its position by the strides, from the
+//! coarsest down. Each quotient is a **digit**: the index on one axis. In a dense `[3, 4]`, element
+//! 6 has the digits `[1, 2]`.
+//!
+//! Doing that for each element of another view would be far too slow. So that view is cut into
+//! **patches**: boxes within which no digit carries, so that every digit is linear in the indices.
+//! The elements `2..10` are three patches in `[3, 4]`: `2..4`, `4..8` and `8..10`. The work grows
+//! with the patches, which are few where the strides divide each other.
 
 use std::ops::Range;
 
@@ -27,20 +31,26 @@ impl View {
     ///
     /// Each index of this view that reaches such an element is in exactly one overlap.
     pub fn overlaps(&self, other: &Self) -> Vec<Overlap> {
-        let (span, others) = (self.span(), other.span());
-        if span.start.max(others.start) >= span.end.min(others.end) {
+        let span = self.span();
+        let other_span = other.span();
+        if span.start.max(other_span.start) >= span.end.min(other_span.end) {
             return Vec::new();
         }
-        if span.start <= others.start && others.end <= span.end && self.is_dense() {
-            let (elements, own) = (other.clone(), other.shifted(-span.start));
-            return vec![Overlap { elements, own, other: Self::dense(&other.shape()) }];
+        // The usual case is a whole buffer, which holds all of the other view.
+        if span.start <= other_span.start && other_span.end <= span.end && self.is_dense() {
+            let own = other.shifted(-span.start);
+            return vec![Overlap {
+                elements: other.clone(),
+                own,
+                other: Self::dense(&other.shape()),
+            }];
         }
-        let overlap = |patch: &Patch| Overlap {
-            elements: patch.view(ELEMENT),
-            own: patch.view(OWN),
-            other: patch.view(OTHER),
+        let overlap = |patch: &OverlapPatch| Overlap {
+            elements: patch.view(|at| at.element),
+            own: patch.view(|at| at.own),
+            other: patch.view(|at| at.other),
         };
-        Patch::of(&self.coalesced()).within(&other.coalesced()).iter().map(overlap).collect()
+        OverlapPatch::of(&self.coalesced()).within(&other.coalesced()).iter().map(overlap).collect()
     }
 
     /// This view's elements as boxes of a row-major tensor of this shape. They are disjoint unless
@@ -49,23 +59,25 @@ impl View {
         if self.elements() == 0 || shape.contains(&0) {
             return Vec::new();
         }
-        let rising =
-            self.by_stride().into_iter().rev().map(|(extent, stride)| (extent, stride as isize));
-        let (set, tensor) = (Self::new(self.span().start, rising).coalesced(), Self::dense(shape));
-        Patch::of(&set)
-            .within(&tensor)
-            .iter()
-            .flat_map(|patch| boxes(&patch.view(ELEMENT), &tensor))
-            .collect()
+        // The order of the elements doesn't matter here, and in rising order most axes coalesce.
+        let coarsest_first = self.by_stride().into_iter().rev();
+        let axes = coarsest_first.map(|(extent, stride)| (extent, stride as isize));
+        let rising = Self::new(self.span().start, axes).coalesced();
+
+        let tensor = Self::dense(shape);
+        let patches = OverlapPatch::of(&rising).within(&tensor);
+        patches.iter().flat_map(|patch| boxes(&patch.view(|at| at.element), &tensor)).collect()
     }
 
     /// The same elements in the same order, with as few axes as can say that.
     pub fn coalesced(&self) -> Self {
         let mut axes: SmallVec<[(usize, isize); 4]> = SmallVec::new();
-        for &(extent, stride) in self.axes().iter().filter(|axis| axis.0 != 1) {
+        for &(extent, stride) in self.axes().iter().filter(|&&(extent, _)| extent != 1) {
             match axes.last_mut() {
-                Some(outer) if outer.1 == stride * extent as isize => {
-                    *outer = (outer.0 * extent, stride)
+                // The outer axis steps to just where this one would go next.
+                Some((outer_extent, outer_stride)) if *outer_stride == stride * extent as isize => {
+                    *outer_extent *= extent;
+                    *outer_stride = stride;
                 }
                 _ => axes.push((extent, stride)),
             }
@@ -75,167 +87,239 @@ impl View {
 
     /// The same view with one index on each axis that it broadcasts.
     pub fn unbroadcast(&self) -> Self {
-        let once = |&(extent, stride): &(usize, isize)| {
-            (if stride == 0 { extent.min(1) } else { extent }, stride)
+        let once = |&(extent, stride): &(usize, isize)| match stride {
+            0 => (extent.min(1), 0),
+            _ => (extent, stride),
         };
         Self::new(self.offset(), self.axes().iter().map(once))
     }
 }
 
-/// The boxes of a dense `tensor` that a patch covers. An axis that skips indices gives a box for
-/// each of its own.
+/// The boxes of a dense `tensor` that a patch covers. They all have one shape.
 fn boxes(patch: &View, tensor: &View) -> Vec<Region> {
-    let (mut lengths, mut corners) = (vec![1; tensor.axes().len()], vec![patch.offset() as usize]);
+    let axes = tensor.axes();
+    let mut lengths = vec![1; axes.len()];
+    let mut corners = vec![patch.offset() as usize];
     for (extent, stride) in patch.by_stride() {
-        let continues = |(length, axis): &(&mut usize, &(usize, isize))| {
-            **length < axis.0 && **length * axis.1 as usize == stride
+        let lengthens = |&axis: &usize| {
+            let (axis_extent, axis_stride) = axes[axis];
+            lengths[axis] < axis_extent && lengths[axis] * axis_stride as usize == stride
         };
-        match lengths.iter_mut().zip(tensor.axes()).find(continues) {
-            Some((length, _)) => *length *= extent,
-            None => {
-                corners = (0..extent)
-                    .flat_map(|i| corners.iter().map(move |at| at + i * stride))
-                    .collect()
-            }
+        if let Some(axis) = (0..axes.len()).find(lengthens) {
+            lengths[axis] *= extent;
+        } else {
+            // It skips indices of the tensor, so each of its own needs boxes of its own.
+            let moved = |index: usize| corners.iter().map(move |corner| corner + index * stride);
+            corners = (0..extent).flat_map(moved).collect();
         }
     }
+
     let region = |corner: usize| {
-        let starts =
-            tensor.axes().iter().map(|&(extent, stride)| corner / stride.max(1) as usize % extent);
+        let starts = axes.iter().map(|&(extent, stride)| corner / stride.max(1) as usize % extent);
         Region(starts.zip(&lengths).map(|(start, length)| start..start + length).collect())
     };
     corners.into_iter().map(region).collect()
 }
 
-/// What a patch tracks: the three views of an [`Overlap`], and what is left to be divided into
-/// digits.
-type Tracks = [isize; 4];
-const ELEMENT: usize = 0;
-const OWN: usize = 1;
-const OTHER: usize = 2;
-const REST: usize = 3;
-
-/// A box of indices on which every track is linear. The `REST` never falls along an axis.
-#[derive(Clone)]
-struct Patch {
-    origin: Tracks,
-    axes: SmallVec<[(isize, Tracks); 4]>,
+/// The numbers that are tracked for an index of a patch, or how much they change along an axis.
+#[derive(Clone, Copy)]
+struct Tracks {
+    /// The element of the buffer.
+    element: isize,
+    /// Its row-major position in the first view.
+    own: isize,
+    /// Its row-major position in the second view, as far as the digits taken so far give it.
+    other: isize,
+    /// The part of the element's position that has not been divided into digits yet.
+    rest: isize,
 }
 
-impl Patch {
+impl Tracks {
+    fn times(self, factor: isize) -> Self {
+        Self {
+            element: self.element * factor,
+            own: self.own * factor,
+            other: self.other * factor,
+            rest: self.rest * factor,
+        }
+    }
+
+    fn plus(self, step: Self) -> Self {
+        Self {
+            element: self.element + step.element,
+            own: self.own + step.own,
+            other: self.other + step.other,
+            rest: self.rest + step.rest,
+        }
+    }
+
+    /// Moves the quotient of `rest` by a digit's `stride` into `other`, where each unit is `worth`.
+    fn take_digit(&mut self, stride: isize, worth: isize) {
+        self.other += self.rest / stride * worth;
+        self.rest %= stride;
+    }
+}
+
+#[derive(Clone, Copy)]
+struct PatchAxis {
+    extent: isize,
+    /// What each next index adds. Its `rest` is never negative.
+    step: Tracks,
+}
+
+/// A box of indices on which all the tracks are linear.
+#[derive(Clone)]
+struct OverlapPatch {
+    /// The tracks at index zero.
+    origin: Tracks,
+    axes: SmallVec<[PatchAxis; 4]>,
+}
+
+/// The axis of a patch that takes the longest steps, and so is the one to cut.
+#[derive(Clone, Copy)]
+struct CoarsestAxis {
+    axis: usize,
+    extent: isize,
+    step: isize,
+    /// How far all the other axes reach together.
+    others_reach: isize,
+}
+
+impl OverlapPatch {
+    /// All of a view, with no digit taken yet.
     fn of(view: &View) -> Self {
-        let mut patch =
-            Self { origin: [view.offset(), 0, 0, view.offset()], axes: SmallVec::new() };
-        for (&(extent, stride), &(_, own)) in
-            view.axes().iter().zip(View::dense(&view.shape()).axes())
-        {
-            let (extent, mut steps) = (extent as isize, [stride, own, 0, stride]);
+        let origin = Tracks { element: view.offset(), own: 0, other: 0, rest: view.offset() };
+        let mut patch = Self { origin, axes: SmallVec::new() };
+        let row_major = View::dense(&view.shape());
+        for (&(extent, stride), &(_, own)) in view.axes().iter().zip(row_major.axes()) {
+            let extent = extent as isize;
+            let mut step = Tracks { element: stride, own, other: 0, rest: stride };
+            // An axis that runs backwards is walked from its far end.
             if stride < 0 {
-                patch.advance(steps, extent - 1);
-                steps = steps.map(|step| -step);
+                patch.origin = patch.origin.plus(step.times(extent - 1));
+                step = step.times(-1);
             }
-            patch.axes.push((extent, steps));
+            patch.axes.push(PatchAxis { extent, step });
         }
         patch
     }
 
-    fn view(&self, track: usize) -> View {
-        View::new(
-            self.origin[track],
-            self.axes.iter().map(|(extent, steps)| (*extent as usize, steps[track])),
-        )
+    /// One of the tracks, as a view.
+    fn view(&self, track: impl Fn(Tracks) -> isize) -> View {
+        let axes = self.axes.iter().map(|axis| (axis.extent as usize, track(axis.step)));
+        View::new(track(self.origin), axes)
     }
 
-    fn advance(&mut self, steps: Tracks, count: isize) {
-        self.origin = std::array::from_fn(|track| self.origin[track] + steps[track] * count);
-    }
-
-    /// Some indices of one axis, if there are any.
-    fn part(&self, axis: usize, range: Range<isize>) -> Option<Self> {
-        let mut part = (!range.is_empty()).then(|| self.clone())?;
-        part.advance(self.axes[axis].1, range.start);
-        part.axes[axis].0 = range.end - range.start;
-        part.axes.retain(|axis| axis.0 > 1);
-        Some(part)
-    }
-
-    /// Of the steps that `measure` makes of the `REST`'s: the axis with the longest, that step, and
-    /// the others' reach.
-    fn longest(&self, measure: impl Fn(isize) -> isize) -> Option<(usize, isize, isize)> {
-        let steps = || self.axes.iter().map(|(extent, steps)| (extent - 1, measure(steps[REST])));
-        let (axis, (last, step)) =
-            steps().enumerate().max_by_key(|(_, axis)| axis.1).filter(|(_, axis)| axis.1 > 0)?;
-        Some((axis, step, steps().map(|(last, step)| last * step).sum::<isize>() - last * step))
-    }
-
-    /// The parts that lie in `frame`, with their positions there.
-    fn within(mut self, frame: &View) -> Vec<Self> {
-        let frame = Self::of(frame);
-        (self.origin[REST], self.origin[OTHER]) =
-            (self.origin[REST] - frame.origin[ELEMENT], frame.origin[OWN]);
-        let mut digits: SmallVec<[_; 4]> =
-            frame.axes.into_iter().filter(|axis| axis.1[ELEMENT] > 0).collect();
-        digits.sort_by_key(|axis| -axis.1[ELEMENT]);
-        let mut patches = vec![self];
-        for (extent, steps) in digits {
-            patches =
-                divided(clipped(patches, extent * steps[ELEMENT]), steps[ELEMENT], steps[OWN]);
+    /// The patch with only some indices of one axis, if there are any.
+    fn sliced(&self, axis: usize, range: Range<isize>) -> Option<Self> {
+        if range.is_empty() {
+            return None;
         }
+        let mut slice = self.clone();
+        slice.origin = self.origin.plus(self.axes[axis].step.times(range.start));
+        slice.axes[axis].extent = range.end - range.start;
+        slice.axes.retain(|axis| axis.extent > 1);
+        Some(slice)
+    }
+
+    /// The coarsest axis, where the length of a step is `measure` of its `rest`. There is none if
+    /// no step has any length.
+    fn coarsest(&self, measure: impl Fn(isize) -> isize) -> Option<CoarsestAxis> {
+        let step_of = |axis: &PatchAxis| measure(axis.step.rest);
+        let reach_of = |axis: &PatchAxis| (axis.extent - 1) * step_of(axis);
+        let (position, axis) =
+            self.axes.iter().enumerate().max_by_key(|(_, axis)| step_of(axis))?;
+        let step = step_of(axis);
+        if step <= 0 {
+            return None;
+        }
+        let others_reach = self.axes.iter().map(reach_of).sum::<isize>() - reach_of(axis);
+        Some(CoarsestAxis { axis: position, extent: axis.extent, step, others_reach })
+    }
+
+    /// The parts of this patch that lie in `other`, with their positions there.
+    fn within(mut self, other: &View) -> Vec<Self> {
+        let other = Self::of(other);
+        self.origin.rest -= other.origin.element;
+        self.origin.other = other.origin.own;
+
+        let mut digits = other.axes;
+        digits.retain(|digit| digit.step.element > 0);
+        digits.sort_by_key(|digit| -digit.step.element);
+        let mut patches = vec![self];
+        for PatchAxis { extent, step } in digits {
+            let in_range = clipped(patches, extent * step.element);
+            patches = with_digit_taken(in_range, step.element, step.own);
+        }
+        // An element with a remainder falls in a gap between those of `other`.
         clipped(patches, 1)
     }
 }
 
-/// The parts whose `REST` is in `0..end`.
-fn clipped(mut pending: Vec<Patch>, end: isize) -> Vec<Patch> {
+/// The parts of these patches whose `rest` is in `0..end`.
+fn clipped(mut worklist: Vec<OverlapPatch>, end: isize) -> Vec<OverlapPatch> {
     let mut inside = Vec::new();
-    while let Some(patch) = pending.pop() {
-        let first = patch.origin[REST];
-        let Some((axis, step, reach)) = patch.longest(|step| step) else {
-            inside.extend((0..end).contains(&first).then_some(patch));
+    while let Some(patch) = worklist.pop() {
+        let first = patch.origin.rest;
+        let Some(CoarsestAxis { axis, extent, step, others_reach }) = patch.coarsest(|step| step)
+        else {
+            if (0..end).contains(&first) {
+                inside.push(patch);
+            }
             continue;
         };
-        let reaching =
-            |bound: isize| (bound - first + step - 1).div_euclid(step).clamp(0, patch.axes[axis].0);
-        let (touching, whole) =
-            (reaching(-reach)..reaching(end), reaching(0)..reaching(end - reach));
-        let straddling =
-            (touching.start..whole.start).chain(whole.end.max(whole.start)..touching.end);
-        pending.extend(straddling.filter_map(|index| patch.part(axis, index..index + 1)));
-        inside.extend(patch.part(axis, whole));
+
+        // Each index of the axis is a slab, which is inside, outside, or straddles a bound.
+        let first_slab_from =
+            |bound: isize| (bound - first + step - 1).div_euclid(step).clamp(0, extent);
+        let touching = first_slab_from(-others_reach)..first_slab_from(end);
+        let contained = first_slab_from(0)..first_slab_from(end - others_reach);
+        let straddling_start = touching.start..contained.start;
+        let straddling_end = contained.end.max(contained.start)..touching.end;
+        for index in straddling_start.chain(straddling_end) {
+            worklist.extend(patch.sliced(axis, index..index + 1));
+        }
+        inside.extend(patch.sliced(axis, contained));
     }
     inside
 }
 
-/// Takes a digit: the quotient of the `REST` by `stride` adds to the `OTHER`, at `worth` each, and
-/// the remainder stays.
-fn divided(mut pending: Vec<Patch>, stride: isize, worth: isize) -> Vec<Patch> {
+/// Cuts patches until the digit of this `stride` carries within none, and takes it from each.
+fn with_digit_taken(
+    mut worklist: Vec<OverlapPatch>,
+    stride: isize,
+    worth: isize,
+) -> Vec<OverlapPatch> {
     let mut done = Vec::new();
-    while let Some(mut patch) = pending.pop() {
-        let first = patch.origin[REST] % stride;
-        let carries = |&(axis, step, reach): &(usize, isize, isize)| {
-            first + reach + step * (patch.axes[axis].0 - 1) >= stride
-        };
-        let Some((axis, step, reach)) = patch.longest(|step| step % stride).filter(carries) else {
-            for tracks in patch.axes.iter_mut().map(|axis| &mut axis.1).chain([&mut patch.origin]) {
-                (tracks[OTHER], tracks[REST]) =
-                    (tracks[OTHER] + tracks[REST] / stride * worth, tracks[REST] % stride);
+    while let Some(mut patch) = worklist.pop() {
+        let first = patch.origin.rest % stride;
+        let carries =
+            |it: &CoarsestAxis| first + it.others_reach + it.step * (it.extent - 1) >= stride;
+        let carrying = patch.coarsest(|step| step % stride).filter(carries);
+        let Some(CoarsestAxis { axis, extent, step, others_reach }) = carrying else {
+            patch.origin.take_digit(stride, worth);
+            for axis in &mut patch.axes {
+                axis.step.take_digit(stride, worth);
             }
             done.push(patch);
             continue;
         };
-        // After a period the remainders come round again, so whole periods can be an axis of their
-        // own.
-        let ((extent, steps), period) = (patch.axes[axis], stride / gcd(stride, step));
+
+        let period = stride / gcd(stride, step);
         if first < step && extent >= 2 * period {
-            pending.extend(patch.part(axis, extent / period * period..extent));
-            patch.axes[axis].0 = period;
-            patch.axes.insert(axis, (extent / period, steps.map(|step| step * period)));
-            pending.push(patch);
+            // After a period the remainders come round again, so whole periods can be an axis of
+            // their own. This is what keeps the work from growing with the elements.
+            let periods = extent / period;
+            worklist.extend(patch.sliced(axis, periods * period..extent));
+            let outer = PatchAxis { extent: periods, step: patch.axes[axis].step.times(period) };
+            patch.axes[axis].extent = period;
+            patch.axes.insert(axis, outer);
+            worklist.push(patch);
         } else {
-            let cut = ((stride - first - reach + step - 1) / step).max(1);
-            pending.extend(
-                [cut..extent, 0..cut].into_iter().filter_map(|range| patch.part(axis, range)),
-            );
+            // Cut before the first slab that carries, or else after the very first.
+            let cut = ((stride - first - others_reach + step - 1) / step).max(1);
+            worklist.extend(patch.sliced(axis, cut..extent));
+            worklist.extend(patch.sliced(axis, 0..cut));
         }
     }
     done

@@ -1,4 +1,8 @@
 //! The Plan: a graph with its variants chosen, in the order that it runs.
+//!
+//! Each value is a view of a **buffer**, which is known by one of the values in it, its owner. With
+//! `y = relu(x) over x`, both values are the same view of the buffer `x`. A plan says nothing of
+//! addresses: those come with lowering and packing.
 
 use std::ops::{Index, Range};
 
@@ -69,22 +73,22 @@ pub struct Storage {
     pub within: Vec<Frame>,
     /// In a lowered program, whether this exchange is issued together with the step before it.
     pub is_merged: bool,
-    /// Whether the buffer that this value owns lies in remote memory.
+    /// Whether the buffer that this value owns lies in remote memory. To learn where any value
+    /// lies, ask [`Plan::kind`].
     pub is_remote: bool,
 }
 
 impl Storage {
     /// A row-major buffer of the value's own.
     pub fn own(value: Value, shape: &[usize]) -> Self {
-        let (after, within, is_merged, is_remote) = Default::default();
         Self {
             variant: Variant::Fresh,
             buffer: value,
             view: View::dense(shape),
-            after,
-            within,
-            is_merged,
-            is_remote,
+            after: Operands::new(),
+            within: Vec::new(),
+            is_merged: false,
+            is_remote: false,
         }
     }
 }
@@ -142,10 +146,8 @@ impl Plan {
         match &self[value].variant {
             Variant::View | Variant::Lazy | Variant::Unset => false,
             Variant::Holds(held) => {
-                held.iter()
-                    .map(|&part| self.graph[node.operands[part]].ty.elements())
-                    .sum::<usize>()
-                    < node.ty.elements()
+                let elements = |&operand: &usize| self.graph[node.operands[operand]].ty.elements();
+                held.iter().map(elements).sum::<usize>() < node.ty.elements()
             }
             Variant::Fresh | Variant::Over(_) => !node.op.is_source(),
         }
@@ -155,10 +157,13 @@ impl Plan {
     /// of it reaches.
     pub fn buffer_lengths(&self) -> ValueMap<usize> {
         let mut lengths = self.graph.table(0);
-        for (node, Storage { buffer, view, .. }) in self.graph.nodes.iter().zip(&self.storage) {
-            let bytes = (view.span().end.max(0) as usize).saturating_mul(node.ty.dtype.bytes());
-            lengths[*buffer] =
-                bytes.div_ceil(self.graph[*buffer].ty.dtype.bytes()).max(lengths[*buffer]);
+        for (node, storage) in self.graph.nodes.iter().zip(&self.storage) {
+            // A view counts in its own elements, which may not be the size of the owner's.
+            let end = storage.view.span().end.max(0) as usize;
+            let bytes = end.saturating_mul(node.ty.dtype.bytes());
+            let owner = storage.buffer;
+            let length = bytes.div_ceil(self.graph[owner].ty.dtype.bytes());
+            lengths[owner] = length.max(lengths[owner]);
         }
         lengths
     }
@@ -169,9 +174,11 @@ impl Plan {
         let mut flights: ValueMap<_> =
             (0..self.storage.len()).map(|position| position..position + 1).collect();
         let steps: Vec<_> = self.graph.values().filter(|&value| self.does_work(value)).collect();
-        for segment in steps.chunk_by(|_, &next| self[next].is_merged) {
-            let flight = segment[0].index()..segment[segment.len() - 1].index() + 1;
-            segment.iter().for_each(|step| flights[*step] = flight.clone());
+        for merged in steps.chunk_by(|_, &next| self[next].is_merged) {
+            let flight = merged[0].index()..merged[merged.len() - 1].index() + 1;
+            for &step in merged {
+                flights[step] = flight.clone();
+            }
         }
         flights
     }

@@ -33,30 +33,28 @@ impl Region {
 
     /// What is left of this box without `hole`, as disjoint boxes.
     pub fn without(&self, hole: &Self) -> Vec<Self> {
-        let (mut rest, mut core) = (Vec::new(), self.clone());
+        // Axis by axis, the slabs on either side of the hole are cut off what remains.
+        let mut slabs = Vec::new();
+        let mut remaining = self.clone();
         for (axis, hole) in hole.0.iter().enumerate() {
-            let Range { start, end } = core.0[axis];
+            let Range { start, end } = remaining.0[axis];
             let inside = hole.start.max(start)..hole.end.min(end);
             if inside.is_empty() {
                 return vec![self.clone()];
             }
-            rest.extend(
-                [start..inside.start, inside.end..end].map(|side| core.clone().with(axis, side)),
-            );
-            core.0[axis] = inside;
+            slabs.push(remaining.clone().with(axis, start..inside.start));
+            slabs.push(remaining.clone().with(axis, inside.end..end));
+            remaining = remaining.with(axis, inside);
         }
-        rest.retain(|side| !side.is_empty());
-        rest
+        slabs.retain(|slab| !slab.is_empty());
+        slabs
     }
 }
 
 impl fmt::Display for Region {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "[{}]",
-            listed(self.0.iter().map(|range| format!("{}:{}", range.start, range.end)))
-        )
+        let ranges = self.0.iter().map(|range| format!("{}:{}", range.start, range.end));
+        write!(f, "[{}]", listed(ranges))
     }
 }
 

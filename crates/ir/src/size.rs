@@ -3,25 +3,34 @@
 use std::fmt;
 use std::str::FromStr;
 
+use crate::listed;
+
 /// A number of bytes. It parses from `4096`, `512KiB` or `1.5MB`, and prints in a binary unit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Size(pub usize);
 
-const UNITS: [(&str, usize); 7] = [
-    ("B", 1),
-    ("KiB", 1 << 10),
-    ("MiB", 1 << 20),
-    ("GiB", 1 << 30),
-    ("kB", 1_000),
-    ("MB", 1_000_000),
-    ("GB", 1_000_000_000),
+struct SizeUnit {
+    name: &'static str,
+    bytes: usize,
+}
+
+const UNITS: [SizeUnit; 7] = [
+    SizeUnit { name: "B", bytes: 1 },
+    SizeUnit { name: "KiB", bytes: 1 << 10 },
+    SizeUnit { name: "MiB", bytes: 1 << 20 },
+    SizeUnit { name: "GiB", bytes: 1 << 30 },
+    SizeUnit { name: "kB", bytes: 1_000 },
+    SizeUnit { name: "MB", bytes: 1_000_000 },
+    SizeUnit { name: "GB", bytes: 1_000_000_000 },
 ];
 
 impl fmt::Display for Size {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match UNITS[1..4].iter().rfind(|unit| self.0 >= unit.1) {
-            Some((name, bytes)) => f.pad(&format!("{:.2} {name}", self.0 as f64 / *bytes as f64)),
-            None => f.pad(&format!("{} B", self.0)),
+        let Self(bytes) = *self;
+        let mut binary = UNITS.iter().filter(|unit| unit.bytes > 1 && unit.bytes.is_power_of_two());
+        match binary.rfind(|unit| bytes >= unit.bytes) {
+            Some(unit) => f.pad(&format!("{:.2} {}", bytes as f64 / unit.bytes as f64, unit.name)),
+            None => f.pad(&format!("{bytes} B")),
         }
     }
 }
@@ -32,24 +41,24 @@ impl FromStr for Size {
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim();
         let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-        let Some(&(_, scale)) =
-            UNITS.iter().find(|known| unit.is_empty() || known.0.eq_ignore_ascii_case(unit))
-        else {
-            return Err(format!(
-                "`{unit}` is not a unit of size; use one of {}",
-                crate::listed(UNITS.map(|u| u.0))
-            ));
+        let unit = if unit.is_empty() { "B" } else { unit };
+        let Some(unit) = UNITS.iter().find(|known| known.name.eq_ignore_ascii_case(unit)) else {
+            let known = listed(UNITS.map(|unit| unit.name));
+            return Err(format!("`{unit}` is not a unit of size; use one of {known}"));
         };
-        let (whole, fraction) = number.trim().split_once('.').unwrap_or((number.trim(), ""));
-        let bytes = format!("{whole}{fraction}").parse::<u64>().ok().and_then(|digits| {
-            let scaled =
-                u128::from(digits) * scale as u128 / 10u128.checked_pow(fraction.len() as u32)?;
-            usize::try_from(scaled).ok()
-        });
-        bytes
-            .map(Self)
-            .ok_or_else(|| format!("`{text}` is not a size; write it like 4096, 512KiB or 1.5MB"))
+        match scaled(number.trim(), unit.bytes) {
+            Some(bytes) => Ok(Self(bytes)),
+            None => Err(format!("`{text}` is not a size; write it like 4096, 512KiB or 1.5MB")),
+        }
     }
+}
+
+/// A decimal number times `scale`, rounded down. It uses no floats, so that `0.1kB` is exactly 100.
+fn scaled(number: &str, scale: usize) -> Option<usize> {
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    let digits: u64 = format!("{whole}{fraction}").parse().ok()?;
+    let divisor = 10u128.checked_pow(fraction.len() as u32)?;
+    usize::try_from(u128::from(digits) * scale as u128 / divisor).ok()
 }
 
 #[cfg(test)]

@@ -17,8 +17,11 @@ pub struct Tensor {
 impl Tensor {
     /// A tensor of these bytes, if there are as many as `ty` takes.
     pub fn from_bytes(ty: Type, bytes: Vec<u8>) -> Option<Self> {
-        (ty.check_size().is_ok() && bytes.len() == ty.bytes())
-            .then(|| Self { ty, bytes: bytes.into() })
+        // The size is checked first, since measuring a type that is too large would overflow.
+        if ty.check_size().is_err() || bytes.len() != ty.bytes() {
+            return None;
+        }
+        Some(Self { ty, bytes: bytes.into() })
     }
 
     /// A tensor whose element at each row-major position is `element` of it, cast to the type.
@@ -54,14 +57,15 @@ impl Tensor {
     /// The element at a row-major position.
     pub fn get(&self, position: usize) -> Scalar {
         let dtype = self.ty.dtype;
+        let width = dtype.bytes();
         let mut word = [0; 8];
-        word[..dtype.bytes()]
-            .copy_from_slice(&self.bytes[position * dtype.bytes()..][..dtype.bytes()]);
+        word[..width].copy_from_slice(&self.bytes[position * width..][..width]);
         let bits = u64::from_le_bytes(word);
         match dtype {
             DType::F16 => Scalar::Float(f16::from_bits(bits as u16).to_f64()),
             DType::F32 => Scalar::Float(f32::from_bits(bits as u32).into()),
             DType::F64 => Scalar::Float(f64::from_bits(bits)),
+            // The cast wraps, which extends the sign of a signed type.
             _ => Scalar::Int(bits.into()).cast(dtype),
         }
     }
@@ -81,11 +85,10 @@ impl Tensor {
         if dtype == self.ty().dtype {
             return Ok(self.clone());
         }
-        let misfit = self.iter().find(|value| value.literal_of(dtype).is_none());
-        misfit.map_or_else(
-            || Ok(Self::from_fn(self.ty().with_dtype(dtype), |position| self.get(position))),
-            Err,
-        )
+        if let Some(misfit) = self.iter().find(|value| value.literal_of(dtype).is_none()) {
+            return Err(misfit);
+        }
+        Ok(Self::from_fn(self.ty.with_dtype(dtype), |position| self.get(position)))
     }
 
     /// The same elements in another shape, if it holds as many.
@@ -98,23 +101,25 @@ impl Tensor {
 impl fmt::Display for Tensor {
     /// Prints a literal: `0.5` for an f32 scalar, and otherwise as in `i64[2] {4, 9}`.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let shortest = |element: Scalar| match element {
-            Scalar::Float(x) if self.ty.dtype != DType::F64 && x.is_finite() => {
-                // Literals are read as f64 and then rounded, which for a rare f32 gives its
-                // neighbour.
-                let short = format!("{:?}", x as f32);
-                if short.parse().is_ok_and(|read: f64| read as f32 == x as f32) {
-                    short
-                } else {
-                    element.to_string()
-                }
-            }
-            other => other.to_string(),
-        };
-        let elements = listed(self.iter().map(shortest));
+        let elements = listed(self.iter().map(|element| shortest(element, self.ty.dtype)));
         match (self.ty.rank(), self.ty.dtype) {
             (0, DType::F32) => f.write_str(&elements),
             _ => write!(f, "{} {{{elements}}}", self.ty),
         }
     }
+}
+
+/// A short text that reads back as this element.
+fn shortest(element: Scalar, dtype: DType) -> String {
+    if let Scalar::Float(x) = element
+        && dtype != DType::F64
+        && x.is_finite()
+    {
+        // Literals are read as f64 and then rounded, which for a rare f32 gives its neighbour.
+        let short = format!("{:?}", x as f32);
+        if short.parse().is_ok_and(|read: f64| read as f32 == x as f32) {
+            return short;
+        }
+    }
+    element.to_string()
 }

@@ -24,10 +24,9 @@ impl Type {
 
     /// Refuses a type that is too large to plan.
     pub fn check_size(&self) -> Result<(), Diagnostic> {
-        let elements = self
-            .shape
-            .iter()
-            .fold(1usize, |product, &extent| product.saturating_mul(extent.max(1)));
+        // An empty axis counts as 1, since the strides of the others must not overflow either.
+        let extents = self.shape.iter().map(|&extent| extent.max(1));
+        let elements = extents.fold(1, usize::saturating_mul);
         Limit::RANK.check(self.rank(), format_args!("a rank of {}", self.rank()))?;
         Limit::ELEMENTS.check(elements, self)?;
         if self.is_shard() { self.whole().check_size() } else { Ok(()) }
@@ -43,7 +42,7 @@ impl Type {
         self.with_shape(self.meta_shape.as_ref().unwrap_or(&self.shape).clone())
     }
 
-    /// The type of a shard of this tensor, where so many replicas divide it.
+    /// The type of one shard, if this tensor is divided `among` that many replicas.
     pub fn sharded(&self, among: usize) -> Self {
         Self {
             meta_shape: Some(self.shape.clone()),
@@ -87,7 +86,10 @@ impl Type {
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}[{}]", self.dtype, listed(self.shape.iter()))?;
-        self.meta_shape.iter().try_for_each(|whole| write!(f, " of [{}]", listed(whole.iter())))
+        if let Some(whole) = &self.meta_shape {
+            write!(f, " of [{}]", listed(whole.iter()))?;
+        }
+        Ok(())
     }
 }
 

@@ -7,18 +7,19 @@ pub const FORMAT_VERSION: u64 = 1;
 
 /// Refuses a file whose version, as it is `written` at `site`, is not one that this release reads.
 pub fn check_version(written: &str, site: Site) -> Result<(), Diagnostic> {
-    let (message, help) = match written.parse() {
-        Ok(1..=FORMAT_VERSION) => return Ok(()),
-        Ok(later @ 1..) => (
-            format!(
-                "this file is of format version {later}, but this tuck reads only up to version {FORMAT_VERSION}"
-            ),
-            "upgrade tuck".into(),
-        ),
-        _ => (
-            format!("`{written}` is not a version of tuck's file formats"),
-            format!("write {FORMAT_VERSION}, or leave the version out"),
-        ),
-    };
-    Err(Diagnostic::error("version", message).at(site, "here").help(help))
+    let refusal = |message: String| Diagnostic::error("version", message).at(site, "here");
+    match written.parse() {
+        Ok(1..=FORMAT_VERSION) => Ok(()),
+        Ok(later @ 1..) => {
+            let message = format!(
+                "this file is of format version {later}, \
+                 but this tuck reads only up to version {FORMAT_VERSION}"
+            );
+            Err(refusal(message).help("upgrade tuck"))
+        }
+        _ => {
+            let message = format!("`{written}` is not a version of tuck's file formats");
+            Err(refusal(message).help(format!("write {FORMAT_VERSION}, or leave the version out")))
+        }
+    }
 }

@@ -1,4 +1,7 @@
 //! Strided views: the map from a value's indices to a buffer's elements.
+//!
+//! Index `[i, j]` lies at `offset + i * strides[0] + j * strides[1]`. So a slice, a transpose, a
+//! reversal and a broadcast each change only the view, and so do many reshapes.
 
 use std::ops::Range;
 
@@ -13,6 +16,7 @@ use crate::Region;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct View {
     offset: isize,
+    /// Each axis's extent and stride, outermost first.
     axes: SmallVec<[(usize, isize); 4]>,
 }
 
@@ -22,9 +26,11 @@ impl View {
         let axes =
             axes.into_iter().map(|(extent, stride)| (extent, if extent <= 1 { 0 } else { stride }));
         let mut view = Self { offset, axes: axes.collect() };
-        if view.axes.iter().any(|axis| axis.0 == 0) {
+        if view.extents().any(|extent| extent == 0) {
             view.offset = 0;
-            view.axes.iter_mut().for_each(|axis| axis.1 = 0);
+            for (_, stride) in &mut view.axes {
+                *stride = 0;
+            }
         }
         view
     }
@@ -47,12 +53,16 @@ impl View {
 
     /// Each axis's extent.
     pub fn shape(&self) -> Vec<usize> {
-        self.axes.iter().map(|axis| axis.0).collect()
+        self.extents().collect()
+    }
+
+    fn extents(&self) -> impl Iterator<Item = usize> {
+        self.axes.iter().map(|&(extent, _)| extent)
     }
 
     /// The number of indices.
     pub fn elements(&self) -> usize {
-        self.axes.iter().map(|axis| axis.0).product()
+        self.extents().product()
     }
 
     /// The same view, moved along its buffer.
@@ -67,13 +77,18 @@ impl View {
 
     /// Whether two indices may reach one element, so that the view can't be written.
     pub fn repeats(&self) -> bool {
+        if self.elements() == 0 {
+            return false;
+        }
+        // It is safe if each axis steps clear of all that the finer ones reach together.
         let mut reach = 0;
-        self.elements() > 0
-            && self.by_stride().into_iter().any(|(extent, stride)| {
-                let collides = stride <= reach;
-                reach += stride * (extent - 1);
-                collides
-            })
+        for (extent, stride) in self.by_stride() {
+            if stride <= reach {
+                return true;
+            }
+            reach += stride * (extent - 1);
+        }
+        false
     }
 
     /// The positions from the lowest element to just past the highest.
@@ -81,32 +96,37 @@ impl View {
         if self.elements() == 0 {
             return 0..0;
         }
-        let reaches = self.axes.iter().map(|&(extent, stride)| stride * (extent as isize - 1));
-        reaches.fold(self.offset..self.offset + 1, |span, reach| {
-            span.start + reach.min(0)..span.end + reach.max(0)
-        })
+        let mut span = self.offset..self.offset + 1;
+        for &(extent, stride) in &self.axes {
+            let reach = stride * (extent as isize - 1);
+            span.start += reach.min(0);
+            span.end += reach.max(0);
+        }
+        span
     }
 
     /// The axes longer than 1, with their strides made positive, finest first.
     pub fn by_stride(&self) -> SmallVec<[(usize, usize); 4]> {
-        let moving = self.axes.iter().filter(|axis| axis.0 > 1);
+        let long = self.axes.iter().filter(|&&(extent, _)| extent > 1);
         let mut axes: SmallVec<[_; 4]> =
-            moving.map(|&(extent, stride)| (extent, stride.unsigned_abs())).collect();
-        axes.sort_by_key(|axis| axis.1);
+            long.map(|&(extent, stride)| (extent, stride.unsigned_abs())).collect();
+        axes.sort_by_key(|&(_, stride)| stride);
         axes
     }
 
     /// The view of a box of the indices.
     pub fn region(&self, region: &Region) -> Self {
-        let axes = || self.axes.iter().zip(&region.0);
-        let skipped: isize = axes().map(|(axis, range)| axis.1 * range.start as isize).sum();
-        Self::new(self.offset + skipped, axes().map(|(axis, range)| (range.len(), axis.1)))
+        let Region(ranges) = region;
+        let axes = || ranges.iter().zip(self.axes.iter().map(|&(_, stride)| stride));
+        let skipped: isize = axes().map(|(range, stride)| range.start as isize * stride).sum();
+        Self::new(self.offset + skipped, axes().map(|(range, stride)| (range.len(), stride)))
     }
 
     /// Takes `count` indices of one axis, from `start` in steps of `step`.
     pub fn stepped(&self, axis: usize, start: usize, count: usize, step: isize) -> Self {
         let mut axes = self.axes.clone();
-        let stride = axes[axis].1;
+        let (_, stride) = axes[axis];
+        // A step that is never taken may be long enough to overflow.
         axes[axis] = (count, if count > 1 { stride * step } else { 0 });
         Self::new(self.offset + stride * start as isize, axes)
     }
@@ -118,9 +138,10 @@ impl View {
 
     /// The view broadcast to `shape`.
     pub fn expanded(&self, shape: &[usize]) -> Self {
-        let added = shape.len() - self.axes.len();
-        let stride = |axis: usize| axis.checked_sub(added).map_or(0, |own| self.axes[own].1);
-        Self::new(self.offset, (0..shape.len()).map(|axis| (shape[axis], stride(axis))))
+        // New axes come first and don't move. An axis of extent 1 has a stride of 0 already.
+        let added = std::iter::repeat_n(0, shape.len() - self.axes.len());
+        let strides = added.chain(self.axes.iter().map(|&(_, stride)| stride));
+        Self::new(self.offset, shape.iter().copied().zip(strides))
     }
 
     /// The same elements in the same row-major order under another shape, if strides can say that.
@@ -128,23 +149,26 @@ impl View {
         if self.elements() == 0 {
             return Some(Self::dense(shape));
         }
-        let mut old = self.axes.iter().rev().filter(|axis| axis.0 > 1);
+        let mut old_axes = self.axes.iter().rev().filter(|&&(extent, _)| extent > 1);
         let mut axes: SmallVec<[(usize, isize); 4]> = SmallVec::new();
-        // The evenly spaced run of elements that new axes are being carved from, innermost first.
-        let (mut left, mut stride) = (1, 0);
+        // New axes are carved, innermost first, from a run of evenly spaced elements.
+        let mut run_length = 1;
+        let mut run_stride = 0;
         for &extent in shape.iter().rev() {
-            while left % extent != 0 {
-                let &(next_extent, next_stride) = old.next()?;
-                if left == 1 {
-                    stride = next_stride;
-                } else if next_stride != stride * left as isize {
+            // Lengthen the run with old axes until the new one divides it.
+            while run_length % extent != 0 {
+                let &(old_extent, old_stride) = old_axes.next()?;
+                if run_length == 1 {
+                    run_stride = old_stride;
+                } else if old_stride != run_stride * run_length as isize {
+                    // The new axis would have to jump a gap.
                     return None;
                 }
-                left *= next_extent;
+                run_length *= old_extent;
             }
-            axes.push((extent, stride));
-            left /= extent;
-            stride *= extent as isize;
+            axes.push((extent, run_stride));
+            run_length /= extent;
+            run_stride *= extent as isize;
         }
         Some(Self::new(self.offset, axes.into_iter().rev()))
     }
