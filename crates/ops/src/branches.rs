@@ -9,9 +9,9 @@
 //!   branch through a `where`, whose gradient is zero unless the branch is taken.
 
 use rustc_hash::FxHashMap;
-use tuck_ir::{Graph, Name, Op, Scalar, Tensor, Value};
+use tuck_ir::{Graph, Name, Op, Scalar, Tensor, Value, ValueMap};
 
-use crate::{Builder, Checked, Meaning, Oracle, Primitive};
+use crate::{Builder, Checked, Editor, Meaning, Oracle, Primitive};
 
 /// The nodes of a branch that is computed whether or not it is taken.
 #[derive(Clone, Debug)]
@@ -46,10 +46,10 @@ impl Hazard {
         }
         if let Some(extents) = indexed_extents(meaning) {
             let always_fails = extents.contains(&0) && meaning.operands[INDICES].elements() > 0;
-            return Ok(match always_fails {
-                true => Self::Unguardable("indexes an empty axis"),
-                false => Self::Indexes,
-            });
+            if always_fails {
+                return Ok(Self::Unguardable("indexes an empty axis"));
+            }
+            return Ok(Self::Indexes);
         }
         let Some(body) = meaning.body() else { return Ok(Self::Harmless) };
         let mut worst = Self::Harmless;
@@ -82,21 +82,20 @@ fn indexed_extents(meaning: &Meaning) -> Option<&[usize]> {
 
 /// A branch's condition in the graph that is being built.
 #[derive(Clone, Copy)]
-struct Guard {
+struct BranchGuard {
+    /// The branch's position among all the branches.
+    branch: usize,
     condition: Value,
     taken_if: bool,
 }
 
-impl Guard {
+impl BranchGuard {
     /// The value if the branch is taken, and otherwise zeros.
     fn pass(self, builder: &mut Builder, value: Value) -> Checked<Value> {
         let zero = Tensor::scalar(builder[value].ty.dtype, Scalar::Int(0));
         let zero = builder.add(&zero.into(), &[])?;
-        let operands = match self.taken_if {
-            true => [self.condition, value, zero],
-            false => [self.condition, zero, value],
-        };
-        builder.call("where", &operands, [])
+        let [if_true, if_false] = if self.taken_if { [value, zero] } else { [zero, value] };
+        builder.call("where", &[self.condition, if_true, if_false], [])
     }
 }
 
@@ -112,44 +111,55 @@ pub fn guard_branches(
         return Ok(graph);
     }
     let by_name: FxHashMap<_, _> = graph.iter().map(|(value, node)| (&node.name, value)).collect();
-    // For each value, the branches that compute it. A weight is shared, and so belongs to none.
-    let mut enclosing = vec![Vec::new(); graph.nodes.len()];
-    for (number, branch) in branches.iter().enumerate() {
-        let values = branch.nodes.iter().filter_map(|name| by_name.get(name).copied());
-        for value in values.filter(|&value| !graph[value].op.is_source()) {
-            enclosing[value].push(number);
-        }
-    }
+    let enclosing = enclosing_branches(&graph, branches, &by_name);
 
-    let mut builder = Builder::rebuilding(oracle, &graph);
-    let mut moved: Vec<Value> = Vec::with_capacity(graph.nodes.len());
+    let mut editor = Editor::new(oracle, &graph);
     for (value, node) in graph.iter() {
-        let mut operands: Vec<_> = node.operands.iter().map(|old| moved[*old]).collect();
-        let own = &enclosing[value];
-        if own.is_empty() {
-            moved.push(builder.copy(node, &operands));
+        if enclosing[value].is_empty() {
+            editor.keep(value);
             continue;
         }
         // A branch's nodes are read only through the `where` on its condition, so that is alive.
-        let guard_of = |&number: &usize| Guard {
-            condition: moved[by_name[&branches[number].condition]],
-            taken_if: branches[number].taken_if,
+        let guard_of = |&branch: &usize| BranchGuard {
+            branch,
+            condition: editor.moved()[by_name[&branches[branch].condition]],
+            taken_if: branches[branch].taken_if,
         };
-        let guards: Vec<_> = own.iter().map(guard_of).collect();
-        let guarded = builder.define(&node.name, node.origin.clone(), |builder| {
-            for (operand, old) in operands.iter_mut().zip(&node.operands) {
-                let carries_gradient = is_differentiated && graph[*old].ty.dtype.is_float();
-                for (number, guard) in own.iter().zip(&guards) {
-                    if carries_gradient && !enclosing[*old].contains(number) {
+        let guards: Vec<_> = enclosing[value].iter().map(guard_of).collect();
+
+        let mut operands = editor.operands(value);
+        editor.redefine(value, node.origin.clone(), |builder| {
+            for (operand, &old) in operands.iter_mut().zip(&node.operands) {
+                let carries_gradient = is_differentiated && graph[old].ty.dtype.is_float();
+                for guard in &guards {
+                    let enters_branch = !enclosing[old].contains(&guard.branch);
+                    if carries_gradient && enters_branch {
                         *operand = guard.pass(builder, *operand)?;
                     }
                 }
             }
             add_guarded(builder, &node.op, &operands, &guards)
         })?;
-        moved.push(guarded);
     }
-    Ok(builder.finish_like(&graph, &moved))
+    Ok(editor.finish().graph)
+}
+
+/// For each value, the positions of the branches that compute it.
+fn enclosing_branches(
+    graph: &Graph,
+    branches: &[Branch],
+    by_name: &FxHashMap<&Name, Value>,
+) -> ValueMap<Vec<usize>> {
+    let mut enclosing = graph.table(Vec::new());
+    for (position, branch) in branches.iter().enumerate() {
+        for &value in branch.nodes.iter().filter_map(|name| by_name.get(name)) {
+            // A weight is shared, and so belongs to no branch.
+            if !graph[value].op.is_source() {
+                enclosing[value].push(position);
+            }
+        }
+    }
+    enclosing
 }
 
 /// Adds an op with its indices guarded. If they lie within its body, that is written out.
@@ -157,7 +167,7 @@ fn add_guarded(
     builder: &mut Builder,
     op: &Op,
     operands: &[Value],
-    guards: &[Guard],
+    guards: &[BranchGuard],
 ) -> Checked<Value> {
     if op.is_source() {
         return builder.add(op, operands);
@@ -183,8 +193,7 @@ fn add_guarded(
 
 /// Whether these are constant indices, each row of which lies within the extents.
 fn is_in_range(indices: Option<&Tensor>, extents: &[usize]) -> bool {
-    indices.is_some_and(|indices| {
-        let mut pairs = indices.iter().zip(extents.iter().cycle());
-        pairs.all(|(index, &extent)| (-(extent as i128)..extent as i128).contains(&index.as_int()))
-    })
+    let Some(indices) = indices else { return false };
+    let mut pairs = indices.iter().zip(extents.iter().cycle());
+    pairs.all(|(index, &extent)| (-(extent as i128)..extent as i128).contains(&index.as_int()))
 }

@@ -3,7 +3,8 @@
 use std::ops::Index;
 
 use tuck_ir::{
-    Attr, DType, Graph, Limit, Name, Names, Node, Op, OpKind, Origin, Output, Type, Value,
+    Attr, DType, Graph, Limit, Name, Names, Node, Op, OpKind, Origin, Output, Renumbering, Type,
+    Value,
 };
 
 use crate::{Checked, Meaning, Oracle};
@@ -22,9 +23,9 @@ pub struct Builder<'a> {
     oracle: &'a dyn Oracle,
     graph: Graph,
     names: Names,
-    /// The value that is being defined, whose name new nodes bear until it is done, and their
-    /// provenance.
+    /// The name of the value that is being defined, which new nodes bear until it is done.
     stem: Option<Name>,
+    /// The origin that new nodes get.
     origin: Origin,
 }
 
@@ -68,36 +69,34 @@ impl<'a> Builder<'a> {
 
     /// Adds a node as it stands, with other operands of the same types. Its name must be unique.
     pub fn copy(&mut self, node: &Node, operands: &[Value]) -> Value {
-        self.graph.nodes.push(Node { operands: operands.into(), ..node.clone() });
-        Value::at(self.graph.nodes.len() - 1)
+        self.graph.nodes.push_and_get_key(Node { operands: operands.into(), ..node.clone() })
+    }
+
+    /// Adds an input, under exactly this name.
+    pub fn input(&mut self, name: &Name, ty: Type) -> Value {
+        self.parameter(name, ty, false)
     }
 
     /// Adds an input or a weight, under exactly this name.
     pub fn parameter(&mut self, name: &Name, ty: Type, is_weight: bool) -> Value {
         self.names.reserve(name);
-        let op = if is_weight { OpKind::Weight } else { OpKind::Input }.into();
-        self.copy(
-            &Node {
-                name: name.clone(),
-                op,
-                operands: Default::default(),
-                ty,
-                origin: Origin::default(),
-            },
-            &[],
-        )
+        let kind = if is_weight { OpKind::Weight } else { OpKind::Input };
+        self.graph.nodes.push_and_get_key(Node {
+            name: name.clone(),
+            op: kind.into(),
+            operands: Default::default(),
+            ty,
+            origin: Origin::default(),
+        })
     }
 
     /// Adds a node, if the op takes these operands.
     pub fn add(&mut self, op: &Op, operands: &[Value]) -> Checked<Value> {
-        let (op, ty) = match op.constant() {
-            Some(tensor) => (op.clone(), tensor.ty().clone()),
-            None => {
-                let meaning = self.oracle.shape(op, &self.types(operands))?;
-                (meaning.op.clone(), meaning.result.clone())
-            }
-        };
-        self.push(op, operands, ty)
+        if let Some(tensor) = op.constant() {
+            return self.push(op.clone(), operands, tensor.ty().clone());
+        }
+        let meaning = self.oracle.shape(op, &self.types(operands))?;
+        self.push(meaning.op.clone(), operands, meaning.result.clone())
     }
 
     /// Adds the op of an earlier node again, on operands of the same types.
@@ -110,14 +109,8 @@ impl<'a> Builder<'a> {
     fn push(&mut self, op: Op, operands: &[Value], ty: Type) -> Checked<Value> {
         Limit::OPS.check(self.graph.nodes.len() + 1, "the graph")?;
         let name = self.stem.clone().unwrap_or_else(|| self.names.fresh(&"t".into()));
-        self.graph.nodes.push(Node {
-            name,
-            op,
-            operands: operands.into(),
-            ty,
-            origin: self.origin.clone(),
-        });
-        Ok(Value::at(self.graph.nodes.len() - 1))
+        let node = Node { name, op, operands: operands.into(), ty, origin: self.origin.clone() };
+        Ok(self.graph.nodes.push_and_get_key(node))
     }
 
     /// Adds the op of this name.
@@ -153,18 +146,27 @@ impl<'a> Builder<'a> {
         origin: Origin,
         make: impl FnOnce(&mut Self) -> Result<Value, E>,
     ) -> Result<Value, E> {
-        let first_new = self.graph.nodes.len();
+        let old_count = self.graph.nodes.len();
         self.names.reserve(name);
-        let outer = (self.stem.replace(name.clone()), std::mem::replace(&mut self.origin, origin));
+
+        // Definitions nest, so the enclosing one's settings are put back afterwards.
+        let outer_stem = self.stem.replace(name.clone());
+        let outer_origin = std::mem::replace(&mut self.origin, origin);
         let made = make(self);
-        (self.stem, self.origin) = outer;
+        self.stem = outer_stem;
+        self.origin = outer_origin;
+
         // Numbering comes last so that the usual definition, of one node, makes no name only to
         // discard it.
-        let result = made.as_ref().ok().map(|value| value.index());
-        for (index, node) in self.graph.nodes.iter_mut().enumerate().skip(first_new) {
-            if Some(index) == result && !node.op.is_parameter() {
+        let result = made.as_ref().ok().copied();
+        for value in (old_count..self.graph.nodes.len()).map(Value::at) {
+            let node = &mut self.graph.nodes[value];
+            if node.op.is_parameter() {
+                continue;
+            }
+            if Some(value) == result {
                 node.name = name.clone();
-            } else if node.name == *name && !node.op.is_parameter() {
+            } else if node.name == *name {
                 node.name = self.names.fresh(name);
             }
         }
@@ -179,10 +181,13 @@ impl<'a> Builder<'a> {
         operands: &[Value],
         mut add: impl FnMut(&mut Self, &Op, &[Value]) -> Checked<Value>,
     ) -> Checked<Vec<Value>> {
-        let mut moved = operands.to_vec();
-        for node in graph.nodes.iter().skip(operands.len()) {
-            let operands: Vec<_> = node.operands.iter().map(|operand| moved[*operand]).collect();
-            moved.push(add(self, &node.op, &operands)?);
+        let mut moved = Renumbering::empty(graph);
+        for (parameter, &operand) in graph.values().zip(operands) {
+            moved.set(parameter, operand);
+        }
+        for (value, node) in graph.iter().skip(operands.len()) {
+            let copy = add(self, &node.op, &moved.all(&node.operands))?;
+            moved.set(value, copy);
         }
         Ok(graph.outputs.iter().map(|output| moved[output.value]).collect())
     }
@@ -207,7 +212,7 @@ impl<'a> Builder<'a> {
 
     /// The graph, with the outputs of `old`, whose values have `moved` here.
     pub fn finish_like(self, old: &Graph, moved: &[Value]) -> Graph {
-        let outputs = old.outputs.iter().map(|output| output.moved_to(moved[output.value]));
+        let outputs = old.outputs.iter().map(|output| output.moved_to(moved[output.value.index()]));
         Graph { outputs: outputs.collect(), ..self.graph }
     }
 }

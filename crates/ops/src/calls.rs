@@ -4,11 +4,14 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tuck_ir::{
-    Function, FunctionBody, Graph, Invocation, Limit, Name, Node, OpKind, Operands, Origin, Plan,
-    Provenance, Storage, Value, ValueMap,
+    Function, FunctionBody, Graph, Invocation, Limit, Name, Node, Op, OpKind, Operands, Origin,
+    Plan, Provenance, Renumbering, Storage, Value, ValueMap,
 };
 
-use crate::{Builder, Checked, Library, Oracle, prune};
+use crate::{Checked, Editor, Library, Oracle};
+
+/// The graph that is compiled unless another is named.
+pub const MAIN: &str = "main";
 
 /// The function that a graph is. A call copies its arguments in, so a weight among its parameters
 /// becomes an input.
@@ -18,11 +21,11 @@ pub fn function(
     mut graph: Graph,
     storage: Option<ValueMap<Storage>>,
 ) -> Arc<Function> {
-    graph
-        .nodes
-        .iter_mut()
-        .filter(|node| node.op.is_parameter())
-        .for_each(|node| node.op = OpKind::Input.into());
+    for node in &mut graph.nodes {
+        if node.op.is_parameter() {
+            node.op = OpKind::Input.into();
+        }
+    }
     let has_effects = graph.nodes.iter().any(|node| library.has_effects(&node.op));
     let body = match storage {
         Some(storage) => FunctionBody::Plan(Plan { graph, storage }),
@@ -34,7 +37,7 @@ pub fn function(
 /// What a graph is called as a function. In a printed program, a function would hide the op of its
 /// name.
 pub fn function_name(library: &Library, name: &str) -> Name {
-    if library.find(name).is_some() || name == "main" {
+    if library.find(name).is_some() || name == MAIN {
         format!("{name}.graph").into()
     } else {
         name.into()
@@ -57,18 +60,20 @@ pub(crate) fn check_nesting(graph: &Graph) -> Checked<()> {
 /// For each node that is the first result of a call, all the nodes that are results of that call.
 pub fn call_results(graph: &Graph) -> FxHashMap<Value, Operands> {
     let mut calls: FxHashMap<Value, Operands> = FxHashMap::default();
+    // The first result of the latest call of each function on each list of arguments.
     let mut latest: FxHashMap<(&Name, &[Value]), Value> = FxHashMap::default();
-    let result = |value: Value| graph[value].op.invocation().map(|call| call.result);
+    let position_of = |value: Value| graph[value].op.invocation().map(|call| call.result);
+
     for (value, node) in graph.iter() {
-        let Some(Invocation { function, .. }) = node.op.invocation() else { continue };
+        let Some(Invocation { function, result }) = node.op.invocation() else { continue };
         // The results of a call with side effects stay in order, whatever a pass makes of their
         // operands.
-        let operands = if function.has_effects { &[] } else { &node.operands[..] };
-        let first = latest.entry((&function.name, operands)).or_insert(value);
-        if calls
-            .get(first)
-            .is_some_and(|results| results.iter().any(|&other| result(other) == result(value)))
-        {
+        let arguments = if function.has_effects { &[] } else { &node.operands[..] };
+        let first = latest.entry((&function.name, arguments)).or_insert(value);
+
+        // A call gives each result once, so a result that comes again starts another call.
+        let mut earlier_results = calls.get(first).into_iter().flatten();
+        if earlier_results.any(|&earlier| position_of(earlier) == Some(*result)) {
             *first = value;
         }
         calls.entry(*first).or_default().push(value);
@@ -77,32 +82,35 @@ pub fn call_results(graph: &Graph) -> FxHashMap<Value, Operands> {
 }
 
 /// The graph with each function that it calls replaced by what `edit` makes of it. Callees are
-/// edited first.
+/// edited first. There is no result for a graph that calls nothing.
 pub fn map_functions(
     graph: &Graph,
     mut edit: impl FnMut(Function) -> Checked<Arc<Function>>,
 ) -> Checked<Option<Graph>> {
-    let mut edited: FxHashMap<Name, Arc<Function>> = FxHashMap::default();
-    let relinked = |graph: &Graph, edited: &FxHashMap<Name, Arc<Function>>| {
-        let (mut graph, mut ops) = (graph.clone(), FxHashMap::default());
-        for node in &mut graph.nodes {
-            if let Some(Invocation { function, result }) = node.op.invocation().cloned() {
-                let call = || {
-                    OpKind::Call(Invocation { function: edited[&function.name].clone(), result })
-                        .into()
-                };
-                node.op = tuck_ir::Op::clone(
-                    ops.entry((function.name.clone(), result)).or_insert_with(call),
-                );
-            }
-        }
-        graph
-    };
+    let mut edited = FxHashMap::default();
     for function in graph.functions() {
-        let made = edit(function.with_graph(relinked(function.graph(), &edited)))?;
-        edited.insert(function.name.clone(), made);
+        let body = with_callees_replaced(function.graph(), &edited);
+        let replacement = edit(function.with_graph(body))?;
+        edited.insert(function.name.clone(), replacement);
     }
-    Ok((!edited.is_empty()).then(|| relinked(graph, &edited)))
+    Ok((!edited.is_empty()).then(|| with_callees_replaced(graph, &edited)))
+}
+
+/// The graph in which each call goes to the one of `functions` that has its callee's name.
+fn with_callees_replaced(graph: &Graph, functions: &FxHashMap<Name, Arc<Function>>) -> Graph {
+    let mut graph = graph.clone();
+    // Making a call's op hashes the whole function, so equal calls share one op.
+    let mut ops: FxHashMap<(Name, usize), Op> = FxHashMap::default();
+    for node in &mut graph.nodes {
+        let Some(call) = node.op.invocation() else { continue };
+        let name = &call.function.name;
+        let op = ops.entry((name.clone(), call.result)).or_insert_with(|| {
+            let function = functions[name].clone();
+            OpKind::Call(Invocation { function, result: call.result }).into()
+        });
+        node.op = op.clone();
+    }
+    graph
 }
 
 /// The graph with its calls written out, but for those of the functions that it `keeps`.
@@ -111,54 +119,74 @@ pub fn inline_calls(
     graph: &Graph,
     keeps: &dyn Fn(&Function) -> bool,
 ) -> Checked<Graph> {
-    let inlined = |graph: &Graph| write_out(oracle, graph, keeps);
-    let edit = |old: Function| match keeps(&old) && old.plan().is_some() {
-        true => Ok(Arc::new(old)),
-        false => Ok(Arc::new(old.with_body(FunctionBody::Graph(inlined(old.graph())?)))),
+    let inline_within = |old: Function| {
+        // An edit would cost a planned function its plan.
+        if keeps(&old) && old.plan().is_some() {
+            return Ok(Arc::new(old));
+        }
+        let graph = write_out(oracle, old.graph(), keeps)?;
+        Ok(Arc::new(old.with_body(FunctionBody::Graph(graph))))
     };
-    map_functions(graph, edit)?.map_or_else(|| Ok(graph.clone()), |graph| inlined(&graph))
+    // Callees come first, so that one level is all that is left to write out in each caller.
+    match map_functions(graph, inline_within)? {
+        Some(caller) => write_out(oracle, &caller, keeps),
+        None => Ok(graph.clone()),
+    }
 }
 
-/// Writes out one level of calls. A value `h` of the call that gives `y` is named `y/h`.
+/// Writes out one level of calls.
 fn write_out(
     oracle: &dyn Oracle,
     graph: &Graph,
     keeps: &dyn Fn(&Function) -> bool,
 ) -> Checked<Graph> {
-    let (mut builder, calls) = (Builder::rebuilding(oracle, graph), call_results(graph));
-    let mut moved: Vec<Value> = graph.values().collect();
+    let calls = call_results(graph);
+    let mut editor = Editor::new(oracle, graph);
     for (value, node) in graph.iter() {
-        let mut inner: Vec<_> = node.operands.iter().map(|operand| moved[*operand]).collect();
-        let Some(Invocation { function, .. }) =
-            node.op.invocation().filter(|call| !keeps(&call.function))
-        else {
-            moved[value] = builder.copy(node, &inner);
+        let Some(call) = node.op.invocation().filter(|call| !keeps(&call.function)) else {
+            editor.keep(value);
             continue;
         };
+        // All the results of a call are defined together, at the first of them.
         let Some(results) = calls.get(&value) else { continue };
-        let origin = |own: &Origin| Origin {
-            sources: Default::default(),
-            by: Some(Provenance::Named(function.name.clone())),
-            placement: own.placement.or(node.origin.placement),
-        };
-        for own in &function.graph().nodes.raw[inner.len()..] {
-            let name = builder.names().fresh(&format!("{}/{}", node.name, own.name).into());
-            let operands: Vec<_> = own.operands.iter().map(|operand| inner[*operand]).collect();
-            inner.push(
-                builder.copy(&Node { name, origin: origin(&own.origin), ..own.clone() }, &operands),
-            );
-        }
+        let function = &call.function;
+        let arguments = editor.operands(value);
+        let outputs = copy_body(&mut editor, function, node, &arguments);
+
         for &result in results {
             let position = graph[result].op.invocation().map_or(0, |call| call.result);
-            let output = inner[function.graph().outputs[position].value];
-            let origin = Origin {
-                by: Some(Provenance::Named(function.name.clone())),
-                ..graph[result].origin.clone()
-            };
-            moved[result] = builder.define(&graph[result].name, origin, |builder| {
-                builder.call("identity", &[output], [])
+            let origin = graph[result].origin.remade_by(Provenance::Named(function.name.clone()));
+            // The output may be an argument or another result, and so can't simply be renamed.
+            editor.redefine(result, origin, |builder| {
+                builder.call("identity", &[outputs[position]], [])
             })?;
         }
     }
-    Ok(prune(oracle, &builder.finish_like(graph, &moved)).graph)
+    Ok(editor.finish_pruned().graph)
+}
+
+/// Adds the nodes of a function for one `call` of it, and gives its outputs.
+///
+/// A value `h` of the call that gives `y` is named `y/h`.
+fn copy_body(
+    editor: &mut Editor<'_>,
+    function: &Function,
+    call: &Node,
+    arguments: &[Value],
+) -> Vec<Value> {
+    let body = function.graph();
+    let mut copies = Renumbering::empty(body);
+    for (parameter, &argument) in body.values().zip(arguments) {
+        copies.set(parameter, argument);
+    }
+
+    let builder = editor.builder();
+    for (value, node) in body.iter().skip(arguments.len()) {
+        let name = builder.names().fresh(&format!("{}/{}", call.name, node.name).into());
+        let placement = node.origin.placement.or(call.origin.placement);
+        let origin = Origin::made_by(Provenance::Named(function.name.clone())).placed(placement);
+        let operands = copies.all(&node.operands);
+        copies.set(value, builder.copy(&Node { name, origin, ..node.clone() }, &operands));
+    }
+    body.outputs.iter().map(|output| copies[output.value]).collect()
 }

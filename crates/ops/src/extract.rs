@@ -3,12 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tuck_ir::{
     Function, Graph, Invocation, Name, Names, Node, OpKind, Operands, Origin, Output, Value,
+    ValueMap,
 };
 
-use crate::{Builder, Oracle, function, prune};
+use crate::{Editor, Library, Oracle, function};
 
 /// Consecutive nodes that are to become a call.
 #[derive(Clone, Debug)]
@@ -21,100 +22,166 @@ pub struct Stretch {
     pub prefix: String,
 }
 
+impl Stretch {
+    fn values(&self) -> impl Iterator<Item = Value> + use<> {
+        self.nodes.clone().map(Value::at)
+    }
+
+    fn contains(&self, value: Value) -> bool {
+        self.nodes.contains(&value.index())
+    }
+}
+
 /// The graph with a call in place of each stretch. Stretches are disjoint and in order, and equal
 /// ones share a function. One of which nothing is read later stays as it is, since a function must
 /// return something.
 pub fn extract_calls(oracle: &dyn Oracle, graph: &Graph, stretches: &[Stretch]) -> Graph {
-    let (users, returned) = (graph.users(), graph.returned());
-    let (mut builder, mut moved) =
-        (Builder::rebuilding(oracle, graph), graph.values().collect::<Vec<_>>());
-    let existing = graph.functions();
-    let mut names: Names = existing.iter().map(|function| &function.name).collect();
-    let mut functions: FxHashMap<Graph, Arc<Function>> = existing
-        .into_iter()
-        .map(|function| (unnamed(function.graph()), function.clone()))
-        .collect();
-    let (mut stretches, mut next) = (stretches.iter().peekable(), 0);
+    let users = graph.users();
+    let returned = graph.returned();
+    let mut functions = FunctionTable::of(graph);
+    let mut editor = Editor::new(oracle, graph);
+
+    let mut stretches = stretches.iter().peekable();
+    let mut next = 0;
     while next < graph.nodes.len() {
-        let stretch = stretches.next_if(|stretch| stretch.nodes.start == next);
-        let nodes = stretch.map_or(next..next + 1, |stretch| stretch.nodes.clone());
-        let escapes = |value: &Value| {
-            let is_read_later = users[*value].last().is_some_and(|user| user.index() >= nodes.end);
-            !graph[*value].op.is_source() && (is_read_later || returned[*value])
+        let Some(stretch) = stretches.next_if(|stretch| stretch.nodes.start == next) else {
+            editor.keep(Value::at(next));
+            next += 1;
+            continue;
         };
-        let results: Vec<_> = nodes.clone().map(Value::at).filter(escapes).collect();
-        let stretch = stretch.filter(|_| !results.is_empty());
-        next = nodes.end;
-        // Constants stay, for whatever else reads them.
-        for value in
-            nodes.map(Value::at).filter(|&value| stretch.is_none() || graph[value].op.is_source())
-        {
-            let operands: Vec<_> =
-                graph[value].operands.iter().map(|operand| moved[*operand]).collect();
-            moved[value] = builder.copy(&graph[value], &operands);
+        next = stretch.nodes.end;
+
+        let results = escaping(graph, stretch, &users, &returned);
+        for value in stretch.values() {
+            // Constants stay, for whatever else reads them.
+            if results.is_empty() || graph[value].op.is_source() {
+                editor.keep(value);
+            }
         }
-        let Some(stretch) = stretch else { continue };
-        let (body, arguments) = carve(graph, stretch, &results);
-        let made = || function(oracle.library(), &names.fresh(&stretch.name), body.clone(), None);
-        let function = functions.entry(unnamed(&body)).or_insert_with(made);
-        let arguments: Vec<_> = arguments.iter().map(|argument| moved[*argument]).collect();
+        if results.is_empty() {
+            continue;
+        }
+
+        let CarvedStretch { body, arguments } = carve(graph, stretch, &results);
+        let function = functions.intern(oracle.library(), &stretch.name, body);
+        let arguments = editor.moved().all(&arguments);
         for (result, &value) in results.iter().enumerate() {
             let op = OpKind::Call(Invocation { function: function.clone(), result }).into();
-            moved[value] = builder.copy(&Node { op, ..graph[value].clone() }, &arguments);
+            editor.replace(value, &Node { op, ..graph[value].clone() }, &arguments);
         }
     }
-    prune(oracle, &builder.finish_like(graph, &moved)).graph
+    editor.finish_pruned().graph
 }
 
-/// A stretch as a graph of its own, and the values that it reads. It has its own copy of each
-/// constant.
-fn carve(graph: &Graph, stretch: &Stretch, results: &[Value]) -> (Graph, Vec<Value>) {
-    let steps =
-        || stretch.nodes.clone().map(Value::at).filter(|&value| !graph[value].op.is_source());
-    let (mut outside, mut seen) = (Vec::new(), rustc_hash::FxHashSet::default());
-    for &operand in steps().flat_map(|value| &graph[value].operands) {
-        let is_outside = operand.index() < stretch.nodes.start || graph[operand].op.is_source();
-        outside.extend((is_outside && seen.insert(operand)).then_some(operand));
+/// The values that a stretch computes for the rest of the graph.
+fn escaping(
+    graph: &Graph,
+    stretch: &Stretch,
+    users: &ValueMap<Operands>,
+    returned: &ValueMap<bool>,
+) -> Vec<Value> {
+    let escapes = |&value: &Value| {
+        let is_read_later = users[value].last().is_some_and(|&user| !stretch.contains(user));
+        !graph[value].op.is_source() && (is_read_later || returned[value])
+    };
+    stretch.values().filter(escapes).collect()
+}
+
+/// The functions of a model, by what they compute.
+struct FunctionTable {
+    names: Names,
+    /// The keys are [`unnamed`], so that bodies which differ only in names share a function.
+    by_body: FxHashMap<Graph, Arc<Function>>,
+}
+
+impl FunctionTable {
+    fn of(graph: &Graph) -> Self {
+        let existing = graph.functions();
+        let names = existing.iter().map(|function| &function.name).collect();
+        let entries =
+            existing.iter().map(|&function| (unnamed(function.graph()), function.clone()));
+        Self { names, by_body: entries.collect() }
     }
-    let (constants, arguments): (Vec<_>, Vec<_>) =
-        outside.into_iter().partition(|&value| graph[value].op.constant().is_some());
-    let (mut body, mut names, mut places) =
-        (Graph::default(), Names::default(), FxHashMap::default());
-    for (position, value) in arguments.iter().copied().chain(constants).chain(steps()).enumerate() {
+
+    /// The function with this body. If there is none yet, one is made and named after `stem`.
+    fn intern(&mut self, library: &Library, stem: &Name, body: Graph) -> Arc<Function> {
+        let entry = self.by_body.entry(unnamed(&body));
+        entry.or_insert_with(|| function(library, &self.names.fresh(stem), body, None)).clone()
+    }
+}
+
+/// A stretch as a graph of its own.
+struct CarvedStretch {
+    /// It has its own copy of each constant that it reads.
+    body: Graph,
+    /// The value of the caller that each of its parameters stands for.
+    arguments: Vec<Value>,
+}
+
+/// Copies a stretch into a graph that returns `results`.
+fn carve(graph: &Graph, stretch: &Stretch, results: &[Value]) -> CarvedStretch {
+    let steps: Vec<_> = stretch.values().filter(|&value| !graph[value].op.is_source()).collect();
+    let mut arguments = Vec::new();
+    let mut constants = Vec::new();
+    let mut seen = FxHashSet::default();
+    for &operand in steps.iter().flat_map(|&step| &graph[step].operands) {
+        if !seen.insert(operand) {
+            continue;
+        }
+        if graph[operand].op.constant().is_some() {
+            constants.push(operand);
+        } else if graph[operand].op.is_parameter() || !stretch.contains(operand) {
+            arguments.push(operand);
+        }
+    }
+
+    let mut names = Names::default();
+    let mut local_name = |node: &Node| {
+        let stem = node.name.strip_prefix(&stretch.prefix).unwrap_or(&node.name);
+        names.fresh(&stem.into())
+    };
+    let mut body = Graph::default();
+    // An editor's table has an entry for every value, which would be too dear for each stretch.
+    let mut copies: FxHashMap<Value, Value> = FxHashMap::default();
+    for &argument in &arguments {
+        let old = &graph[argument];
+        let parameter = Node {
+            name: local_name(old),
+            op: OpKind::Input.into(),
+            operands: Operands::new(),
+            ty: old.ty.clone(),
+            origin: Origin::default().placed(old.origin.placement),
+        };
+        copies.insert(argument, body.nodes.push_and_get_key(parameter));
+    }
+    for value in constants.into_iter().chain(steps) {
         let old = &graph[value];
-        let name = names.fresh(&old.name.strip_prefix(&stretch.prefix).unwrap_or(&old.name).into());
-        let origin = Origin { sources: Default::default(), ..old.origin.clone() };
-        body.nodes.push(if position < arguments.len() {
-            let origin = Origin { placement: origin.placement, ..Origin::default() };
-            Node {
-                name,
-                op: OpKind::Input.into(),
-                operands: Operands::new(),
-                ty: old.ty.clone(),
-                origin,
-            }
-        } else {
-            Node {
-                name,
-                operands: old.operands.iter().map(|operand| places[operand]).collect(),
-                origin,
-                ..old.clone()
-            }
-        });
-        places.insert(value, Value::at(position));
+        let copy = Node {
+            name: local_name(old),
+            operands: old.operands.iter().map(|operand| copies[operand]).collect(),
+            // The sources are names in the caller, and other callers have others.
+            origin: Origin { sources: Default::default(), ..old.origin.clone() },
+            ..old.clone()
+        };
+        copies.insert(value, body.nodes.push_and_get_key(copy));
     }
-    let output = |result: &Value| Output::new(body[places[result]].name.clone(), places[result]);
-    body.outputs = results.iter().map(output).collect();
-    (body, arguments)
+    for result in results {
+        let output = Output::new(body[copies[result]].name.clone(), copies[result]);
+        body.outputs.push(output);
+    }
+    CarvedStretch { body, arguments }
 }
 
 /// What is left of a graph without its names and provenance.
 fn unnamed(graph: &Graph) -> Graph {
-    let (mut graph, blank) = (graph.clone(), Name::default());
+    let blank = Name::default();
+    let mut graph = graph.clone();
     for node in &mut graph.nodes {
-        (node.name, node.origin) =
-            (blank.clone(), Origin { placement: node.origin.placement, ..Origin::default() });
+        node.name = blank.clone();
+        node.origin = Origin::default().placed(node.origin.placement);
     }
-    graph.outputs.iter_mut().for_each(|output| output.name = blank.clone());
+    for output in &mut graph.outputs {
+        output.name = blank.clone();
+    }
     graph
 }

@@ -1,39 +1,47 @@
 //! Applying the gradients that ops declare.
+//!
+//! An op declares one expression for each input, over its inputs, its attributes, its result and
+//! the result's gradient. A primitive's are in `primitive/gradients.yaml`. An expression may ignore
+//! broadcasting, since its value is summed or expanded to the operand's shape afterwards.
 
 use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
-use tuck_config::{Arity, Document, OpGradient};
-use tuck_ir::{Attr, DType, Diagnostic, Name, OpKind, Site, Type, Value, broadcast};
+use tuck_config::{Arity, Code, Document, OpGradient, OpHeader};
+use tuck_ir::syntax::Block;
+use tuck_ir::{Attr, DType, Diagnostic, Name, OpKind, Region, Site, Type, Value, broadcast};
 
-use crate::infer::{bind_inputs, body_of, with_parameters};
-use crate::language::Datum;
+use crate::body::{body_of, with_parameters};
+use crate::language::{Datum, Scope};
 use crate::primitive::PRIMITIVES;
 use crate::{Builder, Checked, Declaration, Meaning, half};
 
-/// The name of an operand's place among those that one input stands for.
+// The gradient of a variadic input is evaluated for each of its operands, and can read these names.
+/// The operand's position among those of the input.
 const INDEX: &str = "index";
-/// Where the result contains such an operand: the names of the operand, and of the index at which
-/// it starts.
+/// The operand itself, if the result contains it.
 const PART: &str = "part";
+/// The index of the result at which that operand starts.
 const CORNER: &str = "corner";
 
-static OF_PRIMITIVES: LazyLock<FxHashMap<Name, OpGradient>> = LazyLock::new(|| {
+static PRIMITIVE_GRADIENTS: LazyLock<FxHashMap<Name, OpGradient>> = LazyLock::new(|| {
     let file = Document::parse(&"primitives".into(), include_str!("primitive/gradients.yaml"));
     let file = file.expect("the primitives' gradients are YAML");
-    let declared = PRIMITIVES.iter().filter_map(|primitive| {
-        let gradient =
-            OpGradient::read(&file, &primitive.header).expect("a built-in gradient parses");
-        Some((primitive.header.name.clone(), gradient?))
-    });
-    declared.collect()
+    let mut gradients = FxHashMap::default();
+    for primitive in PRIMITIVES.iter() {
+        let read = OpGradient::read(&file, &primitive.header).expect("a built-in gradient parses");
+        if let Some(gradient) = read {
+            gradients.insert(primitive.header.name.clone(), gradient);
+        }
+    }
+    gradients
 });
 
 impl Declaration {
     /// The gradient that the op declares, if it does.
     pub fn gradient(&self) -> Option<&OpGradient> {
         match self {
-            Self::Primitive(primitive) => OF_PRIMITIVES.get(&primitive.header.name),
+            Self::Primitive(primitive) => PRIMITIVE_GRADIENTS.get(&primitive.header.name),
             Self::Yaml(declaration) => {
                 Some(&declaration.gradient).filter(|gradient| !gradient.inputs.is_empty())
             }
@@ -48,7 +56,7 @@ pub enum Gradient {
     Value(Value),
     /// It is zero.
     Zero,
-    /// Nothing.
+    /// The op declares none, so it must be derived from the op's body, if there is one.
     Undeclared,
 }
 
@@ -77,7 +85,8 @@ impl Backward<'_> {
         self.as_written(builder, position)
     }
 
-    /// The gradient of an op that computes its f16 operands in f32, computed likewise.
+    /// The gradient of an op that computes in f32 on f16 operands. It is computed in f32 too,
+    /// unless its expression insists on f16.
     fn in_f32(&self, builder: &mut Builder<'_>, position: usize) -> Checked<Gradient> {
         let oracle = builder.oracle();
         let count = self.operands.len();
@@ -100,51 +109,68 @@ impl Backward<'_> {
         half::add_widened(builder, &wide, &reads, dtype).map(Gradient::Value)
     }
 
+    /// The declared expression, on the operands as they are.
     fn as_written(&self, builder: &mut Builder<'_>, position: usize) -> Checked<Gradient> {
         let ty = builder[self.operands[position]].ty.clone();
         if ty.elements() == 0 || builder[self.result].ty.elements() == 0 {
             return Ok(Gradient::Zero);
         }
-        let OpKind::Named { name, attributes } = self.meaning.op.kind() else {
+        let OpKind::Named { name, .. } = self.meaning.op.kind() else {
             return Ok(Gradient::Undeclared);
         };
         let declaration = builder.oracle().library().get(name)?;
         let header = declaration.header();
+        // A variadic input is the last, and takes all the remaining operands.
         let input = position.min(header.inputs.len() - 1);
         let Some(code) = declaration.gradient().and_then(|gradient| gradient.of(input)) else {
             return Ok(Gradient::Undeclared);
         };
-        let mut scope = bind_inputs(header, self.operands);
-        attributes.iter().for_each(|attribute| {
-            scope.bind(&attribute.name, Datum::Attr(attribute.value.clone()))
-        });
+
+        let mut scope = self.scope(header, input, position);
+        evaluate(builder, &mut scope, code, &ty).map_err(|error| {
+            let input = &header.inputs[input].name;
+            let message = format!("in the gradient of `{name}` for `{input}`: {}", error.message);
+            Diagnostic { message, ..error }
+        })
+    }
+
+    /// The names that the gradient of an `input` can read, for its operand at `position`.
+    fn scope(&self, header: &OpHeader, input: usize, position: usize) -> Scope {
+        let mut scope = Scope::of_inputs(header, self.operands);
+        for attribute in self.meaning.op.attributes() {
+            scope.bind(&attribute.name, Datum::Attr(attribute.value.clone()));
+        }
         scope.bind(&OpGradient::RESULT.into(), Datum::Tensor(self.result));
         scope.bind(&OpGradient::OF_RESULT.into(), Datum::Tensor(self.gradient));
         scope.bind(&OpGradient::UNDECLARED.into(), Datum::Absent);
+
         if header.inputs[input].arity == Arity::Many {
             scope.bind(&INDEX.into(), Datum::Attr((position - input).into()));
-            if let Some(region) = self.meaning.held(position) {
-                scope.bind(
-                    &CORNER.into(),
-                    Datum::Attr(region.0.iter().map(|range| range.start).collect()),
-                );
+            if let Some(Region(ranges)) = self.meaning.held(position) {
+                let corner = ranges.iter().map(|range| range.start).collect();
+                scope.bind(&CORNER.into(), Datum::Attr(corner));
                 scope.bind(&PART.into(), Datum::Tensor(self.operands[position]));
             }
         }
-        let gradient = scope.datum(builder, code).and_then(|datum| match datum {
-            Datum::Tensor(value) => conformed(builder, value, &ty, &code.site).map(Gradient::Value),
-            Datum::Attr(Attr::Scalar(number)) if number.as_f64() == 0.0 => Ok(Gradient::Zero),
-            Datum::Absent => Ok(Gradient::Undeclared),
-            _ => Err(misfit("it is not a tensor".into(), &code.site)
-                .help("compute it from `grad`, or write 0")),
-        });
-        gradient.map_err(|error| {
-            let message = format!(
-                "in the gradient of `{name}` for `{}`: {}",
-                header.inputs[input].name, error.message
-            );
-            Diagnostic { message, ..error }
-        })
+        scope
+    }
+}
+
+/// Evaluates the gradient of an operand of type `ty`.
+fn evaluate(
+    builder: &mut Builder<'_>,
+    scope: &mut Scope,
+    code: &Code<Block>,
+    ty: &Type,
+) -> Checked<Gradient> {
+    match scope.datum(builder, code)? {
+        Datum::Tensor(value) => unbroadcast(builder, value, ty, &code.site).map(Gradient::Value),
+        Datum::Attr(Attr::Scalar(number)) if number.as_f64() == 0.0 => Ok(Gradient::Zero),
+        Datum::Absent => Ok(Gradient::Undeclared),
+        _ => {
+            let help = "compute it from `grad`, or write 0";
+            Err(misfit("it is not a tensor".into(), &code.site).help(help))
+        }
     }
 }
 
@@ -152,9 +178,9 @@ fn misfit(why: String, site: &Site) -> Diagnostic {
     Diagnostic::error("bad-gradient", why).at(site.clone(), "declared here")
 }
 
-/// A gradient in its operand's shape: summed where the operand was broadcast, and repeated where it
-/// is itself.
-fn conformed(
+/// A gradient in its operand's shape. It is summed over the axes on which the operand was
+/// broadcast, and expanded over those on which it is broadcast itself.
+fn unbroadcast(
     builder: &mut Builder<'_>,
     mut gradient: Value,
     wanted: &Type,
@@ -162,26 +188,29 @@ fn conformed(
 ) -> Checked<Value> {
     let given = builder[gradient].ty.clone();
     if given.dtype != wanted.dtype || broadcast(&given.shape, &wanted.shape).is_none() {
-        return Err(misfit(format!("it is {given}, but the operand is {wanted}"), site).help(
-            "give it the operand's element type, and a shape that broadcasts with the operand's",
-        ));
+        let why = format!("it is {given}, but the operand is {wanted}");
+        let help = "give it the operand's element type, and a shape that broadcasts with the \
+                    operand's";
+        return Err(misfit(why, site).help(help));
     }
-    let added = given.rank().saturating_sub(wanted.rank());
-    let is_broadcast =
-        |axis: usize| axis < added || wanted.shape[axis + wanted.rank() - given.rank()] == 1;
+
+    // Shapes line up at their last axes, so the axes that the operand lacks come first.
+    let extra_axes = given.rank().saturating_sub(wanted.rank());
+    let was_broadcast =
+        |axis: usize| axis < extra_axes || wanted.shape[axis + wanted.rank() - given.rank()] == 1;
     let axes: Vec<_> =
-        (0..given.rank()).filter(|&axis| given.shape[axis] != 1 && is_broadcast(axis)).collect();
+        (0..given.rank()).filter(|&axis| given.shape[axis] != 1 && was_broadcast(axis)).collect();
     if !axes.is_empty() {
-        gradient =
-            builder.call("reduce", &[gradient], [("by", "sum".into()), ("axes", axes.into())])?;
+        let attributes = [("by", "sum".into()), ("axes", axes.into())];
+        gradient = builder.call("reduce", &[gradient], attributes)?;
     }
-    if added > 0 {
-        let shape = builder[gradient].ty.shape[added..].to_vec();
+    if extra_axes > 0 {
+        let shape = builder[gradient].ty.shape[extra_axes..].to_vec();
         gradient = builder.call("reshape", &[gradient], [("shape", shape.into())])?;
     }
     if builder[gradient].ty != *wanted {
-        gradient =
-            builder.call("expand", &[gradient], [("shape", wanted.shape.to_vec().into())])?;
+        let shape = wanted.shape.to_vec();
+        gradient = builder.call("expand", &[gradient], [("shape", shape.into())])?;
     }
     Ok(gradient)
 }

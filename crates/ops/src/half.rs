@@ -10,11 +10,11 @@
 //!
 //! Every other op reads a cast, which fusion takes into its kernel.
 
-use tuck_ir::{DType, Graph, Node, Op, OpKind, Scalar, Type, Value};
+use tuck_ir::{DType, Graph, Node, Op, OpKind, Scalar, Tensor, Type, Value, ValueMap};
 
-use crate::infer::body_of;
+use crate::body::{body_of, parameter_types, with_parameters};
 use crate::primitive::{Binary, Combine, Conv, ConvTranspose, MatMul, Reduction};
-use crate::{Builder, Checked, Meaning, Oracle, Primitive};
+use crate::{Builder, Checked, Editor, Meaning, Oracle, Primitive};
 
 /// Whether any of these is f16.
 pub(crate) fn has_half(types: &[Type]) -> bool {
@@ -50,31 +50,44 @@ pub(crate) fn add_widened(
     dtype: DType,
 ) -> Checked<Value> {
     let oracle = builder.oracle();
-    let wide = opened(oracle, wide)?;
-    let is_last = match dtype {
-        DType::F16 => last_values(oracle, &wide)?,
-        _ => vec![false; wide.nodes.len()],
+    let wide = written_out(oracle, wide)?;
+    let mixed = in_mixed_precision(oracle, &wide, &builder.types(operands), dtype)?;
+    let results = builder.splice(&mixed, operands, Builder::add)?;
+    builder.cast(results[0], dtype)
+}
+
+/// The body `wide` on parameters of their real `types`, for a result that will have `dtype`.
+fn in_mixed_precision(
+    oracle: &dyn Oracle,
+    wide: &Graph,
+    types: &[Type],
+    dtype: DType,
+) -> Checked<Graph> {
+    let is_final = match dtype {
+        DType::F16 => final_values(oracle, wide)?,
+        _ => wide.table(false),
     };
-    let casts = vec![None; wide.nodes.len()];
-    let mut rebuild = Rebuild { builder, wide: &wide, moved: operands.to_vec(), casts };
-    for value in wide.values().skip(operands.len()) {
-        let made = rebuild.node(value, is_last[value])?;
-        rebuild.moved.push(made);
+    let mut editor = Editor::new(oracle, wide);
+    for ((parameter, node), ty) in wide.iter().zip(types) {
+        editor.replace(parameter, &Node { ty: ty.clone(), ..node.clone() }, &[]);
     }
-    let result = rebuild.moved[wide.outputs[0].value];
-    builder.cast(result, dtype)
+
+    let mut mixed = MixedPrecision { editor, wide, casts: wide.table(None) };
+    for value in wide.values().skip(types.len()) {
+        mixed.carry_over(value, is_final[value])?;
+    }
+    Ok(mixed.editor.finish().graph)
 }
 
 /// The graph with the bodies written out that hide a view or a product of floats.
-fn opened(oracle: &dyn Oracle, graph: &Graph) -> Checked<Graph> {
-    let types: Vec<_> = graph.inputs().map(|(_, node)| node.ty.clone()).collect();
-    let (mut builder, parameters) = crate::infer::with_parameters(oracle, &types);
-    let results = builder.splice(graph, &parameters, add_opened)?;
+fn written_out(oracle: &dyn Oracle, graph: &Graph) -> Checked<Graph> {
+    let (mut builder, parameters) = with_parameters(oracle, &parameter_types(graph));
+    let results = builder.splice(graph, &parameters, add_written_out)?;
     Ok(body_of(builder, results[0]))
 }
 
-/// It recurses only as deep as ops are defined.
-fn add_opened(builder: &mut Builder<'_>, op: &Op, operands: &[Value]) -> Checked<Value> {
+/// Adds one op of a [`written_out`] graph. It recurses only as deep as ops are defined.
+fn add_written_out(builder: &mut Builder<'_>, op: &Op, operands: &[Value]) -> Checked<Value> {
     let oracle = builder.oracle();
     let meaning = oracle.shape(op, &builder.types(operands))?;
     let mut types = meaning.operands.iter().chain([&meaning.result]);
@@ -89,22 +102,24 @@ fn add_opened(builder: &mut Builder<'_>, op: &Op, operands: &[Value]) -> Checked
         declaration.is_some_and(|it| !it.gradient.inputs.is_empty() || !it.statistics.is_empty());
     match meaning.body() {
         Some(body) if has_floats && hides_steps && !is_declared_for_training => {
-            Ok(builder.splice(body, operands, add_opened)?[0])
+            Ok(builder.splice(body, operands, add_written_out)?[0])
         }
         _ => builder.add(op, operands),
     }
 }
 
-/// For each value, whether nothing is computed from it: it is the result, or only moved there.
-fn last_values(oracle: &dyn Oracle, wide: &Graph) -> Checked<Vec<bool>> {
-    let mut is_last: Vec<_> = wide.nodes.iter().map(|node| node.ty.dtype == DType::F32).collect();
+/// For each value, whether it is final: it is the result, or its elements are only moved there.
+fn final_values(oracle: &dyn Oracle, wide: &Graph) -> Checked<ValueMap<bool>> {
+    // Every f32 starts as a candidate, and each reader that computes with one rules it out.
+    let mut is_final: ValueMap<_> =
+        wide.nodes.iter().map(|node| node.ty.dtype == DType::F32).collect();
     for (value, node) in wide.iter().rev() {
-        let passes_on = is_last[value] && only_moves(&*oracle.meaning(wide, value)?);
-        for operand in &node.operands {
-            is_last[*operand] &= passes_on;
+        let passes_on = is_final[value] && only_moves(&*oracle.meaning(wide, value)?);
+        for &operand in &node.operands {
+            is_final[operand] &= passes_on;
         }
     }
-    Ok(is_last)
+    Ok(is_final)
 }
 
 /// Whether the op is a step of its own, and each element of its result is one of an operand's.
@@ -151,58 +166,68 @@ fn wide_product(primitive: &Primitive) -> Option<Primitive> {
 }
 
 /// A graph in f32, on its way to being one on the real operands.
-struct Rebuild<'r, 'o> {
-    builder: &'r mut Builder<'o>,
-    wide: &'r Graph,
-    /// What each value of `wide` has become. One of f32 may be held in f16.
-    moved: Vec<Value>,
+struct MixedPrecision<'a> {
+    /// The value that stands for an f32 of `wide` may be held in f16.
+    editor: Editor<'a>,
+    wide: &'a Graph,
     /// For a value that is held in f16, its f32 form, once an op has needed that.
-    casts: Vec<Option<Value>>,
+    casts: ValueMap<Option<Value>>,
 }
 
-impl Rebuild<'_, '_> {
-    fn node(&mut self, value: Value, is_last: bool) -> Checked<Value> {
-        let made = self.unrounded(value, is_last)?;
-        if is_last { self.builder.cast(made, DType::F16) } else { Ok(made) }
+impl MixedPrecision<'_> {
+    /// Computes a value of `wide`, and rounds it if nothing more is computed from it.
+    fn carry_over(&mut self, value: Value, is_final: bool) -> Checked<()> {
+        let mut made = self.unrounded(value, is_final)?;
+        if is_final {
+            made = self.editor.builder().cast(made, DType::F16)?;
+        }
+        self.editor.redirect(value, made);
+        Ok(())
     }
 
-    fn unrounded(&mut self, value: Value, is_last: bool) -> Checked<Value> {
+    /// Adds the op in the first of these forms that is exact: on f16, as a wide product, on f32.
+    fn unrounded(&mut self, value: Value, is_final: bool) -> Checked<Value> {
         let wide = self.wide;
         let node = &wide[value];
+        let held = self.editor.operands(value);
+        let builder = self.editor.builder();
         if let Some(tensor) = node.op.constant() {
-            let fits = node.ty.dtype == DType::F32 && (is_last || tensor.iter().all(is_half));
+            let fits = node.ty.dtype == DType::F32 && (is_final || tensor.iter().all(is_half));
             let ty = if fits { node.ty.with_dtype(DType::F16) } else { node.ty.clone() };
-            let held = tuck_ir::Tensor::from_fn(ty, |position| tensor.get(position));
-            return self.builder.add(&held.into(), &[]);
+            let constant = Tensor::from_fn(ty, |position| tensor.get(position));
+            return builder.add(&constant.into(), &[]);
         }
-        let meaning = self.builder.oracle().meaning(wide, value)?;
-        let held: Vec<_> = node.operands.iter().map(|read| self.moved[*read]).collect();
-        let types = self.builder.types(&held);
+
+        let meaning = builder.oracle().meaning(wide, value)?;
+        let types = builder.types(&held);
         let has_singles = types.iter().any(|ty| ty.dtype == DType::F32);
         let is_all_half = has_half(&types) && !has_singles;
         match meaning.primitive() {
-            Some(Primitive::Cast(cast)) if is_all_half && cast.to == DType::F32 => {
-                // The body's own cast of an f16 that it rounded must stay in the kernel, which
-                // holds more digits than the type says.
+            Some(Primitive::Cast(cast)) if is_all_half => {
+                if cast.to != DType::F32 {
+                    return builder.cast(held[0], cast.to);
+                }
+                // A cast from f32 to f32 does nothing. But the body's own cast of an f16 that it
+                // rounded must stay in the kernel, which holds more digits than the type says.
                 if wide[node.operands[0]].ty.dtype == DType::F32 {
                     return Ok(held[0]);
                 }
             }
-            Some(Primitive::Cast(cast)) if is_all_half => {
-                return self.builder.cast(held[0], cast.to);
-            }
             Some(primitive) if is_all_half && is_exact(primitive) => {
-                return self.builder.add(&node.op, &held);
+                return builder.add(&node.op, &held);
             }
-            Some(_) if is_last && only_moves(&meaning) => return self.on_halves(node, &held),
+            Some(_) if is_final && only_moves(&meaning) => {
+                return add_on_halves(builder, &node.op, &held);
+            }
             _ => {}
         }
+
         // An op rounds only its result, but a scatter rounds after each update.
         let rounds_once = meaning.primitive().is_none_or(|it| !it.semantics().updates());
-        if is_last
+        if is_final
             && is_all_half
             && rounds_once
-            && let Ok(made) = self.builder.add(&node.op, &held)
+            && let Ok(made) = builder.add(&node.op, &held)
         {
             return Ok(made);
         }
@@ -210,21 +235,12 @@ impl Rebuild<'_, '_> {
             && node.ty.dtype == DType::F32
             && let Some(product) = meaning.primitive().and_then(wide_product)
         {
-            return self.builder.add(&product.op(), &held);
+            return builder.add(&product.op(), &held);
         }
+
         let operands = node.operands.iter().map(|&read| self.in_own_type(read));
         let operands = operands.collect::<Checked<Vec<_>>>()?;
-        self.builder.add(&node.op, &operands)
-    }
-
-    /// The op, on operands whose f32 is rounded to f16.
-    fn on_halves(&mut self, node: &Node, held: &[Value]) -> Checked<Value> {
-        let round = |&operand: &Value| match self.builder[operand].ty.dtype {
-            DType::F32 => self.builder.cast(operand, DType::F16),
-            _ => Ok(operand),
-        };
-        let operands = held.iter().map(round).collect::<Checked<Vec<_>>>()?;
-        self.builder.add(&node.op, &operands)
+        self.editor.builder().add(&node.op, &operands)
     }
 
     /// A value in the type that it has in the wide graph.
@@ -233,11 +249,25 @@ impl Rebuild<'_, '_> {
             return Ok(cast);
         }
         let node = &self.wide[value];
+        let held = self.editor.moved()[value];
+        let builder = self.editor.builder();
         let made = match node.op.constant() {
-            Some(_) => self.builder.add(&node.op, &[])?,
-            None => self.builder.cast(self.moved[value], node.ty.dtype)?,
+            // The held constant may have been rounded, so start again from the original.
+            Some(_) => builder.add(&node.op, &[])?,
+            None => builder.cast(held, node.ty.dtype)?,
         };
         self.casts[value] = Some(made);
         Ok(made)
     }
+}
+
+/// Adds an op, on operands whose f32 is rounded to f16.
+fn add_on_halves(builder: &mut Builder<'_>, op: &Op, operands: &[Value]) -> Checked<Value> {
+    let mut rounded = operands.to_vec();
+    for operand in &mut rounded {
+        if builder[*operand].ty.dtype == DType::F32 {
+            *operand = builder.cast(*operand, DType::F16)?;
+        }
+    }
+    builder.add(op, &rounded)
 }

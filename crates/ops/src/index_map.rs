@@ -1,4 +1,9 @@
 //! Index maps: which region of each operand a region of the result reads.
+//!
+//! Each axis of an operand is either read whole, or follows one axis of the op's work through a
+//! [`Window`]. In a conv with three taps, a stride of 2 and a pad of 1, row `i` of the result reads
+//! rows `2i - 1` to `2i + 1`. So rows `4..8` read rows `7..16`, halo included. Tiling needs to know
+//! no more than this about any op.
 
 use std::ops::Range;
 
@@ -27,12 +32,16 @@ pub struct Cut {
 /// Index `i` reads from `(i * mul + low) / div` to `(i * mul + high) / div`, both rounded down and
 /// included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub struct Window {
+    /// The axis of the work that it follows.
     pub along: Along,
+    /// With `div`, how far the window moves for each index. This is a conv's stride.
     pub mul: i64,
+    /// How many indices share a move. This is a transposed conv's stride.
     pub div: i64,
+    /// The offset of the first index that is read.
     pub low: i64,
+    /// The offset of the last.
     pub high: i64,
 }
 
@@ -48,9 +57,10 @@ impl Window {
     }
 
     fn at(&self, i: i64, offset: i64) -> i64 {
-        let exact =
-            (i128::from(i) * i128::from(self.mul) + i128::from(offset)).div_euclid(self.div.into());
-        exact.clamp(-(1 << 60), 1 << 60) as i64
+        /// Beyond any axis, yet small enough that callers can add to it.
+        const FAR: i128 = 1 << 60;
+        let scaled = i128::from(i) * i128::from(self.mul) + i128::from(offset);
+        scaled.div_euclid(self.div.into()).clamp(-FAR, FAR) as i64
     }
 
     /// What `range` reads of an axis of this extent.
@@ -113,8 +123,8 @@ impl Reach {
 pub struct IndexMap {
     /// For each operand, how each of its axes is read.
     pub operands: Vec<Vec<Reach>>,
-    /// For each axis of the result, what its cuts must be multiples of. Nothing means that it can't
-    /// be cut.
+    /// For each axis of the result, its **grain**: the number that cuts must be multiples of. An
+    /// axis that can't be cut has none.
     pub grains: Vec<Option<usize>>,
     /// The extent of the axis that the op reduces, where parts of that can be accumulated.
     pub sum: Option<usize>,
@@ -136,20 +146,30 @@ impl IndexMap {
         Self { operands, grains: vec![Some(1); result.rank()], sum: None }
     }
 
-    /// A map in which every operand has the result's axes, and is read index for index but on the
-    /// `pinned` ones.
-    pub(crate) fn parallel(operands: usize, result: &Type, pinned: impl Fn(usize) -> bool) -> Self {
-        let reach = |axis| if pinned(axis) { Reach::Whole } else { Reach::same(Along::Axis(axis)) };
-        let grains = (0..result.rank()).map(|axis| (!pinned(axis)).then_some(1)).collect();
+    /// The map of an op on this many operands of the result's rank, which reads each of them index
+    /// for index.
+    pub(crate) fn pointwise(operands: usize, result: &Type) -> Self {
+        Self::pointwise_except(operands, result, |_| false)
+    }
+
+    /// The same, but the axes for which `is_whole` holds are read whole, and can't be cut.
+    pub(crate) fn pointwise_except(
+        operands: usize,
+        result: &Type,
+        is_whole: impl Fn(usize) -> bool,
+    ) -> Self {
+        let axes = 0..result.rank();
+        let reach =
+            |axis| if is_whole(axis) { Reach::Whole } else { Reach::same(Along::Axis(axis)) };
+        let grain = |axis| if is_whole(axis) { None } else { Some(1) };
         Self {
-            operands: vec![(0..result.rank()).map(reach).collect(); operands],
-            grains,
+            operands: vec![axes.clone().map(reach).collect(); operands],
+            grains: axes.map(grain).collect(),
             sum: None,
         }
     }
 
-    /// The extent and the grain of an axis of the work, if there is more than one piece to cut it
-    /// into.
+    /// The extent and the grain of an axis of the work, if it can be cut into two pieces or more.
     pub fn divisible(&self, along: Along, result: &Type) -> Option<(usize, usize)> {
         let (extent, grain) = match along {
             Along::Axis(axis) => (*result.shape.get(axis)?, self.grains[axis]?),

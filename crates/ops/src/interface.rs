@@ -9,11 +9,11 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use tuck_config::Returned;
 use tuck_ir::{
-    DType, Diagnostic, Graph, Name, Origin, Output, Scalar, Site, Tensor, Type, Value,
-    did_you_mean, nearest,
+    DType, Diagnostic, Graph, Name, OpKind, Origin, Output, Scalar, Site, Tensor, Type, Value,
+    ValueMap, did_you_mean, nearest,
 };
 
-use crate::{Builder, Checked, Oracle};
+use crate::{Builder, Checked, Editor, Oracle};
 
 /// The inputs to fix, and the values to return.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -45,9 +45,10 @@ pub enum FixedValue {
 /// A command's option and its value, quoted where a shell would need that.
 pub fn option_text(option: &str, value: &str) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || "_.:/=".contains(c);
-    match value.chars().all(is_plain) {
-        true => format!("{option} {value}"),
-        false => format!("{option} '{}'", value.replace('\'', r"'\''")),
+    if value.chars().all(is_plain) {
+        format!("{option} {value}")
+    } else {
+        format!("{option} '{}'", value.replace('\'', r"'\''"))
     }
 }
 
@@ -71,6 +72,7 @@ pub fn unknown_value<'a>(returned: &Returned, values: impl Iterator<Item = &'a s
     named_at(error, site.as_ref())
 }
 
+/// Adds the place in the pipeline that asked for something, unless the command line did.
 fn named_at(error: Diagnostic, site: Option<&Site>) -> Diagnostic {
     match site {
         Some(site) => error.first_at(site.clone(), "named here"),
@@ -119,6 +121,7 @@ fn holds(dtype: DType, number: Scalar) -> bool {
     }
 }
 
+/// What an element of this type can be, in words.
 fn values_of(dtype: DType) -> String {
     match dtype.integer_range() {
         _ if dtype == DType::Bool => "`true` or `false`".into(),
@@ -135,11 +138,14 @@ impl Interface {
 
     /// Refuses to fix anything but one of these `inputs`. `is_value` knows the model's other names.
     pub fn check_fixed(&self, inputs: &[&str], is_value: impl Fn(&str) -> bool) -> Checked<()> {
-        let stranger = self.fixed.iter().find(|(name, _)| !inputs.contains(&&***name));
-        let Some((name, fixed)) = stranger else { return Ok(()) };
-        let message = match is_value(name) && nearest(name, inputs).is_none() {
-            true => format!("`{name}` is not an input of the model, so it can't be fixed"),
-            false => format!("the model has no input called `{name}` to fix"),
+        let is_input = |name: &str| inputs.contains(&name);
+        let unknown = self.fixed.iter().find(|(name, _)| !is_input(name));
+        let Some((name, fixed)) = unknown else { return Ok(()) };
+        // A name that is close to an input's is more likely a typo than meant for another value.
+        let message = if is_value(name) && nearest(name, inputs).is_none() {
+            format!("`{name}` is not an input of the model, so it can't be fixed")
+        } else {
+            format!("the model has no input called `{name}` to fix")
         };
         let error = Diagnostic::error("unknown-name", message).help(did_you_mean(name, inputs));
         Err(named_at(error, fixed.site.as_ref()))
@@ -157,21 +163,23 @@ impl Interface {
         Ok(needed_for(oracle, &graph, results.collect::<Checked<_>>()?))
     }
 
+    /// The graph with a constant in place of each fixed input.
     fn with_constants(&self, oracle: &dyn Oracle, graph: &Graph) -> Checked<Graph> {
-        let mut builder = Builder::rebuilding(oracle, graph);
-        let mut moved: Vec<_> = graph.values().collect();
         // Parameters come first, and a fixed input is no longer one.
         let (parameters, others): (Vec<_>, Vec<_>) = graph
             .iter()
             .partition(|(_, node)| node.op.is_parameter() && !self.fixed.contains_key(&node.name));
+
+        let mut editor = Editor::new(oracle, graph);
         for (value, node) in parameters.into_iter().chain(others) {
-            let operands: Vec<_> = node.operands.iter().map(|old| moved[*old]).collect();
-            moved[value] = match self.fixed.get(&node.name) {
-                Some(fixed) => fixed.define(&mut builder, &node.name, &node.ty)?,
-                None => builder.copy(node, &operands),
-            };
+            if let Some(fixed) = self.fixed.get(&node.name) {
+                let constant = fixed.define(editor.builder(), &node.name, &node.ty)?;
+                editor.redirect(value, constant);
+            } else {
+                editor.keep(value);
+            }
         }
-        Ok(builder.finish_like(graph, &moved))
+        Ok(editor.finish().graph)
     }
 }
 
@@ -191,44 +199,54 @@ fn output_for(graph: &Graph, returned: &Returned) -> Checked<Output> {
 /// So a weight that is needed keeps its update. One side effect may see what any other has left
 /// behind, so they all stay if one is needed.
 fn needed_for(oracle: &dyn Oracle, graph: &Graph, results: Vec<Output>) -> Graph {
-    let has_effects = |value: &Value| oracle.library().has_effects(&graph[*value].op);
-    let mut effects: Vec<_> = graph.values().filter(has_effects).collect();
-    let updates = graph.updates();
-    let next_values: FxHashMap<_, _> =
-        updates.iter().map(|&(position, weight)| (weight, graph.outputs[position].value)).collect();
+    let is_needed = dependencies(oracle, graph, &results);
+    let mut outputs = results;
+    for (position, weight) in graph.updates() {
+        if is_needed[weight] {
+            outputs.push(graph.outputs[position].clone());
+        }
+    }
+    let needed: Vec<_> = graph.values().filter(|&value| is_needed[value]).collect();
+    let with_outputs = Graph { nodes: graph.nodes.clone(), outputs };
+    with_outputs.select(&needed).graph
+}
 
-    let mut is_needed = vec![false; graph.nodes.len()];
+/// For each value, whether [`needed_for`] keeps it.
+fn dependencies(oracle: &dyn Oracle, graph: &Graph, results: &[Output]) -> ValueMap<bool> {
+    let has_effects = |value: Value| oracle.library().has_effects(&graph[value].op);
+    let mut effects: Vec<_> = graph.values().filter(|&value| has_effects(value)).collect();
+    let mut update_of = FxHashMap::default();
+    for (position, weight) in graph.updates() {
+        update_of.insert(weight, graph.outputs[position].value);
+    }
+
+    let mut is_needed = graph.table(false);
     let mut pending: Vec<_> = results.iter().map(|output| output.value).collect();
     while let Some(value) = pending.pop() {
-        if std::mem::replace(&mut is_needed[value], true) {
+        if is_needed[value] {
             continue;
         }
+        is_needed[value] = true;
         pending.extend(&graph[value].operands);
-        pending.extend(next_values.get(&value));
-        if has_effects(&value) {
+        pending.extend(update_of.get(&value));
+        if has_effects(value) {
+            // This empties `effects`, so they are queued only once.
             pending.append(&mut effects);
         }
     }
-
-    let kept_updates = updates
-        .iter()
-        .filter(|(_, weight)| is_needed[*weight])
-        .map(|&(position, _)| graph.outputs[position].clone());
-    let outputs = results.into_iter().chain(kept_updates).collect();
-    let order: Vec<_> = graph.values().filter(|value| is_needed[*value]).collect();
-    let needed = Graph { nodes: graph.nodes.clone(), outputs }.select(&order).graph;
-    needed
+    is_needed
 }
 
 /// The graph without the weights that nothing reads, returns or updates.
 pub fn without_unread_weights(graph: &Graph) -> Graph {
-    let mut is_unread = vec![false; graph.nodes.len()];
-    graph.weights().for_each(|(weight, _)| is_unread[weight] = true);
-    let operands = graph.nodes.iter().flat_map(|node| node.operands.iter().copied());
-    let outputs = graph.outputs.iter().map(|output| output.value);
-    let updated = graph.updates().into_iter().map(|(_, weight)| weight);
-    operands.chain(outputs).chain(updated).for_each(|value| is_unread[value] = false);
-    let order: Vec<_> = graph.values().filter(|value| !is_unread[*value]).collect();
-    let read = graph.select(&order).graph;
-    read
+    let mut is_used = graph.returned();
+    for &operand in graph.nodes.iter().flat_map(|node| &node.operands) {
+        is_used[operand] = true;
+    }
+    for (_, weight) in graph.updates() {
+        is_used[weight] = true;
+    }
+    let stays = |&value: &Value| is_used[value] || *graph[value].op.kind() != OpKind::Weight;
+    let kept: Vec<_> = graph.values().filter(stays).collect();
+    graph.select(&kept).graph
 }

@@ -1,9 +1,22 @@
 //! The one fused kernel form: elementwise ops, with reductions over one set of axes or after one
 //! matmul or conv.
+//!
+//! A back end needs only this form to run a softmax, a norm, a fused chain or a conv with its
+//! epilogue. A softmax over the rows of `x[4, 6]`, for one, has the domain `[4, 6]` and reduces
+//! axis 1:
+//!
+//! ```text
+//! s0 = operand 0
+//! s1 = reduce(s0, by="max")
+//! s2 = sub(s0, s1)
+//! s3 = exp(s2)
+//! s4 = reduce(s3, by="sum")
+//! s5 = div(s3, s4)
+//! ```
 
-use tuck_ir::{Body, Graph, Op, Scalar, Type, broadcast};
+use tuck_ir::{Body, Graph, Op, Scalar, Tensor, Type, ValueMap, broadcast};
 
-use crate::primitive::Role;
+use crate::primitive::{KernelRole, Reduce};
 use crate::{Along, Checked, IndexMap, Oracle, Primitive, Reach};
 
 /// What one step of a kernel does.
@@ -29,11 +42,23 @@ pub struct KernelStep {
 }
 
 impl KernelStep {
-    pub(crate) fn role(&self) -> Option<Role> {
+    /// The role of its primitive. An operand or a literal has none.
+    pub(crate) fn role(&self) -> Option<KernelRole> {
         match &self.work {
             Work::Apply(primitive) => Some(primitive.semantics().role()),
             _ => None,
         }
+    }
+
+    fn reduction(&self) -> Option<&Reduce> {
+        match &self.work {
+            Work::Apply(Primitive::Reduce(reduce)) => Some(reduce),
+            _ => None,
+        }
+    }
+
+    fn leaf(work: Work, ty: &Type) -> Self {
+        Self { work, operands: Vec::new(), ty: ty.clone() }
     }
 }
 
@@ -55,15 +80,6 @@ pub struct Kernel {
     pub domain: Vec<usize>,
     /// The axes of the domain that are reduced, in rising order.
     pub axes: Vec<usize>,
-}
-
-fn operand_steps(operands: &[Type]) -> Vec<KernelStep> {
-    let step = |(position, ty): (usize, &Type)| KernelStep {
-        work: Work::Operand(position),
-        operands: Vec::new(),
-        ty: ty.clone(),
-    };
-    operands.iter().enumerate().map(step).collect()
 }
 
 impl Kernel {
@@ -92,82 +108,102 @@ impl Kernel {
         operands: &[Type],
     ) -> Checked<Option<Self>> {
         let mut steps = operand_steps(operands);
-        let mut step_of: Vec<usize> = (0..operands.len()).collect();
+        let mut step_of: ValueMap<usize> = (0..operands.len()).collect();
         for (value, node) in body.iter().skip(operands.len()) {
-            if let Some(scalar) = node.op.constant().and_then(|tensor| tensor.only()) {
-                steps.push(KernelStep {
-                    work: Work::Literal(scalar),
-                    operands: Vec::new(),
-                    ty: node.ty.clone(),
-                });
+            if let Some(scalar) = node.op.constant().and_then(Tensor::only) {
+                steps.push(KernelStep::leaf(Work::Literal(scalar), &node.ty));
             } else {
                 let meaning = oracle.meaning(body, value)?;
-                let Some(inner) = meaning
-                    .kernel
-                    .as_ref()
-                    .filter(|_| !meaning.is_pinned && steps.len() <= Self::MAX_STEPS)
-                else {
+                let Some(inner) = &meaning.kernel else { return Ok(None) };
+                if meaning.is_pinned || steps.len() > Self::MAX_STEPS {
                     return Ok(None);
-                };
-                let mut moved: Vec<usize> =
-                    node.operands.iter().map(|operand| step_of[*operand]).collect();
-                for step in &inner.steps[node.operands.len()..] {
-                    steps.push(KernelStep {
-                        operands: step.operands.iter().map(|&read| moved[read]).collect(),
-                        ..step.clone()
-                    });
-                    moved.push(steps.len() - 1);
                 }
+                let arguments = node.operands.iter().map(|&operand| step_of[operand]).collect();
+                inner.append_to(&mut steps, arguments);
             }
             step_of.push(steps.len() - 1);
         }
         Ok(Self::new(steps).filter(|kernel| kernel.steps.len() <= Self::MAX_STEPS))
     }
 
+    /// Adds this kernel's work to `steps`, of which the `arguments` stand for its operands.
+    fn append_to(&self, steps: &mut Vec<KernelStep>, arguments: Vec<usize>) {
+        let own_work = &self.steps[arguments.len()..];
+        let mut positions = arguments;
+        for step in own_work {
+            let operands = step.operands.iter().map(|&read| positions[read]).collect();
+            positions.push(steps.len());
+            steps.push(KernelStep { operands, ..step.clone() });
+        }
+    }
+
+    /// The kernel of these steps, if they are of one of the three kinds.
     fn new(steps: Vec<KernelStep>) -> Option<Self> {
-        let result = steps.last().filter(|last| last.role().is_some())?;
-        let with_role = |role: Role| steps.iter().filter(move |step| step.role() == Some(role));
-        let head = with_role(Role::Head).next();
-        let is_heads = |index: usize| head.is_some_and(|head| head.operands.contains(&index));
-        let mut in_domain = (0..steps.len()).filter(|&index| !is_heads(index));
-        let domain = in_domain
-            .try_fold(Vec::new(), |domain, index| broadcast(&domain, &steps[index].ty.shape))?;
-        let mut reductions = steps.iter().filter_map(|step| match &step.work {
-            Work::Apply(Primitive::Reduce(reduce)) => {
-                Some((&reduce.axes, &steps[step.operands[0]].ty.shape))
+        // A kernel must compute its result, and not just pass an operand or a literal on.
+        steps.last()?.role()?;
+        if steps.iter().any(|step| step.role() == Some(KernelRole::Alone)) {
+            return None;
+        }
+
+        let head = steps.iter().position(|step| step.role() == Some(KernelRole::Head));
+        let head_operands = head.map_or(&[][..], |head| &steps[head].operands);
+        let mut domain = Vec::new();
+        for (position, step) in steps.iter().enumerate() {
+            if !head_operands.contains(&position) {
+                domain = broadcast(&domain, &step.ty.shape)?;
             }
-            _ => None,
+        }
+        let first_reduction = steps.iter().find_map(KernelStep::reduction);
+        let axes = first_reduction.map_or_else(Vec::new, |reduce| reduce.axes.clone());
+
+        let kernel = Self { steps, domain, axes };
+        let is_sound = head.is_none_or(|head| kernel.is_sound_head(head))
+            && kernel.reductions_agree()
+            && kernel.result_fits_domain();
+        is_sound.then_some(kernel)
+    }
+
+    /// Whether the head fills the domain from operands of its own, and the rest is an epilogue.
+    fn is_sound_head(&self, head: usize) -> bool {
+        let reads = &self.steps[head].operands;
+        let reads_distinct_operands = reads.iter().enumerate().all(|(position, read)| {
+            matches!(self.steps[*read].work, Work::Operand(_)) && !reads[..position].contains(read)
         });
-        let axes = reductions.clone().next().map_or(Vec::new(), |first| first.0.clone());
-        let is_sound_head = |head: &KernelStep| {
-            let others = steps.iter().filter(|step| !std::ptr::eq(*step, head));
-            let reads = &head.operands;
-            *head.ty.shape == *domain
-                && (0..reads.len()).all(|i| {
-                    matches!(steps[reads[i]].work, Work::Operand(_))
-                        && !reads[..i].contains(&reads[i])
-                })
-                && others.clone().all(|step| matches!(step.role(), None | Some(Role::Elementwise)))
-                && !others.flat_map(|step| &step.operands).any(|&read| is_heads(read))
+        let is_epilogue = |step: &KernelStep| {
+            matches!(step.role(), None | Some(KernelRole::Elementwise))
+                && !step.operands.iter().any(|read| reads.contains(read))
         };
-        let reduced: Vec<_> = (0..domain.len())
-            .map(|axis| if axes.contains(&axis) { 1 } else { domain[axis] })
-            .collect();
-        let is_kernel = with_role(Role::Alone).next().is_none()
-            && head.is_none_or(is_sound_head)
-            && reductions.all(|(own_axes, shape)| *own_axes == axes && **shape == *domain)
-            && (*result.ty.shape == *domain || *result.ty.shape == *reduced);
-        is_kernel.then_some(Self { steps, domain, axes })
+        let mut others = self.steps[..head].iter().chain(&self.steps[head + 1..]);
+        *self.steps[head].ty.shape == *self.domain
+            && reads_distinct_operands
+            && others.all(is_epilogue)
+    }
+
+    /// Whether every reduction takes the whole domain, along the kernel's axes.
+    fn reductions_agree(&self) -> bool {
+        self.steps.iter().all(|step| {
+            let Some(reduce) = step.reduction() else { return true };
+            let operand = &self.steps[step.operands[0]];
+            reduce.axes == self.axes && *operand.ty.shape == *self.domain
+        })
+    }
+
+    /// Whether the result has the domain's shape, or the reduced one.
+    fn result_fits_domain(&self) -> bool {
+        let extent = |axis: usize| if self.axes.contains(&axis) { 1 } else { self.domain[axis] };
+        let reduced: Vec<_> = (0..self.domain.len()).map(extent).collect();
+        let result = &self.steps[self.steps.len() - 1].ty;
+        *result.shape == *self.domain || *result.shape == *reduced
     }
 
     /// The position of the matmul or conv, if there is one.
     pub fn head(&self) -> Option<usize> {
-        self.steps.iter().position(|step| step.role() == Some(Role::Head))
+        self.steps.iter().position(|step| step.role() == Some(KernelRole::Head))
     }
 
     /// Whether the kernel holds a reduction.
     pub fn reduces(&self) -> bool {
-        self.steps.iter().any(|step| step.role() == Some(Role::Reduction))
+        self.steps.iter().any(|step| step.role() == Some(KernelRole::Reduction))
     }
 
     /// Whether this operand of the op goes to the head.
@@ -180,48 +216,15 @@ impl Kernel {
         self.steps[step].operands.iter().map(|&read| self.steps[read].ty.clone()).collect()
     }
 
-    /// The position of the one step whose partial results can accumulate.
+    /// The position of the head or the reduction, if there is just one such step. Only then can its
+    /// partial results accumulate.
     pub fn summing_step(&self) -> Option<usize> {
-        let mut summing = (0..self.steps.len())
-            .filter(|&step| matches!(self.steps[step].role(), Some(Role::Head | Role::Reduction)));
-        summing.next().filter(|_| summing.next().is_none())
-    }
-
-    pub(crate) fn index_map(&self, operands: &[Type], result: &Type) -> IndexMap {
-        let rank = self.domain.len();
-        let mut map = IndexMap::new(
-            operands.iter().map(|ty| Reach::broadcast(&ty.shape, rank.max(ty.rank()))).collect(),
-            result,
-        );
-        if let Some(head) = self.head()
-            && let Work::Apply(primitive) = &self.steps[head].work
-        {
-            let own =
-                primitive.semantics().index_map(&self.operand_types(head), &self.steps[head].ty);
-            self.steps[head]
-                .operands
-                .iter()
-                .zip(own.operands)
-                .for_each(|(&operand, reaches)| map.operands[operand] = reaches);
-            return IndexMap { grains: own.grains, sum: own.sum, ..map };
-        }
-        let accumulates = |step: usize| matches!(&self.steps[step].work, Work::Apply(Primitive::Reduce(reduce)) if reduce.accumulates(self.steps[step].ty.dtype));
-        let is_summed =
-            *result.shape != *self.domain && self.summing_step().is_some_and(accumulates);
-        let summed = self.axes.iter().copied().find(|&axis| is_summed && self.domain[axis] > 1);
-        map.sum = summed.map(|axis| self.domain[axis]);
-        for &axis in &self.axes {
-            map.grains[axis] = None;
-            for reach in map
-                .operands
-                .iter_mut()
-                .flatten()
-                .filter(|reach| **reach == Reach::same(Along::Axis(axis)))
-            {
-                *reach = if summed == Some(axis) { Reach::same(Along::Sum) } else { Reach::Whole };
-            }
-        }
-        map
+        let sums = |&step: &usize| {
+            matches!(self.steps[step].role(), Some(KernelRole::Head | KernelRole::Reduction))
+        };
+        let mut summing = (0..self.steps.len()).filter(sums);
+        let first = summing.next()?;
+        summing.next().is_none().then_some(first)
     }
 
     /// The op that a step applies.
@@ -229,8 +232,60 @@ impl Kernel {
         let KernelStep { work, ty, .. } = &self.steps[step];
         match work {
             Work::Operand(_) => None,
-            Work::Literal(scalar) => Some(tuck_ir::Tensor::from_fn(ty.clone(), |_| *scalar).into()),
+            Work::Literal(scalar) => Some(Tensor::from_fn(ty.clone(), |_| *scalar).into()),
             Work::Apply(primitive) => Some(primitive.op()),
         }
     }
+
+    /// What each part of the kernel's work reads.
+    pub(crate) fn index_map(&self, operands: &[Type], result: &Type) -> IndexMap {
+        // Start as if every step were elementwise. A head's operands may outrank the domain.
+        let rank = self.domain.len();
+        let reaches = operands.iter().map(|ty| Reach::broadcast(&ty.shape, rank.max(ty.rank())));
+        let mut map = IndexMap::new(reaches.collect(), result);
+
+        if let Some(head) = self.head()
+            && let Work::Apply(primitive) = &self.steps[head].work
+        {
+            let step = &self.steps[head];
+            let own = primitive.semantics().index_map(&self.operand_types(head), &step.ty);
+            for (&operand, reaches) in step.operands.iter().zip(own.operands) {
+                map.operands[operand] = reaches;
+            }
+            return IndexMap { grains: own.grains, sum: own.sum, ..map };
+        }
+
+        let summed = self.summed_axis(result);
+        map.sum = summed.map(|axis| self.domain[axis]);
+        for &axis in &self.axes {
+            // Every element of a row needs the whole row, unless it is summed in parts.
+            map.grains[axis] = None;
+            let reduced = if summed == Some(axis) { Reach::same(Along::Sum) } else { Reach::Whole };
+            for reach in map.operands.iter_mut().flatten() {
+                if *reach == Reach::same(Along::Axis(axis)) {
+                    *reach = reduced;
+                }
+            }
+        }
+        map
+    }
+
+    /// The reduced axis along which the kernel can be computed in parts, if there is one.
+    fn summed_axis(&self, result: &Type) -> Option<usize> {
+        // A result of the domain's shape reads the row again after its reduction.
+        if *result.shape == *self.domain {
+            return None;
+        }
+        let step = &self.steps[self.summing_step()?];
+        if !step.reduction()?.accumulates(step.ty.dtype) {
+            return None;
+        }
+        self.axes.iter().copied().find(|&axis| self.domain[axis] > 1)
+    }
+}
+
+/// The first steps of a kernel, which are its operands.
+fn operand_steps(operands: &[Type]) -> Vec<KernelStep> {
+    let step = |(position, ty)| KernelStep::leaf(Work::Operand(position), ty);
+    operands.iter().enumerate().map(step).collect()
 }

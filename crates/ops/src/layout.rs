@@ -1,9 +1,7 @@
 //! What an op asks of layouts: those that it wants for its operands and its result, and how one
 //! passes back through it.
 
-use tuck_ir::{Type, View};
-
-use crate::{IndexMap, Meaning};
+use tuck_ir::View;
 
 /// A rule that deals a tensor's elements out to tiles.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -95,64 +93,4 @@ pub enum Unwinding {
     Selects(View),
     /// The operand is these positions of the result.
     Fills(View),
-}
-
-/// Whether an operand holds one element for each index of one axis of a larger result.
-fn is_bias(operand: &Type, result: &Type) -> bool {
-    operand.shape.iter().filter(|&&extent| extent > 1).count() == 1
-        && operand.elements() < result.elements()
-}
-
-impl Meaning {
-    /// What each part of this step reads of its own operands, even where the step may not be split.
-    pub fn local_index_map(&self) -> IndexMap {
-        match (&self.kernel, self.primitive()) {
-            (Some(kernel), _) => kernel.index_map(&self.operands, &self.result),
-            (None, Some(primitive)) => {
-                primitive.semantics().index_map(&self.operands, &self.result)
-            }
-            (None, None) => self.index_map.clone(),
-        }
-    }
-
-    /// The layouts that the op wants for an operand.
-    pub fn creators(&self, operand: usize) -> Vec<Creator> {
-        if let Some(declared) = &self.layouts {
-            return declared
-                .creators
-                .iter()
-                .filter(|entry| entry.0 == operand)
-                .map(|entry| entry.1.clone())
-                .collect();
-        }
-        let data = || self.operands.iter().position(|ty| ty.shape == self.result.shape);
-        Vec::from_iter(match &self.kernel {
-            Some(_) if self.accumulates() => Some(Creator::new(Pattern::Readers, 0)),
-            Some(_) if is_bias(&self.operands[operand], &self.result) => {
-                data().map(|data| Creator::new(Pattern::Like(data), 0))
-            }
-            Some(_) => None,
-            None => self
-                .primitive()
-                .and_then(|primitive| primitive.semantics().creator(&self.operands, operand)),
-        })
-    }
-
-    /// How a layout of the result passes back to an operand, unless that is a dead end.
-    pub fn unwinding(&self, operand: usize) -> Option<Unwinding> {
-        let ty = &self.operands[operand];
-        if let Some(declared) = &self.layouts {
-            return declared.unwinds.contains(&operand).then_some(Unwinding::Same);
-        }
-        if self.is_view() {
-            let view = self.view(&View::dense(&ty.shape))?;
-            let is_same = view.is_dense() && view.elements() == ty.elements();
-            return Some(if is_same { Unwinding::Same } else { Unwinding::Selects(view) });
-        }
-        if let Some(region) = self.held(operand) {
-            return Some(Unwinding::Fills(View::dense(&self.result.shape).region(&region)));
-        }
-        let is_parallel = self.kernel.is_some() && !self.accumulates() || !self.reads(operand);
-        (is_parallel && ty.elements() == self.result.elements()).then_some(Unwinding::Same)
-    }
 }

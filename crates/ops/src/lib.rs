@@ -4,22 +4,33 @@
 //! declarations. Applied to operand types it has a [`Meaning`], which answers every question that a
 //! pass may ask. Passes get those answers from an [`Oracle`], and make graphs with a [`Builder`].
 //! They change a graph with an [`Editor`].
+//!
+//! The modules, from the bottom up:
+//!
+//! - `primitive` declares the ops that are written in Rust, and `library` holds every declaration.
+//! - `meaning` has the questions. Their answers are in the terms of `index_map`, `kernel`, `layout`
+//!   and `exchange`.
+//! - `language` evaluates expressions, which is how a YAML op's body becomes a graph.
+//! - `infer` works out a meaning, with `half` for ops on f16 and `restrict` for pieces.
+//! - `elaborate` types a `.tuck` file, and `verify` checks any graph.
+//! - The rest are edits and analyses of whole graphs that several passes share.
 
-mod attributes;
+mod body;
 mod branches;
 mod builder;
 mod calls;
 mod code;
-mod collective;
-mod declared;
+
 mod editor;
 mod elaborate;
 mod exchange;
 mod extract;
 mod gradient;
 mod half;
+mod header;
 mod index_map;
 mod infer;
+mod inline;
 mod interface;
 mod kernel;
 pub mod language;
@@ -35,16 +46,16 @@ mod verify;
 
 pub use branches::{Branch, Hazard, guard_branches};
 pub use builder::{Builder, taken_names};
-pub use calls::{call_results, function, function_name, inline_calls, map_functions};
-pub use code::{CodeMove, CodePlace, code_moves, link_code};
-pub use collective::{Collective, Communication, Grouping, ShardingIndices};
+pub use calls::{MAIN, call_results, function, function_name, inline_calls, map_functions};
+pub use code::{code_moves, link_code};
 pub use editor::{Editor, prune};
-pub use elaborate::{Elaborated, Elaboration, MAIN, elaborate};
+pub use elaborate::{Elaborated, Elaboration, elaborate};
 pub use exchange::{Direction, Exchange, Resource};
 pub use extract::{Stretch, extract_calls};
 pub use gradient::{Backward, Gradient};
 pub use index_map::{Along, Cut, IndexMap, Reach, Window};
-pub use infer::infer;
+pub use infer::{Uncached, infer};
+pub use inline::inline;
 pub use interface::{
     FixedInput, FixedValue, Interface, fix_option, option_text, return_options, unknown_value,
     without_unread_weights,
@@ -52,9 +63,9 @@ pub use interface::{
 pub use kernel::{Kernel, KernelStep, Work};
 pub use layout::{Arrangement, Creator, DeclaredLayouts, Pattern, Staging, Unwinding, ViewChanger};
 pub use library::{Declaration, Library};
-pub use meaning::{Definition, Meaning, Proposal};
-pub use oracle::{Oracle, Uncached, inline};
-pub use primitive::Primitive;
+pub use meaning::{Definition, Meaning, Proposal, ShardingIndices};
+pub use oracle::Oracle;
+pub use primitive::{CodeMove, CodePlace, Collective, Communication, Grouping, Primitive};
 pub use remote::{RemoteBuffer, assign_remote_buffers, constant_row, remote_buffers};
 pub use restrict::{Read, Restriction};
 pub use shards::{LinkedGroup, linked_groups};

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use tuck_ir::{Edited, Graph, Op, Provenance, Type, Value, ValueMap, View};
+use tuck_ir::{Graph, Op, Site, Type, Value, ValueMap, View};
 
-use crate::{Checked, Editor, Library, Meaning, Proposal, infer};
+use crate::{Checked, Library, Meaning, Proposal};
 
 /// Answers questions on ops. The driver's oracle memoises each answer by the op and its operands'
 /// types.
@@ -37,41 +37,11 @@ pub trait Oracle {
             return Ok(Arc::new(Meaning::source(&node.op, &node.ty)));
         }
         self.shape(&node.op, &graph.operand_types(value))
-            .map_err(|error| error.first_at(tuck_ir::Site::Value(node.name.clone()), "here"))
+            .map_err(|error| error.first_at(Site::Value(node.name.clone()), "here"))
     }
 
     /// What each node of a graph means.
     fn meanings(&self, graph: &Graph) -> Checked<ValueMap<Arc<Meaning>>> {
         graph.values().map(|value| self.meaning(graph, value)).collect()
     }
-}
-
-/// An oracle that works out each answer anew.
-pub struct Uncached<'a>(pub &'a Library);
-
-impl Oracle for Uncached<'_> {
-    fn library(&self) -> &Library {
-        self.0
-    }
-
-    fn shape(&self, op: &Op, operands: &[Type]) -> Checked<Arc<Meaning>> {
-        infer(self, op, operands).map(Arc::new)
-    }
-}
-
-/// The graph with every body that is not one kernel written out, so that each node can be one step.
-pub fn inline(oracle: &dyn Oracle, graph: &Graph) -> Checked<Edited> {
-    let mut editor = Editor::new(oracle, graph);
-    for (value, node) in graph.iter() {
-        let meaning = oracle.meaning(graph, value)?;
-        if meaning.inlined().is_none() {
-            editor.keep(value);
-            continue;
-        }
-        let operands = editor.operands(value);
-        let mut origin = node.origin.clone();
-        origin.by.get_or_insert_with(|| Provenance::Named(node.op.label().into()));
-        editor.redefine(value, origin, |builder| builder.add_inlined(&meaning, &operands))?;
-    }
-    Ok(editor.finish_pruned())
 }

@@ -1,10 +1,15 @@
 //! Restricting an op to a part of its work, by its index map.
+//!
+//! This is how a value is tiled. A cut along an axis of the result gives the same op on smaller
+//! operands, with its attributes adjusted. A cut along the reduced axis gives a partial sum, which
+//! is combined with the parts before it. Only the last such part runs the kernel's epilogue.
 
 use std::sync::Arc;
 
-use tuck_ir::{Diagnostic, Graph, Piece, Region, Type, Value};
+use tuck_ir::{Diagnostic, Graph, Piece, Region, Scalar, Tensor, Type, Value};
 
-use crate::infer::{body_of, with_parameters};
+use crate::body::{body_of, with_parameters};
+use crate::primitive::{Binary, PieceBounds, Reduce, Reduction, product};
 use crate::{Along, Builder, Checked, Cut, Kernel, Meaning, Oracle, Primitive, Work};
 
 /// One operand of a piece.
@@ -28,12 +33,14 @@ pub struct Restriction {
 impl Restriction {
     /// The meaning of a piece's whole, and the part of it that the piece is.
     pub fn of_piece(oracle: &dyn Oracle, piece: &Piece) -> Checked<(Arc<Meaning>, Self)> {
-        let types: Vec<_> = piece.whole.operands.iter().map(|operand| operand.1.clone()).collect();
+        let types: Vec<_> = piece.whole.operands.iter().map(|(_, ty)| ty.clone()).collect();
         let whole = oracle.shape(&piece.whole.op, &types)?;
-        let cut = whole.cut_of(&piece.region).ok_or_else(|| {
-            Diagnostic::error("type", format!("`{}` has no piece {}", piece.whole.name, piece.region))
-                .help("take a proper part of one axis that its op can be cut along, and all of the others")
-        })?;
+        let Some(cut) = whole.cut_of(&piece.region) else {
+            let message = format!("`{}` has no piece {}", piece.whole.name, piece.region);
+            let help = "narrow just one axis, along which the op can be cut, \
+                        and take all of every other axis";
+            return Err(Diagnostic::error("type", message).help(help));
+        };
         let restriction = whole.restrict(oracle, &cut)?;
         Ok((whole, restriction))
     }
@@ -52,48 +59,52 @@ impl Meaning {
 
     /// The cut that gives this region, if the op can be cut so.
     pub fn cut_of(&self, region: &Region) -> Option<Cut> {
+        let Region(ranges) = region;
         let shape = &self.result.shape;
-        let axis = (0..region.0.len())
-            .find(|&axis| shape.get(axis).is_none_or(|&extent| region.0[axis] != (0..extent)))?;
-        let cut = Cut {
-            along: if axis < shape.len() { Along::Axis(axis) } else { Along::Sum },
-            range: region.0[axis].clone(),
-        };
-        let (extent, grain) = self.index_map.divisible(cut.along, &self.result)?;
+        // A range past the result's axes is a part of the sum.
+        let is_cut = |&axis: &usize| axis >= shape.len() || ranges[axis] != (0..shape[axis]);
+        let axis = (0..ranges.len()).find(is_cut)?;
+        let along = if axis < shape.len() { Along::Axis(axis) } else { Along::Sum };
+        let cut = Cut { along, range: ranges[axis].clone() };
+
+        let (extent, grain) = self.index_map.divisible(along, &self.result)?;
         let is_on_grain =
             cut.range.start.is_multiple_of(grain) && cut.range.end.is_multiple_of(grain);
-        (is_on_grain
-            && !cut.range.is_empty()
-            && cut.range.end <= extent
-            && self.region_of(&cut) == *region)
-            .then_some(cut)
+        let is_within = !cut.range.is_empty() && cut.range.end <= extent;
+        let is_only_cut = self.region_of(&cut) == *region;
+        (is_on_grain && is_within && is_only_cut).then_some(cut)
     }
 
     /// The part of the op that a cut takes. The index map must allow the cut.
     pub fn restrict(&self, oracle: &dyn Oracle, cut: &Cut) -> Checked<Restriction> {
         match (&self.kernel, self.primitive()) {
             (Some(kernel), _) => self.restrict_kernel(oracle, kernel, cut),
-            (None, Some(primitive)) => {
-                let is_read = |&position: &usize| {
-                    !primitive.semantics().skips_empty_operands()
-                        || !self.read(cut, position).is_empty()
-                };
-                let (reads, types) = self.reads_of(cut, (0..self.operands.len()).filter(is_read));
-                let (mut builder, operands) = with_parameters(oracle, &types);
-                let value = builder.add(
-                    &restricted(primitive, &self.operands, &self.result, cut).op(),
-                    &operands,
-                )?;
-                Ok(Restriction { reads, body: body_of(builder, value) })
-            }
-            _ => Err(Diagnostic::bug(format!("`{}` can't be cut", self.op.label()))),
+            (None, Some(primitive)) => self.restrict_primitive(oracle, primitive, cut),
+            (None, None) => Err(Diagnostic::bug(format!("`{}` can't be cut", self.op.label()))),
         }
+    }
+
+    fn restrict_primitive(
+        &self,
+        oracle: &dyn Oracle,
+        primitive: &Primitive,
+        cut: &Cut,
+    ) -> Checked<Restriction> {
+        let skips_empty = primitive.semantics().skips_empty_operands();
+        let is_read = |&operand: &usize| !skips_empty || !self.read(cut, operand).is_empty();
+        let (reads, types) = self.reads_of(cut, (0..self.operands.len()).filter(is_read));
+
+        let (mut builder, parameters) = with_parameters(oracle, &types);
+        let local = restricted(primitive, &self.operands, &self.result, cut);
+        let result = builder.add(&local.op(), &parameters)?;
+        Ok(Restriction { reads, body: body_of(builder, result) })
     }
 
     fn read(&self, cut: &Cut, operand: usize) -> Region {
         self.index_map.read(cut, operand, &self.operands[operand].shape)
     }
 
+    /// What a cut reads of each of these operands, and the types of those regions.
     fn reads_of(&self, cut: &Cut, operands: impl Iterator<Item = usize>) -> (Vec<Read>, Vec<Type>) {
         let read = |position: usize| {
             let region = self.read(cut, position);
@@ -110,56 +121,41 @@ impl Meaning {
         cut: &Cut,
     ) -> Checked<Restriction> {
         let summing = kernel.summing_step().filter(|_| cut.along == Along::Sum);
-        let resumes = summing.filter(|_| cut.range.start > 0);
-        // Only the last part of a sum goes on to the steps after it, and only the first adds a
-        // bias.
-        let last = summing
-            .filter(|_| Some(cut.range.end) != self.index_map.sum)
-            .unwrap_or(kernel.steps.len() - 1);
-        let reads_of = |step: usize| {
-            let reads = &kernel.steps[step].operands[..];
-            if resumes == Some(step) { &reads[..reads.len().min(2)] } else { reads }
-        };
-        let mut needed = vec![false; kernel.steps.len()];
-        needed[last] = true;
-        for step in (0..=last).rev() {
-            if needed[step] {
-                reads_of(step).iter().for_each(|&read| needed[read] = true);
-            }
-        }
-        let (mut reads, mut types) =
-            self.reads_of(cut, (0..self.operands.len()).filter(|&position| needed[position]));
-        if let Some(step) = resumes {
+        let resumed = summing.filter(|_| cut.range.start > 0);
+        let ends_sum = Some(cut.range.end) == self.index_map.sum;
+        // Only the last part of a sum goes on to the steps after it.
+        let last = summing.filter(|_| !ends_sum).unwrap_or(kernel.steps.len() - 1);
+        let steps = PieceSteps { kernel, resumed, last };
+        let is_needed = steps.needed_steps();
+
+        // A kernel's first steps are its operands.
+        let needed_operands = (0..self.operands.len()).filter(|&operand| is_needed[operand]);
+        let (mut reads, mut types) = self.reads_of(cut, needed_operands);
+        if let Some(step) = resumed {
             reads.push(Read::Partial);
             types.push(kernel.steps[step].ty.clone());
         }
         let (mut builder, parameters) = with_parameters(oracle, &types);
-        let (mut unread, mut values) = (parameters.iter(), vec![Value::at(0); last + 1]);
-        for step in (0..=last).filter(|&step| needed[step]) {
-            let operands: Vec<_> = reads_of(step).iter().map(|&read| values[read]).collect();
+        let partial = resumed.and(parameters.last().copied());
+
+        let mut unread = parameters.iter().copied();
+        // The entries of the steps that are not needed are never read.
+        let mut values = vec![Value::at(0); last + 1];
+        for step in (0..=last).filter(|&step| is_needed[step]) {
+            let operands: Vec<_> = steps.reads_of(step).iter().map(|&read| values[read]).collect();
+            let whole_operands = || kernel.operand_types(step);
             values[step] = match (&kernel.steps[step].work, kernel.op(step)) {
                 (Work::Apply(primitive), _) if summing == Some(step) => {
-                    let partial = parameters.last().filter(|_| resumes.is_some()).copied();
-                    accumulate(
-                        &mut builder,
-                        primitive,
-                        &kernel.operand_types(step),
-                        &operands,
-                        partial,
-                    )?
+                    accumulate(&mut builder, primitive, &whole_operands(), &operands, partial)?
                 }
                 (Work::Apply(primitive), _) if kernel.head() == Some(step) => {
-                    let head = restricted(
-                        primitive,
-                        &kernel.operand_types(step),
-                        &kernel.steps[step].ty,
-                        cut,
-                    );
+                    let head =
+                        restricted(primitive, &whole_operands(), &kernel.steps[step].ty, cut);
                     builder.add(&head.op(), &operands)?
                 }
                 (_, Some(op)) => builder.add(&op, &operands)?,
                 (_, None) => {
-                    *unread.next().ok_or_else(|| Diagnostic::bug("a piece lost an operand"))?
+                    unread.next().ok_or_else(|| Diagnostic::bug("a piece lost an operand"))?
                 }
             };
         }
@@ -167,21 +163,49 @@ impl Meaning {
     }
 }
 
+/// The steps of a kernel that one piece runs.
+struct PieceSteps<'a> {
+    kernel: &'a Kernel,
+    /// The step whose sum an earlier piece has begun, if there is one.
+    resumed: Option<usize>,
+    /// The step that gives the piece's result.
+    last: usize,
+}
+
+impl PieceSteps<'_> {
+    /// The steps that a step reads in this piece.
+    fn reads_of(&self, step: usize) -> &[usize] {
+        let reads = &self.kernel.steps[step].operands;
+        // A third operand is a bias, which only the first part of a sum adds.
+        if self.resumed == Some(step) { &reads[..reads.len().min(2)] } else { reads }
+    }
+
+    /// For each step, whether the piece's result depends on it.
+    fn needed_steps(&self) -> Vec<bool> {
+        let mut is_needed = vec![false; self.kernel.steps.len()];
+        is_needed[self.last] = true;
+        for step in (0..=self.last).rev() {
+            if is_needed[step] {
+                for &read in self.reads_of(step) {
+                    is_needed[read] = true;
+                }
+            }
+        }
+        is_needed
+    }
+}
+
+/// The primitive with the attributes that give just the cut, from just what the cut reads.
 fn restricted(primitive: &Primitive, operands: &[Type], result: &Type, cut: &Cut) -> Primitive {
     let mut local = primitive.clone();
     if let Along::Axis(axis) = cut.along {
         let map = primitive.semantics().index_map(operands, result);
         let read = match map.follower(0, cut.along) {
-            Some((own, window)) => window.read(&cut.range, operands[0].shape[own]),
+            Some((own_axis, window)) => window.read(&cut.range, operands[0].shape[own_axis]),
             None => 0..0,
         };
-        local.semantics_mut().restrict(&crate::primitive::Part {
-            operands,
-            result,
-            axis,
-            range: cut.range.clone(),
-            read,
-        });
+        let piece = PieceBounds { operands, result, axis, range: cut.range.clone(), read };
+        local.semantics_mut().restrict(&piece);
     }
     local
 }
@@ -194,9 +218,33 @@ fn accumulate(
     operands: &[Value],
     partial: Option<Value>,
 ) -> Checked<Value> {
-    let (part, combine) = match primitive {
-        Primitive::Reduce(reduce) => reduce.part(builder, &whole[0], operands[0])?,
-        head => (builder.add(&head.op(), operands)?, "add"),
+    let part = match primitive {
+        Primitive::Reduce(reduce) => reduce_part(builder, reduce, &whole[0], operands[0])?,
+        head => builder.add(&head.op(), operands)?,
     };
-    partial.map_or(Ok(part), |partial| builder.call(combine, &[part, partial], []))
+    let Some(partial) = partial else { return Ok(part) };
+    let combine = match primitive {
+        Primitive::Reduce(reduce) => reduce.by.op(),
+        _ => Binary::Add,
+    };
+    builder.add(&Primitive::Binary(combine).op(), &[part, partial])
+}
+
+/// Reduces `part` of an operand of type `whole`, so that the results of all its parts combine.
+fn reduce_part(
+    builder: &mut Builder<'_>,
+    reduce: &Reduce,
+    whole: &Type,
+    part: Value,
+) -> Checked<Value> {
+    if reduce.by != Reduction::Mean {
+        return builder.add(&Primitive::Reduce(reduce.clone()).op(), &[part]);
+    }
+    // Each part's sum is divided by the whole count, so that the parts add up to the mean.
+    let sum = Reduce { by: Reduction::Sum, axes: reduce.axes.clone() };
+    let sum = builder.add(&Primitive::Reduce(sum).op(), &[part])?;
+    let count = product(reduce.axes.iter().map(|&axis| whole.shape[axis]));
+    let count = Tensor::scalar(whole.dtype, Scalar::Int(count.into()));
+    let count = builder.add(&count.into(), &[])?;
+    builder.add(&Primitive::Binary(Binary::Div).op(), &[sum, count])
 }

@@ -5,16 +5,14 @@
 //! reach a result.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use tuck_ir::{Diagnostic, Graph, Node, Op, Type, Value, listed};
+use tuck_ir::{Diagnostic, Graph, Node, Type, Value, ValueMap, listed};
 
-use crate::primitive::{Operator, ReduceScatter};
-use crate::{
-    Checked, Collective, Communication, Exchange, Grouping, IndexMap, Meaning, Oracle, Primitive,
-    Resource,
-};
+use crate::{Checked, Exchange, Grouping, IndexMap, Meaning, Oracle, Resource};
 
-/// Shards that share one reorder.
+/// Shards whose elements must be dealt to the replicas in the same way, because they meet in an op
+/// or share storage.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LinkedGroup {
     /// The shards, in order. They have one shape and one meta-shape.
@@ -24,102 +22,51 @@ pub struct LinkedGroup {
     pub grouping: Grouping,
 }
 
-impl Meaning {
-    /// The collective, if the op makes shards of a whole or a whole of shards.
-    pub fn reordering(&self) -> Option<Collective> {
-        self.collective().filter(|_| self.result.is_shard() != self.operands[0].is_shard())
-    }
-
-    /// Whether the op only takes its replica's own shard of a whole, and so needs no other replica.
-    pub fn takes_shard(&self) -> bool {
-        self.reordering()
-            .is_some_and(|own| own.communication == Communication::ReduceScatter(Operator::Local))
-    }
-
-    /// Whether the op makes a whole of shards.
-    pub fn gathers_shards(&self) -> bool {
-        self.reordering().is_some_and(|own| own.communication == Communication::AllGather)
-    }
-
-    /// The op that does the same for shards of this length.
-    pub fn for_slots(&self, slots: usize) -> Op {
-        match self.primitive() {
-            Some(Primitive::ReduceScatter(op)) => {
-                Primitive::ReduceScatter(ReduceScatter { slots, ..op.clone() }).op()
-            }
-            _ => self.op.clone(),
-        }
-    }
-
-    /// Whether two meanings of one op do the same to each element. A body that asks for a size may
-    /// not.
-    pub fn has_formula_of(&self, other: &Self) -> bool {
-        let formula = |meaning: &Self| {
-            let steps = meaning.kernel.iter().flat_map(|kernel| &kernel.steps);
-            steps.map(|step| (step.work.clone(), step.operands.clone())).collect::<Vec<_>>()
-        };
-        formula(self) == formula(other)
-    }
-}
-
 /// Carries meta-shapes through an op, or refuses operands that its sharding indices don't allow.
-pub(crate) fn carry(mut meaning: Meaning) -> Checked<Meaning> {
-    let is_link = |position: usize| position > 0 && meaning.collective().is_some();
-    let shards: Vec<_> = (0..meaning.operands.len())
-        .filter(|&at| meaning.operands[at].is_shard() && !is_link(at))
-        .collect();
-    let Some(&first) = shards.first() else { return Ok(meaning) };
+pub(crate) fn carry_meta_shapes(mut meaning: Meaning) -> Checked<Meaning> {
+    // The second operand of a collective is a link, which names a group and is not read.
+    let is_link = |operand: usize| operand > 0 && meaning.collective().is_some();
+    let is_shard = |&operand: &usize| meaning.operands[operand].is_shard() && !is_link(operand);
+    let shards: Vec<_> = (0..meaning.operands.len()).filter(is_shard).collect();
+    if shards.is_empty() {
+        return Ok(meaning);
+    }
     // The ops of a body have answered for themselves, and a function declares its types.
     if meaning.primitive().is_some() || meaning.is_opaque() {
-        let shard = &meaning.operands[first];
-        let refusal = |why: &str, help: &str| {
-            let message = format!(
-                "`{}` can't take ({}): {why}",
-                meaning.op.label(),
-                listed(&meaning.operands)
-            );
-            Diagnostic::misuse("shard", message).help(help)
-        };
-        let indices = meaning
-            .sharding_indices()
-            .filter(|indices| shards.iter().all(|at| indices.operands.contains(at)));
-        let Some(indices) =
-            indices.filter(|indices| !indices.has_result || meaning.result.shape == shard.shape)
-        else {
-            return Err(refusal(
-                "it needs the whole tensor, not a shard",
-                "use `replicated_all_gather` on the shard first",
-            ));
-        };
-        let differs =
-            |ty: &Type| ty.meta_shape != shard.meta_shape && (ty.is_shard() || ty.elements() > 1);
-        if indices.operands.iter().any(|&at| differs(&meaning.operands[at])) {
-            let help = "give them one meta-shape; `reduce_scatter(x, op=\"local\", sharded=true)` takes a shard of `x`";
-            return Err(refusal("these must be sharded together", help));
-        }
-        meaning.result.meta_shape = shard.meta_shape.clone().filter(|_| indices.has_result);
+        meaning.result.meta_shape = result_meta_shape(&meaning, &shards)?;
     }
     // A piece of a shard would be no known part of the tensor.
     meaning.index_map = IndexMap::opaque(&meaning.operands, &meaning.result);
     Ok(meaning)
 }
 
-/// Disjoint sets of values, each known by its first.
-struct Links(Vec<Value>);
+/// The meta-shape of an op's result, given the positions of the operands that are `shards`.
+fn result_meta_shape(meaning: &Meaning, shards: &[usize]) -> Checked<Option<Arc<[usize]>>> {
+    let refusal = |why: &str, help: &str| {
+        let operands = listed(&meaning.operands);
+        let message = format!("`{}` can't take ({operands}): {why}", meaning.op.label());
+        Diagnostic::misuse("shard", message).help(help)
+    };
+    let shard = &meaning.operands[shards[0]];
 
-impl Links {
-    fn first(&mut self, mut value: Value) -> Value {
-        while self.0[value] != value {
-            self.0[value] = self.0[self.0[value]];
-            value = self.0[value];
-        }
-        value
-    }
+    let indices = meaning.sharding_indices().filter(|indices| {
+        let takes_shards = shards.iter().all(|operand| indices.operands.contains(operand));
+        takes_shards && (!indices.has_result || meaning.result.shape == shard.shape)
+    });
+    let Some(indices) = indices else {
+        let help = "use `replicated_all_gather` on the shard first";
+        return Err(refusal("it needs the whole tensor, not a shard", help));
+    };
 
-    fn join(&mut self, a: Value, b: Value) {
-        let (a, b) = (self.first(a), self.first(b));
-        self.0[a.max(b)] = a.min(b);
+    // A single number applies to every element alike, so it needn't be a shard.
+    let differs =
+        |ty: &Type| ty.meta_shape != shard.meta_shape && (ty.is_shard() || ty.elements() > 1);
+    if indices.operands.iter().any(|&operand| differs(&meaning.operands[operand])) {
+        let help = "give them one meta-shape; `reduce_scatter(x, op=\"local\", sharded=true)` \
+                    takes a shard of `x`";
+        return Err(refusal("these must be sharded together", help));
     }
+    Ok(if indices.has_result { shard.meta_shape.clone() } else { None })
 }
 
 /// The linked groups of a graph whose calls and bodies are written out. `shared` pairs the values
@@ -133,99 +80,169 @@ pub fn linked_groups(
         return Ok(Vec::new());
     }
     check_ports(graph)?;
-    let (meanings, is_shard) =
-        (oracle.meanings(graph)?, |value: &Value| graph[*value].ty.is_shard());
-    let (mut links, mut rows, mut collectives) =
-        (Links(graph.values().collect()), BTreeMap::new(), Vec::new());
-    for ((value, node), meaning) in graph.iter().zip(&meanings) {
-        let mut shards =
-            std::iter::once(value).chain(node.operands.iter().copied()).filter(is_shard);
-        let Some(shard) = shards.next() else { continue };
-        shards.for_each(|other| links.join(shard, other));
-        if let Some(Exchange { resource: Resource::Buffer(id), .. }) = meaning.exchange() {
-            links.join(shard, *rows.entry(id).or_insert(shard));
-        }
-        if let Some(collective) = meaning.collective() {
-            let viewed = |link: &Value| meanings[*link].is_view().then(|| graph[*link].operands[0]);
-            let root = std::iter::successors(node.operands.get(1).copied(), viewed).last();
-            links.join(shard, root.unwrap_or(shard));
-            collectives.push((value, shard, collective.grouping));
-        }
-    }
-    let updates = graph
-        .updates()
-        .into_iter()
-        .map(|(position, weight)| (graph.outputs[position].value, weight));
-    shared
-        .into_iter()
-        .chain(updates)
-        .filter(|(a, b)| is_shard(a) && is_shard(b))
-        .for_each(|(a, b)| links.join(a, b));
+    let meanings = oracle.meanings(graph)?;
+    let is_shard = |value: Value| graph[value].ty.is_shard();
 
-    let all = Grouping { stride: 1, size: oracle.library().replicas() };
-    let (mut groups, mut deciders) = (BTreeMap::new(), BTreeMap::new());
-    for value in graph.values().filter(is_shard) {
-        let group = groups
-            .entry(links.first(value))
-            .or_insert(LinkedGroup { members: Vec::new(), grouping: all });
-        group.members.push(value);
-        check_alike(&graph[group.members[0]], &graph[value])?;
+    let mut links = ShardLinks::new(graph);
+    let collectives = link_through_ops(graph, &meanings, &mut links);
+    let updates = graph.updates().into_iter();
+    let updates = updates.map(|(position, weight)| (graph.outputs[position].value, weight));
+    for (a, b) in shared.into_iter().chain(updates) {
+        if is_shard(a) && is_shard(b) {
+            links.join(a, b);
+        }
     }
+
+    let replicas = oracle.library().replicas();
+    let all = Grouping { stride: 1, size: replicas };
+    let mut groups = BTreeMap::new();
+    for shard in graph.values().filter(|&value| is_shard(value)) {
+        let empty = LinkedGroup { members: Vec::new(), grouping: all };
+        let group = groups.entry(links.root(shard)).or_insert(empty);
+        group.members.push(shard);
+        check_alike(&graph[group.members[0]], &graph[shard])?;
+    }
+
     // The reorders come first, since they decide the grouping that an all-reduce is judged by.
-    collectives.sort_by_key(|(value, ..)| meanings[*value].reordering().is_none());
-    for (value, shard, grouping) in collectives {
-        let first = links.first(shard);
-        let Some(group) = groups.get_mut(&first) else { continue };
-        if meanings[value].reordering().is_none() {
-            check_across(&graph[value], grouping, group.grouping, all.size)?;
-        } else if *deciders.entry(first).or_insert(value) == value {
-            group.grouping = grouping;
-        } else if group.grouping != grouping {
-            let sides = [(&graph[deciders[&first]], group.grouping), (&graph[value], grouping)];
-            return Err(conflict(
-                "groups of replicas",
-                sides.map(|(node, own)| (node, format!("in groups of {own}"))),
-            ));
+    let (reorders, reductions): (Vec<_>, Vec<_>) =
+        collectives.into_iter().partition(|it| meanings[it.node].reordering().is_some());
+    let mut first_reorders = BTreeMap::new();
+    for reorder in reorders {
+        let root = links.root(reorder.shard);
+        let Some(group) = groups.get_mut(&root) else { continue };
+        let first = *first_reorders.entry(root).or_insert(reorder);
+        check_same_grouping(graph, first, reorder)?;
+        group.grouping = first.grouping;
+    }
+    for reduction in reductions {
+        if let Some(group) = groups.get(&links.root(reduction.shard)) {
+            check_across(&graph[reduction.node], reduction.grouping, group.grouping, replicas)?;
         }
     }
     Ok(groups.into_values().collect())
 }
 
+/// A collective that reads or gives a shard.
+#[derive(Clone, Copy)]
+struct ShardCollective {
+    node: Value,
+    shard: Value,
+    grouping: Grouping,
+}
+
+/// Links the shards that meet in one op or in one remote buffer, and gives the collectives on them.
+fn link_through_ops(
+    graph: &Graph,
+    meanings: &ValueMap<Arc<Meaning>>,
+    links: &mut ShardLinks,
+) -> Vec<ShardCollective> {
+    let mut collectives = Vec::new();
+    let mut first_in_buffer = BTreeMap::new();
+    for (value, node) in graph.iter() {
+        let tensors = std::iter::once(value).chain(node.operands.iter().copied());
+        let mut shards = tensors.filter(|&tensor| graph[tensor].ty.is_shard());
+        let Some(shard) = shards.next() else { continue };
+        for other in shards {
+            links.join(shard, other);
+        }
+
+        let meaning = &meanings[value];
+        if let Some(Exchange { resource: Resource::Buffer(id), .. }) = meaning.exchange() {
+            links.join(shard, *first_in_buffer.entry(id).or_insert(shard));
+        }
+        if let Some(collective) = meaning.collective() {
+            // A link stands for the value that it is a view of.
+            if let Some(mut link) = node.operands.get(1).copied() {
+                while meanings[link].is_view() {
+                    link = graph[link].operands[0];
+                }
+                links.join(shard, link);
+            }
+            collectives.push(ShardCollective { node: value, shard, grouping: collective.grouping });
+        }
+    }
+    collectives
+}
+
+/// A union-find over values, in which the root of each set is its earliest value.
+struct ShardLinks {
+    parents: ValueMap<Value>,
+}
+
+impl ShardLinks {
+    fn new(graph: &Graph) -> Self {
+        Self { parents: graph.values().collect() }
+    }
+
+    fn root(&mut self, mut value: Value) -> Value {
+        while self.parents[value] != value {
+            // Halving the path keeps later searches short.
+            let grandparent = self.parents[self.parents[value]];
+            self.parents[value] = grandparent;
+            value = grandparent;
+        }
+        value
+    }
+
+    fn join(&mut self, a: Value, b: Value) {
+        let a = self.root(a);
+        let b = self.root(b);
+        self.parents[a.max(b)] = a.min(b);
+    }
+}
+
 /// Which elements a shard holds depends on the target, so the caller never sees one.
 fn check_ports(graph: &Graph) -> Checked<()> {
-    let inputs = graph
-        .inputs()
-        .map(|(_, node)| (node, "an input", "take it whole, and use `reduce_scatter` on it"));
-    let outputs = graph
-        .results()
-        .map(|output| (&graph[output.value], "an output", "return its `replicated_all_gather`"));
-    let Some((node, role, help)) = inputs.chain(outputs).find(|(node, ..)| node.ty.is_shard())
-    else {
+    let check = |node: &Node, port: &str, help: &str| {
+        if !node.ty.is_shard() {
+            return Ok(());
+        }
+        let message = format!("`{}` is a shard, so it can't be {port}", node.name);
+        let label = format!("this is {}", node.ty);
+        Err(Diagnostic::misuse("shard", message).at_value(&node.name, label).help(help))
+    };
+    for (_, input) in graph.inputs() {
+        check(input, "an input", "take it whole, and use `reduce_scatter` on it")?;
+    }
+    for output in graph.results() {
+        check(&graph[output.value], "an output", "return its `replicated_all_gather`")?;
+    }
+    Ok(())
+}
+
+/// The members of a group must have one shape and one meta-shape.
+fn check_alike(first: &Node, other: &Node) -> Checked<()> {
+    let what = if first.ty.meta_shape != other.ty.meta_shape {
+        "meta-shapes"
+    } else if first.ty.shape != other.ty.shape {
+        "shapes"
+    } else {
         return Ok(());
     };
-    let error =
-        Diagnostic::misuse("shard", format!("`{}` is a shard, so it can't be {role}", node.name));
-    Err(error.at_value(&node.name, format!("this is {}", node.ty)).help(help))
+    Err(conflict(first, other, what)
+        .at_value(&other.name, format!("this is {}", other.ty))
+        .at_value(&first.name, format!("this is {}", first.ty)))
 }
 
-fn check_alike(first: &Node, other: &Node) -> Checked<()> {
-    let what = match (first.ty.meta_shape == other.ty.meta_shape, first.ty.shape == other.ty.shape)
-    {
-        (true, true) => return Ok(()),
-        (true, false) => "shapes",
-        (false, _) => "meta-shapes",
-    };
-    Err(conflict(what, [first, other].map(|node| (node, format!("this is {}", node.ty)))))
+/// The reorders of a group must divide the replicas alike.
+fn check_same_grouping(
+    graph: &Graph,
+    first: ShardCollective,
+    other: ShardCollective,
+) -> Checked<()> {
+    if first.grouping == other.grouping {
+        return Ok(());
+    }
+    Err(conflict(&graph[first.node], &graph[other.node], "groups of replicas")
+        .at_value(&graph[other.node].name, format!("in groups of {}", other.grouping))
+        .at_value(&graph[first.node].name, format!("in groups of {}", first.grouping)))
 }
 
-fn conflict(what: &str, sides: [(&Node, String); 2]) -> Diagnostic {
-    let message = format!(
-        "`{}` and `{}` are in one linked group, but their {what} differ",
-        sides[0].0.name, sides[1].0.name
-    );
-    let error = Diagnostic::misuse("linked-group", message)
-        .help("make them agree, or remove the op or the link that joins them");
-    sides.into_iter().rev().fold(error, |error, (node, label)| error.at_value(&node.name, label))
+fn conflict(first: &Node, other: &Node, what: &str) -> Diagnostic {
+    let names = format!("`{}` and `{}`", first.name, other.name);
+    let message = format!("{names} are in one linked group, but their {what} differ");
+    Diagnostic::misuse("linked-group", message)
+        .help("make them agree, or remove the op or the link that joins them")
 }
 
 /// An all-reduce of shards must combine the same elements on all of its members.
@@ -234,10 +251,9 @@ fn check_across(node: &Node, reduced: Grouping, sharded: Grouping, replicas: usi
         return Ok(());
     }
     let message = format!("`{}` would combine different shards of one tensor", node.name);
+    let label =
+        format!("it reduces in groups of {reduced}, but the shards are in groups of {sharded}");
     Err(Diagnostic::misuse("linked-group", message)
-        .at_value(
-            &node.name,
-            format!("it reduces in groups of {reduced}, but the shards are in groups of {sharded}"),
-        )
+        .at_value(&node.name, label)
         .help("reduce among replicas that hold the same shard, or gather first"))
 }

@@ -5,18 +5,22 @@
 //! Each update goes into a weight of its own, and has its type.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tuck_ir::{Diagnostic, Graph, Output};
+use tuck_ir::{Diagnostic, Graph};
 
 use crate::{Checked, Oracle};
 
-/// Refuses a graph that is not well formed.
+/// Refuses a graph that is not well formed, or that calls one.
 pub fn verify(oracle: &dyn Oracle, graph: &Graph) -> Checked<()> {
-    graph.with_callees().try_for_each(|graph| one(oracle, graph))
+    for graph in graph.with_callees() {
+        verify_nodes(oracle, graph)?;
+        verify_outputs(graph)?;
+    }
+    Ok(())
 }
 
-fn one(oracle: &dyn Oracle, graph: &Graph) -> Checked<()> {
+fn verify_nodes(oracle: &dyn Oracle, graph: &Graph) -> Checked<()> {
     let mut names = FxHashSet::default();
-    let parameters = graph.nodes.iter().take_while(|node| node.op.is_parameter()).count();
+    let mut is_past_parameters = false;
     for (value, node) in graph.iter() {
         let fault = |what: &str| {
             Err(Diagnostic::bug(format!("`{}` {what}", node.name)).at_value(&node.name, "here"))
@@ -24,39 +28,43 @@ fn one(oracle: &dyn Oracle, graph: &Graph) -> Checked<()> {
         if !names.insert(&node.name) {
             return fault("is defined twice");
         }
-        if node.op.is_parameter() && value.index() >= parameters {
+        if node.op.is_parameter() && is_past_parameters {
             return fault("is a parameter, but comes after an op");
         }
+        is_past_parameters |= !node.op.is_parameter();
         if node.operands.iter().any(|&operand| operand >= value) {
             return fault("reads a value that is not defined yet");
         }
+
         let meaning = oracle.meaning(graph, value)?;
-        if meaning.result != node.ty
-            || node.op.constant().is_some_and(|tensor| *tensor.ty() != node.ty)
-        {
+        // The meaning of a constant takes the node's word for its type, so ask the tensor too.
+        let is_wrong_constant = node.op.constant().is_some_and(|tensor| *tensor.ty() != node.ty);
+        if meaning.result != node.ty || is_wrong_constant {
             return fault(&format!("is recorded as {}, but is {}", node.ty, meaning.result));
         }
         if meaning.op != node.op {
             return fault("has attributes that are not in normal form");
         }
     }
-    if let Some(output) =
-        graph.outputs.iter().find(|output| output.value.index() >= graph.nodes.len())
-    {
-        return Err(Diagnostic::bug(format!("the output `{}` is not defined", output.name)));
-    }
-    let mut weights: FxHashMap<_, _> =
-        graph.weights().map(|(_, node)| (&node.name, &node.ty)).collect();
-    let is_astray = |output: &&Output| {
-        output
-            .into
-            .as_ref()
-            .is_some_and(|weight| weights.remove(weight) != Some(&graph[output.value].ty))
-    };
-    match graph.outputs.iter().find(is_astray) {
-        Some(output) => {
-            Err(Diagnostic::bug(format!("the update `{}` has no weight of its own", output.name)))
+    Ok(())
+}
+
+fn verify_outputs(graph: &Graph) -> Checked<()> {
+    for output in &graph.outputs {
+        if graph.nodes.get(output.value).is_none() {
+            return Err(Diagnostic::bug(format!("the output `{}` is not defined", output.name)));
         }
-        None => Ok(()),
     }
+
+    let mut unclaimed: FxHashMap<_, _> =
+        graph.weights().map(|(_, node)| (&node.name, &node.ty)).collect();
+    for output in &graph.outputs {
+        if let Some(weight) = &output.into
+            && unclaimed.remove(weight) != Some(&graph[output.value].ty)
+        {
+            let message = format!("the update `{}` has no weight of its own", output.name);
+            return Err(Diagnostic::bug(message));
+        }
+    }
+    Ok(())
 }

@@ -1,4 +1,7 @@
-//! Lines that are typed as an earlier one was. A long program applies few ops to few types.
+//! A cache that types a line by an earlier one like it, its precedent.
+//!
+//! A long program applies few ops to few types. So most lines can copy their op and their type from
+//! a node above, and skip the evaluator and the oracle.
 
 use std::hash::{Hash, Hasher};
 
@@ -6,13 +9,13 @@ use rustc_hash::{FxHashMap, FxHasher};
 use tuck_ir::syntax::{Expr, ExprKind};
 use tuck_ir::{Node, OpKind, Operands, Value};
 
+use crate::Builder;
 use crate::language::{Datum, Scope};
-use crate::{Builder, Checked};
 
 /// A call whose arguments are all names of tensors. Its op and its type follow from theirs.
 pub(super) struct PlainCall<'a> {
     op: &'a str,
-    operands: Operands,
+    pub(super) operands: Operands,
 }
 
 impl<'a> PlainCall<'a> {
@@ -31,7 +34,9 @@ impl<'a> PlainCall<'a> {
     fn key(&self, builder: &Builder<'_>) -> u64 {
         let mut hasher = FxHasher::default();
         self.op.hash(&mut hasher);
-        self.operands.iter().for_each(|&operand| builder[operand].ty.hash(&mut hasher));
+        for &operand in &self.operands {
+            builder[operand].ty.hash(&mut hasher);
+        }
         hasher.finish()
     }
 
@@ -43,25 +48,24 @@ impl<'a> PlainCall<'a> {
     }
 }
 
-/// The value of a graph's first plain call of each op on each list of types, by their hash.
+/// A node for each op and list of types that a plain call has had so far.
 #[derive(Default)]
-pub(super) struct Precedents(FxHashMap<u64, Value>);
+pub(super) struct Precedents {
+    /// Only hashes are kept, since the node itself says whether it is a true match.
+    by_hash: FxHashMap<u64, Value>,
+}
 
 impl Precedents {
-    /// Adds a call as its precedent was added, if it has one.
-    pub(super) fn follow(
-        &self,
-        call: &PlainCall<'_>,
-        builder: &mut Builder<'_>,
-    ) -> Option<Checked<Value>> {
-        let &earlier = self.0.get(&call.key(builder))?;
-        call.is_like(&builder[earlier], builder).then(|| builder.repeat(earlier, &call.operands))
+    /// An earlier node that applies the same op to the same types.
+    pub(super) fn find(&self, call: &PlainCall<'_>, builder: &Builder<'_>) -> Option<Value> {
+        let &earlier = self.by_hash.get(&call.key(builder))?;
+        call.is_like(&builder[earlier], builder).then_some(earlier)
     }
 
     /// Remembers what a call gave, unless that is a function's or a graph's result.
-    pub(super) fn set(&mut self, call: &PlainCall<'_>, value: Value, builder: &Builder<'_>) {
+    pub(super) fn record(&mut self, call: &PlainCall<'_>, value: Value, builder: &Builder<'_>) {
         if call.is_like(&builder[value], builder) {
-            self.0.insert(call.key(builder), value);
+            self.by_hash.insert(call.key(builder), value);
         }
     }
 }

@@ -1,106 +1,123 @@
 //! What the notes of a plan or a program say of each value's storage.
 
-use tuck_ir::syntax::{Form, Notes, Spanned, Unit, VariantNote};
-use tuck_ir::{Frame, Name, Storage, Value, ValueMap, Variant, View};
+use tuck_ir::syntax::{Form, Notes, PlaceNote, Spanned, VariantNote};
+use tuck_ir::{Frame, Name, Storage, Type, Value, ValueMap, Variant, View};
 
-use super::Reader;
-use crate::Checked;
+use super::reader::GraphReader;
+use crate::{Checked, Meaning};
 
-impl Reader<'_> {
-    pub(super) fn storage(&self, unit: &Unit) -> Checked<Option<ValueMap<Storage>>> {
-        if unit.form == Form::Graph && self.notes.is_empty() && unit.buffers.is_empty() {
+/// How far one axis of a view may reach, in elements. No sum of such distances can overflow.
+const MAX_REACH: usize = 1 << 48;
+
+impl GraphReader<'_> {
+    /// Each value's storage. A plain graph has none.
+    pub(super) fn storage(&self) -> Checked<Option<ValueMap<Storage>>> {
+        let unit = self.unit;
+        let is_graph = unit.form == Form::Graph;
+        if is_graph && self.notes.is_empty() && unit.buffers.is_empty() {
             return Ok(None);
         }
-        let own = |(value, node): (Value, &tuck_ir::Node)| Storage::own(value, &node.ty.shape);
-        let plain: Vec<_> = self.builder.graph().iter().map(own).collect();
+
+        let nodes = self.builder.graph().iter();
+        let plain: ValueMap<_> =
+            nodes.map(|(value, node)| Storage::own(value, &node.ty.shape)).collect();
         let mut storage = plain.clone();
         for &(value, notes) in &self.notes {
-            self.store(value, notes, &mut storage[value])?;
+            self.apply_notes(value, notes, &mut storage[value])?;
         }
-        if unit.form == Form::Graph && storage != plain
-            || unit.form != Form::Program && !unit.buffers.is_empty()
-        {
-            return Err(self.error(
-                &unit.name.span,
-                format!("a {} can't say this much about storage", unit.form.keyword()),
-                "open it with `plan`, or with `program` if it has buffers",
-            ));
+
+        let needs_plan = is_graph && storage != plain;
+        let needs_program = unit.form != Form::Program && !unit.buffers.is_empty();
+        if needs_plan || needs_program {
+            let form = unit.form.keyword();
+            let message = format!("this says more about storage than a `{form}` can hold");
+            let help = "open it with `plan`, or with `program` if it has buffers";
+            return Err(self.error(&unit.name.span, message, help));
         }
-        Ok((unit.form != Form::Graph).then_some(storage.into()))
+        Ok(if is_graph { None } else { Some(storage) })
     }
 
-    fn store(&self, value: Value, notes: &Notes, storage: &mut Storage) -> Checked<()> {
-        let node = &self.builder[value];
+    fn apply_notes(&self, value: Value, notes: &Notes, storage: &mut Storage) -> Checked<()> {
         if let Some(place) = &notes.place {
             storage.buffer = self.value(&place.buffer)?;
-            storage.view = match &place.strides {
-                Some(strides)
-                    if strides.len() != node.ty.rank()
-                        || strides.iter().zip(node.ty.shape.iter()).any(|(stride, &extent)| {
-                            stride.unsigned_abs().saturating_mul(extent) > 1 << 48
-                        }) =>
-                {
-                    return Err(self.error(
-                        &place.buffer.span,
-                        format!("these strides don't suit {}", node.ty),
-                        "give one stride for each axis, in elements",
-                    ));
-                }
-                Some(strides) => View::new(
-                    place.offset,
-                    node.ty.shape.iter().copied().zip(strides.iter().copied()),
-                ),
-                None => storage.view.shifted(place.offset),
-            };
+            storage.view = self.view(&self.builder[value].ty, place)?;
         }
         storage.after = notes.after.iter().map(|name| self.value(name)).collect::<Checked<_>>()?;
-        let frame = |name: &Spanned<Name>| {
-            let parts = name
-                .rsplit_once('~')
-                .and_then(|(function, number)| Some((function, number.parse().ok()?)));
-            parts.map(|(function, number)| Frame { function: function.into(), number }).ok_or_else(
-                || {
-                    self.error(
-                        &name.span,
-                        format!("`{}` is not a call", **name),
-                        "number the function's call, as in `f~0`",
-                    )
-                },
-            )
+        storage.within =
+            notes.within.iter().map(|name| self.frame(name)).collect::<Checked<_>>()?;
+        storage.is_merged = notes.is_merged;
+        storage.is_remote = notes.is_remote;
+        if let Some(note) = &notes.variant {
+            storage.variant = self.variant(value, note)?;
+        }
+        Ok(())
+    }
+
+    /// The view of a value that lies at `place`. Without strides it is row-major.
+    fn view(&self, ty: &Type, place: &PlaceNote) -> Checked<View> {
+        let Some(strides) = &place.strides else {
+            return Ok(View::dense(&ty.shape).shifted(place.offset));
         };
-        storage.within = notes.within.iter().map(frame).collect::<Checked<_>>()?;
-        (storage.is_merged, storage.is_remote) = (notes.is_merged, notes.is_remote);
-        let Some(VariantNote { word, operands }) = &notes.variant else { return Ok(()) };
-        let mut positions: Vec<usize> = Vec::new();
+        let axes = ty.shape.iter().copied().zip(strides.iter().copied());
+        let mut reaches =
+            axes.clone().map(|(extent, stride)| stride.unsigned_abs().saturating_mul(extent));
+        if strides.len() != ty.rank() || reaches.any(|reach| reach > MAX_REACH) {
+            let message = format!("these strides don't suit {ty}");
+            let help = "give one stride for each axis, in elements";
+            return Err(self.error(&place.buffer.span, message, help));
+        }
+        Ok(View::new(place.offset, axes))
+    }
+
+    /// The call that a name such as `f~0` stands for.
+    fn frame(&self, name: &Spanned<Name>) -> Checked<Frame> {
+        if let Some((function, number)) = name.rsplit_once('~')
+            && let Ok(number) = number.parse()
+        {
+            return Ok(Frame { function: function.into(), number });
+        }
+        let message = format!("`{}` is not a call", **name);
+        Err(self.error(&name.span, message, "number the function's call, as in `f~0`"))
+    }
+
+    /// The variant that a note gives. The note names values, where a variant has positions.
+    fn variant(&self, value: Value, note: &VariantNote) -> Checked<Variant> {
+        let node = &self.builder[value];
         let meaning = self.builder.oracle().meaning(self.builder.graph(), value)?;
-        for name in operands {
+        let word: &str = &note.word;
+
+        let mut positions = Vec::new();
+        for name in &note.operands {
             let operand = self.value(name)?;
-            // A value that is read twice is taken at the position that suits the variant.
-            let suits = |position: usize| match meaning.held(position) {
-                Some(region) => !positions.contains(&position) && !region.is_empty(),
-                None => meaning.overwrites(position),
-            };
             let mut uses = (0..node.operands.len()).filter(|&at| node.operands[at] == operand);
-            let mut position = uses.clone().find(|&position| suits(position));
-            if position.is_none() && &***word == "over" {
+            // A value that is read twice is taken at the position that suits the variant.
+            let mut position = uses.clone().find(|&at| can_share(&meaning, at, &positions));
+            if position.is_none() && word == "over" {
                 // Where there is room, whether the write is safe is for the checker to say.
                 position = uses.find(|&at| meaning.operands[at].bytes() == node.ty.bytes());
             }
-            positions.push(position.ok_or_else(|| {
-                self.error(
-                    &name.span,
-                    format!("`{}` has no such variant for `{}`", node.name, **name),
-                    "name an operand that the op can write over or hold",
-                )
-            })?);
+            let Some(position) = position else {
+                let message = format!("`{}` can't share its storage with `{}`", node.name, **name);
+                let help = "name an operand that the op can write over or hold";
+                return Err(self.error(&name.span, message, help));
+            };
+            positions.push(position);
         }
-        storage.variant = match &***word {
+
+        Ok(match word {
             "view" => Variant::View,
             "lazy" => Variant::Lazy,
             "unset" => Variant::Unset,
             "over" => Variant::Over(positions[0]),
             _ => Variant::Holds(positions),
-        };
-        Ok(())
+        })
+    }
+}
+
+/// Whether the op can write over this operand, or hold it beside those that are `held` already.
+fn can_share(meaning: &Meaning, operand: usize, held: &[usize]) -> bool {
+    match meaning.held(operand) {
+        Some(region) => !held.contains(&operand) && !region.is_empty(),
+        None => meaning.overwrites(operand),
     }
 }

@@ -1,101 +1,22 @@
 //! The evaluator of expressions.
+//!
+//! It walks the tree by recursion, which is safe because the parser limits the tree's depth. The
+//! only loop in the language is over a list, so counting list items bounds time and memory.
 
-use std::sync::Arc;
-
-use rustc_hash::FxHashMap;
 use tuck_config::Code;
-use tuck_ir::syntax::{Binding, Block, Call, Each, Expr, ExprKind, Infix};
+use tuck_ir::syntax::{Binding, Block, Each, Expr, ExprKind, Infix};
 use tuck_ir::{
-    Attr, Body, DType, Diagnostic, Function, Limit, Name, Op, OpKind, Piece, Scalar, Site, Span,
-    Tensor, Type, Value, Whole, counted,
+    Attr, DType, Diagnostic, Limit, Name, Op, Scalar, Site, Span, Tensor, Value, counted,
 };
 
-use super::functions::{self, is_function};
 use super::resolve::undefined;
-use crate::attributes::slot;
+use super::{Datum, Scope, functions, operators};
 use crate::{Builder, Checked};
 
-/// What a name or an expression stands for.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Datum {
-    /// A value of the graph being built.
-    Tensor(Value),
-    /// Any number of them, as `xs...` binds.
-    Tensors(Vec<Value>),
-    /// A compile-time value.
-    Attr(Attr),
-    /// An optional input that was left out.
-    Absent,
-    /// A value that is computed only in pieces.
-    Whole(Arc<Whole>),
-}
-
-/// The names that an expression can read.
-#[derive(Clone, Debug, Default)]
-pub struct Scope {
-    names: FxHashMap<Name, Datum>,
-    /// The graphs that a program can call, which hide the ops of their names.
-    functions: Arc<FxHashMap<Name, Arc<Function>>>,
-    /// The list items that the expression being evaluated has made or read, which bounds its time
-    /// and memory.
-    items: usize,
-}
-
-fn wrong(
-    site: &Site,
-    span: &Span,
-    message: impl Into<String>,
-    help: impl Into<String>,
-) -> Diagnostic {
-    Diagnostic::error("expression", message).at(site.within(span), "here").help(help)
-}
-
-/// The items of a list, and of the lists in it.
-fn items_in(attr: &Attr) -> usize {
-    attr.as_list().map_or(0, |items| items.iter().map(|item| 1 + items_in(item)).sum())
-}
-
 impl Scope {
-    /// The scope of a graph that may call these functions, with room for this many names.
-    pub(crate) fn of_graph(functions: Arc<FxHashMap<Name, Arc<Function>>>, names: usize) -> Self {
-        Self {
-            functions,
-            names: FxHashMap::with_capacity_and_hasher(names, Default::default()),
-            items: 0,
-        }
-    }
-
-    /// Gives a name a meaning.
-    pub fn bind(&mut self, name: &Name, datum: Datum) {
-        self.names.insert(name.clone(), datum);
-    }
-
-    /// What a name stands for.
-    pub fn get(&self, name: &str) -> Option<&Datum> {
-        self.names.get(name)
-    }
-
     /// Evaluates code to a compile-time value.
     pub fn attr(&mut self, builder: &mut Builder<'_>, code: &Code) -> Checked<Attr> {
-        self.evaluator(builder, &code.site).attr(&code.tree)
-    }
-
-    fn typed<T>(
-        &mut self,
-        builder: &mut Builder<'_>,
-        code: &Code,
-        wanted: &str,
-        read: impl Fn(&Attr) -> Option<T>,
-    ) -> Checked<T> {
-        let value = self.attr(builder, code)?;
-        read(&value).ok_or_else(|| {
-            wrong(
-                &code.site,
-                &code.tree.span,
-                format!("this is {value}, not {wanted}"),
-                format!("write {wanted}"),
-            )
-        })
+        Evaluator::new(self, builder, &code.site).attr(&code.tree)
     }
 
     /// Evaluates a condition.
@@ -115,11 +36,9 @@ impl Scope {
     pub(crate) fn cost(&mut self, builder: &mut Builder<'_>, code: &Code) -> Checked<u64> {
         self.typed(builder, code, "a number that is not negative", |attr| {
             match attr.as_scalar()? {
-                Scalar::Int(whole) => {
-                    (whole >= 0).then(|| u64::try_from(whole).unwrap_or(u64::MAX))
-                }
-                Scalar::Float(amount) => (amount >= 0.0).then(|| amount.ceil() as u64),
-                Scalar::Bool(_) => None,
+                Scalar::Int(whole) if whole >= 0 => Some(u64::try_from(whole).unwrap_or(u64::MAX)),
+                Scalar::Float(amount) if amount >= 0.0 => Some(amount.ceil() as u64),
+                _ => None,
             }
         })
     }
@@ -131,12 +50,28 @@ impl Scope {
 
     /// Evaluates an element type.
     pub fn dtype(&mut self, builder: &mut Builder<'_>, code: &Code) -> Checked<DType> {
-        self.typed(builder, code, "an element type", functions::dtype)
+        self.typed(builder, code, "an element type", Attr::as_dtype)
+    }
+
+    /// Evaluates code to a compile-time value that `read` accepts. `wanted` says which those are.
+    fn typed<T>(
+        &mut self,
+        builder: &mut Builder<'_>,
+        code: &Code,
+        wanted: &str,
+        read: impl Fn(&Attr) -> Option<T>,
+    ) -> Checked<T> {
+        let mut evaluator = Evaluator::new(self, builder, &code.site);
+        let value = evaluator.attr(&code.tree)?;
+        read(&value).ok_or_else(|| {
+            let message = format!("this is {value}, not {wanted}");
+            evaluator.error(&code.tree.span, message, &format!("write {wanted}"))
+        })
     }
 
     /// Evaluates a block to a tensor.
     pub fn tensor(&mut self, builder: &mut Builder<'_>, code: &Code<Block>) -> Checked<Value> {
-        self.evaluator(builder, &code.site).block(&code.tree)
+        Evaluator::new(self, builder, &code.site).block_tensor(&code.tree)
     }
 
     /// Evaluates a block to whatever it stands for.
@@ -145,11 +80,11 @@ impl Scope {
         builder: &mut Builder<'_>,
         code: &Code<Block>,
     ) -> Checked<Datum> {
-        self.evaluator(builder, &code.site).lines(&code.tree)
+        Evaluator::new(self, builder, &code.site).block(&code.tree)
     }
 
-    /// Evaluates an expression to a tensor. A call gives its result number `result`, if that is
-    /// set.
+    /// Evaluates an expression to a tensor. A bare number takes `dtype`. A call with several
+    /// results gives the one at the position `result`.
     pub(crate) fn value(
         &mut self,
         builder: &mut Builder<'_>,
@@ -158,117 +93,112 @@ impl Scope {
         dtype: Option<DType>,
         result: Option<usize>,
     ) -> Checked<Value> {
-        let mut evaluator = self.evaluator(builder, site);
-        let datum = match (&expr.item, result) {
-            (ExprKind::Call(call), Some(_)) => evaluator.call(call, &expr.span, result)?,
+        let mut evaluator = Evaluator::new(self, builder, site);
+        let datum = match &expr.item {
+            ExprKind::Call(call) if result.is_some() => evaluator.call(call, &expr.span, result)?,
             _ => evaluator.eval(expr)?,
         };
         evaluator.tensor(datum, dtype, &expr.span)
     }
+}
 
-    fn evaluator<'e, 'o>(
-        &'e mut self,
-        builder: &'e mut Builder<'o>,
-        site: &'e Site,
-    ) -> Evaluator<'e, 'o> {
-        self.items = 0;
-        Evaluator { scope: self, builder, site }
+/// The evaluation of one piece of code.
+pub(super) struct Evaluator<'e, 'o> {
+    pub(super) scope: &'e mut Scope,
+    /// The graph that ops are added to.
+    pub(super) builder: &'e mut Builder<'o>,
+    /// Where the code is written. Spans count from its start.
+    pub(super) site: &'e Site,
+    /// How many list items have been made or read so far.
+    list_items: usize,
+}
+
+impl<'e, 'o> Evaluator<'e, 'o> {
+    pub(super) fn new(scope: &'e mut Scope, builder: &'e mut Builder<'o>, site: &'e Site) -> Self {
+        Self { scope, builder, site, list_items: 0 }
     }
-}
 
-struct Evaluator<'e, 'o> {
-    scope: &'e mut Scope,
-    builder: &'e mut Builder<'o>,
-    site: &'e Site,
-}
+    pub(super) fn error(&self, span: &Span, message: impl Into<String>, help: &str) -> Diagnostic {
+        Diagnostic::error("expression", message).at(self.site.within(span), "here").help(help)
+    }
 
-impl Evaluator<'_, '_> {
-    fn eval(&mut self, expr: &Expr) -> Checked<Datum> {
-        let datum = self.uncounted(expr)?;
-        self.scope.items += match &datum {
+    pub(super) fn eval(&mut self, expr: &Expr) -> Checked<Datum> {
+        let datum = self.eval_uncounted(expr)?;
+        self.list_items += match &datum {
             Datum::Attr(attr) => items_in(attr),
             Datum::Tensors(values) => values.len(),
             _ => 0,
         };
-        let checked = Limit::LIST_ITEMS.check(self.scope.items, "the work up to here");
-        checked.map(|()| datum).map_err(|error| error.at(self.site.within(&expr.span), "here"))
+        Limit::LIST_ITEMS
+            .check(self.list_items, "evaluating the expression up to here")
+            .map_err(|error| error.at(self.site.within(&expr.span), "here"))?;
+        Ok(datum)
     }
 
-    fn uncounted(&mut self, expr: &Expr) -> Checked<Datum> {
-        let (site, span) = (self.site, &expr.span);
-        let failed = |why: String| {
-            wrong(site, span, why, "see the page on expressions for what each operator takes")
-        };
-        let attr = match &expr.item {
+    fn eval_uncounted(&mut self, expr: &Expr) -> Checked<Datum> {
+        let span = &expr.span;
+        let computed = match &expr.item {
+            // These may stand for tensors.
             ExprKind::Name(name) | ExprKind::Rest(name) => return self.lookup(name, span),
             ExprKind::Tensor(tensor) => {
                 return self.add(&tensor.clone().into(), &[], span).map(Datum::Tensor);
             }
             ExprKind::Call(call) => return self.call(call, span, None),
             ExprKind::Fused(block) => return self.fused(block, span).map(Datum::Tensor),
-            ExprKind::Piece(name, region, operands) => {
-                let Datum::Whole(whole) = self.lookup(name, &name.span)? else {
-                    return Err(wrong(
-                        site,
-                        &name.span,
-                        format!("`{}` is not computed in pieces", **name),
-                        "start its line with `whole`",
-                    ));
-                };
-                let arguments = self.arguments(operands)?;
-                let operands = self.operands(arguments)?;
-                return self
-                    .add(
-                        &OpKind::Piece(Piece { whole, region: region.clone() }).into(),
-                        &operands,
-                        span,
-                    )
-                    .map(Datum::Tensor);
+            ExprKind::Piece(whole, region, operands) => {
+                return self.piece(whole, region, operands, span).map(Datum::Tensor);
             }
+            ExprKind::Each(each) => return self.comprehension(each),
             ExprKind::If(parts) => {
-                let branch = if self.truth(&parts[0])? { 1 } else { 2 };
-                return self.eval(&parts[branch]);
+                let [condition, then, otherwise] = &**parts;
+                return if self.truth(condition)? { self.eval(then) } else { self.eval(otherwise) };
             }
-            ExprKind::Each(each) => return self.each(each),
-            ExprKind::Literal(attr) => attr.clone(),
+
+            // These are always compile-time values.
+            ExprKind::Literal(attr) => Ok(attr.clone()),
             ExprKind::List(items) => {
-                items.iter().map(|item| self.attr(item)).collect::<Checked<_>>()?
+                Ok(items.iter().map(|item| self.attr(item)).collect::<Checked<Attr>>()?)
             }
             ExprKind::Negate(operand) => {
-                functions::infix(Infix::Multiply, &(-1).into(), &self.attr(operand)?)
-                    .map_err(failed)?
-            }
-            ExprKind::Infix(Infix::And, pair) => {
-                (self.truth(&pair[0])? && self.truth(&pair[1])?).into()
-            }
-            ExprKind::Infix(Infix::Or, pair) => {
-                (self.truth(&pair[0])? || self.truth(&pair[1])?).into()
+                operators::infix(Infix::Multiply, &(-1).into(), &self.attr(operand)?)
             }
             ExprKind::Infix(infix, pair) => {
-                functions::infix(*infix, &self.attr(&pair[0])?, &self.attr(&pair[1])?)
-                    .map_err(failed)?
+                let [left, right] = &**pair;
+                match infix {
+                    Infix::And => Ok((self.truth(left)? && self.truth(right)?).into()),
+                    Infix::Or => Ok((self.truth(left)? || self.truth(right)?).into()),
+                    _ => operators::infix(*infix, &self.attr(left)?, &self.attr(right)?),
+                }
             }
             ExprKind::Index(pair) => {
-                // Taking one item of a named list doesn't go through the rest.
-                let list = match &pair[0].item {
-                    ExprKind::Name(name) if let Some(Datum::Attr(list)) = self.scope.get(name) => {
-                        list.clone()
-                    }
-                    _ => self.attr(&pair[0])?,
-                };
-                functions::index(&list, &self.attr(&pair[1])?).map_err(failed)?
+                let [list, index] = &**pair;
+                operators::index(&self.indexed_list(list)?, &self.attr(index)?)
             }
             ExprKind::Slice(list, bounds) => {
-                let [start, end] = bounds
-                    .each_ref()
-                    .map(|bound| bound.as_ref().map(|bound| self.attr(bound)).transpose());
-                functions::slice(&self.attr(list)?, start?, end?).map_err(failed)?
+                let [start, end] = bounds.each_ref().map(|bound| self.bound(bound.as_ref()));
+                operators::slice(&self.attr(list)?, start?, end?)
             }
         };
-        Ok(Datum::Attr(attr))
+        let help = "see the page on expressions for what each operator takes";
+        computed.map(Datum::Attr).map_err(|why| self.error(span, why, help))
     }
 
-    fn lookup(&self, name: &Name, span: &Span) -> Checked<Datum> {
+    /// Taking one item of a named list doesn't go through the rest, so those are not counted.
+    fn indexed_list(&mut self, list: &Expr) -> Checked<Attr> {
+        if let ExprKind::Name(name) = &list.item
+            && let Some(Datum::Attr(named)) = self.scope.get(name)
+        {
+            return Ok(named.clone());
+        }
+        self.attr(list)
+    }
+
+    /// A bound of a slice, unless it is left out.
+    fn bound(&mut self, bound: Option<&Expr>) -> Checked<Option<Attr>> {
+        bound.map(|bound| self.attr(bound)).transpose()
+    }
+
+    pub(super) fn lookup(&self, name: &Name, span: &Span) -> Checked<Datum> {
         self.scope.get(name).cloned().ok_or_else(|| {
             let mut known: Vec<_> = self.scope.names.keys().collect();
             known.sort();
@@ -276,7 +206,7 @@ impl Evaluator<'_, '_> {
         })
     }
 
-    fn attr(&mut self, expr: &Expr) -> Checked<Attr> {
+    pub(super) fn attr(&mut self, expr: &Expr) -> Checked<Attr> {
         match self.eval(expr)? {
             Datum::Attr(attr) => Ok(attr),
             _ => Err(self.not_an_attr(expr)),
@@ -284,23 +214,16 @@ impl Evaluator<'_, '_> {
     }
 
     fn not_an_attr(&self, expr: &Expr) -> Diagnostic {
-        wrong(
-            self.site,
-            &expr.span,
-            "a tensor is used where a compile-time value is needed",
-            "give tensors to an op one by one, as in `add(a, b)`; ask of one with `shape(x)` or `value(x)`",
-        )
+        let help = "give tensors to an op one by one, as in `add(a, b)`; \
+                    to get a compile-time value from one, use `shape(x)` or `value(x)`";
+        self.error(&expr.span, "a tensor is used where a compile-time value is needed", help)
     }
 
     fn truth(&mut self, expr: &Expr) -> Checked<bool> {
         let value = self.attr(expr)?;
         value.as_bool().ok_or_else(|| {
-            wrong(
-                self.site,
-                &expr.span,
-                format!("this is {value}, not true or false"),
-                "compare it with something",
-            )
+            let message = format!("this is {value}, not true or false");
+            self.error(&expr.span, message, "compare it with something")
         })
     }
 
@@ -309,54 +232,60 @@ impl Evaluator<'_, '_> {
         let outer: Vec<_> = names.iter().map(|name| self.scope.get(name).cloned()).collect();
         let result = inner(self);
         for (&name, datum) in names.iter().zip(outer) {
-            match datum {
-                Some(datum) => self.scope.bind(name, datum),
-                None => drop(self.scope.names.remove(name)),
+            if let Some(datum) = datum {
+                self.scope.bind(name, datum);
+            } else {
+                self.scope.names.remove(name);
             }
         }
         result
     }
 
-    fn each(&mut self, each: &Each) -> Checked<Datum> {
+    /// `[item for variable in list if filter]`. It gives compile-time values or tensors, but not a
+    /// mix, and tensors only from a list of tensors.
+    fn comprehension(&mut self, each: &Each) -> Checked<Datum> {
         let list = self.eval(&each.list)?;
         let is_of_tensors = matches!(list, Datum::Tensors(_));
-        let list: Vec<Datum> = match list {
+        let elements: Vec<Datum> = match list {
             Datum::Attr(Attr::List(items)) => items.iter().cloned().map(Datum::Attr).collect(),
             Datum::Tensors(values) => values.into_iter().map(Datum::Tensor).collect(),
             _ => {
-                return Err(wrong(
-                    self.site,
-                    &each.list.span,
-                    "this is not a list",
-                    "write a list, or `range(n)`",
-                ));
+                let help = "write a list, or `range(n)`";
+                return Err(self.error(&each.list.span, "this is not a list", help));
             }
         };
+
         self.shadowing(&[&each.variable], |this| {
-            let (mut items, mut tensors) = (Vec::new(), Vec::new());
-            for item in list {
-                this.scope.bind(&each.variable, item);
-                if each.filter.as_ref().map_or(Ok(true), |filter| this.truth(filter))? {
-                    match this.eval(&each.item)? {
-                        Datum::Tensor(value) if is_of_tensors && items.is_empty() => {
-                            tensors.push(value)
-                        }
-                        Datum::Attr(item) if tensors.is_empty() => items.push(item),
-                        _ => return Err(this.not_an_attr(&each.item)),
+            let mut attrs = Vec::new();
+            let mut tensors = Vec::new();
+            for element in elements {
+                this.scope.bind(&each.variable, element);
+                if let Some(filter) = &each.filter
+                    && !this.truth(filter)?
+                {
+                    continue;
+                }
+                match this.eval(&each.item)? {
+                    Datum::Tensor(value) if is_of_tensors && attrs.is_empty() => {
+                        tensors.push(value)
                     }
+                    Datum::Attr(attr) if tensors.is_empty() => attrs.push(attr),
+                    _ => return Err(this.not_an_attr(&each.item)),
                 }
             }
-            Ok(if tensors.is_empty() { Datum::Attr(items.into()) } else { Datum::Tensors(tensors) })
+            Ok(if tensors.is_empty() { Datum::Attr(attrs.into()) } else { Datum::Tensors(tensors) })
         })
     }
 
-    fn block(&mut self, block: &Block) -> Checked<Value> {
-        let result = self.lines(block)?;
+    /// A block as a tensor. If it is a bare number, that takes the type of the first operand.
+    pub(super) fn block_tensor(&mut self, block: &Block) -> Checked<Value> {
+        let result = self.block(block)?;
         let dtype = self.builder.graph().nodes.first().map(|first| first.ty.dtype);
         self.tensor(result, dtype, &block.result.span)
     }
 
-    fn lines(&mut self, block: &Block) -> Checked<Datum> {
+    /// What a block stands for. Its own names are gone afterwards.
+    fn block(&mut self, block: &Block) -> Checked<Datum> {
         let names = block.bindings.iter().flat_map(|binding| &binding.names);
         let names: Vec<_> = names.map(|name| &name.item).collect();
         self.shadowing(&names, |this| {
@@ -370,214 +299,81 @@ impl Evaluator<'_, '_> {
     }
 
     /// What each name of a line stands for.
-    fn results(&mut self, Binding { names, value }: &Binding) -> Checked<Vec<Datum>> {
+    fn results(&mut self, binding: &Binding) -> Checked<Vec<Datum>> {
+        let Binding { names, value } = binding;
         if names.len() == 1 {
             return Ok(vec![self.eval(value)?]);
         }
-        let site = self.site;
-        let miscounted = |outputs: usize| {
-            let message = format!("this has {}, not {}", counted(outputs, "result"), names.len());
-            wrong(site, &value.span, message, "name one value for each")
-        };
-        let ExprKind::Call(call) = &value.item else { return Err(miscounted(1)) };
+        let ExprKind::Call(call) = &value.item else { return Err(self.miscounted(binding, 1)) };
         let mut results = Vec::new();
         for position in 0..names.len() {
             let Datum::Tensor(result) = self.call(call, &value.span, Some(position))? else {
-                return Err(miscounted(1));
+                return Err(self.miscounted(binding, 1));
             };
             let outputs = self.builder.oracle().meaning(self.builder.graph(), result)?.outputs;
             if outputs != names.len() {
-                return Err(miscounted(outputs));
+                return Err(self.miscounted(binding, outputs));
             }
             results.push(Datum::Tensor(result));
         }
         Ok(results)
     }
 
-    /// The block is built in a scratch copy of the values that it reads, and only the fused op is
-    /// added.
-    fn fused(&mut self, block: &Block, span: &Span) -> Checked<Value> {
-        let mut scratch = Builder::new(self.builder.oracle());
-        let (mut scope, mut outer) = (Scope::default(), Vec::new());
-        for name in super::resolve::mentions(block) {
-            let mut stand_in = |&value: &Value| {
-                outer.push(value);
-                scratch.parameter(&name, self.builder[value].ty.clone(), false)
-            };
-            match self.scope.get(&name) {
-                Some(Datum::Tensor(value)) => scope.bind(&name, Datum::Tensor(stand_in(value))),
-                Some(Datum::Tensors(values)) => {
-                    scope.bind(&name, Datum::Tensors(values.iter().map(stand_in).collect()))
-                }
-                Some(other) => scope.bind(&name, other.clone()),
-                None => {}
-            }
-        }
-        let result = scope.evaluator(&mut scratch, self.site).block(block)?;
-        let carved = Body::carve(scratch.graph(), result, |_| true)
-            .filter(|_| !scratch[result].op.is_source());
-        let operands = carved.as_ref().and_then(|carved| {
-            carved.1.iter().map(|read| outer.get(read.index()).copied()).collect::<Option<Vec<_>>>()
-        });
-        match carved.zip(operands) {
-            Some(((body, _), operands)) => self.add(&OpKind::Fused(body).into(), &operands, span),
-            None => Err(wrong(
-                self.site,
-                span,
-                format!(
-                    "a fused op holds from 1 to {} ops, and only scalar literals",
-                    Body::MAX_STEPS
-                ),
-                "move the rest out of it",
-            )),
-        }
+    fn miscounted(&self, binding: &Binding, results: usize) -> Diagnostic {
+        let message =
+            format!("this has {}, not {}", counted(results, "result"), binding.names.len());
+        self.error(&binding.value.span, message, "name one value for each")
     }
 
-    fn add(&mut self, op: &Op, operands: &[Value], span: &Span) -> Checked<Value> {
+    /// Adds the op that is written at `span`.
+    pub(super) fn add(&mut self, op: &Op, operands: &[Value], span: &Span) -> Checked<Value> {
         self.builder
             .add(op, operands)
             .map_err(|error| error.first_at(self.site.within(span), "here"))
     }
 
-    /// A datum as a tensor. A literal takes `dtype`, or else f32, i64 or bool by how it is written.
-    fn tensor(&mut self, datum: Datum, dtype: Option<DType>, span: &Span) -> Checked<Value> {
-        let scalar = match datum {
-            Datum::Tensor(value) => return Ok(value),
-            Datum::Attr(Attr::Scalar(scalar)) => scalar,
+    /// A datum as a tensor. A number takes `dtype`, or else f32, i64 or bool by how it is written.
+    pub(super) fn tensor(
+        &mut self,
+        datum: Datum,
+        dtype: Option<DType>,
+        span: &Span,
+    ) -> Checked<Value> {
+        match datum {
+            Datum::Tensor(value) => Ok(value),
+            Datum::Attr(Attr::Scalar(number)) => self.literal(number, dtype, span),
             Datum::Whole(whole) => {
-                return Err(wrong(
-                    self.site,
-                    span,
-                    format!("`{}` exists only in pieces", whole.name),
-                    "read the `join` of its pieces",
-                ));
+                let message = format!("`{}` exists only in pieces", whole.name);
+                Err(self.error(span, message, "read the `join` of its pieces"))
             }
             Datum::Absent => {
-                return Err(wrong(
-                    self.site,
-                    span,
-                    "this optional input was left out",
-                    "test for it with `if given(x) then … else …`",
-                ));
+                let help = "test for it with `if given(x) then … else …`";
+                Err(self.error(span, "this optional input was left out", help))
             }
-            _ => {
-                return Err(wrong(
-                    self.site,
-                    span,
-                    "this is not a tensor",
-                    "name the attribute, as in `shape=[4, 2]`, or write a tensor, as in `i64[2] {0, 1}`",
-                ));
+            Datum::Attr(_) | Datum::Tensors(_) => {
+                let help = "name the attribute, as in `shape=[4, 2]`, \
+                            or write a tensor, as in `i64[2] {0, 1}`";
+                Err(self.error(span, "this is not a tensor", help))
             }
-        };
-        let dtype = match (scalar, dtype) {
+        }
+    }
+
+    fn literal(&mut self, number: Scalar, dtype: Option<DType>, span: &Span) -> Checked<Value> {
+        let dtype = match (number, dtype) {
             (Scalar::Bool(_), _) => DType::Bool,
             (_, Some(dtype)) if dtype != DType::Bool => dtype,
             (Scalar::Float(_), _) => DType::F32,
             (Scalar::Int(_), _) => DType::I64,
         };
-        let literal = scalar.literal_of(dtype).ok_or_else(|| {
-            wrong(
-                self.site,
-                span,
-                format!("{scalar} is not a value of {dtype}"),
-                "cast the tensor beside it to a type that holds this number",
-            )
-        })?;
-        self.add(&Tensor::scalar(dtype, literal).into(), &[], span)
-    }
-
-    fn arguments<'x>(&mut self, operands: &'x [Expr]) -> Checked<Vec<(Datum, &'x Span)>> {
-        let mut arguments = Vec::new();
-        for operand in operands {
-            match (&operand.item, self.eval(operand)?) {
-                (ExprKind::Rest(_), Datum::Tensors(values)) => arguments
-                    .extend(values.into_iter().map(|value| (Datum::Tensor(value), &operand.span))),
-                (ExprKind::Rest(_), Datum::Absent) => {}
-                (_, datum) => arguments.push((datum, &operand.span)),
-            }
-        }
-        Ok(arguments)
-    }
-
-    /// Arguments as tensors. A literal takes the element type of the numbers beside it.
-    fn operands(&mut self, arguments: Vec<(Datum, &Span)>) -> Checked<Vec<Value>> {
-        let dtype = self.dtype_beside(&arguments);
-        arguments.into_iter().map(|(datum, span)| self.tensor(datum, dtype, span)).collect()
-    }
-
-    fn dtype_beside(&self, arguments: &[(Datum, &Span)]) -> Option<DType> {
-        let mut dtypes = arguments.iter().filter_map(|argument| match argument.0 {
-            Datum::Tensor(value) => Some(self.builder[value].ty.dtype),
-            _ => None,
-        });
-        dtypes.find(|&dtype| dtype != DType::Bool)
-    }
-
-    fn call<'c>(&mut self, call: &'c Call, span: &Span, result: Option<usize>) -> Checked<Datum> {
-        let (name, site) = (&call.name.item, self.site);
-        let arguments = self.arguments(&call.operands)?;
-        if let Some(function) = self.scope.functions.get(name).cloned() {
-            let attribute = |(key, expr): &'c (tuck_ir::syntax::Spanned<Name>, Expr)| {
-                Ok((&***key, self.attr(expr)?))
-            };
-            let attributes = call.attributes.iter().map(attribute).collect::<Checked<Vec<_>>>()?;
-            let operands = self.operands(arguments)?;
-            let op =
-                super::invoke::invocation(self.builder, &function, &operands, &attributes, result)
-                    .map_err(|error| error.at(site.within(span), "this call"))?;
-            return self.add(&op, &operands, span).map(Datum::Tensor);
-        }
-        let has_tensor = arguments.iter().any(|argument| matches!(argument.0, Datum::Tensor(_)));
-        if is_function(name).is_some_and(|takes_tensors| takes_tensors || !has_tensor)
-            && call.attributes.is_empty()
-        {
-            let arguments: Vec<_> = arguments.into_iter().map(|argument| argument.0).collect();
-            return functions::call(self.builder, name, &arguments)
-                .map_err(|error| error.first_at(site.within(span), "here"));
-        }
-        let library = self.builder.oracle().library();
-        let declaration = library
-            .get(name)
-            .map_err(|error| error.at(site.within(&call.name.span), "unknown op"))?;
-        let mut attributes = Vec::new();
-        for (key, expr) in &call.attributes {
-            slot(declaration.header(), key)
-                .map_err(|error| error.at(site.within(&key.span), "unknown attribute"))?;
-            attributes.push((&***key, self.attr(expr)?));
-        }
-        if result.is_some() && declaration.yaml().is_none_or(|op| op.outputs.is_none()) {
-            return Err(wrong(
-                site,
-                span,
-                format!("`{name}` has just one result"),
-                "give it one name",
-            ));
-        }
-        attributes.extend(result.map(|index| ("result", index.into())));
-        let op = Op::named(name, attributes);
-        let operands = match self.takes_floats_beside_integers(&op, &arguments) {
-            true => {
-                arguments.into_iter().map(|(datum, span)| self.tensor(datum, None, span)).collect()
-            }
-            false => self.operands(arguments),
-        }?;
-        self.add(&op, &operands, span).map(Datum::Tensor)
-    }
-
-    /// Whether the literals are floats that the op takes as f32 beside integers, as
-    /// `dequantize_linear` takes a scale.
-    fn takes_floats_beside_integers(&self, op: &Op, arguments: &[(Datum, &Span)]) -> bool {
-        let ty = |(datum, _): &(Datum, &Span)| match datum {
-            Datum::Tensor(value) => Some(self.builder[*value].ty.clone()),
-            Datum::Attr(Attr::Scalar(Scalar::Float(_))) => Some(Type::new(DType::F32, [])),
-            _ => None,
+        let Some(element) = number.literal_of(dtype) else {
+            let help = "cast the tensor beside it to a type that holds this number";
+            return Err(self.error(span, format!("{number} is not a value of {dtype}"), help));
         };
-        arguments.iter().any(|argument| matches!(argument.0, Datum::Attr(_)))
-            && self.dtype_beside(arguments).is_some_and(DType::is_integer)
-            && arguments
-                .iter()
-                .map(ty)
-                .collect::<Option<Vec<_>>>()
-                .is_some_and(|types| self.builder.oracle().shape(op, &types).is_ok())
+        self.add(&Tensor::scalar(dtype, element).into(), &[], span)
     }
+}
+
+/// The items of a list, and of the lists in it.
+fn items_in(attr: &Attr) -> usize {
+    attr.as_list().map_or(0, |items| items.iter().map(|item| 1 + items_in(item)).sum())
 }

@@ -2,14 +2,22 @@
 //!
 //! An expression is a tensor or a compile-time value. A call with a tensor among its operands adds
 //! an op to a graph; everything else is computed on the spot, from types, attributes and constants.
+//!
+//! A [`Resolver`] checks an expression's names as soon as it is read. A [`Scope`] evaluates it
+//! later, once for each list of operand types.
 
+mod call;
+mod catalogue;
 mod evaluate;
 mod functions;
-mod invoke;
+mod mentions;
+mod operators;
 mod resolve;
+mod scope;
 
-pub use evaluate::{Datum, Scope};
-pub use functions::FUNCTIONS;
-pub(crate) use functions::is_function;
+pub use catalogue::FUNCTIONS;
+pub(crate) use catalogue::is_tensor_function;
+pub use mentions::{mentions, names_in};
+pub use resolve::Resolver;
 pub(crate) use resolve::Surroundings;
-pub use resolve::{Resolver, mentions, names_in};
+pub use scope::{Datum, Scope};

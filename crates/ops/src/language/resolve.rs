@@ -4,8 +4,8 @@ use tuck_config::{AttrType, AttributeSlot, Code, OpHeader};
 use tuck_ir::syntax::{Block, Call, Expr, ExprKind};
 use tuck_ir::{DType, Diagnostic, Help, Name, Site, did_you_mean, listed, nearest};
 
-use super::{FUNCTIONS, is_function};
-use crate::attributes::{check_arity, slot};
+use super::catalogue::{function_names, is_function};
+use crate::header::{check_arity, slot};
 use crate::{Checked, Library};
 
 /// The error for a name that is none of those `known`.
@@ -14,7 +14,7 @@ pub(super) fn undefined<S: AsRef<str>>(
     site: Site,
     known: impl IntoIterator<Item = S>,
 ) -> Diagnostic {
-    // Python's words for these are a common slip.
+    // Python's spellings, such as `True` and `float16`, are a common slip.
     let literal =
         name.to_lowercase().replace("float", "f").replace("uint", "u").replace("int", "i");
     let help = if DType::named(&literal).is_some() || literal == "true" || literal == "false" {
@@ -22,7 +22,7 @@ pub(super) fn undefined<S: AsRef<str>>(
     } else {
         did_you_mean(name, known)
     };
-    Diagnostic::error("unknown-name", format!("`{name}` is not defined"))
+    Diagnostic::unknown_name("unknown-name", format!("`{name}` is not defined"))
         .at(site, "unknown name")
         .help(help)
 }
@@ -58,7 +58,9 @@ pub(crate) trait Surroundings {
 /// operands.
 pub struct Resolver<'a> {
     library: &'a Library,
+    /// The variables in scope, innermost last.
     bound: Vec<Name>,
+    /// The ops that have been called, and where.
     calls: Vec<(Name, Site)>,
     program: Option<&'a dyn Surroundings>,
     /// The rule whose variables these are, and the pattern that binds them.
@@ -106,7 +108,9 @@ impl<'a> Resolver<'a> {
         let outer = self.bound.len();
         for binding in &block.bindings {
             self.expression(&binding.value, site)?;
-            binding.names.iter().for_each(|name| self.bind(name));
+            for name in &binding.names {
+                self.bind(name);
+            }
         }
         self.expression(&block.result, site)?;
         self.bound.truncate(outer);
@@ -126,54 +130,60 @@ impl<'a> Resolver<'a> {
         Diagnostic { message, ..error }.at(pattern.clone(), "the pattern")
     }
 
-    /// A word that names nothing is more likely meant as one of its attribute's choices.
-    fn choice(&self, slot: &AttributeSlot, given: &Expr, site: &Site) -> Checked<()> {
+    /// Refuses an attribute's value if it is a word that names nothing. Such a word is more likely
+    /// meant as one of the attribute's choices than as a variable.
+    fn check_choice(&self, slot: &AttributeSlot, given: &Expr, site: &Site) -> Checked<()> {
         let ExprKind::Name(name) = &given.item else { return Ok(()) };
-        let (choices, here) = (choices(slot), site.within(&given.span));
+        let choices = choices(slot);
         if self.knows(name) || choices.is_empty() {
             return Ok(());
         }
-        let near = nearest(name, &slot.one_of)
-            .map(|word| format!("'{word}'"))
-            .or_else(|| nearest(name, &choices));
-        // A program's values are tensors, which no attribute takes.
-        let error = undefined(name, here, &self.bound);
+
+        // A program's values are tensors, which no attribute takes, so they are not suggested.
+        let error = undefined(name, site.within(&given.span), &self.bound);
+        let near_word = nearest(name, &slot.one_of).map(|word| format!("'{word}'"));
+        let help = match near_word.or_else(|| nearest(name, &choices)) {
+            Some(choice) => Help::respell(name, &choice),
+            None if error.typo.is_some() => return Err(error),
+            None => format!("use one of {}", listed(&choices)).into(),
+        };
         let message = format!("`{}` can't be `{name}`", slot.name);
-        Err(match near {
-            Some(choice) => Diagnostic { message, ..error }.help(Help::respell(name, &choice)),
-            None if error.typo.is_some() => error,
-            None => {
-                Diagnostic { message, ..error }.help(format!("use one of {}", listed(&choices)))
-            }
-        })
+        Err(Diagnostic { message, ..error }.help(help))
     }
 
+    /// Checks an expression, whose text `site` holds. The parser bounds its depth.
     pub(crate) fn expression(&mut self, expr: &Expr, site: &Site) -> Checked<()> {
         let outer = self.bound.len();
         match &expr.item {
             ExprKind::Name(name) | ExprKind::Rest(name) if !self.knows(name) => {
                 return Err(self.unknown(name, site.within(&expr.span)));
             }
-            ExprKind::Call(call)
-                if self.program.is_some_and(|program| program.has_graph(&call.name)) => {}
             ExprKind::Fused(block) => return self.block(block, site),
             ExprKind::Each(each) => {
+                // The list is checked first, since it can't read the variable.
                 self.expression(&each.list, site)?;
                 self.bind(&each.variable);
             }
-            ExprKind::Call(call)
-                if is_function(&call.name).is_none() || !call.attributes.is_empty() =>
-            {
+            ExprKind::Call(call) if self.calls_an_op(call) => {
                 let header = self.header(call, site)?;
                 for (key, given) in &call.attributes {
-                    self.choice(slot(header, key)?, given, site)?;
+                    self.check_choice(slot(header, key)?, given, site)?;
                 }
             }
             _ => {}
         }
-        expr.children().into_iter().try_for_each(|child| self.expression(child, site))?;
+        for child in expr.children() {
+            self.expression(child, site)?;
+        }
         self.bound.truncate(outer);
         Ok(())
+    }
+
+    /// Whether a call can be of neither a graph nor a function.
+    fn calls_an_op(&self, call: &Call) -> bool {
+        let is_graph = self.program.is_some_and(|program| program.has_graph(&call.name));
+        let may_be_function = is_function(&call.name) && call.attributes.is_empty();
+        !is_graph && !may_be_function
     }
 
     /// Checks a call of an op, but not its arguments.
@@ -181,21 +191,16 @@ impl<'a> Resolver<'a> {
         self.header(call, site).map(drop)
     }
 
+    /// The header of the op that is called, provided that the call suits it.
     fn header(&mut self, call: &Call, site: &Site) -> Checked<&'a OpHeader> {
         let here = site.within(&call.name.span);
-        let declaration = self.library.get(&call.name).map_err(|error| {
-            match nearest(&call.name, FUNCTIONS.map(|function| function.0)) {
-                Some(function) if error.typo.is_none() => {
-                    error.help(Help::respell(&call.name, &function))
-                }
-                _ => error,
-            }
-        });
-        let later = || self.program?.later_graph(&call.name, &here);
-        let header = declaration
-            .map_err(|error| later().unwrap_or(error.at(here.clone(), "unknown op")))?
-            .header();
-        if !call.operands.iter().any(|operand| matches!(operand.item, ExprKind::Rest(_))) {
+        let header = match self.library.get(&call.name) {
+            Ok(declaration) => declaration.header(),
+            Err(error) => return Err(self.unknown_op(error, &call.name, here)),
+        };
+        // `xs...` stands for any number of operands.
+        let is_rest = |operand: &Expr| matches!(operand.item, ExprKind::Rest(_));
+        if !call.operands.iter().any(is_rest) {
             check_arity(header, call.operands.len())
                 .map_err(|error| error.at(here.clone(), "here"))?;
         }
@@ -206,29 +211,17 @@ impl<'a> Resolver<'a> {
         self.calls.push((call.name.item.clone(), here));
         Ok(header)
     }
-}
 
-fn mentioned_in(mut pending: Vec<&Expr>) -> Vec<Name> {
-    let mut names = Vec::new();
-    while let Some(expr) = pending.pop() {
-        if let ExprKind::Name(name) | ExprKind::Rest(name) = &expr.item {
-            names.push(name.clone());
-        } else if let ExprKind::Piece(whole, ..) = &expr.item {
-            names.push(whole.item.clone());
+    /// Improves on the library's `error`, since the name may be meant as a graph's or a function's.
+    fn unknown_op(&self, mut error: Diagnostic, name: &str, here: Site) -> Diagnostic {
+        if let Some(too_early) = self.program.and_then(|program| program.later_graph(name, &here)) {
+            return too_early;
         }
-        pending.extend(expr.children());
+        if error.typo.is_none()
+            && let Some(function) = nearest(name, function_names())
+        {
+            error = error.help(Help::respell(name, &function));
+        }
+        error.at(here, "unknown op")
     }
-    names.sort();
-    names.dedup();
-    names
-}
-
-/// Every name that a block mentions, once.
-pub fn mentions(block: &Block) -> Vec<Name> {
-    mentioned_in(block.parts())
-}
-
-/// Every name that an expression mentions, once.
-pub fn names_in(expr: &Expr) -> Vec<Name> {
-    mentioned_in(vec![expr])
 }

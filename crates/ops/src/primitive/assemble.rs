@@ -2,7 +2,9 @@
 
 use tuck_ir::{Region, Scalar, Type};
 
-use super::{FIX_ATTRIBUTES, FIX_SHAPES, Misfit, Part, Semantics, Typed, require, same_dtype};
+use super::{
+    FIX_ATTRIBUTES, FIX_SHAPES, Misfit, PieceBounds, Semantics, Typed, require, same_dtype,
+};
 use crate::{Along, IndexMap, Reach};
 
 primitive! {
@@ -49,26 +51,28 @@ primitive! {
     }
 }
 
+/// The type of these parts, end to end along an axis.
 fn check_parts(parts: &[Type], axis: usize) -> Typed {
     same_dtype(parts)?;
-    let matches = |part: &Type| {
-        part.rank() == parts[0].rank() && part.with_extent(axis, 0) == parts[0].with_extent(axis, 0)
+    let first = &parts[0];
+    let matches_first = |part: &Type| {
+        part.rank() == first.rank() && part.with_extent(axis, 0) == first.with_extent(axis, 0)
     };
-    require(
-        parts.iter().all(matches),
-        format_args!("the shapes differ on an axis other than {axis}"),
-        FIX_SHAPES,
-    )?;
-    Ok(parts[0].with_extent(axis, parts.iter().map(|part| part.shape[axis]).sum()))
+    let why = format_args!("the shapes differ on an axis other than {axis}");
+    require(parts.iter().all(matches_first), why, FIX_SHAPES)?;
+    Ok(first.with_extent(axis, parts.iter().map(|part| part.shape[axis]).sum()))
 }
 
+/// Where each part lies in the result.
 fn regions_of(parts: &[Type], axis: usize) -> Vec<Region> {
-    let mut end = 0;
-    let region = |part: &Type| {
-        end += part.shape[axis];
-        Region::whole(&part.shape).with(axis, end - part.shape[axis]..end)
-    };
-    parts.iter().map(region).collect()
+    let mut regions = Vec::with_capacity(parts.len());
+    let mut start = 0;
+    for part in parts {
+        let end = start + part.shape[axis];
+        regions.push(Region::whole(&part.shape).with(axis, start..end));
+        start = end;
+    }
+    regions
 }
 
 impl Semantics for Concat {
@@ -77,7 +81,8 @@ impl Semantics for Concat {
     }
 
     fn index_map(&self, operands: &[Type], result: &Type) -> IndexMap {
-        let (mut map, mut start) = (IndexMap::parallel(operands.len(), result, |_| false), 0);
+        let mut map = IndexMap::pointwise(operands.len(), result);
+        let mut start = 0;
         for (reaches, part) in map.operands.iter_mut().zip(operands) {
             reaches[self.axis] = Reach::sliding(Along::Axis(self.axis), 1, -start, 1);
             start += part.shape[self.axis] as i64;
@@ -105,69 +110,64 @@ impl Semantics for Join {
 }
 
 impl Pad {
-    fn is_padded(&self, axis: usize) -> bool {
-        self.pads[axis] + self.pads[axis + self.pads.len() / 2] > 0
+    fn before(&self, axis: usize) -> usize {
+        self.pads[axis]
+    }
+
+    fn after(&self, axis: usize) -> usize {
+        self.pads[axis + self.pads.len() / 2]
+    }
+
+    /// Whether the border on this axis is filled with the operand's own elements.
+    fn copies_border(&self, axis: usize) -> bool {
+        self.mode != PadMode::Constant && self.before(axis) + self.after(axis) > 0
     }
 }
 
 impl Semantics for Pad {
     fn check(&mut self, operands: &[Type]) -> Typed {
         let x = &operands[0];
-        require(
-            self.pads.len() == 2 * x.rank(),
-            "`pads` needs two entries for each axis",
-            FIX_ATTRIBUTES,
-        )?;
-        let misfit = || Misfit {
-            why: format!("{} is not a value of {}", self.value, x.dtype),
-            fix: FIX_ATTRIBUTES,
+        let has_all_pads = self.pads.len() == 2 * x.rank();
+        require(has_all_pads, "`pads` needs two entries for each axis", FIX_ATTRIBUTES)?;
+
+        let Some(value) = self.value.literal_of(x.dtype) else {
+            let why = format!("{} is not a value of {}", self.value, x.dtype);
+            return Err(Misfit { why, fix: FIX_ATTRIBUTES });
         };
-        let value = self.value.literal_of(x.dtype).ok_or_else(misfit)?;
-        self.value = if value.as_f64().to_bits() == 0 || self.mode != PadMode::Constant {
-            Scalar::Int(0)
-        } else {
-            value
-        };
-        let has_source = |axis: usize| {
-            self.mode == PadMode::Constant || x.shape[axis] > 0 || !self.is_padded(axis)
-        };
-        require(
-            (0..x.rank()).all(has_source),
-            "an empty axis has no elements to fill a border with",
-            FIX_SHAPES,
-        )?;
-        Ok(x.with_shape(
-            (0..x.rank())
-                .map(|axis| self.pads[axis] + x.shape[axis] + self.pads[axis + x.rank()])
-                .collect::<Vec<_>>(),
-        ))
+        // A zero of any type, but not -0.0, is written as the default. So is an unused value.
+        let is_zero = value.as_f64().to_bits() == 0;
+        self.value = if is_zero || self.mode != PadMode::Constant { Scalar::Int(0) } else { value };
+
+        let can_fill = |axis: usize| x.shape[axis] > 0 || !self.copies_border(axis);
+        let why = "an empty axis has no elements to fill a border with";
+        require((0..x.rank()).all(can_fill), why, FIX_SHAPES)?;
+
+        let padded = |axis: usize| self.before(axis) + x.shape[axis] + self.after(axis);
+        Ok(x.with_shape((0..x.rank()).map(padded).collect::<Vec<_>>()))
     }
 
     fn index_map(&self, _: &[Type], result: &Type) -> IndexMap {
-        let mut map = IndexMap::parallel(1, result, |axis| {
-            self.mode != PadMode::Constant && self.is_padded(axis)
-        });
-        for axis in (0..result.rank()).filter(|_| self.mode == PadMode::Constant) {
-            map.operands[0][axis] =
-                Reach::sliding(Along::Axis(axis), 1, -(self.pads[axis] as i64), 1);
+        let mut map = IndexMap::pointwise_except(1, result, |axis| self.copies_border(axis));
+        if self.mode == PadMode::Constant {
+            for (axis, reach) in map.operands[0].iter_mut().enumerate() {
+                *reach = Reach::sliding(Along::Axis(axis), 1, -(self.before(axis) as i64), 1);
+            }
         }
         map
     }
 
-    fn restrict(&mut self, part: &Part<'_>) {
-        let before = self.pads[part.axis].min(part.range.end).saturating_sub(part.range.start);
-        self.pads[part.axis] = before;
-        self.pads[part.axis + part.result.rank()] = part.range.len() - before - part.read.len();
+    fn restrict(&mut self, piece: &PieceBounds<'_>) {
+        // The piece keeps as much of the front border as lies in it. Whatever is neither that nor
+        // read from the operand is its back border.
+        let before = self.before(piece.axis).min(piece.range.end).saturating_sub(piece.range.start);
+        let after = piece.range.len() - before - piece.read.len();
+        self.pads[piece.axis] = before;
+        self.pads[piece.axis + piece.result.rank()] = after;
     }
 
     fn held(&self, operands: &[Type]) -> Vec<Region> {
-        vec![Region(
-            operands[0]
-                .shape
-                .iter()
-                .zip(&self.pads)
-                .map(|(extent, &before)| before..before + extent)
-                .collect(),
-        )]
+        let x = &operands[0];
+        let interior = |axis: usize| self.before(axis)..self.before(axis) + x.shape[axis];
+        vec![Region((0..x.rank()).map(interior).collect())]
     }
 }

@@ -1,18 +1,67 @@
 //! The ops that move a function's code. They have no operands, and their result is empty.
 
-use tuck_ir::{Attr, DType, Name, TileSet, Type};
+use std::fmt;
 
-use super::declare::Field;
-use super::{Semantics, Typed, require};
-use crate::{CodeMove, CodePlace, Direction, Exchange, Resource};
+use tuck_ir::{Name, Op, TileSet, Type};
 
-impl Field for Name {
-    fn decode(attr: &Attr) -> Option<Self> {
-        if let Attr::Text(text) = attr { Some(text.clone()) } else { None }
+use super::{Primitive, Semantics, Typed, no_result, require};
+use crate::{Direction, Exchange, Resource};
+
+/// A memory of some tiles that can hold code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CodePlace {
+    /// The tiles.
+    pub tiles: TileSet,
+    /// Which of their memories.
+    pub memory: CodeMemory,
+}
+
+impl CodePlace {
+    /// Where a call needs its function's code to be.
+    pub const RESIDENT: Self = Self { tiles: TileSet::Compute, memory: CodeMemory::Executable };
+}
+
+impl fmt::Display for CodePlace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let memory = match self.memory {
+            CodeMemory::Buffer => "buffer",
+            CodeMemory::Executable => "executable",
+        };
+        let tiles = match self.tiles {
+            TileSet::Io => "IO",
+            TileSet::Compute => "compute",
+        };
+        write!(f, "the {memory} memory of the {tiles} tiles")
+    }
+}
+
+/// A load, a copy or an eviction of code.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CodeMove {
+    /// Whose code it is.
+    pub function: Name,
+    /// Where a copy needs the code to be. A load takes it from remote memory, which always has it.
+    pub from: Option<CodePlace>,
+    /// Where the code is afterwards. An eviction has no such place: it takes the code from
+    /// [`CodePlace::RESIDENT`].
+    pub to: Option<CodePlace>,
+}
+
+impl CodeMove {
+    /// The op that makes a function resident.
+    pub fn load(function: &Name) -> Op {
+        let load = RemoteCodeLoad { graph: function.clone(), to: CodeMemory::Executable };
+        Primitive::RemoteCodeLoad(load).op()
     }
 
-    fn encode(&self) -> Attr {
-        Attr::Text(self.clone())
+    /// The op that undoes that.
+    pub fn evict(function: &Name) -> Op {
+        Primitive::CodeEvict(CodeEvict { graph: function.clone() }).op()
+    }
+
+    /// Whether it takes the code from remote memory.
+    pub fn is_load(&self) -> bool {
+        self.from.is_none() && self.to.is_some()
     }
 }
 
@@ -66,10 +115,6 @@ primitive! {
     }
 }
 
-fn nothing() -> Typed {
-    Ok(Type::new(DType::Bool, [0]))
-}
-
 impl Semantics for RemoteCodeLoad {
     fn check(&mut self, _: &[Type]) -> Typed {
         let fix = "load it with `to=\"executable\"`, and copy it on with `internal_code_copy`";
@@ -78,7 +123,7 @@ impl Semantics for RemoteCodeLoad {
             "a buffer is not a supported destination for code",
             fix,
         )?;
-        nothing()
+        Ok(no_result())
     }
 
     fn exchange(&self) -> Option<Exchange> {
@@ -100,16 +145,16 @@ impl Semantics for RemoteCodeLoad {
 
 impl Semantics for InternalCodeCopy {
     fn check(&mut self, _: &[Type]) -> Typed {
-        nothing()
+        Ok(no_result())
     }
 
     fn code_move(&self, tiles: TileSet) -> Option<CodeMove> {
-        let source =
-            if self.source_tiles == SourceTiles::Io { TileSet::Io } else { TileSet::Compute };
-        let (from, to) = (
-            CodePlace { tiles: source, memory: self.source },
-            CodePlace { tiles, memory: self.to },
-        );
+        let source_tiles = match self.source_tiles {
+            SourceTiles::Io => TileSet::Io,
+            SourceTiles::Compute => TileSet::Compute,
+        };
+        let from = CodePlace { tiles: source_tiles, memory: self.source };
+        let to = CodePlace { tiles, memory: self.to };
         Some(CodeMove { function: self.graph.clone(), from: Some(from), to: Some(to) })
     }
 
@@ -120,7 +165,7 @@ impl Semantics for InternalCodeCopy {
 
 impl Semantics for CodeEvict {
     fn check(&mut self, _: &[Type]) -> Typed {
-        nothing()
+        Ok(no_result())
     }
 
     fn code_move(&self, _: TileSet) -> Option<CodeMove> {

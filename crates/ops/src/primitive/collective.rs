@@ -2,53 +2,11 @@
 
 use tuck_ir::{DType, Type};
 
-use super::{Binary, FIX_ATTRIBUTES, FIX_DTYPES, Misfit, Semantics, Typed, product, require};
-use crate::{Collective, Communication, Grouping};
+use super::communication::{Collective, Communication, Grouping, Operator};
+use super::{FIX_ATTRIBUTES, FIX_DTYPES, Misfit, Semantics, Typed, product, require};
 
 /// By default, a group holds every replica that its stride reaches.
 const WHOLE_GROUP: &str = "max(1, int(replicas() / max(1, stride)))";
-
-choices! {
-    /// How a collective combines the elements of a group's members.
-    Operator {
-        Add = "add",
-        /// The sum over the group's size. Integers round towards zero.
-        Mean = "mean",
-        Mul = "mul",
-        /// NaN if any element is.
-        Min = "min",
-        /// NaN if any element is.
-        Max = "max",
-        /// 1 if no element is 0, and otherwise 0.
-        LogicalAnd = "logical_and",
-        /// 0 if every element is 0, and otherwise 1.
-        LogicalOr = "logical_or",
-        /// The sum of the squares.
-        SquareAdd = "square_add",
-        /// Each member keeps its own element.
-        Local = "local",
-    }
-}
-
-impl Operator {
-    /// The op that combines two members' terms, if any are combined.
-    pub fn op(self) -> Option<Binary> {
-        match self {
-            Self::Add | Self::Mean | Self::SquareAdd => Some(Binary::Add),
-            Self::Mul => Some(Binary::Mul),
-            Self::Min => Some(Binary::Min),
-            Self::Max => Some(Binary::Max),
-            Self::LogicalAnd => Some(Binary::And),
-            Self::LogicalOr => Some(Binary::Or),
-            Self::Local => None,
-        }
-    }
-
-    /// Whether its terms are truth values.
-    pub fn is_logical(self) -> bool {
-        matches!(self, Self::LogicalAnd | Self::LogicalOr)
-    }
-}
 
 primitive! {
     /// Combines `x` over a group of replicas, element by element, and gives every member the
@@ -97,14 +55,14 @@ primitive! {
     }
 }
 
-/// What every collective checks. A group of one has no stride to speak of, and shards of any type
-/// can be `moved`.
-fn check(x: &Type, stride: &mut usize, size: usize, moved: bool) -> Result<(), Misfit> {
-    if size == 1 {
-        *stride = 1;
-    }
+fn check_dtype(x: &Type) -> Result<(), Misfit> {
     let is_data = matches!(x.dtype, DType::F32 | DType::F16 | DType::I32 | DType::U32);
-    require(is_data || moved, "a collective carries f32, f16, i32 or u32", FIX_DTYPES)
+    require(is_data, "a collective carries f32, f16, i32 or u32", FIX_DTYPES)
+}
+
+/// The stride in normal form. All strides are the same to a group of one.
+fn normal_stride(stride: usize, size: usize) -> usize {
+    if size == 1 { 1 } else { stride }
 }
 
 fn collective(communication: Communication, stride: usize, size: usize) -> Option<Collective> {
@@ -118,7 +76,8 @@ fn flops(op: Operator, x: &Type, size: usize) -> u64 {
 
 impl Semantics for AllReduce {
     fn check(&mut self, operands: &[Type]) -> Typed {
-        check(&operands[0], &mut self.stride, self.size, false)?;
+        self.stride = normal_stride(self.stride, self.size);
+        check_dtype(&operands[0])?;
         Ok(operands[0].clone())
     }
 
@@ -137,26 +96,22 @@ impl Semantics for AllReduce {
 
 impl Semantics for ReduceScatter {
     fn check(&mut self, operands: &[Type]) -> Typed {
-        check(
-            &operands[0],
-            &mut self.stride,
-            self.size,
-            self.sharded && self.op == Operator::Local,
-        )?;
-        let shard = operands[0].sharded(self.size);
-        if !self.sharded {
-            require(
-                operands.len() == 1 && self.slots == 0,
-                "only a shard has a link or slots",
-                FIX_ATTRIBUTES,
-            )?;
-            return Ok(shard.with_shape(shard.shape.clone()));
+        let x = &operands[0];
+        self.stride = normal_stride(self.stride, self.size);
+        // Taking a replica's own shard only moves elements, so any type will do.
+        let only_moves = self.sharded && self.op == Operator::Local;
+        if !only_moves {
+            check_dtype(x)?;
         }
-        require(
-            self.slots == 0 || self.slots >= shard.elements(),
-            "the shards have too few slots",
-            FIX_ATTRIBUTES,
-        )?;
+
+        let shard = x.sharded(self.size);
+        if !self.sharded {
+            let is_plain = operands.len() == 1 && self.slots == 0;
+            require(is_plain, "only a shard has a link or slots", FIX_ATTRIBUTES)?;
+            return Ok(Type { meta_shape: None, ..shard });
+        }
+        let has_room = self.slots == 0 || self.slots >= shard.elements();
+        require(has_room, "the shards have too few slots", FIX_ATTRIBUTES)?;
         Ok(Type { shape: [self.slots.max(shard.elements())].into(), ..shard })
     }
 
@@ -173,38 +128,39 @@ impl Semantics for ReduceScatter {
     }
 }
 
+impl ReplicatedAllGather {
+    /// The whole that shards like `x` give. They are only moved, so any element type will do.
+    fn check_shard(&self, x: &Type) -> Typed {
+        let whole = x.whole();
+        let is_meta_shape = *self.shape == *whole.shape;
+        require(is_meta_shape, "shards are gathered in their meta-shape", "leave `shape` out")?;
+        require(
+            whole.elements().div_ceil(self.size) <= x.elements(),
+            format_args!("groups of size {} have too few shards to make up the whole", self.size),
+            "correct the type, or the number of replicas, which `--replicas` sets",
+        )?;
+        Ok(whole)
+    }
+}
+
 impl Semantics for ReplicatedAllGather {
     fn check(&mut self, operands: &[Type]) -> Typed {
-        check(&operands[0], &mut self.stride, self.size, operands[0].is_shard())?;
-        let (chunk, size) = (operands[0].elements(), self.size);
-        if operands[0].is_shard() {
-            let whole = operands[0].whole();
-            require(
-                *self.shape == *whole.shape,
-                "shards are gathered in their meta-shape",
-                "leave `shape` out",
-            )?;
-            require(
-                whole.elements().div_ceil(size) <= chunk,
-                format_args!("groups of size {size} hold too few of its elements"),
-                "correct the type, or the number of replicas, which `--replicas` sets",
-            )?;
-            return Ok(whole);
+        let x = &operands[0];
+        self.stride = normal_stride(self.stride, self.size);
+        if x.is_shard() {
+            return self.check_shard(x);
         }
-        require(
-            operands.len() == 1,
-            "only a shard has a link",
-            "give `x` a meta-shape, as in `f32[3] of [2, 3]`",
-        )?;
-        require(
-            product(self.shape.iter().copied()).div_ceil(size as u64) == chunk as u64,
-            format_args!(
-                "{:?} is not {size} chunks of {chunk} elements, less their padding",
-                self.shape
-            ),
-            FIX_ATTRIBUTES,
-        )?;
-        Ok(Type::new(operands[0].dtype, self.shape.clone()))
+
+        check_dtype(x)?;
+        let fix = "give `x` a meta-shape, as in `f32[3] of [2, 3]`";
+        require(operands.len() == 1, "only a shard has a link", fix)?;
+        let Self { shape, size, .. } = &*self;
+        let chunk = x.elements();
+        let fits = product(shape.iter().copied()).div_ceil(*size as u64) == chunk as u64;
+        let why =
+            format_args!("{shape:?} is not {size} chunks of {chunk} elements, less their padding");
+        require(fits, why, FIX_ATTRIBUTES)?;
+        Ok(x.with_shape(shape.clone()))
     }
 
     fn reads(&self, operand: usize) -> bool {

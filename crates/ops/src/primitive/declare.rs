@@ -2,7 +2,7 @@
 //! form.
 
 use tuck_config::{Arity, AttrType, AttributeSlot, Code, Input, OpHeader};
-use tuck_ir::{Attr, DType, Op, Scalar, Site};
+use tuck_ir::{Attr, DType, Name, Op, Scalar, Site};
 
 use super::Primitive;
 
@@ -23,12 +23,14 @@ impl PartialEq for PrimitiveDeclaration {
 
 impl Eq for PrimitiveDeclaration {}
 
+/// Turns a primitive back into the op that a graph holds.
 pub(crate) trait Encode {
     fn encode(&self) -> Op;
 }
 
 /// A Rust type that holds an attribute.
 pub(super) trait Field: Sized {
+    /// The words that it may be, for a text attribute that has a list of them.
     const CHOICES: &[&str] = &[];
 
     fn decode(attr: &Attr) -> Option<Self>;
@@ -55,7 +57,17 @@ fields! {
     usize => |attr: &Attr| usize::try_from(attr.as_int()?).ok(),
     bool => Attr::as_bool,
     Scalar => Attr::as_scalar,
-    DType => |attr: &Attr| if let Attr::DType(dtype) = attr { Some(*dtype) } else { None },
+    DType => Attr::as_dtype,
+}
+
+impl Field for Name {
+    fn decode(attr: &Attr) -> Option<Self> {
+        attr.as_text().cloned()
+    }
+
+    fn encode(&self) -> Attr {
+        Attr::Text(self.clone())
+    }
 }
 
 impl<T: Field> Field for Vec<T> {
@@ -68,7 +80,7 @@ impl<T: Field> Field for Vec<T> {
     }
 }
 
-/// `inputs` is as in `x, w, bias?` or `parts...`.
+/// The header of a primitive. `inputs` is as in `x, w, bias?` or `parts...`.
 pub(super) fn header(
     name: &str,
     doc: &str,
@@ -87,13 +99,14 @@ pub(super) fn header(
     }
 }
 
+/// The declaration of an attribute. `default` holds one expression, or none if it is required.
 pub(super) fn slot<T: Field>(
     name: &str,
     kind: AttrType,
     default: &[&str],
     doc: &str,
 ) -> AttributeSlot {
-    let code = |text: &&str| {
+    let parse = |text: &&str| {
         Code::expression(text, Site::yaml(&"primitives".into())).expect("a built-in default parses")
     };
     let one_of = T::CHOICES.iter().map(|&choice| choice.into()).collect();
@@ -101,17 +114,31 @@ pub(super) fn slot<T: Field>(
         name: name.into(),
         kind,
         one_of,
-        default: default.first().map(code),
+        default: default.first().map(parse),
         doc: doc.trim().into(),
     }
 }
 
-/// Declares an op as the struct of its attributes. A default is an expression over the inputs.
+/// Declares an op as the struct of its attributes. A default is an expression over the inputs and
+/// the attributes before it.
+///
+/// ```text
+/// primitive! {
+///     /// What the op does.
+///     Struct = "name" ("input, optional_input?") {
+///         /// What the attribute means.
+///         attribute: RustType as AttrType = "default",
+///     }
+/// }
+/// ```
 macro_rules! primitive {
     (
         $(#[doc = $doc:literal])+
         $ty:ident = $name:literal ($inputs:literal) {
-            $($(#[doc = $field_doc:literal])+ $field:ident: $field_ty:ty as $kind:ident $(= $default:expr)?,)*
+            $(
+                $(#[doc = $field_doc:literal])+
+                $field:ident: $field_ty:ty as $kind:ident $(= $default:expr)?,
+            )*
         }
     ) => {
         $(#[doc = $doc])+
@@ -132,7 +159,10 @@ macro_rules! primitive {
                     header: super::declare::header($name, concat!($($doc),+), $inputs, attributes),
                     has_effects: <Self as super::Semantics>::has_effects(),
                     decode: |_op| Some(super::Primitive::$ty(Self {
-                        $($field: super::declare::Field::decode(_op.attribute(stringify!($field))?)?,)*
+                        $($field: {
+                            let attr = _op.attribute(stringify!($field))?;
+                            super::declare::Field::decode(attr)?
+                        },)*
                     })),
                 }]
             }
@@ -140,7 +170,9 @@ macro_rules! primitive {
 
         impl super::declare::Encode for $ty {
             fn encode(&self) -> tuck_ir::Op {
-                tuck_ir::Op::named($name, [$((stringify!($field), super::declare::Field::encode(&self.$field)),)*])
+                tuck_ir::Op::named($name, [
+                    $((stringify!($field), super::declare::Field::encode(&self.$field)),)*
+                ])
             }
         }
     };
@@ -195,7 +227,10 @@ macro_rules! family {
 
 /// Declares the words that a text attribute may be.
 macro_rules! choices {
-    ($(#[doc = $doc:literal])+ $ty:ident { $($(#[doc = $member_doc:literal])* $member:ident = $word:literal,)* }) => {
+    (
+        $(#[doc = $doc:literal])+
+        $ty:ident { $($(#[doc = $member_doc:literal])* $member:ident = $word:literal,)* }
+    ) => {
         $(#[doc = $doc])+
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[allow(missing_docs)]

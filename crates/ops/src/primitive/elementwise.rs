@@ -2,7 +2,7 @@
 
 use tuck_ir::{DType, Scalar, Type, broadcast};
 
-use super::{FIX_DTYPES, Misfit, Role, Semantics, Typed, require, same_dtype};
+use super::{FIX_DTYPES, KernelRole, Misfit, Semantics, Typed, require, same_dtype};
 
 /// The element types that an op takes.
 #[derive(Clone, Copy, PartialEq)]
@@ -165,13 +165,16 @@ primitive! {
     }
 }
 
+/// The type with these elements, in the shape that all the operands broadcast to.
 fn broadcast_all(operands: &[Type], dtype: DType) -> Typed {
-    let shape =
-        operands.iter().try_fold(Vec::new(), |shape, operand| broadcast(&shape, &operand.shape));
-    shape.map(|shape| Type::new(dtype, shape)).ok_or_else(|| Misfit {
-        why: "the shapes don't broadcast".into(),
-        fix: "counting from the last axis, extents must be equal or 1",
-    })
+    let mut shape = Vec::new();
+    for operand in operands {
+        shape = broadcast(&shape, &operand.shape).ok_or_else(|| Misfit {
+            why: "the shapes don't broadcast".into(),
+            fix: "counting from the last axis, extents must be equal or 1",
+        })?;
+    }
+    Ok(Type::new(dtype, shape))
 }
 
 fn check_family(takes: Takes, operands: &[Type]) -> Typed {
@@ -185,12 +188,12 @@ fn check_family(takes: Takes, operands: &[Type]) -> Typed {
         Takes::Compared => (true, ""),
     };
     require(fits, format_args!("it works on {wanted}"), FIX_DTYPES)?;
-    broadcast_all(
-        operands,
-        if matches!(takes, Takes::TestedFloats | Takes::Compared) { DType::Bool } else { dtype },
-    )
+
+    let is_test = matches!(takes, Takes::TestedFloats | Takes::Compared);
+    broadcast_all(operands, if is_test { DType::Bool } else { dtype })
 }
 
+/// The semantics of elementwise ops, which differ only in how they check their operands.
 macro_rules! elementwise {
     ($($ty:ident: |$op:ident, $operands:ident| $check:expr,)*) => {$(
         impl Semantics for $ty {
@@ -199,8 +202,8 @@ macro_rules! elementwise {
                 $check
             }
 
-            fn role(&self) -> Role {
-                Role::Elementwise
+            fn role(&self) -> KernelRole {
+                KernelRole::Elementwise
             }
 
             fn flops(&self, _: &[Type], result: &Type) -> u64 {

@@ -1,30 +1,33 @@
 //! Gathers and scatters. A negative index counts from the end, and one out of range stops the run.
 
-use tuck_ir::{Diagnostic, Type};
+use std::ops::Range;
 
-use super::{Binary, FIX_DTYPES, FIX_SHAPES, Misfit, Semantics, Typed, require};
+use tuck_ir::{DType, Diagnostic, Type};
+
+use super::{
+    Binary, FIX_DTYPES, FIX_SHAPES, FetchRows, Misfit, Primitive, Semantics, Typed, require,
+};
 use crate::{Along, Checked, Creator, IndexMap, Pattern, Reach};
 
 /// The position that an index names along an axis.
 #[inline]
 pub fn index_from_start(index: i128, extent: usize) -> Checked<usize> {
     let from_start = if index < 0 { index + extent as i128 } else { index };
-    usize::try_from(from_start)
-        .ok()
-        .filter(|&at| at < extent)
-        .ok_or_else(|| out_of_range(index, extent))
+    match usize::try_from(from_start) {
+        Ok(position) if position < extent => Ok(position),
+        _ => Err(out_of_range(index, extent)),
+    }
 }
 
+/// Kernels check every index, so the error is made out of line.
 #[cold]
 fn out_of_range(index: i128, extent: usize) -> Diagnostic {
-    let error = Diagnostic::error(
-        "index",
-        format!("the index {index} is out of range for an axis of extent {extent}"),
-    );
-    error.help(match extent.checked_sub(1) {
+    let message = format!("the index {index} is out of range for an axis of extent {extent}");
+    let help = match extent.checked_sub(1) {
         Some(last) => format!("check the inputs: each index must be from -{extent} to {last}"),
         None => "an empty axis can't be indexed".into(),
-    })
+    };
+    Diagnostic::error("index", message).help(help)
 }
 
 choices! {
@@ -105,6 +108,7 @@ fn check_indices(indices: &Type) -> Result<(), Misfit> {
     )
 }
 
+/// The type of what `gather_elements` reads.
 fn elements_read(x: &Type, indices: &Type, axis: usize) -> Typed {
     check_indices(indices)?;
     let fits = indices.rank() == x.rank()
@@ -117,6 +121,7 @@ fn elements_read(x: &Type, indices: &Type, axis: usize) -> Typed {
     Ok(indices.with_dtype(x.dtype))
 }
 
+/// The type of what `gather_nd` reads. Each row of the indices points into `depth` axes of `x`.
 fn slices_read(x: &Type, indices: &Type, batch: usize) -> Typed {
     check_indices(indices)?;
     let Some((&depth, rows)) = indices.shape.split_last() else {
@@ -132,55 +137,60 @@ fn slices_read(x: &Type, indices: &Type, batch: usize) -> Typed {
     Ok(x.with_shape([rows, &x.shape[batch + depth..]].concat()))
 }
 
+/// The type of a scatter, whose updates must have the type that the matching gather would give.
 fn check_updates(operands: &[Type], wanted: &Type, combine: Combine) -> Typed {
     require(operands[2] == *wanted, format_args!("the updates must be {wanted}"), FIX_SHAPES)?;
-    require(
-        combine == Combine::Replace || wanted.dtype != tuck_ir::DType::Bool,
-        "it combines only numbers",
-        FIX_DTYPES,
-    )?;
+    let can_combine = combine == Combine::Replace || wanted.dtype != DType::Bool;
+    require(can_combine, "it combines only numbers", FIX_DTYPES)?;
     Ok(operands[0].clone())
 }
 
-fn following(axes: std::ops::Range<usize>) -> impl Iterator<Item = Reach> {
+/// Axes of an operand that follow these axes of the result, index for index.
+fn following(axes: Range<usize>) -> impl Iterator<Item = Reach> {
     axes.map(|axis| Reach::same(Along::Axis(axis)))
 }
 
-/// A table is too large to fetch for the few elements that are used, so what its op wants outranks
-/// all else.
-fn table(operand: usize, pattern: Pattern) -> Option<Creator> {
+/// This many axes of an operand that are read whole.
+fn whole(axes: usize) -> impl Iterator<Item = Reach> {
+    std::iter::repeat_n(Reach::Whole, axes)
+}
+
+/// The layout for the table, which is the first operand. A table is too large to move between tiles
+/// for the few elements that are used, so this outranks what any other op wants.
+fn table_layout(operand: usize, pattern: Pattern) -> Option<Creator> {
     (operand == 0).then(|| Creator::new(pattern, i64::MAX))
 }
 
-/// Boxes that keep the indexed axes whole, so that any index finds its element on one tile. Without
-/// other axes there is no choice.
-fn across(rank: usize, is_indexed: impl Fn(usize) -> bool) -> Pattern {
+/// Boxes that keep the indexed axes whole, so that any index finds its element on one tile. If all
+/// the axes are indexed, they have to be cut after all.
+fn boxes_across(rank: usize, is_indexed: impl Fn(usize) -> bool) -> Pattern {
     let others: Vec<_> = (0..rank).filter(|&axis| !is_indexed(axis)).collect();
     Pattern::Boxes(if others.is_empty() { (0..rank).collect() } else { others })
 }
 
 impl Semantics for Gather {
-    fn fetching_form(&self) -> Option<super::Primitive> {
-        Some(super::Primitive::FetchRows(super::FetchRows { axis: self.axis }))
-    }
-
     fn check(&mut self, operands: &[Type]) -> Typed {
-        let (x, indices) = (&operands[0], &operands[1]);
+        let x = &operands[0];
+        let indices = &operands[1];
         check_indices(indices)?;
-        Ok(x.with_shape(
-            [&x.shape[..self.axis], &indices.shape, &x.shape[self.axis + 1..]].concat(),
-        ))
+        let shape = [&x.shape[..self.axis], &indices.shape, &x.shape[self.axis + 1..]].concat();
+        Ok(x.with_shape(shape))
     }
 
     fn index_map(&self, operands: &[Type], result: &Type) -> IndexMap {
+        // In the result, the axes of the indices run from `axis` up to here.
         let after = self.axis + operands[1].rank();
-        let x =
-            following(0..self.axis).chain([Reach::Whole]).chain(following(after..result.rank()));
-        IndexMap::new(vec![x.collect(), following(self.axis..after).collect()], result)
+        let x = following(0..self.axis).chain(whole(1)).chain(following(after..result.rank()));
+        let indices = following(self.axis..after);
+        IndexMap::new(vec![x.collect(), indices.collect()], result)
+    }
+
+    fn fetching_form(&self) -> Option<Primitive> {
+        Some(Primitive::FetchRows(FetchRows { axis: self.axis }))
     }
 
     fn creator(&self, _: &[Type], operand: usize) -> Option<Creator> {
-        table(operand, Pattern::Readers)
+        table_layout(operand, Pattern::Readers)
     }
 }
 
@@ -190,13 +200,13 @@ impl Semantics for GatherElements {
     }
 
     fn index_map(&self, _: &[Type], result: &Type) -> IndexMap {
-        let mut map = IndexMap::parallel(2, result, |_| false);
+        let mut map = IndexMap::pointwise(2, result);
         map.operands[0][self.axis] = Reach::Whole;
         map
     }
 
     fn creator(&self, _: &[Type], operand: usize) -> Option<Creator> {
-        table(operand, Pattern::Readers)
+        table_layout(operand, Pattern::Readers)
     }
 }
 
@@ -206,24 +216,24 @@ impl Semantics for GatherNd {
     }
 
     fn index_map(&self, operands: &[Type], result: &Type) -> IndexMap {
-        let rows = operands[1].rank() - 1;
-        let indexed = vec![Reach::Whole; operands[1].shape[rows]];
-        let x = following(0..self.batch_dims).chain(indexed).chain(following(rows..result.rank()));
-        IndexMap::new(vec![x.collect(), following(0..rows).chain([Reach::Whole]).collect()], result)
+        let row_axes = operands[1].rank() - 1;
+        let depth = operands[1].shape[row_axes];
+        let x = following(0..self.batch_dims)
+            .chain(whole(depth))
+            .chain(following(row_axes..result.rank()));
+        let indices = following(0..row_axes).chain(whole(1));
+        IndexMap::new(vec![x.collect(), indices.collect()], result)
     }
 
     fn creator(&self, _: &[Type], operand: usize) -> Option<Creator> {
-        table(operand, Pattern::Readers)
+        table_layout(operand, Pattern::Readers)
     }
 }
 
 impl Semantics for ScatterElements {
     fn check(&mut self, operands: &[Type]) -> Typed {
-        check_updates(
-            operands,
-            &elements_read(&operands[0], &operands[1], self.axis)?,
-            self.reduction,
-        )
+        let wanted = elements_read(&operands[0], &operands[1], self.axis)?;
+        check_updates(operands, &wanted, self.reduction)
     }
 
     fn updates(&self) -> bool {
@@ -231,25 +241,26 @@ impl Semantics for ScatterElements {
     }
 
     fn creator(&self, operands: &[Type], operand: usize) -> Option<Creator> {
-        table(operand, across(operands[0].rank(), |axis| axis == self.axis))
+        table_layout(operand, boxes_across(operands[0].rank(), |axis| axis == self.axis))
     }
 }
 
 impl Semantics for ScatterNd {
     fn check(&mut self, operands: &[Type]) -> Typed {
-        check_updates(operands, &slices_read(&operands[0], &operands[1], 0)?, self.reduction)
+        let wanted = slices_read(&operands[0], &operands[1], 0)?;
+        check_updates(operands, &wanted, self.reduction)
     }
 
-    /// Any row may land anywhere on the indexed axes, but each of the others is a scatter of its
-    /// own.
+    /// Any row may land anywhere on the indexed axes, so only the other axes can be cut.
     fn index_map(&self, operands: &[Type], result: &Type) -> IndexMap {
-        let rows = operands[1].rank() - 1;
-        let (depth, whole) =
-            (operands[1].shape[rows], |count: usize| std::iter::repeat_n(Reach::Whole, count));
-        let sliced =
-            |leading: usize| whole(leading).chain(following(depth..result.rank())).collect();
-        let mut map =
-            IndexMap::new(vec![sliced(depth), whole(rows + 1).collect(), sliced(rows)], result);
+        let row_axes = operands[1].rank() - 1;
+        let depth = operands[1].shape[row_axes];
+        let slice_axes = || following(depth..result.rank());
+        let x = whole(depth).chain(slice_axes()).collect();
+        let indices = whole(row_axes + 1).collect();
+        let updates = whole(row_axes).chain(slice_axes()).collect();
+
+        let mut map = IndexMap::new(vec![x, indices, updates], result);
         map.grains[..depth].fill(None);
         map
     }
@@ -259,6 +270,7 @@ impl Semantics for ScatterNd {
     }
 
     fn creator(&self, operands: &[Type], operand: usize) -> Option<Creator> {
-        table(operand, across(operands[0].rank(), |axis| Some(&axis) < operands[1].shape.last()))
+        let depth = operands[1].shape.last().copied().unwrap_or(0);
+        table_layout(operand, boxes_across(operands[0].rank(), |axis| axis < depth))
     }
 }

@@ -2,7 +2,9 @@
 
 use tuck_ir::{DType, Type, broadcast};
 
-use super::{FIX_SHAPES, Misfit, Part, Role, Semantics, Typed, product, require, zero_points};
+use super::{
+    FIX_SHAPES, KernelRole, Misfit, PieceBounds, Semantics, Typed, product, require, zero_points,
+};
 use crate::{Along, IndexMap, Reach};
 
 primitive! {
@@ -22,54 +24,71 @@ fn batch(operand: &Type) -> &[usize] {
     &operand.shape[..operand.rank().saturating_sub(2)]
 }
 
+/// The rows of the result. There is no such axis if `a` is a vector.
+fn rows(a: &Type) -> Option<usize> {
+    a.rank().checked_sub(2).map(|axis| a.shape[axis])
+}
+
+/// The columns of the result. There is no such axis if `b` is a vector.
+fn columns(b: &Type) -> Option<usize> {
+    b.shape.last().copied().filter(|_| b.rank() > 1)
+}
+
+/// How many products each element of the result sums.
 fn depth(a: &Type) -> usize {
     a.shape[a.rank() - 1]
 }
 
 impl Semantics for MatMul {
     fn check(&mut self, operands: &[Type]) -> Typed {
-        let (a, b) = (&operands[0], &operands[1]);
-        let columns = if b.rank() > 1 { b.shape[b.rank() - 1] } else { 1 };
-        let dtype = zero_points::check(&mut self.zero_points, &mut self.wide, operands, columns)?;
-        require(a.rank() > 0 && b.rank() > 0, "a scalar is no matrix", "use `mul` to scale")?;
-        let rows = b.shape[b.rank().saturating_sub(2)];
-        let why =
-            format_args!("the first has {} columns, but the second has {rows} rows", depth(a));
+        let a = &operands[0];
+        let b = &operands[1];
+        let channels = columns(b).unwrap_or(1);
+        let dtype = zero_points::check(&mut self.zero_points, &mut self.wide, operands, channels)?;
+        require(a.rank() > 0 && b.rank() > 0, "an operand is a scalar", "use `mul` to scale")?;
+
+        let b_rows = b.shape[b.rank().saturating_sub(2)];
         require(
-            depth(a) == rows,
-            why,
+            depth(a) == b_rows,
+            format_args!("the first has {} columns, but the second has {b_rows} rows", depth(a)),
             "transpose or reshape an operand, so that the two are equal",
         )?;
-        let mut shape = broadcast(batch(a), batch(b)).ok_or_else(|| Misfit {
-            why: "the leading axes don't broadcast".into(),
-            fix: FIX_SHAPES,
-        })?;
-        shape.extend((a.rank() > 1).then(|| a.shape[a.rank() - 2]));
-        shape.extend((b.rank() > 1).then(|| b.shape[b.rank() - 1]));
+        let Some(mut shape) = broadcast(batch(a), batch(b)) else {
+            return Err(Misfit { why: "the leading axes don't broadcast".into(), fix: FIX_SHAPES });
+        };
+        shape.extend(rows(a));
+        shape.extend(columns(b));
         Ok(Type::new(dtype, shape))
     }
 
-    fn role(&self) -> Role {
-        Role::Head
+    fn role(&self) -> KernelRole {
+        KernelRole::Head
     }
 
     fn index_map(&self, operands: &[Type], result: &Type) -> IndexMap {
-        let (a, b) = (&operands[0], &operands[1]);
-        let batches = batch(a).len().max(batch(b).len());
-        let (mut left, mut right) =
-            (Reach::broadcast(batch(a), batches), Reach::broadcast(batch(b), batches));
-        left.extend((a.rank() > 1).then(|| Reach::same(Along::Axis(batches))));
-        left.push(Reach::same(Along::Sum));
-        right.push(Reach::same(Along::Sum));
-        right.extend((b.rank() > 1).then(|| Reach::same(Along::Axis(result.rank() - 1))));
-        IndexMap {
-            sum: (result.dtype != DType::F16).then_some(depth(a)),
-            ..IndexMap::new(vec![left, right], result)
+        let a = &operands[0];
+        let b = &operands[1];
+        let batch_axes = batch(a).len().max(batch(b).len());
+
+        let mut left = Reach::broadcast(batch(a), batch_axes);
+        if rows(a).is_some() {
+            left.push(Reach::same(Along::Axis(batch_axes)));
         }
+        left.push(Reach::same(Along::Sum));
+
+        let mut right = Reach::broadcast(batch(b), batch_axes);
+        right.push(Reach::same(Along::Sum));
+        if columns(b).is_some() {
+            right.push(Reach::same(Along::Axis(result.rank() - 1)));
+        }
+
+        // An f16 result would be rounded after each part of its sum.
+        let sum = (result.dtype != DType::F16).then_some(depth(a));
+        IndexMap { sum, ..IndexMap::new(vec![left, right], result) }
     }
 
-    fn restrict(&mut self, part: &Part<'_>) {
-        zero_points::restrict(&mut self.zero_points, part.result.rank() - 1, part);
+    fn restrict(&mut self, piece: &PieceBounds<'_>) {
+        zero_points::restrict(&mut self.zero_points, piece.result.rank() - 1, piece);
     }
 
     fn flops(&self, operands: &[Type], result: &Type) -> u64 {

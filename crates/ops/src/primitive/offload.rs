@@ -30,6 +30,7 @@ fn of_value(direction: Direction) -> Option<Exchange> {
     Some(Exchange { direction, resource: Resource::Value })
 }
 
+/// The semantics of an op that copies its whole operand in one direction.
 macro_rules! copies {
     ($($op:ident: $direction:ident),*) => {$(
         impl Semantics for $op {
@@ -38,7 +39,7 @@ macro_rules! copies {
             }
 
             fn index_map(&self, _: &[Type], result: &Type) -> IndexMap {
-                IndexMap::parallel(1, result, |_| false)
+                IndexMap::pointwise(1, result)
             }
 
             fn exchange(&self) -> Option<Exchange> {

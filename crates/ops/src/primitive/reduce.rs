@@ -1,11 +1,9 @@
 //! Ops that work along whole axes.
 
-use tuck_ir::{DType, Scalar, Tensor, Type, Value};
+use tuck_ir::{DType, Type};
 
-use super::{
-    Binary, FIX_ATTRIBUTES, FIX_DTYPES, Primitive, Role, Semantics, Typed, product, require,
-};
-use crate::{Builder, Checked, IndexMap};
+use super::{Binary, FIX_ATTRIBUTES, FIX_DTYPES, KernelRole, Semantics, Typed, product, require};
+use crate::IndexMap;
 
 choices! {
     /// How a reduction combines elements.
@@ -76,25 +74,6 @@ impl Reduce {
         !matches!(dtype, DType::Bool | DType::F16)
             && (self.by != Reduction::Mean || dtype.is_float())
     }
-
-    /// Reduces `part` of an operand of type `whole`, and names the op that combines such results.
-    pub(crate) fn part(
-        &self,
-        builder: &mut Builder<'_>,
-        whole: &Type,
-        part: Value,
-    ) -> Checked<(Value, &'static str)> {
-        let by = if self.by == Reduction::Mean { Reduction::Sum } else { self.by };
-        let mut value =
-            builder.add(&Primitive::Reduce(Self { by, axes: self.axes.clone() }).op(), &[part])?;
-        if self.by == Reduction::Mean {
-            let count =
-                Scalar::Int(product(self.axes.iter().map(|&axis| whole.shape[axis])).into());
-            let count = builder.add(&Tensor::scalar(whole.dtype, count).into(), &[])?;
-            value = builder.call("div", &[value, count], [])?;
-        }
-        Ok((value, by.op().name()))
-    }
 }
 
 impl Semantics for Reduce {
@@ -106,8 +85,8 @@ impl Semantics for Reduce {
         Ok(self.axes.iter().fold(x.clone(), |ty, &axis| ty.with_extent(axis, 1)))
     }
 
-    fn role(&self) -> Role {
-        Role::Reduction
+    fn role(&self) -> KernelRole {
+        KernelRole::Reduction
     }
 
     fn flops(&self, operands: &[Type], _: &Type) -> u64 {
@@ -126,7 +105,7 @@ impl Semantics for ArgSort {
     }
 
     fn index_map(&self, _: &[Type], result: &Type) -> IndexMap {
-        IndexMap::parallel(1, result, |axis| axis == self.axis)
+        IndexMap::pointwise_except(1, result, |axis| axis == self.axis)
     }
 
     fn flops(&self, operands: &[Type], _: &Type) -> u64 {
@@ -141,7 +120,7 @@ impl Semantics for CumSum {
     }
 
     fn index_map(&self, _: &[Type], result: &Type) -> IndexMap {
-        IndexMap::parallel(1, result, |axis| axis == self.axis)
+        IndexMap::pointwise_except(1, result, |axis| axis == self.axis)
     }
 
     fn flops(&self, _: &[Type], result: &Type) -> u64 {

@@ -2,7 +2,7 @@
 
 use tuck_ir::{DType, Type};
 
-use super::{FIX_ATTRIBUTES, FIX_DTYPES, Semantics, Typed, require};
+use super::{FIX_ATTRIBUTES, FIX_DTYPES, Semantics, Typed, no_result, require};
 use crate::{Direction, Exchange, Resource};
 
 primitive! {
@@ -27,8 +27,8 @@ primitive! {
     }
 }
 
-/// The type of a row.
-fn check(buffer: i64, operands: &[Type]) -> Typed {
+/// Checks what loads and stores both ask of their operands, and gives the type of a row.
+fn row_type(buffer: i64, operands: &[Type]) -> Typed {
     require(buffer >= -1, "a buffer's number is 0 or more", FIX_ATTRIBUTES)?;
     let is_data = matches!(operands[0].dtype, DType::F32 | DType::F16 | DType::I32 | DType::U32);
     require(is_data, "a remote buffer holds f32, f16, i32 or u32", FIX_DTYPES)?;
@@ -41,13 +41,15 @@ fn check(buffer: i64, operands: &[Type]) -> Typed {
     Ok(operands[0].clone())
 }
 
+/// An op whose buffer is not assigned yet is no exchange.
 fn exchange(direction: Direction, buffer: i64) -> Option<Exchange> {
     Some(Exchange { direction, resource: Resource::Buffer(usize::try_from(buffer).ok()?) })
 }
 
 impl Semantics for RemoteStore {
     fn check(&mut self, operands: &[Type]) -> Typed {
-        check(self.buffer, operands).map(|_| Type::new(DType::Bool, [0]))
+        row_type(self.buffer, operands)?;
+        Ok(no_result())
     }
 
     fn exchange(&self) -> Option<Exchange> {
@@ -61,7 +63,7 @@ impl Semantics for RemoteStore {
 
 impl Semantics for RemoteLoad {
     fn check(&mut self, operands: &[Type]) -> Typed {
-        check(self.buffer, operands)
+        row_type(self.buffer, operands)
     }
 
     fn updates(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use tuck_ir::{Type, View, broadcast};
 
-use super::{FIX_ATTRIBUTES, Misfit, Part, Semantics, Typed, product, require};
+use super::{FIX_ATTRIBUTES, Misfit, PieceBounds, Semantics, Typed, product, require};
 use crate::{Along, IndexMap, Reach};
 
 primitive! {
@@ -67,7 +67,7 @@ impl Semantics for Identity {
     }
 
     fn index_map(&self, _: &[Type], result: &Type) -> IndexMap {
-        IndexMap::parallel(1, result, |_| false)
+        IndexMap::pointwise(1, result)
     }
 
     fn is_view(&self) -> bool {
@@ -87,50 +87,63 @@ fn gcd(a: usize, b: usize) -> usize {
     if b == 0 { a } else { gcd(b, a % b) }
 }
 
+impl Reshape {
+    /// The extents that are not negative.
+    fn given_extents(&self) -> impl Iterator<Item = usize> {
+        self.shape.iter().filter_map(|&extent| usize::try_from(extent).ok())
+    }
+}
+
 impl Semantics for Reshape {
     fn check(&mut self, operands: &[Type]) -> Typed {
         let elements = operands[0].elements() as u64;
-        let known = product(self.shape.iter().filter_map(|&extent| usize::try_from(extent).ok()));
-        let written = format!("{:?}", self.shape);
-        if let Some(open) = self.shape.iter_mut().find(|extent| **extent == -1 && known > 0) {
-            *open = (elements / known) as i64;
+        let written = self.shape.clone();
+        if let Some(left) = elements.checked_div(product(self.given_extents()))
+            && let Some(open) = self.shape.iter_mut().find(|extent| **extent == -1)
+        {
+            *open = left as i64;
         }
-        let shape: Vec<usize> =
-            self.shape.iter().filter_map(|&extent| usize::try_from(extent).ok()).collect();
-        require(
-            shape.len() == self.shape.len(),
-            "only one extent may be negative, as -1, beside no zero",
-            FIX_ATTRIBUTES,
-        )?;
-        let why = format_args!("{elements} elements don't fill the shape {written}");
+
+        let shape: Vec<usize> = self.given_extents().collect();
+        let why = "the only negative extent allowed is a single -1, in a shape with no 0";
+        require(shape.len() == self.shape.len(), why, FIX_ATTRIBUTES)?;
         require(
             product(shape.iter().copied()) == elements,
-            why,
+            format_args!("{elements} elements don't fill the shape {written:?}"),
             "give a shape with as many elements as the operand",
         )?;
         Ok(operands[0].with_shape(shape))
     }
 
-    /// Two axes follow each other when as many elements lie outside the one as outside the other.
+    /// An axis of the operand follows one of the result when the axes before each hold equally many
+    /// elements. From `[2, 12]` to `[2, 3, 4]`, each index of the new axis 1 reads 4 of the old.
     fn index_map(&self, operands: &[Type], result: &Type) -> IndexMap {
         let mut map = IndexMap::opaque(operands, result);
-        let (old, new) = (&operands[0].shape, &result.shape);
+        if result.elements() == 0 {
+            return map;
+        }
+        let old = &operands[0].shape;
+        let new = &result.shape;
         let count = |extents: &[usize]| extents.iter().product::<usize>();
-        for axis in (0..new.len()).filter(|&axis| new[axis] > 1 && result.elements() > 0) {
-            if let Some(own) = (0..old.len())
-                .find(|&own| old[own] > 1 && count(&old[..own]) == count(&new[..axis]))
-            {
-                let (inner, own_inner) = (count(&new[axis + 1..]), count(&old[own + 1..]));
-                let common = gcd(inner, own_inner);
-                map.operands[0][own] = Reach::blocks(axis, inner / common, own_inner / common);
-                map.grains[axis] = Some(own_inner / common);
-            }
+        for axis in (0..new.len()).filter(|&axis| new[axis] > 1) {
+            let follows = |&old_axis: &usize| {
+                old[old_axis] > 1 && count(&old[..old_axis]) == count(&new[..axis])
+            };
+            let Some(old_axis) = (0..old.len()).find(follows) else { continue };
+
+            // A cut must fall where an index starts on both axes.
+            let new_stride = count(&new[axis + 1..]);
+            let old_stride = count(&old[old_axis + 1..]);
+            let common = gcd(new_stride, old_stride);
+            let grain = old_stride / common;
+            map.operands[0][old_axis] = Reach::blocks(axis, new_stride / common, grain);
+            map.grains[axis] = Some(grain);
         }
         map
     }
 
-    fn restrict(&mut self, part: &Part<'_>) {
-        self.shape[part.axis] = part.range.len() as i64;
+    fn restrict(&mut self, piece: &PieceBounds<'_>) {
+        self.shape[piece.axis] = piece.range.len() as i64;
     }
 
     fn is_view(&self) -> bool {
@@ -147,9 +160,12 @@ impl Semantics for Reshape {
 }
 
 impl Transpose {
+    /// For each axis of the operand, the axis of the result that it becomes.
     fn inverse(&self) -> Vec<usize> {
-        let mut inverse = self.perm.clone();
-        self.perm.iter().enumerate().for_each(|(axis, &own)| inverse[own] = axis);
+        let mut inverse = vec![0; self.perm.len()];
+        for (axis, &old_axis) in self.perm.iter().enumerate() {
+            inverse[old_axis] = axis;
+        }
         inverse
     }
 }
@@ -162,10 +178,8 @@ impl Semantics for Transpose {
     }
 
     fn index_map(&self, _: &[Type], result: &Type) -> IndexMap {
-        IndexMap::new(
-            vec![self.inverse().into_iter().map(|axis| Reach::same(Along::Axis(axis))).collect()],
-            result,
-        )
+        let reaches = self.inverse().into_iter().map(|axis| Reach::same(Along::Axis(axis)));
+        IndexMap::new(vec![reaches.collect()], result)
     }
 
     fn is_view(&self) -> bool {
@@ -181,56 +195,83 @@ impl Semantics for Transpose {
     }
 }
 
+/// The indices that a slice takes from one axis.
+struct AxisSlice {
+    first: i64,
+    count: i64,
+    step: i64,
+}
+
+impl AxisSlice {
+    /// Resolves bounds as ONNX does: a negative one counts from the end, and each is clamped.
+    fn new(start: i64, end: i64, step: i64, extent: i64) -> Self {
+        // Any longer step takes the same elements, and could overflow.
+        let step = step.clamp(-extent - 1, extent + 1);
+        let [start, end] = [start, end].map(|bound| if bound < 0 { bound + extent } else { bound });
+        let (first, distance) = if step > 0 {
+            let first = start.clamp(0, extent);
+            (first, end.clamp(0, extent) - first)
+        } else {
+            // `clamp` would panic on an empty axis, whose last index is below its first.
+            let first = start.max(0).min(extent - 1);
+            (first, first - end.max(-1).min(extent - 1))
+        };
+        let count = (distance.max(0) + step.abs() - 1) / step.abs();
+        match count {
+            0 => Self { first: 0, count, step: 1 },
+            1 => Self { first, count, step: 1 },
+            _ => Self { first, count, step },
+        }
+    }
+
+    /// The end in normal form, which is the index just past the last one taken.
+    fn end(&self, extent: i64) -> i64 {
+        let last = self.first + (self.count - 1) * self.step;
+        match last + self.step.signum() {
+            // That would mean the last index, so count from the end to just before the first.
+            -1 => -extent - 1,
+            end => end,
+        }
+    }
+}
+
 impl Semantics for Slice {
-    /// In normal form each start is the first index taken, and a rising slice ends just past its
-    /// last.
     fn check(&mut self, operands: &[Type]) -> Typed {
         let lengths = [self.ends.len(), self.axes.len(), self.steps.len()];
-        require(
-            lengths == [self.starts.len(); 3],
-            "starts, ends, axes and steps differ in length",
-            FIX_ATTRIBUTES,
-        )?;
+        let why = "starts, ends, axes and steps differ in length";
+        require(lengths == [self.starts.len(); 3], why, FIX_ATTRIBUTES)?;
         require(!self.steps.contains(&0), "a step is 0", FIX_ATTRIBUTES)?;
+
         let mut result = operands[0].clone();
-        for (i, &axis) in self.axes.iter().enumerate() {
+        for (entry, &axis) in self.axes.iter().enumerate() {
             let extent = result.shape[axis] as i64;
-            let step = self.steps[i].clamp(-extent - 1, extent + 1);
-            let [start, end] = [self.starts[i], self.ends[i]]
-                .map(|bound| if bound < 0 { bound + extent } else { bound });
-            let (start, distance) = match step > 0 {
-                true => (start.clamp(0, extent), end.clamp(0, extent) - start.clamp(0, extent)),
-                false => (
-                    start.max(0).min(extent - 1),
-                    start.max(0).min(extent - 1) - end.max(-1).min(extent - 1),
-                ),
-            };
-            let count = (distance.max(0) + step.abs() - 1) / step.abs();
-            let last = start + (count - 1) * step;
-            (self.starts[i], self.ends[i], self.steps[i]) = match count {
-                0 => (0, 0, 1),
-                1 => (start, start + 1, 1),
-                _ if step > 0 => (start, last + 1, step),
-                _ => (start, if last == 0 { -extent - 1 } else { last - 1 }, step),
-            };
-            result = result.with_extent(axis, count as usize);
+            let taken =
+                AxisSlice::new(self.starts[entry], self.ends[entry], self.steps[entry], extent);
+            self.starts[entry] = taken.first;
+            self.ends[entry] = taken.end(extent);
+            self.steps[entry] = taken.step;
+            result = result.with_extent(axis, taken.count as usize);
         }
         Ok(result)
     }
 
     fn index_map(&self, _: &[Type], result: &Type) -> IndexMap {
-        let mut map = IndexMap::parallel(1, result, |axis| self.axes.contains(&axis));
-        for (i, &axis) in self.axes.iter().enumerate().filter(|&(i, _)| self.steps[i] > 0) {
-            map.operands[0][axis] =
-                Reach::sliding(Along::Axis(axis), self.steps[i] as usize, self.starts[i], 1);
-            map.grains[axis] = Some(1);
+        let mut map = IndexMap::pointwise_except(1, result, |axis| self.axes.contains(&axis));
+        for (entry, &axis) in self.axes.iter().enumerate() {
+            // A window only moves forwards, so an axis that is reversed can't be cut.
+            if let Ok(step) = usize::try_from(self.steps[entry]) {
+                map.operands[0][axis] =
+                    Reach::sliding(Along::Axis(axis), step, self.starts[entry], 1);
+                map.grains[axis] = Some(1);
+            }
         }
         map
     }
 
-    fn restrict(&mut self, part: &Part<'_>) {
-        if let Some(i) = self.axes.iter().position(|&axis| axis == part.axis) {
-            (self.starts[i], self.ends[i]) = (0, part.read.len() as i64);
+    fn restrict(&mut self, piece: &PieceBounds<'_>) {
+        if let Some(entry) = self.axes.iter().position(|&axis| axis == piece.axis) {
+            self.starts[entry] = 0;
+            self.ends[entry] = piece.read.len() as i64;
         }
     }
 
@@ -239,10 +280,12 @@ impl Semantics for Slice {
     }
 
     fn view(&self, operand: &View, result: &[usize]) -> Option<View> {
-        let step = |view: View, (i, &axis): (usize, &usize)| {
-            view.stepped(axis, self.starts[i] as usize, result[axis], self.steps[i] as isize)
-        };
-        Some(self.axes.iter().enumerate().fold(operand.clone(), step))
+        let mut view = operand.clone();
+        for (entry, &axis) in self.axes.iter().enumerate() {
+            let start = self.starts[entry] as usize;
+            view = view.stepped(axis, start, result[axis], self.steps[entry] as isize);
+        }
+        Some(view)
     }
 }
 
@@ -260,8 +303,8 @@ impl Semantics for Expand {
         IndexMap::new(vec![Reach::broadcast(&operands[0].shape, result.rank())], result)
     }
 
-    fn restrict(&mut self, part: &Part<'_>) {
-        self.shape[part.axis] = part.range.len();
+    fn restrict(&mut self, piece: &PieceBounds<'_>) {
+        self.shape[piece.axis] = piece.range.len();
     }
 
     fn is_view(&self) -> bool {

@@ -22,17 +22,17 @@ graph swapped(a: f32[4, 6], b: f32[6, 3]) {
 
 /// What the graph returns, as one expression without the identities that name a call's results.
 fn returned(graph: &Graph) -> String {
-    let mut texts = Vec::<String>::new();
-    for node in &graph.nodes {
+    let mut texts = graph.table(String::new());
+    for (value, node) in graph.iter() {
         let operands: Vec<_> =
-            node.operands.iter().map(|operand| texts[*operand].as_str()).collect();
-        texts.push(match node.op.label().as_str() {
+            node.operands.iter().map(|&operand| texts[operand].clone()).collect();
+        texts[value] = match node.op.label().as_str() {
             "input" | "weight" => node.name.to_string(),
-            "identity" => operands[0].into(),
+            "identity" => operands[0].clone(),
             op => format!("{op}({})", operands.join(", ")),
-        });
+        };
     }
-    texts.swap_remove(graph.outputs[0].value.index())
+    texts[graph.outputs[0].value].clone()
 }
 
 #[test]
@@ -64,10 +64,9 @@ fn a_call_must_match_its_graph() {
     ] {
         let text = CALLEES.to_string() + &main_of(&format!("{names} = {call}"));
         let errors = read(&text).unwrap_err();
-        assert_eq!(
-            (errors.len(), &*errors[0].message, pointed(&text, &errors[0])),
-            (1, said, call)
-        );
+        assert_eq!(errors.len(), 1, "{errors:?}");
+        assert_eq!(errors[0].message, said);
+        assert_eq!(pointed(&text, &errors[0]), call);
     }
 }
 
@@ -84,5 +83,6 @@ fn a_graph_calls_neither_itself_nor_one_below_it() {
 fn a_broken_graph_is_not_reported_again_by_its_callers() {
     let text = CALLEES.replace("relu", "rellu") + &main_of("y = gated(x, w)");
     let errors = read(&text).unwrap_err();
-    assert_eq!((errors.len(), pointed(&text, &errors[0])), (1, "rellu"));
+    assert_eq!(errors.len(), 1, "{errors:?}");
+    assert_eq!(pointed(&text, &errors[0]), "rellu");
 }

@@ -6,11 +6,8 @@ use crate::{main_of, pointed, read};
 fn assert_reports(text: &str, place: &str, words: &[&str]) {
     let errors = read(text).expect_err(text);
     let [error] = &errors[..] else { panic!("{text}\n{errors:#?}") };
-    let said = format!(
-        "{}; {}",
-        error.message,
-        error.help.as_ref().unwrap_or_else(|| panic!("{error:?} has no fix"))
-    );
+    let Some(help) = &error.help else { panic!("{error:?} has no fix") };
+    let said = format!("{}; {help}", error.message);
     assert_eq!(pointed(text, error), place, "{said}");
     assert!(words.iter().all(|word| said.contains(word)), "{text}\n{said}");
 }
@@ -113,7 +110,11 @@ fn independent_mistakes_are_all_reported() {
 #[test]
 fn a_broken_line_hides_no_misspelling_in_its_readers() {
     let text = main_of(
-        "hidden = neg(\nb = rleu(hidden)\nc = add(b, hiden)\nd = transpose(c, prem=[0])\nyy = add(d, x)",
+        "hidden = neg(\n\
+         b = rleu(hidden)\n\
+         c = add(b, hiden)\n\
+         d = transpose(c, prem=[0])\n\
+         yy = add(d, x)",
     );
     let errors = read(&text).unwrap_err();
     let typos = errors[1..]
@@ -136,10 +137,9 @@ fn a_use_above_the_definition_is_no_typo() {
         (main_of("y = main(x)"), "can't call itself"),
     ] {
         let [error] = &read(&text).unwrap_err()[..] else { panic!("{text}") };
-        assert!(
-            error.message.contains(said) && error.labels.len() == 2 && error.typo.is_none(),
-            "{error:?}"
-        );
+        assert!(error.message.contains(said), "{error:?}");
+        assert_eq!(error.labels.len(), 2, "{error:?}");
+        assert_eq!(error.typo, None);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tuck_ir::{DType, Graph, Name, Op, Origin, Scalar, Tensor, Type};
+use tuck_ir::{DType, Graph, Name, Op, Origin, Provenance, Scalar, Tensor, Type, Value};
 use tuck_ops::Builder;
 
 use crate::{graph, main_of, with_oracle};
@@ -14,23 +14,33 @@ fn assert_round_trips(original: &Graph) {
     assert!(parsed == *original, "{text}");
 }
 
-const ODD_NAMES: &str = "/layer.0/Conv_output_0|onnx::MatMul_12|0|1e5|a b|a.|a..b|a.1|a~3|a~03|a~1~2|~1|a`b|a\\b|a\nb|a#b|$(i)|é|名||\
-    t|i|add|shape|main|graph|plan|program|return|weight|whole|piece|fused|buffer|for|in|if|then|else|and|or|not|as|by|from|\
+/// Names that need quotes or nearly do, with bars between them. One is empty.
+const ODD_NAMES: &str = "/layer.0/Conv_output_0|onnx::MatMul_12|0|1e5|a b|a.|a..b|a.1|a~3|a~03|\
+    a~1~2|~1|a`b|a\\b|a\nb|a#b|$(i)|é|名||\
+    t|i|add|shape|main|graph|plan|program|return|weight|whole|piece|fused|buffer|\
+    for|in|if|then|else|and|or|not|as|by|from|\
     over|view|lazy|holds|after|strides|start|end|true|false|nan|inf|f32|bool|_";
 
 #[test]
 fn odd_names() {
+    let plain = graph(
+        "graph main(p: f32[2], q: weight f32[2]) {
+           r = neg(p)
+           s = add(r, q)
+           u = fused { v = abs(s); mul(v, v) }
+           return u, r
+         }",
+    );
+    let sum = Value::at(3);
     for odd in ODD_NAMES.split('|').map(Name::from) {
         // The name takes each place in turn: an input, a weight, a value, a fused op's operand and
         // the output.
-        for place in 0..5 {
-            let mut graph = graph(
-                "graph main(p: f32[2], q: weight f32[2]) {\n r = neg(p)\n s = add(r, q)\n u = fused { v = abs(s); mul(v, v) }\n return u, r }",
-            );
-            graph.nodes.raw[place].name = odd.clone();
-            graph.nodes.raw[3].origin = Origin {
+        for renamed in plain.values() {
+            let mut graph = plain.clone();
+            graph.nodes[renamed].name = odd.clone();
+            graph.nodes[sum].origin = Origin {
                 sources: Arc::new([odd.clone(), "z".into()]),
-                by: Some(tuck_ir::Provenance::Named(odd.clone())),
+                by: Some(Provenance::Named(odd.clone())),
                 placement: None,
             };
             graph.outputs[0].name = odd.clone();
@@ -109,7 +119,8 @@ fn fused_ops() {
     for lines in [
         "y = fused { relu(add(matmul(x, w), 1)) }",
         "y = fused { mul(x, x) }",
-        "y = fused { e = exp(sub(x, reduce(x, by='max', axes=[1]))); div(e, reduce(e, by='sum', axes=[1])) }",
+        "y = fused { e = exp(sub(x, reduce(x, by='max', axes=[1]))); \
+                     div(e, reduce(e, by='sum', axes=[1])) }",
         "y = fused { b = abs(x); a = neg(x); add(mul(a, a), mul(b, b)) }",
         "y = fused { add(neg(x), neg(x)) }",
         "y = fused { neg(fused { a = abs(x); mul(a, a) }) }",

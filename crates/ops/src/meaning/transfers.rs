@@ -1,0 +1,33 @@
+//! What an op moves between the tiles and remote memory.
+
+use tuck_ir::Op;
+
+use super::Meaning;
+use crate::{Direction, Exchange, Resource};
+
+impl Meaning {
+    /// What the op transfers, if it is an exchange.
+    pub fn exchange(&self) -> Option<Exchange> {
+        self.primitive()?.semantics().exchange()
+    }
+
+    /// Whether the op loads this operand from outside the arena.
+    pub fn fetches(&self, operand: usize) -> bool {
+        operand == 0 && self.transfers_value(Direction::Load)
+    }
+
+    /// Whether the op stores its result in remote memory.
+    pub fn spills(&self) -> bool {
+        self.transfers_value(Direction::Store)
+    }
+
+    fn transfers_value(&self, direction: Direction) -> bool {
+        self.exchange() == Some(Exchange { direction, resource: Resource::Value })
+    }
+
+    /// The op that gives the same result from a first operand in remote memory, and loads only what
+    /// it needs of that.
+    pub fn fetching_form(&self) -> Option<Op> {
+        self.primitive()?.semantics().fetching_form().map(|form| form.op())
+    }
+}
