@@ -8,7 +8,8 @@
 //! ```
 //!
 //! Axes with the same stride merge into one bounded unknown. The equation is then solved by trying
-//! values for the coarsest stride first, of which few are possible when the finer ones reach little.
+//! values for the coarsest stride first, of which few are possible when the finer ones reach
+//! little.
 
 use smallvec::SmallVec;
 use tuck_ir::View;

@@ -1,4 +1,5 @@
-//! The numbers by which terms, rules, classes and forms are known. Each indexes only its own tables.
+//! The numbers by which terms, rules, classes and forms are known. Each indexes only its own
+//! tables.
 
 macro_rules! define_ids {
     ($($(#[$doc:meta])* $name:ident;)*) => {$(

@@ -1,7 +1,7 @@
 //! The `rewrite` engine: the least arithmetic, and then the fewest ops.
 //!
-//! It starts from the graph as written, and sweeps over the classes from the first to the last. Each
-//! takes the form that is cheapest while all the others stay as they are.
+//! It starts from the graph as written, and sweeps over the classes from the first to the last.
+//! Each takes the form that is cheapest while all the others stay as they are.
 
 use std::cmp::Reverse;
 

@@ -22,8 +22,8 @@ struct ArrangementCost {
 }
 
 impl AliasModel<'_> {
-    /// Gives the family of a buffer its best axis order, and names the buffer after the first member
-    /// that fills it.
+    /// Gives the family of a buffer its best axis order, and names the buffer after the first
+    /// member that fills it.
     pub(super) fn arrange_family(&mut self, buffer: Value) {
         if self.families[buffer].len() <= 1 {
             return;

@@ -9,8 +9,9 @@
 //! for each of its members.
 //!
 //! **Does every read still find its data?** (`hazards`.) Within a family, the values that are views
-//! or parts of one another hold the same data, and are a **version**. A node that writes over one of
-//! them starts a new version, and must run after every reader of the elements that it overwrites.
+//! or parts of one another hold the same data, and are a **version**. A node that writes over one
+//! of them starts a new version, and must run after every reader of the elements that it
+//! overwrites.
 //!
 //! ```text
 //! a = exp(x)

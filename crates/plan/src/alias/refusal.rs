@@ -139,7 +139,8 @@ impl Refusal {
         }
     }
 
-    /// The end of a sentence that has named `node`, which is "it", and its operand, which is "that".
+    /// The end of a sentence that has named `node`, which is "it", and its operand, which is
+    /// "that".
     fn reason(self, graph: &Graph, node: Value) -> String {
         let name = |value: Value| &graph[value].name;
         let writer = match self.writer() {

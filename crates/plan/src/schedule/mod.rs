@@ -1,8 +1,9 @@
 //! Ordering a plan's nodes for the least peak.
 //!
 //! Only the nodes that change what is live are ordered (`steps`). The best of three quick orders is
-//! the start (`greedy`). Then the steps round the peak are reordered again and again, until the peak
-//! can't be lowered (`search`). Last, every other node is put just before the first that needs it.
+//! the start (`greedy`). Then the steps round the peak are reordered again and again, until the
+//! peak can't be lowered (`search`). Last, every other node is put just before the first that needs
+//! it.
 
 mod greedy;
 mod post_order;

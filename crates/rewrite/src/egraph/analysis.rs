@@ -121,7 +121,8 @@ impl<'a> GraphAnalysis<'a> {
 
 /// Adds a term in a new class with these facts, or finds the class that has it.
 ///
-/// egg asks the analysis for the facts, but gives it only the term. So they are left for it to find.
+/// egg asks the analysis for the facts, but gives it only the term. So they are left for it to
+/// find.
 pub(super) fn add_with_facts(egraph: &mut EGraph<'_>, term: Term, facts: ClassFacts) -> Id {
     egraph.analysis.pending = Some(facts);
     let class = egraph.add(term);

@@ -86,7 +86,8 @@ pub(crate) fn load<'a>(
     Ok(Loaded { egraph, classes })
 }
 
-/// Adds the nodes of a graph whose parameters are `operands`, and gives the class of its one output.
+/// Adds the nodes of a graph whose parameters are `operands`, and gives the class of its one
+/// output.
 ///
 /// A body that is not one kernel is added too, so this recurses as deep as ops are defined.
 pub(crate) fn add_graph(

@@ -24,7 +24,8 @@ pub(crate) struct MatchKey {
     pub(crate) terms: Vec<TermId>,
 }
 
-/// What the rules have done so far. It lies in the e-graph, which is all that egg lets a rule change.
+/// What the rules have done so far. It lies in the e-graph, which is all that egg lets a rule
+/// change.
 #[derive(Default)]
 pub(crate) struct RuleLog {
     pub(crate) applications: Vec<Application>,

@@ -1,7 +1,7 @@
 //! Running rewrites in egg, within counted limits.
 //!
-//! egg's own patterns can't bind attributes. So a rewrite's searcher only finds the classes that are
-//! worth a look, and its applier does the matching.
+//! egg's own patterns can't bind attributes. So a rewrite's searcher only finds the classes that
+//! are worth a look, and its applier does the matching.
 
 use std::time::Duration;
 

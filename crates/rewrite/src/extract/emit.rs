@@ -93,8 +93,8 @@ impl FormEmitter<'_, '_> {
         self.latest[class].get_or_insert(new);
     }
 
-    /// Emits a class after whatever it needs, unless it is there already. A class that stands for no
-    /// value of the source is named after `needed_by`, which is one.
+    /// Emits a class after whatever it needs, unless it is there already. A class that stands for
+    /// no value of the source is named after `needed_by`, which is one.
     fn emit(&mut self, root: ClassId, needed_by: Value) {
         if self.latest[root].is_some() {
             return;

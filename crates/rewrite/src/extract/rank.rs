@@ -1,8 +1,8 @@
 //! An order of the classes that no choice of forms can contradict.
 //!
 //! An e-graph has cycles: once `neg(neg(x))` has joined the class of `x`, that class reads itself.
-//! So the classes are ranked, and a form may be chosen only if it reads classes that come before its
-//! own. The ranks are such that each class keeps at least one form.
+//! So the classes are ranked, and a form may be chosen only if it reads classes that come before
+//! its own. The ranks are such that each class keeps at least one form.
 
 use egg::Id;
 use rustc_hash::FxHashMap;
@@ -38,7 +38,8 @@ struct Ranking<'e, 'a> {
 
 impl Ranking<'_, '_> {
     /// A step of the graph ranks by its position. Any other class ranks just above the operands of
-    /// its oldest term. That keeps weights below every step, so a rule may move one to an earlier op.
+    /// its oldest term. That keeps weights below every step, so a rule may move one to an earlier
+    /// op.
     fn rank_by_oldest_terms(&mut self) {
         // A term is younger than its operands, so in this order they are always ranked first.
         let mut classes: Vec<_> = self.egraph.classes().collect();
@@ -55,8 +56,8 @@ impl Ranking<'_, '_> {
         }
     }
 
-    /// What a rule that always wins has made ranks as low as it can, so that it is sure to be within
-    /// reach of the form that reads it.
+    /// What a rule that always wins has made ranks as low as it can, so that it is sure to be
+    /// within reach of the form that reads it.
     fn lower_for_forced_terms(&mut self, rules: &RuleSet) {
         let mut forced = Vec::new();
         for class in self.egraph.classes() {

@@ -14,7 +14,8 @@ use crate::ids::{ClassId, FormId};
 pub(crate) struct Selection<'a> {
     pub(crate) choices: &'a Choices<'a>,
     chosen: TiVec<ClassId, FormId>,
-    /// How often each class is a root, or an operand of the chosen form of a class that is computed.
+    /// How often each class is a root, or an operand of the chosen form of a class that is
+    /// computed.
     reader_counts: TiVec<ClassId, u32>,
     /// The classes that are computed anew for each of their readers.
     rematerialised: BTreeSet<ClassId>,

@@ -1,8 +1,8 @@
 //! Choosing which of a value's many readers writes over it.
 //!
 //! Only the last reader of a value can overwrite it, so a write that is accepted is made to follow
-//! every other reader. If its own result is needed early, all of theirs must wait in memory. Banning
-//! that write doesn't help, since the next reader just takes its turn.
+//! every other reader. If its own result is needed early, all of theirs must wait in memory.
+//! Banning that write doesn't help, since the next reader just takes its turn.
 //!
 //! So the plan is scheduled with none of these writes, and each then goes to the reader that runs
 //! last anyway.

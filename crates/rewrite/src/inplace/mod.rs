@@ -1,8 +1,8 @@
 //! The `inplace` engine: letting values share bytes, for the lowest peak.
 //!
-//! An op offers **variants** in which its result shares bytes with an operand: it may write over the
-//! operand, be a view of it, or have it written straight into the result. Variants can exclude each
-//! other:
+//! An op offers **variants** in which its result shares bytes with an operand: it may write over
+//! the operand, be a view of it, or have it written straight into the result. Variants can exclude
+//! each other:
 //!
 //! ```text
 //! a = exp(x)
@@ -18,8 +18,8 @@
 //!
 //! The first trial takes the graph as it is written. It is greedy, and so may be wrong. The search
 //! (`search`) then runs more trials, each with one decision made otherwise for a value that is live
-//! at the peak (`changes`), and keeps those that lower the peak. Such a decision may be to use a form
-//! that a rule added, to give a variant up, or to compute a value twice.
+//! at the peak (`changes`), and keeps those that lower the peak. Such a decision may be to use a
+//! form that a rule added, to give a variant up, or to compute a value twice.
 //!
 //! The result is the plan of the best trial, with the reason for each variant that it refused
 //! (`notes`).
@@ -45,7 +45,8 @@ use crate::egraph::{Duplicates, add_variants, load};
 use crate::extract::{Choices, Selection, lost_matches};
 use crate::rules::{RuleSet, saturate};
 
-/// Only a trial can choose the form of a rule, so with fewer trials than this the rules are not run.
+/// Only a trial can choose the form of a rule, so with fewer trials than this the rules are not
+/// run.
 const MIN_TRIALS_FOR_RULES: u64 = 4;
 /// A trial is charged for each node of the graph, but for no fewer than this.
 const MIN_TRIAL_COST: usize = 400;

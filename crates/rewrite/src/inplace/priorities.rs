@@ -117,7 +117,8 @@ impl<'a> Priorities<'a> {
     }
 }
 
-/// Whether a node has several operands, and the variant writes over one that a matmul or a conv made.
+/// Whether a node has several operands, and the variant writes over one that a matmul or a conv
+/// made.
 fn writes_over_accumulator(model: &AliasModel<'_>, node: &Node, variant: &Variant) -> bool {
     let &Variant::Over(position) = variant else { return false };
     if node.operands.len() <= 1 {

@@ -65,7 +65,8 @@ struct HillClimb<'r, 'a> {
 impl HillClimb<'_, '_> {
     fn run<'s>(mut self, mut best: Trial<'s>) -> Checked<Trial<'s>> {
         // Twelve equal layers reach the peak twelve times, and it falls only once all are changed.
-        // So a trial with fewer nodes at the peak is progress, but is returned only if that happens.
+        // So a trial with fewer nodes at the peak is progress, but is returned only if that
+        // happens.
         let mut on_plateau: Option<Trial<'s>> = None;
         while let Some(better) = self.improve(on_plateau.as_ref().unwrap_or(&best))? {
             if better.score.peak < best.score.peak {

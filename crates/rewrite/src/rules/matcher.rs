@@ -1,8 +1,8 @@
 //! Matching patterns against the e-graph.
 //!
-//! Attributes lie inside a term, where egg's own patterns can't bind them, so the matcher is tuck's.
-//! It goes through a pattern from left to right, and keeps every partial match that still holds. It
-//! recurses only as deep as the pattern is.
+//! Attributes lie inside a term, where egg's own patterns can't bind them, so the matcher is
+//! tuck's. It goes through a pattern from left to right, and keeps every partial match that still
+//! holds. It recurses only as deep as the pattern is.
 
 use egg::Id;
 use tuck_ir::{Attr, Name, Scalar, Tensor};
@@ -180,8 +180,8 @@ impl Matcher<'_, '_> {
     }
 }
 
-/// Matches an attribute's value. A negative number in the pattern counts back from `wraps_at`, which
-/// is the rank for an axis and 0 for anything else.
+/// Matches an attribute's value. A negative number in the pattern counts back from `wraps_at`,
+/// which is the rank for an axis and 0 for anything else.
 fn match_attribute(
     pattern: &AttrPattern,
     value: &Attr,

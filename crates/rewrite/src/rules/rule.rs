@@ -90,7 +90,8 @@ impl CompiledRule {
         });
         let result = match result {
             Ok(result) => result,
-            // Rules are written for whole tensors, so one that doesn't suit a shard is not at fault.
+            // Rules are written for whole tensors, so one that doesn't suit a shard is not at
+            // fault.
             Err(_) if wanted.is_shard() => return Ok(None),
             Err(error) => return Err(error),
         };

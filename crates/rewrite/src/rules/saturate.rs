@@ -137,8 +137,8 @@ fn never_well_typed(rules: &RuleSet, log: &RuleLog) -> Vec<Diagnostic> {
     warnings
 }
 
-/// The warning that rewriting stopped at a limit. It blames the rule that made the most of the later
-/// half of the new terms, since that is the one that was still growing.
+/// The warning that rewriting stopped at a limit. It blames the rule that made the most of the
+/// later half of the new terms, since that is the one that was still growing.
 fn still_growing(
     rules: &RuleSet,
     terms: &TiVec<TermId, TermFacts>,
@@ -158,7 +158,7 @@ fn still_growing(
     let name = rules.name(rule);
     let message =
         format!("rewriting stopped at {limit}: `{name}` kept growing, and made {made} forms");
-    let help = "give it a `when:` that its own result doesn't meet, or raise the pass's `rounds` or \
-                `growth`";
+    let help = "give it a `when:` that its own result doesn't meet, or raise the pass's `rounds` \
+                or `growth`";
     Some(Diagnostic::warning("unsaturated", message).at(rules.site(rule), "this rule").help(help))
 }
