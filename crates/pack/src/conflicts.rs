@@ -1,18 +1,24 @@
 //! Which relative offsets make two items overlap. With these known, a search can forget shapes and
 //! times.
 
-use std::ops::{Index, Range};
+use std::ops::{ControlFlow, Index, Range};
 
-use crate::budget::Budget;
-use crate::problem::Part;
-use crate::spans::Spans;
+use crate::fuel::Fuel;
+use crate::item::{ItemId, ItemMap};
+use crate::range_set::RangeSet;
+use crate::subproblem::{Endpoint, Subproblem};
+
+/// Bounds the memory that the table takes, to about 100 MB.
+const MAX_PAIRS: usize = 2_000_000;
 
 /// An item overlaps `other` if its offset, less that of `other`, is strictly between `under` and
 /// `over`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Conflict {
-    pub(crate) other: usize,
+    pub(crate) other: ItemId,
+    /// The distance at which the item lies just under `other`.
     pub(crate) under: isize,
+    /// The distance at which it lies just over `other`.
     pub(crate) over: isize,
 }
 
@@ -23,89 +29,119 @@ impl Conflict {
     }
 
     /// The same conflict of `item`, as `other` sees it.
-    pub(crate) fn mirrored(&self, item: usize) -> Conflict {
-        Conflict { other: item, under: -self.over, over: -self.under }
+    pub(crate) fn mirrored(&self, item: ItemId) -> Self {
+        Self { other: item, under: -self.over, over: -self.under }
     }
 }
 
-/// The conflicts of each item. Two staircases of any number of members have only one between them.
-pub(crate) struct Conflicts(Vec<Vec<Conflict>>);
-
-/// Bounds the memory that the table takes, to about 100 MB.
-const MOST_PAIRS: usize = 2_000_000;
+/// The conflicts of each item. Those that overlap are merged, so two staircases of any number of
+/// members have only one between them.
+pub(crate) struct Conflicts {
+    by_item: ItemMap<Vec<Conflict>>,
+}
 
 impl Conflicts {
-    /// Lists them, unless that would take too much memory or all of the budget.
-    pub(crate) fn find(part: &Part, budget: &mut Budget) -> Option<Conflicts> {
-        let mut counts = vec![0; part.items.len()];
+    /// Lists them, unless that would take too much memory or all of the fuel.
+    pub(crate) fn find(problem: &Subproblem, fuel: &mut Fuel<'_>) -> Option<Self> {
+        // They are counted first, so that no memory is taken for a table that is too large.
+        let mut counts = problem.table(0usize);
         let mut pairs = 0;
-        sweep(part, |item, conflict| {
+        let counted = sweep(problem, |item, conflict| {
             counts[item] += 1;
             counts[conflict.other] += 1;
             pairs += 1;
-            budget.spend(6);
-            (pairs <= MOST_PAIRS && !budget.is_spent()).then_some(())
-        })?;
-        let mut table: Vec<Vec<Conflict>> = counts.into_iter().map(Vec::with_capacity).collect();
-        sweep(part, |item, conflict| {
-            table[item].push(conflict);
-            table[conflict.other].push(conflict.mirrored(item));
-            Some(())
-        })?;
-        table.iter_mut().for_each(merge);
-        Some(Conflicts(table))
+            fuel.spend(6);
+            if pairs > MAX_PAIRS || fuel.is_spent() {
+                return ControlFlow::Break(());
+            }
+            ControlFlow::Continue(())
+        });
+        counted.continue_value()?;
+
+        let mut by_item: ItemMap<Vec<Conflict>> =
+            counts.into_iter().map(Vec::with_capacity).collect();
+        let listed = sweep(problem, |item, conflict| {
+            by_item[item].push(conflict);
+            by_item[conflict.other].push(conflict.mirrored(item));
+            ControlFlow::Continue(())
+        });
+        listed.continue_value()?;
+
+        for conflicts in &mut by_item {
+            merge_overlapping(conflicts);
+        }
+        Some(Self { by_item })
     }
 
     /// How many there are, counted from both sides.
     pub(crate) fn count(&self) -> usize {
-        self.0.iter().map(Vec::len).sum()
+        self.by_item.iter().map(Vec::len).sum()
     }
 }
 
-impl Index<usize> for Conflicts {
+impl Index<ItemId> for Conflicts {
     type Output = [Conflict];
 
-    fn index(&self, item: usize) -> &[Conflict] {
-        &self.0[item]
+    fn index(&self, item: ItemId) -> &[Conflict] {
+        &self.by_item[item]
     }
 }
 
-/// Shows `visit` the conflicts of each member with what is alive at its birth, until it returns
-/// `None`.
-fn sweep(part: &Part, mut visit: impl FnMut(usize, Conflict) -> Option<()>) -> Option<()> {
-    let mut events = Vec::new();
-    for (index, item) in part.items.iter().enumerate() {
-        for member in &item.members {
-            events.push((member.lifetime.start, true, index, &member.bytes));
-            events.push((member.lifetime.end, false, index, &member.bytes));
-        }
-    }
-    events.sort_by_key(|&(section, is_birth, ..)| (section, is_birth));
+/// The start or the end of the lifetime of one member.
+struct MemberEvent<'a> {
+    section: usize,
+    endpoint: Endpoint,
+    item: ItemId,
+    bytes: &'a Range<usize>,
+}
 
-    let mut occupied = vec![Spans::default(); part.items.len()];
-    let mut alive: Vec<usize> = Vec::new();
-    for (_, is_birth, item, bytes) in events {
-        alive.retain(|&other| other != item);
-        if is_birth {
-            for &other in &alive {
-                for span in occupied[other].ranges() {
-                    let under = span.start.cast_signed() - bytes.end.cast_signed();
-                    let over = span.end.cast_signed() - bytes.start.cast_signed();
-                    visit(item, Conflict { other, under, over })?;
+/// Goes through time, and shows `visit` the conflicts of each member with what is alive at its
+/// start.
+fn sweep(
+    problem: &Subproblem,
+    mut visit: impl FnMut(ItemId, Conflict) -> ControlFlow<()>,
+) -> ControlFlow<()> {
+    let mut occupied = problem.table(RangeSet::default());
+    let mut live_items: Vec<ItemId> = Vec::new();
+    for MemberEvent { endpoint, item, bytes, .. } in member_events(problem) {
+        // An item has no conflict with itself.
+        live_items.retain(|&other| other != item);
+        match endpoint {
+            Endpoint::End => occupied[item].remove(bytes),
+            Endpoint::Start => {
+                for &other in &live_items {
+                    for taken in occupied[other].ranges() {
+                        let under = taken.start.cast_signed() - bytes.end.cast_signed();
+                        let over = taken.end.cast_signed() - bytes.start.cast_signed();
+                        visit(item, Conflict { other, under, over })?;
+                    }
                 }
+                occupied[item].insert(bytes);
             }
-            occupied[item].insert(bytes);
-        } else {
-            occupied[item].remove(bytes);
         }
-        if !occupied[item].ranges().is_empty() {
-            alive.push(item);
+        if !occupied[item].is_empty() {
+            live_items.push(item);
         }
     }
-    Some(())
+    ControlFlow::Continue(())
 }
 
-fn merge(conflicts: &mut Vec<Conflict>) {
+/// Every event, in the order of time.
+fn member_events(problem: &Subproblem) -> Vec<MemberEvent<'_>> {
+    let mut events = Vec::new();
+    for (item, details) in problem.items.iter_enumerated() {
+        for member in &details.members {
+            let event =
+                |section, endpoint| MemberEvent { section, endpoint, item, bytes: &member.bytes };
+            events.push(event(member.lifetime.start, Endpoint::Start));
+            events.push(event(member.lifetime.end, Endpoint::End));
+        }
+    }
+    events.sort_by_key(|event| (event.section, event.endpoint));
+    events
+}
+
+fn merge_overlapping(conflicts: &mut Vec<Conflict>) {
     conflicts.sort_unstable();
     conflicts.dedup_by(|next, kept| {
         let overlaps = next.other == kept.other && next.under < kept.over;

@@ -5,8 +5,8 @@
 //! rest make way. Unlike first fit, this can leave a gap under an item for another to use, which
 //! groups that interlock need.
 //!
-//! Offsets are multiples of a *pitch* that most sizes share, so that the odd sizes leave no slivers
-//! between the rest.
+//! Offsets are multiples of a **pitch** that most sizes share, so that the odd sizes leave no
+//! slivers between the rest.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
@@ -14,15 +14,17 @@ use std::ops::Range;
 
 use fastrand::Rng;
 
-use crate::budget::{Budget, Outcome};
 use crate::conflicts::{Conflict, Conflicts};
-use crate::problem::{Item, Part, gcd};
+use crate::fuel::Fuel;
+use crate::item::{Item, ItemId, ItemMap};
+use crate::solution::{Solution, Verdict};
+use crate::subproblem::{Subproblem, gcd};
 
 /// An offset, in pitches.
 type Slot = i32;
 
 /// Bounds every slot and every distance between two.
-const MOST_SLOTS: usize = 1 << 28;
+const MAX_SLOTS: usize = 1 << 28;
 
 /// The slot of an item that has no place. It is too far below zero to be in the way of any other.
 const NOWHERE: Slot = -(1 << 30);
@@ -30,182 +32,242 @@ const NOWHERE: Slot = -(1 << 30);
 /// The pitch may waste one part in this many of the memory.
 const WASTE_RATIO: u128 = 100;
 
+/// How many of the commonest units of size are considered for the pitch.
+const COMMON_UNITS: usize = 12;
+
 /// The greatest price that an item starts at.
-const DEAREST: f64 = 1e6;
+const MAX_BASE_PRICE: f64 = 1e6;
 
 /// An item overlaps `other` if its slot, less that of `other`, is in `distances`.
-struct Rival {
-    other: u32,
+struct SlotConflict {
+    other: ItemId,
     distances: Range<Slot>,
 }
 
-impl Rival {
-    fn new(conflict: &Conflict, pitch: usize) -> Rival {
+impl SlotConflict {
+    fn new(conflict: &Conflict, pitch: usize) -> Self {
         let first_above = |bytes: isize| bytes.div_euclid(pitch.cast_signed()) as Slot + 1;
-        Rival {
-            other: conflict.other as u32,
-            distances: first_above(conflict.under)..first_above(conflict.over - 1),
-        }
+        let distances = first_above(conflict.under)..first_above(conflict.over - 1);
+        Self { other: conflict.other, distances }
     }
 }
 
-/// Items that don't overlap, some of which may have no place. Each search goes on from where the
-/// last stopped.
-pub(crate) struct Tenancy {
+/// An item that has no place. The dearest is placed first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Unplaced {
+    price: i64,
+    item: ItemId,
+}
+
+/// How the price of a place for some item changes on reaching a slot.
+#[derive(Clone, Copy)]
+struct PriceStep {
+    slot: Slot,
+    change: i64,
+}
+
+/// What a run of slots is judged by. The least is the best, and the fields are compared in order.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct RunScore {
+    /// The sum of the prices of the items that would be evicted.
+    price: i64,
+    /// A short run is a snug fit.
+    length: Slot,
+    random: u32,
+}
+
+/// Items that don't overlap, some of which may have no place. Each run goes on from where the last
+/// one stopped.
+pub(crate) struct EvictionSearch {
     pitch: usize,
-    rivals: Vec<Vec<Rival>>,
-    slots: Vec<Slot>,
-    /// What it costs to evict each item at the start of a search.
-    values: Vec<i64>,
-    /// Scratch for `cheapest_slot`: how the cost changes on reaching a slot, as a list and as a
-    /// table.
-    changes: Vec<(Slot, i64)>,
+    conflicts: ItemMap<Vec<SlotConflict>>,
+    slots: ItemMap<Slot>,
+    /// What it costs to evict each item at the start of a run.
+    base_prices: ItemMap<i64>,
+    /// Scratch for `cheapest_slot`: the steps of the price, as a list and as a table by slot.
+    price_steps: Vec<PriceStep>,
     change_at: Vec<i64>,
 }
 
-impl Tenancy {
-    /// Starts from `offsets`, which give `height`. `None` if no pitch suits every alignment.
+impl EvictionSearch {
+    /// Starts from a solution. There is no search if no pitch suits every alignment.
     pub(crate) fn new(
-        part: &Part,
+        problem: &Subproblem,
         conflicts: &Conflicts,
-        offsets: &[usize],
-        height: usize,
-    ) -> Option<Tenancy> {
-        let pitch = pitch(part).filter(|pitch| height / pitch < MOST_SLOTS)?;
-        let rivals =
-            |item| conflicts[item].iter().map(|conflict| Rival::new(conflict, pitch)).collect();
+        start: &Solution,
+    ) -> Option<Self> {
+        let pitch = choose_pitch(problem).filter(|pitch| start.height / pitch < MAX_SLOTS)?;
+        let in_slots =
+            |item: ItemId| conflicts[item].iter().map(|it| SlotConflict::new(it, pitch)).collect();
         let slot = |offset: &usize| {
             if offset.is_multiple_of(pitch) { (offset / pitch) as Slot } else { NOWHERE }
         };
+
         // Size makes an item harder to place again than lifetime does.
         let bulk = |item: &Item| (item.area() as f64).sqrt() * item.extent as f64;
-        let scale = DEAREST / part.items.iter().map(bulk).fold(1.0, f64::max);
-        Some(Tenancy {
+        let scale = MAX_BASE_PRICE / problem.items.iter().map(bulk).fold(1.0, f64::max);
+        Some(Self {
             pitch,
-            rivals: (0..offsets.len()).map(rivals).collect(),
-            slots: offsets.iter().map(slot).collect(),
-            values: part.items.iter().map(|item| 1 + (bulk(item) * scale) as i64).collect(),
-            changes: Vec::new(),
+            conflicts: problem.items.keys().map(in_slots).collect(),
+            slots: start.offsets.iter().map(slot).collect(),
+            base_prices: problem.items.iter().map(|item| 1 + (bulk(item) * scale) as i64).collect(),
+            price_steps: Vec::new(),
             change_at: Vec::new(),
         })
     }
 
-    /// Looks for a placement no higher than `target`, which is at least the part's bound.
-    pub(crate) fn search(
+    /// Looks for a solution no higher than `target`, which is at least the lower bound.
+    pub(crate) fn run(
         &mut self,
-        part: &Part,
+        problem: &Subproblem,
         target: usize,
         rng: &mut Rng,
-        budget: &mut Budget,
-    ) -> Outcome {
+        fuel: &mut Fuel<'_>,
+    ) -> Verdict {
         let pitch = self.pitch;
-        let slot_count = |item: usize| ((target - part.items[item].extent) / pitch) as Slot + 1;
-        let mut prices = self.values.clone();
-        let mut homeless = BinaryHeap::new();
-        for (item, slot) in self.slots.iter_mut().enumerate() {
+        let slot_count = |item: ItemId| ((target - problem.items[item].extent) / pitch) as Slot + 1;
+        let mut prices = self.base_prices.clone();
+
+        // What sticks out above the target loses its place.
+        let mut unplaced = BinaryHeap::new();
+        for (item, slot) in self.slots.iter_mut_enumerated() {
             if !(0..slot_count(item)).contains(slot) {
                 *slot = NOWHERE;
-                homeless.push((prices[item], item));
+                unplaced.push(Unplaced { price: prices[item], item });
             }
         }
-        while let Some((_, item)) = homeless.pop() {
-            if budget.is_spent() {
-                return Outcome::Unknown;
+
+        while let Some(Unplaced { item, .. }) = unplaced.pop() {
+            if fuel.is_spent() {
+                return Verdict::Unknown;
             }
-            let slot = self.cheapest_slot(item, slot_count(item), &prices, rng, budget);
+            self.list_price_steps(item, slot_count(item), &prices, fuel);
+            let slot = self.cheapest_slot(slot_count(item), rng);
             self.slots[item] = slot;
-            prices[item] += self.values[item] / 2 + rng.i64(1..=self.values[item]);
-            for rival in &self.rivals[item] {
-                let other = rival.other as usize;
-                if rival.distances.contains(&(slot - self.slots[other])) {
+            // The rise is random, so that two items don't evict each other in step for ever.
+            let base_price = self.base_prices[item];
+            prices[item] += base_price / 2 + rng.i64(1..=base_price);
+
+            for &SlotConflict { other, ref distances } in &self.conflicts[item] {
+                if distances.contains(&(slot - self.slots[other])) {
                     self.slots[other] = NOWHERE;
-                    homeless.push((prices[other], other));
+                    unplaced.push(Unplaced { price: prices[other], item: other });
                 }
             }
         }
-        Outcome::Fits(self.slots.iter().map(|&slot| slot as usize * pitch).collect())
+        Verdict::Fits(self.slots.iter().map(|&slot| slot as usize * pitch).collect())
     }
 
-    /// One end of the cheapest run of slots below `count`, and of the shortest if several are as
-    /// cheap.
-    fn cheapest_slot(
+    /// One end of the best run of slots at one price, among the first `count`.
+    fn cheapest_slot(&self, count: Slot, rng: &mut Rng) -> Slot {
+        let mut best_score = RunScore { price: i64::MAX, length: 0, random: 0 };
+        let mut best_run = 0..count;
+        let mut price = 0;
+        let mut start = 0;
+        let last_step = PriceStep { slot: count, change: 0 };
+        for step in self.price_steps.iter().chain([&last_step]) {
+            if start < step.slot && price <= best_score.price {
+                let score = RunScore { price, length: step.slot - start, random: rng.u32(..) };
+                if score < best_score {
+                    best_score = score;
+                    best_run = start..step.slot;
+                }
+            }
+            price += step.change;
+            start = step.slot;
+        }
+        // At either end the item touches a neighbour, and leaves one gap instead of two.
+        if rng.bool() { best_run.start } else { best_run.end - 1 }
+    }
+
+    /// Fills `price_steps` for an item, in the order of their slots.
+    fn list_price_steps(
         &mut self,
-        item: usize,
+        item: ItemId,
         count: Slot,
-        prices: &[i64],
-        rng: &mut Rng,
-        budget: &mut Budget,
-    ) -> Slot {
-        self.list_changes(item, count, prices, budget);
-        let (mut cost, mut start) = (0, 0);
-        let (mut least, mut cheapest) = ((i64::MAX, 0, 0), 0..count);
-        for &(end, change) in self.changes.iter().chain(&[(count, 0)]) {
-            if start < end && cost <= least.0 {
-                let key = (cost, end - start, rng.u32(..));
-                if key < least {
-                    (least, cheapest) = (key, start..end);
-                }
-            }
-            (cost, start) = (cost + change, end);
-        }
-        if rng.bool() { cheapest.start } else { cheapest.end - 1 }
-    }
+        prices: &ItemMap<i64>,
+        fuel: &mut Fuel<'_>,
+    ) {
+        let conflicts = &self.conflicts[item];
+        let blocked_slots = |conflict: &SlotConflict| {
+            let slot = |distance: Slot| (self.slots[conflict.other] + distance).max(0).min(count);
+            slot(conflict.distances.start)..slot(conflict.distances.end)
+        };
+        self.price_steps.clear();
 
-    /// Fills `changes` in order of slot, by counting where the slots are few and by sorting where
-    /// they are many.
-    fn list_changes(&mut self, item: usize, count: Slot, prices: &[i64], budget: &mut Budget) {
-        let rivals = &self.rivals[item];
-        let blocked = rivals.iter().map(|Rival { other, distances }| {
-            let slot = |distance: Slot| (self.slots[*other as usize] + distance).max(0).min(count);
-            (slot(distances.start), slot(distances.end), prices[*other as usize])
-        });
-        self.changes.clear();
-        if (count as usize) < 16 * rivals.len() {
+        // Where the slots are few, a table of them all is quicker than sorting.
+        if (count as usize) < 16 * conflicts.len() {
             self.change_at.clear();
             self.change_at.resize(count as usize + 1, 0);
-            for (start, end, price) in blocked {
-                self.change_at[start as usize] += price;
-                self.change_at[end as usize] -= price;
+            for conflict in conflicts {
+                let blocked = blocked_slots(conflict);
+                let price = prices[conflict.other];
+                self.change_at[blocked.start as usize] += price;
+                self.change_at[blocked.end as usize] -= price;
             }
-            self.changes.extend(
-                (0..).zip(self.change_at.iter().copied()).filter(|&(_, change)| change != 0),
-            );
-            budget.spend(5 + rivals.len() / 4 + count as usize / 24);
+            for (slot, &change) in (0..).zip(&self.change_at) {
+                if change != 0 {
+                    self.price_steps.push(PriceStep { slot, change });
+                }
+            }
+            fuel.spend(5 + conflicts.len() / 4 + count as usize / 24);
         } else {
-            for (start, end, price) in blocked.filter(|(start, end, _)| start < end) {
-                self.changes.extend([(start, price), (end, -price)]);
+            for conflict in conflicts {
+                let blocked = blocked_slots(conflict);
+                if !blocked.is_empty() {
+                    let price = prices[conflict.other];
+                    self.price_steps.push(PriceStep { slot: blocked.start, change: price });
+                    self.price_steps.push(PriceStep { slot: blocked.end, change: -price });
+                }
             }
-            self.changes.sort_unstable_by_key(|&(slot, _)| slot);
-            budget.spend(5 + rivals.len() / 4 + self.changes.len() / 2);
+            self.price_steps.sort_unstable_by_key(|step| step.slot);
+            fuel.spend(5 + conflicts.len() / 4 + self.price_steps.len() / 2);
         }
     }
 }
 
+/// The greatest number that divides all the edges of some items, and how much those items count.
+struct SizeUnit {
+    bytes: usize,
+    /// The sum of their lifetimes.
+    sections: u128,
+}
+
 /// The greatest multiple of every alignment that nearly all items are made of.
-fn pitch(part: &Part) -> Option<usize> {
-    let mut time_by_unit = BTreeMap::new();
-    for item in &part.items {
-        let unit = item
-            .members
-            .iter()
-            .flat_map(|member| [member.bytes.start, member.bytes.end])
-            .fold(0, gcd);
-        *time_by_unit.entry(unit).or_insert(0) += item.lifetime.len() as u128;
-    }
-    let mut units: Vec<(usize, u128)> = time_by_unit.into_iter().collect();
-    units.sort_by_key(|&(_, time)| Reverse(time));
-    let wastes_little = |&pitch: &usize| {
-        let misfit_time: u128 =
-            units.iter().filter(|(unit, _)| unit % pitch != 0).map(|(_, time)| time).sum();
-        WASTE_RATIO * misfit_time * pitch as u128 <= part.sections as u128 * part.bound as u128
+fn choose_pitch(problem: &Subproblem) -> Option<usize> {
+    let units = size_units(problem);
+    // An item that the pitch doesn't divide wastes up to one pitch, for as long as it lives.
+    let wastes_little = |pitch: usize| {
+        let misfits = units.iter().filter(|unit| !unit.bytes.is_multiple_of(pitch));
+        let waste = misfits.map(|unit| unit.sections).sum::<u128>() * pitch as u128;
+        WASTE_RATIO * waste <= problem.sections as u128 * problem.lower_bound as u128
     };
-    let commonest = || units.iter().take(12).map(|&(unit, _)| unit);
-    let alignment = part.items.iter().map(|item| item.alignment).max()?;
-    let candidates = commonest().flat_map(|a| commonest().map(move |b| gcd(a, b)));
-    let pitch = candidates
-        .filter(|pitch| pitch % alignment == 0)
-        .filter(wastes_little)
-        .max()
-        .unwrap_or(alignment);
-    part.items.iter().all(|item| pitch % item.alignment == 0).then_some(pitch)
+
+    let alignment = problem.items.iter().map(|item| item.alignment).max()?;
+    let commonest = &units[..units.len().min(COMMON_UNITS)];
+    let mut pitch = alignment;
+    for first in commonest {
+        for second in commonest {
+            let common = gcd(first.bytes, second.bytes);
+            if common > pitch && common.is_multiple_of(alignment) && wastes_little(common) {
+                pitch = common;
+            }
+        }
+    }
+    problem.items.iter().all(|item| pitch.is_multiple_of(item.alignment)).then_some(pitch)
+}
+
+/// The units of the items, the commonest first.
+fn size_units(problem: &Subproblem) -> Vec<SizeUnit> {
+    let mut sections_by_unit = BTreeMap::new();
+    for item in &problem.items {
+        let edges = item.members.iter().flat_map(|member| [member.bytes.start, member.bytes.end]);
+        *sections_by_unit.entry(edges.fold(0, gcd)).or_insert(0) += item.lifetime.len() as u128;
+    }
+    let mut units: Vec<SizeUnit> = sections_by_unit
+        .into_iter()
+        .map(|(bytes, sections)| SizeUnit { bytes, sections })
+        .collect();
+    units.sort_by_key(|unit| Reverse(unit.sections));
+    units
 }

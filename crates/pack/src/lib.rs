@@ -1,8 +1,8 @@
-//! Sizes and lifetimes to offsets.
+//! Sizes and lifetimes to offsets. This is dynamic storage allocation, which is NP-hard.
 //!
-//! [`pack`] cuts the problem into parts that share no time (`problem`), and packs each by first fit
-//! in a few orders (`first_fit`), which is often optimal. While effort remains, four searches take
-//! turns (`portfolio`) at lowering the highest part:
+//! [`pack`] cuts the problem into subproblems that share no time (`subproblem`). It packs each by
+//! first fit in a few orders (`first_fit`), which is often optimal. While effort remains, four
+//! searches take turns at lowering the highest subproblem (`portfolio`):
 //!
 //! | Search | Takes | Complete | Good at |
 //! |---|---|---|---|
@@ -10,43 +10,31 @@
 //! | `reorder` | anything | no | long programs with many local peaks |
 //! | `separate` | anything | yes | a few big groups that interlock |
 //! | `skyline` | plain buffers | yes | many buffers that fit with no byte to spare |
+//!
+//! A complete search can also prove that no lower packing exists. Work is counted and not timed
+//! (`fuel`), and random choices have a fixed seed, so every machine finds the same packing.
 
-mod budget;
 mod conflicts;
 mod evict;
 mod first_fit;
+mod fuel;
+mod group;
+mod item;
+mod occupancy;
 mod portfolio;
-mod problem;
+mod range_set;
 mod reorder;
 mod separate;
 mod skyline;
-mod spans;
+mod solution;
+mod subproblem;
 
 use std::collections::BinaryHeap;
-use std::ops::Range;
 
-use budget::Budget;
+use fuel::Fuel;
+pub use group::{Group, Member};
 use portfolio::{Goal, Portfolio};
-use problem::Part;
-
-/// Bytes that are occupied for a time. A member with no bytes or no lifetime occupies nothing.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Member {
-    /// Relative to the group's offset.
-    pub bytes: Range<usize>,
-    /// Half-open, in any unit: only the order of the times matters.
-    pub lifetime: Range<usize>,
-}
-
-/// Members that keep their relative positions, and may overlap each other. A plain buffer is a
-/// group of one.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Group {
-    /// What the group occupies, and when.
-    pub members: Vec<Member>,
-    /// The group's offset is a multiple of this. At least 1.
-    pub alignment: usize,
-}
+use subproblem::Subproblem;
 
 /// When to stop looking for a lower packing.
 #[derive(Clone, Copy, Debug)]
@@ -72,7 +60,7 @@ pub enum Proof {
 /// Offsets at which no two groups hold the same byte at the same time.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Packing {
-    /// One a group, in the order given.
+    /// The offset of each group, in the order given.
     pub offsets: Vec<usize>,
     /// The end of the highest byte that is ever occupied.
     pub height: usize,
@@ -88,45 +76,64 @@ pub fn pack(groups: &[Group], limits: Limits) -> Packing {
     pack_polling(groups, limits, &|| ())
 }
 
-/// The same, and calls `poll` often. That may unwind, to give the work up.
+/// As [`pack`], and calls `poll` often. That may unwind, to give the work up.
 pub fn pack_polling(groups: &[Group], limits: Limits, poll: &dyn Fn()) -> Packing {
-    let parts = Part::split(groups);
-    let mut bound = parts.iter().map(|part| part.bound).max().unwrap_or(0);
-    let goal = |bound: usize| bound.max(limits.capacity.unwrap_or(0));
-    let mut portfolios: Vec<_> =
-        parts.iter().map(|part| Portfolio::new(part, goal(bound), poll)).collect();
+    let problems = Subproblem::split(groups);
+    let lower_bound = problems.iter().map(|problem| problem.lower_bound).max().unwrap_or(0);
+    let goal = Goal::new(lower_bound, limits.capacity);
+    let mut portfolios: Vec<Portfolio<'_>> =
+        problems.iter().map(|problem| Portfolio::new(problem, goal, poll)).collect();
+    let lower_bound = lower_highest(&mut portfolios, lower_bound, limits, poll);
 
-    // Only the highest part decides the height, so it gets the next turn.
-    let mut by_height: BinaryHeap<_> =
-        portfolios.iter().map(|portfolio| portfolio.best.height).zip(0..).collect();
-    let mut budget = Budget::new(limits.effort, poll);
-    while let Some(mut highest) = by_height.peek_mut()
-        && highest.0 > goal(bound)
-        && !budget.is_spent()
-    {
-        let portfolio = &mut portfolios[highest.1];
-        let is_capacity = limits.capacity == Some(goal(bound));
-        portfolio.take_turn(Goal { height: goal(bound), is_capacity }, &mut budget);
-        bound = bound.max(portfolio.bound);
-        highest.0 = portfolio.best.height;
-    }
-
+    // A group that occupies nothing is in no subproblem, and stays at 0.
     let mut offsets = vec![0; groups.len()];
-    for (part, portfolio) in parts.iter().zip(&portfolios) {
-        for (item, &offset) in part.items.iter().zip(&portfolio.best.offsets) {
+    for (problem, portfolio) in problems.iter().zip(&portfolios) {
+        for (item, &offset) in problem.items.iter().zip(&portfolio.best.offsets) {
             offsets[item.group] = offset;
         }
     }
-    let height = by_height.peek().map_or(0, |highest| highest.0);
+
+    let height = portfolios.iter().map(|portfolio| portfolio.best.height).max().unwrap_or(0);
+    let live_bytes = problems.iter().map(|problem| problem.live_bytes).max().unwrap_or(0);
     let proof = match limits.capacity {
-        Some(capacity) if capacity < bound => Proof::Impossible,
-        _ if height == bound => Proof::Optimal,
+        Some(capacity) if capacity < lower_bound => Proof::Impossible,
+        _ if height == lower_bound => Proof::Optimal,
         _ => Proof::BestFound,
     };
-    Packing {
-        offsets,
-        height,
-        live_bytes: parts.iter().map(|part| part.live_bytes).max().unwrap_or(0),
-        proof,
+    Packing { offsets, height, live_bytes, proof }
+}
+
+/// A subproblem in the queue for turns. The highest is the greatest.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Queued {
+    height: usize,
+    position: usize,
+}
+
+/// Searches until every subproblem is low enough or the effort is spent. It returns the lower
+/// bound, which the searches may have raised.
+fn lower_highest(
+    portfolios: &mut [Portfolio<'_>],
+    mut lower_bound: usize,
+    limits: Limits,
+    poll: &dyn Fn(),
+) -> usize {
+    let mut queue = BinaryHeap::with_capacity(portfolios.len());
+    for (position, portfolio) in portfolios.iter().enumerate() {
+        queue.push(Queued { height: portfolio.best.height, position });
     }
+
+    // Only the highest subproblem decides the height, so it always gets the next turn.
+    let mut fuel = Fuel::new(limits.effort, poll);
+    while let Some(mut highest) = queue.peek_mut() {
+        let goal = Goal::new(lower_bound, limits.capacity);
+        if highest.height <= goal.height || fuel.is_spent() {
+            break;
+        }
+        let portfolio = &mut portfolios[highest.position];
+        portfolio.take_turn(goal, &mut fuel);
+        lower_bound = lower_bound.max(portfolio.lower_bound);
+        highest.height = portfolio.best.height;
+    }
+    lower_bound
 }

@@ -1,186 +1,232 @@
-//! Shares the effort for one part among the searches, and chooses the height that each aims for.
+//! Shares the effort for one subproblem among the searches, and chooses the height that each aims
+//! for.
+//!
+//! No search is best on every problem, and it can't be told in advance which one is. So they take
+//! turns. Each turn asks one search for a solution some way below the best so far. A success costs
+//! that search nothing, so it keeps the turn. A failure is held against it, and makes it aim for
+//! less.
 
 use fastrand::Rng;
 
-use crate::budget::{Budget, Outcome};
 use crate::conflicts::Conflicts;
-use crate::evict::Tenancy;
-use crate::problem::{Part, Placement};
-use crate::reorder::Ranking;
-use crate::skyline::Skyline;
+use crate::evict::EvictionSearch;
+use crate::fuel::Fuel;
+use crate::item::ItemId;
+use crate::reorder::ReorderSearch;
+use crate::skyline::SkylineSearch;
+use crate::solution::{Solution, Verdict};
+use crate::subproblem::Subproblem;
 use crate::{first_fit, separate};
 
-/// A search that fails at `1 / 2^MOST_CAUTION` of the way to the goal starts afresh from another
-/// order.
-const MOST_CAUTION: u32 = 5;
+/// A search that fails at `1 / 2^MAX_CAUTION` of the way to the goal restarts from another order.
+const MAX_CAUTION: u32 = 5;
 
-/// The height at which a part is left alone.
+/// The height at which a subproblem is left alone.
 #[derive(Clone, Copy)]
 pub(crate) struct Goal {
     pub(crate) height: usize,
-    /// Coming near is then worth little.
-    pub(crate) is_capacity: bool,
+    /// Whether it is the caller's capacity. Coming near is then worth little.
+    is_capacity: bool,
 }
 
-/// All that is known about one part.
+impl Goal {
+    pub(crate) fn new(lower_bound: usize, capacity: Option<usize>) -> Self {
+        let height = lower_bound.max(capacity.unwrap_or(0));
+        Self { height, is_capacity: capacity == Some(height) }
+    }
+}
+
+/// All that is known about one subproblem.
 pub(crate) struct Portfolio<'a> {
-    part: &'a Part,
-    pub(crate) best: Placement,
-    /// No placement is lower.
-    pub(crate) bound: usize,
-    /// Made at the first turn, which most parts never get.
-    searches: Option<Searches<'a>>,
-}
-
-struct Searches<'a> {
-    conflicts: Conflicts,
-    orders: Vec<Vec<usize>>,
-    players: Vec<Player<'a>>,
-    rng: Rng,
-}
-
-enum Method<'a> {
-    Evict(Tenancy),
-    Reorder(Ranking),
-    Separate,
-    Skyline(Box<Skyline<'a>>),
-}
-
-/// One search and its record.
-struct Player<'a> {
-    method: Method<'a>,
-    /// Its weight in the division of the effort.
-    share: u64,
-    /// It aims `1 / 2^caution` of the way from the best height to the goal.
-    caution: u32,
-    fresh_starts: usize,
-    failures: u64,
-    /// The effort of its failures, over its share.
-    wasted: u64,
+    problem: &'a Subproblem,
+    pub(crate) best: Solution,
+    /// No solution is lower.
+    pub(crate) lower_bound: usize,
+    /// Made at the first turn, which most subproblems never get.
+    contest: Option<Contest<'a>>,
 }
 
 impl<'a> Portfolio<'a> {
     /// Runs the quick heuristics.
-    pub(crate) fn new(part: &'a Part, goal: usize, poll: &dyn Fn()) -> Portfolio<'a> {
-        Portfolio {
-            part,
-            best: first_fit::best_of_orders(part, goal, poll),
-            bound: part.bound,
-            searches: None,
-        }
+    pub(crate) fn new(problem: &'a Subproblem, goal: Goal, poll: &dyn Fn()) -> Self {
+        let best = first_fit::best_of_orders(problem, goal.height, poll);
+        Self { problem, best, lower_bound: problem.lower_bound, contest: None }
     }
 
-    /// Gives one attempt to the search that has wasted the least. The goal is at least the bound
-    /// and below the best.
-    pub(crate) fn take_turn(&mut self, goal: Goal, budget: &mut Budget) {
-        let part = self.part;
-        self.searches = self.searches.take().or_else(|| Searches::new(part, &self.best, budget));
-        let Some(Searches { conflicts, orders, players, rng }) = &mut self.searches else {
-            // The part is too big to search, and lowering any other would gain nothing.
-            return budget.spend(usize::MAX);
-        };
-        let Some(player) = players.iter_mut().min_by_key(|player| player.wasted) else { return };
-
-        let all_the_way = goal.is_capacity && player.failures % 4 != 3;
-        let stride =
-            (self.best.height - goal.height) >> if all_the_way { 0 } else { player.caution };
-        let target = self.best.height - stride.max(1);
-        // Attempts grow without limit, so that a complete search finishes in the end.
-        let one_pass = (conflicts.count() + 20 * part.items.len()) as u64;
-        let mut steps = one_pass * player.share * (2 + player.failures / 2);
-        if let Method::Evict(_) = player.method {
-            // It loses nothing by a pause, so some effort is kept for a more modest aim.
-            steps = steps.min(one_pass.max(budget.left() / 4));
+    /// Gives one attempt to the search that has wasted the least. The goal must be at least the
+    /// lower bound, and below the best height.
+    pub(crate) fn take_turn(&mut self, goal: Goal, fuel: &mut Fuel<'_>) {
+        if self.contest.is_none() {
+            self.contest = Contest::new(self.problem, &self.best, fuel);
         }
-        let outcome = budget.lend(steps, |budget| {
-            let outcome = match &mut player.method {
-                Method::Evict(tenancy) => tenancy.search(part, target, rng, budget),
-                Method::Reorder(ranking) => ranking.search(part, conflicts, target, rng, budget),
-                Method::Separate => separate::search(
-                    part,
-                    conflicts,
-                    &orders[player.fresh_starts % orders.len()],
-                    target,
-                    budget,
-                ),
-                Method::Skyline(skyline) => skyline.search(target, rng, budget),
-            };
-            budget.spend(part.items.len());
-            // Success is free, so the search that suits the part keeps the turn.
-            if !matches!(outcome, Outcome::Fits(_)) {
-                player.wasted += (steps - budget.left()).div_ceil(player.share);
-            }
-            outcome
-        });
+        let Some(Contest { shared, contenders }) = &mut self.contest else {
+            // This subproblem is too big to search, and lowering any other would gain nothing.
+            fuel.spend_all();
+            return;
+        };
+        let Some(contender) = contenders.iter_mut().min_by_key(|it| it.wasted) else { return };
 
-        match outcome {
-            Outcome::Fits(offsets) => self.best = Placement::new(part, offsets),
-            Outcome::Refuted { bound } => self.bound = bound,
-            Outcome::Unknown => {
-                player.failures += 1;
-                if !all_the_way {
-                    player.back_off(orders);
+        // Even with a capacity, every fourth attempt is modest, so that the answer improves if
+        // nothing fits.
+        let goes_all_the_way = goal.is_capacity && contender.failures % 4 != 3;
+        let distance = self.best.height - goal.height;
+        let stride = if goes_all_the_way { distance } else { distance >> contender.caution };
+        let target = self.best.height - stride.max(1);
+
+        match contender.attempt(shared, target, fuel) {
+            Verdict::Fits(offsets) => self.best = Solution::new(self.problem, offsets),
+            Verdict::Refuted { lower_bound } => self.lower_bound = lower_bound,
+            Verdict::Unknown => {
+                contender.failures += 1;
+                if !goes_all_the_way {
+                    contender.back_off(shared);
                 }
             }
         }
     }
 }
 
-impl<'a> Searches<'a> {
-    fn new(part: &'a Part, best: &Placement, budget: &mut Budget) -> Option<Searches<'a>> {
-        let conflicts = Conflicts::find(part, budget)?;
-        let orders: Vec<_> = first_fit::orders(part).collect();
-        let skyline =
-            Skyline::new(part, &conflicts).map(|skyline| Method::Skyline(Box::new(skyline)));
-        let evict = Tenancy::new(part, &conflicts, &best.offsets, best.height).map(Method::Evict);
+/// The searches on one subproblem.
+struct Contest<'a> {
+    shared: SharedInputs<'a>,
+    contenders: Vec<Contender<'a>>,
+}
+
+/// What all the searches on one subproblem work from.
+struct SharedInputs<'a> {
+    problem: &'a Subproblem,
+    conflicts: Conflicts,
+    /// The orders of first fit.
+    orders: Vec<Vec<ItemId>>,
+    rng: Rng,
+}
+
+impl<'a> Contest<'a> {
+    /// There is none if the conflicts are too many to list.
+    fn new(problem: &'a Subproblem, best: &Solution, fuel: &mut Fuel<'_>) -> Option<Self> {
+        let conflicts = Conflicts::find(problem, fuel)?;
+        let orders: Vec<_> = first_fit::orders(problem).collect();
+        let skyline = SkylineSearch::new(problem, &conflicts);
+        let eviction = EvictionSearch::new(problem, &conflicts, best);
+
         // Eviction is the best of the searches for groups, and the skyline for plain buffers.
-        let evict_share = if skyline.is_some() { 2 } else { 6 };
-        let methods = [
-            (evict, evict_share),
-            (Some(Method::Reorder(Ranking::new(&orders[0]))), 1),
-            (Some(Method::Separate), 1),
-        ];
-        let players = methods.into_iter().chain([(skyline, 4)]).filter_map(|(method, share)| {
-            let method = method?;
-            let caution = method.least_caution().max(1);
-            // With a first pass charged in advance, a search with a small share waits for its first
-            // turn.
-            Some(Player {
-                method,
-                share,
-                caution,
-                fresh_starts: 0,
-                failures: 0,
-                wasted: conflicts.count() as u64 / share,
-            })
-        });
-        let players = players.collect();
-        Some(Searches { conflicts, players, orders, rng: Rng::with_seed(0) })
+        let mut contenders = Vec::new();
+        let mut enter = |method, share| contenders.push(Contender::new(method, share, &conflicts));
+        if let Some(eviction) = eviction {
+            enter(Method::Evict(eviction), if skyline.is_some() { 2 } else { 6 });
+        }
+        enter(Method::Reorder(ReorderSearch::new(&orders[0])), 1);
+        enter(Method::Separate, 1);
+        if let Some(skyline) = skyline {
+            enter(Method::Skyline(Box::new(skyline)), 4);
+        }
+
+        let shared = SharedInputs { problem, conflicts, orders, rng: Rng::with_seed(0) };
+        Some(Self { shared, contenders })
     }
+}
+
+/// A search, with what it keeps from one attempt to the next.
+enum Method<'a> {
+    Evict(EvictionSearch),
+    Reorder(ReorderSearch),
+    Separate,
+    Skyline(Box<SkylineSearch<'a>>),
 }
 
 impl Method<'_> {
     /// Eviction takes small strides, since an aim that is far too low scatters what it has built.
     fn least_caution(&self) -> u32 {
-        if let Method::Evict(_) = self { 2 } else { 0 }
+        if matches!(self, Self::Evict(_)) { 2 } else { 0 }
     }
 }
 
-impl Player<'_> {
-    /// Aims for less next time, or starts afresh if the aim was already modest.
-    fn back_off(&mut self, orders: &[Vec<usize>]) {
+/// One search and its record.
+struct Contender<'a> {
+    method: Method<'a>,
+    /// Its weight in the division of the effort.
+    share: u64,
+    /// It aims `1 / 2^caution` of the way from the best height to the goal.
+    caution: u32,
+    restarts: usize,
+    /// How often it has run out of fuel.
+    failures: u64,
+    /// The effort of the attempts that found no solution, divided by its share.
+    wasted: u64,
+}
+
+impl<'a> Contender<'a> {
+    fn new(method: Method<'a>, share: u64, conflicts: &Conflicts) -> Self {
+        let caution = method.least_caution().max(1);
+        // With a first pass charged in advance, a search with a small share waits for its first
+        // turn.
+        let wasted = conflicts.count() as u64 / share;
+        Self { method, share, caution, restarts: 0, failures: 0, wasted }
+    }
+
+    /// Looks for a solution no higher than `target`, with a part of the fuel.
+    fn attempt(
+        &mut self,
+        shared: &mut SharedInputs<'_>,
+        target: usize,
+        fuel: &mut Fuel<'_>,
+    ) -> Verdict {
+        let allowance = self.allowance(shared, fuel);
+        fuel.lend(allowance, |fuel| {
+            let verdict = self.search(shared, target, fuel);
+            // No attempt is free, or a run of easy ones would never end.
+            fuel.spend(shared.problem.items.len());
+            if !matches!(verdict, Verdict::Fits(_)) {
+                self.wasted += (allowance - fuel.left()).div_ceil(self.share);
+            }
+            verdict
+        })
+    }
+
+    /// The fuel for the next attempt. It grows without limit, so that a complete search can finish.
+    fn allowance(&self, shared: &SharedInputs<'_>, fuel: &Fuel<'_>) -> u64 {
+        let one_pass = (shared.conflicts.count() + 20 * shared.problem.items.len()) as u64;
+        let allowance = one_pass * self.share * (2 + self.failures / 2);
+        match self.method {
+            // Eviction loses nothing by a pause, so some fuel is kept for a more modest aim.
+            Method::Evict(_) => allowance.min(one_pass.max(fuel.left() / 4)),
+            _ => allowance,
+        }
+    }
+
+    fn search(
+        &mut self,
+        shared: &mut SharedInputs<'_>,
+        target: usize,
+        fuel: &mut Fuel<'_>,
+    ) -> Verdict {
+        let SharedInputs { problem, conflicts, orders, rng } = shared;
+        match &mut self.method {
+            Method::Evict(search) => search.run(problem, target, rng, fuel),
+            Method::Reorder(search) => search.run(problem, conflicts, target, rng, fuel),
+            Method::Separate => {
+                let order = &orders[self.restarts % orders.len()];
+                separate::search(problem, conflicts, order, target, fuel)
+            }
+            Method::Skyline(search) => search.run(target, rng, fuel),
+        }
+    }
+
+    /// Aims for less next time, or restarts if the aim was already modest.
+    fn back_off(&mut self, shared: &SharedInputs<'_>) {
         self.caution += 1;
-        if self.caution > MOST_CAUTION {
-            self.caution = self.method.least_caution();
-            self.fresh_starts += 1;
-            if let Method::Evict(_) = self.method {
-                // Big groups are probably in each other's way, which the other searches are better
-                // at.
-                self.share = 1;
+        if self.caution <= MAX_CAUTION {
+            return;
+        }
+        self.caution = self.method.least_caution();
+        self.restarts += 1;
+        match &mut self.method {
+            // Big groups are probably in each other's way, which the other searches are better at.
+            Method::Evict(_) => self.share = 1,
+            Method::Reorder(search) => {
+                *search = ReorderSearch::new(&shared.orders[self.restarts % shared.orders.len()]);
             }
-            if let Method::Reorder(ranking) = &mut self.method {
-                *ranking = Ranking::new(&orders[self.fresh_starts % orders.len()]);
-            }
+            Method::Separate | Method::Skyline(_) => {}
         }
     }
 }

@@ -1,8 +1,8 @@
-//! Local search over the order of first fit: the squeaky wheel gets the grease.
+//! Local search over the order of first fit, by squeaky wheel optimisation.
 //!
-//! Each item has a rank, and goes as low as the items of lower rank allow. One that ends above the
-//! target is given a lower rank. Only what that disturbs is placed again, so a step costs the same
-//! in a problem of any length, and the big items settle before any work goes into the small ones.
+//! Each item has a place in the order, and goes as low as the items before it allow. One that ends
+//! above the target is moved forward. Only what that disturbs is placed again, so a step costs the
+//! same in a problem of any length, and the big items settle before any work goes into the small.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -10,131 +10,170 @@ use std::ops::Range;
 
 use fastrand::Rng;
 
-use crate::budget::{Budget, Outcome};
 use crate::conflicts::Conflicts;
-use crate::problem::Part;
+use crate::fuel::Fuel;
+use crate::item::{ItemId, ItemMap};
+use crate::solution::Verdict;
+use crate::subproblem::Subproblem;
 
-/// Ties are broken by the item's index, so that no two ranks are equal.
-type Rank = (i64, usize);
+/// The distance between positions at the start, which leaves room for promotions between them.
+const SPACING: i64 = 1 << 24;
 
-/// The distance between ranks at the start, which leaves room for promotions between them.
-const RANK_SPACING: i64 = 1 << 24;
-
-/// One promotion in this many passes any number of rivals instead of one, which breaks cycles.
+/// One promotion in this many passes any number of items instead of one, which breaks cycles.
 const LEAP_ODDS: usize = 20;
 
+/// An item's place in the order. No two are equal.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Turn {
+    position: i64,
+    item: ItemId,
+}
+
 #[derive(Clone)]
-struct Slot {
-    rank: Rank,
+struct OrderEntry {
+    turn: Turn,
     offset: usize,
-    /// The offset has to be worked out again.
+    /// Whether the offset has to be worked out again.
     is_stale: bool,
 }
 
-/// An order of the items and the offsets that it gives. Each search goes on from the last that
+/// An order of the items and the offsets that it gives. Each run goes on from the last one that
 /// succeeded.
-pub(crate) struct Ranking(Vec<Slot>);
+pub(crate) struct ReorderSearch {
+    entries: ItemMap<OrderEntry>,
+}
 
-impl Ranking {
-    pub(crate) fn new(order: &[usize]) -> Ranking {
-        let mut slots = vec![Slot { rank: (0, 0), offset: 0, is_stale: true }; order.len()];
-        for (&item, position) in order.iter().zip(0..) {
-            slots[item].rank = (position * RANK_SPACING, item);
-        }
-        Ranking(slots)
+impl ReorderSearch {
+    /// Starts from an order of all the items.
+    pub(crate) fn new(order: &[ItemId]) -> Self {
+        let entry = |(&item, index): (&ItemId, i64)| {
+            let turn = Turn { position: index * SPACING, item };
+            OrderEntry { turn, offset: 0, is_stale: true }
+        };
+        let mut entries: ItemMap<OrderEntry> = order.iter().zip(0..).map(entry).collect();
+        entries.sort_unstable_by_key(|entry| entry.turn.item);
+        Self { entries }
     }
 
-    /// Looks for a placement no higher than `target`.
-    pub(crate) fn search(
+    /// Looks for a solution no higher than `target`.
+    pub(crate) fn run(
         &mut self,
-        part: &Part,
+        problem: &Subproblem,
         conflicts: &Conflicts,
         target: usize,
         rng: &mut Rng,
-        budget: &mut Budget,
-    ) -> Outcome {
-        let mut slots = self.0.clone();
-        budget.spend(2 * slots.len());
-        for (slot, item) in slots.iter_mut().zip(&part.items) {
-            slot.is_stale |= slot.offset + item.extent > target;
+        fuel: &mut Fuel<'_>,
+    ) -> Verdict {
+        let mut entries = self.entries.clone();
+        fuel.spend(2 * entries.len());
+        for (entry, item) in entries.iter_mut().zip(&problem.items) {
+            entry.is_stale |= entry.offset + item.extent > target;
         }
-        let stale =
-            slots.iter().filter(|slot| slot.is_stale).map(|slot| Reverse(slot.rank)).collect();
-        let mut wheel = Wheel { part, conflicts, slots, stale, forbidden: Vec::new() };
-        while let Some(Reverse((_, item))) = wheel.stale.pop() {
-            let before = (wheel.slots[item].rank, wheel.slots[item].offset);
-            let offset = loop {
-                if budget.is_spent() {
-                    return Outcome::Unknown;
-                }
-                let offset = wheel.lowest_fit(item, budget);
-                if offset + part.items[item].extent <= target {
-                    break offset;
-                }
-                wheel.promote(item, rng, budget);
-            };
-            let slot = &mut wheel.slots[item];
-            (slot.offset, slot.is_stale) = (offset, false);
-            if (slot.rank, offset) != before {
-                wheel.disturb(item, budget);
-            }
+        let stale = entries.iter().filter(|it| it.is_stale).map(|it| Reverse(it.turn)).collect();
+
+        let mut repair = OrderRepair { problem, conflicts, entries, stale, forbidden: Vec::new() };
+        if !repair.settle_all(target, rng, fuel) {
+            return Verdict::Unknown;
         }
-        self.0 = wheel.slots;
-        Outcome::Fits(self.0.iter().map(|slot| slot.offset).collect())
+        self.entries = repair.entries;
+        Verdict::Fits(self.entries.iter().map(|entry| entry.offset).collect())
     }
 }
 
-struct Wheel<'a> {
-    part: &'a Part,
+/// A copy of the order that is being made to fit.
+struct OrderRepair<'a> {
+    problem: &'a Subproblem,
     conflicts: &'a Conflicts,
-    slots: Vec<Slot>,
-    stale: BinaryHeap<Reverse<Rank>>,
+    entries: ItemMap<OrderEntry>,
+    /// The stale items, the first in the order on top.
+    stale: BinaryHeap<Reverse<Turn>>,
     /// Scratch for `lowest_fit`.
     forbidden: Vec<Range<usize>>,
 }
 
-impl Wheel<'_> {
-    fn lowest_fit(&mut self, item: usize, budget: &mut Budget) -> usize {
-        let rank = self.slots[item].rank;
+impl OrderRepair<'_> {
+    /// Places stale items until there are none, and says whether the fuel lasted.
+    fn settle_all(&mut self, target: usize, rng: &mut Rng, fuel: &mut Fuel<'_>) -> bool {
+        while let Some(Reverse(Turn { item, .. })) = self.stale.pop() {
+            let old_turn = self.entries[item].turn;
+            let Some(offset) = self.promote_until_it_fits(item, target, rng, fuel) else {
+                return false;
+            };
+
+            let entry = &mut self.entries[item];
+            let has_changed = entry.turn != old_turn || entry.offset != offset;
+            entry.offset = offset;
+            entry.is_stale = false;
+            if has_changed {
+                self.mark_followers_stale(item, fuel);
+            }
+        }
+        true
+    }
+
+    /// The offset at which an item ends no higher than the target, unless the fuel runs out.
+    fn promote_until_it_fits(
+        &mut self,
+        item: ItemId,
+        target: usize,
+        rng: &mut Rng,
+        fuel: &mut Fuel<'_>,
+    ) -> Option<usize> {
+        while !fuel.is_spent() {
+            let offset = self.lowest_fit(item, fuel);
+            if offset + self.problem.items[item].extent <= target {
+                return Some(offset);
+            }
+            self.promote(item, rng, fuel);
+        }
+        None
+    }
+
+    /// The lowest offset at which an item overlaps none of those before it.
+    fn lowest_fit(&mut self, item: ItemId, fuel: &mut Fuel<'_>) -> usize {
+        let turn = self.entries[item].turn;
         self.forbidden.clear();
         for conflict in &self.conflicts[item] {
-            let other = &self.slots[conflict.other];
-            if other.rank < rank {
+            let other = &self.entries[conflict.other];
+            if other.turn < turn {
                 self.forbidden.push(conflict.forbidden(other.offset));
             }
         }
-        budget.spend(16 + self.conflicts[item].len() / 4 + 2 * self.forbidden.len());
+        fuel.spend(16 + self.conflicts[item].len() / 4 + 2 * self.forbidden.len());
+
         self.forbidden.sort_unstable_by_key(|range| range.start);
-        let item = &self.part.items[item];
-        self.forbidden.iter().fold(0, |offset, range| {
-            if range.contains(&offset) { item.align_up(range.end) } else { offset }
-        })
+        let item = &self.problem.items[item];
+        let mut offset = 0;
+        for range in &self.forbidden {
+            if range.contains(&offset) {
+                offset = item.align_up(range.end);
+            }
+        }
+        offset
     }
 
-    /// Ranks `item` ahead of one of those that are in its way.
-    fn promote(&mut self, item: usize, rng: &mut Rng, budget: &mut Budget) {
-        budget.spend(self.conflicts[item].len() / 4);
-        let rivals = self.conflicts[item].iter().map(|conflict| self.slots[conflict.other].rank);
-        let ahead = rivals.filter(|&rank| rank < self.slots[item].rank);
-        let passed = if rng.usize(..LEAP_ODDS) == 0 {
-            rng.choice(ahead.collect::<Vec<_>>())
-        } else {
-            ahead.max()
-        };
-        if let Some((position, _)) = passed {
-            self.slots[item].rank.0 = position - rng.i64(1..RANK_SPACING);
+    /// Moves an item ahead of one of those that are in its way.
+    fn promote(&mut self, item: ItemId, rng: &mut Rng, fuel: &mut Fuel<'_>) {
+        fuel.spend(self.conflicts[item].len() / 4);
+        let own = self.entries[item].turn;
+        let others = self.conflicts[item].iter().map(|conflict| self.entries[conflict.other].turn);
+        let ahead = others.filter(|&turn| turn < own);
+        let leaps = rng.usize(..LEAP_ODDS) == 0;
+        let passed = if leaps { rng.choice(ahead.collect::<Vec<_>>()) } else { ahead.max() };
+        if let Some(passed) = passed {
+            self.entries[item].turn.position = passed.position - rng.i64(1..SPACING);
         }
     }
 
-    /// Marks the items that were placed around `item` as stale.
-    fn disturb(&mut self, item: usize, budget: &mut Budget) {
-        let rank = self.slots[item].rank;
-        budget.spend(self.conflicts[item].len() / 4);
+    /// Marks the items that must keep clear of this one as stale.
+    fn mark_followers_stale(&mut self, item: ItemId, fuel: &mut Fuel<'_>) {
+        fuel.spend(self.conflicts[item].len() / 4);
+        let turn = self.entries[item].turn;
         for conflict in &self.conflicts[item] {
-            let other = &mut self.slots[conflict.other];
-            if other.rank > rank && !other.is_stale {
+            let other = &mut self.entries[conflict.other];
+            if other.turn > turn && !other.is_stale {
                 other.is_stale = true;
-                self.stale.push(Reverse(other.rank));
+                self.stale.push(Reverse(other.turn));
             }
         }
     }

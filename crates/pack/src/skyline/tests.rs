@@ -1,10 +1,13 @@
 use fastrand::Rng;
 
-use super::Skyline;
-use crate::budget::{Budget, Outcome};
+use super::SkylineSearch;
 use crate::conflicts::Conflicts;
-use crate::problem::{Part, Placement};
-use crate::{Group, Member, separate};
+use crate::fuel::Fuel;
+use crate::group::{Group, Member};
+use crate::item::ItemId;
+use crate::separate;
+use crate::solution::{Solution, Verdict};
+use crate::subproblem::Subproblem;
 
 /// In `pack`, the other searches settle most small problems before this one has a turn.
 #[test]
@@ -12,32 +15,43 @@ fn agrees_with_the_other_complete_search() {
     let mut rng = Rng::with_seed(0);
     let mut refutations = 0;
     for _ in 0..3000 {
-        let alignments = [&[1][..], &[4], &[1, 2, 4], &[2, 3]][rng.usize(..4)];
-        let buffer = |_| {
-            let birth = rng.usize(..10);
-            let member =
-                Member { bytes: 0..rng.usize(1..10), lifetime: birth..birth + rng.usize(1..5) };
-            Group { members: vec![member], alignment: alignments[rng.usize(..alignments.len())] }
-        };
-        for part in Part::split(&(0..10).map(buffer).collect::<Vec<_>>()) {
-            let budget = &mut Budget::new(u64::MAX, &|| ());
-            let conflicts = Conflicts::find(&part, budget).unwrap();
-            let order: Vec<usize> = (0..part.items.len()).collect();
-            let mut skyline = Skyline::new(&part, &conflicts).unwrap();
-            for target in part.bound.. {
-                match (
-                    skyline.search(target, &mut rng, budget),
-                    separate::search(&part, &conflicts, &order, target, budget),
-                ) {
-                    (Outcome::Refuted { .. }, Outcome::Refuted { .. }) => refutations += 1,
-                    (Outcome::Fits(offsets), Outcome::Fits(_)) => {
-                        assert_eq!(Placement::new(&part, offsets).height, target);
-                        break;
-                    }
-                    _ => panic!("the searches disagree about a height of {target}"),
-                }
-            }
+        for problem in Subproblem::split(&small_buffers(&mut rng)) {
+            refutations += compare_up_to_least_height(&problem, &mut rng);
         }
     }
     assert!(refutations > 1000, "only {refutations} targets were too low");
+}
+
+fn small_buffers(rng: &mut Rng) -> Vec<Group> {
+    let alignments = [&[1][..], &[4], &[1, 2, 4], &[2, 3]][rng.usize(..4)];
+    let buffer = |_| {
+        let start = rng.usize(..10);
+        let bytes = 0..rng.usize(1..10);
+        let lifetime = start..start + rng.usize(1..5);
+        let alignment = alignments[rng.usize(..alignments.len())];
+        Group { members: vec![Member { bytes, lifetime }], alignment }
+    };
+    (0..10).map(buffer).collect()
+}
+
+/// Runs both searches on each target from the lower bound up, and counts those that were too low.
+fn compare_up_to_least_height(problem: &Subproblem, rng: &mut Rng) -> usize {
+    let fuel = &mut Fuel::new(u64::MAX, &|| ());
+    let conflicts = Conflicts::find(problem, fuel).unwrap();
+    let order: Vec<ItemId> = problem.items.keys().collect();
+    let mut skyline = SkylineSearch::new(problem, &conflicts).unwrap();
+
+    let mut target = problem.lower_bound;
+    loop {
+        let by_skyline = skyline.run(target, rng, fuel);
+        let by_separation = separate::search(problem, &conflicts, &order, target, fuel);
+        match (by_skyline, by_separation) {
+            (Verdict::Refuted { .. }, Verdict::Refuted { .. }) => target += 1,
+            (Verdict::Fits(offsets), Verdict::Fits(_)) => {
+                assert_eq!(Solution::new(problem, offsets).height, target);
+                return target - problem.lower_bound;
+            }
+            _ => panic!("the searches disagree about a height of {target}"),
+        }
+    }
 }

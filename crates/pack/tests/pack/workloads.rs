@@ -5,151 +5,228 @@ use std::ops::Range;
 use fastrand::Rng;
 use tuck_pack::{Group, Member};
 
-fn group(members: impl IntoIterator<Item = (Range<usize>, Range<usize>)>) -> Group {
-    Group {
-        members: members.into_iter().map(|(bytes, lifetime)| Member { bytes, lifetime }).collect(),
-        alignment: 64,
-    }
+fn group(members: Vec<Member>) -> Group {
+    Group { members, alignment: 64 }
 }
 
 pub(crate) fn buffer(size: usize, lifetime: Range<usize>) -> Group {
-    group([(0..size, lifetime)])
+    group(vec![Member { bytes: 0..size, lifetime }])
 }
 
-/// Groups of any shape and alignment, whose members may be empty or overlap. `scale` bounds sizes
-/// and times.
-pub(crate) fn arbitrary(
-    rng: &mut Rng,
-    count: usize,
-    most_members: usize,
-    scale: usize,
-) -> Vec<Group> {
-    let alignments = [&[1][..], &[2], &[1, 2, 4], &[1, 2, 3]][rng.usize(..4)];
-    let member = |rng: &mut Rng| {
-        let (start, birth) =
-            (if most_members > 1 { rng.usize(..scale) } else { 0 }, rng.usize(..2 * scale));
-        (start..start + rng.usize(..=scale), birth..birth + rng.usize(..=scale + 1))
-    };
-    (0..count)
-        .map(|_| Group {
-            alignment: alignments[rng.usize(..alignments.len())],
-            ..group((0..rng.usize(1..=most_members)).map(|_| member(rng)))
-        })
-        .collect()
+/// Groups of any shape and alignment, whose members may be empty or overlap.
+pub(crate) struct Arbitrary {
+    pub(crate) count: usize,
+    pub(crate) max_members: usize,
+    /// Bounds sizes and times.
+    pub(crate) scale: usize,
+}
+
+impl Arbitrary {
+    pub(crate) fn groups(&self, rng: &mut Rng) -> Vec<Group> {
+        let alignments = [&[1][..], &[2], &[1, 2, 4], &[1, 2, 3]][rng.usize(..4)];
+        let mut groups = Vec::new();
+        for _ in 0..self.count {
+            let alignment = alignments[rng.usize(..alignments.len())];
+            let members = (0..rng.usize(1..=self.max_members)).map(|_| self.member(rng)).collect();
+            groups.push(Group { members, alignment });
+        }
+        groups
+    }
+
+    fn member(&self, rng: &mut Rng) -> Member {
+        let first_byte = if self.max_members > 1 { rng.usize(..self.scale) } else { 0 };
+        let start = rng.usize(..2 * self.scale);
+        let size = rng.usize(..=self.scale);
+        let duration = rng.usize(..=self.scale + 1);
+        Member { bytes: first_byte..first_byte + size, lifetime: start..start + duration }
+    }
 }
 
 /// A network of chains, residual blocks, concatenated branches and long skips.
 pub(crate) fn network(rng: &mut Rng, buffers: usize) -> Vec<Group> {
-    let mut groups = Vec::new();
-    let mut now = 0;
-    while groups.len() < buffers {
-        let plane = 784 << (2 - 3 * groups.len() / buffers);
-        let size = |rng: &mut Rng| plane * 8 * rng.usize(1..=24);
-        let (start, depth) = (now, rng.usize(1..5));
-        match rng.usize(..8) {
-            0..=1 => {
-                let mut parts = Vec::new();
-                let mut top = 0;
-                for _ in 0..=depth {
-                    let bytes = top..top + size(rng) / 2;
-                    top = bytes.end;
-                    groups.push(buffer(size(rng), now..now + 2));
-                    parts.push((bytes, now + 1));
-                    now += 2;
-                }
-                groups.push(buffer(size(rng), start.saturating_sub(1)..now - 1));
-                groups.push(group(parts.into_iter().map(|(bytes, birth)| (bytes, birth..now + 1))));
-            }
-            kind => {
-                for _ in 0..depth {
-                    groups.push(buffer(size(rng), now..now + 2));
-                    if rng.bool() {
-                        groups.push(buffer(4 * rng.usize(1..2000), now..now + rng.usize(1..4)));
-                    }
-                    now += 1;
-                }
-                let skip = if kind == 2 { rng.usize(..60) } else { 0 };
-                groups.push(buffer(size(rng), start..now + 1 + skip));
-            }
+    let mut network = Network { rng, groups: Vec::new(), now: 0, plane: 0 };
+    while network.groups.len() < buffers {
+        // The planes shrink twice on the way.
+        network.plane = 784 << (2 - 3 * network.groups.len() / buffers);
+        let depth = network.rng.usize(1..5);
+        match network.rng.usize(..8) {
+            0 | 1 => network.add_branches(depth + 1),
+            2 => network.add_residual_block(depth, |rng| rng.usize(..60)),
+            _ => network.add_residual_block(depth, |_| 0),
         }
     }
-    groups
+    network.groups
+}
+
+struct Network<'a> {
+    rng: &'a mut Rng,
+    groups: Vec<Group>,
+    now: usize,
+    /// The bytes of one channel.
+    plane: usize,
+}
+
+impl Network<'_> {
+    fn activation_size(&mut self) -> usize {
+        self.plane * 8 * self.rng.usize(1..=24)
+    }
+
+    fn add_activation(&mut self, lifetime: Range<usize>) {
+        let size = self.activation_size();
+        self.groups.push(buffer(size, lifetime));
+    }
+
+    /// Branches that read one input, and write their results straight into a concat.
+    fn add_branches(&mut self, count: usize) {
+        let start = self.now;
+        let end = start + 2 * count;
+        let mut results = Vec::new();
+        let mut top = 0;
+        for _ in 0..count {
+            let bytes = top..top + self.activation_size() / 2;
+            top = bytes.end;
+            self.add_activation(self.now..self.now + 2);
+            results.push(Member { bytes, lifetime: self.now + 1..end + 1 });
+            self.now += 2;
+        }
+        self.add_activation(start.saturating_sub(1)..end - 1);
+        self.groups.push(group(results));
+    }
+
+    /// A chain, and a value that is kept past its end for as long as `skip` says.
+    fn add_residual_block(&mut self, depth: usize, skip: fn(&mut Rng) -> usize) {
+        let start = self.now;
+        for _ in 0..depth {
+            self.add_activation(self.now..self.now + 2);
+            if self.rng.bool() {
+                let scratch_size = 4 * self.rng.usize(1..2000);
+                let duration = self.rng.usize(1..4);
+                self.groups.push(buffer(scratch_size, self.now..self.now + duration));
+            }
+            self.now += 1;
+        }
+        let end = self.now + 1 + skip(self.rng);
+        self.add_activation(start..end);
+    }
 }
 
 /// A decoder's step, in which each cache is replaced by one that is a token longer.
 pub(crate) fn decoder(rng: &mut Rng) -> Vec<Group> {
-    let (caches, steps) = (60, 8);
-    let end = caches * steps + 2;
+    const CACHES: usize = 60;
+    const STEPS_PER_CACHE: usize = 8;
+    let end = CACHES * STEPS_PER_CACHE + 2;
+
     let mut groups = vec![buffer(2304, 0..end)];
-    for replaced in (0..caches).map(|cache| cache * steps + 3) {
-        groups.extend([buffer(97_536, 0..replaced + 1), buffer(98_304, replaced..end)]);
+    for cache in 0..CACHES {
+        let replaced_at = cache * STEPS_PER_CACHE + 3;
+        groups.push(buffer(97_536, 0..replaced_at + 1));
+        groups.push(buffer(98_304, replaced_at..end));
     }
-    groups
-        .extend((0..end - 1).map(|now| buffer(768 * rng.usize(1..=8), now..now + rng.usize(2..5))));
+    for now in 0..end - 1 {
+        groups.push(buffer(768 * rng.usize(1..=8), now..now + rng.usize(2..5)));
+    }
     groups
 }
 
-/// Stages that each turn one tensor into the next piece by piece, through `depth` temporaries a
-/// piece.
-pub(crate) fn split_program(
-    rng: &mut Rng,
-    input_planes: usize,
-    stages: usize,
-    pieces: usize,
-    depth: usize,
-) -> Vec<Group> {
-    let stage_time = pieces * depth;
-    let mut groups = Vec::new();
-    for tensor in 0..=stages {
-        let planes = if tensor == 0 { input_planes } else { 1 };
-        let row = 64 * rng.usize(40..160) / planes / 64 * 64;
-        let rows = (0..planes * pieces).map(|index| {
-            let piece = index % pieces;
-            let birth =
-                if tensor == 0 { 0 } else { (tensor - 1) * stage_time + (piece + 1) * depth - 1 };
-            let last_reader = (piece + 1).min(pieces - 1);
-            let death =
-                tensor * stage_time + if tensor == stages { 0 } else { last_reader * depth } + 1;
-            (index * row..(index + 1) * row, birth..death)
-        });
-        groups.push(group(rows));
+/// Stages that each turn one tensor into the next, piece by piece.
+pub(crate) struct SplitProgram {
+    /// The input has a staircase for each plane, and every other tensor just one.
+    pub(crate) input_planes: usize,
+    pub(crate) stages: usize,
+    pub(crate) pieces: usize,
+    /// The number of steps that compute one piece.
+    pub(crate) depth: usize,
+}
+
+/// The result of one step of each piece of a stage.
+struct Temporary {
+    size: usize,
+    /// Whether it ends in a halo, which the next piece starts from.
+    has_halo: bool,
+}
+
+impl SplitProgram {
+    pub(crate) fn groups(&self, rng: &mut Rng) -> Vec<Group> {
+        let mut groups: Vec<Group> =
+            (0..=self.stages).map(|index| self.tensor(rng, index)).collect();
+        for stage in 0..self.stages {
+            self.add_temporaries(rng, stage, &mut groups);
+        }
+        groups
     }
-    for stage in 0..stages {
-        let period: Vec<_> =
-            (1..depth).map(|_| (64 * rng.usize(20..300), rng.usize(..4) == 0)).collect();
-        for piece in 0..pieces {
-            for (step, &(size, is_window)) in period.iter().enumerate() {
-                let now = stage * stage_time + piece * depth + step;
-                // The end of a window is the halo that the next piece starts from.
-                let halo = is_window.then(|| (size..size + size / 128 * 64, now..now + depth + 1));
-                groups.push(group([(0..size, now..now + 2)].into_iter().chain(halo)));
+
+    /// When a stage starts on a piece.
+    fn time(&self, stage: usize, piece: usize) -> usize {
+        (stage * self.pieces + piece) * self.depth
+    }
+
+    /// The tensor that a stage reads, row by row. The one after the last stage is the output.
+    fn tensor(&self, rng: &mut Rng, stage: usize) -> Group {
+        let planes = if stage == 0 { self.input_planes } else { 1 };
+        let row_size = 64 * rng.usize(40..160) / planes / 64 * 64;
+        let row = |index: usize| {
+            let piece = index % self.pieces;
+            let written_at = if stage == 0 { 0 } else { self.time(stage - 1, piece + 1) - 1 };
+            let last_reader =
+                if stage == self.stages { 0 } else { (piece + 1).min(self.pieces - 1) };
+            let bytes = index * row_size..(index + 1) * row_size;
+            Member { bytes, lifetime: written_at..self.time(stage, last_reader) + 1 }
+        };
+        group((0..planes * self.pieces).map(row).collect())
+    }
+
+    fn add_temporaries(&self, rng: &mut Rng, stage: usize, groups: &mut Vec<Group>) {
+        let temporary =
+            |_| Temporary { size: 64 * rng.usize(20..300), has_halo: rng.usize(..4) == 0 };
+        let temporaries: Vec<Temporary> = (1..self.depth).map(temporary).collect();
+        for piece in 0..self.pieces {
+            for (step, &Temporary { size, has_halo }) in temporaries.iter().enumerate() {
+                let now = self.time(stage, piece) + step;
+                let mut members = vec![Member { bytes: 0..size, lifetime: now..now + 2 }];
+                if has_halo {
+                    let bytes = size..size + size / 128 * 64;
+                    members.push(Member { bytes, lifetime: now..now + self.depth + 1 });
+                }
+                groups.push(group(members));
             }
         }
     }
-    groups
 }
 
-/// A box of `height` bytes cut into rectangles, so that they fit it with no byte to spare.
-pub(crate) fn jigsaw(rng: &mut Rng, height: usize, sections: usize, tallest: usize) -> Vec<Group> {
-    let mut skyline = vec![0; sections];
-    let mut groups = Vec::new();
-    while let Some(start) =
-        (0..sections).filter(|&s| skyline[s] < height).min_by_key(|&s| skyline[s])
-    {
-        let level = skyline[start];
-        let width = skyline[start..].iter().take_while(|&&other| other == level).count();
-        let lifetime = start..start + rng.usize(1..=2 * width).min(width);
-        let step = [start.wrapping_sub(1), lifetime.end]
-            .map(|s| skyline.get(s).map_or(0, |top| top - level));
-        let size = match step[rng.usize(..2)] {
-            step if step > 0 && rng.bool() => step,
-            _ => rng.usize(1..=tallest).min(height - level),
-        };
-        skyline[lifetime.clone()].fill(level + size);
-        groups.push(Group { alignment: 1, ..buffer(size, lifetime) });
+/// A box that is cut into rectangles, so that they fit it with no byte to spare.
+pub(crate) struct Jigsaw {
+    pub(crate) height: usize,
+    pub(crate) sections: usize,
+    /// The greatest size that is drawn for a rectangle.
+    pub(crate) tallest: usize,
+}
+
+impl Jigsaw {
+    pub(crate) fn groups(&self, rng: &mut Rng) -> Vec<Group> {
+        let mut levels = vec![0; self.sections];
+        let mut groups = Vec::new();
+        // Each rectangle goes into the left of the lowest valley.
+        while let Some(start) = (0..self.sections).min_by_key(|&section| levels[section])
+            && levels[start] < self.height
+        {
+            let level = levels[start];
+            let valley_width = levels[start..].iter().take_while(|&&other| other == level).count();
+            let lifetime = start..start + rng.usize(1..=2 * valley_width).min(valley_width);
+
+            // It often ends level with a neighbour, or the valleys would only get narrower.
+            let neighbour = [start.wrapping_sub(1), lifetime.end][rng.usize(..2)];
+            let rise = levels.get(neighbour).map_or(0, |top| top - level);
+            let size = if rise > 0 && rng.bool() {
+                rise
+            } else {
+                rng.usize(1..=self.tallest).min(self.height - level)
+            };
+            levels[lifetime.clone()].fill(level + size);
+            groups.push(Group { alignment: 1, ..buffer(size, lifetime) });
+        }
+        rng.shuffle(&mut groups);
+        groups
     }
-    rng.shuffle(&mut groups);
-    groups
 }
 
 /// A pipeline in which all stages run in turn, each at its own pace, and queue their pieces for a
@@ -158,16 +235,19 @@ pub(crate) fn stream(rng: &mut Rng, stages: usize, rounds: usize) -> Vec<Group> 
     let mut groups = Vec::new();
     let mut first_round = 0;
     for stage in 0..stages {
-        let (period, piece) = (1 << rng.usize(..3), 4096 * rng.usize(1..4));
-        let delay = period * if rng.usize(..4) == 0 { rng.usize(8..24) } else { rng.usize(1..3) };
+        let period = 1 << rng.usize(..3);
+        let piece = 4096 * rng.usize(1..4);
+        let is_skip = rng.usize(..4) == 0;
+        let delay = period * if is_skip { rng.usize(8..24) } else { rng.usize(1..3) };
+
         for round in (first_round..first_round + rounds).step_by(period) {
             let now = 2 * (round * stages + stage);
             groups.push(buffer(3 * piece, now..now + 2));
             // Only the tail of a result waits in the queue.
-            groups.push(group([
-                (0..piece, now + 1..now + 4),
-                (piece..2 * piece, now + 1..now + 2 * delay * stages + 3),
-            ]));
+            let dequeued_at = now + 2 * delay * stages + 3;
+            let head = Member { bytes: 0..piece, lifetime: now + 1..now + 4 };
+            let tail = Member { bytes: piece..2 * piece, lifetime: now + 1..dequeued_at };
+            groups.push(group(vec![head, tail]));
         }
         first_round += period;
     }
