@@ -156,9 +156,8 @@ impl HazardResolver<'_> {
             }
             self.order.require(reader, writer).map_err(|obstacle| match obstacle {
                 Obstacle::Cycle => Refusal::Cycle { writer, reader, value },
-                Obstacle::FixedOrder | Obstacle::TooFar => {
-                    Refusal::ReadLater { writer, reader, value }
-                }
+                Obstacle::FixedOrder => Refusal::ReadLater { writer, reader, value },
+                Obstacle::TooFar => Refusal::ReadTooFar { writer, reader, value },
             })?;
             self.added.push(AntiDependence { reader, writer });
         }

@@ -31,8 +31,10 @@ pub enum Refusal {
     OverwritesLiveOut { writer: Value, value: Value },
     /// `reader` needs `value`, and can't run before the writer.
     Cycle { writer: Value, reader: Value, value: Value },
-    /// `reader` needs `value` after the write, and the two were left in that order.
+    /// `reader` needs `value` after the write, and nodes may not be moved.
     ReadLater { writer: Value, reader: Value, value: Value },
+    /// `reader` needs `value` after the write, and the search for a way to move it gave up.
+    ReadTooFar { writer: Value, reader: Value, value: Value },
 
     /// Deciding would take more than a fixed number of steps.
     TooCostly,
@@ -50,7 +52,7 @@ pub enum Refusal {
 impl Refusal {
     /// Whether another reader of the overwritten value is in the way.
     pub fn is_due_to_reader(self) -> bool {
-        matches!(self, Self::Cycle { .. } | Self::ReadLater { .. })
+        matches!(self, Self::Cycle { .. } | Self::ReadLater { .. } | Self::ReadTooFar { .. })
     }
 
     /// Whether the variant might be accepted if it were proposed before all others.
@@ -70,7 +72,9 @@ impl Refusal {
     pub fn renumbered(mut self, moved: &Renumbering) -> Self {
         let follow = |value: &mut Value| *value = moved[*value];
         match &mut self {
-            Self::Cycle { writer, reader, value } | Self::ReadLater { writer, reader, value } => {
+            Self::Cycle { writer, reader, value }
+            | Self::ReadLater { writer, reader, value }
+            | Self::ReadTooFar { writer, reader, value } => {
                 follow(writer);
                 follow(reader);
                 follow(value);
@@ -118,7 +122,9 @@ impl Refusal {
             note = note.at_value(name(writer), "the write");
         }
         match self {
-            Self::Cycle { reader, .. } | Self::ReadLater { reader, .. } => {
+            Self::Cycle { reader, .. }
+            | Self::ReadLater { reader, .. }
+            | Self::ReadTooFar { reader, .. } => {
                 note.at_value(name(reader), "the read that forbids it")
             }
             Self::OverwritesLiveOut { value, .. } => {
@@ -134,7 +140,8 @@ impl Refusal {
             | Self::OverwritesOwnOperand { writer, .. }
             | Self::OverwritesLiveOut { writer, .. }
             | Self::Cycle { writer, .. }
-            | Self::ReadLater { writer, .. } => Some(writer),
+            | Self::ReadLater { writer, .. }
+            | Self::ReadTooFar { writer, .. } => Some(writer),
             _ => None,
         }
     }
@@ -149,9 +156,11 @@ impl Refusal {
         };
         match self {
             Self::HasVariant => "another variant was chosen first".into(),
+            Self::OutsideArena(StorageKind::Remote) => {
+                "that lies in remote memory, and only values in the arena share bytes".into()
+            }
             Self::OutsideArena(_) => {
-                "that is a weight or a constant, which lies outside the arena and is never written"
-                    .into()
+                "that is a weight or a constant, and only values in the arena share bytes".into()
             }
             Self::OtherTiles => "the two are not placed on the same tiles".into(),
             Self::AlreadyInBuffer { value, buffer } => {
@@ -161,7 +170,9 @@ impl Refusal {
                     name(buffer)
                 )
             }
-            Self::NoStrides { value } => format!("no strides could describe `{}`", name(value)),
+            Self::NoStrides { value } => {
+                format!("no strides could describe where `{}` would lie", name(value))
+            }
             Self::NotRowMajor { value } => {
                 format!("`{}` is an input or an output, and would not be row-major", name(value))
             }
@@ -190,6 +201,11 @@ impl Refusal {
                     name(value)
                 )
             }
+            Self::ReadTooFar { reader, value, .. } => format!(
+                "`{}` reads `{}`, and too many nodes lie in between to move that before {writer}",
+                name(reader),
+                name(value)
+            ),
             Self::TooCostly => {
                 "too many values share the buffer to check it in bounded time".into()
             }
