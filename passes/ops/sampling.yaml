@@ -246,7 +246,22 @@
     is_own = equal(reshape(gather(every, images), shape=[boxes, 1, 1, 1]), reshape(every, shape=[s[0], 1]))
     own = reshape(where(is_own, unsqueeze(rows, axes=[2]), 0), shape=[boxes, 1, bins[0], s[0] * s[2]])
     stacked = reshape(transpose(cast(x, to=dtype(start)), perm=[1, 0, 2, 3]), shape=[s[1], s[0] * s[2], s[3]])
-    cast(matmul(matmul(own, stacked), unsqueeze(transpose(columns, perm=[0, 2, 1]), axes=[1])), to=dtype(x))
+    cast(weigh_pixels(own, stacked, unsqueeze(transpose(columns, perm=[0, 2, 1]), axes=[1])), to=dtype(x))
+
+- op: weigh_pixels
+  doc: >-
+    The product of `rows`, `pixels` and `columns`, in which a pixel with no share counts for nothing, even if it is not
+    finite. No share may be negative.
+  inputs: [rows, pixels, columns]
+  # Zero times infinity is NaN, so such pixels are left out of the sums and counted apart. NaN counts as both infinities.
+  body: |
+    is_up = not(less(pixels, inf))
+    is_down = not(greater(pixels, -inf))
+    sums = matmul(matmul(rows, where(or(is_up, is_down), 0, pixels)), columns)
+    ups = matmul(matmul(rows, cast(is_up, to=dtype(pixels))), columns)
+    downs = matmul(matmul(rows, cast(is_down, to=dtype(pixels))), columns)
+    raised = where(greater(ups, 0), add(sums, inf), sums)
+    where(greater(downs, 0), sub(raised, inf), raised)
 
 - op: pool_samples
   doc: The same number of samples in each bin of each box, pooled. `start` and `sides` are `[R, 1, 2]`, with the rows first.

@@ -262,3 +262,18 @@ fn c_refuses_only_the_floats_that_it_would_be_wrong_with() {
         assert_eq!(refusal_in_c(&graph("x: i32[4, 4]", "reduce_max(relu(x))"), option), None);
     }
 }
+
+#[test]
+fn a_pixel_that_is_not_finite_spoils_only_the_boxes_that_hold_it() {
+    let boxes = "f32[2, 4] {0, 0, 2, 2, 2, 2, 4, 4}";
+    let text = graph("x: f32[1, 1, 4, 4]", &format!("roi_align(x, {boxes}, i64[2] {{0, 0}})"));
+    for last in [f64::INFINITY, f64::NEG_INFINITY, f64::NAN] {
+        let mut pixels = [1.0; 16];
+        pixels[15] = last;
+        for result in results(&text, "default", &[("x", &pixels)], true) {
+            let means: Vec<f64> = result.iter().map(Scalar::as_f64).collect();
+            assert_eq!(means[0], 1.0);
+            assert_eq!(means[1].to_string(), last.to_string());
+        }
+    }
+}

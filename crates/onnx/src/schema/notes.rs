@@ -46,10 +46,7 @@ const LIMITS: &[(&str, &str)] = &[
     ),
     ("Resize Upsample", "The scales or sizes are static. Only floats are interpolated."),
     ("Resize", "No `tf_crop_and_resize`. `tf_half_pixel_for_nn` only with `floor`."),
-    (
-        "RoiAlign",
-        "`max` needs a positive `sampling_ratio`. Without one, every pixel must be finite.",
-    ),
+    ("RoiAlign", "`max` needs a positive `sampling_ratio`."),
     ("Scan", "No `sequence_lens`."),
     ("SequenceAt SequenceErase SequenceInsert", "The position is static."),
     (

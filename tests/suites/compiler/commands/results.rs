@@ -106,7 +106,9 @@ fn a_target_that_narrows_integers_still_reads_and_writes_wide_ones() {
 
     // An index must lie within its axis, so it is held in 32 bits.
     let lookup = "graph main(x: i64[2]) {\n  y = gather(f32[3] {1, 2, 3}, x)\n  return y\n}\n";
-    folder.write("a.tuck", lookup).refuses(run, &["`x` holds 1099511627776", "as i32"]);
+    folder
+        .write("a.tuck", lookup)
+        .refuses(run, &["`x` holds 1099511627776", "no index of its axis"]);
 }
 
 #[test]
