@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use tuck_import::{Bindings, InputInfo, Ports, WeightData};
+use tuck_import::{Bindings, InputInfo, ModelReader, Ports, WeightData};
 use tuck_ir::syntax::{Form, Unit};
 use tuck_ir::{Diagnostic, Limit, Name, Plan, QuantizedPorts, Roles};
 use tuck_ops::{Checked, Elaborated, Elaboration, MAIN, Oracle};
@@ -177,15 +177,14 @@ fn import_or_elaborate(
             .help("an ONNX model has one graph; leave `--graph` out")
             .into());
         }
-        let model = tuck_onnx::Model::decode(path, bytes(db, file)?.clone())?;
+        let model = reader(db, file)?;
         let is_differentiated = interface::is_differentiated(db, setup).clone()?;
         let mut bindings = Bindings { is_differentiated, ..bindings.clone() };
         if setup::quantized_io(db, setup).clone()? {
             undo_quantization(&mut bindings, &model.inputs());
         }
-        let imported = tuck_onnx::import(
+        let imported = model.import(
             &oracle,
-            &model,
             &Beside { db, model: Path::new(&**path) },
             &bindings,
             &interface,
@@ -261,6 +260,11 @@ fn import_or_elaborate(
     })
 }
 
+/// Decodes a model's file. This is the one place that knows which crate reads which format.
+fn reader(db: &dyn Db, file: File) -> Checked<impl ModelReader> {
+    tuck_onnx::Model::decode(file.path(db), bytes(db, file)?.clone())
+}
+
 /// Refuses a model that is too large once its calls and its ops' bodies are written out.
 fn check_size(oracle: &dyn Oracle, ir: &Ir) -> Checked<()> {
     let graph = ir.graph();
@@ -285,7 +289,7 @@ impl Database {
         if !is_onnx(path)? {
             return Ok(Ports::default());
         }
-        let model = tuck_onnx::Model::decode(path, bytes(self, self.file(path))?.clone())?;
+        let model = reader(self, self.file(path))?;
         let setup = Setup::new(self, request.pipeline.clone(), request.overrides.clone());
         let interface = interface::of_graph(self, setup, &request.graph)?;
         Ok(model.ports(Queries::new(self, setup)?.library(), &interface))

@@ -1,90 +1,36 @@
-//! The part of a model that the values under `--return` need. The rest is never imported, so it
-//! may hold ops that tuck doesn't have.
+//! The part of a model that the values under `--return` need.
+//!
+//! The rest is never imported, so it may hold operators that tuck doesn't have. This is dead code
+//! elimination on the file's own graphs, before any node is converted.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tuck_ops::{Interface, Library};
 
 use crate::convert::Recipe;
-use crate::proto::{self, Graph, Node};
-use crate::{Model, order};
+use crate::model::Model;
+use crate::proto::{Graph, Node, OpId, with_nested};
 
 /// The nodes and the names that are needed in one graph.
 #[derive(Default)]
 pub(crate) struct Demand<'m> {
+    /// By address, since a node need have neither a name nor an output.
     nodes: FxHashSet<*const Node>,
     names: FxHashSet<&'m str>,
 }
 
-impl Demand<'_> {
-    pub(crate) fn has_node(&self, node: &Node) -> bool {
-        self.nodes.contains(&std::ptr::from_ref(node))
-    }
-
-    pub(crate) fn has_name(&self, name: &str) -> bool {
-        self.names.contains(name)
-    }
-}
-
-/// What is returned, and what it takes to work out the [`Demand`] of any graph of the model.
-pub(crate) struct Wanted<'m> {
-    /// The returned names that the main graph defines.
-    outer: Vec<&'m str>,
-    /// The others, which lie in a branch, a loop or a function, if they exist.
-    pub inner: Vec<&'m str>,
-    /// The ops and the functions that have side effects, by domain and name.
-    effects: FxHashSet<(&'m str, &'m str)>,
-}
-
-impl<'m> Wanted<'m> {
-    /// There is nothing if the model keeps its own outputs, since all of it is then imported.
-    pub(crate) fn new(
-        model: &'m Model,
-        library: &Library,
-        interface: &'m Interface,
-    ) -> Option<Self> {
-        if interface.returned.is_empty() {
-            return None;
-        }
-        let defined: FxHashSet<_> = model.graph.defined().collect();
-        let names = interface.returned.iter().map(|returned| &*returned.name);
-        let (outer, inner) = names.partition(|name| defined.contains(name));
-        Some(Self { outer, inner, effects: ops_with_effects(model, library) })
-    }
-
-    /// What the main graph must compute.
-    pub(crate) fn of_main(&self, graph: &'m Graph) -> Demand<'m> {
-        let roots = graph.nodes.iter().filter(|node| self.leads_inside(node, ""));
-        let demand = self.of(graph, self.outer.clone(), roots.clone().collect());
-        // One side effect may see what any other has left behind, in this run or an earlier one.
-        let effects = graph.nodes.iter().filter(|node| self.has_effects(node));
-        match effects.clone().any(|node| demand.has_node(node)) {
-            true => self.of(graph, self.outer.clone(), roots.chain(effects).collect()),
-            false => demand,
-        }
-    }
-
-    /// What a branch must compute for these of its outputs. `prefix` starts its values' names.
-    pub(crate) fn of_branch(
-        &self,
-        graph: &'m Graph,
-        prefix: &str,
-        outputs: Vec<&'m str>,
-    ) -> Demand<'m> {
-        let is_root = |node: &&Node| self.has_effects(node) || self.leads_inside(node, prefix);
-        self.of(graph, outputs, graph.nodes.iter().filter(is_root).collect())
-    }
-
-    fn of(&self, graph: &'m Graph, mut names: Vec<&'m str>, roots: Vec<&'m Node>) -> Demand<'m> {
+impl<'m> Demand<'m> {
+    /// These names and nodes of a graph, with all that they read.
+    fn of(graph: &'m Graph, mut names: Vec<&'m str>, mut nodes: Vec<&'m Node>) -> Self {
         let mut producers = FxHashMap::default();
         for node in &graph.nodes {
-            producers.extend(node.results().map(|(_, name)| (name, node)));
+            producers.extend(node.output_names().map(|name| (name, node)));
         }
-        let mut demand = Demand::default();
-        let mut nodes = roots;
+        let mut demand = Self::default();
+        // `names` and `nodes` are two worklists, each of which feeds the other.
         loop {
             if let Some(node) = nodes.pop() {
                 if demand.nodes.insert(std::ptr::from_ref(node)) {
-                    names.extend(order::reads(node));
+                    names.extend(node.read_names());
                 }
             } else if let Some(name) = names.pop() {
                 demand.names.insert(name);
@@ -95,57 +41,108 @@ impl<'m> Wanted<'m> {
         }
     }
 
+    pub(crate) fn has_node(&self, node: &Node) -> bool {
+        self.nodes.contains(&std::ptr::from_ref(node))
+    }
+
+    pub(crate) fn has_name(&self, name: &str) -> bool {
+        self.names.contains(name)
+    }
+}
+
+/// The values to return, from which the [`Demand`] of each graph of the model follows.
+pub(crate) struct Wanted<'m> {
+    /// The returned names that the main graph defines.
+    outer_names: Vec<&'m str>,
+    /// The others. If they exist, they lie in a branch, a loop or a function.
+    pub inner_names: Vec<&'m str>,
+    /// The operators and the functions that have side effects.
+    ops_with_effects: FxHashSet<OpId<'m>>,
+}
+
+impl<'m> Wanted<'m> {
+    /// It gives nothing if the model keeps its own outputs, since all of it is then imported.
+    pub(crate) fn new(
+        model: &'m Model,
+        library: &Library,
+        interface: &'m Interface,
+    ) -> Option<Self> {
+        if interface.returned.is_empty() {
+            return None;
+        }
+        let defined: FxHashSet<&str> = model.graph.defined_names().collect();
+        let names = interface.returned.iter().map(|returned| &*returned.name);
+        let (outer_names, inner_names) = names.partition(|name| defined.contains(name));
+        Some(Self { outer_names, inner_names, ops_with_effects: ops_with_effects(model, library) })
+    }
+
+    /// What the main graph must compute.
+    pub(crate) fn demand_of_main(&self, graph: &'m Graph) -> Demand<'m> {
+        let mut roots: Vec<&Node> =
+            graph.nodes.iter().filter(|node| self.may_hold_inner_value(node, "")).collect();
+        let demand = Demand::of(graph, self.outer_names.clone(), roots.clone());
+        let effects: Vec<&Node> =
+            graph.nodes.iter().filter(|node| self.has_effects(node)).collect();
+        if !effects.iter().any(|node| demand.has_node(node)) {
+            return demand;
+        }
+        // One side effect may see what any other has left behind, in this run or an earlier one.
+        // So if one is needed, they all are.
+        roots.extend(effects);
+        Demand::of(graph, self.outer_names.clone(), roots)
+    }
+
+    /// What a branch must compute for these of its outputs. `prefix` starts its values' names.
+    pub(crate) fn demand_of_branch(
+        &self,
+        graph: &'m Graph,
+        prefix: &str,
+        outputs: Vec<&'m str>,
+    ) -> Demand<'m> {
+        let is_root =
+            |node: &&'m Node| self.has_effects(node) || self.may_hold_inner_value(node, prefix);
+        Demand::of(graph, outputs, graph.nodes.iter().filter(is_root).collect())
+    }
+
     /// Whether an inner value that is returned may be this node's, or lie within it. Such a value
-    /// goes by its name in the file, or by its name in tuck's graph, as in `y/3/h`.
-    fn leads_inside(&self, node: &Node, prefix: &str) -> bool {
-        self.inner.iter().any(|&wanted| {
-            let is_under = |(_, result): (usize, &str)| {
-                let rest = wanted.strip_prefix(prefix).and_then(|rest| rest.strip_prefix(result));
-                rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-            };
-            let mut results = with_nested(std::slice::from_ref(node)).flat_map(Node::results);
-            node.results().any(is_under) || results.any(|(_, result)| result == wanted)
+    /// goes by its name in the file, as in `h`, or by its name in tuck's graph, as in `y/3/h`.
+    fn may_hold_inner_value(&self, node: &Node, prefix: &str) -> bool {
+        self.inner_names.iter().any(|&wanted| {
+            let mut nested = with_nested(std::slice::from_ref(node)).flat_map(Node::output_names);
+            node.output_names().any(|output| path_starts_with(wanted, prefix, output))
+                || nested.any(|output| output == wanted)
         })
     }
 
     fn has_effects(&self, node: &'m Node) -> bool {
-        with_nested(std::slice::from_ref(node)).any(|node| self.effects.contains(&op_of(node)))
+        let mut nested = with_nested(std::slice::from_ref(node));
+        nested.any(|node| self.ops_with_effects.contains(&node.op_id()))
     }
 }
 
-fn op_of(node: &Node) -> (&str, &str) {
-    (proto::domain(&node.domain), &node.op)
+/// Whether `path` is `prefix` and `name`, alone or with further parts after a `/`.
+fn path_starts_with(path: &str, prefix: &str, name: &str) -> bool {
+    let rest = path.strip_prefix(prefix).and_then(|rest| rest.strip_prefix(name));
+    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
-/// These nodes, and those of the graphs that they hold, at any depth.
-pub(crate) fn with_nested(nodes: &[Node]) -> impl Iterator<Item = &Node> {
-    let mut pending: Vec<_> = nodes.iter().collect();
-    std::iter::from_fn(move || {
-        let node = pending.pop()?;
-        let graphs = node.attributes.iter().filter_map(|attribute| attribute.graph.as_deref());
-        pending.extend(graphs.flat_map(|graph| &graph.nodes));
-        Some(node)
-    })
-}
-
-fn ops_with_effects<'m>(model: &'m Model, library: &Library) -> FxHashSet<(&'m str, &'m str)> {
-    let mut callers: FxHashMap<_, Vec<_>> = FxHashMap::default();
+/// The model's operators that have side effects, and the functions that lead to one of those.
+fn ops_with_effects<'m>(model: &'m Model, library: &Library) -> FxHashSet<OpId<'m>> {
+    let mut callers: FxHashMap<OpId, Vec<OpId>> = FxHashMap::default();
     for function in &model.functions {
-        let caller = (proto::domain(&function.domain), &*function.name);
         for node in with_nested(&function.nodes) {
-            callers.entry(op_of(node)).or_default().push(caller);
+            callers.entry(node.op_id()).or_default().push(function.id());
         }
     }
-    let ops: FxHashSet<_> =
-        with_nested(&model.graph.nodes).map(op_of).chain(callers.keys().copied()).collect();
-    let has_effects = |&(domain, op): &(&str, &str)| {
-        Recipe::find(library, domain, op).is_some_and(Recipe::has_effects)
-    };
-    let mut pending: Vec<_> = ops.into_iter().filter(has_effects).collect();
+    let mut used: FxHashSet<OpId> = with_nested(&model.graph.nodes).map(Node::op_id).collect();
+    used.extend(callers.keys());
+
+    let has_effects = |op: &OpId| Recipe::find(library, *op).is_some_and(Recipe::has_effects);
+    let mut worklist: Vec<OpId> = used.into_iter().filter(has_effects).collect();
     let mut effects = FxHashSet::default();
-    while let Some(op) = pending.pop() {
+    while let Some(op) = worklist.pop() {
         if effects.insert(op) {
-            pending.extend(callers.get(&op).into_iter().flatten());
+            worklist.extend(callers.get(&op).into_iter().flatten());
         }
     }
     effects

@@ -1,11 +1,12 @@
 //! The parts of ONNX's protobuf schema that tuck reads.
+//!
+//! Each struct is the message of `onnx.proto` that has its name with `Proto` after it. The tags are
+//! that file's, and fields that tuck has no use for are left out.
 
 use bytes::Bytes;
 use prost::Message;
 use rustc_hash::FxHashSet;
 use tuck_ir::Attr;
-
-use crate::Dim;
 
 #[derive(Clone, PartialEq, Message)]
 pub(crate) struct Model {
@@ -122,6 +123,7 @@ pub(crate) struct Tensor {
     /// Packed floats are dense bytes already, so they are never decoded.
     #[prost(bytes = "bytes", repeated, tag = "4")]
     pub floats: Vec<Bytes>,
+    /// Elements of up to 32 bits, one in each number. An f16 is given by its bits.
     #[prost(int32, repeated, tag = "5")]
     pub narrow_ints: Vec<i32>,
     #[prost(int64, repeated, tag = "7")]
@@ -134,6 +136,7 @@ pub(crate) struct Tensor {
     pub doubles: Vec<Bytes>,
     #[prost(uint64, repeated, tag = "11")]
     pub unsigned_ints: Vec<u64>,
+    /// Where external data lies: its `location`, `offset` and `length`.
     #[prost(message, repeated, tag = "13")]
     pub external: Vec<Entry>,
     #[prost(bool, tag = "14")]
@@ -142,7 +145,7 @@ pub(crate) struct Tensor {
 
 #[derive(Clone, PartialEq, Message)]
 pub(crate) struct Sparse {
-    /// Their name is the whole tensor's.
+    /// The elements that are not zero. Their name is that of the whole tensor.
     #[prost(message, required, tag = "1")]
     pub values: Tensor,
     /// For each value, its row-major position or its index.
@@ -197,48 +200,114 @@ pub(crate) struct Dimension {
     pub name: String,
 }
 
-/// A domain in normal form: ONNX's own has two spellings.
-pub(crate) fn domain(name: &str) -> &str {
-    if name == "ai.onnx" { "" } else { name }
+/// What identifies an operator or a function.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct OpId<'m> {
+    /// It is empty for ONNX's own operators.
+    pub domain: &'m str,
+    pub name: &'m str,
 }
 
-/// The f64 with the same shortest decimal, which is the number that the model's author wrote.
-pub(crate) fn decimal(x: f32) -> f64 {
+/// An output of a node that is not left out.
+#[derive(Clone, Copy)]
+pub(crate) struct NamedOutput<'m> {
+    pub position: usize,
+    pub name: &'m str,
+}
+
+/// A domain in normal form: ONNX's own has two spellings.
+pub(crate) fn normal_domain(domain: &str) -> &str {
+    if domain == "ai.onnx" { "" } else { domain }
+}
+
+/// The f64 with the same shortest decimal, which is the number that the model's author wrote. So
+/// 0.1 stays 0.1, where a plain conversion gives 0.10000000149.
+pub(crate) fn as_written(x: f32) -> f64 {
     x.to_string().parse().unwrap_or(x.into())
 }
 
+/// These nodes, and those of the graphs that they hold, at any depth.
+pub(crate) fn with_nested(nodes: &[Node]) -> impl Iterator<Item = &Node> {
+    let mut worklist: Vec<&Node> = nodes.iter().collect();
+    std::iter::from_fn(move || {
+        let node = worklist.pop()?;
+        worklist.extend(node.subgraphs().flat_map(|graph| &graph.nodes));
+        Some(node)
+    })
+}
+
+impl Function {
+    pub(crate) fn id(&self) -> OpId<'_> {
+        OpId { domain: normal_domain(&self.domain), name: &self.name }
+    }
+}
+
 impl Graph {
-    pub(crate) fn true_inputs(&self) -> Vec<&ValueInfo> {
-        let filled: FxHashSet<_> = self.filled().collect();
-        self.inputs.iter().filter(|input| !filled.contains(&*input.name)).collect()
+    /// The inputs that have no initializer.
+    pub(crate) fn required_inputs(&self) -> Vec<&ValueInfo> {
+        let initialized: FxHashSet<&str> = self.initializer_names().collect();
+        self.inputs.iter().filter(|input| !initialized.contains(&*input.name)).collect()
     }
 
-    /// The names of the initializers.
-    pub(crate) fn filled(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn initializer_names(&self) -> impl Iterator<Item = &str> {
         let sparse = self.sparse_initializers.iter().map(|sparse| &sparse.values);
         self.initializers.iter().chain(sparse).map(|tensor| tensor.name.as_str())
     }
 
-    /// Every name that the graph itself defines.
-    pub(crate) fn defined(&self) -> impl Iterator<Item = &str> {
+    /// Every name that the graph itself defines, without those of the graphs within it.
+    pub(crate) fn defined_names(&self) -> impl Iterator<Item = &str> {
         let inputs = self.inputs.iter().map(|input| input.name.as_str());
-        inputs
-            .chain(self.filled())
-            .chain(self.nodes.iter().flat_map(Node::results).map(|(_, name)| name))
+        let results = self.nodes.iter().flat_map(Node::output_names);
+        inputs.chain(self.initializer_names()).chain(results)
+    }
+
+    /// The names that the graph reads from the graphs round it.
+    fn captured_names(&self) -> Vec<&str> {
+        let defined: FxHashSet<&str> = self.defined_names().collect();
+        let outputs = self.outputs.iter().map(|output| output.name.as_str());
+        // This recurses only as deep as the decoder lets messages nest.
+        let read = self.nodes.iter().flat_map(Node::read_names).chain(outputs);
+        read.filter(|name| !defined.contains(name)).collect()
     }
 }
 
 impl Node {
-    /// The outputs that are not left out, with their positions.
-    pub(crate) fn results(&self) -> impl Iterator<Item = (usize, &str)> {
-        self.outputs.iter().map(String::as_str).enumerate().filter(|(_, name)| !name.is_empty())
+    pub(crate) fn op_id(&self) -> OpId<'_> {
+        OpId { domain: normal_domain(&self.domain), name: &self.op }
     }
 
-    /// How a user can find the node.
+    pub(crate) fn named_outputs(&self) -> impl Iterator<Item = NamedOutput<'_>> {
+        let outputs = self.outputs.iter().enumerate();
+        let named = outputs.filter(|(_, name)| !name.is_empty());
+        named.map(|(position, name)| NamedOutput { position, name })
+    }
+
+    /// The names of the outputs that are not left out.
+    pub(crate) fn output_names(&self) -> impl Iterator<Item = &str> {
+        self.named_outputs().map(|output| output.name)
+    }
+
+    pub(crate) fn has_output(&self) -> bool {
+        self.named_outputs().next().is_some()
+    }
+
+    /// The names that the node reads, with those that its subgraphs capture.
+    pub(crate) fn read_names(&self) -> impl Iterator<Item = &str> {
+        let captured = self.subgraphs().flat_map(Graph::captured_names);
+        self.inputs.iter().map(String::as_str).chain(captured)
+    }
+
+    fn subgraphs(&self) -> impl Iterator<Item = &Graph> {
+        self.attributes.iter().filter_map(|attribute| attribute.graph.as_deref())
+    }
+
+    /// Words by which a user can find the node.
     pub(crate) fn describe(&self) -> String {
-        match self.results().next() {
-            _ if !self.name.is_empty() => format!("the {} node `{}`", self.op, self.name),
-            Some((_, output)) => format!("the {} node that gives `{output}`", self.op),
+        if !self.name.is_empty() {
+            return format!("the {} node `{}`", self.op, self.name);
+        }
+        match self.output_names().next() {
+            Some(output) => format!("the {} node that gives `{output}`", self.op),
             None => format!("an unnamed {} node", self.op),
         }
     }
@@ -252,33 +321,17 @@ impl Attribute {
     pub(crate) const INTS: i32 = 7;
     pub(crate) const TEXTS: i32 = 8;
 
-    /// The value, if it is a number, a string or a list of those.
-    pub(crate) fn plain(&self) -> Option<Attr> {
+    /// The value as one of tuck's, if it is a number, a string or a list of those.
+    pub(crate) fn to_attr(&self) -> Option<Attr> {
         let text = |bytes: &Vec<u8>| Attr::from(&*String::from_utf8_lossy(bytes));
         Some(match self.kind {
-            Self::FLOAT => decimal(self.float).into(),
+            Self::FLOAT => as_written(self.float).into(),
             Self::INT => self.int.into(),
             Self::TEXT => text(&self.text),
-            Self::FLOATS => self.floats.iter().copied().map(decimal).collect(),
+            Self::FLOATS => self.floats.iter().copied().map(as_written).collect(),
             Self::INTS => self.ints.iter().copied().collect(),
             Self::TEXTS => self.texts.iter().map(text).collect(),
             _ => return None,
         })
-    }
-}
-
-impl ValueInfo {
-    pub(crate) fn tensor(&self) -> Option<&TensorType> {
-        self.ty.as_ref()?.tensor.as_ref()
-    }
-
-    pub(crate) fn dims(&self) -> Option<Vec<Dim>> {
-        let dim = |dim: &Dimension| match dim.extent.map(usize::try_from) {
-            Some(Ok(extent)) => Dim::Fixed(extent),
-            // Exporters write these for axes that have nothing to do with one another.
-            _ if ["", "?", "-1", "None"].contains(&dim.name.as_str()) => Dim::Unknown,
-            _ => Dim::Named(dim.name.as_str().into()),
-        };
-        Some(self.tensor()?.shape.as_ref()?.dims.iter().map(dim).collect())
     }
 }

@@ -1,52 +1,103 @@
-//! The ops of a model that tuck can't import, gathered so that a user learns of them all at once.
+//! The operators of a model that tuck can't import, gathered so that a user learns of all at once.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use tuck_ir::{Diagnostic, Name, counted, listed};
 
-use crate::convert::extensions::remedy;
-use crate::proto::{self, Node};
+use crate::convert::extensions::{MICROSOFT_NCHWC, ML};
+use crate::errors::limitation;
+use crate::proto::{Node, OpId};
 use crate::schema;
 
-#[derive(Default)]
-pub(crate) struct Unsupported<'m> {
-    /// By domain and op: how many nodes there are, the first one, and the name of its result.
-    ops: BTreeMap<(&'m str, &'m str), (usize, &'m Node, Name)>,
+/// The nodes of one operator.
+struct Occurrences<'m> {
+    count: usize,
+    first: &'m Node,
+    /// The name of the first node's result in tuck's graph.
+    first_result: Name,
 }
 
-impl<'m> Unsupported<'m> {
+#[derive(Default)]
+pub(crate) struct UnsupportedOps<'m> {
+    ops: BTreeMap<OpId<'m>, Occurrences<'m>>,
+}
+
+impl<'m> UnsupportedOps<'m> {
     pub(crate) fn add(&mut self, node: &'m Node, result: Name) {
-        self.ops.entry((proto::domain(&node.domain), &node.op)).or_insert((0, node, result)).0 += 1;
+        let none_yet = Occurrences { count: 0, first: node, first_result: result };
+        self.ops.entry(node.op_id()).or_insert(none_yet).count += 1;
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.ops.is_empty()
+    }
+
+    /// One refusal of them all, if there are any.
     pub(crate) fn refusal(&self) -> Option<Diagnostic> {
-        let &(domain, op) = self.ops.keys().next()?;
-        let entries = self.ops.iter().map(|(&(domain, op), (count, node, result))| {
-            let dot = if domain.is_empty() { "" } else { "." };
-            let example = if node.name.is_empty() { result } else { node.name.as_str() };
-            format!("{domain}{dot}{op} ({}, such as `{example}`)", counted(*count, "node"))
-        });
-        let mut message =
-            format!("tuck can't import {}: {}", counted(self.ops.len(), "op"), listed(entries));
-        let ops = self.ops.keys().map(|&(_, op)| op);
-        let sized_by_data: Vec<_> = ops.filter(|op| schema::is_sized_by_data(op)).collect();
+        let &example = self.ops.keys().next()?;
+        let mut error = limitation("unsupported-op", self.message()).help(self.help(example));
+        for (op, occurrences) in &self.ops {
+            error = error.at_value(&occurrences.first_result, op.name);
+        }
+        Some(error)
+    }
+
+    fn message(&self) -> String {
+        let count = counted(self.ops.len(), "op");
+        let entries = listed(self.ops.iter().map(|(&op, occurrences)| describe(op, occurrences)));
+        let mut message = format!("tuck can't import {count}: {entries}");
+        let names = self.ops.keys().map(|op| op.name);
+        let sized_by_data: Vec<&str> = names.filter(|op| schema::is_sized_by_data(op)).collect();
         if !sized_by_data.is_empty() {
             let ops = listed(sized_by_data);
             message += &format!("; the result of {ops} has a length that depends on data");
         }
-        let domain = if domain.is_empty() { String::new() } else { format!("domain: {domain}, ") };
-        let remedies: BTreeSet<_> =
-            self.ops.keys().filter_map(|&(domain, op)| remedy(domain, op)).collect();
-        let remedies: String = remedies.into_iter().flat_map(|it| [it, "; otherwise "]).collect();
-        let error = Diagnostic::error("unsupported-op", message).help(format!(
-            "{remedies}export the model with other ops, or declare each in a YAML file that the \
-             pipeline lists under `ops:`, with a line such as \
-             `onnx: {{ {domain}name: {op} }}`"
-        ));
-        Some(
-            self.ops
-                .values()
-                .fold(error, |error, (_, node, result)| error.at_value(result, node.op.as_str())),
+        message
+    }
+
+    fn help(&self, example: OpId) -> String {
+        let mut help = String::new();
+        let remedies: BTreeSet<&str> = self.ops.keys().filter_map(|&op| remedy(op)).collect();
+        for remedy in remedies {
+            help += remedy;
+            help += "; otherwise ";
+        }
+        let key = match example.domain {
+            "" => format!("name: {}", example.name),
+            domain => format!("domain: {domain}, name: {}", example.name),
+        };
+        help + &format!(
+            "export the model with other ops, or declare each in a YAML file that the pipeline \
+             lists under `ops:`, with a line such as `onnx: {{ {key} }}`"
         )
+    }
+}
+
+/// As in "acme.Warp (2 nodes, such as `y`)".
+fn describe(op: OpId, occurrences: &Occurrences) -> String {
+    let OpId { domain, name } = op;
+    let dot = if domain.is_empty() { "" } else { "." };
+    let example = match occurrences.first.name.as_str() {
+        "" => &*occurrences.first_result,
+        node_name => node_name,
+    };
+    format!("{domain}{dot}{name} ({}, such as `{example}`)", counted(occurrences.count, "node"))
+}
+
+/// What to do about an operator, where more can be said than "declare it".
+fn remedy(op: OpId) -> Option<&'static str> {
+    match (op.domain, op.name) {
+        (ML, "ZipMap") => Some(
+            "`ZipMap` makes maps, and tuck has only tensors: convert the model with skl2onnx's \
+             `options={'zipmap': False}`",
+        ),
+        (ML, "TreeEnsemble" | "TreeEnsembleClassifier" | "TreeEnsembleRegressor") => {
+            Some("tuck has no decision trees: convert them to tensor ops, as Hummingbird does")
+        }
+        (MICROSOFT_NCHWC, _) => Some(
+            "ONNX Runtime laid this model out for one processor: optimize the original again, at \
+             `ORT_ENABLE_EXTENDED`",
+        ),
+        _ => None,
     }
 }

@@ -1,135 +1,159 @@
-//! Elementwise ops and reductions.
+//! Elementwise operators and reductions.
 
-use tuck_ir::{DType, Scalar, Tensor, Value};
+use tuck_ir::{DType, Scalar, Value};
 use tuck_ops::Checked;
 
-use crate::call::{Call, unsupported};
-use crate::{malformed, stored};
+use crate::conversion::Conversion;
+use crate::errors::{malformed, missing, unsupported};
 
-/// Attributes that bear only on element types that tuck refuses.
-pub(super) const FOR_TINY_FLOATS: &[&str] = &["saturate", "round_mode"];
+/// These bear only on floats of 8 bits or fewer, which tuck refuses.
+pub(super) const ATTRIBUTES_FOR_TINY_FLOATS: &[&str] = &["saturate", "round_mode"];
 
-/// Any number of inputs, combined from the left.
-pub(super) fn fold(call: &mut Call, op: &str) -> Checked<Value> {
-    let inputs = call.inputs()?;
-    inputs[1..].iter().try_fold(inputs[0], |total, &next| call.op(op, &[total, next]))
+/// f32 holds every integer up to this one.
+const LARGEST_EXACT_F32: i128 = 1 << 24;
+
+/// Any number of inputs, combined by `op` from the left.
+pub(super) fn fold_inputs(cx: &mut Conversion, op: &str) -> Checked<Value> {
+    let inputs = cx.all_inputs()?;
+    inputs[1..].iter().try_fold(inputs[0], |total, &next| cx.op(op, &[total, next]))
 }
 
-/// The sum of all the inputs, in the type that they are computed in.
-fn wide_sum(call: &mut Call) -> Checked<Value> {
-    for index in 0..call.source.node.inputs.len() {
-        let input = call.input(index)?;
-        let input = call.widened(input)?;
-        call.put(index, input);
+/// The sum of all the inputs, with no partial sum rounded to f16.
+fn wide_sum(cx: &mut Conversion) -> Checked<Value> {
+    for index in 0..cx.node.inputs.len() {
+        cx.map_input(index, Conversion::widen)?;
     }
-    fold(call, "add")
+    fold_inputs(cx, "add")
 }
 
-pub(super) fn sum(call: &mut Call) -> Checked<Value> {
+pub(super) fn sum(cx: &mut Conversion) -> Checked<Value> {
     // One addition has no partial sum to round.
-    if call.source.node.inputs.len() <= 2 {
-        return fold(call, "add");
+    if cx.node.inputs.len() <= 2 {
+        return fold_inputs(cx, "add");
     }
-    let dtype = call.input_type(0)?.dtype;
-    let sum = wide_sum(call)?;
-    call.cast(sum, dtype)
+    let dtype = cx.input_type(0)?.dtype;
+    let sum = wide_sum(cx)?;
+    cx.cast(sum, dtype)
 }
 
-pub(super) fn mean(call: &mut Call) -> Checked<Value> {
-    let dtype = call.input_type(0)?.dtype;
-    let sum = wide_sum(call)?;
-    let mean = call.op_by("div", sum, Scalar::Int(call.source.node.inputs.len() as i128))?;
-    call.cast(mean, dtype)
+pub(super) fn mean(cx: &mut Conversion) -> Checked<Value> {
+    let dtype = cx.input_type(0)?.dtype;
+    let count = Scalar::Int(cx.node.inputs.len() as i128);
+    let sum = wide_sum(cx)?;
+    let mean = cx.op_by_number("div", sum, count)?;
+    cx.cast(mean, dtype)
 }
 
-pub(super) fn remainder(call: &mut Call) -> Checked<Value> {
-    let op = if call.flag("fmod")? { "fmod" } else { "mod" };
-    super::forwarding(call, op)
+pub(super) fn remainder(cx: &mut Conversion) -> Checked<Value> {
+    let op = if cx.flag("fmod")? { "fmod" } else { "mod" };
+    cx.emit(op)
 }
 
-pub(super) fn bit_shift(call: &mut Call) -> Checked<Value> {
-    match call.text("direction")?.as_deref() {
-        Some("LEFT") => super::forwarding(call, "shift_left"),
-        Some("RIGHT") => super::forwarding(call, "shift_right"),
+pub(super) fn bit_shift(cx: &mut Conversion) -> Checked<Value> {
+    match cx.text("direction")?.as_deref() {
+        Some("LEFT") => cx.emit("shift_left"),
+        Some("RIGHT") => cx.emit("shift_right"),
         _ => Err(malformed("`direction` must be LEFT or RIGHT")),
     }
 }
 
-/// Integers of one width wrap into each other, which keeps their bits.
-pub(super) fn bit_cast(call: &mut Call) -> Checked<Value> {
-    let (x, to) = (
-        call.input(0)?,
-        stored::dtype(call.int("to")?.ok_or_else(|| malformed("it has no `to`"))?)?,
-    );
-    match call.ty(x).dtype {
-        from if from.bytes() != to.bytes() => {
-            Err(malformed(format!("{from} and {to} differ in width")))
-        }
-        from if from == to || !from.is_float() && to.is_integer() => call.cast(x, to),
-        from => Err(unsupported(format_args!("reading the bits of {from} as {to}"))),
+pub(super) fn bit_cast(cx: &mut Conversion) -> Checked<Value> {
+    let x = cx.input(0)?;
+    let from = cx.ty(x).dtype;
+    let to = cx.dtype("to")?.ok_or_else(|| missing("to"))?;
+    if from.bytes() != to.bytes() {
+        return Err(malformed(format!("{from} and {to} differ in width")));
     }
+    // A cast between integers of one width wraps round, which keeps their bits.
+    let cast_keeps_bits = from == to || (!from.is_float() && to.is_integer());
+    if !cast_keeps_bits {
+        return Err(unsupported(format_args!("reading the bits of {from} as {to}")));
+    }
+    cx.cast(x, to)
 }
 
-/// The exponent may have any type, so the power is taken in one that holds both.
-pub(super) fn pow(call: &mut Call) -> Checked<Value> {
-    let (base, exponent) = (call.input(0)?, call.input(1)?);
-    let (own, other) = (call.ty(base).dtype, call.ty(exponent).dtype);
-    if own.is_float() && other.is_integer() && !is_small(call, exponent) {
-        return call.op("pow_by_integer", &[base, exponent]);
+/// The exponent may have any type, so the power is taken in a type that holds both operands.
+pub(super) fn pow(cx: &mut Conversion) -> Checked<Value> {
+    let base = cx.input(0)?;
+    let exponent = cx.input(1)?;
+    let base_dtype = cx.ty(base).dtype;
+    let exponent_dtype = cx.ty(exponent).dtype;
+    // Rounding a large exponent could make an odd one even, and so change the power's sign.
+    if base_dtype.is_float() && exponent_dtype.is_integer() && !is_exact_as_f32(cx, exponent) {
+        return cx.op("pow_by_integer", &[base, exponent]);
     }
-    let common = match (own.is_float(), other.is_float()) {
-        _ if own == other => own,
-        (true, true) => own.max(other),
-        (true, false) => own.max(DType::F32),
+    let common = match (base_dtype.is_float(), exponent_dtype.is_float()) {
+        _ if base_dtype == exponent_dtype => base_dtype,
+        (true, true) => base_dtype.max(exponent_dtype),
+        (true, false) => base_dtype.max(DType::F32),
         (false, true) => DType::F64,
         (false, false) => DType::I64,
     };
-    let operands = [call.cast(base, common)?, call.cast(exponent, common)?];
-    let power = call.op("pow", &operands)?;
-    call.cast(power, own)
+    let base = cx.cast(base, common)?;
+    let exponent = cx.cast(exponent, common)?;
+    let power = cx.op("pow", &[base, exponent])?;
+    cx.cast(power, base_dtype)
 }
 
 /// Whether f32 is known to hold these integers exactly.
-fn is_small(call: &Call, integers: Value) -> bool {
-    let node = &call.builder[integers];
-    let is_exact = |tensor: Tensor| tensor.iter().all(|it| it.as_int().abs() <= 1 << 24);
-    let known = || node.op.constant().cloned().or_else(|| call.known.stored(integers, &node.ty));
-    node.ty.dtype.bytes() <= 2 || known().is_some_and(is_exact)
+fn is_exact_as_f32(cx: &Conversion, integers: Value) -> bool {
+    let node = &cx.builder[integers];
+    if node.ty.dtype.bytes() <= 2 {
+        return true;
+    }
+    let stored = || cx.statics.stored.peek(cx.builder.graph(), integers);
+    let Some(elements) = node.op.constant().cloned().or_else(stored) else { return false };
+    elements.iter().all(|element| element.as_int().abs() <= LARGEST_EXACT_F32)
 }
 
-pub(super) fn cast_like(call: &mut Call) -> Checked<Value> {
-    call.ignore(FOR_TINY_FLOATS);
-    let (x, like) = (call.input(0)?, call.input(1)?);
-    call.cast(x, call.ty(like).dtype)
+pub(super) fn cast_like(cx: &mut Conversion) -> Checked<Value> {
+    cx.ignore(ATTRIBUTES_FOR_TINY_FLOATS);
+    let x = cx.input(0)?;
+    let like = cx.input(1)?;
+    cx.cast(x, cx.ty(like).dtype)
 }
 
-/// Either bound may be left out. They were attributes before opset 11, and from opset 6 had the
-/// ends of f32 as defaults.
-pub(super) fn clip(call: &mut Call) -> Checked<Value> {
-    let x = call.input(0)?;
-    let dtype = call.ty(x).dtype;
-    let has_defaults = (6..11).contains(&call.source.opset) && dtype != DType::F16;
-    let mut bound = |index: usize, name: &str, end: f32| match call.optional(index) {
-        Some(bound) => Ok(Some(bound)),
-        None => {
-            let bound = call.number(name)?.or(has_defaults.then_some(Scalar::Float(end.into())));
-            bound.map(|bound| call.scalar(dtype, bound)).transpose()
-        }
-    };
-    match (bound(1, "min", f32::MIN)?, bound(2, "max", f32::MAX)?) {
-        (Some(low), Some(high)) => call.op("clip", &[x, low, high]),
-        (Some(low), None) => call.op("max", &[x, low]),
-        (None, Some(high)) => call.op("min", &[x, high]),
+/// Either bound may be left out.
+pub(super) fn clip(cx: &mut Conversion) -> Checked<Value> {
+    let x = cx.input(0)?;
+    let dtype = cx.ty(x).dtype;
+    let low = clip_bound(cx, dtype, 1, "min", f32::MIN)?;
+    let high = clip_bound(cx, dtype, 2, "max", f32::MAX)?;
+    match (low, high) {
+        (Some(low), Some(high)) => cx.op("clip", &[x, low, high]),
+        (Some(low), None) => cx.op("max", &[x, low]),
+        (None, Some(high)) => cx.op("min", &[x, high]),
         (None, None) => Ok(x),
     }
 }
 
-/// No axes means all of them, unless the node says otherwise.
-pub(super) fn reduce(call: &mut Call) -> Checked<Value> {
-    let (axes, may_be_none) =
-        (call.ints_at(1, "axes")?.unwrap_or_default(), call.flag("noop_with_empty_axes")?);
-    if may_be_none || !axes.is_empty() {
-        call.set("axes", axes);
+/// A bound is an input, or before opset 11 the attribute `name`.
+fn clip_bound(
+    cx: &mut Conversion,
+    dtype: DType,
+    index: usize,
+    name: &str,
+    default: f32,
+) -> Checked<Option<Value>> {
+    if let Some(bound) = cx.optional_input(index) {
+        return Ok(Some(bound));
     }
-    call.declared()
+    // These opsets default to the ends of f32, which as f16 are infinite and so bound nothing.
+    let has_default = (6..11).contains(&cx.opset) && dtype != DType::F16;
+    let bound = match cx.number(name)? {
+        Some(bound) => bound,
+        None if has_default => Scalar::Float(default.into()),
+        None => return Ok(None),
+    };
+    cx.scalar(dtype, bound).map(Some)
+}
+
+/// An empty list of axes means all of them, unless the node says that it means none.
+pub(super) fn reduce(cx: &mut Conversion) -> Checked<Value> {
+    let axes = cx.static_ints(1, "axes")?.unwrap_or_default();
+    let empty_means_none = cx.flag("noop_with_empty_axes")?;
+    if empty_means_none || !axes.is_empty() {
+        cx.set("axes", axes);
+    }
+    cx.emit_declared()
 }

@@ -1,100 +1,107 @@
-//! The linear models of `ai.onnx.ml`, whose numbers are attributes. They become constants.
+//! The linear models of `ai.onnx.ml`. Their numbers are attributes, which become constants.
 
-use tuck_ir::{DType, Diagnostic, Scalar, Tensor, Type, Value};
+use tuck_ir::{DType, Scalar, Tensor, Type, Value};
 use tuck_ops::Checked;
 
-use crate::call::{Call, unsupported};
-use crate::malformed;
+use crate::conversion::{Conversion, vector};
+use crate::errors::{malformed, unsupported};
 
-/// A constant of these numbers, of which there are as many as the shape holds.
-fn floats(call: &mut Call, numbers: &[Scalar], shape: &[usize]) -> Checked<Value> {
-    let ty = Type::new(DType::F32, shape.to_vec());
-    call.constant(Tensor::from_fn(ty, |position| numbers[position]))
+pub(super) fn scaler(cx: &mut Conversion) -> Checked<Value> {
+    let x = cx.input(0)?;
+    let offset = per_feature(cx, "offset", 0.0)?;
+    let scale = per_feature(cx, "scale", 1.0)?;
+    cx.emit_on("ml_scaler", &[x, offset, scale])
 }
 
-pub(super) fn scaler(call: &mut Call) -> Checked<Value> {
-    let mut operands = vec![call.input(0)?];
-    for (name, neutral) in [("offset", 0.0), ("scale", 1.0)] {
-        let numbers = call.numbers(name)?.unwrap_or_default();
-        operands.push(match numbers[..] {
-            [] => call.scalar(DType::F32, Scalar::Float(neutral))?,
-            [only] => call.scalar(DType::F32, only)?,
-            _ => floats(call, &numbers, &[numbers.len()])?,
-        });
+/// An attribute that has one number for each feature, or one for all of them.
+fn per_feature(cx: &mut Conversion, name: &str, default: f64) -> Checked<Value> {
+    let numbers = cx.numbers(name)?.unwrap_or_default();
+    match numbers[..] {
+        [] => cx.scalar(DType::F32, Scalar::Float(default)),
+        [only] => cx.scalar(DType::F32, only),
+        _ => cx.constant(vector(DType::F32, &numbers)),
     }
-    call.forward("ml_scaler", &operands)
 }
 
-/// The coefficients as `[targets, features]`, and then any intercepts.
-fn weights(call: &mut Call) -> Checked<Vec<Value>> {
-    let features = call.input_type(0)?.shape.last().copied().unwrap_or(0);
-    let coefficients = call.numbers("coefficients")?.unwrap_or_default();
-    let count = coefficients.len();
-    if count == 0 || !count.is_multiple_of(features) {
-        return Err(malformed(format!("it has {count} coefficients for {features} features")));
-    }
-    let targets = count / features;
-    let mut weights = vec![floats(call, &coefficients, &[targets, features])?];
-    let intercepts = call.numbers("intercepts")?.unwrap_or_default();
-    match intercepts.len() {
-        0 => {}
-        given if given == targets => weights.push(floats(call, &intercepts, &[targets])?),
-        given => {
-            return Err(malformed(format!(
-                "it has {given} intercepts for {targets} rows of coefficients"
-            )));
+/// The numbers of a linear model, which gives one score for each target.
+struct LinearModel {
+    targets: usize,
+    /// `[targets, features]`.
+    coefficients: Value,
+    intercepts: Option<Value>,
+}
+
+impl LinearModel {
+    fn take(cx: &mut Conversion) -> Checked<Self> {
+        let features = cx.input_type(0)?.shape.last().copied().unwrap_or(0);
+        let numbers = cx.numbers("coefficients")?.unwrap_or_default();
+        let count = numbers.len();
+        if count == 0 || !count.is_multiple_of(features) {
+            return Err(malformed(format!("it has {count} coefficients for {features} features")));
         }
+        let targets = count / features;
+        let ty = Type::new(DType::F32, [targets, features]);
+        let coefficients = cx.constant(Tensor::from_fn(ty, |position| numbers[position]))?;
+
+        let numbers = cx.numbers("intercepts")?.unwrap_or_default();
+        let intercepts = match numbers.len() {
+            0 => None,
+            count if count == targets => Some(cx.constant(vector(DType::F32, &numbers))?),
+            count => {
+                return Err(malformed(format!(
+                    "it has {count} intercepts for {targets} rows of coefficients"
+                )));
+            }
+        };
+        Ok(Self { targets, coefficients, intercepts })
     }
-    Ok(weights)
+
+    /// Passes `post_transform` on. For a single score, ONNX Runtime and the specification agree
+    /// only on `NONE` and on the transform `agreed`.
+    fn set_post_transform(&self, cx: &mut Conversion, agreed: &str) -> Checked<()> {
+        let Some(transform) = cx.text("post_transform")? else { return Ok(()) };
+        if self.targets == 1 && !["NONE", agreed].contains(&&*transform) {
+            let feature = format!("`{transform}` of a single score, on which runtimes differ");
+            let help =
+                "set `post_transform` to NONE, and follow the node with the op that you want";
+            return Err(unsupported(feature).help(help));
+        }
+        cx.set("post_transform", &*transform);
+        Ok(())
+    }
 }
 
-/// Passes `post_transform` on. Of a lone score, ONNX Runtime and the specification agree only on
-/// `NONE` and on `agreed`.
-fn post_transform(call: &mut Call, targets: usize, agreed: &str) -> Checked<()> {
-    let Some(transform) = call.text("post_transform")? else { return Ok(()) };
-    if targets == 1 && !["NONE", agreed].contains(&&*transform) {
-        let what = format!("`{transform}` of a single score, on which runtimes differ");
-        return Err(unsupported(what)
-            .help("set `post_transform` to NONE, and follow the node with the op that you want"));
-    }
-    call.set("post_transform", &*transform);
-    Ok(())
-}
-
-pub(super) fn regressor(call: &mut Call) -> Checked<Value> {
-    let weights = weights(call)?;
-    let rows = call.ty(weights[0]).shape[0];
-    let targets = call.int("targets")?.unwrap_or(1);
-    if usize::try_from(targets) != Ok(rows) {
+pub(super) fn regressor(cx: &mut Conversion) -> Checked<Value> {
+    let model = LinearModel::take(cx)?;
+    let targets = cx.int("targets")?.unwrap_or(1);
+    if usize::try_from(targets) != Ok(model.targets) {
+        let rows = model.targets;
         return Err(malformed(format!(
             "`targets` is {targets}, but it has coefficients for {rows}"
         )));
     }
-    post_transform(call, rows, "PROBIT")?;
-    let operands = [vec![call.input(0)?], weights].concat();
-    call.forward("ml_linear_regressor", &operands)
+    model.set_post_transform(cx, "PROBIT")?;
+    let mut operands = vec![cx.input(0)?, model.coefficients];
+    operands.extend(model.intercepts);
+    cx.emit_on("ml_linear_regressor", &operands)
 }
 
-fn string_labels() -> Diagnostic {
-    unsupported("strings as class labels")
-        .help("fit the model on integers, as scikit-learn's `LabelEncoder` gives, and convert that")
-}
-
-/// The results are each sample's label, and its scores.
-pub(super) fn classifier(call: &mut Call) -> Checked<Value> {
-    if call.texts("classlabels_strings")?.is_some_and(|labels| !labels.is_empty()) {
-        return Err(string_labels());
+/// The outputs are each sample's label, and its scores.
+pub(super) fn classifier(cx: &mut Conversion) -> Checked<Value> {
+    if cx.texts("classlabels_strings")?.is_some_and(|labels| !labels.is_empty()) {
+        return Err(unsupported("strings as class labels").help(
+            "fit the model on integers, as scikit-learn's `LabelEncoder` gives, and convert that",
+        ));
     }
     // This says how the model was fitted. `post_transform` says all that follows from that.
-    call.ignore(&["multi_class"]);
-    let labels = call.ints("classlabels_ints")?.unwrap_or_default();
-    let ty = Type::new(DType::I64, [labels.len()]);
-    let labels = call.constant(Tensor::from_fn(ty, |at| Scalar::Int(labels[at].into())))?;
-    let weights = weights(call)?;
-    let rows = call.ty(weights[0]).shape[0];
-    post_transform(call, rows, "LOGISTIC")?;
-    let operands = [vec![call.input(0)?, labels], weights].concat();
-    let result = call.result();
-    call.set("result", result);
-    call.forward("ml_linear_classifier", &operands)
+    cx.ignore(&["multi_class"]);
+    let labels = cx.ints("classlabels_ints")?.unwrap_or_default();
+    let labels: Vec<Scalar> = labels.into_iter().map(|label| Scalar::Int(label.into())).collect();
+    let labels = cx.constant(vector(DType::I64, &labels))?;
+    let model = LinearModel::take(cx)?;
+    model.set_post_transform(cx, "LOGISTIC")?;
+    let mut operands = vec![cx.input(0)?, labels, model.coefficients];
+    operands.extend(model.intercepts);
+    cx.select_result();
+    cx.emit_on("ml_linear_classifier", &operands)
 }

@@ -1,226 +1,260 @@
 //! Einstein sums, as views, sums and one matrix product for each operand after the first.
+//!
+//! The operands are multiplied from the left. Before each product, an axis that neither the other
+//! operand nor anything later needs is summed away. The other axes fall into four groups, which
+//! make a batched matrix product. In `bik,bkj->bij`, `b` is the batch, `i` the rows, `j` the
+//! columns and `k` the axis that is summed.
 
 use std::collections::BTreeMap;
 
-use tuck_ir::{Attr, DType, Value};
+use tuck_ir::{Attr, DType, Value, broadcast};
 use tuck_ops::Checked;
 
-use crate::call::Call;
-use crate::malformed;
+use crate::conversion::Conversion;
+use crate::errors::malformed;
 
-/// What an axis is called. The order is that of an implicit result.
+const ELLIPSIS: &str = "...";
+
+/// What an axis is called. Labels sort in the order that an implicit result has them.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Label {
-    /// An axis of the ellipsis, by its negative index.
-    Broadcast(isize),
+enum AxisLabel {
+    /// An axis of the ellipsis, counted from its end, so that the last is -1 in every operand.
+    Ellipsis(isize),
     Letter(char),
 }
 
+impl AxisLabel {
+    fn is_ellipsis(self) -> bool {
+        matches!(self, Self::Ellipsis(_))
+    }
+}
+
 /// A value, and the label of each of its axes.
-struct Term {
+struct Factor {
     value: Value,
-    labels: Vec<Label>,
+    labels: Vec<AxisLabel>,
 }
 
-/// The labels of one term, whose ellipsis stands for `hidden` axes.
-fn parse(term: &str, hidden: usize) -> Option<Vec<Label>> {
-    let letters = |text: &str| -> Option<Vec<_>> {
-        text.chars()
-            .map(|letter| letter.is_ascii_alphabetic().then_some(Label::Letter(letter)))
-            .collect()
+/// An equation, matched with a node's operands.
+struct Equation {
+    factors: Vec<Factor>,
+    result: Vec<AxisLabel>,
+    /// The extent of each label, after broadcasting.
+    extents: BTreeMap<AxisLabel, usize>,
+}
+
+pub(super) fn einsum(cx: &mut Conversion) -> Checked<Value> {
+    let text = cx.text("equation")?.unwrap_or_default().replace(' ', "");
+    let inputs = cx.all_inputs()?;
+    let Some(Equation { factors, result, extents }) = parse_equation(cx, &text, inputs) else {
+        return Err(malformed(format!("the equation `{text}` doesn't suit its inputs")));
     };
-    let Some((before, after)) = term.split_once("...") else { return letters(term) };
-    Some(
-        [
-            letters(before)?,
-            (-(hidden as isize)..0).map(Label::Broadcast).collect(),
-            letters(after)?,
-        ]
-        .concat(),
-    )
+    Contraction { cx, extents }.contract(factors, &result)
 }
 
-pub(super) fn einsum(call: &mut Call) -> Checked<Value> {
-    let equation = call.text("equation")?.unwrap_or_default().replace(' ', "");
-    let misfit = || malformed(format!("the equation `{equation}` doesn't suit its inputs"));
-    let (left, right) =
-        equation.split_once("->").map_or((&*equation, None), |(left, right)| (left, Some(right)));
-    let inputs = call.inputs()?;
+fn parse_equation(cx: &Conversion, text: &str, inputs: Vec<Value>) -> Option<Equation> {
+    let (left, right) = match text.split_once("->") {
+        Some((left, right)) => (left, Some(right)),
+        None => (text, None),
+    };
     if left.split(',').count() != inputs.len() {
-        return Err(misfit());
+        return None;
     }
-    // Each label's extent, and how often it occurs.
-    let (mut terms, mut axes) = (Vec::new(), BTreeMap::<Label, (usize, usize)>::new());
-    for (text, value) in left.split(',').zip(inputs) {
-        let shape = call.ty(value).shape;
-        let labels = parse(text, (shape.len() + "...".len()).saturating_sub(text.len()));
-        let labels = labels.filter(|labels| labels.len() == shape.len()).ok_or_else(misfit)?;
+    let mut factors = Vec::new();
+    let mut extents = BTreeMap::new();
+    let mut occurrences: BTreeMap<AxisLabel, usize> = BTreeMap::new();
+    for (term, value) in left.split(',').zip(inputs) {
+        let shape = cx.ty(value).shape;
+        let ellipsis_rank = (shape.len() + ELLIPSIS.len()).saturating_sub(term.len());
+        let labels = parse_labels(term, ellipsis_rank).filter(|it| it.len() == shape.len())?;
         for (&label, &extent) in labels.iter().zip(shape.iter()) {
-            let (known, count) = axes.entry(label).or_insert((1, 0));
-            (*known, *count) =
-                (tuck_ir::broadcast(&[*known], &[extent]).ok_or_else(misfit)?[0], *count + 1);
+            let known = extents.entry(label).or_insert(1);
+            *known = broadcast(&[*known], &[extent])?[0];
+            *occurrences.entry(label).or_default() += 1;
         }
-        terms.push(Term { value, labels });
+        factors.push(Factor { value, labels });
     }
-    let is_hidden = |label: &Label| matches!(label, Label::Broadcast(_));
+
+    let all_labels = extents.keys().copied();
     let result = match right {
-        Some(right) => {
-            parse(right, axes.keys().filter(|label| is_hidden(label)).count()).ok_or_else(misfit)?
-        }
-        None => axes
-            .iter()
-            .filter(|(label, axis)| is_hidden(label) || axis.1 == 1)
-            .map(|(&label, _)| label)
-            .collect(),
+        Some(term) => parse_labels(term, all_labels.filter(|it| it.is_ellipsis()).count())?,
+        // An implicit result has the ellipsis, and each letter that occurs just once.
+        None => all_labels.filter(|it| it.is_ellipsis() || occurrences[it] == 1).collect(),
     };
-    if (0..result.len()).any(|i| !axes.contains_key(&result[i]) || result[..i].contains(&result[i]))
-    {
-        return Err(misfit());
-    }
-    let extents = axes.into_iter().map(|(label, (extent, _))| (label, extent)).collect();
-    Sum { call, extents }.contract(terms, &result)
+    let is_valid = result.iter().all(|it| extents.contains_key(it)) && repeated(&result).is_none();
+    is_valid.then_some(Equation { factors, result, extents })
 }
 
-struct Sum<'s, 'c, 'o, 'm> {
-    call: &'s mut Call<'c, 'o, 'm>,
-    extents: BTreeMap<Label, usize>,
+/// The labels of one term, in which an ellipsis stands for this many axes.
+fn parse_labels(term: &str, ellipsis_rank: usize) -> Option<Vec<AxisLabel>> {
+    let Some((before, after)) = term.split_once(ELLIPSIS) else { return parse_letters(term) };
+    let mut labels = parse_letters(before)?;
+    labels.extend((-(ellipsis_rank as isize)..0).map(AxisLabel::Ellipsis));
+    labels.extend(parse_letters(after)?);
+    Some(labels)
 }
 
-impl Sum<'_, '_, '_, '_> {
-    fn contract(&mut self, terms: Vec<Term>, result: &[Label]) -> Checked<Value> {
-        let terms =
-            terms.into_iter().map(|term| self.simplify(term)).collect::<Checked<Vec<_>>>()?;
+fn parse_letters(text: &str) -> Option<Vec<AxisLabel>> {
+    let label = |letter: char| letter.is_ascii_alphabetic().then_some(AxisLabel::Letter(letter));
+    text.chars().map(label).collect()
+}
+
+/// The first label to occur a second time.
+fn repeated(labels: &[AxisLabel]) -> Option<AxisLabel> {
+    let axis = (0..labels.len()).find(|&axis| labels[..axis].contains(&labels[axis]))?;
+    Some(labels[axis])
+}
+
+/// Adds the ops of one equation.
+struct Contraction<'a, 'c, 'o, 'm> {
+    cx: &'a mut Conversion<'c, 'o, 'm>,
+    extents: BTreeMap<AxisLabel, usize>,
+}
+
+impl Contraction<'_, '_, '_, '_> {
+    fn contract(&mut self, factors: Vec<Factor>, result: &[AxisLabel]) -> Checked<Value> {
+        let simplified = factors.into_iter().map(|factor| self.simplify(factor));
+        let factors: Vec<Factor> = simplified.collect::<Checked<_>>()?;
         let mut last_use = BTreeMap::new();
-        for (index, term) in terms.iter().enumerate() {
-            last_use.extend(term.labels.iter().map(|&label| (label, index)));
+        for (index, factor) in factors.iter().enumerate() {
+            last_use.extend(factor.labels.iter().map(|&label| (label, index)));
         }
-        let dtype = terms.first().map(|term| self.call.ty(term.value).dtype);
-        let dtype = dtype.ok_or_else(|| malformed("it has no inputs"))?;
-        let count = terms.len();
-        let mut total: Option<Term> = None;
-        for (index, term) in terms.into_iter().enumerate() {
-            let is_needed = |label: &Label| result.contains(label) || last_use[label] > index;
-            let is_shared =
-                |label: &Label| total.as_ref().is_some_and(|total| total.labels.contains(label));
-            // Only the last step of f16 is rounded.
-            let rounded_to = (index + 1 == count).then_some(dtype);
-            let is_kept = |label: &Label| is_needed(label) || is_shared(label);
-            let term = self.sum(term, is_kept, count > 1)?;
+        let no_inputs = || malformed("it has no inputs");
+        let dtype = self.cx.ty(factors.first().ok_or_else(no_inputs)?.value).dtype;
+        let count = factors.len();
+
+        let mut total: Option<Factor> = None;
+        for (index, mut factor) in factors.into_iter().enumerate() {
+            let is_needed_later =
+                |label: &AxisLabel| result.contains(label) || last_use[label] > index;
+            let is_kept = |label: &AxisLabel| {
+                is_needed_later(label) || total.as_ref().is_some_and(|it| it.labels.contains(label))
+            };
+            // Only the last step of f16 is rounded, and a sum before a product is not that.
+            if count > 1 && !factor.labels.iter().all(is_kept) {
+                factor.value = self.cx.widen(factor.value)?;
+            }
+            let factor = self.sum_others(factor, is_kept)?;
+            let rounded_to = if index + 1 == count { Some(dtype) } else { None };
             total = Some(match total {
-                Some(total) => self.product(&total, &term, is_needed, rounded_to)?,
-                None => term,
+                Some(total) => self.multiply(&total, &factor, is_needed_later, rounded_to)?,
+                None => factor,
             });
         }
-        self.arrange(&total.ok_or_else(|| malformed("it has no inputs"))?, result)
+        self.arrange(&total.ok_or_else(no_inputs)?, result)
     }
 
-    fn shape(&self, labels: &[Label]) -> Vec<usize> {
+    fn shape(&self, labels: &[AxisLabel]) -> Vec<usize> {
         labels.iter().map(|label| self.extents[label]).collect()
     }
 
     /// Drops the axes that broadcast, and takes the diagonal of each label that repeats.
-    fn simplify(&mut self, term: Term) -> Checked<Term> {
-        let shape = self.call.ty(term.value).shape;
-        let whole = term
-            .labels
-            .iter()
-            .zip(shape.iter())
-            .filter(|(label, extent)| self.extents[label] == **extent);
-        let mut labels: Vec<_> = whole.map(|(&label, _)| label).collect();
-        let mut value = self.call.reshape(term.value, &self.shape(&labels))?;
-        while let Some(second) =
-            (0..labels.len()).find(|&axis| labels[..axis].contains(&labels[axis]))
-        {
-            let (label, extent) = (labels[second], self.extents[&labels[second]]);
-            // A stable sort puts that label's axes last.
-            let mut order: Vec<_> = (0..labels.len()).collect();
-            order.sort_by_key(|&axis| labels[axis] == label);
-            labels.sort_by_key(|other| *other == label);
-            labels.pop();
-            let merged = [self.shape(&labels[..labels.len() - 1]), vec![extent * extent]].concat();
-            value = self.transpose(value, order)?;
-            value = self.call.reshape(value, &merged)?;
-            let bounds = [
-                ("starts", 0),
-                ("ends", extent * extent),
-                ("axes", labels.len() - 1),
-                ("steps", extent + 1),
-            ];
-            value = self.call.builder.call(
-                "slice",
-                &[value],
-                bounds.map(|(name, n)| (name, Attr::from(vec![n]))),
-            )?;
-        }
-        Ok(Term { value, labels })
-    }
-
-    fn sum(
-        &mut self,
-        mut term: Term,
-        is_kept: impl Fn(&Label) -> bool,
-        is_partial: bool,
-    ) -> Checked<Term> {
-        let axes: Vec<_> =
-            (0..term.labels.len()).filter(|&axis| !is_kept(&term.labels[axis])).collect();
-        if !axes.is_empty() {
-            if is_partial {
-                term.value = self.call.widened(term.value)?;
+    fn simplify(&mut self, factor: Factor) -> Checked<Factor> {
+        let shape = self.cx.ty(factor.value).shape;
+        let mut labels = Vec::new();
+        for (label, &extent) in factor.labels.into_iter().zip(shape.iter()) {
+            if self.extents[&label] == extent {
+                labels.push(label);
             }
-            let attributes = [("axes", axes.into()), ("keepdims", false.into())];
-            term.value = self.call.builder.call("reduce_sum", &[term.value], attributes)?;
-            term.labels.retain(is_kept);
         }
-        Ok(term)
+        let value = self.cx.reshape(factor.value, &self.shape(&labels))?;
+        let mut factor = Factor { value, labels };
+        while let Some(label) = repeated(&factor.labels) {
+            factor = self.diagonal(factor, label)?;
+        }
+        Ok(factor)
     }
 
-    fn product(
-        &mut self,
-        a: &Term,
-        b: &Term,
-        is_needed: impl Fn(&Label) -> bool,
-        rounded_to: Option<DType>,
-    ) -> Checked<Term> {
-        let (shared, rows): (Vec<Label>, Vec<Label>) =
-            a.labels.iter().partition(|label| b.labels.contains(label));
-        let columns: Vec<_> =
-            b.labels.iter().copied().filter(|label| !shared.contains(label)).collect();
-        let (batch, summed): (Vec<_>, Vec<_>) = shared.into_iter().partition(is_needed);
-        let operands = [
-            self.matrices(a, &batch, &rows, &summed)?,
-            self.matrices(b, &batch, &summed, &columns)?,
+    /// Merges two axes of this label into their diagonal, which is every `extent + 1`th element of
+    /// the two flattened.
+    fn diagonal(&mut self, factor: Factor, label: AxisLabel) -> Checked<Factor> {
+        let Factor { value, mut labels } = factor;
+        let extent = self.extents[&label];
+        // A stable sort puts that label's axes last.
+        let mut order: Vec<usize> = (0..labels.len()).collect();
+        order.sort_by_key(|&axis| labels[axis] == label);
+        labels.sort_by_key(|other| *other == label);
+        labels.pop();
+        let last_axis = labels.len() - 1;
+        let mut flattened = self.shape(&labels);
+        flattened[last_axis] = extent * extent;
+
+        let value = self.transpose(value, &order)?;
+        let value = self.cx.reshape(value, &flattened)?;
+        let attributes = [
+            ("starts", Attr::from(vec![0_usize])),
+            ("ends", Attr::from(vec![extent * extent])),
+            ("axes", Attr::from(vec![last_axis])),
+            ("steps", Attr::from(vec![extent + 1])),
         ];
-        let mut product = self.call.wide_matmul(operands)?;
+        let value = self.cx.builder.call("slice", &[value], attributes)?;
+        Ok(Factor { value, labels })
+    }
+
+    /// Sums over the axes that are not kept.
+    fn sum_others(
+        &mut self,
+        factor: Factor,
+        is_kept: impl Fn(&AxisLabel) -> bool,
+    ) -> Checked<Factor> {
+        let Factor { mut value, mut labels } = factor;
+        let axes: Vec<usize> = (0..labels.len()).filter(|&axis| !is_kept(&labels[axis])).collect();
+        if !axes.is_empty() {
+            let attributes = [("axes", axes.into()), ("keepdims", false.into())];
+            value = self.cx.builder.call("reduce_sum", &[value], attributes)?;
+            labels.retain(is_kept);
+        }
+        Ok(Factor { value, labels })
+    }
+
+    /// The product of two factors, summed over the labels that they share and nothing later needs.
+    fn multiply(
+        &mut self,
+        a: &Factor,
+        b: &Factor,
+        is_needed_later: impl Fn(&AxisLabel) -> bool,
+        rounded_to: Option<DType>,
+    ) -> Checked<Factor> {
+        let (shared, rows): (Vec<AxisLabel>, Vec<AxisLabel>) =
+            a.labels.iter().partition(|label| b.labels.contains(label));
+        let columns: Vec<AxisLabel> =
+            b.labels.iter().copied().filter(|label| !shared.contains(label)).collect();
+        let (batch, summed): (Vec<_>, Vec<_>) = shared.into_iter().partition(is_needed_later);
+
+        let left = self.as_matrices(a, &batch, &rows, &summed)?;
+        let right = self.as_matrices(b, &batch, &summed, &columns)?;
+        let mut product = self.cx.wide_matmul(left, right)?;
         if let Some(dtype) = rounded_to {
-            product = self.call.cast(product, dtype)?;
+            product = self.cx.cast(product, dtype)?;
         }
         let labels = [batch, rows, columns].concat();
-        Ok(Term { value: self.call.reshape(product, &self.shape(&labels))?, labels })
+        let value = self.cx.reshape(product, &self.shape(&labels))?;
+        Ok(Factor { value, labels })
     }
 
-    fn matrices(
+    /// The factor with its `batch` axes first, and then one axis for each of the other two groups.
+    fn as_matrices(
         &mut self,
-        term: &Term,
-        batch: &[Label],
-        rows: &[Label],
-        columns: &[Label],
+        factor: &Factor,
+        batch: &[AxisLabel],
+        rows: &[AxisLabel],
+        columns: &[AxisLabel],
     ) -> Checked<Value> {
-        let arranged = self.arrange(term, &[batch, rows, columns].concat())?;
-        let sides = [rows, columns].map(|side| self.shape(side).into_iter().product());
-        self.call.reshape(arranged, &[&self.shape(batch), &sides[..]].concat())
+        let arranged = self.arrange(factor, &[batch, rows, columns].concat())?;
+        let mut shape = self.shape(batch);
+        shape.push(self.shape(rows).iter().product());
+        shape.push(self.shape(columns).iter().product());
+        self.cx.reshape(arranged, &shape)
     }
 
-    fn arrange(&mut self, term: &Term, labels: &[Label]) -> Checked<Value> {
-        let order =
-            labels.iter().filter_map(|label| term.labels.iter().position(|own| own == label));
-        self.transpose(term.value, order.collect())
+    /// The factor with its axes in the order of these labels.
+    fn arrange(&mut self, factor: &Factor, labels: &[AxisLabel]) -> Checked<Value> {
+        let axis_of = |label: &AxisLabel| factor.labels.iter().position(|own| own == label);
+        let order: Vec<usize> = labels.iter().filter_map(axis_of).collect();
+        self.transpose(factor.value, &order)
     }
 
-    fn transpose(&mut self, value: Value, order: Vec<usize>) -> Checked<Value> {
-        if order.is_sorted() {
-            Ok(value)
-        } else {
-            self.call.op_with("transpose", value, "perm", order)
-        }
+    fn transpose(&mut self, value: Value, order: &[usize]) -> Checked<Value> {
+        if order.is_sorted() { Ok(value) } else { self.cx.transpose(value, order) }
     }
 }

@@ -3,43 +3,57 @@
 //! They are listed here, and not by `onnx:` keys in YAML, so that a project's own declaration of
 //! one takes its place.
 
-use super::{
-    Convert, classical, code, collective, dynamic, fused, layers, remote, sliding, transformer,
-};
+use tuck_ops::Library;
 
-pub(crate) const GRAPHCORE: &str = "ai.graphcore";
+use super::standard::{Recipe, as_declared};
+use super::{classical, fused, graphcore, layers, ort_attention, quantized, recurrent};
+use crate::conversion::Converter;
+use crate::proto::OpId;
+
+const GRAPHCORE: &str = "ai.graphcore";
 pub(crate) const MICROSOFT: &str = "com.microsoft";
+pub(crate) const MICROSOFT_NCHWC: &str = "com.microsoft.nchwc";
 pub(crate) const ML: &str = "ai.onnx.ml";
 /// ONNX Runtime has some operators in ONNX's own domain that the standard doesn't.
 const ONNX: &str = "";
 
 /// How one operator imports.
-pub(crate) struct Entry {
+pub(crate) struct ExtensionConverter {
     pub domain: &'static str,
     pub name: &'static str,
     /// The op that it imports as, unless it is written out in several.
     pub op: Option<&'static str>,
-    pub convert: Convert,
+    convert: Converter,
     /// What the reference page says that it can't do.
     pub limits: &'static str,
 }
 
-impl Entry {
-    /// An operator whose inputs and attributes are those of `op`.
-    const fn new(domain: &'static str, name: &'static str, op: &'static str) -> Self {
-        Self { domain, name, op: Some(op), convert: super::as_declared, limits: "" }
-    }
+/// An operator whose inputs and attributes are those of `op`.
+const fn same_as(domain: &'static str, name: &'static str, op: &'static str) -> ExtensionConverter {
+    adapted(domain, name, op, as_declared)
+}
 
-    /// An operator that is written out in several ops.
-    const fn expanded(domain: &'static str, name: &'static str, convert: Convert) -> Self {
-        Self { domain, name, op: None, convert, limits: "" }
-    }
+/// An operator that `convert` adapts to `op`.
+const fn adapted(
+    domain: &'static str,
+    name: &'static str,
+    op: &'static str,
+    convert: Converter,
+) -> ExtensionConverter {
+    ExtensionConverter { domain, name, op: Some(op), convert, limits: "" }
+}
 
-    const fn through(self, convert: Convert) -> Self {
-        Self { convert, ..self }
-    }
+/// An operator that `convert` writes out in several ops.
+const fn expanded(
+    domain: &'static str,
+    name: &'static str,
+    convert: Converter,
+) -> ExtensionConverter {
+    ExtensionConverter { domain, name, op: None, convert, limits: "" }
+}
 
-    const fn limited(self, limits: &'static str) -> Self {
+impl ExtensionConverter {
+    const fn with_limits(self, limits: &'static str) -> Self {
         Self { limits, ..self }
     }
 }
@@ -47,82 +61,61 @@ impl Entry {
 const ATTENTION_LIMITS: &str =
     "No `do_rotary`, `past_present_share_buffer`, or mask of four axes or of `3 * batch + 2`.";
 
-pub(crate) const ENTRIES: &[Entry] = &[
-    Entry::new(ONNX, "Affine", "experimental_affine"),
-    Entry::new(ONNX, "Crop", "experimental_crop"),
-    Entry::new(ONNX, "ImageScaler", "experimental_image_scaler"),
-    Entry::new(ONNX, "ParametricSoftplus", "ort_activation").through(fused::lone_activation),
-    Entry::new(ONNX, "ScaledTanh", "ort_activation").through(fused::lone_activation),
-    Entry::new(ONNX, "SimplifiedLayerNormalization", "ort_simplified_layer_normalization")
-        .through(layers::normalization)
-        .limited("`stash_type` is f64 only for f64 operands."),
-    Entry::new(GRAPHCORE, "RemoteCodeLoad", "remote_code_load").through(code::load),
-    Entry::new(GRAPHCORE, "RemoteLoad", "remote_load").through(remote::access),
-    Entry::new(GRAPHCORE, "RemoteStore", "remote_store").through(remote::access),
-    Entry::new(GRAPHCORE, "ReplicatedAllGather", "replicated_all_gather")
-        .through(collective::convert),
-    Entry::new(GRAPHCORE, "ReplicatedAllReduce", "all_reduce").through(collective::convert),
-    Entry::new(GRAPHCORE, "ReplicatedAllReduceInplace", "all_reduce").through(collective::convert),
-    Entry::new(GRAPHCORE, "ReplicatedReduceScatter", "reduce_scatter").through(collective::convert),
-    Entry::new(ML, "ArrayFeatureExtractor", "ml_array_feature_extractor"),
-    Entry::new(ML, "LinearClassifier", "ml_linear_classifier")
-        .through(classical::classifier)
-        .limited("No string labels. One row of coefficients takes only `NONE` or `LOGISTIC`."),
-    Entry::new(ML, "LinearRegressor", "ml_linear_regressor")
-        .through(classical::regressor)
-        .limited("One target takes only `NONE` or `PROBIT`."),
-    Entry::new(ML, "Normalizer", "ml_normalizer"),
-    Entry::new(ML, "Scaler", "ml_scaler").through(classical::scaler),
-    Entry::expanded(MICROSOFT, "Attention", transformer::attention).limited(ATTENTION_LIMITS),
-    Entry::new(MICROSOFT, "BiasGelu", "ort_bias_gelu"),
-    Entry::expanded(MICROSOFT, "DynamicQuantizeLSTM", dynamic::lstm).limited("Unrolled."),
-    Entry::expanded(MICROSOFT, "DynamicQuantizeMatMul", dynamic::matmul),
-    Entry::expanded(MICROSOFT, "EmbedLayerNormalization", fused::embed_normalization),
-    Entry::new(MICROSOFT, "FastGelu", "ort_bias_gelu").through(fused::fast_gelu),
-    Entry::new(MICROSOFT, "FusedConv", "ort_fused_conv")
-        .through(|call| call.fill_bias(2).and_then(|()| sliding::conv(call, 1))),
-    Entry::new(MICROSOFT, "FusedGemm", "ort_fused_gemm"),
-    Entry::new(MICROSOFT, "FusedMatMul", "ort_fused_matmul"),
-    Entry::new(MICROSOFT, "Gelu", "gelu"),
-    Entry::expanded(MICROSOFT, "MatMulIntegerToFloat", dynamic::matmul_to_float),
-    Entry::expanded(MICROSOFT, "MultiHeadAttention", transformer::multi_head_attention).limited(
+pub(crate) const CONVERTERS: &[ExtensionConverter] = &[
+    same_as(ONNX, "Affine", "experimental_affine"),
+    same_as(ONNX, "Crop", "experimental_crop"),
+    same_as(ONNX, "ImageScaler", "experimental_image_scaler"),
+    adapted(ONNX, "ParametricSoftplus", "ort_activation", fused::lone_activation),
+    adapted(ONNX, "ScaledTanh", "ort_activation", fused::lone_activation),
+    adapted(
+        ONNX,
+        "SimplifiedLayerNormalization",
+        "ort_simplified_layer_normalization",
+        layers::normalization,
+    )
+    .with_limits("`stash_type` is f64 only for f64 operands."),
+    adapted(GRAPHCORE, "RemoteCodeLoad", "remote_code_load", graphcore::code_load),
+    adapted(GRAPHCORE, "RemoteLoad", "remote_load", graphcore::remote_access),
+    adapted(GRAPHCORE, "RemoteStore", "remote_store", graphcore::remote_access),
+    adapted(GRAPHCORE, "ReplicatedAllGather", "replicated_all_gather", graphcore::collective),
+    adapted(GRAPHCORE, "ReplicatedAllReduce", "all_reduce", graphcore::collective),
+    adapted(GRAPHCORE, "ReplicatedAllReduceInplace", "all_reduce", graphcore::collective),
+    adapted(GRAPHCORE, "ReplicatedReduceScatter", "reduce_scatter", graphcore::collective),
+    same_as(ML, "ArrayFeatureExtractor", "ml_array_feature_extractor"),
+    adapted(ML, "LinearClassifier", "ml_linear_classifier", classical::classifier)
+        .with_limits("No string labels. One row of coefficients takes only `NONE` or `LOGISTIC`."),
+    adapted(ML, "LinearRegressor", "ml_linear_regressor", classical::regressor)
+        .with_limits("One target takes only `NONE` or `PROBIT`."),
+    same_as(ML, "Normalizer", "ml_normalizer"),
+    adapted(ML, "Scaler", "ml_scaler", classical::scaler),
+    expanded(MICROSOFT, "Attention", ort_attention::attention).with_limits(ATTENTION_LIMITS),
+    same_as(MICROSOFT, "BiasGelu", "ort_bias_gelu"),
+    expanded(MICROSOFT, "DynamicQuantizeLSTM", recurrent::quantized_lstm).with_limits("Unrolled."),
+    expanded(MICROSOFT, "DynamicQuantizeMatMul", quantized::dynamic_matmul),
+    expanded(MICROSOFT, "EmbedLayerNormalization", fused::embed_normalization),
+    adapted(MICROSOFT, "FastGelu", "ort_bias_gelu", fused::fast_gelu),
+    adapted(MICROSOFT, "FusedConv", "ort_fused_conv", fused::conv),
+    same_as(MICROSOFT, "FusedGemm", "ort_fused_gemm"),
+    same_as(MICROSOFT, "FusedMatMul", "ort_fused_matmul"),
+    same_as(MICROSOFT, "Gelu", "gelu"),
+    expanded(MICROSOFT, "MatMulIntegerToFloat", quantized::matmul_to_float),
+    expanded(MICROSOFT, "MultiHeadAttention", ort_attention::multi_head_attention).with_limits(
         "No packed operands, `past_sequence_length`, `cache_indirection`, or mask of \
          `3 * batch + 2`. `unidirectional` needs one query or a new key for each, and has no `qk`.",
     ),
-    Entry::expanded(MICROSOFT, "QAttention", transformer::quantized_attention)
-        .limited(ATTENTION_LIMITS),
-    Entry::expanded(MICROSOFT, "QEmbedLayerNormalization", fused::quantized_embed_normalization),
-    Entry::new(MICROSOFT, "QuickGelu", "swish").through(fused::quick_gelu),
-    Entry::new(MICROSOFT, "RotaryEmbedding", "ort_rotary_embedding")
-        .through(transformer::rotary_embedding)
-        .limited("No `is_packed_batching`, and no `scale` but 1."),
-    Entry::expanded(MICROSOFT, "SkipLayerNormalization", fused::skip_normalization),
-    Entry::expanded(
-        MICROSOFT,
-        "SkipSimplifiedLayerNormalization",
-        fused::skip_simplified_normalization,
-    ),
-    Entry::new(MICROSOFT, "TransposeMatMul", "ort_fused_matmul"),
+    expanded(MICROSOFT, "QAttention", ort_attention::quantized_attention)
+        .with_limits(ATTENTION_LIMITS),
+    expanded(MICROSOFT, "QEmbedLayerNormalization", fused::quantized_embed_normalization),
+    adapted(MICROSOFT, "QuickGelu", "swish", fused::quick_gelu),
+    adapted(MICROSOFT, "RotaryEmbedding", "ort_rotary_embedding", ort_attention::rotary_embedding)
+        .with_limits("No `is_packed_batching`, and no `scale` but 1."),
+    expanded(MICROSOFT, "SkipLayerNormalization", fused::skip_normalization),
+    expanded(MICROSOFT, "SkipSimplifiedLayerNormalization", fused::skip_simplified_normalization),
+    same_as(MICROSOFT, "TransposeMatMul", "ort_fused_matmul"),
 ];
 
-pub(super) fn find(domain: &str, name: &str) -> Option<&'static Entry> {
-    ENTRIES.iter().find(|entry| entry.domain == domain && entry.name == name)
-}
-
-/// What to do about an operator that doesn't import, where more can be said than "declare it".
-pub(crate) fn remedy(domain: &str, name: &str) -> Option<&'static str> {
-    match (domain, name) {
-        (ML, "ZipMap") => Some(
-            "`ZipMap` makes maps, and tuck has only tensors: convert the model with skl2onnx's \
-             `options={'zipmap': False}`",
-        ),
-        (ML, "TreeEnsemble" | "TreeEnsembleClassifier" | "TreeEnsembleRegressor") => {
-            Some("tuck has no decision trees: convert them to tensor ops, as Hummingbird does")
-        }
-        ("com.microsoft.nchwc", _) => Some(
-            "ONNX Runtime laid this model out for one processor: optimize the original again, at \
-             `ORT_ENABLE_EXTENDED`",
-        ),
-        _ => None,
-    }
+pub(super) fn recipe<'o>(library: &'o Library, op: OpId) -> Option<Recipe<'o>> {
+    let found = CONVERTERS.iter().find(|it| it.domain == op.domain && it.name == op.name)?;
+    let declaration = found.op.and_then(|name| library.find(name));
+    Some(Recipe { declaration, convert: found.convert })
 }

@@ -1,145 +1,86 @@
-//! Normalizations, dropout, attention and quantized ops.
+//! Normalizations, dropout and softmax.
 
 use tuck_ir::{DType, Scalar, Value};
 use tuck_ops::Checked;
 
-use crate::call::{Call, unsupported};
-use crate::{malformed, stored};
+use crate::axes::resolve_axis;
+use crate::conversion::Conversion;
+use crate::errors::{training_mode, unsupported};
 
-pub(super) fn training() -> tuck_ir::Diagnostic {
-    unsupported("training mode").help("export the model for inference, as after `model.eval()`")
-}
-
-pub(super) fn batch_normalization(call: &mut Call) -> Checked<Value> {
-    if call.flag("training_mode")? {
-        let (operands, result) = (call.inputs()?, call.result());
-        call.set("result", result);
-        return call.forward("batch_normalization_training", &operands);
+pub(super) fn batch_normalization(cx: &mut Conversion) -> Checked<Value> {
+    if cx.flag("training_mode")? {
+        cx.select_result();
+        return cx.emit("batch_normalization_training");
     }
     // Older opsets ask for training by naming the statistics as outputs.
-    if call.source.node.results().any(|(index, _)| index > 0) {
-        return Err(training());
+    if cx.node.named_outputs().any(|output| output.position > 0) {
+        return Err(training_mode());
     }
-    call.ignore(&["momentum"]);
-    if call.int("spatial")? != Some(0) {
-        return call.declared();
+    cx.ignore(&["momentum"]);
+    if cx.int("spatial")? == Some(0) {
+        return batch_normalization_by_element(cx);
     }
-    // Each element of a sample has statistics of its own, and so is a channel.
-    let shape = call.input_type(0)?.shape;
-    let (batch, sample) = shape.split_at(shape.len().min(1));
-    for index in 0..5 {
-        let (input, outer) = (call.input(index)?, if index == 0 { batch } else { &[] });
-        let flat = call.reshape(input, &[outer, &[sample.iter().product()]].concat())?;
-        call.put(index, flat);
-    }
-    let y = call.declared()?;
-    call.reshape(y, &shape)
+    cx.emit_declared()
 }
 
-pub(super) fn dropout(call: &mut Call) -> Checked<Value> {
-    call.ignore(&["ratio", "seed"]);
-    let is_zero = |values: Vec<Scalar>| values.iter().all(|value| value.as_f64() == 0.0);
-    if !call.optional_values(2, "training_mode")?.is_none_or(is_zero)
-        && !call.optional_values(1, "ratio")?.is_some_and(is_zero)
-    {
-        return Err(training());
+/// Each element of a sample has statistics of its own, and so is treated as a channel.
+fn batch_normalization_by_element(cx: &mut Conversion) -> Checked<Value> {
+    let shape = cx.input_type(0)?.shape;
+    let (batch, sample) = shape.split_at(shape.len().min(1));
+    let channels: usize = sample.iter().product();
+    cx.map_input(0, |cx, x| cx.reshape(x, &[batch, &[channels]].concat()))?;
+    // These are the scale, the bias, the mean and the variance.
+    for index in 1..=4 {
+        cx.map_input(index, |cx, input| cx.reshape(input, &[channels]))?;
     }
-    call.optional(1);
-    let x = call.input(0)?;
-    if call.result() == 0 {
+    let y = cx.emit_declared()?;
+    cx.reshape(y, &shape)
+}
+
+/// In inference nothing is dropped. The outputs are the operand, and a mask that keeps all of it.
+pub(super) fn dropout(cx: &mut Conversion) -> Checked<Value> {
+    cx.ignore(&["ratio", "seed"]);
+    let is_zero = |elements: Vec<Scalar>| elements.iter().all(|element| element.as_f64() == 0.0);
+    let is_training = !cx.optional_static_input(2, "training_mode")?.is_none_or(is_zero);
+    if is_training && !cx.optional_static_input(1, "ratio")?.is_some_and(is_zero) {
+        return Err(training_mode());
+    }
+    cx.ignore_input(1);
+    let x = cx.input(0)?;
+    if cx.output_position() == 0 {
         return Ok(x);
     }
-    let ty = call.ty(x);
-    let kept = call
-        .scalar(if call.source.opset < 10 { ty.dtype } else { DType::Bool }, Scalar::Bool(true))?;
-    call.op_with("expand", kept, "shape", ty.shape.to_vec())
+    let ty = cx.ty(x);
+    let mask_dtype = if cx.opset < 10 { ty.dtype } else { DType::Bool };
+    let kept = cx.scalar(mask_dtype, Scalar::Bool(true))?;
+    cx.expand(kept, &ty.shape)
 }
 
-/// Kernels work in f32, or in f64 on operands of that type.
-pub(super) fn normalization(call: &mut Call) -> Checked<Value> {
-    let dtype = call.int("stash_type")?.map(stored::dtype).transpose()?;
-    if dtype == Some(DType::F64) && call.input_type(0)?.dtype != DType::F64 {
+/// `stash_type` is the precision of the statistics. Kernels work in f32, or in f64 on operands of
+/// that type, which meets every request but one.
+pub(super) fn normalization(cx: &mut Conversion) -> Checked<Value> {
+    if cx.dtype("stash_type")? == Some(DType::F64) && cx.input_type(0)?.dtype != DType::F64 {
         return Err(unsupported("f64 as the `stash_type` of narrower operands"));
     }
-    call.declared()
+    cx.emit_declared()
 }
 
-/// Before opset 13, these ops worked on all the axes from `axis` on, as one.
-pub(super) fn softmax(call: &mut Call) -> Checked<Value> {
-    if call.source.opset >= 13 {
-        return call.declared();
+/// `Softmax`, `LogSoftmax` and `Hardmax`.
+pub(super) fn softmax(cx: &mut Conversion) -> Checked<Value> {
+    if cx.opset >= 13 {
+        return cx.emit_declared();
     }
-    let x = call.input(0)?;
-    let axis = call.int("axis")?.unwrap_or(1);
-    softmax_from(call, x, axis)
+    let x = cx.input(0)?;
+    let axis = cx.int("axis")?.unwrap_or(1);
+    legacy_softmax(cx, x, axis)
 }
 
-/// The declared op, on all the axes of `x` from `axis` on.
-pub(super) fn softmax_from(call: &mut Call, x: Value, axis: i64) -> Checked<Value> {
-    let shape = call.ty(x).shape;
-    let (outer, inner) = shape.split_at(super::axis(axis, shape.len())?);
-    let rows = call.reshape(x, &[outer, &[inner.iter().product()]].concat())?;
-    call.put(0, rows);
-    let y = call.declared()?;
-    call.reshape(y, &shape)
-}
-
-/// Marks the inputs that are a quantized op's data, and fills in a first zero point that is left
-/// out.
-pub(super) fn quantized(call: &mut Call, data: &[usize]) -> Checked<()> {
-    for &index in data {
-        call.peek(index).into_iter().for_each(|value| call.known.mark_quantized(value));
-    }
-    if call.peek(2).is_none() && call.peek(3).is_some() {
-        let zero = call.scalar(call.input_type(0)?.dtype, Scalar::Int(0))?;
-        call.put(2, zero);
-    }
-    Ok(())
-}
-
-/// The outputs are the result, the keys and the values with their past, and the scores.
-pub(super) fn attention(call: &mut Call) -> Checked<Value> {
-    let is_wide =
-        call.int("softmax_precision")?.map(stored::dtype).transpose()? == Some(DType::F64);
-    let past_length = call.peek(4).and_then(|past| call.ty(past).shape.get(2).copied());
-    if call.peek(4).is_some() != call.peek(5).is_some()
-        || past_length.is_some() && call.peek(6).is_some()
-    {
-        return Err(malformed(
-            "it needs both past keys and past values or neither, and not with `nonpad_kv_seqlen`",
-        ));
-    }
-    let heads = call.int("kv_num_heads")?.unwrap_or(0);
-    let mut with_past = |index: usize| {
-        let mut present = call.input(index)?;
-        if call.ty(present).rank() != 4 {
-            present = call.op_with("split_heads", present, "heads", heads)?;
-        }
-        let past = call.optional(index + 3);
-        past.map_or(Ok(present), |past| {
-            call.builder.call("concat", &[past, present], [("axis", 2.into())])
-        })
-    };
-    let (keys, values) = (with_past(1)?, with_past(2)?);
-    let mut operands = vec![call.input(0)?, keys, values];
-    let dtype = call.ty(operands[0]).dtype;
-    for operand in operands.iter_mut().filter(|_| is_wide) {
-        *operand = call.cast(*operand, DType::F64)?;
-    }
-    operands.extend(call.optional(3));
-    if let Some(lengths) = call.optional(6) {
-        if operands.len() == 3 {
-            operands.push(call.scalar(DType::Bool, Scalar::Bool(true))?);
-        }
-        operands.push(lengths);
-    }
-    let result = call.result();
-    call.set("past_length", past_length.unwrap_or(0));
-    call.set("result", result.saturating_sub(2));
-    let attended = call.forward("attention", &operands)?;
-    Ok(match result {
-        1 => keys,
-        2 => values,
-        _ => call.cast(attended, dtype)?,
-    })
+/// Before opset 13, these operators worked on all the axes from `axis` on, as if they were one.
+pub(super) fn legacy_softmax(cx: &mut Conversion, x: Value, axis: i64) -> Checked<Value> {
+    let shape = cx.ty(x).shape;
+    let (outer, inner) = shape.split_at(resolve_axis(axis, shape.len())?);
+    let rows = cx.reshape(x, &[outer, &[inner.iter().product()]].concat())?;
+    cx.put_input(0, rows);
+    let y = cx.emit_declared()?;
+    cx.reshape(y, &shape)
 }

@@ -1,154 +1,190 @@
-//! Resampling, where ONNX gives either scales or sizes, for any of the axes.
+//! `Resize` and `Upsample`.
+//!
+//! ONNX gives either scales or sizes, for any of the axes. tuck's op takes a size for every axis,
+//! and scales only where they are not the ratios of the extents.
 
 use tuck_ir::{DType, Scalar, Tensor, Type, Value};
 use tuck_ops::Checked;
 
-use crate::call::{Call, unsupported};
-use crate::malformed;
+use super::legacy::upgrade_mode;
+use crate::axes::resolve_axes;
+use crate::conversion::Conversion;
+use crate::errors::{malformed, unsupported};
 
-/// The result's extent on one axis, and its ratio to the operand's before rounding.
+/// What becomes of one axis.
 #[derive(Clone, Copy)]
-struct Target {
+struct ResizedAxis {
+    /// The result's extent.
     size: usize,
+    /// The ratio of that extent to the operand's, before it was rounded.
     scale: f64,
 }
 
-impl Target {
-    fn sized(extent: usize, size: usize) -> Self {
-        Self { size, scale: if size == extent { 1.0 } else { size as f64 / extent as f64 } }
+impl ResizedAxis {
+    fn to_size(extent: usize, size: usize) -> Self {
+        // The test keeps an empty axis from having a scale of 0 / 0.
+        let scale = if size == extent { 1.0 } else { size as f64 / extent as f64 };
+        Self { size, scale }
     }
 
-    /// Scales are f32, so one that is as near to the extents' ratio as an f32 can be is taken for
-    /// that ratio.
-    fn scaled(extent: usize, scale: f64) -> Self {
-        let exact = Self::sized(extent, (extent as f32 * scale as f32) as usize);
+    fn by_scale(extent: usize, scale: f64) -> Self {
+        let exact = Self::to_size(extent, (extent as f32 * scale as f32) as usize);
+        // Scales are f32, so the one nearest to the ratio of the extents stands for that ratio.
         if exact.scale as f32 == scale as f32 { exact } else { Self { scale, ..exact } }
     }
 }
 
-pub(super) fn resize(call: &mut Call) -> Checked<Value> {
-    if call.source.opset < 11 {
-        return upsample(call);
+pub(super) fn resize(cx: &mut Conversion) -> Checked<Value> {
+    if cx.opset < 11 {
+        return upsample(cx);
     }
-    // These bear only on `tf_crop_and_resize`, which is refused.
-    call.optional(1);
-    call.ignore(&["extrapolation_value"]);
-    match call.text("coordinate_transformation_mode")?.as_deref() {
-        // Its positions are half a pixel further on, so rounding them down finds the nearest.
+    // The region of interest and this attribute bear only on `tf_crop_and_resize`.
+    cx.ignore_input(1);
+    cx.ignore(&["extrapolation_value"]);
+    set_coordinate_mode(cx)?;
+
+    let shape = cx.input_type(0)?.shape;
+    let axes = resolve_axes(cx.ints("axes")?, shape.len())?;
+    let extents: Vec<usize> = axes.iter().map(|&axis| shape[axis]).collect();
+    let policy = cx.text("keep_aspect_ratio_policy")?;
+    let scales = static_list(cx, 2, "scales")?;
+    let sizes = static_list(cx, 3, "sizes")?;
+    let resized = if sizes.is_empty() {
+        by_scales(&extents, &scales)?
+    } else if scales.is_empty() {
+        by_sizes(&extents, &sizes, policy.as_deref())?
+    } else {
+        return Err(malformed("it has both `scales` and `sizes`"));
+    };
+    emit_resize(cx, &axes, &resized)
+}
+
+fn set_coordinate_mode(cx: &mut Conversion) -> Checked<()> {
+    match cx.text("coordinate_transformation_mode")?.as_deref() {
         Some("tf_half_pixel_for_nn") => {
-            if !matches!(
-                (call.text("mode")?.as_deref(), call.text("nearest_mode")?.as_deref()),
-                (None | Some("nearest"), Some("floor"))
-            ) {
+            let is_nearest = cx.text("mode")?.is_none_or(|mode| &*mode == "nearest");
+            let rounds_down = cx.text("nearest_mode")?.as_deref() == Some("floor");
+            if !(is_nearest && rounds_down) {
                 return Err(unsupported("`tf_half_pixel_for_nn` but with `nearest` and `floor`"));
             }
-            call.set("nearest_mode", "round_prefer_ceil");
+            // Its positions are those of the default mode plus a half. Rounding those down is
+            // rounding the default's to the nearest.
+            cx.set("nearest_mode", "round_prefer_ceil");
         }
         Some("tf_crop_and_resize") => return Err(unsupported("`tf_crop_and_resize`")),
-        Some(other) => call.set("coordinate_transformation_mode", other),
+        Some(other) => cx.set("coordinate_transformation_mode", other),
         None => {}
     }
-    let shape = call.input_type(0)?.shape;
-    let axes = super::axes(call.ints("axes")?, shape.len())?;
-    let extents: Vec<_> = axes.iter().map(|&axis| shape[axis]).collect();
-    let policy = call.text("keep_aspect_ratio_policy")?;
-    let targets = match (listed(call, 2, "scales")?, listed(call, 3, "sizes")?) {
-        (scales, sizes) if sizes.is_empty() => by_scales(&extents, &scales)?,
-        (scales, sizes) if scales.is_empty() => by_sizes(&extents, &sizes, policy.as_deref())?,
-        _ => return Err(malformed("it has both `scales` and `sizes`")),
-    };
-    finish(call, &axes, &targets)
-}
-
-/// The older op, which always measures from the corner. It leaves open how `nearest` rounds, and
-/// ONNX Runtime rounds down on an axis that grows, and up on one that shrinks.
-pub(super) fn upsample(call: &mut Call) -> Checked<Value> {
-    let shape = call.input_type(0)?.shape;
-    let scales = match (call.number("height_scale")?, call.number("width_scale")?) {
-        (Some(height), Some(width)) => vec![Scalar::Int(1), Scalar::Int(1), height, width],
-        _ => call.numbers("scales")?.map_or_else(|| call.values(1, "scales"), Ok)?,
-    };
-    let is_nearest = super::legacy::spell_mode(call)?.is_none_or(|mode| &*mode == "nearest");
-    let targets = by_scales(&shape, &scales)?;
-    let mut axes: Vec<_> = (0..shape.len()).collect();
-    let shrinks = |axis: &mut usize| is_nearest && targets[*axis].scale < 1.0;
-    for axis in axes.extract_if(.., shrinks) {
-        shrink(call, axis, targets[axis].size, scales[axis].as_f64() as f32)?;
-    }
-    call.set("coordinate_transformation_mode", "asymmetric");
-    call.set("nearest_mode", "floor");
-    let targets: Vec<_> = axes.iter().map(|&axis| targets[axis]).collect();
-    finish(call, &axes, &targets)
-}
-
-/// Replaces the first input by `size` of its slices along an axis. Their positions are divided in
-/// f32, as ONNX Runtime's are, since rounding up shows the last bit.
-fn shrink(call: &mut Call, axis: usize, size: usize, scale: f32) -> Checked<()> {
-    let x = call.input(0)?;
-    let last = call.ty(x).shape[axis].saturating_sub(1);
-    call.known.spend(size as u64)?;
-    let position = |index: usize| {
-        let nearest = (index as f32 / scale).ceil() as usize;
-        Scalar::Int(nearest.min(last) as i128)
-    };
-    let positions = call.constant(Tensor::from_fn(Type::new(DType::I64, [size]), position))?;
-    let shrunk = call.builder.call("gather", &[x, positions], [("axis", axis.into())])?;
-    call.put(0, shrunk);
     Ok(())
 }
 
-/// An empty tensor stands for an input that is left out, and so need not be known.
-fn listed(call: &mut Call, index: usize, role: &str) -> Checked<Vec<Scalar>> {
-    if call.peek(index).is_some_and(|value| call.ty(value).elements() > 0) {
-        return call.values(index, role);
+/// The older operator, which always measures from the corner.
+pub(super) fn upsample(cx: &mut Conversion) -> Checked<Value> {
+    let shape = cx.input_type(0)?.shape;
+    let scales = upsample_scales(cx)?;
+    let is_nearest = upgrade_mode(cx)?.is_none_or(|mode| &*mode == "nearest");
+    let all_resized = by_scales(&shape, &scales)?;
+
+    // The specification leaves open how `nearest` rounds. ONNX Runtime rounds down on an axis that
+    // grows, and up on one that shrinks. The op rounds one way only, so shrinking is a gather.
+    let mut other_axes = Vec::new();
+    for (axis, resized) in all_resized.iter().enumerate() {
+        if is_nearest && resized.scale < 1.0 {
+            shrink(cx, axis, resized.size, scales[axis].as_f64() as f32)?;
+        } else {
+            other_axes.push(axis);
+        }
     }
-    call.optional(index);
+    cx.set("coordinate_transformation_mode", "asymmetric");
+    cx.set("nearest_mode", "floor");
+    let resized: Vec<ResizedAxis> = other_axes.iter().map(|&axis| all_resized[axis]).collect();
+    emit_resize(cx, &other_axes, &resized)
+}
+
+/// The scales were two attributes at first, then one, and then an input.
+fn upsample_scales(cx: &mut Conversion) -> Checked<Vec<Scalar>> {
+    let height = cx.number("height_scale")?;
+    let width = cx.number("width_scale")?;
+    if let (Some(height), Some(width)) = (height, width) {
+        return Ok(vec![Scalar::Int(1), Scalar::Int(1), height, width]);
+    }
+    match cx.numbers("scales")? {
+        Some(scales) => Ok(scales),
+        None => cx.static_input(1, "scales"),
+    }
+}
+
+/// Replaces the first input by `size` of its slices along an axis.
+fn shrink(cx: &mut Conversion, axis: usize, size: usize, scale: f32) -> Checked<()> {
+    let last = cx.input_type(0)?.shape[axis].saturating_sub(1);
+    cx.statics.spend(size as u64)?;
+    let source_of = |index: usize| {
+        // This divides in f32, as ONNX Runtime does, since rounding up shows the last bit.
+        let nearest = (index as f32 / scale).ceil() as usize;
+        Scalar::Int(nearest.min(last) as i128)
+    };
+    let sources = cx.constant(Tensor::from_fn(Type::new(DType::I64, [size]), source_of))?;
+    cx.map_input(0, |cx, x| cx.gather(x, sources, axis))
+}
+
+/// The elements of a static input. An empty tensor stands for an input that is left out, and so
+/// need not be static.
+fn static_list(cx: &mut Conversion, index: usize, name: &str) -> Checked<Vec<Scalar>> {
+    if cx.peek_type(index).is_some_and(|ty| ty.elements() > 0) {
+        return cx.static_input(index, name);
+    }
+    cx.ignore_input(index);
     Ok(Vec::new())
 }
 
-fn by_scales(extents: &[usize], scales: &[Scalar]) -> Checked<Vec<Target>> {
+fn by_scales(extents: &[usize], scales: &[Scalar]) -> Checked<Vec<ResizedAxis>> {
     if scales.len() != extents.len() || !scales.iter().all(|scale| scale.as_f64() > 0.0) {
         return Err(malformed("`scales` needs a positive entry for each axis"));
     }
-    Ok(extents
-        .iter()
-        .zip(scales)
-        .map(|(&extent, scale)| Target::scaled(extent, scale.as_f64()))
-        .collect())
+    let axes = extents.iter().zip(scales);
+    Ok(axes.map(|(&extent, scale)| ResizedAxis::by_scale(extent, scale.as_f64())).collect())
 }
 
-fn by_sizes(extents: &[usize], sizes: &[Scalar], policy: Option<&str>) -> Checked<Vec<Target>> {
-    let sizes: Option<Vec<_>> =
-        sizes.iter().map(|size| usize::try_from(size.as_int()).ok()).collect();
-    let sizes = sizes.filter(|sizes| sizes.len() == extents.len());
-    let sizes = sizes.ok_or_else(|| malformed("`sizes` needs an extent for each axis"))?;
-    let stretched = extents.iter().zip(sizes).map(|(&extent, size)| Target::sized(extent, size));
+fn by_sizes(
+    extents: &[usize],
+    sizes: &[Scalar],
+    policy: Option<&str>,
+) -> Checked<Vec<ResizedAxis>> {
+    let sizes: Option<Vec<usize>> = sizes.iter().map(|it| it.as_int().try_into().ok()).collect();
+    let Some(sizes) = sizes.filter(|sizes| sizes.len() == extents.len()) else {
+        return Err(malformed("`sizes` needs an extent for each axis"));
+    };
+    let stretched =
+        extents.iter().zip(sizes).map(|(&extent, size)| ResizedAxis::to_size(extent, size));
+    // To keep the aspect ratio, every axis gets the same scale.
     let scale = match policy {
         None | Some("stretch") => return Ok(stretched.collect()),
-        Some("not_larger") => stretched.map(|target| target.scale).fold(f64::INFINITY, f64::min),
-        Some("not_smaller") => stretched.map(|target| target.scale).fold(0.0, f64::max),
+        Some("not_larger") => stretched.map(|axis| axis.scale).fold(f64::INFINITY, f64::min),
+        Some("not_smaller") => stretched.map(|axis| axis.scale).fold(0.0, f64::max),
         Some(other) => {
             return Err(malformed(format!("`keep_aspect_ratio_policy` can't be {other}")));
         }
     };
-    Ok(extents
-        .iter()
-        .map(|&extent| Target { size: (extent as f64 * scale).round() as usize, scale })
-        .collect())
+    let scaled =
+        |&extent: &usize| ResizedAxis { size: (extent as f64 * scale).round() as usize, scale };
+    Ok(extents.iter().map(scaled).collect())
 }
 
-fn finish(call: &mut Call, axes: &[usize], targets: &[Target]) -> Checked<Value> {
-    let x = call.input(0)?;
-    let shape = call.ty(x).shape;
-    let mut all: Vec<_> = shape.iter().map(|&extent| Target::sized(extent, extent)).collect();
-    axes.iter().zip(targets).for_each(|(&axis, &target)| all[axis] = target);
-    call.set("sizes", all.iter().map(|target| target.size).collect::<Vec<_>>());
-    if all
-        .iter()
-        .zip(shape.iter())
-        .any(|(target, &extent)| target.scale != Target::sized(extent, target.size).scale)
-    {
-        call.set("scales", all.iter().map(|target| target.scale).collect::<Vec<_>>());
+/// Adds the op that resizes these axes, and leaves the others as they are.
+fn emit_resize(cx: &mut Conversion, axes: &[usize], resized: &[ResizedAxis]) -> Checked<Value> {
+    let x = cx.input(0)?;
+    let shape = cx.ty(x).shape;
+    let mut all: Vec<ResizedAxis> =
+        shape.iter().map(|&extent| ResizedAxis::to_size(extent, extent)).collect();
+    for (&axis, &new) in axes.iter().zip(resized) {
+        all[axis] = new;
     }
-    call.forward("resize", &[x])
+    cx.set("sizes", all.iter().map(|axis| axis.size).collect::<Vec<_>>());
+    let is_ratio = |(axis, &extent): (&ResizedAxis, &usize)| {
+        axis.scale == ResizedAxis::to_size(extent, axis.size).scale
+    };
+    if !all.iter().zip(shape.iter()).all(is_ratio) {
+        cx.set("scales", all.iter().map(|axis| axis.scale).collect::<Vec<_>>());
+    }
+    cx.emit_on("resize", &[x])
 }

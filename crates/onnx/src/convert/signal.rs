@@ -1,56 +1,46 @@
 //! Fourier transforms as products with a constant matrix, and the windows and filters that go with
 //! them.
+//!
+//! The last axis of a signal holds its **parts**: one real number, or the real and the imaginary
+//! part of a complex one.
 
 use std::f64::consts::TAU;
 
-use tuck_ir::{DType, Limit, Scalar, Type, Value};
+use tuck_ir::{DType, Limit, Scalar, Tensor, Type, Value};
 use tuck_ops::Checked;
 
-use crate::call::Call;
-use crate::{malformed, steps, stored};
+use crate::axes::resolve_axis;
+use crate::conversion::Conversion;
+use crate::errors::{malformed, missing};
+use crate::slices;
 
-/// A constant whose element at each row-major position is `element` of it.
-fn table(call: &mut Call, ty: Type, element: impl Fn(usize) -> f64) -> Checked<Value> {
-    let ty = stored::sized(ty)?;
-    call.known.spend(ty.elements() as u64)?;
-    call.constant(tuck_ir::Tensor::from_fn(ty, |position| Scalar::Float(element(position))))
+const REAL: usize = 0;
+
+/// A constant whose element at each row-major position is `element` of that position.
+fn table(cx: &mut Conversion, ty: Type, element: impl Fn(usize) -> f64) -> Checked<Value> {
+    ty.check_size()?;
+    cx.statics.spend(ty.elements() as u64)?;
+    cx.constant(Tensor::from_fn(ty, |position| Scalar::Float(element(position))))
 }
 
-/// An input that is one positive integer.
-fn count(call: &mut Call, index: usize, name: &str) -> Checked<Option<usize>> {
-    let fits = |count: &usize| (1..=Limit::ELEMENTS.most).contains(count);
-    let positive = |count: i64| {
-        usize::try_from(count)
-            .ok()
-            .filter(fits)
-            .ok_or_else(|| malformed(format!("`{name}` is {count}")))
-    };
-    call.int_at(index, name)?.map(positive).transpose()
-}
-
-fn required_count(call: &mut Call, index: usize, name: &str) -> Checked<usize> {
-    count(call, index, name)?.ok_or_else(|| malformed(format!("it has no `{name}`")))
-}
-
-fn output_dtype(call: &mut Call) -> Checked<DType> {
-    call.int("output_datatype")?.map_or(Ok(DType::F32), stored::dtype)
-}
-
-/// What part `from` of a complex number adds to part `to` of its product with a root of unity. Part
-/// 0 is the real one.
-fn rotation(length: usize, [a, b]: [usize; 2], is_inverse: bool, from: usize, to: usize) -> f64 {
-    // Reducing the product first keeps the angle exact.
-    let (sin, cos) =
-        (TAU * (a as u128 * b as u128 % length as u128) as f64 / length as f64).sin_cos();
-    match (from == to, is_inverse == (from == 0)) {
-        (true, _) => cos,
-        (false, true) => sin,
-        (false, false) => -sin,
+/// A static input that is one positive integer.
+fn optional_count(cx: &mut Conversion, index: usize, name: &str) -> Checked<Option<usize>> {
+    let Some(given) = cx.static_int(index, name)? else { return Ok(None) };
+    match usize::try_from(given) {
+        Ok(count) if (1..=Limit::ELEMENTS.most).contains(&count) => Ok(Some(count)),
+        _ => Err(malformed(format!("`{name}` is {given}, which is out of range"))),
     }
 }
 
-/// The extent of the last axis, which holds a real number or the two parts of a complex one.
-fn parts(signal: &Type) -> Checked<usize> {
+fn count(cx: &mut Conversion, index: usize, name: &str) -> Checked<usize> {
+    optional_count(cx, index, name)?.ok_or_else(|| missing(name))
+}
+
+fn output_dtype(cx: &mut Conversion) -> Checked<DType> {
+    Ok(cx.dtype("output_datatype")?.unwrap_or(DType::F32))
+}
+
+fn part_count(signal: &Type) -> Checked<usize> {
     match *signal.shape {
         [.., _, parts @ (1 | 2)] if signal.dtype.is_float() => Ok(parts),
         _ => Err(malformed(format!(
@@ -59,136 +49,243 @@ fn parts(signal: &Type) -> Checked<usize> {
     }
 }
 
-pub(super) fn dft(call: &mut Call) -> Checked<Value> {
-    let x = call.input(0)?;
-    let ty = call.ty(x);
-    let (from, last) = (parts(&ty)?, ty.rank() - 1);
-    let (is_inverse, is_half) = (call.flag("inverse")?, call.flag("onesided")?);
-    let axis = call.int_at(2, "axis")?.unwrap_or(if call.source.opset < 20 { 1 } else { -2 });
-    let axis = super::axis(axis, ty.rank())?;
-    if axis == last || is_half && is_inverse != (from == 2) {
+/// A complex number of size 1, by which a transform multiplies one point.
+struct Twiddle {
+    cos: f64,
+    sin: f64,
+}
+
+impl Twiddle {
+    /// The factor between a time and a frequency, in a forward transform of this length.
+    fn forward(length: usize, time: usize, frequency: usize) -> Self {
+        // Reducing the product first keeps the angle exact.
+        let turns = time as u128 * frequency as u128 % length as u128;
+        let (sin, cos) = (TAU * turns as f64 / length as f64).sin_cos();
+        Self { cos, sin: -sin }
+    }
+
+    fn conjugate(self) -> Self {
+        Self { sin: -self.sin, ..self }
+    }
+
+    /// What part `from` of a complex number adds to part `to` of its product with this one.
+    fn weight(&self, from: usize, to: usize) -> f64 {
+        if from == to {
+            self.cos
+        } else if from == REAL {
+            self.sin
+        } else {
+            -self.sin
+        }
+    }
+}
+
+/// The matrix of a discrete Fourier transform. It has a row for each part of each input point, and
+/// a column for each part of each output point.
+struct DftMatrix {
+    length: usize,
+    is_inverse: bool,
+    input_points: usize,
+    input_parts: usize,
+    output_points: usize,
+    output_parts: usize,
+}
+
+impl DftMatrix {
+    fn rows(&self) -> usize {
+        self.input_points * self.input_parts
+    }
+
+    fn columns(&self) -> usize {
+        self.output_points * self.output_parts
+    }
+
+    fn element(&self, position: usize) -> f64 {
+        let row = position / self.columns();
+        let column = position % self.columns();
+        let input_point = row / self.input_parts;
+        let mut twiddle = Twiddle::forward(self.length, input_point, column / self.output_parts);
+        let mut scale = 1.0;
+        if self.is_inverse {
+            twiddle = twiddle.conjugate();
+            // A real signal comes from half of a spectrum, which stands for its mirror image too.
+            // The first point and the middle one are their own mirror images.
+            let is_to_real = self.output_parts == 1;
+            let has_mirror = is_to_real && !(2 * input_point).is_multiple_of(self.length);
+            let copies = if has_mirror { 2.0 } else { 1.0 };
+            scale = copies / self.length as f64;
+        }
+        scale * twiddle.weight(row % self.input_parts, column % self.output_parts)
+    }
+}
+
+pub(super) fn dft(cx: &mut Conversion) -> Checked<Value> {
+    let x = cx.input(0)?;
+    let ty = cx.ty(x);
+    let input_parts = part_count(&ty)?;
+    let is_inverse = cx.flag("inverse")?;
+    let is_onesided = cx.flag("onesided")?;
+    let default_axis = if cx.opset < 20 { 1 } else { -2 };
+    let axis = resolve_axis(cx.static_int(2, "axis")?.unwrap_or(default_axis), ty.rank())?;
+    let is_complex = input_parts == 2;
+    if axis == ty.rank() - 1 || (is_onesided && is_inverse != is_complex) {
         return Err(malformed(
-            "it needs an axis before the last, and `onesided` goes between real signals and spectra",
+            "it needs an axis before the last, and `onesided` goes between real signals and \
+             spectra",
         ));
     }
-    let (extent, is_to_real) = (ty.shape[axis], is_half && is_inverse);
-    let length = count(call, 1, "dft_length")?.unwrap_or(if is_to_real {
-        2 * extent.saturating_sub(1)
-    } else {
-        extent
-    });
+
+    let extent = ty.shape[axis];
+    let is_from_half = is_onesided && is_inverse;
+    let is_to_half = is_onesided && !is_inverse;
+    let default_length = if is_from_half { 2 * extent.saturating_sub(1) } else { extent };
+    let length = optional_count(cx, 1, "dft_length")?.unwrap_or(default_length);
     if length == 0 {
         return Err(malformed("its signal is empty"));
     }
     let half = length / 2 + 1;
-    let (taken, given) = match (is_half, is_inverse) {
-        (true, true) => (extent.min(half), length),
-        (true, false) => (extent.min(length), half),
-        (false, _) => (extent.min(length), length),
+    let matrix = DftMatrix {
+        length,
+        is_inverse,
+        // A signal that is too short is padded with zeros, which need no rows.
+        input_points: extent.min(if is_from_half { half } else { length }),
+        input_parts,
+        output_points: if is_to_half { half } else { length },
+        output_parts: if is_from_half { 1 } else { 2 },
     };
-    let (to, wide) = (if is_to_real { 1 } else { 2 }, ty.dtype.max(DType::F32));
-    let matrix = table(call, Type::new(wide, [taken * from, given * to]), |position| {
-        let (row, column) = (position / (given * to), position % (given * to));
-        // Half of a spectrum stands for its mirror image too.
-        let copies =
-            if is_to_real && !(2 * (row / from)).is_multiple_of(length) { 2.0 } else { 1.0 };
-        let scale = if is_inverse { copies / length as f64 } else { 1.0 };
-        scale * rotation(length, [row / from, column / to], is_inverse, row % from, column % to)
-    })?;
-    let mut swap: Vec<_> = (0..=last).collect();
-    swap.swap(axis, last - 1);
-    let outer: Vec<_> = swap[..last - 1].iter().map(|&axis| ty.shape[axis]).collect();
-    let rows = steps::part(call.builder, x, axis, 0..taken)?;
-    let rows = call.op_with("transpose", rows, "perm", swap.clone())?;
-    let rows = call.reshape(rows, &[&outer[..], &[taken * from]].concat())?;
-    let rows = call.cast(rows, wide)?;
-    let y = call.op("matmul", &[rows, matrix])?;
-    let y = call.cast(y, ty.dtype)?;
-    let y = call.reshape(y, &[&outer[..], &[given, to]].concat())?;
-    call.op_with("transpose", y, "perm", swap)
+    multiply_along(cx, x, axis, &matrix)
+}
+
+/// Applies a transform to one axis of a signal.
+fn multiply_along(cx: &mut Conversion, x: Value, axis: usize, dft: &DftMatrix) -> Checked<Value> {
+    let ty = cx.ty(x);
+    let wide = ty.dtype.max(DType::F32);
+    let matrix_type = Type::new(wide, [dft.rows(), dft.columns()]);
+    let matrix = table(cx, matrix_type, |position| dft.element(position))?;
+
+    // The axis is moved next to that of the parts, so that the two flatten into a row.
+    let point_axis = ty.rank() - 2;
+    let mut swap: Vec<usize> = (0..ty.rank()).collect();
+    swap.swap(axis, point_axis);
+    let outer: Vec<usize> = swap[..point_axis].iter().map(|&axis| ty.shape[axis]).collect();
+    let rows = slices::slice(cx.builder, x, axis, 0..dft.input_points)?;
+    let rows = cx.transpose(rows, &swap)?;
+    let rows = cx.reshape(rows, &[&outer[..], &[dft.rows()]].concat())?;
+    let rows = cx.cast(rows, wide)?;
+
+    let y = cx.op("matmul", &[rows, matrix])?;
+    let y = cx.cast(y, ty.dtype)?;
+    let y = cx.reshape(y, &[&outer[..], &[dft.output_points, dft.output_parts]].concat())?;
+    cx.transpose(y, &swap)
 }
 
 /// It is a strided convolution, so the overlapping frames are never written out.
-pub(super) fn stft(call: &mut Call) -> Checked<Value> {
-    let mut x = call.input(0)?;
+pub(super) fn stft(cx: &mut Conversion) -> Checked<Value> {
+    let mut x = cx.input(0)?;
     // PyTorch exports a real signal without the last axis that the specification asks for.
-    if let [batch, samples] = *call.ty(x).shape {
-        x = call.reshape(x, &[batch, samples, 1])?;
+    if let [batch, samples] = *cx.ty(x).shape {
+        x = cx.reshape(x, &[batch, samples, 1])?;
     }
-    let ty = call.ty(x);
-    let (from, is_half) = (parts(&ty)?, call.int("onesided")? != Some(0));
-    if ty.rank() != 3 || is_half && from == 2 {
+    let ty = cx.ty(x);
+    let parts = part_count(&ty)?;
+    let is_onesided = cx.int("onesided")? != Some(0);
+    if ty.rank() != 3 || (is_onesided && parts == 2) {
         return Err(malformed(
             "it needs a signal of two or three axes, which is real if it is `onesided`",
         ));
     }
-    let step = required_count(call, 1, "frame_step")?;
-    let of_window = call.peek(2).map(|window| call.ty(window).elements());
-    let length = count(call, 3, "frame_length")?.or(of_window).unwrap_or(ty.shape[1]);
-    let bins = if is_half { length / 2 + 1 } else { length };
+    let frame_step = count(cx, 1, "frame_step")?;
+    let window_length = cx.peek_type(2).map(|window| window.elements());
+    let length = optional_count(cx, 3, "frame_length")?.or(window_length).unwrap_or(ty.shape[1]);
+    let bins = if is_onesided { length / 2 + 1 } else { length };
+
+    // Each part of each bin is one filter, and the signal's parts are the channels.
     let wide = ty.dtype.max(DType::F32);
-    let mut filters = table(call, Type::new(wide, [2 * bins, from, length]), |position| {
-        let (filter, tap) = (position / (from * length), position % length);
-        rotation(length, [filter / 2, tap], false, position / length % from, filter % 2)
+    let mut filters = table(cx, Type::new(wide, [2 * bins, parts, length]), |position| {
+        let filter = position / (parts * length);
+        let channel = position / length % parts;
+        let tap = position % length;
+        Twiddle::forward(length, tap, filter / 2).weight(channel, filter % 2)
     })?;
-    if let Some(window) = call.shaped(2, &[length])? {
-        let window = call.widened(window)?;
-        filters = call.op("mul", &[filters, window])?;
+    if let Some(window) = cx.shaped_input(2, &[length])? {
+        let window = cx.widen(window)?;
+        filters = cx.op("mul", &[filters, window])?;
     }
-    let signal = call.op_with("transpose", x, "perm", vec![0, 2, 1])?;
-    let attributes = [("strides", vec![step].into()), ("wide", (wide != ty.dtype).into())];
-    let y = call.builder.call("conv", &[signal, filters], attributes)?;
-    let y = call.cast(y, ty.dtype)?;
-    let y = call.op_with("transpose", y, "perm", vec![0, 2, 1])?;
-    call.reshape(y, &[ty.shape[0], call.ty(y).shape[1], bins, 2])
+
+    let signal = cx.transpose(x, &[0, 2, 1])?;
+    let attributes = [("strides", vec![frame_step].into()), ("wide", (wide != ty.dtype).into())];
+    let y = cx.builder.call("conv", &[signal, filters], attributes)?;
+    let y = cx.cast(y, ty.dtype)?;
+    let y = cx.transpose(y, &[0, 2, 1])?;
+    let frames = cx.ty(y).shape[1];
+    cx.reshape(y, &[ty.shape[0], frames, bins, 2])
 }
 
 /// A sum of cosines, with a coefficient for each multiple of the window's frequency.
-pub(super) fn window(call: &mut Call, coefficients: &[f64]) -> Checked<Value> {
-    let (size, dtype) = (required_count(call, 0, "size")?, output_dtype(call)?);
-    let period = (size - usize::from(call.int("periodic")? == Some(0))) as f64;
-    table(call, Type::new(dtype, [size]), |position| {
-        let term = |(multiple, weight): (usize, &f64)| {
-            weight * (TAU * (multiple * position) as f64 / period).cos()
+pub(super) fn cosine_window(cx: &mut Conversion, coefficients: &[f64]) -> Checked<Value> {
+    let size = count(cx, 0, "size")?;
+    let dtype = output_dtype(cx)?;
+    let is_symmetric = cx.int("periodic")? == Some(0);
+    let period = (size - usize::from(is_symmetric)) as f64;
+    table(cx, Type::new(dtype, [size]), |position| {
+        let term = |(multiple, coefficient): (usize, &f64)| {
+            coefficient * (TAU * (multiple * position) as f64 / period).cos()
         };
         coefficients.iter().enumerate().map(term).sum()
     })
 }
 
-pub(super) fn hamming_window(call: &mut Call) -> Checked<Value> {
-    let (alpha, beta) =
-        if call.source.opset < 29 { (25.0 / 46.0, 21.0 / 46.0) } else { (0.54, 0.46) };
-    let alpha = call.number("alpha")?.map_or(alpha, Scalar::as_f64);
-    let beta = call.number("beta")?.map_or(beta, Scalar::as_f64);
-    window(call, &[alpha, -beta])
+pub(super) fn hamming_window(cx: &mut Conversion) -> Checked<Value> {
+    let [alpha, beta] = if cx.opset < 29 { [25.0 / 46.0, 21.0 / 46.0] } else { [0.54, 0.46] };
+    let alpha = cx.number("alpha")?.map_or(alpha, Scalar::as_f64);
+    let beta = cx.number("beta")?.map_or(beta, Scalar::as_f64);
+    cosine_window(cx, &[alpha, -beta])
 }
 
+/// The frequency in hertz at which the mel scale turns from linear to logarithmic.
+const MEL_BREAK: f64 = 700.0;
+
 /// Triangles whose corners are evenly spaced on the mel scale, and then rounded down to whole bins.
-pub(super) fn mel_weight_matrix(call: &mut Call) -> Checked<Value> {
-    let (bands, length) =
-        (required_count(call, 0, "num_mel_bins")?, required_count(call, 1, "dft_length")?);
-    let (rate, dtype) = (required_count(call, 2, "sample_rate")? as f64, output_dtype(call)?);
-    let mut log_edge = |index: usize, name: &str| match call.values(index, name)?[..] {
-        [hertz] if (0.0..=rate / 2.0).contains(&hertz.as_f64()) => {
-            Ok((hertz.as_f64() / 700.0).ln_1p())
+pub(super) fn mel_weight_matrix(cx: &mut Conversion) -> Checked<Value> {
+    let bands = count(cx, 0, "num_mel_bins")?;
+    let length = count(cx, 1, "dft_length")?;
+    let sample_rate = count(cx, 2, "sample_rate")? as f64;
+    let dtype = output_dtype(cx)?;
+    let low = mel_edge(cx, 3, "lower_edge_hertz", sample_rate)?;
+    let high = mel_edge(cx, 4, "upper_edge_hertz", sample_rate)?;
+    let corner = |index: usize| {
+        let mel = low + index as f64 * (high - low) / (bands + 2) as f64;
+        let hertz = MEL_BREAK * mel.exp_m1();
+        ((length + 1) as f64 * hertz / sample_rate).floor()
+    };
+    table(cx, Type::new(dtype, [length / 2 + 1, bands]), |position| {
+        let bin = (position / bands) as f64;
+        let band = position % bands;
+        triangle(bin, corner(band), corner(band + 1), corner(band + 2))
+    })
+}
+
+/// A static frequency on the mel scale, without that scale's constant factor.
+fn mel_edge(cx: &mut Conversion, index: usize, name: &str, sample_rate: f64) -> Checked<f64> {
+    match cx.static_input(index, name)?[..] {
+        [hertz] if (0.0..=sample_rate / 2.0).contains(&hertz.as_f64()) => {
+            Ok((hertz.as_f64() / MEL_BREAK).ln_1p())
         }
         _ => Err(malformed(format!(
             "`{name}` is not one frequency from 0 to half of the sample rate"
         ))),
-    };
-    let (low, high) = (log_edge(3, "lower_edge_hertz")?, log_edge(4, "upper_edge_hertz")?);
-    let corner = |index: usize| {
-        let hertz = 700.0 * (low + index as f64 * (high - low) / (bands + 2) as f64).exp_m1();
-        ((length + 1) as f64 * hertz / rate).floor()
-    };
-    table(call, Type::new(dtype, [length / 2 + 1, bands]), |position| {
-        let (bin, [left, peak, right]) =
-            ((position / bands) as f64, [0, 1, 2].map(|i| corner(position % bands + i)));
-        match bin {
-            _ if bin == peak => 1.0,
-            _ if bin <= left || bin >= right => 0.0,
-            _ if bin < peak => (bin - left) / (peak - left),
-            _ => (right - bin) / (right - peak),
-        }
-    })
+    }
+}
+
+/// The height at `x` of a triangle whose peak is 1.
+fn triangle(x: f64, left: f64, peak: f64, right: f64) -> f64 {
+    if x == peak {
+        1.0
+    } else if x <= left || x >= right {
+        0.0
+    } else if x < peak {
+        (x - left) / (peak - left)
+    } else {
+        (right - x) / (right - peak)
+    }
 }

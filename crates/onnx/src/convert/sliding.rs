@@ -1,76 +1,34 @@
-//! Convolutions and pools, whose padding ONNX can leave implicit.
+//! Convolutions and pools. ONNX can leave their padding implicit, but tuck's ops can't.
+//!
+//! A list of pads has those before each spatial axis, and then those after each. Numbers here are
+//! i128, so that no attribute can overflow them.
 
 use tuck_ir::{Attr, Diagnostic, Scalar, Value};
 use tuck_ops::Checked;
 
-use crate::call::{Call, unsupported};
-use crate::malformed;
+use crate::conversion::Conversion;
+use crate::errors::{malformed, unsupported};
 
-/// A window along one spatial axis. The numbers are wide enough that no attribute can overflow
-/// them.
+/// The batch and the channels come before the spatial axes.
+const FIRST_SPATIAL_AXIS: usize = 2;
+
+/// How the window slides along one spatial axis.
 #[derive(Clone, Copy)]
-struct Axis {
+struct SpatialAxis {
     extent: i128,
     stride: i128,
     dilation: i128,
-    /// The distance from the first tap to just past the last.
+    /// The distance from the window's first tap to just past its last.
     span: i128,
 }
 
-impl Axis {
-    /// The padding that gives one window for each stride. It is negative where those leave elements
-    /// over.
-    fn shortfall(self) -> i128 {
-        (self.extent - 1).div_euclid(self.stride) * self.stride + self.span - self.extent
+impl SpatialAxis {
+    /// The total padding of the `SAME` modes, which gives one window for each stride. It is
+    /// negative where those windows leave elements over.
+    fn same_padding(self) -> i128 {
+        let last_window_start = (self.extent - 1).div_euclid(self.stride) * self.stride;
+        last_window_start + self.span - self.extent
     }
-}
-
-fn disputed(what: &str) -> Diagnostic {
-    unsupported(format_args!("{what}, on which runtimes differ"))
-}
-
-/// Takes an attribute that has `count` entries, each `default` if it is left out.
-fn list(call: &mut Call, name: &str, count: usize, default: i64) -> Checked<Vec<i128>> {
-    match call.ints(name)?.filter(|list| !list.is_empty()).unwrap_or_else(|| vec![default; count]) {
-        list if list.len() == count => Ok(list.into_iter().map(i128::from).collect()),
-        list => Err(malformed(format!("`{name}` is {list:?}, but needs {count} entries"))),
-    }
-}
-
-fn set(call: &mut Call, name: &str, list: &[i128]) {
-    call.set(name, list.iter().copied().map(Scalar::Int).collect::<Attr>());
-}
-
-/// Passes the strides and dilations on, and gives the geometry of each spatial axis.
-fn axes(call: &mut Call, kernel: &[i128]) -> Checked<Vec<Axis>> {
-    let x = call.input_type(0)?;
-    if x.rank() != kernel.len() + 2 {
-        return Err(malformed(format!("a window of {kernel:?} doesn't suit {x}")));
-    }
-    let (strides, dilations) =
-        (list(call, "strides", kernel.len(), 1)?, list(call, "dilations", kernel.len(), 1)?);
-    if [kernel, &strides, &dilations].concat().iter().any(|&step| step < 1) {
-        return Err(malformed("the window, strides and dilations must be positive"));
-    }
-    set(call, "strides", &strides);
-    set(call, "dilations", &dilations);
-    let axis = |i: usize| Axis {
-        extent: x.shape[i + 2] as i128,
-        stride: strides[i],
-        dilation: dilations[i],
-        span: (kernel[i] - 1) * dilations[i] + 1,
-    };
-    Ok((0..kernel.len()).map(axis).collect())
-}
-
-/// The axes of a convolution whose weight is the input at this position.
-fn conv_axes(call: &mut Call, weight: usize) -> Checked<Vec<Axis>> {
-    let w = call.input_type(weight)?;
-    let kernel: Vec<_> = w.shape.iter().skip(2).map(|&extent| extent as i64).collect();
-    if let Some(declared) = call.ints("kernel_shape")?.filter(|declared| *declared != kernel) {
-        return Err(malformed(format!("`kernel_shape` is {declared:?}, but the weight is {w}")));
-    }
-    axes(call, &kernel.into_iter().map(i128::from).collect::<Vec<_>>())
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -82,8 +40,8 @@ enum AutoPad {
 }
 
 impl AutoPad {
-    fn take(call: &mut Call) -> Checked<Self> {
-        match call.text("auto_pad")?.as_deref() {
+    fn take(cx: &mut Conversion) -> Checked<Self> {
+        match cx.text("auto_pad")?.as_deref() {
             None | Some("" | "NOTSET") => Ok(Self::Explicit),
             Some("VALID") => Ok(Self::Valid),
             Some("SAME_UPPER") => Ok(Self::SameUpper),
@@ -96,89 +54,168 @@ impl AutoPad {
         matches!(self, Self::SameUpper | Self::SameLower)
     }
 
-    /// The part of an axis's padding that comes before it.
-    fn before(self, total: i128) -> i128 {
-        (total.max(0) + i128::from(self != Self::SameUpper)) / 2
+    /// Takes the explicit pads, which must be zeros in the other modes.
+    fn take_pads(self, cx: &mut Conversion, axis_count: usize) -> Checked<Vec<i128>> {
+        let pads = take_list(cx, "pads", 2 * axis_count, 0)?;
+        if self != Self::Explicit && pads.iter().any(|&pad| pad != 0) {
+            return Err(malformed("it has both `pads` and `auto_pad`"));
+        }
+        Ok(pads)
     }
 
-    /// The explicit pads, which are zeros in the other modes.
-    fn pads(self, call: &mut Call, axes: usize) -> Checked<Vec<i128>> {
-        let pads = list(call, "pads", 2 * axes, 0)?;
-        match self == Self::Explicit || pads.iter().all(|&pad| pad == 0) {
-            true => Ok(pads),
-            false => Err(malformed("it has both `pads` and `auto_pad`")),
-        }
+    /// Shares an axis's `total` padding between its two ends. An odd element goes after the axis
+    /// for `SAME_UPPER`, and otherwise before it. A negative total goes after it.
+    fn share_padding(self, pads: &mut [i128], axis: usize, total: i128) {
+        let before = (total.max(0) + i128::from(self != Self::SameUpper)) / 2;
+        pads[axis] = before;
+        pads[axis + pads.len() / 2] = total - before;
     }
 }
 
-fn set_pads(call: &mut Call, axes: &[Axis]) -> Checked<AutoPad> {
-    let mode = AutoPad::take(call)?;
-    let mut pads = mode.pads(call, axes.len())?;
-    for (i, axis) in axes.iter().enumerate().filter(|_| mode.is_same()) {
-        let total = axis.shortfall().max(0);
-        (pads[i], pads[i + axes.len()]) = (mode.before(total), total - mode.before(total));
+fn runtimes_differ(feature: &str) -> Diagnostic {
+    unsupported(format_args!("{feature}, on which runtimes differ"))
+}
+
+/// Takes an attribute that has `count` entries. If it is left out, each is `default`.
+fn take_list(cx: &mut Conversion, name: &str, count: usize, default: i64) -> Checked<Vec<i128>> {
+    let given = cx.ints(name)?.filter(|list| !list.is_empty());
+    let list = given.unwrap_or_else(|| vec![default; count]);
+    if list.len() != count {
+        return Err(malformed(format!("`{name}` is {list:?}, but needs {count} entries")));
     }
-    set(call, "pads", &pads);
+    Ok(list.into_iter().map(i128::from).collect())
+}
+
+fn set_list(cx: &mut Conversion, name: &str, list: &[i128]) {
+    cx.set(name, list.iter().copied().map(Scalar::Int).collect::<Attr>());
+}
+
+/// Passes the strides and dilations on, and gives the geometry of each spatial axis.
+fn spatial_axes(cx: &mut Conversion, kernel: &[i128]) -> Checked<Vec<SpatialAxis>> {
+    let input = cx.input_type(0)?;
+    if input.rank() != FIRST_SPATIAL_AXIS + kernel.len() {
+        return Err(malformed(format!("a window of {kernel:?} doesn't suit {input}")));
+    }
+    let strides = take_list(cx, "strides", kernel.len(), 1)?;
+    let dilations = take_list(cx, "dilations", kernel.len(), 1)?;
+    if kernel.iter().chain(&strides).chain(&dilations).any(|&number| number < 1) {
+        return Err(malformed("the window, strides and dilations must be positive"));
+    }
+    set_list(cx, "strides", &strides);
+    set_list(cx, "dilations", &dilations);
+    let geometry = |axis: usize| SpatialAxis {
+        extent: input.shape[FIRST_SPATIAL_AXIS + axis] as i128,
+        stride: strides[axis],
+        dilation: dilations[axis],
+        span: (kernel[axis] - 1) * dilations[axis] + 1,
+    };
+    Ok((0..kernel.len()).map(geometry).collect())
+}
+
+/// The spatial axes of a convolution, whose window is that of the weights at this input.
+fn conv_axes(cx: &mut Conversion, weights_index: usize) -> Checked<Vec<SpatialAxis>> {
+    let weights = cx.input_type(weights_index)?;
+    let extents = weights.shape.iter().skip(FIRST_SPATIAL_AXIS);
+    let kernel: Vec<i64> = extents.map(|&extent| extent as i64).collect();
+    if let Some(declared) = cx.ints("kernel_shape")?
+        && declared != kernel
+    {
+        let message = format!("`kernel_shape` is {declared:?}, but the weight is {weights}");
+        return Err(malformed(message));
+    }
+    let kernel: Vec<i128> = kernel.into_iter().map(i128::from).collect();
+    spatial_axes(cx, &kernel)
+}
+
+/// Works out the pads of a conv or a pool, and gives the mode that they came from.
+fn set_pads(cx: &mut Conversion, axes: &[SpatialAxis]) -> Checked<AutoPad> {
+    let mode = AutoPad::take(cx)?;
+    let mut pads = mode.take_pads(cx, axes.len())?;
+    if mode.is_same() {
+        for (index, axis) in axes.iter().enumerate() {
+            mode.share_padding(&mut pads, index, axis.same_padding().max(0));
+        }
+    }
+    set_list(cx, "pads", &pads);
     Ok(mode)
 }
 
-pub(super) fn conv(call: &mut Call, weight: usize) -> Checked<Value> {
-    let axes = conv_axes(call, weight)?;
-    set_pads(call, &axes)?;
-    call.declared()
+pub(super) fn conv(cx: &mut Conversion) -> Checked<Value> {
+    conv_with_weights_at(cx, 1)
 }
 
-pub(super) fn pool(call: &mut Call) -> Checked<Value> {
-    let kernel = list(call, "kernel_shape", call.input_type(0)?.rank().saturating_sub(2), 0)?;
-    set(call, "kernel_shape", &kernel);
-    let axes = axes(call, &kernel)?;
-    let mode = set_pads(call, &axes)?;
-    if mode.is_same() && axes.iter().any(|&axis| axis.shortfall() < -1) {
-        return Err(disputed("`auto_pad` with strides well beyond the window"));
+pub(super) fn conv_with_weights_at(cx: &mut Conversion, weights_index: usize) -> Checked<Value> {
+    let axes = conv_axes(cx, weights_index)?;
+    set_pads(cx, &axes)?;
+    cx.emit_declared()
+}
+
+pub(super) fn pool(cx: &mut Conversion) -> Checked<Value> {
+    let axis_count = cx.input_type(0)?.rank().saturating_sub(FIRST_SPATIAL_AXIS);
+    // The attribute is required. The default of 0 is refused, as a window that is not positive.
+    let kernel = take_list(cx, "kernel_shape", axis_count, 0)?;
+    set_list(cx, "kernel_shape", &kernel);
+    let axes = spatial_axes(cx, &kernel)?;
+    let mode = set_pads(cx, &axes)?;
+    if mode.is_same() && axes.iter().any(|axis| axis.same_padding() < -1) {
+        return Err(runtimes_differ("`auto_pad` with strides well beyond the window"));
     }
     // `SAME` padding fixes the number of windows by itself.
-    let is_ceil = call.flag("ceil_mode")? && !mode.is_same();
-    if is_ceil && mode != AutoPad::Explicit && axes.iter().any(|axis| axis.stride > 1) {
-        return Err(disputed("`ceil_mode` with `auto_pad=VALID`"));
+    let rounds_up = cx.flag("ceil_mode")? && !mode.is_same();
+    if rounds_up && mode == AutoPad::Valid && axes.iter().any(|axis| axis.stride > 1) {
+        return Err(runtimes_differ("`ceil_mode` with `auto_pad=VALID`"));
     }
-    call.set("ceil_mode", is_ceil);
-    if call.flag("count_include_pad")? {
-        if is_ceil && axes.iter().any(|axis| axis.dilation > 1) {
-            return Err(disputed("`count_include_pad` with both `ceil_mode` and dilations"));
+    cx.set("ceil_mode", rounds_up);
+    if cx.flag("count_include_pad")? {
+        if rounds_up && axes.iter().any(|axis| axis.dilation > 1) {
+            return Err(runtimes_differ("`count_include_pad` with both `ceil_mode` and dilations"));
         }
-        call.set("count_include_pad", true);
+        cx.set("count_include_pad", true);
     }
-    if call.result() == 1 {
-        return super::forwarding(call, "max_pool_indices");
+    if cx.output_position() == 1 {
+        return cx.emit("max_pool_indices");
     }
     // This bears only on the indices.
-    call.ignore(&["storage_order"]);
-    call.declared()
+    cx.ignore(&["storage_order"]);
+    cx.emit_declared()
 }
 
 /// Every way of giving the result's size comes down to pads, of which a negative one extends it.
-pub(super) fn conv_transpose(call: &mut Call) -> Checked<Value> {
-    let (axes, mode) = (conv_axes(call, 1)?, AutoPad::take(call)?);
-    let count = axes.len();
-    let (mut pads, extra) = (mode.pads(call, count)?, list(call, "output_padding", count, 0)?);
-    let wanted: Option<Vec<i128>> = match call.ints("output_shape")? {
+pub(super) fn conv_transpose(cx: &mut Conversion) -> Checked<Value> {
+    let axes = conv_axes(cx, 1)?;
+    let mode = AutoPad::take(cx)?;
+    let mut pads = mode.take_pads(cx, axes.len())?;
+    let output_padding = take_list(cx, "output_padding", axes.len(), 0)?;
+    let wanted_extents = transposed_extents(cx, &axes, mode)?;
+    for (index, axis) in axes.iter().enumerate() {
+        if let Some(wanted) = &wanted_extents {
+            let unpadded = (axis.extent - 1) * axis.stride + axis.span + output_padding[index];
+            let total = unpadded - wanted[index];
+            if mode.is_same() && total < 0 {
+                return Err(runtimes_differ("`auto_pad` with strides beyond the window"));
+            }
+            mode.share_padding(&mut pads, index, total);
+        }
+        pads[index + axes.len()] -= output_padding[index];
+    }
+    set_list(cx, "pads", &pads);
+    cx.emit_declared()
+}
+
+/// The spatial extents of a transposed convolution's result, unless they follow from its pads.
+fn transposed_extents(
+    cx: &mut Conversion,
+    axes: &[SpatialAxis],
+    mode: AutoPad,
+) -> Checked<Option<Vec<i128>>> {
+    let extents = match cx.ints("output_shape")? {
         // Some exporters put the batch and the channels first.
-        Some(shape) if [count, count + 2].contains(&shape.len()) => {
-            Some(shape[shape.len() - count..].iter().map(|&extent| extent.into()).collect())
+        Some(shape) if [axes.len(), FIRST_SPATIAL_AXIS + axes.len()].contains(&shape.len()) => {
+            shape[shape.len() - axes.len()..].iter().map(|&extent| extent.into()).collect()
         }
         Some(_) => return Err(malformed("`output_shape` needs one entry for each spatial axis")),
-        None => mode.is_same().then(|| axes.iter().map(|axis| axis.extent * axis.stride).collect()),
+        None if mode.is_same() => axes.iter().map(|axis| axis.extent * axis.stride).collect(),
+        None => return Ok(None),
     };
-    for (i, &Axis { extent, stride, span, .. }) in axes.iter().enumerate() {
-        if let Some(wanted) = &wanted {
-            let total = (extent - 1) * stride + span + extra[i] - wanted[i];
-            if mode.is_same() && total < 0 {
-                return Err(disputed("`auto_pad` with strides beyond the window"));
-            }
-            (pads[i], pads[i + count]) = (mode.before(total), total - mode.before(total));
-        }
-        pads[i + count] -= extra[i];
-    }
-    set(call, "pads", &pads);
-    call.declared()
+    Ok(Some(extents))
 }

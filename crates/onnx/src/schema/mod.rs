@@ -1,135 +1,141 @@
 //! ONNX's own operators: which inputs and attributes each has, in each opset.
-
-mod domains;
-mod notes;
+//!
+//! `generate.py` writes `signatures.txt` from the `onnx` package, with one line for each version of
+//! an operator.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
-pub(crate) use notes::is_sized_by_data;
-use tuck_ir::{Diagnostic, Name, counted};
-use tuck_ops::{Checked, Library};
+use tuck_ir::{Diagnostic, counted};
+use tuck_ops::Checked;
 
-pub use self::domains::{Extension, extensions};
-use crate::call::Attributes;
-use crate::convert::Recipe;
-use crate::walk::Construct;
-use crate::{malformed, proto};
+use crate::attributes::Attributes;
+use crate::errors::malformed;
+use crate::proto::{self, Node, OpId};
 
-/// After these, an op's meaning may have changed.
-pub(crate) const OPSETS: RangeInclusive<i64> = 1..=29;
+/// The opsets that tuck knows. In a later one, an operator's meaning may have changed.
+const KNOWN_OPSETS: RangeInclusive<i64> = 1..=29;
 
-/// An op as it is from one opset on.
-struct Version {
+/// An operator as it is from one opset on.
+struct OperatorVersion {
     since: i64,
-    /// The most inputs and outputs, unless the op is removed.
-    most: Option<(usize, usize)>,
+    /// There is none if this opset removes the operator.
+    signature: Option<OperatorSignature>,
+}
+
+struct OperatorSignature {
+    max_inputs: usize,
+    max_outputs: usize,
     attributes: Vec<&'static str>,
 }
 
-/// Each op's versions, oldest first.
-static VERSIONS: LazyLock<BTreeMap<&str, Vec<Version>>> = LazyLock::new(|| {
-    let mut ops = BTreeMap::<_, Vec<_>>::new();
-    let lines = include_str!("signatures.txt").lines().filter(|line| !line.starts_with('#'));
-    lines
-        .filter_map(Version::parse)
-        .for_each(|(op, version)| ops.entry(op).or_default().push(version));
-    ops
+/// Each operator's versions, oldest first.
+static VERSIONS: LazyLock<BTreeMap<&str, Vec<OperatorVersion>>> = LazyLock::new(|| {
+    let mut operators: BTreeMap<&str, Vec<OperatorVersion>> = BTreeMap::new();
+    for line in include_str!("signatures.txt").lines().filter(|line| !line.starts_with('#')) {
+        let mut words = line.split(' ');
+        if let Some(name) = words.next()
+            && let Some(version) = OperatorVersion::parse(words)
+        {
+            operators.entry(name).or_default().push(version);
+        }
+    }
+    operators
 });
 
-impl Version {
-    fn parse(line: &'static str) -> Option<(&'static str, Self)> {
-        let mut words = line.split(' ');
-        let (op, since) = (words.next()?, words.next()?.parse().ok()?);
-        let mut count = || {
-            words
-                .next()
-                .and_then(|word| if word == "*" { Some(usize::MAX) } else { word.parse().ok() })
-        };
-        let most = count().zip(count());
-        Some((op, Self { since, most, attributes: words.collect() }))
+impl OperatorVersion {
+    fn parse(mut words: impl Iterator<Item = &'static str>) -> Option<Self> {
+        let since = words.next()?.parse().ok()?;
+        Some(Self { since, signature: OperatorSignature::parse(words) })
     }
 }
 
-/// Whether ONNX has, or ever had, an op of this name.
-pub(crate) fn is_standard(op: &str) -> bool {
-    VERSIONS.contains_key(op)
+impl OperatorSignature {
+    fn parse(mut words: impl Iterator<Item = &'static str>) -> Option<Self> {
+        let count = |word: &str| if word == "*" { Some(usize::MAX) } else { word.parse().ok() };
+        let max_inputs = count(words.next()?)?;
+        let max_outputs = count(words.next()?)?;
+        Some(Self { max_inputs, max_outputs, attributes: words.collect() })
+    }
 }
 
-fn opsets(versions: &[Version]) -> RangeInclusive<i64> {
-    let removed = versions.iter().find(|version| version.most.is_none());
-    versions[0].since..=removed.map_or(*OPSETS.end(), |version| version.since - 1)
+/// Whether ONNX's standard has, or ever had, this operator.
+pub(crate) fn is_standard(op: OpId) -> bool {
+    op.domain.is_empty() && VERSIONS.contains_key(op.name)
 }
 
-/// Refuses a node of one of ONNX's ops that says what the op can't say in this opset.
+/// Whether the shape of this operator's result depends on its operands' elements.
+pub(crate) fn is_sized_by_data(op: &str) -> bool {
+    matches!(op, "ImageDecoder" | "NonMaxSuppression" | "Unique")
+}
+
+/// The name of each standard operator, in order, with the opsets that have it.
+pub(crate) fn standard_operators() -> impl Iterator<Item = (&'static str, RangeInclusive<i64>)> {
+    VERSIONS.iter().map(|(&name, versions)| (name, opsets_of(versions)))
+}
+
+fn opsets_of(versions: &[OperatorVersion]) -> RangeInclusive<i64> {
+    let removal = versions.iter().find(|version| version.signature.is_none());
+    let last = removal.map_or(*KNOWN_OPSETS.end(), |removal| removal.since - 1);
+    versions[0].since..=last
+}
+
+/// The version of ONNX's own operators that a model or a function imports, or else `inherited`. If
+/// it imports several, the highest holds.
+pub(crate) fn imported_opset(
+    opsets: &[proto::Opset],
+    inherited: Option<i64>,
+) -> Checked<Option<i64>> {
+    let own = opsets.iter().filter(|opset| proto::normal_domain(&opset.domain).is_empty());
+    let version = own.map(|opset| opset.version).max().or(inherited);
+    if let Some(version) = version
+        && !KNOWN_OPSETS.contains(&version)
+    {
+        let (first, last) = KNOWN_OPSETS.into_inner();
+        let message = format!("the model uses opset {version}, and tuck knows {first} to {last}");
+        let help = "export it for one of those, or use `onnx.version_converter`";
+        return Err(Diagnostic::error("opset", message).help(help));
+    }
+    Ok(version)
+}
+
+/// Refuses a node of a standard operator that has more than the operator allows in this opset.
 ///
 /// The op that it imports as may well have such an attribute, with a meaning that ONNX never gave
 /// it.
-pub(crate) fn check(
-    node: &proto::Node,
-    attributes: &Attributes,
-    opset: Option<i64>,
-) -> Checked<()> {
-    let Some(versions) = VERSIONS.get(&*node.op).filter(|_| proto::domain(&node.domain).is_empty())
-    else {
+pub(crate) fn check(node: &Node, attributes: &Attributes, opset: Option<i64>) -> Checked<()> {
+    let op = node.op_id();
+    let Some(versions) = VERSIONS.get(op.name).filter(|_| op.domain.is_empty()) else {
         return Ok(());
     };
     let opset = opset.ok_or_else(|| malformed("the model doesn't say which opset it uses"))?;
-    let Some(Version { most: Some(most), attributes: known, .. }) =
-        versions.iter().rfind(|it| it.since <= opset)
-    else {
-        let (first, last) = opsets(versions).into_inner();
+    let version = versions.iter().rfind(|version| version.since <= opset);
+    let Some(signature) = version.and_then(|version| version.signature.as_ref()) else {
+        let (first, last) = opsets_of(versions).into_inner();
         let message =
             format!("the model uses opset {opset}, and the op is in opsets {first} to {last}");
         return Err(Diagnostic::error("opset", message).help("export the model for one of those"));
     };
-    for (noun, names, most) in [("input", &node.inputs, most.0), ("output", &node.outputs, most.1)]
-    {
-        if let Some(extra) = names.iter().skip(most).find(|name| !name.is_empty()) {
-            let most = counted(most, noun);
-            return Err(malformed(format!(
-                "its {noun} `{extra}` is beyond the op's {most} in opset {opset}"
-            )));
-        }
-    }
-    for (position, (name, _)) in attributes.iter().enumerate() {
-        if !known.contains(name) {
+    check_count(&node.inputs, signature.max_inputs, "input", opset)?;
+    check_count(&node.outputs, signature.max_outputs, "output", opset)?;
+    for (position, attribute) in attributes.iter().enumerate() {
+        let name = attribute.name;
+        if !signature.attributes.contains(&name) {
             return Err(malformed(format!(
                 "the attribute `{name}` is not one that the op has in opset {opset}"
             )));
-        } else if attributes[..position].iter().any(|earlier| earlier.0 == *name) {
+        }
+        if attributes.iter().take(position).any(|earlier| earlier.name == name) {
             return Err(malformed(format!("`{name}` is given twice")));
         }
     }
     Ok(())
 }
 
-/// One of ONNX's own operators, and what tuck makes of it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Operator {
-    /// Its name.
-    pub name: &'static str,
-    /// The opsets in which it imports, if it does.
-    pub opsets: Option<RangeInclusive<i64>>,
-    /// The op that it imports as, unless it is written out in several.
-    pub op: Option<Name>,
-    /// Its limits, or why it doesn't import.
-    pub note: String,
-}
-
-/// Every operator of ONNX's own domain, by name.
-pub fn operators(library: &Library) -> Vec<Operator> {
-    let operator = |(&name, versions): (&&'static str, &Vec<Version>)| {
-        let recipe = Recipe::find(library, "", name);
-        let (first, last) = opsets(versions).into_inner();
-        let imports = recipe.is_some() || Construct::named(name).is_some();
-        Operator {
-            name,
-            opsets: imports.then(|| first.max(crate::convert::first_opset(name))..=last),
-            op: recipe.and_then(|recipe| Some(recipe.declaration?.header().name.clone())),
-            note: if imports { notes::limits(name) } else { notes::obstacle(name).into() },
-        }
-    };
-    VERSIONS.iter().map(operator).collect()
+/// Refuses more than `most` inputs or outputs, not counting those that are left out at the end.
+fn check_count(names: &[String], most: usize, noun: &str, opset: i64) -> Checked<()> {
+    let Some(extra) = names.iter().skip(most).find(|name| !name.is_empty()) else { return Ok(()) };
+    let most = counted(most, noun);
+    Err(malformed(format!("its {noun} `{extra}` is beyond the op's {most} in opset {opset}")))
 }

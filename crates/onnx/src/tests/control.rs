@@ -9,7 +9,8 @@ fn summing(count: &str, condition: &str) -> Case {
         .holding(
             "Loop",
             "body",
-            "input i; input go; input total; w = f32[2] {1, 10}; more = Less(i, i64[] {2}); n = Cast(i, to=1)
+            "input i; input go; input total; w = f32[2] {1, 10}; more = Less(i, i64[] {2})
+             n = Cast(i, to=1)
              scaled = Mul(w, n); next = Add(total, scaled); output more; output next; output total",
         )
         .feed("x", "f32[2] {0, 5}")
@@ -73,15 +74,20 @@ fn a_scan_goes_along_any_axis_either_way() {
 #[test]
 fn sequences_leave_only_their_tensors() {
     case(
-        "parts = SplitToSequence(i32[5] {1, 2, 3, 4, 5}, i64[] {2}); last = SequenceAt(parts, i64[] {-1})
+        "parts = SplitToSequence(i32[5] {1, 2, 3, 4, 5}, i64[] {2})
+         last = SequenceAt(parts, i64[] {-1})
          fewer = SequenceErase(parts); same = Identity(fewer); flipped = SequenceMap(same)
-         all = SequenceInsert(flipped, last, i64[] {0}); y = ConcatFromSequence(all, axis=0); n = SequenceLength(all)
+         all = SequenceInsert(flipped, last, i64[] {0}); y = ConcatFromSequence(all, axis=0)
+         n = SequenceLength(all)
          output y; output n",
     )
     .holding("SequenceMap", "body", "input x; y = Neg(x); output y")
     .gives(&["i32[5] {5, -1, -2, -3, -4}", "i64[] {3}"]);
-    case("s = SplitToSequence(i32[2, 2] {1, 2, 3, 4}, keepdims=0); y = ConcatFromSequence(s, axis=1, new_axis=1); output y")
-        .gives(&["i32[2, 2] {1, 3, 2, 4}"]);
+    case(
+        "s = SplitToSequence(i32[2, 2] {1, 2, 3, 4}, keepdims=0)
+         y = ConcatFromSequence(s, axis=1, new_axis=1); output y",
+    )
+    .gives(&["i32[2, 2] {1, 3, 2, 4}"]);
 }
 
 #[test]
@@ -94,8 +100,11 @@ fn a_sequence_is_no_tensor() {
 
 #[test]
 fn an_optional_is_what_it_holds() {
-    case("o = Optional(i32[] {3}); y = OptionalGetElement(o); has = OptionalHasElement(o); output y; output has")
-        .gives(&["i32[] {3}", "bool[] {true}"]);
+    case(
+        "o = Optional(i32[] {3}); y = OptionalGetElement(o); has = OptionalHasElement(o)
+         output y; output has",
+    )
+    .gives(&["i32[] {3}", "bool[] {true}"]);
     case("o = Optional(); y = OptionalHasElement(o); output y").gives(&["bool[] {false}"]);
     case("o = Optional(); y = OptionalGetElement(o); output y")
         .is_refused(&["its optional is empty"]);

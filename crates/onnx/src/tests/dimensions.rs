@@ -1,5 +1,9 @@
+//! Binding the dimensions that a model leaves open.
+
+use tuck_import::{Dim, InputInfo, ModelReader};
+
 use super::case;
-use crate::{Dim, InputInfo, Model};
+use crate::Model;
 
 const BATCHED: &str =
     "input a: f32[batch, length]; input b: f32[batch, 1]; y = Add(a, b); output y";

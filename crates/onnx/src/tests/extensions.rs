@@ -2,9 +2,9 @@
 
 use super::{Case, LIBRARY, case};
 
-const INPUTS: &str = "input x: f32[2, 3, 4]; input long: f32[2, 5, 4]; input w: f32[4, 12]; \
-    input b: f32[12]; input packed: f32[2, 3, 2, 3, 2]; input square: i32[2, 1, 3, 3]; \
-    input n: i32[1]; input at: i64[1]; input table: f32[8, 1]; input rows: f32[3, 2]; \
+const INPUTS: &str = "input x: f32[2, 3, 4]; input long: f32[2, 5, 4]; input w: f32[4, 12]
+    input b: f32[12]; input packed: f32[2, 3, 2, 3, 2]; input square: i32[2, 1, 3, 3]
+    input n: i32[1]; input at: i64[1]; input table: f32[8, 1]; input rows: f32[3, 2]
     input image: f32[1, 1, 2, 2]";
 
 fn node(domain: &str, op: &str, arguments: &str) -> Case {
@@ -18,22 +18,28 @@ fn every_listed_operator_imports_as_an_op_that_exists() {
     for (domain, operators) in domains {
         for (name, extension) in operators {
             assert!(extension.op.is_none_or(|op| LIBRARY.find(&op).is_some()), "{name}");
-            // Operands that suit none of them must get a plain refusal.
-            for operand in ["", "x", "n", "rows", "packed", "f32[] {1}", "f32[0] {}", "u8[] {1}"] {
-                for heads in ["", ", num_heads=2"] {
-                    let count = if operand.is_empty() { 0 } else { 12 };
-                    for count in (0..=count).filter(|&count| count > 0 || heads.is_empty()) {
-                        let case = node(domain, name, &(vec![operand; count].join(", ") + heads));
-                        let errors = case.import_bytes(case.bytes()).err().unwrap_or_default();
-                        for error in errors {
-                            let is_unknown = error.message.starts_with("tuck can't import");
-                            assert!(error.code != "bug" && !is_unknown, "{error:?}");
-                        }
-                    }
+            for arguments in unsuitable_arguments() {
+                let case = node(domain, name, &arguments);
+                for error in case.import_bytes(case.bytes()).err().unwrap_or_default() {
+                    let is_unknown = error.message.starts_with("tuck can't import");
+                    assert!(error.code != "bug" && !is_unknown, "{error:?}");
                 }
             }
         }
     }
+}
+
+/// Lists of arguments that suit hardly any operator, and must then get a plain refusal.
+fn unsuitable_arguments() -> Vec<String> {
+    let mut lists = vec![String::new()];
+    for operand in ["x", "n", "rows", "packed", "f32[] {1}", "f32[0] {}", "u8[] {1}"] {
+        for count in 1..=12 {
+            let operands = vec![operand; count].join(", ");
+            lists.push(format!("{operands}, num_heads=2"));
+            lists.push(operands);
+        }
+    }
+    lists
 }
 
 #[test]

@@ -7,8 +7,9 @@ use super::{LIBRARY, case, node};
 
 #[test]
 fn activations_and_normalizations_are_one_kernel() {
-    let one = "leaky_relu elu selu celu gelu swish hard_sigmoid hard_swish softplus softsign mish shrink is_inf \
-               softmax log_softmax lp_normalization reduce_mean reduce_l2 reduce_log_sum_exp global_average_pool";
+    let one = "leaky_relu elu selu celu gelu swish hard_sigmoid hard_swish softplus softsign mish \
+        shrink is_inf softmax log_softmax lp_normalization reduce_mean reduce_l2 \
+        reduce_log_sum_exp global_average_pool";
     let more = [("rms_normalization", 2), ("layer_normalization", 3), ("clip", 3)];
     for (name, count) in one.split(' ').map(|name| (name, 1)).chain(more) {
         for dtype in [DType::F16, DType::F32] {
@@ -50,8 +51,11 @@ fn extremes_neither_overflow_nor_cancel() {
 
 #[test]
 fn layers_have_their_values() {
-    node("Gemm(f32[2, 1] {1, 2}, f32[1, 2] {3, 4}, f32[] {1}, transA=1, transB=1, alpha=2.0, beta=0.5)")
-        .gives(&["f32[1, 1] {22.5}"]);
+    node(
+        "Gemm(f32[2, 1] {1, 2}, f32[1, 2] {3, 4}, f32[] {1}, transA=1, transB=1, alpha=2.0, \
+         beta=0.5)",
+    )
+    .gives(&["f32[1, 1] {22.5}"]);
     let statistics = "f32[2] {2, 1}, f32[2] {0, 5}, f32[2] {1, 2}, f32[2] {4, 1}, epsilon=0.0";
     node(&format!("BatchNormalization(f32[1, 2, 1] {{7, 3}}, {statistics})"))
         .gives(&["f32[1, 2, 1] {6, 6}"]);
@@ -75,14 +79,22 @@ fn rearrangements_have_their_values() {
 
 #[test]
 fn onnx_runtimes_quantized_ops_have_their_values() {
-    let (unit, half) = ("f32[] {1}, u8[] {0}", "f32[] {0.5}, u8[] {10}");
-    node(&format!("`com.microsoft.QLinearAdd`(u8[2] {{1, 200}}, f32[] {{2}}, _, u8[] {{14}}, {half}, f32[] {{1}})"))
-        .gives(&["u8[2] {4, 255}"]);
-    let (condition, a, b) = ("bool[2] {true, false}", "u8[2] {1, 2}", "u8[2] {12, 18}");
+    // Each is a scale and a zero point.
+    let unit = "f32[] {1}, u8[] {0}";
+    let half = "f32[] {0.5}, u8[] {10}";
+    node(&format!(
+        "`com.microsoft.QLinearAdd`(u8[2] {{1, 200}}, f32[] {{2}}, _, u8[] {{14}}, \
+         {half}, f32[] {{1}})"
+    ))
+    .gives(&["u8[2] {4, 255}"]);
+    let condition = "bool[2] {true, false}";
+    let a = "u8[2] {1, 2}";
+    let b = "u8[2] {12, 18}";
     node(&format!("`com.microsoft.QLinearWhere`({condition}, {a}, {unit}, {b}, {half}, {half})"))
         .gives(&["u8[2] {12, 18}"]);
     node(&format!(
-        "`com.microsoft.QLinearGlobalAveragePool`(u8[1, 2, 3] {{1, 2, 3, 5, 8, 11}}, {unit}, {unit}, channels_last=1)"
+        "`com.microsoft.QLinearGlobalAveragePool`(u8[1, 2, 3] {{1, 2, 3, 5, 8, 11}}, {unit}, \
+         {unit}, channels_last=1)"
     ))
     .gives(&["u8[1, 1, 3] {3, 5, 7}"]);
     let b = "i8[2, 2] {1, 2, 3, 4}, f32[2] {1, 10}, i8[2] {0, 1}";

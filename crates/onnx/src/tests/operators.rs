@@ -10,7 +10,7 @@ const SQUARE: &str = "f32[2, 2] {1, 2, 3, 4}";
 #[test]
 fn a_float_attribute_is_its_shortest_decimal() {
     let graph = case("input x: f32[1]; y = LeakyRelu(x, alpha=0.03); output y").imported().graph;
-    assert_eq!(graph.nodes.raw[1].op.attribute("alpha"), Some(&Attr::from(0.03)));
+    assert_eq!(graph[graph.outputs[0].value].op.attribute("alpha"), Some(&Attr::from(0.03)));
 }
 
 #[test]
@@ -39,7 +39,8 @@ fn what_runtimes_disagree_on_is_refused() {
         format!("ConvTranspose({ROW}, f32[1, 1, 1] {{1}}, strides=[2], auto_pad='SAME_UPPER')"),
         format!("MaxPool({ROW}, kernel_shape=[1], strides=[4], auto_pad='SAME_UPPER')"),
         format!(
-            "AveragePool({ROW}, kernel_shape=[2], strides=[2], dilations=[2], ceil_mode=1, count_include_pad=1)"
+            "AveragePool({ROW}, kernel_shape=[2], strides=[2], dilations=[2], ceil_mode=1, \
+             count_include_pad=1)"
         ),
         format!("Squeeze({ROW}, i64[0] {{}})"),
     ];
@@ -61,8 +62,11 @@ fn resize_takes_scales_or_sizes() {
     let third =
         "f32[1] {0.33333334}, coordinate_transformation_mode='asymmetric', nearest_mode='floor'";
     node(&format!("Resize(f32[7] {{0, 1, 2, 3, 4, 5, 6}}, _, {third})")).gives(&["f32[2] {0, 3}"]);
-    node("Resize(f32[4] {1, 2, 3, 4}, _, f32[1] {0.6}, mode='linear', coordinate_transformation_mode='align_corners')")
-        .gives(&["f32[2] {1, 4}"]);
+    node(
+        "Resize(f32[4] {1, 2, 3, 4}, _, f32[1] {0.6}, mode='linear', \
+         coordinate_transformation_mode='align_corners')",
+    )
+    .gives(&["f32[2] {1, 4}"]);
 }
 
 #[test]
@@ -129,8 +133,10 @@ fn einsum_contracts_broadcasts_and_takes_diagonals() {
 fn causal_attention_sees_its_past() {
     // Equal scores make each result the mean of the values that its query sees.
     case(
-        "zeros = f32[1, 2, 1] {0, 0}; v = f32[1, 2, 1] {3, 8}; old_k = f32[1, 1, 1, 1] {0}; old_v = f32[1, 1, 1, 1] {1}
-         y, _, all = Attention(zeros, zeros, v, _, old_k, old_v, is_causal=1, q_num_heads=1, kv_num_heads=1)
+        "zeros = f32[1, 2, 1] {0, 0}; v = f32[1, 2, 1] {3, 8}; old_k = f32[1, 1, 1, 1] {0}
+         old_v = f32[1, 1, 1, 1] {1}
+         y, _, all = Attention(zeros, zeros, v, _, old_k, old_v, is_causal=1, q_num_heads=1, \
+         kv_num_heads=1)
          output y; output all",
     )
     .gives(&["f32[1, 2, 1] {2, 4}", "f32[1, 1, 3, 1] {1, 3, 8}"]);
@@ -187,7 +193,8 @@ fn bits_are_kept_packed_and_unpacked() {
 
 #[test]
 fn fourier_transforms_go_both_ways() {
-    let (signal, spectrum) = ("f32[1, 4, 1] {1, 2, 4, 8}", "f32[1, 3, 2] {15, 0, -3, 6, -5, 0}");
+    let signal = "f32[1, 4, 1] {1, 2, 4, 8}";
+    let spectrum = "f32[1, 3, 2] {15, 0, -3, 6, -5, 0}";
     node(&format!("DFT({signal}, onesided=1)")).gives(&[spectrum]);
     node(&format!("DFT({spectrum}, onesided=1, inverse=1)")).gives(&[signal]);
     node(&format!("STFT({signal}, i64[] {{2}}, f32[2] {{1, 3}})"))
@@ -200,8 +207,9 @@ fn fourier_transforms_go_both_ways() {
 #[test]
 fn batch_normalization_can_take_its_own_statistics() {
     case(
-        "y, mean, variance = BatchNormalization(f32[2, 1] {1, 5}, f32[1] {3}, f32[1] {1}, f32[1] {1}, f32[1] {2}, \
-         training_mode=1, momentum=0.5, epsilon=0.0); output y; output mean; output variance",
+        "y, mean, variance = BatchNormalization(f32[2, 1] {1, 5}, f32[1] {3}, f32[1] {1}, \
+         f32[1] {1}, f32[1] {2}, training_mode=1, momentum=0.5, epsilon=0.0)
+         output y; output mean; output variance",
     )
     .gives(&["f32[2, 1] {-2, 4}", "f32[1] {2}", "f32[1] {3}"]);
 }

@@ -85,7 +85,8 @@ fn older_spellings_are_understood() {
 
 #[test]
 fn older_layers_train_unless_told_otherwise() {
-    let statistics = "f32[1, 2] {1, 2}, f32[1, 2] {0, 0}, f32[1, 2] {1, 0}, f32[1, 2] {1, 4}, spatial=0, epsilon=0.0";
+    let statistics = "f32[1, 2] {1, 2}, f32[1, 2] {0, 0}, f32[1, 2] {1, 0}, f32[1, 2] {1, 4}, \
+        spatial=0, epsilon=0.0";
     let normalizing = |mode| {
         node(&format!("BatchNormalization(f32[1, 1, 2] {{3, 5}}, {statistics}{mode})")).opset(6)
     };

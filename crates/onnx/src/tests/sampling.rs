@@ -8,7 +8,8 @@ const IMAGE: &str = "f32[1, 1, 2, 2] {1, 2, 3, 4}";
 fn a_grid_may_point_outside_the_image() {
     let sampled = |padding| {
         node(&format!(
-            "GridSample({IMAGE}, f32[1, 1, 2, 2] {{0, -1, 2, 1}}, align_corners=1, padding_mode='{padding}')"
+            "GridSample({IMAGE}, f32[1, 1, 2, 2] {{0, -1, 2, 1}}, align_corners=1, \
+             padding_mode='{padding}')"
         ))
     };
     sampled("zeros").gives(&["f32[1, 1, 1, 2] {1.5, 2}"]);
@@ -43,8 +44,11 @@ fn a_bin_is_sampled_once_in_each_pixel_however_large_it_is() {
 
 #[test]
 fn a_deformed_tap_is_moved_and_masked() {
-    node("DeformConv(f32[1, 1, 2] {2, 4}, f32[1, 1, 1] {3}, f32[1, 1, 2] {0.5, 0.5}, _, f32[1, 1, 2] {1, 10})")
-        .gives(&["f32[1, 1, 2] {9, 60}"]);
+    node(
+        "DeformConv(f32[1, 1, 2] {2, 4}, f32[1, 1, 1] {3}, f32[1, 1, 2] {0.5, 0.5}, _, \
+         f32[1, 1, 2] {1, 10})",
+    )
+    .gives(&["f32[1, 1, 2] {9, 60}"]);
 }
 
 #[test]
@@ -56,8 +60,10 @@ fn overlapping_blocks_add_up() {
 #[test]
 fn unpooling_puts_back_the_first_greatest_elements() {
     case(
-        "y, at = MaxPool(f32[1, 2, 3] {-1, 5, 5, -2, 0, 7}, kernel_shape=[2], strides=[2], pads=[1, 0])
-         back = MaxUnpool(y, at, kernel_shape=[2], strides=[2], pads=[1, 0]); output at; output back",
+        "y, at = MaxPool(f32[1, 2, 3] {-1, 5, 5, -2, 0, 7}, kernel_shape=[2], strides=[2], \
+         pads=[1, 0])
+         back = MaxUnpool(y, at, kernel_shape=[2], strides=[2], pads=[1, 0]); output at
+         output back",
     )
     .gives(&["i64[1, 2, 2] {0, 1, 3, 5}", "f32[1, 2, 3] {-1, 5, 0, -2, 0, 7}"]);
 }
@@ -65,7 +71,8 @@ fn unpooling_puts_back_the_first_greatest_elements() {
 #[test]
 fn a_causal_convolution_carries_its_state() {
     case(
-        "y, state = CausalConvWithState(f32[1, 1, 2] {1, 2}, f32[1, 1, 2] {10, 1}, _, f32[1, 1, 1] {7})
+        "y, state = CausalConvWithState(f32[1, 1, 2] {1, 2}, f32[1, 1, 2] {10, 1}, _, \
+         f32[1, 1, 1] {7})
          output y; output state",
     )
     .opset(27)

@@ -1,6 +1,9 @@
+//! Names, order, functions, side effects and damaged files.
+
 use super::{Case, attribute, case, expression, graph, node};
 use crate::proto;
 
+/// Adds a function of the domain `local`, which has an attribute `slope`.
 fn with_function(mut case: Case, name: &str, body: &str) -> Case {
     let body = graph(body);
     let names =
@@ -21,7 +24,7 @@ fn with_function(mut case: Case, name: &str, body: &str) -> Case {
 fn a_code_load_loads_every_function_that_its_local_function_becomes() {
     let loading = |attributes: &str| {
         let text = format!(
-            "input x: f32[2]; input z: f32[3]; ai.graphcore.RemoteCodeLoad({attributes}); \
+            "input x: f32[2]; input z: f32[3]; ai.graphcore.RemoteCodeLoad({attributes})
              a = local.Flip(x); b = local.Flip(z); output a; output b"
         );
         let body = "input x; y = Neg(x); output y";
@@ -29,13 +32,8 @@ fn a_code_load_loads_every_function_that_its_local_function_becomes() {
     };
     let loaded = |attributes: &str| {
         let graph = loading(attributes).imported().graph;
-        Vec::from_iter(
-            graph
-                .nodes
-                .iter()
-                .filter_map(|node| node.op.moved_function())
-                .map(|name| name.to_string()),
-        )
+        let functions = graph.nodes.iter().filter_map(|node| node.op.moved_function());
+        functions.map(|name| name.to_string()).collect::<Vec<_>>()
     };
     assert_eq!(loaded("graphId='Flip', destinationCodeMemoryType=1"), ["Flip", "Flip.1"]);
     assert_eq!(loaded("graphId='Idle'"), ["Idle"]);
@@ -145,7 +143,7 @@ fn side_effects_keep_their_order_in_the_file() {
     let emitting = case("input x: f32[2]; test.Emit(late); test.Emit(x); late = Neg(x); output x");
     let graph = emitting.imported().graph;
     let read: Vec<_> =
-        graph.nodes.raw[2..].iter().map(|node| &*graph[node.operands[0]].name).collect();
+        graph.nodes.iter().skip(2).map(|node| &*graph[node.operands[0]].name).collect();
     assert_eq!(read, ["late", "x"]);
     node("test.Emit(f32[] {1})").is_refused(&["declared with none"]);
 }
@@ -163,18 +161,19 @@ fn a_damaged_file_is_imported_or_refused_with_a_fix() {
     let mut whole = case(
         "input x: f32[1, 1, n]; a = Conv(x, f32[1, 1, 2] {1, 2}, auto_pad='SAME_UPPER', strides=[2])
          b = Pad(a, i64[2] {-1, 2}, _, i64[1] {2}); c = Resize(b, _, f32[3] {1, 1, 1.5})
-         d, e = Split(c, axis=2); s = Shape(d); f = Reshape(e, s); y = Einsum(d, f, equation='...i,...i->i'); output y",
+         d, e = Split(c, axis=2); s = Shape(d); f = Reshape(e, s)
+         y = Einsum(d, f, equation='...i,...i->i'); output y",
     );
     whole = whole.dim("n", 6);
     assert_eq!(whole.output_type(), "f32[3]");
     let bytes = whole.bytes();
-    for (at, byte) in (0..bytes.len()).flat_map(|at| [0, 1, 0x7f, 0xff].map(|byte| (at, byte))) {
-        let damaged = [&bytes[..at], &[byte], &bytes[at + 1..]].concat();
-        if let Err(errors) = whole.import_bytes(damaged) {
-            assert!(
-                !errors.is_empty()
-                    && errors.iter().all(|error| error.help.is_some() && error.code != "bug")
-            );
+    for position in 0..bytes.len() {
+        for byte in [0, 1, 0x7f, 0xff] {
+            let mut damaged = bytes.clone();
+            damaged[position] = byte;
+            let Err(errors) = whole.import_bytes(damaged) else { continue };
+            assert!(!errors.is_empty());
+            assert!(errors.iter().all(|error| error.help.is_some() && error.code != "bug"));
         }
     }
 }

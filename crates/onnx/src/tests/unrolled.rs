@@ -8,8 +8,9 @@ const LINEAR: &str = "'Relu', 'Relu'";
 #[test]
 fn each_direction_runs_over_each_samples_own_length() {
     case(&format!(
-        "y, h = RNN(f32[2, 2, 1] {{1, 2, 3, 4}}, f32[2, 1, 1] {{1, 1}}, f32[2, 1, 1] {{10, 100}}, _, i32[2] {{2, 1}}, \
-         direction='bidirectional', activations=[{LINEAR}]); output y; output h"
+        "y, h = RNN(f32[2, 2, 1] {{1, 2, 3, 4}}, f32[2, 1, 1] {{1, 1}}, f32[2, 1, 1] {{10, 100}}, \
+         _, i32[2] {{2, 1}}, direction='bidirectional', activations=[{LINEAR}])
+         output y; output h"
     ))
     .gives(&["f32[2, 2, 2, 1] {1, 2, 301, 2, 13, 0, 3, 0}", "f32[2, 2, 1] {13, 2, 301, 2}"]);
 }
@@ -17,10 +18,12 @@ fn each_direction_runs_over_each_samples_own_length() {
 #[test]
 fn a_gru_resets_before_or_after_its_product() {
     // The update is 0.25 and the reset 0.5, and the candidate's recurrent part is `3 * h + 8`.
-    let inputs = "f32[1, 1, 1] {1}, f32[1, 3, 1] {0.25, 0.5, 1}, f32[1, 3, 1] {0, 0, 3}, f32[1, 6] {0, 0, 0, 0, 0, 8}";
+    let inputs = "f32[1, 1, 1] {1}, f32[1, 3, 1] {0.25, 0.5, 1}, f32[1, 3, 1] {0, 0, 3}, \
+        f32[1, 6] {0, 0, 0, 0, 0, 8}";
     let gru = |after| {
         node(&format!(
-            "GRU({inputs}, _, f32[1, 1, 1] {{2}}, activations=[{LINEAR}], linear_before_reset={after})"
+            "GRU({inputs}, _, f32[1, 1, 1] {{2}}, activations=[{LINEAR}], \
+             linear_before_reset={after})"
         ))
     };
     gru(0).gives(&["f32[1, 1, 1, 1] {9.5}"]);
@@ -31,8 +34,9 @@ fn a_gru_resets_before_or_after_its_product() {
 fn an_lstm_has_its_gates_in_onnxs_order() {
     // The cell is `5 * 1 + 2 * 7`, and the output gate `3 + cell`.
     case(&format!(
-        "_, h, c = LSTM(f32[1, 1, 1] {{1}}, f32[1, 4, 1] {{2, 3, 5, 7}}, f32[1, 4, 1] {{0, 0, 0, 0}}, _, _, _, \
-         f32[1, 1, 1] {{1}}, f32[1, 3] {{0, 1, 0}}, activations=[{LINEAR}, 'Relu']); output h; output c"
+        "_, h, c = LSTM(f32[1, 1, 1] {{1}}, f32[1, 4, 1] {{2, 3, 5, 7}}, \
+         f32[1, 4, 1] {{0, 0, 0, 0}}, _, _, _, f32[1, 1, 1] {{1}}, f32[1, 3] {{0, 1, 0}}, \
+         activations=[{LINEAR}, 'Relu']); output h; output c"
     ))
     .gives(&["f32[1, 1, 1] {418}", "f32[1, 1, 1] {19}"]);
 }
@@ -60,8 +64,8 @@ fn a_layer_is_refused_if_it_is_misshapen_or_too_long() {
 fn linear_attention_corrects_what_its_state_recalls() {
     case(
         "x = f32[1, 2, 1] {1, 2}; half = f32[1, 2, 1] {0.5, 0.5}
-         y, state = LinearAttention(x, x, f32[1, 2, 1] {4, 10}, _, _, half, q_num_heads=1, kv_num_heads=1, \
-         update_rule='delta'); output y; output state",
+         y, state = LinearAttention(x, x, f32[1, 2, 1] {4, 10}, _, _, half, q_num_heads=1, \
+         kv_num_heads=1, update_rule='delta'); output y; output state",
     )
     .opset(29)
     .gives(&["f32[1, 2, 1] {2, 16}", "f32[1, 1, 1, 1] {8}"]);

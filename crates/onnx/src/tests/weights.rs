@@ -1,25 +1,33 @@
+//! Which stored tensors are weights, and where their bytes lie.
+
+use tuck_import::WeightData;
+
 use super::{Case, case, stored, tensor};
-use crate::{WeightData, proto};
+use crate::proto;
 
 fn weights(case: &Case) -> Vec<String> {
     case.imported().weights.into_keys().map(|name| name.to_string()).collect()
 }
 
+/// A model whose first initializer is external data, with these keys and values.
 fn external(text: &str, entries: &[(&str, &str)]) -> Case {
     let mut case = case(text);
     let entry =
         |&(key, value): &(&str, &str)| proto::Entry { key: key.into(), value: value.into() };
     let tensor = &mut case.graph.initializers[0];
-    (tensor.raw, tensor.is_external, tensor.external) =
-        (None, true, entries.iter().map(entry).collect());
+    tensor.raw = None;
+    tensor.is_external = true;
+    tensor.external = entries.iter().map(entry).collect();
     case
 }
 
 #[test]
 fn only_floats_of_several_elements_that_decide_no_shape_are_weights() {
     let mixed = case(
-        "input x: f32[2]; one = f32[1] {1}; indices = i64[2] {1, 0}; scales = f32[2] {1, 2}; w = f32[1, 2] {3, 4}
-         literal = Constant(value=f32[2] {5, 6}); picked = Gather(x, indices); sum = Sum(picked, one, literal, w)
+        "input x: f32[2]; one = f32[1] {1}; indices = i64[2] {1, 0}; scales = f32[2] {1, 2}
+         w = f32[1, 2] {3, 4}
+         literal = Constant(value=f32[2] {5, 6}); picked = Gather(x, indices)
+         sum = Sum(picked, one, literal, w)
          y = Resize(sum, _, scales); output y",
     );
     assert_eq!(weights(&mixed), ["w"]);
@@ -42,8 +50,10 @@ fn packed_floats_stay_in_the_file_and_varints_are_decoded() {
         case("a = f32[2] {1, 2}; b = f16[2] {1, -2}; c = i8[2] {0, 0}; output a; output c");
     let [a, b, c] = &mut typed.graph.initializers[..] else { unreachable!() };
     a.floats.extend(a.raw.take());
-    (b.raw, b.narrow_ints) = (None, vec![0x3c00, 0xc000]);
-    (c.raw, c.narrow_ints) = (None, vec![-3, 4]);
+    b.raw = None;
+    b.narrow_ints = vec![0x3c00, 0xc000];
+    c.raw = None;
+    c.narrow_ints = vec![-3, 4];
     let imported = typed.imported();
     assert!(matches!(imported.weights["a"], WeightData::Inline { .. }));
     assert_eq!(imported.weights["b"], WeightData::Decoded(tensor("f16[2] {1, -2}")));
@@ -91,8 +101,8 @@ fn external_integers_are_constants_and_need_their_file() {
 fn a_sparse_initializer_is_written_out() {
     let sparse = |indices: &str| {
         let mut case = case("output w");
-        let (values, indices) =
-            (stored("w", &tensor("f32[2] {5, 7}")), stored("", &tensor(indices)));
+        let values = stored("w", &tensor("f32[2] {5, 7}"));
+        let indices = stored("", &tensor(indices));
         case.graph.sparse_initializers.push(proto::Sparse { values, indices, dims: vec![2, 2] });
         case
     };
@@ -103,12 +113,12 @@ fn a_sparse_initializer_is_written_out() {
 
 #[test]
 fn a_bad_initializer_matters_only_if_it_is_read() {
-    for (output, is_read) in [("x", false), ("w", true)] {
-        let mut half = case(&format!("input x: f32[1]; w = f16[2] {{1, 2}}; output {output}"));
-        half.graph.initializers[0].dtype = 16;
-        match is_read {
-            true => half.is_refused(&["`w`", "bfloat16"]),
-            false => assert_eq!(half.nodes(), ["x = input"]),
-        }
-    }
+    let returning = |output: &str| {
+        let mut case = case(&format!("input x: f32[1]; w = f16[2] {{1, 2}}; output {output}"));
+        // This is the code of bfloat16.
+        case.graph.initializers[0].dtype = 16;
+        case
+    };
+    assert_eq!(returning("x").nodes(), ["x = input"]);
+    returning("w").is_refused(&["`w`", "bfloat16"]);
 }

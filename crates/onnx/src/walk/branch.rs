@@ -1,225 +1,180 @@
-//! `If`. With a condition that is known, it is the branch that it takes. With one that depends on
-//! data, it is both branches and a choice between their results.
+//! `If`. With a static condition, it is the branch that it takes. With one that depends on data, it
+//! is both branches and a choice between their results.
 
-use std::ops::Range;
+use tuck_ir::{Diagnostic, Name, Value};
+use tuck_ops::Checked;
 
-use tuck_ir::{Diagnostic, Value};
-use tuck_ops::{Branch, Checked, Hazard};
-
-use super::Walk;
-use super::control::{Holder, Stop, Walked};
-use crate::dependence::{Inputs, NOT_STATIC};
-use crate::frame::Bound;
-use crate::malformed;
-use crate::proto::Node;
+use super::Walker;
+use super::subgraph::{ConstructNode, Stop, Walked};
+use crate::errors::malformed;
+use crate::scope::OnnxValue;
 
 /// One of the two branches.
 #[derive(Clone, Copy)]
-struct Side {
-    taken_if: bool,
+struct Arm {
+    /// The attribute that holds its graph.
     attribute: &'static str,
     /// What tells its values from the other branch's, where both are imported.
-    prefix: &'static str,
+    label: &'static str,
 }
 
-const THEN: Side = Side { taken_if: true, attribute: "then_branch", prefix: "then/" };
-const ELSE: Side = Side { taken_if: false, attribute: "else_branch", prefix: "else/" };
+const THEN: Arm = Arm { attribute: "then_branch", label: "then/" };
+const ELSE: Arm = Arm { attribute: "else_branch", label: "else/" };
 
 /// A branch that was imported without knowing whether it is taken.
-struct Attempt {
-    side: Side,
+struct SpeculatedArm {
+    arm: Arm,
     /// Its results, or the first reason that it has none.
-    results: Checked<Vec<Bound>>,
-    /// The positions of the nodes that it added.
-    nodes: Range<usize>,
+    results: Checked<Vec<OnnxValue>>,
+    /// The values that it added to the graph.
+    values: Vec<Value>,
 }
 
-impl<'m> Walk<'_, 'm> {
-    pub(super) fn branch(
+impl SpeculatedArm {
+    fn results_or_obstacle(&self) -> Result<&[OnnxValue], String> {
+        let results = self.results.as_deref();
+        results.map_err(|reason| format!("its `{}` is refused: {reason}", self.arm.attribute))
+    }
+}
+
+impl<'m> Walker<'_, 'm> {
+    pub(super) fn walk_if(
         &mut self,
-        node: &Node,
-        holder: &Holder<'_, 'm>,
-        condition: &Bound,
-    ) -> Walked<Vec<Bound>> {
+        owner: &ConstructNode<'_, 'm>,
+        condition: &OnnxValue,
+    ) -> Walked<Vec<OnnxValue>> {
         let condition = self.tensor(condition)?;
-        if self.builder[condition].ty.elements() != 1 {
+        if self.importer.builder[condition].ty.elements() != 1 {
             return Err(malformed("`cond` is not a single element").into());
         }
         // Working a condition out makes constants of the weights that it reads. So one that layers
         // of the model compute from an input is left to the run, even if that input is given.
-        let dependence = self.known.dependence(&self.builder, condition);
-        if !(dependence.on_input && dependence.on_weight)
-            && let Some(side) = self.side_taken(condition)?
+        let graph = self.importer.builder.graph();
+        if !self.importer.statics.dependence(graph, condition).is_activation()
+            && let Some(holds) = self.importer.static_condition(condition)?
         {
-            return self.enter_branch(node, holder, side, "");
+            let arm = if holds { THEN } else { ELSE };
+            return self.walk_arm(owner, arm, "");
         }
+        self.walk_both_arms(owner, condition)
+    }
 
-        let flag = self.make(holder, |builder| {
+    fn walk_both_arms(
+        &mut self,
+        owner: &ConstructNode<'_, 'm>,
+        condition: Value,
+    ) -> Walked<Vec<OnnxValue>> {
+        // A condition of rank 0 broadcasts to any result without changing its shape.
+        let flag = self.add_nodes(owner, |builder| {
             builder.call("reshape", &[condition], [("shape", Vec::<usize>::new().into())])
         })?;
-        let flag = self.tensor(&flag)?;
-        let attempts = [self.attempt(node, holder, THEN)?, self.attempt(node, holder, ELSE)?];
-        self.check_harmless(&attempts).map_err(|why| self.undecided(condition, &why))?;
-        let obstacle = match self.choose_between(holder, flag, &attempts) {
+        let then = self.speculate(owner, THEN)?;
+        let otherwise = self.speculate(owner, ELSE)?;
+        for arm in [&then, &otherwise] {
+            if let Err(obstacle) = self.importer.check_harmless(&arm.values) {
+                return Err(self.importer.undecidable_branch(condition, &obstacle).into());
+            }
+        }
+        let obstacle = match self.choose_results(owner, flag, &then, &otherwise) {
             Ok(results) => {
-                attempts.iter().for_each(|attempt| self.guard(flag, attempt));
+                self.importer.guard_branches(flag, &then.values, &otherwise.values);
                 return Ok(results);
             }
             Err(obstacle) => obstacle,
         };
-        let [then, otherwise] = attempts;
-        match self.side_taken(condition)? {
-            Some(side) if side.taken_if => Ok(then.results?),
-            Some(_) => Ok(otherwise.results?),
-            None => Err(self.undecided(condition, &obstacle).into()),
-        }
-    }
-
-    /// The branch that a condition takes, if that can be known while compiling.
-    fn side_taken(&mut self, condition: Value) -> Checked<Option<Side>> {
-        if self.known.dependence(&self.builder, condition).on_unknown_input {
-            return Ok(None);
-        }
-        match self.known.value(&self.builder, condition, "cond") {
-            Ok(truth) => Ok(Some(if truth.get(0).as_int() == 0 { ELSE } else { THEN })),
-            Err(error) if error.code == NOT_STATIC => Ok(None),
-            Err(error) => Err(error),
+        // The branches can't both run, so the last resort is to decide by the inputs as given.
+        match self.importer.static_condition(condition)? {
+            Some(true) => Ok(then.results?),
+            Some(false) => Ok(otherwise.results?),
+            None => Err(self.importer.undecidable_branch(condition, &obstacle).into()),
         }
     }
 
     /// The results of a branch. Those that nothing needs are absent.
-    fn enter_branch(
+    fn walk_arm(
         &mut self,
-        node: &Node,
-        holder: &Holder<'_, 'm>,
-        side: Side,
-        step: &str,
-    ) -> Walked<Vec<Bound>> {
-        let graph = holder.graph(side.attribute)?;
+        owner: &ConstructNode<'_, 'm>,
+        arm: Arm,
+        label: &str,
+    ) -> Walked<Vec<OnnxValue>> {
+        let graph = owner.graph(arm.attribute)?;
         let is_needed = |position: usize| {
-            node.outputs.get(position).is_some_and(|name| holder.frame.needs(name))
+            owner.node.outputs.get(position).is_some_and(|name| owner.scope.needs_name(name))
         };
         let demand = self.wanted.as_ref().map(|wanted| {
-            let outputs = graph.outputs.iter().enumerate();
-            let needed = outputs.filter(|&(position, _)| is_needed(position));
-            let names = needed.map(|(_, output)| output.name.as_str()).collect();
-            wanted.of_branch(graph, &format!("{}/{step}", holder.place), names)
+            let needed = (0..graph.outputs.len()).filter(|&position| is_needed(position));
+            let names = needed.map(|position| graph.outputs[position].name.as_str()).collect();
+            wanted.demand_of_branch(graph, &owner.prefix(label), names)
         });
-        let results = self.enter(holder, graph, step, Vec::new(), demand)?;
-        let if_needed = |(position, result)| match is_needed(position) {
-            true => result,
-            false => Bound::Absent,
-        };
-        Ok(results.into_iter().enumerate().map(if_needed).collect())
-    }
-
-    /// Imports a branch, and keeps its faults apart from those of the rest of the model.
-    fn attempt(&mut self, node: &Node, holder: &Holder<'_, 'm>, side: Side) -> Walked<Attempt> {
-        let outer_errors = std::mem::take(&mut self.errors);
-        let outer_unsupported = std::mem::take(&mut self.unsupported);
-        let first_node = self.builder.graph().nodes.len();
-        let first_inner = self.inner_values.len();
-
-        let results = self.enter_branch(node, holder, side, side.prefix);
-
-        let errors = std::mem::replace(&mut self.errors, outer_errors);
-        let unsupported = std::mem::replace(&mut self.unsupported, outer_unsupported);
-        self.inner_values[first_inner..].iter_mut().for_each(|inner| inner.is_conditional = true);
-        let results = results?;
-        let unavailable = results.iter().find_map(|result| match result {
-            Bound::Unavailable(why) => Some(Diagnostic::clone(why)),
-            _ => None,
-        });
-        let results = match unsupported.refusal().or(errors.into_iter().next()).or(unavailable) {
-            Some(error) => Err(error),
-            // The fault then lies in a value from outside, and has been reported there.
-            None if results.iter().any(|result| matches!(result, Bound::Failed)) => {
-                return Err(Stop::Failed);
-            }
-            None => Ok(results),
-        };
-        Ok(Attempt { side, results, nodes: first_node..self.builder.graph().nodes.len() })
-    }
-
-    /// Says why, if a branch holds an op that must not run unless the branch is taken.
-    fn check_harmless(&self, attempts: &[Attempt; 2]) -> Result<(), String> {
-        let oracle = self.builder.oracle();
-        for value in attempts.iter().flat_map(|attempt| attempt.nodes.clone()).map(Value::at) {
-            let meaning = oracle.meaning(self.builder.graph(), value);
-            let hazard = meaning.and_then(|meaning| Hazard::of(oracle, &meaning));
-            if let Hazard::Unguardable(what) = hazard.map_err(|error| error.message)? {
-                let node = &self.builder[value];
-                return Err(format!("`{}` ({}) {what}", node.name, node.op.label()));
+        let mut results = self.walk_subgraph(owner, graph, label, Vec::new(), demand)?;
+        for (position, result) in results.iter_mut().enumerate() {
+            if !is_needed(position) {
+                *result = OnnxValue::Absent;
             }
         }
-        Ok(())
+        Ok(results)
+    }
+
+    /// Imports a branch, and keeps its faults apart from those of the rest of the model. They don't
+    /// count if the branch turns out not to be taken.
+    fn speculate(&mut self, owner: &ConstructNode<'_, 'm>, arm: Arm) -> Walked<SpeculatedArm> {
+        let outer_errors = std::mem::take(&mut self.importer.errors);
+        let outer_unsupported = std::mem::take(&mut self.unsupported);
+        let first_value = self.importer.next_value();
+        let first_inner_value = self.inner_values.len();
+
+        let walked = self.walk_arm(owner, arm, arm.label);
+
+        let errors = std::mem::replace(&mut self.importer.errors, outer_errors);
+        let unsupported = std::mem::replace(&mut self.unsupported, outer_unsupported);
+        for inner in &mut self.inner_values[first_inner_value..] {
+            inner.is_conditional = true;
+        }
+
+        let results = walked?;
+        let first_fault = unsupported
+            .refusal()
+            .or_else(|| errors.into_iter().next())
+            .or_else(|| first_unavailable(&results));
+        let results = match first_fault {
+            Some(fault) => Err(fault),
+            // The fault then lies in a value from outside the branch, and was reported there.
+            None if results.iter().any(OnnxValue::has_failed) => return Err(Stop::AlreadyReported),
+            None => Ok(results),
+        };
+        Ok(SpeculatedArm { arm, results, values: self.importer.values_since(first_value) })
     }
 
     /// Each result of the branch that `flag` takes, or why the two can't stand in for each other.
-    fn choose_between(
+    fn choose_results(
         &mut self,
-        holder: &Holder,
+        owner: &ConstructNode,
         flag: Value,
-        attempts: &[Attempt; 2],
-    ) -> Result<Vec<Bound>, String> {
-        let [then, otherwise] = attempts.each_ref().map(|Attempt { side, results, .. }| {
-            results.as_ref().map_err(|why| format!("its `{}` is refused: {why}", side.attribute))
-        });
+        then: &SpeculatedArm,
+        otherwise: &SpeculatedArm,
+    ) -> Result<Vec<OnnxValue>, String> {
+        let pairs = then.results_or_obstacle()?.iter().zip(otherwise.results_or_obstacle()?);
+        let stem: Name = owner.prefix("choice").into();
+        let mut choose = |a: Value, b: Value| self.importer.choose(&stem, flag, a, b);
         let mut chosen = Vec::new();
-        for pair in then?.iter().zip(otherwise?) {
+        for pair in pairs {
             chosen.push(match pair {
-                (Bound::Absent, Bound::Absent) => Bound::Absent,
-                (&Bound::Value(a), &Bound::Value(b)) => {
-                    Bound::Value(self.choose(holder, flag, a, b)?)
-                }
-                (Bound::Sequence(a), Bound::Sequence(b)) if a.len() == b.len() => {
-                    let pairs = a.iter().zip(b.iter());
-                    let elements = pairs.map(|(&a, &b)| self.choose(holder, flag, a, b));
-                    Bound::Sequence(elements.collect::<Result<_, _>>()?)
+                (OnnxValue::Absent, OnnxValue::Absent) => OnnxValue::Absent,
+                (&OnnxValue::Tensor(a), &OnnxValue::Tensor(b)) => OnnxValue::Tensor(choose(a, b)?),
+                (OnnxValue::Sequence(a), OnnxValue::Sequence(b)) if a.len() == b.len() => {
+                    let items = a.iter().zip(b.iter()).map(|(&a, &b)| choose(a, b));
+                    OnnxValue::Sequence(items.collect::<Result<_, _>>()?)
                 }
                 _ => return Err("they give sequences or optionals of different lengths".into()),
             });
         }
         Ok(chosen)
     }
+}
 
-    fn choose(
-        &mut self,
-        holder: &Holder,
-        flag: Value,
-        then: Value,
-        otherwise: Value,
-    ) -> Result<Value, String> {
-        let [a, b] = [then, otherwise].map(|value| &self.builder[value].ty);
-        if a != b {
-            return Err(format!("one gives {a} where the other gives {b}"));
-        }
-        let name = self.builder.names().fresh(&format!("{}/choice", holder.place).into());
-        let chosen = self.builder.define(&name, Default::default(), |builder| {
-            builder.call("where", &[flag, then, otherwise], [])
-        });
-        chosen.map_err(|error| error.message)
-    }
-
-    /// Records a branch, so that it does no harm when it isn't taken.
-    fn guard(&mut self, flag: Value, attempt: &Attempt) {
-        let nodes = &self.builder.graph().nodes.raw[attempt.nodes.clone()];
-        self.branches.push(Branch {
-            condition: self.builder[flag].name.clone(),
-            taken_if: attempt.side.taken_if,
-            nodes: nodes.iter().map(|node| node.name.clone()).collect(),
-        });
-    }
-
-    /// The refusal of an `If` whose condition is not known, and whose branches can't both run.
-    fn undecided(&self, condition: Value, obstacle: &str) -> Diagnostic {
-        let inputs = Inputs::behind(self.builder.graph(), condition);
-        let message = format!(
-            "`cond` depends on {}, so both branches must run and give the same types, but \
-             {obstacle}",
-            inputs.described()
-        );
-        let help = inputs.advice().unwrap_or_else(|| "export the model with one branch".into());
-        Diagnostic::error(NOT_STATIC, message).help(help)
-    }
+fn first_unavailable(results: &[OnnxValue]) -> Option<Diagnostic> {
+    results.iter().find_map(|result| match result {
+        OnnxValue::Unavailable(reason) => Some(Diagnostic::clone(reason)),
+        _ => None,
+    })
 }

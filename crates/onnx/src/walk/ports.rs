@@ -1,97 +1,84 @@
-//! The main graph's inputs and outputs, as the model declares them and the caller changes them.
+//! The main graph's inputs and outputs.
+//!
+//! The importer binds and checks them. This module describes them to it, and finds the values that
+//! `--return` names, which may lie within a branch, a loop or a function.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tuck_config::Returned;
-use tuck_ir::{Diagnostic, Name, Site, Type, Value, listed};
-use tuck_ops::{Checked, FixedInput, FixedValue, Interface, return_options, unknown_value};
+use tuck_import::{DeclaredInput, MAX_SUGGESTED_OUTPUTS, output_refusal};
+use tuck_ir::{Name, Output, Site, Type, listed};
+use tuck_ops::{Checked, Interface, unknown_value};
 
-use super::Walk;
-use crate::demand::with_nested;
-use crate::dependence::NOT_STATIC;
-use crate::frame::{Bound, Frame};
-use crate::proto::{Graph, Node, ValueInfo};
-use crate::{Bindings, inputs, malformed, order};
+use super::Walker;
+use crate::demand::Demand;
+use crate::errors::malformed;
+use crate::proto::{Graph, Node, ValueInfo, with_nested};
+use crate::scope::{GraphScope, OnnxValue};
 
-/// The most names that advice to use `--return` gives.
-const MOST_ADVISED: usize = 8;
-
-/// The refusals of something that tuck can't do, as opposed to a mistake in a model or an option.
-const LIMITATIONS: [&str; 5] =
-    ["unsupported-op", NOT_STATIC, "onnx-type", "output-type", "too-large"];
-
-/// A value within a branch, a loop or a function, which has a name that is to be returned.
+/// A value within a branch, a loop or a function, which answers to a name under `--return`.
 pub(super) struct InnerValue<'m> {
     /// The name under `--return`.
-    pub wanted: &'m str,
+    wanted_as: &'m str,
     /// The name that tells it from its namesakes, such as those in other steps of a loop.
-    pub path: String,
-    pub bound: Bound,
+    path: String,
+    value: OnnxValue,
     /// Whether it lies in a branch that data decides on.
     pub is_conditional: bool,
 }
 
-impl<'m> Walk<'_, 'm> {
-    /// Binds the inputs that are needed, but for those that keep their initializers.
-    pub(super) fn bind_inputs(
+/// The main graph's inputs, in order. With no `demand`, all of them are needed.
+pub(crate) fn declared_inputs(graph: &Graph, demand: Option<&Demand>) -> Vec<DeclaredInput> {
+    // An input that has an initializer of its name is optional.
+    let mut default_types: FxHashMap<&str, Option<Type>> = FxHashMap::default();
+    for tensor in &graph.initializers {
+        default_types.entry(&tensor.name).or_insert_with(|| tensor.ty().ok());
+    }
+    for sparse in &graph.sparse_initializers {
+        default_types.entry(&sparse.values.name).or_insert_with(|| sparse.ty().ok());
+    }
+    let declare = |input: &ValueInfo| {
+        let default_type = default_types.get(input.name.as_str());
+        DeclaredInput {
+            name: input.name.as_str().into(),
+            ty: input.declared_type(),
+            is_optional: default_type.is_some(),
+            default_type: default_type.cloned().flatten(),
+            is_needed: demand.is_none_or(|demand| demand.has_name(&input.name)),
+        }
+    };
+    graph.inputs.iter().map(declare).collect()
+}
+
+impl<'m> Walker<'_, 'm> {
+    pub(super) fn define_inputs(
         &mut self,
         graph: &'m Graph,
-        bindings: &Bindings,
-        interface: &Interface,
-        frame: &mut Frame<'_, 'm>,
+        scope: &mut GraphScope<'_, 'm>,
     ) -> Checked<()> {
-        let names: Vec<_> = graph.inputs.iter().map(|input| input.name.as_str()).collect();
-        interface.check_fixed(&names, |name| graph.defined().any(|own| own == name))?;
-
-        let mut actual = bindings.types.clone();
-        for (name, tensor) in &bindings.initializers {
-            actual.insert(name.clone(), tensor.ty().clone());
-        }
-        for input in &graph.inputs {
-            let fixed = interface.fixed.get(input.name.as_str());
-            let ty = fixed.and_then(|fixed| fixed_type(graph, input, fixed));
-            actual.extend(ty.map(|ty| (input.name.as_str().into(), ty)));
-        }
-        let filled: FxHashSet<_> = graph.filled().collect();
-        let is_given = |name: &str| actual.contains_key(name) || interface.fixed.contains_key(name);
-        let open: Vec<_> = graph
-            .inputs
-            .iter()
-            .filter(|input| is_given(&input.name) || !filled.contains(&*input.name))
-            .collect();
-        // An input that nothing needs is dropped, but its dimensions may still be given sizes.
-        let needed: Vec<_> =
-            open.iter().copied().filter(|input| frame.needs(&input.name)).collect();
-        self.errors.extend(inputs::unknown_dims(&open, &bindings.dims));
-        let types = inputs::types(&needed, &bindings.dims, &actual, &mut self.errors);
-
-        for (input, ty) in needed.into_iter().zip(types) {
-            let name: Name = input.name.as_str().into();
-            let value = match (ty, interface.fixed.get(&name), bindings.initializers.get(&name)) {
-                (None, ..) => None,
-                (Some(ty), Some(fixed), _) => {
-                    let constant = fixed.define(&mut self.builder, &name, &ty);
-                    constant.map_err(|error| self.errors.push(error)).ok()
-                }
-                (Some(_), None, Some(tensor)) => {
-                    Some(self.known.store_given(&mut self.builder, &name, tensor))
-                }
-                (Some(ty), None, None) => Some(self.builder.parameter(&name, ty, false)),
-            };
-            frame.bind(&input.name, value.map_or(Bound::Failed, Bound::Value))?;
-            frame.overridden.insert(&input.name);
+        let declared = declared_inputs(graph, scope.demand.as_ref());
+        let is_value = |name: &str| graph.defined_names().any(|defined| defined == name);
+        for added in self.importer.add_inputs(&declared, is_value)? {
+            let name = &graph.inputs[added.position].name;
+            scope.define(name, added.value.map_or(OnnxValue::Failed, OnnxValue::Tensor))?;
+            scope.overridden.insert(name);
         }
         Ok(())
     }
 
-    /// Notes a value that is not the main graph's, if it is to be returned.
-    pub(super) fn note_inner(&mut self, frame: &Frame, name: &str, bound: &Bound) {
-        let Some(wanted) = self.wanted.as_ref().filter(|_| frame.depth > 0) else { return };
-        for &wanted in &wanted.inner {
-            if wanted == name || wanted.strip_prefix(&frame.prefix) == Some(name) {
+    /// Notes a value that is not the main graph's, if `--return` names it.
+    pub(super) fn note_inner_value(&mut self, scope: &GraphScope, name: &str, value: &OnnxValue) {
+        let Some(wanted) = &self.wanted else { return };
+        if scope.is_main() {
+            return;
+        }
+        for &wanted_as in &wanted.inner_names {
+            if wanted_as == name || wanted_as.strip_prefix(&scope.prefix) == Some(name) {
+                let path = format!("{}{name}", scope.prefix);
+                let value = value.clone();
                 self.inner_values.push(InnerValue {
-                    wanted,
-                    path: format!("{}{name}", frame.prefix),
-                    bound: bound.clone(),
+                    wanted_as,
+                    path,
+                    value,
                     is_conditional: false,
                 });
             }
@@ -101,135 +88,99 @@ impl<'m> Walk<'_, 'm> {
     /// The outputs, without those that have been refused.
     pub(super) fn outputs(
         &mut self,
-        graph: &'m Graph,
-        interface: &'m Interface,
-        frame: &Frame<'_, 'm>,
-    ) -> Checked<Vec<(Name, Value)>> {
-        let mut bounds = Vec::new();
+        graph: &Graph,
+        interface: &Interface,
+        scope: &GraphScope,
+    ) -> Checked<Vec<Output>> {
+        // Every name is looked up before any output is checked, since a lookup goes by the errors
+        // so far.
+        let mut requested: Vec<(&str, OnnxValue)> = Vec::new();
         if interface.returned.is_empty() {
             let mut seen = FxHashSet::default();
             for output in graph.outputs.iter().filter(|output| seen.insert(&output.name)) {
-                bounds.push((output.name.as_str(), frame.get(&output.name)?));
+                requested.push((&output.name, scope.get(&output.name)?));
             }
         }
         for returned in &interface.returned {
-            let own = frame.values.get(&*returned.name).cloned();
-            let bound = own.map_or_else(|| self.inner_value(graph, returned), Ok);
-            bounds.push((&*returned.name, bound.unwrap_or_else(|e| Bound::Unavailable(e.into()))));
+            requested.push((&returned.name, self.returned_value(graph, returned, scope)));
         }
-        if bounds.is_empty() {
+        if requested.is_empty() {
             return Err(malformed("the model has no outputs"));
         }
+
         let mut outputs = Vec::new();
-        for (name, bound) in bounds {
-            let declared = graph.outputs.iter().find(|output| output.name == name);
-            let name: Name = name.into();
-            outputs.extend(self.output(&name, declared, bound).map(|value| (name, value)));
+        for (name, value) in requested {
+            outputs.extend(self.output(graph, name.into(), value));
         }
-        self.advise_cut(graph, frame, &outputs);
+        self.importer.suggest_outputs(&outputs, &read_by_failed_nodes(graph, scope));
         Ok(outputs)
     }
 
-    /// An output's value, or nothing once the reason has been reported.
-    fn output(&mut self, name: &Name, declared: Option<&ValueInfo>, bound: Bound) -> Option<Value> {
-        let refusal = |what: String, help: &str| {
-            Diagnostic::error("output-type", format!("the output `{name}` is {what}"))
-                .at_value(name, "this output")
-                .help(help)
-        };
-        if matches!(bound, Bound::Sequence(_) | Bound::Absent) {
-            self.report(refusal("not a tensor".into(), "export the model with tensor outputs"));
+    /// One output, or nothing once the reason has been reported.
+    fn output(&mut self, graph: &Graph, name: Name, value: OnnxValue) -> Option<Output> {
+        if matches!(value, OnnxValue::Sequence(_) | OnnxValue::Absent) {
+            let error = output_refusal(format!("the output `{name}` is not a tensor"))
+                .at_value(&name, "this output")
+                .help("export the model with tensor outputs");
+            self.importer.report(error);
             return None;
         }
-        let value = self.read(&[bound])?[0]?;
-        // Exporters often declare the shape that they traced, so the computed one wins.
-        let ty = &self.builder[value].ty;
-        if let Some(Err(other)) = declared.map(|info| inputs::check_dtype(info, ty.dtype)) {
-            let what = format!("{ty}, but the model declares {other}");
-            self.report(refusal(what, "correct the declaration"));
-            return None;
+        let tensor = self.tensor(&value).ok()?;
+        let declared = graph.outputs.iter().find(|output| *output.name == *name);
+        self.importer.output(name, tensor, declared.map(ValueInfo::declared_type).as_ref())
+    }
+
+    fn returned_value(&self, graph: &Graph, returned: &Returned, main: &GraphScope) -> OnnxValue {
+        if let Some(value) = main.values.get(&*returned.name) {
+            return value.clone();
         }
-        Some(value)
+        let inner = self.inner_value(graph, returned);
+        inner.unwrap_or_else(|error| OnnxValue::Unavailable(error.into()))
     }
 
     /// The one value within a branch, a loop or a function that has this name.
-    fn inner_value(&self, graph: &Graph, returned: &Returned) -> Checked<Bound> {
+    fn inner_value(&self, graph: &Graph, returned: &Returned) -> Checked<OnnxValue> {
         let name = &returned.name;
-        let refusal = |why: &str, help: String| {
-            let message = format!("`{name}` can't be returned, since {why}");
+        let refuse = |reason: &str, help: &str| {
             let site = returned.site.clone().unwrap_or_else(|| Site::Value(name.clone()));
-            Diagnostic::error("output-type", message).at(site, "here").help(help)
+            let error = output_refusal(format!("`{name}` can't be returned, since {reason}"));
+            Err(error.at(site, "here").help(help))
         };
-        let found: Vec<_> =
-            self.inner_values.iter().filter(|inner| *inner.wanted == **name).collect();
-        let in_file = || with_nested(&graph.nodes).flat_map(Node::results).map(|(_, name)| name);
-        let is_sound = self.errors.is_empty() && self.unsupported.refusal().is_none();
-        match found[..] {
-            [only] if !only.is_conditional => Ok(only.bound.clone()),
-            _ if found.iter().any(|inner| inner.is_conditional) => Err(refusal(
-                "only some runs take its branch",
-                "return a result of the `If`, or use `--fix` on what decides it".into(),
-            )),
-            [_, _, ..] => {
-                let paths = listed(found.iter().take(MOST_ADVISED).map(|inner| &inner.path));
-                Err(refusal("several values have that name", format!("name one, such as {paths}")))
-            }
-            _ if !in_file().any(|own| own == &**name) => {
-                Err(unknown_value(returned, in_file().chain(graph.defined())))
-            }
-            _ if is_sound => Err(refusal(
-                "its branch is not taken, or its loop has no steps",
-                "return another value".into(),
-            )),
-            _ => Ok(Bound::Failed),
+        let found: Vec<&InnerValue> =
+            self.inner_values.iter().filter(|inner| *inner.wanted_as == **name).collect();
+        if found.iter().any(|inner| inner.is_conditional) {
+            let help = "return a result of the `If`, or use `--fix` on what decides it";
+            return refuse("only some runs take its branch", help);
         }
-    }
-
-    /// Works out which values could be returned in place of what tuck has refused: the outputs that
-    /// it could import, and what the refused nodes read.
-    fn advise_cut(&mut self, graph: &'m Graph, frame: &Frame<'_, 'm>, outputs: &[(Name, Value)]) {
-        let has_failed = |node: &&Node| {
-            node.results().any(|(_, name)| matches!(frame.values.get(name), Some(Bound::Failed)))
-        };
-        let mut names: Vec<&str> = outputs.iter().map(|(name, _)| &**name).collect();
-        for name in graph.nodes.iter().filter(has_failed).flat_map(order::reads) {
-            let Some(&Bound::Value(value)) = frame.values.get(name) else { continue };
-            let node = &self.builder[value];
-            // Weights, shapes and conditions are of no use to a caller.
-            let is_computed = !node.op.is_source() && node.ty.elements() > 1;
-            let is_useful = is_computed && self.known.dependence(&self.builder, value).on_input;
-            if is_useful && names.len() < MOST_ADVISED && !names.contains(&name) {
-                names.push(name);
-            }
+        if let [only] = found[..] {
+            return Ok(only.value.clone());
         }
-        names.truncate(MOST_ADVISED);
-        self.cut = (!names.is_empty()).then(|| return_options(names));
+        if !found.is_empty() {
+            let paths = listed(found.iter().take(MAX_SUGGESTED_OUTPUTS).map(|inner| &inner.path));
+            return refuse("several values have that name", &format!("name one, such as {paths}"));
+        }
+        let computed_names = || with_nested(&graph.nodes).flat_map(Node::output_names);
+        if !computed_names().any(|computed| computed == &**name) {
+            return Err(unknown_value(returned, computed_names().chain(graph.defined_names())));
+        }
+        if self.importer.errors.is_empty() && self.unsupported.is_empty() {
+            let reason = "its branch is not taken, or its loop has no steps";
+            return refuse(reason, "return another value");
+        }
+        // The walk may not have reached it, because of a fault that has been reported.
+        Ok(OnnxValue::Failed)
     }
 }
 
-/// Adds the options that would cut the model short to the first refusal that they get round.
-pub(super) fn add_advice(errors: &mut [Diagnostic], options: &str) {
-    // Without its sizes, much of a model fails for no fault of its own.
-    if errors.iter().any(|error| error.code == "unbound-dim") {
-        return;
+/// The tensors that the main graph's failed nodes read. The model imports up to these.
+fn read_by_failed_nodes(graph: &Graph, main: &GraphScope) -> Vec<Output> {
+    let has_failed = |name: &str| main.values.get(name).is_some_and(OnnxValue::has_failed);
+    let failed_nodes = graph.nodes.iter().filter(|node| node.output_names().any(has_failed));
+    let mut tensors = Vec::new();
+    for name in failed_nodes.flat_map(Node::read_names) {
+        if let Some(&OnnxValue::Tensor(value)) = main.values.get(name) {
+            tensors.push(Output::new(name.into(), value));
+        }
     }
-    let refusal = errors.iter_mut().find(|error| LIMITATIONS.contains(&error.code));
-    if let Some(help) = refusal.and_then(|error| error.help.as_mut()) {
-        *help += &format!("; or compile the part before it, with `{options}`");
-    }
-}
-
-/// The type of a fixed input, where its declaration alone doesn't give it.
-fn fixed_type(graph: &Graph, input: &ValueInfo, fixed: &FixedInput) -> Option<Type> {
-    if let FixedValue::Tensor(tensor) = &fixed.value {
-        return Some(tensor.ty().clone());
-    }
-    if input.dims().is_some() {
-        return None;
-    }
-    let initializer = graph.initializers.iter().find(|tensor| tensor.name == input.name);
-    match initializer {
-        Some(tensor) => tensor.ty().ok(),
-        None => Some(Type::new(crate::stored::dtype(input.tensor()?.dtype.into()).ok()?, [])),
-    }
+    tensors
 }

@@ -1,0 +1,145 @@
+//! Working out values while compiling.
+//!
+//! Model formats pass shapes, axes and bounds as tensors, where tuck's ops take attributes. Such a
+//! tensor must be *static*: computed only from constants, stored tensors, and inputs whose elements
+//! the caller has given. It is evaluated on demand, from just the nodes that it depends on.
+//!
+//! The plan then holds only for those elements. So every stored tensor that was read on the way
+//! becomes a constant, and every input that was read is reported as fixed.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
+use tuck_ir::{Graph, Limit, Node, Tensor, Value};
+use tuck_ops::{Builder, Checked};
+
+use crate::declared::Bindings;
+use crate::dependence::{Dependence, Dependences, depends_on_data};
+use crate::stored::StoredTensors;
+
+/// The values that are known while compiling.
+pub struct StaticValues<'m> {
+    /// The tensors that the file stores.
+    pub stored: StoredTensors<'m>,
+    bindings: &'m Bindings,
+    dependences: Dependences,
+    /// The elements of each value that has been evaluated.
+    evaluated: FxHashMap<Value, Tensor>,
+    /// The work so far, which counts towards [`Limit::IMPORT_WORK`].
+    work_done: u64,
+}
+
+impl<'m> StaticValues<'m> {
+    pub(crate) fn new(stored: StoredTensors<'m>, bindings: &'m Bindings) -> Self {
+        Self {
+            stored,
+            bindings,
+            dependences: Dependences::default(),
+            evaluated: FxHashMap::default(),
+            work_done: 0,
+        }
+    }
+
+    /// What a value is computed from.
+    pub fn dependence(&mut self, graph: &Graph, value: Value) -> Dependence {
+        let bindings = self.bindings;
+        self.dependences.of(graph, value, |node| given_elements(bindings, node).is_some())
+    }
+
+    /// Whether the plan depends on this value's elements.
+    pub(crate) fn is_evaluated(&self, value: Value) -> bool {
+        self.evaluated.contains_key(&value)
+    }
+
+    /// Counts work towards the limit, before it is done. Work that is refused doesn't count, so
+    /// that later nodes aren't refused on its account.
+    pub fn spend(&mut self, work: u64) -> Checked<()> {
+        self.check_work(work)?;
+        self.work_done += work;
+        Ok(())
+    }
+
+    fn check_work(&self, work: u64) -> Checked<()> {
+        let total = self.work_done.saturating_add(work).try_into().unwrap_or(usize::MAX);
+        Limit::IMPORT_WORK.check(total, "working out the model's shapes and ranges")
+    }
+
+    /// The elements of a value that must be static. `purpose` is what the operator calls it, such
+    /// as `shape`.
+    pub fn evaluate(&mut self, builder: &Builder, wanted: Value, purpose: &str) -> Checked<Tensor> {
+        let dependence = self.dependence(builder.graph(), wanted);
+        // Training changes the weights, so what they make of an input holds for one step only.
+        let changes_in_training = self.bindings.is_differentiated && dependence.is_activation();
+        if dependence.on_unknown_input || changes_in_training {
+            return Err(depends_on_data(builder.graph(), wanted, purpose));
+        }
+        let mut batch = BTreeSet::new();
+        let mut worklist = vec![wanted];
+        while let Some(value) = worklist.pop() {
+            if !self.is_evaluated(value) && batch.insert(value) {
+                worklist.extend(&builder[value].operands);
+            }
+        }
+        self.evaluate_batch(builder, batch, wanted, purpose)?;
+        Ok(self.evaluated[&wanted].clone())
+    }
+
+    /// Evaluates values on the way to `wanted`, or none of them if that is too much work. Each of
+    /// their operands is evaluated already, or is among them.
+    fn evaluate_batch(
+        &mut self,
+        builder: &Builder,
+        batch: BTreeSet<Value>,
+        wanted: Value,
+        purpose: &str,
+    ) -> Checked<()> {
+        let mut work: u64 = 0;
+        for &value in &batch {
+            work = work.saturating_add(work_of(builder, value)?);
+        }
+        // So much work on an input is the model's own computation, and no arithmetic on shapes.
+        // The fault is then the dependence on data, and not the limit.
+        let with_reading = work.saturating_add(builder[wanted].ty.elements() as u64);
+        let is_from_input = self.dependence(builder.graph(), wanted).on_input;
+        if is_from_input && self.check_work(with_reading).is_err() {
+            return Err(depends_on_data(builder.graph(), wanted, purpose));
+        }
+        self.spend(work)?;
+        // The set is in the graph's order, so operands come before their readers.
+        for value in batch {
+            let tensor = self.compute(builder, value)?;
+            self.evaluated.insert(value, tensor);
+        }
+        Ok(())
+    }
+
+    fn compute(&self, builder: &Builder, value: Value) -> Checked<Tensor> {
+        let node = &builder[value];
+        if let Some(stored) = self.stored.get(value) {
+            let tensor = self.stored.load(stored, &node.ty);
+            return tensor.map_err(|error| error.at_value(&node.name, "its values are needed"));
+        }
+        if let Some(tensor) = node.op.constant().or_else(|| given_elements(self.bindings, node)) {
+            return Ok(tensor.clone());
+        }
+        let operands: Vec<Tensor> =
+            node.operands.iter().map(|operand| self.evaluated[operand].clone()).collect();
+        tuck_eval::apply(builder.oracle(), &node.op, &operands)
+    }
+}
+
+/// The elements that the caller has given for this node, if it is an input.
+fn given_elements<'b>(bindings: &'b Bindings, node: &Node) -> Option<&'b Tensor> {
+    let tensor = bindings.values.get(&node.name);
+    tensor.filter(|tensor| node.op.is_parameter() && *tensor.ty() == node.ty)
+}
+
+/// The work of computing one value from its operands.
+fn work_of(builder: &Builder, value: Value) -> Checked<u64> {
+    let node = &builder[value];
+    if node.op.is_source() {
+        return Ok(0);
+    }
+    let flops = builder.oracle().meaning(builder.graph(), value)?.flops;
+    Ok(flops.max(node.ty.elements() as u64))
+}

@@ -1,0 +1,148 @@
+//! Taking a node's inputs, as values of the graph or as static elements.
+
+use tuck_ir::{Attr, DType, Diagnostic, Scalar, Type, Value};
+use tuck_ops::Checked;
+
+use super::Conversion;
+use crate::errors::malformed;
+use crate::{proto, slices};
+
+pub(super) fn missing_input(index: usize) -> Diagnostic {
+    malformed(format!("input {index} is left out, but is needed"))
+}
+
+impl<'m> Conversion<'_, '_, 'm> {
+    /// An input, without taking it.
+    pub(crate) fn peek(&self, index: usize) -> Option<Value> {
+        self.inputs.get(index).copied().flatten()
+    }
+
+    /// The type of an optional input, without taking it.
+    pub(crate) fn peek_type(&self, index: usize) -> Option<Type> {
+        self.peek(index).map(|value| self.ty(value))
+    }
+
+    /// The type of a required input, without taking it.
+    pub(crate) fn input_type(&self, index: usize) -> Checked<Type> {
+        self.peek_type(index).ok_or_else(|| missing_input(index))
+    }
+
+    /// The name of the first input that has not been taken.
+    pub(crate) fn untaken_input(&self) -> Option<&'m str> {
+        let index = self.inputs.iter().position(Option::is_some)?;
+        Some(&self.node.inputs[index])
+    }
+
+    pub(crate) fn optional_input(&mut self, index: usize) -> Option<Value> {
+        self.inputs.get_mut(index)?.take()
+    }
+
+    pub(crate) fn input(&mut self, index: usize) -> Checked<Value> {
+        self.optional_input(index).ok_or_else(|| missing_input(index))
+    }
+
+    /// Takes an input that makes no difference to the result.
+    pub(crate) fn ignore_input(&mut self, index: usize) {
+        self.optional_input(index);
+    }
+
+    /// Takes all the inputs, of which there must be at least one.
+    pub(crate) fn all_inputs(&mut self) -> Checked<Vec<Value>> {
+        (0..self.inputs.len().max(1)).map(|index| self.input(index)).collect()
+    }
+
+    /// Takes an optional input, which must have this shape.
+    pub(crate) fn shaped_input(&mut self, index: usize, shape: &[usize]) -> Checked<Option<Value>> {
+        let Some(value) = self.optional_input(index) else { return Ok(None) };
+        let ty = self.ty(value);
+        if *ty.shape != *shape {
+            return Err(malformed(format!("input {index} is {ty}, but needs the shape {shape:?}")));
+        }
+        Ok(Some(value))
+    }
+
+    /// Puts a value in the place of an input, as if the node had it and it were not taken yet. The
+    /// node must have that place, though it may have left it empty.
+    pub(crate) fn put_input(&mut self, index: usize, value: Value) {
+        self.inputs[index] = Some(value);
+    }
+
+    /// Replaces a required input by what `change` makes of it.
+    pub(crate) fn map_input(
+        &mut self,
+        index: usize,
+        change: impl FnOnce(&mut Self, Value) -> Checked<Value>,
+    ) -> Checked<()> {
+        let input = self.input(index)?;
+        let changed = change(self, input)?;
+        self.put_input(index, changed);
+        Ok(())
+    }
+
+    /// Puts zeros in the place of a bias that is left out before a later input, since an op of tuck
+    /// can lack only its last operands. There is one zero for each row of the weights, input 1.
+    pub(crate) fn fill_bias(&mut self, index: usize) -> Checked<()> {
+        if self.peek(index).is_none() && self.peek(index + 1).is_some() {
+            let weights = self.input_type(1)?;
+            let rows = &weights.shape[..weights.rank().min(1)];
+            let zeros = slices::zeros(self.builder, &weights.with_shape(rows))?;
+            self.put_input(index, zeros);
+        }
+        Ok(())
+    }
+
+    /// Notes that a quantized op reads this value as its data, so that it can be a weight.
+    pub(crate) fn mark_quantized(&mut self, data: Value) {
+        self.statics.stored.mark_quantized(data);
+    }
+
+    /// Takes an optional input that must be static, and gives its elements. The operator calls it
+    /// `name`.
+    pub(crate) fn optional_static_input(
+        &mut self,
+        index: usize,
+        name: &str,
+    ) -> Checked<Option<Vec<Scalar>>> {
+        let Some(value) = self.optional_input(index) else { return Ok(None) };
+        let tensor = self.statics.evaluate(self.builder, value, name)?;
+        self.statics.spend(tensor.ty().elements() as u64)?;
+        // An f32 reads the same whether the node gives it as an input or as an attribute.
+        let as_written = |element: Scalar| match tensor.ty().dtype {
+            DType::F32 => Scalar::Float(proto::as_written(element.as_f64() as f32)),
+            _ => element,
+        };
+        Ok(Some(tensor.iter().map(as_written).collect()))
+    }
+
+    pub(crate) fn static_input(&mut self, index: usize, name: &str) -> Checked<Vec<Scalar>> {
+        self.optional_static_input(index, name)?.ok_or_else(|| missing_input(index))
+    }
+
+    /// Takes integers that are a static input, or that older opsets had as the attribute `name`.
+    pub(crate) fn static_ints(&mut self, index: usize, name: &str) -> Checked<Option<Vec<i64>>> {
+        let Some(elements) = self.optional_static_input(index, name)? else {
+            return self.ints(name);
+        };
+        match elements.into_iter().map(as_int).collect() {
+            Some(ints) => Ok(Some(ints)),
+            None => Err(malformed(format!("`{name}` are not integers"))),
+        }
+    }
+
+    /// Takes one integer that is a static input, or that older opsets had as the attribute `name`.
+    pub(crate) fn static_int(&mut self, index: usize, name: &str) -> Checked<Option<i64>> {
+        let Some(elements) = self.optional_static_input(index, name)? else {
+            return self.int(name);
+        };
+        if let [only] = elements[..]
+            && let Some(int) = as_int(only)
+        {
+            return Ok(Some(int));
+        }
+        Err(malformed(format!("`{name}` is not one integer")))
+    }
+}
+
+fn as_int(element: Scalar) -> Option<i64> {
+    Attr::from(element).as_int()
+}

@@ -1,0 +1,41 @@
+//! What the rest of tuck may ask of an ONNX model.
+
+use rustc_hash::FxHashSet;
+use tuck_import::{
+    Bindings, DeclaredInput, Folder, Format, Imported, Importer, InputInfo, ModelReader, Ports,
+};
+use tuck_ir::{Diagnostic, Name};
+use tuck_ops::{Interface, Library, Oracle};
+
+use crate::demand::Wanted;
+use crate::model::Model;
+use crate::{roles, walk};
+
+const ONNX: Format = Format { external_data_code: "onnx-external", name_hint: roles::name_hint };
+
+impl ModelReader for Model {
+    fn inputs(&self) -> Vec<InputInfo> {
+        let inputs = walk::declared_inputs(&self.graph, None);
+        inputs.iter().map(DeclaredInput::info).collect()
+    }
+
+    fn ports(&self, library: &Library, interface: &Interface) -> Ports {
+        let wanted = Wanted::new(self, library, interface);
+        let demand = wanted.map(|wanted| wanted.demand_of_main(&self.graph));
+        let inputs = walk::declared_inputs(&self.graph, demand.as_ref());
+        let input_names: FxHashSet<&str> = inputs.iter().map(|input| &*input.name).collect();
+        let stored = self.graph.initializer_names().filter(|name| !input_names.contains(name));
+        Ports::new(&inputs, stored.map(Name::from).collect(), interface)
+    }
+
+    fn import(
+        &self,
+        oracle: &dyn Oracle,
+        folder: &dyn Folder,
+        bindings: &Bindings,
+        interface: &Interface,
+    ) -> Result<Imported, Vec<Diagnostic>> {
+        let importer = Importer::new(oracle, ONNX, self.bytes.clone(), folder, bindings, interface);
+        walk::import(importer, self, interface)
+    }
+}
