@@ -33,6 +33,8 @@ pub enum Cause {
     /// The model misuses something in a way that may show only once it is planned or lowered. The
     /// checker's other refusals of what tuck made are bugs in tuck, but this one is not.
     Misuse,
+    /// A replica can't go on, since another that it waits for has failed.
+    ReplicaStopped,
     /// A fault of tuck's own.
     Bug,
 }

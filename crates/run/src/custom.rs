@@ -7,11 +7,13 @@ use tuck_ir::{Attr, Scalar, Type, counted};
 use tuck_kernels::Place;
 use tuck_ops::Meaning;
 
-pub(crate) type Kernel = Arc<dyn Fn(&mut KernelCall) -> Result<(), String> + Send + Sync>;
+pub(crate) type CustomKernel = Arc<dyn Fn(&mut KernelCall) -> Result<(), String> + Send + Sync>;
 
 /// Kernels for opaque ops, by the op's name.
 #[derive(Clone, Default)]
-pub struct Kernels(BTreeMap<String, Kernel>);
+pub struct Kernels {
+    by_op: BTreeMap<String, CustomKernel>,
+}
 
 impl Kernels {
     /// Makes `kernel` compute the op called `name`. An error that it returns stops the run.
@@ -20,18 +22,18 @@ impl Kernels {
         name: &str,
         kernel: impl Fn(&mut KernelCall) -> Result<(), String> + Send + Sync + 'static,
     ) -> &mut Self {
-        self.0.insert(name.into(), Arc::new(kernel));
+        self.by_op.insert(name.into(), Arc::new(kernel));
         self
     }
 
-    pub(crate) fn find(&self, name: &str) -> Option<Kernel> {
-        self.0.get(name).cloned()
+    pub(crate) fn find(&self, name: &str) -> Option<CustomKernel> {
+        self.by_op.get(name).cloned()
     }
 }
 
 impl std::fmt::Debug for Kernels {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_set().entries(self.0.keys()).finish()
+        f.debug_set().entries(self.by_op.keys()).finish()
     }
 }
 
@@ -64,13 +66,11 @@ impl KernelCall {
 
     /// An element of an operand.
     pub fn read(&self, operand: usize, position: usize) -> Result<Scalar, String> {
-        let missing = || {
-            format!(
-                "it read operand {operand}, but has {}",
-                counted(self.operands.len(), "operand")
-            )
+        let Some(ty) = self.operand_types().get(operand) else {
+            let operands = counted(self.operands.len(), "operand");
+            return Err(format!("it read operand {operand}, but has {operands}"));
         };
-        check_position(self.operand_types().get(operand).ok_or_else(missing)?, position)?;
+        check_position(ty, position)?;
         // SAFETY: the position is in range, and a call is lent out only while its executor's memory
         // lives.
         Ok(unsafe { self.operands[operand].get(position) })

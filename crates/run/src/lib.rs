@@ -2,26 +2,38 @@
 //!
 //! An [`Executor`] holds an arena of exactly the planned size for each tile, the weights, and a
 //! fixed workspace for each thread. It doesn't know how its program was planned, and checks every
-//! view against its buffer.
+//! view against its buffer. All of that is done once, when it is made: each step becomes a kernel
+//! on fixed addresses, so a run only goes down the list.
+//!
+//! A value lies in one of three kinds of memory:
+//!
+//! | Memory | Holds | Module |
+//! |---|---|---|
+//! | The arenas | Inputs, outputs and all between | `tiles` |
+//! | Static memory | Weights and constants, and the lazy weights derived from them | `statics` |
+//! | Remote memory, in files | Spilled values, fetched weights and remote buffers | `remote` |
 //!
 //! An executor is one replica, and reaches the others through a [`Transport`]. [`Replicas`] runs
 //! them all on threads.
 
 mod collective;
 mod custom;
-mod exchange;
 mod executor;
-mod lazy;
 mod memory;
 mod offload;
+mod pieces;
 mod poison;
+mod ports;
 mod remote;
 mod replicas;
 mod resolved;
 mod shards;
+mod statics;
 mod step;
+mod strided_copy;
 mod tiles;
 mod transport;
+mod validate;
 mod weights;
 
 pub use custom::{KernelCall, Kernels};

@@ -1,43 +1,70 @@
-//! Which bytes of the tiles are dead when, so that a step that reads them gives a wrong answer that
-//! shows.
+//! Filling dead memory with NaN, so that a step which reads it gives an answer that is plainly
+//! wrong.
 
 use std::ops::Range;
 
 use tuck_ir::Value;
 use tuck_program::Program;
 
-use crate::memory::Extent;
+use crate::memory::RawBytes;
 use crate::tiles::Tiles;
 
-/// NaN in every float type.
-pub(crate) const POISON: u8 = 0xFF;
+/// Bytes of this make a NaN in every float type.
+const POISON: u8 = 0xFF;
 
-/// The bytes that are dead before the first step, then those that die with each of `steps`.
-pub(crate) fn deaths(program: &Program, tiles: &Tiles, steps: &[Value]) -> Vec<Vec<Extent>> {
-    let mut deaths = vec![Vec::new(); steps.len() + 1];
-    let mut filled: Vec<Vec<Range<usize>>> = vec![Vec::new(); program.tiles];
-    for block in program.buffers.iter().flat_map(|buffer| &buffer.blocks) {
-        for member in &block.members {
-            let bytes = block.offset + member.bytes.start..block.offset + member.bytes.end;
-            if member.first.is_none() {
-                filled[block.tile].push(bytes.clone());
-            }
-            if let Some(last) = member.last {
-                deaths[steps.partition_point(|&step| step <= last)]
-                    .push(Extent::of(&tiles.arenas[block.tile], bytes));
+/// Which bytes of the tiles die when.
+pub(crate) struct Poison {
+    /// The bytes that are dead before the first step, and then those that die with each step.
+    by_steps_done: Vec<Vec<RawBytes>>,
+    /// It holds nothing between steps.
+    staging: RawBytes,
+}
+
+impl Poison {
+    pub(crate) fn new(program: &Program, tiles: &Tiles, steps: &[Value]) -> Self {
+        let mut by_steps_done = vec![Vec::new(); steps.len() + 1];
+        let mut live_at_start = vec![Vec::new(); program.tiles];
+        for block in program.buffers.iter().flat_map(|buffer| &buffer.blocks) {
+            for member in &block.members {
+                let bytes = block.offset + member.bytes.start..block.offset + member.bytes.end;
+                if member.first.is_none() {
+                    live_at_start[block.tile].push(bytes.clone());
+                }
+                if let Some(last) = member.last {
+                    let steps_done = steps.partition_point(|&step| step <= last);
+                    by_steps_done[steps_done].push(tiles.bytes(block.tile, bytes));
+                }
             }
         }
-    }
-    for ((mut filled, arena), end) in
-        filled.into_iter().zip(&tiles.arenas).zip(program.tile_bytes())
-    {
-        filled.sort_by_key(|bytes| bytes.start);
-        let mut start = 0;
-        for bytes in filled {
-            deaths[0].push(Extent::of(arena, start..bytes.start.max(start)));
-            start = start.max(bytes.end);
+        let sizes = program.tile_bytes();
+        for (tile, live) in live_at_start.into_iter().enumerate() {
+            let dead = gaps(live, sizes[tile]);
+            by_steps_done[0].extend(dead.into_iter().map(|bytes| tiles.bytes(tile, bytes)));
         }
-        deaths[0].push(Extent::of(arena, start..end));
+        Self { by_steps_done, staging: tiles.staging() }
     }
-    deaths
+
+    /// Poisons what has just died, once this many steps have run.
+    ///
+    /// # Safety
+    /// The tiles must be alive, and borrowed by nothing.
+    pub(crate) unsafe fn apply(&self, steps_done: usize) {
+        for dead in self.by_steps_done[steps_done].iter().chain([&self.staging]) {
+            // SAFETY: every member lies in its block, and so in its tile's arena.
+            unsafe { dead.start.write_bytes(POISON, dead.length) };
+        }
+    }
+}
+
+/// The parts of `0..end` that none of the ranges covers. Some may be empty.
+fn gaps(mut covered: Vec<Range<usize>>, end: usize) -> Vec<Range<usize>> {
+    covered.sort_by_key(|range| range.start);
+    let mut gaps = Vec::new();
+    let mut start = 0;
+    for range in covered {
+        gaps.push(start..range.start.max(start));
+        start = start.max(range.end);
+    }
+    gaps.push(start..end);
+    gaps
 }

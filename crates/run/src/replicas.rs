@@ -8,12 +8,16 @@ use tuck_ir::{Diagnostic, Node};
 use tuck_ops::{Checked, Oracle};
 use tuck_program::Program;
 
-use crate::lazy::Precedent;
+use crate::executor::{Executor, Options};
+use crate::shards::check_sharded_weights_agree;
+use crate::statics::SharedStatics;
 use crate::transport::{Channels, is_knock_on};
-use crate::{Executor, Options, Weight};
+use crate::weights::Weight;
 
 /// An [`Executor`] for each replica. It derefs to them, in order, for their inputs and outputs.
-pub struct Replicas(Vec<Executor>);
+pub struct Replicas {
+    executors: Vec<Executor>,
+}
 
 impl Replicas {
     /// Prepares as many replicas as the program is for, and asks `weight` for each one's weights.
@@ -28,8 +32,8 @@ impl Replicas {
         Self::some(0..oracle.library().replicas(), oracle, program, weight, options)
     }
 
-    /// Prepares just these replicas. Unless they are all, the caller links each to the others, and
-    /// runs it.
+    /// Prepares just the replicas with these numbers. If others lie elsewhere, the caller must run
+    /// each of these through [`Executor::run_linked`].
     pub fn some(
         numbers: Range<usize>,
         oracle: &dyn Oracle,
@@ -37,89 +41,83 @@ impl Replicas {
         weight: &mut dyn FnMut(usize, &Node) -> Checked<Weight>,
         options: Options,
     ) -> Checked<Self> {
-        crate::shards::check_alike(program, oracle.library().replicas(), weight)?;
-        let options =
-            Options { threads: (options.threads / numbers.len().max(1)).max(1), ..options };
-        let mut precedent = Precedent::default();
-        let executor = |replica| {
-            Executor::following(
-                &mut precedent,
-                oracle,
-                program,
-                &mut |node| weight(replica, node),
-                Options { replica, ..options.clone() },
-            )
-        };
-        numbers.map(executor).collect::<Checked<_>>().map(Self)
+        check_sharded_weights_agree(program, oracle.library().replicas(), weight)?;
+        let threads = (options.threads / numbers.len().max(1)).max(1);
+        let mut shared = SharedStatics::default();
+        let mut executors = Vec::with_capacity(numbers.len());
+        for replica in numbers {
+            let options = Options { replica, threads, ..options.clone() };
+            let weight = &mut |node: &Node| weight(replica, node);
+            executors.push(Executor::sharing(&mut shared, oracle, program, weight, options)?);
+        }
+        Ok(Self { executors })
     }
 
     /// The row-major bytes of one replica's output. For a shard they are those of the whole, from
     /// all of its group.
     pub fn output(&self, replica: usize, name: &str) -> Checked<Cow<'_, [u8]>> {
-        self.assemble(replica, name, |member| self.0[member].output(name))
+        self.assemble(replica, name, |member| self.executors[member].output(name))
     }
 
-    /// As [`Replicas::output`], where `bytes_on` gives what any replica's executor has of it, here
-    /// or elsewhere.
+    /// As [`Replicas::output`], for replicas that may lie elsewhere. `bytes_on` gives the output
+    /// as the executor of any one replica has it.
     pub fn assemble<'a>(
         &self,
         replica: usize,
         name: &str,
         bytes_on: impl Fn(usize) -> Checked<Cow<'a, [u8]>>,
     ) -> Checked<Cow<'a, [u8]>> {
-        self.0[0].shards().whole(replica, name, bytes_on)
+        self.executors[0].shards().whole_output(replica, name, bytes_on)
     }
 
     /// Runs every replica. If some fail, the rest stop at their next collective, and the error is
     /// the lowest one's.
     pub fn run(&mut self) -> Checked<()> {
-        if let [only] = &mut self.0[..] {
+        if let [only] = &mut self.executors[..] {
             return only.run();
         }
-        let links = Channels::mesh(self.0.len());
-        let outcomes: Vec<Checked<()>> = thread::scope(|scope| {
-            // A thread owns its link, so that failing, panicking or never starting drops it.
-            let threads = self.0.iter_mut().zip(links).map(|(executor, mut link)| {
-                thread::Builder::new().spawn_scoped(scope, move || executor.run_linked(&mut link))
-            });
-            let finish =
-                |thread: std::io::Result<thread::ScopedJoinHandle<'_, Checked<()>>>| match thread {
-                    Ok(thread) => {
-                        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-                    }
-                    Err(cause) => Err(Diagnostic::error(
-                        "threads",
-                        format!("its thread can't be started: {cause}"),
-                    )
-                    .help("ask for fewer replicas")),
-                };
-            threads.collect::<Vec<_>>().into_iter().map(finish).collect()
-        });
-        let failures = outcomes
-            .into_iter()
-            .enumerate()
-            .filter_map(|(replica, outcome)| Some((replica, outcome.err()?)));
-        match failures.min_by_key(|(_, error)| is_knock_on(error)) {
-            Some((replica, error)) => Err(on_replica(replica, error)),
-            None => Ok(()),
-        }
+        let outcomes = self.run_on_threads().into_iter().enumerate();
+        let failures = outcomes.filter_map(|(replica, outcome)| Some((replica, outcome.err()?)));
+        // This takes the first error that is a replica's own.
+        let Some((replica, error)) = failures.min_by_key(|(_, error)| is_knock_on(error)) else {
+            return Ok(());
+        };
+        Err(Diagnostic { message: format!("on replica {replica}, {}", error.message), ..error })
+    }
+
+    /// The outcome of each replica.
+    fn run_on_threads(&mut self) -> Vec<Checked<()>> {
+        let links = Channels::mesh(self.executors.len());
+        thread::scope(|scope| {
+            let mut threads = Vec::new();
+            for (executor, mut link) in self.executors.iter_mut().zip(links) {
+                // A thread owns its link, so that failing, panicking or never starting drops it.
+                let run = move || executor.run_linked(&mut link);
+                threads.push(thread::Builder::new().spawn_scoped(scope, run));
+            }
+            threads.into_iter().map(join).collect()
+        })
     }
 }
 
-fn on_replica(replica: usize, error: Diagnostic) -> Diagnostic {
-    Diagnostic { message: format!("on replica {replica}, {}", error.message), ..error }
+fn join(thread: std::io::Result<thread::ScopedJoinHandle<'_, Checked<()>>>) -> Checked<()> {
+    let thread = thread.map_err(|cause| {
+        Diagnostic::error("threads", format!("its thread can't be started: {cause}"))
+            .help("ask for fewer replicas")
+    })?;
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 impl Deref for Replicas {
     type Target = [Executor];
 
     fn deref(&self) -> &[Executor] {
-        &self.0
+        &self.executors
     }
 }
 
 impl DerefMut for Replicas {
     fn deref_mut(&mut self) -> &mut [Executor] {
-        &mut self.0
+        &mut self.executors
     }
 }

@@ -5,15 +5,19 @@ use tuck_kernels::{Machine, Simd};
 use tuck_ops::{Checked, Oracle};
 use tuck_program::Program;
 
-use crate::exchange::Remote;
-use crate::lazy::{Precedent, Statics};
+use crate::custom::Kernels;
+use crate::remote::RemoteBuffers;
 use crate::shards::Shards;
-use crate::step::Runner;
-use crate::{Kernels, Weight};
+use crate::statics::{SharedStatics, StaticMemory};
+use crate::step::StepRunner;
+use crate::weights::Weight;
 
 /// Some weights and constants as one replica's steps read them: derived if they are lazy, and cut
 /// if they are shards.
-pub struct Resolved<'a>(&'a Plan, Statics);
+pub struct Resolved<'a> {
+    plan: &'a Plan,
+    memory: StaticMemory,
+}
 
 impl<'a> Resolved<'a> {
     /// Loads or computes the buffers of `owners`, and asks `weight` for the whole of each weight
@@ -25,25 +29,25 @@ impl<'a> Resolved<'a> {
         replica: usize,
         weight: &mut dyn FnMut(&Node) -> Checked<Weight>,
     ) -> Checked<Self> {
-        let (machine, shards) =
-            (Machine::new(Simd::best(), 1)?, Shards::new(oracle, program, replica)?);
-        let mut runner = Runner {
-            machine,
+        let plan = &program.plan;
+        let shards = Shards::new(oracle, program, replica)?;
+        let mut runner = StepRunner {
+            machine: Machine::new(Simd::best(), 1)?,
             kernels: Kernels::default(),
             shards: shards.clone(),
-            remote: Remote::default(),
+            remote: RemoteBuffers::default(),
         };
-        let (weight, owners) =
-            (&mut |node: &Node| shards.weight(node, weight), owners.into_iter().collect());
-        Statics::new(oracle, &program.plan, &owners, weight, &mut runner, &mut Precedent::default())
-            .map(|statics| Self(&program.plan, statics))
+        let owners = owners.into_iter().collect();
+        let weight = &mut |node: &Node| shards.own_part_of_weight(node, weight);
+        let shared = &mut SharedStatics::default();
+        let memory = StaticMemory::new(oracle, plan, &owners, weight, &mut runner, shared)?;
+        Ok(Self { plan, memory })
     }
 
     /// The bytes of one of the owners.
     pub fn bytes(&self, owner: Value) -> &[u8] {
-        // SAFETY: the extent is all of a block that `self` owns, and that nothing writes any more.
-        self.1
-            .extent(self.0, owner)
-            .map_or(&[], |all| unsafe { std::slice::from_raw_parts(all.start, all.bytes) })
+        let Some(bytes) = self.memory.readable(self.plan, owner) else { return &[] };
+        // SAFETY: they are all of a buffer that `self` owns, and that nothing writes any more.
+        unsafe { bytes.as_slice() }
     }
 }

@@ -1,16 +1,18 @@
-//! The host's side of shards. It gives and takes whole tensors, and applies each one's reorder.
+//! Tensors that are divided among replicas, as the host sees them.
+//!
+//! Each member of a group of replicas holds one **shard** of such a tensor: a row of **slots**, some
+//! of which may be padding. The program's `Reorder` says which element each slot holds. The
+//! executor's caller gives and takes only whole tensors, so they are cut and joined here.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use tuck_ir::{Diagnostic, Name, Node, StorageKind, Tensor, Type, View};
+use tuck_ir::{Diagnostic, Graph, Name, Node, StorageKind, Tensor, Type, Value, View};
 use tuck_kernels::Place;
 use tuck_ops::{Checked, Grouping, Oracle};
 use tuck_program::{Program, Reorder, ReplicaSlice};
 
-use crate::Weight;
-use crate::memory::Block;
-use crate::weights::Files;
+use crate::weights::{Weight, WeightFiles};
 
 /// What one replica knows of its program's shards.
 #[derive(Clone, Default)]
@@ -18,112 +20,123 @@ pub(crate) struct Shards {
     pub(crate) replica: usize,
     /// The reorder of each weight that is a shard, and of each collective that applies one.
     reorders: BTreeMap<Name, Reorder>,
-    /// For each update that is a shard, by its output's name: its reorder, and the type of its
-    /// whole.
-    updates: BTreeMap<Name, (Reorder, Type)>,
+    /// The outputs that are shards, by the names that the caller asks for them by.
+    outputs: BTreeMap<Name, ShardedOutput>,
+}
+
+#[derive(Clone)]
+struct ShardedOutput {
+    reorder: Reorder,
+    whole: Type,
 }
 
 impl Shards {
     pub(crate) fn new(oracle: &dyn Oracle, program: &Program, replica: usize) -> Checked<Self> {
-        let (graph, mut shards) = (&program.plan.graph, Self { replica, ..Self::default() });
+        let graph = &program.plan.graph;
+        let mut shards = Self { replica, ..Self::default() };
         for (value, node) in graph.iter() {
-            let Some(shard) = [value]
-                .into_iter()
-                .chain(node.operands.first().copied())
-                .find(|&v| graph[v].ty.is_shard())
-            else {
-                continue;
-            };
+            let Some(shard) = shard_made_or_read(graph, value) else { continue };
             if node.op.is_parameter() || oracle.meaning(graph, value)?.reordering().is_some() {
-                let reorder = program
-                    .reorders
-                    .get(&shard)
-                    .ok_or_else(|| Diagnostic::bug("a shard has no reorder"))?;
+                let Some(reorder) = program.reorders.get(&shard) else {
+                    return Err(Diagnostic::bug("a shard has no reorder"));
+                };
                 shards.reorders.insert(node.name.clone(), reorder.clone());
             }
         }
         for output in &graph.outputs {
-            let update = program
-                .reorders
-                .get(&output.value)
-                .map(|reorder| (reorder.clone(), graph[output.value].ty.whole()));
-            shards.updates.extend(update.map(|update| (output.name.clone(), update)));
+            if let Some(reorder) = program.reorders.get(&output.value) {
+                let whole = graph[output.value].ty.whole();
+                let sharded = ShardedOutput { reorder: reorder.clone(), whole };
+                shards.outputs.insert(output.name.clone(), sharded);
+            }
         }
         Ok(shards)
     }
 
-    /// Whether the replica's number has decided what it holds.
+    /// Whether there are any, so that what this replica holds depends on its number.
     pub(crate) fn exist(&self) -> bool {
         !self.reorders.is_empty()
     }
 
-    /// The reorder that a collective applies, if it does.
-    pub(crate) fn reordering(&self, step: &Name) -> Option<Reordering> {
-        let reorder = self.reorders.get(step)?;
-        let slices = (0..reorder.grouping.size).map(|position| reorder.slice(position)).collect();
-        Some(Reordering {
-            slices,
+    /// The shards of a weight, or those that a collective makes or joins, if it has any.
+    pub(crate) fn slices_for(&self, name: &Name) -> Option<ShardSlices> {
+        let reorder = self.reorders.get(name)?;
+        Some(ShardSlices {
+            by_position: (0..reorder.grouping.size)
+                .map(|position| reorder.slice(position))
+                .collect(),
             slots: reorder.slots(),
-            position: reorder.grouping.position(self.replica),
+            own_position: reorder.grouping.position(self.replica),
         })
     }
 
-    /// The values of a weight. For one that is a shard, `given` is asked for the whole, of which it
-    /// keeps its own part.
-    pub(crate) fn weight(
+    /// This replica's values of a weight. If it is a shard, `given` is asked for the whole.
+    pub(crate) fn own_part_of_weight(
         &self,
         node: &Node,
         given: &mut dyn FnMut(&Node) -> Checked<Weight>,
     ) -> Checked<Weight> {
-        let Some(reordering) = self.reordering(&node.name) else { return given(node) };
-        let whole = Node { ty: node.ty.whole(), ..node.clone() };
-        let mut files = Files::default();
-        let block = match given(&whole)? {
+        let Some(slices) = self.slices_for(&node.name) else { return given(node) };
+        let whole = whole_of(node);
+        let mut files = WeightFiles::default();
+        let buffer = match given(&whole)? {
             Weight::Zeros => return Ok(Weight::Zeros),
             weight => files.load(&whole, weight)?,
         };
-        let (place, mut bytes) = (
-            block.extent().place(&whole, &View::dense(&whole.ty.shape))?,
-            vec![0; node.ty.bytes()],
-        );
-        // SAFETY: the place was checked against the block, which is alive.
-        unsafe { reordering.read(&place, reordering.position, 0, &mut bytes) };
-        files.sources().check()?;
-        Tensor::from_bytes(node.ty.clone(), bytes)
-            .map(Weight::Tensor)
-            .ok_or_else(|| Diagnostic::bug("a shard is too large"))
+        let place = buffer.raw().place(&whole, &View::dense(&whole.ty.shape))?;
+        let mut bytes = vec![0; node.ty.bytes()];
+        // SAFETY: the place was checked against the buffer, which is alive.
+        unsafe { slices.read(&place, slices.own_position, 0, &mut bytes) };
+        files.check_unchanged()?;
+        let shard = Tensor::from_bytes(node.ty.clone(), bytes);
+        shard.map(Weight::Tensor).ok_or_else(|| Diagnostic::bug("a shard is too large"))
     }
 
     /// The whole of any replica's output, which may be a shard, given each replica's bytes of it.
-    pub(crate) fn whole<'a>(
+    pub(crate) fn whole_output<'a>(
         &self,
         replica: usize,
         output: &str,
         bytes_on: impl Fn(usize) -> Checked<Cow<'a, [u8]>>,
     ) -> Checked<Cow<'a, [u8]>> {
-        let Some((reorder, ty)) = self.updates.get(output) else { return bytes_on(replica) };
-        let (mut whole, width) = (vec![0; ty.bytes()], ty.dtype.bytes());
+        let Some(ShardedOutput { reorder, whole }) = self.outputs.get(output) else {
+            return bytes_on(replica);
+        };
+        let width = whole.dtype.bytes();
+        let mut bytes = vec![0; whole.bytes()];
         for (position, member) in reorder.grouping.members(replica).enumerate() {
             let shard = bytes_on(member)?;
             reorder.slice(position).runs(0..reorder.slots(), |slots, element| {
-                whole[element * width..][..slots.len() * width]
-                    .copy_from_slice(&shard[slots.start * width..slots.end * width]);
+                let run = &shard[slots.start * width..slots.end * width];
+                bytes[element * width..][..run.len()].copy_from_slice(run);
             });
         }
-        Ok(Cow::Owned(whole))
+        Ok(Cow::Owned(bytes))
     }
 }
 
-/// A reorder as a collective applies it, to the whole that it reads or writes.
-pub(crate) struct Reordering {
-    /// By position.
-    slices: Vec<ReplicaSlice>,
-    pub(crate) slots: usize,
-    /// That of this replica.
-    pub(crate) position: usize,
+/// The value itself if it is a shard, or else its first operand if that is one.
+fn shard_made_or_read(graph: &Graph, value: Value) -> Option<Value> {
+    if graph[value].ty.is_shard() {
+        return Some(value);
+    }
+    graph[value].operands.first().copied().filter(|&operand| graph[operand].ty.is_shard())
 }
 
-impl Reordering {
+fn whole_of(shard: &Node) -> Node {
+    Node { ty: shard.ty.whole(), ..shard.clone() }
+}
+
+/// Which elements of a whole tensor each member of a group holds.
+pub(crate) struct ShardSlices {
+    by_position: Vec<ReplicaSlice>,
+    /// The length of each shard.
+    pub(crate) slots: usize,
+    /// This replica's position in its group.
+    pub(crate) own_position: usize,
+}
+
+impl ShardSlices {
     /// Fills `bytes` with a member's shard of `whole`, from slot `first` on. Padding is zero.
     ///
     /// # Safety
@@ -131,14 +144,10 @@ impl Reordering {
     pub(crate) unsafe fn read(&self, whole: &Place, member: usize, first: usize, bytes: &mut [u8]) {
         let width = whole.dtype().bytes();
         bytes.fill(0);
-        self.slices[member].runs(first..first + bytes.len() / width, |slots, element| {
+        self.by_position[member].runs(first..first + bytes.len() / width, |slots, element| {
+            let run = &mut bytes[(slots.start - first) * width..(slots.end - first) * width];
             // SAFETY: the caller vouches for the whole.
-            unsafe {
-                whole.read_run(
-                    element,
-                    &mut bytes[(slots.start - first) * width..(slots.end - first) * width],
-                )
-            }
+            unsafe { whole.read_run(element, run) }
         });
     }
 
@@ -149,63 +158,69 @@ impl Reordering {
     /// The whole must be writable.
     pub(crate) unsafe fn write(&self, whole: &Place, member: usize, first: usize, bytes: &[u8]) {
         let width = whole.dtype().bytes();
-        self.slices[member].runs(first..first + bytes.len() / width, |slots, element| {
+        self.by_position[member].runs(first..first + bytes.len() / width, |slots, element| {
+            let run = &bytes[(slots.start - first) * width..(slots.end - first) * width];
             // SAFETY: the caller vouches for the whole.
-            unsafe {
-                whole.write_run(
-                    element,
-                    &bytes[(slots.start - first) * width..(slots.end - first) * width],
-                )
-            }
+            unsafe { whole.write_run(element, run) }
         });
     }
 }
 
 /// Refuses a weight that differs among the replicas which divide it, since their shards would be of
 /// no one tensor.
-pub(crate) fn check_alike(
+pub(crate) fn check_sharded_weights_agree(
     program: &Program,
     replicas: usize,
     weight: &mut dyn FnMut(usize, &Node) -> Checked<Weight>,
 ) -> Checked<()> {
-    let (plan, graph) = (&program.plan, &program.plan.graph);
-    let mut divided: BTreeMap<_, Grouping> =
-        program.reorders.iter().map(|(shard, own)| (*shard, own.grouping)).collect();
-    for (value, node) in graph
-        .iter()
-        .rev()
-        .filter(|(value, _)| plan.kind(*value) != StorageKind::Arena && !plan.is_update(*value))
-    {
+    let plan = &program.plan;
+    let mut divided: BTreeMap<Value, Grouping> =
+        program.reorders.iter().map(|(shard, reorder)| (*shard, reorder.grouping)).collect();
+    // A shard may be derived from other weights, and going backwards reaches those too.
+    for (value, node) in plan.graph.iter().rev() {
+        if plan.kind(value) == StorageKind::Arena || plan.is_update(value) {
+            continue;
+        }
         let Some(&grouping) = divided.get(&value) else { continue };
         divided.extend(node.operands.iter().map(|&source| (source, grouping)));
-        let (whole, mut firsts) = (Node { ty: node.ty.whole(), ..node.clone() }, BTreeMap::new());
-        for replica in (0..replicas).filter(|_| node.op.is_parameter()) {
-            let (own, first) = (weight(replica, &whole)?, grouping.first(replica));
-            if !is_same(&whole, firsts.entry(first).or_insert_with(|| own.clone()), &own)? {
-                let message = format!(
-                    "the weight `{}` is sharded, but differs on replicas {first} and {replica}",
-                    node.name
-                );
-                let error =
-                    Diagnostic::error("weights", message).at_value(&node.name, "this weight");
-                return Err(error
-                    .help("give it without a leading axis for the replicas, or don't shard it"));
-            }
+        if node.op.is_parameter() {
+            check_groups_agree(&whole_of(node), grouping, replicas, weight)?;
         }
     }
     Ok(())
 }
 
-fn is_same(node: &Node, a: &Weight, b: &Weight) -> Checked<bool> {
+/// Compares each replica's value of a weight with that of the first member of its group.
+fn check_groups_agree(
+    node: &Node,
+    grouping: Grouping,
+    replicas: usize,
+    weight: &mut dyn FnMut(usize, &Node) -> Checked<Weight>,
+) -> Checked<()> {
+    let mut of_first_members = BTreeMap::new();
+    for replica in 0..replicas {
+        let own = weight(replica, node)?;
+        let first = grouping.first(replica);
+        let of_first = of_first_members.entry(first).or_insert_with(|| own.clone());
+        if !have_same_values(node, of_first, &own)? {
+            let name = &node.name;
+            let message = format!(
+                "the weight `{name}` is sharded, but differs on replicas {first} and {replica}"
+            );
+            return Err(Diagnostic::error("weights", message)
+                .at_value(name, "this weight")
+                .help("give it without a leading axis for the replicas, or don't shard it"));
+        }
+    }
+    Ok(())
+}
+
+fn have_same_values(node: &Node, a: &Weight, b: &Weight) -> Checked<bool> {
     if a == b {
         return Ok(true);
     }
-    let load = |weight: &Weight| Files::default().load(node, weight.clone());
-    let blocks = [load(a)?, load(b)?];
-    // SAFETY: each extent is all of a block, which is alive and which nothing writes.
-    let [a, b] = blocks
-        .each_ref()
-        .map(Block::extent)
-        .map(|all| unsafe { std::slice::from_raw_parts(all.start, all.bytes) });
-    Ok(a == b)
+    let a = WeightFiles::default().load(node, a.clone())?;
+    let b = WeightFiles::default().load(node, b.clone())?;
+    // SAFETY: both buffers are alive, and nothing writes them.
+    Ok(unsafe { a.raw().as_slice() == b.raw().as_slice() })
 }

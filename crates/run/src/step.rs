@@ -7,10 +7,16 @@ use tuck_kernels::{Machine, Place, Task};
 use tuck_ops::{Checked, Meaning};
 
 use crate::collective::CollectiveCall;
-use crate::custom::Kernel;
-use crate::exchange::{Remote, Transfer};
+use crate::custom::{CustomKernel, KernelCall, Kernels};
+use crate::remote::{RemoteBuffers, Transfer};
 use crate::shards::Shards;
-use crate::{KernelCall, Kernels, Transport};
+use crate::transport::{Alone, Transport};
+
+pub(crate) struct PreparedStep {
+    /// The name of the step's result, for errors.
+    name: Name,
+    action: Action,
+}
 
 enum Action {
     /// The result is in its place already.
@@ -18,36 +24,43 @@ enum Action {
     BuiltIn(Task),
     Exchange(Box<Transfer>),
     Collective(Box<CollectiveCall>),
-    Custom(Kernel, Box<KernelCall>),
+    Custom {
+        kernel: CustomKernel,
+        call: Box<KernelCall>,
+    },
 }
 
-pub(crate) struct Step {
-    name: Name,
-    action: Action,
-}
+impl PreparedStep {
+    fn new(name: &str, action: Action) -> Self {
+        // The name is copied, since sharing each would keep the pages of the whole program resident.
+        Self { name: Name::from(name), action }
+    }
 
-impl Step {
     pub(crate) fn transfer(name: &Name, transfer: Transfer) -> Self {
-        Self { name: Name::from(&**name), action: Action::Exchange(Box::new(transfer)) }
+        Self::new(name, Action::Exchange(Box::new(transfer)))
     }
 }
 
-/// What prepares and runs steps.
-pub(crate) struct Runner {
+/// Prepares steps, and runs them.
+pub(crate) struct StepRunner {
     pub(crate) machine: Machine,
     pub(crate) kernels: Kernels,
-    pub(crate) remote: Remote,
+    pub(crate) remote: RemoteBuffers,
     pub(crate) shards: Shards,
 }
 
-impl Runner {
-    /// The user's kernel for an opaque op.
-    pub(crate) fn kernel(&self, name: &Name, meaning: &Meaning) -> Checked<Kernel> {
+impl StepRunner {
+    /// The user's kernel for the opaque op that computes the value `name`.
+    pub(crate) fn custom_kernel(&self, name: &Name, meaning: &Meaning) -> Checked<CustomKernel> {
         let op = meaning.op.label();
         self.kernels.find(&op).ok_or_else(|| {
-            Diagnostic::error("no-kernel", format!("`{op}` is opaque and has no kernel, so `{name}` can't be computed"))
-                .at_value(name, "it is called here")
-                .help(format!("give `{op}` a `body` in its declaration, or a kernel with `program.runner().kernel(…)`"))
+            let message =
+                format!("`{op}` is opaque and has no kernel, so `{name}` can't be computed");
+            let help = format!(
+                "give `{op}` a `body` in its declaration, or a kernel with \
+                 `program.runner().kernel(…)`"
+            );
+            Diagnostic::error("no-kernel", message).at_value(name, "it is called here").help(help)
         })
     }
 
@@ -58,32 +71,30 @@ impl Runner {
         variant: &Variant,
         operands: Vec<Place>,
         result: Place,
-    ) -> Checked<Step> {
+    ) -> Checked<PreparedStep> {
         let action = if meaning.declared(variant).is_some_and(|proposal| proposal.is_idle) {
             Action::Idle
         } else if meaning.is_opaque() {
-            Action::Custom(
-                self.kernel(name, &meaning)?,
-                Box::new(KernelCall { meaning, operands, result }),
-            )
+            let kernel = self.custom_kernel(name, &meaning)?;
+            Action::Custom { kernel, call: Box::new(KernelCall { meaning, operands, result }) }
         } else if let Some(collective) = meaning.collective() {
-            let (operand, reordering) = (operands[0].clone(), self.shards.reordering(name));
-            Action::Collective(Box::new(CollectiveCall { collective, operand, result, reordering }))
+            let operand = operands[0].clone();
+            let shards = self.shards.slices_for(name);
+            Action::Collective(Box::new(CollectiveCall { collective, operand, result, shards }))
         } else if let Some(exchange) = meaning.exchange() {
-            Action::Exchange(Box::new(self.remote.prepare(&exchange, operands, result)?))
+            Action::Exchange(Box::new(Transfer::of_exchange(&exchange, &operands, result)?))
         } else {
             let task = self.machine.prepare(&meaning, variant, &operands, &result);
             Action::BuiltIn(task.map_err(|error| blamed(name, error))?)
         };
-        // A copy, since sharing each name would keep the pages of the whole program resident.
-        Ok(Step { name: Name::from(&**name), action })
+        Ok(PreparedStep::new(name, action))
     }
 
     /// # Safety
     /// The memory that the step was prepared on must be alive, and borrowed by nothing.
     pub(crate) unsafe fn run(
         &mut self,
-        step: &mut Step,
+        step: &mut PreparedStep,
         transport: &mut dyn Transport,
     ) -> Checked<()> {
         let outcome = match &mut step.action {
@@ -94,19 +105,34 @@ impl Runner {
             Action::Exchange(transfer) => unsafe { self.remote.run(transfer) },
             // SAFETY: as above.
             Action::Collective(call) => unsafe { call.run(transport) },
-            Action::Custom(kernel, call) => kernel(call).map_err(|why| {
-                Diagnostic::error(
-                    "kernel",
-                    format!("the kernel of `{}` failed: {why}", call.meaning.op.label()),
-                )
-                .help("check the kernel, and the values that it is given")
+            Action::Custom { kernel, call } => kernel(call).map_err(|why| {
+                let message = format!("the kernel of `{}` failed: {why}", call.meaning.op.label());
+                Diagnostic::error("kernel", message)
+                    .help("check the kernel, and the values that it is given")
             }),
         };
         outcome.map_err(|error| blamed(&step.name, error))
     }
+
+    /// Prepares an op and runs it once, as for a piece of a lazy weight.
+    ///
+    /// # Safety
+    /// The places must be alive, and borrowed by nothing.
+    pub(crate) unsafe fn compute_now(
+        &mut self,
+        name: &Name,
+        meaning: Arc<Meaning>,
+        operands: Vec<Place>,
+        result: Place,
+    ) -> Checked<()> {
+        let mut step = self.prepare(name, meaning, &Variant::Fresh, operands, result)?;
+        // SAFETY: the caller vouches for the places.
+        unsafe { self.run(&mut step, &mut Alone) }
+    }
 }
 
+/// An error, as that of the step which computes the value `name`.
 fn blamed(name: &Name, error: Diagnostic) -> Diagnostic {
-    Diagnostic { message: format!("`{name}` can't be computed: {}", error.message), ..error }
-        .first_at(Site::Value(name.clone()), "in this step")
+    let message = format!("`{name}` can't be computed: {}", error.message);
+    Diagnostic { message, ..error }.first_at(Site::Value(name.clone()), "in this step")
 }

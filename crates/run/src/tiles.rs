@@ -1,204 +1,191 @@
-//! The simulator: an arena for each tile, and the copies that let a kernel see a spread value as
-//! one.
+//! The arenas: one for each tile, of which a CPU has just one.
 //!
-//! A buffer that lies in order on one tile is used where it is. For any other, a step gathers what
-//! it reads onto the stage, runs there, and scatters what it writes. The next step reuses the
-//! stage, so values live only on the tiles.
+//! A buffer that lies in order on one tile is used where it is. Any other is **spread**, and the
+//! kernels can't address it. So a machine of many tiles is simulated: a step gathers the spread
+//! values that it reads into a staging area, runs there, and scatters what it writes. The next step
+//! reuses the staging area, so values live only on the tiles.
 
 use std::ops::Range;
 
 use memmap2::MmapRaw;
-use tuck_ir::{Overlap, Value, View};
-use tuck_ops::{Checked, Meaning};
+use tuck_ir::{Value, View};
+use tuck_ops::{Checked, Meaning, Oracle};
 use tuck_program::{Block, Buffer, Program};
 
-use crate::memory::{Extent, allocate, misplaced};
+use crate::memory::{RawBytes, allocate, misplaced};
+use crate::strided_copy::{CopyEnd, StridedCopy};
 
-/// What each buffer's place on the stage is a multiple of.
-const ALIGNMENT: usize = 64;
+/// What each buffer's offset in the staging area is a multiple of.
+const STAGING_ALIGNMENT: usize = 64;
 
 /// The memory of the tiles.
 pub(crate) struct Tiles {
-    pub(crate) arenas: Vec<MmapRaw>,
-    pub(crate) stage: Extent,
-    _stage: MmapRaw,
+    arenas: Vec<MmapRaw>,
+    staging: MmapRaw,
+    staging_bytes: usize,
 }
 
-/// The spread buffers that a step touches, each with its place on the stage, and the bytes that
-/// they take there.
-fn staged(program: &Program, step: Value) -> (Vec<(Value, Range<usize>)>, usize) {
-    let (plan, mut places, mut end) = (&program.plan, Vec::new(), 0usize);
-    for value in plan.graph[step].operands.iter().copied().chain([step]) {
-        if let Some(Buffer { owner, layout, .. }) = spread(program, value)
-            && places.iter().all(|(placed, _)| placed != owner)
-        {
-            let elements: usize =
-                layout.shares().iter().map(|share| share.elements.elements()).sum();
-            let start = end.next_multiple_of(ALIGNMENT);
-            end = start + elements * plan.graph[*owner].ty.dtype.bytes();
-            places.push((*owner, start..end));
+/// The copies from the tiles before a step, and back to them after it.
+pub(crate) struct StagingCopies {
+    pub(crate) gathers: Vec<StridedCopy>,
+    pub(crate) scatters: Vec<StridedCopy>,
+}
+
+/// Where a spread buffer lies in the staging area during one step.
+struct StagedBuffer {
+    owner: Value,
+    bytes: Range<usize>,
+}
+
+/// The buffer of a value, if it is spread.
+pub(crate) fn spread_buffer(program: &Program, value: Value) -> Option<&Buffer> {
+    program.buffer_of(value).filter(|buffer| is_spread(buffer))
+}
+
+fn is_spread(buffer: &Buffer) -> bool {
+    buffer.layout.sole_tile().is_none()
+}
+
+/// Lays the spread buffers that a step touches one after another.
+fn staged_buffers(program: &Program, step: Value) -> Vec<StagedBuffer> {
+    let graph = &program.plan.graph;
+    let mut staged: Vec<StagedBuffer> = Vec::new();
+    let mut end = 0usize;
+    for &value in graph[step].operands.iter().chain([&step]) {
+        let Some(Buffer { owner, layout, .. }) = spread_buffer(program, value) else { continue };
+        if staged.iter().any(|earlier| earlier.owner == *owner) {
+            continue;
         }
+        let elements: usize = layout.shares().iter().map(|share| share.elements.elements()).sum();
+        let start = end.next_multiple_of(STAGING_ALIGNMENT);
+        end = start + elements * graph[*owner].ty.dtype.bytes();
+        staged.push(StagedBuffer { owner: *owner, bytes: start..end });
     }
-    (places, end)
-}
-
-/// The buffer of a value, unless it lies in order on one tile or outside the arena.
-pub(crate) fn spread(program: &Program, value: Value) -> Option<&Buffer> {
-    program.buffer_of(value).filter(|buffer| buffer.layout.sole_tile().is_none())
+    staged
 }
 
 impl Tiles {
     pub(crate) fn new(program: &Program, steps: &[Value]) -> Checked<Self> {
-        let arenas = program.tile_bytes().into_iter().map(|bytes| allocate(bytes, "the arena"));
-        let arenas = arenas.collect::<Checked<Vec<_>>>()?;
-        // Steps stride across a whole arena. If the advice is refused, they are merely a little
-        // slower.
+        let mut arenas = Vec::new();
+        for bytes in program.tile_bytes() {
+            arenas.push(allocate(bytes, "the arena")?);
+        }
+        // Steps stride across a whole arena, so large pages help. If the advice is refused, they are
+        // merely a little slower.
         #[cfg(target_os = "linux")]
         if let [only] = &arenas[..] {
-            let _ = only.advise(memmap2::Advice::HugePage);
+            _ = only.advise(memmap2::Advice::HugePage);
         }
-        let stage = steps.iter().map(|&step| staged(program, step).1).max().unwrap_or(0);
-        let memory = allocate(stage, "the simulator's stage")?;
-        Ok(Self { arenas, stage: Extent::of(&memory, 0..stage), _stage: memory })
+        let staged = steps.iter().flat_map(|&step| staged_buffers(program, step));
+        let staging_bytes = staged.map(|buffer| buffer.bytes.end).max().unwrap_or(0);
+        let staging = allocate(staging_bytes, "the simulator's stage")?;
+        Ok(Self { arenas, staging, staging_bytes })
     }
 
-    fn block(&self, block: Option<&Block>) -> Extent {
-        block.map_or(Extent::EMPTY, |block| {
-            Extent::of(&self.arenas[block.tile], block.offset..block.offset + block.bytes())
-        })
+    /// Some bytes of one tile's arena.
+    pub(crate) fn bytes(&self, tile: usize, bytes: Range<usize>) -> RawBytes {
+        RawBytes::of(&self.arenas[tile], bytes)
+    }
+
+    /// All of the staging area.
+    pub(crate) fn staging(&self) -> RawBytes {
+        RawBytes::of(&self.staging, 0..self.staging_bytes)
+    }
+
+    fn block_bytes(&self, block: Option<&Block>) -> RawBytes {
+        match block {
+            Some(block) => self.bytes(block.tile, block.offset..block.offset + block.bytes()),
+            None => RawBytes::EMPTY,
+        }
     }
 
     /// The buffer of a value that is not spread.
-    pub(crate) fn in_place(&self, program: &Program, value: Value) -> Extent {
-        self.block(program.buffer_of(value).and_then(Buffer::sole_block))
+    pub(crate) fn unspread_buffer(&self, program: &Program, value: Value) -> RawBytes {
+        self.block_bytes(program.buffer_of(value).and_then(Buffer::sole_block))
     }
 
     /// Where a step finds the buffer of each value that it touches.
-    pub(crate) fn seen_by<'a>(
+    pub(crate) fn buffers_for_step<'a>(
         &'a self,
         program: &'a Program,
         step: Value,
-    ) -> impl Fn(Value) -> Extent + 'a {
-        let (places, _) = staged(program, step);
-        move |value| match places.iter().find(|(owner, _)| *owner == program.plan[value].buffer) {
-            Some((_, bytes)) => {
-                Extent { start: self.stage.start.wrapping_add(bytes.start), bytes: bytes.len() }
+    ) -> impl Fn(Value) -> RawBytes + 'a {
+        let staged = staged_buffers(program, step);
+        move |value| {
+            let owner = program.plan[value].buffer;
+            match staged.iter().find(|buffer| buffer.owner == owner) {
+                Some(buffer) => RawBytes::of(&self.staging, buffer.bytes.clone()),
+                None => self.unspread_buffer(program, value),
             }
-            None => self.in_place(program, value),
         }
     }
 
-    /// The copies that come before a step, and those that come after it.
-    pub(crate) fn around(
+    /// The copies round each of the steps, or none at all if no buffer is spread.
+    pub(crate) fn staging_copies(
+        &self,
+        oracle: &dyn Oracle,
+        program: &Program,
+        steps: &[Value],
+    ) -> Checked<Vec<StagingCopies>> {
+        let mut copies = Vec::new();
+        if program.buffers.iter().any(is_spread) {
+            for &step in steps {
+                let meaning = oracle.meaning(&program.plan.graph, step)?;
+                copies.push(self.copies_round(program, step, &meaning)?);
+            }
+        }
+        Ok(copies)
+    }
+
+    fn copies_round(
         &self,
         program: &Program,
         step: Value,
         meaning: &Meaning,
-    ) -> Checked<[Vec<StridedCopy>; 2]> {
-        let (plan, buffer) = (&program.plan, self.seen_by(program, step));
-        let (mut gathers, mut scatters) = (Vec::new(), Vec::new());
+    ) -> Checked<StagingCopies> {
+        let plan = &program.plan;
+        let buffer_of = self.buffers_for_step(program, step);
+        let to_staging =
+            |value, view: &View| self.gather(program, value, view, buffer_of(value), 0);
+
+        let mut gathers = Vec::new();
         for (position, &operand) in plan.graph[step].operands.iter().enumerate() {
             // An operand that is held may be read too, as by a pad that repeats its edge.
             if meaning.reads(position) {
-                gathers.extend(self.gather(
-                    program,
-                    operand,
-                    &plan[operand].view,
-                    buffer(operand),
-                    0,
-                )?);
+                gathers.extend(to_staging(operand, &plan[operand].view)?);
             }
         }
-        if spread(program, step).is_some() {
+        let mut scatters = Vec::new();
+        if spread_buffer(program, step).is_some() {
             for region in meaning.written(&plan[step].variant) {
-                let copies =
-                    self.gather(program, step, &plan[step].view.region(&region), buffer(step), 0)?;
+                let copies = to_staging(step, &plan[step].view.region(&region))?;
                 scatters.extend(copies.into_iter().map(StridedCopy::reversed));
             }
         }
-        Ok([gathers, scatters])
+        Ok(StagingCopies { gathers, scatters })
     }
 
-    /// The copies that bring a view of a value's buffer, if that is spread, to an `image` of it
-    /// from element `first`.
+    /// The copies that bring a view of a value's buffer from the tiles to an `image` of that buffer,
+    /// which starts at its element `first`. There are none unless the buffer is spread.
     pub(crate) fn gather(
         &self,
         program: &Program,
         value: Value,
         view: &View,
-        image: Extent,
+        image: RawBytes,
         first: isize,
     ) -> Checked<Vec<StridedCopy>> {
-        let (Some(buffer), node) = (spread(program, value), &program.plan.graph[value]) else {
-            return Ok(Vec::new());
-        };
-        let width = node.ty.dtype.bytes();
-        let copy = |(tile, part): (usize, Overlap)| {
-            let ends = [
-                (self.block(buffer.block(tile)), part.other),
-                (image, part.elements.shifted(-first)),
-            ];
-            StridedCopy::new(ends, width)
-                .ok_or_else(|| misplaced(node, "reaches outside its buffer"))
-        };
-        buffer.layout.locate(&view.unbroadcast()).into_iter().map(copy).collect()
-    }
-}
-
-/// A copy of equal runs of bytes, from one strided place to another.
-pub(crate) struct StridedCopy {
-    /// The first run of the source, and of the destination.
-    ends: [Extent; 2],
-    /// Each axis's extent, and its stride in bytes at each end.
-    axes: Vec<(usize, [isize; 2])>,
-}
-
-impl StridedCopy {
-    /// The copy between two views of one shape, if each stays inside its memory.
-    fn new(ends: [(Extent, View); 2], width: usize) -> Option<Self> {
-        let is_inside = |(memory, view): &(Extent, View)| {
-            view.span().start >= 0 && view.span().end as usize <= memory.bytes / width
-        };
-        let (size, mut run) = (width as isize, width);
-        let axes = ends[0].1.axes().iter().zip(ends[1].1.axes()).filter(|(from, _)| from.0 > 1);
-        let mut axes: Vec<_> =
-            axes.map(|(from, to)| (from.0, [from.1 * size, to.1 * size])).collect();
-        axes.sort_by_key(|(_, strides)| std::cmp::Reverse(strides[0].abs()));
-        while let Some((extent, _)) = axes.pop_if(|(_, strides)| *strides == [run as isize; 2]) {
-            run *= extent;
+        let Some(buffer) = spread_buffer(program, value) else { return Ok(Vec::new()) };
+        let node = &program.plan.graph[value];
+        let mut copies = Vec::new();
+        // An element that a broadcast repeats is copied once.
+        for (tile, overlap) in buffer.layout.locate(&view.unbroadcast()) {
+            let on_tile =
+                CopyEnd { memory: self.block_bytes(buffer.block(tile)), view: overlap.other };
+            let in_image = CopyEnd { memory: image, view: overlap.elements.shifted(-first) };
+            let copy = StridedCopy::new(&on_tile, &in_image, node.ty.dtype.bytes());
+            copies.push(copy.ok_or_else(|| misplaced(node, "reaches outside its buffer"))?);
         }
-        let first_run = |(memory, view): (Extent, View)| Extent {
-            start: memory.start.wrapping_offset(view.offset() * size),
-            bytes: run,
-        };
-        ends.iter().all(is_inside).then(|| Self { ends: ends.map(first_run), axes })
-    }
-
-    pub(crate) fn reversed(mut self) -> Self {
-        self.ends.reverse();
-        self.axes.iter_mut().for_each(|(_, strides)| strides.reverse());
-        self
-    }
-
-    /// # Safety
-    /// The memory at both ends must be alive, and borrowed by nothing.
-    pub(crate) unsafe fn run(&self) {
-        // SAFETY: `new` checked each view against its memory, and one end is on a tile while the
-        // other is not.
-        unsafe { copy(self.ends[0].start, self.ends[1].start, self.ends[0].bytes, &self.axes) }
-    }
-}
-
-unsafe fn copy(from: *const u8, to: *mut u8, run: usize, axes: &[(usize, [isize; 2])]) {
-    // SAFETY: the caller vouches for every run.
-    unsafe {
-        match axes {
-            [] => from.copy_to_nonoverlapping(to, run),
-            [(extent, [read, write]), inner @ ..] => {
-                for index in 0..*extent as isize {
-                    copy(from.offset(index * read), to.offset(index * write), run, inner);
-                }
-            }
-        }
+        Ok(copies)
     }
 }

@@ -2,19 +2,18 @@
 
 use std::sync::mpsc::{Receiver, Sender, channel};
 
-use tuck_ir::Diagnostic;
+use tuck_ir::{Cause, Diagnostic};
 use tuck_ops::Checked;
 
-const STOPPED: &str = "replica-stopped";
-
-/// The error that a replica gets when this one, which it waits for, has failed.
+/// The error for waiting on a `replica` that has failed.
 pub fn stopped(replica: usize) -> Diagnostic {
-    Diagnostic::error(STOPPED, format!("replica {replica} has stopped"))
+    let error = Diagnostic::error("replica-stopped", format!("replica {replica} has stopped"));
+    Diagnostic { cause: Cause::ReplicaStopped, ..error }
 }
 
 /// Whether an error only follows from another replica's.
 pub fn is_knock_on(error: &Diagnostic) -> bool {
-    error.code == STOPPED
+    error.cause == Cause::ReplicaStopped
 }
 
 /// One replica's link to the others. It carries bytes, and does no arithmetic, so results don't
@@ -57,7 +56,9 @@ impl Transport for Alone {
 /// time.
 pub(crate) struct Channels {
     replica: usize,
+    /// A channel to each replica, by its number.
     to: Vec<Sender<Vec<u8>>>,
+    /// A channel from each replica.
     from: Vec<Receiver<Vec<u8>>>,
 }
 
@@ -66,10 +67,12 @@ impl Channels {
     pub(crate) fn mesh(count: usize) -> Vec<Self> {
         let mut links: Vec<_> =
             (0..count).map(|replica| Self { replica, to: Vec::new(), from: Vec::new() }).collect();
-        for pair in 0..count * count {
-            let (sender, receiver) = channel();
-            links[pair / count].to.push(sender);
-            links[pair % count].from.push(receiver);
+        for source in 0..count {
+            for destination in 0..count {
+                let (sender, receiver) = channel();
+                links[source].to.push(sender);
+                links[destination].from.push(receiver);
+            }
         }
         links
     }
@@ -90,7 +93,8 @@ impl Transport for Channels {
         // A receiver that has failed needs nothing more. Queues stay short, since each block waits
         // for every member.
         let _ = self.to[to].send(outgoing.to_vec());
-        incoming.copy_from_slice(&self.from[from].recv().map_err(|_| stopped(from))?);
+        let message = self.from[from].recv().map_err(|_| stopped(from))?;
+        incoming.copy_from_slice(&message);
         Ok(())
     }
 }

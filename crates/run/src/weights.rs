@@ -11,7 +11,7 @@ use tuck_files::{Mapping, Source};
 use tuck_ir::{Diagnostic, Node, Tensor};
 use tuck_ops::Checked;
 
-use crate::memory::{Block, allocate};
+use crate::memory::{StaticBuffer, allocate_weight};
 use crate::remote::RemoteFile;
 
 /// Where the values of a weight are.
@@ -30,108 +30,123 @@ pub enum Weight {
     Zeros,
 }
 
-/// A weight that has its type, or whose file is long enough for it.
-pub(crate) enum Found<F> {
-    /// The file, and the position of the first byte.
-    File(F, u64),
+/// A weight whose tensor has the right type, or whose file is open and long enough.
+pub(crate) enum OpenWeight<F> {
+    File { file: Arc<F>, offset: u64 },
     Tensor(Tensor),
     Zeros,
 }
 
-/// The files that are in use so far, with their lengths.
+/// The files of weights that are in use so far. Each is mapped or opened once.
 #[derive(Default)]
-pub(crate) struct Files {
-    mapped: BTreeMap<PathBuf, (Arc<Mapping>, u64)>,
-    opened: BTreeMap<PathBuf, (Arc<RemoteFile>, u64)>,
+pub(crate) struct WeightFiles {
+    mapped: BTreeMap<PathBuf, KnownFile<Mapping>>,
+    opened: BTreeMap<PathBuf, KnownFile<RemoteFile>>,
 }
 
-impl Files {
-    /// The bytes of the weight `node`.
-    pub(crate) fn load(&mut self, node: &Node, weight: Weight) -> Checked<Block> {
+struct KnownFile<F> {
+    file: Arc<F>,
+    length: u64,
+}
+
+impl WeightFiles {
+    /// The bytes of the weight `node`, in memory.
+    pub(crate) fn load(&mut self, node: &Node, weight: Weight) -> Checked<StaticBuffer> {
         let map = |file: File, path: &Path| Mapping::new(path, &file).map(Arc::new);
-        Ok(match find(&mut self.mapped, map, node, weight)? {
-            Found::File(file, start) => {
-                Block::Mapped(file, start as usize..start as usize + node.ty.bytes())
+        Ok(match open_weight(&mut self.mapped, map, node, weight)? {
+            OpenWeight::File { file, offset } => {
+                let start = offset as usize;
+                StaticBuffer::Mapped { file, bytes: start..start + node.ty.bytes() }
             }
-            Found::Tensor(tensor) => Block::Tensor(tensor),
-            Found::Zeros => {
-                Block::Derived(allocate(node.ty.bytes(), &format!("the weight `{}`", node.name))?)
-            }
+            OpenWeight::Tensor(tensor) => StaticBuffer::Tensor(tensor),
+            OpenWeight::Zeros => StaticBuffer::Derived(allocate_weight(node)?),
         })
     }
 
     /// Where to fetch the weight `node` from.
-    pub(crate) fn open(&mut self, node: &Node, weight: Weight) -> Checked<Found<Arc<RemoteFile>>> {
-        find(&mut self.opened, RemoteFile::of_weights, node, weight)
+    pub(crate) fn open(&mut self, node: &Node, weight: Weight) -> Checked<OpenWeight<RemoteFile>> {
+        open_weight(&mut self.opened, RemoteFile::of_weights, node, weight)
     }
 
-    /// The versions of the files that have been mapped or opened.
-    pub(crate) fn sources(&self) -> Sources {
-        let mapped = self.mapped.values().map(|(file, _)| file.source());
-        let opened = self.opened.values().filter_map(|(file, _)| file.source.as_ref());
-        Sources(mapped.chain(opened).cloned().collect())
+    /// Refuses to go on if any of the files has changed, since what was read from it may be anything.
+    pub(crate) fn check_unchanged(&self) -> Checked<()> {
+        let mapped = self.mapped.values().map(|known| known.file.source());
+        let opened = self.opened.values().filter_map(|known| known.file.source.as_ref());
+        mapped.chain(opened).try_for_each(|source| source.check())
     }
 }
 
-/// Files that weights are read from.
-#[derive(Clone, Default)]
-pub(crate) struct Sources(Vec<Arc<Source>>);
+/// The files that runs read weights from.
+#[derive(Default)]
+pub(crate) struct SourceFiles {
+    sources: Vec<Arc<Source>>,
+}
 
-impl Sources {
-    /// Refuses to go on if any has changed, since what was read from it may be anything.
+impl SourceFiles {
+    /// Refuses to go on if any has changed.
     pub(crate) fn check(&self) -> Checked<()> {
-        self.0.iter().try_for_each(|source| source.check())
+        self.sources.iter().try_for_each(|source| source.check())
     }
 
     /// Adds a file, unless it is there already.
     pub(crate) fn insert(&mut self, source: &Arc<Source>) {
-        if !self.0.iter().any(|known| Arc::ptr_eq(known, source)) {
-            self.0.push(source.clone());
+        if !self.sources.iter().any(|known| Arc::ptr_eq(known, source)) {
+            self.sources.push(source.clone());
         }
     }
 }
 
-/// `adopt` takes a file that is not among the `known` ones, opened for reading only.
-fn find<F: Clone>(
-    known: &mut BTreeMap<PathBuf, (F, u64)>,
-    adopt: impl Fn(File, &Path) -> io::Result<F>,
-    Node { name, ty, .. }: &Node,
+/// Checks a weight against its node. If its file is not `known` yet, `adopt` is given that file,
+/// opened for reading only.
+fn open_weight<F>(
+    known: &mut BTreeMap<PathBuf, KnownFile<F>>,
+    adopt: impl Fn(File, &Path) -> io::Result<Arc<F>>,
+    node: &Node,
     weight: Weight,
-) -> Checked<Found<F>> {
-    let refusal = |why: String, fix: &str| {
-        Diagnostic::error("weights", why).at_value(name, "this weight").help(fix)
-    };
+) -> Checked<OpenWeight<F>> {
+    let Node { name, ty, .. } = node;
     let (path, offset) = match weight {
         Weight::File { path, offset } => (path, offset),
-        Weight::Zeros => return Ok(Found::Zeros),
-        Weight::Tensor(tensor) if tensor.ty() == ty => return Ok(Found::Tensor(tensor)),
+        Weight::Zeros => return Ok(OpenWeight::Zeros),
+        Weight::Tensor(tensor) if tensor.ty() == ty => return Ok(OpenWeight::Tensor(tensor)),
         Weight::Tensor(tensor) => {
-            let why = format!("the weight `{name}` is {ty}, but was given {}", tensor.ty());
-            return Err(refusal(why, "give it a tensor of its own type"));
+            let message = format!("the weight `{name}` is {ty}, but was given {}", tensor.ty());
+            return Err(refusal(node, message).help("give it a tensor of its own type"));
         }
     };
-    let open = || {
-        let file = tuck_files::open(&path)?;
-        let length = file.metadata()?.len();
-        io::Result::Ok((adopt(file, &path)?, length))
-    };
-    let shown = path.display();
-    let (file, length) = known.get(&path).cloned().map_or_else(open, Ok).map_err(|cause| {
-        let fix = match cause.kind() {
-            io::ErrorKind::NotFound => {
-                "put the weight file at that path; planning works without it, but running does not"
-            }
-            _ => "see that the file is whole and readable, and stays so while tuck runs",
-        };
-        refusal(format!("can't read the weight `{name}` from {shown}: {cause}"), fix)
-    })?;
-    let end = offset.saturating_add(ty.bytes() as u64);
-    if end > length {
-        return Err(refusal(
-            format!("{shown} is too short: it has {length} bytes, but `{name}` ends at byte {end}"),
-            "the file is cut short or belongs to another model; copy or export it again",
-        ));
+
+    if !known.contains_key(&path) {
+        let opened = tuck_files::open(&path).and_then(|file| {
+            let length = file.metadata()?.len();
+            Ok(KnownFile { file: adopt(file, &path)?, length })
+        });
+        known.insert(path.clone(), opened.map_err(|cause| unreadable(node, &path, &cause))?);
     }
-    known.insert(path, (file.clone(), length));
-    Ok(Found::File(file, offset))
+    let KnownFile { file, length } = &known[&path];
+
+    let end = offset.saturating_add(ty.bytes() as u64);
+    if end > *length {
+        let path = path.display();
+        let message =
+            format!("{path} is too short: it has {length} bytes, but `{name}` ends at byte {end}");
+        return Err(refusal(node, message)
+            .help("the file is cut short or belongs to another model; copy or export it again"));
+    }
+    Ok(OpenWeight::File { file: file.clone(), offset })
+}
+
+fn unreadable(weight: &Node, path: &Path, cause: &io::Error) -> Diagnostic {
+    let help = match cause.kind() {
+        io::ErrorKind::NotFound => {
+            "put the weight file at that path; planning works without it, but running does not"
+        }
+        _ => "see that the file is whole and readable, and stays so while tuck runs",
+    };
+    let message =
+        format!("can't read the weight `{}` from {}: {cause}", weight.name, path.display());
+    refusal(weight, message).help(help)
+}
+
+fn refusal(weight: &Node, message: String) -> Diagnostic {
+    Diagnostic::error("weights", message).at_value(&weight.name, "this weight")
 }

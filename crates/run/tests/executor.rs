@@ -27,12 +27,8 @@ fn program(text: &str) -> Program {
     let (units, errors) = syntax::parse_file(&file, text);
     assert_eq!(errors, []);
     let main = elaborate(&Uncached(&LIBRARY), &file, &units).unwrap();
-    Program::read(
-        &file,
-        Plan { graph: main.graph, storage: main.storage.unwrap() },
-        &units[0].buffers,
-    )
-    .unwrap()
+    let plan = Plan { graph: main.graph, storage: main.storage.unwrap() };
+    Program::read(&file, plan, &units[0].buffers).unwrap()
 }
 
 /// An executor whose every weight counts up from 0.
@@ -59,17 +55,13 @@ fn bytes(values: impl IntoIterator<Item = f32>) -> Vec<u8> {
 fn run(executor: &mut Executor, x: &[f32]) -> Checked<Vec<f32>> {
     executor.input_mut("x").unwrap().copy_from_slice(&bytes(x.iter().copied()));
     executor.run()?;
-    Ok(executor
-        .output("y")
-        .unwrap()
-        .as_chunks()
-        .0
-        .iter()
-        .copied()
-        .map(f32::from_le_bytes)
-        .collect())
+    let output = executor.output("y").unwrap();
+    let (elements, _) = output.as_chunks();
+    Ok(elements.iter().copied().map(f32::from_le_bytes).collect())
 }
 
+/// Asserts that something is refused, with a fix, in words that are about the value `subject`.
+#[track_caller]
 fn assert_says<T>(outcome: Checked<T>, subject: &str, words: &[&str]) {
     let error: Diagnostic = outcome.err().expect("it was not refused");
     assert_eq!(error.subject().map_or("", |name| name), subject, "{error}");
