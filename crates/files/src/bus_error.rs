@@ -14,17 +14,18 @@ use memmap2::MmapRaw;
 
 use crate::Source;
 
-struct Guarded {
+struct GuardedMapping {
     addresses: Range<usize>,
     source: Arc<Source>,
 }
 
 /// The handler may take this lock. A fault interrupts only the thread that read the mapping, and no
 /// thread reads one while it holds the lock.
-static GUARDED: Mutex<Vec<Guarded>> = Mutex::new(Vec::new());
+static GUARDED: Mutex<Vec<GuardedMapping>> = Mutex::new(Vec::new());
+/// The action for `SIGBUS` that the handler has replaced.
 static PREVIOUS: OnceLock<libc::sigaction> = OnceLock::new();
 
-fn guarded() -> MutexGuard<'static, Vec<Guarded>> {
+fn guarded() -> MutexGuard<'static, Vec<GuardedMapping>> {
     GUARDED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -37,7 +38,8 @@ impl Guard {
     pub(crate) fn new(memory: &MmapRaw, source: &Arc<Source>) -> Self {
         PREVIOUS.get_or_init(install);
         let start = memory.as_ptr().expose_provenance();
-        guarded().push(Guarded { addresses: start..start + memory.len(), source: source.clone() });
+        let addresses = start..start + memory.len();
+        guarded().push(GuardedMapping { addresses, source: source.clone() });
         Self { start }
     }
 }
@@ -74,6 +76,11 @@ extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_
     if is_fault && put_zeros_at(unsafe { details.si_addr() }.addr()) {
         return;
     }
+    pass_on(signal, info, context);
+}
+
+/// Does with a signal what would have been done without the handler.
+fn pass_on(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     let previous = PREVIOUS.get().filter(|previous| {
         previous.sa_sigaction != libc::SIG_DFL && previous.sa_sigaction != libc::SIG_IGN
     });

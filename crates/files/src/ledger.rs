@@ -5,7 +5,7 @@
 //! those that it reads.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, Metadata};
+use std::fs::Metadata;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -23,6 +23,7 @@ struct Ledger {
     versions: BTreeMap<PathBuf, Stamp>,
     /// The files that are read in order to be replaced.
     replaceable: BTreeSet<Identity>,
+    /// The files that have been mapped, whose bytes may change under their readers.
     mapped: Vec<Arc<Source>>,
 }
 
@@ -33,9 +34,10 @@ pub fn start() {
     LEDGER.get_or_init(Mutex::default);
 }
 
-/// Does nothing unless the ledger is kept.
+/// Gives `None`, and does nothing, unless the ledger has been started.
 fn with_ledger<T>(work: impl FnOnce(&mut Ledger) -> T) -> Option<T> {
-    Some(work(&mut LEDGER.get()?.lock().unwrap_or_else(PoisonError::into_inner)))
+    let mut ledger = LEDGER.get()?.lock().unwrap_or_else(PoisonError::into_inner);
+    Some(work(&mut ledger))
 }
 
 /// Counts the file at `path` as read, though it may never be opened.
@@ -43,19 +45,19 @@ pub fn enter(path: &Path, metadata: &Metadata) {
     with_ledger(|ledger| ledger.paths.insert(Identity::new(path, metadata), path.into()));
 }
 
-/// As [`enter`], but refuses another version than the path gave before. What was learnt from that
-/// one, such as where a weight lies, would not hold.
+/// As [`enter`], but refuses a file that has changed since this path was first opened. What was
+/// learnt from it then, such as where a weight lies, would no longer hold.
 pub(crate) fn enter_unchanged(path: &Path, metadata: &Metadata) -> io::Result<()> {
     enter(path, metadata);
     let now = Stamp::new(path, metadata);
     let has_changed = with_ledger(|ledger| {
         let first = ledger.versions.entry(path.into()).or_insert_with(|| now.clone());
-        first.identity != now.identity || first.was_written_before(&now, path)
+        first.identity != now.identity || now.was_written_since(first, path)
     });
-    match has_changed {
-        Some(true) => Err(io::Error::other("it was changed while tuck was using it")),
-        _ => Ok(()),
+    if has_changed == Some(true) {
+        return Err(io::Error::other("it was changed while tuck was using it"));
     }
+    Ok(())
 }
 
 pub(crate) fn enter_mapped(source: &Arc<Source>) {
@@ -65,17 +67,22 @@ pub(crate) fn enter_mapped(source: &Arc<Source>) {
 /// Lets the command replace a file that it is about to read, as training does with a checkpoint. A
 /// file that it has read already was read for some other purpose, and stays protected.
 pub fn allow_replacing(path: &Path) {
-    if let Some(identity) = Identity::at(path).filter(|_| read_as(path).is_none()) {
+    if let Some(identity) = Identity::at(path)
+        && read_as(path).is_none()
+    {
         with_ledger(|ledger| ledger.replaceable.insert(identity));
     }
 }
 
-/// If `path` leads to a file that the command reads and may not replace, the path that it reads it
-/// by.
+/// Whether `path` leads to a file that the command reads and may not replace. If so, this gives the
+/// path by which that file was read.
 pub fn read_as(path: &Path) -> Option<PathBuf> {
-    let identity = Identity::new(path, &fs::metadata(path).ok()?);
+    let identity = Identity::at(path)?;
     let read = with_ledger(|ledger| {
-        ledger.paths.get(&identity).filter(|_| !ledger.replaceable.contains(&identity)).cloned()
+        if ledger.replaceable.contains(&identity) {
+            return None;
+        }
+        ledger.paths.get(&identity).cloned()
     });
     // Once an editor has replaced a file, the system may give its identity to a new one.
     read.flatten().filter(|read| Identity::at(read) == Some(identity))

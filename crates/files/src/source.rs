@@ -24,7 +24,7 @@ pub struct Source {
     /// The same from the root, since the working directory may change.
     absolute: PathBuf,
     stamp: Stamp,
-    /// It leads to the file even after that is renamed.
+    /// A descriptor, which leads to the file even after that is renamed.
     held: Option<File>,
     /// Whether a mapped page could not be read, and zeros were read in its place.
     pub(crate) has_faulted: AtomicBool,
@@ -35,9 +35,11 @@ impl Source {
     pub fn new(path: &Path, file: &File) -> io::Result<Arc<Self>> {
         let stamp = Stamp::new(path, &file.metadata()?);
         let absolute = std::path::absolute(path)?;
-        let has_room = HELD_OPEN.load(Ordering::Relaxed) < MAX_HELD_OPEN;
-        let held = has_room.then(|| file.try_clone()).transpose()?;
-        HELD_OPEN.fetch_add(usize::from(has_room), Ordering::Relaxed);
+        let mut held = None;
+        if HELD_OPEN.load(Ordering::Relaxed) < MAX_HELD_OPEN {
+            held = Some(file.try_clone()?);
+            HELD_OPEN.fetch_add(1, Ordering::Relaxed);
+        }
         let has_faulted = AtomicBool::new(false);
         Ok(Arc::new(Self { shown: path.into(), absolute, stamp, held, has_faulted }))
     }
@@ -50,22 +52,32 @@ impl Source {
     /// Refuses a file that has been written since it was opened. One that was removed, or whose
     /// name now belongs to another file, still has its bytes for those who had opened it.
     pub fn check(&self) -> Result<(), Diagnostic> {
+        if let Some(now) = self.current_stamp() {
+            if now.length() < self.length() {
+                return Err(self.refusal("was cut short"));
+            }
+            if now.was_written_since(&self.stamp, &self.absolute) {
+                return Err(self.refusal("was changed"));
+            }
+        }
+        if self.has_faulted.load(Ordering::Acquire) {
+            return Err(self.refusal("became unreadable"));
+        }
+        Ok(())
+    }
+
+    /// The present version of the same file, if it can still be reached.
+    fn current_stamp(&self) -> Option<Stamp> {
         let metadata = match &self.held {
             Some(file) => file.metadata(),
             None => fs::metadata(&self.absolute),
         };
-        let now = metadata.ok().map(|metadata| Stamp::new(&self.absolute, &metadata));
-        match now.filter(|now| now.identity == self.stamp.identity) {
-            Some(now) if now.length() < self.length() => Err(self.refusal("was cut short")),
-            Some(now) if self.stamp.was_written_before(&now, &self.absolute) => {
-                Err(self.refusal("was changed"))
-            }
-            _ if self.has_faulted.load(Ordering::Acquire) => Err(self.refusal("became unreadable")),
-            _ => Ok(()),
-        }
+        let now = Stamp::new(&self.absolute, &metadata.ok()?);
+        (now.identity == self.stamp.identity).then_some(now)
     }
 
-    /// As [`Source::check`], for one who opens the path again: that must give the same file.
+    /// As [`Source::check`], for a caller that will open the path again. So the path must not lead
+    /// to another file now.
     pub fn check_path(&self) -> Result<(), Diagnostic> {
         match Identity::at(&self.absolute) {
             Some(other) if other != self.stamp.identity => Err(self.refusal("was replaced")),
@@ -82,6 +94,8 @@ impl Source {
 
 impl Drop for Source {
     fn drop(&mut self) {
-        HELD_OPEN.fetch_sub(usize::from(self.held.is_some()), Ordering::Relaxed);
+        if self.held.is_some() {
+            HELD_OPEN.fetch_sub(1, Ordering::Relaxed);
+        }
     }
 }

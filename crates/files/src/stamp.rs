@@ -31,7 +31,7 @@ impl Identity {
         Self { real_path: path.canonicalize().unwrap_or_else(|_| path.into()) }
     }
 
-    /// That of the file which a path leads to now.
+    /// The identity of the file that a path leads to now.
     pub(crate) fn at(path: &Path) -> Option<Self> {
         Some(Self::new(path, &fs::metadata(path).ok()?))
     }
@@ -62,29 +62,32 @@ impl Stamp {
         self.metadata.modified().ok()
     }
 
-    /// Whether the file was written between this stamp and a later one of it. It was at `path`.
-    pub(crate) fn was_written_before(&self, later: &Self, path: &Path) -> bool {
-        self.length() != later.length()
-            || self.modified() != later.modified()
-            || self.was_backdated_before(later, path)
+    /// Whether the file, which was opened at `path`, has been written since an earlier stamp of it.
+    pub(crate) fn was_written_since(&self, earlier: &Self, path: &Path) -> bool {
+        self.length() != earlier.length()
+            || self.modified() != earlier.modified()
+            || self.was_backdated_since(earlier, path)
     }
 
-    /// `cp -p` sets the time of modification back, but nothing can set back that of the last change
-    /// of status. That also moves when a file is renamed, linked or given away, which do no harm.
+    /// Catches a write after which the time of modification was set back, as by `cp -p`.
+    ///
+    /// Nothing can set back the time of the last change of status. But that also moves when a file
+    /// is linked, renamed, or given another mode or owner, so those harmless changes are ruled out.
     #[cfg(unix)]
-    fn was_backdated_before(&self, later: &Self, path: &Path) -> bool {
+    fn was_backdated_since(&self, earlier: &Self, path: &Path) -> bool {
         use std::os::unix::fs::MetadataExt;
-        let changed_at = |status: &Metadata| [status.ctime(), status.ctime_nsec()];
-        let standing = |status: &Metadata| {
-            [status.nlink(), status.mode().into(), status.uid().into(), status.gid().into()]
-        };
-        changed_at(&self.metadata) != changed_at(&later.metadata)
-            && standing(&self.metadata) == standing(&later.metadata)
-            && Identity::at(path).as_ref() == Some(&self.identity)
+        let now = &self.metadata;
+        let then = &earlier.metadata;
+        let has_new_status = now.ctime() != then.ctime() || now.ctime_nsec() != then.ctime_nsec();
+        let has_same_links = now.nlink() == then.nlink();
+        let has_same_access =
+            now.mode() == then.mode() && now.uid() == then.uid() && now.gid() == then.gid();
+        let has_same_name = || Identity::at(path).as_ref() == Some(&earlier.identity);
+        has_new_status && has_same_links && has_same_access && has_same_name()
     }
 
     #[cfg(not(unix))]
-    fn was_backdated_before(&self, _later: &Self, _path: &Path) -> bool {
+    fn was_backdated_since(&self, _earlier: &Self, _path: &Path) -> bool {
         false
     }
 }

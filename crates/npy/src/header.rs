@@ -3,6 +3,8 @@
 //! `npyz` has a reader, but it allocates whatever length it is told, recurses as deep as brackets
 //! nest, multiplies extents unchecked, and refuses native byte order.
 
+use std::ops::Range;
+
 use serde::Deserialize;
 use serde_yaml::Value;
 use tuck_ir::{DType, Type};
@@ -22,40 +24,46 @@ pub struct Header {
     pub is_column_major: bool,
 }
 
+/// The Python dictionary that a header holds.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Fields {
+struct Dictionary {
+    /// The element type, as in `<f4`. For an array of records it is a list.
     descr: Value,
     fortran_order: bool,
-    /// Each is text, since Python 2 put an `L` after it.
+    /// Each extent is text, since Python 2 put an `L` after it.
     shape: Vec<String>,
 }
 
 impl Header {
     /// Reads the start of a file. A refusal is what to say after the file's name.
     pub(crate) fn parse(start: &[u8]) -> Result<Self, String> {
-        let (text, offset) = dictionary(start)?;
+        let span = find_dictionary(start)?;
+        let offset = span.end as u64;
         // With lists for its tuples, a Python dictionary of these fields is YAML.
-        let yaml = String::from_utf8_lossy(text).replace('(', "[").replace(')', "]");
-        let Fields { descr, fortran_order, shape } =
+        let yaml = String::from_utf8_lossy(&start[span]).replace('(', "[").replace(')', "]");
+        let Dictionary { descr, fortran_order, shape } =
             serde_yaml::from_str(&yaml).map_err(|why| format!("has a damaged header: {why}"))?;
+
         let descr = descr.as_str().ok_or("holds records, and not plain numbers")?;
-        let dtype = element_type(descr.strip_prefix(['<', '>', '=', '|']).unwrap_or(descr))
+        let without_byte_order = descr.strip_prefix(['<', '>', '=', '|']).unwrap_or(descr);
+        let dtype = element_type(without_byte_order)
             .ok_or_else(|| format!("holds '{descr}', which is not an element type of tuck's"))?;
-        let extent = |text: &String| {
-            text.trim_end_matches('L')
-                .parse()
-                .map_err(|_| format!("has a damaged header: `{text}` is not an extent"))
-        };
-        let ty = Type::new(dtype, shape.iter().map(extent).collect::<Result<Vec<usize>, _>>()?);
+        let shape = shape.iter().map(|text| parse_extent(text)).collect::<Result<Vec<_>, _>>()?;
+        let ty = Type::new(dtype, shape);
         ty.check_size().map_err(|why| format!("is too large: {why}"))?;
         Ok(Self { ty, offset, is_swapped: descr.starts_with('>'), is_column_major: fortran_order })
     }
 }
 
-/// The text of the header's fields, and where it ends.
-fn dictionary(start: &[u8]) -> Result<(&[u8], u64), String> {
-    let (length, rest) = match *start.strip_prefix(b"\x93NUMPY").ok_or_else(|| stranger(start))? {
+/// Where the dictionary's text lies: after the magic string, the version and its own length.
+fn find_dictionary(start: &[u8]) -> Result<Range<usize>, String> {
+    const CUT_SHORT: &str = "is cut short within its header";
+    let Some(after_magic) = start.strip_prefix(b"\x93NUMPY") else {
+        return Err(describe_other_format(start).into());
+    };
+    // Version 1.0 gives the length in two bytes, and the later ones in four.
+    let (length, rest) = match *after_magic {
         [1, 0, a, b, ref rest @ ..] => (u32::from_le_bytes([a, b, 0, 0]), rest),
         [2 | 3, 0, a, b, c, d, ref rest @ ..] => (u32::from_le_bytes([a, b, c, d]), rest),
         [major, minor, _, _, _, _, ..] => {
@@ -63,20 +71,20 @@ fn dictionary(start: &[u8]) -> Result<(&[u8], u64), String> {
                 "is of version {major}.{minor} of the .npy format, and tuck reads 1.0, 2.0 and 3.0"
             ));
         }
-        _ => return Err("is cut short within its header".into()),
+        _ => return Err(CUT_SHORT.into()),
     };
-    let end = (start.len() - rest.len()) as u64 + u64::from(length);
-    match rest.get(..length as usize) {
-        Some(text) => Ok((text, end)),
-        None if end > MAX_HEADER_BYTES => {
-            let limit = MAX_HEADER_BYTES;
-            Err(format!("has a header of {end} bytes, which is over the limit of {limit}"))
-        }
-        None => Err("is cut short within its header".into()),
+    let first = start.len() - rest.len();
+    let end = first as u64 + u64::from(length);
+    if end <= start.len() as u64 {
+        Ok(first..end as usize)
+    } else if end > MAX_HEADER_BYTES {
+        Err(format!("has a header of {end} bytes, which is over the limit of {MAX_HEADER_BYTES}"))
+    } else {
+        Err(CUT_SHORT.into())
     }
 }
 
-fn stranger(start: &[u8]) -> &'static str {
+fn describe_other_format(start: &[u8]) -> &'static str {
     if start.starts_with(b"PK") {
         "is a zip archive, such as `numpy.savez` writes"
     } else {
@@ -84,12 +92,18 @@ fn stranger(start: &[u8]) -> &'static str {
     }
 }
 
-/// The type that NumPy spells as its kind and its bytes, as in `f4`.
+fn parse_extent(text: &str) -> Result<usize, String> {
+    let digits = text.trim_end_matches('L');
+    digits.parse().map_err(|_| format!("has a damaged header: `{text}` is not an extent"))
+}
+
+/// The type that NumPy writes as its kind and its bytes, as in `f4`.
 fn element_type(descr: &str) -> Option<DType> {
     match descr.split_at_checked(1)? {
         ("b", "1") | ("?", "") => Some(DType::Bool),
         (kind @ ("f" | "i" | "u"), bytes) => {
-            DType::named(&format!("{kind}{}", 8 * u16::from(bytes.parse::<u8>().ok()?)))
+            let bits = 8 * u16::from(bytes.parse::<u8>().ok()?);
+            DType::named(&format!("{kind}{bits}"))
         }
         _ => None,
     }

@@ -3,7 +3,7 @@
 mod header;
 
 pub use header::{Header, MAX_HEADER_BYTES};
-use tuck_ir::{Diagnostic, Tensor, Type};
+use tuck_ir::{DType, Diagnostic, Tensor, Type};
 
 /// The header of the file at `path`, given its first bytes and its whole length.
 pub fn header(path: &str, start: &[u8], length: u64) -> Result<Header, Diagnostic> {
@@ -14,11 +14,9 @@ pub fn header(path: &str, start: &[u8], length: u64) -> Result<Header, Diagnosti
     let header = Header::parse(start).map_err(bad)?;
     let ty = &header.ty;
     let held = length.saturating_sub(header.offset);
-    if held < ty.bytes() as u64 {
-        return Err(bad(format!(
-            "is cut short: {ty} takes {} bytes, but it holds {held}",
-            ty.bytes()
-        )));
+    let needed = ty.bytes();
+    if held < needed as u64 {
+        return Err(bad(format!("is cut short: {ty} takes {needed} bytes, but it holds {held}")));
     }
     Ok(header)
 }
@@ -30,21 +28,29 @@ pub fn decode(path: &str, file: &[u8]) -> Result<Tensor, Diagnostic> {
         header(path, start, file.len() as u64)?;
     let mut bytes = file[offset as usize..][..ty.bytes()].to_vec();
     if is_swapped {
-        bytes.chunks_exact_mut(ty.dtype.bytes()).for_each(<[u8]>::reverse);
+        swap_bytes(&mut bytes, ty.dtype);
     }
     let stored = Tensor::from_bytes(Type::new(ty.dtype, [ty.elements()]), bytes)
         .ok_or_else(|| Diagnostic::bug("a file's elements don't fill its type"))?;
     // Going element by element also makes each bool 0 or 1, where NumPy takes any byte.
-    Ok(Tensor::from_fn(ty.clone(), |position| match is_column_major {
-        true => stored.get(column_major(&ty.shape, position)),
-        false => stored.get(position),
+    Ok(Tensor::from_fn(ty.clone(), |position| {
+        let place = if is_column_major { column_major(&ty.shape, position) } else { position };
+        stored.get(place)
     }))
+}
+
+/// Makes big-endian elements little-endian.
+pub fn swap_bytes(bytes: &mut [u8], dtype: DType) {
+    for element in bytes.chunks_exact_mut(dtype.bytes()) {
+        element.reverse();
+    }
 }
 
 /// Where the element at a row-major position lies in column-major order.
 pub fn column_major(shape: &[usize], position: usize) -> usize {
     let mut rest = position;
     let mut place = 0;
+    // The last axis is the least significant in one order, and the most significant in the other.
     for extent in shape.iter().rev() {
         place = place * extent + rest % extent;
         rest /= extent;
