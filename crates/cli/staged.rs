@@ -1,7 +1,8 @@
 //! Files that appear whole and together, or not at all, even if the disk fills or the process is
 //! interrupted.
 //!
-//! Every file that a command writes or removes goes through here, and so through
+//! Each file is first written under a temporary name beside its destination, and all are renamed at
+//! the end. Every file that a command writes or removes goes through here, and so through
 //! [`check_replaceable`].
 
 use std::collections::BTreeSet;
@@ -15,122 +16,145 @@ use tuck_files::ledger;
 use tuck_ir::Diagnostic;
 use tuck_ops::Checked;
 
-/// What an interrupt must clear away. Whoever holds the lock can change the disk undisturbed.
-static UNFINISHED: LazyLock<Mutex<Vec<Weak<Mutex<Traces>>>>> = LazyLock::new(|| {
+/// The changes that an interrupt must roll back. The interrupt's handler takes this lock, so
+/// whoever holds it can change the disk undisturbed.
+static UNFINISHED: LazyLock<Mutex<Vec<Weak<Mutex<Pending>>>>> = LazyLock::new(|| {
     #[cfg(unix)]
-    clear_away_on_interrupt();
+    roll_back_on_interrupt();
     Mutex::default()
 });
 
-/// Files that wait beside their places. Dropping it removes them.
-pub(crate) struct Staged(Arc<Mutex<Traces>>);
+/// Changes to the disk that wait for [`Staged::commit`]. Dropping it rolls them back.
+pub(crate) struct Staged {
+    pending: Arc<Mutex<Pending>>,
+}
 
 #[derive(Default)]
-struct Traces {
-    /// Each temporary file, and its place.
-    files: Vec<(TempPath, PathBuf)>,
-    /// The folders that were made for them, outermost first.
-    folders: Vec<PathBuf>,
-    /// The files that are to be removed.
+struct Pending {
+    files: Vec<PendingFile>,
+    /// The folders that were made for the files, outermost first.
+    new_folders: Vec<PathBuf>,
     removals: BTreeSet<PathBuf>,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-impl Traces {
-    /// Makes a temporary file beside `path`, and the folders on the way to it.
-    fn create(&mut self, path: &Path) -> io::Result<File> {
-        let folder =
-            path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        if folder.is_file() {
-            return Err(io::Error::other(format!(
-                "`{}` is a file, not a folder",
-                folder.display()
-            )));
-        }
-        let missing: Vec<_> =
-            folder.ancestors().take_while(|folder| !folder.exists()).map(PathBuf::from).collect();
-        self.folders.extend(missing.into_iter().rev());
-        fs::create_dir_all(folder)?;
-        let permissions = match fs::metadata(path) {
-            Ok(old) if old.is_file() => Some(old.permissions()),
-            Ok(_) => return Err(io::Error::other("it is there already, and is not a file")),
-            Err(error) if error.kind() == ErrorKind::NotFound => None,
-            Err(error) => return Err(error),
-        };
-        let (file, temporary) =
-            tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?.into_parts();
-        self.files.push((temporary, path.into()));
-        // Some file systems have no permissions to keep.
-        _ = permissions.map(|permissions| file.set_permissions(permissions));
-        Ok(file)
-    }
-
-    fn clear_away(&mut self) {
-        self.files.clear();
-        self.folders.drain(..).rev().for_each(|folder| _ = fs::remove_dir(folder));
-    }
+struct PendingFile {
+    /// Dropping it removes the file.
+    temporary: TempPath,
+    destination: PathBuf,
 }
 
 impl Default for Staged {
     fn default() -> Self {
-        let (traces, mut unfinished) = (Arc::default(), lock(&UNFINISHED));
+        let pending = Arc::default();
+        let mut unfinished = lock(&UNFINISHED);
         unfinished.retain(|other| other.strong_count() > 0);
-        unfinished.push(Arc::downgrade(&traces));
-        Self(traces)
+        unfinished.push(Arc::downgrade(&pending));
+        Self { pending }
     }
 }
 
 impl Staged {
-    /// Writes a file beside its place.
+    /// Has `write` fill a file that is to go to `path`.
     pub(crate) fn add(
         &mut self,
         path: &Path,
         write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> Checked<()> {
         check_replaceable(path)?;
-        let written = self.undisturbed(|traces| traces.create(path)).and_then(|file| {
+        // Writing may take long, so only making the file holds off an interrupt.
+        let written = self.undisturbed(|pending| pending.create(path)).and_then(|file| {
             let mut writer = BufWriter::new(file);
-            write(&mut writer).and_then(|()| writer.flush())
+            write(&mut writer)?;
+            writer.flush()
         });
         written.map_err(|error| unwritable(path, &error))
     }
 
-    /// Has a file removed once the others have taken their places, unless one is added in its own.
+    pub(crate) fn add_text(&mut self, path: &Path, text: &str) -> Checked<()> {
+        self.add(path, |file| file.write_all(text.as_bytes()))
+    }
+
+    /// Has a file removed at the commit, unless another is added at the same path.
     pub(crate) fn remove(&mut self, path: &Path) -> Checked<()> {
         check_replaceable(path)?;
-        self.undisturbed(|traces| traces.removals.insert(path.into()));
+        self.undisturbed(|pending| pending.removals.insert(path.into()));
         Ok(())
     }
 
-    /// Moves every file to its place. A link that is there is replaced, and not followed.
+    /// Moves every file to its destination. A link that is there is replaced, and not followed.
     pub(crate) fn commit(self) -> Checked<()> {
         ledger::check_mapped()?;
-        self.undisturbed(|traces| {
-            // More may have been read since a file was staged. And a path such as `new/../model`
-            // leads to a file only now that its folders are made.
-            let places = traces.files.iter().map(|(_, path)| path);
-            places.chain(&traces.removals).try_for_each(|path| check_replaceable(path))?;
-            for (file, path) in traces.files.drain(..) {
-                traces.removals.remove(&path);
-                file.persist(&path).map_err(|error| unwritable(&path, &error.error))?;
-            }
-            traces.folders.clear();
-            traces.removals.iter().try_for_each(|path| remove_now(path))
-        })
+        self.undisturbed(Pending::commit)
     }
 
-    fn undisturbed<T>(&self, change: impl FnOnce(&mut Traces) -> T) -> T {
+    fn undisturbed<T>(&self, change: impl FnOnce(&mut Pending) -> T) -> T {
         let _interrupts_wait = lock(&UNFINISHED);
-        change(&mut lock(&self.0))
+        change(&mut lock(&self.pending))
     }
 }
 
 impl Drop for Staged {
     fn drop(&mut self) {
-        self.undisturbed(Traces::clear_away);
+        self.undisturbed(Pending::roll_back);
+    }
+}
+
+impl Pending {
+    /// Makes a temporary file beside `destination`.
+    fn create(&mut self, destination: &Path) -> io::Result<File> {
+        let folder = match destination.parent() {
+            Some(parent) if !parent.as_os_str().is_empty() => parent,
+            _ => Path::new("."),
+        };
+        self.create_folder(folder)?;
+        let old_permissions = match fs::metadata(destination) {
+            Ok(old) if old.is_file() => Some(old.permissions()),
+            Ok(_) => return Err(io::Error::other("it is there already, and is not a file")),
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            Err(error) => return Err(error),
+        };
+        // `tempfile`'s own way to create a file would make it private to its owner.
+        let created = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+        let (file, temporary) = created.into_parts();
+        self.files.push(PendingFile { temporary, destination: destination.into() });
+        if let Some(permissions) = old_permissions {
+            // Some file systems have no permissions to keep.
+            _ = file.set_permissions(permissions);
+        }
+        Ok(file)
+    }
+
+    fn create_folder(&mut self, folder: &Path) -> io::Result<()> {
+        if folder.is_file() {
+            let why = format!("`{}` is a file, not a folder", folder.display());
+            return Err(io::Error::other(why));
+        }
+        let missing: Vec<&Path> = folder.ancestors().take_while(|it| !it.exists()).collect();
+        self.new_folders.extend(missing.into_iter().rev().map(PathBuf::from));
+        fs::create_dir_all(folder)
+    }
+
+    fn commit(&mut self) -> Checked<()> {
+        // More may have been read since a file was staged. And a path such as `new/../model` leads
+        // to a file only now that its folders are made.
+        let destinations = self.files.iter().map(|file| &file.destination);
+        for path in destinations.chain(&self.removals) {
+            check_replaceable(path)?;
+        }
+        for PendingFile { temporary, destination } in self.files.drain(..) {
+            self.removals.remove(&destination);
+            let renamed = temporary.persist(&destination);
+            renamed.map_err(|failure| unwritable(&destination, &failure.error))?;
+        }
+        self.new_folders.clear();
+        self.removals.iter().try_for_each(|path| remove_now(path))
+    }
+
+    fn roll_back(&mut self) {
+        self.files.clear();
+        for folder in self.new_folders.drain(..).rev() {
+            _ = fs::remove_dir(folder);
+        }
     }
 }
 
@@ -140,10 +164,8 @@ impl Drop for Staged {
 pub(crate) fn check_replaceable(path: &Path) -> Checked<()> {
     let shown = path.display();
     if let Some(read) = ledger::read_as(path) {
-        let message = format!(
-            "writing `{shown}` would replace `{}`, which this command reads",
-            read.display()
-        );
+        let read = read.display();
+        let message = format!("writing `{shown}` would replace `{read}`, which this command reads");
         return Err(Diagnostic::error("unwritable", message)
             .help("choose another place; nothing was written"));
     }
@@ -165,50 +187,54 @@ fn remove_now(path: &Path) -> Checked<()> {
     }
 }
 
-/// Has each signal that asks the process to end remove what is staged, and then end it as it would
-/// have.
+/// Has each signal that asks the process to end roll back what is staged, and then end it as it
+/// would have.
 #[cfg(unix)]
-fn clear_away_on_interrupt() {
-    // Under `nohup`, or in a script's background job, some are ignored, and must stay so.
-    let is_heeded = |&signal: &libc::c_int| {
-        // SAFETY: all zeros are a valid `sigaction`, and with a null new action the call only
-        // writes the old one.
-        unsafe {
-            let mut action: libc::sigaction = std::mem::zeroed();
-            libc::sigaction(signal, std::ptr::null(), &raw mut action) == 0
-                && action.sa_sigaction == libc::SIG_DFL
-        }
-    };
+fn roll_back_on_interrupt() {
     let (ready, is_ready) = std::sync::mpsc::channel::<()>();
     // The thread itself takes the signals over, so that they are left alone if it can't start.
     _ = std::thread::Builder::new().spawn(move || {
-        let heeded = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP].into_iter().filter(is_heeded);
-        let signals = signal_hook::iterator::Signals::new(heeded);
+        // Under `nohup`, or in a script's background job, some are ignored, and must stay so.
+        let fatal = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP].into_iter().filter(is_default);
+        let signals = signal_hook::iterator::Signals::new(fatal);
         drop(ready);
-        let Some(signal) = signals.ok().and_then(|mut signals| signals.forever().next()) else {
-            return;
-        };
+        let Ok(mut signals) = signals else { return };
+        let Some(signal) = signals.forever().next() else { return };
+
+        // The lock is held until the process ends, so that nothing more is staged.
         let unfinished = lock(&UNFINISHED);
-        unfinished.iter().filter_map(Weak::upgrade).for_each(|traces| lock(&traces).clear_away());
+        for pending in unfinished.iter().filter_map(Weak::upgrade) {
+            lock(&pending).roll_back();
+        }
         _ = signal_hook::low_level::emulate_default_handler(signal);
     });
+    // This returns once the sender is dropped.
     _ = is_ready.recv();
 }
 
-/// Writes one file.
-pub(crate) fn write_whole(path: &Path, text: &str) -> Checked<()> {
-    let mut staged = Staged::default();
-    staged.add(path, |file| file.write_all(text.as_bytes()))?;
-    staged.commit()
+/// Whether a signal still has its default action.
+#[cfg(unix)]
+fn is_default(&signal: &libc::c_int) -> bool {
+    // SAFETY: all zeros are a valid `sigaction`, and with a null new action the call only writes
+    // the old one.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &raw mut action) == 0
+            && action.sa_sigaction == libc::SIG_DFL
+    }
 }
 
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The refusal for a file that can't be written.
 pub(crate) fn unwritable(path: &Path, why: &io::Error) -> Diagnostic {
-    Diagnostic::error("unwritable", format!("can't write `{}`: {why}", path.display())).help(
-        match why.kind() {
-            ErrorKind::InvalidFilename => {
-                "shorten the name; if it is a tensor's, rename that in the model"
-            }
-            _ => "choose a place that you can write to, and that has room",
-        },
-    )
+    let help = match why.kind() {
+        ErrorKind::InvalidFilename => {
+            "shorten the name; if it is a tensor's, rename that in the model"
+        }
+        _ => "choose a place that you can write to, and that has room",
+    };
+    Diagnostic::error("unwritable", format!("can't write `{}`: {why}", path.display())).help(help)
 }

@@ -53,7 +53,7 @@ struct Subject {
 
 impl Subject {
     fn database(&self) -> Database {
-        let mut db = Database::new(Arc::new(Disk { is_edited: true, ..Disk::default() }));
+        let mut db = Database::new(Arc::new(Disk::edited()));
         db.set_file(PIPELINE, pipeline(64));
         self.texts.iter().for_each(|texts| db.set_file(PROGRAM, texts[0].clone()));
         db

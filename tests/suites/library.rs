@@ -1,8 +1,23 @@
 //! The Rust library, used as a dependent crate uses it.
 
-use tuck::{Compiler, DType, Error, Graph, Program, Tensor};
+use std::thread;
 
-const LAYER: &str = "graph main(x: f32[1, 2], w: weight f32[2, 2]) {\n  h = matmul(x, w)\n  y = relu(h)\n  return y\n}\n";
+use tuck::{Compiler, DType, Error, Graph, Json, Node, Program, Runner, Tensor};
+
+const LAYER: &str = "graph main(x: f32[1, 2], w: weight f32[2, 2]) {
+  h = matmul(x, w)
+  y = relu(h)
+  return y
+}
+";
+
+/// Its output is written over its input.
+const NEGATION: &str = "graph main(x: f32[3]) {
+  y = neg(x)
+  return y
+}
+";
+
 const CLAMP: &str = "
 op: clamp_above
 inputs: [x]
@@ -15,10 +30,23 @@ fn floats(shape: &[usize], elements: &[f32]) -> Tensor {
     Tensor::new(shape, elements).unwrap()
 }
 
-fn run_layer(program: &Program) -> Vec<f32> {
-    let mut runner =
-        program.runner().weight("w", floats(&[2, 2], &[1.0, -2.0, 3.0, -4.0])).build().unwrap();
-    runner.run(&[("x", &floats(&[1, 2], &[1.0, 1.0]))]).unwrap()["y"].to_vec()
+fn layer_runner(program: &Program) -> Runner {
+    let weight = floats(&[2, 2], &[1.0, -2.0, 3.0, -4.0]);
+    program.runner().weight("w", weight).build().unwrap()
+}
+
+fn run_on_ones(runner: &mut Runner) -> Vec<f32> {
+    let ones = floats(&[1, 2], &[1.0, 1.0]);
+    runner.run(&[("x", &ones)]).unwrap()["y"].to_vec()
+}
+
+/// The result of a program like `LAYER`, whose `h` is then `[4, -6]`.
+fn run_layer(compiler: &Compiler, text: &str) -> Vec<f32> {
+    run_on_ones(&mut layer_runner(&compiler.compile_text(text).unwrap()))
+}
+
+fn runner_of(text: &str) -> Runner {
+    Compiler::new().compile_text(text).unwrap().runner().build().unwrap()
 }
 
 #[track_caller]
@@ -36,53 +64,147 @@ fn starting_with(pass: &str) -> Compiler {
 #[test]
 fn a_program_is_inspected_and_run() {
     let program = Compiler::new().compile_text(LAYER).unwrap();
-    let described = |nodes: Vec<tuck::Node>| {
-        nodes.iter().map(|it| format!("{}: {}", it.name(), it.ty())).collect::<Vec<_>>()
+    let described = |nodes: Vec<Node>| -> Vec<String> {
+        nodes.iter().map(|node| format!("{}: {}", node.name(), node.ty())).collect()
     };
     assert_eq!(described(program.inputs()), ["x: f32[1, 2]"]);
     assert_eq!(described(program.weights()), ["w: f32[2, 2]"]);
     assert_eq!(described(program.outputs()), ["y: f32[1, 2]"]);
     assert_eq!(program.steps()[0].op(), "matmul+relu");
-    let json: tuck::Json = program.json().unwrap().parse().unwrap();
+    let json: Json = program.json().unwrap().parse().unwrap();
     assert_eq!(json["arena_bytes"], program.arena_bytes());
     assert_eq!(program.warnings(), "");
-    assert_eq!(run_layer(&program), [4.0, 0.0]);
-    assert_eq!(run_layer(&Compiler::new().compile_text(&program.to_string()).unwrap()), [4.0, 0.0]);
+    assert_eq!(run_on_ones(&mut layer_runner(&program)), [4.0, 0.0]);
+    assert_eq!(run_layer(&Compiler::new(), &program.to_string()), [4.0, 0.0]);
 }
 
 #[test]
 fn threads_share_a_program_that_was_read_from_disk() {
     let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("layer.tuck"), LAYER).unwrap();
-    let program =
-        Compiler::new().pipeline("reference").compile(folder.path().join("layer.tuck")).unwrap();
-    let results = std::thread::scope(|scope| {
-        [(); 2].map(|()| scope.spawn(|| run_layer(&program))).map(|it| it.join().unwrap())
+    let path = folder.path().join("layer.tuck");
+    std::fs::write(&path, LAYER).unwrap();
+    let program = Compiler::new().pipeline("reference").compile(&path).unwrap();
+    thread::scope(|scope| {
+        for _ in 0..2 {
+            scope.spawn(|| assert_eq!(run_on_ones(&mut layer_runner(&program)), [4.0, 0.0]));
+        }
     });
-    assert_eq!(results, [[4.0, 0.0]; 2]);
+}
+
+#[test]
+fn a_runner_outlives_its_program_in_a_struct_and_on_another_thread() {
+    struct Service {
+        runner: Runner,
+    }
+
+    let program = Compiler::new().compile_text(LAYER).unwrap();
+    let mut service = Service { runner: layer_runner(&program) };
+    drop(program);
+    let worker = thread::spawn(move || {
+        assert_eq!(run_on_ones(&mut service.runner), [4.0, 0.0]);
+        // The program's text is still there to be quoted.
+        assert_refused(service.runner.run(&[]), &["graph main(x: f32[1, 2]"]);
+    });
+    worker.join().unwrap();
+}
+
+#[test]
+fn inputs_and_outputs_are_lent_where_they_lie() {
+    let mut runner = runner_of(NEGATION);
+    for scale in [1.0, 10.0] {
+        let input = runner.input_mut::<f32>("x").unwrap();
+        input.copy_from_slice(&[scale, 2.0 * scale, -scale]);
+        let address = input.as_ptr();
+        runner.run_in_place().unwrap();
+
+        let output = runner.output::<f32>("y").unwrap();
+        assert_eq!(output, [-scale, -2.0 * scale, scale]);
+        assert_eq!(output.as_ptr(), address, "a copy was made");
+    }
+    runner.run(&[("x", &floats(&[3], &[1.0; 3]))]).unwrap();
+    assert_eq!(runner.output::<f32>("y").unwrap(), [-1.0; 3]);
+}
+
+#[test]
+fn what_may_have_been_overwritten_is_not_used() {
+    let mut runner = runner_of(NEGATION);
+    assert_refused(runner.output::<f32>("y"), &["`y` is not in the arena now"]);
+    assert_refused(runner.run_in_place(), &["the input `x` was not given"]);
+
+    runner.input_mut::<f32>("x").unwrap().fill(1.0);
+    runner.run_in_place().unwrap();
+    assert_refused(runner.run_in_place(), &["the input `x` was not given"]);
+    assert_eq!(runner.output::<f32>("y").unwrap(), [-1.0; 3]);
+
+    runner.input_mut::<f32>("x").unwrap().fill(2.0);
+    assert_refused(runner.output::<f32>("y"), &["`y` is not in the arena now"]);
+}
+
+#[test]
+fn lending_checks_names_types_and_replicas() {
+    let mut runner = runner_of(NEGATION);
+    assert_refused(runner.input_mut::<f32>("z"), &["no input called `z`"]);
+    assert_refused(runner.output::<f32>("z"), &["no output called `z`"]);
+    assert_refused(runner.input_mut::<i32>("x"), &["holds f32, but was borrowed as i32"]);
+    assert_refused(runner.output::<f64>("y"), &["holds f32, but was borrowed as f64"]);
+
+    let program = Compiler::new().replicas(2).compile_text(NEGATION).unwrap();
+    let mut runner = program.runner().build().unwrap();
+    assert_refused(runner.input_mut::<f32>("x"), &["each of 2 replicas has its own arena"]);
+}
+
+#[test]
+fn halves_are_lent_as_bytes() {
+    let mut runner = runner_of(&NEGATION.replace("f32[3]", "f16[1]"));
+    runner.input_bytes_mut("x").unwrap().copy_from_slice(&[0x00, 0x3c]);
+    runner.run_in_place().unwrap();
+    assert_eq!(runner.output_bytes("y").unwrap(), [0x00, 0xbc]);
+}
+
+#[test]
+fn a_lent_bool_is_always_zero_or_one() {
+    let mut runner = runner_of(&NEGATION.replace("f32", "bool").replace("neg", "not"));
+    runner.input_bytes_mut("x").unwrap().fill(7);
+    assert_refused(runner.run_in_place(), &["holds a byte that is no bool"]);
+
+    runner.input_mut::<bool>("x").unwrap().copy_from_slice(&[true, false, true]);
+    runner.run_in_place().unwrap();
+    assert_eq!(runner.output::<bool>("y").unwrap(), [false, true, false]);
+}
+
+#[test]
+fn a_tensor_with_no_elements_is_lent_as_an_empty_slice() {
+    let mut runner = runner_of(&NEGATION.replace("[3]", "[0]"));
+    assert!(runner.input_mut::<f32>("x").unwrap().is_empty());
+    runner.run_in_place().unwrap();
+    assert!(runner.output::<f32>("y").unwrap().is_empty());
+}
+
+#[test]
+fn a_line_break_in_a_name_starts_no_line_of_a_message() {
+    let mut runner = runner_of(&NEGATION.replace('x', "`a\\u000ab`"));
+    assert_refused(runner.run(&[]), &["the input `a\\u000ab` was not given"]);
+    assert_refused(runner.input_bytes_mut("other"), &["use one of a\\u000ab"]);
 }
 
 #[test]
 fn settings_reach_the_passes() {
-    let arena =
-        |align| Compiler::new().set("pack.align", align).compile_text(LAYER).unwrap().arena_bytes();
+    let compile = |compiler: Compiler| compiler.compile_text(LAYER);
+    let arena = |align| compile(Compiler::new().set("pack.align", align)).unwrap().arena_bytes();
     assert!(arena("4") < arena("256"));
-    assert_refused(Compiler::new().budget(4).compile_text(LAYER), &["budget"]);
-    assert_refused(
-        Compiler::new().dim("batch", 2).compile_text(LAYER),
-        &["no dimension called `batch`"],
-    );
-    assert_refused(Compiler::new().target("cpo").compile_text(LAYER), &["did you mean `cpu`?"]);
+    assert_refused(compile(Compiler::new().budget(4)), &["budget"]);
+    assert_refused(compile(Compiler::new().dim("batch", 2)), &["no dimension called `batch`"]);
+    assert_refused(compile(Compiler::new().target("cpo")), &["did you mean `cpu`?"]);
 }
 
 #[test]
 fn mistakes_are_refused_with_their_place_and_fix() {
-    assert_refused(
-        Compiler::new().compile_text(&LAYER.replace("relu", "rellu")),
-        &[":3:7", "did you mean `relu`?"],
-    );
+    let misspelt = LAYER.replace("relu", "rellu");
+    assert_refused(Compiler::new().compile_text(&misspelt), &[":3:7", "did you mean `relu`?"]);
+
     let program = Compiler::new().compile_text(LAYER).unwrap();
-    let (square, row) = (floats(&[2, 2], &[0.0; 4]), floats(&[1, 2], &[0.0; 2]));
+    let square = floats(&[2, 2], &[0.0; 4]);
+    let row = floats(&[1, 2], &[0.0; 2]);
     assert_refused(program.runner().build(), &["the weight `w` was not given"]);
     assert_refused(program.runner().weight("v", square.clone()).build(), &["no weight called `v`"]);
     assert_refused(program.runner().weight("w", row.clone()).build(), &["f32[2, 2]", "f32[1, 2]"]);
@@ -98,10 +220,9 @@ fn tensors_check_their_size_and_convert_their_elements() {
     assert_refused(Tensor::new(&[usize::MAX, 2], &[true]), &["2^40"]);
     assert_refused(Tensor::from_bytes(DType::F16, &[2], vec![0]), &["4 bytes"]);
     let half = Tensor::from_bytes(DType::F16, &[2], vec![0, 0x3c, 0, 0]).unwrap();
-    assert_eq!(
-        (half.ty().dtype(), half.to_vec::<f32>(), half.to_vec::<bool>()),
-        (DType::F16, vec![1.0, 0.0], vec![true, false])
-    );
+    assert_eq!(half.ty().dtype(), DType::F16);
+    assert_eq!(half.to_vec::<f32>(), [1.0, 0.0]);
+    assert_eq!(half.to_vec::<bool>(), [true, false]);
     assert_eq!(Tensor::new(&[], &[u64::MAX]).unwrap().to_vec::<u64>(), [u64::MAX]);
 }
 
@@ -123,39 +244,29 @@ fn a_kernel_computes_an_opaque_op_in_place() {
         }
         Ok(())
     });
-    assert_eq!(
-        builder.build().unwrap().run(&[("x", &x)]).unwrap()["y"].to_vec::<f32>(),
-        [[1.0, 2.0]; 32].concat()
-    );
+    let outputs = builder.build().unwrap().run(&[("x", &x)]).unwrap();
+    assert_eq!(outputs["y"].to_vec::<f32>(), [[1.0, 2.0]; 32].concat());
+
     let straying = program.runner().kernel("clamp_above", |call| Ok(call.write(64, 0.0f32)?));
     assert_refused(straying.build().unwrap().run(&[("x", &x)]), &["no position 64"]);
 }
 
 #[test]
 fn an_engine_is_given_its_options_and_redefines_values() {
-    let compiler =
-        starting_with("{ engine: leak, slope: 0.25 }").engine("leak", |graph, options| {
-            for node in graph.nodes().iter().filter(|node| node.op() == "relu") {
-                let x = &node.operands()[0];
-                assert_eq!(graph.node(x).unwrap().op(), "matmul");
-                graph
-                    .redefine(node.name(), &format!("max({x}, mul({x}, {}))", options["slope"]))?;
-            }
-            Ok(())
-        });
-    assert_eq!(run_layer(&compiler.compile_text(LAYER).unwrap()), [4.0, -1.5]);
-    assert_eq!(
-        run_layer(
-            &compiler
-                .compile_text(&LAYER.replace("h = ", "`a/b` = ").replace("(h)", "(`a/b`)"))
-                .unwrap()
-        ),
-        [4.0, -1.5]
-    );
-    assert_eq!(
-        run_layer(&compiler.set("first.slope", "0.5").compile_text(LAYER).unwrap()),
-        [4.0, -3.0]
-    );
+    let compiler = starting_with("{ engine: leak, slope: 0.25 }");
+    let compiler = compiler.engine("leak", |graph, options| {
+        for node in graph.nodes().iter().filter(|node| node.op() == "relu") {
+            let x = &node.operands()[0];
+            assert_eq!(graph.node(x).unwrap().op(), "matmul");
+            graph.redefine(node.name(), &format!("max({x}, mul({x}, {}))", options["slope"]))?;
+        }
+        Ok(())
+    });
+    assert_eq!(run_layer(&compiler, LAYER), [4.0, -1.5]);
+
+    let with_quoted_name = LAYER.replace("h = ", "`a/b` = ").replace("(h)", "(`a/b`)");
+    assert_eq!(run_layer(&compiler, &with_quoted_name), [4.0, -1.5]);
+    assert_eq!(run_layer(&compiler.set("first.slope", "0.5"), LAYER), [4.0, -3.0]);
 }
 
 #[test]
@@ -168,8 +279,7 @@ fn an_engine_cannot_break_the_graph() {
         ("y", "relu(g)", "`g` is not defined"),
         ("z", "x", "no such value"),
     ] {
-        let engine =
-            move |graph: &mut Graph<'_>, _: &tuck::Json| Ok(graph.redefine(name, expression)?);
+        let engine = move |graph: &mut Graph<'_>, _: &Json| Ok(graph.redefine(name, expression)?);
         let compiler = starting_with("engine: mine").engine("mine", engine);
         assert_refused(compiler.compile_text(LAYER), &["the engine `mine` failed", why]);
     }

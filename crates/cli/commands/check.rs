@@ -1,10 +1,13 @@
 //! `tuck check`.
+//!
+//! A model is only read and typed. A YAML file is read, and then its ops and rules are tested on
+//! seeded instances, with the reference evaluator.
 
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 use tuck_config::{
-    BUILT_IN, Files, Folder, Kind, OpDeclaration, Overrides, Pipeline, Rule, read_ops,
+    BUILT_IN, Engine, Files, Folder, Kind, OpDeclaration, Overrides, Pipeline, Rule, read_ops,
     read_pipeline,
 };
 use tuck_driver::{Outcome, Request};
@@ -12,11 +15,13 @@ use tuck_eval::RuleFault;
 use tuck_ir::{Diagnostic, Name, Severity, Site, counted, did_you_mean};
 use tuck_ops::{Checked, Declaration, Library, Oracle, Uncached};
 
-use super::{Session, assignment};
-use crate::output::deliver;
+use crate::cli::catalogue::{PLAIN_PIPELINE, all_passes, read_target};
+use crate::cli::options::{Assignment, InterfaceOptions};
+use crate::cli::output::deliver;
+use crate::cli::session::Session;
 
-/// The built-in pipeline that has no ops or rules of its own.
-const PLAIN: &str = "reference";
+/// The folders of built-in files, in the order in which a name is looked for.
+const FOLDERS: [Folder; 4] = [Folder::Pipelines, Folder::Passes, Folder::Ops, Folder::Targets];
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -29,10 +34,10 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "NAME|FILE")]
     pipeline: Option<String>,
     /// Give a model's named dimension its size
-    #[arg(long = "dim", value_name = "NAME=N", value_parser = assignment::<usize>)]
-    dims: Vec<(String, usize)>,
+    #[arg(long = "dim", value_name = "NAME=N")]
+    dims: Vec<Assignment<usize>>,
     #[command(flatten)]
-    interface: super::InterfaceOptions,
+    interface: InterfaceOptions,
     /// Only warn of a rule that can't be tested, such as one with an opaque op
     #[arg(long)]
     allow_untested: bool,
@@ -41,191 +46,270 @@ pub(crate) struct Arguments {
 impl Arguments {
     pub(crate) fn run(&self, session: &mut Session) -> Outcome<()> {
         let mut failed = 0;
-        for word in &self.files {
-            session.model = is_model(word).then(|| word.as_str().into());
-            let checked =
-                if is_model(word) { self.model(session, word) } else { self.yaml(session, word) };
-            match checked {
-                Ok(summary) => deliver(None, &format!("{word}: {summary}\n"))?,
+        for file in &self.files {
+            let summary = if is_model(file) {
+                session.model = Some(file.as_str().into());
+                self.check_model(session, file)
+            } else {
+                session.model = None;
+                self.check_yaml(session, file)
+            };
+            match summary {
+                Ok(summary) => deliver(&format!("{file}: {summary}\n"))?,
                 Err(diagnostics) => {
                     session.show(&diagnostics);
                     failed += 1;
                 }
             }
         }
-        match (failed, self.files.len()) {
-            (0, _) => Ok(()),
-            (_, 1) => Err(Vec::new()),
-            (_, all) => {
-                Err(Diagnostic::error("check", format!("{failed} of {all} files failed the check"))
-                    .into())
-            }
+        if failed == 0 {
+            return Ok(());
         }
+        // The faults have been shown, and for a single file a count would add nothing.
+        let total = self.files.len();
+        if total == 1 {
+            return Err(Vec::new());
+        }
+        Err(Diagnostic::error("check", format!("{failed} of {total} files failed the check"))
+            .into())
     }
 
+    /// The pipeline whose ops the files may use.
     fn context(&self) -> &str {
-        self.pipeline.as_deref().unwrap_or(PLAIN)
+        self.pipeline.as_deref().unwrap_or(PLAIN_PIPELINE)
     }
 
-    /// `ops`, and those of each other file of ops that is given. A file's own check reports its
-    /// errors.
-    fn with_given_ops(&self, files: &dyn Files, mut ops: Vec<OpDeclaration>) -> Vec<OpDeclaration> {
-        let paths = self.files.iter().filter_map(|word| locate(files, word).ok());
-        let documents = paths
-            .filter(|path| !path.starts_with(BUILT_IN))
-            .filter_map(|path| files.document(&path).ok());
-        for given in
-            documents.filter(|it| Kind::of(it) == Kind::Ops).filter_map(|it| read_ops(&it).ok())
-        {
-            ops.retain(|op| given.iter().all(|other| file_of(&other.site) != file_of(&op.site)));
-            ops.extend(given);
-        }
-        ops
-    }
-
-    fn model(&self, session: &Session, path: &str) -> Outcome<String> {
+    fn check_model(&self, session: &Session, path: &str) -> Outcome<String> {
         let mut request = Request::new(path, self.context());
-        request.overrides = self.interface.over(Overrides::default())?;
-        request
-            .bindings
-            .dims
-            .extend(self.dims.iter().map(|(name, size)| (name.as_str().into(), *size)));
+        request.overrides = self.interface.added_to(Overrides::default())?;
+        for dim in &self.dims {
+            request.bindings.dims.insert(dim.name.as_str().into(), dim.value);
+        }
         let compilation = session.db.compile(&request)?;
         let ir = &compilation.model()?.ir;
         let ops = ir.graph().nodes.iter().filter(|node| !node.op.is_source()).count();
         Ok(format!("a well-typed {} of {}", ir.form().keyword(), counted(ops, "op")))
     }
 
-    fn yaml(&self, session: &Session, word: &str) -> Outcome<String> {
-        let (files, unchanged) = (session.db.yaml(), Overrides::default());
-        let path = locate(&files, word)?;
+    fn check_yaml(&self, session: &Session, name: &str) -> Outcome<String> {
+        let files = &session.db.yaml();
+        let read = |name: &str| read_pipeline(files, name, &Overrides::default());
+        let path = locate(files, name)?;
         let document = files.document(&path)?;
-        let context = || read_pipeline(&files, self.context(), &unchanged);
-        let (pipeline, ops) = match Kind::of(&document) {
+        match Kind::of(&document) {
             Kind::Target => {
-                read_pipeline(
-                    &files,
-                    PLAIN,
-                    &Overrides { target: Some(path.to_string()), ..unchanged },
-                )?;
-                return Ok("a valid target".into());
+                read_target(files, &path)?;
+                Ok("a valid target".into())
             }
-            Kind::Ops => (context()?, read_ops(&document)?),
-            Kind::Pass => (read_pipeline(&files, &path, &unchanged)?, Vec::new()),
+            Kind::Ops => {
+                let context = read(self.context())?;
+                let ops = read_ops(&document)?;
+                let library = self.library_in_context(session, &context, &ops);
+                let mut tests = YamlTests::new(session, &context, library)?;
+                tests.test_ops(&ops);
+                tests.finish("valid")
+            }
+            Kind::Pass => {
+                let pass = read(&path)?;
+                let library = read(self.context())
+                    .and_then(|context| self.library_in_context(session, &context, &[]));
+                let mut tests = YamlTests::new(session, &pass, library)?;
+                tests.test_passes(self);
+                tests.finish("a valid pass")
+            }
             Kind::Pipeline => {
-                let pipeline = read_pipeline(&files, &path, &unchanged)?;
-                let ops = pipeline.ops.clone();
-                (pipeline, ops)
-            }
-        };
-        let included = |error| pipeline.with_includes(error);
-        let library = if Kind::of(&document) == Kind::Pipeline {
-            library(session, Vec::new(), &ops)
-        } else {
-            // The files given need not belong together, and this one is not to blame if their ops
-            // clash.
-            let borrowed = context()?.ops;
-            library(session, self.with_given_ops(&files, borrowed.clone()), &ops)
-                .or_else(|_| library(session, borrowed, &ops))
-        };
-        let library = library.map_err(included)?;
-        let has_passes = Kind::of(&document) != Kind::Ops;
-        let rules = if has_passes { own_rules(&pipeline) } else { Vec::new() };
-
-        let (oracle, mut errors, mut instances, mut untested) =
-            (Uncached(&library), Vec::new(), 0, 0);
-        for op in &ops {
-            let gradient = || tuck_eval::test_gradient(&oracle, op);
-            match tuck_eval::test_op(&oracle, op)
-                .and_then(|warning| warning.map_or_else(gradient, |it| Ok(Some(it))))
-            {
-                Ok(warning) => session.show(warning.map(included).as_slice()),
-                Err(error) => errors.push(error),
+                let pipeline = read(&path)?;
+                let library = build_library(session, Vec::new(), &pipeline.ops);
+                let mut tests = YamlTests::new(session, &pipeline, library)?;
+                tests.test_ops(&pipeline.ops);
+                tests.test_passes(self);
+                tests.finish("a valid pipeline")
             }
         }
-        let on_target = library.clone().with_replicas(pipeline.target.replicas);
-        for rule in &rules {
-            let tested = tuck_rewrite::check_rule(&library, rule)
+    }
+
+    /// The library for a file that is no whole pipeline: its `own` ops, those of the `context`, and
+    /// those of each file of ops on the command line.
+    fn library_in_context(
+        &self,
+        session: &Session,
+        context: &Pipeline,
+        own: &[OpDeclaration],
+    ) -> Checked<Library> {
+        let files = &session.db.yaml();
+        let mut borrowed = context.ops.clone();
+        for given in self.files.iter().filter_map(|name| read_users_ops(files, name)) {
+            remove_ops_of_same_files(&mut borrowed, &given);
+            borrowed.extend(given);
+        }
+        // The files given need not belong together, and this one is not to blame if their ops clash.
+        build_library(session, borrowed, own)
+            .or_else(|_| build_library(session, context.ops.clone(), own))
+    }
+}
+
+/// The tests of one YAML file, and what they have found.
+struct YamlTests<'a> {
+    session: &'a Session,
+    pipeline: &'a Pipeline,
+    library: Library,
+    errors: Vec<Diagnostic>,
+    ops_checked: usize,
+    rules_held: usize,
+    rules_untested: usize,
+    /// How many instances the rules have held on, in all.
+    instances: usize,
+}
+
+impl<'a> YamlTests<'a> {
+    fn new(
+        session: &'a Session,
+        pipeline: &'a Pipeline,
+        library: Checked<Library>,
+    ) -> Checked<Self> {
+        Ok(Self {
+            session,
+            pipeline,
+            library: library.map_err(|error| pipeline.with_includes(error))?,
+            errors: Vec::new(),
+            ops_checked: 0,
+            rules_held: 0,
+            rules_untested: 0,
+            instances: 0,
+        })
+    }
+
+    fn test_ops(&mut self, ops: &[OpDeclaration]) {
+        for op in ops {
+            self.ops_checked += 1;
+            match test_op(&Uncached(&self.library), op) {
+                Ok(None) => {}
+                Ok(Some(warning)) => self.warn(warning),
+                Err(error) => self.errors.push(error),
+            }
+        }
+    }
+
+    /// Tests the pipeline's rules, and checks that its priorities name ops that exist.
+    fn test_passes(&mut self, arguments: &Arguments) {
+        let on_target = self.library.clone().with_replicas(self.pipeline.target.replicas);
+        for rule in own_rules(self.pipeline) {
+            let tested = tuck_rewrite::check_rule(&self.library, rule)
                 .map_err(RuleFault::Wrong)
                 .and_then(|()| tuck_eval::test_rule(&Uncached(&on_target), rule));
             match tested {
-                Ok(count) => instances += count,
-                Err(RuleFault::Untested(error)) if self.allow_untested => {
-                    session.show(&[included(Diagnostic { severity: Severity::Warning, ..error })]);
-                    untested += 1;
+                Ok(instances) => {
+                    self.rules_held += 1;
+                    self.instances += instances;
                 }
-                Err(fault) => errors.push(fault.into()),
+                Err(RuleFault::Untested(error)) if arguments.allow_untested => {
+                    self.rules_untested += 1;
+                    self.warn(Diagnostic { severity: Severity::Warning, ..error });
+                }
+                Err(fault) => self.errors.push(fault.into()),
             }
         }
-        for (pass, _) in pipeline.passes.iter().filter(|_| has_passes) {
-            for pass in pass.with_nested() {
-                if let tuck_config::Engine::Inplace { priorities, .. } = &pass.engine {
-                    errors.extend(tuck_rewrite::check_priorities(&library, priorities).err());
-                }
+        for pass in all_passes(self.pipeline) {
+            if let Engine::Inplace { priorities, .. } = &pass.engine
+                && let Err(error) = tuck_rewrite::check_priorities(&self.library, priorities)
+            {
+                self.errors.push(error);
             }
         }
-        if !errors.is_empty() {
-            return Err(errors.into_iter().map(included).collect());
+    }
+
+    fn warn(&self, warning: Diagnostic) {
+        self.session.show(&[self.pipeline.with_includes(warning)]);
+    }
+
+    /// The errors, or if there are none, `verdict` and a count of what was tested.
+    fn finish(self, verdict: &str) -> Outcome<String> {
+        if !self.errors.is_empty() {
+            return Err(self
+                .errors
+                .into_iter()
+                .map(|it| self.pipeline.with_includes(it))
+                .collect());
         }
-        let mut summary = vec![match Kind::of(&document) {
-            Kind::Ops => "valid".to_string(),
-            Kind::Pass => "a valid pass".into(),
-            _ => "a valid pipeline".into(),
-        }];
-        summary.extend((!ops.is_empty()).then(|| format!("{} checked", counted(ops.len(), "op"))));
-        let held = rules.len() - untested;
-        summary.extend((held > 0).then(|| {
-            format!("{} held on {}", counted(held, "rule"), counted(instances, "instance"))
-        }));
-        summary.extend((untested > 0).then(|| format!("{} untested", counted(untested, "rule"))));
-        Ok(summary.join("; "))
+        let mut summary = verdict.to_string();
+        if self.ops_checked > 0 {
+            summary += &format!("; {} checked", counted(self.ops_checked, "op"));
+        }
+        if self.rules_held > 0 {
+            let rules = counted(self.rules_held, "rule");
+            summary += &format!("; {rules} held on {}", counted(self.instances, "instance"));
+        }
+        if self.rules_untested > 0 {
+            summary += &format!("; {} untested", counted(self.rules_untested, "rule"));
+        }
+        Ok(summary)
+    }
+}
+
+/// Tests an op, and then its gradient. It gives a warning if either can't be tested.
+fn test_op(oracle: &dyn Oracle, op: &OpDeclaration) -> Checked<Option<Diagnostic>> {
+    match tuck_eval::test_op(oracle, op)? {
+        Some(warning) => Ok(Some(warning)),
+        None => tuck_eval::test_gradient(oracle, op),
     }
 }
 
 fn is_model(path: &str) -> bool {
-    Path::new(path)
-        .extension()
-        .is_some_and(|it| it.eq_ignore_ascii_case("onnx") || it.eq_ignore_ascii_case("tuck"))
+    let extension = Path::new(path).extension().unwrap_or_default();
+    extension.eq_ignore_ascii_case("onnx") || extension.eq_ignore_ascii_case("tuck")
 }
 
 /// The path of the built-in file of this name, or else of the user's own.
-fn locate(files: &dyn Files, word: &str) -> Checked<Name> {
-    let folders = [Folder::Pipelines, Folder::Passes, Folder::Ops, Folder::Targets];
-    let names = |folder: &Folder| folder.names(files);
-    let folder = folders.iter().find(|folder| names(folder).iter().any(|name| name == word));
-    if folder.is_none() && Path::new(word).is_dir() {
-        return Err(Diagnostic::error("check", format!("`{word}` is a folder, and `tuck check` takes files"))
-            .help("name YAML files or models, as in `tuck check pipelines/main.yaml`; `tuck test` takes a project"));
+fn locate(files: &dyn Files, name: &str) -> Checked<Name> {
+    let built_in = FOLDERS.iter().find(|folder| folder.names(files).iter().any(|it| it == name));
+    if built_in.is_none() && Path::new(name).is_dir() {
+        let message = format!("`{name}` is a folder, and `tuck check` takes files");
+        return Err(Diagnostic::error("check", message).help(
+            "name YAML files or models, as in `tuck check pipelines/main.yaml`; `tuck test` takes \
+             a project",
+        ));
     }
-    folder.unwrap_or(&Folder::Pipelines).resolve(files, word, None).map_err(|_| {
-        let near = did_you_mean(word, folders.iter().flat_map(names));
-        Diagnostic::error(
-            "unknown-name",
-            format!("`{word}` is no YAML file, model or built-in name"),
-        )
-        .help(format!(
-            "a file's name ends in `.yaml`, `.tuck` or `.onnx`; for a built-in one, {near}"
+    // Every folder resolves a path in the same way.
+    let folder = built_in.unwrap_or(&Folder::Pipelines);
+    folder.resolve(files, name, None).map_err(|_| {
+        let nearest = did_you_mean(name, FOLDERS.iter().flat_map(|folder| folder.names(files)));
+        let message = format!("`{name}` is no YAML file, model or built-in name");
+        Diagnostic::error("unknown-name", message).help(format!(
+            "a file's name ends in `.yaml`, `.tuck` or `.onnx`; for a built-in one, {nearest}"
         ))
     })
 }
 
-/// The built-in ops and those `borrowed` from a pipeline, with `own` in place of any that come from
-/// the same files.
-fn library(
+/// The ops of a file, if it is a user's file of ops. If it has errors, its own check reports them.
+fn read_users_ops(files: &dyn Files, name: &str) -> Option<Vec<OpDeclaration>> {
+    let path = locate(files, name).ok().filter(|path| !path.starts_with(BUILT_IN))?;
+    let document = files.document(&path).ok().filter(|it| Kind::of(it) == Kind::Ops)?;
+    read_ops(&document).ok()
+}
+
+/// The built-in ops and the `borrowed` ones, with `own` in place of any from the same files.
+fn build_library(
     session: &Session,
     borrowed: Vec<OpDeclaration>,
     own: &[OpDeclaration],
 ) -> Checked<Library> {
-    let (_, plain) = session.db.pipeline(PLAIN, &Overrides::default())?;
-    let built_in = plain.library().iter().filter_map(Declaration::yaml).cloned();
-    let own_files: Vec<_> = own.iter().map(|op| file_of(&op.site)).collect();
-    let others = built_in.chain(borrowed).filter(|op| !own_files.contains(&file_of(&op.site)));
-    Library::new(others.chain(own.iter().cloned()))
+    let (_, plain) = session.db.pipeline(PLAIN_PIPELINE, &Overrides::default())?;
+    let mut ops: Vec<_> = plain.library().iter().filter_map(Declaration::yaml).cloned().collect();
+    ops.extend(borrowed);
+    remove_ops_of_same_files(&mut ops, own);
+    ops.extend_from_slice(own);
+    Library::new(ops)
+}
+
+fn remove_ops_of_same_files(ops: &mut Vec<OpDeclaration>, others: &[OpDeclaration]) {
+    let files: Vec<_> = others.iter().map(|op| real_file(&op.site)).collect();
+    ops.retain(|op| !files.contains(&real_file(&op.site)));
 }
 
 /// One file may be named by two paths, as when a pipeline in another folder lists it.
-fn file_of(site: &Site) -> Option<PathBuf> {
-    site.file().map(|path| Path::new(&**path).canonicalize().unwrap_or_else(|_| (**path).into()))
+fn real_file(site: &Site) -> Option<PathBuf> {
+    let path = Path::new(&**site.file()?);
+    Some(path.canonicalize().unwrap_or_else(|_| path.into()))
 }
 
 /// Each rule of a pipeline once. The built-in rules count only where the pipeline itself is built

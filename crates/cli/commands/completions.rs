@@ -1,10 +1,10 @@
 //! `tuck completions`.
 
-use clap::Args;
+use clap::{Args, Command};
 use clap_complete::{Shell, generate};
 use tuck_driver::Outcome;
 
-use crate::output::deliver;
+use crate::cli::output::deliver;
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -13,9 +13,9 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
-    pub(crate) fn run(&self) -> Outcome<()> {
+    pub(crate) fn run(&self, mut tuck: Command) -> Outcome<()> {
         let mut script = Vec::new();
-        generate(self.shell, &mut crate::cli::command(), "tuck", &mut script);
-        Ok(deliver(None, &String::from_utf8_lossy(&script))?)
+        generate(self.shell, &mut tuck, "tuck", &mut script);
+        Ok(deliver(&String::from_utf8_lossy(&script))?)
     }
 }

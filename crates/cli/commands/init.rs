@@ -6,27 +6,33 @@ use clap::Args;
 use tuck_driver::Outcome;
 use tuck_ir::Diagnostic;
 
-use super::Session;
-use crate::output::deliver;
-use crate::project::Project;
-use crate::project::snapshot::{Snapshot, file_of};
-use crate::staged::Staged;
+use crate::cli::output::deliver;
+use crate::cli::project::Project;
+use crate::cli::project::snapshot::{self, Snapshot};
+use crate::cli::staged::Staged;
 
-macro_rules! templates {
-    ($($file:literal),*) => { &[$(($file, include_str!(concat!("../project/template/", $file)))),*] };
+struct Template {
+    file: &'static str,
+    text: &'static str,
 }
 
-const SOURCES: &[(&str, &str)] = templates![
-    "pipelines/main.yaml",
-    "passes/algebra.yaml",
-    "tests/negation.tuck",
-    "tests/residual.tuck"
+macro_rules! template {
+    ($file:literal) => {
+        Template { file: $file, text: include_str!(concat!("../project/template/", $file)) }
+    };
+}
+
+const SOURCES: &[Template] = &[
+    template!("pipelines/main.yaml"),
+    template!("passes/algebra.yaml"),
+    template!("tests/negation.tuck"),
+    template!("tests/residual.tuck"),
 ];
 
 /// Files for other tools. A folder that has its own keeps them.
-const SUPPORT: &[(&str, &str)] = &[
-    ("Cargo.toml", include_str!("../project/template/manifest.toml")),
-    (".gitignore", "*.snap.new\n/Cargo.lock\n"),
+const SUPPORT: &[Template] = &[
+    Template { file: "Cargo.toml", text: include_str!("../project/template/manifest.toml") },
+    Template { file: ".gitignore", text: "*.snap.new\n/Cargo.lock\n" },
 ];
 
 #[derive(Args)]
@@ -36,37 +42,41 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
-    pub(crate) fn run(&self, _: &mut Session) -> Outcome<()> {
+    pub(crate) fn run(&self) -> Outcome<()> {
         let mut project = Project::new(&self.dir);
-        SOURCES.iter().for_each(|(file, text)| project.set_file(file, text));
-        let exists = |file: &str| project.path(file).symlink_metadata().is_ok();
-        let tests = || SOURCES.iter().map(|source| source.0).filter(|file| file.ends_with(".tuck"));
-        let mut needed =
-            SOURCES.iter().map(|source| source.0.to_string()).chain(tests().map(file_of));
-        if let Some(file) = needed.find(|file| exists(file)) {
-            let message = format!("`{}` is there already", project.path(&file).display());
-            return Err(Diagnostic::error("exists", message)
-                .help("choose another folder; nothing was written")
-                .into());
+        for source in SOURCES {
+            project.set_file(source.file, source.text);
         }
-        let (mut staged, mut written) = (Staged::default(), Vec::new());
-        for (file, text) in SOURCES.iter().chain(SUPPORT).filter(|(file, _)| !exists(file)) {
-            staged.add(&project.path(file), |to| to.write_all(text.as_bytes()))?;
-            written.push(file.to_string());
+        // A broken link counts too, since writing would replace it.
+        let exists = |file: &str| project.path(file).symlink_metadata().is_ok();
+        let sources = SOURCES.iter().map(|source| source.file);
+        let tests: Vec<&str> = sources.clone().filter(|file| file.ends_with(".tuck")).collect();
+
+        let snapshots = tests.iter().map(|test| snapshot::file_of(test));
+        if let Some(file) = sources.map(String::from).chain(snapshots).find(|file| exists(file)) {
+            let message = format!("`{}` is there already", project.path(&file).display());
+            let help = "choose another folder; nothing was written";
+            return Err(Diagnostic::error("exists", message).help(help).into());
+        }
+
+        let mut staged = Staged::default();
+        let mut report = format!("Wrote a project in {}:\n", self.dir.display());
+        let mut write = |file: &str, text: &str| {
+            report += &format!("  {file}\n");
+            staged.add_text(&project.path(file), text)
+        };
+        for template in SOURCES.iter().chain(SUPPORT) {
+            if !exists(template.file) {
+                write(template.file, template.text)?;
+            }
         }
         // The snapshots are made here, not shipped, so that they are always this version's.
-        for test in tests() {
-            let snapshot = Snapshot::new(test, project.lower(test).map_err(Diagnostic::bug)?);
-            staged.add(&project.path(&file_of(test)), |to| {
-                to.write_all(snapshot.contents().as_bytes())
-            })?;
-            written.push(file_of(test));
+        for test in tests {
+            let lowered = project.lower(test).map_err(Diagnostic::bug)?;
+            write(&snapshot::file_of(test), &Snapshot::new(test, lowered).contents())?;
         }
         staged.commit()?;
-        let list: String = written.iter().map(|file| format!("  {file}\n")).collect();
-        Ok(deliver(
-            None,
-            &format!("Wrote a project in {}:\n{list}Run `tuck test` there.\n", self.dir.display()),
-        )?)
+        report += "Run `tuck test` there.\n";
+        Ok(deliver(&report)?)
     }
 }

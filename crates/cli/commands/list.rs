@@ -1,22 +1,23 @@
 //! `tuck list`.
 
 use clap::{Args, ValueEnum};
-use serde_json::Value;
+use serde_json::Value as Json;
 use tuck_config::options::Bytes;
-use tuck_config::{BUILT_IN, Files, Folder, Pass, Pipeline, Target, read_pipeline};
+use tuck_config::{BUILT_IN, Files, Folder, Overrides, Pipeline, Target, read_pipeline};
 use tuck_driver::Outcome;
 use tuck_ir::{Size, counted, listed};
 use tuck_ops::{Checked, Declaration, Oracle};
 use tuck_report::table;
 
-use super::Session;
-use super::show::{pass_doc, read_pass, read_target};
-use crate::output::deliver;
-use crate::reference::{description, engines, unwrapped};
+use crate::cli::catalogue::{DocumentedPass, all_passes, read_target};
+use crate::cli::output::deliver;
+use crate::cli::reference::{description, engine_schemas, properties, unwrapped};
+use crate::cli::session::Session;
 
-/// The most characters in a line, and in an option's type or value.
-const WIDTH: usize = 110;
-const BRIEF: usize = 32;
+/// The most characters in a line.
+const LINE_WIDTH: usize = 110;
+/// The most characters in an option's type or value.
+const BRIEF_WIDTH: usize = 32;
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Subject {
@@ -36,152 +37,169 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
-    pub(crate) fn run(&self, session: &mut Session) -> Outcome<()> {
-        let (pipeline, oracle) = session.db.pipeline(&self.pipeline, &Default::default())?;
+    pub(crate) fn run(&self, session: &Session) -> Outcome<()> {
+        let (pipeline, oracle) = session.db.pipeline(&self.pipeline, &Overrides::default())?;
         let files = &session.db.yaml();
-        let is_own = !pipeline.file.starts_with(BUILT_IN);
+        let entries: Vec<String> = match self.subject {
+            Subject::Ops => oracle.library().iter().map(op_entry).collect(),
+            Subject::Passes => pass_entries(files, pipeline)?,
+            Subject::Pipelines => self.pipeline_entries(files, pipeline)?,
+            Subject::Targets => self.target_entries(files, &pipeline.target)?,
+        };
+        Ok(deliver(&entries.join("\n"))?)
+    }
+
+    /// The built-in pipelines, and then the `given` one if it is the user's own.
+    fn pipeline_entries(&self, files: &dyn Files, given: &Pipeline) -> Checked<Vec<String>> {
         let mut entries = Vec::new();
-        match self.subject {
-            Subject::Ops => entries.extend(oracle.library().iter().map(op_entry)),
-            Subject::Passes => entries = pass_entries(files, pipeline)?,
-            Subject::Pipelines => {
-                for name in Folder::Pipelines.names(files) {
-                    entries.push(pipeline_entry(
-                        &name,
-                        &read_pipeline(files, &name, &Default::default())?,
-                    ));
-                }
-                entries.extend(is_own.then(|| pipeline_entry(&self.pipeline, pipeline)));
-            }
-            Subject::Targets => {
-                let mut is_listed = false;
-                for name in Folder::Targets.names(files) {
-                    let target = read_target(files, &name)?;
-                    is_listed |= target == pipeline.target;
-                    entries.push(target_entry(&name, &target));
-                }
-                entries.extend((!is_listed).then(|| {
-                    target_entry(&format!("the target of {}", self.pipeline), &pipeline.target)
-                }));
-            }
+        for name in Folder::Pipelines.names(files) {
+            let pipeline = read_pipeline(files, &name, &Overrides::default())?;
+            entries.push(pipeline_entry(&name, &pipeline));
         }
-        Ok(deliver(None, &entries.join("\n"))?)
+        if !given.file.starts_with(BUILT_IN) {
+            entries.push(pipeline_entry(&self.pipeline, given));
+        }
+        Ok(entries)
+    }
+
+    /// The built-in targets, and then the `given` one if it is none of them.
+    fn target_entries(&self, files: &dyn Files, given: &Target) -> Checked<Vec<String>> {
+        let mut entries = Vec::new();
+        let mut is_built_in = false;
+        for name in Folder::Targets.names(files) {
+            let target = read_target(files, &name)?;
+            is_built_in |= target == *given;
+            entries.push(target_entry(&name, &target));
+        }
+        if !is_built_in {
+            entries.push(target_entry(&format!("the target of {}", self.pipeline), given));
+        }
+        Ok(entries)
     }
 }
 
-/// A heading, its doc, and a row for each option. Long lines are wrapped, a row's within its last
+/// A heading, its doc, and a table of options. Long lines are wrapped, a row's within its last
 /// column.
 fn entry<const N: usize>(heading: &str, doc: &str, options: &[[String; N]]) -> String {
-    let wrapped = |start: &str, text: &str| {
-        let indent = " ".repeat(start.chars().count());
-        let layout = textwrap::Options::new(WIDTH).initial_indent(start).subsequent_indent(&indent);
-        textwrap::fill(text, layout.break_words(false)).trim_end().to_string() + "\n"
-    };
     let mut text = wrapped("", heading);
-    text.extend((!doc.is_empty()).then(|| wrapped("  ", &unwrapped(doc))));
+    if !doc.is_empty() {
+        text += &wrapped("  ", &unwrapped(doc));
+    }
     for (line, row) in table(options).lines().zip(options) {
-        let last = &row[N - 1];
-        text += &wrapped(&format!("  {}", line.strip_suffix(last).unwrap_or(line)), last);
+        let last_cell = &row[N - 1];
+        let other_cells = line.strip_suffix(last_cell).unwrap_or(line);
+        text += &wrapped(&format!("  {other_cells}"), last_cell);
     }
     text
+}
+
+/// `text` after `prefix`, with its further lines indented as far.
+fn wrapped(prefix: &str, text: &str) -> String {
+    let indent = " ".repeat(prefix.chars().count());
+    let options = textwrap::Options::new(LINE_WIDTH)
+        .initial_indent(prefix)
+        .subsequent_indent(&indent)
+        .break_words(false);
+    format!("{}\n", textwrap::fill(text, options).trim_end())
 }
 
 /// An option's type or value on one line, cut short if it is long. `tuck show` gives all of it.
 fn brief(value: &str) -> String {
     let value = unwrapped(value);
-    value.char_indices().nth(BRIEF).map_or(value.clone(), |(end, _)| format!("{}…", &value[..end]))
+    match value.char_indices().nth(BRIEF_WIDTH) {
+        Some((end, _)) => format!("{}…", &value[..end]),
+        None => value,
+    }
 }
 
 fn op_entry(op: &Declaration) -> String {
-    let attribute = |slot: &tuck_config::AttributeSlot| {
-        let default =
-            slot.default.as_ref().map_or(String::new(), |code| format!(" = {}", brief(&code.text)));
-        [format!("{}: {}{default}", slot.name, brief(&slot.type_name())), unwrapped(&slot.doc)]
-    };
-    entry(
-        &op.usage(),
-        &op.header().doc,
-        &op.header().attributes.iter().map(attribute).collect::<Vec<_>>(),
-    )
+    let mut rows = Vec::new();
+    for attribute in &op.header().attributes {
+        let mut signature = format!("{}: {}", attribute.name, brief(&attribute.type_name()));
+        if let Some(default) = &attribute.default {
+            signature += &format!(" = {}", brief(&default.text));
+        }
+        rows.push([signature, unwrapped(&attribute.doc)]);
+    }
+    entry(&op.usage(), &op.header().doc, &rows)
 }
 
 fn pipeline_entry(name: &str, pipeline: &Pipeline) -> String {
-    let passes = ["passes".into(), listed(pipeline.passes.iter().map(|(pass, _)| &pass.name))];
-    let parameters =
-        pipeline.parameters.iter().map(|(name, value)| [format!("${name}"), value.clone()]);
-    entry(name, &pipeline.doc, &std::iter::once(passes).chain(parameters).collect::<Vec<_>>())
+    let passes = listed(pipeline.passes.iter().map(|(pass, _)| &pass.name));
+    let mut rows = vec![["passes".into(), passes]];
+    for (parameter, value) in &pipeline.parameters {
+        rows.push([format!("${parameter}"), value.clone()]);
+    }
+    entry(name, &pipeline.doc, &rows)
 }
 
+/// After the alignment and the memory, only what differs from a plain CPU is shown.
 fn target_entry(name: &str, target: &Target) -> String {
-    let size =
-        |bytes: Option<Bytes>| bytes.map_or("no limit".into(), |bytes| Size(bytes.0).to_string());
-    let mut rows =
-        vec![("alignment", target.alignment.0.to_string()), ("memory", size(target.memory))];
-    let counts = [
-        ("devices", target.devices, 1),
-        ("tiles", target.tiles, 1),
-        ("io_tiles", target.io_tiles, 0),
-    ];
-    rows.extend(
-        counts
-            .iter()
-            .filter(|(_, count, usual)| count != usual)
-            .map(|row| (row.0, row.1.to_string())),
-    );
-    let limits = [
-        ("tile_memory", target.tile_memory),
-        ("remote_memory", target.remote_memory),
-        ("code_memory", target.code_memory),
-    ];
-    rows.extend(limits.iter().filter(|row| row.1.is_some()).map(|row| (row.0, size(row.1))));
-    rows.extend(target.narrow_integers.then(|| ("narrow_integers", "true".into())));
-    entry(
-        name,
-        &target.doc,
-        &Vec::from_iter(rows.into_iter().map(|(key, value)| [key.into(), value])),
-    )
+    let size = |Bytes(bytes)| Size(bytes).to_string();
+    let unless = |usual: usize, count: usize| (count != usual).then(|| count.to_string());
+    let mut rows = Vec::new();
+    let mut show = |key: &str, value: Option<String>| {
+        rows.extend(value.map(|value| [key.to_string(), value]));
+    };
+    show("alignment", Some(target.alignment.0.to_string()));
+    show("memory", Some(target.memory.map_or("no limit".into(), size)));
+    show("devices", unless(1, target.devices));
+    show("tiles", unless(1, target.tiles));
+    show("io_tiles", unless(0, target.io_tiles));
+    show("tile_memory", target.tile_memory.map(size));
+    show("remote_memory", target.remote_memory.map(size));
+    show("code_memory", target.code_memory.map(size));
+    show("narrow_integers", target.narrow_integers.then(|| "true".into()));
+    entry(name, &target.doc, &rows)
 }
 
 /// The built-in passes, and then the pipeline's own.
 fn pass_entries(files: &dyn Files, pipeline: &Pipeline) -> Checked<Vec<String>> {
-    let (engines, mut names) = (engines(), Folder::Passes.names(files));
+    let schemas = engine_schemas();
+    let mut names = Folder::Passes.names(files);
+    // Those in subfolders come last.
     names.sort_by_key(|name| name.contains('/'));
     let mut entries = Vec::new();
     for name in &names {
-        let (pass, doc) = read_pass(files, name)?;
-        entries.push(pass_entry(name, &doc, &pass, &engines));
+        entries.push(pass_entry(name, &DocumentedPass::read(files, name)?, &schemas));
     }
-    for pass in pipeline.passes.iter().flat_map(|(pass, _)| pass.with_nested()) {
-        if &*pass.name != "repeat" && !names.contains(&pass.name.to_string()) {
-            names.push(pass.name.to_string());
-            entries.push(pass_entry(&pass.name, &pass_doc(files, pipeline, pass), pass, &engines));
+    for pass in all_passes(pipeline) {
+        let name = pass.name.to_string();
+        // A `repeat` only holds other passes.
+        if name != "repeat" && !names.contains(&name) {
+            let documented = DocumentedPass::in_pipeline(files, pipeline, pass);
+            entries.push(pass_entry(&name, &documented, &schemas));
+            names.push(name);
         }
     }
     Ok(entries)
 }
 
-fn pass_entry(name: &str, doc: &str, pass: &Pass, engines: &[Value]) -> String {
-    let set = pass.expanded();
-    let schema =
-        engines.iter().find(|engine| engine["title"] == set["engine"]).unwrap_or(&Value::Null);
-    let option = |(key, option): (&String, &Value)| {
-        let value = match (key.as_str(), &set[key]) {
-            (_, Value::Null) => String::new(),
-            ("rules", Value::Array(rules)) => counted(rules.len(), "rule"),
-            ("measure" | "replan", Value::Array(passes)) => {
-                listed(passes.iter().filter_map(Value::as_object).flat_map(|entry| entry.keys()))
-            }
-            (_, Value::Object(keys)) => format!("{} set", keys.len()),
-            (_, Value::String(text)) => text.clone(),
-            (_, value) => value.to_string().replace('"', ""),
-        };
-        [key.clone(), brief(&value), description(option)]
-    };
-    let options = schema["properties"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(key, _)| *key != "engine" && *key != "doc");
-    let heading = format!("{name} (engine {})", set["engine"].as_str().unwrap_or_default());
-    entry(&heading, doc, &options.map(option).collect::<Vec<_>>())
+fn pass_entry(name: &str, documented: &DocumentedPass, schemas: &[Json]) -> String {
+    let options = documented.pass.expanded();
+    let engine = &options["engine"];
+    let schema = schemas.iter().find(|schema| schema["title"] == *engine).unwrap_or(&Json::Null);
+    let mut rows = Vec::new();
+    for (key, option) in properties(schema) {
+        if key != "engine" && key != "doc" {
+            let value = summarise_option(key, &options[key]);
+            rows.push([key.clone(), brief(&value), description(option)]);
+        }
+    }
+    let heading = format!("{name} (engine {})", engine.as_str().unwrap_or_default());
+    entry(&heading, &documented.doc, &rows)
+}
+
+fn summarise_option(key: &str, value: &Json) -> String {
+    match value {
+        Json::Null => String::new(),
+        Json::Array(rules) if key == "rules" => counted(rules.len(), "rule"),
+        // Each nested pass is a mapping from its name to its options.
+        Json::Array(passes) if key == "measure" || key == "replan" => {
+            listed(passes.iter().filter_map(Json::as_object).flat_map(|pass| pass.keys()))
+        }
+        Json::Object(entries) => format!("{} set", entries.len()),
+        Json::String(text) => text.clone(),
+        _ => value.to_string().replace('"', ""),
+    }
 }

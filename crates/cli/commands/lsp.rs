@@ -7,7 +7,7 @@ use tuck_driver::Outcome;
 use tuck_ir::Diagnostic;
 use tuck_lsp::Ending;
 
-use crate::disk::Disk;
+use crate::support::disk::Disk;
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -18,13 +18,12 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub(crate) fn run(&self) -> Outcome<()> {
-        match tuck_lsp::serve(Arc::new(Disk { is_edited: true, ..Disk::default() })) {
+        match tuck_lsp::serve(Arc::new(Disk::edited())) {
             Ending::Orderly => Ok(()),
-            Ending::Abrupt => Err(Diagnostic::error(
-                "protocol",
-                "the editor said `exit` without `shutdown` before it",
-            )
-            .into()),
+            Ending::Abrupt => {
+                let message = "the editor said `exit` without `shutdown` before it";
+                Err(Diagnostic::error("protocol", message).into())
+            }
         }
     }
 }

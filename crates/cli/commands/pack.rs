@@ -2,19 +2,20 @@
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use clap::Args;
 use indicatif::ProgressBar;
 use tuck_driver::Outcome;
 use tuck_ir::{Diagnostic, Limit, Size, counted};
+use tuck_ops::Checked;
 use tuck_pack::{Limits, Packing, Proof};
 use tuck_report::grouped;
 
-use super::Session;
-use crate::disk::unreadable;
-use crate::output::{check_destination, deliver, tell};
-use crate::problem::Problem;
+use crate::cli::output::{check_destination, deliver_to, tell};
+use crate::cli::problem::Problem;
+use crate::cli::progress::SPINNER_TICK;
+use crate::cli::session::Session;
+use crate::support::disk::unreadable;
 
 /// A search for a capacity stops as soon as it fits, so it can be allowed more than one for the
 /// least height.
@@ -41,60 +42,67 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub(crate) fn run(&self, session: &mut Session) -> Outcome<()> {
-        // It may be a pipe, whose length is not known.
-        let (limit, mut bytes) = (Limit::TEXT_BYTES, Vec::new());
-        let read = tuck_files::open_stream(Path::new(&self.file))
-            .and_then(|file| file.take(limit.most as u64 + 1).read_to_end(&mut bytes));
-        limit.check(
-            read.map_err(|error| unreadable(Path::new(&self.file), error))?,
-            format_args!("`{}`", self.file),
-        )?;
-        let text = String::from_utf8(bytes).map_err(|error| {
-            unreadable(Path::new(&self.file), error).help("save it with the encoding UTF-8")
-        })?;
+        let text = read_text(Path::new(&self.file))?;
+        // Diagnostics quote the file, and a pipe can't be read again.
         session.db.set_file(&self.file, text.clone());
         let problem = Problem::read(&self.file.as_str().into(), &text)?;
         session.show(&problem.warnings());
         check_destination(self.output.as_deref())?;
 
-        let capacity = self.capacity.map(|size| size.0);
-        let effort = self.effort.unwrap_or(if capacity.is_some() {
-            EFFORT_TO_FIT
-        } else {
-            EFFORT_TO_MINIMISE
-        });
-        let buffers = counted(problem.buffers(), "buffer");
+        let capacity = self.capacity.map(|Size(bytes)| bytes);
+        let default_effort = if capacity.is_some() { EFFORT_TO_FIT } else { EFFORT_TO_MINIMISE };
+        let effort = self.effort.unwrap_or(default_effort);
+        let buffers = counted(problem.buffer_count(), "buffer");
         let spinner = ProgressBar::new_spinner().with_message(format!("packing {buffers}"));
-        spinner.enable_steady_tick(Duration::from_millis(100));
+        spinner.enable_steady_tick(SPINNER_TICK);
         let packing = tuck_pack::pack(&problem.groups, Limits { capacity, effort });
         spinner.finish_and_clear();
 
-        if let Some(capacity) = capacity.filter(|&capacity| packing.height > capacity) {
+        if let Some(capacity) = capacity
+            && packing.height > capacity
+        {
             return Err(over_capacity(&packing, capacity, effort).into());
         }
-        deliver(self.output.as_deref(), &problem.solved(&packing.offsets)?)?;
+        deliver_to(self.output.as_deref(), &problem.solved(&packing.offsets)?)?;
         let verdict =
             if packing.proof == Proof::Optimal { "proved optimal" } else { "the best found" };
-        let (height, live) = (grouped(packing.height), grouped(packing.live_bytes));
-        tell(format_args!(
-            "{buffers} in {height} bytes, which is {verdict}; at most {live} are alive at once\n"
+        tell(format!(
+            "{buffers} in {} bytes, which is {verdict}; at most {} are alive at once\n",
+            grouped(packing.height),
+            grouped(packing.live_bytes)
         ));
         Ok(())
     }
 }
 
+/// Reads a file or a pipe.
+fn read_text(path: &Path) -> Checked<String> {
+    let limit = Limit::TEXT_BYTES;
+    let mut bytes = Vec::new();
+    // A pipe's length is not known beforehand, so one byte too many is read to find out.
+    tuck_files::open_stream(path)
+        .and_then(|file| file.take(limit.most as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|error| unreadable(path, error))?;
+    limit.check(bytes.len(), format_args!("`{}`", path.display()))?;
+    String::from_utf8(bytes)
+        .map_err(|error| unreadable(path, error).help("save it with the encoding UTF-8"))
+}
+
 fn over_capacity(packing: &Packing, capacity: usize, effort: u64) -> Diagnostic {
-    let larger = format!("use `--capacity {}`", packing.height);
-    let (verdict, help) = match packing.proof {
-        Proof::BestFound => (
-            "no packing was found, though one may exist",
-            format!("{larger}, or raise `--effort` from {effort}"),
-        ),
-        Proof::Impossible | Proof::Optimal => ("that is proved impossible", larger),
+    let mut help = format!("use `--capacity {}`", packing.height);
+    let verdict = match packing.proof {
+        Proof::BestFound => {
+            help += &format!(", or raise `--effort` from {effort}");
+            "no packing was found, though one may exist"
+        }
+        Proof::Impossible | Proof::Optimal => "that is proved impossible",
     };
-    let [capacity, height, live] = [capacity, packing.height, packing.live_bytes].map(grouped);
     let message = format!(
-        "the buffers don't fit in {capacity} bytes: {verdict}. The best found takes {height}, and {live} are alive at once"
+        "the buffers don't fit in {} bytes: {verdict}. The best found takes {}, and {} are alive \
+         at once",
+        grouped(capacity),
+        grouped(packing.height),
+        grouped(packing.live_bytes)
     );
     Diagnostic::error("over-capacity", message).help(help)
 }

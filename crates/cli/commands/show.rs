@@ -1,19 +1,17 @@
 //! `tuck show`.
 
-use std::path::Path;
-
 use clap::{Args, Subcommand, ValueEnum};
-use serde_json::{Value, json};
-use tuck_config::{
-    AttributeSlot, Document, Files, Folder, Kind, Overrides, Pass, Pipeline, Target, read_pipeline,
-};
+use serde_json::{Value as Json, json};
+use tuck_config::{Document, Files, Kind, Overrides, Pipeline};
 use tuck_driver::Outcome;
-use tuck_ir::{Diagnostic, Name, Site};
+use tuck_ir::Diagnostic;
 use tuck_ops::{Checked, Declaration, Oracle};
 
-use super::{PipelineOptions, Session};
-use crate::output::deliver;
-use crate::reference::{Page, unwrapped};
+use crate::cli::catalogue::{DocumentedPass, all_passes, read_target};
+use crate::cli::options::PipelineOptions;
+use crate::cli::output::deliver;
+use crate::cli::reference::{Page, unwrapped};
+use crate::cli::session::Session;
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -74,92 +72,83 @@ enum FileKind {
     Target,
 }
 
+impl From<FileKind> for Kind {
+    fn from(kind: FileKind) -> Self {
+        match kind {
+            FileKind::Pipeline => Self::Pipeline,
+            FileKind::Pass => Self::Pass,
+            FileKind::Op => Self::Ops,
+            FileKind::Target => Self::Target,
+        }
+    }
+}
+
 impl Arguments {
-    pub(crate) fn run(&self, session: &mut Session) -> Outcome<()> {
-        let (db, files) = (&session.db, &session.db.yaml());
+    pub(crate) fn run(&self, session: &Session) -> Outcome<()> {
+        let db = &session.db;
+        let files = &db.yaml();
         let open = |within: &Within| db.pipeline(&within.pipeline, &Overrides::default());
         let text = match &self.subject {
             Subject::Pipeline { name, changes } => {
-                yaml(&db.pipeline(name, &changes.overrides())?.0.expanded(files)?)?
+                let (pipeline, _) = db.pipeline(name, &changes.overrides())?;
+                to_yaml(&pipeline.expanded(files)?)?
             }
             Subject::Pass { name, within } => {
                 let (pipeline, _) = open(within)?;
-                let mut passes = pipeline.passes.iter().flat_map(|(pass, _)| pass.with_nested());
-                let (pass, doc) = match passes.find(|pass| *pass.name == **name) {
-                    Some(pass) => (pass.clone(), pass_doc(files, pipeline, pass)),
-                    None => read_pass(files, name)?,
-                };
-                let doc = if doc.is_empty() { doc } else { yaml(&json!({ "doc": doc }))? };
-                doc + &yaml(&pass.expanded())?
+                show_pass(files, pipeline, name)?
             }
-            Subject::Op { name, within } => op(files, open(within)?.1.library().get(name)?)?,
-            Subject::Target { name } => yaml(&json!(read_target(files, name)?))?,
-            Subject::Schema { kind } => {
-                let kind = match kind {
-                    FileKind::Pipeline => Kind::Pipeline,
-                    FileKind::Pass => Kind::Pass,
-                    FileKind::Op => Kind::Ops,
-                    FileKind::Target => Kind::Target,
-                };
-                format!("{:#}\n", kind.schema())
+            Subject::Op { name, within } => {
+                let (_, oracle) = open(within)?;
+                show_op(files, oracle.library().get(name)?)?
             }
-            Subject::Reference { page, within } => page.text(open(within)?.1.library()),
+            Subject::Target { name } => to_yaml(&json!(read_target(files, name)?))?,
+            Subject::Schema { kind } => format!("{:#}\n", Kind::from(*kind).schema()),
+            Subject::Reference { page, within } => {
+                let (_, oracle) = open(within)?;
+                page.text(oracle.library())
+            }
         };
-        Ok(deliver(None, &text)?)
+        Ok(deliver(&text)?)
     }
 }
 
-fn yaml(value: &Value) -> Checked<String> {
-    serde_yaml::to_string(value).map_err(Diagnostic::bug)
-}
-
-fn op(files: &dyn Files, op: &Declaration) -> Checked<String> {
-    if let Some(declared) = op.yaml() {
-        let file = declared.site.file().cloned().unwrap_or_default();
-        return Ok(format!("# Declared in {file}\n")
-            + &yaml(&Document::at(files, &declared.site)?.to_json())?);
-    }
-    let attribute = |slot: &AttributeSlot| {
-        let default = slot.default.as_ref().map(|code| ("default", code.text.clone()));
-        let keys = [Some(("type", slot.type_name())), default, Some(("doc", unwrapped(&slot.doc)))];
-        (slot.name.to_string(), keys.into_iter().flatten().collect::<Value>())
+/// A pass as the pipeline has it, with the options that it sets, or else as its own file does.
+fn show_pass(files: &dyn Files, pipeline: &Pipeline, name: &str) -> Checked<String> {
+    let DocumentedPass { pass, doc } = match all_passes(pipeline).find(|it| *it.name == *name) {
+        Some(pass) => DocumentedPass::in_pipeline(files, pipeline, pass),
+        None => DocumentedPass::read(files, name)?,
     };
+    let mut text = String::new();
+    if !doc.is_empty() {
+        text += &to_yaml(&json!({ "doc": doc }))?;
+    }
+    Ok(text + &to_yaml(&pass.expanded())?)
+}
+
+fn show_op(files: &dyn Files, op: &Declaration) -> Checked<String> {
+    let Some(declared) = op.yaml() else { return show_primitive(op) };
+    let file = declared.site.file().cloned().unwrap_or_default();
+    let declaration = to_yaml(&Document::at(files, &declared.site)?.to_json())?;
+    Ok(format!("# Declared in {file}\n{declaration}"))
+}
+
+/// A primitive is declared in Rust, but is shown as if it were in YAML.
+fn show_primitive(op: &Declaration) -> Checked<String> {
     let header = op.header();
-    let attributes: Value = header.attributes.iter().map(attribute).collect();
+    let mut attributes = json!({});
+    for attribute in &header.attributes {
+        let keys = &mut attributes[&*attribute.name];
+        keys["type"] = attribute.type_name().into();
+        if let Some(default) = &attribute.default {
+            keys["default"] = default.text.as_str().into();
+        }
+        keys["doc"] = unwrapped(&attribute.doc).into();
+    }
     let declaration =
         json!({ "op": header.name, "doc": unwrapped(&header.doc), "attributes": attributes });
-    Ok(format!("# A primitive, called as {}\n", op.usage()) + &yaml(&declaration)?)
+    Ok(format!("# A primitive, called as {}\n{}", op.usage(), to_yaml(&declaration)?))
 }
 
-/// The pass of this name or path, and its doc.
-pub(super) fn read_pass(files: &dyn Files, name: &str) -> Checked<(Pass, String)> {
-    let path = Folder::Passes.resolve(files, name, None)?;
-    let is_pass = Kind::of(&files.document(&path)?) == Kind::Pass;
-    let read = is_pass.then(|| read_pipeline(files, &path, &Overrides::default())).transpose()?;
-    read.and_then(|mut pipeline| Some((pipeline.passes.pop()?.0, pipeline.doc))).ok_or_else(|| {
-        Diagnostic::error("bad-pass", format!("`{path}` is not a pass"))
-            .at(Site::yaml(&path), "this has no `engine`")
-            .help("`tuck show pipeline` shows a pipeline")
-    })
-}
-
-/// The target of this name or path.
-pub(super) fn read_target(files: &dyn Files, name: &str) -> Checked<Target> {
-    let overrides = Overrides { target: Some(name.into()), ..Overrides::default() };
-    Ok(read_pipeline(files, "reference", &overrides)?.target)
-}
-
-/// The doc of one of a pipeline's passes. A [`Pass`] holds none, so that editing it reruns nothing.
-pub(super) fn pass_doc(files: &dyn Files, pipeline: &Pipeline, pass: &Pass) -> String {
-    let is_named =
-        |file: &&Name| Path::new(&***file).file_stem().is_some_and(|stem| *stem == *pass.name);
-    let entries = pipeline
-        .passes
-        .iter()
-        .filter(|(entry, _)| entry.name == pass.name)
-        .map(|(_, site)| site.clone());
-    let sites = entries.chain(pipeline.included_from.keys().filter(is_named).map(Site::yaml));
-    let mut written = sites.filter_map(|site| Some(Document::at(files, &site).ok()?.to_json()));
-    let own = written.find(|mapping| mapping.get("engine").is_some());
-    own.and_then(|own| own["doc"].as_str().map(unwrapped)).unwrap_or_default()
+fn to_yaml(value: &Json) -> Checked<String> {
+    serde_yaml::to_string(value).map_err(Diagnostic::bug)
 }

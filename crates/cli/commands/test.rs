@@ -1,4 +1,7 @@
 //! `tuck test`.
+//!
+//! Each program of a project is lowered and compared with its snapshot. Where they differ, the new
+//! snapshot is left beside the old as `.snap.new` for review, or with `--accept` replaces it.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -8,12 +11,10 @@ use tuck_driver::Outcome;
 use tuck_ir::{Diagnostic, counted, listed};
 use tuck_ops::Checked;
 
-use super::Session;
-use crate::cli::uses_colour;
-use crate::output::{deliver, deliver_styled};
-use crate::project::Project;
-use crate::project::snapshot::{Snapshot, file_of};
-use crate::staged::Staged;
+use crate::cli::output::{deliver, deliver_styled, uses_colour};
+use crate::cli::project::Project;
+use crate::cli::project::snapshot::{self, Snapshot};
+use crate::cli::staged::Staged;
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -25,7 +26,7 @@ pub(crate) struct Arguments {
     accept: bool,
 }
 
-/// What became of a test, or of a snapshot that has none.
+/// What became of a test, or of a snapshot that has none. The worst comes last.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Verdict {
     Ok,
@@ -39,118 +40,165 @@ enum Verdict {
 
 impl Verdict {
     fn word(self) -> &'static str {
-        ["ok", "accepted", "removed", "new", "changed", "stale", "failed"][self as usize]
+        match self {
+            Self::Ok => "ok",
+            Self::Accepted => "accepted",
+            Self::Removed => "removed",
+            Self::New => "new",
+            Self::Changed => "changed",
+            Self::Stale => "stale",
+            Self::Failed => "failed",
+        }
     }
 
-    fn report(self, details: &str) -> Checked<Self> {
-        deliver(None, &format!("{:8} {details}\n", self.word())).map(|()| self)
+    /// What the user must do about it, if anything.
+    fn help(self) -> Option<&'static str> {
+        match self {
+            Self::Ok | Self::Accepted | Self::Removed => None,
+            Self::New | Self::Changed => Some(
+                "take the new snapshots with `tuck test --accept`, or one by one with \
+                 `cargo insta review`",
+            ),
+            Self::Stale => {
+                Some("`tuck test --accept` removes stale snapshots, and takes any new ones")
+            }
+            Self::Failed => {
+                Some("fix each test that failed; one that should be refused says `# expect: WORDS`")
+            }
+        }
     }
 }
 
 impl Arguments {
-    pub(crate) fn run(&self, _: &mut Session) -> Outcome<()> {
-        if self.dir.is_file() {
-            let message = format!(
-                "`{}` is a file, and `tuck test` takes a project's folder",
-                self.dir.display()
-            );
-            return Err(Diagnostic::error("no-tests", message)
-                .help("name the folder that holds `tests/`")
-                .into());
-        }
+    pub(crate) fn run(&self) -> Outcome<()> {
         let project = Project::new(&self.dir);
+        let tests = self.find_tests(&project)?;
+        let mut run = TestRun {
+            project: &project,
+            is_accepting: self.accept,
+            staged: Staged::default(),
+            verdicts: Vec::new(),
+            held_back: String::new(),
+        };
+        for test in &tests {
+            run.test(test)?;
+        }
+        run.sweep_stale_snapshots(&tests)?;
+        let mut verdicts = run.commit()?;
+        verdicts.sort();
+
+        let counts = verdicts.chunk_by(Verdict::eq);
+        let tally = listed(counts.map(|alike| format!("{} {}", alike.len(), alike[0].word())));
+        let mut summary = format!("{}: {tally}", counted(tests.len(), "test"));
+        let mut help = verdicts.last().and_then(|worst| worst.help());
+
+        let wrong_rules = test_rules(&project, &tests)?;
+        if wrong_rules > 0 {
+            summary += &format!("; {} failed", counted(wrong_rules, "rule"));
+            help = Some("correct each rule that failed; `tuck check FILE` tests one file");
+        }
+        match help {
+            Some(help) => Err(Diagnostic::error("tests", summary).help(help).into()),
+            None => Ok(deliver(&(summary + "\n"))?),
+        }
+    }
+
+    fn find_tests(&self, project: &Project) -> Checked<Vec<String>> {
+        if self.dir.is_file() {
+            let dir = self.dir.display();
+            let message = format!("`{dir}` is a file, and `tuck test` takes a project's folder");
+            let help = "name the folder that holds `tests/`";
+            return Err(Diagnostic::error("no-tests", message).help(help));
+        }
         let tests = project.files("tests", ".tuck")?;
         if tests.is_empty() {
             let message =
                 format!("there is no `.tuck` program under `{}`", project.path("tests").display());
             let help = "name a project's folder, or make one with `tuck init`";
-            return Err(Diagnostic::error("no-tests", message).help(help).into());
+            return Err(Diagnostic::error("no-tests", message).help(help));
         }
-        let mut staged = Staged::default();
-        let verdicts = tests.iter().map(|test| self.test(&project, test, &mut staged));
-        let mut verdicts = verdicts.collect::<Checked<Vec<_>>>()?;
-        verdicts.extend(self.sweep(&project, &tests, &mut staged)?);
-        staged.commit()?;
-        verdicts.sort();
-        let tally = listed(
-            verdicts.chunk_by(Verdict::eq).map(|like| format!("{} {}", like.len(), like[0].word())),
-        );
-        let mut summary = format!("{}: {tally}", counted(tests.len(), "test"));
-        let wrong_rules = test_rules(&project, &tests)?;
-        if wrong_rules > 0 {
-            summary += &format!("; {} failed", counted(wrong_rules, "rule"));
-        }
-        let help = match verdicts.last() {
-            _ if wrong_rules > 0 => {
-                "correct each rule that failed; `tuck check FILE` tests one file"
-            }
-            Some(Verdict::Failed) => {
-                "fix each test that failed; one that should be refused says `# expect: WORDS`"
-            }
-            Some(Verdict::Stale) => {
-                "`tuck test --accept` removes stale snapshots, and takes any new ones"
-            }
-            Some(Verdict::New | Verdict::Changed) => {
-                "take the new snapshots with `tuck test --accept`, or one by one with `cargo insta review`"
-            }
-            _ => return Ok(deliver(None, &(summary + "\n"))?),
-        };
-        Err(Diagnostic::error("tests", summary).help(help).into())
+        Ok(tests)
     }
+}
 
-    /// Runs a test. A `.snap.new` file is left just where there is something to review.
-    fn test(&self, project: &Project, test: &str, staged: &mut Staged) -> Checked<Verdict> {
-        let (path, pending) =
-            (project.path(&file_of(test)), project.path(&(file_of(test) + ".new")));
-        staged.remove(&pending)?;
-        let new = match project.lower(test) {
+/// The verdicts so far, and the changes to the snapshots that they call for.
+struct TestRun<'a> {
+    project: &'a Project,
+    is_accepting: bool,
+    staged: Staged,
+    verdicts: Vec<Verdict>,
+    /// Under `--accept`, the report waits here until the files are written. A later snapshot may be
+    /// refused, and then none is accepted.
+    held_back: String,
+}
+
+impl TestRun<'_> {
+    fn test(&mut self, test: &str) -> Checked<()> {
+        let file = snapshot::file_of(test);
+        let path = self.project.path(&file);
+        // A `.snap.new` file is left only where there is something to review now.
+        let for_review = self.project.path(&format!("{file}.new"));
+        self.staged.remove(&for_review)?;
+
+        let new = match self.project.lower(test) {
             Ok(text) => Snapshot::new(test, text),
-            Err(why) => return Verdict::Failed.report(&format!("{test}\n{why}")),
+            Err(why) => return self.report(Verdict::Failed, &format!("{test}\n{why}")),
         };
         let old = Snapshot::read(&path)?;
         if old.as_ref().is_some_and(|old| old.text == new.text) {
-            return Verdict::Ok.report(test);
+            return self.report(Verdict::Ok, test);
         }
+
         let change = format!("{test}: {}", new.arena_since(old.as_ref()));
-        let place = if self.accept { &path } else { &pending };
-        staged.add(place, |file| file.write_all(new.contents().as_bytes()))?;
-        if self.accept {
-            return Verdict::Accepted.report(&change);
+        if self.is_accepting {
+            self.staged.add_text(&path, &new.contents())?;
+            return self.report(Verdict::Accepted, &change);
         }
+        self.staged.add_text(&for_review, &new.contents())?;
+        self.report(if old.is_some() { Verdict::Changed } else { Verdict::New }, &change)?;
         let diff = new.diff_since(old.as_ref(), uses_colour(&std::io::stdout()));
-        let verdict = if old.is_some() { Verdict::Changed } else { Verdict::New };
-        verdict.report(&change)?;
-        deliver_styled(&(diff + "\n")).map(|()| verdict)
+        deliver_styled(&(diff + "\n"))
     }
 
     /// Deals with the snapshots whose tests are gone.
-    fn sweep(
-        &self,
-        project: &Project,
-        tests: &[String],
-        staged: &mut Staged,
-    ) -> Checked<Vec<Verdict>> {
-        let wanted: HashSet<_> = tests.iter().map(|test| file_of(test)).collect();
-        let mut verdicts = Vec::new();
-        for file in [project.files("snapshots", ".snap")?, project.files("snapshots", ".snap.new")?]
-            .concat()
-        {
-            let path = project.path(&file);
+    fn sweep_stale_snapshots(&mut self, tests: &[String]) -> Checked<()> {
+        let wanted: HashSet<String> = tests.iter().map(|test| snapshot::file_of(test)).collect();
+        let mut files = self.project.files("snapshots", ".snap")?;
+        files.extend(self.project.files("snapshots", ".snap.new")?);
+        for file in files {
+            let path = self.project.path(&file);
             if wanted.contains(file.trim_end_matches(".new"))
-                || Snapshot::read(&path)?.is_none_or(|it| it.is_foreign())
+                || Snapshot::read(&path)?.is_none_or(|snapshot| snapshot.is_foreign())
             {
                 continue;
             }
             if file.ends_with(".new") {
-                staged.remove(&path)?;
-            } else if self.accept {
-                staged.remove(&path)?;
-                verdicts.push(Verdict::Removed.report(&file)?);
+                self.staged.remove(&path)?;
+            } else if self.is_accepting {
+                self.staged.remove(&path)?;
+                self.report(Verdict::Removed, &file)?;
             } else {
-                verdicts.push(Verdict::Stale.report(&format!("{file}: its test is gone"))?);
+                self.report(Verdict::Stale, &format!("{file}: its test is gone"))?;
             }
         }
-        Ok(verdicts)
+        Ok(())
+    }
+
+    fn report(&mut self, verdict: Verdict, details: &str) -> Checked<()> {
+        self.verdicts.push(verdict);
+        let line = report_line(verdict.word(), details);
+        if self.is_accepting {
+            self.held_back += &line;
+            return Ok(());
+        }
+        deliver(&line)
+    }
+
+    /// Writes the files, and gives the verdicts.
+    fn commit(self) -> Checked<Vec<Verdict>> {
+        self.staged.commit()?;
+        deliver(&self.held_back)?;
+        Ok(self.verdicts)
     }
 }
 
@@ -159,7 +207,11 @@ fn test_rules(project: &Project, tests: &[String]) -> Checked<usize> {
     let findings = project.test_rules(tests)?;
     for finding in &findings {
         let word = if finding.is_wrong { Verdict::Failed.word() } else { "untested" };
-        deliver(None, &format!("{word:8} {}\n", finding.text))?;
+        deliver(&report_line(word, &finding.text))?;
     }
     Ok(findings.iter().filter(|finding| finding.is_wrong).count())
+}
+
+fn report_line(word: &str, details: &str) -> String {
+    format!("{word:8} {details}\n")
 }

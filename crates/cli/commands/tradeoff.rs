@@ -1,14 +1,20 @@
-//! `tuck tradeoff`.
+//! `tuck tradeoff`: what each smaller arena costs.
+//!
+//! The model is compiled with no limit and for the least memory, and then for budgets in between.
 
-use std::fmt::Write;
+use std::cmp::Reverse;
 
 use clap::Args;
-use tuck_driver::{Outcome, Request};
+use tuck_driver::{Database, Outcome, Request};
 use tuck_ir::Size;
 use tuck_report::{arithmetic, flops, grouped};
 
-use super::{ModelOptions, Session};
-use crate::output::deliver;
+use crate::cli::options::ModelOptions;
+use crate::cli::output::deliver;
+use crate::cli::session::Session;
+
+/// A budget that every plan meets, so that nothing is split.
+const UNLIMITED: usize = usize::MAX;
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -20,7 +26,9 @@ pub(crate) struct Arguments {
 }
 
 /// What one budget comes to.
-struct Point {
+#[derive(Clone)]
+struct TradeoffPoint {
+    /// The two ends have none.
     budget: Option<usize>,
     arena: usize,
     flops: u64,
@@ -29,52 +37,66 @@ struct Point {
 
 impl Arguments {
     pub(crate) fn run(&self, session: &mut Session) -> Outcome<()> {
-        let request = Request {
-            pipeline: self.options.pipeline.clone().unwrap_or_else(|| "smallest".into()),
-            ..self.options.flags(session)?
-        };
-        let point = |budget: Option<usize>| -> Outcome<Point> {
-            let compilation = session.db.compile(&Request { budget, ..request.clone() })?;
-            let program = compilation.unbudgeted()?;
-            Ok(Point {
-                budget: budget.filter(|&budget| budget < usize::MAX),
-                arena: program.arena_bytes(),
-                flops: flops(compilation.oracle(), &program)?,
-                steps: program.steps().count(),
-            })
-        };
-        let (loose, tight) = (point(Some(usize::MAX))?, point(None)?);
-        let (most, base_flops) = (loose.arena, loose.flops.max(1));
-        // The budgets fall by equal ratios. One that was given is a row too.
-        let ratio = tight.arena.max(1) as f64 / most.max(1) as f64;
-        let budgets = (1..=self.points).map(|nth| {
-            (most as f64 * ratio.powf(f64::from(nth) / (f64::from(self.points) + 1.0))) as usize
-        });
-        let mut points = budgets
-            .chain(request.budget)
-            .map(|budget| point(Some(budget)))
-            .collect::<Outcome<Vec<_>>>()?;
-        points.extend([loose, tight]);
-        points.retain(|point| point.budget.is_none_or(|budget| point.arena <= budget));
-        points.sort_by_key(|point| std::cmp::Reverse(point.arena));
-        points.dedup_by_key(|point| point.arena);
+        let mut request = self.options.request_from_flags(session)?;
+        request.pipeline = self.options.pipeline.clone().unwrap_or_else(|| "smallest".into());
+        let measure = |budget| TradeoffPoint::measure(&session.db, &request, budget);
 
-        let mut text = format!(
-            "{:>12} {:>12} {:>7} {:>14} {:>7} {:>7}\n",
-            "arena", "--budget", "", "arithmetic", "", "steps"
-        );
-        for Point { budget, arena, flops, steps } in points {
-            let (share, work) =
-                (arena as f64 / most.max(1) as f64, flops as f64 / base_flops as f64);
-            let _ = writeln!(
-                text,
-                "{:>12} {:>12} {share:>6.2}x {:>14} {work:>6.3}x {:>7}",
-                Size(arena),
-                budget.unwrap_or(arena),
-                arithmetic(flops),
-                grouped(steps)
-            );
+        let unsplit = measure(Some(UNLIMITED))?;
+        let smallest = measure(None)?;
+        let mut points = Vec::new();
+        // A budget that was given is a row too.
+        for budget in self.budgets_between(unsplit.arena, smallest.arena).chain(request.budget) {
+            points.push(measure(Some(budget))?);
         }
-        Ok(deliver(None, &text)?)
+        points.extend([unsplit.clone(), smallest]);
+
+        points.retain(|point| point.budget.is_none_or(|budget| point.arena <= budget));
+        points.sort_by_key(|point| Reverse(point.arena));
+        points.dedup_by_key(|point| point.arena);
+        Ok(deliver(&table(&points, &unsplit))?)
     }
+
+    /// Budgets that fall by equal ratios from the `largest` arena to the `smallest`, without those.
+    fn budgets_between(&self, largest: usize, smallest: usize) -> impl Iterator<Item = usize> {
+        let whole_ratio = smallest.max(1) as f64 / largest.max(1) as f64;
+        let intervals = f64::from(self.points) + 1.0;
+        (1..=self.points).map(move |nth| {
+            let ratio = whole_ratio.powf(f64::from(nth) / intervals);
+            (largest as f64 * ratio) as usize
+        })
+    }
+}
+
+impl TradeoffPoint {
+    fn measure(db: &Database, request: &Request, budget: Option<usize>) -> Outcome<Self> {
+        let compilation = db.compile(&Request { budget, ..request.clone() })?;
+        // A budget that is missed only drops its row.
+        let program = compilation.unbudgeted()?;
+        Ok(Self {
+            budget: budget.filter(|&budget| budget != UNLIMITED),
+            arena: program.arena_bytes(),
+            flops: flops(compilation.oracle(), &program)?,
+            steps: program.steps().count(),
+        })
+    }
+}
+
+/// Each point's figures, and their ratios to those of the `baseline`.
+fn table(points: &[TradeoffPoint], baseline: &TradeoffPoint) -> String {
+    let mut text = format!(
+        "{:>12} {:>12} {:>7} {:>14} {:>7} {:>7}\n",
+        "arena", "--budget", "", "arithmetic", "", "steps"
+    );
+    for point in points {
+        let arena_ratio = point.arena as f64 / baseline.arena.max(1) as f64;
+        let flops_ratio = point.flops as f64 / baseline.flops.max(1) as f64;
+        text += &format!(
+            "{:>12} {:>12} {arena_ratio:>6.2}x {:>14} {flops_ratio:>6.3}x {:>7}\n",
+            Size(point.arena),
+            point.budget.unwrap_or(point.arena),
+            arithmetic(point.flops),
+            grouped(point.steps)
+        );
+    }
+    text
 }

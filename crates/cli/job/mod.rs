@@ -1,49 +1,32 @@
 //! The processes that run a program's replicas: one for them all, or a rank of MPI for each.
 //!
-//! Ranks go through the same stages, and **meet** after each. One that fails goes straight to a
-//! last meeting, which also wakes any that wait for its data. So none hangs, all leave together,
-//! and one of them shows the fault.
+//! Ranks go through the same stages, and **meet** after each: a barrier at which they exchange
+//! their statuses. One that fails goes straight to a last meeting, which also wakes any that wait
+//! for its data. So none hangs, all leave together, and one of them shows the fault.
 
-pub(crate) mod facts;
+mod facts;
 #[cfg(feature = "mpi")]
 mod mpi;
+mod ranks;
 
 use std::borrow::Cow;
 use std::ops::Range;
 use std::rc::Rc;
 
+pub(crate) use facts::Fact;
+use ranks::Ranks;
 use serde::{Deserialize, Serialize};
 use tuck_driver::Outcome;
 use tuck_ir::{Diagnostic, counted};
 use tuck_ops::Checked;
-use tuck_run::{Replicas, Transport, is_knock_on, stopped};
-
-use facts::Fact;
+use tuck_run::{Replicas, is_knock_on, stopped};
 
 /// The variables in which the launchers of Open MPI, and of MPICH, give the number of ranks.
 const SIZE_VARIABLES: [&str; 2] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE"];
 
-/// One rank's link to the others. Dropping it waits for them all.
-trait Ranks: Transport {
-    fn count(&self) -> usize;
-
-    /// The name of this rank's machine, and how many ranks run there.
-    fn machine(&self) -> (&str, usize);
-
-    /// Sends bytes to a rank that knows their length.
-    fn send(&mut self, to: usize, bytes: &[u8]);
-
-    /// Fills `bytes` from a rank. It fails if that has gone to a meeting instead.
-    fn receive(&mut self, from: usize, bytes: &mut [u8]) -> Checked<()>;
-
-    /// Waits for all ranks, and gives the word of each. Data that was sent but not received is
-    /// dropped.
-    fn meet(&mut self, word: &[u8]) -> Vec<Vec<u8>>;
-}
-
 /// What a rank says at a meeting.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-enum Word {
+enum Status {
     /// It can go on, and these are the digests of its facts.
     Ready(Vec<u64>),
     /// It has stopped for another's fault.
@@ -52,44 +35,57 @@ enum Word {
     Failed(u64),
 }
 
+impl Status {
+    fn after(outcome: &Outcome<()>) -> Self {
+        match outcome {
+            Ok(()) => Self::Ready(Vec::new()),
+            Err(faults) if faults.iter().all(is_knock_on) => Self::Stopped,
+            Err(faults) => Self::Failed(facts::digest(faults)),
+        }
+    }
+}
+
 /// This process's part in a run. By default it is the only one.
 #[derive(Default)]
 pub(crate) struct Job {
     ranks: Option<Box<dyn Ranks>>,
-    /// The words of a meeting at which some rank had failed. No other follows it.
-    last_words: Option<Vec<Word>>,
+    /// The statuses of a meeting at which some rank had failed. No other meeting follows it.
+    last_statuses: Option<Vec<Status>>,
 }
 
 impl Job {
     /// Joins the ranks that were started with this process.
     #[cfg(feature = "mpi")]
     pub(crate) fn of_ranks() -> Checked<Self> {
-        Ok(Self { ranks: Some(Box::new(mpi::World::join()?)), last_words: None })
+        Ok(Self { ranks: Some(Box::new(mpi::World::join()?)), last_statuses: None })
     }
 
     #[cfg(not(feature = "mpi"))]
     pub(crate) fn of_ranks() -> Checked<Self> {
-        Err(Diagnostic::error("no-mpi", "`--mpi` can't be used: this build of tuck has no MPI").help(
-            "install Open MPI and libclang (on Debian, libopenmpi-dev and libclang-dev), and build it with \
-             `cargo install --path . --locked --features mpi`; or leave `--mpi` out, to run the replicas on threads",
+        let message = "`--mpi` can't be used: this build of tuck has no MPI";
+        Err(Diagnostic::error("no-mpi", message).help(
+            "install Open MPI and libclang (on Debian, libopenmpi-dev and libclang-dev), and build \
+             it with `cargo install --path . --locked --features mpi`; or leave `--mpi` out, to \
+             run the replicas on threads",
         ))
     }
 
     /// Whether this process writes the files, and prints the results.
-    pub(crate) fn leads(&self) -> bool {
+    pub(crate) fn is_leader(&self) -> bool {
         self.ranks.as_ref().is_none_or(|ranks| ranks.replica() == 0)
     }
 
     /// How many of the job's processes share this machine.
-    pub(crate) fn neighbours(&self) -> usize {
-        self.ranks.as_ref().map_or(1, |ranks| ranks.machine().1)
+    pub(crate) fn processes_on_machine(&self) -> usize {
+        self.ranks.as_ref().map_or(1, |ranks| ranks.count_on_machine())
     }
 
     /// Which of a program's replicas run in this process.
-    pub(crate) fn share_of(&self, replicas: usize) -> Checked<Range<usize>> {
+    pub(crate) fn local_replicas(&self, replicas: usize) -> Checked<Range<usize>> {
         let Some(ranks) = &self.ranks else { return Ok(0..replicas) };
-        let (rank, count) = (ranks.replica(), ranks.count());
+        let count = ranks.count();
         if count == replicas {
+            let rank = ranks.replica();
             return Ok(rank..rank + 1);
         }
         let message = format!(
@@ -97,46 +93,54 @@ impl Job {
             counted(count, "rank"),
             counted(replicas, "replica")
         );
-        Err(Diagnostic::error("ranks", message).help(match count {
-            1 => format!(
-                "start it with `mpirun -n {replicas}`, from the MPI that tuck was built with"
-            ),
-            _ => format!("give `--replicas {count}`, or start it with `mpirun -n {replicas}`"),
-        }))
+        // Under another MPI's launcher, each process believes that it is the only one.
+        let help = if count == 1 {
+            format!("start it with `mpirun -n {replicas}`, from the MPI that tuck was built with")
+        } else {
+            format!("give `--replicas {count}`, or start it with `mpirun -n {replicas}`")
+        };
+        Err(Diagnostic::error("ranks", message).help(help))
     }
 
     /// A warning, if a launcher has started several processes that will each run all the replicas.
-    pub(crate) fn doubt(&self, replicas: usize) -> Option<Diagnostic> {
+    pub(crate) fn forgotten_mpi_warning(&self, replicas: usize) -> Option<Diagnostic> {
         let launched: usize =
             SIZE_VARIABLES.iter().find_map(|name| std::env::var(name).ok()?.parse().ok())?;
+        if self.ranks.is_some() || launched <= 1 || replicas <= 1 {
+            return None;
+        }
         let message = format!(
             "this is one of {launched} ranks, but it runs all {replicas} replicas by itself"
         );
-        (self.ranks.is_none() && launched > 1 && replicas > 1).then(|| {
-            Diagnostic::warning("ranks", message)
-                .help("add `--mpi` to run one replica on each rank")
-        })
+        let help = "add `--mpi` to run one replica on each rank";
+        Some(Diagnostic::warning("ranks", message).help(help))
     }
 
     /// Waits for the other ranks, and refuses to go on unless they have the same facts.
+    ///
+    /// A digest can mean reading every weight, so a lone process doesn't ask for its `facts`.
     pub(crate) fn agree(&mut self, facts: impl FnOnce() -> Checked<Vec<Fact>>) -> Checked<()> {
         let Some(ranks) = &mut self.ranks else { return Ok(()) };
         let facts = facts()?;
-        let words =
-            meet(&mut **ranks, &Word::Ready(facts.iter().map(|fact| fact.digest).collect()));
-        let mut digests = Vec::new();
-        for (rank, word) in words.iter().enumerate() {
-            let Word::Ready(own) = word else {
-                self.last_words = Some(words);
+        let own = Status::Ready(facts.iter().map(|fact| fact.digest).collect());
+        let statuses = meet(&mut **ranks, &own);
+
+        let mut digests_by_rank = Vec::new();
+        for (rank, status) in statuses.iter().enumerate() {
+            let Status::Ready(digests) = status else {
+                self.last_statuses = Some(statuses);
                 return Err(stopped(rank));
             };
-            digests.push(own);
+            digests_by_rank.push(digests);
         }
-        facts.iter().enumerate().try_for_each(|(position, fact)| {
-            let dissenter =
-                digests.iter().position(|own| own.get(position) != digests[0].get(position));
-            dissenter.map_or(Ok(()), |rank| Err(fact.disputed_by(rank)))
-        })
+        for (position, fact) in facts.iter().enumerate() {
+            let leaders = digests_by_rank[0].get(position);
+            let differs = |digests: &&Vec<u64>| digests.get(position) != leaders;
+            if let Some(rank) = digests_by_rank.iter().position(differs) {
+                return Err(fact.disputed_by(rank));
+            }
+        }
+        Ok(())
     }
 
     /// Waits for the other ranks.
@@ -157,22 +161,23 @@ impl Job {
         replicas: &'r Replicas,
         output: &str,
     ) -> Checked<Vec<Rc<Cow<'r, [u8]>>>> {
-        let mut all = replicas
-            .iter()
-            .map(|replica| replica.output(output).map(Rc::new))
-            .collect::<Checked<Vec<_>>>()?;
-        let Some(ranks) = &mut self.ranks else { return Ok(all) };
+        let mut gathered = Vec::new();
+        for replica in replicas.iter() {
+            gathered.push(Rc::new(replica.output(output)?));
+        }
+        let Some(ranks) = &mut self.ranks else { return Ok(gathered) };
+        let own = gathered[0].clone();
         if ranks.replica() > 0 {
-            ranks.send(0, &all[0]);
+            ranks.send(0, &own);
             return Ok(Vec::new());
         }
         for rank in 1..ranks.count() {
-            let mut bytes = vec![0; all[0].len()];
+            let mut bytes = vec![0; own.len()];
             ranks.receive(rank, &mut bytes)?;
             // A trained weight is the same everywhere, and is held once.
-            all.push(if **all[0] == *bytes { all[0].clone() } else { Rc::new(Cow::Owned(bytes)) });
+            gathered.push(if **own == *bytes { own.clone() } else { Rc::new(Cow::Owned(bytes)) });
         }
-        Ok(all)
+        Ok(gathered)
     }
 
     /// Ends the job. If any rank has failed all do, and the lowest with a fault of its own calls
@@ -185,35 +190,31 @@ impl Job {
         show: impl FnOnce(&[Diagnostic]),
     ) -> Outcome<()> {
         let Some(mut ranks) = self.ranks else { return outcome };
-        let word = match &outcome {
-            Ok(()) => Word::Ready(Vec::new()),
-            Err(faults) if faults.iter().all(is_knock_on) => Word::Stopped,
-            Err(faults) => Word::Failed(facts::digest(faults)),
-        };
-        let words = self.last_words.unwrap_or_else(|| meet(&mut *ranks, &word));
-        let (rank, (machine, _)) = (ranks.replica(), ranks.machine());
-        let culprit = words.iter().position(|word| matches!(word, Word::Failed(_)));
-        if let (true, Err(faults)) = (culprit.is_none_or(|culprit| culprit == rank), &outcome) {
-            let is_common = words.iter().all(|other| *other == word);
-            let place =
-                if is_common { String::new() } else { format!("on rank {rank} ({machine}), ") };
-            let placed = |fault: &Diagnostic| Diagnostic {
-                message: place.clone() + &fault.message,
-                ..fault.clone()
-            };
-            show(&faults.iter().map(placed).collect::<Vec<_>>());
+        let own = Status::after(&outcome);
+        let statuses = self.last_statuses.unwrap_or_else(|| meet(&mut *ranks, &own));
+
+        let rank = ranks.replica();
+        let culprit = statuses.iter().position(|status| matches!(status, Status::Failed(_)));
+        if let Err(mut faults) = outcome
+            && culprit.is_none_or(|culprit| culprit == rank)
+        {
+            // A fault that every rank has is not about any one machine.
+            if statuses.iter().any(|status| *status != own) {
+                let place = format!("on rank {rank} ({}), ", ranks.machine());
+                for fault in &mut faults {
+                    fault.message.insert_str(0, &place);
+                }
+            }
+            show(&faults);
         }
-        if words.iter().all(|word| matches!(word, Word::Ready(_))) {
-            Ok(())
-        } else {
-            Err(Vec::new())
-        }
+        let all_succeeded = statuses.iter().all(|status| matches!(status, Status::Ready(_)));
+        if all_succeeded { Ok(()) } else { Err(Vec::new()) }
     }
 }
 
-/// A word that can't be read is taken for a stop, so that nothing is computed with the rank that
-/// said it.
-fn meet(ranks: &mut dyn Ranks, word: &Word) -> Vec<Word> {
-    let words = ranks.meet(&serde_json::to_vec(word).unwrap_or_default());
-    words.iter().map(|word| serde_json::from_slice(word).unwrap_or(Word::Stopped)).collect()
+/// Waits for all ranks, and gives the status of each.
+fn meet(ranks: &mut dyn Ranks, own: &Status) -> Vec<Status> {
+    let messages = ranks.meet(&serde_json::to_vec(own).unwrap_or_default());
+    // A status that can't be read is taken for a stop, so that nothing is computed with its rank.
+    messages.iter().map(|bytes| serde_json::from_slice(bytes).unwrap_or(Status::Stopped)).collect()
 }

@@ -1,5 +1,5 @@
 //! Ranks that an MPI library links. It only carries bytes: its own reductions would round in
-//! another order.
+//! another order than a run on threads does.
 //!
 //! No send waits for ever. Its receiver either comes to the same step, or goes to a meeting, and
 //! there takes whatever comes from anyone.
@@ -13,11 +13,11 @@ use tuck_ir::Diagnostic;
 use tuck_ops::Checked;
 use tuck_run::{Transport, stopped};
 
-use super::Ranks;
+use super::ranks::Ranks;
 
 /// The tags of messages.
 const DATA: mpi::Tag = 0;
-const WORD: mpi::Tag = 1;
+const STATUS: mpi::Tag = 1;
 /// The longest message. MPI counts in an `int`, and a meeting may have to hold a message to drop
 /// it.
 const MESSAGE_BYTES: usize = 1 << 20;
@@ -25,7 +25,8 @@ const MESSAGE_BYTES: usize = 1 << 20;
 pub(super) struct World {
     all: SimpleCommunicator,
     machine: String,
-    neighbours: usize,
+    count_on_machine: usize,
+    /// Dropping it finalises MPI, so it comes last.
     _library: Universe,
 }
 
@@ -35,11 +36,11 @@ impl World {
         let (library, _) = mpi::initialize_with_threading(Threading::Funneled)
             .ok_or_else(|| Diagnostic::bug("MPI was started twice"))?;
         let all = library.world();
-        let neighbours = all.split_shared(0).size() as usize;
+        let count_on_machine = all.split_shared(0).size() as usize;
         Ok(Self {
             all,
             machine: mpi::environment::processor_name().unwrap_or_default(),
-            neighbours,
+            count_on_machine,
             _library: library,
         })
     }
@@ -51,8 +52,8 @@ impl World {
     fn fill(&self, from: usize, bytes: &mut [u8]) -> Checked<()> {
         let sender = self.process(from);
         for part in bytes.chunks_mut(MESSAGE_BYTES) {
-            // One sender's messages keep their order. Its word is left for the meeting.
-            if sender.probe().tag() == WORD {
+            // One sender's messages keep their order. Its status is left for the meeting.
+            if sender.probe().tag() == STATUS {
                 return Err(stopped(from));
             }
             sender.receive_into_with_tag(part, DATA);
@@ -88,34 +89,40 @@ impl Ranks for World {
         self.all.size() as usize
     }
 
-    fn machine(&self) -> (&str, usize) {
-        (&self.machine, self.neighbours)
+    fn machine(&self) -> &str {
+        &self.machine
+    }
+
+    fn count_on_machine(&self) -> usize {
+        self.count_on_machine
     }
 
     fn send(&mut self, to: usize, bytes: &[u8]) {
-        bytes.chunks(MESSAGE_BYTES).for_each(|part| self.process(to).send_with_tag(part, DATA));
+        for part in bytes.chunks(MESSAGE_BYTES) {
+            self.process(to).send_with_tag(part, DATA);
+        }
     }
 
     fn receive(&mut self, from: usize, bytes: &mut [u8]) -> Checked<()> {
         self.fill(from, bytes)
     }
 
-    fn meet(&mut self, word: &[u8]) -> Vec<Vec<u8>> {
-        let mut words = vec![None; self.count()];
+    fn meet(&mut self, status: &[u8]) -> Vec<Vec<u8>> {
+        let mut statuses = vec![None; self.count()];
         scope(|scope| {
-            let send = |rank| self.process(rank).immediate_send_with_tag(scope, word, WORD);
+            let send = |rank| self.process(rank).immediate_send_with_tag(scope, status, STATUS);
             let sends: Vec<_> = (0..self.count()).map(send).collect();
-            while words.contains(&None) {
-                let (bytes, status) = self.all.any_process().receive_vec::<u8>();
-                if status.tag() == WORD {
-                    words[status.source_rank() as usize] = Some(bytes);
+            while statuses.contains(&None) {
+                let (bytes, envelope) = self.all.any_process().receive_vec::<u8>();
+                if envelope.tag() == STATUS {
+                    statuses[envelope.source_rank() as usize] = Some(bytes);
                 }
             }
             sends.into_iter().for_each(|send| send.wait_without_status());
         });
         // Otherwise a quick rank's next data could reach one that is still dropping what it gets.
         self.all.barrier();
-        words.into_iter().flatten().collect()
+        statuses.into_iter().flatten().collect()
     }
 }
 

@@ -3,7 +3,8 @@
 use tuck_ir::{Diagnostic, Name, Site, Size, Span};
 use tuck_ops::Checked;
 
-use crate::terminal::escaped;
+use super::decimal::Decimal;
+use crate::support::terminal::escaped;
 
 /// What may lie between fields. Spreadsheets use `;` where the comma is the decimal mark.
 pub(super) const SEPARATORS: [u8; 3] = *b",;\t";
@@ -16,29 +17,29 @@ pub(super) struct Field {
 }
 
 impl Field {
-    pub(super) fn bad(&self, message: impl Into<String>, help: impl Into<String>) -> Diagnostic {
+    pub(super) fn error(&self, message: impl Into<String>, help: impl Into<String>) -> Diagnostic {
         Diagnostic::error("bad-csv", message).at(self.site.clone(), "here").help(help)
     }
 
-    /// Whether it is the name of this column.
+    /// Whether this field of the header names that column.
     pub(super) fn is(&self, column: &str) -> bool {
         self.text.eq_ignore_ascii_case(column)
     }
 
-    /// Respells a whole number that was saved as a float, such as `12.0` or `1.2e1`, in digits
+    /// Rewrites a whole number that was saved as a float, such as `12.0` or `1.2e1`, in digits
     /// alone. Any other text stays as it is.
-    pub(super) fn respell_whole_number(&mut self) -> Checked<()> {
+    pub(super) fn normalise_whole_number(&mut self) -> Checked<()> {
         let Some(number) = Decimal::parse(&self.text) else { return Ok(()) };
         let text = &self.text;
         if number.may_group_thousands() {
             let message = format!(
                 "`{text}` is not a whole number, unless it has a separator between its thousands"
             );
-            return Err(self.bad(message, "save the numbers as plain digits, as in 1024"));
+            return Err(self.error(message, "save the numbers as plain digits, as in 1024"));
         }
         // A size that has lost its last digits would let buffers overlap.
         if number.implies_digits() && text.contains("E+") {
-            return Err(self.bad(
+            return Err(self.error(
                 format!("`{text}` may have been rounded by a spreadsheet"),
                 "format the column as a number with no exponent, and save it again",
             ));
@@ -51,69 +52,18 @@ impl Field {
 
     pub(super) fn time(&self) -> Checked<i64> {
         let help = "write a whole number in plain digits, which fits in 64 bits with its sign";
-        self.text.parse().map_err(|_| self.bad(format!("`{}` is not a time", self.text), help))
+        self.text.parse().map_err(|_| self.error(format!("`{}` is not a time", self.text), help))
     }
 
     pub(super) fn bytes(&self) -> Checked<usize> {
         let help = "write a whole number of bytes in plain digits, or with a unit, as in 512KiB";
         if self.text.starts_with('-') {
-            return Err(self.bad(format!("`{}` is negative", self.text), help));
+            return Err(self.error(format!("`{}` is negative", self.text), help));
         }
         if self.text.contains(['.', ',']) && !self.text.ends_with(char::is_alphabetic) {
-            return Err(self.bad(format!("`{}` is not a whole number of bytes", self.text), help));
+            return Err(self.error(format!("`{}` is not a whole number of bytes", self.text), help));
         }
-        self.text.parse().map(|size: Size| size.0).map_err(|why| self.bad(why, help))
-    }
-}
-
-/// A number that is written with a decimal mark, an exponent or both.
-struct Decimal<'a> {
-    sign: &'a str,
-    whole: &'a str,
-    fraction: &'a str,
-    exponent: Option<i8>,
-}
-
-impl<'a> Decimal<'a> {
-    fn parse(text: &'a str) -> Option<Self> {
-        let (sign, unsigned) = text.split_at(usize::from(text.starts_with(['-', '+'])));
-        let (mantissa, exponent) = match unsigned.split_once(['e', 'E']) {
-            Some((mantissa, exponent)) => (mantissa, Some(exponent.parse().ok()?)),
-            None => (unsigned, None),
-        };
-        let (whole, fraction) = mantissa.split_once(['.', ',']).unwrap_or((mantissa, ""));
-        let is_digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
-        let is_decimal =
-            !whole.is_empty() && whole != unsigned && is_digits(whole) && is_digits(fraction);
-        is_decimal.then_some(Self { sign, whole, fraction, exponent })
-    }
-
-    /// `1.000` is one in some countries, and a thousand in others.
-    fn may_group_thousands(&self) -> bool {
-        self.exponent.is_none()
-            && self.fraction.len() == 3
-            && self.whole.len() <= 3
-            && !self.whole.starts_with('0')
-    }
-
-    /// The number in plain digits, if it is whole.
-    fn whole_digits(&self) -> Option<String> {
-        let digits = format!("{}{}", self.whole, self.fraction);
-        let point = self.whole.len().saturating_add_signed(self.exponent.unwrap_or(0).into());
-        let padded = format!("{digits:0<point$}");
-        let (whole, fraction) = padded.split_at(point);
-        if fraction.bytes().any(|digit| digit != b'0') {
-            return None;
-        }
-        Some(match whole.trim_start_matches('0') {
-            "" => "0".into(),
-            whole => format!("{}{whole}", self.sign.trim_start_matches('+')),
-        })
-    }
-
-    /// Whether it has digits that its exponent only implies, as `1.23E+11` has.
-    fn implies_digits(&self) -> bool {
-        self.exponent.is_some_and(|exponent| isize::from(exponent) > self.fraction.len() as isize)
+        self.text.parse().map(|Size(bytes)| bytes).map_err(|why| self.error(why, help))
     }
 }
 
@@ -124,44 +74,68 @@ pub(super) fn rows<'a>(
     separator: u8,
 ) -> impl Iterator<Item = Checked<Vec<Field>>> + 'a {
     let body = text.trim_start_matches('\u{feff}');
-    let skipped = text.len() - body.len();
-    let site = move |span: Span| Site::Text {
-        file: file.clone(),
-        span: skipped + span.start..skipped + span.end,
-    };
+    let table = TableText { file, body, body_start: text.len() - body.len(), separator };
     let reader = csv::ReaderBuilder::new()
         .delimiter(separator)
         .has_headers(false)
         .flexible(true)
         .trim(csv::Trim::All)
         .from_reader(body.as_bytes());
-    let is_blank = |record: &csv::StringRecord| record.iter().all(str::is_empty);
-    let records = reader.into_records().filter(move |record| !record.as_ref().is_ok_and(is_blank));
-    records.map(move |record| {
-        let record = record.map_err(|error| {
-            Diagnostic::error("bad-csv", error.to_string()).at(site(0..0), "here")
-        })?;
-        // The reader knows where a record starts, but not where its fields do.
-        let rest =
-            body.get(record.position().map_or(0, |at| at.byte() as usize)..).unwrap_or_default();
-        let mut start = body.len() - rest.trim_start_matches(['\r', '\n']).len();
-        let field = |text: &str| {
-            let mut is_quoted = false;
-            let ends = |c: char| {
-                is_quoted ^= c == '"';
-                !is_quoted && [char::from(separator), '\r', '\n'].contains(&c)
-            };
-            let span = start..body[start..].find(ends).map_or(body.len(), |length| start + length);
-            start = body.len().min(span.end + 1);
-            Field { text: text.into(), site: site(span) }
-        };
-        Ok(record.iter().map(field).collect())
+    reader.into_records().filter_map(move |record| match record {
+        Ok(record) if record.iter().all(str::is_empty) => None,
+        Ok(record) => Some(Ok(table.fields(&record))),
+        Err(error) => {
+            let refusal = Diagnostic::error("bad-csv", error.to_string());
+            Some(Err(refusal.at(table.site(0..0), "here")))
+        }
     })
 }
 
-/// The cell that holds a text. An apostrophe goes before whatever a spreadsheet would run as a
-/// formula, and control characters are escaped. A cell's own cell is itself.
-pub(super) fn cell(text: &str) -> String {
+/// A file's text, for finding where each field lies. The reader knows only where a record starts.
+struct TableText<'a> {
+    file: &'a Name,
+    /// The text after any byte order mark. Offsets are into this.
+    body: &'a str,
+    body_start: usize,
+    separator: u8,
+}
+
+impl TableText<'_> {
+    fn fields(&self, record: &csv::StringRecord) -> Vec<Field> {
+        let record_start = record.position().map_or(0, |position| position.byte() as usize);
+        let rest = self.body.get(record_start..).unwrap_or_default();
+        // A record's position may be that of the line ends before it.
+        let mut start = self.body.len() - rest.trim_start_matches(['\r', '\n']).len();
+        let mut fields = Vec::new();
+        for text in record {
+            let end = self.field_end(start);
+            fields.push(Field { text: text.into(), site: self.site(start..end) });
+            start = self.body.len().min(end + 1);
+        }
+        fields
+    }
+
+    /// The first separator or line end from `start` on that is not between quotes.
+    fn field_end(&self, start: usize) -> usize {
+        let mut is_quoted = false;
+        for (offset, &byte) in self.body.as_bytes()[start..].iter().enumerate() {
+            is_quoted ^= byte == b'"';
+            if !is_quoted && [self.separator, b'\r', b'\n'].contains(&byte) {
+                return start + offset;
+            }
+        }
+        self.body.len()
+    }
+
+    fn site(&self, span: Span) -> Site {
+        let span = self.body_start + span.start..self.body_start + span.end;
+        Site::Text { file: self.file.clone(), span }
+    }
+}
+
+/// A text as it is safe to write in a cell. An apostrophe goes before whatever a spreadsheet would
+/// run as a formula, and control characters are escaped. Doing it twice changes nothing more.
+pub(super) fn safe_cell(text: &str) -> String {
     let is_number = text.parse::<f64>().is_ok_and(f64::is_finite);
     let mut cell = String::new();
     // A spreadsheet that expects another separator starts a new cell after each of those.
@@ -175,10 +149,11 @@ pub(super) fn cell(text: &str) -> String {
 }
 
 /// The text of a file of these rows, with commas between their cells.
-pub(super) fn write(rows: impl Iterator<Item = Vec<String>>) -> Checked<String> {
+pub(super) fn write(rows: &[Vec<String>]) -> Checked<String> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     for row in rows {
-        writer.write_record(row.iter().map(|text| cell(text))).map_err(Diagnostic::bug)?;
+        writer.write_record(row.iter().map(|text| safe_cell(text))).map_err(Diagnostic::bug)?;
     }
-    String::from_utf8(writer.into_inner().map_err(Diagnostic::bug)?).map_err(Diagnostic::bug)
+    let bytes = writer.into_inner().map_err(Diagnostic::bug)?;
+    String::from_utf8(bytes).map_err(Diagnostic::bug)
 }

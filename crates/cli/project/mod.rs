@@ -3,42 +3,20 @@
 mod rules;
 pub(crate) mod snapshot;
 
-use std::fs;
-use std::io::ErrorKind;
+use std::fs::{self, DirEntry};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bytes::Bytes;
 use tuck_config::BUILT_IN;
-use tuck_driver::{Database, Header, Host, Outcome, Request, Unread};
+use tuck_driver::{Database, Expectation, Header, Host, Outcome, Request, Unread};
 use tuck_ir::syntax::Form;
 use tuck_ir::{Diagnostic, Name, Severity};
 use tuck_ops::Checked;
 
-use crate::disk::{Disk, unreadable};
-use crate::render::Renderer;
-
-/// The disk as seen from a project's folder, so that no snapshot says where the project lies.
-struct Rooted(PathBuf);
-
-impl Host for Rooted {
-    fn read(&self, path: &str) -> Result<Bytes, Unread> {
-        let path = if path.starts_with(BUILT_IN) { path.into() } else { self.0.join(path) };
-        Disk::default().read(&path.to_string_lossy())
-    }
-
-    fn real_path(&self, path: &Path) -> Option<PathBuf> {
-        Disk::default().real_path(&self.0.join(path))
-    }
-
-    fn external_data(&self, path: &Path) -> Option<fs::Metadata> {
-        Disk::default().external_data(&self.0.join(path))
-    }
-
-    fn built_in(&self) -> Vec<Name> {
-        Disk::default().built_in()
-    }
-}
+use crate::support::disk::{Disk, unreadable};
+use crate::support::render::Renderer;
 
 /// A folder of tests. Paths are relative to it, with `/` on every system.
 pub struct Project {
@@ -46,10 +24,19 @@ pub struct Project {
     db: Database,
 }
 
+/// What came of compiling a test.
+struct TestResult {
+    /// The snapshot's heading and IR, unless the test was refused.
+    listing: Option<String>,
+    /// The errors of a refusal, or else the passes' decisions and warnings.
+    diagnostics: Vec<Diagnostic>,
+}
+
 impl Project {
     /// The project in a folder.
     pub fn new(root: &Path) -> Self {
-        Self { root: root.into(), db: Database::new(Arc::new(Rooted(root.into()))) }
+        let host = ProjectDisk { root: root.into(), disk: Disk::default() };
+        Self { root: root.into(), db: Database::new(Arc::new(host)) }
     }
 
     /// Gives a file its text, though it is not on disk yet.
@@ -65,18 +52,13 @@ impl Project {
     /// The files at any depth under a folder whose names end in `suffix`, in order. Links to
     /// folders are skipped.
     pub(crate) fn files(&self, folder: &str, suffix: &str) -> Checked<Vec<String>> {
-        let (mut files, mut folders) = (Vec::new(), vec![folder.to_string()]);
-        while let Some(folder) = folders.pop() {
-            let path = self.path(&folder);
-            let entries = match fs::read_dir(&path).and_then(Iterator::collect::<Result<Vec<_>, _>>)
-            {
-                Err(error) if error.kind() == ErrorKind::NotFound => continue,
-                entries => entries.map_err(|error| unreadable(&path, error))?,
-            };
-            for entry in entries {
+        let mut files = Vec::new();
+        let mut worklist = vec![folder.to_string()];
+        while let Some(folder) = worklist.pop() {
+            for entry in entries_of(&self.path(&folder))? {
                 let file = format!("{folder}/{}", entry.file_name().to_string_lossy());
                 if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                    folders.push(file);
+                    worklist.push(file);
                 } else if file.ends_with(suffix) {
                     files.push(file);
                 }
@@ -89,67 +71,102 @@ impl Project {
     /// What the snapshot of a test should hold, or why the test fails whatever its snapshot holds.
     pub fn lower(&self, test: &str) -> Result<String, String> {
         let test = Name::from(test);
-        let renderer =
-            Renderer { db: &self.db, model: Some(&test), graph: tuck_ops::MAIN, colour: false };
+        let renderer = Renderer::plain(&self.db, Some(&test));
         let header = self.header(&test).map_err(|error| renderer.all(&[error]))?;
-        let (lowered, said) = match self.compile(&header) {
-            Ok((lowered, notes)) => (Some(lowered), notes),
-            Err(errors) => (None, errors),
-        };
-        let said: Vec<_> =
-            said.iter().map(|diagnostic| (diagnostic, renderer.one(diagnostic))).collect();
-        let is_expected = |diagnostic: &Diagnostic| {
-            header.expected.iter().any(|given| given.is_met_by(diagnostic))
-        };
-        let shown = said.iter().filter(|(diagnostic, _)| {
-            diagnostic.severity > Severity::Note || is_expected(diagnostic)
-        });
-        let shown: String = shown.map(|(_, text)| format!("\n{text}")).collect();
-        if let Some(unmet) =
-            header.expected.iter().find(|given| !said.iter().any(|said| given.is_met_by(said.0)))
-        {
-            let instead = said.iter().map(|(_, text)| text.as_str());
-            return Err(instead
-                .chain([&*renderer.one(&unmet.refusal())])
-                .collect::<Vec<_>>()
-                .join("\n"));
+        let TestResult { listing, diagnostics } = self
+            .compile(&header)
+            .unwrap_or_else(|errors| TestResult { listing: None, diagnostics: errors });
+
+        let is_met = |expected: &Expectation| diagnostics.iter().any(|it| expected.is_met_by(it));
+        if let Some(unmet) = header.expected.iter().find(|expected| !is_met(expected)) {
+            // All that was said instead is shown, to compare with what was expected.
+            let mut texts: Vec<String> = diagnostics.iter().map(|it| renderer.one(it)).collect();
+            texts.push(renderer.one(&unmet.refusal()));
+            return Err(texts.join("\n"));
         }
-        match lowered {
-            None if header.expected.is_empty() => Err(shown.trim_start_matches('\n').into()),
-            lowered => {
-                Ok(snapshot::tidy(&(lowered.unwrap_or_else(|| snapshot::heading(None)) + &shown)))
+
+        // Decisions are many, so a snapshot has only those that its test asks about.
+        let mut shown = String::new();
+        for diagnostic in &diagnostics {
+            let is_expected = header.expected.iter().any(|it| it.is_met_by(diagnostic));
+            if diagnostic.severity > Severity::Note || is_expected {
+                shown += &format!("\n{}", renderer.one(diagnostic));
             }
         }
+        let listing = match listing {
+            Some(listing) => listing,
+            None if header.expected.is_empty() => {
+                return Err(shown.trim_start_matches('\n').into());
+            }
+            None => snapshot::REFUSED.into(),
+        };
+        Ok(snapshot::tidy(&(listing + &shown)))
     }
 
     fn header(&self, test: &str) -> Checked<Header> {
-        // Compiling says why a file can't be read.
+        // If the file can't be read, compiling it says why.
         let text = self.db.text(&test.into()).unwrap_or_default();
-        let header = Header::read(
-            &self.db,
-            text,
-            Request { verify_each: true, ..Request::new(test, "default") },
-        );
-        header.faults.first().cloned().map_or(Ok(header), Err)
+        let request = Request { verify_each: true, ..Request::new(test, "default") };
+        let header = Header::read(&self.db, text, request);
+        match header.faults.first() {
+            Some(fault) => Err(fault.clone()),
+            None => Ok(header),
+        }
     }
 
-    /// The arena of the whole pipeline and the form at the test's stage, with the decisions and
-    /// warnings.
-    fn compile(&self, header: &Header) -> Outcome<(String, Vec<Diagnostic>)> {
+    /// The listing has the arena of the whole pipeline, and the IR at the stage that the test names.
+    fn compile(&self, header: &Header) -> Outcome<TestResult> {
         let compilation = self.db.compile(&header.request)?;
         let pipeline = compilation.pipeline();
-        let (stage, count) = (header.passes_shown(pipeline)?, pipeline.passes.len());
-        let last = compilation.after(count)?;
+        let passes_shown = header.passes_shown(pipeline)?;
+        let all_passes = pipeline.passes.len();
+
+        let last = compilation.after(all_passes)?;
         let program = if last.form() == Form::Program || header.request.budget.is_some() {
             compilation.program()?
         } else {
+            // A pipeline may stop early, and its result still has an arena to compare.
             last.lowered(compilation.oracle())?
         };
-        let text =
-            snapshot::heading(Some(program.arena_bytes())) + &compilation.after(stage)?.to_string();
-        Ok((
-            text,
-            compilation.notes(count).map(|note| pipeline.with_includes(note.clone())).collect(),
-        ))
+        let heading = snapshot::arena_heading(program.arena_bytes());
+        let listing = format!("{heading}{}", compilation.after(passes_shown)?);
+        let notes = compilation.notes(all_passes).map(|note| pipeline.with_includes(note.clone()));
+        Ok(TestResult { listing: Some(listing), diagnostics: notes.collect() })
+    }
+}
+
+/// A folder that doesn't exist has no entries.
+fn entries_of(folder: &Path) -> Checked<Vec<DirEntry>> {
+    let entries: io::Result<Vec<DirEntry>> = fs::read_dir(folder).and_then(Iterator::collect);
+    match entries {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        entries => entries.map_err(|error| unreadable(folder, error)),
+    }
+}
+
+/// The disk as seen from a project's folder, so that no snapshot says where the project lies.
+struct ProjectDisk {
+    root: PathBuf,
+    disk: Disk,
+}
+
+impl Host for ProjectDisk {
+    fn read(&self, path: &str) -> Result<Bytes, Unread> {
+        if path.starts_with(BUILT_IN) {
+            return self.disk.read(path);
+        }
+        self.disk.read(&self.root.join(path).to_string_lossy())
+    }
+
+    fn real_path(&self, path: &Path) -> Option<PathBuf> {
+        self.disk.real_path(&self.root.join(path))
+    }
+
+    fn external_data(&self, path: &Path) -> Option<fs::Metadata> {
+        self.disk.external_data(&self.root.join(path))
+    }
+
+    fn built_in(&self) -> Vec<Name> {
+        self.disk.built_in()
     }
 }

@@ -9,13 +9,19 @@ use similar::TextDiff;
 use tuck_ir::{Site, check_version};
 use tuck_ops::Checked;
 
-use crate::disk::unreadable;
-use crate::terminal::escaped;
+use crate::support::disk::unreadable;
+use crate::support::terminal::escaped;
 
 /// What insta shows as a snapshot's `expression`.
 const EXPRESSION: &str = "lowered";
+/// How the first line of a program's snapshot starts.
 const ARENA: &str = "# arena: ";
-const REFUSED: &str = "# refused\n";
+/// The first line for a test that is refused, and so has no arena.
+pub(super) const REFUSED: &str = "# refused\n";
+
+const RED: &str = "\x1b[31m";
+const GREEN: &str = "\x1b[32m";
+const RESET: &str = "\x1b[0m";
 
 /// The snapshot file of a test.
 pub(crate) fn file_of(test: &str) -> String {
@@ -23,18 +29,15 @@ pub(crate) fn file_of(test: &str) -> String {
     format!("snapshots/{}.snap", name.unwrap_or(test))
 }
 
-/// The first line of a snapshot. A program that is refused has no arena.
-pub(super) fn heading(arena: Option<usize>) -> String {
-    arena.map_or(REFUSED.into(), |bytes| format!("{ARENA}{bytes} bytes\n"))
+/// The first line of a program's snapshot.
+pub(super) fn arena_heading(bytes: usize) -> String {
+    format!("{ARENA}{bytes} bytes\n")
 }
 
 /// The text without what editors and checkouts change: a BOM, CRLF, and space at the ends of lines.
 pub(super) fn tidy(text: &str) -> String {
-    text.trim_start_matches('\u{feff}')
-        .trim_end()
-        .lines()
-        .flat_map(|line| [line.trim_end(), "\n"])
-        .collect()
+    let text = text.trim_start_matches('\u{feff}').trim_end();
+    text.lines().flat_map(|line| [line.trim_end(), "\n"]).collect()
 }
 
 #[derive(Default, Deserialize, Serialize)]
@@ -42,7 +45,8 @@ pub(super) fn tidy(text: &str) -> String {
 struct Metadata {
     source: String,
     expression: String,
-    /// insta keeps this when it rewrites a header, and drops any key that it doesn't know.
+    /// A format's version would go here: insta keeps this key when it rewrites a header, and drops
+    /// any that it doesn't know.
     #[serde(skip_serializing)]
     info: serde_yaml::Value,
 }
@@ -55,83 +59,76 @@ pub(crate) struct Snapshot {
 
 impl Snapshot {
     pub(crate) fn new(test: &str, text: String) -> Self {
-        Self {
-            metadata: Metadata {
-                source: test.into(),
-                expression: EXPRESSION.into(),
-                ..Metadata::default()
-            },
-            text,
-        }
+        let metadata =
+            Metadata { source: test.into(), expression: EXPRESSION.into(), ..Metadata::default() };
+        Self { metadata, text }
     }
 
-    /// The snapshot at a path, if there is one. A damaged one is read as far as it goes, so that it
-    /// can be replaced.
+    /// The snapshot at a path, if there is one.
     pub(crate) fn read(path: &Path) -> Checked<Option<Self>> {
-        let file = match fs::read(path) {
+        let bytes = match fs::read(path) {
+            Ok(bytes) => bytes,
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            bytes => {
-                tidy(&String::from_utf8_lossy(&bytes.map_err(|error| unreadable(path, error))?))
-            }
+            Err(error) => return Err(unreadable(path, error)),
         };
-        let (yaml, text) = file
-            .strip_prefix("---")
-            .and_then(|rest| rest.split_once("\n---\n"))
-            .unwrap_or(("", &file));
-        let metadata = serde_yaml::from_str(yaml).unwrap_or_default();
-        let snapshot = Self { metadata, text: text.trim_start_matches('\n').into() };
-        if let Some(version) =
-            snapshot.metadata.info.get("version").filter(|_| !snapshot.is_foreign())
+        let snapshot = Self::parse(&tidy(&String::from_utf8_lossy(&bytes)));
+        if let Some(version) = snapshot.metadata.info.get("version")
+            && !snapshot.is_foreign()
         {
-            let site = Site::yaml(&path.to_string_lossy().into());
-            check_version(serde_yaml::to_string(version).unwrap_or_default().trim(), site)?;
+            let version = serde_yaml::to_string(version).unwrap_or_default();
+            check_version(version.trim(), Site::yaml(&path.to_string_lossy().into()))?;
         }
         Ok(Some(snapshot))
     }
 
-    /// The contents of its file.
-    pub(crate) fn contents(&self) -> String {
-        format!(
-            "---\n{}---\n{}",
-            serde_yaml::to_string(&self.metadata).unwrap_or_default(),
-            self.text
-        )
+    /// A damaged file is read as far as it goes, so that it can be replaced.
+    fn parse(contents: &str) -> Self {
+        let parts = contents.strip_prefix("---").and_then(|rest| rest.split_once("\n---\n"));
+        let (header, text) = parts.unwrap_or(("", contents));
+        let metadata = serde_yaml::from_str(header).unwrap_or_default();
+        Self { metadata, text: text.trim_start_matches('\n').into() }
     }
 
-    /// Whether it belongs to some other test that shares the folder. insta's header may lack any
-    /// key, or be absent.
+    /// The contents of its file.
+    pub(crate) fn contents(&self) -> String {
+        let header = serde_yaml::to_string(&self.metadata).unwrap_or_default();
+        format!("---\n{header}---\n{}", self.text)
+    }
+
+    /// Whether it belongs to some other tool's test that shares the folder.
     pub(crate) fn is_foreign(&self) -> bool {
-        !self.metadata.source.ends_with(".tuck")
-            && self.arena().is_none()
-            && !self.text.starts_with(REFUSED)
+        // insta's header may lack any key, or be absent, so the first line counts too.
+        let has_our_heading = self.arena().is_some() || self.text.starts_with(REFUSED);
+        !self.metadata.source.ends_with(".tuck") && !has_our_heading
     }
 
     fn arena(&self) -> Option<usize> {
-        self.text.strip_prefix(ARENA)?.split_once(' ')?.0.parse().ok()
+        let (bytes, _) = self.text.strip_prefix(ARENA)?.split_once(' ')?;
+        bytes.parse().ok()
     }
 
     /// How the arena changed since `old`, in words.
     pub(crate) fn arena_since(&self, old: Option<&Self>) -> String {
-        match (old.and_then(Self::arena), self.arena()) {
-            (_, None) => "it is refused".into(),
-            (None, Some(new)) => format!("the arena is {new} bytes"),
-            (Some(old), Some(new)) if old == new => format!("the arena is still {new} bytes"),
-            (Some(old), Some(new)) => {
-                let verb = if new < old { "shrinks" } else { "grows" };
-                format!("the arena {verb} by {} bytes, from {old} to {new}", old.abs_diff(new))
-            }
+        let Some(new) = self.arena() else { return "it is refused".into() };
+        let Some(old) = old.and_then(Self::arena) else {
+            return format!("the arena is {new} bytes");
+        };
+        if new == old {
+            return format!("the arena is still {new} bytes");
         }
+        let verb = if new < old { "shrinks" } else { "grows" };
+        format!("the arena {verb} by {} bytes, from {old} to {new}", old.abs_diff(new))
     }
 
     /// The lines that changed since `old`, as a unified diff that is safe for a terminal.
     pub(crate) fn diff_since(&self, old: Option<&Self>, colour: bool) -> String {
-        let diff =
-            TextDiff::from_lines(old.map_or("", |old| old.text.as_str()), self.text.as_str());
+        let old_text = old.map_or("", |old| old.text.as_str());
+        let diff = TextDiff::from_lines(old_text, self.text.as_str()).unified_diff().to_string();
         let paint = |line: &str| match line.chars().next() {
-            Some('-') if colour => format!("\x1b[31m{line}\x1b[0m\n"),
-            Some('+') if colour => format!("\x1b[32m{line}\x1b[0m\n"),
+            Some('-') if colour => format!("{RED}{line}{RESET}\n"),
+            Some('+') if colour => format!("{GREEN}{line}{RESET}\n"),
             _ => format!("{}\n", line.trim_end()),
         };
-        escaped(&diff.unified_diff().to_string()).lines().map(paint).collect()
+        escaped(&diff).lines().map(paint).collect()
     }
 }

@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use tuck_driver::Model;
-use tuck_ir::{DType, Diagnostic, Graph, Name, Type};
+use tuck_ir::{DType, Diagnostic, Graph, Name, Tensor, Type};
 use tuck_ops::Checked;
 
-use super::state::{self, Kinds};
-use crate::npy::{self, Npy};
-use crate::staged::Staged;
+use super::contents::{StateKinds, kind_list, kind_list_path, port_names};
+use crate::cli::npy::{self, Npy, NpyEntry};
+use crate::cli::staged::Staged;
 
 /// The folder that `--save` names.
 pub(crate) struct Checkpoint {
@@ -20,7 +20,7 @@ pub(crate) struct Checkpoint {
     /// Whether the folder already holds weights or state of the model.
     is_occupied: bool,
     /// The kinds of state that the folder must list.
-    list: String,
+    kind_list: String,
 }
 
 impl Checkpoint {
@@ -33,30 +33,23 @@ impl Checkpoint {
         saved: &BTreeSet<&Name>,
     ) -> Checked<Self> {
         let weights = model.replaceable();
-        let ports = super::port_names(graph);
-        let kinds = Kinds::of(folder);
-        let mut checkpoint = Self {
-            folder: folder.into(),
-            stale: Vec::new(),
-            is_occupied: false,
-            list: state::list_of(
-                saved.iter().copied().filter(|name| !weights.contains(*name)),
-                &weights,
-            ),
-        };
+        let ports = port_names(graph);
+        let kinds = StateKinds::of(folder);
         let files = if folder.is_dir() { npy::files_in(folder)? } else { Vec::new() };
-        for npy::Listed { name, path } in files {
-            let is_saved = saved.contains(&name);
-            let is_of_model = weights.contains(&name) || kinds.include(&name, &weights);
-            if !is_saved && (!is_of_model || ports.contains(&*name)) {
-                continue;
-            }
-            checkpoint.is_occupied = true;
-            if !is_saved {
-                checkpoint.stale.push(path);
+
+        let mut stale = Vec::new();
+        let mut is_occupied = false;
+        for NpyEntry { name, path, .. } in files {
+            let is_of_model = weights.contains(&name) || kinds.is_state(&name, &weights);
+            if saved.contains(&name) {
+                is_occupied = true;
+            } else if is_of_model && !ports.contains(&*name) {
+                is_occupied = true;
+                stale.push(path);
             }
         }
-        Ok(checkpoint)
+        let kind_list = kind_list(saved, &weights);
+        Ok(Self { folder: folder.into(), stale, is_occupied, kind_list })
     }
 
     pub(crate) fn stale(&self) -> &[PathBuf] {
@@ -73,18 +66,19 @@ impl Checkpoint {
         ty: &Type,
         parts: &[impl AsRef<[u8]>],
     ) -> Checked<()> {
-        let width = ty.dtype.bytes();
-        let elements = parts.iter().flat_map(|part| part.as_ref().chunks_exact(width));
-        let mut doubtful =
-            elements.enumerate().filter(|(_, element)| !is_finite(ty.dtype, element)).peekable();
-        if !self.is_occupied || doubtful.peek().is_none() {
+        if !self.is_occupied {
             return Ok(());
         }
-        let old = Npy::find(&self.folder, name).and_then(|file| file.expect(name, ty)?.read());
-        let is_unchanged = |(position, element): (usize, &[u8])| {
-            old.as_ref().is_ok_and(|old| old.bytes()[position * width..][..width] == *element)
-        };
-        if doubtful.all(is_unchanged) {
+        let width = ty.dtype.bytes();
+        let elements = parts.iter().flat_map(|part| part.as_ref().chunks_exact(width));
+        let mut non_finite =
+            elements.enumerate().filter(|(_, element)| !is_finite(ty.dtype, element)).peekable();
+        if non_finite.peek().is_none() {
+            return Ok(());
+        }
+        if let Ok(old) = self.read_old(name, ty)
+            && non_finite.all(|(position, new)| old.bytes()[position * width..][..width] == *new)
+        {
             return Ok(());
         }
         let message = format!(
@@ -97,14 +91,22 @@ impl Checkpoint {
         ))
     }
 
-    /// Has the rest of the old checkpoint go when the new one takes its place.
-    pub(crate) fn clear(&self, staged: &mut Staged) -> Checked<()> {
-        self.stale.iter().try_for_each(|path| staged.remove(path))?;
-        let list = state::list_in(&self.folder);
-        if self.list.is_empty() {
-            staged.remove(&list)
+    fn read_old(&self, name: &Name, ty: &Type) -> Checked<Tensor> {
+        let file = Npy::find(&self.folder, name)?;
+        file.check_type(name, ty)?;
+        file.read()
+    }
+
+    /// Stages the removal of the stale files, and the new list of the kinds of state.
+    pub(crate) fn stage_cleanup(&self, staged: &mut Staged) -> Checked<()> {
+        for path in &self.stale {
+            staged.remove(path)?;
+        }
+        let list_path = kind_list_path(&self.folder);
+        if self.kind_list.is_empty() {
+            staged.remove(&list_path)
         } else {
-            staged.add(&list, |file| file.write_all(self.list.as_bytes()))
+            staged.add_text(&list_path, &self.kind_list)
         }
     }
 }

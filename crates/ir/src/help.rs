@@ -72,6 +72,8 @@ pub fn did_you_mean<S: AsRef<str>>(typo: &str, known: impl IntoIterator<Item = S
         return "there are none to choose from here, so remove it".into();
     }
     let shown = listed(known.iter().take(MOST_SHOWN).map(AsRef::as_ref));
+    // These names are not in backticks, where a renderer would escape a line break.
+    let shown = shown.replace('\n', "\\u000a");
     match known.len().saturating_sub(MOST_SHOWN) {
         0 => format!("use one of {shown}").into(),
         hidden => format!("use one of {shown} and {hidden} more").into(),

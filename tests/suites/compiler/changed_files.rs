@@ -51,7 +51,7 @@ fn replace(path: &Path) {
     fs::rename(new, path).unwrap();
 }
 
-fn run(runner: &mut Runner<'_>) -> Result<Vec<f32>, String> {
+fn run(runner: &mut Runner) -> Result<Vec<f32>, String> {
     let x = Tensor::new(&[1, 2], &[1.0f32, 1.0]).unwrap();
     runner.run(&[("x", &x)]).map(|outputs| outputs["y"].to_vec()).map_err(|it| it.to_string())
 }

@@ -36,7 +36,7 @@ fn compiler(pipeline: &str, target: &str, replicas: usize) -> Compiler {
     Compiler::new().file("small.yaml", SMALL).pipeline(pipeline).target(target).replicas(replicas)
 }
 
-fn runner(program: &Program) -> tuck::Runner<'_> {
+fn runner(program: &Program) -> tuck::Runner {
     let weights = WEIGHTS.into_iter().enumerate();
     weights
         .fold(program.runner(), |runner, (at, (name, shape))| runner.weight(name, wave(shape, at)))

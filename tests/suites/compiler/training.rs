@@ -38,7 +38,7 @@ fn first_weights() -> BTreeMap<String, Tensor> {
         .into()
 }
 
-fn runner(program: &Program, weights: BTreeMap<String, Tensor>) -> Runner<'_> {
+fn runner(program: &Program, weights: BTreeMap<String, Tensor>) -> Runner {
     weights
         .into_iter()
         .fold(program.runner(), |builder, (name, tensor)| builder.weight(&name, tensor))
@@ -47,7 +47,7 @@ fn runner(program: &Program, weights: BTreeMap<String, Tensor>) -> Runner<'_> {
 }
 
 /// The loss before each of some steps on a grid of points.
-fn losses(runner: &mut Runner<'_>, steps: usize) -> Vec<f32> {
+fn losses(runner: &mut Runner, steps: usize) -> Vec<f32> {
     let x = floats(&[16, 2], |at| [at / 8, at / 2 % 4][at % 2] as f32 - 1.5);
     let labels: Vec<i64> =
         x.to_vec::<f32>().chunks(2).map(|point| i64::from(point[0] * point[1] > 0.0)).collect();

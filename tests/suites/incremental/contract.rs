@@ -3,10 +3,9 @@
 use std::sync::mpsc::{Receiver, channel};
 use std::sync::{Arc, Mutex};
 
-use tuck::cli::Disk;
+use tuck::cli::{Disk, PassRun, ReportingDisk};
 use tuck_driver::{Database, Request};
 use tuck_import::WeightData;
-use tuck_ir::Name;
 
 use crate::{FILES, MODEL, OP, PASS, PASSES, PIPELINE, TARGET, onnx, request};
 
@@ -37,7 +36,7 @@ struct Project {
     db: Database,
     request: Request,
     queries: Arc<Mutex<Vec<String>>>,
-    passes: Receiver<(usize, Name)>,
+    passes: Receiver<PassRun>,
 }
 
 impl Project {
@@ -45,7 +44,7 @@ impl Project {
     fn new(request: Request, files: &[(&str, &[u8])]) -> Self {
         let (queries, (sender, passes)) = (Arc::new(Mutex::new(Vec::new())), channel());
         let (disk, log) =
-            (Disk { is_edited: true, passes: Some(sender), spinner: None }, queries.clone());
+            (ReportingDisk::new(Disk::edited()).sending_passes(sender), queries.clone());
         let mut db = Database::observed(Arc::new(disk), move |query| {
             log.lock().unwrap().push(query.to_string())
         });
@@ -75,7 +74,7 @@ impl Project {
         let queries = std::mem::take(&mut *self.queries.lock().unwrap());
         let count =
             |names: &[&str]| queries.iter().filter(|query| names.contains(&query.as_str())).count();
-        let passes: Vec<_> = self.passes.try_iter().map(|(_, pass)| pass.to_string()).collect();
+        let passes: Vec<_> = self.passes.try_iter().map(|pass| pass.name.to_string()).collect();
         assert_eq!(passes.len(), count(&["stage"]), "the host hears of each pass that salsa runs");
         Runs {
             parses: count(&["parse", "document"]),

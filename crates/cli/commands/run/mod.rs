@@ -1,35 +1,32 @@
 //! `tuck run`.
+//!
+//! Under MPI every rank goes through all of this, and the calls of `job.agree` check that they are
+//! about to do the same.
 
 mod files;
-mod ports;
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread;
 use std::time::Instant;
 
 use clap::Args;
-use files::Files;
-pub(crate) use ports::MAX_FIXED;
-pub(super) use ports::{bind_inputs, fill, output_bytes};
+use files::OutputFiles;
 use tuck_driver::{Ir, Model, Outcome, Request};
-use tuck_ir::{Diagnostic, Node, counted};
+use tuck_ir::{Diagnostic, Graph, Node, counted};
 use tuck_ops::{Library, Uncached};
 use tuck_program::Program;
 use tuck_run::{Options, Replicas};
 
-use super::{ModelOptions, Session, Threads};
-use crate::job::Job;
-use crate::job::facts::Fact;
-use crate::output::{deliver, tell};
-use crate::replicas::ReplicaAxis;
-use crate::saved::{Saved, allow_saving_over, bind_weights};
-use crate::staged::check_replaceable;
-use crate::{npy, weights};
-
-/// As much stack as a main thread usually has.
-const STACK_BYTES: usize = 8 << 20;
+use crate::cli::job::{Fact, Job};
+use crate::cli::npy::{Npy, NpyFolder};
+use crate::cli::options::{ModelOptions, Threads};
+use crate::cli::output::{deliver, tell};
+use crate::cli::ports::{bind_inputs, fill_inputs};
+use crate::cli::saved::{SavedWeights, allow_saving_over, bind_weights};
+use crate::cli::session::{COMPILER_STACK_BYTES, Session};
+use crate::support::replicas::ReplicaAxis;
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -62,41 +59,11 @@ pub(crate) struct Arguments {
     json: bool,
 }
 
-/// Compiles, and keeps only what a run needs: a search leaves more behind than many an arena holds.
-///
-/// A thread of its own has a heap of its own, so nothing that lasts is put among what is about to
-/// be freed.
-fn compile_apart(
-    session: &mut Session,
-    request: &Request,
-) -> Outcome<(Model, Ir, Arc<Program>, Library)> {
-    let compile = || {
-        let compilation = session.db.compile(request)?;
-        let (model, program) = (compilation.model()?.clone(), session.program(&compilation)?);
-        let kept = (model, compilation.source()?, program, compilation.oracle().library().clone());
-        session.forget();
-        Ok(kept)
-    };
-    thread::scope(|scope| {
-        let worker = thread::Builder::new()
-            .stack_size(STACK_BYTES)
-            .spawn_scoped(scope, compile)
-            .map_err(Diagnostic::bug)?;
-        worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
-}
-
-/// glibc keeps freed pages resident until it is asked not to.
-fn return_freed_memory() {
-    // SAFETY: it takes no pointer, and frees nothing that is in use.
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    let _ = unsafe { libc::malloc_trim(0) };
-}
-
 impl Arguments {
     pub(crate) fn run(&self, session: &mut Session) -> Outcome<()> {
         let mut job = if self.mpi { Job::of_ranks()? } else { Job::default() };
-        session.is_quiet = !job.leads();
+        // Every rank has the same warnings, but any one may have to show an error.
+        session.is_quiet = !job.is_leader();
         let outcome = self.run_in(&mut job, session);
         session.is_quiet = false;
         job.finish(outcome, |faults| session.show(faults))
@@ -106,99 +73,158 @@ impl Arguments {
         job.agree(|| Ok(vec![Fact::version(), Fact::option("`--repeat`", self.repeat)]))?;
         let mut request = self.options.request(session)?;
         let axis = ReplicaAxis::of(&session.db, &request)?;
-        let share = job.share_of(axis.count())?;
-        session.show(job.doubt(axis.count()).as_slice());
-        bind_inputs(session, &mut request, &self.inputs)?;
-        bind_weights(&mut request, self.weights.as_deref())?;
-        let (model, source, program, library) = compile_apart(session, &request)?;
-        let (graph, path, oracle) =
-            (source.graph(), Path::new(&*request.model), Uncached(&library));
-        self.look_at_inputs(graph.inputs().map(|(_, node)| node));
-        if let Some((loaded, save)) = self.weights.as_ref().zip(self.save.as_ref()) {
-            allow_saving_over(loaded, save);
-        }
-        if model.weights.is_none() {
-            self.look_at_inputs(model.ir.graph().weights().map(|(_, node)| node));
-        }
-        let saved = Saved::open(self.weights.as_deref(), &model, graph)?;
-        session.show(&saved.strays);
-        let stored = weights::Stored::of(&model, path);
-        let is_kept = |node: &Node| saved.has(node) || stored.is_copy(node);
-        let files = Files::new(&model, graph, &self.outputs, self.save.as_deref(), &is_kept)?;
-        job.agree(|| {
-            Ok(vec![
-                Fact::program(&oracle, &program)?,
-                Fact::option("what is saved", files.outputs()),
-            ])
-        })?;
+        let local_replicas = job.local_replicas(axis.count())?;
+        session.show(job.forgotten_mpi_warning(axis.count()).as_slice());
 
+        // Compile.
+        let inputs = NpyFolder { path: &self.inputs, axis };
+        bind_inputs(session, &mut request, inputs)?;
+        bind_weights(&mut request, self.weights.as_deref())?;
+        let Runnable { model, source, program, library } = compile_apart(session, &request)?;
+        let graph = source.graph();
+        let oracle = Uncached(&library);
+
+        // Settle what is read and what is written.
+        self.protect_inputs(&model, graph);
+        let weights = SavedWeights::open(self.weights.as_deref(), &request, &model, graph, axis)?;
+        session.show(&weights.warnings);
+        let files = OutputFiles::new(&model, graph, &self.outputs, self.save.as_deref(), &weights)?;
+        job.agree(|| Ok(vec![Fact::program(&oracle, &program)?, files.fact()]))?;
+
+        // Load the weights. A `.tuck` program's lie among its inputs.
         let weight = |replica: usize, node: &Node| {
-            stored
-                .find(node, |node| saved.weight(axis, node, replica))?
-                .or_else(|node| axis.weight(&self.inputs, node, replica))
+            weights.find(node, replica)?.or_else(|node| inputs.weight(node, replica))
         };
         let mut loaded = BTreeMap::new();
         let mut load = |replica: usize, node: &Node| {
             loaded.insert(node.name.clone(), node.clone());
             weight(replica, node)
         };
-        let threads = self.threads.among(job.neighbours());
-        let mut replicas = Replicas::some(
-            share,
-            &oracle,
-            &program,
-            &mut load,
-            Options { threads, ..Options::default() },
-        )?;
-        if job.leads() {
-            files.paths().chain(files.stale()).try_for_each(|path| check_replaceable(&path))?;
+        let threads = self.threads.for_each_of(job.processes_on_machine());
+        let options = Options { threads, ..Options::default() };
+        let mut replicas = Replicas::some(local_replicas, &oracle, &program, &mut load, options)?;
+        if job.is_leader() {
+            // A long run must not end in a refusal that could have come first.
+            files.check_replaceable()?;
         }
-        let fact = |node: Node| {
-            Fact::weight(&node, (0..axis.count()).map(|replica| weight(replica, &node)))
-        };
-        job.agree(|| loaded.into_values().map(fact).collect())?;
-        let (arena_bytes, sent_bytes) = (program.arena_bytes(), program.sent_bytes(&oracle)?);
+        let weight_fact =
+            |node: &Node| Fact::weight(node, (0..axis.count()).map(|it| weight(it, node)));
+        job.agree(|| loaded.into_values().map(|node| weight_fact(&node)).collect())?;
+
+        // From here on, the process should hold little but the arena and the weights.
+        let arena_bytes = program.arena_bytes();
+        let sent_bytes = program.sent_bytes(&oracle)?;
         drop(program);
         return_freed_memory();
 
-        let mut times = Vec::new();
-        for _ in 0..self.repeat {
-            fill(&mut replicas, graph, |replica, node| axis.input(&self.inputs, node, replica))?;
-            job.wait()?;
-            let start = Instant::now();
-            job.run(&mut replicas)?;
-            times.push(start.elapsed().as_secs_f64() * 1e3);
-        }
+        let median_ms = self.time_runs(job, &mut replicas, graph, inputs)?;
         files.write(job, &replicas, axis, &weight)?;
-        if !job.leads() {
+        if !job.is_leader() {
             return Ok(());
         }
-        times.sort_by(f64::total_cmp);
-        let median = times[times.len() / 2].midpoint(times[(times.len() - 1) / 2]);
-        if self.json {
-            let figures = serde_json::json!({ "median_ms": median, "runs": times.len(), "threads": threads, "arena_bytes": arena_bytes, "exchanged_bytes": replicas[0].exchanged_bytes(), "replicas": axis.count(), "sent_bytes": sent_bytes });
-            return Ok(deliver(None, &format!("{figures}\n"))?);
+        if !self.json {
+            self.tell_what_was_written(graph, &files, median_ms);
+            return Ok(());
         }
-        let also = self.save.as_ref().map_or(String::new(), |folder| {
-            format!(
-                ", and {} to {}",
-                counted(files.paths().count() - graph.results().count(), "weight"),
-                folder.display()
-            )
+        let figures = serde_json::json!({
+            "median_ms": median_ms,
+            "runs": self.repeat,
+            "threads": threads,
+            "arena_bytes": arena_bytes,
+            "exchanged_bytes": replicas[0].exchanged_bytes(),
+            "replicas": axis.count(),
+            "sent_bytes": sent_bytes,
         });
-        tell(format_args!(
-            "wrote {} to {}{also}; a run took {median:.2} ms\n",
-            counted(graph.results().count(), "output"),
-            self.outputs.display()
-        ));
-        Ok(())
+        Ok(deliver(&format!("{figures}\n"))?)
     }
 
-    /// Opens the files of these parameters in `--inputs`, so that they count as read before the run
-    /// starts. A file that is missing or damaged is reported when its values are needed.
-    fn look_at_inputs<'g>(&self, parameters: impl Iterator<Item = &'g Node>) {
-        for parameter in parameters {
-            _ = npy::Npy::find(&self.inputs, &parameter.name);
+    /// Has the files in `--inputs` count as read from now on, so that no output replaces one.
+    fn protect_inputs(&self, model: &Model, graph: &Graph) {
+        // A file that is missing or damaged is reported when its values are needed.
+        let open = |parameter: &Node| _ = Npy::find(&self.inputs, &parameter.name);
+        for (_, input) in graph.inputs() {
+            open(input);
+        }
+        // A checkpoint may replace the one that it started from, even in the folder of the inputs.
+        // So this must come after the inputs are opened, and before the weights are.
+        if let (Some(loaded), Some(save)) = (&self.weights, &self.save) {
+            allow_saving_over(loaded, save);
+        }
+        if model.weights.is_none() {
+            for (_, weight) in model.ir.graph().weights() {
+                open(weight);
+            }
         }
     }
+
+    /// Does the runs, and gives their median time in milliseconds.
+    fn time_runs(
+        &self,
+        job: &mut Job,
+        replicas: &mut Replicas,
+        graph: &Graph,
+        inputs: NpyFolder<'_>,
+    ) -> Outcome<f64> {
+        let mut times = Vec::new();
+        for _ in 0..self.repeat {
+            // A run may overwrite its inputs, so they are read again for each.
+            fill_inputs(replicas, graph, |replica, input| inputs.input(input, replica))?;
+            // No rank's time is to include waiting for another's files.
+            job.wait()?;
+            let start = Instant::now();
+            job.run(replicas)?;
+            times.push(start.elapsed().as_secs_f64() * 1e3);
+        }
+        times.sort_by(f64::total_cmp);
+        Ok(times[times.len() / 2].midpoint(times[(times.len() - 1) / 2]))
+    }
+
+    fn tell_what_was_written(&self, graph: &Graph, files: &OutputFiles<'_>, median_ms: f64) {
+        let outputs = counted(graph.results().count(), "output");
+        let mut text = format!("wrote {outputs} to {}", self.outputs.display());
+        if let Some(folder) = &self.save {
+            let weights = counted(files.weight_count(), "weight");
+            text += &format!(", and {weights} to {}", folder.display());
+        }
+        tell(format!("{text}; a run took {median_ms:.2} ms\n"));
+    }
+}
+
+/// All that a run needs of a compilation.
+struct Runnable {
+    model: Model,
+    /// The graph whose inputs, weights and outputs the user sees.
+    source: Ir,
+    program: Arc<Program>,
+    library: Library,
+}
+
+/// Compiles, and then frees the database: a search leaves more behind than many an arena holds.
+///
+/// A thread of its own has a heap of its own, so nothing that lasts is put among what is about to
+/// be freed.
+fn compile_apart(session: &mut Session, request: &Request) -> Outcome<Runnable> {
+    let compile = || -> Outcome<Runnable> {
+        let compilation = session.db.compile(request)?;
+        let runnable = Runnable {
+            model: compilation.model()?.clone(),
+            program: session.program(&compilation)?,
+            source: compilation.source()?,
+            library: compilation.oracle().library().clone(),
+        };
+        session.forget_compilations();
+        Ok(runnable)
+    };
+    thread::scope(|scope| {
+        let builder = thread::Builder::new().stack_size(COMPILER_STACK_BYTES);
+        let worker = builder.spawn_scoped(scope, compile).map_err(Diagnostic::bug)?;
+        worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+/// glibc keeps freed pages resident until it is asked not to.
+fn return_freed_memory() {
+    // SAFETY: it takes no pointer, and frees nothing that is in use.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    let _ = unsafe { libc::malloc_trim(0) };
 }

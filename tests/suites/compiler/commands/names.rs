@@ -81,3 +81,15 @@ fn no_cell_is_a_formula_and_each_buffer_keeps_its_own() {
     let packed = folder.succeeds("pack q.csv");
     assert_eq!(packed, "id,lower,upper,size,note,offset\n'=A1,-2,-1,4,'@B2,0\n");
 }
+
+#[test]
+fn a_line_break_in_a_name_stays_on_its_line() {
+    let program = "graph main(x: f32[4]) {\n  `a\\u000ab` = sin(x)\n  return `a\\u000ab`\n}\n";
+    let folder = Folder::with(program);
+    for (arguments, status) in
+        [("verify a.tuck", 0), ("explain a.tuck", 0), ("explain a.tuck z", 1)]
+    {
+        let text = folder.tuck(arguments, status).concat();
+        assert!(text.contains(r"a\u000ab") && !text.contains("a\nb"), "{arguments}:\n{text}");
+    }
+}

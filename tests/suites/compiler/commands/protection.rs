@@ -123,6 +123,16 @@ fn a_read_only_file_stops_every_file_of_its_command() {
     }
 }
 
+#[test]
+fn no_snapshot_is_called_accepted_if_a_later_one_is_refused() {
+    let folder = Folder::with(NEGATION);
+    folder.write("tests/a.tuck", NEGATION).write("tests/b.tuck", NEGATION);
+    make_read_only(folder.write("snapshots/b.snap", "as it was"), "snapshots/b.snap");
+    let [report, errors] = folder.tuck("test --accept", 1);
+    assert_eq!(report, "");
+    assert!(errors.contains("is read-only"), "{errors}");
+}
+
 /// The guards hold for a new command only if it reads through `tuck_files`, and writes through
 /// `Staged` or `deliver`.
 #[test]
@@ -142,7 +152,8 @@ fn no_command_goes_round_the_guards() {
     // A snapshot is read only to be replaced.
     const EXEMPT: [&str; 3] = ["cli/staged.rs", "cli/output.rs", "cli/project/snapshot.rs"];
     let crates = Path::new(env!("CARGO_MANIFEST_DIR")).join("crates");
-    let files = ["cli", "run/src", "driver/src"].map(|folder| files_under(&crates.join(folder)));
+    let files =
+        ["cli", "library", "run/src", "driver/src"].map(|folder| files_under(&crates.join(folder)));
     for file in files.concat().iter().filter(|file| !EXEMPT.iter().any(|it| file.ends_with(it))) {
         let text = String::from_utf8_lossy(&fs::read(file).unwrap()).into_owned();
         let code = text.split("#[cfg(test)]").next().unwrap();

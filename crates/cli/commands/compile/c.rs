@@ -1,0 +1,120 @@
+//! `tuck compile --emit c`.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use tuck_c::{Prefix, WeightsForm};
+use tuck_driver::{Outcome, Request};
+use tuck_ir::{Diagnostic, Node, Size, listed};
+use tuck_ops::Checked;
+use tuck_run::Resolved;
+
+use crate::cli::output::tell;
+use crate::cli::saved::{SavedWeights, bind_weights};
+use crate::cli::session::Session;
+use crate::cli::staged::Staged;
+use crate::support::replicas::ReplicaAxis;
+
+#[derive(Args)]
+#[command(next_help_heading = "With `--emit c`")]
+pub(crate) struct COptions {
+    /// What the files and the symbols begin with [default: model]
+    #[arg(long)]
+    name: Option<Prefix>,
+    /// A folder with `NAME.npy` for each weight of a `.tuck` program, or for those to take in place
+    /// of an ONNX model's
+    #[arg(long, value_name = "DIR")]
+    weights: Option<PathBuf>,
+    /// Also write the weights as a `const` array, for flash
+    #[arg(long)]
+    const_weights: bool,
+}
+
+impl COptions {
+    pub(super) fn are_given(&self) -> bool {
+        self.name.is_some() || self.weights.is_some() || self.const_weights
+    }
+
+    /// Compiles, and writes all the files into `folder`, or none.
+    pub(super) fn emit(
+        &self,
+        session: &Session,
+        mut request: Request,
+        folder: &Path,
+    ) -> Outcome<()> {
+        bind_weights(&mut request, self.weights.as_deref())?;
+        let compilation = session.db.compile(&request)?;
+        let program = session.program(&compilation)?;
+        let model = compilation.model()?;
+        let oracle = compilation.oracle();
+        let prefix = self.name.clone().unwrap_or_default();
+        let form = if self.const_weights { WeightsForm::ConstArray } else { WeightsForm::File };
+        let emitted = tuck_c::emit(oracle, &program, &model.quantized, &prefix, form)?;
+
+        let axis = ReplicaAxis::of(&session.db, &request)?;
+        let source = compilation.source()?;
+        let weights =
+            SavedWeights::open(self.weights.as_deref(), &request, model, source.graph(), axis)?;
+        session.show(&weights.warnings);
+
+        let mut files = EmittedFiles { folder, staged: Staged::default(), names: Vec::new() };
+        files.add(format!("{prefix}.h"), |file| file.write_all(emitted.header.as_bytes()))?;
+        files.add(format!("{prefix}.c"), |file| file.write_all(emitted.source.as_bytes()))?;
+        // The replicas share their code, but each has weights of its own.
+        for replica in 0..axis.count() {
+            let owners = emitted.weights.starts.keys().chain(emitted.remote.starts.keys()).copied();
+            let mut weight =
+                |node: &Node| weights.find(node, replica)?.or_else(|node| Err(no_values(node)));
+            let resolved = Resolved::new(oracle, &program, owners, replica, &mut weight)?;
+            let bytes = |owner| resolved.bytes(owner);
+
+            let stem =
+                if axis.count() > 1 { format!("{prefix}.{replica}") } else { prefix.to_string() };
+            files.add(format!("{stem}.weights"), |file| emitted.weights.write(file, bytes))?;
+            if emitted.has_remote_memory {
+                files.add(format!("{stem}.remote"), |file| emitted.remote.write(file, bytes))?;
+            }
+            if self.const_weights {
+                files.add(format!("{stem}.weights.c"), |file| {
+                    emitted.weights.write_array(file, &prefix, bytes)
+                })?;
+            }
+        }
+        files.staged.commit()?;
+
+        tell(format!(
+            "wrote {} to {}; the arena is {}, and the weights are {}\n",
+            listed(files.names),
+            folder.display(),
+            Size(program.arena_bytes()),
+            Size(emitted.weights.bytes)
+        ));
+        Ok(())
+    }
+}
+
+/// The files that have been staged in the folder, and their names.
+struct EmittedFiles<'a> {
+    folder: &'a Path,
+    staged: Staged,
+    names: Vec<String>,
+}
+
+impl EmittedFiles<'_> {
+    fn add(
+        &mut self,
+        name: String,
+        write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Checked<()> {
+        self.staged.add(&self.folder.join(&name), write)?;
+        self.names.push(name);
+        Ok(())
+    }
+}
+
+fn no_values(weight: &Node) -> Diagnostic {
+    Diagnostic::error("missing-input", format!("the weight `{}` has no values", weight.name))
+        .at_value(&weight.name, "this weight")
+        .help("name a folder that holds its `.npy` file, with `--weights DIR`")
+}

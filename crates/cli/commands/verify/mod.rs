@@ -1,0 +1,148 @@
+//! `tuck verify`.
+//!
+//! The lowered program runs with dead memory poisoned, and the reference evaluator computes the
+//! source graph from the same parameters. The forward results are compared element by element.
+//! Gradients and updates are judged apart from them, by the change that they make.
+
+mod parameters;
+mod reference;
+mod results;
+mod updates;
+
+use std::path::PathBuf;
+
+use clap::Args;
+use tuck_config::Engine;
+use tuck_driver::{Compilation, Ir, Outcome};
+use tuck_eval::Drawer;
+use tuck_ir::{Node, OpKind, Size, counted};
+use tuck_run::{Options, Replicas};
+
+use self::parameters::ParameterSource;
+use self::reference::{Expected, Reference};
+use self::updates::WeightsBefore;
+use crate::cli::npy::NpyFolder;
+use crate::cli::options::{ModelOptions, Threads};
+use crate::cli::output::deliver;
+use crate::cli::ports::{bind_inputs, fill_inputs};
+use crate::cli::saved::{SavedWeights, bind_weights};
+use crate::cli::session::Session;
+use crate::support::replicas::ReplicaAxis;
+use crate::support::weights;
+
+#[derive(Args)]
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    options: ModelOptions,
+    /// The seed for the inputs, and for weights that are absent
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// Take the inputs, and a `.tuck` program's weights, from this folder of `.npy` files
+    #[arg(long, value_name = "DIR")]
+    inputs: Option<PathBuf>,
+    /// A folder of weights and optimiser state, such as `tuck run --save` writes, to take in place
+    /// of the model's
+    #[arg(long, value_name = "DIR")]
+    weights: Option<PathBuf>,
+    #[command(flatten)]
+    threads: Threads,
+}
+
+impl Arguments {
+    pub(crate) fn run(&self, session: &mut Session) -> Outcome<()> {
+        let mut request = self.options.request(session)?;
+        let axis = ReplicaAxis::of(&session.db, &request)?;
+        let inputs = self.inputs.as_deref().map(|path| NpyFolder { path, axis });
+        if let Some(inputs) = inputs {
+            bind_inputs(session, &mut request, inputs)?;
+        }
+        bind_weights(&mut request, self.weights.as_deref())?;
+
+        let compilation = session.db.compile(&request)?;
+        let model = compilation.model()?;
+        let program = session.program(&compilation)?;
+        let oracle = compilation.oracle();
+        let source = compilation.source()?;
+        let graph = source.graph();
+        let saved = SavedWeights::open(self.weights.as_deref(), &request, model, graph, axis)?;
+        session.show(&saved.warnings);
+
+        let forward = forward_part(&compilation)?;
+        let parameters = ParameterSource {
+            saved,
+            inputs,
+            are_weights_among_inputs: model.weights.is_none(),
+            // What values suit a parameter follows from the forward computation alone.
+            drawer: Drawer::new(oracle, forward.graph(), self.seed)?,
+        };
+        let options =
+            Options { threads: self.threads.for_each_of(1), poison: true, ..Options::default() };
+        let mut weight = |replica: usize, node: &Node| parameters.weight(node, replica);
+        let mut replicas = Replicas::new(oracle, &program, &mut weight, options)?;
+
+        // Only a second run meets state that isn't zero, and shows what has gone stale. So a program
+        // with updates first has a run that isn't judged.
+        if !graph.updates().is_empty() {
+            fill_inputs(&mut replicas, graph, |replica, input| {
+                parameters.input(input, replica, axis.count() + replica)
+            })?;
+            replicas.run()?;
+        }
+        let before = WeightsBefore::copy(graph, &replicas)?;
+        let input = |replica: usize, input: &Node| parameters.input(input, replica, replica);
+        fill_inputs(&mut replicas, graph, input)?;
+        replicas.run()?;
+
+        let parameter = |replica: usize, node: &Node| {
+            if matches!(node.op.kind(), OpKind::Input) {
+                return input(replica, node);
+            }
+            match before.get(&node.name, replica) {
+                Some(updated) => Ok(updated),
+                None => weights::load(parameters.weight(node, replica)?, node),
+            }
+        };
+        let reference = Reference { oracle, graph, parameter: &parameter };
+        let is_forward = |expected: &Expected<'_>| {
+            forward.graph().results().any(|output| output.name == expected.output.name)
+        };
+        let (results, changes): (Vec<_>, Vec<_>) =
+            reference.evaluate()?.into_iter().partition(is_forward);
+
+        let mut text = tuck_report::summary(&request, &compilation, &program)? + "\n";
+        text += &results::judge(&reference, results, &replicas, axis)?;
+        let verdicts = updates::judge(&reference, changes, &before, &replicas)?;
+        if has_optimiser(&compilation) {
+            verdicts.check_some_change_shows(graph)?;
+        }
+        text += &verdicts.summary();
+        text += &conclusion(program.arena_bytes(), parameters.drawn_weights(graph));
+        Ok(deliver(&text)?)
+    }
+}
+
+/// The model with its loss, if the pipeline adds one, but without gradients or updates.
+fn forward_part(compilation: &Compilation<'_>) -> Outcome<Ir> {
+    let passes = &compilation.pipeline().passes;
+    match passes.iter().rposition(|(pass, _)| matches!(pass.engine, Engine::Loss(_))) {
+        Some(loss) => compilation.after(loss + 1),
+        None => Ok(compilation.model()?.ir.clone()),
+    }
+}
+
+fn has_optimiser(compilation: &Compilation<'_>) -> bool {
+    let passes = &compilation.pipeline().passes;
+    passes.iter().any(|(pass, _)| matches!(pass.engine, Engine::Optimiser(_)))
+}
+
+fn conclusion(arena_bytes: usize, drawn_weights: usize) -> String {
+    let mut text = format!(
+        "verified: in an arena of {}, with dead memory poisoned, the program matches the reference \
+         evaluator",
+        Size(arena_bytes)
+    );
+    if drawn_weights > 0 {
+        text += &format!(", with {} drawn", counted(drawn_weights, "absent weight"));
+    }
+    text + "\n"
+}

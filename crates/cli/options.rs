@@ -1,0 +1,179 @@
+//! The options that several commands share, and the request that they make.
+//!
+//! The doc comments on the fields are the commands' help.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::str::FromStr;
+
+use clap::Args;
+use tuck_config::{GivenValue, Overrides};
+use tuck_driver::{Database, Header, Outcome, Request};
+use tuck_ir::{Diagnostic, Name, Size};
+use tuck_ops::{Checked, MAIN};
+
+use super::session::Session;
+
+/// An argument of the form `NAME=VALUE`.
+#[derive(Clone)]
+pub(crate) struct Assignment<T> {
+    pub(crate) name: String,
+    pub(crate) value: T,
+}
+
+impl<T: FromStr<Err: Display>> FromStr for Assignment<T> {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
+        let value = value.parse().map_err(|error| format!("`{value}` won't do: {error}"))?;
+        Ok(Self { name: name.into(), value })
+    }
+}
+
+/// What the command line changes in a pipeline.
+#[derive(Args)]
+pub(crate) struct PipelineOptions {
+    /// The machine, by name or path, in place of the pipeline's
+    #[arg(long, value_name = "NAME|FILE")]
+    target: Option<String>,
+    /// How many replicas run the model [default: the target's]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    replicas: Option<u32>,
+    /// Set a parameter of the pipeline, or a pass's option as in `pack.align=16`
+    #[arg(long = "set", value_name = "NAME=VALUE")]
+    settings: Vec<Assignment<String>>,
+}
+
+impl PipelineOptions {
+    pub(crate) fn overrides(&self) -> Overrides {
+        let settings = self.settings.iter().map(|it| (it.name.clone(), it.value.clone()));
+        Overrides {
+            target: self.target.clone(),
+            replicas: self.replicas.map(|count| count as usize),
+            settings: settings.collect(),
+            ..Overrides::default()
+        }
+    }
+}
+
+/// What the command line changes in a model's inputs and outputs.
+#[derive(Args)]
+pub(crate) struct InterfaceOptions {
+    /// Make an input a constant: a number, `true`, `false` or a `.npy` file
+    #[arg(long = "fix", value_name = "NAME=VALUE")]
+    fixed: Vec<Assignment<GivenValue>>,
+    /// Return this value of the model, and import only what the returned values need
+    #[arg(long = "return", value_name = "NAME")]
+    returned: Vec<String>,
+}
+
+impl InterfaceOptions {
+    /// Adds these options to the other changes to a pipeline.
+    pub(crate) fn added_to(&self, others: Overrides) -> Checked<Overrides> {
+        let mut fixed = BTreeMap::new();
+        for Assignment { name, value } in &self.fixed {
+            let earlier = fixed.insert(name.as_str().into(), value.clone());
+            if earlier.is_some_and(|earlier| earlier != *value) {
+                let message = format!("`--fix {name}` is given two different values");
+                return Err(Diagnostic::error("input-type", message).help("remove one"));
+            }
+        }
+        let returned = self.returned.iter().map(|name| name.as_str().into()).collect();
+        Ok(Overrides { fixed, returned, ..others })
+    }
+}
+
+/// What to compile, and how.
+#[derive(Args)]
+pub(crate) struct ModelOptions {
+    /// An `.onnx` or `.tuck` file
+    model: String,
+    /// Which graph of a `.tuck` file to take
+    #[arg(long, value_name = "NAME", default_value = MAIN)]
+    graph: String,
+    /// A built-in pipeline, or a YAML file [default: the one in the model's header, or `default`;
+    /// for `tradeoff`, `smallest`]
+    #[arg(long, value_name = "NAME|FILE")]
+    pub(crate) pipeline: Option<String>,
+    #[command(flatten)]
+    changes: PipelineOptions,
+    /// Give a named dimension its size
+    #[arg(long = "dim", value_name = "NAME=N")]
+    dims: Vec<Assignment<usize>>,
+    #[command(flatten)]
+    interface: InterfaceOptions,
+    /// The most that the arena may take, as in `512KiB` or `1.5MB`
+    #[arg(long, value_name = "SIZE")]
+    budget: Option<Size>,
+    /// Run the verifier after every pass
+    #[arg(long)]
+    verify_each: bool,
+}
+
+impl ModelOptions {
+    /// The request that the options and the model's header make together.
+    pub(crate) fn request(&self, session: &mut Session) -> Outcome<Request> {
+        let from_flags = self.request_from_flags(session)?;
+        let header = self.header(&session.db, &from_flags);
+        session.check_header(&header)?;
+        Ok(header.request)
+    }
+
+    /// The request that the options alone make. The session's diagnostics are about its model from
+    /// now on.
+    pub(crate) fn request_from_flags(&self, session: &mut Session) -> Outcome<Request> {
+        let mut request = Request::new(&self.model, self.pipeline.as_deref().unwrap_or("default"));
+        for Assignment { name, value: size } in &self.dims {
+            if let Some(earlier) = request.bindings.dims.insert(name.as_str().into(), *size)
+                && earlier != *size
+            {
+                let message = format!("`--dim {name}` is given as both {earlier} and {size}");
+                return Err(Diagnostic::error("dimension", message).help("remove one").into());
+            }
+        }
+        request.graph = Name::from(self.graph.as_str());
+        session.model = Some(request.model.clone());
+        session.graph = request.graph.clone();
+
+        request.overrides = self.interface.added_to(self.changes.overrides())?;
+        request.budget = self.budget.map(|Size(bytes)| bytes);
+        request.verify_each = self.verify_each;
+        Ok(request)
+    }
+
+    /// The model's header. Where it and the options both set something, the options win.
+    pub(crate) fn header(&self, db: &Database, from_flags: &Request) -> Header {
+        // A header's settings are for its own pipeline, so `--pipeline` sets all of it aside.
+        let is_read = self.pipeline.is_none() && self.model.to_ascii_lowercase().ends_with(".tuck");
+        let text = if is_read { db.text(&from_flags.model).unwrap_or_default() } else { "" };
+        let mut header = Header::read(db, text, from_flags.clone());
+
+        let request = &mut header.request;
+        request.overrides.settings.extend(from_flags.overrides.settings.clone());
+        request.overrides.replicas = from_flags.overrides.replicas.or(request.overrides.replicas);
+        // A header's budget is for the model, and not for the graphs that it calls.
+        let header_budget = if self.graph == MAIN { request.budget } else { None };
+        request.budget = from_flags.budget.or(header_budget);
+        header
+    }
+}
+
+/// The number of threads to run on.
+#[derive(Args)]
+pub(crate) struct Threads {
+    /// How many threads to run on [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+}
+
+impl Threads {
+    /// The number for each of this many processes, which share the machine's cores.
+    pub(crate) fn for_each_of(&self, processes: usize) -> usize {
+        if let Some(threads) = self.threads {
+            return threads.into();
+        }
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        (cores / processes).max(1)
+    }
+}
