@@ -9,6 +9,7 @@ use tuck_ops::{Branch, Checked, Hazard};
 
 use crate::dependence::{SourceInputs, not_static};
 use crate::importer::Importer;
+use crate::statics::BranchChoice;
 
 impl Importer<'_, '_> {
     /// Whether a condition of one element holds, if that can be known while compiling.
@@ -56,7 +57,9 @@ impl Importer<'_, '_> {
         let chosen = self.builder.define(&name, Origin::default(), |builder| {
             builder.call("where", &[condition, then, otherwise], [])
         });
-        chosen.map_err(|error| error.message)
+        let chosen = chosen.map_err(|error| error.message)?;
+        self.statics.note_choice(chosen, BranchChoice { condition, then, otherwise });
+        Ok(chosen)
     }
 
     /// Records the values of both branches of a choice, so that [`Importer::finish`] guards them.

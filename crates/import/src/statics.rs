@@ -6,6 +6,9 @@
 //!
 //! The plan then holds only for those elements. So every stored tensor that was read on the way
 //! becomes a constant, and every input that was read is reported as fixed.
+//!
+//! Where the value comes from a choice between two branches, the condition is evaluated first, and
+//! then only the branch that it takes. The other one may well fail on these inputs.
 
 use std::collections::BTreeSet;
 
@@ -17,12 +20,30 @@ use crate::declared::Bindings;
 use crate::dependence::{Dependence, Dependences, depends_on_data};
 use crate::stored::StoredTensors;
 
+/// A value that is the result of one branch or of the other.
+#[derive(Clone, Copy)]
+pub(crate) struct BranchChoice {
+    pub condition: Value,
+    pub then: Value,
+    pub otherwise: Value,
+}
+
+/// A step of the depth-first search for the values to evaluate.
+enum Visit {
+    Enter(Value),
+    /// Goes on into the branch that a choice takes. Its condition has been visited.
+    Decide(BranchChoice),
+    /// All that the value needs has been visited.
+    Leave(Value),
+}
+
 /// The values that are known while compiling.
 pub struct StaticValues<'m> {
     /// The tensors that the file stores.
     pub stored: StoredTensors<'m>,
     bindings: &'m Bindings,
     dependences: Dependences,
+    choices: FxHashMap<Value, BranchChoice>,
     /// The elements of each value that has been evaluated.
     evaluated: FxHashMap<Value, Tensor>,
     /// The work so far, which counts towards [`Limit::IMPORT_WORK`].
@@ -35,6 +56,7 @@ impl<'m> StaticValues<'m> {
             stored,
             bindings,
             dependences: Dependences::default(),
+            choices: FxHashMap::default(),
             evaluated: FxHashMap::default(),
             work_done: 0,
         }
@@ -44,6 +66,10 @@ impl<'m> StaticValues<'m> {
     pub fn dependence(&mut self, graph: &Graph, value: Value) -> Dependence {
         let bindings = self.bindings;
         self.dependences.of(graph, value, |node| given_elements(bindings, node).is_some())
+    }
+
+    pub(crate) fn note_choice(&mut self, value: Value, choice: BranchChoice) {
+        self.choices.insert(value, choice);
     }
 
     /// Whether the plan depends on this value's elements.
@@ -73,19 +99,43 @@ impl<'m> StaticValues<'m> {
         if dependence.on_unknown_input || changes_in_training {
             return Err(depends_on_data(builder.graph(), wanted, purpose));
         }
+        // Evaluation is put off for as long as possible, so that too much work is refused before
+        // any is done. Only a choice needs some elements before the search can go on.
         let mut batch = BTreeSet::new();
-        let mut worklist = vec![wanted];
-        while let Some(value) = worklist.pop() {
-            if !self.is_evaluated(value) && batch.insert(value) {
-                worklist.extend(&builder[value].operands);
+        let mut stack = vec![Visit::Enter(wanted)];
+        while let Some(visit) = stack.pop() {
+            match visit {
+                Visit::Enter(value) if self.is_evaluated(value) || batch.contains(&value) => {}
+                Visit::Enter(value) => {
+                    stack.push(Visit::Leave(value));
+                    if let Some(&choice) = self.choices.get(&value) {
+                        stack.push(Visit::Decide(choice));
+                        stack.push(Visit::Enter(choice.condition));
+                    } else {
+                        stack.extend(builder[value].operands.iter().copied().map(Visit::Enter));
+                    }
+                }
+                Visit::Decide(choice) => {
+                    self.evaluate_batch(builder, std::mem::take(&mut batch), wanted, purpose)?;
+                    stack.push(Visit::Enter(self.taken_result(choice)));
+                }
+                Visit::Leave(value) => {
+                    batch.insert(value);
+                }
             }
         }
         self.evaluate_batch(builder, batch, wanted, purpose)?;
         Ok(self.evaluated[&wanted].clone())
     }
 
-    /// Evaluates values on the way to `wanted`, or none of them if that is too much work. Each of
-    /// their operands is evaluated already, or is among them.
+    /// The result of the branch that a choice takes. Its condition has been evaluated.
+    fn taken_result(&self, choice: BranchChoice) -> Value {
+        let holds = self.evaluated[&choice.condition].get(0).as_int() != 0;
+        if holds { choice.then } else { choice.otherwise }
+    }
+
+    /// Evaluates values on the way to `wanted`, or none of them if that is too much work. Whatever
+    /// they need is evaluated already, or is among them.
     fn evaluate_batch(
         &mut self,
         builder: &Builder,
@@ -121,6 +171,9 @@ impl<'m> StaticValues<'m> {
         }
         if let Some(tensor) = node.op.constant().or_else(|| given_elements(self.bindings, node)) {
             return Ok(tensor.clone());
+        }
+        if let Some(&choice) = self.choices.get(&value) {
+            return Ok(self.evaluated[&self.taken_result(choice)].clone());
         }
         let operands: Vec<Tensor> =
             node.operands.iter().map(|operand| self.evaluated[operand].clone()).collect();

@@ -103,3 +103,20 @@ fn a_condition_leaves_the_weights_that_it_reads_as_weights() {
     // With no other way to go on, the given input decides.
     gated("y = Concat(x, x, axis=0); output y").gives(&["f32[4] {3, 4, 3, 4}"]);
 }
+
+#[test]
+fn a_shape_comes_only_from_the_branch_that_is_taken() {
+    let reshaping = |x: &str| {
+        case(
+            "input x: f32[2]; w = f32[2] {1, 2}; s = MatMul(x, w); go = Greater(s, f32[] {0})
+             sizes = i64[2] {2, 1}; shape = If(go); y = Reshape(x, shape); output y",
+        )
+        .holding("If", "then_branch", "a = Gather(sizes, i64[2] {0, 1}); output a")
+        .holding("If", "else_branch", "b = Gather(sizes, i64[2] {9, 0}); output b")
+        .feed("x", x)
+    };
+    let in_range = reshaping("f32[2] {3, 4}");
+    in_range.gives(&["f32[2, 1] {3, 4}"]);
+    assert_eq!(in_range.imported().fixed, ["x".into()]);
+    reshaping("f32[2] {-3, -4}").is_refused(&["9 is out of range"]);
+}
