@@ -66,9 +66,7 @@ impl Importer<'_, '_> {
     /// The condition is a bool of rank 0.
     pub fn guard_branches(&mut self, condition: Value, then: &[Value], otherwise: &[Value]) {
         for (taken_if, values) in [(true, then), (false, otherwise)] {
-            let condition = self.builder[condition].name.clone();
-            let nodes = self.names_of(values);
-            self.branches.push(Branch { condition, taken_if, nodes });
+            self.branches.push(Branch { condition, taken_if, nodes: values.to_vec() });
         }
     }
 

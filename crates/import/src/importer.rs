@@ -89,10 +89,6 @@ impl<'o, 'm> Importer<'o, 'm> {
         (first.index()..self.next_value().index()).map(Value::at).collect()
     }
 
-    pub(crate) fn names_of(&self, values: &[Value]) -> Vec<Name> {
-        values.iter().map(|&value| self.builder[value].name.clone()).collect()
-    }
-
     /// Records that these values are one call of a function, written out. [`Importer::finish`]
     /// makes a call of them again.
     ///
@@ -102,9 +98,8 @@ impl<'o, 'm> Importer<'o, 'm> {
         function: Name,
         prefix: String,
         depth: usize,
-        values: &[Value],
+        values: Vec<Value>,
     ) {
-        let nodes = self.names_of(values);
-        self.inlined_calls.push(InlinedCall { function, prefix, depth, nodes });
+        self.inlined_calls.push(InlinedCall { function, prefix, depth, values });
     }
 }

@@ -8,9 +8,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tuck_ir::{
-    Diagnostic, Graph, Name, Node, Output, Role, Roles, Scalar, Tensor, Value, ValueMap,
+    Diagnostic, Edited, Graph, Name, Node, Output, Renumbering, Role, Roles, Scalar, Tensor, Value,
+    ValueMap,
 };
-use tuck_ops::{Checked, Oracle, guard_branches, primitive, prune, without_unread_weights};
+use tuck_ops::{Branch, Checked, Oracle, guard_branches, primitive, prune, without_unread_weights};
 
 use crate::calls::restore_calls;
 use crate::dependence::merge_refusals;
@@ -52,7 +53,7 @@ impl Importer<'_, '_> {
 
     fn settle(self, outputs: Vec<Output>) -> Checked<Imported> {
         let oracle = self.builder.oracle();
-        let mut graph = self.builder.finish(outputs.into_iter().map(|it| (it.name, it.value)));
+        let graph = self.builder.finish(outputs.into_iter().map(|it| (it.name, it.value)));
         let evaluated_inputs =
             graph.inputs().filter(|&(value, _)| self.statics.is_evaluated(value));
         let fixed = evaluated_inputs.map(|(_, input)| input.name.clone()).collect();
@@ -60,22 +61,30 @@ impl Importer<'_, '_> {
         let Classified { mut weights, constants, undecided, roles } =
             classifier.classify(oracle, &graph)?;
 
-        graph = with_constants(oracle, graph, constants);
+        let mut edited = with_constants(oracle, graph, constants);
         if !self.interface.is_empty() {
-            graph = without_unread_weights(&graph);
+            edited = after(&edited.moved, without_unread_weights(&edited.graph));
         }
-        graph = guard_branches(oracle, graph, &self.branches, self.bindings.is_differentiated)?;
-        graph = restore_calls(oracle, graph, self.inlined_calls)?;
+        let branches: Vec<Branch> =
+            self.branches.iter().filter_map(|branch| branch.moved(&edited.moved)).collect();
+        let is_differentiated = self.bindings.is_differentiated;
+        let guarded = guard_branches(oracle, edited.graph, &branches, is_differentiated)?;
+        let mut graph = restore_calls(oracle, after(&edited.moved, guarded), self.inlined_calls)?;
         // A function gets its own copy of a constant. So a number that may yet be trained becomes
         // a constant only now, when it is an argument of every call that needs it.
         if !undecided.is_empty() {
-            graph = with_constants(oracle, graph, undecided);
+            graph = with_constants(oracle, graph, undecided).graph;
         }
 
         let kept: BTreeSet<&Name> = graph.weights().map(|(_, node)| &node.name).collect();
         weights.retain(|name, _| kept.contains(name));
         Ok(Imported { graph, weights, fixed, roles })
     }
+}
+
+/// An edit as seen from before the `earlier` edits.
+fn after(earlier: &Renumbering, edit: Edited) -> Edited {
+    Edited { graph: edit.graph, moved: earlier.then(&edit.moved) }
 }
 
 /// What becomes of each stored tensor, by the name of its parameter.
@@ -197,7 +206,7 @@ fn with_constants(
     oracle: &dyn Oracle,
     mut graph: Graph,
     mut constants: BTreeMap<Name, Tensor>,
-) -> Graph {
+) -> Edited {
     for node in graph.nodes.iter_mut().filter(|node| node.op.is_parameter()) {
         if let Some(tensor) = constants.remove(&node.name) {
             node.op = tensor.into();
@@ -205,9 +214,10 @@ fn with_constants(
     }
     let comes_later = |value: &Value| !graph[*value].op.is_parameter();
     let mut order: Vec<Value> = graph.values().collect();
-    if !order.is_sorted_by_key(comes_later) {
-        order.sort_by_key(comes_later);
-        graph = graph.select(&order).graph;
+    if order.is_sorted_by_key(comes_later) {
+        return prune(oracle, &graph);
     }
-    prune(oracle, &graph).graph
+    order.sort_by_key(comes_later);
+    let sorted = graph.select(&order);
+    after(&sorted.moved, prune(oracle, &sorted.graph))
 }

@@ -8,20 +8,29 @@
 //! - Going backwards, a zero gradient times a NaN is a NaN. So in training, each float enters the
 //!   branch through a `where`, whose gradient is zero unless the branch is taken.
 
-use rustc_hash::FxHashMap;
-use tuck_ir::{Graph, Name, Op, Scalar, Tensor, Value, ValueMap};
+use tuck_ir::{Edited, Graph, Op, Renumbering, Scalar, Tensor, Value, ValueMap};
 
 use crate::{Builder, Checked, Editor, Meaning, Oracle, Primitive};
 
 /// The nodes of a branch that is computed whether or not it is taken.
 #[derive(Clone, Debug)]
 pub struct Branch {
-    /// The name of a bool of rank 0, which comes before the nodes.
-    pub condition: Name,
+    /// A bool of rank 0, which comes before the nodes.
+    pub condition: Value,
     /// The value of the condition for which the branch is taken.
     pub taken_if: bool,
-    /// The names of the nodes. Those of a branch within this one are among them.
-    pub nodes: Vec<Name>,
+    /// The nodes. Those of a branch within this one are among them.
+    pub nodes: Vec<Value>,
+}
+
+impl Branch {
+    /// What is left of the branch after an edit. Its nodes are read only through the `where` on its
+    /// condition, so nothing is left if that was dropped.
+    pub fn moved(&self, moved: &Renumbering) -> Option<Self> {
+        let condition = moved.get(self.condition)?;
+        let nodes = self.nodes.iter().filter_map(|&node| moved.get(node)).collect();
+        Some(Self { condition, taken_if: self.taken_if, nodes })
+    }
 }
 
 /// What could go wrong if an op ran in a branch that isn't taken, from least to worst.
@@ -106,12 +115,11 @@ pub fn guard_branches(
     graph: Graph,
     branches: &[Branch],
     is_differentiated: bool,
-) -> Checked<Graph> {
+) -> Checked<Edited> {
     if branches.is_empty() {
-        return Ok(graph);
+        return Ok(Edited { moved: Renumbering::identity(&graph), graph });
     }
-    let by_name: FxHashMap<_, _> = graph.iter().map(|(value, node)| (&node.name, value)).collect();
-    let enclosing = enclosing_branches(&graph, branches, &by_name);
+    let enclosing = enclosing_branches(&graph, branches);
 
     let mut editor = Editor::new(oracle, &graph);
     for (value, node) in graph.iter() {
@@ -119,10 +127,9 @@ pub fn guard_branches(
             editor.keep(value);
             continue;
         }
-        // A branch's nodes are read only through the `where` on its condition, so that is alive.
         let guard_of = |&branch: &usize| BranchGuard {
             branch,
-            condition: editor.moved()[by_name[&branches[branch].condition]],
+            condition: editor.moved()[branches[branch].condition],
             taken_if: branches[branch].taken_if,
         };
         let guards: Vec<_> = enclosing[value].iter().map(guard_of).collect();
@@ -141,18 +148,14 @@ pub fn guard_branches(
             add_guarded(builder, &node.op, &operands, &guards)
         })?;
     }
-    Ok(editor.finish().graph)
+    Ok(editor.finish())
 }
 
 /// For each value, the positions of the branches that compute it.
-fn enclosing_branches(
-    graph: &Graph,
-    branches: &[Branch],
-    by_name: &FxHashMap<&Name, Value>,
-) -> ValueMap<Vec<usize>> {
+fn enclosing_branches(graph: &Graph, branches: &[Branch]) -> ValueMap<Vec<usize>> {
     let mut enclosing = graph.table(Vec::new());
     for (position, branch) in branches.iter().enumerate() {
-        for &value in branch.nodes.iter().filter_map(|name| by_name.get(name)) {
+        for &value in &branch.nodes {
             // A weight is shared, and so belongs to no branch.
             if !graph[value].op.is_source() {
                 enclosing[value].push(position);

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tuck_ir::{
-    Function, Graph, Invocation, Name, Names, Node, OpKind, Operands, Origin, Output, Value,
-    ValueMap,
+    Edited, Function, Graph, Invocation, Name, Names, Node, OpKind, Operands, Origin, Output,
+    Value, ValueMap,
 };
 
 use crate::{Editor, Library, Oracle, function};
@@ -35,7 +35,7 @@ impl Stretch {
 /// The graph with a call in place of each stretch. Stretches are disjoint and in order, and equal
 /// ones share a function. One of which nothing is read later stays as it is, since a function must
 /// return something.
-pub fn extract_calls(oracle: &dyn Oracle, graph: &Graph, stretches: &[Stretch]) -> Graph {
+pub fn extract_calls(oracle: &dyn Oracle, graph: &Graph, stretches: &[Stretch]) -> Edited {
     let users = graph.users();
     let returned = graph.returned();
     let mut functions = FunctionTable::of(graph);
@@ -70,7 +70,7 @@ pub fn extract_calls(oracle: &dyn Oracle, graph: &Graph, stretches: &[Stretch]) 
             editor.replace(value, &Node { op, ..graph[value].clone() }, &arguments);
         }
     }
-    editor.finish_pruned().graph
+    editor.finish_pruned()
 }
 
 /// The values that a stretch computes for the rest of the graph.

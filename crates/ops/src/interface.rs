@@ -9,8 +9,8 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use tuck_config::Returned;
 use tuck_ir::{
-    DType, Diagnostic, Graph, Name, OpKind, Origin, Output, Scalar, Site, Tensor, Type, Value,
-    ValueMap, did_you_mean, nearest,
+    DType, Diagnostic, Edited, Graph, Name, OpKind, Origin, Output, Scalar, Site, Tensor, Type,
+    Value, ValueMap, did_you_mean, nearest,
 };
 
 use crate::{Builder, Checked, Editor, Oracle};
@@ -238,7 +238,7 @@ fn dependencies(oracle: &dyn Oracle, graph: &Graph, results: &[Output]) -> Value
 }
 
 /// The graph without the weights that nothing reads, returns or updates.
-pub fn without_unread_weights(graph: &Graph) -> Graph {
+pub fn without_unread_weights(graph: &Graph) -> Edited {
     let mut is_used = graph.returned();
     for &operand in graph.nodes.iter().flat_map(|node| &node.operands) {
         is_used[operand] = true;
@@ -248,5 +248,5 @@ pub fn without_unread_weights(graph: &Graph) -> Graph {
     }
     let stays = |&value: &Value| is_used[value] || *graph[value].op.kind() != OpKind::Weight;
     let kept: Vec<_> = graph.values().filter(stays).collect();
-    graph.select(&kept).graph
+    graph.select(&kept)
 }

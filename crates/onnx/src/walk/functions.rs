@@ -84,7 +84,7 @@ impl<'m> Walker<'_, 'm> {
 
         let values = self.importer.values_since(first_value);
         let name = node.op.as_str().into();
-        self.importer.note_inlined_call(name, scope.prefix, caller.depth, &values);
+        self.importer.note_inlined_call(name, scope.prefix, caller.depth, values);
         Ok(results)
     }
 }

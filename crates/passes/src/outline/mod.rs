@@ -50,7 +50,7 @@ pub fn outline(
     }
     let mut graph = steps.graph.clone();
     for level in kept.chunk_by(|a, b| a.height == b.height) {
-        graph = extract_calls(oracle, &graph, &stretches(&steps, &graph, level));
+        graph = extract_calls(oracle, &graph, &stretches(&steps, &graph, level)).graph;
         let calls = graph
             .nodes
             .iter()
