@@ -142,7 +142,8 @@ impl Arguments {
             remove_ops_of_same_files(&mut borrowed, &given);
             borrowed.extend(given);
         }
-        // The files given need not belong together, and this one is not to blame if their ops clash.
+        // The files given need not belong together, and this one is not to blame if their ops
+        // clash.
         build_library(session, borrowed, own)
             .or_else(|_| build_library(session, context.ops.clone(), own))
     }

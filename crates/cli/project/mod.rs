@@ -114,7 +114,8 @@ impl Project {
         }
     }
 
-    /// The listing has the arena of the whole pipeline, and the IR at the stage that the test names.
+    /// The listing has the arena of the whole pipeline, and the IR at the stage that the test
+    /// names.
     fn compile(&self, header: &Header) -> Outcome<TestResult> {
         let compilation = self.db.compile(&header.request)?;
         let pipeline = compilation.pipeline();

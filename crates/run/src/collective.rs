@@ -1,8 +1,9 @@
 //! Running collectives, in blocks of a bounded size.
 //!
 //! The elements are divided into one **chunk** for each member of a group. In a reduce-scatter, a
-//! member receives its own chunk from every other, and combines them. In an all-gather, it sends its
-//! own chunk to every other. An all-reduce is one after the other, so each element is computed once.
+//! member receives its own chunk from every other, and combines them. In an all-gather, it sends
+//! its own chunk to every other. An all-reduce is one after the other, so each element is computed
+//! once.
 //!
 //! Chunks may be large, so they go a block at a time: the same few elements of every chunk.
 

@@ -97,7 +97,8 @@ fn release(memory: &MmapRaw, bytes: Range<usize>) {
 #[cfg(not(unix))]
 fn release(_: &MmapRaw, _: Range<usize>) {}
 
-/// The bytes of one buffer, with no lifetime. Buffers overlap in the arena, so they can't be slices.
+/// The bytes of one buffer, with no lifetime. Buffers overlap in the arena, so they can't be
+/// slices.
 #[derive(Clone, Copy)]
 pub(crate) struct RawBytes {
     pub(crate) start: *mut u8,

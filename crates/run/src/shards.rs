@@ -1,7 +1,7 @@
 //! Tensors that are divided among replicas, as the host sees them.
 //!
-//! Each member of a group of replicas holds one **shard** of such a tensor: a row of **slots**, some
-//! of which may be padding. The program's `Reorder` says which element each slot holds. The
+//! Each member of a group of replicas holds one **shard** of such a tensor: a row of **slots**,
+//! some of which may be padding. The program's `Reorder` says which element each slot holds. The
 //! executor's caller gives and takes only whole tensors, so they are cut and joined here.
 
 use std::borrow::Cow;

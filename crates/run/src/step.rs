@@ -32,7 +32,8 @@ enum Action {
 
 impl PreparedStep {
     fn new(name: &str, action: Action) -> Self {
-        // The name is copied, since sharing each would keep the pages of the whole program resident.
+        // The name is copied, since sharing each would keep the pages of the whole program
+        // resident.
         Self { name: Name::from(name), action }
     }
 

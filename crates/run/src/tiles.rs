@@ -70,8 +70,8 @@ impl Tiles {
         for bytes in program.tile_bytes() {
             arenas.push(allocate(bytes, "the arena")?);
         }
-        // Steps stride across a whole arena, so large pages help. If the advice is refused, they are
-        // merely a little slower.
+        // Steps stride across a whole arena, so large pages help. If the advice is refused, they
+        // are merely a little slower.
         #[cfg(target_os = "linux")]
         if let [only] = &arenas[..] {
             _ = only.advise(memmap2::Advice::HugePage);
@@ -165,8 +165,8 @@ impl Tiles {
         Ok(StagingCopies { gathers, scatters })
     }
 
-    /// The copies that bring a view of a value's buffer from the tiles to an `image` of that buffer,
-    /// which starts at its element `first`. There are none unless the buffer is spread.
+    /// The copies that bring a view of a value's buffer from the tiles to an `image` of that
+    /// buffer, which starts at its element `first`. There are none unless the buffer is spread.
     pub(crate) fn gather(
         &self,
         program: &Program,

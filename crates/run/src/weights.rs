@@ -68,7 +68,8 @@ impl WeightFiles {
         open_weight(&mut self.opened, RemoteFile::of_weights, node, weight)
     }
 
-    /// Refuses to go on if any of the files has changed, since what was read from it may be anything.
+    /// Refuses to go on if any of the files has changed, since what was read from it may be
+    /// anything.
     pub(crate) fn check_unchanged(&self) -> Checked<()> {
         let mapped = self.mapped.values().map(|known| known.file.source());
         let opened = self.opened.values().filter_map(|known| known.file.source.as_ref());

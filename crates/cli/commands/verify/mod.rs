@@ -80,8 +80,8 @@ impl Arguments {
         let mut weight = |replica: usize, node: &Node| parameters.weight(node, replica);
         let mut replicas = Replicas::new(oracle, &program, &mut weight, options)?;
 
-        // Only a second run meets state that isn't zero, and shows what has gone stale. So a program
-        // with updates first has a run that isn't judged.
+        // Only a second run meets state that isn't zero, and shows what has gone stale. So a
+        // program with updates first has a run that isn't judged.
         if !graph.updates().is_empty() {
             fill_inputs(&mut replicas, graph, |replica, input| {
                 parameters.input(input, replica, axis.count() + replica)

@@ -18,7 +18,8 @@ pub(crate) enum Transfer {
     Whole { direction: Direction, local: Place, remote: FilePlace },
     /// Some slices of a table.
     Rows(RowFetch),
-    /// A tensor to or from a row of a remote buffer: the one that `offset` gives, or else the first.
+    /// A tensor to or from a row of a remote buffer: the one that `offset` gives, or else the
+    /// first.
     BufferRow { direction: Direction, local: Place, buffer: usize, offset: Option<Place> },
 }
 
