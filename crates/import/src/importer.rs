@@ -9,14 +9,14 @@ use crate::declared::Bindings;
 use crate::roles::NameHint;
 use crate::statics::StaticValues;
 use crate::stored::StoredTensors;
-use crate::weight_data::{Folder, WeightFiles};
+use crate::weight_data::{Folder, ModelFiles};
 
 /// After this many errors, more would only bury the first ones.
 const MAX_ERRORS: usize = 12;
 
 /// The little that the importer must know about a file format.
 #[derive(Clone, Copy)]
-pub struct Format {
+pub struct ModelFormat {
     /// The code of the diagnostics about files of external data.
     pub external_data_code: &'static str,
     /// What a stored tensor's name shows, going by the habits of this format's exporters.
@@ -31,7 +31,7 @@ pub struct Importer<'o, 'm> {
     pub statics: StaticValues<'m>,
     /// The faults so far. A reader goes on after one, so that the user learns of several at once.
     pub errors: Vec<Diagnostic>,
-    pub(crate) format: Format,
+    pub(crate) format: ModelFormat,
     pub(crate) bindings: &'m Bindings,
     pub(crate) interface: &'m Interface,
     /// The branches that run whether or not they are taken.
@@ -46,13 +46,13 @@ impl<'o, 'm> Importer<'o, 'm> {
     /// Starts to import the model whose file has these bytes, and lies in this folder.
     pub fn new(
         oracle: &'o dyn Oracle,
-        format: Format,
+        format: ModelFormat,
         file: Bytes,
         folder: &'m dyn Folder,
         bindings: &'m Bindings,
         interface: &'m Interface,
     ) -> Self {
-        let files = WeightFiles::new(file, folder, format.external_data_code);
+        let files = ModelFiles::new(file, folder, format.external_data_code);
         Self {
             builder: Builder::new(oracle),
             statics: StaticValues::new(StoredTensors::new(files), bindings),

@@ -33,10 +33,10 @@ use tuck_ops::{Interface, Library, Oracle};
 
 pub use declared::{Bindings, DeclaredElement, DeclaredInput, DeclaredType, Dim, InputInfo, Ports};
 pub use dependence::Dependence;
-pub use importer::{Format, Importer};
+pub use importer::{Importer, ModelFormat};
 pub use inputs::AddedInput;
 pub use outputs::{MAX_SUGGESTED_OUTPUTS, output_refusal};
-pub use roles::{NameHint, Usage};
+pub use roles::{NameHint, TensorUsage};
 pub use settle::Imported;
 pub use statics::StaticValues;
 pub use stored::StoredTensors;

@@ -7,7 +7,7 @@ use tuck_ir::{DType, Role, Tensor};
 
 /// What one node uses a stored tensor for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Usage {
+pub enum TensorUsage {
     /// A layer's weight, scale, bias or slope.
     Learnt,
     /// Something that configures the op: a bound, a fill or the scale of a quantization.
@@ -34,17 +34,19 @@ pub enum NameHint {
 }
 
 /// The role of a stored float of one element.
-pub(crate) fn role_of_number(name: NameHint, usages: &[Usage]) -> Role {
+pub(crate) fn role_of_number(name: NameHint, usages: &[TensorUsage]) -> Role {
     let is_used_as = |usage| usages.contains(&usage);
     // The evidence is in order of strength.
     match name {
         NameHint::Literal => Role::Literal,
         NameHint::Parameter => Role::Parameter,
-        _ if is_used_as(Usage::Learnt) && is_used_as(Usage::Setting) => Role::Undecided,
-        _ if is_used_as(Usage::Learnt) => Role::Parameter,
+        _ if is_used_as(TensorUsage::Learnt) && is_used_as(TensorUsage::Setting) => Role::Undecided,
+        _ if is_used_as(TensorUsage::Learnt) => Role::Parameter,
         NameHint::Generated => Role::Literal,
-        _ if is_used_as(Usage::Arithmetic) => Role::Undecided,
-        _ if is_used_as(Usage::Setting) || is_used_as(Usage::Statistic) => Role::Literal,
+        _ if is_used_as(TensorUsage::Arithmetic) => Role::Undecided,
+        _ if is_used_as(TensorUsage::Setting) || is_used_as(TensorUsage::Statistic) => {
+            Role::Literal
+        }
         NameHint::Nothing => Role::Undecided,
     }
 }

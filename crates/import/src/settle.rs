@@ -15,7 +15,7 @@ use tuck_ops::{Branch, Checked, Oracle, guard_branches, primitive, prune, withou
 
 use crate::calls::restore_calls;
 use crate::dependence::merge_refusals;
-use crate::importer::{Format, Importer};
+use crate::importer::{Importer, ModelFormat};
 use crate::outputs::add_suggestion;
 use crate::roles::{NameHint, is_extreme, role_of_number};
 use crate::statics::StaticValues;
@@ -57,9 +57,9 @@ impl Importer<'_, '_> {
         let evaluated_inputs =
             graph.inputs().filter(|&(value, _)| self.statics.is_evaluated(value));
         let fixed = evaluated_inputs.map(|(_, input)| input.name.clone()).collect();
-        let classifier = Classifier { statics: &self.statics, format: self.format };
+        let evidence = RoleEvidence { statics: &self.statics, format: self.format };
         let Classified { mut weights, constants, undecided, roles } =
-            classifier.classify(oracle, &graph)?;
+            evidence.classify(oracle, &graph)?;
 
         let mut edited = with_constants(oracle, graph, constants);
         if !self.interface.is_empty() {
@@ -98,12 +98,12 @@ struct Classified {
 }
 
 /// The evidence on what each stored tensor is.
-struct Classifier<'a, 'm> {
+struct RoleEvidence<'a, 'm> {
     statics: &'a StaticValues<'m>,
-    format: Format,
+    format: ModelFormat,
 }
 
-impl Classifier<'_, '_> {
+impl RoleEvidence<'_, '_> {
     fn classify(&self, oracle: &dyn Oracle, graph: &Graph) -> Checked<Classified> {
         let mut classified = Classified { roles: self.roles(graph), ..Classified::default() };
         let is_read = read_values(oracle, graph);

@@ -29,7 +29,7 @@ pub(crate) struct BranchChoice {
 }
 
 /// A step of the depth-first search for the values to evaluate.
-enum Visit {
+enum SearchStep {
     Enter(Value),
     /// Goes on into the branch that a choice takes. Its condition has been visited.
     Decide(BranchChoice),
@@ -102,24 +102,25 @@ impl<'m> StaticValues<'m> {
         // Evaluation is put off for as long as possible, so that too much work is refused before
         // any is done. Only a choice needs some elements before the search can go on.
         let mut batch = BTreeSet::new();
-        let mut stack = vec![Visit::Enter(wanted)];
+        let mut stack = vec![SearchStep::Enter(wanted)];
         while let Some(visit) = stack.pop() {
             match visit {
-                Visit::Enter(value) if self.is_evaluated(value) || batch.contains(&value) => {}
-                Visit::Enter(value) => {
-                    stack.push(Visit::Leave(value));
+                SearchStep::Enter(value) if self.is_evaluated(value) || batch.contains(&value) => {}
+                SearchStep::Enter(value) => {
+                    stack.push(SearchStep::Leave(value));
                     if let Some(&choice) = self.choices.get(&value) {
-                        stack.push(Visit::Decide(choice));
-                        stack.push(Visit::Enter(choice.condition));
+                        stack.push(SearchStep::Decide(choice));
+                        stack.push(SearchStep::Enter(choice.condition));
                     } else {
-                        stack.extend(builder[value].operands.iter().copied().map(Visit::Enter));
+                        stack
+                            .extend(builder[value].operands.iter().copied().map(SearchStep::Enter));
                     }
                 }
-                Visit::Decide(choice) => {
+                SearchStep::Decide(choice) => {
                     self.evaluate_batch(builder, std::mem::take(&mut batch), wanted, purpose)?;
-                    stack.push(Visit::Enter(self.taken_result(choice)));
+                    stack.push(SearchStep::Enter(self.taken_result(choice)));
                 }
-                Visit::Leave(value) => {
+                SearchStep::Leave(value) => {
                     batch.insert(value);
                 }
             }

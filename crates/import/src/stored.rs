@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 use tuck_ir::{Graph, Name, Tensor, Type, Value};
 use tuck_ops::{Builder, Checked};
 
-use crate::roles::Usage;
-use crate::weight_data::{WeightData, WeightFiles};
+use crate::roles::TensorUsage;
+use crate::weight_data::{ModelFiles, WeightData};
 
 /// How many ops of one operand [`StoredTensors::source_of`] looks through.
 const MAX_OPS_TO_SOURCE: usize = 8;
@@ -21,17 +21,17 @@ pub(crate) struct StoredTensor {
     /// Whether a quantized op reads it as its data.
     pub is_quantized: bool,
     /// What the nodes that read it use it for. Only a tensor of one element needs this.
-    pub usages: Vec<Usage>,
+    pub usages: Vec<TensorUsage>,
 }
 
 /// The stored tensors of the graph that is being imported.
 pub struct StoredTensors<'m> {
-    files: WeightFiles<'m>,
+    files: ModelFiles<'m>,
     tensors: FxHashMap<Value, StoredTensor>,
 }
 
 impl<'m> StoredTensors<'m> {
-    pub(crate) fn new(files: WeightFiles<'m>) -> Self {
+    pub(crate) fn new(files: ModelFiles<'m>) -> Self {
         Self { files, tensors: FxHashMap::default() }
     }
 
@@ -108,7 +108,7 @@ impl<'m> StoredTensors<'m> {
     }
 
     /// Notes what one node uses a stored tensor of one element for.
-    pub fn note_usage(&mut self, value: Value, usage: Usage) {
+    pub fn note_usage(&mut self, value: Value, usage: TensorUsage) {
         if let Some(tensor) = self.tensors.get_mut(&value) {
             tensor.usages.push(usage);
         }

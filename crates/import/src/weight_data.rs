@@ -50,7 +50,7 @@ pub fn tensor_from_bytes(ty: &Type, bytes: Vec<u8>) -> Option<Tensor> {
 }
 
 /// A model's own file, and those beside it.
-pub(crate) struct WeightFiles<'m> {
+pub(crate) struct ModelFiles<'m> {
     model: Bytes,
     folder: &'m dyn Folder,
     /// The locations that are known to lie within the folder.
@@ -58,7 +58,7 @@ pub(crate) struct WeightFiles<'m> {
     error_code: &'static str,
 }
 
-impl<'m> WeightFiles<'m> {
+impl<'m> ModelFiles<'m> {
     pub(crate) fn new(model: Bytes, folder: &'m dyn Folder, error_code: &'static str) -> Self {
         Self { model, folder, checked_locations: FxHashSet::default(), error_code }
     }

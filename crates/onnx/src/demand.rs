@@ -6,19 +6,19 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use tuck_ops::{Interface, Library};
 
-use crate::convert::Recipe;
+use crate::convert::OperatorRecipe;
 use crate::model::Model;
 use crate::proto::{Graph, Node, OpId, with_nested};
 
 /// The nodes and the names that are needed in one graph.
 #[derive(Default)]
-pub(crate) struct Demand<'m> {
+pub(crate) struct NeededPart<'m> {
     /// By address, since a node need have neither a name nor an output.
     nodes: FxHashSet<*const Node>,
     names: FxHashSet<&'m str>,
 }
 
-impl<'m> Demand<'m> {
+impl<'m> NeededPart<'m> {
     /// These names and nodes of a graph, with all that they read.
     fn of(graph: &'m Graph, mut names: Vec<&'m str>, mut nodes: Vec<&'m Node>) -> Self {
         let mut producers = FxHashMap::default();
@@ -50,7 +50,7 @@ impl<'m> Demand<'m> {
     }
 }
 
-/// The values to return, from which the [`Demand`] of each graph of the model follows.
+/// The values to return, from which the [`NeededPart`] of each graph of the model follows.
 pub(crate) struct Wanted<'m> {
     /// The returned names that the main graph defines.
     outer_names: Vec<&'m str>,
@@ -77,10 +77,10 @@ impl<'m> Wanted<'m> {
     }
 
     /// What the main graph must compute.
-    pub(crate) fn demand_of_main(&self, graph: &'m Graph) -> Demand<'m> {
+    pub(crate) fn demand_of_main(&self, graph: &'m Graph) -> NeededPart<'m> {
         let mut roots: Vec<&Node> =
             graph.nodes.iter().filter(|node| self.may_hold_inner_value(node, "")).collect();
-        let demand = Demand::of(graph, self.outer_names.clone(), roots.clone());
+        let demand = NeededPart::of(graph, self.outer_names.clone(), roots.clone());
         let effects: Vec<&Node> =
             graph.nodes.iter().filter(|node| self.has_effects(node)).collect();
         if !effects.iter().any(|node| demand.has_node(node)) {
@@ -89,7 +89,7 @@ impl<'m> Wanted<'m> {
         // One side effect may see what any other has left behind, in this run or an earlier one.
         // So if one is needed, they all are.
         roots.extend(effects);
-        Demand::of(graph, self.outer_names.clone(), roots)
+        NeededPart::of(graph, self.outer_names.clone(), roots)
     }
 
     /// What a branch must compute for these of its outputs. `prefix` starts its values' names.
@@ -98,10 +98,10 @@ impl<'m> Wanted<'m> {
         graph: &'m Graph,
         prefix: &str,
         outputs: Vec<&'m str>,
-    ) -> Demand<'m> {
+    ) -> NeededPart<'m> {
         let is_root =
             |node: &&'m Node| self.has_effects(node) || self.may_hold_inner_value(node, prefix);
-        Demand::of(graph, outputs, graph.nodes.iter().filter(is_root).collect())
+        NeededPart::of(graph, outputs, graph.nodes.iter().filter(is_root).collect())
     }
 
     /// Whether an inner value that is returned may be this node's, or lie within it. Such a value
@@ -137,7 +137,8 @@ fn ops_with_effects<'m>(model: &'m Model, library: &Library) -> FxHashSet<OpId<'
     let mut used: FxHashSet<OpId> = with_nested(&model.graph.nodes).map(Node::op_id).collect();
     used.extend(callers.keys());
 
-    let has_effects = |op: &OpId| Recipe::find(library, *op).is_some_and(Recipe::has_effects);
+    let has_effects =
+        |op: &OpId| OperatorRecipe::find(library, *op).is_some_and(OperatorRecipe::has_effects);
     let mut worklist: Vec<OpId> = used.into_iter().filter(has_effects).collect();
     let mut effects = FxHashSet::default();
     while let Some(op) = worklist.pop() {

@@ -19,7 +19,7 @@ enum Progress {
 }
 
 /// A step of the depth-first search, on the node at this position in the file.
-enum Visit {
+enum SortStep {
     Enter(usize),
     Leave(usize),
 }
@@ -42,22 +42,22 @@ pub(crate) fn sorted<'m>(
 
     let mut order = Vec::with_capacity(nodes.len());
     let mut progress = vec![Progress::Unvisited; nodes.len()];
-    let mut stack: Vec<Visit> = (0..nodes.len()).rev().map(Visit::Enter).collect();
+    let mut stack: Vec<SortStep> = (0..nodes.len()).rev().map(SortStep::Enter).collect();
     while let Some(visit) = stack.pop() {
         match visit {
-            Visit::Leave(position) => {
+            SortStep::Leave(position) => {
                 progress[position] = Progress::Placed;
                 order.push(&nodes[position]);
             }
-            Visit::Enter(position) => match progress[position] {
+            SortStep::Enter(position) => match progress[position] {
                 Progress::Placed => {}
                 Progress::Open => return Err(cycle(&nodes[position])),
                 Progress::Unvisited => {
                     progress[position] = Progress::Open;
-                    stack.push(Visit::Leave(position));
+                    stack.push(SortStep::Leave(position));
                     let read = nodes[position].read_names();
                     let operands = read.filter_map(|name| producers.get(name).copied());
-                    stack.extend(operands.chain(previous_effects[position]).map(Visit::Enter));
+                    stack.extend(operands.chain(previous_effects[position]).map(SortStep::Enter));
                 }
             },
         }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 use tuck_import::{
-    Bindings, DeclaredInput, Folder, Format, Imported, Importer, InputInfo, ModelReader, Ports,
+    Bindings, DeclaredInput, Folder, Imported, Importer, InputInfo, ModelFormat, ModelReader, Ports,
 };
 use tuck_ir::{Diagnostic, Name};
 use tuck_ops::{Interface, Library, Oracle};
@@ -11,7 +11,8 @@ use crate::demand::Wanted;
 use crate::model::Model;
 use crate::{roles, walk};
 
-const ONNX: Format = Format { external_data_code: "onnx-external", name_hint: roles::name_hint };
+const ONNX: ModelFormat =
+    ModelFormat { external_data_code: "onnx-external", name_hint: roles::name_hint };
 
 impl ModelReader for Model {
     fn inputs(&self) -> Vec<InputInfo> {

@@ -4,7 +4,7 @@
 //! name. [`tuck_import`] weighs it.
 
 use rustc_hash::FxHashSet;
-use tuck_import::{NameHint, StoredTensors, Usage};
+use tuck_import::{NameHint, StoredTensors, TensorUsage};
 use tuck_ir::{Graph, Value};
 
 /// Notes what each node uses its stored numbers for.
@@ -45,26 +45,31 @@ impl UsageTracker {
             };
             // One number that is added to several columns is no bias of theirs.
             let is_bias = is_in_place_of_bias && has_one_column;
-            stored.note_usage(source, if is_bias { Usage::Learnt } else { usage(op, position) });
+            stored.note_usage(
+                source,
+                if is_bias { TensorUsage::Learnt } else { usage(op, position) },
+            );
         }
     }
 }
 
 /// What an operator uses the input at this position for.
-fn usage(op: &str, position: usize) -> Usage {
+fn usage(op: &str, position: usize) -> TensorUsage {
     match (op, position) {
         ("Conv" | "ConvTranspose" | "FusedConv", 1 | 2)
         | ("DeformConv", 1 | 3)
         | ("Gemm" | "FusedGemm" | "MatMul" | "FusedMatMul", 0 | 1)
         | ("PRelu", 1)
         | ("BatchNormalization" | "InstanceNormalization" | "GroupNormalization", 1 | 2)
-        | ("LayerNormalization" | "RMSNormalization", 1 | 2) => Usage::Learnt,
-        ("BatchNormalization", 3 | 4) => Usage::Statistic,
-        ("Clip" | "Pad" | "Dropout" | "QuantizeLinear" | "DequantizeLinear", 1..) => Usage::Setting,
-        _ if op.starts_with("QLinear") => Usage::Setting,
+        | ("LayerNormalization" | "RMSNormalization", 1 | 2) => TensorUsage::Learnt,
+        ("BatchNormalization", 3 | 4) => TensorUsage::Statistic,
+        ("Clip" | "Pad" | "Dropout" | "QuantizeLinear" | "DequantizeLinear", 1..) => {
+            TensorUsage::Setting
+        }
+        _ if op.starts_with("QLinear") => TensorUsage::Setting,
         ("Identity" | "Cast" | "CastLike" | "Expand" | "Flatten" | "Reshape", _)
-        | ("Squeeze" | "Transpose" | "Unsqueeze", _) => Usage::Forwarded,
-        _ => Usage::Arithmetic,
+        | ("Squeeze" | "Transpose" | "Unsqueeze", _) => TensorUsage::Forwarded,
+        _ => TensorUsage::Arithmetic,
     }
 }
 

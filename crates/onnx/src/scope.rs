@@ -7,7 +7,7 @@ use tuck_ir::{Diagnostic, Value};
 use tuck_ops::Checked;
 
 use crate::attributes::Attributes;
-use crate::demand::Demand;
+use crate::demand::NeededPart;
 use crate::errors::malformed;
 use crate::proto::Node;
 
@@ -49,7 +49,7 @@ pub(crate) struct GraphScope<'s, 'm> {
     /// How many calls, branches and loops it lies in.
     pub depth: usize,
     /// The part of the graph to import, unless that is all of it.
-    pub demand: Option<Demand<'m>>,
+    pub demand: Option<NeededPart<'m>>,
     /// The inputs that the caller gives. Their initializers are passed over.
     pub overridden: FxHashSet<&'m str>,
 }

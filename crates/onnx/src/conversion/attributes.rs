@@ -4,11 +4,11 @@
 use tuck_ir::{Attr, DType, Name, Scalar};
 use tuck_ops::Checked;
 
-use super::Conversion;
+use super::NodeConversion;
 use crate::errors::malformed;
 use crate::{proto, tensors};
 
-impl<'m> Conversion<'_, '_, 'm> {
+impl<'m> NodeConversion<'_, '_, 'm> {
     /// Takes an attribute as the file has it, which is the only way to get at a tensor.
     pub(crate) fn raw_attribute(&mut self, name: &str) -> Option<&'m proto::Attribute> {
         self.attributes.take(name)

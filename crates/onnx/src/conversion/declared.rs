@@ -8,7 +8,7 @@ use tuck_ir::{Attr, DType, Diagnostic, Scalar, Value};
 use tuck_ops::{Checked, Declaration};
 
 use super::inputs::missing_input;
-use super::{Conversion, OpAttribute};
+use super::{NodeConversion, OpAttribute};
 use crate::attributes::NamedAttribute;
 use crate::errors::{malformed, unsupported};
 use crate::tensors::{self, UNDEFINED_DTYPE};
@@ -21,7 +21,7 @@ pub(crate) fn is_same_word(a: &str, b: &str) -> bool {
     letters(a).eq(letters(b))
 }
 
-impl<'o> Conversion<'_, 'o, '_> {
+impl<'o> NodeConversion<'_, 'o, '_> {
     /// Sets an attribute of the op.
     pub(crate) fn set(&mut self, name: &str, value: impl Into<Attr>) {
         self.op_attributes.push(OpAttribute { name: name.into(), value: value.into() });

@@ -3,7 +3,7 @@
 use tuck_ir::{Attr, DType, Scalar, Tensor, Type, Value};
 use tuck_ops::Checked;
 
-use super::Conversion;
+use super::NodeConversion;
 
 /// The type in which elements of this type are computed. That of f16 is f32.
 pub(crate) fn compute_dtype(dtype: DType) -> DType {
@@ -15,7 +15,7 @@ pub(crate) fn vector(dtype: DType, elements: &[Scalar]) -> Tensor {
     Tensor::from_fn(Type::new(dtype, [elements.len()]), |position| elements[position])
 }
 
-impl Conversion<'_, '_, '_> {
+impl NodeConversion<'_, '_, '_> {
     /// Adds an op that needs no attribute.
     pub(crate) fn op(&mut self, name: &str, operands: &[Value]) -> Checked<Value> {
         self.builder.call(name, operands, [])

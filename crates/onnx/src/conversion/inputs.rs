@@ -3,7 +3,7 @@
 use tuck_ir::{Attr, DType, Diagnostic, Scalar, Type, Value};
 use tuck_ops::Checked;
 
-use super::Conversion;
+use super::NodeConversion;
 use crate::errors::malformed;
 use crate::{proto, slices};
 
@@ -11,7 +11,7 @@ pub(super) fn missing_input(index: usize) -> Diagnostic {
     malformed(format!("input {index} is left out, but is needed"))
 }
 
-impl<'m> Conversion<'_, '_, 'm> {
+impl<'m> NodeConversion<'_, '_, 'm> {
     /// An input, without taking it.
     pub(crate) fn peek(&self, index: usize) -> Option<Value> {
         self.inputs.get(index).copied().flatten()

@@ -1,6 +1,6 @@
 //! One output of one node, on its way into the graph.
 //!
-//! A converter *takes* the node's inputs and attributes from a [`Conversion`] as it uses them.
+//! A converter *takes* the node's inputs and attributes from a [`NodeConversion`] as it uses them.
 //! Whatever is left at the end is refused, so nothing that could change the meaning is ever dropped
 //! by oversight.
 //!
@@ -22,7 +22,7 @@ use crate::errors::unsupported;
 use crate::proto::Node;
 
 /// A function that converts the nodes of some operator, and gives the wanted output.
-pub(crate) type Converter = fn(&mut Conversion) -> Checked<Value>;
+pub(crate) type Converter = fn(&mut NodeConversion) -> Checked<Value>;
 
 /// The output of a node that is to be converted.
 pub(crate) struct NodeOutput<'c, 'm> {
@@ -44,7 +44,7 @@ struct OpAttribute {
 }
 
 /// The state of a converter. `'o` is the lifetime of the oracle, and `'m` that of the model.
-pub(crate) struct Conversion<'c, 'o, 'm> {
+pub(crate) struct NodeConversion<'c, 'o, 'm> {
     pub builder: &'c mut Builder<'o>,
     pub statics: &'c mut StaticValues<'m>,
     pub node: &'m Node,
@@ -65,7 +65,7 @@ pub(crate) struct Conversion<'c, 'o, 'm> {
     all_outputs: Vec<Value>,
 }
 
-impl<'c, 'o, 'm> Conversion<'c, 'o, 'm> {
+impl<'c, 'o, 'm> NodeConversion<'c, 'o, 'm> {
     pub(crate) fn new(
         builder: &'c mut Builder<'o>,
         statics: &'c mut StaticValues<'m>,
@@ -115,7 +115,7 @@ impl<'c, 'o, 'm> Conversion<'c, 'o, 'm> {
         self.all_outputs[0]
     }
 
-    /// The outputs that were given to [`Conversion::with_all_outputs`], if any were.
+    /// The outputs that were given to [`NodeConversion::with_all_outputs`], if any were.
     pub(crate) fn into_all_outputs(self) -> Vec<Value> {
         self.all_outputs
     }

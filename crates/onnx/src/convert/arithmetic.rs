@@ -3,7 +3,7 @@
 use tuck_ir::{DType, Scalar, Value};
 use tuck_ops::Checked;
 
-use crate::conversion::Conversion;
+use crate::conversion::NodeConversion;
 use crate::errors::{malformed, missing, unsupported};
 
 /// These bear only on floats of 8 bits or fewer, which tuck refuses.
@@ -13,20 +13,20 @@ pub(super) const ATTRIBUTES_FOR_TINY_FLOATS: &[&str] = &["saturate", "round_mode
 const LARGEST_EXACT_F32: i128 = 1 << 24;
 
 /// Any number of inputs, combined by `op` from the left.
-pub(super) fn fold_inputs(cx: &mut Conversion, op: &str) -> Checked<Value> {
+pub(super) fn fold_inputs(cx: &mut NodeConversion, op: &str) -> Checked<Value> {
     let inputs = cx.all_inputs()?;
     inputs[1..].iter().try_fold(inputs[0], |total, &next| cx.op(op, &[total, next]))
 }
 
 /// The sum of all the inputs, with no partial sum rounded to f16.
-fn wide_sum(cx: &mut Conversion) -> Checked<Value> {
+fn wide_sum(cx: &mut NodeConversion) -> Checked<Value> {
     for index in 0..cx.node.inputs.len() {
-        cx.map_input(index, Conversion::widen)?;
+        cx.map_input(index, NodeConversion::widen)?;
     }
     fold_inputs(cx, "add")
 }
 
-pub(super) fn sum(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn sum(cx: &mut NodeConversion) -> Checked<Value> {
     // One addition has no partial sum to round.
     if cx.node.inputs.len() <= 2 {
         return fold_inputs(cx, "add");
@@ -36,7 +36,7 @@ pub(super) fn sum(cx: &mut Conversion) -> Checked<Value> {
     cx.cast(sum, dtype)
 }
 
-pub(super) fn mean(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn mean(cx: &mut NodeConversion) -> Checked<Value> {
     let dtype = cx.input_type(0)?.dtype;
     let count = Scalar::Int(cx.node.inputs.len() as i128);
     let sum = wide_sum(cx)?;
@@ -44,12 +44,12 @@ pub(super) fn mean(cx: &mut Conversion) -> Checked<Value> {
     cx.cast(mean, dtype)
 }
 
-pub(super) fn remainder(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn remainder(cx: &mut NodeConversion) -> Checked<Value> {
     let op = if cx.flag("fmod")? { "fmod" } else { "mod" };
     cx.emit(op)
 }
 
-pub(super) fn bit_shift(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn bit_shift(cx: &mut NodeConversion) -> Checked<Value> {
     match cx.text("direction")?.as_deref() {
         Some("LEFT") => cx.emit("shift_left"),
         Some("RIGHT") => cx.emit("shift_right"),
@@ -57,7 +57,7 @@ pub(super) fn bit_shift(cx: &mut Conversion) -> Checked<Value> {
     }
 }
 
-pub(super) fn bit_cast(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn bit_cast(cx: &mut NodeConversion) -> Checked<Value> {
     let x = cx.input(0)?;
     let from = cx.ty(x).dtype;
     let to = cx.dtype("to")?.ok_or_else(|| missing("to"))?;
@@ -73,7 +73,7 @@ pub(super) fn bit_cast(cx: &mut Conversion) -> Checked<Value> {
 }
 
 /// The exponent may have any type, so the power is taken in a type that holds both operands.
-pub(super) fn pow(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn pow(cx: &mut NodeConversion) -> Checked<Value> {
     let base = cx.input(0)?;
     let exponent = cx.input(1)?;
     let base_dtype = cx.ty(base).dtype;
@@ -96,7 +96,7 @@ pub(super) fn pow(cx: &mut Conversion) -> Checked<Value> {
 }
 
 /// Whether f32 is known to hold these integers exactly.
-fn is_exact_as_f32(cx: &Conversion, integers: Value) -> bool {
+fn is_exact_as_f32(cx: &NodeConversion, integers: Value) -> bool {
     let node = &cx.builder[integers];
     if node.ty.dtype.bytes() <= 2 {
         return true;
@@ -106,7 +106,7 @@ fn is_exact_as_f32(cx: &Conversion, integers: Value) -> bool {
     elements.iter().all(|element| element.as_int().abs() <= LARGEST_EXACT_F32)
 }
 
-pub(super) fn cast_like(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn cast_like(cx: &mut NodeConversion) -> Checked<Value> {
     cx.ignore(ATTRIBUTES_FOR_TINY_FLOATS);
     let x = cx.input(0)?;
     let like = cx.input(1)?;
@@ -114,7 +114,7 @@ pub(super) fn cast_like(cx: &mut Conversion) -> Checked<Value> {
 }
 
 /// Either bound may be left out.
-pub(super) fn clip(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn clip(cx: &mut NodeConversion) -> Checked<Value> {
     let x = cx.input(0)?;
     let dtype = cx.ty(x).dtype;
     let low = clip_bound(cx, dtype, 1, "min", f32::MIN)?;
@@ -129,7 +129,7 @@ pub(super) fn clip(cx: &mut Conversion) -> Checked<Value> {
 
 /// A bound is an input, or before opset 11 the attribute `name`.
 fn clip_bound(
-    cx: &mut Conversion,
+    cx: &mut NodeConversion,
     dtype: DType,
     index: usize,
     name: &str,
@@ -149,7 +149,7 @@ fn clip_bound(
 }
 
 /// An empty list of axes means all of them, unless the node says that it means none.
-pub(super) fn reduce(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn reduce(cx: &mut NodeConversion) -> Checked<Value> {
     let axes = cx.static_ints(1, "axes")?.unwrap_or_default();
     let empty_means_none = cx.flag("noop_with_empty_axes")?;
     if empty_means_none || !axes.is_empty() {

@@ -4,7 +4,7 @@
 use tuck_ir::{DType, Scalar, Value};
 use tuck_ops::Checked;
 
-use crate::conversion::Conversion;
+use crate::conversion::NodeConversion;
 use crate::errors::malformed;
 
 /// The node's inputs.
@@ -20,7 +20,7 @@ const KEY_LENGTHS: usize = 6;
 pub(super) const POSITION_AXIS: usize = 2;
 
 /// The outputs are the result, the keys and the values with their past, and the scores.
-pub(super) fn attention(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn attention(cx: &mut NodeConversion) -> Checked<Value> {
     let needs_f64 = cx.dtype("softmax_precision")? == Some(DType::F64);
     let past_length = cx.peek_type(PAST_KEYS).and_then(|ty| ty.shape.get(POSITION_AXIS).copied());
     let lacks_one_past = cx.peek(PAST_KEYS).is_some() != cx.peek(PAST_VALUES).is_some();
@@ -65,7 +65,12 @@ pub(super) fn attention(cx: &mut Conversion) -> Checked<Value> {
 }
 
 /// The keys or the values, split into heads and put after their past.
-fn with_past(cx: &mut Conversion, index: usize, past_index: usize, heads: i64) -> Checked<Value> {
+fn with_past(
+    cx: &mut NodeConversion,
+    index: usize,
+    past_index: usize,
+    heads: i64,
+) -> Checked<Value> {
     let mut new = cx.input(index)?;
     if cx.ty(new).rank() != 4 {
         new = cx.op_with("split_heads", new, "heads", heads)?;

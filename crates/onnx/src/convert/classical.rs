@@ -3,10 +3,10 @@
 use tuck_ir::{DType, Scalar, Tensor, Type, Value};
 use tuck_ops::Checked;
 
-use crate::conversion::{Conversion, vector};
+use crate::conversion::{NodeConversion, vector};
 use crate::errors::{malformed, unsupported};
 
-pub(super) fn scaler(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn scaler(cx: &mut NodeConversion) -> Checked<Value> {
     let x = cx.input(0)?;
     let offset = per_feature(cx, "offset", 0.0)?;
     let scale = per_feature(cx, "scale", 1.0)?;
@@ -14,7 +14,7 @@ pub(super) fn scaler(cx: &mut Conversion) -> Checked<Value> {
 }
 
 /// An attribute that has one number for each feature, or one for all of them.
-fn per_feature(cx: &mut Conversion, name: &str, default: f64) -> Checked<Value> {
+fn per_feature(cx: &mut NodeConversion, name: &str, default: f64) -> Checked<Value> {
     let numbers = cx.numbers(name)?.unwrap_or_default();
     match numbers[..] {
         [] => cx.scalar(DType::F32, Scalar::Float(default)),
@@ -32,7 +32,7 @@ struct LinearModel {
 }
 
 impl LinearModel {
-    fn take(cx: &mut Conversion) -> Checked<Self> {
+    fn take(cx: &mut NodeConversion) -> Checked<Self> {
         let features = cx.input_type(0)?.shape.last().copied().unwrap_or(0);
         let numbers = cx.numbers("coefficients")?.unwrap_or_default();
         let count = numbers.len();
@@ -58,7 +58,7 @@ impl LinearModel {
 
     /// Passes `post_transform` on. For a single score, ONNX Runtime and the specification agree
     /// only on `NONE` and on the transform `agreed`.
-    fn set_post_transform(&self, cx: &mut Conversion, agreed: &str) -> Checked<()> {
+    fn set_post_transform(&self, cx: &mut NodeConversion, agreed: &str) -> Checked<()> {
         let Some(transform) = cx.text("post_transform")? else { return Ok(()) };
         if self.targets == 1 && !["NONE", agreed].contains(&&*transform) {
             let feature = format!("`{transform}` of a single score, on which runtimes differ");
@@ -71,7 +71,7 @@ impl LinearModel {
     }
 }
 
-pub(super) fn regressor(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn regressor(cx: &mut NodeConversion) -> Checked<Value> {
     let model = LinearModel::take(cx)?;
     let targets = cx.int("targets")?.unwrap_or(1);
     if usize::try_from(targets) != Ok(model.targets) {
@@ -87,7 +87,7 @@ pub(super) fn regressor(cx: &mut Conversion) -> Checked<Value> {
 }
 
 /// The outputs are each sample's label, and its scores.
-pub(super) fn classifier(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn classifier(cx: &mut NodeConversion) -> Checked<Value> {
     if cx.texts("classlabels_strings")?.is_some_and(|labels| !labels.is_empty()) {
         return Err(unsupported("strings as class labels").help(
             "fit the model on integers, as scikit-learn's `LabelEncoder` gives, and convert that",

@@ -3,11 +3,11 @@
 use tuck_ir::{DType, Scalar, Tensor, Type, Value};
 use tuck_ops::Checked;
 
-use crate::conversion::{Conversion, vector};
+use crate::conversion::{NodeConversion, vector};
 use crate::errors::{malformed, unsupported};
 use crate::proto;
 
-pub(super) fn constant(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn constant(cx: &mut NodeConversion) -> Checked<Value> {
     if let Some(tensor) = cx.raw_attribute("value").and_then(|it| it.tensor.as_deref()) {
         if tensor.is_external {
             return external_constant(cx, tensor);
@@ -35,7 +35,7 @@ pub(super) fn constant(cx: &mut Conversion) -> Checked<Value> {
 }
 
 /// A constant in another file may be large, so it is left unread and may be planned as a weight.
-fn external_constant(cx: &mut Conversion, tensor: &proto::Tensor) -> Checked<Value> {
+fn external_constant(cx: &mut NodeConversion, tensor: &proto::Tensor) -> Checked<Value> {
     let stored = &mut cx.statics.stored;
     let value = stored.add(cx.builder, cx.output_name, tensor.ty()?, tensor.data()?)?;
     stored.mark_literal(value);
@@ -43,14 +43,14 @@ fn external_constant(cx: &mut Conversion, tensor: &proto::Tensor) -> Checked<Val
 }
 
 /// The result is a view of one element, so it takes no memory.
-pub(super) fn constant_of_shape(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn constant_of_shape(cx: &mut NodeConversion) -> Checked<Value> {
     let element = fill_element(cx)?;
     let shape = cx.static_input(0, "shape")?;
     let element = cx.constant(element)?;
     cx.op_with("expand", element, "shape", shape)
 }
 
-fn fill_element(cx: &mut Conversion) -> Checked<Tensor> {
+fn fill_element(cx: &mut NodeConversion) -> Checked<Tensor> {
     let Some(attribute) = cx.raw_attribute("value") else {
         return Ok(Tensor::scalar(DType::F32, Scalar::Int(0)));
     };
@@ -63,7 +63,7 @@ fn fill_element(cx: &mut Conversion) -> Checked<Tensor> {
 }
 
 /// The extents from `start` to `end`, which are clamped as a slice's bounds are.
-pub(super) fn shape(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn shape(cx: &mut NodeConversion) -> Checked<Value> {
     let x = cx.input(0)?;
     let shape = cx.ty(x).shape;
     let rank = shape.len() as i64;
@@ -78,12 +78,12 @@ pub(super) fn shape(cx: &mut Conversion) -> Checked<Value> {
     cx.constant(vector(DType::I64, &extents))
 }
 
-pub(super) fn size(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn size(cx: &mut NodeConversion) -> Checked<Value> {
     let x = cx.input(0)?;
     cx.scalar(DType::I64, Scalar::Int(cx.ty(x).elements() as i128))
 }
 
-pub(super) fn range(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn range(cx: &mut NodeConversion) -> Checked<Value> {
     // Elements are worked out in f64, which is at least as precise as this can ask.
     cx.ignore(&["stash_type"]);
     let dtype = cx.input_type(0)?.dtype;

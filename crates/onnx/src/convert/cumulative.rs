@@ -4,23 +4,28 @@ use tuck_ir::{DType, Scalar, Value};
 use tuck_ops::Checked;
 
 use crate::axes::resolve_axis;
-use crate::conversion::{Conversion, compute_dtype};
+use crate::conversion::{NodeConversion, compute_dtype};
 use crate::errors::{malformed, missing};
 use crate::slices;
 
-pub(super) fn cum_prod(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn cum_prod(cx: &mut NodeConversion) -> Checked<Value> {
     let axis = cx.static_int(1, "axis")?.ok_or_else(|| missing("axis"))?;
     running_totals(cx, "mul", axis, Scalar::Int(1))
 }
 
-pub(super) fn log_cum_sum_exp(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn log_cum_sum_exp(cx: &mut NodeConversion) -> Checked<Value> {
     let axis = cx.int("axis")?.unwrap_or(0);
     running_totals(cx, "log_add_exp", axis, Scalar::Float(f64::NEG_INFINITY))
 }
 
 /// Each element combined by `op` with those before it along an axis. With `exclusive`, the element
 /// itself is left out, so the first total is the op's `identity`.
-fn running_totals(cx: &mut Conversion, op: &str, axis: i64, identity: Scalar) -> Checked<Value> {
+fn running_totals(
+    cx: &mut NodeConversion,
+    op: &str,
+    axis: i64,
+    identity: Scalar,
+) -> Checked<Value> {
     let x = cx.input(0)?;
     let is_exclusive = cx.flag("exclusive")?;
     let is_reversed = cx.flag("reverse")?;
@@ -50,7 +55,7 @@ fn running_totals(cx: &mut Conversion, op: &str, axis: i64, identity: Scalar) ->
 }
 
 /// The product of the pivots of Gaussian elimination.
-pub(super) fn determinant(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn determinant(cx: &mut NodeConversion) -> Checked<Value> {
     let x = cx.input(0)?;
     let ty = cx.ty(x);
     let (batch, order) = match &*ty.shape {

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use tuck_ir::{Attr, DType, Value, broadcast};
 use tuck_ops::Checked;
 
-use crate::conversion::Conversion;
+use crate::conversion::NodeConversion;
 use crate::errors::malformed;
 
 const ELLIPSIS: &str = "...";
@@ -36,23 +36,24 @@ struct Factor {
 }
 
 /// An equation, matched with a node's operands.
-struct Equation {
+struct EinsumEquation {
     factors: Vec<Factor>,
     result: Vec<AxisLabel>,
     /// The extent of each label, after broadcasting.
     extents: BTreeMap<AxisLabel, usize>,
 }
 
-pub(super) fn einsum(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn einsum(cx: &mut NodeConversion) -> Checked<Value> {
     let text = cx.text("equation")?.unwrap_or_default().replace(' ', "");
     let inputs = cx.all_inputs()?;
-    let Some(Equation { factors, result, extents }) = parse_equation(cx, &text, inputs) else {
+    let Some(EinsumEquation { factors, result, extents }) = parse_equation(cx, &text, inputs)
+    else {
         return Err(malformed(format!("the equation `{text}` doesn't suit its inputs")));
     };
     Contraction { cx, extents }.contract(factors, &result)
 }
 
-fn parse_equation(cx: &Conversion, text: &str, inputs: Vec<Value>) -> Option<Equation> {
+fn parse_equation(cx: &NodeConversion, text: &str, inputs: Vec<Value>) -> Option<EinsumEquation> {
     let (left, right) = match text.split_once("->") {
         Some((left, right)) => (left, Some(right)),
         None => (text, None),
@@ -82,7 +83,7 @@ fn parse_equation(cx: &Conversion, text: &str, inputs: Vec<Value>) -> Option<Equ
         None => all_labels.filter(|it| it.is_ellipsis() || occurrences[it] == 1).collect(),
     };
     let is_valid = result.iter().all(|it| extents.contains_key(it)) && repeated(&result).is_none();
-    is_valid.then_some(Equation { factors, result, extents })
+    is_valid.then_some(EinsumEquation { factors, result, extents })
 }
 
 /// The labels of one term, in which an ellipsis stands for this many axes.
@@ -107,7 +108,7 @@ fn repeated(labels: &[AxisLabel]) -> Option<AxisLabel> {
 
 /// Adds the ops of one equation.
 struct Contraction<'a, 'c, 'o, 'm> {
-    cx: &'a mut Conversion<'c, 'o, 'm>,
+    cx: &'a mut NodeConversion<'c, 'o, 'm>,
     extents: BTreeMap<AxisLabel, usize>,
 }
 

@@ -5,7 +5,7 @@
 
 use tuck_ops::Library;
 
-use super::standard::{Recipe, as_declared};
+use super::standard::{OperatorRecipe, as_declared};
 use super::{classical, fused, graphcore, layers, ort_attention, quantized, recurrent};
 use crate::conversion::Converter;
 use crate::proto::OpId;
@@ -114,8 +114,8 @@ pub(crate) const CONVERTERS: &[ExtensionConverter] = &[
     same_as(MICROSOFT, "TransposeMatMul", "ort_fused_matmul"),
 ];
 
-pub(super) fn recipe<'o>(library: &'o Library, op: OpId) -> Option<Recipe<'o>> {
+pub(super) fn recipe<'o>(library: &'o Library, op: OpId) -> Option<OperatorRecipe<'o>> {
     let found = CONVERTERS.iter().find(|it| it.domain == op.domain && it.name == op.name)?;
     let declaration = found.op.and_then(|name| library.find(name));
-    Some(Recipe { declaration, convert: found.convert })
+    Some(OperatorRecipe { declaration, convert: found.convert })
 }

@@ -4,7 +4,7 @@ use tuck_ir::{Attr, DType, Scalar, Type, Value};
 use tuck_ops::Checked;
 
 use super::sliding;
-use crate::conversion::Conversion;
+use crate::conversion::NodeConversion;
 use crate::errors::{malformed, missing};
 use crate::slices;
 
@@ -12,23 +12,23 @@ use crate::slices;
 const DEFAULT_EPSILON: Scalar = Scalar::Float(1e-12);
 
 /// A conv, with an activation and an optional addend after its bias.
-pub(super) fn conv(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn conv(cx: &mut NodeConversion) -> Checked<Value> {
     cx.fill_bias(2)?;
     sliding::conv(cx)
 }
 
-pub(super) fn fast_gelu(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn fast_gelu(cx: &mut NodeConversion) -> Checked<Value> {
     cx.set("approximate", "tanh");
     cx.emit_declared()
 }
 
-pub(super) fn quick_gelu(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn quick_gelu(cx: &mut NodeConversion) -> Checked<Value> {
     cx.set_default("alpha", 1.702);
     cx.emit_declared()
 }
 
 /// An activation that has an `alpha` and a `beta`, as a node of its own.
-pub(super) fn lone_activation(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn lone_activation(cx: &mut NodeConversion) -> Checked<Value> {
     let alpha = cx.number("alpha")?.ok_or_else(|| missing("alpha"))?;
     let beta = cx.number("beta")?.ok_or_else(|| missing("beta"))?;
     let activation = cx.node.op.as_str();
@@ -39,7 +39,7 @@ pub(super) fn lone_activation(cx: &mut Conversion) -> Checked<Value> {
 
 /// The first `N` results of a normalization over the last axis.
 fn normalize<const N: usize>(
-    cx: &mut Conversion,
+    cx: &mut NodeConversion,
     op: &str,
     operands: &[Value],
 ) -> Checked<[Value; N]> {
@@ -54,14 +54,14 @@ fn normalize<const N: usize>(
 }
 
 /// The sum is an op of its own, since the next layer may read it as its residual.
-fn skip_sum(cx: &mut Conversion, bias_index: usize) -> Checked<Value> {
+fn skip_sum(cx: &mut NodeConversion, bias_index: usize) -> Checked<Value> {
     let mut operands = vec![cx.input(0)?, cx.input(1)?];
     operands.extend(cx.optional_input(bias_index));
     cx.op("ort_skip_sum", &operands)
 }
 
 /// The outputs are the normalized sum, its mean, the reciprocal of its deviation, and the sum.
-pub(super) fn skip_normalization(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn skip_normalization(cx: &mut NodeConversion) -> Checked<Value> {
     let sum = skip_sum(cx, 4)?;
     let scale = cx.input(2)?;
     let mut operands = vec![sum, scale];
@@ -71,7 +71,7 @@ pub(super) fn skip_normalization(cx: &mut Conversion) -> Checked<Value> {
 }
 
 /// The outputs are those of [`skip_normalization`]. Nothing is centred, so the mean is 0.
-pub(super) fn skip_simplified_normalization(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn skip_simplified_normalization(cx: &mut NodeConversion) -> Checked<Value> {
     let sum = skip_sum(cx, 3)?;
     let scale = cx.input(2)?;
     let [y, reciprocal] = normalize(cx, "ort_simplified_layer_normalization", &[sum, scale])?;
@@ -81,7 +81,7 @@ pub(super) fn skip_simplified_normalization(cx: &mut Conversion) -> Checked<Valu
 }
 
 /// The outputs are the normalized sum of the embeddings, each sample's length, and the sum.
-pub(super) fn embed_normalization(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn embed_normalization(cx: &mut NodeConversion) -> Checked<Value> {
     let word_ids = cx.input(0)?;
     let ids_type = cx.ty(word_ids);
     if ids_type.rank() != 2 {
@@ -108,7 +108,7 @@ pub(super) fn embed_normalization(cx: &mut Conversion) -> Checked<Value> {
 }
 
 /// How many tokens the mask gives each sample. Without a mask, ONNX Runtime gives zeros.
-fn sample_lengths(cx: &mut Conversion, ids_shape: &[usize]) -> Checked<Value> {
+fn sample_lengths(cx: &mut NodeConversion, ids_shape: &[usize]) -> Checked<Value> {
     // This only says whether the lengths are among the outputs.
     cx.ignore(&["mask_index_type"]);
     let Some(mask) = cx.shaped_input(7, ids_shape)? else {
@@ -122,7 +122,7 @@ fn sample_lengths(cx: &mut Conversion, ids_shape: &[usize]) -> Checked<Value> {
 
 /// Here the three tables, the scale and the bias are quantized, which are inputs 2 to 6. Their five
 /// scales are inputs 8 to 12, and their five zero points 13 to 17.
-pub(super) fn quantized_embed_normalization(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn quantized_embed_normalization(cx: &mut NodeConversion) -> Checked<Value> {
     for index in 2..=6 {
         let Some(data) = cx.optional_input(index) else { continue };
         cx.mark_quantized(data);

@@ -4,7 +4,7 @@
 use tuck_ir::{Attr, Diagnostic, Value, counted};
 use tuck_ops::Checked;
 
-use crate::conversion::Conversion;
+use crate::conversion::NodeConversion;
 use crate::errors::{malformed, missing};
 
 /// The reductions of a collective, in the order of PopART's `CollectiveOperator`.
@@ -17,7 +17,7 @@ const EXECUTABLE_MEMORY: i64 = 1;
 
 /// Loads a local function's code. The walk checks that the function exists, and the importer later
 /// finds the functions of tuck that it has become.
-pub(super) fn code_load(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn code_load(cx: &mut NodeConversion) -> Checked<Value> {
     if cx.node.has_output() {
         return Err(malformed("a code load has no output").help("remove the node's output"));
     }
@@ -36,7 +36,7 @@ pub(super) fn code_load(cx: &mut Conversion) -> Checked<Value> {
 }
 
 /// A load from a remote buffer, or a store to one.
-pub(super) fn remote_access(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn remote_access(cx: &mut NodeConversion) -> Checked<Value> {
     if let Some(buffer) = cx.int("bufferid")? {
         cx.set("buffer", buffer);
     }
@@ -47,7 +47,7 @@ pub(super) fn remote_access(cx: &mut Conversion) -> Checked<Value> {
     Ok(value)
 }
 
-pub(super) fn collective(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn collective(cx: &mut NodeConversion) -> Checked<Value> {
     if let Some(code) = cx.int("__collectiveOperator")? {
         let Some(&reduction) = usize::try_from(code).ok().and_then(|at| REDUCTIONS.get(at)) else {
             return Err(malformed(format!("there is no collective operator {code}")));
@@ -63,7 +63,7 @@ pub(super) fn collective(cx: &mut Conversion) -> Checked<Value> {
     cx.emit_declared()
 }
 
-fn set_grouping(cx: &mut Conversion, grouping: &[i64]) -> Checked<()> {
+fn set_grouping(cx: &mut NodeConversion, grouping: &[i64]) -> Checked<()> {
     let &[replicas, stride, size] = grouping else {
         return Err(malformed("its grouping is not [replicas, stride, size]"));
     };

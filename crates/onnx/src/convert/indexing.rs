@@ -4,7 +4,7 @@ use tuck_ir::{DType, Scalar, Tensor, Type, Value};
 use tuck_ops::Checked;
 
 use crate::axes::resolve_axis;
-use crate::conversion::{Conversion, vector};
+use crate::conversion::{NodeConversion, vector};
 use crate::errors::malformed;
 
 /// The inputs of every scatter.
@@ -13,7 +13,7 @@ const INDICES: usize = 1;
 const UPDATES: usize = 2;
 
 /// A depth that isn't whole is rounded down.
-pub(super) fn one_hot(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn one_hot(cx: &mut NodeConversion) -> Checked<Value> {
     let [depth] = cx.static_input(1, "depth")?[..] else {
         return Err(malformed("`depth` is not one number"));
     };
@@ -22,7 +22,7 @@ pub(super) fn one_hot(cx: &mut Conversion) -> Checked<Value> {
 }
 
 /// A scatter whose op is `op`.
-pub(super) fn scatter(cx: &mut Conversion, op: &str) -> Checked<Value> {
+pub(super) fn scatter(cx: &mut NodeConversion, op: &str) -> Checked<Value> {
     let reduction = cx.text("reduction")?.unwrap_or_else(|| "none".into());
     let dtype = cx.input_type(DATA)?.dtype;
     let (reduction, computed_in) = match (&*reduction, dtype) {
@@ -46,7 +46,7 @@ pub(super) fn scatter(cx: &mut Conversion, op: &str) -> Checked<Value> {
 
 /// A mean is a scatter of sums, divided by a scatter of counts. The element that is there already
 /// counts too.
-fn scatter_mean(cx: &mut Conversion, op: &str) -> Checked<Value> {
+fn scatter_mean(cx: &mut NodeConversion, op: &str) -> Checked<Value> {
     let data = cx.input(DATA)?;
     let indices = cx.input(INDICES)?;
     let updates = cx.input(UPDATES)?;
@@ -76,13 +76,13 @@ fn scatter_mean(cx: &mut Conversion, op: &str) -> Checked<Value> {
 }
 
 /// The row-major positions of the elements of a static input that are not zero.
-fn nonzero_positions(cx: &mut Conversion, index: usize, name: &str) -> Checked<Vec<usize>> {
+fn nonzero_positions(cx: &mut NodeConversion, index: usize, name: &str) -> Checked<Vec<usize>> {
     let elements = cx.static_input(index, name)?;
     Ok((0..elements.len()).filter(|&position| elements[position].as_f64() != 0.0).collect())
 }
 
 /// The result has a row for each axis, and a column for each element that is not zero.
-pub(super) fn non_zero(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn non_zero(cx: &mut NodeConversion) -> Checked<Value> {
     let shape = cx.input_type(0)?.shape;
     let found = nonzero_positions(cx, 0, "X")?;
     let coordinate = |position: usize| {
@@ -96,7 +96,7 @@ pub(super) fn non_zero(cx: &mut Conversion) -> Checked<Value> {
 }
 
 /// Without an axis, it selects from the flattened operand.
-pub(super) fn compress(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn compress(cx: &mut NodeConversion) -> Checked<Value> {
     let mut x = cx.input(0)?;
     let selected = nonzero_positions(cx, 1, "condition")?;
     let axis = cx.int("axis")?;

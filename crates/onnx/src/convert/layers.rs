@@ -4,10 +4,10 @@ use tuck_ir::{DType, Scalar, Value};
 use tuck_ops::Checked;
 
 use crate::axes::resolve_axis;
-use crate::conversion::Conversion;
+use crate::conversion::NodeConversion;
 use crate::errors::{training_mode, unsupported};
 
-pub(super) fn batch_normalization(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn batch_normalization(cx: &mut NodeConversion) -> Checked<Value> {
     if cx.flag("training_mode")? {
         cx.select_result();
         return cx.emit("batch_normalization_training");
@@ -24,7 +24,7 @@ pub(super) fn batch_normalization(cx: &mut Conversion) -> Checked<Value> {
 }
 
 /// Each element of a sample has statistics of its own, and so is treated as a channel.
-fn batch_normalization_by_element(cx: &mut Conversion) -> Checked<Value> {
+fn batch_normalization_by_element(cx: &mut NodeConversion) -> Checked<Value> {
     let shape = cx.input_type(0)?.shape;
     let (batch, sample) = shape.split_at(shape.len().min(1));
     let channels: usize = sample.iter().product();
@@ -38,7 +38,7 @@ fn batch_normalization_by_element(cx: &mut Conversion) -> Checked<Value> {
 }
 
 /// In inference nothing is dropped. The outputs are the operand, and a mask that keeps all of it.
-pub(super) fn dropout(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn dropout(cx: &mut NodeConversion) -> Checked<Value> {
     cx.ignore(&["ratio", "seed"]);
     let is_zero = |elements: Vec<Scalar>| elements.iter().all(|element| element.as_f64() == 0.0);
     let is_training = !cx.optional_static_input(2, "training_mode")?.is_none_or(is_zero);
@@ -58,7 +58,7 @@ pub(super) fn dropout(cx: &mut Conversion) -> Checked<Value> {
 
 /// `stash_type` is the precision of the statistics. Kernels work in f32, or in f64 on operands of
 /// that type, which meets every request but one.
-pub(super) fn normalization(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn normalization(cx: &mut NodeConversion) -> Checked<Value> {
     if cx.dtype("stash_type")? == Some(DType::F64) && cx.input_type(0)?.dtype != DType::F64 {
         return Err(unsupported("f64 as the `stash_type` of narrower operands"));
     }
@@ -66,7 +66,7 @@ pub(super) fn normalization(cx: &mut Conversion) -> Checked<Value> {
 }
 
 /// `Softmax`, `LogSoftmax` and `Hardmax`.
-pub(super) fn softmax(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn softmax(cx: &mut NodeConversion) -> Checked<Value> {
     if cx.opset >= 13 {
         return cx.emit_declared();
     }
@@ -76,7 +76,7 @@ pub(super) fn softmax(cx: &mut Conversion) -> Checked<Value> {
 }
 
 /// Before opset 13, these operators worked on all the axes from `axis` on, as if they were one.
-pub(super) fn legacy_softmax(cx: &mut Conversion, x: Value, axis: i64) -> Checked<Value> {
+pub(super) fn legacy_softmax(cx: &mut NodeConversion, x: Value, axis: i64) -> Checked<Value> {
     let shape = cx.ty(x).shape;
     let (outer, inner) = shape.split_at(resolve_axis(axis, shape.len())?);
     let rows = cx.reshape(x, &[outer, &[inner.iter().product()]].concat())?;

@@ -4,7 +4,7 @@ use tuck_ir::{DType, Name, Scalar};
 use tuck_ops::Checked;
 
 use crate::axes::resolve_axis;
-use crate::conversion::Conversion;
+use crate::conversion::NodeConversion;
 use crate::errors::{malformed, missing, training_mode, unsupported};
 use crate::tensors;
 
@@ -18,7 +18,7 @@ pub(crate) fn first_supported_opset(op: &str) -> i64 {
 }
 
 /// Changes the inputs and attributes of a standard operator's node to those of the newest opset.
-pub(super) fn upgrade(cx: &mut Conversion) -> Checked<()> {
+pub(super) fn upgrade(cx: &mut NodeConversion) -> Checked<()> {
     let op = cx.node.op.as_str();
     let first_opset = first_supported_opset(op);
     if cx.opset < first_opset {
@@ -60,7 +60,7 @@ pub(super) fn upgrade(cx: &mut Conversion) -> Checked<()> {
 }
 
 /// A node used to say whether it broadcasts, and could name the axis at which it does.
-fn upgrade_broadcast(cx: &mut Conversion) -> Checked<()> {
+fn upgrade_broadcast(cx: &mut NodeConversion) -> Checked<()> {
     let broadcasts = cx.flag("broadcast")?;
     match cx.int("axis")? {
         Some(axis) if broadcasts => align_second_input(cx, axis),
@@ -70,7 +70,7 @@ fn upgrade_broadcast(cx: &mut Conversion) -> Checked<()> {
 
 /// Appends axes of one element to the second input, until its first axis lines up with this axis of
 /// the first input. So `[3]` at axis 1 of `[2, 3, 4, 5]` becomes `[3, 1, 1]`.
-fn align_second_input(cx: &mut Conversion, axis: i64) -> Checked<()> {
+fn align_second_input(cx: &mut NodeConversion, axis: i64) -> Checked<()> {
     let rank = cx.input_type(0)?.rank();
     let ty = cx.input_type(1)?;
     if ty.elements() == 1 {
@@ -88,11 +88,11 @@ fn align_second_input(cx: &mut Conversion, axis: i64) -> Checked<()> {
 }
 
 /// Training used to be the default.
-fn refuse_training(cx: &mut Conversion) -> Checked<()> {
+fn refuse_training(cx: &mut NodeConversion) -> Checked<()> {
     if cx.flag("is_test")? { Ok(()) } else { Err(training_mode()) }
 }
 
-fn upgrade_dropout(cx: &mut Conversion) -> Checked<()> {
+fn upgrade_dropout(cx: &mut NodeConversion) -> Checked<()> {
     let drops_nothing = cx.number("ratio")?.is_some_and(|ratio| ratio.as_f64() == 0.0);
     let is_test = cx.flag("is_test")?;
     if is_test || drops_nothing { Ok(()) } else { Err(training_mode()) }
@@ -100,7 +100,7 @@ fn upgrade_dropout(cx: &mut Conversion) -> Checked<()> {
 
 /// A negative index was out of range, where it now counts from the end. So it is replaced by one
 /// that is still out of range.
-fn upgrade_one_hot(cx: &mut Conversion) -> Checked<()> {
+fn upgrade_one_hot(cx: &mut NodeConversion) -> Checked<()> {
     cx.map_input(0, |cx, indices| {
         let indices = cx.cast(indices, DType::I64)?;
         let zero = cx.scalar(DType::I64, Scalar::Int(0))?;
@@ -112,7 +112,7 @@ fn upgrade_one_hot(cx: &mut Conversion) -> Checked<()> {
 
 /// Passes the mode of an interpolation on under today's name, and gives that. Modes used to be
 /// named for two axes, as `bilinear` is.
-pub(super) fn upgrade_mode(cx: &mut Conversion) -> Checked<Option<Name>> {
+pub(super) fn upgrade_mode(cx: &mut NodeConversion) -> Checked<Option<Name>> {
     let Some(old_name) = cx.text("mode")? else { return Ok(None) };
     let mode = old_name.strip_prefix("bi").unwrap_or(&old_name);
     cx.set("mode", mode);

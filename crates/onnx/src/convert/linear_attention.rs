@@ -10,7 +10,7 @@
 use tuck_ir::{DType, Scalar, Type, Value};
 use tuck_ops::Checked;
 
-use crate::conversion::Conversion;
+use crate::conversion::NodeConversion;
 use crate::errors::malformed;
 use crate::slices;
 
@@ -41,7 +41,7 @@ struct AttentionSizes {
 }
 
 impl AttentionSizes {
-    fn take(cx: &mut Conversion) -> Checked<Self> {
+    fn take(cx: &mut NodeConversion) -> Checked<Self> {
         let query_heads = head_count(cx, "q_num_heads")?;
         let key_heads = head_count(cx, "kv_num_heads")?;
         let value_heads = match head_count(cx, "v_num_heads")? {
@@ -79,7 +79,7 @@ impl AttentionSizes {
     /// Takes an input, with its last axis split into these four.
     fn split_input(
         self,
-        cx: &mut Conversion,
+        cx: &mut NodeConversion,
         index: usize,
         axes: [usize; 4],
     ) -> Checked<Option<Value>> {
@@ -91,14 +91,14 @@ impl AttentionSizes {
     }
 }
 
-fn head_count(cx: &mut Conversion, name: &str) -> Checked<usize> {
+fn head_count(cx: &mut NodeConversion, name: &str) -> Checked<usize> {
     match usize::try_from(cx.int(name)?.unwrap_or(0)) {
         Ok(count) if count <= MAX_HEADS => Ok(count),
         _ => Err(malformed(format!("`{name}` is out of range"))),
     }
 }
 
-fn check_update_rule(cx: &mut Conversion) -> Checked<()> {
+fn check_update_rule(cx: &mut NodeConversion) -> Checked<()> {
     let rule = cx.text("update_rule")?;
     let rule = rule.as_deref().unwrap_or("gated_delta");
     if !matches!(rule, "linear" | "gated" | "delta" | "gated_delta") {
@@ -134,7 +134,7 @@ struct AttentionStep {
 }
 
 impl Sequences {
-    fn take(cx: &mut Conversion, sizes: AttentionSizes) -> Checked<Self> {
+    fn take(cx: &mut NodeConversion, sizes: AttentionSizes) -> Checked<Self> {
         let AttentionSizes { query_heads, key_heads, value_heads, key_size, value_size, .. } =
             sizes;
         let repeats = sizes.values_per_key();
@@ -155,7 +155,12 @@ impl Sequences {
         Ok(Self { sizes, queries, keys, values, decay, beta })
     }
 
-    fn step(&self, cx: &mut Conversion, step: usize, mut state: Value) -> Checked<AttentionStep> {
+    fn step(
+        &self,
+        cx: &mut NodeConversion,
+        step: usize,
+        mut state: Value,
+    ) -> Checked<AttentionStep> {
         let query = at_step(cx, self.queries, step)?;
         let key = at_step(cx, self.keys, step)?;
         let mut value = at_step(cx, self.values, step)?;
@@ -180,18 +185,18 @@ impl Sequences {
 }
 
 /// One step of a sequence, as f32.
-fn at_step(cx: &mut Conversion, sequence: Value, step: usize) -> Checked<Value> {
+fn at_step(cx: &mut NodeConversion, sequence: Value, step: usize) -> Checked<Value> {
     let picked = slices::pick(cx.builder, sequence, TIME_AXIS, step)?;
     cx.cast(picked, DType::F32)
 }
 
-fn reshape_and_cast(cx: &mut Conversion, x: Value, ty: &Type) -> Checked<Value> {
+fn reshape_and_cast(cx: &mut NodeConversion, x: Value, ty: &Type) -> Checked<Value> {
     let x = cx.reshape(x, &ty.shape)?;
     cx.cast(x, ty.dtype)
 }
 
 /// The outputs are the attended values, the last state, and the state after each step.
-pub(super) fn linear_attention(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn linear_attention(cx: &mut NodeConversion) -> Checked<Value> {
     // This is a hint for kernels.
     cx.ignore(&["chunk_size"]);
     let sizes = AttentionSizes::take(cx)?;

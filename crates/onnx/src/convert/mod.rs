@@ -34,9 +34,9 @@ use tuck_ir::Value;
 use tuck_ops::{Builder, Checked, Library};
 
 pub(crate) use self::legacy::first_supported_opset;
-pub(crate) use self::standard::Recipe;
+pub(crate) use self::standard::OperatorRecipe;
 use self::standard::as_declared;
-use crate::conversion::{Conversion, NodeOutput};
+use crate::conversion::{NodeConversion, NodeOutput};
 use crate::proto::OpId;
 use crate::schema;
 
@@ -48,7 +48,7 @@ pub(crate) struct Converted {
     pub all_outputs: Vec<Value>,
 }
 
-impl<'o> Recipe<'o> {
+impl<'o> OperatorRecipe<'o> {
     /// The recipe for an operator, if it imports and is not one of the walk's constructs.
     pub(crate) fn find(library: &'o Library, op: OpId) -> Option<Self> {
         if schema::is_standard(op) {
@@ -69,7 +69,7 @@ impl<'o> Recipe<'o> {
         output: NodeOutput<'_, 'm>,
     ) -> Checked<Converted> {
         let first_new = builder.graph().nodes.next_key();
-        let mut cx = Conversion::new(builder, statics, self.declaration, output);
+        let mut cx = NodeConversion::new(builder, statics, self.declaration, output);
         if schema::is_standard(cx.node.op_id()) {
             legacy::upgrade(&mut cx)?;
         }

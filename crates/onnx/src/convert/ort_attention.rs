@@ -8,7 +8,7 @@ use tuck_ops::Checked;
 
 use super::attention::POSITION_AXIS;
 use super::quantized::{QuantizedValue, ScaleAndZero};
-use crate::conversion::Conversion;
+use crate::conversion::NodeConversion;
 use crate::errors::{malformed, unsupported};
 use crate::slices;
 
@@ -49,7 +49,7 @@ struct Attended {
 }
 
 impl AttentionOperands {
-    fn attend(&self, cx: &mut Conversion) -> Checked<Attended> {
+    fn attend(&self, cx: &mut NodeConversion) -> Checked<Attended> {
         let shape = self.score_shape(cx)?;
         // A lone query comes after every key, so a causal mask would hide nothing from it.
         let is_causal = cx.flag("unidirectional")? && shape.queries > 1;
@@ -81,7 +81,7 @@ impl AttentionOperands {
         Ok(Attended { output, scores: Some(scores) })
     }
 
-    fn score_shape(&self, cx: &Conversion) -> Checked<ScoreShape> {
+    fn score_shape(&self, cx: &NodeConversion) -> Checked<ScoreShape> {
         match (&*cx.ty(self.queries).shape, &*cx.ty(self.keys).shape) {
             (&[batch, queries, _], &[_, _, keys, _]) => {
                 Ok(ScoreShape { batch, heads: self.heads, queries, keys })
@@ -91,7 +91,7 @@ impl AttentionOperands {
     }
 
     /// All that is added to the scores, from the mask and the bias.
-    fn score_addend(&self, cx: &mut Conversion, shape: ScoreShape) -> Checked<Option<Value>> {
+    fn score_addend(&self, cx: &mut NodeConversion, shape: ScoreShape) -> Checked<Option<Value>> {
         let hidden_score = cx.number("mask_filter_value")?;
         if let Some(bias) = self.score_bias {
             check_score_bias(cx, bias, shape)?;
@@ -117,7 +117,7 @@ impl AttentionOperands {
 }
 
 /// A bias may broadcast over the batch and the heads, and over no other axis.
-fn check_score_bias(cx: &Conversion, bias: Value, shape: ScoreShape) -> Checked<()> {
+fn check_score_bias(cx: &NodeConversion, bias: Value, shape: ScoreShape) -> Checked<()> {
     let ScoreShape { batch, heads, queries, keys } = shape;
     let ty = cx.ty(bias);
     let fits = ty.rank() == 4
@@ -133,7 +133,7 @@ fn check_score_bias(cx: &Conversion, bias: Value, shape: ScoreShape) -> Checked<
 
 /// A mask gives where each sample ends, or where each ends and starts, or a flag for each key, or
 /// one for each query and key.
-fn check_mask(cx: &Conversion, mask: Value, shape: ScoreShape) -> Checked<()> {
+fn check_mask(cx: &NodeConversion, mask: Value, shape: ScoreShape) -> Checked<()> {
     let ScoreShape { batch, queries, keys, .. } = shape;
     let ty = cx.ty(mask);
     let forms: [&[usize]; 4] = [&[batch], &[2 * batch], &[batch, keys], &[batch, queries, keys]];
@@ -146,13 +146,13 @@ fn check_mask(cx: &Conversion, mask: Value, shape: ScoreShape) -> Checked<()> {
     )))
 }
 
-fn head_count(cx: &mut Conversion) -> Checked<usize> {
+fn head_count(cx: &mut NodeConversion) -> Checked<usize> {
     let heads = cx.int("num_heads")?.and_then(|heads| usize::try_from(heads).ok());
     heads.filter(|&heads| heads > 0).ok_or_else(|| malformed("it needs a positive `num_heads`"))
 }
 
 /// Refuses a flag that is set.
-fn refuse_flag(cx: &mut Conversion, name: &str) -> Checked<()> {
+fn refuse_flag(cx: &mut NodeConversion, name: &str) -> Checked<()> {
     if cx.flag(name)? {
         let help = "use the model as it was before ONNX Runtime's optimizer fused this node";
         return Err(unsupported(format_args!("`{name}`")).help(help));
@@ -161,7 +161,7 @@ fn refuse_flag(cx: &mut Conversion, name: &str) -> Checked<()> {
 }
 
 /// Refuses an input that belongs to a cache of fixed size, which is updated in place.
-fn refuse_shared_cache(cx: &Conversion, index: usize, name: &str) -> Checked<()> {
+fn refuse_shared_cache(cx: &NodeConversion, index: usize, name: &str) -> Checked<()> {
     if cx.peek(index).is_some() {
         let help = "export the model with a past and a present that share no buffer";
         return Err(unsupported(format_args!("the input `{name}`")).help(help));
@@ -170,7 +170,12 @@ fn refuse_shared_cache(cx: &Conversion, index: usize, name: &str) -> Checked<()>
 }
 
 /// The keys or the values, split into heads and put after their past.
-fn with_past(cx: &mut Conversion, new: Value, past: Option<Value>, heads: usize) -> Checked<Value> {
+fn with_past(
+    cx: &mut NodeConversion,
+    new: Value,
+    past: Option<Value>,
+    heads: usize,
+) -> Checked<Value> {
     let new = cx.op_with("split_heads", new, "heads", heads)?;
     match past {
         Some(past) => cx.concat(&[past, new], POSITION_AXIS),
@@ -205,7 +210,7 @@ struct ProjectionQuantization {
 
 impl SelfAttention {
     /// The outputs are the attended values, and the next past.
-    fn convert(self, cx: &mut Conversion) -> Checked<Value> {
+    fn convert(self, cx: &mut NodeConversion) -> Checked<Value> {
         refuse_flag(cx, "do_rotary")?;
         refuse_flag(cx, "past_present_share_buffer")?;
         // This bears only on `do_rotary`.
@@ -230,7 +235,7 @@ impl SelfAttention {
         Ok(cx.with_all_outputs(outputs))
     }
 
-    fn past_length(&self, cx: &Conversion) -> Checked<usize> {
+    fn past_length(&self, cx: &NodeConversion) -> Checked<usize> {
         let Some(past) = self.past else { return Ok(0) };
         let ty = cx.ty(past);
         match *ty.shape {
@@ -241,12 +246,12 @@ impl SelfAttention {
         }
     }
 
-    fn past_half(&self, cx: &mut Conversion, index: usize) -> Checked<Option<Value>> {
+    fn past_half(&self, cx: &mut NodeConversion, index: usize) -> Checked<Option<Value>> {
         self.past.map(|both| slices::pick(cx.builder, both, 0, index)).transpose()
     }
 
     /// The queries, the keys and the values. Each is its own product, so that each is freed alone.
-    fn project(&self, cx: &mut Conversion) -> Checked<[Value; 3]> {
+    fn project(&self, cx: &mut NodeConversion) -> Checked<[Value; 3]> {
         let ty = cx.ty(self.weights);
         let [_, width] = *ty.shape else {
             return Err(malformed(format!("its weights are {ty}, but need two axes")));
@@ -262,7 +267,7 @@ impl SelfAttention {
 
     fn project_columns(
         &self,
-        cx: &mut Conversion,
+        cx: &mut NodeConversion,
         columns: Range<usize>,
         biases: Option<Value>,
     ) -> Checked<Value> {
@@ -284,7 +289,7 @@ impl SelfAttention {
 }
 
 /// How many of the weights' `width` columns give the queries, the keys and the values.
-fn projection_widths(cx: &mut Conversion, width: usize) -> Checked<[usize; 3]> {
+fn projection_widths(cx: &mut NodeConversion, width: usize) -> Checked<[usize; 3]> {
     let misfit =
         || malformed(format!("its weights' {width} columns are not queries, keys and values"));
     let is_in_range = |size: &i64| (0..=width as i64).contains(size);
@@ -298,7 +303,7 @@ fn projection_widths(cx: &mut Conversion, width: usize) -> Checked<[usize; 3]> {
     if widths.iter().sum::<usize>() == width { Ok(widths) } else { Err(misfit()) }
 }
 
-pub(super) fn attention(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn attention(cx: &mut NodeConversion) -> Checked<Value> {
     refuse_shared_cache(cx, 6, "past_sequence_length")?;
     let attention = SelfAttention {
         input: cx.input(0)?,
@@ -311,7 +316,7 @@ pub(super) fn attention(cx: &mut Conversion) -> Checked<Value> {
     attention.convert(cx)
 }
 
-pub(super) fn quantized_attention(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn quantized_attention(cx: &mut NodeConversion) -> Checked<Value> {
     let input = cx.input(0)?;
     let weights = cx.input(1)?;
     let quantization = ProjectionQuantization {
@@ -330,7 +335,7 @@ pub(super) fn quantized_attention(cx: &mut Conversion) -> Checked<Value> {
 }
 
 /// The outputs are the attended values, the keys and the values with their past, and the scores.
-pub(super) fn multi_head_attention(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn multi_head_attention(cx: &mut NodeConversion) -> Checked<Value> {
     refuse_shared_cache(cx, 8, "past_sequence_length")?;
     refuse_shared_cache(cx, 9, "cache_indirection")?;
     let heads = head_count(cx)?;
@@ -355,7 +360,7 @@ pub(super) fn multi_head_attention(cx: &mut Conversion) -> Checked<Value> {
 }
 
 /// The queries, the keys and the values of `MultiHeadAttention`, each with its bias added.
-fn biased_operands(cx: &mut Conversion, heads: usize) -> Checked<[Value; 3]> {
+fn biased_operands(cx: &mut NodeConversion, heads: usize) -> Checked<[Value; 3]> {
     let is_packed = |index: usize| cx.peek_type(index).is_some_and(|ty| ty.rank() == 5);
     if is_packed(0) || is_packed(1) {
         return Err(unsupported("queries, keys and values that are packed into five axes")
@@ -382,7 +387,7 @@ fn biased_operands(cx: &mut Conversion, heads: usize) -> Checked<[Value; 3]> {
     Ok(operands)
 }
 
-pub(super) fn rotary_embedding(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn rotary_embedding(cx: &mut NodeConversion) -> Checked<Value> {
     refuse_flag(cx, "is_packed_batching")?;
     if cx.number("scale")?.is_some_and(|scale| scale.as_f64() != 1.0) {
         return Err(unsupported("a `scale` other than 1, which ONNX Runtime doesn't apply")

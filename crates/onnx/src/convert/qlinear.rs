@@ -8,8 +8,8 @@ use tuck_ops::{Checked, Library};
 
 use super::extensions::MICROSOFT;
 use super::layers::legacy_softmax;
-use super::standard::Recipe;
-use crate::conversion::Conversion;
+use super::standard::OperatorRecipe;
+use crate::conversion::NodeConversion;
 use crate::errors::{malformed, missing};
 use crate::proto::OpId;
 
@@ -35,25 +35,25 @@ pub(crate) fn names() -> impl Iterator<Item = &'static str> {
     QLINEAR_OPERATORS.into_iter().chain(["QGemm"]).chain(SAME_AS_STANDARD)
 }
 
-pub(super) fn recipe<'o>(library: &'o Library, op: OpId) -> Option<Recipe<'o>> {
+pub(super) fn recipe<'o>(library: &'o Library, op: OpId) -> Option<OperatorRecipe<'o>> {
     if op.domain != MICROSOFT {
         return None;
     }
     if SAME_AS_STANDARD.contains(&op.name) {
-        return Recipe::standard(library, op.name);
+        return OperatorRecipe::standard(library, op.name);
     }
     let declaration = wrapped_recipe(library, op.name)?.declaration;
-    Some(Recipe { declaration, convert: if op.name == "QGemm" { gemm } else { convert } })
+    Some(OperatorRecipe { declaration, convert: if op.name == "QGemm" { gemm } else { convert } })
 }
 
 /// The recipe of the standard operator that this one wraps.
-fn wrapped_recipe<'o>(library: &'o Library, op: &str) -> Option<Recipe<'o>> {
+fn wrapped_recipe<'o>(library: &'o Library, op: &str) -> Option<OperatorRecipe<'o>> {
     let wrapped = match op {
         "QGemm" => "Gemm",
         _ if QLINEAR_OPERATORS.contains(&op) => op.strip_prefix("QLinear")?,
         _ => return None,
     };
-    Recipe::standard(library, wrapped)
+    OperatorRecipe::standard(library, wrapped)
 }
 
 /// Where a node has its inputs.
@@ -90,7 +90,7 @@ struct ResultEncoding {
 }
 
 impl ResultEncoding {
-    fn quantize(&self, cx: &mut Conversion, floats: Value) -> Checked<Value> {
+    fn quantize(&self, cx: &mut NodeConversion, floats: Value) -> Checked<Value> {
         let zero_point = match self.zero_point {
             Some(given) => given,
             None => cx.scalar(self.dtype, Scalar::Int(0))?,
@@ -100,7 +100,7 @@ impl ResultEncoding {
 }
 
 /// The converter of every operator but `QGemm`.
-fn convert(cx: &mut Conversion) -> Checked<Value> {
+fn convert(cx: &mut NodeConversion) -> Checked<Value> {
     let op = cx.node.op.as_str();
     let positions = InputPositions::of(op, cx.node.inputs.len());
     let first_type = cx.input_type(positions.first_operand)?;
@@ -133,7 +133,11 @@ fn convert(cx: &mut Conversion) -> Checked<Value> {
 }
 
 /// The standard's pools have their channels second, so they are moved there and back.
-fn pool_channels_last(cx: &mut Conversion, x: Value, encoding: &ResultEncoding) -> Checked<Value> {
+fn pool_channels_last(
+    cx: &mut NodeConversion,
+    x: Value,
+    encoding: &ResultEncoding,
+) -> Checked<Value> {
     let mut to_second: Vec<usize> = (0..cx.ty(x).rank()).collect();
     let mut to_last = to_second.clone();
     to_second[1..].rotate_right(1);
@@ -145,7 +149,7 @@ fn pool_channels_last(cx: &mut Conversion, x: Value, encoding: &ResultEncoding) 
 }
 
 /// The node says which opset's `Softmax` it wraps.
-fn softmax(cx: &mut Conversion, x: Value) -> Checked<Value> {
+fn softmax(cx: &mut NodeConversion, x: Value) -> Checked<Value> {
     cx.opset = cx.int("opset")?.ok_or_else(|| missing("opset"))?;
     if cx.opset >= 13 {
         return emit_wrapped(cx, &[x]);
@@ -156,7 +160,7 @@ fn softmax(cx: &mut Conversion, x: Value) -> Checked<Value> {
 }
 
 /// `QGemm`, whose result stays a float if it has no scale.
-fn gemm(cx: &mut Conversion) -> Checked<Value> {
+fn gemm(cx: &mut NodeConversion) -> Checked<Value> {
     let dtype = cx.input_type(0)?.dtype;
     let is_b_transposed = cx.flag("transB")?;
     let alpha = cx.number("alpha")?.unwrap_or(Scalar::Float(1.0));
@@ -187,7 +191,7 @@ struct Dequantized {
 
 /// Takes an operand's three inputs, from `index` on. If it has several scales, they lie along
 /// `axis`.
-fn dequantize(cx: &mut Conversion, index: usize, axis: i64) -> Checked<Dequantized> {
+fn dequantize(cx: &mut NodeConversion, index: usize, axis: i64) -> Checked<Dequantized> {
     let data = cx.input(index)?;
     let scale = cx.input(index + 1)?;
     cx.mark_quantized(data);
@@ -198,7 +202,7 @@ fn dequantize(cx: &mut Conversion, index: usize, axis: i64) -> Checked<Dequantiz
 }
 
 /// Converts the wrapped operator on these operands, with the attributes that are left.
-fn emit_wrapped(cx: &mut Conversion, operands: &[Value]) -> Checked<Value> {
+fn emit_wrapped(cx: &mut NodeConversion, operands: &[Value]) -> Checked<Value> {
     if let Some(input) = cx.untaken_input() {
         return Err(malformed(format!("it can't take the input `{input}`")));
     }

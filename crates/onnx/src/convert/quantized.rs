@@ -7,13 +7,13 @@ use tuck_ir::{Scalar, Value};
 use tuck_ops::Checked;
 
 use super::sliding;
-use crate::conversion::Conversion;
+use crate::conversion::NodeConversion;
 use crate::errors::malformed;
 use crate::slices;
 
 /// Marks the inputs that are an operator's quantized data, and fills in a first zero point that is
 /// left out before a second.
-fn prepare_inputs(cx: &mut Conversion, data_inputs: &[usize]) -> Checked<()> {
+fn prepare_inputs(cx: &mut NodeConversion, data_inputs: &[usize]) -> Checked<()> {
     for &index in data_inputs {
         if let Some(data) = cx.peek(index) {
             cx.mark_quantized(data);
@@ -26,29 +26,29 @@ fn prepare_inputs(cx: &mut Conversion, data_inputs: &[usize]) -> Checked<()> {
     Ok(())
 }
 
-pub(super) fn dequantize_linear(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn dequantize_linear(cx: &mut NodeConversion) -> Checked<Value> {
     prepare_inputs(cx, &[0])?;
     cx.emit_declared()
 }
 
-pub(super) fn matmul_integer(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn matmul_integer(cx: &mut NodeConversion) -> Checked<Value> {
     prepare_inputs(cx, &[0, 1])?;
     cx.emit_declared()
 }
 
-pub(super) fn conv_integer(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn conv_integer(cx: &mut NodeConversion) -> Checked<Value> {
     prepare_inputs(cx, &[0, 1])?;
     sliding::conv(cx)
 }
 
 /// Each operand is followed by its scale and its zero point.
-pub(super) fn qlinear_matmul(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn qlinear_matmul(cx: &mut NodeConversion) -> Checked<Value> {
     prepare_inputs(cx, &[0, 3])?;
     cx.emit_declared()
 }
 
 /// The inputs are as those of [`qlinear_matmul`], with a bias of integers last.
-pub(super) fn qlinear_conv(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn qlinear_conv(cx: &mut NodeConversion) -> Checked<Value> {
     prepare_inputs(cx, &[0, 3, 8])?;
     sliding::conv_with_weights_at(cx, 3)
 }
@@ -63,13 +63,17 @@ pub(super) struct ScaleAndZero {
 
 impl ScaleAndZero {
     /// The pair that spans the range of these floats, which is found at run time.
-    pub(super) fn spanning(cx: &mut Conversion, floats: Value) -> Checked<Self> {
+    pub(super) fn spanning(cx: &mut NodeConversion, floats: Value) -> Checked<Self> {
         let scale = cx.op_with("dynamic_quantize_linear", floats, "result", 1)?;
         let zero_point = cx.op_with("dynamic_quantize_linear", floats, "result", 2)?;
         Ok(Self { scale, zero_point })
     }
 
-    pub(super) fn quantize(self, cx: &mut Conversion, floats: Value) -> Checked<QuantizedValue> {
+    pub(super) fn quantize(
+        self,
+        cx: &mut NodeConversion,
+        floats: Value,
+    ) -> Checked<QuantizedValue> {
         let integers = cx.op("quantize_linear", &[floats, self.scale, self.zero_point])?;
         Ok(QuantizedValue { integers, encoding: self })
     }
@@ -82,7 +86,7 @@ impl ScaleAndZero {
     /// The pair for some columns of a matrix, which has `width` in all.
     pub(super) fn of_columns(
         self,
-        cx: &mut Conversion,
+        cx: &mut NodeConversion,
         columns: Range<usize>,
         width: usize,
     ) -> Checked<Self> {
@@ -108,7 +112,7 @@ impl QuantizedValue {
     /// Takes the inputs that have these integers' scale and zero point. A zero point that is left
     /// out is 0.
     pub(super) fn take(
-        cx: &mut Conversion,
+        cx: &mut NodeConversion,
         integers: Value,
         scale_index: usize,
         zero_point_index: usize,
@@ -125,7 +129,7 @@ impl QuantizedValue {
     /// The matrix product with `other`, as floats.
     pub(super) fn matmul(
         self,
-        cx: &mut Conversion,
+        cx: &mut NodeConversion,
         other: Self,
         bias: Option<Value>,
     ) -> Checked<Value> {
@@ -140,7 +144,7 @@ impl QuantizedValue {
 }
 
 /// `MatMulIntegerToFloat`, both of whose operands are integers already.
-pub(super) fn matmul_to_float(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn matmul_to_float(cx: &mut NodeConversion) -> Checked<Value> {
     let a = cx.input(0)?;
     let b = cx.input(1)?;
     let a = QuantizedValue::take(cx, a, 2, 4)?;
@@ -150,7 +154,7 @@ pub(super) fn matmul_to_float(cx: &mut Conversion) -> Checked<Value> {
 }
 
 /// `DynamicQuantizeMatMul`, which quantizes its first operand at run time.
-pub(super) fn dynamic_matmul(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn dynamic_matmul(cx: &mut NodeConversion) -> Checked<Value> {
     let floats = cx.input(0)?;
     let b = cx.input(1)?;
     let b = QuantizedValue::take(cx, b, 2, 3)?;

@@ -8,19 +8,19 @@ use tuck_ops::Checked;
 
 use super::legacy::upgrade_mode;
 use crate::axes::resolve_axes;
-use crate::conversion::Conversion;
+use crate::conversion::NodeConversion;
 use crate::errors::{malformed, unsupported};
 
 /// What becomes of one axis.
 #[derive(Clone, Copy)]
-struct ResizedAxis {
+struct AxisTarget {
     /// The result's extent.
     size: usize,
     /// The ratio of that extent to the operand's, before it was rounded.
     scale: f64,
 }
 
-impl ResizedAxis {
+impl AxisTarget {
     fn to_size(extent: usize, size: usize) -> Self {
         // The test keeps an empty axis from having a scale of 0 / 0.
         let scale = if size == extent { 1.0 } else { size as f64 / extent as f64 };
@@ -34,7 +34,7 @@ impl ResizedAxis {
     }
 }
 
-pub(super) fn resize(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn resize(cx: &mut NodeConversion) -> Checked<Value> {
     if cx.opset < 11 {
         return upsample(cx);
     }
@@ -59,7 +59,7 @@ pub(super) fn resize(cx: &mut Conversion) -> Checked<Value> {
     emit_resize(cx, &axes, &resized)
 }
 
-fn set_coordinate_mode(cx: &mut Conversion) -> Checked<()> {
+fn set_coordinate_mode(cx: &mut NodeConversion) -> Checked<()> {
     match cx.text("coordinate_transformation_mode")?.as_deref() {
         Some("tf_half_pixel_for_nn") => {
             let is_nearest = cx.text("mode")?.is_none_or(|mode| &*mode == "nearest");
@@ -79,7 +79,7 @@ fn set_coordinate_mode(cx: &mut Conversion) -> Checked<()> {
 }
 
 /// The older operator, which always measures from the corner.
-pub(super) fn upsample(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn upsample(cx: &mut NodeConversion) -> Checked<Value> {
     let shape = cx.input_type(0)?.shape;
     let scales = upsample_scales(cx)?;
     let is_nearest = upgrade_mode(cx)?.is_none_or(|mode| &*mode == "nearest");
@@ -97,12 +97,12 @@ pub(super) fn upsample(cx: &mut Conversion) -> Checked<Value> {
     }
     cx.set("coordinate_transformation_mode", "asymmetric");
     cx.set("nearest_mode", "floor");
-    let resized: Vec<ResizedAxis> = other_axes.iter().map(|&axis| all_resized[axis]).collect();
+    let resized: Vec<AxisTarget> = other_axes.iter().map(|&axis| all_resized[axis]).collect();
     emit_resize(cx, &other_axes, &resized)
 }
 
 /// The scales were two attributes at first, then one, and then an input.
-fn upsample_scales(cx: &mut Conversion) -> Checked<Vec<Scalar>> {
+fn upsample_scales(cx: &mut NodeConversion) -> Checked<Vec<Scalar>> {
     let height = cx.number("height_scale")?;
     let width = cx.number("width_scale")?;
     if let (Some(height), Some(width)) = (height, width) {
@@ -115,7 +115,7 @@ fn upsample_scales(cx: &mut Conversion) -> Checked<Vec<Scalar>> {
 }
 
 /// Replaces the first input by `size` of its slices along an axis.
-fn shrink(cx: &mut Conversion, axis: usize, size: usize, scale: f32) -> Checked<()> {
+fn shrink(cx: &mut NodeConversion, axis: usize, size: usize, scale: f32) -> Checked<()> {
     let last = cx.input_type(0)?.shape[axis].saturating_sub(1);
     cx.statics.spend(size as u64)?;
     let source_of = |index: usize| {
@@ -129,7 +129,7 @@ fn shrink(cx: &mut Conversion, axis: usize, size: usize, scale: f32) -> Checked<
 
 /// The elements of a static input. An empty tensor stands for an input that is left out, and so
 /// need not be static.
-fn static_list(cx: &mut Conversion, index: usize, name: &str) -> Checked<Vec<Scalar>> {
+fn static_list(cx: &mut NodeConversion, index: usize, name: &str) -> Checked<Vec<Scalar>> {
     if cx.peek_type(index).is_some_and(|ty| ty.elements() > 0) {
         return cx.static_input(index, name);
     }
@@ -137,25 +137,21 @@ fn static_list(cx: &mut Conversion, index: usize, name: &str) -> Checked<Vec<Sca
     Ok(Vec::new())
 }
 
-fn by_scales(extents: &[usize], scales: &[Scalar]) -> Checked<Vec<ResizedAxis>> {
+fn by_scales(extents: &[usize], scales: &[Scalar]) -> Checked<Vec<AxisTarget>> {
     if scales.len() != extents.len() || !scales.iter().all(|scale| scale.as_f64() > 0.0) {
         return Err(malformed("`scales` needs a positive entry for each axis"));
     }
     let axes = extents.iter().zip(scales);
-    Ok(axes.map(|(&extent, scale)| ResizedAxis::by_scale(extent, scale.as_f64())).collect())
+    Ok(axes.map(|(&extent, scale)| AxisTarget::by_scale(extent, scale.as_f64())).collect())
 }
 
-fn by_sizes(
-    extents: &[usize],
-    sizes: &[Scalar],
-    policy: Option<&str>,
-) -> Checked<Vec<ResizedAxis>> {
+fn by_sizes(extents: &[usize], sizes: &[Scalar], policy: Option<&str>) -> Checked<Vec<AxisTarget>> {
     let sizes: Option<Vec<usize>> = sizes.iter().map(|it| it.as_int().try_into().ok()).collect();
     let Some(sizes) = sizes.filter(|sizes| sizes.len() == extents.len()) else {
         return Err(malformed("`sizes` needs an extent for each axis"));
     };
     let stretched =
-        extents.iter().zip(sizes).map(|(&extent, size)| ResizedAxis::to_size(extent, size));
+        extents.iter().zip(sizes).map(|(&extent, size)| AxisTarget::to_size(extent, size));
     // To keep the aspect ratio, every axis gets the same scale.
     let scale = match policy {
         None | Some("stretch") => return Ok(stretched.collect()),
@@ -166,22 +162,22 @@ fn by_sizes(
         }
     };
     let scaled =
-        |&extent: &usize| ResizedAxis { size: (extent as f64 * scale).round() as usize, scale };
+        |&extent: &usize| AxisTarget { size: (extent as f64 * scale).round() as usize, scale };
     Ok(extents.iter().map(scaled).collect())
 }
 
 /// Adds the op that resizes these axes, and leaves the others as they are.
-fn emit_resize(cx: &mut Conversion, axes: &[usize], resized: &[ResizedAxis]) -> Checked<Value> {
+fn emit_resize(cx: &mut NodeConversion, axes: &[usize], resized: &[AxisTarget]) -> Checked<Value> {
     let x = cx.input(0)?;
     let shape = cx.ty(x).shape;
-    let mut all: Vec<ResizedAxis> =
-        shape.iter().map(|&extent| ResizedAxis::to_size(extent, extent)).collect();
+    let mut all: Vec<AxisTarget> =
+        shape.iter().map(|&extent| AxisTarget::to_size(extent, extent)).collect();
     for (&axis, &new) in axes.iter().zip(resized) {
         all[axis] = new;
     }
     cx.set("sizes", all.iter().map(|axis| axis.size).collect::<Vec<_>>());
-    let is_ratio = |(axis, &extent): (&ResizedAxis, &usize)| {
-        axis.scale == ResizedAxis::to_size(extent, axis.size).scale
+    let is_ratio = |(axis, &extent): (&AxisTarget, &usize)| {
+        axis.scale == AxisTarget::to_size(extent, axis.size).scale
     };
     if !all.iter().zip(shape.iter()).all(is_ratio) {
         cx.set("scales", all.iter().map(|axis| axis.scale).collect::<Vec<_>>());

@@ -4,11 +4,11 @@ use tuck_ir::{Attr, Value};
 use tuck_ops::Checked;
 
 use crate::axes::resolve_axes;
-use crate::conversion::Conversion;
+use crate::conversion::NodeConversion;
 use crate::errors::{malformed, missing, unsupported};
 
 /// A 0 in the shape keeps the operand's extent, unless the node has `allowzero`.
-pub(super) fn reshape(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn reshape(cx: &mut NodeConversion) -> Checked<Value> {
     let old_shape = cx.input_type(0)?.shape;
     let zero_keeps_extent = !cx.flag("allowzero")?;
     let shape = cx.static_ints(1, "shape")?.ok_or_else(|| missing("shape"))?;
@@ -20,7 +20,7 @@ pub(super) fn reshape(cx: &mut Conversion) -> Checked<Value> {
     cx.emit_declared()
 }
 
-pub(super) fn slice(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn slice(cx: &mut NodeConversion) -> Checked<Value> {
     let steps = cx.static_ints(4, "steps")?;
     if let Some(mut ends) = cx.static_ints(2, "ends")? {
         // Exporters write the greatest integer for "to the end", whichever way the slice goes.
@@ -39,7 +39,7 @@ pub(super) fn slice(cx: &mut Conversion) -> Checked<Value> {
     cx.emit_declared()
 }
 
-pub(super) fn squeeze(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn squeeze(cx: &mut NodeConversion) -> Checked<Value> {
     if let Some(axes) = cx.static_ints(1, "axes")? {
         if axes.is_empty() && cx.input_type(0)?.shape.contains(&1) {
             return Err(unsupported(
@@ -52,7 +52,7 @@ pub(super) fn squeeze(cx: &mut Conversion) -> Checked<Value> {
 }
 
 /// Without sizes, there are as many equal parts as outputs.
-pub(super) fn split(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn split(cx: &mut NodeConversion) -> Checked<Value> {
     let outputs = cx.node.outputs.len();
     let sizes = cx.static_ints(1, "split")?.unwrap_or_default();
     let count_fits = cx.int("num_outputs")?.is_none_or(|parts| parts == outputs as i64);
@@ -76,7 +76,7 @@ struct AxisPads {
 }
 
 /// tuck's op only adds borders, so any cropping is a slice before it.
-pub(super) fn pad(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn pad(cx: &mut NodeConversion) -> Checked<Value> {
     let shape = cx.input_type(0)?.shape;
     let mut pads = take_pads(cx, shape.len())?;
     let mode = cx.text("mode")?.unwrap_or_else(|| "constant".into());
@@ -106,7 +106,7 @@ pub(super) fn pad(cx: &mut Conversion) -> Checked<Value> {
 }
 
 /// The pads of every axis. The node lists those before its axes, and then those after them.
-fn take_pads(cx: &mut Conversion, rank: usize) -> Checked<Vec<AxisPads>> {
+fn take_pads(cx: &mut NodeConversion, rank: usize) -> Checked<Vec<AxisPads>> {
     let axes = resolve_axes(cx.static_ints(3, "axes")?, rank)?;
     let Some(given) = cx.static_ints(1, "pads")?.filter(|pads| pads.len() == 2 * axes.len()) else {
         return Err(malformed("`pads` needs two entries for each axis"));

@@ -10,21 +10,21 @@ use tuck_ir::{DType, Limit, Scalar, Tensor, Type, Value};
 use tuck_ops::Checked;
 
 use crate::axes::resolve_axis;
-use crate::conversion::Conversion;
+use crate::conversion::NodeConversion;
 use crate::errors::{malformed, missing};
 use crate::slices;
 
 const REAL: usize = 0;
 
 /// A constant whose element at each row-major position is `element` of that position.
-fn table(cx: &mut Conversion, ty: Type, element: impl Fn(usize) -> f64) -> Checked<Value> {
+fn table(cx: &mut NodeConversion, ty: Type, element: impl Fn(usize) -> f64) -> Checked<Value> {
     ty.check_size()?;
     cx.statics.spend(ty.elements() as u64)?;
     cx.constant(Tensor::from_fn(ty, |position| Scalar::Float(element(position))))
 }
 
 /// A static input that is one positive integer.
-fn optional_count(cx: &mut Conversion, index: usize, name: &str) -> Checked<Option<usize>> {
+fn optional_count(cx: &mut NodeConversion, index: usize, name: &str) -> Checked<Option<usize>> {
     let Some(given) = cx.static_int(index, name)? else { return Ok(None) };
     match usize::try_from(given) {
         Ok(count) if (1..=Limit::ELEMENTS.most).contains(&count) => Ok(Some(count)),
@@ -32,11 +32,11 @@ fn optional_count(cx: &mut Conversion, index: usize, name: &str) -> Checked<Opti
     }
 }
 
-fn count(cx: &mut Conversion, index: usize, name: &str) -> Checked<usize> {
+fn count(cx: &mut NodeConversion, index: usize, name: &str) -> Checked<usize> {
     optional_count(cx, index, name)?.ok_or_else(|| missing(name))
 }
 
-fn output_dtype(cx: &mut Conversion) -> Checked<DType> {
+fn output_dtype(cx: &mut NodeConversion) -> Checked<DType> {
     Ok(cx.dtype("output_datatype")?.unwrap_or(DType::F32))
 }
 
@@ -119,7 +119,7 @@ impl DftMatrix {
     }
 }
 
-pub(super) fn dft(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn dft(cx: &mut NodeConversion) -> Checked<Value> {
     let x = cx.input(0)?;
     let ty = cx.ty(x);
     let input_parts = part_count(&ty)?;
@@ -157,7 +157,12 @@ pub(super) fn dft(cx: &mut Conversion) -> Checked<Value> {
 }
 
 /// Applies a transform to one axis of a signal.
-fn multiply_along(cx: &mut Conversion, x: Value, axis: usize, dft: &DftMatrix) -> Checked<Value> {
+fn multiply_along(
+    cx: &mut NodeConversion,
+    x: Value,
+    axis: usize,
+    dft: &DftMatrix,
+) -> Checked<Value> {
     let ty = cx.ty(x);
     let wide = ty.dtype.max(DType::F32);
     let matrix_type = Type::new(wide, [dft.rows(), dft.columns()]);
@@ -180,7 +185,7 @@ fn multiply_along(cx: &mut Conversion, x: Value, axis: usize, dft: &DftMatrix) -
 }
 
 /// It is a strided convolution, so the overlapping frames are never written out.
-pub(super) fn stft(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn stft(cx: &mut NodeConversion) -> Checked<Value> {
     let mut x = cx.input(0)?;
     // PyTorch exports a real signal without the last axis that the specification asks for.
     if let [batch, samples] = *cx.ty(x).shape {
@@ -222,7 +227,7 @@ pub(super) fn stft(cx: &mut Conversion) -> Checked<Value> {
 }
 
 /// A sum of cosines, with a coefficient for each multiple of the window's frequency.
-pub(super) fn cosine_window(cx: &mut Conversion, coefficients: &[f64]) -> Checked<Value> {
+pub(super) fn cosine_window(cx: &mut NodeConversion, coefficients: &[f64]) -> Checked<Value> {
     let size = count(cx, 0, "size")?;
     let dtype = output_dtype(cx)?;
     let is_symmetric = cx.int("periodic")? == Some(0);
@@ -235,7 +240,7 @@ pub(super) fn cosine_window(cx: &mut Conversion, coefficients: &[f64]) -> Checke
     })
 }
 
-pub(super) fn hamming_window(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn hamming_window(cx: &mut NodeConversion) -> Checked<Value> {
     let [alpha, beta] = if cx.opset < 29 { [25.0 / 46.0, 21.0 / 46.0] } else { [0.54, 0.46] };
     let alpha = cx.number("alpha")?.map_or(alpha, Scalar::as_f64);
     let beta = cx.number("beta")?.map_or(beta, Scalar::as_f64);
@@ -246,7 +251,7 @@ pub(super) fn hamming_window(cx: &mut Conversion) -> Checked<Value> {
 const MEL_BREAK: f64 = 700.0;
 
 /// Triangles whose corners are evenly spaced on the mel scale, and then rounded down to whole bins.
-pub(super) fn mel_weight_matrix(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn mel_weight_matrix(cx: &mut NodeConversion) -> Checked<Value> {
     let bands = count(cx, 0, "num_mel_bins")?;
     let length = count(cx, 1, "dft_length")?;
     let sample_rate = count(cx, 2, "sample_rate")? as f64;
@@ -266,7 +271,7 @@ pub(super) fn mel_weight_matrix(cx: &mut Conversion) -> Checked<Value> {
 }
 
 /// A static frequency on the mel scale, without that scale's constant factor.
-fn mel_edge(cx: &mut Conversion, index: usize, name: &str, sample_rate: f64) -> Checked<f64> {
+fn mel_edge(cx: &mut NodeConversion, index: usize, name: &str, sample_rate: f64) -> Checked<f64> {
     match cx.static_input(index, name)?[..] {
         [hertz] if (0.0..=sample_rate / 2.0).contains(&hertz.as_f64()) => {
             Ok((hertz.as_f64() / MEL_BREAK).ln_1p())

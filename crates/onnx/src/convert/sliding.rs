@@ -6,7 +6,7 @@
 use tuck_ir::{Attr, Diagnostic, Scalar, Value};
 use tuck_ops::Checked;
 
-use crate::conversion::Conversion;
+use crate::conversion::NodeConversion;
 use crate::errors::{malformed, unsupported};
 
 /// The batch and the channels come before the spatial axes.
@@ -40,7 +40,7 @@ enum AutoPad {
 }
 
 impl AutoPad {
-    fn take(cx: &mut Conversion) -> Checked<Self> {
+    fn take(cx: &mut NodeConversion) -> Checked<Self> {
         match cx.text("auto_pad")?.as_deref() {
             None | Some("" | "NOTSET") => Ok(Self::Explicit),
             Some("VALID") => Ok(Self::Valid),
@@ -55,7 +55,7 @@ impl AutoPad {
     }
 
     /// Takes the explicit pads, which must be zeros in the other modes.
-    fn take_pads(self, cx: &mut Conversion, axis_count: usize) -> Checked<Vec<i128>> {
+    fn take_pads(self, cx: &mut NodeConversion, axis_count: usize) -> Checked<Vec<i128>> {
         let pads = take_list(cx, "pads", 2 * axis_count, 0)?;
         if self != Self::Explicit && pads.iter().any(|&pad| pad != 0) {
             return Err(malformed("it has both `pads` and `auto_pad`"));
@@ -77,7 +77,12 @@ fn runtimes_differ(feature: &str) -> Diagnostic {
 }
 
 /// Takes an attribute that has `count` entries. If it is left out, each is `default`.
-fn take_list(cx: &mut Conversion, name: &str, count: usize, default: i64) -> Checked<Vec<i128>> {
+fn take_list(
+    cx: &mut NodeConversion,
+    name: &str,
+    count: usize,
+    default: i64,
+) -> Checked<Vec<i128>> {
     let given = cx.ints(name)?.filter(|list| !list.is_empty());
     let list = given.unwrap_or_else(|| vec![default; count]);
     if list.len() != count {
@@ -86,12 +91,12 @@ fn take_list(cx: &mut Conversion, name: &str, count: usize, default: i64) -> Che
     Ok(list.into_iter().map(i128::from).collect())
 }
 
-fn set_list(cx: &mut Conversion, name: &str, list: &[i128]) {
+fn set_list(cx: &mut NodeConversion, name: &str, list: &[i128]) {
     cx.set(name, list.iter().copied().map(Scalar::Int).collect::<Attr>());
 }
 
 /// Passes the strides and dilations on, and gives the geometry of each spatial axis.
-fn spatial_axes(cx: &mut Conversion, kernel: &[i128]) -> Checked<Vec<SpatialAxis>> {
+fn spatial_axes(cx: &mut NodeConversion, kernel: &[i128]) -> Checked<Vec<SpatialAxis>> {
     let input = cx.input_type(0)?;
     if input.rank() != FIRST_SPATIAL_AXIS + kernel.len() {
         return Err(malformed(format!("a window of {kernel:?} doesn't suit {input}")));
@@ -113,7 +118,7 @@ fn spatial_axes(cx: &mut Conversion, kernel: &[i128]) -> Checked<Vec<SpatialAxis
 }
 
 /// The spatial axes of a convolution, whose window is that of the weights at this input.
-fn conv_axes(cx: &mut Conversion, weights_index: usize) -> Checked<Vec<SpatialAxis>> {
+fn conv_axes(cx: &mut NodeConversion, weights_index: usize) -> Checked<Vec<SpatialAxis>> {
     let weights = cx.input_type(weights_index)?;
     let extents = weights.shape.iter().skip(FIRST_SPATIAL_AXIS);
     let kernel: Vec<i64> = extents.map(|&extent| extent as i64).collect();
@@ -128,7 +133,7 @@ fn conv_axes(cx: &mut Conversion, weights_index: usize) -> Checked<Vec<SpatialAx
 }
 
 /// Works out the pads of a conv or a pool, and gives the mode that they came from.
-fn set_pads(cx: &mut Conversion, axes: &[SpatialAxis]) -> Checked<AutoPad> {
+fn set_pads(cx: &mut NodeConversion, axes: &[SpatialAxis]) -> Checked<AutoPad> {
     let mode = AutoPad::take(cx)?;
     let mut pads = mode.take_pads(cx, axes.len())?;
     if mode.is_same() {
@@ -140,17 +145,20 @@ fn set_pads(cx: &mut Conversion, axes: &[SpatialAxis]) -> Checked<AutoPad> {
     Ok(mode)
 }
 
-pub(super) fn conv(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn conv(cx: &mut NodeConversion) -> Checked<Value> {
     conv_with_weights_at(cx, 1)
 }
 
-pub(super) fn conv_with_weights_at(cx: &mut Conversion, weights_index: usize) -> Checked<Value> {
+pub(super) fn conv_with_weights_at(
+    cx: &mut NodeConversion,
+    weights_index: usize,
+) -> Checked<Value> {
     let axes = conv_axes(cx, weights_index)?;
     set_pads(cx, &axes)?;
     cx.emit_declared()
 }
 
-pub(super) fn pool(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn pool(cx: &mut NodeConversion) -> Checked<Value> {
     let axis_count = cx.input_type(0)?.rank().saturating_sub(FIRST_SPATIAL_AXIS);
     // The attribute is required. The default of 0 is refused, as a window that is not positive.
     let kernel = take_list(cx, "kernel_shape", axis_count, 0)?;
@@ -181,7 +189,7 @@ pub(super) fn pool(cx: &mut Conversion) -> Checked<Value> {
 }
 
 /// Every way of giving the result's size comes down to pads, of which a negative one extends it.
-pub(super) fn conv_transpose(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn conv_transpose(cx: &mut NodeConversion) -> Checked<Value> {
     let axes = conv_axes(cx, 1)?;
     let mode = AutoPad::take(cx)?;
     let mut pads = mode.take_pads(cx, axes.len())?;
@@ -204,7 +212,7 @@ pub(super) fn conv_transpose(cx: &mut Conversion) -> Checked<Value> {
 
 /// The spatial extents of a transposed convolution's result, unless they follow from its pads.
 fn transposed_extents(
-    cx: &mut Conversion,
+    cx: &mut NodeConversion,
     axes: &[SpatialAxis],
     mode: AutoPad,
 ) -> Checked<Option<Vec<i128>>> {

@@ -8,19 +8,19 @@ use super::{
     arithmetic, attention, constants, cumulative, einsum, indexing, layers, linear_attention,
     quantized, resize, shapes, signal, sliding,
 };
-use crate::conversion::{Conversion, Converter, is_same_word};
+use crate::conversion::{Converter, NodeConversion, is_same_word};
 use crate::errors::malformed;
 use crate::proto::OpId;
 
 /// How to import the nodes of one operator.
 #[derive(Clone, Copy)]
-pub(crate) struct Recipe<'o> {
+pub(crate) struct OperatorRecipe<'o> {
     /// The op that the operator becomes, unless it is written out in several.
     pub declaration: Option<&'o Declaration>,
     pub convert: Converter,
 }
 
-impl<'o> Recipe<'o> {
+impl<'o> OperatorRecipe<'o> {
     /// The recipe for a standard operator.
     pub(super) fn standard(library: &'o Library, name: &str) -> Option<Self> {
         let is_its_primitive =
@@ -117,7 +117,7 @@ fn expansion(op: &str) -> Option<Converter> {
 }
 
 /// The adapter of an operator that imports just as its op is declared.
-pub(super) fn as_declared(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn as_declared(cx: &mut NodeConversion) -> Checked<Value> {
     let value = cx.emit_declared()?;
     // An op with no result has an empty type, which is the cheaper thing to test.
     if cx.ty(value).elements() == 0 && cx.has_no_result(value)? && cx.node.has_output() {
@@ -127,17 +127,17 @@ pub(super) fn as_declared(cx: &mut Conversion) -> Checked<Value> {
     Ok(value)
 }
 
-fn ignoring(cx: &mut Conversion, attributes: &[&str]) -> Checked<Value> {
+fn ignoring(cx: &mut NodeConversion, attributes: &[&str]) -> Checked<Value> {
     cx.ignore(attributes);
     cx.emit_declared()
 }
 
-fn with_bias_at(cx: &mut Conversion, index: usize) -> Checked<Value> {
+fn with_bias_at(cx: &mut NodeConversion, index: usize) -> Checked<Value> {
     cx.fill_bias(index)?;
     cx.emit_declared()
 }
 
-fn with_second_input_as(cx: &mut Conversion, attribute: &str) -> Checked<Value> {
+fn with_second_input_as(cx: &mut NodeConversion, attribute: &str) -> Checked<Value> {
     cx.input_to_attribute(1, attribute)?;
     cx.emit_declared()
 }

@@ -11,7 +11,7 @@ use tuck_ir::Name;
 use tuck_ops::Library;
 
 pub use self::domains::{Extension, extensions};
-use crate::convert::{Recipe, first_supported_opset};
+use crate::convert::{OperatorRecipe, first_supported_opset};
 use crate::proto::OpId;
 use crate::schema;
 use crate::walk::Construct;
@@ -35,7 +35,7 @@ pub fn operators(library: &Library) -> Vec<Operator> {
 }
 
 fn describe(library: &Library, name: &'static str, opsets: RangeInclusive<i64>) -> Operator {
-    let recipe = Recipe::find(library, OpId { domain: "", name });
+    let recipe = OperatorRecipe::find(library, OpId { domain: "", name });
     if recipe.is_none() && Construct::named(name).is_none() {
         return Operator { name, opsets: None, op: None, note: notes::obstacle(name).into() };
     }

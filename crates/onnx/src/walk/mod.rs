@@ -26,7 +26,7 @@ pub(crate) use self::constructs::Construct;
 use self::functions::LocalFunctions;
 use self::ports::InnerValue;
 pub(crate) use self::ports::declared_inputs;
-use crate::convert::Recipe;
+use crate::convert::OperatorRecipe;
 use crate::demand::Wanted;
 use crate::errors::malformed;
 use crate::model::Model;
@@ -78,8 +78,8 @@ struct Walker<'o, 'm> {
     /// The values to return, unless they are the model's own outputs.
     wanted: Option<Wanted<'m>>,
     functions: LocalFunctions<'m>,
-    /// A cache of [`Recipe::find`], which searches the library.
-    recipes: FxHashMap<OpId<'m>, Option<Recipe<'o>>>,
+    /// A cache of [`OperatorRecipe::find`], which searches the library.
+    recipes: FxHashMap<OpId<'m>, Option<OperatorRecipe<'o>>>,
     /// By address. The body of a loop is walked many times, but has its weights only once.
     initializers: FxHashMap<*const proto::Tensor, OnnxValue>,
     usages: UsageTracker,
@@ -122,7 +122,7 @@ impl<'o, 'm> Walker<'o, 'm> {
             error.help("check that no function calls itself, and that loops are short")
         })?;
         scope.values.reserve(nodes.len());
-        let has_effects = |node| self.recipe(node).is_some_and(Recipe::has_effects);
+        let has_effects = |node| self.recipe(node).is_some_and(OperatorRecipe::has_effects);
         for node in order::sorted(nodes, has_effects)? {
             if !scope.needs_node(node) {
                 continue;
@@ -171,10 +171,10 @@ impl<'o, 'm> Walker<'o, 'm> {
         Ok(Vec::new())
     }
 
-    fn recipe(&mut self, node: &'m Node) -> Option<Recipe<'o>> {
+    fn recipe(&mut self, node: &'m Node) -> Option<OperatorRecipe<'o>> {
         let library = self.importer.builder.oracle().library();
         let op = node.op_id();
-        *self.recipes.entry(op).or_insert_with(|| Recipe::find(library, op))
+        *self.recipes.entry(op).or_insert_with(|| OperatorRecipe::find(library, op))
     }
 
     /// The tensors among these values, with `None` for those that are left out. It gives nothing if

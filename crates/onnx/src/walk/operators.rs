@@ -1,11 +1,11 @@
-//! The nodes of ordinary operators, which take tensors and have a [`Recipe`].
+//! The nodes of ordinary operators, which take tensors and have a [`OperatorRecipe`].
 
 use tuck_ir::{Origin, Value};
 use tuck_ops::Checked;
 
 use super::Walker;
 use crate::conversion::NodeOutput;
-use crate::convert::{Converted, Recipe};
+use crate::convert::{Converted, OperatorRecipe};
 use crate::errors::within;
 use crate::proto::Node;
 use crate::schema;
@@ -17,7 +17,7 @@ impl<'o, 'm> Walker<'o, 'm> {
     pub(super) fn convert_node(
         &mut self,
         node: &'m Node,
-        recipe: Recipe<'o>,
+        recipe: OperatorRecipe<'o>,
         inputs: &[OnnxValue],
         scope: &GraphScope<'_, 'm>,
     ) -> Vec<OnnxValue> {
@@ -64,7 +64,7 @@ impl<'o, 'm> Walker<'o, 'm> {
     /// `made_together` has all the node's outputs, if the conversion of an earlier one made them.
     fn convert_output(
         &mut self,
-        recipe: Recipe<'o>,
+        recipe: OperatorRecipe<'o>,
         output: NodeOutput<'_, 'm>,
         scope: &GraphScope,
         made_together: &mut Vec<Value>,

@@ -10,7 +10,7 @@ use tuck_ir::{Name, Output, Site, Type, listed};
 use tuck_ops::{Checked, Interface, unknown_value};
 
 use super::Walker;
-use crate::demand::Demand;
+use crate::demand::NeededPart;
 use crate::errors::malformed;
 use crate::proto::{Graph, Node, ValueInfo, with_nested};
 use crate::scope::{GraphScope, OnnxValue};
@@ -27,7 +27,7 @@ pub(super) struct InnerValue<'m> {
 }
 
 /// The main graph's inputs, in order. With no `demand`, all of them are needed.
-pub(crate) fn declared_inputs(graph: &Graph, demand: Option<&Demand>) -> Vec<DeclaredInput> {
+pub(crate) fn declared_inputs(graph: &Graph, demand: Option<&NeededPart>) -> Vec<DeclaredInput> {
     // An input that has an initializer of its name is optional.
     let mut default_types: FxHashMap<&str, Option<Type>> = FxHashMap::default();
     for tensor in &graph.initializers {

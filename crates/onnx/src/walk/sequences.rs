@@ -9,7 +9,7 @@ use tuck_ops::Checked;
 use super::Walker;
 use super::subgraph::{ConstructNode, Stop, Walked};
 use crate::axes::resolve_axis;
-use crate::conversion::{Conversion, NodeOutput};
+use crate::conversion::{NodeConversion, NodeOutput};
 use crate::errors::{malformed, missing};
 use crate::scope::OnnxValue;
 use crate::slices;
@@ -18,9 +18,9 @@ use crate::slices;
 #[derive(Clone, Copy)]
 pub(crate) enum SequenceOp {
     /// Its first input is a sequence, whose items the converter gets. The others are tensors.
-    OnSequence(fn(&mut Conversion, Vec<Value>) -> Checked<OnnxValue>),
+    OnSequence(fn(&mut NodeConversion, Vec<Value>) -> Checked<OnnxValue>),
     /// All its inputs are tensors.
-    OnTensors(fn(&mut Conversion) -> Checked<OnnxValue>),
+    OnTensors(fn(&mut NodeConversion) -> Checked<OnnxValue>),
 }
 
 impl SequenceOp {
@@ -61,7 +61,8 @@ impl<'m> Walker<'_, 'm> {
             name: owner.path,
         };
         let importer = &mut self.importer;
-        let mut cx = Conversion::new(&mut importer.builder, &mut importer.statics, None, output);
+        let mut cx =
+            NodeConversion::new(&mut importer.builder, &mut importer.statics, None, output);
         let result = match op {
             SequenceOp::OnSequence(convert) => convert(&mut cx, items)?,
             SequenceOp::OnTensors(convert) => convert(&mut cx)?,
@@ -111,17 +112,17 @@ fn sequence(items: Vec<Value>) -> Checked<OnnxValue> {
     Ok(OnnxValue::Sequence(items.into()))
 }
 
-fn construct(cx: &mut Conversion) -> Checked<OnnxValue> {
+fn construct(cx: &mut NodeConversion) -> Checked<OnnxValue> {
     sequence(cx.all_inputs()?)
 }
 
-fn empty(cx: &mut Conversion) -> Checked<OnnxValue> {
+fn empty(cx: &mut NodeConversion) -> Checked<OnnxValue> {
     // The items bring their own type.
     cx.ignore(&["dtype"]);
     sequence(Vec::new())
 }
 
-fn length(cx: &mut Conversion, items: Vec<Value>) -> Checked<OnnxValue> {
+fn length(cx: &mut NodeConversion, items: Vec<Value>) -> Checked<OnnxValue> {
     cx.scalar(DType::I64, Scalar::Int(items.len() as i128)).map(OnnxValue::Tensor)
 }
 
@@ -134,18 +135,18 @@ fn resolve_position(position: i64, length: usize) -> Checked<usize> {
     }
 }
 
-fn item_at(cx: &mut Conversion, items: Vec<Value>) -> Checked<OnnxValue> {
+fn item_at(cx: &mut NodeConversion, items: Vec<Value>) -> Checked<OnnxValue> {
     let position = cx.static_int(1, "position")?.unwrap_or(-1);
     Ok(OnnxValue::Tensor(items[resolve_position(position, items.len())?]))
 }
 
-fn erase(cx: &mut Conversion, mut items: Vec<Value>) -> Checked<OnnxValue> {
+fn erase(cx: &mut NodeConversion, mut items: Vec<Value>) -> Checked<OnnxValue> {
     let position = cx.static_int(1, "position")?.unwrap_or(-1);
     items.remove(resolve_position(position, items.len())?);
     sequence(items)
 }
 
-fn insert(cx: &mut Conversion, mut items: Vec<Value>) -> Checked<OnnxValue> {
+fn insert(cx: &mut NodeConversion, mut items: Vec<Value>) -> Checked<OnnxValue> {
     let end = items.len();
     let position = match cx.static_int(2, "position")? {
         Some(position) if position != end as i64 => resolve_position(position, end)?,
@@ -155,7 +156,7 @@ fn insert(cx: &mut Conversion, mut items: Vec<Value>) -> Checked<OnnxValue> {
     sequence(items)
 }
 
-fn concat(cx: &mut Conversion, items: Vec<Value>) -> Checked<OnnxValue> {
+fn concat(cx: &mut NodeConversion, items: Vec<Value>) -> Checked<OnnxValue> {
     let &first = items.first().ok_or_else(|| malformed("its sequence is empty"))?;
     let item_type = cx.ty(first);
     let has_new_axis = cx.flag("new_axis")?;
@@ -169,7 +170,7 @@ fn concat(cx: &mut Conversion, items: Vec<Value>) -> Checked<OnnxValue> {
     Ok(OnnxValue::Tensor(joined))
 }
 
-fn split(cx: &mut Conversion) -> Checked<OnnxValue> {
+fn split(cx: &mut NodeConversion) -> Checked<OnnxValue> {
     let x = cx.input(0)?;
     let ty = cx.ty(x);
     let axis = resolve_axis(cx.int("axis")?.unwrap_or(0), ty.rank())?;
@@ -190,7 +191,7 @@ fn split(cx: &mut Conversion) -> Checked<OnnxValue> {
 
 /// The input `split` is a list of all the sizes, or one size for every part but the last. If it is
 /// left out, that size is 1.
-fn split_sizes(cx: &mut Conversion, extent: usize) -> Checked<Vec<usize>> {
+fn split_sizes(cx: &mut NodeConversion, extent: usize) -> Checked<Vec<usize>> {
     let rank = cx.peek_type(1).map_or(0, |ty| ty.rank());
     let given = cx.static_ints(1, "split")?.unwrap_or_else(|| vec![1]);
     // The bound keeps the sum of the sizes from overflowing.

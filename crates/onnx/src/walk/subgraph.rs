@@ -5,7 +5,7 @@ use tuck_ops::{Builder, Checked};
 
 use super::Walker;
 use crate::attributes::Attributes;
-use crate::demand::Demand;
+use crate::demand::NeededPart;
 use crate::errors::{malformed, missing};
 use crate::proto::{Graph, Node};
 use crate::scope::{GraphScope, OnnxValue};
@@ -59,7 +59,7 @@ impl<'o, 'm> Walker<'o, 'm> {
         graph: &'m Graph,
         label: &str,
         inputs: Vec<OnnxValue>,
-        demand: Option<Demand<'m>>,
+        demand: Option<NeededPart<'m>>,
     ) -> Walked<Vec<OnnxValue>> {
         let parameters = graph.required_inputs();
         if parameters.len() != inputs.len() {

@@ -3,21 +3,21 @@
 use tuck_ir::{Attr, Name, Scalar, Value};
 use tuck_ops::Checked;
 
-use crate::conversion::Conversion;
+use crate::conversion::NodeConversion;
 use crate::errors::{malformed, unsupported};
 
 /// An activation under its name in lower case, with those parameters that the node gives it.
-pub(super) struct Activation {
+pub(super) struct GateActivation {
     name: String,
     alpha: Option<Scalar>,
     beta: Option<Scalar>,
 }
 
-impl Activation {
+impl GateActivation {
     /// The node's activations, for one direction after the other. `defaults` are those of one
     /// direction.
     pub(super) fn take_all(
-        cx: &mut Conversion,
+        cx: &mut NodeConversion,
         defaults: &[&str],
         directions: usize,
     ) -> Checked<Vec<Self>> {
@@ -48,7 +48,7 @@ impl Activation {
         Ok(activations)
     }
 
-    pub(super) fn apply(&self, cx: &mut Conversion, x: Value) -> Checked<Value> {
+    pub(super) fn apply(&self, cx: &mut NodeConversion, x: Value) -> Checked<Value> {
         let op = match self.name.as_str() {
             "affine" => {
                 let [alpha, beta] = self.both_parameters()?;

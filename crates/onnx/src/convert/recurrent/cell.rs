@@ -3,9 +3,9 @@
 use tuck_ir::{Scalar, Value};
 use tuck_ops::Checked;
 
-use super::activation::Activation;
+use super::activation::GateActivation;
 use super::gate::Gate;
-use crate::conversion::Conversion;
+use crate::conversion::NodeConversion;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum CellKind {
@@ -46,7 +46,7 @@ pub(super) struct CellOptions {
 }
 
 impl CellOptions {
-    pub(super) fn take(cx: &mut Conversion, kind: CellKind) -> Checked<Self> {
+    pub(super) fn take(cx: &mut NodeConversion, kind: CellKind) -> Checked<Self> {
         Ok(Self {
             clip: cx.number("clip")?,
             input_forget: kind == CellKind::Lstm && cx.flag("input_forget")?,
@@ -59,7 +59,7 @@ impl CellOptions {
 pub(super) struct RecurrentCell<'a> {
     pub kind: CellKind,
     pub gates: Vec<Gate>,
-    pub activations: &'a [Activation],
+    pub activations: &'a [GateActivation],
     pub options: CellOptions,
 }
 
@@ -67,7 +67,7 @@ impl RecurrentCell<'_> {
     /// The next state. A state is the hidden state, and then for an LSTM the cell state.
     pub(super) fn step(
         &self,
-        cx: &mut Conversion,
+        cx: &mut NodeConversion,
         x: Value,
         state: &[Value],
     ) -> Checked<Vec<Value>> {
@@ -78,7 +78,7 @@ impl RecurrentCell<'_> {
         }
     }
 
-    fn gru_step(&self, cx: &mut Conversion, x: Value, hidden: Value) -> Checked<Value> {
+    fn gru_step(&self, cx: &mut NodeConversion, x: Value, hidden: Value) -> Checked<Value> {
         let [update_gate, reset_gate, candidate_gate] = [0, 1, 2].map(|at| &self.gates[at]);
         let reset = self.gate_value(cx, reset_gate, x, &[hidden])?;
         let candidate = if self.options.linear_before_reset {
@@ -96,7 +96,7 @@ impl RecurrentCell<'_> {
         sum_of_products(cx, [rest, candidate], [update, hidden])
     }
 
-    fn lstm_step(&self, cx: &mut Conversion, x: Value, state: &[Value]) -> Checked<Vec<Value>> {
+    fn lstm_step(&self, cx: &mut NodeConversion, x: Value, state: &[Value]) -> Checked<Vec<Value>> {
         let [input_gate, output_gate, forget_gate, candidate_gate] =
             [0, 1, 2, 3].map(|at| &self.gates[at]);
         let hidden = state[0];
@@ -121,7 +121,7 @@ impl RecurrentCell<'_> {
     /// A gate under the first activation. A peephole sees the cell state, which is last in `state`.
     fn gate_value(
         &self,
-        cx: &mut Conversion,
+        cx: &mut NodeConversion,
         gate: &Gate,
         x: Value,
         state: &[Value],
@@ -136,8 +136,8 @@ impl RecurrentCell<'_> {
 
     fn activate(
         &self,
-        cx: &mut Conversion,
-        activation: &Activation,
+        cx: &mut NodeConversion,
+        activation: &GateActivation,
         mut sum: Value,
     ) -> Checked<Value> {
         if let Some(bound) = self.options.clip {
@@ -148,12 +148,16 @@ impl RecurrentCell<'_> {
     }
 }
 
-fn one_minus(cx: &mut Conversion, x: Value) -> Checked<Value> {
+fn one_minus(cx: &mut NodeConversion, x: Value) -> Checked<Value> {
     let one = cx.scalar(cx.ty(x).dtype, Scalar::Int(1))?;
     cx.op("sub", &[one, x])
 }
 
-fn sum_of_products(cx: &mut Conversion, first: [Value; 2], second: [Value; 2]) -> Checked<Value> {
+fn sum_of_products(
+    cx: &mut NodeConversion,
+    first: [Value; 2],
+    second: [Value; 2],
+) -> Checked<Value> {
     let first = cx.op("mul", &first)?;
     let second = cx.op("mul", &second)?;
     cx.op("add", &[first, second])

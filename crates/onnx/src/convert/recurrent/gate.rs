@@ -8,7 +8,7 @@ use std::ops::Range;
 use tuck_ir::Value;
 use tuck_ops::Checked;
 
-use crate::conversion::Conversion;
+use crate::conversion::NodeConversion;
 use crate::convert::quantized::{QuantizedValue, ScaleAndZero};
 use crate::slices;
 
@@ -29,7 +29,7 @@ pub(super) struct CellWeights {
 }
 
 impl CellWeights {
-    pub(super) fn of_direction(self, cx: &mut Conversion, direction: usize) -> Checked<Self> {
+    pub(super) fn of_direction(self, cx: &mut NodeConversion, direction: usize) -> Checked<Self> {
         let mut pick = |all: Value| slices::pick(cx.builder, all, 0, direction);
         Ok(Self {
             input: pick(self.input)?,
@@ -55,7 +55,7 @@ impl CellQuantization {
     /// The share of the gate that has these of the `width` outputs of one direction.
     pub(super) fn of_gate(
         self,
-        cx: &mut Conversion,
+        cx: &mut NodeConversion,
         direction: usize,
         outputs: Range<usize>,
         width: usize,
@@ -85,7 +85,7 @@ pub(super) struct Gate {
 impl Gate {
     /// The gate at `index`, from the weights of one direction.
     pub(super) fn new(
-        cx: &mut Conversion,
+        cx: &mut NodeConversion,
         index: usize,
         weights: CellWeights,
         quantization: Option<CellQuantization>,
@@ -116,7 +116,7 @@ impl Gate {
     }
 
     /// What the input adds to the gate.
-    pub(super) fn input_term(&self, cx: &mut Conversion, x: Value) -> Checked<Value> {
+    pub(super) fn input_term(&self, cx: &mut NodeConversion, x: Value) -> Checked<Value> {
         let product = match self.quantization {
             None => cx.wide_matmul(x, self.input_matrix)?,
             Some(CellQuantization { input, input_weights: encoding, .. }) => {
@@ -128,7 +128,7 @@ impl Gate {
     }
 
     /// What the hidden state adds to the gate.
-    pub(super) fn recurrence_term(&self, cx: &mut Conversion, hidden: Value) -> Checked<Value> {
+    pub(super) fn recurrence_term(&self, cx: &mut NodeConversion, hidden: Value) -> Checked<Value> {
         let product = match self.quantization {
             None => cx.wide_matmul(hidden, self.recurrence_matrix)?,
             Some(CellQuantization { recurrence_weights: encoding, .. }) => {
@@ -141,14 +141,14 @@ impl Gate {
     }
 
     /// The gate before its activation, and without its peephole.
-    pub(super) fn sum(&self, cx: &mut Conversion, x: Value, hidden: Value) -> Checked<Value> {
+    pub(super) fn sum(&self, cx: &mut NodeConversion, x: Value, hidden: Value) -> Checked<Value> {
         let from_input = self.input_term(cx, x)?;
         let from_hidden = self.recurrence_term(cx, hidden)?;
         cx.op("add", &[from_input, from_hidden])
     }
 }
 
-fn add_bias(cx: &mut Conversion, product: Value, bias: Option<Value>) -> Checked<Value> {
+fn add_bias(cx: &mut NodeConversion, product: Value, bias: Option<Value>) -> Checked<Value> {
     match bias {
         Some(bias) => cx.op("add", &[product, bias]),
         None => Ok(product),

@@ -10,12 +10,12 @@ mod gate;
 use tuck_ir::{Scalar, Type, Value};
 use tuck_ops::Checked;
 
-use self::activation::Activation;
+use self::activation::GateActivation;
 pub(super) use self::cell::CellKind;
 use self::cell::{CellOptions, RecurrentCell};
 use self::gate::{CellQuantization, CellWeights, GATES_WITH_PEEPHOLES, Gate};
 use super::quantized::{QuantizedValue, ScaleAndZero};
-use crate::conversion::Conversion;
+use crate::conversion::NodeConversion;
 use crate::errors::malformed;
 use crate::slices;
 
@@ -31,12 +31,12 @@ const PEEPHOLES: usize = 7;
 
 /// The outputs are the hidden state of every step, then the last hidden state, and for an LSTM the
 /// last cell state.
-pub(super) fn unroll(cx: &mut Conversion, kind: CellKind) -> Checked<Value> {
+pub(super) fn unroll(cx: &mut NodeConversion, kind: CellKind) -> Checked<Value> {
     RecurrentLayer::take(cx, kind, None)?.unroll(cx)
 }
 
 /// ONNX Runtime's `DynamicQuantizeLSTM`, whose weights are integers.
-pub(super) fn quantized_lstm(cx: &mut Conversion) -> Checked<Value> {
+pub(super) fn quantized_lstm(cx: &mut NodeConversion) -> Checked<Value> {
     let input_weights = take_weight_encoding(cx, INPUT_WEIGHTS, 8)?;
     let recurrence_weights = take_weight_encoding(cx, RECURRENCE_WEIGHTS, 10)?;
     // The layer takes the sequence again.
@@ -50,7 +50,7 @@ pub(super) fn quantized_lstm(cx: &mut Conversion) -> Checked<Value> {
 /// Takes the scale and the zero point of the weights at `index`, and transposes those weights to
 /// the order that `LSTM` has.
 fn take_weight_encoding(
-    cx: &mut Conversion,
+    cx: &mut NodeConversion,
     index: usize,
     scale_index: usize,
 ) -> Checked<ScaleAndZero> {
@@ -73,7 +73,7 @@ enum TimeDirection {
     Reverse,
 }
 
-fn take_directions(cx: &mut Conversion) -> Checked<&'static [TimeDirection]> {
+fn take_directions(cx: &mut NodeConversion) -> Checked<&'static [TimeDirection]> {
     match cx.text("direction")?.as_deref() {
         None | Some("forward") => Ok(&[TimeDirection::Forward]),
         Some("reverse") => Ok(&[TimeDirection::Reverse]),
@@ -100,7 +100,7 @@ struct RecurrentLayer {
     lengths: Option<Value>,
     /// Each part of the state before the first step. One that is left out is zeros.
     initial_state: Vec<Option<Value>>,
-    activations: Vec<Activation>,
+    activations: Vec<GateActivation>,
     options: CellOptions,
 }
 
@@ -113,7 +113,7 @@ struct DirectionOutputs {
 
 impl RecurrentLayer {
     fn take(
-        cx: &mut Conversion,
+        cx: &mut NodeConversion,
         kind: CellKind,
         quantization: Option<CellQuantization>,
     ) -> Checked<Self> {
@@ -158,12 +158,16 @@ impl RecurrentLayer {
             quantization,
             lengths,
             initial_state,
-            activations: Activation::take_all(cx, kind.default_activations(), directions.len())?,
+            activations: GateActivation::take_all(
+                cx,
+                kind.default_activations(),
+                directions.len(),
+            )?,
             options: CellOptions::take(cx, kind)?,
         })
     }
 
-    fn unroll(&self, cx: &mut Conversion) -> Checked<Value> {
+    fn unroll(&self, cx: &mut NodeConversion) -> Checked<Value> {
         let zeros = slices::zeros(cx.builder, &self.state_type)?;
         let mut by_direction = Vec::new();
         for direction in 0..self.directions.len() {
@@ -183,7 +187,7 @@ impl RecurrentLayer {
 
     fn unroll_direction(
         &self,
-        cx: &mut Conversion,
+        cx: &mut NodeConversion,
         direction: usize,
         zeros: Value,
     ) -> Checked<DirectionOutputs> {
@@ -221,7 +225,7 @@ impl RecurrentLayer {
         Ok(DirectionOutputs { sequence, final_state: state })
     }
 
-    fn cell(&self, cx: &mut Conversion, direction: usize) -> Checked<RecurrentCell<'_>> {
+    fn cell(&self, cx: &mut NodeConversion, direction: usize) -> Checked<RecurrentCell<'_>> {
         let weights = self.weights.of_direction(cx, direction)?;
         let width = self.kind.gate_count() * self.hidden_size;
         let mut gates = Vec::new();
@@ -240,7 +244,7 @@ impl RecurrentLayer {
 
     fn first_state(
         &self,
-        cx: &mut Conversion,
+        cx: &mut NodeConversion,
         direction: usize,
         zeros: Value,
     ) -> Checked<Vec<Value>> {
@@ -256,7 +260,7 @@ impl RecurrentLayer {
 }
 
 fn take_weights(
-    cx: &mut Conversion,
+    cx: &mut NodeConversion,
     kind: CellKind,
     directions: usize,
     features: usize,
@@ -277,6 +281,6 @@ fn take_weights(
 }
 
 /// For each sample, whether its sequence has this step.
-fn reaches_step(cx: &mut Conversion, lengths: Value, step: usize) -> Checked<Value> {
+fn reaches_step(cx: &mut NodeConversion, lengths: Value, step: usize) -> Checked<Value> {
     cx.op_by_number("greater", lengths, Scalar::Int(step as i128))
 }
