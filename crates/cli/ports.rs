@@ -65,7 +65,7 @@ fn bind_input(
 
     // Old models list every weight as an input. One that is given must still be trained.
     let may_be_trained = input.is_optional && ty.dtype.is_float() && ty == file.ty;
-    if may_be_trained && pipeline.is_differentiated() {
+    if may_be_trained && pipeline.autodiff().is_some() {
         request.bindings.initializers.insert(input.name.clone(), file.read()?);
         return Ok(());
     }

@@ -1,226 +1,94 @@
 //! The table of engines: what running a pass means.
+//!
+//! A pass is an engine with options. [`PassRunner::run_alone`] has one arm for each engine, which
+//! hands the model to the crate that does the work. Nothing here knows of salsa.
 
 use std::collections::BTreeSet;
-use std::fmt;
 use std::sync::Arc;
 
-use tuck_config::{Engine, Keep, Pass, Target};
+use tuck_config::{Engine, Keep, Pass, Priority, Target, options};
 use tuck_ir::syntax::Form;
-use tuck_ir::{Diagnostic, Function, FunctionBody, Graph, Limit, Plan, Storage, Value};
-use tuck_lower::{Lowering, Proof};
+use tuck_ir::{Diagnostic, Function, FunctionBody, Graph, Name, Plan, Value, listed};
+use tuck_lower::{Lowered, Lowering, Proof};
 use tuck_ops::{Checked, Oracle};
-use tuck_passes::{Fitting, Measured, Outlining};
+use tuck_passes::{Fitting, Frozen, Measured, Outlining};
 use tuck_plan::{Scheduling, kept_inputs};
-use tuck_program::Program;
 use tuck_rewrite::{Inplacing, Rules};
 
-/// A model in one of its three forms.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub enum Ir {
-    Graph(Arc<Graph>),
-    Plan(Arc<Plan>),
-    Program(Arc<Program>),
-}
+use crate::budget::check_tiles;
+use crate::host::Host;
+use crate::ir::Ir;
 
-impl Ir {
-    /// Which form this is.
-    pub fn form(&self) -> Form {
-        match self {
-            Self::Graph(_) => Form::Graph,
-            Self::Plan(_) => Form::Plan,
-            Self::Program(_) => Form::Program,
-        }
-    }
-
-    /// The values and their ops.
-    pub fn graph(&self) -> &Graph {
-        match self {
-            Self::Graph(graph) => graph,
-            Self::Plan(plan) => &plan.graph,
-            Self::Program(program) => &program.plan.graph,
-        }
-    }
-
-    /// This as a plan. A graph is the plan with nothing in place.
-    fn plan(&self, oracle: &dyn Oracle) -> Checked<Arc<Plan>> {
-        match self {
-            Self::Graph(graph) => tuck_plan::plain(oracle, graph).map(Arc::new),
-            Self::Plan(plan) => Ok(plan.clone()),
-            Self::Program(program) => Ok(Arc::new(program.plan.clone())),
-        }
-    }
-
-    /// This as a program. One that isn't lowered yet gets bytes of its own for each buffer.
-    pub fn lowered(&self, oracle: &dyn Oracle) -> Checked<Arc<Program>> {
-        match self {
-            Self::Program(program) => Ok(program.clone()),
-            _ => {
-                let asked = Lowering {
-                    options: &Default::default(),
-                    target: &Target::default(),
-                    kept: &[],
-                };
-                Ok(Arc::new(tuck_lower::lower(oracle, &*self.plan(oracle)?, asked)?.program))
-            }
-        }
-    }
-
-    /// Whether this is a graph without pieces, which is right whenever it is well typed.
-    pub(crate) fn is_plain(&self) -> bool {
-        let is_plain =
-            |function: &&Arc<Function>| function.plan().is_none() && !function.graph().has_pieces();
-        matches!(self, Self::Graph(graph) if !graph.has_pieces() && graph.functions().iter().all(is_plain))
-    }
-
-    /// Refuses a form whose sizes could overflow when they are added up. A written plan may reach
-    /// past its values.
-    pub(crate) fn check_bytes(&self) -> Checked<()> {
-        let bytes = |graph: &Graph, storage: &[Storage]| {
-            let reach = |at: usize| {
-                storage.get(at).map_or(0, |storage| storage.view.span().end.max(0) as usize)
-            };
-            let each = graph.nodes.iter().enumerate();
-            each.map(|(at, node)| node.ty.elements().max(reach(at)) * node.ty.dtype.bytes())
-                .fold(0, usize::saturating_add)
-        };
-        let own = match self {
-            Self::Graph(graph) => bytes(graph, &[]),
-            Self::Plan(plan) => bytes(&plan.graph, &plan.storage.raw),
-            Self::Program(program) => bytes(&program.plan.graph, &program.plan.storage.raw),
-        };
-        let called = self.graph().functions().into_iter();
-        let called = called.map(|function| {
-            bytes(function.graph(), function.plan().map_or(&[], |plan| &plan.storage.raw))
-        });
-        Limit::TOTAL_BYTES.check(called.fold(own, usize::saturating_add), "the model")
-    }
-
-    /// Refuses a form that is ill-formed, or whose storage is unsafe.
-    pub fn verify(&self, oracle: &dyn Oracle) -> Checked<()> {
-        tuck_ops::verify(oracle, self.graph())?;
-        let callees = self
-            .graph()
-            .functions()
-            .into_iter()
-            .filter_map(|function| function.plan())
-            .map(|plan| (&plan.graph, &plan.storage));
-        let own =
-            if let Self::Plan(plan) = self { Some((&plan.graph, &plan.storage)) } else { None };
-        let mut stored =
-            callees.chain(own).flat_map(|(graph, storage)| graph.nodes.iter().zip(storage));
-        if let Some((tuck_ir::Node { name, .. }, _)) =
-            stored.find(|(_, storage)| storage.view.span().start < 0)
-        {
-            return Err(Diagnostic::error(
-                "unsafe",
-                format!("`{name}` lies before the start of its buffer"),
-            )
-            .at_value(name, "here"));
-        }
-        if self.is_plain() {
-            Ok(())
-        } else {
-            tuck_program::check(oracle, &*self.lowered(oracle)?, &[])
-        }
-    }
-}
-
-impl fmt::Display for Ir {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Graph(graph) => graph.fmt(f),
-            Self::Plan(plan) => plan.fmt(f),
-            Self::Program(program) => program.fmt(f),
-        }
-    }
-}
-
-/// What passes share. Each is asked for only by the engines that need it, so only they depend on
-/// it.
+/// What all the passes of a pipeline share.
+///
+/// An engine asks only for what it needs. Each answer is a query, so a change to any other setting
+/// doesn't run that pass again.
 pub(crate) trait Settings {
     fn oracle(&self) -> &dyn Oracle;
 
-    fn host(&self) -> &dyn crate::Host;
+    fn host(&self) -> &dyn Host;
 
+    /// Which inputs must outlast the run.
     fn keep(&self) -> Checked<Keep>;
 
+    /// Whether a pass may change how results are rounded.
     fn rounding(&self) -> Checked<bool>;
 
     fn target(&self) -> Checked<Target>;
 
+    /// The most bytes that the arena may take, by the request or by the target.
     fn budget(&self) -> Checked<Option<usize>>;
 
     /// The model's weights that stand for constants.
-    fn untrained(&self) -> BTreeSet<tuck_ir::Name>;
+    fn untrained(&self) -> BTreeSet<Name>;
 
-    fn progress(&self, message: &str);
-
-    /// [`run_on_function`], remembered for each function, with no input kept.
+    /// The memoised [`run_on_function`].
     fn run_on_function(&self, pass: &Pass, function: Function) -> Checked<Arc<Function>>;
 
-    fn kept(&self, graph: &Graph) -> Checked<Vec<Value>> {
-        self.keep().map(|keep| kept_inputs(graph, |name| keep.keeps(name)))
+    /// The inputs of this graph that must outlast the run.
+    fn kept_inputs(&self, graph: &Graph) -> Checked<Vec<Value>> {
+        let keep = self.keep()?;
+        Ok(kept_inputs(graph, |name| keep.keeps(name)))
     }
 }
 
-/// Runs a pass on a form that it takes, and on the functions that it calls, and adds its decisions
-/// to `notes`.
-pub(crate) fn run(
-    settings: &dyn Settings,
-    pass: &Pass,
-    ir: &Ir,
-    notes: &mut Vec<Diagnostic>,
-) -> Checked<Ir> {
-    let edit = |function| settings.run_on_function(pass, function);
-    let graph = pass
-        .enters_functions()
-        .then(|| tuck_ops::map_functions(ir.graph(), edit))
-        .transpose()?
-        .flatten();
-    let made = match (graph, ir) {
-        (Some(graph), Ir::Plan(plan)) => run_alone(
-            settings,
-            pass,
-            &Ir::Plan(Arc::new(Plan { graph, storage: plan.storage.clone() })),
-            notes,
-        ),
-        (Some(graph), _) => run_alone(settings, pass, &Ir::Graph(Arc::new(graph)), notes),
-        (None, _) => run_alone(settings, pass, ir, notes),
-    }?;
-    // Later forms only divide these bytes, or share them.
-    if made.form() == Form::Graph {
-        made.check_bytes()?;
+/// What a pass makes of a model.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct PassOutput {
+    pub(crate) ir: Ir,
+    /// Its decisions and warnings.
+    pub(crate) notes: Vec<Diagnostic>,
+}
+
+/// Runs a pass on a model and on the functions that it calls.
+pub(crate) fn run(settings: &dyn Settings, pass: &Pass, ir: &Ir) -> Checked<PassOutput> {
+    run_all(settings, std::slice::from_ref(pass), ir)
+}
+
+/// Runs some passes in order.
+fn run_all(settings: &dyn Settings, passes: &[Pass], ir: &Ir) -> Checked<PassOutput> {
+    let mut runner = PassRunner::new(settings);
+    let mut ir = ir.clone();
+    for pass in passes {
+        ir = runner.run(pass, &ir)?;
     }
-    Ok(made)
+    Ok(PassOutput { ir, notes: runner.notes })
 }
 
-/// A warning, if skipping a pass that comes too late for this form leaves outputs that it was told
-/// to drop.
-pub(crate) fn missed(pass: &Pass, ir: &Ir) -> Option<Diagnostic> {
-    let Engine::Select(options) = &pass.engine else { return None };
-    let is_done = options.outputs.is_empty()
-        || ir.graph().results().map(|output| &*output.name).eq(&options.outputs);
-    let message =
-        format!("`{}` is skipped, since the model is already a {}", pass.name, ir.form().keyword());
-    (!is_done).then(|| {
-        Diagnostic::warning("skipped-pass", message).help("to choose outputs, start from the graph")
-    })
-}
-
-/// Runs a pass on a function whose own callees have had it. One that is past the pass's form stays
-/// as it is.
+/// Runs a pass on a function whose own callees have had it. A function that is already past the
+/// pass's form stays as it is.
 pub(crate) fn run_on_function(
     settings: &dyn Settings,
     pass: &Pass,
     function: &Function,
 ) -> Checked<Arc<Function>> {
-    let ir = match &function.body {
-        FunctionBody::Graph(graph) => Ir::Graph(Arc::new(graph.clone())),
-        FunctionBody::Plan(plan) => Ir::Plan(Arc::new(plan.clone())),
+    let mut ir = match &function.body {
+        FunctionBody::Graph(graph) => Ir::from(graph.clone()),
+        FunctionBody::Plan(plan) => Ir::from(plan.clone()),
     };
-    let ir =
-        if pass.takes(ir.form()) { run_alone(settings, pass, &ir, &mut Vec::new())? } else { ir };
+    if pass.takes(ir.form()) {
+        ir = PassRunner::new(settings).run_alone(pass, &ir)?;
+    }
     let body = match &ir {
         Ir::Plan(plan) => FunctionBody::Plan(Plan::clone(plan)),
         _ => FunctionBody::Graph(ir.graph().clone()),
@@ -228,209 +96,278 @@ pub(crate) fn run_on_function(
     Ok(Arc::new(function.with_body(body)))
 }
 
-fn run_alone(
-    settings: &dyn Settings,
-    pass: &Pass,
-    ir: &Ir,
-    notes: &mut Vec<Diagnostic>,
-) -> Checked<Ir> {
-    let (oracle, graph) = (settings.oracle(), ir.graph());
-    let as_graph = |graph: Graph| Ir::Graph(Arc::new(graph));
-    Ok(match &pass.engine {
-        Engine::Inline(options) => {
-            let has_code_limit =
-                !graph.functions().is_empty() && settings.target()?.code_memory.is_some();
-            notes.extend(tuck_passes::unknown_functions(graph, &options.keep));
-            as_graph(tuck_passes::inline(oracle, graph, &options.keep, has_code_limit)?)
+/// Skips a pass that comes too late for this form. That is worth a warning only if it leaves
+/// outputs that the pass was told to drop.
+pub(crate) fn skip(pass: &Pass, ir: Ir) -> PassOutput {
+    let mut notes = Vec::new();
+    if let Engine::Select(options) = &pass.engine
+        && !options.outputs.is_empty()
+        && !ir.graph().results().map(|output| &*output.name).eq(&options.outputs)
+    {
+        let message = format!(
+            "`{}` is skipped, since the model is already a {}",
+            pass.name,
+            ir.form().keyword()
+        );
+        notes.push(
+            Diagnostic::warning("skipped-pass", message)
+                .help("to choose outputs, start from the graph"),
+        );
+    }
+    PassOutput { ir, notes }
+}
+
+/// Runs passes, and gathers their decisions.
+struct PassRunner<'a> {
+    settings: &'a dyn Settings,
+    oracle: &'a dyn Oracle,
+    notes: Vec<Diagnostic>,
+}
+
+impl<'a> PassRunner<'a> {
+    fn new(settings: &'a dyn Settings) -> Self {
+        Self { settings, oracle: settings.oracle(), notes: Vec::new() }
+    }
+
+    fn run(&mut self, pass: &Pass, ir: &Ir) -> Checked<Ir> {
+        let with_new_callees = self.run_on_callees(pass, ir)?;
+        let made = self.run_alone(pass, with_new_callees.as_ref().unwrap_or(ir))?;
+        // Later forms only divide these bytes, or share them.
+        if made.form() == Form::Graph {
+            made.check_bytes()?;
         }
-        Engine::Autodiff(options) => {
-            let mut frozen =
-                tuck_passes::Frozen { patterns: &options.frozen, names: settings.untrained() };
-            if options.freeze_statistics {
-                let statistics = tuck_passes::statistics(oracle, graph, &frozen)?;
-                frozen.names.extend(statistics);
+        Ok(made)
+    }
+
+    /// The model after a pass has run on its functions, unless there was nothing to do.
+    fn run_on_callees(&self, pass: &Pass, ir: &Ir) -> Checked<Option<Ir>> {
+        if !pass.enters_functions() {
+            return Ok(None);
+        }
+        let run = |function| self.settings.run_on_function(pass, function);
+        let Some(graph) = tuck_ops::map_functions(ir.graph(), run)? else { return Ok(None) };
+        Ok(Some(match ir {
+            Ir::Plan(plan) => Ir::from(Plan { graph, storage: plan.storage.clone() }),
+            _ => Ir::from(graph),
+        }))
+    }
+
+    /// Runs a pass on a model, but not on its functions.
+    fn run_alone(&mut self, pass: &Pass, ir: &Ir) -> Checked<Ir> {
+        let Self { settings, oracle, .. } = *self;
+        let graph = ir.graph();
+        Ok(match &pass.engine {
+            Engine::Inline(options) => self.inline(graph, options)?.into(),
+            Engine::Select(options) => tuck_passes::select(oracle, graph, &options.outputs)?.into(),
+            Engine::Fold(options) => tuck_passes::fold(oracle, graph, options.limit.0)?.into(),
+            Engine::Narrow(_) => tuck_passes::narrow(oracle, graph)?.into(),
+            Engine::Fuse(options) => tuck_passes::fuse(oracle, graph, options.max_ops)?.into(),
+            Engine::Loss(loss) => tuck_passes::add_loss(oracle, graph, loss)?.into(),
+            Engine::Autodiff(options) => self.autodiff(graph, options)?.into(),
+            Engine::Optimiser(optimiser) => {
+                tuck_passes::add_optimiser(oracle, graph, optimiser)?.into()
             }
-            let local = tuck_passes::autodiff_except(oracle, graph, &frozen)?;
-            as_graph(if options.average {
-                tuck_passes::average_gradients(oracle, local)?
-            } else {
-                local
-            })
+            Engine::Shard(options) => {
+                let sharded = tuck_passes::shard(oracle, graph, options)?;
+                self.notes.extend(sharded.notes);
+                sharded.graph.into()
+            }
+            Engine::Fit { options, measure } => self.fit(graph, options, measure)?.into(),
+            Engine::Rewrite { options, rules } => {
+                let rounding = settings.rounding()?;
+                let rules =
+                    Rules { rules, rounding, rounds: options.rounds, growth: options.growth };
+                let (graph, notes) = tuck_rewrite::rewrite(oracle, graph, rules)?;
+                self.notes.extend(notes);
+                graph.into()
+            }
+            Engine::Inplace { options, rules, priorities, values } => {
+                let rounding = settings.rounding()?;
+                let rules =
+                    Rules { rules, rounding, rounds: options.rounds, growth: options.growth };
+                let asked =
+                    Inplacing { options, rules, priorities, values, keep: &settings.keep()? };
+                let (plan, notes) = tuck_rewrite::inplace(oracle, graph, asked)?;
+                self.notes.extend(notes);
+                plan.into()
+            }
+            Engine::Schedule { options, priorities } => {
+                self.schedule(ir, options, priorities)?.into()
+            }
+            Engine::Outline { options, replan } => self.outline(ir, options, replan)?.into(),
+            Engine::Lower(options) => {
+                let lowered = lower(settings, &*ir.planned(oracle)?, options)?;
+                self.notes.extend(lowered.notes);
+                lowered.program.into()
+            }
+            Engine::Pack(options) => self.pack(ir, options)?,
+            Engine::Repeat { passes, limit } => self.repeat(ir, passes, *limit)?,
+            Engine::Custom { name, options } => {
+                let made = settings.host().run_engine(name, options, oracle, graph)?;
+                // The later passes trust their input, and this one is not tuck's own.
+                tuck_ops::verify(oracle, &made)?;
+                made.into()
+            }
+        })
+    }
+
+    fn inline(&mut self, graph: &Graph, options: &options::Inline) -> Checked<Graph> {
+        self.notes.extend(tuck_passes::unknown_functions(graph, &options.keep));
+        // Where the memory for code is limited, every function stays, so that it can be loaded
+        // alone.
+        if graph.functions().is_empty() || self.settings.target()?.code_memory.is_some() {
+            return Ok(graph.clone());
         }
-        Engine::Loss(loss) => as_graph(tuck_passes::add_loss(oracle, graph, loss)?),
-        Engine::Optimiser(optimiser) => {
-            as_graph(tuck_passes::add_optimiser(oracle, graph, optimiser)?)
+        tuck_passes::inline(self.oracle, graph, &options.keep)
+    }
+
+    fn autodiff(&self, graph: &Graph, options: &options::Autodiff) -> Checked<Graph> {
+        let mut frozen = Frozen { patterns: &options.frozen, names: self.settings.untrained() };
+        if options.freeze_statistics {
+            let statistics = tuck_passes::statistics(self.oracle, graph, &frozen)?;
+            frozen.names.extend(statistics);
         }
-        Engine::Fold(options) => as_graph(tuck_passes::fold(oracle, graph, options.limit.0)?),
-        Engine::Rewrite { options, rules } => {
-            let rules = Rules {
-                rules,
-                rounding: settings.rounding()?,
-                rounds: options.rounds,
-                growth: options.growth,
-            };
-            as_graph(noting(tuck_rewrite::rewrite(oracle, graph, rules)?, notes))
-        }
-        Engine::Shard(options) => {
-            as_graph(noting(tuck_passes::shard(oracle, graph, options)?, notes))
-        }
-        Engine::Select(options) => as_graph(tuck_passes::select(oracle, graph, &options.outputs)?),
-        Engine::Narrow(_) => as_graph(tuck_passes::narrow(oracle, graph)?),
-        Engine::Fuse(options) => as_graph(tuck_passes::fuse(oracle, graph, options.max_ops)?),
-        Engine::Fit { options, measure } => {
-            let measure = |graph: &Graph| measured(settings, measure, graph);
-            let remote_memory = settings.target()?.remote_memory.map(|bytes| bytes.0);
-            let (budget, rounding, progress) =
-                (settings.budget()?, settings.rounding()?, |text: &str| settings.progress(text));
-            let asked = Fitting {
-                options,
-                budget,
-                remote_memory,
-                rounding,
-                measure: &measure,
-                progress: &progress,
-            };
-            let mut fitted = tuck_passes::fit(oracle, graph, asked)?;
-            // A budget is for all the tiles together, so meeting it may leave one too full.
-            if let Some(capacity) = settings.target()?.tile_memory.filter(|_| budget.is_some())
-                && crate::budget::check_tiles(oracle, &measure(&fitted.0)?.program, capacity.0)
-                    .is_err()
-            {
+        let graph = tuck_passes::autodiff_except(self.oracle, graph, &frozen)?;
+        if options.average { tuck_passes::average_gradients(self.oracle, graph) } else { Ok(graph) }
+    }
+
+    fn fit(
+        &mut self,
+        graph: &Graph,
+        options: &options::Fit,
+        measuring_passes: &[Pass],
+    ) -> Checked<Graph> {
+        let Self { settings, oracle, .. } = *self;
+        let target = settings.target()?;
+        let asked = Fitting {
+            options,
+            budget: settings.budget()?,
+            remote_memory: target.remote_memory.map(|size| size.0),
+            rounding: settings.rounding()?,
+            measure: &|candidate| measure(settings, measuring_passes, candidate),
+            progress: &|message| settings.host().progress(message),
+        };
+        let mut fitted = tuck_passes::fit(oracle, graph, asked)?;
+
+        // A budget is for all the tiles together, so meeting it may leave one tile too full. Then
+        // the search goes as low as it can.
+        if let Some(capacity) = target.tile_memory
+            && asked.budget.is_some()
+        {
+            let program = measure(settings, measuring_passes, &fitted.graph)?.program;
+            if check_tiles(oracle, &program, capacity.0).is_err() {
                 fitted = tuck_passes::fit(oracle, graph, Fitting { budget: None, ..asked })?;
             }
-            as_graph(noting(fitted, notes))
         }
-        Engine::Inplace { options, rules, priorities, values } => {
-            let rules = Rules {
-                rules,
-                rounding: settings.rounding()?,
-                rounds: options.rounds,
-                growth: options.growth,
-            };
-            let asked = Inplacing { options, rules, priorities, values, keep: &settings.keep()? };
-            Ir::Plan(Arc::new(noting(tuck_rewrite::inplace(oracle, graph, asked)?, notes)))
+        self.notes.extend(fitted.notes);
+        Ok(fitted.graph)
+    }
+
+    fn schedule(
+        &mut self,
+        ir: &Ir,
+        options: &options::Schedule,
+        priorities: &[Priority],
+    ) -> Checked<Plan> {
+        let oracle = self.oracle;
+        let plan = ir.planned(oracle)?;
+        self.notes.extend(tuck_rewrite::unknown_values(priorities, ir.graph()));
+        let priorities =
+            priorities.iter().map(|given| (given.key.clone(), given.priority)).collect();
+        let asked = Scheduling {
+            kept: &self.settings.kept_inputs(&plan.graph)?,
+            priorities: &priorities,
+            fetches: &tuck_plan::fetches(oracle, &plan)?,
+            effort: options.effort,
+            poll: &|| oracle.poll(),
+        };
+        let order = tuck_plan::schedule(&plan, asked).order;
+        Ok(plan.reordered(&order).plan)
+    }
+
+    fn outline(
+        &mut self,
+        ir: &Ir,
+        options: &options::Outline,
+        planning_passes: &[Pass],
+    ) -> Checked<Plan> {
+        let Self { settings, oracle, .. } = *self;
+        // The graph may be planned several times, and only the last plan's decisions hold.
+        let mut planning_notes = Vec::new();
+        let mut replan = |graph: Graph| {
+            let output = run_all(settings, planning_passes, &graph.into())?;
+            planning_notes = output.notes;
+            output.ir.planned(oracle).map(Arc::unwrap_or_clone)
+        };
+        let asked = Outlining { options, replan: &mut replan };
+        let outlined = tuck_passes::outline(oracle, &*ir.planned(oracle)?, asked)?;
+        self.notes.extend(outlined.notes);
+        self.notes.extend(planning_notes);
+        Ok(outlined.plan)
+    }
+
+    fn pack(&mut self, ir: &Ir, options: &options::Pack) -> Checked<Ir> {
+        let oracle = self.oracle;
+        let alignment = options.align.unwrap_or(self.settings.target()?.alignment);
+        let unpacked = ir.lowered(oracle)?;
+        let (program, proof) = tuck_lower::pack(&unpacked, alignment.0, options, &|| oracle.poll());
+        let verdict = if proof == Proof::Optimal { "proved optimal" } else { "the best found" };
+        self.notes.push(Diagnostic::note("packing", verdict));
+
+        // Only lowering can copy an input out of the way, and a written program is past that.
+        if options.feedback
+            && let Err(error) = tuck_program::check_feedback(&program)
+        {
+            let help = "if that output is the input's next value, compile the graph or the plan";
+            let warning = Diagnostic::warning("feedback", error.message).help(help);
+            self.notes.push(Diagnostic { labels: error.labels, ..warning });
         }
-        Engine::Schedule { options, priorities } => {
-            let plan = ir.plan(oracle)?;
-            notes.extend(tuck_rewrite::unknown_values(priorities, graph));
-            let priorities =
-                priorities.iter().map(|given| (given.key.clone(), given.priority)).collect();
-            let asked = Scheduling {
-                kept: &settings.kept(&plan.graph)?,
-                priorities: &priorities,
-                fetches: &tuck_plan::fetches(oracle, &plan)?,
-                effort: options.effort,
-                poll: &|| oracle.poll(),
-            };
-            Ir::Plan(Arc::new(plan.reordered(&tuck_plan::schedule(&plan, asked).order).plan))
-        }
-        Engine::Outline { options, replan } => {
-            let mut latest = Vec::new();
-            let mut replan = |graph: Graph| -> Checked<Plan> {
-                latest.clear();
-                run_all(settings, replan, &as_graph(graph), &mut latest)?
-                    .plan(oracle)
-                    .map(Arc::unwrap_or_clone)
-            };
-            let outlined = tuck_passes::outline(
-                oracle,
-                &*ir.plan(oracle)?,
-                Outlining { options, replan: &mut replan },
-            )?;
-            let plan = noting(outlined, notes);
-            Ir::Plan(Arc::new(noting((plan, latest), notes)))
-        }
-        Engine::Lower(options) => {
-            let plan = ir.plan(oracle)?;
-            let asked = Lowering {
-                options,
-                target: &settings.target()?,
-                kept: &settings.kept(&plan.graph)?,
-            };
-            let lowered = tuck_lower::lower(oracle, &plan, asked)?;
-            notes.extend(lowered.notes);
-            Ir::Program(Arc::new(lowered.program))
-        }
-        Engine::Pack(options) => {
-            let alignment = options.align.unwrap_or(settings.target()?.alignment).0;
-            let (program, proof) =
-                tuck_lower::pack(&*ir.lowered(oracle)?, alignment, options, &|| oracle.poll());
-            let verdict = if proof == Proof::Optimal { "proved optimal" } else { "the best found" };
-            notes.push(Diagnostic::note("packing", verdict));
-            // Only lowering can copy an input out of the way, and a written program is past it.
-            if options.feedback
-                && let Err(error) = tuck_program::check_feedback(&program)
-            {
-                let warning = Diagnostic::warning("feedback", error.message).help(
-                    "if that output is the input's next value, compile the graph or the plan",
-                );
-                notes.push(Diagnostic { labels: error.labels, ..warning });
+        Ok(program.into())
+    }
+
+    /// Runs some passes until they change nothing, or for `limit` rounds. Only the last round's
+    /// decisions are kept, since the earlier ones may have been overturned.
+    fn repeat(&mut self, ir: &Ir, passes: &[Pass], limit: usize) -> Checked<Ir> {
+        let mut latest = PassOutput { ir: ir.clone(), notes: Vec::new() };
+        for _ in 0..limit {
+            let next = run_all(self.settings, passes, &latest.ir)?;
+            if next.ir == latest.ir {
+                self.notes.extend(next.notes);
+                return Ok(next.ir);
             }
-            Ir::Program(Arc::new(program))
+            latest = next;
         }
-        Engine::Repeat { passes, limit } => repeat(settings, passes, *limit, ir, notes)?,
-        Engine::Custom { name, options } => {
-            let made = settings.host().run_engine(name, options, oracle, graph)?;
-            tuck_ops::verify(oracle, &made)?;
-            as_graph(made)
-        }
-    })
-}
 
-/// What these passes make of a graph, and the last plan on the way.
-fn measured(settings: &dyn Settings, passes: &[Pass], graph: &Graph) -> Checked<Measured> {
-    let mut ir = Ir::Graph(Arc::new(graph.clone()));
-    let mut unlowered = ir.clone();
-    for pass in passes {
-        ir = run(settings, pass, &ir, &mut Vec::new())?;
-        if ir.form() < Form::Program {
-            unlowered = ir.clone();
-        }
+        let names = listed(passes.iter().map(|pass| &pass.name));
+        let message = format!("repeating {names} still changed the model after {limit} rounds");
+        let help = "raise `limit`, or look for two passes that undo each other";
+        self.notes.extend(latest.notes);
+        self.notes.push(Diagnostic::warning("unsaturated", message).help(help));
+        Ok(latest.ir)
     }
-    Ok(Measured {
-        plan: unlowered.plan(settings.oracle())?,
-        program: ir.lowered(settings.oracle())?,
-    })
 }
 
-fn noting<T>((made, decisions): (T, Vec<Diagnostic>), notes: &mut Vec<Diagnostic>) -> T {
-    notes.extend(decisions);
-    made
+fn lower(settings: &dyn Settings, plan: &Plan, options: &options::Lower) -> Checked<Lowered> {
+    let target = settings.target()?;
+    let kept = settings.kept_inputs(&plan.graph)?;
+    tuck_lower::lower(settings.oracle(), plan, Lowering { options, target: &target, kept: &kept })
 }
 
-fn run_all(
-    settings: &dyn Settings,
-    passes: &[Pass],
-    ir: &Ir,
-    notes: &mut Vec<Diagnostic>,
-) -> Checked<Ir> {
-    passes.iter().try_fold(ir.clone(), |ir, pass| run(settings, pass, &ir, notes))
-}
-
-/// Only the last round's decisions are kept, since the earlier ones may have been overturned.
-fn repeat(
-    settings: &dyn Settings,
-    passes: &[Pass],
-    limit: usize,
-    ir: &Ir,
-    notes: &mut Vec<Diagnostic>,
-) -> Checked<Ir> {
-    let (mut current, mut latest) = (ir.clone(), Vec::new());
-    for _ in 0..limit {
-        latest.clear();
-        let next = run_all(settings, passes, &current, &mut latest)?;
-        if next == current {
-            return Ok(noting((next, latest), notes));
-        }
-        current = next;
+/// Takes one of `fit`'s candidates through some passes, which end in a program.
+fn measure(settings: &dyn Settings, passes: &[Pass], candidate: &Graph) -> Checked<Measured> {
+    let oracle = settings.oracle();
+    let mut runner = PassRunner::new(settings);
+    let mut ir = Ir::from(candidate.clone());
+    for (position, pass) in passes.iter().enumerate() {
+        let Engine::Lower(options) = &pass.engine else {
+            ir = runner.run(pass, &ir)?;
+            continue;
+        };
+        // Only packing can follow, and that leaves every value where lowering has put it.
+        let plan = ir.planned(oracle)?;
+        let Lowered { program, moved, .. } = lower(settings, &plan, options)?;
+        let packed = run_all(settings, &passes[position + 1..], &program.into())?;
+        return Ok(Measured { plan, program: packed.ir.lowered(oracle)?, moved });
     }
-    let names = tuck_ir::listed(passes.iter().map(|pass| &pass.name));
-    latest.push(
-        Diagnostic::warning(
-            "unsaturated",
-            format!("repeating {names} still changed the model after {limit} rounds"),
-        )
-        .help("raise `limit`, or look for two passes that undo each other"),
-    );
-    Ok(noting((current, latest), notes))
+    Err(Diagnostic::bug("the passes that measure a candidate never lower it"))
 }

@@ -6,24 +6,25 @@ use std::path::Path;
 use bytes::Bytes;
 use tuck_ops::Checked;
 
-use crate::database::{Db, bytes};
+use crate::database::Db;
+use crate::files::bytes;
 
-pub(crate) struct Beside<'a> {
+/// The folder that a model lies in.
+pub(crate) struct ModelFolder<'a> {
     pub(crate) db: &'a dyn Db,
     pub(crate) model: &'a Path,
 }
 
-impl tuck_import::Folder for Beside<'_> {
+impl tuck_import::Folder for ModelFolder<'_> {
     /// The model may be a link itself, as in a download cache. Its data may then lie beside either
     /// end of that link.
     fn leads_out(&self, location: &str) -> bool {
         let real = |path: &Path| self.db.host().real_path(path);
         let Some(file) = real(&self.model.with_file_name(location)) else { return false };
-        let folders = [
-            real(&self.model.with_file_name(".")),
-            real(self.model).and_then(|model| Some(model.parent()?.into())),
-        ];
-        let is_out = !folders.into_iter().flatten().any(|folder| file.starts_with(folder));
+        let beside_link = real(&self.model.with_file_name("."));
+        let beside_target = real(self.model).and_then(|model| Some(model.parent()?.into()));
+        let mut folders = beside_link.into_iter().chain(beside_target);
+        let is_out = !folders.any(|folder| file.starts_with(folder));
         if is_out {
             // No input records the link, so the refusal holds only until the next edit.
             self.db.report_untracked_read();
@@ -43,8 +44,10 @@ impl tuck_import::Folder for Beside<'_> {
 
     fn read(&self, location: &str) -> Checked<Bytes> {
         let path = self.model.with_file_name(location);
-        let found = bytes(self.db, self.db.file(&path.to_string_lossy().as_ref().into()));
-        found.cloned().map_err(|error| error.help("put the model's external data beside it"))
+        let file = self.db.file(&path.to_string_lossy().as_ref().into());
+        bytes(self.db, file)
+            .cloned()
+            .map_err(|error| error.help("put the model's external data beside it"))
     }
 }
 

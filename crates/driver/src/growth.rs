@@ -1,24 +1,27 @@
-//! When a database has gathered so many keys that it is better started afresh.
+//! Noticing when a database has gathered so many keys that it is better to start afresh.
 //!
 //! Salsa never frees a key that was interned outside a query, as a request is. Of the others it
 //! frees only the least recently interned, so one signature that stays in use, in a graph that
-//! nobody edits, shields all that came after it.
+//! nobody edits, keeps all the later ones alive. A long session in an editor would grow without
+//! bound. So keys are counted, in units of one signature.
 
 use rustc_hash::FxHashSet;
 
-use crate::Request;
+use crate::request::Request;
 
 /// A request counts as this many signatures, since it holds every stage of a model.
 const REQUEST_WEIGHT: usize = 128;
-/// What one pass of a called function counts as.
+/// One pass over a called function counts as this many.
 const CALLEE_WEIGHT: usize = 8;
-/// The keys that may gather, besides [`REVISIONS`] times as many as the busiest revision made.
+/// This many keys may always gather.
 const ALLOWANCE: usize = 4096;
+/// Beyond those, there is room for this many revisions as busy as the busiest so far.
 const REVISIONS: usize = 4;
 
 /// A count of the keys that have been made.
 #[derive(Default)]
 pub(crate) struct Growth {
+    /// The requests that have been counted. Asking for one again makes no new key.
     requests: FxHashSet<Request>,
     in_this_revision: usize,
     most_in_a_revision: usize,

@@ -1,12 +1,20 @@
-//! The comments at the top of a program, which say how to lower it, and what a test expects.
+//! The comments at the top of a program, which say how to compile it, and what a test expects.
+//!
+//! ```text
+//! # pipeline: smallest
+//! # budget: 4KiB
+//! # expect: keeping halos
+//! ```
 
 use std::collections::BTreeMap;
 
 use tuck_config::{BUILT_IN, Folder, Pipeline, Target};
-use tuck_ir::{Diagnostic, Help, Name, Severity, Site, Size, check_version, did_you_mean};
+use tuck_ir::{Cause, Diagnostic, Severity, Site, Size, did_you_mean};
 use tuck_ops::Checked;
 
-use crate::{Database, Request};
+use crate::database::Database;
+use crate::directives::{Directive, HeaderKey, check_versions, directives};
+use crate::request::Request;
 
 /// What a program's `# key: value` lines say.
 pub struct Header {
@@ -20,9 +28,16 @@ pub struct Header {
     pub expected: Vec<Expectation>,
     /// What is wrong with these lines, if they are a test's. A line with a fault sets nothing.
     pub faults: Vec<Diagnostic>,
-    /// What is wrong with them elsewhere, where `# note: …` is a comment like any other.
+    /// What to report of those faults outside a test, where `# note: …` is a comment like any
+    /// other.
     pub doubts: Vec<Diagnostic>,
-    stage: Option<(String, Site)>,
+    stage: Option<SnapshotStage>,
+}
+
+/// The pass after which a test takes its snapshot.
+struct SnapshotStage {
+    name: String,
+    site: Site,
 }
 
 /// Words that some error, warning or decision must hold.
@@ -32,11 +47,11 @@ pub struct Expectation {
 }
 
 impl Expectation {
-    /// A bug in tuck meets no expectation.
+    /// Whether a diagnostic has these words. A bug in tuck meets no expectation.
     pub fn is_met_by(&self, diagnostic: &Diagnostic) -> bool {
         let labels = diagnostic.labels.iter().map(|label| &label.text);
         let mut texts = labels.chain([&diagnostic.message]).chain(&diagnostic.help);
-        diagnostic.code != "bug" && texts.any(|text| text.contains(&self.words))
+        diagnostic.cause != Cause::Bug && texts.any(|text| text.contains(&self.words))
     }
 
     /// The error for a test in which nothing meets it.
@@ -47,155 +62,141 @@ impl Expectation {
     }
 }
 
-fn bad(site: &Site, message: impl Into<String>, help: impl Into<Help>) -> Diagnostic {
-    Diagnostic::error("bad-test", message).at(site.clone(), "here").help(help)
-}
-
-/// The key and value of each leading comment that starts with a lower-case word, or a known key in
-/// any case, and a colon.
-fn directives(text: &str) -> impl Iterator<Item = (&str, &str)> {
-    // As in the program below it, a lone carriage return ends a line too.
-    let lines = text.trim_start_matches('\u{feff}').split(['\n', '\r']);
-    let lines = lines.map(str::trim).filter(|line| !line.is_empty());
-    let comments = lines.map_while(|line| line.strip_prefix('#'));
-    comments
-        .filter_map(|comment| {
-            comment.split_once(':').map(|(key, value)| (key.trim_start(), value.trim()))
-        })
-        .filter(|(key, _)| {
-            known(key).is_some()
-                || !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_lowercase())
-        })
-}
-
-fn known(key: &str) -> Option<&'static str> {
-    Header::KEYS.into_iter().find(|known| known.eq_ignore_ascii_case(key))
-}
-
-/// Where a slice of a file's text lies.
-fn site_of(file: &Name, text: &str, part: &str) -> Site {
-    let start = part.as_ptr().addr() - text.as_ptr().addr();
-    Site::Text { file: file.clone(), span: start..start + part.len() }
-}
-
-/// Refuses a program whose `# version:` line is not one that this release reads.
-pub(crate) fn check_version_of(file: &Name, text: &str) -> Checked<()> {
-    let mut versions = directives(text).filter(|(key, _)| known(key) == Some("version"));
-    versions.try_for_each(|(_, written)| check_version(written, site_of(file, text, written)))
-}
-
 impl Header {
     /// The settings that a header can make.
-    pub const KEYS: [&str; 7] =
-        ["pipeline", "stage", "set", "budget", "replicas", "expect", "version"];
+    pub const KEYS: [&str; 7] = HeaderKey::NAMES;
 
-    /// Reads the header of `text`, the model of `request`, and changes the request as it says.
+    /// Reads the header of `text`, which is the model of `request`, and changes the request as it
+    /// says.
     pub fn read(db: &Database, text: &str, request: Request) -> Self {
-        let (file, mut seen) = (request.model.clone(), Vec::new());
-        let site_of = |part: &str| site_of(&file, text, part);
-        let (settings, expected, faults, doubts) = Default::default();
-        let mut header =
-            Self { request, pipeline: None, settings, expected, faults, doubts, stage: None };
+        let directives = directives(&request.model, text);
+        let mut header = Self {
+            request,
+            pipeline: None,
+            settings: BTreeMap::new(),
+            expected: Vec::new(),
+            faults: Vec::new(),
+            doubts: Vec::new(),
+            stage: None,
+        };
         // Parsing refuses a version that it can't read, whose other lines may mean anything.
-        if check_version_of(&file, text).is_err() {
+        if check_versions(&directives).is_err() {
             return header;
         }
-        for (written, value) in directives(text) {
-            let site = site_of(written);
-            let outcome = match known(written) {
-                None => Err(Diagnostic::error(
-                    "unknown-setting",
-                    format!("a header has no setting called `{written}`"),
-                )
-                .at(site, "here")
-                .help(
-                    did_you_mean(written, Self::KEYS)
-                        .reworded(|near| near + " (start a plain comment with a capital)"),
-                )),
-                Some(key) if value.is_empty() => {
-                    Err(bad(&site, format!("`{key}` has no value"), "write one after the colon"))
-                }
-                Some(key) if seen.contains(&key) && !["set", "expect"].contains(&key) => {
-                    Err(bad(&site, format!("`{key}` is given twice"), "remove one"))
-                }
-                Some(key) => {
-                    seen.push(key);
-                    header.set(db, key, value, site_of(value))
-                }
-            };
-            let Err(fault) = outcome else { continue };
-            header.doubts.extend(match known(written) {
-                Some("pipeline" | "set" | "budget" | "replicas") => Some(fault.clone()),
-                None if fault.typo.is_none() => None,
-                _ => Some(Diagnostic { severity: Severity::Warning, ..fault.clone() }),
-            });
-            header.faults.push(fault);
+
+        let mut seen = Vec::new();
+        for directive in &directives {
+            let outcome = checked_key(directive, &mut seen)
+                .and_then(|key| header.set(db, key, directive.value, &directive.value_site));
+            if let Err(fault) = outcome {
+                header.doubts.extend(outside_test(directive, &fault));
+                header.faults.push(fault);
+            }
         }
         header
     }
 
-    fn set(&mut self, db: &Database, key: &str, value: &str, site: Site) -> Checked<()> {
+    /// Carries out one directive, whose value lies at `site`.
+    fn set(&mut self, db: &Database, key: HeaderKey, value: &str, site: &Site) -> Checked<()> {
         let request = &mut self.request;
+        let located = |error: Diagnostic| error.at(site.clone(), "here");
         match key {
-            "pipeline" => {
-                let file = Folder::Pipelines.resolve(&db.yaml(), value, Some(&request.model));
-                let file = file.map_err(|error| error.at(site.clone(), "here"))?;
-                request.pipeline =
-                    String::from(if file.starts_with(BUILT_IN) { value } else { &*file });
-                self.pipeline = Some(site);
+            HeaderKey::Pipeline => {
+                // A path is relative to the model, and a built-in pipeline goes by its name.
+                let file = Folder::Pipelines
+                    .resolve(&db.yaml(), value, Some(&request.model))
+                    .map_err(located)?;
+                let is_built_in = file.starts_with(BUILT_IN);
+                request.pipeline = String::from(if is_built_in { value } else { &*file });
+                self.pipeline = Some(site.clone());
             }
-            "stage" => self.stage = Some((value.into(), site)),
-            "set" => {
-                let malformed =
-                    || bad(&site, "this sets nothing", "write NAME=VALUE, as in `pack.align=16`");
-                let (name, value) = value.split_once('=').ok_or_else(malformed)?;
+            HeaderKey::Stage => {
+                self.stage = Some(SnapshotStage { name: value.into(), site: site.clone() })
+            }
+            HeaderKey::Set => {
+                let Some((name, value)) = value.split_once('=') else {
+                    return Err(fault(site, "this sets nothing")
+                        .help("write NAME=VALUE, as in `pack.align=16`"));
+                };
                 request.overrides.settings.insert(name.trim().into(), value.trim().into());
-                self.settings.insert(name.trim().into(), site);
+                self.settings.insert(name.trim().into(), site.clone());
             }
-            "budget" => {
-                let size = value
+            HeaderKey::Budget => {
+                let Size(bytes) = value
                     .parse::<Size>()
-                    .map_err(|why| bad(&site, why, "write it as in `512KiB`"))?;
-                request.budget = Some(size.0);
+                    .map_err(|why| fault(site, why).help("write it as in `512KiB`"))?;
+                request.budget = Some(bytes);
             }
-            "replicas" => {
-                let count = value
-                    .parse()
-                    .map_err(|_| bad(&site, "this is not a count", "write it as in `4`"))?;
-                let count =
-                    Target::check_replicas(count).map_err(|error| error.at(site, "here"))?;
-                request.overrides.replicas = Some(count);
+            HeaderKey::Replicas => {
+                let Ok(count) = value.parse() else {
+                    return Err(fault(site, "this is not a count").help("write it as in `4`"));
+                };
+                request.overrides.replicas = Some(Target::check_replicas(count).map_err(located)?);
             }
-            "version" => {}
-            _ => self.expected.push(Expectation { words: value.into(), site }),
+            HeaderKey::Expect => {
+                self.expected.push(Expectation { words: value.into(), site: site.clone() })
+            }
+            HeaderKey::Version => {}
         }
         Ok(())
     }
 
     /// The lines that choose a request's pipeline and settings, for the top of another text.
     pub fn lines_for(request: &Request) -> String {
-        let set = |(name, value): (&String, &String)| {
-            format!("# set: {name}={}\n", value.replace(['\r', '\n'], " "))
-        };
-        format!(
-            "# pipeline: {}\n{}",
-            request.pipeline,
-            String::from_iter(request.overrides.settings.iter().map(set))
-        )
+        let mut lines = format!("# pipeline: {}\n", request.pipeline);
+        for (name, value) in &request.overrides.settings {
+            lines += &format!("# set: {name}={}\n", value.replace(['\r', '\n'], " "));
+        }
+        lines
     }
 
     /// How many passes run before the snapshot is taken: up to the last one that has the stage's
-    /// name.
+    /// name, or else all.
     pub fn passes_shown(&self, pipeline: &Pipeline) -> Checked<usize> {
-        let Some((stage, site)) = &self.stage else { return Ok(pipeline.passes.len()) };
-        let names = || pipeline.passes.iter().map(|(pass, _)| &*pass.name);
-        let unknown = || {
-            bad(
-                site,
-                format!("the pipeline has no pass called `{stage}`"),
-                did_you_mean(stage, names()),
-            )
-        };
-        names().rposition(|name| name == stage).map(|index| index + 1).ok_or_else(unknown)
+        let Some(stage) = &self.stage else { return Ok(pipeline.passes.len()) };
+        let names = pipeline.passes.iter().map(|(pass, _)| &*pass.name);
+        if let Some(position) = names.clone().rposition(|name| name == stage.name) {
+            return Ok(position + 1);
+        }
+        let message = format!("the pipeline has no pass called `{}`", stage.name);
+        Err(fault(&stage.site, message).help(did_you_mean(&stage.name, names)))
     }
+}
+
+/// A directive's key, if it is known, has a value, and may come after the keys `seen` so far.
+fn checked_key(directive: &Directive<'_>, seen: &mut Vec<HeaderKey>) -> Checked<HeaderKey> {
+    let Directive { written_key, key_site, .. } = directive;
+    let Some(key) = directive.key else {
+        let message = format!("a header has no setting called `{written_key}`");
+        let help = did_you_mean(written_key, Header::KEYS)
+            .reworded(|help| help + " (start a plain comment with a capital)");
+        return Err(Diagnostic::error("unknown-setting", message)
+            .at(key_site.clone(), "here")
+            .help(help));
+    };
+    let name = key.name();
+    if directive.value.is_empty() {
+        return Err(
+            fault(key_site, format!("`{name}` has no value")).help("write one after the colon")
+        );
+    }
+    if seen.contains(&key) && !key.may_repeat() {
+        return Err(fault(key_site, format!("`{name}` is given twice")).help("remove one"));
+    }
+    seen.push(key);
+    Ok(key)
+}
+
+/// What to report of a directive's fault when the program is not being run as a test.
+fn outside_test(directive: &Directive<'_>, fault: &Diagnostic) -> Option<Diagnostic> {
+    match directive.key {
+        Some(key) if key.affects_program() => Some(fault.clone()),
+        // It is like no key, so it was meant as a comment.
+        None if fault.typo.is_none() => None,
+        _ => Some(Diagnostic { severity: Severity::Warning, ..fault.clone() }),
+    }
+}
+
+fn fault(site: &Site, message: impl Into<String>) -> Diagnostic {
+    Diagnostic::error("bad-test", message).at(site.clone(), "here")
 }

@@ -2,32 +2,31 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tuck_config::{Fix, GivenValue, Pipeline, Returned};
+use tuck_config::{Fix, GivenValue, Pipeline};
 use tuck_ir::{Diagnostic, Graph, Name, Site};
 use tuck_ops::{Checked, FixedInput, FixedValue, Interface, MAIN};
 
-use crate::database::{Db, bytes};
+use crate::database::Db;
+use crate::files::bytes;
 use crate::setup::{self, Setup};
 
 /// The interface that a pipeline and the command line ask for, with its files read. It is a query,
 /// so that an edit to another part of the pipeline doesn't import the model again.
 #[salsa::tracked]
 fn requested<'db>(db: &'db dyn Db, setup: Setup<'db>) -> Checked<Interface> {
-    let pipeline = setup::pipeline(db, setup).as_ref().map_err(Diagnostic::clone)?;
+    let pipeline = setup::pipeline(db, setup)?;
     let mut fixed = BTreeMap::new();
     for (name, Fix { value, site }) in &pipeline.fixed {
-        let value = read(db, value).map_err(|error| match site {
-            Some(site) => error.at(site.clone(), "named here"),
-            None => error,
-        })?;
+        let value = read_value(db, value).map_err(|error| named_at(error, site.as_ref()))?;
         fixed.insert(name.clone(), FixedInput { value, site: site.clone() });
     }
+    // A value that is asked for twice is returned once.
     let mut seen = BTreeSet::new();
     let returned = pipeline.returned.iter().filter(|returned| seen.insert(&returned.name));
     Ok(Interface { fixed, returned: returned.cloned().collect() })
 }
 
-fn read(db: &dyn Db, value: &GivenValue) -> Checked<FixedValue> {
+fn read_value(db: &dyn Db, value: &GivenValue) -> Checked<FixedValue> {
     Ok(match value {
         GivenValue::Number(number) => FixedValue::Every(*number),
         GivenValue::Tensor(tensor) => FixedValue::Tensor(tensor.clone()),
@@ -37,10 +36,11 @@ fn read(db: &dyn Db, value: &GivenValue) -> Checked<FixedValue> {
     })
 }
 
-/// The interface of one graph of a model. A pipeline's keys are for the model, and not for the
-/// graphs that it calls.
+/// The interface of one graph of a model.
 pub(crate) fn of_graph(db: &dyn Db, setup: Setup<'_>, graph: &str) -> Checked<Interface> {
     let mut interface = requested(db, setup).clone()?;
+    // A pipeline's keys are for the model, and not for the graphs that it calls. What has no site
+    // comes from the command line, which has named this graph.
     if graph != MAIN {
         interface.fixed.retain(|_, fixed| fixed.site.is_none());
         interface.returned.retain(|returned| returned.site.is_none());
@@ -56,32 +56,33 @@ pub(crate) fn files(pipeline: &Pipeline) -> impl Iterator<Item = &Name> {
     })
 }
 
-/// Whether the pipeline takes gradients.
-#[salsa::tracked]
-pub(crate) fn is_differentiated<'db>(db: &'db dyn Db, setup: Setup<'db>) -> Checked<bool> {
-    let pipeline = setup::pipeline(db, setup).as_ref().map_err(Diagnostic::clone)?;
-    Ok(pipeline.is_differentiated())
-}
-
 /// Refuses an interface that would change a plan or a program, whose storage is settled.
 ///
-/// A plan that was printed under a pipeline has that pipeline's interface already, and passes.
+/// A plan that was printed under a pipeline has that pipeline's interface already, and is accepted.
 pub(crate) fn check_planned(interface: &Interface, graph: &Graph) -> Checked<()> {
-    let refuse = |what: &str, site: Option<&Site>| {
+    let refusal = |what: &str, site: Option<&Site>| {
         let message = format!("{what}, since this model is planned already");
-        let error = Diagnostic::error("planned", message).help("start from its `graph`");
-        Err(site.into_iter().fold(error, |error, site| error.at(site.clone(), "named here")))
+        named_at(Diagnostic::error("planned", message).help("start from its `graph`"), site)
     };
     for (name, fixed) in &interface.fixed {
-        if fixed.site.is_none() || graph.inputs().any(|(_, input)| input.name == *name) {
-            return refuse(&format!("`{name}` can't be fixed"), fixed.site.as_ref());
+        let is_from_command_line = fixed.site.is_none();
+        if is_from_command_line || graph.inputs().any(|(_, input)| input.name == *name) {
+            return Err(refusal(&format!("`{name}` can't be fixed"), fixed.site.as_ref()));
         }
     }
+
+    let Some(first) = interface.returned.first() else { return Ok(()) };
     let wanted = interface.returned.iter().map(|returned| &returned.name);
-    match interface.returned.first() {
-        Some(Returned { site, .. }) if !wanted.eq(graph.results().map(|output| &output.name)) => {
-            refuse("other values can't be returned", site.as_ref())
-        }
-        _ => Ok(()),
+    if wanted.eq(graph.results().map(|output| &output.name)) {
+        return Ok(());
+    }
+    Err(refusal("other values can't be returned", first.site.as_ref()))
+}
+
+/// Points an error at the line of the pipeline that caused it, if one did.
+fn named_at(error: Diagnostic, site: Option<&Site>) -> Diagnostic {
+    match site {
+        Some(site) => error.at(site.clone(), "named here"),
+        None => error,
     }
 }

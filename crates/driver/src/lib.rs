@@ -1,30 +1,54 @@
-//! The salsa database: files in, checked programs out, with every step on the way memoised.
+//! The salsa database: files go in, checked programs come out, and every step between is memoised.
 //!
-//! A file is parsed by one query, and its meaning projected by another that holds no position. Each
-//! pass is a query of its own, keyed by position, which reads only its own options and the form
-//! before it. This crate opens no file: its [`Host`] does.
+//! A caller makes a [`Database`] and gives it a [`Request`]. The [`Compilation`] that comes back
+//! computes each answer when it is first asked for, through these queries:
+//!
+//! ```text
+//! pipeline.yaml ─► setup ──────┬───────────┬───────────┐
+//!                              ▼           ▼           ▼
+//! model ─► text, or import ─► model ─► stage 0 ─► stage 1 ─► … ─► checked
+//! ```
+//!
+//! Two habits keep an edit from running more than it must. A file is parsed by one query, and its
+//! meaning is taken from that by another, whose result holds no position. And each pass is a query
+//! of its own, which reads only its own options and the form before it.
+//!
+//! | Modules | Job |
+//! |---|---|
+//! | `host`, `database`, `files`, `growth` | The inputs, all of which come from the [`Host`] |
+//! | `setup`, `oracle` | The pipeline, and what its ops mean |
+//! | `text`, `model`, `interface`, `external`, `machine` | The model, up to the first pass |
+//! | `engines`, `stages` | What running a pass means, and the queries that do it |
+//! | `compilation`, `budget`, `header`, `locate` | What callers ask |
 
 mod budget;
+mod compilation;
 mod database;
+mod directives;
 mod engines;
 mod external;
+mod files;
+mod format;
 mod growth;
 mod header;
+mod host;
 mod interface;
+mod ir;
 mod locate;
 mod machine;
 mod model;
 mod oracle;
+mod request;
 mod setup;
 mod stages;
+mod text;
 
-pub use database::{Canceller, Database, Host, Unread};
-pub use engines::Ir;
+pub use compilation::Compilation;
+pub use database::{Canceller, Database};
 pub use header::{Expectation, Header};
+pub use host::{Host, Unread};
+pub use ir::Ir;
 pub use locate::Located;
 pub use model::Model;
-pub use stages::{Compilation, Request};
+pub use request::{Outcome, Request};
 pub use tuck_passes::Start;
-
-/// The result of something that may be refused for several reasons at once.
-pub type Outcome<T> = Result<T, Vec<tuck_ir::Diagnostic>>;

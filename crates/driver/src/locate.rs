@@ -1,12 +1,15 @@
-//! From a diagnostic's sites to positions in text, found only when something is shown.
+//! From a diagnostic's sites to positions in text.
+//!
+//! A site names a value, or a path through a YAML file, so that it stays true when the text moves.
+//! Its position is found only when the diagnostic is shown.
 
 use tuck_config::Outline;
+use tuck_ir::syntax::Unit;
 use tuck_ir::{Name, Site, Span};
 use tuck_ops::MAIN;
 
-use crate::Database;
-use crate::database::{Db, text};
-use crate::model::{is_onnx, parse};
+use crate::database::Database;
+use crate::format::ModelFormat;
 
 /// Some bytes of a text file.
 pub struct Located<'db> {
@@ -19,52 +22,48 @@ pub struct Located<'db> {
 }
 
 impl Database {
-    /// The text of a file, unless it can't be read as one.
-    pub fn text(&self, path: &Name) -> Option<&str> {
-        text(self, self.file(path)).ok()
-    }
-
-    /// Where a site lies, if it lies in a text. `model` is the file whose `main` defines values.
+    /// Where a site lies, if it lies in a text. Values are those of the graph `main` of `model`.
     pub fn locate(&self, site: &Site, model: Option<&Name>) -> Option<Located<'_>> {
         self.locate_in(site, model, MAIN)
     }
 
-    /// The same, where values are those of the model's graph of this name.
+    /// As [`Database::locate`], where values are those of the model's graph of this name.
     pub fn locate_in(&self, site: &Site, model: Option<&Name>, graph: &str) -> Option<Located<'_>> {
-        let file = site.file().or(model.filter(|model| is_onnx(model) == Ok(false)))?;
-        let text = text(self, self.file(file)).ok()?;
+        let model_text = model.filter(|model| ModelFormat::of(model) == Ok(ModelFormat::Text));
+        let file = site.file().or(model_text)?;
+        let text = self.text(file)?;
         let span = match site {
             Site::Text { span, .. } => span.clone(),
             Site::Yaml { path, within, .. } => {
                 Outline::parse(file, text).ok()?.locate(text, path, within.as_ref())
             }
-            Site::Value(name) => self.definition(file, graph, name)?,
+            Site::Value(name) => {
+                let (units, _) = self.syntax(file).ok()?;
+                let unit = units.iter().find(|unit| &**unit.name == graph)?;
+                definition(unit, name).or_else(|| nameless_statement(unit, name))?
+            }
         };
-        Some(Located {
-            file: file.clone(),
-            text,
-            span: text.floor_char_boundary(span.start)..text.ceil_char_boundary(span.end),
-        })
+        let span = text.floor_char_boundary(span.start)..text.ceil_char_boundary(span.end);
+        Some(Located { file: file.clone(), text, span })
     }
+}
 
-    /// A value that tuck made, such as `y.1` or `y~3`, is shown at the one that it is named after.
-    fn definition(&self, file: &Name, graph: &str, name: &str) -> Option<Span> {
-        let (units, _) = parse(self, self.file(file)).as_ref().ok()?;
-        let unit = units.iter().find(|unit| &**unit.name == graph)?;
-        let mut stems =
-            std::iter::successors(Some(name), |name| name.rfind(['.', '~']).map(|at| &name[..at]));
-        let defined =
-            stems.find_map(|stem| unit.definitions().find(|defined| *defined.item == *stem));
-        defined.map(|defined| defined.span.clone()).or_else(|| {
-            // The lines that name nothing are `effect`, `effect.1` and so on.
-            let number: usize =
-                if name == "effect" { 0 } else { name.strip_prefix("effect.")?.parse().ok()? };
-            let line = unit
-                .statements
-                .iter()
-                .filter(|statement| statement.names.is_empty())
-                .nth(number)?;
-            Some(line.extent.span.clone())
-        })
+/// Where a value is defined. One that tuck made, such as `y.1` or `y~3`, is shown at the value that
+/// it is named after.
+fn definition(unit: &Unit, name: &str) -> Option<Span> {
+    let mut stem = name;
+    loop {
+        if let Some(defined) = unit.definitions().find(|defined| *defined.item == *stem) {
+            return Some(defined.span.clone());
+        }
+        stem = &stem[..stem.rfind(['.', '~'])?];
     }
+}
+
+/// The statements that define no name give nodes called `effect`, `effect.1` and so on.
+fn nameless_statement(unit: &Unit, name: &str) -> Option<Span> {
+    let number: usize =
+        if name == "effect" { 0 } else { name.strip_prefix("effect.")?.parse().ok()? };
+    let mut nameless = unit.statements.iter().filter(|statement| statement.names.is_empty());
+    Some(nameless.nth(number)?.extent.span.clone())
 }

@@ -8,9 +8,11 @@ use std::sync::Arc;
 use tuck_ir::{Op, Type, View};
 use tuck_ops::{Checked, Library, Meaning, Oracle, Proposal, infer};
 
-use crate::database::{Db, quoting};
+use crate::database::Db;
+use crate::files::depend_on_labels;
 use crate::setup::{Setup, library};
 
+/// An op with the types of its operands, in the library of one pipeline.
 #[salsa::interned]
 struct Signature<'db> {
     setup: Setup<'db>,
@@ -21,9 +23,9 @@ struct Signature<'db> {
 #[salsa::tracked]
 fn shape<'db>(db: &'db dyn Db, signature: Signature<'db>) -> Checked<Arc<Meaning>> {
     db.growth().count_signature();
-    let meaning =
-        infer(&Queries::new(db, *signature.setup(db))?, signature.op(db), signature.operands(db));
-    meaning.map(Arc::new).map_err(|error| quoting(db, error))
+    let oracle = DbOracle::new(db, *signature.setup(db))?;
+    let meaning = infer(&oracle, signature.op(db), signature.operands(db));
+    meaning.map(Arc::new).inspect_err(|error| depend_on_labels(db, error))
 }
 
 /// `strides` is the operand's view, moved to offset 0.
@@ -38,24 +40,26 @@ fn proposals<'db>(db: &'db dyn Db, signature: Signature<'db>) -> Arc<[Proposal]>
 }
 
 /// The oracle that answers from the database.
-pub(crate) struct Queries<'db> {
+pub(crate) struct DbOracle<'db> {
     db: &'db dyn Db,
     setup: Setup<'db>,
     library: &'db Library,
 }
 
-impl<'db> Queries<'db> {
+impl<'db> DbOracle<'db> {
     pub(crate) fn new(db: &'db dyn Db, setup: Setup<'db>) -> Checked<Self> {
-        library(db, setup).as_ref().map(|library| Self { db, setup, library }).map_err(Clone::clone)
+        let library = library(db, setup).as_ref().map_err(Clone::clone)?;
+        Ok(Self { db, setup, library })
     }
 
     fn signature(&self, op: &Op, operands: &[Type]) -> Signature<'db> {
+        // Every pass asks often, so this is where most cancellations are noticed.
         self.db.poll();
         Signature::new(self.db, self.setup, op, operands)
     }
 }
 
-impl Oracle for Queries<'_> {
+impl Oracle for DbOracle<'_> {
     fn library(&self) -> &Library {
         self.library
     }
@@ -69,15 +73,14 @@ impl Oracle for Queries<'_> {
     }
 
     fn aliases(&self, meaning: &Meaning, operand: &View) -> Option<View> {
-        let view = aliases(
-            self.db,
-            self.signature(&meaning.op, &meaning.operands),
-            operand.shifted(-operand.offset()),
-        );
+        // The offset only shifts the answer. Without it in the key, far more views share one.
+        let signature = self.signature(&meaning.op, &meaning.operands);
+        let view = aliases(self.db, signature, operand.shifted(-operand.offset()));
         view.as_ref().map(|view| view.shifted(operand.offset()))
     }
 
     fn proposals(&self, meaning: &Meaning) -> Arc<[Proposal]> {
+        // A source has no variant, and a constant would be a large key.
         if meaning.op.is_source() {
             return Arc::default();
         }

@@ -1,35 +1,60 @@
 //! Constant folding.
 
-use tuck_ir::{Graph, Limit, Node, Operands, Origin, Provenance, Tensor};
-use tuck_ops::{Checked, Oracle, prune};
+use tuck_ir::{Graph, Limit, Node, Provenance, Tensor, Value};
+use tuck_ops::{Checked, Editor, Oracle};
 
-/// The graph with ops on constants computed, unless a result is over `limit` bytes and larger than
-/// its operands.
-///
-/// Small results can take any amount of arithmetic, and grow op by op, so the work in all is
-/// bounded too.
+/// The graph in which each op on constants is replaced by its result. An op stays if its result is
+/// both over `limit` bytes and larger than its operands.
 pub fn fold(oracle: &dyn Oracle, graph: &Graph, limit: usize) -> Checked<Graph> {
-    let (mut folded, mut work_left) = (graph.clone(), Limit::FOLDING_WORK.most as u64);
-    for (value, node) in graph.iter().filter(|(_, node)| !node.op.is_source()) {
-        let constant = |operand: &tuck_ir::Value| folded[*operand].op.constant().cloned();
-        let Some(operands) = node.operands.iter().map(constant).collect::<Option<Vec<Tensor>>>()
-        else {
-            continue;
+    let mut folder =
+        ConstantFolder { oracle, graph, limit, work_left: Limit::FOLDING_WORK.most as u64 };
+    let mut editor = Editor::new(oracle, graph);
+    for (value, node) in graph.iter() {
+        let folded = match constant_operands(&editor, node) {
+            Some(operands) => folder.evaluate(value, &operands)?,
+            None => None,
         };
-        let meaning = oracle.meaning(graph, value)?;
-        let is_small = node.ty.bytes()
-            <= limit.max(operands.iter().map(|operand| operand.bytes().len()).sum());
-        let work = meaning.flops.saturating_add(node.ty.elements() as u64);
-        if !is_small || work > work_left || !meaning.is_repeatable() || meaning.is_part() {
-            continue;
-        }
-        work_left -= work;
-        // An op that fails here, as on an index out of range, is left to fail where it runs.
-        if let Ok(tensor) = tuck_eval::apply(oracle, &node.op, &operands) {
-            let origin = Origin { by: Some(Provenance::Fold), ..node.origin.clone() };
-            folded.nodes[value] =
-                Node { op: tensor.into(), operands: Operands::new(), origin, ..node.clone() };
+        if let Some(tensor) = folded {
+            let origin = node.origin.remade_by(Provenance::Fold);
+            editor.replace(value, &Node { op: tensor.into(), origin, ..node.clone() }, &[]);
+        } else {
+            editor.keep(value);
         }
     }
-    Ok(prune(oracle, &folded).graph)
+    Ok(editor.finish_pruned().graph)
+}
+
+/// The operands of an op, if all of them are constants or have been folded to constants.
+fn constant_operands(editor: &Editor<'_>, node: &Node) -> Option<Vec<Tensor>> {
+    if node.op.is_source() {
+        return None;
+    }
+    let constant =
+        |&operand: &Value| editor.graph()[editor.moved()[operand]].op.constant().cloned();
+    node.operands.iter().map(constant).collect()
+}
+
+struct ConstantFolder<'a> {
+    oracle: &'a dyn Oracle,
+    graph: &'a Graph,
+    limit: usize,
+    /// A small result can take any amount of arithmetic, so the total work is bounded too.
+    work_left: u64,
+}
+
+impl ConstantFolder<'_> {
+    /// The result of a node, if it may be folded and that is worth it.
+    fn evaluate(&mut self, value: Value, operands: &[Tensor]) -> Checked<Option<Tensor>> {
+        let node = &self.graph[value];
+        let meaning = self.oracle.meaning(self.graph, value)?;
+        let operand_bytes: usize = operands.iter().map(|operand| operand.bytes().len()).sum();
+        let is_small = node.ty.bytes() <= self.limit.max(operand_bytes);
+        let work = meaning.flops.saturating_add(node.ty.elements() as u64);
+        if !is_small || work > self.work_left || !meaning.is_repeatable() || meaning.is_part() {
+            return Ok(None);
+        }
+        self.work_left -= work;
+        // An op that fails here, as on an index out of range, is left to fail where it runs.
+        Ok(tuck_eval::apply(self.oracle, &node.op, operands).ok())
+    }
 }

@@ -1,32 +1,38 @@
 //! Leaving out the outputs that nobody wants.
 
-use tuck_ir::{Diagnostic, Graph, did_you_mean};
+use tuck_ir::{Diagnostic, Graph, Output, did_you_mean};
 use tuck_ops::{Checked, Oracle, prune};
 
 /// The graph with just the results of these names, in this order, and without the work that only
 /// the others need.
 ///
-/// Inputs and updates of weights stay, and so does everything if no name is given.
+/// Inputs and updates of weights stay. If no name is given, everything does.
 pub fn select(oracle: &dyn Oracle, graph: &Graph, names: &[String]) -> Checked<Graph> {
     if names.is_empty() {
         return Ok(graph.clone());
     }
-    let known = || graph.results().map(|output| &output.name);
-    if let Some(unknown) = names.iter().find(|name| known().all(|own| **own != ***name)) {
-        let error = Diagnostic::error(
-            "unknown-name",
-            format!("`outputs` names `{unknown}`, which is no output"),
-        );
-        return Err(match graph.results().find(|output| *graph[output.value].name == **unknown) {
-            Some(output) => {
-                error.help(format!("write `{}`, the name that it is returned under", output.name))
-            }
-            None => error.help(did_you_mean(unknown, known())),
-        });
+    for name in names {
+        if !graph.results().any(|output| *output.name == **name) {
+            return Err(unknown_output(graph, name));
+        }
     }
-    let position = |name: &str| names.iter().position(|wanted| wanted == name);
+
+    let position = |output: &Output| names.iter().position(|name| **name == *output.name);
     let mut selected = graph.clone();
-    selected.outputs.retain(|output| output.into.is_some() || position(&output.name).is_some());
-    selected.outputs.sort_by_key(|output| position(&output.name).unwrap_or(names.len()));
+    selected.outputs.retain(|output| output.into.is_some() || position(output).is_some());
+    // Updates go after the results.
+    selected.outputs.sort_by_key(|output| position(output).unwrap_or(names.len()));
     Ok(prune(oracle, &selected).graph)
+}
+
+fn unknown_output(graph: &Graph, name: &str) -> Diagnostic {
+    let message = format!("`outputs` names `{name}`, which is no output");
+    let error = Diagnostic::error("unknown-name", message);
+    // The user may have named a value that is returned under another name.
+    match graph.results().find(|output| *graph[output.value].name == *name) {
+        Some(output) => {
+            error.help(format!("write `{}`, the name that it is returned under", output.name))
+        }
+        None => error.help(did_you_mean(name, graph.results().map(|output| &output.name))),
+    }
 }

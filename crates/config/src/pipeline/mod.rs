@@ -61,10 +61,13 @@ pub struct Pipeline {
 }
 
 impl Pipeline {
-    /// Whether one of its passes takes gradients.
-    pub fn is_differentiated(&self) -> bool {
+    /// The options of the first pass that takes gradients, if there is one.
+    pub fn autodiff(&self) -> Option<&crate::options::Autodiff> {
         let mut passes = self.passes.iter().flat_map(|(pass, _)| pass.with_nested());
-        passes.any(|pass| matches!(pass.engine, Engine::Autodiff(_)))
+        passes.find_map(|pass| match &pass.engine {
+            Engine::Autodiff(options) => Some(options),
+            _ => None,
+        })
     }
 
     /// Each rule of its passes, once.

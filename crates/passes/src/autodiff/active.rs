@@ -1,33 +1,50 @@
-//! Which values need a gradient.
+//! Activity analysis: which values need a gradient.
 
-use tuck_ir::{Graph, Value};
+use tuck_ir::{Graph, Value, ValueMap};
 use tuck_ops::{Checked, Oracle};
 
 /// For each value, whether it is on a path of floats from one of the `sources` to the first output.
-pub(super) fn between(oracle: &dyn Oracle, graph: &Graph, sources: &[Value]) -> Checked<Vec<bool>> {
-    let mut varies = vec![false; graph.nodes.len()];
-    sources.iter().for_each(|source| varies[*source] = true);
-    // What is loaded may be what was stored, although no operand says so.
-    let mut stored = Vec::new();
+pub(super) fn between(
+    oracle: &dyn Oracle,
+    graph: &Graph,
+    sources: &[Value],
+) -> Checked<ValueMap<bool>> {
+    let varies = varying_with(oracle, graph, sources)?;
+    let loss = graph.outputs[0].value;
+    let mut is_active = graph.table(false);
+    is_active[loss] = varies[loss];
+    for (value, node) in graph.iter().rev() {
+        if is_active[value] {
+            for &operand in &node.operands {
+                is_active[operand] = varies[operand];
+            }
+        }
+    }
+    Ok(is_active)
+}
+
+/// For each value, whether a path of floats leads to it from one of the `sources`.
+fn varying_with(oracle: &dyn Oracle, graph: &Graph, sources: &[Value]) -> Checked<ValueMap<bool>> {
+    let mut varies = graph.table(false);
+    for &source in sources {
+        varies[source] = true;
+    }
+    let mut varying_resources = Vec::new();
     for (value, node) in graph.iter().filter(|(_, node)| !node.op.is_source()) {
         let meaning = oracle.meaning(graph, value)?;
         let mut operands = node.operands.iter().enumerate();
-        let mut is_fed =
-            operands.any(|(position, operand)| varies[*operand] && meaning.reads(position));
+        let mut reads_varying =
+            operands.any(|(position, &operand)| varies[operand] && meaning.reads(position));
+
+        // What is loaded may be what was stored earlier, although no operand says so.
         if let Some(exchange) = meaning.exchange() {
-            match stored.contains(&exchange.resource) {
-                true => is_fed = true,
-                false => stored.extend(is_fed.then_some(exchange.resource)),
+            if varying_resources.contains(&exchange.resource) {
+                reads_varying = true;
+            } else if reads_varying {
+                varying_resources.push(exchange.resource);
             }
         }
-        varies[value] = is_fed && node.ty.dtype.is_float();
+        varies[value] = reads_varying && node.ty.dtype.is_float();
     }
-    let (mut active, loss) = (vec![false; graph.nodes.len()], graph.outputs[0].value.index());
-    active[loss] = varies[loss];
-    for (value, node) in graph.iter().rev() {
-        if active[value] {
-            node.operands.iter().for_each(|operand| active[*operand] = varies[*operand]);
-        }
-    }
-    Ok(active)
+    Ok(varies)
 }

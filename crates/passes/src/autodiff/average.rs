@@ -1,47 +1,54 @@
 //! Data parallelism: every replica gets the mean of all their gradients.
 
 use rustc_hash::FxHashMap;
-use tuck_ir::{Diagnostic, Graph, Node};
-use tuck_ops::{Builder, Checked, Oracle};
+use tuck_ir::{Diagnostic, Graph, Name, Node, Output, Value};
+use tuck_ops::{Builder, Checked, Editor, Oracle};
 
-use super::gradient_name;
+use super::names::gradient_name;
 
-/// The graph in which each output `grad.NAME` is averaged over the replicas, in place. One replica
-/// needs nothing.
+/// The graph in which each output `grad.NAME` is averaged over the replicas, in place. With one
+/// replica, it is unchanged.
 pub fn average_gradients(oracle: &dyn Oracle, graph: Graph) -> Checked<Graph> {
     if oracle.library().replicas() == 1 {
         return Ok(graph);
     }
-    let weight_of: FxHashMap<_, _> =
+    let weights_by_gradient: FxHashMap<Name, &Name> =
         graph.weights().map(|(_, node)| (gradient_name(&node.name), &node.name)).collect();
-    let (mut builder, mut outputs) = (Builder::rebuilding(oracle, &graph), graph.outputs.clone());
-    for node in &graph.nodes {
-        // The mean takes the gradient's name.
-        let name = if weight_of.contains_key(&node.name) {
-            builder.names().fresh(&node.name)
+
+    let mut editor = Editor::new(oracle, &graph);
+    for (value, node) in graph.iter() {
+        if weights_by_gradient.contains_key(&node.name) {
+            // The mean will take this name.
+            let name = editor.builder().names().fresh(&node.name);
+            let operands = editor.operands(value);
+            editor.replace(value, &Node { name, ..node.clone() }, &operands);
         } else {
-            node.name.clone()
-        };
-        builder.copy(&Node { name, ..node.clone() }, &node.operands);
+            editor.keep(value);
+        }
     }
+
+    let mut outputs = editor.outputs();
     for output in &mut outputs {
-        let Some(weight) = weight_of.get(&output.name) else { continue };
-        if graph[output.value].ty.is_shard() {
-            return Err(Diagnostic::error(
-                "training",
-                format!("`{weight}` is a shard, so its gradients can't be averaged"),
-            )
+        if let Some(weight) = weights_by_gradient.get(&output.name) {
+            output.value = add_mean(editor.builder(), output, weight)?;
+        }
+    }
+    Ok(editor.finish_with(outputs).graph)
+}
+
+/// Adds the mean over the replicas of an output, which is the gradient of `weight`.
+fn add_mean(builder: &mut Builder<'_>, gradient: &Output, weight: &Name) -> Checked<Value> {
+    let local = &builder[gradient.value];
+    if local.ty.is_shard() {
+        let message = format!("`{weight}` is a shard, so its gradients can't be averaged");
+        return Err(Diagnostic::error("training", message)
             .at_value(weight, "this weight")
             .help("declare the whole weight, and let `--pipeline train_sharded` divide it"));
-        }
-        let (local, attributes) =
-            (output.value, [("op", "mean".into()), ("in_place", true.into())]);
-        let origin = graph[local].origin.clone();
-        let mean = builder.define(&output.name, origin, |builder| {
-            builder.call("all_reduce", &[local], attributes)
-        });
-        output.value =
-            mean.map_err(|error| error.at_value(weight, "this weight's gradient is averaged"))?;
     }
-    Ok(Graph { outputs, ..builder.finish([]) })
+    let origin = local.origin.clone();
+    let attributes = [("op", "mean".into()), ("in_place", true.into())];
+    let mean = builder.define(&gradient.name, origin, |builder| {
+        builder.call("all_reduce", &[gradient.value], attributes)
+    });
+    mean.map_err(|error| error.at_value(weight, "this weight's gradient is averaged"))
 }

@@ -1,140 +1,106 @@
 //! Reverse-mode differentiation.
 //!
-//! The forward graph stays as it is, but that calls and bodies of several steps are written out.
-//! The backward nodes follow it, each weight's gradient as early as it can be known.
+//! The loss is the sum of the graph's first output. The pass has four steps:
+//!
+//! 1. [`write_out`] opens the calls and the costly bodies that a gradient must go through. The
+//!    forward graph changes in no other way.
+//! 2. [`active`] finds the values that lie between a trained weight and the loss.
+//! 3. [`sweep`] walks those backwards, and appends the nodes that compute their gradients. Each
+//!    weight's gradient comes as early as it can be known.
+//! 4. [`names`] names the new nodes after the gradients that they work towards.
 
 mod active;
 mod average;
+mod frozen;
 mod names;
 mod sweep;
 mod write_out;
 
-use std::collections::BTreeSet;
+use tuck_ir::{Diagnostic, Graph, Output, Renumbering, Scalar, Tensor, Type, Value};
+use tuck_ops::{Builder, Checked, Editor, Oracle, prune};
 
-use tuck_ir::{Diagnostic, Graph, Name, Node, Scalar, Tensor, Type, Value, did_you_mean};
-use tuck_ops::{Builder, Checked, Oracle, prune};
+pub use self::average::average_gradients;
+pub use self::frozen::Frozen;
+pub use self::names::gradient_name;
+use self::sweep::Sweep;
 
-pub use average::average_gradients;
-pub use names::gradient_name;
-use sweep::Sweep;
-
-/// The weights that get no gradient.
-#[derive(Clone, Debug, Default)]
-pub struct Frozen<'a> {
-    /// Those that the user names. One `*` in a pattern stands for any text.
-    pub patterns: &'a [String],
-    /// Those that are no parameters.
-    pub names: BTreeSet<Name>,
-}
-
-impl Frozen<'_> {
-    pub(crate) fn holds(&self, name: &Name) -> bool {
-        self.names.contains(name) || self.patterns.iter().any(|pattern| matches(pattern, name))
-    }
-}
-
-/// The graph with an output `grad.NAME` for each float weight that is not `frozen`: the gradient of
-/// the sum of the first output.
+/// The graph with an output `grad.NAME` for each float weight that matches no pattern in `frozen`.
+/// It is the gradient of the sum of the first output.
 pub fn autodiff(oracle: &dyn Oracle, graph: &Graph, frozen: &[String]) -> Checked<Graph> {
     autodiff_except(oracle, graph, &Frozen { patterns: frozen, ..Frozen::default() })
 }
 
-/// As [`autodiff`], where some weights are frozen by their exact names.
+/// As [`autodiff`], where some weights are also frozen by their exact names.
 pub fn autodiff_except(oracle: &dyn Oracle, graph: &Graph, frozen: &Frozen<'_>) -> Checked<Graph> {
-    check_frozen(graph, frozen.patterns)?;
+    frozen.check_patterns(graph)?;
     check_loss(graph)?;
-    let is_trained = |node: &Node| node.ty.dtype.is_float() && !frozen.holds(&node.name);
-    let trained = |graph: &Graph| -> Vec<Value> {
-        graph.weights().filter(|(_, node)| is_trained(node)).map(|(value, _)| value).collect()
-    };
-    let forward = write_out::write_out(oracle, graph, &trained)?;
-    let (weights, loss) = (trained(&forward), forward.outputs[0].value);
+    let forward = write_out::write_out(oracle, graph, frozen)?;
+    let weights = frozen.trained_weights(&forward);
     names::check_free(&forward, &weights)?;
 
-    let mut builder = Builder::rebuilding(oracle, &forward);
-    let copies: Vec<_> =
-        forward.nodes.iter().map(|node| builder.copy(node, &node.operands)).collect();
-    let mut sweep = Sweep::new(&forward, &copies, active::between(oracle, &forward, &weights)?);
-    sweep.begin(&builder, loss, loss);
-    let seed = filled(&mut builder, &forward[loss].ty, 1.0)?;
-    sweep.run(&mut builder, seed).map_err(|error| sweep.located(error))?;
+    let mut editor = Editor::appending(oracle, &forward);
+    let unmoved = Renumbering::identity(&forward);
+    let mut sweep = Sweep::new(&forward, &unmoved, active::between(oracle, &forward, &weights)?);
+    let loss = forward.outputs[0].value;
+    sweep.begin_edge(editor.graph(), loss, loss);
+    let seed = filled(editor.builder(), &forward[loss].ty, 1.0)?;
+    sweep.run(editor.builder(), seed).map_err(|error| sweep.with_path(error))?;
 
-    let mut outputs: Vec<(Name, Value)> = Vec::new();
+    let mut outputs = editor.outputs();
     for weight in weights {
-        let gradient = match sweep.gradient(weight) {
-            Some(gradient) if sweep.owner(gradient) == weight => gradient,
-            // It is another value's gradient too, or there is none, and an output wants a node of
-            // its own name.
-            shared => {
-                sweep.begin(&builder, weight, weight);
-                match shared {
-                    Some(gradient) => builder.call("identity", &[gradient], [])?,
-                    None => filled(&mut builder, &forward[weight].ty, 0.0)?,
-                }
-            }
-        };
-        outputs.push((gradient_name(&forward[weight].name), gradient));
+        let gradient = own_gradient(editor.builder(), &mut sweep, weight)?;
+        outputs.push(Output::new(gradient_name(&forward[weight].name), gradient));
     }
-    let mut whole = builder.finish(outputs);
-    whole.outputs = [forward.outputs.clone(), whole.outputs].concat();
-    names::attribute(&mut whole, sweep.steps());
-    Ok(names::numbered(prune(oracle, &whole).graph, &forward))
+    let mut graph = editor.finish_with(outputs).graph;
+
+    // Names are made unique only after pruning, so that their numbers have no gaps.
+    names::name_after_gradients(&mut graph, sweep.edges());
+    let mut graph = prune(oracle, &graph).graph;
+    names::make_unique(&mut graph, &forward);
+    Ok(graph)
 }
 
-/// A tensor that holds one number throughout, and takes no room.
+/// A weight's gradient, as a node that is no other value's gradient and so can bear its name.
+fn own_gradient(builder: &mut Builder<'_>, sweep: &mut Sweep<'_>, weight: Value) -> Checked<Value> {
+    let gradient = sweep.gradient(weight);
+    if let Some(gradient) = gradient
+        && sweep.added_for(gradient) == weight
+    {
+        return Ok(gradient);
+    }
+    sweep.begin_edge(builder.graph(), weight, weight);
+    match gradient {
+        // An add, for one, passes its result's gradient on unchanged.
+        Some(shared) => builder.call("identity", &[shared], []),
+        None => {
+            let ty = builder[weight].ty.clone();
+            filled(builder, &ty, 0.0)
+        }
+    }
+}
+
+/// Adds a tensor that holds one number throughout. It is a broadcast, so it takes no room.
 fn filled(builder: &mut Builder<'_>, ty: &Type, number: f64) -> Checked<Value> {
     let scalar = builder.add(&Tensor::scalar(ty.dtype, Scalar::Float(number)).into(), &[])?;
     if ty.rank() == 0 {
-        Ok(scalar)
-    } else {
-        builder.call("expand", &[scalar], [("shape", ty.shape.to_vec().into())])
+        return Ok(scalar);
     }
+    builder.call("expand", &[scalar], [("shape", ty.shape.to_vec().into())])
 }
 
-/// Whether a name is the pattern, in which one `*` stands for any text.
-pub(crate) fn matches(pattern: &str, name: &str) -> bool {
-    let surrounds = |(start, end): (&str, &str)| {
-        name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end))
-    };
-    pattern == name || pattern.split_once('*').is_some_and(surrounds)
-}
-
-fn check_frozen(graph: &Graph, frozen: &[String]) -> Checked<()> {
-    // A constant may be named too, to say that it is no parameter.
-    let sources = || graph.nodes.iter().filter(|node| node.op.is_static_source());
-    let names = || sources().map(|node| &node.name);
-    let Some(unknown) = frozen.iter().find(|pattern| !names().any(|name| matches(pattern, name)))
-    else {
-        return Ok(());
-    };
-    // A prefix is compared with the starts of the names, and a suffix with their ends.
-    let alike = |name: &Name| match unknown.split_once('*') {
-        Some((start, end)) => {
-            let letters: Vec<char> = name.chars().collect();
-            let last = &letters[letters.len().saturating_sub(end.chars().count())..];
-            letters.iter().take(start.chars().count()).chain(&['*']).chain(last).collect::<String>()
-        }
-        None => name.to_string(),
-    };
-    let mut known: Vec<_> = names().map(alike).collect();
-    known.dedup();
-    Err(Diagnostic::error(
-        "unknown-name",
-        format!("`frozen` names `{unknown}`, which is no weight of the model"),
-    )
-    .help(did_you_mean(unknown, known)))
-}
-
+/// Refuses a graph whose first output can't be a loss.
 fn check_loss(graph: &Graph) -> Checked<()> {
-    let refusal = |why: String| {
-        Diagnostic::error("no-gradient", why).help("return the loss first, as floats")
+    let refusal = |message: &str| {
+        Diagnostic::error("no-gradient", message).help("return the loss first, as floats")
     };
-    match graph.outputs.first().map(|output| &graph[output.value]) {
-        Some(loss) if loss.ty.dtype.is_float() => Ok(()),
-        Some(Node { name, ty, .. }) => {
-            Err(refusal(format!("the first output, `{name}`, is {ty} and so has no gradient"))
-                .at_value(name, "here"))
-        }
-        None => Err(refusal("the graph has no output to differentiate".into())),
+    let Some(first) = graph.outputs.first() else {
+        return Err(refusal("the graph has no output to differentiate"));
+    };
+    let loss = &graph[first.value];
+    if loss.ty.dtype.is_float() {
+        return Ok(());
     }
+    let message =
+        format!("the first output, `{}`, is {} and so has no gradient", loss.name, loss.ty);
+    Err(refusal(&message).at_value(&loss.name, "here"))
 }

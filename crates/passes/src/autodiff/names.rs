@@ -1,10 +1,13 @@
 //! The names and the provenance of backward nodes.
+//!
+//! The gradient of `h` is `grad.h`, and the nodes on the way to it are `grad.h.1`, `grad.h.2` and
+//! so on.
 
 use rustc_hash::FxHashSet;
 use tuck_ir::{Diagnostic, Graph, Name, Origin, Provenance, Value};
 use tuck_ops::{Checked, taken_names};
 
-use super::sweep::Step;
+use super::sweep::BackwardEdge;
 
 /// The name of a value's gradient.
 pub fn gradient_name(value: &str) -> Name {
@@ -13,49 +16,53 @@ pub fn gradient_name(value: &str) -> Name {
 
 /// Refuses a graph that already uses the name of a weight's gradient.
 pub(super) fn check_free(graph: &Graph, weights: &[Value]) -> Checked<()> {
-    let values = graph.nodes.iter().map(|node| &node.name);
-    let taken: FxHashSet<&Name> =
-        values.chain(graph.outputs.iter().map(|output| &output.name)).collect();
-    match weights
-        .iter()
-        .map(|&weight| gradient_name(&graph[weight].name))
-        .find(|name| taken.contains(name))
-    {
-        Some(name) => {
-            Err(Diagnostic::error("duplicate-name", format!("the graph already has a `{name}`"))
-                .at_value(&name, "a gradient needs this name")
-                .help("rename it, and run `autodiff` only once"))
+    let mut taken: FxHashSet<&Name> = graph.nodes.iter().map(|node| &node.name).collect();
+    taken.extend(graph.outputs.iter().map(|output| &output.name));
+    for &weight in weights {
+        let name = gradient_name(&graph[weight].name);
+        if taken.contains(&name) {
+            return Err(Diagnostic::error(
+                "duplicate-name",
+                format!("the graph already has a `{name}`"),
+            )
+            .at_value(&name, "a gradient needs this name")
+            .help("rename it, and run `autodiff` only once"));
         }
-        None => Ok(()),
+    }
+    Ok(())
+}
+
+/// Gives all the nodes of each edge the name of the gradient that they work towards, and places
+/// them with the forward op.
+pub(super) fn name_after_gradients(graph: &mut Graph, edges: &[BackwardEdge]) {
+    let mut end = graph.nodes.next_key();
+    for edge in edges.iter().rev() {
+        let name = gradient_name(&graph[edge.operand].name);
+        let placement = graph[edge.reader].origin.placement;
+        let origin = Origin::made_by(Provenance::Autodiff).placed(placement);
+        for node in &mut graph.nodes[edge.first_node..end] {
+            node.name = name.clone();
+            node.origin = origin.clone();
+        }
+        end = edge.first_node;
     }
 }
 
-/// Names the nodes of each step after the gradient that they work towards, and places them with the
-/// forward op.
-pub(super) fn attribute(graph: &mut Graph, steps: &[Step]) {
-    let mut end = graph.nodes.len();
-    for step in steps.iter().rev() {
-        let name = gradient_name(&graph[step.operand].name);
-        let placement = graph[step.reader].origin.placement;
-        let origin = Origin { by: Some(Provenance::Autodiff), placement, ..Origin::default() };
-        for node in &mut graph.nodes.raw[step.first_node..end] {
-            (node.name, node.origin) = (name.clone(), origin.clone());
-        }
-        end = step.first_node;
-    }
-}
-
-/// Makes the names unique. The last node of each name is the whole gradient and keeps it, and the
-/// rest are numbered.
-pub(super) fn numbered(mut graph: Graph, forward: &Graph) -> Graph {
-    let (mut names, mut seen, mut partial) =
-        (taken_names(forward), FxHashSet::default(), Vec::new());
-    for node in graph.nodes.raw[forward.nodes.len()..].iter_mut().rev() {
-        match seen.insert(node.name.clone()) {
-            true => node.name = names.fresh(&node.name),
-            false => partial.push(node),
+/// Makes the names of the backward nodes unique. The last node of each name is the whole gradient
+/// and keeps that name, and the rest are numbered.
+pub(super) fn make_unique(graph: &mut Graph, forward: &Graph) {
+    let mut names = taken_names(forward);
+    let mut seen = FxHashSet::default();
+    let mut intermediates = Vec::new();
+    // The forward graph had no dead node, so all of it is still at the front.
+    for node in graph.nodes[forward.nodes.next_key()..].iter_mut().rev() {
+        if seen.insert(node.name.clone()) {
+            node.name = names.fresh(&node.name);
+        } else {
+            intermediates.push(node);
         }
     }
-    partial.into_iter().rev().for_each(|node| node.name = names.fresh(&node.name));
-    graph
+    for node in intermediates.into_iter().rev() {
+        node.name = names.fresh(&node.name);
+    }
 }

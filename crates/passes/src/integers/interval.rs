@@ -1,17 +1,18 @@
-//! Interval arithmetic on integers, exact or else too wide.
+//! Interval arithmetic on integers. A result holds every value that the op can give, and may hold
+//! more.
 
 use tuck_ir::DType;
 use tuck_ops::primitive::{Binary, Unary};
 
-/// The integers from one to another, with both.
+/// The integers from `least` to `greatest`, including both.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Interval {
-    pub least: i128,
-    pub greatest: i128,
+    pub(super) least: i128,
+    pub(super) greatest: i128,
 }
 
 impl Interval {
-    /// What nothing is known of, which no type holds.
+    /// The interval of a value of which nothing is known. It fits no integer type.
     pub(super) const ANY: Self = Self { least: -i128::MAX, greatest: i128::MAX };
 
     pub(super) fn new(least: i128, greatest: i128) -> Self {
@@ -28,6 +29,7 @@ impl Interval {
         dtype.integer_range().map_or(Self::ANY, |(least, greatest)| Self::new(least, greatest))
     }
 
+    /// Whether a type can hold all of these values.
     pub(super) fn fits(self, dtype: DType) -> bool {
         let all = Self::of_type(dtype);
         all.least <= self.least && self.greatest <= all.greatest
@@ -38,10 +40,12 @@ impl Interval {
         if dtype.is_float() || !self.fits(dtype) { Self::of_type(dtype) } else { self }
     }
 
+    /// The least interval that holds both.
     pub(super) fn union(self, other: Self) -> Self {
         Self::new(self.least.min(other.least), self.greatest.max(other.greatest))
     }
 
+    /// The greatest absolute value.
     fn magnitude(self) -> i128 {
         self.least.abs().max(self.greatest.abs())
     }
@@ -53,11 +57,12 @@ impl Interval {
 
     /// The product of up to `count` such values.
     pub(super) fn powers(self, count: i128) -> Self {
-        // Any magnitude over 1 has saturated by then.
+        // Any magnitude over 1 has saturated by its 128th power.
         let most = self.magnitude().max(1).saturating_pow(count.clamp(0, 128) as u32);
         Self::new(if self.least < 0 { -most } else { 0 }, most)
     }
 
+    /// The results of an op on these values.
     pub(super) fn unary(self, op: Unary) -> Self {
         match op {
             Unary::Neg => Self::new(-self.greatest, -self.least),
@@ -68,6 +73,7 @@ impl Interval {
         }
     }
 
+    /// The results of an op on these values and those of `other`.
     pub(super) fn binary(self, op: Binary, other: Self) -> Self {
         let are_natural = self.least >= 0 && other.least >= 0;
         match op {
@@ -79,6 +85,7 @@ impl Interval {
             Binary::Div if other.least > 0 || other.greatest < 0 => {
                 self.corners(other, |a, b| a / b)
             }
+            // The divisor may be near 0, but a quotient is never larger than its dividend.
             Binary::Div if are_natural => Self::new(0, self.greatest),
             Binary::Div => Self::new(-self.magnitude(), self.magnitude()),
             // A remainder is smaller than the divisor, and has the sign of one operand.
@@ -99,10 +106,10 @@ impl Interval {
         }
     }
 
-    /// The results of a function that has its extremes where each operand has one.
+    /// The results of a function whose extremes lie at the ends of both its operands' intervals.
     fn corners(self, other: Self, apply: fn(i128, i128) -> i128) -> Self {
-        let with =
-            |a: i128| Self::only(apply(a, other.least)).union(Self::only(apply(a, other.greatest)));
-        with(self.least).union(with(self.greatest))
+        let corner = |a: i128, b: i128| Self::only(apply(a, b));
+        let edge = |a: i128| corner(a, other.least).union(corner(a, other.greatest));
+        edge(self.least).union(edge(self.greatest))
     }
 }

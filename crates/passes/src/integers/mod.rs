@@ -1,74 +1,90 @@
 //! Holding 64-bit integers in 32 bits, where a target asks for it and the values are shown to fit.
+//!
+//! [`ranges`] finds an interval for each value. A value whose interval fits is stored narrow. An op
+//! also runs narrow if all that it reads and computes fits, and otherwise it runs between casts.
 
 mod interval;
 mod ranges;
 
 use std::sync::Arc;
 
-use ranges::{Range, ranges};
-use tuck_ir::{Attr, Attribute, DType, Function, Graph, Node, Op, OpKind, Value};
-use tuck_ops::{Builder, Checked, Oracle, map_functions, prune};
+use tuck_ir::{Attr, DType, Function, Graph, Node, Op, OpKind, Value};
+use tuck_ops::{Builder, Checked, Editor, Oracle, map_functions, prune};
+
+use self::ranges::{InputBounds, ValueRange, ranges};
 
 /// The graph with `i32` for `i64` and `u32` for `u64`, in each value that always fits. It computes
 /// what it did before.
 pub fn narrow_integers(oracle: &dyn Oracle, graph: &Graph) -> Checked<Graph> {
-    let edit = |old: Function| {
-        let graph = narrowed(oracle, old.graph(), Ports::Kept)?;
-        Ok(Arc::new(old.with_graph(graph)))
+    let narrow_function = |function: Function| {
+        let graph = narrowed(oracle, function.graph(), PortTypes::Kept)?;
+        Ok(Arc::new(function.with_graph(graph)))
     };
-    let relinked = map_functions(graph, edit)?;
-    narrowed(oracle, relinked.as_ref().unwrap_or(graph), Ports::Narrowed)
+    let relinked = map_functions(graph, narrow_function)?;
+    narrowed(oracle, relinked.as_ref().unwrap_or(graph), PortTypes::Narrowed)
 }
 
-/// What becomes of a graph's inputs and outputs.
+/// What becomes of the types of a graph's inputs and outputs.
 #[derive(Clone, Copy, PartialEq)]
-enum Ports {
+enum PortTypes {
     Narrowed,
-    /// They keep their types, as those of a function that has callers must.
+    /// They stay, as those of a function must for the sake of its callers.
     Kept,
 }
 
-fn narrowed(oracle: &dyn Oracle, graph: &Graph, ports: Ports) -> Checked<Graph> {
+fn narrowed(oracle: &dyn Oracle, graph: &Graph, ports: PortTypes) -> Checked<Graph> {
     // A gather that nothing reads would bound an input without ever checking it.
     let graph = &prune(oracle, graph).graph;
-    let ranges = ranges(oracle, graph, ports == Ports::Narrowed)?;
-    let mut builder = Builder::rebuilding(oracle, graph);
-    let mut moved: Vec<Value> = Vec::new();
-    for (node, range) in graph.nodes.iter().zip(&ranges) {
-        let operands: Vec<_> = node.operands.iter().map(|operand| moved[*operand]).collect();
-        let dtype = range.held_as(node.ty.dtype);
-        let ty = node.ty.with_dtype(dtype);
-        let narrow_constant = node.op.constant().and_then(|tensor| tensor.exactly_as(dtype).ok());
-        moved.push(if node.op.is_source() {
-            let op = narrow_constant.map_or_else(|| node.op.clone(), Op::from);
-            builder.copy(&Node { op, ty, ..node.clone() }, &[])
-        } else {
-            builder.define(&node.name, node.origin.clone(), |builder| {
-                let result = step(builder, graph, node, range, &operands)?;
-                builder.cast(result, dtype)
-            })?
-        });
+    let bounds = match ports {
+        PortTypes::Narrowed => InputBounds::ValidIndices,
+        PortTypes::Kept => InputBounds::Unknown,
+    };
+    let ranges = ranges(oracle, graph, bounds)?;
+
+    let mut editor = Editor::new(oracle, graph);
+    for (value, node) in graph.iter() {
+        let dtype = ranges[value].storage_type(node.ty.dtype);
+        if node.op.is_source() {
+            editor.replace(value, &source_as(node, dtype), &[]);
+            continue;
+        }
+        let operands = editor.operands(value);
+        editor.redefine(value, node.origin.clone(), |builder| {
+            let result = add_op(builder, graph, node, ranges[value], &operands)?;
+            builder.cast(result, dtype)
+        })?;
     }
+
     for output in &graph.outputs {
-        // An update has the type of its weight.
-        if ports == Ports::Kept || output.into.is_some() {
+        // An update must have the type of its weight.
+        if ports == PortTypes::Kept || output.into.is_some() {
             let node = &graph[output.value];
-            let held = moved[output.value];
+            let narrow = editor.moved()[output.value];
+            let builder = editor.builder();
             let name = builder.names().fresh(&node.name);
-            let widen = |builder: &mut Builder<'_>| builder.cast(held, node.ty.dtype);
-            moved[output.value] = builder.define(&name, node.origin.clone(), widen)?;
+            let wide = builder.define(&name, node.origin.clone(), |builder| {
+                builder.cast(narrow, node.ty.dtype)
+            })?;
+            editor.redirect(output.value, wide);
         }
     }
-    Ok(prune(oracle, &builder.finish_like(graph, &moved)).graph)
+    Ok(editor.finish_pruned().graph)
 }
 
-/// An op on narrow operands, if all that it computes fits and it takes them. Otherwise it runs on
-/// operands of their old types.
-fn step(
+/// A parameter or a constant, with another element type that can hold its values.
+fn source_as(node: &Node, dtype: DType) -> Node {
+    let converted = node.op.constant().and_then(|tensor| tensor.exactly_as(dtype).ok());
+    let op = converted.map_or_else(|| node.op.clone(), Op::from);
+    Node { op, ty: node.ty.with_dtype(dtype), ..node.clone() }
+}
+
+/// Adds the op of a node of the `old` graph. It runs on the narrow operands if all that it computes
+/// fits, and it takes their types. Otherwise they are cast back to their old types.
+fn add_op(
     builder: &mut Builder<'_>,
-    graph: &Graph,
+    old: &Graph,
     node: &Node,
-    range: &Range,
+    range: ValueRange,
     operands: &[Value],
 ) -> Checked<Value> {
     if range.runs_narrow
@@ -76,19 +92,22 @@ fn step(
     {
         return Ok(result);
     }
-    let widen = |(&new, &old): (&Value, &Value)| builder.cast(new, graph[old].ty.dtype);
-    let wide = operands.iter().zip(&node.operands).map(widen).collect::<Checked<Vec<_>>>()?;
+    let mut wide = Vec::new();
+    for (&narrow, &original) in operands.iter().zip(&node.operands) {
+        wide.push(builder.cast(narrow, old[original].ty.dtype)?);
+    }
     builder.add(&node.op, &wide)
 }
 
+/// The op with 32-bit types in its attributes, such as the `to` of a cast.
 fn with_narrow_types(op: &Op) -> Op {
     let OpKind::Named { name, attributes } = op.kind() else { return op.clone() };
-    let narrowed = |attribute: &Attribute| match attribute.value {
-        Attr::DType(dtype @ (DType::I64 | DType::U64)) => {
-            Attribute { value: dtype.narrowed().into(), implied: false, ..attribute.clone() }
+    let mut attributes = attributes.clone();
+    for attribute in &mut attributes {
+        if let Attr::DType(dtype @ (DType::I64 | DType::U64)) = attribute.value {
+            attribute.value = dtype.narrowed().into();
+            attribute.implied = false;
         }
-        _ => attribute.clone(),
-    };
-    OpKind::Named { name: name.clone(), attributes: attributes.iter().map(narrowed).collect() }
-        .into()
+    }
+    OpKind::Named { name: name.clone(), attributes }.into()
 }

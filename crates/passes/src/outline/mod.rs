@@ -1,23 +1,29 @@
-//! The `outline` engine: making functions of the stretches of a schedule that repeat.
+//! Outlining: making functions of the stretches of a schedule that repeat, so that their code is
+//! stored once.
 //!
-//! `steps` says which nodes are equivalent and what each is worth, `repeats` finds the equal
-//! stretches of every length, and `select` chooses matches that are nested or apart. Here they
-//! become calls, the innermost first.
+//! 1. [`sequence`] reads the schedule as a string, in which equivalent nodes are the same letter.
+//! 2. [`repeats`] finds the equal stretches of every length.
+//! 3. [`select`] chooses **matches** among those: repeats that are worth a function, and that are
+//!    nested in each other or apart.
+//! 4. Here each match becomes a function, the innermost first, and the graph is planned again.
 
 mod repeats;
 mod select;
-mod steps;
+mod sequence;
 
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use select::Match;
-use steps::Steps;
 use tuck_config::options;
-use tuck_ir::{Diagnostic, Function, FunctionBody, Graph, Name, Plan, Value, counted};
+use tuck_ir::{
+    Diagnostic, Edited, Function, FunctionBody, Graph, Name, Plan, Renumbering, Value, counted,
+};
 use tuck_ops::{
     Checked, Oracle, Stretch, call_results, extract_calls, inline_calls, map_functions,
 };
+
+use self::select::RepeatMatch;
+use self::sequence::Sequence;
 
 /// What `outline` is asked for.
 pub struct Outlining<'a> {
@@ -27,85 +33,102 @@ pub struct Outlining<'a> {
     pub replan: &'a mut dyn FnMut(Graph) -> Checked<Plan>,
 }
 
-/// The plan with calls in place of its repeats, and the decisions made.
-pub fn outline(
+/// What `outline` makes of a plan.
+pub struct Outlined {
+    /// The plan with calls in place of its repeats.
+    pub plan: Plan,
+    /// The decisions that were made.
+    pub notes: Vec<Diagnostic>,
+}
+
+/// Makes functions of the repeats in a plan.
+pub fn outline(oracle: &dyn Oracle, plan: &Plan, asked: Outlining<'_>) -> Checked<Outlined> {
+    let sequence = Sequence::of(oracle, plan)?;
+    let repeats = repeats::find(oracle, &sequence, asked.options.effort);
+    let matches = select::matches(oracle, &sequence, &repeats, asked.options);
+
+    let outcome = format!("stay, since the threshold is {}", asked.options.threshold.0);
+    let describe_refusal = |found: &RepeatMatch| describe(&sequence, found, &outcome);
+    let mut notes: Vec<_> = matches.below_threshold.iter().map(describe_refusal).collect();
+    if matches.chosen.is_empty() {
+        return Ok(Outlined { plan: plan.clone(), notes });
+    }
+
+    let graph = extract(oracle, &sequence, &matches.chosen, &mut notes);
+    let plan = replan(oracle, &plan.graph, graph, asked)?;
+    Ok(Outlined { plan, notes })
+}
+
+/// The sequence's graph with calls in place of the matches, which come innermost first.
+fn extract(
     oracle: &dyn Oracle,
-    plan: &Plan,
-    asked: Outlining<'_>,
-) -> Checked<(Plan, Vec<Diagnostic>)> {
-    let steps = Steps::of(oracle, plan)?;
-    let (kept, passed_over) = select::matches(
-        oracle,
-        &steps,
-        &repeats::find(oracle, &steps, asked.options),
-        asked.options,
-    );
-    let threshold = asked.options.threshold.0;
-    let refused = |found: &Match| {
-        decision(&steps, found, &format!("stay, since the threshold is {threshold}"))
-    };
-    let mut notes: Vec<_> = passed_over.iter().map(refused).collect();
-    if kept.is_empty() {
-        return Ok((plan.clone(), notes));
-    }
-    let mut graph = steps.graph.clone();
-    for level in kept.chunk_by(|a, b| a.height == b.height) {
-        graph = extract_calls(oracle, &graph, &stretches(&steps, &graph, level)).graph;
-        let calls = graph
-            .nodes
-            .iter()
-            .filter_map(|node| Some((&node.name, &node.op.invocation()?.function.name)));
-        let calls: FxHashMap<_, _> = calls.collect();
+    sequence: &Sequence,
+    matches: &[RepeatMatch],
+    notes: &mut Vec<Diagnostic>,
+) -> Graph {
+    let mut graph = sequence.graph.clone();
+    let mut moved = Renumbering::identity(&graph);
+    for level in matches.chunk_by(|a, b| a.height == b.height) {
+        let Edited { graph: with_calls, moved: by_level } =
+            extract_calls(oracle, &graph, &stretches(level, &moved));
+        graph = with_calls;
+        moved = moved.then(&by_level);
+
         for found in level {
-            // Nothing in a stretch reads its last step, which is a result unless it is only a side
-            // effect.
-            let function =
-                steps.names(found.starts[0], found.length).rev().find_map(|name| calls.get(name));
-            notes.extend(
-                function.map(|function| {
-                    decision(&steps, found, &format!("become calls of `{function}`"))
-                }),
-            );
+            // The results of a stretch are now the results of its call.
+            let results = found.instance_at(found.starts[0]).filter_map(|old| moved.get(old));
+            if let Some(call) = results.rev().find_map(|result| graph[result].op.invocation()) {
+                let outcome = format!("become calls of `{}`", call.function.name);
+                notes.push(describe(sequence, found, &outcome));
+            }
         }
     }
-    let given: FxHashSet<_> =
-        plan.graph.functions().into_iter().map(|function| &function.name).collect();
-    // Planning may find that two calls are one. Each round writes a function out, so the rounds
-    // end.
-    loop {
-        let planned = (asked.replan)(graph)?;
-        let counts = call_counts(&planned.graph);
-        let keeps =
-            |name: &Name| given.contains(name) || counts.get(name).is_some_and(|&count| count > 1);
-        if counts.keys().all(keeps) {
-            return Ok((planned, notes));
+    graph
+}
+
+/// Where the instances of some matches lie, now that the sequence's values have `moved`.
+fn stretches(matches: &[RepeatMatch], moved: &Renumbering) -> Vec<Stretch> {
+    let mut stretches = Vec::new();
+    for found in matches {
+        for &start in &found.starts {
+            // The inside of an inner match is gone, and its results are calls.
+            let remaining = found.instance_at(start).filter_map(|old| moved.get(old));
+            if let (Some(first), Some(last)) = (remaining.clone().min(), remaining.max()) {
+                let nodes = first.index()..last.index() + 1;
+                stretches.push(Stretch { nodes, name: "outlined".into(), prefix: String::new() });
+            }
         }
-        let unplanned = |function: Function| {
+    }
+    stretches.sort_by_key(|stretch| stretch.nodes.start);
+    stretches
+}
+
+/// Plans the outlined graph. Planning may find that two calls are one, and a new function that is
+/// then called only once is written out again.
+fn replan(
+    oracle: &dyn Oracle,
+    original: &Graph,
+    mut outlined: Graph,
+    asked: Outlining<'_>,
+) -> Checked<Plan> {
+    let given: FxHashSet<&Name> =
+        original.functions().into_iter().map(|function| &function.name).collect();
+    // Each round writes a function out, so the rounds end.
+    loop {
+        let planned = (asked.replan)(outlined)?;
+        let counts = call_counts(&planned.graph);
+        let stays =
+            |name: &Name| given.contains(name) || counts.get(name).is_some_and(|&count| count > 1);
+        if counts.keys().all(stays) {
+            return Ok(planned);
+        }
+        let without_storage = |function: Function| {
             let body = FunctionBody::Graph(function.graph().clone());
             Ok(Arc::new(function.with_body(body)))
         };
-        let open = map_functions(&planned.graph, unplanned)?.unwrap_or(planned.graph);
-        graph = inline_calls(oracle, &open, &|function| keeps(&function.name))?;
+        let unplanned = map_functions(&planned.graph, without_storage)?.unwrap_or(planned.graph);
+        outlined = inline_calls(oracle, &unplanned, &|function| stays(&function.name))?;
     }
-}
-
-/// Where the instances of some matches lie in a graph whose inner matches are calls already.
-fn stretches(steps: &Steps, graph: &Graph, matches: &[Match]) -> Vec<Stretch> {
-    let positions: FxHashMap<_, _> =
-        graph.iter().map(|(value, node)| (&node.name, value.index())).collect();
-    let stretch = |(start, length): (usize, usize)| {
-        let left = || steps.names(start, length).filter_map(|name| positions.get(name).copied());
-        Some(Stretch {
-            nodes: left().min()?..left().max()? + 1,
-            name: "outlined".into(),
-            prefix: String::new(),
-        })
-    };
-    let instances =
-        matches.iter().flat_map(|found| found.starts.iter().map(|&start| (start, found.length)));
-    let mut stretches: Vec<_> = instances.filter_map(stretch).collect();
-    stretches.sort_by_key(|stretch| stretch.nodes.start);
-    stretches
 }
 
 /// How many calls of each function are written, in a graph and the functions that it calls.
@@ -119,15 +142,18 @@ fn call_counts(graph: &Graph) -> FxHashMap<Name, usize> {
     counts
 }
 
-fn decision(steps: &Steps, found: &Match, outcome: &str) -> Diagnostic {
-    let last = |start: usize| &steps.graph[Value::at(start + found.length - 1)].name;
-    let (count, ops, first) =
-        (found.starts.len(), counted(found.length, "op"), last(found.starts[0]));
+fn describe(sequence: &Sequence, found: &RepeatMatch, outcome: &str) -> Diagnostic {
+    let last_name = |start: usize| &sequence.graph[Value::at(start + found.length - 1)].name;
     let message = format!(
-        "{count} stretches of {ops}, like that to `{first}`, are worth {} each, and {outcome}",
+        "{} stretches of {}, like that to `{}`, are worth {} each, and {outcome}",
+        found.starts.len(),
+        counted(found.length, "op"),
+        last_name(found.starts[0]),
         found.worth
     );
-    let label =
-        |note: Diagnostic, &start: &usize| note.at_value(last(start), "a stretch ends here");
-    found.starts.iter().fold(Diagnostic::note("outline", message), label)
+    let mut note = Diagnostic::note("outline", message);
+    for &start in &found.starts {
+        note = note.at_value(last_name(start), "a stretch ends here");
+    }
+    note
 }

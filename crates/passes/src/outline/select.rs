@@ -1,24 +1,26 @@
 //! Choosing the matches: repeats whose instances are nested in, or apart from, those of all the
 //! others.
 //!
-//! The longest are taken first. The first instance of each stands for its function, and is searched
-//! further; the others are gone. So every match has two calls that are really written.
+//! The longest repeats are taken first. The first instance of each stands for its function, and is
+//! searched further for shorter ones. The other instances are out of the search, since they will be
+//! calls. So every match has at least two calls that are really written.
 
 use rustc_hash::FxHashSet;
 use tuck_config::options::Outline;
 use tuck_ir::Value;
 use tuck_ops::Oracle;
 
-use super::repeats::Repeat;
-use super::steps::{Steps, Worth};
+use super::repeats::RepeatStarts;
+use super::sequence::{Sequence, Worth};
 
 /// The deepest that matches are nested.
 const MAX_HEIGHT: usize = 8;
-/// Pricing a node is this much cheaper than matching one.
+/// Pricing a node takes this many times less effort than matching one.
 const PRICES_PER_MATCH: u64 = 8;
 
-pub(super) struct Match {
-    /// Where every instance starts, those within the instances of other matches included.
+/// Equal stretches that don't overlap.
+pub(super) struct RepeatMatch {
+    /// Where every instance starts, including those within the instances of other matches.
     pub(super) starts: Vec<usize>,
     pub(super) length: usize,
     /// The worth of one instance, less that of the matches in it.
@@ -27,143 +29,195 @@ pub(super) struct Match {
     pub(super) height: usize,
 }
 
-impl Match {
+impl RepeatMatch {
+    /// The values of the instance that starts at this position.
+    pub(super) fn instance_at(
+        &self,
+        start: usize,
+    ) -> impl DoubleEndedIterator<Item = Value> + Clone + use<> {
+        (start..start + self.length).map(Value::at)
+    }
+
+    /// The positions of all the nodes of all the instances.
     fn positions(&self) -> impl Iterator<Item = usize> + '_ {
         self.starts.iter().flat_map(|&start| start..start + self.length)
     }
+
+    /// Sets the entry of a table for each node of each instance.
+    fn fill<T: Copy>(&self, table: &mut [T], entry: T) {
+        for &start in &self.starts {
+            table[start..start + self.length].fill(entry);
+        }
+    }
 }
 
-/// The matches to keep, the innermost first, and the longest repeats that fall short of the
-/// threshold.
+/// The outcome of the choice.
+pub(super) struct Matches {
+    /// The matches to make functions of, the innermost first.
+    pub(super) chosen: Vec<RepeatMatch>,
+    /// The longest repeats that are worth too little, and that overlap no match.
+    pub(super) below_threshold: Vec<RepeatMatch>,
+}
+
+/// Chooses among the repeats, of which `by_length` has those of one node first.
 pub(super) fn matches(
     oracle: &dyn Oracle,
-    steps: &Steps,
-    by_length: &[Vec<Repeat>],
+    sequence: &Sequence,
+    by_length: &[Vec<RepeatStarts>],
     options: &Outline,
-) -> (Vec<Match>, Vec<Match>) {
-    let count = steps.all.len();
-    let mut search =
-        Search { ends: vec![count; count], owners: vec![None; count], chosen: Vec::new() };
-    let (mut cheap, mut is_noted) = (Vec::new(), vec![false; count]);
+) -> Matches {
+    let count = sequence.len();
+    let mut nesting = MatchNesting {
+        latest_ends: vec![count; count],
+        enclosing: vec![None; count],
+        taken: Vec::new(),
+    };
+    let mut below_threshold = Vec::new();
+    let mut is_reported = vec![false; count];
     let mut effort = options.effort.saturating_mul(PRICES_PER_MATCH);
+
     for (index, repeats) in by_length.iter().enumerate().rev() {
         oracle.poll();
         let length = index + 1;
         for repeat in repeats {
-            let (starts, worth) =
-                (search.available(repeat, length), steps.worth(repeat[0], length));
+            let starts = nesting.available(repeat, length);
             if starts.len() < 2 {
                 continue;
             }
-            let found = Match { starts, length, worth, height: 0 };
+            let worth = sequence.worth(repeat[0], length);
+            let found = RepeatMatch { starts, length, worth, height: 0 };
             if worth.get() <= options.threshold.0 {
-                if !found.positions().any(|position| is_noted[position]) {
-                    found.positions().for_each(|position| is_noted[position] = true);
-                    cheap.push(found);
+                // Every part of a repeat is one too, so only the longest is reported.
+                if !found.positions().any(|position| is_reported[position]) {
+                    found.fill(&mut is_reported, true);
+                    below_threshold.push(found);
                 }
             } else if !options.copy_cost_pruning
-                || is_its_best_part(steps, repeat[0], length, &mut effort)
+                || beats_its_parts(sequence, repeat[0], length, &mut effort)
             {
-                search.take(found);
+                nesting.take(found);
             }
         }
     }
-    let (mut kept, heights) = worth_keeping(steps, search.chosen, options);
+
+    let mut heights = vec![0; count];
+    let mut chosen = worth_keeping(sequence, nesting.taken, options.threshold.0, &mut heights);
     if !options.nested {
-        kept = outermost(kept, count);
+        chosen = outermost(chosen, count);
     }
-    kept.sort_by_key(|found| (found.height, found.starts[0]));
-    cheap.retain(|found| found.positions().all(|position| heights[position] == 0));
-    (kept, cheap)
+    chosen.sort_by_key(|found| (found.height, found.starts[0]));
+    below_threshold.retain(|found| found.positions().all(|position| heights[position] == 0));
+    Matches { chosen, below_threshold }
 }
 
-struct Search {
+/// The matches that have been taken, and where that leaves room for shorter ones.
+struct MatchNesting {
     /// For each position, where a stretch that starts there must end at the latest.
-    ends: Vec<usize>,
-    /// For each position, the innermost match whose first instance holds it, and where that starts.
-    owners: Vec<Option<(usize, usize)>>,
-    chosen: Vec<Match>,
+    latest_ends: Vec<usize>,
+    /// For each position, the innermost first instance that holds it.
+    enclosing: Vec<Option<FirstInstance>>,
+    taken: Vec<RepeatMatch>,
 }
 
-impl Search {
-    /// The instances that cross no chosen one, nor each other.
-    fn available(&self, repeat: &Repeat, length: usize) -> Vec<usize> {
+/// The first instance of a match that has been taken.
+#[derive(Clone, Copy)]
+struct FirstInstance {
+    /// The match's position in [`MatchNesting::taken`].
+    of_match: usize,
+    start: usize,
+}
+
+impl MatchNesting {
+    /// The instances of a repeat that cross no match that has been taken, nor each other.
+    fn available(&self, repeat: &[usize], length: usize) -> Vec<usize> {
         let mut starts: Vec<usize> = Vec::new();
         for &start in repeat {
-            if start + length <= self.ends[start]
-                && starts.last().is_none_or(|&last| last + length <= start)
-            {
+            let is_after_previous =
+                starts.last().is_none_or(|&previous| previous + length <= start);
+            if is_after_previous && start + length <= self.latest_ends[start] {
                 starts.push(start);
             }
         }
         starts
     }
 
-    fn take(&mut self, found: Match) {
-        let (length, first) = (found.length, found.starts[0]);
-        let mut starts = Vec::new();
+    fn take(&mut self, found: RepeatMatch) {
+        let length = found.length;
+        let first = found.starts[0];
+        let mut all_starts = Vec::new();
         for &start in &found.starts {
-            match self.owners[start] {
-                Some((outer, base)) => {
-                    starts.extend(self.chosen[outer].starts.iter().map(|at| at + start - base))
+            match self.enclosing[start] {
+                // What lies in the first instance of a match lies in all of its instances.
+                Some(outer) => {
+                    let offset = start - outer.start;
+                    let outer_starts = &self.taken[outer.of_match].starts;
+                    all_starts.extend(outer_starts.iter().map(|outer_start| outer_start + offset));
                 }
-                None => starts.push(start),
+                None => all_starts.push(start),
             }
+
             // Later stretches are no longer, so those that start further back can't reach this one.
-            self.ends[start.saturating_sub(length)..start]
-                .iter_mut()
-                .for_each(|end| *end = start.min(*end));
-            self.ends[start..start + length].fill(if start == first { start + length } else { 0 });
+            for end in &mut self.latest_ends[start.saturating_sub(length)..start] {
+                *end = start.min(*end);
+            }
+            let latest_end_inside = if start == first { start + length } else { 0 };
+            self.latest_ends[start..start + length].fill(latest_end_inside);
         }
-        self.owners[first..first + length].fill(Some((self.chosen.len(), first)));
-        starts.sort_unstable();
-        self.chosen.push(Match { starts, ..found });
+
+        let instance = FirstInstance { of_match: self.taken.len(), start: first };
+        self.enclosing[first..first + length].fill(Some(instance));
+        all_starts.sort_unstable();
+        self.taken.push(RepeatMatch { starts: all_starts, ..found });
     }
 }
 
-/// The matches whose own worth exceeds the threshold, the shortest first, and the height that each
-/// position is under.
-fn worth_keeping(steps: &Steps, chosen: Vec<Match>, options: &Outline) -> (Vec<Match>, Vec<usize>) {
-    let (mut kept, mut heights) = (Vec::new(), vec![0; steps.all.len()]);
-    for found in chosen.into_iter().rev() {
-        let instance = found.starts[0]..found.starts[0] + found.length;
-        let own = instance.clone().filter(|&position| heights[position] == 0);
-        let worth: Worth = own.map(|position| steps.all[position].worth).sum();
-        let height = 1 + heights[instance].iter().copied().max().unwrap_or(0);
-        if worth.get() > options.threshold.0 && height <= MAX_HEIGHT {
-            found.positions().for_each(|position| heights[position] = height);
-            kept.push(Match { worth, height, ..found });
+/// The matches that are still worth more than the threshold without the matches in them, the
+/// shortest first. Each position of `heights` gets the height of the outermost one that holds it.
+fn worth_keeping(
+    sequence: &Sequence,
+    longest_first: Vec<RepeatMatch>,
+    threshold: f64,
+    heights: &mut [usize],
+) -> Vec<RepeatMatch> {
+    let mut kept = Vec::new();
+    for found in longest_first.into_iter().rev() {
+        let instance = found.instance_at(found.starts[0]);
+        let height_at = |value: Value| heights[value.index()];
+        let own = instance.clone().filter(|&value| height_at(value) == 0);
+        let worth: Worth = own.map(|value| sequence.letters[value].worth).sum();
+        let height = 1 + instance.map(height_at).max().unwrap_or(0);
+        if worth.get() > threshold && height <= MAX_HEIGHT {
+            found.fill(heights, height);
+            kept.push(RepeatMatch { worth, height, ..found });
         }
     }
-    (kept, heights)
+    kept
 }
 
-/// The matches without their instances that lie in others.
-fn outermost(kept: Vec<Match>, count: usize) -> Vec<Match> {
-    let mut is_taken = vec![false; count];
-    let outside = |mut found: Match| {
-        found.starts.retain(|&start| !is_taken[start]);
-        (found.starts.len() > 1).then(|| {
-            found.positions().for_each(|position| is_taken[position] = true);
-            Match { height: 1, ..found }
-        })
-    };
-    kept.into_iter().rev().filter_map(outside).collect()
+/// The matches without those of their instances that lie in others.
+fn outermost(shortest_first: Vec<RepeatMatch>, count: usize) -> Vec<RepeatMatch> {
+    let mut is_covered = vec![false; count];
+    let mut kept = Vec::new();
+    for mut found in shortest_first.into_iter().rev() {
+        found.starts.retain(|&start| !is_covered[start]);
+        if found.starts.len() > 1 {
+            found.fill(&mut is_covered, true);
+            kept.push(RepeatMatch { height: 1, ..found });
+        }
+    }
+    kept
 }
 
 /// Whether no part of a stretch gains more than all of it. A part that does is a repeat too, and
-/// has its own turn.
-///
-/// The gain is Σ worth·√(bytes that a node reads) − Σ √(bytes of each argument and result). Once
-/// the `effort` is spent, a stretch is taken as it is.
-fn is_its_best_part(steps: &Steps, start: usize, length: usize, effort: &mut u64) -> bool {
+/// will be considered later. Once the `effort` is spent, a stretch is taken as it is.
+fn beats_its_parts(sequence: &Sequence, start: usize, length: usize, effort: &mut u64) -> bool {
     let end = start + length;
-    let mut whole = None;
-    for from in start..end {
-        let Some(left) = effort.checked_sub((end - from) as u64) else { break };
-        *effort = left;
-        let gains = gains(steps, from, end);
-        let whole = *whole.get_or_insert(gains[gains.len() - 1]);
+    let mut gain_of_whole = None;
+    for part_start in start..end {
+        let Some(effort_left) = effort.checked_sub((end - part_start) as u64) else { break };
+        *effort = effort_left;
+        let gains = gains_of_prefixes(sequence, part_start, end);
+        let whole = *gain_of_whole.get_or_insert(gains[gains.len() - 1]);
         // The sums are added in different orders, so a tie may be off by a rounding error.
         if gains.iter().any(|&gain| gain > whole + 1e-9 * whole.abs()) {
             return false;
@@ -173,22 +227,39 @@ fn is_its_best_part(steps: &Steps, start: usize, length: usize, effort: &mut u64
 }
 
 /// The gain of each stretch that starts at `start` and ends by `end`.
-fn gains(steps: &Steps, start: usize, end: usize) -> Vec<f64> {
-    let (graph, mut gain, mut read) = (&steps.graph, 0.0, FxHashSet::default());
+///
+/// A call saves code, but copies its arguments and results. So the gain is
+/// Σ worth · √(bytes that a node reads) − Σ √(bytes of each argument and result).
+fn gains_of_prefixes(sequence: &Sequence, start: usize, end: usize) -> Vec<f64> {
+    let graph = &sequence.graph;
     let bytes = |value: Value| graph[value].ty.bytes() as f64;
-    let longer = |position: usize| {
-        let (step, operands) = (&steps.all[position], &graph.nodes.raw[position].operands);
-        gain +=
-            step.worth.get() * operands.iter().map(|&operand| bytes(operand)).sum::<f64>().sqrt();
-        gain -= step.last_read.map_or(0.0, |_| bytes(Value::at(position)).sqrt());
+    let mut counted = FxHashSet::default();
+    let mut gain = 0.0;
+    let mut gains = Vec::with_capacity(end - start);
+    for position in start..end {
+        let value = Value::at(position);
+        let letter = &sequence.letters[value];
+        let operands = &graph[value].operands;
+        let bytes_read: f64 = operands.iter().map(|&operand| bytes(operand)).sum();
+        gain += letter.worth.get() * bytes_read.sqrt();
+        // The node is a result until its last reader joins the stretch.
+        if letter.last_read.is_some() {
+            gain -= bytes(value).sqrt();
+        }
+
         for &operand in operands.iter().filter(|&&operand| graph[operand].op.constant().is_none()) {
-            if operand.index() < start {
-                gain -= if read.insert(operand) { bytes(operand).sqrt() } else { 0.0 };
-            } else if steps.all[operand].last_read == Some(position) && read.insert(operand) {
+            let is_argument = operand.index() < start;
+            if is_argument {
+                if counted.insert(operand) {
+                    gain -= bytes(operand).sqrt();
+                }
+            } else if sequence.letters[operand].last_read == Some(position)
+                && counted.insert(operand)
+            {
                 gain += bytes(operand).sqrt();
             }
         }
-        gain
-    };
-    (start..end).map(longer).collect()
+        gains.push(gain);
+    }
+    gains
 }

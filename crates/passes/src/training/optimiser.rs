@@ -1,150 +1,123 @@
 //! Turning gradients into updates.
+//!
+//! An optimiser is a formula for a weight's next value, and one for each tensor of state that it
+//! keeps beside the weight. That state is stored in new weights, such as `w.momentum`.
 
 use std::collections::BTreeMap;
 
 use tuck_config::{Code, Optimiser};
 use tuck_ir::syntax::Block;
 use tuck_ir::{
-    DType, Diagnostic, Graph, Name, Node, OpKind, Origin, Output, Provenance, Scalar, Tensor, Type,
-    Value,
+    DType, Diagnostic, Graph, Name, Node, OpKind, Operands, Origin, Output, Provenance, Scalar,
+    Tensor, Type, Value, ValueMap,
 };
 use tuck_ops::language::{Datum, Scope, mentions};
-use tuck_ops::{Builder, Checked, Oracle, prune};
+use tuck_ops::{Builder, Checked, Editor, Oracle, prune};
 
+use super::formulas::{GRADIENT, STEP, WEIGHT, bind_hyperparameters, blocks_of};
 use crate::autodiff::gradient_name;
 
-/// The tensors that an optimiser's expressions are given, besides its state.
-pub(super) const GIVEN: [&str; 3] = ["weight", "gradient", "step"];
-/// The state that counts the steps taken.
-const STEPS: &str = "optimiser.steps";
+/// The weight that counts the steps taken.
+const STEP_COUNTER: &str = "optimiser.steps";
 
-/// A weight that has a gradient.
-struct Trained {
+/// A weight of the old graph that has a gradient.
+struct TrainedWeight {
     weight: Value,
     gradient: Value,
-    /// Its state, in the new graph.
+    /// The weights of the new graph that hold its state.
     state: Vec<Value>,
-}
-
-struct Writer<'a> {
-    optimiser: &'a Optimiser,
-    builder: Builder<'a>,
-    updates: Vec<Output>,
-    /// The number of this step, counted from 1, if the optimiser reads it.
-    step: Option<Value>,
 }
 
 /// The graph with an update of the weight `NAME`, and of its state, in place of each output
 /// `grad.NAME`.
 ///
-/// Each update comes straight after its gradient and the last reader of its weight, so even this
-/// order holds no gradient for longer than it must.
+/// Each update comes straight after its gradient and the last reader of its weight. So even without
+/// a scheduler, no gradient is held for longer than it must be.
 pub fn add_optimiser(oracle: &dyn Oracle, graph: &Graph, optimiser: &Optimiser) -> Checked<Graph> {
-    let weights: BTreeMap<Name, Value> =
+    let weights_by_gradient: BTreeMap<Name, Value> =
         graph.weights().map(|(value, node)| (gradient_name(&node.name), value)).collect();
-    let weight_of = |output: &Output| weights.get(&output.name).filter(|_| output.into.is_none());
-    let mut writer = Writer {
-        optimiser,
-        builder: Builder::rebuilding(oracle, graph),
-        updates: Vec::new(),
-        step: None,
+    let weight_of = |output: &Output| match output.into {
+        None => weights_by_gradient.get(&output.name).copied(),
+        Some(_) => None,
     };
-    let parameters = graph.nodes.iter().take_while(|node| node.op.is_parameter()).count();
-    let mut moved: Vec<Value> =
-        graph.nodes.raw[..parameters].iter().map(|node| writer.builder.copy(node, &[])).collect();
+    let last_readers = last_readers(oracle, graph)?;
+    let is_updated = graph.updated();
+    let mut updater =
+        Updater { optimiser, editor: Editor::new(oracle, graph), updates: Vec::new(), step: None };
 
-    let (last_reads, updated) = (last_reads(oracle, graph)?, graph.updated());
-    let mut due: BTreeMap<usize, Vec<Trained>> = BTreeMap::new();
-    for (gradient, &weight) in
-        graph.outputs.iter().filter_map(|output| Some((output.value, weight_of(output)?)))
-    {
-        check(&graph[weight], &graph[gradient], updated[weight])?;
-        let state = optimiser.state.iter().map(|(name, _)| writer.state_of(&graph[weight], name));
-        let trained = Trained { weight, gradient, state: state.collect::<Checked<_>>()? };
-        let ready = parameters.max(gradient.max(last_reads[weight]).index() + 1);
-        due.entry(ready).or_default().push(trained);
+    // The optimiser's state goes after the model's own parameters, and before its ops.
+    let parameter_count = graph.nodes.iter().take_while(|node| node.op.is_parameter()).count();
+    for parameter in graph.values().take(parameter_count) {
+        updater.editor.keep(parameter);
+    }
+    // The key is how many old nodes come before the update.
+    let mut due: BTreeMap<usize, Vec<TrainedWeight>> = BTreeMap::new();
+    for output in &graph.outputs {
+        let Some(weight) = weight_of(output) else { continue };
+        let gradient = output.value;
+        if is_updated[weight] {
+            return Err(updated_already(&graph[weight]));
+        }
+        check_types(&graph[weight], &graph[gradient])?;
+        let state = updater.add_state(&graph[weight])?;
+        let ready = parameter_count.max(gradient.max(last_readers[weight]).index() + 1);
+        due.entry(ready).or_default().push(TrainedWeight { weight, gradient, state });
     }
     if due.is_empty() {
-        return Err(Diagnostic::error(
-            "training",
-            "no weight has a gradient, so there is nothing to train",
-        )
-        .at(optimiser.update.site.clone(), "this optimiser")
-        .help(
-            "leave a float weight out of `frozen`, or name constants in `autodiff.constants`; \
-             and put `autodiff` before the optimiser",
-        ));
+        return Err(nothing_to_train(optimiser));
     }
-    writer.count_steps()?;
-    for position in parameters..=graph.nodes.len() {
-        for trained in due.remove(&position).unwrap_or_default() {
-            writer.update(moved[trained.weight], moved[trained.gradient], &trained.state)?;
-        }
-        if let Some(node) = graph.nodes.raw.get(position) {
-            let operands: Vec<_> = node.operands.iter().map(|operand| moved[*operand]).collect();
-            moved.push(writer.builder.copy(node, &operands));
-        }
+
+    updater.count_steps()?;
+    updater.update_all(due.remove(&parameter_count))?;
+    for value in graph.values().skip(parameter_count) {
+        updater.editor.keep(value);
+        updater.update_all(due.remove(&(value.index() + 1)))?;
     }
-    let mut graph = writer.builder.finish_like(graph, &moved);
-    graph.outputs.retain(|output| weight_of(output).is_none());
-    graph.outputs.extend(writer.updates);
-    Ok(prune(oracle, &graph).graph)
+
+    let Updater { editor, updates, .. } = updater;
+    let mut outputs = editor.outputs();
+    outputs.retain(|output| weight_of(output).is_none());
+    outputs.extend(updates);
+    Ok(prune(oracle, &editor.finish_with(outputs).graph).graph)
 }
 
 /// For each value, the last node that reads it or a view of it.
-fn last_reads(oracle: &dyn Oracle, graph: &Graph) -> Checked<Vec<Value>> {
-    let mut last: Vec<Value> = graph.values().collect();
+fn last_readers(oracle: &dyn Oracle, graph: &Graph) -> Checked<ValueMap<Value>> {
+    let mut last: ValueMap<Value> = graph.values().collect();
     for (value, node) in graph.iter().rev() {
-        let read = if oracle.meaning(graph, value)?.is_view() { last[value] } else { value };
-        node.operands.iter().for_each(|operand| last[*operand] = last[*operand].max(read));
+        let reader = if oracle.meaning(graph, value)?.is_view() { last[value] } else { value };
+        for &operand in &node.operands {
+            last[operand] = last[operand].max(reader);
+        }
     }
     Ok(last)
 }
 
-fn check(weight: &Node, gradient: &Node, is_updated: bool) -> Checked<()> {
-    let (fault, help) = if is_updated {
-        (
-            "has a gradient, but the model updates it itself".into(),
-            "freeze it, as in `--set frozen=[NAME]`",
-        )
-    } else if gradient.ty != weight.ty || !weight.ty.dtype.is_float() {
-        (
-            format!("is {}, and its gradient is {}", weight.ty, gradient.ty),
-            "give both the same float type",
-        )
-    } else {
-        return Ok(());
-    };
-    Err(Diagnostic::error("training", format!("`{}` {fault}", weight.name))
-        .at_value(&weight.name, "here")
-        .help(help))
+/// Adds the updates to a graph. Its values are those of the new graph, unless they say otherwise.
+struct Updater<'a> {
+    optimiser: &'a Optimiser,
+    editor: Editor<'a>,
+    updates: Vec<Output>,
+    /// The number of this step, if the optimiser reads it.
+    step: Option<Value>,
 }
 
-/// What an optimiser computes in. Half precision would lose small gradients, and their squares.
-fn working(dtype: DType) -> DType {
-    if dtype == DType::F16 { DType::F32 } else { dtype }
-}
-
-fn origin(like: Option<&Node>) -> Origin {
-    Origin {
-        by: Some(Provenance::Optimiser),
-        placement: like.and_then(|node| node.origin.placement),
-        ..Origin::default()
+impl<'a> Updater<'a> {
+    /// Adds a weight for each tensor of state that the optimiser keeps for this one.
+    fn add_state(&mut self, weight: &Node) -> Checked<Vec<Value>> {
+        let ty = working_type(&weight.ty);
+        let mut state = Vec::new();
+        for (suffix, _) in &self.optimiser.state {
+            let name = format!("{}.{suffix}", weight.name).into();
+            state.push(self.add_weight(name, ty.clone(), origin_beside(weight))?);
+        }
+        Ok(state)
     }
-}
 
-fn cast(builder: &mut Builder<'_>, value: Value, dtype: DType) -> Checked<Value> {
-    if builder[value].ty.dtype == dtype {
-        Ok(value)
-    } else {
-        builder.call("cast", &[value], [("to", dtype.into())])
-    }
-}
-
-impl<'a> Writer<'a> {
-    /// Adds a weight under exactly this name, by which it is saved and loaded.
-    fn state(&mut self, name: Name, ty: Type, origin: Origin) -> Checked<Value> {
-        if self.builder.names().fresh(&name) != name {
+    /// Adds a weight under exactly this name, since it is saved and loaded by that.
+    fn add_weight(&mut self, name: Name, ty: Type, origin: Origin) -> Checked<Value> {
+        let builder = self.editor.builder();
+        if builder.names().fresh(&name) != name {
             let message = format!(
                 "the optimiser keeps its state in `{name}`, but the model has a value of that name"
             );
@@ -152,83 +125,140 @@ impl<'a> Writer<'a> {
                 .at_value(&name, "here")
                 .help("rename the value"));
         }
-        Ok(self.builder.copy(
-            &Node { name, op: OpKind::Weight.into(), operands: Default::default(), ty, origin },
-            &[],
-        ))
+        let node = Node { name, op: OpKind::Weight.into(), operands: Operands::new(), ty, origin };
+        Ok(builder.copy(&node, &[]))
     }
 
-    fn state_of(&mut self, weight: &Node, name: &str) -> Checked<Value> {
-        let ty = weight.ty.with_dtype(working(weight.ty.dtype));
-        self.state(format!("{}.{name}", weight.name).into(), ty, origin(Some(weight)))
-    }
-
-    /// Adds the value that `make` gives as the next value of `weight`.
-    fn store(
+    /// Adds the value that `make` gives, as the next value of `weight`.
+    fn add_update(
         &mut self,
         weight: Value,
         make: impl FnOnce(&mut Builder<'a>) -> Checked<Value>,
     ) -> Checked<Value> {
-        let (into, origin) =
-            (self.builder[weight].name.clone(), origin(Some(&self.builder[weight])));
-        let name = self.builder.names().fresh(&format!("{into}.next").into());
-        let value = self.builder.define(&name, origin, make)?;
+        let builder = self.editor.builder();
+        let into = builder[weight].name.clone();
+        let origin = origin_beside(&builder[weight]);
+        let name = builder.names().fresh(&format!("{into}.next").into());
+        let value = builder.define(&name, origin, make)?;
         self.updates.push(Output { name, value, into: Some(into) });
         Ok(value)
     }
 
+    /// Adds the counter of steps, if some formula reads it.
     fn count_steps(&mut self) -> Checked<()> {
-        let Optimiser { state, update, .. } = self.optimiser;
-        let mut blocks = state.iter().map(|state| &state.1).chain([update]);
-        if blocks.any(|block| mentions(&block.tree).contains(&GIVEN[2].into())) {
-            let one = Tensor::scalar(DType::I32, Scalar::Int(1));
-            let steps = self.state(STEPS.into(), one.ty().clone(), origin(None))?;
-            self.step = Some(self.store(steps, |builder| {
-                let one = builder.add(&one.into(), &[])?;
-                builder.call("add", &[steps, one], [])
-            })?);
+        if !blocks_of(self.optimiser).any(|block| mentions(&block.tree).contains(&STEP.into())) {
+            return Ok(());
         }
+        let one = Tensor::scalar(DType::I32, Scalar::Int(1));
+        let origin = Origin::made_by(Provenance::Optimiser);
+        let counter = self.add_weight(STEP_COUNTER.into(), one.ty().clone(), origin)?;
+        let step = self.add_update(counter, |builder| {
+            let one = builder.add(&one.into(), &[])?;
+            builder.call("add", &[counter, one], [])
+        })?;
+        self.step = Some(step);
         Ok(())
     }
 
-    fn update(&mut self, weight: Value, gradient: Value, state: &[Value]) -> Checked<()> {
-        let (optimiser, node, mut scope) =
-            (self.optimiser, self.builder[weight].clone(), Scope::default());
-        let dtype = working(node.ty.dtype);
-        for (given, value) in GIVEN.into_iter().zip([weight, gradient].into_iter().chain(self.step))
-        {
-            let name = self.builder.names().fresh(&format!("{}.{given}", node.name).into());
-            let value = self
-                .builder
-                .define(&name, origin(Some(&node)), |builder| cast(builder, value, dtype))?;
-            scope.bind(&given.into(), Datum::Tensor(value));
-        }
-        super::bind(&mut scope, &mut self.builder, &optimiser.hyperparameters)?;
-        optimiser
-            .state
-            .iter()
-            .zip(state)
-            .for_each(|((name, _), &old)| scope.bind(name, Datum::Tensor(old)));
-        let next = |builder: &mut Builder<'_>, scope: &mut Scope, code: &Code<Block>| {
-            let (value, wanted) = (scope.tensor(builder, code)?, node.ty.with_dtype(dtype));
-            if builder[value].ty == wanted {
-                return Ok(value);
-            }
-            Err(Diagnostic::error(
-                "type",
-                format!("this gives {} for `{}`, not {wanted}", builder[value].ty, node.name),
-            )
-            .at(code.site.clone(), "here")
-            .help("give a tensor of the type of `weight`"))
-        };
-        for ((name, code), &old) in optimiser.state.iter().zip(state) {
-            let value = self.store(old, |builder| next(builder, &mut scope, code))?;
-            scope.bind(name, Datum::Tensor(value));
-        }
-        let stored = self.store(weight, |builder| {
-            let value = next(builder, &mut scope, &optimiser.update)?;
-            cast(builder, value, node.ty.dtype)
-        });
-        stored.map(drop)
+    fn update_all(&mut self, due: Option<Vec<TrainedWeight>>) -> Checked<()> {
+        due.iter().flatten().try_for_each(|trained| self.update(trained))
     }
+
+    /// Adds the updates of one weight's state, and then that of the weight.
+    fn update(&mut self, trained: &TrainedWeight) -> Checked<()> {
+        let optimiser = self.optimiser;
+        let weight = self.editor.moved()[trained.weight];
+        let node = self.editor.graph()[weight].clone();
+        let mut scope = self.scope_for(trained, &node)?;
+
+        // Each formula sees the new values of the state before it.
+        for ((name, formula), &old) in optimiser.state.iter().zip(&trained.state) {
+            let new =
+                self.add_update(old, |builder| evaluate(builder, &mut scope, formula, &node))?;
+            scope.bind(name, Datum::Tensor(new));
+        }
+        self.add_update(weight, |builder| {
+            let next = evaluate(builder, &mut scope, &optimiser.update, &node)?;
+            builder.cast(next, node.ty.dtype)
+        })?;
+        Ok(())
+    }
+
+    /// All that the formulas can read while they update `weight`.
+    fn scope_for(&mut self, trained: &TrainedWeight, weight: &Node) -> Checked<Scope> {
+        let moved = self.editor.moved();
+        let mut tensors =
+            vec![(WEIGHT, moved[trained.weight]), (GRADIENT, moved[trained.gradient])];
+        tensors.extend(self.step.map(|step| (STEP, step)));
+
+        let dtype = working_type(&weight.ty).dtype;
+        let builder = self.editor.builder();
+        let mut scope = Scope::default();
+        for (variable, value) in tensors {
+            let name = builder.names().fresh(&format!("{}.{variable}", weight.name).into());
+            let converted = builder
+                .define(&name, origin_beside(weight), |builder| builder.cast(value, dtype))?;
+            scope.bind(&variable.into(), Datum::Tensor(converted));
+        }
+        bind_hyperparameters(&mut scope, builder, &self.optimiser.hyperparameters)?;
+        for ((name, _), &old) in self.optimiser.state.iter().zip(&trained.state) {
+            scope.bind(name, Datum::Tensor(old));
+        }
+        Ok(scope)
+    }
+}
+
+/// Adds the result of a formula, which must have the working type of `weight`.
+fn evaluate(
+    builder: &mut Builder<'_>,
+    scope: &mut Scope,
+    formula: &Code<Block>,
+    weight: &Node,
+) -> Checked<Value> {
+    let value = scope.tensor(builder, formula)?;
+    let given = &builder[value].ty;
+    let wanted = working_type(&weight.ty);
+    if *given == wanted {
+        return Ok(value);
+    }
+    let message = format!("this gives {given} for `{}`, not {wanted}", weight.name);
+    Err(Diagnostic::error("type", message)
+        .at(formula.site.clone(), "here")
+        .help("give a tensor of the type of `weight`"))
+}
+
+/// The type that a weight's update is computed in. Half precision would lose small gradients, and
+/// their squares.
+fn working_type(weight: &Type) -> Type {
+    weight.with_dtype(if weight.dtype == DType::F16 { DType::F32 } else { weight.dtype })
+}
+
+fn origin_beside(weight: &Node) -> Origin {
+    Origin::made_by(Provenance::Optimiser).placed(weight.origin.placement)
+}
+
+fn check_types(weight: &Node, gradient: &Node) -> Checked<()> {
+    if gradient.ty == weight.ty && weight.ty.dtype.is_float() {
+        return Ok(());
+    }
+    let message =
+        format!("`{}` is {}, and its gradient is {}", weight.name, weight.ty, gradient.ty);
+    Err(Diagnostic::error("training", message)
+        .at_value(&weight.name, "here")
+        .help("give both the same float type"))
+}
+
+fn updated_already(weight: &Node) -> Diagnostic {
+    let message = format!("`{}` has a gradient, but the model updates it itself", weight.name);
+    Diagnostic::error("training", message)
+        .at_value(&weight.name, "here")
+        .help("freeze it, as in `--set frozen=[NAME]`")
+}
+
+fn nothing_to_train(optimiser: &Optimiser) -> Diagnostic {
+    let help = "leave a float weight out of `frozen`, or name constants in `autodiff.constants`; \
+                and put `autodiff` before the optimiser";
+    Diagnostic::error("training", "no weight has a gradient, so there is nothing to train")
+        .at(optimiser.update.site.clone(), "this optimiser")
+        .help(help)
 }

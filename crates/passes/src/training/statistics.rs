@@ -5,23 +5,23 @@ use std::collections::BTreeSet;
 use tuck_ir::{Diagnostic, Graph, Name};
 use tuck_ops::{Checked, Oracle};
 
-use super::uses::Tracer;
+use super::uses::UseTracer;
 use crate::autodiff::Frozen;
 
 /// The names of the weights that some op takes for one of its `statistics`.
 ///
-/// Sharing is undone as a model is read. A weight that is still a parameter too is refused, unless
-/// it is `frozen`.
+/// [`promote`](crate::promote()) has given each statistic a weight of its own, where it could. A
+/// weight that is still a parameter too is refused, unless it is `frozen`.
 pub fn statistics(
     oracle: &dyn Oracle,
     graph: &Graph,
     frozen: &Frozen<'_>,
 ) -> Checked<BTreeSet<Name>> {
-    let uses = Tracer::new(oracle).towards_loss(graph)?;
+    let uses = UseTracer::new(oracle).towards_first_output(graph)?;
     let mut names = BTreeSet::new();
     for (weight, node) in graph.weights().filter(|(_, node)| node.ty.dtype.is_float()) {
         let name = &node.name;
-        if uses[weight].is_mixed() && !frozen.holds(name) {
+        if uses[weight].is_mixed() && !frozen.contains(name) {
             let message =
                 format!("`{name}` is both a statistic and a parameter, so it can't be trained");
             return Err(Diagnostic::error("training", message)

@@ -1,38 +1,47 @@
-//! Refusing to train a model that has a number which may or may not be a parameter.
+//! Refusing to train a model with a number that may or may not be a parameter.
+//!
+//! An exporter stores a learnt scalar just as it stores a constant such as an epsilon. A wrong
+//! guess would silently train the wrong model, so the user must say which it is.
 
 use tuck_config::options::Autodiff;
 use tuck_ir::{Diagnostic, Graph, Name, Role, Roles, listed};
 use tuck_ops::Checked;
 
-use super::uses::Tracer;
-use crate::autodiff::matches;
+use super::uses::UseTracer;
+use crate::pattern::matches_any;
 
-/// How many of them the message names. The options that it offers name them all.
-const NAMED: usize = 3;
+/// How many of them the message names. The options that its help offers name them all.
+const MAX_NAMED: usize = 3;
 
 /// Refuses the undecided constants that a gradient could reach, unless the options settle them.
 pub(super) fn check(
-    tracer: &mut Tracer<'_>,
+    tracer: &mut UseTracer<'_>,
     graph: &Graph,
     roles: &Roles,
     options: &Autodiff,
 ) -> Checked<()> {
     // A pass may yet choose any result as the loss.
-    let uses = tracer.towards(graph, graph.results().map(|output| output.value).collect())?;
-    let is_settled = |name: &Name| {
-        options.constants.iter().chain(&options.frozen).any(|pattern| matches(pattern, name))
-    };
-    let undecided: Vec<&Name> = graph
-        .iter()
-        .filter(|(value, _)| uses[*value].in_arithmetic)
-        .map(|(_, node)| &node.name)
-        .filter(|name| roles.get(*name) == Some(&Role::Undecided) && !is_settled(name))
-        .collect();
-    let Some(&first) = undecided.first() else { return Ok(()) };
+    let results: Vec<_> = graph.results().map(|output| output.value).collect();
+    let uses = tracer.towards(graph, &results)?;
 
-    let mut names = listed(undecided.iter().take(NAMED).map(|name| format!("`{name}`")));
-    if undecided.len() > NAMED {
-        names += &format!(" and {} more", undecided.len() - NAMED);
+    let mut undecided = Vec::new();
+    for (value, node) in graph.iter() {
+        let name = &node.name;
+        if uses[value].in_arithmetic
+            && roles.get(name) == Some(&Role::Undecided)
+            && !matches_any(&options.constants, name)
+            && !matches_any(&options.frozen, name)
+        {
+            undecided.push(name);
+        }
+    }
+    if undecided.is_empty() { Ok(()) } else { Err(refusal(&undecided, options)) }
+}
+
+fn refusal(undecided: &[&Name], options: &Autodiff) -> Diagnostic {
+    let mut names = listed(undecided.iter().take(MAX_NAMED).map(|name| format!("`{name}`")));
+    if undecided.len() > MAX_NAMED {
+        names += &format!(" and {} more", undecided.len() - MAX_NAMED);
     }
     let message = match undecided.len() {
         1 => format!("the file doesn't show whether {names} is a parameter or a constant"),
@@ -40,23 +49,34 @@ pub(super) fn check(
     };
     let help = format!(
         "to train, add `--set {}`; to leave alone, add `--set {}`",
-        setting("autodiff.constants", &options.constants, &undecided),
-        setting("autodiff.frozen", &options.frozen, &undecided),
+        setting("autodiff.constants", &options.constants, undecided),
+        setting("autodiff.frozen", &options.frozen, undecided),
     );
-    Err(Diagnostic::error("undecided-parameter", message)
-        .at_value(first, "an initializer of one element")
-        .help(help))
+    Diagnostic::error("undecided-parameter", message)
+        .at_value(undecided[0], "an initializer of one element")
+        .help(help)
 }
 
-/// The argument of `--set` that adds names to a list, quoted as YAML and then a shell need.
+/// The argument of `--set` that adds names to a list. It is quoted for YAML, and then for a shell.
 fn setting(option: &str, present: &[String], added: &[&Name]) -> String {
-    let is_plain = |name: &str| {
-        name.starts_with(|first: char| first.is_ascii_alphabetic())
-            && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_./".contains(letter))
-            && !["true", "false", "null"].contains(&&*name.to_ascii_lowercase())
-    };
-    let names = present.iter().map(String::as_str).chain(added.iter().map(|name| &***name));
-    let item = |name: &str| if is_plain(name) { name.to_string() } else { format!("{name:?}") };
-    let text = format!("{option}=[{}]", names.clone().map(item).collect::<Vec<_>>().join(","));
-    if names.clone().all(is_plain) { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
+    let mut names: Vec<&str> = present.iter().map(String::as_str).collect();
+    names.extend(added.iter().map(|&name| &**name));
+
+    let for_yaml =
+        |&name: &&str| if needs_quotes(name) { format!("{name:?}") } else { name.to_string() };
+    let items: Vec<String> = names.iter().map(for_yaml).collect();
+    let text = format!("{option}=[{}]", items.join(","));
+    if names.into_iter().any(needs_quotes) {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    } else {
+        text
+    }
+}
+
+/// Whether YAML or a shell might read this as anything but plain text.
+fn needs_quotes(name: &str) -> bool {
+    let is_word = name.starts_with(|first: char| first.is_ascii_alphabetic())
+        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_./".contains(letter));
+    let is_keyword = ["true", "false", "null"].iter().any(|word| name.eq_ignore_ascii_case(word));
+    !is_word || is_keyword
 }

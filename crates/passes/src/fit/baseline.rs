@@ -1,0 +1,268 @@
+//! The baseline: a measured plan without pieces, and the live ranges of its values.
+//!
+//! Every estimate asks the baseline what is alive where, and every edit starts from its graph. That
+//! graph is in schedule order, so a value's position is also the time at which it is computed.
+//!
+//! A view has no bytes of its own. It keeps alive those of its **root**, which is the value at the
+//! start of its chain of views. Any other value is its own root.
+
+use std::sync::Arc;
+
+use tuck_ir::{Diagnostic, Graph, OpKind, Operands, Plan, StorageKind, Value, ValueMap, Variant};
+use tuck_ops::{Checked, Meaning, Oracle};
+
+use super::cost::{TIME_PER_BYTE, TIME_PER_TRANSFERRED_BYTE};
+use super::problem::Measured;
+
+/// A run counts as at least this long. Otherwise a small model would have no time to spend on
+/// splits, since its allowance is a percentage of this.
+const LEAST_TIME: f64 = 1e8;
+
+/// A measured plan, with what the estimates need to know of it.
+pub(super) struct Baseline {
+    pub(super) plan: Plan,
+    pub(super) users: ValueMap<Operands>,
+    /// The bytes that are alive while each node runs, as measured.
+    pub(super) live: ValueMap<usize>,
+    /// The decisions that led to this graph.
+    pub(super) notes: Vec<Diagnostic>,
+    meanings: ValueMap<Arc<Meaning>>,
+    ranges: LiveRanges,
+    /// For each time up to the end of the run, the bytes that earlier nodes leave alive. It counts
+    /// values and not buffers, so it stays true when a split changes what is in place.
+    carried: Vec<usize>,
+}
+
+/// How long each value is needed. A time equal to the number of nodes means the end of the run.
+struct LiveRanges {
+    roots: ValueMap<Value>,
+    /// The time of the last node that reads each value itself.
+    last_read: ValueMap<usize>,
+    /// For each root, the time of the last node that reads it or a view of it.
+    last_needed: ValueMap<usize>,
+    /// For each root, whether the caller sees its bytes, which must then be in row-major order.
+    is_row_major: ValueMap<bool>,
+}
+
+impl Baseline {
+    /// The baseline of a candidate, which these decisions led to.
+    pub(super) fn of(
+        oracle: &dyn Oracle,
+        measured: &Measured,
+        notes: Vec<Diagnostic>,
+    ) -> Checked<Self> {
+        let plan = &*measured.plan;
+        let users = plan.graph.users();
+        let ranges = LiveRanges::of(measured, &users);
+        Ok(Self {
+            plan: plan.clone(),
+            users,
+            live: live_bytes(measured),
+            notes,
+            meanings: oracle.meanings(&plan.graph)?,
+            carried: ranges.carried_bytes(plan),
+            ranges,
+        })
+    }
+
+    pub(super) fn graph(&self) -> &Graph {
+        &self.plan.graph
+    }
+
+    pub(super) fn meaning(&self, value: Value) -> &Meaning {
+        &self.meanings[value]
+    }
+
+    /// The value whose bytes this one is a view of, or else the value itself.
+    pub(super) fn root(&self, value: Value) -> Value {
+        self.ranges.roots[value]
+    }
+
+    pub(super) fn is_view(&self, value: Value) -> bool {
+        self.root(value) != value
+    }
+
+    pub(super) fn is_in_arena(&self, value: Value) -> bool {
+        self.plan.kind(value) == StorageKind::Arena
+    }
+
+    /// Whether a value is a weight or is derived from weights, and no step writes it.
+    pub(super) fn is_fixed_weight(&self, value: Value) -> bool {
+        self.plan.kind(value) == StorageKind::Weights && !self.plan.is_update(value)
+    }
+
+    /// Whether a node loads its value into the arena from outside.
+    pub(super) fn is_fetch(&self, value: Value) -> bool {
+        self.meaning(value).fetches(0)
+    }
+
+    /// The bytes of the arena that a value keeps alive. A broadcast keeps only those of its root.
+    pub(super) fn bytes(&self, value: Value) -> usize {
+        if !self.is_in_arena(value) {
+            return 0;
+        }
+        let graph = self.graph();
+        graph[value].ty.bytes().min(graph[self.root(value)].ty.bytes())
+    }
+
+    /// The most bytes that are alive at any node.
+    pub(super) fn peak(&self) -> usize {
+        self.live.iter().copied().max().unwrap_or(0)
+    }
+
+    /// The bytes that are alive just before a node runs.
+    pub(super) fn carried_before(&self, node: Value) -> usize {
+        self.carried[node.index()]
+    }
+
+    /// The bytes that are alive just after a node has run.
+    pub(super) fn carried_after(&self, node: Value) -> usize {
+        self.carried[node.index() + 1]
+    }
+
+    /// Whether the graph returns this very value.
+    pub(super) fn is_output(&self, value: Value) -> bool {
+        self.ranges.last_read[value] == self.graph().nodes.len()
+    }
+
+    /// Whether a later node than `node`, or the caller, reads this very value.
+    pub(super) fn is_read_after(&self, value: Value, node: Value) -> bool {
+        self.ranges.last_read[value] > node.index()
+    }
+
+    /// Whether every read of this very value is over before `node` runs.
+    pub(super) fn is_dead_before(&self, value: Value, node: Value) -> bool {
+        self.ranges.last_read[value] < node.index()
+    }
+
+    /// Whether a value's bytes are still needed after `node`, through any view.
+    pub(super) fn outlives(&self, value: Value, node: Value) -> bool {
+        self.ranges.last_needed[self.root(value)] > node.index()
+    }
+
+    /// Whether a value's bytes are still needed when the run is over.
+    pub(super) fn outlives_run(&self, value: Value) -> bool {
+        self.ranges.last_needed[self.root(value)] == self.graph().nodes.len()
+    }
+
+    /// Whether a range of this axis can be contiguous in memory. Only then can the value's bytes be
+    /// taken or freed a piece at a time.
+    pub(super) fn has_contiguous_pieces(&self, value: Value, axis: usize) -> bool {
+        let shape = &self.graph()[value].ty.shape;
+        let is_outermost = shape[..axis].iter().all(|&extent| extent == 1);
+        // The planner can move another axis to the outside, unless the caller fixes the order. It
+        // won't move the innermost one, which kernels need contiguous.
+        let is_innermost = shape[axis + 1..].iter().all(|&extent| extent == 1);
+        is_outermost || (!is_innermost && !self.ranges.is_row_major[self.root(value)])
+    }
+
+    /// Whether a concat after `node` holds the value in place, which settles the order of its axes.
+    pub(super) fn is_concatenated_after(&self, value: Value, node: Value) -> bool {
+        let holds_operands = |user: Value| matches!(self.plan[user].variant, Variant::Holds(_));
+        self.users[value].iter().any(|&user| user > node && holds_operands(user))
+    }
+
+    /// The arithmetic of a run.
+    pub(super) fn flops(&self) -> f64 {
+        self.steps().map(|step| step.flops as f64).sum()
+    }
+
+    /// An estimate of the time of a run.
+    pub(super) fn time(&self) -> f64 {
+        let memory_time: f64 = self.steps().map(memory_time).sum();
+        LEAST_TIME.max(self.flops() + memory_time)
+    }
+
+    /// What each node that does work means.
+    fn steps(&self) -> impl Iterator<Item = &Meaning> {
+        let steps = self.graph().values().filter(|&value| self.plan.does_work(value));
+        steps.map(|step| self.meaning(step))
+    }
+}
+
+impl LiveRanges {
+    fn of(measured: &Measured, users: &ValueMap<Operands>) -> Self {
+        let plan = &*measured.plan;
+        let graph = &plan.graph;
+        let end_of_run = graph.nodes.len();
+        let returned = graph.returned();
+
+        let mut ranges = Self {
+            roots: graph.values().collect(),
+            last_read: graph.table(0),
+            last_needed: graph.table(0),
+            is_row_major: graph.table(false),
+        };
+        for (value, node) in graph.iter() {
+            if plan[value].variant == Variant::View {
+                ranges.roots[value] = ranges.roots[node.operands[0]];
+            }
+            let last_user = users[value].last().copied().unwrap_or(value);
+            let last_read = if returned[value] { end_of_run } else { last_user.index() };
+            ranges.last_read[value] = last_read;
+
+            let is_input = *node.op.kind() == OpKind::Input;
+            let last_needed =
+                if is_input && is_never_freed(measured, value) { end_of_run } else { last_read };
+            let root = ranges.roots[value];
+            ranges.last_needed[root] = ranges.last_needed[root].max(last_needed);
+            ranges.is_row_major[root] |= is_input || returned[value];
+        }
+        ranges
+    }
+
+    /// For each time, the bytes of the values that were computed before it and are still needed.
+    fn carried_bytes(&self, plan: &Plan) -> Vec<usize> {
+        let mut changes = vec![0i64; plan.graph.nodes.len() + 2];
+        for (value, node) in plan.graph.iter() {
+            if self.roots[value] == value && plan.kind(value) == StorageKind::Arena {
+                let bytes = node.ty.bytes() as i64;
+                changes[value.index() + 1] += bytes;
+                changes[self.last_needed[value] + 1] -= bytes;
+            }
+        }
+
+        let mut carried = Vec::with_capacity(changes.len());
+        let mut total = 0;
+        for change in changes {
+            total += change;
+            carried.push(total as usize);
+        }
+        carried
+    }
+}
+
+/// Whether the program keeps all of a value's buffer, as it does for an input that the pipeline
+/// lists under `keep`.
+fn is_never_freed(measured: &Measured, value: Value) -> bool {
+    let buffer = measured.program.buffer_of(measured.moved[value]);
+    buffer.is_some_and(|buffer| buffer.members().all(|member| member.last.is_none()))
+}
+
+/// The bytes that the program has alive at each node of the plan. A step that lowering has added
+/// counts towards the node after it.
+fn live_bytes(measured: &Measured) -> ValueMap<usize> {
+    let in_program = measured.program.live_bytes();
+    let mut live = ValueMap::new();
+    let mut after_previous = 0;
+    for value in measured.plan.graph.values() {
+        let own = measured.moved[value].index();
+        // Lowering may have moved an exchange ahead of the node before it.
+        let steps = (after_previous.min(own)..=own).map(Value::at);
+        live.push(steps.map(|step| in_program[step]).max().unwrap_or(0));
+        after_previous = own + 1;
+    }
+    live
+}
+
+/// The time that a step spends on reading and writing.
+fn memory_time(step: &Meaning) -> f64 {
+    let mut bytes = step.result.bytes();
+    // A step without arithmetic, such as a gather, reads no more than it writes.
+    if step.flops > 0 {
+        bytes += step.operands.iter().map(|ty| ty.bytes()).sum::<usize>();
+    }
+    let time_per_byte =
+        if step.exchange().is_some() { TIME_PER_TRANSFERRED_BYTE } else { TIME_PER_BYTE };
+    bytes as f64 * time_per_byte
+}

@@ -1,0 +1,34 @@
+//! Splits: running a stretch of the schedule in turns, a piece of every op at a time.
+//!
+//! This is loop tiling and fusion, across ops. Here a stretch of two ops is split along its rows,
+//! into three turns:
+//!
+//! ```text
+//!                          turn 1              turn 2              turn 3
+//! h = conv(x)      ─►      h~0 = rows 0..5     h~1 = rows 5..9     h~2 = rows 9..12
+//! y = conv(h)              y~0 = rows 0..4     y~1 = rows 4..8     y~2 = rows 8..12
+//! ```
+//!
+//! Only a few rows of `h` are now alive at once. Each piece of `y` reads one more row of `h` on
+//! either side, so neighbouring pieces read some of the same rows. Those are the **halo**, which is
+//! either kept for the next turn, as here, or computed again.
+//!
+//! Throughout, a **row** is one index of whichever axis is cut, be it of pixels, channels or
+//! tokens. The ops' index maps say which rows a piece reads, so no op is known by name.
+//!
+//! - [`recipe`] describes a split.
+//! - [`estimate`] works out how each op of a split is cut, and what that saves and costs.
+//! - [`select`] finds the cheapest set of splits that meets a target.
+//! - [`stream`] writes the pieces out, through [`nodes`].
+//! - [`detach`] copies halos out of their pieces, where that packs closer.
+
+mod detach;
+mod estimate;
+mod nodes;
+mod recipe;
+mod select;
+mod stream;
+
+pub(super) use self::recipe::{Buffers, Sliding, Split};
+pub(super) use self::select::SplitMenu;
+pub(super) use self::stream::apply;
