@@ -1,5 +1,6 @@
 //! Tests of the whole compiler, through the database and through the binary.
 
+mod arenas;
 mod c;
 mod changed_files;
 mod checker;
