@@ -6,6 +6,7 @@ mod checkpoints;
 mod files;
 mod firmware;
 pub(crate) mod folder;
+mod format_1;
 mod interface;
 #[cfg(unix)]
 mod names;
