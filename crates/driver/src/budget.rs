@@ -42,7 +42,8 @@ pub(crate) fn refusal(
     let error = Diagnostic::error("over-budget", message).help(help);
     let Some(peak) = program.peak() else { return error };
     let step = &program.plan.graph[peak.at];
-    let label = format!("this step ({}) sets it, with {} alive", step.op.label(), Size(peak.bytes));
+    let label =
+        format!("this step ({}) is the peak, with {} alive", step.op.label(), Size(peak.bytes));
     error.at_value(&step.name, label)
 }
 
@@ -72,7 +73,7 @@ fn advice_on_splitting(pipeline: &Pipeline, given: &Ir, higher_limit: &str) -> S
         return "this pipeline splits nothing: try `--pipeline smallest`".into();
     }
     if !given.is_plain() {
-        return "`fit` splits only a `graph` without pieces, so it passed this model over: start \
+        return "`fit` splits only a `graph` without pieces, so it left this model as it is: start \
                 from that graph"
             .into();
     }
@@ -170,7 +171,7 @@ impl TileLoad {
         };
         let message = format!(
             "tile {} needs {} and has {}: {} of arena, fullest at `{}`, and {} of weights; its \
-             largest tenants are {}",
+             largest buffers are {}",
             self.tile,
             Size(self.total_bytes()),
             Size(capacity),

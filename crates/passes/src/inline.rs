@@ -23,7 +23,7 @@ pub fn unknown_functions(graph: &Graph, keep: &[String]) -> Vec<Diagnostic> {
     let known: Vec<&str> = graph.functions().into_iter().map(|function| &*function.name).collect();
     let mut warnings = Vec::new();
     for name in keep.iter().filter(|name| !known.contains(&name.as_str())) {
-        let message = format!("`inline` is to keep `{name}`, but no graph of that name is called");
+        let message = format!("`inline.keep` names `{name}`, but the model calls no such graph");
         warnings
             .push(Diagnostic::warning("unknown-name", message).help(did_you_mean(name, &known)));
     }

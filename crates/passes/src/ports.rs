@@ -49,10 +49,10 @@ pub fn quantized_ports(oracle: &dyn Oracle, graph: &Graph) -> Checked<(Graph, Qu
     }
 
     if ports.is_empty() {
-        let message =
-            "`quantized_io` is set, but no input is just quantized, and no output just dequantized";
+        let message = "`quantized_io` is set, but no input is only read to be quantized, and \
+                       no output comes straight from a dequantization";
         let help = "turn it off, or quantize the model with one constant scale and zero point for \
-                    each of those";
+                    each input and output";
         return Err(Diagnostic::error("not-quantized", message).help(help));
     }
     Ok((prune(oracle, &editor.finish_with(outputs).graph).graph, ports))

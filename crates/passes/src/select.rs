@@ -26,7 +26,7 @@ pub fn select(oracle: &dyn Oracle, graph: &Graph, names: &[String]) -> Checked<G
 }
 
 fn unknown_output(graph: &Graph, name: &str) -> Diagnostic {
-    let message = format!("`outputs` names `{name}`, which is no output");
+    let message = format!("`outputs` names `{name}`, which is not an output");
     let error = Diagnostic::error("unknown-name", message);
     // The user may have named a value that is returned under another name.
     match graph.results().find(|output| *graph[output.value].name == *name) {

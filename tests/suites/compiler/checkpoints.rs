@@ -82,7 +82,7 @@ fn a_lower_budget_costs_more_arithmetic_and_trains_the_same_weights() {
             .set("fit.moves", "[recompute]")
             .budget(budget);
         let fitted = compiler.set("learning_rate", "0.1").compile_text(&deep()).unwrap();
-        assert!(fitted.arena_bytes() <= budget && fitted.json().unwrap().contains("wait over"));
+        assert!(fitted.arena_bytes() <= budget && fitted.json().unwrap().contains("alive across"));
         assert!(std::mem::replace(&mut flops, figure(&fitted, "flops")) < flops);
         assert_trains(&fitted, &expected);
     }

@@ -122,7 +122,7 @@ fn a_budget_takes_no_more_splitting_than_it_needs() {
 fn an_impossible_budget_is_refused_with_the_least_arena_and_its_step() {
     let refusal = &fitted(CONVS, "", Some(KIB)).unwrap_err()[0];
     assert!(refusal.message.contains("the least arena reached is"), "{refusal}");
-    assert!(refusal.labels[0].text.contains("sets it"));
+    assert!(refusal.labels[0].text.contains("is the peak"));
     assert!(refusal.help.as_ref().unwrap().contains("the inputs alone take 64.00 KiB"));
 }
 

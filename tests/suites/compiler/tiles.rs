@@ -268,7 +268,7 @@ fn any_layouts_give_the_same_answer_and_an_exact_count() {
 }
 
 #[test]
-fn a_tile_that_overflows_is_refused_with_its_tenants() {
+fn a_tile_that_overflows_is_refused_with_its_largest_buffers() {
     let said = compiled(
         TWO_TILES,
         "target: { tiles: 2, alignment: 16, tile_memory: 60 }\npasses: [pack]",
@@ -277,7 +277,7 @@ fn a_tile_that_overflows_is_refused_with_its_tenants() {
     assert_eq!(
         &*said[0].message,
         "tile 0 needs 64 B and has 60 B: 32 B of arena, fullest at `h`, and 32 B of weights; \
-         its largest tenants are `w` (32 B), `x` (16 B), `h` (16 B)"
+         its largest buffers are `w` (32 B), `x` (16 B), `h` (16 B)"
     );
 }
 

@@ -38,7 +38,7 @@ impl Frozen<'_> {
             }
             let mut known: Vec<_> = names.map(|name| pattern::respelt_for(written, name)).collect();
             known.dedup();
-            let message = format!("`frozen` names `{written}`, which is no weight of the model");
+            let message = format!("`frozen` names `{written}`, which is not a weight of the model");
             return Err(
                 Diagnostic::error("unknown-name", message).help(did_you_mean(written, known))
             );

@@ -75,10 +75,13 @@ pub fn fit(oracle: &dyn Oracle, graph: &Graph, asked: Fitting<'_>) -> Checked<Fi
 /// The warning that a graph with calls is left alone. It is an error if remote weights were asked
 /// for, since the program would then not be the one that the user expects.
 fn report_calls(function: &Function, options: &Fit) -> Checked<Diagnostic> {
-    let message =
-        format!("`fit` edits no graph that has calls, and `{}` is still a function", function.name);
-    let help = "let `inline` write it out, and `outline` afterwards; `inline` keeps a graph whose \
-                code an op moves, and all graphs if the target has a `code_memory`";
+    let message = format!(
+        "`fit` can't edit a graph that has calls, and `{}` is still a function",
+        function.name
+    );
+    let help = "let `inline` write it out before `fit`, and use `outline` afterwards; `inline` \
+                leaves a function alone if an op moves its code, or if the target has a \
+                `code_memory`";
     if options.remote_weights || options.remote_state {
         let message = format!("the weights can't be made remote: {message}");
         return Err(Diagnostic::error("calls", message).help(help));

@@ -47,7 +47,7 @@ pub fn outline(oracle: &dyn Oracle, plan: &Plan, asked: Outlining<'_>) -> Checke
     let repeats = repeats::find(oracle, &sequence, asked.options.effort);
     let matches = select::matches(oracle, &sequence, &repeats, asked.options);
 
-    let outcome = format!("stay, since the threshold is {}", asked.options.threshold.0);
+    let outcome = format!("stay inline, since the threshold is {}", asked.options.threshold.0);
     let describe_refusal = |found: &RepeatMatch| describe(&sequence, found, &outcome);
     let mut notes: Vec<_> = matches.below_threshold.iter().map(describe_refusal).collect();
     if matches.chosen.is_empty() {
@@ -145,7 +145,7 @@ fn call_counts(graph: &Graph) -> FxHashMap<Name, usize> {
 fn describe(sequence: &Sequence, found: &RepeatMatch, outcome: &str) -> Diagnostic {
     let last_name = |start: usize| &sequence.graph[Value::at(start + found.length - 1)].name;
     let message = format!(
-        "{} stretches of {}, like that to `{}`, are worth {} each, and {outcome}",
+        "{} stretches of {}, the first ending at `{}`, are worth {} each, and {outcome}",
         found.starts.len(),
         counted(found.length, "op"),
         last_name(found.starts[0]),

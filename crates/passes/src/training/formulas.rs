@@ -58,7 +58,7 @@ pub fn check_formulas(library: &Library, pass: &Pass) -> Checked<()> {
     let mut variables: Vec<Name> = Vec::new();
     for name in hyperparameters.values.iter().map(|(name, _)| name).chain(&tensors) {
         if variables.contains(name) {
-            let message = format!("`{name}` has two meanings in `{}`", pass.name);
+            let message = format!("`{name}` is defined twice in `{}`", pass.name);
             return Err(Diagnostic::error("bad-pipeline", message)
                 .at(blocks[0].site.clone(), "in this pass")
                 .help("rename the hyperparameter or the state"));

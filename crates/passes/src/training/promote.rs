@@ -130,7 +130,7 @@ fn check_trained_constants(graph: &Graph, roles: &Roles, patterns: &[String]) ->
             return Err(error.help("leave it out of `constants`"));
         }
         if !names.clone().any(|name| matches(pattern, name)) {
-            let message = format!("`constants` names `{pattern}`, which is no float constant");
+            let message = format!("`constants` names `{pattern}`, which is not a float constant");
             return Err(
                 Diagnostic::error("unknown-name", message).help(did_you_mean(pattern, names))
             );

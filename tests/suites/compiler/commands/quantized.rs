@@ -141,8 +141,10 @@ fn a_caller_that_quantizes_gets_the_same_answer() {
         &["i8[1, 3, 32, 32]"],
     );
     assert_eq!(report(&folder, "--pipeline default")["inputs"][0]["scale"], Json::Null);
-    Folder::with(NEGATION)
-        .refuses(&format!("compile a.tuck {INTEGER_PORTS}"), &["no input is just quantized"]);
+    Folder::with(NEGATION).refuses(
+        &format!("compile a.tuck {INTEGER_PORTS}"),
+        &["no input is only read to be quantized"],
+    );
 }
 
 /// Quantizes its input by the header's macros, runs the model, and writes the dequantized output.

@@ -278,8 +278,8 @@ impl<'a> Checkpointing<'a> {
         dropped.sort_unstable();
 
         let message = format!(
-            "{} of the {} that wait over `{}` are computed again for their late readers, so that \
-             {} needn't be kept",
+            "{} of the {} that are alive across `{}` are computed again for their late readers, so \
+             that {} needn't be kept",
             dropped.len(),
             counted(self.waiting.len(), "value"),
             graph[self.pivot].name,
