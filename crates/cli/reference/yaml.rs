@@ -7,7 +7,7 @@ use std::iter::once;
 use serde_json::Value as Json;
 use tuck_config::Kind;
 
-use super::markdown::{table, unwrapped};
+use super::markdown::table;
 
 const INTRODUCTION: &str = "# YAML keys\n\nA file holds a [pipeline](#pipeline), a pass (an \
     `engine` with its [options](#options)), one [op](#op) or a list of them, or a \
@@ -35,7 +35,7 @@ pub(crate) fn engine_schemas() -> Vec<Json> {
 
 /// What a schema says that its value is for.
 pub(crate) fn description(schema: &Json) -> String {
-    unwrapped(schema["description"].as_str().unwrap_or_default())
+    schema["description"].as_str().unwrap_or_default().into()
 }
 
 /// Each key that a schema allows, with the schema of its value.

@@ -1,4 +1,4 @@
-//! Expressions inside YAML strings.
+//! Expressions inside YAML strings. A [`Source`] is the text, and [`Code`] is its parsed form.
 
 use std::borrow::Cow;
 
@@ -19,6 +19,7 @@ pub struct Code<T = Expr> {
     pub site: Site,
 }
 
+/// Two are equal if they parse alike and lie in the same place.
 impl<T: PartialEq> PartialEq for Code<T> {
     fn eq(&self, other: &Self) -> bool {
         self.tree == other.tree && self.site == other.site
@@ -38,20 +39,22 @@ impl Code<Block> {
     }
 }
 
-/// The text of an expression. YAML reads `2` and `[0, 1]` as a number and a list, which mean the
-/// same.
+/// The text of an expression. YAML reads `2` and `[0, 1]` as a number and a list, so those are
+/// turned back into text.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "Value")]
-pub struct Source(pub(crate) String);
+pub struct Source {
+    pub(crate) text: String,
+}
 
 impl Source {
     pub(crate) fn parse(&self, site: Site) -> Result<Code, Diagnostic> {
-        Code::expression(&self.0, site)
+        Code::expression(&self.text, site)
     }
 }
 
-/// Parses the optional expression under `key` of the mapping at `site`.
-pub(crate) fn optional(
+/// Parses the expression under `key` of the mapping at `site`, if there is one.
+pub(crate) fn parse_optional(
     source: Option<&Source>,
     site: &Site,
     key: &str,
@@ -63,21 +66,26 @@ impl TryFrom<Value> for Source {
     type Error = &'static str;
 
     fn try_from(value: Value) -> Result<Self, Self::Error> {
-        Ok(Self(match value {
+        let text = match value {
             Value::String(text) => text,
             Value::Bool(truth) => truth.to_string(),
+            // A float must still read as one, even if it is whole.
             Value::Number(number) if number.is_f64() => {
                 Scalar::Float(number.as_f64().unwrap_or_default()).to_string()
             }
             Value::Number(number) => number.to_string(),
             Value::Sequence(items) => {
-                let items: Result<Vec<_>, _> =
-                    items.into_iter().map(|item| Ok(Self::try_from(item)?.0)).collect();
-                format!("[{}]", listed(items?))
+                let mut texts = Vec::new();
+                for item in items {
+                    texts.push(Self::try_from(item)?.text);
+                }
+                format!("[{}]", listed(texts))
             }
+            // These are worded as serde words its own errors: what was found, then what was wanted.
             Value::Null => return Err("nothing, expected an expression"),
             _ => return Err("a mapping, expected an expression (in quotes, if it holds `: `)"),
-        }))
+        };
+        Ok(Self { text })
     }
 }
 

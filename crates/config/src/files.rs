@@ -2,9 +2,9 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use tuck_ir::{Diagnostic, Help, Name, did_you_mean};
+use tuck_ir::{Diagnostic, Help, Name, Site, YamlKey, did_you_mean};
 
-use crate::Document;
+use crate::yaml::Document;
 
 /// What the paths of the embedded files start with.
 pub const BUILT_IN: &str = "<built-in>/";
@@ -23,6 +23,24 @@ pub trait Files {
     }
 }
 
+impl Document {
+    /// The node at a site.
+    pub fn at(files: &dyn Files, site: &Site) -> Result<Self, Diagnostic> {
+        let lost = || Diagnostic::bug("a site names no YAML node");
+        let Site::Yaml { file, path, .. } = site else { return Err(lost()) };
+        let descend = |node: Self, key: &YamlKey| match key {
+            YamlKey::Field(name) | YamlKey::Key(name) => node.get(name),
+            YamlKey::Item(index) => node.items()?.into_iter().nth(*index),
+        };
+        path.iter().try_fold(files.document(file)?, descend).ok_or_else(lost)
+    }
+}
+
+/// Whether a site lies in one of the embedded files.
+pub(crate) fn is_built_in(site: &Site) -> bool {
+    site.file().is_some_and(|path| path.starts_with(BUILT_IN))
+}
+
 /// A folder of embedded files, which are known by their names alone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
@@ -35,8 +53,23 @@ pub enum Folder {
 
 impl Folder {
     fn prefix(self) -> String {
-        BUILT_IN.to_string()
-            + ["pipelines/", "pipelines/targets/", "passes/", "passes/ops/"][self as usize]
+        let folder = match self {
+            Self::Pipelines => "pipelines/",
+            Self::Targets => "pipelines/targets/",
+            Self::Passes => "passes/",
+            Self::Ops => "passes/ops/",
+        };
+        format!("{BUILT_IN}{folder}")
+    }
+
+    /// What messages call one of the folder's files.
+    fn noun(self) -> &'static str {
+        match self {
+            Self::Pipelines => "pipeline",
+            Self::Targets => "target",
+            Self::Passes => "pass",
+            Self::Ops => "file of ops",
+        }
     }
 
     /// The path of the embedded file of this name.
@@ -46,15 +79,16 @@ impl Folder {
 
     /// The names of the files in the folder. The rule sets under `passes/rules/` count as passes.
     pub fn names(self, files: &dyn Files) -> Vec<String> {
-        let name = |path: &Name| {
-            Some(path.strip_prefix(&self.prefix())?.strip_suffix(".yaml")?.to_string())
-        };
-        files
-            .built_in()
-            .iter()
-            .filter_map(name)
-            .filter(|name| !name.contains('/') || name.starts_with("rules/"))
-            .collect()
+        let prefix = self.prefix();
+        let mut names = Vec::new();
+        for path in files.built_in() {
+            if let Some(name) = path.strip_prefix(&prefix).and_then(|it| it.strip_suffix(".yaml"))
+                && (!name.contains('/') || name.starts_with("rules/"))
+            {
+                names.push(name.to_string());
+            }
+        }
+        names
     }
 
     /// The path that `word` stands for in the file `from`: an embedded file's name, or a path
@@ -69,45 +103,42 @@ impl Folder {
         if names.iter().any(|name| name == word) {
             return Ok(self.path(word));
         }
-        if !(word.ends_with(".yaml") || word.ends_with(".yml") || word.starts_with(['.', '/'])) {
-            if let Some((key, value)) =
-                word.split_once(':').filter(|(key, _)| names.iter().any(|name| name == key))
-            {
-                let help = Help::respell(word, &format!("{key}: {value}"));
-                return Err(Diagnostic::error(
-                    "unknown-name",
-                    format!("YAML reads `{word}` as one word"),
-                )
-                .help(help.reworded(|_| "put a space after the colon".into())));
-            }
-            let noun = ["pipeline", "target", "pass", "file of ops"][self as usize];
-            return Err(Diagnostic::error(
-                "unknown-name",
-                format!("there is no built-in {noun} called `{word}`"),
-            )
-            .help(did_you_mean(word, names).reworded(|near| {
-                format!(
-                    "{} A file of your own is named by its path, as in `./{word}.yaml`.",
-                    sentence(near)
-                )
-            })));
+        if has_yaml_extension(word) || word.starts_with(['.', '/']) {
+            return Ok(relative_to(from, word));
         }
-        Ok(beside(from, word))
+        Err(self.unknown_name(word, names))
+    }
+
+    fn unknown_name(self, word: &str, names: Vec<String>) -> Diagnostic {
+        // Such as `- pack:{align: 64}`.
+        if let Some((key, value)) = word.split_once(':')
+            && names.iter().any(|name| name == key)
+        {
+            let help = Help::respell(word, &format!("{key}: {value}"));
+            return Diagnostic::error("unknown-name", format!("YAML reads `{word}` as one word"))
+                .help(help.reworded(|_| "put a space after the colon".into()));
+        }
+        let message = format!("there is no built-in {} called `{word}`", self.noun());
+        let help = did_you_mean(word, names).reworded(|near| {
+            let stop = if near.ends_with('?') { "" } else { "." };
+            format!("{near}{stop} A file of your own is named by its path, as in `./{word}.yaml`.")
+        });
+        Diagnostic::error("unknown-name", message).help(help)
     }
 }
 
-/// What a path stands for in the file `from`.
-pub(crate) fn beside(from: Option<&Name>, path: &str) -> Name {
-    let folder = from.and_then(|from| Path::new(&**from).parent()).unwrap_or(Path::new(""));
-    tidy(&folder.join(path)).to_string_lossy().into()
+pub(crate) fn has_yaml_extension(path: &str) -> bool {
+    path.ends_with(".yaml") || path.ends_with(".yml")
 }
 
-fn sentence(text: String) -> String {
-    if text.ends_with('?') { text } else { text + "." }
+/// Resolves a path that is written in the file `from`.
+pub(crate) fn relative_to(from: Option<&Name>, path: &str) -> Name {
+    let folder = from.and_then(|from| Path::new(&**from).parent()).unwrap_or(Path::new(""));
+    normalised(&folder.join(path)).to_string_lossy().into()
 }
 
 /// The path without `.`, and without `..` where that undoes a folder, so that a file has one name.
-fn tidy(path: &Path) -> PathBuf {
+fn normalised(path: &Path) -> PathBuf {
     let mut tidy = PathBuf::new();
     for component in path.components().filter(|component| *component != Component::CurDir) {
         if component == Component::ParentDir && tidy.file_name().is_some() {
@@ -117,30 +148,4 @@ fn tidy(path: &Path) -> PathBuf {
         }
     }
     tidy
-}
-
-/// The kinds of YAML file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub enum Kind {
-    Pipeline,
-    Pass,
-    Ops,
-    Target,
-}
-
-impl Kind {
-    /// What a file holds, by the keys that it has.
-    pub fn of(document: &Document) -> Self {
-        let has_any = |keys: &[&str]| keys.iter().any(|key| document.get(key).is_some());
-        if document.items().is_some() || has_any(&["op", "body", "inputs"]) {
-            Self::Ops
-        } else if has_any(&["engine", "rules"]) {
-            Self::Pass
-        } else if has_any(&crate::Target::MARKS) {
-            Self::Target
-        } else {
-            Self::Pipeline
-        }
-    }
 }

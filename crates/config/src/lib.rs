@@ -1,29 +1,37 @@
 //! YAML to typed pipelines, passes, ops and targets. This crate runs no engine and opens no file.
+//!
+//! Most things have two types. One mirrors the YAML and is read by serde, such as `OpFile`. The
+//! other is checked and has its expressions parsed, such as [`OpDeclaration`], and is what the rest
+//! of tuck sees. [`read_pipeline`] is the place to start.
+//!
+//! The doc comments of the types that mirror YAML are written for users. They become the
+//! descriptions in the JSON Schemas, the reference manual and the editor's hovers.
 
 mod code;
 mod files;
+mod kind;
 mod op;
-mod op_gradient;
-mod op_layouts;
 pub mod options;
 mod pass;
 mod pattern;
 mod pipeline;
+mod quantity;
 mod rule;
 mod schema;
+mod schema_parts;
 mod target;
 mod training;
 mod yaml;
 
 pub use code::Code;
-pub use files::{BUILT_IN, Files, Folder, Kind};
+pub use files::{BUILT_IN, Files, Folder};
+pub use kind::Kind;
 pub use op::{
-    Arity, AttrType, AttributeSlot, Conversion, DeclaredVariant, Input, OnnxName, OpDeclaration,
-    OpDefinition, OpHeader, Opaque, Requirement, read_ops,
+    Arity, AttrType, AttributeSlot, Conversion, DeclaredResult, DeclaredVariant, Division, Input,
+    InputGradient, LayoutRule, OnnxName, OpDeclaration, OpDefinition, OpGradient, OpHeader,
+    OpLayouts, Opaque, Requirement, StagingRule, UnwindRule, Want, read_ops,
 };
-pub use op_gradient::OpGradient;
-pub use op_layouts::{Division, LayoutRule, OpLayouts, StagingRule, Want};
-pub use pass::{Engine, EngineName, Pass, Priority};
+pub use pass::{Engine, EngineName, Forms, Pass, Priority};
 pub use pipeline::{Fix, GivenValue, Keep, Overrides, Pipeline, Returned, read_pipeline};
 pub use rule::Rule;
 pub use target::Target;

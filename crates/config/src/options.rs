@@ -1,74 +1,23 @@
 //! The options of each engine. A pass file sets them, and a pipeline may override them.
 
-use std::borrow::Cow;
-use std::marker::PhantomData;
+use std::collections::BTreeMap;
 
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::de::IgnoredAny;
-use serde::{Deserialize, Deserializer, Serialize};
-use serde_yaml::Value;
-use tuck_ir::Size;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-/// A number of bytes, with or without a unit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "Value")]
-pub struct Bytes(pub usize);
+use crate::code::Source;
+pub use crate::quantity::{Alignment, Bytes, Threshold};
+use crate::rule::RuleEntry;
+use crate::schema_parts::{Nested, PassList};
 
-impl TryFrom<Value> for Bytes {
-    type Error = String;
-
-    fn try_from(value: Value) -> Result<Self, String> {
-        let text = serde_yaml::to_string(&value).map_err(|error| error.to_string())?;
-        value.as_str().unwrap_or(&text).parse().map(|size: Size| Self(size.0))
-    }
-}
-
-impl JsonSchema for Bytes {
-    fn schema_name() -> Cow<'static, str> {
-        "Size".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({ "description": "Bytes, or a number with a unit, as in `512KiB`.", "type": ["integer", "string"] })
-    }
-}
-
-/// A power of two, from 1 to 2^20.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(try_from = "usize")]
-pub struct Alignment(pub usize);
-
-impl TryFrom<usize> for Alignment {
-    type Error = String;
-
-    fn try_from(bytes: usize) -> Result<Self, String> {
-        let is_valid = bytes.is_power_of_two() && bytes <= 1 << 20;
-        is_valid
-            .then_some(Self(bytes))
-            .ok_or_else(|| format!("{bytes}, expected a power of two up to 1048576"))
-    }
-}
-
-/// A number that is finite and not negative.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(try_from = "f64")]
-pub struct Threshold(pub f64);
-
-impl Eq for Threshold {}
-
-impl TryFrom<f64> for Threshold {
-    type Error = String;
-
-    fn try_from(number: f64) -> Result<Self, String> {
-        let is_valid = number.is_finite() && number >= 0.0;
-        is_valid
-            .then_some(Self(number))
-            .ok_or_else(|| format!("{number}, expected a finite number from 0"))
-    }
-}
-
+/// Declares structs of options, with each field's default written beside it.
 macro_rules! options {
-    ($($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $ty:ty = $default:expr,)* })*) => {$(
+    ($(
+        $(#[$doc:meta])*
+        $name:ident {
+            $($(#[$field_doc:meta])* $field:ident: $ty:ty = $default:expr,)*
+        }
+    )*) => {$(
         $(#[$doc])*
         #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
         #[serde(deny_unknown_fields, default)]
@@ -85,49 +34,11 @@ macro_rules! options {
     )*};
 }
 
-/// Where a pass's YAML holds rules, passes or priorities. Those are read apart, each with its
-/// place.
-#[derive(Clone, Debug)]
-pub struct Nested<T>(PhantomData<T>);
-
-impl<T> Default for Nested<T> {
-    fn default() -> Self {
-        Self(PhantomData)
-    }
-}
-
-impl<'de, T> Deserialize<'de> for Nested<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        IgnoredAny::deserialize(deserializer).map(|_| Self::default())
-    }
-}
-
-impl<T> PartialEq for Nested<T> {
-    fn eq(&self, _: &Self) -> bool {
-        true
-    }
-}
-
-impl<T> Eq for Nested<T> {}
-
-impl<T: JsonSchema> JsonSchema for Nested<T> {
-    fn inline_schema() -> bool {
-        true
-    }
-
-    fn schema_name() -> Cow<'static, str> {
-        T::schema_name()
-    }
-
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        generator.subschema_for::<T>()
-    }
-}
-
-type Rules = Nested<Vec<crate::rule::RuleEntry>>;
-type Expression = Nested<Option<crate::code::Source>>;
-type Expressions = Nested<std::collections::BTreeMap<String, crate::code::Source>>;
-type Priorities = Nested<std::collections::BTreeMap<String, i64>>;
+type Rules = Nested<Vec<RuleEntry>>;
+type Passes = Nested<PassList>;
+type Expression = Nested<Option<Source>>;
+type Expressions = Nested<BTreeMap<String, Source>>;
+type Priorities = Nested<BTreeMap<String, i64>>;
 
 /// An edit of the graph that `fit` may make.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -135,42 +46,41 @@ type Priorities = Nested<std::collections::BTreeMap<String, i64>>;
 pub enum Move {
     /// Run a chain of ops piece by piece.
     Split,
-    /// Compute a value again in place of keeping it, and compute a halo again in place of keeping
-    /// that.
+    /// Compute a value again when it is needed, instead of keeping it. This also covers the rows
+    /// that neighbouring pieces of a split share.
     Recompute,
-    /// Store a value in remote memory in place of keeping it, and load it again for its late
-    /// readers.
+    /// Store a value in remote memory instead of keeping it, and load it back when it is needed.
     Offload,
 }
 
 options! {
-    /// Writes calls out, so that later passes see through them. A graph whose code is loaded stays
-    /// a function.
+    /// Replaces each call by the body of its graph, so that later passes see through it. A graph
+    /// whose code is loaded from remote memory stays a function.
     Inline {
-        /// The graphs that stay functions too.
+        /// The names of other graphs that stay functions.
         keep: Vec<String> = Vec::new(),
     }
 
     /// Keeps only some outputs, and the work that they need.
     Select {
-        /// The outputs to keep, in order. With none, all stay. Every input and every update of a
-        /// weight stays too.
+        /// The outputs to keep, in order. An empty list keeps them all. Inputs and updates of
+        /// weights are always kept.
         outputs: Vec<String> = Vec::new(),
     }
 
     /// Adds an output `grad.NAME` for each float weight, which is the gradient of the sum of the
     /// first output.
     Autodiff {
-        /// The weights that get none, by name. One `*` in a name stands for any text, as in
-        /// `encoder.*`.
+        /// The names of the weights that get no gradient. A name may hold one `*`, which stands for
+        /// any text, as in `encoder.*`.
         frozen: Vec<String> = Vec::new(),
-        /// The float constants that get one too, named in the same way.
+        /// The names of float constants that get a gradient as weights do. They may hold a `*`.
         constants: Vec<String> = Vec::new(),
         /// Whether each gradient is averaged over the replicas, so that they all take the same
         /// step.
         average: bool = false,
-        /// Whether the weights that ops take as `statistics`, such as a batch norm's mean and
-        /// variance, get none either.
+        /// Whether to also freeze the weights that ops take as `statistics`, such as a batch norm's
+        /// mean and variance.
         freeze_statistics: bool = false,
     }
 
@@ -206,68 +116,73 @@ options! {
         /// A condition on the hyperparameters.
         #[serde(skip_serializing)]
         requires: Expression = Nested::default(),
-        /// The tensors kept for each weight, which start as zeros, each with its next value. Later
-        /// entries see that.
+        /// The tensors that are kept for each weight, each with the expression for its next value.
+        /// They start as zeros. They are updated in order, so an entry sees the new values of those
+        /// before it.
         #[serde(skip_serializing)]
         state: Expressions = Nested::default(),
-        /// The next value of `weight`, in terms of its `gradient`, its new state, and `step`, which
-        /// counts from 1.
+        /// The next value of `weight`. It can read the weight's `gradient`, its new state, and
+        /// `step`, which counts from 1.
         #[serde(skip_serializing)]
         update: Expression = Nested::default(),
     }
 
     /// Computes the ops whose operands are all constants.
     Fold {
-        /// A result larger than this, and than its operands together, is left to the run.
+        /// An op is not folded if its result is larger than this and also larger than its operands
+        /// together.
         limit: Bytes = Bytes(64 << 10),
     }
 
-    /// Runs rules in an e-graph, and takes the form with the least arithmetic, then the fewest ops.
+    /// Applies rewrite rules in an e-graph, and picks the equivalent graph with the least
+    /// arithmetic. Ties go to the one with the fewest ops.
     Rewrite {
-        /// The rules. A string names a pass whose rules to take. A pipeline's rules add to the
-        /// pass's.
+        /// The rules. A string stands for all the rules of the pass that it names. Rules that a
+        /// pipeline gives are added to the pass's own.
         #[serde(skip_serializing)]
         rules: Rules = Nested::default(),
         /// The most rounds of matching.
         rounds: usize = 16,
-        /// The most forms for each op of the graph.
+        /// How large the e-graph may grow, in nodes for each op of the graph.
         growth: usize = 16,
     }
 
-    /// Computes just the slices that are read of a result, where weights can be sliced instead.
+    /// Where only a slice of a result is read, slices the weights instead and computes just that.
     Narrow {}
 
-    /// Joins elementwise ops, reductions along one set of axes, and the matmul or conv before them,
-    /// into kernels.
+    /// Fuses ops into single kernels. A kernel may hold elementwise ops, reductions along one set
+    /// of axes, and the matmul or conv before them.
     Fuse {
         /// The most ops in one kernel, up to 48.
         max_ops: usize = 32,
     }
 
-    /// Leaves each replica a shard of every large weight, and gathers the whole for each use.
+    /// Divides each large weight among the replicas, and gathers it whole for each use.
     Shard {
         /// A weight smaller than this stays whole.
         least: Bytes = Bytes(16 << 10),
-        /// How far apart the replicas that divide a weight are.
+        /// The distance between the replicas that share one weight. 1 means neighbours.
         stride: usize = 1,
-        /// How many replicas divide a weight. The default is all that the stride reaches.
+        /// How many replicas share one weight. The default is as many as the stride allows.
         #[serde(skip_serializing_if = "Option::is_none")]
         size: Option<usize> = None,
     }
 
-    /// Edits the graph until its arena meets the budget, or without one, until nothing helps.
+    /// Edits the graph until its arena fits the budget. With no budget, it goes on until no edit
+    /// makes the arena smaller.
     Fit {
         /// The edits that it may make.
         moves: Vec<Move> = vec![Move::Split, Move::Recompute],
         /// Whether the weights lie in remote memory, so that each is loaded into the arena just
         /// before it is read.
         remote_weights: bool = false,
-        /// Whether the optimiser's state lies in remote memory: each weight that is updated, and
-        /// that no result depends on.
+        /// Whether the optimiser's state lies in remote memory. That is every weight that is
+        /// updated but that no result depends on.
         remote_state: bool = false,
-        /// The passes, from a graph to a program, that give a candidate's arena.
+        /// The passes that are run on each candidate graph to measure its arena. They must end in a
+        /// program.
         #[serde(skip_serializing)]
-        measure: Nested<Vec<crate::pipeline::PassEntry>> = Nested::default(),
+        measure: Passes = Nested::default(),
         /// The most arithmetic that it may add, in percent.
         extra_flops: u64 = 12,
         /// The most that its estimate of the run time may grow, in percent. A budget lifts this
@@ -279,67 +194,70 @@ options! {
         trials: usize = 8,
     }
 
-    /// Chooses in-place and view variants, and the forms that its rules add, for the lowest peak.
+    /// Chooses which ops run in place or as views, and which of its rules to apply, so that the
+    /// peak memory is lowest.
     Inplace {
         /// Priorities by op, as in `relu`, or by op and operand, as in `add.1`. 0 turns a variant
         /// off.
         #[serde(skip_serializing)]
         priorities: Priorities = Nested::default(),
-        /// Priorities for single values, by name, as in `y` or `y.1`. They come before those by op.
+        /// Priorities for single values, by name, as in `y` or `y.1`. They override `priorities`.
         #[serde(skip_serializing)]
         values: Priorities = Nested::default(),
         /// The priority of every other variant.
         priority: i64 = 10,
-        /// What writing over an operand gains when a matmul or a conv made it.
+        /// What is added to the priority of writing over the result of a matmul or a conv.
         accumulator_bonus: i64 = 10,
-        /// Rules whose forms are taken only where they lower the peak.
+        /// Rewrite rules that are applied only where they lower the peak.
         #[serde(skip_serializing)]
         rules: Rules = Nested::default(),
         /// The most rounds of matching.
         rounds: usize = 4,
-        /// The most forms for each op of the graph.
+        /// How large the e-graph may grow, in nodes for each op of the graph.
         growth: usize = 16,
-        /// Whether a variant may need its op to run after one that is scheduled later.
+        /// Whether an op may be delayed until the other readers of its operand have run, so that it
+        /// can write over that operand.
         reorder: bool = true,
-        /// How many nodes may be planned again, in all, to try other choices at the peak.
+        /// How many nodes it may plan again, in total, while it tries other choices at the peak.
         effort: u64 = 30_000,
     }
 
     /// Orders the steps for the lowest peak.
     Schedule {
-        /// Values, by name, whose steps run as early as they can, or as late if negative, whatever
-        /// the peak.
+        /// Priorities for values, by name. A step with a positive one runs as early as it can, and
+        /// one with a negative one as late as it can, even if that raises the peak.
         #[serde(skip_serializing)]
         priorities: Priorities = Nested::default(),
         /// How many partial orders the search may try.
         effort: u64 = 1_000_000,
     }
 
-    /// Makes one function of each stretch of the schedule that repeats.
+    /// Finds sequences of steps that repeat, and makes one function of each.
     Outline {
-        /// What one stretch must be worth more than. A product, an exchange or a collective is
-        /// worth 1000, others 0.1.
+        /// A sequence is outlined only if it is worth more than this. A matmul, a conv, an exchange
+        /// or a collective is worth 1000, and any other step 0.1.
         threshold: Threshold = Threshold(1.0),
         /// Whether a function that it makes may call another.
         nested: bool = true,
-        /// Whether a stretch is trimmed to the part that best repays the copies of its calls.
+        /// Whether a sequence is trimmed to the part that gains most, counting the copies that its
+        /// calls need.
         copy_cost_pruning: bool = true,
-        /// How many stretches it may compare. It tries the short ones first.
+        /// How many sequences it may compare. It tries the short ones first.
         effort: u64 = 500_000,
-        /// The passes, from a graph to a plan, that plan the result.
+        /// The passes that plan the graph again after outlining. They must end in a plan.
         #[serde(skip_serializing)]
-        replan: Nested<Vec<crate::pipeline::PassEntry>> = Nested::default(),
+        replan: Passes = Nested::default(),
     }
 
     /// The priority of each way to give a tensor its storage and layout. The highest is tried
-    /// first, and 0 is never.
+    /// first, and 0 turns one off.
     Methods {
-        /// A call's result that is its argument shares that argument's storage.
+        /// If a call returns one of its arguments, the result shares that argument's storage.
         aliasing: i64 = 100,
         /// A copy into or out of a call shares its source's storage, where their lifetimes allow
         /// it.
         post_ir_aliasing: i64 = 50,
-        /// Such a copy gets storage of its own, with its source's layout.
+        /// A copy into or out of a call gets storage of its own, with its source's layout.
         cloning: i64 = 10,
         /// The tensor gets the layout that a later op wants for it.
         creator: i64 = 1,
@@ -354,8 +272,8 @@ options! {
     Lower {
         /// The priorities of the initialisation methods.
         methods: Methods = Methods::default(),
-        /// Whether a tensor may share only storage that repeats no element and holds no weight or
-        /// constant.
+        /// Whether storage is shared only if it can be written in parallel: it repeats no element,
+        /// and holds no weight or constant.
         require_parallel_writable: bool = true,
         /// Whether neighbouring exchanges are issued together, where that doesn't raise the peak.
         merge_exchanges: bool = true,
@@ -366,9 +284,10 @@ options! {
         /// What every offset is a multiple of. The default is the target's alignment.
         #[serde(skip_serializing_if = "Option::is_none")]
         align: Option<Alignment> = None,
-        /// How much work the search may do where the quick packings miss the lower bound.
+        /// How much work the search may do when the quick packings don't reach the lower bound.
         effort: u64 = 5_000_000,
-        /// Whether the k-th output of a type must be safe to copy to the k-th input of that type.
+        /// Whether outputs can be fed back as the next run's inputs. If so, the k-th output of each
+        /// type is placed so that it is safe to copy to the k-th input of that type.
         feedback: bool = true,
     }
 }

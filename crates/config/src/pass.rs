@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 use tuck_ir::syntax::Form;
 use tuck_ir::{Diagnostic, Name, Site};
 
-use crate::{Rule, options};
+use crate::options;
+use crate::rule::Rule;
+use crate::training::{Loss, Optimiser};
 
 /// A priority, and what it is for.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,9 +26,11 @@ pub(crate) trait OptionSource {
     fn options<T: DeserializeOwned>(&self) -> Result<T, Diagnostic>;
 }
 
-/// Declares the engines, each named as its struct in [`options`]. A plain one holds just that
-/// struct, so it needs no code to be read or printed. A compound one holds rules, passes or
-/// expressions, which are read with their places.
+/// Declares the engines. Each has the name of its struct in [`options`].
+///
+/// A plain engine holds just that struct, so it needs no code to be read or printed. A compound one
+/// also holds rules, passes or expressions. `pipeline/build.rs` reads those, and
+/// `pipeline/expand.rs` prints them.
 macro_rules! engines {
     (plain { $($plain:ident),* $(,)? } compound { $($compound:ident $fields:tt),* $(,)? }) => {
         /// The engines that a pass can run.
@@ -60,7 +64,10 @@ macro_rules! engines {
             }
 
             /// The engine, which must be a plain one.
-            pub(crate) fn read_plain(self, source: &impl OptionSource) -> Result<Engine, Diagnostic> {
+            pub(crate) fn read_plain(
+                self,
+                source: &impl OptionSource,
+            ) -> Result<Engine, Diagnostic> {
                 match self {
                     $(Self::$plain => source.options().map(Engine::$plain),)*
                     _ => unreachable!("a compound engine has a reader of its own"),
@@ -83,11 +90,16 @@ macro_rules! engines {
 engines! {
     plain { Inline, Select, Autodiff, Fold, Narrow, Fuse, Shard, Lower, Pack }
     compound {
-        Loss(Box<crate::Loss>),
-        Optimiser(Box<crate::Optimiser>),
+        Loss(Box<Loss>),
+        Optimiser(Box<Optimiser>),
         Rewrite { options: options::Rewrite, rules: Vec<Rule> },
         Fit { options: options::Fit, measure: Vec<Pass> },
-        Inplace { options: options::Inplace, rules: Vec<Rule>, priorities: Vec<Priority>, values: Vec<Priority> },
+        Inplace {
+            options: options::Inplace,
+            rules: Vec<Rule>,
+            priorities: Vec<Priority>,
+            values: Vec<Priority>,
+        },
         Schedule { options: options::Schedule, priorities: Vec<Priority> },
         Outline { options: options::Outline, replan: Vec<Pass> },
     }
@@ -102,37 +114,43 @@ pub struct Pass {
     pub engine: Engine,
 }
 
+/// The forms of the IR before and after a pass.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Forms {
+    /// The latest form that the pass takes. One that takes a plan also takes a graph.
+    pub takes: Form,
+    /// The form that it gives.
+    pub gives: Form,
+}
+
 impl Pass {
-    /// The latest form that the pass takes, and the form that it gives. A Graph will do for a Plan.
-    pub fn forms(&self) -> (Form, Form) {
-        match &self.engine {
+    /// The form that the pass takes, and the form that it gives.
+    pub fn forms(&self) -> Forms {
+        let (takes, gives) = match &self.engine {
             Engine::Inplace { .. } => (Form::Graph, Form::Plan),
             Engine::Schedule { .. } | Engine::Outline { .. } => (Form::Plan, Form::Plan),
             Engine::Lower(_) => (Form::Plan, Form::Program),
             Engine::Pack(_) => (Form::Program, Form::Program),
-            Engine::Repeat { passes, .. } => passes
-                .first()
-                .zip(passes.last())
-                .map_or((Form::Graph, Form::Graph), |(first, last)| {
-                    (first.forms().0, last.forms().1)
-                }),
+            Engine::Repeat { passes, .. } if !passes.is_empty() => {
+                (passes[0].forms().takes, passes[passes.len() - 1].forms().gives)
+            }
             _ => (Form::Graph, Form::Graph),
-        }
+        };
+        Forms { takes, gives }
     }
 
     /// Whether each function is put through the pass on its own. The other passes see the model as
     /// a whole.
     pub fn enters_functions(&self) -> bool {
-        self.forms().1 != Form::Program
-            && !self.changes_results()
-            && !matches!(
-                self.engine,
-                Engine::Inline(_)
-                    | Engine::Shard(_)
-                    | Engine::Fit { .. }
-                    | Engine::Outline { .. }
-                    | Engine::Repeat { .. }
-            )
+        let sees_whole_model = matches!(
+            self.engine,
+            Engine::Inline(_)
+                | Engine::Shard(_)
+                | Engine::Fit { .. }
+                | Engine::Outline { .. }
+                | Engine::Repeat { .. }
+        );
+        !sees_whole_model && self.forms().gives != Form::Program && !self.changes_results()
     }
 
     /// Whether the pass changes what the model computes, and not just how.
@@ -147,27 +165,24 @@ impl Pass {
 
     /// Whether the pass can take this form.
     pub fn takes(&self, form: Form) -> bool {
-        form == self.forms().0 || (form, self.forms().0) == (Form::Graph, Form::Plan)
+        let takes = self.forms().takes;
+        form == takes || (form == Form::Graph && takes == Form::Plan)
     }
 
-    /// The refusal of a pass that can't take the form before it. `site` is the line that names it.
+    /// The error for a pass that can't take the form before it. `site` is the line that names it.
     pub fn misplaced(&self, given: Form, site: Site) -> Diagnostic {
-        let (name, takes) = (&self.name, self.forms().0);
-        let help = match (given < takes, given) {
-            (true, _) => format!("put `lower` before `{name}`"),
-            (false, Form::Plan) => {
-                format!(
-                    "move `{name}` before the pass that makes the plan, `inplace` or `schedule`"
-                )
-            }
-            (false, _) => format!("move `{name}` before `lower` and `pack`"),
+        let name = &self.name;
+        let takes = self.forms().takes;
+        let help = if given < takes {
+            format!("put `lower` before `{name}`")
+        } else if given == Form::Plan {
+            format!("move `{name}` before the pass that makes the plan, `inplace` or `schedule`")
+        } else {
+            format!("move `{name}` before `lower` and `pack`")
         };
-        Diagnostic::error(
-            "pass-order",
-            format!("`{name}` takes a {}, but is given a {}", takes.keyword(), given.keyword()),
-        )
-        .at(site, "this pass")
-        .help(help)
+        let message =
+            format!("`{name}` takes a {}, but is given a {}", takes.keyword(), given.keyword());
+        Diagnostic::error("pass-order", message).at(site, "this pass").help(help)
     }
 
     /// This pass, and those nested in it.

@@ -1,11 +1,14 @@
 //! Reading a rule's pattern, which may name its parts on lines of their own.
+//!
+//! The names are only shorthand. `s = add(a, b)` followed by `mul(s, s)` is read as
+//! `mul(add(a, b), add(a, b))`.
 
 use std::collections::HashMap;
 
 use tuck_ir::syntax::{Binding, Expr, ExprKind, Spanned, parse_pattern};
 use tuck_ir::{Diagnostic, Name, Site};
 
-use crate::Code;
+use crate::code::Code;
 
 /// The most ops and variables in a named part. A name that is read twice doubles the size.
 const MAX_PART_SIZE: usize = 256;
@@ -26,6 +29,7 @@ pub(crate) fn read_pattern(text: &str, site: Site) -> Result<Code, Diagnostic> {
         }
         for (position, name) in names.iter().enumerate() {
             let mut part = value.clone();
+            // In `a, b = split(x)`, each name stands for the call with its own `result`.
             if names.len() > 1 {
                 let ExprKind::Call(call) = &mut part.item else {
                     return Err(refuse("only an op has several results".into(), "give one name"));

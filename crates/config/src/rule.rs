@@ -5,9 +5,10 @@ use serde::Deserialize;
 use tuck_ir::syntax::Block;
 use tuck_ir::{Diagnostic, Name, Site};
 
-use crate::code::Source;
+use crate::code::{Code, Source};
+use crate::files::is_built_in;
 use crate::pattern::read_pattern;
-use crate::{BUILT_IN, Code, Document};
+use crate::yaml::Document;
 
 /// A rule, or the name or path of a pass whose rules to take.
 #[derive(Clone, Debug, JsonSchema)]
@@ -18,7 +19,8 @@ pub enum RuleEntry {
     Rule(RuleFile),
 }
 
-/// A rule: whatever matches the pattern and meets the conditions equals the replacement.
+/// A rewrite rule. It states that whatever matches the pattern and meets the conditions is equal to
+/// the replacement.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Rule")]
@@ -34,7 +36,7 @@ pub struct RuleFile {
     /// A condition on types, shapes, attributes and constants, or a list of conditions that must
     /// all hold.
     when: Option<Source>,
-    /// The replacement, after any `name = expression` lines.
+    /// The replacement. Lines of the form `name = expression` may come before it.
     to: Source,
     /// Whether the two sides may round differently, or differ where an operand is not finite. The
     /// replacement still must not overflow or underflow where the pattern doesn't.
@@ -69,36 +71,44 @@ pub struct Rule {
 impl Rule {
     /// Whether it is one of tuck's own.
     pub fn is_built_in(&self) -> bool {
-        self.site.file().is_some_and(|path| path.starts_with(BUILT_IN))
+        is_built_in(&self.site)
     }
 
     pub(crate) fn read(document: &Document) -> Result<Self, Diagnostic> {
         let RuleFile { name, doc, pattern, when, to, rounding, always } = document.read()?;
         let site = &document.site;
-        type Parser = fn(&str, Site) -> Result<Code, Diagnostic>;
-        let each = |key: &str, source: &Source, parse: Parser| {
-            let Some(items) = document.get(key).and_then(|list| list.items()) else {
-                return parse(&source.0, site.field(key)).map(|code| vec![code]);
-            };
-            items.iter().map(|item| parse(&item.read::<Source>()?.0, item.site.clone())).collect()
-        };
-        let patterns = each("match", &pattern, read_pattern)?;
+        let patterns = parse_one_or_more(document, "match", &pattern, read_pattern)?;
         if patterns.is_empty() {
             return Err(Diagnostic::error("bad-rule", format!("`{name}` has no pattern"))
                 .at(site.field("match"), "here")
                 .help("add one"));
         }
-        let conditions =
-            when.map_or(Ok(Vec::new()), |when| each("when", &when, Code::expression))?;
+        let conditions = match when {
+            Some(when) => parse_one_or_more(document, "when", &when, Code::expression)?,
+            None => Vec::new(),
+        };
         Ok(Self {
             name,
             doc: doc.trim().into(),
             patterns,
             conditions,
-            replacement: Code::block(&to.0, site.field("to"))?,
+            replacement: Code::block(&to.text, site.field("to"))?,
             rounding,
             always,
             site: site.clone(),
         })
     }
+}
+
+/// Parses a rule's key that holds either a list of expressions, or just `source`.
+fn parse_one_or_more(
+    rule: &Document,
+    key: &str,
+    source: &Source,
+    parse: fn(&str, Site) -> Result<Code, Diagnostic>,
+) -> Result<Vec<Code>, Diagnostic> {
+    let Some(items) = rule.get(key).and_then(|list| list.items()) else {
+        return Ok(vec![parse(&source.text, rule.site.field(key))?]);
+    };
+    items.iter().map(|item| parse(&item.read::<Source>()?.text, item.site.clone())).collect()
 }

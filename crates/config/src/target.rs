@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tuck_ir::{CodeSizes, Diagnostic, Limit, Placement, TileSet};
+use tuck_ir::{CodeSizes, Diagnostic, Limit, Placement, Site, TileSet};
 
-use crate::Document;
-use crate::options::{Alignment, Bytes};
+use crate::quantity::{Alignment, Bytes};
+use crate::yaml::Document;
 
 /// The machine that a program is lowered for. A CPU is the case of one device with one tile.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -17,7 +17,7 @@ pub struct Target {
     pub doc: String,
     /// What every buffer's offset is a multiple of, unless `pack` says otherwise.
     pub alignment: Alignment,
-    /// The most that the arena may take, over all tiles. It is the budget, unless a lower one is
+    /// The largest that the arena may be, over all tiles. It is the budget, unless a lower one is
     /// given.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory: Option<Bytes>,
@@ -30,24 +30,25 @@ pub struct Target {
     /// The memory of each tile, which must hold its arena and its share of the weights.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tile_memory: Option<Bytes>,
-    /// How many of each device's tiles are set aside for transfers: 0, or an even number from
-    /// `least_io_tiles`.
+    /// How many of each device's tiles are set aside for transfers. It is 0, or an even number that
+    /// is at least `least_io_tiles`.
     pub io_tiles: usize,
     /// The fewest IO tiles that a device can have, if it has any.
     pub least_io_tiles: usize,
-    /// The width of a vector. A tensor that is spread evenly is divided only at multiples of it.
+    /// The width of a vector, in bytes. A tensor that is spread evenly over tiles is divided only
+    /// at multiples of it.
     pub grain: Bytes,
-    /// The least that is worth a tile of its own, when a tensor is spread evenly.
+    /// The fewest bytes that are worth a tile of their own, when a tensor is spread evenly.
     pub least_share: Bytes,
-    /// The size of the memory that is reached only by transfers. Without this key it has no limit.
+    /// The size of the memory that is reached only by loads and stores. The default is no limit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub remote_memory: Option<Bytes>,
-    /// The size of the memory that code runs from. Without this key all code is always there.
+    /// The size of the memory that code runs from. By default, all code fits and is always loaded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub code_memory: Option<Bytes>,
-    /// The code of a graph that has no steps.
+    /// The size of a graph's code, before any steps are counted.
     pub graph_code: Bytes,
-    /// The code that each step or call adds to its graph.
+    /// How much each step or call adds to the size of its graph's code.
     pub step_code: Bytes,
     /// Whether 64-bit integers are held in 32 bits, where they are shown to fit.
     pub narrow_integers: bool,
@@ -94,36 +95,49 @@ impl Target {
     /// Reads a target, and refuses one that no machine could be.
     pub(crate) fn read(document: &Document) -> Result<Self, Diagnostic> {
         let target: Self = document.read()?;
+        let site = &document.site;
         Self::check_replicas(target.replicas)
-            .map_err(|error| error.at(document.site.field("replicas"), "here"))?;
-        let Self { devices, tiles, io_tiles, least_io_tiles, grain, .. } = target;
-        let (key, message, help): (_, _, String) = if devices == 0 || tiles == 0 {
-            let key = if devices == 0 { "devices" } else { "tiles" };
-            (key, format!("a target can't have 0 {key}"), "write 1 or more".into())
-        } else if let Err(error) = Limit::TILES.check(devices.saturating_mul(tiles), "the target") {
-            return Err(error.at(
-                document.site.field(if devices > tiles { "devices" } else { "tiles" }),
-                "here",
-            ));
-        } else if io_tiles > 0
-            && !(io_tiles.is_multiple_of(2) && (least_io_tiles..tiles).contains(&io_tiles))
-        {
-            let help = format!(
-                "write 0, or an even number that is at least {least_io_tiles} (`least_io_tiles`) and below {tiles}"
-            );
-            ("io_tiles", format!("a device of {tiles} tiles can't have {io_tiles} IO tiles"), help)
-        } else if !grain.0.is_power_of_two() || grain.0 > 1 << 20 {
-            (
-                "grain",
-                format!("a vector can't be {} bytes wide", grain.0),
-                "write a power of two, up to 1MiB".into(),
-            )
-        } else {
-            return Ok(target);
-        };
-        Err(Diagnostic::error("bad-target", message)
-            .at(document.site.field(key), "here")
-            .help(help))
+            .map_err(|error| error.at(site.field("replicas"), "here"))?;
+        target.check_tiles(site)?;
+        target.check_io_tiles(site)?;
+        target.check_grain(site)?;
+        Ok(target)
+    }
+
+    fn check_tiles(&self, site: &Site) -> Result<(), Diagnostic> {
+        for (key, count) in [("devices", self.devices), ("tiles", self.tiles)] {
+            if count == 0 {
+                let message = format!("a target can't have 0 {key}");
+                return Err(bad_target(site.field(key), message, "write 1 or more"));
+            }
+        }
+        // The larger factor is the more likely mistake.
+        let key = if self.devices > self.tiles { "devices" } else { "tiles" };
+        let total = self.devices.saturating_mul(self.tiles);
+        Limit::TILES.check(total, "the target").map_err(|error| error.at(site.field(key), "here"))
+    }
+
+    fn check_io_tiles(&self, site: &Site) -> Result<(), Diagnostic> {
+        let Self { tiles, io_tiles, least_io_tiles, .. } = *self;
+        let is_in_range = (least_io_tiles..tiles).contains(&io_tiles);
+        if io_tiles == 0 || (io_tiles.is_multiple_of(2) && is_in_range) {
+            return Ok(());
+        }
+        let message = format!("a device of {tiles} tiles can't have {io_tiles} IO tiles");
+        let help = format!(
+            "write 0, or an even number that is at least {least_io_tiles} (`least_io_tiles`) and \
+             below {tiles}"
+        );
+        Err(bad_target(site.field("io_tiles"), message, &help))
+    }
+
+    fn check_grain(&self, site: &Site) -> Result<(), Diagnostic> {
+        let Bytes(grain) = self.grain;
+        if grain.is_power_of_two() && grain <= 1 << 20 {
+            return Ok(());
+        }
+        let message = format!("a vector can't be {grain} bytes wide");
+        Err(bad_target(site.field("grain"), message, "write a power of two, up to 1MiB"))
     }
 
     /// Refuses a number of replicas that tuck can't run.
@@ -150,10 +164,17 @@ impl Target {
     /// machine.
     pub fn tiles_of(&self, placement: Option<Placement>) -> Range<usize> {
         let Some(Placement { device, tiles }) = placement else { return 0..self.tile_count() };
-        let (first, end) = (device * self.tiles, (device + 1) * self.tiles);
+        let start = device * self.tiles;
+        let end = start + self.tiles;
+        // The IO tiles are the last of each device.
+        let first_io = end - self.io_tiles;
         match tiles {
-            TileSet::Compute => first..end - self.io_tiles,
-            TileSet::Io => end - self.io_tiles..end,
+            TileSet::Compute => start..first_io,
+            TileSet::Io => first_io..end,
         }
     }
+}
+
+fn bad_target(site: Site, message: String, help: &str) -> Diagnostic {
+    Diagnostic::error("bad-target", message).at(site, "here").help(help)
 }

@@ -1,12 +1,11 @@
 //! Losses and optimisers: passes whose work is written as expressions.
 
 use tuck_ir::syntax::Block;
-use tuck_ir::{Diagnostic, Name, did_you_mean};
+use tuck_ir::{Diagnostic, Name, Site, did_you_mean};
 
-use crate::code::Source;
-use crate::{Code, Document, options};
-
-type Read<T> = Result<T, Diagnostic>;
+use crate::code::{Code, Source};
+use crate::options;
+use crate::yaml::{Document, Read};
 
 /// The compile-time values that a loss or an optimiser reads.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,57 +52,52 @@ pub struct Optimiser {
 
 /// A pass's file, and then each mapping that overrides it, with the pipeline's parameters filled
 /// in.
-struct Layers<'a>(&'a [Document]);
+struct Layers<'a> {
+    layers: &'a [Document],
+}
 
 fn expression(node: &Document) -> Read<Code> {
     node.read::<Source>()?.parse(node.site.clone())
 }
 
 fn block(node: &Document) -> Read<Code<Block>> {
-    Code::block(&node.read::<Source>()?.0, node.site.clone())
+    Code::block(&node.read::<Source>()?.text, node.site.clone())
 }
 
 impl Layers<'_> {
+    /// The value of a key in the last layer that has it.
     fn last(&self, key: &str) -> Option<Document> {
-        self.0.iter().rev().find_map(|layer| layer.get(key))
+        self.layers.iter().rev().find_map(|layer| layer.get(key))
     }
 
+    /// As [`Layers::last`], for a key that must be there. `what` says what it is for.
     fn required(&self, key: &str, what: &str) -> Read<Document> {
         self.last(key).ok_or_else(|| {
             Diagnostic::error("bad-pipeline", format!("this pass has no `{key}`"))
-                .at(self.0[0].site.clone(), "here")
+                .at(self.layers[0].site.clone(), "here")
                 .help(format!("add `{key}:`, with an expression for {what}"))
         })
     }
 
-    /// The entries of the first layer's mapping. Later layers change them, but add none, so that a
-    /// typo shows.
+    /// The entries of the mapping under `key`. Later layers may change the first layer's entries.
+    /// They may not add any, so that a misspelt name is an error.
     fn mapping<T>(&self, key: &str, parse: fn(&Document) -> Read<T>) -> Read<Vec<(Name, T)>> {
         let mut merged: Vec<(Name, T)> = Vec::new();
-        for (index, mapping) in
-            self.0.iter().enumerate().filter_map(|(index, layer)| Some((index, layer.get(key)?)))
-        {
+        for (index, layer) in self.layers.iter().enumerate() {
+            let Some(mapping) = layer.get(key) else { continue };
             let entries = mapping.entries().ok_or_else(|| {
                 Diagnostic::error("bad-pipeline", format!("`{key}` must be a mapping"))
                     .at(mapping.site.clone(), "here")
                     .help("write each entry as `name: expression`")
             })?;
             for (name, node) in entries {
-                match merged.iter().position(|known| *known.0 == *name) {
-                    Some(known) => merged[known].1 = parse(&node)?,
-                    None if index == 0 => merged.push((name.into(), parse(&node)?)),
-                    None => {
-                        let help = did_you_mean(&name, merged.iter().map(|known| &known.0))
-                            .reworded(|near| {
-                                format!("declare it in the pass, or name one that is there: {near}")
-                            });
-                        return Err(Diagnostic::error(
-                            "unknown-name",
-                            format!("the pass has no `{name}` under `{key}`"),
-                        )
-                        .at(mapping.site.key(&name), "set here")
-                        .help(help));
-                    }
+                if let Some((_, value)) = merged.iter_mut().find(|(known, _)| **known == *name) {
+                    *value = parse(&node)?;
+                } else if index == 0 {
+                    merged.push((name.into(), parse(&node)?));
+                } else {
+                    let known: Vec<_> = merged.iter().map(|(known, _)| known).collect();
+                    return Err(undeclared_entry(key, &name, mapping.site.key(&name), &known));
                 }
             }
         }
@@ -116,9 +110,17 @@ impl Layers<'_> {
     }
 }
 
+fn undeclared_entry(key: &str, name: &str, site: Site, known: &[&Name]) -> Diagnostic {
+    let help = did_you_mean(name, known.iter().copied())
+        .reworded(|near| format!("declare it in the pass, or name one that is there: {near}"));
+    Diagnostic::error("unknown-name", format!("the pass has no `{name}` under `{key}`"))
+        .at(site, "set here")
+        .help(help)
+}
+
 impl Loss {
     pub(crate) fn read(options: options::Loss, layers: &[Document]) -> Read<Self> {
-        let layers = Layers(layers);
+        let layers = Layers { layers };
         let input = |name: String| -> Read<LossInput> {
             let dtype = expression(&layers.required("input_dtype", "the input's element type")?)?;
             let shape = expression(&layers.required("input_shape", "the input's shape")?)?;
@@ -135,7 +137,7 @@ impl Loss {
 
 impl Optimiser {
     pub(crate) fn read(layers: &[Document]) -> Read<Self> {
-        let layers = Layers(layers);
+        let layers = Layers { layers };
         Ok(Self {
             hyperparameters: layers.hyperparameters()?,
             state: layers.mapping("state", block)?,

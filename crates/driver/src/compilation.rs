@@ -178,7 +178,7 @@ fn check_kept_inputs(pipeline: &Pipeline, graph: &Graph) -> Checked<()> {
 /// Refuses a pipeline that starts from a later form than the model has.
 fn check_first_pass(pipeline: &Pipeline, form: Form) -> Checked<()> {
     let Some((first, site)) = pipeline.passes.first() else { return Ok(()) };
-    let (takes, _) = first.forms();
+    let takes = first.forms().takes;
     if form < takes && !first.takes(form) {
         return Err(first.misplaced(form, site.clone()));
     }

@@ -60,8 +60,7 @@ pub(crate) fn stage<'db>(db: &'db dyn Db, job: Job<'db>, position: usize) -> Out
     let before = after(db, job, position).clone()?;
     let pass = setup::pass_at(db, *job.setup(db), position).clone()?;
     // A model that starts as a plan or a program skips the passes that lead up to that form.
-    let (takes, _) = pass.forms();
-    if before.form() > takes {
+    if before.form() > pass.forms().takes {
         return Ok(engines::skip(&pass, before));
     }
 

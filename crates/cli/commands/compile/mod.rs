@@ -137,10 +137,8 @@ impl Arguments {
         if emit != Emit::Ir {
             return Ok(pipeline.passes.len());
         }
-        let before_lowering = pipeline.passes.iter().take_while(|(pass, _)| {
-            let (_, result) = pass.forms();
-            result != Form::Program
-        });
+        let before_lowering =
+            pipeline.passes.iter().take_while(|(pass, _)| pass.forms().gives != Form::Program);
         Ok(before_lowering.count())
     }
 

@@ -1,4 +1,5 @@
-//! From a pass's layers of YAML to its typed options, and checking that passes fit together.
+//! From drafts to typed passes: merging each one's layers of YAML, and checking that each can take
+//! what the one before it gives.
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -6,67 +7,74 @@ use serde_yaml::{Mapping, Value};
 use tuck_ir::syntax::Form;
 use tuck_ir::{Diagnostic, Help, Site, nearest};
 
-use super::load::{Draft, DraftBody, Loader, Read, bad, list};
-use crate::pass::OptionSource;
-use crate::yaml::unknown_key;
-use crate::{
-    Document, Engine, EngineName, Folder, Kind, Loss, Optimiser, Pass, Priority, Rule, options,
-};
+use super::draft::{Draft, DraftBody};
+use super::load::Loader;
+use super::nodes::{bad_pipeline, engine_key, list_under};
+use super::parameters::Parameters;
+use crate::files::Folder;
+use crate::kind::Kind;
+use crate::options;
+use crate::pass::{Engine, EngineName, OptionSource, Pass, Priority};
+use crate::rule::Rule;
+use crate::training::{Loss, Optimiser};
+use crate::yaml::{Document, Read, unknown_key};
 
 /// The keys of a pass's file that are not options.
 #[derive(Deserialize)]
-struct Head {
+struct PassHead {
     engine: EngineName,
     #[serde(default, rename = "doc")]
     _doc: String,
 }
 
-/// An option that holds the passes from a graph to a later form.
-struct Inner {
+/// An option that holds a list of passes, which start from a graph.
+struct PassesOption {
     key: &'static str,
+    /// The form that they must end in.
     gives: Form,
+    /// A list to suggest.
     usual: &'static str,
 }
 
-const MEASURE: Inner =
-    Inner { key: "measure", gives: Form::Program, usual: "[inplace, schedule, lower, pack]" };
-const REPLAN: Inner = Inner { key: "replan", gives: Form::Plan, usual: "[inplace, schedule]" };
+const MEASURE: PassesOption = PassesOption {
+    key: "measure",
+    gives: Form::Program,
+    usual: "[inplace, schedule, lower, pack]",
+};
+const REPLAN: PassesOption =
+    PassesOption { key: "replan", gives: Form::Plan, usual: "[inplace, schedule]" };
 
-/// The key of a pass that is `engine`, or else one that is meant to be.
-pub(super) fn engine_key(pass: &Document) -> Option<String> {
-    nearest("engine", pass.value.as_mapping()?.keys().filter_map(Value::as_str))
+/// A pass's file and the mappings that override it, in that order.
+struct LayeredOptions<'a> {
+    layers: &'a [Document],
+    parameters: &'a Parameters,
 }
 
-fn engine_of(file: &Document) -> Read<EngineName> {
-    if Kind::of(file) == Kind::Pipeline && file.get("passes").or(file.get("extends")).is_some() {
-        return Err(bad(
-            &file.site,
-            "this file is a pipeline, not a pass",
-            "name it as `- include: FILE`",
-        ));
-    }
-    if Kind::of(file) == Kind::Ops {
-        return Err(bad(
-            &file.site,
-            "this file declares ops, not a pass",
-            "list it under `ops:` in the pipeline",
-        ));
-    }
-    if let Some(key) = engine_key(file).filter(|_| file.get("engine").is_none()) {
-        return Err(unknown_key(&file.site, &key, &["engine"]));
-    }
-    file.read::<Head>().map(|head| head.engine)
-}
-
-impl OptionSource for (&Loader<'_>, &[Document]) {
+impl OptionSource for LayeredOptions<'_> {
     fn options<T: DeserializeOwned>(&self) -> Read<T> {
-        self.0.options(self.1)
+        let mut merged = Mapping::new();
+        for (index, layer) in self.layers.iter().enumerate() {
+            let mut layer = layer.clone();
+            if index == 0
+                && let Value::Mapping(keys) = &mut layer.value
+            {
+                keys.retain(|key, _| key != "doc" && key != "engine");
+            }
+            let layer = self.parameters.substitute(&layer)?;
+            // Each layer is read on its own first, so that an error lies in the file that made it.
+            layer.read::<T>()?;
+            if let Value::Mapping(keys) = layer.value {
+                merged.extend(keys);
+            }
+        }
+        Document { value: Value::Mapping(merged), site: self.layers[0].site.clone() }.read()
     }
 }
 
 impl Loader<'_> {
-    /// Types each pass, and refuses one that can't take what comes before it.
-    pub(super) fn passes(
+    /// Types each pass, and gives it with the line that names it. `form` is what the first pass is
+    /// given, if that is known.
+    pub(super) fn build_passes(
         &mut self,
         drafts: Vec<Draft>,
         mut form: Option<Form>,
@@ -74,63 +82,46 @@ impl Loader<'_> {
         let mut passes: Vec<(Pass, Site)> = Vec::new();
         for Draft { name, site, body } in drafts {
             let engine = match body {
-                DraftBody::Layers(layers) => self.engine(&layers, &site)?,
-                DraftBody::Repeat(inner, limit) => Engine::Repeat {
-                    passes: self.passes(inner, form)?.into_iter().map(|pass| pass.0).collect(),
-                    limit,
-                },
+                DraftBody::Layers(layers) => self.build_engine(&layers, &site)?,
+                DraftBody::Repeat { passes, limit } => {
+                    let passes = without_sites(self.build_passes(passes, form)?);
+                    Engine::Repeat { passes, limit }
+                }
             };
             let pass = Pass { name, engine };
-            if matches!(&pass.engine, Engine::Repeat { passes, .. } if passes.is_empty() || !pass.takes(pass.forms().1))
+            check_repeatable(&pass, &site)?;
+            if let Some(given) = form
+                && !pass.takes(given)
             {
-                return Err(bad(
-                    &site,
-                    "a repeated group must give the form that it takes",
-                    "repeat only passes from graph to graph",
-                ));
+                return Err(out_of_order(&pass, site, given, &passes));
             }
-            if let Some(given) = form.filter(|&given| !pass.takes(given)) {
-                let maker = passes
-                    .iter()
-                    .find(|(earlier, _)| earlier.forms().1 == given && given != Form::Graph);
-                return Err(maker.into_iter().fold(
-                    pass.misplaced(given, site),
-                    |error, (_, site)| {
-                        error.at(site.clone(), format!("this makes a {}", given.keyword()))
-                    },
-                ));
-            }
-            form = Some(pass.forms().1);
+            form = Some(pass.forms().gives);
             passes.push((pass, site));
         }
         Ok(passes)
     }
 
-    fn engine(&mut self, layers: &[Document], site: &Site) -> Read<Engine> {
-        let (named, custom) = (layers[0].get("engine"), self.files.engines());
-        let word = named.as_ref().and_then(|named| named.value.as_str()).unwrap_or_default();
-        let built_in = match (engine_of(&layers[0]), nearest(word, &custom)) {
-            (Err(_), _) if custom.contains(&word.into()) => {
-                let options: serde_json::Value = self.options(layers)?;
-                return Ok(Engine::Custom { name: word.into(), options: options.to_string() });
-            }
-            (Err(error), Some(near)) => return Err(error.help(Help::respell(word, &near))),
-            (built_in, _) => built_in?,
+    fn build_engine(&mut self, layers: &[Document], site: &Site) -> Read<Engine> {
+        let name = match engine_of(&layers[0]) {
+            Ok(name) => name,
+            Err(error) => return self.custom_engine(layers, error),
         };
-        Ok(match built_in {
-            EngineName::Loss => Engine::Loss(
-                Loss::read(self.options(layers)?, &self.all_substituted(layers)?)?.into(),
-            ),
+        Ok(match name {
+            EngineName::Loss => {
+                let loss = Loss::read(self.options(layers)?, &self.substitute_all(layers)?)?;
+                Engine::Loss(loss.into())
+            }
             EngineName::Optimiser => {
+                // All its options are read by hand. This only refuses unknown keys.
                 self.options::<options::Optimiser>(layers)?;
-                Engine::Optimiser(Optimiser::read(&self.all_substituted(layers)?)?.into())
+                Engine::Optimiser(Optimiser::read(&self.substitute_all(layers)?)?.into())
             }
             EngineName::Rewrite => {
                 Engine::Rewrite { options: self.options(layers)?, rules: self.rules(layers)? }
             }
             EngineName::Fit => Engine::Fit {
                 options: self.options(layers)?,
-                measure: self.inner(layers, site, &MEASURE)?,
+                measure: self.nested_passes(layers, site, &MEASURE)?,
             },
             EngineName::Inplace => Engine::Inplace {
                 options: self.options(layers)?,
@@ -144,76 +135,69 @@ impl Loader<'_> {
             },
             EngineName::Outline => Engine::Outline {
                 options: self.options(layers)?,
-                replan: self.inner(layers, site, &REPLAN)?,
+                replan: self.nested_passes(layers, site, &REPLAN)?,
             },
-            plain => plain.read_plain(&(&*self, layers))?,
+            plain => plain.read_plain(&LayeredOptions { layers, parameters: &self.parameters })?,
         })
     }
 
-    fn all_substituted(&self, layers: &[Document]) -> Read<Vec<Document>> {
-        layers.iter().map(|layer| self.substituted(layer)).collect()
-    }
-
-    /// Each layer is read on its own first, so that an error lies in the file that made it.
-    fn options<T: DeserializeOwned>(&self, layers: &[Document]) -> Read<T> {
-        let mut merged =
-            Document { value: Value::Mapping(Mapping::new()), site: layers[0].site.clone() };
-        for (index, layer) in layers.iter().enumerate() {
-            let mut layer = layer.clone();
-            if let (0, Value::Mapping(keys)) = (index, &mut layer.value) {
-                keys.retain(|key, _| key != "doc" && key != "engine");
-            }
-            let layer = self.substituted(&layer)?;
-            layer.read::<T>()?;
-            if let (Value::Mapping(merged), Value::Mapping(keys)) = (&mut merged.value, layer.value)
-            {
-                merged.extend(keys);
-            }
+    /// The registered engine that a pass names. `error` is why it names no built-in one.
+    fn custom_engine(&self, layers: &[Document], error: Diagnostic) -> Read<Engine> {
+        let registered = self.files.engines();
+        let named = layers[0].get("engine");
+        let word = named.as_ref().and_then(|named| named.value.as_str()).unwrap_or_default();
+        if registered.contains(&word.into()) {
+            let options: serde_json::Value = self.options(layers)?;
+            return Ok(Engine::Custom { name: word.into(), options: options.to_string() });
         }
-        merged.read()
+        match nearest(word, &registered) {
+            Some(near) => Err(error.help(Help::respell(word, &near))),
+            None => Err(error),
+        }
     }
 
+    fn substitute_all(&self, layers: &[Document]) -> Read<Vec<Document>> {
+        layers.iter().map(|layer| self.parameters.substitute(layer)).collect()
+    }
+
+    fn options<T: DeserializeOwned>(&self, layers: &[Document]) -> Read<T> {
+        LayeredOptions { layers, parameters: &self.parameters }.options()
+    }
+
+    /// The rules of all the layers. Unlike other options, a later layer adds to them.
     fn rules(&mut self, layers: &[Document]) -> Read<Vec<Rule>> {
-        let mut rules: Vec<Rule> = Vec::new();
-        for entry in
-            layers.iter().map(|layer| list(layer, "rules")).collect::<Read<Vec<_>>>()?.concat()
-        {
-            let read = match entry.value.is_string() {
-                true => self.following(Folder::Passes, &entry, |this, file| {
-                    engine_of(file).and_then(|_| this.rules(std::slice::from_ref(file)))
-                })?,
-                false => vec![Rule::read(&entry)?],
-            };
-            for rule in read {
-                match rules.iter().find(|earlier| earlier.name == rule.name) {
-                    Some(earlier) if earlier.site == rule.site => {}
-                    Some(earlier) => {
-                        return Err(Diagnostic::error(
-                            "bad-rule",
-                            format!("two rules of one pass are called `{}`", rule.name),
-                        )
-                        .at(rule.site.field("name"), "here")
-                        .at(earlier.site.field("name"), "and first here")
-                        .help("rename one"));
-                    }
-                    None => rules.push(rule),
+        let mut entries = Vec::new();
+        for layer in layers {
+            entries.extend(list_under(layer, "rules")?);
+        }
+        let mut rules = Vec::new();
+        for entry in entries {
+            if entry.value.is_string() {
+                for rule in self.follow(Folder::Passes, &entry, Self::rules_of_pass)? {
+                    add_rule(&mut rules, rule)?;
                 }
+            } else {
+                add_rule(&mut rules, Rule::read(&entry)?)?;
             }
         }
         Ok(rules)
     }
 
+    fn rules_of_pass(&mut self, file: &Document) -> Read<Vec<Rule>> {
+        // This refuses a file that is not a pass.
+        engine_of(file)?;
+        self.rules(std::slice::from_ref(file))
+    }
+
+    /// The priorities under `key`. A later layer replaces them one by one.
     fn priorities(&self, layers: &[Document], key: &str) -> Read<Vec<Priority>> {
         let mut priorities: Vec<Priority> = Vec::new();
         for mapping in layers.iter().filter_map(|layer| layer.get(key)) {
-            let mapping = self.substituted(&mapping)?;
-            let entries = mapping.entries().ok_or_else(|| {
-                bad(
-                    &mapping.site,
-                    format!("`{key}` must be a mapping"),
-                    "write it as in `{ relu: 0 }`",
-                )
-            })?;
+            let mapping = self.parameters.substitute(&mapping)?;
+            let Some(entries) = mapping.entries() else {
+                let message = format!("`{key}` must be a mapping");
+                return Err(bad_pipeline(&mapping.site, message, "write it as in `{ relu: 0 }`"));
+            };
             for (name, value) in entries {
                 priorities.retain(|earlier| *earlier.key != *name);
                 priorities.push(Priority {
@@ -226,36 +210,99 @@ impl Loader<'_> {
         Ok(priorities)
     }
 
-    fn inner(
+    /// The passes that an option of the pass at `site` holds, in the last layer that has it.
+    fn nested_passes(
         &mut self,
         layers: &[Document],
         site: &Site,
-        &Inner { key, gives, usual }: &Inner,
+        option: &PassesOption,
     ) -> Read<Vec<Pass>> {
+        let PassesOption { key, gives, usual } = *option;
         let layer = layers.iter().rfind(|layer| layer.get(key).is_some());
-        let drafts = layer.map_or(Ok(Vec::new()), |layer| self.entries(layer, key))?;
-        let nests = |draft: &Draft| match &draft.body {
-            DraftBody::Layers(layers) => {
-                matches!(engine_of(&layers[0]), Ok(EngineName::Fit | EngineName::Outline))
-            }
-            DraftBody::Repeat(..) => true,
+        let drafts = match layer {
+            Some(layer) => self.drafts_under(layer, key)?,
+            None => Vec::new(),
         };
-        if let Some(nested) = drafts.iter().find(|draft| nests(draft)) {
-            return Err(bad(
-                &nested.site,
-                format!("`{key}` can't hold a `fit`, an `outline` or a `repeat`"),
-                "remove it",
-            ));
+        // Refusing these before they are built keeps a pass from holding itself.
+        if let Some(nested) = drafts.iter().find(|draft| holds_passes(draft)) {
+            let message = format!("`{key}` can't hold a `fit`, an `outline` or a `repeat`");
+            return Err(bad_pipeline(&nested.site, message, "remove it"));
         }
-        let passes = self.passes(drafts, Some(Form::Graph))?;
-        if passes.last().is_none_or(|(last, _)| last.forms().1 != gives) {
+        let passes = without_sites(self.build_passes(drafts, Some(Form::Graph))?);
+        if passes.last().is_none_or(|last| last.forms().gives != gives) {
             let site = layer.map_or(site.clone(), |layer| layer.site.key(key));
-            let (message, help) = (
-                format!("`{key}` must end in a {}", gives.keyword()),
-                format!("write `{key}: {usual}`"),
-            );
-            return Err(bad(&site, message, help));
+            let message = format!("`{key}` must end in a {}", gives.keyword());
+            return Err(bad_pipeline(&site, message, format!("write `{key}: {usual}`")));
         }
-        Ok(passes.into_iter().map(|pass| pass.0).collect())
+        Ok(passes)
     }
+}
+
+/// The built-in engine that a pass's file names.
+fn engine_of(file: &Document) -> Read<EngineName> {
+    let kind = Kind::of(file);
+    if kind == Kind::Pipeline && file.get("passes").or(file.get("extends")).is_some() {
+        let message = "this file is a pipeline, not a pass";
+        return Err(bad_pipeline(&file.site, message, "name it as `- include: FILE`"));
+    }
+    if kind == Kind::Ops {
+        let message = "this file declares ops, not a pass";
+        return Err(bad_pipeline(&file.site, message, "list it under `ops:` in the pipeline"));
+    }
+    if file.get("engine").is_none()
+        && let Some(misspelt) = engine_key(file)
+    {
+        return Err(unknown_key(&file.site, &misspelt, &["engine"]));
+    }
+    Ok(file.read::<PassHead>()?.engine)
+}
+
+fn holds_passes(draft: &Draft) -> bool {
+    match &draft.body {
+        DraftBody::Layers(layers) => {
+            matches!(engine_of(&layers[0]), Ok(EngineName::Fit | EngineName::Outline))
+        }
+        DraftBody::Repeat { .. } => true,
+    }
+}
+
+fn without_sites(passes: Vec<(Pass, Site)>) -> Vec<Pass> {
+    passes.into_iter().map(|(pass, _)| pass).collect()
+}
+
+/// Refuses a `repeat` whose passes couldn't run a second time.
+fn check_repeatable(pass: &Pass, site: &Site) -> Read<()> {
+    let Engine::Repeat { passes, .. } = &pass.engine else { return Ok(()) };
+    if passes.is_empty() || !pass.takes(pass.forms().gives) {
+        let message = "the passes of this `repeat` can't run again on their own result";
+        return Err(bad_pipeline(site, message, "repeat only passes from graph to graph"));
+    }
+    Ok(())
+}
+
+/// The error for a pass that can't take the form `given`. It also points at the pass that made it.
+fn out_of_order(pass: &Pass, site: Site, given: Form, earlier: &[(Pass, Site)]) -> Diagnostic {
+    let error = pass.misplaced(given, site);
+    match earlier.iter().find(|(maker, _)| maker.forms().gives == given) {
+        Some((_, site)) if given != Form::Graph => {
+            error.at(site.clone(), format!("this makes a {}", given.keyword()))
+        }
+        _ => error,
+    }
+}
+
+fn add_rule(rules: &mut Vec<Rule>, rule: Rule) -> Read<()> {
+    match rules.iter().find(|earlier| earlier.name == rule.name) {
+        None => rules.push(rule),
+        // The same rule was reached through two files.
+        Some(earlier) if earlier.site == rule.site => {}
+        Some(earlier) => {
+            let message = format!("two rules of one pass are called `{}`", rule.name);
+            return Err(Diagnostic::error("bad-rule", message)
+                .at(rule.site.field("name"), "here")
+                .at(earlier.site.field("name"), "and first here")
+                .help("rename one"));
+        }
+    }
+    Ok(())
 }

@@ -1,18 +1,25 @@
-//! Typed pipelines and passes back to YAML that names no other file, and that reads back to the
-//! same.
+//! Printing pipelines and passes as YAML that names no other file. It reads back as the same value.
 
 use serde_json::{Map, Value, json};
 use tuck_ir::{Diagnostic, Name};
 
-use super::{Fix, GivenValue, Pipeline};
-use crate::{Code, Document, Engine, EngineName, Files, Pass, Priority, Rule};
+use super::interface::{Fix, GivenValue};
+use super::resolved::Pipeline;
+use crate::code::Code;
+use crate::files::Files;
+use crate::pass::{Engine, EngineName, Pass, Priority};
+use crate::rule::Rule;
+use crate::yaml::Document;
 
 impl Pipeline {
     /// The pipeline with its target, ops, passes and rules written in place, and every option
     /// given.
     pub fn expanded(&self, files: &dyn Files) -> Result<Value, Diagnostic> {
-        let ops = self.ops.iter().map(|op| Ok(Document::at(files, &op.site)?.to_json()));
-        Ok(without_blanks(json!({
+        let mut ops = Vec::new();
+        for op in &self.ops {
+            ops.push(Document::at(files, &op.site)?.to_json());
+        }
+        let mut keys = without_blanks(json!({
             "doc": self.doc,
             "target": self.target,
             "keep": self.keep,
@@ -20,19 +27,19 @@ impl Pipeline {
             "return": Vec::from_iter(self.returned.iter().map(|returned| &*returned.name)),
             "rounding": self.rounding,
             "quantized_io": self.quantized_io.then_some(true),
-            "ops": ops.collect::<Result<Vec<_>, Diagnostic>>()?,
-        }))
-        .into_iter()
-        .chain([("passes".into(), entries(self.passes.iter().map(|(pass, _)| pass)))])
-        .collect())
+            "ops": ops,
+        }));
+        // A pipeline needs this key even if the list is empty.
+        keys.insert("passes".into(), pass_list(self.passes.iter().map(|(pass, _)| pass)));
+        Ok(keys.into())
     }
 }
 
 impl Pass {
     /// The pass as a file would hold it, with its rules written in place and every option given.
     pub fn expanded(&self) -> Value {
-        let (engine, options, nested) = match &self.engine {
-            Engine::Loss(loss) => (
+        match &self.engine {
+            Engine::Loss(loss) => pass_file(
                 EngineName::Loss,
                 json!({ "keep_outputs": loss.keep_outputs }),
                 json!({
@@ -44,7 +51,7 @@ impl Pass {
                     "value": loss.value.text,
                 }),
             ),
-            Engine::Optimiser(optimiser) => (
+            Engine::Optimiser(optimiser) => pass_file(
                 EngineName::Optimiser,
                 json!({}),
                 json!({
@@ -54,48 +61,54 @@ impl Pass {
                     "update": optimiser.update.text,
                 }),
             ),
-            Engine::Rewrite { options, rules } => (
-                EngineName::Rewrite,
-                json!(options),
-                json!({ "rules": Vec::from_iter(rules.iter().map(rule)) }),
-            ),
-            Engine::Fit { options, measure } => {
-                (EngineName::Fit, json!(options), json!({ "measure": entries(measure) }))
+            Engine::Rewrite { options, rules } => {
+                pass_file(EngineName::Rewrite, json!(options), json!({ "rules": rule_list(rules) }))
             }
-            Engine::Inplace { options, rules, priorities, values } => (
+            Engine::Fit { options, measure } => {
+                pass_file(EngineName::Fit, json!(options), json!({ "measure": pass_list(measure) }))
+            }
+            Engine::Inplace { options, rules, priorities, values } => pass_file(
                 EngineName::Inplace,
                 json!(options),
                 json!({
                     "priorities": by_key(priorities),
                     "values": by_key(values),
-                    "rules": Vec::from_iter(rules.iter().map(rule)),
+                    "rules": rule_list(rules),
                 }),
             ),
             Engine::Schedule { options, priorities } => {
-                (EngineName::Schedule, json!(options), json!({ "priorities": by_key(priorities) }))
+                let nested = json!({ "priorities": by_key(priorities) });
+                pass_file(EngineName::Schedule, json!(options), nested)
             }
             Engine::Outline { options, replan } => {
-                (EngineName::Outline, json!(options), json!({ "replan": entries(replan) }))
+                let nested = json!({ "replan": pass_list(replan) });
+                pass_file(EngineName::Outline, json!(options), nested)
             }
             Engine::Custom { name, options } => {
                 let options: Map<String, Value> = serde_json::from_str(options).unwrap_or_default();
-                return [("engine".into(), json!(name))].into_iter().chain(options).collect();
+                [("engine".into(), json!(name))].into_iter().chain(options).collect()
             }
             Engine::Repeat { passes, limit } => {
-                return json!({ "limit": limit, "passes": entries(passes) });
+                json!({ "limit": limit, "passes": pass_list(passes) })
             }
             plain => {
                 let (name, options) = plain.print_plain();
-                (name, options, json!({}))
+                pass_file(name, options, json!({}))
             }
-        };
-        let options = options.as_object().cloned().unwrap_or_default();
-        [("engine".into(), json!(engine))]
-            .into_iter()
-            .chain(options)
-            .chain(without_blanks(nested))
-            .collect()
+        }
     }
+}
+
+/// The mapping of a pass's file. `nested` has the options that serde skips, of which the empty ones
+/// are left out.
+fn pass_file(engine: EngineName, options: Value, nested: Value) -> Value {
+    let mut keys = Map::new();
+    keys.insert("engine".into(), json!(engine));
+    if let Value::Object(options) = options {
+        keys.extend(options);
+    }
+    keys.extend(without_blanks(nested));
+    keys.into()
 }
 
 fn fixed_input((name, fix): (&Name, &Fix)) -> (String, Value) {
@@ -110,7 +123,7 @@ fn fixed_input((name, fix): (&Name, &Fix)) -> (String, Value) {
     (name.to_string(), value)
 }
 
-fn entries<'a>(passes: impl IntoIterator<Item = &'a Pass>) -> Value {
+fn pass_list<'a>(passes: impl IntoIterator<Item = &'a Pass>) -> Value {
     passes.into_iter().map(|pass| json!({ &*pass.name: pass.expanded() })).collect()
 }
 
@@ -122,7 +135,11 @@ fn by_key(priorities: &[Priority]) -> Value {
     priorities.iter().map(|given| (&*given.key, given.priority)).collect()
 }
 
-fn rule(rule: &Rule) -> Map<String, Value> {
+fn rule_list(rules: &[Rule]) -> Value {
+    rules.iter().map(rule_file).collect()
+}
+
+fn rule_file(rule: &Rule) -> Map<String, Value> {
     let texts = |codes: &[Code]| match codes {
         [only] => json!(only.text),
         _ => codes.iter().map(|code| code.text.as_str()).collect(),
@@ -138,14 +155,10 @@ fn rule(rule: &Rule) -> Map<String, Value> {
     }))
 }
 
-/// The entries of a mapping that say something.
+/// The entries of a mapping whose values are not null or empty.
 fn without_blanks(mapping: Value) -> Map<String, Value> {
     let blanks = [json!(null), json!(""), json!([]), json!({})];
-    mapping
-        .as_object()
-        .cloned()
-        .into_iter()
-        .flatten()
-        .filter(|(_, value)| !blanks.contains(value))
-        .collect()
+    let Value::Object(mut keys) = mapping else { return Map::new() };
+    keys.retain(|_, value| !blanks.contains(value));
+    keys
 }

@@ -1,17 +1,15 @@
 //! What a pipeline file holds.
 
-use std::borrow::Cow;
-
 use indexmap::IndexMap;
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_yaml::Value;
 use tuck_ir::Name;
 
-use crate::Target;
+use super::entry::PassEntry;
 use crate::op::OpFile;
-use crate::options::Nested;
-use crate::schema::{NamedOr, Options};
+use crate::schema_parts::{NamedOr, Nested};
+use crate::target::Target;
 
 /// A pipeline: the passes that take a graph to a program, and what they all share.
 #[derive(Deserialize, JsonSchema)]
@@ -24,8 +22,8 @@ pub(crate) struct PipelineFile {
     pub(super) doc: String,
     /// The pipeline that this one starts from, by name or path. Use `edits` to change its passes.
     pub(super) extends: Option<String>,
-    /// Parameters and their defaults. `$name` stands for one as an option's value, and
-    /// `--set name=value` sets it.
+    /// Parameters, each with its default value. Write `$name` in place of an option's value to use
+    /// one, and pass `--set name=value` to change it.
     #[serde(default)]
     #[schemars(with = "IndexMap<String, serde_json::Value>")]
     pub(super) parameters: IndexMap<Name, Value>,
@@ -39,17 +37,18 @@ pub(crate) struct PipelineFile {
     /// overwritten.
     #[serde(default)]
     keep: Nested<Option<Keep>>,
-    /// The inputs that become constants, each with a number, a truth value or a `.npy` file.
+    /// Inputs to turn into constants. Give each a number, `true`, `false` or a `.npy` file.
     #[serde(default)]
     fix: Nested<serde_json::Map<String, serde_json::Value>>,
-    /// The names of the values that become the outputs. What they don't need is not imported.
+    /// The names of the values to return instead of the model's own outputs. Whatever they don't
+    /// need is not imported.
     #[serde(default, rename = "return")]
     returned: Nested<Vec<serde_json::Value>>,
     /// Whether rules and splits may change rounding. The default is `true`.
     #[serde(default)]
     rounding: Nested<Option<bool>>,
-    /// Whether the caller quantizes the inputs and dequantizes the outputs, where the model would.
-    /// The default is `false`.
+    /// Whether the program takes and returns quantized integers. The caller then does the model's
+    /// first quantization and last dequantization. The default is `false`.
     #[serde(default)]
     quantized_io: Nested<Option<bool>>,
     /// The passes, in order.
@@ -65,9 +64,9 @@ pub(crate) struct PipelineFile {
 #[serde(untagged, expecting = "another value, expected a list of input names, or `true`")]
 #[schemars(inline)]
 pub enum Keep {
-    /// All of them, or none.
+    /// `true` for all of them, or `false` for none.
     All(bool),
-    /// These.
+    /// The inputs with these names.
     Named(Vec<Name>),
 }
 
@@ -81,8 +80,8 @@ impl Keep {
     }
 }
 
-/// One change to the passes. It has one of `before`, `after`, `remove` and `override`, naming a
-/// pass.
+/// One change to the list of passes. It names a pass with exactly one of `before`, `after`,
+/// `remove` and `override`.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[allow(dead_code)]
@@ -102,44 +101,4 @@ pub(super) struct Edit {
     /// The options to override.
     #[serde(default)]
     with: Nested<serde_json::Map<String, serde_json::Value>>,
-}
-
-/// Runs some passes again and again, until they change nothing.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[allow(dead_code)]
-pub(crate) struct Repeat {
-    /// The passes. They must give the form that they take.
-    passes: Nested<Vec<PassEntry>>,
-    /// The most rounds. Reaching it gives a warning. The default is 8.
-    pub(super) limit: Option<usize>,
-}
-
-/// One entry of a list of passes. It is read by hand, so this type only holds its schema.
-#[derive(Clone, Debug)]
-pub struct PassEntry;
-
-impl JsonSchema for PassEntry {
-    fn schema_name() -> Cow<'static, str> {
-        "PassEntry".into()
-    }
-
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        json_schema!({
-            "description": "A pass by name or path, alone or as the key of its options; or `include` or `repeat`. Options that name an `engine` are a new pass, written in place.",
-            "anyOf": [
-                { "type": "string" },
-                {
-                    "type": "object",
-                    "minProperties": 1,
-                    "maxProperties": 1,
-                    "properties": {
-                        "include": { "description": "A pipeline, by name or path, whose passes and ops to take.", "type": "string" },
-                        "repeat": generator.subschema_for::<Repeat>(),
-                    },
-                    "additionalProperties": { "anyOf": [{ "type": "null" }, generator.subschema_for::<Options>()] },
-                },
-            ],
-        })
-    }
 }

@@ -5,8 +5,9 @@ use std::str::FromStr;
 use serde_yaml::Value;
 use tuck_ir::{Name, Scalar, Site, Tensor};
 
-use super::load::{Read, bad};
-use crate::Document;
+use super::nodes::bad_pipeline;
+use crate::files::relative_to;
+use crate::yaml::{Document, Read};
 
 /// What an input is fixed to.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -27,10 +28,16 @@ impl FromStr for GivenValue {
         if word.ends_with(".npy") {
             return Ok(Self::File(text.into()));
         }
-        let number = word.parse().map(Scalar::Bool).ok();
-        let number = number.or_else(|| word.parse().map(Scalar::Int).ok());
-        let number = number.or_else(|| word.parse().map(Scalar::Float).ok());
-        number.map(Self::Number).ok_or("give a number, `true`, `false` or a `.npy` file")
+        let scalar = if let Ok(truth) = word.parse() {
+            Scalar::Bool(truth)
+        } else if let Ok(integer) = word.parse() {
+            Scalar::Int(integer)
+        } else if let Ok(float) = word.parse() {
+            Scalar::Float(float)
+        } else {
+            return Err("give a number, `true`, `false` or a `.npy` file");
+        };
+        Ok(Self::Number(scalar))
     }
 }
 
@@ -55,31 +62,34 @@ pub struct Returned {
 /// Reads one value under `fix`. A path is relative to the file `from`.
 pub(super) fn read_given(entry: &Document, from: Option<&Name>) -> Read<GivenValue> {
     let given = match &entry.value {
+        // YAML writes infinity as `.inf`, which would not parse as text.
         Value::Number(number) if number.is_f64() => {
             Ok(GivenValue::Number(Scalar::Float(number.as_f64().unwrap_or_default())))
         }
         other => word(other).unwrap_or_default().parse(),
     };
     match given {
-        Ok(GivenValue::File(path)) => Ok(GivenValue::File(crate::files::beside(from, &path))),
+        Ok(GivenValue::File(path)) => Ok(GivenValue::File(relative_to(from, &path))),
         Ok(given) => Ok(given),
-        Err(help) => Err(bad(&entry.site, "an input can't be fixed to this", help)),
+        Err(help) => Err(bad_pipeline(&entry.site, "an input can't be fixed to this", help)),
     }
 }
 
 /// Reads the list under `return`.
 pub(super) fn read_returned(list: &Document) -> Read<Vec<Returned>> {
     let not_names = |site: &Site| {
-        bad(site, "`return` must be a list of names", "write it as in `[boxes, scores]`")
+        bad_pipeline(site, "`return` must be a list of names", "write it as in `[boxes, scores]`")
     };
     if list.value.is_null() {
         return Ok(Vec::new());
     }
-    let read = |item: Document| {
+    let items = list.items().ok_or_else(|| not_names(&list.site))?;
+    let mut returned = Vec::new();
+    for item in items {
         let name = word(&item.value).ok_or_else(|| not_names(&item.site))?;
-        Ok(Returned { name: name.into(), site: Some(item.site) })
-    };
-    list.items().ok_or_else(|| not_names(&list.site))?.into_iter().map(read).collect()
+        returned.push(Returned { name: name.into(), site: Some(item.site) });
+    }
+    Ok(returned)
 }
 
 /// A scalar as it is written. Exporters call many values `157`, which YAML reads as a number.

@@ -47,6 +47,8 @@ pub(super) fn check(
         return Ok(());
     }
     let meant = parse(&apparent(body));
+    // Whether the file still means what it shows with the suspects up to this one left in it. A
+    // binary search on this finds the first that does harm.
     let are_harmless_through = |&(at, c): &(usize, char)| {
         let (kept, rest) = body.split_at(at + c.len_utf8());
         match (parse(&(kept.to_string() + &apparent(rest))), &meant) {

@@ -1,6 +1,8 @@
 //! Working out the variants and layouts that a YAML op declares, for given operands and attributes.
 
-use tuck_config::{Code, DeclaredVariant, Division, LayoutRule, OpLayouts, StagingRule};
+use tuck_config::{
+    Code, DeclaredVariant, Division, LayoutRule, OpLayouts, StagingRule, UnwindRule,
+};
 use tuck_ir::{Attr, Diagnostic, Limit, Site, Type, Variant, View, broadcast};
 
 use crate::language::{Datum, Scope};
@@ -52,7 +54,7 @@ impl DeclaredRules<'_, '_> {
             creator.needs.extend(want.needs.iter().filter(|&&need| need < operands.len()));
             layouts.creators.push((want.input, Creator { arrangement, ..creator }));
         }
-        for (input, when) in &declared.unwinds {
+        for UnwindRule { input, when } in &declared.unwinds {
             let matches_result =
                 operands.get(*input).is_some_and(|ty| ty.elements() == result.elements());
             if matches_result && self.holds(when.as_ref())? {

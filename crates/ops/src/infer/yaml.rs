@@ -1,6 +1,6 @@
 //! The meaning of an op that is declared in YAML, by a body or as opaque.
 
-use tuck_config::{Code, OpDeclaration, OpDefinition, Opaque};
+use tuck_config::{Code, DeclaredResult, OpDeclaration, OpDefinition, Opaque};
 use tuck_ir::syntax::Block;
 use tuck_ir::{Attr, Diagnostic, Graph, Op, Type, counted};
 
@@ -122,7 +122,7 @@ impl OpInstance<'_> {
     fn of_opaque(&mut self, opaque: &Opaque, result: usize, op: Op) -> Checked<Meaning> {
         let Self { builder, scope, operands, .. } = self;
         let ty = match opaque.results.get(result) {
-            Some([dtype, shape]) => {
+            Some(DeclaredResult { dtype, shape }) => {
                 Type::new(scope.dtype(builder, dtype)?, scope.shape(builder, shape)?)
             }
             None => no_result(),

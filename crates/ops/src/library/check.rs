@@ -2,7 +2,7 @@
 //! and no op is defined in terms of itself.
 
 use rustc_hash::FxHashMap;
-use tuck_config::{OpDeclaration, OpDefinition, OpGradient, OpLayouts, StagingRule};
+use tuck_config::{InputGradient, OpDeclaration, OpDefinition, OpGradient, OpLayouts, StagingRule};
 use tuck_ir::{Diagnostic, Limit, Name, Site};
 
 use super::{Declaration, Library};
@@ -45,7 +45,8 @@ fn resolve<'a>(library: &Library, declaration: &'a OpDeclaration) -> Checked<Vec
     match &declaration.definition {
         OpDefinition::Body(body) => resolver.block(&body.tree, &body.site)?,
         OpDefinition::Opaque(opaque) => {
-            for code in opaque.results.iter().flatten().chain(&opaque.flops) {
+            let types = opaque.results.iter().flat_map(|result| [&result.dtype, &result.shape]);
+            for code in types.chain(&opaque.flops) {
                 resolver.code(code)?;
             }
         }
@@ -71,7 +72,7 @@ fn resolve_gradient(library: &Library, declaration: &OpDeclaration) -> Checked<(
     let attributes = header.attributes.iter().map(|slot| slot.name.clone());
     let known = inputs.chain(attributes).chain(OpGradient::NAMES.map(Name::from));
     let mut resolver = Resolver::new(library, known);
-    for (_, code) in &declaration.gradient.inputs {
+    for InputGradient { code, .. } in &declaration.gradient.inputs {
         resolver.block(&code.tree, &code.site)?;
     }
     Ok(())

@@ -1,0 +1,18 @@
+//! Ops declared in YAML. `file` reads one into the [`OpDeclaration`] that the rest of tuck uses.
+
+mod declaration;
+mod file;
+mod gradient;
+mod header;
+mod layouts;
+mod layouts_file;
+
+pub use declaration::{
+    Conversion, DeclaredResult, DeclaredVariant, OnnxName, OpDeclaration, OpDefinition, Opaque,
+    Requirement,
+};
+pub(crate) use file::OpFile;
+pub use file::read_ops;
+pub use gradient::{InputGradient, OpGradient};
+pub use header::{Arity, AttrType, AttributeSlot, Input, OpHeader};
+pub use layouts::{Division, LayoutRule, OpLayouts, StagingRule, UnwindRule, Want};

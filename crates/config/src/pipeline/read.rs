@@ -1,0 +1,162 @@
+//! Reading a pipeline from start to end, with the command line's changes.
+
+use std::collections::BTreeMap;
+
+use serde::de::DeserializeOwned;
+use serde_yaml::Value;
+use tuck_ir::{Diagnostic, Name, did_you_mean};
+
+use super::draft::{self, Draft};
+use super::file::Keep;
+use super::interface::{Fix, Returned, read_given, read_returned};
+use super::load::{Loader, SETTABLE};
+use super::nodes::bad_pipeline;
+use super::overrides::{Overrides, parse_setting};
+use super::resolved::{Pipeline, with_includes};
+use crate::files::{Files, Folder};
+use crate::target::Target;
+use crate::yaml::{Document, Read};
+
+/// Reads the pipeline of this name or path. A file that holds a pass is read as the pipeline of
+/// just that pass.
+pub fn read_pipeline(
+    files: &dyn Files,
+    name: &str,
+    overrides: &Overrides,
+) -> Result<Pipeline, Diagnostic> {
+    let mut loader = Loader::new(files, overrides);
+    loader.pipeline(name).map_err(|error| with_includes(&loader.included_from, error))
+}
+
+impl Loader<'_> {
+    fn pipeline(&mut self, name: &str) -> Read<Pipeline> {
+        let file = Folder::Pipelines.resolve(self.files, name, None)?;
+        let document = self.files.document(&file)?;
+        let mut drafts = self.load_root(&file, &document)?;
+        self.apply_settings(&mut drafts)?;
+        let passes = self.build_passes(drafts, None)?;
+
+        let mut target = self.target()?;
+        if let Some(replicas) = self.overrides.replicas {
+            target.replicas = Target::check_replicas(replicas)?;
+        }
+        let doc: String = match document.get("doc") {
+            Some(doc) => doc.read()?,
+            None => String::new(),
+        };
+        Ok(Pipeline {
+            doc: doc.trim().into(),
+            keep: self.key_or("keep", Keep::All(false))?,
+            fixed: self.fixed()?,
+            returned: self.returned()?,
+            rounding: self.key_or("rounding", true)?,
+            quantized_io: self.key_or("quantized_io", false)?,
+            parameters: self.parameters.to_texts(),
+            ops: std::mem::take(&mut self.ops),
+            included_from: self.included_from.clone(),
+            file,
+            target,
+            passes,
+        })
+    }
+
+    /// Applies each `--set`, and refuses one that nothing reads.
+    fn apply_settings(&mut self, drafts: &mut [Draft]) -> Read<()> {
+        let passes = draft::names(drafts);
+        for (key, text) in &self.overrides.settings {
+            // A parameter took its setting when it was declared.
+            if self.parameters.values.contains_key(key.as_str()) {
+                continue;
+            }
+            let setting = parse_setting(text);
+            if let Some(key) = SETTABLE.into_iter().find(|settable| settable == key) {
+                self.keys.insert(key, setting);
+            } else if key == "fix" {
+                self.fixes.insert(0, setting);
+            } else if let Some((pass, option)) = key.split_once('.')
+                && passes.iter().any(|name| &**name == pass)
+            {
+                draft::override_options(drafts, pass, &as_options(option, setting));
+            } else {
+                return Err(self.unknown_setting(key, &passes));
+            }
+        }
+        Ok(())
+    }
+
+    fn unknown_setting(&self, key: &str, passes: &[Name]) -> Diagnostic {
+        let help = match key.split_once('.') {
+            Some((pass, _)) => did_you_mean(pass, passes),
+            None if self.parameters.values.is_empty() => {
+                "it has no parameters; set a pass's option as in `--set pack.align=16`".into()
+            }
+            None => did_you_mean(key, self.parameters.values.keys()),
+        };
+        let message = format!("the pipeline has no parameter or pass for `--set {key}`");
+        Diagnostic::error("unknown-name", message).help(help)
+    }
+
+    /// The value of one of the pipeline's own keys.
+    fn key_or<T: DeserializeOwned>(&self, key: &str, default: T) -> Read<T> {
+        match self.keys.get(key) {
+            Some(node) => self.parameters.substitute(node)?.read(),
+            None => Ok(default),
+        }
+    }
+
+    /// The target that the command line names, or else the pipeline's, or else `cpu`.
+    fn target(&mut self) -> Read<Target> {
+        match (&self.overrides.target, self.keys.get("target").cloned()) {
+            (None, Some(target)) if target.value.is_mapping() => {
+                Target::read(&self.parameters.substitute(&target)?)
+            }
+            (None, Some(named)) => self.follow(Folder::Targets, &named, |_, it| Target::read(it)),
+            (name, _) => {
+                let name = name.as_deref().unwrap_or("cpu");
+                let path = Folder::Targets.resolve(self.files, name, None)?;
+                Target::read(&self.files.document(&path)?)
+            }
+        }
+    }
+
+    /// The inputs to fix. The command line's value wins, and then the outermost file's.
+    fn fixed(&self) -> Read<BTreeMap<Name, Fix>> {
+        let mut fixed = BTreeMap::new();
+        for (name, value) in &self.overrides.fixed {
+            fixed.insert(name.clone(), Fix { value: value.clone(), site: None });
+        }
+        for mapping in self.fixes.iter().filter(|mapping| !mapping.value.is_null()) {
+            let entries = mapping.entries().ok_or_else(|| {
+                let help = "write it as in `{ sr: 16000 }`";
+                bad_pipeline(&mapping.site, "`fix` must be a mapping", help)
+            })?;
+            for (name, entry) in entries {
+                // A path that a parameter holds is relative to the file that gives it.
+                let giver = self.parameters.value_of(&entry).unwrap_or(&entry);
+                let value = read_given(&self.parameters.substitute(&entry)?, giver.site.file())?;
+                let site = Some(mapping.site.key(&name));
+                fixed.entry(name.into()).or_insert(Fix { value, site });
+            }
+        }
+        Ok(fixed)
+    }
+
+    fn returned(&self) -> Read<Vec<Returned>> {
+        let given = &self.overrides.returned;
+        match self.keys.get("return") {
+            Some(list) if given.is_empty() => read_returned(&self.parameters.substitute(list)?),
+            _ => Ok(given.iter().map(|name| Returned { name: name.clone(), site: None }).collect()),
+        }
+    }
+}
+
+/// The options that `--set pass.PATH=value` stands for, where `path` is `option` or `option.key`.
+fn as_options(path: &str, setting: Document) -> Document {
+    let under = |key: &str, value| Value::Mapping([(key.into(), value)].into_iter().collect());
+    // A key may be a tensor's name, so any further dots belong to it.
+    let value = match path.split_once('.') {
+        Some((option, key)) => under(option, under(key, setting.value)),
+        None => under(path, setting.value),
+    };
+    Document { value, site: setting.site }
+}
