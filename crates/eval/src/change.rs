@@ -1,51 +1,39 @@
-//! How far an update is from what was expected, measured by the change that it makes.
+//! Checking an update of a weight by the change that it makes.
 //!
-//! A step of training moves a weight by so little that the new value would agree whatever its
-//! gradient was.
+//! A training step moves a weight very little. Comparing the new weights would therefore pass
+//! whatever the gradient was, so the error is measured against the change instead.
 
-use fastrand::Rng;
 use tuck_ir::{DType, Scalar, Tensor};
 
-use crate::{Difference, tolerance};
+use crate::compare::{Difference, tolerance};
+use crate::float::epsilon;
 
-/// How many roundings a rough sum is off by, at most. It must tip nearly every `relu` that a
-/// kernel's rounding might.
-const ROUGHNESS: f64 = 128.0;
-/// How many times the effect of rough sums an error may be.
+/// An error may be this many times the shift that rough sums cause.
 const NOISE_FACTOR: f64 = 3.0;
-/// How many times the effect of jitter an element's error may be, where terms cancel.
+/// Where terms cancel, an element's error may be this many times the shift that jitter causes.
 const JITTER_FACTOR: f64 = 8.0;
 /// Terms are taken to cancel only if jitter moves an element by this many roundings of the largest
 /// change. Any other change is held to the tolerance.
 const LEAST_MAGNIFICATION: f64 = 64.0;
-/// A change shows only if it is this many times what its error may be.
+/// A change can be checked only if it is this many times its allowed error.
 const LEAST_SIGNAL: f64 = 4.0;
 
-/// The gap between 1 and the next number of a float type.
-pub(crate) fn epsilon(dtype: DType) -> f64 {
-    match dtype {
-        DType::F16 => 1.0 / 1024.0,
-        DType::F32 => f32::EPSILON.into(),
-        DType::F64 => f64::EPSILON,
-        _ => 0.0,
-    }
-}
-
-/// The change that an update should make, and the error in the one that it made. Sizes are
-/// Euclidean norms.
+/// The change that an update should make, and the error in the change that it made.
+///
+/// Errors leave out what is lost by rounding the new values to their type.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Change {
+    /// The Euclidean norm of the expected change.
     size: f64,
-    /// What storing the new values may round away, or else what the step's own rounding may come
-    /// to.
+    /// The norm of the error that rounding alone explains.
     allowed: f64,
-    /// The error beyond the rounding of the stored values.
+    /// The norm of the error.
     error: f64,
     /// The largest change of an element.
     largest: f64,
-    /// The largest error of an element, beyond that rounding.
+    /// The largest error of an element.
     largest_error: f64,
-    /// The largest such error, over the largest change.
+    /// The largest error of an element, divided by the largest change.
     pub worst: f64,
     /// The element with that error, unless it is within the tolerance.
     pub wrong: Option<Difference>,
@@ -55,40 +43,40 @@ impl Change {
     /// Compares two new values of a tensor. All three have one type.
     pub fn of(before: &Tensor, expected: &Tensor, actual: &Tensor) -> Self {
         let dtype = before.ty().dtype;
-        let (mut squares, mut largest, mut worst) = ([0.0; 3], 0f64, (0.0, None));
-        for (position, (old, (expected, actual))) in
-            before.iter().zip(expected.iter().zip(actual.iter())).enumerate()
-        {
-            let (old, new) = (old.as_f64(), expected.as_f64());
-            let finite = |size: f64| if size.is_finite() { size } else { 0.0 };
-            let (change, rounding) = (
-                finite((new - old).abs()),
-                finite(2.0 * epsilon(dtype) * new.abs().max(old.abs())),
-            );
-            let error = match (new - actual.as_f64()).abs() {
-                _ if expected == actual => 0.0,
-                error if error.is_finite() && dtype.is_float() => (error - rounding).max(0.0),
-                _ => f64::INFINITY,
-            };
-            squares
-                .iter_mut()
-                .zip([change, rounding, error])
-                .for_each(|(sum, term)| *sum += term * term);
+        let mut change_squares = 0.0_f64;
+        let mut rounding_squares = 0.0_f64;
+        let mut error_squares = 0.0_f64;
+        let mut largest = 0.0_f64;
+        let mut largest_error = 0.0;
+        let mut worst_element = None;
+
+        let elements = before.iter().zip(expected.iter()).zip(actual.iter());
+        for (position, ((before, expected), actual)) in elements.enumerate() {
+            let old = before.as_f64();
+            let new = expected.as_f64();
+            let change = finite_or_zero((new - old).abs());
+            let rounding = finite_or_zero(2.0 * epsilon(dtype) * new.abs().max(old.abs()));
+            let error = error_beyond(rounding, dtype, expected, actual);
+
+            change_squares += change * change;
+            rounding_squares += rounding * rounding;
+            error_squares += error * error;
             largest = largest.max(change);
-            if error > worst.0 {
-                worst = (error, Some(Difference { position, expected, actual }));
+            if error > largest_error {
+                largest_error = error;
+                worst_element = Some(Difference { position, expected, actual });
             }
         }
-        let [size, allowed, error] = squares.map(f64::sqrt);
-        let relative = if worst.0 > 0.0 { worst.0 / largest } else { 0.0 };
+
+        let worst = if largest_error > 0.0 { largest_error / largest } else { 0.0 };
         Self {
-            size,
-            allowed,
-            error,
+            size: change_squares.sqrt(),
+            allowed: rounding_squares.sqrt(),
+            error: error_squares.sqrt(),
             largest,
-            largest_error: worst.0,
-            worst: relative,
-            wrong: worst.1.filter(|_| relative > tolerance(dtype)),
+            largest_error,
+            worst,
+            wrong: if worst > tolerance(dtype) { worst_element } else { None },
         }
     }
 
@@ -100,10 +88,10 @@ impl Change {
     pub fn within_noise(self, expected: &Tensor, rough: &Tensor) -> Self {
         let shifts =
             expected.iter().zip(rough.iter()).map(|(exact, rough)| exact.as_f64() - rough.as_f64());
-        let noise =
-            shifts.filter(|shift| shift.is_finite()).map(|shift| shift * shift).sum::<f64>().sqrt();
-        let allowed = self.allowed.max(NOISE_FACTOR * noise);
-        Self { allowed, wrong: self.wrong.filter(|_| self.error > NOISE_FACTOR * noise), ..self }
+        let squares = shifts.filter(|shift| shift.is_finite()).map(|shift| shift * shift);
+        let excused = NOISE_FACTOR * squares.sum::<f64>().sqrt();
+        let wrong = if self.error > excused { self.wrong } else { None };
+        Self { allowed: self.allowed.max(excused), wrong, ..self }
     }
 
     /// The same change, excused if it is what is left of terms that cancel, and its error is within
@@ -132,20 +120,18 @@ impl Change {
     }
 }
 
-/// The sums, each moved by many roundings of a typical one, always in the same way. A zero has no
-/// terms, and stays.
-pub(crate) fn roughened(sums: &Tensor) -> Tensor {
-    let (ty, mut rng) = (sums.ty(), Rng::with_seed(sums.ty().elements() as u64));
-    let squares: f64 =
-        sums.iter().map(|sum| sum.as_f64().powi(2)).filter(|square| square.is_finite()).sum();
-    // Kernels add up `f16` in `f32`, and round it once.
-    let roundings = if ty.dtype == DType::F16 { 2.0 } else { ROUGHNESS };
-    let reach = roundings * epsilon(ty.dtype) * (squares / ty.elements() as f64).sqrt();
-    let moved = |position| match sums.get(position).as_f64() {
-        0.0 => sums.get(position),
-        sum => Scalar::Float(sum + reach * (2.0 * rng.f64() - 1.0)),
-    };
-    if ty.dtype.is_float() { Tensor::from_fn(ty.clone(), moved) } else { sums.clone() }
+fn finite_or_zero(size: f64) -> f64 {
+    if size.is_finite() { size } else { 0.0 }
+}
+
+/// The part of an element's error that `rounding` doesn't explain.
+fn error_beyond(rounding: f64, dtype: DType, expected: Scalar, actual: Scalar) -> f64 {
+    if expected == actual {
+        return 0.0;
+    }
+    let error = (expected.as_f64() - actual.as_f64()).abs();
+    // No rounding explains a wrong integer, or a wrong infinity or NaN.
+    if error.is_finite() && dtype.is_float() { (error - rounding).max(0.0) } else { f64::INFINITY }
 }
 
 #[cfg(test)]
@@ -187,6 +173,8 @@ mod tests {
         let (before, expected) = (floats([0.0, 0.0]), floats([1e-9, -2e-9]));
         let change = Change::of(&before, &expected, &floats([-1e-9, 1e-9]));
         let excused = change.within_noise(&expected, &floats([2e-9, 1e-9]));
-        assert_eq!((change.wrong.is_some(), excused.wrong, excused.shows()), (true, None, false));
+        assert!(change.wrong.is_some());
+        assert_eq!(excused.wrong, None);
+        assert!(!excused.shows());
     }
 }

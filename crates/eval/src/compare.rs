@@ -16,8 +16,7 @@ pub struct Difference {
 /// The outcome of [`compare`].
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Comparison {
-    /// The largest error, over the expected tensor's largest finite magnitude, or over 1 if that is
-    /// 0.
+    /// The largest error, divided by the expected tensor's largest finite magnitude if it has one.
     pub worst: f64,
     /// The first element whose error is beyond the tolerance.
     pub first_wrong: Option<Difference>,

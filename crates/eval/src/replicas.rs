@@ -1,17 +1,14 @@
-//! Evaluating a whole program, on all its replicas in step.
+//! Evaluating a whole graph. All replicas compute a node before any goes on to the next, so a
+//! collective finds every replica's operand ready.
 
 use tuck_ir::{Diagnostic, Graph, Node, Site, Tensor, Value};
 use tuck_ops::{Checked, Meaning, Oracle, inline_calls, prune};
 
-use crate::change::roughened;
-use crate::evaluate::{check_room, rounded, walk};
+use crate::evaluate::{apply_meaning, check_room};
 use crate::primitive::communicate;
-use crate::rows::Rows;
-use crate::shards::Host;
-use crate::steps::{nudged, quantizes};
-
-/// One value, on each replica.
-type Replicated = Vec<Tensor>;
+use crate::remote::RemoteRows;
+use crate::shards::ShardedWeights;
+use crate::walk::{Replicated, on_replica, walk, walk_body};
 
 /// The value of each output on the first replica, when all have the same parameters.
 ///
@@ -34,131 +31,108 @@ pub fn evaluate_replicas(
     graph: &Graph,
     parameter: &mut dyn FnMut(usize, &Node) -> Checked<Tensor>,
 ) -> Checked<Vec<Vec<Tensor>>> {
-    evaluate_with(oracle, graph, parameter, &|_, _, result| result)
+    evaluate_flat(oracle, &flatten(oracle, graph)?, parameter, &|_, _, result| result)
 }
 
-/// As [`evaluate_replicas`], but that each sum of products is rounded far worse than any kernel
-/// rounds it.
-///
-/// How far that moves an output bounds what rounding alone can do to it.
-pub fn evaluate_roughly(
+/// The graph with its calls inlined and its dead nodes dropped.
+pub(crate) fn flatten(oracle: &dyn Oracle, graph: &Graph) -> Checked<Graph> {
+    let inlined = inline_calls(oracle, graph, &|_| false)?;
+    Ok(prune(oracle, &inlined).graph)
+}
+
+/// Evaluates a graph that [`flatten`] gave. `perturb` may change the result of each node.
+pub(crate) fn evaluate_flat(
     oracle: &dyn Oracle,
     graph: &Graph,
     parameter: &mut dyn FnMut(usize, &Node) -> Checked<Tensor>,
-) -> Checked<Vec<Vec<Tensor>>> {
-    evaluate_with(oracle, graph, parameter, &|_, meaning, result| match meaning.accumulates() {
-        true => result.iter().map(roughened).collect(),
-        false => result,
-    })
-}
+    perturb: &dyn Fn(Value, &Meaning, Replicated) -> Replicated,
+) -> Checked<Vec<Replicated>> {
+    let replicas = oracle.library().replicas();
+    let sharded = ShardedWeights::new(oracle, graph)?;
+    let mut remote: Vec<RemoteRows> =
+        (0..replicas).map(|_| RemoteRows::new(oracle, graph)).collect::<Checked<_>>()?;
 
-/// As [`evaluate_replicas`], but that each quantization gives a few of its integers one step off.
-///
-/// It gives nothing for a graph that quantizes nothing.
-pub fn evaluate_nudged(
-    oracle: &dyn Oracle,
-    graph: &Graph,
-    parameter: &mut dyn FnMut(usize, &Node) -> Checked<Tensor>,
-) -> Checked<Option<Vec<Vec<Tensor>>>> {
-    let meanings = oracle.meanings(&inline_calls(oracle, graph, &|_| false)?)?;
-    let finish = |_: &Node, meaning: &Meaning, result: Replicated| match quantizes(meaning) {
-        true => result.iter().map(nudged).collect(),
-        false => result,
-    };
-    meanings
-        .iter()
-        .any(|meaning| quantizes(meaning))
-        .then(|| evaluate_with(oracle, graph, parameter, &finish))
-        .transpose()
-}
-
-/// `finish` may change the result of each node.
-pub(crate) fn evaluate_with(
-    oracle: &dyn Oracle,
-    graph: &Graph,
-    parameter: &mut dyn FnMut(usize, &Node) -> Checked<Tensor>,
-    finish: &dyn Fn(&Node, &Meaning, Replicated) -> Replicated,
-) -> Checked<Vec<Vec<Tensor>>> {
-    let (graph, count) = (
-        prune(oracle, &inline_calls(oracle, graph, &|_| false)?).graph,
-        oracle.library().replicas(),
-    );
-    let host = Host::new(oracle, &graph)?;
     let mut fetch = |value: Value| -> Checked<Replicated> {
-        let whole = Node { ty: graph[value].ty.whole(), ..graph[value].clone() };
-        let given = (0..count).map(|replica| typed(parameter(replica, &whole)?, &whole));
-        Ok(host.divided(&graph[value], given.collect::<Checked<_>>()?))
+        let node = &graph[value];
+        let whole = Node { ty: node.ty.whole(), ..node.clone() };
+        let given = (0..replicas).map(|replica| check_type(parameter(replica, &whole)?, &whole));
+        Ok(sharded.scatter(node, given.collect::<Checked<_>>()?))
     };
-    let mut remote = (0..count).map(|_| Rows::new(oracle, &graph)).collect::<Checked<Vec<_>>>()?;
-    let outputs = walk(&graph, &mut fetch, |value, operands: &[Replicated]| {
-        let meaning = oracle.meaning(&graph, value)?;
-        let exchange =
-            |(replica, rows): (usize, &mut Rows)| rows.exchange(&meaning, &on(replica, operands));
-        let exchanged: Checked<Option<Replicated>> =
-            remote.iter_mut().enumerate().map(exchange).collect();
-        exchanged
-            .transpose()
-            .unwrap_or_else(|| everywhere(oracle, &meaning, operands))
-            .map(|result| finish(&graph[value], &meaning, result))
-            .map_err(|error| {
-                error.first_at(Site::Value(graph[value].name.clone()), "while evaluating this")
-            })
+    let outputs = walk(graph, &mut fetch, |value, operands: &[Replicated]| {
+        let meaning = oracle.meaning(graph, value)?;
+        let result = run_node(oracle, &meaning, operands, &mut remote).map_err(|error| {
+            error.first_at(Site::Value(graph[value].name.clone()), "while evaluating this")
+        })?;
+        Ok(perturb(value, &meaning, result))
     })?;
-    Ok(graph
-        .outputs
-        .iter()
-        .zip(outputs)
-        .map(|(output, values)| host.whole(output, values))
-        .collect())
+
+    let outputs = graph.outputs.iter().zip(outputs);
+    Ok(outputs.map(|(output, values)| sharded.gather(output, values)).collect())
 }
 
-fn typed(tensor: Tensor, node: &Node) -> Checked<Tensor> {
-    if *tensor.ty() == node.ty {
+/// Refuses a tensor that the caller gave for a parameter of another type.
+fn check_type(tensor: Tensor, parameter: &Node) -> Checked<Tensor> {
+    let Node { name, ty, .. } = parameter;
+    if tensor.ty() == ty {
         return Ok(tensor);
     }
-    Err(Diagnostic::error(
-        "type",
-        format!("`{}` is {}, but was given {}", node.name, node.ty, tensor.ty()),
-    )
-    .at(Site::Value(node.name.clone()), "declared here")
-    .help("give it a tensor of the declared type"))
+    Err(Diagnostic::error("type", format!("`{name}` is {ty}, but was given {}", tensor.ty()))
+        .at(Site::Value(name.clone()), "declared here")
+        .help("give it a tensor of the declared type"))
 }
 
-/// One replica's own operands.
-fn on(replica: usize, operands: &[Replicated]) -> Vec<Tensor> {
-    operands.iter().map(|operand| operand[replica].clone()).collect()
+/// The result of a node of the main graph, which alone may reach each replica's `remote` memory.
+fn run_node(
+    oracle: &dyn Oracle,
+    meaning: &Meaning,
+    operands: &[Replicated],
+    remote: &mut [RemoteRows],
+) -> Checked<Replicated> {
+    let mut results = Vec::new();
+    for (replica, rows) in remote.iter_mut().enumerate() {
+        match rows.transfer(meaning, &on_replica(replica, operands))? {
+            Some(result) => results.push(result),
+            None => return apply_on_replicas(oracle, meaning, operands),
+        }
+    }
+    Ok(results)
 }
 
 /// An op's result on each replica.
-fn everywhere(
+fn apply_on_replicas(
     oracle: &dyn Oracle,
     meaning: &Meaning,
     operands: &[Replicated],
 ) -> Checked<Replicated> {
     let replicas = 0..oracle.library().replicas();
-    match (meaning.collective(), meaning.inlined()) {
-        (Some(collective), _) => {
-            check_room(&meaning.result)?;
-            Ok(replicas
-                .map(|replica| {
-                    communicate(collective, &operands[0], replica, meaning.result.clone())
-                })
-                .collect())
-        }
-        (_, Some(body)) if communicates(oracle, body)? => {
-            let compute = |value, operands: &[Replicated]| {
-                everywhere(oracle, &*oracle.meaning(body, value)?, operands)
-            };
-            Ok(walk(body, &mut |value| Ok(operands[value].clone()), compute)?.swap_remove(0))
-        }
-        _ => replicas.map(|replica| rounded(oracle, meaning, &on(replica, operands))).collect(),
+    if let Some(collective) = meaning.collective() {
+        check_room(&meaning.result)?;
+        let result_on =
+            |replica| communicate(collective, &operands[0], replica, meaning.result.clone());
+        return Ok(replicas.map(result_on).collect());
     }
+    // The replicas must go through such a body together too.
+    if let Some(body) = meaning.inlined()
+        && has_collective(oracle, body)?
+    {
+        return walk_body(body, operands, |value, operands| {
+            apply_on_replicas(oracle, &*oracle.meaning(body, value)?, operands)
+        });
+    }
+    replicas.map(|replica| apply_meaning(oracle, meaning, &on_replica(replica, operands))).collect()
 }
 
 /// Whether an op's body holds a collective. It recurses only as deep as ops are defined.
-fn communicates(oracle: &dyn Oracle, body: &Graph) -> Checked<bool> {
-    oracle.meanings(body)?.iter().try_fold(false, |found, inner| {
-        let nested = || inner.inlined().map_or(Ok(false), |body| communicates(oracle, body));
-        Ok(found || inner.collective().is_some() || nested()?)
-    })
+fn has_collective(oracle: &dyn Oracle, body: &Graph) -> Checked<bool> {
+    for meaning in oracle.meanings(body)?.iter() {
+        if meaning.collective().is_some() {
+            return Ok(true);
+        }
+        if let Some(inner) = meaning.inlined()
+            && has_collective(oracle, inner)?
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

@@ -6,27 +6,28 @@
 
 use fastrand::Rng;
 use tuck_ir::{DType, Scalar, Tensor, Type};
-use tuck_ops::primitive::{Binary, Reduction};
+use tuck_ops::primitive::{Binary, Conv, Reduction};
 use tuck_ops::{Checked, Primitive};
 
-use super::Distribution;
-use super::steps::{Source, Step};
+use super::distribution::Distribution;
+use super::flat::{FlatId, FlatMap, FlatNode, Source};
 use crate::evaluate::widened;
 use crate::primitive::{binary, compute};
 
+/// How many elements a sample has.
 const SAMPLE: usize = 512;
 /// The least magnitude assumed of an activation. Real elements are correlated, so their means
 /// cancel less.
 const LEAST_ACTIVATION: f64 = 0.3;
 
-/// What stands for a value.
+/// What is known of a value's elements.
 #[derive(Clone)]
 struct Estimate {
     sample: Tensor,
-    /// The float parameter that the value is proportional to, unless an activation has been mixed
-    /// in.
-    knob: Option<usize>,
-    /// Whether no input has a part in it.
+    /// The float parameter that the value is proportional to, and so could be scaled by. There is
+    /// none once an activation has been mixed in.
+    scaled_by: Option<FlatId>,
+    /// Whether the value depends on no input.
     is_static: bool,
 }
 
@@ -39,7 +40,7 @@ impl Estimate {
         self.elements().sum::<f64>() / SAMPLE as f64
     }
 
-    /// The root of the mean square, or 1 if that says nothing.
+    /// The root mean square, or 1 where that is zero or not finite.
     fn magnitude(&self) -> f64 {
         let magnitude = (self.elements().map(|x| x * x).sum::<f64>() / SAMPLE as f64).sqrt();
         if magnitude.is_normal() { magnitude } else { 1.0 }
@@ -50,59 +51,65 @@ fn sample_type(dtype: DType) -> Type {
     widened(&Type::new(dtype, [SAMPLE]))
 }
 
-/// For each step, what to multiply it by. Only the parameters, which have a distribution, get other
-/// than 1.
-pub(super) fn gains(steps: &[Step], distributions: &[Option<Distribution>]) -> Checked<Vec<f64>> {
-    let mut sampler = Sampler {
-        steps,
-        estimates: Vec::new(),
-        gains: vec![None; steps.len()],
-        rng: Rng::with_seed(0),
-    };
-    for (index, step) in steps.iter().enumerate() {
-        let operands: Vec<_> =
-            step.operands.iter().map(|&operand| sampler.estimates[operand].clone()).collect();
-        let is_static = !matches!(step.source, Source::Input)
-            && operands.iter().all(|operand| operand.is_static);
-        let knob = match (&step.source, &distributions[index]) {
-            (_, Some(distribution)) => distribution.may_be_scaled.then_some(index),
-            (Source::Primitive(Primitive::Binary(Binary::Mul)), _) if is_static => {
-                operands[0].knob.or(operands[1].knob)
+/// What to multiply each parameter by. Every other node gets 1.
+pub(super) fn gains(
+    nodes: &FlatMap<FlatNode>,
+    distributions: &FlatMap<Option<Distribution>>,
+) -> Checked<FlatMap<f64>> {
+    let gains = nodes.iter().map(|_| None).collect();
+    let mut sampler = Sampler { nodes, gains, rng: Rng::with_seed(0) };
+    let mut estimates: FlatMap<Estimate> = FlatMap::new();
+    for (id, node) in nodes.iter_enumerated() {
+        let estimate = if let Some(distribution) = &distributions[id] {
+            Estimate {
+                sample: distribution.draw(sample_type(node.ty.dtype), &mut sampler.rng),
+                scaled_by: distribution.may_be_scaled.then_some(id),
+                is_static: !matches!(node.source, Source::Input),
             }
-            _ if operands.len() == 1 && !step.carried().is_empty() => operands[0].knob,
-            _ => None,
+        } else {
+            let operands: Vec<_> =
+                node.operands.iter().map(|&operand| estimates[operand].clone()).collect();
+            sampler.estimate(node, &operands)?
         };
-        let sample = match (&step.source, &distributions[index]) {
-            (_, Some(distribution)) => {
-                distribution.tensor(sample_type(step.ty.dtype), &mut sampler.rng)
-            }
-            (Source::Constant(tensor), _) if tensor.ty().elements() > 0 => {
-                Tensor::from_fn(sample_type(step.ty.dtype), |_| {
-                    tensor.get(sampler.rng.usize(..tensor.ty().elements()))
-                })
-            }
-            (Source::Primitive(primitive), _) if step.ty.elements() > 0 => {
-                sampler.apply(primitive, step, &operands)?
-            }
-            _ => sampler.noise(step.ty.dtype, 0.0, 1.0),
-        };
-        sampler.estimates.push(Estimate { sample, knob, is_static });
+        estimates.push(estimate);
     }
     Ok(sampler.gains.into_iter().map(|gain| gain.unwrap_or(1.0)).collect())
 }
 
 struct Sampler<'a> {
-    steps: &'a [Step],
-    estimates: Vec<Estimate>,
+    nodes: &'a FlatMap<FlatNode>,
     /// The first use of a parameter settles its gain.
-    gains: Vec<Option<f64>>,
+    gains: FlatMap<Option<f64>>,
     rng: Rng,
 }
 
 impl Sampler<'_> {
+    /// Estimates a node that is not a parameter.
+    fn estimate(&mut self, node: &FlatNode, operands: &[Estimate]) -> Checked<Estimate> {
+        let is_static = operands.iter().all(|operand| operand.is_static);
+        let scaled_by = match &node.source {
+            Source::Primitive(Primitive::Binary(Binary::Mul)) if is_static => {
+                operands[0].scaled_by.or(operands[1].scaled_by)
+            }
+            _ if operands.len() == 1 && !node.forwarded().is_empty() => operands[0].scaled_by,
+            _ => None,
+        };
+        let sample = match &node.source {
+            Source::Constant(tensor) if tensor.ty().elements() > 0 => {
+                let pick = |_| tensor.get(self.rng.usize(..tensor.ty().elements()));
+                Tensor::from_fn(sample_type(node.ty.dtype), pick)
+            }
+            Source::Primitive(primitive) if node.ty.elements() > 0 => {
+                self.apply(primitive, node, operands)?
+            }
+            _ => self.normal(node.ty.dtype, 0.0, 1.0),
+        };
+        Ok(Estimate { sample, scaled_by, is_static })
+    }
+
     /// A roughly normal sample. Its quantiles are evenly spaced, so that chance adds no error to
     /// its moments.
-    fn noise(&mut self, dtype: DType, mean: f64, deviation: f64) -> Tensor {
+    fn normal(&mut self, dtype: DType, mean: f64, deviation: f64) -> Tensor {
         // Tukey's approximation to the inverse of the normal distribution.
         let quantile = |p: f64| 4.91 * (libm::pow(p, 0.14) - libm::pow(1.0 - p, 0.14));
         let mut sample: Vec<_> =
@@ -111,44 +118,42 @@ impl Sampler<'_> {
         Tensor::from_fn(sample_type(dtype), |i| Scalar::Float(mean + deviation * sample[i]))
     }
 
+    /// A sample of a primitive's result.
     fn apply(
         &mut self,
         primitive: &Primitive,
-        step: &Step,
+        node: &FlatNode,
         operands: &[Estimate],
     ) -> Checked<Tensor> {
-        let (x, ty) = (&operands[0], sample_type(step.ty.dtype));
-        let shape = |operand: usize| &*self.steps[step.operands[operand]].ty.shape;
-        let count =
-            |extents: &[usize]| extents.iter().map(|&extent| extent as f64).product::<f64>();
+        let x = &operands[0];
+        let ty = sample_type(node.ty.dtype);
+        let nodes = self.nodes;
+        let shape = |operand: usize| &*nodes[node.operands[operand]].ty.shape;
         Ok(match primitive {
             Primitive::Unary(_)
             | Primitive::Binary(_)
             | Primitive::Where(_)
-            | Primitive::Cast(_) => compute(
-                primitive,
-                &operands.iter().map(|operand| operand.sample.clone()).collect::<Vec<_>>(),
-                ty,
-            )?,
+            | Primitive::Cast(_) => {
+                let samples: Vec<_> = operands.iter().map(|it| it.sample.clone()).collect();
+                compute(primitive, &samples, ty)?
+            }
             Primitive::MatMul(_) => {
-                self.product(step, operands, count(&shape(0)[shape(0).len() - 1..]))
+                let depth = shape(0)[shape(0).len() - 1];
+                self.sum_of_products(node, operands, depth as f64)
             }
             Primitive::Conv(op) => {
-                // On a small image, many taps fall on the padding and add nothing.
-                let taps = |(axis, &taps): (usize, &usize)| {
-                    let pads = (op.pads[axis] + op.pads[axis + op.strides.len()]) as f64;
-                    (taps as f64 - pads * (pads + 2.0) / 4.0 / shape(0)[axis + 2] as f64).max(1.0)
-                };
-                let window: f64 = shape(1)[2..].iter().enumerate().map(taps).product();
-                self.product(step, operands, shape(1)[1] as f64 * window)
+                let channels = shape(1)[1];
+                let taps = taps_on_image(op, shape(0), shape(1));
+                self.sum_of_products(node, operands, channels as f64 * taps)
             }
             Primitive::ConvTranspose(op) => {
-                let window = (count(&shape(1)[2..]) / count(&op.strides)).max(1.0);
-                self.product(step, operands, (shape(1)[0] / op.group) as f64 * window)
+                let channels = shape(1)[0] / op.group;
+                let taps = (volume(&shape(1)[2..]) / volume(&op.strides)).max(1.0);
+                self.sum_of_products(node, operands, channels as f64 * taps)
             }
             Primitive::Reduce(op) => {
                 let total = Scalar::Float(match op.by {
-                    Reduction::Sum => x.mean() * count(shape(0)) / count(&step.ty.shape),
+                    Reduction::Sum => x.mean() * volume(shape(0)) / volume(&node.ty.shape),
                     Reduction::Max => x.elements().fold(f64::MIN, f64::max),
                     Reduction::Min => x.elements().fold(f64::MAX, f64::min),
                     Reduction::Mean | Reduction::Product => x.mean(),
@@ -159,23 +164,11 @@ impl Sampler<'_> {
             Primitive::MaxPool(_) => Tensor::from_fn(ty, |i| {
                 binary(Binary::Max, x.sample.get(i), x.sample.get((i + 1) % SAMPLE))
             }),
-            Primitive::Concat(_) | Primitive::Join(_) => {
-                let sizes = step.operands.iter().map(|&part| self.steps[part].ty.elements());
-                let ends: Vec<_> = sizes
-                    .scan(0, |end, size| {
-                        *end += size;
-                        Some(*end)
-                    })
-                    .collect();
-                Tensor::from_fn(ty, |i| {
-                    let position = self.rng.usize(..step.ty.elements());
-                    operands[ends.partition_point(|&end| end <= position)].sample.get(i)
-                })
-            }
+            Primitive::Concat(_) | Primitive::Join(_) => self.mixture(node, operands),
             Primitive::Gather(_) | Primitive::FetchRows(_) => {
                 // An embedding that is also the last layer's weight must not drown in what is added
                 // to it.
-                if let Some(table) = x.knob {
+                if let Some(table) = x.scaled_by {
                     self.gains[table].get_or_insert(1.0);
                 }
                 x.sample.clone()
@@ -184,18 +177,54 @@ impl Sampler<'_> {
         })
     }
 
-    /// The sum of `terms` products of independent elements, after scaling a weight to bring it to
-    /// 1.
-    fn product(&mut self, step: &Step, operands: &[Estimate], terms: f64) -> Tensor {
-        let (a, b) = (&operands[0], &operands[1]);
+    /// A sample of a concatenation, to which each operand contributes in proportion to its size.
+    fn mixture(&mut self, node: &FlatNode, operands: &[Estimate]) -> Tensor {
+        let mut ends = Vec::new();
+        let mut end = 0;
+        for &operand in &node.operands {
+            end += self.nodes[operand].ty.elements();
+            ends.push(end);
+        }
+        Tensor::from_fn(sample_type(node.ty.dtype), |i| {
+            let position = self.rng.usize(..node.ty.elements());
+            let owner = ends.partition_point(|&end| end <= position);
+            operands[owner].sample.get(i)
+        })
+    }
+
+    /// A sample of the sum of `terms` products of independent elements. If the weight's gain is
+    /// still open, it is chosen here to bring that sum to about 1.
+    fn sum_of_products(&mut self, node: &FlatNode, operands: &[Estimate], terms: f64) -> Tensor {
+        let a = &operands[0];
+        let b = &operands[1];
         let (activation, weight) = if a.is_static && !b.is_static { (b, a) } else { (a, b) };
+        // Terms of one sign grow with their number, and terms of both signs with its root.
         let is_positive = a.elements().chain(b.elements()).all(|x| x >= 0.0);
         let mean = if is_positive { terms * a.mean() * b.mean() } else { 0.0 };
         let deviation =
             terms.sqrt() * activation.magnitude().max(LEAST_ACTIVATION) * weight.magnitude();
-        let wanted =
-            Some(1.0 / libm::hypot(mean, deviation)).filter(|gain| gain.is_normal()).unwrap_or(1.0);
-        let gain = weight.knob.map_or(1.0, |knob| *self.gains[knob].get_or_insert(wanted));
-        self.noise(step.ty.dtype, gain * mean, gain * deviation)
+        let inverse = 1.0 / libm::hypot(mean, deviation);
+        let wanted = if inverse.is_normal() { inverse } else { 1.0 };
+        let gain = match weight.scaled_by {
+            Some(parameter) => *self.gains[parameter].get_or_insert(wanted),
+            None => 1.0,
+        };
+        self.normal(node.ty.dtype, gain * mean, gain * deviation)
     }
+}
+
+fn volume(extents: &[usize]) -> f64 {
+    extents.iter().map(|&extent| extent as f64).product()
+}
+
+/// How many of a kernel's taps fall on the image, on average. On a small image, many fall on the
+/// padding and add nothing.
+fn taps_on_image(op: &Conv, image: &[usize], kernel: &[usize]) -> f64 {
+    let mut taps = 1.0;
+    for (axis, &width) in kernel[2..].iter().enumerate() {
+        let pads = (op.pads[axis] + op.pads[axis + op.strides.len()]) as f64;
+        let on_padding = pads * (pads + 2.0) / 4.0 / image[axis + 2] as f64;
+        taps *= (width as f64 - on_padding).max(1.0);
+    }
+    taps
 }

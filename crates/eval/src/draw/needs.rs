@@ -1,11 +1,14 @@
 //! What each value's users need of it, worked out from the outputs back to the parameters.
+//!
+//! In `sqrt(add(x, 1))`, the root needs the sum to be at least 0.5, so the sum needs `x` to be at
+//! least -0.5. This is a heuristic: it aims for finite results, and proves nothing.
 
 use tuck_ops::Primitive;
 use tuck_ops::primitive::{Binary, Unary};
 
-use super::steps::{Source, Step};
+use super::flat::{FlatMap, FlatNode, Source};
 
-/// The numbers from `low` to `high`, with both.
+/// The numbers from `low` to `high`, inclusive.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Interval {
     pub(super) low: f64,
@@ -23,22 +26,28 @@ impl Interval {
         Self { low, high }
     }
 
-    /// The values that a step is known to lie between.
-    fn of_constant(step: &Step) -> Option<Self> {
-        let Source::Constant(tensor) = &step.source else { return None };
+    /// The smallest interval that holds a constant's elements.
+    fn of_constant(node: &FlatNode) -> Option<Self> {
+        let Source::Constant(tensor) = &node.source else { return None };
         let elements = tensor.iter().map(|element| Self::new(element.as_f64(), element.as_f64()));
         elements.reduce(|a, b| Self::new(a.low.min(b.low), a.high.max(b.high)))
     }
 
+    /// The interval's one number, if it has just one.
+    fn single(self) -> Option<f64> {
+        (self.low == self.high).then_some(self.low)
+    }
+
     pub(super) fn times(self, factor: f64) -> Self {
-        let (a, b) = (self.low * factor, self.high * factor);
+        let a = self.low * factor;
+        let b = self.high * factor;
         Self::new(a.min(b), a.max(b))
     }
 }
 
 /// What a value is used as. Where it has several uses, the last in this order counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Role {
+pub(super) enum Usage {
     Data,
     Bias,
     Scale,
@@ -49,33 +58,35 @@ pub(super) enum Role {
     Index,
     /// Indices of a scatter, which should differ along each line of `length` elements that lie
     /// `stride` apart.
-    Target {
+    ScatterIndex {
         length: usize,
         stride: usize,
     },
 }
 
+/// What a value's users need of it.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Need {
-    pub(super) role: Role,
+    pub(super) usage: Usage,
     /// The values for which every user's result is defined.
     pub(super) domain: Interval,
 }
 
 impl Need {
-    pub(super) const NONE: Self = Self::used_as(Role::Data);
+    pub(super) const NONE: Self = Self::used_as(Usage::Data);
 
-    const fn used_as(role: Role) -> Self {
-        Self { role, domain: Interval::ALL }
+    const fn used_as(usage: Usage) -> Self {
+        Self { usage, domain: Interval::ALL }
     }
 
     fn within(domain: Interval) -> Self {
-        Self { role: Role::Data, domain }
+        Self { usage: Usage::Data, domain }
     }
 
-    fn indices(role: Role, extents: &[usize]) -> Self {
+    /// The need for indices that are valid on axes of all these extents.
+    fn indices(usage: Usage, extents: &[usize]) -> Self {
         let extent = extents.iter().min().map_or(1.0, |&extent| extent as f64);
-        Self { role, domain: Interval::new(-extent, extent - 1.0) }
+        Self { usage, domain: Interval::new(-extent, extent - 1.0) }
     }
 
     /// Both needs. Where no value meets both, the first domain stands.
@@ -85,22 +96,16 @@ impl Need {
             self.domain.high.min(other.domain.high),
         );
         Self {
-            role: self.role.max(other.role),
+            usage: self.usage.max(other.usage),
             domain: if both.low <= both.high { both } else { self.domain },
         }
     }
 
-    /// The same need of an operand, whose own role is `role` unless it is a part of an index or a
-    /// mask.
-    fn passed(self, role: Role, domain: Interval) -> Self {
-        Self {
-            role: if self.role == Role::Mask || self.role >= Role::Index {
-                self.role
-            } else {
-                role
-            },
-            domain,
-        }
+    /// The need of an operand of this value. Whatever goes into a mask or an index is used as one
+    /// too, and any other operand is used as `usage`.
+    fn of_operand(self, usage: Usage, domain: Interval) -> Self {
+        let is_inherited = self.usage == Usage::Mask || self.usage >= Usage::Index;
+        Self { usage: if is_inherited { self.usage } else { usage }, domain }
     }
 
     /// What a product or a total needs of its terms: they must be positive if it must.
@@ -113,28 +118,29 @@ impl Need {
     }
 }
 
-/// The need of each step.
-pub(super) fn needs(steps: &[Step]) -> Vec<Need> {
-    let mut needs = vec![Need::NONE; steps.len()];
-    for (index, step) in steps.iter().enumerate().rev() {
-        let Source::Primitive(primitive) = &step.source else { continue };
-        let need = needs[index];
-        let operands: Vec<_> = step.operands.iter().map(|&operand| &steps[operand]).collect();
-        let carried = step.carried().iter().map(|operand| (operand, need));
-        for (&operand, need) in
-            carried.chain(step.operands.iter().zip(of_operands(primitive, &operands, need)))
-        {
+/// The need of each node.
+pub(super) fn needs(nodes: &FlatMap<FlatNode>) -> FlatMap<Need> {
+    let mut needs: FlatMap<Need> = nodes.iter().map(|_| Need::NONE).collect();
+    for (id, node) in nodes.iter_enumerated().rev() {
+        let Source::Primitive(primitive) = &node.source else { continue };
+        let need = needs[id];
+        for &operand in node.forwarded() {
             needs[operand] = needs[operand].and(need);
+        }
+        let operands: Vec<_> = node.operands.iter().map(|&operand| &nodes[operand]).collect();
+        for (&operand, own) in node.operands.iter().zip(of_operands(primitive, &operands, need)) {
+            needs[operand] = needs[operand].and(own);
         }
     }
     needs
 }
 
 /// What a primitive needs of its leading operands, for its result to be defined and to meet `need`.
-fn of_operands(primitive: &Primitive, operands: &[&Step], need: Need) -> Vec<Need> {
+fn of_operands(primitive: &Primitive, operands: &[&FlatNode], need: Need) -> Vec<Need> {
     let shape = |operand: usize| &*operands[operand].ty.shape;
+    // How many axes one index of a `gather_nd` or a `scatter_nd` covers.
     let depth = || shape(1)[shape(1).len() - 1];
-    let indexed = |role: Role, extents: &[usize]| vec![Need::NONE, Need::indices(role, extents)];
+    let indexed = |usage, extents: &[usize]| vec![Need::NONE, Need::indices(usage, extents)];
     match primitive {
         Primitive::Unary(op) => vec![Need::within(match op {
             Unary::Sqrt | Unary::Log | Unary::Log1p | Unary::Reciprocal => Interval::POSITIVE,
@@ -146,7 +152,7 @@ fn of_operands(primitive: &Primitive, operands: &[&Step], need: Need) -> Vec<Nee
         })],
         Primitive::Binary(op) => of_binary(*op, operands[0], operands[1], need).into(),
         Primitive::Cast(op) if operands[0].ty.dtype.is_integer() && !op.to.is_integer() => {
-            vec![Need::used_as(Role::Mask)]
+            vec![Need::used_as(Usage::Mask)]
         }
         Primitive::CumSum(op) => {
             vec![Need { domain: need.domain.times(1.0 / shape(0)[op.axis].max(1) as f64), ..need }]
@@ -155,62 +161,61 @@ fn of_operands(primitive: &Primitive, operands: &[&Step], need: Need) -> Vec<Nee
             vec![Need::within(need.of_terms())]
         }
         Primitive::MatMul(_) | Primitive::Conv(_) | Primitive::ConvTranspose(_) => {
-            [Role::Factor, Role::Factor, Role::Bias]
-                .map(|role| Need { role, domain: need.of_terms() })
-                .into()
+            let domain = need.of_terms();
+            [Usage::Factor, Usage::Factor, Usage::Bias].map(|usage| Need { usage, domain }).into()
         }
-        Primitive::Gather(op) => indexed(Role::Index, &[shape(0)[op.axis]]),
-        Primitive::FetchRows(op) => indexed(Role::Index, &[shape(0)[op.axis]]),
+        Primitive::Gather(op) => indexed(Usage::Index, &[shape(0)[op.axis]]),
+        Primitive::FetchRows(op) => indexed(Usage::Index, &[shape(0)[op.axis]]),
         // Row 0 exists whatever other accesses declare.
-        Primitive::RemoteLoad(op) => indexed(Role::Index, &[op.rows.max(1)]),
-        Primitive::RemoteStore(op) => indexed(Role::Index, &[op.rows.max(1)]),
-        Primitive::GatherElements(op) => indexed(Role::Index, &[shape(0)[op.axis]]),
-        Primitive::GatherNd(op) => indexed(Role::Index, &shape(0)[op.batch_dims..][..depth()]),
+        Primitive::RemoteLoad(op) => indexed(Usage::Index, &[op.rows.max(1)]),
+        Primitive::RemoteStore(op) => indexed(Usage::Index, &[op.rows.max(1)]),
+        Primitive::GatherElements(op) => indexed(Usage::Index, &[shape(0)[op.axis]]),
+        Primitive::GatherNd(op) => indexed(Usage::Index, &shape(0)[op.batch_dims..][..depth()]),
         Primitive::ScatterElements(op) => {
             let stride = shape(1)[op.axis + 1..].iter().product();
-            indexed(Role::Target { length: shape(1)[op.axis], stride }, &[shape(0)[op.axis]])
+            let usage = Usage::ScatterIndex { length: shape(1)[op.axis], stride };
+            indexed(usage, &[shape(0)[op.axis]])
         }
         Primitive::ScatterNd(_) => {
             let length = operands[1].ty.elements() / depth().max(1);
-            indexed(Role::Target { length, stride: depth() }, &shape(0)[..depth()])
+            indexed(Usage::ScatterIndex { length, stride: depth() }, &shape(0)[..depth()])
         }
         _ => Vec::new(),
     }
 }
 
-fn of_binary(op: Binary, a: &Step, b: &Step, need: Need) -> [Need; 2] {
-    let (known_a, known_b, domain) =
-        (Interval::of_constant(a), Interval::of_constant(b), need.domain);
-    let exactly = |known: Option<Interval>| {
-        known.filter(|known| known.low == known.high).map(|known| known.low)
-    };
-    let addend = |other: Option<Interval>| {
-        other.map_or(domain.times(0.5), |other| {
-            Interval::new(domain.low - other.low, domain.high - other.high)
-        })
+fn of_binary(op: Binary, a: &FlatNode, b: &FlatNode, need: Need) -> [Need; 2] {
+    let known_a = Interval::of_constant(a);
+    let known_b = Interval::of_constant(b);
+    let exact_a = known_a.and_then(Interval::single);
+    let exact_b = known_b.and_then(Interval::single);
+    let domain = need.domain;
+
+    // The domain of one operand of a sum or a product, given what is known of the other.
+    let addend = |other: Option<Interval>| match other {
+        Some(other) => Interval::new(domain.low - other.low, domain.high - other.high),
+        None => domain.times(0.5),
     };
     let factor = |other: Option<f64>| match other {
         Some(other) if other.is_normal() => domain.times(1.0 / other),
         _ if domain.high <= 1.0 => domain,
         _ => need.of_terms(),
     };
-    let divisor = Need { role: Role::Scale, domain: Interval::POSITIVE };
+    let divisor = Need { usage: Usage::Scale, domain: Interval::POSITIVE };
+
     match op {
-        Binary::Add => [known_b, known_a].map(|other| need.passed(Role::Bias, addend(other))),
+        Binary::Add => [known_b, known_a].map(|other| need.of_operand(Usage::Bias, addend(other))),
         Binary::Sub => {
-            [addend(known_b.map(|known| known.times(-1.0))), addend(known_a).times(-1.0)]
-                .map(|domain| need.passed(Role::Bias, domain))
+            let minuend = addend(known_b.map(|known| known.times(-1.0)));
+            let subtrahend = addend(known_a).times(-1.0);
+            [minuend, subtrahend].map(|domain| need.of_operand(Usage::Bias, domain))
         }
         // A square is never negative.
         Binary::Mul if std::ptr::eq(a, b) => [Need::NONE; 2],
-        Binary::Mul => {
-            [known_b, known_a].map(|other| need.passed(Role::Scale, factor(exactly(other))))
-        }
-        Binary::Div => [need.passed(Role::Data, factor(exactly(known_b).map(f64::recip))), divisor],
+        Binary::Mul => [exact_b, exact_a].map(|other| need.of_operand(Usage::Scale, factor(other))),
+        Binary::Div => [need.of_operand(Usage::Data, factor(exact_b.map(f64::recip))), divisor],
         Binary::Mod | Binary::Fmod => [Need::NONE, divisor],
-        Binary::Pow
-            if exactly(known_b).is_some_and(|power| power >= 0.0 && power.fract() == 0.0) =>
-        {
+        Binary::Pow if exact_b.is_some_and(|power| power >= 0.0 && power.fract() == 0.0) => {
             [Need::NONE; 2]
         }
         Binary::Pow => [Need::within(Interval::POSITIVE), Need::NONE],

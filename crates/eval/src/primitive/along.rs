@@ -6,11 +6,19 @@ use tuck_ops::primitive::{ArgSort, Binary, CumSum, Reduce, Reduction};
 use super::arithmetic::{binary, order};
 use super::index::{count, for_each_index, position};
 
-/// The least and the greatest value of a type.
-pub(super) fn limits(dtype: DType) -> (Scalar, Scalar) {
+/// The least value of a type, which is the identity of `max`.
+pub(super) fn least(dtype: DType) -> Scalar {
     match dtype.integer_range() {
-        Some((least, greatest)) => (Scalar::Int(least), Scalar::Int(greatest)),
-        None => (Scalar::Float(f64::NEG_INFINITY), Scalar::Float(f64::INFINITY)),
+        Some((least, _)) => Scalar::Int(least),
+        None => Scalar::Float(f64::NEG_INFINITY),
+    }
+}
+
+/// The greatest value of a type, which is the identity of `min`.
+fn greatest(dtype: DType) -> Scalar {
+    match dtype.integer_range() {
+        Some((_, greatest)) => Scalar::Int(greatest),
+        None => Scalar::Float(f64::INFINITY),
     }
 }
 
@@ -18,11 +26,12 @@ pub(super) fn reduce(op: &Reduce, x: &Tensor, ty: Type) -> Tensor {
     let (combine, identity) = match op.by {
         Reduction::Sum | Reduction::Mean => (Binary::Add, Scalar::Int(0).cast(ty.dtype)),
         Reduction::Product => (Binary::Mul, Scalar::Int(1).cast(ty.dtype)),
-        Reduction::Max => (Binary::Max, limits(ty.dtype).0),
-        Reduction::Min => (Binary::Min, limits(ty.dtype).1),
+        Reduction::Max => (Binary::Max, least(ty.dtype)),
+        Reduction::Min => (Binary::Min, greatest(ty.dtype)),
     };
     let mut totals = vec![identity; ty.elements()];
     for_each_index(&x.ty().shape, |own, index| {
+        // A reduced axis has an extent of 1 in the result, so broadcasting finds the total.
         let total = &mut totals[position(&ty.shape, index)];
         *total = binary(combine, *total, x.get(own));
     });
@@ -32,30 +41,38 @@ pub(super) fn reduce(op: &Reduce, x: &Tensor, ty: Type) -> Tensor {
     })
 }
 
-/// The tensor whose every line along `axis` starts with `map` of the operand's line.
+/// Applies `map` to each line of `x` along `axis`. Where the result's lines are shorter, they keep
+/// the start of what `map` gives.
 fn map_lines(
     x: &Tensor,
     axis: usize,
     ty: Type,
     map: impl Fn(Vec<Scalar>) -> Vec<Scalar>,
 ) -> Tensor {
-    let (from, to, inner) = (x.ty().shape[axis], ty.shape[axis], count(&ty.shape[axis + 1..]));
+    let old_length = x.ty().shape[axis];
+    let new_length = ty.shape[axis];
+    let stride = count(&ty.shape[axis + 1..]);
     let mut result = vec![Scalar::Int(0); ty.elements()];
     for outer in 0..count(&ty.shape[..axis]) {
-        for offset in 0..inner {
-            let line = map((0..from).map(|i| x.get((outer * from + i) * inner + offset)).collect());
-            (0..to).for_each(|i| result[(outer * to + i) * inner + offset] = line[i]);
+        for offset in 0..stride {
+            let line = (0..old_length).map(|i| x.get((outer * old_length + i) * stride + offset));
+            let mapped = map(line.collect());
+            for i in 0..new_length {
+                result[(outer * new_length + i) * stride + offset] = mapped[i];
+            }
         }
     }
     Tensor::from_fn(ty, |position| result[position])
 }
 
 pub(super) fn arg_sort(op: &ArgSort, x: &Tensor, ty: Type) -> Tensor {
+    // NaN sorts after every number.
     let ascending = |a: Scalar, b: Scalar| {
         order(a, b).unwrap_or_else(|| a.as_f64().is_nan().cmp(&b.as_f64().is_nan()))
     };
     map_lines(x, op.axis, ty, |line| {
         let mut indices: Vec<usize> = (0..line.len()).collect();
+        // The sort is stable, so this order breaks the ties.
         if op.select_last_index {
             indices.reverse();
         }

@@ -55,6 +55,7 @@ pub(super) fn order(a: Scalar, b: Scalar) -> Option<Ordering> {
 }
 
 pub(crate) fn binary(op: Binary, a: Scalar, b: Scalar) -> Scalar {
+    // Both operands have one type, so the first says which arithmetic applies.
     let number = |float: fn(f64, f64) -> f64, integer: fn(i128, i128) -> i128| match a {
         Float(x) => Float(float(x, b.as_f64())),
         _ => Int(integer(a.as_int(), b.as_int())),
@@ -70,10 +71,7 @@ pub(crate) fn binary(op: Binary, a: Scalar, b: Scalar) -> Scalar {
         Binary::Mul => number(|a, b| a * b, i128::wrapping_mul),
         Binary::Div => number(|a, b| a / b, |a, b| a.checked_div(b).unwrap_or(0)),
         Binary::Pow => number(libm::pow, integer_power),
-        Binary::Mod => number(
-            |a, b| if a % b != 0.0 && (a < 0.0) != (b < 0.0) { a % b + b } else { a % b },
-            |a, b| if b == 0 { 0 } else { (a % b + b) % b },
-        ),
+        Binary::Mod => number(float_modulo, integer_modulo),
         Binary::Fmod => number(|a, b| a % b, |a, b| a.checked_rem(b).unwrap_or(0)),
         Binary::Atan2 => Float(libm::atan2(a.as_f64(), b.as_f64())),
         Binary::Max => extreme(Ordering::Greater),
@@ -91,21 +89,34 @@ pub(crate) fn binary(op: Binary, a: Scalar, b: Scalar) -> Scalar {
     }
 }
 
-/// No type is wider than 64 bits, so that count shifts everything out.
+/// The remainder that has the sign of the divisor, as in Python.
+fn float_modulo(a: f64, b: f64) -> f64 {
+    let remainder = a % b;
+    if remainder != 0.0 && (a < 0.0) != (b < 0.0) { remainder + b } else { remainder }
+}
+
+/// As [`float_modulo`]. A divisor of 0 gives 0.
+fn integer_modulo(a: i128, b: i128) -> i128 {
+    if b == 0 { 0 } else { (a % b + b) % b }
+}
+
+/// A count out of range becomes 64, which shifts everything out, since no type is wider.
 fn shift_count(count: i128) -> i128 {
     if (0..64).contains(&count) { count } else { 64 }
 }
 
 fn integer_power(base: i128, exponent: i128) -> i128 {
+    // A negative power is a fraction, and truncates to 0.
     if exponent < 0 && base.abs() != 1 {
         return 0;
     }
-    let square_and_multiply = |power: i128, bit: u32| {
-        power.wrapping_mul(power).wrapping_mul(if (exponent.unsigned_abs() >> bit) & 1 == 1 {
-            base
-        } else {
-            1
-        })
-    };
-    (0..64).rev().fold(1, square_and_multiply)
+    // Square and multiply, from the exponent's highest bit down.
+    let mut power: i128 = 1;
+    for bit in (0..64).rev() {
+        power = power.wrapping_mul(power);
+        if (exponent.unsigned_abs() >> bit) & 1 == 1 {
+            power = power.wrapping_mul(base);
+        }
+    }
+    power
 }

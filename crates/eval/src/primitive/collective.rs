@@ -4,7 +4,7 @@ use tuck_ir::{Scalar, Tensor, Type};
 use tuck_ops::primitive::{Binary, Operator};
 use tuck_ops::{Collective, Communication};
 
-use super::binary;
+use super::arithmetic::binary;
 
 /// The result on one replica, given the operand of each.
 pub(crate) fn communicate(
@@ -15,18 +15,19 @@ pub(crate) fn communicate(
 ) -> Tensor {
     let members: Vec<_> =
         collective.grouping.members(replica).map(|member| &operands[member]).collect();
-    let (own, elements) =
-        (collective.grouping.position(replica), operands[replica].ty().elements());
+    let own = collective.grouping.position(replica);
+    let elements = operands[replica].ty().elements();
     let reduced = |operator, position| {
         let column: Vec<_> = members.iter().map(|member| member.get(position)).collect();
         reduce(operator, &column, own)
     };
-    let skipped = own * ty.elements();
+    let shard_start = own * ty.elements();
     Tensor::from_fn(ty, |position| match collective.communication {
         Communication::AllReduce(operator) => reduced(operator, position),
-        Communication::ReduceScatter(operator) if skipped + position < elements => {
-            reduced(operator, skipped + position)
+        Communication::ReduceScatter(operator) if shard_start + position < elements => {
+            reduced(operator, shard_start + position)
         }
+        // The last shards are padded where the members don't divide the elements evenly.
         Communication::ReduceScatter(_) => Scalar::Int(0),
         Communication::AllGather => members[position / elements].get(position % elements),
     })
@@ -49,7 +50,8 @@ fn reduce(operator: Operator, column: &[Scalar], own: usize) -> Scalar {
         Operator::LogicalAnd => Scalar::Bool(column.iter().all(is_true)),
         Operator::LogicalOr => Scalar::Bool(column.iter().any(is_true)),
         Operator::SquareAdd => {
-            fold(Binary::Add, &Vec::from_iter(column.iter().map(|&x| binary(Binary::Mul, x, x))))
+            let squares: Vec<_> = column.iter().map(|&x| binary(Binary::Mul, x, x)).collect();
+            fold(Binary::Add, &squares)
         }
         Operator::Local => column[own],
     }

@@ -10,10 +10,11 @@ pub(super) fn count(shape: &[usize]) -> usize {
 /// The position of an index. The shape broadcasts: it may have fewer axes, or an extent of 1.
 pub(super) fn position(shape: &[usize], index: &[usize]) -> usize {
     let own = &index[index.len() - shape.len()..];
-    shape
-        .iter()
-        .zip(own)
-        .fold(0, |position, (&extent, &i)| position * extent + if extent == 1 { 0 } else { i })
+    let mut position = 0;
+    for (&extent, &i) in shape.iter().zip(own) {
+        position = position * extent + if extent == 1 { 0 } else { i };
+    }
+    position
 }
 
 /// The element at an index, with broadcasting.

@@ -3,20 +3,20 @@
 mod along;
 mod arithmetic;
 mod collective;
+mod gather;
 mod index;
-mod indexing;
 mod products;
 mod rearrange;
 mod windows;
 
-use tuck_ir::{Scalar, Tensor, Type};
+use tuck_ir::{Cause, Diagnostic, Scalar, Tensor, Type};
 use tuck_ops::primitive::{Concat, Join};
 use tuck_ops::{Checked, Primitive};
 
 pub(crate) use arithmetic::binary;
 pub(crate) use collective::communicate;
 use index::{at, tabulate};
-use products::Products;
+use products::SumOfProducts;
 
 /// The primitive's result, of type `ty`. The operands have passed its type check.
 pub(crate) fn compute(primitive: &Primitive, operands: &[Tensor], ty: Type) -> Checked<Tensor> {
@@ -32,20 +32,13 @@ pub(crate) fn compute(primitive: &Primitive, operands: &[Tensor], ty: Type) -> C
             tabulate(ty, |index| binary(*op, at(x, index), at(&operands[1], index)))
         }
         Primitive::Where(_) => tabulate(ty, |index| {
-            at(&operands[if at(x, index) == Scalar::Bool(true) { 1 } else { 2 }], index)
+            let chosen = if at(x, index) == Scalar::Bool(true) { 1 } else { 2 };
+            at(&operands[chosen], index)
         }),
         Primitive::Cast(op) => Tensor::from_fn(ty, |position| x.get(position).cast(op.to)),
         Primitive::AllReduce(_)
         | Primitive::ReduceScatter(_)
-        | Primitive::ReplicatedAllGather(_) => {
-            let message = format!(
-                "`{}` depends on the other replicas, so only a run gives it",
-                primitive.op().label()
-            );
-            let error = tuck_ir::Diagnostic::error("not-static", message)
-                .help("compute this without a collective");
-            return Err(tuck_ir::Diagnostic { cause: tuck_ir::Cause::DependsOnData, ..error });
-        }
+        | Primitive::ReplicatedAllGather(_) => return Err(needs_other_replicas(primitive)),
         Primitive::Reduce(op) => along::reduce(op, x, ty),
         Primitive::ArgSort(op) => along::arg_sort(op, x, ty),
         Primitive::CumSum(op) => along::cum_sum(op, x, ty),
@@ -64,7 +57,7 @@ pub(crate) fn compute(primitive: &Primitive, operands: &[Tensor], ty: Type) -> C
             Tensor::from_fn(ty, |position| x.get(position))
         }
         Primitive::Fetch(_) | Primitive::Spill(_) => x.clone(),
-        Primitive::FetchRows(op) => indexing::gather(&op.gather(), x, &operands[1], ty)?,
+        Primitive::FetchRows(op) => gather::gather(&op.gather(), x, &operands[1], ty)?,
         Primitive::Transpose(op) => rearrange::transpose(op, x, ty),
         Primitive::Slice(op) => rearrange::slice(op, x, ty),
         Primitive::Expand(_) => tabulate(ty, |index| at(x, index)),
@@ -73,29 +66,35 @@ pub(crate) fn compute(primitive: &Primitive, operands: &[Tensor], ty: Type) -> C
             rearrange::concat(*axis, operands, ty)
         }
         Primitive::RemoteStore(_) | Primitive::RemoteLoad(_) => {
-            return Err(tuck_ir::Diagnostic::bug("a row was transferred outside a program"));
+            return Err(Diagnostic::bug("a row was transferred outside a program"));
         }
         Primitive::Pad(op) => rearrange::pad(op, x, ty),
-        Primitive::Gather(op) => indexing::gather(op, x, &operands[1], ty)?,
+        Primitive::Gather(op) => gather::gather(op, x, &operands[1], ty)?,
         Primitive::GatherElements(op) => {
-            indexing::read(x, &indexing::elements(x, &operands[1], op.axis)?, ty)
+            let positions = gather::element_positions(x, &operands[1], op.axis)?;
+            gather::read(x, &positions, ty)
         }
         Primitive::GatherNd(op) => {
-            indexing::read(x, &indexing::slices(x, &operands[1], op.batch_dims)?, ty)
+            let positions = gather::slice_positions(x, &operands[1], op.batch_dims)?;
+            gather::read(x, &positions, ty)
         }
-        Primitive::ScatterElements(op) => indexing::update(
-            x,
-            &indexing::elements(x, &operands[1], op.axis)?,
-            &operands[2],
-            op.reduction,
-            ty,
-        ),
-        Primitive::ScatterNd(op) => indexing::update(
-            x,
-            &indexing::slices(x, &operands[1], 0)?,
-            &operands[2],
-            op.reduction,
-            ty,
-        ),
+        Primitive::ScatterElements(op) => {
+            let positions = gather::element_positions(x, &operands[1], op.axis)?;
+            gather::scatter(x, &positions, &operands[2], op.reduction, ty)
+        }
+        Primitive::ScatterNd(op) => {
+            let positions = gather::slice_positions(x, &operands[1], 0)?;
+            gather::scatter(x, &positions, &operands[2], op.reduction, ty)
+        }
     })
+}
+
+/// The error for a collective that is computed on its own, as constant folding would.
+fn needs_other_replicas(collective: &Primitive) -> Diagnostic {
+    let message = format!(
+        "`{}` depends on the other replicas, so only a run gives it",
+        collective.op().label()
+    );
+    let error = Diagnostic::error("not-static", message).help("compute this without a collective");
+    Diagnostic { cause: Cause::DependsOnData, ..error }
 }

@@ -5,8 +5,8 @@ use tuck_ops::primitive::{Cut, Pad, PadMode, Slice, Transpose};
 
 use super::index::{at, tabulate};
 
-/// The tensor whose element at each index is the operand's, at the index that `redirect` changes it
-/// to.
+/// Fills the result from `x`. `redirect` gets each index of the result and a copy of it, and turns
+/// the copy into the index to read.
 fn redirected(x: &Tensor, ty: Type, redirect: impl Fn(&[usize], &mut [usize])) -> Tensor {
     let mut source = vec![0; ty.rank()];
     tabulate(ty, |index| {
@@ -18,7 +18,9 @@ fn redirected(x: &Tensor, ty: Type, redirect: impl Fn(&[usize], &mut [usize])) -
 
 pub(super) fn transpose(op: &Transpose, x: &Tensor, ty: Type) -> Tensor {
     redirected(x, ty, |index, source| {
-        op.perm.iter().zip(index).for_each(|(&axis, &i)| source[axis] = i)
+        for (&axis, &i) in op.perm.iter().zip(index) {
+            source[axis] = i;
+        }
     })
 }
 
@@ -36,6 +38,7 @@ pub(super) fn cut(op: &Cut, x: &Tensor, ty: Type) -> Tensor {
 }
 
 pub(super) fn concat(axis: usize, parts: &[Tensor], ty: Type) -> Tensor {
+    // For each index along the axis: the operand that it lies in, and its index there.
     let owners: Vec<_> =
         parts.iter().flat_map(|part| (0..part.ty().shape[axis]).map(move |i| (part, i))).collect();
     let mut source = vec![0; ty.rank()];
@@ -51,7 +54,8 @@ pub(super) fn pad(op: &Pad, x: &Tensor, ty: Type) -> Tensor {
     let mut source = vec![0; ty.rank()];
     tabulate(ty, |index| {
         for (axis, &extent) in x.ty().shape.iter().enumerate() {
-            let (i, extent) = (index[axis] as i64 - op.pads[axis] as i64, extent as i64);
+            let i = index[axis] as i64 - op.pads[axis] as i64;
+            let extent = extent as i64;
             source[axis] = match op.mode {
                 _ if (0..extent).contains(&i) => i,
                 PadMode::Constant => return op.value,

@@ -1,12 +1,16 @@
-//! The senses in which two sides may agree.
+//! What it means for the two sides of a rule to agree.
+//!
+//! A rule that admits to rounding may give slightly different floats, but no tolerance separates
+//! rounding from a wrong rule. So a difference is tried again in a wider arithmetic: one that
+//! vanishes there was rounding.
 
 use tuck_ir::{DType, Scalar, Tensor};
 
-use super::arithmetic::{Arithmetic, largest, least_normal};
-use super::counterexample::Counterexample;
+use super::arithmetic::Arithmetic;
 use super::instance::Instance;
-use super::sides::{Built, Obstacle, Results, Sides};
-use crate::tolerance;
+use super::sides::{Obstacle, Results, SideGraphs, Sides};
+use crate::compare::tolerance;
+use crate::float::{largest, least_normal};
 
 /// What f64 results may differ by. It leaves room for constants that were written to an f32's
 /// precision.
@@ -21,33 +25,33 @@ pub(super) enum Agreement {
     Exact,
     /// Within a tolerance.
     Rounded,
-    /// The same on large operands, unless they cost the pattern its own accuracy.
+    /// Within a tolerance on large operands too, wherever the pattern itself is accurate on them.
     RoundedWhenLarge,
     /// The replacement overflows or underflows only where the pattern does.
     InRange,
 }
 
 impl Agreement {
-    /// Compares the sides on a case, and gives the case back if they differ on it.
-    pub(super) fn judge(
+    /// Evaluates both sides on a case, and gives their results if they disagree.
+    pub(super) fn disagreement(
         self,
         sides: Sides<'_>,
         case: &[Instance],
-    ) -> Result<Option<Counterexample>, Obstacle> {
-        let built = sides.build(case)?;
+    ) -> Result<Option<Results>, Obstacle> {
+        let graphs = sides.build(case)?;
         let arithmetic = if self == Self::InRange { Arithmetic::Stored } else { Arithmetic::Fused };
-        let results = built.results(arithmetic)?;
+        let results = graphs.results(arithmetic)?;
         let agrees = match self {
             Self::Exact => results.are_within(0.0),
             Self::Rounded => {
-                results.are_within(TIGHT) || is_rounding(sides, case, &built, &results)
+                results.are_within(TIGHT) || is_rounding(sides, case, &graphs, &results)
             }
             Self::RoundedWhenLarge => {
-                results.are_within(TIGHT) || !is_substantial(&built, &results)
+                results.are_within(TIGHT) || !is_substantial(&graphs, &results)
             }
-            Self::InRange => !leaves_range(&built, &results),
+            Self::InRange => !leaves_range(&graphs, &results),
         };
-        Ok((!agrees).then(|| Counterexample { agreement: self, case: case.to_vec(), results }))
+        Ok(if agrees { None } else { Some(results) })
     }
 }
 
@@ -82,33 +86,37 @@ fn are_within(expected: &[Tensor], actual: &[Tensor], tolerance: f64) -> bool {
     })
 }
 
-/// Cancellation can magnify a rounding without limit, so the judge of a difference is the same case
-/// in f64.
-fn is_rounding(sides: Sides<'_>, case: &[Instance], built: &Built<'_>, results: &Results) -> bool {
+/// Whether a difference is only rounding. Cancellation can magnify a rounding without limit, so
+/// the test is whether the sides agree on the same case in f64.
+fn is_rounding(
+    sides: Sides<'_>,
+    case: &[Instance],
+    graphs: &SideGraphs<'_>,
+    results: &Results,
+) -> bool {
     let widened: Vec<_> = case.iter().map(Instance::widened).collect();
     match sides.build(&widened).and_then(|wide| wide.results(Arithmetic::Fused)) {
         Ok(wide) => wide.are_within(TIGHT),
-        // The rule takes only the types that it has, so those are computed in f64 instead.
+        // The rule doesn't apply to f64 operands, so keep the types and widen the arithmetic.
         Err(_) => {
-            results.are_within(tolerance(built.ty().dtype))
-                || built.results(Arithmetic::Precise).is_ok_and(|it| it.are_within(TIGHT))
+            results.are_within(tolerance(graphs.ty().dtype))
+                || graphs.results(Arithmetic::Precise).is_ok_and(|it| it.are_within(TIGHT))
         }
     }
 }
 
 /// Whether the sides differ in f64 too, on a case where the pattern is accurate without f64.
-fn is_substantial(built: &Built<'_>, results: &Results) -> bool {
-    built.results(Arithmetic::Precise).is_ok_and(|precise| {
-        elements(&results.matched).all(|x| x.as_f64().is_finite())
-            && are_within(&precise.matched, &results.matched, LOOSE / 10.0)
-            && !precise.are_within(LOOSE)
-    })
+fn is_substantial(graphs: &SideGraphs<'_>, results: &Results) -> bool {
+    let Ok(precise) = graphs.results(Arithmetic::Precise) else { return false };
+    let is_pattern_accurate = elements(&results.matched).all(|x| x.as_f64().is_finite())
+        && are_within(&precise.matched, &results.matched, LOOSE / 10.0);
+    is_pattern_accurate && !precise.are_within(LOOSE)
 }
 
-/// Whether some element is right in the pattern, and lost in the replacement for want of exponents.
-fn leaves_range(built: &Built<'_>, stored: &Results) -> bool {
+/// Whether the replacement loses an element to overflow or underflow that the pattern gets right.
+fn leaves_range(graphs: &SideGraphs<'_>, stored: &Results) -> bool {
     let Ok(replaced) = &stored.replaced else { return false };
-    let dtype = Some(built.ty().dtype).filter(|dtype| dtype.is_float()).unwrap_or(DType::F64);
+    let dtype = if graphs.ty().dtype.is_float() { graphs.ty().dtype } else { DType::F64 };
     let matched = numbers(&stored.matched);
     let replaced = numbers(replaced);
     // At either end of the range, one rounding decides whether a result is lost.
@@ -121,16 +129,14 @@ fn leaves_range(built: &Built<'_>, stored: &Results) -> bool {
     if lost.is_empty() {
         return false;
     }
-    let Ok(Results { matched: true_matched, replaced: Ok(true_replaced) }) =
-        built.results(Arithmetic::Unbounded)
-    else {
-        return false;
-    };
-    let true_matched = numbers(&true_matched);
-    let true_replaced = numbers(&true_replaced);
+
+    let Ok(unbounded) = graphs.results(Arithmetic::Unbounded) else { return false };
+    let Ok(true_replaced) = &unbounded.replaced else { return false };
+    let true_matched = numbers(&unbounded.matched);
+    let true_replaced = numbers(true_replaced);
     lost.into_iter().any(|at| {
         let is_right = |x: f64| (x - matched[at]).abs() <= LOOSE * matched[at].abs();
-        // A finite result that more exponents don't mend was lost to cancellation, a rounding.
+        // If more exponents don't mend a finite result, cancellation lost it, which is rounding.
         is_right(true_matched[at]) && (!replaced[at].is_finite() || is_right(true_replaced[at]))
     })
 }

@@ -5,11 +5,8 @@
 use tuck_ir::{DType, Diagnostic, Graph, Scalar, Tensor, Type, Value};
 use tuck_ops::{Checked, Definition, Meaning, Oracle, Primitive};
 
-use crate::evaluate::walk;
 use crate::primitive::{communicate, compute};
-
-/// One value, on each replica.
-pub(super) type Replicated = Vec<Tensor>;
+use crate::walk::{Replicated, on_replica, walk, walk_body};
 
 /// How floats are rounded. In none of them is f16 rounded within an op.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,7 +48,8 @@ impl Arithmetic {
             let meaning = oracle.meaning(graph, value)?;
             let results = self.apply(oracle, &meaning, operands)?;
             let is_last = value == graph.outputs[0].value;
-            if meaning.result.dtype != DType::F16 || self == Self::Fused && !is_last {
+            let stays_wide = self == Self::Fused && !is_last;
+            if meaning.result.dtype != DType::F16 || stays_wide {
                 return Ok(results);
             }
             Ok(results.into_iter().map(|result| self.rounded(result, DType::F16)).collect())
@@ -59,6 +57,7 @@ impl Arithmetic {
         Ok(walk(graph, &mut fetch, step)?.swap_remove(0))
     }
 
+    /// One op's result, with f16 still held in f64.
     fn apply(
         self,
         oracle: &dyn Oracle,
@@ -66,7 +65,8 @@ impl Arithmetic {
         operands: &[Replicated],
     ) -> Checked<Replicated> {
         let replicas = 0..oracle.library().replicas();
-        let held = self.holding(&meaning.result);
+        let held = self.held_type(&meaning.result);
+        // Storing an f32 rounds it, except where it is held in f64 for the sake of the exponents.
         let finish = |result: Tensor| match meaning.result.dtype {
             DType::F32 if self == Self::Unbounded => self.rounded(result, DType::F32),
             _ => result,
@@ -76,13 +76,9 @@ impl Arithmetic {
             return Ok(replicas.map(on).map(finish).collect());
         }
         match &meaning.definition {
-            Definition::Body(body) => {
-                let step = |value, operands: &[Replicated]| {
-                    self.apply(oracle, &*oracle.meaning(body, value)?, operands)
-                };
-                let mut parameter = |value: Value| Ok(operands[value].clone());
-                Ok(walk(body, &mut parameter, step)?.swap_remove(0))
-            }
+            Definition::Body(body) => walk_body(body, operands, |value, operands| {
+                self.apply(oracle, &*oracle.meaning(body, value)?, operands)
+            }),
             // The cast itself would impose its type's range.
             Definition::Primitive(Primitive::Cast(_))
                 if self.is_wide() && held.dtype.is_float() =>
@@ -95,8 +91,7 @@ impl Arithmetic {
             }
             Definition::Primitive(primitive) => {
                 let on = |replica: usize| {
-                    let own: Vec<_> = operands.iter().map(|all| all[replica].clone()).collect();
-                    compute(primitive, &own, held.clone()).map(finish)
+                    compute(primitive, &on_replica(replica, operands), held.clone()).map(finish)
                 };
                 replicas.map(on).collect()
             }
@@ -107,13 +102,14 @@ impl Arithmetic {
         }
     }
 
+    /// Whether every float is held in f64.
     fn is_wide(self) -> bool {
         matches!(self, Self::Unbounded | Self::Precise)
     }
 
     /// The type in which a primitive's result is held.
-    fn holding(self, ty: &Type) -> Type {
-        let is_widened = ty.dtype == DType::F16 || self.is_wide() && ty.dtype.is_float();
+    fn held_type(self, ty: &Type) -> Type {
+        let is_widened = ty.dtype == DType::F16 || (self.is_wide() && ty.dtype.is_float());
         ty.with_dtype(if is_widened { DType::F64 } else { ty.dtype })
     }
 
@@ -139,22 +135,4 @@ fn with_digits_of(dtype: DType, x: f64) -> f64 {
     // The bits of infinity are those of the exponent, so this leaves a power of two.
     let unit = f64::from_bits(x.to_bits() & f64::INFINITY.to_bits());
     Scalar::Float(x / unit).cast(dtype).as_f64() * unit
-}
-
-/// The largest finite magnitude of a float type.
-pub(super) fn largest(dtype: DType) -> f64 {
-    match dtype {
-        DType::F16 => 65504.0,
-        DType::F32 => f32::MAX.into(),
-        _ => f64::MAX,
-    }
-}
-
-/// The least magnitude that has all the digits of a float type.
-pub(super) fn least_normal(dtype: DType) -> f64 {
-    match dtype {
-        DType::F16 => 1.0 / 16384.0,
-        DType::F32 => f32::MIN_POSITIVE.into(),
-        _ => f64::MIN_POSITIVE,
-    }
 }

@@ -1,14 +1,16 @@
 //! Seeded choices of shapes and attributes.
 //!
-//! It knows no op. It derives each choice from the shapes in play, in the ways that ops tend to
-//! relate them, and leaves it to the op's own typing to refuse the rest.
+//! Nothing here knows a particular op. Each choice is derived from the shapes drawn so far, in the
+//! ways that ops tend to relate shapes, and the op's own typing refuses what doesn't fit.
+//!
+//! Every call draws from one generator. Adding, dropping or moving a call changes all the instances
+//! after it, and with them the counterexamples that tuck prints.
 
 use fastrand::Rng;
 use tuck_config::{AttrType, AttributeSlot};
 use tuck_ir::{Attr, DType, Scalar, Type};
 
-use super::instance::Role;
-use super::values::Filling;
+use super::instance::OperandKind;
 
 /// The most elements in any tensor of an instance without a long axis.
 const MAX_ELEMENTS: usize = 1 << 14;
@@ -33,12 +35,14 @@ impl Scale {
 
 pub(super) struct Chooser {
     pub(super) rng: Rng,
-    pub(super) filling: Filling,
     scale: Scale,
+    /// The numbers and words that the rule mentions.
     literals: Vec<Attr>,
-    // What one attempt at an instance keeps to. Few extents make shapes fit by chance.
+    /// The extents that this attempt uses. They are few, so that shapes often fit by chance.
     extents: Vec<usize>,
+    /// The rank that most operands of this attempt have.
     rank: usize,
+    /// The element type that most operands of this attempt have.
     dtype: DType,
 }
 
@@ -46,7 +50,6 @@ impl Chooser {
     pub(super) fn new(seed: u64, scale: Scale, literals: Vec<Attr>) -> Self {
         Self {
             rng: Rng::with_seed(seed),
-            filling: Filling::default(),
             scale,
             literals,
             extents: vec![2, 3],
@@ -55,8 +58,9 @@ impl Chooser {
         }
     }
 
-    /// Changes what an attempt keeps to.
-    pub(super) fn vary(&mut self) {
+    /// Chooses the extents, the rank and the element type of the next attempt.
+    pub(super) fn start_attempt(&mut self) {
+        // An entry that is repeated is that much more likely.
         let (extents, ranks): (&[&[usize]], &[usize]) = match self.scale {
             Scale::Long(length) => (
                 &[&[1, length], &[1, 1, 2, length], &[1, 2, 3, length]],
@@ -77,11 +81,15 @@ impl Chooser {
                 &[0, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4, 5],
             ),
         };
-        (self.extents, self.rank) = (self.pick(extents).to_vec(), self.pick(ranks));
+        self.extents = self.pick(extents).to_vec();
+        self.rank = self.pick(ranks);
         if !self.has_long_axis() && self.one_in(4) {
-            let named =
-                self.literal().and_then(|x| usize::try_from(x.as_int()).ok()).filter(|&x| x > 0);
-            self.extents.extend(named.into_iter().flat_map(|x| [x, x.saturating_add(1)]));
+            // A rule that mentions a number may break at that extent, or just past it.
+            if let Some(literal) = self.literal()
+                && let Ok(extent @ 1..) = usize::try_from(literal.as_int())
+            {
+                self.extents.extend([extent, extent.saturating_add(1)]);
+            }
         } else if self.scale == Scale::Varied && self.one_in(16) {
             self.extents.push(0);
         }
@@ -124,6 +132,7 @@ impl Chooser {
         items[self.rng.usize(..items.len())].clone()
     }
 
+    /// One of the rule's literals, if the one that is drawn is a finite number.
     pub(super) fn literal(&mut self) -> Option<Scalar> {
         self.rng.choice(&self.literals)?.as_scalar().filter(|x| x.as_f64().is_finite())
     }
@@ -136,42 +145,48 @@ impl Chooser {
         (0..rank).map(|_| self.extent()).collect()
     }
 
-    pub(super) fn role(&mut self) -> Role {
-        self.pick(&[Role::Input, Role::Input, Role::Weight, Role::Constant, Role::Constant])
+    pub(super) fn operand_kind(&mut self) -> OperandKind {
+        use OperandKind::{Constant, Input, Weight};
+        self.pick(&[Input, Input, Weight, Constant, Constant])
     }
 
-    /// The element type of an operand. One of several may be a mask or an index, or differ for
-    /// another reason.
-    pub(super) fn dtype(&mut self, is_alone: bool) -> DType {
+    /// The element type of one of `operand_count` operands. One of several may be a mask or an
+    /// index, or differ for another reason.
+    pub(super) fn dtype(&mut self, operand_count: usize) -> DType {
         let any = self.pick(&DType::ALL);
-        if is_alone || !self.one_in(4) {
+        if operand_count == 1 || !self.one_in(4) {
             self.dtype
         } else {
             self.pick(&[DType::Bool, DType::I64, DType::I64, any])
         }
     }
 
-    /// A shape that may go with one of these.
+    /// A shape that an op may accept beside one of the `related` types.
     pub(super) fn shape(&mut self, related: &[Type]) -> Vec<usize> {
         let Some(base) = self.rng.choice(related).filter(|_| !self.one_in(12)) else {
             let rank = if self.one_in(6) { self.up_to(4) } else { self.rank };
             return self.shape_of_rank(rank);
         };
-        let (base, rank, new) = (&base.shape[..], base.rank(), self.extent());
+        let base = &base.shape[..];
+        let rank = base.len();
+        let new = self.extent();
         let (batch, matrix) = base.split_at(rank.saturating_sub(2));
         match (self.up_to(11), matrix) {
             (0 | 1, _) | (_, []) => base.to_vec(),
+            // One that broadcasts to it.
             (2..=4, _) => {
                 let skipped = self.up_to(rank) * self.up_to(1);
-                base[skipped..]
-                    .iter()
-                    .map(|&extent| if self.one_in(2) { 1 } else { extent })
-                    .collect()
+                let kept = base[skipped..].iter();
+                kept.map(|&extent| if self.one_in(2) { 1 } else { extent }).collect()
             }
+            // A vector along one of its axes, such as a bias.
             (5, _) => vec![self.pick(base)],
+            // A matrix to multiply it by, on the right or on the left.
             (6, [.., last]) => [if self.one_in(2) { batch } else { &[] }, &[*last, new]].concat(),
             (7, [first, ..]) => [batch, &[new, *first]].concat(),
+            // A single element.
             (8, _) => vec![1; self.up_to(1)],
+            // One of the same rank, with some other extents.
             _ => base
                 .iter()
                 .map(|&extent| if self.one_in(2) { self.extent() } else { extent })
@@ -181,42 +196,46 @@ impl Chooser {
 
     /// A value for an attribute of an op whose first operand has the shape `own`.
     ///
-    /// A list may take its `length` from another attribute of the op.
+    /// A list may get the length `earlier_length`, which is that of the op's previous list.
     pub(super) fn attribute(
         &mut self,
         slot: &AttributeSlot,
         own: &[usize],
         related: &[Type],
-        length: usize,
+        earlier_length: usize,
     ) -> Attr {
         let rank = own.len();
-        let lengths =
-            [rank, rank, 2 * rank, rank.saturating_sub(2), length, length, self.up_to(rank)];
-        let length = self.pick(&lengths).max(usize::from(!self.one_in(16)));
+        let spatial = rank.saturating_sub(2);
+        let any = self.up_to(rank);
+        let length =
+            self.pick(&[rank, rank, 2 * rank, spatial, earlier_length, earlier_length, any]);
+        // An empty list is rarely valid.
+        let length = if self.one_in(16) { length } else { length.max(1) };
         match (slot.kind, self.up_to(7)) {
             (AttrType::Ints | AttrType::Sizes, 0 | 1) => self.regrouped(own).into(),
-            (AttrType::Ints | AttrType::Sizes, 2) => {
-                let added = self.up_to(2) * self.up_to(1);
-                let widened = [&vec![1; added], own].concat();
-                widened
-                    .into_iter()
-                    .map(|extent| if extent == 1 { self.extent() } else { extent })
-                    .collect()
-            }
-            (AttrType::Ints, 3) if !related.is_empty() => {
-                let shape = self.pick(related).shape;
-                let open = shape.len().saturating_sub(1 + self.up_to(1) * self.up_to(shape.len()));
-                shape
-                    .iter()
-                    .enumerate()
-                    .map(|(axis, &extent)| if axis == open { -1 } else { extent as i64 })
-                    .collect()
-            }
+            (AttrType::Ints | AttrType::Sizes, 2) => self.expanded(own).into(),
+            (AttrType::Ints, 3) if !related.is_empty() => self.with_inferred_extent(related),
             (AttrType::Ints | AttrType::Sizes | AttrType::Axes | AttrType::Floats, _) => {
                 self.list(slot, rank, length)
             }
             _ => self.item(slot, rank),
         }
+    }
+
+    /// A shape that this one broadcasts to.
+    fn expanded(&mut self, shape: &[usize]) -> Vec<usize> {
+        let added = self.up_to(2) * self.up_to(1);
+        let padded = [&vec![1; added], shape].concat();
+        padded.into_iter().map(|extent| if extent == 1 { self.extent() } else { extent }).collect()
+    }
+
+    /// One of these shapes with -1 for an extent, as a reshape takes. It is most often the last.
+    fn with_inferred_extent(&mut self, related: &[Type]) -> Attr {
+        let shape = self.pick(related).shape;
+        let from_end = self.up_to(1) * self.up_to(shape.len());
+        let inferred = shape.len().saturating_sub(1 + from_end);
+        let extents = shape.iter().enumerate();
+        extents.map(|(axis, &extent)| if axis == inferred { -1 } else { extent as i64 }).collect()
     }
 
     /// A list of this length.
@@ -226,6 +245,7 @@ impl Chooser {
             self.rng.shuffle(&mut axes);
             return axes.into_iter().take(length).collect();
         }
+        // All the items share a style, since lists such as pads and strides do.
         let style = self.up_to(if slot.kind == AttrType::Ints { 8 } else { 5 });
         let item = |_| match style {
             _ if slot.kind == AttrType::Floats => self.item(slot, rank),
@@ -261,7 +281,8 @@ impl Chooser {
                 .into(),
             AttrType::Bool => self.rng.bool().into(),
             AttrType::Dtype => {
-                if self.one_in(2) { self.dtype } else { self.pick(&DType::ALL) }.into()
+                let dtype = if self.one_in(2) { self.dtype } else { self.pick(&DType::ALL) };
+                dtype.into()
             }
             AttrType::Text => match self.rng.choice(&slot.one_of) {
                 Some(word) => Attr::Text(word.clone()),
@@ -276,7 +297,8 @@ impl Chooser {
         for &extent in shape {
             let factor = self.pick(&[1, 2, 3]);
             let is_split = extent % factor == 0 && self.one_in(4);
-            for part in if is_split { vec![factor, extent / factor] } else { vec![extent] } {
+            let parts = if is_split { vec![factor, extent / factor] } else { vec![extent] };
+            for part in parts {
                 match regrouped.last_mut() {
                     Some(last) if self.one_in(3) => *last *= part,
                     _ => regrouped.push(part),

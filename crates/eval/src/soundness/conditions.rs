@@ -1,4 +1,8 @@
-//! What a rule's conditions tell the search.
+//! Using a rule's conditions to guide the search.
+//!
+//! Few random operands meet `shape(x) == [2, 3]`. So the conditions are split at each `and`, and
+//! each conjunct is tested as soon as its variables are bound. One that has the form of an equation
+//! is also solved, and tells the search what to draw.
 
 use tuck_config::Code;
 use tuck_ir::syntax::{Expr, ExprKind, Infix};
@@ -8,23 +12,38 @@ use tuck_ops::{Checked, Oracle};
 
 use super::instance::Instance;
 
-/// A condition of the form `variable == value` or `function(variable) == value`, or a choice of
-/// types, or a bound on a rank.
+/// What an equation says about its variable.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Property {
+    /// The variable itself, which stands for an attribute.
+    Itself,
+    Shape,
+    Rank,
+    LeastRank,
+    GreatestRank,
+    /// The element type, or a list of choices for it.
+    DType,
+    /// The value of every element.
+    Elements,
+}
+
+/// A condition that gives a property of a variable, such as `rank(x) == 2`.
 struct Equation {
-    function: Option<Name>,
+    property: Property,
     variable: Name,
     value: Code,
 }
 
 /// One operand of a condition's `and`s.
-struct Part {
+struct Conjunct {
     code: Code,
     variables: Vec<Name>,
-    /// Once it has been tested: whether it has ever had a value, or else its first error.
+    /// `None` until it is tested. Then `Ok` if it has ever had a value, or else its first error.
     evaluated: Option<Checked<()>>,
 }
 
-impl Part {
+impl Conjunct {
+    /// Remembers the outcome of a test, and says whether the conjunct held.
     fn record(&mut self, truth: Checked<bool>) -> bool {
         let holds = matches!(truth, Ok(true));
         if truth.is_ok() || self.evaluated.is_none() {
@@ -34,10 +53,9 @@ impl Part {
     }
 }
 
-/// Conditions, split at each `and` so that a part can be tested as soon as its variables are bound.
 #[derive(Default)]
 pub(super) struct Conditions {
-    parts: Vec<Part>,
+    conjuncts: Vec<Conjunct>,
     equations: Vec<Equation>,
     /// The operands that must be constants.
     constants: Vec<Name>,
@@ -45,53 +63,19 @@ pub(super) struct Conditions {
 
 impl Conditions {
     pub(super) fn new(pattern: &Code, conditions: &[Code]) -> Self {
-        let (mut this, variables) = (Self::default(), names_in(&pattern.tree));
+        let variables = names_in(&pattern.tree);
+        let mut this = Self::default();
         for condition in conditions {
-            let code = |tree: &Expr| Code { tree: tree.clone(), ..condition.clone() };
             let mut pending = vec![&condition.tree];
-            while let Some(part) = pending.pop() {
-                let equated = match &part.item {
-                    ExprKind::Infix(Infix::And, pair) => {
-                        pending.extend(pair.iter());
-                        continue;
-                    }
-                    ExprKind::Infix(Infix::Equal, pair) => &pair[..],
-                    ExprKind::Infix(Infix::In, pair) if asked(&pair[0], "dtype").is_some() => {
-                        &pair[..]
-                    }
-                    ExprKind::Call(call) if &**call.name == "near" => &call.operands,
-                    _ => &[],
-                };
-                this.constants.extend(asked(part, "is_constant"));
-                if let ExprKind::Infix(infix @ (Infix::GreaterOrEqual | Infix::LessOrEqual), pair) =
-                    &part.item
-                    && let Some(variable) = asked(&pair[0], "rank")
-                {
-                    let bound = if *infix == Infix::GreaterOrEqual {
-                        "least rank"
-                    } else {
-                        "greatest rank"
-                    };
-                    this.equations.push(Equation {
-                        function: Some(bound.into()),
-                        variable,
-                        value: code(&pair[1]),
-                    });
+            while let Some(expr) = pending.pop() {
+                if let ExprKind::Infix(Infix::And, pair) = &expr.item {
+                    pending.extend(pair.iter());
+                    continue;
                 }
-                if let [a, b] = equated {
-                    this.equations.extend([(a, b), (b, a)].into_iter().filter_map(
-                        |(unknown, value)| {
-                            unknown_of(unknown).map(|(function, variable)| Equation {
-                                function,
-                                variable,
-                                value: code(value),
-                            })
-                        },
-                    ));
-                }
-                let read = names_in(part).into_iter().filter(|name| variables.contains(name));
-                this.parts.push(Part {
-                    code: code(part),
+                this.learn_from(expr, condition);
+                let read = names_in(expr).into_iter().filter(|name| variables.contains(name));
+                this.conjuncts.push(Conjunct {
+                    code: excerpt(condition, expr),
                     variables: read.collect(),
                     evaluated: None,
                 });
@@ -100,46 +84,79 @@ impl Conditions {
         this
     }
 
-    /// Whether the parts hold that the bindings from number `first_new` on have made it possible to
-    /// test.
+    /// Records whatever one conjunct of `condition` says about a variable.
+    fn learn_from(&mut self, conjunct: &Expr, condition: &Code) {
+        self.constants.extend(argument_of(conjunct, "is_constant").cloned());
+        match &conjunct.item {
+            ExprKind::Infix(Infix::Equal, pair) => self.equate(&pair[..], condition),
+            ExprKind::Infix(Infix::In, pair) if argument_of(&pair[0], "dtype").is_some() => {
+                self.equate(&pair[..], condition);
+            }
+            ExprKind::Call(call) if &**call.name == "near" => {
+                self.equate(&call.operands, condition)
+            }
+            ExprKind::Infix(infix @ (Infix::GreaterOrEqual | Infix::LessOrEqual), pair) => {
+                let Some(variable) = argument_of(&pair[0], "rank") else { return };
+                let property = match infix {
+                    Infix::GreaterOrEqual => Property::LeastRank,
+                    _ => Property::GreatestRank,
+                };
+                let value = excerpt(condition, &pair[1]);
+                self.equations.push(Equation { property, variable: variable.clone(), value });
+            }
+            _ => {}
+        }
+    }
+
+    /// Records that two expressions are equal. Either may turn out to be the unknown.
+    fn equate(&mut self, sides: &[Expr], condition: &Code) {
+        let [a, b] = sides else { return };
+        for (unknown, value) in [(a, b), (b, a)] {
+            self.equations.extend(equation_for(unknown, excerpt(condition, value)));
+        }
+    }
+
+    /// Tests the conjuncts that have just become testable, now that the instance has the bindings
+    /// from position `first_new` on.
     pub(super) fn hold(
         &mut self,
         oracle: &dyn Oracle,
         instance: &Instance,
         first_new: usize,
     ) -> bool {
+        let new = &instance.bindings[first_new..];
         let is_due = |read: &[Name]| {
             read.iter().all(|name| instance.get(name).is_some())
-                && instance.0[first_new..].iter().any(|bound| read.contains(&bound.0))
+                && new.iter().any(|bound| read.contains(&bound.variable))
         };
-        let mut due = self.parts.iter_mut().filter(|part| is_due(&part.variables)).peekable();
-        due.peek().is_none()
-            || instance.scope(oracle).is_ok_and(|(mut builder, mut scope)| {
-                due.all(|part| part.record(scope.truth(&mut builder, &part.code)))
-            })
+        let mut due = self.conjuncts.iter_mut().filter(|it| is_due(&it.variables)).peekable();
+        // Making a scope builds a graph, which is too slow to do for nothing.
+        if due.peek().is_none() {
+            return true;
+        }
+        let Ok((mut builder, mut scope)) = instance.scope(oracle) else { return false };
+        due.all(|conjunct| conjunct.record(scope.truth(&mut builder, &conjunct.code)))
     }
 
     pub(super) fn wants_constant(&self, variable: &Name) -> bool {
         self.constants.contains(variable)
     }
 
-    /// The error of a part that has had no value on any instance.
+    /// The error of a conjunct that failed to evaluate on every instance.
     pub(super) fn fault(&self) -> Option<&Diagnostic> {
-        self.parts.iter().find_map(|part| part.evaluated.as_ref()?.as_ref().err())
+        self.conjuncts.iter().find_map(|conjunct| conjunct.evaluated.as_ref()?.as_ref().err())
     }
 
-    /// The value that an equation gives a variable, or a function of it, from what is bound
-    /// already.
+    /// The value that an equation gives a property of a variable, from what is bound already.
     pub(super) fn solve(
         &self,
         oracle: &dyn Oracle,
         instance: &Instance,
-        function: Option<&str>,
+        property: Property,
         variable: &Name,
     ) -> Option<Attr> {
-        let is_about = |equation: &&Equation| {
-            equation.variable == *variable && equation.function.as_deref() == function
-        };
+        let is_about =
+            |equation: &&Equation| equation.variable == *variable && equation.property == property;
         self.equations.iter().filter(is_about).find_map(|equation| {
             let (mut builder, mut scope) = instance.scope(oracle).ok()?;
             scope.attr(&mut builder, &equation.value).ok()
@@ -147,43 +164,35 @@ impl Conditions {
     }
 }
 
-/// The variable of which an expression asks this function.
-fn asked(expr: &Expr, function: &str) -> Option<Name> {
-    unknown_of(expr)
-        .filter(|unknown| unknown.0.as_deref() == Some(function))
-        .map(|unknown| unknown.1)
+/// A part of a condition, as code of its own.
+fn excerpt(condition: &Code, part: &Expr) -> Code {
+    Code { tree: part.clone(), text: condition.text.clone(), site: condition.site.clone() }
 }
 
-fn unknown_of(expr: &Expr) -> Option<(Option<Name>, Name)> {
-    match &expr.item {
-        ExprKind::Name(variable) => Some((None, variable.clone())),
-        ExprKind::Call(call) => match &call.operands.first()?.item {
-            ExprKind::Name(variable) => Some((Some(call.name.item.clone()), variable.clone())),
-            _ => None,
-        },
+/// The variable `x`, if the expression is `function(x)`.
+fn argument_of<'a>(expr: &'a Expr, function: &str) -> Option<&'a Name> {
+    let ExprKind::Call(call) = &expr.item else { return None };
+    match &call.operands.first()?.item {
+        ExprKind::Name(variable) if &**call.name == function => Some(variable),
         _ => None,
     }
 }
 
-/// The literals in an expression. A rule is most likely to hold, or to break, at or beside those.
-pub(super) fn literals(expr: &Expr) -> Vec<Attr> {
-    let (mut found, mut pending) = (Vec::new(), vec![expr]);
-    while let Some(expr) = pending.pop() {
-        match &expr.item {
-            ExprKind::Literal(Attr::List(items)) => found.extend(items.iter().cloned()),
-            ExprKind::Literal(literal) => found.push(literal.clone()),
-            ExprKind::List(items) => pending.extend(items),
-            ExprKind::Call(call) => {
-                pending.extend(call.operands.iter().chain(call.attributes.iter().map(|it| &it.1)))
-            }
-            ExprKind::Negate(operand) => pending.push(operand),
-            ExprKind::Infix(_, pair) => pending.extend(pair.iter()),
-            ExprKind::If(parts) => pending.extend(parts.iter()),
-            ExprKind::Each(each) => {
-                pending.extend([&each.item, &each.list].into_iter().chain(&each.filter))
-            }
-            _ => {}
+/// The equation `unknown == value`, if the search can choose `unknown` directly.
+fn equation_for(unknown: &Expr, value: Code) -> Option<Equation> {
+    const FUNCTIONS: [(&str, Property); 4] = [
+        ("shape", Property::Shape),
+        ("rank", Property::Rank),
+        ("dtype", Property::DType),
+        ("value", Property::Elements),
+    ];
+    if let ExprKind::Name(variable) = &unknown.item {
+        return Some(Equation { property: Property::Itself, variable: variable.clone(), value });
+    }
+    for (function, property) in FUNCTIONS {
+        if let Some(variable) = argument_of(unknown, function) {
+            return Some(Equation { property, variable: variable.clone(), value });
         }
     }
-    found
+    None
 }

@@ -1,19 +1,15 @@
-//! A case on which a rule fails: making it small, and showing it.
+//! A case on which a rule fails, and how it is shown.
 
 use std::fmt;
 
-use super::agreement::Agreement;
-use super::choose::Scale;
-use super::instance::{SHOWN, abridged};
-use super::sides::{Case, Results};
-use super::survey::Survey;
+use tuck_ir::Tensor;
 
-/// How many ops may be typed in the search for a smaller counterexample.
-const TRIES: usize = 10_000;
-/// How many instances that search looks at.
-const INSTANCES: usize = 800;
-/// The most elements that are given simpler values.
-const SIMPLIFIED: usize = 200;
+use super::agreement::Agreement;
+use super::instance::{Instance, SHOWN, abridged};
+use super::sides::{Case, Obstacle, Results, Sides};
+
+/// What came of comparing the sides: `Ok(None)` if they agree.
+pub(super) type Trial = Result<Option<Counterexample>, Obstacle>;
 
 /// A case on which the sides differ, and what each gives.
 #[derive(Clone)]
@@ -25,29 +21,10 @@ pub(super) struct Counterexample {
 }
 
 impl Counterexample {
-    /// Looks for a counterexample of fewer elements, and then gives its elements the simplest
-    /// values that will do.
-    pub(super) fn shrunk(mut self, survey: Survey<'_>) -> Self {
-        let agreement = self.agreement;
-        for (seed, instance) in (0..).zip(survey.search(Scale::Tiny, TRIES).take(INSTANCES)) {
-            if instance.size() < self.case[0].size()
-                && let Ok(Some(found)) = survey.sample(agreement, &instance, seed, usize::MAX)
-            {
-                self = found;
-            }
-        }
-        // Each try evaluates the whole case, and of a large one only the start is shown.
-        let (elements, _) = self.case[0].size();
-        for position in 0..if elements <= SIMPLIFIED { elements } else { 0 } {
-            let differs = |simple: f64| {
-                let simpler = self.case.iter().map(|it| it.with_element(position, simple));
-                agreement.judge(survey.sides, &simpler.collect::<Case>()).ok()?
-            };
-            if let Some(found) = self.case[0].simpler_at(position).into_iter().find_map(differs) {
-                self = found;
-            }
-        }
-        self
+    /// Compares the sides on one case.
+    pub(super) fn check(agreement: Agreement, sides: Sides<'_>, case: &[Instance]) -> Trial {
+        let results = agreement.disagreement(sides, case)?;
+        Ok(results.map(|results| Self { agreement, case: case.to_vec(), results }))
     }
 }
 
@@ -66,6 +43,7 @@ impl fmt::Display for Counterexample {
             }
             writeln!(f, "on replica {replica},")?;
         }
+
         let matched = &matched[replica];
         writeln!(f, "the pattern gives      {}", abridged(matched))?;
         let replaced = match replaced {
@@ -73,12 +51,22 @@ impl fmt::Display for Counterexample {
             Err(error) => return write!(f, "the replacement fails: {error}"),
         };
         write!(f, "the replacement gives  {}", abridged(replaced))?;
-        let pairs = matched.iter().zip(replaced.iter()).enumerate().filter(|(_, (a, b))| a != b);
-        match pairs.max_by_key(|(_, (a, b))| (a.as_f64() - b.as_f64()).abs().to_bits()) {
-            Some((position, (a, b))) if position >= SHOWN => {
-                write!(f, "\nelement {position} is {a} against {b}")
-            }
-            _ => Ok(()),
+        if let Some(position) = worst_position(matched, replaced)
+            && position >= SHOWN
+        {
+            let a = matched.get(position);
+            let b = replaced.get(position);
+            write!(f, "\nelement {position} is {a} against {b}")?;
         }
+        Ok(())
     }
+}
+
+/// Where two tensors differ most.
+fn worst_position(a: &Tensor, b: &Tensor) -> Option<usize> {
+    let differing = a.iter().zip(b.iter()).enumerate().filter(|(_, (a, b))| a != b);
+    // Magnitudes sort as their bits do, which also puts NaN above infinity.
+    let (position, _) =
+        differing.max_by_key(|(_, (a, b))| (a.as_f64() - b.as_f64()).abs().to_bits())?;
+    Some(position)
 }

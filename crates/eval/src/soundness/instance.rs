@@ -6,9 +6,9 @@ use tuck_ir::{Attr, DType, Name, Scalar, Tensor, listed};
 use tuck_ops::language::{Datum, Scope};
 use tuck_ops::{Builder, Checked, Oracle};
 
-/// What a condition can know of an operand's values.
+/// Where an operand comes from. A condition can read the elements only of a constant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Role {
+pub(super) enum OperandKind {
     Input,
     Weight,
     Constant,
@@ -16,13 +16,30 @@ pub(super) enum Role {
 
 #[derive(Clone, Debug)]
 pub(super) struct Operand {
-    pub(super) role: Role,
+    pub(super) kind: OperandKind,
     pub(super) tensor: Tensor,
 }
 
 impl Operand {
     pub(super) fn is_constant(&self) -> bool {
-        self.role == Role::Constant
+        self.kind == OperandKind::Constant
+    }
+
+    /// How many things a reader must take in besides the elements of a plain f32 input.
+    fn oddities(&self) -> usize {
+        let ty = self.tensor.ty();
+        ty.rank()
+            + usize::from(ty.dtype != DType::F32)
+            + usize::from(self.kind != OperandKind::Input)
+    }
+
+    fn describe(&self) -> String {
+        let note = match self.kind {
+            OperandKind::Input => "",
+            OperandKind::Weight => " (a weight)",
+            OperandKind::Constant => " (a constant)",
+        };
+        abridged(&self.tensor) + note
     }
 }
 
@@ -44,31 +61,53 @@ impl Binding {
     }
 }
 
-/// Variables with their values, in the order that they were bound.
+#[derive(Clone, Debug)]
+pub(super) struct BoundVariable {
+    pub(super) variable: Name,
+    binding: Binding,
+}
+
+/// How hard an instance is to read. The fields compare in order.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Complexity {
+    elements: usize,
+    oddities: usize,
+}
+
+/// A value for each variable of a pattern.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Instance(pub(super) Vec<(Name, Binding)>);
+pub(super) struct Instance {
+    /// In the order that they were bound, so that the search can backtrack by truncating.
+    pub(super) bindings: Vec<BoundVariable>,
+}
 
 impl Instance {
-    pub(super) fn get(&self, name: &Name) -> Option<&Binding> {
-        self.0.iter().find(|bound| bound.0 == *name).map(|bound| &bound.1)
+    pub(super) fn get(&self, variable: &Name) -> Option<&Binding> {
+        self.bindings.iter().find(|bound| bound.variable == *variable).map(|bound| &bound.binding)
+    }
+
+    pub(super) fn bind(&mut self, variable: &Name, binding: Binding) {
+        self.bindings.push(BoundVariable { variable: variable.clone(), binding });
     }
 
     pub(super) fn operands(&self) -> impl Iterator<Item = &Operand> {
-        self.0.iter().flat_map(|bound| bound.1.operands())
+        self.bindings.iter().flat_map(|bound| bound.binding.operands())
     }
 
     /// A graph of just the operands, whose parameters are named by their positions, and a scope
     /// that knows them.
     pub(super) fn scope<'a>(&self, oracle: &'a dyn Oracle) -> Checked<(Builder<'a>, Scope)> {
-        let (mut builder, mut scope) = (Builder::new(oracle), Scope::default());
-        let mut add = |Operand { role, tensor }: &Operand| match role {
-            Role::Constant => builder.add(&tensor.clone().into(), &[]),
-            _ => {
-                let position = builder.graph().nodes.len().to_string();
-                Ok(builder.parameter(&position.into(), tensor.ty().clone(), *role == Role::Weight))
+        let mut builder = Builder::new(oracle);
+        let mut scope = Scope::default();
+        let mut add = |Operand { kind, tensor }: &Operand| {
+            if *kind == OperandKind::Constant {
+                return builder.add(&tensor.clone().into(), &[]);
             }
+            let position = builder.graph().nodes.len().to_string();
+            let is_weight = *kind == OperandKind::Weight;
+            Ok(builder.parameter(&position.into(), tensor.ty().clone(), is_weight))
         };
-        for (name, binding) in &self.0 {
+        for BoundVariable { variable, binding } in &self.bindings {
             let datum = match binding {
                 Binding::One(operand) => Datum::Tensor(add(operand)?),
                 Binding::Several(operands) => {
@@ -76,7 +115,7 @@ impl Instance {
                 }
                 Binding::Attr(attr) => Datum::Attr(attr.clone()),
             };
-            scope.bind(name, datum);
+            scope.bind(variable, datum);
         }
         Ok((builder, scope))
     }
@@ -88,45 +127,43 @@ impl Instance {
 
     /// The same instance with other tensors.
     pub(super) fn mapped(&self, mut tensor: impl FnMut(&Operand) -> Tensor) -> Self {
-        let mut map = |operand: &Operand| Operand { role: operand.role, tensor: tensor(operand) };
-        let binding = |(name, binding): &(Name, Binding)| match binding {
-            Binding::One(operand) => (name.clone(), Binding::One(map(operand))),
-            Binding::Several(operands) => {
-                (name.clone(), Binding::Several(operands.iter().map(&mut map).collect()))
-            }
-            Binding::Attr(_) => (name.clone(), binding.clone()),
-        };
-        Self(self.0.iter().map(binding).collect())
+        let mut map = |operand: &Operand| Operand { kind: operand.kind, tensor: tensor(operand) };
+        let mut mapped = Self::default();
+        for BoundVariable { variable, binding } in &self.bindings {
+            let binding = match binding {
+                Binding::One(operand) => Binding::One(map(operand)),
+                Binding::Several(all) => Binding::Several(all.iter().map(&mut map).collect()),
+                Binding::Attr(_) => binding.clone(),
+            };
+            mapped.bind(variable, binding);
+        }
+        mapped
     }
 
     /// The same instance with every float in f64.
     pub(super) fn widened(&self) -> Self {
-        self.mapped(|Operand { tensor, .. }| match tensor.ty().dtype.is_float() {
-            true => {
-                Tensor::from_fn(tensor.ty().with_dtype(DType::F64), |position| tensor.get(position))
+        self.mapped(|Operand { tensor, .. }| {
+            if !tensor.ty().dtype.is_float() {
+                return tensor.clone();
             }
-            false => tensor.clone(),
+            Tensor::from_fn(tensor.ty().with_dtype(DType::F64), |position| tensor.get(position))
         })
     }
 
-    /// How much there is to read: the elements, and then the axes and whatever is not a plain f32
-    /// input.
-    pub(super) fn size(&self) -> (usize, usize) {
-        let oddities = |Operand { role, tensor }: &Operand| {
-            tensor.ty().rank()
-                + usize::from(tensor.ty().dtype != DType::F32)
-                + usize::from(*role != Role::Input)
-        };
-        (
-            self.operands().map(|operand| operand.tensor.ty().elements()).sum(),
-            self.operands().map(oddities).sum(),
-        )
+    /// The number of elements in all the operands.
+    pub(super) fn elements(&self) -> usize {
+        self.operands().map(|operand| operand.tensor.ty().elements()).sum()
+    }
+
+    pub(super) fn complexity(&self) -> Complexity {
+        let oddities = self.operands().map(Operand::oddities).sum();
+        Complexity { elements: self.elements(), oddities }
     }
 
     /// Simpler values for one element, counted through all the operands. The simplest comes first.
     pub(super) fn simpler_at(&self, position: usize) -> Vec<f64> {
-        let Some(own) = self.operands().flat_map(|operand| operand.tensor.iter()).nth(position)
-        else {
+        let mut elements = self.operands().flat_map(|operand| operand.tensor.iter());
+        let Some(own) = elements.nth(position) else {
             return Vec::new();
         };
         let own = own.as_f64();
@@ -153,25 +190,27 @@ pub(super) const SHOWN: usize = 24;
 
 /// A tensor as a literal, or the start of one.
 pub(super) fn abridged(tensor: &Tensor) -> String {
-    match tensor.ty().elements() > SHOWN {
-        true => format!("{} {{{}, …}}", tensor.ty(), listed(tensor.iter().take(SHOWN))),
-        false => tensor.to_string(),
+    if tensor.ty().elements() <= SHOWN {
+        return tensor.to_string();
     }
+    format!("{} {{{}, …}}", tensor.ty(), listed(tensor.iter().take(SHOWN)))
 }
 
 impl fmt::Display for Instance {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let operand = |Operand { role, tensor }: &Operand| {
-            abridged(tensor) + ["", " (a weight)", " (a constant)"][*role as usize]
-        };
-        let mut bindings: Vec<_> = self.0.iter().collect();
-        bindings.sort_by_key(|(name, binding)| (matches!(binding, Binding::Attr(_)), name));
-        bindings.into_iter().try_for_each(|(name, binding)| match binding {
-            Binding::One(one) => writeln!(f, "  {name} = {}", operand(one)),
-            Binding::Several(several) => {
-                writeln!(f, "  {name}... = ({})", listed(several.iter().map(operand)))
+        let mut bindings: Vec<_> = self.bindings.iter().collect();
+        // Operands come before attributes.
+        bindings.sort_by_key(|it| (matches!(it.binding, Binding::Attr(_)), &it.variable));
+        for BoundVariable { variable, binding } in bindings {
+            match binding {
+                Binding::One(operand) => writeln!(f, "  {variable} = {}", operand.describe())?,
+                Binding::Several(operands) => {
+                    let operands = listed(operands.iter().map(Operand::describe));
+                    writeln!(f, "  {variable}... = ({operands})")?;
+                }
+                Binding::Attr(attr) => writeln!(f, "  {variable} = {attr}")?,
             }
-            Binding::Attr(attr) => writeln!(f, "  {name} = {attr}"),
-        })
+        }
+        Ok(())
     }
 }

@@ -9,9 +9,7 @@ use tuck_ir::syntax::{Expr, ExprKind};
 use tuck_ir::{Attr, Scalar};
 use tuck_ops::Library;
 
-use super::conditions::literals;
-
-/// Lengths that are tried for every rule.
+/// The lengths of a long axis that are tried for every rule.
 const LENGTHS: [usize; 22] = [
     7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65, 127, 128, 129, 255, 256, 257, 513, 1024, 1025,
     4097,
@@ -43,8 +41,10 @@ impl Landmarks {
         while let Some(expr) = pending.pop() {
             pending.extend(expr.children());
             let ExprKind::Call(call) = &expr.item else { continue };
-            let is_new = called.insert(&**call.name);
-            let Some(op) = library.find(&call.name).filter(|_| is_new) else { continue };
+            if !called.insert(&**call.name) {
+                continue;
+            }
+            let Some(op) = library.find(&call.name) else { continue };
             let defaults = op.header().attributes.iter().flat_map(|slot| &slot.default);
             pending.extend(defaults.map(|code| &code.tree));
             if let Some(OpDefinition::Body(body)) = op.yaml().map(|op| &op.definition) {
@@ -52,7 +52,8 @@ impl Landmarks {
                 further.extend(body.tree.parts().into_iter().flat_map(literals));
             }
         }
-        // The rest of these are mostly axes and coefficients, and would crowd out the rule's own.
+        // Small literals outside the pattern and the conditions are mostly axes and coefficients,
+        // and would crowd out the rule's own.
         let is_threshold =
             |x: Scalar| x.as_f64().abs() >= 5.0 && x.as_f64().abs() <= MAX_LENGTH as f64;
         found.extend(further.into_iter().filter(|it| it.as_scalar().is_some_and(is_threshold)));
@@ -60,6 +61,7 @@ impl Landmarks {
         Self { literals: found, depends_on_replicas: called.contains("replicas") }
     }
 
+    /// The literals that could be a length or a count.
     fn counts(&self) -> impl Iterator<Item = usize> {
         self.literals.iter().filter_map(|literal| usize::try_from(literal.as_int()?).ok())
     }
@@ -83,4 +85,29 @@ impl Landmarks {
         let all = named.chain(REPLICAS).chain([target.min(MAX_REPLICAS)]);
         all.filter(|count| (1..=MAX_REPLICAS).contains(count)).collect()
     }
+}
+
+/// The literals in an expression.
+fn literals(expr: &Expr) -> Vec<Attr> {
+    let mut found = Vec::new();
+    let mut pending = vec![expr];
+    while let Some(expr) = pending.pop() {
+        match &expr.item {
+            ExprKind::Literal(Attr::List(items)) => found.extend(items.iter().cloned()),
+            ExprKind::Literal(literal) => found.push(literal.clone()),
+            ExprKind::List(items) => pending.extend(items),
+            ExprKind::Call(call) => {
+                pending.extend(&call.operands);
+                pending.extend(call.attributes.iter().map(|(_, value)| value));
+            }
+            ExprKind::Negate(operand) => pending.push(operand),
+            ExprKind::Infix(_, pair) => pending.extend(pair.iter()),
+            ExprKind::If(parts) => pending.extend(parts.iter()),
+            ExprKind::Each(each) => {
+                pending.extend([&each.item, &each.list].into_iter().chain(&each.filter))
+            }
+            _ => {}
+        }
+    }
+    found
 }

@@ -1,5 +1,5 @@
-//! An oracle that remembers. A search types the same few ops again and again, and one with a body
-//! is slow to type.
+//! An oracle that caches its answers. A search types the same few ops again and again, and one with
+//! a body is slow to type.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -11,12 +11,16 @@ use tuck_ops::{Checked, Library, Meaning, Oracle, infer};
 /// How many answers are kept before all are dropped.
 const CAPACITY: usize = 1 << 14;
 
-type Signature = (Op, Vec<Type>);
+#[derive(PartialEq, Eq, Hash)]
+struct TypingQuery {
+    op: Op,
+    operands: Vec<Type>,
+}
 
 pub(super) struct Memo<'a> {
     inner: &'a dyn Oracle,
     library: Library,
-    answers: RefCell<HashMap<Signature, Checked<Arc<Meaning>>>>,
+    answers: RefCell<HashMap<TypingQuery, Checked<Arc<Meaning>>>>,
 }
 
 impl<'a> Memo<'a> {
@@ -37,8 +41,8 @@ impl Oracle for Memo<'_> {
     }
 
     fn shape(&self, op: &Op, operands: &[Type]) -> Checked<Arc<Meaning>> {
-        let signature = (op.clone(), operands.to_vec());
-        if let Some(answer) = self.answers.borrow().get(&signature) {
+        let query = TypingQuery { op: op.clone(), operands: operands.to_vec() };
+        if let Some(answer) = self.answers.borrow().get(&query) {
             return answer.clone();
         }
         self.poll();
@@ -47,7 +51,7 @@ impl Oracle for Memo<'_> {
         if answers.len() == CAPACITY {
             answers.clear();
         }
-        answers.insert(signature, answer.clone());
+        answers.insert(query, answer.clone());
         answer
     }
 }

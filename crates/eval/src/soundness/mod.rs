@@ -3,6 +3,10 @@
 //! A pattern is itself an expression. Once its variables have values, both sides of a rule are
 //! graphs, and the reference evaluator's primitives say whether they agree. This shares no code
 //! with the matcher that applies rules.
+//!
+//! `rules` is the place to start. It runs a `survey`, in which `search` finds well-typed instances,
+//! `values` fills them, and `agreement` compares the two `sides`. A `counterexample` is made small
+//! by `shrink`. `ops` and `gradients` use the same search to test an op's declaration.
 
 mod agreement;
 mod arithmetic;
@@ -14,144 +18,13 @@ mod instance;
 mod landmarks;
 mod memo;
 mod ops;
+mod rules;
 mod search;
+mod shrink;
 mod sides;
 mod survey;
 mod values;
 
-use tuck_config::{Code, Rule};
-use tuck_ir::Diagnostic;
-use tuck_ops::Oracle;
-
-use agreement::Agreement;
-use counterexample::Counterexample;
 pub use gradients::test_gradient;
-use landmarks::Landmarks;
-use memo::Memo;
 pub use ops::test_op;
-use sides::Sides;
-use survey::{Survey, Tally};
-
-/// How many ops may be typed in one search for instances.
-const TRIES: usize = 120_000;
-
-/// Why a rule didn't pass its test.
-#[derive(Clone, Debug)]
-pub enum RuleFault {
-    /// Its sides differ, or its replacement never fits.
-    Wrong(Diagnostic),
-    /// One of its patterns could not be tried.
-    Untested(Diagnostic),
-}
-
-impl From<RuleFault> for Diagnostic {
-    fn from(fault: RuleFault) -> Self {
-        let (RuleFault::Wrong(error) | RuleFault::Untested(error)) = fault;
-        error
-    }
-}
-
-impl From<RuleFault> for Vec<Diagnostic> {
-    fn from(fault: RuleFault) -> Self {
-        vec![fault.into()]
-    }
-}
-
-/// Tests a rule whose names have been checked, and gives the number of instances on which its sides
-/// agree.
-///
-/// A rule that depends on the count of replicas is tried with several, the library's among them.
-pub fn test_rule(oracle: &dyn Oracle, rule: &Rule) -> Result<usize, RuleFault> {
-    let mut tested: Vec<_> =
-        rule.patterns.iter().map(|pattern| test_pattern(oracle, rule, pattern)).collect();
-    // An untested pattern must not hide an unsound one.
-    tested.sort_by_key(|result| matches!(result, Err(RuleFault::Untested(_))));
-    tested.into_iter().sum()
-}
-
-fn test_pattern(oracle: &dyn Oracle, rule: &Rule, pattern: &Code) -> Result<usize, RuleFault> {
-    let landmarks = &Landmarks::of(oracle.library(), rule, pattern);
-    let claimed = if rule.rounding { Agreement::Rounded } else { Agreement::Exact };
-    let mut tally = Tally::default();
-    for replicas in landmarks.replicas(oracle.library().replicas()) {
-        let oracle = &Memo::new(oracle, replicas);
-        let survey = Survey { sides: Sides { oracle, rule, pattern }, landmarks };
-        if let Err(found) = survey.run(claimed, &mut tally) {
-            return Err(RuleFault::Wrong(unsound(survey, *found)));
-        }
-    }
-    conclude(rule, pattern, tally)
-}
-
-fn unsound(survey: Survey<'_>, mut found: Counterexample) -> Diagnostic {
-    let Sides { rule, pattern, .. } = survey.sides;
-    // `rounding: true` is suggested only if the rule would then pass.
-    if found.agreement == Agreement::Exact
-        && let Err(worse) = survey.run(Agreement::Rounded, &mut Tally::default())
-    {
-        found = *worse;
-    }
-    // On large operands a replacement can overflow even in f64, which is still a fault of range.
-    let overflows = found.agreement == Agreement::RoundedWhenLarge
-        && found.results.only_the_pattern_is_finite();
-    let broken = if overflows { Agreement::InRange } else { found.agreement };
-    let (cause, fix) = match broken {
-        Agreement::Exact => (
-            "its two sides differ, though only by rounding or at extreme or non-finite values",
-            "if that is acceptable, say so with `rounding: true`",
-        ),
-        Agreement::Rounded | Agreement::RoundedWhenLarge => {
-            ("its two sides differ", "correct the replacement, or rule this case out with `when:`")
-        }
-        Agreement::InRange => (
-            "its replacement overflows or underflows where its pattern doesn't",
-            "use a form that stays in range, or bound the constants with `when:`",
-        ),
-    };
-    let message = format!("the rule `{}` is unsound: {cause}\n{}", rule.name, found.shrunk(survey));
-    Diagnostic::error("unsound-rule", message)
-        .at(rule.replacement.site.clone(), "the replacement")
-        .at(pattern.site.clone(), "the pattern")
-        .help(fix)
-}
-
-/// The verdict on a pattern for which no counterexample was found.
-fn conclude(rule: &Rule, pattern: &Code, tally: Tally) -> Result<usize, RuleFault> {
-    let name = &rule.name;
-    let untested = |why: &str| {
-        Diagnostic::error("untested-rule", format!("the rule `{name}` is untested: {why}"))
-            .at(pattern.site.clone(), "this pattern")
-    };
-    let error = match tally {
-        Tally { opaque: Some(op), .. } => {
-            untested(&format!("`{op}` is opaque, so tuck can't compute it")).help(
-                "give the op a `body`, or test the rule by running a model with its kernel and \
-                 pass `--allow-untested`",
-            )
-        }
-        Tally { agreed: agreed @ 1.., .. } => return Ok(agreed),
-        Tally { misfit: Some(error), .. } => {
-            let message =
-                format!("the replacement of `{name}` fits no instance that was tried: {error}");
-            return Err(RuleFault::Wrong(Diagnostic { code: "bad-rule", message, ..error }));
-        }
-        Tally { identical: identical @ 1.., .. } => return Ok(identical),
-        Tally { has_typed: false, refusal: Some(error), .. } => {
-            untested(&format!("its pattern is ill-typed on all that was tried, as in: {error}"))
-                .help(
-                    "correct the pattern, or state the shapes that it needs, as in \
-                 `when: shape(x) == [2, 3]`",
-                )
-        }
-        Tally { faulty_condition: Some(error), .. } => Diagnostic {
-            labels: error.labels,
-            help: error.help.or(Some("correct the condition".into())),
-            ..untested(&format!("a condition fails on all that was tried: {}", error.message))
-        },
-        _ => untested("no instance was found that meets its conditions").help(
-            "see that the conditions can hold together; equations such as `shape(x) == [2, 3]` \
-             guide the search",
-        ),
-    };
-    Err(RuleFault::Untested(error))
-}
+pub use rules::{RuleFault, test_rule};

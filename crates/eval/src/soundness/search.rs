@@ -8,16 +8,24 @@ use std::sync::Arc;
 
 use tuck_config::{Arity, AttrType, AttributeSlot, Code, OpHeader};
 use tuck_ir::syntax::{Call, Expr, ExprKind};
-use tuck_ir::{Attr, DType, Diagnostic, Limit, Name, Op, Scalar, Type};
+use tuck_ir::{Attr, DType, Diagnostic, Limit, Name, Op, Scalar, Tensor, Type};
+use tuck_ops::language::names_in;
 use tuck_ops::{Meaning, Oracle};
 
 use super::choose::Chooser;
-use super::conditions::Conditions;
-use super::instance::{Binding, Instance, Operand, Role};
+use super::conditions::{Conditions, Property};
+use super::instance::{Binding, Instance, Operand, OperandKind};
+use super::values::Filler;
 
+/// How many ops may be typed in one full search for instances.
+pub(super) const TRIES: usize = 120_000;
 /// How often one op is drawn again before the attempt is given up.
 const RETRIES: usize = 64;
+/// How many type errors are kept, to explain a search that finds nothing.
 const MAX_REFUSALS: usize = 256;
+
+/// The attributes that a call is typed with.
+type GivenAttributes<'a> = Vec<(&'a str, Attr)>;
 
 /// An iterator over well-typed instances that meet the conditions. It ends when its tries are
 /// spent.
@@ -26,14 +34,16 @@ pub(super) struct Search<'a> {
     pattern: &'a Expr,
     pub(super) conditions: Conditions,
     chooser: Chooser,
+    /// How many more ops may be typed.
     tries: usize,
+    /// What this attempt has bound so far.
     instance: Instance,
     /// The types of the ops that this attempt has built.
     built: Vec<Type>,
     /// The first reasons that ops gave for refusing what was drawn.
     pub(super) refusals: Vec<Diagnostic>,
-    /// Whether conditions, and not just types, have turned an attempt down.
-    pub(super) has_typed: bool,
+    /// Whether any draw was well typed, even if the conditions then turned it down.
+    pub(super) was_well_typed: bool,
 }
 
 impl Iterator for Search<'_> {
@@ -43,11 +53,12 @@ impl Iterator for Search<'_> {
         let ExprKind::Call(root) = &self.pattern.item else { return None };
         while self.tries > 0 {
             self.tries -= 1;
-            (self.instance, self.built) = Default::default();
-            let found = self.call(root);
-            self.chooser.vary();
+            self.instance.bindings.clear();
+            self.built.clear();
+            let found = self.draw_call(root);
+            self.chooser.start_attempt();
             if found.is_some() {
-                self.has_typed = true;
+                self.was_well_typed = true;
                 return Some(std::mem::take(&mut self.instance));
             }
         }
@@ -72,155 +83,178 @@ impl<'a> Search<'a> {
             instance: Instance::default(),
             built: Vec::new(),
             refusals: Vec::new(),
-            has_typed: false,
+            was_well_typed: false,
         }
     }
 
-    /// Binds the variables of a call, and gives its type.
-    fn call(&mut self, call: &Call) -> Option<Type> {
+    /// Binds the variables of a call, and gives its type. It recurses as deep as the pattern nests.
+    fn draw_call(&mut self, call: &Call) -> Option<Type> {
         let header = self.oracle.library().find(&call.name)?.header();
-        let mut inner = Vec::new();
+        let mut nested = Vec::new();
         for operand in &call.operands {
-            inner.push(if let ExprKind::Call(call) = &operand.item {
-                Some(self.call(call)?)
-            } else {
-                None
+            nested.push(match &operand.item {
+                ExprKind::Call(inner) => Some(self.draw_call(inner)?),
+                _ => None,
             });
         }
         // This is settled before the retries, which would otherwise favour the fewest operands.
-        let is_open = header.inputs.iter().any(|input| input.arity == Arity::Many);
-        let room =
-            if is_open { 2 } else { (header.inputs.len() + 1).saturating_sub(call.operands.len()) };
-        let (spare, bound) = (self.chooser.up_to(room), self.instance.0.len());
-        let is_fixed = |expr: &Expr| {
-            tuck_ops::language::names_in(expr).iter().all(|it| self.instance.get(it).is_some())
-        };
-        let has_choice =
-            !call.operands.iter().chain(call.attributes.iter().map(|given| &given.1)).all(is_fixed);
-        for _ in 0..if has_choice { RETRIES } else { 1 } {
-            self.instance.0.truncate(bound);
+        let rest_count = self.chooser.up_to(most_rest_operands(header, call));
+        let first_new = self.instance.bindings.len();
+        let draws = if self.has_unbound_variables(call) { RETRIES } else { 1 };
+        for _ in 0..draws {
+            self.instance.bindings.truncate(first_new);
             self.tries = self.tries.checked_sub(1)?;
-            let Some(operands) = self.operands(call, &inner, spare) else { continue };
-            let Some(result) = self.attributes(call, header, &operands) else { continue };
-            if self.conditions.hold(self.oracle, &self.instance, bound) {
+            let Some(operands) = self.draw_operands(call, &nested, rest_count) else { continue };
+            let Some(result) = self.draw_attributes(call, header, &operands) else { continue };
+            if self.conditions.hold(self.oracle, &self.instance, first_new) {
                 self.built.push(result.clone());
                 return Some(result);
             }
-            self.has_typed = true;
+            self.was_well_typed = true;
         }
         None
     }
 
-    fn in_play(&self) -> Vec<Type> {
-        self.instance
-            .operands()
-            .map(|operand| operand.tensor.ty())
-            .chain(&self.built)
-            .cloned()
-            .collect()
+    fn has_unbound_variables(&self, call: &Call) -> bool {
+        let attributes = call.attributes.iter().map(|(_, value)| value);
+        let mut variables = call.operands.iter().chain(attributes).flat_map(names_in);
+        variables.any(|variable| self.instance.get(&variable).is_none())
     }
 
-    fn solve(&self, function: Option<&str>, variable: &Name) -> Option<Attr> {
-        self.conditions.solve(self.oracle, &self.instance, function, variable)
+    /// The types of all the operands and results of this attempt.
+    fn types_so_far(&self) -> Vec<Type> {
+        let operands = self.instance.operands().map(|operand| operand.tensor.ty());
+        operands.chain(&self.built).cloned().collect()
     }
 
-    fn fits(&self, ty: &Type) -> bool {
+    fn solve(&self, property: Property, variable: &Name) -> Option<Attr> {
+        self.conditions.solve(self.oracle, &self.instance, property, variable)
+    }
+
+    fn has_usable_size(&self, ty: &Type) -> bool {
         let least = usize::from(!self.chooser.allows_empty());
         ty.check_size().is_ok() && (least..=self.chooser.max_elements()).contains(&ty.elements())
     }
 
-    /// Binds the operands that are new, and gives the types of all. `inner` has those of the
-    /// operands that are ops.
-    fn operands(&mut self, call: &Call, inner: &[Option<Type>], spare: usize) -> Option<Vec<Type>> {
-        let mut beside: Vec<Type> = inner.iter().flatten().cloned().collect();
-        let mut groups = Vec::new();
-        for (operand, inner) in call.operands.iter().zip(inner) {
+    /// Binds the operands that are new, and gives the types of all.
+    ///
+    /// `nested` has the type of each operand that is a call. A variable such as `rest...` stands
+    /// for `rest_count` operands.
+    fn draw_operands(
+        &mut self,
+        call: &Call,
+        nested: &[Option<Type>],
+        rest_count: usize,
+    ) -> Option<Vec<Type>> {
+        let mut siblings: Vec<Type> = nested.iter().flatten().cloned().collect();
+        let mut groups: Vec<Vec<Type>> = Vec::new();
+        for (operand, nested) in call.operands.iter().zip(nested) {
             groups.push(match &operand.item {
                 ExprKind::Name(name) | ExprKind::Rest(name) => {
                     if self.instance.get(name).is_none() {
-                        let mut draw = || self.operand(name, &beside, call.operands.len() == 1);
+                        let mut draw = || self.draw_operand(name, &siblings, call.operands.len());
                         let binding = match operand.item {
                             ExprKind::Name(_) => Binding::One(draw()?),
-                            _ => {
-                                Binding::Several((0..spare).map(|_| draw()).collect::<Option<_>>()?)
-                            }
+                            _ => Binding::Several(
+                                (0..rest_count).map(|_| draw()).collect::<Option<_>>()?,
+                            ),
                         };
-                        self.instance.0.push((name.clone(), binding));
+                        self.instance.bind(name, binding);
                     }
                     let operands = self.instance.get(name)?.operands().iter();
                     let types: Vec<_> =
                         operands.map(|operand| operand.tensor.ty().clone()).collect();
-                    beside.extend(types.iter().cloned());
+                    siblings.extend(types.iter().cloned());
                     types
                 }
                 ExprKind::Tensor(tensor) => vec![tensor.ty().clone()],
-                _ => inner.iter().cloned().collect(),
+                _ => nested.iter().cloned().collect(),
             });
         }
-        let numbers =
-            groups.iter().flatten().map(|ty| ty.dtype).find(|&dtype| dtype != DType::Bool);
-        let typed =
-            call.operands.iter().zip(groups).flat_map(|(operand, types)| match operand.item {
-                ExprKind::Literal(Attr::Scalar(Scalar::Bool(_))) => {
-                    vec![Type::new(DType::Bool, [])]
-                }
-                ExprKind::Literal(Attr::Scalar(Scalar::Int(_))) => {
-                    vec![Type::new(numbers.unwrap_or(DType::I64), [])]
-                }
-                ExprKind::Literal(_) => vec![Type::new(numbers.unwrap_or(DType::F32), [])],
-                _ => types,
-            });
-        Some(typed.collect())
+
+        // A literal takes its element type from the other operands, so it is typed last.
+        let numeric = groups.iter().flatten().map(|ty| ty.dtype).find(|&it| it != DType::Bool);
+        let mut types = Vec::new();
+        for (operand, group) in call.operands.iter().zip(groups) {
+            match &operand.item {
+                ExprKind::Literal(literal) => types.push(literal_type(literal, numeric)),
+                _ => types.extend(group),
+            }
+        }
+        Some(types)
     }
 
-    fn operand(&mut self, name: &Name, beside: &[Type], is_alone: bool) -> Option<Operand> {
-        let size = |attr: &Attr| usize::try_from(attr.as_int()?).ok();
-        let related = if beside.is_empty() || self.chooser.one_in(6) {
-            self.in_play()
+    /// Draws one of a call's `count` operands, to go with the `siblings` that are known already.
+    fn draw_operand(&mut self, name: &Name, siblings: &[Type], count: usize) -> Option<Operand> {
+        let shape = self.draw_shape(name, siblings)?;
+        let ty = Type::new(self.draw_dtype(name, count), shape);
+        if !self.has_usable_size(&ty) {
+            return None;
+        }
+        let tensor = match self.solve(Property::Elements, name).and_then(|it| it.as_scalar()) {
+            Some(value) => Tensor::from_fn(ty, |_| value),
+            None => Filler::new(&mut self.chooser).ordinary(&ty),
+        };
+        let kind = if self.conditions.wants_constant(name) {
+            OperandKind::Constant
         } else {
-            beside.to_vec()
+            self.chooser.operand_kind()
+        };
+        Some(Operand { kind, tensor })
+    }
+
+    /// Draws a shape, and then corrects it by whatever the conditions say about it.
+    fn draw_shape(&mut self, name: &Name, siblings: &[Type]) -> Option<Vec<usize>> {
+        let related = if siblings.is_empty() || self.chooser.one_in(6) {
+            self.types_so_far()
+        } else {
+            siblings.to_vec()
         };
         let mut shape = self.chooser.shape(&related);
-        if let Some(solved) = self.solve(Some("shape"), name) {
-            shape = solved.as_list()?.iter().map(size).collect::<Option<_>>()?;
-        } else if let Some(rank) =
-            self.solve(Some("rank"), name).filter(|rank| size(rank) != Some(shape.len()))
-        {
-            shape =
-                self.chooser.shape_of_rank(size(&rank).filter(|&rank| rank <= Limit::RANK.most)?);
-        } else {
-            let bound = |bound: &str| size(&self.solve(Some(bound), name)?);
-            let (least, greatest) =
-                (bound("least rank").unwrap_or(0), bound("greatest rank").unwrap_or(usize::MAX));
-            if shape.len() < least {
-                let rank = least.min(Limit::RANK.most) + self.chooser.up_to(1);
-                shape = self.chooser.shape_of_rank(rank);
-            }
-            shape.truncate(greatest);
+
+        if let Some(solved) = self.solve(Property::Shape, name) {
+            return solved.as_list()?.iter().map(as_size).collect();
         }
-        let solved = match self.solve(Some("dtype"), name) {
+        if let Some(rank) = self.solve(Property::Rank, name)
+            && as_size(&rank) != Some(shape.len())
+        {
+            let rank = as_size(&rank).filter(|&rank| rank <= Limit::RANK.most)?;
+            return Some(self.chooser.shape_of_rank(rank));
+        }
+        let bound = |property| as_size(&self.solve(property, name)?);
+        let least = bound(Property::LeastRank).unwrap_or(0);
+        let greatest = bound(Property::GreatestRank).unwrap_or(usize::MAX);
+        if shape.len() < least {
+            let rank = least.min(Limit::RANK.most) + self.chooser.up_to(1);
+            shape = self.chooser.shape_of_rank(rank);
+        }
+        shape.truncate(greatest);
+        Some(shape)
+    }
+
+    fn draw_dtype(&mut self, name: &Name, operand_count: usize) -> DType {
+        let solved = match self.solve(Property::DType, name) {
             Some(Attr::List(choices)) if !choices.is_empty() => Some(self.chooser.pick(&choices)),
             other => other,
         };
-        let dtype = match solved {
+        match solved {
             Some(Attr::DType(dtype)) => dtype,
-            _ => self.chooser.dtype(is_alone),
-        };
-        let ty = Some(Type::new(dtype, shape)).filter(|ty| self.fits(ty))?;
-        let tensor = match self.solve(Some("value"), name).and_then(|value| value.as_scalar()) {
-            Some(value) => tuck_ir::Tensor::from_fn(ty, |_| value),
-            None => self.chooser.ordinary(&ty),
-        };
-        let role =
-            if self.conditions.wants_constant(name) { Role::Constant } else { self.chooser.role() };
-        Some(Operand { role, tensor })
+            _ => self.chooser.dtype(operand_count),
+        }
     }
 
     /// Binds the attributes that are new, in the normal form that a match would give them, and
     /// gives the op's type.
-    fn attributes(&mut self, call: &Call, header: &OpHeader, operands: &[Type]) -> Option<Type> {
+    fn draw_attributes(
+        &mut self,
+        call: &Call,
+        header: &OpHeader,
+        operands: &[Type],
+    ) -> Option<Type> {
         let own = operands.first().map_or(&[][..], |first| &first.shape);
-        let (mut given, mut defaulted, mut length) = (Vec::new(), Vec::new(), 1);
+        let mut given = GivenAttributes::new();
+        let mut defaulted = Vec::new();
+        let mut list_length = 1;
         for (key, pattern) in &call.attributes {
             let slot = header.attributes.iter().find(|slot| slot.name == key.item)?;
             let value = match &pattern.item {
@@ -229,77 +263,102 @@ impl<'a> Search<'a> {
                         defaulted.push(slot);
                         continue;
                     }
-                    let related = self.in_play();
-                    self.chooser.attribute(slot, own, &related, length)
+                    let related = self.types_so_far();
+                    self.chooser.attribute(slot, own, &related, list_length)
                 }
-                _ => self.item(pattern, slot, own.len())?,
+                _ => self.draw_item(pattern, slot, own.len())?,
             };
-            length = value.as_list().map_or(length, <[Attr]>::len);
+            list_length = value.as_list().map_or(list_length, <[Attr]>::len);
             given.push((&*slot.name, value));
         }
+
         // A list's default shows how long it must be, so those are varied one at a time once the op
         // is well typed.
-        let mut meaning = self.typed(header, &given, operands)?;
+        let mut meaning = self.type_call(header, &given, operands)?;
         for slot in defaulted.into_iter().filter(|slot| is_list(slot)) {
             let length = meaning.op.attribute(&slot.name)?.as_list()?.len();
-            for _ in 0..self.chooser.up_to(3) {
-                let length =
-                    if self.chooser.one_in(3) { self.chooser.up_to(own.len()) } else { length };
-                given.push((&*slot.name, self.chooser.list(slot, own.len(), length)));
-                if let Some(varied) =
-                    self.typed(header, &given, operands).filter(|it| self.fits(&it.result))
-                {
-                    meaning = varied;
-                    break;
-                }
-                given.pop();
+            if let Some(varied) = self.vary_list(header, slot, length, &mut given, operands) {
+                meaning = varied;
             }
         }
-        let mut attributes = call.attributes.iter();
-        attributes.try_for_each(|(key, pattern)| self.bind(pattern, meaning.op.attribute(key)?))?;
-        let is_usable = self.fits(&meaning.result) && self.chooser.affords(meaning.flops);
+
+        for (key, pattern) in &call.attributes {
+            if !self.unify(pattern, meaning.op.attribute(key)?) {
+                return None;
+            }
+        }
+        let is_usable =
+            self.has_usable_size(&meaning.result) && self.chooser.affords(meaning.flops);
         is_usable.then(|| meaning.result.clone())
+    }
+
+    /// Tries a few lists in place of an attribute's default, and adds the first that the op takes
+    /// to `given`.
+    fn vary_list<'h>(
+        &mut self,
+        header: &OpHeader,
+        slot: &'h AttributeSlot,
+        default_length: usize,
+        given: &mut GivenAttributes<'h>,
+        operands: &[Type],
+    ) -> Option<Arc<Meaning>> {
+        let rank = operands.first().map_or(0, Type::rank);
+        for _ in 0..self.chooser.up_to(3) {
+            let length =
+                if self.chooser.one_in(3) { self.chooser.up_to(rank) } else { default_length };
+            given.push((&*slot.name, self.chooser.list(slot, rank, length)));
+            if let Some(meaning) = self.type_call(header, given, operands)
+                && self.has_usable_size(&meaning.result)
+            {
+                return Some(meaning);
+            }
+            given.pop();
+        }
+        None
     }
 
     /// The value that an attribute's variable has already, or must have.
     fn known(&self, name: &Name) -> Option<Attr> {
         match self.instance.get(name) {
             Some(Binding::Attr(value)) => Some(value.clone()),
-            _ => self.solve(None, name),
+            _ => self.solve(Property::Itself, name),
         }
     }
 
-    fn item(&mut self, pattern: &Expr, slot: &AttributeSlot, rank: usize) -> Option<Attr> {
+    /// A value that matches an attribute's pattern, such as `[0, n]`.
+    fn draw_item(&mut self, pattern: &Expr, slot: &AttributeSlot, rank: usize) -> Option<Attr> {
         match &pattern.item {
             ExprKind::Literal(value) => Some(value.clone()),
             ExprKind::Name(name) => {
                 self.known(name).or_else(|| Some(self.chooser.item(slot, rank)))
             }
-            ExprKind::List(items) => items.iter().map(|item| self.item(item, slot, rank)).collect(),
+            ExprKind::List(items) => {
+                items.iter().map(|it| self.draw_item(it, slot, rank)).collect()
+            }
             _ => None,
         }
     }
 
-    fn bind(&mut self, pattern: &Expr, value: &Attr) -> Option<()> {
+    /// Binds the new variables of an attribute's pattern, and says whether the others match.
+    fn unify(&mut self, pattern: &Expr, value: &Attr) -> bool {
         match &pattern.item {
             ExprKind::Name(name) => match self.instance.get(name) {
-                Some(earlier) => {
-                    matches!(earlier, Binding::Attr(earlier) if earlier == value).then_some(())
-                }
+                Some(earlier) => matches!(earlier, Binding::Attr(earlier) if earlier == value),
                 None => {
-                    self.instance.0.push((name.clone(), Binding::Attr(value.clone())));
-                    Some(())
+                    self.instance.bind(name, Binding::Attr(value.clone()));
+                    true
                 }
             },
             ExprKind::List(patterns) => {
-                let items = value.as_list().filter(|items| items.len() == patterns.len())?;
-                patterns.iter().zip(items).try_for_each(|(pattern, item)| self.bind(pattern, item))
+                let Some(items) = value.as_list() else { return false };
+                items.len() == patterns.len()
+                    && patterns.iter().zip(items).all(|(pattern, item)| self.unify(pattern, item))
             }
-            _ => Some(()),
+            _ => true,
         }
     }
 
-    fn typed(
+    fn type_call(
         &mut self,
         header: &OpHeader,
         given: &[(&str, Attr)],
@@ -308,11 +367,36 @@ impl<'a> Search<'a> {
         match self.oracle.shape(&Op::named(&header.name, given.iter().cloned()), operands) {
             Ok(meaning) => Some(meaning),
             Err(refusal) => {
-                self.refusals.extend((self.refusals.len() < MAX_REFUSALS).then_some(refusal));
+                if self.refusals.len() < MAX_REFUSALS {
+                    self.refusals.push(refusal);
+                }
                 None
             }
         }
     }
+}
+
+/// The most operands that a variable such as `rest...` may stand for in this call.
+fn most_rest_operands(header: &OpHeader, call: &Call) -> usize {
+    if header.inputs.iter().any(|input| input.arity == Arity::Many) {
+        return 2;
+    }
+    // The variable is itself one of the call's operands.
+    (header.inputs.len() + 1).saturating_sub(call.operands.len())
+}
+
+/// The type of a literal operand, beside operands whose element type is `numeric`.
+fn literal_type(literal: &Attr, numeric: Option<DType>) -> Type {
+    let dtype = match literal {
+        Attr::Scalar(Scalar::Bool(_)) => DType::Bool,
+        Attr::Scalar(Scalar::Int(_)) => numeric.unwrap_or(DType::I64),
+        _ => numeric.unwrap_or(DType::F32),
+    };
+    Type::new(dtype, [])
+}
+
+fn as_size(attr: &Attr) -> Option<usize> {
+    usize::try_from(attr.as_int()?).ok()
 }
 
 fn is_list(slot: &AttributeSlot) -> bool {

@@ -2,11 +2,12 @@
 
 use tuck_config::{Code, Rule};
 use tuck_ir::syntax::Block;
-use tuck_ir::{Diagnostic, Graph, OpKind, Output, Type, Value};
+use tuck_ir::{Diagnostic, Graph, Output, Type, Value};
 use tuck_ops::{Checked, Oracle, prune};
 
-use super::arithmetic::{Arithmetic, Replicated, first_opaque};
+use super::arithmetic::{Arithmetic, first_opaque};
 use super::instance::Instance;
+use crate::walk::Replicated;
 
 /// An instance for each replica. They differ only in the values of their inputs and weights.
 pub(super) type Case = Vec<Instance>;
@@ -32,7 +33,7 @@ pub(super) struct Sides<'a> {
 }
 
 /// Both sides as graphs, with the values of their parameters.
-pub(super) struct Built<'a> {
+pub(super) struct SideGraphs<'a> {
     oracle: &'a dyn Oracle,
     case: &'a [Instance],
     pattern: Graph,
@@ -47,7 +48,7 @@ pub(super) struct Results {
 }
 
 impl<'a> Sides<'a> {
-    pub(super) fn build(self, case: &'a [Instance]) -> Result<Built<'a>, Obstacle> {
+    pub(super) fn build(self, case: &'a [Instance]) -> Result<SideGraphs<'a>, Obstacle> {
         let Self { oracle, rule, pattern } = self;
         oracle.poll();
         let (mut builder, mut scope) = case[0].scope(oracle).map_err(|_| Obstacle::Inapplicable)?;
@@ -55,6 +56,7 @@ impl<'a> Sides<'a> {
         if !rule.conditions.iter().all(holds) {
             return Err(Obstacle::Inapplicable);
         }
+
         let tree = Block { bindings: Vec::new(), result: pattern.tree.clone() };
         let pattern = Code { tree, text: String::new(), site: pattern.site.clone() };
         let left = scope.tensor(&mut builder, &pattern).map_err(|_| Obstacle::Inapplicable)?;
@@ -70,19 +72,21 @@ impl<'a> Sides<'a> {
         if are_identical(builder.graph(), left, right) {
             return Err(Obstacle::Identical);
         }
+
         let graph_of = |value: Value| {
             let outputs = vec![Output::new("y".into(), value)];
             prune(oracle, &Graph { outputs, ..builder.graph().clone() }).graph
         };
-        let built = Built { oracle, case, pattern: graph_of(left), replacement: graph_of(right) };
-        match first_opaque(oracle, &built.pattern).or(first_opaque(oracle, &built.replacement)) {
+        let pattern = graph_of(left);
+        let replacement = graph_of(right);
+        match first_opaque(oracle, &pattern).or(first_opaque(oracle, &replacement)) {
             Some(op) => Err(Obstacle::Opaque(op)),
-            None => Ok(built),
+            None => Ok(SideGraphs { oracle, case, pattern, replacement }),
         }
     }
 }
 
-impl Built<'_> {
+impl SideGraphs<'_> {
     /// The type of both sides.
     pub(super) fn ty(&self) -> &Type {
         &self.pattern[self.pattern.outputs[0].value].ty
@@ -102,9 +106,12 @@ impl Built<'_> {
 fn are_identical(graph: &Graph, left: Value, right: Value) -> bool {
     let mut pending = vec![(left, right)];
     while let Some((left, right)) = pending.pop() {
-        let (a, b) = (&graph[left], &graph[right]);
-        let is_parameter = matches!(a.op.kind(), OpKind::Input | OpKind::Weight);
-        if left != right && (is_parameter || a.op != b.op || a.operands.len() != b.operands.len()) {
+        let a = &graph[left];
+        let b = &graph[right];
+        // Two parameters have the same op, but different values.
+        let is_same_op =
+            !a.op.is_parameter() && a.op == b.op && a.operands.len() == b.operands.len();
+        if left != right && !is_same_op {
             return false;
         }
         pending.extend(a.operands.iter().copied().zip(b.operands.iter().copied()));

@@ -2,15 +2,14 @@
 
 use tuck_ir::{DType, Diagnostic};
 
-use super::TRIES;
 use super::agreement::Agreement;
 use super::choose::{Chooser, Scale};
-use super::counterexample::Counterexample;
-use super::instance::{Instance, Operand};
+use super::counterexample::{Counterexample, Trial};
+use super::instance::Instance;
 use super::landmarks::Landmarks;
-use super::search::Search;
+use super::search::{Search, TRIES};
 use super::sides::{Case, Obstacle, Sides};
-use super::values::Values;
+use super::values::{Filler, Values};
 
 /// How many small instances are tested, if that many are found.
 const INSTANCES: usize = 200;
@@ -21,18 +20,22 @@ const INSTANCES_WITH_MISFITS: usize = 1000;
 const LONG_TRIES: usize = 1_000;
 /// How many times each of them is filled anew.
 const LONG_ROUNDS: usize = 1;
+/// Fills an instance anew with every kind of value.
+pub(super) const ALL_ROUNDS: usize = usize::MAX;
 
 /// What came of the instances on which the sides didn't differ.
 #[derive(Default)]
 pub(super) struct Tally {
+    /// How many instances the sides agreed on.
     pub(super) agreed: usize,
+    /// How many instances made both sides the same graph.
     pub(super) identical: usize,
     /// The first reason that the replacement didn't fit.
     pub(super) misfit: Option<Diagnostic>,
     /// An op that can't be evaluated.
     pub(super) opaque: Option<String>,
     /// Whether the pattern was ever well typed.
-    pub(super) has_typed: bool,
+    pub(super) was_well_typed: bool,
     /// The first reason that it wasn't.
     pub(super) refusal: Option<Diagnostic>,
     /// The error of a condition that never had a value.
@@ -62,7 +65,7 @@ impl<'a> Survey<'a> {
         for agreement in [Agreement::RoundedWhenLarge, Agreement::InRange] {
             for (seed, instance) in (0..).zip(&small) {
                 if is_worth_trying(agreement, claimed, instance)
-                    && let Ok(Some(found)) = self.sample(agreement, instance, seed, usize::MAX)
+                    && let Ok(Some(found)) = self.sample(agreement, instance, seed, ALL_ROUNDS)
                 {
                     return Err(found.into());
                 }
@@ -82,7 +85,8 @@ impl<'a> Survey<'a> {
         let mut search = self.search(Scale::Varied, TRIES);
         let mut agreed = Vec::new();
         for instance in search.by_ref() {
-            if tally.record(self.sample(claimed, &instance, agreed.len() as u64, usize::MAX))? {
+            let seed = agreed.len() as u64;
+            if tally.record(self.sample(claimed, &instance, seed, ALL_ROUNDS))? {
                 agreed.push(instance);
             }
             let wanted = if tally.misfit.is_some() { INSTANCES_WITH_MISFITS } else { INSTANCES };
@@ -90,7 +94,7 @@ impl<'a> Survey<'a> {
                 break;
             }
         }
-        tally.has_typed |= search.has_typed;
+        tally.was_well_typed |= search.was_well_typed;
         tally.refusal = tally.refusal.take().or(search.refusals.first().cloned());
         tally.faulty_condition = search.conditions.fault().cloned();
         Ok(agreed)
@@ -120,9 +124,10 @@ impl<'a> Survey<'a> {
         instance: &Instance,
         seed: u64,
         rounds: usize,
-    ) -> Result<Option<Counterexample>, Obstacle> {
+    ) -> Trial {
         let replicas = self.sides.oracle.library().replicas();
-        let mut outcome = agreement.judge(self.sides, &vec![instance.clone(); replicas]);
+        let as_found = vec![instance.clone(); replicas];
+        let mut outcome = Counterexample::check(agreement, self.sides, &as_found);
         let mut chooser = Chooser::new(seed, Scale::Varied, self.landmarks.literals.clone());
         for (round, &values) in kinds_of_value(agreement).iter().take(rounds).enumerate() {
             if !matches!(outcome, Ok(None) | Err(Obstacle::Inapplicable)) {
@@ -130,8 +135,9 @@ impl<'a> Survey<'a> {
             }
             // The conditions may hold only for the constants that the search found, so every other
             // round keeps them.
-            let case = refilled(instance, replicas, round % 2 == 0, values, &mut chooser);
-            if let Ok(found) = agreement.judge(self.sides, &case) {
+            let constants = if round % 2 == 0 { Constants::Keep } else { Constants::Refill };
+            let case = refilled_case(instance, replicas, constants, values, &mut chooser);
+            if let Ok(found) = Counterexample::check(agreement, self.sides, &case) {
                 outcome = Ok(found);
             }
         }
@@ -141,7 +147,7 @@ impl<'a> Survey<'a> {
 
 impl Tally {
     /// Counts an outcome, and says whether the sides agreed.
-    fn record(&mut self, outcome: Result<Option<Counterexample>, Obstacle>) -> Surveyed<bool> {
+    fn record(&mut self, outcome: Trial) -> Surveyed<bool> {
         let agrees = outcome.is_ok();
         match outcome {
             Ok(Some(found)) => return Err(found.into()),
@@ -164,6 +170,7 @@ fn long_instances_wanted(length: usize) -> usize {
     }
 }
 
+/// What an instance is filled with, round by round.
 fn kinds_of_value(agreement: Agreement) -> &'static [Values] {
     use Values::{AnyInteger, Extreme, Fractions, Large, NearlyLargest, Positive, Scaled};
     use Values::{Whole, Wide};
@@ -190,22 +197,33 @@ fn is_worth_trying(agreement: Agreement, claimed: Agreement, instance: &Instance
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Constants {
+    Keep,
+    Refill,
+}
+
 /// The instance with new values on each replica. A constant is the same on all of them.
-fn refilled(
+fn refilled_case(
     instance: &Instance,
     replicas: usize,
-    keeps_constants: bool,
+    constants: Constants,
     values: Values,
     chooser: &mut Chooser,
 ) -> Case {
-    chooser.start_filling(instance.operands().count());
-    let mut fill = |instance: &Instance, keeps_constants: bool| {
-        instance.mapped(|operand: &Operand| match operand.is_constant() && keeps_constants {
-            true => operand.tensor.clone(),
-            false => chooser.tensor(operand.tensor.ty(), values),
+    let mut filler = Filler::for_case(chooser, instance.operands().count());
+    let mut refill = |instance: &Instance, constants: Constants| {
+        instance.mapped(|operand| {
+            if operand.is_constant() && constants == Constants::Keep {
+                operand.tensor.clone()
+            } else {
+                filler.tensor(operand.tensor.ty(), values)
+            }
         })
     };
-    let first = fill(instance, keeps_constants);
-    let others: Vec<_> = (1..replicas).map(|_| fill(&first, true)).collect();
-    std::iter::once(first).chain(others).collect()
+    let mut case = vec![refill(instance, constants)];
+    for _ in 1..replicas {
+        case.push(refill(&case[0], Constants::Keep));
+    }
+    case
 }

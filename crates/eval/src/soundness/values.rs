@@ -2,8 +2,8 @@
 
 use tuck_ir::{DType, Scalar, Tensor, Type};
 
-use super::arithmetic::largest;
 use super::choose::Chooser;
+use crate::float::largest;
 
 /// How many elements of a long tensor the search draws. It is prime, so that rows still differ.
 const PERIOD: usize = 37;
@@ -32,16 +32,7 @@ pub(super) enum Values {
 }
 
 impl Values {
-    pub(super) const FINITE: [Self; 3] = [Self::Whole, Self::Fractions, Self::Positive];
-}
-
-/// What the tensors of one case have in common.
-#[derive(Default)]
-pub(super) struct Filling {
-    /// The magnitude of [`Values::Large`].
-    large: f64,
-    /// How many tensors come before the one with the float of [`Values::NearlyLargest`].
-    before_largest: Option<usize>,
+    const FINITE: [Self; 3] = [Self::Whole, Self::Fractions, Self::Positive];
 }
 
 /// The magnitudes of [`Values::Scaled`], in rising order.
@@ -53,19 +44,33 @@ fn magnitudes(dtype: DType) -> &'static [f64] {
     }
 }
 
-impl Chooser {
-    /// Begins a case that has this many tensors.
-    pub(super) fn start_filling(&mut self, tensors: usize) {
+/// Fills tensors with values that a [`Chooser`] draws.
+pub(super) struct Filler<'a> {
+    chooser: &'a mut Chooser,
+    /// The magnitude of [`Values::Large`].
+    large: f64,
+    /// How many tensors come before the one with the float of [`Values::NearlyLargest`].
+    before_largest: Option<usize>,
+}
+
+impl<'a> Filler<'a> {
+    /// A filler of tensors that have nothing to do with each other.
+    pub(super) fn new(chooser: &'a mut Chooser) -> Self {
+        Self { chooser, large: 0.0, before_largest: None }
+    }
+
+    /// A filler of the tensors of one case, which has this many.
+    pub(super) fn for_case(chooser: &'a mut Chooser, tensors: usize) -> Self {
         // These lie past the 8-bit, the 16-bit and the 32-bit integers.
-        let large = self.pick(&[500.0, 1e5, 1e10]);
-        let before_largest = Some(self.up_to(tensors.saturating_sub(1)));
-        self.filling = Filling { large, before_largest };
+        let large = chooser.pick(&[500.0, 1e5, 1e10]);
+        let before_largest = Some(chooser.up_to(tensors.saturating_sub(1)));
+        Self { chooser, large, before_largest }
     }
 
     /// A tensor of small finite values.
     pub(super) fn ordinary(&mut self, ty: &Type) -> Tensor {
-        let values = self.pick(&Values::FINITE);
-        if !self.has_long_axis() || ty.elements() <= PERIOD {
+        let values = self.chooser.pick(&Values::FINITE);
+        if !self.chooser.has_long_axis() || ty.elements() <= PERIOD {
             return self.tensor(ty, values);
         }
         // The search throws nearly all of its tensors away, so a large one repeats a short run.
@@ -81,19 +86,19 @@ impl Chooser {
         let mut largest_at = None;
         match values {
             Values::Large if dtype == DType::F16 => magnitude = 500.0,
-            Values::Large => magnitude = self.filling.large,
-            Values::Scaled => magnitude = self.pick(magnitudes(dtype)),
+            Values::Large => magnitude = self.large,
+            Values::Scaled => magnitude = self.chooser.pick(magnitudes(dtype)),
             Values::NearlyLargest => {
-                let before = self.filling.before_largest;
-                self.filling.before_largest = before.and_then(|count| count.checked_sub(1));
+                let before = self.before_largest;
+                self.before_largest = before.and_then(|count| count.checked_sub(1));
                 if before == Some(0) && dtype.is_float() {
-                    largest_at = Some(self.up_to(ty.elements().saturating_sub(1)));
+                    largest_at = Some(self.chooser.up_to(ty.elements().saturating_sub(1)));
                 }
             }
             _ => {}
         }
         Tensor::from_fn(ty.clone(), |position| match dtype.integer_range() {
-            _ if dtype == DType::Bool => Scalar::Bool(self.rng.bool()),
+            _ if dtype == DType::Bool => Scalar::Bool(self.chooser.rng.bool()),
             Some(range) => self.integer(range, values),
             // The rest of the range is room for the other terms of a sum, in any order.
             None if largest_at == Some(position) => self.signed(0.9 * largest(dtype)),
@@ -102,41 +107,44 @@ impl Chooser {
     }
 
     fn signed(&mut self, magnitude: f64) -> Scalar {
-        Scalar::Float(if self.rng.bool() { magnitude } else { -magnitude })
+        Scalar::Float(if self.chooser.rng.bool() { magnitude } else { -magnitude })
     }
 
     fn small_integer(&mut self) -> Scalar {
-        Scalar::Int(self.rng.i128(-3..=3))
+        Scalar::Int(self.chooser.rng.i128(-3..=3))
     }
 
     fn whole(&mut self) -> Scalar {
-        self.literal().filter(|_| self.one_in(4)).unwrap_or_else(|| self.small_integer())
+        self.chooser
+            .literal()
+            .filter(|_| self.chooser.one_in(4))
+            .unwrap_or_else(|| self.small_integer())
     }
 
     fn wide(&mut self) -> Scalar {
-        let beside = self.literal().map(Scalar::as_f64).filter(|_| !self.one_in(3));
-        let beside = beside.map(|x| self.pick(&[x - 1.0, x + 1.0, 2.0 * x, -2.0 * x]));
-        Scalar::Float(beside.unwrap_or_else(|| self.rng.f64() * 128.0 - 64.0))
+        let beside = self.chooser.literal().map(Scalar::as_f64).filter(|_| !self.chooser.one_in(3));
+        let beside = beside.map(|x| self.chooser.pick(&[x - 1.0, x + 1.0, 2.0 * x, -2.0 * x]));
+        Scalar::Float(beside.unwrap_or_else(|| self.chooser.rng.f64() * 128.0 - 64.0))
     }
 
     fn integer(&mut self, (least, greatest): (i128, i128), values: Values) -> Scalar {
         match values {
             Values::Whole => self.whole(),
             Values::Wide => self.wide(),
-            Values::Positive => Scalar::Int(self.rng.i128(0..=2)),
-            Values::Fractions => Scalar::Int(self.rng.i128(-20..=20)),
-            Values::Extreme if self.rng.bool() => {
-                Scalar::Int(self.pick(&[least, greatest, greatest / 2 + 1]))
+            Values::Positive => Scalar::Int(self.chooser.rng.i128(0..=2)),
+            Values::Fractions => Scalar::Int(self.chooser.rng.i128(-20..=20)),
+            Values::Extreme if self.chooser.rng.bool() => {
+                Scalar::Int(self.chooser.pick(&[least, greatest, greatest / 2 + 1]))
             }
             Values::AnyInteger => {
-                let power = 1 << self.rng.u32(..=greatest.ilog2() + 1);
-                let beside_power = power + self.rng.i128(-1..=1);
-                let below_power = self.rng.i128(0..=power);
-                let anywhere = self.rng.i128(least..=greatest);
-                let end = self.pick(&[least, greatest]);
+                let power = 1 << self.chooser.rng.u32(..=greatest.ilog2() + 1);
+                let beside_power = power + self.chooser.rng.i128(-1..=1);
+                let below_power = self.chooser.rng.i128(0..=power);
+                let anywhere = self.chooser.rng.i128(least..=greatest);
+                let end = self.chooser.pick(&[least, greatest]);
                 let choices =
                     [beside_power, -beside_power, below_power, -below_power, anywhere, end];
-                Scalar::Int(self.pick(&choices).clamp(least, greatest))
+                Scalar::Int(self.chooser.pick(&choices).clamp(least, greatest))
             }
             _ => self.small_integer(),
         }
@@ -146,8 +154,8 @@ impl Chooser {
         match values {
             Values::Whole => self.whole(),
             Values::Wide => self.wide(),
-            Values::Positive => Scalar::Float(self.rng.f64() * 2.0 + 0.05),
-            Values::Extreme if self.rng.bool() => self.small_integer(),
+            Values::Positive => Scalar::Float(self.chooser.rng.f64() * 2.0 + 0.05),
+            Values::Extreme if self.chooser.rng.bool() => self.small_integer(),
             Values::Extreme => {
                 let tiny = match dtype {
                     DType::F16 => 6e-8,
@@ -155,18 +163,25 @@ impl Chooser {
                     _ => 5e-324,
                 };
                 let infinity = f64::INFINITY;
-                let extreme =
-                    self.pick(&[0.0, infinity, infinity, f64::NAN, tiny, largest(dtype), 100.0]);
+                let extreme = self.chooser.pick(&[
+                    0.0,
+                    infinity,
+                    infinity,
+                    f64::NAN,
+                    tiny,
+                    largest(dtype),
+                    100.0,
+                ]);
                 self.signed(extreme)
             }
             // Zero times an overflow is NaN.
-            Values::Scaled | Values::NearlyLargest if self.one_in(8) => Scalar::Float(0.0),
+            Values::Scaled | Values::NearlyLargest if self.chooser.one_in(8) => Scalar::Float(0.0),
             Values::Scaled | Values::Large => {
-                let share = 0.25 + 0.75 * self.rng.f64();
+                let share = 0.25 + 0.75 * self.chooser.rng.f64();
                 self.signed(share * magnitude)
             }
             Values::Fractions | Values::AnyInteger | Values::NearlyLargest => {
-                Scalar::Float(self.rng.f64() * 16.0 - 8.0)
+                Scalar::Float(self.chooser.rng.f64() * 16.0 - 8.0)
             }
         }
     }

@@ -8,7 +8,7 @@ use tuck_ir::{DType, Node, OpKind, Piece, Region, Scalar, Tensor, View, Whole};
 use tuck_ops::{Along, Cut, Meaning, Oracle, Read};
 use tuck_program::computes_region;
 
-use crate::instances::{ASSEMBLY, COMPUTATIONS, Family, VIEWS, Writer};
+use crate::instances::{ASSEMBLY, COMPUTATIONS, Family, OpGenerator, VIEWS};
 use crate::{oracle, try_graph};
 
 const SEEDS: u64 = 200;
@@ -24,16 +24,18 @@ struct Instance {
 
 fn instances(family: Family) -> impl Iterator<Item = Instance> {
     (0..SEEDS).filter_map(move |seed| {
-        let mut writer = Writer::new(seed);
-        let (expression, parameters) = (family(&mut writer), writer.parameters.join(", "));
+        let mut generator = OpGenerator::new(seed);
+        let expression = family(&mut generator);
+        let parameters = generator.parameters.join(", ");
         let graph = try_graph(&parameters, &format!("y = {expression}")).ok()?;
-        let (y, drawer) = (graph.outputs[0].value, Drawer::new(&oracle(), &graph, seed).unwrap());
+        let y = graph.outputs[0].value;
+        let drawer = Drawer::new(&oracle(), &graph, seed).unwrap();
         let operands: Vec<_> =
             graph[y].operands.iter().map(|&operand| drawer.draw(&graph[operand])).collect();
         let result = apply(&oracle(), &graph[y].op, &operands).unwrap();
-        let (text, meaning) =
-            (format!("{expression} on {parameters}"), oracle().meaning(&graph, y).unwrap());
-        Some(Instance { text, meaning, operands, result, rng: writer.rng })
+        let text = format!("{expression} on {parameters}");
+        let meaning = oracle().meaning(&graph, y).unwrap();
+        Some(Instance { text, meaning, operands, result, rng: generator.rng })
     })
 }
 
@@ -72,16 +74,16 @@ fn laid_out(tensor: &Tensor, rng: &mut Rng) -> (View, Tensor) {
     }
     let mut size = 1;
     for axis in order {
-        axes[axis].1 = size * rng.choice([1, 1, 1, 1, 2, -1]).unwrap();
-        size = (axes[axis].1 * axes[axis].0 as isize).abs();
+        let (extent, stride) = &mut axes[axis];
+        *stride = size * rng.choice([1, 1, 1, 1, 2, -1]).unwrap();
+        size = (*stride * *extent as isize).abs();
     }
     let view = View::new(0, axes);
     let view = view.shifted(3 - view.span().start);
     let mut buffer = vec![Scalar::Int(99); view.span().end as usize];
-    positions(&view)
-        .into_iter()
-        .zip(tensor.iter())
-        .for_each(|(position, element)| buffer[position] = element);
+    for (position, element) in positions(&view).into_iter().zip(tensor.iter()) {
+        buffer[position] = element;
+    }
     (view, Tensor::from_fn(tensor.ty().with_shape([buffer.len()]), |position| buffer[position]))
 }
 
@@ -111,7 +113,8 @@ impl Instance {
 
     /// The result of one cut, from just what it says that it reads.
     fn piece(&self, cut: &Cut, partial: Option<&Tensor>) -> Tensor {
-        let (oracle, meaning) = (oracle(), &self.meaning);
+        let oracle = oracle();
+        let meaning = &self.meaning;
         let fail = |error| -> ! { panic!("{cut:?} of {}: {error:?}", self.text) };
         let restriction = meaning.restrict(&oracle, cut).unwrap_or_else(|error| fail(error));
         let read = |read: &Read| match read {
@@ -167,11 +170,12 @@ impl Instance {
             |along| Some((along, self.meaning.index_map.divisible(along, self.result.ty())?));
         let ways: Vec<_> = ways.filter_map(divisible).collect();
         for &(along, (extent, grain)) in &ways {
-            let (mut start, mut partial) = (0, None);
+            let mut start = 0;
+            let mut partial = None;
             while start < extent {
                 let most = if start == 0 { extent - grain } else { extent - start };
-                let cut =
-                    Cut { along, range: start..start + grain * self.rng.usize(1..=most / grain) };
+                let length = grain * self.rng.usize(1..=most / grain);
+                let cut = Cut { along, range: start..start + length };
                 let piece = self.piece(&cut, partial.as_ref());
                 start = cut.range.end;
                 match along {

@@ -19,8 +19,8 @@ fn integers(tensor: &Tensor) -> Vec<i128> {
 
 #[test]
 fn a_draw_depends_on_the_seed_and_the_name() {
-    let (one, other) =
-        (graph("a: f32[8], b: f32[8]", "y = add(a, b)"), graph("b: f32[8]", "y = neg(b)"));
+    let one = graph("a: f32[8], b: f32[8]", "y = add(a, b)");
+    let other = graph("b: f32[8]", "y = neg(b)");
     assert_eq!(drawn(&one, "b", 1), drawn(&other, "b", 1));
     assert_ne!(drawn(&one, "b", 1), drawn(&one, "b", 2));
     assert_ne!(drawn(&one, "b", 1), drawn(&one, "a", 1));

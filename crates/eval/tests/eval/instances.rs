@@ -4,16 +4,16 @@
 use fastrand::Rng;
 
 /// Writes one expression, and the parameters that it reads.
-pub(crate) struct Writer {
+pub(crate) struct OpGenerator {
     pub(crate) rng: Rng,
     pub(crate) parameters: Vec<String>,
     dtype: &'static str,
 }
 
 /// A way to write an expression.
-pub(crate) type Family = fn(&mut Writer) -> String;
+pub(crate) type Family = fn(&mut OpGenerator) -> String;
 
-impl Writer {
+impl OpGenerator {
     pub(crate) fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
         let dtype = rng.choice(["f32", "f32", "f64", "f16", "i32", "u8"]).unwrap();
@@ -34,7 +34,8 @@ impl Writer {
 
     /// A shape, now and then an empty one, and one of its axes.
     fn shape(&mut self) -> (Vec<usize>, usize) {
-        let (rank, least) = (self.rng.usize(1..=4), usize::from(self.rng.u8(..12) > 0));
+        let rank = self.rng.usize(1..=4);
+        let least = usize::from(self.rng.u8(..12) > 0);
         (self.sizes(rank, least, 6), self.rng.usize(..rank))
     }
 
@@ -79,7 +80,8 @@ impl Writer {
     }
 
     fn window(&mut self, rank: usize, least_pad: i64) -> String {
-        let (strides, dilations) = (self.sizes(rank, 1, 3), self.sizes(rank, 1, 2));
+        let strides = self.sizes(rank, 1, 3);
+        let dilations = self.sizes(rank, 1, 2);
         format!(
             "strides={strides:?}, dilations={dilations:?}, pads={:?}",
             self.ints(2 * rank, least_pad, 3)
@@ -95,7 +97,8 @@ impl Writer {
             return head;
         };
         let shape = &graph[graph.outputs[0].value].ty.shape;
-        let (a, b) = (self.broadcast(shape), self.broadcast(shape));
+        let a = self.broadcast(shape);
+        let b = self.broadcast(shape);
         match self.rng.u8(..3) {
             0 => format!("fused {{ relu(add({head}, {a})) }}"),
             1 => format!("fused {{ t = {head}; sub(mul({a}, 2), mul(t, max(t, {b}))) }}"),
@@ -104,26 +107,30 @@ impl Writer {
     }
 }
 
-fn elementwise(w: &mut Writer) -> String {
-    let shape = w.shape().0;
-    let (a, b) = (w.broadcast(&shape), w.broadcast(&shape));
-    match w.rng.u8(..5) {
-        0 => format!("{}({a})", w.pick("abs neg relu sqrt tanh bitwise_not")),
-        1 => format!("{}({a}, {b})", w.pick("add sub mul div max less")),
-        2 => format!("where({}, {a}, {b})", w.typed("bool", &shape)),
-        3 => format!("cast({a}, to={})", w.pick("f16 i8 bool")),
+fn elementwise(generator: &mut OpGenerator) -> String {
+    let (shape, _) = generator.shape();
+    let a = generator.broadcast(&shape);
+    let b = generator.broadcast(&shape);
+    match generator.rng.u8(..5) {
+        0 => format!("{}({a})", generator.pick("abs neg relu sqrt tanh bitwise_not")),
+        1 => format!("{}({a}, {b})", generator.pick("add sub mul div max less")),
+        2 => format!("where({}, {a}, {b})", generator.typed("bool", &shape)),
+        3 => format!("cast({a}, to={})", generator.pick("f16 i8 bool")),
         _ => format!("fused {{ t = add({a}, 1); where(less(t, {b}), t, mul({a}, {b})) }}"),
     }
 }
 
-fn reduction(w: &mut Writer) -> String {
-    let shape = w.shape().0;
-    let (x, other, axes) = (w.tensor(&shape), w.broadcast(&shape), w.axes(&shape));
+fn reduction(generator: &mut OpGenerator) -> String {
+    let (shape, _) = generator.shape();
+    let x = generator.tensor(&shape);
+    let other = generator.broadcast(&shape);
+    let axes = generator.axes(&shape);
     let reduced: Vec<_> =
         (0..shape.len()).map(|axis| if axes.contains(&axis) { 1 } else { shape[axis] }).collect();
-    let (by, small) = (w.pick("sum mean product max min"), w.broadcast(&reduced));
+    let by = generator.pick("sum mean product max min");
+    let small = generator.broadcast(&reduced);
     let reduce = |operand: &str| format!("reduce({operand}, by='{by}', axes={axes:?})");
-    match w.rng.u8(..7) {
+    match generator.rng.u8(..7) {
         0 | 1 => reduce(&x),
         2 => format!("fused {{ add({}, {small}) }}", reduce(&format!("mul({x}, {other})"))),
         3 => format!("fused {{ s = neg({small}); mul({}, s) }}", reduce(&format!("sub({x}, s)"))),
@@ -136,170 +143,196 @@ fn reduction(w: &mut Writer) -> String {
     }
 }
 
-fn along(w: &mut Writer) -> String {
-    let (shape, axis) = w.shape();
-    let (x, first, second) = (w.tensor(&shape), w.rng.bool(), w.rng.bool());
-    let k = w.rng.usize(..=shape[axis]);
-    match w.rng.bool() {
-        true => format!(
-            "arg_sort({x}, axis={axis}, k={k}, largest={first}, select_last_index={second})"
-        ),
-        false => format!("cum_sum({x}, axis={axis}, exclusive={first}, reverse={second})"),
+fn along(generator: &mut OpGenerator) -> String {
+    let (shape, axis) = generator.shape();
+    let x = generator.tensor(&shape);
+    let first = generator.rng.bool();
+    let second = generator.rng.bool();
+    let k = generator.rng.usize(..=shape[axis]);
+    if generator.rng.bool() {
+        format!("arg_sort({x}, axis={axis}, k={k}, largest={first}, select_last_index={second})")
+    } else {
+        format!("cum_sum({x}, axis={axis}, exclusive={first}, reverse={second})")
     }
 }
 
-fn matmul(w: &mut Writer) -> String {
-    let (batch, sizes) = (w.sizes(2, 1, 3), w.sizes(3, 1, 6));
+fn matmul(generator: &mut OpGenerator) -> String {
+    let batch = generator.sizes(2, 1, 3);
+    let sizes = generator.sizes(3, 1, 6);
     let mut operand = |matrix: &[usize]| {
-        let shape = if w.rng.u8(..5) == 0 {
+        let shape = if generator.rng.u8(..5) == 0 {
             vec![sizes[1]]
         } else {
-            [&w.narrowed(&batch), matrix].concat()
+            [&generator.narrowed(&batch), matrix].concat()
         };
-        w.tensor(&shape)
+        generator.tensor(&shape)
     };
-    let (a, b) = (operand(&sizes[..2]), operand(&sizes[1..]));
-    format!("matmul({a}, {b}, zero_points={:?})", w.zero_points(sizes[2]))
+    let a = operand(&sizes[..2]);
+    let b = operand(&sizes[1..]);
+    format!("matmul({a}, {b}, zero_points={:?})", generator.zero_points(sizes[2]))
 }
 
-fn conv(w: &mut Writer) -> String {
-    let (rank, is_transposed, group) = (w.rng.usize(1..=2), w.rng.bool(), w.rng.usize(..=3).max(1));
-    let (batch, ins, outs) = (w.rng.usize(1..=2), w.rng.usize(1..=3), w.rng.usize(1..=3));
+fn conv(generator: &mut OpGenerator) -> String {
+    let rank = generator.rng.usize(1..=2);
+    let is_transposed = generator.rng.bool();
+    let group = generator.rng.usize(..=3).max(1);
+    let batch = generator.rng.usize(1..=2);
+    let ins = generator.rng.usize(1..=3);
+    let outs = generator.rng.usize(1..=3);
     let (name, channels) = if is_transposed {
         ("conv_transpose", vec![group * ins, outs])
     } else {
         ("conv", vec![group * outs, ins])
     };
     let mut shapes = vec![
-        [vec![batch, group * ins], w.sizes(rank, 1, 9)].concat(),
-        [channels, w.sizes(rank, 1, 3)].concat(),
+        [vec![batch, group * ins], generator.sizes(rank, 1, 9)].concat(),
+        [channels, generator.sizes(rank, 1, 3)].concat(),
     ];
-    let zeros = w.zero_points(group * outs);
-    shapes.extend((zeros.is_empty() && w.rng.bool()).then(|| vec![group * outs]));
-    let operands: Vec<_> = shapes.iter().map(|shape| w.tensor(shape)).collect();
+    let zeros = generator.zero_points(group * outs);
+    let has_bias = zeros.is_empty() && generator.rng.bool();
+    if has_bias {
+        shapes.push(vec![group * outs]);
+    }
+    let operands: Vec<_> = shapes.iter().map(|shape| generator.tensor(shape)).collect();
     format!(
         "{name}({}, group={group}, zero_points={zeros:?}, {})",
         operands.join(", "),
-        w.window(rank, if is_transposed { -3 } else { 0 })
+        generator.window(rank, if is_transposed { -3 } else { 0 })
     )
 }
 
-fn pool(w: &mut Writer) -> String {
-    let rank = w.rng.usize(1..=2);
-    let shape = [w.sizes(2, 1, 2), w.sizes(rank, 1, 11)].concat();
-    let (x, kernel, window, ceil) =
-        (w.tensor(&shape), w.sizes(rank, 1, 4), w.window(rank, 0), w.rng.bool());
+fn pool(generator: &mut OpGenerator) -> String {
+    let rank = generator.rng.usize(1..=2);
+    let shape = [generator.sizes(2, 1, 2), generator.sizes(rank, 1, 11)].concat();
+    let x = generator.tensor(&shape);
+    let kernel = generator.sizes(rank, 1, 4);
+    let window = generator.window(rank, 0);
+    let ceil = generator.rng.bool();
     let operands = format!("{x}, kernel_shape={kernel:?}, {window}, ceil_mode={ceil}");
-    match w.rng.bool() {
-        true => format!("max_pool({operands})"),
-        false => format!("average_pool({operands}, count_include_pad={})", w.rng.bool()),
+    if generator.rng.bool() {
+        format!("max_pool({operands})")
+    } else {
+        format!("average_pool({operands}, count_include_pad={})", generator.rng.bool())
     }
 }
 
-fn resize(w: &mut Writer) -> String {
-    let shape = w.sizes(2, 1, 9);
-    let mut scales: Vec<f64> =
-        (0..2).map(|_| w.rng.choice([0.3, 0.5, 0.8, 1.0, 1.1, 1.5, 2.0, 3.0]).unwrap()).collect();
+fn resize(generator: &mut OpGenerator) -> String {
+    let shape = generator.sizes(2, 1, 9);
+    let mut scales: Vec<f64> = (0..2)
+        .map(|_| generator.rng.choice([0.3, 0.5, 0.8, 1.0, 1.1, 1.5, 2.0, 3.0]).unwrap())
+        .collect();
     let mut sizes: Vec<_> = shape
         .iter()
         .zip(&scales)
         .map(|(&extent, scale)| (extent as f64 * scale) as usize)
         .collect();
-    if w.rng.bool() {
-        (sizes, scales) = (w.sizes(2, 1, 13), Vec::new());
+    if generator.rng.bool() {
+        (sizes, scales) = (generator.sizes(2, 1, 13), Vec::new());
     }
     format!(
-        "resize({}, sizes={sizes:?}, scales={scales:?}, mode='{}', coordinate_transformation_mode='{}', \
-         nearest_mode='{}', exclude_outside={}, antialias={})",
-        w.tensor(&shape),
-        w.pick("nearest linear cubic"),
-        w.pick("half_pixel half_pixel_symmetric pytorch_half_pixel align_corners asymmetric"),
-        w.pick("round_prefer_floor round_prefer_ceil floor ceil"),
-        w.rng.bool(),
-        w.rng.bool(),
+        "resize({}, sizes={sizes:?}, scales={scales:?}, mode='{}', \
+         coordinate_transformation_mode='{}', nearest_mode='{}', \
+         exclude_outside={}, antialias={})",
+        generator.tensor(&shape),
+        generator.pick("nearest linear cubic"),
+        generator
+            .pick("half_pixel half_pixel_symmetric pytorch_half_pixel align_corners asymmetric"),
+        generator.pick("round_prefer_floor round_prefer_ceil floor ceil"),
+        generator.rng.bool(),
+        generator.rng.bool(),
     )
 }
 
-fn reshape(w: &mut Writer) -> String {
-    let mut factors = w.sizes(5, 1, 4);
+fn reshape(generator: &mut OpGenerator) -> String {
+    let mut factors = generator.sizes(5, 1, 4);
     let [from, to] = [(); 2].map(|()| {
-        factors.swap(w.rng.usize(..5), w.rng.usize(..5));
+        factors.swap(generator.rng.usize(..5), generator.rng.usize(..5));
         factors
-            .chunk_by(|_, _| w.rng.bool())
+            .chunk_by(|_, _| generator.rng.bool())
             .map(|run| run.iter().product())
             .collect::<Vec<usize>>()
     });
-    format!("reshape({}, shape={to:?})", w.tensor(&from))
+    format!("reshape({}, shape={to:?})", generator.tensor(&from))
 }
 
-fn view(w: &mut Writer) -> String {
-    let (shape, axis) = w.shape();
-    let (x, axes) = (w.tensor(&shape), w.axes(&shape));
-    match w.rng.u8(..7) {
+fn view(generator: &mut OpGenerator) -> String {
+    let (shape, axis) = generator.shape();
+    let x = generator.tensor(&shape);
+    let axes = generator.axes(&shape);
+    match generator.rng.u8(..7) {
         0 => format!("identity({x})"),
         1 => format!("transpose({x}, perm={axes:?})"),
-        2 => format!("expand({}, shape={shape:?})", w.broadcast(&shape)),
+        2 => format!("expand({}, shape={shape:?})", generator.broadcast(&shape)),
         3 => format!(
             "cut({x}, axis={axis}, start={}, end={})",
-            w.rng.usize(..2),
-            w.rng.usize(..=shape[axis])
+            generator.rng.usize(..2),
+            generator.rng.usize(..=shape[axis])
         ),
         _ => {
             let steps: Vec<_> =
-                axes.iter().map(|_| w.rng.choice([1, 1, 2, 3, -1, -2]).unwrap()).collect();
+                axes.iter().map(|_| generator.rng.choice([1, 1, 2, 3, -1, -2]).unwrap()).collect();
             let starts: Vec<_> =
-                steps.iter().map(|&step: &i64| w.rng.i64(-1..3) * step.signum()).collect();
-            let ends: Vec<_> = steps.iter().map(|&step| w.rng.i64(-2..9) * step.signum()).collect();
+                steps.iter().map(|&step: &i64| generator.rng.i64(-1..3) * step.signum()).collect();
+            let ends: Vec<_> =
+                steps.iter().map(|&step| generator.rng.i64(-2..9) * step.signum()).collect();
             format!("slice({x}, starts={starts:?}, ends={ends:?}, axes={axes:?}, steps={steps:?})")
         }
     }
 }
 
-fn assembly(w: &mut Writer) -> String {
-    let (mut shape, axis) = w.shape();
-    if w.rng.bool() {
-        let pads: Vec<_> =
-            (0..2 * shape.len()).map(|_| w.rng.usize(..5) * w.rng.usize(..2)).collect();
-        let mode = w.pick("constant constant reflect edge wrap");
-        return format!("pad({}, pads={pads:?}, mode='{mode}', value=7)", w.tensor(&shape));
+fn assembly(generator: &mut OpGenerator) -> String {
+    let (mut shape, axis) = generator.shape();
+    if generator.rng.bool() {
+        let pads: Vec<_> = (0..2 * shape.len())
+            .map(|_| generator.rng.usize(..5) * generator.rng.usize(..2))
+            .collect();
+        let mode = generator.pick("constant constant reflect edge wrap");
+        return format!("pad({}, pads={pads:?}, mode='{mode}', value=7)", generator.tensor(&shape));
     }
     let part = |extent: usize| {
         shape[axis] = extent;
         shape.clone()
     };
-    let parts: Vec<_> =
-        w.sizes(3, 0, 4).into_iter().map(part).map(|shape| w.tensor(&shape)).collect();
+    let parts: Vec<_> = generator
+        .sizes(3, 0, 4)
+        .into_iter()
+        .map(part)
+        .map(|shape| generator.tensor(&shape))
+        .collect();
     format!(
         "{}({}, axis={axis})",
-        w.pick("concat concat join"),
-        parts[w.rng.usize(..3)..].join(", ")
+        generator.pick("concat concat join"),
+        parts[generator.rng.usize(..3)..].join(", ")
     )
 }
 
-fn indexing(w: &mut Writer) -> String {
-    let (shape, axis) = w.shape();
+fn indexing(generator: &mut OpGenerator) -> String {
+    let (shape, axis) = generator.shape();
     let shape: Vec<_> = shape.into_iter().map(|extent| extent.max(1)).collect();
-    let (x, rank, depth) =
-        (w.tensor(&shape), w.rng.usize(..3), w.rng.usize(1..=shape.len() - axis));
-    let (rows, reduction) = (w.sizes(rank, 1, 4), w.pick("none add mul max min"));
-    let mut within: Vec<_> = shape.iter().map(|&extent| w.rng.usize(1..=extent)).collect();
-    within[axis] = w.rng.usize(1..8);
-    match w.rng.u8(..5) {
-        0 => format!("gather({x}, {}, axis={axis})", w.typed("i64", &rows)),
-        1 => format!("gather_elements({x}, {}, axis={axis})", w.typed("i32", &within)),
+    let x = generator.tensor(&shape);
+    let rank = generator.rng.usize(..3);
+    let depth = generator.rng.usize(1..=shape.len() - axis);
+    let rows = generator.sizes(rank, 1, 4);
+    let reduction = generator.pick("none add mul max min");
+    let mut within: Vec<_> = shape.iter().map(|&extent| generator.rng.usize(1..=extent)).collect();
+    within[axis] = generator.rng.usize(1..8);
+    match generator.rng.u8(..5) {
+        0 => format!("gather({x}, {}, axis={axis})", generator.typed("i64", &rows)),
+        1 => format!("gather_elements({x}, {}, axis={axis})", generator.typed("i32", &within)),
         2 => format!(
             "gather_nd({x}, {}, batch_dims={axis})",
-            w.typed("i64", &[&shape[..axis], &rows, &[depth]].concat())
+            generator.typed("i64", &[&shape[..axis], &rows, &[depth]].concat())
         ),
         3 => {
-            let (indices, updates) = (w.typed("i64", &within), w.tensor(&within));
+            let indices = generator.typed("i64", &within);
+            let updates = generator.tensor(&within);
             format!(
                 "scatter_elements({x}, {indices}, {updates}, axis={axis}, reduction='{reduction}')"
             )
         }
         _ => {
-            let indices = w.typed("i64", &[&rows[..], &[depth]].concat());
-            let updates = w.tensor(&[&rows, &shape[depth..]].concat());
+            let indices = generator.typed("i64", &[&rows[..], &[depth]].concat());
+            let updates = generator.tensor(&[&rows, &shape[depth..]].concat());
             format!("scatter_nd({x}, {indices}, {updates}, reduction='{reduction}')")
         }
     }
@@ -319,6 +352,6 @@ pub(crate) const COMPUTATIONS: [Family; 10] = [
     pool,
     resize,
     indexing,
-    |w| w.epilogue(matmul),
-    |w| w.epilogue(conv),
+    |generator| generator.epilogue(matmul),
+    |generator| generator.epilogue(conv),
 ];

@@ -8,7 +8,8 @@ use crate::value;
 fn check(table: &str) {
     for line in table.lines().map(str::trim).filter(|line| !line.is_empty()) {
         let (expression, expected) = line.split_once(" => ").unwrap();
-        let (actual, expected) = (value(expression), value(expected));
+        let actual = value(expression);
+        let expected = value(expected);
         let agrees =
             actual.ty() == expected.ty() && compare(&expected, &actual, 1e-6).first_wrong.is_none();
         assert!(agrees, "{line}, but it is {actual}");

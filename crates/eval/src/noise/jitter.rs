@@ -4,17 +4,15 @@
 //! conditioned then moves by a few roundings too, and one that is what is left of larger terms
 //! moves by a few roundings of those terms.
 
-use std::collections::BTreeSet;
-
 use fastrand::Rng;
-use tuck_ir::{DType, Graph, Name, Node, Op, Scalar, Tensor, Value};
+use tuck_ir::{DType, Graph, Node, Op, Scalar, Tensor, Value};
 use tuck_ops::primitive::{Binary, Reduction, Unary};
-use tuck_ops::{Builder, Checked, Meaning, Oracle, Primitive, inline_calls};
+use tuck_ops::{Builder, Checked, Editor, Meaning, Oracle, Primitive, inline_calls};
 
-use crate::change::epsilon;
-use crate::replicas::evaluate_with;
+use crate::float::epsilon;
+use crate::replicas::{evaluate_flat, flatten};
 
-/// As [`evaluate_replicas`](crate::evaluate_replicas), but that each inexact op is off by a few
+/// As [`evaluate_replicas`](crate::evaluate_replicas), except that each inexact op is off by a few
 /// roundings, which `seed` chooses. An update stays exact, since it is judged by its change.
 pub fn evaluate_jittered(
     oracle: &dyn Oracle,
@@ -22,11 +20,14 @@ pub fn evaluate_jittered(
     parameter: &mut dyn FnMut(usize, &Node) -> Checked<Tensor>,
     seed: u64,
 ) -> Checked<Vec<Vec<Tensor>>> {
-    let graph = as_primitives(oracle, &inline_calls(oracle, graph, &|_| false)?)?;
-    let updates = graph.outputs.iter().filter(|output| output.into.is_some());
-    let updates: BTreeSet<&Name> = updates.map(|output| &graph[output.value].name).collect();
-    evaluate_with(oracle, &graph, parameter, &|node, meaning, result| {
-        if node.ty.dtype.is_float() && rounds(meaning) && !updates.contains(&node.name) {
+    let graph = inline_calls(oracle, graph, &|_| false)?;
+    let graph = flatten(oracle, &expand_bodies(oracle, &graph)?)?;
+    let mut is_update = graph.table(false);
+    for output in &graph.outputs {
+        is_update[output.value] |= output.into.is_some();
+    }
+    evaluate_flat(oracle, &graph, parameter, &|value, meaning, result| {
+        if graph[value].ty.dtype.is_float() && is_inexact(meaning) && !is_update[value] {
             result.iter().map(|tensor| jittered(tensor, seed)).collect()
         } else {
             result
@@ -34,34 +35,36 @@ pub fn evaluate_jittered(
     })
 }
 
-/// The graph with every body written out, since terms cancel within bodies too.
-fn as_primitives(oracle: &dyn Oracle, graph: &Graph) -> Checked<Graph> {
-    /// It recurses only as deep as ops are defined.
-    fn add(builder: &mut Builder<'_>, op: &Op, operands: &[Value]) -> Checked<Value> {
-        if op.is_source() {
-            return builder.add(op, operands);
-        }
-        let meaning = builder.oracle().shape(op, &builder.types(operands))?;
-        match meaning.body() {
-            Some(body) => Ok(builder.splice(body, operands, add)?[0]),
-            None => builder.add(op, operands),
+/// The graph with every op replaced by its body, since terms cancel within bodies too.
+fn expand_bodies(oracle: &dyn Oracle, graph: &Graph) -> Checked<Graph> {
+    let mut editor = Editor::new(oracle, graph);
+    for value in graph.values() {
+        if let Some(body) = oracle.meaning(graph, value)?.body() {
+            let operands = editor.operands(value);
+            let results = editor.builder().splice(body, &operands, add_expanded)?;
+            editor.redirect(value, results[0]);
+        } else {
+            editor.keep(value);
         }
     }
-    let mut builder = Builder::rebuilding(oracle, graph);
-    let mut moved: Vec<Value> = Vec::new();
-    for (value, node) in graph.iter() {
-        let operands: Vec<_> = node.operands.iter().map(|operand| moved[*operand]).collect();
-        moved.push(match oracle.meaning(graph, value)?.body() {
-            Some(body) => builder.splice(body, &operands, add)?[0],
-            None => builder.copy(node, &operands),
-        });
-    }
-    Ok(builder.finish_like(graph, &moved))
+    Ok(editor.finish().graph)
 }
 
-/// Whether two right kernels may give different results. An op that only picks among its operands
+/// Adds an op as primitives. It recurses only as deep as ops are defined.
+fn add_expanded(builder: &mut Builder<'_>, op: &Op, operands: &[Value]) -> Checked<Value> {
+    if op.is_source() {
+        return builder.add(op, operands);
+    }
+    let meaning = builder.oracle().shape(op, &builder.types(operands))?;
+    match meaning.body() {
+        Some(body) => Ok(builder.splice(body, operands, add_expanded)?[0]),
+        None => builder.add(op, operands),
+    }
+}
+
+/// Whether two correct kernels may give different results. An op that only picks among its operands
 /// must stay exact, since its gradient finds the one that was picked by comparing.
-fn rounds(meaning: &Meaning) -> bool {
+fn is_inexact(meaning: &Meaning) -> bool {
     use Unary::{Abs, Ceil, Floor, Neg, Relu, Round, Sign};
     match meaning.primitive() {
         Some(Primitive::Unary(op)) => !matches!(op, Abs | Neg | Sign | Relu | Floor | Ceil | Round),
@@ -79,7 +82,8 @@ fn rounds(meaning: &Meaning) -> bool {
 fn jittered(tensor: &Tensor, seed: u64) -> Tensor {
     let dtype = tensor.ty().dtype;
     // Kernels compute `f16` in `f32`, and round it once.
-    let reach = epsilon(dtype) * if dtype == DType::F16 { 1.0 } else { 4.0 };
+    let roundings = if dtype == DType::F16 { 1.0 } else { 4.0 };
+    let reach = epsilon(dtype) * roundings;
     Tensor::from_fn(tensor.ty().clone(), |position| {
         let exact = tensor.get(position).as_f64();
         // Counts and masks are whole numbers, which every kernel gets right.

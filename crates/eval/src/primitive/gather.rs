@@ -7,7 +7,8 @@ use tuck_ops::primitive::{Binary, Combine, Gather, index_from_start};
 use super::arithmetic::binary;
 use super::index::{count, for_each_index, position};
 
-/// The indices, counted from the start. They take turns to index axes of these extents.
+/// Checks the indices, and counts negative ones from the start. Successive indices belong to
+/// successive `extents`, over and over.
 fn resolve(indices: &Tensor, extents: &[usize]) -> Checked<Vec<usize>> {
     indices
         .iter()
@@ -17,17 +18,19 @@ fn resolve(indices: &Tensor, extents: &[usize]) -> Checked<Vec<usize>> {
 }
 
 pub(super) fn gather(op: &Gather, x: &Tensor, indices: &Tensor, ty: Type) -> Checked<Tensor> {
-    let (extent, inner) = (x.ty().shape[op.axis], count(&x.ty().shape[op.axis + 1..]));
+    let extent = x.ty().shape[op.axis];
+    let slice_size = count(&x.ty().shape[op.axis + 1..]);
     let indices = resolve(indices, &[extent])?;
     Ok(Tensor::from_fn(ty, |position| {
-        let (slice, offset) = (position / inner, position % inner);
-        let (outer, index) = (slice / indices.len(), indices[slice % indices.len()]);
-        x.get((outer * extent + index) * inner + offset)
+        let slice = position / slice_size;
+        let outer = slice / indices.len();
+        let index = indices[slice % indices.len()];
+        x.get((outer * extent + index) * slice_size + position % slice_size)
     }))
 }
 
 /// The positions in `x` that `gather_elements` reads.
-pub(super) fn elements(x: &Tensor, indices: &Tensor, axis: usize) -> Checked<Vec<usize>> {
+pub(super) fn element_positions(x: &Tensor, indices: &Tensor, axis: usize) -> Checked<Vec<usize>> {
     let shape = &x.ty().shape;
     let mut positions = resolve(indices, &[shape[axis]])?;
     for_each_index(&indices.ty().shape, |own, index| {
@@ -39,14 +42,20 @@ pub(super) fn elements(x: &Tensor, indices: &Tensor, axis: usize) -> Checked<Vec
 }
 
 /// The positions in `x` that `gather_nd` reads.
-pub(super) fn slices(x: &Tensor, indices: &Tensor, batch_axes: usize) -> Checked<Vec<usize>> {
-    let (rows, depth) = indices.ty().shape.split_at(indices.ty().rank() - 1);
-    let (leading, slice) = x.ty().shape.split_at(batch_axes + depth[0]);
+pub(super) fn slice_positions(
+    x: &Tensor,
+    indices: &Tensor,
+    batch_axes: usize,
+) -> Checked<Vec<usize>> {
+    // Each row of `indices` indexes `depth` axes, and picks a slice of the axes after them.
+    let (rows, last_axis) = indices.ty().shape.split_at(indices.ty().rank() - 1);
+    let depth = last_axis[0];
+    let (leading, slice) = x.ty().shape.split_at(batch_axes + depth);
     let indices = resolve(indices, &leading[batch_axes..])?;
     let mut positions = Vec::new();
     if count(slice) > 0 {
         for_each_index(rows, |row, index| {
-            let source = [&index[..batch_axes], &indices[row * depth[0]..][..depth[0]]].concat();
+            let source = [&index[..batch_axes], &indices[row * depth..][..depth]].concat();
             let start = position(leading, &source) * count(slice);
             positions.extend(start..start + count(slice));
         });
@@ -54,11 +63,13 @@ pub(super) fn slices(x: &Tensor, indices: &Tensor, batch_axes: usize) -> Checked
     Ok(positions)
 }
 
+/// The elements of `x` at these positions.
 pub(super) fn read(x: &Tensor, positions: &[usize], ty: Type) -> Tensor {
     Tensor::from_fn(ty, |own| x.get(positions[own]))
 }
 
-pub(super) fn update(
+/// `x` with the updates combined into it at these positions, in order.
+pub(super) fn scatter(
     x: &Tensor,
     positions: &[usize],
     updates: &Tensor,

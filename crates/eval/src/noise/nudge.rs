@@ -5,33 +5,59 @@
 //! about the quantization's own error.
 
 use fastrand::Rng;
-use tuck_ir::{Scalar, Tensor};
-use tuck_ops::Meaning;
+use tuck_ir::{Graph, Node, Scalar, Tensor};
+use tuck_ops::{Checked, Meaning, Oracle, inline_calls};
+
+use crate::replicas::{evaluate_flat, flatten};
 
 /// One in so many elements is moved by a step. That is about the error of one more rounding, whose
 /// variance is 1/12.
 const SPACING: usize = 16;
-/// How many times the effect of those moves an error may be.
+/// An error may be this many times the shift that those moves cause.
 const NOISE_FACTOR: f64 = 2.0;
 
+/// As [`evaluate_replicas`](crate::evaluate_replicas), except that each quantization gives a few of
+/// its integers one step off.
+///
+/// It gives nothing for a graph that quantizes nothing.
+pub fn evaluate_nudged(
+    oracle: &dyn Oracle,
+    graph: &Graph,
+    parameter: &mut dyn FnMut(usize, &Node) -> Checked<Tensor>,
+) -> Checked<Option<Vec<Vec<Tensor>>>> {
+    let meanings = oracle.meanings(&inline_calls(oracle, graph, &|_| false)?)?;
+    if !meanings.iter().any(|meaning| quantizes(meaning)) {
+        return Ok(None);
+    }
+    let graph = flatten(oracle, graph)?;
+    let outputs = evaluate_flat(oracle, &graph, parameter, &|_, meaning, result| {
+        if quantizes(meaning) { result.iter().map(nudged).collect() } else { result }
+    })?;
+    Ok(Some(outputs))
+}
+
 /// Whether the op rounds a tensor of floats to 8 bits.
-pub(crate) fn quantizes(meaning: &Meaning) -> bool {
+fn quantizes(meaning: &Meaning) -> bool {
     let result = &meaning.result;
     result.dtype.is_byte()
         && result.elements() > 1
         && meaning.operands.iter().any(|ty| ty.dtype.is_float())
 }
 
-/// The integers, with a few moved by a step, always in the same way. Those that are saturated stay.
-pub(crate) fn nudged(integers: &Tensor) -> Tensor {
-    let (ty, mut rng) = (integers.ty(), Rng::with_seed(integers.ty().elements() as u64));
-    let ((least, greatest), mut unsaturated) = (ty.dtype.integer_range().unwrap_or_default(), 0);
+/// Moves a few of the integers up or down by one. The same tensor always moves in the same way.
+fn nudged(integers: &Tensor) -> Tensor {
+    let ty = integers.ty();
+    let (least, greatest) = ty.dtype.integer_range().unwrap_or_default();
+    let mut rng = Rng::with_seed(ty.elements() as u64);
+    let mut unsaturated = 0;
     Tensor::from_fn(ty.clone(), |position| {
         let value = integers.get(position).as_int();
-        let is_free = least < value && value < greatest;
-        let is_moved = is_free && unsaturated % SPACING == 0;
-        unsaturated += usize::from(is_free);
-        Scalar::Int(value + i128::from(is_moved) * if rng.bool() { 1 } else { -1 })
+        let direction = if rng.bool() { 1 } else { -1 };
+        // A saturated value may lie far outside the range, where no rounding would change it.
+        let is_unsaturated = least < value && value < greatest;
+        let is_moved = is_unsaturated && unsaturated % SPACING == 0;
+        unsaturated += usize::from(is_unsaturated);
+        Scalar::Int(if is_moved { value + direction } else { value })
     })
 }
 

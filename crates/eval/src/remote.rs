@@ -1,4 +1,4 @@
-//! The rows of remote buffers, as a map.
+//! One replica's remote buffers, modelled as a map from rows to tensors.
 
 use std::collections::BTreeMap;
 
@@ -9,19 +9,25 @@ use tuck_ops::{
 
 use crate::evaluate::check_room;
 
-pub(crate) struct Rows {
-    buffers: BTreeMap<usize, RemoteBuffer>,
-    /// By buffer and row. The others are zeros.
-    stored: BTreeMap<(usize, usize), Tensor>,
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct RowAddress {
+    buffer: usize,
+    row: usize,
 }
 
-impl Rows {
+pub(crate) struct RemoteRows {
+    buffers: BTreeMap<usize, RemoteBuffer>,
+    /// The rows that have been stored. All others hold zeros.
+    stored: BTreeMap<RowAddress, Tensor>,
+}
+
+impl RemoteRows {
     pub(crate) fn new(oracle: &dyn Oracle, graph: &Graph) -> Checked<Self> {
         Ok(Self { buffers: remote_buffers(oracle, graph)?, stored: BTreeMap::new() })
     }
 
-    /// The result of an op that transfers a row. Any other op has none here.
-    pub(crate) fn exchange(
+    /// Runs an op that loads or stores a row, and gives its result. Any other op gives `None`.
+    pub(crate) fn transfer(
         &mut self,
         meaning: &Meaning,
         operands: &[Tensor],
@@ -30,14 +36,14 @@ impl Rows {
         else {
             return Ok(None);
         };
-        let row = self.buffers[&id]
-            .row_at(operands.get(1).map_or(0, |offset| offset.get(0).as_int() as i64))?;
+        let offset = operands.get(1).map_or(0, |offset| offset.get(0).as_int() as i64);
+        let address = RowAddress { buffer: id, row: self.buffers[&id].row_at(offset)? };
         check_room(&meaning.result)?;
         let zeros = || Tensor::from_fn(meaning.result.clone(), |_| Scalar::Int(0));
         if direction == Direction::Load {
-            return Ok(Some(self.stored.get(&(id, row)).cloned().unwrap_or_else(zeros)));
+            return Ok(Some(self.stored.get(&address).cloned().unwrap_or_else(zeros)));
         }
-        self.stored.insert((id, row), operands[0].clone());
+        self.stored.insert(address, operands[0].clone());
         Ok(Some(zeros()))
     }
 }
