@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use tuck_config::{
-    Document, Files, Folder, Kind, Overrides, Pass, Pipeline, Target, read_pipeline,
+    Document, Files, Folder, Kind, ListedPass, Overrides, Pass, Pipeline, Target, read_pipeline,
 };
 use tuck_ir::{Diagnostic, Site};
 use tuck_ops::Checked;
@@ -26,7 +26,7 @@ impl DocumentedPass {
         if Kind::of(&files.document(&path)?) == Kind::Pass {
             // A pass's file reads as a pipeline of that one pass.
             let mut pipeline = read_pipeline(files, &path, &Overrides::default())?;
-            if let Some((pass, _)) = pipeline.passes.pop() {
+            if let Some(ListedPass { pass, .. }) = pipeline.passes.pop() {
                 return Ok(Self { pass, doc: pipeline.doc });
             }
         }
@@ -44,7 +44,7 @@ impl DocumentedPass {
 /// A pass is defined where the pipeline lists it, or else in an included file of its name.
 fn find_doc(files: &dyn Files, pipeline: &Pipeline, pass: &Pass) -> Option<String> {
     let mut sites = Vec::new();
-    for (listed, site) in &pipeline.passes {
+    for ListedPass { pass: listed, site } in &pipeline.passes {
         if listed.name == pass.name {
             sites.push(site.clone());
         }
@@ -70,5 +70,5 @@ pub(crate) fn read_target(files: &dyn Files, name: &str) -> Checked<Target> {
 
 /// Every pass of a pipeline, with those nested in others.
 pub(crate) fn all_passes(pipeline: &Pipeline) -> impl Iterator<Item = &Pass> {
-    pipeline.passes.iter().flat_map(|(pass, _)| pass.with_nested())
+    pipeline.passes.iter().flat_map(|listed| listed.pass.with_nested())
 }

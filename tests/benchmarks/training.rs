@@ -16,8 +16,10 @@ const MODELS: [(&str, &[(&str, usize)]); 2] =
 /// as its source.
 fn baseline(compilation: &Compilation<'_>) -> Outcome<usize> {
     let passes = &compilation.pipeline().passes;
-    let count =
-        passes.iter().take_while(|(pass, _)| !matches!(pass.engine, Engine::Autodiff(_))).count();
+    let count = passes
+        .iter()
+        .take_while(|listed| !matches!(listed.pass.engine, Engine::Autodiff(_)))
+        .count();
     let (model, differentiated) = (compilation.after(count)?, compilation.after(count + 1)?);
     let (graph, meanings) =
         (differentiated.graph(), compilation.oracle().meanings(differentiated.graph())?);

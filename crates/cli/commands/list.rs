@@ -125,7 +125,7 @@ fn op_entry(op: &Declaration) -> String {
 }
 
 fn pipeline_entry(name: &str, pipeline: &Pipeline) -> String {
-    let passes = listed(pipeline.passes.iter().map(|(pass, _)| &pass.name));
+    let passes = listed(pipeline.passes.iter().map(|entry| &entry.pass.name));
     let mut rows = vec![["passes".into(), passes]];
     for (parameter, value) in &pipeline.parameters {
         rows.push([format!("${parameter}"), value.clone()]);

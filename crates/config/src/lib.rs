@@ -32,8 +32,10 @@ pub use op::{
     OpLayouts, Opaque, Requirement, StagingRule, UnwindRule, Want, read_ops,
 };
 pub use pass::{Engine, EngineName, Forms, Pass, Priority};
-pub use pipeline::{Fix, GivenValue, Keep, Overrides, Pipeline, Returned, read_pipeline};
+pub use pipeline::{
+    Fix, GivenValue, Keep, ListedPass, Overrides, Pipeline, Returned, read_pipeline,
+};
 pub use rule::Rule;
 pub use target::Target;
-pub use training::{Hyperparameters, Loss, LossInput, Optimiser};
+pub use training::{Hyperparameters, Loss, LossInput, NamedCode, Optimiser};
 pub use yaml::{Document, Outline, Word};

@@ -1,17 +1,26 @@
 //! Losses and optimisers: passes whose work is written as expressions.
 
-use tuck_ir::syntax::Block;
+use tuck_ir::syntax::{Block, Expr};
 use tuck_ir::{Diagnostic, Name, Site, did_you_mean};
 
 use crate::code::{Code, Source};
 use crate::options;
 use crate::yaml::{Document, Read};
 
+/// An entry `name: expression` of a mapping.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NamedCode<T = Expr> {
+    /// The key.
+    pub name: Name,
+    /// The expression or the block.
+    pub code: Code<T>,
+}
+
 /// The compile-time values that a loss or an optimiser reads.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Hyperparameters {
     /// Each one's name and value.
-    pub values: Vec<(Name, Code)>,
+    pub values: Vec<NamedCode>,
     /// What must hold of them.
     pub requires: Option<Code>,
 }
@@ -45,7 +54,7 @@ pub struct Optimiser {
     pub hyperparameters: Hyperparameters,
     /// The name and the next value of each tensor that it keeps for a weight, in the order that
     /// they are updated.
-    pub state: Vec<(Name, Code<Block>)>,
+    pub state: Vec<NamedCode<Block>>,
     /// The weight's next value.
     pub update: Code<Block>,
 }
@@ -81,8 +90,12 @@ impl Layers<'_> {
 
     /// The entries of the mapping under `key`. Later layers may change the first layer's entries.
     /// They may not add any, so that a misspelt name is an error.
-    fn mapping<T>(&self, key: &str, parse: fn(&Document) -> Read<T>) -> Read<Vec<(Name, T)>> {
-        let mut merged: Vec<(Name, T)> = Vec::new();
+    fn mapping<T>(
+        &self,
+        key: &str,
+        parse: fn(&Document) -> Read<Code<T>>,
+    ) -> Read<Vec<NamedCode<T>>> {
+        let mut merged: Vec<NamedCode<T>> = Vec::new();
         for (index, layer) in self.layers.iter().enumerate() {
             let Some(mapping) = layer.get(key) else { continue };
             let entries = mapping.entries().ok_or_else(|| {
@@ -91,12 +104,12 @@ impl Layers<'_> {
                     .help("write each entry as `name: expression`")
             })?;
             for (name, node) in entries {
-                if let Some((_, value)) = merged.iter_mut().find(|(known, _)| **known == *name) {
-                    *value = parse(&node)?;
+                if let Some(known) = merged.iter_mut().find(|known| *known.name == *name) {
+                    known.code = parse(&node)?;
                 } else if index == 0 {
-                    merged.push((name.into(), parse(&node)?));
+                    merged.push(NamedCode { name: name.into(), code: parse(&node)? });
                 } else {
-                    let known: Vec<_> = merged.iter().map(|(known, _)| known).collect();
+                    let known: Vec<_> = merged.iter().map(|known| &known.name).collect();
                     return Err(undeclared_entry(key, &name, mapping.site.key(&name), &known));
                 }
             }

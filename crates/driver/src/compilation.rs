@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use tuck_config::{BUILT_IN, Keep, Overrides, Pipeline};
+use tuck_config::{BUILT_IN, Keep, ListedPass, Overrides, Pipeline};
 use tuck_ir::syntax::Form;
 use tuck_ir::{Diagnostic, Graph, Name, Site, did_you_mean};
 use tuck_ops::{Checked, Elaboration, Oracle};
@@ -119,7 +119,7 @@ impl<'db> Compilation<'db> {
     /// What the program must compute: the model after the last pass that changes its results, or
     /// else as it was read.
     pub fn source(&self) -> Outcome<Ir> {
-        match self.pipeline.passes.iter().rposition(|(pass, _)| pass.changes_results()) {
+        match self.pipeline.passes.iter().rposition(|listed| listed.pass.changes_results()) {
             Some(last) => self.after(last + 1),
             None => Ok(self.model()?.ir.clone()),
         }
@@ -177,7 +177,7 @@ fn check_kept_inputs(pipeline: &Pipeline, graph: &Graph) -> Checked<()> {
 
 /// Refuses a pipeline that starts from a later form than the model has.
 fn check_first_pass(pipeline: &Pipeline, form: Form) -> Checked<()> {
-    let Some((first, site)) = pipeline.passes.first() else { return Ok(()) };
+    let Some(ListedPass { pass: first, site }) = pipeline.passes.first() else { return Ok(()) };
     let takes = first.forms().takes;
     if form < takes && !first.takes(form) {
         return Err(first.misplaced(form, site.clone()));
@@ -187,7 +187,7 @@ fn check_first_pass(pipeline: &Pipeline, form: Form) -> Checked<()> {
 
 fn ends_too_early(pipeline: &Pipeline, form: Form) -> Diagnostic {
     let site = match pipeline.passes.last() {
-        Some((_, site)) => site.clone(),
+        Some(last) => last.site.clone(),
         None => Site::yaml(&pipeline.file),
     };
     let message = format!("the pipeline ends in a {}, not a program", form.keyword());

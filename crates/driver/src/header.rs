@@ -154,7 +154,7 @@ impl Header {
     /// name, or else all.
     pub fn passes_shown(&self, pipeline: &Pipeline) -> Checked<usize> {
         let Some(stage) = &self.stage else { return Ok(pipeline.passes.len()) };
-        let names = pipeline.passes.iter().map(|(pass, _)| &*pass.name);
+        let names = pipeline.passes.iter().map(|listed| &*listed.pass.name);
         if let Some(position) = names.clone().rposition(|name| name == stage.name) {
             return Ok(position + 1);
         }

@@ -9,8 +9,8 @@ use std::sync::Arc;
 
 use tuck_config::options::Autodiff;
 use tuck_config::{
-    Document, Engine, Files, Folder, Keep, OpDeclaration, Overrides, Pass, Pipeline, Target,
-    read_ops, read_pipeline,
+    Document, Engine, Files, Folder, Keep, ListedPass, OpDeclaration, Overrides, Pass, Pipeline,
+    Target, read_ops, read_pipeline,
 };
 use tuck_ir::{Diagnostic, Name};
 use tuck_ops::{Checked, Library};
@@ -103,10 +103,10 @@ pub(crate) fn resolved<'db>(db: &'db dyn Db, setup: Setup<'db>) -> Checked<()> {
 }
 
 fn check_names(library: &Library, pipeline: &Pipeline) -> Checked<()> {
-    for pass in pipeline.passes.iter().flat_map(|(pass, _)| pass.with_nested()) {
+    for pass in pipeline.passes.iter().flat_map(|listed| listed.pass.with_nested()) {
         tuck_passes::check_formulas(library, pass)?;
     }
-    for (pass, _) in &pipeline.passes {
+    for ListedPass { pass, .. } in &pipeline.passes {
         if let Some(error) = tuck_rewrite::check_pass(library, pass).into_iter().next() {
             return Err(error);
         }
@@ -117,7 +117,7 @@ fn check_names(library: &Library, pipeline: &Pipeline) -> Checked<()> {
 #[salsa::tracked]
 pub(crate) fn pass_at<'db>(db: &'db dyn Db, setup: Setup<'db>, position: usize) -> Checked<Pass> {
     match pipeline(db, setup)?.passes.get(position) {
-        Some((pass, _)) => Ok(pass.clone()),
+        Some(ListedPass { pass, .. }) => Ok(pass.clone()),
         None => Err(Diagnostic::bug("a stage is past the last pass")),
     }
 }
@@ -126,7 +126,7 @@ pub(crate) fn pass_at<'db>(db: &'db dyn Db, setup: Setup<'db>, position: usize) 
 pub(crate) fn has_remote_weights<'db>(db: &'db dyn Db, setup: Setup<'db>) -> Checked<bool> {
     let asks =
         |pass: &Pass| matches!(&pass.engine, Engine::Fit { options, .. } if options.remote_weights);
-    Ok(pipeline(db, setup)?.passes.iter().any(|(pass, _)| asks(pass)))
+    Ok(pipeline(db, setup)?.passes.iter().any(|listed| asks(&listed.pass)))
 }
 
 /// The options of the pass that takes gradients, if there is one.

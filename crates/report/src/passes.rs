@@ -33,7 +33,7 @@ impl Stage {
         let program = ir.lowered(compilation.oracle())?;
         let last_pass = compilation.pipeline().passes[..count].last();
         Ok(Self {
-            pass: last_pass.map(|(pass, _)| pass.name.clone()),
+            pass: last_pass.map(|listed| listed.pass.name.clone()),
             form: ir.form(),
             steps: program.steps().count(),
             flops: flops(compilation.oracle(), &program)?,

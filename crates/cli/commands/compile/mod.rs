@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use clap::error::ErrorKind;
 use clap::{Args, ValueEnum};
 use similar::TextDiff;
-use tuck_config::{Engine, Pipeline};
+use tuck_config::{Engine, ListedPass, Pipeline};
 use tuck_driver::{Compilation, Outcome};
 use tuck_ir::syntax::Form;
 use tuck_ir::{Diagnostic, did_you_mean};
@@ -138,7 +138,7 @@ impl Arguments {
             return Ok(pipeline.passes.len());
         }
         let before_lowering =
-            pipeline.passes.iter().take_while(|(pass, _)| pass.forms().gives != Form::Program);
+            pipeline.passes.iter().take_while(|listed| listed.pass.forms().gives != Form::Program);
         Ok(before_lowering.count())
     }
 
@@ -171,14 +171,14 @@ fn exit_for_usage(message: &str) -> ! {
 /// What a diff calls the IR after this many passes.
 fn stage_title(pipeline: &Pipeline, count: usize) -> String {
     match pipeline.passes[..count].last() {
-        Some((pass, _)) => format!("after {}", pass.name),
+        Some(ListedPass { pass, .. }) => format!("after {}", pass.name),
         None => "as read".into(),
     }
 }
 
 /// How many passes have run once this one has. `pass` is a name, or that count itself.
 fn passes_through(pipeline: &Pipeline, pass: &str) -> Checked<usize> {
-    let names: Vec<&str> = pipeline.passes.iter().map(|(pass, _)| &*pass.name).collect();
+    let names: Vec<&str> = pipeline.passes.iter().map(|listed| &*listed.pass.name).collect();
     if let Some(last) = names.iter().rposition(|&name| name == pass) {
         return Ok(last + 1);
     }
@@ -192,7 +192,7 @@ fn passes_through(pipeline: &Pipeline, pass: &str) -> Checked<usize> {
 /// What buffers are aligned to: what the last `pack` says, or else what the target does.
 fn alignment(pipeline: &Pipeline) -> usize {
     let mut alignment = pipeline.target.alignment;
-    for (pass, _) in &pipeline.passes {
+    for ListedPass { pass, .. } in &pipeline.passes {
         if let Engine::Pack(options) = &pass.engine {
             alignment = options.align.unwrap_or(pipeline.target.alignment);
         }

@@ -124,7 +124,7 @@ impl Arguments {
 /// The model with its loss, if the pipeline adds one, but without gradients or updates.
 fn forward_part(compilation: &Compilation<'_>) -> Outcome<Ir> {
     let passes = &compilation.pipeline().passes;
-    match passes.iter().rposition(|(pass, _)| matches!(pass.engine, Engine::Loss(_))) {
+    match passes.iter().rposition(|listed| matches!(listed.pass.engine, Engine::Loss(_))) {
         Some(loss) => compilation.after(loss + 1),
         None => Ok(compilation.model()?.ir.clone()),
     }
@@ -132,7 +132,7 @@ fn forward_part(compilation: &Compilation<'_>) -> Outcome<Ir> {
 
 fn has_optimiser(compilation: &Compilation<'_>) -> bool {
     let passes = &compilation.pipeline().passes;
-    passes.iter().any(|(pass, _)| matches!(pass.engine, Engine::Optimiser(_)))
+    passes.iter().any(|listed| matches!(listed.pass.engine, Engine::Optimiser(_)))
 }
 
 fn conclusion(arena_bytes: usize, drawn_weights: usize) -> String {

@@ -11,6 +11,7 @@ use super::draft::{Draft, DraftBody};
 use super::load::Loader;
 use super::nodes::{bad_pipeline, engine_key, list_under};
 use super::parameters::Parameters;
+use super::resolved::ListedPass;
 use crate::files::Folder;
 use crate::kind::Kind;
 use crate::options;
@@ -78,8 +79,8 @@ impl Loader<'_> {
         &mut self,
         drafts: Vec<Draft>,
         mut form: Option<Form>,
-    ) -> Read<Vec<(Pass, Site)>> {
-        let mut passes: Vec<(Pass, Site)> = Vec::new();
+    ) -> Read<Vec<ListedPass>> {
+        let mut passes: Vec<ListedPass> = Vec::new();
         for Draft { name, site, body } in drafts {
             let engine = match body {
                 DraftBody::Layers(layers) => self.build_engine(&layers, &site)?,
@@ -96,7 +97,7 @@ impl Loader<'_> {
                 return Err(out_of_order(&pass, site, given, &passes));
             }
             form = Some(pass.forms().gives);
-            passes.push((pass, site));
+            passes.push(ListedPass { pass, site });
         }
         Ok(passes)
     }
@@ -266,8 +267,8 @@ fn holds_passes(draft: &Draft) -> bool {
     }
 }
 
-fn without_sites(passes: Vec<(Pass, Site)>) -> Vec<Pass> {
-    passes.into_iter().map(|(pass, _)| pass).collect()
+fn without_sites(passes: Vec<ListedPass>) -> Vec<Pass> {
+    passes.into_iter().map(|listed| listed.pass).collect()
 }
 
 /// Refuses a `repeat` whose passes couldn't run a second time.
@@ -281,11 +282,11 @@ fn check_repeatable(pass: &Pass, site: &Site) -> Read<()> {
 }
 
 /// The error for a pass that can't take the form `given`. It also points at the pass that made it.
-fn out_of_order(pass: &Pass, site: Site, given: Form, earlier: &[(Pass, Site)]) -> Diagnostic {
+fn out_of_order(pass: &Pass, site: Site, given: Form, earlier: &[ListedPass]) -> Diagnostic {
     let error = pass.misplaced(given, site);
-    match earlier.iter().find(|(maker, _)| maker.forms().gives == given) {
-        Some((_, site)) if given != Form::Graph => {
-            error.at(site.clone(), format!("this makes a {}", given.keyword()))
+    match earlier.iter().find(|maker| maker.pass.forms().gives == given) {
+        Some(maker) if given != Form::Graph => {
+            error.at(maker.site.clone(), format!("this makes a {}", given.keyword()))
         }
         _ => error,
     }

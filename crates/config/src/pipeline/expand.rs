@@ -9,6 +9,7 @@ use crate::code::Code;
 use crate::files::Files;
 use crate::pass::{Engine, EngineName, Pass, Priority};
 use crate::rule::Rule;
+use crate::training::NamedCode;
 use crate::yaml::Document;
 
 impl Pipeline {
@@ -30,7 +31,7 @@ impl Pipeline {
             "ops": ops,
         }));
         // A pipeline needs this key even if the list is empty.
-        keys.insert("passes".into(), pass_list(self.passes.iter().map(|(pass, _)| pass)));
+        keys.insert("passes".into(), pass_list(self.passes.iter().map(|listed| &listed.pass)));
         Ok(keys.into())
     }
 }
@@ -127,8 +128,8 @@ fn pass_list<'a>(passes: impl IntoIterator<Item = &'a Pass>) -> Value {
     passes.into_iter().map(|pass| json!({ &*pass.name: pass.expanded() })).collect()
 }
 
-fn by_name<T>(codes: &[(Name, Code<T>)]) -> Value {
-    codes.iter().map(|(name, code)| (&**name, code.text.as_str())).collect()
+fn by_name<T>(codes: &[NamedCode<T>]) -> Value {
+    codes.iter().map(|NamedCode { name, code }| (&**name, code.text.as_str())).collect()
 }
 
 fn by_key(priorities: &[Priority]) -> Value {

@@ -27,4 +27,4 @@ pub(crate) use file::PipelineFile;
 pub use interface::{Fix, GivenValue, Returned};
 pub use overrides::Overrides;
 pub use read::read_pipeline;
-pub use resolved::Pipeline;
+pub use resolved::{ListedPass, Pipeline};

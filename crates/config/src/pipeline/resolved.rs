@@ -12,6 +12,15 @@ use crate::pass::{Engine, Pass};
 use crate::rule::Rule;
 use crate::target::Target;
 
+/// One entry of a pipeline's list of passes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ListedPass {
+    /// The pass.
+    pub pass: Pass,
+    /// The line that names it.
+    pub site: Site,
+}
+
 /// A pipeline, fully expanded.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pipeline {
@@ -35,8 +44,8 @@ pub struct Pipeline {
     pub quantized_io: bool,
     /// Each parameter's value, as YAML.
     pub parameters: BTreeMap<Name, String>,
-    /// The passes, each with the line that names it.
-    pub passes: Vec<(Pass, Site)>,
+    /// The passes, in order.
+    pub passes: Vec<ListedPass>,
     /// For each file that was read, the line that named it.
     pub included_from: BTreeMap<Name, Site>,
 }
@@ -44,7 +53,7 @@ pub struct Pipeline {
 impl Pipeline {
     /// Its passes, and those nested in them.
     fn all_passes(&self) -> impl Iterator<Item = &Pass> {
-        self.passes.iter().flat_map(|(pass, _)| pass.with_nested())
+        self.passes.iter().flat_map(|listed| listed.pass.with_nested())
     }
 
     /// The options of the first pass that takes gradients, if there is one.

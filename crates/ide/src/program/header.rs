@@ -1,7 +1,7 @@
 //! The `# key: value` lines at the top of a program: where they lead, and what could be written in
 //! them.
 
-use tuck_config::{Document, Folder, Overrides, Pass, Pipeline};
+use tuck_config::{Document, Folder, ListedPass, Overrides, Pass, Pipeline};
 use tuck_driver::{Header, Request};
 use tuck_ir::{Diagnostic, Site, Span};
 
@@ -69,8 +69,8 @@ impl<'a> ProgramFile<'a> {
 
     /// Where the pipeline lists its last pass of this name.
     fn pass_site(&self, name: &str) -> Option<Site> {
-        let (_, site) =
-            self.bare_pipeline()?.passes.iter().rfind(|(pass, _)| *pass.name == *name)?;
+        let ListedPass { site, .. } =
+            self.bare_pipeline()?.passes.iter().rfind(|listed| *listed.pass.name == *name)?;
         Some(site.clone())
     }
 
@@ -158,7 +158,7 @@ fn prefixed(blame: &str, fault: Diagnostic) -> Diagnostic {
 
 /// One pass of each name, in the order of their names.
 fn distinct_passes(pipeline: &Pipeline) -> Vec<&Pass> {
-    let mut passes: Vec<&Pass> = pipeline.passes.iter().map(|(pass, _)| pass).collect();
+    let mut passes: Vec<&Pass> = pipeline.passes.iter().map(|listed| &listed.pass).collect();
     passes.sort_by_key(|pass| &pass.name);
     passes.dedup_by_key(|pass| pass.name.clone());
     passes

@@ -69,7 +69,7 @@ pub(super) fn file_docs(context: FileContext<'_>, link: &FileLink) -> Option<Str
             let Ok(pipeline) = read_pipeline(&files, &link.path, &Overrides::default()) else {
                 return Some(doc.into());
             };
-            let passes = pipeline.passes.iter().map(|(pass, _)| format!("`{}`", pass.name));
+            let passes = pipeline.passes.iter().map(|listed| format!("`{}`", listed.pass.name));
             Some(format!("{doc}\n\nIts passes: {}.", listed(passes)))
         }
         Folder::Ops => Some(op_file_docs(&json)),

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use tuck_config::{Folder, Kind, Pipeline};
+use tuck_config::{Folder, Kind, ListedPass, Pipeline};
 use tuck_driver::{Compilation, Header, Outcome, Request};
 use tuck_ir::{Diagnostic, Name, Severity, Site, Size, Span};
 use tuck_report::Stage;
@@ -55,7 +55,7 @@ fn model(context: FileContext<'_>) -> Option<Name> {
 /// The scalar of this file that brings in the pass at an index: its own name, an `include`, or
 /// `extends`.
 fn anchor(yaml: &YamlFile<'_>, pipeline: &Pipeline, index: usize) -> Option<Span> {
-    let (_, site) = &pipeline.passes[index];
+    let site = &pipeline.passes[index].site;
     // From where the pass is listed, go up through the files that include it.
     let upwards =
         std::iter::successors(Some(site), |site| pipeline.included_from.get(site.file()?));
@@ -67,7 +67,7 @@ fn anchor(yaml: &YamlFile<'_>, pipeline: &Pipeline, index: usize) -> Option<Span
 
     // The pipeline records only the first line that includes a file. So the nth time that a pass
     // comes round, it is from the nth such line.
-    let repeats = pipeline.passes[..index].iter().filter(|(_, earlier)| earlier == site).count();
+    let repeats = pipeline.passes[..index].iter().filter(|earlier| earlier.site == *site).count();
     let includes = yaml.with(Purpose::File(Folder::Pipelines));
     let mut includes = includes.filter(|scalar| yaml.link(scalar) == yaml.link(first));
     Some(includes.nth(repeats).unwrap_or(first).word.span.clone())
@@ -111,7 +111,7 @@ fn pass_lenses(yaml: &YamlFile<'_>, compilation: &Compilation<'_>, as_read: Stag
     let pipeline = compilation.pipeline();
     let mut lenses = Vec::new();
     let mut previous = as_read;
-    for (index, (pass, site)) in pipeline.passes.iter().enumerate() {
+    for (index, ListedPass { pass, site }) in pipeline.passes.iter().enumerate() {
         let stage = Stage::after(compilation, index + 1);
         let figures = match &stage {
             Ok(stage) => figures(stage, &previous),
@@ -198,7 +198,7 @@ pub(super) fn lowered(context: FileContext<'_>, offset: Option<usize>) -> Outcom
     // Of the passes that one `include` brings in, the last is shown.
     let is_here = |span: &Span| offset.is_some_and(|offset| span.contains(&offset));
     let mut count = pipeline.passes.len();
-    for (index, (pass, _)) in pipeline.passes.iter().enumerate() {
+    for (index, ListedPass { pass, .. }) in pipeline.passes.iter().enumerate() {
         let anchor = anchor(&yaml, pipeline, index);
         if anchor.iter().chain(overrides(&yaml, &pass.name)).any(is_here) {
             count = index + 1;

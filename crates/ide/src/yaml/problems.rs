@@ -1,7 +1,9 @@
 //! The faults of a file that can be found without running a pass.
 
 use serde_json::{Map, Value, json};
-use tuck_config::{BUILT_IN, Document, Files, Kind, Overrides, Pipeline, read_ops, read_pipeline};
+use tuck_config::{
+    BUILT_IN, Document, Files, Kind, ListedPass, Overrides, Pipeline, read_ops, read_pipeline,
+};
 use tuck_ir::{Diagnostic, Label, Name, Site, Span, Typo};
 
 use super::family::{descendants, lineage};
@@ -82,7 +84,7 @@ pub(super) fn problems(yaml: &YamlFile<'_>) -> Vec<Problem> {
         if let Ok(pipeline) = &pipeline
             && ops.is_complete
         {
-            for (pass, _) in &pipeline.passes {
+            for ListedPass { pass, .. } in &pipeline.passes {
                 faults.extend(tuck_rewrite::check_pass(&ops.library, pass));
             }
         }

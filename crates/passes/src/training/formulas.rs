@@ -1,6 +1,6 @@
 //! The variables that the formulas of a loss or an optimiser can read.
 
-use tuck_config::{Code, Engine, Hyperparameters, Loss, Optimiser, Pass};
+use tuck_config::{Code, Engine, Hyperparameters, Loss, NamedCode, Optimiser, Pass};
 use tuck_ir::syntax::Block;
 use tuck_ir::{Diagnostic, Name, listed};
 use tuck_ops::language::{Datum, Resolver, Scope};
@@ -36,7 +36,7 @@ impl<'a> Formulas<'a> {
 
     fn of_optimiser(optimiser: &'a Optimiser) -> Self {
         let mut tensors = Vec::from([WEIGHT, GRADIENT, STEP].map(Name::from));
-        tensors.extend(optimiser.state.iter().map(|(name, _)| name.clone()));
+        tensors.extend(optimiser.state.iter().map(|state| state.name.clone()));
         let blocks = blocks_of(optimiser).collect();
         Self { hyperparameters: &optimiser.hyperparameters, tensors, blocks }
     }
@@ -44,7 +44,7 @@ impl<'a> Formulas<'a> {
 
 /// An optimiser's formulas: one for each tensor of its state, and then that for the weight.
 pub(super) fn blocks_of(optimiser: &Optimiser) -> impl Iterator<Item = &Code<Block>> {
-    optimiser.state.iter().map(|(_, block)| block).chain([&optimiser.update])
+    optimiser.state.iter().map(|state| &state.code).chain([&optimiser.update])
 }
 
 /// Refuses a loss or an optimiser that names a variable, an op or a function that doesn't exist.
@@ -56,7 +56,7 @@ pub fn check_formulas(library: &Library, pass: &Pass) -> Checked<()> {
     };
 
     let mut variables: Vec<Name> = Vec::new();
-    for name in hyperparameters.values.iter().map(|(name, _)| name).chain(&tensors) {
+    for name in hyperparameters.values.iter().map(|value| &value.name).chain(&tensors) {
         if variables.contains(name) {
             let message = format!("`{name}` is defined twice in `{}`", pass.name);
             return Err(Diagnostic::error("bad-pipeline", message)
@@ -67,7 +67,7 @@ pub fn check_formulas(library: &Library, pass: &Pass) -> Checked<()> {
     }
 
     let mut resolver = Resolver::new(library, variables);
-    let values = hyperparameters.values.iter().map(|(_, code)| code);
+    let values = hyperparameters.values.iter().map(|value| &value.code);
     for code in values.chain(&hyperparameters.requires) {
         resolver.code(code)?;
     }
@@ -85,7 +85,7 @@ pub(super) fn bind_hyperparameters(
     hyperparameters: &Hyperparameters,
 ) -> Checked<()> {
     let mut settings = Vec::new();
-    for (name, code) in &hyperparameters.values {
+    for NamedCode { name, code } in &hyperparameters.values {
         let value = scope.attr(builder, code)?;
         settings.push(format!("{name} = {value}"));
         scope.bind(name, Datum::Attr(value));

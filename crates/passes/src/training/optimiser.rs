@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use tuck_config::{Code, Optimiser};
+use tuck_config::{Code, NamedCode, Optimiser};
 use tuck_ir::syntax::Block;
 use tuck_ir::{
     DType, Diagnostic, Graph, Name, Node, OpKind, Operands, Origin, Output, Provenance, Scalar,
@@ -107,7 +107,7 @@ impl<'a> Updater<'a> {
     fn add_state(&mut self, weight: &Node) -> Checked<Vec<Value>> {
         let ty = working_type(&weight.ty);
         let mut state = Vec::new();
-        for (suffix, _) in &self.optimiser.state {
+        for NamedCode { name: suffix, .. } in &self.optimiser.state {
             let name = format!("{}.{suffix}", weight.name).into();
             state.push(self.add_weight(name, ty.clone(), origin_beside(weight))?);
         }
@@ -172,7 +172,8 @@ impl<'a> Updater<'a> {
         let mut scope = self.scope_for(trained, &node)?;
 
         // Each formula sees the new values of the state before it.
-        for ((name, formula), &old) in optimiser.state.iter().zip(&trained.state) {
+        for (NamedCode { name, code: formula }, &old) in optimiser.state.iter().zip(&trained.state)
+        {
             let new =
                 self.add_update(old, |builder| evaluate(builder, &mut scope, formula, &node))?;
             scope.bind(name, Datum::Tensor(new));
@@ -201,7 +202,7 @@ impl<'a> Updater<'a> {
             scope.bind(&variable.into(), Datum::Tensor(converted));
         }
         bind_hyperparameters(&mut scope, builder, &self.optimiser.hyperparameters)?;
-        for ((name, _), &old) in self.optimiser.state.iter().zip(&trained.state) {
+        for (NamedCode { name, .. }, &old) in self.optimiser.state.iter().zip(&trained.state) {
             scope.bind(name, Datum::Tensor(old));
         }
         Ok(scope)

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use tuck_config::{Engine, Pass, Pipeline, Rule};
+use tuck_config::{Engine, ListedPass, Pass, Pipeline, Rule};
 use tuck_driver::Outcome;
 use tuck_ir::{Diagnostic, Name, Node, OpKind, counted, did_you_mean};
 
@@ -34,7 +34,7 @@ impl History {
             history.changes.push(["as read".into(), value.op.clone()]);
         }
 
-        for ((pass, _), stage) in pipeline.passes.iter().zip(&stages[1..]) {
+        for (ListedPass { pass, .. }, stage) in pipeline.passes.iter().zip(&stages[1..]) {
             let after = Referent::of(stage, name);
             if after == before {
                 continue;

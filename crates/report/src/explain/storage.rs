@@ -74,7 +74,7 @@ impl Explainer<'_> {
             // The op could share bytes and was never refused, so perhaps nothing tried.
             let passes = &self.compilation.pipeline().passes;
             let was_tried =
-                passes.iter().any(|(pass, _)| matches!(pass.engine, Engine::Inplace { .. }));
+                passes.iter().any(|listed| matches!(listed.pass.engine, Engine::Inplace { .. }));
             return Ok((!was_tried).then(|| "the pipeline has no `inplace` pass".into()));
         }
 

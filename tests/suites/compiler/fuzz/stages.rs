@@ -31,7 +31,7 @@ pub(super) fn request(db: &Database, asked: Request) -> Outcome<Request> {
     }
     let (pipeline, _) = db.pipeline(&request.pipeline, &request.overrides)?;
     for (name, option, value) in SHORTCUTS {
-        if pipeline.passes.iter().any(|(pass, _)| *pass.name == *name) {
+        if pipeline.passes.iter().any(|listed| *listed.pass.name == *name) {
             request.overrides.settings.insert(format!("{name}.{option}"), value.to_string());
         }
     }

@@ -45,8 +45,11 @@ fn check(bench: &Bench, pipeline: &str, file: &str) -> Outcome<()> {
         tuck_eval::test_op(&oracle, op)?;
         tuck_eval::test_gradient(&oracle, op)?;
     }
-    for rule in
-        pipeline.passes.iter().flat_map(|(pass, _)| pass.rules()).filter(|rule| is_here(&rule.site))
+    for rule in pipeline
+        .passes
+        .iter()
+        .flat_map(|listed| listed.pass.rules())
+        .filter(|rule| is_here(&rule.site))
     {
         tuck_rewrite::check_rule(oracle.library(), rule)?;
         tuck_eval::test_rule(&oracle, rule)?;
