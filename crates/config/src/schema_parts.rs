@@ -49,7 +49,7 @@ impl<T: JsonSchema> JsonSchema for Nested<T> {
     }
 }
 
-/// The schema of something that is either named by a string or written in place.
+/// A name or a path, or else the definition itself, written in place.
 #[derive(JsonSchema)]
 #[schemars(untagged, inline)]
 #[allow(dead_code)]
