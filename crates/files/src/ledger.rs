@@ -13,16 +13,16 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use tuck_ir::Diagnostic;
 
 use crate::Source;
-use crate::stamp::{Identity, Stamp};
+use crate::stamp::{FileIdentity, Stamp};
 
 #[derive(Default)]
 struct Ledger {
     /// The path by which each file was read.
-    paths: BTreeMap<Identity, PathBuf>,
+    paths: BTreeMap<FileIdentity, PathBuf>,
     /// The version that each path first gave.
     versions: BTreeMap<PathBuf, Stamp>,
     /// The files that are read in order to be replaced.
-    replaceable: BTreeSet<Identity>,
+    replaceable: BTreeSet<FileIdentity>,
     /// The files that have been mapped, whose bytes may change under their readers.
     mapped: Vec<Arc<Source>>,
 }
@@ -42,7 +42,7 @@ fn with_ledger<T>(work: impl FnOnce(&mut Ledger) -> T) -> Option<T> {
 
 /// Counts the file at `path` as read, though it may never be opened.
 pub fn enter(path: &Path, metadata: &Metadata) {
-    with_ledger(|ledger| ledger.paths.insert(Identity::new(path, metadata), path.into()));
+    with_ledger(|ledger| ledger.paths.insert(FileIdentity::new(path, metadata), path.into()));
 }
 
 /// As [`enter`], but refuses a file that has changed since this path was first opened. What was
@@ -67,7 +67,7 @@ pub(crate) fn enter_mapped(source: &Arc<Source>) {
 /// Lets the command replace a file that it is about to read, as training does with a checkpoint. A
 /// file that it has read already was read for some other purpose, and stays protected.
 pub fn allow_replacing(path: &Path) {
-    if let Some(identity) = Identity::at(path)
+    if let Some(identity) = FileIdentity::at(path)
         && read_as(path).is_none()
     {
         with_ledger(|ledger| ledger.replaceable.insert(identity));
@@ -77,7 +77,7 @@ pub fn allow_replacing(path: &Path) {
 /// Whether `path` leads to a file that the command reads and may not replace. If so, this gives the
 /// path by which that file was read.
 pub fn read_as(path: &Path) -> Option<PathBuf> {
-    let identity = Identity::at(path)?;
+    let identity = FileIdentity::at(path)?;
     let read = with_ledger(|ledger| {
         if ledger.replaceable.contains(&identity) {
             return None;
@@ -85,7 +85,7 @@ pub fn read_as(path: &Path) -> Option<PathBuf> {
         ledger.paths.get(&identity).cloned()
     });
     // Once an editor has replaced a file, the system may give its identity to a new one.
-    read.flatten().filter(|read| Identity::at(read) == Some(identity))
+    read.flatten().filter(|read| FileIdentity::at(read) == Some(identity))
 }
 
 /// Refuses to go on if any file that the command has mapped was written since.

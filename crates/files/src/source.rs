@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use tuck_ir::Diagnostic;
 
-use crate::stamp::{Identity, Stamp};
+use crate::stamp::{FileIdentity, Stamp};
 
 /// A model may have a file for each of thousands of weights, and a process may be allowed as few as
 /// 256 descriptors. So only this many sources hold one, and the rest are looked up by their paths.
@@ -79,7 +79,7 @@ impl Source {
     /// As [`Source::check`], for a caller that will open the path again. So the path must not lead
     /// to another file now.
     pub fn check_path(&self) -> Result<(), Diagnostic> {
-        match Identity::at(&self.absolute) {
+        match FileIdentity::at(&self.absolute) {
             Some(other) if other != self.stamp.identity => Err(self.refusal("was replaced")),
             _ => self.check(),
         }

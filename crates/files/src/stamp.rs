@@ -7,7 +7,7 @@ use std::time::SystemTime;
 /// What all the names of one file have in common.
 #[cfg(unix)]
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Identity {
+pub(crate) struct FileIdentity {
     device: u64,
     inode: u64,
 }
@@ -15,11 +15,11 @@ pub(crate) struct Identity {
 /// What all the spellings of one file's name have in common. Hard links differ.
 #[cfg(not(unix))]
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Identity {
+pub(crate) struct FileIdentity {
     real_path: std::path::PathBuf,
 }
 
-impl Identity {
+impl FileIdentity {
     #[cfg(unix)]
     pub(crate) fn new(_path: &Path, metadata: &Metadata) -> Self {
         use std::os::unix::fs::MetadataExt;
@@ -39,19 +39,19 @@ impl Identity {
 
 /// Whether two paths lead to one file or folder, which exists.
 pub fn is_same_file(a: &Path, b: &Path) -> bool {
-    Identity::at(a).is_some_and(|identity| Some(identity) == Identity::at(b))
+    FileIdentity::at(a).is_some_and(|identity| Some(identity) == FileIdentity::at(b))
 }
 
 /// One version of one file.
 #[derive(Clone, Debug)]
 pub(crate) struct Stamp {
-    pub(crate) identity: Identity,
+    pub(crate) identity: FileIdentity,
     metadata: Metadata,
 }
 
 impl Stamp {
     pub(crate) fn new(path: &Path, metadata: &Metadata) -> Self {
-        Self { identity: Identity::new(path, metadata), metadata: metadata.clone() }
+        Self { identity: FileIdentity::new(path, metadata), metadata: metadata.clone() }
     }
 
     pub(crate) fn length(&self) -> u64 {
@@ -82,7 +82,7 @@ impl Stamp {
         let has_same_links = now.nlink() == then.nlink();
         let has_same_access =
             now.mode() == then.mode() && now.uid() == then.uid() && now.gid() == then.gid();
-        let has_same_name = || Identity::at(path).as_ref() == Some(&earlier.identity);
+        let has_same_name = || FileIdentity::at(path).as_ref() == Some(&earlier.identity);
         has_new_status && has_same_links && has_same_access && has_same_name()
     }
 

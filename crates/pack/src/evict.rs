@@ -17,7 +17,7 @@ use fastrand::Rng;
 use crate::conflicts::{Conflict, Conflicts};
 use crate::fuel::Fuel;
 use crate::item::{Item, ItemId, ItemMap};
-use crate::solution::{Solution, Verdict};
+use crate::solution::{SearchVerdict, Solution};
 use crate::subproblem::{Subproblem, gcd};
 
 /// An offset, in pitches.
@@ -123,7 +123,7 @@ impl EvictionSearch {
         target: usize,
         rng: &mut Rng,
         fuel: &mut Fuel<'_>,
-    ) -> Verdict {
+    ) -> SearchVerdict {
         let pitch = self.pitch;
         let slot_count = |item: ItemId| ((target - problem.items[item].extent) / pitch) as Slot + 1;
         let mut prices = self.base_prices.clone();
@@ -139,7 +139,7 @@ impl EvictionSearch {
 
         while let Some(Unplaced { item, .. }) = unplaced.pop() {
             if fuel.is_spent() {
-                return Verdict::Unknown;
+                return SearchVerdict::Unknown;
             }
             self.list_price_steps(item, slot_count(item), &prices, fuel);
             let slot = self.cheapest_slot(slot_count(item), rng);
@@ -155,7 +155,7 @@ impl EvictionSearch {
                 }
             }
         }
-        Verdict::Fits(self.slots.iter().map(|&slot| slot as usize * pitch).collect())
+        SearchVerdict::Fits(self.slots.iter().map(|&slot| slot as usize * pitch).collect())
     }
 
     /// One end of the best run of slots at one price, among the first `count`.
@@ -227,7 +227,7 @@ impl EvictionSearch {
 }
 
 /// The greatest number that divides all the edges of some items, and how much those items count.
-struct SizeUnit {
+struct CommonDivisor {
     bytes: usize,
     /// The sum of their lifetimes.
     sections: u128,
@@ -258,15 +258,15 @@ fn choose_pitch(problem: &Subproblem) -> Option<usize> {
 }
 
 /// The units of the items, the commonest first.
-fn size_units(problem: &Subproblem) -> Vec<SizeUnit> {
+fn size_units(problem: &Subproblem) -> Vec<CommonDivisor> {
     let mut sections_by_unit = BTreeMap::new();
     for item in &problem.items {
         let edges = item.members.iter().flat_map(|member| [member.bytes.start, member.bytes.end]);
         *sections_by_unit.entry(edges.fold(0, gcd)).or_insert(0) += item.lifetime.len() as u128;
     }
-    let mut units: Vec<SizeUnit> = sections_by_unit
+    let mut units: Vec<CommonDivisor> = sections_by_unit
         .into_iter()
-        .map(|(bytes, sections)| SizeUnit { bytes, sections })
+        .map(|(bytes, sections)| CommonDivisor { bytes, sections })
         .collect();
     units.sort_by_key(|unit| Reverse(unit.sections));
     units

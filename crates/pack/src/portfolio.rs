@@ -14,7 +14,7 @@ use crate::fuel::Fuel;
 use crate::item::ItemId;
 use crate::reorder::ReorderSearch;
 use crate::skyline::SkylineSearch;
-use crate::solution::{Solution, Verdict};
+use crate::solution::{SearchVerdict, Solution};
 use crate::subproblem::Subproblem;
 use crate::{first_fit, separate};
 
@@ -74,9 +74,9 @@ impl<'a> Portfolio<'a> {
         let target = self.best.height - stride.max(1);
 
         match contender.attempt(shared, target, fuel) {
-            Verdict::Fits(offsets) => self.best = Solution::new(self.problem, offsets),
-            Verdict::Refuted { lower_bound } => self.lower_bound = lower_bound,
-            Verdict::Unknown => {
+            SearchVerdict::Fits(offsets) => self.best = Solution::new(self.problem, offsets),
+            SearchVerdict::Refuted { lower_bound } => self.lower_bound = lower_bound,
+            SearchVerdict::Unknown => {
                 contender.failures += 1;
                 if !goes_all_the_way {
                     contender.back_off(shared);
@@ -113,12 +113,12 @@ impl<'a> Contest<'a> {
         let mut contenders = Vec::new();
         let mut enter = |method, share| contenders.push(Contender::new(method, share, &conflicts));
         if let Some(eviction) = eviction {
-            enter(Method::Evict(eviction), if skyline.is_some() { 2 } else { 6 });
+            enter(SearchMethod::Evict(eviction), if skyline.is_some() { 2 } else { 6 });
         }
-        enter(Method::Reorder(ReorderSearch::new(&orders[0])), 1);
-        enter(Method::Separate, 1);
+        enter(SearchMethod::Reorder(ReorderSearch::new(&orders[0])), 1);
+        enter(SearchMethod::Separate, 1);
         if let Some(skyline) = skyline {
-            enter(Method::Skyline(Box::new(skyline)), 4);
+            enter(SearchMethod::Skyline(Box::new(skyline)), 4);
         }
 
         let shared = SharedInputs { problem, conflicts, orders, rng: Rng::with_seed(0) };
@@ -127,14 +127,14 @@ impl<'a> Contest<'a> {
 }
 
 /// A search, with what it keeps from one attempt to the next.
-enum Method<'a> {
+enum SearchMethod<'a> {
     Evict(EvictionSearch),
     Reorder(ReorderSearch),
     Separate,
     Skyline(Box<SkylineSearch<'a>>),
 }
 
-impl Method<'_> {
+impl SearchMethod<'_> {
     /// Eviction takes small strides, since an aim that is far too low scatters what it has built.
     fn least_caution(&self) -> u32 {
         if matches!(self, Self::Evict(_)) { 2 } else { 0 }
@@ -143,7 +143,7 @@ impl Method<'_> {
 
 /// One search and its record.
 struct Contender<'a> {
-    method: Method<'a>,
+    method: SearchMethod<'a>,
     /// Its weight in the division of the effort.
     share: u64,
     /// It aims `1 / 2^caution` of the way from the best height to the goal.
@@ -156,7 +156,7 @@ struct Contender<'a> {
 }
 
 impl<'a> Contender<'a> {
-    fn new(method: Method<'a>, share: u64, conflicts: &Conflicts) -> Self {
+    fn new(method: SearchMethod<'a>, share: u64, conflicts: &Conflicts) -> Self {
         let caution = method.least_caution().max(1);
         // With a first pass charged in advance, a search with a small share waits for its first
         // turn.
@@ -170,13 +170,13 @@ impl<'a> Contender<'a> {
         shared: &mut SharedInputs<'_>,
         target: usize,
         fuel: &mut Fuel<'_>,
-    ) -> Verdict {
+    ) -> SearchVerdict {
         let allowance = self.allowance(shared, fuel);
         fuel.lend(allowance, |fuel| {
             let verdict = self.search(shared, target, fuel);
             // No attempt is free, or a run of easy ones would never end.
             fuel.spend(shared.problem.items.len());
-            if !matches!(verdict, Verdict::Fits(_)) {
+            if !matches!(verdict, SearchVerdict::Fits(_)) {
                 self.wasted += (allowance - fuel.left()).div_ceil(self.share);
             }
             verdict
@@ -189,7 +189,7 @@ impl<'a> Contender<'a> {
         let allowance = one_pass * self.share * (2 + self.failures / 2);
         match self.method {
             // Eviction loses nothing by a pause, so some fuel is kept for a more modest aim.
-            Method::Evict(_) => allowance.min(one_pass.max(fuel.left() / 4)),
+            SearchMethod::Evict(_) => allowance.min(one_pass.max(fuel.left() / 4)),
             _ => allowance,
         }
     }
@@ -199,16 +199,16 @@ impl<'a> Contender<'a> {
         shared: &mut SharedInputs<'_>,
         target: usize,
         fuel: &mut Fuel<'_>,
-    ) -> Verdict {
+    ) -> SearchVerdict {
         let SharedInputs { problem, conflicts, orders, rng } = shared;
         match &mut self.method {
-            Method::Evict(search) => search.run(problem, target, rng, fuel),
-            Method::Reorder(search) => search.run(problem, conflicts, target, rng, fuel),
-            Method::Separate => {
+            SearchMethod::Evict(search) => search.run(problem, target, rng, fuel),
+            SearchMethod::Reorder(search) => search.run(problem, conflicts, target, rng, fuel),
+            SearchMethod::Separate => {
                 let order = &orders[self.restarts % orders.len()];
                 separate::search(problem, conflicts, order, target, fuel)
             }
-            Method::Skyline(search) => search.run(target, rng, fuel),
+            SearchMethod::Skyline(search) => search.run(target, rng, fuel),
         }
     }
 
@@ -222,11 +222,11 @@ impl<'a> Contender<'a> {
         self.restarts += 1;
         match &mut self.method {
             // Big groups are probably in each other's way, which the other searches are better at.
-            Method::Evict(_) => self.share = 1,
-            Method::Reorder(search) => {
+            SearchMethod::Evict(_) => self.share = 1,
+            SearchMethod::Reorder(search) => {
                 *search = ReorderSearch::new(&shared.orders[self.restarts % shared.orders.len()]);
             }
-            Method::Separate | Method::Skyline(_) => {}
+            SearchMethod::Separate | SearchMethod::Skyline(_) => {}
         }
     }
 }

@@ -13,7 +13,7 @@ use fastrand::Rng;
 use crate::conflicts::Conflicts;
 use crate::fuel::Fuel;
 use crate::item::{ItemId, ItemMap};
-use crate::solution::Verdict;
+use crate::solution::SearchVerdict;
 use crate::subproblem::Subproblem;
 
 /// The distance between positions at the start, which leaves room for promotions between them.
@@ -24,14 +24,14 @@ const LEAP_ODDS: usize = 20;
 
 /// An item's place in the order. No two are equal.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Turn {
+struct OrderKey {
     position: i64,
     item: ItemId,
 }
 
 #[derive(Clone)]
 struct OrderEntry {
-    turn: Turn,
+    turn: OrderKey,
     offset: usize,
     /// Whether the offset has to be worked out again.
     is_stale: bool,
@@ -47,7 +47,7 @@ impl ReorderSearch {
     /// Starts from an order of all the items.
     pub(crate) fn new(order: &[ItemId]) -> Self {
         let entry = |(&item, index): (&ItemId, i64)| {
-            let turn = Turn { position: index * SPACING, item };
+            let turn = OrderKey { position: index * SPACING, item };
             OrderEntry { turn, offset: 0, is_stale: true }
         };
         let mut entries: ItemMap<OrderEntry> = order.iter().zip(0..).map(entry).collect();
@@ -63,7 +63,7 @@ impl ReorderSearch {
         target: usize,
         rng: &mut Rng,
         fuel: &mut Fuel<'_>,
-    ) -> Verdict {
+    ) -> SearchVerdict {
         let mut entries = self.entries.clone();
         fuel.spend(2 * entries.len());
         for (entry, item) in entries.iter_mut().zip(&problem.items) {
@@ -73,10 +73,10 @@ impl ReorderSearch {
 
         let mut repair = OrderRepair { problem, conflicts, entries, stale, forbidden: Vec::new() };
         if !repair.settle_all(target, rng, fuel) {
-            return Verdict::Unknown;
+            return SearchVerdict::Unknown;
         }
         self.entries = repair.entries;
-        Verdict::Fits(self.entries.iter().map(|entry| entry.offset).collect())
+        SearchVerdict::Fits(self.entries.iter().map(|entry| entry.offset).collect())
     }
 }
 
@@ -86,7 +86,7 @@ struct OrderRepair<'a> {
     conflicts: &'a Conflicts,
     entries: ItemMap<OrderEntry>,
     /// The stale items, the first in the order on top.
-    stale: BinaryHeap<Reverse<Turn>>,
+    stale: BinaryHeap<Reverse<OrderKey>>,
     /// Scratch for `lowest_fit`.
     forbidden: Vec<Range<usize>>,
 }
@@ -94,7 +94,7 @@ struct OrderRepair<'a> {
 impl OrderRepair<'_> {
     /// Places stale items until there are none, and says whether the fuel lasted.
     fn settle_all(&mut self, target: usize, rng: &mut Rng, fuel: &mut Fuel<'_>) -> bool {
-        while let Some(Reverse(Turn { item, .. })) = self.stale.pop() {
+        while let Some(Reverse(OrderKey { item, .. })) = self.stale.pop() {
             let old_turn = self.entries[item].turn;
             let Some(offset) = self.promote_until_it_fits(item, target, rng, fuel) else {
                 return false;

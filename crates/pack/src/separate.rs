@@ -13,7 +13,7 @@ use std::collections::{BTreeSet, VecDeque};
 use crate::conflicts::{Conflict, Conflicts};
 use crate::fuel::Fuel;
 use crate::item::{ItemId, ItemMap};
-use crate::solution::Verdict;
+use crate::solution::SearchVerdict;
 use crate::subproblem::Subproblem;
 
 /// A position in the stack of decisions.
@@ -69,23 +69,23 @@ pub(crate) fn search(
     order: &[ItemId],
     target: usize,
     fuel: &mut Fuel<'_>,
-) -> Verdict {
+) -> SearchVerdict {
     fuel.spend(order.len());
     let mut search = SeparationSearch::new(problem, conflicts, order, target);
     while let Some(mut decision) = search.next_overlap(fuel) {
         loop {
             let outcome = search.decide(decision, fuel);
             if fuel.is_spent() {
-                return Verdict::Unknown;
+                return SearchVerdict::Unknown;
             }
             let Err(blame) = outcome else { break };
             match search.backjump(blame, fuel) {
                 Some(other_way) => decision = other_way,
-                None => return Verdict::Refuted { lower_bound: search.least_overflow },
+                None => return SearchVerdict::Refuted { lower_bound: search.least_overflow },
             }
         }
     }
-    Verdict::Fits(search.offsets)
+    SearchVerdict::Fits(search.offsets)
 }
 
 struct SeparationSearch<'a> {

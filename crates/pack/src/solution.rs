@@ -17,7 +17,7 @@ impl Solution {
 }
 
 /// The result of a search for a solution no higher than some target.
-pub(crate) enum Verdict {
+pub(crate) enum SearchVerdict {
     /// There is one, with these offsets.
     Fits(ItemMap<usize>),
     /// There is none, nor any lower than this bound, which is above the target.

@@ -13,7 +13,7 @@ use crate::offload::OffloadedMemory;
 use crate::poison::Poison;
 use crate::ports::{Memories, PortTable};
 use crate::remote::{Moved, RemoteBuffers};
-use crate::shards::Shards;
+use crate::shards::ReplicaShards;
 use crate::statics::{SharedStatics, StaticMemory};
 use crate::step::{PreparedStep, StepRunner};
 use crate::strided_copy::run_copies;
@@ -95,7 +95,7 @@ impl Executor {
         let mut runner = StepRunner {
             machine: Machine::new(Simd::best(), options.threads)?.in_order(options.block_order),
             kernels: options.kernels,
-            shards: Shards::new(oracle, program, options.replica)?,
+            shards: ReplicaShards::new(oracle, program, options.replica)?,
             remote: RemoteBuffers::new(tuck_ops::remote_buffers(oracle, &plan.graph)?)?,
         };
         // Loading weights may take long, so whatever can be refused without them is refused first.
@@ -226,7 +226,7 @@ impl Executor {
         self.runner.remote.moved()
     }
 
-    pub(crate) fn shards(&self) -> &Shards {
+    pub(crate) fn shards(&self) -> &ReplicaShards {
         &self.runner.shards
     }
 }

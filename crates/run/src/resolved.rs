@@ -7,7 +7,7 @@ use tuck_program::Program;
 
 use crate::custom::Kernels;
 use crate::remote::RemoteBuffers;
-use crate::shards::Shards;
+use crate::shards::ReplicaShards;
 use crate::statics::{SharedStatics, StaticMemory};
 use crate::step::StepRunner;
 use crate::weights::Weight;
@@ -30,7 +30,7 @@ impl<'a> Resolved<'a> {
         weight: &mut dyn FnMut(&Node) -> Checked<Weight>,
     ) -> Checked<Self> {
         let plan = &program.plan;
-        let shards = Shards::new(oracle, program, replica)?;
+        let shards = ReplicaShards::new(oracle, program, replica)?;
         let mut runner = StepRunner {
             machine: Machine::new(Simd::best(), 1)?,
             kernels: Kernels::default(),

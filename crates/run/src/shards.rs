@@ -16,7 +16,7 @@ use crate::weights::{Weight, WeightFiles};
 
 /// What one replica knows of its program's shards.
 #[derive(Clone, Default)]
-pub(crate) struct Shards {
+pub(crate) struct ReplicaShards {
     pub(crate) replica: usize,
     /// The reorder of each weight that is a shard, and of each collective that applies one.
     reorders: BTreeMap<Name, Reorder>,
@@ -30,7 +30,7 @@ struct ShardedOutput {
     whole: Type,
 }
 
-impl Shards {
+impl ReplicaShards {
     pub(crate) fn new(oracle: &dyn Oracle, program: &Program, replica: usize) -> Checked<Self> {
         let graph = &program.plan.graph;
         let mut shards = Self { replica, ..Self::default() };

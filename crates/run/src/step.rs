@@ -9,16 +9,16 @@ use tuck_ops::{Checked, Meaning};
 use crate::collective::CollectiveCall;
 use crate::custom::{CustomKernel, KernelCall, Kernels};
 use crate::remote::{RemoteBuffers, Transfer};
-use crate::shards::Shards;
+use crate::shards::ReplicaShards;
 use crate::transport::{Alone, Transport};
 
 pub(crate) struct PreparedStep {
     /// The name of the step's result, for errors.
     name: Name,
-    action: Action,
+    action: StepAction,
 }
 
-enum Action {
+enum StepAction {
     /// The result is in its place already.
     Idle,
     BuiltIn(Task),
@@ -31,14 +31,14 @@ enum Action {
 }
 
 impl PreparedStep {
-    fn new(name: &str, action: Action) -> Self {
+    fn new(name: &str, action: StepAction) -> Self {
         // The name is copied, since sharing each would keep the pages of the whole program
         // resident.
         Self { name: Name::from(name), action }
     }
 
     pub(crate) fn transfer(name: &Name, transfer: Transfer) -> Self {
-        Self::new(name, Action::Exchange(Box::new(transfer)))
+        Self::new(name, StepAction::Exchange(Box::new(transfer)))
     }
 }
 
@@ -47,7 +47,7 @@ pub(crate) struct StepRunner {
     pub(crate) machine: Machine,
     pub(crate) kernels: Kernels,
     pub(crate) remote: RemoteBuffers,
-    pub(crate) shards: Shards,
+    pub(crate) shards: ReplicaShards,
 }
 
 impl StepRunner {
@@ -74,19 +74,19 @@ impl StepRunner {
         result: Place,
     ) -> Checked<PreparedStep> {
         let action = if meaning.declared(variant).is_some_and(|proposal| proposal.is_idle) {
-            Action::Idle
+            StepAction::Idle
         } else if meaning.is_opaque() {
             let kernel = self.custom_kernel(name, &meaning)?;
-            Action::Custom { kernel, call: Box::new(KernelCall { meaning, operands, result }) }
+            StepAction::Custom { kernel, call: Box::new(KernelCall { meaning, operands, result }) }
         } else if let Some(collective) = meaning.collective() {
             let operand = operands[0].clone();
             let shards = self.shards.slices_for(name);
-            Action::Collective(Box::new(CollectiveCall { collective, operand, result, shards }))
+            StepAction::Collective(Box::new(CollectiveCall { collective, operand, result, shards }))
         } else if let Some(exchange) = meaning.exchange() {
-            Action::Exchange(Box::new(Transfer::of_exchange(&exchange, &operands, result)?))
+            StepAction::Exchange(Box::new(Transfer::of_exchange(&exchange, &operands, result)?))
         } else {
             let task = self.machine.prepare(&meaning, variant, &operands, &result);
-            Action::BuiltIn(task.map_err(|error| blamed(name, error))?)
+            StepAction::BuiltIn(task.map_err(|error| blamed(name, error))?)
         };
         Ok(PreparedStep::new(name, action))
     }
@@ -99,14 +99,14 @@ impl StepRunner {
         transport: &mut dyn Transport,
     ) -> Checked<()> {
         let outcome = match &mut step.action {
-            Action::Idle => Ok(()),
+            StepAction::Idle => Ok(()),
             // SAFETY: the caller vouches for the memory.
-            Action::BuiltIn(task) => unsafe { self.machine.run(task) },
+            StepAction::BuiltIn(task) => unsafe { self.machine.run(task) },
             // SAFETY: as above.
-            Action::Exchange(transfer) => unsafe { self.remote.run(transfer) },
+            StepAction::Exchange(transfer) => unsafe { self.remote.run(transfer) },
             // SAFETY: as above.
-            Action::Collective(call) => unsafe { call.run(transport) },
-            Action::Custom { kernel, call } => kernel(call).map_err(|why| {
+            StepAction::Collective(call) => unsafe { call.run(transport) },
+            StepAction::Custom { kernel, call } => kernel(call).map_err(|why| {
                 let message = format!("the kernel of `{}` failed: {why}", call.meaning.op.label());
                 Diagnostic::error("kernel", message)
                     .help("check the kernel, and the values that it is given")

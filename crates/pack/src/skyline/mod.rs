@@ -24,7 +24,7 @@ use state::{DeadEnd, Skyline};
 use crate::conflicts::Conflicts;
 use crate::fuel::Fuel;
 use crate::item::{Item, ItemId};
-use crate::solution::Verdict;
+use crate::solution::SearchVerdict;
 use crate::subproblem::Subproblem;
 
 /// The shortest descent between restarts.
@@ -60,7 +60,12 @@ impl<'a> SkylineSearch<'a> {
     }
 
     /// Decides whether a solution no higher than `target` exists.
-    pub(crate) fn run(&mut self, target: usize, rng: &mut Rng, fuel: &mut Fuel<'_>) -> Verdict {
+    pub(crate) fn run(
+        &mut self,
+        target: usize,
+        rng: &mut Rng,
+        fuel: &mut Fuel<'_>,
+    ) -> SearchVerdict {
         self.skyline.target = target;
         // An early mistake can take for ever to back out of, so the search restarts often.
         while !fuel.is_spent() {
@@ -68,19 +73,19 @@ impl<'a> SkylineSearch<'a> {
             self.branching.restart(&mut self.skyline, rng);
             let verdict = self.descend(luby(self.descents) * BACKTRACKS_PER_DESCENT, fuel);
             self.skyline.undo(0);
-            if !matches!(verdict, Verdict::Unknown) {
+            if !matches!(verdict, SearchVerdict::Unknown) {
                 return verdict;
             }
         }
-        Verdict::Unknown
+        SearchVerdict::Unknown
     }
 
     /// One depth-first search, which gives up after so many backtracks.
-    fn descend(&mut self, mut backtracks_left: u64, fuel: &mut Fuel<'_>) -> Verdict {
+    fn descend(&mut self, mut backtracks_left: u64, fuel: &mut Fuel<'_>) -> SearchVerdict {
         let mut decisions: Vec<FloorChoice> = Vec::new();
         while backtracks_left > 0 && !fuel.is_spent() {
             let Some(item) = self.next_item(decisions.last()) else {
-                return Verdict::Fits(self.skyline.offsets.clone());
+                return SearchVerdict::Fits(self.skyline.offsets.clone());
             };
 
             let component = self.skyline.component(self.skyline.lifetime(item).start);
@@ -99,7 +104,7 @@ impl<'a> SkylineSearch<'a> {
                     self.branching.note_overflow(section);
                 }
                 let Some(decision) = self.backtrack(&mut decisions, &mut failed_at) else {
-                    return Verdict::Refuted { lower_bound: self.skyline.target + 1 };
+                    return SearchVerdict::Refuted { lower_bound: self.skyline.target + 1 };
                 };
                 backtracks_left = backtracks_left.saturating_sub(1);
                 outcome = self.skyline.bar(decision.item);
@@ -107,7 +112,7 @@ impl<'a> SkylineSearch<'a> {
             }
             fuel.spend(std::mem::take(&mut self.skyline.work) / 2);
         }
-        Verdict::Unknown
+        SearchVerdict::Unknown
     }
 
     /// The item to decide on next, unless all are placed. A component is finished before the next

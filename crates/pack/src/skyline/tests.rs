@@ -6,7 +6,7 @@ use crate::fuel::Fuel;
 use crate::group::{Group, Member};
 use crate::item::ItemId;
 use crate::separate;
-use crate::solution::{Solution, Verdict};
+use crate::solution::{SearchVerdict, Solution};
 use crate::subproblem::Subproblem;
 
 /// In `pack`, the other searches settle most small problems before this one has a turn.
@@ -46,8 +46,8 @@ fn compare_up_to_least_height(problem: &Subproblem, rng: &mut Rng) -> usize {
         let by_skyline = skyline.run(target, rng, fuel);
         let by_separation = separate::search(problem, &conflicts, &order, target, fuel);
         match (by_skyline, by_separation) {
-            (Verdict::Refuted { .. }, Verdict::Refuted { .. }) => target += 1,
-            (Verdict::Fits(offsets), Verdict::Fits(_)) => {
+            (SearchVerdict::Refuted { .. }, SearchVerdict::Refuted { .. }) => target += 1,
+            (SearchVerdict::Fits(offsets), SearchVerdict::Fits(_)) => {
                 assert_eq!(Solution::new(problem, offsets).height, target);
                 return target - problem.lower_bound;
             }
