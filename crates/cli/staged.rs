@@ -82,6 +82,8 @@ impl Staged {
     }
 
     /// Moves every file to its destination. A link that is there is replaced, and not followed.
+    ///
+    /// If a rename fails, those before it are not undone.
     pub(crate) fn commit(self) -> Checked<()> {
         ledger::check_mapped()?;
         self.undisturbed(Pending::commit)

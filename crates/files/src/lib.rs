@@ -3,7 +3,7 @@
 //! Two promises rest on that:
 //!
 //! - A command never replaces a file that it reads. [`open`] enters each file in the [`ledger`],
-//!   which every write consults.
+//!   which every write consults. The writing itself is in the command line's `staged.rs`.
 //! - A file that changes while it is in use gives a diagnostic, and never other values. Weights are
 //!   too large to copy, so they are read from a [`Source`], which is checked after each use.
 

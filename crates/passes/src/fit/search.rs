@@ -10,7 +10,7 @@
 //! So a candidate is at most one eviction, followed by one set of splits. To choose splits, the
 //! search names a **target**, which is a number of live bytes that no node should exceed, and the
 //! [`SplitMenu`] answers with the cheapest set that is estimated to meet it. Estimates err, so the
-//! search tries several targets.
+//! search tries several targets. (A target here is never the machine.)
 
 use tuck_config::options::Move;
 use tuck_ir::{Graph, Size};

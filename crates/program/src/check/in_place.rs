@@ -1,6 +1,8 @@
 //! The proof that a step whose result lies over an operand reads no element after writing it.
 //!
-//! Of the order of its work, a step promises only this:
+//! Here a **block** is a batch of a kernel's elements, and not a buffer's bytes on a tile. The
+//! kernel's **domain** is the shape that it loops over. A step promises only this about the order
+//! of its work:
 //!
 //! - A kernel writes its blocks in any order, and a block may be one element. It writes an element
 //!   after the reads that the element needs, and reduces all of a row before it writes any of it.

@@ -16,6 +16,9 @@
 //! - `frames` and `code`, that the calls of a function are the same code, and that it is resident.
 //! - `ports`, that the caller can fill the inputs.
 //!
+//! [`check`] runs all of those. Three more proofs apply only to some programs, so the driver asks
+//! for each: [`check_feedback`], [`check_weights_are_remote`] and [`check_lifetimes`].
+//!
 //! `layouts` shows first that each element has one slot on one tile. The checker then works on the
 //! tiles' addresses, and trusts no lifetime, constraint or variant that the planner recorded. Its
 //! cost grows with the steps and the shares, not the bytes.

@@ -12,9 +12,10 @@
 //! ```
 //!
 //! The engine works in **trials** (`trial`). A trial takes one form for each class of the e-graph,
-//! and offers their variants to the alias model, best first (`priorities`). The model accepts each
-//! one that is safe together with those before it. Above, `b` is accepted and `c` is refused. The
-//! plan is then scheduled, which gives its **peak**: the most bytes that are live at once.
+//! and offers their variants to the [alias model](tuck_plan::AliasModel), best first
+//! (`priorities`). The model accepts each one that is safe together with those before it. Above,
+//! `b` is accepted and `c` is refused. The plan is then scheduled, which gives its **peak**: the
+//! most bytes that are live at once.
 //!
 //! The first trial takes the graph as it is written. It is greedy, and so may be wrong. The search
 //! (`search`) then runs more trials, each with one decision made otherwise for a value that is live
