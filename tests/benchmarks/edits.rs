@@ -31,8 +31,8 @@ fn pipeline(align: usize) -> String {
 
 /// A chain of residual blocks. The middle one has this activation.
 fn program(ops: usize, activation: &str) -> Outcome<String> {
-    let (mut text, blocks) =
-        ("graph main(x0: f32[16, 64], w: weight f32[64, 64]) {\n".to_string(), ops / 4);
+    let mut text = "graph main(x0: f32[16, 64], w: weight f32[64, 64]) {\n".to_string();
+    let blocks = ops / 4;
     for block in 0..blocks {
         let activation = if block == blocks / 2 { activation } else { "relu" };
         writeln!(text, "  h{block} = matmul(x{block}, w)\n  a{block} = {activation}(h{block})")?;
@@ -45,6 +45,7 @@ fn program(ops: usize, activation: &str) -> Outcome<String> {
     Ok(text + &format!("  return x{blocks}\n}}\n"))
 }
 
+/// A model whose edits are timed.
 struct Subject {
     request: Request,
     /// The model's text, and that text with one op changed. An ONNX model has none.
@@ -55,7 +56,9 @@ impl Subject {
     fn database(&self) -> Database {
         let mut db = Database::new(Arc::new(Disk::edited()));
         db.set_file(PIPELINE, pipeline(64));
-        self.texts.iter().for_each(|texts| db.set_file(PROGRAM, texts[0].clone()));
+        if let Some([text, _]) = &self.texts {
+            db.set_file(PROGRAM, text.clone());
+        }
         db
     }
 
@@ -66,7 +69,8 @@ impl Subject {
 
     fn fresh(&self) -> Outcome<Duration> {
         median(|_| {
-            let (start, db) = (Instant::now(), self.database());
+            let start = Instant::now();
+            let db = self.database();
             self.compile(&db).map(|()| start.elapsed())
         })
     }
@@ -103,19 +107,19 @@ impl Subject {
         let cell = |time: Duration| {
             format!("{} ({:.3}x)", milliseconds(time), time.div_duration_f64(fresh))
         };
-        let (path, text) = self
-            .texts
-            .as_ref()
-            .map_or((PIPELINE, pipeline(64)), |texts| (PROGRAM, texts[0].clone()));
+        // An ONNX model takes no comment, so its pipeline does.
+        let (path, text) = match &self.texts {
+            Some([text, _]) => (PROGRAM, text.clone()),
+            None => (PIPELINE, pipeline(64)),
+        };
         let comment = cell(self.edit(path, &[text.clone(), format!("# A comment.\n{text}")])?);
-        let op = self
-            .texts
-            .as_ref()
-            .map(|texts| self.edit(PROGRAM, texts))
-            .transpose()?
-            .map_or(String::new(), cell);
+        let op = match &self.texts {
+            Some(texts) => cell(self.edit(PROGRAM, texts)?),
+            None => String::new(),
+        };
         let option = cell(self.edit(PIPELINE, &[pipeline(64), pipeline(1 << 13)])?);
-        let (fresh, wait) = (milliseconds(fresh), milliseconds(self.longest_wait(fresh)));
+        let wait = milliseconds(self.longest_wait(fresh));
+        let fresh = milliseconds(fresh);
         println!("| {name} | {fresh} | {comment} | {op} | {option} | {wait} |");
         Ok(())
     }
@@ -127,8 +131,8 @@ fn editor_answer(texts: &[String; 2]) -> Outcome<Duration> {
     editor.set(PROGRAM, &texts[0]);
     median(|repeat| {
         let start = Instant::now();
-        let (errors, hover) =
-            (editor.set(PROGRAM, &texts[1 - repeat % 2]), editor.hover(PROGRAM, 1, 3));
+        let errors = editor.set(PROGRAM, &texts[1 - repeat % 2]);
+        let hover = editor.hover(PROGRAM, 1, 3);
         let is_right = errors.is_empty() && hover.contains("f32[16, 64]");
         if is_right {
             Ok(start.elapsed())
@@ -149,12 +153,14 @@ fn milliseconds(time: Duration) -> String {
 }
 
 fn main() -> Outcome<()> {
-    let ops = std::env::args()
-        .skip(1)
-        .find(|argument| !argument.starts_with('-'))
-        .map_or(Ok(10_000), |ops| ops.parse())?;
+    // cargo passes `--bench` too.
+    let ops = match std::env::args().skip(1).find(|argument| !argument.starts_with('-')) {
+        Some(ops) => ops.parse()?,
+        None => 10_000,
+    };
     println!(
-        "| Model | Fresh compile | A comment | One op | An option of `pack` | Longest wait to cancel |"
+        "| Model | Fresh compile | A comment | One op | An option of `pack` | Longest wait to \
+         cancel |"
     );
     println!("|---|--:|--:|--:|--:|--:|");
     let texts = [program(ops, "relu")?, program(ops, "tanh")?];

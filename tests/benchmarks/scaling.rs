@@ -28,6 +28,7 @@ struct Case {
     rules: usize,
 }
 
+/// A kind of graph that can be made at any size.
 struct Shape {
     name: &'static str,
     usual: usize,
@@ -74,8 +75,10 @@ fn branch_names(count: usize) -> String {
 }
 
 fn summed(branches: impl Iterator<Item = String>, count: usize) -> Case {
-    let sums = (1..count)
-        .map(|at| format!("s{at} = add({}{}, b{at})", if at == 1 { "b" } else { "s" }, at - 1));
+    let sums = (1..count).map(|at| {
+        let so_far = if at == 1 { "b0".into() } else { format!("s{}", at - 1) };
+        format!("s{at} = add({so_far}, b{at})")
+    });
     case(branches.chain(sums), format!("s{}", count - 1))
 }
 
@@ -119,7 +122,8 @@ impl Case {
     fn write(&self, folder: &Path) -> Outcome<()> {
         let weights =
             listed((0..self.weights).map(|at| format!("w{at}: weight f32[{WIDTH}, {WIDTH}]")));
-        let (lines, outputs) = (self.lines.join("\n  "), &self.outputs);
+        let lines = self.lines.join("\n  ");
+        let outputs = &self.outputs;
         let text = format!(
             "graph main(x: f32[{ROWS}, {WIDTH}], {weights}) {{\n  {lines}\n  return {outputs}\n}}\n"
         );
@@ -128,15 +132,13 @@ impl Case {
         fs::create_dir(&tensors)?;
         write_zeros(&tensors.join("x.npy"), [ROWS, WIDTH])?;
         write_zeros(&tensors.join("w0.npy"), [WIDTH, WIDTH])?;
-        (1..self.weights).try_for_each(|at| {
-            fs::hard_link(tensors.join("w0.npy"), tensors.join(format!("w{at}.npy")))
-        })?;
+        for at in 1..self.weights {
+            fs::hard_link(tensors.join("w0.npy"), tensors.join(format!("w{at}.npy")))?;
+        }
         // Each rule matches every `add`, and its condition is then false.
         let rule = |at| {
-            format!(
-                "  - {{ name: r{at}, match: 'add(a, b)', when: 'rank(a) > {}', to: 'add(b, a)' }}\n",
-                at + 2
-            )
+            let when = format!("rank(a) > {}", at + 2);
+            format!("  - {{ name: r{at}, match: 'add(a, b)', when: '{when}', to: 'add(b, a)' }}\n")
         };
         let rules: String = (0..self.rules).map(rule).collect();
         Ok(fs::write(folder.join("rules.yaml"), format!("engine: rewrite\nrules:\n{rules}"))?)
@@ -199,8 +201,10 @@ struct Cost {
     mebibytes: i64,
 }
 
+/// Runs a command, and waits with `wait4`, which gives the usage of that child alone.
 fn cost_of(command: &mut Command) -> Outcome<Cost> {
-    let (child, mut status) = (command.spawn()?.id() as libc::pid_t, 0);
+    let child = command.spawn()?.id() as libc::pid_t;
+    let mut status = 0;
     // SAFETY: `rusage` holds only integers, and `wait4` writes only to the two places that it is
     // given.
     let (waited, usage) = unsafe {
@@ -211,10 +215,9 @@ fn cost_of(command: &mut Command) -> Outcome<Cost> {
         return Err(format!("{command:?} failed").into());
     }
     let seconds = usage.ru_utime.tv_sec as f64 + usage.ru_utime.tv_usec as f64 / 1e6;
-    Ok(Cost {
-        seconds,
-        mebibytes: usage.ru_maxrss >> if cfg!(target_os = "macos") { 20 } else { 10 },
-    })
+    // macOS counts bytes, and Linux KiB.
+    let shift = if cfg!(target_os = "macos") { 20 } else { 10 };
+    Ok(Cost { seconds, mebibytes: usage.ru_maxrss >> shift })
 }
 
 fn is_given(word: &str) -> bool {
@@ -228,7 +231,8 @@ fn chosen<T>(all: impl IntoIterator<Item = T>, name: impl Fn(&T) -> &str) -> Vec
 }
 
 fn main() -> Outcome<()> {
-    let (shapes, jobs) = (chosen(SHAPES, |shape| shape.name), chosen(jobs()?, |job| &job.name));
+    let shapes = chosen(SHAPES, |shape| shape.name);
+    let jobs = chosen(jobs()?, |job| &job.name);
     // For each job, a cost for each shape at each size.
     let mut costs = vec![Vec::new(); jobs.len()];
     for case in shapes.iter().flat_map(|shape| [shape.usual, FACTOR * shape.usual].map(shape.case))

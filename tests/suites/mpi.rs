@@ -72,7 +72,7 @@ impl Folder {
         // Ranks spin while they wait, so jobs side by side would crawl.
         static TURN: Mutex<()> = Mutex::new(());
         let mut command = Command::new("mpirun");
-        command.args(LAUNCH.split_whitespace()).current_dir(&self.0);
+        command.args(LAUNCH.split_whitespace()).current_dir(self.root());
         for (position, (count, arguments)) in groups.iter().enumerate() {
             command.args((position > 0).then_some(":")).args([
                 "-n",

@@ -14,8 +14,8 @@ use tuck_run::{Executor, Options, Weight};
 use crate::database;
 use crate::onnx::scaling;
 
-fn model_in(folder: &TempDir) -> PathBuf {
-    let path = folder.path().join("m.onnx");
+fn model_in(folder: &Path) -> PathBuf {
+    let path = folder.join("m.onnx");
     fs::write(&path, scaling("1", [2.0, 3.0])).unwrap();
     path
 }
@@ -61,7 +61,7 @@ fn a_runner_refuses_a_file_that_was_written() {
     for pipeline in ["default", "offload"] {
         for change in [cut_short, rewrite, rewrite_and_backdate, rename_and_rewrite] {
             let folder = TempDir::new().unwrap();
-            let model = model_in(&folder);
+            let model = model_in(folder.path());
             let program = Compiler::new().pipeline(pipeline).compile(&model).unwrap();
             let mut runner = program.runner().build().unwrap();
             assert_eq!(run(&mut runner), Ok(vec![2.0, 3.0]));
@@ -77,7 +77,7 @@ fn a_runner_keeps_a_file_that_was_only_replaced_or_removed() {
     let link = |path: &Path| fs::hard_link(path, path.with_extension("backup")).unwrap();
     for change in [replace, remove, link] {
         let folder = TempDir::new().unwrap();
-        let model = model_in(&folder);
+        let model = model_in(folder.path());
         let program = Compiler::new().compile(&model).unwrap();
         let mut runner = program.runner().build().unwrap();
         change(&model);
@@ -89,7 +89,7 @@ fn a_runner_keeps_a_file_that_was_only_replaced_or_removed() {
 fn a_program_gets_no_runner_from_another_version_of_its_file() {
     for change in [cut_short, rewrite, replace] {
         let folder = TempDir::new().unwrap();
-        let model = model_in(&folder);
+        let model = model_in(folder.path());
         let program = Compiler::new().compile(&model).unwrap();
         change(&model);
         let refusal = program.runner().build().unwrap_err().to_string();
@@ -139,10 +139,10 @@ fn a_command_ends_with_a_diagnostic_and_writes_nothing() {
     for change in [cut_short, rewrite] {
         let folder = Folder::with("");
         folder.write("in/x.npy", floats("(1, 2)", &[1.0, 1.0]));
-        let model = model_in(&folder.0);
+        let model = model_in(folder.root());
         let mut tuck = Command::new(env!("CARGO_BIN_EXE_tuck"))
             .args("run m.onnx --inputs in --outputs out --repeat 10000000".split(' '))
-            .current_dir(&folder.0)
+            .current_dir(folder.root())
             .stderr(Stdio::piped())
             .spawn()
             .unwrap();

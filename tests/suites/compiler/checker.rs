@@ -1,11 +1,10 @@
 //! Bugs that a planner might have, each put into a sound program, and each caught by the checker.
 
-use tuck_driver::{Compilation, Request};
-use tuck_ir::{Value, Variant, View};
-use tuck_ops::Oracle;
+use tuck_ir::{Variant, View};
+
 use tuck_program::{Program, check};
 
-use crate::database;
+use crate::support::{value, with_program};
 
 /// `a` is read after `b` is made, through the view `t`.
 const SHARED: &str = "graph main(x: f32[4, 4], w: weight f32[4, 4]) {
@@ -28,29 +27,12 @@ const SPLIT: &str = "graph main(x: f32[4, 6], w: weight f32[6, 3]) {
   return y
 }";
 
-pub(crate) fn with_program<T>(
-    text: &str,
-    passes: &str,
-    test: impl FnOnce(&dyn Oracle, Program) -> T,
-) -> T {
-    let mut db = database();
-    db.set_file("model.tuck", text.to_string());
-    db.set_file("pipeline.yaml", format!("passes: [{passes}]"));
-    let compilation: Compilation<'_> =
-        db.compile(&Request::new("model.tuck", "pipeline.yaml")).unwrap();
-    test(compilation.oracle(), Program::clone(&compilation.program().unwrap()))
-}
-
 /// What the checker says of a program that it accepted until `spoil` changed it.
 fn fault(text: &str, passes: &str, spoil: impl FnOnce(&mut Program)) -> String {
     with_program(text, passes, |oracle, mut program| {
         spoil(&mut program);
         check(oracle, &program, &[]).expect_err("the checker misses the bug").message.to_string()
     })
-}
-
-pub(crate) fn value(program: &Program, name: &str) -> Value {
-    program.plan.graph.iter().find(|(_, node)| &*node.name == name).unwrap().0
 }
 
 fn buffer(program: &Program, name: &str) -> usize {
@@ -87,9 +69,10 @@ fn a_write_in_place_by_an_op_that_has_no_such_variant() {
 fn an_early_free_that_the_packer_exploits() {
     let text = "graph main(x: f32[64]) {\n a = neg(x)\n b = abs(a)\n y = add(b, x)\n return y\n}";
     let fault = fault(text, "lower, pack", |program| {
-        let (freed, first_reader) = (buffer(program, "x"), value(program, "a"));
+        let freed = buffer(program, "x");
+        let first_reader = value(program, "a");
         program.buffers[freed].blocks[0].members[0].last = Some(first_reader);
-        let packed = tuck_lower::pack(program, 64, &Default::default(), &|| ()).0;
+        let (packed, _) = tuck_lower::pack(program, 64, &Default::default(), &|| ());
         assert!(packed.arena_bytes() < program.arena_bytes());
         *program = packed;
     });
@@ -99,9 +82,10 @@ fn an_early_free_that_the_packer_exploits() {
 #[test]
 fn offsets_that_overlap_by_one_element() {
     let fault = fault(SHARED, "lower", |program| {
-        let (before, moved) = (buffer(program, "b"), buffer(program, "t"));
-        program.buffers[moved].blocks[0].offset =
-            program.buffers[before].blocks[0].offset + program.buffers[before].bytes() - 4;
+        let before = buffer(program, "b");
+        let moved = buffer(program, "t");
+        let end = program.buffers[before].blocks[0].offset + program.buffers[before].bytes();
+        program.buffers[moved].blocks[0].offset = end - 4;
     });
     assert_eq!(fault, "`t` overwrites `b` before `c` reads it");
 }
@@ -139,7 +123,8 @@ fn a_lazy_value_that_is_marked_as_spilled() {
 #[test]
 fn a_piece_that_reads_the_wrong_rows() {
     let fault = fault(SPLIT, "lower", |program| {
-        let (piece, rows) = (value(program, "lower"), value(program, "top"));
+        let piece = value(program, "lower");
+        let rows = value(program, "top");
         program.plan.graph.nodes[piece].operands[0] = rows;
     });
     assert!(fault.starts_with("`lower` reads `top`, which is not the region"), "{fault}");
@@ -156,14 +141,11 @@ fn pieces_that_are_joined_out_of_order() {
 
 #[test]
 fn a_write_over_an_input_that_is_kept() {
-    with_program(
-        "graph main(x: f32[8]) {\n y = neg(x)\n return y\n}",
-        "inplace, lower",
-        |oracle, program| {
-            let fault = check(oracle, &program, &[value(&program, "x")]).unwrap_err();
-            assert_eq!(&*fault.message, "`y` overwrites `x` before the run ends");
-        },
-    );
+    let text = "graph main(x: f32[8]) {\n y = neg(x)\n return y\n}";
+    with_program(text, "inplace, lower", |oracle, program| {
+        let fault = check(oracle, &program, &[value(&program, "x")]).unwrap_err();
+        assert_eq!(&*fault.message, "`y` overwrites `x` before the run ends");
+    });
 }
 
 #[test]

@@ -27,10 +27,11 @@ fn scattered(shape: &[usize], seed: usize) -> Tensor {
 }
 
 fn weights_after_three_steps(program: &Program) -> BTreeMap<String, Tensor> {
-    let weights = (0..LAYERS).map(|at| (format!("w{at}"), scattered(&[16, 16], at)));
-    let given =
-        weights.fold(program.runner(), |builder, (name, weight)| builder.weight(&name, weight));
-    let mut runner = given.build().unwrap();
+    let mut builder = program.runner();
+    for layer in 0..LAYERS {
+        builder = builder.weight(&format!("w{layer}"), scattered(&[16, 16], layer));
+    }
+    let mut runner = builder.build().unwrap();
     for step in 0..3 {
         runner
             .run(&[("h0", &scattered(&[64, 16], step)), ("targets", &scattered(&[64, 16], 9))])
@@ -44,9 +45,9 @@ fn assert_trains(program: &Program, expected: &BTreeMap<String, Tensor>) {
     assert!(actual.keys().eq(expected.keys()));
     for (name, weight) in actual {
         let pairs = weight.to_vec::<f32>().into_iter().zip(expected[&name].to_vec::<f32>());
-        pairs.for_each(|(actual, expected)| {
-            assert!((actual - expected).abs() < 1e-5, "{name} differs")
-        });
+        for (actual, expected) in pairs {
+            assert!((actual - expected).abs() < 1e-5, "{name} differs");
+        }
     }
 }
 
@@ -74,7 +75,8 @@ fn a_lower_budget_costs_more_arithmetic_and_trains_the_same_weights() {
         .set("learning_rate", "0.1")
         .compile_text(&deep())
         .unwrap();
-    let (expected, mut flops) = (weights_after_three_steps(&whole), figure(&whole, "flops"));
+    let expected = weights_after_three_steps(&whole);
+    let mut flops = figure(&whole, "flops");
     for percent in [85, 50] {
         let budget = whole.arena_bytes() * percent / 100;
         let compiler = Compiler::new()
@@ -83,7 +85,9 @@ fn a_lower_budget_costs_more_arithmetic_and_trains_the_same_weights() {
             .budget(budget);
         let fitted = compiler.set("learning_rate", "0.1").compile_text(&deep()).unwrap();
         assert!(fitted.arena_bytes() <= budget && fitted.json().unwrap().contains("alive across"));
-        assert!(std::mem::replace(&mut flops, figure(&fitted, "flops")) < flops);
+        let fitted_flops = figure(&fitted, "flops");
+        assert!(flops < fitted_flops);
+        flops = fitted_flops;
         assert_trains(&fitted, &expected);
     }
     assert!(flops <= 1.4 * figure(&whole, "flops"));

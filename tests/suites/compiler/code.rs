@@ -1,46 +1,40 @@
 //! Outlining and code loading.
 
 use tuck_driver::Request;
-use tuck_ir::{Value, listed};
-use tuck_ops::Oracle;
+use tuck_ir::listed;
+
 use tuck_program::{CodeUse, Program, check};
 
 use crate::database;
+use crate::support::{value, with_program_under};
 
 const PLANNED: &str = "passes: [inplace, schedule, lower, pack]";
 
-fn with_program<T>(text: &str, pipeline: &str, test: impl FnOnce(&dyn Oracle, Program) -> T) -> T {
-    let mut db = database();
-    db.set_file("model.tuck", text.to_string());
-    db.set_file("pipeline.yaml", pipeline.to_string());
-    let compilation = db.compile(&Request::new("model.tuck", "pipeline.yaml")).unwrap();
-    test(compilation.oracle(), Program::clone(&compilation.program().unwrap()))
+/// A `main` with these lines, which `; ` separates.
+fn main_of(lines: &str) -> String {
+    let body = lines.replace("; ", "\n");
+    format!("graph main(x: f32[4, 4], w: weight f32[4, 4]) {{\n{body}\n}}")
 }
 
 /// The steps of each function that `outline` makes, with these options, of a `main` with these
 /// lines.
 fn outlined(lines: &str, options: &str) -> Vec<usize> {
-    let text = format!(
-        "graph main(x: f32[4, 4], w: weight f32[4, 4]) {{\n{}\n}}",
-        lines.replace("; ", "\n")
-    );
+    let text = main_of(lines);
     let pipeline = format!("passes: [outline: {{ replan: [schedule], {options} }}, lower]");
-    with_program(&text, &pipeline, |oracle, program| CodeUse::of(oracle, &program).unwrap())
-        .functions
-        .into_values()
-        .collect()
+    let code = with_program_under(&text, &pipeline, |oracle, program| {
+        CodeUse::of(oracle, &program).unwrap()
+    });
+    code.functions.into_values().collect()
 }
 
 /// A chain that applies each of these in turn, with `_` for the value so far.
 fn chain(ops: &[&str]) -> String {
-    let line = |(at, op): (usize, &&str)| {
-        format!("v{} = {}; ", at + 1, op.replace('_', &format!("v{at}")))
-    };
-    format!(
-        "v0 = abs(x); {}return v{}",
-        ops.iter().enumerate().map(line).collect::<String>(),
-        ops.len()
-    )
+    let mut lines = "v0 = abs(x); ".to_string();
+    for (at, op) in ops.iter().enumerate() {
+        let expression = op.replace('_', &format!("v{at}"));
+        lines += &format!("v{} = {expression}; ", at + 1);
+    }
+    lines + &format!("return v{}", ops.len())
 }
 
 #[test]
@@ -115,10 +109,7 @@ fn pruning_drops_cheap_ops_that_only_add_copies() {
 #[test]
 fn a_long_chain_is_outlined_within_the_effort() {
     let ops = ["matmul(_, w)", "relu(_)"].repeat(5000);
-    let text = format!(
-        "graph main(x: f32[4, 4], w: weight f32[4, 4]) {{\n{}\n}}",
-        chain(&ops).replace("; ", "\n")
-    );
+    let text = main_of(&chain(&ops));
     let mut db = database();
     db.set_file("model.tuck", text);
     db.set_file(
@@ -127,12 +118,8 @@ fn a_long_chain_is_outlined_within_the_effort() {
     );
     let outlined =
         db.compile(&Request::new("model.tuck", "pipeline.yaml")).unwrap().after(1).unwrap();
-    let graphs = outlined
-        .graph()
-        .functions()
-        .into_iter()
-        .map(|function| function.graph())
-        .chain([outlined.graph()]);
+    let main = outlined.graph();
+    let graphs = main.functions().into_iter().map(|function| function.graph()).chain([main]);
     let products =
         graphs.flat_map(|graph| &graph.nodes).filter(|node| node.op.label() == "matmul").count();
     assert!(products <= 3, "{products} products are still written");
@@ -161,17 +148,16 @@ fn moves(program: &Program) -> String {
 #[test]
 fn the_code_that_is_needed_furthest_ahead_is_evicted() {
     let text = calling(&["f", "g", "h", "f", "h", "g"]);
-    let moves = |graphs| with_program(&text, &holding(graphs), |_, program| moves(&program));
+    let moves = |graphs| with_program_under(&text, &holding(graphs), |_, program| moves(&program));
     assert_eq!(moves(4), "");
     assert_eq!(moves(3), "f.load, g.load, g.evict, h.load, f.evict, g.load.1, g.evict.1, h.evict");
 }
 
 /// What the checker says once the node `name` is left out.
 fn fault_without(name: &str) -> String {
-    with_program(&calling(&["f", "g"]), &holding(2), |oracle, mut program| {
-        let plan = &mut program.plan;
-        let value: Value = plan.graph.iter().find(|(_, node)| &*node.name == name).unwrap().0;
-        plan.storage[value].variant = tuck_ir::Variant::Unset;
+    with_program_under(&calling(&["f", "g"]), &holding(2), |oracle, mut program| {
+        let left_out = value(&program, name);
+        program.plan.storage[left_out].variant = tuck_ir::Variant::Unset;
         check(oracle, &program, &[]).expect_err("the checker misses the bug").message.to_string()
     })
 }

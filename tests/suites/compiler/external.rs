@@ -13,9 +13,9 @@ use crate::onnx::reshaping;
 /// A folder that has `model/`, and the data in both `model/inner/w` and `other/w`.
 fn folder() -> TempDir {
     let root = TempDir::new().unwrap();
-    let data =
-        [[1.5f32, 2.5].map(f32::to_le_bytes).concat(), [2i64, 1].map(i64::to_le_bytes).concat()]
-            .concat();
+    let weight = [1.5f32, 2.5].map(f32::to_le_bytes).concat();
+    let shape = [2i64, 1].map(i64::to_le_bytes).concat();
+    let data = [weight, shape].concat();
     for place in ["model/inner", "other"] {
         fs::create_dir_all(root.path().join(place)).unwrap();
         fs::write(root.path().join(place).join("w"), &data).unwrap();

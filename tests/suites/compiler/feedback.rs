@@ -6,8 +6,8 @@ use tuck_driver::Request;
 use tuck_ir::Value;
 use tuck_program::{Program, check_feedback};
 
-use crate::checker::{value, with_program};
 use crate::database;
+use crate::support::{value, with_program};
 
 const PASSES: &str = "inplace, lower, pack";
 

@@ -17,16 +17,23 @@ const ATTENTION: &str = "graph main(q: f32[2, 512, 16], k: f32[2, 16, 512], v: f
   return y
 }";
 
-const CONVS: &str = "graph main(x: f32[1, 4, 64, 64], a: weight f32[64, 4, 3, 3], b: weight f32[64, 64, 3, 3], c: weight f32[4, 64, 3, 3]) {
+const CONVS: &str = "graph main(x: f32[1, 4, 64, 64], a: weight f32[64, 4, 3, 3], \
+                     b: weight f32[64, 64, 3, 3], c: weight f32[4, 64, 3, 3]) {
   h = relu(conv(x, a, pads=[1, 1, 1, 1]))
   g = relu(conv(h, b, pads=[1, 1, 1, 1]))
   y = conv(g, c, pads=[1, 1, 1, 1])
   return y
 }";
 
-/// A program through `smallest`, changed by `extra`, and the messages of the decisions that `fit`
-/// made.
-fn fitted(text: &str, extra: &str, budget: Option<usize>) -> Outcome<(Arc<Program>, String)> {
+#[derive(Debug)]
+struct Fitted {
+    program: Arc<Program>,
+    /// What `fit` said of its splits and recomputations, one to a line.
+    decisions: String,
+}
+
+/// Compiles a graph through `smallest`, changed by `extra`.
+fn fitted(text: &str, extra: &str, budget: Option<usize>) -> Outcome<Fitted> {
     let mut db = database();
     db.set_file("p.tuck", text.to_string());
     db.set_file("mine.yaml", format!("extends: smallest\n{extra}"));
@@ -36,7 +43,8 @@ fn fitted(text: &str, extra: &str, budget: Option<usize>) -> Outcome<(Arc<Progra
     let program = compilation.program()?;
     let notes = compilation.notes(compilation.pipeline().passes.len());
     let edits = notes.filter(|note| ["split", "recompute"].contains(&note.code));
-    Ok((program, edits.map(|note| format!("{note}\n")).collect()))
+    let decisions = edits.map(|note| format!("{note}\n")).collect();
+    Ok(Fitted { program, decisions })
 }
 
 fn pieces(program: &Program) -> impl Iterator<Item = &Node> {
@@ -45,24 +53,26 @@ fn pieces(program: &Program) -> impl Iterator<Item = &Node> {
 
 #[test]
 fn attention_never_holds_its_score_matrix() {
-    let (program, _) = fitted(ATTENTION, "", None).unwrap();
+    let program = fitted(ATTENTION, "", None).unwrap().program;
     assert!(program.arena_bytes() < 2 * 512 * 512 * 4 / 6, "{}", program.arena_bytes());
 }
 
 #[test]
 fn a_users_op_is_split_like_any_other() {
-    let text = "graph main(x: f32[256, 16], a: weight f32[16, 512], b: weight f32[16, 512], c: weight f32[512, 16]) {
+    let text = "graph main(x: f32[256, 16], a: weight f32[16, 512], b: weight f32[16, 512], \
+                c: weight f32[512, 16]) {
       y = matmul(gate(matmul(x, a), matmul(x, b)), c)
       return y
     }";
-    let (program, _) = fitted(text, "ops: [./gate.yaml]\nedits: [{ remove: fuse }]", None).unwrap();
+    let program =
+        fitted(text, "ops: [./gate.yaml]\nedits: [{ remove: fuse }]", None).unwrap().program;
     assert!(pieces(&program).filter(|piece| piece.op.label() == "gate").count() > 4);
     assert!(program.arena_bytes() < 128 * KIB, "{}", program.arena_bytes());
 }
 
 #[test]
 fn a_halo_is_kept_where_computing_it_again_costs_more() {
-    let (program, decisions) = fitted(CONVS, "", None).unwrap();
+    let Fitted { program, decisions } = fitted(CONVS, "", None).unwrap();
     assert!(
         decisions.contains("along axis 2") && decisions.contains("keeping halos"),
         "{decisions}"
@@ -73,21 +83,23 @@ fn a_halo_is_kept_where_computing_it_again_costs_more() {
 
 #[test]
 fn a_cheap_halo_is_computed_again() {
-    let text = "graph main(x: f32[1, 1, 256, 256], a: weight f32[1, 16, 1, 1], b: weight f32[1, 16, 3, 3]) {
+    let text = "graph main(x: f32[1, 1, 256, 256], a: weight f32[1, 16, 1, 1], \
+                b: weight f32[1, 16, 3, 3]) {
       h = mul(x, a)
       y = conv(h, b, pads=[1, 1, 1, 1])
       return y
     }";
-    let (_, decisions) = fitted(text, "rounding: false", Some(1536 * KIB)).unwrap();
+    let decisions = fitted(text, "rounding: false", Some(1536 * KIB)).unwrap().decisions;
     assert!(decisions.contains("computing halos again"), "{decisions}");
 }
 
 #[test]
 fn a_sum_is_accumulated_unless_rounding_must_not_change() {
-    let text = "graph main(x: f32[1, 64], w: weight f32[64, 65536]) {\n y = reduce_sum(tanh(matmul(x, w)))\n return y\n}";
-    let (program, decisions) = fitted(text, "", None).unwrap();
+    let text = "graph main(x: f32[1, 64], w: weight f32[64, 65536]) {\n \
+                y = reduce_sum(tanh(matmul(x, w)))\n return y\n}";
+    let Fitted { program, decisions } = fitted(text, "", None).unwrap();
     assert!(decisions.contains("sums over") && program.arena_bytes() < 64 * KIB, "{decisions}");
-    let (exact, _) = fitted(text, "rounding: false", None).unwrap();
+    let exact = fitted(text, "rounding: false", None).unwrap().program;
     assert!(exact.arena_bytes() >= 256 * KIB);
 }
 
@@ -101,7 +113,7 @@ fn a_cheap_value_is_computed_again_and_not_kept_across_the_peak() {
       y = mul(c, skip)
       return y
     }";
-    let (program, decisions) = fitted(
+    let Fitted { program, decisions } = fitted(
         text,
         "edits: [{ override: fit, with: { moves: [recompute] } }, { remove: fuse }]",
         None,
@@ -113,7 +125,7 @@ fn a_cheap_value_is_computed_again_and_not_kept_across_the_peak() {
 
 #[test]
 fn a_budget_takes_no_more_splitting_than_it_needs() {
-    let count = |budget| pieces(&fitted(CONVS, "", budget).unwrap().0).count();
+    let count = |budget| pieces(&fitted(CONVS, "", budget).unwrap().program).count();
     let [roomy, between, least] = [Some(4096 * KIB), Some(1024 * KIB), None].map(count);
     assert!(roomy == 0 && 0 < between && between < least, "{roomy}, {between}, {least}");
 }
@@ -133,7 +145,7 @@ fn a_packed_projection_is_narrowed_to_its_slices() {
       y = matmul(matmul(q, transpose(k)), v)
       return y
     }";
-    let (program, _) = fitted(text, "", Some(usize::MAX)).unwrap();
+    let program = fitted(text, "", Some(usize::MAX)).unwrap().program;
     let widths = program.steps().map(|step| program.plan.graph[step.value].ty.shape[1]);
     assert_eq!(widths.max(), Some(64));
 }

@@ -11,6 +11,8 @@ use tuck_passes::{autodiff, gradient_name};
 
 use crate::database;
 
+const CASES: &str = include_str!("gradient_cases.txt");
+
 /// The built-in ops, and those of `more`.
 fn library(more: &str) -> Library {
     let db = database();
@@ -33,9 +35,8 @@ fn parse_in(db: &mut Database, text: &str) -> Result<Graph, String> {
 
 /// Numbers from -1 to 1 that follow from the parameter's name.
 fn drawn(node: &Node) -> Tensor {
-    let mut rng = fastrand::Rng::with_seed(
-        node.name.bytes().fold(0, |seed, byte| 131 * seed + u64::from(byte)),
-    );
+    let seed = node.name.bytes().fold(0, |seed, byte| 131 * seed + u64::from(byte));
+    let mut rng = fastrand::Rng::with_seed(seed);
     Tensor::from_fn(node.ty.clone(), |_| Scalar::Float(2.0 * rng.f64() - 1.0))
 }
 
@@ -46,11 +47,8 @@ fn check(oracle: &dyn Oracle, graph: &Graph) -> Checked<()> {
     tuck_ops::verify(oracle, &backward)?;
     let outputs = evaluate(oracle, &backward, &mut |node| Ok(drawn(node)))?;
     for (_, weight) in graph.weights() {
-        let position = backward
-            .outputs
-            .iter()
-            .position(|output| output.name == gradient_name(&weight.name))
-            .unwrap();
+        let name = gradient_name(&weight.name);
+        let position = backward.outputs.iter().position(|output| output.name == name).unwrap();
         assert_eq!(*outputs[position].ty(), weight.ty);
         let slopes = compare_slopes(&outputs[position], &drawn(weight), &|moved| {
             let mut parameter = |node: &Node| {
@@ -65,46 +63,54 @@ fn check(oracle: &dyn Oracle, graph: &Graph) -> Checked<()> {
     Ok(())
 }
 
-pub(crate) fn read_cases() -> String {
-    std::fs::read_to_string(concat!(
-        env!("CARGO_MANIFEST_DIR"),
-        "/tests/suites/compiler/gradient_cases.txt"
-    ))
-    .unwrap()
+/// A line of `gradient_cases.txt`.
+pub(crate) struct Case {
+    /// A call of the op that is tested.
+    pub(crate) expression: String,
+    /// A graph that returns the sine of the call. That gives each element a gradient of its own.
+    pub(crate) program: String,
 }
 
-/// Each case as its expression and its program. The sine gives each element of the result a
-/// gradient of its own.
-pub(crate) fn cases(text: &str) -> impl Iterator<Item = (&str, String)> {
-    text.lines().filter(|line| !line.starts_with('#')).filter_map(|line| {
-        let (weights, expression) = line.split_once(" | ")?;
+impl Case {
+    /// The name of the op that is tested.
+    pub(crate) fn op(&self) -> &str {
+        self.expression.split('(').next().unwrap()
+    }
+}
+
+pub(crate) fn cases() -> Vec<Case> {
+    let mut cases = Vec::new();
+    for line in CASES.lines().filter(|line| !line.starts_with('#')) {
+        let Some((weights, expression)) = line.split_once(" | ") else { continue };
         let weights = weights.replace(": ", ": weight ").replace("weight [", "weight f64[");
-        Some((
-            expression,
-            format!("graph main({weights}) {{\n  y = sin({expression})\n  return y\n}}"),
-        ))
-    })
+        let program = format!("graph main({weights}) {{\n  y = sin({expression})\n  return y\n}}");
+        cases.push(Case { expression: expression.into(), program });
+    }
+    cases
 }
 
 #[test]
 fn every_gradient_agrees_with_finite_differences() {
-    let (library, text) = (library("[]"), read_cases());
+    let library = library("[]");
     let mut db = database();
-    let failures: Vec<_> = cases(&text)
-        .filter_map(|(expression, program)| {
-            let checked = parse_in(&mut db, &program)
-                .and_then(|it| check(&Uncached(&library), &it).map_err(|e| e.to_string()));
-            checked.err().map(|why| format!("{expression}: {why}"))
-        })
-        .collect();
+    let mut failures = Vec::new();
+    for case in cases() {
+        let checked = parse_in(&mut db, &case.program).and_then(|graph| {
+            check(&Uncached(&library), &graph).map_err(|error| error.to_string())
+        });
+        if let Err(why) = checked {
+            failures.push(format!("{}: {why}", case.expression));
+        }
+    }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
 #[test]
 fn every_op_has_a_case_or_is_listed_as_having_no_gradient() {
-    let (library, text) = (library("[]"), read_cases());
-    let tested: BTreeSet<_> = cases(&text).filter_map(|case| case.0.split('(').next()).collect();
-    let excused: BTreeSet<_> = text
+    let library = library("[]");
+    let cases = cases();
+    let tested: BTreeSet<_> = cases.iter().map(Case::op).collect();
+    let excused: BTreeSet<_> = CASES
         .lines()
         .filter_map(|line| line.strip_prefix("without: "))
         .flat_map(|names| names.split(' '))
@@ -114,7 +120,8 @@ fn every_op_has_a_case_or_is_listed_as_having_no_gradient() {
         names.filter(|name| tested.contains(name) == excused.contains(name)).collect();
     assert!(
         wrong.is_empty(),
-        "tests/suites/compiler/gradient_cases.txt must have each of these in just one way: {wrong:?}"
+        "tests/suites/compiler/gradient_cases.txt must have each of these in just one way: \
+         {wrong:?}"
     );
 }
 
@@ -141,7 +148,9 @@ fn a_gradient_goes_through_calls_fused_ops_and_shared_values() {
 fn an_angle_has_a_slope_where_the_squares_overflow_or_vanish() {
     let text =
         "graph main(a: weight f32[3]) {\n  y = atan2(a, f32[3] {1e-30, 1e25, 0})\n  return y\n}";
-    let (library, graph, sides) = (library("[]"), parse(text).unwrap(), [1e-30, 1e25, 0.0]);
+    let library = library("[]");
+    let graph = parse(text).unwrap();
+    let sides = [1e-30, 1e25, 0.0];
     let mut weight =
         |node: &Node| Ok(Tensor::from_fn(node.ty.clone(), |at| Scalar::Float(sides[at])));
     let oracle = Uncached(&library);
@@ -162,11 +171,13 @@ fn a_chain_of_any_depth_is_differentiated() {
 
 #[test]
 fn frozen_weights_get_no_gradient() {
-    let program = "graph main(enc.a: weight f32[2], enc.b: weight f32[2], head: weight f32[2], n: weight i32[2]) {
+    let program = "graph main(enc.a: weight f32[2], enc.b: weight f32[2], head: weight f32[2], \
+                   n: weight i32[2]) {
       y = mul(mul(mul(enc.a, enc.b), head), cast(n, to=f32))
       return y
     }";
-    let (library, graph) = (library("[]"), parse(program).unwrap());
+    let library = library("[]");
+    let graph = parse(program).unwrap();
     let outputs = |frozen: &str| {
         let backward = autodiff(&Uncached(&library), &graph, &[frozen.into()]);
         backward.map(|graph| tuck_ir::listed(graph.outputs.iter().map(|output| &output.name)))

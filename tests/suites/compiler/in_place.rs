@@ -6,8 +6,8 @@ use tuck_ir::{Storage, Variant};
 use tuck_program::Program;
 use tuck_run::{BlockOrder, Executor, Options};
 
-use crate::checker::{value, with_program};
 use crate::database;
+use crate::support::{value, with_program};
 
 /// Small whole numbers, so that every sum is exact.
 fn numbers(count: usize, period: usize) -> Vec<f32> {

@@ -1,19 +1,19 @@
-//! Which tile each element of the cases in `tests/cases/layouts` lies on, and what layouts do for real
-//! models.
+//! Which tile each element of the cases in `tests/cases/layouts` lies on, and what layouts do for
+//! real models.
 
 use tuck_driver::Request;
 use tuck_ir::View;
 use tuck_program::Program;
 
 use crate::database;
+use crate::support::value;
 
 fn request(model: &str, pipeline: &str, settings: &[(&str, &str)]) -> Request {
     let mut request =
         Request::new(&format!("{}/tests/{model}", env!("CARGO_MANIFEST_DIR")), pipeline);
-    request
-        .overrides
-        .settings
-        .extend(settings.iter().map(|&(key, value)| (key.into(), value.into())));
+    for &(key, value) in settings {
+        request.overrides.settings.insert(key.into(), value.into());
+    }
     request
 }
 
@@ -25,18 +25,15 @@ fn case(name: &str, settings: &[(&str, &str)]) -> Request {
     )
 }
 
-/// A digit for each element of a value, in row-major order.
+/// The tile of each element of a value, as a digit, in row-major order.
 fn tiles(program: &Program, name: &str) -> Option<String> {
     let (value, node) = program.plan.graph.iter().find(|(_, node)| &*node.name == name)?;
     let located = program.layout_of(value).locate(&program.plan[value].view);
     let tile = |position: usize| {
         let element = View::new(position as isize, []);
-        located
-            .iter()
-            .find(|(_, part)| !element.overlaps(&part.own).is_empty())
-            .unwrap()
-            .0
-            .to_string()
+        let holds = |own: &View| !element.overlaps(own).is_empty();
+        let (tile, _) = located.iter().find(|(_, part)| holds(&part.own)).unwrap();
+        tile.to_string()
     };
     Some((0..node.ty.elements()).map(tile).collect())
 }
@@ -85,10 +82,7 @@ fn partial_creators_combine() {
 #[test]
 fn a_clone_keeps_the_order_and_padding_of_its_source() {
     let program = database().compile(&case("view_changer", &[])).unwrap().program().unwrap();
-    let layout = |name: &str| {
-        program
-            .layout_of(program.plan.graph.iter().find(|(_, node)| &*node.name == name).unwrap().0)
-    };
+    let layout = |name: &str| program.layout_of(value(&program, name));
     let stored: Vec<_> = layout("a")
         .shares()
         .iter()
@@ -128,15 +122,17 @@ fn creators_exchange_less_than_the_linear_mapping_and_are_balanced() {
         let compilation = db.compile(&request).unwrap();
         let program = compilation.program().unwrap();
         let weights = program.tile_weights(compilation.oracle()).unwrap();
-        for loads in
-            [program.tile_bytes(), weights.iter().map(|tile| tile.values().sum()).collect()]
-        {
-            let (most, total) = (loads.iter().max().unwrap(), loads.iter().sum::<usize>());
+        let weight_bytes = weights.iter().map(|tile| tile.values().sum()).collect();
+        // No tile has over twice the mean.
+        for loads in [program.tile_bytes(), weight_bytes] {
+            let most = loads.iter().max().unwrap();
+            let total = loads.iter().sum::<usize>();
             assert!(most * loads.len() <= 2 * total, "{loads:?}");
         }
         program.exchanged_bytes(compilation.oracle()).unwrap()
     };
-    let (created, linear) = (exchanged("1"), exchanged("0"));
+    let created = exchanged("1");
+    let linear = exchanged("0");
     println!("{created} bytes with creators, {linear} without");
     assert!(created < linear, "{created} bytes with creators, {linear} without");
 }

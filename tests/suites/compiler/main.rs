@@ -1,4 +1,7 @@
 //! Tests of the whole compiler, through the database and through the binary.
+//!
+//! Most modules test one feature. The others are shared: [`support`] compiles a model from text,
+//! [`commands::folder`] runs the binary, and [`c::built`] builds and runs emitted C.
 
 mod arenas;
 mod c;
@@ -22,6 +25,7 @@ mod remote;
 mod replicas;
 mod scheduling;
 mod sharding;
+mod support;
 mod tiles;
 mod training;
 

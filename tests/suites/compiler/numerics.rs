@@ -60,7 +60,9 @@ fn results(text: &str, pipeline: &str, data: Data<'_>, with_c: bool) -> Vec<Tens
 
     if with_c {
         let built = Built::new(oracle, &program, &|_, node| given(data, node));
-        graph.inputs().for_each(|(value, input)| built.fill(0, value, &given(data, input)));
+        for (value, input) in graph.inputs() {
+            built.fill(0, value, &given(data, input));
+        }
         assert_eq!(built.run(1), 0);
         results.push(built.output(0, output.value));
     }
@@ -246,7 +248,10 @@ fn refusal_in_c(text: &str, option: &str) -> Option<String> {
     let mut cc = std::process::Command::new("cc");
     let output =
         cc.args(["-fsyntax-only", option, "model.c"]).current_dir(&folder).output().unwrap();
-    (!output.status.success()).then(|| String::from_utf8_lossy(&output.stderr).into())
+    if output.status.success() {
+        return None;
+    }
+    Some(String::from_utf8_lossy(&output.stderr).into())
 }
 
 #[test]

@@ -1,11 +1,13 @@
 //! Weights and activations in remote memory. Random graphs go through `offload` in `random`.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::sync::Arc;
 
+use tempfile::NamedTempFile;
 use tuck_driver::{Outcome, Request};
 use tuck_eval::{Drawer, compare, evaluate, tolerance};
-use tuck_ir::{Node, Tensor};
+use tuck_ir::{Graph, Name, Node, Tensor};
 use tuck_program::Program;
 use tuck_run::{Executor, Moved, Options, Weight};
 
@@ -19,14 +21,17 @@ const LOOKUP: &str = "graph main(ids: i64[2], table: weight f32[100, 8]) {
 }";
 
 /// Two skip connections of 32 KiB, one after the other, each round a softmax that needs every row.
-const SKIPS: &str = "graph main(x: f32[1, 1, 64, 16], a: weight f32[8, 1, 3, 3], m: weight f32[8, 8, 1, 1], c: weight f32[1, 16, 1, 1]) {
+const SKIPS: &str = "graph main(x: f32[1, 1, 64, 16], a: weight f32[8, 1, 3, 3], \
+                     m: weight f32[8, 8, 1, 1], c: weight f32[1, 16, 1, 1]) {
   h = relu(conv(x, a, pads=[1, 1, 1, 1]))
   q = softmax(conv(max_pool(h, kernel_shape=[2, 2], strides=[2, 2]), m), axis=2)
-  u = reshape(expand(reshape(q, shape=[1, 8, 32, 1, 8, 1]), shape=[1, 8, 32, 2, 8, 2]), shape=[1, 8, 64, 16])
+  u = reshape(expand(reshape(q, shape=[1, 8, 32, 1, 8, 1]), shape=[1, 8, 32, 2, 8, 2]), \
+      shape=[1, 8, 64, 16])
   z = conv(concat(u, h, axis=1), c)
   g = relu(conv(z, a, pads=[1, 1, 1, 1]))
   r = softmax(conv(max_pool(g, kernel_shape=[2, 2], strides=[2, 2]), m), axis=2)
-  v = reshape(expand(reshape(r, shape=[1, 8, 32, 1, 8, 1]), shape=[1, 8, 32, 2, 8, 2]), shape=[1, 8, 64, 16])
+  v = reshape(expand(reshape(r, shape=[1, 8, 32, 1, 8, 1]), shape=[1, 8, 32, 2, 8, 2]), \
+      shape=[1, 8, 64, 16])
   y = conv(concat(v, g, axis=1), c)
   return y
 }";
@@ -38,6 +43,23 @@ struct Ran {
     spill_bytes: usize,
 }
 
+/// Draws a graph's weights into a file, and says where each lies.
+fn write_weights(
+    file: &mut NamedTempFile,
+    graph: &Graph,
+    drawer: &Drawer,
+) -> BTreeMap<Name, Weight> {
+    let mut weights = BTreeMap::new();
+    for (_, node) in graph.weights() {
+        // The odd byte leaves the elements unaligned.
+        file.write_all(&[0]).unwrap();
+        let offset = file.as_file().metadata().unwrap().len();
+        file.write_all(drawer.draw(node).bytes()).unwrap();
+        weights.insert(node.name.clone(), Weight::File { path: file.path().into(), offset });
+    }
+    weights
+}
+
 /// Runs a graph through `offload`, changed by `extra`, with its weights in a file, and compares it
 /// with the evaluator.
 fn run(text: &str, extra: &str, budget: Option<usize>) -> Outcome<Ran> {
@@ -46,50 +68,32 @@ fn run(text: &str, extra: &str, budget: Option<usize>) -> Outcome<Ran> {
     db.set_file("mine.yaml", format!("extends: offload\n{extra}"));
     db.set_file("small.yaml", "alignment: 64\nremote_memory: 16KiB");
     let mut request = Request { budget, verify_each: true, ..Request::new("p.tuck", "mine.yaml") };
-    request.overrides.settings.extend(
-        [("fit.trials", "3"), ("fit.extra_flops", "0")]
-            .map(|(option, value)| (option.into(), value.into())),
-    );
+    for (option, value) in [("fit.trials", "3"), ("fit.extra_flops", "0")] {
+        request.overrides.settings.insert(option.into(), value.into());
+    }
     let compilation = db.compile(&request)?;
-    let (program, oracle, graph) =
-        (compilation.program()?, compilation.oracle(), compilation.model()?.ir.graph());
-    let (drawer, mut file) =
-        (Drawer::new(oracle, graph, 1)?, tempfile::NamedTempFile::new().unwrap());
-    let mut weight = |node: &Node| {
-        // The odd byte leaves the elements unaligned.
-        file.write_all(&[0]).unwrap();
-        let offset = file.as_file().metadata().unwrap().len();
-        file.write_all(drawer.draw(node).bytes()).unwrap();
-        Ok(Weight::File { path: file.path().into(), offset })
-    };
-    let weights: Vec<_> =
-        graph.weights().map(|(_, node)| (node.name.clone(), weight(node))).collect();
-    let mut weight =
-        |node: &Node| weights.iter().find(|weight| weight.0 == node.name).unwrap().1.clone();
-    let mut executor = Executor::new(
-        oracle,
-        &program,
-        &mut weight,
-        Options { poison: true, ..Options::default() },
-    )?;
+    let program = compilation.program()?;
+    let oracle = compilation.oracle();
+    let graph = compilation.model()?.ir.graph();
+    let drawer = Drawer::new(oracle, graph, 1)?;
+    let mut file = NamedTempFile::new().unwrap();
+    let weights = write_weights(&mut file, graph, &drawer);
+    let mut weight = |node: &Node| Ok(weights[&node.name].clone());
+    let options = Options { poison: true, ..Options::default() };
+    let mut executor = Executor::new(oracle, &program, &mut weight, options)?;
     for (_, input) in graph.inputs() {
         executor.input_mut(&input.name).unwrap().copy_from_slice(drawer.draw(input).bytes());
     }
     executor.run()?;
-    for (output, expected) in
-        graph.outputs.iter().zip(evaluate(oracle, graph, &mut |node: &Node| Ok(drawer.draw(node)))?)
-    {
-        let actual = Tensor::from_bytes(
-            expected.ty().clone(),
-            executor.output(&output.name).unwrap().to_vec(),
-        )
-        .unwrap();
-        assert_eq!(
-            compare(&expected, &actual, tolerance(expected.ty().dtype)).first_wrong,
-            None,
-            "{program}"
-        );
+
+    let evaluated = evaluate(oracle, graph, &mut |node: &Node| Ok(drawer.draw(node)))?;
+    for (output, expected) in graph.outputs.iter().zip(evaluated) {
+        let bytes = executor.output(&output.name).unwrap().to_vec();
+        let actual = Tensor::from_bytes(expected.ty().clone(), bytes).unwrap();
+        let comparison = compare(&expected, &actual, tolerance(expected.ty().dtype));
+        assert_eq!(comparison.first_wrong, None, "{program}");
     }
+
     let decisions = compilation
         .notes(compilation.pipeline().passes.len())
         .map(|note| format!("{note}\n"))
@@ -156,7 +160,8 @@ fn a_bad_index_or_a_short_file_is_a_diagnostic() {
     let mut db = database();
     db.set_file("p.tuck", LOOKUP.to_string());
     let compilation = db.compile(&Request::new("p.tuck", "offload")).unwrap();
-    let (program, file) = (compilation.program().unwrap(), tempfile::NamedTempFile::new().unwrap());
+    let program = compilation.program().unwrap();
+    let file = NamedTempFile::new().unwrap();
     let start = || {
         let mut weight = |_: &Node| Ok(Weight::File { path: file.path().into(), offset: 0 });
         Executor::new(compilation.oracle(), &program, &mut weight, Options::default())
@@ -204,7 +209,8 @@ fn only_transfers_may_reach_remote_memory() {
 
 #[test]
 fn a_piece_that_is_all_padding_is_computed_in_the_arena() {
-    let text = "graph main(x: f32[1, 1, 48, 16], a: weight f32[24, 1, 3, 3], b: weight f32[24, 24, 1, 1]) {
+    let text = "graph main(x: f32[1, 1, 48, 16], a: weight f32[24, 1, 3, 3], \
+                b: weight f32[24, 24, 1, 1]) {
   padded = pad(conv(x, a), pads=[0, 0, 8, 1, 0, 0, 8, 1])
   y = max_pool(concat(conv(padded, b), padded, axis=1), kernel_shape=[1, 1], strides=[4, 4])
   return y

@@ -13,7 +13,8 @@ fn rows_start_as_zeros_last_between_runs_and_are_checked_when_running() {
     let program = Compiler::new().compile_text(SWAP).unwrap();
     let mut runner = program.runner().build().unwrap();
     let mut swap = |x: [f32; 2], row: i32| {
-        let (x, row) = (Tensor::new(&[2], &x).unwrap(), Tensor::new(&[], &[row]).unwrap());
+        let x = Tensor::new(&[2], &x).unwrap();
+        let row = Tensor::new(&[], &[row]).unwrap();
         runner.run(&[("x", &x), ("row", &row)]).map(|outputs| outputs["old"].to_vec::<f32>())
     };
     assert_eq!(swap([1.0, 2.0], 0).unwrap(), [0.0, 0.0]);
@@ -28,10 +29,8 @@ fn rows_start_as_zeros_last_between_runs_and_are_checked_when_running() {
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 #[test]
 fn a_file_size_limit_is_a_diagnostic_and_leaves_no_file() {
-    let (folder, model) = (
-        tempfile::tempdir().unwrap(),
-        concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cases/remote/merged.tuck"),
-    );
+    let folder = tempfile::tempdir().unwrap();
+    let model = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cases/remote/merged.tuck");
     let arguments =
         ["-c", r#"ulimit -f 0; exec "$0" verify "$1""#, env!("CARGO_BIN_EXE_tuck"), model];
     let output = std::process::Command::new("sh")

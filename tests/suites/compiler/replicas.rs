@@ -19,7 +19,8 @@ fn assert_same(actual: &Tensor, expected: &Tensor) {
 /// The value of an expression on each replica, where each has one row of `x`.
 fn dealt(expression: &str, x: &Tensor) -> Tensor {
     let ty = x.ty();
-    let (replicas, row) = (ty.shape()[0], &ty.shape()[1..]);
+    let replicas = ty.shape()[0];
+    let row = &ty.shape()[1..];
     let dtype = format!("{:?}", ty.dtype()).to_lowercase();
     let text = format!("graph main(x: {dtype}{row:?}) {{\n  y = {expression}\n  return y\n}}\n");
     let program = Compiler::new().replicas(replicas).compile_text(&text).unwrap();
@@ -88,7 +89,8 @@ fn a_sum_is_rounded_once() {
 
 #[test]
 fn a_strided_tensor_of_several_blocks_is_reduced_in_place() {
-    let (rows, columns) = (301, 307);
+    let rows = 301;
+    let columns = 307;
     let x: Vec<i32> = (0..3 * rows * columns).map(|position| position as i32).collect();
     let x = Tensor::new(&[3, rows, columns], &x).unwrap();
     let sums = dealt("transpose(all_reduce(transpose(x), in_place=true))", &x).to_vec::<i32>();
@@ -166,7 +168,8 @@ fn gradient(expression: &str, x: &Tensor, average: bool) -> Result<Vec<f32>, tuc
     let ty = x.ty();
     let row = &ty.shape()[1..];
     let text = format!(
-        "graph main(x: f32{row:?}, w: weight f32[2]) {{\n  y = mul({expression}, x)\n  return y\n}}\n"
+        "graph main(x: f32{row:?}, w: weight f32[2]) {{\n  \
+         y = mul({expression}, x)\n  return y\n}}\n"
     );
     let compiler =
         Compiler::new().pipeline("gradients").set("autodiff.average", &average.to_string());
@@ -228,7 +231,8 @@ fn trained(compiler: Compiler, replicas: usize) -> Vec<Vec<f32>> {
         .weight("v", wave(&[5, 2], 2))
         .build()
         .unwrap();
-    let (x, target) = (wave(&[replicas, rows, 3], 3), wave(&[replicas, rows, 2], 4));
+    let x = wave(&[replicas, rows, 3], 3);
+    let target = wave(&[replicas, rows, 2], 4);
     for _ in 0..5 {
         runner.run(&[("x", &x), ("targets", &target)]).unwrap();
     }
@@ -239,7 +243,8 @@ fn trained(compiler: Compiler, replicas: usize) -> Vec<Vec<f32>> {
 fn four_replicas_learn_what_one_does_from_the_whole_batch() {
     for (optimiser, target) in [("sgd", "cpu"), ("adam", "cpu"), ("sgd", "tiles64")] {
         let compiler = Compiler::new().set("optimiser", optimiser).target(target);
-        let (alone, together) = (trained(compiler.clone(), 1), trained(compiler, 4));
+        let alone = trained(compiler.clone(), 1);
+        let together = trained(compiler, 4);
         assert!(alone.len() == together.len() && alone.len() >= 4);
         for (expected, all) in alone.iter().zip(&together) {
             let first = &all[..expected.len()];

@@ -12,9 +12,13 @@ use crate::database;
 
 /// Up to eight steps over vectors of very different lengths, so that the order matters.
 fn graph(rng: &mut Rng) -> String {
-    let (mut lengths, mut is_read, mut lines) = (vec![rng.usize(1..20)], vec![true], String::new());
+    let mut lengths = vec![rng.usize(1..20)];
+    let mut is_read = vec![true];
+    let mut lines = String::new();
     for next in 1..=rng.usize(4..=8) {
-        let (a, b, growth) = (rng.usize(..next), rng.usize(..next), rng.usize(1..60));
+        let a = rng.usize(..next);
+        let b = rng.usize(..next);
+        let growth = rng.usize(1..60);
         let (expression, length) = match rng.u8(..8) {
             0 | 1 => (format!("concat(v{a}, v{b}, axis=0)"), lengths[a] + lengths[b]),
             2 if lengths[a] == lengths[b] || lengths[b] == 1 => {
@@ -31,9 +35,8 @@ fn graph(rng: &mut Rng) -> String {
         lengths.push(length);
         is_read.push(false);
     }
-    let outputs = listed(
-        (0..lengths.len()).filter(|&value| !is_read[value]).map(|value| format!("v{value}")),
-    );
+    let unread = (0..lengths.len()).filter(|&value| !is_read[value]);
+    let outputs = listed(unread.map(|value| format!("v{value}")));
     format!("graph main(v0: f32[{}]) {{\n{lines}  return {outputs}\n}}", lengths[0])
 }
 
@@ -41,6 +44,7 @@ fn peak(footprint: &Footprint, order: &[Value]) -> usize {
     footprint.profile(order).into_iter().max().unwrap()
 }
 
+/// Whether a value has yet to run, and all that it waits for has.
 fn can_follow(plan: &Plan, done: &[Value], value: Value) -> bool {
     !done.contains(&value) && plan.predecessors(value).all(|earlier| done.contains(&earlier))
 }
@@ -54,7 +58,8 @@ fn least_peak(plan: &Plan, footprint: &Footprint, done: &[Value]) -> usize {
 
 #[test]
 fn no_order_has_a_lower_peak_than_the_schedule() {
-    let (mut db, mut improved) = (database(), 0);
+    let mut db = database();
+    let mut improved = 0;
     db.set_file("inplace.yaml", "passes: [inplace: { effort: 0 }]");
     for seed in 0..200 {
         let rng = &mut Rng::with_seed(seed);
@@ -69,16 +74,10 @@ fn no_order_has_a_lower_peak_than_the_schedule() {
         let kept = if rng.bool() { vec![Value::at(0)] } else { vec![] };
         for (plan, kept) in [(&plain, &kept[..]), (&*aliased, &[])] {
             let footprint = Footprint::of(plan, kept);
-            let Schedule { order, profile } = schedule(
-                plan,
-                Scheduling {
-                    kept,
-                    priorities: &BTreeMap::new(),
-                    fetches: &[],
-                    effort: 1_000_000,
-                    poll: &|| (),
-                },
-            );
+            let priorities = &BTreeMap::new();
+            let scheduling =
+                Scheduling { kept, priorities, fetches: &[], effort: 1_000_000, poll: &|| () };
+            let Schedule { order, profile } = schedule(plan, scheduling);
             assert_eq!(order.len(), plan.graph.nodes.len());
             assert!(
                 (0..order.len()).all(|at| can_follow(plan, &order[..at], order[at])),
@@ -87,8 +86,8 @@ fn no_order_has_a_lower_peak_than_the_schedule() {
             assert_eq!(profile, footprint.profile(&order));
             let least = least_peak(plan, &footprint, &[]);
             assert_eq!(peak(&footprint, &order), least, "seed {seed}:\n{plan}");
-            improved +=
-                usize::from(least < peak(&footprint, &plan.graph.values().collect::<Vec<_>>()));
+            let written_order: Vec<_> = plan.graph.values().collect();
+            improved += usize::from(least < peak(&footprint, &written_order));
         }
     }
     assert!(improved > 40, "the order mattered in only {improved} plans");

@@ -17,10 +17,12 @@ const SMALL: &str = "tiles: 3\nalignment: 4\nleast_share: 4\n";
 
 /// Only `c` has a size that 4 divides.
 const NETWORK: &str =
-    "graph main(x: f32[ROWS, 7], a: weight f32[7, 9], b: weight f32[9], c: weight f32[9, 4], d: weight f32[3]) {
+    "graph main(x: f32[ROWS, 7], a: weight f32[7, 9], b: weight f32[9], c: weight f32[9, 4], \
+     d: weight f32[3]) {
   h = tanh(add(matmul(x, a), b))
   k = tanh(matmul(h, c))
-  y = mul(slice(matmul(matmul(k, transpose(c)), transpose(a)), starts=[2], ends=[5], axes=[1]), exp(d))
+  y = mul(slice(matmul(matmul(k, transpose(c)), transpose(a)), starts=[2], ends=[5], axes=[1]), \
+      exp(d))
   return y
 }";
 const WEIGHTS: [(&str, &[usize]); 4] = [("a", &[7, 9]), ("b", &[9]), ("c", &[9, 4]), ("d", &[3])];
@@ -37,11 +39,11 @@ fn compiler(pipeline: &str, target: &str, replicas: usize) -> Compiler {
 }
 
 fn runner(program: &Program) -> tuck::Runner {
-    let weights = WEIGHTS.into_iter().enumerate();
-    weights
-        .fold(program.runner(), |runner, (at, (name, shape))| runner.weight(name, wave(shape, at)))
-        .build()
-        .unwrap()
+    let mut builder = program.runner();
+    for (phase, (name, shape)) in WEIGHTS.into_iter().enumerate() {
+        builder = builder.weight(name, wave(shape, phase));
+    }
+    builder.build().unwrap()
 }
 
 #[track_caller]
@@ -54,9 +56,8 @@ fn assert_near(actual: &[f32], expected: &[f32], what: &str) {
 }
 
 fn weight_bytes(program: &Program) -> u64 {
-    serde_json::from_str::<serde_json::Value>(&program.json().unwrap()).unwrap()["weight_bytes"]
-        .as_u64()
-        .unwrap()
+    let json: serde_json::Value = serde_json::from_str(&program.json().unwrap()).unwrap();
+    json["weight_bytes"].as_u64().unwrap()
 }
 
 /// Each replica's shard of a tensor that counts from 1.
@@ -73,7 +74,9 @@ fn shards(shares: &[(usize, View)], size: usize) -> Vec<Vec<usize>> {
     let shard = |position: usize| {
         let mut shard = vec![0; reorder.slots()];
         reorder.slice(position).runs(0..shard.len(), |slots, first| {
-            slots.zip(first + 1..).for_each(|(at, x)| shard[at] = x)
+            for (slot, element) in slots.zip(first + 1..) {
+                shard[slot] = element;
+            }
         });
         shard
     };
@@ -95,7 +98,8 @@ fn each_tile_is_divided_among_the_replicas() {
 
 #[test]
 fn a_sharded_model_gives_the_same_results_from_a_part_of_the_weights() {
-    let (text, x) = (NETWORK.replace("ROWS", "2"), wave(&[4, 2, 7], 9));
+    let text = NETWORK.replace("ROWS", "2");
+    let x = wave(&[4, 2, 7], 9);
     let result =
         |program: &Program| runner(program).run(&[("x", &x)]).unwrap()["y"].to_vec::<f32>();
     let whole = compiler("default", "cpu", 4).compile_text(&text).unwrap();
@@ -115,33 +119,36 @@ fn a_sharded_model_gives_the_same_results_from_a_part_of_the_weights() {
         "{ extends: smallest, edits: [{ before: fit, insert: [shard: { least: 0 }] }] }",
         "{ extends: offload, edits: [{ before: fit, insert: [shard: { least: 0 }] }] }",
     ];
-    for (pipeline, target) in
-        pipelines.into_iter().flat_map(|pipeline| ["cpu", "small.yaml"].map(|on| (pipeline, on)))
-    {
-        let program =
-            compiler("own.yaml", target, 4).file("own.yaml", pipeline).compile_text(&text).unwrap();
-        assert!(program.steps().iter().any(|step| step.op() == "replicated_all_gather"));
-        assert_near(&result(&program), &result(&whole), pipeline);
+    for pipeline in pipelines {
+        for target in ["cpu", "small.yaml"] {
+            let compiler = compiler("own.yaml", target, 4).file("own.yaml", pipeline);
+            let program = compiler.compile_text(&text).unwrap();
+            assert!(program.steps().iter().any(|step| step.op() == "replicated_all_gather"));
+            assert_near(&result(&program), &result(&whole), pipeline);
+        }
     }
 }
 
-/// The weights and the optimiser's state after three steps on a batch of 8, which the replicas
-/// divide.
-fn trained(
-    compiler: Compiler,
-    optimiser: &str,
-    replicas: usize,
-) -> (BTreeMap<String, Tensor>, u64) {
+struct Trained {
+    /// The weights and the optimiser's state.
+    weights: BTreeMap<String, Tensor>,
+    /// How many bytes of them each replica holds.
+    bytes: u64,
+}
+
+/// Takes three steps on a batch of 8, which the replicas divide.
+fn trained(compiler: Compiler, optimiser: &str, replicas: usize) -> Trained {
     let rows = 8 / replicas;
     let compiler = compiler.set("optimiser", optimiser).set("learning_rate", "0.05");
     let program = compiler.compile_text(&NETWORK.replace("ROWS", &rows.to_string())).unwrap();
-    let (mut runner, inputs) = (runner(&program), program.inputs());
+    let mut runner = runner(&program);
+    let inputs = program.inputs();
     for step in 0..3 {
-        let (x, target) =
-            (wave(&[replicas, rows, 7], 10 + step), wave(&[replicas, rows, 3], 20 + step));
+        let x = wave(&[replicas, rows, 7], 10 + step);
+        let target = wave(&[replicas, rows, 3], 20 + step);
         runner.run(&[("x", &x), (inputs[1].name(), &target)]).unwrap();
     }
-    (runner.updated_weights().unwrap(), weight_bytes(&program))
+    Trained { weights: runner.updated_weights().unwrap(), bytes: weight_bytes(&program) }
 }
 
 #[test]
@@ -151,21 +158,18 @@ fn sharded_training_gives_the_weights_of_one_replica_on_the_whole_batch() {
     let remote =
         "{ extends: train_offload, edits: [{ before: fit, insert: [shard: { least: 0 }] }] }";
     for optimiser in ["sgd", "adam"] {
-        let (expected, all_bytes) = trained(compiler("train", "cpu", 1), optimiser, 1);
-        assert!(
-            expected["a"]
-                .to_vec::<f32>()
-                .iter()
-                .zip(wave(&[7, 9], 0).to_vec::<f32>())
-                .any(|(a, b)| (a - b).abs() > 1e-3)
-        );
+        let Trained { weights: expected, bytes: all_bytes } =
+            trained(compiler("train", "cpu", 1), optimiser, 1);
+        let before = wave(&[7, 9], 0).to_vec::<f32>();
+        let after = expected["a"].to_vec::<f32>();
+        assert!(after.iter().zip(before).any(|(a, b)| (a - b).abs() > 1e-3), "nothing was learnt");
         let sharded =
             TARGETS.map(|target| (target, compiler("train_sharded", target, 4).set("least", "0")));
         let in_pairs = ("pairs", compiler("own.yaml", "small.yaml", 4).file("own.yaml", pairs));
         let offloaded =
             ("remote", compiler("own.yaml", "cpu", 4).file("own.yaml", remote).budget(1 << 20));
         for (case, compiler) in sharded.into_iter().chain([in_pairs, offloaded]) {
-            let (actual, bytes) = trained(compiler, optimiser, 4);
+            let Trained { weights: actual, bytes } = trained(compiler, optimiser, 4);
             assert!(actual.keys().eq(expected.keys()));
             for (name, weight) in &expected {
                 let what = format!("`{name}` under {optimiser} on {case}");
@@ -187,7 +191,8 @@ fn padding_never_reaches_a_result() {
       return y
     }";
     let rows = [[1.0, 2.0, 3.0, 4.0, 5.0], [2.0; 5], [1.0; 5], [3.0f32; 5]];
-    let (first, second) = ([6.0, 6.0, 9.0, 12.0, 15.0], [6.0, 12.0, 18.0, 24.0, 30.0]);
+    let first = [6.0, 6.0, 9.0, 12.0, 15.0];
+    let second = [6.0, 12.0, 18.0, 24.0, 30.0];
     for target in TARGETS {
         let program = compiler("default", target, 4).compile_text(text).unwrap();
         let x = Tensor::new(&[4, 5], &rows.concat()).unwrap();
@@ -262,5 +267,7 @@ fn the_checker_refuses_shards_that_are_cut_differently() {
         ),
         ("", "`b` is a shard, but has no reorder"),
     ];
-    faults.into_iter().for_each(|(line, fault)| assert_eq!(verdict(own, line), Err(fault.into())));
+    for (line, fault) in faults {
+        assert_eq!(verdict(own, line), Err(fault.into()));
+    }
 }

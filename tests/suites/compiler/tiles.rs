@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
-use tuck_driver::{Compilation, Request};
-use tuck_ir::{Layout, Node, Region, Scalar, Share, Tensor, View};
-use tuck_ops::{Along, Cut, Oracle};
+
+use tuck_ir::{Layout, Node, Region, Scalar, Share, Storage, Tensor, Value, View};
+use tuck_ops::{Along, Cut, Meaning, Oracle};
 use tuck_program::{Block, Member, Program, check};
 use tuck_run::{Executor, Options, Weight};
 
-use crate::database;
+use crate::support::{with_compilation, with_program};
 
 /// `x` lies by rows, and `w` and `h` by columns.
 const TWO_TILES: &str = "program main(x: f32[2, 4], w: weight f32[4, 4]) {
@@ -27,7 +27,8 @@ const TWO_TILES: &str = "program main(x: f32[2, 4], w: weight f32[4, 4]) {
 ";
 
 /// It has views, broadcasts, a window, a reduction, a concat and writes in place.
-const MIXED: &str = "graph main(x: f32[1, 2, 4, 6], k: weight f32[3, 2, 3, 3], w: weight f32[6, 4], b: weight f32[4]) {
+const MIXED: &str = "graph main(x: f32[1, 2, 4, 6], k: weight f32[3, 2, 3, 3], \
+                     w: weight f32[6, 4], b: weight f32[4]) {
   c = reshape(conv(x, k, pads=[1, 1, 1, 1]), shape=[12, 6])
   h = add(matmul(c, w), b)
   t = transpose(slice(h, starts=[2], ends=[6]))
@@ -36,24 +37,11 @@ const MIXED: &str = "graph main(x: f32[1, 2, 4, 6], k: weight f32[3, 2, 3, 3], w
   return y
 }";
 
-fn compiled<T>(text: &str, pipeline: &str, test: impl FnOnce(&Compilation<'_>) -> T) -> T {
-    let mut db = database();
-    db.set_file("model.tuck", text.to_string());
-    db.set_file("pipeline.yaml", pipeline.to_string());
-    test(&db.compile(&Request::new("model.tuck", "pipeline.yaml")).unwrap())
-}
-
-fn with_program<T>(text: &str, passes: &str, test: impl FnOnce(&dyn Oracle, &Program) -> T) -> T {
-    compiled(text, &format!("passes: [{passes}]"), |made| {
-        test(made.oracle(), &made.program().unwrap())
-    })
-}
-
 /// What is said of the two-tile program once some of its text is replaced.
 fn refusal(old: &str, new: &str) -> String {
     assert!(TWO_TILES.contains(old));
-    compiled(&TWO_TILES.replace(old, new), "passes: [pack]", |made| {
-        made.program().unwrap_err()[0].message.to_string()
+    with_compilation(&TWO_TILES.replace(old, new), "passes: [pack]", |compilation| {
+        compilation.program().unwrap_err()[0].message.to_string()
     })
 }
 
@@ -69,38 +57,43 @@ fn run(oracle: &dyn Oracle, program: &Program) -> Vec<f32> {
         executor.input_mut(&input.name).unwrap().copy_from_slice(counting(input).bytes());
     }
     executor.run().unwrap();
-    executor.output("y").unwrap().as_chunks().0.iter().copied().map(f32::from_le_bytes).collect()
+    let bytes = executor.output("y").unwrap();
+    let (floats, _) = bytes.as_chunks();
+    floats.iter().copied().map(f32::from_le_bytes).collect()
 }
 
-fn listed(view: &View) -> Vec<isize> {
-    view.axes().iter().fold(vec![view.offset()], |all, &(extent, stride)| {
-        all.iter()
-            .flat_map(|at| (0..extent as isize).map(move |index| at + index * stride))
-            .collect()
-    })
+/// The position in its buffer of each element of a view, in row-major order.
+fn positions(view: &View) -> Vec<isize> {
+    let mut positions = vec![view.offset()];
+    for &(extent, stride) in view.axes() {
+        let along_axis =
+            |start: isize| (0..extent as isize).map(move |index| start + index * stride);
+        positions = positions.into_iter().flat_map(along_axis).collect();
+    }
+    positions
 }
 
 /// Boxes of a matrix, some transposed, reversed or padded, on any tiles.
 fn any_layout(rng: &mut Rng, length: usize, tiles: usize) -> Layout {
-    let columns = rng
-        .choice((1..=length).filter(|&columns| length.is_multiple_of(columns)).collect::<Vec<_>>())
-        .unwrap();
-    let (rows, mut shares) = (length / columns, Vec::new());
-    let (row, column) = (rng.usize(..=rows), rng.usize(..=columns));
-    for region in [0..row, row..rows]
-        .map(|rows| [0..column, column..columns].map(|own| Region(vec![rows.clone(), own])))
-        .concat()
-    {
-        if !region.is_empty() {
-            let (elements, count) =
-                (View::dense(&[rows, columns]).region(&region), region.0[0].len());
-            let orders =
-                [elements.permuted(&[1, 0]), elements.stepped(0, count - 1, count, -1), elements];
-            shares.push(Share {
-                tile: rng.usize(..tiles),
-                elements: rng.choice(orders).unwrap(),
-                padding: rng.usize(..2),
-            });
+    let divisors: Vec<_> = (1..=length).filter(|&it| length.is_multiple_of(it)).collect();
+    let columns = rng.choice(divisors).unwrap();
+    let rows = length / columns;
+    // One cut along each axis makes up to four boxes.
+    let row_cut = rng.usize(..=rows);
+    let column_cut = rng.usize(..=columns);
+    let mut shares = Vec::new();
+    for own_rows in [0..row_cut, row_cut..rows] {
+        for own_columns in [0..column_cut, column_cut..columns] {
+            let region = Region(vec![own_rows.clone(), own_columns]);
+            if region.is_empty() {
+                continue;
+            }
+            let upright = View::dense(&[rows, columns]).region(&region);
+            let transposed = upright.permuted(&[1, 0]);
+            let reversed = upright.stepped(0, own_rows.len() - 1, own_rows.len(), -1);
+            let tile = rng.usize(..tiles);
+            let elements = rng.choice([transposed, reversed, upright]).unwrap();
+            shares.push(Share { tile, elements, padding: rng.usize(..2) });
         }
     }
     Layout::new(shares)
@@ -108,24 +101,21 @@ fn any_layout(rng: &mut Rng, length: usize, tiles: usize) -> Layout {
 
 /// The same plan with any layouts, and with bytes of its own for every block.
 fn scattered(rng: &mut Rng, program: &Program) -> Program {
-    let (mut program, mut ends) = (Program { tiles: 3, ..program.clone() }, [0; 3]);
+    let mut program = Program { tiles: 3, ..program.clone() };
+    // How many bytes of each tile are taken so far.
+    let mut ends = [0; 3];
     let lengths = program.plan.buffer_lengths();
     for buffer in &mut program.buffers {
         buffer.layout = any_layout(rng, lengths[buffer.owner], 3);
-        let block = |shares: &[(&Share, usize)]| {
-            let (tile, bytes) = (
-                shares[0].0.tile,
-                4 * shares.iter().map(|(share, _)| share.slots()).sum::<usize>(),
-            );
+        buffer.blocks.clear();
+        for stored in buffer.layout.stored().chunk_by(|(a, _), (b, _)| a.tile == b.tile) {
+            let (first, _) = stored[0];
+            let tile = first.tile;
+            let bytes = 4 * stored.iter().map(|(share, _)| share.slots()).sum::<usize>();
+            let members = vec![Member { bytes: 0..bytes, first: None, last: None }];
+            buffer.blocks.push(Block { tile, offset: ends[tile], members });
             ends[tile] += bytes;
-            Block {
-                tile,
-                offset: ends[tile] - bytes,
-                members: vec![Member { bytes: 0..bytes, first: None, last: None }],
-            }
-        };
-        buffer.blocks =
-            buffer.layout.stored().chunk_by(|a, b| a.0.tile == b.0.tile).map(block).collect();
+        }
     }
     for (value, node) in program.plan.graph.iter().filter(|(_, node)| node.op.is_static_source()) {
         program.weights.insert(value, any_layout(rng, node.ty.elements(), 3));
@@ -134,50 +124,57 @@ fn scattered(rng: &mut Rng, program: &Program) -> Program {
     program
 }
 
+/// The tile that holds the element at a position of a value's buffer.
+fn tile_of(program: &Program, value: Value, element: isize) -> usize {
+    let layout = program.layout_of(value);
+    let holds = |share: &&Share| positions(&share.elements).contains(&element);
+    layout.shares().iter().find(holds).unwrap().tile
+}
+
+/// The region of the operand at `position` that a step reads for one element of its result, which
+/// `index` gives in row-major order.
+fn read_for_element(meaning: &Meaning, position: usize, index: isize) -> Region {
+    let shape = &meaning.operands[position].shape;
+    let indices = View::dense(&meaning.result.shape);
+    let Region(mut ranges) = Region::whole(shape);
+    // Each axis along which the op can be cut narrows what it reads.
+    for (axis, &(extent, stride)) in indices.axes().iter().enumerate() {
+        let Some(grain) = meaning.index_map.grains[axis] else { continue };
+        let coordinate = (index / stride.max(1)) as usize % extent;
+        let start = coordinate / grain * grain;
+        let cut = Cut { along: Along::Axis(axis), range: start..start + grain };
+        let Region(narrowed) = meaning.index_map.read(&cut, position, shape);
+        for (range, own) in ranges.iter_mut().zip(narrowed) {
+            *range = range.start.max(own.start)..range.end.min(own.end);
+        }
+    }
+    Region(ranges)
+}
+
 /// The bytes that cross tiles, found one element of each result at a time.
 fn counted_singly(oracle: &dyn Oracle, program: &Program) -> usize {
-    let (plan, mut fetched) = (&program.plan, BTreeSet::new());
-    let tile_of = |value, element| {
-        program
-            .layout_of(value)
-            .shares()
-            .iter()
-            .find(|share| listed(&share.elements).contains(&element))
-            .unwrap()
-            .tile
-    };
+    let plan = &program.plan;
+    // In one step, a tile fetches an element once for each distinct view that reads it.
+    let mut fetched = BTreeSet::new();
     for step in program.steps().map(|step| step.value) {
         let meaning = oracle.meaning(&plan.graph, step).unwrap();
-        let (indices, elements) = (View::dense(&meaning.result.shape), listed(&plan[step].view));
-        for at in meaning
-            .written(&plan[step].variant)
-            .iter()
-            .flat_map(|region| listed(&indices.region(region)))
-        {
-            let tile = tile_of(step, elements[at as usize]);
-            let operands = plan.graph[step].operands.iter().enumerate();
-            for (position, &operand) in
-                operands.filter(|(position, _)| !plan[step].variant.holds(*position))
-            {
-                let shape = &meaning.operands[position].shape;
-                let mut read = Region::whole(shape);
-                for (axis, &(extent, stride)) in indices.axes().iter().enumerate() {
-                    let Some(grain) = meaning.index_map.grains[axis] else { continue };
-                    let start = (at / stride.max(1)) as usize % extent / grain * grain;
-                    let cut = Cut { along: Along::Axis(axis), range: start..start + grain };
-                    for (all, own) in
-                        read.0.iter_mut().zip(meaning.index_map.read(&cut, position, shape).0)
-                    {
-                        *all = all.start.max(own.start)..all.end.min(own.end);
+        let variant = &plan[step].variant;
+        let indices = View::dense(&meaning.result.shape);
+        let elements = positions(&plan[step].view);
+        let written = meaning.written(variant);
+        for index in written.iter().flat_map(|region| positions(&indices.region(region))) {
+            let tile = tile_of(program, step, elements[index as usize]);
+            for (position, &operand) in plan.graph[step].operands.iter().enumerate() {
+                if variant.holds(position) {
+                    continue;
+                }
+                let Storage { buffer, view, .. } = &plan[operand];
+                let read = view.region(&read_for_element(&meaning, position, index));
+                for element in positions(&read) {
+                    if tile_of(program, operand, element) != tile {
+                        fetched.insert((step, tile, *buffer, view.axes(), view.offset(), element));
                     }
                 }
-                let (buffer, view) = (plan[operand].buffer, &plan[operand].view);
-                let absent = listed(&view.region(&read))
-                    .into_iter()
-                    .filter(|&element| tile_of(operand, element) != tile);
-                fetched.extend(
-                    absent.map(|element| (step, tile, buffer, view.axes(), view.offset(), element)),
-                );
             }
         }
     }
@@ -186,14 +183,14 @@ fn counted_singly(oracle: &dyn Oracle, program: &Program) -> usize {
 
 #[test]
 fn a_program_on_two_tiles_prints_as_it_was_written_and_runs() {
-    compiled(TWO_TILES, "passes: [pack]", |made| {
-        assert_eq!(made.after(0).unwrap().to_string(), TWO_TILES);
-        let program = made.program().unwrap();
+    with_compilation(TWO_TILES, "passes: [pack]", |compilation| {
+        assert_eq!(compilation.after(0).unwrap().to_string(), TWO_TILES);
+        let program = compilation.program().unwrap();
         let expected =
             [56.0, 62.0, 68.0, 74.0, 152.0, 174.0, 196.0, 218.0].map(|sum: f32| -sum / 256.0);
-        assert_eq!(run(made.oracle(), &program), expected);
+        assert_eq!(run(compilation.oracle(), &program), expected);
         // Each tile fetches the row of `x` that it lacks.
-        assert_eq!(program.exchanged_bytes(made.oracle()).unwrap(), 2 * 16);
+        assert_eq!(program.exchanged_bytes(compilation.oracle()).unwrap(), 2 * 16);
         assert_eq!(program.tile_bytes().iter().sum::<usize>(), program.arena_bytes());
     });
 }
@@ -208,9 +205,11 @@ fn the_checker_catches_a_moved_offset() {
         "\n\n  h:",
         "\n  layout y { 0:8 on 1 }\n  buffer y on 1 at 44 { 0:32 live y to end }\n\n  h:",
     );
-    let said = compiled(&late_read.replace("return y", "return y, h"), "passes: [pack]", |made| {
-        made.program().unwrap_err()
-    });
+    let said = with_compilation(
+        &late_read.replace("return y", "return y, h"),
+        "passes: [pack]",
+        |compilation| compilation.program().unwrap_err(),
+    );
     assert_eq!(&*said[0].message, "`y` overwrites `h` on tile 1 before the run ends");
 }
 
@@ -248,9 +247,10 @@ fn a_layout_that_is_ill_written_is_refused() {
 #[test]
 fn any_layouts_give_the_same_answer_and_an_exact_count() {
     with_program(MIXED, "inline, fuse, inplace, lower", |oracle, whole| {
-        let (mut rng, expected) = (Rng::with_seed(1), run(oracle, whole));
+        let mut rng = Rng::with_seed(1);
+        let expected = run(oracle, &whole);
         for _ in 0..12 {
-            let program = scattered(&mut rng, whole);
+            let program = scattered(&mut rng, &whole);
             check(oracle, &program, &[]).unwrap();
             assert_eq!(run(oracle, &program), expected, "{program}");
             assert_eq!(
@@ -260,7 +260,10 @@ fn any_layouts_give_the_same_answer_and_an_exact_count() {
             );
             let text = program.to_string();
             assert_eq!(
-                compiled(&text, "passes: [pack]", |made| made.after(0).unwrap().to_string()),
+                with_compilation(&text, "passes: [pack]", |compilation| compilation
+                    .after(0)
+                    .unwrap()
+                    .to_string()),
                 text
             );
         }
@@ -269,10 +272,10 @@ fn any_layouts_give_the_same_answer_and_an_exact_count() {
 
 #[test]
 fn a_tile_that_overflows_is_refused_with_its_largest_buffers() {
-    let said = compiled(
+    let said = with_compilation(
         TWO_TILES,
         "target: { tiles: 2, alignment: 16, tile_memory: 60 }\npasses: [pack]",
-        |made| made.program().unwrap_err(),
+        |compilation| compilation.program().unwrap_err(),
     );
     assert_eq!(
         &*said[0].message,
@@ -288,8 +291,8 @@ fn a_share_keeps_the_lifetimes_of_its_parts() {
       y = mul(reduce_sum(a), slice(x, starts=[16], ends=[64]))
       return y
     }";
-    compiled(text, "target: { tiles: 2 }\npasses: [inplace, lower, pack]", |made| {
-        let program = made.program().unwrap();
+    with_compilation(text, "target: { tiles: 2 }\npasses: [inplace, lower, pack]", |compilation| {
+        let program = compilation.program().unwrap();
         let members = |block: &Block| {
             block.members.iter().map(|member| (member.bytes.start, member.bytes.end)).collect()
         };
@@ -306,6 +309,7 @@ fn fit_goes_past_its_budget_until_no_tile_overflows() {
       return y
     }";
     let pipeline = "extends: smallest\ntarget: { tiles: 4, tile_memory: 24KiB, memory: 1MiB }";
-    let tiles = compiled(text, pipeline, |made| made.program().unwrap().tile_bytes());
+    let tiles =
+        with_compilation(text, pipeline, |compilation| compilation.program().unwrap().tile_bytes());
     assert!(tiles.iter().all(|&bytes| bytes <= 24 << 10), "{tiles:?}");
 }

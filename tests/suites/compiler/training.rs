@@ -39,15 +39,16 @@ fn first_weights() -> BTreeMap<String, Tensor> {
 }
 
 fn runner(program: &Program, weights: BTreeMap<String, Tensor>) -> Runner {
-    weights
-        .into_iter()
-        .fold(program.runner(), |builder, (name, tensor)| builder.weight(&name, tensor))
-        .build()
-        .unwrap()
+    let mut builder = program.runner();
+    for (name, tensor) in weights {
+        builder = builder.weight(&name, tensor);
+    }
+    builder.build().unwrap()
 }
 
 /// The loss before each of some steps on a grid of points.
 fn losses(runner: &mut Runner, steps: usize) -> Vec<f32> {
+    // The 16 points of a 4 by 4 grid, centred on the origin.
     let x = floats(&[16, 2], |at| [at / 8, at / 2 % 4][at % 2] as f32 - 1.5);
     let labels: Vec<i64> =
         x.to_vec::<f32>().chunks(2).map(|point| i64::from(point[0] * point[1] > 0.0)).collect();
@@ -85,10 +86,9 @@ fn every_machine_and_the_printed_program_learn_the_same() {
         Compiler::new().compile_text(&program.to_string()),
     ];
     for other in others.map(Result::unwrap) {
-        let actual = losses(
-            &mut runner(&other, runner(&program, first_weights()).updated_weights().unwrap()),
-            10,
-        );
+        // The printed program takes the optimiser's state as ordinary weights, so give that too.
+        let weights = runner(&program, first_weights()).updated_weights().unwrap();
+        let actual = losses(&mut runner(&other, weights), 10);
         assert!(
             actual.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-4),
             "{actual:?}, from\n{other}"
@@ -109,7 +109,8 @@ fn a_frozen_weight_has_no_update_and_no_state() {
 
 #[test]
 fn the_statistics_of_a_batch_norm_are_not_trained() {
-    let model = "graph main(x: f32[2, 2], s: weight f32[2], b: weight f32[2], m: weight f32[2], v: weight f16[2]) {
+    let model = "graph main(x: f32[2, 2], s: weight f32[2], b: weight f32[2], m: weight f32[2], \
+                 v: weight f16[2]) {
   y = batch_normalization(x, s, b, m, cast(v, to=f32))
   return y
 }";

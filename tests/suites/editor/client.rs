@@ -1,11 +1,14 @@
-//! A small editor.
+//! A small editor, which talks to `tuck lsp` over its standard input and output.
+//!
+//! A thread reads all that the server sends. A test waits for the message that it wants, and the
+//! others are kept for later, so no test depends on the order in which they come.
 
 use std::collections::{HashMap, VecDeque};
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::PathBuf;
-use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -22,7 +25,9 @@ pub(crate) struct Editor {
     /// What has come, but has not been waited for yet.
     unread: VecDeque<Value>,
     folder: TempDir,
+    /// How many requests were sent, which is also the id of the last.
     requests: i64,
+    /// The version of each open file.
     versions: HashMap<String, i64>,
 }
 
@@ -32,18 +37,10 @@ impl Editor {
         let mut command = Command::new(env!("CARGO_BIN_EXE_tuck"));
         let mut server =
             command.arg("lsp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let (mut output, (sender, messages)) =
-            (BufReader::new(server.stdout.take().unwrap()), channel());
-        std::thread::spawn(move || {
-            let mut header = String::new();
-            while output.read_line(&mut header).unwrap() > 0 {
-                let mut body =
-                    vec![0; header["Content-Length:".len()..].trim().parse::<usize>().unwrap() + 2];
-                output.read_exact(&mut body).unwrap();
-                _ = sender.send(serde_json::from_slice(&body).unwrap());
-                header.clear();
-            }
-        });
+        let output = server.stdout.take().unwrap();
+        let (sender, messages) = channel();
+        std::thread::spawn(move || forward_messages(output, &sender));
+        // Every URI then needs escapes.
         let folder = TempDir::with_prefix("a prôject #").unwrap();
         Self {
             server,
@@ -62,16 +59,24 @@ impl Editor {
     /// A client that has these capabilities, and can show all that tuck says about a file.
     pub(crate) fn with(mut capabilities: Value, options: Value) -> Self {
         let kinds = json!({ "valueSet": Vec::from_iter(1..=25) });
+        let action_kinds = json!({ "valueSet": ["quickfix", "source"] });
         capabilities["textDocument"] = json!({
             "hover": { "contentFormat": ["markdown"] },
-            "completion": { "completionItem": { "documentationFormat": ["markdown"] }, "completionItemKind": kinds },
+            "completion": {
+                "completionItem": { "documentationFormat": ["markdown"] },
+                "completionItemKind": kinds,
+            },
             "documentSymbol": { "hierarchicalDocumentSymbolSupport": true, "symbolKind": kinds },
-            "codeAction": { "codeActionLiteralSupport": { "codeActionKind": { "valueSet": ["quickfix", "source"] } } },
+            "codeAction": { "codeActionLiteralSupport": { "codeActionKind": action_kinds } },
             "publishDiagnostics": { "relatedInformation": true },
             "rename": { "prepareSupport": true },
         });
         let mut editor = Self::spawn();
-        let params = json!({ "rootUri": editor.uri(""), "capabilities": capabilities, "initializationOptions": options });
+        let params = json!({
+            "rootUri": editor.uri(""),
+            "capabilities": capabilities,
+            "initializationOptions": options,
+        });
         editor.ask("initialize", params);
         editor.notify("initialized", json!({}));
         editor
@@ -89,15 +94,18 @@ impl Editor {
         format!("file://{}", utf8_percent_encode(self.path(file).to_str().unwrap(), ESCAPED))
     }
 
+    /// Writes a file to disk, without telling the server.
     pub(crate) fn save(&self, file: &str, text: &str) {
         fs::create_dir_all(self.path(file).parent().unwrap()).unwrap();
         fs::write(self.path(file), text).unwrap();
     }
 
+    /// Sends bytes just as they are.
     pub(crate) fn write(&mut self, bytes: &[u8]) {
         self.server.stdin.as_mut().unwrap().write_all(bytes).unwrap();
     }
 
+    /// Sends any bytes as the body of a message.
     pub(crate) fn frame(&mut self, body: &[u8]) {
         self.write(&[format!("Content-Length: {}\r\n\r\n", body.len()).as_bytes(), body].concat());
     }
@@ -117,9 +125,10 @@ impl Editor {
             if let Some(at) = self.unread.iter().position(&is_wanted) {
                 return self.unread.remove(at).unwrap();
             }
-            let message = self.messages.recv_timeout(HANG);
-            self.unread
-                .push_back(message.unwrap_or_else(|why| panic!("{why}, after {:#?}", self.unread)));
+            match self.messages.recv_timeout(HANG) {
+                Ok(message) => self.unread.push_back(message),
+                Err(why) => panic!("{why}, after {:#?}", self.unread),
+            }
         }
     }
 
@@ -140,6 +149,7 @@ impl Editor {
         self.wait(|message| message.get("id") == Some(&id) && message.get("method").is_none())
     }
 
+    /// The result of a request, which must succeed.
     pub(crate) fn ask(&mut self, method: &str, params: Value) -> Value {
         let id = self.start(method, params);
         let response = self.response(id);
@@ -168,13 +178,13 @@ impl Editor {
         self.ask(&format!("textDocument/{method}"), self.at(file, line, character))
     }
 
+    /// The text of a hover, which is empty if there is none.
     pub(crate) fn hover(&mut self, file: &str, line: u32, character: u32) -> String {
-        self.ask_at("hover", file, line, character)["contents"]["value"]
-            .as_str()
-            .unwrap_or_default()
-            .into()
+        let hover = self.ask_at("hover", file, line, character);
+        hover["contents"]["value"].as_str().unwrap_or_default().into()
     }
 
+    /// The command of each of a file's code lenses.
     pub(crate) fn lenses(&mut self, file: &str) -> Vec<Value> {
         each(self.ask_at("codeLens", file, 0, 0), "/command")
     }
@@ -192,6 +202,7 @@ impl Editor {
         self.diagnostics(file, |_| true)
     }
 
+    /// Edits an open file, and gives the first diagnostics of the new version.
     pub(crate) fn change(&mut self, file: &str, changes: Value) -> Vec<Value> {
         *self.versions.get_mut(file).unwrap() += 1;
         let document = json!({ "uri": self.uri(file), "version": self.versions[file] });
@@ -202,6 +213,7 @@ impl Editor {
         self.diagnostics(file, |_| true)
     }
 
+    /// Closes a file, and waits for its diagnostics to be cleared.
     pub(crate) fn close(&mut self, file: &str) {
         self.notify("textDocument/didClose", json!({ "textDocument": { "uri": self.uri(file) } }));
         self.diagnostics(file, <[_]>::is_empty);
@@ -214,7 +226,8 @@ impl Editor {
         file: &str,
         is_wanted: impl Fn(&[Value]) -> bool,
     ) -> Vec<Value> {
-        let (uri, version) = (self.uri(file), self.versions[file]);
+        let uri = self.uri(file);
+        let version = self.versions[file];
         loop {
             let message = self.wait(|message| {
                 message["params"]["uri"] == uri && message["params"]["version"] == version
@@ -226,6 +239,7 @@ impl Editor {
         }
     }
 
+    /// Closes the server's input.
     pub(crate) fn hang_up(&mut self) {
         self.server.stdin.take();
     }
@@ -242,6 +256,20 @@ impl Editor {
     }
 }
 
+/// Passes on each message of the server, until it closes its output.
+fn forward_messages(output: ChildStdout, sender: &Sender<Value>) {
+    let mut output = BufReader::new(output);
+    let mut header = String::new();
+    while output.read_line(&mut header).unwrap() > 0 {
+        let length: usize = header["Content-Length:".len()..].trim().parse().unwrap();
+        // The blank line after the header is read with the body, where it is only white space.
+        let mut body = vec![0; "\r\n".len() + length];
+        output.read_exact(&mut body).unwrap();
+        _ = sender.send(serde_json::from_slice(&body).unwrap());
+        header.clear();
+    }
+}
+
 impl Drop for Editor {
     fn drop(&mut self) {
         self.hang_up();
@@ -252,18 +280,18 @@ impl Drop for Editor {
     }
 }
 
+/// Some columns of one line.
 pub(crate) fn range(line: u32, start: u32, end: u32) -> Value {
-    json!({ "start": { "line": line, "character": start }, "end": { "line": line, "character": end } })
+    json!({
+        "start": { "line": line, "character": start },
+        "end": { "line": line, "character": end },
+    })
 }
 
-/// A part of each item of a list.
+/// The part of each item of a list that a JSON pointer leads to.
 pub(crate) fn each(list: impl serde::Serialize, pointer: &str) -> Vec<Value> {
-    json!(list)
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|item| item.pointer(pointer).cloned().unwrap_or_default())
-        .collect()
+    let part = |item: &Value| item.pointer(pointer).cloned().unwrap_or_default();
+    json!(list).as_array().unwrap().iter().map(part).collect()
 }
 
 /// Where a `file` URI points.

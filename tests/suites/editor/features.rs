@@ -35,16 +35,16 @@ fn assert_comes_to_say(editor: &mut Editor, method: &str, params: &Value, text: 
 #[test]
 fn typos_have_fixes() {
     let mut editor = opened();
-    for (file, text, typo, word, place) in [
+    for (file, text, typo, word, (line, column)) in [
         ("a.tuck", BLOCK, "sofmax", "softmax", (2, 6)),
         (MINE, PIPELINE, "inplce", "inplace", (2, 4)),
     ] {
-        let marked = range(place.0, place.1, place.1 + 6);
+        let marked = range(line, column, column + 6);
         assert_eq!(
             each(editor.set(file, &text.replace(word, typo)), "/range"),
             std::slice::from_ref(&marked)
         );
-        let fix = &editor.ask_at("codeAction", file, place.0, place.1 + 1)[0];
+        let fix = &editor.ask_at("codeAction", file, line, column + 1)[0];
         assert_eq!(fix["kind"], "quickfix");
         assert_eq!(
             fix["edit"]["changes"][editor.uri(file)],

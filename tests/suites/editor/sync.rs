@@ -24,7 +24,10 @@ fn columns_count_in_the_encoding_that_was_agreed() {
         let typo = range(1, column, column + 3);
         assert_eq!(each(editor.set("a.tuck", text), "/range"), std::slice::from_ref(&typo));
         // The second change is placed in the text that the first leaves.
-        let changes = json!([{ "range": range(1, 0, 0), "text": "# 😀\r\n" }, { "range": range(2, column, column + 3), "text": "x" }]);
+        let changes = json!([
+            { "range": range(1, 0, 0), "text": "# 😀\r\n" },
+            { "range": range(2, column, column + 3), "text": "x" },
+        ]);
         assert!(editor.change("a.tuck", changes).is_empty());
         assert_eq!(
             editor.ask_at("hover", "a.tuck", 2, column)["range"],
@@ -86,7 +89,11 @@ fn a_change_that_the_editor_reports_is_seen_by_the_next_request() {
 
 #[test]
 fn settings_are_fetched_and_pushed() {
-    let workspace = json!({ "configuration": true, "codeLens": { "refreshSupport": true }, "inlayHint": { "refreshSupport": true } });
+    let workspace = json!({
+        "configuration": true,
+        "codeLens": { "refreshSupport": true },
+        "inlayHint": { "refreshSupport": true },
+    });
     let mut editor = Editor::with(json!({ "workspace": workspace }), Value::Null);
     let question = editor.hear("workspace/configuration");
     editor.send(json!({ "id": question["id"], "result": [{ "budget": "1KiB", "target": "" }] }));
@@ -105,7 +112,8 @@ fn settings_are_fetched_and_pushed() {
 const ENDLESS: &str = "passes:
   - repeat:
       limit: 1000000000000000
-      passes: [{ swap: { engine: rewrite, rules: [{ name: swap, match: 'max(a, b)', to: 'max(b, a)' }] } }]
+      passes:
+        - swap: { engine: rewrite, rules: [{ name: swap, match: 'max(a, b)', to: 'max(b, a)' }] }
   - lower
 ";
 

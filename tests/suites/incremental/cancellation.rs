@@ -12,8 +12,13 @@ use crate::{FILES, MODEL, database, request};
 
 /// Cancels a fork just as a chosen pass starts.
 struct Trap {
-    armed: Mutex<Option<(&'static str, Canceller)>>,
+    trigger: Mutex<Option<Trigger>>,
     started: Sender<Name>,
+}
+
+struct Trigger {
+    pass: &'static str,
+    canceller: Canceller,
 }
 
 impl Host for Trap {
@@ -27,11 +32,10 @@ impl Host for Trap {
 
     fn running(&self, _: usize, pass: &Name) {
         self.started.send(pass.clone()).unwrap();
-        self.armed
-            .lock()
-            .unwrap()
-            .take_if(|armed| *armed.0 == **pass)
-            .inspect(|armed| armed.1.cancel());
+        let mut trigger = self.trigger.lock().unwrap();
+        if let Some(fired) = trigger.take_if(|trigger| *trigger.pass == **pass) {
+            fired.canceller.cancel();
+        }
     }
 }
 
@@ -42,11 +46,11 @@ fn each_search_stops_before_it_ends_and_is_the_first_to_run_again() {
     let expected = database([("model.tuck", main)]).compile(&request).unwrap().program().unwrap();
     for pass in ["simplify", "fit", "inplace", "schedule", "pack"] {
         let (started, passes) = channel();
-        let trap = Arc::new(Trap { armed: Mutex::default(), started });
+        let trap = Arc::new(Trap { trigger: Mutex::default(), started });
         let mut db = Database::new(trap.clone());
         db.set_file("model.tuck", main);
         let (fork, canceller) = db.fork();
-        *trap.armed.lock().unwrap() = Some((pass, canceller));
+        *trap.trigger.lock().unwrap() = Some(Trigger { pass, canceller });
         assert_eq!(fork.cancellable(|db| db.compile(&request).unwrap().program()), None);
         assert_eq!(&*passes.try_iter().last().unwrap(), pass);
         assert_eq!(fork.cancellable(|_| ()), None, "a fork stays cancelled");
@@ -58,8 +62,10 @@ fn each_search_stops_before_it_ends_and_is_the_first_to_run_again() {
 
 #[test]
 fn an_edit_cancels_the_work_of_a_clone() {
-    let (mut db, edited) = (database(FILES), MODEL.replace("neg(a)", "floor(a)"));
-    let (clone, (sender, has_started)) = (db.clone(), channel());
+    let mut db = database(FILES);
+    let edited = MODEL.replace("neg(a)", "floor(a)");
+    let clone = db.clone();
+    let (sender, has_started) = channel();
     let worker = std::thread::spawn(move || {
         clone.cancellable(|db| {
             while db.compile(&request("main")).unwrap().program().is_ok() {

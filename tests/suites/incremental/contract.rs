@@ -15,6 +15,7 @@ struct Runs {
     parses: usize,
     /// How often a model was typed or imported.
     models: usize,
+    /// How often an op was asked about its shape, its aliases or its proposals.
     signatures: usize,
     passes: Vec<String>,
     checks: usize,
@@ -42,14 +43,19 @@ struct Project {
 impl Project {
     /// `files` are added to the usual ones.
     fn new(request: Request, files: &[(&str, &[u8])]) -> Self {
-        let (queries, (sender, passes)) = (Arc::new(Mutex::new(Vec::new())), channel());
-        let (disk, log) =
-            (ReportingDisk::new(Disk::edited()).sending_passes(sender), queries.clone());
+        let queries = Arc::new(Mutex::new(Vec::new()));
+        let (sender, passes) = channel();
+        let disk = ReportingDisk::new(Disk::edited()).sending_passes(sender);
+        let log = queries.clone();
         let mut db = Database::observed(Arc::new(disk), move |query| {
             log.lock().unwrap().push(query.to_string())
         });
-        FILES.into_iter().for_each(|(path, text)| db.set_file(path, text));
-        files.iter().for_each(|(path, content)| db.set_file(path, content.to_vec()));
+        for (path, text) in FILES {
+            db.set_file(path, text);
+        }
+        for (path, content) in files {
+            db.set_file(path, content.to_vec());
+        }
         let project = Self { db, request, queries, passes };
         let first = project.compile();
         assert_eq!(first.passes, PASSES);

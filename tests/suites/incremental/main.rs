@@ -79,6 +79,8 @@ fn request(graph: &str) -> Request {
 /// A new database that holds these files.
 fn database<'a>(files: impl IntoIterator<Item = (&'a str, &'a str)>) -> Database {
     let mut db = Database::new(Arc::new(Disk::default()));
-    files.into_iter().for_each(|(path, text)| db.set_file(path, text.to_string()));
+    for (path, text) in files {
+        db.set_file(path, text.to_string());
+    }
     db
 }

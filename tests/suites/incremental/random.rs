@@ -45,11 +45,16 @@ fn pick<T: Copy>(rng: &mut Rng, items: &[T]) -> T {
     items[rng.usize(..items.len())]
 }
 
+fn ends_word(c: char) -> bool {
+    !c.is_alphanumeric() && c != '_'
+}
+
+/// A text after one edit, such as a person might make on the way to another program.
 fn edited(rng: &mut Rng, text: &str) -> String {
     let mut lines: Vec<&str> = text.split_inclusive('\n').chain([""]).collect();
     let line = rng.usize(..lines.len());
-    let is_word = |c: char| c.is_alphanumeric() || c == '_';
-    let mut words: Vec<&str> = text.split_inclusive(|c| !is_word(c)).chain([""]).collect();
+
+    let mut words: Vec<&str> = text.split_inclusive(ends_word).chain([""]).collect();
     let at = rng.usize(..words.len());
     match rng.usize(..16) {
         0 => lines.insert(line, "# A comment, ça va.\n"),
@@ -62,31 +67,32 @@ fn edited(rng: &mut Rng, text: &str) -> String {
             return words.concat();
         }
         7..=9 => return text.replace('(', "( "),
-        _ => {
-            let swap = |index: usize| {
-                let word = words[index].trim_end_matches(|c| !is_word(c));
-                let other = pick(rng, ALIKE.iter().find(|alike| alike.contains(&word))?);
-                Some(
-                    [
-                        &words[..index].concat(),
-                        other,
-                        &words[index][word.len()..],
-                        &words[index + 1..].concat(),
-                    ]
-                    .concat(),
-                )
-            };
-            return (at..words.len()).chain(0..at).find_map(swap).unwrap_or(text.into());
-        }
+        _ => return swap_word(rng, &words, at).unwrap_or(text.into()),
     }
     lines.concat()
 }
 
+/// The text of these words, where the first from `start` on that has others like it is replaced by
+/// one of them. Each word includes the character that ends it.
+fn swap_word(rng: &mut Rng, words: &[&str], start: usize) -> Option<String> {
+    for index in (start..words.len()).chain(0..start) {
+        let word = words[index].trim_end_matches(ends_word);
+        let Some(alike) = ALIKE.iter().find(|alike| alike.contains(&word)) else { continue };
+        let before = words[..index].concat();
+        let ending = &words[index][word.len()..];
+        let after = words[index + 1..].concat();
+        return Some(format!("{before}{}{ending}{after}", pick(rng, alike)));
+    }
+    None
+}
+
 #[test]
 fn after_random_edits_the_result_is_that_of_a_fresh_compile() {
-    let (mut programs, mut refusals) = (0, 0);
+    let mut programs = 0;
+    let mut refusals = 0;
     for seed in 0..8 {
-        let (mut rng, mut db) = (Rng::with_seed(seed), database(FILES));
+        let mut rng = Rng::with_seed(seed);
+        let mut db = database(FILES);
         let mut texts = FILES.map(|(_, text)| text.to_string());
         let mut last_good = texts.clone();
         for step in 0..60 {
@@ -100,7 +106,9 @@ fn after_random_edits_the_result_is_that_of_a_fresh_compile() {
                 }
             }
             let files = || FILES.iter().zip(&texts).map(|((path, _), text)| (*path, text.as_str()));
-            files().for_each(|(path, text)| db.set_file(path, text.to_string()));
+            for (path, text) in files() {
+                db.set_file(path, text.to_string());
+            }
             // A graph that isn't asked for falls several revisions behind.
             let graph = pick(&mut rng, &["main", "side", "side"]);
             let found = answer(&db, graph);
@@ -111,7 +119,8 @@ fn after_random_edits_the_result_is_that_of_a_fresh_compile() {
                 texts.join("---\n")
             );
             if found.is_ok_and(|answer| answer.program.is_ok()) {
-                (last_good, programs) = (texts.clone(), programs + 1);
+                last_good = texts.clone();
+                programs += 1;
             } else {
                 refusals += 1;
             }
@@ -145,7 +154,7 @@ fn an_error_moves_with_the_white_space_before_it() {
 
 #[test]
 fn the_order_of_keys_is_noticed() {
-    let (gain, shift) =
-        ("  gain: { type: float, default: 2.0 }\n", "  shift: { type: float, default: gain }\n");
+    let gain = "  gain: { type: float, default: 2.0 }\n";
+    let shift = "  shift: { type: float, default: gain }\n";
     is_noticed("gate.yaml", OP, &OP.replace(&[gain, shift].concat(), &[shift, gain].concat()));
 }

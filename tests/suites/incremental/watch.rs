@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader};
+use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::sync::mpsc::{Receiver, channel};
 use std::time::Duration;
@@ -13,33 +14,45 @@ use crate::{FILES, MODEL, PASS, PIPELINE, onnx};
 /// Only a test that has failed waits this long.
 const PATIENCE: Duration = Duration::from_secs(120);
 
-struct Folder(TempDir);
+/// The usual project, on disk.
+struct Folder {
+    directory: TempDir,
+}
 
 impl Folder {
     fn new() -> Self {
-        let folder = Self(TempDir::new().unwrap());
-        FILES.into_iter().for_each(|(path, text)| folder.save(path, text));
+        let folder = Self { directory: TempDir::new().unwrap() };
+        for (path, text) in FILES {
+            folder.save(path, text);
+        }
         folder
+    }
+
+    fn path(&self, file: &str) -> PathBuf {
+        self.directory.path().join(file)
     }
 
     /// Saves as careful editors do, by renaming a new file over the old.
     fn save(&self, path: &str, content: impl AsRef<[u8]>) {
-        let (draft, path) = (self.0.path().join("draft"), self.0.path().join(path));
+        let draft = self.path("draft");
+        let path = self.path(path);
         fs::write(&draft, content).unwrap();
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::rename(draft, path).unwrap();
     }
 
     fn read(&self, path: &str) -> String {
-        fs::read_to_string(self.0.path().join(path)).unwrap()
+        fs::read_to_string(self.path(path)).unwrap()
     }
 
     /// A model whose name starts with `headed` is left to name its own pipeline.
     fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_tuck"));
-        let pipeline =
-            if arguments.starts_with("headed") { &[][..] } else { &["--pipeline", "mine.yaml"] };
-        command.arg("compile").args(pipeline).args(arguments.split(' ')).current_dir(&self.0);
+        command.arg("compile");
+        if !arguments.starts_with("headed") {
+            command.args(["--pipeline", "mine.yaml"]);
+        }
+        command.args(arguments.split(' ')).current_dir(&self.directory);
         command
     }
 
@@ -49,7 +62,9 @@ impl Folder {
     }
 
     fn watch(&self, arguments: &str) -> Watching {
-        let ((reader, writer), (sender, lines)) = (std::io::pipe().unwrap(), channel());
+        // One pipe for both streams keeps their lines in order.
+        let (reader, writer) = std::io::pipe().unwrap();
+        let (sender, lines) = channel();
         let mut command = self.command(arguments);
         let child = command
             .arg("--watch")
@@ -74,27 +89,30 @@ impl Watching {
     fn round(&self) -> String {
         let mut text = String::new();
         while !text.contains("watching ") {
-            text += &(self
-                .lines
-                .recv_timeout(PATIENCE)
-                .unwrap_or_else(|why| panic!("{why}, after:\n{text}"))
-                + "\n");
+            match self.lines.recv_timeout(PATIENCE) {
+                Ok(line) => text += &format!("{line}\n"),
+                Err(why) => panic!("{why}, after:\n{text}"),
+            }
         }
         text
     }
 
+    /// Asserts that the next compile prints each of these, however it is spaced, and gives its text.
     #[track_caller]
     fn says(&self, wanted: &[&str]) -> String {
         let text = self.round();
         let words = text.split_whitespace().collect::<Vec<_>>().join(" ");
-        wanted.iter().for_each(|part| assert!(words.contains(part), "{part:?} is not in:\n{text}"));
+        for part in wanted {
+            assert!(words.contains(part), "{part:?} is not in:\n{text}");
+        }
         text
     }
 }
 
 impl Drop for Watching {
     fn drop(&mut self) {
-        _ = (self.child.kill(), self.child.wait());
+        _ = self.child.kill();
+        _ = self.child.wait();
     }
 }
 
@@ -127,7 +145,8 @@ fn it_says_what_changed_and_which_passes_ran() {
 
 #[test]
 fn it_goes_on_after_errors_and_keeps_the_last_good_output() {
-    let (folder, arguments) = (Folder::new(), "model.tuck --emit program");
+    let folder = Folder::new();
+    let arguments = "model.tuck --emit program";
     folder.save("model.tuck", "graph main(");
     let tuck = folder.watch(&format!("{arguments} -o out/a.tuck"));
     tuck.says(&["model.tuck:1"]);
@@ -137,12 +156,12 @@ fn it_goes_on_after_errors_and_keeps_the_last_good_output() {
     let good = folder.read("out/a.tuck");
     assert_eq!(good, folder.fresh(arguments));
 
-    fs::remove_file(folder.0.path().join("gate.yaml")).unwrap();
+    fs::remove_file(folder.path("gate.yaml")).unwrap();
     tuck.says(&["can't read `gate.yaml`"]);
     assert_eq!(folder.read("out/a.tuck"), good);
     folder.save("gate.yaml", crate::OP);
     tuck.says(&["gate.yaml changed ran no pass"]);
-    assert_eq!(fs::read_dir(folder.0.path().join("out")).unwrap().count(), 1);
+    assert_eq!(fs::read_dir(folder.path("out")).unwrap().count(), 1);
 }
 
 #[test]
@@ -172,7 +191,8 @@ fn every_kind_of_output_is_that_of_a_fresh_compile() {
         "--emit=csv",
         "--after=inplace --diff",
     ] {
-        let (folder, arguments) = (Folder::new(), format!("model.tuck {emit}"));
+        let folder = Folder::new();
+        let arguments = format!("model.tuck {emit}");
         let tuck = folder.watch(&format!("{arguments} -o out"));
         tuck.round();
         let before = folder.read("out");
@@ -189,7 +209,7 @@ fn an_onnx_model_may_be_cut_short_and_rewritten_in_place() {
     folder.save("a.onnx", onnx::scaling("64", [1.0, 2.0]));
     let tuck = folder.watch("a.onnx --emit passes");
     tuck.says(&["512 B"]);
-    let mut file = fs::File::create(folder.0.path().join("a.onnx")).unwrap();
+    let mut file = fs::File::create(folder.path("a.onnx")).unwrap();
     tuck.says(&["a.onnx changed", "help:"]);
     std::io::Write::write_all(&mut file, &onnx::scaling("32", [1.0, 2.0])).unwrap();
     tuck.says(&["arena 512 B → 256 B"]);
@@ -206,7 +226,8 @@ fn it_refuses_to_write_over_a_file_that_it_watches() {
 
 #[test]
 fn it_follows_the_pipeline_that_the_header_names() {
-    let (folder, program) = (Folder::new(), "graph main(x: f32[4]) { return x }");
+    let folder = Folder::new();
+    let program = "graph main(x: f32[4]) { return x }";
     folder.save("headed.tuck", format!("# pipeline: smalest\n{program}"));
     let tuck = folder.watch("headed.tuck");
     tuck.says(&["did you mean `smallest`"]);
@@ -214,6 +235,6 @@ fn it_follows_the_pipeline_that_the_header_names() {
     tuck.says(&["through the pipeline mine.yaml"]);
     folder.save("mine.yaml", "extends: default");
     tuck.says(&["mine.yaml changed"]);
-    fs::remove_file(folder.0.path().join("headed.tuck")).unwrap();
+    fs::remove_file(folder.path("headed.tuck")).unwrap();
     assert!(!tuck.says(&["can't read `headed.tuck`"]).contains("relative"));
 }

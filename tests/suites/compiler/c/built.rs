@@ -1,4 +1,7 @@
 //! An emitted program, compiled with the system's C compiler and run in a process of its own.
+//!
+//! Each memory of each replica is a file, such as `0.arena`. A test writes inputs into those files,
+//! runs `harness.c` on them, and reads the outputs back.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -14,6 +17,9 @@ use tuck_run::{Resolved, Weight};
 /// What emitted C promises to compile under.
 const STRICT: &str =
     "-std=c99 -pedantic -O2 -Wall -Wextra -Wvla -Walloca -Wstack-usage=16384 -Werror";
+/// Flags that trap undefined behaviour, and make tiles so small that every tiled loop repeats.
+const CHECKED: &str = "-fsanitize=undefined -fsanitize=float-cast-overflow \
+                       -fsanitize-undefined-trap-on-error -DMODEL_TILE=16";
 const HARNESS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/suites/compiler/c/harness.c");
 
 /// Runs the C compiler in a folder.
@@ -46,49 +52,55 @@ impl<'a> Built<'a> {
         program: &'a Program,
         weight: &dyn Fn(usize, &Node) -> Tensor,
     ) -> Self {
-        let emitted = tuck_c::emit(
-            oracle,
-            program,
-            &Default::default(),
-            &Prefix::default(),
-            WeightsForm::File,
-        )
-        .unwrap();
-        let built = Self { folder: TempDir::new().unwrap(), program, emitted };
-        let (folder, Emitted { header, source, weights, remote, .. }) =
-            (built.folder.path(), &built.emitted);
-        fs::write(folder.join("model.h"), header).unwrap();
-        fs::write(folder.join("model.c"), source).unwrap();
+        let prefix = Prefix::default();
+        let emitted =
+            tuck_c::emit(oracle, program, &Default::default(), &prefix, WeightsForm::File);
+        let built = Self { folder: TempDir::new().unwrap(), program, emitted: emitted.unwrap() };
         for replica in 0..oracle.library().replicas() {
-            let owners = weights.starts.keys().chain(remote.starts.keys()).copied();
-            let given = &mut |node: &Node| Ok(Weight::Tensor(weight(replica, node)));
-            let resolved = Resolved::new(oracle, program, owners, replica, given).unwrap();
-            for (memory, image) in [("weights", weights), ("remote", remote)] {
-                let mut file = fs::File::create(built.path(replica, memory)).unwrap();
-                image.write(&mut file, |owner| resolved.bytes(owner)).unwrap();
-            }
-            fs::write(built.path(replica, "arena"), vec![0xff; program.arena_bytes()]).unwrap();
+            built.write_memories(oracle, replica, weight);
         }
-        compile_strictly(folder, "model.c");
-        let traps = "-fsanitize=undefined -fsanitize=float-cast-overflow -fsanitize-undefined-trap-on-error -DMODEL_TILE=16";
-        cc(folder, ["-I.", HARNESS, "model.o", "-lm", "-pthread", "-o", "fast"]);
-        cc(
-            folder,
-            ["-I.", HARNESS, "model.c", "-lm", "-pthread", "-o", "checked"]
-                .into_iter()
-                .chain(traps.split(' ')),
-        );
+        built.compile();
         built
+    }
+
+    /// Writes a replica's weights, its remote memory, and an arena that is all poison.
+    fn write_memories(
+        &self,
+        oracle: &dyn Oracle,
+        replica: usize,
+        weight: &dyn Fn(usize, &Node) -> Tensor,
+    ) {
+        let Emitted { weights, remote, .. } = &self.emitted;
+        let owners = weights.starts.keys().chain(remote.starts.keys()).copied();
+        let given = &mut |node: &Node| Ok(Weight::Tensor(weight(replica, node)));
+        let resolved = Resolved::new(oracle, self.program, owners, replica, given).unwrap();
+        for (memory, image) in [("weights", weights), ("remote", remote)] {
+            let mut file = fs::File::create(self.path(replica, memory)).unwrap();
+            image.write(&mut file, |owner| resolved.bytes(owner)).unwrap();
+        }
+        fs::write(self.path(replica, "arena"), vec![0xff; self.program.arena_bytes()]).unwrap();
+    }
+
+    /// Builds the two binaries, `fast` and `checked`.
+    fn compile(&self) {
+        let folder = self.folder.path();
+        fs::write(folder.join("model.h"), &self.emitted.header).unwrap();
+        fs::write(folder.join("model.c"), &self.emitted.source).unwrap();
+        compile_strictly(folder, "model.c");
+        cc(folder, ["-I.", HARNESS, "model.o", "-lm", "-pthread", "-o", "fast"]);
+        let checked = ["-I.", HARNESS, "model.c", "-lm", "-pthread", "-o", "checked"];
+        cc(folder, checked.into_iter().chain(CHECKED.split(' ')));
     }
 
     fn path(&self, replica: usize, memory: &str) -> PathBuf {
         self.folder.path().join(format!("{replica}.{memory}"))
     }
 
+    /// Writes an input into a replica's arena.
     pub(crate) fn fill(&self, replica: usize, input: Value, tensor: &Tensor) {
         let mut arena = fs::read(self.path(replica, "arena")).unwrap();
-        arena[self.program.address(input).unwrap()..][..tensor.bytes().len()]
-            .copy_from_slice(tensor.bytes());
+        let offset = self.program.address(input).unwrap();
+        arena[offset..][..tensor.bytes().len()].copy_from_slice(tensor.bytes());
         fs::write(self.path(replica, "arena"), arena).unwrap();
     }
 
@@ -102,14 +114,17 @@ impl<'a> Built<'a> {
             .unwrap_or_else(|| panic!("{status} in round {round} of\n{}", self.emitted.source))
     }
 
+    /// Reads an output from whichever memory of a replica holds it.
     pub(crate) fn output(&self, replica: usize, value: Value) -> Tensor {
-        let (ty, owner) = (&self.program.plan.graph[value].ty, self.program.plan[value].buffer);
-        let within = |memory, image: &tuck_c::Image| Some((memory, *image.starts.get(&owner)?));
-        let place = self.program.address(value).map(|offset| ("arena", offset));
-        let (memory, offset) = place
-            .or(within("weights", &self.emitted.weights))
-            .or(within("remote", &self.emitted.remote))
-            .unwrap();
+        let ty = &self.program.plan.graph[value].ty;
+        let owner = self.program.plan[value].buffer;
+        let (memory, offset) = if let Some(offset) = self.program.address(value) {
+            ("arena", offset)
+        } else if let Some(&offset) = self.emitted.weights.starts.get(&owner) {
+            ("weights", offset)
+        } else {
+            ("remote", self.emitted.remote.starts[&owner])
+        };
         let bytes = fs::read(self.path(replica, memory)).unwrap();
         Tensor::from_bytes(ty.clone(), bytes[offset..][..ty.bytes()].to_vec()).unwrap()
     }

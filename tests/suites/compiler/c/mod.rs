@@ -60,8 +60,9 @@ fn agrees_by(
     let mut request = Request { graph: MAIN.into(), ..Request::new("a.tuck", pipeline) };
     request.overrides.replicas = Some(replicas);
     let compilation = db.compile(&request).unwrap();
-    let (oracle, program, source) =
-        (compilation.oracle(), compilation.program().unwrap(), compilation.source().unwrap());
+    let oracle = compilation.oracle();
+    let program = compilation.program().unwrap();
+    let source = compilation.source().unwrap();
     let draw = |seed: usize| -> BTreeMap<Name, Tensor> {
         let drawer = Drawer::new(oracle, source.graph(), seed as u64).unwrap();
         let parameters = source.graph().nodes.iter().filter(|node| node.op.is_parameter());
@@ -73,6 +74,7 @@ fn agrees_by(
             .collect()
     };
     let data: Vec<_> = (0..replicas).map(draw).collect();
+    // Each replica has inputs of its own, and all have the weights of the first.
     let weight = |_, node: &Node| data[0][&node.name].clone();
     let built = Built::new(oracle, &program, &weight);
     let given = &mut |replica, node: &Node| Ok(Weight::Tensor(weight(replica, node)));
@@ -86,23 +88,16 @@ fn agrees_by(
         }
         executors.run().unwrap();
         assert_eq!(built.run(round), 0);
-        for (replica, output) in (0..replicas).flat_map(|replica| {
-            program.plan.graph.outputs.iter().map(move |output| (replica, output))
-        }) {
-            let actual = built.output(replica, output.value);
-            let expected = Tensor::from_bytes(
-                actual.ty().clone(),
-                executors[replica].output(&output.name).unwrap().to_vec(),
-            )
-            .unwrap();
-            let wrong = first_wrong(&expected, &actual);
-            assert_eq!(
-                wrong,
-                None,
-                "`{}`: {}, on replica {replica} in round {round}",
-                output.name,
-                actual.ty()
-            );
+        for replica in 0..replicas {
+            for output in &program.plan.graph.outputs {
+                let name = &output.name;
+                let actual = built.output(replica, output.value);
+                let ty = actual.ty();
+                let bytes = executors[replica].output(name).unwrap().to_vec();
+                let expected = Tensor::from_bytes(ty.clone(), bytes).unwrap();
+                let wrong = first_wrong(&expected, &actual);
+                assert_eq!(wrong, None, "`{name}`: {ty}, on replica {replica} in round {round}");
+            }
         }
     }
     built.emitted.source
@@ -110,14 +105,14 @@ fn agrees_by(
 
 /// A graph that returns each of some expressions.
 fn returning(parameters: &str, expressions: impl IntoIterator<Item = String>) -> String {
-    let (names, lines): (Vec<_>, String) = expressions
-        .into_iter()
-        .enumerate()
-        .map(|(number, expression)| {
-            let name = format!("{}_{number}", expression.split('(').next().unwrap());
-            (name.clone(), format!("  {name} = {expression}\n"))
-        })
-        .unzip();
+    let mut names = Vec::new();
+    let mut lines = String::new();
+    for (number, expression) in expressions.into_iter().enumerate() {
+        // A failure then names the op.
+        let name = format!("{}_{number}", expression.split('(').next().unwrap());
+        lines += &format!("  {name} = {expression}\n");
+        names.push(name);
+    }
     format!("graph main({parameters}) {{\n{lines}  return {}\n}}\n", listed(names))
 }
 
@@ -144,7 +139,8 @@ fn every_elementwise_op_agrees_on_the_edges_of_every_type() {
         f64::NAN,
     ];
     for dtype in DType::ALL {
-        let (is_float, is_integer) = (dtype.is_float(), dtype.is_integer());
+        let is_float = dtype.is_float();
+        let is_integer = dtype.is_integer();
         let calls = |names: &'static str, operands: &'static str, applies: bool| {
             names
                 .split_whitespace()
@@ -183,7 +179,8 @@ fn every_other_primitive_agrees() {
         .lines()
         .filter(|line| !line.is_empty() && !line.starts_with('#'));
     for dtype in ["f32", "f16", "f64"] {
-        let parameters = "x: T[2, 6, 9, 7], w: weight T[10, 3, 3, 2], d: weight T[6, 1, 3, 3], b: weight T[6], m: T[3, 70, 67], n: T[67, 37]";
+        let parameters = "x: T[2, 6, 9, 7], w: weight T[10, 3, 3, 2], d: weight T[6, 1, 3, 3], \
+                          b: weight T[6], m: T[3, 70, 67], n: T[67, 37]";
         let text = returning(parameters, cases.clone().map(String::from))
             .replace("T[", &format!("{dtype}["));
         agrees(&text, if dtype == "f32" { "default" } else { "reference" }, 1, |_| None);
@@ -258,11 +255,14 @@ fn an_index_out_of_range_is_a_code() {
 
 #[test]
 fn products_of_bytes_subtract_their_zero_points() {
-    let parameters = "x: u8[2, 4, 5, 7], w: i8[10, 2, 3, 3], d: i8[4, 1, 3, 3], t: u8[4, 5, 2, 2], b: i32[10], m: i8[7, 3]";
+    let parameters = "x: u8[2, 4, 5, 7], w: i8[10, 2, 3, 3], d: i8[4, 1, 3, 3], t: u8[4, 5, 2, 2], \
+                      b: i32[10], m: i8[7, 3]";
     let expressions = [
-        "conv(x, w, b, group=2, pads=[1, 1, 1, 1], zero_points=[200, -128, 1, 2, 3, 4, 5, 6, 7, 8, 127])",
+        "conv(x, w, b, group=2, pads=[1, 1, 1, 1], \
+         zero_points=[200, -128, 1, 2, 3, 4, 5, 6, 7, 8, 127])",
         "conv(x, d, group=4, pads=[1, 0, 1, 2], strides=[2, 1], zero_points=[7, -1, 2, -3, 4])",
-        "quantize_linear(cast(conv(x, d, group=4, zero_points=[255, -9]), to=f32), 99.0, i8[] {-5})",
+        "quantize_linear(cast(conv(x, d, group=4, zero_points=[255, -9]), to=f32), 99.0, \
+         i8[] {-5})",
         "conv_transpose(x, t, strides=[2, 2], zero_points=[3, 250, 0, 9, 128, 255])",
         "matmul(x, m, zero_points=[128, -7, 0, 7])",
     ];

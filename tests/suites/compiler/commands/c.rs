@@ -9,9 +9,11 @@ impl Folder {
     /// Links `main.c` with some emitted files, and gives what it prints.
     fn link_and_run(&self, main: &str, files: &[&str]) -> String {
         self.write("main.c", main);
-        files.iter().for_each(|file| compile_strictly(self.0.path(), file));
-        cc(self.0.path(), files.iter().copied().chain(["main.c", "-lm", "-o", "main"]));
-        let output = Command::new(self.0.path().join("main")).output().unwrap();
+        for file in files {
+            compile_strictly(self.root(), file);
+        }
+        cc(self.root(), files.iter().copied().chain(["main.c", "-lm", "-o", "main"]));
+        let output = Command::new(self.path("main")).output().unwrap();
         assert!(output.status.success(), "{}", output.status);
         String::from_utf8(output.stdout).unwrap()
     }
@@ -25,7 +27,8 @@ fn two_models_link_into_one_program_whatever_their_values_are_called() {
     folder.write("w/w.npy", floats("(2,)", &[2.0, -3.0]));
     folder.write(
         "b.tuck",
-        "graph main(`a */ b`: f32[2], `A.B`: f32[2]) {\n  `??/` = sub(`a */ b`, `A.B`)\n  return `??/`\n}\n",
+        "graph main(`a */ b`: f32[2], `A.B`: f32[2]) {\n  \
+         `??/` = sub(`a */ b`, `A.B`)\n  return `??/`\n}\n",
     );
     folder.succeeds("compile a.tuck --emit c -o c --weights w --const-weights");
     folder.succeeds("compile b.tuck --emit c -o c --name other");
@@ -58,7 +61,7 @@ fn two_models_link_into_one_program_whatever_their_values_are_called() {
     folder.succeeds("compile b.tuck --emit c -o c");
     let stale = Command::new("cc")
         .args(["-c", "c/model.weights.c"])
-        .current_dir(&folder.0)
+        .current_dir(folder.root())
         .output()
         .unwrap();
     assert!(String::from_utf8(stale.stderr).unwrap().contains("from an earlier compile"));
@@ -67,10 +70,16 @@ fn two_models_link_into_one_program_whatever_their_values_are_called() {
 #[test]
 fn an_opaque_op_calls_its_hook_with_strides_and_attributes() {
     let folder = Folder::with(
-        "graph main(x: f32[2, 3]) {\n  y = shift(transpose(x), by=0.5, note=\"a*/\")\n  return y\n}\n",
+        "graph main(x: f32[2, 3]) {\n  \
+         y = shift(transpose(x), by=0.5, note=\"a*/\")\n  return y\n}\n",
     );
     folder.write("p.yaml", "ops: [./shift.yaml]\npasses: [inplace, schedule, lower, pack]\n");
-    folder.write("shift.yaml", "op: shift\ndoc: Adds.\ninputs: [x]\nattributes:\n  by: { type: float, doc: How much. }\n  note: { type: text, doc: Any. }\nresults: [{ dtype: dtype(x), shape: shape(x) }]\n");
+    folder.write(
+        "shift.yaml",
+        "op: shift\ndoc: Adds.\ninputs: [x]\n\
+        attributes:\n  by: { type: float, doc: How much. }\n  note: { type: text, doc: Any. }\n\
+        results: [{ dtype: dtype(x), shape: shape(x) }]\n",
+    );
     folder.succeeds("compile a.tuck --pipeline p.yaml --emit c -o .");
     let main = r#"#include <stdio.h>
         #include "model.h"

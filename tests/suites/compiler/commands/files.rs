@@ -12,7 +12,7 @@ const RUN: &str = "run a.tuck --inputs in --outputs out";
 /// Runs a shell script in which `$0` is tuck.
 fn shell(folder: &Folder, script: &str) -> Command {
     let mut command = Command::new("sh");
-    command.args(["-c", script, env!("CARGO_BIN_EXE_tuck")]).current_dir(&folder.0);
+    command.args(["-c", script, env!("CARGO_BIN_EXE_tuck")]).current_dir(folder.root());
     command
 }
 
@@ -24,8 +24,8 @@ fn outcome(command: &mut Command) -> (Option<i32>, String) {
 #[test]
 fn a_name_that_looks_encoded_has_a_file_of_its_own() {
     let folder = Folder::with(
-        "graph main(`p/q`: f32[1], `p%2Fq`: f32[1]) {\n  `a/b` = neg(`p/q`)\n  `a%2Fb` = neg(`p%2Fq`)\n  \
-         return `a/b`, `a%2Fb`, `a/b` as `50%`, `a/b` as `..`, `a/b` as `/x`\n}\n",
+        "graph main(`p/q`: f32[1], `p%2Fq`: f32[1]) {\n  `a/b` = neg(`p/q`)\n  `a%2Fb` = \
+         neg(`p%2Fq`)\n  return `a/b`, `a%2Fb`, `a/b` as `50%`, `a/b` as `..`, `a/b` as `/x`\n}\n",
     );
     folder.write("in/p%2Fq.npy", floats("(1,)", &[1.0])).refuses(RUN, &["p%252Fq.npy` is missing"]);
     folder.write("in/p%252Fq.npy", floats("(1,)", &[2.0])).succeeds(RUN);
@@ -51,7 +51,7 @@ fn an_output_replaces_a_link_but_a_named_path_follows_it() {
         .write("in/x.npy", floats("(2, 3)", &[0.0; 6]))
         .write("out/keep", "")
         .write("other", "as it was");
-    let path = |file: &str| folder.0.path().join(file);
+    let path = |file: &str| folder.path(file);
     symlink("../other", path("out/y.npy")).unwrap();
     folder.succeeds(RUN);
     assert_eq!(folder.read("other"), b"as it was");
@@ -72,7 +72,7 @@ fn a_result_can_go_to_a_device_or_a_pipe() {
     let folder = Folder::with(NEGATION);
     let summary = folder.succeeds("compile a.tuck");
     for device in ["null", "stdout", "stderr"] {
-        symlink(format!("/dev/{device}"), folder.0.path().join(device)).unwrap();
+        symlink(format!("/dev/{device}"), folder.path(device)).unwrap();
     }
     assert_eq!(folder.tuck("compile a.tuck -o null", 0), ["", ""]);
     assert_eq!(folder.tuck("compile a.tuck -o stdout", 0), [&summary, ""]);
@@ -89,7 +89,11 @@ fn a_closed_or_full_stream_changes_no_status() {
     folder
         .write("in/x.npy", floats("(2, 3)", &[0.0; 6]))
         .write("p.csv", "id,lower,upper,size\na,0,1,4\n");
-    let closed = || Stdio::from(std::io::pipe().unwrap().1);
+    let closed = || {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        Stdio::from(writer)
+    };
     let full =
         || File::options().write(true).open("/dev/full").map_or_else(|_| closed(), Stdio::from);
     let commands = [
@@ -163,7 +167,8 @@ fn an_interrupt_leaves_no_part_of_a_result() {
             // still its own.
             unsafe { libc::kill(tuck.id() as libc::pid_t, signal) };
         }
-        let (status, left) = (tuck.wait().unwrap(), folder.list("out"));
+        let status = tuck.wait().unwrap();
+        let left = folder.list("out");
         assert!(status.success() || status.signal() == Some(signal), "{status}");
         let is_whole = left.len() == OUTPUTS && left.iter().all(|file| file.ends_with(".npy"));
         assert!(is_whole || left.is_empty() && !status.success(), "{left:?}");

@@ -130,7 +130,7 @@ fn an_optional_input_that_is_given_is_still_trained() {
 #[test]
 fn a_runner_takes_optional_inputs_from_run_to_run() {
     let folder = with_model(OPTIONAL);
-    let program = Compiler::new().compile(folder.0.path().join("m.onnx")).unwrap();
+    let program = Compiler::new().compile(folder.path("m.onnx")).unwrap();
     assert_eq!(program.inputs().len(), 1);
     let mut runner = program.runner().build().unwrap();
     let x = Tensor::new(&[2], &[1.0f32, 2.0]).unwrap();

@@ -79,13 +79,18 @@ fn assert_agrees(name: &str, pipeline: &str) {
     }
 }
 
-/// The models that are sets of single nodes, or else the networks.
-fn models(of_nodes: bool) -> Vec<String> {
+/// Whether a model is a set of single nodes, and not a network.
+fn is_of_nodes(name: &str) -> bool {
+    name.starts_with("nodes_")
+}
+
+/// The names of the models that are wanted, of which there must be some.
+fn models(is_wanted: fn(&str) -> bool) -> Vec<String> {
     let paths = Path::new(MODELS).read_dir().unwrap().map(|entry| entry.unwrap().path());
     let mut names: Vec<_> = paths
         .filter(|path| path.extension().is_some_and(|it| it == "onnx"))
         .map(|path| path.file_stem().unwrap().display().to_string())
-        .filter(|name| name.starts_with("nodes_") == of_nodes)
+        .filter(|name| is_wanted(name))
         .collect();
     names.sort();
     assert!(!names.is_empty());
@@ -94,7 +99,7 @@ fn models(of_nodes: bool) -> Vec<String> {
 
 #[test]
 fn nodes_with_random_attributes_agree() {
-    for name in models(true) {
+    for name in models(is_of_nodes) {
         assert_agrees(&name, "reference");
         assert_agrees(&name, "default");
     }
@@ -102,7 +107,7 @@ fn nodes_with_random_attributes_agree() {
 
 #[test]
 fn what_the_optimizers_and_the_quantizer_write_agrees() {
-    for name in models(false) {
+    for name in models(|name| !is_of_nodes(name)) {
         for pipeline in ["reference", "default", "smallest"] {
             assert_agrees(&name, pipeline);
         }

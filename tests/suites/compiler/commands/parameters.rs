@@ -135,7 +135,7 @@ fn equal_parameters_that_the_exporter_stored_once_are_trained_apart() {
     folder.succeeds(&format!("{TRAIN} --set frozen=[two.bias]"));
     assert_infers(&folder, &[0.9, 2.4]);
     // A folder that has only the original gives its values to the copy too, as the graph says.
-    std::fs::remove_file(folder.0.path().join("saved/two.bias.npy")).unwrap();
+    std::fs::remove_file(folder.path("saved/two.bias.npy")).unwrap();
     assert_infers(&folder, &[0.8, 1.6]);
 }
 

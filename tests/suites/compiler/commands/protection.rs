@@ -24,7 +24,7 @@ fn files_under(folder: &Path) -> Vec<PathBuf> {
 }
 
 fn contents(folder: &Folder) -> Vec<(Option<Vec<u8>>, PathBuf)> {
-    files_under(folder.0.path()).into_iter().map(|path| (fs::read(&path).ok(), path)).collect()
+    files_under(folder.root()).into_iter().map(|path| (fs::read(&path).ok(), path)).collect()
 }
 
 /// Asserts that a command is refused for a cause, and changes no file.
@@ -37,7 +37,7 @@ fn spares(folder: &Folder, arguments: &str, cause: &str) {
 }
 
 fn make_read_only(folder: &Folder, file: &str) {
-    fs::set_permissions(folder.0.path().join(file), PermissionsExt::from_mode(0o444)).unwrap();
+    fs::set_permissions(folder.path(file), PermissionsExt::from_mode(0o444)).unwrap();
 }
 
 #[test]
@@ -49,7 +49,7 @@ fn no_file_of_a_pipeline_is_replaced_under_any_name() {
         .write("pass.yaml", "engine: fold\n")
         .write("ops.yaml", "[]\n")
         .write("target.yaml", "alignment: 16\n");
-    let path = |file: &str| folder.0.path().join(file);
+    let path = |file: &str| folder.path(file);
     symlink(".", path("here")).unwrap();
     for file in ["a.tuck", "p.yaml", "base.yaml", "pass.yaml", "ops.yaml", "target.yaml"] {
         symlink(file, path(&format!("soft-{file}"))).unwrap();

@@ -44,9 +44,15 @@ fn report(folder: &Folder, options: &str) -> Json {
         .unwrap()
 }
 
-/// The scale and the zero point of a report's first input or output.
-fn quantization(ports: &Json) -> (f32, f32) {
-    (ports[0]["scale"].as_f64().unwrap() as f32, ports[0]["zero_point"].as_f64().unwrap() as f32)
+struct Quantization {
+    scale: f32,
+    zero_point: f32,
+}
+
+/// How a report's first input or output is quantized.
+fn quantization(ports: &Json) -> Quantization {
+    let number = |key: &str| ports[0][key].as_f64().unwrap() as f32;
+    Quantization { scale: number("scale"), zero_point: number("zero_point") }
 }
 
 fn largest_error(folder: &Folder) -> f32 {
@@ -65,7 +71,7 @@ fn largest_error(folder: &Folder) -> f32 {
 fn every_form_agrees_with_onnx_runtime_to_a_step_or_two() {
     for name in STATIC {
         let folder = case(name);
-        let (step, _) = quantization(&report(&folder, INTEGER_PORTS)["outputs"]);
+        let step = quantization(&report(&folder, INTEGER_PORTS)["outputs"]).scale;
         let others = if name.starts_with("attention") {
             &["offload --budget 2KiB", "tiled"][..]
         } else {
@@ -96,25 +102,23 @@ fn zero_points_that_only_the_run_knows_need_no_wide_operand() {
     }
 }
 
+/// How many elements a printed line defines, if they are f32 or i32.
+fn wide_elements(line: &str) -> Option<usize> {
+    let (defined, _) = line.split_once(" = ")?;
+    let (_, shape) = defined.split_once("f32[").or(defined.split_once("i32["))?;
+    let extents = shape.trim_end_matches(']').split_terminator(", ");
+    Some(extents.map(|extent| extent.parse::<usize>().unwrap()).product())
+}
+
 #[test]
 fn activations_and_weights_take_one_byte() {
     for name in STATIC {
         let program =
             case(name).succeeds(&format!("compile a.onnx --emit program {INTEGER_PORTS}"));
-        for line in program.lines().filter(|line| line.contains(" = ") && !line.contains(" view @"))
-        {
-            let Some((_, shape)) = ["f32[", "i32["]
-                .into_iter()
-                .find_map(|ty| line.split(" = ").next()?.split_once(ty))
-            else {
-                continue;
-            };
-            let extents = shape.trim_end_matches(']').split_terminator(", ");
+        for line in program.lines().filter(|line| !line.contains(" view @")) {
+            let Some(elements) = wide_elements(line) else { continue };
             // What is left is a number for each channel, or for each window of a pool.
-            assert!(
-                extents.map(|extent| extent.parse::<usize>().unwrap()).product::<usize>() <= 64,
-                "{name}: {line}"
-            );
+            assert!(elements <= 64, "{name}: {line}");
         }
     }
 }
@@ -124,16 +128,17 @@ fn a_caller_that_quantizes_gets_the_same_answer() {
     let folder = case("classifier_pairs_i8");
     let ports = report(&folder, INTEGER_PORTS);
     assert_eq!([&ports["inputs"][0]["bytes"], &ports["outputs"][0]["bytes"]], [3 * 32 * 32, 40]);
-    let ((scale, zero), (step, level)) =
-        (quantization(&ports["inputs"]), quantization(&ports["outputs"]));
-    let quantize = |x: f32| (((x / scale).round_ties_even() + zero) as i8).cast_unsigned();
+    let input = quantization(&ports["inputs"]);
+    let output = quantization(&ports["outputs"]);
+    let quantize =
+        |x: f32| (((x / input.scale).round_ties_even() + input.zero_point) as i8).cast_unsigned();
     let bytes: Vec<u8> = elements(&folder, "in/x.npy").into_iter().map(quantize).collect();
     folder.write("bytes/x.npy", npy("|i1", "False", "(1, 3, 32, 32)", &bytes));
     folder.succeeds(&format!("run a.onnx {INTEGER_PORTS} --inputs bytes --outputs integers"));
     folder.succeeds("run a.onnx --inputs in --outputs out");
     let dequantized = elements::<i8>(&folder, "integers/y.npy")
         .into_iter()
-        .map(|y| (f32::from(y) - level) * step);
+        .map(|y| (f32::from(y) - output.zero_point) * output.scale);
     assert_eq!(dequantized.collect::<Vec<_>>(), elements::<f32>(&folder, "out/y.npy"));
 
     folder.refuses(
@@ -179,7 +184,8 @@ fn c_gives_the_executors_answer_by_the_scales_in_its_header() {
         .write("caller.c", CALLER)
         .succeeds("run a.onnx --inputs in --outputs out");
     folder.succeeds(&format!(
-        "compile a.onnx --pipeline smallest --budget 12KiB {INTEGER_PORTS} --emit c --const-weights -o c"
+        "compile a.onnx --pipeline smallest --budget 12KiB {INTEGER_PORTS} --emit c \
+         --const-weights -o c"
     ));
     let sources: Vec<_> = folder
         .list("c")
@@ -187,20 +193,12 @@ fn c_gives_the_executors_answer_by_the_scales_in_its_header() {
         .filter(|file| file.ends_with(".c"))
         .map(|file| format!("c/{file}"))
         .collect();
-    cc(
-        folder.0.path(),
-        ["-Ic", "-o", "caller", "caller.c"]
-            .into_iter()
-            .chain(sources.iter().map(|file| &**file))
-            .chain(["-lm"]),
-    );
-    assert!(
-        Command::new(folder.0.path().join("caller"))
-            .current_dir(&folder.0)
-            .status()
-            .unwrap()
-            .success()
-    );
+    let mut arguments = vec!["-Ic", "-o", "caller", "caller.c"];
+    arguments.extend(sources.iter().map(String::as_str));
+    arguments.push("-lm");
+    cc(folder.root(), arguments);
+    let status = Command::new(folder.path("caller")).current_dir(folder.root()).status().unwrap();
+    assert!(status.success());
     assert_eq!(folder.read("y.bin"), bytes("out/y.npy"));
 }
 

@@ -96,7 +96,8 @@ fn a_dimension_that_is_unbound_misspelt_or_contradicted() {
 
 #[test]
 fn a_weight_file_that_is_missing_or_short() {
-    let (folder, run) = (Folder::with(""), "run a.onnx --inputs in --outputs out");
+    let folder = Folder::with("");
+    let run = "run a.onnx --inputs in --outputs out";
     folder.write("a.onnx", std::fs::read(SQUEEZENET).unwrap());
     folder.write("in/image.npy", floats("(1, 3, 224, 224)", &vec![0.0; 3 * 224 * 224]));
     folder.refuses(run, &["squeezenet1_1.weights"]);

@@ -26,7 +26,8 @@ fn elements(file: &[u8], shape: &str) -> Vec<f32> {
     let (header, data) = file.split_at(file.iter().position(|&byte| byte == b'\n').unwrap() + 1);
     let header = String::from_utf8_lossy(header).replace(", )", ")");
     assert!(header.contains(shape), "{header}");
-    data.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect()
+    let (floats, _) = data.as_chunks();
+    floats.iter().copied().map(f32::from_le_bytes).collect()
 }
 
 #[test]

@@ -9,7 +9,8 @@ fn elements(folder: &Folder, path: &str) -> Vec<f32> {
 
 #[test]
 fn the_shipped_model_verifies_and_prints_what_the_readme_shows() {
-    let (folder, model) = (Folder::with(""), "tests/models/squeezenet1_1.onnx");
+    let folder = Folder::with("");
+    let model = "tests/models/squeezenet1_1.onnx";
     let output = folder
         .write(model, std::fs::read(SQUEEZENET).unwrap())
         .succeeds(&format!("verify {model}"));
@@ -57,7 +58,8 @@ fn npy_files_in_either_order_and_of_either_endianness() {
 #[test]
 fn odd_names_stay_inside_their_folders() {
     let folder = Folder::with(
-        "graph main(`a/b`: f32[1]) {\n  `../up` = neg(`a/b`)\n  `é 名` = abs(`a/b`)\n  return `../up`, `é 名`\n}\n",
+        "graph main(`a/b`: f32[1]) {\n  `../up` = neg(`a/b`)\n  `é 名` = abs(`a/b`)\n  return \
+         `../up`, `é 名`\n}\n",
     );
     folder
         .write("in/a%2Fb.npy", floats("(1,)", &[2.0]))

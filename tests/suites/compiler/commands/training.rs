@@ -90,7 +90,11 @@ fn verify_judges_the_change_in_each_weight() {
         .succeeds("verify a.tuck --pipeline train --set optimiser=adam --set learning_rate=0.1");
     assert!(said.contains("7 updates: each change agrees, within"), "{said}");
     let wrong = "{ name: wrong, match: 'sub(w, mul(g, rate))', when: is_constant(rate), to: w }";
-    folder.write("plain.yaml", "{ engine: optimiser, hyperparameters: { learning_rate: 1 }, update: 'sub(weight, mul(gradient, learning_rate))' }");
+    folder.write(
+        "plain.yaml",
+        "{ engine: optimiser, hyperparameters: { learning_rate: 1 }, \
+        update: 'sub(weight, mul(gradient, learning_rate))' }",
+    );
     folder.write(
         "wrong.yaml",
         format!("extends: train\nedits: [{{ override: simplify, with: {{ rules: [{wrong}] }} }}]"),
@@ -127,7 +131,8 @@ fn a_gradient_that_is_all_rounding_is_told_from_a_wrong_one() {
 #[test]
 fn fit_splits_a_step_round_its_updates() {
     let folder = Folder::with(
-        "graph main(x: f32[256, 4], w: weight f32[4, 4], up: weight f32[4, 64], down: weight f32[64, 4], v: weight f32[4, 2]) {
+        "graph main(x: f32[256, 4], w: weight f32[4, 4], up: weight f32[4, 64], \
+         down: weight f32[64, 4], v: weight f32[4, 2]) {
   y = matmul(matmul(add(matmul(matmul(x, w), up), 1.0), down), v)
   return y
 }",

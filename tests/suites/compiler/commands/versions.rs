@@ -11,7 +11,8 @@ const FILES: [(&str, &str); 6] = [
     ),
     (
         "p.yaml",
-        "version: VERSION\ntarget: ./t.yaml\nops: [./one.yaml, ./list.yaml]\npasses: [lower, ./pass.yaml]\n",
+        "version: VERSION\ntarget: ./t.yaml\nops: [./one.yaml, ./list.yaml]\n\
+         passes: [lower, ./pass.yaml]\n",
     ),
     ("t.yaml", "version: VERSION\nalignment: 4\n"),
     ("pass.yaml", "version: VERSION\nengine: pack\n"),
@@ -23,8 +24,11 @@ const COMPILE: &str = "compile a.tuck --pipeline p.yaml --emit program";
 #[test]
 fn version_1_is_what_no_version_means_and_a_later_one_is_refused() {
     let folder = Folder::with("");
-    let write_all =
-        |change: fn(&str) -> String| FILES.map(|(file, text)| _ = folder.write(file, change(text)));
+    let write_all = |change: fn(&str) -> String| {
+        for (file, text) in FILES {
+            folder.write(file, change(text));
+        }
+    };
     write_all(|text| text.replace("version: VERSION", ""));
     let program = folder.succeeds(COMPILE);
     for (file, text) in FILES {
@@ -36,7 +40,8 @@ fn version_1_is_what_no_version_means_and_a_later_one_is_refused() {
         folder
             .write(file, later)
             .refuses(COMPILE, &[&format!("{file}:1:"), "version 2", "upgrade tuck"]);
-        assert!(!folder.tuck(COMPILE, 1)[1].contains("`novelty`"));
+        let [_, errors] = folder.tuck(COMPILE, 1);
+        assert!(!errors.contains("`novelty`"));
         for odd in ["0", "1.5", "new"] {
             folder
                 .write(file, text.replace("VERSION", odd))

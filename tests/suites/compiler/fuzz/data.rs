@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use tuck::cli::{Npy, Problem};
 use tuck_pack::Limits;
 
-use super::{damage_bytes, fuzz, text};
+use super::{Sample, damage_bytes, fuzz, text};
 use crate::commands::folder::{Folder, npy};
 
 fn words(list: &str) -> Vec<String> {
@@ -16,24 +16,25 @@ fn words(list: &str) -> Vec<String> {
 fn csv() {
     static WORDS: LazyLock<Vec<String>> = LazyLock::new(|| {
         words(
-            "id lower upper size alignment group position offset 1KiB 1.5MB 99999999GiB g \"a,\nb\"",
+            "id lower upper size alignment group position offset 1KiB 1.5MB 99999999GiB \
+             g \"a,\nb\"",
         )
     });
     let samples = [
         ("plain rows", "id,lower,upper,size\na,0,3,4\nb,3,9,4\nc,0,9,5\nd,2,4,64\ne,8,21,3\n"),
         (
             "groups",
-            "id,lower,upper,size,alignment,group,position\r\na,0,2,16,8,g,0\r\nb,1,4,16,8,g,16\r\n\"c é\",0,3,5,4,,\r\n\
-             d,2,5,1KiB,64,h,3\r\ne,3,4,7,64,h,2048\r\nf,1,5,9,3,,\r\n",
+            "id,lower,upper,size,alignment,group,position\r\na,0,2,16,8,g,0\r\nb,1,4,16,8,g,16\r\n\
+             \"c é\",0,3,5,4,,\r\nd,2,5,1KiB,64,h,3\r\ne,3,4,7,64,h,2048\r\nf,1,5,9,3,,\r\n",
         ),
     ];
-    fuzz(300, samples.map(|(name, text)| (name.to_string(), text)).into(), |bench, text| {
+    fuzz(300, samples.map(|(name, text)| Sample::new(name, text)).into(), |fuzzer, text| {
         let damaged =
-            String::from_utf8_lossy(&text::damage(&mut bench.rng, text, &WORDS)).into_owned();
-        bench.set_file("problem.csv", damaged.clone());
+            String::from_utf8_lossy(&text::damage(&mut fuzzer.rng, text, &WORDS)).into_owned();
+        fuzzer.set_file("problem.csv", damaged.clone());
         let problem = Problem::read(&"problem.csv".into(), &damaged)?;
         let limits = Limits {
-            capacity: bench.rng.choice([None, Some(0), Some(80)]).unwrap(),
+            capacity: fuzzer.rng.choice([None, Some(0), Some(80)]).unwrap(),
             effort: 20_000,
         };
         let solved = problem.solved(&tuck_pack::pack(&problem.groups, limits).offsets)?;
@@ -53,20 +54,23 @@ fn npy_files() {
         ("|b1", "True", "(4,)"),
         ("<f8", "False", "()"),
     ];
-    let sample =
-        |(descr, order, shape)| (format!("{descr} {shape}"), npy(descr, order, shape, &[7; 48]));
-    fuzz(150, samples.map(sample).into(), |bench, file| {
-        let (start, fields, data) =
-            (&file[..8], str::from_utf8(&file[10..128]).unwrap(), &file[128..]);
-        let fields = text::damage(&mut bench.rng, fields, &WORDS);
-        let damaged = match bench.rng.u8(..4) {
-            0 => [&damage_bytes(&mut bench.rng, file[..12].into()), &file[12..]].concat(),
-            1 => damage_bytes(&mut bench.rng, file.clone()),
+    let sample = |(descr, order, shape)| {
+        Sample::new(format!("{descr} {shape}"), npy(descr, order, shape, &[7; 48]))
+    };
+    fuzz(150, samples.map(sample).into(), |fuzzer, file| {
+        // The two bytes after the start give the length of the header's fields.
+        let start = &file[..8];
+        let fields = str::from_utf8(&file[10..128]).unwrap();
+        let data = &file[128..];
+        let fields = text::damage(&mut fuzzer.rng, fields, &WORDS);
+        let damaged = match fuzzer.rng.u8(..4) {
+            0 => [&damage_bytes(&mut fuzzer.rng, file[..12].into()), &file[12..]].concat(),
+            1 => damage_bytes(&mut fuzzer.rng, file.clone()),
             _ => [start, &(fields.len() as u16).to_le_bytes(), &fields, data].concat(),
         };
-        bench.set_file("x.npy", damaged.clone());
+        fuzzer.set_file("x.npy", damaged.clone());
         let folder = Folder::with("");
-        let tensor = Npy::find(folder.write("x.npy", &damaged).0.path(), &"x".into())?.read()?;
+        let tensor = Npy::find(folder.write("x.npy", &damaged).root(), &"x".into())?.read()?;
         assert!(tensor.bytes().len() < damaged.len());
         Ok(())
     });

@@ -8,12 +8,13 @@ use tuck_driver::Request;
 use tuck_ir::syntax::Form;
 use tuck_ops::{Declaration, Oracle};
 
-use super::stages::{follow, request};
-use super::{damage_bytes, files, fuzz, is_tried, protobuf, text};
+use super::stages::{exercise, request};
+use super::{Sample, damage_bytes, files, fuzz, is_tried, protobuf, text};
 use crate::{database, gradients, onnx};
 
-const KEYWORDS: &str = "weight view lazy unset over holds remote @ strides after merged within on from by device io \
-                        whole piece buffer into as true false none f16 i64 bool fused for main";
+const KEYWORDS: &str = "weight view lazy unset over holds remote @ strides after merged within on \
+                        from by device io whole piece buffer into as true false none f16 i64 bool \
+                        fused for main";
 
 /// The keywords, and the names of the built-in ops.
 pub(super) static WORDS: LazyLock<Vec<String>> = LazyLock::new(|| {
@@ -23,109 +24,96 @@ pub(super) static WORDS: LazyLock<Vec<String>> = LazyLock::new(|| {
     KEYWORDS.split_whitespace().map(String::from).chain(ops).collect()
 });
 
-/// Each test program, as its path and its text.
-pub(super) fn programs() -> impl Iterator<Item = (String, String)> {
-    files("tests", ".tuck")
-        .into_iter()
-        .map(|path| (path.clone(), fs::read_to_string(path).unwrap()))
+/// A `.tuck` file.
+pub(super) struct TextFile {
+    pub(super) path: String,
+    text: String,
 }
 
-/// A small program for each op that has a gradient, by its expression.
-pub(super) fn cases() -> Vec<(String, String)> {
-    gradients::cases(&gradients::read_cases())
-        .map(|(expression, text)| (expression.into(), text))
-        .collect()
+/// Each test program.
+pub(super) fn programs() -> impl Iterator<Item = TextFile> {
+    let read = |path: String| TextFile { text: fs::read_to_string(&path).unwrap(), path };
+    files("tests", ".tuck").into_iter().map(read)
 }
 
-fn fuzz_texts(samples: impl Iterator<Item = (String, (String, String))>) {
-    fuzz(1, samples.collect(), |bench, (path, text)| {
-        let damaged = text::damage(&mut bench.rng, text, &WORDS);
-        bench.set_file(path, damaged);
-        follow(bench, Request::new(path, "default"))
+fn fuzz_texts(samples: Vec<Sample<TextFile>>) {
+    fuzz(1, samples, |fuzzer, file| {
+        let damaged = text::damage(&mut fuzzer.rng, &file.text, &WORDS);
+        fuzzer.set_file(&file.path, damaged);
+        exercise(fuzzer, Request::new(&file.path, "default"))
     });
 }
 
 #[test]
 fn graphs() {
-    fuzz_texts(
-        programs()
-            .filter(|(path, _)| is_tried(path, 4))
-            .map(|(path, text)| (path.clone(), (path, text))),
-    );
+    let tried = programs().filter(|file| is_tried(&file.path, 4));
+    fuzz_texts(tried.map(|file| Sample::new(file.path.clone(), file)).collect());
 }
 
+/// The cases for gradients serve as a small program for each op.
 #[test]
 fn calls_of_each_op() {
-    fuzz(
-        1,
-        cases().into_iter().filter(|(expression, _)| is_tried(expression, 3)).collect(),
-        |bench, text| {
-            let damaged = text::damage(&mut bench.rng, text, &WORDS);
-            let pipeline = bench
-                .rng
-                .choice(["default", "reference", "gradients", "smallest", "tiled", "offload"])
-                .unwrap();
-            bench.set_file("case.tuck", damaged);
-            follow(bench, Request::new("case.tuck", pipeline))
-        },
-    );
+    let tried = gradients::cases().into_iter().filter(|case| is_tried(&case.expression, 3));
+    let samples = tried.map(|case| Sample::new(case.expression, case.program));
+    fuzz(1, samples.collect(), |fuzzer, text| {
+        let damaged = text::damage(&mut fuzzer.rng, text, &WORDS);
+        let pipelines = ["default", "reference", "gradients", "smallest", "tiled", "offload"];
+        let pipeline = fuzzer.rng.choice(pipelines).unwrap();
+        fuzzer.set_file("case.tuck", damaged);
+        exercise(fuzzer, Request::new("case.tuck", pipeline))
+    });
 }
 
+/// The last plan and the last program of each test, as tuck prints them, under the test's header.
 #[test]
 fn plans_and_programs() {
-    let (db, mut samples) = (database(), Vec::new());
-    for (path, text) in programs().filter(|(path, _)| is_tried(path, 6)) {
+    let db = database();
+    let mut samples = Vec::new();
+    for TextFile { path, text } in programs().filter(|file| is_tried(&file.path, 6)) {
         let header: String =
             text.split_inclusive('\n').take_while(|line| line.starts_with('#')).collect();
-        let Ok(compilation) =
-            request(&db, Request::new(&path, "default")).and_then(|it| Ok(db.compile(&it)?))
-        else {
-            continue;
-        };
-        let stages: Vec<_> = (0..=compilation.pipeline().passes.len())
-            .map_while(|count| compilation.after(count).ok())
-            .collect();
+        // Some tests are of refusals.
+        let Ok(request) = request(&db, Request::new(&path, "default")) else { continue };
+        let Ok(compilation) = db.compile(&request) else { continue };
+        let counts = 0..=compilation.pipeline().passes.len();
+        let stages: Vec<_> = counts.map_while(|count| compilation.after(count).ok()).collect();
         for form in [Form::Plan, Form::Program] {
             let Some(last) = stages.iter().rfind(|stage| stage.form() == form) else { continue };
-            samples.push((
-                format!("the {} of {path}", form.keyword()),
-                (path.clone(), format!("{header}{last}")),
-            ));
+            let file = TextFile { path: path.clone(), text: format!("{header}{last}") };
+            samples.push(Sample::new(format!("the {} of {path}", form.keyword()), file));
         }
     }
-    fuzz_texts(samples.into_iter());
+    fuzz_texts(samples);
 }
 
 /// `TUCK_FUZZ_ONNX=DIR` adds the models under a folder to the samples.
 #[test]
 fn onnx_models() {
-    const OPS: &str = "Add Mul Div Pow Relu Conv ConvTranspose MatMul Gemm MaxPool AveragePool Reshape Transpose Concat \
-                       Slice Gather GatherND ScatterND Squeeze Unsqueeze Flatten Expand Tile Pad Resize Split Shape Cast \
-                       Range ConstantOfShape Constant Softmax ReduceMean TopK OneHot Where Einsum If axis axes perm pads \
+    const OPS: &str = "Add Mul Div Pow Relu Conv ConvTranspose MatMul Gemm MaxPool AveragePool \
+                       Reshape Transpose Concat Slice Gather GatherND ScatterND Squeeze Unsqueeze \
+                       Flatten Expand Tile Pad Resize Split Shape Cast Range ConstantOfShape \
+                       Constant Softmax ReduceMean TopK OneHot Where Einsum If axis axes perm pads \
                        strides dilations group kernel_shape ceil_mode to value x y w";
     static WORDS: LazyLock<Vec<String>> =
         LazyLock::new(|| OPS.split_whitespace().map(String::from).collect());
-    let more = std::env::var("TUCK_FUZZ_ONNX").map_or(Vec::new(), |folder| files(&folder, ".onnx"));
-    let paths = ["examples/firmware/stripes.onnx", "tests/models/resnet18.onnx"]
-        .map(String::from)
-        .into_iter();
-    let samples = paths.chain(more).map(|path| (path.clone(), fs::read(path).unwrap()));
-    fuzz(
-        10,
-        samples.chain([("a product".into(), onnx::scaling("3", [2.0, 3.0]))]).collect(),
-        |bench, bytes| {
-            let damaged = match bench.rng.u8(..6) {
-                0 => damage_bytes(&mut bench.rng, bytes.clone()),
-                _ => protobuf::damage(&mut bench.rng, bytes, &WORDS),
-            };
-            bench.set_file("model.onnx", damaged);
-            follow(
-                bench,
-                Request::new(
-                    "model.onnx",
-                    if bytes.len() < 4096 { "default" } else { "reference" },
-                ),
-            )
-        },
-    );
+    let mut paths = vec![
+        "examples/firmware/stripes.onnx".to_string(),
+        "tests/models/resnet18.onnx".to_string(),
+    ];
+    if let Ok(folder) = std::env::var("TUCK_FUZZ_ONNX") {
+        paths.extend(files(&folder, ".onnx"));
+    }
+    let mut samples: Vec<_> =
+        paths.iter().map(|path| Sample::new(path, fs::read(path).unwrap())).collect();
+    samples.push(Sample::new("a product", onnx::scaling("3", [2.0, 3.0])));
+    fuzz(10, samples, |fuzzer, bytes| {
+        let damaged = match fuzzer.rng.u8(..6) {
+            0 => damage_bytes(&mut fuzzer.rng, bytes.clone()),
+            _ => protobuf::damage(&mut fuzzer.rng, bytes, &WORDS),
+        };
+        fuzzer.set_file("model.onnx", damaged);
+        // Planning a large model would take most of the time.
+        let pipeline = if bytes.len() < 4096 { "default" } else { "reference" };
+        exercise(fuzzer, Request::new("model.onnx", pipeline))
+    });
 }

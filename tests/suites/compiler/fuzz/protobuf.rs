@@ -2,6 +2,16 @@
 
 use fastrand::Rng;
 
+/// The wire types, which are the low three bits of a field's key.
+const VARINT: u64 = 0;
+const DELIMITED: u64 = 2;
+const FIXED32: u64 = 5;
+
+/// Numbers at which arithmetic tends to go wrong.
+#[rustfmt::skip]
+const EDGES: [i64; 16] =
+    [0, 0, 1, 2, 3, 7, 9, -1, -1, -2, -9, 1 << 20, 1 << 31, 1 << 40, i64::MAX, i64::MIN];
+
 #[derive(Clone)]
 enum Content {
     Integer(u64),
@@ -18,13 +28,9 @@ struct Field {
 
 fn take_varint(bytes: &mut &[u8]) -> Option<u64> {
     let length = bytes.iter().take(10).position(|byte| byte & 0x80 == 0)? + 1;
-    Some(
-        bytes
-            .split_off(..length)?
-            .iter()
-            .rev()
-            .fold(0, |value, byte| value << 7 | u64::from(byte & 0x7f)),
-    )
+    // Each byte holds seven bits, the lowest first.
+    let digits = bytes.split_off(..length)?.iter().map(|byte| u64::from(byte & 0x7f));
+    Some(digits.rev().fold(0, |value, digit| value << 7 | digit))
 }
 
 fn put_varint(mut value: u64, bytes: &mut Vec<u8>) {
@@ -35,19 +41,25 @@ fn put_varint(mut value: u64, bytes: &mut Vec<u8>) {
     bytes.push(value as u8);
 }
 
+fn is_text(bytes: &[u8]) -> bool {
+    bytes.iter().all(u8::is_ascii_graphic)
+}
+
 /// With no schema, bytes are taken for a message if they read as one, and aren't text.
 fn decode(mut bytes: &[u8]) -> Option<Vec<Field>> {
     let mut fields = Vec::new();
     while !bytes.is_empty() {
         let key = take_varint(&mut bytes).filter(|key| key >> 3 > 0)?;
         let content = match key & 7 {
-            0 => Content::Integer(take_varint(&mut bytes)?),
-            5 => Content::Float(f32::from_le_bytes(bytes.split_off(..4)?.try_into().ok()?)),
-            2 => {
+            VARINT => Content::Integer(take_varint(&mut bytes)?),
+            FIXED32 => Content::Float(f32::from_le_bytes(bytes.split_off(..4)?.try_into().ok()?)),
+            DELIMITED => {
                 let length = take_varint(&mut bytes)? as usize;
                 let inner = bytes.split_off(..length)?;
-                let message = decode(inner).filter(|_| !inner.iter().all(u8::is_ascii_graphic));
-                message.map_or_else(|| Content::Bytes(inner.into()), Content::Message)
+                match decode(inner) {
+                    Some(message) if !is_text(inner) => Content::Message(message),
+                    _ => Content::Bytes(inner.into()),
+                }
             }
             _ => return None,
         };
@@ -59,35 +71,58 @@ fn decode(mut bytes: &[u8]) -> Option<Vec<Field>> {
 fn encode(fields: &[Field]) -> Vec<u8> {
     let mut bytes = Vec::new();
     for Field { number, content } in fields {
-        let (wire_type, varint, rest) = match content {
-            Content::Integer(value) => (0, Some(*value), Vec::new()),
-            Content::Float(value) => (5, None, value.to_le_bytes().into()),
-            Content::Bytes(inner) => (2, None, inner.clone()),
-            Content::Message(inner) => (2, None, encode(inner)),
-        };
-        put_varint(number << 3 | wire_type, &mut bytes);
-        varint
-            .or((wire_type == 2).then_some(rest.len() as u64))
-            .into_iter()
-            .for_each(|it| put_varint(it, &mut bytes));
-        bytes.extend(rest);
+        match content {
+            Content::Integer(value) => {
+                put_varint(number << 3 | VARINT, &mut bytes);
+                put_varint(*value, &mut bytes);
+            }
+            Content::Float(value) => {
+                put_varint(number << 3 | FIXED32, &mut bytes);
+                bytes.extend(value.to_le_bytes());
+            }
+            Content::Bytes(inner) => put_delimited(*number, inner, &mut bytes),
+            Content::Message(inner) => put_delimited(*number, &encode(inner), &mut bytes),
+        }
     }
     bytes
 }
 
-/// A field, the positions that lead to it, and their fields' numbers, which say what kind of thing
-/// it is.
-type Found = (Field, Vec<usize>, Vec<u64>);
+fn put_delimited(number: u64, content: &[u8], bytes: &mut Vec<u8>) {
+    put_varint(number << 3 | DELIMITED, bytes);
+    put_varint(content.len() as u64, bytes);
+    bytes.extend(content);
+}
 
+/// A field at any depth of a message.
+struct Found {
+    field: Field,
+    /// Its position among its siblings, after that of each message that it lies in.
+    positions: Vec<usize>,
+    /// The field numbers along the same way. They say what kind of thing it is.
+    numbers: Vec<u64>,
+}
+
+/// Adds these fields to `all`, each after those within it.
 fn list(fields: &[Field], positions: &[usize], numbers: &[u64], all: &mut Vec<Found>) {
     for (position, field) in fields.iter().enumerate() {
-        let (positions, numbers) =
-            ([positions, &[position]].concat(), [numbers, &[field.number]].concat());
+        let positions = [positions, &[position]].concat();
+        let numbers = [numbers, &[field.number]].concat();
         if let Content::Message(inner) = &field.content {
             list(inner, &positions, &numbers, all);
         }
-        all.push((field.clone(), positions, numbers));
+        all.push(Found { field: field.clone(), positions, numbers });
     }
+}
+
+/// The fields of the message that these positions lead to.
+fn fields_at<'a>(mut fields: &'a mut Vec<Field>, positions: &[usize]) -> &'a mut Vec<Field> {
+    for &position in positions {
+        let Content::Message(inner) = &mut fields[position].content else {
+            unreachable!("only a message has fields")
+        };
+        fields = inner;
+    }
+    fields
 }
 
 /// A message after one to three edits. Any of `words` may be put in place of a string.
@@ -96,46 +131,24 @@ pub(super) fn damage(rng: &mut Rng, bytes: &[u8], words: &[String]) -> Vec<u8> {
     for _ in 0..rng.choice([1, 1, 2, 3]).unwrap() {
         let mut all = Vec::new();
         list(&top, &[], &[], &mut all);
-        let Some((field, positions, kind)) = rng.choice(&all) else { break };
-        let (like, ..) =
-            rng.choice(all.iter().filter(|other| other.2 == *kind).collect::<Vec<_>>()).unwrap();
-        let (&at, above) = positions.split_last().unwrap();
-        let siblings =
-            above.iter().fold(&mut top, |fields, &position| match &mut fields[position].content {
-                Content::Message(inner) => inner,
-                _ => unreachable!("only a message has fields"),
-            });
+        let Some(target) = rng.choice(&all) else { break };
+        // Another field of the same kind is well formed in this one's place.
+        let alike: Vec<_> = all.iter().filter(|other| other.numbers == target.numbers).collect();
+        let like = &rng.choice(alike).unwrap().field;
+        let (&at, above) = target.positions.split_last().unwrap();
+        let siblings = fields_at(&mut top, above);
         match rng.u8(..8) {
             0 => _ = siblings.remove(at),
             1 => siblings.insert(at, like.clone()),
             2 | 3 => siblings[at] = like.clone(),
-            _ => siblings[at].content = changed(rng, field.content.clone(), words),
+            _ => siblings[at].content = changed(rng, target.field.content.clone(), words),
         }
     }
     encode(&top)
 }
 
 fn changed(rng: &mut Rng, content: Content, words: &[String]) -> Content {
-    let edge = rng
-        .choice([
-            0,
-            0,
-            1,
-            2,
-            3,
-            7,
-            9,
-            -1,
-            -1,
-            -2,
-            -9,
-            1 << 20,
-            1 << 31,
-            1 << 40,
-            i64::MAX,
-            i64::MIN,
-        ])
-        .unwrap();
+    let edge = rng.choice(EDGES).unwrap();
     match content {
         Content::Integer(old) => Content::Integer(
             rng.choice([edge as u64, edge as u64, old.wrapping_add(1), old.wrapping_sub(1)])
@@ -144,7 +157,7 @@ fn changed(rng: &mut Rng, content: Content, words: &[String]) -> Content {
         Content::Float(old) => {
             Content::Float(rng.choice([0.0, -old, 1e30, f32::INFINITY, f32::NAN]).unwrap())
         }
-        Content::Bytes(name) if name.iter().all(u8::is_ascii_graphic) => {
+        Content::Bytes(name) if is_text(&name) => {
             let word = rng.choice(words).unwrap().as_str();
             Content::Bytes(
                 rng.choice([word, word, word, "", "a`\n\\é", &edge.to_string()]).unwrap().into(),

@@ -7,15 +7,22 @@ use tuck_ir::{Graph, Node, Tensor};
 use tuck_program::Program;
 use tuck_run::{Options, Replicas, Weight};
 
-use super::Bench;
+use super::Fuzzer;
+
+/// A bound on the search of a pass.
+struct Shortcut {
+    pass: &'static str,
+    option: &'static str,
+    value: usize,
+}
 
 /// Shorter searches, for each of these passes that a pipeline has.
-const SHORTCUTS: [(&str, &str, usize); 5] = [
-    ("pack", "effort", 2000),
-    ("schedule", "effort", 2000),
-    ("inplace", "effort", 200),
-    ("fit", "trials", 1),
-    ("fit", "max_pieces", 4),
+const SHORTCUTS: [Shortcut; 5] = [
+    Shortcut { pass: "pack", option: "effort", value: 2000 },
+    Shortcut { pass: "schedule", option: "effort", value: 2000 },
+    Shortcut { pass: "inplace", option: "effort", value: 200 },
+    Shortcut { pass: "fit", option: "trials", value: 1 },
+    Shortcut { pass: "fit", option: "max_pieces", value: 4 },
 ];
 /// A program is run if its values and its arena take no more than this, and its arithmetic is as
 /// little.
@@ -30,7 +37,7 @@ pub(super) fn request(db: &Database, asked: Request) -> Outcome<Request> {
         return Err(faults);
     }
     let (pipeline, _) = db.pipeline(&request.pipeline, &request.overrides)?;
-    for (name, option, value) in SHORTCUTS {
+    for Shortcut { pass: name, option, value } in SHORTCUTS {
         if pipeline.passes.iter().any(|listed| *listed.pass.name == *name) {
             request.overrides.settings.insert(format!("{name}.{option}"), value.to_string());
         }
@@ -39,10 +46,10 @@ pub(super) fn request(db: &Database, asked: Request) -> Outcome<Request> {
 }
 
 /// Compiles and proves a model, reports on it, emits it as C, and runs it if it is small.
-pub(super) fn follow(bench: &mut Bench, asked: Request) -> Outcome<()> {
-    bench.model = Some(asked.model.clone());
-    let request = request(&bench.db, asked)?;
-    let compilation = bench.db.compile(&request)?;
+pub(super) fn exercise(fuzzer: &mut Fuzzer, asked: Request) -> Outcome<()> {
+    fuzzer.model = Some(asked.model.clone());
+    let request = request(&fuzzer.db, asked)?;
+    let compilation = fuzzer.db.compile(&request)?;
     let program = compilation.program()?;
     tuck_report::summary(&request, &compilation, &program)?;
     tuck_report::json(&compilation, &program)?;
@@ -56,13 +63,10 @@ pub(super) fn follow(bench: &mut Bench, asked: Request) -> Outcome<()> {
     if sizes.into_iter().max() <= Some(SMALL / compilation.pipeline().target.replicas) {
         run(&compilation, source.graph(), &program)?;
     }
-    match tuck_c::emit(
-        compilation.oracle(),
-        &program,
-        &compilation.model()?.quantized,
-        &Default::default(),
-        tuck_c::WeightsForm::File,
-    ) {
+    let quantized = &compilation.model()?.quantized;
+    let form = tuck_c::WeightsForm::File;
+    // Not every program can be C, so only a refusal that blames tuck counts.
+    match tuck_c::emit(compilation.oracle(), &program, quantized, &Default::default(), form) {
         Err(error) if error.code == "bug" => Err(error.into()),
         _ => Ok(()),
     }
@@ -71,15 +75,13 @@ pub(super) fn follow(bench: &mut Bench, asked: Request) -> Outcome<()> {
 /// A plan or a program that was damaged, and that the checker still proves, must compute what its
 /// ops mean.
 fn run(compilation: &Compilation<'_>, source: &Graph, program: &Program) -> Outcome<()> {
-    let (oracle, target) = (compilation.oracle(), &compilation.pipeline().target);
+    let oracle = compilation.oracle();
+    let target = &compilation.pipeline().target;
     let drawer = Drawer::new(oracle, source, 0)?;
     let mut weight = |_, node: &Node| Ok(Weight::Tensor(drawer.draw(node)));
-    let mut replicas = Replicas::new(
-        oracle,
-        program,
-        &mut weight,
-        Options { poison: true, ..Options::default() },
-    )?;
+    let options = Options { poison: true, ..Options::default() };
+    let mut replicas = Replicas::new(oracle, program, &mut weight, options)?;
+    // A target that narrows integers gives inputs other types than those that are drawn.
     for executor in replicas.iter_mut().filter(|_| !target.narrow_integers) {
         for (_, input) in source.inputs() {
             executor.input_mut(&input.name).unwrap().copy_from_slice(drawer.draw(input).bytes());
@@ -92,17 +94,14 @@ fn run(compilation: &Compilation<'_>, source: &Graph, program: &Program) -> Outc
         return Ok(());
     }
     for (output, expected) in source.outputs.iter().zip(expected) {
-        let (ty, bytes) = (expected[0].ty(), replicas.output(0, &output.name)?);
+        let ty = expected[0].ty();
+        let bytes = replicas.output(0, &output.name)?;
         let Some(actual) = Tensor::from_bytes(ty.clone(), bytes.into_owned()) else {
             assert!(source[output.value].ty.is_shard(), "`{}` has the wrong size", output.name);
             continue;
         };
-        assert_eq!(
-            compare(&expected[0], &actual, tolerance(ty.dtype)).first_wrong,
-            None,
-            "in `{}`",
-            output.name
-        );
+        let comparison = compare(&expected[0], &actual, tolerance(ty.dtype));
+        assert_eq!(comparison.first_wrong, None, "in `{}`", output.name);
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use tuck_ir::DType;
 use tuck_ops::Oracle;
 
-use super::draft::{Draft, Known};
+use super::draft::{Draft, Variable};
 
 pub(super) fn graph(oracle: &dyn Oracle, seed: u64) -> String {
     let mut draft = Draft::new(oracle, seed, 1000);
@@ -23,12 +23,13 @@ pub(super) fn graph(oracle: &dyn Oracle, seed: u64) -> String {
     draft.returning(returned)
 }
 
-fn step(d: &mut Draft<'_>, extent: usize) -> Option<Known> {
-    let is_state = |value: &Known| *value.ty.shape == [extent, extent];
-    let a = d.find(is_state)?;
-    let b = d.find(is_state)?;
-    let frame = d.find(|value| *value.ty.shape == [1, extent])?;
-    let expression = match d.rng.u8(..8) {
+/// Adds a line that reads the states, which are square, and perhaps a frame, which is one row.
+fn step(draft: &mut Draft<'_>, extent: usize) -> Option<Variable> {
+    let is_state = |value: &Variable| *value.ty.shape == [extent, extent];
+    let a = draft.find(is_state)?;
+    let b = draft.find(is_state)?;
+    let frame = draft.find(|value| *value.ty.shape == [1, extent])?;
+    let expression = match draft.rng.u8(..8) {
         0 => format!("neg({a})"),
         1 => format!("sub({a}, {b})"),
         2 => format!("add({a}, {frame})"),
@@ -39,8 +40,8 @@ fn step(d: &mut Draft<'_>, extent: usize) -> Option<Known> {
         6 => format!("reshape({a}, shape=[-1])"),
         _ => {
             let both = format!("neg(concat({a}, {b}, axis=0))");
-            return d.results(2, &format!("split({both}, axis=0, num_outputs=2)"))?.pop();
+            return draft.results(2, &format!("split({both}, axis=0, num_outputs=2)"))?.pop();
         }
     };
-    d.line(expression)
+    draft.line(expression)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tuck_config::Keep;
 use tuck_driver::{Compilation, Database, Ir, Request};
-use tuck_eval::{compare, evaluate, tolerance};
+use tuck_eval::{Difference, compare, evaluate, tolerance};
 use tuck_ir::{Graph, Name, Node, Scalar, Tensor};
 use tuck_ops::Oracle;
 use tuck_program::Program;
@@ -16,20 +16,25 @@ use crate::feedback::assert_feeds_back;
 
 /// The name under which the database holds the graph.
 const MODEL: &str = "drawn.tuck";
-/// Shorter searches. The full ones would spend most of the test's time on the last few bytes.
-const SHORTCUTS: [(&str, usize); 5] = [
-    ("pack.effort", 20_000),
-    ("schedule.effort", 20_000),
-    ("inplace.effort", 1000),
-    ("fit.trials", 3),
-    ("fit.max_pieces", 16),
+/// A shorter search. The full one would spend most of the test's time on the last few bytes.
+const PACK_SHORTCUT: &str = "pack.effort=20000";
+/// The same, for the pipelines that search with `fit`.
+const FIT_SHORTCUTS: [&str; 5] = [
+    PACK_SHORTCUT,
+    "schedule.effort=20000",
+    "inplace.effort=1000",
+    "fit.trials=3",
+    "fit.max_pieces=16",
 ];
+
+/// The tensor of each parameter, by its name.
+type Data = BTreeMap<Name, Tensor>;
 
 pub(super) struct Trial<'db> {
     db: &'db mut Database,
     text: String,
     pub(super) graph: Graph,
-    data: BTreeMap<Name, Tensor>,
+    data: Data,
     /// The outputs of the first run and of the second, which meets the weights that the first has
     /// updated.
     expected: [Vec<Tensor>; 2],
@@ -50,28 +55,17 @@ impl<'db> Trial<'db> {
     ) -> Self {
         db.set_file(MODEL, text.to_string());
         let compilation = db.compile(&Request::new(MODEL, "reference")).unwrap();
-        let (oracle, graph) =
-            (compilation.oracle(), compilation.model().unwrap().ir.graph().clone());
+        let oracle = compilation.oracle();
+        let graph = compilation.model().unwrap().ir.graph().clone();
         let names = parameters(&graph).map(|node| node.name.clone());
-        let data: BTreeMap<_, _> = names.zip(draw(oracle, &graph)).collect();
-        let outputs = |data: &BTreeMap<Name, Tensor>| {
-            evaluate(oracle, &graph, &mut |node: &Node| Ok(data[&node.name].clone())).unwrap()
-        };
-        let (first, mut later) = (outputs(&data), data.clone());
-        later.extend(
-            graph
-                .outputs
-                .iter()
-                .zip(&first)
-                .filter_map(|(output, new)| Some((output.into.clone()?, new.clone()))),
-        );
-        let second = if graph.updates().is_empty() { first.clone() } else { outputs(&later) };
+        let data: Data = names.zip(draw(oracle, &graph)).collect();
+        let expected = evaluate_twice(oracle, &graph, &data);
         Self {
             db,
             text: text.into(),
             graph,
             data,
-            expected: [first, second],
+            expected,
             is_in_c: false,
             block_order: BlockOrder::default(),
             has_gradients: false,
@@ -83,6 +77,7 @@ impl<'db> Trial<'db> {
         self.budgeted(yaml, None)
     }
 
+    /// Tries a pipeline that is given as YAML, perhaps with a budget.
     pub(super) fn budgeted(&mut self, yaml: String, budget: Option<usize>) -> Arc<Program> {
         println!("{yaml}");
         self.db.set_file("drawn.yaml", yaml);
@@ -97,14 +92,15 @@ impl<'db> Trial<'db> {
             self.block_order
         );
         let mut request = Request { verify_each: true, budget, ..Request::new(MODEL, pipeline) };
-        let shortcuts = match pipeline {
+        let shortcuts: &[&str] = match pipeline {
             "reference" => &[],
-            "smallest" | "offload" => &SHORTCUTS[..],
-            _ => &SHORTCUTS[..1],
+            "smallest" | "offload" => &FIT_SHORTCUTS,
+            _ => &[PACK_SHORTCUT],
         };
-        request.overrides.settings.extend(
-            shortcuts.iter().map(|(option, value)| (option.to_string(), value.to_string())),
-        );
+        for shortcut in shortcuts {
+            let (option, value) = shortcut.split_once('=').unwrap();
+            request.overrides.settings.insert(option.to_string(), value.to_string());
+        }
         let compilation = self.db.compile(&request).unwrap();
         let program = compilation.unbudgeted().unwrap();
         self.run(&compilation, &program);
@@ -114,62 +110,81 @@ impl<'db> Trial<'db> {
         let counts = 0..=compilation.pipeline().passes.len();
         let mut stages: Vec<Ir> = counts.map(|count| compilation.after(count).unwrap()).collect();
         stages.dedup();
-        for stage in stages {
-            self.db.set_file("printed.tuck", stage.to_string());
-            let compilation = self.db.compile(&Request::new("printed.tuck", "reference")).unwrap();
-            let read =
-                &compilation.model().unwrap_or_else(|errors| panic!("{errors:?} in\n{stage}")).ir;
-            assert!(*read == stage, "this:\n{stage}\nreads back as another:\n{read}");
+        for stage in &stages {
+            self.assert_reads_back(stage);
         }
         program
     }
 
-    /// The second run starts from whatever the first left in the arena.
+    /// Asserts that printing a stage and parsing the text gives the same stage.
+    fn assert_reads_back(&mut self, stage: &Ir) {
+        self.db.set_file("printed.tuck", stage.to_string());
+        let compilation = self.db.compile(&Request::new("printed.tuck", "reference")).unwrap();
+        let model = compilation.model().unwrap_or_else(|errors| panic!("{errors:?} in\n{stage}"));
+        let read = &model.ir;
+        assert!(read == stage, "this:\n{stage}\nreads back as another:\n{read}");
+    }
+
+    /// Runs a program twice, and checks its outputs. The second run starts from whatever the first
+    /// left in the arena.
     fn run(&self, compilation: &Compilation<'_>, program: &Program) {
+        let oracle = compilation.oracle();
+        let graph = &program.plan.graph;
         let mut weight = |node: &Node| Ok(Weight::Tensor(self.data[&node.name].clone()));
         let options = Options { poison: true, block_order: self.block_order, ..Options::default() };
-        let mut executor =
-            Executor::new(compilation.oracle(), program, &mut weight, options).unwrap();
-        let is_kept = compilation.pipeline().keep == Keep::All(true);
-        let weight = |_, node: &Node| self.data[&node.name].clone();
-        let built = (self.is_in_c && program.tiles == 1)
-            .then(|| Built::new(compilation.oracle(), program, &weight));
+        let mut executor = Executor::new(oracle, program, &mut weight, options).unwrap();
+        let built = self.build_c(oracle, program);
+        let keeps_inputs = compilation.pipeline().keep == Keep::All(true);
+
         for (round, expected) in self.expected.iter().enumerate() {
-            for (value, input) in program.plan.graph.inputs().filter(|_| round == 0 || !is_kept) {
-                executor
-                    .input_mut(&input.name)
-                    .unwrap()
-                    .copy_from_slice(self.data[&input.name].bytes());
-                built.iter().for_each(|built| built.fill(0, value, &self.data[&input.name]));
-            }
-            executor.run().unwrap();
-            assert!(built.iter().all(|built| built.run(round) == 0));
-            for (at, (output, expected)) in
-                program.plan.graph.outputs.iter().zip(expected).enumerate()
-            {
-                let bytes = executor.output(&output.name).unwrap().to_vec();
-                let executed =
-                    ("the executor", Tensor::from_bytes(expected.ty().clone(), bytes).unwrap());
-                for (how, actual) in
-                    built.iter().map(|built| ("C", built.output(0, output.value))).chain([executed])
-                {
-                    let wrong = |expected: &Tensor| {
-                        compare(expected, &actual, tolerance(actual.ty().dtype)).first_wrong
-                    };
-                    let wrong = match wrong(expected) {
-                        Some(_) if self.has_gradients && self.is_only_rounding(at) => {
-                            wrong(&Tensor::from_fn(expected.ty().clone(), |_| Scalar::Float(0.0)))
-                        }
-                        other => other,
-                    };
-                    assert_eq!(
-                        wrong, None,
-                        "`{}`, from {how} in run {round} of\n{program}",
-                        output.name
-                    );
+            // Inputs that are kept are written only once, to show that they survive a run.
+            if round == 0 || !keeps_inputs {
+                for (value, input) in graph.inputs() {
+                    let tensor = &self.data[&input.name];
+                    executor.input_mut(&input.name).unwrap().copy_from_slice(tensor.bytes());
+                    if let Some(built) = &built {
+                        built.fill(0, value, tensor);
+                    }
                 }
             }
+            executor.run().unwrap();
+            if let Some(built) = &built {
+                assert_eq!(built.run(round), 0);
+            }
+            for (position, (output, expected)) in graph.outputs.iter().zip(expected).enumerate() {
+                let name = &output.name;
+                let assert_right = |actual: Tensor, source: &str| {
+                    let wrong = self.first_wrong(position, expected, &actual);
+                    assert_eq!(wrong, None, "`{name}`, from {source} in run {round} of\n{program}");
+                };
+                if let Some(built) = &built {
+                    assert_right(built.output(0, output.value), "C");
+                }
+                let bytes = executor.output(name).unwrap().to_vec();
+                let executed = Tensor::from_bytes(expected.ty().clone(), bytes).unwrap();
+                assert_right(executed, "the executor");
+            }
         }
+    }
+
+    /// The program as compiled C, if it is to be tried so.
+    fn build_c<'a>(&self, oracle: &dyn Oracle, program: &'a Program) -> Option<Built<'a>> {
+        if !self.is_in_c || program.tiles != 1 {
+            return None;
+        }
+        let weight = |_replica, node: &Node| self.data[&node.name].clone();
+        Some(Built::new(oracle, program, &weight))
+    }
+
+    /// The first wrong element of the output at this position, if it has one.
+    fn first_wrong(&self, output: usize, expected: &Tensor, actual: &Tensor) -> Option<Difference> {
+        let tolerance = tolerance(actual.ty().dtype);
+        let wrong = compare(expected, actual, tolerance).first_wrong;
+        if wrong.is_some() && self.has_gradients && self.is_only_rounding(output) {
+            let zeros = Tensor::from_fn(expected.ty().clone(), |_| Scalar::Float(0.0));
+            return compare(&zeros, actual, tolerance).first_wrong;
+        }
+        wrong
     }
 
     /// Whether an output vanishes in `f64`, so that the right answer is zero and not what the
@@ -183,15 +198,33 @@ impl<'db> Trial<'db> {
         let compilation = db.compile(&Request::new(MODEL, "reference")).unwrap();
         let mut widened =
             |node: &Node| Ok(Tensor::from_fn(node.ty.clone(), |at| self.data[&node.name].get(at)));
-        let precise =
-            evaluate(compilation.oracle(), compilation.model().unwrap().ir.graph(), &mut widened)
-                .unwrap();
+        let graph = compilation.model().unwrap().ir.graph();
+        let precise = evaluate(compilation.oracle(), graph, &mut widened).unwrap();
         let size =
             |tensor: &Tensor| tensor.iter().map(|element| element.as_f64().abs()).sum::<f64>();
         size(&precise[output]) < 1e-6 * size(&self.expected[0][output])
     }
 }
 
+/// The evaluator's outputs for a first run, and for a second that meets the updated weights.
+fn evaluate_twice(oracle: &dyn Oracle, graph: &Graph, data: &Data) -> [Vec<Tensor>; 2] {
+    let outputs = |data: &Data| {
+        evaluate(oracle, graph, &mut |node: &Node| Ok(data[&node.name].clone())).unwrap()
+    };
+    let first = outputs(data);
+    if graph.updates().is_empty() {
+        return [first.clone(), first];
+    }
+    let mut updated = data.clone();
+    for (output, tensor) in graph.outputs.iter().zip(&first) {
+        if let Some(weight) = &output.into {
+            updated.insert(weight.clone(), tensor.clone());
+        }
+    }
+    [first, outputs(&updated)]
+}
+
+/// A graph's inputs and weights, in order.
 pub(super) fn parameters(graph: &Graph) -> impl Iterator<Item = &Node> {
     graph.nodes.iter().filter(|node| node.op.is_parameter())
 }
