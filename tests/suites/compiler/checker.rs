@@ -131,6 +131,34 @@ fn a_piece_that_reads_the_wrong_rows() {
 }
 
 #[test]
+fn a_piece_that_reads_a_copy_of_the_wrong_rows() {
+    let text = SPLIT
+        .replace("  upper =", "  copy = identity(top)\n  upper =")
+        .replace("(top, w)", "(copy, w)");
+    let fault = fault(&text, "lower", |program| {
+        let (piece, rows) = (value(program, "lower"), value(program, "copy"));
+        program.plan.graph.nodes[piece].operands[0] = rows;
+    });
+    assert!(fault.starts_with("`lower` reads `copy`, which is not the region"), "{fault}");
+}
+
+#[test]
+fn a_piece_that_reads_past_the_cut_that_its_whole_reads() {
+    let text = SPLIT.replace(
+        "(x: f32[4, 6], w: weight f32[6, 3]) {",
+        "(all: f32[8, 6], w: weight f32[6, 3]) {
+          first = cut(all, axis=0, start=0, end=2)
+          x = identity(cut(all, axis=0, start=4, end=8))",
+    );
+    let text = text.replace("return y", "z = neg(first)\n return y, z");
+    let fault = fault(&text, "lower", |program| {
+        let (piece, rows) = (value(program, "upper"), value(program, "first"));
+        program.plan.graph.nodes[piece].operands[0] = rows;
+    });
+    assert!(fault.starts_with("`upper` reads `first`, which is not the region"), "{fault}");
+}
+
+#[test]
 fn pieces_that_are_joined_out_of_order() {
     let fault = fault(SPLIT, "lower", |program| {
         let join = value(program, "y");

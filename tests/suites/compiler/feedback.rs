@@ -79,6 +79,22 @@ fn a_successor_takes_the_bytes_of_an_input_that_is_finished_with() {
 }
 
 #[test]
+fn pieces_read_an_input_that_is_copied_out_of_the_way() {
+    // `x` is returned as it is, so `y` can be fed back only to a copy of it.
+    let text = "graph main(x: f32[4, 4], w: weight f32[4, 4]) {
+      whole h(x: f32[4, 4], w: f32[4, 4]) = matmul(x, w)
+      upper = piece h[0:2, 0:4](cut(x, axis=0, start=0, end=2), w)
+      lower = piece h[2:4, 0:4](cut(x, axis=0, start=2, end=4), w)
+      y = join(upper, lower, axis=0)
+      return y, x as old
+    }";
+    with_program(text, PASSES, |_, program| {
+        assert!(program.to_string().contains("cut(x.copy"), "{program}");
+        assert_feeds_back(&program);
+    });
+}
+
+#[test]
 fn outputs_in_the_way_of_an_input_are_kept_from_it() {
     let delay_line = "graph main(new: f32[16], old: f32[16]) {
       y = add(new, old)

@@ -2,10 +2,10 @@
 //!
 //! Each value is some region of some whole. A piece must read exactly the regions that it needs,
 //! a `join` must put adjacent regions of one whole together, and every other reader needs all of
-//! it.
+//! it. A copy is the same region as its operand, so lowering may put one anywhere.
 
 use rustc_hash::FxHashMap;
-use tuck_ir::{Graph, Name, OpKind, Piece, Region, Value, ValueMap, Whole};
+use tuck_ir::{Graph, Name, OpKind, Piece, Region, Type, Value, ValueMap, Whole};
 use tuck_ops::{Checked, Oracle, Primitive, Read, Restriction};
 
 use super::fault::{fault, require};
@@ -49,6 +49,12 @@ impl<'a> TracedRegion<'a> {
         let first = ranges[axis].start;
         ranges[axis] = first + start..first + end;
         cut
+    }
+
+    /// These indices of every axis, counted from the start of the region.
+    fn part(self, Region(ranges): &Region) -> Self {
+        let axes = ranges.iter().enumerate();
+        axes.fold(self, |part, (axis, range)| part.cut(axis, range.start, range.end))
     }
 
     /// This region and the next along an axis as one, if they are adjacent and otherwise alike.
@@ -130,6 +136,9 @@ impl<'a> RegionTracer<'a> {
                 operand.map(|&operand| self.traced[operand].cut(cut.axis, cut.start, cut.end))
             }
             Some(Primitive::Join(join)) => self.join(&node.operands, join.axis),
+            Some(Primitive::Identity(_)) => {
+                node.operands.first().map(|&operand| self.traced[operand].clone())
+            }
             _ => None,
         };
         if let Some(traced) = rearranged {
@@ -150,6 +159,19 @@ impl<'a> RegionTracer<'a> {
             joined = joined.joined(&self.traced[part], axis)?;
         }
         Some(joined)
+    }
+
+    /// What the operand of a whole is, which is declared as this `tensor` of the type `ty`. It may
+    /// itself be a copy or a cut of another tensor, and its parts are then traced to that one.
+    fn trace_operand(&self, tensor: UnsplitTensor<'a>, ty: &Type) -> TracedRegion<'a> {
+        if let UnsplitTensor::Value(value) = tensor
+            && let Some(traced) = self.traced.get(value)
+            && traced.is_complete()
+            && self.graph[value].ty.shape == ty.shape
+        {
+            return traced.clone();
+        }
+        TracedRegion::all_of(tensor, &ty.shape)
     }
 
     fn trace_piece(&mut self, value: Value, piece: &'a Piece) -> Checked<TracedRegion<'a>> {
@@ -177,10 +199,7 @@ impl<'a> RegionTracer<'a> {
                 Read::Operand(position, region) => {
                     let (name, ty) = &piece.whole.operands[*position];
                     let tensor = *self.named.entry(name).or_insert(found.tensor);
-                    TracedRegion {
-                        region: region.clone(),
-                        ..TracedRegion::all_of(tensor, &ty.shape)
-                    }
+                    self.trace_operand(tensor, ty).part(region)
                 }
             };
             if *found != wanted {
