@@ -45,7 +45,7 @@ impl Ir {
         match self {
             Self::Graph(graph) => tuck_plan::plain(oracle, graph).map(Arc::new),
             Self::Plan(plan) => Ok(plan.clone()),
-            Self::Program(program) => Ok(Arc::new(program.plan.clone())),
+            Self::Program(program) => Ok(program.plan.clone()),
         }
     }
 
@@ -57,7 +57,7 @@ impl Ir {
         let plan = self.planned(oracle)?;
         let asked =
             Lowering { options: &Default::default(), target: &Target::default(), kept: &[] };
-        Ok(Arc::new(tuck_lower::lower(oracle, &plan, asked)?.program))
+        Ok(Arc::new(tuck_lower::lower_shared(oracle, plan, asked)?.program))
     }
 
     /// Whether this is a graph with no pieces and no planned function. Such a graph is correct

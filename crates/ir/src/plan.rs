@@ -40,6 +40,23 @@ impl Variant {
         }
     }
 
+    /// The one of a node's `operands` that it views or writes over.
+    pub fn followed_operand(&self, operands: &[Value]) -> Option<Value> {
+        match self {
+            Self::View | Self::Over(_) => operands.get(self.operand()).copied(),
+            Self::Fresh | Self::Holds(_) | Self::Lazy | Self::Unset => None,
+        }
+    }
+
+    /// The view, at offset 0, that a result of this shape most often has. A write in place has the
+    /// strides of the `operand` that it follows, and anything else is row-major.
+    pub fn usual_view(&self, operand: &View, shape: &[usize]) -> View {
+        match self {
+            Self::Over(_) if operand.has_shape(shape) => operand.shifted(-operand.offset()),
+            _ => View::dense(shape),
+        }
+    }
+
     /// Whether this operand already lies in its place in the result.
     pub fn holds(&self, operand: usize) -> bool {
         matches!(self, Self::Holds(held) if held.binary_search(&operand).is_ok())

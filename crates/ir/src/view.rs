@@ -56,6 +56,11 @@ impl View {
         self.extents().collect()
     }
 
+    /// Whether its axes have these extents.
+    pub fn has_shape(&self, shape: &[usize]) -> bool {
+        self.extents().eq(shape.iter().copied())
+    }
+
     fn extents(&self) -> impl Iterator<Item = usize> {
         self.axes.iter().map(|&(extent, _)| extent)
     }
@@ -72,7 +77,14 @@ impl View {
 
     /// Whether the elements lie in row-major order with no gaps.
     pub fn is_dense(&self) -> bool {
-        self.axes == Self::dense(&self.shape()).axes
+        let mut inner_elements: usize = 1;
+        for &(extent, stride) in self.axes.iter().rev() {
+            if extent > 1 && stride != inner_elements as isize {
+                return self.elements() == 0;
+            }
+            inner_elements = inner_elements.saturating_mul(extent);
+        }
+        true
     }
 
     /// Whether two indices may reach one element, so that the view can't be written.

@@ -7,6 +7,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use smallvec::SmallVec;
 use tuck_ir::{Layout, Plan, Share, StorageKind, Value, ValueMap, View};
 use tuck_plan::Footprint;
 use tuck_program::{Block, Buffer, Member};
@@ -33,11 +34,13 @@ struct LiveSteps {
     last: Option<Value>,
 }
 
+/// The times at which some bytes are alive, in order. Most often there is one.
+type LiveTimes = SmallVec<[LiveSteps; 1]>;
+
 /// Consecutive bytes that are all alive at the same times.
 struct LiveBytes {
     bytes: Range<usize>,
-    /// In order.
-    times: Vec<LiveSteps>,
+    times: LiveTimes,
 }
 
 /// The buffers of a plan. The `kept` inputs outlast the run.
@@ -73,20 +76,21 @@ fn arena_buffers(plan: &Plan, kept: &[Value], layout_of: impl Fn(Value) -> Layou
     let mut parts = footprint.parts.iter().zip(ranges).peekable();
 
     let mut buffers = Vec::new();
+    let mut own_parts = Vec::new();
     for owner in plan.graph.values() {
         if plan[owner].buffer != owner || plan.kind(owner) != StorageKind::Arena {
             continue;
         }
 
         while parts.next_if(|(part, _)| part.buffer < owner).is_some() {}
-        let mut own_parts = Vec::new();
+        own_parts.clear();
         while let Some((part, ranges)) = parts.next_if(|(part, _)| part.buffer == owner) {
             let times = ranges.into_iter().map(|range| live_steps(plan, range, part.is_live_in));
             own_parts.push(LiveBytes { bytes: part.bytes.clone(), times: times.collect() });
         }
 
         let layout = layout_of(owner);
-        let blocks = blocks(&layout, plan.graph[owner].ty.dtype.bytes(), own_parts);
+        let blocks = blocks(&layout, plan.graph[owner].ty.dtype.bytes(), &own_parts);
         buffers.push(Buffer { owner, layout, blocks });
     }
     buffers
@@ -118,7 +122,7 @@ fn weight_layouts(
 }
 
 /// A buffer's bytes on each tile, from the `parts` of the whole. An element takes `width` bytes.
-fn blocks(layout: &Layout, width: usize, parts: Vec<LiveBytes>) -> Vec<Block> {
+fn blocks(layout: &Layout, width: usize, parts: &[LiveBytes]) -> Vec<Block> {
     let is_padded = layout.shares().iter().any(|share| share.padding > 0);
     if let Some(tile) = layout.sole_tile()
         && !is_padded
@@ -131,13 +135,13 @@ fn blocks(layout: &Layout, width: usize, parts: Vec<LiveBytes>) -> Vec<Block> {
         let mut in_block = Vec::new();
         for &(share, first_slot) in on_one_tile {
             let share_start = first_slot * width;
-            for LiveBytes { bytes, times } in parts_in_share(share, width, &parts) {
+            for LiveBytes { bytes, times } in parts_in_share(share, width, parts) {
                 let bytes = share_start + bytes.start..share_start + bytes.end;
                 in_block.push(LiveBytes { bytes, times });
             }
         }
         let (first_share, _) = on_one_tile[0];
-        blocks.push(Block { tile: first_share.tile, offset: 0, members: members(in_block) });
+        blocks.push(Block { tile: first_share.tile, offset: 0, members: members(&in_block) });
     }
     blocks
 }
@@ -189,7 +193,7 @@ fn join_interleaved(parts: &mut Vec<LiveBytes>) {
     }
 }
 
-fn join_overlapping(times: &mut Vec<LiveSteps>) {
+fn join_overlapping(times: &mut LiveTimes) {
     times.sort_unstable();
     times.dedup_by(|next, kept| {
         let overlaps = kept.last.is_none() || next.first <= kept.last;
@@ -202,10 +206,10 @@ fn join_overlapping(times: &mut Vec<LiveSteps>) {
 }
 
 /// One member for each time that a part is alive. Neighbours that are alive together become one.
-fn members(parts: Vec<LiveBytes>) -> Vec<Member> {
-    let mut members: Vec<Member> = Vec::new();
+fn members(parts: &[LiveBytes]) -> Vec<Member> {
+    let mut members: Vec<Member> = Vec::with_capacity(parts.len());
     for LiveBytes { bytes, times } in parts {
-        for LiveSteps { first, last } in times {
+        for &LiveSteps { first, last } in times {
             if let Some(previous) = members.last_mut()
                 && previous.bytes.end == bytes.start
                 && previous.first == first

@@ -10,15 +10,15 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use tuck_ir::{
-    EditedPlan, Graph, Inserter, Origin, Plan, Provenance, Storage, Type, Value, Variant,
-};
+use tuck_ir::{Graph, Inserter, Origin, Plan, Provenance, Storage, Type, Value, Variant};
 use tuck_ops::taken_names;
 
 use crate::copy::copy_node;
 use crate::ranges::intersect;
+use crate::revision::Revision;
 
 /// An input, and the output that may be its next value.
 #[derive(Clone, Copy)]
@@ -81,18 +81,18 @@ impl FeedbackPair {
 ///
 /// The run starts by copying such an input to its old place. Copying the outputs away at the end
 /// would do too, but they may be many and large, and the input's bytes are set aside in any case.
-pub(crate) fn detach_inputs(plan: Plan) -> EditedPlan {
+pub(crate) fn detach_inputs(plan: Arc<Plan>) -> Revision {
     let mut unsafe_pairs = feedback_pairs(&plan.graph);
     unsafe_pairs.retain(|pair| pair.is_unsafe_within_buffer(&plan));
     if unsafe_pairs.is_empty() {
-        return EditedPlan::unchanged(plan);
+        return Revision::unmoved(plan);
     }
 
     let last_parameter = plan.graph.values().rfind(|&value| plan.graph[value].op.is_parameter());
     let last_parameter = last_parameter.expect("every pair has an input");
     let old_values = plan.graph.values();
     let names = taken_names(&plan.graph);
-    let mut inserter = Inserter::new(plan, names);
+    let mut inserter = Inserter::new(Arc::unwrap_or_clone(plan), names);
 
     let mut copies = FxHashMap::default();
     for pair in unsafe_pairs {
@@ -116,7 +116,7 @@ pub(crate) fn detach_inputs(plan: Plan) -> EditedPlan {
             storage.buffer = redirected(storage.buffer);
         }
     }
-    inserter.finish()
+    inserter.finish().into()
 }
 
 /// Moves an input to a buffer of its own, and adds the copy that fills its old place.

@@ -31,7 +31,10 @@ mod live_ranges;
 mod method;
 mod packing;
 mod ranges;
+mod revision;
 mod shards;
+
+use std::sync::Arc;
 
 use tuck_config::{Target, options};
 use tuck_ir::{Diagnostic, Plan, Renumbering, Value};
@@ -64,8 +67,13 @@ pub struct Lowered {
     pub notes: Vec<Diagnostic>,
 }
 
-/// The program of a plan.
+/// The program of a copy of a plan.
 pub fn lower(oracle: &dyn Oracle, plan: &Plan, asked: Lowering<'_>) -> Checked<Lowered> {
+    lower_shared(oracle, Arc::new(plan.clone()), asked)
+}
+
+/// The program of a plan, which shares that plan unless some step has to change it.
+pub fn lower_shared(oracle: &dyn Oracle, plan: Arc<Plan>, asked: Lowering<'_>) -> Checked<Lowered> {
     // No step moves a parameter, so `kept` means the same inputs throughout.
     let Lowering { options, target, kept } = asked;
 

@@ -6,10 +6,14 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
 use tuck_ir::{Plan, Value, ValueMap, Variant};
 use tuck_plan::{Footprint, PartMap};
 
 use crate::ranges::hull;
+
+/// The live ranges of one part, which most often has one.
+pub(crate) type LiveRanges = SmallVec<[Range<usize>; 1]>;
 
 /// For each part of the footprint, its live ranges in order, as positions of nodes.
 ///
@@ -19,8 +23,8 @@ pub(crate) fn live_ranges(
     plan: &Plan,
     footprint: &Footprint,
     kept: &[Value],
-) -> PartMap<Vec<Range<usize>>> {
-    let mut ranges = footprint.table(Vec::new());
+) -> PartMap<LiveRanges> {
+    let mut ranges = footprint.table(LiveRanges::new());
     let mut keep_alive = |value: Value, range: Range<usize>| {
         for part in footprint.parts_of(value) {
             add_range(&mut ranges[part], range.clone());
@@ -60,9 +64,10 @@ pub(crate) fn live_ranges(
 }
 
 /// Adds a range to the end of a sorted list, merged with those that reach into it.
-fn add_range(ranges: &mut Vec<Range<usize>>, mut added: Range<usize>) {
-    while let Some(earlier) = ranges.pop_if(|earlier| earlier.end > added.start) {
-        added = hull(earlier, added);
+fn add_range(ranges: &mut LiveRanges, mut added: Range<usize>) {
+    while let Some(earlier) = ranges.last().filter(|earlier| earlier.end > added.start) {
+        added = hull(earlier.clone(), added);
+        ranges.pop();
     }
     ranges.push(added);
 }

@@ -9,6 +9,7 @@
 //! computes on all of it.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tuck_ir::{Diagnostic, Layout, Node, Plan, Renumbering, Share, Value, View, counted};
@@ -81,7 +82,7 @@ impl Shards {
     pub(crate) fn resize(
         mut self,
         oracle: &dyn Oracle,
-        plan: &mut Plan,
+        plan: &mut Arc<Plan>,
     ) -> Checked<FxHashMap<Value, Reorder>> {
         let mut reorders = FxHashMap::default();
         let mut new_lengths = BTreeMap::new();
@@ -109,7 +110,7 @@ impl Shards {
             old_meanings.push(oracle.meaning(&plan.graph, shard)?);
         }
         for ((shard, slots), old_meaning) in new_lengths.into_iter().zip(old_meanings) {
-            resize_shard(oracle, plan, shard, slots, &old_meaning)?;
+            resize_shard(oracle, Arc::make_mut(plan), shard, slots, &old_meaning)?;
         }
         Ok(reorders)
     }

@@ -8,7 +8,7 @@ use crate::solution::Solution;
 use crate::subproblem::Subproblem;
 
 /// No further order is tried once this many probes are spent, so that a huge problem gets only one.
-const PROBES_FOR_ALL_ORDERS: usize = 5_000_000;
+pub(crate) const PROBES_FOR_ALL_ORDERS: usize = 5_000_000;
 
 /// An order may take this many probes, and `PROBES_FOR_A_MEMBER` more for each member that it has
 /// reached. An item that finds no gap in time goes on top, which keeps the whole near-linear.
@@ -79,12 +79,12 @@ pub(crate) fn orders(problem: &Subproblem) -> impl Iterator<Item = Vec<ItemId>> 
 
 /// The lowest solution that any order gives, or the first that is no higher than `goal`.
 pub(crate) fn best_of_orders(problem: &Subproblem, goal: usize, poll: &dyn Fn()) -> Solution {
-    let mut best = Solution { offsets: ItemMap::new(), height: usize::MAX };
+    let mut best = Solution { offsets: ItemMap::new(), height: usize::MAX, is_usual: false };
     let mut probes = Probes::default();
-    for order in orders(problem) {
-        let solution = first_fit(problem, &order, &mut probes, poll);
+    for (position, order) in orders(problem).enumerate() {
+        let solution = first_fit(problem, &[], &order, &mut probes, poll);
         if solution.height < best.height {
-            best = solution;
+            best = Solution { is_usual: position == 0, ..solution };
         }
         if best.height <= goal || probes.spent > PROBES_FOR_ALL_ORDERS {
             break;
@@ -93,14 +93,26 @@ pub(crate) fn best_of_orders(problem: &Subproblem, goal: usize, poll: &dyn Fn())
     best
 }
 
-fn first_fit(
+/// An item whose offset is given.
+pub(crate) struct Pin {
+    pub(crate) item: ItemId,
+    pub(crate) offset: usize,
+}
+
+/// Places the items of `order`, which are all that have no pin.
+pub(crate) fn first_fit(
     problem: &Subproblem,
+    pins: &[Pin],
     order: &[ItemId],
     probes: &mut Probes,
     poll: &dyn Fn(),
 ) -> Solution {
     let mut occupancy = Occupancy::new(problem);
     let mut offsets = problem.table(0);
+    for &Pin { item, offset } in pins {
+        offsets[item] = offset;
+        occupancy.insert(&problem.items[item], offset);
+    }
     probes.limit = probes.spent + PROBES_FOR_AN_ORDER;
     for &id in order {
         poll();

@@ -11,6 +11,8 @@
 //! | `separate` | anything | yes | a few big groups that interlock |
 //! | `skyline` | plain buffers | yes | many buffers that fit with no byte to spare |
 //!
+//! Last, the items that had no cause to move go back to where first fit puts them (`settle`).
+//!
 //! A complete search can also prove that no lower packing exists. Work is counted and not timed
 //! (`fuel`), and random choices have a fixed seed, so every machine finds the same packing.
 
@@ -25,6 +27,7 @@ mod portfolio;
 mod range_set;
 mod reorder;
 mod separate;
+mod settle;
 mod skyline;
 mod solution;
 mod subproblem;
@@ -85,15 +88,19 @@ pub fn pack_polling(groups: &[Group], limits: Limits, poll: &dyn Fn()) -> Packin
         problems.iter().map(|problem| Portfolio::new(problem, goal, poll)).collect();
     let lower_bound = lower_highest(&mut portfolios, lower_bound, limits, poll);
 
+    let found_height = portfolios.iter().map(|portfolio| portfolio.best.height).max().unwrap_or(0);
+
     // A group that occupies nothing is in no subproblem, and stays at 0.
     let mut offsets = vec![0; groups.len()];
-    for (problem, portfolio) in problems.iter().zip(&portfolios) {
-        for (item, &offset) in problem.items.iter().zip(&portfolio.best.offsets) {
+    let mut height = 0;
+    for (problem, portfolio) in problems.iter().zip(portfolios) {
+        let solution = settle::settled(problem, portfolio.best, found_height, poll);
+        height = height.max(solution.height);
+        for (item, &offset) in problem.items.iter().zip(&solution.offsets) {
             offsets[item.group] = offset;
         }
     }
 
-    let height = portfolios.iter().map(|portfolio| portfolio.best.height).max().unwrap_or(0);
     let live_bytes = problems.iter().map(|problem| problem.live_bytes).max().unwrap_or(0);
     let proof = match limits.capacity {
         Some(capacity) if capacity < lower_bound => Proof::Impossible,

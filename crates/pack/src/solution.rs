@@ -7,12 +7,14 @@ use crate::subproblem::Subproblem;
 pub(crate) struct Solution {
     pub(crate) offsets: ItemMap<usize>,
     pub(crate) height: usize,
+    /// Whether it is what first fit gives in the first of its orders.
+    pub(crate) is_usual: bool,
 }
 
 impl Solution {
     pub(crate) fn new(problem: &Subproblem, offsets: ItemMap<usize>) -> Self {
         let tops = problem.items.iter().zip(&offsets).map(|(item, offset)| offset + item.extent);
-        Self { height: tops.max().unwrap_or(0), offsets }
+        Self { height: tops.max().unwrap_or(0), offsets, is_usual: false }
     }
 }
 

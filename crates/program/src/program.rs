@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use tuck_ir::{CodeSizes, Layout, OpKind, Plan, Region, Value, View};
 
@@ -30,8 +31,9 @@ pub struct Step {
 /// A plan whose buffers have their places.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Program {
-    /// The nodes in order, and each value's view of its buffer.
-    pub plan: Plan,
+    /// The nodes in order, and each value's view of its buffer. Lowering and packing often
+    /// leave it as it is, and then share it.
+    pub plan: Arc<Plan>,
     /// The buffers of the arena, in the order of their owners. Weights and constants have none.
     pub buffers: Vec<Buffer>,
     /// The layouts of weights and constants, by owner. One that is not here lies in order on tile

@@ -1,5 +1,7 @@
 //! Bugs that a planner might have, each put into a sound program, and each caught by the checker.
 
+use std::sync::Arc;
+
 use tuck_ir::{Variant, View};
 
 use tuck_program::{Program, check};
@@ -43,7 +45,8 @@ fn buffer(program: &Program, name: &str) -> usize {
 fn write_in_place(program: &mut Program, name: &str) {
     let writer = value(program, name);
     let target = program.plan[program.plan.graph[writer].operands[0]].clone();
-    program.plan.storage[writer] = tuck_ir::Storage { variant: Variant::Over(0), ..target };
+    Arc::make_mut(&mut program.plan).storage[writer] =
+        tuck_ir::Storage { variant: Variant::Over(0), ..target };
     program.buffers.retain(|buffer| buffer.owner != writer);
 }
 
@@ -94,7 +97,7 @@ fn offsets_that_overlap_by_one_element() {
 fn a_view_with_the_wrong_strides() {
     let fault = fault(SHARED, "inplace, lower", |program| {
         let transposed = value(program, "t");
-        program.plan.storage[transposed].view = View::dense(&[4, 4]);
+        Arc::make_mut(&mut program.plan).storage[transposed].view = View::dense(&[4, 4]);
     });
     assert_eq!(fault, "`t` is not the view of its operand that its op gives");
 }
@@ -103,7 +106,7 @@ fn a_view_with_the_wrong_strides() {
 fn a_weight_that_is_marked_as_spilled() {
     let fault = fault(SHARED, "lower", |program| {
         let weight = value(program, "w");
-        program.plan.storage[weight].is_remote = true;
+        Arc::make_mut(&mut program.plan).storage[weight].is_remote = true;
     });
     assert_eq!(fault, "`w` lies in remote memory, but is not spilled there");
 }
@@ -114,8 +117,8 @@ fn a_lazy_value_that_is_marked_as_spilled() {
         "graph main(x: f32[4], w: weight f32[4]) {\n v = neg(w)\n y = add(x, v)\n return y\n}";
     let fault = fault(text, "lower", |program| {
         let derived = value(program, "v");
-        program.plan.storage[derived].variant = Variant::Lazy;
-        program.plan.storage[derived].is_remote = true;
+        Arc::make_mut(&mut program.plan).storage[derived].variant = Variant::Lazy;
+        Arc::make_mut(&mut program.plan).storage[derived].is_remote = true;
     });
     assert_eq!(fault, "`v` lies in remote memory, but is not spilled there");
 }
@@ -125,7 +128,7 @@ fn a_piece_that_reads_the_wrong_rows() {
     let fault = fault(SPLIT, "lower", |program| {
         let piece = value(program, "lower");
         let rows = value(program, "top");
-        program.plan.graph.nodes[piece].operands[0] = rows;
+        Arc::make_mut(&mut program.plan).graph.nodes[piece].operands[0] = rows;
     });
     assert!(fault.starts_with("`lower` reads `top`, which is not the region"), "{fault}");
 }
@@ -137,7 +140,7 @@ fn a_piece_that_reads_a_copy_of_the_wrong_rows() {
         .replace("(top, w)", "(copy, w)");
     let fault = fault(&text, "lower", |program| {
         let (piece, rows) = (value(program, "lower"), value(program, "copy"));
-        program.plan.graph.nodes[piece].operands[0] = rows;
+        Arc::make_mut(&mut program.plan).graph.nodes[piece].operands[0] = rows;
     });
     assert!(fault.starts_with("`lower` reads `copy`, which is not the region"), "{fault}");
 }
@@ -153,7 +156,7 @@ fn a_piece_that_reads_past_the_cut_that_its_whole_reads() {
     let text = text.replace("return y", "z = neg(first)\n return y, z");
     let fault = fault(&text, "lower", |program| {
         let (piece, rows) = (value(program, "upper"), value(program, "first"));
-        program.plan.graph.nodes[piece].operands[0] = rows;
+        Arc::make_mut(&mut program.plan).graph.nodes[piece].operands[0] = rows;
     });
     assert!(fault.starts_with("`upper` reads `first`, which is not the region"), "{fault}");
 }
@@ -162,7 +165,7 @@ fn a_piece_that_reads_past_the_cut_that_its_whole_reads() {
 fn pieces_that_are_joined_out_of_order() {
     let fault = fault(SPLIT, "lower", |program| {
         let join = value(program, "y");
-        program.plan.graph.nodes[join].operands.reverse();
+        Arc::make_mut(&mut program.plan).graph.nodes[join].operands.reverse();
     });
     assert_eq!(fault, "`y` reads a value of which some piece is missing or out of place");
 }
@@ -192,7 +195,7 @@ fn a_slice_or_a_reshape_that_shows_other_elements() {
     for (name, view) in wrong {
         let fault = fault(text, "inplace, lower", |program| {
             let viewed = value(program, name);
-            program.plan.storage[viewed].view = view;
+            Arc::make_mut(&mut program.plan).storage[viewed].view = view;
         });
         assert_eq!(fault, format!("`{name}` is not the view of its operand that its op gives"));
     }
@@ -203,7 +206,7 @@ fn a_part_that_is_held_in_the_place_of_another() {
     let text = "graph main(a: f32[4], b: f32[4]) {\n y = concat(a, b, axis=0)\n return y\n}";
     let fault = fault(text, "inplace, lower", |program| {
         let concat = value(program, "y");
-        program.plan.graph.nodes[concat].operands.reverse();
+        Arc::make_mut(&mut program.plan).graph.nodes[concat].operands.reverse();
     });
     assert_eq!(fault, "`y` doesn't hold, in its place, `b`");
 }

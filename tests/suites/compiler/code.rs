@@ -1,5 +1,7 @@
 //! Outlining and code loading.
 
+use std::sync::Arc;
+
 use tuck_driver::Request;
 use tuck_ir::listed;
 
@@ -157,7 +159,7 @@ fn the_code_that_is_needed_furthest_ahead_is_evicted() {
 fn fault_without(name: &str) -> String {
     with_program_under(&calling(&["f", "g"]), &holding(2), |oracle, mut program| {
         let left_out = value(&program, name);
-        program.plan.storage[left_out].variant = tuck_ir::Variant::Unset;
+        Arc::make_mut(&mut program.plan).storage[left_out].variant = tuck_ir::Variant::Unset;
         check(oracle, &program, &[]).expect_err("the checker misses the bug").message.to_string()
     })
 }

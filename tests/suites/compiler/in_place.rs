@@ -1,5 +1,7 @@
 //! Writes in place that have room, but would spoil what is still to be read.
 
+use std::sync::Arc;
+
 use tuck::{Compiler, Tensor};
 use tuck_driver::Request;
 use tuck_ir::{Storage, Variant};
@@ -174,7 +176,7 @@ fn the_least_blocks_show_a_wrong_write_that_one_large_block_hides() {
         let y = value(&right, "y");
         let w = value(&right, "w");
         let mut wrong = right.clone();
-        wrong.plan.storage[y] =
+        Arc::make_mut(&mut wrong.plan).storage[y] =
             Storage { variant: Variant::Over(1), buffer: w, ..right.plan[y].clone() };
         wrong.buffers.retain(|buffer| buffer.owner != y);
 

@@ -2,7 +2,7 @@
 //! they are.
 
 use tuck_ir::DType;
-use tuck_ir::syntax::{Token, TokenKind, is_keyword, tokens};
+use tuck_ir::syntax::{Token, TokenKind, is_keyword, starts_note, tokens};
 
 const INDENT: &str = "  ";
 
@@ -21,16 +21,21 @@ struct OpenBracket<'a> {
 pub(super) fn formatted(text: &str) -> Option<String> {
     let mut lines: Vec<String> = Vec::new();
     let mut open = Vec::new();
-    let mut is_within_return = false;
+    // The extra levels of the next line, if it goes on with a list that has no brackets.
+    let mut list_levels = None;
     for written in text.lines().flat_map(|line| line.split('\r')) {
         let tokens: Vec<_> = tokens(written).collect();
         let mut line = format_line(written, &tokens, &mut open);
         if let (Some(first), Some(last)) = (tokens.first(), tokens.last()) {
-            // A `return` that goes on after a comma is indented further.
-            if is_within_return {
-                line.insert_str(0, INDENT);
-            }
-            is_within_return = (is_within_return || first.is("return")) && last.is(",");
+            // A note on a line of its own is indented further, and so is the rest of such a list.
+            let is_note = starts_note(first, tokens.get(1));
+            line.insert_str(0, &INDENT.repeat(list_levels.unwrap_or(usize::from(is_note))));
+
+            let starts_list = is_note || first.is_any(&["return", "layout", "reorder"]);
+            let started = starts_list.then_some(usize::from(is_note) + 1);
+            // A lone word before a comma is an operand, whatever it is called.
+            let is_operand = tokens.len() == 2 && list_levels.is_none();
+            list_levels = list_levels.or(started).filter(|_| last.is(",") && !is_operand);
         }
         // A blank line stays only if it follows one that isn't.
         if !line.is_empty() || lines.last().is_some_and(|last| !last.is_empty()) {

@@ -137,8 +137,8 @@ impl NameWalker<'_> {
     fn notes(&mut self, notes: Option<&Notes>) {
         let Some(Notes { variant, place, after, within, .. }) = notes else { return };
         let operands = variant.iter().flat_map(|variant| &variant.operands);
-        let buffer = place.iter().map(|place| &place.buffer);
-        for name in operands.chain(buffer).chain(after) {
+        let anchor = place.iter().flat_map(|place| &place.anchor);
+        for name in operands.chain(anchor).chain(after) {
             self.read(name);
         }
         for call in within {

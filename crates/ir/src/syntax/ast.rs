@@ -230,7 +230,7 @@ pub struct Statement {
 pub struct Notes {
     /// `view`, `lazy`, `unset`, `over a` or `holds a, b`
     pub variant: Option<VariantNote>,
-    /// `@ buffer + 16 strides [1, 8]`
+    /// `@ c + 16 strides [1, 8]`
     pub place: Option<PlaceNote>,
     /// `after a, b`
     pub after: Vec<Spanned<Name>>,
@@ -257,13 +257,14 @@ pub struct VariantNote {
     pub operands: Vec<Spanned<Name>>,
 }
 
-/// A value's view of a buffer.
+/// Where a value lies, relative to another.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PlaceNote {
-    /// The buffer.
-    pub buffer: Spanned<Name>,
-    /// The position of index zero, in elements.
+    /// The value after `@`. Without one, the place is counted from the operand that is viewed or
+    /// written over, or else from the start of the value's own buffer.
+    pub anchor: Option<Spanned<Name>>,
+    /// How many elements past that place index zero lies.
     pub offset: isize,
-    /// The strides, unless they are row-major.
+    /// The strides, unless they are the [usual](crate::Variant::usual_view) ones.
     pub strides: Option<Vec<isize>>,
 }

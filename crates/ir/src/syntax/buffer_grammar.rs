@@ -145,22 +145,29 @@ impl Cursor<'_> {
         Ok(WrittenElements { offset, shape, strides })
     }
 
-    /// `h on 0:2 at [64, 0] { … }`, after `buffer`.
+    /// `h at x + 64 { … }` or `h on 0:2 at [64, 0] { … }`, after `buffer`.
     fn blocks(&mut self) -> Parsed<BlockLine> {
         let name = self.name()?;
         let tiles = if self.eat("on") { self.tiles()? } else { 0..1 };
         self.expect("at")?;
 
+        let anchor = if self.is_name_ahead(0) { Some(self.name()?) } else { None };
+        let has_offsets = anchor.is_none() || self.eat("+");
+        let offsets = if has_offsets { self.offsets(tiles.len())? } else { vec![0] };
+        let members = self.delimited(["{", "}"], Self::member)?;
+        Ok(BlockLine { name, tiles, anchor, offsets, members })
+    }
+
+    /// `64` for all of so many tiles, or `[64, 0]` with an offset for each.
+    fn offsets(&mut self, tiles: usize) -> Parsed<Vec<usize>> {
         let start = self.start();
         let is_list = self.is("[");
         let offsets = if is_list { self.counts()? } else { vec![self.count()?] };
-        if is_list && offsets.len() != tiles.len() {
+        if is_list && offsets.len() != tiles {
             let error = self.error(&self.span_since(start), "the offsets don't match the tiles");
             return Err(error.help("give one for each tile"));
         }
-
-        let members = self.delimited(["{", "}"], Self::member)?;
-        Ok(BlockLine { name, tiles, offsets, members })
+        Ok(offsets)
     }
 
     /// `0:2048 live h to y`. The members of a split value are folded into loops too.

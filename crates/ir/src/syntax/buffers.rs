@@ -19,7 +19,8 @@ pub enum BufferLine {
     /// `reorder w, g size 4 stride 1 { 0:32 on 0:2 by 32 }`: some shards, their grouping, and the
     /// layout of their whole.
     Reorder(Vec<Spanned<Name>>, GroupingNote, Vec<ShareRun>),
-    /// `buffer h at 64 { 0:2048 live h to y }`, or `buffer h on 0:2 at [64, 0] { … }`.
+    /// `buffer h at 64 { 0:2048 live h to y }`, `buffer h at x + 64 { … }`, or
+    /// `buffer h on 0:2 at [64, 0] { … }`.
     Blocks(BlockLine),
 }
 
@@ -31,6 +32,7 @@ impl BufferLine {
             Self::Layout(names, _) | Self::Reorder(names, ..) => names.iter().collect(),
             Self::Blocks(line) => {
                 let mut names = vec![&line.name];
+                names.extend(&line.anchor);
                 for member in &line.members {
                     names.extend(&member.first);
                     names.extend(&member.last);
@@ -67,6 +69,8 @@ pub struct BlockLine {
     /// The value that the buffer is named after.
     pub name: Spanned<Name>,
     pub(super) tiles: Range<usize>,
+    /// The buffer that its offsets are counted from, unless that is the start of the arena.
+    pub anchor: Option<Spanned<Name>>,
     /// One for each tile, or one for all.
     pub(super) offsets: Vec<usize>,
     /// Its parts, each with a live range of its own.
@@ -85,7 +89,7 @@ pub struct MemberLine {
 }
 
 impl BlockLine {
-    /// Each tile, with the buffer's first byte in its arena.
+    /// Each tile, with the buffer's offset there from its anchor.
     pub fn offsets(&self) -> impl Iterator<Item = (usize, usize)> + '_ {
         self.tiles.clone().zip(self.offsets.iter().copied().cycle())
     }

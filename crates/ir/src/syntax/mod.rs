@@ -5,8 +5,10 @@
 //! The `lexer` gives tokens, and a `cursor` walks them. The parser is recursive descent, with each
 //! rule of the grammar a method of the cursor: `unit` reads whole graphs, `statement` and
 //! `buffer_grammar` their lines, and `expression` and `phrases` what lies within a line. The tree
-//! is in `ast` and `buffers`. `print` goes the other way, from a graph to text.
+//! is in `ast` and `buffers`. `print` goes the other way, from a graph to text, with the help of
+//! `anchors`, `loops` and `wrap`.
 
+mod anchors;
 mod ast;
 mod buffer_grammar;
 mod buffers;
@@ -24,6 +26,7 @@ mod spanned;
 mod statement;
 mod unit;
 mod unroll;
+mod wrap;
 
 pub use ast::*;
 pub use buffers::{BlockLine, BufferLine, GroupingNote, MemberLine, ShareRun};
@@ -34,3 +37,4 @@ pub use names::{enclosed, is_keyword, quoted, split_piece};
 pub use parser::{Parser, parse_file};
 pub use print::print_unit;
 pub use spanned::Spanned;
+pub use statement::starts_note;

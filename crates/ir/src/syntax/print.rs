@@ -5,16 +5,15 @@ use std::fmt;
 
 use rustc_hash::FxHashSet;
 
+use super::anchors::Anchors;
 use super::ast::Form;
 use super::loops::fold_loops;
 use super::names::{enclosed, quoted};
+use super::wrap::{LINE_WIDTH, NOTE_BREAK, push_wrapped};
 use crate::{
     Body, BodyOperand, Graph, Name, Names, Op, OpKind, Plan, Provenance, Storage, Value, ValueMap,
-    Variant, View, Whole, listed,
+    Variant, Whole, listed,
 };
-
-/// A list of parameters or of outputs that is longer than this gets a line for each item.
-const LINE_WIDTH: usize = 100;
 
 /// What follows `by`. A rule or a function that is called `lower` must not read back as the pass.
 fn print_provenance(provenance: &Provenance) -> String {
@@ -95,64 +94,65 @@ fn print_whole(whole: &Whole) -> String {
 /// Prints one graph, or with its storage one plan.
 struct UnitPrinter<'a> {
     graph: &'a Graph,
-    storage: Option<&'a ValueMap<Storage>>,
+    /// A graph has none.
+    storage: Option<(&'a ValueMap<Storage>, Anchors<'a>)>,
 }
 
-impl UnitPrinter<'_> {
+impl<'a> UnitPrinter<'a> {
+    fn new(graph: &'a Graph, storage: Option<&'a ValueMap<Storage>>) -> Self {
+        Self { graph, storage: storage.map(|storage| (storage, Anchors::new(graph, storage))) }
+    }
+
     fn name(&self, value: Value) -> String {
         quoted(&self.graph[value].name)
     }
 
-    fn storage_notes(&self, value: Value) -> String {
-        let Some(storage) = self.storage.map(|storage| &storage[value]) else {
-            return String::new();
-        };
+    fn storage_notes(&self, value: Value) -> Vec<String> {
+        let Some((storage, anchors)) = &self.storage else { return Vec::new() };
+        let storage = &storage[value];
         let operand = |&position: &usize| self.name(self.graph[value].operands[position]);
-        let mut text = match &storage.variant {
-            Variant::Fresh => String::new(),
-            Variant::View => " view".into(),
-            Variant::Lazy => " lazy".into(),
-            Variant::Unset => " unset".into(),
-            Variant::Over(position) => format!(" over {}", operand(position)),
-            Variant::Holds(positions) => {
-                format!(" holds {}", listed(positions.iter().map(operand)))
-            }
-        };
+        let mut notes = Vec::from_iter(match &storage.variant {
+            Variant::Fresh => None,
+            Variant::View => Some("view".into()),
+            Variant::Lazy => Some("lazy".into()),
+            Variant::Unset => Some("unset".into()),
+            Variant::Over(position) => Some(format!("over {}", operand(position))),
+            Variant::Holds(held) => Some(format!("holds {}", listed(held.iter().map(operand)))),
+        });
         if storage.is_remote {
-            text += " remote";
+            notes.push("remote".into());
         }
-        let view = &storage.view;
-        // A value that fills a buffer of its own, in row-major order, needs no place.
-        if storage.buffer != value || *view != View::dense(&self.graph[value].ty.shape) {
-            text += &format!(" @ {}", self.name(storage.buffer));
+
+        let place = anchors.place_note(value);
+        match notes.last_mut() {
+            // A sign can't start a line, so the offset stays with the variant.
+            Some(last) if place.starts_with(['+', '-']) => *last += &format!(" {place}"),
+            _ if place.is_empty() => {}
+            _ => notes.push(place),
         }
-        if view.offset() != 0 {
-            text += &format!(" + {}", view.offset());
-        }
-        if !view.is_dense() {
-            text += &format!(" strides [{}]", listed(view.axes().iter().map(|(_, stride)| stride)));
-        }
+
         if !storage.after.is_empty() {
             let earlier = storage.after.iter().map(|&earlier| self.name(earlier));
-            text += &format!(" after {}", listed(earlier));
+            notes.push(format!("after {}", listed(earlier)));
         }
         if storage.is_merged {
-            text += " merged";
+            notes.push("merged".into());
         }
         if !storage.within.is_empty() {
             let frames = storage
                 .within
                 .iter()
                 .map(|frame| quoted(&format!("{}~{}", frame.function, frame.number)));
-            text += &format!(" within {}", listed(frames));
+            notes.push(format!("within {}", listed(frames)));
         }
-        text
+        notes
     }
 
-    fn definition(&self, value: Value) -> String {
+    /// What a value is, and then each of its notes.
+    fn phrases(&self, value: Value) -> Vec<String> {
         let node = &self.graph[value];
         let operands: Vec<_> = node.operands.iter().map(|&operand| self.name(operand)).collect();
-        let mut text = match node.op.kind() {
+        let definition = match node.op.kind() {
             OpKind::Input => format!("{}: {}", self.name(value), node.ty),
             OpKind::Weight => format!("{}: weight {}", self.name(value), node.ty),
             OpKind::Constant(tensor) if node.ty.rank() > 0 => {
@@ -165,18 +165,20 @@ impl UnitPrinter<'_> {
                 print_expression(&node.op, &operands)
             ),
         };
-        text += &self.storage_notes(value);
+
+        let mut phrases = vec![definition];
+        phrases.extend(self.storage_notes(value));
         if let Some(placement) = node.origin.placement {
-            text += &format!(" on {placement}");
+            phrases.push(format!("on {placement}"));
         }
         if !node.origin.sources.is_empty() {
             let sources = node.origin.sources.iter().map(|source| quoted(source));
-            text += &format!(" from {}", listed(sources));
+            phrases.push(format!("from {}", listed(sources)));
         }
         if let Some(by) = &node.origin.by {
-            text += &format!(" by {}", print_provenance(by));
+            phrases.push(format!("by {}", print_provenance(by)));
         }
-        text
+        phrases
     }
 
     /// Every definition but the parameters, with each whole ahead of its first piece.
@@ -189,7 +191,7 @@ impl UnitPrinter<'_> {
             {
                 lines.push(print_whole(&piece.whole));
             }
-            lines.push(self.definition(value));
+            lines.push(self.phrases(value).join(NOTE_BREAK));
         }
         lines
     }
@@ -197,7 +199,8 @@ impl UnitPrinter<'_> {
     /// `graph main(x: f32[4]) {`
     fn heading(&self, form: Form, name: &str) -> String {
         let parameters = self.graph.iter().filter(|(_, node)| node.op.is_parameter());
-        let parameters: Vec<_> = parameters.map(|(value, _)| self.definition(value)).collect();
+        let parameters: Vec<_> =
+            parameters.map(|(value, _)| self.phrases(value).join(" ")).collect();
         let opening = format!("{} {}", form.keyword(), quoted(name));
         let one_line = format!("{opening}({}) {{\n", listed(&parameters));
         if one_line.len() <= LINE_WIDTH {
@@ -219,20 +222,16 @@ impl UnitPrinter<'_> {
             }
             outputs.push(text);
         }
-
-        // A training step has an update for each weight, and so may have hundreds.
-        let has_updates = self.graph.results().count() < outputs.len();
-        let is_long = has_updates && listed(&outputs).len() > LINE_WIDTH;
-        format!("return {}", outputs.join(if is_long { ",\n    " } else { ", " }))
+        format!("return {}", listed(outputs))
     }
 
     fn unit(&self, form: Form, name: &str, preamble: &[String]) -> String {
         let mut text = self.heading(form, name);
         for line in preamble.iter().chain(&fold_loops(&self.statements())) {
-            let indent = if line.is_empty() { "" } else { "  " };
-            text += &format!("{indent}{line}\n");
+            push_wrapped(&mut text, line);
         }
-        text + &format!("  {}\n}}\n", self.return_line())
+        push_wrapped(&mut text, &self.return_line());
+        text + "}\n"
     }
 }
 
@@ -252,11 +251,11 @@ pub fn print_unit(
     for callee in graph.functions() {
         let storage = callee.plan().map(|plan| &plan.storage);
         let form = if storage.is_some() { Form::Plan } else { Form::Graph };
-        let printer = UnitPrinter { graph: callee.graph(), storage };
+        let printer = UnitPrinter::new(callee.graph(), storage);
         text += &printer.unit(form, &callee.name, &[]);
         text += "\n";
     }
-    text + &UnitPrinter { graph, storage }.unit(form, "main", preamble)
+    text + &UnitPrinter::new(graph, storage).unit(form, "main", preamble)
 }
 
 /// The functions whose code is moved but never runs. Their graphs are gone, but their names must

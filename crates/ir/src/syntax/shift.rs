@@ -117,8 +117,8 @@ impl Shift for VariantNote {
 
 impl Shift for PlaceNote {
     fn shift(&mut self, by: isize) {
-        let Self { buffer, offset: _, strides: _ } = self;
-        buffer.shift(by);
+        let Self { anchor, offset: _, strides: _ } = self;
+        anchor.shift(by);
     }
 }
 

@@ -4,8 +4,21 @@ use std::sync::Arc;
 
 use super::ast::{Notes, Parameter, PlaceNote, Statement, Unit, VariantNote};
 use super::cursor::{Cursor, Parsed};
-use super::lexer::TokenKind;
+use super::lexer::{Token, TokenKind};
 use crate::{Placement, Provenance, TileSet};
+
+/// What a note can start with. None of the words is a keyword.
+const NOTE_STARTS: [&str; 14] = [
+    "view", "lazy", "unset", "over", "holds", "remote", "@", "strides", "after", "merged",
+    "within", "on", "from", "by",
+];
+
+/// Whether a line that starts with these tokens is a note on the statement above it. Otherwise its
+/// first word is a name that it defines or calls.
+pub fn starts_note(first: &Token<'_>, second: Option<&Token<'_>>) -> bool {
+    let is_name = second.is_some_and(|second| second.is_any(&["=", ":", ",", "~", "("]));
+    first.is_any(&NOTE_STARTS) && !is_name
+}
 
 impl Cursor<'_> {
     /// `(x: f32[8], w: weight f32[8])`
@@ -72,30 +85,38 @@ impl Cursor<'_> {
         Ok(())
     }
 
+    /// Whether the next token is on the same line, or starts a note on a line of its own.
+    fn may_be_note(&self) -> bool {
+        self.continues() || starts_note(self.ahead(0), Some(self.ahead(1)))
+    }
+
+    /// Takes the word that starts a note, if it is next.
+    fn eat_note(&mut self, word: &str) -> bool {
+        self.is(word) && self.may_be_note() && self.eat(word)
+    }
+
     /// Any of the notes, in the order that they are printed.
     fn notes(&mut self) -> Parsed<Option<Box<Notes>>> {
-        if !self.continues() {
+        if !self.may_be_note() {
             return Ok(None);
         }
         let mut notes = Notes { variant: self.variant_note()?, ..Notes::default() };
-        notes.is_remote = self.eat_continuing("remote");
-        if self.eat_continuing("@") {
-            notes.place = Some(self.place_note()?);
-        }
-        if self.eat_continuing("after") {
+        notes.is_remote = self.eat_note("remote");
+        notes.place = self.place_note()?;
+        if self.eat_note("after") {
             notes.after = self.names()?;
         }
-        notes.is_merged = self.eat_continuing("merged");
-        if self.eat_continuing("within") {
+        notes.is_merged = self.eat_note("merged");
+        if self.eat_note("within") {
             notes.within = self.names()?;
         }
-        if self.eat_continuing("on") {
+        if self.eat_note("on") {
             notes.placement = Some(self.placement()?);
         }
-        if self.eat_continuing("from") {
+        if self.eat_note("from") {
             notes.sources = self.names()?.into_iter().map(|name| name.item).collect();
         }
-        if self.eat_continuing("by") {
+        if self.eat_note("by") {
             notes.by = Some(self.provenance()?);
         }
         Ok((notes != Notes::default()).then(|| Box::new(notes)))
@@ -111,12 +132,18 @@ impl Cursor<'_> {
         Ok(Some(VariantNote { word, operands }))
     }
 
-    /// `buffer + 16 strides [1, 8]`, after an `@`.
-    fn place_note(&mut self) -> Parsed<PlaceNote> {
-        let buffer = self.name()?;
-        let offset = if self.eat_continuing("+") { self.signed()? } else { 0 };
-        let strides = if self.eat_continuing("strides") { Some(self.strides()?) } else { None };
-        Ok(PlaceNote { buffer, offset, strides })
+    /// `@ c + 16 strides [1, 8]`, of which any part may be left out.
+    fn place_note(&mut self) -> Parsed<Option<PlaceNote>> {
+        let anchor = if self.eat_note("@") { Some(self.name()?) } else { None };
+        let has_offset = self.continues() && self.ahead(0).is_any(&["+", "-"]);
+        let mut offset = 0;
+        if has_offset {
+            self.eat("+");
+            offset = self.signed()?;
+        }
+        let strides = if self.eat_note("strides") { Some(self.strides()?) } else { None };
+        let says_something = anchor.is_some() || has_offset || strides.is_some();
+        Ok(says_something.then_some(PlaceNote { anchor, offset, strides }))
     }
 
     /// `device 1`, `device 1 io`, or just `io` for device 0.

@@ -7,6 +7,7 @@
 //! in its own class has nothing to do.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use tuck_config::options::Lower;
 use tuck_ir::{Name, Plan, StorageKind, Value, ValueMap, Variant, View};
@@ -35,7 +36,7 @@ pub(crate) fn elide_copies(
     }
 
     let methods = Method::ranked(&options.methods);
-    let mut coalescer = Coalescer::new(oracle, plan, in_first_call, copies, kept);
+    let mut coalescer = Coalescer::new(oracle, Arc::make_mut(plan), in_first_call, copies, kept);
     for &CallCopy { copy, aliased_argument } in copies.iter() {
         let mut attempts = Attempts::default();
         for &method in &methods {

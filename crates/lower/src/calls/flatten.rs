@@ -4,6 +4,7 @@
 //! Each of the function's nodes remembers the calls that it is a part of, in `Storage::within`.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tuck_ir::{
@@ -25,7 +26,7 @@ pub(super) struct CallCopy {
 
 /// A plan without calls. Each call that was written out still has buffers of its own.
 pub(crate) struct FlatPlan {
-    pub(crate) plan: Plan,
+    pub(crate) plan: Arc<Plan>,
     /// Where the values of the given plan went. A call's result is now the copy that fills it.
     pub(crate) moved: Renumbering,
     /// For each node of a call, the same node in its function's first call. For any other node, the
@@ -36,11 +37,11 @@ pub(crate) struct FlatPlan {
 }
 
 /// The plan with every call written out. Its parameters keep their positions.
-pub(crate) fn flatten(oracle: &dyn Oracle, plan: &Plan) -> Checked<FlatPlan> {
+pub(crate) fn flatten(oracle: &dyn Oracle, plan: Arc<Plan>) -> Checked<FlatPlan> {
     let functions = plan.graph.functions();
     if functions.is_empty() {
         return Ok(FlatPlan {
-            plan: plan.clone(),
+            plan: Arc::clone(&plan),
             moved: Renumbering::identity(&plan.graph),
             in_first_call: plan.graph.values().collect(),
             copies: Vec::new(),
@@ -59,13 +60,13 @@ pub(crate) fn flatten(oracle: &dyn Oracle, plan: &Plan) -> Checked<FlatPlan> {
         in_first_call: ValueMap::new(),
         copies: Vec::new(),
     };
-    let moved = flattener.write_plan(plan, None, &[]);
+    let moved = flattener.write_plan(&plan, None, &[]);
 
     let Flattener { mut flat, in_first_call, copies, .. } = flattener;
     for output in &plan.graph.outputs {
         flat.graph.outputs.push(output.moved_to(moved[output.value]));
     }
-    Ok(FlatPlan { plan: flat, moved, in_first_call, copies })
+    Ok(FlatPlan { plan: Arc::new(flat), moved, in_first_call, copies })
 }
 
 /// A function, ready to be written out.

@@ -11,27 +11,30 @@ mod overlay;
 mod requested;
 mod tree;
 
-use tuck_ir::{CodeSizes, Diagnostic, EditedPlan, Plan};
+use std::sync::Arc;
+
+use tuck_ir::{CodeSizes, Diagnostic, Plan};
 use tuck_ops::{Checked, Oracle, code_moves};
 
 use self::tree::CallTree;
+use crate::revision::Revision;
 
 /// The plan in which the code of every call is resident and fits. Its decisions are added to
 /// `notes`.
 pub(crate) fn load(
     oracle: &dyn Oracle,
-    plan: Plan,
+    plan: Arc<Plan>,
     sizes: CodeSizes,
     notes: &mut Vec<Diagnostic>,
-) -> Checked<EditedPlan> {
+) -> Checked<Revision> {
     let moves = code_moves(oracle, &plan.graph)?;
     if moves.is_empty() && sizes.memory.is_none() {
-        return Ok(EditedPlan::unchanged(plan));
+        return Ok(Revision::unmoved(plan));
     }
     requested::check_unread(&plan, &moves)?;
     requested::check_destinations(&plan, &moves)?;
 
-    let mut tree = CallTree::new(plan, moves);
+    let mut tree = CallTree::new(Arc::unwrap_or_clone(plan), moves);
     requested::order_moves(&mut tree);
     let needed = requested::peak_resident_bytes(&tree, sizes)?;
     if let Some(memory) = sizes.memory
@@ -39,5 +42,5 @@ pub(crate) fn load(
     {
         notes.extend(overlay::insert_moves(oracle, &mut tree, sizes, memory)?);
     }
-    Ok(tree.finish())
+    Ok(tree.finish().into())
 }

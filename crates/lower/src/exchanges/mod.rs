@@ -8,44 +8,50 @@ mod merge;
 mod pads;
 mod step;
 
+use std::sync::Arc;
+
 use tuck_config::Target;
 use tuck_config::options::{self, Bytes};
-use tuck_ir::{Diagnostic, EditedPlan, Plan, Size, Value};
-use tuck_ops::{Checked, Oracle};
+use tuck_ir::{Diagnostic, Plan, Size, Value};
+use tuck_ops::{Checked, Oracle, remote_buffers};
 use tuck_program::RemoteUse;
 
 use crate::layouts::Layouts;
+use crate::revision::Revision;
 
 /// The plan with its exchanges merged and padded. The `layouts` become those of the new plan.
 ///
 /// It refuses remote buffers that are misused or too large.
 pub(crate) fn lower(
     oracle: &dyn Oracle,
-    mut plan: Plan,
+    mut plan: Arc<Plan>,
     layouts: &mut Layouts,
     options: &options::Lower,
     target: &Target,
     kept: &[Value],
-) -> Checked<EditedPlan> {
-    check_room(&plan, &RemoteUse::of(oracle, &plan)?, target)?;
+) -> Checked<Revision> {
+    // This refuses an access that doesn't fit its buffer.
+    remote_buffers(oracle, &plan.graph)?;
+    if let Some(Bytes(room)) = target.remote_memory {
+        check_room(&plan, &RemoteUse::of(oracle, &plan)?, room)?;
+    }
 
     let steps = step::exchange_steps(oracle, &plan)?;
     if options.merge_exchanges && steps.len() > 1 {
         for value in merge::merged_steps(oracle, &plan, &steps, kept)? {
-            plan.storage[value].is_merged = true;
+            Arc::make_mut(&mut plan).storage[value].is_merged = true;
         }
     }
 
     // On one tile, all tensors are laid out alike.
     if target.tile_count() == 1 {
-        return Ok(EditedPlan::unchanged(plan));
+        return Ok(Revision::unmoved(plan));
     }
-    Ok(pads::insert(plan, &steps, layouts))
+    Ok(pads::insert(Arc::unwrap_or_clone(plan), &steps, layouts).into())
 }
 
 /// Refuses a plan that needs more remote memory than the target has.
-fn check_room(plan: &Plan, used: &RemoteUse, target: &Target) -> Checked<()> {
-    let Some(Bytes(room)) = target.remote_memory else { return Ok(()) };
+fn check_room(plan: &Plan, used: &RemoteUse, room: usize) -> Checked<()> {
     if used.bytes <= room {
         return Ok(());
     }

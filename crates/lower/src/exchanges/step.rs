@@ -28,8 +28,10 @@ impl ExchangeStep {
 pub(super) fn exchange_steps(oracle: &dyn Oracle, plan: &Plan) -> Checked<Vec<ExchangeStep>> {
     let mut steps = Vec::new();
     let mut first_calls = FirstCalls::default();
-    for value in plan.graph.values().filter(|&value| plan.does_work(value)) {
-        if let Some(exchange) = oracle.meaning(&plan.graph, value)?.exchange() {
+    for (value, meaning) in oracle.meanings(&plan.graph)?.iter_enumerated() {
+        if let Some(exchange) = meaning.exchange()
+            && plan.does_work(value)
+        {
             let in_first_call = first_calls.counterpart(value, &plan[value].within);
             steps.push(ExchangeStep { value, exchange, in_first_call });
         }

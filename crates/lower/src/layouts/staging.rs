@@ -3,8 +3,10 @@
 //! An op may declare that it needs an operand in a certain layout. Unless the operand happens to be
 //! grouped well enough already, it is first copied into a temporary that has that layout.
 
+use std::sync::Arc;
+
 use tuck_config::Target;
-use tuck_ir::{EditedPlan, Inserter, Layout, Origin, Plan, Provenance, Variant};
+use tuck_ir::{Inserter, Layout, Origin, Plan, Provenance, Variant};
 use tuck_ops::{Checked, Oracle, taken_names};
 
 use super::mapper::Mapper;
@@ -13,17 +15,18 @@ use super::shares::run_length;
 use super::table::Layouts;
 use crate::calls::FirstCalls;
 use crate::copy::copy_node;
+use crate::revision::Revision;
 use crate::shards::Shards;
 
 /// The plan with a copy before each step that needs one. The `layouts` become those of that plan.
 pub(crate) fn stage_operands(
     oracle: &dyn Oracle,
-    plan: Plan,
+    plan: Arc<Plan>,
     layouts: &mut Layouts,
     target: &Target,
-) -> Checked<EditedPlan> {
+) -> Checked<Revision> {
     if target.tile_count() == 1 {
-        return Ok(EditedPlan::unchanged(plan));
+        return Ok(Revision::unmoved(plan));
     }
 
     let meanings = oracle.meanings(&plan.graph)?;
@@ -37,7 +40,7 @@ pub(crate) fn stage_operands(
         }
     }
     if stagings.is_empty() {
-        return Ok(EditedPlan::unchanged(plan));
+        return Ok(Revision::unmoved(plan));
     }
 
     // The shards have their layouts by now, so this mapper needn't know their groups.
@@ -45,7 +48,7 @@ pub(crate) fn stage_operands(
     let mut mapper = Mapper::new(&plan, meanings.clone(), target, &mut no_shards);
     mapper.start_from(layouts);
 
-    let mut inserter = Inserter::new(plan.clone(), taken_names(&plan.graph));
+    let mut inserter = Inserter::new(Plan::clone(&plan), taken_names(&plan.graph));
     let mut first_calls = FirstCalls::default();
     for (step, staging) in stagings {
         let node = &plan.graph[step];
@@ -74,5 +77,5 @@ pub(crate) fn stage_operands(
 
     let staged = inserter.finish();
     layouts.follow(&staged.moved);
-    Ok(staged)
+    Ok(staged.into())
 }

@@ -8,6 +8,7 @@
 mod lines;
 mod names;
 mod outputs;
+mod places;
 mod precedent;
 mod reader;
 mod storage;

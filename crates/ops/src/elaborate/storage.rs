@@ -1,13 +1,10 @@
 //! What the notes of a plan or a program say of each value's storage.
 
-use tuck_ir::syntax::{Form, Notes, PlaceNote, Spanned, VariantNote};
-use tuck_ir::{Frame, Name, Storage, Type, Value, ValueMap, Variant, View};
+use tuck_ir::syntax::{Form, Notes, Spanned, VariantNote};
+use tuck_ir::{Frame, Name, Storage, Value, ValueMap, Variant};
 
 use super::reader::GraphReader;
 use crate::{Checked, Meaning};
-
-/// How far one axis of a view may reach, in elements. No sum of such distances can overflow.
-const MAX_REACH: usize = 1 << 48;
 
 impl GraphReader<'_> {
     /// Each value's storage. A plain graph has none.
@@ -25,6 +22,7 @@ impl GraphReader<'_> {
         for &(value, notes) in &self.notes {
             self.apply_notes(value, notes, &mut storage[value])?;
         }
+        self.place_values(&mut storage)?;
 
         let needs_plan = is_graph && storage != plain;
         let needs_program = unit.form != Form::Program && !unit.buffers.is_empty();
@@ -37,11 +35,8 @@ impl GraphReader<'_> {
         Ok(if is_graph { None } else { Some(storage) })
     }
 
+    /// Reads all the notes but the place.
     fn apply_notes(&self, value: Value, notes: &Notes, storage: &mut Storage) -> Checked<()> {
-        if let Some(place) = &notes.place {
-            storage.buffer = self.value(&place.buffer)?;
-            storage.view = self.view(&self.builder[value].ty, place)?;
-        }
         storage.after = notes.after.iter().map(|name| self.value(name)).collect::<Checked<_>>()?;
         storage.within =
             notes.within.iter().map(|name| self.frame(name)).collect::<Checked<_>>()?;
@@ -51,22 +46,6 @@ impl GraphReader<'_> {
             storage.variant = self.variant(value, note)?;
         }
         Ok(())
-    }
-
-    /// The view of a value that lies at `place`. Without strides it is row-major.
-    fn view(&self, ty: &Type, place: &PlaceNote) -> Checked<View> {
-        let Some(strides) = &place.strides else {
-            return Ok(View::dense(&ty.shape).shifted(place.offset));
-        };
-        let axes = ty.shape.iter().copied().zip(strides.iter().copied());
-        let mut reaches =
-            axes.clone().map(|(extent, stride)| stride.unsigned_abs().saturating_mul(extent));
-        if strides.len() != ty.rank() || reaches.any(|reach| reach > MAX_REACH) {
-            let message = format!("these strides don't suit {ty}");
-            let help = "give one stride for each axis, in elements";
-            return Err(self.error(&place.buffer.span, message, help));
-        }
-        Ok(View::new(place.offset, axes))
     }
 
     /// The call that a name such as `f~0` stands for.

@@ -33,6 +33,28 @@ fn assert_exact(groups: &[Group]) {
     }
 }
 
+#[test]
+fn a_search_moves_only_what_first_fit_cannot_place() {
+    // A small buffer lives through twelve layers. Each has a wide buffer, and then two of half its
+    // size, which could change places.
+    let layers = (0..12).flat_map(|layer| {
+        let start = 10 * layer;
+        [(256, 0..3), (128, 3..6), (128, 4..7)]
+            .map(|(bytes, time)| buffer(bytes, start + time.start..start + time.end))
+    });
+    let layers: Vec<Group> = layers.collect();
+    let whole = checked(&[&layers[..], &[buffer(64, 0..120)]].concat(), minimise(AMPLE));
+    // Once it is cut in two, first fit puts one half above the other, and only a search finds room.
+    let halves = [buffer(64, 0..59), buffer(64, 58..120)];
+    let cut = checked(&[&layers[..], &halves].concat(), minimise(AMPLE));
+
+    assert_eq!(cut.height, whole.height);
+    for (layer, offsets) in cut.offsets.chunks(3).take(12).enumerate() {
+        let within_layer: Vec<_> = offsets.iter().map(|offset| offset - offsets[0]).collect();
+        assert_eq!(within_layer, whole.offsets[3 * layer..][..3], "layer {layer}");
+    }
+}
+
 /// Asserts that the height is at most `percent` above the live bytes.
 #[track_caller]
 fn assert_within(percent: usize, groups: &[Group], effort: u64) {

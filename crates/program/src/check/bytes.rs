@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use smallvec::{SmallVec, smallvec};
 use tuck_ir::{Diagnostic, Value, View};
 use tuck_ops::Checked;
 
@@ -23,16 +24,19 @@ pub(super) struct TileSpan {
     pub(super) bytes: Range<i64>,
 }
 
+/// A span on each of some tiles, most often one.
+pub(super) type TileSpans = SmallVec<[TileSpan; 1]>;
+
 /// Some bytes, on any number of tiles.
 pub(super) struct ByteSet {
     /// In the order of their tiles.
-    boxes: Vec<TileBox>,
+    boxes: SmallVec<[TileBox; 1]>,
 }
 
 impl ByteSet {
     pub(super) fn new(mut boxes: Vec<TileBox>) -> Self {
         boxes.sort_by_key(|it| it.tile);
-        Self { boxes }
+        Self { boxes: boxes.into() }
     }
 
     /// The bytes of a value of the arena.
@@ -53,7 +57,7 @@ impl ByteSet {
 
         if let Some(tile) = buffer.layout.sole_tile() {
             let only = box_in_block(buffer, tile, view, width).ok_or_else(outside)?;
-            return Ok(Self { boxes: vec![only] });
+            return Ok(Self { boxes: smallvec![only] });
         }
 
         // A layout counts in the owner's elements, and leaves out any that lie past the buffer.
@@ -87,8 +91,8 @@ impl ByteSet {
     }
 
     /// On each tile, the lowest byte to the highest.
-    pub(super) fn spans(&self) -> Vec<TileSpan> {
-        let mut spans: Vec<TileSpan> = Vec::new();
+    pub(super) fn spans(&self) -> TileSpans {
+        let mut spans = TileSpans::new();
         for TileBox { tile, bytes } in &self.boxes {
             let span = bytes.span();
             match spans.last_mut() {

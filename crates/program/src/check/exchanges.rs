@@ -4,6 +4,7 @@
 use tuck_ir::{Graph, StorageKind, Value, Variant};
 use tuck_ops::{Checked, Direction, Exchange, Oracle, Resource, constant_row, remote_buffers};
 
+use super::Meanings;
 use super::bytes::ByteSet;
 use super::fault::fault;
 use super::in_place::reads;
@@ -15,7 +16,7 @@ struct InFlight {
     exchange: Exchange,
 }
 
-pub(super) fn check(oracle: &dyn Oracle, program: &Program) -> Checked<()> {
+pub(super) fn check(oracle: &dyn Oracle, program: &Program, meanings: &Meanings) -> Checked<()> {
     let plan = &program.plan;
     // This refuses an access that doesn't fit its buffer.
     remote_buffers(oracle, &plan.graph)?;
@@ -24,7 +25,7 @@ pub(super) fn check(oracle: &dyn Oracle, program: &Program) -> Checked<()> {
     for (step, node) in plan.graph.iter() {
         let mut exchange = None;
         if plan.does_work(step) {
-            exchange = oracle.meaning(&plan.graph, step)?.exchange();
+            exchange = meanings[step].exchange();
         } else if !plan[step].is_merged {
             continue;
         }

@@ -14,6 +14,9 @@ struct CallSteps<'a> {
 }
 
 pub(super) fn check(plan: &Plan) -> Checked<()> {
+    if plan.storage.iter().all(|storage| storage.within.is_empty()) {
+        return Ok(());
+    }
     let calls = calls(plan)?;
     let mut first_calls: FxHashMap<&Name, &[Value]> = FxHashMap::default();
     for CallSteps { function, steps } in &calls {

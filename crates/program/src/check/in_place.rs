@@ -77,7 +77,7 @@ fn kernel_reads_before_writing(kernel: &Kernel, shared: SharedViews<'_>) -> bool
     let rank = kernel.domain.len();
     is_read_by_point(kernel, shared.position)
         && shared.operand.offset() == shared.result.offset()
-        && strides_in_domain(shared.operand, rank) == strides_in_domain(shared.result, rank)
+        && strides_in_domain(shared.operand, rank).eq(strides_in_domain(shared.result, rank))
 }
 
 /// Whether every step that reads an operand takes one element of it at each point of the domain. A
@@ -101,9 +101,9 @@ fn is_read_by_point(kernel: &Kernel, position: usize) -> bool {
 
 /// How far a view's address moves along each axis of a domain that it broadcasts to, innermost axis
 /// first. An axis of extent 1 has a stride of 0 already.
-fn strides_in_domain(view: &View, rank: usize) -> Vec<isize> {
+fn strides_in_domain(view: &View, rank: usize) -> impl Iterator<Item = isize> {
     let strides = view.axes().iter().rev().map(|&(_, stride)| stride);
-    strides.chain(std::iter::repeat(0)).take(rank).collect()
+    strides.chain(std::iter::repeat(0)).take(rank)
 }
 
 /// Whether a step reads an operand's elements, and doesn't just take its type or its storage.

@@ -30,12 +30,13 @@ pub fn check_lifetimes(oracle: &dyn Oracle, program: &Program) -> Checked<()> {
     let results: Vec<Value> = graph.results().map(|output| output.value).collect();
     let mut checker = NodeChecker::new(program, &results);
 
+    let meanings = oracle.meanings(graph)?;
     for (value, edges) in range_edges(program).into_iter_enumerated() {
-        let meaning = oracle.meaning(graph, value)?;
+        let meaning = &meanings[value];
         checker.memory.write(value, &ByteSet::new(edges.starting));
-        checker.check_node(value, &meaning).map_err(blame_live_range)?;
-        check_writes_are_alive(program, value, &meaning)?;
-        checker.memory.release_after(value);
+        checker.check_node(value, meaning).map_err(blame_live_range)?;
+        check_writes_are_alive(program, value, meaning)?;
+        checker.release_after(value);
         checker.memory.write(value, &ByteSet::new(edges.ending));
     }
     for value in results {

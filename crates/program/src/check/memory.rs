@@ -6,9 +6,10 @@
 
 use std::collections::BTreeMap;
 
-use tuck_ir::{Plan, Value, ValueMap, Variant};
+use rustc_hash::FxHashMap;
+use tuck_ir::Value;
 
-use super::bytes::{ByteSet, TileBox, TileSpan};
+use super::bytes::{ByteSet, TileBox, TileSpan, TileSpans};
 use super::strided::StridedBytes;
 
 /// A write that has covered some of the bytes that are read.
@@ -19,7 +20,7 @@ pub(super) struct Overwrite {
 }
 
 /// The writes that may have hit one value, sorted so that a read of a slice needn't look at all.
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct WriteLog {
     writes: BTreeMap<WriteKey, LoggedWrite>,
     /// The length of the longest of their spans.
@@ -34,7 +35,6 @@ struct WriteKey {
     sequence: usize,
 }
 
-#[derive(Clone)]
 struct LoggedWrite {
     writer: Value,
     bytes: StridedBytes,
@@ -84,72 +84,38 @@ struct SpanStart {
     value: Value,
 }
 
+/// A value that will still be read.
+struct Held {
+    spans: TileSpans,
+    /// The later writes within those spans.
+    log: WriteLog,
+}
+
+#[derive(Default)]
 pub(super) struct TileMemory {
-    /// For each value, the one that made its bytes: itself, unless it is a view.
-    makers: ValueMap<Value>,
-    /// For each node, the makers that nothing reads after it.
-    last_read_by: ValueMap<Vec<Value>>,
-    /// Where each value that is held lies.
-    spans: ValueMap<Vec<TileSpan>>,
-    /// The end of each of those spans, sorted so that a write can find the ones that it reaches.
+    held: FxHashMap<Value, Held>,
+    /// The end of each span that is held, sorted so that a write can find the ones that it reaches.
     span_ends: BTreeMap<SpanClass, BTreeMap<SpanStart, i64>>,
-    /// For each maker, the later writes within its spans.
-    logs: ValueMap<WriteLog>,
 }
 
 impl TileMemory {
-    /// Nothing is held yet. The `survivors` are read after the run.
-    pub(super) fn new(plan: &Plan, survivors: &[Value]) -> Self {
-        let graph = &plan.graph;
-        let mut makers: ValueMap<Value> = graph.values().collect();
-        let mut last_readers: ValueMap<Option<Value>> = graph.values().map(Some).collect();
-        for (value, node) in graph.iter() {
-            if plan[value].variant == Variant::View
-                && let Some(&viewed) = node.operands.first()
-            {
-                makers[value] = makers[viewed];
-            }
-            for &operand in &node.operands {
-                last_readers[makers[operand]] = Some(value);
-            }
-        }
-        for &survivor in survivors {
-            last_readers[makers[survivor]] = None;
-        }
-
-        let mut last_read_by: ValueMap<Vec<Value>> = graph.table(Vec::new());
-        for (maker, &last_reader) in last_readers.iter_enumerated() {
-            if let Some(reader) = last_reader {
-                last_read_by[reader].push(maker);
-            }
-        }
-        Self {
-            makers,
-            last_read_by,
-            spans: graph.table(Vec::new()),
-            span_ends: BTreeMap::new(),
-            logs: graph.table(WriteLog::default()),
-        }
-    }
-
     /// Notes that a value now lies in these bytes.
     pub(super) fn hold(&mut self, value: Value, bytes: &ByteSet) {
-        self.spans[value] = bytes.spans();
-        for span in &self.spans[value] {
+        let spans = bytes.spans();
+        for span in &spans {
             let ends = self.span_ends.entry(SpanClass::of(span)).or_default();
             ends.insert(SpanStart { byte: span.bytes.start, value }, span.bytes.end);
         }
+        self.held.insert(value, Held { spans, log: WriteLog::default() });
     }
 
-    /// Forgets the values that nothing reads after `node`.
-    pub(super) fn release_after(&mut self, node: Value) {
-        for value in std::mem::take(&mut self.last_read_by[node]) {
-            for span in std::mem::take(&mut self.spans[value]) {
-                if let Some(ends) = self.span_ends.get_mut(&SpanClass::of(&span)) {
-                    ends.remove(&SpanStart { byte: span.bytes.start, value });
-                }
+    /// Forgets a value that nothing reads any more.
+    pub(super) fn release(&mut self, value: Value) {
+        let Some(held) = self.held.remove(&value) else { return };
+        for span in &held.spans {
+            if let Some(ends) = self.span_ends.get_mut(&SpanClass::of(span)) {
+                ends.remove(&SpanStart { byte: span.bytes.start, value });
             }
-            self.logs[value] = WriteLog::default();
         }
     }
 
@@ -165,16 +131,18 @@ impl TileMemory {
                 let longest: i64 = 2 << class.log_length;
                 for (start, &end) in ends.range(first_at(span.start - longest)..first_at(span.end))
                 {
-                    if end > span.start {
-                        self.logs[start.value].add(writer, written);
+                    if end > span.start
+                        && let Some(held) = self.held.get_mut(&start.value)
+                    {
+                        held.log.add(writer, written);
                     }
                 }
             }
         }
     }
 
-    /// The first write to some of these bytes of a value since the value was made.
+    /// The first write to some of these bytes of a value since the value was held.
     pub(super) fn first_overwrite(&self, value: Value, bytes: &ByteSet) -> Option<Overwrite> {
-        self.logs[self.makers[value]].first_over(bytes)
+        self.held.get(&value)?.log.first_over(bytes)
     }
 }

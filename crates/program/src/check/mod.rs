@@ -49,8 +49,10 @@ mod strided;
 mod updates;
 mod views;
 
-use tuck_ir::{StorageKind, Value};
-use tuck_ops::{Checked, Oracle};
+use std::sync::Arc;
+
+use tuck_ir::{StorageKind, Value, ValueMap};
+use tuck_ops::{Checked, Meaning, Oracle};
 
 use self::fault::require;
 pub use self::lifetimes::check_lifetimes;
@@ -60,14 +62,18 @@ pub use self::ports::check_feedback;
 pub use self::regions::computes_region;
 use crate::Program;
 
+/// What each node of the program means.
+type Meanings = ValueMap<Arc<Meaning>>;
+
 /// Proves a program safe, or gives its first fault. `kept` holds the inputs that must survive a
 /// run.
 pub fn check(oracle: &dyn Oracle, program: &Program, kept: &[Value]) -> Checked<()> {
     layouts::check(program)?;
     shards::check(oracle, program)?;
-    check_run(oracle, program, kept)?;
+    let meanings = oracle.meanings(&program.plan.graph)?;
+    check_run(program, &meanings, kept)?;
     ports::check_inputs_are_apart(program)?;
-    exchanges::check(oracle, program)?;
+    exchanges::check(oracle, program, &meanings)?;
     updates::check(oracle, &program.plan)?;
     frames::check(&program.plan)?;
     code::check(oracle, program)?;
@@ -75,16 +81,15 @@ pub fn check(oracle: &dyn Oracle, program: &Program, kept: &[Value]) -> Checked<
 }
 
 /// Checks each node in turn, and then that what must outlast the run is intact.
-fn check_run(oracle: &dyn Oracle, program: &Program, kept: &[Value]) -> Checked<()> {
+fn check_run(program: &Program, meanings: &Meanings, kept: &[Value]) -> Checked<()> {
     let plan = &program.plan;
     let mut survivors: Vec<Value> = plan.graph.results().map(|output| output.value).collect();
     survivors.extend(kept);
 
     let mut checker = NodeChecker::new(program, &survivors);
-    for value in plan.graph.values() {
-        let meaning = oracle.meaning(&plan.graph, value)?;
-        checker.check_node(value, &meaning)?;
-        checker.memory.release_after(value);
+    for (value, meaning) in meanings.iter_enumerated() {
+        checker.check_node(value, meaning)?;
+        checker.release_after(value);
     }
 
     for value in survivors {

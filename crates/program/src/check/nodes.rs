@@ -1,6 +1,6 @@
 //! The proof for one node, given that those before it have computed what the graph says.
 
-use tuck_ir::{Diagnostic, Name, OpKind, StorageKind, Value, Variant, View};
+use tuck_ir::{Diagnostic, Name, OpKind, StorageKind, Value, ValueMap, Variant, View};
 use tuck_ops::{Checked, Meaning};
 
 use super::bytes::ByteSet;
@@ -14,12 +14,42 @@ use crate::Program;
 pub(super) struct NodeChecker<'a> {
     program: &'a Program,
     pub(super) memory: TileMemory,
+    /// For each value, the one that made its bytes: itself, unless it is a view.
+    makers: ValueMap<Value>,
+    /// For each maker, the last node that needs its bytes, unless they are read after the run.
+    last_readers: ValueMap<Option<Value>>,
 }
 
 impl<'a> NodeChecker<'a> {
     /// The `survivors` will be read after the run.
     pub(super) fn new(program: &'a Program, survivors: &[Value]) -> Self {
-        Self { program, memory: TileMemory::new(&program.plan, survivors) }
+        let plan = &program.plan;
+        let mut makers: ValueMap<Value> = plan.graph.values().collect();
+        let mut last_readers: ValueMap<Option<Value>> = plan.graph.values().map(Some).collect();
+        for (value, node) in plan.graph.iter() {
+            if plan[value].variant == Variant::View
+                && let Some(&viewed) = node.operands.first()
+            {
+                makers[value] = makers[viewed];
+            }
+            for &operand in &node.operands {
+                last_readers[makers[operand]] = Some(value);
+            }
+        }
+        for &survivor in survivors {
+            last_readers[makers[survivor]] = None;
+        }
+        Self { program, memory: TileMemory::default(), makers, last_readers }
+    }
+
+    /// Forgets the values that nothing reads after `node`.
+    pub(super) fn release_after(&mut self, node: Value) {
+        for &touched in self.program.plan.graph[node].operands.iter().chain([&node]) {
+            let maker = self.makers[touched];
+            if self.last_readers[maker] == Some(node) {
+                self.memory.release(maker);
+            }
+        }
     }
 
     fn name(&self, value: Value) -> &'a Name {
@@ -58,7 +88,7 @@ impl<'a> NodeChecker<'a> {
         let storage = &self.program.plan[value];
         let name = &node.name;
 
-        require(storage.view.shape() == *node.ty.shape, name, "has a view of another shape")?;
+        require(storage.view.has_shape(&node.ty.shape), name, "has a view of another shape")?;
         let is_in_order = storage.after.iter().all(|&earlier| earlier < value);
         require(is_in_order, name, "runs before a node that it must follow")?;
         require(node.op.invocation().is_none(), name, "is a call that is not written out")
@@ -120,17 +150,22 @@ impl<'a> NodeChecker<'a> {
         require(meaning.inlined().is_none(), name, "has a body that is not one kernel")?;
         require(!storage.view.repeats(), name, "writes some element twice")?;
 
-        let mut written = Vec::new();
-        for region in holding::written(meaning, &storage.variant) {
-            written.push(ByteSet::of_view(program, value, &storage.view.region(&region))?);
+        let all_bytes = ByteSet::of_value(program, value)?;
+        let mut around_held = Vec::new();
+        let mut written = std::slice::from_ref(&all_bytes);
+        if matches!(storage.variant, Variant::Holds(_)) {
+            for region in holding::written(meaning, &storage.variant) {
+                around_held.push(ByteSet::of_view(program, value, &storage.view.region(&region))?);
+            }
+            written = &around_held;
         }
-        self.check_operands(value, meaning, &written)?;
+        self.check_operands(value, meaning, written)?;
 
         // The value is held only afterwards, or its own writes would count against it.
-        for bytes in &written {
+        for bytes in written {
             self.memory.write(value, bytes);
         }
-        self.memory.hold(value, &ByteSet::of_value(program, value)?);
+        self.memory.hold(value, &all_bytes);
         Ok(())
     }
 
@@ -178,9 +213,8 @@ impl<'a> NodeChecker<'a> {
         require(is_set, name, "is read, but is never set")?;
 
         let bytes = ByteSet::of_value(self.program, value)?;
-        let Some(Overwrite { writer, tile }) = self.memory.first_overwrite(value, &bytes) else {
-            return Ok(bytes);
-        };
+        let overwrite = self.memory.first_overwrite(self.makers[value], &bytes);
+        let Some(Overwrite { writer, tile }) = overwrite else { return Ok(bytes) };
 
         let writer = self.name(writer);
         let place = if self.program.tiles > 1 { format!(" on tile {tile}") } else { String::new() };

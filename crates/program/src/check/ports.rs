@@ -16,7 +16,7 @@ use crate::Program;
 pub(super) fn check_inputs_are_apart(program: &Program) -> Checked<()> {
     let graph = &program.plan.graph;
     let inputs: Vec<Value> = graph.inputs().map(|(input, _)| input).collect();
-    let mut memory = TileMemory::new(&program.plan, &inputs);
+    let mut memory = TileMemory::default();
     for &input in &inputs {
         let bytes = ByteSet::of_value(program, input)?;
         memory.write(input, &bytes);

@@ -18,6 +18,10 @@ use crate::Program;
 pub(super) fn check(oracle: &dyn Oracle, program: &Program) -> Checked<()> {
     let graph = &program.plan.graph;
     check_reorders(program, oracle.library().replicas())?;
+    if program.reorders.is_empty() {
+        return Ok(());
+    }
+
     for output in graph.results() {
         let is_whole = !program.reorders.contains_key(&output.value);
         require(is_whole, &graph[output.value].name, "is a shard, but goes to the caller")?;

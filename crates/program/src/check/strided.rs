@@ -8,14 +8,18 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashSet;
+use smallvec::{SmallVec, smallvec};
 use tuck_ir::View;
+
+/// The axes of a box. Every step makes a few boxes, so the usual ranks stay off the heap.
+type ByteAxes = SmallVec<[ByteAxis; 5]>;
 
 /// The bytes `first + Σ stride × i`, for each `i` from 0 to its axis's `last`.
 #[derive(Clone, Debug)]
 pub(super) struct StridedBytes {
     first: i64,
     /// Finest first. Without any, the box is empty.
-    axes: Vec<ByteAxis>,
+    axes: ByteAxes,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,12 +41,12 @@ impl StridedBytes {
     /// The bytes of a view of a buffer that starts at `base`. An element takes `width` bytes.
     pub(super) fn new(base: usize, view: &View, width: usize) -> Self {
         if view.elements() == 0 {
-            return Self { first: 0, axes: Vec::new() };
+            return Self { first: 0, axes: ByteAxes::new() };
         }
 
         let width = width as i64;
         let mut first = base as i64 + view.offset() as i64 * width;
-        let mut axes = vec![ByteAxis { stride: 1, last: width - 1 }];
+        let mut axes: ByteAxes = smallvec![ByteAxis { stride: 1, last: width - 1 }];
         for &(extent, stride) in view.axes() {
             let stride = stride as i64 * width;
             let last = extent as i64 - 1;
@@ -73,7 +77,7 @@ impl StridedBytes {
             return false;
         }
 
-        let axes = merged([&self.axes[..], &other.axes].concat());
+        let axes = merged(self.axes.iter().chain(&other.axes).copied().collect());
         let distance = other_span.end - 1 - own_span.start;
         let mut worklist = vec![Subproblem { axis_count: axes.len(), distance }];
         let mut seen = FxHashSet::default();
@@ -104,9 +108,9 @@ fn reach(axes: &[ByteAxis]) -> i64 {
 }
 
 /// The same sums with fewer axes: one absorbs a coarser one whose steps it can fill in.
-fn merged(mut axes: Vec<ByteAxis>) -> Vec<ByteAxis> {
+fn merged(mut axes: ByteAxes) -> ByteAxes {
     axes.sort_unstable();
-    let mut merged: Vec<ByteAxis> = Vec::with_capacity(axes.len());
+    let mut merged = ByteAxes::new();
     for axis in axes {
         if let Some(finer) = merged.last_mut()
             && axis.stride % finer.stride == 0

@@ -2,9 +2,10 @@
 //!
 //! ```text
 //! tiles 2
-//! layout x, y { 0:32 on 0:2 by 32 }
-//! buffer x on 0:2 at 0 { 0:128 live start to y }
-//! buffer y on 0:2 at 128 { 0:128 live y to end }
+//! layout x, h, y { 0:32 on 0:2 by 32 }
+//! buffer x on 0:2 at 0 { 0:128 live start to h }
+//! buffer h on 0:2 at 128 { 0:128 live h to y }
+//! buffer y on 0:2 at x { 0:128 live y to end }
 //! ```
 //!
 //! `tuck_ir::syntax` parses such lines, and prints the plan. This module turns them into a program
@@ -12,3 +13,4 @@
 
 mod print;
 mod read;
+mod reuse;

@@ -8,6 +8,7 @@ use tuck_ir::syntax::{Form, ShareRun, fold_loops, print_unit, quoted};
 use tuck_ir::{CodeSizes, Layout, Value, listed};
 use tuck_ops::Grouping;
 
+use super::reuse::{BlockKey, Reuse, reuses};
 use crate::{Block, Member, Program};
 
 /// The most members that share a line with their braces.
@@ -72,10 +73,11 @@ impl Program {
         // Lines that repeat are folded into loops. A loop takes either one-line buffers or the
         // members of a longer one, so that it never cuts across braces.
         let mut one_liners = Vec::new();
+        let reuses = reuses(&self.buffers);
         for buffer in &self.buffers {
             let are_alike = |a: &Block, b: &Block| a.tile + 1 == b.tile && a.members == b.members;
             for blocks in buffer.blocks.chunk_by(are_alike) {
-                let head = self.buffer_head(buffer.owner, blocks);
+                let head = self.buffer_head(buffer.owner, blocks, &reuses);
                 let members: Vec<String> =
                     blocks[0].members.iter().map(|member| self.member_text(member)).collect();
 
@@ -96,15 +98,29 @@ impl Program {
         lines
     }
 
-    /// `buffer h on 0:2 at [64, 0]`, for blocks on consecutive tiles.
-    fn buffer_head(&self, owner: Value, blocks: &[Block]) -> String {
+    /// `buffer h at x + 64` or `buffer h on 0:2 at [64, 0]`, for blocks on consecutive tiles.
+    fn buffer_head(
+        &self,
+        owner: Value,
+        blocks: &[Block],
+        reuses: &FxHashMap<BlockKey, Reuse>,
+    ) -> String {
         let Block { tile, offset, .. } = blocks[0];
         let tiles = match blocks.len() {
             1 if self.tiles == 1 && tile == 0 => String::new(),
             1 => format!(" on {tile}"),
             count => format!(" on {tile}:{}", tile + count),
         };
-        let offsets = if blocks.iter().all(|block| block.offset == offset) {
+
+        let reuse_on = |tile| reuses.get(&BlockKey { tile, owner });
+        let offsets = if let Some(reuse) = reuse_on(tile)
+            && blocks.iter().all(|block| reuse_on(block.tile) == Some(reuse))
+        {
+            match reuse.distance {
+                0 => self.quoted_name(reuse.of),
+                distance => format!("{} + {distance}", self.quoted_name(reuse.of)),
+            }
+        } else if blocks.iter().all(|block| block.offset == offset) {
             offset.to_string()
         } else {
             format!("[{}]", listed(blocks.iter().map(|block| block.offset)))

@@ -9,6 +9,9 @@ use tuck_ops::{Checked, Grouping};
 
 use crate::{Block, Buffer, Member, Program, Reorder};
 
+/// How far into the arena a buffer may start, which keeps sums of offsets from overflowing.
+const MAX_OFFSET: usize = 1 << 48;
+
 /// For each owner, its block on each tile.
 type BlocksByOwner = BTreeMap<Value, BTreeMap<usize, Block>>;
 
@@ -48,7 +51,7 @@ impl Program {
             buffers.push(Buffer { owner, layout, blocks: by_tile.into_values().collect() });
         }
         // A layout that no buffer of the arena has taken is that of a weight.
-        Ok(Self { plan, tiles, buffers, weights: layouts, reorders, code })
+        Ok(Self { plan: plan.into(), tiles, buffers, weights: layouts, reorders, code })
     }
 }
 
@@ -107,14 +110,34 @@ impl BufferLineReader<'_> {
 
     fn add_blocks(&self, line: &BlockLine, blocks: &mut BlocksByOwner) -> Checked<()> {
         let members = self.members(line)?;
-        let by_tile = blocks.entry(self.value(&line.name)?).or_default();
-        for (tile, offset) in line.offsets() {
+        let owner = self.value(&line.name)?;
+        for (tile, distance) in line.offsets() {
+            let offset = self.anchor_offset(line, tile, blocks)? + distance;
+            if offset > MAX_OFFSET {
+                return Err(self.refusal(&line.name, "starts past byte 2^48", "lower its offset"));
+            }
             let block = Block { tile, offset, members: members.clone() };
-            if by_tile.insert(tile, block).is_some() {
+            if blocks.entry(owner).or_default().insert(tile, block).is_some() {
                 return Err(self.refusal(&line.name, "has two buffers", "remove one"));
             }
         }
         Ok(())
+    }
+
+    /// The byte of a tile's arena that a line counts its offset from. `above` holds the blocks of
+    /// the earlier lines.
+    fn anchor_offset(
+        &self,
+        line: &BlockLine,
+        tile: usize,
+        above: &BlocksByOwner,
+    ) -> Checked<usize> {
+        let Some(anchor) = &line.anchor else { return Ok(0) };
+        let block = above.get(&self.value(anchor)?).and_then(|by_tile| by_tile.get(&tile));
+        block.map(|block| block.offset).ok_or_else(|| {
+            let what = format!("has no buffer on tile {tile} above this line");
+            self.refusal(anchor, &what, "name a buffer from a line above, or give a number")
+        })
     }
 
     fn members(&self, line: &BlockLine) -> Checked<Vec<Member>> {

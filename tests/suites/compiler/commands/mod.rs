@@ -8,6 +8,7 @@ mod firmware;
 pub(crate) mod folder;
 mod format_1;
 mod interface;
+mod locality;
 #[cfg(unix)]
 mod names;
 mod onnx_runtime;

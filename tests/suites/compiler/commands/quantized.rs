@@ -115,7 +115,8 @@ fn activations_and_weights_take_one_byte() {
     for name in STATIC {
         let program =
             case(name).succeeds(&format!("compile a.onnx --emit program {INTEGER_PORTS}"));
-        for line in program.lines().filter(|line| !line.contains(" view @")) {
+        let unwrapped = program.replace("\n    ", " ").replace("\n  )", ")").replace("\n  }", "}");
+        for line in unwrapped.lines().filter(|line| !line.contains(") view")) {
             let Some(elements) = wide_elements(line) else { continue };
             // What is left is a number for each channel, or for each window of a pool.
             assert!(elements <= 64, "{name}: {line}");
