@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `commands` | One module for each command, with its arguments |
 //! | `options`, `session` | The options that commands share, and the database that they work in |
-//! | `output`, `staged`, `progress` | Printing, writing files safely, and the spinner |
+//! | `output`, `staged`, `diff`, `progress` | Printing, writing files safely, diffs, and the spinner |
 //! | `npy`, `ports`, `saved` | Tensors in files: inputs, outputs and checkpoints |
 //! | `job` | Running replicas as the ranks of MPI |
 //! | `problem` | Packing problems as CSV |
@@ -13,6 +13,7 @@
 
 mod catalogue;
 mod commands;
+mod diff;
 mod job;
 mod npy;
 mod options;
@@ -33,6 +34,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 pub use commands::command;
+pub use diff::Style as DiffStyle;
 pub use npy::Npy;
 pub use problem::Problem;
 pub use progress::{PassRun, ReportingDisk};

@@ -116,6 +116,7 @@ impl ModelOptions {
     pub(crate) fn request(&self, session: &mut Session) -> Outcome<Request> {
         let from_flags = self.request_from_flags(session)?;
         let header = self.header(&session.db, &from_flags);
+        session.model = Some(header.request.model.clone());
         session.check_header(&header)?;
         Ok(header.request)
     }
@@ -144,10 +145,14 @@ impl ModelOptions {
 
     /// The model's header. Where it and the options both set something, the options win.
     pub(crate) fn header(&self, db: &Database, from_flags: &Request) -> Header {
-        // A header's settings are for its own pipeline, so `--pipeline` sets all of it aside.
-        let is_read = self.pipeline.is_none() && self.model.to_ascii_lowercase().ends_with(".tuck");
-        let text = if is_read { db.text(&from_flags.model).unwrap_or_default() } else { "" };
-        let mut header = Header::read(db, text, from_flags.clone());
+        let mut header = Header::of_model(db, from_flags.clone());
+        if self.pipeline.is_some() {
+            // A header's settings are for its own pipeline, so all but its model is set aside.
+            header = header.with_model_alone(from_flags.clone());
+        }
+        if let Some(model) = &header.model {
+            model.apply_to(&mut header.request);
+        }
 
         let request = &mut header.request;
         request.overrides.settings.extend(from_flags.overrides.settings.clone());

@@ -1,6 +1,6 @@
 //! How results and messages leave the process: `deliver` is for results, and `tell` for messages.
 //!
-//! Any of them may hold a name from a user's file, so all are [`escaped`] on their way out. The two
+//! Any of them may hold a name from a user's file, so all are [`escaped`] on their way out. The
 //! functions for styled text leave that to their callers, who escape before they add colour.
 
 use std::fmt::Display;
@@ -52,9 +52,13 @@ pub(crate) fn check_destination(path: Option<&Path>) -> Checked<()> {
 /// As with a shell's `>`, a link is followed, and a device or a pipe is written to and not
 /// replaced.
 pub(crate) fn deliver_to(path: Option<&Path>, text: &str) -> Checked<()> {
-    let Some(path) = path else { return deliver(text) };
+    deliver_styled_to(path, &escaped(text))
+}
+
+/// As [`deliver_to`], for a result that is escaped and may have colours.
+pub(crate) fn deliver_styled_to(path: Option<&Path>, text: &str) -> Checked<()> {
+    let Some(path) = path else { return deliver_styled(text) };
     check_destination(Some(path))?;
-    let text = &*escaped(text);
     let is_link = path.is_symlink();
 
     if let Ok(target) = fs::metadata(path) {

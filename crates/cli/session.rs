@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tuck_driver::{Compilation, Database, Header, Outcome};
+use tuck_driver::{Compilation, Database, Header, NamedModel, Outcome, Request};
 use tuck_ir::{Diagnostic, Name, Severity};
 use tuck_ops::MAIN;
 use tuck_program::Program;
@@ -61,6 +61,18 @@ impl Session {
         }
         self.show(&header.doubts);
         Ok(())
+    }
+
+    /// For a command that takes no settings from a header: if the request's file only names an ONNX
+    /// model, makes the request one for that model. Diagnostics are about its model from now on.
+    pub(crate) fn follow_to_model(&mut self, request: &mut Request) -> Outcome<Option<NamedModel>> {
+        let header = Header::of_model(&self.db, request.clone()).with_model_alone(request.clone());
+        self.check_header(&header)?;
+        if let Some(model) = &header.model {
+            model.apply_to(request);
+        }
+        self.model = Some(request.model.clone());
+        Ok(header.model)
     }
 
     /// Prints the warnings of the first `count` passes.

@@ -127,8 +127,10 @@ fn this_repository_is_a_project() {
     while let Some(path) = paths.pop() {
         if path.is_dir() {
             paths.extend(fs::read_dir(&path).unwrap().map(|entry| entry.unwrap().path()));
-        } else if let Ok(text) = fs::read_to_string(&path) {
-            write(&copy.path().join(path.strip_prefix(root).unwrap()), &text);
+        } else if let Ok(bytes) = fs::read(&path) {
+            let file = copy.path().join(path.strip_prefix(root).unwrap());
+            fs::create_dir_all(file.parent().unwrap()).unwrap();
+            fs::write(file, bytes).unwrap();
         }
     }
     assert_says(&copy, "test", &["ok       tests/cases/lowering/residual_block.tuck"]);

@@ -48,7 +48,6 @@ impl Arguments {
         let mut failed = 0;
         for file in &self.files {
             let summary = if is_model(file) {
-                session.model = Some(file.as_str().into());
                 self.check_model(session, file)
             } else {
                 session.model = None;
@@ -79,13 +78,17 @@ impl Arguments {
         self.pipeline.as_deref().unwrap_or(PLAIN_PIPELINE)
     }
 
-    fn check_model(&self, session: &Session, path: &str) -> Outcome<String> {
+    fn check_model(&self, session: &mut Session, path: &str) -> Outcome<String> {
         let mut request = Request::new(path, self.context());
         request.overrides = self.interface.added_to(Overrides::default())?;
         for dim in &self.dims {
             request.bindings.dims.insert(dim.name.as_str().into(), dim.value);
         }
+        let named = session.follow_to_model(&mut request)?;
         let compilation = session.db.compile(&request)?;
+        if let Some(model) = named {
+            model.check(&compilation)?;
+        }
         let ir = &compilation.model()?.ir;
         let ops = ir.graph().nodes.iter().filter(|node| !node.op.is_source()).count();
         Ok(format!("a well-typed {} of {}", ir.form().keyword(), counted(ops, "op")))

@@ -11,6 +11,7 @@ use tuck_driver::Outcome;
 use tuck_ir::{Diagnostic, counted, listed};
 use tuck_ops::Checked;
 
+use crate::cli::diff::Style;
 use crate::cli::output::{deliver, deliver_styled, uses_colour};
 use crate::cli::project::Project;
 use crate::cli::project::snapshot::{self, Snapshot};
@@ -156,7 +157,8 @@ impl TestRun<'_> {
         }
         self.staged.add_text(&for_review, &new.contents())?;
         self.report(if old.is_some() { Verdict::Changed } else { Verdict::New }, &change)?;
-        let diff = new.diff_since(old.as_ref(), uses_colour(&std::io::stdout()));
+        let style = Style::marking(uses_colour(&std::io::stdout()));
+        let diff = new.diff_since(old.as_ref(), style);
         deliver_styled(&(diff + "\n"))
     }
 

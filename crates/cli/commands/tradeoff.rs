@@ -38,6 +38,7 @@ struct TradeoffPoint {
 impl Arguments {
     pub(crate) fn run(&self, session: &mut Session) -> Outcome<()> {
         let mut request = self.options.request_from_flags(session)?;
+        session.follow_to_model(&mut request)?;
         request.pipeline = self.options.pipeline.clone().unwrap_or_else(|| "smallest".into());
         let measure = |budget| TradeoffPoint::measure(&session.db, &request, budget);
 

@@ -70,9 +70,9 @@ impl Project {
 
     /// What the snapshot of a test should hold, or why the test fails whatever its snapshot holds.
     pub fn lower(&self, test: &str) -> Result<String, String> {
-        let test = Name::from(test);
-        let renderer = Renderer::plain(&self.db, Some(&test));
-        let header = self.header(&test).map_err(|error| renderer.all(&[error]))?;
+        let header =
+            self.header(test).map_err(|error| Renderer::plain(&self.db, None).all(&[error]))?;
+        let renderer = Renderer::plain(&self.db, Some(&header.request.model));
         let TestResult { listing, diagnostics } = self
             .compile(&header)
             .unwrap_or_else(|errors| TestResult { listing: None, diagnostics: errors });
@@ -86,13 +86,12 @@ impl Project {
         }
 
         // Decisions are many, so a snapshot has only those that its test asks about.
-        let mut shown = String::new();
-        for diagnostic in &diagnostics {
+        let is_shown = |diagnostic: &&Diagnostic| {
             let is_expected = header.expected.iter().any(|it| it.is_met_by(diagnostic));
-            if diagnostic.severity > Severity::Note || is_expected {
-                shown += &format!("\n{}", renderer.one(diagnostic));
-            }
-        }
+            diagnostic.severity > Severity::Note || is_expected
+        };
+        let kept: Vec<&Diagnostic> = diagnostics.iter().filter(is_shown).collect();
+        let shown: String = kept.iter().map(|it| format!("\n{}", renderer.one(it))).collect();
         let listing = match listing {
             Some(listing) => listing,
             None if header.expected.is_empty() => {
@@ -100,18 +99,24 @@ impl Project {
             }
             None => snapshot::REFUSED.into(),
         };
+        let unmet = unmet_requirements(&header, &listing, &kept);
+        if !unmet.is_empty() {
+            return Err(renderer.all(&unmet).trim_end().to_string() + "\n");
+        }
         Ok(snapshot::tidy(&(listing + &shown)))
     }
 
     fn header(&self, test: &str) -> Checked<Header> {
         // If the file can't be read, compiling it says why.
-        let text = self.db.text(&test.into()).unwrap_or_default();
         let request = Request { verify_each: true, ..Request::new(test, "default") };
-        let header = Header::read(&self.db, text, request);
-        match header.faults.first() {
-            Some(fault) => Err(fault.clone()),
-            None => Ok(header),
+        let mut header = Header::of_model(&self.db, request);
+        if let Some(fault) = header.faults.first() {
+            return Err(fault.clone());
         }
+        if let Some(model) = &header.model {
+            model.apply_to(&mut header.request);
+        }
+        Ok(header)
     }
 
     /// The listing has the arena of the whole pipeline, and the IR at the stage that the test
@@ -121,6 +126,9 @@ impl Project {
         let pipeline = compilation.pipeline();
         let passes_shown = header.passes_shown(pipeline)?;
         let all_passes = pipeline.passes.len();
+        if let Some(model) = &header.model {
+            model.check(&compilation)?;
+        }
 
         let last = compilation.after(all_passes)?;
         let program = if last.form() == Form::Program || header.request.budget.is_some() {
@@ -134,6 +142,19 @@ impl Project {
         let notes = compilation.notes(all_passes).map(|note| pipeline.with_includes(note.clone()));
         Ok(TestResult { listing: Some(listing), diagnostics: notes.collect() })
     }
+}
+
+/// The errors for the text that a header requires or forbids in a snapshot of these parts.
+fn unmet_requirements(header: &Header, listing: &str, shown: &[&Diagnostic]) -> Vec<Diagnostic> {
+    // Only a diagnostic's own words count. The lines that it quotes may be the header's.
+    let mut lines = vec![listing];
+    for diagnostic in shown {
+        lines.push(&diagnostic.message);
+        lines.extend(diagnostic.labels.iter().map(|label| label.text.as_str()));
+        lines.extend(diagnostic.help.as_deref());
+    }
+    let result = lines.join("\n");
+    header.required.iter().filter_map(|required| required.check(&result).err()).collect()
 }
 
 /// A folder that doesn't exist has no entries.

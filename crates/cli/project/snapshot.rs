@@ -5,12 +5,11 @@ use std::io::ErrorKind;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use similar::TextDiff;
 use tuck_ir::{Site, check_version};
 use tuck_ops::Checked;
 
+use crate::cli::diff::Style;
 use crate::support::disk::unreadable;
-use crate::support::terminal::escaped;
 
 /// What insta shows as a snapshot's `expression`.
 const EXPRESSION: &str = "lowered";
@@ -18,10 +17,6 @@ const EXPRESSION: &str = "lowered";
 const ARENA: &str = "# arena: ";
 /// The first line for a test that is refused, and so has no arena.
 pub(super) const REFUSED: &str = "# refused\n";
-
-const RED: &str = "\x1b[31m";
-const GREEN: &str = "\x1b[32m";
-const RESET: &str = "\x1b[0m";
 
 /// The snapshot file of a test.
 pub(crate) fn file_of(test: &str) -> String {
@@ -120,15 +115,8 @@ impl Snapshot {
         format!("the arena {verb} by {} bytes, from {old} to {new}", old.abs_diff(new))
     }
 
-    /// The lines that changed since `old`, as a unified diff that is safe for a terminal.
-    pub(crate) fn diff_since(&self, old: Option<&Self>, colour: bool) -> String {
-        let old_text = old.map_or("", |old| old.text.as_str());
-        let diff = TextDiff::from_lines(old_text, self.text.as_str()).unified_diff().to_string();
-        let paint = |line: &str| match line.chars().next() {
-            Some('-') if colour => format!("{RED}{line}{RESET}\n"),
-            Some('+') if colour => format!("{GREEN}{line}{RESET}\n"),
-            _ => format!("{}\n", line.trim_end()),
-        };
-        escaped(&diff).lines().map(paint).collect()
+    /// What changed since `old`, as a diff that is safe for a terminal.
+    pub(crate) fn diff_since(&self, old: Option<&Self>, style: Style) -> String {
+        style.hunks(old.map_or("", |old| &old.text), &self.text)
     }
 }

@@ -132,7 +132,7 @@ pub(crate) fn has_yaml_extension(path: &str) -> bool {
 }
 
 /// Resolves a path that is written in the file `from`.
-pub(crate) fn relative_to(from: Option<&Name>, path: &str) -> Name {
+pub fn relative_to(from: Option<&Name>, path: &str) -> Name {
     let folder = from.and_then(|from| Path::new(&**from).parent()).unwrap_or(Path::new(""));
     normalised(&folder.join(path)).to_string_lossy().into()
 }

@@ -24,7 +24,7 @@ mod training;
 mod yaml;
 
 pub use code::Code;
-pub use files::{BUILT_IN, Files, Folder};
+pub use files::{BUILT_IN, Files, Folder, relative_to};
 pub use kind::Kind;
 pub use op::{
     Arity, AttrType, AttributeSlot, Conversion, DeclaredResult, DeclaredVariant, Division, Input,

@@ -13,25 +13,34 @@ use tuck_ir::{Cause, Diagnostic, Severity, Site, Size, did_you_mean};
 use tuck_ops::Checked;
 
 use crate::database::Database;
-use crate::directives::{Directive, HeaderKey, check_versions, directives};
+use crate::directives::{Directive, HeaderKey, check_versions, directives, fault, has_program};
+use crate::format::ModelFormat;
+use crate::named_model::NamedModel;
 use crate::request::Request;
+use crate::requirement::Requirement;
 
 /// What a program's `# key: value` lines say.
 pub struct Header {
     /// How to compile it.
     pub request: Request,
+    /// The ONNX model that the file stands for, if it has no program. It is not applied to the
+    /// request.
+    pub model: Option<NamedModel>,
     /// Where it names its pipeline, if it does.
     pub pipeline: Option<Site>,
     /// Where it makes each of the request's settings.
     pub settings: BTreeMap<String, Site>,
     /// What the compile must say.
     pub expected: Vec<Expectation>,
+    /// What the result must have, or must not.
+    pub required: Vec<Requirement>,
     /// What is wrong with these lines, if they are a test's. A line with a fault sets nothing.
     pub faults: Vec<Diagnostic>,
     /// What to report of those faults outside a test, where `# note: …` is a comment like any
     /// other.
     pub doubts: Vec<Diagnostic>,
     stage: Option<SnapshotStage>,
+    has_program: bool,
 }
 
 /// The pass after which a test takes its snapshot.
@@ -64,40 +73,60 @@ impl Expectation {
 
 impl Header {
     /// The settings that a header can make.
-    pub const KEYS: [&str; 7] = HeaderKey::NAMES;
+    pub const KEYS: [&str; 14] = HeaderKey::NAMES;
+
+    /// A header that sets nothing.
+    fn empty(request: Request) -> Self {
+        Self {
+            request,
+            model: None,
+            pipeline: None,
+            settings: BTreeMap::new(),
+            expected: Vec::new(),
+            required: Vec::new(),
+            faults: Vec::new(),
+            doubts: Vec::new(),
+            stage: None,
+            has_program: false,
+        }
+    }
+
+    /// Reads the header of a request's model. One that is no text, or can't be read, has none.
+    pub fn of_model(db: &Database, request: Request) -> Self {
+        let is_text = ModelFormat::of(&request.model) == Ok(ModelFormat::Text);
+        let text = if is_text { db.text(&request.model).unwrap_or_default() } else { "" };
+        Self::read(db, text, request)
+    }
 
     /// Reads the header of `text`, which is the model of `request`, and changes the request as it
     /// says.
     pub fn read(db: &Database, text: &str, request: Request) -> Self {
-        let directives = directives(&request.model, text);
-        let mut header = Self {
-            request,
-            pipeline: None,
-            settings: BTreeMap::new(),
-            expected: Vec::new(),
-            faults: Vec::new(),
-            doubts: Vec::new(),
-            stage: None,
-        };
+        let mut directives = directives(&request.model, text);
+        let mut header = Self { has_program: has_program(text), ..Self::empty(request) };
         // Parsing refuses a version that it can't read, whose other lines may mean anything.
         if check_versions(&directives).is_err() {
             return header;
         }
 
+        // The model's line comes first, wherever it is written, since others add to it.
+        directives.sort_by_key(|directive| directive.key != Some(HeaderKey::Model));
         let mut seen = Vec::new();
         for directive in &directives {
-            let outcome = checked_key(directive, &mut seen)
-                .and_then(|key| header.set(db, key, directive.value, &directive.value_site));
+            let outcome = header
+                .checked_key(directive, &mut seen)
+                .and_then(|key| header.set(db, key, directive));
             if let Err(fault) = outcome {
-                header.doubts.extend(outside_test(directive, &fault));
+                header.doubts.extend(header.outside_test(directive, &fault));
                 header.faults.push(fault);
             }
         }
         header
     }
 
-    /// Carries out one directive, whose value lies at `site`.
-    fn set(&mut self, db: &Database, key: HeaderKey, value: &str, site: &Site) -> Checked<()> {
+    /// Carries out one directive.
+    fn set(&mut self, db: &Database, key: HeaderKey, directive: &Directive<'_>) -> Checked<()> {
+        let value = directive.value;
+        let site = &directive.value_site;
         let request = &mut self.request;
         let located = |error: Diagnostic| error.at(site.clone(), "here");
         match key {
@@ -114,12 +143,9 @@ impl Header {
                 self.stage = Some(SnapshotStage { name: value.into(), site: site.clone() })
             }
             HeaderKey::Set => {
-                let Some((name, value)) = value.split_once('=') else {
-                    return Err(fault(site, "this sets nothing")
-                        .help("write NAME=VALUE, as in `pack.align=16`"));
-                };
-                request.overrides.settings.insert(name.trim().into(), value.trim().into());
-                self.settings.insert(name.trim().into(), site.clone());
+                let (name, value) = directive.assignment("NAME=VALUE, as in `pack.align=16`")?;
+                request.overrides.settings.insert(name.into(), value.into());
+                self.settings.insert(name.into(), site.clone());
             }
             HeaderKey::Budget => {
                 let Size(bytes) = value
@@ -137,8 +163,35 @@ impl Header {
                 self.expected.push(Expectation { words: value.into(), site: site.clone() })
             }
             HeaderKey::Version => {}
+            HeaderKey::Present => self.required.push(Requirement::present(directive)?),
+            HeaderKey::Absent => self.required.push(Requirement::absent(directive)?),
+            HeaderKey::Count => self.required.push(Requirement::count(directive)?),
+            HeaderKey::Model if self.has_program => {
+                return Err(fault(site, "this test has both a model and a program")
+                    .help("remove one (start a plain comment with a capital)"));
+            }
+            HeaderKey::Model => self.model = Some(NamedModel::new(directive)?),
+            HeaderKey::Dim => self.model_for(directive)?.add_dim(directive)?,
+            HeaderKey::Fix => self.model_for(directive)?.add_fixed(directive)?,
+            HeaderKey::Return => self.model_for(directive)?.add_returned(directive),
         }
         Ok(())
+    }
+
+    /// The model that a directive adds to.
+    fn model_for(&mut self, directive: &Directive<'_>) -> Checked<&mut NamedModel> {
+        self.model.as_mut().ok_or_else(|| {
+            let message = format!("`{}` is for a test that names a model", directive.written_key);
+            fault(&directive.key_site, message)
+                .help("write `# model: FILE.onnx` in place of a program, or remove this line")
+        })
+    }
+
+    /// The header without its settings, for a caller that has its own `request`. A file that names
+    /// a model still stands for it, so the faults of such a file are kept too.
+    pub fn with_model_alone(self, request: Request) -> Self {
+        let doubts = if self.has_program { Vec::new() } else { self.doubts };
+        Self { model: self.model, doubts, ..Self::empty(request) }
     }
 
     /// The lines that choose a request's pipeline and settings, for the top of another text.
@@ -161,42 +214,49 @@ impl Header {
         let message = format!("the pipeline has no pass called `{}`", stage.name);
         Err(fault(&stage.site, message).help(did_you_mean(&stage.name, names)))
     }
-}
 
-/// A directive's key, if it is known, has a value, and may come after the keys `seen` so far.
-fn checked_key(directive: &Directive<'_>, seen: &mut Vec<HeaderKey>) -> Checked<HeaderKey> {
-    let Directive { written_key, key_site, .. } = directive;
-    let Some(key) = directive.key else {
-        let message = format!("a header has no setting called `{written_key}`");
-        let help = did_you_mean(written_key, Header::KEYS)
-            .reworded(|help| help + " (start a plain comment with a capital)");
-        return Err(Diagnostic::error("unknown-setting", message)
-            .at(key_site.clone(), "here")
-            .help(help));
-    };
-    let name = key.name();
-    if directive.value.is_empty() {
-        return Err(
-            fault(key_site, format!("`{name}` has no value")).help("write one after the colon")
-        );
+    /// A directive's key, if it is known, has a value, and may come after the keys `seen` so far.
+    fn checked_key(
+        &self,
+        directive: &Directive<'_>,
+        seen: &mut Vec<HeaderKey>,
+    ) -> Checked<HeaderKey> {
+        let Directive { written_key, key_site, .. } = directive;
+        let Some(key) = directive.key else {
+            let message = format!("a header has no setting called `{written_key}`");
+            let known = if self.has_program {
+                HeaderKey::names_for_program().collect()
+            } else {
+                Self::KEYS.to_vec()
+            };
+            let help = did_you_mean(written_key, known)
+                .reworded(|help| help + " (start a plain comment with a capital)");
+            return Err(Diagnostic::error("unknown-setting", message)
+                .at(key_site.clone(), "here")
+                .help(help));
+        };
+        let name = key.name();
+        if directive.value.is_empty() {
+            return Err(
+                fault(key_site, format!("`{name}` has no value")).help("write one after the colon")
+            );
+        }
+        if seen.contains(&key) && !key.may_repeat() {
+            return Err(fault(key_site, format!("`{name}` is given twice")).help("remove one"));
+        }
+        seen.push(key);
+        Ok(key)
     }
-    if seen.contains(&key) && !key.may_repeat() {
-        return Err(fault(key_site, format!("`{name}` is given twice")).help("remove one"));
-    }
-    seen.push(key);
-    Ok(key)
-}
 
-/// What to report of a directive's fault when the program is not being run as a test.
-fn outside_test(directive: &Directive<'_>, fault: &Diagnostic) -> Option<Diagnostic> {
-    match directive.key {
-        Some(key) if key.affects_program() => Some(fault.clone()),
-        // It is like no key, so it was meant as a comment.
-        None if fault.typo.is_none() => None,
-        _ => Some(Diagnostic { severity: Severity::Warning, ..fault.clone() }),
+    /// What to report of a directive's fault when the program is not being run as a test.
+    fn outside_test(&self, directive: &Directive<'_>, fault: &Diagnostic) -> Option<Diagnostic> {
+        match directive.key {
+            // Above a program, `# model: a small MLP` can only be a comment.
+            Some(key) if key.is_about_named_model() && self.has_program => None,
+            Some(key) if key.affects_program() => Some(fault.clone()),
+            // It is like no key, so it was meant as a comment.
+            None if fault.typo.is_none() => None,
+            _ => Some(Diagnostic { severity: Severity::Warning, ..fault.clone() }),
+        }
     }
-}
-
-fn fault(site: &Site, message: impl Into<String>) -> Diagnostic {
-    Diagnostic::error("bad-test", message).at(site.clone(), "here")
 }

@@ -19,7 +19,8 @@
 //! | `setup`, `oracle` | The pipeline, and what its ops mean |
 //! | `text`, `model`, `interface`, `external`, `machine` | The model, up to the first pass |
 //! | `engines`, `stages` | What running a pass means, and the queries that do it |
-//! | `compilation`, `budget`, `header`, `locate` | What callers ask |
+//! | `compilation`, `budget`, `locate` | What callers ask |
+//! | `directives`, `header`, `named_model`, `requirement` | The settings at the top of a file |
 
 mod budget;
 mod compilation;
@@ -37,8 +38,10 @@ mod ir;
 mod locate;
 mod machine;
 mod model;
+mod named_model;
 mod oracle;
 mod request;
+mod requirement;
 mod setup;
 mod stages;
 mod text;
@@ -50,5 +53,7 @@ pub use host::{Host, Unread};
 pub use ir::Ir;
 pub use locate::Located;
 pub use model::Model;
+pub use named_model::NamedModel;
 pub use request::{Outcome, Request};
+pub use requirement::Requirement;
 pub use tuck_passes::Start;

@@ -569,6 +569,30 @@ fn a_value_that_is_only_renamed_shows_its_variant() {
 }
 
 #[test]
+fn a_test_that_names_a_model_is_planned_and_marked_at_its_lines() {
+    let mut editor = open("# model: net.onnx\n");
+    assert_eq!(editor.problems(), []);
+    let marked = |editor: &Editor| -> Vec<String> {
+        let problems = tuck().plan_problems(editor.source());
+        problems.into_iter().map(|problem| editor.text[problem.span].to_string()).collect()
+    };
+    assert_eq!(marked(&editor), ["net.onnx"]);
+    assert!(editor.messages().contains("can't read `/project/net.onnx`"));
+
+    let model = fs::read(root().join("tests/models/control/guarded_root.onnx")).unwrap();
+    editor.db.set_file("/project/net.onnx", model);
+    assert_eq!(editor.messages(), "");
+    let lenses = tuck().lenses(editor.source());
+    assert_eq!(&editor.text[lenses[0].span.clone()], "net.onnx");
+    assert!(lenses[0].title.starts_with("arena "));
+
+    editor.write("# model: net.onnx\n# dim: batch=2\n");
+    assert_eq!(marked(&editor), ["batch=2"]);
+    editor.write("# model: net.onnx\n# count: many\n");
+    assert_eq!(editor.problems(), [("many", "bad-test")]);
+}
+
+#[test]
 fn header_lines_are_followed_and_completed() {
     let mut editor = open("").with_pipeline();
     let program = graph("y = relu(x)");

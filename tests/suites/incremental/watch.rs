@@ -138,7 +138,7 @@ fn it_says_what_changed_and_which_passes_ran() {
     tuck.says(&[
         "ran fold, negations,",
         "arena 4.00 KiB → 8.00 KiB (+4.00 KiB)",
-        "+ y (floor) - y (neg)",
+        "+ y (floor) ? ^^^^^ - y (neg) ? ^^^",
         "no reuse",
     ]);
 }
@@ -237,4 +237,18 @@ fn it_follows_the_pipeline_that_the_header_names() {
     tuck.says(&["mine.yaml changed"]);
     fs::remove_file(folder.path("headed.tuck")).unwrap();
     assert!(!tuck.says(&["can't read `headed.tuck`"]).contains("relative"));
+}
+
+#[test]
+fn it_follows_a_header_and_the_model_that_it_names() {
+    let folder = Folder::new();
+    folder.save("a.onnx", onnx::scaling("64", [1.0, 2.0]));
+    folder.save("b.onnx", onnx::scaling("128", [1.0, 2.0]));
+    folder.save("headed.tuck", "# model: a.onnx\n");
+    let tuck = folder.watch("headed.tuck");
+    tuck.says(&["a.onnx, through", "watching 2 files"]);
+    folder.save("a.onnx", onnx::scaling("32", [1.0, 2.0]));
+    tuck.says(&["arena 512 B → 256 B"]);
+    folder.save("headed.tuck", "# model: b.onnx\n");
+    tuck.says(&["arena 256 B → 1.00 KiB"]);
 }

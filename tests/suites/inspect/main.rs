@@ -1,5 +1,6 @@
 //! Seeing inside the compiler, composing pipelines, and packing, all through the command line.
 
+mod diffs;
 mod explain;
 mod limits;
 mod manual;
@@ -9,7 +10,9 @@ mod pack;
 mod pipelines;
 mod reference;
 mod saved_text;
+mod snapshots;
 
+use std::path::PathBuf;
 use std::process::Command;
 
 use tempfile::TempDir;
@@ -40,8 +43,12 @@ impl Folder {
         folder
     }
 
+    fn path(&self, file: &str) -> PathBuf {
+        self.0.path().join(file)
+    }
+
     fn write(&self, path: &str, text: &str) {
-        let path = self.0.path().join(path);
+        let path = self.path(path);
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         std::fs::write(path, text).unwrap();
     }

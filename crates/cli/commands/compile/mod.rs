@@ -8,7 +8,6 @@ use std::path::PathBuf;
 
 use clap::error::ErrorKind;
 use clap::{Args, ValueEnum};
-use similar::TextDiff;
 use tuck_config::{Engine, ListedPass, Pipeline};
 use tuck_driver::{Compilation, Outcome};
 use tuck_ir::syntax::Form;
@@ -16,10 +15,12 @@ use tuck_ir::{Diagnostic, did_you_mean};
 use tuck_ops::Checked;
 
 use self::watch::Emission;
+use crate::cli::diff::Style;
 use crate::cli::options::ModelOptions;
-use crate::cli::output::{deliver_to, tell};
+use crate::cli::output::{deliver_styled_to, tell, uses_colour};
 use crate::cli::problem;
 use crate::cli::session::Session;
+use crate::support::terminal::{escaped, escaped_name};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Emit {
@@ -42,6 +43,14 @@ enum Emit {
     C,
 }
 
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum DiffForm {
+    /// A unified diff. The changed words are marked only by colour, on a terminal
+    Unified,
+    /// The same, but without colour it has carets under the changed words
+    Words,
+}
+
 #[derive(Args)]
 pub(crate) struct Arguments {
     #[command(flatten)]
@@ -54,8 +63,9 @@ pub(crate) struct Arguments {
     after: Option<String>,
     /// Print the IR as a diff: of what that pass changed, or without `--after`, of what they all
     /// did
-    #[arg(long)]
-    diff: bool,
+    #[arg(long, value_enum, value_name = "FORM")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "unified")]
+    diff: Option<DiffForm>,
     /// Write to this file, and not to standard output
     #[arg(short, long, value_name = "PATH")]
     output: Option<PathBuf>,
@@ -82,19 +92,19 @@ impl Arguments {
         }
         if self.watch {
             return watch::watch(session, &self.options, output, &|session, compilation| {
-                let text = self.text(emit, session, compilation)?;
+                let text = self.styled_text(emit, session, compilation)?;
                 let ir = compilation.after(self.passes_shown(emit, compilation.pipeline())?)?;
                 Ok(Emission { text, ir })
             });
         }
         let request = self.options.request(session)?;
         let compilation = session.db.compile(&request)?;
-        let text = self.text(emit, session, &compilation)?;
-        Ok(deliver_to(output, &text)?)
+        let text = self.styled_text(emit, session, &compilation)?;
+        Ok(deliver_styled_to(output, &text)?)
     }
 
     fn chosen_emit(&self) -> Emit {
-        let implies_ir = self.after.is_some() || self.diff;
+        let implies_ir = self.after.is_some() || self.diff.is_some();
         match self.emit {
             None if implies_ir => Emit::Ir,
             None => Emit::Summary,
@@ -102,6 +112,20 @@ impl Arguments {
                 exit_for_usage("`--after` and `--diff` go with `--emit ir`")
             }
             Some(emit) => emit,
+        }
+    }
+
+    /// What to print. It is escaped, and may have colours.
+    fn styled_text(
+        &self,
+        emit: Emit,
+        session: &Session,
+        compilation: &Compilation<'_>,
+    ) -> Outcome<String> {
+        let text = self.text(emit, session, compilation)?;
+        match self.diff {
+            Some(form) => self.diff_to(&text, form, compilation),
+            None => Ok(escaped(&text).into_owned()),
         }
     }
 
@@ -143,23 +167,31 @@ impl Arguments {
     }
 
     fn ir(&self, session: &Session, compilation: &Compilation<'_>) -> Outcome<String> {
+        let count = self.passes_shown(Emit::Ir, compilation.pipeline())?;
+        let ir = compilation.after(count)?.to_string();
+        session.show_warnings(compilation, count);
+        Ok(ir)
+    }
+
+    /// The diff that leads to `new`, which is the IR that would be printed without `--diff`.
+    fn diff_to(&self, new: &str, form: DiffForm, compilation: &Compilation<'_>) -> Outcome<String> {
         let pipeline = compilation.pipeline();
         let count = self.passes_shown(Emit::Ir, pipeline)?;
-        let new = compilation.after(count)?.to_string();
-        session.show_warnings(compilation, count);
-        if !self.diff {
-            return Ok(new);
-        }
-
         let old_count = if self.after.is_some() { count.saturating_sub(1) } else { 0 };
         let old = compilation.after(old_count)?.to_string();
         let old_title = stage_title(pipeline, old_count);
         let new_title = stage_title(pipeline, count);
         if old == new {
             tell(format!("the IR {new_title} is the same as it is {old_title}\n"));
+            return Ok(String::new());
         }
-        let diff = TextDiff::from_lines(&old, &new);
-        Ok(diff.unified_diff().header(&old_title, &new_title).to_string())
+
+        let has_colour = self.output.is_none() && uses_colour(&std::io::stdout());
+        let style = match form {
+            DiffForm::Unified if !has_colour => Style::Unified,
+            DiffForm::Unified | DiffForm::Words => Style::marking(has_colour),
+        };
+        Ok(format!("--- {old_title}\n+++ {new_title}\n{}", style.hunks(&old, new)))
     }
 }
 
@@ -171,7 +203,7 @@ fn exit_for_usage(message: &str) -> ! {
 /// What a diff calls the IR after this many passes.
 fn stage_title(pipeline: &Pipeline, count: usize) -> String {
     match pipeline.passes[..count].last() {
-        Some(ListedPass { pass, .. }) => format!("after {}", pass.name),
+        Some(ListedPass { pass, .. }) => format!("after {}", escaped_name(&pass.name)),
         None => "as read".into(),
     }
 }

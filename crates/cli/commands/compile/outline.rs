@@ -8,6 +8,9 @@ use tuck_ir::{Name, Plan, Size, StorageKind, Value, Variant, listed};
 use tuck_ops::{Checked, Oracle};
 use tuck_report::{grouped, live_bytes, table};
 
+use crate::cli::diff::Style;
+use crate::support::terminal::escaped_name;
+
 /// How many steps or choices are named, of those that came and of those that went.
 const MAX_LISTED: usize = 4;
 
@@ -34,9 +37,14 @@ impl Outline {
         })
     }
 
-    /// A table of the passes that ran, and of what they changed.
-    pub(super) fn since<'a>(&self, before: &Self, ran: impl Iterator<Item = &'a Name>) -> String {
-        let mut ran = listed(ran);
+    /// A table of the passes that ran, and of what they changed. It is safe for a terminal.
+    pub(super) fn since<'a>(
+        &self,
+        before: &Self,
+        ran: impl Iterator<Item = &'a Name>,
+        style: Style,
+    ) -> String {
+        let mut ran = escaped_name(&listed(ran));
         if ran.is_empty() {
             ran = "no pass".into();
         }
@@ -45,8 +53,8 @@ impl Outline {
             rows.push(["arena".into(), size_change(old, new)]);
         }
         rows.push(["peak".into(), size_change(before.peak, self.peak)]);
-        rows.extend(list_change("steps", &before.steps, &self.steps));
-        rows.extend(list_change("in place", &before.in_place, &self.in_place));
+        rows.extend(list_change("steps", &before.steps, &self.steps, style));
+        rows.extend(list_change("in place", &before.in_place, &self.in_place, style));
         table(&rows)
     }
 }
@@ -79,7 +87,7 @@ fn size_change(old: usize, new: usize) -> String {
 }
 
 /// The rows for a list that has changed: its lengths, what came and what went.
-fn list_change(label: &str, old: &[String], new: &[String]) -> Vec<[String; 2]> {
+fn list_change(label: &str, old: &[String], new: &[String], style: Style) -> Vec<[String; 2]> {
     if old == new {
         return Vec::new();
     }
@@ -91,12 +99,12 @@ fn list_change(label: &str, old: &[String], new: &[String]) -> Vec<[String; 2]> 
         format!("{} → {}", grouped(old.len()), grouped(new.len()))
     };
     let mut rows = vec![[label.into(), lengths]];
-    rows.extend(added.map(|items| [String::new(), format!("+ {items}")]));
-    rows.extend(removed.map(|items| [String::new(), format!("- {items}")]));
+    let marked = style.replacement(removed.as_deref().as_slice(), added.as_deref().as_slice());
+    rows.extend(marked.added.into_iter().chain(marked.removed).map(|line| [String::new(), line]));
     rows
 }
 
-/// The first few of `items` that `others` lacks, if there are any.
+/// The first few of `items` that `others` lacks, if there are any, as a line of a diff.
 fn only_in(items: &[String], others: &[String]) -> Option<String> {
     let others: HashSet<&String> = others.iter().collect();
     let only: Vec<&String> = items.iter().filter(|item| !others.contains(item)).collect();
@@ -107,5 +115,5 @@ fn only_in(items: &[String], others: &[String]) -> Option<String> {
     if only.len() > MAX_LISTED {
         text += &format!(" and {} more", grouped(only.len() - MAX_LISTED));
     }
-    Some(text)
+    Some(format!(" {}", escaped_name(&text)))
 }

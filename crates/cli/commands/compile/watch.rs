@@ -16,14 +16,16 @@ use tuck_ops::Checked;
 use tuck_watch::{Changes, Watcher};
 
 use super::outline::Outline;
+use crate::cli::diff::Style;
 use crate::cli::options::ModelOptions;
-use crate::cli::output::{check_destination, deliver_to, tell};
+use crate::cli::output::{check_destination, deliver_styled_to, tell, tell_styled, uses_colour};
 use crate::cli::progress::{PassRun, ReportingDisk};
 use crate::cli::session::{COMPILER_STACK_BYTES, Session};
 use crate::support::disk::Disk;
 
 /// The text that was asked for, and the form of the model that it shows.
 pub(super) struct Emission {
+    /// It is escaped, and may have colours.
     pub(super) text: String,
     pub(super) ir: Ir,
 }
@@ -58,7 +60,10 @@ pub(super) fn watch(
     loop {
         // An edit may change the header, and with it the pipeline and the files that are read.
         let header = options.header(&session.db, &from_flags);
-        let sources = session.db.sources(&header.request);
+        session.model = Some(header.request.model.clone());
+        let mut sources = session.db.sources(&header.request);
+        // The header may name another file as the model, and is watched all the same.
+        sources.insert(from_flags.model.clone());
         // An ONNX file has not been read yet, and must count as read before the output is checked.
         _ = session.db.text(&header.request.model);
         check_destination(output)?;
@@ -144,7 +149,9 @@ impl RoundReporter<'_> {
         match outcome {
             Ok(outline) => {
                 if let Some(before) = &self.last_outline {
-                    tell(outline.since(before, passes_run.iter().map(|pass| &pass.name)));
+                    let ran = passes_run.iter().map(|pass| &pass.name);
+                    let style = Style::marking(uses_colour(&std::io::stderr()));
+                    tell_styled(&outline.since(before, ran, style));
                 }
                 self.last_outline = Some(outline);
             }
@@ -161,7 +168,7 @@ impl RoundReporter<'_> {
         let Emission { text, ir } = (self.emit)(session, &compilation)?;
         let outline = Outline::of(compilation.oracle(), &ir)?;
         if self.last_printed.as_ref() != Some(&text) {
-            deliver_to(self.output, &text)?;
+            deliver_styled_to(self.output, &text)?;
             // A file is written every time, in case it has been removed.
             if self.output.is_none() {
                 self.last_printed = Some(text);

@@ -94,9 +94,10 @@ impl<'a> ProgramFile<'a> {
     }
 
     /// Where to mark a fault that lies in another file: at the pipeline's name, or else at the
-    /// graph's.
+    /// model's or the graph's.
     pub(super) fn anchor(&self, unit: Option<&Unit>) -> Span {
-        match &self.header.pipeline {
+        let model = self.header.model.as_ref().map(|model| &model.site);
+        match self.header.pipeline.as_ref().or(model) {
             Some(Site::Text { span, .. }) => span.clone(),
             _ => unit.map_or(0..0, |unit| unit.name.span.clone()),
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tuck_config::Keep;
 use tuck_driver::{Compilation, Header, Outcome, Request};
 use tuck_ir::syntax::{Form, Unit, quoted};
-use tuck_ir::{Diagnostic, Severity, Site, Size, counted};
+use tuck_ir::{Diagnostic, Severity, Site, Size, Span, counted};
 use tuck_ops::{Checked, MAIN};
 use tuck_program::{LivePeak, Program};
 use tuck_report::{Explainer, Explanation};
@@ -28,6 +28,9 @@ impl<'a> ProgramFile<'a> {
     fn compile(&self, graph: &str) -> Checked<Compilation<'a>> {
         let mut request =
             Request { graph: graph.into(), is_tolerant: true, ..self.header.request.clone() };
+        if let Some(model) = &self.header.model {
+            model.apply_to(&mut request);
+        }
         // A budget and the inputs to keep are for the model, and not for the graphs that it calls.
         if graph != MAIN {
             request.budget = None;
@@ -51,8 +54,11 @@ impl<'a> ProgramFile<'a> {
 
     pub(super) fn plan_problems(&self) -> Vec<Problem> {
         let mut problems = Vec::new();
+        if self.header.model.is_some() {
+            problems.extend(self.findings(MAIN).iter().filter_map(|it| self.problem(None, it)));
+        }
         for unit in self.units {
-            for diagnostic in self.findings(unit) {
+            for diagnostic in self.findings(&unit.name) {
                 // What a pipeline asks of the model, such as a priority for a value, is not asked
                 // of the other graphs.
                 let mut sites = diagnostic.labels.iter().map(|label| &label.site);
@@ -66,8 +72,13 @@ impl<'a> ProgramFile<'a> {
     }
 
     /// The errors and warnings of a graph's compile.
-    fn findings(&self, unit: &Unit) -> Vec<Diagnostic> {
-        let Ok(compilation) = self.compile(&unit.name) else { return Vec::new() };
+    fn findings(&self, graph: &str) -> Vec<Diagnostic> {
+        let Ok(compilation) = self.compile(graph) else { return Vec::new() };
+        if let Some(model) = &self.header.model
+            && let Err(errors) = model.check(&compilation)
+        {
+            return errors;
+        }
         let passes = compilation.pipeline().passes.len();
         let errors = match compilation.after(passes) {
             // Only a program can miss its budget.
@@ -92,21 +103,14 @@ impl<'a> ProgramFile<'a> {
     }
 
     pub(super) fn lenses(&self) -> Vec<Lens> {
-        self.units.iter().filter_map(|unit| self.lens(unit)).collect()
+        let of_graph = |unit: &Unit| Some(lens(&self.plan(unit)?.program, unit.name.span.clone()));
+        self.units.iter().filter_map(of_graph).chain(self.lens_of_named_model()).collect()
     }
 
-    fn lens(&self, unit: &Unit) -> Option<Lens> {
-        let program = self.plan(unit)?.program;
-        let mut figures = vec![format!("arena {}", Size(program.arena_bytes()))];
-        if let Some(LivePeak { at, bytes: live }) = program.peak() {
-            figures.push(format!(
-                "peak {} at {}",
-                Size(live),
-                quoted(&program.plan.graph[at].name)
-            ));
-        }
-        figures.push(counted(program.steps().count(), "step"));
-        Some(Lens { span: unit.name.span.clone(), title: figures.join(" · "), needs_model: false })
+    fn lens_of_named_model(&self) -> Option<Lens> {
+        let span = self.context.locate(&self.header.model.as_ref()?.site)?.span;
+        let program = program(&self.compile(MAIN).ok()?).ok()?;
+        Some(lens(&program, span))
     }
 
     pub(super) fn lowered(&self, offset: Option<usize>) -> Outcome<String> {
@@ -117,6 +121,16 @@ impl<'a> ProgramFile<'a> {
         let header = Header::lines_for(compilation.request());
         Ok(format!("{header}{}", program(&compilation)?))
     }
+}
+
+/// A program's figures, to show above these bytes.
+fn lens(program: &Program, span: Span) -> Lens {
+    let mut figures = vec![format!("arena {}", Size(program.arena_bytes()))];
+    if let Some(LivePeak { at, bytes: live }) = program.peak() {
+        figures.push(format!("peak {} at {}", Size(live), quoted(&program.plan.graph[at].name)));
+    }
+    figures.push(counted(program.steps().count(), "step"));
+    Lens { span, title: figures.join(" · "), needs_model: false }
 }
 
 /// The program, whatever its budget. A pipeline that stops short of one is finished in the plainest

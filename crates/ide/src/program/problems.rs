@@ -30,7 +30,10 @@ impl ProgramFile<'_> {
             // A `# stage:` that names no pass fails a test, but stops no compile.
             diagnostics.push(Diagnostic { severity: Severity::Warning, ..fault });
         }
-        diagnostics.extend(self.text_errors());
+        // A file that names a model has no text to type. Importing that is left to the compile.
+        if self.header.model.is_none() {
+            diagnostics.extend(self.text_errors());
+        }
 
         let main = self.units.iter().find(|unit| &**unit.name == MAIN).or(self.units.first());
         distinct(diagnostics.iter().filter_map(|diagnostic| self.problem(main, diagnostic)))
