@@ -21,7 +21,7 @@ const TWO_TILES: &str = "program main(x: f32[2, 4], w: weight f32[4, 4]) {
   buffer h on 0:2 at [16, 32] { 0:16 live h to end }
 
   h: f32[2, 4] = matmul(x, w)
-  y: f32[2, 4] = neg(h) over h @ h
+  y: f32[2, 4] = neg(h) over h
   return y
 }
 ";
@@ -201,7 +201,7 @@ fn the_checker_catches_a_moved_offset() {
         refusal("[16, 32]", "[16, 12]"),
         "`h` overlaps, in a way that its op doesn't allow, `x`"
     );
-    let late_read = TWO_TILES.replace("neg(h) over h @ h", "neg(x)").replace(
+    let late_read = TWO_TILES.replace("neg(h) over h", "neg(x)").replace(
         "\n\n  h:",
         "\n  layout y { 0:8 on 1 }\n  buffer y on 1 at 44 { 0:32 live y to end }\n\n  h:",
     );
