@@ -82,7 +82,7 @@ impl<'db> Compilation<'db> {
     pub fn elaboration(&self) -> Checked<&'db Elaboration> {
         let file = self.db.file(&self.request().model);
         let elaboration = text::elaboration(self.db, *self.job.setup(self.db), file);
-        elaboration.as_ref().map_err(Diagnostic::clone)
+        elaboration.as_deref().map_err(Diagnostic::clone)
     }
 
     /// The errors in the syntax and the types of a `.tuck` file.

@@ -9,30 +9,16 @@ use rustc_hash::FxHashMap;
 use salsa::{Database as _, Setter};
 use tuck_config::BUILT_IN;
 use tuck_ir::Name;
-use tuck_ir::syntax::Parser;
 
 use crate::growth::Growth;
 use crate::host::{Host, Unread};
+use crate::text_cache::TextCache;
 
 /// A file that some query has asked for. These are the database's only inputs.
 #[salsa::input]
 pub(crate) struct File {
     pub(crate) path: Name,
     pub(crate) content: Result<Bytes, Unread>,
-    /// A cache that makes parsing the next version quicker. It is never set as an input, and no
-    /// result depends on what it remembers.
-    parser: Mutex<Parser>,
-}
-
-impl File {
-    fn holding(db: &Database, path: &Name, content: Result<Bytes, Unread>) -> Self {
-        Self::new(db, path.clone(), content, Mutex::default())
-    }
-
-    /// The parser that has read this file's earlier versions.
-    pub(crate) fn lock_parser(self, db: &dyn Db) -> MutexGuard<'_, Parser> {
-        lock(self.parser(db))
-    }
 }
 
 /// What queries can ask of the database.
@@ -42,6 +28,9 @@ pub(crate) trait Db: salsa::Database {
 
     /// The input for a path, which is read the first time that it is asked for.
     fn file(&self, path: &Name) -> File;
+
+    /// What is remembered of the earlier versions of a `.tuck` file. It is no input.
+    fn text_cache(&self, path: &Name) -> Arc<TextCache>;
 
     /// Unwinds to [`Database::cancellable`] if the work in hand is no longer wanted.
     fn poll(&self);
@@ -61,6 +50,7 @@ pub struct Database {
     host: Arc<dyn Host>,
     observer: Option<Observer>,
     files: Arc<Mutex<FxHashMap<Name, File>>>,
+    text_caches: Arc<Mutex<FxHashMap<Name, Arc<TextCache>>>>,
     growth: Arc<Mutex<Growth>>,
     canceller: Canceller,
 }
@@ -69,7 +59,7 @@ pub struct Database {
 type Observer = Arc<dyn Fn(&str) + Send + Sync>;
 
 /// Locks a mutex even if it is poisoned, which is no fault here, since cancelling a query unwinds.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -97,8 +87,12 @@ impl Db for Database {
 
     fn file(&self, path: &Name) -> File {
         let mut files = lock(&self.files);
-        let read = || File::holding(self, path, self.host.read(path));
+        let read = || File::new(self, path.clone(), self.host.read(path));
         *files.entry(path.clone()).or_insert_with(read)
+    }
+
+    fn text_cache(&self, path: &Name) -> Arc<TextCache> {
+        lock(&self.text_caches).entry(path.clone()).or_default().clone()
     }
 
     fn poll(&self) {
@@ -135,9 +129,17 @@ impl Database {
             host,
             observer,
             files: Arc::default(),
+            text_caches: Arc::default(),
             growth: Arc::default(),
             canceller: Canceller::default(),
         }
+    }
+
+    /// An empty database with the same host. The two have their own files and cancel nothing of
+    /// each other's, but a text that one has parsed and typed costs the other next to nothing.
+    pub fn sibling(&self) -> Self {
+        let empty = Self::empty(self.host.clone(), self.observer.clone());
+        Self { text_caches: self.text_caches.clone(), ..empty }
     }
 
     /// Gives a file new contents, whatever the host has for it.
@@ -168,10 +170,10 @@ impl Database {
 
     /// A database that has the same files, and has compiled nothing.
     fn renewed(&self) -> Self {
-        let mut new = Self::empty(self.host.clone(), self.observer.clone());
+        let mut new = self.sibling();
         new.canceller = self.canceller.clone();
         for (path, file) in lock(&self.files).iter() {
-            let copy = File::holding(&new, path, file.content(self).clone());
+            let copy = File::new(&new, path.clone(), file.content(self).clone());
             lock(&new.files).insert(path.clone(), copy);
         }
         new

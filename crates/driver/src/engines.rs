@@ -133,7 +133,7 @@ impl<'a> PassRunner<'a> {
         let with_new_callees = self.run_on_callees(pass, ir)?;
         let made = self.run_alone(pass, with_new_callees.as_ref().unwrap_or(ir))?;
         // Later forms only divide these bytes, or share them.
-        if made.form() == Form::Graph {
+        if made.form() == Form::Graph && !std::ptr::eq(made.graph(), ir.graph()) {
             made.check_bytes()?;
         }
         Ok(made)
@@ -157,10 +157,12 @@ impl<'a> PassRunner<'a> {
         let Self { settings, oracle, .. } = *self;
         let graph = ir.graph();
         Ok(match &pass.engine {
-            Engine::Inline(options) => self.inline(graph, options)?.into(),
+            Engine::Inline(options) => ir.or_replaced(self.inline(graph, options)?),
             Engine::Select(options) => tuck_passes::select(oracle, graph, &options.outputs)?.into(),
-            Engine::Fold(options) => tuck_passes::fold(oracle, graph, options.limit.0)?.into(),
-            Engine::Narrow(_) => tuck_passes::narrow(oracle, graph)?.into(),
+            Engine::Fold(options) => {
+                ir.or_replaced(tuck_passes::fold(oracle, graph, options.limit.0)?)
+            }
+            Engine::Narrow(_) => ir.or_replaced(tuck_passes::narrow(oracle, graph)?),
             Engine::Fuse(options) => tuck_passes::fuse(oracle, graph, options.max_ops)?.into(),
             Engine::Loss(loss) => tuck_passes::add_loss(oracle, graph, loss)?.into(),
             Engine::Autodiff(options) => self.autodiff(graph, options)?.into(),
@@ -211,14 +213,14 @@ impl<'a> PassRunner<'a> {
         })
     }
 
-    fn inline(&mut self, graph: &Graph, options: &options::Inline) -> Checked<Graph> {
+    fn inline(&mut self, graph: &Graph, options: &options::Inline) -> Checked<Option<Graph>> {
         self.notes.extend(tuck_passes::unknown_functions(graph, &options.keep));
         // Where the memory for code is limited, every function stays, so that it can be loaded
         // alone.
         if graph.functions().is_empty() || self.settings.target()?.code_memory.is_some() {
-            return Ok(graph.clone());
+            return Ok(None);
         }
-        tuck_passes::inline(self.oracle, graph, &options.keep)
+        tuck_passes::inline(self.oracle, graph, &options.keep).map(Some)
     }
 
     fn autodiff(&self, graph: &Graph, options: &options::Autodiff) -> Checked<Graph> {

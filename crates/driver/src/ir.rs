@@ -40,6 +40,11 @@ impl Ir {
         }
     }
 
+    /// The graph that a pass has `made`. If it made none, this is the same model and not a copy.
+    pub(crate) fn or_replaced(&self, made: Option<Graph>) -> Self {
+        made.map_or_else(|| self.clone(), Self::from)
+    }
+
     /// This as a plan. A graph becomes the plan with nothing in place.
     pub(crate) fn planned(&self, oracle: &dyn Oracle) -> Checked<Arc<Plan>> {
         match self {

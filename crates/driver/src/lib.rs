@@ -45,6 +45,7 @@ mod requirement;
 mod setup;
 mod stages;
 mod text;
+mod text_cache;
 
 pub use compilation::Compilation;
 pub use database::{Canceller, Database};

@@ -53,8 +53,8 @@ impl Database {
 fn definition(unit: &Unit, name: &str) -> Option<Span> {
     let mut stem = name;
     loop {
-        if let Some(defined) = unit.definitions().find(|defined| *defined.item == *stem) {
-            return Some(defined.span.clone());
+        if let Some(span) = unit.definition(stem) {
+            return Some(span);
         }
         stem = &stem[..stem.rfind(['.', '~'])?];
     }
@@ -64,6 +64,6 @@ fn definition(unit: &Unit, name: &str) -> Option<Span> {
 fn nameless_statement(unit: &Unit, name: &str) -> Option<Span> {
     let number: usize =
         if name == "effect" { 0 } else { name.strip_prefix("effect.")?.parse().ok()? };
-    let mut nameless = unit.statements.iter().filter(|statement| statement.names.is_empty());
-    Some(nameless.nth(number)?.extent.span.clone())
+    let mut nameless = unit.statements.iter().filter(|line| line.as_parsed().names.is_empty());
+    Some(nameless.nth(number)?.span())
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::sync::Arc;
 
 use tuck_import::{Bindings, InputInfo, ModelReader, Ports, WeightData};
 use tuck_ir::syntax::Form;
@@ -106,7 +107,7 @@ impl ModelLoader<'_> {
         let folder = ModelFolder { db, model: Path::new(&**path) };
         let imported = onnx.import(&self.oracle, &folder, &bindings, interface)?;
 
-        let ir = Ir::from(assign_remote_buffers(&self.oracle, imported.graph)?);
+        let ir = Ir::Graph(assign_remote_buffers(&self.oracle, Arc::new(imported.graph))?);
         check_size(&self.oracle, &ir)?;
         Ok(Model {
             weights: Some(imported.weights),
@@ -127,13 +128,13 @@ impl ModelLoader<'_> {
         let ir = match storage {
             None => {
                 if !interface.is_empty() {
-                    graph = interface.apply(&self.oracle, &graph)?;
+                    graph = Arc::new(interface.apply(&self.oracle, &graph)?);
                 }
-                Ir::from(assign_remote_buffers(&self.oracle, graph)?)
+                Ir::Graph(assign_remote_buffers(&self.oracle, graph)?)
             }
             Some(storage) => {
                 interface::check_planned(interface, &graph)?;
-                self.plan_or_program(Plan { graph, storage })?
+                self.plan_or_program(Plan { graph: Arc::unwrap_or_clone(graph), storage })?
             }
         };
         check_size(&self.oracle, &ir)?;
@@ -217,11 +218,9 @@ fn bind_declared_floats(bindings: &mut Bindings, inputs: &[InputInfo]) {
 
 /// Refuses a model that is too large once its calls and its ops' bodies are written out.
 fn check_size(oracle: &dyn Oracle, ir: &Ir) -> Checked<()> {
-    let graph = ir.graph();
-    let mut ops = 0;
-    for value in graph.values() {
-        ops += oracle.meaning(graph, value)?.size;
-    }
+    // Every node counts as one op, and one that has a body as more.
+    let mut ops = ir.graph().nodes.len();
+    tuck_ops::visit_meanings(oracle, ir.graph(), |meaning| ops = ops + meaning.size - 1)?;
     Limit::OPS.check(ops, "the model, with its calls and ops written out,")?;
     ir.check_bytes()
 }

@@ -12,13 +12,7 @@ use crate::files::{bytes, depend_on_labels, text};
 use crate::oracle::DbOracle;
 use crate::request::Outcome;
 use crate::setup::Setup;
-
-/// As much of a file as parses, and the errors of the rest.
-#[derive(Clone, PartialEq, Eq)]
-struct ParsedText {
-    units: Arc<Vec<Unit>>,
-    errors: Vec<Diagnostic>,
-}
+use crate::text_cache::ParsedText;
 
 /// Parses a file. Trees compare without their spans, so the result is never taken as unchanged.
 #[salsa::tracked(no_eq)]
@@ -28,8 +22,7 @@ fn parse(db: &dyn Db, file: File) -> Checked<ParsedText> {
     if let Err(error) = check_versions(&directives(path, text)) {
         return Ok(ParsedText { units: Arc::default(), errors: vec![error] });
     }
-    let (units, errors) = file.lock_parser(db).parse(path, text);
-    Ok(ParsedText { units: Arc::new(units), errors })
+    Ok(db.text_cache(path).parse(path, bytes(db, file)?, text))
 }
 
 /// As [`parse`], but taken as unchanged if only positions have changed. So after an edit to a
@@ -40,7 +33,7 @@ fn syntax(db: &dyn Db, file: File) -> Checked<ParsedText> {
 }
 
 /// The graphs of a file that parse.
-pub(crate) fn units(db: &dyn Db, file: File) -> Checked<&[Unit]> {
+pub(crate) fn units(db: &dyn Db, file: File) -> Checked<&Arc<Vec<Unit>>> {
     let parsed = syntax(db, file).as_ref().map_err(Diagnostic::clone)?;
     Ok(&parsed.units)
 }
@@ -51,9 +44,10 @@ pub(crate) fn elaboration<'db>(
     db: &'db dyn Db,
     setup: Setup<'db>,
     file: File,
-) -> Checked<Elaboration> {
+) -> Checked<Arc<Elaboration>> {
     let units = units(db, file)?;
-    let elaboration = Elaboration::new(&DbOracle::new(db, setup)?, file.path(db), units);
+    let path = file.path(db);
+    let elaboration = db.text_cache(path).elaborate(&DbOracle::new(db, setup)?, path, units);
     depend_on_positions(db, file, &elaboration.errors);
     Ok(elaboration)
 }

@@ -5,6 +5,7 @@ use tuck_ir::Span;
 
 use crate::answers::{Completion, Edit, Hint, Hover, Lens, Location, Problem, Symbol};
 use crate::context::FileContext;
+use crate::program::{LastPlan, Unplanned};
 
 pub(crate) const NOTHING_TO_RENAME: &str = "there is nothing to rename here";
 
@@ -82,6 +83,33 @@ pub trait Language: Sync {
 
     /// Slow: the in-place choices to show within some bytes.
     fn plan_hints(&self, context: FileContext<'_>, span: Span) -> Vec<Hint> {
+        Vec::new()
+    }
+
+    /// Slow: what to keep of the present plan, to answer from after the next edit.
+    fn last_plan(&self, context: FileContext<'_>) -> LastPlan {
+        LastPlan::default()
+    }
+
+    /// A hover from the last plan, to show in place of [`Self::hover`]. There is none near an edit.
+    fn kept_hover(
+        &self,
+        context: FileContext<'_>,
+        last: &LastPlan,
+        unplanned: Unplanned,
+        offset: usize,
+    ) -> Option<Hover> {
+        None
+    }
+
+    /// Hints from the last plan, to show beside [`Self::hints`]. There are none near an edit.
+    fn kept_hints(
+        &self,
+        context: FileContext<'_>,
+        last: &LastPlan,
+        unplanned: Unplanned,
+        span: Span,
+    ) -> Vec<Hint> {
         Vec::new()
     }
 

@@ -24,6 +24,7 @@ pub use answers::{
 pub use context::FileContext;
 pub use language::Language;
 use paths::FileType;
+pub use program::{LastPlan, Unplanned};
 pub use settings::Settings;
 
 /// The language of a file, by its extension.

@@ -1,6 +1,7 @@
 //! The Graph: pure values in an order that they can be computed in.
 
 use std::ops::Index;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -10,7 +11,8 @@ use crate::{
 };
 
 /// One op and its one result.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Eq, Hash)]
+#[allow(clippy::derived_hash_with_manual_eq, reason = "equality is that of the fields")]
 pub struct Node {
     /// The result's name, unique in the graph.
     pub name: Name,
@@ -22,6 +24,28 @@ pub struct Node {
     pub ty: Type,
     /// The result's provenance.
     pub origin: Origin,
+}
+
+/// After an edit, each stage of a model is compared with the one from before. They share most of
+/// their names and shapes, and comparing addresses spares reading those from all over the heap.
+impl PartialEq for Node {
+    fn eq(&self, other: &Self) -> bool {
+        fn same<T: PartialEq + ?Sized>(a: &Arc<T>, b: &Arc<T>) -> bool {
+            Arc::ptr_eq(a, b) || a == b
+        }
+        let Self { name, op, operands, ty, origin } = self;
+        let Type { dtype, shape, meta_shape } = ty;
+        let Origin { sources, by, placement } = origin;
+        same(name, &other.name)
+            && *op == other.op
+            && operands.iter().eq(&other.operands)
+            && *dtype == other.ty.dtype
+            && same(shape, &other.ty.shape)
+            && *meta_shape == other.ty.meta_shape
+            && same(sources, &other.origin.sources)
+            && *by == other.origin.by
+            && *placement == other.origin.placement
+    }
 }
 
 impl Node {

@@ -17,11 +17,6 @@ pub struct Names {
 }
 
 impl Names {
-    /// Makes room for this many more names, so that none is hashed again as they come.
-    pub fn make_room(&mut self, count: usize) {
-        self.taken.reserve(count);
-    }
-
     /// Keeps `name` from being handed out.
     pub fn reserve(&mut self, name: &Name) {
         self.taken.insert(name.clone());
@@ -40,6 +35,19 @@ impl Names {
                 return name;
             }
         }
+    }
+
+    /// The first free name with the stem of one that [`Self::fresh`] has numbered. It is never the
+    /// stem itself.
+    pub fn fresh_like(&mut self, numbered: &Name) -> Name {
+        let (stem, number) = numbered.rsplit_once('.').unwrap_or((numbered, ""));
+        // Most stems are numbered only once, and then there is no new name to make.
+        if number == "1" && self.taken.insert(numbered.clone()) {
+            return numbered.clone();
+        }
+        let stem = stem.into();
+        self.reserve(&stem);
+        self.fresh(&stem)
     }
 }
 

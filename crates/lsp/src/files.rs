@@ -11,7 +11,7 @@ use lsp_server::ErrorCode;
 use tempfile::TempDir;
 use tuck_config::{BUILT_IN, Files as _};
 use tuck_driver::Database;
-use tuck_ide::{FileContext, Language, Problem, Settings};
+use tuck_ide::{FileContext, Language, LastPlan, Problem, Settings};
 use tuck_ir::Name;
 
 use crate::reply::{Reply, refusal};
@@ -58,6 +58,8 @@ pub(crate) struct OpenFile {
     pub(crate) stage: AnalysisStage,
     /// Whether a request has given up waiting for its plan.
     pub(crate) is_slow: bool,
+    /// What hovers and hints fall back on where there is no plan of the present text.
+    pub(crate) last_plan: LastPlan,
 }
 
 /// All that a question needs but a database, in a form that can go to another thread.

@@ -5,7 +5,8 @@
 //! So an edit waits for no pass, not even for one to notice that it has been cancelled.
 //!
 //! `server` is the main loop, and waits for an `event`. What it does about each is in `handshake`,
-//! `notifications`, `requests`, `execute` and `plans`, which all add methods to the one `Server`.
+//! `notifications`, `requests`, `execute`, `plans` and `hints`, which all add methods to the one
+//! `Server`.
 
 mod abilities;
 mod commands;
@@ -14,6 +15,7 @@ mod event;
 mod execute;
 mod files;
 mod handshake;
+mod hints;
 mod notifications;
 mod plans;
 mod question;

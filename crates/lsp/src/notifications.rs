@@ -10,6 +10,7 @@ use gen_lsp_types::{
 };
 use lsp_server::{ErrorCode, RequestId};
 use serde_json::{Value, json};
+use tuck_ide::LastPlan;
 use tuck_ir::Name;
 
 use crate::files::{AnalysisStage, FileChange, OpenFile};
@@ -71,6 +72,7 @@ impl Server {
             problems: Vec::new(),
             stage: AnalysisStage::Changed,
             is_slow: false,
+            last_plan: LastPlan::default(),
         };
         self.files.open.insert(path.clone(), document);
         self.files.workspace.add(&path);
@@ -134,6 +136,16 @@ impl Server {
         change.apply(&mut self.files.db);
         // Any file may use a YAML file. Only pipelines use a program, to measure it.
         self.outdate(|other| other == path || !is_model(path) || !is_model(other));
+        if !is_model(path) {
+            self.forget_plans();
+        }
+    }
+
+    /// A change to a pipeline or an op may bear on any line of a program, so no hint is kept.
+    fn forget_plans(&mut self) {
+        for document in self.files.open.values_mut() {
+            document.last_plan = LastPlan::default();
+        }
     }
 
     /// Has some of the open files checked again.
@@ -190,6 +202,7 @@ impl Server {
             for document in self.files.open.values_mut() {
                 document.is_slow = false;
             }
+            self.forget_plans();
             self.outdate(|_| true);
         }
     }

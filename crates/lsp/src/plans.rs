@@ -3,15 +3,15 @@
 //! After a change, each open file is first checked on the main loop, and its quick problems are
 //! published. Once the typing pauses, the worker plans it, and the problems that passes find are
 //! added. A hover or a hint has a quick half and a slow half, and gives up on the slow one when
-//! that is long in coming.
+//! that is long in coming. The last plan then stands in for it, away from the edits.
 
 use std::time::{Duration, Instant};
 
 use gen_lsp_types::PublishDiagnosticsParams;
 use lsp_server::{ErrorCode, RequestId, ResponseError};
 use serde_json::{Value, json};
-use tuck_ide::{Hint, Problem};
-use tuck_ir::{Name, Severity, Span};
+use tuck_ide::{Problem, Unplanned};
+use tuck_ir::{Name, Severity};
 
 use crate::convert::{self, LocationConverter};
 use crate::files::{AnalysisStage, FileSnapshot};
@@ -190,7 +190,12 @@ impl Server {
     /// Passes an answer to whoever wanted it: a request, or else the file's list of problems.
     fn conclude(&mut self, job: &WorkerJob, answer: Reply<SlowAnswer>) {
         match answer {
-            Ok(SlowAnswer::Problems(problems)) => self.mark_planned(&job.path, problems),
+            Ok(SlowAnswer::Problems(problems, last_plan)) => {
+                if let Some(document) = self.files.open.get_mut(&job.path) {
+                    document.last_plan = last_plan;
+                }
+                self.mark_planned(&job.path, problems);
+            }
             Ok(answer) => self.reply(job, Some(answer)),
             Err(error) => match &job.id {
                 Some(id) => self.client.reply(id, Err(error)),
@@ -217,14 +222,19 @@ impl Server {
         answer: Option<SlowAnswer>,
     ) -> Reply {
         match (question, answer) {
-            (SlowQuestion::Hover(offset), Some(SlowAnswer::Hover(facts))) => {
-                Ok(self.hover_result(snapshot, *offset, facts))
+            (SlowQuestion::Hover(offset), Some(SlowAnswer::Hover(facts))) => Ok(match facts {
+                Some(facts) => self.planned_hover(snapshot, *offset, &facts),
+                None => self.unplanned_hover(snapshot, *offset, Unplanned::Broken),
+            }),
+            (SlowQuestion::Hover(offset), _) => {
+                Ok(self.unplanned_hover(snapshot, *offset, Unplanned::All))
             }
-            (SlowQuestion::Hover(offset), _) => Ok(self.hover_result(snapshot, *offset, None)),
             (SlowQuestion::Hints(span), Some(SlowAnswer::Hints(hints))) => {
-                Ok(self.hints_result(snapshot, span, hints))
+                Ok(self.hints(snapshot, span, hints, Unplanned::Broken))
             }
-            (SlowQuestion::Hints(span), _) => Ok(self.hints_result(snapshot, span, Vec::new())),
+            (SlowQuestion::Hints(span), _) => {
+                Ok(self.hints(snapshot, span, Vec::new(), Unplanned::All))
+            }
             (_, Some(SlowAnswer::Lenses(lenses))) => {
                 let uri = self.files.uri(&snapshot.path);
                 let convert = |lens| json!(convert::lens(&snapshot.text, uri.as_ref(), lens));
@@ -237,27 +247,6 @@ impl Server {
                 Err(refusal(ErrorCode::ContentModified, why))
             }
         }
-    }
-
-    fn hover_result(
-        &self,
-        snapshot: &FileSnapshot,
-        offset: usize,
-        plan_facts: Option<String>,
-    ) -> Value {
-        let context = snapshot.context(&self.files.db);
-        let Some(mut hover) = snapshot.language.hover(context, offset) else { return Value::Null };
-        if let Some(facts) = plan_facts {
-            hover.markdown = format!("{}\n\n{facts}", hover.markdown.trim_end());
-        }
-        convert::hover(&self.abilities, &snapshot.text, hover)
-    }
-
-    fn hints_result(&self, snapshot: &FileSnapshot, span: &Span, plan_hints: Vec<Hint>) -> Value {
-        let mut hints = snapshot.language.hints(snapshot.context(&self.files.db), span.clone());
-        hints.extend(plan_hints);
-        hints.sort_by_key(|hint| hint.offset);
-        hints.into_iter().map(|hint| json!(convert::hint(&snapshot.text, hint))).collect()
     }
 }
 

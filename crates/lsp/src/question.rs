@@ -1,7 +1,7 @@
 //! The slow questions, which run passes and so are asked on the worker's thread.
 
 use tuck_driver::{Database, Outcome};
-use tuck_ide::{Hint, Lens, Problem};
+use tuck_ide::{Hint, LastPlan, Lens, Problem};
 use tuck_ir::Span;
 
 use crate::files::FileSnapshot;
@@ -20,7 +20,8 @@ pub(crate) enum SlowQuestion {
 
 /// The answer to the question of the same name.
 pub(crate) enum SlowAnswer {
-    Problems(Vec<Problem>),
+    /// With what to keep of the plan that found them.
+    Problems(Vec<Problem>, LastPlan),
     Hover(Option<String>),
     Hints(Vec<Hint>),
     Lenses(Vec<Lens>),
@@ -32,7 +33,9 @@ impl SlowQuestion {
         let language = snapshot.language;
         let context = snapshot.context(db);
         match self {
-            Self::Problems => SlowAnswer::Problems(language.plan_problems(context)),
+            Self::Problems => {
+                SlowAnswer::Problems(language.plan_problems(context), language.last_plan(context))
+            }
             Self::Hover(offset) => SlowAnswer::Hover(language.plan_hover(context, *offset)),
             Self::Hints(span) => SlowAnswer::Hints(language.plan_hints(context, span.clone())),
             Self::Lenses => SlowAnswer::Lenses(language.lenses(context)),

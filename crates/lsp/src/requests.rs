@@ -8,6 +8,7 @@ use gen_lsp_types::{
 use lsp_server::{ErrorCode, Request, RequestId};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tuck_ide::Unplanned;
 use tuck_ir::Span;
 
 use crate::commands;
@@ -82,9 +83,9 @@ impl Server {
         params: &TextDocumentPositionParams,
     ) -> Reply<Option<Value>> {
         let (snapshot, offset) = self.cursor(params)?;
-        // Where there is no quick hover, a plan has nothing to add to.
+        // Where there is no quick hover, a new plan has nothing to add to.
         if snapshot.language.hover(snapshot.context(&self.files.db), offset).is_none() {
-            return Ok(Some(Value::Null));
+            return Ok(Some(self.unplanned_hover(&snapshot, offset, Unplanned::Broken)));
         }
         self.defer(id, &snapshot, SlowQuestion::Hover(offset))
     }

@@ -60,12 +60,13 @@ pub(crate) struct Server {
 impl Server {
     pub(crate) fn new(host: Arc<dyn Host>, events: Sender<Event>) -> Self {
         let host = WatchedDisk::new(host, events.clone());
+        let db = Database::new(host.clone());
         Self {
             client: Client::default(),
             abilities: Abilities::default(),
-            files: EditorFiles::new(Database::new(host.clone())),
             layers: SettingLayers::default(),
-            worker: Worker::new(Database::new(host.clone()), events.clone()),
+            worker: Worker::new(db.sibling(), events.clone()),
+            files: EditorFiles::new(db),
             host,
             events,
             active: None,

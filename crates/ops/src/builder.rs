@@ -49,7 +49,11 @@ impl<'a> Builder<'a> {
     /// Makes room for this many more nodes.
     pub(crate) fn reserve(&mut self, nodes: usize) {
         self.graph.nodes.reserve(nodes);
-        self.names.make_room(nodes);
+    }
+
+    /// Whether this many more nodes would keep the graph within its limit.
+    pub(crate) fn has_room_for(&self, nodes: usize) -> bool {
+        self.graph.nodes.len() + nodes <= Limit::OPS.most
     }
 
     /// Who answers this builder's questions.

@@ -42,6 +42,7 @@ pub mod primitive;
 mod remote;
 mod restrict;
 mod shards;
+mod survey;
 mod verify;
 
 pub use branches::{Branch, Hazard, guard_branches};
@@ -49,7 +50,7 @@ pub use builder::{Builder, taken_names};
 pub use calls::{MAIN, call_results, function, function_name, inline_calls, map_functions};
 pub use code::{code_moves, link_code};
 pub use editor::{Editor, prune};
-pub use elaborate::{Elaborated, Elaboration, elaborate};
+pub use elaborate::{Elaborated, Elaboration, Typist, elaborate};
 pub use exchange::{Direction, Exchange, Resource};
 pub use extract::{Stretch, extract_calls};
 pub use gradient::{Backward, Gradient};
@@ -69,6 +70,7 @@ pub use primitive::{CodeMove, CodePlace, Collective, Communication, Grouping, Pr
 pub use remote::{RemoteBuffer, assign_remote_buffers, constant_row, remote_buffers};
 pub use restrict::{Read, Restriction};
 pub use shards::{LinkedGroup, linked_groups};
+pub use survey::visit_meanings;
 pub use verify::verify;
 
 /// The result of something that tuck may refuse.

@@ -4,8 +4,13 @@ use tuck_ir::{Graph, Limit, Node, Provenance, Tensor, Value};
 use tuck_ops::{Checked, Editor, Oracle};
 
 /// The graph in which each op on constants is replaced by its result. An op stays if its result is
-/// both over `limit` bytes and larger than its operands.
-pub fn fold(oracle: &dyn Oracle, graph: &Graph, limit: usize) -> Checked<Graph> {
+/// both over `limit` bytes and larger than its operands. What nothing needs is left out.
+///
+/// There is no new graph if there is nothing to fold or to leave out.
+pub fn fold(oracle: &dyn Oracle, graph: &Graph, limit: usize) -> Checked<Option<Graph>> {
+    if !may_change(oracle, graph) {
+        return Ok(None);
+    }
     let mut folder =
         ConstantFolder { oracle, graph, limit, work_left: Limit::FOLDING_WORK.most as u64 };
     let mut editor = Editor::new(oracle, graph);
@@ -21,7 +26,22 @@ pub fn fold(oracle: &dyn Oracle, graph: &Graph, limit: usize) -> Checked<Graph> 
             editor.keep(value);
         }
     }
-    Ok(editor.finish_pruned().graph)
+    Ok(Some(editor.finish_pruned().graph))
+}
+
+/// Whether some op reads only constants, or some value is never read.
+fn may_change(oracle: &dyn Oracle, graph: &Graph) -> bool {
+    let is_constant = |&operand: &Value| graph[operand].op.constant().is_some();
+    let mut is_read = graph.returned();
+    // Readers come after what they read, so one walk backwards has met them all in time.
+    graph.iter().rev().any(|(value, node)| {
+        for &operand in &node.operands {
+            is_read[operand] = true;
+        }
+        let is_needed =
+            is_read[value] || node.op.is_parameter() || oracle.library().has_effects(&node.op);
+        !is_needed || !node.op.is_source() && node.operands.iter().all(is_constant)
+    })
 }
 
 /// The operands of an op, if all of them are constants or have been folded to constants.

@@ -17,20 +17,25 @@ use tuck_ir::{
     Attr, Diagnostic, Graph, Operands, Plan, Provenance, Region, Renumbering, StorageKind, Value,
     ValueMap, View,
 };
-use tuck_ops::{Along, Builder, Checked, Cut, Editor, Meaning, Oracle, Read, Restriction};
+use tuck_ops::{
+    Along, Builder, Checked, Cut, Editor, Meaning, Oracle, Read, Restriction, visit_meanings,
+};
 use tuck_plan::plain;
 
 /// The most ops between a slice and the weights that it becomes a slice of. It also bounds the
 /// recursion here.
 const MAX_DEPTH: usize = 8;
 
-/// The graph in which every slice that can be narrowed is computed on its own.
-pub fn narrow(oracle: &dyn Oracle, graph: &Graph) -> Checked<Graph> {
-    // A body that is yet to be written out may have a slice in it.
-    let may_slice =
-        |meaning: &Arc<Meaning>| meaning.inlined().is_some() || slice_taken(meaning).is_some();
-    if !oracle.meanings(graph)?.iter().any(may_slice) {
-        return Ok(graph.clone());
+/// The graph in which every slice that can be narrowed is computed on its own. There is none if
+/// the graph has no slice.
+pub fn narrow(oracle: &dyn Oracle, graph: &Graph) -> Checked<Option<Graph>> {
+    let mut may_slice = false;
+    visit_meanings(oracle, graph, |meaning| {
+        // A body that is yet to be written out may have a slice in it.
+        may_slice = may_slice || meaning.inlined().is_some() || slice_taken(meaning).is_some();
+    })?;
+    if !may_slice {
+        return Ok(None);
     }
 
     let plan = plain(oracle, graph)?;
@@ -58,7 +63,7 @@ pub fn narrow(oracle: &dyn Oracle, graph: &Graph) -> Checked<Graph> {
             editor.keep(value);
         }
     }
-    Ok(editor.finish_pruned().graph)
+    Ok(Some(editor.finish_pruned().graph))
 }
 
 /// The range of one axis that an op takes of its operand, if that is all that it does.

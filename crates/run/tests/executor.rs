@@ -27,7 +27,7 @@ fn program(text: &str) -> Program {
     let (units, errors) = syntax::parse_file(&file, text);
     assert_eq!(errors, []);
     let main = elaborate(&Uncached(&LIBRARY), &file, &units).unwrap();
-    let plan = Plan { graph: main.graph, storage: main.storage.unwrap() };
+    let plan = Plan { graph: (*main.graph).clone(), storage: main.storage.unwrap() };
     Program::read(&file, plan, &units[0].buffers).unwrap()
 }
 

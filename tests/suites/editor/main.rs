@@ -4,6 +4,7 @@ mod bad_input;
 mod capabilities;
 mod client;
 mod features;
+mod replanning;
 mod rules;
 mod sync;
 

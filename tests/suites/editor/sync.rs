@@ -109,7 +109,7 @@ fn settings_are_fetched_and_pushed() {
 }
 
 /// It swaps the operands of a `max` back and forth, and so never ends on a graph that has one.
-const ENDLESS: &str = "passes:
+pub(crate) const ENDLESS: &str = "passes:
   - repeat:
       limit: 1000000000000000
       passes:

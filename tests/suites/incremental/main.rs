@@ -3,6 +3,7 @@
 
 mod cancellation;
 mod contract;
+mod lines;
 mod memory;
 #[path = "../compiler/onnx.rs"]
 mod onnx;

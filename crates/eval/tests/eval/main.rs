@@ -46,7 +46,7 @@ fn try_graph(parameters: &str, lines: &str) -> Result<Graph, Vec<Diagnostic>> {
         ("test.tuck".into(), format!("graph main({parameters}) {{\n{lines}\nreturn y\n}}"));
     let (units, errors) = parse_file(&file, &text);
     assert_eq!(errors, [], "{text}");
-    Ok(elaborate(&oracle(), &file, &units)?.graph)
+    Ok(Graph::clone(&elaborate(&oracle(), &file, &units)?.graph))
 }
 
 fn graph(parameters: &str, lines: &str) -> Graph {

@@ -216,7 +216,7 @@ impl ProgramFile<'_> {
     fn variables(&self, unit: &Unit, end: usize) -> Vec<Variable> {
         let types = self.types(unit);
         let names =
-            unit.definitions().rev().filter(|name| name.span.start < end).map(|name| &name.item);
+            unit.definitions().rev().filter(|(_, span)| span.start < end).map(|(name, _)| name);
         names
             .map(|name| Variable {
                 name: name.clone(),

@@ -1,6 +1,8 @@
 //! One file as the database has read it. Nothing is parsed or typed here, so each edit is read
 //! once.
 
+use std::sync::Arc;
+
 use tuck_driver::{Compilation, Header, Request};
 use tuck_ir::syntax::Unit;
 use tuck_ir::{Diagnostic, Graph, Site, Span};
@@ -47,7 +49,7 @@ impl<'a> ProgramFile<'a> {
     }
 
     /// The values of a graph whose lines are right.
-    pub(super) fn typed(&self, unit: &Unit) -> Option<&'a Graph> {
+    pub(super) fn typed(&self, unit: &Unit) -> Option<&'a Arc<Graph>> {
         let graphs = &self.compilation.as_ref()?.elaboration().ok()?.graphs;
         // Two graphs may have one name, or even one text, so it is found by its address.
         let position = self.units.iter().position(|own| std::ptr::eq(own, unit))?;
@@ -69,7 +71,7 @@ impl<'a> ProgramFile<'a> {
         let text = self.context.text;
         let line = line_at(text, offset);
         let statements = self.unit_at(offset).map_or(&[][..], |unit| &unit.statements);
-        let Some(statement) = statements.iter().rfind(|it| it.extent.span.start <= offset) else {
+        let Some(statement) = statements.iter().rfind(|it| it.span().start <= offset) else {
             return line;
         };
 

@@ -7,6 +7,7 @@ mod complete;
 mod file;
 mod format;
 mod header;
+mod last_plan;
 mod navigate;
 mod occurrence;
 mod plan;
@@ -14,11 +15,13 @@ mod plan_hints;
 mod problems;
 mod rename;
 mod types;
+mod undisturbed;
 
 use tuck_driver::Outcome;
 use tuck_ir::Span;
 
 use self::file::ProgramFile;
+pub use self::last_plan::{LastPlan, Unplanned};
 use crate::answers::{Completion, Edit, Hint, Hover, Lens, Location, Problem, Symbol};
 use crate::context::FileContext;
 use crate::language::Language;
@@ -87,6 +90,30 @@ impl Language for ProgramLanguage {
 
     fn plan_hints(&self, context: FileContext<'_>, span: Span) -> Vec<Hint> {
         ProgramFile::new(context).plan_hints(&span)
+    }
+
+    fn last_plan(&self, context: FileContext<'_>) -> LastPlan {
+        ProgramFile::new(context).last_plan()
+    }
+
+    fn kept_hover(
+        &self,
+        context: FileContext<'_>,
+        last: &LastPlan,
+        unplanned: Unplanned,
+        offset: usize,
+    ) -> Option<Hover> {
+        ProgramFile::new(context).kept_hover(last, unplanned, offset)
+    }
+
+    fn kept_hints(
+        &self,
+        context: FileContext<'_>,
+        last: &LastPlan,
+        unplanned: Unplanned,
+        span: Span,
+    ) -> Vec<Hint> {
+        ProgramFile::new(context).kept_hints(last, unplanned, &span)
     }
 
     fn lenses(&self, context: FileContext<'_>) -> Vec<Lens> {

@@ -45,7 +45,7 @@ impl<'a> ProgramFile<'a> {
             walk.read(name);
         }
         for statement in &unit.statements {
-            if touches(&statement.extent.span, within) {
+            if touches(&statement.span(), within) {
                 walk.statement(statement);
             }
         }
@@ -75,7 +75,7 @@ impl<'a> ProgramFile<'a> {
 
     /// A line that didn't parse has no tree, but its words still mean something.
     fn value_in_broken_line(&self, unit: &Unit, offset: usize) -> Option<ProgramOccurrence> {
-        let statement = unit.statements.iter().find(|it| is_at(&it.extent.span, offset))?;
+        let statement = unit.statements.iter().find(|it| is_at(&it.span(), offset))?;
         let mention = self.mention_at(offset)?;
         if statement.value.is_some() || mention.role != MentionRole::Variable {
             return None;

@@ -129,7 +129,8 @@ fn lens(program: &Program, span: Span) -> Lens {
     if let Some(LivePeak { at, bytes: live }) = program.peak() {
         figures.push(format!("peak {} at {}", Size(live), quoted(&program.plan.graph[at].name)));
     }
-    figures.push(counted(program.steps().count(), "step"));
+    let steps = program.plan.graph.values().filter(|&value| program.plan.does_work(value));
+    figures.push(counted(steps.count(), "step"));
     Lens { span, title: figures.join(" · "), needs_model: false }
 }
 

@@ -1,7 +1,7 @@
 //! The hints that say how each value is stored: in place, as a view, in pieces or not at all.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tuck_ir::syntax::{Form, Statement, quoted};
+use tuck_ir::syntax::{Form, Line, quoted};
 use tuck_ir::{Diagnostic, Graph, Name, OpKind, Span, Value, Variant, counted, listed};
 use tuck_program::Program;
 use tuck_report::is_refusal;
@@ -22,18 +22,40 @@ impl ProgramFile<'_> {
             }
             let Some(planned) = self.plan(unit) else { continue };
             let storage = StorageByName::new(&planned);
-            for statement in &unit.statements {
-                if is_at(span, statement.extent.span.end) {
-                    hints.extend(storage.hint(statement));
-                }
+            for line in unit.statements.iter().filter(|line| is_at(span, line.span().end)) {
+                let names = &line.as_parsed().names;
+                let notes: Vec<_> = names.iter().map(|name| storage.note(name)).collect();
+                hints.extend(storage_hint(line, &notes.iter().collect::<Vec<_>>()));
             }
         }
         one_per_offset(hints)
     }
 }
 
+/// What became of one name.
+pub(super) struct StorageNote {
+    /// The value of the program that it is, or is part of.
+    pub(super) value: Option<Value>,
+    /// How it is stored, unless that is simply in new bytes.
+    pub(super) label: Option<String>,
+    /// Why it is not in place.
+    pub(super) reasons: Vec<String>,
+}
+
+/// The hint for a line whose names have these notes.
+pub(super) fn storage_hint(line: &Line, notes: &[&StorageNote]) -> Option<Hint> {
+    let mut labels: Vec<_> = notes.iter().filter_map(|note| note.label.as_deref()).collect();
+    labels.dedup();
+    if labels.is_empty() {
+        return None;
+    }
+    let reasons: Vec<_> = notes.iter().flat_map(|note| &note.reasons).cloned().collect();
+    let tooltip = (!reasons.is_empty()).then(|| reasons.join("\n\n"));
+    Some(Hint { offset: line.span().end, label: labels.join("; "), tooltip })
+}
+
 /// What became of each name of a graph, found in one pass over its program.
-struct StorageByName<'a> {
+pub(super) struct StorageByName<'a> {
     program: &'a Program,
     /// The value of each name, or else the last one that stands for it.
     values: FxHashMap<&'a Name, Value>,
@@ -46,7 +68,7 @@ struct StorageByName<'a> {
 }
 
 impl<'a> StorageByName<'a> {
-    fn new(planned: &'a PlannedGraph<'_>) -> Self {
+    pub(super) fn new(planned: &'a PlannedGraph<'_>) -> Self {
         let PlannedGraph { compilation, program } = planned;
         let mut storage = Self {
             program,
@@ -66,6 +88,7 @@ impl<'a> StorageByName<'a> {
             }
         }
         for count in 0..=passes {
+            compilation.oracle().poll();
             if let Ok(stage) = compilation.after(count) {
                 storage.note_absorbed(stage.graph());
             }
@@ -110,21 +133,13 @@ impl<'a> StorageByName<'a> {
         (own == name || !self.absorbed.contains(name)).then_some(own)
     }
 
-    fn hint(&self, statement: &Statement) -> Option<Hint> {
-        let mut labels: Vec<_> =
-            statement.names.iter().filter_map(|name| self.label(name)).collect();
-        labels.dedup();
-        if labels.is_empty() {
-            return None;
+    pub(super) fn note(&self, name: &Name) -> StorageNote {
+        let refusals = self.refusals.get(self.final_name(name).unwrap_or(name));
+        StorageNote {
+            value: self.values.get(name).copied(),
+            label: self.label(name),
+            reasons: refusals.into_iter().flatten().map(|it| reason(it)).collect(),
         }
-
-        let mut reasons = Vec::new();
-        for name in &statement.names {
-            let name = self.final_name(name).unwrap_or(name);
-            reasons.extend(self.refusals.get(name).into_iter().flatten().map(|it| reason(it)));
-        }
-        let tooltip = (!reasons.is_empty()).then(|| reasons.join("\n\n"));
-        Some(Hint { offset: statement.extent.span.end, label: labels.join("; "), tooltip })
     }
 
     /// A value in new bytes gets no words, unless it could have been in place.

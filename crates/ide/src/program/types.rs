@@ -27,6 +27,36 @@ fn describe(name: &str, ty: &Type, remark: &str) -> String {
     format!("```tuck\n{}: {ty}\n```\n\n{}{exact} in {elements}{remark}", quoted(name), Size(bytes))
 }
 
+/// The type and the size of a value.
+pub(super) fn describe_value(node: &Node) -> String {
+    let remark = match node.op.kind() {
+        OpKind::Input => ", an input",
+        OpKind::Weight => ", a weight",
+        _ => "",
+    };
+    describe(&node.name, &node.ty, remark)
+}
+
+/// The types of the values within some bytes, where their lines don't give one.
+pub(super) fn type_hints<'t>(
+    unit: &Unit,
+    span: &Span,
+    type_of: impl Fn(&Name) -> Option<&'t Type>,
+) -> Vec<Hint> {
+    let mut hints = Vec::new();
+    for line in unit.statements.iter().filter(|line| line.as_parsed().ty.is_none()) {
+        for name in &line.as_parsed().names {
+            let place = line.place(&name.span);
+            if touches(&place, span)
+                && let Some(ty) = type_of(name)
+            {
+                hints.push(Hint { offset: place.end, label: format!(": {ty}"), tooltip: None });
+            }
+        }
+    }
+    hints
+}
+
 /// One hint for each offset. Where the turns of a loop differ, it is the first one's, and says so.
 pub(super) fn one_per_offset(mut hints: Vec<Hint>) -> Vec<Hint> {
     // The sort is stable, so the first turn stays first.
@@ -87,12 +117,7 @@ impl<'a> ProgramFile<'a> {
     fn value_facts(&self, unit: &Unit, name: &Name) -> Option<String> {
         let nodes = self.nodes(unit);
         if let Some(node) = nodes.iter().find(|node| node.name == *name) {
-            let remark = match node.op.kind() {
-                OpKind::Input => ", an input",
-                OpKind::Weight => ", a weight",
-                _ => "",
-            };
-            return Some(describe(name, &node.ty, remark));
+            return Some(describe_value(node));
         }
 
         // A whole has no node, so its type is worked out from the op that its pieces are of.
@@ -110,15 +135,7 @@ impl<'a> ProgramFile<'a> {
         let mut hints = Vec::new();
         for unit in self.units.iter().filter(|unit| touches(&unit.extent.span, span)) {
             let types = self.types(unit);
-            let untyped = unit.statements.iter().filter(|statement| statement.ty.is_none());
-            for name in untyped.flat_map(|statement| &statement.names) {
-                if touches(&name.span, span)
-                    && let Some(ty) = types.get(&name.item)
-                {
-                    let label = format!(": {ty}");
-                    hints.push(Hint { offset: name.span.end, label, tooltip: None });
-                }
-            }
+            hints.extend(type_hints(unit, span, |name| types.get(name).copied()));
         }
         one_per_offset(hints)
     }

@@ -1,12 +1,11 @@
 //! The syntax tree.
 
-use std::sync::Arc;
-
 use smallvec::{SmallVec, smallvec};
 
 use super::buffers::BufferLine;
+use super::line::Line;
 use super::spanned::Spanned;
-use crate::{Attr, Name, Provenance, Region, Tensor, Type};
+use crate::{Attr, Name, Provenance, Region, Span, Tensor, Type};
 
 /// An expression.
 pub type Expr = Spanned<ExprKind>;
@@ -166,9 +165,8 @@ pub struct Unit {
     pub parameters: Vec<Parameter>,
     /// A program's buffers.
     pub buffers: Vec<BufferLine>,
-    /// Its definitions, in order. One that an edit leaves alone is shared between the trees
-    /// from before and after the edit.
-    pub statements: Vec<Arc<Statement>>,
+    /// Its definitions, in order.
+    pub statements: Vec<Line>,
     /// What it returns.
     pub outputs: Vec<Returned>,
     /// Whether some of its text didn't parse, so that lines may be missing.
@@ -187,10 +185,25 @@ pub struct Returned {
 }
 
 impl Unit {
-    /// The name of each value and whole, where it is defined, in order.
-    pub fn definitions(&self) -> impl DoubleEndedIterator<Item = &Spanned<Name>> {
+    /// The name of each value and whole, in order.
+    pub fn defined_names(&self) -> impl DoubleEndedIterator<Item = &Name> {
         let parameters = self.parameters.iter().map(|parameter| &parameter.name);
-        parameters.chain(self.statements.iter().flat_map(|statement| &statement.names))
+        let results = self.statements.iter().flat_map(|line| &line.as_parsed().names);
+        parameters.chain(results).map(|name| &name.item)
+    }
+
+    /// The same names, each with the place where it is defined.
+    pub fn definitions(&self) -> impl DoubleEndedIterator<Item = (&Name, Span)> {
+        let parameters = self.parameters.iter().map(|it| (&it.name.item, it.name.span.clone()));
+        let results = self.statements.iter().flat_map(|line| {
+            line.as_parsed().names.iter().map(|name| (&name.item, line.place(&name.span)))
+        });
+        parameters.chain(results)
+    }
+
+    /// Where a value or a whole is first defined.
+    pub fn definition(&self, name: &str) -> Option<Span> {
+        self.definitions().find(|(defined, _)| ***defined == *name).map(|(_, span)| span)
     }
 }
 

@@ -7,6 +7,8 @@
 //! `buffer_grammar` their lines, and `expression` and `phrases` what lies within a line. The tree
 //! is in `ast` and `buffers`. `print` goes the other way, from a graph to text, with the help of
 //! `anchors`, `loops` and `wrap`.
+//!
+//! After an edit, `stretches` finds the text that is unchanged, and `reuse` keeps its trees.
 
 mod anchors;
 mod ast;
@@ -15,6 +17,7 @@ mod buffers;
 mod cursor;
 mod expression;
 mod lexer;
+mod line;
 mod loops;
 mod names;
 mod parser;
@@ -24,6 +27,7 @@ mod reuse;
 mod shift;
 mod spanned;
 mod statement;
+mod stretches;
 mod unit;
 mod unroll;
 mod wrap;
@@ -32,6 +36,7 @@ pub use ast::*;
 pub use buffers::{BlockLine, BufferLine, GroupingNote, MemberLine, ShareRun};
 pub use expression::{parse_block, parse_expression, parse_pattern};
 pub use lexer::{Token, TokenKind, tokens};
+pub use line::Line;
 pub use loops::fold_loops;
 pub use names::{enclosed, is_keyword, quoted, split_piece};
 pub use parser::{Parser, parse_file};

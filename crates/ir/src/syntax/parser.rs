@@ -105,7 +105,9 @@ graph main() {
         let mut parser = Parser::default();
         let (old, _) = parser.parse(&file, &text);
         let (new, _) = parser.parse(&file, &text.replace("sin(v4)", "cos(v4)"));
-        let is_new = |&at: &usize| !Arc::ptr_eq(&old[0].statements[at], &new[0].statements[at]);
+        let is_new = |&at: &usize| {
+            !Arc::ptr_eq(old[0].statements[at].as_parsed(), new[0].statements[at].as_parsed())
+        };
         assert_eq!((0..9).filter(is_new).collect::<Vec<_>>(), [3, 4]);
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::ast::{Notes, Parameter, PlaceNote, Statement, Unit, VariantNote};
 use super::cursor::{Cursor, Parsed};
 use super::lexer::{Token, TokenKind};
+use super::line::Line;
 use crate::{Placement, Provenance, TileSet};
 
 /// What a note can start with. None of the words is a keyword.
@@ -62,7 +63,7 @@ impl Cursor<'_> {
         // Even a broken line defines its names, so that their readers raise no errors of their own.
         let outcome = self.definition(&mut statement);
         statement.extent.span = self.span_since(start);
-        unit.statements.push(Arc::new(statement));
+        unit.statements.push(Line::new(Arc::new(statement), 0));
         outcome
     }
 

@@ -66,10 +66,11 @@ impl<'a> GraphReader<'a> {
     }
 
     /// Refuses a node that moves the code of an unknown graph.
-    fn check_code_move(&self, expr: &Expr, value: Value) -> Checked<()> {
+    fn check_code_move(&mut self, expr: &Expr, value: Value) -> Checked<()> {
         let code_move = CodeMove::of(self.builder.oracle(), self.builder.graph(), value)?;
         let Some(CodeMove { function, .. }) = code_move else { return Ok(()) };
         if self.movable.contains(&*function) {
+            self.moves_code = true;
             return Ok(());
         }
         let message = format!("there is no graph called `{function}` whose code can be moved");
@@ -105,7 +106,7 @@ impl<'a> GraphReader<'a> {
         let name = &statement.names[0].item;
         let operands = operands.map(|operand| (operand.name.clone(), operand.ty.clone())).collect();
         let whole = Whole { name: name.clone(), op: node.op.clone(), operands };
-        self.scope.bind(name, Datum::Whole(Arc::new(whole)));
+        self.define(name, Datum::Whole(Arc::new(whole)));
         Ok(())
     }
 }

@@ -4,7 +4,12 @@
 //! answers about text that is half written, so an error stops only its own line. The names that
 //! such a line defines are marked as broken, and the lines that read them are checked for spelling
 //! but not typed. So each mistake is reported once.
+//!
+//! A [`Typist`] remembers each graph, and after an edit copies most of its nodes from that
+//! `earlier` version.
 
+mod dispatch;
+mod earlier;
 mod lines;
 mod names;
 mod outputs;
@@ -12,18 +17,21 @@ mod places;
 mod precedent;
 mod reader;
 mod storage;
+mod typist;
+
+use std::sync::Arc;
 
 use tuck_ir::syntax::Unit;
 use tuck_ir::{Diagnostic, Graph, Name, Site, Storage, ValueMap, did_you_mean};
 
 use crate::{MAIN, Oracle};
-use reader::{FileContext, GraphReader};
+pub use typist::Typist;
 
 /// One graph of a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Elaborated {
     /// Its graph.
-    pub graph: Graph,
+    pub graph: Arc<Graph>,
     /// Each value's storage, unless it is a plain graph.
     pub storage: Option<ValueMap<Storage>>,
 }
@@ -46,22 +54,6 @@ pub struct Elaboration {
 }
 
 impl Elaboration {
-    /// Types the units of a file. A graph may call those above it.
-    pub fn new(oracle: &dyn Oracle, file: &Name, units: &[Unit]) -> Self {
-        let mut context = FileContext::new(file, units);
-        let mut graphs = Vec::new();
-        let mut errors = Vec::new();
-        for (position, unit) in units.iter().enumerate() {
-            let elaborated = GraphReader::new(oracle, &context, unit).read(&mut errors);
-            // Nothing can call the last graph, which is often by far the largest to copy.
-            if position + 1 < units.len() {
-                context.make_callable(oracle.library(), unit, &elaborated);
-            }
-            graphs.push(elaborated);
-        }
-        Self { graphs, errors }
-    }
-
     /// The graph called `name`, unless it or one that it calls has errors. `units` are those that
     /// this was made from.
     pub fn sound_graph(&self, units: &[Unit], name: &str) -> Option<&Elaborated> {
@@ -106,5 +98,6 @@ pub fn elaborate(
     file: &Name,
     units: &[Unit],
 ) -> Result<Elaborated, Vec<Diagnostic>> {
-    Elaboration::new(oracle, file, units).graph(file, units, MAIN).cloned()
+    let elaboration = Typist::default().elaborate(oracle, file, &Arc::new(units.to_vec()));
+    elaboration.graph(file, units, MAIN).cloned()
 }

@@ -1,8 +1,8 @@
 //! Explaining a name that a line can't use. This needs no types, so a broken line hides no
 //! misspelling below it.
 
-use tuck_ir::syntax::{Expr, Spanned, Statement};
-use tuck_ir::{Diagnostic, Name, Site};
+use tuck_ir::syntax::{Expr, Statement};
+use tuck_ir::{Diagnostic, Name, Site, Span};
 
 use super::reader::GraphReader;
 use crate::Checked;
@@ -18,25 +18,21 @@ impl GraphReader<'_> {
             .expression(expr, &self.file.site)
     }
 
-    fn too_early(&self, message: String, here: &Site, definition: &Spanned<Name>) -> Diagnostic {
+    fn too_early(&self, message: String, here: &Site, definition: &Span) -> Diagnostic {
         Diagnostic::error("used-early", message)
             .at(here.clone(), "used here")
-            .at(self.file.site.within(&definition.span), "defined here")
+            .at(self.file.site.within(definition), "defined here")
     }
 }
 
 impl Surroundings for GraphReader<'_> {
     fn has_value(&self, name: &str) -> bool {
-        self.scope.get(name).is_some() || self.broken.contains(name)
+        self.datum(name).is_some() || self.broken.contains(name)
     }
 
     fn values(&self) -> Vec<&Name> {
-        let mut names: Vec<_> = self
-            .unit
-            .definitions()
-            .map(|name| &name.item)
-            .filter(|name| self.has_value(name))
-            .collect();
+        let mut names: Vec<_> =
+            self.unit.defined_names().filter(|name| self.has_value(name)).collect();
         names.sort();
         names
     }
@@ -46,9 +42,9 @@ impl Surroundings for GraphReader<'_> {
     }
 
     fn later_value(&self, name: &str, here: &Site) -> Option<Diagnostic> {
-        let definition = self.unit.definitions().find(|defined| *defined.item == *name)?;
+        let definition = &self.unit.definition(name)?;
         // A line's names are declared before it is read, and bound only afterwards.
-        Some(if self.defined.contains_key(name) {
+        Some(if self.definition(name).is_some() {
             let message = format!("`{name}` is read by the line that defines it");
             self.too_early(message, here, definition).help("read a value from a line above")
         } else {
@@ -62,10 +58,11 @@ impl Surroundings for GraphReader<'_> {
         let graph = self.file.units.iter().find(|unit| **unit.name == *name)?;
         Some(if graph.name == self.unit.name {
             let message = format!("the graph `{name}` can't call itself");
-            self.too_early(message, here, &graph.name).help("call an op, or a graph above this one")
+            self.too_early(message, here, &graph.name.span)
+                .help("call an op, or a graph above this one")
         } else {
             let message = format!("the graph `{name}` is defined below this one");
-            self.too_early(message, here, &graph.name).help("move it above its first caller")
+            self.too_early(message, here, &graph.name.span).help("move it above its first caller")
         })
     }
 }

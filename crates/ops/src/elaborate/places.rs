@@ -124,7 +124,6 @@ impl GraphReader<'_> {
 
     /// Where a value's name is defined. A line that only has a side effect may define none.
     fn span_of(&self, value: Value) -> &Span {
-        let defined = self.defined.get(&*self.builder[value].name);
-        defined.copied().unwrap_or(&self.unit.name.span)
+        self.definition(&self.builder[value].name).unwrap_or(&self.unit.name.span)
     }
 }

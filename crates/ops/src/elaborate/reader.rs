@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tuck_ir::syntax::{Expr, ExprKind, Notes, Spanned, Statement, Unit};
+use tuck_ir::syntax::{Notes, Spanned, Unit};
 use tuck_ir::{
-    Cause, Diagnostic, Function, Graph, Help, Name, Origin, Output, Site, Span, Storage, Value,
-    ValueMap, did_you_mean,
+    Diagnostic, Graph, Help, Name, Origin, Output, Site, Span, Storage, Value, ValueMap,
+    did_you_mean,
 };
 
 use super::Elaborated;
+use super::earlier::{Callees, Calls, EarlierGraph, TypedGraph, TypingRecord};
 use super::precedent::Precedents;
 use crate::code::link_own_moves;
 use crate::language::{Datum, Scope, Surroundings};
@@ -26,24 +27,40 @@ pub(super) struct FileContext<'a> {
     pub(super) units: &'a [Unit],
     /// The graphs that have been read, and whether each is sound enough to call.
     pub(super) above: FxHashMap<&'a str, bool>,
+    pub(super) has_broken_graph: bool,
     /// The sound ones among them, as functions.
-    functions: Arc<FxHashMap<Name, Arc<Function>>>,
+    pub(super) functions: Arc<Callees>,
 }
 
 impl<'a> FileContext<'a> {
     pub(super) fn new(file: &Name, units: &'a [Unit]) -> Self {
         let site = Site::Text { file: file.clone(), span: 0..0 };
-        Self { site, units, above: FxHashMap::default(), functions: Arc::default() }
+        Self {
+            site,
+            units,
+            above: FxHashMap::default(),
+            has_broken_graph: false,
+            functions: Arc::default(),
+        }
     }
 
     /// Makes a graph known to those below it.
     pub(super) fn make_callable(&mut self, library: &Library, unit: &'a Unit, read: &Elaborated) {
         self.above.insert(&unit.name.item, read.is_sound());
+        self.has_broken_graph |= !read.is_sound();
         if read.is_sound() {
-            let callee = function(library, &unit.name, read.graph.clone(), read.storage.clone());
+            let graph = Graph::clone(&read.graph);
+            let callee = function(library, &unit.name, graph, read.storage.clone());
             Arc::make_mut(&mut self.functions).insert(unit.name.item.clone(), callee);
         }
     }
+}
+
+/// A name that the graph has defined so far.
+struct Definition {
+    span: Span,
+    /// What it stands for. It has nothing until its line is read, or if that line is broken.
+    datum: Option<Datum>,
 }
 
 /// One graph, while it is being typed.
@@ -51,41 +68,61 @@ pub(super) struct GraphReader<'a> {
     pub(super) file: &'a FileContext<'a>,
     pub(super) unit: &'a Unit,
     pub(super) builder: Builder<'a>,
+    /// The names that the line in hand mentions.
     pub(super) scope: Scope,
     /// The functions whose code this graph can move.
     pub(super) movable: BTreeSet<&'a str>,
-    /// Where each name so far is defined.
-    pub(super) defined: FxHashMap<&'a str, &'a Span>,
+    /// The position of each name so far among the `definitions`. Those are kept apart, since a
+    /// small table is much quicker to fill.
+    defined: FxHashMap<&'a str, usize>,
+    definitions: Vec<Definition>,
     /// Names whose definitions had errors. Lines that read them get no types.
     pub(super) broken: FxHashSet<&'a str>,
     /// Whether some line got no type. It may be one that defines no name.
-    has_untyped_line: bool,
+    pub(super) has_untyped_line: bool,
+    /// Whether some line moves the code of a function.
+    pub(super) moves_code: bool,
     /// The notes of each value that has some. They may name later values, and so are read last.
     pub(super) notes: Vec<(Value, &'a Notes)>,
     pub(super) precedents: Precedents,
+    /// The version to copy lines from, if there is one.
+    pub(super) earlier: Option<EarlierGraph<'a>>,
+    pub(super) calls: Calls,
 }
 
 impl<'a> GraphReader<'a> {
-    pub(super) fn new(oracle: &'a dyn Oracle, file: &'a FileContext<'a>, unit: &'a Unit) -> Self {
+    pub(super) fn new(
+        oracle: &'a dyn Oracle,
+        file: &'a FileContext<'a>,
+        unit: &'a Unit,
+        earlier: Option<&'a TypedGraph>,
+    ) -> Self {
         let values = unit.parameters.len() + unit.statements.len();
         let mut builder = Builder::new(oracle);
-        builder.reserve(values);
+        // With nested values a graph has more nodes than lines, and growing would move them all.
+        let earlier_nodes = earlier.map_or(0, |old| old.graph.nodes.len());
+        builder.reserve(values.max(earlier_nodes + earlier_nodes / 64));
+        let earlier = earlier.map(|old| EarlierGraph::new(old, unit, &file.functions));
         Self {
             file,
             unit,
             builder,
-            scope: Scope::of_graph(file.functions.clone(), values),
+            scope: Scope::of_graph(file.functions.clone()),
             movable: movable_functions(file.units, unit),
             defined: FxHashMap::with_capacity_and_hasher(values, Default::default()),
+            definitions: Vec::with_capacity(values),
             broken: FxHashSet::default(),
             has_untyped_line: false,
+            moves_code: false,
             notes: Vec::new(),
             precedents: Precedents::default(),
+            calls: earlier.as_ref().map(EarlierGraph::unchanged_calls).unwrap_or_default(),
+            earlier,
         }
     }
 
     /// Types the graph as far as it can be, and adds what is wrong with it to `errors`.
-    pub(super) fn read(mut self, errors: &mut Vec<Diagnostic>) -> Elaborated {
+    pub(super) fn read(mut self, errors: &mut Vec<Diagnostic>) -> (Elaborated, TypingRecord) {
         let unit = self.unit;
         let earlier_errors = errors.len();
         if self.has_graph(&unit.name) {
@@ -94,20 +131,22 @@ impl<'a> GraphReader<'a> {
         }
         self.reserve_names();
         self.read_parameters(errors);
-        self.read_lines(errors);
+        let positions = 0..unit.statements.len();
+        let lines = positions.map(|position| self.read_line(position, errors)).collect();
+        let record = TypingRecord { lines, calls: std::mem::take(&mut self.calls) };
 
-        let mut elaborated = self.finish(errors);
+        let (mut graph, storage) = self.finish(errors);
         if unit.is_broken || errors.len() > earlier_errors {
-            elaborated.graph.outputs.clear();
+            graph.outputs.clear();
         }
-        elaborated
+        (Elaborated { graph: Arc::new(graph), storage }, record)
     }
 
     /// Keeps the builder from giving a nested value a name that a later line defines.
     fn reserve_names(&mut self) {
-        for name in self.unit.definitions() {
+        for name in self.unit.defined_names() {
             // The builder makes up no other names than these.
-            if name.contains('.') || &*name.item == EFFECT {
+            if name.contains('.') || &**name == EFFECT {
                 self.builder.names().reserve(name);
             }
         }
@@ -115,90 +154,62 @@ impl<'a> GraphReader<'a> {
 
     fn read_parameters(&mut self, errors: &mut Vec<Diagnostic>) {
         for parameter in &self.unit.parameters {
-            self.declare(&parameter.name, errors);
+            self.declare(&parameter.name, parameter.name.span.clone(), errors);
             let ty = parameter.ty.clone();
             let value = self.builder.parameter(&parameter.name, ty, parameter.is_weight);
             self.bind(&parameter.name, value, parameter.notes.as_deref());
-        }
-    }
-
-    fn read_lines(&mut self, errors: &mut Vec<Diagnostic>) {
-        let has_broken_callee = self.file.above.values().any(|&is_sound| !is_sound);
-        for statement in &self.unit.statements {
-            for name in &statement.names {
-                self.declare(name, errors);
-            }
-            // The parser has reported a line that has no expression.
-            let Some(expr) = &statement.value else {
-                self.mark_broken(statement);
-                continue;
-            };
-            // A sound file, which may be very long, is spared the search.
-            if (has_broken_callee || self.has_untyped_line) && self.reads_broken(expr) {
-                errors.extend(self.resolve(statement, expr).err());
-                self.mark_broken(statement);
-            } else if let Err(error) = self.add_line(statement, expr) {
-                errors.push(self.explained(error, statement, expr));
-                self.mark_broken(statement);
+            if let Some(earlier) = &mut self.earlier {
+                earlier.match_parameter(value, &self.builder[value]);
             }
         }
     }
 
-    /// The resolver knows the whole file, so it has more to say of an unknown name.
-    fn explained(&self, error: Diagnostic, statement: &Statement, expr: &Expr) -> Diagnostic {
-        match error.cause {
-            Cause::UnknownName => self.resolve(statement, expr).err().unwrap_or(error),
-            _ => error,
+    pub(super) fn declare(&mut self, name: &'a Name, span: Span, errors: &mut Vec<Diagnostic>) {
+        let next = self.definitions.len();
+        let position = *self.defined.entry(name).or_insert(next);
+        if position == next {
+            return self.definitions.push(Definition { span, datum: None });
         }
-    }
-
-    fn declare(&mut self, name: &'a Spanned<Name>, errors: &mut Vec<Diagnostic>) {
-        if let Some(first) = self.defined.insert(&name.item, &name.span) {
-            let message = format!("`{}` is defined twice", **name);
-            let error = self.error(&name.span, message, "give each value a name of its own");
-            errors.push(error.at(self.file.site.within(first), "first here"));
-        }
+        let first = std::mem::replace(&mut self.definitions[position].span, span.clone());
+        let message = format!("`{name}` is defined twice");
+        let error = self.error(&span, message, "give each value a name of its own");
+        errors.push(error.at(self.file.site.within(&first), "first here"));
+        // A line below may now read another value than it did, by the same name.
+        self.earlier = None;
     }
 
     /// Lets the lines below read a value by this name.
     pub(super) fn bind(&mut self, name: &Name, value: Value, notes: Option<&'a Notes>) {
-        self.scope.bind(name, Datum::Tensor(value));
+        self.define(name, Datum::Tensor(value));
         if let Some(notes) = notes {
             self.notes.push((value, notes));
         }
     }
 
-    fn mark_broken(&mut self, statement: &'a Statement) {
-        self.has_untyped_line = true;
-        self.broken.extend(statement.names.iter().map(|name| &*name.item));
+    /// Gives a declared name its meaning.
+    pub(super) fn define(&mut self, name: &str, datum: Datum) {
+        if let Some(&position) = self.defined.get(name) {
+            self.definitions[position].datum = Some(datum);
+        }
     }
 
-    /// Whether an expression reads a value, or calls a graph, that has errors.
-    fn reads_broken(&self, expr: &Expr) -> bool {
-        let is_broken = match &expr.item {
-            ExprKind::Name(name) | ExprKind::Rest(name) => self.broken.contains(&**name),
-            ExprKind::Piece(whole, ..) => self.broken.contains(&*whole.item),
-            ExprKind::Call(call) => self.file.above.get(&**call.name) == Some(&false),
-            _ => false,
-        };
-        is_broken || expr.children().iter().any(|child| self.reads_broken(child))
-    }
-
-    fn finish(self, errors: &mut Vec<Diagnostic>) -> Elaborated {
+    fn finish(self, errors: &mut Vec<Diagnostic>) -> (Graph, Option<ValueMap<Storage>>) {
         let (outputs, storage) = self.outputs_and_storage(errors);
         let oracle = self.builder.oracle();
-        let graph = Graph { outputs, ..self.builder.finish([]) };
+        let mut graph = Graph { outputs, ..self.builder.finish([]) };
 
         // A graph may have another name as a function, and moves of its code must use that one.
         let as_function = |name: &Name| vec![function_name(oracle.library(), name)];
-        let mut graph = link_own_moves(oracle, graph, &as_function).unwrap_or_else(|error| {
-            errors.push(error);
-            Graph::default()
-        });
+        if self.moves_code {
+            match link_own_moves(oracle, graph.clone(), &as_function) {
+                Ok(linked) => graph = linked,
+                Err(error) => errors.push(error),
+            }
+        }
         for (parameter, node) in self.unit.parameters.iter().zip(&mut graph.nodes) {
             node.origin = origin_in(parameter.notes.as_deref());
         }
-        Elaborated { graph, storage }
+        (graph, storage)
     }
 
     /// A graph with errors has neither of these.
@@ -222,9 +233,19 @@ impl<'a> GraphReader<'a> {
         })
     }
 
+    /// Where a name is defined, if that is on the line in hand or above it.
+    pub(super) fn definition(&self, name: &str) -> Option<&Span> {
+        Some(&self.definitions[*self.defined.get(name)?].span)
+    }
+
+    /// What a name stands for, if a line that is right has defined it.
+    pub(super) fn datum(&self, name: &str) -> Option<&Datum> {
+        self.definitions[*self.defined.get(name)?].datum.as_ref()
+    }
+
     /// The value that has this name.
     pub(super) fn value(&self, name: &Spanned<Name>) -> Checked<Value> {
-        match self.scope.get(name) {
+        match self.datum(name) {
             Some(&Datum::Tensor(value)) => Ok(value),
             Some(Datum::Whole(_)) => {
                 let message = format!("`{}` exists only in pieces", **name);
@@ -264,7 +285,7 @@ fn movable_functions<'a>(units: &'a [Unit], unit: &'a Unit) -> BTreeSet<&'a str>
     movable.remove(MAIN);
     movable.remove(&**unit.name);
 
-    let notes = unit.statements.iter().filter_map(|statement| statement.notes.as_deref());
+    let notes = unit.statements.iter().filter_map(|line| line.as_parsed().notes.as_deref());
     for frame in notes.flat_map(|notes| &notes.within) {
         if let Some((function, _number)) = frame.rsplit_once('~') {
             movable.insert(function);

@@ -80,6 +80,13 @@ fn of_tensor(name: &str, node: &Node) -> Option<Attr> {
     })
 }
 
+/// Whether no expression can tell two values apart. It must compare all that [`of_tensor`] reads.
+pub(crate) fn look_alike(a: &Node, b: &Node) -> bool {
+    a.ty == b.ty
+        && a.op.constant() == b.op.constant()
+        && a.op.is_static_source() == b.op.is_static_source()
+}
+
 /// An f32 as its shortest decimal, so that 0.1 is not 0.10000000149011612.
 ///
 /// A whole number, or one that a dozen digits give exactly, such as 1 / 4096, is likely to be meant

@@ -17,6 +17,7 @@ mod scope;
 
 pub use catalogue::FUNCTIONS;
 pub(crate) use catalogue::is_tensor_function;
+pub(crate) use functions::look_alike;
 pub use mentions::{mentions, names_in};
 pub use resolve::Resolver;
 pub(crate) use resolve::Surroundings;

@@ -30,9 +30,14 @@ pub struct Scope {
 }
 
 impl Scope {
-    /// The scope of a graph that may call these functions, with room for this many names.
-    pub(crate) fn of_graph(functions: Arc<FxHashMap<Name, Arc<Function>>>, names: usize) -> Self {
-        Self { functions, names: FxHashMap::with_capacity_and_hasher(names, Default::default()) }
+    /// The scope of a graph that may call these functions.
+    pub(crate) fn of_graph(functions: Arc<FxHashMap<Name, Arc<Function>>>) -> Self {
+        Self { functions, names: FxHashMap::default() }
+    }
+
+    /// Forgets every name, but no function.
+    pub(crate) fn clear(&mut self) {
+        self.names.clear();
     }
 
     /// The scope in which an op's inputs are these operands.

@@ -30,7 +30,10 @@ struct NewBuffer {
 
 /// The graph with a buffer for each load and store that has none, and with row numbers in their
 /// offset constants.
-pub fn assign_remote_buffers(oracle: &dyn Oracle, graph: Graph) -> Checked<Graph> {
+pub fn assign_remote_buffers(oracle: &dyn Oracle, graph: Arc<Graph>) -> Checked<Arc<Graph>> {
+    if !graph.nodes.iter().any(|node| oracle.library().has_effects(&node.op)) {
+        return Ok(graph);
+    }
     let mut tracer = OffsetTracer::new(oracle, &graph);
     let mut unassigned = Vec::new();
     let mut first_free_id = 0;
@@ -50,7 +53,7 @@ pub fn assign_remote_buffers(oracle: &dyn Oracle, graph: Graph) -> Checked<Graph
         tracer.check_only_offsets(&buffer)?;
         tracer.assign(id, &buffer, &mut new_ops)?;
     }
-    with_ops_replaced(graph, &new_ops)
+    with_ops_replaced(Arc::unwrap_or_clone(graph), &new_ops).map(Arc::new)
 }
 
 /// The model with other ops in some nodes. No node is added or moved.

@@ -21,7 +21,7 @@ fn read(text: &str) -> Result<Graph, Vec<Diagnostic>> {
         return Err(errors);
     }
     match with_oracle(|oracle| elaborate(oracle, &file, &units)) {
-        Ok(main) if errors.is_empty() => return Ok(main.graph),
+        Ok(main) if errors.is_empty() => return Ok(Graph::clone(&main.graph)),
         Ok(_) => {}
         Err(more) => errors.extend(more),
     }
