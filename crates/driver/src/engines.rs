@@ -3,6 +3,7 @@
 //! A pass is an engine with options. [`PassRunner::run_alone`] has one arm for each engine, which
 //! hands the model to the crate that does the work. Nothing here knows of salsa.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -12,12 +13,13 @@ use tuck_ir::{Diagnostic, Function, FunctionBody, Graph, Name, Plan, Value, list
 use tuck_lower::{Lowered, Lowering, Proof};
 use tuck_ops::{Checked, Oracle};
 use tuck_passes::{Fitting, Frozen, Measured, Outlining};
-use tuck_plan::{Scheduling, kept_inputs};
+use tuck_plan::{Reordered, kept_inputs, schedule_by_segments};
 use tuck_rewrite::{Inplacing, Rules};
 
 use crate::budget::check_tiles;
 use crate::host::Host;
 use crate::ir::Ir;
+use crate::segments::{ScratchMemo, SegmentMemo};
 
 /// What all the passes of a pipeline share.
 ///
@@ -25,6 +27,9 @@ use crate::ir::Ir;
 /// doesn't run that pass again.
 pub(crate) trait Settings {
     fn oracle(&self) -> &dyn Oracle;
+
+    /// Where passes get the answers for segments.
+    fn segments(&self) -> &dyn SegmentMemo;
 
     fn host(&self) -> &dyn Host;
 
@@ -121,12 +126,18 @@ pub(crate) fn skip(pass: &Pass, ir: Ir) -> PassOutput {
 struct PassRunner<'a> {
     settings: &'a dyn Settings,
     oracle: &'a dyn Oracle,
+    segments: &'a dyn SegmentMemo,
     notes: Vec<Diagnostic>,
 }
 
 impl<'a> PassRunner<'a> {
     fn new(settings: &'a dyn Settings) -> Self {
-        Self { settings, oracle: settings.oracle(), notes: Vec::new() }
+        Self {
+            settings,
+            oracle: settings.oracle(),
+            segments: settings.segments(),
+            notes: Vec::new(),
+        }
     }
 
     fn run(&mut self, pass: &Pass, ir: &Ir) -> Checked<Ir> {
@@ -154,7 +165,7 @@ impl<'a> PassRunner<'a> {
 
     /// Runs a pass on a model, but not on its functions.
     fn run_alone(&mut self, pass: &Pass, ir: &Ir) -> Checked<Ir> {
-        let Self { settings, oracle, .. } = *self;
+        let Self { settings, oracle, segments, .. } = *self;
         let graph = ir.graph();
         Ok(match &pass.engine {
             Engine::Inline(options) => ir.or_replaced(self.inline(graph, options)?),
@@ -163,7 +174,10 @@ impl<'a> PassRunner<'a> {
                 ir.or_replaced(tuck_passes::fold(oracle, graph, options.limit.0)?)
             }
             Engine::Narrow(_) => ir.or_replaced(tuck_passes::narrow(oracle, graph)?),
-            Engine::Fuse(options) => tuck_passes::fuse(oracle, graph, options.max_ops)?.into(),
+            Engine::Fuse(options) => {
+                let memo = |task: &_| segments.fuse(task);
+                tuck_passes::fuse(oracle, graph, options.max_ops, &memo)?.into()
+            }
             Engine::Loss(loss) => tuck_passes::add_loss(oracle, graph, loss)?.into(),
             Engine::Autodiff(options) => self.autodiff(graph, options)?.into(),
             Engine::Optimiser(optimiser) => {
@@ -179,23 +193,26 @@ impl<'a> PassRunner<'a> {
                 let rounding = settings.rounding()?;
                 let rules =
                     Rules { rules, rounding, rounds: options.rounds, growth: options.growth };
-                let (graph, notes) = tuck_rewrite::rewrite(oracle, graph, rules)?;
+                let memo = |task: &_| segments.rewrite(task);
+                let (graph, notes) = tuck_rewrite::rewrite(oracle, graph, rules, &memo)?;
                 self.notes.extend(notes);
-                graph.into()
+                match graph {
+                    Cow::Owned(graph) => graph.into(),
+                    Cow::Borrowed(_) => ir.clone(),
+                }
             }
             Engine::Inplace { options, rules, priorities, values } => {
                 let rounding = settings.rounding()?;
                 let rules =
                     Rules { rules, rounding, rounds: options.rounds, growth: options.growth };
-                let asked =
-                    Inplacing { options, rules, priorities, values, keep: &settings.keep()? };
-                let (plan, notes) = tuck_rewrite::inplace(oracle, graph, asked)?;
+                let kept = &settings.kept_inputs(graph)?;
+                let asked = Inplacing { options, rules, priorities, values, kept };
+                let memo = |task: &_| segments.inplace(task);
+                let (plan, notes) = tuck_rewrite::inplace(oracle, graph, asked, &memo)?;
                 self.notes.extend(notes);
                 plan.into()
             }
-            Engine::Schedule { options, priorities } => {
-                self.schedule(ir, options, priorities)?.into()
-            }
+            Engine::Schedule { options, priorities } => self.schedule(ir, options, priorities)?,
             Engine::Outline { options, replan } => self.outline(ir, options, replan)?.into(),
             Engine::Lower(options) => {
                 let lowered = lower(settings, &*ir.planned(oracle)?, options)?;
@@ -241,12 +258,13 @@ impl<'a> PassRunner<'a> {
     ) -> Checked<Graph> {
         let Self { settings, oracle, .. } = *self;
         let target = settings.target()?;
+        let segments = &ScratchMemo::new(oracle);
         let asked = Fitting {
             options,
             budget: settings.budget()?,
             remote_memory: target.remote_memory.map(|size| size.0),
             rounding: settings.rounding()?,
-            measure: &|candidate| measure(settings, measuring_passes, candidate),
+            measure: &|candidate| measure(settings, segments, measuring_passes, candidate),
             progress: &|message| settings.host().progress(message),
         };
         let mut fitted = tuck_passes::fit(oracle, graph, asked)?;
@@ -256,7 +274,7 @@ impl<'a> PassRunner<'a> {
         if let Some(capacity) = target.tile_memory
             && asked.budget.is_some()
         {
-            let program = measure(settings, measuring_passes, &fitted.graph)?.program;
+            let program = measure(settings, segments, measuring_passes, &fitted.graph)?.program;
             if check_tiles(oracle, &program, capacity.0).is_err() {
                 fitted = tuck_passes::fit(oracle, graph, Fitting { budget: None, ..asked })?;
             }
@@ -270,21 +288,22 @@ impl<'a> PassRunner<'a> {
         ir: &Ir,
         options: &options::Schedule,
         priorities: &[Priority],
-    ) -> Checked<Plan> {
+    ) -> Checked<Ir> {
         let oracle = self.oracle;
         let plan = ir.planned(oracle)?;
         self.notes.extend(tuck_rewrite::unknown_values(priorities, ir.graph()));
         let priorities =
             priorities.iter().map(|given| (given.key.clone(), given.priority)).collect();
-        let asked = Scheduling {
-            kept: &self.settings.kept_inputs(&plan.graph)?,
-            priorities: &priorities,
-            fetches: &tuck_plan::fetches(oracle, &plan)?,
-            effort: options.effort,
-            poll: &|| oracle.poll(),
-        };
-        let order = tuck_plan::schedule(&plan, asked).order;
-        Ok(plan.reordered(&order).plan)
+        let kept = self.settings.kept_inputs(&plan.graph)?;
+        let memo = |task: &_| self.segments.schedule(task);
+        let Reordered { order, notes } =
+            schedule_by_segments(oracle, &plan, &kept, &priorities, options.effort, &memo)?;
+        self.notes.extend(notes);
+        // `inplace` leaves most plans in their best order.
+        if order.is_sorted() {
+            return Ok(Ir::Plan(plan));
+        }
+        Ok(plan.reordered(&order).plan.into())
     }
 
     fn outline(
@@ -356,9 +375,14 @@ fn lower(settings: &dyn Settings, plan: &Plan, options: &options::Lower) -> Chec
 }
 
 /// Takes one of `fit`'s candidates through some passes, which end in a program.
-fn measure(settings: &dyn Settings, passes: &[Pass], candidate: &Graph) -> Checked<Measured> {
+fn measure(
+    settings: &dyn Settings,
+    segments: &dyn SegmentMemo,
+    passes: &[Pass],
+    candidate: &Graph,
+) -> Checked<Measured> {
     let oracle = settings.oracle();
-    let mut runner = PassRunner::new(settings);
+    let mut runner = PassRunner { segments, ..PassRunner::new(settings) };
     let mut ir = Ir::from(candidate.clone());
     for (position, pass) in passes.iter().enumerate() {
         let Engine::Lower(options) = &pass.engine else {

@@ -58,6 +58,12 @@ pub trait Host: Send + Sync {
     /// result is still valid.
     fn running(&self, _position: usize, _pass: &Name) {}
 
+    /// Is told each time that a running pass asks for the answer for a segment.
+    fn segment_needed(&self) {}
+
+    /// Is told each time that such an answer is worked out, because none is remembered.
+    fn segment_planned(&self) {}
+
     /// The names of the host's own engines. They, and what they do, must not change while the
     /// database lives.
     fn engines(&self) -> Vec<Name> {

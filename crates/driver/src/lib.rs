@@ -19,6 +19,7 @@
 //! | `setup`, `oracle` | The pipeline, and what its ops mean |
 //! | `text`, `model`, `interface`, `external`, `machine` | The model, up to the first pass |
 //! | `engines`, `stages` | What running a pass means, and the queries that do it |
+//! | `segments` | The queries that do a pass's work on one segment |
 //! | `compilation`, `budget`, `locate` | What callers ask |
 //! | `directives`, `header`, `named_model`, `requirement` | The settings at the top of a file |
 
@@ -42,6 +43,7 @@ mod named_model;
 mod oracle;
 mod request;
 mod requirement;
+mod segments;
 mod setup;
 mod stages;
 mod text;

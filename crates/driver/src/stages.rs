@@ -21,6 +21,7 @@ use crate::machine;
 use crate::model::Model;
 use crate::oracle::DbOracle;
 use crate::request::{Outcome, Request};
+use crate::segments::{SegmentMemo, SegmentQueries};
 use crate::setup::{self, Setup};
 
 /// A request, as the key of its queries.
@@ -168,6 +169,7 @@ pub(crate) struct JobSettings<'db> {
     db: &'db dyn Db,
     job: Job<'db>,
     oracle: DbOracle<'db>,
+    segments: SegmentQueries<'db>,
     /// The position of the pass that is running.
     stage: usize,
     /// Whether that pass is running on a function.
@@ -177,7 +179,8 @@ pub(crate) struct JobSettings<'db> {
 impl<'db> JobSettings<'db> {
     pub(crate) fn new(db: &'db dyn Db, job: Job<'db>) -> Checked<Self> {
         let oracle = DbOracle::new(db, *job.setup(db))?;
-        Ok(Self { db, job, oracle, stage: 0, is_in_callee: false })
+        let segments = SegmentQueries { db, setup: *job.setup(db) };
+        Ok(Self { db, job, oracle, segments, stage: 0, is_in_callee: false })
     }
 
     fn setup(&self) -> Setup<'db> {
@@ -188,6 +191,10 @@ impl<'db> JobSettings<'db> {
 impl Settings for JobSettings<'_> {
     fn oracle(&self) -> &dyn Oracle {
         &self.oracle
+    }
+
+    fn segments(&self) -> &dyn SegmentMemo {
+        &self.segments
     }
 
     fn host(&self) -> &dyn Host {

@@ -22,6 +22,11 @@ impl Names {
         self.taken.insert(name.clone());
     }
 
+    /// Whether a name has been neither reserved nor handed out.
+    pub fn is_free(&self, name: &str) -> bool {
+        !self.taken.contains(name)
+    }
+
     /// `stem` itself if it is free, or else the first free one of `stem.1`, `stem.2` and so on.
     pub fn fresh(&mut self, stem: &Name) -> Name {
         if self.taken.insert(stem.clone()) {

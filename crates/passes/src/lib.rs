@@ -31,7 +31,7 @@ mod training;
 pub use autodiff::{Frozen, autodiff, autodiff_except, average_gradients, gradient_name};
 pub use fit::{Fitted, Fitting, Measured, fit};
 pub use fold::fold;
-pub use fuse::fuse;
+pub use fuse::{FuseTask, fuse};
 pub use inline::{inline, unknown_functions};
 pub use integers::narrow_integers;
 pub use narrow::narrow;

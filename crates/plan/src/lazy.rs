@@ -36,10 +36,13 @@ pub struct WeightReuse {
 }
 
 impl WeightReuse {
-    /// Counts the reads of a graph.
-    pub fn of(graph: &Graph, meanings: &ValueMap<Arc<Meaning>>) -> Self {
+    /// Counts the reads of a graph. If it is a segment, `shared_weights` are read by others too.
+    pub fn of(graph: &Graph, meanings: &ValueMap<Arc<Meaning>>, shared_weights: &[Value]) -> Self {
         let mut bases: ValueMap<Value> = graph.values().collect();
         let mut bytes_read = graph.table(0usize);
+        for &weight in shared_weights {
+            bytes_read[weight] = graph[weight].ty.bytes();
+        }
         for (value, node) in graph.iter() {
             let meaning = &meanings[value];
             if meaning.is_view() {

@@ -4,6 +4,7 @@
 //! - An [`AliasModel`] adds in-place variants to that plan, and refuses those that are unsafe.
 //! - A [`Footprint`] says which bytes are live at each node.
 //! - [`schedule`] orders the nodes so that the most bytes live at once, the **peak**, is low.
+//! - A [`PlanJoiner`] makes one plan from those of the segments of a graph.
 //!
 //! Which variants to try, and in what order, is decided in `tuck_rewrite`. Nothing here depends on
 //! the name of an op.
@@ -11,6 +12,7 @@
 mod alias;
 mod effects;
 mod footprint;
+mod join;
 mod lazy;
 mod order;
 mod overlap;
@@ -21,8 +23,12 @@ mod updates;
 
 pub use alias::{AliasModel, Refusal};
 pub use footprint::{BufferPart, Footprint, PartId, PartMap, kept_inputs};
+pub use join::{Arrivals, PlanJoiner, tie_sharing};
 pub use lazy::{WeightReuse, may_be_lazy};
 pub use order::Reordering;
-pub use plain::{plain, plain_with_renumbering};
+pub use plain::{plain, plain_segment};
 pub use runs::runs;
-pub use schedule::{Schedule, Scheduling, fetches, schedule};
+pub use schedule::{
+    Reordered, Schedule, ScheduleTask, ScheduledSegment, Scheduling, fetches, schedule,
+    schedule_by_segments,
+};

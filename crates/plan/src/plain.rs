@@ -23,11 +23,16 @@ use crate::updates;
 /// larger, or if one of those weights is updated. Updates are written into their weights, after the
 /// old values are read.
 pub fn plain(oracle: &dyn Oracle, graph: &Graph) -> Checked<Plan> {
-    Ok(plain_with_renumbering(oracle, graph)?.plan)
+    Ok(plain_segment(oracle, graph, &[])?.plan)
 }
 
-/// As [`plain`], and says where each value of the graph is in the plan.
-pub fn plain_with_renumbering(oracle: &dyn Oracle, graph: &Graph) -> Checked<EditedPlan> {
+/// As [`plain`], for a segment whose `shared_weights` other segments read too. It also says where
+/// each value of the graph is in the plan.
+pub fn plain_segment(
+    oracle: &dyn Oracle,
+    graph: &Graph,
+    shared_weights: &[Value],
+) -> Checked<EditedPlan> {
     let mut meanings = oracle.meanings(graph)?;
     let mut moved = Renumbering::identity(graph);
     let mut graph = Cow::Borrowed(graph);
@@ -45,7 +50,9 @@ pub fn plain_with_renumbering(oracle: &dyn Oracle, graph: &Graph) -> Checked<Edi
         meanings = oracle.meanings(edited)?;
     }
 
-    let plan = assign_storage(oracle, graph.into_owned(), &meanings);
+    // Parameters come first, so no edit above has changed the number of a weight.
+    let reuse = WeightReuse::of(&graph, &meanings, shared_weights);
+    let plan = assign_storage(oracle, graph.into_owned(), &meanings, reuse);
     let stored = updates::write_into_weights(oracle, plan, &meanings)?;
     Ok(EditedPlan { plan: stored.plan, moved: moved.then(&stored.moved) })
 }
@@ -79,10 +86,15 @@ fn append_output_copies(oracle: &dyn Oracle, graph: &Graph) -> Checked<Graph> {
 }
 
 /// Gives each value its storage. Updates still lie in the arena, or are spilled from there.
-fn assign_storage(oracle: &dyn Oracle, graph: Graph, meanings: &ValueMap<Arc<Meaning>>) -> Plan {
+fn assign_storage(
+    oracle: &dyn Oracle,
+    graph: Graph,
+    meanings: &ValueMap<Arc<Meaning>>,
+    reuse: WeightReuse,
+) -> Plan {
     let derivations = Derivations {
         oracle,
-        reuse: WeightReuse::of(&graph, meanings),
+        reuse,
         stays_in_arena: updates::stays_in_arena(&graph),
         is_updated: graph.updated(),
     };

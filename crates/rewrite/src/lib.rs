@@ -1,8 +1,8 @@
 //! The passes that choose among equal ways to compute a graph.
 //!
-//! Both go through the same three stages:
+//! Both work on one segment of the graph at a time, and go through the same three stages there:
 //!
-//! 1. `egraph`: the graph is loaded into an e-graph. A **class** there is a value, and each of its
+//! 1. `egraph`: the segment is loaded into an e-graph. A **class** there is a value, and each of its
 //!    **forms** is one op that computes it from other classes.
 //! 2. `rules`: the pass's rules add more forms to the classes.
 //! 3. `extract`: one form is chosen for each class, which gives a graph again.
@@ -15,11 +15,14 @@ mod extract;
 mod ids;
 mod inplace;
 mod rules;
+mod share;
 mod simplify;
 
-pub use inplace::{Inplacing, check_priorities, inplace, unknown_values};
+pub use inplace::{
+    InplaceTask, Inplacing, PlannedSegment, check_priorities, inplace, unknown_values,
+};
 pub use rules::{Rules, check_rule};
-pub use simplify::rewrite;
+pub use simplify::{RewriteTask, RewrittenSegment, rewrite};
 use tuck_config::{Engine, Pass};
 use tuck_ir::Diagnostic;
 use tuck_ops::Library;

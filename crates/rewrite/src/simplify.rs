@@ -1,43 +1,149 @@
 //! The `rewrite` engine: the least arithmetic, and then the fewest ops.
 //!
-//! It starts from the graph as written, and sweeps over the classes from the first to the last.
-//! Each takes the form that is cheapest while all the others stay as they are.
+//! In each segment it starts from the graph as written, and sweeps over the classes from the first
+//! to the last. Each takes the form that is cheapest while all the others stay as they are.
+//!
+//! Two things reach across segments. Equal ops are computed once however far apart they are, which
+//! `share` sees to. And no cut may part two ops that a pattern could match together. A rule may
+//! bring such a pair about at a cut, and then the result is cut anew and rewritten once more.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
+use std::sync::Arc;
 
-use tuck_ir::{Diagnostic, Graph};
+use tuck_ir::{Diagnostic, Graph, Renumbering};
 use tuck_ops::{Checked, Oracle};
+use tuck_segment::{Content, Cutter, Joiner, Memo, Segment, Task};
 
 use crate::egraph::{Duplicates, load};
 use crate::extract::{Choices, FormCost, Selection, extract_graph, lost_matches};
 use crate::ids::{ClassId, FormId};
-use crate::rules::{RuleSet, Rules, saturate};
+use crate::rules::{RuleIndex, RuleSet, Rules, Saturation, SegmentRules, rule_warnings, saturate};
+use crate::share::without_repeats;
 
 /// A later sweep can use the sharing that an earlier one made.
 const MAX_SWEEPS: usize = 3;
+/// The most times that the graph is cut and rewritten. The last time, it is one segment.
+const MAX_CUTTINGS: usize = 4;
 
-/// The cheapest form of a graph that was found under some rules, and the decisions made. Equal ops
-/// are computed once.
-pub fn rewrite(
-    oracle: &dyn Oracle,
-    graph: &Graph,
-    rules: Rules<'_>,
-) -> Checked<(Graph, Vec<Diagnostic>)> {
-    let rules = RuleSet::new(oracle.library(), rules)?;
-    let mut loaded = load(oracle, graph, Duplicates::Merge, |_| false)?;
-    let warnings = saturate(&mut loaded.egraph, &rules);
-    let choices = Choices::new(loaded, graph, &rules, |_| true);
+/// Rewriting one segment.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct RewriteTask {
+    content: Content,
+    rules: SegmentRules,
+}
 
-    let mut selection = Selection::new(&choices);
-    for _ in 0..MAX_SWEEPS {
-        if !sweep(oracle, &mut selection) {
-            break;
-        }
+/// The answer to a [`RewriteTask`].
+#[derive(Debug, PartialEq, Eq)]
+pub struct RewrittenSegment {
+    /// The new graph, unless it is the same as the old.
+    graph: Option<Graph>,
+    notes: Vec<Diagnostic>,
+    saturation: Saturation,
+}
+
+impl Task for RewriteTask {
+    type Answer = RewrittenSegment;
+
+    fn content(&self) -> &Content {
+        &self.content
     }
 
-    let mut notes = lost_matches(&selection, "takes less arithmetic, or fewer ops");
-    notes.extend(warnings);
-    Ok((extract_graph(&selection).graph, notes))
+    fn run(&self, oracle: &dyn Oracle) -> Checked<RewrittenSegment> {
+        let rules = RuleSet::new(oracle.library(), &self.rules)?;
+        let mut loaded = load(oracle, &self.content, Duplicates::Merge, |_| false)?;
+        let saturation = saturate(&mut loaded.egraph, &rules);
+        let choices = Choices::new(loaded, self.content.graph(), &rules, |_| true);
+
+        let mut selection = Selection::new(&choices);
+        for _ in 0..MAX_SWEEPS {
+            if !sweep(oracle, &mut selection) {
+                break;
+            }
+        }
+        let notes = lost_matches(&selection, "takes less arithmetic, or fewer ops");
+        let graph = Some(extract_graph(&selection).graph).filter(|new| new != self.content.graph());
+        Ok(RewrittenSegment { graph, notes, saturation })
+    }
+}
+
+/// The cheapest form of a graph that was found under some rules, and the decisions made. Equal ops
+/// are computed once. A graph that nothing improves is handed back, and not copied.
+pub fn rewrite<'g>(
+    oracle: &dyn Oracle,
+    graph: &'g Graph,
+    rules: Rules<'_>,
+    memo: Memo<'_, RewriteTask>,
+) -> Checked<(Cow<'g, Graph>, Vec<Diagnostic>)> {
+    let index = RuleIndex::new(oracle.library(), rules)?;
+    let mut graph = without_repeats(oracle, graph)?.map_or(Cow::Borrowed(graph), Cow::Owned);
+    let mut cuttings = 1;
+    loop {
+        let mut cutter = Cutter::new(oracle, &graph)?;
+        index.tie_matches(&mut cutter);
+        if cuttings == MAX_CUTTINGS {
+            cutter.tie_all();
+        }
+        let segments = cutter.cut();
+
+        let mut answers = Vec::with_capacity(segments.len());
+        let mut notes = Vec::new();
+        for segment in &segments {
+            let task = |rules| RewriteTask { content: segment.content.clone(), rules };
+            let (_, answer) = index.solve(segment, memo, task, |answer| &answer.saturation)?;
+            notes.extend(answer.notes.iter().map(|note| segment.with_real_names(note.clone())));
+            answers.push(answer);
+        }
+        notes.extend(rule_warnings(answers.iter().map(|answer| &answer.saturation)));
+        if answers.iter().all(|answer| answer.graph.is_none()) {
+            return Ok((graph, notes));
+        }
+
+        let joined = join(&graph, &segments, &answers, &index);
+        // Two segments may have made the same op, and one may have stopped reading another's value.
+        graph = Cow::Owned(without_repeats(oracle, &joined.graph)?.unwrap_or(joined.graph));
+        if !joined.may_match_across_cut {
+            return Ok((graph, notes));
+        }
+        cuttings += 1;
+    }
+}
+
+/// The rewritten segments of a graph, joined again.
+struct JoinedGraph {
+    graph: Graph,
+    may_match_across_cut: bool,
+}
+
+fn join(
+    whole: &Graph,
+    segments: &[Segment<'_>],
+    answers: &[Arc<RewrittenSegment>],
+    index: &RuleIndex,
+) -> JoinedGraph {
+    let mut joiner = Joiner::new(whole);
+    let mut may_match_across_cut = false;
+    for (segment, answer) in segments.iter().zip(answers) {
+        let part = answer.graph.as_ref().unwrap_or(segment.graph());
+        let placed = joiner.append(segment, part);
+        may_match_across_cut |= could_use_inputs(index, part, &placed, joiner.graph());
+    }
+    JoinedGraph { graph: joiner.finish().graph, may_match_across_cut }
+}
+
+/// Whether a rule might have matched in a segment if it had seen what its inputs have become.
+fn could_use_inputs(index: &RuleIndex, part: &Graph, placed: &Renumbering, whole: &Graph) -> bool {
+    for node in &part.nodes {
+        for &operand in node.operands.iter().filter(|&&it| part[it].op.is_parameter()) {
+            let op = &whole[placed[operand]].op;
+            // A condition may ask whether an operand is static, or for its value.
+            let has_become_static = op.is_static_source() && !part[operand].op.is_static_source();
+            if has_become_static || index.nests(&node.op, op) {
+                return true;
+            }
+        }
+    }
+    false
 }
 
 /// Gives each class its cheapest form in turn, and says whether any of them changed.

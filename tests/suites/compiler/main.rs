@@ -24,6 +24,7 @@ mod random;
 mod remote;
 mod replicas;
 mod scheduling;
+mod segments;
 mod sharding;
 mod support;
 mod tiles;

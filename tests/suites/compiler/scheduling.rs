@@ -77,7 +77,7 @@ fn no_order_has_a_lower_peak_than_the_schedule() {
             let priorities = &BTreeMap::new();
             let scheduling =
                 Scheduling { kept, priorities, fetches: &[], effort: 1_000_000, poll: &|| () };
-            let Schedule { order, profile } = schedule(plan, scheduling);
+            let Schedule { order, profile, .. } = schedule(plan, scheduling);
             assert_eq!(order.len(), plan.graph.nodes.len());
             assert!(
                 (0..order.len()).all(|at| can_follow(plan, &order[..at], order[at])),

@@ -8,6 +8,7 @@ mod memory;
 #[path = "../compiler/onnx.rs"]
 mod onnx;
 mod random;
+mod segments;
 mod watch;
 
 use std::sync::Arc;

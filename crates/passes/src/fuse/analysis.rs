@@ -48,21 +48,21 @@ impl<'a> Fusability<'a> {
             && !operands.any(|(position, &operand)| operand == value && kernel.head_reads(position))
     }
 
-    /// Whether a node makes floats of one narrow tensor, element by element, as a dequantization or
-    /// a cast from f16 does.
     pub(super) fn widens(&self, value: Value) -> bool {
-        let meaning = &self.meanings[value];
-        let result = &meaning.result;
-        let is_elementwise = meaning
-            .kernel
-            .as_ref()
-            .is_some_and(|kernel| kernel.head().is_none() && !kernel.reduces());
-        if !is_elementwise || !result.dtype.is_float() {
-            return false;
-        }
-        let mut full_sized =
-            meaning.operands.iter().filter(|ty| ty.elements() == result.elements());
-        let Some(operand) = full_sized.next() else { return false };
-        full_sized.next().is_none() && is_narrow(operand.dtype) && operand.dtype != result.dtype
+        widens(&self.meanings[value])
     }
+}
+
+/// Whether an op makes floats of one narrow tensor, element by element, as a dequantization or a
+/// cast from f16 does.
+pub(super) fn widens(meaning: &Meaning) -> bool {
+    let result = &meaning.result;
+    let is_elementwise =
+        meaning.kernel.as_ref().is_some_and(|kernel| kernel.head().is_none() && !kernel.reduces());
+    if !is_elementwise || !result.dtype.is_float() {
+        return false;
+    }
+    let mut full_sized = meaning.operands.iter().filter(|ty| ty.elements() == result.elements());
+    let Some(operand) = full_sized.next() else { return false };
+    full_sized.next().is_none() && is_narrow(operand.dtype) && operand.dtype != result.dtype
 }

@@ -8,24 +8,90 @@
 //! or of f16, and not at the wider floats on either side of it. Two things see to that. First,
 //! [`widen`] gives each reader of a widened value its own copy of the widening op. Second, groups
 //! grow over the wide values before any grows over a narrow one.
+//!
+//! All of this happens in one segment at a time. Cuts are made after values that are stored anyway.
 
 mod analysis;
 mod groups;
 mod widen;
 
-use tuck_ir::{Body, Graph};
+use tuck_ir::{Body, Graph, Value};
 use tuck_ops::{Checked, Oracle};
-use tuck_plan::plain;
+use tuck_plan::plain_segment;
+use tuck_segment::{Content, Cutter, Joiner, Memo, Task};
 
-use self::analysis::{Fusability, is_narrow};
+use self::analysis::{Fusability, is_narrow, widens};
 use self::groups::Fuser;
 
+/// Fusing the ops of one segment.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct FuseTask {
+    content: Content,
+    max_ops: usize,
+}
+
+impl Task for FuseTask {
+    type Answer = Graph;
+
+    fn content(&self) -> &Content {
+        &self.content
+    }
+
+    fn run(&self, oracle: &dyn Oracle) -> Checked<Graph> {
+        fuse_segment(oracle, &self.content, self.max_ops)
+    }
+}
+
 /// The graph with its bodies written out, and then with kernels of up to `max_ops` ops formed.
-pub fn fuse(oracle: &dyn Oracle, graph: &Graph, max_ops: usize) -> Checked<Graph> {
-    let mut plan = plain(oracle, graph)?;
+pub fn fuse(
+    oracle: &dyn Oracle,
+    graph: &Graph,
+    max_ops: usize,
+    memo: Memo<'_, FuseTask>,
+) -> Checked<Graph> {
+    let mut cutter = Cutter::new(oracle, graph)?;
+    for value in graph.values() {
+        tie_if_fusable(&mut cutter, value);
+    }
+
+    let mut joiner = Joiner::new(graph);
+    for segment in cutter.cut() {
+        let task = FuseTask { content: segment.content.clone(), max_ops };
+        let fused = memo(&task).map_err(|error| segment.with_real_names(error))?;
+        joiner.append(&segment, &fused);
+    }
+    Ok(joiner.finish().graph)
+}
+
+/// Keeps a value with its readers if it might join their group.
+fn tie_if_fusable(cutter: &mut Cutter<'_>, value: Value) {
+    let Some(reader) = cutter.first_reader(value) else { return };
+    let made = cutter.meaning(value);
+    if widens(made) {
+        return cutter.tie_to_readers(value);
+    }
+
+    // A body may start or end with anything, so it is taken for fusable.
+    let read = cutter.meaning(reader);
+    let mut operands = cutter.graph()[reader].operands.iter().enumerate();
+    let reads_elementwise = match &read.kernel {
+        Some(kernel) => !operands.any(|(position, &it)| it == value && kernel.head_reads(position)),
+        None => read.inlined().is_some(),
+    };
+    // All its readers would be in one group, which then covers the way from the first to the last.
+    // So the ties along that way see to the others.
+    if reads_elementwise && (made.kernel.is_some() || made.inlined().is_some()) {
+        cutter.tie_loosely(value, reader);
+    }
+}
+
+fn fuse_segment(oracle: &dyn Oracle, segment: &Content, max_ops: usize) -> Checked<Graph> {
+    let plain =
+        |graph: &Graph| Checked::Ok(plain_segment(oracle, graph, segment.shared_weights())?.plan);
+    let mut plan = plain(segment.graph())?;
     if plan.graph.nodes.iter().any(|node| is_narrow(node.ty.dtype)) {
         let widened = widen::for_each_reader(oracle, &Fusability::of(oracle, &plan)?);
-        plan = plain(oracle, &widened)?;
+        plan = plain(&widened)?;
     }
 
     let fusability = Fusability::of(oracle, &plan)?;

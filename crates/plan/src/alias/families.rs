@@ -116,6 +116,9 @@ impl AliasModel<'_> {
         let moves_into_broadcast = view.repeats();
         let mut members = Vec::new();
         for &value in family {
+            if self.is_pinned[value] {
+                return Err(Refusal::Pinned { value });
+            }
             let view = remap.apply(&self.plan[value].view).ok_or(Refusal::NoStrides { value })?;
             if self.must_be_row_major[value] && !view.is_dense() {
                 return Err(Refusal::NotRowMajor { value });

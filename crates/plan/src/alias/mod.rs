@@ -38,6 +38,7 @@ use tuck_ir::{EditedPlan, Operands, Placement, Plan, StorageKind, Value, ValueMa
 use tuck_ops::{Checked, Meaning, Oracle};
 use versions::Versions;
 
+use crate::join::Arrivals;
 use crate::order::{Reordering, TopologicalOrder};
 
 /// A plan that takes variants one at a time, and refuses those that would change a result.
@@ -53,6 +54,8 @@ pub struct AliasModel<'a> {
     is_live_out: ValueMap<bool>,
     /// Inputs and outputs, which the caller reads and writes in row-major order.
     must_be_row_major: ValueMap<bool>,
+    /// Inputs that an earlier segment has given a place, which they can't leave.
+    is_pinned: ValueMap<bool>,
     /// The nodes that can hold just one operand, which is under half of their result. In order.
     wide_pads: Vec<Value>,
 
@@ -70,11 +73,11 @@ pub struct AliasModel<'a> {
 }
 
 impl<'a> AliasModel<'a> {
-    /// Starts from a plan with nothing in place. The `kept` inputs must outlast the run.
+    /// Starts from a plan with nothing in place. `arrivals` says what may not become of its inputs.
     pub fn new(
         oracle: &'a dyn Oracle,
         plan: Plan,
-        kept: &[Value],
+        arrivals: &Arrivals,
         reordering: Reordering,
     ) -> Checked<Self> {
         let graph = &plan.graph;
@@ -82,8 +85,12 @@ impl<'a> AliasModel<'a> {
         let users = graph.users();
 
         let mut is_live_out = graph.returned();
-        for &input in kept {
+        for &input in &arrivals.kept {
             is_live_out[input] = true;
+        }
+        let mut is_pinned = graph.table(false);
+        for &input in &arrivals.pinned {
+            is_pinned[input] = true;
         }
         let mut must_be_row_major = graph.returned();
         for (input, _) in graph.inputs() {
@@ -95,6 +102,7 @@ impl<'a> AliasModel<'a> {
             order: TopologicalOrder::new(&plan, reordering),
             is_live_out,
             must_be_row_major,
+            is_pinned,
             wide_pads: fragmentation::wide_pads(&meanings),
             families: graph.values().map(|value| Operands::from_slice(&[value])).collect(),
             placements: graph.nodes.iter().map(|node| node.origin.placement).collect(),

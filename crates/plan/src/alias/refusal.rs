@@ -22,6 +22,10 @@ pub enum Refusal {
     NoStrides { value: Value },
     /// An input or an output would not be row-major.
     NotRowMajor { value: Value },
+    /// `value` passes from one segment to another, and would not be row-major.
+    CrossesCut { value: Value },
+    /// `value` would have to move, but an earlier segment has given it a place.
+    Pinned { value: Value },
     /// A write would reach one element by several indices.
     WritesBroadcast { writer: Value },
 
@@ -29,6 +33,8 @@ pub enum Refusal {
     OverwritesOwnOperand { writer: Value, value: Value },
     /// A write would reach an output or a kept input.
     OverwritesLiveOut { writer: Value, value: Value },
+    /// A write would reach `value`, whose buffer holds another value from an earlier segment.
+    OverwritesShared { writer: Value, value: Value },
     /// `reader` needs `value`, and can't run before the writer.
     Cycle { writer: Value, reader: Value, value: Value },
     /// `reader` needs `value` after the write, and nodes may not be moved.
@@ -80,6 +86,7 @@ impl Refusal {
                 follow(value);
             }
             Self::OverwritesOwnOperand { writer, value }
+            | Self::OverwritesShared { writer, value }
             | Self::OverwritesLiveOut { writer, value } => {
                 follow(writer);
                 follow(value);
@@ -88,7 +95,10 @@ impl Refusal {
                 follow(value);
                 follow(buffer);
             }
-            Self::NoStrides { value } | Self::NotRowMajor { value } => follow(value),
+            Self::NoStrides { value }
+            | Self::NotRowMajor { value }
+            | Self::CrossesCut { value }
+            | Self::Pinned { value } => follow(value),
             Self::WritesBroadcast { writer } => follow(writer),
             Self::HasVariant
             | Self::OutsideArena(_)
@@ -139,6 +149,7 @@ impl Refusal {
             Self::WritesBroadcast { writer }
             | Self::OverwritesOwnOperand { writer, .. }
             | Self::OverwritesLiveOut { writer, .. }
+            | Self::OverwritesShared { writer, .. }
             | Self::Cycle { writer, .. }
             | Self::ReadLater { writer, .. }
             | Self::ReadTooFar { writer, .. } => Some(writer),
@@ -175,6 +186,18 @@ impl Refusal {
             }
             Self::NotRowMajor { value } => {
                 format!("`{}` is an input or an output, and would not be row-major", name(value))
+            }
+            Self::CrossesCut { value } => {
+                format!("`{}` passes between two segments, and would not be row-major", name(value))
+            }
+            Self::Pinned { value } => {
+                format!("`{}` already has its place, from an earlier segment", name(value))
+            }
+            Self::OverwritesShared { value, .. } => {
+                format!(
+                    "{writer} would overwrite `{}`, whose buffer holds a value that is still needed",
+                    name(value)
+                )
             }
             Self::WritesBroadcast { .. } => {
                 format!(

@@ -4,13 +4,17 @@
 //! the start (`greedy`). Then the steps round the peak are reordered again and again, until the
 //! peak can't be lowered (`search`). Last, every other node is put just before the first that needs
 //! it.
+//!
+//! The `schedule` pass does that for each segment of a plan (`segments`).
 
 mod greedy;
 mod post_order;
 mod search;
+mod segments;
 mod steps;
 
 use post_order::post_order;
+pub use segments::{Reordered, ScheduleTask, ScheduledSegment, schedule_by_segments};
 use steps::StepGraph;
 pub use steps::{Scheduling, fetches};
 use tuck_ir::{Plan, StorageKind, Value};
@@ -23,6 +27,8 @@ pub struct Schedule {
     pub order: Vec<Value>,
     /// The number of bytes that are live at each position of that order.
     pub profile: Vec<usize>,
+    /// Whether the search used up its effort, so that more might give a lower peak.
+    pub is_cut_short: bool,
 }
 
 /// The order with the lowest peak that was found.
@@ -31,13 +37,14 @@ pub fn schedule(plan: &Plan, asked: Scheduling<'_>) -> Schedule {
     let steps = StepGraph::new(plan, &footprint, asked);
 
     let mut order = best_quick_order(&steps);
-    search::lower_peak(&steps, &mut order, asked.effort, asked.poll);
+    let effort_left = search::lower_peak(&steps, &mut order, asked.effort, asked.poll);
     hoist_spills(plan, &steps, &mut order);
     // The search may have delayed an update where that made no difference to the peak.
     let order = greedy::updates_first(&steps, order);
 
     let order = with_other_nodes(plan, order);
-    Schedule { profile: footprint.profile(&order), order }
+    let is_cut_short = asked.effort > 0 && effort_left == 0;
+    Schedule { profile: footprint.profile(&order), order, is_cut_short }
 }
 
 /// The lowest of the quick orders. The plan's own order wins a tie.

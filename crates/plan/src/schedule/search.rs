@@ -21,20 +21,22 @@ const WIDTH: usize = StepSet::BITS as usize;
 /// The most sets of one size that are kept.
 const BEAM: usize = 512;
 
-/// Improves `order` until its peak can't be lowered or `effort` runs out.
+/// Improves `order` until its peak can't be lowered or `effort` runs out. It gives the effort that
+/// is left.
 pub(super) fn lower_peak(
     steps: &StepGraph<'_>,
     order: &mut [Value],
     mut effort: u64,
     poll: &dyn Fn(),
-) {
+) -> u64 {
     while effort > 0 {
         poll();
         effort = effort.saturating_sub(order.len() as u64);
         if !lower_first_peak(steps, order, &mut effort, poll) {
-            return;
+            break;
         }
     }
+    effort
 }
 
 /// Reorders the steps round the first position that reaches the peak, so that none of them does.

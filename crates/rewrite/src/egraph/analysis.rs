@@ -95,6 +95,11 @@ impl<'a> GraphAnalysis<'a> {
         self.op_names.get(name).copied()
     }
 
+    /// The names of the ops that some term has, in no particular order.
+    pub(crate) fn op_names(&self) -> impl Iterator<Item = &Name> {
+        self.op_names.keys()
+    }
+
     /// Records the facts of a new term, and gives the term. It is not in the e-graph yet.
     pub(super) fn new_term(&mut self, facts: TermFacts) -> Term {
         let op = &facts.meaning.op;

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use egg::Id;
-use tuck_ir::{Graph, Limit, Op, OpKind, Value, ValueMap};
+use tuck_ir::{Graph, Limit, OpKind, Value, ValueMap};
 use tuck_ops::{Checked, Library, Meaning, Oracle};
 use tuck_plan::{WeightReuse, may_be_lazy};
+use tuck_segment::Content;
 
 use super::analysis::{AddedBy, ClassFacts, EGraph, GraphAnalysis, TermFacts, add_with_facts};
 use super::term::{Children, Term};
@@ -37,18 +38,19 @@ enum Identity {
     Unique,
 }
 
-/// Loads a graph into a new e-graph.
+/// Loads a segment into a new e-graph.
 ///
 /// An op's body joins the op's class as another form if it is not one kernel, or if the caller
-/// `wants_body_of` that op.
+/// `wants_body_of` that node.
 pub(crate) fn load<'a>(
     oracle: &'a dyn Oracle,
-    graph: &Graph,
+    segment: &Content,
     duplicates: Duplicates,
-    wants_body_of: impl Fn(&Op) -> bool,
+    wants_body_of: impl Fn(Value) -> bool,
 ) -> Checked<Loaded<'a>> {
+    let graph = segment.graph();
     let meanings = oracle.meanings(graph)?;
-    let reuse = WeightReuse::of(graph, &meanings);
+    let reuse = WeightReuse::of(graph, &meanings, segment.shared_weights());
     let is_updated = graph.updated();
     let mut egraph = EGraph::new(GraphAnalysis::new(oracle));
 
@@ -75,7 +77,7 @@ pub(crate) fn load<'a>(
         let may_be_opened = !meaning.is_part()
             && !meaning.is_pinned
             && egraph[class].iter().all(Term::is_matchable);
-        if meaning.inlined().is_some() || (may_be_opened && wants_body_of(&meaning.op)) {
+        if meaning.inlined().is_some() || (may_be_opened && wants_body_of(value)) {
             let operands = children_of(graph, &classes, value);
             let result = add_graph(&mut egraph, body, &operands, AddedBy::Body(value))?;
             egraph.union(class, result);
@@ -178,7 +180,7 @@ fn facts_of_new_class(egraph: &EGraph<'_>, meaning: &Meaning, children: &[Id]) -
 
 /// Whether two nodes with this op must stay apart even on the same operands. Parameters and side
 /// effects are not equal at all, and a transfer is repeated so as not to keep its result.
-fn is_never_shared(library: &Library, meaning: &Meaning) -> bool {
+pub(crate) fn is_never_shared(library: &Library, meaning: &Meaning) -> bool {
     meaning.op.is_parameter()
         || meaning.fetches(0)
         || meaning.spills()

@@ -11,7 +11,7 @@ mod term;
 mod variants;
 
 pub(crate) use analysis::{AddedBy, EGraph, GraphAnalysis, TermFacts};
-pub(crate) use load::{Duplicates, Loaded, add_graph, load};
+pub(crate) use load::{Duplicates, Loaded, add_graph, is_never_shared, load};
 pub(crate) use log::{Application, MatchKey, RuleLog};
 pub(crate) use runner::{ClassSearch, RunLimits, run_rewrites};
 pub(crate) use term::Term;

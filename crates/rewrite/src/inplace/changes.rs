@@ -125,7 +125,7 @@ fn nodes_at_peak(
 ) -> BTreeSet<Value> {
     let plan = &trial.plan;
     let now = trial.peak_position;
-    let live_buffers = buffers_live_at(plan, &runner.kept_inputs(plan), now);
+    let live_buffers = buffers_live_at(plan, &runner.arrivals.kept, now);
     let is_output = plan.graph.returned();
 
     let mut nodes = BTreeSet::new();

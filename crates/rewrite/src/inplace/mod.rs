@@ -22,8 +22,9 @@
 //! at the peak (`changes`), and keeps those that lower the peak. Such a decision may be to use a
 //! form that a rule added, to give a variant up, or to compute a value twice.
 //!
-//! The result is the plan of the best trial, with the reason for each variant that it refused
-//! (`notes`).
+//! All of that happens in one segment (`task`), and the plans of the segments are then joined. Each
+//! gets a first trial, and only those that set the peak of the whole graph get a search. The result
+//! comes with the reason for each variant that was refused (`notes`).
 
 mod changes;
 mod last_readers;
@@ -32,66 +33,146 @@ mod priorities;
 mod request;
 mod search;
 mod strategy;
+mod task;
 mod trial;
+
+use std::sync::Arc;
 
 pub use priorities::{check_priorities, unknown_values};
 pub use request::Inplacing;
-use strategy::Strategy;
-use trial::TrialRunner;
-use tuck_ir::{Diagnostic, Graph, Op, OpKind, Plan};
-use tuck_ops::{Checked, Meaning, Oracle};
-use tuck_plan::Reordering;
+use search::Depth;
+pub use task::{InplaceTask, PlannedSegment};
+use trial::RefusedVariant;
+use tuck_ir::{Diagnostic, Graph, Plan};
+use tuck_ops::{Checked, Oracle};
+use tuck_plan::{PlanJoiner, tie_sharing};
+use tuck_segment::{Cutter, Memo, Segment, search_highest_peaks};
 
-use crate::egraph::{Duplicates, add_variants, load};
-use crate::extract::{Choices, Selection, lost_matches};
-use crate::rules::{RuleSet, saturate};
+use crate::rules::{RuleIndex, rule_warnings};
 
-/// Only a trial can choose the form of a rule, so with fewer trials than this the rules are not
-/// run.
-const MIN_TRIALS_FOR_RULES: u64 = 4;
-/// A trial is charged for each node of the graph, but for no fewer than this.
+/// A trial is charged for each node of the segment, but for no fewer than this.
 const MIN_TRIAL_COST: usize = 400;
+/// However large a segment is, its search has this many trials, unless the effort is 0.
+const MIN_TRIALS: u64 = 4;
 
 /// The plan of a graph with its variants chosen, and the decisions made.
 pub fn inplace(
     oracle: &dyn Oracle,
     graph: &Graph,
     asked: Inplacing<'_>,
+    memo: Memo<'_, InplaceTask>,
 ) -> Checked<(Plan, Vec<Diagnostic>)> {
-    let rules = RuleSet::new(oracle.library(), asked.rules)?;
-    let max_trials = affordable_trials(graph, asked.options.effort);
-    let runs_rules = max_trials >= MIN_TRIALS_FOR_RULES;
+    let index = RuleIndex::new(oracle.library(), asked.rules)?;
+    let mut cutter = Cutter::new(oracle, graph)?;
+    index.tie_matches(&mut cutter);
+    tie_sharing(&mut cutter);
+    let segments = cutter.cut();
+    let planner = SegmentPlanner { graph, segments: &segments, index: &index, asked, memo };
 
-    // Gather the forms and their variants. A fused op is opened up if a rule might match inside it.
-    let wants_body_of =
-        |op: &Op| runs_rules && matches!(op.kind(), OpKind::Fused(_)) && rules.mentions(op);
-    let mut loaded = load(oracle, graph, Duplicates::Keep, wants_body_of)?;
-    let warnings = if runs_rules { saturate(&mut loaded.egraph, &rules) } else { Vec::new() };
-    add_variants(&mut loaded.egraph);
-    // An op that will be written out has no variants, but the ops of its body may.
-    let is_one_step = |meaning: &Meaning| meaning.inlined().is_none();
-    let choices = Choices::new(loaded, graph, &rules, is_one_step);
+    // A graph of one segment is sure to be searched.
+    let mut is_searched = vec![segments.len() == 1; segments.len()];
+    let mut joined = planner.plan_all(&is_searched)?;
 
-    // Choose among them.
-    let runner = TrialRunner::new(oracle, asked);
-    let reordering =
-        if asked.options.reorder { Reordering::Allowed } else { Reordering::Forbidden };
-    let first = runner.run(Strategy::new(Selection::new(&choices), reordering))?;
-    let best = search::lower_peak(&runner, first, max_trials)?;
+    let peak = |index: usize, answer: &PlannedSegment| segments[index].passing_bytes + answer.peak;
+    let peaks: Vec<_> = joined.answers.iter().enumerate().map(|(at, it)| peak(at, it)).collect();
+    let mut has_changed = false;
+    let mut limits = Vec::new();
+    let searched = search_highest_peaks(&peaks, |index| {
+        let found = planner.search(index, &joined.tasks[index])?;
+        has_changed |= found.plan != joined.answers[index].plan;
+        limits.extend(planner.limit_of_search(index, &found));
+        Ok(peak(index, &found))
+    })?;
+    // A search may change how values reach later segments, so those are asked again too.
+    if has_changed {
+        for index in searched {
+            is_searched[index] = true;
+        }
+        joined = planner.plan_all(&is_searched)?;
+    }
 
-    let mut notes = notes::explain_refusals(oracle, &best);
-    notes.extend(lost_matches(&best.strategy.selection, "has a peak as low"));
-    notes.extend(warnings);
+    let mut notes =
+        notes::explain_refusals(oracle, &joined.plan.graph, asked.kept, &joined.refused);
+    for (segment, answer) in segments.iter().zip(&joined.answers) {
+        notes.extend(answer.lost_matches.iter().map(|note| segment.with_real_names(note.clone())));
+    }
+    notes.extend(rule_warnings(joined.answers.iter().map(|answer| &answer.saturation)));
     notes.extend(unknown_values(asked.values, graph));
-    Ok((best.plan, notes))
+    notes.extend(limits.into_iter().take(1));
+    Ok((joined.plan, notes))
 }
 
-/// How many changes the search may try.
-fn affordable_trials(graph: &Graph, effort: u64) -> u64 {
-    // A graph with pieces was searched before it was split, and its pieces must go on reading the
-    // same operands.
-    if graph.has_pieces() {
-        return 0;
+/// Asks for the plans of a graph's segments.
+struct SegmentPlanner<'a> {
+    graph: &'a Graph,
+    segments: &'a [Segment<'a>],
+    index: &'a RuleIndex,
+    asked: Inplacing<'a>,
+    memo: Memo<'a, InplaceTask>,
+}
+
+/// The plan of the whole graph, and what it was made from.
+struct JoinedPlan {
+    plan: Plan,
+    refused: Vec<RefusedVariant>,
+    tasks: Vec<InplaceTask>,
+    answers: Vec<Arc<PlannedSegment>>,
+}
+
+impl SegmentPlanner<'_> {
+    /// Plans the segments in order, since each must know how the earlier ones leave its inputs.
+    fn plan_all(&self, is_searched: &[bool]) -> Checked<JoinedPlan> {
+        let mut joiner = PlanJoiner::new(self.graph, self.asked.kept);
+        let mut refused = Vec::new();
+        let mut tasks = Vec::new();
+        let mut answers = Vec::new();
+        for (segment, &is_searched) in self.segments.iter().zip(is_searched) {
+            let arrivals = joiner.arrivals(segment);
+            let depth = if is_searched { self.full_depth(segment) } else { self.quick_depth() };
+            let task = InplaceTask::new(segment, arrivals, self.index, self.asked, depth);
+            let with_rules = |rules| task.with_rules(rules);
+            let (task, answer) =
+                self.index.solve(segment, self.memo, with_rules, |answer| &answer.saturation)?;
+
+            let placed = joiner.append(segment, task.arrivals(), &answer.plan);
+            refused.extend(answer.refused.iter().map(|it| it.renumbered(&placed)));
+            tasks.push(task);
+            answers.push(answer);
+        }
+        Ok(JoinedPlan { plan: joiner.finish(), refused, tasks, answers })
     }
-    effort / graph.nodes.len().max(MIN_TRIAL_COST) as u64
+
+    fn search(&self, index: usize, task: &InplaceTask) -> Checked<Arc<PlannedSegment>> {
+        let segment = &self.segments[index];
+        let deeper = task.with_depth(self.full_depth(segment));
+        (self.memo)(&deeper).map_err(|error| segment.with_real_names(error))
+    }
+
+    fn quick_depth(&self) -> Depth {
+        if self.asked.options.effort == 0 { Depth::None } else { Depth::Quick }
+    }
+
+    fn full_depth(&self, segment: &Segment<'_>) -> Depth {
+        let effort = self.asked.options.effort;
+        // Pieces were searched before they were split, and must go on reading the same operands.
+        if effort == 0 || segment.graph().has_pieces() {
+            return self.quick_depth();
+        }
+        let trial_cost = segment.graph().nodes.len().max(MIN_TRIAL_COST) as u64;
+        Depth::Full { max_trials: (effort / trial_cost).max(MIN_TRIALS) }
+    }
+
+    /// A note if the search of a segment ran out of trials.
+    fn limit_of_search(&self, index: usize, found: &PlannedSegment) -> Option<Diagnostic> {
+        if !found.is_cut_short {
+            return None;
+        }
+        let segment = &self.segments[index];
+        let message = format!(
+            "the search at the peak used up its effort on a segment of {} ops, so a lower peak may \
+             exist",
+            segment.graph().nodes.iter().filter(|node| !node.op.is_source()).count()
+        );
+        Some(Diagnostic::note("search-cut-short", message).help("raise `inplace.effort`"))
+    }
 }

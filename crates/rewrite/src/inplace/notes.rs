@@ -1,24 +1,29 @@
 //! Telling the user why a value is not in place.
 
-use tuck_ir::{Diagnostic, Graph, Variant};
+use tuck_ir::{Diagnostic, Graph, Plan, Value, ValueMap, Variant};
 use tuck_ops::Oracle;
 use tuck_plan::Refusal;
 
-use super::trial::{RefusedVariant, Trial};
+use super::trial::RefusedVariant;
 
-/// The reason for each variant that was refused, where the refusal costs bytes.
-pub(super) fn explain_refusals(oracle: &dyn Oracle, trial: &Trial<'_>) -> Vec<Diagnostic> {
-    let graph = &trial.plan.graph;
-    let mut notes = Vec::new();
-    for refused in &trial.refused {
-        // A node that got one variant needs no other, but a concat copies each operand that it
-        // doesn't hold.
-        let has_own_buffer = trial.plan[refused.value].variant == Variant::Fresh;
-        if !has_own_buffer && !matches!(refused.variant, Variant::Holds(_)) {
-            continue;
-        }
+/// Whether a refusal costs bytes. A node that got one variant needs no other, but a concat copies
+/// each operand that it doesn't hold.
+pub(super) fn is_worth_telling(plan: &Plan, refused: &RefusedVariant) -> bool {
+    plan[refused.value].variant == Variant::Fresh || matches!(refused.variant, Variant::Holds(_))
+}
 
-        let note = refused.reason.explain(graph, refused.value, &refused.variant);
+/// The reason for each of these refusals, in the joined plan of a graph with these `kept` inputs.
+pub(super) fn explain_refusals(
+    oracle: &dyn Oracle,
+    graph: &Graph,
+    kept: &[Value],
+    refusals: &[RefusedVariant],
+) -> Vec<Diagnostic> {
+    let whole = WholeGraph::new(graph, kept);
+    let mut notes = Vec::with_capacity(refusals.len());
+    for refused in refusals {
+        let note =
+            whole.true_reason(refused.reason).explain(graph, refused.value, &refused.variant);
         if is_unwritable_target(oracle, graph, refused) {
             notes.push(unwritable_target_warning(note));
         } else {
@@ -26,6 +31,45 @@ pub(super) fn explain_refusals(oracle: &dyn Oracle, trial: &Trial<'_>) -> Vec<Di
         }
     }
     notes
+}
+
+/// What a segment didn't know. It took every value that crosses a cut for an input or an output.
+struct WholeGraph<'a> {
+    graph: &'a Graph,
+    kept: &'a [Value],
+    is_returned: ValueMap<bool>,
+    last_readers: ValueMap<Option<Value>>,
+}
+
+impl<'a> WholeGraph<'a> {
+    fn new(graph: &'a Graph, kept: &'a [Value]) -> Self {
+        let mut last_readers = graph.table(None);
+        for (reader, node) in graph.iter() {
+            for &operand in &node.operands {
+                last_readers[operand] = Some(reader);
+            }
+        }
+        Self { graph, kept, is_returned: graph.returned(), last_readers }
+    }
+
+    fn true_reason(&self, reason: Refusal) -> Refusal {
+        match reason {
+            Refusal::OverwritesLiveOut { writer, value }
+                if !self.is_returned[value] && self.kept.binary_search(&value).is_err() =>
+            {
+                match self.last_readers[value].filter(|&reader| reader > writer) {
+                    Some(reader) => Refusal::ReadLater { writer, reader, value },
+                    None => Refusal::OverwritesShared { writer, value },
+                }
+            }
+            Refusal::NotRowMajor { value }
+                if !self.is_returned[value] && !self.graph[value].op.is_parameter() =>
+            {
+                Refusal::CrossesCut { value }
+            }
+            _ => reason,
+        }
+    }
 }
 
 /// Whether the operand can't be written, although the op takes it only as a place to write. Whoever

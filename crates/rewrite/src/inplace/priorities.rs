@@ -9,9 +9,10 @@
 
 use rustc_hash::FxHashMap;
 use tuck_config::{Arity, Priority};
-use tuck_ir::{Diagnostic, Graph, Node, Value, Variant, counted, did_you_mean};
+use tuck_ir::{Diagnostic, Graph, Name, Node, Value, Variant, counted, did_you_mean};
 use tuck_ops::{Checked, Library, Meaning};
 use tuck_plan::AliasModel;
+use tuck_segment::Segment;
 
 use super::request::Inplacing;
 
@@ -48,9 +49,9 @@ struct PriorityTable<'a> {
 }
 
 impl<'a> PriorityTable<'a> {
-    fn new(given: &'a [Priority]) -> Self {
+    fn new(given: &'a [NamedPriority]) -> Self {
         let mut priorities = FxHashMap::default();
-        for Priority { key, priority, .. } in given {
+        for NamedPriority { key, priority } in given {
             // A value's own name may end in a number, so each key is entered both ways.
             priorities.insert(PriorityKey::parse(key), *priority);
             priorities.insert(PriorityKey::every_variant(key), *priority);
@@ -64,7 +65,41 @@ impl<'a> PriorityTable<'a> {
     }
 }
 
-/// The priorities of one pass.
+/// A priority, apart from where the user wrote it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct NamedPriority {
+    key: Name,
+    priority: i64,
+}
+
+/// The priorities that bear on one segment. A priority for a value elsewhere is not among them, so
+/// setting one plans no other segment again.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct SegmentPriorities {
+    by_value: Vec<NamedPriority>,
+    by_op: Vec<NamedPriority>,
+    default: i64,
+    accumulator_bonus: i64,
+}
+
+impl SegmentPriorities {
+    pub(super) fn of(segment: &Segment<'_>, asked: Inplacing<'_>) -> Self {
+        let mut by_value = Vec::new();
+        for &Priority { ref key, priority, .. } in asked.values {
+            let spellings = segment.spellings(key).into_iter();
+            by_value.extend(spellings.map(|key| NamedPriority { key, priority }));
+        }
+        let named = |it: &Priority| NamedPriority { key: it.key.clone(), priority: it.priority };
+        Self {
+            by_value,
+            by_op: asked.priorities.iter().map(named).collect(),
+            default: asked.options.priority,
+            accumulator_bonus: asked.options.accumulator_bonus,
+        }
+    }
+}
+
+/// The priorities of one segment, ready to be looked up.
 pub(super) struct Priorities<'a> {
     by_value: PriorityTable<'a>,
     by_op: PriorityTable<'a>,
@@ -73,12 +108,12 @@ pub(super) struct Priorities<'a> {
 }
 
 impl<'a> Priorities<'a> {
-    pub(super) fn new(asked: Inplacing<'a>) -> Self {
+    pub(super) fn new(given: &'a SegmentPriorities) -> Self {
         Self {
-            by_value: PriorityTable::new(asked.values),
-            by_op: PriorityTable::new(asked.priorities),
-            default: asked.options.priority,
-            accumulator_bonus: asked.options.accumulator_bonus,
+            by_value: PriorityTable::new(&given.by_value),
+            by_op: PriorityTable::new(&given.by_op),
+            default: given.default,
+            accumulator_bonus: given.accumulator_bonus,
         }
     }
 
@@ -111,7 +146,7 @@ impl<'a> Priorities<'a> {
         node.known_as().find_map(|name| self.by_value.get(name, variant))
     }
 
-    /// Whether the user gave a priority to any value.
+    /// Whether the user gave a priority to any value of the segment.
     pub(super) fn has_forced(&self) -> bool {
         !self.by_value.priorities.is_empty()
     }

@@ -1,6 +1,7 @@
 //! The settings of an `inplace` pass.
 
-use tuck_config::{Keep, Priority, options};
+use tuck_config::{Priority, options};
+use tuck_ir::Value;
 
 use crate::rules::Rules;
 
@@ -15,6 +16,6 @@ pub struct Inplacing<'a> {
     pub priorities: &'a [Priority],
     /// The priorities of variants, by the name of their value. These override all others.
     pub values: &'a [Priority],
-    /// The inputs that must survive a run.
-    pub keep: &'a Keep,
+    /// The inputs that must survive a run, in order.
+    pub kept: &'a [Value],
 }

@@ -5,12 +5,9 @@ use std::collections::BTreeMap;
 
 use tuck_ir::{EditedPlan, Plan, Renumbering, StorageKind, Value, ValueMap, Variant};
 use tuck_ops::{Checked, Oracle};
-use tuck_plan::{
-    AliasModel, Refusal, Schedule, Scheduling, kept_inputs, plain_with_renumbering, schedule,
-};
+use tuck_plan::{AliasModel, Arrivals, Refusal, Schedule, Scheduling, plain_segment, schedule};
 
 use super::priorities::Priorities;
-use super::request::Inplacing;
 use super::strategy::Strategy;
 use crate::extract::{Extracted, extract_graph};
 use crate::ids::ClassId;
@@ -44,10 +41,19 @@ impl Trial<'_> {
 }
 
 /// A variant that a node did not get.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct RefusedVariant {
     pub(super) value: Value,
     pub(super) variant: Variant,
     pub(super) reason: Refusal,
+}
+
+impl RefusedVariant {
+    /// The same refusal in a plan whose nodes have moved.
+    pub(super) fn renumbered(&self, moved: &Renumbering) -> Self {
+        let reason = self.reason.renumbered(moved);
+        Self { value: moved[self.value], variant: self.variant.clone(), reason }
+    }
 }
 
 /// How good a plan is. Lower is better, and the fields are compared in order.
@@ -72,32 +78,30 @@ struct VariantOffer {
 
 /// Runs trials, and holds what is the same for all of them.
 pub(super) struct TrialRunner<'a> {
-    oracle: &'a dyn Oracle,
-    pub(super) asked: Inplacing<'a>,
+    pub(super) oracle: &'a dyn Oracle,
+    /// Parameters come first in every trial's plan, so these hold for all of them.
+    pub(super) arrivals: &'a Arrivals,
+    pub(super) shared_weights: &'a [Value],
     pub(super) priorities: Priorities<'a>,
 }
 
-impl<'a> TrialRunner<'a> {
-    pub(super) fn new(oracle: &'a dyn Oracle, asked: Inplacing<'a>) -> Self {
-        Self { oracle, asked, priorities: Priorities::new(asked) }
-    }
-
+impl TrialRunner<'_> {
     pub(super) fn run<'s>(&self, strategy: Strategy<'s>) -> Checked<Trial<'s>> {
         // Start from the plan of the chosen forms in which nothing is in place.
         let extracted = extract_graph(&strategy.selection);
-        let plain = plain_with_renumbering(self.oracle, &extracted.graph)?;
+        let plain = plain_segment(self.oracle, &extracted.graph, self.shared_weights)?;
         let classes = classes_in_plan(&extracted, &plain);
 
         // Take what variants can be had. Views are copies until they are accepted, which would
         // mislead a scheduler, so this is done in the order of the source.
-        let kept = self.kept_inputs(&plain.plan);
-        let mut model = AliasModel::new(self.oracle, plain.plan, &kept, strategy.reordering)?;
+        let mut model =
+            AliasModel::new(self.oracle, plain.plan, self.arrivals, strategy.reordering)?;
         let refused = self.offer_variants(&mut model, &strategy, &classes);
         let has_reordered = model.has_reordered();
         let aliased = model.finish();
 
         // Find a good order, which gives the peak.
-        let Schedule { order, profile } = self.schedule(&aliased.plan)?;
+        let Schedule { order, profile, .. } = self.schedule(&aliased.plan)?;
         let scheduled = aliased.plan.reordered(&order);
         let peak = profile.iter().copied().max().unwrap_or(0);
         let nodes_at_peak = profile.iter().filter(|&&live| live == peak).count();
@@ -109,16 +113,11 @@ impl<'a> TrialRunner<'a> {
             strategy,
             plan: scheduled.plan,
             classes: sources.iter().map(|&source| classes[source?]).collect(),
-            refused: renumber_refusals(refused, &moved),
+            refused: renumber_refusals(&refused, &moved),
             has_reordered,
             score: PeakScore { peak, nodes_at_peak },
             peak_position: profile.iter().position(|&live| live == peak).unwrap_or(0),
         })
-    }
-
-    /// The inputs of a plan that must survive a run.
-    pub(super) fn kept_inputs(&self, plan: &Plan) -> Vec<Value> {
-        kept_inputs(&plan.graph, |name| self.asked.keep.keeps(name))
     }
 
     /// Offers each variant to the model, best first, and gives those that were refused.
@@ -181,7 +180,7 @@ impl<'a> TrialRunner<'a> {
 
     fn schedule(&self, plan: &Plan) -> Checked<Schedule> {
         let asked = Scheduling {
-            kept: &self.kept_inputs(plan),
+            kept: &self.arrivals.kept,
             priorities: &BTreeMap::new(),
             fetches: &tuck_plan::fetches(self.oracle, plan)?,
             effort: SCHEDULING_EFFORT,
@@ -206,14 +205,8 @@ fn classes_in_plan(extracted: &Extracted, plain: &EditedPlan) -> ValueMap<Option
 }
 
 /// The same refusals in a plan whose nodes have moved, in the order of that plan.
-fn renumber_refusals(
-    mut refusals: Vec<RefusedVariant>,
-    moved: &Renumbering,
-) -> Vec<RefusedVariant> {
-    for refused in &mut refusals {
-        refused.value = moved[refused.value];
-        refused.reason = refused.reason.renumbered(moved);
-    }
+fn renumber_refusals(refusals: &[RefusedVariant], moved: &Renumbering) -> Vec<RefusedVariant> {
+    let mut refusals: Vec<_> = refusals.iter().map(|it| it.renumbered(moved)).collect();
     refusals.sort_by(|a, b| (a.value, &a.variant).cmp(&(b.value, &b.variant)));
     refusals
 }

@@ -22,6 +22,25 @@ impl Pattern {
     pub(super) fn has_rest(&self) -> bool {
         self.operands.iter().any(OperandPattern::is_rest)
     }
+
+    /// Those of its operands that must be ops too.
+    pub(super) fn inner(&self) -> impl Iterator<Item = &Pattern> {
+        self.operands.iter().filter_map(|operand| match operand {
+            OperandPattern::Op(inner) => Some(inner),
+            _ => None,
+        })
+    }
+
+    /// It and all the patterns within it.
+    pub(super) fn with_all_inner(&self) -> Vec<&Pattern> {
+        let mut all = vec![self];
+        let mut next = 0;
+        while let Some(&pattern) = all.get(next) {
+            all.extend(pattern.inner());
+            next += 1;
+        }
+        all
+    }
 }
 
 /// What an operand must be.

@@ -1,5 +1,7 @@
 //! One rule: checking the names in it, and building its replacement for a match.
 
+use std::sync::Arc;
+
 use egg::Id;
 use tuck_config::Rule;
 use tuck_ir::{Diagnostic, Graph, Name, Op, Site, Value, ValueMap};
@@ -13,15 +15,13 @@ use crate::egraph::EGraph;
 /// Refuses a rule with an unknown op, attribute or function, or with a variable that some pattern
 /// doesn't bind.
 pub fn check_rule(library: &Library, rule: &Rule) -> Checked<()> {
-    CompiledRule::new(library, rule).map(drop)
+    CompiledRule::new(library, &Arc::new(rule.clone())).map(drop)
 }
 
 /// A rule that is ready to run.
 pub(super) struct CompiledRule {
-    pub(super) rule: Rule,
+    pub(super) rule: Arc<Rule>,
     pub(super) patterns: Vec<Pattern>,
-    /// The ops that the patterns name, at any depth.
-    pub(super) matched_ops: Vec<Name>,
 }
 
 /// What a rule puts beside a match.
@@ -33,9 +33,8 @@ pub(super) struct Replacement {
 }
 
 impl CompiledRule {
-    pub(super) fn new(library: &Library, rule: &Rule) -> Checked<Self> {
+    pub(super) fn new(library: &Library, rule: &Arc<Rule>) -> Checked<Self> {
         let mut patterns = Vec::new();
-        let mut matched_ops = Vec::new();
         for code in &rule.patterns {
             let ReadPattern { pattern, variables, ops } =
                 read_pattern(library, &code.tree, &code.site)?;
@@ -48,12 +47,11 @@ impl CompiledRule {
             resolver.block(&rule.replacement.tree, &rule.replacement.site)?;
 
             patterns.push(pattern);
-            matched_ops.extend(ops.iter().map(|(name, _)| name.clone()));
             for (name, site) in ops.into_iter().chain(resolver.into_calls()) {
                 check_pure(library, &name, site)?;
             }
         }
-        Ok(Self { rule: rule.clone(), patterns, matched_ops })
+        Ok(Self { rule: rule.clone(), patterns })
     }
 
     /// The replacement for a match in a class. An error says why it is ill-typed here.

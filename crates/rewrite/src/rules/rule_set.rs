@@ -1,26 +1,31 @@
-//! The rules of one pass.
+//! The rules that run on one segment.
 
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use tuck_config::Rule;
-use tuck_ir::{Name, Op, Site};
+use tuck_ir::{Name, Site};
 use tuck_ops::{Checked, Library};
 use typed_index_collections::TiVec;
 
 use super::rule::CompiledRule;
 use crate::ids::RuleId;
 
-/// A pass's rules, and how far they may run.
-#[derive(Clone, Copy)]
-pub struct Rules<'a> {
-    /// The rules.
-    pub rules: &'a [Rule],
-    /// Whether those that change rounding take part.
-    pub rounding: bool,
-    /// The most rounds of matching.
-    pub rounds: usize,
-    /// The most forms for each node of the graph.
-    pub growth: usize,
+/// Those of a pass's rules that may match in one segment, and how far they may run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct SegmentRules {
+    pub(super) rules: Vec<Arc<Rule>>,
+    pub(super) rounds: usize,
+    pub(super) growth: usize,
+}
+
+impl Hash for SegmentRules {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        // Equality tells the rest apart, and most often sees that the rules are the very same.
+        for rule in &self.rules {
+            rule.name.hash(state);
+        }
+    }
 }
 
 /// The rules that take part, ready to run.
@@ -31,9 +36,9 @@ pub(crate) struct RuleSet {
 }
 
 impl RuleSet {
-    pub(crate) fn new(library: &Library, asked: Rules<'_>) -> Checked<Self> {
+    pub(crate) fn new(library: &Library, asked: &SegmentRules) -> Checked<Self> {
         let mut compiled = TiVec::new();
-        for rule in asked.rules.iter().filter(|rule| asked.rounding || !rule.rounding) {
+        for rule in &asked.rules {
             compiled.push(Arc::new(CompiledRule::new(library, rule)?));
         }
         Ok(Self { compiled, rounds: asked.rounds, growth: asked.growth })
@@ -51,13 +56,5 @@ impl RuleSet {
     /// Whether a rule's replacement is taken whatever it costs.
     pub(crate) fn always_wins(&self, rule: RuleId) -> bool {
         self.compiled[rule].rule.always
-    }
-
-    /// Whether some pattern names one of the ops that this one is made of.
-    pub(crate) fn mentions(&self, op: &Op) -> bool {
-        let is_matched = |name: &str| {
-            self.compiled.iter().flat_map(|rule| &rule.matched_ops).any(|it| **it == *name)
-        };
-        op.names().iter().any(|name| is_matched(name))
     }
 }

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use egg::{Applier, Id, PatternAst, Rewrite, StopReason, Subst, Symbol};
-use tuck_ir::{Diagnostic, Limit};
+use tuck_ir::{Diagnostic, Limit, Name};
 use typed_index_collections::TiVec;
 
 use super::matcher::{Matcher, PatternMatch};
+use super::outcome::{IllTypedRule, Saturation};
 use super::rule::CompiledRule;
 use super::rule_set::RuleSet;
 use crate::egraph::{
@@ -18,9 +19,8 @@ use crate::ids::{RuleId, TermId};
 /// Room for the forms of a small graph, besides those that the pass's `growth` allows.
 const BASE_TERMS: usize = 2_000;
 
-/// Adds the forms that the rules give, until there are no more or a limit is reached. It returns
-/// the warnings.
-pub(crate) fn saturate(egraph: &mut EGraph<'_>, rules: &RuleSet) -> Vec<Diagnostic> {
+/// Adds the forms that the rules give, until there are no more or a limit is reached.
+pub(crate) fn saturate(egraph: &mut EGraph<'_>, rules: &RuleSet) -> Saturation {
     let size = egraph.total_size();
     let asked_terms = BASE_TERMS.saturating_add(size.saturating_mul(rules.growth));
     let max_terms = asked_terms.min(size + Limit::FORMS.most);
@@ -34,17 +34,25 @@ pub(crate) fn saturate(egraph: &mut EGraph<'_>, rules: &RuleSet) -> Vec<Diagnost
     let stop =
         run_rewrites(egraph, &rewrites, RunLimits { rounds: rules.rounds, terms: max_terms });
 
-    let mut warnings = never_well_typed(rules, &egraph.analysis.log);
     let limit = match stop {
-        Some(StopReason::IterationLimit(rounds)) => format!("{rounds} rounds"),
+        Some(StopReason::IterationLimit(rounds)) => Some(format!("{rounds} rounds")),
         Some(StopReason::NodeLimit(_)) if max_terms < asked_terms => {
-            format!("the limit of {}", Limit::FORMS)
+            Some(format!("the limit of {}", Limit::FORMS))
         }
-        Some(StopReason::NodeLimit(_)) => format!("its limit of {max_terms} forms"),
-        _ => return warnings,
+        Some(StopReason::NodeLimit(_)) => Some(format!("its limit of {max_terms} forms")),
+        _ => None,
     };
-    warnings.extend(still_growing(rules, &egraph.analysis.terms, &limit));
-    warnings
+
+    let analysis = &egraph.analysis;
+    let mut ops: Vec<Name> = analysis.op_names().cloned().collect();
+    ops.sort_unstable();
+    let well_typed = rules.compiled.keys().filter(|rule| analysis.log.well_typed.contains(rule));
+    Saturation {
+        ops,
+        well_typed: well_typed.map(|rule| rules.name(rule).clone()).collect(),
+        ill_typed: never_well_typed(rules, &analysis.log),
+        stopped: limit.and_then(|limit| still_growing(rules, &analysis.terms, &limit)),
+    }
 }
 
 /// Applies one rule to a class that holds the root op of one of its patterns.
@@ -114,7 +122,7 @@ impl RuleApplier {
 }
 
 /// A warning for each of the user's rules that matched, but whose replacement fitted nowhere.
-fn never_well_typed(rules: &RuleSet, log: &RuleLog) -> Vec<Diagnostic> {
+fn never_well_typed(rules: &RuleSet, log: &RuleLog) -> Vec<IllTypedRule> {
     let mut warnings = Vec::new();
     let mut needs_no_warning = log.well_typed.clone();
     for application in &log.applications {
@@ -132,7 +140,7 @@ fn never_well_typed(rules: &RuleSet, log: &RuleLog) -> Vec<Diagnostic> {
         let warning = Diagnostic::warning("rule-skipped", message)
             .at(rule.replacement.site.clone(), "the replacement")
             .help("correct the replacement, or rule these matches out with `when:`");
-        warnings.push(warning);
+        warnings.push(IllTypedRule { rule: rule.name.clone(), warning });
     }
     warnings
 }

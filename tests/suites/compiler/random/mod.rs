@@ -15,6 +15,7 @@ mod layers;
 mod pipelines;
 mod rows;
 mod states;
+mod streams;
 mod trial;
 mod views;
 
@@ -111,6 +112,21 @@ fn graphs_of_broadcasts_compute_what_the_evaluator_does() {
         trial.pipeline("default", None);
         trial.custom(pipelines::perverse(&trial.graph, rng));
     });
+}
+
+#[test]
+fn graphs_of_many_segments_compute_what_the_evaluator_does() {
+    let mut tried = 0;
+    let mut segments = 0;
+    for_each_graph(30, streams::graph, whole_numbers, |trial, rng| {
+        tried += 1;
+        segments += trial.segments();
+        trial.custom("passes: [inplace, schedule, lower, pack: { effort: 20000 }]".into());
+        trial.pipeline("default", None);
+        // Its priorities move steps as far as the plan lets them, across the cuts too.
+        trial.custom(pipelines::perverse(&trial.graph, rng));
+    });
+    assert!(tried < 30 || segments >= 2 * tried, "{tried} graphs had {segments} segments");
 }
 
 #[test]

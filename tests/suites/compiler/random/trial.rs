@@ -10,6 +10,7 @@ use tuck_ir::{Graph, Name, Node, Scalar, Tensor};
 use tuck_ops::Oracle;
 use tuck_program::Program;
 use tuck_run::{BlockOrder, Executor, Options, Weight};
+use tuck_segment::Cutter;
 
 use crate::c::built::Built;
 use crate::feedback::assert_feeds_back;
@@ -70,6 +71,14 @@ impl<'db> Trial<'db> {
             block_order: BlockOrder::default(),
             has_gradients: false,
         }
+    }
+
+    /// How many segments the graph is cut into for its writes in place.
+    pub(super) fn segments(&self) -> usize {
+        let compilation = self.db.compile(&Request::new(MODEL, "reference")).unwrap();
+        let mut cutter = Cutter::new(compilation.oracle(), &self.graph).unwrap();
+        tuck_plan::tie_sharing(&mut cutter);
+        cutter.cut().len()
     }
 
     /// Tries a pipeline that is given as YAML.

@@ -1,0 +1,193 @@
+//! Making one plan from the plans of a graph's segments.
+//!
+//! A segment is planned as if each value that it takes from an earlier one were an input, dense and
+//! in a buffer of its own. That value really lies wherever the earlier segment put it. So the join
+//! merges the two buffers, and a chain of writes in place runs on across the cut:
+//!
+//! ```text
+//! a = exp(x)                 buffer a
+//! ─────── cut ───────
+//! b = relu(a) over a         the segment's buffer for its input `a` is the buffer a
+//! c = concat(b, y) holds b   the buffer a moves into the buffer c, with all that lay in it
+//! ```
+//!
+//! Two things would make that wrong, and the joiner tells each segment of them beforehand
+//! ([`Arrivals`]). A value may not be overwritten while anything else needs its bytes, and it may
+//! not move unless its whole buffer can. A segment's plan depends on nothing else of its neighbours.
+//!
+//! What a cut costs is that the values which cross it are row-major. `ties` keeps cuts away from
+//! the places where that would matter.
+
+mod buffers;
+mod hazards;
+mod sets;
+mod ties;
+
+use std::ops::Range;
+
+pub use ties::tie_sharing;
+use tuck_ir::{Graph, Plan, Renumbering, Storage, StorageKind, Value, ValueMap};
+use tuck_segment::{Exit, Joiner, Segment};
+
+use self::buffers::{Buffers, Place};
+
+/// What a plan may not do with its inputs.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Arrivals {
+    /// Those that it may not overwrite, in order.
+    pub kept: Vec<Value>,
+    /// Those that it may not move into a larger buffer, in order.
+    pub pinned: Vec<Value>,
+}
+
+/// A plan that is being put together from those of its segments.
+pub struct PlanJoiner<'a> {
+    joiner: Joiner<'a>,
+    /// The storage so far. A buffer that has moved since is looked up in `buffers`.
+    storage: ValueMap<Storage>,
+    buffers: Buffers,
+    /// The inputs of the whole graph that must outlast the run, in order.
+    kept_inputs: &'a [Value],
+    /// The nodes that each segment has added.
+    stretches: Vec<Range<Value>>,
+    /// The values that some segment took as inputs, and was free to overwrite.
+    handed_over: Vec<Value>,
+}
+
+impl<'a> PlanJoiner<'a> {
+    /// Starts with the parameters of the graph that was cut.
+    pub fn new(whole: &'a Graph, kept_inputs: &'a [Value]) -> Self {
+        let joiner = Joiner::new(whole);
+        let parameters = joiner.graph();
+        let storage =
+            parameters.iter().map(|(it, node)| Storage::own(it, &node.ty.shape)).collect();
+        let mut buffers = Buffers::default();
+        for (input, _) in parameters.inputs() {
+            buffers.add_live_value(input);
+        }
+        Self {
+            joiner,
+            storage,
+            buffers,
+            kept_inputs,
+            stretches: Vec::new(),
+            handed_over: Vec::new(),
+        }
+    }
+
+    /// How the inputs of the next segment arrive.
+    pub fn arrivals(&self, segment: &Segment<'_>) -> Arrivals {
+        let graph = self.joiner.graph();
+        let mut arrivals = Arrivals::default();
+        for (input, node) in segment.graph().inputs() {
+            let buffer = self.place(self.joiner.arriving(segment, input)).buffer;
+            // The segment can't see another value in the buffer, even if that is one of its inputs.
+            let is_alone = self.buffers.live_values(buffer) == 1;
+            if !is_alone || self.outlives(segment, input) {
+                arrivals.kept.push(input);
+            }
+            if !is_alone || node.ty.elements() != graph[buffer].ty.elements() {
+                arrivals.pinned.push(input);
+            }
+        }
+        arrivals
+    }
+
+    /// Adds the plan of the next segment, which was made for these arrivals. It says where each
+    /// value of that plan has gone.
+    pub fn append(
+        &mut self,
+        segment: &Segment<'_>,
+        arrivals: &Arrivals,
+        plan: &Plan,
+    ) -> Renumbering {
+        let start = self.joiner.graph().nodes.next_key();
+        let placed = self.joiner.append(segment, &plan.graph);
+        self.stretches.push(start..self.joiner.graph().nodes.next_key());
+
+        let places = self.place_buffers(arrivals, plan, &placed);
+        for (value, storage) in plan.storage.iter_enumerated() {
+            let place = places[storage.buffer];
+            if placed[value] == self.storage.next_key() {
+                let view = storage.view.shifted(place.offset);
+                let after = placed.all(&storage.after);
+                self.storage.push(Storage { buffer: place.buffer, view, after, ..storage.clone() });
+            }
+        }
+
+        for (input, _) in plan.graph.inputs() {
+            let value = placed[input];
+            // A value that shares a buffer with a placed one lies on the same tiles.
+            self.joiner.set_placement(value, plan.graph[input].origin.placement);
+            let Storage { buffer, view, .. } = &plan[input];
+            let wanted = places[*buffer].shifted(view.offset());
+            let present = self.place(value);
+            if present.buffer != wanted.buffer {
+                self.buffers.relocate(present.buffer, wanted.shifted(-present.offset));
+            }
+            if arrivals.kept.binary_search(&input).is_err() {
+                self.handed_over.push(value);
+            }
+        }
+        self.update_live_values(segment, plan, &placed);
+        placed
+    }
+
+    /// The whole plan.
+    pub fn finish(mut self) -> Plan {
+        self.buffers.settle(&mut self.storage);
+        let mut plan = Plan { graph: self.joiner.finish().graph, storage: self.storage };
+        hazards::order_earlier_reads(&mut plan, &self.stretches, &self.handed_over);
+        plan
+    }
+
+    /// Where the first element of a dense value lies now.
+    fn place(&self, value: Value) -> Place {
+        let storage = &self.storage[value];
+        self.buffers.find(storage.buffer).shifted(storage.view.offset())
+    }
+
+    /// Whether an input of a segment is still needed when that segment is over.
+    fn outlives(&self, segment: &Segment<'_>, input: Value) -> bool {
+        segment.needed_later.binary_search(&input).is_ok()
+            || self.kept_inputs.binary_search(&segment.in_whole[input]).is_ok()
+    }
+
+    /// Where each buffer of a segment's plan starts in the whole plan.
+    fn place_buffers(
+        &self,
+        arrivals: &Arrivals,
+        plan: &Plan,
+        placed: &Renumbering,
+    ) -> ValueMap<Place> {
+        let own_place = |owner: Value| Place { buffer: placed[owner], offset: 0 };
+        let mut places: ValueMap<Place> = plan.graph.values().map(own_place).collect();
+
+        // A buffer that an input fills is that input's old one. Pinned inputs come last, since
+        // theirs must prevail.
+        let owners =
+            plan.graph.inputs().map(|(input, _)| input).filter(|&it| plan[it].buffer == it);
+        for input in owners.chain(arrivals.pinned.iter().copied()) {
+            let storage = &plan[input];
+            places[storage.buffer] = self.place(placed[input]).shifted(-storage.view.offset());
+        }
+        places
+    }
+
+    /// Counts the values that a segment leaves live, and no longer those that died in it.
+    fn update_live_values(&mut self, segment: &Segment<'_>, plan: &Plan, placed: &Renumbering) {
+        for (input, _) in plan.graph.inputs() {
+            if !self.outlives(segment, input) {
+                self.buffers.remove_live_value(self.place(placed[input]).buffer);
+            }
+        }
+        for (&exit, output) in segment.exits.iter().zip(&plan.graph.outputs) {
+            // An output that a later segment reads has both kinds of exit, and is counted for the
+            // one that never ends.
+            let is_counted = matches!(exit, Exit::Crossing { is_returned: true, .. });
+            if !is_counted && plan.kind(output.value) == StorageKind::Arena {
+                self.buffers.add_live_value(self.place(placed[output.value]).buffer);
+            }
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Planning one segment.
+
+use tuck_ir::{Diagnostic, Op, OpKind, Plan, Value};
+use tuck_ops::{Checked, Meaning, Oracle};
+use tuck_plan::{Arrivals, Reordering};
+use tuck_segment::{Content, Segment, Task};
+
+use super::notes::is_worth_telling;
+use super::priorities::{Priorities, SegmentPriorities};
+use super::request::Inplacing;
+use super::search::{Depth, Found, lower_peak};
+use super::strategy::Strategy;
+use super::trial::{RefusedVariant, TrialRunner};
+use crate::egraph::{Duplicates, add_variants, load};
+use crate::extract::{Choices, Selection, lost_matches};
+use crate::rules::{RuleIndex, RuleSet, Saturation, SegmentRules, saturate};
+
+/// Choosing the forms and the variants of one segment.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct InplaceTask {
+    content: Content,
+    arrivals: Arrivals,
+    rules: SegmentRules,
+    /// The fused nodes that are opened up, since a rule might match inside them.
+    opened: Vec<Value>,
+    priorities: SegmentPriorities,
+    may_reorder: bool,
+    depth: Depth,
+}
+
+/// The answer to an [`InplaceTask`].
+#[derive(Debug, PartialEq, Eq)]
+pub struct PlannedSegment {
+    pub(super) plan: Plan,
+    pub(super) peak: usize,
+    pub(super) refused: Vec<RefusedVariant>,
+    pub(super) lost_matches: Vec<Diagnostic>,
+    pub(super) saturation: Saturation,
+    /// Whether the search ran out of trials.
+    pub(super) is_cut_short: bool,
+}
+
+impl InplaceTask {
+    /// The task, with no rules yet.
+    pub(super) fn new(
+        segment: &Segment<'_>,
+        arrivals: Arrivals,
+        index: &RuleIndex,
+        asked: Inplacing<'_>,
+        depth: Depth,
+    ) -> Self {
+        let graph = segment.graph();
+        let is_opened = |op: &Op| matches!(op.kind(), OpKind::Fused(_)) && index.mentions(op);
+        Self {
+            content: segment.content.clone(),
+            arrivals,
+            rules: index.no_rules(),
+            opened: graph.values().filter(|&value| is_opened(&graph[value].op)).collect(),
+            priorities: SegmentPriorities::of(segment, asked),
+            may_reorder: asked.options.reorder,
+            depth,
+        }
+    }
+
+    pub(super) fn with_rules(&self, rules: SegmentRules) -> Self {
+        Self { rules, ..self.clone() }
+    }
+
+    pub(super) fn with_depth(&self, depth: Depth) -> Self {
+        Self { depth, ..self.clone() }
+    }
+
+    pub(super) fn arrivals(&self) -> &Arrivals {
+        &self.arrivals
+    }
+}
+
+impl Task for InplaceTask {
+    type Answer = PlannedSegment;
+
+    fn content(&self) -> &Content {
+        &self.content
+    }
+
+    fn run(&self, oracle: &dyn Oracle) -> Checked<PlannedSegment> {
+        let graph = self.content.graph();
+        let rules = RuleSet::new(oracle.library(), &self.rules)?;
+        // Pieces must go on reading the same operands, so no other form is of use beside them.
+        let runs_rules = self.depth != Depth::None && !graph.has_pieces();
+
+        // Gather the forms and their variants.
+        let wants_body_of = |value: Value| runs_rules && self.opened.binary_search(&value).is_ok();
+        let mut loaded = load(oracle, &self.content, Duplicates::Keep, wants_body_of)?;
+        let saturation =
+            if runs_rules { saturate(&mut loaded.egraph, &rules) } else { Saturation::default() };
+        add_variants(&mut loaded.egraph);
+        // An op that will be written out has no variants, but the ops of its body may.
+        let is_one_step = |meaning: &Meaning| meaning.inlined().is_none();
+        let choices = Choices::new(loaded, graph, &rules, is_one_step);
+
+        // Choose among them.
+        let runner = TrialRunner {
+            oracle,
+            arrivals: &self.arrivals,
+            shared_weights: self.content.shared_weights(),
+            priorities: Priorities::new(&self.priorities),
+        };
+        let reordering = if self.may_reorder { Reordering::Allowed } else { Reordering::Forbidden };
+        let first = runner.run(Strategy::new(Selection::new(&choices), reordering))?;
+        let Found { mut best, is_cut_short } = lower_peak(&runner, first, self.depth)?;
+
+        best.refused.retain(|refused| is_worth_telling(&best.plan, refused));
+        Ok(PlannedSegment {
+            lost_matches: lost_matches(&best.strategy.selection, "has a peak as low"),
+            plan: best.plan,
+            peak: best.score.peak,
+            refused: best.refused,
+            saturation,
+            is_cut_short,
+        })
+    }
+}

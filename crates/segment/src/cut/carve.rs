@@ -1,0 +1,205 @@
+//! Making a graph of its own from each stretch between two cuts.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use tuck_ir::{Graph, Name, Node, Op, OpKind, Origin, Output, Renumbering, Value, ValueMap};
+
+use super::Cutter;
+use super::spans::{Spans, after};
+use crate::placeholder::Placeholder;
+use crate::segment::{Content, Exit, Segment};
+
+impl<'a> Cutter<'a> {
+    /// The segments between these cuts.
+    pub(super) fn carve(&self, cuts: &[Value]) -> Vec<Segment<'a>> {
+        let end = self.graph.nodes.next_key();
+        let mut bounds = vec![Value::at(0)];
+        bounds.extend(cuts.iter().copied().map(after));
+        bounds.push(end);
+
+        let mut carver = Carver::new(self);
+        let outputs = self.outputs_by_segment(cuts);
+        let carve =
+            |(pair, outputs): (&[Value], &Vec<usize>)| carver.carve(pair[0]..pair[1], outputs);
+        bounds.windows(2).zip(&outputs).map(carve).collect()
+    }
+
+    /// The positions of the outputs that each segment gives. The last has those that nothing
+    /// computes, such as an input that is returned as it is.
+    fn outputs_by_segment(&self, cuts: &[Value]) -> Vec<Vec<usize>> {
+        let mut outputs = vec![Vec::new(); cuts.len() + 1];
+        for (position, output) in self.graph.outputs.iter().enumerate() {
+            let segment = if self.graph[output.value].op.is_source() {
+                cuts.len()
+            } else {
+                cuts.partition_point(|&cut| cut < output.value)
+            };
+            outputs[segment].push(position);
+        }
+        outputs
+    }
+
+    /// The bytes of the arena that are live just before each node.
+    fn live_bytes(&self) -> ValueMap<usize> {
+        let mut live = Spans::new(self.graph);
+        for (value, node) in self.graph.iter().filter(|&(value, _)| self.is_activation[value]) {
+            let start = if node.op.is_parameter() { Value::at(0) } else { after(value) };
+            let end = if self.is_returned[value] {
+                self.graph.nodes.next_key()
+            } else {
+                self.readers[value].last.map_or(start, after)
+            };
+            live.add(start..end, node.ty.bytes());
+        }
+        live.totals()
+    }
+}
+
+/// Carves segments one after another, and holds what they share.
+struct Carver<'c, 'a> {
+    cutter: &'c Cutter<'a>,
+    live_bytes: ValueMap<usize>,
+    /// Where values are in the latest segment's graph. Entries from earlier segments are stale.
+    local: Renumbering,
+    input: Op,
+    /// Each update's position among the outputs, and its weight.
+    updates: Vec<(usize, Value)>,
+    /// The placeholders for each position of a segment's graph, which all segments share.
+    placeholders: ValueMap<NodePlaceholders>,
+}
+
+struct NodePlaceholders {
+    name: Name,
+    sources: Arc<[Name]>,
+}
+
+impl<'c, 'a> Carver<'c, 'a> {
+    fn new(cutter: &'c Cutter<'a>) -> Self {
+        Self {
+            cutter,
+            live_bytes: cutter.live_bytes(),
+            local: Renumbering::empty(cutter.graph),
+            input: OpKind::Input.into(),
+            updates: cutter.graph.updates(),
+            placeholders: ValueMap::new(),
+        }
+    }
+
+    fn carve(&mut self, stretch: Range<Value>, outputs: &[usize]) -> Segment<'a> {
+        let Cutter { graph: whole, readers, is_returned, .. } = self.cutter;
+        let in_whole = self.members(&stretch, outputs);
+        let mut graph =
+            Graph { nodes: ValueMap::with_capacity(in_whole.len()), outputs: Vec::new() };
+        for (local, &value) in in_whole.iter_enumerated() {
+            self.local.set(value, local);
+            graph.nodes.push(self.nameless_node(value, local, &stretch));
+        }
+
+        let is_read_earlier =
+            |value: Value| readers[value].first.is_some_and(|it| it < stretch.start);
+        let is_read_later = |value: Value| readers[value].last.is_some_and(|it| it >= stretch.end);
+        let mut exits: Vec<Exit> = outputs.iter().copied().map(Exit::Output).collect();
+        let mut shared_weights = Vec::new();
+        let mut needed_later = Vec::new();
+        let mut input_bytes = 0;
+        for (local, &value) in in_whole.iter_enumerated() {
+            match graph[local].op.kind() {
+                OpKind::Constant(_) => {}
+                OpKind::Weight if is_read_earlier(value) || is_read_later(value) => {
+                    shared_weights.push(local);
+                }
+                OpKind::Weight => {}
+                OpKind::Input => {
+                    input_bytes += graph[local].ty.bytes();
+                    if is_read_later(value) || is_returned[value] {
+                        needed_later.push(local);
+                    }
+                }
+                _ if is_read_later(value) => {
+                    exits.push(Exit::Crossing { value, is_returned: is_returned[value] });
+                }
+                _ => {}
+            }
+        }
+        graph.outputs = self.nameless_outputs(&graph, &exits);
+
+        Segment {
+            whole,
+            content: Content::new(graph, shared_weights),
+            in_whole,
+            exits,
+            needed_later,
+            passing_bytes: self.live_bytes[stretch.start].saturating_sub(input_bytes),
+        }
+    }
+
+    /// The values that a segment computes, reads or returns. Its parameters come first, and
+    /// otherwise they keep their order.
+    fn members(&self, stretch: &Range<Value>, outputs: &[usize]) -> ValueMap<Value> {
+        let whole = self.cutter.graph;
+        let mut members: Vec<Value> = outputs.iter().map(|&it| whole.outputs[it].value).collect();
+        let is_whole_graph = stretch.start == Value::at(0) && stretch.end == whole.nodes.next_key();
+        for value in (stretch.start.index()..stretch.end.index()).map(Value::at) {
+            let node = &whole[value];
+            // An update may go into a weight that nothing reads.
+            if !node.op.is_source() || (is_whole_graph && node.op.is_parameter()) {
+                members.push(value);
+            }
+            let is_outside = |&it: &Value| it < stretch.start || whole[it].op.is_source();
+            members.extend(node.operands.iter().copied().filter(is_outside));
+        }
+        members.sort_unstable();
+        members.dedup();
+
+        let is_parameter =
+            |&value: &Value| whole[value].op.is_parameter() || self.arrives(value, stretch);
+        let (mut parameters, others): (Vec<_>, Vec<_>) =
+            members.into_iter().partition(is_parameter);
+        parameters.extend(others);
+        parameters.into()
+    }
+
+    /// Whether an earlier segment computes a value.
+    fn arrives(&self, value: Value, stretch: &Range<Value>) -> bool {
+        value < stretch.start && !self.cutter.graph[value].op.is_source()
+    }
+
+    fn nameless_node(&mut self, value: Value, local: Value, stretch: &Range<Value>) -> Node {
+        if local == self.placeholders.next_key() {
+            let name = Placeholder::Value(local).name();
+            let sources = [Placeholder::Sources(local).name()].into();
+            self.placeholders.push(NodePlaceholders { name, sources });
+        }
+        let placeholders = &self.placeholders[local];
+        let name = placeholders.name.clone();
+        let node = &self.cutter.graph[value];
+        let ty = node.ty.clone();
+        if self.arrives(value, stretch) {
+            let op = self.input.clone();
+            return Node { name, op, operands: Default::default(), ty, origin: Origin::default() };
+        }
+
+        let Origin { sources, by, placement } = &node.origin;
+        let sources = if sources.is_empty() { sources } else { &placeholders.sources };
+        let origin = Origin { sources: sources.clone(), by: by.clone(), placement: *placement };
+        Node { name, op: node.op.clone(), operands: self.local.all(&node.operands), ty, origin }
+    }
+
+    fn nameless_outputs(&self, graph: &Graph, exits: &[Exit]) -> Vec<Output> {
+        let whole = self.cutter.graph;
+        let mut outputs = Vec::with_capacity(exits.len());
+        for (position, &exit) in exits.iter().enumerate() {
+            let value = match exit {
+                Exit::Output(output) => whole.outputs[output].value,
+                Exit::Crossing { value, .. } => value,
+            };
+            outputs.push(Output::new(Placeholder::Output(position).name(), self.local[value]));
+        }
+        // A graph with updates is one segment, which has all its outputs and all its weights.
+        for &(position, weight) in &self.updates {
+            outputs[position].into = Some(graph[self.local[weight]].name.clone());
+        }
+        outputs
+    }
+}

@@ -1,0 +1,116 @@
+//! Choosing cuts among the points that allow one, by content-defined chunking.
+//!
+//! Each point has a hash of the few nodes before it, and a cut is made where that hash is the
+//! lowest within some distance. So a cut depends only on the nodes near it, and equal layers are
+//! cut at the same places.
+
+use std::ops::Range;
+
+use tuck_ir::{Graph, Node, OpKind, Value, ValueMap};
+
+/// The fewest computed nodes in a segment, and the distance within which points compete. The mean
+/// length of a segment is about twice this.
+const MIN_NODES: usize = 32;
+/// The same for cuts that break a loose tie. They cost something, so they are far apart.
+const MIN_NODES_IF_LOOSE: usize = 128;
+/// How many bits older nodes are shifted by in the rolling hash. Eight nodes fill it.
+const SHIFT_PER_NODE: u32 = 8;
+
+/// A point at which a cut is allowed.
+pub(super) struct Candidate {
+    pub(super) after: Value,
+    pub(super) breaks_loose_tie: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Point {
+    after: Value,
+    /// How many computed nodes come before it.
+    position: usize,
+    hash: u64,
+}
+
+/// The nodes after which the graph is cut, in order.
+pub(super) fn cuts(graph: &Graph, candidates: &[Candidate]) -> Vec<Value> {
+    let points = points(graph);
+    let length = points.last().map_or(0, |point| point.position);
+    let mut free = Vec::new();
+    let mut costly = Vec::new();
+    for candidate in candidates {
+        let list = if candidate.breaks_loose_tie { &mut costly } else { &mut free };
+        list.push(points[candidate.after]);
+    }
+
+    // A long stretch that has no free cut falls back on the costly ones.
+    let mut cuts = Vec::new();
+    let mut start = 0;
+    for cut in local_minima(&free, 0..length, MIN_NODES) {
+        cuts.extend(local_minima(&costly, start..cut.position, MIN_NODES_IF_LOOSE));
+        cuts.push(cut);
+        start = cut.position;
+    }
+    cuts.extend(local_minima(&costly, start..length, MIN_NODES_IF_LOOSE));
+    cuts.into_iter().map(|cut| cut.after).collect()
+}
+
+/// The points of a stretch that have the lowest hash within `distance`, and that are at least that
+/// far from each other and from its ends.
+fn local_minima(points: &[Point], stretch: Range<usize>, distance: usize) -> Vec<Point> {
+    let from = points.partition_point(|point| point.position < stretch.start + distance);
+    let to = points.partition_point(|point| point.position + distance <= stretch.end);
+    let points = points.get(from..to).unwrap_or_default();
+
+    let mut minima: Vec<Point> = Vec::new();
+    for (index, &point) in points.iter().enumerate() {
+        let is_near = |other: &&Point| other.position.abs_diff(point.position) < distance;
+        // Short equal layers all have the same hash, and so a cut could follow every one of them.
+        if minima.last().as_ref().is_some_and(is_near) {
+            continue;
+        }
+        let before = points[..index].iter().rev().take_while(is_near);
+        let after = points[index + 1..].iter().take_while(is_near);
+        if before.chain(after).all(|other| other.hash >= point.hash) {
+            minima.push(point);
+        }
+    }
+    minima
+}
+
+/// The point after each node.
+fn points(graph: &Graph) -> ValueMap<Point> {
+    let mut points = ValueMap::with_capacity(graph.nodes.len());
+    let mut position = 0;
+    let mut rolling: u64 = 0;
+    for (after, node) in graph.iter() {
+        if !node.op.is_source() {
+            position += 1;
+            rolling = (rolling << SHIFT_PER_NODE).wrapping_add(fingerprint(node));
+        }
+        points.push(Point { after, position, hash: mix(rolling, 0) });
+    }
+    points
+}
+
+/// A hash of a node's op and shape.
+///
+/// Cuts affect plans, so this must be the same on every machine and in every version of a library.
+/// It leaves out attributes and constants, so that changing one of those moves no cut.
+fn fingerprint(node: &Node) -> u64 {
+    let mut op = &node.op;
+    if let OpKind::Fused(body) = op.kind()
+        && let Some(last) = body.steps().last()
+    {
+        op = &last.op;
+    }
+    let mut hash = node.operands.len() as u64;
+    if let OpKind::Named { name, .. } = op.kind() {
+        hash = name.bytes().fold(hash, |hash, byte| hash.rotate_left(7) ^ u64::from(byte));
+    }
+    node.ty.shape.iter().fold(mix(hash, 0), |hash, &extent| mix(hash, extent as u64))
+}
+
+/// Stirs a word into a hash. The multiplier is 2^64 over the golden ratio.
+fn mix(hash: u64, word: u64) -> u64 {
+    let product = (hash ^ word).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    product ^ (product >> 32)
+}

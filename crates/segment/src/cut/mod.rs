@@ -1,0 +1,121 @@
+//! Choosing where to cut a graph.
+//!
+//! A cut lies between two nodes of the graph's order, and is known by the node before it. It must
+//! pass three tests:
+//!
+//! 1. It parts no two nodes that are **tied**. Some ties hold for every pass (`ties`), and a pass
+//!    adds its own, such as between two ops that it might fuse.
+//! 2. It lies at a **narrow point**, where no other order of the nodes could save much (`narrow`).
+//!    A value that has been read once and waits for another reader, as a mask or a skip connection
+//!    does, doesn't make a point wide.
+//! 3. Of the points near it that pass those tests, it has the lowest hash (`choose`).
+//!
+//! The segments between the cuts are then made into graphs of their own (`carve`).
+
+mod carve;
+mod choose;
+mod narrow;
+mod readers;
+mod spans;
+mod ties;
+
+use std::sync::Arc;
+
+use tuck_ir::{Graph, Value, ValueMap};
+use tuck_ops::{Checked, Meaning, Oracle};
+
+use self::choose::Candidate;
+use self::readers::Readers;
+use self::spans::Spans;
+use crate::segment::Segment;
+
+/// A graph that is about to be cut.
+pub struct Cutter<'a> {
+    graph: &'a Graph,
+    meanings: ValueMap<Arc<Meaning>>,
+    readers: ValueMap<Readers>,
+    is_returned: ValueMap<bool>,
+    /// Whether a value is sure to lie in the arena. Only such a value may cross a cut.
+    is_activation: ValueMap<bool>,
+    ties: Spans,
+    loose_ties: Spans,
+}
+
+impl<'a> Cutter<'a> {
+    /// Starts with the ties that hold for every pass.
+    pub fn new(oracle: &dyn Oracle, graph: &'a Graph) -> Checked<Self> {
+        let meanings = oracle.meanings(graph)?;
+        let mut cutter = Self {
+            graph,
+            readers: Readers::of(graph),
+            is_returned: graph.returned(),
+            is_activation: ties::activations(graph, &meanings),
+            meanings,
+            ties: Spans::new(graph),
+            loose_ties: Spans::new(graph),
+        };
+        cutter.add_common_ties(oracle.library());
+        Ok(cutter)
+    }
+
+    /// The graph.
+    pub fn graph(&self) -> &'a Graph {
+        self.graph
+    }
+
+    /// What a node means.
+    pub fn meaning(&self, value: Value) -> &Meaning {
+        &self.meanings[value]
+    }
+
+    /// Whether a value is sure to lie in the arena.
+    pub fn is_activation(&self, value: Value) -> bool {
+        self.is_activation[value]
+    }
+
+    /// The first node that reads a value.
+    pub fn first_reader(&self, value: Value) -> Option<Value> {
+        self.readers[value].first
+    }
+
+    /// Keeps two nodes in one segment. Every segment can have a parameter or a constant, so a tie
+    /// to one of those means nothing.
+    pub fn tie(&mut self, one: Value, other: Value) {
+        if !self.graph[one].op.is_source() && !self.graph[other].op.is_source() {
+            self.ties.add(one.min(other)..one.max(other), 1);
+        }
+    }
+
+    /// Keeps a node in one segment with all that read it.
+    pub fn tie_to_readers(&mut self, value: Value) {
+        if let Some(last) = self.readers[value].last {
+            self.tie(value, last);
+        }
+    }
+
+    /// Keeps a node in one segment with a later one, unless that leaves a very long segment.
+    pub fn tie_loosely(&mut self, earlier: Value, later: Value) {
+        self.loose_ties.add(earlier..later, 1);
+    }
+
+    /// Keeps the whole graph in one segment.
+    pub fn tie_all(&mut self) {
+        self.ties.add(Value::at(0)..self.graph.nodes.next_key(), 1);
+    }
+
+    /// The segments, in order. There is at least one.
+    pub fn cut(self) -> Vec<Segment<'a>> {
+        let cuts = choose::cuts(self.graph, &self.candidates());
+        self.carve(&cuts)
+    }
+
+    /// The points that pass the first two tests.
+    fn candidates(&self) -> Vec<Candidate> {
+        let ties = self.ties.totals();
+        let loose_ties = self.loose_ties.totals();
+        let is_narrow = self.narrow_points();
+        let passes = |&after: &Value| ties[after] == 0 && is_narrow[after];
+        let candidate = |after: Value| Candidate { after, breaks_loose_tie: loose_ties[after] > 0 };
+        self.graph.values().filter(passes).map(candidate).collect()
+    }
+}

@@ -1,0 +1,164 @@
+//! Working by segments loses nothing that a pass would find in a short graph.
+
+use std::fmt::Write;
+
+use tuck_driver::Ir;
+use tuck_ir::{Diagnostic, Plan, Variant};
+use tuck_segment::Cutter;
+
+use crate::support::with_compilation;
+
+/// The lines of some layers, from `x0` to `x{count}`. In `layer`, `@` stands for the number of a
+/// layer, and `OUT` for its result.
+fn layers(count: usize, layer: &str) -> String {
+    let mut text = String::new();
+    for index in 0..count {
+        let lines = layer.replace("OUT", &format!("x{}", index + 1));
+        writeln!(text, "{}", lines.replace('@', &index.to_string())).unwrap();
+    }
+    text
+}
+
+fn graph(body: &str, result: &str) -> String {
+    format!("graph main(x0: f32[64, 64], w: weight f32[64, 64]) {{\n{body}\nreturn {result}\n}}")
+}
+
+struct Compiled {
+    /// How many segments the model has where no pass adds a tie.
+    segments: usize,
+    ir: Ir,
+    notes: Vec<Diagnostic>,
+}
+
+fn compile(text: &str, passes: &str) -> Compiled {
+    with_compilation(text, &format!("passes: [{passes}]"), |compilation| {
+        let count = compilation.pipeline().passes.len();
+        let model = compilation.model().unwrap().ir.graph();
+        Compiled {
+            segments: Cutter::new(compilation.oracle(), model).unwrap().cut().len(),
+            ir: compilation.after(count).unwrap(),
+            notes: compilation.notes(count).cloned().collect(),
+        }
+    })
+}
+
+impl Compiled {
+    fn count(&self, op: &str) -> usize {
+        self.ir.graph().nodes.iter().filter(|node| node.op.label() == op).count()
+    }
+
+    fn plan(&self) -> &Plan {
+        match &self.ir {
+            Ir::Plan(plan) => plan,
+            Ir::Program(program) => &program.plan,
+            Ir::Graph(_) => panic!("no pass made a plan"),
+        }
+    }
+
+    fn arena(&self) -> usize {
+        let Ir::Program(program) = &self.ir else { panic!("no pass made a program") };
+        program.arena_bytes()
+    }
+}
+
+const TENSOR: usize = 64 * 64 * 4;
+const PLANNING: &str = "inplace, schedule, lower, pack";
+
+#[test]
+fn a_chain_of_writes_in_place_runs_on_across_cuts() {
+    let compiled = compile(&graph(&layers(500, "OUT = sin(x@)"), "x500"), PLANNING);
+    assert!(compiled.segments > 5);
+    assert_eq!(compiled.arena(), TENSOR);
+}
+
+#[test]
+fn a_skip_connection_prevents_no_cut_and_still_lies_in_its_concat() {
+    let body = layers(300, "OUT = matmul(x@, w)") + "y = concat(x1, x300, axis=0)";
+    let compiled = compile(&graph(&body, "y"), PLANNING);
+    assert!(compiled.segments > 5);
+    let plan = compiled.plan();
+    assert_eq!(plan[plan.graph.outputs[0].value].variant, Variant::Holds(vec![0, 1]));
+}
+
+#[test]
+fn a_write_is_ordered_after_a_read_in_an_earlier_segment() {
+    let body = layers(300, "OUT = matmul(x@, w)") + "z = sin(x1)\ny = matmul(z, x300)";
+    let compiled = compile(&graph(&body, "y"), "inplace");
+    let plan = compiled.plan();
+    let (z, _) = plan.graph.iter().find(|(_, node)| &*node.name == "z").unwrap();
+    assert_eq!(plan[z].variant, Variant::Over(0));
+    let awaited: Vec<&str> = plan[z].after.iter().map(|&it| &*plan.graph[it].name).collect();
+    assert_eq!(awaited, ["x2"]);
+}
+
+#[test]
+fn a_refusal_names_the_reader_in_a_later_segment() {
+    let body = layers(300, "OUT = sin(x@)") + "y = add(x300, x1)";
+    let compiled = compile(&graph(&body, "y"), "inplace");
+    let messages: Vec<&str> = compiled.notes.iter().map(|note| &*note.message).collect();
+    let expected = "`x2` is not written over `x1`: `y` reads `x1`, and is scheduled after it";
+    assert!(messages.contains(&expected), "{messages:?}");
+}
+
+#[test]
+fn a_graph_with_no_narrow_point_is_scheduled_whole() {
+    // All the terms are written first, and only then added up.
+    let terms = layers(200, "t@ = matmul(x0, mul(w, @.5))");
+    let sums = layers(200, "OUT = add(x@, t@)");
+    let compiled = compile(&graph(&(terms + &sums), "x200"), PLANNING);
+    assert_eq!(compiled.segments, 1);
+    assert_eq!(compiled.arena(), 3 * TENSOR);
+}
+
+#[test]
+fn a_rule_matches_wherever_the_cuts_would_fall() {
+    // The outer pair cancels only once the inner pair has.
+    let layer = "OUT = sin(neg(transpose(transpose(neg(x@)))))";
+    for padding in 0..5 {
+        let start = format!("s = {}x0{}\n", "cos(".repeat(padding + 1), ")".repeat(padding + 1));
+        let body = start + &layers(60, layer).replace("x0", "s");
+        let rules = "[{ name: a, match: neg(neg(a)), to: a }, \
+                     { name: b, match: transpose(transpose(a)), to: a }]";
+        let compiled = compile(&graph(&body, "x60"), &format!("rewrite: {{ rules: {rules} }}"));
+        assert!(compiled.segments > 3);
+        assert_eq!([compiled.count("neg"), compiled.count("transpose")], [0, 0]);
+    }
+}
+
+#[test]
+fn equal_ops_are_computed_once_however_far_apart() {
+    let body = layers(200, "m@ = exp(x0)\nOUT = matmul(x@, m@)");
+    let compiled = compile(&graph(&body, "x200"), "simplify");
+    assert_eq!(compiled.count("exp"), 1);
+}
+
+#[test]
+fn no_cut_parts_a_product_from_its_epilogue() {
+    let body = layers(200, "OUT = relu(matmul(x@, w))");
+    let compiled = compile(&graph(&body, "x200"), "fuse");
+    assert_eq!(compiled.count("matmul+relu"), 200);
+}
+
+/// Every such layer is at the peak, until a rule of `inplace` moves its relu before its expand.
+const WIDE_LAYER: &str = "e@ = relu(expand(x@, shape=[8, 64, 64]))
+OUT = reduce_sum(e@, axes=[0], keepdims=false)";
+
+#[test]
+fn the_rules_of_inplace_run_however_long_the_graph_is() {
+    let arena = |count: usize, passes: &str| {
+        compile(&graph(&layers(count, WIDE_LAYER), &format!("x{count}")), passes).arena()
+    };
+    let short = arena(2, PLANNING);
+    assert!(short < arena(2, "inplace: { effort: 0 }, schedule, lower, pack"));
+    assert_eq!(arena(2600, PLANNING), short);
+}
+
+#[test]
+fn a_search_that_is_cut_short_says_so() {
+    let text = graph(&layers(12, WIDE_LAYER), "x12");
+    let is_cut_short = |passes: &str| {
+        compile(&text, passes).notes.iter().any(|note| note.code == "search-cut-short")
+    };
+    assert!(is_cut_short("inplace: { effort: 1 }"));
+    assert!(!is_cut_short("inplace"));
+}

@@ -1,0 +1,210 @@
+//! Long programs: an edit plans only the segments near it, and gives what a fresh compile does.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use fastrand::Rng;
+use tuck::cli::Disk;
+use tuck_driver::{Database, Ir, Outcome, Request};
+use tuck_ir::Diagnostic;
+
+const QUERIES: [&str; 4] =
+    ["rewrite_segment", "fuse_segment", "inplace_segment", "schedule_segment"];
+const WIDTHS: [usize; 4] = [16, 32, 48, 64];
+const ACTIVATIONS: [&str; 5] = ["tanh", "sigmoid", "relu", "erf", "abs"];
+
+/// A residual block, which reads the program's one mask.
+#[derive(Clone)]
+struct Block {
+    /// What its names end in. It stays the same when other blocks come and go.
+    id: usize,
+    width: usize,
+    activation: &'static str,
+    /// Ops between its input and its first product.
+    prologue: Vec<&'static str>,
+}
+
+impl Block {
+    fn random(id: usize, rng: &mut Rng) -> Self {
+        let width = rng.choice(WIDTHS).unwrap();
+        Self { id, width, activation: rng.choice(ACTIVATIONS).unwrap(), prologue: vec!["sin"] }
+    }
+
+    fn text(&self, input: &str) -> String {
+        let Self { id, width, activation, .. } = self;
+        let start = self.prologue.iter().fold(input.to_string(), |it, op| format!("{op}({it})"));
+        format!(
+            "  a{id} = {start}
+  b{id} = matmul(a{id}, up{width})
+  c{id} = {activation}(b{id})
+  d{id} = softmax(c{id}, axis=1)
+  e{id} = matmul(d{id}, down{width})
+  f{id} = mul(e{id}, mask)
+  x{id} = add(f{id}, {input})
+"
+        )
+    }
+}
+
+fn program(blocks: &[Block]) -> String {
+    let weights =
+        WIDTHS.map(|n| format!("up{n}: weight f32[64, {n}], down{n}: weight f32[{n}, 64]"));
+    let mut text = format!("graph main(x: f32[8, 64], m: f32[64], {}) {{\n", weights.join(", "));
+    text += "  mask = exp(m)\n";
+    let mut stream = "x".to_string();
+    for block in blocks {
+        text += &block.text(&stream);
+        stream = format!("x{}", block.id);
+    }
+    text + &format!("  return {stream}\n}}\n")
+}
+
+fn random_blocks(count: usize, rng: &mut Rng) -> Vec<Block> {
+    (0..count).map(|id| Block::random(id, rng)).collect()
+}
+
+/// A database that counts the queries that it runs.
+struct Project {
+    db: Database,
+    runs: Arc<Mutex<BTreeMap<String, usize>>>,
+}
+
+/// Everything that a caller can learn of the program.
+#[derive(PartialEq)]
+struct Answer {
+    stages: Vec<Outcome<Ir>>,
+    notes: Vec<Diagnostic>,
+    program: Outcome<String>,
+}
+
+impl Project {
+    fn new(blocks: &[Block]) -> Self {
+        let runs = Arc::<Mutex<BTreeMap<String, usize>>>::default();
+        let log = runs.clone();
+        let count = move |query: &str| *log.lock().unwrap().entry(query.into()).or_default() += 1;
+        let mut db = Database::observed(Arc::new(Disk::default()), count);
+        db.set_file("mine.yaml", "extends: default");
+        db.set_file("long.tuck", program(blocks));
+        Self { db, runs }
+    }
+
+    fn answer(&self) -> Answer {
+        let compilation = self.db.compile(&Request::new("long.tuck", "mine.yaml")).unwrap();
+        let count = compilation.pipeline().passes.len();
+        Answer {
+            program: compilation.program().map(|program| program.to_string()),
+            stages: (0..=count).map(|count| compilation.after(count)).collect(),
+            notes: compilation.notes(count).cloned().collect(),
+        }
+    }
+
+    /// Compiles, and says how often each of [`QUERIES`] ran.
+    fn planned(&self) -> [usize; 4] {
+        self.answer().program.unwrap();
+        let runs = std::mem::take(&mut *self.runs.lock().unwrap());
+        QUERIES.map(|query| runs.get(query).copied().unwrap_or(0))
+    }
+
+    fn planned_after(&mut self, path: &str, text: String) -> [usize; 4] {
+        self.db.set_file(path, text);
+        self.planned()
+    }
+}
+
+/// Makes one edit: an op changed, inserted or deleted, a shape changed, or a block added or removed.
+fn edit(blocks: &mut Vec<Block>, index: usize, rng: &mut Rng) {
+    let next_id = blocks.iter().map(|block| block.id).max().unwrap_or(0) + 1;
+    let block = &mut blocks[index];
+    match rng.usize(..6) {
+        0 => block.activation = rng.choice(ACTIVATIONS).unwrap(),
+        // Two of the same kind make a rule match.
+        1 => block.prologue.extend(rng.choice([&["cos"][..], &["neg", "neg"]]).unwrap()),
+        2 if block.prologue.len() > 1 => _ = block.prologue.remove(0),
+        2 | 3 => block.width = rng.choice(WIDTHS).unwrap(),
+        4 => blocks.insert(index, Block::random(next_id, rng)),
+        _ => _ = blocks.remove(index),
+    }
+}
+
+#[test]
+fn an_edit_plans_a_few_segments_however_long_the_program_is() {
+    let rng = &mut Rng::with_seed(0);
+    let mut blocks = random_blocks(400, rng);
+    let mut project = Project::new(&blocks);
+    let fresh = project.planned();
+    assert!(fresh.iter().all(|&count| count >= 15), "the mask prevents cuts: {fresh:?}");
+
+    for _ in 0..20 {
+        let index = rng.usize(..blocks.len());
+        edit(&mut blocks, index, rng);
+        let again = project.planned_after("long.tuck", program(&blocks));
+        assert!(again.iter().all(|&count| count <= 5), "{again:?} of {fresh:?}, at block {index}");
+    }
+}
+
+#[test]
+fn equal_layers_are_planned_once() {
+    let layer = random_blocks(3, &mut Rng::with_seed(0));
+    let layers = |count: usize| {
+        let blocks = layer.iter().cycle().take(3 * count).enumerate();
+        blocks.map(|(id, block)| Block { id, ..block.clone() }).collect::<Vec<_>>()
+    };
+    let planned = Project::new(&layers(150)).planned();
+    // The first segment and the last differ from the rest, and one is searched.
+    assert!(planned.iter().all(|count| (3..=6).contains(count)), "{planned:?}");
+}
+
+#[test]
+fn renaming_values_plans_no_segment() {
+    let mut blocks = random_blocks(100, &mut Rng::with_seed(0));
+    let mut project = Project::new(&blocks);
+    project.planned();
+    for block in &mut blocks {
+        block.id += 1000;
+    }
+    assert_eq!(project.planned_after("long.tuck", program(&blocks)), [0; 4]);
+    assert!(project.answer().program.unwrap().contains("x1099"));
+}
+
+#[test]
+fn a_changed_rule_runs_only_the_segments_that_it_can_match_in() {
+    let mut blocks = random_blocks(200, &mut Rng::with_seed(0));
+    blocks[100].prologue = vec!["cos", "floor", "floor"];
+    let mut project = Project::new(&blocks);
+    let with_rule = |replacement: &str| {
+        let rule = format!("{{ name: mine, match: floor(floor(a)), to: '{replacement}' }}");
+        format!("passes: [rewrite: {{ rules: [{rule}] }}, fuse, inplace, schedule, lower, pack]")
+    };
+    project.planned_after("mine.yaml", with_rule("floor(a)"));
+    let [rewritten, ..] = project.planned_after("mine.yaml", with_rule("ceil(floor(a))"));
+    assert_eq!(rewritten, 1);
+}
+
+#[test]
+fn a_priority_for_one_value_plans_only_the_segments_near_it() {
+    let mut project = Project::new(&random_blocks(200, &mut Rng::with_seed(0)));
+    project.planned();
+    let before = project.answer().program;
+    let pipeline = "extends: default\nedits: [{override: inplace, with: {values: {x100: 0}}}]";
+    let [rewritten, fused, planned, _] = project.planned_after("mine.yaml", pipeline.into());
+    assert_eq!([rewritten, fused], [0, 0]);
+    assert!((1..=3).contains(&planned), "{planned}");
+    assert_ne!(project.answer().program, before);
+}
+
+#[test]
+fn after_random_edits_of_a_long_program_the_result_is_that_of_a_fresh_compile() {
+    for seed in 0..3 {
+        let rng = &mut Rng::with_seed(seed);
+        let mut blocks = random_blocks(36, rng);
+        let mut project = Project::new(&blocks);
+        // Every block is edited in turn, so some edits lie right at a cut.
+        for index in (0..blocks.len()).rev() {
+            edit(&mut blocks, index, rng);
+            project.db.set_file("long.tuck", program(&blocks));
+            let found = project.answer();
+            assert!(found.program.is_ok());
+            assert!(found == Project::new(&blocks).answer(), "seed {seed}:\n{}", program(&blocks));
+        }
+    }
+}
