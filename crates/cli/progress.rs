@@ -1,6 +1,5 @@
 //! Showing how a compilation is going.
 
-use std::fs::Metadata;
 use std::path::Path;
 use std::sync::mpsc::Sender;
 use std::time::Duration;
@@ -60,8 +59,8 @@ impl Host for ReportingDisk {
         self.disk.read(path)
     }
 
-    fn external_data(&self, path: &Path) -> Option<Metadata> {
-        self.disk.external_data(path)
+    fn protect(&self, path: &Path) {
+        self.disk.protect(path);
     }
 
     fn built_in(&self) -> Vec<Name> {

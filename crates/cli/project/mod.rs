@@ -163,6 +163,10 @@ impl Host for ProjectDisk {
         self.disk.real_path(&self.root.join(path))
     }
 
+    fn protect(&self, path: &Path) {
+        self.disk.protect(&self.root.join(path));
+    }
+
     fn external_data(&self, path: &Path) -> Option<fs::Metadata> {
         self.disk.external_data(&self.root.join(path))
     }

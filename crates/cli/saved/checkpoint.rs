@@ -1,26 +1,40 @@
 //! Replacing the checkpoint in a folder: no part of the old one stays, no other file goes, and a
 //! run that has diverged replaces nothing.
+//!
+//! A run may leave out a part of the model. What `--weights` gave for that part passes unchanged
+//! into the new checkpoint.
 
 use std::collections::BTreeSet;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use tuck_driver::Model;
+use tuck_files::is_same_file;
 use tuck_ir::{DType, Diagnostic, Graph, Name, Tensor, Type};
 use tuck_ops::Checked;
 
-use super::contents::{StateKinds, kind_list, kind_list_path, port_names};
+use super::contents::{SavedNames, kind_list_path, port_names};
+use super::load::SavedWeights;
 use crate::cli::npy::{self, Npy, NpyEntry};
 use crate::cli::staged::Staged;
+use crate::support::disk::unreadable;
 
 /// The folder that `--save` names.
 pub(crate) struct Checkpoint {
     folder: PathBuf,
     /// The files that `--weights` would take for the model, and that this run doesn't write.
     stale: Vec<PathBuf>,
+    /// The files of the part that the run leaves out, unless they are in place already.
+    copies: Vec<FileCopy>,
     /// Whether the folder already holds weights or state of the model.
     is_occupied: bool,
     /// The kinds of state that the folder must list.
     kind_list: String,
+}
+
+struct FileCopy {
+    from: PathBuf,
+    to: PathBuf,
 }
 
 impl Checkpoint {
@@ -31,29 +45,37 @@ impl Checkpoint {
         model: &Model,
         graph: &Graph,
         saved: &BTreeSet<&Name>,
+        loaded: &SavedWeights<'_>,
     ) -> Checked<Self> {
-        let weights = model.replaceable();
+        let names = SavedNames::new(folder, model);
         let ports = port_names(graph);
-        let kinds = StateKinds::of(folder);
         let files = if folder.is_dir() { npy::files_in(folder)? } else { Vec::new() };
 
         let mut stale = Vec::new();
         let mut is_occupied = false;
         for NpyEntry { name, path, .. } in files {
-            let is_of_model = weights.contains(&name) || kinds.is_state(&name, &weights);
-            if saved.contains(&name) {
+            let is_of_model = names.is_of_model(&name) || !names.formerly_called(&name).is_empty();
+            if saved.contains(&name) || loaded.left_out.contains_key(&name) {
                 is_occupied = true;
             } else if is_of_model && !ports.contains(&*name) {
                 is_occupied = true;
                 stale.push(path);
             }
         }
-        let kind_list = kind_list(saved, &weights);
-        Ok(Self { folder: folder.into(), stale, is_occupied, kind_list })
+        let mut copies = Vec::new();
+        for (name, from) in &loaded.left_out {
+            let to = npy::path_for(folder, name);
+            if !is_same_file(from, &to) {
+                copies.push(FileCopy { from: from.clone(), to });
+            }
+        }
+        let kind_list = names.kind_list(saved.iter().copied().chain(loaded.left_out.keys()));
+        Ok(Self { folder: folder.into(), stale, copies, is_occupied, kind_list })
     }
 
-    pub(crate) fn stale(&self) -> &[PathBuf] {
-        &self.stale
+    /// The files that [`Self::stage_rest`] removes or writes over.
+    pub(crate) fn replaced(&self) -> impl Iterator<Item = &PathBuf> {
+        self.stale.iter().chain(self.copies.iter().map(|copy| &copy.to))
     }
 
     /// Refuses to put values that are not finite in place of a checkpoint. `parts` are the bytes of
@@ -97,8 +119,13 @@ impl Checkpoint {
         file.read()
     }
 
-    /// Stages the removal of the stale files, and the new list of the kinds of state.
-    pub(crate) fn stage_cleanup(&self, staged: &mut Staged) -> Checked<()> {
+    /// Stages all but the run's own tensors: the copies, the removal of the stale files, and the
+    /// new list of the kinds of state.
+    pub(crate) fn stage_rest(&self, staged: &mut Staged) -> Checked<()> {
+        for FileCopy { from, to } in &self.copies {
+            let mut file = tuck_files::open(from).map_err(|error| unreadable(from, error))?;
+            staged.add(to, |writer| io::copy(&mut file, writer).map(drop))?;
+        }
         for path in &self.stale {
             staged.remove(path)?;
         }

@@ -4,6 +4,7 @@ use std::fs::Metadata;
 use std::path::Path;
 
 use bytes::Bytes;
+use tuck_ir::Name;
 use tuck_ops::Checked;
 
 use crate::database::Db;
@@ -13,6 +14,13 @@ use crate::files::bytes;
 pub(crate) struct ModelFolder<'a> {
     pub(crate) db: &'a dyn Db,
     pub(crate) model: &'a Path,
+}
+
+impl ModelFolder<'_> {
+    /// The path by which the database knows the file at this location.
+    pub(crate) fn path_of(&self, location: &str) -> Name {
+        self.model.with_file_name(location).to_string_lossy().as_ref().into()
+    }
 }
 
 impl tuck_import::Folder for ModelFolder<'_> {
@@ -43,8 +51,7 @@ impl tuck_import::Folder for ModelFolder<'_> {
     }
 
     fn read(&self, location: &str) -> Checked<Bytes> {
-        let path = self.model.with_file_name(location);
-        let file = self.db.file(&path.to_string_lossy().as_ref().into());
+        let file = self.db.file(&self.path_of(location));
         bytes(self.db, file)
             .cloned()
             .map_err(|error| error.help("put the model's external data beside it"))

@@ -43,10 +43,14 @@ pub trait Host: Send + Sync {
     }
 
     /// The metadata of a file in which a model keeps external data, if it exists. It is asked for
-    /// every such file, even one that compiling never reads.
+    /// each file that holds an imported tensor, even one that compiling never reads.
     fn external_data(&self, path: &Path) -> Option<Metadata> {
         path.metadata().ok()
     }
+
+    /// Is told of each file that a model names, even in a part that is not imported. No result may
+    /// replace such a file.
+    fn protect(&self, _path: &Path) {}
 
     /// The paths of the embedded files, in order.
     fn built_in(&self) -> Vec<Name>;

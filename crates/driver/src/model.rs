@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use tuck_import::{Bindings, InputInfo, ModelReader, Ports, WeightData};
+use tuck_import::{Bindings, InputInfo, Inventory, ModelReader, Ports, WeightData};
 use tuck_ir::syntax::Form;
-use tuck_ir::{Diagnostic, Limit, Name, Plan, QuantizedPorts, Roles};
+use tuck_ir::{Diagnostic, Graph, Limit, Name, Plan, QuantizedPorts, Roles};
 use tuck_ops::{Checked, Elaborated, Interface, MAIN, Oracle, assign_remote_buffers};
 use tuck_passes::{Promoting, Promotions};
 use tuck_program::Program;
@@ -35,6 +35,8 @@ pub struct Model {
     pub roles: Roles,
     /// The values that are weights here, but not in the file.
     pub promotions: Promotions,
+    /// The weights of the whole file, including any that `ir` leaves out.
+    pub inventory: Inventory,
 }
 
 impl Model {
@@ -47,6 +49,7 @@ impl Model {
             quantized: QuantizedPorts::new(),
             roles: Roles::new(),
             promotions: Promotions::default(),
+            inventory: Inventory::default(),
         }
     }
 
@@ -104,6 +107,9 @@ impl ModelLoader<'_> {
             bind_declared_floats(&mut bindings, &onnx.inputs());
         }
         let folder = ModelFolder { db, model: Path::new(&**path) };
+        for location in onnx.external_files() {
+            db.host().protect(&folder.model.with_file_name(location));
+        }
         let imported = onnx.import(&self.oracle, &folder, &bindings, interface)?;
 
         let ir = Ir::from(assign_remote_buffers(&self.oracle, imported.graph)?);
@@ -112,6 +118,7 @@ impl ModelLoader<'_> {
             weights: Some(imported.weights),
             fixed: imported.fixed,
             roles: imported.roles,
+            inventory: completed(imported.inventory, ir.graph()),
             ..Model::new(ir)
         })
     }
@@ -124,6 +131,7 @@ impl ModelLoader<'_> {
         }
 
         let Elaborated { mut graph, storage } = self.typed_graph()?;
+        let inventory = inventory_of_text(&graph);
         let ir = match storage {
             None => {
                 if !interface.is_empty() {
@@ -138,7 +146,7 @@ impl ModelLoader<'_> {
         };
         check_size(&self.oracle, &ir)?;
         check_written_storage(&self.oracle, &ir)?;
-        Ok(Model::new(ir))
+        Ok(Model { inventory, ..Model::new(ir) })
     }
 
     /// The graph of the text that the request names.
@@ -165,7 +173,10 @@ impl ModelLoader<'_> {
     /// Makes a weight of all that is to be trained or replaced. A plan stays as it is.
     fn promote_weights(&self, model: &mut Model) -> Checked<()> {
         let autodiff = setup::autodiff(self.db, self.setup).clone()?;
-        let replaced = &self.request.replaced;
+        let mut replaced = self.request.replaced.clone();
+        for name in &self.request.replaced {
+            replaced.extend(model.inventory.formerly_called(name).cloned());
+        }
         let stores_weights = model.weights.is_some();
         let Ir::Graph(graph) = &model.ir else { return Ok(()) };
         if !stores_weights && autodiff.is_none() && replaced.is_empty() {
@@ -175,7 +186,7 @@ impl ModelLoader<'_> {
             roles: &model.roles,
             stores_weights,
             autodiff: autodiff.as_ref(),
-            replaced,
+            replaced: &replaced,
         };
         let (graph, promotions) = tuck_passes::promote(&self.oracle, graph, asked)?;
         model.ir = graph.into();
@@ -199,6 +210,29 @@ impl ModelLoader<'_> {
 /// Decodes a model's file. This is the one place that knows which crate reads which format.
 fn decode(db: &dyn Db, file: File) -> Checked<impl ModelReader> {
     tuck_onnx::Model::decode(file.path(db), bytes(db, file)?.clone())
+}
+
+/// A reader's inventory, with the statistics that promotion may add, and with former names only for
+/// weights. `graph` is the part that was imported.
+fn completed(mut inventory: Inventory, graph: &Graph) -> Inventory {
+    let Inventory { weights, former_names, .. } = &mut inventory;
+    let statistics: Vec<Name> = weights.iter().map(|it| tuck_passes::statistic_name(it)).collect();
+    weights.extend(statistics);
+    let imported = tuck_passes::replaceable(graph);
+    let is_weight = |name: &Name| weights.contains(name) || imported.contains(name);
+    former_names.retain(|former, current| !is_weight(former) && current.iter().all(is_weight));
+    inventory
+}
+
+/// The inventory of a text's graph, before any of it is left out.
+fn inventory_of_text(graph: &Graph) -> Inventory {
+    let mut weights = tuck_passes::replaceable(graph);
+    // An output's file may share a folder with a checkpoint, and is no part of it.
+    for output in graph.results() {
+        weights.remove(&output.name);
+    }
+    let inputs = graph.weights().map(|(_, weight)| weight.name.clone()).collect();
+    Inventory { weights, inputs, ..Inventory::default() }
 }
 
 /// Binds floats to the inputs for which the caller has quantized integers. The importer must see
@@ -242,6 +276,19 @@ fn check_written_storage(oracle: &dyn Oracle, ir: &Ir) -> Checked<()> {
 }
 
 impl Database {
+    /// The files of a model's external data that compiling has read so far, or has tried to.
+    pub fn external_sources(&self, request: &Request) -> Vec<Name> {
+        let path = &request.model;
+        if !matches!(ModelFormat::of(path), Ok(ModelFormat::Onnx)) {
+            return Vec::new();
+        }
+        let Ok(onnx) = decode(self, self.file(path)) else { return Vec::new() };
+        let folder = ModelFolder { db: self, model: Path::new(&**path) };
+        let read = self.paths();
+        let named = onnx.external_files().into_iter().map(|location| folder.path_of(location));
+        named.filter(|file| read.contains(file)).collect()
+    }
+
     /// What the caller of an ONNX model may supply, before its dimensions are known. A text has
     /// nothing to bind, and so lists nothing.
     pub fn onnx_ports(&self, request: &Request) -> Checked<Ports> {

@@ -24,6 +24,13 @@ impl Importer<'_, '_> {
         }
     }
 
+    /// Whether the values that the caller gives or fixes may decide a condition.
+    pub fn may_caller_decide(&mut self, condition: Value) -> bool {
+        // A fixed input is a constant like any other by now, so every one is suspected.
+        !self.interface.fixed.is_empty()
+            || self.statics.dependence(self.builder.graph(), condition).on_input
+    }
+
     /// Checks that these values may be computed even if their branch is not taken. If one may not,
     /// it gives the reason in words.
     pub fn check_harmless(&self, values: &[Value]) -> Result<(), String> {

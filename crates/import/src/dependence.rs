@@ -88,6 +88,11 @@ impl<'g> SourceInputs<'g> {
         Self { inputs: nodes.filter(|node| matches!(node.op.kind(), OpKind::Input)).collect() }
     }
 
+    /// Whether any of them is more than a single number.
+    pub(crate) fn has_several_elements(&self) -> bool {
+        self.inputs.iter().any(|input| input.ty.elements() > 1)
+    }
+
     /// The advice to fix these inputs, if they all look like settings.
     pub(crate) fn advice_to_fix(&self) -> Option<String> {
         if self.inputs.is_empty() || !self.inputs.iter().all(|input| looks_like_setting(input)) {

@@ -6,6 +6,7 @@ use tuck_ops::{Branch, Builder, Interface, Oracle};
 
 use crate::calls::InlinedCall;
 use crate::declared::Bindings;
+use crate::inventory::Inventory;
 use crate::roles::NameHint;
 use crate::statics::StaticValues;
 use crate::stored::StoredTensors;
@@ -31,6 +32,8 @@ pub struct Importer<'o, 'm> {
     pub statics: StaticValues<'m>,
     /// The faults so far. A reader goes on after one, so that the user learns of several at once.
     pub errors: Vec<Diagnostic>,
+    /// The weights of the whole model, which the reader lists.
+    pub inventory: Inventory,
     pub(crate) format: ModelFormat,
     pub(crate) bindings: &'m Bindings,
     pub(crate) interface: &'m Interface,
@@ -57,6 +60,7 @@ impl<'o, 'm> Importer<'o, 'm> {
             builder: Builder::new(oracle),
             statics: StaticValues::new(StoredTensors::new(files), bindings),
             errors: Vec::new(),
+            inventory: Inventory::default(),
             format,
             bindings,
             interface,

@@ -21,12 +21,15 @@ mod dependence;
 mod dims;
 mod importer;
 mod inputs;
+mod inventory;
 mod outputs;
 mod roles;
 mod settle;
 mod statics;
 mod stored;
 mod weight_data;
+
+use std::collections::BTreeSet;
 
 use tuck_ir::Diagnostic;
 use tuck_ops::{Interface, Library, Oracle};
@@ -35,6 +38,7 @@ pub use declared::{Bindings, DeclaredElement, DeclaredInput, DeclaredType, Dim, 
 pub use dependence::Dependence;
 pub use importer::{Importer, ModelFormat};
 pub use inputs::AddedInput;
+pub use inventory::Inventory;
 pub use outputs::{MAX_SUGGESTED_OUTPUTS, output_refusal};
 pub use roles::{NameHint, TensorUsage};
 pub use settle::Imported;
@@ -46,6 +50,10 @@ pub use weight_data::{Folder, WeightData, tensor_from_bytes};
 pub trait ModelReader {
     /// All the inputs that the model declares, the optional ones included.
     fn inputs(&self) -> Vec<InputInfo>;
+
+    /// Every file of external data that the model names, even in a part that is never imported.
+    /// Each is a path from the model's directory, which has not been checked.
+    fn external_files(&self) -> BTreeSet<&str>;
 
     /// What a caller may supply under this interface, and what it may not.
     fn ports(&self, library: &Library, interface: &Interface) -> Ports;

@@ -1,9 +1,10 @@
 //! Checking a model's outputs, and suggesting others where only a part of it imports.
 
-use tuck_ir::{Cause, Diagnostic, Name, Output, Value};
+use tuck_ir::{Cause, DType, Diagnostic, Name, Output, Value};
 use tuck_ops::return_options;
 
 use crate::declared::DeclaredType;
+use crate::dependence::SourceInputs;
 use crate::importer::Importer;
 
 /// The most values that a message suggests for `--return`.
@@ -48,6 +49,11 @@ impl Importer<'_, '_> {
                 names.push(&candidate.name);
             }
         }
+        // A single number is mostly a detail beside the tensors, unless it is all that there is.
+        if names.is_empty() {
+            let number = frontier.iter().find(|candidate| self.sums_up_data(candidate.value));
+            names.extend(number.map(|number| &*number.name));
+        }
         names.truncate(MAX_SUGGESTED_OUTPUTS);
         if !names.is_empty() {
             self.suggested_returns = Some(return_options(names));
@@ -59,6 +65,13 @@ impl Importer<'_, '_> {
         let node = &self.builder[value];
         let is_computed = !node.op.is_source() && node.ty.elements() > 1;
         is_computed && self.statics.dependence(self.builder.graph(), value).on_input
+    }
+
+    /// Whether a value is a number that is computed from a whole tensor of input, as a class is.
+    fn sums_up_data(&self, value: Value) -> bool {
+        let node = &self.builder[value];
+        let is_number = node.ty.elements() == 1 && node.ty.dtype != DType::Bool;
+        is_number && SourceInputs::of(self.builder.graph(), value).has_several_elements()
     }
 }
 

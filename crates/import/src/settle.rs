@@ -16,6 +16,7 @@ use tuck_ops::{Branch, Checked, Oracle, guard_branches, primitive, prune, withou
 use crate::calls::restore_calls;
 use crate::dependence::merge_refusals;
 use crate::importer::{Importer, ModelFormat};
+use crate::inventory::Inventory;
 use crate::outputs::add_suggestion;
 use crate::roles::{NameHint, is_extreme, role_of_number};
 use crate::statics::StaticValues;
@@ -33,6 +34,8 @@ pub struct Imported {
     pub fixed: Vec<Name>,
     /// What the file shows of its stored tensors.
     pub roles: Roles,
+    /// The weights of the whole model, including any that the graph leaves out.
+    pub inventory: Inventory,
 }
 
 impl Importer<'_, '_> {
@@ -78,7 +81,7 @@ impl Importer<'_, '_> {
 
         let kept: BTreeSet<&Name> = graph.weights().map(|(_, node)| &node.name).collect();
         weights.retain(|name, _| kept.contains(name));
-        Ok(Imported { graph, weights, fixed, roles })
+        Ok(Imported { graph, weights, fixed, roles, inventory: self.inventory })
     }
 }
 

@@ -1,6 +1,6 @@
 //! The file system, as the database reads it. The built-in YAML files are embedded in the binary.
 
-use std::fs::{self, Metadata};
+use std::fs;
 use std::io::{self, Read, Seek};
 use std::path::Path;
 use std::sync::Arc;
@@ -76,11 +76,10 @@ impl Host for Disk {
         Ok(self.read_contents(path)?.bytes)
     }
 
-    fn external_data(&self, path: &Path) -> Option<Metadata> {
-        let metadata = path.metadata().ok()?;
-        // The file may never be opened, but no command may replace it.
-        ledger::enter(path, &metadata);
-        Some(metadata)
+    fn protect(&self, path: &Path) {
+        if let Ok(metadata) = path.metadata() {
+            ledger::enter(path, &metadata);
+        }
     }
 
     fn built_in(&self) -> Vec<Name> {

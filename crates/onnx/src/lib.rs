@@ -7,6 +7,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `proto`, `tensors`, `model` | Decode the file |
+//! | `external` | Lists the files that it names |
 //! | `schema` | Says what each operator may have in each opset |
 //! | `walk` | Visits the nodes, inlines functions and unrolls loops |
 //! | `conversion` | Hands one node's inputs and attributes to a converter |
@@ -19,6 +20,7 @@ mod conversion;
 mod convert;
 mod demand;
 mod errors;
+mod external;
 mod model;
 mod order;
 mod proto;

@@ -16,6 +16,7 @@ pub struct Model {
     pub(crate) graph: proto::Graph,
     pub(crate) opsets: Vec<proto::Opset>,
     pub(crate) functions: Vec<proto::Function>,
+    pub(crate) training: Vec<proto::TrainingInfo>,
     pub(crate) bytes: Bytes,
 }
 
@@ -23,7 +24,7 @@ impl Model {
     /// Decodes the bytes of `file`, which is named only in diagnostics.
     pub fn decode(file: &Name, bytes: Bytes) -> Checked<Self> {
         let decoded = proto::Model::decode(bytes.clone());
-        let proto::Model { ir_version, graph, opsets, functions } =
+        let proto::Model { ir_version, graph, opsets, training, functions } =
             decoded.map_err(|error| not_a_model(file, &bytes, &error.to_string()))?;
         let graph = graph.ok_or_else(|| not_a_model(file, &bytes, "it has no graph"))?;
         if ir_version > NEWEST_IR_VERSION {
@@ -34,7 +35,7 @@ impl Model {
             let help = "save the model with an older `ir_version`";
             return Err(Diagnostic::error("opset", message).help(help));
         }
-        Ok(Self { ir_version, graph, opsets, functions, bytes })
+        Ok(Self { ir_version, graph, opsets, functions, training, bytes })
     }
 }
 

@@ -16,8 +16,19 @@ pub(crate) struct Model {
     pub graph: Option<Graph>,
     #[prost(message, repeated, tag = "8")]
     pub opsets: Vec<Opset>,
+    #[prost(message, repeated, tag = "20")]
+    pub training: Vec<TrainingInfo>,
     #[prost(message, repeated, tag = "25")]
     pub functions: Vec<Function>,
+}
+
+/// It is never imported, but it may name files of external data.
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct TrainingInfo {
+    #[prost(message, optional, tag = "1")]
+    pub initialization: Option<Graph>,
+    #[prost(message, optional, tag = "2")]
+    pub algorithm: Option<Graph>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -104,6 +115,10 @@ pub(crate) struct Attribute {
     pub ints: Vec<i64>,
     #[prost(bytes = "vec", repeated, tag = "9")]
     pub texts: Vec<Vec<u8>>,
+    #[prost(message, repeated, tag = "10")]
+    pub tensors: Vec<Tensor>,
+    #[prost(message, repeated, tag = "11")]
+    pub graphs: Vec<Graph>,
     /// Which of the fields above holds the value.
     #[prost(int32, tag = "20")]
     pub kind: i32,
@@ -112,6 +127,8 @@ pub(crate) struct Attribute {
     pub reference: String,
     #[prost(message, optional, boxed, tag = "22")]
     pub sparse: Option<Box<Sparse>>,
+    #[prost(message, repeated, tag = "23")]
+    pub sparse_tensors: Vec<Sparse>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -249,9 +266,14 @@ impl Graph {
         self.inputs.iter().filter(|input| !initialized.contains(&*input.name)).collect()
     }
 
-    pub(crate) fn initializer_names(&self) -> impl Iterator<Item = &str> {
+    /// The tensors that bear the initializers' names. A sparse one is given by its values.
+    pub(crate) fn named_tensors(&self) -> impl Iterator<Item = &Tensor> {
         let sparse = self.sparse_initializers.iter().map(|sparse| &sparse.values);
-        self.initializers.iter().chain(sparse).map(|tensor| tensor.name.as_str())
+        self.initializers.iter().chain(sparse)
+    }
+
+    pub(crate) fn initializer_names(&self) -> impl Iterator<Item = &str> {
+        self.named_tensors().map(|tensor| tensor.name.as_str())
     }
 
     /// Every name that the graph itself defines, without those of the graphs within it.
@@ -285,6 +307,11 @@ impl Node {
     /// The names of the outputs that are not left out.
     pub(crate) fn output_names(&self) -> impl Iterator<Item = &str> {
         self.named_outputs().map(|output| output.name)
+    }
+
+    /// What the values within a call or a construct are named after: its first output.
+    pub(crate) fn stem(&self) -> &str {
+        self.output_names().next().unwrap_or(&self.op)
     }
 
     pub(crate) fn has_output(&self) -> bool {

@@ -1,5 +1,7 @@
 //! What the rest of tuck may ask of an ONNX model.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashSet;
 use tuck_import::{
     Bindings, DeclaredInput, Folder, Imported, Importer, InputInfo, ModelFormat, ModelReader, Ports,
@@ -9,7 +11,7 @@ use tuck_ops::{Interface, Library, Oracle};
 
 use crate::demand::Wanted;
 use crate::model::Model;
-use crate::{roles, walk};
+use crate::{external, roles, walk};
 
 const ONNX: ModelFormat =
     ModelFormat { external_data_code: "onnx-external", name_hint: roles::name_hint };
@@ -18,6 +20,10 @@ impl ModelReader for Model {
     fn inputs(&self) -> Vec<InputInfo> {
         let inputs = walk::declared_inputs(&self.graph, None);
         inputs.iter().map(DeclaredInput::info).collect()
+    }
+
+    fn external_files(&self) -> BTreeSet<&str> {
+        external::files(self)
     }
 
     fn ports(&self, library: &Library, interface: &Interface) -> Ports {

@@ -44,6 +44,9 @@ pub(crate) struct GraphScope<'s, 'm> {
     pub call_attributes: Attributes<'m>,
     /// What the names of its values start with in tuck's graph. The main graph has no prefix.
     pub prefix: String,
+    /// What they start with in older checkpoints, which don't label branches. There is none within
+    /// a branch that the caller may decide on, since such a checkpoint may be of the other.
+    pub former_prefix: Option<String>,
     /// The version of ONNX's own operators, if the model imports any.
     pub opset: Option<i64>,
     /// How many calls, branches and loops it lies in.
@@ -57,6 +60,11 @@ pub(crate) struct GraphScope<'s, 'm> {
 impl<'m> GraphScope<'_, 'm> {
     pub(crate) fn is_main(&self) -> bool {
         self.depth == 0
+    }
+
+    /// The [`former_prefix`](Self::former_prefix) of a graph or a call that `node` holds.
+    pub(crate) fn former_prefix_within(&self, node: &Node, label: &str) -> Option<String> {
+        Some(format!("{}{}/{label}", self.former_prefix.as_ref()?, node.stem()))
     }
 
     pub(crate) fn needs_name(&self, name: &str) -> bool {

@@ -106,6 +106,10 @@ impl proto::Tensor {
         tensor_type(self.dtype, &self.dims)
     }
 
+    pub(crate) fn is_float(&self) -> bool {
+        tensor_type(self.dtype, &[]).is_ok_and(|ty| ty.dtype.is_float())
+    }
+
     /// Where the elements are. It leaves them untouched if they lie densely in `file`, which is the
     /// whole model.
     pub(crate) fn locate(&self, file: &[u8]) -> Checked<WeightData> {
@@ -167,7 +171,7 @@ impl proto::Tensor {
     }
 
     fn external_data(&self, ty: &Type) -> Checked<WeightData> {
-        let Some(location) = self.external_entry("location").filter(|it| !it.is_empty()) else {
+        let Some(location) = self.external_file() else {
             return Err(malformed("its data is external, but no file is named"));
         };
         if let Some(length) = self.external_number("length")?
@@ -177,6 +181,11 @@ impl proto::Tensor {
         }
         let offset = self.external_number("offset")?.unwrap_or(0);
         Ok(WeightData::External { location: location.into(), offset })
+    }
+
+    /// The file that holds the elements, if they are external and one is named.
+    pub(crate) fn external_file(&self) -> Option<&str> {
+        self.external_entry("location").filter(|location| self.is_external && !location.is_empty())
     }
 
     /// If a key is given twice, the last entry holds.

@@ -96,6 +96,11 @@ impl FixedInput {
             FixedValue::Every(number) if !holds(ty.dtype, *number) => {
                 return Err(refuse(number.to_string(), format!("give {}", values_of(ty.dtype))));
             }
+            FixedValue::Every(number) if ty.dtype.is_integer() && may_be_rounded(*number) => {
+                let given = "so large a float, whose last digits may have been rounded";
+                let help = "write it as a whole number, with no point and no exponent";
+                return Err(refuse(given.into(), help.into()));
+            }
             FixedValue::Every(number) if ty.elements() == 1 => {
                 Tensor::from_fn(ty.clone(), |_| *number)
             }
@@ -119,6 +124,12 @@ fn holds(dtype: DType, number: Scalar) -> bool {
         (Scalar::Bool(_), _) => dtype == DType::Bool,
         (_, Some(element)) => element.as_f64().is_finite() == number.as_f64().is_finite(),
     }
+}
+
+/// Whether a number is a float so large that several whole numbers are read as it.
+fn may_be_rounded(number: Scalar) -> bool {
+    const FIRST_AMBIGUOUS: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+    matches!(number, Scalar::Float(float) if float.abs() >= FIRST_AMBIGUOUS)
 }
 
 /// What an element of this type can be, in words.

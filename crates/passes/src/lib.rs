@@ -41,5 +41,5 @@ pub use select::select;
 pub use shard::{Sharded, shard};
 pub use training::{
     Promoting, Promotions, Start, add_loss, add_optimiser, check_formulas, promote, replaceable,
-    statistics,
+    statistic_name, statistics,
 };

@@ -4,15 +4,25 @@
 pub(crate) const SQUEEZENET: &str =
     concat!(env!("CARGO_MANIFEST_DIR"), "/tests/models/squeezenet1_1.onnx");
 
-/// A protobuf field that holds a string or a message of under 128 bytes.
-fn field(number: u8, content: impl AsRef<[u8]>) -> Vec<u8> {
-    let length = i8::try_from(content.as_ref().len()).unwrap();
-    [&[number << 3 | 2, length as u8], content.as_ref()].concat()
+fn varint(mut value: usize) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    while value >= 0x80 {
+        bytes.push(value as u8 | 0x80);
+        value >>= 7;
+    }
+    bytes.push(value as u8);
+    bytes
 }
 
-/// A protobuf field that holds an integer under 128.
-fn integer(number: u8, value: u8) -> Vec<u8> {
-    vec![number << 3, value]
+/// A protobuf field that holds a string or a message.
+pub(crate) fn field(number: usize, content: impl AsRef<[u8]>) -> Vec<u8> {
+    let content = content.as_ref();
+    [&varint(number << 3 | 2), &varint(content.len()), content].concat()
+}
+
+/// A protobuf field that holds an integer.
+pub(crate) fn integer(number: usize, value: u8) -> Vec<u8> {
+    [varint(number << 3), varint(value.into())].concat()
 }
 
 /// `y = Mul(x, w)`, where `x` is `f32[rows, 2]`, `rows` is a number or a name, and `w` is an inline

@@ -216,6 +216,19 @@ fn an_onnx_model_may_be_cut_short_and_rewritten_in_place() {
 }
 
 #[test]
+fn it_follows_external_data_that_holds_a_constant() {
+    let folder = Folder::new();
+    let data = |shape: [i64; 2]| [vec![0; 8], shape.map(i64::to_le_bytes).concat()].concat();
+    folder.save("a.onnx", onnx::reshaping("a.data"));
+    let tuck = folder.watch("a.onnx --after 0");
+    tuck.says(&["can't read `a.data`"]);
+    folder.save("a.data", data([2, 1]));
+    tuck.says(&["a.data changed", "[2, 1]"]);
+    folder.save("a.data", data([1, 2]));
+    tuck.says(&["a.data changed", "[1, 2]"]);
+}
+
+#[test]
 fn it_refuses_to_write_over_a_file_that_it_watches() {
     let folder = Folder::new();
     let output = folder.command("model.tuck --watch -o ./model.tuck").output().unwrap();

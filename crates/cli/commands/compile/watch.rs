@@ -68,10 +68,15 @@ pub(super) fn watch(
         let compile = || {
             // The clone must be dropped with the worker, since changing a file waits for that.
             let session = worker_session;
-            match session.db.cancellable(|_| reporter.round(&session, &header)) {
-                Some(()) => tell(format!("watching {}\n", counted(sources.len(), "file"))),
-                None => host.clear_spinner(),
-            }
+            let finished = session.db.cancellable(|_| {
+                reporter.round(&session, &header);
+                // Only compiling shows which files of external data hold constants.
+                session.db.external_sources(&header.request)
+            });
+            let Some(external) = finished else { return host.clear_spinner() };
+            let followed: BTreeSet<&Name> = sources.iter().chain(&external).collect();
+            watcher.follow(followed.iter().map(|path| &***path));
+            tell(format!("watching {}\n", counted(followed.len(), "file")));
         };
         let changed = thread::scope(|scope| {
             let builder = thread::Builder::new().stack_size(COMPILER_STACK_BYTES);
@@ -90,7 +95,7 @@ fn unwatchable(why: impl std::fmt::Display) -> Diagnostic {
         .help("raise the system's limit on watches, or leave `--watch` out")
 }
 
-/// Waits until some of the sources have new contents, loads them, and gives their paths.
+/// Waits until some of the followed files have new contents, loads them, and gives their paths.
 fn wait_for_change(
     db: &mut Database,
     changes: &Receiver<Changes>,
@@ -103,10 +108,10 @@ fn wait_for_change(
         if let Some((folder, why)) = refused.first() {
             return Err(unwatchable(format_args!("`{}`: {why}", folder.display())));
         }
-        for source in sources {
-            let is_touched = files.iter().any(|file| file == Path::new(&**source));
-            if is_touched && db.reload(source) {
-                changed.push(source.clone());
+        for path in db.paths() {
+            let is_touched = files.iter().any(|file| file == Path::new(&*path));
+            if is_touched && db.reload(&path) {
+                changed.push(path);
             }
         }
     }

@@ -58,7 +58,7 @@ impl<'g> OutputFiles<'g> {
         if let Some(folder) = save {
             let weight_files = checkpoint_files(graph, folder, weights)?;
             let saved: BTreeSet<&Name> = weight_files.iter().map(|file| file.name).collect();
-            checkpoint = Some(Checkpoint::new(folder, model, graph, &saved)?);
+            checkpoint = Some(Checkpoint::new(folder, model, graph, &saved, weights)?);
             files.extend(weight_files);
         }
         Ok(Self { files: without_repeats(files)?, checkpoint })
@@ -71,8 +71,8 @@ impl<'g> OutputFiles<'g> {
     /// Refuses now any file that could not be written or removed after the run.
     pub(super) fn check_replaceable(&self) -> Checked<()> {
         let written = self.files.iter().map(|file| &file.path);
-        let removed = self.checkpoint.iter().flat_map(Checkpoint::stale);
-        written.chain(removed).try_for_each(|path| check_replaceable(path))
+        let others = self.checkpoint.iter().flat_map(Checkpoint::replaced);
+        written.chain(others).try_for_each(|path| check_replaceable(path))
     }
 
     /// The outputs that are gathered, on whose order and sizes the ranks must agree.
@@ -116,7 +116,7 @@ impl<'g> OutputFiles<'g> {
         if let Some(checkpoint) = &self.checkpoint
             && job.is_leader()
         {
-            checkpoint.stage_cleanup(&mut staged)?;
+            checkpoint.stage_rest(&mut staged)?;
         }
         staged.commit()
     }

@@ -155,6 +155,11 @@ impl Arguments {
                 open(weight);
             }
         }
+        // A weight that this run leaves out may have its only values there too.
+        let imported = model.replaceable();
+        for weight in model.inventory.inputs.difference(&imported) {
+            _ = Npy::find(&self.inputs, weight);
+        }
     }
 
     /// Does the runs, and gives their median time in milliseconds.

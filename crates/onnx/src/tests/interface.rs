@@ -102,7 +102,7 @@ fn a_branch_is_cut_too_and_its_values_can_be_returned() {
     };
     merged(number(1)).returning("y").gives(&["f32[2] {1, 2}"]);
     merged(number(1)).returning("h").gives(&["f32[2] {-1, -2}"]);
-    merged(number(1)).returning("y/h").gives(&["f32[2] {-1, -2}"]);
+    merged(number(1)).returning("y/then/h").gives(&["f32[2] {-1, -2}"]);
     merged(number(0)).returning("h").is_refused(&["its branch is not taken"]);
     let mut open = merged(number(1)).returning("h");
     open.interface.fixed.clear();

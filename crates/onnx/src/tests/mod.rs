@@ -135,6 +135,7 @@ impl Case {
             ir_version: self.ir_version,
             graph: Some(self.graph.clone()),
             opsets: self.opsets.iter().map(opset).collect(),
+            training: Vec::new(),
             functions: self.functions.clone(),
         };
         model.encode_to_vec()

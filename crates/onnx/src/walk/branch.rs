@@ -11,15 +11,15 @@ use crate::scope::OnnxValue;
 
 /// One of the two branches.
 #[derive(Clone, Copy)]
-struct Arm {
+pub(super) struct Arm {
     /// The attribute that holds its graph.
-    attribute: &'static str,
-    /// What tells its values from the other branch's, where both are imported.
-    label: &'static str,
+    pub attribute: &'static str,
+    /// What tells its values from the other branch's, whether or not that is imported too.
+    pub label: &'static str,
 }
 
-const THEN: Arm = Arm { attribute: "then_branch", label: "then/" };
-const ELSE: Arm = Arm { attribute: "else_branch", label: "else/" };
+pub(super) const THEN: Arm = Arm { attribute: "then_branch", label: "then/" };
+pub(super) const ELSE: Arm = Arm { attribute: "else_branch", label: "else/" };
 
 /// A branch that was imported without knowing whether it is taken.
 struct SpeculatedArm {
@@ -54,7 +54,8 @@ impl<'m> Walker<'_, 'm> {
             && let Some(holds) = self.importer.static_condition(condition)?
         {
             let arm = if holds { THEN } else { ELSE };
-            return self.walk_arm(owner, arm, "");
+            let is_always_taken = !self.importer.may_caller_decide(condition);
+            return self.walk_arm(owner, arm, is_always_taken);
         }
         self.walk_both_arms(owner, condition)
     }
@@ -95,7 +96,7 @@ impl<'m> Walker<'_, 'm> {
         &mut self,
         owner: &ConstructNode<'_, 'm>,
         arm: Arm,
-        label: &str,
+        is_always_taken: bool,
     ) -> Walked<Vec<OnnxValue>> {
         let graph = owner.graph(arm.attribute)?;
         let is_needed = |position: usize| {
@@ -104,9 +105,11 @@ impl<'m> Walker<'_, 'm> {
         let demand = self.wanted.as_ref().map(|wanted| {
             let needed = (0..graph.outputs.len()).filter(|&position| is_needed(position));
             let names = needed.map(|position| graph.outputs[position].name.as_str()).collect();
-            wanted.demand_of_branch(graph, &owner.prefix(label), names)
+            wanted.demand_of_branch(graph, &owner.prefix(arm.label), names)
         });
-        let mut results = self.walk_subgraph(owner, graph, label, Vec::new(), demand)?;
+        let former_label = is_always_taken.then_some("");
+        let mut results =
+            self.walk_subgraph(owner, graph, arm.label, former_label, Vec::new(), demand)?;
         for (position, result) in results.iter_mut().enumerate() {
             if !is_needed(position) {
                 *result = OnnxValue::Absent;
@@ -123,7 +126,7 @@ impl<'m> Walker<'_, 'm> {
         let first_value = self.importer.next_value();
         let first_inner_value = self.inner_values.len();
 
-        let walked = self.walk_arm(owner, arm, arm.label);
+        let walked = self.walk_arm(owner, arm, false);
 
         let errors = std::mem::replace(&mut self.importer.errors, outer_errors);
         let unsupported = std::mem::replace(&mut self.unsupported, outer_unsupported);

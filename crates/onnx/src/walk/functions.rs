@@ -66,6 +66,7 @@ impl<'m> Walker<'_, 'm> {
         let mut scope = GraphScope {
             call_attributes: caller.attributes_of(node),
             prefix: format!("{path}/"),
+            former_prefix: caller.former_prefix_within(node, ""),
             opset: schema::imported_opset(&function.opsets, caller.opset)?,
             depth: caller.depth + 1,
             ..GraphScope::default()

@@ -48,7 +48,10 @@ impl<'m> Walker<'_, 'm> {
         if let Some(value) = self.initializers.get(&address) {
             return value.clone();
         }
-        let name = self.graph_name(scope, &tensor.name);
+        // The survey stops at the limit on depth, which a later call may still keep within.
+        let surveyed = self.initializer_names.get(&address).cloned();
+        let name = surveyed.unwrap_or_else(|| self.fresh_name(scope, &tensor.name));
+        self.note_former_name(scope, &tensor.name, &name);
         let value = match self.store(initializer, &name) {
             Ok(value) => OnnxValue::Tensor(value),
             // A bad initializer matters only if something reads it.

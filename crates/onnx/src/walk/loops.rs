@@ -113,7 +113,8 @@ impl<'m> Walker<'_, 'm> {
         carried_count: usize,
     ) -> Walked<Vec<OnnxValue>> {
         let body = owner.graph("body")?;
-        let outputs = self.walk_subgraph(owner, body, &format!("{step}/"), inputs, None)?;
+        let label = format!("{step}/");
+        let outputs = self.walk_subgraph(owner, body, &label, Some(&label), inputs, None)?;
         if outputs.len() < carried_count {
             return Err(malformed("its body has too few outputs").into());
         }

@@ -16,6 +16,7 @@ mod ports;
 mod scan;
 mod sequences;
 mod subgraph;
+mod survey;
 
 use rustc_hash::FxHashMap;
 use tuck_import::{Imported, Importer};
@@ -26,6 +27,7 @@ pub(crate) use self::constructs::Construct;
 use self::functions::LocalFunctions;
 use self::ports::InnerValue;
 pub(crate) use self::ports::declared_inputs;
+use self::survey::Survey;
 use crate::convert::OperatorRecipe;
 use crate::demand::Wanted;
 use crate::errors::malformed;
@@ -38,16 +40,20 @@ use crate::{order, schema};
 
 /// Converts the whole model, or the part of it that the interface needs.
 pub(crate) fn import<'m>(
-    importer: Importer<'_, 'm>,
+    mut importer: Importer<'_, 'm>,
     model: &'m Model,
     interface: &'m Interface,
 ) -> Result<Imported, Vec<Diagnostic>> {
     let wanted = Wanted::new(model, importer.builder.oracle().library(), interface);
+    let functions = LocalFunctions::of(model);
+    let Survey { initializer_names, inventory } = Survey::of(&model.graph, &functions);
+    importer.inventory = inventory;
     let mut walker = Walker {
         importer,
         model,
         wanted,
-        functions: LocalFunctions::of(model),
+        functions,
+        initializer_names,
         recipes: FxHashMap::default(),
         initializers: FxHashMap::default(),
         usages: UsageTracker::default(),
@@ -58,6 +64,10 @@ pub(crate) fn import<'m>(
     let walked = walker.walk_main(interface);
 
     let Walker { mut importer, unsupported, .. } = walker;
+    // A name that the main graph has was never that of a value within it.
+    for name in model.graph.defined_names() {
+        importer.inventory.former_names.remove(name);
+    }
     // Missing operators come first, since they are what most often stops a model.
     if let Some(refusal) = unsupported.refusal() {
         importer.errors.insert(0, refusal);
@@ -78,6 +88,8 @@ struct Walker<'o, 'm> {
     /// The values to return, unless they are the model's own outputs.
     wanted: Option<Wanted<'m>>,
     functions: LocalFunctions<'m>,
+    /// By address, as the [`Survey`] has named them.
+    initializer_names: FxHashMap<*const proto::Tensor, Name>,
     /// A cache of [`OperatorRecipe::find`], which searches the library.
     recipes: FxHashMap<OpId<'m>, Option<OperatorRecipe<'o>>>,
     /// By address. The body of a loop is walked many times, but has its weights only once.
@@ -98,11 +110,15 @@ impl<'o, 'm> Walker<'o, 'm> {
         let mut scope = GraphScope {
             opset: schema::imported_opset(&model.opsets, implied_opset)?,
             demand: self.wanted.as_ref().map(|wanted| wanted.demand_of_main(graph)),
+            former_prefix: Some(String::new()),
             ..GraphScope::default()
         };
         // The main graph's values keep their names, so no generated name may take one first.
         for name in graph.defined_names() {
             self.importer.builder.names().reserve(&name.into());
+        }
+        for name in self.initializer_names.values() {
+            self.importer.builder.names().reserve(name);
         }
         self.define_inputs(graph, &mut scope)?;
         self.walk_graph(graph, &mut scope)?;
@@ -153,9 +169,7 @@ impl<'o, 'm> Walker<'o, 'm> {
             return Ok(self.convert_node(node, recipe, &inputs, scope));
         }
 
-        // The values within a call or a construct are named after its first output.
-        let first_output = node.output_names().next().unwrap_or(&node.op);
-        let path: Name = format!("{}{first_output}", scope.prefix).into();
+        let path: Name = format!("{}{}", scope.prefix, node.stem()).into();
         if let Some(function) = self.functions.called_by(node) {
             return self.inline_call(node, function, inputs, &path, scope);
         }
@@ -201,7 +215,23 @@ impl<'o, 'm> Walker<'o, 'm> {
 
     /// The name in tuck's graph of a value that has this name in its scope.
     fn graph_name(&mut self, scope: &GraphScope, name: &str) -> Name {
-        if scope.is_main() { name.into() } else { self.fresh_name(scope, name) }
+        if scope.is_main() {
+            return name.into();
+        }
+        let in_graph = self.fresh_name(scope, name);
+        self.note_former_name(scope, name, &in_graph);
+        in_graph
+    }
+
+    /// Notes what an older checkpoint calls a value in a branch that is always taken. The survey
+    /// can't tell which branch that is.
+    fn note_former_name(&mut self, scope: &GraphScope, name: &str, in_graph: &Name) {
+        if let Some(prefix) = &scope.former_prefix
+            && *prefix != scope.prefix
+        {
+            let former = format!("{prefix}{name}").into();
+            self.importer.inventory.former_names.insert(former, vec![in_graph.clone()]);
+        }
     }
 
     fn fresh_name(&mut self, scope: &GraphScope, stem: &str) -> Name {

@@ -53,11 +53,14 @@ impl<'m> ConstructNode<'_, 'm> {
 
 impl<'o, 'm> Walker<'o, 'm> {
     /// What a graph gives for these inputs. Outputs that the `demand` lacks are absent.
+    ///
+    /// `former_label` is the label in older checkpoints, if they can only mean this graph by it.
     pub(super) fn walk_subgraph(
         &mut self,
         owner: &ConstructNode<'_, 'm>,
         graph: &'m Graph,
         label: &str,
+        former_label: Option<&str>,
         inputs: Vec<OnnxValue>,
         demand: Option<NeededPart<'m>>,
     ) -> Walked<Vec<OnnxValue>> {
@@ -75,6 +78,8 @@ impl<'o, 'm> Walker<'o, 'm> {
             outer: Some(outer),
             call_attributes: outer.call_attributes.clone(),
             prefix: owner.prefix(label),
+            former_prefix: former_label
+                .and_then(|label| outer.former_prefix_within(owner.node, label)),
             opset: outer.opset,
             depth: outer.depth + 1,
             demand,

@@ -101,7 +101,7 @@ pub fn replaceable(graph: &Graph) -> BTreeSet<Name> {
 }
 
 /// The name of the weight that ops read as a statistic in place of this one.
-fn statistic_name(weight: &str) -> Name {
+pub fn statistic_name(weight: &str) -> Name {
     format!("{weight}.statistic").into()
 }
 

@@ -13,6 +13,7 @@ mod names;
 mod onnx_runtime;
 mod parameters;
 #[cfg(unix)]
+mod partial;
 mod protection;
 mod quantized;
 mod range;
