@@ -2,8 +2,8 @@
 //! interrupted.
 //!
 //! Each file is first written under a temporary name beside its destination, and all are renamed at
-//! the end. Every file that a command writes or removes goes through here, and so through
-//! [`check_replaceable`].
+//! the end. If a rename fails, those before it are undone. Every file that a command writes or
+//! removes goes through here, and so through [`check_replaceable`].
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -83,7 +83,7 @@ impl Staged {
 
     /// Moves every file to its destination. A link that is there is replaced, and not followed.
     ///
-    /// If a rename fails, those before it are not undone.
+    /// If a rename fails, those before it are undone. Removals come last, and undo nothing.
     pub(crate) fn commit(self) -> Checked<()> {
         ledger::check_mapped()?;
         self.undisturbed(Pending::commit)
@@ -104,10 +104,7 @@ impl Drop for Staged {
 impl Pending {
     /// Makes a temporary file beside `destination`.
     fn create(&mut self, destination: &Path) -> io::Result<File> {
-        let folder = match destination.parent() {
-            Some(parent) if !parent.as_os_str().is_empty() => parent,
-            _ => Path::new("."),
-        };
+        let folder = folder_of(destination);
         self.create_folder(folder)?;
         let old_permissions = match fs::metadata(destination) {
             Ok(old) if old.is_file() => Some(old.permissions()),
@@ -143,10 +140,14 @@ impl Pending {
         for path in destinations.chain(&self.removals) {
             check_replaceable(path)?;
         }
+        let mut renames = Vec::new();
         for PendingFile { temporary, destination } in self.files.drain(..) {
             self.removals.remove(&destination);
-            let renamed = temporary.persist(&destination);
-            renamed.map_err(|failure| unwritable(&destination, &failure.error))?;
+            let old = OldFile::keep(&destination);
+            if let Err(failure) = temporary.persist(&destination) {
+                return Err(undo_all(renames, unwritable(&destination, &failure.error)));
+            }
+            renames.push(Rename { destination, old });
         }
         self.new_folders.clear();
         self.removals.iter().try_for_each(|path| remove_now(path))
@@ -157,6 +158,68 @@ impl Pending {
         for folder in self.new_folders.drain(..).rev() {
             _ = fs::remove_dir(folder);
         }
+    }
+}
+
+/// A file that has been moved to its destination.
+struct Rename {
+    destination: PathBuf,
+    old: OldFile,
+}
+
+/// What was at a destination before.
+enum OldFile {
+    Absent,
+    /// A second link to the file. Dropping it removes that link.
+    Kept(TempPath),
+    /// The system would make no second link.
+    NotKept,
+}
+
+impl OldFile {
+    /// Links the file, and doesn't move it aside, so that `path` is never without one.
+    fn keep(path: &Path) -> Self {
+        if fs::symlink_metadata(path).is_err_and(|error| error.kind() == ErrorKind::NotFound) {
+            return Self::Absent;
+        }
+        let link = |temporary: &Path| fs::hard_link(path, temporary);
+        match tempfile::Builder::new().make_in(folder_of(path), link) {
+            Ok(linked) => Self::Kept(linked.into_temp_path()),
+            Err(_) => Self::NotKept,
+        }
+    }
+}
+
+impl Rename {
+    /// Puts back what was there, or says what is left.
+    fn undo(self) -> Result<(), String> {
+        let is_new = format!("`{}` is already the new file", self.destination.display());
+        match self.old {
+            OldFile::Absent => fs::remove_file(&self.destination).map_err(|_| is_new),
+            OldFile::NotKept => Err(is_new),
+            OldFile::Kept(link) => link.persist(&self.destination).map_err(|mut failure| {
+                // The link is now all that there is of the old file.
+                failure.path.disable_cleanup(true);
+                format!("{is_new}, and the old one is `{}`", failure.path.display())
+            }),
+        }
+    }
+}
+
+/// Undoes the renames, last first, and adds to `refusal` each that can't be undone.
+fn undo_all(renames: Vec<Rename>, mut refusal: Diagnostic) -> Diagnostic {
+    for rename in renames.into_iter().rev() {
+        if let Err(left) = rename.undo() {
+            refusal.message += &format!("\n{left}");
+        }
+    }
+    refusal
+}
+
+fn folder_of(file: &Path) -> &Path {
+    match file.parent() {
+        Some(parent) if !parent.as_os_str().is_empty() => parent,
+        _ => Path::new("."),
     }
 }
 
@@ -239,4 +302,50 @@ pub(crate) fn unwritable(path: &Path, why: &io::Error) -> Diagnostic {
         _ => "choose a place that you can write to, and that has room",
     };
     Diagnostic::error("unwritable", format!("can't write `{}`: {why}", path.display())).help(help)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn names_in(folder: &Path) -> Vec<String> {
+        let entries = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name());
+        let mut names: Vec<String> = entries.map(|name| name.into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+
+    /// Stages a replacement, a file in a new folder, a removal, and then the file `last`.
+    fn stage_changes(folder: &Path) -> Staged {
+        fs::write(folder.join("replaced"), "old").unwrap();
+        fs::write(folder.join("removed"), "old").unwrap();
+        let mut staged = Staged::default();
+        staged.add_text(&folder.join("replaced"), "new").unwrap();
+        staged.add_text(&folder.join("inner/added"), "new").unwrap();
+        staged.remove(&folder.join("removed")).unwrap();
+        staged.add_text(&folder.join("last"), "new").unwrap();
+        staged
+    }
+
+    #[test]
+    fn a_commit_leaves_only_the_new_files() {
+        let temporary = tempfile::tempdir().unwrap();
+        let folder = temporary.path();
+        stage_changes(folder).commit().unwrap();
+        assert_eq!(names_in(folder), ["inner", "last", "replaced"]);
+        assert_eq!(fs::read_to_string(folder.join("replaced")).unwrap(), "new");
+    }
+
+    #[test]
+    fn a_failed_rename_puts_the_old_files_back() {
+        let temporary = tempfile::tempdir().unwrap();
+        let folder = temporary.path();
+        let staged = stage_changes(folder);
+        // No file can be renamed over a folder.
+        fs::create_dir(folder.join("last")).unwrap();
+
+        assert_eq!(staged.commit().unwrap_err().code, "unwritable");
+        assert_eq!(names_in(folder), ["last", "removed", "replaced"]);
+        assert_eq!(fs::read_to_string(folder.join("replaced")).unwrap(), "old");
+    }
 }

@@ -5,7 +5,7 @@
 use std::iter::once;
 
 use serde_json::Value as Json;
-use tuck_config::Kind;
+use tuck_config::{Kind, SchemaType};
 
 use super::markdown::table;
 
@@ -19,7 +19,7 @@ pub(super) fn page() -> String {
     let mut text = INTRODUCTION.to_string();
     text += &type_section("## Pipeline", &schema);
     for (name, definition) in entries(&schema["$defs"]) {
-        if name == "Options" {
+        if *name == SchemaType::Options.name() {
             text += &engines_section();
         } else {
             text += &type_section(&format!("## {name}"), definition);
@@ -30,7 +30,8 @@ pub(super) fn page() -> String {
 
 /// The schema of each engine's options, whose title is the engine's name.
 pub(crate) fn engine_schemas() -> Vec<Json> {
-    items(&Kind::Pass.schema()["$defs"]["Options"]["anyOf"]).cloned().collect()
+    let options = &Kind::Pass.schema()["$defs"][&*SchemaType::Options.name()];
+    items(&options["anyOf"]).cloned().collect()
 }
 
 /// What a schema says that its value is for.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use tuck_driver::{Ir, Model, Request};
+use tuck_driver::{Ir, LOSS, Model, Request};
 use tuck_files::{is_same_file, ledger};
 use tuck_ir::{Diagnostic, Graph, Name, Node, counted, did_you_mean, listed};
 use tuck_ops::Checked;
@@ -84,7 +84,7 @@ impl<'a> SavedWeights<'a> {
             let shown = path.display();
             if weights.contains(&*name) {
                 self.in_folder.insert(name, saved_as);
-            } else if ports.contains(&*name) || &*name == "loss" {
+            } else if ports.contains(&*name) || &*name == LOSS {
                 // The outputs of training may be written beside its weights.
             } else if is_planned && names.is_imported(&name) {
                 let message = format!(

@@ -19,6 +19,7 @@ mod quantity;
 mod rule;
 mod schema;
 mod schema_parts;
+mod schema_type;
 mod target;
 mod training;
 mod yaml;
@@ -36,6 +37,7 @@ pub use pipeline::{
     Fix, GivenValue, Keep, ListedPass, Overrides, Pipeline, Returned, read_pipeline,
 };
 pub use rule::Rule;
+pub use schema_type::SchemaType;
 pub use target::Target;
 pub use training::{Hyperparameters, Loss, LossInput, NamedCode, Optimiser};
 pub use yaml::{Document, Outline, Word};

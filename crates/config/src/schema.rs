@@ -34,7 +34,7 @@ impl Kind {
         }
         match self {
             Self::Pipeline | Self::Target => allow_file_keys(&mut schema),
-            Self::Ops => allow_file_keys(&mut schema["$defs"]["Op"]),
+            Self::Ops => allow_file_keys(&mut schema["$defs"][&*OpFile::schema_name()]),
             // Each engine's options allow them already.
             Self::Pass => {}
         }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use tuck_config::{Engine, Keep, Pass, Priority, Target, options};
 use tuck_ir::syntax::Form;
-use tuck_ir::{Diagnostic, Function, FunctionBody, Graph, Name, Plan, Value, listed};
+use tuck_ir::{Cause, Diagnostic, Function, FunctionBody, Graph, Name, Plan, Value, listed};
 use tuck_lower::{Lowered, Lowering, Proof};
 use tuck_ops::{Checked, Oracle};
 use tuck_passes::{Fitting, Frozen, Measured, Outlining};
@@ -312,7 +312,7 @@ impl<'a> PassRunner<'a> {
         let unpacked = ir.lowered(oracle)?;
         let (program, proof) = tuck_lower::pack(&unpacked, alignment.0, options, &|| oracle.poll());
         let verdict = if proof == Proof::Optimal { "proved optimal" } else { "the best found" };
-        self.notes.push(Diagnostic::note("packing", verdict));
+        self.notes.push(Diagnostic::note("packing", verdict).because(Cause::Packed));
 
         // Only lowering can copy an input out of the way, and a written program is past that.
         if options.feedback

@@ -51,4 +51,4 @@ pub use ir::Ir;
 pub use locate::Located;
 pub use model::Model;
 pub use request::{Outcome, Request};
-pub use tuck_passes::Start;
+pub use tuck_passes::{LOSS, Start};

@@ -5,8 +5,8 @@
 
 use tuck_config::Outline;
 use tuck_ir::syntax::Unit;
-use tuck_ir::{Name, Site, Span};
-use tuck_ops::MAIN;
+use tuck_ir::{Name, Site, Span, named_after};
+use tuck_ops::{MAIN, effect_number};
 
 use crate::database::Database;
 use crate::format::ModelFormat;
@@ -56,14 +56,13 @@ fn definition(unit: &Unit, name: &str) -> Option<Span> {
         if let Some(defined) = unit.definitions().find(|defined| *defined.item == *stem) {
             return Some(defined.span.clone());
         }
-        stem = &stem[..stem.rfind(['.', '~'])?];
+        stem = named_after(stem)?;
     }
 }
 
-/// The statements that define no name give nodes called `effect`, `effect.1` and so on.
+/// Where the statement lies that defines no name, and whose node was given this one.
 fn nameless_statement(unit: &Unit, name: &str) -> Option<Span> {
-    let number: usize =
-        if name == "effect" { 0 } else { name.strip_prefix("effect.")?.parse().ok()? };
+    let number = effect_number(name)?;
     let mut nameless = unit.statements.iter().filter(|statement| statement.names.is_empty());
     Some(nameless.nth(number)?.extent.span.clone())
 }

@@ -22,8 +22,14 @@ pub enum Severity {
 pub enum Cause {
     /// None of those below.
     Other,
-    /// An expression names a value or an op that is not known.
+    /// An expression names a value that is not known.
     UnknownName,
+    /// Something calls an op that is not declared.
+    UnknownOp,
+    /// An op's name, or the ONNX op that it stands for, is taken.
+    DuplicateOp,
+    /// A file has no graph of the name that is to be compiled.
+    NoSuchGraph,
     /// Something is past a [`Limit`](crate::Limit).
     PastLimit,
     /// Something that must be known while compiling depends on data.
@@ -37,6 +43,11 @@ pub enum Cause {
     ReplicaStopped,
     /// A fault of tuck's own.
     Bug,
+    /// A decision that a value doesn't share an operand's bytes: as an in-place write, as a view,
+    /// or by holding it.
+    NotShared,
+    /// A pass has packed the arena. The message says how good the packing is.
+    Packed,
 }
 
 /// A place, and what to say of it.
@@ -61,6 +72,9 @@ pub struct Diagnostic {
     pub message: String,
     /// The places, the main one first.
     pub labels: Vec<Label>,
+    /// For [`Cause::NotShared`], the operand and the values that are in the way. Unlike labels,
+    /// these are not shown as places.
+    pub involved: Box<[Name]>,
     /// The fix.
     pub help: Option<String>,
     /// The fix as an edit, where it is to respell a word at the main place.
@@ -76,6 +90,7 @@ impl Diagnostic {
             cause: Cause::Other,
             message: message.into(),
             labels: Vec::new(),
+            involved: Box::default(),
             help: None,
             typo: None,
         }
@@ -84,11 +99,6 @@ impl Diagnostic {
     /// A refusal whose cause is [`Cause::Misuse`].
     pub fn misuse(code: &'static str, message: impl Into<String>) -> Self {
         Self { cause: Cause::Misuse, ..Self::error(code, message) }
-    }
-
-    /// A refusal whose cause is [`Cause::UnknownName`].
-    pub fn unknown_name(code: &'static str, message: impl Into<String>) -> Self {
-        Self { cause: Cause::UnknownName, ..Self::error(code, message) }
     }
 
     /// A doubt that stops nothing.
@@ -108,6 +118,11 @@ impl Diagnostic {
              round it",
         );
         Self { cause: Cause::Bug, ..error }
+    }
+
+    /// Sets the cause.
+    pub fn because(self, cause: Cause) -> Self {
+        Self { cause, ..self }
     }
 
     /// Adds a place.

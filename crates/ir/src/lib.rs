@@ -52,7 +52,7 @@ pub use help::{Help, Typo, did_you_mean, nearest};
 pub use insert::Inserter;
 pub use layout::{Layout, Placement, Share, TileSet};
 pub use limit::Limit;
-pub use name::{Name, Names};
+pub use name::{Name, Names, named_after};
 pub use op::{Op, OpKind, Piece, Whole};
 pub use origin::{Origin, Provenance};
 pub use overlap::Overlap;

@@ -41,6 +41,22 @@ impl Names {
             }
         }
     }
+
+    /// The number that [`Names::fresh`] put after `stem` to make `name`. It is 0 for `stem` itself.
+    pub fn number_of(name: &str, stem: &str) -> Option<usize> {
+        match name.strip_prefix(stem)? {
+            "" => Some(0),
+            suffix => suffix.strip_prefix('.')?.parse().ok(),
+        }
+    }
+}
+
+/// The name that this one is made from, if it has a suffix.
+///
+/// tuck names a value that it makes after the one that it serves. It adds a dot and a word or a
+/// number, as in `y.cut` and `y.1`, or a tilde and the number of a piece, as in `y~3`.
+pub fn named_after(name: &str) -> Option<&str> {
+    name.rsplit_once(['.', '~']).map(|(stem, _suffix)| stem)
 }
 
 impl<'a> FromIterator<&'a Name> for Names {

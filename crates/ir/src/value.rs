@@ -42,27 +42,3 @@ pub type ValueMap<T> = TiVec<Value, T>;
 
 /// The values that a node reads.
 pub type Operands = SmallVec<[Value; 4]>;
-
-// TRANSITIONAL: these let a `Vec` stand in for a `ValueMap` until every table is converted.
-impl<T> std::ops::Index<Value> for Vec<T> {
-    type Output = T;
-    fn index(&self, value: Value) -> &T {
-        &self[value.index()]
-    }
-}
-impl<T> std::ops::IndexMut<Value> for Vec<T> {
-    fn index_mut(&mut self, value: Value) -> &mut T {
-        &mut self[value.index()]
-    }
-}
-impl<T> std::ops::Index<Value> for [T] {
-    type Output = T;
-    fn index(&self, value: Value) -> &T {
-        &self[value.index()]
-    }
-}
-impl<T> std::ops::IndexMut<Value> for [T] {
-    fn index_mut(&mut self, value: Value) -> &mut T {
-        &mut self[value.index()]
-    }
-}

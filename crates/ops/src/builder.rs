@@ -209,12 +209,6 @@ impl<'a> Builder<'a> {
             outputs.into_iter().map(|(name, value)| Output::new(name, value)).collect();
         self.graph
     }
-
-    /// The graph, with the outputs of `old`, whose values have `moved` here.
-    pub fn finish_like(self, old: &Graph, moved: &[Value]) -> Graph {
-        let outputs = old.outputs.iter().map(|output| output.moved_to(moved[output.value.index()]));
-        Graph { outputs: outputs.collect(), ..self.graph }
-    }
 }
 
 impl Index<Value> for Builder<'_> {

@@ -49,7 +49,7 @@ pub use builder::{Builder, taken_names};
 pub use calls::{MAIN, call_results, function, function_name, inline_calls, map_functions};
 pub use code::{code_moves, link_code};
 pub use editor::{Editor, prune};
-pub use elaborate::{Elaborated, Elaboration, elaborate};
+pub use elaborate::{Elaborated, Elaboration, effect_number, elaborate};
 pub use exchange::{Direction, Exchange, Resource};
 pub use extract::{Stretch, extract_calls};
 pub use gradient::{Backward, Gradient};

@@ -40,6 +40,6 @@ pub use ports::quantized_ports;
 pub use select::select;
 pub use shard::{Sharded, shard};
 pub use training::{
-    Promoting, Promotions, Start, add_loss, add_optimiser, check_formulas, promote, replaceable,
-    statistic_name, statistics,
+    LOSS, Promoting, Promotions, Start, add_loss, add_optimiser, check_formulas, promote,
+    replaceable, statistic_name, statistics,
 };

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tuck_ir::{StorageKind, Value};
+use tuck_ir::{StorageKind, Value, ValueMap};
 use tuck_ops::{Checked, Oracle};
 
 use crate::{Buffer, Member, Program, Step};
@@ -18,12 +18,12 @@ pub struct LivePeak {
 
 impl Program {
     /// The bytes that are alive at each position of the schedule, over all tiles.
-    pub fn live_bytes(&self) -> Vec<usize> {
+    pub fn live_bytes(&self) -> ValueMap<usize> {
         self.profile(self.buffers.iter().flat_map(Buffer::members))
     }
 
     /// The bytes of these members that are alive at each position of the schedule.
-    pub fn profile<'a>(&self, members: impl Iterator<Item = &'a Member>) -> Vec<usize> {
+    pub fn profile<'a>(&self, members: impl Iterator<Item = &'a Member>) -> ValueMap<usize> {
         let node_count = self.plan.graph.nodes.len();
         // The extra entry is for the live ranges that end with the run.
         let mut changes = vec![0isize; node_count + 1];
@@ -33,7 +33,7 @@ impl Program {
             changes[lifetime.end] -= member.bytes.len() as isize;
         }
 
-        let mut profile = Vec::with_capacity(node_count);
+        let mut profile = ValueMap::with_capacity(node_count);
         let mut live = 0;
         for change in &changes[..node_count] {
             live += change;

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use tuck_driver::{Compilation, Ir, Outcome};
-use tuck_ir::{Name, Node, OpKind, Size, Value, Variant};
+use tuck_ir::{Name, Node, OpKind, Size, Value, ValueMap, Variant};
 use tuck_ops::{Checked, Oracle};
 use tuck_program::Program;
 
@@ -120,9 +120,9 @@ pub(crate) fn live_buffers(program: &Program, at: Value) -> Vec<LiveBuffer> {
 
 /// For each buffer's owner, the value that best names the buffer at a node: the largest that has
 /// been put in it so far, and of equals the latest.
-fn buffer_contents(program: &Program, at: Value) -> Vec<Option<Value>> {
+fn buffer_contents(program: &Program, at: Value) -> ValueMap<Option<Value>> {
     let plan = &program.plan;
-    let mut contents: Vec<Option<Value>> = vec![None; plan.storage.len()];
+    let mut contents: ValueMap<Option<Value>> = plan.graph.table(None);
     for (value, node) in plan.graph.iter() {
         // A view puts nothing in its buffer, and a parameter is there from the start.
         let is_written = value <= at && plan[value].variant != Variant::View;

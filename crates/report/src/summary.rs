@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use tuck_driver::{Compilation, Outcome, Request};
 use tuck_ir::syntax::quoted;
-use tuck_ir::{OpKind, Size, Value, counted};
+use tuck_ir::{Cause, OpKind, Size, Value, counted};
 use tuck_program::{CodeUse, Program, RemoteUse};
 
 use crate::figures::{
@@ -61,7 +61,7 @@ impl SummaryText<'_, '_> {
         let arena = self.program.arena_bytes();
         let notes = self.compilation.notes(self.compilation.pipeline().passes.len());
         let mut remark = format!("{} bytes", grouped(arena));
-        if let Some(verdict) = notes.filter(|note| note.code == "packing").last() {
+        if let Some(verdict) = notes.filter(|note| note.cause == Cause::Packed).last() {
             remark += &format!("; the packing is {verdict}");
         }
         self.add_row("arena", Size(arena), &remark);

@@ -77,7 +77,7 @@ pub(crate) struct OpFile {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Attribute")]
-struct AttributeEntry {
+pub(crate) struct AttributeEntry {
     /// What it holds.
     #[serde(rename = "type")]
     kind: AttrType,
@@ -118,7 +118,7 @@ struct ResultEntry {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Variant")]
-struct VariantEntry {
+pub(crate) struct VariantEntry {
     /// The input that the result may be written over.
     over: Option<Name>,
     /// The input that the result is a view of. It must be the op's only input, and the result must

@@ -11,8 +11,8 @@ pub use declaration::{
     Conversion, DeclaredResult, DeclaredVariant, OnnxName, OpDeclaration, OpDefinition, Opaque,
     Requirement,
 };
-pub(crate) use file::OpFile;
 pub use file::read_ops;
+pub(crate) use file::{AttributeEntry, OpFile, VariantEntry};
 pub use gradient::{InputGradient, OpGradient};
 pub use header::{Arity, AttrType, AttributeSlot, Input, OpHeader};
 pub use layouts::{Division, LayoutRule, OpLayouts, StagingRule, UnwindRule, Want};

@@ -85,7 +85,7 @@ impl Keep {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[allow(dead_code)]
-pub(super) struct Edit {
+pub(crate) struct Edit {
     /// Puts `insert` before the first pass of this name.
     pub(super) before: Option<String>,
     /// Puts `insert` after the last pass of this name.

@@ -23,7 +23,7 @@ mod resolved;
 
 pub(crate) use entry::{AnyOptions, PassEntry};
 pub use file::Keep;
-pub(crate) use file::PipelineFile;
+pub(crate) use file::{Edit, PipelineFile};
 pub use interface::{Fix, GivenValue, Returned};
 pub use overrides::Overrides;
 pub use read::read_pipeline;

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 use tuck_ir::syntax::{Token, TokenKind, Unit, enclosed, is_keyword, quoted, tokens};
-use tuck_ir::{Diagnostic, Label, Name, Severity, Span, Typo};
+use tuck_ir::{Cause, Diagnostic, Label, Name, Severity, Span, Typo};
 use tuck_ops::MAIN;
 
 use super::file::ProgramFile;
@@ -44,10 +44,10 @@ impl ProgramFile<'_> {
         };
         // A broken pipeline may be the one that declares the op.
         if self.refusal.is_some() {
-            errors.retain(|error| error.code != "unknown-op");
+            errors.retain(|error| error.cause != Cause::UnknownOp);
         }
-        let for_editor = |error: Diagnostic| match error.code {
-            "no-main" => error.help("name the graph to compile `main`"),
+        let for_editor = |error: Diagnostic| match error.cause {
+            Cause::NoSuchGraph => error.help("name the graph to compile `main`"),
             _ => error,
         };
         errors.into_iter().map(for_editor).collect()

@@ -1,7 +1,8 @@
 //! Saying what each scalar of a file is for, by walking its path through the JSON Schema.
-//!
-//! The strings `"Rule"`, `"Op"` and so on are the names of the schema's definitions.
 
+use tuck_config::SchemaType::{
+    Attribute, Edit, Expression, Onnx, Op, Options, PassEntry, Pipeline, Rule, Variant,
+};
 use tuck_config::{Folder, Kind, Word};
 use tuck_ir::YamlKey;
 
@@ -26,7 +27,7 @@ pub(super) fn classify(context: FileContext<'_>, kind: Kind, words: &[Word]) -> 
             let parent = &ancestors[depth].schema;
             let key = &word.path[depth];
             // The schema leaves an edit's `with` open, since its keys depend on the pass.
-            let is_options = parent.name == "Edit" && *key == YamlKey::Field("with".into());
+            let is_options = parent.is(Edit) && *key == YamlKey::Field("with".into());
             let schema = if is_options { parent.options() } else { parent.child(key) };
             ancestors.push(classifier.node(schema, &word.path[..=depth]));
         }
@@ -54,7 +55,7 @@ impl Classifier<'_> {
     }
 
     fn node(&self, mut schema: NodeSchema, path: &[YamlKey]) -> PathNode {
-        let engine = if schema.name == "Options" { self.engine(path) } else { None };
+        let engine = if schema.is(Options) { self.engine(path) } else { None };
         // While the engine's name is being typed, every engine's options are still possible.
         if let Some(engine) = &engine
             && !engine.contains(CURSOR)
@@ -119,7 +120,7 @@ impl Classifier<'_> {
         // A key is described by its mapping.
         let is_key = matches!(word.path.last(), Some(YamlKey::Key(_)));
         let depth = word.path.len() - usize::from(is_key);
-        let is_scope = |node: &PathNode| ["Rule", "Op"].contains(&node.schema.name);
+        let is_scope = |node: &PathNode| matches!(node.schema.ty, Some(Rule | Op));
         YamlScalar {
             word: word.clone(),
             purpose: self.purpose(word, is_key, ancestors),
@@ -133,11 +134,11 @@ impl Classifier<'_> {
         let schema = &ancestors[path.len()].schema;
 
         // Parameters are not filled in within an op's declaration.
-        let is_in_op = ancestors.iter().any(|node| node.schema.name == "Op");
+        let is_in_op = ancestors.iter().any(|node| node.schema.is(Op));
         if !is_key && word.value.starts_with('$') && !is_in_op {
             return Purpose::Parameter;
         }
-        if schema.name == "PassEntry" {
+        if schema.is(PassEntry) {
             return if is_key && schema.keys().contains(&&*word.value) {
                 Purpose::Plain
             } else if is_key && self.field(&field_path(path, &word.value), "engine").is_some() {
@@ -154,33 +155,35 @@ impl Classifier<'_> {
         });
         let (depth, key) = last_key.unwrap_or_default();
         let mapping = &ancestors[depth];
-        match (mapping.schema.name, key) {
-            ("Options", "priorities")
+        match (mapping.schema.ty, key) {
+            (Some(Options), "priorities")
                 if path.len() == depth + 1 && mapping.engine.as_deref() == Some("inplace") =>
             {
                 Purpose::Variant
             }
-            ("Pipeline", "parameters") if is_key => Purpose::NewParameter,
-            ("Op", "attributes") if is_key => Purpose::NewAttribute,
+            (Some(Pipeline), "parameters") if is_key => Purpose::NewParameter,
+            (Some(Op), "attributes") if is_key => Purpose::NewAttribute,
             _ if is_key => Purpose::Plain,
 
-            ("Pipeline", "extends") | ("PassEntry", "include") => Purpose::File(Folder::Pipelines),
-            ("Pipeline", "target") => Purpose::File(Folder::Targets),
-            ("Pipeline", "ops") => Purpose::File(Folder::Ops),
-            ("Edit", "before" | "after" | "remove" | "override") => Purpose::EditedPass,
-            ("Options", "engine") => Purpose::Engine,
-            ("Options", "rules") => Purpose::File(Folder::Passes),
-            ("Rule", "name") => Purpose::NewRule,
-            ("Rule", "match") => Purpose::Pattern,
-            ("Rule", "to") | ("Op", "body") => Purpose::Body,
-            ("Op", "op") => Purpose::NewOp,
-            ("Op", "inputs") => Purpose::NewInput,
-            ("Variant", "over" | "view") | ("Onnx", "inputs") => Purpose::Operand,
+            (Some(Pipeline), "extends") | (Some(PassEntry), "include") => {
+                Purpose::File(Folder::Pipelines)
+            }
+            (Some(Pipeline), "target") => Purpose::File(Folder::Targets),
+            (Some(Pipeline), "ops") => Purpose::File(Folder::Ops),
+            (Some(Edit), "before" | "after" | "remove" | "override") => Purpose::EditedPass,
+            (Some(Options), "engine") => Purpose::Engine,
+            (Some(Options), "rules") => Purpose::File(Folder::Passes),
+            (Some(Rule), "name") => Purpose::NewRule,
+            (Some(Rule), "match") => Purpose::Pattern,
+            (Some(Rule), "to") | (Some(Op), "body") => Purpose::Body,
+            (Some(Op), "op") => Purpose::NewOp,
+            (Some(Op), "inputs") => Purpose::NewInput,
+            (Some(Variant), "over" | "view") | (Some(Onnx), "inputs") => Purpose::Operand,
             // The default of a text attribute is the text itself, and no expression.
-            ("Attribute", "default") if self.field(&path[..depth], "type") == Some("text") => {
+            (Some(Attribute), "default") if self.field(&path[..depth], "type") == Some("text") => {
                 Purpose::Plain
             }
-            _ if schema.name == "Expression" => Purpose::Formula,
+            _ if schema.is(Expression) => Purpose::Formula,
             _ => Purpose::Plain,
         }
     }

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::path::{Component, Path};
 
-use tuck_config::{Files, Folder, Kind};
+use tuck_config::{Files, Folder, Kind, SchemaType};
 use tuck_ir::{Name, Span};
 
 use super::family::{parameters, pipelines};
@@ -202,7 +202,7 @@ impl TypedScalar<'_, '_> {
             })
         };
         // Only a pass's own definition says what it is for, or which engine it runs.
-        let is_override = schema.name == "Options"
+        let is_override = schema.is(SchemaType::Options)
             && !mapping.is_empty()
             && !has("engine")
             && schema.is_narrowed();

@@ -3,7 +3,7 @@
 use tuck_config::{
     BUILT_IN, Document, Folder, Kind, OpDeclaration, OpDefinition, Opaque, Overrides, read_ops,
 };
-use tuck_ir::{Diagnostic, Site};
+use tuck_ir::{Cause, Diagnostic, Site};
 use tuck_ops::{Declaration, Library, Oracle};
 
 use super::family::{descendants, lineage};
@@ -111,7 +111,7 @@ impl UserOps {
         };
 
         let header = header_only(&self.declarations[culprit]);
-        if fault.code != "duplicate-op" && header != self.declarations[culprit] {
+        if fault.cause != Cause::DuplicateOp && header != self.declarations[culprit] {
             self.declarations[culprit] = header;
         } else {
             // Calls of it are still understood if a built-in op has its name.

@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 use tuck_config::{
     BUILT_IN, Document, Files, Kind, ListedPass, Overrides, Pipeline, read_ops, read_pipeline,
 };
-use tuck_ir::{Diagnostic, Label, Name, Site, Span, Typo};
+use tuck_ir::{Cause, Diagnostic, Label, Name, Site, Span, Typo};
 
 use super::family::{descendants, lineage};
 use super::file::YamlFile;
@@ -88,7 +88,7 @@ pub(super) fn problems(yaml: &YamlFile<'_>) -> Vec<Problem> {
                 faults.extend(tuck_rewrite::check_pass(&ops.library, pass));
             }
         }
-        let is_certain = |fault: &Diagnostic| ops.is_complete || fault.code != "unknown-op";
+        let is_certain = |fault: &Diagnostic| ops.is_complete || fault.cause != Cause::UnknownOp;
         faults.extend(ops.faults.into_iter().filter(is_certain));
     }
     placed(yaml, faults.iter())

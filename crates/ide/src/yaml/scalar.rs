@@ -1,6 +1,6 @@
 //! One scalar of a YAML file, and what it means where it stands.
 
-use tuck_config::{Folder, Word};
+use tuck_config::{Folder, SchemaType, Word};
 use tuck_ir::YamlKey;
 
 use super::schema::NodeSchema;
@@ -86,7 +86,8 @@ impl YamlScalar {
     /// Whether it stands in a list of passes, and not in a list of rules.
     pub(super) fn is_pass(&self) -> bool {
         self.purpose == Purpose::NewPass
-            || self.purpose == Purpose::File(Folder::Passes) && self.schema.name == "PassEntry"
+            || self.purpose == Purpose::File(Folder::Passes)
+                && self.schema.is(SchemaType::PassEntry)
     }
 }
 

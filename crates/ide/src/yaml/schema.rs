@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use serde_json::Value;
-use tuck_config::Kind;
+use tuck_config::{Kind, SchemaType};
 use tuck_ir::YamlKey;
 
 /// The keys that every pass has, beside its engine's options.
@@ -33,8 +33,8 @@ pub(super) struct ListedValue {
 pub(super) struct NodeSchema {
     root: &'static Value,
     choices: Vec<&'static Value>,
-    /// The name of the definition that they come from, such as `Rule`, if there is one.
-    pub(super) name: &'static str,
+    /// The definition that they come from, if it is one that the editor knows.
+    pub(super) ty: Option<SchemaType>,
 }
 
 impl NodeSchema {
@@ -42,43 +42,44 @@ impl NodeSchema {
     pub(super) fn of(kind: Kind) -> Self {
         let root = root_schema(kind);
         let mut node = Self::among(root, vec![root]);
-        if node.name.is_empty() {
-            node.name = root["title"].as_str().unwrap_or_default();
-        }
+        node.ty = node.ty.or_else(|| SchemaType::named(root["title"].as_str()?));
         node
+    }
+
+    pub(super) fn is(&self, ty: SchemaType) -> bool {
+        self.ty == Some(ty)
     }
 
     /// The options of every engine, in the same kind of file.
     pub(super) fn options(&self) -> Self {
-        Self { name: "Options", ..Self::among(self.root, vec![&self.root["$defs"]["Options"]]) }
+        let options = &self.root["$defs"][&*SchemaType::Options.name()];
+        Self { ty: Some(SchemaType::Options), ..Self::among(self.root, vec![options]) }
     }
 
     /// Some schemas, with every reference and alternative within them written out.
     fn among(root: &'static Value, mut pending: Vec<&'static Value>) -> Self {
-        let mut node = Self { root, choices: Vec::new(), name: "" };
+        let mut choices = Vec::new();
+        let mut outermost_name = None;
         // This is a stack, so lists go on it reversed to come off in order.
         pending.reverse();
         while let Some(schema) = pending.pop() {
             if schema.is_object() {
-                node.choices.push(schema);
+                choices.push(schema);
             }
             if let Some(name) = schema["$ref"].as_str().and_then(|it| it.strip_prefix("#/$defs/")) {
-                // The outermost definition gives the name.
-                if node.name.is_empty() {
-                    node.name = name;
-                }
+                outermost_name.get_or_insert(name);
                 pending.push(&root["$defs"][name]);
             }
             let lists = ["anyOf", "oneOf", "allOf"].iter().filter_map(|key| schema[key].as_array());
             pending.extend(lists.flatten().rev());
         }
-        node
+        Self { root, choices, ty: outermost_name.and_then(SchemaType::named) }
     }
 
     /// The schema of an item, or of a key's value.
     pub(super) fn child(&self, key: &YamlKey) -> Self {
         // A list of expressions is one too.
-        if self.name == "Expression" {
+        if self.is(SchemaType::Expression) {
             return self.clone();
         }
         let child = |schema: &&'static Value| match key {
@@ -126,7 +127,7 @@ impl NodeSchema {
             values.extend(listed.filter_map(Value::as_str).map(|text| ListedValue { text, docs }));
         }
         // An expression may be any scalar, but is seldom just `true`.
-        if self.name != "Expression" && self.types().contains(&"boolean") {
+        if !self.is(SchemaType::Expression) && self.types().contains(&"boolean") {
             values.extend(["true", "false"].map(|text| ListedValue { text, docs: None }));
         }
         values
@@ -162,8 +163,8 @@ impl NodeSchema {
 
     /// The node's type and default, as in `integer = 16`.
     pub(super) fn signature(&self) -> String {
-        let types = match self.name {
-            "Expression" | "Size" => self.name.to_lowercase(),
+        let types = match self.ty {
+            Some(ty @ (SchemaType::Expression | SchemaType::Size)) => ty.name().to_lowercase(),
             _ => self.types().join(" or ").replace("array", "list").replace("object", "mapping"),
         };
         match self.choices.iter().find_map(|schema| schema.get("default")) {

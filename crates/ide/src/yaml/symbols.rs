@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use tuck_config::Folder;
+use tuck_config::{Folder, SchemaType};
 use tuck_ir::YamlKey;
 
 use super::file::YamlFile;
@@ -46,7 +46,10 @@ fn symbol(yaml: &YamlFile<'_>, scalar: &YamlScalar) -> Option<Symbol> {
         Purpose::NewAttribute => entry(NameKind::Attribute, value, yaml.field(value, "type")),
         Purpose::NewParameter => entry(NameKind::Value, value, yaml.field(parent, &word.value)),
         // A pass with options is a key, and one without is a value.
-        _ if scalar.schema.name == "PassEntry" && scalar.is_key() && word.value != "include" => {
+        _ if scalar.schema.is(SchemaType::PassEntry)
+            && scalar.is_key()
+            && word.value != "include" =>
+        {
             entry(NameKind::Pass, value, yaml.field(value, "engine"))
         }
         _ if scalar.is_pass() => entry(NameKind::Pass, &word.path, None),

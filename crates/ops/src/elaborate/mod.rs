@@ -13,9 +13,10 @@ mod reader;
 mod storage;
 
 use tuck_ir::syntax::Unit;
-use tuck_ir::{Diagnostic, Graph, Name, Site, Storage, ValueMap, did_you_mean};
+use tuck_ir::{Cause, Diagnostic, Graph, Name, Site, Storage, ValueMap, did_you_mean};
 
 use crate::{MAIN, Oracle};
+pub use reader::effect_number;
 use reader::{FileContext, GraphReader};
 
 /// One graph of a file.
@@ -95,6 +96,7 @@ fn no_such_graph(file: &Name, units: &[Unit], name: &str) -> Diagnostic {
     };
     let span = units.first().map_or(0..0, |unit| unit.name.span.clone());
     Diagnostic::error("no-main", format!("this file has no graph called `{name}`"))
+        .because(Cause::NoSuchGraph)
         .at(Site::Text { file: file.clone(), span }, "here")
         .help(help)
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tuck_ir::syntax::{Expr, ExprKind, Notes, Spanned, Statement, Unit};
 use tuck_ir::{
-    Cause, Diagnostic, Function, Graph, Help, Name, Origin, Output, Site, Span, Storage, Value,
-    ValueMap, did_you_mean,
+    Cause, Diagnostic, Function, Graph, Help, Name, Names, Origin, Output, Site, Span, Storage,
+    Value, ValueMap, did_you_mean,
 };
 
 use super::Elaborated;
@@ -18,6 +18,12 @@ use crate::{Builder, Checked, Library, MAIN, Oracle, function, function_name};
 
 /// The stem of the names that are given to lines which only have a side effect.
 pub(super) const EFFECT: &str = "effect";
+
+/// If this is the name that is given to a line which only has a side effect, how many such lines
+/// come before it.
+pub fn effect_number(name: &str) -> Option<usize> {
+    Names::number_of(name, EFFECT)
+}
 
 /// What a graph can see of the file that it is in.
 pub(super) struct FileContext<'a> {
@@ -147,7 +153,9 @@ impl<'a> GraphReader<'a> {
     /// The resolver knows the whole file, so it has more to say of an unknown name.
     fn explained(&self, error: Diagnostic, statement: &Statement, expr: &Expr) -> Diagnostic {
         match error.cause {
-            Cause::UnknownName => self.resolve(statement, expr).err().unwrap_or(error),
+            Cause::UnknownName | Cause::UnknownOp => {
+                self.resolve(statement, expr).err().unwrap_or(error)
+            }
             _ => error,
         }
     }

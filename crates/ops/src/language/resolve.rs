@@ -2,7 +2,7 @@
 
 use tuck_config::{AttrType, AttributeSlot, Code, OpHeader};
 use tuck_ir::syntax::{Block, Call, Expr, ExprKind};
-use tuck_ir::{DType, Diagnostic, Help, Name, Site, did_you_mean, listed, nearest};
+use tuck_ir::{Cause, DType, Diagnostic, Help, Name, Site, did_you_mean, listed, nearest};
 
 use super::catalogue::{function_names, is_function};
 use crate::header::{check_arity, slot};
@@ -22,7 +22,8 @@ pub(super) fn undefined<S: AsRef<str>>(
     } else {
         did_you_mean(name, known)
     };
-    Diagnostic::unknown_name("unknown-name", format!("`{name}` is not defined"))
+    Diagnostic::error("unknown-name", format!("`{name}` is not defined"))
+        .because(Cause::UnknownName)
         .at(site, "unknown name")
         .help(help)
 }

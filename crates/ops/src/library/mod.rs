@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 use tuck_config::{OpDeclaration, OpDefinition, OpHeader};
-use tuck_ir::{Diagnostic, Help, Name, Op, OpKind, nearest};
+use tuck_ir::{Cause, Diagnostic, Help, Name, Op, OpKind, nearest};
 
 use crate::Checked;
 use crate::header::usage;
@@ -105,6 +105,7 @@ impl Library {
         let name = &declaration.header.name;
         let taken_by = |what: &str| {
             Diagnostic::error("duplicate-op", format!("there is already {what} called `{name}`"))
+                .because(Cause::DuplicateOp)
                 .at(declaration.site.field("op"), "declared here")
                 .help("give this op another name")
         };
@@ -123,6 +124,7 @@ impl Library {
         {
             let message = format!("`{}` already imports as `{}`", onnx.name, other.header.name);
             return Err(Diagnostic::error("duplicate-op", message)
+                .because(Cause::DuplicateOp)
                 .at(declaration.site.field("onnx"), "claimed again here")
                 .help("remove `onnx:`, and turn that op into this one with a rule"));
         }
@@ -145,8 +147,8 @@ impl Library {
     }
 
     fn unknown_op(&self, name: &str) -> Diagnostic {
-        let error =
-            Diagnostic::unknown_name("unknown-op", format!("there is no op called `{name}`"));
+        let error = Diagnostic::error("unknown-op", format!("there is no op called `{name}`"))
+            .because(Cause::UnknownOp);
         match nearest(name, self.ops.keys()) {
             Some(op) => error.help(Help::respell(name, &op)),
             None => error.help(

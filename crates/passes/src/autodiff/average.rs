@@ -1,10 +1,9 @@
 //! Data parallelism: every replica gets the mean of all their gradients.
 
-use rustc_hash::FxHashMap;
 use tuck_ir::{Diagnostic, Graph, Name, Node, Output, Value};
 use tuck_ops::{Builder, Checked, Editor, Oracle};
 
-use super::names::gradient_name;
+use super::names::weights_by_gradient;
 
 /// The graph in which each output `grad.NAME` is averaged over the replicas, in place. With one
 /// replica, it is unchanged.
@@ -12,8 +11,7 @@ pub fn average_gradients(oracle: &dyn Oracle, graph: Graph) -> Checked<Graph> {
     if oracle.library().replicas() == 1 {
         return Ok(graph);
     }
-    let weights_by_gradient: FxHashMap<Name, &Name> =
-        graph.weights().map(|(_, node)| (gradient_name(&node.name), &node.name)).collect();
+    let weights_by_gradient = weights_by_gradient(&graph);
 
     let mut editor = Editor::new(oracle, &graph);
     for (value, node) in graph.iter() {
@@ -29,8 +27,8 @@ pub fn average_gradients(oracle: &dyn Oracle, graph: Graph) -> Checked<Graph> {
 
     let mut outputs = editor.outputs();
     for output in &mut outputs {
-        if let Some(weight) = weights_by_gradient.get(&output.name) {
-            output.value = add_mean(editor.builder(), output, weight)?;
+        if let Some(&weight) = weights_by_gradient.get(&output.name) {
+            output.value = add_mean(editor.builder(), output, &graph[weight].name)?;
         }
     }
     Ok(editor.finish_with(outputs).graph)

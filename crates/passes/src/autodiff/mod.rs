@@ -22,6 +22,7 @@ use tuck_ops::{Builder, Checked, Editor, Oracle, prune};
 pub use self::average::average_gradients;
 pub use self::frozen::Frozen;
 pub use self::names::gradient_name;
+pub(crate) use self::names::weights_by_gradient;
 use self::sweep::Sweep;
 
 /// The graph with an output `grad.NAME` for each float weight that matches no pattern in `frozen`.

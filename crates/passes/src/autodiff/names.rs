@@ -2,8 +2,12 @@
 //!
 //! The gradient of `h` is `grad.h`, and the nodes on the way to it are `grad.h.1`, `grad.h.2` and
 //! so on.
+//!
+//! For a weight, that name is an interface: an output `grad.w` is the gradient of `w`, whether
+//! `autodiff` made it or the user wrote it. Later passes find the pairs with
+//! [`weights_by_gradient`].
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tuck_ir::{Diagnostic, Graph, Name, Origin, Provenance, Value};
 use tuck_ops::{Checked, taken_names};
 
@@ -12,6 +16,11 @@ use super::sweep::BackwardEdge;
 /// The name of a value's gradient.
 pub fn gradient_name(value: &str) -> Name {
     format!("grad.{value}").into()
+}
+
+/// Each weight, under the name that an output must have to be its gradient.
+pub(crate) fn weights_by_gradient(graph: &Graph) -> FxHashMap<Name, Value> {
+    graph.weights().map(|(weight, node)| (gradient_name(&node.name), weight)).collect()
 }
 
 /// Refuses a graph that already uses the name of a weight's gradient.

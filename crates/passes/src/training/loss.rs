@@ -7,8 +7,8 @@ use tuck_ops::{Builder, Checked, Editor, Oracle, prune, taken_names};
 
 use super::formulas::{OUTPUT, TARGET, bind_hyperparameters};
 
-/// The name of the output that is added.
-const LOSS: &str = "loss";
+/// The name of the output that [`add_loss`] adds.
+pub const LOSS: &str = "loss";
 
 /// The graph with the loss of its first output as a new first output, and with the input that the
 /// loss needs.

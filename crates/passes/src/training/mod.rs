@@ -16,7 +16,7 @@ mod undecided;
 mod uses;
 
 pub use self::formulas::check_formulas;
-pub use self::loss::add_loss;
+pub use self::loss::{LOSS, add_loss};
 pub use self::optimiser::add_optimiser;
 pub use self::promote::{Promoting, Promotions, Start, promote, replaceable, statistic_name};
 pub use self::statistics::statistics;

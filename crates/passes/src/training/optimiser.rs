@@ -15,7 +15,7 @@ use tuck_ops::language::{Datum, Scope, mentions};
 use tuck_ops::{Builder, Checked, Editor, Oracle, prune};
 
 use super::formulas::{GRADIENT, STEP, WEIGHT, bind_hyperparameters, blocks_of};
-use crate::autodiff::gradient_name;
+use crate::autodiff::weights_by_gradient;
 
 /// The weight that counts the steps taken.
 const STEP_COUNTER: &str = "optimiser.steps";
@@ -34,8 +34,7 @@ struct TrainedWeight {
 /// Each update comes straight after its gradient and the last reader of its weight. So even without
 /// a scheduler, no gradient is held for longer than it must be.
 pub fn add_optimiser(oracle: &dyn Oracle, graph: &Graph, optimiser: &Optimiser) -> Checked<Graph> {
-    let weights_by_gradient: BTreeMap<Name, Value> =
-        graph.weights().map(|(value, node)| (gradient_name(&node.name), value)).collect();
+    let weights_by_gradient = weights_by_gradient(graph);
     let weight_of = |output: &Output| match output.into {
         None => weights_by_gradient.get(&output.name).copied(),
         Some(_) => None,

@@ -1,6 +1,6 @@
 //! Why a variant was refused, and how that is put to the user.
 
-use tuck_ir::{Diagnostic, Graph, Renumbering, StorageKind, Value, Variant};
+use tuck_ir::{Cause, Diagnostic, Graph, Renumbering, StorageKind, Value, Variant};
 
 /// The reason that a node did not get a variant.
 ///
@@ -70,34 +70,8 @@ impl Refusal {
 
     /// The same refusal in a graph whose values have moved.
     pub fn renumbered(mut self, moved: &Renumbering) -> Self {
-        let follow = |value: &mut Value| *value = moved[*value];
-        match &mut self {
-            Self::Cycle { writer, reader, value }
-            | Self::ReadLater { writer, reader, value }
-            | Self::ReadTooFar { writer, reader, value } => {
-                follow(writer);
-                follow(reader);
-                follow(value);
-            }
-            Self::OverwritesOwnOperand { writer, value }
-            | Self::OverwritesLiveOut { writer, value } => {
-                follow(writer);
-                follow(value);
-            }
-            Self::AlreadyInBuffer { value, buffer } => {
-                follow(value);
-                follow(buffer);
-            }
-            Self::NoStrides { value } | Self::NotRowMajor { value } => follow(value),
-            Self::WritesBroadcast { writer } => follow(writer),
-            Self::HasVariant
-            | Self::OutsideArena(_)
-            | Self::OtherTiles
-            | Self::TooCostly
-            | Self::PieceOutlivesJoin
-            | Self::WaitsInWidePad
-            | Self::TurnedOff
-            | Self::RaisesPeak => {}
+        for value in self.values_mut() {
+            *value = moved[*value];
         }
         self
     }
@@ -114,7 +88,9 @@ impl Refusal {
         };
         let message = format!("`{}` {outcome}: {}", name(node), self.reason(graph, node));
 
-        let mut note = Diagnostic::note(code, message);
+        let mut note = Diagnostic::note(code, message).because(Cause::NotShared);
+        let obstacles = self.values().into_iter().filter(|&value| value != node).map(name);
+        note.involved = [operand].into_iter().chain(obstacles).cloned().collect();
         if self.writer() != Some(node) {
             note = note.at_value(name(node), "this op");
         }
@@ -131,6 +107,32 @@ impl Refusal {
                 note.at_value(name(value), "an output, or a kept input")
             }
             _ => note,
+        }
+    }
+
+    /// The values that the reason speaks of.
+    fn values(mut self) -> Vec<Value> {
+        self.values_mut().into_iter().map(|value| *value).collect()
+    }
+
+    fn values_mut(&mut self) -> Vec<&mut Value> {
+        match self {
+            Self::Cycle { writer, reader, value }
+            | Self::ReadLater { writer, reader, value }
+            | Self::ReadTooFar { writer, reader, value } => vec![writer, reader, value],
+            Self::OverwritesOwnOperand { writer, value }
+            | Self::OverwritesLiveOut { writer, value } => vec![writer, value],
+            Self::AlreadyInBuffer { value, buffer } => vec![value, buffer],
+            Self::NoStrides { value } | Self::NotRowMajor { value } => vec![value],
+            Self::WritesBroadcast { writer } => vec![writer],
+            Self::HasVariant
+            | Self::OutsideArena(_)
+            | Self::OtherTiles
+            | Self::TooCostly
+            | Self::PieceOutlivesJoin
+            | Self::WaitsInWidePad
+            | Self::TurnedOff
+            | Self::RaisesPeak => Vec::new(),
         }
     }
 

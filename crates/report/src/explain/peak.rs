@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use tuck_ir::{Diagnostic, Name, OpKind, Size, Value, counted};
 use tuck_program::LivePeak;
 
-use super::decisions::{is_refusal, mentions};
+use super::decisions::is_refusal;
 use super::explainer::Explainer;
 use super::explanation::{Explanation, Section};
 use crate::figures::{LiveBuffer, balance, is_in_place, live_buffers, names_of};
@@ -148,6 +148,7 @@ impl Explainer<'_> {
     fn refusals_between(&self, live: &[LiveBuffer]) -> Vec<Diagnostic> {
         let plan = &self.program.plan;
         let buffers: HashSet<Value> = live.iter().map(|live| plan[live.value].buffer).collect();
+        // Later passes renumber the values, so a label holds a name, which they keep.
         let by_name: HashMap<&Name, Value> =
             self.graph.iter().map(|(value, node)| (&node.name, value)).collect();
 
@@ -161,7 +162,7 @@ impl Explainer<'_> {
                 let buffer = plan[operand].buffer;
                 buffer != own_buffer
                     && buffers.contains(&buffer)
-                    && mentions(refusal, &self.graph[operand].name)
+                    && refusal.involved.contains(&self.graph[operand].name)
             };
             let operands = &self.graph[node].operands;
             if buffers.contains(&own_buffer) && operands.iter().any(would_have_shared) {
