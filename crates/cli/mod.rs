@@ -34,7 +34,7 @@ use std::sync::Arc;
 
 pub use commands::command;
 pub use npy::Npy;
-pub use problem::Problem;
+pub use problem::PackingProblem;
 pub use progress::{PassRun, ReportingDisk};
 pub use project::Project;
 use tuck_driver::Database;

@@ -22,7 +22,7 @@ use crate::{BoxError, Element, Error, Graph, Program, Tensor};
 /// The file name that diagnostics show for a program that was given as text.
 const TEXT_PATH: &str = "<text>.tuck";
 
-type Engine = Arc<dyn Fn(&mut Graph<'_>, &Json) -> Result<(), BoxError> + Send + Sync>;
+type CustomEngine = Arc<dyn Fn(&mut Graph<'_>, &Json) -> Result<(), BoxError> + Send + Sync>;
 
 /// A pipeline and its settings, ready to compile any number of models. Files are read anew for
 /// each.
@@ -31,7 +31,7 @@ type Engine = Arc<dyn Fn(&mut Graph<'_>, &Json) -> Result<(), BoxError> + Send +
 pub struct Compiler {
     request: Request,
     files: BTreeMap<String, String>,
-    engines: BTreeMap<Name, Engine>,
+    engines: BTreeMap<Name, CustomEngine>,
 }
 
 impl Default for Compiler {
@@ -187,7 +187,7 @@ impl fmt::Debug for Compiler {
 /// The disk, with the caller's files in front of it, and the caller's engines.
 struct LibraryHost {
     files: BTreeMap<String, String>,
-    engines: BTreeMap<Name, Engine>,
+    engines: BTreeMap<Name, CustomEngine>,
     sources: Sources,
 }
 

@@ -21,11 +21,11 @@ pub struct Graph<'a> {
     graph: &'a tuck_ir::Graph,
     /// Each value, by its name as an expression writes it.
     values: HashMap<String, Value>,
-    redefined: BTreeMap<Value, Definition>,
+    redefined: BTreeMap<Value, Redefinition>,
 }
 
 /// An expression that is to take a value's place.
-struct Definition {
+struct Redefinition {
     code: Code<Block>,
     /// The values that the expression names.
     reads: Vec<Value>,
@@ -86,7 +86,7 @@ impl<'a> Graph<'a> {
     }
 
     /// Parses a new definition of `value`, which may read only earlier values.
-    fn parse(&self, value: Value, expression: &str) -> Checked<Definition> {
+    fn parse(&self, value: Value, expression: &str) -> Checked<Redefinition> {
         let site = Site::Value(self.graph[value].name.clone());
         let result = parse_expression(expression, &site)?;
         let mut reads = Vec::new();
@@ -99,13 +99,13 @@ impl<'a> Graph<'a> {
             reads.push(read);
         }
         let tree = Block { bindings: Vec::new(), result };
-        Ok(Definition { code: Code { tree, text: expression.into(), site }, reads })
+        Ok(Redefinition { code: Code { tree, text: expression.into(), site }, reads })
     }
 
     /// Adds a definition to another graph, in which `stand_ins` are the values that it reads.
     fn build(
         &self,
-        definition: &Definition,
+        definition: &Redefinition,
         builder: &mut Builder<'_>,
         stand_ins: &[Value],
     ) -> Checked<Value> {

@@ -23,12 +23,12 @@ use crate::tensor::are_bools;
 
 /// What the user gave a runner's builder.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Setup {
+pub(crate) struct RunnerSetup {
     pub(crate) options: Options,
     pub(crate) weights: BTreeMap<String, Tensor>,
 }
 
-pub(crate) struct Loaded {
+pub(crate) struct LoadedProgram {
     program: Arc<Program>,
     pub(crate) assumptions: Assumptions,
     axis: ReplicaAxis,
@@ -44,12 +44,12 @@ pub(crate) struct Loaded {
     has_outputs: bool,
 }
 
-impl Loaded {
+impl LoadedProgram {
     /// Loads the program of `compilation`, which was planned for these optional inputs.
     pub(crate) fn new(
         compiled: &Compiled,
         compilation: &Compilation<'_>,
-        setup: &Setup,
+        setup: &RunnerSetup,
         optional: &OptionalInputs<'_>,
     ) -> Outcome<Self> {
         let program = compilation.program()?;

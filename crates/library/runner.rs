@@ -8,7 +8,7 @@ use tuck_ir::Diagnostic;
 use tuck_ops::Checked;
 
 use crate::compiled::Compiled;
-use crate::loaded::{Loaded, Setup};
+use crate::loaded::{LoadedProgram, RunnerSetup};
 use crate::optional::OptionalInputs;
 use crate::{BoxError, Element, Error, KernelCall, Tensor};
 
@@ -20,12 +20,12 @@ const MAX_THREADS: usize = 1024;
 #[must_use]
 pub struct RunnerBuilder {
     compiled: Arc<Compiled>,
-    setup: Setup,
+    setup: RunnerSetup,
 }
 
 impl RunnerBuilder {
     pub(crate) fn new(compiled: Arc<Compiled>) -> Self {
-        Self { compiled, setup: Setup::default() }
+        Self { compiled, setup: RunnerSetup::default() }
     }
 
     /// How many threads share each step, from 1 to 1024. The default is 1, and the results are the
@@ -89,9 +89,9 @@ impl fmt::Debug for RunnerBuilder {
 /// ```
 pub struct Runner {
     compiled: Arc<Compiled>,
-    setup: Setup,
+    setup: RunnerSetup,
     /// The plan in use, which is the program's own unless the last run had optional inputs.
-    loaded: Loaded,
+    loaded: LoadedProgram,
 }
 
 impl Runner {
@@ -213,11 +213,12 @@ impl fmt::Debug for Runner {
 /// Loads the plan that takes these optional inputs.
 fn load(
     compiled: &Compiled,
-    setup: &Setup,
+    setup: &RunnerSetup,
     optional: &OptionalInputs<'_>,
-) -> Result<Loaded, Error> {
+) -> Result<LoadedProgram, Error> {
     let request = optional.request(compiled).map_err(|error| compiled.error(error))?;
-    compiled.query(&request, |compilation| Loaded::new(compiled, compilation, setup, optional))
+    compiled
+        .query(&request, |compilation| LoadedProgram::new(compiled, compilation, setup, optional))
 }
 
 fn into_public(tensors: BTreeMap<String, tuck_ir::Tensor>) -> BTreeMap<String, Tensor> {

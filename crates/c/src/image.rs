@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use tuck_ir::Value;
 use tuck_program::Program;
 
-use crate::names::Prefix;
+use crate::names::SymbolPrefix;
 
 /// What a weight of at least this size is aligned to.
 pub(crate) const CACHE_LINE: usize = 64;
@@ -63,7 +63,7 @@ impl Image {
     pub fn write_array<'a>(
         &self,
         file: &mut dyn Write,
-        prefix: &Prefix,
+        prefix: &SymbolPrefix,
         bytes_of: impl Fn(Value) -> &'a [u8],
     ) -> io::Result<()> {
         file.write_all(prefix.apply(include_str!("support/array.c")).as_bytes())?;

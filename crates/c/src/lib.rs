@@ -7,7 +7,7 @@
 //! To read the code, start at `source`, which goes through the steps. `steps` writes the function
 //! of each from its description in `tuck_step`, `function` merges those that are the same, `roll`
 //! writes the calls, and `support` adds the helpers that the text mentions. Until the very end, the
-//! text says `@model` where the user's [`Prefix`] will stand.
+//! text says `@model` where the user's [`SymbolPrefix`] will stand.
 //!
 //! This crate reads no weight. It says where each must lie in an [`Image`], which its caller fills.
 
@@ -27,7 +27,7 @@ mod steps;
 mod support;
 
 pub use image::{Image, WeightsForm};
-pub use names::Prefix;
+pub use names::SymbolPrefix;
 use tuck_ir::{Diagnostic, QuantizedPorts};
 use tuck_ops::{Checked, Oracle};
 use tuck_program::Program;
@@ -53,7 +53,7 @@ pub fn emit(
     oracle: &dyn Oracle,
     program: &Program,
     quantized: &QuantizedPorts,
-    prefix: &Prefix,
+    prefix: &SymbolPrefix,
     weights_form: WeightsForm,
 ) -> Checked<Emitted> {
     if program.tiles > 1 {

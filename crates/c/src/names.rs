@@ -15,17 +15,17 @@ const INCLUDED: [&str; 3] = ["math", "stddef", "stdint"];
 
 /// What a model's files and symbols begin with.
 #[derive(Clone, Debug)]
-pub struct Prefix {
+pub struct SymbolPrefix {
     text: String,
 }
 
-impl Default for Prefix {
+impl Default for SymbolPrefix {
     fn default() -> Self {
         Self { text: "model".into() }
     }
 }
 
-impl FromStr for Prefix {
+impl FromStr for SymbolPrefix {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
@@ -39,13 +39,13 @@ impl FromStr for Prefix {
     }
 }
 
-impl fmt::Display for Prefix {
+impl fmt::Display for SymbolPrefix {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text)
     }
 }
 
-impl Prefix {
+impl SymbolPrefix {
     /// Puts the prefix for each `@model`, and in capitals for each `@MODEL`.
     pub(crate) fn apply(&self, text: &str) -> String {
         text.replace("@model", &self.text).replace("@MODEL", &self.text.to_ascii_uppercase())
@@ -118,7 +118,7 @@ mod tests {
         assert_eq!(string("a\"\\1"), "\"a\\042\\1341\"");
         assert_eq!(stem("/encoder/layer.0:out"), "encoder_layer_0_out");
         assert_eq!(stem("图"), "unnamed");
-        assert!("9lives".parse::<Prefix>().is_err());
-        assert!("../x".parse::<Prefix>().is_err());
+        assert!("9lives".parse::<SymbolPrefix>().is_err());
+        assert!("../x".parse::<SymbolPrefix>().is_err());
     }
 }

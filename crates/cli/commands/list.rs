@@ -141,7 +141,7 @@ fn target_entry(name: &str, target: &Target) -> String {
     let mut show = |key: &str, value: Option<String>| {
         rows.extend(value.map(|value| [key.to_string(), value]));
     };
-    show("alignment", Some(target.alignment.0.to_string()));
+    show("alignment", Some(target.alignment.bytes().to_string()));
     show("memory", Some(target.memory.map_or("no limit".into(), size)));
     show("devices", unless(1, target.devices));
     show("tiles", unless(1, target.tiles));

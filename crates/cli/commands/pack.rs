@@ -12,7 +12,7 @@ use tuck_pack::{Limits, Packing, Proof};
 use tuck_report::grouped;
 
 use crate::cli::output::{check_destination, deliver_to, tell};
-use crate::cli::problem::Problem;
+use crate::cli::problem::PackingProblem;
 use crate::cli::progress::SPINNER_TICK;
 use crate::cli::session::Session;
 use crate::support::disk::unreadable;
@@ -45,7 +45,7 @@ impl Arguments {
         let text = read_text(Path::new(&self.file))?;
         // Diagnostics quote the file, and a pipe can't be read again.
         session.db.set_file(&self.file, text.clone());
-        let problem = Problem::read(&self.file.as_str().into(), &text)?;
+        let problem = PackingProblem::read(&self.file.as_str().into(), &text)?;
         session.show(&problem.warnings());
         check_destination(self.output.as_deref())?;
 

@@ -47,13 +47,13 @@ impl Status {
 
 /// This process's part in a run. By default it is the only one.
 #[derive(Default)]
-pub(crate) struct Job {
+pub(crate) struct RunJob {
     ranks: Option<Box<dyn Ranks>>,
     /// The statuses of a meeting at which some rank had failed. No other meeting follows it.
     last_statuses: Option<Vec<Status>>,
 }
 
-impl Job {
+impl RunJob {
     /// Joins the ranks that were started with this process.
     #[cfg(feature = "mpi")]
     pub(crate) fn of_ranks() -> Checked<Self> {

@@ -3,7 +3,7 @@
 use tuck_ir::{Name, nearest};
 use tuck_ops::Checked;
 
-use super::table::{Field, SEPARATORS, rows};
+use super::table::{CsvField, SEPARATORS, rows};
 
 /// The columns that are read. The first [`REQUIRED`] must be there.
 pub(super) const COLUMNS: [&str; 7] =
@@ -54,7 +54,7 @@ pub(super) struct Columns {
 }
 
 impl Columns {
-    pub(super) fn find(header: &[Field]) -> Checked<Self> {
+    pub(super) fn find(header: &[CsvField]) -> Checked<Self> {
         Ok(Self {
             id: find_required(header, "id")?,
             lower: find_required(header, "lower")?,
@@ -72,7 +72,7 @@ impl Columns {
     }
 }
 
-fn find_optional(header: &[Field], name: &str) -> Checked<Option<usize>> {
+fn find_optional(header: &[CsvField], name: &str) -> Checked<Option<usize>> {
     let mut found = (0..header.len()).filter(|&column| header[column].is(name));
     let first = found.next();
     if let Some(second) = found.next() {
@@ -82,7 +82,7 @@ fn find_optional(header: &[Field], name: &str) -> Checked<Option<usize>> {
     Ok(first)
 }
 
-fn find_required(header: &[Field], name: &str) -> Checked<usize> {
+fn find_required(header: &[CsvField], name: &str) -> Checked<usize> {
     if let Some(column) = find_optional(header, name)? {
         return Ok(column);
     }

@@ -13,24 +13,24 @@ use std::collections::HashMap;
 
 use columns::{COLUMNS, Columns, Dialect, OFFSET};
 pub(crate) use export::of_program;
-use table::{Field, safe_cell};
+use table::{CsvField, safe_cell};
 use tuck_ir::{Diagnostic, Limit, Name, Site, Span, counted, nearest};
 use tuck_ops::Checked;
 use tuck_pack::{Group, Member};
 
 /// The buffers of a CSV file.
-pub struct Problem {
+pub struct PackingProblem {
     /// What is to be packed.
     pub groups: Vec<Group>,
     /// The first field of the rows above the header, if there are any.
-    preamble: Option<Field>,
-    header: Vec<Field>,
+    preamble: Option<CsvField>,
+    header: Vec<CsvField>,
     columns: Columns,
     rows: Vec<BufferRow>,
 }
 
 struct BufferRow {
-    fields: Vec<Field>,
+    fields: Vec<CsvField>,
     /// The index of the buffer's group.
     group: usize,
     /// The buffer's distance from the group's offset.
@@ -47,14 +47,15 @@ struct EarlierRows {
     total_bytes: usize,
 }
 
-impl Problem {
+impl PackingProblem {
     /// Reads the text of a file.
     pub fn read(file: &Name, text: &str) -> Checked<Self> {
         let dialect = Dialect::detect(file, text);
         let mut rows = table::rows(file, text, dialect.separator);
         let above_header = rows.by_ref().take(dialect.preamble).collect::<Checked<Vec<_>>>()?;
         // `sep=;` only tells a spreadsheet the separator, so leaving it out loses nothing.
-        let has_content = |field: &Field| !field.text.is_empty() && !field.text.starts_with("sep=");
+        let has_content =
+            |field: &CsvField| !field.text.is_empty() && !field.text.starts_with("sep=");
         let preamble = above_header.into_iter().flatten().find(has_content);
 
         let header = match rows.next() {
@@ -62,7 +63,7 @@ impl Problem {
             // An empty file is refused for its missing columns, which takes a place to point at.
             None => {
                 let site = Site::Text { file: file.clone(), span: 0..0 };
-                vec![Field { text: String::new(), site }]
+                vec![CsvField { text: String::new(), site }]
             }
         };
         let columns = Columns::find(&header)?;
@@ -78,7 +79,7 @@ impl Problem {
     }
 
     /// Checks that a row has all its fields, and writes its numbers in plain digits.
-    fn normalise_row(&self, row: &mut [Field]) -> Checked<()> {
+    fn normalise_row(&self, row: &mut [CsvField]) -> Checked<()> {
         if let [only] = &*row
             && only.text.starts_with("```")
         {
@@ -107,7 +108,7 @@ impl Problem {
         Ok(())
     }
 
-    fn add_buffer(&mut self, fields: Vec<Field>, earlier: &mut EarlierRows) -> Checked<()> {
+    fn add_buffer(&mut self, fields: Vec<CsvField>, earlier: &mut EarlierRows) -> Checked<()> {
         let columns = &self.columns;
         let optional =
             |column: Option<usize>| Some(&fields[column?]).filter(|field| !field.text.is_empty());
@@ -122,7 +123,7 @@ impl Problem {
         }
         let lifetime = read_lifetime(&fields[columns.lower], &fields[columns.upper])?;
         let bytes = size.bytes()?;
-        let position = optional(columns.position).map_or(Ok(0), Field::bytes)?;
+        let position = optional(columns.position).map_or(Ok(0), CsvField::bytes)?;
         let alignment = alignment_field.map_or(Ok(1), read_alignment)?;
 
         for addend in [bytes, position, alignment] {
@@ -210,7 +211,7 @@ impl Problem {
     /// The same rows, each with its offset last. `offsets` has one for each group.
     pub fn solved(&self, offsets: &[usize]) -> Checked<String> {
         let kept = self.kept_columns();
-        let with_offset = |fields: &[Field], offset: String| -> Vec<String> {
+        let with_offset = |fields: &[CsvField], offset: String| -> Vec<String> {
             kept.iter().map(|&column| fields[column].text.clone()).chain([offset]).collect()
         };
         let mut rows = vec![with_offset(&self.header, OFFSET.into())];
@@ -222,7 +223,7 @@ impl Problem {
     }
 }
 
-fn unread_column(title: &Field, fate: &str) -> Diagnostic {
+fn unread_column(title: &CsvField, fate: &str) -> Diagnostic {
     let message = format!("the column `{}` is {fate}, and constrains nothing", title.text);
     let warning = Diagnostic::warning("unread-column", message).at(title.site.clone(), "here");
     match nearest(&title.text, COLUMNS) {
@@ -231,7 +232,7 @@ fn unread_column(title: &Field, fate: &str) -> Diagnostic {
     }
 }
 
-fn read_lifetime(lower: &Field, upper: &Field) -> Checked<Span> {
+fn read_lifetime(lower: &CsvField, upper: &CsvField) -> Checked<Span> {
     let start = lower.time()?;
     let end = upper.time()?;
     if start >= end {
@@ -244,7 +245,7 @@ fn read_lifetime(lower: &Field, upper: &Field) -> Checked<Span> {
     Ok(unsigned(start)..unsigned(end))
 }
 
-fn read_alignment(field: &Field) -> Checked<usize> {
+fn read_alignment(field: &CsvField) -> Checked<usize> {
     match field.bytes()? {
         0 => Err(field.error("an alignment can't be 0", "write 1 for none")),
         alignment => Ok(alignment),

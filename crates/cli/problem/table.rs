@@ -11,12 +11,12 @@ pub(super) const SEPARATORS: [u8; 3] = *b",;\t";
 
 /// One field, and where it lies.
 #[derive(Clone)]
-pub(super) struct Field {
+pub(super) struct CsvField {
     pub(super) text: String,
     pub(super) site: Site,
 }
 
-impl Field {
+impl CsvField {
     pub(super) fn error(&self, message: impl Into<String>, help: impl Into<String>) -> Diagnostic {
         Diagnostic::error("bad-csv", message).at(self.site.clone(), "here").help(help)
     }
@@ -72,7 +72,7 @@ pub(super) fn rows<'a>(
     file: &'a Name,
     text: &'a str,
     separator: u8,
-) -> impl Iterator<Item = Checked<Vec<Field>>> + 'a {
+) -> impl Iterator<Item = Checked<Vec<CsvField>>> + 'a {
     let body = text.trim_start_matches('\u{feff}');
     let table = TableText { file, body, body_start: text.len() - body.len(), separator };
     let reader = csv::ReaderBuilder::new()
@@ -101,7 +101,7 @@ struct TableText<'a> {
 }
 
 impl TableText<'_> {
-    fn fields(&self, record: &csv::StringRecord) -> Vec<Field> {
+    fn fields(&self, record: &csv::StringRecord) -> Vec<CsvField> {
         let record_start = record.position().map_or(0, |position| position.byte() as usize);
         let rest = self.body.get(record_start..).unwrap_or_default();
         // A record's position may be that of the line ends before it.
@@ -109,7 +109,7 @@ impl TableText<'_> {
         let mut fields = Vec::new();
         for text in record {
             let end = self.field_end(start);
-            fields.push(Field { text: text.into(), site: self.site(start..end) });
+            fields.push(CsvField { text: text.into(), site: self.site(start..end) });
             start = self.body.len().min(end + 1);
         }
         fields

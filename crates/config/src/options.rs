@@ -34,11 +34,11 @@ macro_rules! options {
     )*};
 }
 
-type Rules = Nested<Vec<RuleEntry>>;
+type RuleEntries = Nested<Vec<RuleEntry>>;
 type Passes = Nested<PassList>;
 type Expression = Nested<Option<Source>>;
 type Expressions = Nested<BTreeMap<String, Source>>;
-type Priorities = Nested<BTreeMap<String, i64>>;
+type PriorityEntries = Nested<BTreeMap<String, i64>>;
 
 /// An edit of the graph that `fit` may make.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -140,7 +140,7 @@ options! {
         /// The rules. A string stands for all the rules of the pass that it names. Rules that a
         /// pipeline gives are added to the pass's own.
         #[serde(skip_serializing)]
-        rules: Rules = Nested::default(),
+        rules: RuleEntries = Nested::default(),
         /// The most rounds of matching.
         rounds: usize = 16,
         /// How large the e-graph may grow, in nodes for each op of the graph.
@@ -200,17 +200,17 @@ options! {
         /// Priorities by op, as in `relu`, or by op and operand, as in `add.1`. 0 turns a variant
         /// off.
         #[serde(skip_serializing)]
-        priorities: Priorities = Nested::default(),
+        priorities: PriorityEntries = Nested::default(),
         /// Priorities for single values, by name, as in `y` or `y.1`. They override `priorities`.
         #[serde(skip_serializing)]
-        values: Priorities = Nested::default(),
+        values: PriorityEntries = Nested::default(),
         /// The priority of every other variant.
         priority: i64 = 10,
         /// What is added to the priority of writing over the result of a matmul or a conv.
         accumulator_bonus: i64 = 10,
         /// Rewrite rules that are applied only where they lower the peak.
         #[serde(skip_serializing)]
-        rules: Rules = Nested::default(),
+        rules: RuleEntries = Nested::default(),
         /// The most rounds of matching.
         rounds: usize = 4,
         /// How large the e-graph may grow, in nodes for each op of the graph.
@@ -227,7 +227,7 @@ options! {
         /// Priorities for values, by name. A step with a positive one runs as early as it can, and
         /// one with a negative one as late as it can, even if that raises the peak.
         #[serde(skip_serializing)]
-        priorities: Priorities = Nested::default(),
+        priorities: PriorityEntries = Nested::default(),
         /// How many partial orders the search may try.
         effort: u64 = 1_000_000,
     }

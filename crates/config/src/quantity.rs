@@ -14,12 +14,19 @@ use tuck_ir::Size;
 #[serde(try_from = "Value")]
 pub struct Bytes(pub usize);
 
+impl Bytes {
+    /// How many bytes it is.
+    pub fn bytes(self) -> usize {
+        self.0
+    }
+}
+
 impl TryFrom<Value> for Bytes {
     type Error = String;
 
     fn try_from(value: Value) -> Result<Self, String> {
         let text = serde_yaml::to_string(&value).map_err(|error| error.to_string())?;
-        value.as_str().unwrap_or(&text).parse().map(|size: Size| Self(size.0))
+        value.as_str().unwrap_or(&text).parse().map(|Size(bytes)| Self(bytes))
     }
 }
 
@@ -40,6 +47,13 @@ impl JsonSchema for Bytes {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "usize")]
 pub struct Alignment(pub usize);
+
+impl Alignment {
+    /// The number of bytes that an aligned offset is a multiple of.
+    pub fn bytes(self) -> usize {
+        self.0
+    }
+}
 
 impl TryFrom<usize> for Alignment {
     type Error = String;

@@ -156,8 +156,8 @@ impl Target {
 
     /// How much room code takes, and how much there is.
     pub fn code_sizes(&self) -> CodeSizes {
-        let memory = self.code_memory.map(|bytes| bytes.0);
-        CodeSizes { per_graph: self.graph_code.0, per_step: self.step_code.0, memory }
+        let memory = self.code_memory.map(Bytes::bytes);
+        CodeSizes { per_graph: self.graph_code.bytes(), per_step: self.step_code.bytes(), memory }
     }
 
     /// The tiles of a placement, which the target must have. What is not placed may use the whole

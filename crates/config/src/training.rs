@@ -5,7 +5,7 @@ use tuck_ir::{Diagnostic, Name, Site, did_you_mean};
 
 use crate::code::{Code, Source};
 use crate::options;
-use crate::yaml::{Document, Read};
+use crate::yaml::{Document, ReadResult};
 
 /// An entry `name: expression` of a mapping.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -65,11 +65,11 @@ struct Layers<'a> {
     layers: &'a [Document],
 }
 
-fn expression(node: &Document) -> Read<Code> {
+fn expression(node: &Document) -> ReadResult<Code> {
     node.read::<Source>()?.parse(node.site.clone())
 }
 
-fn block(node: &Document) -> Read<Code<Block>> {
+fn block(node: &Document) -> ReadResult<Code<Block>> {
     Code::block(&node.read::<Source>()?.text, node.site.clone())
 }
 
@@ -80,7 +80,7 @@ impl Layers<'_> {
     }
 
     /// As [`Layers::last`], for a key that must be there. `what` says what it is for.
-    fn required(&self, key: &str, what: &str) -> Read<Document> {
+    fn required(&self, key: &str, what: &str) -> ReadResult<Document> {
         self.last(key).ok_or_else(|| {
             Diagnostic::error("bad-pipeline", format!("this pass has no `{key}`"))
                 .at(self.layers[0].site.clone(), "here")
@@ -93,8 +93,8 @@ impl Layers<'_> {
     fn mapping<T>(
         &self,
         key: &str,
-        parse: fn(&Document) -> Read<Code<T>>,
-    ) -> Read<Vec<NamedCode<T>>> {
+        parse: fn(&Document) -> ReadResult<Code<T>>,
+    ) -> ReadResult<Vec<NamedCode<T>>> {
         let mut merged: Vec<NamedCode<T>> = Vec::new();
         for (index, layer) in self.layers.iter().enumerate() {
             let Some(mapping) = layer.get(key) else { continue };
@@ -117,7 +117,7 @@ impl Layers<'_> {
         Ok(merged)
     }
 
-    fn hyperparameters(&self) -> Read<Hyperparameters> {
+    fn hyperparameters(&self) -> ReadResult<Hyperparameters> {
         let requires = self.last("requires").as_ref().map(expression).transpose()?;
         Ok(Hyperparameters { values: self.mapping("hyperparameters", expression)?, requires })
     }
@@ -132,9 +132,9 @@ fn undeclared_entry(key: &str, name: &str, site: Site, known: &[&Name]) -> Diagn
 }
 
 impl Loss {
-    pub(crate) fn read(options: options::Loss, layers: &[Document]) -> Read<Self> {
+    pub(crate) fn read(options: options::Loss, layers: &[Document]) -> ReadResult<Self> {
         let layers = Layers { layers };
-        let input = |name: String| -> Read<LossInput> {
+        let input = |name: String| -> ReadResult<LossInput> {
             let dtype = expression(&layers.required("input_dtype", "the input's element type")?)?;
             let shape = expression(&layers.required("input_shape", "the input's shape")?)?;
             Ok(LossInput { name: name.into(), dtype, shape })
@@ -149,7 +149,7 @@ impl Loss {
 }
 
 impl Optimiser {
-    pub(crate) fn read(layers: &[Document]) -> Read<Self> {
+    pub(crate) fn read(layers: &[Document]) -> ReadResult<Self> {
         let layers = Layers { layers };
         Ok(Self {
             hyperparameters: layers.hyperparameters()?,

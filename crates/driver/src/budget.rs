@@ -22,7 +22,7 @@ pub(crate) fn refusal(
     given: &Ir,
 ) -> Diagnostic {
     let arena = program.arena_bytes();
-    let is_target_memory = pipeline.target.memory.is_some_and(|memory| memory.0 == budget);
+    let is_target_memory = pipeline.target.memory.is_some_and(|memory| memory.bytes() == budget);
     let limit = if is_target_memory { "the target's `memory`" } else { "the budget" };
     let higher_limit = if is_target_memory {
         format!("a `memory` of {arena}")

@@ -129,7 +129,7 @@ impl<'db> Compilation<'db> {
     pub fn program(&self) -> Outcome<Arc<Program>> {
         let program = self.unbudgeted()?;
         if let Some(capacity) = self.settings.target()?.tile_memory {
-            budget::check_tiles(self.oracle(), &program, capacity.0)?;
+            budget::check_tiles(self.oracle(), &program, capacity.bytes())?;
         }
         if let Some(budget) = self.settings.budget()?
             && program.arena_bytes() > budget

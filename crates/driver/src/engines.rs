@@ -159,7 +159,9 @@ impl<'a> PassRunner<'a> {
         Ok(match &pass.engine {
             Engine::Inline(options) => self.inline(graph, options)?.into(),
             Engine::Select(options) => tuck_passes::select(oracle, graph, &options.outputs)?.into(),
-            Engine::Fold(options) => tuck_passes::fold(oracle, graph, options.limit.0)?.into(),
+            Engine::Fold(options) => {
+                tuck_passes::fold(oracle, graph, options.limit.bytes())?.into()
+            }
             Engine::Narrow(_) => tuck_passes::narrow(oracle, graph)?.into(),
             Engine::Fuse(options) => tuck_passes::fuse(oracle, graph, options.max_ops)?.into(),
             Engine::Loss(loss) => tuck_passes::add_loss(oracle, graph, loss)?.into(),
@@ -242,7 +244,7 @@ impl<'a> PassRunner<'a> {
         let asked = Fitting {
             options,
             budget: settings.budget()?,
-            remote_memory: target.remote_memory.map(|size| size.0),
+            remote_memory: target.remote_memory.map(|size| size.bytes()),
             rounding: settings.rounding()?,
             measure: &|candidate| measure(settings, measuring_passes, candidate),
             progress: &|message| settings.host().progress(message),
@@ -255,7 +257,7 @@ impl<'a> PassRunner<'a> {
             && asked.budget.is_some()
         {
             let program = measure(settings, measuring_passes, &fitted.graph)?.program;
-            if check_tiles(oracle, &program, capacity.0).is_err() {
+            if check_tiles(oracle, &program, capacity.bytes()).is_err() {
                 fitted = tuck_passes::fit(oracle, graph, Fitting { budget: None, ..asked })?;
             }
         }
@@ -310,7 +312,8 @@ impl<'a> PassRunner<'a> {
         let oracle = self.oracle;
         let alignment = options.align.unwrap_or(self.settings.target()?.alignment);
         let unpacked = ir.lowered(oracle)?;
-        let (program, proof) = tuck_lower::pack(&unpacked, alignment.0, options, &|| oracle.poll());
+        let (program, proof) =
+            tuck_lower::pack(&unpacked, alignment.bytes(), options, &|| oracle.poll());
         let verdict = if proof == Proof::Optimal { "proved optimal" } else { "the best found" };
         self.notes.push(Diagnostic::note("packing", verdict).because(Cause::Packed));
 

@@ -212,7 +212,7 @@ impl Settings for JobSettings<'_> {
 
     fn budget(&self) -> Checked<Option<usize>> {
         let requested = self.job.request(self.db).budget;
-        let memory = self.target()?.memory.map(|size| size.0);
+        let memory = self.target()?.memory.map(|size| size.bytes());
         Ok(requested.into_iter().chain(memory).min())
     }
 

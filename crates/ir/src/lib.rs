@@ -18,6 +18,7 @@ mod dtype;
 mod function;
 mod graph;
 mod help;
+mod id;
 mod insert;
 mod layout;
 mod limit;

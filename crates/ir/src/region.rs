@@ -15,6 +15,16 @@ impl Region {
         Self(shape.iter().map(|&extent| 0..extent).collect())
     }
 
+    /// The range on one axis.
+    pub fn range(&self, axis: usize) -> Range<usize> {
+        self.0[axis].clone()
+    }
+
+    /// The range on each axis, to change.
+    pub fn ranges_mut(&mut self) -> &mut Vec<Range<usize>> {
+        &mut self.0
+    }
+
     /// The same box with another range on one axis.
     pub fn with(mut self, axis: usize, range: Range<usize>) -> Self {
         self.0[axis] = range;
@@ -37,7 +47,7 @@ impl Region {
         let mut slabs = Vec::new();
         let mut remaining = self.clone();
         for (axis, hole) in hole.0.iter().enumerate() {
-            let Range { start, end } = remaining.0[axis];
+            let Range { start, end } = remaining.range(axis);
             let inside = hole.start.max(start)..hole.end.min(end);
             if inside.is_empty() {
                 return vec![self.clone()];

@@ -15,13 +15,13 @@ use crate::pointer::Pointer;
 use crate::ranges::shifted;
 use crate::simd::Routines;
 use crate::walk::AxisWalk;
-use crate::window::{OutputRun, SlidingWindow};
+use crate::window::{KernelWindow, OutputRun};
 
 pub(crate) struct WindowedImage {
     origin: Pointer,
     planes: AxisWalk,
     channel_stride: isize,
-    pub(crate) window: SlidingWindow,
+    pub(crate) window: KernelWindow,
 }
 
 impl WindowedImage {
@@ -32,7 +32,7 @@ impl WindowedImage {
             origin: image.origin(),
             planes: AxisWalk::new(plane_axes.iter().copied()),
             channel_stride,
-            window: SlidingWindow::new(window),
+            window: KernelWindow::new(window),
         }
     }
 

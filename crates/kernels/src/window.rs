@@ -19,7 +19,7 @@ pub(crate) struct OutputRun {
 
 /// A window over one axis or more, none of which has a divisor.
 #[derive(Clone, Debug)]
-pub(crate) struct SlidingWindow {
+pub(crate) struct KernelWindow {
     outer: Box<[WindowAxis]>,
     last: WindowAxis,
     lines: usize,
@@ -27,7 +27,7 @@ pub(crate) struct SlidingWindow {
     inside: Box<[Range<usize>]>,
 }
 
-impl SlidingWindow {
+impl KernelWindow {
     pub(crate) fn new(axes: &[WindowAxis]) -> Self {
         let outer = &axes[..axes.len() - 1];
         let last = axes[axes.len() - 1];

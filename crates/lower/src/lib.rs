@@ -25,7 +25,6 @@ mod code;
 mod copy;
 mod exchanges;
 mod feedback;
-mod id;
 mod layouts;
 mod live_ranges;
 mod method;

@@ -16,9 +16,7 @@ use tuck_ops::{Checked, LinkedGroup, Meaning, Oracle, linked_groups};
 use tuck_program::Reorder;
 use typed_index_collections::TiVec;
 
-use crate::id::typed_id;
-
-typed_id! {
+tuck_ir::typed_id! {
     /// A linked group of a plan.
     struct LinkedGroupId;
 }

@@ -13,7 +13,7 @@ use tuck_ir::{DType, Type};
 pub const MAX_HEADER_BYTES: u64 = 10_000;
 
 /// What a header says.
-pub struct Header {
+pub struct NpyHeader {
     /// The type of the array.
     pub ty: Type,
     /// Where the elements start.
@@ -35,7 +35,7 @@ struct Dictionary {
     shape: Vec<String>,
 }
 
-impl Header {
+impl NpyHeader {
     /// Reads the start of a file. A refusal is what to say after the file's name.
     pub(crate) fn parse(start: &[u8]) -> Result<Self, String> {
         let span = find_dictionary(start)?;

@@ -2,16 +2,16 @@
 
 mod header;
 
-pub use header::{Header, MAX_HEADER_BYTES};
+pub use header::{MAX_HEADER_BYTES, NpyHeader};
 use tuck_ir::{DType, Diagnostic, Tensor, Type};
 
 /// The header of the file at `path`, given its first bytes and its whole length.
-pub fn header(path: &str, start: &[u8], length: u64) -> Result<Header, Diagnostic> {
+pub fn header(path: &str, start: &[u8], length: u64) -> Result<NpyHeader, Diagnostic> {
     let bad = |why: String| {
         Diagnostic::error("bad-npy", format!("`{path}` {why}"))
             .help("save a plain array of numbers with `numpy.save`")
     };
-    let header = Header::parse(start).map_err(bad)?;
+    let header = NpyHeader::parse(start).map_err(bad)?;
     let ty = &header.ty;
     let held = length.saturating_sub(header.offset);
     let needed = ty.bytes();
@@ -24,7 +24,7 @@ pub fn header(path: &str, start: &[u8], length: u64) -> Result<Header, Diagnosti
 /// The tensor that the file at `path` holds, given all its bytes.
 pub fn decode(path: &str, file: &[u8]) -> Result<Tensor, Diagnostic> {
     let start = &file[..file.len().min(MAX_HEADER_BYTES as usize)];
-    let Header { ty, offset, is_swapped, is_column_major } =
+    let NpyHeader { ty, offset, is_swapped, is_column_major } =
         header(path, start, file.len() as u64)?;
     let mut bytes = file[offset as usize..][..ty.bytes()].to_vec();
     if is_swapped {

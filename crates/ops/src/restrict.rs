@@ -51,8 +51,8 @@ impl Meaning {
     pub fn region_of(&self, cut: &Cut) -> Region {
         let mut region = Region::whole(&self.result.shape);
         match cut.along {
-            Along::Axis(axis) => region.0[axis] = cut.range.clone(),
-            Along::Sum => region.0.push(cut.range.clone()),
+            Along::Axis(axis) => region.ranges_mut()[axis] = cut.range.clone(),
+            Along::Sum => region.ranges_mut().push(cut.range.clone()),
         }
         region
     }

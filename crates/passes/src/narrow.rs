@@ -152,13 +152,13 @@ impl Narrower<'_> {
             };
             let operand = graph[value].operands[*position];
             let shape = &graph[operand].ty.shape;
-            let Some(axis) = (0..shape.len()).find(|&axis| region.0[axis].len() < shape[axis])
+            let Some(axis) = (0..shape.len()).find(|&axis| region.range(axis).len() < shape[axis])
             else {
                 operands.push(NarrowedOperand::Whole(moved[operand]));
                 continue;
             };
 
-            let range = region.0[axis].clone();
+            let range = region.range(axis);
             operands.push(if self.is_in_arena(operand) {
                 let cut = Cut { along: Along::Axis(axis), range };
                 NarrowedOperand::Computed(self.narrowed(operand, &cut, moved)?)

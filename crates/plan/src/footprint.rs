@@ -28,20 +28,9 @@ pub fn kept_inputs(graph: &Graph, keeps: impl Fn(&Name) -> bool) -> Vec<Value> {
     graph.inputs().filter(|(_, node)| keeps(&node.name)).map(|(value, _)| value).collect()
 }
 
-/// One of the parts of a [`Footprint`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct PartId(u32);
-
-impl From<usize> for PartId {
-    fn from(position: usize) -> Self {
-        Self(position as u32)
-    }
-}
-
-impl From<PartId> for usize {
-    fn from(PartId(position): PartId) -> Self {
-        position as usize
-    }
+tuck_ir::typed_id! {
+    /// One of the parts of a [`Footprint`].
+    pub struct PartId;
 }
 
 /// A table with one entry for each part of a [`Footprint`].

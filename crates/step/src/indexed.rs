@@ -32,7 +32,7 @@ impl<'a, P: Placed> IndexedAccess<'a, P> {
     /// Each index names a whole slice across `axis`, as in `gather`.
     pub fn slices(table: &'a P, indices: &'a P, list: &'a P, axis: usize) -> Self {
         let rank = indices.view().axes().len();
-        let replaced = Replacement { of_table: axis..axis + 1, list_axes: rank };
+        let replaced = AxisReplacement { of_table: axis..axis + 1, list_axes: rank };
         Self::new(table, indices, list, axis..axis + rank, replaced)
     }
 
@@ -40,7 +40,7 @@ impl<'a, P: Placed> IndexedAccess<'a, P> {
     /// `gather_elements`.
     pub(crate) fn elements(table: &'a P, indices: &'a P, list: &'a P, axis: usize) -> Self {
         let rank = indices.view().axes().len();
-        let replaced = Replacement { of_table: axis..axis + 1, list_axes: 1 };
+        let replaced = AxisReplacement { of_table: axis..axis + 1, list_axes: 1 };
         Self::new(table, indices, list, 0..rank, replaced)
     }
 
@@ -49,7 +49,7 @@ impl<'a, P: Placed> IndexedAccess<'a, P> {
     pub(crate) fn tuples(table: &'a P, indices: &'a P, list: &'a P, batch_rank: usize) -> Self {
         let row_rank = indices.view().axes().len() - 1;
         let (row_length, _) = indices.view().axes()[row_rank];
-        let replaced = Replacement {
+        let replaced = AxisReplacement {
             of_table: batch_rank..batch_rank + row_length,
             list_axes: row_rank - batch_rank,
         };
@@ -61,7 +61,7 @@ impl<'a, P: Placed> IndexedAccess<'a, P> {
         indices: &'a P,
         list: &'a P,
         row_axes: Range<usize>,
-        Replacement { of_table, list_axes }: Replacement,
+        AxisReplacement { of_table, list_axes }: AxisReplacement,
     ) -> Self {
         let table_axes = table.view().axes();
         let stride = |&(_, stride): &StridedAxis| stride;
@@ -94,7 +94,7 @@ impl<'a, P: Placed> IndexedAccess<'a, P> {
 }
 
 /// How the list's axes differ from the table's: the indexed ones give way to some others.
-struct Replacement {
+struct AxisReplacement {
     of_table: Range<usize>,
     /// How many axes the list has in their place.
     list_axes: usize,

@@ -233,7 +233,7 @@ fn refusal_in_c(text: &str, option: &str) -> Option<String> {
     db.set_file("a.tuck", text.to_string());
     let compilation = db.compile(&request("default")).unwrap();
     let program = compilation.program().unwrap();
-    let prefix = tuck_c::Prefix::default();
+    let prefix = tuck_c::SymbolPrefix::default();
     let emitted = tuck_c::emit(
         compilation.oracle(),
         &program,

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use tuck_c::{Prefix, WeightsForm};
+use tuck_c::{SymbolPrefix, WeightsForm};
 use tuck_driver::{Outcome, Request};
 use tuck_ir::{Diagnostic, Node, Size, listed};
 use tuck_ops::Checked;
@@ -21,7 +21,7 @@ use crate::support::replicas::ReplicaAxis;
 pub(crate) struct COptions {
     /// What the files and the symbols begin with [default: model]
     #[arg(long)]
-    name: Option<Prefix>,
+    name: Option<SymbolPrefix>,
     /// A folder with `NAME.npy` for each weight of a `.tuck` program, or for those to take in place
     /// of an ONNX model's
     #[arg(long, value_name = "DIR")]

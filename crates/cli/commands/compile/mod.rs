@@ -197,5 +197,5 @@ fn alignment(pipeline: &Pipeline) -> usize {
             alignment = options.align.unwrap_or(pipeline.target.alignment);
         }
     }
-    alignment.0
+    alignment.bytes()
 }

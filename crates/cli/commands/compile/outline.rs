@@ -12,7 +12,7 @@ use tuck_report::{grouped, live_bytes, table};
 const MAX_LISTED: usize = 4;
 
 /// A plan in words. Two compilations number their values apart, so only names can be compared.
-pub(super) struct Outline {
+pub(super) struct PlanOutline {
     /// Only a program has one.
     arena: Option<usize>,
     peak: usize,
@@ -20,7 +20,7 @@ pub(super) struct Outline {
     in_place: Vec<String>,
 }
 
-impl Outline {
+impl PlanOutline {
     pub(super) fn of(oracle: &dyn Oracle, ir: &Ir) -> Checked<Self> {
         let program = ir.lowered(oracle)?;
         let plan = &program.plan;

@@ -15,7 +15,7 @@ use tuck_ir::{Diagnostic, Name, counted, listed};
 use tuck_ops::Checked;
 use tuck_watch::{Changes, Watcher};
 
-use super::outline::Outline;
+use super::outline::PlanOutline;
 use crate::cli::options::ModelOptions;
 use crate::cli::output::{check_destination, deliver_to, tell};
 use crate::cli::progress::{PassRun, ReportingDisk};
@@ -133,7 +133,7 @@ struct RoundReporter<'a> {
     /// The files that have changed since the last report.
     changed_files: BTreeSet<Name>,
     /// The last plan that compiled.
-    last_outline: Option<Outline>,
+    last_outline: Option<PlanOutline>,
     /// What standard output ends with, unless errors have been shown since.
     last_printed: Option<String>,
 }
@@ -160,11 +160,11 @@ impl RoundReporter<'_> {
         }
     }
 
-    fn compile(&mut self, session: &Session, header: &Header) -> Outcome<Outline> {
+    fn compile(&mut self, session: &Session, header: &Header) -> Outcome<PlanOutline> {
         session.check_header(header)?;
         let compilation = session.db.compile(&header.request)?;
         let Emission { text, ir } = (self.emit)(session, &compilation)?;
-        let outline = Outline::of(compilation.oracle(), &ir)?;
+        let outline = PlanOutline::of(compilation.oracle(), &ir)?;
         if self.last_printed.as_ref() != Some(&text) {
             deliver_to(self.output, &text)?;
             // A file is written every time, in case it has been removed.

@@ -9,7 +9,7 @@ use tuck_ir::{Diagnostic, Graph, Name, Node, Type};
 use tuck_ops::Checked;
 use tuck_run::{Replicas, Weight};
 
-use crate::cli::job::{Fact, Job};
+use crate::cli::job::{Fact, RunJob};
 use crate::cli::npy;
 use crate::cli::ports::widened;
 use crate::cli::saved::{Checkpoint, SavedWeights};
@@ -85,7 +85,7 @@ impl<'g> OutputFiles<'g> {
     /// Has the job's leader write all the files, or none.
     pub(super) fn write(
         &self,
-        job: &mut Job,
+        job: &mut RunJob,
         replicas: &Replicas,
         axis: ReplicaAxis,
         weight: &dyn Fn(usize, &Node) -> Checked<Weight>,

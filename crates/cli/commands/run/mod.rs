@@ -19,7 +19,7 @@ use tuck_ops::{Library, Uncached};
 use tuck_program::Program;
 use tuck_run::{Options, Replicas};
 
-use crate::cli::job::{Fact, Job};
+use crate::cli::job::{Fact, RunJob};
 use crate::cli::npy::{Npy, NpyFolder};
 use crate::cli::options::{ModelOptions, Threads};
 use crate::cli::output::{deliver, tell};
@@ -61,7 +61,7 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub(crate) fn run(&self, session: &mut Session) -> Outcome<()> {
-        let mut job = if self.mpi { Job::of_ranks()? } else { Job::default() };
+        let mut job = if self.mpi { RunJob::of_ranks()? } else { RunJob::default() };
         // Every rank has the same warnings, but any one may have to show an error.
         session.is_quiet = !job.is_leader();
         let outcome = self.run_in(&mut job, session);
@@ -69,7 +69,7 @@ impl Arguments {
         job.finish(outcome, |faults| session.show(faults))
     }
 
-    fn run_in(&self, job: &mut Job, session: &mut Session) -> Outcome<()> {
+    fn run_in(&self, job: &mut RunJob, session: &mut Session) -> Outcome<()> {
         job.agree(|| Ok(vec![Fact::version(), Fact::option("`--repeat`", self.repeat)]))?;
         let mut request = self.options.request(session)?;
         let axis = ReplicaAxis::of(&session.db, &request)?;
@@ -165,7 +165,7 @@ impl Arguments {
     /// Does the runs, and gives their median time in milliseconds.
     fn time_runs(
         &self,
-        job: &mut Job,
+        job: &mut RunJob,
         replicas: &mut Replicas,
         graph: &Graph,
         inputs: NpyFolder<'_>,

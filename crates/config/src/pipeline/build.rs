@@ -18,7 +18,7 @@ use crate::options;
 use crate::pass::{Engine, EngineName, OptionSource, Pass, Priority};
 use crate::rule::Rule;
 use crate::training::{Loss, Optimiser};
-use crate::yaml::{Document, Read, unknown_key};
+use crate::yaml::{Document, ReadResult, unknown_key};
 
 /// The keys of a pass's file that are not options.
 #[derive(Deserialize)]
@@ -52,7 +52,7 @@ struct LayeredOptions<'a> {
 }
 
 impl OptionSource for LayeredOptions<'_> {
-    fn options<T: DeserializeOwned>(&self) -> Read<T> {
+    fn options<T: DeserializeOwned>(&self) -> ReadResult<T> {
         let mut merged = Mapping::new();
         for (index, layer) in self.layers.iter().enumerate() {
             let mut layer = layer.clone();
@@ -79,7 +79,7 @@ impl Loader<'_> {
         &mut self,
         drafts: Vec<Draft>,
         mut form: Option<Form>,
-    ) -> Read<Vec<ListedPass>> {
+    ) -> ReadResult<Vec<ListedPass>> {
         let mut passes: Vec<ListedPass> = Vec::new();
         for Draft { name, site, body } in drafts {
             let engine = match body {
@@ -102,7 +102,7 @@ impl Loader<'_> {
         Ok(passes)
     }
 
-    fn build_engine(&mut self, layers: &[Document], site: &Site) -> Read<Engine> {
+    fn build_engine(&mut self, layers: &[Document], site: &Site) -> ReadResult<Engine> {
         let name = match engine_of(&layers[0]) {
             Ok(name) => name,
             Err(error) => return self.custom_engine(layers, error),
@@ -143,7 +143,7 @@ impl Loader<'_> {
     }
 
     /// The registered engine that a pass names. `error` is why it names no built-in one.
-    fn custom_engine(&self, layers: &[Document], error: Diagnostic) -> Read<Engine> {
+    fn custom_engine(&self, layers: &[Document], error: Diagnostic) -> ReadResult<Engine> {
         let registered = self.files.engines();
         let named = layers[0].get("engine");
         let word = named.as_ref().and_then(|named| named.value.as_str()).unwrap_or_default();
@@ -157,16 +157,16 @@ impl Loader<'_> {
         }
     }
 
-    fn substitute_all(&self, layers: &[Document]) -> Read<Vec<Document>> {
+    fn substitute_all(&self, layers: &[Document]) -> ReadResult<Vec<Document>> {
         layers.iter().map(|layer| self.parameters.substitute(layer)).collect()
     }
 
-    fn options<T: DeserializeOwned>(&self, layers: &[Document]) -> Read<T> {
+    fn options<T: DeserializeOwned>(&self, layers: &[Document]) -> ReadResult<T> {
         LayeredOptions { layers, parameters: &self.parameters }.options()
     }
 
     /// The rules of all the layers. Unlike other options, a later layer adds to them.
-    fn rules(&mut self, layers: &[Document]) -> Read<Vec<Rule>> {
+    fn rules(&mut self, layers: &[Document]) -> ReadResult<Vec<Rule>> {
         let mut entries = Vec::new();
         for layer in layers {
             entries.extend(list_under(layer, "rules")?);
@@ -184,14 +184,14 @@ impl Loader<'_> {
         Ok(rules)
     }
 
-    fn rules_of_pass(&mut self, file: &Document) -> Read<Vec<Rule>> {
+    fn rules_of_pass(&mut self, file: &Document) -> ReadResult<Vec<Rule>> {
         // This refuses a file that is not a pass.
         engine_of(file)?;
         self.rules(std::slice::from_ref(file))
     }
 
     /// The priorities under `key`. A later layer replaces them one by one.
-    fn priorities(&self, layers: &[Document], key: &str) -> Read<Vec<Priority>> {
+    fn priorities(&self, layers: &[Document], key: &str) -> ReadResult<Vec<Priority>> {
         let mut priorities: Vec<Priority> = Vec::new();
         for mapping in layers.iter().filter_map(|layer| layer.get(key)) {
             let mapping = self.parameters.substitute(&mapping)?;
@@ -217,7 +217,7 @@ impl Loader<'_> {
         layers: &[Document],
         site: &Site,
         option: &PassesOption,
-    ) -> Read<Vec<Pass>> {
+    ) -> ReadResult<Vec<Pass>> {
         let PassesOption { key, gives, usual } = *option;
         let layer = layers.iter().rfind(|layer| layer.get(key).is_some());
         let drafts = match layer {
@@ -240,7 +240,7 @@ impl Loader<'_> {
 }
 
 /// The built-in engine that a pass's file names.
-fn engine_of(file: &Document) -> Read<EngineName> {
+fn engine_of(file: &Document) -> ReadResult<EngineName> {
     let kind = Kind::of(file);
     if kind == Kind::Pipeline && file.get("passes").or(file.get("extends")).is_some() {
         let message = "this file is a pipeline, not a pass";
@@ -272,7 +272,7 @@ fn without_sites(passes: Vec<ListedPass>) -> Vec<Pass> {
 }
 
 /// Refuses a `repeat` whose passes couldn't run a second time.
-fn check_repeatable(pass: &Pass, site: &Site) -> Read<()> {
+fn check_repeatable(pass: &Pass, site: &Site) -> ReadResult<()> {
     let Engine::Repeat { passes, .. } = &pass.engine else { return Ok(()) };
     if passes.is_empty() || !pass.takes(pass.forms().gives) {
         let message = "the passes of this `repeat` can't run again on their own result";
@@ -292,7 +292,7 @@ fn out_of_order(pass: &Pass, site: Site, given: Form, earlier: &[ListedPass]) ->
     }
 }
 
-fn add_rule(rules: &mut Vec<Rule>, rule: Rule) -> Read<()> {
+fn add_rule(rules: &mut Vec<Rule>, rule: Rule) -> ReadResult<()> {
     match rules.iter().find(|earlier| earlier.name == rule.name) {
         None => rules.push(rule),
         // The same rule was reached through two files.

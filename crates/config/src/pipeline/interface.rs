@@ -7,7 +7,7 @@ use tuck_ir::{Name, Scalar, Site, Tensor};
 
 use super::nodes::bad_pipeline;
 use crate::files::relative_to;
-use crate::yaml::{Document, Read};
+use crate::yaml::{Document, ReadResult};
 
 /// What an input is fixed to.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -60,7 +60,7 @@ pub struct Returned {
 }
 
 /// Reads one value under `fix`. A path is relative to the file `from`.
-pub(super) fn read_given(entry: &Document, from: Option<&Name>) -> Read<GivenValue> {
+pub(super) fn read_given(entry: &Document, from: Option<&Name>) -> ReadResult<GivenValue> {
     let given = match &entry.value {
         // YAML writes infinity as `.inf`, which would not parse as text.
         Value::Number(number) if number.is_f64() => {
@@ -76,7 +76,7 @@ pub(super) fn read_given(entry: &Document, from: Option<&Name>) -> Read<GivenVal
 }
 
 /// Reads the list under `return`.
-pub(super) fn read_returned(list: &Document) -> Read<Vec<Returned>> {
+pub(super) fn read_returned(list: &Document) -> ReadResult<Vec<Returned>> {
     let not_names = |site: &Site| {
         bad_pipeline(site, "`return` must be a list of names", "write it as in `[boxes, scores]`")
     };

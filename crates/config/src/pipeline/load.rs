@@ -14,7 +14,7 @@ use super::parameters::{Parameters, parameter_name};
 use crate::files::{Files, Folder, is_built_in};
 use crate::kind::Kind;
 use crate::op::{OpDeclaration, read_ops};
-use crate::yaml::{Document, Read};
+use crate::yaml::{Document, ReadResult};
 
 /// The keys of a pipeline that `--set` changes, unless it has a parameter of that name.
 pub(super) const SETTABLE: [&str; 4] = ["keep", "return", "rounding", "quantized_io"];
@@ -75,7 +75,7 @@ impl<'a> Loader<'a> {
     }
 
     /// The passes of the outermost file, which may be a pipeline or a single pass.
-    pub(super) fn load_root(&mut self, path: &Name, document: &Document) -> Read<Vec<Draft>> {
+    pub(super) fn load_root(&mut self, path: &Name, document: &Document) -> ReadResult<Vec<Draft>> {
         self.open.push(path.clone());
         if Kind::of(document) != Kind::Pass {
             return self.load_pipeline(document);
@@ -91,8 +91,8 @@ impl<'a> Loader<'a> {
         &mut self,
         folder: Folder,
         named: &Document,
-        read: impl FnOnce(&mut Self, &Document) -> Read<T>,
-    ) -> Read<T> {
+        read: impl FnOnce(&mut Self, &Document) -> ReadResult<T>,
+    ) -> ReadResult<T> {
         let here = |error: Diagnostic| {
             if error.labels.is_empty() { error.at(named.site.clone(), "named here") } else { error }
         };
@@ -120,7 +120,7 @@ impl<'a> Loader<'a> {
         result
     }
 
-    fn check_no_cycle(&self, path: &Name, site: &Site) -> Read<()> {
+    fn check_no_cycle(&self, path: &Name, site: &Site) -> ReadResult<()> {
         let Some(start) = self.open.iter().position(|open| open == path) else { return Ok(()) };
         let cycle: Vec<&str> = self.open[start..].iter().chain([path]).map(|it| &**it).collect();
         let message = format!("these files include one another: {}", cycle.join(" → "));
@@ -128,7 +128,7 @@ impl<'a> Loader<'a> {
     }
 
     /// Gathers a pipeline's parameters, keys and ops, and gives its passes.
-    fn load_pipeline(&mut self, document: &Document) -> Read<Vec<Draft>> {
+    fn load_pipeline(&mut self, document: &Document) -> ReadResult<Vec<Draft>> {
         let entries = document.items().unwrap_or_else(|| vec![document.clone()]);
         if entries.iter().any(|entry| entry.get("op").is_some()) {
             let help = "list it under `ops:` in a pipeline, beside `extends: default`";
@@ -170,7 +170,11 @@ impl<'a> Loader<'a> {
     }
 
     /// The passes that a pipeline lists, or else those of the `base` that it extends.
-    fn unedited_passes(&mut self, document: &Document, base: Option<Document>) -> Read<Vec<Draft>> {
+    fn unedited_passes(
+        &mut self,
+        document: &Document,
+        base: Option<Document>,
+    ) -> ReadResult<Vec<Draft>> {
         match (base, document.get("passes")) {
             (Some(base), None) => self.follow(Folder::Pipelines, &base, Self::load_pipeline),
             (None, Some(_)) => self.drafts_under(document, "passes"),
@@ -188,7 +192,7 @@ impl<'a> Loader<'a> {
     }
 
     /// Adds ops, unless they are built in or another file has added them already.
-    fn declare_ops(&mut self, ops: &Document) -> Read<()> {
+    fn declare_ops(&mut self, ops: &Document) -> ReadResult<()> {
         if !is_built_in(&ops.site) && !self.declared.contains(&ops.site) {
             self.declared.push(ops.site.clone());
             self.ops.extend(read_ops(ops)?);
@@ -197,7 +201,7 @@ impl<'a> Loader<'a> {
     }
 
     /// The passes that the list under `key` stands for.
-    pub(super) fn drafts_under(&mut self, parent: &Document, key: &str) -> Read<Vec<Draft>> {
+    pub(super) fn drafts_under(&mut self, parent: &Document, key: &str) -> ReadResult<Vec<Draft>> {
         let mut drafts = Vec::new();
         for entry in list_under(parent, key)? {
             let PassReference { named, options } = PassReference::read(&entry)?;
@@ -222,7 +226,7 @@ impl<'a> Loader<'a> {
         Ok(drafts)
     }
 
-    fn repeat(&mut self, site: &Site, group: &Document) -> Read<Draft> {
+    fn repeat(&mut self, site: &Site, group: &Document) -> ReadResult<Draft> {
         let repeat: Repeat = self.parameters.substitute(group)?.read()?;
         let limit = repeat.limit.unwrap_or(DEFAULT_REPEATS);
         if limit == 0 {
@@ -234,7 +238,7 @@ impl<'a> Loader<'a> {
         Ok(Draft { name: "repeat".into(), site: site.clone(), body })
     }
 
-    fn named_pass(&mut self, named: &Document, options: Option<Document>) -> Read<Draft> {
+    fn named_pass(&mut self, named: &Document, options: Option<Document>) -> ReadResult<Draft> {
         let file = self.follow(Folder::Passes, named, |_, file| Ok(file.clone()))?;
         // A pass that is chosen by `$name` is called `name`, so edits find it whichever it is.
         let name = match parameter_name(named) {
@@ -246,7 +250,7 @@ impl<'a> Loader<'a> {
         Ok(Draft { name, site: named.site.clone(), body: DraftBody::Layers(layers) })
     }
 
-    fn apply_edit(&mut self, drafts: &mut Vec<Draft>, document: &Document) -> Read<()> {
+    fn apply_edit(&mut self, drafts: &mut Vec<Draft>, document: &Document) -> ReadResult<()> {
         let CheckedEdit { action, pass, site } = CheckedEdit::read(document)?;
         let known = draft::names(drafts);
         if !known.contains(&pass) {
@@ -271,7 +275,7 @@ struct PassReference {
 }
 
 impl PassReference {
-    fn read(entry: &Document) -> Read<Self> {
+    fn read(entry: &Document) -> ReadResult<Self> {
         match entry.entries().as_deref() {
             None if entry.value.is_string() => Ok(Self { named: entry.clone(), options: None }),
             Some([(key, options)]) => Ok(Self {
@@ -288,7 +292,7 @@ impl PassReference {
 }
 
 impl CheckedEdit {
-    fn read(document: &Document) -> Read<Self> {
+    fn read(document: &Document) -> ReadResult<Self> {
         let edit: Edit = document.read()?;
         let key_count = document.entries().unwrap_or_default().len();
         let inserts = key_count == 2 && document.get("insert").is_some();

@@ -3,7 +3,7 @@
 use serde_yaml::Value;
 use tuck_ir::{Diagnostic, Help, Site, nearest};
 
-use crate::yaml::{Document, Read};
+use crate::yaml::{Document, ReadResult};
 
 /// An error in a pipeline.
 pub(super) fn bad_pipeline(
@@ -15,7 +15,7 @@ pub(super) fn bad_pipeline(
 }
 
 /// The items of the list under `key`. A key that is absent or left empty has none.
-pub(super) fn list_under(parent: &Document, key: &str) -> Read<Vec<Document>> {
+pub(super) fn list_under(parent: &Document, key: &str) -> ReadResult<Vec<Document>> {
     let Some(list) = parent.get(key).filter(|list| !list.value.is_null()) else {
         return Ok(Vec::new());
     };

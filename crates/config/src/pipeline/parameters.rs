@@ -6,7 +6,7 @@ use serde_yaml::{Mapping, Value};
 use tuck_ir::{Diagnostic, Name, Site, did_you_mean};
 
 use super::nodes::bad_pipeline;
-use crate::yaml::{Document, Read};
+use crate::yaml::{Document, ReadResult};
 
 /// Each parameter's value, with the site of the file that gives it.
 #[derive(Default)]
@@ -27,7 +27,7 @@ impl Parameters {
 
     /// The node with each string `$name` in it replaced by that parameter's value. It recurses only
     /// as deep as a YAML file may nest.
-    pub(super) fn substitute(&self, node: &Document) -> Read<Document> {
+    pub(super) fn substitute(&self, node: &Document) -> ReadResult<Document> {
         let value = if let Some(items) = node.items() {
             let mut sequence = Vec::new();
             for item in &items {

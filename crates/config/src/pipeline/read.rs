@@ -15,7 +15,7 @@ use super::overrides::{Overrides, parse_setting};
 use super::resolved::{Pipeline, with_includes};
 use crate::files::{Files, Folder};
 use crate::target::Target;
-use crate::yaml::{Document, Read};
+use crate::yaml::{Document, ReadResult};
 
 /// Reads the pipeline of this name or path. A file that holds a pass is read as the pipeline of
 /// just that pass.
@@ -29,7 +29,7 @@ pub fn read_pipeline(
 }
 
 impl Loader<'_> {
-    fn pipeline(&mut self, name: &str) -> Read<Pipeline> {
+    fn pipeline(&mut self, name: &str) -> ReadResult<Pipeline> {
         let file = Folder::Pipelines.resolve(self.files, name, None)?;
         let document = self.files.document(&file)?;
         let mut drafts = self.load_root(&file, &document)?;
@@ -61,7 +61,7 @@ impl Loader<'_> {
     }
 
     /// Applies each `--set`, and refuses one that nothing reads.
-    fn apply_settings(&mut self, drafts: &mut [Draft]) -> Read<()> {
+    fn apply_settings(&mut self, drafts: &mut [Draft]) -> ReadResult<()> {
         let passes = draft::names(drafts);
         for (key, text) in &self.overrides.settings {
             // A parameter took its setting when it was declared.
@@ -97,7 +97,7 @@ impl Loader<'_> {
     }
 
     /// The value of one of the pipeline's own keys.
-    fn key_or<T: DeserializeOwned>(&self, key: &str, default: T) -> Read<T> {
+    fn key_or<T: DeserializeOwned>(&self, key: &str, default: T) -> ReadResult<T> {
         match self.keys.get(key) {
             Some(node) => self.parameters.substitute(node)?.read(),
             None => Ok(default),
@@ -105,7 +105,7 @@ impl Loader<'_> {
     }
 
     /// The target that the command line names, or else the pipeline's, or else `cpu`.
-    fn target(&mut self) -> Read<Target> {
+    fn target(&mut self) -> ReadResult<Target> {
         match (&self.overrides.target, self.keys.get("target").cloned()) {
             (None, Some(target)) if target.value.is_mapping() => {
                 Target::read(&self.parameters.substitute(&target)?)
@@ -120,7 +120,7 @@ impl Loader<'_> {
     }
 
     /// The inputs to fix. The command line's value wins, and then the outermost file's.
-    fn fixed(&self) -> Read<BTreeMap<Name, Fix>> {
+    fn fixed(&self) -> ReadResult<BTreeMap<Name, Fix>> {
         let mut fixed = BTreeMap::new();
         for (name, value) in &self.overrides.fixed {
             fixed.insert(name.clone(), Fix { value: value.clone(), site: None });
@@ -141,7 +141,7 @@ impl Loader<'_> {
         Ok(fixed)
     }
 
-    fn returned(&self) -> Read<Vec<Returned>> {
+    fn returned(&self) -> ReadResult<Vec<Returned>> {
         let given = &self.overrides.returned;
         match self.keys.get("return") {
             Some(list) if given.is_empty() => read_returned(&self.parameters.substitute(list)?),

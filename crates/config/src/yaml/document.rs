@@ -10,7 +10,7 @@ use super::outline::Outline;
 use super::spaces;
 
 /// The result of reading YAML.
-pub(crate) type Read<T> = Result<T, Diagnostic>;
+pub(crate) type ReadResult<T> = Result<T, Diagnostic>;
 
 /// A YAML node's value, and the way to it. It holds no position, so comments and layout don't
 /// change it.
@@ -148,8 +148,8 @@ pub(crate) fn read_each<E, T>(
     entries: &[E],
     site: &Site,
     key: &str,
-    read: impl Fn(&E, Site) -> Read<T>,
-) -> Read<Vec<T>> {
+    read: impl Fn(&E, Site) -> ReadResult<T>,
+) -> ReadResult<Vec<T>> {
     let list = site.field(key);
     entries.iter().enumerate().map(|(index, entry)| read(entry, list.item(index))).collect()
 }

@@ -29,7 +29,7 @@ impl Word {
 }
 
 /// A node, and one way to it.
-struct Visit {
+struct NodeVisit {
     id: NodeId,
     path: Vec<YamlKey>,
 }
@@ -38,8 +38,8 @@ impl Outline {
     /// Every scalar, in order. One that an alias repeats comes once for each way to it.
     pub fn words(&self, text: &str) -> Vec<Word> {
         let mut words = Vec::new();
-        let mut pending = Vec::from_iter(self.root().map(|id| Visit { id, path: Vec::new() }));
-        while let Some(Visit { id, path }) = pending.pop() {
+        let mut pending = Vec::from_iter(self.root().map(|id| NodeVisit { id, path: Vec::new() }));
+        while let Some(NodeVisit { id, path }) = pending.pop() {
             let node = self.node(id);
             if let NodeKind::Scalar(value) = &node.kind {
                 // The parser gives `~` for a value that is left out.
@@ -54,10 +54,10 @@ impl Outline {
     }
 
     /// The children of a list or a mapping, in order.
-    fn visit_children(&self, id: NodeId, path: &[YamlKey]) -> Vec<Visit> {
-        let below = |id: NodeId, key: YamlKey| Visit { id, path: [path, &[key]].concat() };
+    fn visit_children(&self, id: NodeId, path: &[YamlKey]) -> Vec<NodeVisit> {
+        let below = |id: NodeId, key: YamlKey| NodeVisit { id, path: [path, &[key]].concat() };
         // A merged mapping's entries count as this one's, so its path is the same.
-        let merged = |id: NodeId| Visit { id, path: path.to_vec() };
+        let merged = |id: NodeId| NodeVisit { id, path: path.to_vec() };
 
         let mut visits = Vec::new();
         for (index, &item) in self.items(id).iter().enumerate() {

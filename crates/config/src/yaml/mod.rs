@@ -11,7 +11,7 @@ mod outline;
 mod spaces;
 
 pub use document::Document;
-pub(crate) use document::{Read, read_each};
+pub(crate) use document::{ReadResult, read_each};
 pub(crate) use errors::unknown_key;
 pub use locate::Word;
 pub use outline::Outline;

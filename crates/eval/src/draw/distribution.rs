@@ -6,14 +6,14 @@ use std::ops::RangeInclusive;
 use fastrand::Rng;
 use tuck_ir::{DType, Limit, Scalar, Tensor, Type};
 
-use super::flat::{FlatNode, Source};
-use super::needs::{Interval, Need, Usage};
+use super::flat::{FlatNode, FlatSource};
+use super::needs::{Need, NumberRange, UsedAs};
 
 /// A uniform distribution.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Distribution {
-    range: Interval,
-    usage: Usage,
+    range: NumberRange,
+    usage: UsedAs,
     /// Whether it would still be in its domain after scaling.
     pub(super) may_be_scaled: bool,
 }
@@ -22,27 +22,29 @@ impl Distribution {
     /// The distribution of an input or a weight. Any other node has none.
     pub(super) fn of_parameter(node: &FlatNode, need: Need) -> Option<Self> {
         match node.source {
-            Source::Input | Source::Weight => Some(Self::new(&node.source, node.ty.dtype, need)),
+            FlatSource::Input | FlatSource::Weight => {
+                Some(Self::new(&node.source, node.ty.dtype, need))
+            }
             _ => None,
         }
     }
 
     /// The distribution of an input of which nothing is known.
     pub(super) fn unconstrained(dtype: DType) -> Self {
-        Self::new(&Source::Input, dtype, Need::NONE)
+        Self::new(&FlatSource::Input, dtype, Need::NONE)
     }
 
     /// The usual range for the usage, moved and narrowed as little as the domain allows.
-    fn new(source: &Source, dtype: DType, Need { usage, mut domain }: Need) -> Self {
+    fn new(source: &FlatSource, dtype: DType, Need { usage, mut domain }: Need) -> Self {
         let may_be_scaled = dtype.is_float() && domain.high == f64::INFINITY && domain.low < 1.0;
         if let Some((least, greatest)) = dtype.integer_range() {
             let whole = |bound: f64| bound.clamp(least as f64, greatest as f64);
-            domain = Interval::new(whole(domain.low.ceil()), whole(domain.high.floor()));
+            domain = NumberRange::new(whole(domain.low.ceil()), whole(domain.high.floor()));
         }
         let usual = usual_range(source, dtype, usage, domain);
         let width = (usual.high - usual.low).min(domain.high - domain.low).max(0.0);
         let low = usual.low.min(domain.high - width).max(domain.low);
-        Self { range: Interval::new(low, low + width), usage, may_be_scaled }
+        Self { range: NumberRange::new(low, low + width), usage, may_be_scaled }
     }
 
     pub(super) fn scaled(self, gain: f64) -> Self {
@@ -50,16 +52,16 @@ impl Distribution {
     }
 
     pub(super) fn draw(&self, ty: Type, rng: &mut Rng) -> Tensor {
-        let Interval { low, high } = self.range;
+        let NumberRange { low, high } = self.range;
         if ty.dtype.is_float() {
             return Tensor::from_fn(ty, |_| Scalar::Float(low + (high - low) * rng.f64()));
         }
         let range = low as i128..=high as i128;
         match self.usage {
-            Usage::ScatterIndex { length, stride } if length * stride > 0 => {
+            UsedAs::ScatterIndex { length, stride } if length * stride > 0 => {
                 distinct_along_lines(ty, length, stride, range, rng)
             }
-            Usage::Index => Tensor::from_fn(ty, |_| Scalar::Int(rng.i128(range.clone()))),
+            UsedAs::Index => Tensor::from_fn(ty, |_| Scalar::Int(rng.i128(range.clone()))),
             // The first token may see only itself, so a mask must not hide it.
             _ => Tensor::from_fn(ty, |position| {
                 Scalar::Int(if position == 0 { *range.end() } else { rng.i128(range.clone()) })
@@ -69,20 +71,27 @@ impl Distribution {
 }
 
 /// What such a parameter holds in a trained model, roughly.
-fn usual_range(source: &Source, dtype: DType, usage: Usage, domain: Interval) -> Interval {
-    let is_weight = matches!(source, Source::Weight);
+fn usual_range(
+    source: &FlatSource,
+    dtype: DType,
+    usage: UsedAs,
+    domain: NumberRange,
+) -> NumberRange {
+    let is_weight = matches!(source, FlatSource::Weight);
     match usage {
-        Usage::Index | Usage::ScatterIndex { .. } if domain.high < Limit::ELEMENTS.most as f64 => {
-            Interval::new(if domain.high < 0.0 { domain.low } else { 0.0 }, domain.high)
+        UsedAs::Index | UsedAs::ScatterIndex { .. }
+            if domain.high < Limit::ELEMENTS.most as f64 =>
+        {
+            NumberRange::new(if domain.high < 0.0 { domain.low } else { 0.0 }, domain.high)
         }
         // The extent of the axis is not known.
-        Usage::Index | Usage::ScatterIndex { .. } => Interval::new(0.0, 1.0),
-        Usage::Mask if !is_weight && !dtype.is_float() => Interval::new(0.0, 1.0),
-        _ if !dtype.is_float() => Interval::new(-4.0, 4.0),
-        Usage::Bias if is_weight => Interval::new(-0.1, 0.1),
-        Usage::Scale if is_weight => Interval::new(0.8, 1.2),
+        UsedAs::Index | UsedAs::ScatterIndex { .. } => NumberRange::new(0.0, 1.0),
+        UsedAs::Mask if !is_weight && !dtype.is_float() => NumberRange::new(0.0, 1.0),
+        _ if !dtype.is_float() => NumberRange::new(-4.0, 4.0),
+        UsedAs::Bias if is_weight => NumberRange::new(-0.1, 0.1),
+        UsedAs::Scale if is_weight => NumberRange::new(0.8, 1.2),
         // This range has a variance of 1.
-        _ => Interval::new(-(3f64.sqrt()), 3f64.sqrt()),
+        _ => NumberRange::new(-(3f64.sqrt()), 3f64.sqrt()),
     }
 }
 

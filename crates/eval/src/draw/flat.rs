@@ -4,27 +4,16 @@ use tuck_ir::{Graph, OpKind, Tensor, Type, ValueMap};
 use tuck_ops::{Checked, Definition, Oracle, Primitive};
 use typed_index_collections::TiVec;
 
-/// A node of the expanded graph.
-#[derive(Clone, Copy)]
-pub(super) struct FlatId(usize);
-
-impl From<usize> for FlatId {
-    fn from(position: usize) -> Self {
-        Self(position)
-    }
-}
-
-impl From<FlatId> for usize {
-    fn from(FlatId(position): FlatId) -> Self {
-        position
-    }
+tuck_ir::typed_id! {
+    /// A node of the expanded graph.
+    pub(super) struct FlatId;
 }
 
 /// A table with one entry for each node of the expanded graph.
 pub(super) type FlatMap<T> = TiVec<FlatId, T>;
 
 /// Where a node's value comes from.
-pub(super) enum Source {
+pub(super) enum FlatSource {
     Input,
     Weight,
     /// Each of the node's elements is one of this tensor's.
@@ -34,7 +23,7 @@ pub(super) enum Source {
 }
 
 pub(super) struct FlatNode {
-    pub(super) source: Source,
+    pub(super) source: FlatSource,
     pub(super) operands: Vec<FlatId>,
     pub(super) ty: Type,
 }
@@ -44,14 +33,14 @@ impl FlatNode {
     pub(super) fn forwarded(&self) -> &[FlatId] {
         use Primitive::*;
         match &self.source {
-            Source::Primitive(Concat(_) | Join(_)) => &self.operands,
-            Source::Primitive(Where(_)) => &self.operands[1..],
-            Source::Primitive(
+            FlatSource::Primitive(Concat(_) | Join(_)) => &self.operands,
+            FlatSource::Primitive(Where(_)) => &self.operands[1..],
+            FlatSource::Primitive(
                 Identity(_) | Reshape(_) | Transpose(_) | Slice(_) | Expand(_) | Cut(_) | Cast(_)
                 | Pad(_) | Resize(_) | Gather(_) | GatherElements(_) | GatherNd(_)
                 | ScatterElements(_) | ScatterNd(_) | Fetch(_) | FetchRows(_) | Spill(_),
             ) => &self.operands[..1],
-            Source::Primitive(AllReduce(_) | ReduceScatter(_) | ReplicatedAllGather(_)) => {
+            FlatSource::Primitive(AllReduce(_) | ReduceScatter(_) | ReplicatedAllGather(_)) => {
                 &self.operands
             }
             _ => &[],
@@ -71,24 +60,24 @@ pub(super) fn append(
     for (value, node) in graph.iter().skip(arguments.len()) {
         let operands: Vec<_> = node.operands.iter().map(|&operand| flat_ids[operand]).collect();
         let source = match (node.op.kind(), &oracle.meaning(graph, value)?.definition) {
-            (OpKind::Input, _) => Source::Input,
-            (OpKind::Weight, _) => Source::Weight,
-            (OpKind::Constant(tensor), _) => Source::Constant(tensor.clone()),
-            (_, Definition::Primitive(primitive)) => Source::Primitive(primitive.clone()),
+            (OpKind::Input, _) => FlatSource::Input,
+            (OpKind::Weight, _) => FlatSource::Weight,
+            (OpKind::Constant(tensor), _) => FlatSource::Constant(tensor.clone()),
+            (_, Definition::Primitive(primitive)) => FlatSource::Primitive(primitive.clone()),
             (_, Definition::Body(body)) => {
                 let in_body = append(oracle, body, &operands, nodes)?;
                 flat_ids.push(in_body[body.outputs[0].value]);
                 continue;
             }
-            _ => Source::Opaque,
+            _ => FlatSource::Opaque,
         };
         let mut flat = FlatNode { source, operands, ty: node.ty.clone() };
         // A constant's elements are still known after it is converted or moved.
         if let [only] = flat.operands[..]
             && flat.forwarded().len() == 1
-            && let Source::Constant(tensor) = &nodes[only].source
+            && let FlatSource::Constant(tensor) = &nodes[only].source
         {
-            flat.source = Source::Constant(tensor.clone());
+            flat.source = FlatSource::Constant(tensor.clone());
         }
         flat_ids.push(nodes.push_and_get_key(flat));
     }

@@ -10,7 +10,7 @@ use tuck_ops::primitive::{Binary, Conv, Reduction};
 use tuck_ops::{Checked, Primitive};
 
 use super::distribution::Distribution;
-use super::flat::{FlatId, FlatMap, FlatNode, Source};
+use super::flat::{FlatId, FlatMap, FlatNode, FlatSource};
 use crate::evaluate::widened;
 use crate::primitive::{binary, compute};
 
@@ -64,7 +64,7 @@ pub(super) fn gains(
             Estimate {
                 sample: distribution.draw(sample_type(node.ty.dtype), &mut sampler.rng),
                 scaled_by: distribution.may_be_scaled.then_some(id),
-                is_static: !matches!(node.source, Source::Input),
+                is_static: !matches!(node.source, FlatSource::Input),
             }
         } else {
             let operands: Vec<_> =
@@ -88,18 +88,18 @@ impl Sampler<'_> {
     fn estimate(&mut self, node: &FlatNode, operands: &[Estimate]) -> Checked<Estimate> {
         let is_static = operands.iter().all(|operand| operand.is_static);
         let scaled_by = match &node.source {
-            Source::Primitive(Primitive::Binary(Binary::Mul)) if is_static => {
+            FlatSource::Primitive(Primitive::Binary(Binary::Mul)) if is_static => {
                 operands[0].scaled_by.or(operands[1].scaled_by)
             }
             _ if operands.len() == 1 && !node.forwarded().is_empty() => operands[0].scaled_by,
             _ => None,
         };
         let sample = match &node.source {
-            Source::Constant(tensor) if tensor.ty().elements() > 0 => {
+            FlatSource::Constant(tensor) if tensor.ty().elements() > 0 => {
                 let pick = |_| tensor.get(self.rng.usize(..tensor.ty().elements()));
                 Tensor::from_fn(sample_type(node.ty.dtype), pick)
             }
-            Source::Primitive(primitive) if node.ty.elements() > 0 => {
+            FlatSource::Primitive(primitive) if node.ty.elements() > 0 => {
                 self.apply(primitive, node, operands)?
             }
             _ => self.normal(node.ty.dtype, 0.0, 1.0),

@@ -35,18 +35,18 @@ const FIRST_LINE: WeightedOffset = WeightedOffset { offset: 0, weight: 1.0 };
 /// One axis of the result.
 struct ResizedAxis {
     outputs: usize,
-    taps: AxisTaps,
+    taps: ResizeTaps,
 }
 
 /// What each index of an axis reads.
-enum AxisTaps {
+enum ResizeTaps {
     /// The same index of the operand, which has this stride.
     Kept(isize),
     /// The taps from `starts[index]` to `starts[index + 1]`.
     Listed { starts: Box<[usize]>, taps: Box<[WeightedOffset]> },
 }
 
-impl AxisTaps {
+impl ResizeTaps {
     fn new(op: &Resize, axis: usize, (extent, stride): StridedAxis) -> Self {
         let outputs = op.sizes[axis];
         if (0..outputs).all(|index| op.taps(axis, extent, index) == [(index, 1.0)]) {
@@ -126,7 +126,7 @@ pub(crate) struct ResizeJob {
     operand: Pointer,
     /// Every axis but the last.
     outer: Vec<ResizedAxis>,
-    last: AxisTaps,
+    last: ResizeTaps,
     method: ResizeMethod,
     result: Grid,
     tiling: Tiling,
@@ -136,10 +136,13 @@ impl ResizeJob {
     pub(crate) fn new(op: &Resize, operand: &Place, result: &Place) -> Self {
         let mut outer = Vec::new();
         for (axis, &own) in operand.axes().iter().enumerate() {
-            outer.push(ResizedAxis { outputs: op.sizes[axis], taps: AxisTaps::new(op, axis, own) });
+            outer.push(ResizedAxis {
+                outputs: op.sizes[axis],
+                taps: ResizeTaps::new(op, axis, own),
+            });
         }
         // A scalar is a line of one element.
-        let last = outer.pop().unwrap_or(ResizedAxis { outputs: 1, taps: AxisTaps::Kept(0) });
+        let last = outer.pop().unwrap_or(ResizedAxis { outputs: 1, taps: ResizeTaps::Kept(0) });
 
         let method = ResizeMethod::choose(op, operand, &last);
         let (tile_rows, tile_cols) = match method {
@@ -231,7 +234,7 @@ impl ResizeJob {
                 (routines.blend_rows)(&lines, &[line], &sum, WriteMode::Accumulate);
             });
         }
-        let AxisTaps::Listed { starts, taps } = &self.last else {
+        let ResizeTaps::Listed { starts, taps } = &self.last else {
             return self.result.store(block, &rows, routines);
         };
 

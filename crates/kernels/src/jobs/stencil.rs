@@ -18,7 +18,7 @@ use crate::patch::Patch;
 use crate::place::Place;
 use crate::scalar;
 use crate::simd::{MAX_VECTOR_TAPS, PLANES_AT_ONCE, StencilPlanes, TapReduction, ZeroPointCycle};
-use crate::window::{OutputRun, SlidingWindow, outputs_per_plane};
+use crate::window::{KernelWindow, OutputRun, outputs_per_plane};
 use crate::workspace::{ScratchArea, ThreadWorkspace};
 
 /// About the elements of a tile, which stays in the first cache until the epilogue has read it.
@@ -31,7 +31,7 @@ enum StencilKind {
     Depthwise(Grid),
     MaxPool,
     /// The sum is divided by the number of taps that lie inside this other window's image.
-    AveragePool(SlidingWindow),
+    AveragePool(KernelWindow),
 }
 
 pub(crate) struct StencilJob {
@@ -166,14 +166,14 @@ fn choose_tiling(image: &Place, window: &[WindowAxis]) -> Tiling {
 }
 
 /// The window whose image is all that a mean counts. It is never read, so it has no strides.
-fn counted_window(window: &[WindowAxis], counted_padding: Option<&[usize]>) -> SlidingWindow {
-    let Some(padding_after) = counted_padding else { return SlidingWindow::new(window) };
+fn counted_window(window: &[WindowAxis], counted_padding: Option<&[usize]>) -> KernelWindow {
+    let Some(padding_after) = counted_padding else { return KernelWindow::new(window) };
     let mut padded = Vec::new();
     for (axis, after) in window.iter().zip(padding_after) {
         let extent = axis.start.unsigned_abs() + axis.extent + after;
         padded.push(WindowAxis { extent, start: 0, image_stride: 0, ..*axis });
     }
-    SlidingWindow::new(&padded)
+    KernelWindow::new(&padded)
 }
 
 impl TiledJob for StencilJob {

@@ -15,7 +15,7 @@ use crate::job::Tiling;
 use crate::patch::Patch;
 use crate::place::Place;
 use crate::pointer::Pointer;
-use crate::window::{SlidingWindow, outputs_per_plane};
+use crate::window::{KernelWindow, outputs_per_plane};
 use crate::workspace::{ScratchArea, ThreadWorkspace};
 
 /// The most products of two 9-bit numbers whose sum stays below 2^24.
@@ -30,7 +30,7 @@ pub(super) struct WidenedImage {
     elements_per_band: usize,
     outputs_per_band: usize,
     /// The window over the widened planes, which are dense.
-    pub(super) window: SlidingWindow,
+    pub(super) window: KernelWindow,
 }
 
 impl WidenedImage {
@@ -71,7 +71,7 @@ impl WidenedImage {
             first_axis,
             elements_per_band,
             outputs_per_band,
-            window: SlidingWindow::new(&dense),
+            window: KernelWindow::new(&dense),
         })
     }
 

@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use super::vector::{ANY_STEP, MAX_LANES, Vector, lane_mask};
 use crate::patch::Patch;
-use crate::window::{OutputRun, SlidingWindow};
+use crate::window::{KernelWindow, OutputRun};
 
 /// The most taps that are summed in f32, one after another.
 pub(crate) const MAX_VECTOR_TAPS: usize = 1024;
@@ -19,7 +19,7 @@ pub(crate) const PLANES_AT_ONCE: usize = 8;
 /// Some planes, and what to do with the taps of each window.
 #[derive(Clone, Copy)]
 pub(crate) struct StencilPlanes<'a> {
-    pub(crate) window: &'a SlidingWindow,
+    pub(crate) window: &'a KernelWindow,
     /// One row for each plane, at its first element.
     pub(crate) starts: Patch,
     pub(crate) reduction: TapReduction<'a>,
@@ -32,7 +32,7 @@ pub(crate) enum TapReduction<'a> {
     Weighted(Patch),
     Max,
     /// The sum, over the number of taps that lie inside this other window's image.
-    Mean(&'a SlidingWindow),
+    Mean(&'a KernelWindow),
 }
 
 // The same three as constants, since a generic parameter can't be an enum.
@@ -129,7 +129,7 @@ unsafe fn slide<V: Vector, const REDUCTION: u8, const STEP: isize>(
 /// The taps of at most a vector of outputs, without the lines that lie in the padding.
 #[inline(always)]
 unsafe fn locate_taps<'a, V: Vector, const STEP: isize>(
-    window: &SlidingWindow,
+    window: &KernelWindow,
     row: usize,
     outputs: &Range<usize>,
     room: &'a mut [MaybeUninit<VectorTap>; MAX_VECTOR_TAPS],
@@ -151,7 +151,7 @@ unsafe fn locate_taps<'a, V: Vector, const STEP: isize>(
 /// How many taps of each window lie inside the plane, but at least 1, so that the mean of none is
 /// 0.
 #[inline(always)]
-unsafe fn count_taps<V: Vector>(window: &SlidingWindow, row: usize, outputs: &Range<usize>) -> V {
+unsafe fn count_taps<V: Vector>(window: &KernelWindow, row: usize, outputs: &Range<usize>) -> V {
     let lines = (0..window.lines()).filter(|&line| window.line_offset(row, line).is_some()).count();
     let per_tap = [lines as f32; MAX_LANES];
 

@@ -8,9 +8,7 @@ use tuck_ir::{
 use tuck_ops::{Checked, CodeMove, MAIN, Oracle, taken_names};
 use typed_index_collections::TiVec;
 
-use crate::id::typed_id;
-
-typed_id! {
+tuck_ir::typed_id! {
     /// An activation of a call tree.
     pub(super) struct ActivationId;
 }

@@ -16,7 +16,6 @@ use typed_index_collections::TiVec;
 
 use super::shares::{Shares, element_count, share, unwind};
 use super::unclaimed::Unclaimed;
-use crate::id::typed_id;
 
 /// The most values that one search visits. The nearest in the schedule come first.
 pub(super) const MAX_VISITS: usize = 512;
@@ -82,7 +81,7 @@ pub(super) struct FoundCreators {
     pub(super) blocked: Option<BlockedCreator>,
 }
 
-typed_id! {
+tuck_ir::typed_id! {
     /// A path back to the tensor.
     struct PathId;
 }

@@ -34,7 +34,7 @@ pub fn shard(oracle: &dyn Oracle, graph: &Graph, options: &options::Shard) -> Ch
         return Ok(Sharded { graph: graph.clone(), notes: vec![note] });
     }
     let plan = tuck_plan::plain(oracle, graph)?;
-    let choice = choose::choose(oracle, &plan, grouping, options.least.0)?;
+    let choice = choose::choose(oracle, &plan, grouping, options.least.bytes())?;
     let graph = edit::apply(oracle, &plan, grouping, &choice.treatments)?;
     Ok(Sharded { graph, notes: choice.notes })
 }

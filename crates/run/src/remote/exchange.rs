@@ -134,7 +134,7 @@ impl RowFetch {
             let mut rest = position;
             for (axis, extent) in index_shape.iter().enumerate().rev() {
                 let coordinate = rest % extent;
-                destination.0[self.axis + axis] = coordinate..coordinate + 1;
+                destination.ranges_mut()[self.axis + axis] = coordinate..coordinate + 1;
                 rest /= extent;
             }
             let source = self.slice_at(index, index_shape.len());

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tempfile::TempDir;
-use tuck_c::{Emitted, Prefix, WeightsForm};
+use tuck_c::{Emitted, SymbolPrefix, WeightsForm};
 use tuck_ir::{Node, Tensor, Value};
 use tuck_ops::Oracle;
 use tuck_program::Program;
@@ -52,7 +52,7 @@ impl<'a> Built<'a> {
         program: &'a Program,
         weight: &dyn Fn(usize, &Node) -> Tensor,
     ) -> Self {
-        let prefix = Prefix::default();
+        let prefix = SymbolPrefix::default();
         let emitted =
             tuck_c::emit(oracle, program, &Default::default(), &prefix, WeightsForm::File);
         let built = Self { folder: TempDir::new().unwrap(), program, emitted: emitted.unwrap() };

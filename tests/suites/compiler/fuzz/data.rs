@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use tuck::cli::{Npy, Problem};
+use tuck::cli::{Npy, PackingProblem};
 use tuck_pack::Limits;
 
 use super::{Sample, damage_bytes, fuzz, text};
@@ -32,13 +32,16 @@ fn csv() {
         let damaged =
             String::from_utf8_lossy(&text::damage(&mut fuzzer.rng, text, &WORDS)).into_owned();
         fuzzer.set_file("problem.csv", damaged.clone());
-        let problem = Problem::read(&"problem.csv".into(), &damaged)?;
+        let problem = PackingProblem::read(&"problem.csv".into(), &damaged)?;
         let limits = Limits {
             capacity: fuzzer.rng.choice([None, Some(0), Some(80)]).unwrap(),
             effort: 20_000,
         };
         let solved = problem.solved(&tuck_pack::pack(&problem.groups, limits).offsets)?;
-        assert_eq!(Problem::read(&"solved.csv".into(), &solved).unwrap().groups, problem.groups);
+        assert_eq!(
+            PackingProblem::read(&"solved.csv".into(), &solved).unwrap().groups,
+            problem.groups
+        );
         Ok(())
     });
 }

@@ -364,7 +364,7 @@ impl Streamer<'_> {
                 let ty = meaning.operands[position].with_shape(region.shape());
                 self.editor.add_empty(operand, ty)?
             } else if let Some((axis, _)) = meaning.index_map.follower(position, cut.along) {
-                self.read_range(operand, axis, region.0[axis].clone())?
+                self.read_range(operand, axis, region.range(axis))?
             } else {
                 self.editor.whole(operand)?
             };
