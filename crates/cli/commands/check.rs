@@ -195,10 +195,11 @@ impl<'a> YamlTests<'a> {
     fn test_passes(&mut self, arguments: &Arguments) {
         let on_target = self.library.clone().with_replicas(self.pipeline.target.replicas);
         for rule in own_rules(self.pipeline) {
-            let tested = tuck_rewrite::check_rule(&self.library, rule)
-                .map_err(RuleFault::Wrong)
-                .and_then(|()| tuck_eval::test_rule(&Uncached(&on_target), rule));
-            match tested {
+            if let Err(error) = tuck_rewrite::check_rule(&self.library, rule) {
+                self.errors.push(error);
+                continue;
+            }
+            match tuck_eval::test_rule(&Uncached(&on_target), rule) {
                 Ok(instances) => {
                     self.rules_held += 1;
                     self.instances += instances;
