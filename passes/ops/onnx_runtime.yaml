@@ -126,19 +126,26 @@
 - op: ort_skip_sum
   doc: What a skip layer normalization normalizes, which is `x + skip + bias`.
   inputs: [x, skip, bias?]
+  attributes:
+    wide: &wide { type: bool, default: false, doc: "Whether the sum is f32, and not rounded to f16." }
   require:
     - that: broadcast(shape(x), shape(skip)) == shape(x)
       otherwise: "`skip` must broadcast to the shape of `x`"
-  body: add(if given(bias) then add(x, bias) else x, skip)
+  body: |
+    total = add(if given(bias) then add(x, bias) else x, skip)
+    if wide then cast(total, to=f32) else total
 
 - op: ort_embedding_sum
   doc: The sum of each token's rows in the tables of words, of positions and of segments.
   inputs: [words, word_ids, positions, position_ids, segments?, segment_ids?]
+  attributes:
+    wide: *wide
   require:
     - { that: given(segments) == given(segment_ids), otherwise: segments need a table and ids }
   body: |
     placed = add(gather(words, word_ids), gather(positions, position_ids))
-    if given(segments) then add(placed, gather(segments, segment_ids)) else placed
+    total = if given(segments) then add(placed, gather(segments, segment_ids)) else placed
+    if wide then cast(total, to=f32) else total
 
 - op: ort_attention_mask
   doc: >-

@@ -37,46 +37,61 @@ pub(super) fn lone_activation(cx: &mut NodeConversion) -> Checked<Value> {
     cx.emit_declared()
 }
 
-/// The first `N` results of a normalization over the last axis.
+/// The first `N` results of a normalization over the last axis. The operands are a [`wide_sum`], a
+/// scale, and perhaps a bias. The first result has the scale's element type.
 fn normalize<const N: usize>(
     cx: &mut NodeConversion,
     op: &str,
     operands: &[Value],
 ) -> Checked<[Value; N]> {
     let epsilon = cx.number("epsilon")?.unwrap_or(DEFAULT_EPSILON);
+    let dtype = cx.ty(operands[1]).dtype;
+    let operands: Vec<Value> = operands.iter().map(|&it| cx.widen(it)).collect::<Checked<_>>()?;
     // The first operand only holds the places until they are filled.
     let mut results = [operands[0]; N];
     for (index, result) in results.iter_mut().enumerate() {
         let attributes = [("epsilon", epsilon.into()), ("result", index.into())];
-        *result = cx.builder.call(op, operands, attributes)?;
+        *result = cx.builder.call(op, &operands, attributes)?;
     }
+    results[0] = cx.cast(results[0], dtype)?;
     Ok(results)
+}
+
+/// The sum that `op` makes, which is f32 for f16. It may be out of f16's range, though its
+/// normalization is not.
+fn wide_sum(cx: &mut NodeConversion, op: &str, operands: &[Value]) -> Checked<Value> {
+    let is_wide = cx.ty(operands[0]).dtype == DType::F16;
+    cx.builder.call(op, operands, [("wide", is_wide.into())])
 }
 
 /// The sum is an op of its own, since the next layer may read it as its residual.
 fn skip_sum(cx: &mut NodeConversion, bias_index: usize) -> Checked<Value> {
     let mut operands = vec![cx.input(0)?, cx.input(1)?];
     operands.extend(cx.optional_input(bias_index));
-    cx.op("ort_skip_sum", &operands)
+    wide_sum(cx, "ort_skip_sum", &operands)
 }
 
 /// The outputs are the normalized sum, its mean, the reciprocal of its deviation, and the sum.
 pub(super) fn skip_normalization(cx: &mut NodeConversion) -> Checked<Value> {
+    let dtype = cx.input_type(0)?.dtype;
     let sum = skip_sum(cx, 4)?;
     let scale = cx.input(2)?;
     let mut operands = vec![sum, scale];
     operands.extend(cx.optional_input(3));
     let [y, mean, reciprocal] = normalize(cx, "layer_normalization", &operands)?;
+    let sum = cx.cast(sum, dtype)?;
     Ok(cx.with_all_outputs(vec![y, mean, reciprocal, sum]))
 }
 
 /// The outputs are those of [`skip_normalization`]. Nothing is centred, so the mean is 0.
 pub(super) fn skip_simplified_normalization(cx: &mut NodeConversion) -> Checked<Value> {
+    let dtype = cx.input_type(0)?.dtype;
     let sum = skip_sum(cx, 3)?;
     let scale = cx.input(2)?;
     let [y, reciprocal] = normalize(cx, "ort_simplified_layer_normalization", &[sum, scale])?;
     let statistics_type = cx.ty(reciprocal);
     let mean = slices::zeros(cx.builder, &statistics_type)?;
+    let sum = cx.cast(sum, dtype)?;
     Ok(cx.with_all_outputs(vec![y, mean, reciprocal, sum]))
 }
 
@@ -98,12 +113,13 @@ pub(super) fn embed_normalization(cx: &mut NodeConversion) -> Checked<Value> {
     let mut operands = vec![word_table, word_ids, position_table, position_ids];
     operands.extend(segment_table);
     operands.extend(segment_ids);
-    let sum = cx.op("ort_embedding_sum", &operands)?;
+    let sum = wide_sum(cx, "ort_embedding_sum", &operands)?;
 
     let scale = cx.input(5)?;
     let bias = cx.input(6)?;
     let [y] = normalize(cx, "layer_normalization", &[sum, scale, bias])?;
     let lengths = sample_lengths(cx, &ids_type.shape)?;
+    let sum = cx.cast(sum, cx.ty(word_table).dtype)?;
     Ok(cx.with_all_outputs(vec![y, lengths, sum]))
 }
 

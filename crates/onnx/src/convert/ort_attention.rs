@@ -1,5 +1,8 @@
 //! ONNX Runtime's attention operators. Each finds its queries, keys and values in its own way, and
 //! is then the op `attention`.
+//!
+//! Where those are computed from f16, by a projection or with a bias, they are held in f32. Only
+//! the node's outputs are rounded.
 
 use std::ops::Range;
 
@@ -110,10 +113,26 @@ impl AttentionOperands {
         let hidden = hidden_score.map(|score| ("hidden", Attr::from(score.as_f64().max(least))));
         let mask = cx.builder.call("ort_attention_mask", &[mask, self.keys], hidden)?;
         match self.score_bias {
-            Some(bias) => cx.op("add", &[bias, mask]).map(Some),
+            Some(bias) => wide_add(cx, bias, mask).map(Some),
             None => Ok(Some(mask)),
         }
     }
+}
+
+/// A sum that is not rounded to f16.
+fn wide_add(cx: &mut NodeConversion, a: Value, b: Value) -> Checked<Value> {
+    let operands = [cx.widen(a)?, cx.widen(b)?];
+    cx.op("add", &operands)
+}
+
+/// Gives the node these outputs, rounded to its element type.
+fn with_rounded_outputs(
+    cx: &mut NodeConversion,
+    outputs: &[Value],
+    dtype: DType,
+) -> Checked<Value> {
+    let rounded = outputs.iter().map(|&output| cx.cast(output, dtype)).collect::<Checked<_>>()?;
+    Ok(cx.with_all_outputs(rounded))
 }
 
 /// A bias may broadcast over the batch and the heads, and over no other axis.
@@ -177,10 +196,11 @@ fn with_past(
     heads: usize,
 ) -> Checked<Value> {
     let new = cx.op_with("split_heads", new, "heads", heads)?;
-    match past {
-        Some(past) => cx.concat(&[past, new], POSITION_AXIS),
-        None => Ok(new),
+    let Some(mut past) = past else { return Ok(new) };
+    if cx.ty(new).dtype != DType::F16 {
+        past = cx.widen(past)?;
     }
+    cx.concat(&[past, new], POSITION_AXIS)
 }
 
 /// The columns of the queries, the keys and the values, where they lie side by side with these
@@ -232,7 +252,8 @@ impl SelfAttention {
         if key_type == cx.ty(values) {
             outputs.push(slices::stack(cx.builder, &[keys, values], &key_type, 0)?);
         }
-        Ok(cx.with_all_outputs(outputs))
+        let floats = self.quantization.map_or(self.input, |it| it.weights.scale);
+        with_rounded_outputs(cx, &outputs, cx.ty(floats).dtype)
     }
 
     fn past_length(&self, cx: &NodeConversion) -> Checked<usize> {
@@ -274,13 +295,14 @@ impl SelfAttention {
         let weights = slices::slice(cx.builder, self.weights, 1, columns.clone())?;
         let bias =
             biases.map(|all| slices::slice(cx.builder, all, 0, columns.clone())).transpose()?;
+        let bias = bias.map(|bias| cx.widen(bias)).transpose()?;
         if let Some(quantization) = self.quantization {
             let width = cx.ty(self.weights).shape[1];
             let encoding = quantization.weights.of_columns(cx, columns, width)?;
-            let weights = QuantizedValue { integers: weights, encoding };
-            return quantization.input.matmul(cx, weights, bias);
+            let weights = QuantizedValue { integers: weights, encoding }.widened(cx)?;
+            return quantization.input.widened(cx)?.matmul(cx, weights, bias);
         }
-        let product = cx.op("matmul", &[self.input, weights])?;
+        let product = cx.wide_matmul(self.input, weights)?;
         match bias {
             Some(bias) => cx.op("add", &[product, bias]),
             None => Ok(product),
@@ -339,6 +361,7 @@ pub(super) fn multi_head_attention(cx: &mut NodeConversion) -> Checked<Value> {
     refuse_shared_cache(cx, 8, "past_sequence_length")?;
     refuse_shared_cache(cx, 9, "cache_indirection")?;
     let heads = head_count(cx)?;
+    let dtype = cx.input_type(0)?.dtype;
     let [queries, keys, values] = biased_operands(cx, heads)?;
     let past_keys = cx.optional_input(6);
     let past_values = cx.optional_input(7);
@@ -356,7 +379,7 @@ pub(super) fn multi_head_attention(cx: &mut NodeConversion) -> Checked<Value> {
     let attended = operands.attend(cx)?;
     let mut outputs = vec![attended.output, keys, values];
     outputs.extend(attended.scores);
-    Ok(cx.with_all_outputs(outputs))
+    with_rounded_outputs(cx, &outputs, dtype)
 }
 
 /// The queries, the keys and the values of `MultiHeadAttention`, each with its bias added.
@@ -378,10 +401,11 @@ fn biased_operands(cx: &mut NodeConversion, heads: usize) -> Checked<[Value; 3]>
     }
     let Some(biases) = cx.shaped_input(3, &[widths.iter().sum()])? else { return Ok(operands) };
     for (operand, columns) in operands.iter_mut().zip(column_ranges(widths)) {
+        *operand = cx.widen(*operand)?;
         // Keys and values that come split into heads are a cache, which has its bias already.
         if cx.ty(*operand).rank() == 3 {
             let bias = slices::slice(cx.builder, biases, 0, columns)?;
-            *operand = cx.op("add", &[*operand, bias])?;
+            *operand = wide_add(cx, *operand, bias)?;
         }
     }
     Ok(operands)

@@ -57,7 +57,7 @@ pub(super) fn qlinear_conv(cx: &mut NodeConversion) -> Checked<Value> {
 /// one number, or one for each column.
 #[derive(Clone, Copy)]
 pub(super) struct ScaleAndZero {
-    scale: Value,
+    pub scale: Value,
     zero_point: Value,
 }
 
@@ -124,6 +124,12 @@ impl QuantizedValue {
         };
         let scale = cx.input(scale_index)?;
         Ok(Self { integers, encoding: ScaleAndZero { scale, zero_point } })
+    }
+
+    /// The same integers, standing for f32 if they stood for f16.
+    pub(super) fn widened(mut self, cx: &mut NodeConversion) -> Checked<Self> {
+        self.encoding.scale = cx.widen(self.encoding.scale)?;
+        Ok(self)
     }
 
     /// The matrix product with `other`, as floats.

@@ -81,3 +81,42 @@ fn a_row_that_is_all_masked_stays_finite_in_f16() {
     super::node(&format!("`com.microsoft.MultiHeadAttention`({arguments})"))
         .gives(&["f16[1, 1, 1] {3}"]);
 }
+
+fn microsoft(op: &str, arguments: &str) -> Case {
+    super::node(&format!("`com.microsoft.{op}`({arguments})"))
+}
+
+#[test]
+fn a_sum_beyond_f16_is_still_normalized() {
+    let large = "f16[1, 1, 2] {40000, -40000}";
+    let scale = "f16[2] {2, 3}";
+    for op in ["SkipLayerNormalization", "SkipSimplifiedLayerNormalization"] {
+        microsoft(op, &format!("{large}, {large}, {scale}")).gives(&["f16[1, 1, 2] {2, -3}"]);
+    }
+    let table = "f16[1, 2] {40000, -40000}";
+    let arguments = format!("i32[1, 1] {{0}}, _, {table}, {table}, _, {scale}, f16[2] {{1, 1}}");
+    microsoft("EmbedLayerNormalization", &arguments).gives(&["f16[1, 1, 2] {3, -2}"]);
+}
+
+#[test]
+fn queries_and_keys_beyond_f16_still_attend() {
+    // The first query and the first key are 80000, and both queries see only that key.
+    let x = "f16[1, 2, 1] {40000, 1}";
+    let first_value = ["f16[1, 2, 1] {40000, 40000}"];
+    let projection = "f16[1, 3] {2, 2, 1}, f16[3] {0, 0, 0}";
+    microsoft("Attention", &format!("{x}, {projection}, num_heads=1")).gives(&first_value);
+    let bias = "f16[3] {40000, 40000, 0}";
+    microsoft("MultiHeadAttention", &format!("{x}, {x}, {x}, {bias}, num_heads=1"))
+        .gives(&first_value);
+    let integers = "u8[1, 2, 1] {200, 1}, u8[1, 3] {2, 2, 1}, f16[3] {0, 0, 0}";
+    microsoft("QAttention", &format!("{integers}, f16[] {{200}}, f16[] {{1}}, num_heads=1"))
+        .gives(&first_value);
+}
+
+#[test]
+fn a_mask_and_a_bias_may_add_up_to_more_than_f16_holds() {
+    let operands = "f16[1, 1, 1] {0}, f16[1, 2, 1] {1, 2}, f16[1, 2, 1] {2, 4}";
+    let hiding = "i32[1, 2] {0, 0}, f16[1, 1, 1, 2] {-60000, -60000}";
+    microsoft("MultiHeadAttention", &format!("{operands}, _, {hiding}, num_heads=1"))
+        .gives(&["f16[1, 1, 1] {3}"]);
+}
