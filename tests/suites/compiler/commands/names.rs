@@ -87,7 +87,7 @@ fn a_line_break_in_a_name_stays_on_its_line() {
     let program = "graph main(x: f32[4]) {\n  `a\\u000ab` = sin(x)\n  return `a\\u000ab`\n}\n";
     let folder = Folder::with(program);
     for (arguments, status) in
-        [("verify a.tuck", 0), ("explain a.tuck", 0), ("explain a.tuck z", 1)]
+        [("verify a.tuck", 0), ("explain a.tuck", 0), ("explain a.tuck unknown", 1)]
     {
         let text = folder.tuck(arguments, status).concat();
         assert!(text.contains(r"a\u000ab") && !text.contains("a\nb"), "{arguments}:\n{text}");
