@@ -230,6 +230,21 @@ fn a_rule_that_is_wrong_only_on_a_long_axis_is_caught() {
 }
 
 #[test]
+fn a_rule_that_is_wrong_only_on_a_large_index_is_caught() {
+    let is_caught = |pattern: &str, to: &str| {
+        assert_says(check_rule(pattern, to, ""), false, &["`mine` is unsound"]);
+    };
+    for (search, narrow) in [("arg_max", "u8"), ("arg_min", "i8"), ("arg_max", "i16")] {
+        let found = format!("{search}(x, axis=a)");
+        is_caught(&found, &format!("cast(cast({found}, to={narrow}), to=i64)"));
+    }
+    for narrow in ["i8", "i16"] {
+        let to = format!("gather(x, cast(cast(i, to={narrow}), to=i64), axis=0)");
+        is_caught("gather(x, i, axis=0)", &to);
+    }
+}
+
+#[test]
 fn a_rule_that_is_wrong_only_on_several_replicas_is_caught() {
     for (pattern, to) in [
         ("all_reduce(x)", "x"),
@@ -267,6 +282,12 @@ fn a_rule_that_may_round_may_not_overflow_or_underflow() {
         ("mul(mul(x, a), b)", "mul(x, mul(a, b))", "abs(value(a)) < 1 and abs(value(b)) < 1"),
         ("mul(matmul(x, w), s)", "matmul(x, mul(w, s))", "dtype(x) == f16 and rank(s) == 0"),
         ("abs(x)", "sqrt(mul(x, x))", "dtype(x) == f32"),
+        ("div(x, y)", "mul(x, reciprocal(y))", "dtype(x) == f16"),
+        ("div(x, y)", "mul(x, reciprocal(y))", "dtype(x) == f32 and is_constant(y)"),
+        ("expm1(x)", "sub(exp(x), 1)", "is_float(x)"),
+        ("log1p(x)", "log(add(x, 1))", "dtype(x) == f32"),
+        ("add(x, c)", "x", "is_float(x) and size(c) == 1 and abs(value(c)) < 1e-6"),
+        ("add(x, 1e-8)", "x", "is_float(x)"),
     ] {
         let checked = check_rule(pattern, to, &format!("when: {when}\n    rounding: true"));
         assert_says(checked, false, &["unsound: its replacement overflows or underflows"]);

@@ -17,6 +17,10 @@ use crate::float::{largest, least_normal};
 const TIGHT: f64 = 1e-5;
 /// A relative difference that rounding doesn't explain, unless terms have cancelled.
 const LOOSE: f64 = 1e-2;
+/// The greatest magnitude of a float that counts as near zero.
+const NEAR_ZERO: f64 = 1e-3;
+/// The most that a sum in f64 leaves of terms that cancel, as a share of the largest operand.
+const RESIDUE: f64 = 1e-12;
 
 /// How closely two sides must agree.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,7 +53,9 @@ impl Agreement {
             Self::RoundedWhenLarge => {
                 results.are_within(TIGHT) || !is_substantial(&graphs, &results)
             }
-            Self::InRange => !leaves_range(&graphs, &results),
+            Self::InRange => {
+                !leaves_range(&graphs, &results) && !vanishes_near_zero(case, &graphs, &results)
+            }
         };
         Ok(if agrees { None } else { Some(results) })
     }
@@ -139,4 +145,41 @@ fn leaves_range(graphs: &SideGraphs<'_>, stored: &Results) -> bool {
         // If more exponents don't mend a finite result, cancellation lost it, which is rounding.
         is_right(true_matched[at]) && (!replaced[at].is_finite() || is_right(true_replaced[at]))
     })
+}
+
+/// Whether, on operands near zero, the replacement gives 0 for an element that the pattern gets
+/// right. `exp(x) - 1` does so in place of `expm1(x)`, however many exponents it has.
+///
+/// Larger operands don't count, since they may swallow a small term in one order of a sum and not
+/// in another.
+fn vanishes_near_zero(case: &[Instance], graphs: &SideGraphs<'_>, stored: &Results) -> bool {
+    let Ok(replaced) = &stored.replaced else { return false };
+    let dtype = graphs.ty().dtype;
+    let largest_operand = case.iter().map(largest_float).fold(0.0, f64::max);
+    // Nothing wider could tell an f64 result from the residue of terms that have cancelled.
+    if !matches!(dtype, DType::F16 | DType::F32) || largest_operand > NEAR_ZERO {
+        return false;
+    }
+    let matched = numbers(&stored.matched);
+    let replaced = numbers(replaced);
+    // Reductions sum in f64 in every arithmetic, so their residue would look accurate below.
+    let negligible = (RESIDUE * largest_operand).max(2.0 * least_normal(dtype));
+    let has_vanished = |&at: &usize| replaced[at] == 0.0 && matched[at].abs() > negligible;
+    let vanished: Vec<usize> = (0..matched.len()).filter(has_vanished).collect();
+    if vanished.is_empty() {
+        return false;
+    }
+
+    let Ok(precise) = graphs.results(Arithmetic::Precise) else { return false };
+    let true_matched = numbers(&precise.matched);
+    let is_right =
+        |at: usize| (matched[at] - true_matched[at]).abs() <= LOOSE * true_matched[at].abs();
+    vanished.into_iter().any(is_right)
+}
+
+/// The greatest magnitude among the floats of an instance.
+fn largest_float(instance: &Instance) -> f64 {
+    let tensors = instance.operands().map(|operand| &operand.tensor);
+    let floats = tensors.filter(|tensor| tensor.ty().dtype.is_float());
+    floats.flat_map(Tensor::iter).map(|x| x.as_f64().abs()).fold(0.0, f64::max)
 }

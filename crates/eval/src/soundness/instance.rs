@@ -155,6 +155,12 @@ impl Instance {
         self.operands().map(|operand| operand.tensor.ty().elements()).sum()
     }
 
+    /// Whether it has only scalars, or an empty operand. Many ops refuse those for that alone.
+    pub(super) fn is_degenerate(&self) -> bool {
+        let types = || self.operands().map(|operand| operand.tensor.ty());
+        types().all(|ty| ty.rank() == 0) || types().any(|ty| ty.elements() == 0)
+    }
+
     pub(super) fn complexity(&self) -> Complexity {
         let oddities = self.operands().map(Operand::oddities).sum();
         Complexity { elements: self.elements(), oddities }

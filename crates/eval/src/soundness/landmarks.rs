@@ -1,12 +1,13 @@
 //! The numbers at which a rule is most likely to break.
 //!
-//! They are the powers of two, and the literals of the rule and of the ops that it calls.
+//! They are the powers of two, the literals of the rule and of the ops that it calls, and the
+//! limits of the types that its replacement names.
 
 use std::collections::BTreeSet;
 
 use tuck_config::{Code, OpDefinition, Rule};
 use tuck_ir::syntax::{Expr, ExprKind};
-use tuck_ir::{Attr, Scalar};
+use tuck_ir::{Attr, DType, Scalar};
 use tuck_ops::Library;
 
 /// The lengths of a long axis that are tried for every rule.
@@ -26,6 +27,8 @@ const MAX_REPLICAS: usize = 64;
 pub(super) struct Landmarks {
     /// The literals, to be tried as elements and as attributes.
     pub(super) literals: Vec<Attr>,
+    /// For each 16-bit type that the replacement names, a length whose last index it can't hold.
+    pub(super) lengths_past_types: BTreeSet<usize>,
     depends_on_replicas: bool,
 }
 
@@ -35,6 +38,7 @@ impl Landmarks {
         let mut found: Vec<_> = given.clone().flat_map(literals).collect();
         let replacement = rule.replacement.tree.parts();
         let mut further: Vec<_> = replacement.iter().copied().flat_map(literals).collect();
+        let lengths_past_types = further.iter().filter_map(length_past_type).collect();
 
         let mut pending: Vec<&Expr> = given.chain(replacement).collect();
         let mut called = BTreeSet::new();
@@ -58,7 +62,11 @@ impl Landmarks {
             |x: Scalar| x.as_f64().abs() >= 5.0 && x.as_f64().abs() <= MAX_LENGTH as f64;
         found.extend(further.into_iter().filter(|it| it.as_scalar().is_some_and(is_threshold)));
         // A collective asks for the count too, in the default size of its group.
-        Self { literals: found, depends_on_replicas: called.contains("replicas") }
+        Self {
+            literals: found,
+            lengths_past_types,
+            depends_on_replicas: called.contains("replicas"),
+        }
     }
 
     /// The literals that could be a length or a count.
@@ -73,7 +81,7 @@ impl Landmarks {
             ..=1024 => vec![n - 1, n, n + 1, 2 * n],
             _ => vec![n, n + 1],
         });
-        around.chain(LENGTHS).collect()
+        around.chain(LENGTHS).chain(self.lengths_past_types.iter().copied()).collect()
     }
 
     /// The counts of replicas to try, least first, for a target that has `target` of them.
@@ -85,6 +93,17 @@ impl Landmarks {
         let all = named.chain(REPLICAS).chain([target.min(MAX_REPLICAS)]);
         all.filter(|count| (1..=MAX_REPLICAS).contains(count)).collect()
     }
+}
+
+/// The shortest axis with an index that a 16-bit type can't hold. [`LENGTHS`] pass the 8-bit types.
+fn length_past_type(literal: &Attr) -> Option<usize> {
+    let first_lost = match literal {
+        Attr::DType(DType::F16) => (1 << 11) + 1,
+        Attr::DType(DType::I16) => 1 << 15,
+        Attr::DType(DType::U16) => 1 << 16,
+        _ => return None,
+    };
+    Some(first_lost + 1)
 }
 
 /// The literals in an expression.

@@ -100,6 +100,7 @@ fn conclude(rule: &Rule, pattern: &Code, tally: Tally) -> Result<usize, RuleFaul
         Diagnostic::error("untested-rule", format!("the rule `{name}` is untested: {why}"))
             .at(pattern.site.clone(), "this pattern")
     };
+    let misfit = tally.typical_misfit();
     let error = match tally {
         Tally { opaque: Some(op), .. } => {
             untested(&format!("`{op}` is opaque, so tuck can't compute it")).help(
@@ -108,7 +109,7 @@ fn conclude(rule: &Rule, pattern: &Code, tally: Tally) -> Result<usize, RuleFaul
             )
         }
         Tally { agreed: agreed @ 1.., .. } => return Ok(agreed),
-        Tally { misfit: Some(error), .. } => {
+        _ if let Some(error) = misfit => {
             let message =
                 format!("the replacement of `{name}` fits no instance that was tried: {error}");
             return Err(RuleFault::Wrong(Diagnostic { code: "bad-rule", message, ..error }));

@@ -3,7 +3,7 @@
 use super::choose::Scale;
 use super::counterexample::Counterexample;
 use super::sides::Case;
-use super::survey::{ALL_ROUNDS, Survey};
+use super::survey::Survey;
 
 /// How many ops may be typed in the search for a smaller counterexample.
 const TRIES: usize = 10_000;
@@ -21,7 +21,7 @@ pub(super) fn shrink(found: Counterexample, survey: Survey<'_>) -> Counterexampl
 fn with_fewer_elements(mut best: Counterexample, survey: Survey<'_>) -> Counterexample {
     for (seed, instance) in (0..).zip(survey.search(Scale::Tiny, TRIES).take(INSTANCES)) {
         if instance.complexity() < best.case[0].complexity()
-            && let Ok(Some(found)) = survey.sample(best.agreement, &instance, seed, ALL_ROUNDS)
+            && let Ok(Some(found)) = survey.sample(best.agreement, &instance, seed)
         {
             best = found;
         }

@@ -1,5 +1,8 @@
 //! Trying one pattern of a rule on many instances, for one count of replicas.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
 use tuck_ir::{DType, Diagnostic};
 
 use super::agreement::Agreement;
@@ -18,10 +21,11 @@ const INSTANCES: usize = 200;
 const INSTANCES_WITH_MISFITS: usize = 1000;
 /// How many ops may be typed in the search for instances with one length of long axis.
 const LONG_TRIES: usize = 1_000;
-/// How many times each of them is filled anew.
-const LONG_ROUNDS: usize = 1;
-/// Fills an instance anew with every kind of value.
-pub(super) const ALL_ROUNDS: usize = usize::MAX;
+/// How many instances are tested for a length that a type of the replacement can't index. Only
+/// those that index the long axis can show the fault.
+const INSTANCES_PAST_A_TYPE: usize = 12;
+/// The longest axis whose indices fit every integer type.
+const ALWAYS_INDEXABLE: usize = 128;
 
 /// What came of the instances on which the sides didn't differ.
 #[derive(Default)]
@@ -30,8 +34,8 @@ pub(super) struct Tally {
     pub(super) agreed: usize,
     /// How many instances made both sides the same graph.
     pub(super) identical: usize,
-    /// The first reason that the replacement didn't fit.
-    pub(super) misfit: Option<Diagnostic>,
+    /// The reasons that the replacement didn't fit, by their messages.
+    misfits: BTreeMap<String, Misfit>,
     /// An op that can't be evaluated.
     pub(super) opaque: Option<String>,
     /// Whether the pattern was ever well typed.
@@ -40,6 +44,15 @@ pub(super) struct Tally {
     pub(super) refusal: Option<Diagnostic>,
     /// The error of a condition that never had a value.
     pub(super) faulty_condition: Option<Diagnostic>,
+}
+
+/// One reason that the replacement didn't fit.
+struct Misfit {
+    error: Diagnostic,
+    /// How many other reasons were met before it.
+    order: usize,
+    /// How many instances gave it, not counting the degenerate ones.
+    count: usize,
 }
 
 /// The end of a survey, or the case that cut it short.
@@ -65,7 +78,7 @@ impl<'a> Survey<'a> {
         for agreement in [Agreement::RoundedWhenLarge, Agreement::InRange] {
             for (seed, instance) in (0..).zip(&small) {
                 if is_worth_trying(agreement, claimed, instance)
-                    && let Ok(Some(found)) = self.sample(agreement, instance, seed, ALL_ROUNDS)
+                    && let Ok(Some(found)) = self.sample(agreement, instance, seed)
                 {
                     return Err(found.into());
                 }
@@ -86,10 +99,10 @@ impl<'a> Survey<'a> {
         let mut agreed = Vec::new();
         for instance in search.by_ref() {
             let seed = agreed.len() as u64;
-            if tally.record(self.sample(claimed, &instance, seed, ALL_ROUNDS))? {
+            if tally.record(&instance, self.sample(claimed, &instance, seed))? {
                 agreed.push(instance);
             }
-            let wanted = if tally.misfit.is_some() { INSTANCES_WITH_MISFITS } else { INSTANCES };
+            let wanted = if tally.misfits.is_empty() { INSTANCES } else { INSTANCES_WITH_MISFITS };
             if agreed.len() >= wanted || tally.opaque.is_some() {
                 break;
             }
@@ -104,32 +117,43 @@ impl<'a> Survey<'a> {
         let is_long = |instance: &Instance| {
             instance.operands().any(|operand| operand.tensor.ty().shape.contains(&length))
         };
+        let wanted = if self.landmarks.lengths_past_types.contains(&length) {
+            INSTANCES_PAST_A_TYPE
+        } else {
+            long_instances_wanted(length)
+        };
         let mut agreed = 0;
         for instance in self.search(Scale::Long(length), LONG_TRIES).filter(is_long) {
-            if tally.record(self.sample(claimed, &instance, agreed as u64, LONG_ROUNDS))? {
+            let rounds = kinds_for_long_axis(&instance, length);
+            let outcome = self.sample_with(claimed, &instance, agreed as u64, &rounds);
+            if tally.record(&instance, outcome)? {
                 agreed += 1;
             }
-            if agreed == long_instances_wanted(length) {
+            if agreed == wanted {
                 break;
             }
         }
         Ok(())
     }
 
-    /// Compares the sides on an instance, and again with up to `rounds` kinds of value in its
-    /// operands.
-    pub(super) fn sample(
+    /// Compares the sides on a small instance, and again with every kind of value in its operands.
+    pub(super) fn sample(self, agreement: Agreement, instance: &Instance, seed: u64) -> Trial {
+        self.sample_with(agreement, instance, seed, kinds_of_value(agreement))
+    }
+
+    /// Compares the sides on an instance, and again with each of these kinds of value.
+    fn sample_with(
         self,
         agreement: Agreement,
         instance: &Instance,
         seed: u64,
-        rounds: usize,
+        rounds: &[Values],
     ) -> Trial {
         let replicas = self.sides.oracle.library().replicas();
         let as_found = vec![instance.clone(); replicas];
         let mut outcome = Counterexample::check(agreement, self.sides, &as_found);
         let mut chooser = Chooser::new(seed, Scale::Varied, self.landmarks.literals.clone());
-        for (round, &values) in kinds_of_value(agreement).iter().take(rounds).enumerate() {
+        for (round, &values) in rounds.iter().enumerate() {
             if !matches!(outcome, Ok(None) | Err(Obstacle::Inapplicable)) {
                 break;
             }
@@ -147,17 +171,30 @@ impl<'a> Survey<'a> {
 
 impl Tally {
     /// Counts an outcome, and says whether the sides agreed.
-    fn record(&mut self, outcome: Trial) -> Surveyed<bool> {
+    fn record(&mut self, instance: &Instance, outcome: Trial) -> Surveyed<bool> {
         let agrees = outcome.is_ok();
         match outcome {
             Ok(Some(found)) => return Err(found.into()),
             Ok(None) => self.agreed += 1,
             Err(Obstacle::Identical) => self.identical += 1,
-            Err(Obstacle::Misfit(error)) => _ = self.misfit.get_or_insert(error),
+            Err(Obstacle::Misfit(error)) => self.record_misfit(instance, error),
             Err(Obstacle::Opaque(op)) => self.opaque = Some(op),
             Err(Obstacle::Inapplicable) => {}
         }
         Ok(agrees)
+    }
+
+    fn record_misfit(&mut self, instance: &Instance, error: Diagnostic) {
+        let order = self.misfits.len();
+        let entry = self.misfits.entry(error.message.clone());
+        let misfit = entry.or_insert(Misfit { error, order, count: 0 });
+        misfit.count += usize::from(!instance.is_degenerate());
+    }
+
+    /// The commonest reason that the replacement didn't fit, or the first of several such.
+    pub(super) fn typical_misfit(&self) -> Option<Diagnostic> {
+        let commonest = self.misfits.values().min_by_key(|it| (Reverse(it.count), it.order))?;
+        Some(commonest.error.clone())
     }
 }
 
@@ -170,17 +207,32 @@ fn long_instances_wanted(length: usize) -> usize {
     }
 }
 
-/// What an instance is filled with, round by round.
+/// What an instance with a long axis is filled with, round by round. The rounds are few, since each
+/// is slow.
+fn kinds_for_long_axis(instance: &Instance, length: usize) -> Vec<Values> {
+    if length <= ALWAYS_INDEXABLE {
+        return vec![Values::Whole];
+    }
+    let mut kinds = vec![Values::LateExtremes, Values::Whole];
+    if instance.operands().any(|operand| operand.tensor.ty().dtype.is_integer()) {
+        kinds.push(Values::LastIndices(length));
+    }
+    kinds
+}
+
+/// What a small instance is filled with, round by round.
 fn kinds_of_value(agreement: Agreement) -> &'static [Values] {
     use Values::{AnyInteger, Extreme, Fractions, Large, NearlyLargest, Positive, Scaled};
-    use Values::{Whole, Wide};
+    use Values::{Subnormal, Whole, Wide};
     match agreement {
         Agreement::Exact => {
             &[Whole, Fractions, Positive, Wide, Wide, Extreme, Extreme, Extreme, AnyInteger, Scaled]
         }
         Agreement::Rounded => &[Whole, Fractions, Positive, Wide, Wide, AnyInteger, AnyInteger],
         Agreement::RoundedWhenLarge => &[Large, Large],
-        Agreement::InRange => &[Scaled, Scaled, Scaled, Scaled, NearlyLargest, NearlyLargest],
+        Agreement::InRange => {
+            &[Scaled, Scaled, Scaled, Scaled, NearlyLargest, NearlyLargest, Subnormal, Subnormal]
+        }
     }
 }
 

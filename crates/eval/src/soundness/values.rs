@@ -3,7 +3,7 @@
 use tuck_ir::{DType, Scalar, Tensor, Type};
 
 use super::choose::Chooser;
-use crate::float::largest;
+use crate::float::{largest, least_normal};
 
 /// How many elements of a long tensor the search draws. It is prime, so that rows still differ.
 const PERIOD: usize = 37;
@@ -29,6 +29,13 @@ pub(super) enum Values {
     Scaled,
     /// Ordinary numbers, but for one float near the end of its range, as in an attention mask.
     NearlyLargest,
+    /// Floats so near zero that their reciprocals overflow, though their ratios don't.
+    Subnormal,
+    /// Small whole numbers that end with the least and the greatest, so that a search for either
+    /// gives a large index.
+    LateExtremes,
+    /// Integers that index the far end of an axis of this length, beside ordinary floats.
+    LastIndices(usize),
 }
 
 impl Values {
@@ -42,6 +49,11 @@ fn magnitudes(dtype: DType) -> &'static [f64] {
         DType::F32 => &[1e-30, 1e-20, 1e-10, 1.0, 200.0, 1e10, 1e20, 1e30],
         _ => &[1e-300, 1e-200, 1.0, 2000.0, 1e200, 1e300],
     }
+}
+
+/// The magnitude of [`Values::Subnormal`].
+fn subnormal(dtype: DType) -> f64 {
+    least_normal(dtype) / 8.0
 }
 
 /// Fills tensors with values that a [`Chooser`] draws.
@@ -88,6 +100,8 @@ impl<'a> Filler<'a> {
             Values::Large if dtype == DType::F16 => magnitude = 500.0,
             Values::Large => magnitude = self.large,
             Values::Scaled => magnitude = self.chooser.pick(magnitudes(dtype)),
+            Values::Subnormal => magnitude = subnormal(dtype),
+            Values::LateExtremes => return self.with_late_extremes(ty),
             Values::NearlyLargest => {
                 let before = self.before_largest;
                 self.before_largest = before.and_then(|count| count.checked_sub(1));
@@ -103,6 +117,17 @@ impl<'a> Filler<'a> {
             // The rest of the range is room for the other terms of a sum, in any order.
             None if largest_at == Some(position) => self.signed(0.9 * largest(dtype)),
             None => self.float(dtype, values, magnitude),
+        })
+    }
+
+    fn with_late_extremes(&mut self, ty: &Type) -> Tensor {
+        let least = ty.dtype.integer_range().map_or(-4, |(least, _)| least.max(-4));
+        // The last two elements lie at the end of every axis, or next to it.
+        Tensor::from_fn(ty.clone(), |position| match ty.elements() - position {
+            from_end if ty.dtype == DType::Bool => Scalar::Bool(from_end == 1),
+            1 => Scalar::Int(4),
+            2 => Scalar::Int(least),
+            _ => Scalar::Int(self.chooser.rng.i128(least + 1..4)),
         })
     }
 
@@ -136,6 +161,10 @@ impl<'a> Filler<'a> {
             Values::Extreme if self.chooser.rng.bool() => {
                 Scalar::Int(self.chooser.pick(&[least, greatest, greatest / 2 + 1]))
             }
+            Values::LastIndices(length) => {
+                let index = length as i128 - self.chooser.rng.i128(1..=3);
+                Scalar::Int(index.min(greatest))
+            }
             Values::AnyInteger => {
                 let power = 1 << self.chooser.rng.u32(..=greatest.ilog2() + 1);
                 let beside_power = power + self.chooser.rng.i128(-1..=1);
@@ -152,7 +181,7 @@ impl<'a> Filler<'a> {
 
     fn float(&mut self, dtype: DType, values: Values, magnitude: f64) -> Scalar {
         match values {
-            Values::Whole => self.whole(),
+            Values::Whole | Values::LateExtremes => self.whole(),
             Values::Wide => self.wide(),
             Values::Positive => Scalar::Float(self.chooser.rng.f64() * 2.0 + 0.05),
             Values::Extreme if self.chooser.rng.bool() => self.small_integer(),
@@ -176,13 +205,14 @@ impl<'a> Filler<'a> {
             }
             // Zero times an overflow is NaN.
             Values::Scaled | Values::NearlyLargest if self.chooser.one_in(8) => Scalar::Float(0.0),
-            Values::Scaled | Values::Large => {
+            Values::Scaled | Values::Large | Values::Subnormal => {
                 let share = 0.25 + 0.75 * self.chooser.rng.f64();
                 self.signed(share * magnitude)
             }
-            Values::Fractions | Values::AnyInteger | Values::NearlyLargest => {
-                Scalar::Float(self.chooser.rng.f64() * 16.0 - 8.0)
-            }
+            Values::Fractions
+            | Values::AnyInteger
+            | Values::NearlyLargest
+            | Values::LastIndices(_) => Scalar::Float(self.chooser.rng.f64() * 16.0 - 8.0),
         }
     }
 }
