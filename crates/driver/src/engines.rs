@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use tuck_config::{Engine, Keep, Pass, Priority, Target, options};
 use tuck_ir::syntax::Form;
-use tuck_ir::{Diagnostic, Function, FunctionBody, Graph, Name, Plan, Value, listed};
+use tuck_ir::{Cause, Diagnostic, Function, FunctionBody, Graph, Name, Plan, Value, listed};
 use tuck_lower::{Lowered, Lowering, Proof};
 use tuck_ops::{Checked, Oracle};
 use tuck_passes::{Fitting, Frozen, Measured, Outlining};
@@ -171,7 +171,7 @@ impl<'a> PassRunner<'a> {
             Engine::Inline(options) => ir.or_replaced(self.inline(graph, options)?),
             Engine::Select(options) => tuck_passes::select(oracle, graph, &options.outputs)?.into(),
             Engine::Fold(options) => {
-                ir.or_replaced(tuck_passes::fold(oracle, graph, options.limit.0)?)
+                ir.or_replaced(tuck_passes::fold(oracle, graph, options.limit.bytes())?)
             }
             Engine::Narrow(_) => ir.or_replaced(tuck_passes::narrow(oracle, graph)?),
             Engine::Fuse(options) => {
@@ -262,7 +262,7 @@ impl<'a> PassRunner<'a> {
         let asked = Fitting {
             options,
             budget: settings.budget()?,
-            remote_memory: target.remote_memory.map(|size| size.0),
+            remote_memory: target.remote_memory.map(|size| size.bytes()),
             rounding: settings.rounding()?,
             measure: &|candidate| measure(settings, segments, measuring_passes, candidate),
             progress: &|message| settings.host().progress(message),
@@ -275,7 +275,7 @@ impl<'a> PassRunner<'a> {
             && asked.budget.is_some()
         {
             let program = measure(settings, segments, measuring_passes, &fitted.graph)?.program;
-            if check_tiles(oracle, &program, capacity.0).is_err() {
+            if check_tiles(oracle, &program, capacity.bytes()).is_err() {
                 fitted = tuck_passes::fit(oracle, graph, Fitting { budget: None, ..asked })?;
             }
         }
@@ -331,9 +331,10 @@ impl<'a> PassRunner<'a> {
         let oracle = self.oracle;
         let alignment = options.align.unwrap_or(self.settings.target()?.alignment);
         let unpacked = ir.lowered(oracle)?;
-        let (program, proof) = tuck_lower::pack(&unpacked, alignment.0, options, &|| oracle.poll());
+        let (program, proof) =
+            tuck_lower::pack(&unpacked, alignment.bytes(), options, &|| oracle.poll());
         let verdict = if proof == Proof::Optimal { "proved optimal" } else { "the best found" };
-        self.notes.push(Diagnostic::note("packing", verdict));
+        self.notes.push(Diagnostic::note("packing", verdict).because(Cause::Packed));
 
         // Only lowering can copy an input out of the way, and a written program is past that.
         if options.feedback

@@ -59,4 +59,4 @@ pub use model::Model;
 pub use named_model::NamedModel;
 pub use request::{Outcome, Request};
 pub use requirement::Requirement;
-pub use tuck_passes::Start;
+pub use tuck_passes::{LOSS, Start};

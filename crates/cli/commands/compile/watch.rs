@@ -15,7 +15,7 @@ use tuck_ir::{Diagnostic, Name, counted, listed};
 use tuck_ops::Checked;
 use tuck_watch::{Changes, Watcher};
 
-use super::outline::Outline;
+use super::outline::PlanOutline;
 use crate::cli::diff::Style;
 use crate::cli::options::ModelOptions;
 use crate::cli::output::{check_destination, deliver_styled_to, tell, tell_styled, uses_colour};
@@ -73,10 +73,15 @@ pub(super) fn watch(
         let compile = || {
             // The clone must be dropped with the worker, since changing a file waits for that.
             let session = worker_session;
-            match session.db.cancellable(|_| reporter.round(&session, &header)) {
-                Some(()) => tell(format!("watching {}\n", counted(sources.len(), "file"))),
-                None => host.clear_spinner(),
-            }
+            let finished = session.db.cancellable(|_| {
+                reporter.round(&session, &header);
+                // Only compiling shows which files of external data hold constants.
+                session.db.external_sources(&header.request)
+            });
+            let Some(external) = finished else { return host.clear_spinner() };
+            let followed: BTreeSet<&Name> = sources.iter().chain(&external).collect();
+            watcher.follow(followed.iter().map(|path| &***path));
+            tell(format!("watching {}\n", counted(followed.len(), "file")));
         };
         let changed = thread::scope(|scope| {
             let builder = thread::Builder::new().stack_size(COMPILER_STACK_BYTES);
@@ -95,7 +100,7 @@ fn unwatchable(why: impl std::fmt::Display) -> Diagnostic {
         .help("raise the system's limit on watches, or leave `--watch` out")
 }
 
-/// Waits until some of the sources have new contents, loads them, and gives their paths.
+/// Waits until some of the followed files have new contents, loads them, and gives their paths.
 fn wait_for_change(
     db: &mut Database,
     changes: &Receiver<Changes>,
@@ -108,10 +113,10 @@ fn wait_for_change(
         if let Some((folder, why)) = refused.first() {
             return Err(unwatchable(format_args!("`{}`: {why}", folder.display())));
         }
-        for source in sources {
-            let is_touched = files.iter().any(|file| file == Path::new(&**source));
-            if is_touched && db.reload(source) {
-                changed.push(source.clone());
+        for path in db.paths() {
+            let is_touched = files.iter().any(|file| file == Path::new(&*path));
+            if is_touched && db.reload(&path) {
+                changed.push(path);
             }
         }
     }
@@ -133,7 +138,7 @@ struct RoundReporter<'a> {
     /// The files that have changed since the last report.
     changed_files: BTreeSet<Name>,
     /// The last plan that compiled.
-    last_outline: Option<Outline>,
+    last_outline: Option<PlanOutline>,
     /// What standard output ends with, unless errors have been shown since.
     last_printed: Option<String>,
 }
@@ -162,11 +167,11 @@ impl RoundReporter<'_> {
         }
     }
 
-    fn compile(&mut self, session: &Session, header: &Header) -> Outcome<Outline> {
+    fn compile(&mut self, session: &Session, header: &Header) -> Outcome<PlanOutline> {
         session.check_header(header)?;
         let compilation = session.db.compile(&header.request)?;
         let Emission { text, ir } = (self.emit)(session, &compilation)?;
-        let outline = Outline::of(compilation.oracle(), &ir)?;
+        let outline = PlanOutline::of(compilation.oracle(), &ir)?;
         if self.last_printed.as_ref() != Some(&text) {
             deliver_styled_to(self.output, &text)?;
             // A file is written every time, in case it has been removed.

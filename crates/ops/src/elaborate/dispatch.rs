@@ -105,7 +105,9 @@ impl<'a> GraphReader<'a> {
     /// The resolver knows the whole file, so it has more to say of an unknown name.
     fn explained(&self, error: Diagnostic, statement: &Statement, expr: &Expr) -> Diagnostic {
         match error.cause {
-            Cause::UnknownName => self.resolve(statement, expr).err().unwrap_or(error),
+            Cause::UnknownName | Cause::UnknownOp => {
+                self.resolve(statement, expr).err().unwrap_or(error)
+            }
             _ => error,
         }
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tuck_ir::syntax::{Notes, Spanned, Unit};
 use tuck_ir::{
-    Diagnostic, Graph, Help, Name, Origin, Output, Site, Span, Storage, Value, ValueMap,
+    Diagnostic, Graph, Help, Name, Names, Origin, Output, Site, Span, Storage, Value, ValueMap,
     did_you_mean,
 };
 
@@ -19,6 +19,12 @@ use crate::{Builder, Checked, Library, MAIN, Oracle, function, function_name};
 
 /// The stem of the names that are given to lines which only have a side effect.
 pub(super) const EFFECT: &str = "effect";
+
+/// If this is the name that is given to a line which only has a side effect, how many such lines
+/// come before it.
+pub fn effect_number(name: &str) -> Option<usize> {
+    Names::number_of(name, EFFECT)
+}
 
 /// What a graph can see of the file that it is in.
 pub(super) struct FileContext<'a> {
