@@ -90,6 +90,7 @@ struct Bundle {
 /// A step of a neighbourhood.
 struct LocalStep {
     predecessors: StepSet,
+    successors: StepSet,
     /// The bytes that it touches.
     bundles: Vec<Bundle>,
 }
@@ -105,11 +106,20 @@ struct Neighbourhood {
 #[derive(Clone, Copy)]
 struct Prefix {
     done: StepSet,
+    /// The steps that could run next.
+    ready: StepSet,
     peak: usize,
     /// The bytes that are live afterwards.
     live: usize,
     /// The prefix that this one extends, as a position among those that are one step shorter.
     parent: usize,
+}
+
+impl Prefix {
+    /// The beam keeps the prefixes for which this is least. No two of a level have the same.
+    fn promise(&self) -> (usize, usize, StepSet) {
+        (self.live, self.peak, self.done)
+    }
 }
 
 impl Neighbourhood {
@@ -152,9 +162,15 @@ impl Neighbourhood {
         let local_step = |index: usize| {
             let touched = bundles.iter().filter(|it| contains(it.usage.touched_by, index));
             let predecessors = local_predecessors(steps, members, index);
-            LocalStep { predecessors, bundles: touched.copied().collect() }
+            LocalStep { predecessors, successors: 0, bundles: touched.copied().collect() }
         };
-        Self { steps: (0..members.len()).map(local_step).collect(), bundles, live_on_entry }
+        let mut steps: Vec<LocalStep> = (0..members.len()).map(local_step).collect();
+        for index in 0..steps.len() {
+            for earlier in each_step(steps[index].predecessors) {
+                steps[earlier].successors |= 1 << index;
+            }
+        }
+        Self { steps, bundles, live_on_entry }
     }
 
     /// The order of the steps with the lowest peak found, if that is below `bound`.
@@ -164,41 +180,61 @@ impl Neighbourhood {
         }
 
         let live = self.live_on_entry;
+        let ready = self.ready_among(StepSet::MAX >> (WIDTH - self.steps.len()), 0);
         // Level `n` holds the prefixes of `n` steps.
-        let mut levels = vec![vec![Prefix { done: 0, peak: live, live, parent: 0 }]];
-        let mut best_by_set: FxHashMap<StepSet, Prefix> = FxHashMap::default();
+        let mut levels = vec![vec![Prefix { done: 0, ready, peak: live, live, parent: 0 }]];
+        let mut positions: FxHashMap<StepSet, usize> = FxHashMap::default();
+        let mut extensions = Vec::new();
         for length in 0..self.steps.len() {
             poll();
-            for (position, prefix) in levels[length].iter().enumerate() {
-                for longer in self.extensions(prefix, position) {
-                    if longer.peak >= bound {
-                        continue;
-                    }
+            let shorter = &levels[length];
+            let mut level: Vec<Prefix> = Vec::new();
+            positions.clear();
+            for (position, prefix) in shorter.iter().enumerate() {
+                self.list_extensions(prefix, position, &mut extensions);
+                for longer in extensions.iter().filter(|longer| longer.peak < bound) {
                     *effort = effort.saturating_sub(1);
-                    let best = best_by_set.entry(longer.done).or_insert(longer);
-                    if longer.peak < best.peak {
-                        *best = longer;
+                    let position = *positions.entry(longer.done).or_insert(level.len());
+                    // Of equal ways to one set, the order of the level must not decide which stays.
+                    let rank = |it: &Prefix| (it.peak, shorter[it.parent].promise());
+                    match level.get_mut(position) {
+                        None => level.push(*longer),
+                        Some(best) if rank(longer) < rank(best) => *best = *longer,
+                        Some(_) => {}
                     }
                 }
             }
-            levels.push(most_promising(best_by_set.drain().map(|(_, it)| it).collect()));
+
+            if level.len() > BEAM {
+                level.select_nth_unstable_by_key(BEAM, Prefix::promise);
+                level.truncate(BEAM);
+                level.shrink_to_fit();
+            }
+            for prefix in &mut level {
+                let parent = &shorter[prefix.parent];
+                let latest = &self.steps[(prefix.done ^ parent.done).trailing_zeros() as usize];
+                prefix.ready |= self.ready_among(latest.successors, prefix.done);
+            }
+            levels.push(level);
         }
         trace_back(&levels)
     }
 
-    /// The prefixes that are worth trying after this one, which is at `position` in its level.
-    fn extensions(&self, prefix: &Prefix, position: usize) -> Vec<Prefix> {
-        let mut extensions = Vec::new();
-        for (index, step) in self.steps.iter().enumerate() {
-            let is_ready = step.predecessors & !prefix.done == 0;
-            if contains(prefix.done, index) || !is_ready {
-                continue;
-            }
+    /// Those of some steps whose predecessors are all `done`.
+    fn ready_among(&self, steps: StepSet, done: StepSet) -> StepSet {
+        let ready = each_step(steps).filter(|&index| self.steps[index].predecessors & !done == 0);
+        ready.fold(0, |set, index| set | 1 << index)
+    }
 
+    /// Lists the prefixes that are worth trying after this one, which is at `position` in its
+    /// level. The steps that they make ready are left out, since most won't stay in the beam.
+    fn list_extensions(&self, prefix: &Prefix, position: usize, extensions: &mut Vec<Prefix>) {
+        extensions.clear();
+        for index in each_step(prefix.ready) {
             let done = prefix.done | 1 << index;
             let mut allocated = 0;
             let mut freed = 0;
-            for Bundle { usage, bytes } in &step.bundles {
+            for Bundle { usage, bytes } in &self.steps[index].bundles {
                 if usage.is_allocated && usage.touched_by & prefix.done == 0 {
                     allocated += bytes;
                 }
@@ -208,15 +244,17 @@ impl Neighbourhood {
             }
             let during = prefix.live + allocated;
             let peak = prefix.peak.max(during);
-            let longer = Prefix { done, peak, live: during - freed, parent: position };
+            let ready = prefix.ready & !done;
+            let longer = Prefix { done, ready, peak, live: during - freed, parent: position };
 
             // A step that raises neither the peak nor what is live can only help by running now.
             if longer.peak == prefix.peak && longer.live <= prefix.live {
-                return vec![longer];
+                extensions.clear();
+                extensions.push(longer);
+                return;
             }
             extensions.push(longer);
         }
-        extensions
     }
 
     /// A peak that no order is below. It spares the search where many steps are independent and
@@ -287,18 +325,6 @@ fn local_predecessors(steps: &StepGraph<'_>, members: &[Value], index: usize) ->
         }
     }
     predecessors
-}
-
-/// As many prefixes as the beam takes, those that leave the least live first.
-fn most_promising(mut level: Vec<Prefix>) -> Vec<Prefix> {
-    // No two have the same set, so the result doesn't depend on the order that they come in.
-    let promise = |prefix: &Prefix| (prefix.live, prefix.peak, prefix.done);
-    if level.len() > BEAM {
-        let (best, _, _) = level.select_nth_unstable_by_key(BEAM, promise);
-        level = best.to_vec();
-    }
-    level.sort_unstable_by_key(promise);
-    level
 }
 
 /// The order of the steps in the prefix that has them all, if the search got that far.
