@@ -55,7 +55,7 @@ impl Arguments {
         let buffers = counted(problem.buffer_count(), "buffer");
         let spinner = ProgressBar::new_spinner().with_message(format!("packing {buffers}"));
         spinner.enable_steady_tick(SPINNER_TICK);
-        let packing = tuck_pack::pack(&problem.groups, Limits { capacity, effort });
+        let packing = tuck_pack::pack(&problem.groups, Limits::new(capacity, effort));
         spinner.finish_and_clear();
 
         if let Some(capacity) = capacity

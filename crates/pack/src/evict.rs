@@ -205,11 +205,15 @@ impl EvictionSearch {
                 self.change_at[blocked.start as usize] += price;
                 self.change_at[blocked.end as usize] -= price;
             }
+            // Whether a slot has a change is unpredictable. So each is written out, and the next
+            // one is written over it if it has none.
+            self.price_steps.resize(self.change_at.len(), PriceStep { slot: 0, change: 0 });
+            let mut step_count = 0;
             for (slot, &change) in (0..).zip(&self.change_at) {
-                if change != 0 {
-                    self.price_steps.push(PriceStep { slot, change });
-                }
+                self.price_steps[step_count] = PriceStep { slot, change };
+                step_count += usize::from(change != 0);
             }
+            self.price_steps.truncate(step_count);
             fuel.spend(5 + conflicts.len() / 4 + count as usize / 24);
         } else {
             for conflict in conflicts {

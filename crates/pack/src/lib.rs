@@ -47,6 +47,16 @@ pub struct Limits {
     /// A count of elementary work, of which a million take very roughly 10 ms. With 0, only the
     /// quick heuristics run.
     pub effort: u64,
+    /// The most effort that is spent in all, if the height is by then **near** the lower bound:
+    /// within a 64th of it. Those last bytes can take far longer than all the others.
+    pub effort_when_near: u64,
+}
+
+impl Limits {
+    /// Limits that give the last bytes as much effort as the first.
+    pub fn new(capacity: Option<usize>, effort: u64) -> Self {
+        Self { capacity, effort, effort_when_near: effort }
+    }
 }
 
 /// What is known about the packings that were not returned.
@@ -135,6 +145,10 @@ fn lower_highest(
     while let Some(mut highest) = queue.peek_mut() {
         let goal = Goal::new(lower_bound, limits.capacity);
         if highest.height <= goal.height || fuel.is_spent() {
+            break;
+        }
+        let is_near = highest.height - lower_bound <= lower_bound / 64;
+        if is_near && limits.effort - fuel.left() >= limits.effort_when_near {
             break;
         }
         let portfolio = &mut portfolios[highest.position];

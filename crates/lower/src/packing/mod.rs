@@ -53,7 +53,9 @@ pub fn pack(
     let problems = groups(program, alignment);
     let distinct: FxHashSet<_> = problems.iter().filter(|groups| !groups.is_empty()).collect();
     let effort = options.effort / distinct.len().max(1) as u64;
-    let limits = Limits { capacity: None, effort };
+    // A split program is one of several that `fit` packs, and seldom reaches its lower bound.
+    let effort_when_near = if program.plan.graph.has_pieces() { effort / 5 } else { effort };
+    let limits = Limits { capacity: None, effort, effort_when_near };
     let solve = |groups: &[Group]| {
         if program.tiles == 1 && options.feedback {
             feedback::pack(program, groups, limits, poll)

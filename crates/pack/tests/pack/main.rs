@@ -14,11 +14,11 @@ use workloads::{Arbitrary, Jigsaw, SplitProgram, buffer, decoder, network, strea
 const AMPLE: u64 = 100_000_000;
 
 fn minimise(effort: u64) -> Limits {
-    Limits { capacity: None, effort }
+    Limits::new(None, effort)
 }
 
 fn fit(capacity: usize) -> Limits {
-    Limits { capacity: Some(capacity), effort: AMPLE }
+    Limits::new(Some(capacity), AMPLE)
 }
 
 /// Asserts that the least height is found and proved, and that brute force finds none lower.
@@ -81,7 +81,7 @@ fn sizes_times_and_limits_may_be_huge() {
         buffer(1 << 44, usize::MAX - 1..usize::MAX),
         buffer(1, 5..6),
     ];
-    let packing = checked(&groups, Limits { capacity: Some(usize::MAX), effort: u64::MAX });
+    let packing = checked(&groups, Limits::new(Some(usize::MAX), u64::MAX));
     assert_eq!(packing.height, 1 << 45);
     assert_eq!(packing.proof, Proof::Optimal);
 }
@@ -116,7 +116,7 @@ fn packings_are_valid_and_repeatable_at_any_effort() {
         let groups = Arbitrary { count, max_members, scale }.groups(&mut rng);
 
         let capacity = if rng.bool() { Some(rng.usize(..8 * scale)) } else { None };
-        let limits = Limits { capacity, effort: (1 << rng.u32(..19)) - 1 };
+        let limits = Limits::new(capacity, (1 << rng.u32(..19)) - 1);
         assert_eq!(checked(&groups, limits), pack(&groups, limits));
     }
 }
@@ -189,6 +189,17 @@ fn streams_are_packed_tighter_than_by_first_fit() {
     let quick = spare_bytes(0);
     let searched = spare_bytes(5_000_000);
     assert!(3 * searched <= 2 * quick, "{searched} spare bytes, from {quick}");
+}
+
+#[test]
+fn less_effort_near_the_lower_bound_costs_at_most_a_64th() {
+    for mut rng in seeds(4) {
+        let program = SplitProgram { input_planes: 1, stages: 4, pieces: 150, depth: 8 };
+        let groups = program.groups(&mut rng);
+        let patient = checked(&groups, minimise(2_000_000)).height;
+        let hasty = checked(&groups, Limits { effort_when_near: 0, ..minimise(2_000_000) }).height;
+        assert!((patient..=patient + patient / 64).contains(&hasty), "{hasty}, from {patient}");
+    }
 }
 
 #[test]

@@ -33,10 +33,7 @@ fn csv() {
             String::from_utf8_lossy(&text::damage(&mut fuzzer.rng, text, &WORDS)).into_owned();
         fuzzer.set_file("problem.csv", damaged.clone());
         let problem = PackingProblem::read(&"problem.csv".into(), &damaged)?;
-        let limits = Limits {
-            capacity: fuzzer.rng.choice([None, Some(0), Some(80)]).unwrap(),
-            effort: 20_000,
-        };
+        let limits = Limits::new(fuzzer.rng.choice([None, Some(0), Some(80)]).unwrap(), 20_000);
         let solved = problem.solved(&tuck_pack::pack(&problem.groups, limits).offsets)?;
         assert_eq!(
             PackingProblem::read(&"solved.csv".into(), &solved).unwrap().groups,
