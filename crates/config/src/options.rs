@@ -190,7 +190,7 @@ options! {
         extra_time: u64 = 40,
         /// The most pieces that one op is cut into.
         max_pieces: usize = 256,
-        /// The most candidates that it measures.
+        /// The most sets of splits that it tries for the least arena of one graph.
         trials: usize = 8,
     }
 

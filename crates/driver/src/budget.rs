@@ -116,9 +116,12 @@ struct Occupant {
     bytes: usize,
 }
 
-/// Refuses a program if some tile's arena and weights take more than `capacity`. The error
-/// describes the fullest tile.
-pub(crate) fn check_tiles(oracle: &dyn Oracle, program: &Program, capacity: usize) -> Checked<()> {
+/// The tiles whose arena and weights take more than `capacity`.
+fn overfull_tiles(
+    oracle: &dyn Oracle,
+    program: &Program,
+    capacity: usize,
+) -> Checked<Vec<TileLoad>> {
     let arenas = program.tile_bytes();
     let mut overfull = Vec::new();
     for (tile, weights) in program.tile_weights(oracle)?.into_iter().enumerate() {
@@ -127,6 +130,17 @@ pub(crate) fn check_tiles(oracle: &dyn Oracle, program: &Program, capacity: usiz
             overfull.push(load);
         }
     }
+    Ok(overfull)
+}
+
+/// Whether each tile's arena and weights are within `capacity`.
+pub(crate) fn tiles_hold(oracle: &dyn Oracle, program: &Program, capacity: usize) -> Checked<bool> {
+    Ok(overfull_tiles(oracle, program, capacity)?.is_empty())
+}
+
+/// Refuses a program unless the [tiles hold](tiles_hold) it. The error describes the fullest tile.
+pub(crate) fn check_tiles(oracle: &dyn Oracle, program: &Program, capacity: usize) -> Checked<()> {
+    let overfull = overfull_tiles(oracle, program, capacity)?;
     let Some(fullest) = overfull.iter().min_by_key(|load| Reverse(load.total_bytes())) else {
         return Ok(());
     };

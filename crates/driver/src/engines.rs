@@ -3,6 +3,8 @@
 //! A pass is an engine with options. [`PassRunner::run_alone`] has one arm for each engine, which
 //! hands the model to the crate that does the work. Nothing here knows of salsa.
 
+mod measure;
+
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -12,14 +14,14 @@ use tuck_ir::syntax::Form;
 use tuck_ir::{Cause, Diagnostic, Function, FunctionBody, Graph, Name, Plan, Value, listed};
 use tuck_lower::{Lowered, Lowering, Proof};
 use tuck_ops::{Checked, Oracle};
-use tuck_passes::{Fitting, Frozen, Measured, Outlining};
+use tuck_passes::{Fitting, Frozen, Outlining};
 use tuck_plan::{Reordered, kept_inputs, schedule_by_segments};
 use tuck_rewrite::{Inplacing, Rules};
 
-use crate::budget::check_tiles;
+use self::measure::{CandidateRun, Measurer};
 use crate::host::Host;
 use crate::ir::Ir;
-use crate::segments::{ScratchMemo, SegmentMemo};
+use crate::segments::SegmentMemo;
 
 /// What all the passes of a pipeline share.
 ///
@@ -63,6 +65,22 @@ pub(crate) struct PassOutput {
     pub(crate) ir: Ir,
     /// Its decisions and warnings.
     pub(crate) notes: Vec<Diagnostic>,
+    /// What another pass is already known to make of `ir`.
+    pub(crate) next: Option<Arc<Rehearsal>>,
+}
+
+/// A pass that `fit` has run on its answer while measuring it. If the pipeline goes on with the
+/// same pass, that needn't run again.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Rehearsal {
+    pub(crate) pass: Pass,
+    pub(crate) output: PassOutput,
+}
+
+impl PassOutput {
+    fn new(ir: Ir, notes: Vec<Diagnostic>) -> Self {
+        Self { ir, notes, next: None }
+    }
 }
 
 /// Runs a pass on a model and on the functions that it calls.
@@ -77,7 +95,7 @@ fn run_all(settings: &dyn Settings, passes: &[Pass], ir: &Ir) -> Checked<PassOut
     for pass in passes {
         ir = runner.run(pass, &ir)?;
     }
-    Ok(PassOutput { ir, notes: runner.notes })
+    Ok(PassOutput { ir, notes: runner.notes, next: runner.rehearsal })
 }
 
 /// Runs a pass on a function whose own callees have had it. A function that is already past the
@@ -119,7 +137,7 @@ pub(crate) fn skip(pass: &Pass, ir: Ir) -> PassOutput {
                 .help("to choose outputs, start from the graph"),
         );
     }
-    PassOutput { ir, notes }
+    PassOutput::new(ir, notes)
 }
 
 /// Runs passes, and gathers their decisions.
@@ -128,6 +146,8 @@ struct PassRunner<'a> {
     oracle: &'a dyn Oracle,
     segments: &'a dyn SegmentMemo,
     notes: Vec<Diagnostic>,
+    /// What the latest pass knows of the one after it.
+    rehearsal: Option<Arc<Rehearsal>>,
 }
 
 impl<'a> PassRunner<'a> {
@@ -137,10 +157,12 @@ impl<'a> PassRunner<'a> {
             oracle: settings.oracle(),
             segments: settings.segments(),
             notes: Vec::new(),
+            rehearsal: None,
         }
     }
 
     fn run(&mut self, pass: &Pass, ir: &Ir) -> Checked<Ir> {
+        self.rehearsal = None;
         let with_new_callees = self.run_on_callees(pass, ir)?;
         let made = self.run_alone(pass, with_new_callees.as_ref().unwrap_or(ir))?;
         // Later forms only divide these bytes, or share them.
@@ -215,7 +237,7 @@ impl<'a> PassRunner<'a> {
             Engine::Schedule { options, priorities } => self.schedule(ir, options, priorities)?,
             Engine::Outline { options, replan } => self.outline(ir, options, replan)?.into(),
             Engine::Lower(options) => {
-                let lowered = lower(settings, &*ir.planned(oracle)?, options)?;
+                let lowered = lower(settings, oracle, &*ir.planned(oracle)?, options)?;
                 self.notes.extend(lowered.notes);
                 lowered.program.into()
             }
@@ -257,28 +279,17 @@ impl<'a> PassRunner<'a> {
         measuring_passes: &[Pass],
     ) -> Checked<Graph> {
         let Self { settings, oracle, .. } = *self;
-        let target = settings.target()?;
-        let segments = &ScratchMemo::new(oracle);
+        let measurer = Measurer::new(settings, measuring_passes)?;
         let asked = Fitting {
             options,
             budget: settings.budget()?,
-            remote_memory: target.remote_memory.map(|size| size.bytes()),
+            remote_memory: settings.target()?.remote_memory.map(|size| size.bytes()),
             rounding: settings.rounding()?,
-            measure: &|candidate| measure(settings, segments, measuring_passes, candidate),
             progress: &|message| settings.host().progress(message),
         };
-        let mut fitted = tuck_passes::fit(oracle, graph, asked)?;
-
-        // A budget is for all the tiles together, so meeting it may leave one tile too full. Then
-        // the search goes as low as it can.
-        if let Some(capacity) = target.tile_memory
-            && asked.budget.is_some()
-        {
-            let program = measure(settings, segments, measuring_passes, &fitted.graph)?.program;
-            if check_tiles(oracle, &program, capacity.bytes()).is_err() {
-                fitted = tuck_passes::fit(oracle, graph, Fitting { budget: None, ..asked })?;
-            }
-        }
+        let measure = |oracle: &dyn Oracle, candidate: &Graph| measurer.start(oracle, candidate);
+        let (fitted, run) = tuck_passes::fit(oracle, graph, asked, &measure)?;
+        self.rehearsal = run.and_then(CandidateRun::into_rehearsal);
         self.notes.extend(fitted.notes);
         Ok(fitted.graph)
     }
@@ -350,7 +361,7 @@ impl<'a> PassRunner<'a> {
     /// Runs some passes until they change nothing, or for `limit` rounds. Only the last round's
     /// decisions are kept, since the earlier ones may have been overturned.
     fn repeat(&mut self, ir: &Ir, passes: &[Pass], limit: usize) -> Checked<Ir> {
-        let mut latest = PassOutput { ir: ir.clone(), notes: Vec::new() };
+        let mut latest = PassOutput::new(ir.clone(), Vec::new());
         for _ in 0..limit {
             let next = run_all(self.settings, passes, &latest.ir)?;
             if next.ir == latest.ir {
@@ -369,32 +380,13 @@ impl<'a> PassRunner<'a> {
     }
 }
 
-fn lower(settings: &dyn Settings, plan: &Plan, options: &options::Lower) -> Checked<Lowered> {
+fn lower(
+    settings: &dyn Settings,
+    oracle: &dyn Oracle,
+    plan: &Plan,
+    options: &options::Lower,
+) -> Checked<Lowered> {
     let target = settings.target()?;
     let kept = settings.kept_inputs(&plan.graph)?;
-    tuck_lower::lower(settings.oracle(), plan, Lowering { options, target: &target, kept: &kept })
-}
-
-/// Takes one of `fit`'s candidates through some passes, which end in a program.
-fn measure(
-    settings: &dyn Settings,
-    segments: &dyn SegmentMemo,
-    passes: &[Pass],
-    candidate: &Graph,
-) -> Checked<Measured> {
-    let oracle = settings.oracle();
-    let mut runner = PassRunner { segments, ..PassRunner::new(settings) };
-    let mut ir = Ir::from(candidate.clone());
-    for (position, pass) in passes.iter().enumerate() {
-        let Engine::Lower(options) = &pass.engine else {
-            ir = runner.run(pass, &ir)?;
-            continue;
-        };
-        // Only packing can follow, and that leaves every value where lowering has put it.
-        let plan = ir.planned(oracle)?;
-        let Lowered { program, moved, .. } = lower(settings, &plan, options)?;
-        let packed = run_all(settings, &passes[position + 1..], &program.into())?;
-        return Ok(Measured { plan, program: packed.ir.lowered(oracle)?, moved });
-    }
-    Err(Diagnostic::bug("the passes that measure a candidate never lower it"))
+    tuck_lower::lower(oracle, plan, Lowering { options, target: &target, kept: &kept })
 }

@@ -81,22 +81,20 @@ fn run<'db, T: Task>(db: &'db dyn Db, setup: Setup<'db>, task: &T) -> Answer<T> 
     task.run(&oracle).map(Arc::new).inspect_err(|error| depend_on_labels(db, error))
 }
 
-/// A memo for the length of one search.
+/// Answers that last for the length of one search.
 ///
-/// `fit` plans dozens of candidates, which differ in only some segments. The database would keep
-/// every segment of every one of them.
-pub(crate) struct ScratchMemo<'a> {
-    oracle: &'a dyn Oracle,
+/// `fit` plans many candidates, which differ in only some segments. The database would keep every
+/// segment of every one of them.
+pub(crate) struct ScratchAnswers {
     rewritten: ScratchTable<RewriteTask>,
     fused: ScratchTable<FuseTask>,
     planned: ScratchTable<InplaceTask>,
     scheduled: ScratchTable<ScheduleTask>,
 }
 
-impl<'a> ScratchMemo<'a> {
-    pub(crate) fn new(oracle: &'a dyn Oracle) -> Self {
+impl ScratchAnswers {
+    pub(crate) fn new() -> Self {
         Self {
-            oracle,
             rewritten: ScratchTable::new(),
             fused: ScratchTable::new(),
             planned: ScratchTable::new(),
@@ -105,21 +103,27 @@ impl<'a> ScratchMemo<'a> {
     }
 }
 
+/// The memo that keeps its answers out of the database.
+pub(crate) struct ScratchMemo<'a> {
+    pub(crate) oracle: &'a dyn Oracle,
+    pub(crate) answers: &'a ScratchAnswers,
+}
+
 impl SegmentMemo for ScratchMemo<'_> {
     fn rewrite(&self, task: &RewriteTask) -> Answer<RewriteTask> {
-        self.rewritten.answer(self.oracle, task)
+        self.answers.rewritten.answer(self.oracle, task)
     }
 
     fn fuse(&self, task: &FuseTask) -> Answer<FuseTask> {
-        self.fused.answer(self.oracle, task)
+        self.answers.fused.answer(self.oracle, task)
     }
 
     fn inplace(&self, task: &InplaceTask) -> Answer<InplaceTask> {
-        self.planned.answer(self.oracle, task)
+        self.answers.planned.answer(self.oracle, task)
     }
 
     fn schedule(&self, task: &ScheduleTask) -> Answer<ScheduleTask> {
-        self.scheduled.answer(self.oracle, task)
+        self.answers.scheduled.answer(self.oracle, task)
     }
 }
 

@@ -13,7 +13,7 @@ use tuck_ops::{Checked, Oracle};
 use tuck_program::Program;
 
 use crate::database::Db;
-use crate::engines::{self, PassOutput, Settings};
+use crate::engines::{self, PassOutput, Rehearsal, Settings};
 use crate::files::{depend_on_labels, depend_on_wording};
 use crate::host::Host;
 use crate::ir::Ir;
@@ -55,6 +55,13 @@ pub(crate) fn after<'db>(db: &'db dyn Db, job: Job<'db>, count: usize) -> Outcom
     Ok(machine::adapt(settings.oracle(), &model.ir, &settings.target()?)?)
 }
 
+/// What the stage before this position knows of the pass after it. As with [`after`], reading this
+/// and not that stage keeps its decisions from mattering.
+#[salsa::tracked]
+fn rehearsal<'db>(db: &'db dyn Db, job: Job<'db>, position: usize) -> Option<Arc<Rehearsal>> {
+    stage(db, job, position.checked_sub(1)?).as_ref().ok()?.next.clone()
+}
+
 /// Runs the pass at a position of the pipeline.
 #[salsa::tracked]
 pub(crate) fn stage<'db>(db: &'db dyn Db, job: Job<'db>, position: usize) -> Outcome<PassOutput> {
@@ -68,8 +75,13 @@ pub(crate) fn stage<'db>(db: &'db dyn Db, job: Job<'db>, position: usize) -> Out
     db.poll();
     db.host().running(position, &pass.name);
     let settings = JobSettings { stage: position, ..JobSettings::new(db, job)? };
-    let output =
-        engines::run(&settings, &pass, &before).inspect_err(|error| depend_on_labels(db, error))?;
+    let output = match rehearsal(db, job, position) {
+        Some(rehearsal) if rehearsal.pass == pass => {
+            db.poll();
+            rehearsal.output.clone()
+        }
+        _ => engines::run(&settings, &pass, &before).inspect_err(|it| depend_on_labels(db, it))?,
+    };
     for label in output.notes.iter().flat_map(|note| &note.labels) {
         // A note on a whole rule stays true however the rule is spaced.
         if matches!(label.site, Site::Yaml { within: Some(_), .. }) {

@@ -2,8 +2,10 @@
 //! `random`.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use tuck_driver::{Outcome, Request};
+use tuck::cli::Disk;
+use tuck_driver::{Database, Outcome, Request};
 use tuck_ir::{Node, OpKind};
 use tuck_program::Program;
 
@@ -25,6 +27,16 @@ const CONVS: &str = "graph main(x: f32[1, 4, 64, 64], a: weight f32[64, 4, 3, 3]
   return y
 }";
 
+/// `skip` is cheap to compute again, and waits across the peak.
+const SKIP: &str = "graph main(x: f32[256, 1], r: f32[1, 256], w: weight f32[256, 256], \
+                    v: weight f32[256, 4]) {
+  skip = add(x, r)
+  a = matmul(skip, w)
+  b = matmul(transpose(a), a)
+  y = matmul(matmul(transpose(b), skip), v)
+  return y
+}";
+
 #[derive(Debug)]
 struct Fitted {
     program: Arc<Program>,
@@ -42,7 +54,8 @@ fn fitted(text: &str, extra: &str, budget: Option<usize>) -> Outcome<Fitted> {
         db.compile(&Request { budget, verify_each: true, ..Request::new("p.tuck", "mine.yaml") })?;
     let program = compilation.program()?;
     let notes = compilation.notes(compilation.pipeline().passes.len());
-    let edits = notes.filter(|note| ["split", "recompute"].contains(&note.code));
+    let edits =
+        notes.filter(|note| ["split", "recompute", "search-cut-short"].contains(&note.code));
     let decisions = edits.map(|note| format!("{note}\n")).collect();
     Ok(Fitted { program, decisions })
 }
@@ -128,6 +141,92 @@ fn a_budget_takes_no_more_splitting_than_it_needs() {
     let count = |budget| pieces(&fitted(CONVS, "", budget).unwrap().program).count();
     let [roomy, between, least] = [Some(4096 * KIB), Some(1024 * KIB), None].map(count);
     assert!(roomy == 0 && 0 < between && between < least, "{roomy}, {between}, {least}");
+}
+
+#[test]
+fn a_larger_budget_never_fails_or_splits_more() {
+    let tiles = "target: { tiles: 2, tile_memory: 640KiB }";
+    for (text, extra) in [(CONVS, ""), (ATTENTION, ""), (SKIP, ""), (ATTENTION, tiles)] {
+        let least = fitted(text, extra, None).unwrap().program.arena_bytes();
+        let unsplit = fitted(text, "", Some(usize::MAX)).unwrap().program.arena_bytes();
+        let rising = std::iter::successors(Some(least * 3 / 4), |budget| Some(budget * 9 / 8));
+        let mut budgets: Vec<usize> = rising.take_while(|&budget| budget < unsplit).collect();
+        budgets.extend([least - 1, least, least + 1, unsplit - 1, unsplit]);
+        budgets.sort_unstable();
+
+        // A budget that is refused counts as more pieces than any other.
+        let count = |&budget: &usize| match fitted(text, extra, Some(budget)) {
+            Ok(Fitted { program, .. }) => pieces(&program).count(),
+            Err(errors) => {
+                assert!(budget < least && errors[0].code == "over-budget", "{}", errors[0]);
+                usize::MAX
+            }
+        };
+        let counts: Vec<usize> = budgets.iter().map(count).collect();
+        assert!(counts.is_sorted_by(|a, b| a >= b), "{counts:?} for {budgets:?} of {text}");
+        assert!(counts[0] > counts[counts.len() - 1], "{counts:?} for {text}");
+    }
+}
+
+#[test]
+fn a_tile_that_is_too_full_takes_no_more_splitting_than_it_needs() {
+    let tiles = "target: { tiles: 2, tile_memory: 640KiB }";
+    let count = |budget| pieces(&fitted(ATTENTION, tiles, budget).unwrap().program).count();
+    let [roomy, least] = [Some(usize::MAX), None].map(count);
+    assert!(0 < roomy && roomy < least, "{roomy}, {least}");
+}
+
+#[test]
+fn a_search_that_a_count_cuts_short_says_so() {
+    let one_trial = "edits: [{ override: fit, with: { trials: 1 } }]";
+    assert!(fitted(CONVS, one_trial, None).unwrap().decisions.contains("than its `trials` allow"));
+    assert!(!fitted(CONVS, "", None).unwrap().decisions.contains("`fit`"));
+
+    let link = |at: usize| format!("h{} = matmul(h{at}, w)\n", at + 1);
+    let chain: String = (0..200).map(link).collect();
+    let text = format!(
+        "graph main(h0: f32[4096, 512], w: weight f32[512, 512]) {{\n{chain}return h200\n}}"
+    );
+    let mut db = database();
+    db.set_file("p.tuck", text);
+    db.set_file("mine.yaml", "passes: [fit: { trials: 0 }, lower]");
+    let compilation = db.compile(&Request::new("p.tuck", "mine.yaml")).unwrap();
+    let mut cut_short = compilation.notes(1).filter(|note| note.code == "search-cut-short");
+    assert!(cut_short.any(|note| note.message.contains("the longest runs of ops")));
+}
+
+/// The program of a pipeline, and how many queries with these names it took.
+fn queries_for(text: &str, pipeline: &str, names: &'static [&str]) -> (Arc<Program>, usize) {
+    let count = Arc::new(AtomicUsize::new(0));
+    let counter = count.clone();
+    let mut db = Database::observed(Arc::new(Disk::default()), move |query| {
+        counter.fetch_add(usize::from(names.contains(&query)), Ordering::Relaxed);
+    });
+    db.set_file("p.tuck", text.to_string());
+    db.set_file("mine.yaml", pipeline.to_string());
+    let program = db.compile(&Request::new("p.tuck", "mine.yaml")).unwrap().program().unwrap();
+    (program, count.load(Ordering::Relaxed))
+}
+
+#[test]
+fn the_database_keeps_nothing_of_the_candidates_that_lose() {
+    let (program, signatures) = queries_for(CONVS, "extends: smallest", &["shape"]);
+    let (_, for_the_winner) = queries_for(&program.to_string(), "passes: [pack]", &["shape"]);
+    let (_, for_the_model) = queries_for(CONVS, "extends: default", &["shape"]);
+    assert!(signatures <= for_the_winner + for_the_model, "{signatures}, {for_the_winner}");
+}
+
+#[test]
+fn the_winner_is_planned_again_only_by_other_passes() {
+    let planning = &["inplace_segment", "schedule_segment"];
+    let (reused, queries) =
+        queries_for(CONVS, "passes: [fit, inplace, schedule, lower, pack]", planning);
+    assert_eq!(queries, 0);
+    // `inline` changes nothing here, but it is not the pass that `fit` ran next.
+    let (again, queries) =
+        queries_for(CONVS, "passes: [fit, inline, inplace, schedule, lower, pack]", planning);
+    assert!(queries > 0);
+    assert_eq!(reused, again);
 }
 
 #[test]

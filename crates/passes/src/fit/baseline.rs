@@ -12,7 +12,7 @@ use tuck_ir::{Diagnostic, Graph, OpKind, Operands, Plan, StorageKind, Value, Val
 use tuck_ops::{Checked, Meaning, Oracle};
 
 use super::cost::{TIME_PER_BYTE, TIME_PER_TRANSFERRED_BYTE};
-use super::problem::Measured;
+use super::problem::LoweredCandidate;
 
 /// A run counts as at least this long. Otherwise a small model would have no time to spend on
 /// splits, since its allowance is a percentage of this.
@@ -20,7 +20,7 @@ const LEAST_TIME: f64 = 1e8;
 
 /// A measured plan, with what the estimates need to know of it.
 pub(super) struct Baseline {
-    pub(super) plan: Plan,
+    pub(super) plan: Arc<Plan>,
     pub(super) users: ValueMap<Operands>,
     /// The bytes that are alive while each node runs, as measured.
     pub(super) live: ValueMap<usize>,
@@ -28,9 +28,34 @@ pub(super) struct Baseline {
     pub(super) notes: Vec<Diagnostic>,
     meanings: ValueMap<Arc<Meaning>>,
     ranges: LiveRanges,
+    facts: ValueMap<NodeFacts>,
     /// For each time up to the end of the run, the bytes that earlier nodes leave alive. It counts
     /// values and not buffers, so it stays true when a split changes what is in place.
     carried: Vec<usize>,
+}
+
+/// What the estimates ask of a node millions of times.
+struct NodeFacts {
+    kind: StorageKind,
+    does_work: bool,
+    is_update: bool,
+    dense_bytes: usize,
+    held_bytes: usize,
+}
+
+impl NodeFacts {
+    fn of(plan: &Plan, ranges: &LiveRanges, value: Value) -> Self {
+        let kind = plan.kind(value);
+        let dense_bytes = plan.graph[value].ty.bytes();
+        let root_bytes = plan.graph[ranges.roots[value]].ty.bytes();
+        Self {
+            kind,
+            does_work: plan.does_work(value),
+            is_update: plan.is_update(value),
+            dense_bytes,
+            held_bytes: if kind == StorageKind::Arena { dense_bytes.min(root_bytes) } else { 0 },
+        }
+    }
 }
 
 /// How long each value is needed. A time equal to the number of nodes means the end of the run.
@@ -48,18 +73,19 @@ impl Baseline {
     /// The baseline of a candidate, which these decisions led to.
     pub(super) fn of(
         oracle: &dyn Oracle,
-        measured: &Measured,
+        lowered: &LoweredCandidate,
         notes: Vec<Diagnostic>,
     ) -> Checked<Self> {
-        let plan = &*measured.plan;
+        let plan = &*lowered.plan;
         let users = plan.graph.users();
-        let ranges = LiveRanges::of(measured, &users);
+        let ranges = LiveRanges::of(lowered, &users);
         Ok(Self {
-            plan: plan.clone(),
+            plan: lowered.plan.clone(),
             users,
-            live: live_bytes(measured),
+            live: live_bytes(lowered),
             notes,
             meanings: oracle.meanings(&plan.graph)?,
+            facts: plan.graph.values().map(|value| NodeFacts::of(plan, &ranges, value)).collect(),
             carried: ranges.carried_bytes(plan),
             ranges,
         })
@@ -83,12 +109,29 @@ impl Baseline {
     }
 
     pub(super) fn is_in_arena(&self, value: Value) -> bool {
-        self.plan.kind(value) == StorageKind::Arena
+        self.facts[value].kind == StorageKind::Arena
+    }
+
+    pub(super) fn is_spilled(&self, value: Value) -> bool {
+        self.facts[value].kind == StorageKind::Remote
+    }
+
+    pub(super) fn is_update(&self, value: Value) -> bool {
+        self.facts[value].is_update
+    }
+
+    pub(super) fn does_work(&self, value: Value) -> bool {
+        self.facts[value].does_work
+    }
+
+    /// The bytes of a value's type, wherever it lies.
+    pub(super) fn dense_bytes(&self, value: Value) -> usize {
+        self.facts[value].dense_bytes
     }
 
     /// Whether a value is a weight or is derived from weights, and no step writes it.
     pub(super) fn is_fixed_weight(&self, value: Value) -> bool {
-        self.plan.kind(value) == StorageKind::Weights && !self.plan.is_update(value)
+        self.facts[value].kind == StorageKind::Weights && !self.is_update(value)
     }
 
     /// Whether a node loads its value into the arena from outside.
@@ -98,11 +141,21 @@ impl Baseline {
 
     /// The bytes of the arena that a value keeps alive. A broadcast keeps only those of its root.
     pub(super) fn bytes(&self, value: Value) -> usize {
-        if !self.is_in_arena(value) {
-            return 0;
-        }
+        self.facts[value].held_bytes
+    }
+
+    /// The bytes of the inputs that are read, or of the largest output. No edit can go below them.
+    pub(super) fn port_bytes(&self) -> usize {
         let graph = self.graph();
-        graph[value].ty.bytes().min(graph[self.root(value)].ty.bytes())
+        // A view may show only a part of an input, and the rest is then never alive.
+        let is_read_whole = |input: Value| {
+            let reads_all = |&user: &Value| self.meaning(user).flops > 0;
+            self.users[input].iter().any(reads_all)
+        };
+        let inputs = graph.inputs().filter(|&(input, _)| is_read_whole(input));
+        let inputs: usize = inputs.map(|(input, _)| self.bytes(input)).sum();
+        let outputs = graph.outputs.iter().map(|output| self.bytes(output.value));
+        outputs.fold(inputs, usize::max)
     }
 
     /// The most bytes that are alive at any node.
@@ -175,14 +228,14 @@ impl Baseline {
 
     /// What each node that does work means.
     fn steps(&self) -> impl Iterator<Item = &Meaning> {
-        let steps = self.graph().values().filter(|&value| self.plan.does_work(value));
+        let steps = self.graph().values().filter(|&value| self.does_work(value));
         steps.map(|step| self.meaning(step))
     }
 }
 
 impl LiveRanges {
-    fn of(measured: &Measured, users: &ValueMap<Operands>) -> Self {
-        let plan = &*measured.plan;
+    fn of(lowered: &LoweredCandidate, users: &ValueMap<Operands>) -> Self {
+        let plan = &*lowered.plan;
         let graph = &plan.graph;
         let end_of_run = graph.nodes.len();
         let returned = graph.returned();
@@ -203,7 +256,7 @@ impl LiveRanges {
 
             let is_input = *node.op.kind() == OpKind::Input;
             let last_needed =
-                if is_input && is_never_freed(measured, value) { end_of_run } else { last_read };
+                if is_input && is_never_freed(lowered, value) { end_of_run } else { last_read };
             let root = ranges.roots[value];
             ranges.last_needed[root] = ranges.last_needed[root].max(last_needed);
             ranges.is_row_major[root] |= is_input || returned[value];
@@ -234,19 +287,19 @@ impl LiveRanges {
 
 /// Whether the program keeps all of a value's buffer, as it does for an input that the pipeline
 /// lists under `keep`.
-fn is_never_freed(measured: &Measured, value: Value) -> bool {
-    let buffer = measured.program.buffer_of(measured.moved[value]);
+fn is_never_freed(lowered: &LoweredCandidate, value: Value) -> bool {
+    let buffer = lowered.program.buffer_of(lowered.moved[value]);
     buffer.is_some_and(|buffer| buffer.members().all(|member| member.last.is_none()))
 }
 
 /// The bytes that the program has alive at each node of the plan. A step that lowering has added
 /// counts towards the node after it.
-fn live_bytes(measured: &Measured) -> ValueMap<usize> {
-    let in_program = measured.program.live_bytes();
+fn live_bytes(lowered: &LoweredCandidate) -> ValueMap<usize> {
+    let in_program = lowered.program.live_bytes();
     let mut live = ValueMap::new();
     let mut after_previous = 0;
-    for value in measured.plan.graph.values() {
-        let own = measured.moved[value].index();
+    for value in lowered.plan.graph.values() {
+        let own = lowered.moved[value].index();
         // Lowering may have moved an exchange ahead of the node before it.
         let steps = (after_previous.min(own)..=own).map(Value::at);
         live.push(steps.map(|step| in_program[step]).max().unwrap_or(0));

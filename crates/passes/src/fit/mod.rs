@@ -11,48 +11,65 @@
 //!
 //! What an edit saves depends on how the result is scheduled and packed, which is slow to find out.
 //! So cheap estimates propose a few candidates, and each of those is **measured**: the caller's
-//! passes plan, lower and pack it. Only the measured arena decides between candidates.
+//! passes plan it, and pack it too if its plan shows that it could win. Only the packed arena
+//! decides between candidates.
 //!
 //! ```text
-//!          measure               evict, and measure
+//!           plan                  evict, and plan
 //! graph ─────────────► baseline ────────────────────► another baseline
 //!                         │                                  │
 //!                         └──── estimate, select, stream ────┴──► candidates, each measured
 //! ```
 //!
-//! Start reading at [`search`], which decides what to try and when to stop. A [`baseline`] holds
-//! the live ranges that all the estimates start from, and [`cost`] is what an edit may spend.
+//! Start reading at [`search`], which chooses among the [`candidates`] that the [`survey`] and the
+//! [`ladder`] list. The [`referee`] measures them, and keeps the best. A [`baseline`] holds the live
+//! ranges that all the estimates start from, and [`cost`] is what an edit may spend.
 //!
 //! Before the search, [`remote_weights`] moves the weights to remote memory if the options ask for
 //! that. It is no choice of the search, but the loads that it adds can be split like any other op.
 
 mod baseline;
+mod candidates;
+mod context;
 mod cost;
 mod evict;
+mod ladder;
+mod least;
 mod problem;
+mod referee;
 mod remote_weights;
+mod scratch;
 mod search;
 mod split;
+mod survey;
 mod transfer;
 
 use tuck_config::options::Fit;
 use tuck_ir::{Cause, Diagnostic, Function, Graph};
 use tuck_ops::{Checked, Oracle};
 
-pub use self::problem::{Fitted, Fitting, Measured};
-use self::search::FitSearch;
+use self::context::Context;
+pub use self::problem::{Fitted, Fitting, LoweredCandidate, Measure, Measurement, Price, Room};
+use self::referee::{Measured, Referee};
 
-/// The first graph found that meets the budget, or else the one with the least arena.
-pub fn fit(oracle: &dyn Oracle, graph: &Graph, asked: Fitting<'_>) -> Checked<Fitted> {
+/// The graph that meets the budget with the fewest pieces, or else the one with the least arena.
+///
+/// Its measurement comes with it, if it has one, so that the caller needn't plan it again.
+pub fn fit<M: Measurement>(
+    oracle: &dyn Oracle,
+    graph: &Graph,
+    asked: Fitting<'_>,
+    measure: Measure<'_, M>,
+) -> Checked<(Fitted, Option<M>)> {
     if let Some(function) = graph.functions().last() {
         let warning = report_calls(function, asked.options)?;
-        return Ok(Fitted { graph: graph.clone(), notes: vec![warning] });
+        return Ok((Fitted { graph: graph.clone(), notes: vec![warning] }, None));
     }
 
     let Fitted { graph, mut notes } = remote_weights::apply(oracle, graph, asked.options)?;
-    let start = (asked.measure)(&graph)?;
-    let mut search = FitSearch::new(oracle, asked, graph, start.program.arena_bytes());
-    let outcome = search.run(&start);
+    let context = Context::new(oracle, &graph, asked)?;
+    let mut referee = Referee::new(&context, measure, Fitted { graph, notes: Vec::new() })?;
+    let outcome = search::run(&mut referee);
     (asked.progress)("");
 
     match outcome {
@@ -67,9 +84,10 @@ pub fn fit(oracle: &dyn Oracle, graph: &Graph, asked: Fitting<'_>) -> Checked<Fi
         Err(error) => return Err(error),
     }
 
-    let best = search.into_best();
-    notes.extend(best.notes);
-    Ok(Fitted { graph: best.graph, notes })
+    let Measured { fitted, measurement } = referee.into_best();
+    notes.extend(fitted.notes);
+    notes.extend(context.notes_on_limits());
+    Ok((Fitted { graph: fitted.graph, notes }, Some(measurement)))
 }
 
 /// The warning that a graph with calls is left alone. It is an error if remote weights were asked

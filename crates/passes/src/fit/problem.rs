@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tuck_config::options::{Fit, Move};
 use tuck_ir::{Diagnostic, Graph, Plan, Renumbering};
-use tuck_ops::Checked;
+use tuck_ops::{Checked, Oracle};
 use tuck_program::Program;
 
 /// What `fit` is asked for.
@@ -18,8 +18,6 @@ pub struct Fitting<'a> {
     pub remote_memory: Option<usize>,
     /// Whether sums may be accumulated in parts, which changes their rounding.
     pub rounding: bool,
-    /// Plans, lowers and packs a candidate.
-    pub measure: &'a dyn Fn(&Graph) -> Checked<Measured>,
     /// Is told how the search is going. An empty text says that it is over.
     pub progress: &'a dyn Fn(&str),
 }
@@ -31,18 +29,64 @@ impl Fitting<'_> {
     }
 }
 
-/// A candidate that has been planned, lowered and packed.
-pub struct Measured {
+/// Starts the [`Measurement`] of a candidate, by planning it.
+pub type Measure<'a, M> = &'a dyn Fn(&dyn Oracle, &Graph) -> Checked<M>;
+
+/// A candidate on its way through the caller's passes. It starts as a scheduled plan, and goes
+/// further only when it is asked to. Asking twice repeats no work.
+pub trait Measurement {
+    /// Its price. Until it is packed, this is the best that its plan leaves possible.
+    fn price(&self) -> Price;
+
+    /// Lowers the plan.
+    fn lower(&mut self, oracle: &dyn Oracle) -> Checked<LoweredCandidate>;
+
+    /// The arena that the packer starts from, before any search. This is quick to find, and shows
+    /// how hard the program is to pack.
+    fn first_fit_arena(&mut self, oracle: &dyn Oracle) -> Checked<usize>;
+
+    /// Lowers and packs the plan, and gives its real price.
+    fn pack(&mut self, oracle: &dyn Oracle) -> Checked<Price>;
+}
+
+/// What a candidate takes. Less is better, by the first field that differs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Price {
+    /// Whether there is room for it.
+    pub room: Room,
+    /// The bytes of its arena.
+    pub arena: usize,
+}
+
+/// Whether there is room for a candidate, from the best answer to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Room {
+    /// It is within the budget, each tile's memory and remote memory.
+    Fits,
+    /// Its arena is over the budget, or some tile is too full.
+    Overflows,
+    /// It stores more than remote memory holds, so it can't even be lowered.
+    OverflowsRemoteMemory,
+}
+
+impl Price {
+    pub(super) fn fits(self) -> bool {
+        self.room == Room::Fits
+    }
+}
+
+/// A candidate that has been planned and lowered.
+#[derive(Clone)]
+pub struct LoweredCandidate {
     /// The plan that was lowered. Edits start from this, since lowering adds steps of its own.
     pub plan: Arc<Plan>,
-    /// The packed program.
+    /// The program.
     pub program: Arc<Program>,
     /// The program's value for each value of the plan.
     pub moved: Renumbering,
 }
 
 /// A graph that `fit` has made: a candidate, or its final answer.
-#[derive(Clone)]
 pub struct Fitted {
     /// The graph.
     pub graph: Graph,

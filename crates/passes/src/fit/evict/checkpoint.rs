@@ -12,9 +12,12 @@
 use std::ops::Range;
 
 use tuck_ir::{Diagnostic, Size, Value, ValueMap, Variant, counted};
+use tuck_ops::Oracle;
 
+use super::Eviction;
 use super::rerun::{Recomputation, Rerun};
 use crate::fit::baseline::Baseline;
+use crate::fit::context::{Context, SearchLimit};
 use crate::fit::cost::TIME_PER_BYTE;
 
 /// With fewer waiting values than this, each is better judged alone.
@@ -31,31 +34,11 @@ const MAX_SIMULATED: usize = 20_000_000;
 /// For each value, whether it is kept as a checkpoint.
 type Kept = ValueMap<bool>;
 
-/// For each target, the checkpoints that come nearest to it within `spare_flops`. There are none
-/// unless waiting values take at least half of the `arena`.
-pub(super) fn choices(
-    baseline: &Baseline,
-    arena: usize,
-    targets: &[usize],
-    spare_flops: f64,
-) -> Vec<Recomputation> {
-    let problem = Checkpointing::of(baseline);
-    if problem.waiting.len() < MIN_WAITING || problem.total_bytes(&problem.waiting) < arena / 2 {
-        return Vec::new();
-    }
-    let search = |&target: &usize| problem.search(CheckpointGoal { target, spare_flops });
-    let mut choices: Vec<Kept> = targets.iter().map(search).collect();
-    choices.dedup();
-    let recomputations = choices.iter().filter_map(|kept| problem.recomputation(kept));
-    recomputations.filter(|recomputation| recomputation.flops <= spare_flops).collect()
-}
-
-/// What one search aims at.
-#[derive(Clone, Copy)]
-struct CheckpointGoal {
-    /// The live bytes that no node should exceed.
-    target: usize,
-    spare_flops: f64,
+/// The checkpoints that a search has chosen.
+pub(in crate::fit) struct CheckpointChoice {
+    pub(in crate::fit) eviction: Eviction,
+    /// The most bytes that are expected to be alive with them.
+    pub(in crate::fit) peak: usize,
 }
 
 /// How good a choice of checkpoints is. Less is better, by the first field that differs.
@@ -76,8 +59,11 @@ struct Scored {
 }
 
 /// A baseline's pivot, and the values that wait across it.
-struct Checkpointing<'a> {
+pub(in crate::fit) struct Checkpointing<'a> {
+    context: &'a Context<'a>,
     baseline: &'a Baseline,
+    /// The most arithmetic that reruns may add.
+    spare_flops: f64,
     pivot: Value,
     /// The waiting values that could be dropped, from the cheapest to compute for its size.
     waiting: Vec<Value>,
@@ -86,7 +72,7 @@ struct Checkpointing<'a> {
 }
 
 impl<'a> Checkpointing<'a> {
-    fn of(baseline: &'a Baseline) -> Self {
+    pub(super) fn of(context: &'a Context<'a>, baseline: &'a Baseline, spare_flops: f64) -> Self {
         let graph = baseline.graph();
         let pivot = find_pivot(baseline);
         let mut last_early_reader: ValueMap<Value> = graph.values().collect();
@@ -95,7 +81,8 @@ impl<'a> Checkpointing<'a> {
                 last_early_reader[root] = reader;
             }
         }
-        let problem = Self { baseline, pivot, waiting: Vec::new(), last_early_reader };
+        let problem =
+            Self { context, baseline, spare_flops, pivot, waiting: Vec::new(), last_early_reader };
 
         let waits = |&value: &Value| baseline.outlives(value, pivot) && baseline.bytes(value) > 0;
         let mut waiting: Vec<Value> = problem.droppable().filter(waits).collect();
@@ -103,6 +90,23 @@ impl<'a> Checkpointing<'a> {
             |value: Value| baseline.meaning(value).flops as f64 / baseline.bytes(value) as f64;
         waiting.sort_by(|&a, &b| flops_per_byte(a).total_cmp(&flops_per_byte(b)));
         Self { waiting, ..problem }
+    }
+
+    /// Whether several values wait, and take at least half of an `arena` of this size.
+    pub(super) fn could_lower(&self, arena: usize) -> bool {
+        self.waiting.len() >= MIN_WAITING && self.total_bytes(&self.waiting) >= arena / 2
+    }
+
+    /// The checkpoints that come nearest to a `target` of live bytes. There are none if they would
+    /// drop nothing, or add too much arithmetic.
+    pub(in crate::fit) fn choose(&self, target: usize) -> Option<CheckpointChoice> {
+        let recomputation = self.recomputation(&self.search(target))?;
+        if recomputation.flops > self.spare_flops {
+            return None;
+        }
+        let live = Simulation::of(self.baseline, &recomputation.reruns).live_bytes();
+        let peak = live.into_iter().fold(0.0, f64::max) as usize;
+        Some(CheckpointChoice { eviction: Eviction::Recompute(recomputation), peak })
     }
 
     /// Whether this is a value up to the pivot that has bytes of its own, and can be made again.
@@ -125,10 +129,10 @@ impl<'a> Checkpointing<'a> {
     }
 
     /// The best checkpoints that improving a few starts leads to.
-    fn search(&self, goal: CheckpointGoal) -> Kept {
+    fn search(&self, target: usize) -> Kept {
         let start_with = |segment_count: usize| {
             let kept = self.between_segments(segment_count);
-            Scored { score: self.score(&kept, goal), kept }
+            Scored { score: self.score(&kept, target), kept }
         };
         // Starts are ranked without their arithmetic, which keeping more values can still lower.
         let mut starts = Vec::from(SEGMENT_COUNTS.map(start_with));
@@ -142,7 +146,7 @@ impl<'a> Checkpointing<'a> {
 
         let mut trials_left = MAX_SIMULATED / self.baseline.graph().nodes.len();
         for start in &mut starts {
-            self.improve(start, goal, &mut trials_left);
+            self.improve(start, target, &mut trials_left);
         }
         let better =
             |best: Scored, other: Scored| if other.score < best.score { other } else { best };
@@ -151,16 +155,21 @@ impl<'a> Checkpointing<'a> {
 
     /// Keeps the dearest values that there is room for, then drops the cheapest that are in the
     /// way, and then fills the room that this has made. Each change stays if it lowers the score.
-    fn improve(&self, choice: &mut Scored, goal: CheckpointGoal, trials_left: &mut usize) {
+    fn improve(&self, choice: &mut Scored, target: usize, trials_left: &mut usize) {
         let keep_dearest = self.waiting.iter().rev().map(|&value| (value, true));
         let drop_cheapest = self.waiting.iter().map(|&value| (value, false));
         for (value, is_kept) in keep_dearest.clone().chain(drop_cheapest).chain(keep_dearest) {
-            if choice.kept[value] == is_kept || *trials_left == 0 {
+            if choice.kept[value] == is_kept {
                 continue;
             }
+            if *trials_left == 0 {
+                self.context.cut_short_by(SearchLimit::CheckpointTrials);
+                return;
+            }
+            self.context.oracle.poll();
             *trials_left -= 1;
             choice.kept[value] = is_kept;
-            let score = self.score(&choice.kept, goal);
+            let score = self.score(&choice.kept, target);
             if score < choice.score {
                 choice.score = score;
             } else {
@@ -242,7 +251,7 @@ impl<'a> Checkpointing<'a> {
         reruns
     }
 
-    fn score(&self, kept: &Kept, goal: CheckpointGoal) -> Score {
+    fn score(&self, kept: &Kept, target: usize) -> Score {
         let baseline = self.baseline;
         let reruns = self.reruns(kept);
         let mut flops = 0.0;
@@ -254,8 +263,8 @@ impl<'a> Checkpointing<'a> {
             }
         }
         Score {
-            excess_flops: (flops - goal.spare_flops).max(0.0),
-            excess_bytes: Simulation::of(baseline, &reruns).excess_over(goal.target),
+            excess_flops: (flops - self.spare_flops).max(0.0),
+            excess_bytes: Simulation::of(baseline, &reruns).excess_over(target),
             time: flops + bytes as f64 * TIME_PER_BYTE,
         }
     }
@@ -351,7 +360,9 @@ impl<'a> Simulation<'a> {
                 }
                 let now = steps.len();
                 for root in roots_read(baseline, value) {
-                    steps[latest_step[root]].last_read = now;
+                    // An output stays alive to the end of the run, whoever reads it on the way.
+                    let read = &mut steps[latest_step[root]];
+                    read.last_read = read.last_read.max(now);
                 }
                 let last_read = if baseline.outlives_run(value) { usize::MAX } else { now };
                 steps.push(SimulatedStep { value, last_read });
@@ -362,9 +373,8 @@ impl<'a> Simulation<'a> {
         Self { baseline, steps, node_ends }
     }
 
-    /// The sum, over all nodes, of the squared bytes by which each exceeds the target. A node's
-    /// reruns count as a part of it, so that every choice is summed over the same nodes.
-    fn excess_over(&self, target: usize) -> f64 {
+    /// The bytes that are alive at each time.
+    fn live_bytes(&self) -> Vec<f64> {
         let end = self.steps.len();
         let mut live = Timeline::new(end);
         for (time, step) in self.steps.iter().enumerate() {
@@ -373,8 +383,13 @@ impl<'a> Simulation<'a> {
             let first = if is_in_place { time + 1 } else { time };
             live.add(first..step.last_read.min(end) + 1, self.baseline.bytes(step.value) as f64);
         }
-        let live = live.totals();
+        live.totals()
+    }
 
+    /// The sum, over all nodes, of the squared bytes by which each exceeds the target. A node's
+    /// reruns count as a part of it, so that every choice is summed over the same nodes.
+    fn excess_over(&self, target: usize) -> f64 {
+        let live = self.live_bytes();
         let mut sum = 0.0;
         for ends in self.node_ends.windows(2) {
             let excesses = live[ends[0]..ends[1]].iter().map(|bytes| bytes - target as f64);

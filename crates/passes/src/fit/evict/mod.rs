@@ -19,13 +19,16 @@ use tuck_config::options::Move;
 use tuck_ops::{Checked, Oracle};
 use tuck_program::RemoteUse;
 
+pub(super) use self::checkpoint::Checkpointing;
 use self::rerun::Recomputation;
 use self::spill::Spill;
 use super::baseline::Baseline;
+use super::context::Context;
 use super::cost::Cost;
-use super::problem::{Fitted, Fitting};
+use super::problem::Fitted;
 
 /// One edit of a baseline, which evicts one value or several.
+#[derive(PartialEq)]
 pub(super) enum Eviction {
     Recompute(Recomputation),
     Spill(Vec<Spill>),
@@ -65,12 +68,12 @@ impl Eviction {
 
 /// The evictions of values that are large beside an `arena` of this size.
 pub(super) fn of_large_values(
-    oracle: &dyn Oracle,
+    context: &Context<'_>,
     baseline: &Baseline,
-    asked: &Fitting<'_>,
     arena: usize,
     allowance: Cost,
 ) -> Checked<Vec<Eviction>> {
+    let Context { oracle, asked, .. } = context;
     let mut evictions = Vec::new();
     if asked.allows(Move::Recompute) {
         let recomputations = recompute::candidates(baseline, arena, allowance.flops);
@@ -90,20 +93,18 @@ pub(super) fn of_large_values(
     Ok(evictions)
 }
 
-/// The choices of checkpoints that come nearest to these `fractions` of an `arena`.
-pub(super) fn by_checkpoints(
-    baseline: &Baseline,
-    asked: &Fitting<'_>,
+/// The search for checkpoints, if they could matter beside an `arena` of this size.
+pub(super) fn checkpointing<'a>(
+    context: &'a Context<'a>,
+    baseline: &'a Baseline,
     arena: usize,
-    fractions: [f64; 3],
     allowance: Cost,
-) -> Vec<Eviction> {
-    if !asked.allows(Move::Recompute) {
-        return Vec::new();
+) -> Option<Checkpointing<'a>> {
+    if !context.asked.allows(Move::Recompute) {
+        return None;
     }
-    let targets = fractions.map(|fraction| (arena as f64 * fraction) as usize);
-    let choices = checkpoint::choices(baseline, arena, &targets, allowance.flops);
-    choices.into_iter().map(Eviction::Recompute).collect()
+    let checkpointing = Checkpointing::of(context, baseline, allowance.flops);
+    checkpointing.could_lower(arena).then_some(checkpointing)
 }
 
 /// The first candidate alone, then the first half, then all. Measuring is too slow to try more.

@@ -56,7 +56,7 @@ fn recomputation_of(baseline: &Baseline, value: Value) -> Option<Recomputation> 
 /// in it.
 fn reader_after_longest_gap(baseline: &Baseline, value: Value) -> Option<Value> {
     let gaps = baseline.users[value].windows(2).map(|pair| pair[0].index() + 1..pair[1].index());
-    let does_work = |time: usize| baseline.plan.does_work(Value::at(time));
+    let does_work = |time: usize| baseline.does_work(Value::at(time));
     let longest = gaps.filter(|gap| gap.clone().any(does_work)).max_by_key(|gap| gap.len())?;
     Some(Value::at(longest.end))
 }

@@ -16,7 +16,7 @@ use crate::fit::baseline::Baseline;
 use crate::fit::problem::Fitted;
 
 /// Ops that run again, just before a reader.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(super) struct Rerun {
     pub(super) reader: Value,
     /// The ops, in order.
@@ -27,7 +27,7 @@ pub(super) struct Rerun {
 }
 
 /// Some reruns, with their arithmetic and the decisions that they carry out.
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub(in crate::fit) struct Recomputation {
     pub(super) reruns: Vec<Rerun>,
     pub(super) flops: f64,

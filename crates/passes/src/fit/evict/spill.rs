@@ -18,7 +18,7 @@ use crate::fit::transfer;
 const TARGET_DIVISOR: usize = 8;
 
 /// A value to spill, and the readers that fetch it.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(in crate::fit) struct Spill {
     value: Value,
     /// In order. Each reads the value or a view of it.
@@ -97,7 +97,7 @@ fn spill_of(baseline: &Baseline, value: Value, readers: &[Value], target: usize)
 /// How many of the steps at these times compute with more than `target` bytes alive.
 fn crowded_steps(baseline: &Baseline, times: Range<usize>, target: usize) -> usize {
     let is_crowded = |&step: &Value| {
-        baseline.plan.does_work(step)
+        baseline.does_work(step)
             && baseline.meaning(step).exchange().is_none()
             && baseline.live[step] > target
     };

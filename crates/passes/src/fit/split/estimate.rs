@@ -14,7 +14,7 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use tuck_ir::{StorageKind, Value, Variant};
+use tuck_ir::{Value, Variant};
 use tuck_ops::{Along, Reach, Window};
 
 use super::recipe::{Halo, NodeTiling, Sliding, SplitRecipe};
@@ -118,6 +118,7 @@ pub(super) struct Estimator<'a> {
     rigid_dying_bytes: f64,
 
     has_halo: bool,
+    next_distinct_size: usize,
     cost: Cost,
 }
 
@@ -137,6 +138,7 @@ impl<'a> Estimator<'a> {
             dying_bytes: 0.0,
             rigid_dying_bytes: 0.0,
             has_halo: false,
+            next_distinct_size: 0,
             cost: Cost::default(),
         }
     }
@@ -167,6 +169,12 @@ impl<'a> Estimator<'a> {
         self.has_halo
     }
 
+    /// A size of piece above which a recipe with smaller pieces would still cut every node so far
+    /// as this one does. It is 0 if they are all as finely cut as they can be.
+    pub(super) fn next_distinct_size(&self) -> usize {
+        self.next_distinct_size
+    }
+
     /// Extends the stretch by the node just before it.
     pub(super) fn extend(&mut self, value: Value) -> AddedNode {
         let baseline = self.baseline;
@@ -176,8 +184,9 @@ impl<'a> Estimator<'a> {
 
         // A value is stored whole before any of it is loaded, so no stretch holds both ends of a
         // spill.
-        let is_spilled = baseline.plan.kind(value) == StorageKind::Remote;
-        if is_spilled && baseline.users[value].first().is_none_or(|&user| user <= last) {
+        if baseline.is_spilled(value)
+            && baseline.users[value].first().is_none_or(|&user| user <= last)
+        {
             return AddedNode::Impossible;
         }
         if op.is_parameter() {
@@ -208,13 +217,17 @@ impl<'a> Estimator<'a> {
     }
 
     /// How a node is cut, given what its readers need of it. `None` means that it runs whole.
-    fn choose_tiling(&self, value: Value, demand: Option<&OperandDemand>) -> Option<NodeTiling> {
+    fn choose_tiling(
+        &mut self,
+        value: Value,
+        demand: Option<&OperandDemand>,
+    ) -> Option<NodeTiling> {
         let along = match demand {
             Some(demand) => Along::Axis(demand.rows.as_ref()?.axis),
             None => self.axis_of_sink(value)?,
         };
         // The partial sums of an update would be whole, and in the arena.
-        if along == Along::Sum && (!self.asked.rounding || self.baseline.plan.is_update(value)) {
+        if along == Along::Sum && (!self.asked.rounding || self.baseline.is_update(value)) {
             return None;
         }
         let meaning = self.baseline.meaning(value);
@@ -226,6 +239,10 @@ impl<'a> Estimator<'a> {
         let fewest_rows = extent.div_ceil(self.asked.options.max_pieces.max(2));
         let rows = wanted.max(fewest_rows).min(extent.div_ceil(2));
         let piece_rows = (rows / grain).max(1) * grain;
+        if piece_rows > grain && piece_rows > fewest_rows {
+            let bytes_of_piece = piece_rows as f64 / extent as f64 * largest as f64;
+            self.next_distinct_size = self.next_distinct_size.max(bytes_of_piece as usize + 1);
+        }
         Some(NodeTiling { along, extent, grain, piece_rows, is_sink: demand.is_none() })
     }
 
@@ -387,10 +404,15 @@ impl<'a> Estimator<'a> {
     /// Counts bytes that are alive from the node `first` to the node `last` in each turn.
     fn add_transient(&mut self, first: Value, last: Value, bytes: f64) {
         let end = self.recipe.last.index();
+        if bytes == 0.0 {
+            return;
+        }
+        let mut most = self.most_transient_bytes;
         for alive in &mut self.transient_bytes[end - last.index()..=end - first.index()] {
             *alive += bytes;
-            self.most_transient_bytes = self.most_transient_bytes.max(*alive);
+            most = most.max(*alive);
         }
+        self.most_transient_bytes = most;
     }
 
     /// Partial sums that are wider than the result, as those of a quantized product are, can't lie
@@ -414,7 +436,7 @@ impl<'a> Estimator<'a> {
         let extent = tiling.extent as f64;
         let pieces = (extent / piece.advance).ceil();
 
-        let does_work = self.baseline.plan.does_work(value);
+        let does_work = self.baseline.does_work(value);
         self.cost.time += pieces * if does_work { TIME_PER_STEP } else { TIME_PER_IDLE_PIECE };
         // In remote memory, a piece is one run of bytes for each index of the axes outside the cut.
         if let Along::Axis(axis) = tiling.along
@@ -434,7 +456,7 @@ impl<'a> Estimator<'a> {
         // A piece that is thin in the innermost axis leaves some of the vector lanes idle.
         let mut idle_time = 0.0;
         if tiling.along == Along::Axis(result.rank().saturating_sub(1)) {
-            let whole_time = flops + result.bytes() as f64 * TIME_PER_BYTE;
+            let whole_time = flops + self.baseline.dense_bytes(value) as f64 * TIME_PER_BYTE;
             idle_time = whole_time * (LANES / piece.advance - 1.0).max(0.0);
         }
 
@@ -451,14 +473,14 @@ impl<'a> Estimator<'a> {
         let meaning = self.baseline.meaning(value);
         if along == Along::Sum {
             // The partial sums are read and written.
-            return 2.0 * meaning.result.bytes() as f64;
+            return 2.0 * self.baseline.dense_bytes(value) as f64;
         }
         let mut bytes = 0.0;
         // An op without arithmetic, such as a gather, reads little of an operand that isn't cut.
         if meaning.flops > 0 {
-            for (position, ty) in meaning.operands.iter().enumerate() {
+            for (position, &operand) in self.baseline.graph()[value].operands.iter().enumerate() {
                 if meaning.index_map.follower(position, along).is_none() {
-                    bytes += ty.bytes() as f64;
+                    bytes += self.baseline.dense_bytes(operand) as f64;
                 }
             }
         }
@@ -468,7 +490,7 @@ impl<'a> Estimator<'a> {
     /// Adds to the demand on an operand of the stretch.
     fn add_demand(&mut self, operand: Value, demand: OperandDemand) {
         // Any part of a weight, or of a spilled value, can be read at any time.
-        if !self.baseline.is_in_arena(operand) && !self.baseline.plan.is_update(operand) {
+        if !self.baseline.is_in_arena(operand) && !self.baseline.is_update(operand) {
             return;
         }
         let demand = match self.take_demand(operand) {

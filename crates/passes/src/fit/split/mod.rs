@@ -18,17 +18,22 @@
 //!
 //! - [`recipe`] describes a split.
 //! - [`estimate`] works out how each op of a split is cut, and what that saves and costs.
+//! - [`offers`] lists the splits that could help.
 //! - [`select`] finds the cheapest set of splits that meets a target.
+//! - [`turns`] works out which pieces a split has, and their order.
 //! - [`stream`] writes the pieces out, through [`nodes`].
 //! - [`detach`] copies halos out of their pieces, where that packs closer.
 
 mod detach;
 mod estimate;
 mod nodes;
+mod offers;
 mod recipe;
 mod select;
 mod stream;
+mod turns;
 
-pub(super) use self::recipe::{Buffers, Sliding, Split};
-pub(super) use self::select::SplitMenu;
+pub(super) use self::recipe::{Buffers, Sliding};
+pub(super) use self::select::{SplitMenu, SplitSelection};
 pub(super) use self::stream::apply;
+pub(super) use self::turns::piece_count_below;

@@ -4,23 +4,17 @@
 //! then a shortest path through the schedule. A node that is within the target can be passed for
 //! nothing. A split that is within the target passes all of its nodes, for its penalty.
 
+use std::cell::OnceCell;
+
 use tuck_config::options::Move;
 use tuck_ir::Value;
-use tuck_ops::{Along, Oracle};
+use tuck_ops::Oracle;
 
-use super::estimate::{AddedNode, Estimator, SplitEstimate};
-use super::recipe::{Halo, Sliding, Split, SplitRecipe};
+use super::offers::{Offer, OfferedStart, find_offers};
+use super::recipe::{Sliding, Split, SplitRecipe};
 use crate::fit::baseline::Baseline;
+use crate::fit::context::Context;
 use crate::fit::cost::Cost;
-use crate::fit::problem::Fitting;
-
-/// The most nodes of the arena in one stretch.
-const MAX_LENGTH: usize = 192;
-/// The most such nodes that are estimated for all recipes together. A large graph gets shorter
-/// stretches.
-const MAX_ESTIMATED: usize = 6_000_000;
-/// Pieces are tried at a third of the peak, and at this many halvings of that.
-const HALVINGS: u32 = 10;
 
 /// The splits of a baseline that would lower the live bytes at some node.
 pub(in crate::fit) struct SplitMenu<'a> {
@@ -28,23 +22,20 @@ pub(in crate::fit) struct SplitMenu<'a> {
     baseline: &'a Baseline,
     /// In the order of their last nodes.
     offers: Vec<Offer>,
-}
-
-/// A recipe, and the places where a stretch of it could usefully start.
-struct Offer {
-    recipe: SplitRecipe,
-    starts: Vec<OfferedStart>,
-}
-
-struct OfferedStart {
-    first: Value,
-    estimate: SplitEstimate,
+    /// What a set of splits may add to a run.
+    allowance: Cost,
+    /// The lowest target for each guess at sliding, once it has been asked for.
+    lowest_targets: [OnceCell<usize>; 2],
 }
 
 /// A set of splits that is expected to meet a target.
+#[derive(Clone, PartialEq)]
 pub(in crate::fit) struct SplitSelection {
     /// In schedule order. No two overlap.
     pub(in crate::fit) splits: Vec<Split>,
+    pub(in crate::fit) target: usize,
+    /// The most bytes that are expected to be alive.
+    pub(in crate::fit) peak: usize,
     pub(in crate::fit) penalty: f64,
 }
 
@@ -57,74 +48,40 @@ struct Route<'a> {
     last_split: Option<(&'a SplitRecipe, &'a OfferedStart)>,
 }
 
-/// What a stretch may take before it is no longer worth extending.
-#[derive(Clone, Copy)]
-struct StretchLimits {
-    length: usize,
-    bytes: f64,
-    flops: f64,
-}
-
 impl<'a> SplitMenu<'a> {
     pub(in crate::fit) fn of(
-        oracle: &'a dyn Oracle,
+        context: &'a Context<'_>,
         baseline: &'a Baseline,
-        asked: &Fitting<'_>,
+        allowance: Cost,
     ) -> Self {
-        let peak = baseline.peak();
-        // There are too many recipes to store, so they are made once to count and once to use.
-        let recipes = || {
-            baseline
-                .graph()
-                .values()
-                .flat_map(|last| recipes_ending_at(baseline, asked, last, peak))
-        };
-        let limits = StretchLimits {
-            length: (MAX_ESTIMATED / recipes().count().max(1)).min(MAX_LENGTH),
-            bytes: peak as f64,
-            flops: baseline.flops() * asked.options.extra_flops as f64 / 100.0,
-        };
-
         let mut offers = Vec::new();
-        if limits.length > 0 && asked.allows(Move::Split) {
-            for recipe in recipes() {
-                oracle.poll();
-                let starts = useful_starts(baseline, asked, recipe, limits);
-                if !starts.is_empty() {
-                    offers.push(Offer { recipe, starts });
-                }
-            }
+        if context.asked.allows(Move::Split) {
+            offers = find_offers(context, baseline, allowance);
         }
-        Self { oracle, baseline, offers }
-    }
-
-    pub(in crate::fit) fn baseline(&self) -> &'a Baseline {
-        self.baseline
+        let lowest_targets = Default::default();
+        Self { oracle: &context.oracle, baseline, offers, allowance, lowest_targets }
     }
 
     /// The lowest target, to within a percent, that some set of splits is expected to meet.
-    pub(in crate::fit) fn lowest_target(&self, sliding: Sliding, allowance: Cost) -> usize {
-        let mut missed: usize = 0;
-        let mut met = self.baseline.peak();
-        while met - missed > 1 + met / 100 {
-            let middle = missed.midpoint(met);
-            if self.select(middle, sliding, allowance).is_some() {
-                met = middle;
-            } else {
-                missed = middle;
+    pub(in crate::fit) fn lowest_target(&self, sliding: Sliding) -> usize {
+        *self.lowest_targets[sliding as usize].get_or_init(|| {
+            let mut missed: usize = 0;
+            let mut met = self.baseline.peak();
+            while met - missed > 1 + met / 100 {
+                let middle = missed.midpoint(met);
+                if self.select(middle, sliding).is_some() {
+                    met = middle;
+                } else {
+                    missed = middle;
+                }
             }
-        }
-        met
+            met
+        })
     }
 
     /// The cheapest splits that are expected to keep every node within `target`, if there are some
     /// and the allowance covers them.
-    pub(in crate::fit) fn select(
-        &self,
-        target: usize,
-        sliding: Sliding,
-        allowance: Cost,
-    ) -> Option<SplitSelection> {
+    pub(in crate::fit) fn select(&self, target: usize, sliding: Sliding) -> Option<SplitSelection> {
         let routes = self.cheapest_routes(target, sliding);
         let mut node_count = routes.len() - 1;
         let penalty = routes[node_count].penalty;
@@ -134,29 +91,34 @@ impl<'a> SplitMenu<'a> {
 
         // Follow the route back from the end of the schedule.
         let mut splits = Vec::new();
-        let mut left = allowance;
+        let mut left = self.allowance;
+        let mut peak = 0;
         while node_count > 0 {
             match routes[node_count].last_split {
                 Some((&recipe, start)) => {
                     splits.push(Split { first: start.first, recipe });
                     left = left - start.estimate.cost;
+                    peak = peak.max(start.estimate.peak(sliding));
                     node_count = start.first.index();
                 }
-                None => node_count -= 1,
+                None => {
+                    node_count -= 1;
+                    peak = peak.max(self.unsplit_bytes(Value::at(node_count)));
+                }
             }
         }
         splits.reverse();
-        left.is_in_credit().then_some(SplitSelection { splits, penalty })
+        left.is_in_credit().then_some(SplitSelection { splits, target, peak, penalty })
     }
 
     /// For each number of nodes, from none to all, the cheapest way through that many.
     fn cheapest_routes(&self, target: usize, sliding: Sliding) -> Vec<Route<'_>> {
+        self.oracle.poll();
         let mut routes = vec![Route { penalty: 0.0, last_split: None }];
         let mut offers = self.offers.iter().peekable();
         for value in self.baseline.graph().values() {
-            self.oracle.poll();
             let penalty_before = |node: Value| routes[node.index()].penalty;
-            let unsplit = if self.fits_unsplit(value, target) {
+            let unsplit = if self.unsplit_bytes(value) <= target {
                 penalty_before(value)
             } else {
                 f64::INFINITY
@@ -178,83 +140,14 @@ impl<'a> SplitMenu<'a> {
         routes
     }
 
-    fn fits_unsplit(&self, value: Value, target: usize) -> bool {
+    /// The bytes that are alive at a node which runs as it is.
+    fn unsplit_bytes(&self, value: Value) -> usize {
         let baseline = self.baseline;
+        if baseline.does_work(value) {
+            return baseline.live[value];
+        }
         // What was measured at a node that does no work may belong to a neighbour, which a split
         // would shrink. The node itself needs only what is carried past it.
-        baseline.live[value] <= target
-            || (!baseline.plan.does_work(value) && baseline.carried_after(value) <= target)
+        baseline.live[value].min(baseline.carried_after(value))
     }
-}
-
-/// A recipe for each axis of a node, each size of piece, and each treatment of halos.
-fn recipes_ending_at(
-    baseline: &Baseline,
-    asked: &Fitting<'_>,
-    last: Value,
-    peak: usize,
-) -> Vec<SplitRecipe> {
-    let mut recipes = Vec::new();
-    // Fetching in pieces saves nothing unless they are read in the same turns.
-    if baseline.is_fixed_weight(last) || baseline.is_fetch(last) {
-        return recipes;
-    }
-    let halos: &[Halo] =
-        if asked.allows(Move::Recompute) { &[Halo::Keep, Halo::Recompute] } else { &[Halo::Keep] };
-
-    let meaning = baseline.meaning(last);
-    for along in (0..meaning.result.rank()).map(Along::Axis).chain([Along::Sum]) {
-        if meaning.index_map.divisible(along, &meaning.result).is_none() {
-            continue;
-        }
-        let sizes = (0..=HALVINGS).map(|halvings| (peak / 3) >> halvings);
-        for piece_bytes in sizes.filter(|&bytes| bytes > 0) {
-            recipes.extend(halos.iter().map(|&halo| SplitRecipe {
-                last,
-                along,
-                piece_bytes,
-                halo,
-            }));
-        }
-    }
-    recipes
-}
-
-/// Extends a stretch backwards for as long as that could pay, and notes each start at which it is
-/// expected to need less than its nodes do now.
-fn useful_starts(
-    baseline: &Baseline,
-    asked: &Fitting<'_>,
-    recipe: SplitRecipe,
-    limits: StretchLimits,
-) -> Vec<OfferedStart> {
-    let mut estimator = Estimator::new(baseline, asked, recipe);
-    let mut starts = Vec::new();
-    let mut length = 0;
-    let mut unsplit_peak = 0;
-    for first in recipe.nodes_backwards() {
-        let is_tiled = match estimator.extend(first) {
-            AddedNode::Tiled(_) => true,
-            // The last node sets the pace of the turns, so it must be cut.
-            AddedNode::Whole if first != recipe.last => false,
-            AddedNode::Whole | AddedNode::Impossible => break,
-        };
-        let estimate = estimator.estimate(first);
-        length += usize::from(baseline.is_in_arena(first));
-        if length > limits.length
-            || estimator.inner_bytes() > limits.bytes
-            || estimate.cost.flops > limits.flops
-        {
-            break;
-        }
-
-        unsplit_peak = unsplit_peak.max(baseline.live[first]);
-        // Without a halo, the recipe that computes halos again is the same as that which keeps
-        // them.
-        let is_distinct = recipe.halo == Halo::Keep || estimator.has_halo();
-        if is_tiled && is_distinct && estimate.peak(Sliding::Assumed) < unsplit_peak {
-            starts.push(OfferedStart { first, estimate });
-        }
-    }
-    starts
 }

@@ -1,0 +1,178 @@
+//! Taking one of `fit`'s candidates through its measuring passes, no further than `fit` needs.
+
+use std::sync::Arc;
+
+use tuck_config::{Engine, Pass, options};
+use tuck_ir::{Diagnostic, Graph, Plan, Value};
+use tuck_lower::Lowered;
+use tuck_ops::{Checked, Oracle};
+use tuck_passes::{LoweredCandidate, Measurement, Price, Room};
+use tuck_plan::Footprint;
+use tuck_program::{Program, RemoteUse};
+
+use super::{PassOutput, PassRunner, Rehearsal, Settings, lower};
+use crate::budget::tiles_hold;
+use crate::ir::Ir;
+use crate::segments::{ScratchAnswers, ScratchMemo};
+
+/// All the limits that a program must be within, in bytes.
+#[derive(Clone, Copy)]
+struct Capacity {
+    budget: Option<usize>,
+    remote_memory: Option<usize>,
+    tile_memory: Option<usize>,
+    tile_count: usize,
+}
+
+impl Capacity {
+    fn of(settings: &dyn Settings) -> Checked<Self> {
+        let target = settings.target()?;
+        Ok(Self {
+            budget: settings.budget()?,
+            remote_memory: target.remote_memory.map(|size| size.bytes()),
+            tile_memory: target.tile_memory.map(|size| size.bytes()),
+            tile_count: target.tile_count(),
+        })
+    }
+
+    /// The best price that a plan's program could have. No arena is below the plan's peak.
+    fn price_plan(self, oracle: &dyn Oracle, plan: &Plan, kept: &[Value]) -> Checked<Price> {
+        let order: Vec<Value> = plan.graph.values().collect();
+        let peak = Footprint::of(plan, kept).profile(&order).into_iter().max().unwrap_or(0);
+        if let Some(limit) = self.remote_memory
+            && RemoteUse::of(oracle, plan)?.bytes > limit
+        {
+            return Ok(Price { room: Room::OverflowsRemoteMemory, arena: peak });
+        }
+        let even_share = peak.div_ceil(self.tile_count);
+        Ok(self.price(peak, self.tile_memory.is_none_or(|limit| even_share <= limit)))
+    }
+
+    /// The price of a packed program. Lowering has seen to it that remote memory is large enough.
+    fn price_program(self, oracle: &dyn Oracle, program: &Program) -> Checked<Price> {
+        let fits_tiles = match self.tile_memory {
+            Some(limit) => tiles_hold(oracle, program, limit)?,
+            None => true,
+        };
+        Ok(self.price(program.arena_bytes(), fits_tiles))
+    }
+
+    fn price(self, arena: usize, fits_tiles: bool) -> Price {
+        let fits = fits_tiles && self.budget.is_none_or(|budget| arena <= budget);
+        Price { room: if fits { Room::Fits } else { Room::Overflows }, arena }
+    }
+}
+
+/// What the measurements of one search share.
+pub(super) struct Measurer<'a> {
+    settings: &'a dyn Settings,
+    passes: &'a [Pass],
+    capacity: Capacity,
+    answers: ScratchAnswers,
+}
+
+impl<'a> Measurer<'a> {
+    pub(super) fn new(settings: &'a dyn Settings, passes: &'a [Pass]) -> Checked<Self> {
+        let capacity = Capacity::of(settings)?;
+        Ok(Self { settings, passes, capacity, answers: ScratchAnswers::new() })
+    }
+
+    /// Takes a candidate through the passes that come before lowering.
+    pub(super) fn start(&self, oracle: &dyn Oracle, graph: &Graph) -> Checked<CandidateRun<'_>> {
+        let mut outputs = Vec::new();
+        let mut ir = Ir::from(graph.clone());
+        for pass in self.passes.iter().take_while(|pass| !matches!(pass.engine, Engine::Lower(_))) {
+            let output = self.run(oracle, pass, &ir)?;
+            ir = output.ir.clone();
+            outputs.push(output);
+        }
+        let plan = ir.planned(oracle)?;
+        let kept = self.settings.kept_inputs(&plan.graph)?;
+        let price = self.capacity.price_plan(oracle, &plan, &kept)?;
+        Ok(CandidateRun { measurer: self, outputs, plan, lowered: None, price, is_packed: false })
+    }
+
+    /// Runs one pass, and leaves no trace of it in the database.
+    fn run(&self, oracle: &dyn Oracle, pass: &Pass, ir: &Ir) -> Checked<PassOutput> {
+        let segments = &ScratchMemo { oracle, answers: &self.answers };
+        let mut runner = PassRunner { oracle, segments, ..PassRunner::new(self.settings) };
+        let ir = runner.run(pass, ir)?;
+        Ok(PassOutput::new(ir, runner.notes))
+    }
+}
+
+/// A candidate, and what the first few measuring passes have made of it.
+pub(super) struct CandidateRun<'a> {
+    measurer: &'a Measurer<'a>,
+    /// For each of the passes that have run.
+    outputs: Vec<PassOutput>,
+    plan: Arc<Plan>,
+    lowered: Option<LoweredCandidate>,
+    /// It is the program's once that is packed, and until then the plan's.
+    price: Price,
+    is_packed: bool,
+}
+
+impl<'a> CandidateRun<'a> {
+    fn passes_left(&self) -> &'a [Pass] {
+        &self.measurer.passes[self.outputs.len()..]
+    }
+
+    /// The first pass that has run, which leads on to the others.
+    pub(super) fn into_rehearsal(self) -> Option<Arc<Rehearsal>> {
+        let mut next = None;
+        for (pass, output) in self.measurer.passes.iter().zip(self.outputs).rev() {
+            let output = PassOutput { next, ..output };
+            next = Some(Arc::new(Rehearsal { pass: pass.clone(), output }));
+        }
+        next
+    }
+}
+
+impl Measurement for CandidateRun<'_> {
+    fn price(&self) -> Price {
+        self.price
+    }
+
+    fn lower(&mut self, oracle: &dyn Oracle) -> Checked<LoweredCandidate> {
+        if let Some(lowered) = &self.lowered {
+            return Ok(lowered.clone());
+        }
+        let next_engine = self.passes_left().first().map(|pass| &pass.engine);
+        let Some(Engine::Lower(options)) = next_engine else {
+            return Err(Diagnostic::bug("the passes that measure a candidate never lower it"));
+        };
+        let Lowered { program, moved, notes } =
+            lower(self.measurer.settings, oracle, &self.plan, options)?;
+        let program = Arc::new(program);
+        self.outputs.push(PassOutput::new(Ir::Program(program.clone()), notes));
+        let lowered = LoweredCandidate { plan: self.plan.clone(), program, moved };
+        Ok(self.lowered.insert(lowered).clone())
+    }
+
+    fn first_fit_arena(&mut self, oracle: &dyn Oracle) -> Checked<usize> {
+        let mut ir = Ir::Program(self.lower(oracle)?.program);
+        for pass in self.passes_left() {
+            if let Engine::Pack(given) = &pass.engine {
+                let engine = Engine::Pack(options::Pack { effort: 0, ..given.clone() });
+                ir = self.measurer.run(oracle, &Pass { name: pass.name.clone(), engine }, &ir)?.ir;
+            }
+        }
+        Ok(ir.lowered(oracle)?.arena_bytes())
+    }
+
+    fn pack(&mut self, oracle: &dyn Oracle) -> Checked<Price> {
+        if self.is_packed {
+            return Ok(self.price);
+        }
+        let mut ir = Ir::Program(self.lower(oracle)?.program);
+        for pass in self.passes_left() {
+            let output = self.measurer.run(oracle, pass, &ir)?;
+            ir = output.ir.clone();
+            self.outputs.push(output);
+        }
+        self.price = self.measurer.capacity.price_program(oracle, &*ir.lowered(oracle)?)?;
+        self.is_packed = true;
+        Ok(self.price)
+    }
+}

@@ -1,0 +1,103 @@
+//! Candidates, as the edits that make them.
+//!
+//! A candidate is at most one eviction, followed by one set of splits. So there are a few
+//! **starts**: the graph as it was given, and what each promising eviction makes of it. To choose
+//! splits for a start, the search names a **target**, which is a number of live bytes that no node
+//! should exceed, and the menu of splits answers with the cheapest set that is estimated to meet it.
+//! (A target here is never the machine.)
+
+use std::rc::Rc;
+
+use tuck_ops::{Checked, Oracle};
+
+use super::baseline::Baseline;
+use super::context::Context;
+use super::cost::Cost;
+use super::evict::Eviction;
+use super::problem::{Fitted, Fitting};
+use super::split::{self, Buffers, SplitSelection};
+
+/// A graph without pieces, from which candidates are made.
+pub(super) struct Start {
+    /// What made it from the given graph, unless it is that graph.
+    pub(super) eviction: Option<Rc<Eviction>>,
+    pub(super) baseline: Baseline,
+    /// What the eviction has added to a run.
+    pub(super) spent: Cost,
+}
+
+/// The edits that make a candidate. Its graph is written out only when it is to be measured.
+#[derive(Clone)]
+pub(super) enum Candidate {
+    /// An eviction alone.
+    Evicted(Rc<Eviction>),
+    /// Some splits of a start.
+    Split { start: Rc<Start>, selection: SplitSelection },
+}
+
+impl Candidate {
+    /// A start with these splits. There is none if that is just the given graph.
+    pub(super) fn of(start: &Rc<Start>, selection: SplitSelection) -> Option<Self> {
+        if selection.splits.is_empty() {
+            return start.eviction.clone().map(Self::Evicted);
+        }
+        Some(Self::Split { start: start.clone(), selection })
+    }
+
+    /// What it is expected to add to a run. Less is better.
+    pub(super) fn penalty(&self) -> f64 {
+        match self {
+            Self::Evicted(eviction) => eviction.cost().penalty(),
+            Self::Split { start, selection } => {
+                let evicting = start.eviction.as_ref().map_or(0.0, |it| it.cost().penalty());
+                evicting + selection.penalty
+            }
+        }
+    }
+
+    /// Whether both make the same edits.
+    pub(super) fn is_same(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Evicted(own), Self::Evicted(others)) => own == others,
+            (
+                Self::Split { start, selection },
+                Self::Split { start: its_start, selection: its },
+            ) => start.eviction == its_start.eviction && selection == its,
+            _ => false,
+        }
+    }
+
+    /// How many pieces it has, if they are fewer than `limit`.
+    pub(super) fn piece_count_below(&self, context: &Context<'_>, limit: usize) -> Option<usize> {
+        match self {
+            Self::Evicted(_) => (limit > 0).then_some(0),
+            Self::Split { start, selection } => {
+                split::piece_count_below(context, &start.baseline, &selection.splits, limit)
+            }
+        }
+    }
+
+    /// The ways to store its pieces, the one with fewer copies first.
+    pub(super) fn storages(&self) -> &'static [Buffers] {
+        match self {
+            Self::Evicted(_) => &[Buffers::Shared],
+            Self::Split { .. } => &[Buffers::Shared, Buffers::Separate],
+        }
+    }
+
+    /// Its graph, where `given` is the baseline of the given graph.
+    pub(super) fn write(
+        &self,
+        oracle: &dyn Oracle,
+        asked: &Fitting<'_>,
+        given: &Baseline,
+        buffers: Buffers,
+    ) -> Checked<Fitted> {
+        match self {
+            Self::Evicted(eviction) => eviction.apply(oracle, given),
+            Self::Split { start, selection } => {
+                split::apply(oracle, asked, &start.baseline, selection, buffers)
+            }
+        }
+    }
+}
