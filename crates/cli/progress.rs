@@ -1,6 +1,7 @@
 //! Showing how a compilation is going.
 
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::Sender;
 use std::time::Duration;
 
@@ -24,17 +25,34 @@ pub struct PassRun {
     pub name: Name,
 }
 
+/// How much of the passes' work was done anew. Each pass counts a segment for itself.
+#[derive(Clone, Copy)]
+pub(crate) struct SegmentCounts {
+    /// How many answers for segments the passes that ran have asked for.
+    pub(crate) needed: usize,
+    /// How many of those were not remembered.
+    pub(crate) planned: usize,
+}
+
 /// The disk, as a host that also reports the database's progress.
 pub struct ReportingDisk {
     disk: Disk,
     spinner: Option<ProgressBar>,
     passes: Option<Sender<PassRun>>,
+    segments_needed: AtomicUsize,
+    segments_planned: AtomicUsize,
 }
 
 impl ReportingDisk {
     /// A host that reports nothing yet.
     pub fn new(disk: Disk) -> Self {
-        Self { disk, spinner: None, passes: None }
+        Self {
+            disk,
+            spinner: None,
+            passes: None,
+            segments_needed: AtomicUsize::new(0),
+            segments_planned: AtomicUsize::new(0),
+        }
     }
 
     /// Shows how long searches are going. The spinner draws only on a terminal.
@@ -45,6 +63,14 @@ impl ReportingDisk {
     /// Sends word of each pass that runs.
     pub fn sending_passes(self, passes: Sender<PassRun>) -> Self {
         Self { passes: Some(passes), ..self }
+    }
+
+    /// The counts since this was last called.
+    pub(crate) fn take_segment_counts(&self) -> SegmentCounts {
+        SegmentCounts {
+            needed: self.segments_needed.swap(0, Ordering::Relaxed),
+            planned: self.segments_planned.swap(0, Ordering::Relaxed),
+        }
     }
 
     pub(crate) fn clear_spinner(&self) {
@@ -71,6 +97,14 @@ impl Host for ReportingDisk {
         if let Some(passes) = &self.passes {
             _ = passes.send(PassRun { position, name: pass.clone() });
         }
+    }
+
+    fn segment_needed(&self) {
+        self.segments_needed.fetch_add(1, Ordering::Relaxed);
+    }
+
+    fn segment_planned(&self) {
+        self.segments_planned.fetch_add(1, Ordering::Relaxed);
     }
 
     fn progress(&self, message: &str) {

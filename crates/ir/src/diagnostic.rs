@@ -41,6 +41,8 @@ pub enum Cause {
     Misuse,
     /// A replica can't go on, since another that it waits for has failed.
     ReplicaStopped,
+    /// A search stopped at a limit on its work, so a better answer may exist.
+    CutShort,
     /// A fault of tuck's own.
     Bug,
     /// A decision that a value doesn't share an operand's bytes: as an in-place write, as a view,
@@ -109,6 +111,11 @@ impl Diagnostic {
     /// A decision.
     pub fn note(code: &'static str, message: impl Into<String>) -> Self {
         Self { severity: Severity::Note, ..Self::error(code, message) }
+    }
+
+    /// The note that a search stopped at a limit on its work. Its help should say how to lift that.
+    pub fn cut_short(message: impl Into<String>) -> Self {
+        Self { cause: Cause::CutShort, ..Self::note("search-cut-short", message) }
     }
 
     /// A fault of tuck's own.

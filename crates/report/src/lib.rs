@@ -10,6 +10,7 @@ mod figures;
 mod json;
 mod map;
 mod passes;
+mod searches;
 mod short_names;
 mod summary;
 mod text;

@@ -11,6 +11,7 @@ use crate::figures::{
     balance, flops, is_in_place, live_buffers, live_bytes, tile_weight_bytes, unshared_bytes,
     weight_bytes,
 };
+use crate::searches;
 use crate::short_names::ShortNames;
 use crate::text::{arithmetic, grouped};
 
@@ -38,6 +39,9 @@ pub fn summary(
     summary.add_code()?;
     summary.add_row("workspace", Size(tuck_kernels::WORKSPACE_BYTES), "for each thread");
     summary.add_arithmetic()?;
+    for line in searches::cut_short(compilation) {
+        summary.add_row("search", "cut short", &line);
+    }
     Ok(summary.text)
 }
 

@@ -265,3 +265,30 @@ fn it_follows_a_header_and_the_model_that_it_names() {
     folder.save("headed.tuck", "# model: b.onnx\n");
     tuck.says(&["arena 256 B → 1.00 KiB"]);
 }
+
+#[test]
+fn it_says_how_many_segments_were_planned_again() {
+    // No two layers are alike, so a fresh compile plans every segment.
+    let layer = |n: usize| format!("x{} = softmax(matmul(add(x{n}, {n}.5), w))\n", n + 1);
+    let layers: String = (0..400).map(layer).collect();
+    let program =
+        format!("graph main(x0: f32[8, 8], w: weight f32[8, 8]) {{\n{layers}return x400\n}}");
+    let folder = Folder::new();
+    folder.save("headed.tuck", &program);
+    let tuck = folder.watch("headed.tuck");
+    tuck.round();
+
+    folder.save("headed.tuck", program.replace("add(x200,", "mul(x200,"));
+    let text = tuck.says(&["segments again"]);
+    let row = text.lines().find_map(|line| line.strip_prefix("  planned")).unwrap();
+    let counts: Vec<usize> =
+        row.split(' ').filter_map(|word| word.replace(',', "").parse().ok()).collect();
+    let [planned, needed] = counts[..] else { panic!("{row}") };
+    assert!(0 < planned && planned * 4 < needed, "{row}");
+
+    // The answers from before the edit are still remembered.
+    folder.save("headed.tuck", &program);
+    tuck.says(&["planned 0 of"]);
+    folder.save("headed.tuck", format!("# A comment.\n{program}"));
+    assert!(!tuck.says(&["ran no pass"]).contains("planned"));
+}

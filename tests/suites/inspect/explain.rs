@@ -191,3 +191,27 @@ fn each_pass_shows_its_effect_on_the_peak() {
         ],
     );
 }
+
+#[test]
+fn a_search_that_is_cut_short_has_a_line_in_the_summary_and_in_explain() {
+    // Every layer is at the peak, until a rule moves its relu before its expand.
+    let layer = |n: usize| {
+        let wide = format!("relu(expand(x{n}, shape=[8, 64, 64]))");
+        format!("x{} = reduce_sum({wide}, axes=[0], keepdims=false)\n", n + 1)
+    };
+    let layers: String = (0..12).map(layer).collect();
+    let folder = Folder::with(&[
+        ("wide.tuck", &format!("graph main(x0: f32[64, 64]) {{\n{layers}return x12\n}}")),
+        ("p.yaml", "passes: [inplace, schedule, lower, pack]"),
+    ]);
+    for command in ["compile", "explain"] {
+        let command = format!("{command} wide.tuck --pipeline p.yaml");
+        let lines_of = |command: &str| -> Vec<String> {
+            let text = folder.output(command);
+            text.lines().filter(|line| line.contains("ut short")).map(String::from).collect()
+        };
+        assert_eq!(lines_of(&command), [""; 0]);
+        let lines = lines_of(&format!("{command} --set inplace.effort=1"));
+        assert!(lines.len() == 1 && lines[0].contains("raise `inplace.effort`"), "{lines:?}");
+    }
+}

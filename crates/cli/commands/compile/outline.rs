@@ -4,11 +4,12 @@ use std::collections::HashSet;
 
 use tuck_driver::Ir;
 use tuck_ir::syntax::{Form, quoted};
-use tuck_ir::{Name, Plan, Size, StorageKind, Value, Variant, listed};
+use tuck_ir::{Name, Plan, Size, StorageKind, Value, Variant, counted, listed};
 use tuck_ops::{Checked, Oracle};
 use tuck_report::{grouped, live_bytes, table};
 
 use crate::cli::diff::Style;
+use crate::cli::progress::SegmentCounts;
 use crate::support::terminal::escaped_name;
 
 /// How many steps or choices are named, of those that came and of those that went.
@@ -21,6 +22,30 @@ pub(super) struct PlanOutline {
     peak: usize,
     steps: Vec<String>,
     in_place: Vec<String>,
+}
+
+/// What had to be done again after an edit.
+pub(super) struct Work {
+    /// The passes that ran, in order.
+    pub(super) passes: Vec<Name>,
+    pub(super) segments: SegmentCounts,
+}
+
+impl Work {
+    fn rows(&self) -> Vec<[String; 2]> {
+        let passes = if self.passes.is_empty() {
+            "no pass".into()
+        } else {
+            escaped_name(&listed(&self.passes))
+        };
+        let mut rows = vec![["ran".into(), passes]];
+        let SegmentCounts { needed, planned } = self.segments;
+        if needed > 0 {
+            let share = format!("{} of {} again", grouped(planned), counted(needed, "segment"));
+            rows.push(["planned".into(), share]);
+        }
+        rows
+    }
 }
 
 impl PlanOutline {
@@ -37,18 +62,9 @@ impl PlanOutline {
         })
     }
 
-    /// A table of the passes that ran, and of what they changed. It is safe for a terminal.
-    pub(super) fn since<'a>(
-        &self,
-        before: &Self,
-        ran: impl Iterator<Item = &'a Name>,
-        style: Style,
-    ) -> String {
-        let mut ran = escaped_name(&listed(ran));
-        if ran.is_empty() {
-            ran = "no pass".into();
-        }
-        let mut rows = vec![["ran".into(), ran]];
+    /// A table of the work that was done, and of what it changed. It is safe for a terminal.
+    pub(super) fn since(&self, before: &Self, work: &Work, style: Style) -> String {
+        let mut rows = work.rows();
         if let (Some(old), Some(new)) = (before.arena, self.arena) {
             rows.push(["arena".into(), size_change(old, new)]);
         }

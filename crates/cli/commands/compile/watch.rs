@@ -15,7 +15,7 @@ use tuck_ir::{Diagnostic, Name, counted, listed};
 use tuck_ops::Checked;
 use tuck_watch::{Changes, Watcher};
 
-use super::outline::PlanOutline;
+use super::outline::{PlanOutline, Work};
 use crate::cli::diff::Style;
 use crate::cli::options::ModelOptions;
 use crate::cli::output::{check_destination, deliver_styled_to, tell, tell_styled, uses_colour};
@@ -52,6 +52,7 @@ pub(super) fn watch(
     let mut reporter = RoundReporter {
         output,
         emit,
+        host: &host,
         passes_run,
         changed_files: BTreeSet::new(),
         last_outline: None,
@@ -133,6 +134,7 @@ fn wait_for_change(
 struct RoundReporter<'a> {
     output: Option<&'a Path>,
     emit: Emitter<'a>,
+    host: &'a ReportingDisk,
     /// The passes that have run since the last report.
     passes_run: Receiver<PassRun>,
     /// The files that have changed since the last report.
@@ -148,15 +150,20 @@ impl RoundReporter<'_> {
         if !self.changed_files.is_empty() {
             tell(format!("\n{} changed\n", listed(std::mem::take(&mut self.changed_files))));
         }
+        // A cancelled round has counted segments that this one will ask for again.
+        self.host.take_segment_counts();
         let outcome = self.compile(session, header);
         // A cancelled round may have run the same pass already.
         let passes_run: BTreeSet<PassRun> = self.passes_run.try_iter().collect();
+        let work = Work {
+            passes: passes_run.into_iter().map(|pass| pass.name).collect(),
+            segments: self.host.take_segment_counts(),
+        };
         match outcome {
             Ok(outline) => {
                 if let Some(before) = &self.last_outline {
-                    let ran = passes_run.iter().map(|pass| &pass.name);
                     let style = Style::marking(uses_colour(&std::io::stderr()));
-                    tell_styled(&outline.since(before, ran, style));
+                    tell_styled(&outline.since(before, &work, style));
                 }
                 self.last_outline = Some(outline);
             }

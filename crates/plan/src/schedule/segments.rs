@@ -97,7 +97,7 @@ pub fn schedule_by_segments(
     let mut notes = Vec::new();
     if answers.iter().any(|answer| answer.is_cut_short) {
         let message = "the search for an order used up its effort, so a lower peak may exist";
-        notes.push(Diagnostic::note("search-cut-short", message).help("raise `schedule.effort`"));
+        notes.push(Diagnostic::cut_short(message).help("raise `schedule.effort`"));
     }
     Ok(Reordered { order: whole_order(plan, &segments, &answers), notes })
 }

@@ -9,6 +9,7 @@ use super::decisions::is_refusal;
 use super::explainer::Explainer;
 use super::explanation::{Explanation, Section};
 use crate::figures::{LiveBuffer, balance, is_in_place, live_buffers, names_of};
+use crate::searches;
 use crate::text::{Justify, grouped};
 
 /// How many of the buffers at the peak are listed.
@@ -60,6 +61,9 @@ impl Explainer<'_> {
 
         if let Some(runners_up) = self.runners_up(at, peak) {
             title += &format!("\n{runners_up}");
+        }
+        for line in searches::cut_short(self.compilation) {
+            title += &format!("\nCut short: {line}.");
         }
         title
     }

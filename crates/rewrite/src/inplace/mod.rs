@@ -173,6 +173,6 @@ impl SegmentPlanner<'_> {
              exist",
             segment.graph().nodes.iter().filter(|node| !node.op.is_source()).count()
         );
-        Some(Diagnostic::note("search-cut-short", message).help("raise `inplace.effort`"))
+        Some(Diagnostic::cut_short(message).help("raise `inplace.effort`"))
     }
 }

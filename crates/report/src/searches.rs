@@ -1,0 +1,19 @@
+//! The searches that were cut short, which a report must own up to.
+
+use indexmap::IndexSet;
+use tuck_driver::Compilation;
+use tuck_ir::Cause;
+
+/// For each search that stopped at a limit, a line that says which, and how to lift the limit.
+pub(crate) fn cut_short(compilation: &Compilation<'_>) -> IndexSet<String> {
+    let notes = compilation.notes(compilation.pipeline().passes.len());
+    // A pass may run twice, or stop on several segments, and say the same each time.
+    let mut lines = IndexSet::new();
+    for note in notes.filter(|note| note.cause == Cause::CutShort) {
+        lines.insert(match &note.help {
+            Some(help) => format!("{note}; {help}"),
+            None => note.to_string(),
+        });
+    }
+    lines
+}
