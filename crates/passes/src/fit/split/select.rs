@@ -108,7 +108,9 @@ impl<'a> SplitMenu<'a> {
             }
         }
         splits.reverse();
-        left.is_in_credit().then_some(SplitSelection { splits, target, peak, penalty })
+        // An eviction may have overdrawn the allowance, but to split nothing is still free.
+        let is_covered = splits.is_empty() || left.is_in_credit();
+        is_covered.then_some(SplitSelection { splits, target, peak, penalty })
     }
 
     /// For each number of nodes, from none to all, the cheapest way through that many.
