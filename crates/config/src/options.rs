@@ -218,7 +218,8 @@ options! {
         /// Whether an op may be delayed until the other readers of its operand have run, so that it
         /// can write over that operand.
         reorder: bool = true,
-        /// How many nodes it may plan again, in total, while it tries other choices at the peak.
+        /// How many nodes it may plan again while it tries other choices, for each segment that it
+        /// searches. With 0, it runs no rule and no search.
         effort: u64 = 30_000,
     }
 
@@ -228,7 +229,7 @@ options! {
         /// one with a negative one as late as it can, even if that raises the peak.
         #[serde(skip_serializing)]
         priorities: PriorityEntries = Nested::default(),
-        /// How many partial orders the search may try.
+        /// How many partial orders the search may try, for each segment that it searches.
         effort: u64 = 1_000_000,
     }
 

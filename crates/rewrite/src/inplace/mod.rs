@@ -162,12 +162,17 @@ impl SegmentPlanner<'_> {
         Depth::Full { max_trials: (effort / trial_cost).max(MIN_TRIALS) }
     }
 
-    /// A note if the search of a segment ran out of trials.
+    /// A note if a segment had less than a full search.
     fn limit_of_search(&self, index: usize, found: &PlannedSegment) -> Option<Diagnostic> {
+        let segment = &self.segments[index];
+        if segment.graph().has_pieces() {
+            let message = "the peak lies among pieces, where `inplace` runs no rule and tries no \
+                           other form, since `fit` started from a graph that had been through those";
+            return Some(Diagnostic::note("pieces-not-searched", message));
+        }
         if !found.is_cut_short {
             return None;
         }
-        let segment = &self.segments[index];
         let message = format!(
             "the search at the peak used up its effort on a segment of {} ops, so a lower peak may \
              exist",
