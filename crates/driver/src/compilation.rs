@@ -22,7 +22,7 @@ use crate::{budget, interface, text};
 /// A model, with a pipeline that has been read. Each answer is computed when it is first asked for.
 pub struct Compilation<'db> {
     db: &'db dyn Db,
-    job: Job<'db>,
+    job: Job,
     settings: JobSettings<'db>,
     pipeline: &'db Pipeline,
 }
@@ -34,7 +34,7 @@ impl Database {
         name: &str,
         overrides: &Overrides,
     ) -> Checked<(&Pipeline, impl Oracle + use<'_>)> {
-        let setup = Setup::new(self, name.to_string(), overrides.clone());
+        let setup = Setup::intern(self, name, overrides);
         setup::resolved(self, setup).clone()?;
         Ok((setup::pipeline(self, setup)?, DbOracle::new(self, setup)?))
     }
@@ -42,9 +42,10 @@ impl Database {
     /// Reads the pipeline of a request. The model is not read until something needs it.
     pub fn compile(&self, request: &Request) -> Checked<Compilation<'_>> {
         let (pipeline, _) = self.pipeline(&request.pipeline, &request.overrides)?;
-        self.growth().count_request(request);
-        let job = Job::new(self, Setup::of_request(self, request), request);
-        Ok(Compilation { db: self, job, settings: JobSettings::new(self, job)?, pipeline })
+        let setup = Setup::of_request(self, request);
+        let job = Job::intern(self, &setup, request);
+        let settings = JobSettings::new(self, job, DbOracle::new(self, setup)?);
+        Ok(Compilation { db: self, job, settings, pipeline })
     }
 
     /// The files that a request now reads, except the embedded ones: its model, its pipeline's YAML

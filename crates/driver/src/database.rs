@@ -6,19 +6,26 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
-use salsa::{Database as _, Setter};
+use salsa::{Database as _, Durability, Setter};
 use tuck_config::BUILT_IN;
 use tuck_ir::Name;
 
-use crate::growth::Growth;
+use crate::format::ModelFormat;
 use crate::host::{Host, Unread};
+use crate::keys::{self, Keys};
 use crate::text_cache::TextCache;
 
-/// A file that some query has asked for. These are the database's only inputs.
+/// A file that some query has asked for. All that the database knows comes from these.
 #[salsa::input]
 pub(crate) struct File {
     pub(crate) path: Name,
     pub(crate) content: Result<Bytes, Unread>,
+}
+
+/// Most edits are to a model. After one, salsa trusts a memo that rests on no model without looking
+/// at what it read.
+fn durability(path: &str) -> Durability {
+    if ModelFormat::of(path).is_ok() { Durability::LOW } else { Durability::HIGH }
 }
 
 /// What queries can ask of the database.
@@ -35,11 +42,11 @@ pub(crate) trait Db: salsa::Database {
     /// Unwinds to [`Database::cancellable`] if the work in hand is no longer wanted.
     fn poll(&self);
 
-    /// The count of the keys that have been interned.
-    fn growth(&self) -> MutexGuard<'_, Growth>;
+    /// The keys that have been interned.
+    fn keys(&self) -> MutexGuard<'_, Keys>;
 }
 
-/// Everything that has been compiled, kept until a file that it came from changes.
+/// Everything that has been compiled, kept while it is in use and its files are unchanged.
 ///
 /// A clone shares all of that, and may go to another thread. Changing a file cancels the work of
 /// every other clone, and waits until they are dropped.
@@ -51,7 +58,7 @@ pub struct Database {
     observer: Option<Observer>,
     files: Arc<Mutex<FxHashMap<Name, File>>>,
     text_caches: Arc<Mutex<FxHashMap<Name, Arc<TextCache>>>>,
-    growth: Arc<Mutex<Growth>>,
+    keys: Arc<Mutex<Keys>>,
     canceller: Canceller,
 }
 
@@ -87,7 +94,9 @@ impl Db for Database {
 
     fn file(&self, path: &Name) -> File {
         let mut files = lock(&self.files);
-        let read = || File::new(self, path.clone(), self.host.read(path));
+        let read = || {
+            File::builder(path.clone(), self.host.read(path)).durability(durability(path)).new(self)
+        };
         *files.entry(path.clone()).or_insert_with(read)
     }
 
@@ -104,8 +113,8 @@ impl Db for Database {
         self.unwind_if_revision_cancelled();
     }
 
-    fn growth(&self) -> MutexGuard<'_, Growth> {
-        lock(&self.growth)
+    fn keys(&self) -> MutexGuard<'_, Keys> {
+        lock(&self.keys)
     }
 }
 
@@ -124,15 +133,17 @@ impl Database {
         let on_event = observer.clone().map(|observer| {
             Box::new(move |event: salsa::Event| report_query(&observer, &event)) as _
         });
-        Self {
+        let db = Self {
             storage: salsa::Storage::new(on_event),
             host,
             observer,
             files: Arc::default(),
             text_caches: Arc::default(),
-            growth: Arc::default(),
+            keys: Arc::default(),
             canceller: Canceller::default(),
-        }
+        };
+        keys::start(&db);
+        db
     }
 
     /// An empty database with the same host. The two have their own files and cancel nothing of
@@ -161,22 +172,8 @@ impl Database {
             return false;
         }
         _ = file.set_content(self).to(content);
-        let is_overgrown = self.growth().end_revision();
-        if is_overgrown {
-            *self = self.renewed();
-        }
+        keys::after_edit(self);
         true
-    }
-
-    /// A database that has the same files, and has compiled nothing.
-    fn renewed(&self) -> Self {
-        let mut new = self.sibling();
-        new.canceller = self.canceller.clone();
-        for (path, file) in lock(&self.files).iter() {
-            let copy = File::new(&new, path.clone(), file.content(self).clone());
-            lock(&new.files).insert(path.clone(), copy);
-        }
-        new
     }
 
     /// A clone whose work can be stopped without disturbing that of the others.

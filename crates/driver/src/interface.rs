@@ -13,7 +13,7 @@ use crate::setup::{self, Setup};
 /// The interface that a pipeline and the command line ask for, with its files read. It is a query,
 /// so that an edit to another part of the pipeline doesn't import the model again.
 #[salsa::tracked]
-fn requested<'db>(db: &'db dyn Db, setup: Setup<'db>) -> Checked<Interface> {
+fn requested(db: &dyn Db, setup: Setup) -> Checked<Interface> {
     let pipeline = setup::pipeline(db, setup)?;
     let mut fixed = BTreeMap::new();
     for (name, Fix { value, site }) in &pipeline.fixed {
@@ -37,7 +37,7 @@ fn read_value(db: &dyn Db, value: &GivenValue) -> Checked<FixedValue> {
 }
 
 /// The interface of one graph of a model.
-pub(crate) fn of_graph(db: &dyn Db, setup: Setup<'_>, graph: &str) -> Checked<Interface> {
+pub(crate) fn of_graph(db: &dyn Db, setup: Setup, graph: &str) -> Checked<Interface> {
     let mut interface = requested(db, setup).clone()?;
     // A pipeline's keys are for the model, and not for the graphs that it calls. What has no site
     // comes from the command line, which has named this graph.

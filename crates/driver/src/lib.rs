@@ -15,8 +15,9 @@
 //!
 //! | Modules | Job |
 //! |---|---|
-//! | `host`, `database`, `files`, `growth` | The inputs, all of which come from the [`Host`] |
-//! | `setup`, `oracle` | The pipeline, and what its ops mean |
+//! | `host`, `database`, `files` | The inputs, all of which come from the [`Host`] |
+//! | `keys` | The keys of queries, and how they are freed |
+//! | `setup`, `library`, `oracle` | The pipeline, and what its ops mean |
 //! | `text`, `model`, `interface`, `external`, `machine` | The model, up to the first pass |
 //! | `engines`, `stages` | What running a pass means, and the queries that do it |
 //! | `segments` | The queries that do a pass's work on one segment |
@@ -31,11 +32,12 @@ mod engines;
 mod external;
 mod files;
 mod format;
-mod growth;
 mod header;
 mod host;
 mod interface;
 mod ir;
+mod keys;
+mod library;
 mod locate;
 mod machine;
 mod model;

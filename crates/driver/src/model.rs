@@ -16,7 +16,7 @@ use crate::external::ModelFolder;
 use crate::files::bytes;
 use crate::format::ModelFormat;
 use crate::ir::Ir;
-use crate::oracle::DbOracle;
+use crate::oracle::{DbOracle, with_oracle};
 use crate::request::{Outcome, Request};
 use crate::setup::{self, Setup};
 use crate::{interface, text};
@@ -61,23 +61,21 @@ impl Model {
 }
 
 /// Reads the model of a request.
-pub(crate) fn read<'db>(
-    db: &'db dyn Db,
-    setup: Setup<'db>,
-    request: &'db Request,
-) -> Outcome<Model> {
+pub(crate) fn read(db: &dyn Db, setup: Setup, request: &Request) -> Outcome<Model> {
     let file = db.file(&request.model);
-    let loader = ModelLoader { db, setup, request, file, oracle: DbOracle::new(db, setup)? };
-    let mut model =
-        loader.read_file().inspect_err(|errors| text::depend_on_positions(db, file, errors))?;
-    loader.promote_weights(&mut model)?;
-    loader.quantize_ports(&mut model)?;
-    Ok(model)
+    with_oracle(db, setup, |oracle| {
+        let loader = ModelLoader { db, setup, request, file, oracle };
+        let mut model =
+            loader.read_file().inspect_err(|errors| text::depend_on_positions(db, file, errors))?;
+        loader.promote_weights(&mut model)?;
+        loader.quantize_ports(&mut model)?;
+        Ok(model)
+    })
 }
 
 struct ModelLoader<'db> {
     db: &'db dyn Db,
-    setup: Setup<'db>,
+    setup: Setup,
     request: &'db Request,
     file: File,
     oracle: DbOracle<'db>,

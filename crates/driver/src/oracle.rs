@@ -5,57 +5,80 @@
 
 use std::sync::Arc;
 
-use tuck_ir::{Op, Type, View};
+use tuck_ir::{Diagnostic, Op, Type, View};
 use tuck_ops::{Checked, Library, Meaning, Oracle, Proposal, infer};
 
 use crate::database::Db;
 use crate::files::depend_on_labels;
-use crate::setup::{Setup, library};
+use crate::keys::key;
+use crate::library::{library, with_library};
+use crate::setup::Setup;
 
-/// An op with the types of its operands, in the library of one pipeline.
-#[salsa::interned]
-struct Signature<'db> {
-    setup: Setup<'db>,
-    op: Op,
-    operands: Vec<Type>,
+key! {
+    /// An op with the types of its operands, in the library of one pipeline.
+    struct Signature(SignatureFields, weight = 1) {
+        setup: Setup,
+        op: Op,
+        operands: [Type],
+    }
+}
+
+key! {
+    /// A signature, with the strides of its operand.
+    struct StridedSignature(StridedSignatureFields, weight = 1) {
+        signature: Signature,
+        /// The operand's view, moved to offset 0.
+        strides: View,
+    }
 }
 
 #[salsa::tracked]
-fn shape<'db>(db: &'db dyn Db, signature: Signature<'db>) -> Checked<Arc<Meaning>> {
-    db.growth().count_signature();
-    let oracle = DbOracle::new(db, *signature.setup(db))?;
-    let meaning = infer(&oracle, signature.op(db), signature.operands(db));
+fn shape(db: &dyn Db, signature: Signature) -> Checked<Arc<Meaning>> {
+    let meaning = with_oracle(db, *signature.setup(db), |oracle| {
+        infer(&oracle, signature.op(db), signature.operands(db))
+    });
     meaning.map(Arc::new).inspect_err(|error| depend_on_labels(db, error))
 }
 
-/// `strides` is the operand's view, moved to offset 0.
 #[salsa::tracked]
-fn aliases<'db>(db: &'db dyn Db, signature: Signature<'db>, strides: View) -> Option<View> {
-    shape(db, signature).as_ref().ok()?.view(&strides)
+fn aliases(db: &dyn Db, strided: StridedSignature) -> Option<View> {
+    shape(db, *strided.signature(db)).as_ref().ok()?.view(strided.strides(db))
 }
 
 #[salsa::tracked]
-fn proposals<'db>(db: &'db dyn Db, signature: Signature<'db>) -> Arc<[Proposal]> {
+fn proposals(db: &dyn Db, signature: Signature) -> Arc<[Proposal]> {
     shape(db, signature).as_ref().map(|meaning| meaning.proposals().into()).unwrap_or_default()
 }
 
+/// Runs the `work` of a query with an oracle. The query depends only on the ops that it asks about.
+pub(crate) fn with_oracle<T, E: From<Diagnostic>>(
+    db: &dyn Db,
+    setup: Setup,
+    work: impl FnOnce(DbOracle<'_>) -> Result<T, E>,
+) -> Result<T, E> {
+    with_library(db, setup, |library| work(DbOracle { db, setup, library }))?
+}
+
 /// The oracle that answers from the database.
+#[derive(Clone, Copy)]
 pub(crate) struct DbOracle<'db> {
     db: &'db dyn Db,
-    setup: Setup<'db>,
+    setup: Setup,
     library: &'db Library,
 }
 
 impl<'db> DbOracle<'db> {
-    pub(crate) fn new(db: &'db dyn Db, setup: Setup<'db>) -> Checked<Self> {
+    /// An oracle for the database's callers. A query uses [`with_oracle`] instead, since with this
+    /// one it would depend on every op.
+    pub(crate) fn new(db: &'db dyn Db, setup: Setup) -> Checked<Self> {
         let library = library(db, setup).as_ref().map_err(Clone::clone)?;
         Ok(Self { db, setup, library })
     }
 
-    fn signature(&self, op: &Op, operands: &[Type]) -> Signature<'db> {
+    fn signature(&self, op: &Op, operands: &[Type]) -> Signature {
         // Every pass asks often, so this is where most cancellations are noticed.
         self.db.poll();
-        Signature::new(self.db, self.setup, op, operands)
+        Signature::intern(self.db, &self.setup, op, operands)
     }
 }
 
@@ -75,7 +98,8 @@ impl Oracle for DbOracle<'_> {
     fn aliases(&self, meaning: &Meaning, operand: &View) -> Option<View> {
         // The offset only shifts the answer. Without it in the key, far more views share one.
         let signature = self.signature(&meaning.op, &meaning.operands);
-        let view = aliases(self.db, signature, operand.shifted(-operand.offset()));
+        let strides = operand.shifted(-operand.offset());
+        let view = aliases(self.db, StridedSignature::intern(self.db, &signature, &strides));
         view.as_ref().map(|view| view.shifted(operand.offset()))
     }
 

@@ -15,7 +15,8 @@ use tuck_segment::Task;
 
 use crate::database::Db;
 use crate::files::depend_on_labels;
-use crate::oracle::DbOracle;
+use crate::keys::key;
+use crate::oracle::with_oracle;
 use crate::setup::Setup;
 
 /// The most nodes that the tasks in a [`ScratchMemo`] may have together.
@@ -37,21 +38,22 @@ pub(crate) trait SegmentMemo {
 /// The memo that answers from the database.
 pub(crate) struct SegmentQueries<'db> {
     pub(crate) db: &'db dyn Db,
-    pub(crate) setup: Setup<'db>,
+    pub(crate) setup: Setup,
 }
 
 /// Salsa's keys and queries can't be generic, so each engine has its own.
 macro_rules! segment_queries {
-    ($($method:ident: $task:ident, keyed by $key:ident, in $query:ident;)*) => {
+    ($($method:ident: $task:ident, keyed by $key:ident($fields:ident), in $query:ident;)*) => {
         $(
-            #[salsa::interned]
-            struct $key<'db> {
-                setup: Setup<'db>,
-                task: $task,
+            key! {
+                struct $key($fields, weight = 8) {
+                    setup: Setup,
+                    task: $task,
+                }
             }
 
             #[salsa::tracked]
-            fn $query<'db>(db: &'db dyn Db, key: $key<'db>) -> Answer<$task> {
+            fn $query(db: &dyn Db, key: $key) -> Answer<$task> {
                 run(db, *key.setup(db), key.task(db))
             }
         )*
@@ -61,7 +63,7 @@ macro_rules! segment_queries {
                 fn $method(&self, task: &$task) -> Answer<$task> {
                     self.db.poll();
                     self.db.host().segment_needed();
-                    $query(self.db, $key::new(self.db, self.setup, task)).clone()
+                    $query(self.db, $key::intern(self.db, &self.setup, task)).clone()
                 }
             )*
         }
@@ -69,16 +71,16 @@ macro_rules! segment_queries {
 }
 
 segment_queries! {
-    rewrite: RewriteTask, keyed by RewriteKey, in rewrite_segment;
-    fuse: FuseTask, keyed by FuseKey, in fuse_segment;
-    inplace: InplaceTask, keyed by InplaceKey, in inplace_segment;
-    schedule: ScheduleTask, keyed by ScheduleKey, in schedule_segment;
+    rewrite: RewriteTask, keyed by RewriteKey(RewriteFields), in rewrite_segment;
+    fuse: FuseTask, keyed by FuseKey(FuseFields), in fuse_segment;
+    inplace: InplaceTask, keyed by InplaceKey(InplaceFields), in inplace_segment;
+    schedule: ScheduleTask, keyed by ScheduleKey(ScheduleFields), in schedule_segment;
 }
 
-fn run<'db, T: Task>(db: &'db dyn Db, setup: Setup<'db>, task: &T) -> Answer<T> {
+fn run<T: Task>(db: &dyn Db, setup: Setup, task: &T) -> Answer<T> {
     db.host().segment_planned();
-    let oracle = DbOracle::new(db, setup)?;
-    task.run(&oracle).map(Arc::new).inspect_err(|error| depend_on_labels(db, error))
+    let answer = with_oracle(db, setup, |oracle| task.run(&oracle));
+    answer.map(Arc::new).inspect_err(|error| depend_on_labels(db, error))
 }
 
 /// Answers that last for the length of one search.

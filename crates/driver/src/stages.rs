@@ -17,54 +17,57 @@ use crate::engines::{self, PassOutput, Rehearsal, Settings};
 use crate::files::{depend_on_labels, depend_on_wording};
 use crate::host::Host;
 use crate::ir::Ir;
+use crate::keys::key;
 use crate::machine;
 use crate::model::Model;
-use crate::oracle::DbOracle;
+use crate::oracle::{DbOracle, with_oracle};
 use crate::request::{Outcome, Request};
 use crate::segments::{SegmentMemo, SegmentQueries};
 use crate::setup::{self, Setup};
 
-/// A request, as the key of its queries.
-#[salsa::interned]
-pub(crate) struct Job<'db> {
-    pub(crate) setup: Setup<'db>,
-    pub(crate) request: Request,
+key! {
+    /// A request, as the key of its queries. Its memos hold every stage of a model.
+    pub(crate) struct Job(JobFields, weight = 256) {
+        pub(crate) setup: Setup,
+        pub(crate) request: Request,
+    }
 }
 
 /// The model as it was read.
 #[salsa::tracked]
-pub(crate) fn model<'db>(db: &'db dyn Db, job: Job<'db>) -> Outcome<Model> {
+pub(crate) fn model(db: &dyn Db, job: Job) -> Outcome<Model> {
     crate::model::read(db, *job.setup(db), job.request(db))
 }
 
 /// This is a query of its own so that `autodiff` depends on nothing else of the model as read.
 #[salsa::tracked]
-fn untrained<'db>(db: &'db dyn Db, job: Job<'db>) -> BTreeSet<Name> {
+fn untrained(db: &dyn Db, job: Job) -> BTreeSet<Name> {
     model(db, job).as_ref().map(|model| model.promotions.untrained.clone()).unwrap_or_default()
 }
 
 /// The model after `count` passes.
 #[salsa::tracked]
-pub(crate) fn after<'db>(db: &'db dyn Db, job: Job<'db>, count: usize) -> Outcome<Ir> {
+pub(crate) fn after(db: &dyn Db, job: Job, count: usize) -> Outcome<Ir> {
     if let Some(last) = count.checked_sub(1) {
         let output = stage(db, job, last).as_ref().map_err(Vec::clone)?;
         return Ok(output.ir.clone());
     }
     let model = model(db, job).as_ref().map_err(Vec::clone)?;
-    let settings = JobSettings::new(db, job)?;
-    Ok(machine::adapt(settings.oracle(), &model.ir, &settings.target()?)?)
+    with_settings(db, job, |settings| {
+        Ok(machine::adapt(settings.oracle(), &model.ir, &settings.target()?)?)
+    })
 }
 
 /// What the stage before this position knows of the pass after it. As with [`after`], reading this
 /// and not that stage keeps its decisions from mattering.
 #[salsa::tracked]
-fn rehearsal<'db>(db: &'db dyn Db, job: Job<'db>, position: usize) -> Option<Arc<Rehearsal>> {
+fn rehearsal(db: &dyn Db, job: Job, position: usize) -> Option<Arc<Rehearsal>> {
     stage(db, job, position.checked_sub(1)?).as_ref().ok()?.next.clone()
 }
 
 /// Runs the pass at a position of the pipeline.
 #[salsa::tracked]
-pub(crate) fn stage<'db>(db: &'db dyn Db, job: Job<'db>, position: usize) -> Outcome<PassOutput> {
+pub(crate) fn stage(db: &dyn Db, job: Job, position: usize) -> Outcome<PassOutput> {
     let before = after(db, job, position).clone()?;
     let pass = setup::pass_at(db, *job.setup(db), position).clone()?;
     // A model that starts as a plan or a program skips the passes that lead up to that form.
@@ -74,13 +77,17 @@ pub(crate) fn stage<'db>(db: &'db dyn Db, job: Job<'db>, position: usize) -> Out
 
     db.poll();
     db.host().running(position, &pass.name);
-    let settings = JobSettings { stage: position, ..JobSettings::new(db, job)? };
     let output = match rehearsal(db, job, position) {
         Some(rehearsal) if rehearsal.pass == pass => {
             db.poll();
             rehearsal.output.clone()
         }
-        _ => engines::run(&settings, &pass, &before).inspect_err(|it| depend_on_labels(db, it))?,
+        _ => {
+            let output = with_settings(db, job, |settings| {
+                engines::run(&JobSettings { stage: position, ..settings }, &pass, &before)
+            });
+            output.inspect_err(|error| depend_on_labels(db, error))?
+        }
     };
     for label in output.notes.iter().flat_map(|note| &note.labels) {
         // A note on a whole rule stays true however the rule is spaced.
@@ -91,72 +98,76 @@ pub(crate) fn stage<'db>(db: &'db dyn Db, job: Job<'db>, position: usize) -> Out
 
     if job.request(db).verify_each {
         let blame_pass = |error| as_bug(error, &format!("after `{}`", pass.name));
-        output.ir.verify(settings.oracle()).map_err(blame_pass)?;
+        with_oracle(db, *job.setup(db), |oracle| output.ir.verify(&oracle)).map_err(blame_pass)?;
     }
     Ok(output)
 }
 
-/// A function, as one pass finds it.
-#[salsa::interned]
-struct CalleeAtPass<'db> {
-    job: Job<'db>,
-    /// The position of the stage in the pipeline.
-    stage: usize,
-    /// The position of the pass among those nested in that stage, which is itself the first.
-    nested: usize,
-    function: Arc<Function>,
+key! {
+    /// A function, as one pass finds it.
+    struct CalleeAtPass(CalleeAtPassFields, weight = 8) {
+        job: Job,
+        /// The position of the stage in the pipeline.
+        stage: usize,
+        /// The position of the pass among those nested in that stage, which is itself the first.
+        nested: usize,
+        function: Arc<Function>,
+    }
 }
 
 /// Runs a pass on one function. So an edit to a graph runs no pass again on the functions that it
 /// calls.
 #[salsa::tracked]
-fn callee_stage<'db>(db: &'db dyn Db, callee: CalleeAtPass<'db>) -> Checked<Arc<Function>> {
+fn callee_stage(db: &dyn Db, callee: CalleeAtPass) -> Checked<Arc<Function>> {
     let job = *callee.job(db);
     let stage = *callee.stage(db);
     let outer = setup::pass_at(db, *job.setup(db), stage).clone()?;
     let pass = outer.with_nested().get(*callee.nested(db)).copied().unwrap_or(&outer);
-    db.growth().count_callee();
 
-    let settings = JobSettings { stage, is_in_callee: true, ..JobSettings::new(db, job)? };
-    engines::run_on_function(&settings, pass, callee.function(db))
-        .inspect_err(|error| depend_on_labels(db, error))
+    let function = with_settings(db, job, |settings| {
+        let settings = JobSettings { stage, is_in_callee: true, ..settings };
+        engines::run_on_function(&settings, pass, callee.function(db))
+    });
+    function.inspect_err(|error| depend_on_labels(db, error))
 }
 
 /// The program after `count` passes, once the checker has proved it. There is none if those passes
 /// end in an earlier form.
 #[salsa::tracked]
-pub(crate) fn checked<'db>(
-    db: &'db dyn Db,
-    job: Job<'db>,
-    count: usize,
-) -> Outcome<Option<Arc<Program>>> {
+pub(crate) fn checked(db: &dyn Db, job: Job, count: usize) -> Outcome<Option<Arc<Program>>> {
     let Ir::Program(program) = after(db, job, count).clone()? else { return Ok(None) };
-    let settings = JobSettings::new(db, job)?;
+    with_settings(db, job, |settings| check(&settings, &program, count))?;
+    Ok(Some(program))
+}
+
+/// Proves the program that the first `count` passes have made.
+fn check(settings: &JobSettings<'_>, program: &Program, count: usize) -> Outcome<()> {
+    let JobSettings { db, job, .. } = *settings;
     let oracle = settings.oracle();
     let kept = settings.kept_inputs(&program.plan.graph)?;
     let written_as = model(db, job).as_ref().map_err(Vec::clone)?.ir.form();
     let blame_tuck = |error| as_bug(error, "the checker refuses the program");
 
-    if let Err(error) = tuck_program::check(oracle, &program, &kept) {
+    if let Err(error) = tuck_program::check(oracle, program, &kept) {
         // If the user wrote the storage, the fault may well be theirs.
         let error = if written_as == Form::Graph { blame_tuck(error) } else { error };
         return Err(error.into());
     }
     // A program that is given as text keeps its steps, so it may lack a copy that this needs.
     if written_as != Form::Program
-        && let Err(error) = tuck_program::check_feedback(&program)
+        && let Err(error) = tuck_program::check_feedback(program)
         && !waives_feedback(db, job, count)?
     {
         return Err(blame_tuck(error).into());
     }
     if setup::has_remote_weights(db, *job.setup(db)).clone()? {
-        tuck_program::check_weights_are_remote(oracle, &program)?;
+        tuck_program::check_weights_are_remote(oracle, program)?;
     }
-    Ok(Some(program))
+    Ok(())
 }
 
 /// Whether one of the first `count` passes packs with `feedback: false`.
-fn waives_feedback<'db>(db: &'db dyn Db, job: Job<'db>, count: usize) -> Checked<bool> {
+fn waives_feedback(db: &dyn Db, job: Job, count: usize) -> Checked<bool> {
     let waives = |pass: &Pass| matches!(&pass.engine, Engine::Pack(options) if !options.feedback);
     for position in 0..count {
         let pass = setup::pass_at(db, *job.setup(db), position).clone()?;
@@ -176,10 +187,19 @@ fn as_bug(error: Diagnostic, context: &str) -> Diagnostic {
     Diagnostic { labels: error.labels, ..Diagnostic::bug(format!("{context}: {}", error.message)) }
 }
 
+/// Runs the `work` of a query with the settings of a job, as [`with_oracle`] does with an oracle.
+fn with_settings<T, E: From<Diagnostic>>(
+    db: &dyn Db,
+    job: Job,
+    work: impl FnOnce(JobSettings<'_>) -> Result<T, E>,
+) -> Result<T, E> {
+    with_oracle(db, *job.setup(db), |oracle| work(JobSettings::new(db, job, oracle)))
+}
+
 /// The settings of a job, each of which is answered by a query.
 pub(crate) struct JobSettings<'db> {
     db: &'db dyn Db,
-    job: Job<'db>,
+    job: Job,
     oracle: DbOracle<'db>,
     segments: SegmentQueries<'db>,
     /// The position of the pass that is running.
@@ -189,13 +209,12 @@ pub(crate) struct JobSettings<'db> {
 }
 
 impl<'db> JobSettings<'db> {
-    pub(crate) fn new(db: &'db dyn Db, job: Job<'db>) -> Checked<Self> {
-        let oracle = DbOracle::new(db, *job.setup(db))?;
+    pub(crate) fn new(db: &'db dyn Db, job: Job, oracle: DbOracle<'db>) -> Self {
         let segments = SegmentQueries { db, setup: *job.setup(db) };
-        Ok(Self { db, job, oracle, segments, stage: 0, is_in_callee: false })
+        Self { db, job, oracle, segments, stage: 0, is_in_callee: false }
     }
 
-    fn setup(&self) -> Setup<'db> {
+    fn setup(&self) -> Setup {
         *self.job.setup(self.db)
     }
 }
@@ -243,7 +262,8 @@ impl Settings for JobSettings<'_> {
         // The key holds the pass's position and not the pass, so an edit to it makes no new key.
         let outer = setup::pass_at(self.db, self.setup(), self.stage).clone()?;
         let nested = outer.with_nested().iter().position(|&nested| nested == pass).unwrap_or(0);
-        let callee = CalleeAtPass::new(self.db, self.job, self.stage, nested, Arc::new(function));
+        let callee =
+            CalleeAtPass::intern(self.db, &self.job, &self.stage, &nested, &Arc::new(function));
         callee_stage(self.db, callee).clone()
     }
 }

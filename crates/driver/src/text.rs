@@ -9,7 +9,7 @@ use tuck_ops::{Checked, Elaborated, Elaboration};
 use crate::database::{Database, Db, File};
 use crate::directives::{check_versions, directives};
 use crate::files::{bytes, depend_on_labels, text};
-use crate::oracle::DbOracle;
+use crate::oracle::with_oracle;
 use crate::request::Outcome;
 use crate::setup::Setup;
 use crate::text_cache::ParsedText;
@@ -40,16 +40,14 @@ pub(crate) fn units(db: &dyn Db, file: File) -> Checked<&Arc<Vec<Unit>>> {
 
 /// Types all the graphs of a file, for the compiler and the editor alike.
 #[salsa::tracked(no_eq)]
-pub(crate) fn elaboration<'db>(
-    db: &'db dyn Db,
-    setup: Setup<'db>,
-    file: File,
-) -> Checked<Arc<Elaboration>> {
+pub(crate) fn elaboration(db: &dyn Db, setup: Setup, file: File) -> Checked<Arc<Elaboration>> {
     let units = units(db, file)?;
     let path = file.path(db);
-    let elaboration = db.text_cache(path).elaborate(&DbOracle::new(db, setup)?, path, units);
-    depend_on_positions(db, file, &elaboration.errors);
-    Ok(elaboration)
+    with_oracle(db, setup, |oracle| {
+        let elaboration = db.text_cache(path).elaborate(&oracle, path, units);
+        depend_on_positions(db, file, &elaboration.errors);
+        Ok(elaboration)
+    })
 }
 
 /// Makes the running query depend on every edit that could move these errors of a file. Unlike a
@@ -64,7 +62,7 @@ pub(crate) fn depend_on_positions(db: &dyn Db, file: File, errors: &[Diagnostic]
 /// The graph of this name, or else all the errors in the file's syntax and types.
 pub(crate) fn typed<'db>(
     db: &'db dyn Db,
-    setup: Setup<'db>,
+    setup: Setup,
     file: File,
     name: &str,
 ) -> Outcome<&'db Elaborated> {
@@ -80,7 +78,7 @@ pub(crate) fn typed<'db>(
 /// The graph of this name, if the file's errors all lie in graphs that it doesn't call.
 pub(crate) fn typed_alone<'db>(
     db: &'db dyn Db,
-    setup: Setup<'db>,
+    setup: Setup,
     file: File,
     name: &str,
 ) -> Option<&'db Elaborated> {

@@ -63,7 +63,7 @@ pub use interface::{
 };
 pub use kernel::{Kernel, KernelStep, Work};
 pub use layout::{Arrangement, Creator, DeclaredLayouts, Pattern, Staging, Unwinding, ViewChanger};
-pub use library::{Declaration, Library};
+pub use library::{Declaration, Library, Lookup};
 pub use meaning::{Definition, Meaning, Proposal, ShardingIndices};
 pub use oracle::Oracle;
 pub use primitive::{CodeMove, CodePlace, Collective, Communication, Grouping, Primitive};

@@ -1,5 +1,7 @@
 //! What an edit makes the database run again, and above all what it doesn't.
 
+mod ops;
+
 use std::sync::mpsc::{Receiver, channel};
 use std::sync::{Arc, Mutex};
 
@@ -22,6 +24,12 @@ struct Runs {
 }
 
 impl Runs {
+    /// Whether an op was asked about again, and the program was made and proved again. Earlier
+    /// passes run only if they asked something whose answer has changed.
+    fn is_lowered_again(&self) -> bool {
+        self.signatures > 0 && self.passes.iter().any(|pass| pass == "lower") && self.checks == 1
+    }
+
     /// A file was parsed, and these passes ran.
     fn of(passes: &[&str]) -> Self {
         Self {
@@ -182,9 +190,9 @@ fn one_op_is_asked_about_only_if_its_signature_is_new() {
 }
 
 #[test]
-fn the_body_of_an_op_runs_the_passes_of_a_graph_that_uses_it() {
+fn the_body_of_an_op_runs_the_passes_that_ask_about_it() {
     let runs = Project::of("side").after_writing("gate.yaml", OP.replace("sigmoid", "tanh"));
-    assert_eq!(runs.passes, PASSES);
+    assert!(runs.is_lowered_again(), "{runs:?}");
 }
 
 #[test]

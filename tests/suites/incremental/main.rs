@@ -78,6 +78,11 @@ fn request(graph: &str) -> Request {
     Request { graph: graph.into(), ..Request::new("model.tuck", "mine.yaml") }
 }
 
+/// The text of a file that declares all these ops.
+fn listed_ops(ops: &[&str]) -> String {
+    ops.iter().map(|op| format!("- {}\n", op.trim_end().replace('\n', "\n  "))).collect()
+}
+
 /// A new database that holds these files.
 fn database<'a>(files: impl IntoIterator<Item = (&'a str, &'a str)>) -> Database {
     let mut db = Database::new(Arc::new(Disk::default()));

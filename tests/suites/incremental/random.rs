@@ -1,10 +1,10 @@
 //! After any edit, the database gives just what a new one would.
 
 use fastrand::Rng;
-use tuck_driver::{Database, Ir, Outcome};
+use tuck_driver::{Database, Ir, Outcome, Request};
 use tuck_ir::Diagnostic;
 
-use crate::{FILES, MODEL, OP, PASS, database, request};
+use crate::{FILES, MODEL, OP, PASS, PIPELINE, database, listed_ops, request};
 
 /// Words that can stand for each other, and mostly leave a file valid.
 const ALIKE: [&[&str]; 12] = [
@@ -86,6 +86,13 @@ fn swap_word(rng: &mut Rng, words: &[&str], start: usize) -> Option<String> {
     None
 }
 
+/// Makes so many keys that the database frees the unused ones every few edits.
+fn hasten_sweep(db: &Database, step: usize) {
+    for budget in step * 8..(step + 1) * 8 {
+        _ = db.compile(&Request { budget: Some(budget), ..request("main") });
+    }
+}
+
 #[test]
 fn after_random_edits_the_result_is_that_of_a_fresh_compile() {
     let mut programs = 0;
@@ -108,6 +115,9 @@ fn after_random_edits_the_result_is_that_of_a_fresh_compile() {
             let files = || FILES.iter().zip(&texts).map(|((path, _), text)| (*path, text.as_str()));
             for (path, text) in files() {
                 db.set_file(path, text.to_string());
+            }
+            if seed % 2 == 1 {
+                hasten_sweep(&db, step);
             }
             // A graph that isn't asked for falls several revisions behind.
             let graph = pick(&mut rng, &["main", "side", "side"]);
@@ -132,7 +142,13 @@ fn after_random_edits_the_result_is_that_of_a_fresh_compile() {
 /// Asserts that the second text of a file changes the answer, to what a new database gives.
 #[track_caller]
 fn is_noticed(path: &str, before: &str, after: &str) {
-    let with = |text| database(FILES.into_iter().chain([(path, text)]));
+    is_noticed_among(&[], path, before, after);
+}
+
+/// As [`is_noticed`], with `others` in place of some of the usual files.
+#[track_caller]
+fn is_noticed_among(others: &[(&str, &str)], path: &str, before: &str, after: &str) {
+    let with = |text| database(FILES.iter().chain(others).copied().chain([(path, text)]));
     let mut db = with(before);
     let earlier = answer(&db, "side");
     db.set_file(path, after.to_string());
@@ -147,8 +163,67 @@ fn an_error_moves_with_the_white_space_before_it() {
         ("gate.yaml", OP.replace("sigmoid", "unknown")),
         ("gate.yaml", OP.replace("mul(b, gain)", "matmul(b, b)")),
         ("negations.yaml", PASS.replace("add(a,", "add(unknown,")),
+        ("negations.yaml", PASS.replace("to: a\n", "to: abs(matmul(a, a))\n")),
     ] {
         is_noticed(path, &broken, &broken.replace('(', "(  "));
+    }
+}
+
+#[test]
+fn an_error_moves_with_its_op() {
+    let spare = "op: spare\ninputs: [a]\nbody: exp(a)";
+    for broken in [OP.replace("mul(b, gain)", "matmul(b, b)"), OP.replace("is_float(a)", "false")] {
+        is_noticed("gate.yaml", &listed_ops(&[&broken]), &listed_ops(&[spare, &broken]));
+    }
+}
+
+#[test]
+fn an_op_that_was_missing_is_noticed() {
+    let named = |name: &str| OP.replace("op: gate", &format!("op: {name}"));
+    is_noticed("gate.yaml", &named("other"), OP);
+    is_noticed("gate.yaml", OP, &named("other"));
+    // These change only what the error suggests.
+    is_noticed("gate.yaml", &named("other"), &named("gates"));
+    is_noticed("gate.yaml", &named("gates"), &named("gated"));
+}
+
+#[test]
+fn an_op_is_noticed_on_a_line_that_was_not_typed_again() {
+    let ops =
+        listed_ops(&[&OP.replace("sigmoid", "inner"), "op: inner\ninputs: [a]\nbody: exp(a)"]);
+    let model = MODEL.replace("neg(a)", "abs(a)");
+    for edited in [ops.replace("exp(a)", "matmul(a, a)"), ops.replace("[a, b]", "[a, b, c]")] {
+        let mut db = database(FILES.into_iter().chain([("gate.yaml", &*ops)]));
+        answer(&db, "side").unwrap();
+        db.set_file("model.tuck", model.clone());
+        assert!(answer(&db, "side").unwrap().program.is_ok());
+        db.set_file("gate.yaml", edited.clone());
+
+        let fresh =
+            database(FILES.into_iter().chain([("gate.yaml", &*edited), ("model.tuck", &*model)]));
+        let errors = |db: &Database| db.compile(&request("side")).unwrap().text_errors();
+        assert!(!errors(&fresh).is_empty());
+        assert_eq!(errors(&db), errors(&fresh));
+    }
+}
+
+#[test]
+fn a_new_side_effect_is_noticed() {
+    let opaque = "op: gate\ninputs: [a, b]\nresults: [{ dtype: f32, shape: shape(a) }]\n";
+    let unread = MODEL.replace("relu(g)", "relu(n)");
+    let with_effects = format!("{opaque}effects: true\n");
+    is_noticed_among(&[("model.tuck", &unread)], "gate.yaml", opaque, &with_effects);
+}
+
+#[test]
+fn a_gradient_and_the_ops_that_it_calls_are_noticed() {
+    let model = "graph side(p: f32[4], w: weight f32[4]) {\n  y = gate(p, w)\n  return y\n}\n";
+    let pipeline = PIPELINE.replace("passes:\n", "passes:\n  - autodiff\n");
+    let files = [("model.tuck", model), ("mine.yaml", &pipeline)];
+    let gate = format!("{OP}gradient: {{ b: slope(grad) }}");
+    let ops = listed_ops(&[&gate, "op: slope\ninputs: [a]\nbody: exp(a)"]);
+    for (from, to) in [("slope(grad)", "neg(grad)"), ("[a]\n  body: exp(a)", "[a]\n  body: a")] {
+        is_noticed_among(&files, "gate.yaml", &ops, &ops.replace(from, to));
     }
 }
 

@@ -82,6 +82,14 @@ impl Document {
         Ok(Self { value, site })
     }
 
+    /// The same value, as if it were the whole of its file.
+    pub fn moved_to_top(mut self) -> Self {
+        if let Site::Yaml { path, .. } = &mut self.site {
+            path.clear();
+        }
+        self
+    }
+
     /// The node's value. A number that JSON lacks becomes the expression for it.
     pub fn to_json(&self) -> serde_json::Value {
         if let Some(items) = self.items() {

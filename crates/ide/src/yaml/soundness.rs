@@ -26,7 +26,7 @@ struct Verdict {
     fault: Option<Diagnostic>,
 }
 
-/// The newest is last. They outlive the database, which starts afresh from time to time.
+/// The newest is last.
 static VERDICTS: Mutex<VecDeque<Verdict>> = Mutex::new(VecDeque::new());
 
 fn verdicts() -> MutexGuard<'static, VecDeque<Verdict>> {

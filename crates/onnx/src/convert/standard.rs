@@ -23,10 +23,9 @@ pub(crate) struct OperatorRecipe<'o> {
 impl<'o> OperatorRecipe<'o> {
     /// The recipe for a standard operator.
     pub(super) fn standard(library: &'o Library, name: &str) -> Option<Self> {
-        let is_its_primitive =
-            |op: &&Declaration| op.yaml().is_none() && is_same_word(&op.header().name, name);
+        let is_its_primitive = |op: &&Declaration| is_same_word(&op.header().name, name);
         let declaration = declared_in_yaml(library, OpId { domain: "", name })
-            .or_else(|| library.iter().find(is_its_primitive));
+            .or_else(|| library.primitives().find(is_its_primitive));
         let convert = if declaration.is_some() { adapter(name) } else { expansion(name)? };
         Some(Self { declaration, convert })
     }

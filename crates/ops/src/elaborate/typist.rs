@@ -1,5 +1,6 @@
 //! Typing the graphs of a file, again after each edit.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -9,7 +10,7 @@ use tuck_ir::syntax::Unit;
 use super::Elaboration;
 use super::earlier::TypedGraph;
 use super::reader::{FileContext, GraphReader};
-use crate::{Library, Oracle};
+use crate::{Library, Lookup, Oracle};
 
 /// Types one file again after each edit. What it has typed before changes only how soon it answers.
 /// It is cheap to copy.
@@ -17,6 +18,8 @@ use crate::{Library, Oracle};
 pub struct Typist {
     /// The ops that it has typed with.
     library: Option<Arc<Library>>,
+    /// What its last answer rests on, among those ops.
+    lookups: BTreeSet<Lookup>,
     /// An earlier version of the graph of each name.
     graphs: FxHashMap<Name, Arc<TypedGraph>>,
     /// The last units that it was given, and its answer.
@@ -39,10 +42,15 @@ impl Typist {
             && Arc::ptr_eq(last_units, units)
             && answer.errors.is_empty()
         {
+            oracle.library().log_again(&self.lookups);
             return answer.clone();
         }
 
+        // A line that is copied looks nothing up. It had no error, so it found all of its ops.
+        self.lookups.retain(|lookup| matches!(lookup, Lookup::Declaration(_)));
+        oracle.library().log_again(&self.lookups);
         let answer = Arc::new(self.type_units(oracle, file, units));
+        self.lookups = oracle.library().lookups();
         self.last = Some((units.clone(), answer.clone()));
         answer
     }

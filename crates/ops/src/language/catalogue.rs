@@ -50,7 +50,7 @@ pub(super) fn function_names() -> impl Iterator<Item = &'static str> {
 }
 
 /// Whether there is a function of this name.
-pub(super) fn is_function(name: &str) -> bool {
+pub(crate) fn is_function(name: &str) -> bool {
     function_names().any(|known| known == name)
 }
 

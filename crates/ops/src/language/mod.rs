@@ -16,7 +16,7 @@ mod resolve;
 mod scope;
 
 pub use catalogue::FUNCTIONS;
-pub(crate) use catalogue::is_tensor_function;
+pub(crate) use catalogue::{is_function, is_tensor_function};
 pub(crate) use functions::look_alike;
 pub use mentions::{mentions, names_in};
 pub use resolve::Resolver;

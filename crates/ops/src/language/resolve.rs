@@ -195,10 +195,8 @@ impl<'a> Resolver<'a> {
     /// The header of the op that is called, provided that the call suits it.
     fn header(&mut self, call: &Call, site: &Site) -> Checked<&'a OpHeader> {
         let here = site.within(&call.name.span);
-        let header = match self.library.get(&call.name) {
-            Ok(declaration) => declaration.header(),
-            Err(error) => return Err(self.unknown_op(error, &call.name, here)),
-        };
+        let header = self.library.header(&call.name);
+        let header = header.map_err(|error| self.unknown_op(error, &call.name, here.clone()))?;
         // `xs...` stands for any number of operands.
         let is_rest = |operand: &Expr| matches!(operand.item, ExprKind::Rest(_));
         if !call.operands.iter().any(is_rest) {

@@ -1,13 +1,49 @@
-//! Checking the declarations of a library against each other: every name that they use is known,
-//! and no op is defined in terms of itself.
+//! Checking the declarations of a library against each other: each has a name of its own, every
+//! name that they use is known, and no op is defined in terms of itself.
+
+use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 use tuck_config::{InputGradient, OpDeclaration, OpDefinition, OpGradient, OpLayouts, StagingRule};
-use tuck_ir::{Diagnostic, Limit, Name, Site};
+use tuck_ir::{Cause, Diagnostic, Limit, Name, Site};
 
-use super::{Declaration, Library};
+use super::{Declaration, Library, importer_of};
 use crate::Checked;
-use crate::language::Resolver;
+use crate::language::{Resolver, is_tensor_function};
+
+/// Refuses an op whose name, or whose ONNX op, is taken by one of the `earlier` ones.
+pub(super) fn check_is_new(
+    earlier: &BTreeMap<Name, Declaration>,
+    declaration: &OpDeclaration,
+) -> Checked<()> {
+    let name = &declaration.header.name;
+    let taken_by = |what: &str| {
+        Diagnostic::error("duplicate-op", format!("there is already {what} called `{name}`"))
+            .because(Cause::DuplicateOp)
+            .at(declaration.site.field("op"), "declared here")
+            .help("give this op another name")
+    };
+    if let Some(namesake) = earlier.get(name) {
+        return Err(match namesake.yaml() {
+            Some(first) => taken_by("an op").at(first.site.field("op"), "and first here"),
+            None => taken_by("an op"),
+        });
+    }
+    // Other functions take no tensor, so their arguments tell them from an op of their name.
+    if is_tensor_function(name) {
+        return Err(taken_by("a function"));
+    }
+    if let Some(onnx) = &declaration.onnx
+        && let Some(other) = importer_of(earlier.values(), &onnx.domain, &onnx.name)
+    {
+        let message = format!("`{}` already imports as `{}`", onnx.name, other.header.name);
+        return Err(Diagnostic::error("duplicate-op", message)
+            .because(Cause::DuplicateOp)
+            .at(declaration.site.field("onnx"), "claimed again here")
+            .help("remove `onnx:`, and turn that op into this one with a rule"));
+    }
+    Ok(())
+}
 
 /// Refuses an unknown name in any declaration, a cycle of bodies, and bodies nested too deep.
 pub(super) fn check_declarations(library: &Library) -> Checked<()> {
@@ -21,6 +57,12 @@ pub(super) fn check_declarations(library: &Library) -> Checked<()> {
         nesting.depth_of(&declaration.header().name)?;
     }
     Ok(())
+}
+
+/// The ops that the definition of one of the library's ops calls.
+pub(super) fn callees(library: &Library, declaration: &OpDeclaration) -> Vec<Name> {
+    let calls = resolve(library, declaration).unwrap_or_default();
+    calls.into_iter().map(|call| call.callee).collect()
 }
 
 /// Checks every name in an op's definition, and gives the calls that it makes.

@@ -1,17 +1,20 @@
 //! The ops that a pipeline knows.
 
 mod check;
+mod log;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
+pub use log::Lookup;
+use rustc_hash::FxHashMap;
 use tuck_config::{OpDeclaration, OpDefinition, OpHeader};
 use tuck_ir::{Cause, Diagnostic, Help, Name, Op, OpKind, nearest};
 
+use self::log::Log;
 use crate::Checked;
 use crate::header::usage;
-use crate::language::is_tensor_function;
+use crate::language::is_function;
 use crate::primitive::{PRIMITIVES, PrimitiveDeclaration};
 
 /// The one declaration of an op.
@@ -56,28 +59,48 @@ impl Declaration {
     }
 }
 
-/// The primitives, and the ops declared over them.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// The primitives, and the ops declared over them. It is cheap to clone.
+#[derive(Clone, Debug)]
 pub struct Library {
-    ops: BTreeMap<Name, Declaration>,
-    /// The ops that have side effects. Passes ask that of every node, so it is kept at hand.
-    effectful: FxHashSet<Name>,
+    ops: Arc<Ops>,
     replicas: usize,
+    /// Where lookups are noted, after [`Library::logging`]. Clones share it.
+    log: Option<Arc<Log>>,
 }
+
+#[derive(Debug)]
+struct Ops {
+    /// In the order of their names.
+    declarations: Vec<Declaration>,
+    positions: FxHashMap<Name, usize>,
+}
+
+/// Comparing logs no lookup. It is for caches, whose results don't depend on whether they hit.
+impl PartialEq for Library {
+    fn eq(&self, other: &Self) -> bool {
+        self.replicas == other.replicas && self.ops.declarations == other.ops.declarations
+    }
+}
+
+impl Eq for Library {}
 
 impl Library {
     /// The primitives and these ops. It refuses a name declared twice, an unknown name, and a cycle
     /// of bodies.
     pub fn new(declarations: impl IntoIterator<Item = OpDeclaration>) -> Checked<Self> {
-        let mut library =
-            Self { ops: BTreeMap::new(), effectful: FxHashSet::default(), replicas: 1 };
+        let mut by_name = BTreeMap::new();
         for primitive in PRIMITIVES.iter() {
-            library.insert(Declaration::Primitive(primitive));
+            by_name.insert(primitive.header.name.clone(), Declaration::Primitive(primitive));
         }
         for declaration in declarations {
-            library.check_is_new(&declaration)?;
-            library.insert(Declaration::Yaml(Arc::new(declaration)));
+            check::check_is_new(&by_name, &declaration)?;
+            let name = declaration.header.name.clone();
+            by_name.insert(name, Declaration::Yaml(Arc::new(declaration)));
         }
+
+        let positions = by_name.keys().cloned().zip(0..).collect();
+        let ops = Ops { declarations: by_name.into_values().collect(), positions };
+        let library = Self { ops: Arc::new(ops), replicas: 1, log: None };
         check::check_declarations(&library)?;
         Ok(library)
     }
@@ -92,53 +115,74 @@ impl Library {
         self.replicas
     }
 
-    fn insert(&mut self, declaration: Declaration) {
-        let name = declaration.header().name.clone();
-        if declaration.has_effects() {
-            self.effectful.insert(name.clone());
-        }
-        self.ops.insert(name, declaration);
+    /// The same library, with an empty log of lookups.
+    pub fn logging(&self) -> Self {
+        let log = Log::new(self.ops.declarations.len());
+        Self { log: Some(Arc::new(log)), ..self.clone() }
     }
 
-    /// Refuses an op whose name, or whose ONNX op, is taken.
-    fn check_is_new(&self, declaration: &OpDeclaration) -> Checked<()> {
-        let name = &declaration.header.name;
-        let taken_by = |what: &str| {
-            Diagnostic::error("duplicate-op", format!("there is already {what} called `{name}`"))
-                .because(Cause::DuplicateOp)
-                .at(declaration.site.field("op"), "declared here")
-                .help("give this op another name")
+    /// What the log holds so far, if there is one.
+    pub fn lookups(&self) -> BTreeSet<Lookup> {
+        self.log.as_ref().map(|log| log.lookups(&self.ops.declarations)).unwrap_or_default()
+    }
+
+    /// Logs the lookups behind a result that comes from a cache. The cache has skipped the bodies
+    /// of those ops too, so this also logs every op that they may call.
+    pub(crate) fn log_again(&self, lookups: &BTreeSet<Lookup>) {
+        let mut pending = Vec::new();
+        for lookup in lookups {
+            match lookup {
+                Lookup::Declaration(name) => pending.push(name.clone()),
+                _ => self.note(|| lookup.clone()),
+            }
+        }
+        if !pending.is_empty() {
+            // Only evaluating a body shows whether it calls a function, or an op of the same name.
+            pending.extend(self.ops.positions.keys().filter(|name| is_function(name)).cloned());
+        }
+
+        let mut seen = BTreeSet::new();
+        while let Some(name) = pending.pop() {
+            if let Some(op) = self.find(&name).and_then(Declaration::yaml)
+                && seen.insert(name)
+            {
+                pending.extend(check::callees(self, op));
+            }
+        }
+    }
+
+    fn note(&self, lookup: impl FnOnce() -> Lookup) {
+        if let Some(log) = &self.log {
+            log.note(lookup());
+        }
+    }
+
+    /// The op of this name. `note_read` logs how much of it the caller will read.
+    fn look_up(&self, name: &str, note_read: impl FnOnce(&Log, usize)) -> Option<&Declaration> {
+        let Some(&position) = self.ops.positions.get(name) else {
+            self.note(|| Lookup::Header(name.into()));
+            return None;
         };
-        if let Some(earlier) = self.ops.get(name) {
-            return Err(match earlier.yaml() {
-                Some(first) => taken_by("an op").at(first.site.field("op"), "and first here"),
-                None => taken_by("an op"),
-            });
+        if let Some(log) = &self.log {
+            note_read(log, position);
         }
-        // Other functions take no tensor, so their arguments tell them from an op of their name.
-        if is_tensor_function(name) {
-            return Err(taken_by("a function"));
-        }
-        if let Some(onnx) = &declaration.onnx
-            && let Some(other) = self.for_onnx(&onnx.domain, &onnx.name)
-        {
-            let message = format!("`{}` already imports as `{}`", onnx.name, other.header.name);
-            return Err(Diagnostic::error("duplicate-op", message)
-                .because(Cause::DuplicateOp)
-                .at(declaration.site.field("onnx"), "claimed again here")
-                .help("remove `onnx:`, and turn that op into this one with a rule"));
-        }
-        Ok(())
+        Some(&self.ops.declarations[position])
     }
 
-    /// Every declaration, by name.
+    /// Every declaration, by name. A query that asks for this runs again after an edit to any op.
     pub fn iter(&self) -> impl Iterator<Item = &Declaration> {
-        self.ops.values()
+        self.note(|| Lookup::All);
+        self.ops.declarations.iter()
+    }
+
+    /// The ops that are written in Rust, by name.
+    pub fn primitives(&self) -> impl Iterator<Item = &Declaration> {
+        self.ops.declarations.iter().filter(|op| op.yaml().is_none())
     }
 
     /// The op of this name, if there is one.
     pub fn find(&self, name: &str) -> Option<&Declaration> {
-        self.ops.get(name)
+        self.look_up(name, Log::note_declaration)
     }
 
     /// The op of this name, or a refusal that suggests another.
@@ -146,10 +190,23 @@ impl Library {
         self.find(name).ok_or_else(|| self.unknown_op(name))
     }
 
+    /// As [`Library::get`], for a caller that only needs to know how the op is called. So an edit
+    /// to the op's body doesn't concern it.
+    pub fn header(&self, name: &str) -> Checked<&OpHeader> {
+        let op = self.look_up(name, Log::note_header).ok_or_else(|| self.unknown_op(name))?;
+        Ok(op.header())
+    }
+
+    /// The op's name that `name` may be a misspelling of.
+    pub fn nearest(&self, name: &str) -> Option<String> {
+        self.note(|| Lookup::Nearest(name.into()));
+        nearest(name, self.ops.declarations.iter().map(|op| &op.header().name))
+    }
+
     fn unknown_op(&self, name: &str) -> Diagnostic {
         let error = Diagnostic::error("unknown-op", format!("there is no op called `{name}`"))
             .because(Cause::UnknownOp);
-        match nearest(name, self.ops.keys()) {
+        match self.nearest(name) {
             Some(op) => error.help(Help::respell(name, &op)),
             None => error.help(
                 "`tuck list ops` shows the ops; declare your own in a file that the pipeline \
@@ -160,18 +217,32 @@ impl Library {
 
     /// The YAML op that this ONNX op imports as. ONNX's own domain is the empty string.
     pub fn for_onnx(&self, domain: &str, name: &str) -> Option<&OpDeclaration> {
-        let imports = |op: &&OpDeclaration| {
-            op.onnx.as_ref().is_some_and(|onnx| onnx.name == name && onnx.domain == domain)
-        };
-        self.iter().filter_map(Declaration::yaml).find(imports)
+        self.note(|| Lookup::Onnx { domain: domain.into(), name: name.into() });
+        let op = importer_of(&self.ops.declarations, domain, name)?;
+        // This logs that the caller has the whole declaration.
+        self.find(&op.header.name)?.yaml()
     }
 
     /// Whether the op has side effects, so that it may not be merged, dropped or reordered.
     pub fn has_effects(&self, op: &Op) -> bool {
         match op.kind() {
-            OpKind::Named { name, .. } => self.effectful.contains(name),
+            OpKind::Named { name, .. } => {
+                self.look_up(name, Log::note_header).is_some_and(Declaration::has_effects)
+            }
             OpKind::Call(call) => call.function.has_effects,
             _ => false,
         }
     }
+}
+
+/// The one of `ops` whose `onnx:` key has this domain and name.
+fn importer_of<'a>(
+    ops: impl IntoIterator<Item = &'a Declaration>,
+    domain: &str,
+    name: &str,
+) -> Option<&'a OpDeclaration> {
+    let imports = |op: &&OpDeclaration| {
+        op.onnx.as_ref().is_some_and(|onnx| onnx.name == name && onnx.domain == domain)
+    };
+    ops.into_iter().filter_map(Declaration::yaml).find(imports)
 }

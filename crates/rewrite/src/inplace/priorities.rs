@@ -178,8 +178,8 @@ fn writes_over_accumulator(model: &AliasModel<'_>, node: &Node, variant: &Varian
 pub fn check_priorities(library: &Library, priorities: &[Priority]) -> Checked<()> {
     for Priority { key, site, .. } in priorities {
         let PriorityKey { name, operand } = PriorityKey::parse(key);
-        let op = library.get(name).map_err(|error| error.at(site.clone(), "unknown op"))?;
-        let inputs = &op.header().inputs;
+        let header = library.header(name).map_err(|error| error.at(site.clone(), "unknown op"))?;
+        let inputs = &header.inputs;
         let takes_any_number = inputs.iter().any(|input| input.arity == Arity::Many);
         if !takes_any_number && operand.is_some_and(|operand| operand >= inputs.len()) {
             let message = format!("`{name}` has only {}", counted(inputs.len(), "operand"));

@@ -150,7 +150,7 @@ impl PatternReader<'_> {
     }
 
     fn attributes(&mut self, call: &Call) -> Checked<Vec<NamedAttrPattern>> {
-        let header = self.library.get(&call.name)?.header();
+        let header = self.library.header(&call.name)?;
         let mut attributes = Vec::new();
         for declared in &header.attributes {
             let name = &declared.name;

@@ -12,11 +12,23 @@ use super::rule::CompiledRule;
 use crate::ids::RuleId;
 
 /// Those of a pass's rules that may match in one segment, and how far they may run.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Eq)]
 pub(crate) struct SegmentRules {
     pub(super) rules: Vec<Arc<Rule>>,
     pub(super) rounds: usize,
     pub(super) growth: usize,
+}
+
+impl PartialEq for SegmentRules {
+    fn eq(&self, other: &Self) -> bool {
+        // Rules compare without their spacing, but a warning may point into a replacement's text.
+        let is_same =
+            |(a, b): (&Arc<Rule>, &Arc<Rule>)| a == b && a.replacement.text == b.replacement.text;
+        self.rounds == other.rounds
+            && self.growth == other.growth
+            && self.rules.len() == other.rules.len()
+            && self.rules.iter().zip(&other.rules).all(is_same)
+    }
 }
 
 impl Hash for SegmentRules {
