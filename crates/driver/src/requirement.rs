@@ -101,8 +101,14 @@ impl Requirement {
         let mut joined = String::new();
         let mut starts = Vec::new();
         for line in lines {
+            // Wrapping gives the last item of a list a comma, and puts a break inside its brackets.
+            if line.starts_with([')', ']', '}']) && joined.ends_with(',') {
+                joined.pop();
+            }
             starts.push(joined.len());
-            joined.push(' ');
+            if !joined.ends_with(['(', '[']) && !line.starts_with([')', ']']) {
+                joined.push(' ');
+            }
             joined += &single_spaced(line);
         }
         joined.push(' ');

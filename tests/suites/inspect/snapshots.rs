@@ -116,6 +116,17 @@ fn text_can_be_present_absent_or_counted() {
 }
 
 #[test]
+fn text_is_found_where_a_line_is_wrapped() {
+    let [a, b] = ["a", "b"].map(|letter| letter.repeat(60));
+    let call = format!("add({a}, {b})");
+    let program = format!("graph main({a}: f32[4], {b}: f32[4]) {{\ny = {call}\nreturn y\n}}");
+    let folder = project(&format!("# count: 1 {call}\n{program}"));
+    folder.output("test --accept");
+    assert!(!fs::read_to_string(folder.path("snapshots/a.snap")).unwrap().contains(&call));
+    fails(&format!("# absent: {call}\n{program}"), &["must be absent"]);
+}
+
+#[test]
 fn an_unmet_requirement_says_what_was_wanted_and_found() {
     let with = |lines: &str| format!("# A comment.\n{lines}\n{PROGRAM}");
     fails(
