@@ -119,7 +119,7 @@ fn a_rule_matches_wherever_the_cuts_would_fall() {
         let body = start + &layers(60, layer).replace("x0", "s");
         let rules = "[{ name: a, match: neg(neg(a)), to: a }, \
                      { name: b, match: transpose(transpose(a)), to: a }]";
-        let compiled = compile(&graph(&body, "x60"), &format!("rewrite: {{ rules: {rules} }}"));
+        let compiled = compile(&graph(&body, "x60"), &format!("simplify: {{ rules: {rules} }}"));
         assert!(compiled.segments > 3);
         assert_eq!([compiled.count("neg"), compiled.count("transpose")], [0, 0]);
     }

@@ -39,8 +39,8 @@ impl Block {
   c{id} = {activation}(b{id})
   d{id} = softmax(c{id}, axis=1)
   e{id} = matmul(d{id}, down{width})
-  f{id} = mul(e{id}, mask)
-  x{id} = add(f{id}, {input})
+  m{id} = mul(e{id}, mask)
+  x{id} = add(m{id}, {input})
 "
         )
     }
@@ -173,7 +173,7 @@ fn a_changed_rule_runs_only_the_segments_that_it_can_match_in() {
     let mut project = Project::new(&blocks);
     let with_rule = |replacement: &str| {
         let rule = format!("{{ name: mine, match: floor(floor(a)), to: '{replacement}' }}");
-        format!("passes: [rewrite: {{ rules: [{rule}] }}, fuse, inplace, schedule, lower, pack]")
+        format!("passes: [simplify: {{ rules: [{rule}] }}, fuse, inplace, schedule, lower, pack]")
     };
     project.planned_after("mine.yaml", with_rule("floor(a)"));
     let [rewritten, ..] = project.planned_after("mine.yaml", with_rule("ceil(floor(a))"));

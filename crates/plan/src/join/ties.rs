@@ -56,6 +56,11 @@ fn tie_irregular_sharing(cutter: &mut Cutter<'_>) {
 
     for value in irregular {
         cutter.tie_to_readers(value);
+        // A broadcast takes its operand as it finds it, so that may as well be row-major.
+        let meaning = cutter.meaning(value);
+        if meaning.is_view() && meaning.result.elements() > meaning.operands[0].elements() {
+            continue;
+        }
         for &operand in &graph[value].operands {
             cutter.tie(operand, value);
         }
