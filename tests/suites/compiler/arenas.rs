@@ -32,7 +32,7 @@ const PINNED: [Arenas; 14] = [
     Arenas { model: "resnet18",             default:  4_014_080, smallest: Some(970_368) },
     Arenas { model: "resnet50",             default:  5_218_304, smallest: Some(1_677_312) },
     Arenas { model: "smollm2_135m_decode",  default:  6_300_928, smallest: Some(6_300_928) },
-    Arenas { model: "squeezenet1_1",        default:  3_928_576, smallest: Some(862_656) },
+    Arenas { model: "squeezenet1_1",        default:  3_928_576, smallest: Some(862_400) },
     Arenas { model: "unet",                 default: 41_943_040, smallest: None },
     Arenas { model: "vit_base",             default:  4_283_568, smallest: Some(1_993_640) },
     Arenas { model: "whisper_tiny_encoder", default: 63_216_000, smallest: Some(9_873_408) },
