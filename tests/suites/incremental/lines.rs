@@ -213,15 +213,15 @@ fn an_edit_parses_and_types_only_a_few_lines() {
     let text = chain();
     let inserted = "  new = mul(v99, 2.5)\n  v100 = mul(new,";
     let removed = "  v100 = mul(v99, 1.5)\n  v101 = mul(v100,";
-    // The parser looks ahead, so it also reads the line before each edit, and the graph's last.
+    // The parser looks ahead, so it also reads the line before each edit.
     for (edited, parsed, typed) in [
-        (text.replace("mul(v99,", "add(v99,"), 3, 1),
-        (text.replace("  v100 = mul(v99,", inserted), 4, 2),
-        (text.replace(removed, "  v101 = mul(v99,"), 3, 1),
-        (text.replace("v100", "renamed"), 4, 2),
-        (text.replace("mul(v9,", "add(v9,").replace("mul(v490,", "add(v490,"), 5, 2),
+        (text.replace("mul(v99,", "add(v99,"), 2, 1),
+        (text.replace("  v100 = mul(v99,", inserted), 3, 2),
+        (text.replace(removed, "  v101 = mul(v99,"), 2, 1),
+        (text.replace("v100", "renamed"), 3, 2),
+        (text.replace("mul(v9,", "add(v9,").replace("mul(v490,", "add(v490,"), 4, 2),
         // A new type goes on to the lines below, and only to those.
-        (text.replace("mul(v490,", "mul(cast(v490, to=f16),"), 3, 10),
+        (text.replace("mul(v490,", "mul(cast(v490, to=f16),"), 2, 10),
     ] {
         let mut db = database([]);
         let before = Version::of(&mut db, &text);

@@ -12,7 +12,7 @@ use super::ast::Statement;
 use super::cursor::Cursor;
 use super::line::Line;
 use super::shift::Shift;
-use super::stretches::common_stretches;
+use super::stretches::{Stretch, common_stretches};
 use crate::Span;
 
 /// A statement that can be reused: it has no error and is in no loop.
@@ -51,13 +51,18 @@ impl LineCache {
     pub(super) fn after_edit(old: &str, mut lines: Vec<ParsedLine>, new: &str) -> Self {
         let mut stretches = common_stretches(old, new);
         stretches.sort_by_key(|stretch| stretch.old.start);
+        let ends_both_texts = |stretch: &Stretch| {
+            stretch.old.end == old.len()
+                && old.len().wrapping_add_signed(stretch.distance) == new.len()
+        };
 
         let parsed = Vec::with_capacity(lines.capacity());
         let mut current = 0;
         lines.retain_mut(|line| {
             // The lexer looks a little past a token's end, but never past that of its line. So the
-            // stretch must hold that line's break too.
-            while stretches.get(current).is_some_and(|it| it.old.end <= line.lexed_end) {
+            // stretch must hold that line's break too, or else end where both texts do.
+            let ends_too_soon = |it: &Stretch| it.old.end <= line.lexed_end && !ends_both_texts(it);
+            while stretches.get(current).is_some_and(ends_too_soon) {
                 current += 1;
             }
             let Some(stretch) = stretches.get(current) else { return false };
