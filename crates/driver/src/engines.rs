@@ -237,7 +237,7 @@ impl<'a> PassRunner<'a> {
             Engine::Schedule { options, priorities } => self.schedule(ir, options, priorities)?,
             Engine::Outline { options, replan } => self.outline(ir, options, replan)?.into(),
             Engine::Lower(options) => {
-                let lowered = lower(settings, oracle, &*ir.planned(oracle)?, options)?;
+                let lowered = lower(settings, oracle, ir.planned(oracle)?, options)?;
                 self.notes.extend(lowered.notes);
                 lowered.program.into()
             }
@@ -383,7 +383,7 @@ impl<'a> PassRunner<'a> {
 fn lower(
     settings: &dyn Settings,
     oracle: &dyn Oracle,
-    plan: &Plan,
+    plan: Arc<Plan>,
     options: &options::Lower,
 ) -> Checked<Lowered> {
     let target = settings.target()?;

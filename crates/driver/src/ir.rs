@@ -62,7 +62,7 @@ impl Ir {
         let plan = self.planned(oracle)?;
         let asked =
             Lowering { options: &Default::default(), target: &Target::default(), kept: &[] };
-        Ok(Arc::new(tuck_lower::lower_shared(oracle, plan, asked)?.program))
+        Ok(Arc::new(tuck_lower::lower(oracle, plan, asked)?.program))
     }
 
     /// Whether this is a graph with no pieces and no planned function. Such a graph is correct

@@ -66,13 +66,8 @@ pub struct Lowered {
     pub notes: Vec<Diagnostic>,
 }
 
-/// The program of a copy of a plan.
-pub fn lower(oracle: &dyn Oracle, plan: &Plan, asked: Lowering<'_>) -> Checked<Lowered> {
-    lower_shared(oracle, Arc::new(plan.clone()), asked)
-}
-
 /// The program of a plan, which shares that plan unless some step has to change it.
-pub fn lower_shared(oracle: &dyn Oracle, plan: Arc<Plan>, asked: Lowering<'_>) -> Checked<Lowered> {
+pub fn lower(oracle: &dyn Oracle, plan: Arc<Plan>, asked: Lowering<'_>) -> Checked<Lowered> {
     // No step moves a parameter, so `kept` means the same inputs throughout.
     let Lowering { options, target, kept } = asked;
 

@@ -1,12 +1,10 @@
 //! The questions that passes ask of ops.
 
-use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 use tuck_ir::{Graph, Op, Site, Type, Value, ValueMap, View};
 
+use crate::survey::Signatures;
 use crate::{Checked, Library, Meaning, Proposal};
 
 /// Answers questions on ops. The driver's oracle memoises each answer by the op and its operands'
@@ -45,21 +43,10 @@ pub trait Oracle {
 
     /// What each node of a graph means.
     fn meanings(&self, graph: &Graph) -> Checked<ValueMap<Arc<Meaning>>> {
-        // Most nodes of a large graph repeat an earlier signature. With the types numbered, a table
-        // here finds those far sooner than asking again would.
-        let mut type_numbers = FxHashMap::<&Type, usize>::default();
-        let mut numbers = ValueMap::<usize>::with_capacity(graph.nodes.len());
-        let mut known = FxHashMap::<(&Op, SmallVec<[usize; 4]>), Arc<Meaning>>::default();
+        let mut signatures = Signatures::new(graph);
         let mut meanings = ValueMap::with_capacity(graph.nodes.len());
-        for (value, node) in graph.iter() {
-            let next_number = type_numbers.len();
-            numbers.push(*type_numbers.entry(&node.ty).or_insert(next_number));
-            // A parameter has no operands, so only its own type tells it from another.
-            let types = node.operands.iter().chain([&value]).map(|&it| numbers[it]).collect();
-            meanings.push(match known.entry((&node.op, types)) {
-                Entry::Occupied(entry) => entry.get().clone(),
-                Entry::Vacant(entry) => entry.insert(self.meaning(graph, value)?).clone(),
-            });
+        for value in graph.values() {
+            meanings.push(signatures.meaning(self, value)?.clone());
         }
         Ok(meanings)
     }

@@ -143,7 +143,7 @@ impl Measurement for CandidateRun<'_> {
             return Err(Diagnostic::bug("the passes that measure a candidate never lower it"));
         };
         let Lowered { program, moved, notes } =
-            lower(self.measurer.settings, oracle, &self.plan, options)?;
+            lower(self.measurer.settings, oracle, self.plan.clone(), options)?;
         let program = Arc::new(program);
         self.outputs.push(PassOutput::new(Ir::Program(program.clone()), notes));
         let lowered = LoweredCandidate { plan: self.plan.clone(), program, moved };

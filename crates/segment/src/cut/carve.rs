@@ -1,7 +1,8 @@
 //! Making a graph of its own from each stretch between two cuts.
 
+use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use tuck_ir::{Graph, Name, Node, Op, OpKind, Origin, Output, Renumbering, Value, ValueMap};
 
@@ -65,14 +66,26 @@ struct Carver<'c, 'a> {
     input: Op,
     /// Each update's position among the outputs, and its weight.
     updates: Vec<(usize, Value)>,
-    /// The placeholders for each position of a segment's graph, which all segments share.
-    placeholders: ValueMap<NodePlaceholders>,
 }
 
+/// The placeholders for the node at one position of a segment's graph.
+#[derive(Clone)]
 struct NodePlaceholders {
     name: Name,
     sources: Arc<[Name]>,
 }
+
+impl NodePlaceholders {
+    fn at(value: Value) -> Self {
+        let sources = [Placeholder::Sources(value).name()].into();
+        Self { name: Placeholder::Value(value).name(), sources }
+    }
+}
+
+/// Those for the positions that most segments have. Every segment shares them, so two equal names
+/// are told to be equal by their address.
+static USUAL_PLACEHOLDERS: LazyLock<ValueMap<NodePlaceholders>> =
+    LazyLock::new(|| (0..256).map(Value::at).map(NodePlaceholders::at).collect());
 
 impl<'c, 'a> Carver<'c, 'a> {
     fn new(cutter: &'c Cutter<'a>) -> Self {
@@ -82,7 +95,6 @@ impl<'c, 'a> Carver<'c, 'a> {
             local: Renumbering::empty(cutter.graph),
             input: OpKind::Input.into(),
             updates: cutter.graph.updates(),
-            placeholders: ValueMap::new(),
         }
     }
 
@@ -165,13 +177,9 @@ impl<'c, 'a> Carver<'c, 'a> {
         value < stretch.start && !self.cutter.graph[value].op.is_source()
     }
 
-    fn nameless_node(&mut self, value: Value, local: Value, stretch: &Range<Value>) -> Node {
-        if local == self.placeholders.next_key() {
-            let name = Placeholder::Value(local).name();
-            let sources = [Placeholder::Sources(local).name()].into();
-            self.placeholders.push(NodePlaceholders { name, sources });
-        }
-        let placeholders = &self.placeholders[local];
+    fn nameless_node(&self, value: Value, local: Value, stretch: &Range<Value>) -> Node {
+        let usual = USUAL_PLACEHOLDERS.get(local).map(Cow::Borrowed);
+        let placeholders = usual.unwrap_or_else(|| Cow::Owned(NodePlaceholders::at(local)));
         let name = placeholders.name.clone();
         let node = &self.cutter.graph[value];
         let ty = node.ty.clone();
