@@ -30,11 +30,11 @@ const PINNED: [Arenas; 14] = [
     Arenas { model: "mobilenet_v2",         default:  6_021_120, smallest: Some(978_432) },
     Arenas { model: "nasnetalarge",         default: 19_128_912, smallest: None },
     Arenas { model: "resnet18",             default:  4_014_080, smallest: Some(970_368) },
-    Arenas { model: "resnet50",             default:  5_218_304, smallest: Some(1_677_312) },
+    Arenas { model: "resnet50",             default:  5_218_304, smallest: Some(1_691_648) },
     Arenas { model: "smollm2_135m_decode",  default:  6_300_928, smallest: Some(6_300_928) },
-    Arenas { model: "squeezenet1_1",        default:  3_928_576, smallest: Some(862_400) },
+    Arenas { model: "squeezenet1_1",        default:  3_928_576, smallest: Some(869_440) },
     Arenas { model: "unet",                 default: 41_943_040, smallest: None },
-    Arenas { model: "vit_base",             default:  4_283_568, smallest: Some(1_993_640) },
+    Arenas { model: "vit_base",             default:  4_283_568, smallest: Some(2_021_248) },
     Arenas { model: "whisper_tiny_encoder", default: 63_216_000, smallest: Some(9_873_408) },
 ];
 

@@ -8,7 +8,7 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use tuck_ir::{OpKind, Value};
+use tuck_ir::Value;
 
 use super::steps::StepGraph;
 use crate::footprint::{PartId, PartMap};
@@ -20,9 +20,6 @@ type StepSet = u64;
 const WIDTH: usize = StepSet::BITS as usize;
 /// The most sets of one size that are kept.
 const BEAM: usize = 512;
-/// The same where some steps are pieces. Their turns can interleave in too many ways for any beam
-/// to hold, and they come in a good order already.
-const BEAM_FOR_PIECES: usize = 64;
 
 /// Improves `order` until its peak can't be lowered or `effort` runs out. It gives the effort that
 /// is left.
@@ -103,7 +100,6 @@ struct Neighbourhood {
     steps: Vec<LocalStep>,
     bundles: Vec<Bundle>,
     live_on_entry: usize,
-    beam: usize,
 }
 
 /// The best way that is known to run some of the steps first.
@@ -168,16 +164,13 @@ impl Neighbourhood {
             let predecessors = local_predecessors(steps, members, index);
             LocalStep { predecessors, successors: 0, bundles: touched.copied().collect() }
         };
-        let is_piece = |&step: &Value| matches!(steps.graph[step].op.kind(), OpKind::Piece(_));
-        let beam = if members.iter().any(is_piece) { BEAM_FOR_PIECES } else { BEAM };
-
         let mut steps: Vec<LocalStep> = (0..members.len()).map(local_step).collect();
         for index in 0..steps.len() {
             for earlier in each_step(steps[index].predecessors) {
                 steps[earlier].successors |= 1 << index;
             }
         }
-        Self { steps, bundles, live_on_entry, beam }
+        Self { steps, bundles, live_on_entry }
     }
 
     /// The order of the steps with the lowest peak found, if that is below `bound`.
@@ -212,9 +205,9 @@ impl Neighbourhood {
                 }
             }
 
-            if level.len() > self.beam {
-                level.select_nth_unstable_by_key(self.beam, Prefix::promise);
-                level.truncate(self.beam);
+            if level.len() > BEAM {
+                level.select_nth_unstable_by_key(BEAM, Prefix::promise);
+                level.truncate(BEAM);
                 level.shrink_to_fit();
             }
             for prefix in &mut level {
