@@ -19,7 +19,8 @@ use crate::keys::key;
 use crate::oracle::with_oracle;
 use crate::setup::Setup;
 
-/// The most nodes that the tasks in a [`ScratchMemo`] may have together.
+/// The most nodes that one engine's tasks in [`ScratchAnswers`] may have together. Its table is
+/// emptied when it would pass this.
 const SCRATCH_NODES: usize = 8192;
 
 type Answer<T> = Checked<Arc<<T as Task>::Answer>>;

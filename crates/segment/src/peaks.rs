@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 
 use tuck_ops::Checked;
 
-/// Searches segments from the highest peak down, until the rest are no higher than one that has
-/// been searched. It gives the segments whose searched answers are worth taking, in order.
+/// Searches segments from the highest peak down, until the rest are no higher than the highest peak
+/// that a search has left. It gives the segments that were searched, in order.
 ///
 /// `peaks` holds each segment's peak under its quick answer. `search` gives its peak after a
 /// search.

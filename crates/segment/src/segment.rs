@@ -66,7 +66,8 @@ pub struct Segment<'a> {
     pub in_whole: ValueMap<Value>,
     /// The reason for each of its outputs.
     pub exits: Vec<Exit>,
-    /// Its inputs that a later segment reads too, or that the whole graph returns.
+    /// Its inputs that a later segment reads too, or that the whole graph returns. They are values
+    /// of the segment's graph, in order.
     pub needed_later: Vec<Value>,
     /// The bytes of the values that are live while it runs, but that it doesn't touch.
     pub passing_bytes: usize,

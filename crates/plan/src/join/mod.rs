@@ -108,6 +108,7 @@ impl<'a> PlanJoiner<'a> {
         let places = self.place_buffers(arrivals, plan, &placed);
         for (value, storage) in plan.storage.iter_enumerated() {
             let place = places[storage.buffer];
+            // Parameters, and constants that an earlier segment added, have their storage already.
             if placed[value] == self.storage.next_key() {
                 let view = storage.view.shifted(place.offset);
                 let after = placed.all(&storage.after);
@@ -122,6 +123,7 @@ impl<'a> PlanJoiner<'a> {
             let Storage { buffer, view, .. } = &plan[input];
             let wanted = places[*buffer].shifted(view.offset());
             let present = self.place(value);
+            // The segment has made this input part of a larger buffer, so its old one goes there.
             if present.buffer != wanted.buffer {
                 self.buffers.relocate(present.buffer, wanted.shifted(-present.offset));
             }

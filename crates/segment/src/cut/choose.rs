@@ -3,6 +3,9 @@
 //! Each point has a hash of the few nodes before it, and a cut is made where that hash is the
 //! lowest within some distance. So a cut depends only on the nodes near it, and equal layers are
 //! cut at the same places.
+//!
+//! Of points with equal hashes, the first wins. So in a run of short layers with the same ops and
+//! shapes, each cut depends on the one before it, back to the start of the run.
 
 use std::ops::Range;
 
