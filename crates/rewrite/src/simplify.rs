@@ -133,6 +133,13 @@ fn join(
 
 /// Whether a rule might have matched in a segment if it had seen what its inputs have become.
 fn could_use_inputs(index: &RuleIndex, part: &Graph, placed: &Renumbering, whole: &Graph) -> bool {
+    // A pattern may need two operands to be the same value, as `sub(a, a)` does.
+    let mut inputs: Vec<_> = part.inputs().map(|(input, _)| placed[input]).collect();
+    inputs.sort_unstable();
+    if inputs.windows(2).any(|pair| pair[0] == pair[1]) {
+        return true;
+    }
+
     for node in &part.nodes {
         for &operand in node.operands.iter().filter(|&&it| part[it].op.is_parameter()) {
             let op = &whole[placed[operand]].op;

@@ -66,7 +66,7 @@ pub struct Segment<'a> {
     pub in_whole: ValueMap<Value>,
     /// The reason for each of its outputs.
     pub exits: Vec<Exit>,
-    /// Its inputs that a later segment reads too, or that the whole graph returns. They are values
+    /// Its inputs that a later segment reads too, or that must outlast the run. They are values
     /// of the segment's graph, in order.
     pub needed_later: Vec<Value>,
     /// The bytes of the values that are live while it runs, but that it doesn't touch.
@@ -79,18 +79,23 @@ impl Segment<'_> {
         self.content.graph()
     }
 
+    /// Whether one of its inputs is still needed when it is over.
+    pub fn outlives(&self, input: Value) -> bool {
+        self.needed_later.binary_search(&input).is_ok()
+    }
+
     /// A name that the user gave in a setting, as the segment's graph spells it.
     ///
-    /// Several values may answer to one name, so there may be several spellings, or none. A number
+    /// Several values may answer to one name, so there may be several placeholders, or none. A number
     /// after a dot is kept, as in `y.1`.
-    pub fn spellings(&self, given: &str) -> Vec<Name> {
+    pub fn placeholders_for(&self, given: &str) -> Vec<Name> {
         let suffix_after = |name: &Name| {
             let suffix = given.strip_prefix(&**name)?;
             let is_number = |text: &str| text.parse::<usize>().is_ok();
             (suffix.is_empty() || suffix.strip_prefix('.').is_some_and(is_number)).then_some(suffix)
         };
 
-        let mut spellings = Vec::new();
+        let mut placeholders = Vec::new();
         for (value, &in_whole) in self.in_whole.iter_enumerated() {
             // A value that arrives from an earlier segment is that segment's to decide about.
             if self.graph()[value].op.is_parameter() {
@@ -98,13 +103,13 @@ impl Segment<'_> {
             }
             let node = &self.whole[in_whole];
             if let Some(suffix) = suffix_after(&node.name) {
-                spellings.push(format!("{}{suffix}", Placeholder::Value(value)).into());
+                placeholders.push(format!("{}{suffix}", Placeholder::Value(value)).into());
             }
             for suffix in node.origin.sources.iter().filter_map(suffix_after) {
-                spellings.push(format!("{}{suffix}", Placeholder::Sources(value)).into());
+                placeholders.push(format!("{}{suffix}", Placeholder::Sources(value)).into());
             }
         }
-        spellings
+        placeholders
     }
 
     /// A diagnostic about the segment's graph, with the user's names in it.

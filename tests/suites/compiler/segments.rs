@@ -162,3 +162,45 @@ fn a_search_that_is_cut_short_says_so() {
     assert!(is_cut_short("inplace: { effort: 1 }"));
     assert!(!is_cut_short("inplace"));
 }
+
+/// Narrow layers on both sides of one that is four times as wide.
+fn layers_round_a_peak() -> String {
+    let first = layers(100, "OUT = sin(matmul(x@, w))");
+    let peak = "wide = matmul(x100, concat(w, w, w, w, axis=1))
+        y0 = matmul(wide, concat(w, w, w, w, axis=0))\n";
+    let last = layers(100, "OUT = sin(matmul(x@, w))").replace('x', "y");
+    first + peak + &last
+}
+
+const FUSING: &str = "fuse, inplace, schedule, lower, pack";
+
+#[test]
+fn a_large_input_that_is_read_late_is_made_small_early() {
+    let parameters = "x0: f32[64, 64], big: f32[64, 512], w: weight f32[64, 64]";
+    let text = format!(
+        "graph main({parameters}, down: weight f32[512, 64]) {{
+        {}
+        z = add(y100, matmul(big, down))
+        return z
+        }}",
+        layers_round_a_peak()
+    );
+    // The peak is at the start, where `big` is made small. Kept for longer, it would give 13.
+    assert_eq!(compile(&text, FUSING).arena(), 10 * TENSOR);
+}
+
+#[test]
+fn a_large_output_of_an_early_value_is_computed_after_the_peak() {
+    let head = "x3 = sin(matmul(x2, w))\nhead = matmul(x2, concat(w, w, w, w, axis=1))\n";
+    let body = layers_round_a_peak().replace("x3 = sin(matmul(x2, w))\n", head);
+    // At the peak there are `wide`, its operand, and `x2` in place of `head`.
+    assert_eq!(compile(&graph(&body, "y100, head"), FUSING).arena(), 6 * TENSOR);
+}
+
+#[test]
+fn a_view_of_a_spilled_value_stays_with_its_fetches() {
+    let start = "far = reshape(spill(x0), shape=[64, 64])\ns = fetch(far)\n";
+    let chain = layers(200, "OUT = matmul(x@, w)").replace("x0", "s");
+    let body = format!("{start}{chain}y = add(x200, fetch(far))");
+    assert!(with_compilation(&graph(&body, "y"), "extends: default", |it| it.program().is_ok()));
+}

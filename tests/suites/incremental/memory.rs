@@ -69,7 +69,7 @@ fn new_shapes_and_names_leave_nothing_behind() {
 
 #[test]
 fn new_options_and_ops_leave_nothing_behind() {
-    stays_flat(1000, |db, index| {
+    stays_flat(2000, |db, index| {
         // Each of these shapes is new, so that the edits make enough keys for several sweeps.
         let rows = index * 16..(index + 1) * 16;
         let unused: String = rows

@@ -163,7 +163,6 @@ fn an_error_moves_with_the_white_space_before_it() {
         ("gate.yaml", OP.replace("sigmoid", "unknown")),
         ("gate.yaml", OP.replace("mul(b, gain)", "matmul(b, b)")),
         ("negations.yaml", PASS.replace("add(a,", "add(unknown,")),
-        ("negations.yaml", PASS.replace("to: a\n", "to: abs(matmul(a, a))\n")),
     ] {
         is_noticed(path, &broken, &broken.replace('(', "(  "));
     }

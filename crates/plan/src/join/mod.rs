@@ -46,8 +46,6 @@ pub struct PlanJoiner<'a> {
     /// The storage so far. A buffer that has moved since is looked up in `buffers`.
     storage: ValueMap<Storage>,
     buffers: Buffers,
-    /// The inputs of the whole graph that must outlast the run, in order.
-    kept_inputs: &'a [Value],
     /// The nodes that each segment has added.
     stretches: Vec<Range<Value>>,
     /// The values that some segment took as inputs, and was free to overwrite.
@@ -56,7 +54,7 @@ pub struct PlanJoiner<'a> {
 
 impl<'a> PlanJoiner<'a> {
     /// Starts with the parameters of the graph that was cut.
-    pub fn new(whole: &'a Graph, kept_inputs: &'a [Value]) -> Self {
+    pub fn new(whole: &'a Graph) -> Self {
         let joiner = Joiner::new(whole);
         let parameters = joiner.graph();
         let storage =
@@ -65,14 +63,7 @@ impl<'a> PlanJoiner<'a> {
         for (input, _) in parameters.inputs() {
             buffers.add_live_value(input);
         }
-        Self {
-            joiner,
-            storage,
-            buffers,
-            kept_inputs,
-            stretches: Vec::new(),
-            handed_over: Vec::new(),
-        }
+        Self { joiner, storage, buffers, stretches: Vec::new(), handed_over: Vec::new() }
     }
 
     /// How the inputs of the next segment arrive.
@@ -83,7 +74,7 @@ impl<'a> PlanJoiner<'a> {
             let buffer = self.place(self.joiner.arriving(segment, input)).buffer;
             // The segment can't see another value in the buffer, even if that is one of its inputs.
             let is_alone = self.buffers.live_values(buffer) == 1;
-            if !is_alone || self.outlives(segment, input) {
+            if !is_alone || segment.outlives(input) {
                 arrivals.kept.push(input);
             }
             if !is_alone || node.ty.elements() != graph[buffer].ty.elements() {
@@ -149,12 +140,6 @@ impl<'a> PlanJoiner<'a> {
         self.buffers.find(storage.buffer).shifted(storage.view.offset())
     }
 
-    /// Whether an input of a segment is still needed when that segment is over.
-    fn outlives(&self, segment: &Segment<'_>, input: Value) -> bool {
-        segment.needed_later.binary_search(&input).is_ok()
-            || self.kept_inputs.binary_search(&segment.in_whole[input]).is_ok()
-    }
-
     /// Where each buffer of a segment's plan starts in the whole plan.
     fn place_buffers(
         &self,
@@ -179,7 +164,7 @@ impl<'a> PlanJoiner<'a> {
     /// Counts the values that a segment leaves live, and no longer those that died in it.
     fn update_live_values(&mut self, segment: &Segment<'_>, plan: &Plan, placed: &Renumbering) {
         for (input, _) in plan.graph.inputs() {
-            if !self.outlives(segment, input) {
+            if !segment.outlives(input) {
                 self.buffers.remove_live_value(self.place(placed[input]).buffer);
             }
         }

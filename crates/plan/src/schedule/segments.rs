@@ -71,6 +71,7 @@ pub fn schedule_by_segments(
     memo: Memo<'_, ScheduleTask>,
 ) -> Checked<Reordered> {
     let mut cutter = Cutter::new(oracle, &plan.graph)?;
+    cutter.keep(kept);
     // A value with a priority runs as early or as late as it can, however far that takes it.
     if !priorities.is_empty() {
         cutter.tie_all();
@@ -83,7 +84,7 @@ pub fn schedule_by_segments(
     for segment in &segments {
         // A graph of one segment is sure to be searched.
         let effort = if segments.len() == 1 { effort } else { 0 };
-        let task = ScheduleTask { effort, ..quick_task(plan, segment, kept, priorities) };
+        let task = ScheduleTask { effort, ..quick_task(plan, segment, priorities) };
         let answer = memo(&task).map_err(|error| segment.with_real_names(error))?;
         peaks.push(segment.passing_bytes + answer.peak);
         tasks.push(task);
@@ -106,21 +107,17 @@ pub fn schedule_by_segments(
 fn quick_task(
     plan: &Plan,
     segment: &Segment<'_>,
-    kept: &[Value],
     priorities: &BTreeMap<Name, i64>,
 ) -> ScheduleTask {
-    let mut local_kept = segment.needed_later.clone();
-    let inputs = segment.graph().inputs().map(|(input, _)| input);
-    local_kept.extend(inputs.filter(|&input| kept.binary_search(&segment.in_whole[input]).is_ok()));
-
     let mut local_priorities = BTreeMap::new();
     for (name, &priority) in priorities {
-        local_priorities.extend(segment.spellings(name).into_iter().map(|name| (name, priority)));
+        local_priorities
+            .extend(segment.placeholders_for(name).into_iter().map(|name| (name, priority)));
     }
     ScheduleTask {
         content: segment.content.clone(),
         storage: Arc::new(local_storage(plan, segment)),
-        kept: local_kept,
+        kept: segment.needed_later.clone(),
         priorities: local_priorities,
         effort: 0,
     }

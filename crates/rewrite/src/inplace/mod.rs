@@ -43,7 +43,7 @@ pub use request::Inplacing;
 use search::Depth;
 pub use task::{InplaceTask, PlannedSegment};
 use trial::RefusedVariant;
-use tuck_ir::{Diagnostic, Graph, Plan};
+use tuck_ir::{Cause, Diagnostic, Graph, Plan};
 use tuck_ops::{Checked, Oracle};
 use tuck_plan::{PlanJoiner, tie_sharing};
 use tuck_segment::{Cutter, Memo, Segment, search_highest_peaks};
@@ -62,12 +62,13 @@ pub fn inplace(
     asked: Inplacing<'_>,
     memo: Memo<'_, InplaceTask>,
 ) -> Checked<(Plan, Vec<Diagnostic>)> {
-    let index = RuleIndex::new(oracle.library(), asked.rules)?;
+    let rules = RuleIndex::new(oracle.library(), asked.rules)?;
     let mut cutter = Cutter::new(oracle, graph)?;
-    index.tie_matches(&mut cutter);
+    cutter.keep(asked.kept);
+    rules.tie_matches(&mut cutter);
     tie_sharing(&mut cutter);
     let segments = cutter.cut();
-    let planner = SegmentPlanner { graph, segments: &segments, index: &index, asked, memo };
+    let planner = SegmentPlanner { graph, segments: &segments, rules: &rules, asked, memo };
 
     // A graph of one segment is sure to be searched.
     let mut is_searched = vec![segments.len() == 1; segments.len()];
@@ -98,7 +99,10 @@ pub fn inplace(
     }
     notes.extend(rule_warnings(joined.answers.iter().map(|answer| &answer.saturation)));
     notes.extend(unknown_values(asked.values, graph));
-    notes.extend(limits.into_iter().take(1));
+    // Each kind of limit is told once.
+    limits.sort_by_key(|note| note.cause == Cause::CutShort);
+    limits.dedup_by_key(|note| note.cause);
+    notes.extend(limits);
     Ok((joined.plan, notes))
 }
 
@@ -106,7 +110,7 @@ pub fn inplace(
 struct SegmentPlanner<'a> {
     graph: &'a Graph,
     segments: &'a [Segment<'a>],
-    index: &'a RuleIndex,
+    rules: &'a RuleIndex,
     asked: Inplacing<'a>,
     memo: Memo<'a, InplaceTask>,
 }
@@ -122,17 +126,17 @@ struct JoinedPlan {
 impl SegmentPlanner<'_> {
     /// Plans the segments in order, since each must know how the earlier ones leave its inputs.
     fn plan_all(&self, is_searched: &[bool]) -> Checked<JoinedPlan> {
-        let mut joiner = PlanJoiner::new(self.graph, self.asked.kept);
+        let mut joiner = PlanJoiner::new(self.graph);
         let mut refused = Vec::new();
         let mut tasks = Vec::new();
         let mut answers = Vec::new();
         for (segment, &is_searched) in self.segments.iter().zip(is_searched) {
             let arrivals = joiner.arrivals(segment);
             let depth = if is_searched { self.full_depth(segment) } else { self.quick_depth() };
-            let task = InplaceTask::new(segment, arrivals, self.index, self.asked, depth);
+            let task = InplaceTask::new(segment, arrivals, self.rules, self.asked, depth);
             let with_rules = |rules| task.with_rules(rules);
             let (task, answer) =
-                self.index.solve(segment, self.memo, with_rules, |answer| &answer.saturation)?;
+                self.rules.solve(segment, self.memo, with_rules, |answer| &answer.saturation)?;
 
             let placed = joiner.append(segment, task.arrivals(), &answer.plan);
             refused.extend(answer.refused.iter().map(|it| it.renumbered(&placed)));

@@ -86,8 +86,8 @@ impl SegmentPriorities {
     pub(super) fn of(segment: &Segment<'_>, asked: Inplacing<'_>) -> Self {
         let mut by_value = Vec::new();
         for &Priority { ref key, priority, .. } in asked.values {
-            let spellings = segment.spellings(key).into_iter();
-            by_value.extend(spellings.map(|key| NamedPriority { key, priority }));
+            let placeholders = segment.placeholders_for(key).into_iter();
+            by_value.extend(placeholders.map(|key| NamedPriority { key, priority }));
         }
         let named = |it: &Priority| NamedPriority { key: it.key.clone(), priority: it.priority };
         Self {

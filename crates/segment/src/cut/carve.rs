@@ -49,7 +49,7 @@ impl<'a> Cutter<'a> {
         let mut live = Spans::new(self.graph);
         for (value, node) in self.graph.iter().filter(|&(value, _)| self.is_activation[value]) {
             let start = if node.op.is_parameter() { Value::at(0) } else { after(value) };
-            let end = if self.is_returned[value] {
+            let end = if self.is_live_out[value] {
                 self.graph.nodes.next_key()
             } else {
                 self.readers[value].last.map_or(start, after)
@@ -102,7 +102,7 @@ impl<'c, 'a> Carver<'c, 'a> {
     }
 
     fn carve(&mut self, stretch: Range<Value>, outputs: &[usize]) -> Segment<'a> {
-        let Cutter { graph: whole, readers, is_returned, .. } = self.cutter;
+        let Cutter { graph: whole, readers, is_live_out, .. } = self.cutter;
         let in_whole = self.members(&stretch, outputs);
         let mut graph =
             Graph { nodes: ValueMap::with_capacity(in_whole.len()), outputs: Vec::new() };
@@ -127,12 +127,12 @@ impl<'c, 'a> Carver<'c, 'a> {
                 OpKind::Weight => {}
                 OpKind::Input => {
                     input_bytes += graph[local].ty.bytes();
-                    if is_read_later(value) || is_returned[value] {
+                    if is_read_later(value) || is_live_out[value] {
                         needed_later.push(local);
                     }
                 }
                 _ if is_read_later(value) => {
-                    exits.push(Exit::Crossing { value, is_returned: is_returned[value] });
+                    exits.push(Exit::Crossing { value, is_returned: is_live_out[value] });
                 }
                 _ => {}
             }

@@ -4,12 +4,13 @@
 //! lowest within some distance. So a cut depends only on the nodes near it, and equal layers are
 //! cut at the same places.
 //!
-//! Of points with equal hashes, the first wins. So in a run of short layers with the same ops and
-//! shapes, each cut depends on the one before it, back to the start of the run.
+//! Layers that have the same ops and shapes are told apart by their constants. If those are equal
+//! too, the first point wins, and each cut depends on the one before it. An edit may then move the
+//! cuts of a whole run of layers, but its segments are all the same task wherever they start.
 
 use std::ops::Range;
 
-use tuck_ir::{Graph, Node, OpKind, Value, ValueMap};
+use tuck_ir::{BodyOperand, Graph, Node, OpKind, Tensor, Value, ValueMap};
 
 /// The fewest computed nodes in a segment, and the distance within which points compete. The mean
 /// length of a segment is about twice this.
@@ -30,7 +31,14 @@ struct Point {
     after: Value,
     /// How many computed nodes come before it.
     position: usize,
-    hash: u64,
+    hash: PointHash,
+}
+
+/// The fields are compared in order, so a changed constant can move a cut only among equal points.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct PointHash {
+    of_ops: u64,
+    of_constants: u64,
 }
 
 /// The nodes after which the graph is cut, in order.
@@ -83,13 +91,16 @@ fn local_minima(points: &[Point], stretch: Range<usize>, distance: usize) -> Vec
 fn points(graph: &Graph) -> ValueMap<Point> {
     let mut points = ValueMap::with_capacity(graph.nodes.len());
     let mut position = 0;
-    let mut rolling: u64 = 0;
+    let mut ops: u64 = 0;
+    let mut constants: u64 = 0;
     for (after, node) in graph.iter() {
         if !node.op.is_source() {
             position += 1;
-            rolling = (rolling << SHIFT_PER_NODE).wrapping_add(fingerprint(node));
+            ops = (ops << SHIFT_PER_NODE).wrapping_add(fingerprint(node));
+            constants = (constants << SHIFT_PER_NODE).wrapping_add(hash_of_constants(graph, node));
         }
-        points.push(Point { after, position, hash: mix(rolling, 0) });
+        let hash = PointHash { of_ops: mix(ops, 0), of_constants: mix(constants, 0) };
+        points.push(Point { after, position, hash });
     }
     points
 }
@@ -97,7 +108,6 @@ fn points(graph: &Graph) -> ValueMap<Point> {
 /// A hash of a node's op and shape.
 ///
 /// Cuts affect plans, so this must be the same on every machine and in every version of a library.
-/// It leaves out attributes and constants, so that changing one of those moves no cut.
 fn fingerprint(node: &Node) -> u64 {
     let mut op = &node.op;
     if let OpKind::Fused(body) = op.kind()
@@ -110,6 +120,23 @@ fn fingerprint(node: &Node) -> u64 {
         hash = name.bytes().fold(hash, |hash, byte| hash.rotate_left(7) ^ u64::from(byte));
     }
     node.ty.shape.iter().fold(mix(hash, 0), |hash, &extent| mix(hash, extent as u64))
+}
+
+/// A hash of how each constant that a node reads begins.
+fn hash_of_constants(graph: &Graph, node: &Node) -> u64 {
+    let with_tensor = |hash: u64, tensor: &Tensor| {
+        tensor.bytes().iter().take(8).fold(hash, |hash, &byte| mix(hash, u64::from(byte)))
+    };
+    let constants = node.operands.iter().filter_map(|&operand| graph[operand].op.constant());
+    let mut hash = constants.fold(0, with_tensor);
+    if let OpKind::Fused(body) = node.op.kind() {
+        for operand in body.steps().iter().flat_map(|step| &step.operands) {
+            if let BodyOperand::Literal(tensor) = operand {
+                hash = with_tensor(hash, tensor);
+            }
+        }
+    }
+    hash
 }
 
 /// Stirs a word into a hash. The multiplier is 2^64 over the golden ratio.

@@ -34,7 +34,8 @@ pub struct Cutter<'a> {
     graph: &'a Graph,
     meanings: ValueMap<Arc<Meaning>>,
     readers: ValueMap<Readers>,
-    is_returned: ValueMap<bool>,
+    /// Whether a value must outlast the run: it is an output, or an input that is kept.
+    is_live_out: ValueMap<bool>,
     /// Whether a value is sure to lie in the arena. Only such a value may cross a cut.
     is_activation: ValueMap<bool>,
     ties: Spans,
@@ -48,7 +49,7 @@ impl<'a> Cutter<'a> {
         let mut cutter = Self {
             graph,
             readers: Readers::of(graph),
-            is_returned: graph.returned(),
+            is_live_out: graph.returned(),
             is_activation: ties::activations(graph, &meanings),
             meanings,
             ties: Spans::new(graph),
@@ -56,6 +57,13 @@ impl<'a> Cutter<'a> {
         };
         cutter.add_common_ties(oracle.library());
         Ok(cutter)
+    }
+
+    /// Says that these inputs must outlast the run.
+    pub fn keep(&mut self, inputs: &[Value]) {
+        for &input in inputs {
+            self.is_live_out[input] = true;
+        }
     }
 
     /// The graph.

@@ -20,8 +20,9 @@ pub(super) fn activations(graph: &Graph, meanings: &ValueMap<Arc<Meaning>>) -> V
         let any_operand = |table: &ValueMap<bool>| node.operands.iter().any(|&it| table[it]);
         let meaning = &meanings[value];
         follows_input[value] = *node.op.kind() == OpKind::Input || any_operand(&follows_input);
-        // Spilled pieces are joined where they lie.
-        let is_remote = meaning.spills() || (meaning.is_part() && !any_operand(&is_activation));
+        // A view of a spilled value, or a join of spilled pieces, lies where those do.
+        let lies_with_operands = meaning.is_view() || meaning.is_part();
+        let is_remote = meaning.spills() || (lies_with_operands && !any_operand(&is_activation));
         is_activation[value] = follows_input[value] && !is_remote;
     }
     is_activation
