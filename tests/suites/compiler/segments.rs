@@ -190,11 +190,14 @@ fn a_large_input_that_is_read_late_is_made_small_early() {
 }
 
 #[test]
-fn a_large_output_of_an_early_value_is_computed_after_the_peak() {
-    let head = "x3 = sin(matmul(x2, w))\nhead = matmul(x2, concat(w, w, w, w, axis=1))\n";
-    let body = layers_round_a_peak().replace("x3 = sin(matmul(x2, w))\n", head);
-    // At the peak there are `wide`, its operand, and `x2` in place of `head`.
-    assert_eq!(compile(&graph(&body, "y100, head"), FUSING).arena(), 6 * TENSOR);
+fn no_cut_keeps_a_large_output_of_a_small_value_from_being_computed_later() {
+    let segments = |head: &str| {
+        let start = format!("s = sin(x0)\nhead = {head}\n");
+        let body = start + &layers(300, "OUT = matmul(x@, w)").replace("x0", "s");
+        compile(&graph(&body, "x300, head"), "fold").segments
+    };
+    assert!(segments("matmul(s, w)") > 5);
+    assert_eq!(segments("matmul(s, concat(w, w, axis=1))"), 1);
 }
 
 #[test]
