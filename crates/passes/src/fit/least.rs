@@ -12,7 +12,7 @@ use super::candidates::Candidate;
 use super::problem::{Measurement, Price};
 use super::referee::{Planned, Referee};
 use super::split::Buffers;
-use super::survey::{LowCandidate, OVERESTIMATE, SAME_ESTIMATE};
+use super::survey::{LowCandidate, OVERESTIMATE};
 
 /// Shared buffers pack badly if first fit needs this many times their peak.
 const BADLY_PACKED: f64 = 1.25;
@@ -61,9 +61,8 @@ impl<'a, 'c, M: Measurement> LeastSearch<'a, 'c, M> {
     fn is_promising(&self, low: &LowCandidate) -> bool {
         let peaks = self.finalists.iter().map(|finalist| finalist.price.arena);
         let to_beat = peaks.fold(self.referee.best_price().arena, usize::min);
-        // A favourite gets the benefit of the doubt.
-        let factor = if low.is_favourite { OVERESTIMATE } else { 1.0 - SAME_ESTIMATE };
-        (low.estimate as f64) < to_beat as f64 * factor
+        // Estimates err on the high side too, so one that is a little over the best may yet win.
+        (low.estimate as f64) < to_beat as f64 * OVERESTIMATE
     }
 
     fn plan(&mut self, candidate: &Candidate, buffers: Buffers) -> Checked<Planned<'a, M>> {

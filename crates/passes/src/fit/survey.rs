@@ -20,8 +20,6 @@ use super::split::{Sliding, SplitMenu, SplitSelection};
 const LOOSER_TARGETS: [f64; 3] = [1.0, 1.08, 1.25];
 /// The fractions of what splits alone can reach that checkpoints aim at.
 const CHECKPOINT_FRACTIONS: [f64; 3] = [0.6, 0.3, 0.1];
-/// Two estimates that differ by less than this fraction count as the same.
-pub(super) const SAME_ESTIMATE: f64 = 0.02;
 /// An estimate may be this many times the real arena.
 pub(super) const OVERESTIMATE: f64 = 1.2;
 
@@ -30,14 +28,11 @@ pub(super) struct LowCandidate {
     pub(super) candidate: Candidate,
     /// The most bytes that are expected to be alive.
     pub(super) estimate: usize,
-    /// Whether it aims at the very lowest target of the lowest start.
-    pub(super) is_favourite: bool,
 }
 
 /// What is kept of one start's menu.
 struct SurveyedStart {
     lowest_target: usize,
-    /// Those for its lowest targets are favourites.
     candidates: Vec<LowCandidate>,
 }
 
@@ -62,20 +57,13 @@ pub(super) fn survey<M: Measurement>(
     for eviction in promising_evictions(context, &given.baseline, by_splits_alone, allowance)? {
         let Some(start) = evicted_start(context, measure, given, eviction)? else { continue };
         let surveyed = survey_start(&start);
-        let lowest = surveyed.lowest_target as f64;
-        // An eviction that leaves the lowest target where it was has missed what holds that up.
-        let is_like = |earlier: &SurveyedStart| {
-            (lowest - earlier.lowest_target as f64).abs() <= lowest * SAME_ESTIMATE
-        };
-        if lowest < by_splits_alone as f64 * OVERESTIMATE && !starts.iter().any(is_like) {
+        // Starts with the same estimate all stay, since their plans can still be far apart.
+        if (surveyed.lowest_target as f64) < by_splits_alone as f64 * OVERESTIMATE {
             starts.push(surveyed);
         }
     }
 
     starts.sort_by_key(|start| start.lowest_target);
-    for low in starts[1..].iter_mut().flat_map(|start| &mut start.candidates) {
-        low.is_favourite = false;
-    }
     Ok(starts.into_iter().flat_map(|start| start.candidates).collect())
 }
 
@@ -126,7 +114,7 @@ fn low_candidates(
 ) -> Vec<LowCandidate> {
     let mut selections: Vec<SplitSelection> = Vec::new();
     let mut candidates = Vec::new();
-    for (looseness, factor) in LOOSER_TARGETS.into_iter().enumerate() {
+    for factor in LOOSER_TARGETS {
         // Only packing shows whether results slide, so both guesses are tried.
         for sliding in [Sliding::Assumed, Sliding::Doubted] {
             let target = (menu.lowest_target(sliding) as f64 * factor) as usize;
@@ -143,7 +131,7 @@ fn low_candidates(
                 context.cut_short_by(SearchLimit::Trials);
                 continue;
             }
-            candidates.push(LowCandidate { candidate, estimate, is_favourite: looseness == 0 });
+            candidates.push(LowCandidate { candidate, estimate });
         }
     }
     candidates
