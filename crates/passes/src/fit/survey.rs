@@ -18,8 +18,9 @@ use super::split::{Sliding, SplitMenu, SplitSelection};
 /// The multiples of the lowest target to try. A looser one has coarser pieces, which may pack
 /// better.
 const LOOSER_TARGETS: [f64; 3] = [1.0, 1.08, 1.25];
-/// The fractions of what splits alone can reach that checkpoints aim at.
-const CHECKPOINT_FRACTIONS: [f64; 3] = [0.6, 0.3, 0.1];
+/// The fractions of what splits alone can reach that checkpoints aim at. The mildest comes in
+/// useful where splits fall short of their estimate.
+const CHECKPOINT_FRACTIONS: [f64; 4] = [0.72, 0.6, 0.3, 0.1];
 /// An estimate may be this many times the real arena.
 pub(super) const OVERESTIMATE: f64 = 1.2;
 
