@@ -10,7 +10,9 @@ use tuck_ir::{Graph, Value, ValueMap};
 use tuck_ops::Meaning;
 
 /// A lazy weight of up to this size may be kept beside the weights that it is made from.
-const SMALL_BYTES: usize = 64 << 10;
+///
+/// Segments copy values of up to this size, and rely on each copy being lazy.
+const SMALL_BYTES: usize = tuck_segment::MAX_COPIED_BYTES;
 
 /// Whether a result that depends on weights alone may be a lazy weight. `replaced_bytes` is the
 /// size of the operands that no other op needs.

@@ -96,15 +96,18 @@ impl<'a> Joiner<'a> {
             }
             _ => None,
         };
+        let operands = placed.all(&node.operands);
         let new = self.joined.nodes.next_key();
         let name = match namesake.map(|old| (old, self.namesakes[old])) {
             Some((old, None)) => {
                 self.namesakes[old] = Some(new);
                 self.whole[old].name.clone()
             }
-            // Each segment that reads a constant has a copy of it, and one will do for all.
+            // Each segment that reads a constant or a transposed weight has a copy of it, and one
+            // will do for all.
             Some((_, Some(earlier)))
-                if node.op.is_source() && self.joined[earlier].op == node.op =>
+                if self.joined[earlier].op == node.op
+                    && self.joined[earlier].operands == operands =>
             {
                 return earlier;
             }
@@ -116,7 +119,6 @@ impl<'a> Joiner<'a> {
             by: node.origin.by.clone(),
             placement: node.origin.placement,
         };
-        let operands = placed.all(&node.operands);
         self.joined.nodes.push(Node {
             name,
             op: node.op.clone(),

@@ -27,7 +27,7 @@ mod placeholder;
 mod segment;
 mod task;
 
-pub use cut::Cutter;
+pub use cut::{Cutter, MAX_COPIED_BYTES};
 pub use join::Joiner;
 pub use peaks::search_highest_peaks;
 pub use segment::{Content, Exit, Segment};

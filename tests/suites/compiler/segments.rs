@@ -133,6 +133,26 @@ fn equal_ops_are_computed_once_however_far_apart() {
 }
 
 #[test]
+fn a_value_of_weights_that_every_layer_reads_prevents_no_cut_and_is_computed_once() {
+    let body = "t = transpose(neg(w))\n".to_string() + &layers(300, "OUT = matmul(x@, t)");
+    let compiled = compile(&graph(&body, "x300"), &format!("simplify, {FUSING}"));
+    assert!(compiled.segments > 5);
+    assert_eq!([compiled.count("neg"), compiled.count("transpose")], [1, 1]);
+    assert_eq!(compiled.arena(), 2 * TENSOR);
+}
+
+#[test]
+fn a_large_value_of_weights_that_lies_in_the_arena_is_not_copied() {
+    // No strides make this reshape a view, and `w` has another reader, so it can't be lazy.
+    let start = "t = reshape(transpose(w), shape=[128, 512])\nu = matmul(x0, transpose(w))\n";
+    let body = layers(200, "OUT = add(t, sin(x@))");
+    let header = "graph main(x0: f32[128, 512], w: weight f32[128, 512])";
+    let text = format!("{header} {{\n{start}{body}return x200, u\n}}");
+    let passes = format!("passes: [{PLANNING}]");
+    assert!(with_compilation(&text, &passes, |it| it.program().is_ok()));
+}
+
+#[test]
 fn no_cut_parts_a_product_from_its_epilogue() {
     let body = layers(200, "OUT = relu(matmul(x@, w))");
     let compiled = compile(&graph(&body, "x200"), "fuse");

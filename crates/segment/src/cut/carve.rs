@@ -1,7 +1,7 @@
 //! Making a graph of its own from each stretch between two cuts.
 
 use std::borrow::Cow;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::{Arc, LazyLock};
 
 use tuck_ir::{Graph, Name, Node, Op, OpKind, Origin, Output, Renumbering, Value, ValueMap};
@@ -41,6 +41,22 @@ impl<'a> Cutter<'a> {
         outputs
     }
 
+    /// For each weight and each copied value, the first and the last node that needs it, directly or
+    /// through copied values.
+    fn where_copies_are_needed(&self) -> ValueMap<Option<RangeInclusive<Value>>> {
+        let mut needed: ValueMap<Option<RangeInclusive<Value>>> = self.graph.table(None);
+        for (value, node) in self.graph.iter().rev() {
+            let own =
+                if self.is_copied[value] { needed[value].clone() } else { Some(value..=value) };
+            let Some((first, last)) = own.map(RangeInclusive::into_inner) else { continue };
+            for &operand in node.operands.iter().filter(|&&operand| self.is_copied[operand]) {
+                let so_far = needed[operand].take().unwrap_or(first..=last);
+                needed[operand] = Some(first.min(*so_far.start())..=last.max(*so_far.end()));
+            }
+        }
+        needed
+    }
+
     /// The bytes of the arena that are live just before each node.
     ///
     /// This is an estimate from the graph alone. Values that share bytes are each counted, and an
@@ -64,6 +80,7 @@ impl<'a> Cutter<'a> {
 struct Carver<'c, 'a> {
     cutter: &'c Cutter<'a>,
     live_bytes: ValueMap<usize>,
+    needed: ValueMap<Option<RangeInclusive<Value>>>,
     /// Where values are in the latest segment's graph. Entries from earlier segments are stale.
     local: Renumbering,
     input: Op,
@@ -95,6 +112,7 @@ impl<'c, 'a> Carver<'c, 'a> {
         Self {
             cutter,
             live_bytes: cutter.live_bytes(),
+            needed: cutter.where_copies_are_needed(),
             local: Renumbering::empty(cutter.graph),
             input: OpKind::Input.into(),
             updates: cutter.graph.updates(),
@@ -111,8 +129,6 @@ impl<'c, 'a> Carver<'c, 'a> {
             graph.nodes.push(self.nameless_node(value, local, &stretch));
         }
 
-        let is_read_earlier =
-            |value: Value| readers[value].first.is_some_and(|it| it < stretch.start);
         let is_read_later = |value: Value| readers[value].last.is_some_and(|it| it >= stretch.end);
         let mut exits: Vec<Exit> = outputs.iter().copied().map(Exit::Output).collect();
         let mut shared_weights = Vec::new();
@@ -120,11 +136,10 @@ impl<'c, 'a> Carver<'c, 'a> {
         let mut input_bytes = 0;
         for (local, &value) in in_whole.iter_enumerated() {
             match graph[local].op.kind() {
-                OpKind::Constant(_) => {}
-                OpKind::Weight if is_read_earlier(value) || is_read_later(value) => {
+                OpKind::Weight if self.is_needed_outside(value, &stretch) => {
                     shared_weights.push(local);
                 }
-                OpKind::Weight => {}
+                _ if self.cutter.is_copied[value] => {}
                 OpKind::Input => {
                     input_bytes += graph[local].ty.bytes();
                     if is_read_later(value) || is_live_out[value] {
@@ -155,14 +170,29 @@ impl<'c, 'a> Carver<'c, 'a> {
         let whole = self.cutter.graph;
         let mut members: Vec<Value> = outputs.iter().map(|&it| whole.outputs[it].value).collect();
         let is_whole_graph = stretch.start == Value::at(0) && stretch.end == whole.nodes.next_key();
+        let mut copies = Vec::new();
         for value in (stretch.start.index()..stretch.end.index()).map(Value::at) {
             let node = &whole[value];
             // An update may go into a weight that nothing reads.
-            if !node.op.is_source() || (is_whole_graph && node.op.is_parameter()) {
+            if is_whole_graph && node.op.is_parameter() {
                 members.push(value);
             }
-            let is_outside = |&it: &Value| it < stretch.start || whole[it].op.is_source();
-            members.extend(node.operands.iter().copied().filter(is_outside));
+            if !self.cutter.is_in_one_segment(value) {
+                continue;
+            }
+            members.push(value);
+            for &operand in &node.operands {
+                if self.cutter.is_copied[operand] {
+                    copies.push(operand);
+                } else if operand < stretch.start || whole[operand].op.is_source() {
+                    members.push(operand);
+                }
+            }
+        }
+        // A copy needs copies of its own operands.
+        while let Some(copy) = copies.pop() {
+            members.push(copy);
+            copies.extend(&whole[copy].operands);
         }
         members.sort_unstable();
         members.dedup();
@@ -175,9 +205,15 @@ impl<'c, 'a> Carver<'c, 'a> {
         parameters.into()
     }
 
+    /// Whether another segment reads a weight, or a copied value that is made from it.
+    fn is_needed_outside(&self, weight: Value, stretch: &Range<Value>) -> bool {
+        let Some(needed) = &self.needed[weight] else { return false };
+        *needed.start() < stretch.start || *needed.end() >= stretch.end
+    }
+
     /// Whether an earlier segment computes a value.
     fn arrives(&self, value: Value, stretch: &Range<Value>) -> bool {
-        value < stretch.start && !self.cutter.graph[value].op.is_source()
+        value < stretch.start && self.cutter.is_in_one_segment(value)
     }
 
     fn nameless_node(&self, value: Value, local: Value, stretch: &Range<Value>) -> Node {

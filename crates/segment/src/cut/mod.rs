@@ -14,6 +14,7 @@
 
 mod carve;
 mod choose;
+mod copies;
 mod narrow;
 mod readers;
 mod spans;
@@ -25,6 +26,7 @@ use tuck_ir::{Graph, Value, ValueMap};
 use tuck_ops::{Checked, Meaning, Oracle};
 
 use self::choose::Candidate;
+pub use self::copies::MAX_COPIED_BYTES;
 use self::readers::Readers;
 use self::spans::Spans;
 use crate::segment::Segment;
@@ -38,6 +40,8 @@ pub struct Cutter<'a> {
     is_live_out: ValueMap<bool>,
     /// Whether a value is sure to lie in the arena. Only such a value may cross a cut.
     is_activation: ValueMap<bool>,
+    /// Whether each segment that reads a value has a copy of it.
+    is_copied: ValueMap<bool>,
     ties: Spans,
     loose_ties: Spans,
 }
@@ -51,6 +55,7 @@ impl<'a> Cutter<'a> {
             readers: Readers::of(graph),
             is_live_out: graph.returned(),
             is_activation: ties::activations(graph, &meanings),
+            is_copied: copies::copied(graph, &meanings),
             meanings,
             ties: Spans::new(graph),
             loose_ties: Spans::new(graph),
@@ -86,10 +91,9 @@ impl<'a> Cutter<'a> {
         self.readers[value].first
     }
 
-    /// Keeps two nodes in one segment. Every segment can have a parameter or a constant, so a tie
-    /// to one of those means nothing.
+    /// Keeps two nodes in one segment. A tie to a value that every segment can have means nothing.
     pub fn tie(&mut self, one: Value, other: Value) {
-        if !self.graph[one].op.is_source() && !self.graph[other].op.is_source() {
+        if self.is_in_one_segment(one) && self.is_in_one_segment(other) {
             self.ties.add(one.min(other)..one.max(other), 1);
         }
     }
@@ -115,6 +119,11 @@ impl<'a> Cutter<'a> {
     pub fn cut(self) -> Vec<Segment<'a>> {
         let cuts = choose::cuts(self.graph, &self.candidates());
         self.carve(&cuts)
+    }
+
+    /// Whether just one segment computes a value. None computes an input, and any may have a copy.
+    fn is_in_one_segment(&self, value: Value) -> bool {
+        !self.is_copied[value] && !self.graph[value].op.is_source()
     }
 
     /// The points that pass the first two tests.

@@ -52,7 +52,8 @@ pub(super) fn graph(_: &dyn Oracle, seed: u64) -> String {
 
     let ty = format!("i32[{SIDE}, {SIDE}]");
     let outputs = listed(stream.returned.iter().chain([&stream.current.name]));
-    format!("graph main(x: {ty}, late: {ty}) {{\n{}  return {outputs}\n}}\n", stream.body)
+    let header = format!("graph main(x: {ty}, late: {ty}, w: weight {ty})");
+    format!("{header} {{\n  bias = transpose(neg(w))\n{}  return {outputs}\n}}\n", stream.body)
 }
 
 impl Stream {
@@ -61,6 +62,9 @@ impl Stream {
         let rows = before.blocks * SIDE;
         let name = &before.name;
         match self.rng.usize(..40) {
+            0..3 if before.blocks == 1 => {
+                self.current = self.define(&format!("add({name}, bias)"), 1)
+            }
             0..10 => self.add_one(),
             10..18 => {
                 let skip = self.take_skip();
