@@ -227,3 +227,20 @@ fn a_view_of_a_spilled_value_stays_with_its_fetches() {
     let body = format!("{start}{chain}y = add(x200, fetch(far))");
     assert!(with_compilation(&graph(&body, "y"), "extends: default", |it| it.program().is_ok()));
 }
+
+#[test]
+fn no_cut_parts_a_concat_from_a_later_write_over_its_operand() {
+    let segments = |last: &str| {
+        let start = "s = sin(x0)\nc = concat(s, x0, axis=0)\nt = matmul(concat(w, w, axis=1), c)\n";
+        let chain = layers(300, "OUT = matmul(x@, w)").replace("x0", "t");
+        let text = graph(&format!("{start}{chain}y = {last}(x300, s)"), "y");
+        with_compilation(&text, "extends: default", |compilation| {
+            let model = compilation.model().unwrap().ir.graph();
+            let mut cutter = Cutter::new(compilation.oracle(), model).unwrap();
+            tuck_plan::tie_sharing(&mut cutter);
+            cutter.cut().len()
+        })
+    };
+    assert!(segments("matmul") > 5);
+    assert_eq!(segments("add"), 1);
+}

@@ -18,22 +18,29 @@ const REACH: usize = 24;
 
 /// Ties the nodes whose variants must be chosen together.
 pub fn tie_sharing(cutter: &mut Cutter<'_>) {
-    tie_rival_holders(cutter);
+    tie_rivals_of_holders(cutter);
     tie_irregular_sharing(cutter);
 }
 
-/// Ties the concats that could each hold the same value. Only one of them can, and across a cut it
-/// would always be the first.
-fn tie_rival_holders(cutter: &mut Cutter<'_>) {
+/// Ties a concat that could hold a value to the later nodes that could hold it too, or write over
+/// it. They compete for its place, and across a cut neither would know what the other gives up.
+fn tie_rivals_of_holders(cutter: &mut Cutter<'_>) {
     let graph = cutter.graph();
     let mut last_holders: ValueMap<Option<Value>> = graph.table(None);
-    for (holder, node) in graph.iter() {
+    for (reader, node) in graph.iter() {
         for (position, &operand) in node.operands.iter().enumerate() {
-            if cutter.meaning(holder).held(position).is_some()
-                && cutter.is_activation(operand)
-                && let Some(rival) = last_holders[operand].replace(holder)
+            if !cutter.is_activation(operand) {
+                continue;
+            }
+            let meaning = cutter.meaning(reader);
+            let may_hold = meaning.held(position).is_some();
+            if let Some(holder) = last_holders[operand]
+                && (may_hold || meaning.overwrites(position))
             {
-                cutter.tie(rival, holder);
+                cutter.tie(holder, reader);
+            }
+            if may_hold {
+                last_holders[operand] = Some(reader);
             }
         }
     }
