@@ -185,6 +185,16 @@ impl Graph {
         users
     }
 
+    /// For each value, whether it is an input or is computed from one.
+    pub fn follows_input(&self) -> ValueMap<bool> {
+        let mut follows = self.table(false);
+        for (value, node) in self.iter() {
+            let is_input = *node.op.kind() == OpKind::Input;
+            follows[value] = is_input || node.operands.iter().any(|&operand| follows[operand]);
+        }
+        follows
+    }
+
     /// For each value, whether the graph returns it.
     pub fn returned(&self) -> ValueMap<bool> {
         let mut returned = self.table(false);

@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tuck_ir::{Diagnostic, Graph, Node, Type, Value, ValueMap, listed};
+use tuck_ir::{Diagnostic, Graph, Node, Type, Value, ValueMap, ValueSets, listed};
 
 use crate::{Checked, Exchange, Grouping, IndexMap, Meaning, Oracle, Resource};
 
@@ -83,13 +83,13 @@ pub fn linked_groups(
     let meanings = oracle.meanings(graph)?;
     let is_shard = |value: Value| graph[value].ty.is_shard();
 
-    let mut links = ShardLinks::new(graph);
+    let mut links = ValueSets::new(graph);
     let collectives = link_through_ops(graph, &meanings, &mut links);
     let updates = graph.updates().into_iter();
     let updates = updates.map(|(position, weight)| (graph.outputs[position].value, weight));
     for (a, b) in shared.into_iter().chain(updates) {
         if is_shard(a) && is_shard(b) {
-            links.join(a, b);
+            links.merge(a, b);
         }
     }
 
@@ -98,7 +98,7 @@ pub fn linked_groups(
     let mut groups = BTreeMap::new();
     for shard in graph.values().filter(|&value| is_shard(value)) {
         let empty = LinkedGroup { members: Vec::new(), grouping: all };
-        let group = groups.entry(links.root(shard)).or_insert(empty);
+        let group = groups.entry(links.leader(shard)).or_insert(empty);
         group.members.push(shard);
         check_alike(&graph[group.members[0]], &graph[shard])?;
     }
@@ -108,14 +108,14 @@ pub fn linked_groups(
         collectives.into_iter().partition(|it| meanings[it.node].reordering().is_some());
     let mut first_reorders = BTreeMap::new();
     for reorder in reorders {
-        let root = links.root(reorder.shard);
+        let root = links.leader(reorder.shard);
         let Some(group) = groups.get_mut(&root) else { continue };
         let first = *first_reorders.entry(root).or_insert(reorder);
         check_same_grouping(graph, first, reorder)?;
         group.grouping = first.grouping;
     }
     for reduction in reductions {
-        if let Some(group) = groups.get(&links.root(reduction.shard)) {
+        if let Some(group) = groups.get(&links.leader(reduction.shard)) {
             check_across(&graph[reduction.node], reduction.grouping, group.grouping, replicas)?;
         }
     }
@@ -134,7 +134,7 @@ struct ShardCollective {
 fn link_through_ops(
     graph: &Graph,
     meanings: &ValueMap<Arc<Meaning>>,
-    links: &mut ShardLinks,
+    links: &mut ValueSets,
 ) -> Vec<ShardCollective> {
     let mut collectives = Vec::new();
     let mut first_in_buffer = BTreeMap::new();
@@ -143,12 +143,12 @@ fn link_through_ops(
         let mut shards = tensors.filter(|&tensor| graph[tensor].ty.is_shard());
         let Some(shard) = shards.next() else { continue };
         for other in shards {
-            links.join(shard, other);
+            links.merge(shard, other);
         }
 
         let meaning = &meanings[value];
         if let Some(Exchange { resource: Resource::Buffer(id), .. }) = meaning.exchange() {
-            links.join(shard, *first_in_buffer.entry(id).or_insert(shard));
+            links.merge(shard, *first_in_buffer.entry(id).or_insert(shard));
         }
         if let Some(collective) = meaning.collective() {
             // A link stands for the value that it is a view of.
@@ -156,39 +156,12 @@ fn link_through_ops(
                 while meanings[link].is_view() {
                     link = graph[link].operands[0];
                 }
-                links.join(shard, link);
+                links.merge(shard, link);
             }
             collectives.push(ShardCollective { node: value, shard, grouping: collective.grouping });
         }
     }
     collectives
-}
-
-/// A union-find over values, in which the root of each set is its earliest value.
-struct ShardLinks {
-    parents: ValueMap<Value>,
-}
-
-impl ShardLinks {
-    fn new(graph: &Graph) -> Self {
-        Self { parents: graph.values().collect() }
-    }
-
-    fn root(&mut self, mut value: Value) -> Value {
-        while self.parents[value] != value {
-            // Halving the path keeps later searches short.
-            let grandparent = self.parents[self.parents[value]];
-            self.parents[value] = grandparent;
-            value = grandparent;
-        }
-        value
-    }
-
-    fn join(&mut self, a: Value, b: Value) {
-        let a = self.root(a);
-        let b = self.root(b);
-        self.parents[a.max(b)] = a.min(b);
-    }
 }
 
 /// Which elements a shard holds depends on the target, so the caller never sees one.

@@ -6,7 +6,7 @@
 use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
-use tuck_ir::{Graph, Node, Op, OpKind, Operands, Provenance, Value, ValueMap};
+use tuck_ir::{Graph, Node, Op, Operands, Provenance, Value, ValueMap};
 use tuck_ops::{Checked, Editor, Oracle};
 
 use crate::egraph::is_never_shared;
@@ -30,11 +30,9 @@ pub(crate) fn without_repeats(oracle: &dyn Oracle, graph: &Graph) -> Checked<Opt
     {
         repeats[original].push(value);
     }
-    let mut follows_input = graph.table(false);
+    let follows_input = graph.follows_input();
     let mut editor = Editor::new(oracle, graph);
     for (value, node) in graph.iter() {
-        follows_input[value] =
-            *node.op.kind() == OpKind::Input || node.operands.iter().any(|&it| follows_input[it]);
         if originals[value] != value {
             editor.redirect(value, editor.moved()[originals[value]]);
         } else if repeats[value].is_empty() || node.op.is_source() {

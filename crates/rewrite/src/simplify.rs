@@ -128,7 +128,7 @@ fn join(
         let placed = joiner.append(segment, part);
         may_match_across_cut |= could_use_inputs(index, part, &placed, joiner.graph());
     }
-    JoinedGraph { graph: joiner.finish().graph, may_match_across_cut }
+    JoinedGraph { graph: joiner.finish(), may_match_across_cut }
 }
 
 /// Whether a rule might have matched in a segment if it had seen what its inputs have become.

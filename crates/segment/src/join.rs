@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use tuck_ir::{Edited, Graph, Name, Names, Node, Origin, Placement, Renumbering, Value, ValueMap};
+use tuck_ir::{Graph, Name, Names, Node, Origin, Placement, Renumbering, Value, ValueMap};
 use tuck_ops::taken_names;
 
 use crate::placeholder::{Parsed, Placeholder};
@@ -84,9 +84,9 @@ impl<'a> Joiner<'a> {
         *present = placement.or(*present);
     }
 
-    /// The whole new graph. Only its parameters and the values that crossed a cut are followed.
-    pub fn finish(self) -> Edited {
-        Edited { graph: self.joined, moved: self.moved }
+    /// The whole new graph.
+    pub fn finish(self) -> Graph {
+        self.joined
     }
 
     fn append_node(&mut self, segment: &Segment<'_>, node: &Node, placed: &Renumbering) -> Value {

@@ -60,7 +60,7 @@ pub fn fuse(
         let fused = memo(&task).map_err(|error| segment.with_real_names(error))?;
         joiner.append(&segment, &fused);
     }
-    Ok(joiner.finish().graph)
+    Ok(joiner.finish())
 }
 
 /// Keeps a value with its readers if it might join their group.

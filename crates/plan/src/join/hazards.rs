@@ -7,9 +7,8 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use tuck_ir::{Plan, Value, ValueMap, Variant};
+use tuck_ir::{Plan, Value, ValueMap, ValueSets, Variant};
 
-use super::sets::Sets;
 use crate::overlap::may_overlap;
 
 /// A node, and one of its operands.
@@ -74,7 +73,7 @@ fn order_after(plan: &mut Plan, writer: Value, reads: &[Read]) {
 
 /// For each value, the earliest of those that hold the same data: its views, and its parts.
 fn versions(plan: &Plan) -> ValueMap<Value> {
-    let mut sets = Sets::new(&plan.graph);
+    let mut sets = ValueSets::new(&plan.graph);
     for (value, node) in plan.graph.iter() {
         match &plan[value].variant {
             Variant::View => sets.merge(value, node.operands[0]),

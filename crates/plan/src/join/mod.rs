@@ -20,7 +20,6 @@
 
 mod buffers;
 mod hazards;
-mod sets;
 mod ties;
 
 use std::ops::Range;
@@ -129,7 +128,7 @@ impl<'a> PlanJoiner<'a> {
     /// The whole plan.
     pub fn finish(mut self) -> Plan {
         self.buffers.settle(&mut self.storage);
-        let mut plan = Plan { graph: self.joiner.finish().graph, storage: self.storage };
+        let mut plan = Plan { graph: self.joiner.finish(), storage: self.storage };
         hazards::order_earlier_reads(&mut plan, &self.stretches, &self.handed_over);
         plan
     }

@@ -6,11 +6,9 @@
 //! the buffer need to be planned together.
 
 use rustc_hash::FxHashMap;
-use tuck_ir::{Value, ValueMap, View};
+use tuck_ir::{Value, ValueMap, ValueSets, View};
 use tuck_ops::Meaning;
 use tuck_segment::Cutter;
-
-use super::sets::Sets;
 
 /// How many nodes away from an irregular one the values of its buffer are still tied to it. A
 /// residual stream may start at a transpose, and would otherwise tie all of a model's layers.
@@ -99,7 +97,7 @@ fn is_irregular(meaning: &Meaning) -> bool {
 /// For each value, the earliest that it would share a buffer with if every variant were accepted.
 fn possible_families(cutter: &Cutter<'_>) -> ValueMap<Value> {
     let graph = cutter.graph();
-    let mut sets = Sets::new(graph);
+    let mut sets = ValueSets::new(graph);
     for (value, node) in graph.iter() {
         let meaning = cutter.meaning(value);
         for (position, &operand) in node.operands.iter().enumerate() {

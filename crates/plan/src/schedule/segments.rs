@@ -148,7 +148,7 @@ fn local_storage(plan: &Plan, segment: &Segment<'_>) -> ValueMap<Storage> {
     storages
 }
 
-/// The parameters, then the order of each segment, and then any constant that nothing reads.
+/// The parameters, then the order of each segment, and then any copied value that nothing reads.
 fn whole_order(
     plan: &Plan,
     segments: &[Segment<'_>],

@@ -59,8 +59,7 @@ impl<'a> Cutter<'a> {
 
     /// The bytes of the arena that are live just before each node.
     ///
-    /// This is an estimate from the graph alone. Values that share bytes are each counted, and an
-    /// input ends at its last reader even if the pipeline keeps it.
+    /// This is an estimate from the graph alone. Values that share bytes are each counted.
     fn live_bytes(&self) -> ValueMap<usize> {
         let mut live = Spans::new(self.graph);
         for (value, node) in self.graph.iter().filter(|&(value, _)| self.is_activation[value]) {

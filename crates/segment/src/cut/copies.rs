@@ -15,7 +15,6 @@ const MAX_OPS: usize = 8;
 pub const MAX_COPIED_BYTES: usize = 64 << 10;
 
 /// A weight, or a value that is copied.
-#[derive(Clone)]
 struct Copied {
     /// How many ops a copy of it takes.
     ops: usize,

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use tuck_ir::{Graph, OpKind, Value, ValueMap};
+use tuck_ir::{Graph, Value, ValueMap};
 use tuck_ops::{Library, Meaning};
 
 use super::Cutter;
@@ -14,15 +14,14 @@ use super::Cutter;
 /// For each value, whether it is sure to lie in the arena: it is an input or follows from one, and
 /// it is not in remote memory.
 pub(super) fn activations(graph: &Graph, meanings: &ValueMap<Arc<Meaning>>) -> ValueMap<bool> {
-    let mut follows_input = graph.table(false);
+    let follows_input = graph.follows_input();
     let mut is_activation = graph.table(false);
     for (value, node) in graph.iter() {
-        let any_operand = |table: &ValueMap<bool>| node.operands.iter().any(|&it| table[it]);
         let meaning = &meanings[value];
-        follows_input[value] = *node.op.kind() == OpKind::Input || any_operand(&follows_input);
+        let reads_activation = node.operands.iter().any(|&operand| is_activation[operand]);
         // A view of a spilled value, or a join of spilled pieces, lies where those do.
         let lies_with_operands = meaning.is_view() || meaning.is_part();
-        let is_remote = meaning.spills() || (lies_with_operands && !any_operand(&is_activation));
+        let is_remote = meaning.spills() || (lies_with_operands && !reads_activation);
         is_activation[value] = follows_input[value] && !is_remote;
     }
     is_activation

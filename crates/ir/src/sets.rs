@@ -1,27 +1,28 @@
 //! A union-find over the values of a graph.
 
-use tuck_ir::{Graph, Value, ValueMap};
+use crate::{Graph, Value, ValueMap};
 
 /// Disjoint sets of values. Each is known by its **leader**, which is its earliest member.
-pub(super) struct Sets {
+pub struct ValueSets {
     /// For each value, an earlier member of its set, or itself if it is the leader.
     parents: ValueMap<Value>,
 }
 
-impl Sets {
+impl ValueSets {
     /// Each value is in a set of its own.
-    pub(super) fn new(graph: &Graph) -> Self {
+    pub fn new(graph: &Graph) -> Self {
         Self { parents: graph.values().collect() }
     }
 
-    pub(super) fn merge(&mut self, one: Value, other: Value) {
+    /// Makes one set of those of two values.
+    pub fn merge(&mut self, one: Value, other: Value) {
         let one = self.leader(one);
         let other = self.leader(other);
         self.parents[one.max(other)] = one.min(other);
     }
 
     /// The leader of each value's set.
-    pub(super) fn into_leaders(mut self) -> ValueMap<Value> {
+    pub fn into_leaders(mut self) -> ValueMap<Value> {
         // A parent is earlier, and so already points at the leader.
         for value in self.parents.keys() {
             self.parents[value] = self.parents[self.parents[value]];
@@ -29,7 +30,8 @@ impl Sets {
         self.parents
     }
 
-    fn leader(&mut self, mut value: Value) -> Value {
+    /// The leader of one value's set.
+    pub fn leader(&mut self, mut value: Value) -> Value {
         while self.parents[value] != value {
             // Halving the path on the way keeps later walks short.
             let grandparent = self.parents[self.parents[value]];
