@@ -28,9 +28,10 @@ pub use code::Code;
 pub use files::{BUILT_IN, Files, Folder, relative_to};
 pub use kind::Kind;
 pub use op::{
-    Arity, AttrType, AttributeSlot, Conversion, DeclaredResult, DeclaredVariant, Division, Input,
-    InputGradient, LayoutRule, OnnxName, OpDeclaration, OpDefinition, OpGradient, OpHeader,
-    OpLayouts, Opaque, Requirement, StagingRule, UnwindRule, Want, read_ops,
+    Arity, AttrType, AttributeSlot, Conversion, DeclaredResult, DeclaredVariant, Division,
+    FormatRule, Input, InputGradient, KernelDeclaration, LayoutRule, OnnxName, OpDeclaration,
+    OpDefinition, OpGradient, OpHeader, OpLayouts, Opaque, Requirement, StagingRule, UnwindRule,
+    Want, read_ops,
 };
 pub use pass::{Engine, EngineName, Forms, Pass, Priority};
 pub use pipeline::{

@@ -34,6 +34,11 @@ impl Place {
         self.origin().address
     }
 
+    /// Another view of the same buffer.
+    pub fn through(&self, view: View) -> Self {
+        self.with_view(view)
+    }
+
     /// A box of the elements.
     pub fn region(&self, region: &Region) -> Self {
         Placed::region(self, region)

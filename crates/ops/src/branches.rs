@@ -66,7 +66,7 @@ impl Hazard {
             worst = worst.max(Self::of(oracle, &inner)?);
         }
         Ok(match worst {
-            Self::Indexes if meaning.is_pinned => Self::Unguardable("indexes within its kernel"),
+            Self::Indexes if meaning.is_sealed() => Self::Unguardable("indexes within its kernel"),
             other => other,
         })
     }

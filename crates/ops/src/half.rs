@@ -30,12 +30,12 @@ pub(crate) fn widened(types: &[Type]) -> Vec<Type> {
     types.iter().map(widen).collect()
 }
 
-/// Whether tuck itself computes all of a body. An opaque op, a pinned one or a collective is owed
+/// Whether tuck itself computes all of a body. An opaque op, a sealed one or a collective is owed
 /// the types that its caller wrote. It recurses only as deep as ops are defined.
 pub(crate) fn may_widen(oracle: &dyn Oracle, body: &Graph) -> Checked<bool> {
     for meaning in oracle.meanings(body)? {
         let inner = meaning.inlined().map_or(Ok(true), |body| may_widen(oracle, body))?;
-        if !meaning.is_repeatable() || !inner {
+        if !meaning.is_repeatable() || meaning.is_sealed() || !inner {
             return Ok(false);
         }
     }

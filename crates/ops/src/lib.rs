@@ -9,7 +9,7 @@
 //!
 //! - `primitive` declares the ops that are written in Rust, and `library` holds every declaration.
 //! - `meaning` has the questions. Their answers are in the terms of `index_map`, `kernel`, `layout`
-//!   and `exchange`.
+//!   and `exchange`. `target_kernel` has those about ops that a target's own code runs.
 //! - `language` evaluates expressions, which is how a YAML op's body becomes a graph.
 //! - `infer` works out a meaning, with `half` for ops on f16 and `restrict` for pieces.
 //! - `elaborate` types a `.tuck` file, and `verify` checks any graph.
@@ -43,6 +43,7 @@ mod remote;
 mod restrict;
 mod shards;
 mod survey;
+mod target_kernel;
 mod verify;
 
 pub use branches::{Branch, Hazard, guard_branches};
@@ -71,6 +72,7 @@ pub use remote::{RemoteBuffer, assign_remote_buffers, constant_row, remote_buffe
 pub use restrict::{Read, Restriction};
 pub use shards::{LinkedGroup, linked_groups};
 pub use survey::visit_meanings;
+pub use target_kernel::{Format, OpCost, TargetKernel};
 pub use verify::verify;
 
 /// The result of something that tuck may refuse.

@@ -7,6 +7,7 @@ use tuck_kernels::{BlockOrder, Machine, Simd};
 use tuck_ops::{Checked, Oracle};
 use tuck_program::{Offloaded, Program};
 
+use crate::body::BodyWorkspace;
 use crate::custom::Kernels;
 use crate::memory::misplaced;
 use crate::offload::OffloadedMemory;
@@ -93,6 +94,7 @@ impl Executor {
         check_tables(program)?;
         let plan = &program.plan;
         let mut runner = StepRunner {
+            body_workspace: BodyWorkspace::default(),
             machine: Machine::new(Simd::best(), options.threads)?.in_order(options.block_order),
             kernels: options.kernels,
             shards: ReplicaShards::new(oracle, program, options.replica)?,
@@ -278,5 +280,5 @@ fn prepare_step(
     }
     let operands =
         node.operands.iter().map(|&operand| place_of(operand)).collect::<Checked<_>>()?;
-    runner.prepare(&node.name, meaning, &plan[step].variant, operands, place_of(step)?)
+    runner.prepare(oracle, &node.name, meaning, &plan[step].variant, operands, place_of(step)?)
 }

@@ -187,7 +187,7 @@ impl OffloadedMemory {
             let result = new_place(&piece.meaning.result)?;
             // SAFETY: as above.
             unsafe {
-                runner.compute_now(&node.name, piece.meaning, operands, result.clone())?;
+                runner.compute_now(oracle, &node.name, piece.meaning, operands, result.clone())?;
                 self.mover.transfer(
                     Direction::Store,
                     &result,

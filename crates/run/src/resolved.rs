@@ -5,6 +5,7 @@ use tuck_kernels::{Machine, Simd};
 use tuck_ops::{Checked, Oracle};
 use tuck_program::Program;
 
+use crate::body::BodyWorkspace;
 use crate::custom::Kernels;
 use crate::remote::RemoteBuffers;
 use crate::shards::ReplicaShards;
@@ -32,6 +33,7 @@ impl<'a> Resolved<'a> {
         let plan = &program.plan;
         let shards = ReplicaShards::new(oracle, program, replica)?;
         let mut runner = StepRunner {
+            body_workspace: BodyWorkspace::default(),
             machine: Machine::new(Simd::best(), 1)?,
             kernels: Kernels::default(),
             shards: shards.clone(),

@@ -164,7 +164,7 @@ impl StaticMemory {
             let destination = result.region(&piece.region);
             // SAFETY: the places were checked against buffers that outlive the call.
             unsafe {
-                runner.compute_now(&node.name, piece.meaning.clone(), operands, destination)
+                runner.compute_now(oracle, &node.name, piece.meaning.clone(), operands, destination)
             }?;
 
             let remaining = &pieces[position + 1..];

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use tuck_ir::{Diagnostic, Name, Site, Variant};
 use tuck_kernels::{Machine, Place, Task};
-use tuck_ops::{Checked, Meaning};
+use tuck_ops::{Checked, Meaning, Oracle};
 
+use crate::body::{BodyWorkspace, PreparedBody};
 use crate::collective::CollectiveCall;
 use crate::custom::{CustomKernel, KernelCall, Kernels};
 use crate::remote::{RemoteBuffers, Transfer};
@@ -22,6 +23,8 @@ enum StepAction {
     /// The result is in its place already.
     Idle,
     BuiltIn(Task),
+    /// A target kernel, which is computed by its body.
+    Body(Box<PreparedBody>),
     Exchange(Box<Transfer>),
     Collective(Box<CollectiveCall>),
     Custom {
@@ -48,6 +51,7 @@ pub(crate) struct StepRunner {
     pub(crate) kernels: Kernels,
     pub(crate) remote: RemoteBuffers,
     pub(crate) shards: ReplicaShards,
+    pub(crate) body_workspace: BodyWorkspace,
 }
 
 impl StepRunner {
@@ -67,6 +71,7 @@ impl StepRunner {
 
     pub(crate) fn prepare(
         &self,
+        oracle: &dyn Oracle,
         name: &Name,
         meaning: Arc<Meaning>,
         variant: &Variant,
@@ -78,6 +83,8 @@ impl StepRunner {
         } else if meaning.is_opaque() {
             let kernel = self.custom_kernel(name, &meaning)?;
             StepAction::Custom { kernel, call: Box::new(KernelCall { meaning, operands, result }) }
+        } else if let Some(body) = meaning.body().filter(|_| meaning.target_kernel.is_some()) {
+            StepAction::Body(Box::new(self.prepare_body(oracle, name, body, operands, result)?))
         } else if let Some(collective) = meaning.collective() {
             let operand = operands[0].clone();
             let shards = self.shards.slices_for(name);
@@ -102,6 +109,10 @@ impl StepRunner {
             StepAction::Idle => Ok(()),
             // SAFETY: the caller vouches for the memory.
             StepAction::BuiltIn(task) => unsafe { self.machine.run(task) },
+            StepAction::Body(body) => {
+                // SAFETY: as above, and the body owns the rest. Its steps name this one in errors.
+                return body.steps.iter_mut().try_for_each(|it| unsafe { self.run(it, transport) });
+            }
             // SAFETY: as above.
             StepAction::Exchange(transfer) => unsafe { self.remote.run(transfer) },
             // SAFETY: as above.
@@ -121,12 +132,13 @@ impl StepRunner {
     /// The places must be alive, and borrowed by nothing.
     pub(crate) unsafe fn compute_now(
         &mut self,
+        oracle: &dyn Oracle,
         name: &Name,
         meaning: Arc<Meaning>,
         operands: Vec<Place>,
         result: Place,
     ) -> Checked<()> {
-        let mut step = self.prepare(name, meaning, &Variant::Fresh, operands, result)?;
+        let mut step = self.prepare(oracle, name, meaning, &Variant::Fresh, operands, result)?;
         // SAFETY: the caller vouches for the places.
         unsafe { self.run(&mut step, &mut Alone) }
     }

@@ -78,7 +78,7 @@ impl<'a> StepPrinter<'a> {
         };
 
         // These two may have effects, and so run even if their result is empty.
-        if meaning.is_opaque() {
+        if meaning.is_opaque() || meaning.target_kernel.is_some() {
             self.hooks.ops.insert(meaning.op.label());
             return Ok(vec![opaque::call(meaning, &operands, &result)]);
         }

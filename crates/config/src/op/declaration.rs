@@ -7,6 +7,7 @@ use tuck_ir::{Name, Site};
 
 use super::gradient::OpGradient;
 use super::header::OpHeader;
+use super::kernel::KernelDeclaration;
 use super::layouts::OpLayouts;
 use crate::code::Code;
 
@@ -33,6 +34,8 @@ pub struct OpDeclaration {
     pub variants: Option<Vec<DeclaredVariant>>,
     /// Whether no pass may replace it by its body.
     pub is_pinned: bool,
+    /// What the target's own code for it needs, if it has such code.
+    pub kernel: Option<KernelDeclaration>,
     /// What it asks of layouts, unless it takes that from its body.
     pub layouts: Option<OpLayouts>,
     /// The ONNX op that imports as it.

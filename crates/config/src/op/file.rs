@@ -12,6 +12,7 @@ use super::declaration::{
 };
 use super::gradient::{GradientEntry, OpGradient};
 use super::header::{Arity, AttrType, AttributeSlot, Input, OpHeader, bad_op};
+use super::kernel_file::KernelEntry;
 use super::layouts_file::LayoutsEntry;
 use crate::code::{Code, Source, parse_optional};
 use crate::yaml::{Document, read_each};
@@ -55,12 +56,14 @@ pub(crate) struct OpFile {
     /// The type of each result of an opaque op. An op that only has a side effect has none.
     results: Option<Vec<ResultEntry>>,
     /// The ways in which it can run without new storage for its result. Giving this key also pins
-    /// an op that has a body.
+    /// an op that has a body and no `kernel`.
     variants: Option<Vec<VariantEntry>>,
     /// Whether an op with a body always stays one step. A pinned op is never folded, rewritten
     /// away, fused or split.
     #[serde(default)]
     pinned: bool,
+    /// The target's own code for the op. It then stays one step, whatever its body.
+    kernel: Option<KernelEntry>,
     /// How its operands and its result should be spread over tiles.
     layouts: Option<LayoutsEntry>,
     /// Whether an opaque op has side effects. Such ops are never merged, dropped or reordered.
@@ -175,13 +178,19 @@ impl OpFile {
             Some(entry) => Some(entry.declare(&header, &site.field("layouts"))?),
             None => None,
         };
+        let kernel = match &self.kernel {
+            Some(entry) => Some(entry.declare(&header, site.field("kernel"))?),
+            None => None,
+        };
         let gradient = OpGradient::declare(&self.gradient, &header, &site.field("gradient"))?;
         let mut statistics = Vec::new();
         for name in &self.statistics {
             statistics.push(header.input_position(name, site.field("statistics"))?);
         }
         // Variants and layouts describe the op as one step, and would be lost if it were expanded.
-        let is_pinned = self.pinned || variants.is_some() || layouts.is_some();
+        // An op with a kernel never is, and each of its pieces has the variants again.
+        let needs_pin = variants.is_some() && kernel.is_none();
+        let is_pinned = self.pinned || needs_pin || layouts.is_some();
         Ok(OpDeclaration {
             header,
             site: site.clone(),
@@ -193,6 +202,7 @@ impl OpFile {
             conversion: self.conversion,
             variants,
             is_pinned,
+            kernel,
             layouts,
             onnx: self.onnx,
         })

@@ -4,6 +4,8 @@ mod declaration;
 mod file;
 mod gradient;
 mod header;
+mod kernel;
+mod kernel_file;
 mod layouts;
 mod layouts_file;
 
@@ -15,4 +17,5 @@ pub use file::read_ops;
 pub(crate) use file::{AttributeEntry, OpFile, VariantEntry};
 pub use gradient::{InputGradient, OpGradient};
 pub use header::{Arity, AttrType, AttributeSlot, Input, OpHeader};
+pub use kernel::{FormatRule, KernelDeclaration};
 pub use layouts::{Division, LayoutRule, OpLayouts, StagingRule, UnwindRule, Want};

@@ -136,6 +136,7 @@ fn header_only(op: &OpDeclaration) -> OpDeclaration {
         require: Vec::new(),
         outputs: None,
         variants: None,
+        kernel: None,
         layouts: None,
         ..op.clone()
     }

@@ -6,6 +6,7 @@
 mod attributes;
 mod composite;
 mod declared;
+mod target_kernel;
 mod yaml;
 
 use std::sync::Arc;

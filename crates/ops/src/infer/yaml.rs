@@ -30,13 +30,17 @@ impl OpInstance<'_> {
                 let graph = self.body_graph(body)?;
                 let plain = of_body(self.builder.oracle(), op, self.operands, graph)?;
                 let meaning = Meaning { outputs, ..plain };
-                if !declaration.is_pinned {
-                    return Ok(meaning);
+                match (&declaration.kernel, declaration.is_pinned) {
+                    (Some(_), is_pinned) => Meaning { is_pinned, ..meaning },
+                    (None, true) => self.pinned(meaning, body)?,
+                    (None, false) => return Ok(meaning),
                 }
-                self.pinned(meaning, body)?
             }
             OpDefinition::Opaque(opaque) => self.of_opaque(opaque, result, op)?,
         };
+        if let Some(kernel) = &declaration.kernel {
+            meaning = self.with_target_kernel(meaning, kernel)?;
+        }
 
         let mut rules =
             DeclaredRules { meaning: &meaning, builder: &mut self.builder, scope: &mut self.scope };
@@ -110,7 +114,7 @@ impl OpInstance<'_> {
             let name = &self.header.name;
             let message = format!("`{name}` is pinned, but its body is not one kernel");
             let help = "use elementwise ops, with reductions or after one matmul or conv, \
-                        or pin the parts";
+                        pin the parts, or declare a `kernel`";
             return Err(Diagnostic::misuse("bad-op", message)
                 .at(body.site.clone(), "this would take several steps")
                 .help(help));

@@ -11,7 +11,7 @@ use tuck_ir::{
 
 use super::resolve::undefined;
 use super::{Datum, Scope, functions, operators};
-use crate::{Builder, Checked};
+use crate::{Builder, Checked, OpCost};
 
 impl Scope {
     /// Evaluates code to a compile-time value.
@@ -40,6 +40,13 @@ impl Scope {
                 Scalar::Float(amount) if amount >= 0.0 => Some(amount.ceil() as u64),
                 _ => None,
             }
+        })
+    }
+
+    /// Evaluates the cost of a target kernel, which need not be whole.
+    pub(crate) fn op_cost(&mut self, builder: &mut Builder<'_>, code: &Code) -> Checked<OpCost> {
+        self.typed(builder, code, "a number that is not negative", |attr| {
+            OpCost::of_amount(attr.as_scalar()?.as_f64())
         })
     }
 

@@ -4,7 +4,10 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-use tuck_config::{InputGradient, OpDeclaration, OpDefinition, OpGradient, OpLayouts, StagingRule};
+use tuck_config::{
+    InputGradient, KernelDeclaration, OpDeclaration, OpDefinition, OpGradient, OpLayouts,
+    StagingRule,
+};
 use tuck_ir::{Cause, Diagnostic, Limit, Name, Site};
 
 use super::{Declaration, Library, importer_of};
@@ -91,6 +94,13 @@ fn resolve<'a>(library: &Library, declaration: &'a OpDeclaration) -> Checked<Vec
             for code in types.chain(&opaque.flops) {
                 resolver.code(code)?;
             }
+        }
+    }
+
+    if let Some(kernel) = &declaration.kernel {
+        resolver.bind(&KernelDeclaration::RESULT.into());
+        for code in kernel.codes() {
+            resolver.code(code)?;
         }
     }
 

@@ -13,7 +13,7 @@ use std::sync::Arc;
 pub use replicas::ShardingIndices;
 use tuck_ir::{Graph, Op, OpKind, Region, Type, Variant};
 
-use crate::{DeclaredLayouts, IndexMap, Kernel, Primitive};
+use crate::{DeclaredLayouts, IndexMap, Kernel, Primitive, TargetKernel};
 
 /// What an op is made of.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,8 +52,10 @@ pub struct Meaning {
     pub result: Type,
     /// What the op is made of. A piece is defined by the op that computes just that piece.
     pub definition: Definition,
-    /// The op as one fused kernel, if it is one.
+    /// The op as one fused kernel, if it is one and tuck's own loops run it.
     pub kernel: Option<Kernel>,
+    /// What the target's own code needs, if that runs the op instead.
+    pub target_kernel: Option<Box<TargetKernel>>,
     /// What each part of the work reads.
     pub index_map: IndexMap,
     /// The arithmetic operations that it takes.
@@ -83,6 +85,7 @@ impl Meaning {
             result,
             definition,
             kernel: None,
+            target_kernel: None,
             index_map,
             flops: 0,
             size: 1,
@@ -115,9 +118,9 @@ impl Meaning {
         }
     }
 
-    /// The body, if it is not one kernel and so must be written out before the op is planned.
+    /// The body, if it is not one step and so must be written out before the op is planned.
     pub fn inlined(&self) -> Option<&Graph> {
-        self.body().filter(|_| self.kernel.is_none())
+        self.body().filter(|_| self.kernel.is_none() && self.target_kernel.is_none())
     }
 
     /// Whether tuck has no way to compute the op by itself.

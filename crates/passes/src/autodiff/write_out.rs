@@ -48,7 +48,7 @@ fn costly_body<'a>(oracle: &dyn Oracle, meaning: &'a Meaning) -> Option<&'a Grap
         None => matches!(meaning.op.kind(), OpKind::Fused(_)),
     };
     let is_cheap = meaning.kernel.is_some() && !meaning.accumulates();
-    if differentiates_body && !is_cheap && !meaning.is_pinned { meaning.body() } else { None }
+    if differentiates_body && !is_cheap && !meaning.is_sealed() { meaning.body() } else { None }
 }
 
 /// The graph with these bodies in place of their ops.

@@ -75,7 +75,7 @@ pub(crate) fn load<'a>(
         let Some(body) = meaning.body() else { continue };
         let class = classes[value];
         let may_be_opened = !meaning.is_part()
-            && !meaning.is_pinned
+            && !meaning.is_sealed()
             && egraph[class].iter().all(Term::is_matchable);
         if meaning.inlined().is_some() || (may_be_opened && wants_body_of(value)) {
             let operands = children_of(graph, &classes, value);

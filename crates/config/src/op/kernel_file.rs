@@ -1,0 +1,101 @@
+//! Reading the `kernel` key of an op.
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tuck_ir::{Diagnostic, Name, Site};
+
+use super::header::{OpHeader, bad_op};
+use super::kernel::{FormatRule, KernelDeclaration};
+use crate::code::{Source, parse_optional};
+
+/// The target's own code for an op. The op then stays one step, and its body says what that step
+/// means. Each expression here may read the op's inputs and attributes, and its result as `out`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Kernel")]
+pub(super) struct KernelEntry {
+    /// Whether its operands and its result must be dense and row-major, unless `formats` says
+    /// otherwise. By default they may have any strides.
+    #[serde(default)]
+    dense: bool,
+    /// How some of its tensors must be stored, by the name of the input, or `out` for the result.
+    #[serde(default)]
+    formats: IndexMap<Name, FormatEntry>,
+    /// The memory of the target in which its result, its scratch, and those of its operands that
+    /// are not weights must lie.
+    memory: Option<Name>,
+    /// How many bytes of working space it needs. They lie in the arena while the step runs.
+    scratch: Option<Source>,
+    /// What one call costs, in arithmetic operations or in the target's own unit. It need not be
+    /// whole. The default is the arithmetic of the body.
+    cost: Option<Source>,
+    /// For each axis of the result, the number that the bounds of a piece must be multiples of, or
+    /// 0 if the axis may not be cut. By default, it may be cut wherever its body can be.
+    grains: Option<Source>,
+}
+
+/// How a tensor is stored: densely, but for the padding. `{}` is dense and row-major.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Format")]
+struct FormatEntry {
+    /// The order in which the axes are stored, outermost first. `[0, 2, 3, 1]` stores an NCHW
+    /// tensor with its channels last.
+    order: Option<Source>,
+    /// For each axis of the tensor, the number that its stored extent is rounded up to a multiple
+    /// of. The padding holds arbitrary bytes.
+    pad_to: Option<Source>,
+    /// What the address of its first element is a multiple of, in bytes.
+    align: Option<Source>,
+}
+
+impl KernelEntry {
+    pub(super) fn declare(
+        &self,
+        header: &OpHeader,
+        site: Site,
+    ) -> Result<KernelDeclaration, Diagnostic> {
+        check_reserved_names(header, &site)?;
+        let mut input_formats = vec![None; header.inputs.len()];
+        let mut result_format = None;
+        let formats = site.field("formats");
+        for (name, entry) in &self.formats {
+            let format = Some(entry.declare(&formats.field(name))?);
+            if **name == *KernelDeclaration::RESULT {
+                result_format = format;
+            } else {
+                input_formats[header.input_position(name, formats.key(name))?] = format;
+            }
+        }
+        Ok(KernelDeclaration {
+            is_dense: self.dense,
+            input_formats,
+            result_format,
+            memory: self.memory.clone(),
+            scratch: parse_optional(self.scratch.as_ref(), &site, "scratch")?,
+            cost: parse_optional(self.cost.as_ref(), &site, "cost")?,
+            grains: parse_optional(self.grains.as_ref(), &site, "grains")?,
+            site,
+        })
+    }
+}
+
+impl FormatEntry {
+    fn declare(&self, site: &Site) -> Result<FormatRule, Diagnostic> {
+        Ok(FormatRule {
+            order: parse_optional(self.order.as_ref(), site, "order")?,
+            pad_to: parse_optional(self.pad_to.as_ref(), site, "pad_to")?,
+            align: parse_optional(self.align.as_ref(), site, "align")?,
+        })
+    }
+}
+
+/// Refuses an input or an attribute that would hide one of the kernel's own names.
+fn check_reserved_names(header: &OpHeader, site: &Site) -> Result<(), Diagnostic> {
+    let reserved = [KernelDeclaration::RESULT, KernelDeclaration::SCRATCH];
+    let mut names = header.input_names().chain(header.attributes.iter().map(|slot| &slot.name));
+    let Some(name) = names.find(|name| reserved.contains(&&***name)) else { return Ok(()) };
+    let message = format!("`{name}` has a meaning of its own in the expressions of a kernel");
+    Err(bad_op(site.clone(), message, "rename that input or attribute"))
+}

@@ -1,0 +1,70 @@
+//! Target kernels: ops that the target's own code runs.
+//!
+//! An op with a `kernel` key is one step whatever its body is. The body says what the step means,
+//! and a [`TargetKernel`] says what the code that runs it needs. It is not the fused form that
+//! tuck's own loops run, which is [`Kernel`](crate::Kernel). No op has both, so nothing that relies
+//! on the order of tuck's loops can be assumed of a target's.
+
+mod cost;
+mod format;
+
+use tuck_ir::{Name, Op, Site};
+
+pub use self::cost::OpCost;
+pub use self::format::Format;
+use crate::{Declaration, Library, Meaning};
+
+/// What one call of a target's code needs, on operands of given types.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TargetKernel {
+    /// The op that is called. For a piece, it has the piece's own attributes, such as its pads.
+    pub call: Op,
+    /// How each operand must be stored. Any strides will do for one that has no format.
+    pub operand_formats: Vec<Option<Format>>,
+    /// How the result must be stored.
+    pub result_format: Option<Format>,
+    pub(crate) memory: Option<Name>,
+    pub(crate) scratch_bytes: usize,
+    pub(crate) cost: Option<OpCost>,
+}
+
+impl TargetKernel {
+    /// The `kernel` mapping in the YAML, for a message that blames it.
+    pub fn site(&self, library: &Library) -> Option<Site> {
+        let declaration = library.find(&self.call.label()).and_then(Declaration::yaml)?;
+        Some(declaration.kernel.as_ref()?.site.clone())
+    }
+}
+
+impl Meaning {
+    /// What the op costs to run: what its target kernel declares, or else its arithmetic.
+    pub fn cost(&self) -> OpCost {
+        let declared = self.target_kernel.as_ref().and_then(|kernel| kernel.cost);
+        declared.unwrap_or(OpCost::of_arithmetic(self.flops))
+    }
+
+    /// The memory in which the op needs its result, its scratch, and its operands but for weights.
+    pub fn required_memory(&self) -> Option<&Name> {
+        self.target_kernel.as_ref()?.memory.as_ref()
+    }
+
+    /// The working space that the op needs in the arena while it runs.
+    pub fn scratch_bytes(&self) -> usize {
+        self.target_kernel.as_ref().map_or(0, |kernel| kernel.scratch_bytes)
+    }
+
+    /// How the op needs this operand to be stored, unless any strides will do.
+    pub fn operand_format(&self, operand: usize) -> Option<&Format> {
+        self.target_kernel.as_ref()?.operand_formats[operand].as_ref()
+    }
+
+    /// How the op needs its result to be stored, unless any strides will do.
+    pub fn result_format(&self) -> Option<&Format> {
+        self.target_kernel.as_ref()?.result_format.as_ref()
+    }
+
+    /// Whether no pass may look inside the op's body, to rewrite it or to fuse it with others.
+    pub fn is_sealed(&self) -> bool {
+        self.is_pinned || self.target_kernel.is_some()
+    }
+}
