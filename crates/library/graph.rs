@@ -99,7 +99,10 @@ impl<'a> Graph<'a> {
             reads.push(read);
         }
         let tree = Block { bindings: Vec::new(), result };
-        Ok(Redefinition { code: Code { tree, text: expression.into(), site }, reads })
+        Ok(Redefinition {
+            code: Code { tree, text: expression.into(), site, variant: None },
+            reads,
+        })
     }
 
     /// Adds a definition to another graph, in which `stand_ins` are the values that it reads.

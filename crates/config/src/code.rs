@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde_yaml::Value;
-use tuck_ir::syntax::{Block, Expr, parse_block, parse_expression};
+use tuck_ir::syntax::{Block, Expr, VariantNote, parse_block, parse_expression, split_variant};
 use tuck_ir::{Diagnostic, Scalar, Site, listed};
 
 /// A parsed expression or block, with the string that it came from.
@@ -17,25 +17,33 @@ pub struct Code<T = Expr> {
     pub text: String,
     /// The YAML node that holds the text.
     pub site: Site,
+    /// The variant that it ends in, which only a side of a rule may.
+    pub variant: Option<VariantNote>,
 }
 
 /// Two are equal if they parse alike and lie in the same place.
 impl<T: PartialEq> PartialEq for Code<T> {
     fn eq(&self, other: &Self) -> bool {
-        self.tree == other.tree && self.site == other.site
+        self.tree == other.tree && self.site == other.site && self.variant == other.variant
     }
 }
 
 impl Code {
     /// Parses one expression.
     pub fn expression(text: &str, site: Site) -> Result<Self, Diagnostic> {
-        Ok(Self { tree: parse_expression(text, &site)?, text: text.into(), site })
+        Ok(Self { tree: parse_expression(text, &site)?, text: text.into(), site, variant: None })
     }
 }
 
 impl Code<Block> {
     pub(crate) fn block(text: &str, site: Site) -> Result<Self, Diagnostic> {
-        Ok(Self { tree: parse_block(text, &site)?, text: text.into(), site })
+        Ok(Self { tree: parse_block(text, &site)?, text: text.into(), site, variant: None })
+    }
+
+    /// Parses a rule's replacement, which is a block that may end in a variant.
+    pub(crate) fn replacement(text: &str, site: Site) -> Result<Self, Diagnostic> {
+        let (block, variant) = split_variant(text, &site)?;
+        Ok(Self { tree: parse_block(block, &site)?, text: text.into(), site, variant })
     }
 }
 

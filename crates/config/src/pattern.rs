@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use tuck_ir::syntax::{Binding, Expr, ExprKind, Spanned, parse_pattern};
+use tuck_ir::syntax::{Binding, Expr, ExprKind, Spanned, parse_pattern, split_variant};
 use tuck_ir::{Diagnostic, Name, Site};
 
 use crate::code::Code;
@@ -15,7 +15,8 @@ const MAX_PART_SIZE: usize = 256;
 
 /// The pattern as one expression, with each named part written where it is read.
 pub(crate) fn read_pattern(text: &str, site: Site) -> Result<Code, Diagnostic> {
-    let block = parse_pattern(text, &site)?;
+    let (pattern, variant) = split_variant(text, &site)?;
+    let block = parse_pattern(pattern, &site)?;
     let mut parts = HashMap::new();
     for Binding { names, mut value } in block.bindings {
         let refuse = |message: String, help: &str| {
@@ -43,7 +44,7 @@ pub(crate) fn read_pattern(text: &str, site: Site) -> Result<Code, Diagnostic> {
     }
     let mut tree = block.result;
     substitute(&mut tree, &parts);
-    Ok(Code { tree, text: text.into(), site })
+    Ok(Code { tree, text: text.into(), site, variant })
 }
 
 /// Puts the parts in place of their names, and gives the size of the result.

@@ -36,7 +36,8 @@ pub struct RuleFile {
     /// A condition on types, shapes, attributes and constants, or a list of conditions that must
     /// all hold.
     when: Option<Source>,
-    /// The replacement. Lines of the form `name = expression` may come before it.
+    /// The replacement. Lines of the form `name = expression` may come before it. In an
+    /// `inplace` pass it may end in a variant, as a pattern may: `over x`, `view` or `holds a, b`.
     to: Source,
     /// Whether the two sides may round differently, or differ where an operand is not finite. The
     /// replacement still must not overflow or underflow where the pattern doesn't.
@@ -74,6 +75,22 @@ impl Rule {
         is_built_in(&self.site)
     }
 
+    /// Refuses the rule if it matches or makes a variant, for a pass that knows of none.
+    pub(crate) fn refuse_variants(&self) -> Result<(), Diagnostic> {
+        let patterns = self.patterns.iter().map(|code| (&code.variant, &code.site));
+        for (variant, site) in patterns.chain([(&self.replacement.variant, &self.replacement.site)])
+        {
+            if let Some(note) = variant {
+                let message =
+                    format!("`{}` has a variant, but is a rule of a `rewrite` pass", self.name);
+                return Err(Diagnostic::error("bad-rule", message)
+                    .at(site.within(&note.word.span), "only `inplace` chooses variants")
+                    .help(format!("give the rule to the pass `inplace`, or remove `{note}`")));
+            }
+        }
+        Ok(())
+    }
+
     pub(crate) fn read(document: &Document) -> Result<Self, Diagnostic> {
         let RuleFile { name, doc, pattern, when, to, rounding, always } = document.read()?;
         let site = &document.site;
@@ -92,7 +109,7 @@ impl Rule {
             doc: doc.trim().into(),
             patterns,
             conditions,
-            replacement: Code::block(&to.text, site.field("to"))?,
+            replacement: Code::replacement(&to.text, site.field("to"))?,
             rounding,
             always,
             site: site.clone(),

@@ -118,7 +118,10 @@ impl Loader<'_> {
                 Engine::Optimiser(Optimiser::read(&self.substitute_all(layers)?)?.into())
             }
             EngineName::Rewrite => {
-                Engine::Rewrite { options: self.options(layers)?, rules: self.rules(layers)? }
+                let options = self.options(layers)?;
+                let rules = self.rules(layers)?;
+                rules.iter().try_for_each(Rule::refuse_variants)?;
+                Engine::Rewrite { options, rules }
             }
             EngineName::Fit => Engine::Fit {
                 options: self.options(layers)?,

@@ -2,9 +2,10 @@
 //!
 //! Comparing the arithmetics tells why two sides differ: by rounding, by range, or in substance.
 
-use tuck_ir::{DType, Diagnostic, Graph, Scalar, Tensor, Type, Value};
+use tuck_ir::{DType, Diagnostic, Graph, Scalar, Tensor, Type, Value, Variant};
 use tuck_ops::{Checked, Definition, Meaning, Oracle, Primitive};
 
+use super::variants::apply_in_variant;
 use crate::primitive::{communicate, compute};
 use crate::walk::{Replicated, on_replica, walk, walk_body};
 
@@ -34,11 +35,12 @@ pub(super) fn first_opaque(oracle: &dyn Oracle, graph: &Graph) -> Option<String>
 }
 
 impl Arithmetic {
-    /// A graph's one output.
+    /// A graph's one output, whose op runs in this variant.
     pub(super) fn evaluate(
         self,
         oracle: &dyn Oracle,
         graph: &Graph,
+        variant: &Variant,
         parameter: impl Fn(&str) -> Option<Replicated>,
     ) -> Checked<Replicated> {
         let mut fetch = |value: Value| {
@@ -46,8 +48,10 @@ impl Arithmetic {
         };
         let step = |value, operands: &[Replicated]| {
             let meaning = oracle.meaning(graph, value)?;
-            let results = self.apply(oracle, &meaning, operands)?;
             let is_last = value == graph.outputs[0].value;
+            let variant = if is_last { variant } else { &Variant::Fresh };
+            let compute = |operands: &[Replicated]| self.apply(oracle, &meaning, operands);
+            let results = apply_in_variant(&meaning, variant, operands, compute)?;
             let stays_wide = self == Self::Fused && !is_last;
             if meaning.result.dtype != DType::F16 || stays_wide {
                 return Ok(results);

@@ -166,7 +166,7 @@ impl Conditions {
 
 /// A part of a condition, as code of its own.
 fn excerpt(condition: &Code, part: &Expr) -> Code {
-    Code { tree: part.clone(), text: condition.text.clone(), site: condition.site.clone() }
+    Code { tree: part.clone(), ..condition.clone() }
 }
 
 /// The variable `x`, if the expression is `function(x)`.

@@ -24,6 +24,7 @@ mod shrink;
 mod sides;
 mod survey;
 mod values;
+mod variants;
 
 pub use gradients::test_gradient;
 pub use ops::test_op;

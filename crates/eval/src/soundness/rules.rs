@@ -115,6 +115,11 @@ fn conclude(rule: &Rule, pattern: &Code, tally: Tally) -> Result<usize, RuleFaul
             return Err(RuleFault::Wrong(Diagnostic { code: "bad-rule", message, ..error }));
         }
         Tally { identical: identical @ 1.., .. } => return Ok(identical),
+        Tally { no_variant: Some(error), .. } => {
+            let message =
+                format!("the pattern of `{name}` matches no instance that was tried: {error}");
+            return Err(RuleFault::Wrong(Diagnostic { code: "bad-rule", message, ..error }));
+        }
         Tally { was_well_typed: false, refusal: Some(error), .. } => {
             let why = format!(
                 "its pattern is ill-typed on every instance that was tried. One error \

@@ -2,7 +2,7 @@
 
 use tuck_config::{Code, Rule};
 use tuck_ir::syntax::Block;
-use tuck_ir::{Diagnostic, Graph, Output, Type, Value};
+use tuck_ir::{Diagnostic, Graph, Output, Type, Value, Variant};
 use tuck_ops::{Checked, Oracle, prune};
 
 use super::arithmetic::{Arithmetic, first_opaque};
@@ -20,6 +20,8 @@ pub(super) enum Obstacle {
     Inapplicable,
     /// The replacement is ill-typed or of another type, so the rule would not be applied.
     Misfit(Diagnostic),
+    /// The pattern's op doesn't offer the variant that the pattern ends in.
+    NoVariant(Diagnostic),
     /// One side holds this op, which can't be evaluated.
     Opaque(String),
 }
@@ -38,6 +40,8 @@ pub(super) struct SideGraphs<'a> {
     case: &'a [Instance],
     pattern: Graph,
     replacement: Graph,
+    /// The variant of the replacement's last op.
+    variant: Variant,
 }
 
 /// What both sides give.
@@ -58,9 +62,17 @@ impl<'a> Sides<'a> {
         }
 
         let tree = Block { bindings: Vec::new(), result: pattern.tree.clone() };
-        let pattern = Code { tree, text: String::new(), site: pattern.site.clone() };
-        let left = scope.tensor(&mut builder, &pattern).map_err(|_| Obstacle::Inapplicable)?;
-        let right = scope.tensor(&mut builder, &rule.replacement).map_err(Obstacle::Misfit)?;
+        let variant = pattern.variant.clone();
+        let pattern = Code { tree, text: String::new(), site: pattern.site.clone(), variant };
+        let (left, _) = scope.tensor_in_variant(&mut builder, &pattern).map_err(|error| {
+            if pattern.variant.is_some() {
+                Obstacle::NoVariant(error)
+            } else {
+                Obstacle::Inapplicable
+            }
+        })?;
+        let (right, variant) =
+            scope.tensor_in_variant(&mut builder, &rule.replacement).map_err(Obstacle::Misfit)?;
         let wanted = &builder[left].ty;
         let made = &builder[right].ty;
         if made != wanted {
@@ -69,7 +81,7 @@ impl<'a> Sides<'a> {
                 .help("give it the type of what it replaces");
             return Err(Obstacle::Misfit(error));
         }
-        if are_identical(builder.graph(), left, right) {
+        if variant == Variant::Fresh && are_identical(builder.graph(), left, right) {
             return Err(Obstacle::Identical);
         }
 
@@ -81,7 +93,7 @@ impl<'a> Sides<'a> {
         let replacement = graph_of(right);
         match first_opaque(oracle, &pattern).or(first_opaque(oracle, &replacement)) {
             Some(op) => Err(Obstacle::Opaque(op)),
-            None => Ok(SideGraphs { oracle, case, pattern, replacement }),
+            None => Ok(SideGraphs { oracle, case, pattern, replacement, variant }),
         }
     }
 }
@@ -96,9 +108,12 @@ impl SideGraphs<'_> {
         let parameter = |name: &str| -> Option<Replicated> {
             self.case.iter().map(|instance| instance.parameter(name).cloned()).collect()
         };
-        let evaluate = |graph: &Graph| arithmetic.evaluate(self.oracle, graph, parameter);
-        let matched = evaluate(&self.pattern).map_err(|_| Obstacle::Inapplicable)?;
-        Ok(Results { matched, replaced: evaluate(&self.replacement) })
+        let evaluate = |graph: &Graph, variant: &Variant| {
+            arithmetic.evaluate(self.oracle, graph, variant, parameter)
+        };
+        let matched =
+            evaluate(&self.pattern, &Variant::Fresh).map_err(|_| Obstacle::Inapplicable)?;
+        Ok(Results { matched, replaced: evaluate(&self.replacement, &self.variant) })
     }
 }
 

@@ -38,6 +38,8 @@ pub(super) struct Tally {
     misfits: BTreeMap<String, Misfit>,
     /// An op that can't be evaluated.
     pub(super) opaque: Option<String>,
+    /// A reason that the pattern's op didn't offer the pattern's variant.
+    pub(super) no_variant: Option<Diagnostic>,
     /// Whether the pattern was ever well typed.
     pub(super) was_well_typed: bool,
     /// The first reason that it wasn't.
@@ -179,6 +181,8 @@ impl Tally {
             Err(Obstacle::Identical) => self.identical += 1,
             Err(Obstacle::Misfit(error)) => self.record_misfit(instance, error),
             Err(Obstacle::Opaque(op)) => self.opaque = Some(op),
+            Err(Obstacle::NoVariant(_)) if instance.is_degenerate() => {}
+            Err(Obstacle::NoVariant(error)) => self.no_variant = Some(error),
             Err(Obstacle::Inapplicable) => {}
         }
         Ok(agrees)

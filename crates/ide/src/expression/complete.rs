@@ -194,6 +194,27 @@ impl<'a> TypedWord<'a> {
     }
 }
 
+/// The variants, if the word at an offset follows the outermost call of a rule's side.
+pub(crate) fn variant_completions(text: &str, offset: usize) -> Vec<Completion> {
+    let Some(typing) = TypedWord::at(text, offset) else { return Vec::new() };
+    let follows_call = typing.before().last().is_some_and(|last| {
+        last.is_any(&[")", "}"]) && !text[last.span.end..typing.span.start].contains('\n')
+    });
+    if !follows_call || OpenBrackets::after(typing.before()).depth() > 0 {
+        return Vec::new();
+    }
+    let variants = [
+        ("over", "`over x`: the result is written over the operand `x`."),
+        ("view", "The result is a view of its operand, and nothing runs."),
+        ("holds", "`holds a, b`: these operands are written straight into the result."),
+    ];
+    let offer = |(word, docs): (&str, &str)| Completion {
+        docs: Some(docs.into()),
+        ..typing.offer(word, NameKind::Choice)
+    };
+    variants.map(offer).into()
+}
+
 /// Whether the text between two tokens ends within a comment.
 fn ends_in_comment(gap: &str) -> bool {
     gap.rsplit(['\n', '\r']).next().is_some_and(|line| line.contains('#'))

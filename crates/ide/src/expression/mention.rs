@@ -1,6 +1,6 @@
 //! The names in an expression, and what each one is.
 
-use tuck_ir::syntax::{Token, TokenKind, tokens};
+use tuck_ir::syntax::{Token, TokenKind, starts_variant, tokens};
 use tuck_ir::{DType, Name, Span};
 
 use super::brackets::{OpenBrackets, name};
@@ -56,6 +56,9 @@ fn role(tokens: &[Token<'_>], at: usize, callee: Option<&Name>) -> Option<Mentio
         return Some(MentionRole::Type(dtype));
     }
     name(token)?;
+    if starts_variant(tokens, at) {
+        return None;
+    }
     let next = tokens.get(at + 1).filter(|next| !next.starts_line);
     let precedes = |symbol| next.is_some_and(|next| next.is(symbol));
     // `not`, `piece` and `fused` are names too, unless what follows makes them syntax.

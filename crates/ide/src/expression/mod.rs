@@ -10,7 +10,7 @@ mod docs;
 mod functions;
 mod mention;
 
-pub(crate) use complete::{TypedWord, Variable, Vocabulary, completions};
+pub(crate) use complete::{TypedWord, Variable, Vocabulary, completions, variant_completions};
 pub(crate) use docs::{declaration, docs, op_docs};
 pub(crate) use functions::is_function;
 pub(crate) use mention::{Mention, MentionRole, mention_at, mentions};

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::path::{Component, Path};
 
 use tuck_config::{Files, Folder, Kind, SchemaType};
-use tuck_ir::{Name, Span};
+use tuck_ir::{Name, Span, YamlKey};
 
 use super::family::{parameters, pipelines};
 use super::file::YamlFile;
@@ -120,7 +120,13 @@ impl TypedScalar<'_, '_> {
 
         let text = [self.before, self.after].concat();
         let cursor = self.before.len();
-        let mut offers = expression::completions(&text, cursor, vocabulary);
+        let is_rule_side = purpose == Purpose::Pattern
+            || self.scalar.word.path.last() == Some(&YamlKey::Field("to".into()));
+        let mut offers = Vec::new();
+        if is_rule_side {
+            offers = expression::variant_completions(&text, cursor);
+        }
+        offers.extend(expression::completions(&text, cursor, vocabulary));
         for offer in &mut offers {
             offer.span = self.span(&text[offer.span.start..cursor], &text[cursor..offer.span.end]);
         }

@@ -270,6 +270,16 @@ pub struct VariantNote {
     pub operands: Vec<Spanned<Name>>,
 }
 
+impl std::fmt::Display for VariantNote {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.word)?;
+        if self.operands.is_empty() {
+            return Ok(());
+        }
+        write!(f, " {}", crate::listed(self.operands.iter().map(|name| &name.item)))
+    }
+}
+
 /// Where a value lies, relative to another.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PlaceNote {

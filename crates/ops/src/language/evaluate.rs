@@ -306,7 +306,7 @@ impl<'e, 'o> Evaluator<'e, 'o> {
     }
 
     /// What each name of a line stands for.
-    fn results(&mut self, binding: &Binding) -> Checked<Vec<Datum>> {
+    pub(super) fn results(&mut self, binding: &Binding) -> Checked<Vec<Datum>> {
         let Binding { names, value } = binding;
         if names.len() == 1 {
             return Ok(vec![self.eval(value)?]);

@@ -14,6 +14,7 @@ mod mentions;
 mod operators;
 mod resolve;
 mod scope;
+mod variant;
 
 pub use catalogue::FUNCTIONS;
 pub(crate) use catalogue::{is_function, is_tensor_function};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use egg::Id;
-use tuck_ir::{Graph, Limit, OpKind, Value, ValueMap};
+use tuck_ir::{Graph, Limit, OpKind, Value, ValueMap, Variant};
 use tuck_ops::{Checked, Library, Meaning, Oracle};
 use tuck_plan::{WeightReuse, may_be_lazy};
 use tuck_segment::Content;
@@ -64,7 +64,14 @@ pub(crate) fn load<'a>(
         };
         let meaning = meanings[value].clone();
         let children = children_of(graph, &classes, value);
-        let class = add_term(&mut egraph, meaning, children, AddedBy::Source(value), identity);
+        let class = add_term(
+            &mut egraph,
+            meaning,
+            children,
+            &Variant::Fresh,
+            AddedBy::Source(value),
+            identity,
+        );
         egraph[class].data.is_reused |= reuse.is_reused(value);
         egraph[class].data.is_static &= !is_updated[value];
         classes.push(class);
@@ -79,7 +86,8 @@ pub(crate) fn load<'a>(
             && egraph[class].iter().all(Term::is_matchable);
         if meaning.inlined().is_some() || (may_be_opened && wants_body_of(value)) {
             let operands = children_of(graph, &classes, value);
-            let result = add_graph(&mut egraph, body, &operands, AddedBy::Body(value))?;
+            let result =
+                add_graph(&mut egraph, body, &operands, &Variant::Fresh, AddedBy::Body(value))?;
             egraph.union(class, result);
         }
     }
@@ -89,27 +97,38 @@ pub(crate) fn load<'a>(
 }
 
 /// Adds the nodes of a graph whose parameters are `operands`, and gives the class of its one
-/// output.
+/// output, whose op is added only in this `variant`.
 ///
 /// A body that is not one kernel is added too, so this recurses as deep as ops are defined.
 pub(crate) fn add_graph(
     egraph: &mut EGraph<'_>,
     graph: &Graph,
     operands: &[Id],
+    variant: &Variant,
     added_by: AddedBy,
 ) -> Checked<Id> {
     let mut classes: ValueMap<Id> = operands.iter().copied().collect();
     for value in graph.values().skip(operands.len()) {
         let mut meaning = egraph.analysis.oracle.meaning(graph, value)?;
         let mut children = children_of(graph, &classes, value);
-        if let Some(constant) = fold_scalar(egraph, &meaning, &children) {
+        let variant = if value == graph.outputs[0].value { variant } else { &Variant::Fresh };
+        if *variant == Variant::Fresh
+            && let Some(constant) = fold_scalar(egraph, &meaning, &children)
+        {
             meaning = constant;
             children.clear();
         }
 
-        let class = add_term(egraph, meaning.clone(), children.clone(), added_by, Identity::Shared);
+        let class = add_term(
+            egraph,
+            meaning.clone(),
+            children.clone(),
+            variant,
+            added_by,
+            Identity::Shared,
+        );
         if let Some(body) = meaning.inlined() {
-            let result = add_graph(egraph, body, &children, added_by)?;
+            let result = add_graph(egraph, body, &children, &Variant::Fresh, added_by)?;
             egraph.union(class, result);
         }
         classes.push(class);
@@ -141,6 +160,7 @@ fn add_term(
     egraph: &mut EGraph<'_>,
     meaning: Arc<Meaning>,
     children: Children,
+    variant: &Variant,
     added_by: AddedBy,
     identity: Identity,
 ) -> Id {
@@ -148,6 +168,7 @@ fn add_term(
     let is_never_shared = is_never_shared(egraph.analysis.oracle.library(), &meaning);
     let is_static = class_facts.is_static;
     let mut term = egraph.analysis.new_term(TermFacts { added_by, meaning, children, is_static });
+    term.variant = variant.clone();
 
     let is_unique = match identity {
         _ if is_never_shared => true,

@@ -39,7 +39,7 @@ pub(crate) fn run_rewrites<'a>(
 
 /// The classes that a rewrite is applied to.
 pub(crate) enum ClassSearch {
-    All,
+    These(Vec<Id>),
     /// Those that hold an op with one of these names.
     WithOps(Vec<Name>),
 }
@@ -49,7 +49,7 @@ impl Searcher<Term, GraphAnalysis<'_>> for ClassSearch {
         let classes_with =
             |name: &Name| egraph.classes_for_op(&Some(egraph.analysis.op_name(name)?));
         let mut classes: Vec<Id> = match self {
-            Self::All => egraph.classes().map(|class| class.id).collect(),
+            Self::These(classes) => classes.clone(),
             Self::WithOps(names) => names.iter().filter_map(classes_with).flatten().collect(),
         };
         classes.sort_unstable();

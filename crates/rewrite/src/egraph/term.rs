@@ -15,8 +15,8 @@ pub(crate) type Children = SmallVec<[Id; 3]>;
 /// An e-node: an op, in one of its variants, on some classes.
 #[derive(Clone, Debug)]
 pub(crate) struct Term {
-    /// Where its facts are. This takes no part in equality. A variant has the id of the fresh term
-    /// that it is a variant of.
+    /// Where its facts are. This takes no part in equality. A built-in variant shares the facts of
+    /// its fresh term.
     pub(crate) id: TermId,
     /// What egg indexes classes by. Constants, parameters and fused ops have no name.
     pub(crate) op_name: Option<OpNameId>,
@@ -40,7 +40,7 @@ struct TermKey<'a> {
 impl Term {
     /// Whether a rule may match it. A rule's form would merge a unique term with its equals.
     pub(crate) fn is_matchable(&self) -> bool {
-        self.unique.is_none() && self.is_fresh()
+        self.unique.is_none()
     }
 
     /// Whether it writes a buffer of its own, and so is no in-place variant of another term.
@@ -48,17 +48,17 @@ impl Term {
         self.variant == Variant::Fresh
     }
 
-    /// Whether this is one of the variants of a fresh term.
-    pub(crate) fn is_variant_of(&self, fresh: &Self) -> bool {
-        !self.is_fresh() && self.id == fresh.id
+    /// Whether this is a variant of the op that another term applies, on the same classes.
+    pub(crate) fn is_variant_of(&self, other: &Self) -> bool {
+        !self.is_fresh()
+            && self.op == other.op
+            && self.unique == other.unique
+            && self.children == other.children
     }
 
     /// This term in another variant.
-    ///
-    /// It refers to this term, and doesn't list the operands again. A concat has a variant for each
-    /// operand, so that would take quadratic space.
     pub(super) fn in_variant(&self, variant: Variant) -> Self {
-        Self { variant, unique: Some(self.id), children: Children::new(), ..*self }
+        Self { variant, ..self.clone() }
     }
 
     fn key(&self) -> TermKey<'_> {

@@ -11,6 +11,7 @@ use tuck_ops::{Meaning, Oracle};
 use typed_index_collections::TiVec;
 
 use super::rank::ranked_classes;
+use super::variants::{is_twin, variants_of};
 use crate::egraph::{AddedBy, Application, EGraph, Loaded, Term, TermFacts};
 use crate::ids::{ClassId, FormId, TermId};
 use crate::rules::RuleSet;
@@ -58,6 +59,8 @@ pub(crate) struct Form {
     pub(crate) operands: SmallVec<[ClassId; 3]>,
     /// The in-place variants that the e-graph holds for it.
     pub(crate) variants: SmallVec<[Variant; 2]>,
+    /// Whether it may be taken only with all of those variants.
+    pub(crate) is_twin: bool,
     pub(crate) added_by: AddedBy,
     pub(super) cost: FormCost,
     pub(super) term: TermId,
@@ -65,7 +68,7 @@ pub(crate) struct Form {
 
 /// Forms that all give the same value.
 pub(crate) struct Class {
-    /// Oldest first. There is at least one, and each reads only classes that come before this one.
+    /// Oldest first, and twins last. At least one is no twin. Each reads only classes that come before this one.
     pub(crate) forms: TiVec<FormId, Form>,
     /// The values of the graph that it stands for, in order.
     pub(super) values: SmallVec<[Value; 1]>,
@@ -112,8 +115,10 @@ impl<'a> Choices<'a> {
         let mut classes = TiVec::<ClassId, Class>::with_capacity(ranked.len());
         for &id in &ranked {
             let mut forms = numbering.forms(id);
+            let twins: Vec<Form> = forms.extract_if(.., |form| form.is_twin).collect();
             retain_if_any(&mut forms, |form| is_preferred(&form.meaning));
             remove_displaced(&mut forms, &displaced);
+            forms.extend(twins);
             classes.push(Class { forms: forms.into(), values: SmallVec::new() });
         }
 
@@ -154,7 +159,8 @@ impl ClassNumbering<'_, '_> {
         let class = self.class(id);
         let terms = &self.egraph[id].nodes;
         let is_usable = |term: &&Term| {
-            term.is_fresh() && term.children.iter().all(|&child| self.class(child) < class)
+            (term.is_fresh() || is_twin(term, terms))
+                && term.children.iter().all(|&child| self.class(child) < class)
         };
         let mut forms: Vec<Form> =
             terms.iter().filter(is_usable).map(|term| self.form(term, terms)).collect();
@@ -164,11 +170,11 @@ impl ClassNumbering<'_, '_> {
 
     fn form(&self, term: &Term, siblings: &[Term]) -> Form {
         let facts = &self.egraph.analysis.terms[term.id];
-        let variants = siblings.iter().filter(|sibling| sibling.is_variant_of(term));
         Form {
             meaning: facts.meaning.clone(),
             operands: term.children.iter().map(|&child| self.class(child)).collect(),
-            variants: variants.map(|sibling| sibling.variant.clone()).collect(),
+            variants: variants_of(term, siblings),
+            is_twin: !term.is_fresh(),
             added_by: facts.added_by,
             cost: FormCost::of(facts),
             term: term.id,

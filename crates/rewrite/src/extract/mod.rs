@@ -9,6 +9,7 @@ mod emit;
 mod lost;
 mod rank;
 mod selection;
+mod variants;
 
 pub(crate) use choices::{Choices, Form, FormCost};
 pub(crate) use emit::{Extracted, extract_graph};

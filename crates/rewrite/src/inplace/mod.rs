@@ -35,6 +35,7 @@ mod search;
 mod strategy;
 mod task;
 mod trial;
+mod twins;
 
 use std::sync::Arc;
 

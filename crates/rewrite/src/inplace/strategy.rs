@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use tuck_ir::Variant;
+use tuck_ir::{Diagnostic, Variant};
 use tuck_plan::Reordering;
 
 use crate::extract::Selection;
@@ -21,6 +21,8 @@ pub(super) struct Strategy<'a> {
     pub(super) favoured: VariantSet,
     /// Whether a reader may be moved ahead of a write, so that the write can be in place.
     pub(super) reordering: Reordering,
+    /// Why each twin that was given up on the way here could not have its variant.
+    pub(super) refused_twins: Vec<Diagnostic>,
 }
 
 impl<'a> Strategy<'a> {
@@ -31,6 +33,7 @@ impl<'a> Strategy<'a> {
             banned: VariantSet::default(),
             favoured: VariantSet::default(),
             reordering,
+            refused_twins: Vec::new(),
         }
     }
 }

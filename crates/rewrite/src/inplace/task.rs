@@ -11,7 +11,8 @@ use super::request::Inplacing;
 use super::search::{Depth, Found, lower_peak};
 use super::strategy::Strategy;
 use super::trial::{RefusedVariant, TrialRunner};
-use crate::egraph::{Duplicates, add_variants, load};
+use super::twins::take_twins;
+use crate::egraph::{Duplicates, EGraph, add_variants, load};
 use crate::extract::{Choices, Selection, lost_matches};
 use crate::rules::{RuleIndex, RuleSet, Saturation, SegmentRules, saturate};
 
@@ -84,15 +85,18 @@ impl Task for InplaceTask {
 
     fn run(&self, oracle: &dyn Oracle) -> Checked<PlannedSegment> {
         let graph = self.content.graph();
-        let rules = RuleSet::new(oracle.library(), &self.rules)?;
-        // Pieces must go on reading the same operands, so no other form is of use beside them.
-        let runs_rules = self.depth != Depth::None && !graph.has_pieces();
+        let runs_rules = self.depth != Depth::None;
+        // Pieces must go on reading the same operands, so only twins are of use beside them.
+        let has_pieces = graph.has_pieces();
+        let rules = if has_pieces { &self.rules.making_variants() } else { &self.rules };
+        let rules = RuleSet::new(oracle.library(), rules)?;
 
         // Gather the forms and their variants.
-        let wants_body_of = |value: Value| runs_rules && self.opened.binary_search(&value).is_ok();
+        let wants_body_of =
+            |value: Value| runs_rules && !has_pieces && self.opened.binary_search(&value).is_ok();
         let mut loaded = load(oracle, &self.content, Duplicates::Keep, wants_body_of)?;
         let saturation =
-            if runs_rules { saturate(&mut loaded.egraph, &rules) } else { Saturation::default() };
+            if runs_rules { run_rules(&mut loaded.egraph, &rules) } else { Saturation::default() };
         add_variants(&mut loaded.egraph);
         // An op that will be written out has no variants, but the ops of its body may.
         let is_one_step = |meaning: &Meaning| meaning.inlined().is_none();
@@ -107,11 +111,16 @@ impl Task for InplaceTask {
         };
         let reordering = if self.may_reorder { Reordering::Allowed } else { Reordering::Forbidden };
         let first = runner.run(Strategy::new(Selection::new(&choices), reordering))?;
+        let first = take_twins(&runner, first)?;
         let Found { mut best, is_cut_short } = lower_peak(&runner, first, self.depth)?;
 
         best.refused.retain(|refused| is_worth_telling(&best.plan, refused));
+        let refused_twins = &best.strategy.refused_twins;
+        let mut lost_matches = lost_matches(&best.strategy.selection, "has a peak as low");
+        lost_matches.retain(|lost| refused_twins.iter().all(|it| it.subject() != lost.subject()));
+        lost_matches.extend(refused_twins.iter().cloned());
         Ok(PlannedSegment {
-            lost_matches: lost_matches(&best.strategy.selection, "has a peak as low"),
+            lost_matches,
             plan: best.plan,
             peak: best.score.peak,
             refused: best.refused,
@@ -119,4 +128,18 @@ impl Task for InplaceTask {
             is_cut_short,
         })
     }
+}
+
+/// Runs the rules. If they match variants, they take turns with the rewrites that add those.
+fn run_rules(egraph: &mut EGraph<'_>, rules: &RuleSet) -> Saturation {
+    let mut saturation = saturate(egraph, rules);
+    if rules.matches_variants() {
+        for _ in 0..rules.rounds() {
+            if !add_variants(egraph) {
+                break;
+            }
+            saturation = saturate(egraph, rules);
+        }
+    }
+    saturation
 }

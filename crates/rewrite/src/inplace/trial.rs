@@ -9,6 +9,7 @@ use tuck_plan::{AliasModel, Arrivals, Refusal, Schedule, Scheduling, plain_segme
 
 use super::priorities::Priorities;
 use super::strategy::Strategy;
+use super::twins::fall_back;
 use crate::extract::{Extracted, extract_graph};
 use crate::ids::ClassId;
 
@@ -70,6 +71,7 @@ struct VariantOffer {
     value: Value,
     class: ClassId,
     variant: Variant,
+    is_twin: bool,
     is_favoured: bool,
     priority: i64,
     /// The size of the result.
@@ -86,7 +88,28 @@ pub(super) struct TrialRunner<'a> {
 }
 
 impl TrialRunner<'_> {
-    pub(super) fn run<'s>(&self, strategy: Strategy<'s>) -> Checked<Trial<'s>> {
+    pub(super) fn run<'s>(&self, mut strategy: Strategy<'s>) -> Checked<Trial<'s>> {
+        loop {
+            let mut trial = self.run_with_any_twins(strategy)?;
+            let mut stands = true;
+            for refused in &trial.refused {
+                let Some(class) = trial.classes[refused.value] else { continue };
+                if trial.strategy.selection.form(class).is_twin {
+                    let note =
+                        refused.reason.explain(&trial.plan.graph, refused.value, &refused.variant);
+                    trial.strategy.refused_twins.push(note);
+                    fall_back(&mut trial.strategy, class);
+                    stands = false;
+                }
+            }
+            if stands {
+                return Ok(trial);
+            }
+            strategy = trial.strategy;
+        }
+    }
+
+    fn run_with_any_twins<'s>(&self, strategy: Strategy<'s>) -> Checked<Trial<'s>> {
         // Start from the plan of the chosen forms in which nothing is in place.
         let extracted = extract_graph(&strategy.selection);
         let plain = plain_segment(self.oracle, &extracted.graph, self.shared_weights)?;
@@ -155,15 +178,16 @@ impl TrialRunner<'_> {
         let mut offers = Vec::new();
         for (value, &class) in classes.iter_enumerated() {
             let Some(class) = class else { continue };
-            if model.plan().kind(value) != StorageKind::Arena {
+            let form = strategy.selection.form(class);
+            if model.plan().kind(value) != StorageKind::Arena && !form.is_twin {
                 continue;
             }
-            let form = strategy.selection.form(class);
             for variant in &form.variants {
                 offers.push(VariantOffer {
                     value,
                     class,
                     variant: variant.clone(),
+                    is_twin: form.is_twin,
                     is_favoured: strategy.favoured.contains(class, variant),
                     priority: self.priorities.of(model, value, &form.meaning, variant),
                     bytes: form.meaning.result.bytes(),
@@ -172,7 +196,9 @@ impl TrialRunner<'_> {
         }
 
         // Larger results go first, since they save the most where two variants exclude each other.
-        let rank = |it: &VariantOffer| (Reverse((it.is_favoured, it.priority, it.bytes)), it.value);
+        let rank = |it: &VariantOffer| {
+            (Reverse((it.is_twin, it.is_favoured, it.priority, it.bytes)), it.value)
+        };
         offers
             .sort_unstable_by(|a, b| rank(a).cmp(&rank(b)).then_with(|| a.variant.cmp(&b.variant)));
         offers

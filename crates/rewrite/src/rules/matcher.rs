@@ -8,6 +8,7 @@ use egg::Id;
 use tuck_ir::{Attr, Name, Scalar, Tensor};
 
 use super::pattern::{AttrPattern, OperandPattern, Pattern};
+use super::variants::has_variant;
 use crate::egraph::{EGraph, Term};
 use crate::ids::TermId;
 
@@ -69,7 +70,11 @@ impl Matcher<'_, '_> {
         so_far: &PatternMatch,
     ) -> Vec<PatternMatch> {
         let Some(op_name) = self.egraph.analysis.op_name(&pattern.op) else { return Vec::new() };
-        let has_op = |term: &&Term| term.op_name == Some(op_name) && term.is_matchable();
+        let has_op = |term: &&Term| {
+            term.op_name == Some(op_name)
+                && term.is_matchable()
+                && term.is_fresh() == pattern.variant.is_none()
+        };
         let terms = self.egraph[class].iter().filter(has_op);
         terms.flat_map(|term| self.match_term(pattern, term, so_far)).take(MAX_MATCHES).collect()
     }
@@ -100,6 +105,9 @@ impl Matcher<'_, '_> {
             let classes: Vec<Id> = children.by_ref().take(count).collect();
             let extend = |so_far| self.match_operand(operand, term, &classes, so_far);
             matches = matches.into_iter().flat_map(extend).take(MAX_MATCHES).collect();
+        }
+        if let Some(note) = &pattern.variant {
+            matches.retain(|found| has_variant(self.egraph, term, note, found));
         }
         matches
     }

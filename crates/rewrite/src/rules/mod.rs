@@ -14,6 +14,7 @@ mod pattern;
 mod rule;
 mod rule_set;
 mod saturate;
+mod variants;
 
 pub(crate) use index::RuleIndex;
 pub use index::Rules;

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use tuck_config::AttrType;
-use tuck_ir::syntax::{Call, Expr, ExprKind};
+use tuck_ir::syntax::{Call, Expr, ExprKind, VariantNote};
 use tuck_ir::{Attr, Diagnostic, Name, Scalar, Site, Span, Tensor};
 use tuck_ops::language::Resolver;
 use tuck_ops::{Checked, Library};
@@ -15,6 +15,8 @@ pub(super) struct Pattern {
     pub(super) op: Name,
     pub(super) operands: Vec<OperandPattern>,
     pub(super) attributes: Vec<NamedAttrPattern>,
+    /// The variant that the op must be in. Only the root of a pattern may have one.
+    pub(super) variant: Option<VariantNote>,
 }
 
 impl Pattern {
@@ -146,7 +148,7 @@ impl PatternReader<'_> {
             let message = "two `...` in one call could divide its operands in many ways";
             return Err(self.error(&call.name.span, message).help("keep just one"));
         }
-        Ok(Pattern { op, operands, attributes })
+        Ok(Pattern { op, operands, attributes, variant: None })
     }
 
     fn attributes(&mut self, call: &Call) -> Checked<Vec<NamedAttrPattern>> {

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use egg::Id;
 use tuck_config::Rule;
-use tuck_ir::{Diagnostic, Graph, Name, Op, Site, Value, ValueMap};
+use tuck_ir::{Diagnostic, Graph, Name, Op, Site, Value, ValueMap, Variant};
 use tuck_ops::language::{Datum, Resolver, Scope};
 use tuck_ops::{Builder, Checked, Library, prune};
 
 use super::matcher::{Capture, PatternMatch};
 use super::pattern::{Pattern, ReadPattern, read_pattern};
+use super::variants::check_variants;
 use crate::egraph::EGraph;
 
 /// Refuses a rule with an unknown op, attribute or function, or with a variable that some pattern
@@ -30,6 +31,8 @@ pub(super) struct Replacement {
     pub(super) graph: Graph,
     /// The class of each of its parameters.
     pub(super) operands: Vec<Id>,
+    /// The variant of its last op.
+    pub(super) variant: Variant,
 }
 
 impl CompiledRule {
@@ -46,11 +49,12 @@ impl CompiledRule {
             }
             resolver.block(&rule.replacement.tree, &rule.replacement.site)?;
 
-            patterns.push(pattern);
+            patterns.push(Pattern { variant: code.variant.clone(), ..pattern });
             for (name, site) in ops.into_iter().chain(resolver.into_calls()) {
                 check_pure(library, &name, site)?;
             }
         }
+        check_variants(library, rule)?;
         Ok(Self { rule: rule.clone(), patterns })
     }
 
@@ -79,14 +83,16 @@ impl CompiledRule {
         }
 
         let wanted = &egraph[class].data.ty;
-        let result = scope.tensor(&mut builder, &self.rule.replacement).and_then(|result| {
-            let made = &builder[result].ty;
-            if made == wanted {
-                return Ok(result);
-            }
-            Err(Diagnostic::error("type", format!("it gives {made} in place of {wanted}")))
-        });
-        let result = match result {
+        let result = scope.tensor_in_variant(&mut builder, &self.rule.replacement).and_then(
+            |(result, variant)| {
+                let made = &builder[result].ty;
+                if made == wanted {
+                    return Ok((result, variant));
+                }
+                Err(Diagnostic::error("type", format!("it gives {made} in place of {wanted}")))
+            },
+        );
+        let (result, variant) = match result {
             Ok(result) => result,
             // Rules are written for whole tensors, so one that doesn't suit a shard is not at
             // fault.
@@ -96,7 +102,7 @@ impl CompiledRule {
 
         // The conditions may have added nodes, and some constants may be unused.
         let graph = prune(builder.oracle(), &builder.finish([(name, result)])).graph;
-        Ok(Some(Replacement { graph, operands: captured.parameters }))
+        Ok(Some(Replacement { graph, operands: captured.parameters, variant }))
     }
 }
 

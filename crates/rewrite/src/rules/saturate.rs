@@ -97,8 +97,9 @@ impl RuleApplier {
         let Some(replacement) = self.rule.replacement(egraph, class, found).transpose() else {
             return false;
         };
-        let added = replacement
-            .and_then(|it| add_graph(egraph, &it.graph, &it.operands, AddedBy::Rule(self.id)));
+        let added = replacement.and_then(|it| {
+            add_graph(egraph, &it.graph, &it.operands, &it.variant, AddedBy::Rule(self.id))
+        });
 
         let application =
             |failure| Application { rule: self.id, class, matched: found.terms[0], failure };
