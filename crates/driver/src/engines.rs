@@ -6,7 +6,7 @@
 mod measure;
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use tuck_config::{Engine, Keep, Pass, Priority, Target, options};
@@ -45,6 +45,9 @@ pub(crate) trait Settings {
 
     /// The most bytes that the arena may take, by the request or by the target.
     fn budget(&self) -> Checked<Option<usize>>;
+
+    /// The priorities for `schedule` that the model's own file gives.
+    fn priorities(&self) -> BTreeMap<Name, i64>;
 
     /// The model's weights that stand for constants.
     fn untrained(&self) -> BTreeSet<Name>;
@@ -298,13 +301,14 @@ impl<'a> PassRunner<'a> {
         &mut self,
         ir: &Ir,
         options: &options::Schedule,
-        priorities: &[Priority],
+        given: &[Priority],
     ) -> Checked<Ir> {
         let oracle = self.oracle;
         let plan = ir.planned(oracle)?;
-        self.notes.extend(tuck_rewrite::unknown_values(priorities, ir.graph()));
-        let priorities =
-            priorities.iter().map(|given| (given.key.clone(), given.priority)).collect();
+        self.notes.extend(tuck_rewrite::unknown_values(given, ir.graph()));
+        // The pipeline's priorities override the model's.
+        let mut priorities = self.settings.priorities();
+        priorities.extend(given.iter().map(|given| (given.key.clone(), given.priority)));
         let kept = self.settings.kept_inputs(&plan.graph)?;
         let memo = |task: &_| self.segments.schedule(task);
         let Reordered { order, notes } =

@@ -38,6 +38,8 @@ pub struct Model {
     pub promotions: Promotions,
     /// The weights of the whole file, including any that `ir` leaves out.
     pub inventory: Inventory,
+    /// The priorities that the file gives values, for the pass `schedule`.
+    pub priorities: BTreeMap<Name, i64>,
 }
 
 impl Model {
@@ -51,6 +53,7 @@ impl Model {
             roles: Roles::new(),
             promotions: Promotions::default(),
             inventory: Inventory::default(),
+            priorities: BTreeMap::new(),
         }
     }
 
@@ -117,6 +120,7 @@ impl ModelLoader<'_> {
             weights: Some(imported.weights),
             fixed: imported.fixed,
             roles: imported.roles,
+            priorities: imported.priorities,
             inventory: completed(imported.inventory, ir.graph()),
             ..Model::new(ir)
         })

@@ -3,7 +3,7 @@
 //! [`stage`] runs one pass, and [`after`] is its result without the decisions. The next pass reads
 //! only `after`. So where an edit leaves a pass's model as it was, no later pass runs again.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use tuck_config::{Engine, Keep, Pass, Target};
@@ -43,6 +43,12 @@ pub(crate) fn model(db: &dyn Db, job: Job) -> Outcome<Model> {
 #[salsa::tracked]
 fn untrained(db: &dyn Db, job: Job) -> BTreeSet<Name> {
     model(db, job).as_ref().map(|model| model.promotions.untrained.clone()).unwrap_or_default()
+}
+
+/// This is a query of its own so that `schedule` depends on nothing else of the model as read.
+#[salsa::tracked]
+fn priorities(db: &dyn Db, job: Job) -> BTreeMap<Name, i64> {
+    model(db, job).as_ref().map(|model| model.priorities.clone()).unwrap_or_default()
 }
 
 /// The model after `count` passes.
@@ -252,6 +258,10 @@ impl Settings for JobSettings<'_> {
         let requested = self.job.request(self.db).budget;
         let memory = self.target()?.memory.map(|size| size.bytes());
         Ok(requested.into_iter().chain(memory).min())
+    }
+
+    fn priorities(&self) -> BTreeMap<Name, i64> {
+        priorities(self.db, self.job).clone()
     }
 
     fn untrained(&self) -> BTreeSet<Name> {

@@ -1,5 +1,7 @@
 //! The state of one import, which the other modules add to.
 
+use std::collections::BTreeMap;
+
 use bytes::Bytes;
 use tuck_ir::{Diagnostic, Name, Value};
 use tuck_ops::{Branch, Builder, Interface, Oracle};
@@ -40,6 +42,8 @@ pub struct Importer<'o, 'm> {
     /// The branches that run whether or not they are taken.
     pub(crate) branches: Vec<Branch>,
     pub(crate) inlined_calls: Vec<InlinedCall>,
+    /// The priority of each value that the file gives one, as the file has it.
+    pub(crate) priorities: BTreeMap<Name, f64>,
     pub(crate) has_unbound_dims: bool,
     /// The `--return` options that would leave out whatever has been refused.
     pub(crate) suggested_returns: Option<String>,
@@ -66,6 +70,7 @@ impl<'o, 'm> Importer<'o, 'm> {
             interface,
             branches: Vec::new(),
             inlined_calls: Vec::new(),
+            priorities: BTreeMap::new(),
             has_unbound_dims: false,
             suggested_returns: None,
         }

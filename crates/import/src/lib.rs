@@ -23,6 +23,7 @@ mod importer;
 mod inputs;
 mod inventory;
 mod outputs;
+mod priorities;
 mod roles;
 mod settle;
 mod statics;

@@ -11,13 +11,17 @@ use tuck_ir::{
     Diagnostic, Edited, Graph, Name, Node, Output, Renumbering, Role, Roles, Scalar, Tensor, Value,
     ValueMap,
 };
-use tuck_ops::{Branch, Checked, Oracle, guard_branches, primitive, prune, without_unread_weights};
+use tuck_ops::{
+    Branch, Checked, Oracle, declare_remote_rows, guard_branches, primitive, prune,
+    without_unread_weights,
+};
 
 use crate::calls::restore_calls;
 use crate::dependence::merge_refusals;
 use crate::importer::{Importer, ModelFormat};
 use crate::inventory::Inventory;
 use crate::outputs::add_suggestion;
+use crate::priorities::ranked;
 use crate::roles::{NameHint, is_extreme, role_of_number};
 use crate::statics::StaticValues;
 use crate::stored::StoredTensor;
@@ -36,6 +40,8 @@ pub struct Imported {
     pub roles: Roles,
     /// The weights of the whole model, including any that the graph leaves out.
     pub inventory: Inventory,
+    /// The priorities that the file gives values, for the pass `schedule`.
+    pub priorities: BTreeMap<Name, i64>,
 }
 
 impl Importer<'_, '_> {
@@ -65,6 +71,7 @@ impl Importer<'_, '_> {
             evidence.classify(oracle, &graph)?;
 
         let mut edited = with_constants(oracle, graph, constants);
+        declare_remote_rows(oracle, &mut edited.graph)?;
         if !self.interface.is_empty() {
             edited = after(&edited.moved, without_unread_weights(&edited.graph));
         }
@@ -81,7 +88,8 @@ impl Importer<'_, '_> {
 
         let kept: BTreeSet<&Name> = graph.weights().map(|(_, node)| &node.name).collect();
         weights.retain(|name, _| kept.contains(name));
-        Ok(Imported { graph, weights, fixed, roles, inventory: self.inventory })
+        let priorities = ranked(self.priorities);
+        Ok(Imported { graph, weights, fixed, roles, inventory: self.inventory, priorities })
     }
 }
 

@@ -1,5 +1,9 @@
 //! The attributes of a node, once those that refer to a function's own are resolved.
 
+use tuck_ir::Attr;
+use tuck_ops::Checked;
+
+use crate::errors::malformed;
 use crate::proto::{self, Node};
 
 /// An attribute under the name that its node has for it. Within a function, the value may come from
@@ -53,5 +57,18 @@ impl<'m> Attributes<'m> {
 
     pub(crate) fn remove_all(&mut self, names: &[&str]) {
         self.list.retain(|attribute| !names.contains(&attribute.name));
+    }
+}
+
+impl proto::Attribute {
+    /// The value of the attribute called `name`. `expected` says in words what `convert` accepts.
+    pub(crate) fn read<T>(
+        &self,
+        name: &str,
+        expected: &str,
+        convert: impl Fn(&Attr) -> Option<T>,
+    ) -> Checked<T> {
+        let value = self.to_attr().as_ref().and_then(convert);
+        value.ok_or_else(|| malformed(format!("the attribute `{name}` is not {expected}")))
     }
 }

@@ -10,10 +10,12 @@
 //! | `external` | Lists the files that it names |
 //! | `schema` | Says what each operator may have in each opset |
 //! | `walk` | Visits the nodes, inlines functions and unrolls loops |
+//! | `annotations` | Reads what PopART says of where and when a node runs |
 //! | `conversion` | Hands one node's inputs and attributes to a converter |
 //! | `convert` | The converters |
 //! | `reference` | Lists the operators for the manual |
 
+mod annotations;
 mod attributes;
 mod axes;
 mod conversion;

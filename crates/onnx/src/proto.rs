@@ -66,6 +66,9 @@ pub(crate) struct Function {
 pub(crate) struct Graph {
     #[prost(message, repeated, tag = "1")]
     pub nodes: Vec<Node>,
+    /// Only a callee's name is used, so no other need be valid text.
+    #[prost(bytes = "vec", tag = "2")]
+    pub name: Vec<u8>,
     #[prost(message, repeated, tag = "5")]
     pub initializers: Vec<Tensor>,
     #[prost(message, repeated, tag = "11")]

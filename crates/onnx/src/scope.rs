@@ -3,9 +3,10 @@
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tuck_ir::{Diagnostic, Value};
+use tuck_ir::{Diagnostic, Name, Value};
 use tuck_ops::Checked;
 
+use crate::annotations::{ANNOTATIONS, Annotations};
 use crate::attributes::Attributes;
 use crate::demand::NeededPart;
 use crate::errors::malformed;
@@ -67,6 +68,11 @@ impl<'m> GraphScope<'_, 'm> {
         Some(format!("{}{}/{label}", self.former_prefix.as_ref()?, node.stem()))
     }
 
+    /// What the values within a node of this scope are named after.
+    pub(crate) fn path(&self, node: &Node) -> Name {
+        format!("{}{}", self.prefix, node.stem()).into()
+    }
+
     pub(crate) fn needs_name(&self, name: &str) -> bool {
         self.demand.as_ref().is_none_or(|demand| demand.has_name(name))
     }
@@ -99,8 +105,15 @@ impl<'m> GraphScope<'_, 'm> {
         Ok(())
     }
 
-    /// The attributes of a node in this scope.
+    /// The attributes that a node in this scope has for its operator.
     pub(crate) fn attributes_of(&self, node: &'m Node) -> Attributes<'m> {
-        Attributes::of(node, &self.call_attributes)
+        let mut attributes = Attributes::of(node, &self.call_attributes);
+        attributes.remove_all(&ANNOTATIONS);
+        attributes
+    }
+
+    /// Where and when a node in this scope asks to run.
+    pub(crate) fn annotations_of(&self, node: &'m Node) -> Checked<Annotations> {
+        Annotations::of(&Attributes::of(node, &self.call_attributes))
     }
 }

@@ -3,8 +3,8 @@
 use std::ops::Index;
 
 use tuck_ir::{
-    Attr, DType, Graph, Limit, Name, Names, Node, Op, OpKind, Origin, Output, Renumbering, Type,
-    Value,
+    Attr, DType, Graph, Limit, Name, Names, Node, Op, OpKind, Origin, Output, Placement,
+    Renumbering, Type, Value,
 };
 
 use crate::{Checked, Meaning, Oracle};
@@ -175,6 +175,15 @@ impl<'a> Builder<'a> {
             }
         }
         made
+    }
+
+    /// Places the values that have been computed from `first` on, except those that have a place.
+    pub fn place_since(&mut self, first: Value, placement: Placement) {
+        for node in self.graph.nodes.iter_mut().skip(first.index()) {
+            if !node.op.is_source() {
+                node.origin.placement.get_or_insert(placement);
+            }
+        }
     }
 
     /// Adds a copy of `graph` whose parameters are `operands`, and gives its outputs. `add` adds

@@ -68,7 +68,9 @@ pub use library::{Declaration, Library, Lookup};
 pub use meaning::{Definition, Meaning, Proposal, ShardingIndices};
 pub use oracle::Oracle;
 pub use primitive::{CodeMove, CodePlace, Collective, Communication, Grouping, Primitive};
-pub use remote::{RemoteBuffer, assign_remote_buffers, constant_row, remote_buffers};
+pub use remote::{
+    RemoteBuffer, assign_remote_buffers, constant_row, declare_remote_rows, remote_buffers,
+};
 pub use restrict::{Read, Restriction};
 pub use shards::{LinkedGroup, linked_groups};
 pub use survey::visit_meanings;

@@ -5,7 +5,6 @@ use tuck_ir::{Attr, DType, Name, Scalar};
 use tuck_ops::Checked;
 
 use super::NodeConversion;
-use crate::errors::malformed;
 use crate::{proto, tensors};
 
 impl<'m> NodeConversion<'_, '_, 'm> {
@@ -59,11 +58,7 @@ impl<'m> NodeConversion<'_, '_, 'm> {
         expected: &str,
         read: impl Fn(&Attr) -> Option<T>,
     ) -> Checked<Option<T>> {
-        let Some(attribute) = self.raw_attribute(name) else { return Ok(None) };
-        match attribute.to_attr().as_ref().and_then(read) {
-            Some(value) => Ok(Some(value)),
-            None => Err(malformed(format!("the attribute `{name}` is not {expected}"))),
-        }
+        self.raw_attribute(name).map(|attribute| attribute.read(name, expected, read)).transpose()
     }
 }
 

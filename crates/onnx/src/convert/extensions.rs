@@ -10,7 +10,7 @@ use super::{classical, fused, graphcore, layers, ort_attention, quantized, recur
 use crate::conversion::Converter;
 use crate::proto::OpId;
 
-const GRAPHCORE: &str = "ai.graphcore";
+pub(crate) const GRAPHCORE: &str = "ai.graphcore";
 pub(crate) const MICROSOFT: &str = "com.microsoft";
 pub(crate) const MICROSOFT_NCHWC: &str = "com.microsoft.nchwc";
 pub(crate) const ML: &str = "ai.onnx.ml";
@@ -74,8 +74,12 @@ pub(crate) const CONVERTERS: &[ExtensionConverter] = &[
         layers::normalization,
     )
     .with_limits("`stash_type` is f64 only for f64 operands."),
+    expanded(GRAPHCORE, "Init", graphcore::init),
+    adapted(GRAPHCORE, "RemapCEGrad", "remap_ce", graphcore::remap_gradient),
+    adapted(GRAPHCORE, "RemapCEInplace", "remap_ce", graphcore::remap_in_place),
     adapted(GRAPHCORE, "RemoteCodeLoad", "remote_code_load", graphcore::code_load),
     adapted(GRAPHCORE, "RemoteLoad", "remote_load", graphcore::remote_access),
+    adapted(GRAPHCORE, "RemoteLoadInplace", "remote_load", graphcore::remote_access),
     adapted(GRAPHCORE, "RemoteStore", "remote_store", graphcore::remote_access),
     adapted(GRAPHCORE, "ReplicatedAllGather", "replicated_all_gather", graphcore::collective),
     adapted(GRAPHCORE, "ReplicatedAllReduce", "all_reduce", graphcore::collective),

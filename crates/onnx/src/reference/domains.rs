@@ -9,6 +9,7 @@ use crate::convert::extensions::{CONVERTERS, MICROSOFT};
 use crate::convert::qlinear;
 use crate::proto::OpId;
 use crate::schema;
+use crate::walk::CALL;
 
 /// An operator that is not in ONNX's standard, and what tuck makes of it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,6 +27,9 @@ pub fn extensions(library: &Library) -> BTreeMap<&str, BTreeMap<&str, Extension>
         let extension = Extension { op: converter.op.map(Name::from), note: converter.limits };
         domains.entry(converter.domain).or_default().insert(converter.name, extension);
     }
+    let call =
+        Extension { op: None, note: "It becomes a call of a function. No `modifiedInputs`." };
+    domains.entry(CALL.domain).or_default().insert(CALL.name, call);
     for name in qlinear::names() {
         domains.entry(MICROSOFT).or_default().insert(name, Extension { op: None, note: "" });
     }

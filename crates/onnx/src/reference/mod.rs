@@ -36,7 +36,7 @@ pub fn operators(library: &Library) -> Vec<Operator> {
 
 fn describe(library: &Library, name: &'static str, opsets: RangeInclusive<i64>) -> Operator {
     let recipe = OperatorRecipe::find(library, OpId { domain: "", name });
-    if recipe.is_none() && Construct::named(name).is_none() {
+    if recipe.is_none() && Construct::of(OpId { domain: "", name }).is_none() {
         return Operator { name, opsets: None, op: None, note: notes::obstacle(name).into() };
     }
     let (first, last) = opsets.into_inner();

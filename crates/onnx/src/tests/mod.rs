@@ -9,6 +9,7 @@ mod interface;
 mod library;
 mod operators;
 mod opsets;
+mod popart;
 mod sampling;
 mod shorthand;
 mod structure;

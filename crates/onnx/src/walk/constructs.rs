@@ -6,15 +6,17 @@ use tuck_ir::{DType, Name, Scalar};
 use tuck_ops::Checked;
 
 use super::Walker;
+use super::callees::CALL;
 use super::sequences::SequenceOp;
 use super::subgraph::{ConstructNode, Stop, Walked};
 use crate::errors::{malformed, within};
-use crate::proto::Node;
+use crate::proto::{Node, OpId};
 use crate::schema;
 use crate::scope::{GraphScope, OnnxValue};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Construct {
+    Call,
     If,
     Loop,
     Scan,
@@ -27,9 +29,12 @@ pub(crate) enum Construct {
 }
 
 impl Construct {
-    /// The construct for a standard operator, if that is one.
-    pub(crate) fn named(op: &str) -> Option<Self> {
-        Some(match op {
+    /// The construct for an operator, if that is one.
+    pub(crate) fn of(op: OpId) -> Option<Self> {
+        if !op.domain.is_empty() {
+            return (op == CALL).then_some(Self::Call);
+        }
+        Some(match op.name {
             "If" => Self::If,
             "Loop" => Self::Loop,
             "Optional" => Self::Forward,
@@ -37,7 +42,7 @@ impl Construct {
             "OptionalHasElement" => Self::OptionalHasElement,
             "Scan" => Self::Scan,
             "SequenceMap" => Self::SequenceMap,
-            _ => Self::Sequence(SequenceOp::named(op)?),
+            _ => Self::Sequence(SequenceOp::named(op.name)?),
         })
     }
 }
@@ -53,8 +58,13 @@ impl<'m> Walker<'_, 'm> {
         scope: &GraphScope<'_, 'm>,
     ) -> Checked<Vec<OnnxValue>> {
         let owner = ConstructNode { node, attributes: scope.attributes_of(node), scope, path };
+        let first_value = self.importer.next_value();
         match self.expand_construct(construct, &owner, inputs) {
-            Ok(results) => self.name_results(node, results, scope),
+            Ok(results) => {
+                let results = self.name_results(node, results, scope)?;
+                self.note_call_of_callee(&owner, first_value);
+                Ok(results)
+            }
             Err(Stop::Refused(error)) => {
                 self.importer.report(within(error, &node.describe(), path));
                 Ok(Vec::new())
@@ -73,6 +83,7 @@ impl<'m> Walker<'_, 'm> {
         schema::check(owner.node, &owner.attributes, owner.scope.opset)?;
         let first = inputs.first().cloned().unwrap_or(OnnxValue::Absent);
         match construct {
+            Construct::Call => self.inline_callee(owner, inputs),
             Construct::If => self.walk_if(owner, &first),
             Construct::Loop => self.unroll_loop(owner, inputs),
             Construct::Scan => self.unroll_scan(owner, inputs),

@@ -7,10 +7,11 @@ use tuck_ir::{Diagnostic, Name, Value, did_you_mean};
 use tuck_ops::{Builder, Checked, CodeMove};
 
 use super::Walker;
+use super::callees::{callee_of, name_of};
 use crate::attributes::Attributes;
 use crate::errors::malformed;
 use crate::model::Model;
-use crate::proto::{Function, Node, OpId};
+use crate::proto::{Function, Graph, Node, OpId, with_nested};
 use crate::schema;
 use crate::scope::{GraphScope, OnnxValue};
 
@@ -22,6 +23,8 @@ struct FunctionKey<'m> {
 
 pub(super) struct LocalFunctions<'m> {
     functions: FxHashMap<FunctionKey<'m>, &'m Function>,
+    /// One of the graphs of each name that `Call` nodes hold.
+    callees: FxHashMap<Name, &'m Graph>,
 }
 
 impl<'m> LocalFunctions<'m> {
@@ -31,7 +34,18 @@ impl<'m> LocalFunctions<'m> {
             let key = FunctionKey { id: function.id(), overload: &function.overload };
             functions.insert(key, function);
         }
-        Self { functions }
+
+        let in_functions = model.functions.iter().flat_map(|function| with_nested(&function.nodes));
+        let nodes = with_nested(&model.graph.nodes).chain(in_functions);
+        // The nodes come last first, so the first callee of a name is the one that stays.
+        let callees = nodes.filter_map(callee_of).map(|graph| (name_of(graph), graph)).collect();
+        Self { functions, callees }
+    }
+
+    /// The one copy of a callee that stands for all that are equal to it.
+    pub(super) fn first_copy(&self, callee: &'m Graph) -> &'m Graph {
+        let first = self.callees.get(&name_of(callee)).copied();
+        first.filter(|&first| first == callee).unwrap_or(callee)
     }
 
     pub(super) fn called_by(&self, node: &'m Node) -> Option<&'m Function> {
@@ -43,7 +57,9 @@ impl<'m> LocalFunctions<'m> {
     pub(super) fn check_code_move(&self, builder: &Builder, value: Value) -> Checked<()> {
         let code_move = CodeMove::of(builder.oracle(), builder.graph(), value)?;
         let Some(CodeMove { function, .. }) = code_move else { return Ok(()) };
-        let names: BTreeSet<&str> = self.functions.keys().map(|key| key.id.name).collect();
+        let callees = self.callees.keys().map(|name| &**name);
+        let names: BTreeSet<&str> =
+            self.functions.keys().map(|key| key.id.name).chain(callees).collect();
         if names.contains(&*function) {
             return Ok(());
         }

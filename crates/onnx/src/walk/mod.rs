@@ -7,6 +7,7 @@
 //! passed over, so each fault is reported once.
 
 mod branch;
+mod callees;
 mod constructs;
 mod functions;
 mod initializers;
@@ -23,14 +24,16 @@ use tuck_import::{Imported, Importer};
 use tuck_ir::{Diagnostic, Limit, Name, Origin, Output, Value};
 use tuck_ops::{Checked, Interface};
 
+pub(crate) use self::callees::CALL;
 pub(crate) use self::constructs::Construct;
 use self::functions::LocalFunctions;
 use self::ports::InnerValue;
 pub(crate) use self::ports::declared_inputs;
 use self::survey::Survey;
+use crate::annotations::Annotations;
 use crate::convert::OperatorRecipe;
 use crate::demand::Wanted;
-use crate::errors::malformed;
+use crate::errors::{malformed, within};
 use crate::model::Model;
 use crate::proto::{self, Graph, Node, OpId};
 use crate::roles::UsageTracker;
@@ -143,7 +146,9 @@ impl<'o, 'm> Walker<'o, 'm> {
             if !scope.needs_node(node) {
                 continue;
             }
+            let first_value = self.importer.next_value();
             let results = self.walk_node(node, scope)?;
+            self.annotate(node, scope, first_value);
             for output in node.named_outputs() {
                 let value = results.get(output.position).cloned().unwrap_or(OnnxValue::Failed);
                 self.note_inner_value(scope, output.name, &value);
@@ -151,6 +156,21 @@ impl<'o, 'm> Walker<'o, 'm> {
             }
         }
         Ok(())
+    }
+
+    /// Gives the node's placement and priority to the values that it has added, from `first` on.
+    fn annotate(&mut self, node: &'m Node, scope: &GraphScope<'_, 'm>, first: Value) {
+        match scope.annotations_of(node) {
+            Ok(Annotations { placement, priority }) => {
+                if let Some(placement) = placement {
+                    self.importer.builder.place_since(first, placement);
+                }
+                if let Some(priority) = priority {
+                    self.importer.prioritise_since(first, priority);
+                }
+            }
+            Err(error) => self.importer.report(within(error, &node.describe(), &scope.path(node))),
+        }
     }
 
     fn check_size(&self, scope: &GraphScope) -> Checked<()> {
@@ -169,15 +189,12 @@ impl<'o, 'm> Walker<'o, 'm> {
             return Ok(self.convert_node(node, recipe, &inputs, scope));
         }
 
-        let path: Name = format!("{}{}", scope.prefix, node.stem()).into();
+        let path = scope.path(node);
         if let Some(function) = self.functions.called_by(node) {
             return self.inline_call(node, function, inputs, &path, scope);
         }
-        let construct = match node.op_id() {
-            _ if forwards_container => Some(Construct::Forward),
-            OpId { domain: "", name } => Construct::named(name),
-            _ => None,
-        };
+        let construct =
+            if forwards_container { Some(Construct::Forward) } else { Construct::of(node.op_id()) };
         if let Some(construct) = construct {
             return self.walk_construct(node, construct, &inputs, &path, scope);
         }

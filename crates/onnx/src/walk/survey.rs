@@ -10,6 +10,7 @@ use tuck_import::Inventory;
 use tuck_ir::{Limit, Name, Names};
 
 use super::branch::{ELSE, THEN};
+use super::callees::callee_of;
 use super::functions::LocalFunctions;
 use crate::proto::{Attribute, Function, Graph, Node, OpId, Tensor};
 
@@ -49,6 +50,7 @@ impl Prefix {
 struct Surveyor<'a, 'm> {
     functions: &'a LocalFunctions<'m>,
     called: FxHashSet<*const Function>,
+    visited_callees: FxHashSet<*const Graph>,
     taken: Names,
     survey: Survey,
 }
@@ -58,6 +60,7 @@ impl Survey {
         let mut surveyor = Surveyor {
             functions,
             called: FxHashSet::default(),
+            visited_callees: FxHashSet::default(),
             taken: Names::default(),
             survey: Self::default(),
         };
@@ -112,6 +115,10 @@ impl<'m> Surveyor<'_, 'm> {
                 floats.insert(output);
                 self.add_weight(format!("{}{output}", prefix.current).into(), prefix, output);
             }
+            if let Some(callee) = callee_of(node) {
+                self.visit_callee(callee, &prefix.within(node, "", ""), depth + 1);
+                continue;
+            }
             self.visit_attributes(node, &node.attributes, prefix, depth);
             if let Some(function) = self.functions.called_by(node)
                 && self.called.insert(std::ptr::from_ref(function))
@@ -120,6 +127,13 @@ impl<'m> Surveyor<'_, 'm> {
                 let inner = prefix.within(node, "", "");
                 self.visit_nodes(&function.nodes, FxHashSet::default(), &inner, depth + 1);
             }
+        }
+    }
+
+    fn visit_callee(&mut self, callee: &'m Graph, prefix: &Prefix, depth: usize) {
+        let callee = self.functions.first_copy(callee);
+        if self.visited_callees.insert(std::ptr::from_ref(callee)) {
+            self.visit_graph(callee, prefix, depth);
         }
     }
 

@@ -1,12 +1,15 @@
 //! Remote buffers: rows in remote memory, which `remote_store` and `remote_load` reach.
 //!
 //! No buffer is declared on its own. `table` works the buffers out from a graph's loads and stores,
-//! once `assign` has chosen a buffer for each of those that names none.
+//! once `assign` has chosen a buffer for each of those that names none. For a model's file,
+//! `rows` first declares how long each buffer is.
 
 mod assign;
+mod rows;
 mod table;
 
 pub use assign::assign_remote_buffers;
+pub use rows::declare_remote_rows;
 pub use table::{RemoteBuffer, constant_row, remote_buffers};
 use tuck_ir::Diagnostic;
 

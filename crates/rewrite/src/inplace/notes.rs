@@ -78,6 +78,14 @@ fn is_unwritable_target(oracle: &dyn Oracle, graph: &Graph, refused: &RefusedVar
     if !matches!(refused.reason, Refusal::OutsideArena(_) | Refusal::WritesBroadcast { .. }) {
         return false;
     }
+    // A constant, such as the zeros of PopART's `Init`, is plainly there only for its type.
+    let mut target = &graph[graph[refused.value].operands[refused.variant.operand()]];
+    while let [only] = target.operands[..] {
+        target = &graph[only];
+    }
+    if target.op.constant().is_some() {
+        return false;
+    }
     let meaning = oracle.meaning(graph, refused.value);
     meaning.is_ok_and(|meaning| !meaning.reads(refused.variant.operand()))
 }
