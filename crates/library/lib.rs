@@ -57,7 +57,7 @@ pub use error::{BoxError, Error};
 pub use graph::Graph;
 pub use kernel::KernelCall;
 pub use node::Node;
-pub use program::Program;
+pub use program::{Memory, Program};
 pub use runner::{Runner, RunnerBuilder};
 /// An engine's options, or an op's attribute.
 pub use serde_json::Value as Json;

@@ -4,9 +4,24 @@ use std::fmt;
 use std::sync::Arc;
 
 use tuck_ir::{Diagnostic, Severity};
+use tuck_report::MemoryUse;
 
 use crate::compiled::Compiled;
 use crate::{Error, Node, RunnerBuilder};
+
+/// One of a program's memories, and how much of it the program uses.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Memory {
+    /// The target's name for it. A buffer of the caller's is named as in `input.x`.
+    pub name: String,
+    /// The size of the program's arena in it.
+    pub bytes: usize,
+    /// Its own size, unless it has no limit.
+    pub capacity: Option<usize>,
+    /// Whether it is the caller's buffer for an input or an output.
+    pub is_callers: bool,
+}
 
 /// A lowered program, proved safe. It displays as `--emit program` prints it.
 ///
@@ -22,9 +37,25 @@ impl Program {
     }
 
     /// The size of the one block that holds the inputs, the outputs and everything between. Weights
-    /// lie outside it.
+    /// lie outside it. With several [memories](Self::memories), it is the sum of their arenas.
     pub fn arena_bytes(&self) -> usize {
         self.compiled.program.arena_bytes()
+    }
+
+    /// Each memory that the program has an arena in, in the target's order, and then the caller's
+    /// own buffers. A target that lists no memories has one, called `arena`.
+    pub fn memories(&self) -> Result<Vec<Memory>, Error> {
+        let Compiled { request, program, .. } = &*self.compiled;
+        self.compiled.query(request, |compilation| {
+            let uses = tuck_report::memory_uses(&compilation.pipeline().target, program);
+            let memory = |MemoryUse { name, bytes, capacity, caller }| Memory {
+                name,
+                bytes,
+                capacity,
+                is_callers: caller,
+            };
+            Ok(uses.into_iter().map(memory).collect())
+        })
     }
 
     /// What each run must be given. An ONNX input that has an initializer may be given too.

@@ -134,7 +134,7 @@ impl Functions {
     }
 
     /// The function with these parameters and this body. It also takes the memories that the body
-    /// mentions, directly or by the macros `ARENA` and `WEIGHT`.
+    /// mentions, directly or by the macros `ARENA`, `MEMORY` and `WEIGHT`.
     pub(crate) fn define(
         &mut self,
         title: &str,
@@ -144,7 +144,7 @@ impl Functions {
         let mentioned: BTreeSet<&str> = words(body).collect();
         let mut memories = Vec::new();
         let mut declarations: Vec<String> = Vec::new();
-        if mentioned.contains("arena") || mentioned.contains("ARENA") {
+        if ["arena", "ARENA", "MEMORY"].iter().any(|word| mentioned.contains(word)) {
             memories.push("arena");
             declarations.push("void *arena".into());
         }

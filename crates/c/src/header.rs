@@ -20,6 +20,19 @@ extern const unsigned char @model_weights[];
 
 ";
 
+const USAGE_OF_ARENA: &str = "\
+/* Runs the model. Both arguments are aligned to 64 bytes.
+ *
+ * Put each input in the arena at its offset, row-major, before every run, since a run may reuse its bytes.
+ * Read the outputs before you fill the inputs again. Runs in different arenas may go on at once. */";
+
+const USAGE_OF_MEMORIES: &str = "\
+/* Runs the model. `memories` has a pointer to each memory at its _INDEX, with room for its _BYTES and aligned to its
+ * _ALIGNMENT. No two overlap. The weights are aligned to 64 bytes. A hook's `arena` is `memories`.
+ *
+ * Put each input in its memory at its offset, row-major, before every run, since a run may reuse its bytes. An input in
+ * a buffer of your own is only read. Read the outputs before you fill the inputs again. */";
+
 pub(crate) fn write(
     oracle: &dyn Oracle,
     program: &Program,
@@ -28,15 +41,20 @@ pub(crate) fn write(
     hooks: &Hooks,
     weights_form: WeightsForm,
 ) -> Checked<String> {
-    let mut macros = HeaderMacros { text: String::new(), ports: BTreeSet::new(), quantized };
+    let mut macros =
+        HeaderMacros { text: String::new(), ports: BTreeSet::new(), quantized, program };
     macros.define("ARENA_BYTES", program.arena_bytes());
-    macros.define("WEIGHT_BYTES", memory.weights.bytes);
+    macros.define("WEIGHT_BYTES", memory.images.weights.bytes);
     if hooks.reaches_remote_memory {
-        macros.define("REMOTE_BYTES", memory.remote_bytes);
+        macros.define("REMOTE_BYTES", memory.images.remote_bytes);
     }
     let replicas = oracle.library().replicas();
     if hooks.reaches_replicas || replicas > 1 {
         macros.define("REPLICAS", replicas);
+    }
+
+    if memory.has_several_arenas() {
+        macros.define_memories();
     }
 
     let graph = &program.plan.graph;
@@ -58,10 +76,12 @@ pub(crate) fn write(
     }
     declarations += &hooks.declarations();
 
+    let usage = if memory.has_several_arenas() { USAGE_OF_MEMORIES } else { USAGE_OF_ARENA };
     // The sizes go in last, since their comments hold names from the model, which may have a `$`.
     Ok(include_str!("support/header.h")
         .replace("$TYPES", &listed(DType::ALL.map(type_enumerator)))
-        .replace("$WEIGHTS", memory.weights_pointer_type())
+        .replace("$USAGE", usage)
+        .replace("$PARAMETERS", &memory.run_parameters())
         .replace("$DECLARATIONS", &declarations)
         .replace("$SIZES", &macros.text))
 }
@@ -72,6 +92,7 @@ struct HeaderMacros<'a> {
     /// What the macros of each port so far start with.
     ports: BTreeSet<String>,
     quantized: &'a QuantizedPorts,
+    program: &'a Program,
 }
 
 impl HeaderMacros<'_> {
@@ -79,15 +100,44 @@ impl HeaderMacros<'_> {
         self.text += &format!("#define @MODEL_{name} {value}\n");
     }
 
+    fn define_memories(&mut self) {
+        let program = self.program;
+        self.define("MEMORIES", program.memories.len());
+        let sizes = program.tile_bytes();
+
+        // A memory that aligns its buffers to less than their elements still can't start anywhere.
+        let mut alignments: Vec<usize> = program.memories.iter().map(|it| it.alignment).collect();
+        for (value, node) in program.plan.graph.iter() {
+            if let Some(arena) = program.arena_of(value) {
+                alignments[arena] = alignments[arena].max(node.ty.dtype.bytes());
+            }
+        }
+
+        for (index, memory) in program.memories.iter().enumerate() {
+            let what = if memory.is_callers { "a buffer of your own" } else { "an arena" };
+            self.text += &format!("\n{}\n", comment(&format!("{}: {what}", memory.name)));
+            let stem = self.claim_port("MEMORY", &memory.name);
+            self.define(&format!("{stem}_INDEX"), index);
+            self.define(&format!("{stem}_BYTES"), sizes[index]);
+            self.define(&format!("{stem}_ALIGNMENT"), alignments[index]);
+        }
+    }
+
     fn define_port(&mut self, kind: &str, name: &Name, ty: &Type, place: &FixedPlace) {
+        let arena = place.address().arena;
         let memory = match place.kind {
-            StorageKind::Arena => "the arena",
-            StorageKind::Weights => "the weights",
-            StorageKind::Remote => "remote memory",
+            StorageKind::Arena => {
+                arena.map_or("the arena".into(), |it| self.program.arena_name(it))
+            }
+            StorageKind::Weights => "the weights".into(),
+            StorageKind::Remote => "remote memory".into(),
         };
         self.text += &format!("\n{}\n", comment(&format!("{name}: {ty}, in {memory}")));
 
         let port = self.claim_port(kind, name);
+        if let Some(arena) = arena {
+            self.define(&format!("{port}_MEMORY"), arena);
+        }
         self.define(&format!("{port}_OFFSET"), place.address().byte);
         self.define(&format!("{port}_BYTES"), ty.bytes());
         self.define(&format!("{port}_TYPE"), type_enumerator(ty.dtype));

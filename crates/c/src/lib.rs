@@ -26,11 +26,11 @@ mod source;
 mod steps;
 mod support;
 
-pub use image::{Image, WeightsForm};
+pub use image::{WeightsForm, write_weights_array};
 pub use names::SymbolPrefix;
 use tuck_ir::{Diagnostic, QuantizedPorts};
 use tuck_ops::{Checked, Oracle};
-use tuck_program::Program;
+use tuck_program::{Image, Program};
 
 use crate::memory::MemoryMap;
 
@@ -75,8 +75,8 @@ pub fn emit(
     Ok(Emitted {
         header: prefix.apply(&header),
         source: prefix.apply(&source.text),
-        weights: memory.weights,
-        remote: memory.remote,
+        weights: memory.images.weights,
+        remote: memory.images.remote,
         has_remote_memory: source.hooks.reaches_remote_memory,
     })
 }

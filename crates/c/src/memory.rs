@@ -1,28 +1,35 @@
 //! Where each value lies: in the arena, among the weights, or in remote memory.
 //!
-//! The program gives the offsets in the arena. The other two memories are laid out here. Remote
-//! memory holds its weights, then the remote buffers, then what is spilled.
+//! The program gives the offsets in the arena. Its [`Images`] give those in the other two.
 
 use std::collections::BTreeMap;
 
 use tuck_ir::{DType, Diagnostic, StorageKind, Value, View};
-use tuck_ops::{Checked, Oracle, RemoteBuffer, remote_buffers};
-use tuck_program::{Offloaded, Program};
+use tuck_ops::{Checked, Oracle};
+use tuck_program::{Images, PlacedRemoteBuffer, Program};
 use tuck_step::Placed;
 
-use crate::image::{CACHE_LINE, Image};
-
 /// A byte of one of the memories.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct ByteAddress {
     pub(crate) kind: StorageKind,
+    /// Which arena it is in, if the program has several.
+    pub(crate) arena: Option<usize>,
     pub(crate) byte: usize,
+}
+
+impl ByteAddress {
+    /// A byte of the weights or of remote memory.
+    fn outside_arena(kind: StorageKind, byte: usize) -> Self {
+        Self { kind, arena: None, byte }
+    }
 }
 
 /// A view of a buffer that lies at a fixed offset in one of the memories.
 #[derive(Clone)]
 pub(crate) struct FixedPlace {
     pub(crate) kind: StorageKind,
+    arena: Option<usize>,
     /// The buffer's first byte.
     start: usize,
     pub(crate) dtype: DType,
@@ -33,7 +40,7 @@ impl FixedPlace {
     /// Where the element of index zero lies.
     pub(crate) fn address(&self) -> ByteAddress {
         let byte = self.start + self.view.offset().unsigned_abs() * self.dtype.bytes();
-        ByteAddress { kind: self.kind, byte }
+        ByteAddress { kind: self.kind, arena: self.arena, byte }
     }
 }
 
@@ -54,48 +61,24 @@ impl Placed for FixedPlace {
 /// The memories of one program.
 pub(crate) struct MemoryMap<'a> {
     program: &'a Program,
-    pub(crate) weights: Image,
-    /// Whether a step updates one of `weights`.
+    pub(crate) images: Images,
+    /// Whether a step updates the image of the weights.
     pub(crate) writes_weights: bool,
-    /// The weights in remote memory.
-    pub(crate) remote: Image,
     /// The place of each remote buffer, by its id. The first axis counts its rows.
     remote_buffers: BTreeMap<usize, FixedPlace>,
-    /// The first byte of each spilled buffer, by its owner.
-    spills: BTreeMap<Value, usize>,
-    /// The size of all of remote memory.
-    pub(crate) remote_bytes: usize,
 }
 
 impl<'a> MemoryMap<'a> {
     pub(crate) fn of(oracle: &dyn Oracle, program: &'a Program) -> Checked<Self> {
         let plan = &program.plan;
-        let offloaded = Offloaded::of(oracle, plan)?;
-
-        let weights = Image::of(program, offloaded.local_weights(oracle, plan)?);
-        let updates_local_weight =
-            |value| plan.is_update(value) && weights.starts.contains_key(&plan[value].buffer);
+        let images = Images::of(oracle, plan)?;
+        let updates_local_weight = |value| {
+            plan.is_update(value) && images.weights.starts.contains_key(&plan[value].buffer)
+        };
         let writes_weights = plan.graph.values().any(updates_local_weight);
-
-        let remote = Image::of(program, offloaded.weights);
-        let mut end = remote.bytes;
-        let mut buffers = BTreeMap::new();
-        for (id, buffer) in remote_buffers(oracle, &plan.graph)? {
-            let start = end.next_multiple_of(CACHE_LINE);
-            buffers.insert(id, place_of_rows(&buffer, start));
-            end = start + buffer.bytes();
-        }
-        let spills = offloaded.spills.into_iter().map(|(owner, offset)| (owner, end + offset));
-
-        Ok(Self {
-            program,
-            weights,
-            writes_weights,
-            remote,
-            remote_buffers: buffers,
-            spills: spills.collect(),
-            remote_bytes: end + offloaded.spill_bytes,
-        })
+        let remote_buffers =
+            images.remote_buffers.iter().map(|(&id, placed)| (id, place_of_rows(placed))).collect();
+        Ok(Self { program, images, writes_weights, remote_buffers })
     }
 
     /// The C type of the `weights` argument.
@@ -103,15 +86,35 @@ impl<'a> MemoryMap<'a> {
         if self.writes_weights { "void *" } else { "const void *" }
     }
 
+    /// Whether `NAME_run` takes a list of memories in place of one arena.
+    pub(crate) fn has_several_arenas(&self) -> bool {
+        self.program.memories.len() > 1
+    }
+
+    /// The parameters of `NAME_run`.
+    pub(crate) fn run_parameters(&self) -> String {
+        let arenas = if self.has_several_arenas() {
+            "void *const memories[@MODEL_MEMORIES]"
+        } else {
+            "void *arena"
+        };
+        format!("{arenas}, {}weights", self.weights_pointer_type())
+    }
+
+    fn in_arena(&self, arena: usize, byte: usize) -> ByteAddress {
+        let arena = self.has_several_arenas().then_some(arena);
+        ByteAddress { kind: StorageKind::Arena, arena, byte }
+    }
+
     /// The place of a value that a step reads or writes through a pointer.
     pub(crate) fn local_place(&self, value: Value) -> Checked<FixedPlace> {
         let owner = self.program.plan[value].buffer;
         let arena_block = self.program.buffer_of(value).and_then(|buffer| buffer.sole_block());
         let start = match arena_block {
-            Some(block) => Some(ByteAddress { kind: StorageKind::Arena, byte: block.offset }),
+            Some(block) => Some(self.in_arena(block.tile, block.offset)),
             None => {
-                let byte = self.weights.starts.get(&owner);
-                byte.map(|&byte| ByteAddress { kind: StorageKind::Weights, byte })
+                let byte = self.images.weights.starts.get(&owner);
+                byte.map(|&byte| ByteAddress::outside_arena(StorageKind::Weights, byte))
             }
         };
 
@@ -131,8 +134,8 @@ impl<'a> MemoryMap<'a> {
     /// The place of a value that is fetched or spilled.
     pub(crate) fn remote_place(&self, value: Value) -> Checked<FixedPlace> {
         let owner = self.program.plan[value].buffer;
-        let byte = self.remote.starts.get(&owner).or(self.spills.get(&owner));
-        self.place(value, byte.map(|&byte| ByteAddress { kind: StorageKind::Remote, byte }))
+        let byte = self.images.remote_start(owner);
+        self.place(value, byte.map(|byte| ByteAddress::outside_arena(StorageKind::Remote, byte)))
     }
 
     /// Wherever an output lies after a run.
@@ -150,17 +153,18 @@ impl<'a> MemoryMap<'a> {
         let node = &self.program.plan.graph[value];
         let start = if node.ty.elements() == 0 {
             // An empty value may have no buffer. Nothing reads it, so any address will do.
-            ByteAddress { kind: start.map_or(StorageKind::Arena, |start| start.kind), byte: 0 }
+            ByteAddress { byte: 0, ..start.unwrap_or(self.in_arena(0, 0)) }
         } else {
             start.ok_or_else(|| Diagnostic::bug(format!("`{}` has no place", node.name)))?
         };
         let view = self.program.plan[value].view.clone();
-        Ok(FixedPlace { kind: start.kind, start: start.byte, dtype: node.ty.dtype, view })
+        let ByteAddress { kind, arena, byte } = start;
+        Ok(FixedPlace { kind, arena, start: byte, dtype: node.ty.dtype, view })
     }
 }
 
-fn place_of_rows(buffer: &RemoteBuffer, start: usize) -> FixedPlace {
+fn place_of_rows(&PlacedRemoteBuffer { ref buffer, start }: &PlacedRemoteBuffer) -> FixedPlace {
     let shape = [&[buffer.rows], &*buffer.row.shape].concat();
     let view = View::dense(&shape);
-    FixedPlace { kind: StorageKind::Remote, start, dtype: buffer.row.dtype, view }
+    FixedPlace { kind: StorageKind::Remote, arena: None, start, dtype: buffer.row.dtype, view }
 }

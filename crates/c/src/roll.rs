@@ -12,6 +12,7 @@ use tuck_ir::StorageKind;
 
 use crate::code::{CCode, affine};
 use crate::function::{CCall, FunctionId, Functions};
+use crate::memory::ByteAddress;
 use crate::names::comment;
 
 /// How many later calls of the same function are tried as the start of a second round.
@@ -86,7 +87,10 @@ impl Roller<'_> {
             let bytes = line.iter().map(|call| call.addresses[position].byte).collect();
             let byte = self.expression_for(bytes);
             arguments.push(match address.kind {
-                StorageKind::Arena => format!("ARENA({byte})"),
+                StorageKind::Arena => match address.arena {
+                    Some(arena) => format!("MEMORY({arena}, {byte})"),
+                    None => format!("ARENA({byte})"),
+                },
                 StorageKind::Weights => format!("WEIGHT({byte})"),
                 StorageKind::Remote => byte,
             });
@@ -169,7 +173,8 @@ struct LineClasses {
 #[derive(PartialEq, Eq, Hash)]
 struct LineClass {
     function: FunctionId,
-    memories: Vec<StorageKind>,
+    /// Each address, but for its byte.
+    memories: Vec<ByteAddress>,
 }
 
 impl LineClasses {
@@ -177,7 +182,8 @@ impl LineClasses {
         let mut numbers = HashMap::new();
         let mut classes = Vec::new();
         for line in lines {
-            let memories = line[0].addresses.iter().map(|address| address.kind).collect();
+            let memories =
+                line[0].addresses.iter().map(|&it| ByteAddress { byte: 0, ..it }).collect();
             let class = LineClass { function: line[0].function, memories };
             let unused = numbers.len();
             classes.push(*numbers.entry(class).or_insert(unused));
@@ -218,7 +224,6 @@ impl LineClasses {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::memory::ByteAddress;
 
     #[test]
     fn loops_nest_and_irregular_addresses_come_from_a_table() {
@@ -227,7 +232,7 @@ mod tests {
         let b = functions.define("b", Vec::new(), "b;");
         let call = |function, byte| CCall {
             function,
-            addresses: vec![ByteAddress { kind: StorageKind::Arena, byte }],
+            addresses: vec![ByteAddress { kind: StorageKind::Arena, arena: None, byte }],
             subject: "v".into(),
         };
 

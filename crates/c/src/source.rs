@@ -15,6 +15,10 @@ use crate::roll::roll;
 use crate::steps::StepPrinter;
 use crate::support::support;
 
+const MEMORY_MACRO: &str = "
+#define MEMORY(index, byte) ((void *)((u8 *)((void *const *)arena)[index] + (byte)))
+";
+
 pub(crate) struct CSource {
     pub(crate) text: String,
     /// The hooks that the text calls.
@@ -39,16 +43,23 @@ pub(crate) fn write(
     let main_body = roll(&stack.main_calls, &printer.functions);
     functions.push(run_function(&main_body, memory));
 
-    let preamble = include_str!("support/preamble.c")
+    let mut preamble = include_str!("support/preamble.c")
         .replace("$WEIGHTS", memory.weights_pointer_type())
         .replace("$REACH", &greatest_index(oracle, program, memory)?.to_string());
+    if memory.has_several_arenas() {
+        preamble += MEMORY_MACRO;
+    }
     let sections = [vec![preamble], float_checks(&functions), support(&functions), functions];
     Ok(CSource { text: sections.concat().join("\n"), hooks: printer.hooks })
 }
 
 fn run_function(body: &str, memory: &MemoryMap<'_>) -> String {
-    let weights_type = memory.weights_pointer_type();
-    let mut text = format!("int @model_run(void *arena, {weights_type}weights)\n{{\n{body}");
+    let mut text = format!("int @model_run({})\n{{\n", memory.run_parameters());
+    if memory.has_several_arenas() {
+        // Steps and hooks are given the list of memories, where they would be given the one arena.
+        text += "    void *arena = (void *)memories;\n";
+    }
+    text += body;
     // A program may use neither, and must still compile without warnings.
     text += "    (void)arena;\n";
     text += "    (void)weights;\n";
@@ -58,7 +69,7 @@ fn run_function(body: &str, memory: &MemoryMap<'_>) -> String {
 
 /// The greatest address or index, which the C checks against the width of its index type.
 fn greatest_index(oracle: &dyn Oracle, program: &Program, memory: &MemoryMap<'_>) -> Checked<u64> {
-    let mut greatest = program.arena_bytes().max(memory.weights.bytes) as u64;
+    let mut greatest = program.arena_bytes().max(memory.images.weights.bytes) as u64;
     for step in program.steps() {
         let meaning = oracle.meaning(&program.plan.graph, step.value)?;
         // What a transfer moves is counted by its end in the arena.

@@ -143,6 +143,13 @@ fn target_entry(name: &str, target: &Target) -> String {
     };
     show("alignment", Some(target.alignment.bytes().to_string()));
     show("memory", Some(target.memory.map_or("no limit".into(), size)));
+    if !target.memories.is_empty() {
+        let sized = |memory: tuck_ir::Memory| match memory.capacity {
+            Some(capacity) => format!("{} ({})", memory.name, Size(capacity)),
+            None => memory.name.to_string(),
+        };
+        show("memories", Some(tuck_ir::listed(target.arenas().into_iter().map(sized))));
+    }
     show("devices", unless(1, target.devices));
     show("tiles", unless(1, target.tiles));
     show("io_tiles", unless(0, target.io_tiles));

@@ -46,7 +46,7 @@ enum Subject {
         #[arg(value_name = "NAME|FILE", default_value = "cpu")]
         name: String,
     },
-    /// The JSON Schema of a kind of YAML file
+    /// The JSON Schema of a kind of YAML file, or of the plan that `--emit json` prints
     Schema { kind: FileKind },
     /// A reference page, as Markdown
     Reference {
@@ -70,15 +70,17 @@ enum FileKind {
     #[value(alias = "ops")]
     Op,
     Target,
+    Plan,
 }
 
-impl From<FileKind> for Kind {
-    fn from(kind: FileKind) -> Self {
-        match kind {
-            FileKind::Pipeline => Self::Pipeline,
-            FileKind::Pass => Self::Pass,
-            FileKind::Op => Self::Ops,
-            FileKind::Target => Self::Target,
+impl FileKind {
+    fn schema(self) -> Json {
+        match self {
+            Self::Pipeline => Kind::Pipeline.schema(),
+            Self::Pass => Kind::Pass.schema(),
+            Self::Op => Kind::Ops.schema(),
+            Self::Target => Kind::Target.schema(),
+            Self::Plan => tuck_report::json_schema(),
         }
     }
 }
@@ -102,7 +104,7 @@ impl Arguments {
                 show_op(files, oracle.library().get(name)?)?
             }
             Subject::Target { name } => to_yaml(&json!(read_target(files, name)?))?,
-            Subject::Schema { kind } => format!("{:#}\n", Kind::from(*kind).schema()),
+            Subject::Schema { kind } => format!("{:#}\n", kind.schema()),
             Subject::Reference { page, within } => {
                 let (_, oracle) = open(within)?;
                 page.text(oracle.library())

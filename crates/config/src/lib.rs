@@ -21,6 +21,7 @@ mod schema;
 mod schema_parts;
 mod schema_type;
 mod target;
+mod target_memories;
 mod training;
 mod yaml;
 
@@ -40,5 +41,6 @@ pub use pipeline::{
 pub use rule::Rule;
 pub use schema_type::SchemaType;
 pub use target::Target;
+pub use target_memories::{Memories, PortPlaces};
 pub use training::{Hyperparameters, Loss, LossInput, NamedCode, Optimiser};
 pub use yaml::{Document, Outline, Word};

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use tuck_ir::{CodeSizes, Diagnostic, Limit, Placement, Site, TileSet};
 
 use crate::quantity::{Alignment, Bytes};
+use crate::target_memories::{Memories, PortPlaces};
 use crate::yaml::Document;
 
 /// The machine that a program is lowered for. A CPU is the case of one device with one tile.
@@ -21,6 +22,20 @@ pub struct Target {
     /// given.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory: Option<Bytes>,
+    /// The memories that values may lie in, by name. Each has an arena of its own, and the first is
+    /// preferred. The default is one arena.
+    #[serde(skip_serializing_if = "Memories::is_empty")]
+    pub memories: Memories,
+    /// Where the inputs lie: a memory, `caller` for the caller's own buffers, or a mapping from
+    /// inputs to those. By default the planner chooses.
+    #[serde(skip_serializing_if = "PortPlaces::is_empty")]
+    pub inputs: PortPlaces,
+    /// The same for the outputs.
+    #[serde(skip_serializing_if = "PortPlaces::is_empty")]
+    pub outputs: PortPlaces,
+    /// The mapping that has those three keys, if any is given.
+    #[serde(skip)]
+    pub memories_site: Option<Site>,
     /// How many copies of this machine run the program. The other keys describe one of them.
     pub replicas: usize,
     /// The number of devices.
@@ -60,6 +75,10 @@ impl Default for Target {
             doc: String::new(),
             alignment: Alignment(64),
             memory: None,
+            memories: Memories::default(),
+            inputs: PortPlaces::default(),
+            outputs: PortPlaces::default(),
+            memories_site: None,
             replicas: 1,
             devices: 1,
             tiles: 1,
@@ -79,9 +98,10 @@ impl Default for Target {
 
 impl Target {
     /// The keys that no other kind of file has.
-    pub const MARKS: [&str; 10] = [
+    pub const MARKS: [&str; 11] = [
         "alignment",
         "memory",
+        "memories",
         "replicas",
         "devices",
         "tiles",
@@ -94,13 +114,14 @@ impl Target {
 
     /// Reads a target, and refuses one that no machine could be.
     pub(crate) fn read(document: &Document) -> Result<Self, Diagnostic> {
-        let target: Self = document.read()?;
+        let mut target: Self = document.read()?;
         let site = &document.site;
         Self::check_replicas(target.replicas)
             .map_err(|error| error.at(site.field("replicas"), "here"))?;
         target.check_tiles(site)?;
         target.check_io_tiles(site)?;
         target.check_grain(site)?;
+        target.check_memories(site)?;
         Ok(target)
     }
 

@@ -73,6 +73,9 @@ limits! {
         "include fewer files";
     TILES = 1 << 14, "tiles",
         "use fewer tiles or devices";
+    /// Each is tried for every buffer.
+    MEMORIES = 16, "memories in a target",
+        "merge some of them";
     PLACES = 1 << 23, "shares and members in a written program",
         "use fewer tiles, or keep the plan and not the program";
     /// Each is a thread, with a link to every other.

@@ -104,6 +104,7 @@ pub fn lower(oracle: &dyn Oracle, plan: Arc<Plan>, asked: Lowering<'_>) -> Check
         weights: placed.weights,
         reorders: shards::follow_reorders(oracle, &plan, reorders, &moved_since_layout)?,
         tiles,
+        memories: Vec::new(),
         code: target.code_sizes(),
         plan,
     };

@@ -22,7 +22,7 @@ pub struct Member {
 /// The bytes that a buffer has on one tile: its shares there, one after another.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Block {
-    /// The tile.
+    /// The tile, or in a program that has [memories](crate::Program::memories), the memory.
     pub tile: usize,
     /// Its first byte in that tile's arena.
     pub offset: usize,

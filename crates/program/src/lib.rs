@@ -9,6 +9,7 @@
 mod buffer;
 mod check;
 mod code;
+mod images;
 mod memory_use;
 mod offload;
 mod program;
@@ -19,9 +20,11 @@ mod traffic;
 
 pub use buffer::{Block, Buffer, Member};
 pub use check::{
-    check, check_feedback, check_lifetimes, check_weights_are_remote, computes_region,
+    check, check_capacities, check_feedback, check_lifetimes, check_weights_are_remote,
+    computes_region,
 };
 pub use code::CodeUse;
+pub use images::{Image, Images, PlacedRemoteBuffer};
 pub use memory_use::LivePeak;
 pub use offload::Offloaded;
 pub use program::{Program, Step, TileSlots};

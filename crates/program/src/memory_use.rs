@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use tuck_ir::{StorageKind, Value, ValueMap};
 use tuck_ops::{Checked, Oracle};
 
-use crate::{Buffer, Member, Program, Step};
+use crate::{Member, Program, Step};
 
 /// The point of a run at which the most is alive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,9 +17,17 @@ pub struct LivePeak {
 }
 
 impl Program {
-    /// The bytes that are alive at each position of the schedule, over all tiles.
+    /// The bytes that are alive at each position of the schedule, over all arenas but the caller's.
     pub fn live_bytes(&self) -> ValueMap<usize> {
-        self.profile(self.buffers.iter().flat_map(Buffer::members))
+        let blocks = self.buffers.iter().flat_map(|buffer| &buffer.blocks);
+        let own = blocks.filter(|block| !self.is_callers(block.tile));
+        self.profile(own.flat_map(|block| &block.members))
+    }
+
+    /// Where the most is alive in one arena, unless the program has no nodes.
+    pub fn peak_in(&self, arena: usize) -> Option<LivePeak> {
+        let blocks = self.buffers.iter().filter_map(|buffer| buffer.block(arena));
+        self.peak_of(self.profile(blocks.flat_map(|block| &block.members)))
     }
 
     /// The bytes of these members that are alive at each position of the schedule.
@@ -44,20 +52,31 @@ impl Program {
 
     /// Where the most is alive, unless the program has no nodes.
     pub fn peak(&self) -> Option<LivePeak> {
-        let nodes = self.plan.graph.values().zip(self.live_bytes());
+        self.peak_of(self.live_bytes())
+    }
+
+    fn peak_of(&self, live: ValueMap<usize>) -> Option<LivePeak> {
+        let nodes = self.plan.graph.values().zip(live);
         let candidates = nodes.map(|(at, bytes)| LivePeak { at, bytes });
         // Of equals, `max_by_key` gives the last.
         candidates.rev().max_by_key(|it| (it.bytes, self.plan.does_work(it.at)))
     }
 
-    /// The size of the arena, over all tiles.
+    /// The size of the arena, over all tiles or memories. The caller's own buffers don't count.
     pub fn arena_bytes(&self) -> usize {
-        self.tile_bytes().into_iter().fold(0, usize::saturating_add)
+        let sizes = self.tile_bytes().into_iter().enumerate();
+        let own = sizes.filter(|&(arena, _)| !self.is_callers(arena));
+        own.fold(0, |total, (_, bytes)| total.saturating_add(bytes))
     }
 
-    /// The size of each tile's arena.
+    /// The first memory whose arena is larger than it is, if there is one.
+    pub fn overfull_memory(&self) -> Option<usize> {
+        self.memories.iter().zip(self.tile_bytes()).position(|(memory, bytes)| !memory.holds(bytes))
+    }
+
+    /// The size of each tile's arena, or of each memory's.
     pub fn tile_bytes(&self) -> Vec<usize> {
-        let mut sizes = vec![0; self.tiles];
+        let mut sizes = vec![0; self.arena_count()];
         for block in self.buffers.iter().flat_map(|buffer| &buffer.blocks) {
             // A program that is not checked yet may name a tile that doesn't exist.
             if let Some(size) = sizes.get_mut(block.tile) {

@@ -1,11 +1,15 @@
 //! The Program: steps over buffers, each with its place on the tiles. A CPU has one tile.
+//!
+//! Each tile has an arena. A machine of one tile may instead have several memories, each with an
+//! arena. Those are numbered as tiles are, so a block, a layout, the checker and the packer need
+//! know only which arena some bytes are in.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use tuck_ir::{CodeSizes, Layout, OpKind, Plan, Region, Value, View};
+use tuck_ir::{CodeSizes, Layout, Memory, OpKind, Plan, Region, Value, View};
 
 use crate::buffer::{Buffer, Member};
 use crate::reorder::Reorder;
@@ -43,6 +47,9 @@ pub struct Program {
     pub reorders: BTreeMap<Value, Reorder>,
     /// How many tiles the machine has, each with an arena of its own.
     pub tiles: usize,
+    /// The memories of a machine that names them, and then the caller's own buffers. If there are
+    /// any, there is one tile, and the `tile` of a block or a share is a position in this list.
+    pub memories: Vec<Memory>,
     /// How much room its code takes, and how much there is.
     pub code: CodeSizes,
 }
@@ -65,6 +72,33 @@ impl Program {
         let owner = self.plan[value].buffer;
         let position = self.buffers.binary_search_by_key(&owner, |buffer| buffer.owner).ok()?;
         Some(&self.buffers[position])
+    }
+
+    /// How many arenas there are: one for each tile, or for each memory.
+    pub fn arena_count(&self) -> usize {
+        self.tiles.max(self.memories.len())
+    }
+
+    /// What reports call an arena: `arena` if it is the only one, or else `tile 3` or `sram`.
+    pub fn arena_name(&self, arena: usize) -> String {
+        match self.memories.get(arena) {
+            Some(memory) => memory.name.to_string(),
+            None if self.tiles > 1 => format!("tile {arena}"),
+            None => Memory::ARENA.into(),
+        }
+    }
+
+    /// The arena that has all of a value's buffer, if one does.
+    pub fn arena_of(&self, value: Value) -> Option<usize> {
+        match &self.buffer_of(value)?.blocks[..] {
+            [only] => Some(only.tile),
+            _ => None,
+        }
+    }
+
+    /// Whether an arena is a buffer of the caller's.
+    pub fn is_callers(&self, arena: usize) -> bool {
+        self.memories.get(arena).is_some_and(|memory| memory.is_callers)
     }
 
     /// The layout of the buffer that holds a value, in the arena or not.

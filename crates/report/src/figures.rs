@@ -90,7 +90,10 @@ impl LiveBuffer {
     pub(crate) fn describe(&self, program: &Program, name: &str) -> String {
         let ty = &program.plan.graph[self.value].ty;
         let share = if self.bytes < ty.bytes() { "part of " } else { "" };
-        format!("{share}{name}: {ty}")
+        match program.arena_of(self.value).filter(|_| program.memories.len() > 1) {
+            Some(arena) => format!("{share}{name}: {ty} in {}", program.arena_name(arena)),
+            None => format!("{share}{name}: {ty}"),
+        }
     }
 }
 
@@ -100,6 +103,9 @@ pub(crate) fn live_buffers(program: &Program, at: Value) -> Vec<LiveBuffer> {
 
     let mut live = Vec::new();
     for buffer in &program.buffers {
+        if buffer.blocks.iter().any(|block| program.is_callers(block.tile)) {
+            continue;
+        }
         let members: Vec<_> = buffer
             .members()
             .filter(|member| program.lifetime(member).contains(&at.index()))

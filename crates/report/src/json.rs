@@ -1,96 +1,134 @@
 //! The plan as JSON.
 //!
-//! Each struct here is one object of the output, and its fields are the keys, in order. Names are
-//! always whole.
+//! Each struct here is one object of the output, and its fields are the keys, in order. Their doc
+//! comments are the descriptions in the schema. Names are always whole.
 
+mod steps;
+mod tensors;
+
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
 use serde::Serialize;
 use tuck_driver::{Compilation, Outcome};
-use tuck_ir::{Diagnostic, Name, Region, Site, Value};
-use tuck_program::{Buffer, CodeUse, Program, Step};
+use tuck_ir::{Diagnostic, Name, Site, Value};
+use tuck_program::{Buffer, CodeUse, Images, Program};
 
-use crate::figures::{flops, is_in_place, live_bytes, tile_weight_bytes, weight_bytes};
+use self::steps::{StepEntry, step_entry};
+use self::tensors::{Places, WeightEntry};
+use crate::figures::{flops, live_bytes, tile_weight_bytes, weight_bytes};
+use crate::memories::{MemoryUse, memory_uses, moves};
 
-#[derive(Serialize)]
+/// A lowered program, as `tuck compile --emit json` prints it.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Plan")]
 struct PlanEntry<'a> {
+    /// The size of the arena, over all tiles or memories.
     arena_bytes: usize,
+    /// The most bytes that are alive at one step.
     live_bytes: usize,
+    /// The executor's scratch space, for each thread.
     workspace_bytes: usize,
+    /// The weights and constants that steps read.
     weight_bytes: usize,
+    /// The size of the image `weights`, with the gaps that align its entries.
+    weight_image_bytes: usize,
+    /// The size of the code, in a program that has functions.
     #[serde(skip_serializing_if = "Option::is_none")]
     code_bytes: Option<usize>,
+    /// How often a run of such a program loads code.
     #[serde(skip_serializing_if = "Option::is_none")]
     code_loads: Option<usize>,
+    /// The arithmetic of one run.
     flops: u64,
     inputs: Vec<PortEntry<'a>>,
     outputs: Vec<PortEntry<'a>>,
+    memories: Vec<MemoryUse>,
+    /// The bytes that a run copies from one memory to another.
+    moved_bytes: usize,
+    /// The size of each tile's arena.
     tile_bytes: Vec<usize>,
+    /// On several tiles, the weights that stay on each.
     #[serde(skip_serializing_if = "Option::is_none")]
     tile_weight_bytes: Option<Vec<usize>>,
+    /// The bytes that cross between tiles in a run.
     exchanged_bytes: usize,
+    /// What lies in remote memory.
     remote_bytes: usize,
+    /// What a run loads from remote memory.
     loaded_bytes: usize,
+    /// What a run stores there.
     stored_bytes: usize,
     replicas: usize,
+    /// What each replica sends to the others in a run.
     sent_bytes: usize,
+    /// In the order that they run.
     steps: Vec<StepEntry<'a>>,
     buffers: Vec<BufferEntry<'a>>,
+    /// What lies in the images that `--emit weights` writes.
+    weights: Vec<WeightEntry<'a>>,
     decisions: Vec<DecisionEntry<'a>>,
 }
 
-#[derive(Serialize)]
+/// An input or an output, which lies dense and row-major at its offset.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Port")]
 struct PortEntry<'a> {
     name: &'a str,
-    /// It has none if it is spread over tiles.
+    /// A name from `memories`. It is null if the tensor is spread over tiles.
+    memory: Option<String>,
+    /// It is null if the tensor is spread over tiles.
     offset: Option<usize>,
     bytes: usize,
     dtype: &'static str,
     shape: &'a [usize],
+    /// With `zero_point`, how the caller quantizes it.
     #[serde(skip_serializing_if = "Option::is_none")]
     scale: Option<f32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     zero_point: Option<i64>,
 }
 
-#[derive(Serialize)]
-struct StepEntry<'a> {
-    /// The first of the ops that the step runs. `ops` has them all.
-    op: &'a str,
-    ops: Vec<&'a str>,
-    name: &'a str,
-    operands: Vec<&'a str>,
-    buffer: &'a str,
-    in_place: bool,
-    region: Vec<[usize; 2]>,
-    live_bytes: usize,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    exchanged_bytes: Option<usize>,
-}
-
-#[derive(Serialize)]
+/// Bytes of an arena that some values share.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Buffer")]
 struct BufferEntry<'a> {
     name: &'a str,
-    /// It has none if it is spread over tiles.
+    /// A name from `memories`. It is null if the buffer is spread over tiles.
+    memory: Option<String>,
+    /// It is null if the buffer is spread over tiles.
     offset: Option<usize>,
     bytes: usize,
+    /// On several tiles, its bytes on each.
     #[serde(skip_serializing_if = "Option::is_none")]
     tiles: Option<Vec<BlockEntry>>,
 }
 
-#[derive(Serialize)]
+/// The bytes that a buffer has on one tile.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Block")]
 struct BlockEntry {
     tile: usize,
     offset: usize,
     bytes: usize,
 }
 
-#[derive(Serialize)]
+/// A choice that some pass made, or a warning.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Decision")]
 struct DecisionEntry<'a> {
     code: &'a str,
     message: &'a str,
+    /// The values that it points at.
     values: Vec<&'a Name>,
 }
 
-/// Sizes, offsets, steps, buffers and decisions.
+/// The JSON Schema of what [`json`] gives.
+pub fn json_schema() -> serde_json::Value {
+    let generator = SchemaSettings::draft2020_12().for_serialize().into_generator();
+    generator.into_root_schema_for::<PlanEntry<'_>>().to_value()
+}
+
+/// Sizes, memories, steps, buffers, weights and decisions.
 pub fn json(compilation: &Compilation<'_>, program: &Program) -> Outcome<String> {
     let oracle = compilation.oracle();
     let graph = &program.plan.graph;
@@ -106,11 +144,9 @@ pub fn json(compilation: &Compilation<'_>, program: &Program) -> Outcome<String>
 
     let live = program.live_bytes();
     let mut steps = Vec::new();
-    let mut exchanged_bytes = 0;
+    let places = Places { program, images: Images::of(oracle, &program.plan)? };
     for step in program.steps() {
-        let exchanged = program.exchanged_by(oracle, step.value)?;
-        exchanged_bytes += exchanged;
-        steps.push(step_entry(program, &step, live[step.value], exchanged));
+        steps.push(step_entry(oracle, &places, &step, live[step.value])?);
     }
 
     let remote = program.remote(oracle)?;
@@ -123,14 +159,17 @@ pub fn json(compilation: &Compilation<'_>, program: &Program) -> Outcome<String>
         live_bytes: live_bytes(program),
         workspace_bytes: tuck_kernels::WORKSPACE_BYTES,
         weight_bytes: weight_bytes(program),
+        weight_image_bytes: places.images.weights.bytes,
         code_bytes: has_functions.then_some(code.bytes),
         code_loads: has_functions.then_some(code.loads),
         flops: flops(oracle, program)?,
         inputs,
         outputs,
-        tile_bytes: program.tile_bytes(),
+        memories: memory_uses(&compilation.pipeline().target, program),
+        moved_bytes: moves(oracle, program)?.bytes,
+        tile_bytes: if is_tiled { program.tile_bytes() } else { vec![program.arena_bytes()] },
         tile_weight_bytes: is_tiled.then(|| tile_weight_bytes(oracle, program)).transpose()?,
-        exchanged_bytes,
+        exchanged_bytes: steps.iter().filter_map(|step| step.exchanged_bytes).sum(),
         remote_bytes: remote.bytes,
         loaded_bytes: remote.loaded_bytes,
         stored_bytes: remote.stored_bytes,
@@ -138,6 +177,7 @@ pub fn json(compilation: &Compilation<'_>, program: &Program) -> Outcome<String>
         sent_bytes: program.sent_bytes(oracle)?,
         steps,
         buffers: program.buffers.iter().map(|buffer| buffer_entry(program, buffer)).collect(),
+        weights: places.weights(),
         decisions: notes.map(decision_entry).collect(),
     };
     Ok(serde_json::to_string_pretty(&entry).map_err(Diagnostic::bug)? + "\n")
@@ -155,6 +195,7 @@ fn port_entry<'a>(
     let has_no_buffer = program.buffer_of(value).is_none();
     Ok(PortEntry {
         name,
+        memory: program.arena_of(value).map(|arena| program.arena_name(arena)),
         offset: program.address(value).or(has_no_buffer.then_some(0)),
         bytes: ty.bytes(),
         dtype: ty.dtype.name(),
@@ -162,29 +203,6 @@ fn port_entry<'a>(
         scale: quantization.map(|it| it.scale),
         zero_point: quantization.map(|it| it.zero_point),
     })
-}
-
-fn step_entry<'a>(
-    program: &'a Program,
-    step: &Step,
-    live_bytes: usize,
-    exchanged_bytes: usize,
-) -> StepEntry<'a> {
-    let plan = &program.plan;
-    let node = &plan.graph[step.value];
-    let ops = node.op.names();
-    let Region(ranges) = &step.region;
-    StepEntry {
-        op: ops[0],
-        ops,
-        name: &node.name,
-        operands: node.operands.iter().map(|&operand| &*plan.graph[operand].name).collect(),
-        buffer: &plan.graph[plan[step.value].buffer].name,
-        in_place: is_in_place(program, step.value),
-        region: ranges.iter().map(|range| [range.start, range.end]).collect(),
-        live_bytes,
-        exchanged_bytes: (program.tiles > 1).then_some(exchanged_bytes),
-    }
 }
 
 fn buffer_entry<'a>(program: &'a Program, buffer: &Buffer) -> BufferEntry<'a> {
@@ -195,6 +213,7 @@ fn buffer_entry<'a>(program: &'a Program, buffer: &Buffer) -> BufferEntry<'a> {
     });
     BufferEntry {
         name: &program.plan.graph[buffer.owner].name,
+        memory: program.arena_of(buffer.owner).map(|arena| program.arena_name(arena)),
         offset: buffer.sole_block().map(|block| block.offset),
         bytes: buffer.bytes(),
         tiles: (program.tiles > 1).then(|| blocks.collect()),

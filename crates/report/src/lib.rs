@@ -9,6 +9,7 @@ mod explain;
 mod figures;
 mod json;
 mod map;
+mod memories;
 mod passes;
 mod searches;
 mod short_names;
@@ -17,8 +18,9 @@ mod text;
 
 pub use explain::{Explainer, Explanation, Section, is_refusal};
 pub use figures::{flops, live_bytes};
-pub use json::json;
+pub use json::{json, json_schema};
 pub use map::html;
+pub use memories::{MemoryUse, memory_uses};
 pub use passes::{Stage, passes};
 pub use short_names::ShortNames;
 pub use summary::summary;

@@ -11,6 +11,7 @@ use crate::figures::{
     balance, flops, is_in_place, live_buffers, live_bytes, tile_weight_bytes, unshared_bytes,
     weight_bytes,
 };
+use crate::memories::{memory_uses, moves};
 use crate::searches;
 use crate::short_names::ShortNames;
 use crate::text::{arithmetic, grouped};
@@ -32,6 +33,7 @@ pub fn summary(
     };
     summary.add_arena()?;
     summary.add_peak()?;
+    summary.add_memories()?;
     summary.add_row("weights", Size(weight_bytes(program)), "outside the arena");
     summary.add_tiles()?;
     summary.add_remote_memory()?;
@@ -108,6 +110,21 @@ impl SummaryText<'_, '_> {
             let bytes = others.iter().map(|buffer| buffer.bytes).sum();
             self.add_row("", Size(bytes), &format!("  {}", counted(others.len(), "other buffer")));
         }
+        Ok(())
+    }
+
+    fn add_memories(&mut self) -> Outcome<()> {
+        if self.program.memories.is_empty() {
+            return Ok(());
+        }
+        let mut label = "memories";
+        for memory in memory_uses(&self.compilation.pipeline().target, self.program) {
+            let remark = format!("{}, {}", quoted(&memory.name), memory.fullness());
+            self.add_row(std::mem::take(&mut label), Size(memory.bytes), &remark);
+        }
+        let moves = moves(self.compilation.oracle(), self.program)?;
+        let remark = format!("between memories in each run, by {}", counted(moves.count, "step"));
+        self.add_row("moved", Size(moves.bytes), &remark);
         Ok(())
     }
 

@@ -23,14 +23,15 @@ pub(crate) struct Poison {
 impl Poison {
     pub(crate) fn new(program: &Program, tiles: &Tiles, steps: &[Value]) -> Self {
         let mut by_steps_done = vec![Vec::new(); steps.len() + 1];
-        let mut live_at_start = vec![Vec::new(); program.tiles];
+        let mut live_at_start = vec![Vec::new(); program.arena_count()];
         for block in program.buffers.iter().flat_map(|buffer| &buffer.blocks) {
             for member in &block.members {
                 let bytes = block.offset + member.bytes.start..block.offset + member.bytes.end;
                 if member.first.is_none() {
                     live_at_start[block.tile].push(bytes.clone());
                 }
-                if let Some(last) = member.last {
+                // The caller's own buffers are not the program's to spoil.
+                if let Some(last) = member.last.filter(|_| !program.is_callers(block.tile)) {
                     let steps_done = steps.partition_point(|&step| step <= last);
                     by_steps_done[steps_done].push(tiles.bytes(block.tile, bytes));
                 }

@@ -45,7 +45,7 @@ fn is_value_sound(plan: &Plan, value: Value) -> bool {
 
 fn is_block_sound(program: &Program, block: &Block) -> bool {
     let length = block.bytes();
-    block.tile < program.tiles
+    block.tile < program.arena_count()
         && block.offset.checked_add(length).is_some()
         && block.members.iter().all(|member| member.bytes.start.max(member.bytes.end) <= length)
 }

@@ -18,7 +18,7 @@ fn assert_is_current(file: &str, command: &str) {
 
 #[test]
 fn schemas_and_reference_pages_are_current() {
-    for kind in ["pipeline", "pass", "op", "target"] {
+    for kind in ["pipeline", "pass", "op", "target", "plan"] {
         assert_is_current(&format!("schemas/{kind}.json"), &format!("show schema {kind}"));
     }
     for page in ["yaml", "ops", "functions", "onnx"] {

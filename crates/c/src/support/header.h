@@ -16,11 +16,8 @@ enum { @MODEL_OK, @MODEL_INDEX_OUT_OF_RANGE, @MODEL_HOOK_FAILED };
 enum { $TYPES };
 
 $SIZES
-/* Runs the model. Both arguments are aligned to 64 bytes.
- *
- * Put each input in the arena at its offset, row-major, before every run, since a run may reuse its bytes.
- * Read the outputs before you fill the inputs again. Runs in different arenas may go on at once. */
-int @model_run(void *arena, $WEIGHTSweights);
+$USAGE
+int @model_run($PARAMETERS);
 
 $DECLARATIONS#ifdef __cplusplus
 }

@@ -1,13 +1,14 @@
-//! `tuck compile --emit c`.
+//! `tuck compile --emit c`, and `--emit weights`.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use tuck_c::{SymbolPrefix, WeightsForm};
-use tuck_driver::{Outcome, Request};
+use tuck_c::{SymbolPrefix, WeightsForm, write_weights_array};
+use tuck_driver::{Compilation, Outcome, Request};
 use tuck_ir::{Diagnostic, Node, Size, listed};
 use tuck_ops::Checked;
+use tuck_program::{Image, Images};
 use tuck_run::Resolved;
 
 use crate::cli::output::tell;
@@ -17,7 +18,7 @@ use crate::cli::staged::Staged;
 use crate::support::replicas::ReplicaAxis;
 
 #[derive(Args)]
-#[command(next_help_heading = "With `--emit c`")]
+#[command(next_help_heading = "With `--emit c` or `--emit weights`")]
 pub(crate) struct COptions {
     /// What the files and the symbols begin with [default: model]
     #[arg(long)]
@@ -52,35 +53,11 @@ impl COptions {
         let form = if self.const_weights { WeightsForm::ConstArray } else { WeightsForm::File };
         let emitted = tuck_c::emit(oracle, &program, &model.quantized, &prefix, form)?;
 
-        let axis = ReplicaAxis::of(&session.db, &request)?;
-        let source = compilation.source()?;
-        let weights =
-            SavedWeights::open(self.weights.as_deref(), &request, model, source.graph(), axis)?;
-        session.show(&weights.warnings);
-
         let mut files = EmittedFiles { folder, staged: Staged::default(), names: Vec::new() };
         files.add(format!("{prefix}.h"), |file| file.write_all(emitted.header.as_bytes()))?;
         files.add(format!("{prefix}.c"), |file| file.write_all(emitted.source.as_bytes()))?;
-        // The replicas share their code, but each has weights of its own.
-        for replica in 0..axis.count() {
-            let owners = emitted.weights.starts.keys().chain(emitted.remote.starts.keys()).copied();
-            let mut weight =
-                |node: &Node| weights.find(node, replica)?.or_else(|node| Err(no_values(node)));
-            let resolved = Resolved::new(oracle, &program, owners, replica, &mut weight)?;
-            let bytes = |owner| resolved.bytes(owner);
-
-            let stem =
-                if axis.count() > 1 { format!("{prefix}.{replica}") } else { prefix.to_string() };
-            files.add(format!("{stem}.weights"), |file| emitted.weights.write(file, bytes))?;
-            if emitted.has_remote_memory {
-                files.add(format!("{stem}.remote"), |file| emitted.remote.write(file, bytes))?;
-            }
-            if self.const_weights {
-                files.add(format!("{stem}.weights.c"), |file| {
-                    emitted.weights.write_array(file, &prefix, bytes)
-                })?;
-            }
-        }
+        let remote = emitted.has_remote_memory.then_some(&emitted.remote);
+        self.add_images(session, &compilation, &emitted.weights, remote, &mut files)?;
         files.staged.commit()?;
 
         tell(format!(
@@ -90,6 +67,74 @@ impl COptions {
             Size(program.arena_bytes()),
             Size(emitted.weights.bytes)
         ));
+        Ok(())
+    }
+
+    /// Compiles, and writes just the images into `folder`.
+    pub(super) fn emit_weights(
+        &self,
+        session: &Session,
+        mut request: Request,
+        folder: &Path,
+    ) -> Outcome<()> {
+        if self.const_weights {
+            let error = Diagnostic::error("emit-c", "the `const` array needs the header of the C");
+            return Err(error.help("use `--emit c`, or leave `--const-weights` out").into());
+        }
+        bind_weights(&mut request, self.weights.as_deref())?;
+        let compilation = session.db.compile(&request)?;
+        let program = session.program(&compilation)?;
+        let images = Images::of(compilation.oracle(), &program.plan)?;
+
+        let mut files = EmittedFiles { folder, staged: Staged::default(), names: Vec::new() };
+        let remote = Some(&images.remote).filter(|image| !image.starts.is_empty());
+        self.add_images(session, &compilation, &images.weights, remote, &mut files)?;
+        files.staged.commit()?;
+        tell(format!("wrote {} to {}\n", listed(files.names), folder.display()));
+        Ok(())
+    }
+
+    /// Adds the image of the weights, and that of remote memory if there is one.
+    fn add_images(
+        &self,
+        session: &Session,
+        compilation: &Compilation<'_>,
+        local: &Image,
+        remote: Option<&Image>,
+        files: &mut EmittedFiles<'_>,
+    ) -> Outcome<()> {
+        let request = compilation.request();
+        let program = compilation.program()?;
+        let model = compilation.model()?;
+        let prefix = self.name.clone().unwrap_or_default();
+        let axis = ReplicaAxis::of(&session.db, request)?;
+        let source = compilation.source()?;
+        let weights =
+            SavedWeights::open(self.weights.as_deref(), request, model, source.graph(), axis)?;
+        session.show(&weights.warnings);
+
+        // The replicas share their code, but each has weights of its own.
+        for replica in 0..axis.count() {
+            let images = std::iter::once(local).chain(remote);
+            let owners = images.flat_map(|image| image.starts.keys()).copied();
+            let mut weight =
+                |node: &Node| weights.find(node, replica)?.or_else(|node| Err(no_values(node)));
+            let resolved =
+                Resolved::new(compilation.oracle(), &program, owners, replica, &mut weight)?;
+            let bytes = |owner| resolved.bytes(owner);
+
+            let stem =
+                if axis.count() > 1 { format!("{prefix}.{replica}") } else { prefix.to_string() };
+            files.add(format!("{stem}.weights"), |file| local.write(file, bytes))?;
+            if let Some(remote) = remote {
+                files.add(format!("{stem}.remote"), |file| remote.write(file, bytes))?;
+            }
+            if self.const_weights {
+                files.add(format!("{stem}.weights.c"), |file| {
+                    write_weights_array(local, file, &prefix, bytes)
+                })?;
+            }
+        }
         Ok(())
     }
 }

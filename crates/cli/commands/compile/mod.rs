@@ -30,7 +30,7 @@ enum Emit {
     Program,
     /// The graph or plan as it is just before it is lowered, or after the pass that `--after` names
     Ir,
-    /// Sizes, offsets, steps, buffers and decisions
+    /// Sizes, memories, steps, buffers, weights and decisions
     Json,
     /// Each pass's time, and its effect on the peak
     Passes,
@@ -41,6 +41,9 @@ enum Emit {
     /// C99 that runs in the planned arena, with its header and its weights, in the folder that `-o`
     /// names
     C,
+    /// Just the image of the weights, which the JSON's offsets refer to, in the folder that `-o`
+    /// names
+    Weights,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -86,6 +89,13 @@ impl Arguments {
             };
             let request = self.options.request(session)?;
             return self.c.emit(session, request, folder);
+        }
+        if emit == Emit::Weights {
+            let Some(folder) = output.filter(|_| !self.watch) else {
+                exit_for_usage("`--emit weights` needs `-o DIR`, and doesn't go with `--watch`")
+            };
+            let request = self.options.request(session)?;
+            return self.c.emit_weights(session, request, folder);
         }
         if self.c.are_given() {
             exit_for_usage("`--name`, `--weights` and `--const-weights` go with `--emit c`");
@@ -149,7 +159,7 @@ impl Arguments {
                 session.show_all_warnings(compilation);
                 Ok(table)
             }
-            Emit::C => Err(Diagnostic::bug("C is several files, and not one text").into()),
+            Emit::C | Emit::Weights => Err(Diagnostic::bug("these are files, and not text").into()),
         }
     }
 

@@ -39,6 +39,7 @@ impl Loader<'_> {
         let mut target = self.target()?;
         if let Some(replicas) = self.overrides.replicas {
             target.replicas = Target::check_replicas(replicas)?;
+            target.check_is_one_machine()?;
         }
         let doc: String = match document.get("doc") {
             Some(doc) => doc.read()?,

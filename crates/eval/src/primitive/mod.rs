@@ -56,7 +56,7 @@ pub(crate) fn compute(primitive: &Primitive, operands: &[Tensor], ty: Type) -> C
         Primitive::Identity(_) | Primitive::Reshape(_) => {
             Tensor::from_fn(ty, |position| x.get(position))
         }
-        Primitive::Fetch(_) | Primitive::Spill(_) => x.clone(),
+        Primitive::Fetch(_) | Primitive::Spill(_) | Primitive::Move(_) => x.clone(),
         Primitive::FetchRows(op) => gather::gather(&op.gather(), x, &operands[1], ty)?,
         Primitive::Transpose(op) => rearrange::transpose(op, x, ty),
         Primitive::Slice(op) => rearrange::slice(op, x, ty),

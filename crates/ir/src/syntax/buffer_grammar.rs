@@ -6,11 +6,13 @@ use super::buffers::{BlockLine, BufferLine, GroupingNote, MemberLine, ShareRun};
 use super::cursor::{Cursor, Parsed};
 use super::lexer::TokenKind;
 use super::spanned::Spanned;
-use crate::{CodeSizes, Limit, Name, Share, View};
+use crate::{CodeSizes, Limit, Memory, Name, Share, View};
 
 /// The most elements that a share can have or reach over, which keeps arithmetic on it from
 /// overflowing.
 const MAX_ELEMENTS: usize = 1 << 48;
+/// The most that a target can ask its buffers to be aligned to.
+const MAX_ALIGNMENT: usize = 1 << 20;
 
 /// A share's elements as they are written, before they are known to be few enough for a [`View`].
 struct WrittenElements {
@@ -45,6 +47,8 @@ impl Cursor<'_> {
             BufferLine::Tiles(count)
         } else if number_follows && self.eat("code") {
             BufferLine::Code(self.code_sizes()?)
+        } else if name_follows && self.eat("memory") {
+            BufferLine::Memory(self.memory()?)
         } else if name_follows && self.eat("layout") {
             BufferLine::Layout(self.names()?, self.share_runs()?)
         } else if name_follows && self.eat("reorder") {
@@ -66,6 +70,21 @@ impl Cursor<'_> {
         self.expect("step")?;
         let memory = if self.eat_continuing("in") { Some(self.count()?) } else { None };
         Ok(CodeSizes { per_graph, per_step, memory })
+    }
+
+    /// `sram size 65536 align 64`, or `input.x align 4 caller`.
+    fn memory(&mut self) -> Parsed<Spanned<Memory>> {
+        let Spanned { item: name, span } = self.name()?;
+        let capacity = if self.eat("size") { Some(self.count()?) } else { None };
+        self.expect("align")?;
+        let start = self.start();
+        let alignment = self.count()?;
+        if !alignment.is_power_of_two() || alignment > MAX_ALIGNMENT {
+            let error = self.error(&self.span_since(start), "this is no alignment");
+            return Err(error.help("give a power of two, up to 1048576"));
+        }
+        let is_callers = self.eat_continuing(Memory::CALLER);
+        Ok(Spanned { item: Memory { name, capacity, alignment, is_callers }, span })
     }
 
     /// `size 4 stride 1`
@@ -148,14 +167,15 @@ impl Cursor<'_> {
     /// `h at x + 64 { … }` or `h on 0:2 at [64, 0] { … }`, after `buffer`.
     fn blocks(&mut self) -> Parsed<BlockLine> {
         let name = self.name()?;
-        let tiles = if self.eat("on") { self.tiles()? } else { 0..1 };
+        let memory = if self.eat("in") { Some(self.name()?) } else { None };
+        let tiles = if memory.is_none() && self.eat("on") { self.tiles()? } else { 0..1 };
         self.expect("at")?;
 
         let anchor = if self.is_name_ahead(0) { Some(self.name()?) } else { None };
         let has_offsets = anchor.is_none() || self.eat("+");
         let offsets = if has_offsets { self.offsets(tiles.len())? } else { vec![0] };
         let members = self.delimited(["{", "}"], Self::member)?;
-        Ok(BlockLine { name, tiles, anchor, offsets, members })
+        Ok(BlockLine { name, tiles, memory, anchor, offsets, members })
     }
 
     /// `64` for all of so many tiles, or `[64, 0]` with an offset for each.

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use super::spanned::Spanned;
-use crate::{CodeSizes, Layout, Name, Share, listed};
+use crate::{CodeSizes, Layout, Memory, Name, Share, listed};
 
 /// A line at the head of a program.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -13,14 +13,16 @@ pub enum BufferLine {
     Tiles(usize),
     /// `code 64 + 256 per step in 4096`. Without `in`, code memory has no limit.
     Code(CodeSizes),
+    /// `memory sram size 65536 align 64`. Without any, there is one arena on each tile.
+    Memory(Spanned<Memory>),
     /// `layout h, y { 0:32 on 0:3 by 32, 96:100 on 3 }`. A buffer without one lies on tile 0, in
     /// order.
     Layout(Vec<Spanned<Name>>, Vec<ShareRun>),
     /// `reorder w, g size 4 stride 1 { 0:32 on 0:2 by 32 }`: some shards, their grouping, and the
     /// layout of their whole.
     Reorder(Vec<Spanned<Name>>, GroupingNote, Vec<ShareRun>),
-    /// `buffer h at 64 { 0:2048 live h to y }`, `buffer h at x + 64 { … }`, or
-    /// `buffer h on 0:2 at [64, 0] { … }`.
+    /// `buffer h at 64 { 0:2048 live h to y }`, `buffer h at x + 64 { … }`,
+    /// `buffer h in sram at 0 { … }`, or `buffer h on 0:2 at [64, 0] { … }`.
     Blocks(BlockLine),
 }
 
@@ -28,7 +30,7 @@ impl BufferLine {
     /// The values that it names.
     pub fn names(&self) -> Vec<&Spanned<Name>> {
         match self {
-            Self::Tiles(_) | Self::Code(_) => Vec::new(),
+            Self::Tiles(_) | Self::Code(_) | Self::Memory(_) => Vec::new(),
             Self::Layout(names, _) | Self::Reorder(names, ..) => names.iter().collect(),
             Self::Blocks(line) => {
                 let mut names = vec![&line.name];
@@ -45,7 +47,7 @@ impl BufferLine {
     /// How many shares and members it stands for, over all its names and tiles.
     pub fn places(&self) -> usize {
         match self {
-            Self::Tiles(_) | Self::Code(_) => 0,
+            Self::Tiles(_) | Self::Code(_) | Self::Memory(_) => 0,
             Self::Layout(names, runs) | Self::Reorder(names, _, runs) => {
                 names.len().saturating_mul(runs.iter().map(|run| run.count).sum())
             }
@@ -69,6 +71,8 @@ pub struct BlockLine {
     /// The value that the buffer is named after.
     pub name: Spanned<Name>,
     pub(super) tiles: Range<usize>,
+    /// The memory that it lies in, unless that is the first.
+    pub memory: Option<Spanned<Name>>,
     /// The buffer that its offsets are counted from, unless that is the start of the arena.
     pub anchor: Option<Spanned<Name>>,
     /// One for each tile, or one for all.

@@ -135,6 +135,7 @@ impl Meaning {
             && !self.is_pinned
             && (self.collective().is_none() || self.takes_shard())
             && self.exchange().is_none()
+            && self.moves_to().is_none()
             && !self.primitive().is_some_and(Primitive::has_effects)
     }
 

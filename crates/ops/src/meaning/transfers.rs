@@ -1,9 +1,9 @@
-//! What an op moves between the tiles and remote memory.
+//! What an op moves between the tiles and remote memory, or from one memory to another.
 
-use tuck_ir::Op;
+use tuck_ir::{Name, Op};
 
 use super::Meaning;
-use crate::{Direction, Exchange, Resource};
+use crate::{Direction, Exchange, Primitive, Resource};
 
 impl Meaning {
     /// What the op transfers, if it is an exchange.
@@ -19,6 +19,14 @@ impl Meaning {
     /// Whether the op stores its result in remote memory.
     pub fn spills(&self) -> bool {
         self.transfers_value(Direction::Store)
+    }
+
+    /// The memory that the op copies its operand to, if it is a move.
+    pub fn moves_to(&self) -> Option<&Name> {
+        match self.primitive()? {
+            Primitive::Move(moved) => Some(&moved.to),
+            _ => None,
+        }
     }
 
     fn transfers_value(&self, direction: Direction) -> bool {

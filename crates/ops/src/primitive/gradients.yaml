@@ -140,6 +140,7 @@ resize:
       exclude_outside=exclude_outside, antialias=antialias, transposed=not(transposed))
 
 identity: { x: grad }
+move: { x: grad }
 expand: { x: grad }
 reshape: { x: "reshape(grad, shape=shape(x))" }
 transpose: { x: "transpose(grad, perm=[position(perm, a) for a in range(rank(x))])" }

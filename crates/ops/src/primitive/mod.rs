@@ -14,6 +14,7 @@ mod conv;
 mod elementwise;
 mod indexing;
 mod matmul;
+mod memories;
 mod offload;
 mod pool;
 mod reduce;
@@ -39,6 +40,7 @@ pub use indexing::{
     Combine, Gather, GatherElements, GatherNd, ScatterElements, ScatterNd, index_from_start,
 };
 pub use matmul::MatMul;
+pub use memories::Move;
 pub use offload::{Fetch, FetchRows, Spill};
 pub use pool::{AveragePool, MaxPool, MaxPoolGradient};
 pub use reduce::{ArgSort, CumSum, Reduce, Reduction};
@@ -85,7 +87,7 @@ primitives! {
     Identity, Reshape, Transpose, Slice, Expand, Cut,
     Concat, Join, Pad,
     RemoteStore, RemoteLoad,
-    Fetch, FetchRows, Spill,
+    Fetch, FetchRows, Spill, Move,
     Gather, GatherElements, GatherNd, ScatterElements, ScatterNd,
     AllReduce, ReduceScatter, ReplicatedAllGather,
     RemoteCodeLoad, InternalCodeCopy, CodeEvict,

@@ -22,7 +22,7 @@ pub(super) fn check(program: &Program) -> Checked<()> {
     for (owner, layout) in program.layouts() {
         let length = lengths[owner];
         if proved.insert((layout, length)) {
-            check_cover(layout, length, program.tiles)
+            check_cover(layout, length, program.arena_count())
                 .map_err(|what| fault(&plan.graph[owner].name, what))?;
         }
     }
@@ -33,8 +33,9 @@ pub(super) fn check(program: &Program) -> Checked<()> {
     }
 
     for buffer in &program.buffers {
-        if let Some(block) = buffer.blocks.iter().find(|block| block.tile >= program.tiles) {
-            let what = no_such_tile(block.tile, program.tiles);
+        if let Some(block) = buffer.blocks.iter().find(|block| block.tile >= program.arena_count())
+        {
+            let what = no_such_tile(block.tile, program.arena_count());
             return Err(fault(&plan.graph[buffer.owner].name, what));
         }
     }

@@ -14,10 +14,12 @@
 //! - `offload` and `exchanges`, that remote memory is reached only by transfers that don't race.
 //! - `updates`, that weights are written safely.
 //! - `frames` and `code`, that the calls of a function are the same code, and that it is resident.
+//! - `memories`, that each value lies in a memory where its steps can reach it.
 //! - `ports`, that the caller can fill the inputs.
 //!
-//! [`check`] runs all of those. Three more proofs apply only to some programs, so the driver asks
-//! for each: [`check_feedback`], [`check_weights_are_remote`] and [`check_lifetimes`].
+//! [`check`] runs all of those. Four more proofs apply only to some programs, so the driver asks
+//! for each: [`check_feedback`], [`check_weights_are_remote`], [`check_lifetimes`] and
+//! [`check_capacities`].
 //!
 //! `layouts` shows first that each element has one slot on one tile. The checker then works on the
 //! tiles' addresses, and trusts no lifetime, constraint or variant that the planner recorded. Its
@@ -38,6 +40,7 @@ mod holding;
 mod in_place;
 mod layouts;
 mod lifetimes;
+mod memories;
 mod memory;
 mod nodes;
 mod offload;
@@ -56,6 +59,7 @@ use tuck_ops::{Checked, Meaning, Oracle};
 
 use self::fault::require;
 pub use self::lifetimes::check_lifetimes;
+pub use self::memories::check_capacities;
 use self::nodes::NodeChecker;
 pub use self::offload::check_weights_are_remote;
 pub use self::ports::check_feedback;
@@ -73,6 +77,7 @@ pub fn check(oracle: &dyn Oracle, program: &Program, kept: &[Value]) -> Checked<
     let meanings = oracle.meanings(&program.plan.graph)?;
     check_run(program, &meanings, kept)?;
     ports::check_inputs_are_apart(program)?;
+    memories::check(program, &meanings)?;
     exchanges::check(oracle, program, &meanings)?;
     updates::check(oracle, &program.plan)?;
     frames::check(&program.plan)?;

@@ -217,7 +217,11 @@ impl<'a> NodeChecker<'a> {
         let Some(Overwrite { writer, tile }) = overwrite else { return Ok(bytes) };
 
         let writer = self.name(writer);
-        let place = if self.program.tiles > 1 { format!(" on tile {tile}") } else { String::new() };
+        let place = match self.program.memories.get(tile) {
+            Some(memory) => format!(" in `{}`", memory.name),
+            None if self.program.tiles > 1 => format!(" on tile {tile}"),
+            None => String::new(),
+        };
         Err(match reader.map(|reader| self.name(reader)) {
             Some(reader) => {
                 let what = format!("overwrites `{name}`{place} before `{reader}` reads it");

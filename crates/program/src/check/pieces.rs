@@ -136,7 +136,7 @@ impl<'a> RegionTracer<'a> {
                 operand.map(|&operand| self.traced[operand].cut(cut.axis, cut.start, cut.end))
             }
             Some(Primitive::Join(join)) => self.join(&node.operands, join.axis),
-            Some(Primitive::Identity(_)) => {
+            Some(Primitive::Identity(_) | Primitive::Move(_)) => {
                 node.operands.first().map(|&operand| self.traced[operand].clone())
             }
             _ => None,

@@ -62,6 +62,9 @@ pub fn check_feedback(program: &Program) -> Checked<()> {
 
         let input_bytes = port_bytes(program, input);
         for (position, bytes) in output_bytes.iter().enumerate() {
+            if program.arena_of(outputs[position].value) != program.arena_of(input) {
+                continue;
+            }
             let overlaps = bytes.start.max(input_bytes.start) < bytes.end.min(input_bytes.end);
             let is_already_there = position == successor && *bytes == input_bytes;
             if overlaps && !is_already_there {

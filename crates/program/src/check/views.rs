@@ -28,7 +28,7 @@ pub(super) fn rearranged(primitive: &Primitive, operand: &View, shape: &[usize])
     let mut offset = operand.offset();
     let mut strides: Vec<isize> = operand.axes().iter().map(|&(_, stride)| stride).collect();
     match primitive {
-        Primitive::Identity(_) => {}
+        Primitive::Identity(_) | Primitive::Move(_) => {}
         Primitive::Transpose(transpose) => {
             strides = transpose.perm.iter().map(|&axis| strides[axis]).collect();
         }

@@ -25,6 +25,7 @@ impl fmt::Display for Program {
         if self.code != CodeSizes::default() {
             lines.push(self.code.to_string());
         }
+        lines.extend(self.memories.iter().map(ToString::to_string));
         lines.extend(self.layout_lines());
         lines.extend(self.reorder_lines());
         lines.extend(self.buffer_lines());
@@ -42,17 +43,25 @@ impl Program {
         listed(values.iter().map(|&value| self.quoted_name(value)))
     }
 
-    /// Each layout once, with all that have it. The default, in order on tile 0, is left out.
+    /// Each layout once, with all that have it. The default, in order on tile 0 or in the buffer's
+    /// memory, is left out.
     fn layout_lines(&self) -> Vec<String> {
         let lengths = self.plan.buffer_lengths();
-        let layouts =
-            self.layouts().filter(|&(owner, layout)| *layout != Layout::whole(0, lengths[owner]));
+        let layouts = self
+            .layouts()
+            .filter(|&(owner, layout)| *layout != self.default_layout(owner, lengths[owner]));
 
         let mut lines = Vec::new();
         for SharedBy { item: layout, values } in group_equals(layouts) {
             lines.extend(share_lines(&format!("layout {}", self.quoted_names(&values)), layout));
         }
         lines
+    }
+
+    /// The layout of a buffer of this length that has no `layout` line.
+    fn default_layout(&self, owner: Value, length: usize) -> Layout {
+        let memory = self.arena_of(owner).filter(|_| !self.memories.is_empty());
+        Layout::whole(memory.unwrap_or(0), length)
     }
 
     /// Each reorder once, with all the shards that have it.
@@ -107,6 +116,7 @@ impl Program {
     ) -> String {
         let Block { tile, offset, .. } = blocks[0];
         let tiles = match blocks.len() {
+            1 if self.memories.len() > 1 => format!(" in {}", quoted(&self.arena_name(tile))),
             1 if self.tiles == 1 && tile == 0 => String::new(),
             1 => format!(" on {tile}"),
             count => format!(" on {tile}:{}", tile + count),

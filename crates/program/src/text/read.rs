@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 use tuck_ir::syntax::{BlockLine, BufferLine, MemberLine, ShareRun, Spanned};
-use tuck_ir::{CodeSizes, Diagnostic, Layout, Limit, Name, Plan, Site, Value};
+use tuck_ir::{CodeSizes, Diagnostic, Layout, Limit, Memory, Name, Plan, Site, Value};
 use tuck_ops::{Checked, Grouping};
 
 use crate::{Block, Buffer, Member, Program, Reorder};
@@ -16,12 +16,13 @@ const MAX_OFFSET: usize = 1 << 48;
 type BlocksByOwner = BTreeMap<Value, BTreeMap<usize, Block>>;
 
 impl Program {
-    /// The program that a plan and its parsed `tiles`, `code`, `layout`, `reorder` and `buffer`
-    /// lines make. It is not checked.
+    /// The program that a plan and its parsed `tiles`, `code`, `memory`, `layout`, `reorder` and
+    /// `buffer` lines make. It is not checked.
     pub fn read(file: &Name, plan: Plan, lines: &[BufferLine]) -> Result<Self, Diagnostic> {
         let values = plan.graph.iter().map(|(value, node)| (&node.name, value)).collect();
-        let reader = BufferLineReader { file, values };
+        let mut reader = BufferLineReader { file, values, arenas: FxHashMap::default() };
         reader.check_size(lines)?;
+        let memories = reader.read_memories(lines)?;
 
         let mut tiles = 1;
         let mut code = CodeSizes::default();
@@ -32,6 +33,7 @@ impl Program {
             match line {
                 BufferLine::Tiles(count) => tiles = *count,
                 BufferLine::Code(sizes) => code = *sizes,
+                BufferLine::Memory(_) => {}
                 BufferLine::Layout(names, runs) => {
                     reader.give_to_each(names, &layout_of(runs), &mut layouts, "layouts")?;
                 }
@@ -47,11 +49,13 @@ impl Program {
         let lengths = plan.buffer_lengths();
         let mut buffers = Vec::new();
         for (owner, by_tile) in blocks {
-            let layout = layouts.remove(&owner).unwrap_or_else(|| Layout::whole(0, lengths[owner]));
+            let memory = by_tile.keys().next().filter(|_| !memories.is_empty());
+            let in_order = || Layout::whole(memory.copied().unwrap_or(0), lengths[owner]);
+            let layout = layouts.remove(&owner).unwrap_or_else(in_order);
             buffers.push(Buffer { owner, layout, blocks: by_tile.into_values().collect() });
         }
         // A layout that no buffer of the arena has taken is that of a weight.
-        Ok(Self { plan: plan.into(), tiles, buffers, weights: layouts, reorders, code })
+        Ok(Self { plan: plan.into(), tiles, memories, buffers, weights: layouts, reorders, code })
     }
 }
 
@@ -62,6 +66,8 @@ fn layout_of(runs: &[ShareRun]) -> Layout {
 struct BufferLineReader<'a> {
     file: &'a Name,
     values: FxHashMap<&'a Name, Value>,
+    /// The position of each memory.
+    arenas: FxHashMap<Name, usize>,
 }
 
 impl BufferLineReader<'_> {
@@ -85,6 +91,31 @@ impl BufferLineReader<'_> {
             }
         }
         Ok(())
+    }
+
+    fn read_memories(&mut self, lines: &[BufferLine]) -> Checked<Vec<Memory>> {
+        let has_tiles = lines.iter().any(|line| matches!(line, BufferLine::Tiles(2..)));
+        let mut memories = Vec::new();
+        for line in lines {
+            let BufferLine::Memory(Spanned { item: memory, span }) = line else { continue };
+            let name = Spanned { item: memory.name.clone(), span: span.clone() };
+            if has_tiles {
+                let help = "leave out the `memory` lines, or the `tiles` line";
+                return Err(self.refusal(&name, "is a memory, but the program has tiles", help));
+            }
+            if self.arenas.insert(memory.name.clone(), memories.len()).is_some() {
+                return Err(self.refusal(&name, "is the name of two memories", "rename one"));
+            }
+            memories.push(memory.clone());
+        }
+        Ok(memories)
+    }
+
+    /// The position of the memory that a line names, if it names one.
+    fn memory(&self, line: &BlockLine) -> Checked<Option<usize>> {
+        let Some(name) = &line.memory else { return Ok(None) };
+        let unknown = || self.refusal(name, "is not a memory", "declare it on a `memory` line");
+        self.arenas.get(&**name).copied().map(Some).ok_or_else(unknown)
     }
 
     fn value(&self, name: &Spanned<Name>) -> Checked<Value> {
@@ -111,7 +142,9 @@ impl BufferLineReader<'_> {
     fn add_blocks(&self, line: &BlockLine, blocks: &mut BlocksByOwner) -> Checked<()> {
         let members = self.members(line)?;
         let owner = self.value(&line.name)?;
+        let memory = self.memory(line)?;
         for (tile, distance) in line.offsets() {
+            let tile = memory.unwrap_or(tile);
             let offset = self.anchor_offset(line, tile, blocks)? + distance;
             if offset > MAX_OFFSET {
                 return Err(self.refusal(&line.name, "starts past byte 2^48", "lower its offset"));
@@ -135,7 +168,10 @@ impl BufferLineReader<'_> {
         let Some(anchor) = &line.anchor else { return Ok(0) };
         let block = above.get(&self.value(anchor)?).and_then(|by_tile| by_tile.get(&tile));
         block.map(|block| block.offset).ok_or_else(|| {
-            let what = format!("has no buffer on tile {tile} above this line");
+            let what = match &line.memory {
+                Some(memory) => format!("has no buffer in `{}` above this line", **memory),
+                None => format!("has no buffer on tile {tile} above this line"),
+            };
             self.refusal(anchor, &what, "name a buffer from a line above, or give a number")
         })
     }

@@ -9,6 +9,7 @@ use super::decisions::is_refusal;
 use super::explainer::Explainer;
 use super::explanation::{Explanation, Section};
 use crate::figures::{LiveBuffer, balance, is_in_place, live_buffers, names_of};
+use crate::memories::memory_uses;
 use crate::searches;
 use crate::text::{Justify, grouped};
 
@@ -59,6 +60,9 @@ impl Explainer<'_> {
         };
         title += &format!(".\nThe peak is {}, {when}.", Size(peak));
 
+        for line in self.memory_peaks() {
+            title += &format!("\n{line}");
+        }
         if let Some(runners_up) = self.runners_up(at, peak) {
             title += &format!("\n{runners_up}");
         }
@@ -66,6 +70,22 @@ impl Explainer<'_> {
             title += &format!("\nCut short: {line}.");
         }
         title
+    }
+
+    /// Says how full each of the target's memories is, and when.
+    fn memory_peaks(&self) -> Vec<String> {
+        let uses = memory_uses(&self.compilation.pipeline().target, self.program);
+        let named = uses.iter().take(self.program.memories.len()).enumerate();
+        let mut lines = Vec::new();
+        for (arena, memory) in named.filter(|(_, memory)| !memory.caller) {
+            let mut line =
+                format!("`{}` holds {} {}", memory.name, Size(memory.bytes), memory.fullness());
+            if let Some(LivePeak { at, bytes: 1.. }) = self.program.peak_in(arena) {
+                line += &format!(", and is fullest at {}", self.name_and_step(at));
+            }
+            lines.push(line + ".");
+        }
+        lines
     }
 
     /// Says what would set the peak if this step didn't.

@@ -73,7 +73,7 @@ pub(super) struct AddressIndex {
 impl AddressIndex {
     /// An index for each tile.
     pub(super) fn of_tiles(program: &Program) -> Vec<Self> {
-        let mut tiles = vec![Vec::new(); program.tiles];
+        let mut tiles = vec![Vec::new(); program.arena_count()];
         for value in program.plan.graph.values() {
             for TileRange { tile, bytes } in tile_ranges(program, value) {
                 tiles[tile].push(Ranged { range: bytes, item: value });

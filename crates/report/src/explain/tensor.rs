@@ -129,9 +129,9 @@ impl Explainer<'_> {
     fn place(&self, value: Value, owner: Value, range: &TileRange) -> String {
         let start = grouped(range.bytes.start);
         let end = grouped(range.bytes.end);
-        let memory = match self.program.tiles {
+        let memory = match self.program.arena_count() {
             0 | 1 => "the arena".into(),
-            _ => format!("tile {}", range.tile),
+            _ => self.program.arena_name(range.tile),
         };
         let owner = self.name(owner);
         let mut text = format!("bytes {start} to {end} of {memory}, in the buffer of {owner}");

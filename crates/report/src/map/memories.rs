@@ -23,7 +23,7 @@ pub(super) fn arenas(program: &Program, steps: &[Value]) -> Vec<DrawnMemory> {
     let tile_bytes = program.tile_bytes();
     let mut arenas = Vec::new();
     for (tile, rectangles) in rectangles::of_tiles(program, steps).into_iter().enumerate() {
-        let name = if program.tiles > 1 { format!("tile {tile}") } else { "arena".into() };
+        let name = program.arena_name(tile);
         arenas.push(DrawnMemory { name, bytes: tile_bytes[tile], rectangles });
     }
     arenas

@@ -60,7 +60,7 @@ pub(super) fn column_after_run(steps: &[Value]) -> usize {
 /// The rectangles of each tile, by tensor.
 pub(super) fn of_tiles(program: &Program, steps: &[Value]) -> Vec<Vec<Rectangle>> {
     let mut accesses = accesses(program, steps);
-    let mut tiles: Vec<Vec<Rectangle>> = (0..program.tiles).map(|_| Vec::new()).collect();
+    let mut tiles: Vec<Vec<Rectangle>> = (0..program.arena_count()).map(|_| Vec::new()).collect();
     for buffer in &program.buffers {
         for block in &buffer.blocks {
             let key = BlockKey { owner: buffer.owner, tile: block.tile };

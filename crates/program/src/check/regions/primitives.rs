@@ -34,7 +34,9 @@ impl PieceCut<'_> {
         let operands = &self.whole.operands;
         let operand = &operands[position];
         match (primitive, self.local.primitive()?) {
-            (Primitive::Fetch(_) | Primitive::Spill(_), _) => Some(self.same_range(axis)),
+            (Primitive::Fetch(_) | Primitive::Spill(_) | Primitive::Move(_), _) => {
+                Some(self.same_range(axis))
+            }
             (Primitive::ArgSort(sort), _) => (axis != sort.axis).then(|| self.same_range(axis)),
             (Primitive::CumSum(sum), _) => (axis != sum.axis).then(|| self.same_range(axis)),
             // A pool treats each image and each channel alone.
