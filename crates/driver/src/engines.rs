@@ -5,7 +5,6 @@
 
 mod measure;
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -17,8 +16,10 @@ use tuck_ops::{Checked, Oracle};
 use tuck_passes::{Fitting, Frozen, Outlining};
 use tuck_plan::{Reordered, kept_inputs, schedule_by_segments};
 use tuck_rewrite::{Inplacing, Rules};
+use tuck_segment::Recall;
 
 use self::measure::{CandidateRun, Measurer};
+use crate::history::RecallingOracle;
 use crate::host::Host;
 use crate::ir::Ir;
 use crate::segments::SegmentMemo;
@@ -87,13 +88,23 @@ impl PassOutput {
 }
 
 /// Runs a pass on a model and on the functions that it calls.
-pub(crate) fn run(settings: &dyn Settings, pass: &Pass, ir: &Ir) -> Checked<PassOutput> {
-    run_all(settings, std::slice::from_ref(pass), ir)
+pub(crate) fn run(
+    settings: &dyn Settings,
+    recall: &Recall,
+    pass: &Pass,
+    ir: &Ir,
+) -> Checked<PassOutput> {
+    run_all(settings, recall, std::slice::from_ref(pass), ir)
 }
 
 /// Runs some passes in order.
-fn run_all(settings: &dyn Settings, passes: &[Pass], ir: &Ir) -> Checked<PassOutput> {
-    let mut runner = PassRunner::new(settings);
+fn run_all(
+    settings: &dyn Settings,
+    recall: &Recall,
+    passes: &[Pass],
+    ir: &Ir,
+) -> Checked<PassOutput> {
+    let mut runner = PassRunner::new(settings, recall);
     let mut ir = ir.clone();
     for pass in passes {
         ir = runner.run(pass, &ir)?;
@@ -113,7 +124,7 @@ pub(crate) fn run_on_function(
         FunctionBody::Plan(plan) => Ir::from(plan.clone()),
     };
     if pass.takes(ir.form()) {
-        ir = PassRunner::new(settings).run_alone(pass, &ir)?;
+        ir = PassRunner::new(settings, &Recall::default()).run_alone(pass, &ir)?;
     }
     let body = match &ir {
         Ir::Plan(plan) => FunctionBody::Plan(Plan::clone(plan)),
@@ -148,17 +159,19 @@ struct PassRunner<'a> {
     settings: &'a dyn Settings,
     oracle: &'a dyn Oracle,
     segments: &'a dyn SegmentMemo,
+    recall: &'a Recall,
     notes: Vec<Diagnostic>,
     /// What the latest pass knows of the one after it.
     rehearsal: Option<Arc<Rehearsal>>,
 }
 
 impl<'a> PassRunner<'a> {
-    fn new(settings: &'a dyn Settings) -> Self {
+    fn new(settings: &'a dyn Settings, recall: &'a Recall) -> Self {
         Self {
             settings,
             oracle: settings.oracle(),
             segments: settings.segments(),
+            recall,
             notes: Vec::new(),
             rehearsal: None,
         }
@@ -190,18 +203,19 @@ impl<'a> PassRunner<'a> {
 
     /// Runs a pass on a model, but not on its functions.
     fn run_alone(&mut self, pass: &Pass, ir: &Ir) -> Checked<Ir> {
-        let Self { settings, oracle, segments, .. } = *self;
+        let Self { settings, oracle, segments, recall, .. } = *self;
         let graph = ir.graph();
+        let digest = || recall.digest(oracle, ir.shared());
         Ok(match &pass.engine {
             Engine::Inline(options) => ir.or_replaced(self.inline(graph, options)?),
             Engine::Select(options) => tuck_passes::select(oracle, graph, &options.outputs)?.into(),
             Engine::Fold(options) => {
                 ir.or_replaced(tuck_passes::fold(oracle, graph, options.limit.bytes())?)
             }
-            Engine::Narrow(_) => ir.or_replaced(tuck_passes::narrow(oracle, graph)?),
+            Engine::Narrow(_) => ir.or_replaced(tuck_passes::narrow(oracle, &*digest()?)?),
             Engine::Fuse(options) => {
                 let memo = |task: &_| segments.fuse(task);
-                tuck_passes::fuse(oracle, graph, options.max_ops, &memo)?.into()
+                tuck_passes::fuse(&*digest()?, options.max_ops, recall, &memo)?.into()
             }
             Engine::Loss(loss) => tuck_passes::add_loss(oracle, graph, loss)?.into(),
             Engine::Autodiff(options) => self.autodiff(graph, options)?.into(),
@@ -219,12 +233,10 @@ impl<'a> PassRunner<'a> {
                 let rules =
                     Rules { rules, rounding, rounds: options.rounds, growth: options.growth };
                 let memo = |task: &_| segments.rewrite(task);
-                let (graph, notes) = tuck_rewrite::rewrite(oracle, graph, rules, &memo)?;
+                let (graph, notes) =
+                    tuck_rewrite::rewrite(oracle, &ir.to_graph(), rules, recall, &memo)?;
                 self.notes.extend(notes);
-                match graph {
-                    Cow::Owned(graph) => graph.into(),
-                    Cow::Borrowed(_) => ir.clone(),
-                }
+                Ir::Graph(graph)
             }
             Engine::Inplace { options, rules, priorities, values } => {
                 let rounding = settings.rounding()?;
@@ -233,13 +245,15 @@ impl<'a> PassRunner<'a> {
                 let kept = &settings.kept_inputs(graph)?;
                 let asked = Inplacing { options, rules, priorities, values, kept };
                 let memo = |task: &_| segments.inplace(task);
-                let (plan, notes) = tuck_rewrite::inplace(oracle, graph, asked, &memo)?;
+                let (plan, notes) =
+                    tuck_rewrite::inplace(oracle, &*digest()?, asked, recall, &memo)?;
                 self.notes.extend(notes);
                 plan.into()
             }
             Engine::Schedule { options, priorities } => self.schedule(ir, options, priorities)?,
             Engine::Outline { options, replan } => self.outline(ir, options, replan)?.into(),
             Engine::Lower(options) => {
+                let oracle = &RecallingOracle { oracle, recall, model: ir };
                 let lowered = lower(settings, oracle, ir.planned(oracle)?, options)?;
                 self.notes.extend(lowered.notes);
                 lowered.program.into()
@@ -311,8 +325,15 @@ impl<'a> PassRunner<'a> {
         priorities.extend(given.iter().map(|given| (given.key.clone(), given.priority)));
         let kept = self.settings.kept_inputs(&plan.graph)?;
         let memo = |task: &_| self.segments.schedule(task);
-        let Reordered { order, notes } =
-            schedule_by_segments(oracle, &plan, &kept, &priorities, options.effort, &memo)?;
+        let Reordered { order, notes } = schedule_by_segments(
+            oracle,
+            &plan,
+            &kept,
+            &priorities,
+            options.effort,
+            self.recall,
+            &memo,
+        )?;
         self.notes.extend(notes);
         // `inplace` leaves most plans in their best order.
         if order.is_sorted() {
@@ -327,11 +348,11 @@ impl<'a> PassRunner<'a> {
         options: &options::Outline,
         planning_passes: &[Pass],
     ) -> Checked<Plan> {
-        let Self { settings, oracle, .. } = *self;
+        let Self { settings, oracle, recall, .. } = *self;
         // The graph may be planned several times, and only the last plan's decisions hold.
         let mut planning_notes = Vec::new();
         let mut replan = |graph: Graph| {
-            let output = run_all(settings, planning_passes, &graph.into())?;
+            let output = run_all(settings, recall, planning_passes, &graph.into())?;
             planning_notes = output.notes;
             output.ir.planned(oracle).map(Arc::unwrap_or_clone)
         };
@@ -367,7 +388,7 @@ impl<'a> PassRunner<'a> {
     fn repeat(&mut self, ir: &Ir, passes: &[Pass], limit: usize) -> Checked<Ir> {
         let mut latest = PassOutput::new(ir.clone(), Vec::new());
         for _ in 0..limit {
-            let next = run_all(self.settings, passes, &latest.ir)?;
+            let next = run_all(self.settings, self.recall, passes, &latest.ir)?;
             if next.ir == latest.ir {
                 self.notes.extend(next.notes);
                 return Ok(next.ir);

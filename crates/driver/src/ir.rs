@@ -9,6 +9,7 @@ use tuck_ir::{Diagnostic, Function, Graph, Limit, Plan};
 use tuck_lower::Lowering;
 use tuck_ops::{Checked, Oracle};
 use tuck_program::Program;
+use tuck_segment::HasGraph;
 
 /// A model in one of its three forms.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,6 +38,23 @@ impl Ir {
             Self::Graph(graph) => graph,
             Self::Plan(plan) => &plan.graph,
             Self::Program(program) => &program.plan.graph,
+        }
+    }
+
+    /// What holds [`Self::graph`], for a caller that keeps it.
+    pub(crate) fn shared(&self) -> Arc<dyn HasGraph> {
+        match self {
+            Self::Graph(graph) => graph.clone(),
+            Self::Plan(plan) => plan.clone(),
+            Self::Program(program) => program.plan.clone(),
+        }
+    }
+
+    /// The values and their ops alone. A graph is shared, and not copied.
+    pub(crate) fn to_graph(&self) -> Arc<Graph> {
+        match self {
+            Self::Graph(graph) => graph.clone(),
+            _ => Arc::new(self.graph().clone()),
         }
     }
 

@@ -33,6 +33,7 @@ mod external;
 mod files;
 mod format;
 mod header;
+mod history;
 mod host;
 mod interface;
 mod ir;

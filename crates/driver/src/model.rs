@@ -10,6 +10,7 @@ use tuck_ir::{Diagnostic, Graph, Limit, Name, Plan, QuantizedPorts, Roles};
 use tuck_ops::{Checked, Elaborated, Interface, MAIN, Oracle, assign_remote_buffers};
 use tuck_passes::{Promoting, Promotions};
 use tuck_program::Program;
+use tuck_segment::Recall;
 
 use crate::database::{Database, Db, File};
 use crate::external::ModelFolder;
@@ -64,10 +65,15 @@ impl Model {
 }
 
 /// Reads the model of a request.
-pub(crate) fn read(db: &dyn Db, setup: Setup, request: &Request) -> Outcome<Model> {
+pub(crate) fn read(
+    db: &dyn Db,
+    setup: Setup,
+    request: &Request,
+    recall: &Recall,
+) -> Outcome<Model> {
     let file = db.file(&request.model);
     with_oracle(db, setup, |oracle| {
-        let loader = ModelLoader { db, setup, request, file, oracle };
+        let loader = ModelLoader { db, setup, request, file, oracle, recall };
         let mut model =
             loader.read_file().inspect_err(|errors| text::depend_on_positions(db, file, errors))?;
         loader.promote_weights(&mut model)?;
@@ -82,6 +88,7 @@ struct ModelLoader<'db> {
     request: &'db Request,
     file: File,
     oracle: DbOracle<'db>,
+    recall: &'db Recall,
 }
 
 impl ModelLoader<'_> {
@@ -115,7 +122,7 @@ impl ModelLoader<'_> {
         let imported = onnx.import(&self.oracle, &folder, &bindings, interface)?;
 
         let ir = Ir::Graph(assign_remote_buffers(&self.oracle, Arc::new(imported.graph))?);
-        check_size(&self.oracle, &ir)?;
+        self.check_size(&ir)?;
         Ok(Model {
             weights: Some(imported.weights),
             fixed: imported.fixed,
@@ -147,9 +154,19 @@ impl ModelLoader<'_> {
                 self.plan_or_program(Plan { graph: Arc::unwrap_or_clone(graph), storage })?
             }
         };
-        check_size(&self.oracle, &ir)?;
+        self.check_size(&ir)?;
         check_written_storage(&self.oracle, &ir)?;
         Ok(Model { inventory, ..Model::new(ir) })
+    }
+
+    /// Refuses a model that is too large once its calls and its ops' bodies are written out.
+    fn check_size(&self, ir: &Ir) -> Checked<()> {
+        let digest = self.recall.digest(&self.oracle, ir.shared())?;
+        // Every node counts as one op, and one that has a body as more.
+        let sizes = digest.by_signature(|value| digest.meaning(value).size);
+        let ops = ir.graph().values().map(|value| sizes[value]).fold(0, usize::saturating_add);
+        Limit::OPS.check(ops, "the model, with its calls and ops written out,")?;
+        ir.check_bytes()
     }
 
     /// The graph of the text that the request names.
@@ -250,15 +267,6 @@ fn bind_declared_floats(bindings: &mut Bindings, inputs: &[InputInfo]) {
             bound.dtype = declared;
         }
     }
-}
-
-/// Refuses a model that is too large once its calls and its ops' bodies are written out.
-fn check_size(oracle: &dyn Oracle, ir: &Ir) -> Checked<()> {
-    // Every node counts as one op, and one that has a body as more.
-    let mut ops = ir.graph().nodes.len();
-    tuck_ops::visit_meanings(oracle, ir.graph(), |meaning| ops = ops + meaning.size - 1)?;
-    Limit::OPS.check(ops, "the model, with its calls and ops written out,")?;
-    ir.check_bytes()
 }
 
 /// Proves the storage and the pieces that a user has written, since passes trust what they are

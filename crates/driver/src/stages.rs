@@ -11,10 +11,12 @@ use tuck_ir::syntax::Form;
 use tuck_ir::{Cause, Diagnostic, Function, Name, Site};
 use tuck_ops::{Checked, Oracle};
 use tuck_program::Program;
+use tuck_segment::Recall;
 
 use crate::database::Db;
 use crate::engines::{self, PassOutput, Rehearsal, Settings};
 use crate::files::{depend_on_labels, depend_on_wording};
+use crate::history::{RecallingOracle, Stage, history};
 use crate::host::Host;
 use crate::ir::Ir;
 use crate::keys::key;
@@ -36,7 +38,8 @@ key! {
 /// The model as it was read.
 #[salsa::tracked]
 pub(crate) fn model(db: &dyn Db, job: Job) -> Outcome<Model> {
-    crate::model::read(db, *job.setup(db), job.request(db))
+    let read = |recall: &_| crate::model::read(db, *job.setup(db), job.request(db), recall);
+    history(db, job).run_stage(Stage::Read, read)
 }
 
 /// This is a query of its own so that `autodiff` depends on nothing else of the model as read.
@@ -71,8 +74,9 @@ fn rehearsal(db: &dyn Db, job: Job, position: usize) -> Option<Arc<Rehearsal>> {
     stage(db, job, position.checked_sub(1)?).as_ref().ok()?.next.clone()
 }
 
-/// Runs the pass at a position of the pipeline.
-#[salsa::tracked]
+/// Runs the pass at a position of the pipeline. The queries that read this compare what they take
+/// from it, so salsa needn't.
+#[salsa::tracked(no_eq)]
 pub(crate) fn stage(db: &dyn Db, job: Job, position: usize) -> Outcome<PassOutput> {
     let before = after(db, job, position).clone()?;
     let pass = setup::pass_at(db, *job.setup(db), position).clone()?;
@@ -90,7 +94,9 @@ pub(crate) fn stage(db: &dyn Db, job: Job, position: usize) -> Outcome<PassOutpu
         }
         _ => {
             let output = with_settings(db, job, |settings| {
-                engines::run(&JobSettings { stage: position, ..settings }, &pass, &before)
+                let settings = JobSettings { stage: position, ..settings };
+                let run = |recall: &_| engines::run(&settings, recall, &pass, &before);
+                history(db, job).run_stage(Stage::Pass(position), run)
             });
             output.inspect_err(|error| depend_on_labels(db, error))?
         }
@@ -139,17 +145,25 @@ fn callee_stage(db: &dyn Db, callee: CalleeAtPass) -> Checked<Arc<Function>> {
 
 /// The program after `count` passes, once the checker has proved it. There is none if those passes
 /// end in an earlier form.
-#[salsa::tracked]
+#[salsa::tracked(no_eq)]
 pub(crate) fn checked(db: &dyn Db, job: Job, count: usize) -> Outcome<Option<Arc<Program>>> {
     let Ir::Program(program) = after(db, job, count).clone()? else { return Ok(None) };
-    with_settings(db, job, |settings| check(&settings, &program, count))?;
+    with_settings(db, job, |settings| {
+        history(db, job).run_stage(Stage::Check, |recall| check(&settings, recall, &program, count))
+    })?;
     Ok(Some(program))
 }
 
 /// Proves the program that the first `count` passes have made.
-fn check(settings: &JobSettings<'_>, program: &Program, count: usize) -> Outcome<()> {
+fn check(
+    settings: &JobSettings<'_>,
+    recall: &Recall,
+    program: &Arc<Program>,
+    count: usize,
+) -> Outcome<()> {
     let JobSettings { db, job, .. } = *settings;
-    let oracle = settings.oracle();
+    let model_now = &Ir::Program(program.clone());
+    let oracle = &RecallingOracle { oracle: settings.oracle(), recall, model: model_now };
     let kept = settings.kept_inputs(&program.plan.graph)?;
     let written_as = model(db, job).as_ref().map_err(Vec::clone)?.ir.form();
     let blame_tuck = |error| as_bug(error, "the checker refuses the program");

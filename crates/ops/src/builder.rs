@@ -76,6 +76,11 @@ impl<'a> Builder<'a> {
         self.graph.nodes.push_and_get_key(Node { operands: operands.into(), ..node.clone() })
     }
 
+    /// Adds a node whose operands are values of this graph already. Its name must be unique.
+    pub(crate) fn push_typed(&mut self, node: Node) -> Value {
+        self.graph.nodes.push_and_get_key(node)
+    }
+
     /// Adds an input, under exactly this name.
     pub fn input(&mut self, name: &Name, ty: Type) -> Value {
         self.parameter(name, ty, false)

@@ -42,7 +42,7 @@ pub mod primitive;
 mod remote;
 mod restrict;
 mod shards;
-mod survey;
+mod signatures;
 mod target_kernel;
 mod verify;
 
@@ -73,7 +73,7 @@ pub use remote::{
 };
 pub use restrict::{Read, Restriction};
 pub use shards::{LinkedGroup, linked_groups};
-pub use survey::visit_meanings;
+pub use signatures::Signatures;
 pub use target_kernel::{Format, OpCost, TargetKernel};
 pub use verify::verify;
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tuck_ir::{Graph, Op, Site, Type, Value, ValueMap, View};
 
-use crate::survey::Signatures;
+use crate::signatures::Signatures;
 use crate::{Checked, Library, Meaning, Proposal};
 
 /// Answers questions on ops. The driver's oracle memoises each answer by the op and its operands'
@@ -44,9 +44,12 @@ pub trait Oracle {
     /// What each node of a graph means.
     fn meanings(&self, graph: &Graph) -> Checked<ValueMap<Arc<Meaning>>> {
         let mut signatures = Signatures::new(graph);
-        let mut meanings = ValueMap::with_capacity(graph.nodes.len());
+        let mut meanings = ValueMap::<Arc<Meaning>>::with_capacity(graph.nodes.len());
         for value in graph.values() {
-            meanings.push(signatures.meaning(self, value)?.clone());
+            meanings.push(match signatures.earlier_like(value) {
+                Some(earlier) => meanings[earlier].clone(),
+                None => self.meaning(graph, value)?,
+            });
         }
         Ok(meanings)
     }

@@ -17,10 +17,9 @@ use tuck_ir::{
     Attr, Diagnostic, Graph, Operands, Plan, Provenance, Region, Renumbering, StorageKind, Value,
     ValueMap, View,
 };
-use tuck_ops::{
-    Along, Builder, Checked, Cut, Editor, Meaning, Oracle, Read, Restriction, visit_meanings,
-};
+use tuck_ops::{Along, Builder, Checked, Cut, Editor, Meaning, Oracle, Read, Restriction};
 use tuck_plan::plain;
+use tuck_segment::Digest;
 
 /// The most ops between a slice and the weights that it becomes a slice of. It also bounds the
 /// recursion here.
@@ -28,13 +27,12 @@ const MAX_DEPTH: usize = 8;
 
 /// The graph in which every slice that can be narrowed is computed on its own. There is none if
 /// the graph has no slice.
-pub fn narrow(oracle: &dyn Oracle, graph: &Graph) -> Checked<Option<Graph>> {
-    let mut may_slice = false;
-    visit_meanings(oracle, graph, |meaning| {
-        // A body that is yet to be written out may have a slice in it.
-        may_slice = may_slice || meaning.inlined().is_some() || slice_taken(meaning).is_some();
-    })?;
-    if !may_slice {
+pub fn narrow(oracle: &dyn Oracle, digest: &Digest) -> Checked<Option<Graph>> {
+    let graph = digest.graph();
+    // A body that is yet to be written out may have a slice in it.
+    let may_slice =
+        |meaning: &Meaning| meaning.inlined().is_some() || slice_taken(meaning).is_some();
+    if !digest.distinct_meanings().any(may_slice) {
         return Ok(None);
     }
 

@@ -4,8 +4,9 @@
 //! apart, such as a mask that an exporter has built anew in every layer.
 
 use std::collections::hash_map::Entry;
+use std::hash::{Hash, Hasher};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 use tuck_ir::{Graph, Node, Op, Operands, Provenance, Value, ValueMap};
 use tuck_ops::{Checked, Editor, Oracle};
 
@@ -16,12 +17,14 @@ const SMALL_CONSTANT_BYTES: usize = 64;
 
 /// The graph without the nodes that repeat an earlier one or that nothing needs, if it has any.
 pub(crate) fn without_repeats(oracle: &dyn Oracle, graph: &Graph) -> Checked<Option<Graph>> {
+    let has_dead_node = has_dead_node(oracle, graph);
+    if !has_dead_node && !may_have_repeats(graph) {
+        return Ok(None);
+    }
     let originals = originals(oracle, graph)?;
-    let is_worth_merging = |(value, node): (Value, &Node)| {
-        let is_small_constant = node.op.is_source() && node.ty.bytes() <= SMALL_CONSTANT_BYTES;
-        originals[value] != value && !is_small_constant
-    };
-    if !graph.iter().any(is_worth_merging) && !has_dead_node(oracle, graph) {
+    let is_worth_merging =
+        |(value, node): (Value, &Node)| originals[value] != value && !is_small_constant(node);
+    if !has_dead_node && !graph.iter().any(is_worth_merging) {
         return Ok(None);
     }
 
@@ -48,6 +51,33 @@ pub(crate) fn without_repeats(oracle: &dyn Oracle, graph: &Graph) -> Checked<Opt
         }
     }
     Ok(Some(editor.finish_pruned().graph))
+}
+
+fn is_small_constant(node: &Node) -> bool {
+    node.op.constant().is_some() && node.ty.bytes() <= SMALL_CONSTANT_BYTES
+}
+
+/// Whether two nodes have the same hash of all that they are computed from. Most graphs have no
+/// repeats, and this tells so several times sooner than [`originals`] does.
+fn may_have_repeats(graph: &Graph) -> bool {
+    let mut hashes = ValueMap::<u64>::with_capacity(graph.nodes.len());
+    let mut seen = FxHashSet::with_capacity_and_hasher(graph.nodes.len(), Default::default());
+    for (value, node) in graph.iter() {
+        let mut hasher = FxHasher::default();
+        node.op.hash(&mut hasher);
+        if node.operands.is_empty() && node.op.is_parameter() {
+            value.hash(&mut hasher);
+        }
+        for &operand in &node.operands {
+            hashes[operand].hash(&mut hasher);
+        }
+        let hash = hasher.finish();
+        if !seen.insert(hash) && !is_small_constant(node) {
+            return true;
+        }
+        hashes.push(hash);
+    }
+    false
 }
 
 /// For each value, the first that is sure to equal it. That is most often itself.

@@ -7,13 +7,12 @@
 //! `share` sees to. And no cut may part two ops that a pattern could match together. A rule may
 //! bring such a pair about at a cut, and then the result is cut anew and rewritten once more.
 
-use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::sync::Arc;
 
 use tuck_ir::{Diagnostic, Graph, Renumbering};
 use tuck_ops::{Checked, Oracle};
-use tuck_segment::{Content, Cutter, Joiner, Memo, Segment, Task};
+use tuck_segment::{Content, Cutter, Joiner, Memo, Recall, Segment, Task};
 
 use crate::egraph::{Duplicates, load};
 use crate::extract::{Choices, FormCost, Selection, extract_graph, lost_matches};
@@ -69,28 +68,32 @@ impl Task for RewriteTask {
 
 /// The cheapest form of a graph that was found under some rules, and the decisions made. Equal ops
 /// are computed once. A graph that nothing improves is handed back, and not copied.
-pub fn rewrite<'g>(
+pub fn rewrite(
     oracle: &dyn Oracle,
-    graph: &'g Graph,
+    graph: &Arc<Graph>,
     rules: Rules<'_>,
+    recall: &Recall,
     memo: Memo<'_, RewriteTask>,
-) -> Checked<(Cow<'g, Graph>, Vec<Diagnostic>)> {
+) -> Checked<(Arc<Graph>, Vec<Diagnostic>)> {
     let index = RuleIndex::new(oracle.library(), rules)?;
-    let mut graph = without_repeats(oracle, graph)?.map_or(Cow::Borrowed(graph), Cow::Owned);
+    let mut graph = without_repeats(oracle, graph)?.map_or_else(|| graph.clone(), Arc::new);
     let mut cuttings = 1;
     loop {
-        let mut cutter = Cutter::new(oracle, &graph)?;
-        index.tie_matches(&mut cutter);
+        let digest = recall.digest(oracle, graph.clone())?;
+        let ops = index.ops_of(&digest);
+        let mut cutter = Cutter::new(&digest);
+        index.tie_matches(&mut cutter, &ops);
         if cuttings == MAX_CUTTINGS {
             cutter.tie_all();
         }
-        let segments = cutter.cut();
+        let segments = cutter.cut(recall);
 
         let mut answers = Vec::with_capacity(segments.len());
         let mut notes = Vec::new();
         for segment in &segments {
             let task = |rules| RewriteTask { content: segment.content.clone(), rules };
-            let (_, answer) = index.solve(segment, memo, task, |answer| &answer.saturation)?;
+            let (_, answer) =
+                index.solve(segment, &ops, memo, task, |answer| &answer.saturation)?;
             notes.extend(answer.notes.iter().map(|note| segment.with_real_names(note.clone())));
             answers.push(answer);
         }
@@ -101,7 +104,7 @@ pub fn rewrite<'g>(
 
         let joined = join(&graph, &segments, &answers, &index);
         // Two segments may have made the same op, and one may have stopped reading another's value.
-        graph = Cow::Owned(without_repeats(oracle, &joined.graph)?.unwrap_or(joined.graph));
+        graph = Arc::new(without_repeats(oracle, &joined.graph)?.unwrap_or(joined.graph));
         if !joined.may_match_across_cut {
             return Ok((graph, notes));
         }

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use tuck_ir::{Graph, Name, Names, Node, Origin, Placement, Renumbering, Value, ValueMap};
 use tuck_ops::taken_names;
 
+use crate::carving::RealSources;
 use crate::placeholder::{Parsed, Placeholder};
 use crate::segment::{Exit, Segment};
 
@@ -58,11 +59,13 @@ impl<'a> Joiner<'a> {
     pub fn append(&mut self, segment: &Segment<'_>, answer: &Graph) -> Renumbering {
         self.derived.clear();
         let mut placed = Renumbering::empty(answer);
+        let mut real_sources = segment.carving.real_sources();
+        real_sources.resize_with(answer.nodes.len(), || None);
         for (value, node) in answer.iter() {
             let new = if node.op.is_parameter() {
                 self.arriving(segment, value)
             } else {
-                self.append_node(segment, node, &placed)
+                self.append_node(segment, node, &placed, &mut real_sources[value])
             };
             placed.set(value, new);
         }
@@ -89,7 +92,13 @@ impl<'a> Joiner<'a> {
         self.joined
     }
 
-    fn append_node(&mut self, segment: &Segment<'_>, node: &Node, placed: &Renumbering) -> Value {
+    fn append_node(
+        &mut self,
+        segment: &Segment<'_>,
+        node: &Node,
+        placed: &Renumbering,
+        known_sources: &mut Option<RealSources>,
+    ) -> Value {
         let namesake = match Placeholder::parse(&node.name) {
             Some(Parsed { placeholder: Placeholder::Value(value), rest: "" }) => {
                 Some(segment.in_whole[value])
@@ -115,7 +124,7 @@ impl<'a> Joiner<'a> {
         };
 
         let origin = Origin {
-            sources: self.real_sources(segment, &node.origin.sources),
+            sources: self.real_sources(segment, &node.origin.sources, known_sources),
             by: node.origin.by.clone(),
             placement: node.origin.placement,
         };
@@ -129,11 +138,24 @@ impl<'a> Joiner<'a> {
         new
     }
 
-    fn real_sources(&mut self, segment: &Segment<'_>, sources: &Arc<[Name]>) -> Arc<[Name]> {
+    /// A node's sources with their real names. `known` is what they were when it was last joined.
+    fn real_sources(
+        &mut self,
+        segment: &Segment<'_>,
+        sources: &Arc<[Name]>,
+        known: &mut Option<RealSources>,
+    ) -> Arc<[Name]> {
         if sources.is_empty() {
             return sources.clone();
         }
+        if let Some(known) = known
+            && Arc::ptr_eq(&known.placeholders, sources)
+        {
+            return known.real.clone();
+        }
+
         let mut real = Vec::with_capacity(sources.len());
+        let mut has_derived_name = false;
         for source in sources.iter() {
             let node = |value: Value| &self.whole[segment.in_whole[value]];
             match Placeholder::parse(source) {
@@ -143,10 +165,18 @@ impl<'a> Joiner<'a> {
                 Some(Parsed { placeholder: Placeholder::Sources(value), .. }) => {
                     real.extend_from_slice(&node(value).origin.sources);
                 }
-                _ => real.push(self.derived_name(segment, source)),
+                _ => {
+                    has_derived_name = true;
+                    real.push(self.derived_name(segment, source));
+                }
             }
         }
-        real.into()
+        let real: Arc<[Name]> = real.into();
+        // A derived name depends on which names the rest of the graph has.
+        if !has_derived_name {
+            *known = Some(RealSources { placeholders: sources.clone(), real: real.clone() });
+        }
+        real
     }
 
     /// The real name for one that the pass made up, such as `h.1` for the first step towards `h`.

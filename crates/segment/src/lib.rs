@@ -19,8 +19,14 @@
 //!
 //! A fresh compile goes through the same steps with an empty memo, so it gives the same result as
 //! an incremental one. A small graph is one segment.
+//!
+//! The first and the last step go over the whole graph. They read its [`Digest`] and not its nodes,
+//! and take what they can from the pass's [`History`].
 
+mod carving;
 mod cut;
+mod digest;
+mod history;
 mod join;
 mod peaks;
 mod placeholder;
@@ -28,6 +34,8 @@ mod segment;
 mod task;
 
 pub use cut::{Cutter, MAX_COPIED_BYTES};
+pub use digest::{BySignature, Digest, HasGraph};
+pub use history::{History, Recall};
 pub use join::Joiner;
 pub use peaks::search_highest_peaks;
 pub use segment::{Content, Exit, Segment};

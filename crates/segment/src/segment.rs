@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxBuildHasher;
 use tuck_ir::{Diagnostic, Graph, Name, Site, Value, ValueMap};
 
+use crate::carving::Carving;
 use crate::placeholder::{MARK, Parsed, Placeholder};
 
 /// All that a pass may know of a segment. It is cheap to copy and to hash.
@@ -56,14 +57,27 @@ pub enum Exit {
     },
 }
 
+impl Exit {
+    /// Its value in the whole graph.
+    pub(crate) fn value(self, whole: &Graph) -> Value {
+        match self {
+            Self::Output(position) => whole.outputs[position].value,
+            Self::Crossing { value, .. } => value,
+        }
+    }
+}
+
 /// A stretch of a graph.
 pub struct Segment<'a> {
     /// The graph that it was cut from.
     pub whole: &'a Graph,
     /// The stretch as a graph of its own.
     pub content: Content,
+    pub(crate) carving: Arc<Carving>,
     /// For each value of that graph, the one that it stands for in the whole.
     pub in_whole: ValueMap<Value>,
+    /// How many of those are its parameters, which come first.
+    pub(crate) parameters: usize,
     /// The reason for each of its outputs.
     pub exits: Vec<Exit>,
     /// Its inputs that a later segment reads too, or that must outlast the run. They are values
@@ -77,6 +91,11 @@ impl Segment<'_> {
     /// The segment as a graph of its own.
     pub fn graph(&self) -> &Graph {
         self.content.graph()
+    }
+
+    /// Each of its values but the parameters, with the one that it stands for in the whole.
+    pub fn own_values(&self) -> impl Iterator<Item = (Value, Value)> {
+        self.in_whole.iter_enumerated().skip(self.parameters).map(|(own, &it)| (own, it))
     }
 
     /// Whether one of its inputs is still needed when it is over.
@@ -96,11 +115,8 @@ impl Segment<'_> {
         };
 
         let mut placeholders = Vec::new();
-        for (value, &in_whole) in self.in_whole.iter_enumerated() {
-            // A value that arrives from an earlier segment is that segment's to decide about.
-            if self.graph()[value].op.is_parameter() {
-                continue;
-            }
+        // A value that arrives from an earlier segment is that segment's to decide about.
+        for (value, in_whole) in self.own_values() {
             let node = &self.whole[in_whole];
             if let Some(suffix) = suffix_after(&node.name) {
                 placeholders.push(format!("{}{suffix}", Placeholder::Value(value)).into());

@@ -1,10 +1,11 @@
 //! Working by segments loses nothing that a pass would find in a short graph.
 
 use std::fmt::Write;
+use std::sync::Arc;
 
-use tuck_driver::Ir;
+use tuck_driver::{Compilation, Ir};
 use tuck_ir::{Diagnostic, Plan, Variant};
-use tuck_segment::Cutter;
+use tuck_segment::{Cutter, Digest, Recall};
 
 use crate::support::with_compilation;
 
@@ -33,13 +34,18 @@ struct Compiled {
 fn compile(text: &str, passes: &str) -> Compiled {
     with_compilation(text, &format!("passes: [{passes}]"), |compilation| {
         let count = compilation.pipeline().passes.len();
-        let model = compilation.model().unwrap().ir.graph();
+        let digest = digest_of_model(compilation);
         Compiled {
-            segments: Cutter::new(compilation.oracle(), model).unwrap().cut().len(),
+            segments: Cutter::new(&digest).cut(&Recall::default()).len(),
             ir: compilation.after(count).unwrap(),
             notes: compilation.notes(count).cloned().collect(),
         }
     })
+}
+
+fn digest_of_model(compilation: &Compilation<'_>) -> Digest {
+    let model = compilation.model().unwrap().ir.graph().clone();
+    Digest::new(compilation.oracle(), Arc::new(model)).unwrap()
 }
 
 impl Compiled {
@@ -235,10 +241,10 @@ fn no_cut_parts_a_concat_from_a_later_write_over_its_operand() {
         let chain = layers(300, "OUT = matmul(x@, w)").replace("x0", "t");
         let text = graph(&format!("{start}{chain}y = {last}(x300, s)"), "y");
         with_compilation(&text, "extends: default", |compilation| {
-            let model = compilation.model().unwrap().ir.graph();
-            let mut cutter = Cutter::new(compilation.oracle(), model).unwrap();
+            let digest = digest_of_model(compilation);
+            let mut cutter = Cutter::new(&digest);
             tuck_plan::tie_sharing(&mut cutter);
-            cutter.cut().len()
+            cutter.cut(&Recall::default()).len()
         })
     };
     assert!(segments("matmul") > 5);

@@ -1,6 +1,6 @@
 //! Long programs: an edit plans only the segments near it, and gives what a fresh compile does.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
 use fastrand::Rng;
@@ -22,24 +22,41 @@ struct Block {
     activation: &'static str,
     /// Ops between its input and its first product.
     prologue: Vec<&'static str>,
+    /// The name of its activation, which is fused away, but for the number at its end.
+    inner_name: &'static str,
+    /// A constant, if it reads one.
+    scale: Option<u8>,
+    /// A line that nothing needs, or that repeats another.
+    spare: Option<&'static str>,
 }
 
 impl Block {
     fn random(id: usize, rng: &mut Rng) -> Self {
         let width = rng.choice(WIDTHS).unwrap();
-        Self { id, width, activation: rng.choice(ACTIVATIONS).unwrap(), prologue: vec!["sin"] }
+        let activation = rng.choice(ACTIVATIONS).unwrap();
+        Self {
+            id,
+            width,
+            activation,
+            prologue: vec!["sin"],
+            inner_name: "c",
+            scale: None,
+            spare: None,
+        }
     }
 
     fn text(&self, input: &str) -> String {
-        let Self { id, width, activation, .. } = self;
+        let Self { id, width, activation, inner_name, .. } = self;
+        let mask = self.scale.map_or("mask".into(), |scale| format!("mul(mask, {scale}.5)"));
+        let spare = self.spare.map_or(String::new(), |it| format!("  spare{id} = {it}\n"));
         let start = self.prologue.iter().fold(input.to_string(), |it, op| format!("{op}({it})"));
         format!(
             "  a{id} = {start}
   b{id} = matmul(a{id}, up{width})
-  c{id} = {activation}(b{id})
-  d{id} = softmax(c{id}, axis=1)
+  {inner_name}{id} = {activation}(b{id})
+  d{id} = softmax({inner_name}{id}, axis=1)
   e{id} = matmul(d{id}, down{width})
-  m{id} = mul(e{id}, mask)
+{spare}  m{id} = mul(e{id}, {mask})
   x{id} = add(m{id}, {input})
 "
         )
@@ -98,6 +115,11 @@ impl Project {
         }
     }
 
+    /// The model after the first `count` passes. The others don't run.
+    fn after(&self, count: usize) -> Ir {
+        self.db.compile(&Request::new("long.tuck", "mine.yaml")).unwrap().after(count).unwrap()
+    }
+
     /// Compiles, and says how often each of [`QUERIES`] ran.
     fn planned(&self) -> [usize; 4] {
         self.answer().program.unwrap();
@@ -123,6 +145,21 @@ fn edit(blocks: &mut Vec<Block>, index: usize, rng: &mut Rng) {
         2 | 3 => block.width = rng.choice(WIDTHS).unwrap(),
         4 => blocks.insert(index, Block::random(next_id, rng)),
         _ => _ = blocks.remove(index),
+    }
+}
+
+/// Makes an edit that a pass could miss if it trusted too much of its last run: one that leaves the
+/// ops and shapes near it as they were, or that has its effect far away.
+fn edit_subtly(blocks: &mut [Block], index: usize, rng: &mut Rng) {
+    let block = &mut blocks[index];
+    match rng.usize(..6) {
+        0 => block.inner_name = rng.choice(["c", "inner", "cc"]).unwrap(),
+        // Blocks with the same scale share a value.
+        1 | 2 => block.scale = rng.choice([None, Some(0), Some(1), Some(2)]).unwrap(),
+        3 => block.spare = rng.choice([None, Some("neg(x)"), Some("exp(m)")]).unwrap(),
+        // The blocks keep their names, and change places.
+        4 => blocks.swap(index, rng.usize(..blocks.len())),
+        _ => blocks.rotate_left(index),
     }
 }
 
@@ -206,5 +243,79 @@ fn after_random_edits_of_a_long_program_the_result_is_that_of_a_fresh_compile() 
             assert!(found.program.is_ok());
             assert!(found == Project::new(&blocks).answer(), "seed {seed}:\n{}", program(&blocks));
         }
+    }
+}
+
+#[test]
+fn after_several_subtle_edits_at_once_the_result_is_that_of_a_fresh_compile() {
+    for seed in 0..2 {
+        let rng = &mut Rng::with_seed(seed);
+        let mut blocks = random_blocks(36, rng);
+        let mut project = Project::new(&blocks);
+        for _ in 0..25 {
+            for _ in 0..rng.usize(1..4) {
+                let index = rng.usize(..blocks.len());
+                if rng.usize(..4) == 0 {
+                    edit(&mut blocks, index, rng);
+                } else {
+                    edit_subtly(&mut blocks, index, rng);
+                }
+            }
+            project.db.set_file("long.tuck", program(&blocks));
+            // The later passes then fall a version behind the earlier ones.
+            if rng.usize(..5) == 0 {
+                project.after(rng.usize(..7));
+                continue;
+            }
+            let found = project.answer();
+            assert!(found.program.is_ok());
+            assert!(found == Project::new(&blocks).answer(), "seed {seed}:\n{}", program(&blocks));
+        }
+    }
+}
+
+#[test]
+fn an_edit_leaves_most_of_the_plan_shared_with_the_last_one() {
+    let mut blocks = random_blocks(400, &mut Rng::with_seed(0));
+    let mut project = Project::new(&blocks);
+    // This is the plan that `inplace` makes.
+    let before = project.after(6);
+    for index in [20, 370] {
+        blocks[index].prologue.push("cos");
+    }
+    project.db.set_file("long.tuck", program(&blocks));
+    let after = project.after(6);
+
+    // Only a segment that was not carved again gives its nodes the very same lists of sources.
+    let lists = |ir: &Ir| -> BTreeSet<_> {
+        let sources = ir.graph().nodes.iter().map(|node| &node.origin.sources);
+        sources.filter(|list| !list.is_empty()).map(|list| list.as_ptr()).collect()
+    };
+    let all = lists(&after).len();
+    let new = lists(&after).difference(&lists(&before)).count();
+    assert!(all >= 200 && (1..all / 3).contains(&new), "{new} of {all}");
+}
+
+#[test]
+fn a_changed_op_is_noticed_in_nodes_that_the_last_edit_left_alone() {
+    let pipeline = |inner: &str| {
+        let outer = "{ op: squash, inputs: [a], body: inner(a) }";
+        format!("extends: default\nops: [{outer}, {{ op: inner, inputs: [a], {inner} }}]")
+    };
+    let opaque = "results: [{ dtype: f32, shape: shape(a) }]";
+    let definitions = ["body: exp(a)", "body: 'softmax(softmax(a, axis=0))'", opaque, "body: a"];
+
+    let mut blocks = random_blocks(40, &mut Rng::with_seed(0));
+    blocks[5].activation = "squash";
+    let mut project = Project::new(&blocks);
+    for definition in definitions {
+        project.db.set_file("mine.yaml", pipeline(definition));
+        let mut fresh = Project::new(&blocks);
+        fresh.db.set_file("mine.yaml", pipeline(definition));
+        assert!(project.answer() == fresh.answer(), "{definition}");
+
+        // Now every pass takes what `squash` means from its last run, and asks nothing about it.
+        blocks[35].prologue.push("cos");
+        project.planned_after("long.tuck", program(&blocks));
     }
 }

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use tuck_config::{Engine, Pass, options};
-use tuck_ir::{Diagnostic, Graph, Plan, Value};
+use tuck_ir::{Diagnostic, Graph, Name, Plan, Value};
 use tuck_lower::Lowered;
 use tuck_ops::{Checked, Oracle};
 use tuck_passes::{LoweredCandidate, Measurement, Price, Room};
 use tuck_plan::Footprint;
 use tuck_program::{Program, RemoteUse};
+use tuck_segment::History;
 
 use super::{PassOutput, PassRunner, Rehearsal, Settings, lower};
 use crate::budget::tiles_hold;
@@ -69,12 +70,20 @@ pub(super) struct Measurer<'a> {
     passes: &'a [Pass],
     capacity: Capacity,
     answers: ScratchAnswers,
+    /// Each candidate is taken for an edit of the one before it.
+    history: History<Name>,
 }
 
 impl<'a> Measurer<'a> {
     pub(super) fn new(settings: &'a dyn Settings, passes: &'a [Pass]) -> Checked<Self> {
         let capacity = Capacity::of(settings)?;
-        Ok(Self { settings, passes, capacity, answers: ScratchAnswers::new() })
+        Ok(Self {
+            settings,
+            passes,
+            capacity,
+            answers: ScratchAnswers::new(),
+            history: History::default(),
+        })
     }
 
     /// Takes a candidate through the passes that come before lowering.
@@ -95,9 +104,12 @@ impl<'a> Measurer<'a> {
     /// Runs one pass, and leaves no trace of it in the database.
     fn run(&self, oracle: &dyn Oracle, pass: &Pass, ir: &Ir) -> Checked<PassOutput> {
         let segments = &ScratchMemo { oracle, answers: &self.answers };
-        let mut runner = PassRunner { oracle, segments, ..PassRunner::new(self.settings) };
-        let ir = runner.run(pass, ir)?;
-        Ok(PassOutput::new(ir, runner.notes))
+        self.history.run_stage(pass.name.clone(), |recall| {
+            let mut runner =
+                PassRunner { oracle, segments, ..PassRunner::new(self.settings, recall) };
+            let ir = runner.run(pass, ir)?;
+            Ok(PassOutput::new(ir, runner.notes))
+        })
     }
 }
 

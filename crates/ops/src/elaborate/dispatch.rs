@@ -3,19 +3,28 @@
 use tuck_ir::syntax::{Expr, ExprKind, Line, Statement};
 use tuck_ir::{Cause, Diagnostic, Operands};
 
-use super::earlier::TypedLine;
-use super::reader::GraphReader;
+use super::definitions::HashedName;
+use super::earlier::{PlainName, TypedLine};
+use super::reader::{GraphReader, could_be_made_up};
 use crate::language::{Datum, names_in};
 
 impl<'a> GraphReader<'a> {
     /// Reads the statement at a position, and adds what is wrong with it to `errors`.
     pub(super) fn read_line(&mut self, position: usize, errors: &mut Vec<Diagnostic>) -> TypedLine {
         let line = &self.unit.statements[position];
+        if !self.depends_on_errors(line)
+            && let Some(earlier) = &mut self.earlier
+            && let Some(typed) =
+                earlier.copy_plain_line(position, &mut self.builder, &mut self.definitions)
+        {
+            return typed;
+        }
+
         for name in &line.as_parsed().names {
             self.declare(name, line.place(&name.span), errors);
         }
         let first = self.builder.graph().nodes.len();
-        let reads = if self.is_untypable(line) {
+        let reads = if line.as_parsed().value.is_none() || self.depends_on_errors(line) {
             // The parser has reported a line that has no expression.
             errors.extend(line.value.as_ref().and_then(|expr| self.resolve(line, expr).err()));
             self.mark_broken(line);
@@ -23,14 +32,25 @@ impl<'a> GraphReader<'a> {
         } else {
             self.copy_line(position).or_else(|| self.type_line(position, errors))
         };
-        TypedLine { nodes: first..self.builder.graph().nodes.len(), reads }
+        let nodes = first..self.builder.graph().nodes.len();
+        let plain = reads.as_ref().and_then(|_| self.plain_name(line.as_parsed()));
+        TypedLine { nodes, reads, plain }
     }
 
-    /// Whether a line didn't parse, or depends on something that has errors.
-    fn is_untypable(&self, line: &Line) -> bool {
-        let Some(expr) = &line.as_parsed().value else { return true };
+    /// The name of the line that has just been read, if that is a plain line.
+    fn plain_name(&self, statement: &Statement) -> Option<PlainName> {
+        let [name] = &statement.names[..] else { return None };
+        let is_plain = statement.notes.is_none()
+            && !could_be_made_up(name)
+            && self.builder.graph().nodes.last()?.name == name.item;
+        is_plain.then(|| PlainName { hash: HashedName::new(name).hash, span: name.span.clone() })
+    }
+
+    /// Whether a line reads or calls something that has errors.
+    fn depends_on_errors(&self, line: &Line) -> bool {
         // A sound file, which may be very long, is spared the search.
-        (self.file.has_broken_graph || self.has_untyped_line) && self.reads_broken(expr)
+        (self.file.has_broken_graph || self.has_untyped_line)
+            && line.as_parsed().value.as_ref().is_some_and(|expr| self.reads_broken(expr))
     }
 
     /// Takes a line's nodes from the earlier version, if they would be the same. Gives its reads.

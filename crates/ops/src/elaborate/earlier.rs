@@ -5,6 +5,9 @@
 //! as they were, the line's nodes are copied from the earlier version, with their operands
 //! renumbered. So an edit types its own lines, and goes on only as far as types change.
 //!
+//! Most lines are **plain**: they give one ordinary name to their last node, and have no notes. All
+//! that is needed of such a line is in the record, so copying it doesn't even read its tree.
+//!
 //! Any earlier version gives the right result. A closer one only saves more.
 
 use std::ops::Range;
@@ -12,10 +15,11 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tuck_ir::syntax::{Expr, ExprKind, Line, Unit};
-use tuck_ir::{Function, Graph, Name, Node, Operands, Renumbering, Value};
+use tuck_ir::{Function, Graph, Name, Node, Operands, Renumbering, Span, Value};
 
+use super::definitions::{Definition, Definitions, HashedName};
 use crate::Builder;
-use crate::language::look_alike;
+use crate::language::{Datum, look_alike};
 
 /// The graphs that a graph may call, by their names in the text.
 pub(super) type Callees = FxHashMap<Name, Arc<Function>>;
@@ -30,6 +34,16 @@ pub(super) struct TypedLine {
     /// The values that it names. There is no list if it is broken, or if its nodes depend on more
     /// than those values, so that it must always be typed.
     pub(super) reads: Option<Operands>,
+    /// Its name, if it is a plain line.
+    pub(super) plain: Option<PlainName>,
+}
+
+/// The one name that a plain line defines.
+#[derive(Clone)]
+pub(super) struct PlainName {
+    pub(super) hash: u64,
+    /// Where it was when the line was parsed.
+    pub(super) span: Span,
 }
 
 /// What the reader of a graph records for the next version.
@@ -98,16 +112,58 @@ impl<'a> EarlierGraph<'a> {
         calls
     }
 
-    /// The old line that stands where this new one does, or else the one that defined `name`.
-    fn counterpart(&self, position: usize, name: &str) -> Option<usize> {
+    /// The old line that stands where this new one does, unless that is between the first edit and
+    /// the last.
+    fn in_same_place(&self, position: usize) -> Option<usize> {
         let from_end = self.new_lines.len() - position;
         if position < self.head {
             Some(position)
-        } else if from_end <= self.tail {
-            Some(self.old_lines.len() - from_end)
         } else {
-            self.middle.get(name).copied()
+            (from_end <= self.tail).then(|| self.old_lines.len() - from_end)
         }
+    }
+
+    /// The old line that stands where this new one does, or else the one that defined `name`.
+    fn counterpart(&self, position: usize, name: &str) -> Option<usize> {
+        self.in_same_place(position).or_else(|| self.middle.get(name).copied())
+    }
+
+    /// The record of the new line at `position`, if that is a plain line with the very same tree.
+    pub(super) fn plain_line(&self, position: usize) -> Option<&'a TypedLine> {
+        let old_position = self.in_same_place(position)?;
+        let old_tree = self.old_lines[old_position].as_parsed();
+        let typed = &self.old.record.lines[old_position];
+        let is_same = Arc::ptr_eq(old_tree, self.new_lines[position].as_parsed());
+        (is_same && typed.plain.is_some()).then_some(typed)
+    }
+
+    /// Adds the nodes and the name of the new line at `position`, if it is a plain line that the
+    /// edit doesn't affect.
+    pub(super) fn copy_plain_line(
+        &mut self,
+        position: usize,
+        builder: &mut Builder<'_>,
+        definitions: &mut Definitions<'a>,
+    ) -> Option<TypedLine> {
+        let old = self.plain_line(position).filter(|_| self.changed_callees.is_empty())?;
+        let plain = old.plain.clone()?;
+        let reads = self.moved_reads(old).filter(|_| builder.has_room_for(old.nodes.len()))?;
+
+        let first = builder.graph().nodes.len();
+        let nodes = first..first + old.nodes.len();
+        let old_result = Value::at(old.nodes.end - 1);
+        let old_graph: &'a Graph = &self.old.graph;
+        let name = HashedName { hash: plain.hash, text: &old_graph[old_result].name };
+        let definition = Definition {
+            span: self.new_lines[position].place(&plain.span),
+            datum: Some(Datum::Tensor(Value::at(nodes.end - 1))),
+        };
+        // The usual way of reading a line reports a name that is defined twice.
+        if definitions.add(name, definition).is_some() {
+            return None;
+        }
+        self.copy_nodes(old, builder, |value, _| value != old_result);
+        Some(TypedLine { nodes, reads: Some(reads), plain: Some(plain) })
     }
 
     /// Adds the nodes of the new line at `position`, if they are those of an old line. Gives the
@@ -120,31 +176,46 @@ impl<'a> EarlierGraph<'a> {
         let line = &self.new_lines[position];
         let statement = line.as_parsed();
         let old_position = self.counterpart(position, statement.names.first()?)?;
-        let TypedLine { nodes, reads } = &self.old.record.lines[old_position];
-        let reads = reads.as_ref()?.iter().map(|&read| self.moved.get(read));
-        let reads = reads.collect::<Option<_>>()?;
+        let old = &self.old.record.lines[old_position];
+        let reads = self.moved_reads(old)?;
         if *line != self.old_lines[old_position]
             || !self.changed_callees.is_empty() && self.calls_changed(statement.value.as_ref()?)
-            || !builder.has_room_for(nodes.len())
+            || !builder.has_room_for(old.nodes.len())
         {
             return None;
         }
+        let is_nested = |_, node: &Node| statement.names.iter().all(|it| it.item != node.name);
+        self.copy_nodes(old, builder, is_nested);
+        Some(reads)
+    }
 
-        for old in nodes.clone().map(Value::at) {
-            let node = &self.old.graph[old];
-            let operands = self.moved.all(&node.operands);
-            // A nested value is numbered again, since the edit may have taken or freed a name.
-            let is_nested =
-                nodes.len() > 1 && statement.names.iter().all(|it| it.item != node.name);
-            let new = if is_nested {
-                let name = builder.names().fresh_like(&node.name);
-                builder.copy(&Node { name, ..node.clone() }, &operands)
-            } else {
-                builder.copy(node, &operands)
-            };
-            self.moved.set(old, new);
+    /// The new values that an old line names, if it would find nothing different in them.
+    fn moved_reads(&self, old: &TypedLine) -> Option<Operands> {
+        let mut reads = old.reads.clone()?;
+        for read in &mut reads {
+            *read = self.moved.get(*read)?;
         }
         Some(reads)
+    }
+
+    /// Adds the nodes of an old line. Those that are nested have no name in the text.
+    fn copy_nodes(
+        &mut self,
+        line: &TypedLine,
+        builder: &mut Builder<'_>,
+        is_nested: impl Fn(Value, &Node) -> bool,
+    ) {
+        for old in line.nodes.clone().map(Value::at) {
+            let mut node = self.old.graph[old].clone();
+            for operand in &mut node.operands {
+                *operand = self.moved[*operand];
+            }
+            // A nested value is numbered again, since the edit may have taken or freed a name.
+            if line.nodes.len() > 1 && is_nested(old, &node) {
+                node.name = builder.names().fresh_like(&node.name);
+            }
+            self.moved.set(old, builder.push_typed(node));
+        }
     }
 
     fn calls_changed(&self, expr: &Expr) -> bool {

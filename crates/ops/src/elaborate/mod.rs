@@ -8,6 +8,7 @@
 //! A [`Typist`] remembers each graph, and after an edit copies most of its nodes from that
 //! `earlier` version.
 
+mod definitions;
 mod dispatch;
 mod earlier;
 mod lines;

@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tuck_ir::syntax::{Notes, Spanned, Unit};
+use tuck_ir::syntax::{Line, Notes, Spanned, Unit};
 use tuck_ir::{
     Diagnostic, Graph, Help, Name, Names, Origin, Output, Site, Span, Storage, Value, ValueMap,
     did_you_mean,
 };
 
 use super::Elaborated;
+use super::definitions::{Definition, Definitions, HashedName};
 use super::earlier::{Callees, Calls, EarlierGraph, TypedGraph, TypingRecord};
 use super::precedent::Precedents;
 use crate::code::link_own_moves;
@@ -24,6 +25,11 @@ pub(super) const EFFECT: &str = "effect";
 /// come before it.
 pub fn effect_number(name: &str) -> Option<usize> {
     Names::number_of(name, EFFECT)
+}
+
+/// Whether the builder could give this name to a value that the text leaves without one.
+pub(super) fn could_be_made_up(name: &str) -> bool {
+    name.contains('.') || name == EFFECT
 }
 
 /// What a graph can see of the file that it is in.
@@ -62,13 +68,6 @@ impl<'a> FileContext<'a> {
     }
 }
 
-/// A name that the graph has defined so far.
-struct Definition {
-    span: Span,
-    /// What it stands for. It has nothing until its line is read, or if that line is broken.
-    datum: Option<Datum>,
-}
-
 /// One graph, while it is being typed.
 pub(super) struct GraphReader<'a> {
     pub(super) file: &'a FileContext<'a>,
@@ -78,10 +77,7 @@ pub(super) struct GraphReader<'a> {
     pub(super) scope: Scope,
     /// The functions whose code this graph can move.
     pub(super) movable: BTreeSet<&'a str>,
-    /// The position of each name so far among the `definitions`. Those are kept apart, since a
-    /// small table is much quicker to fill.
-    defined: FxHashMap<&'a str, usize>,
-    definitions: Vec<Definition>,
+    pub(super) definitions: Definitions<'a>,
     /// Names whose definitions had errors. Lines that read them get no types.
     pub(super) broken: FxHashSet<&'a str>,
     /// Whether some line got no type. It may be one that defines no name.
@@ -114,9 +110,8 @@ impl<'a> GraphReader<'a> {
             unit,
             builder,
             scope: Scope::of_graph(file.functions.clone()),
-            movable: movable_functions(file.units, unit),
-            defined: FxHashMap::with_capacity_and_hasher(values, Default::default()),
-            definitions: Vec::with_capacity(values),
+            movable: movable_functions(file.units, unit, unfamiliar_lines(unit, earlier.as_ref())),
+            definitions: Definitions::with_capacity(values),
             broken: FxHashSet::default(),
             has_untyped_line: false,
             moves_code: false,
@@ -150,9 +145,10 @@ impl<'a> GraphReader<'a> {
 
     /// Keeps the builder from giving a nested value a name that a later line defines.
     fn reserve_names(&mut self) {
-        for name in self.unit.defined_names() {
-            // The builder makes up no other names than these.
-            if name.contains('.') || &**name == EFFECT {
+        let parameters = self.unit.parameters.iter().map(|parameter| &parameter.name);
+        let lines = unfamiliar_lines(self.unit, self.earlier.as_ref());
+        for name in parameters.chain(lines.flat_map(|line| &line.as_parsed().names)) {
+            if could_be_made_up(name) {
                 self.builder.names().reserve(name);
             }
         }
@@ -171,12 +167,9 @@ impl<'a> GraphReader<'a> {
     }
 
     pub(super) fn declare(&mut self, name: &'a Name, span: Span, errors: &mut Vec<Diagnostic>) {
-        let next = self.definitions.len();
-        let position = *self.defined.entry(name).or_insert(next);
-        if position == next {
-            return self.definitions.push(Definition { span, datum: None });
-        }
-        let first = std::mem::replace(&mut self.definitions[position].span, span.clone());
+        let new = Definition { span: span.clone(), datum: None };
+        let Some(existing) = self.definitions.add(HashedName::new(name), new) else { return };
+        let first = std::mem::replace(&mut existing.span, span.clone());
         let message = format!("`{name}` is defined twice");
         let error = self.error(&span, message, "give each value a name of its own");
         errors.push(error.at(self.file.site.within(&first), "first here"));
@@ -194,8 +187,8 @@ impl<'a> GraphReader<'a> {
 
     /// Gives a declared name its meaning.
     pub(super) fn define(&mut self, name: &str, datum: Datum) {
-        if let Some(&position) = self.defined.get(name) {
-            self.definitions[position].datum = Some(datum);
+        if let Some(definition) = self.definitions.get_mut(name) {
+            definition.datum = Some(datum);
         }
     }
 
@@ -241,12 +234,12 @@ impl<'a> GraphReader<'a> {
 
     /// Where a name is defined, if that is on the line in hand or above it.
     pub(super) fn definition(&self, name: &str) -> Option<&Span> {
-        Some(&self.definitions[*self.defined.get(name)?].span)
+        Some(&self.definitions.get(name)?.span)
     }
 
     /// What a name stands for, if a line that is right has defined it.
     pub(super) fn datum(&self, name: &str) -> Option<&Datum> {
-        self.definitions[*self.defined.get(name)?].datum.as_ref()
+        self.definitions.get(name)?.datum.as_ref()
     }
 
     /// The value that has this name.
@@ -284,14 +277,29 @@ pub(super) fn origin_in(notes: Option<&Notes>) -> Origin {
     }
 }
 
+/// The lines that may have notes or unusual names. The earlier version knows that the rest don't.
+fn unfamiliar_lines<'a>(
+    unit: &'a Unit,
+    earlier: Option<&EarlierGraph<'_>>,
+) -> impl Iterator<Item = &'a Line> {
+    let is_plain =
+        move |position: usize| earlier.is_some_and(|it| it.plain_line(position).is_some());
+    let lines = unit.statements.iter().enumerate();
+    lines.filter(move |&(position, _)| !is_plain(position)).map(|(_, line)| line)
+}
+
 /// The functions whose code a unit can move: the file's other graphs, and those whose calls it has
 /// written out.
-fn movable_functions<'a>(units: &'a [Unit], unit: &'a Unit) -> BTreeSet<&'a str> {
+fn movable_functions<'a>(
+    units: &'a [Unit],
+    unit: &'a Unit,
+    lines: impl Iterator<Item = &'a Line>,
+) -> BTreeSet<&'a str> {
     let mut movable: BTreeSet<&str> = units.iter().map(|other| &**other.name).collect();
     movable.remove(MAIN);
     movable.remove(&**unit.name);
 
-    let notes = unit.statements.iter().filter_map(|line| line.as_parsed().notes.as_deref());
+    let notes = lines.filter_map(|line| line.as_parsed().notes.as_deref());
     for frame in notes.flat_map(|notes| &notes.within) {
         if let Some((function, _number)) = frame.rsplit_once('~') {
             movable.insert(function);

@@ -128,7 +128,7 @@ impl Library {
 
     /// Logs the lookups behind a result that comes from a cache. The cache has skipped the bodies
     /// of those ops too, so this also logs every op that they may call.
-    pub(crate) fn log_again(&self, lookups: &BTreeSet<Lookup>) {
+    pub fn log_again(&self, lookups: &BTreeSet<Lookup>) {
         let mut pending = Vec::new();
         for lookup in lookups {
             match lookup {

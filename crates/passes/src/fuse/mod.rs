@@ -18,7 +18,7 @@ mod widen;
 use tuck_ir::{Body, Graph, Value};
 use tuck_ops::{Checked, Oracle};
 use tuck_plan::plain_segment;
-use tuck_segment::{Content, Cutter, Joiner, Memo, Task};
+use tuck_segment::{Content, Cutter, Digest, Joiner, Memo, Recall, Task};
 
 use self::analysis::{Fusability, is_narrow, widens};
 use self::groups::Fuser;
@@ -44,18 +44,24 @@ impl Task for FuseTask {
 
 /// The graph with its bodies written out, and then with kernels of up to `max_ops` ops formed.
 pub fn fuse(
-    oracle: &dyn Oracle,
-    graph: &Graph,
+    digest: &Digest,
     max_ops: usize,
+    recall: &Recall,
     memo: Memo<'_, FuseTask>,
 ) -> Checked<Graph> {
-    let mut cutter = Cutter::new(oracle, graph)?;
+    let graph = digest.graph();
+    let mut cutter = Cutter::new(digest);
+    let widening = digest.by_signature(|value| widens(digest.meaning(value)));
     for value in graph.values() {
-        tie_if_fusable(&mut cutter, value);
+        if widening[value] {
+            cutter.tie_to_readers(value);
+        } else {
+            tie_if_fusable(&mut cutter, value);
+        }
     }
 
     let mut joiner = Joiner::new(graph);
-    for segment in cutter.cut() {
+    for segment in cutter.cut(recall) {
         let task = FuseTask { content: segment.content.clone(), max_ops };
         let fused = memo(&task).map_err(|error| segment.with_real_names(error))?;
         joiner.append(&segment, &fused);
@@ -67,13 +73,10 @@ pub fn fuse(
 fn tie_if_fusable(cutter: &mut Cutter<'_>, value: Value) {
     let Some(reader) = cutter.first_reader(value) else { return };
     let made = cutter.meaning(value);
-    if widens(made) {
-        return cutter.tie_to_readers(value);
-    }
 
     // A body may start or end with anything, so it is taken for fusable.
     let read = cutter.meaning(reader);
-    let mut operands = cutter.graph()[reader].operands.iter().enumerate();
+    let mut operands = cutter.digest().operands(reader).iter().enumerate();
     let reads_elementwise = match &read.kernel {
         Some(kernel) => !operands.any(|(position, &it)| it == value && kernel.head_reads(position)),
         None => read.inlined().is_some(),

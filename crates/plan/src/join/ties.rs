@@ -47,7 +47,9 @@ fn tie_rivals_of_holders(cutter: &mut Cutter<'_>) {
 /// Ties each node that shares bytes irregularly to those that might lie in the same buffer.
 fn tie_irregular_sharing(cutter: &mut Cutter<'_>) {
     let graph = cutter.graph();
-    let is_irregular = |&it: &Value| cutter.is_activation(it) && is_irregular(cutter.meaning(it));
+    let digest = cutter.digest();
+    let shares_irregularly = digest.by_signature(|value| is_irregular(digest.meaning(value)));
+    let is_irregular = |&it: &Value| cutter.is_activation(it) && shares_irregularly[it];
     let irregular: Vec<Value> = graph.values().filter(is_irregular).collect();
     if irregular.is_empty() {
         return;

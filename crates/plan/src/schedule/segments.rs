@@ -9,7 +9,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use tuck_ir::{Diagnostic, Name, Plan, Storage, Value, ValueMap};
 use tuck_ops::{Checked, Oracle};
-use tuck_segment::{Content, Cutter, Memo, Segment, Task, search_highest_peaks};
+use tuck_segment::{Content, Cutter, Memo, Recall, Segment, Task, search_highest_peaks};
 
 use super::{Scheduling, fetches, schedule};
 
@@ -64,19 +64,21 @@ pub struct Reordered {
 /// The order with the lowest peak that was found. `effort` is for each segment that is searched.
 pub fn schedule_by_segments(
     oracle: &dyn Oracle,
-    plan: &Plan,
+    plan: &Arc<Plan>,
     kept: &[Value],
     priorities: &BTreeMap<Name, i64>,
     effort: u64,
+    recall: &Recall,
     memo: Memo<'_, ScheduleTask>,
 ) -> Checked<Reordered> {
-    let mut cutter = Cutter::new(oracle, &plan.graph)?;
+    let digest = recall.digest(oracle, plan.clone())?;
+    let mut cutter = Cutter::new(&digest);
     cutter.keep(kept);
     // A value with a priority runs as early or as late as it can, however far that takes it.
     if !priorities.is_empty() {
         cutter.tie_all();
     }
-    let segments = cutter.cut();
+    let segments = cutter.cut(recall);
 
     let mut tasks = Vec::with_capacity(segments.len());
     let mut answers = Vec::with_capacity(segments.len());

@@ -47,9 +47,9 @@ use trial::RefusedVariant;
 use tuck_ir::{Cause, Diagnostic, Graph, Plan};
 use tuck_ops::{Checked, Oracle};
 use tuck_plan::{PlanJoiner, tie_sharing};
-use tuck_segment::{Cutter, Memo, Segment, search_highest_peaks};
+use tuck_segment::{Cutter, Digest, Memo, Recall, Segment, search_highest_peaks};
 
-use crate::rules::{RuleIndex, rule_warnings};
+use crate::rules::{GraphOps, RuleIndex, rule_warnings};
 
 /// A trial is charged for each node of the segment, but for no fewer than this.
 const MIN_TRIAL_COST: usize = 400;
@@ -59,17 +59,20 @@ const MIN_TRIALS: u64 = 4;
 /// The plan of a graph with its variants chosen, and the decisions made.
 pub fn inplace(
     oracle: &dyn Oracle,
-    graph: &Graph,
+    digest: &Digest,
     asked: Inplacing<'_>,
+    recall: &Recall,
     memo: Memo<'_, InplaceTask>,
 ) -> Checked<(Plan, Vec<Diagnostic>)> {
     let rules = RuleIndex::new(oracle.library(), asked.rules)?;
-    let mut cutter = Cutter::new(oracle, graph)?;
+    let graph = digest.graph();
+    let ops = &rules.ops_of(digest);
+    let mut cutter = Cutter::new(digest);
     cutter.keep(asked.kept);
-    rules.tie_matches(&mut cutter);
+    rules.tie_matches(&mut cutter, ops);
     tie_sharing(&mut cutter);
-    let segments = cutter.cut();
-    let planner = SegmentPlanner { graph, segments: &segments, rules: &rules, asked, memo };
+    let segments = cutter.cut(recall);
+    let planner = SegmentPlanner { graph, segments: &segments, rules: &rules, ops, asked, memo };
 
     // A graph of one segment is sure to be searched.
     let mut is_searched = vec![segments.len() == 1; segments.len()];
@@ -112,6 +115,7 @@ struct SegmentPlanner<'a> {
     graph: &'a Graph,
     segments: &'a [Segment<'a>],
     rules: &'a RuleIndex,
+    ops: &'a GraphOps<'a>,
     asked: Inplacing<'a>,
     memo: Memo<'a, InplaceTask>,
 }
@@ -134,10 +138,11 @@ impl SegmentPlanner<'_> {
         for (segment, &is_searched) in self.segments.iter().zip(is_searched) {
             let arrivals = joiner.arrivals(segment);
             let depth = if is_searched { self.full_depth(segment) } else { self.quick_depth() };
-            let task = InplaceTask::new(segment, arrivals, self.rules, self.asked, depth);
+            let task = InplaceTask::new(segment, arrivals, self.rules, self.ops, self.asked, depth);
             let with_rules = |rules| task.with_rules(rules);
             let (task, answer) =
-                self.rules.solve(segment, self.memo, with_rules, |answer| &answer.saturation)?;
+                self.rules
+                    .solve(segment, self.ops, self.memo, with_rules, |answer| &answer.saturation)?;
 
             let placed = joiner.append(segment, task.arrivals(), &answer.plan);
             refused.extend(answer.refused.iter().map(|it| it.renumbered(&placed)));

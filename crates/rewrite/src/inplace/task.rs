@@ -1,6 +1,6 @@
 //! Planning one segment.
 
-use tuck_ir::{Diagnostic, Op, OpKind, Plan, Value};
+use tuck_ir::{Diagnostic, OpKind, Plan, Value};
 use tuck_ops::{Checked, Meaning, Oracle};
 use tuck_plan::{Arrivals, Reordering};
 use tuck_segment::{Content, Segment, Task};
@@ -14,7 +14,7 @@ use super::trial::{RefusedVariant, TrialRunner};
 use super::twins::take_twins;
 use crate::egraph::{Duplicates, EGraph, add_variants, load};
 use crate::extract::{Choices, Selection, lost_matches};
-use crate::rules::{RuleIndex, RuleSet, Saturation, SegmentRules, saturate};
+use crate::rules::{GraphOps, RuleIndex, RuleSet, Saturation, SegmentRules, saturate};
 
 /// Choosing the forms and the variants of one segment.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -47,16 +47,19 @@ impl InplaceTask {
         segment: &Segment<'_>,
         arrivals: Arrivals,
         index: &RuleIndex,
+        ops: &GraphOps<'_>,
         asked: Inplacing<'_>,
         depth: Depth,
     ) -> Self {
-        let graph = segment.graph();
-        let is_opened = |op: &Op| matches!(op.kind(), OpKind::Fused(_)) && index.mentions(op);
+        let is_opened = |&(_, in_whole): &(Value, Value)| {
+            ops[in_whole].is_mentioned()
+                && matches!(segment.whole[in_whole].op.kind(), OpKind::Fused(_))
+        };
         Self {
             content: segment.content.clone(),
             arrivals,
             rules: index.no_rules(),
-            opened: graph.values().filter(|&value| is_opened(&graph[value].op)).collect(),
+            opened: segment.own_values().filter(is_opened).map(|(own, _)| own).collect(),
             priorities: SegmentPriorities::of(segment, asked),
             may_reorder: asked.options.reorder,
             depth,

@@ -7,10 +7,11 @@
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 use tuck_config::Rule;
-use tuck_ir::{Graph, Name, Op, OpKind};
+use tuck_ir::{Name, Op, OpKind, Value};
 use tuck_ops::{Checked, Library};
-use tuck_segment::{Cutter, Memo, Segment, Task};
+use tuck_segment::{BySignature, Cutter, Digest, Memo, Segment, Task};
 
 use super::outcome::Saturation;
 use super::rule::CompiledRule;
@@ -52,6 +53,26 @@ struct Nesting {
     outer: OpNumber,
     inner: OpNumber,
 }
+
+/// The ops of one node that some pattern names.
+pub(crate) struct NamedOps {
+    /// Those that the node is made of.
+    own: SmallVec<[OpNumber; 4]>,
+    /// Those of its body, if that is not one kernel, and so joins the e-graph too.
+    in_body: Vec<OpNumber>,
+    /// The op that gives its result, and the one in its body that does.
+    last: [Option<OpNumber>; 2],
+}
+
+impl NamedOps {
+    /// Whether some pattern names one of the ops that the node is made of.
+    pub(crate) fn is_mentioned(&self) -> bool {
+        !self.own.is_empty()
+    }
+}
+
+/// The [`NamedOps`] of each node of a graph.
+pub(crate) type GraphOps<'a> = BySignature<'a, NamedOps>;
 
 impl RuleIndex {
     pub(crate) fn new(library: &Library, asked: Rules<'_>) -> Checked<Self> {
@@ -106,11 +127,23 @@ impl RuleIndex {
         }
     }
 
-    /// Whether some pattern names one of the ops that this one is made of.
-    pub(crate) fn mentions(&self, op: &Op) -> bool {
-        let mut is_mentioned = false;
-        self.visit_ops(op, &mut |_| is_mentioned = true);
-        is_mentioned
+    /// Looks up the ops of a graph.
+    pub(crate) fn ops_of<'a>(&self, digest: &'a Digest) -> GraphOps<'a> {
+        digest.by_signature(|value| self.named_ops(digest, value))
+    }
+
+    fn named_ops(&self, digest: &Digest, value: Value) -> NamedOps {
+        let op = &digest.graph()[value].op;
+        let mut own = SmallVec::new();
+        self.visit_ops(op, &mut |number| own.push(number));
+
+        let body = digest.meaning(value).inlined();
+        let mut in_body = Vec::new();
+        for node in body.iter().flat_map(|body| &body.nodes) {
+            self.visit_ops(&node.op, &mut |number| in_body.push(number));
+        }
+        let last_in_body = body.and_then(|body| self.last_op(&body[body.outputs[0].value].op));
+        NamedOps { own, in_body, last: [self.last_op(op), last_in_body] }
     }
 
     /// The op that gives this one's result, if some pattern names it.
@@ -136,24 +169,16 @@ impl RuleIndex {
     }
 
     /// Ties each two nodes that one pattern might match together.
-    pub(crate) fn tie_matches(&self, cutter: &mut Cutter<'_>) {
-        let graph = cutter.graph();
-        // For each value, the op that gives it, and the one in its body that does.
-        let mut last_ops = graph.table([None; 2]);
-        for (reader, node) in graph.iter() {
-            // A body that is not one kernel joins the e-graph, so its ops count too.
-            let body = cutter.meaning(reader).inlined();
-            let body_ops: Vec<Op> =
-                body.iter().flat_map(|body| &body.nodes).map(|it| it.op.clone()).collect();
-            let last_in_body = body.and_then(|body| self.last_op(&body[body.outputs[0].value].op));
-            last_ops[reader] = [self.last_op(&node.op), last_in_body];
-
-            for &operand in &node.operands {
-                let mut inner_ops = last_ops[operand].into_iter().flatten();
-                let is_matched = |inner: OpNumber| {
-                    body_ops.iter().chain([&node.op]).any(|op| self.is_outer_of(op, inner))
-                };
-                if inner_ops.any(is_matched) {
+    pub(crate) fn tie_matches(&self, cutter: &mut Cutter<'_>, ops: &GraphOps<'_>) {
+        let digest = cutter.digest();
+        for reader in digest.graph().values() {
+            let NamedOps { own, in_body, .. } = &ops[reader];
+            let is_matched = |inner: OpNumber| {
+                let nests = |&outer: &OpNumber| self.nestings.contains(&Nesting { outer, inner });
+                own.iter().chain(in_body).any(nests)
+            };
+            for &operand in digest.operands(reader) {
+                if ops[operand].last.into_iter().flatten().any(is_matched) {
                     cutter.tie(operand, reader);
                 }
             }
@@ -167,11 +192,12 @@ impl RuleIndex {
     pub(crate) fn solve<T: Task>(
         &self,
         segment: &Segment<'_>,
+        ops: &GraphOps<'_>,
         memo: Memo<'_, T>,
         task_with: impl Fn(SegmentRules) -> T,
         saturation: impl Fn(&T::Answer) -> &Saturation,
     ) -> Checked<(T, Arc<T::Answer>)> {
-        let mut is_present = self.ops_in(segment.graph());
+        let mut is_present = self.ops_in(segment, ops);
         let mut rules = self.allowed_by(&is_present);
         loop {
             let count = rules.rules.len();
@@ -192,10 +218,10 @@ impl RuleIndex {
         SegmentRules { rules: Vec::new(), rounds: self.rounds, growth: self.growth }
     }
 
-    fn ops_in(&self, graph: &Graph) -> Vec<bool> {
+    fn ops_in(&self, segment: &Segment<'_>, ops: &GraphOps<'_>) -> Vec<bool> {
         let mut is_present = vec![false; self.numbers.len()];
-        for node in &graph.nodes {
-            self.visit_ops(&node.op, &mut |number| is_present[number] = true);
+        for &number in segment.own_values().flat_map(|(_, in_whole)| &ops[in_whole].own) {
+            is_present[number] = true;
         }
         is_present
     }

@@ -16,8 +16,8 @@ mod rule_set;
 mod saturate;
 mod variants;
 
-pub(crate) use index::RuleIndex;
 pub use index::Rules;
+pub(crate) use index::{GraphOps, RuleIndex};
 pub(crate) use outcome::{Saturation, rule_warnings};
 pub use rule::check_rule;
 pub(crate) use rule_set::{RuleSet, SegmentRules};

@@ -1,25 +1,26 @@
-//! Making a graph of its own from each stretch between two cuts.
+//! Working out what each stretch between two cuts reads, and what it leaves for later ones.
 
-use std::borrow::Cow;
 use std::ops::{Range, RangeInclusive};
-use std::sync::{Arc, LazyLock};
 
-use tuck_ir::{Graph, Name, Node, Op, OpKind, Origin, Output, Renumbering, Value, ValueMap};
+use tuck_ir::{Renumbering, Value, ValueMap};
 
 use super::Cutter;
+use super::nameless::nameless;
 use super::spans::{Spans, after};
-use crate::placeholder::Placeholder;
-use crate::segment::{Content, Exit, Segment};
+use crate::carving::Outline;
+use crate::digest::NodeKind;
+use crate::history::Recall;
+use crate::segment::{Exit, Segment};
 
 impl<'a> Cutter<'a> {
     /// The segments between these cuts.
-    pub(super) fn carve(&self, cuts: &[Value]) -> Vec<Segment<'a>> {
+    pub(super) fn carve(&self, cuts: &[Value], recall: &Recall) -> Vec<Segment<'a>> {
         let end = self.graph.nodes.next_key();
         let mut bounds = vec![Value::at(0)];
         bounds.extend(cuts.iter().copied().map(after));
         bounds.push(end);
 
-        let mut carver = Carver::new(self);
+        let mut carver = Carver::new(self, recall);
         let outputs = self.outputs_by_segment(cuts);
         let carve =
             |(pair, outputs): (&[Value], &Vec<usize>)| carver.carve(pair[0]..pair[1], outputs);
@@ -45,11 +46,11 @@ impl<'a> Cutter<'a> {
     /// through copied values.
     fn where_copies_are_needed(&self) -> ValueMap<Option<RangeInclusive<Value>>> {
         let mut needed: ValueMap<Option<RangeInclusive<Value>>> = self.graph.table(None);
-        for (value, node) in self.graph.iter().rev() {
+        for value in self.graph.values().rev() {
             let own =
                 if self.is_copied[value] { needed[value].clone() } else { Some(value..=value) };
             let Some((first, last)) = own.map(RangeInclusive::into_inner) else { continue };
-            for &operand in node.operands.iter().filter(|&&operand| self.is_copied[operand]) {
+            for &operand in self.digest.operands(value).iter().filter(|&&it| self.is_copied[it]) {
                 let so_far = needed[operand].take().unwrap_or(first..=last);
                 needed[operand] = Some(first.min(*so_far.start())..=last.max(*so_far.end()));
             }
@@ -62,14 +63,15 @@ impl<'a> Cutter<'a> {
     /// This is an estimate from the graph alone. Values that share bytes are each counted.
     fn live_bytes(&self) -> ValueMap<usize> {
         let mut live = Spans::new(self.graph);
-        for (value, node) in self.graph.iter().filter(|&(value, _)| self.is_activation[value]) {
-            let start = if node.op.is_parameter() { Value::at(0) } else { after(value) };
+        for value in self.graph.values().filter(|&value| self.is_activation[value]) {
+            let is_parameter = self.digest.kind(value).is_parameter();
+            let start = if is_parameter { Value::at(0) } else { after(value) };
             let end = if self.is_live_out[value] {
                 self.graph.nodes.next_key()
             } else {
                 self.readers[value].last.map_or(start, after)
             };
-            live.add(start..end, node.ty.bytes());
+            live.add(start..end, self.digest.bytes(value));
         }
         live.totals()
     }
@@ -78,55 +80,38 @@ impl<'a> Cutter<'a> {
 /// Carves segments one after another, and holds what they share.
 struct Carver<'c, 'a> {
     cutter: &'c Cutter<'a>,
+    recall: &'c Recall,
     live_bytes: ValueMap<usize>,
     needed: ValueMap<Option<RangeInclusive<Value>>>,
     /// Where values are in the latest segment's graph. Entries from earlier segments are stale.
     local: Renumbering,
-    input: Op,
     /// Each update's position among the outputs, and its weight.
     updates: Vec<(usize, Value)>,
 }
 
-/// The placeholders for the node at one position of a segment's graph.
-#[derive(Clone)]
-struct NodePlaceholders {
-    name: Name,
-    sources: Arc<[Name]>,
+/// The values that a segment computes, reads or returns.
+struct Members {
+    /// Its parameters come first, and otherwise they keep their order.
+    in_whole: ValueMap<Value>,
+    /// How many are parameters of the whole, or are computed by earlier segments.
+    parameters: usize,
 }
-
-impl NodePlaceholders {
-    fn at(value: Value) -> Self {
-        let sources = [Placeholder::Sources(value).name()].into();
-        Self { name: Placeholder::Value(value).name(), sources }
-    }
-}
-
-/// Those for the positions that most segments have. Every segment shares them, so two equal names
-/// are told to be equal by their address.
-static USUAL_PLACEHOLDERS: LazyLock<ValueMap<NodePlaceholders>> =
-    LazyLock::new(|| (0..256).map(Value::at).map(NodePlaceholders::at).collect());
 
 impl<'c, 'a> Carver<'c, 'a> {
-    fn new(cutter: &'c Cutter<'a>) -> Self {
+    fn new(cutter: &'c Cutter<'a>, recall: &'c Recall) -> Self {
         Self {
             cutter,
+            recall,
             live_bytes: cutter.live_bytes(),
             needed: cutter.where_copies_are_needed(),
             local: Renumbering::empty(cutter.graph),
-            input: OpKind::Input.into(),
             updates: cutter.graph.updates(),
         }
     }
 
     fn carve(&mut self, stretch: Range<Value>, outputs: &[usize]) -> Segment<'a> {
-        let Cutter { graph: whole, readers, is_live_out, .. } = self.cutter;
-        let in_whole = self.members(&stretch, outputs);
-        let mut graph =
-            Graph { nodes: ValueMap::with_capacity(in_whole.len()), outputs: Vec::new() };
-        for (local, &value) in in_whole.iter_enumerated() {
-            self.local.set(value, local);
-            graph.nodes.push(self.nameless_node(value, local, &stretch));
-        }
+        let Cutter { graph: whole, digest, readers, is_live_out, .. } = self.cutter;
+        let Members { in_whole, parameters } = self.members(&stretch, outputs);
 
         let is_read_later = |value: Value| readers[value].last.is_some_and(|it| it >= stretch.end);
         let mut exits: Vec<Exit> = outputs.iter().copied().map(Exit::Output).collect();
@@ -134,74 +119,81 @@ impl<'c, 'a> Carver<'c, 'a> {
         let mut needed_later = Vec::new();
         let mut input_bytes = 0;
         for (local, &value) in in_whole.iter_enumerated() {
-            match graph[local].op.kind() {
-                OpKind::Weight if self.is_needed_outside(value, &stretch) => {
+            self.local.set(value, local);
+            if self.cutter.is_copied[value] {
+                let is_weight = digest.kind(value) == NodeKind::Weight;
+                if is_weight && self.is_needed_outside(value, &stretch) {
                     shared_weights.push(local);
                 }
-                _ if self.cutter.is_copied[value] => {}
-                OpKind::Input => {
-                    input_bytes += graph[local].ty.bytes();
-                    if is_read_later(value) || is_live_out[value] {
-                        needed_later.push(local);
-                    }
+            } else if local.index() < parameters {
+                input_bytes += digest.bytes(value);
+                if is_read_later(value) || is_live_out[value] {
+                    needed_later.push(local);
                 }
-                _ if is_read_later(value) => {
-                    exits.push(Exit::Crossing { value, is_returned: is_live_out[value] });
-                }
-                _ => {}
+            } else if is_read_later(value) {
+                exits.push(Exit::Crossing { value, is_returned: is_live_out[value] });
             }
         }
-        graph.outputs = self.nameless_outputs(&graph, &exits);
 
+        let outline = Outline {
+            stamps: in_whole.iter().map(|&value| digest.stamp(value)).collect(),
+            parameters,
+            outputs: exits.iter().map(|exit| self.local[exit.value(whole)]).collect(),
+            shared_weights,
+            // A graph with updates is one segment, which has all its outputs and all its weights.
+            updates: self.updates.iter().map(|&(at, weight)| (at, self.local[weight])).collect(),
+        };
+        let carve = |outline: &Outline| nameless(whole, &in_whole, &self.local, outline);
+        let carving = self.recall.carving(outline, carve);
         Segment {
             whole,
-            content: Content::new(graph, shared_weights),
+            content: carving.content.clone(),
+            carving,
             in_whole,
+            parameters,
             exits,
             needed_later,
             passing_bytes: self.live_bytes[stretch.start].saturating_sub(input_bytes),
         }
     }
 
-    /// The values that a segment computes, reads or returns. Its parameters come first, and
-    /// otherwise they keep their order.
-    fn members(&self, stretch: &Range<Value>, outputs: &[usize]) -> ValueMap<Value> {
-        let whole = self.cutter.graph;
-        let mut members: Vec<Value> = outputs.iter().map(|&it| whole.outputs[it].value).collect();
+    fn members(&self, stretch: &Range<Value>, outputs: &[usize]) -> Members {
+        let Cutter { graph: whole, digest, is_copied, .. } = self.cutter;
         let is_whole_graph = stretch.start == Value::at(0) && stretch.end == whole.nodes.next_key();
-        let mut copies = Vec::new();
-        for value in (stretch.start.index()..stretch.end.index()).map(Value::at) {
-            let node = &whole[value];
-            // An update may go into a weight that nothing reads.
-            if is_whole_graph && node.op.is_parameter() {
-                members.push(value);
-            }
-            if !self.cutter.is_in_one_segment(value) {
-                continue;
-            }
-            members.push(value);
-            for &operand in &node.operands {
-                if self.cutter.is_copied[operand] {
-                    copies.push(operand);
-                } else if operand < stretch.start || whole[operand].op.is_source() {
-                    members.push(operand);
-                }
-            }
-        }
-        // A copy needs copies of its own operands.
-        while let Some(copy) = copies.pop() {
-            members.push(copy);
-            copies.extend(&whole[copy].operands);
-        }
-        members.sort_unstable();
-        members.dedup();
+        let positions = stretch.start.index()..stretch.end.index();
 
-        let is_parameter =
-            |&value: &Value| whole[value].op.is_parameter() || self.arrives(value, stretch);
-        let (mut parameters, others): (Vec<_>, Vec<_>) =
-            members.into_iter().partition(is_parameter);
-        parameters.extend(others);
-        parameters.into()
+        let mut own = Vec::with_capacity(positions.len());
+        let mut wanted: Vec<Value> = outputs.iter().map(|&it| whole.outputs[it].value).collect();
+        for value in positions.map(Value::at) {
+            if self.cutter.is_in_one_segment(value) {
+                own.push(value);
+                let is_foreign = |&operand: &Value| {
+                    operand < stretch.start || !self.cutter.is_in_one_segment(operand)
+                };
+                wanted.extend(digest.operands(value).iter().copied().filter(is_foreign));
+            } else if is_whole_graph && digest.kind(value).is_parameter() {
+                // An update may go into a weight that nothing reads.
+                wanted.push(value);
+            }
+        }
+
+        let mut members = Vec::with_capacity(own.len() + wanted.len());
+        while let Some(value) = wanted.pop() {
+            if digest.kind(value).is_parameter() || self.arrives(value, stretch) {
+                members.push(value);
+            } else if is_copied[value] {
+                own.push(value);
+                // A copy needs copies of its own operands.
+                wanted.extend(digest.operands(value));
+            }
+        }
+        for list in [&mut members, &mut own] {
+            list.sort();
+            list.dedup();
+        }
+        let parameters = members.len();
+        members.extend(own);
+        Members { in_whole: members.into(), parameters }
     }
 
     /// Whether another segment reads a weight, or a copied value that is made from it.
@@ -213,39 +205,5 @@ impl<'c, 'a> Carver<'c, 'a> {
     /// Whether an earlier segment computes a value.
     fn arrives(&self, value: Value, stretch: &Range<Value>) -> bool {
         value < stretch.start && self.cutter.is_in_one_segment(value)
-    }
-
-    fn nameless_node(&self, value: Value, local: Value, stretch: &Range<Value>) -> Node {
-        let usual = USUAL_PLACEHOLDERS.get(local).map(Cow::Borrowed);
-        let placeholders = usual.unwrap_or_else(|| Cow::Owned(NodePlaceholders::at(local)));
-        let name = placeholders.name.clone();
-        let node = &self.cutter.graph[value];
-        let ty = node.ty.clone();
-        if self.arrives(value, stretch) {
-            let op = self.input.clone();
-            return Node { name, op, operands: Default::default(), ty, origin: Origin::default() };
-        }
-
-        let Origin { sources, by, placement } = &node.origin;
-        let sources = if sources.is_empty() { sources } else { &placeholders.sources };
-        let origin = Origin { sources: sources.clone(), by: by.clone(), placement: *placement };
-        Node { name, op: node.op.clone(), operands: self.local.all(&node.operands), ty, origin }
-    }
-
-    fn nameless_outputs(&self, graph: &Graph, exits: &[Exit]) -> Vec<Output> {
-        let whole = self.cutter.graph;
-        let mut outputs = Vec::with_capacity(exits.len());
-        for (position, &exit) in exits.iter().enumerate() {
-            let value = match exit {
-                Exit::Output(output) => whole.outputs[output].value,
-                Exit::Crossing { value, .. } => value,
-            };
-            outputs.push(Output::new(Placeholder::Output(position).name(), self.local[value]));
-        }
-        // A graph with updates is one segment, which has all its outputs and all its weights.
-        for &(position, weight) in &self.updates {
-            outputs[position].into = Some(graph[self.local[weight]].name.clone());
-        }
-        outputs
     }
 }

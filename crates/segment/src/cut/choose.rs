@@ -10,7 +10,9 @@
 
 use std::ops::Range;
 
-use tuck_ir::{BodyOperand, Graph, Node, OpKind, Tensor, Value, ValueMap};
+use tuck_ir::{Value, ValueMap};
+
+use crate::digest::{Digest, mix};
 
 /// The fewest computed nodes in a segment, and the distance within which points compete. The mean
 /// length of a segment is about twice this.
@@ -42,8 +44,8 @@ struct PointHash {
 }
 
 /// The nodes after which the graph is cut, in order.
-pub(super) fn cuts(graph: &Graph, candidates: &[Candidate]) -> Vec<Value> {
-    let points = points(graph);
+pub(super) fn cuts(digest: &Digest, candidates: &[Candidate]) -> Vec<Value> {
+    let points = points(digest);
     let length = points.last().map_or(0, |point| point.position);
     let mut free = Vec::new();
     let mut costly = Vec::new();
@@ -88,59 +90,20 @@ fn local_minima(points: &[Point], stretch: Range<usize>, distance: usize) -> Vec
 }
 
 /// The point after each node.
-fn points(graph: &Graph) -> ValueMap<Point> {
+fn points(digest: &Digest) -> ValueMap<Point> {
+    let graph = digest.graph();
     let mut points = ValueMap::with_capacity(graph.nodes.len());
     let mut position = 0;
     let mut ops: u64 = 0;
     let mut constants: u64 = 0;
-    for (after, node) in graph.iter() {
-        if !node.op.is_source() {
+    for after in graph.values() {
+        if !digest.kind(after).is_source() {
             position += 1;
-            ops = (ops << SHIFT_PER_NODE).wrapping_add(fingerprint(node));
-            constants = (constants << SHIFT_PER_NODE).wrapping_add(hash_of_constants(graph, node));
+            ops = (ops << SHIFT_PER_NODE).wrapping_add(digest.signature(after).fingerprint);
+            constants = (constants << SHIFT_PER_NODE).wrapping_add(digest.constants_hash(after));
         }
         let hash = PointHash { of_ops: mix(ops, 0), of_constants: mix(constants, 0) };
         points.push(Point { after, position, hash });
     }
     points
-}
-
-/// A hash of a node's op and shape.
-///
-/// Cuts affect plans, so this must be the same on every machine and in every version of a library.
-fn fingerprint(node: &Node) -> u64 {
-    let mut op = &node.op;
-    if let OpKind::Fused(body) = op.kind()
-        && let Some(last) = body.steps().last()
-    {
-        op = &last.op;
-    }
-    let mut hash = node.operands.len() as u64;
-    if let OpKind::Named { name, .. } = op.kind() {
-        hash = name.bytes().fold(hash, |hash, byte| hash.rotate_left(7) ^ u64::from(byte));
-    }
-    node.ty.shape.iter().fold(mix(hash, 0), |hash, &extent| mix(hash, extent as u64))
-}
-
-/// A hash of how each constant that a node reads begins.
-fn hash_of_constants(graph: &Graph, node: &Node) -> u64 {
-    let with_tensor = |hash: u64, tensor: &Tensor| {
-        tensor.bytes().iter().take(8).fold(hash, |hash, &byte| mix(hash, u64::from(byte)))
-    };
-    let constants = node.operands.iter().filter_map(|&operand| graph[operand].op.constant());
-    let mut hash = constants.fold(0, with_tensor);
-    if let OpKind::Fused(body) = node.op.kind() {
-        for operand in body.steps().iter().flat_map(|step| &step.operands) {
-            if let BodyOperand::Literal(tensor) = operand {
-                hash = with_tensor(hash, tensor);
-            }
-        }
-    }
-    hash
-}
-
-/// Stirs a word into a hash. The multiplier is 2^64 over the golden ratio.
-fn mix(hash: u64, word: u64) -> u64 {
-    let product = (hash ^ word).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-    product ^ (product >> 32)
 }

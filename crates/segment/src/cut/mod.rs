@@ -10,31 +10,33 @@
 //!    does, doesn't make a point wide.
 //! 3. Of the points near it that pass those tests, it has the lowest hash (`choose`).
 //!
-//! The segments between the cuts are then made into graphs of their own (`carve`).
+//! What each segment between the cuts reads and leaves is then worked out (`carve`), and it is made
+//! into a graph of its own (`nameless`), unless the pass has made that one before.
 
 mod carve;
 mod choose;
 mod copies;
+mod nameless;
 mod narrow;
 mod readers;
 mod spans;
 mod ties;
 
-use std::sync::Arc;
-
 use tuck_ir::{Graph, Value, ValueMap};
-use tuck_ops::{Checked, Meaning, Oracle};
+use tuck_ops::Meaning;
 
 use self::choose::Candidate;
 pub use self::copies::MAX_COPIED_BYTES;
 use self::readers::Readers;
 use self::spans::Spans;
+use crate::digest::Digest;
+use crate::history::Recall;
 use crate::segment::Segment;
 
 /// A graph that is about to be cut.
 pub struct Cutter<'a> {
     graph: &'a Graph,
-    meanings: ValueMap<Arc<Meaning>>,
+    digest: &'a Digest,
     readers: ValueMap<Readers>,
     /// Whether a value must outlast the run: it is an output, or an input that is kept.
     is_live_out: ValueMap<bool>,
@@ -48,20 +50,21 @@ pub struct Cutter<'a> {
 
 impl<'a> Cutter<'a> {
     /// Starts with the ties that hold for every pass.
-    pub fn new(oracle: &dyn Oracle, graph: &'a Graph) -> Checked<Self> {
-        let meanings = oracle.meanings(graph)?;
+    pub fn new(digest: &'a Digest) -> Self {
+        let graph = digest.graph();
+        let is_returned = graph.returned();
         let mut cutter = Self {
             graph,
-            readers: Readers::of(graph),
-            is_live_out: graph.returned(),
-            is_activation: ties::activations(graph, &meanings),
-            is_copied: copies::copied(graph, &meanings),
-            meanings,
+            digest,
+            readers: Readers::of(digest),
+            is_activation: ties::activations(digest),
+            is_copied: copies::copied(digest, &is_returned),
+            is_live_out: is_returned,
             ties: Spans::new(graph),
             loose_ties: Spans::new(graph),
         };
-        cutter.add_common_ties(oracle.library());
-        Ok(cutter)
+        cutter.add_common_ties();
+        cutter
     }
 
     /// Says that these inputs must outlast the run.
@@ -76,9 +79,14 @@ impl<'a> Cutter<'a> {
         self.graph
     }
 
+    /// The graph's digest.
+    pub fn digest(&self) -> &'a Digest {
+        self.digest
+    }
+
     /// What a node means.
-    pub fn meaning(&self, value: Value) -> &Meaning {
-        &self.meanings[value]
+    pub fn meaning(&self, value: Value) -> &'a Meaning {
+        self.digest.meaning(value)
     }
 
     /// Whether a value is sure to lie in the arena.
@@ -116,14 +124,14 @@ impl<'a> Cutter<'a> {
     }
 
     /// The segments, in order. There is at least one.
-    pub fn cut(self) -> Vec<Segment<'a>> {
-        let cuts = choose::cuts(self.graph, &self.candidates());
-        self.carve(&cuts)
+    pub fn cut(self, recall: &Recall) -> Vec<Segment<'a>> {
+        let cuts = choose::cuts(self.digest, &self.candidates());
+        self.carve(&cuts, recall)
     }
 
     /// Whether just one segment computes a value. None computes an input, and any may have a copy.
     fn is_in_one_segment(&self, value: Value) -> bool {
-        !self.is_copied[value] && !self.graph[value].op.is_source()
+        !self.is_copied[value] && !self.digest.kind(value).is_source()
     }
 
     /// The points that pass the first two tests.

@@ -9,10 +9,11 @@
 //!
 //! A point is narrow if those savings are small beside the value that has just been computed.
 
-use tuck_ir::{OpKind, Value, ValueMap};
+use tuck_ir::{Value, ValueMap};
 
 use super::Cutter;
 use super::spans::{Spans, after};
+use crate::digest::NodeKind;
 
 /// The savings that a cut forgoes are at most one part in this many of the value before it.
 const NEGLIGIBLE_FRACTION: usize = 16;
@@ -43,10 +44,10 @@ impl Cutter<'_> {
 
     /// Adds what would be saved at earlier points if this node ran there, and left `kept_bytes`.
     fn add_savings_of_hoisting(&self, node: Value, kept_bytes: usize, savings: &mut Spans) {
-        let operands = &self.graph[node].operands;
+        let operands = self.digest.operands(node);
         let computed = operands.iter().copied().filter(|&it| self.is_computed_activation(it));
         // A fused op may be taken apart, and then the part that reads an operand waits for no other.
-        let is_fused = matches!(self.graph[node].op.kind(), OpKind::Fused(_));
+        let is_fused = self.digest.kind(node) == NodeKind::Fused;
         let last_operand = computed.max();
 
         for &operand in operands {
@@ -69,7 +70,7 @@ impl Cutter<'_> {
         for value in self.graph.values().rev() {
             let Some(reader) = self.readers[value].only() else { continue };
             let is_at_hand = |&operand: &Value| operand == value || !self.is_activation[operand];
-            if !self.is_live_out[value] && self.graph[reader].operands.iter().all(is_at_hand) {
+            if !self.is_live_out[value] && self.digest.operands(reader).iter().all(is_at_hand) {
                 least[value] = least[value].min(least[reader]);
             }
         }
@@ -80,24 +81,25 @@ impl Cutter<'_> {
     /// along with the nodes that only it needs.
     fn least_bytes_upstream(&self) -> ValueMap<usize> {
         let mut least = self.graph.table(0);
-        for (value, node) in self.graph.iter().filter(|&(value, _)| self.is_activation[value]) {
+        for value in self.graph.values().filter(|&value| self.is_activation[value]) {
             let waiting = |&operand: &Value| match self.readers[operand].only() {
                 _ if !self.is_activation[operand] => 0,
                 Some(_) => least[operand],
                 None => self.bytes(operand),
             };
-            let sources = node.operands.iter().map(waiting).fold(0, usize::saturating_add);
+            let sources =
+                self.digest.operands(value).iter().map(waiting).fold(0, usize::saturating_add);
             let own = self.bytes(value);
-            least[value] = if node.op.is_source() { own } else { own.min(sources) };
+            least[value] = if self.digest.kind(value).is_source() { own } else { own.min(sources) };
         }
         least
     }
 
     fn is_computed_activation(&self, value: Value) -> bool {
-        self.is_activation[value] && !self.graph[value].op.is_source()
+        self.is_activation[value] && !self.digest.kind(value).is_source()
     }
 
     fn bytes(&self, value: Value) -> usize {
-        self.graph[value].ty.bytes()
+        self.digest.bytes(value)
     }
 }

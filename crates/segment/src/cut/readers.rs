@@ -1,6 +1,8 @@
 //! The few readers of each value that cutting needs to know of.
 
-use tuck_ir::{Graph, Value, ValueMap};
+use tuck_ir::{Value, ValueMap};
+
+use crate::digest::Digest;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Readers {
@@ -10,10 +12,11 @@ pub(super) struct Readers {
 }
 
 impl Readers {
-    pub(super) fn of(graph: &Graph) -> ValueMap<Self> {
+    pub(super) fn of(digest: &Digest) -> ValueMap<Self> {
+        let graph = digest.graph();
         let mut table = graph.table(Self::default());
-        for (reader, node) in graph.iter() {
-            for &operand in &node.operands {
+        for reader in graph.values() {
+            for &operand in digest.operands(reader) {
                 let readers = &mut table[operand];
                 if readers.last != Some(reader) {
                     readers.first.get_or_insert(reader);

@@ -10,7 +10,7 @@ use tuck_ir::{Graph, Name, Node, Scalar, Tensor};
 use tuck_ops::Oracle;
 use tuck_program::Program;
 use tuck_run::{BlockOrder, Executor, Options, Weight};
-use tuck_segment::Cutter;
+use tuck_segment::{Cutter, Digest, Recall};
 
 use crate::c::built::Built;
 use crate::feedback::assert_feeds_back;
@@ -76,9 +76,11 @@ impl<'db> Trial<'db> {
     /// How many segments the graph is cut into for its writes in place.
     pub(super) fn segments(&self) -> usize {
         let compilation = self.db.compile(&Request::new(MODEL, "reference")).unwrap();
-        let mut cutter = Cutter::new(compilation.oracle(), &self.graph).unwrap();
+        let digest =
+            Digest::new(compilation.oracle(), Arc::new(Graph::clone(&self.graph))).unwrap();
+        let mut cutter = Cutter::new(&digest);
         tuck_plan::tie_sharing(&mut cutter);
-        cutter.cut().len()
+        cutter.cut(&Recall::default()).len()
     }
 
     /// Tries a pipeline that is given as YAML.
