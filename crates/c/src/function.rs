@@ -59,6 +59,11 @@ impl FunctionDraft {
         self.bind(place, format!("x{count}"), PointerUsage::OnlyRead)
     }
 
+    /// The text of a pointer to the step's working space, which has no type.
+    pub(crate) fn scratch(&mut self, place: &FixedPlace) -> String {
+        format!("(void *){}", self.bind(place, "scratch".into(), PointerUsage::Written).name)
+    }
+
     /// Places that start at one address share a parameter, so an op in place reads and writes
     /// through one pointer.
     fn bind(&mut self, place: &FixedPlace, new_name: String, usage: PointerUsage) -> Array {

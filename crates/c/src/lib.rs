@@ -18,6 +18,7 @@ mod function;
 mod header;
 mod hooks;
 mod image;
+mod kernel_files;
 mod memory;
 mod names;
 mod roll;
@@ -28,6 +29,7 @@ mod support;
 
 pub use image::{WeightsForm, write_weights_array};
 pub use names::SymbolPrefix;
+use tuck_config::Files;
 use tuck_ir::{Diagnostic, QuantizedPorts};
 use tuck_ops::{Checked, Oracle};
 use tuck_program::{Image, Program};
@@ -48,9 +50,10 @@ pub struct Emitted {
     pub has_remote_memory: bool,
 }
 
-/// Writes a checked program as C.
+/// Writes a checked program as C. The C of its target's kernels is read from `files`.
 pub fn emit(
     oracle: &dyn Oracle,
+    files: &dyn Files,
     program: &Program,
     quantized: &QuantizedPorts,
     prefix: &SymbolPrefix,
@@ -72,9 +75,16 @@ pub fn emit(
     // The source comes first, since the header declares only the hooks that it calls.
     let source = source::write(oracle, program, &memory)?;
     let header = header::write(oracle, program, quantized, &memory, &source.hooks, weights_form)?;
+    // The kernels' files are a user's text, in which `@model` means nothing. They come before any
+    // of tuck's own types and macros, which could clash with the names that they use.
+    let sections = [
+        prefix.apply(include_str!("support/includes.c")),
+        kernel_files::gather(files, &source.kernel_functions, prefix)?,
+        prefix.apply(&source.text),
+    ];
     Ok(Emitted {
         header: prefix.apply(&header),
-        source: prefix.apply(&source.text),
+        source: sections.concat(),
         weights: memory.images.weights,
         remote: memory.images.remote,
         has_remote_memory: source.hooks.reaches_remote_memory,

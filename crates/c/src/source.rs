@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use tuck_config::CDeclaration;
 use tuck_ir::{Frame, Name};
 use tuck_ops::{Along, Checked, Meaning, Oracle, Reach};
 use tuck_program::Program;
@@ -20,7 +21,10 @@ const MEMORY_MACRO: &str = "
 ";
 
 pub(crate) struct CSource {
+    /// All that follows the includes and the files of target kernels.
     pub(crate) text: String,
+    /// The functions of target kernels that the text calls.
+    pub(crate) kernel_functions: Vec<CDeclaration>,
     /// The hooks that the text calls.
     pub(crate) hooks: Hooks,
 }
@@ -50,7 +54,11 @@ pub(crate) fn write(
         preamble += MEMORY_MACRO;
     }
     let sections = [vec![preamble], float_checks(&functions), support(&functions), functions];
-    Ok(CSource { text: sections.concat().join("\n"), hooks: printer.hooks })
+    Ok(CSource {
+        text: sections.concat().join("\n"),
+        hooks: printer.hooks,
+        kernel_functions: printer.kernel_functions,
+    })
 }
 
 fn run_function(body: &str, memory: &MemoryMap<'_>) -> String {

@@ -15,7 +15,7 @@ use tuck_eval::RuleFault;
 use tuck_ir::{Diagnostic, Name, Severity, Site, counted, did_you_mean};
 use tuck_ops::{Checked, Declaration, Library, Oracle, Uncached};
 
-use crate::cli::catalogue::{PLAIN_PIPELINE, all_passes, read_target};
+use crate::cli::catalogue::{PLAIN_PIPELINE, all_passes};
 use crate::cli::options::{Assignment, InterfaceOptions};
 use crate::cli::output::deliver;
 use crate::cli::session::Session;
@@ -99,14 +99,21 @@ impl Arguments {
         let read = |name: &str| read_pipeline(files, name, &Overrides::default());
         let path = locate(files, name)?;
         let document = files.document(&path)?;
-        match Kind::of(&document) {
+        match Kind::of_file(files, &document) {
             Kind::Target => {
-                read_target(files, &path)?;
-                Ok("a valid target".into())
+                let overrides =
+                    Overrides { target: Some(path.to_string()), ..Overrides::default() };
+                let pipeline = read_pipeline(files, self.context(), &overrides)?;
+                let library = build_library(session, Vec::new(), &pipeline.ops);
+                let mut tests = YamlTests::new(session, &pipeline, library)?;
+                tests.test_ops(&pipeline.ops);
+                tests.test_passes(self);
+                tests.finish("a valid target")
             }
             Kind::Ops => {
                 let context = read(self.context())?;
                 let ops = read_ops(&document)?;
+                ops.iter().try_for_each(|op| op.check_c_file(files))?;
                 let library = self.library_in_context(session, &context, &ops);
                 let mut tests = YamlTests::new(session, &context, library)?;
                 tests.test_ops(&ops);

@@ -2,12 +2,12 @@
 
 use clap::{Args, Subcommand, ValueEnum};
 use serde_json::{Value as Json, json};
-use tuck_config::{Document, Files, Kind, Overrides, Pipeline};
+use tuck_config::{Document, Files, Kind, ListedPass, Overrides, Pipeline, read_pipeline};
 use tuck_driver::Outcome;
 use tuck_ir::Diagnostic;
 use tuck_ops::{Checked, Declaration, Oracle};
 
-use crate::cli::catalogue::{DocumentedPass, all_passes, read_target};
+use crate::cli::catalogue::{DocumentedPass, PLAIN_PIPELINE, all_passes};
 use crate::cli::options::PipelineOptions;
 use crate::cli::output::deliver;
 use crate::cli::reference::{Page, unwrapped};
@@ -103,7 +103,7 @@ impl Arguments {
                 let (_, oracle) = open(within)?;
                 show_op(files, oracle.library().get(name)?)?
             }
-            Subject::Target { name } => to_yaml(&json!(read_target(files, name)?))?,
+            Subject::Target { name } => show_target(files, name)?,
             Subject::Schema { kind } => format!("{:#}\n", kind.schema()),
             Subject::Reference { page, within } => {
                 let (_, oracle) = open(within)?;
@@ -112,6 +112,25 @@ impl Arguments {
         };
         Ok(deliver(&text)?)
     }
+}
+
+/// A target, with the ops and passes of its back end written in place.
+fn show_target(files: &dyn Files, name: &str) -> Checked<String> {
+    let overrides = Overrides { target: Some(name.into()), ..Overrides::default() };
+    let pipeline = read_pipeline(files, PLAIN_PIPELINE, &overrides)?;
+    let plain = read_pipeline(files, PLAIN_PIPELINE, &Overrides::default())?;
+    let is_its_own = |listed: &&ListedPass| plain.passes.iter().all(|it| it.site != listed.site);
+    let passes = pipeline.passes.iter().filter(is_its_own).map(|listed| &listed.pass);
+    let passes: Vec<_> = passes.map(|pass| json!({ &*pass.name: pass.expanded() })).collect();
+
+    let mut keys = json!(pipeline.target);
+    if !pipeline.ops.is_empty() {
+        keys["ops"] = pipeline.expanded(files)?["ops"].take();
+    }
+    if !passes.is_empty() {
+        keys["passes"] = passes.into();
+    }
+    to_yaml(&keys)
 }
 
 /// A pass as the pipeline has it, with the options that it sets, or else as its own file does.

@@ -7,6 +7,7 @@ use std::cmp::Reverse;
 use clap::Args;
 use tuck_driver::{Database, Outcome, Request};
 use tuck_ir::Size;
+use tuck_passes::run_time;
 use tuck_report::{arithmetic, flops, grouped};
 
 use crate::cli::options::ModelOptions;
@@ -32,6 +33,8 @@ struct TradeoffPoint {
     budget: Option<usize>,
     arena: usize,
     flops: u64,
+    /// An estimate from the target's costs.
+    time: f64,
     steps: usize,
 }
 
@@ -77,6 +80,7 @@ impl TradeoffPoint {
             budget: budget.filter(|&budget| budget != UNLIMITED),
             arena: program.arena_bytes(),
             flops: flops(compilation.oracle(), &program)?,
+            time: run_time(compilation.oracle(), &program, &compilation.pipeline().target.costs)?,
             steps: program.steps().count(),
         })
     }
@@ -85,14 +89,15 @@ impl TradeoffPoint {
 /// Each point's figures, and their ratios to those of the `baseline`.
 fn table(points: &[TradeoffPoint], baseline: &TradeoffPoint) -> String {
     let mut text = format!(
-        "{:>12} {:>12} {:>7} {:>14} {:>7} {:>7}\n",
-        "arena", "--budget", "", "arithmetic", "", "steps"
+        "{:>12} {:>12} {:>7} {:>14} {:>7} {:>7} {:>7}\n",
+        "arena", "--budget", "", "arithmetic", "", "steps", "time"
     );
     for point in points {
         let arena_ratio = point.arena as f64 / baseline.arena.max(1) as f64;
         let flops_ratio = point.flops as f64 / baseline.flops.max(1) as f64;
+        let time_ratio = if baseline.time > 0.0 { point.time / baseline.time } else { 1.0 };
         text += &format!(
-            "{:>12} {:>12} {arena_ratio:>6.2}x {:>14} {flops_ratio:>6.3}x {:>7}\n",
+            "{:>12} {:>12} {arena_ratio:>6.2}x {:>14} {flops_ratio:>6.3}x {:>7} {time_ratio:>6.3}x\n",
             Size(point.arena),
             point.budget.unwrap_or(point.arena),
             arithmetic(point.flops),

@@ -8,6 +8,7 @@ use tuck_ir::{Diagnostic, Severity, Site};
 use tuck_ops::{Checked, Oracle};
 
 use super::Project;
+use crate::cli::catalogue::PLAIN_PIPELINE;
 use crate::support::render::Renderer;
 
 /// The folders whose rules are tested even if no test uses them. Pipelines come first, since they
@@ -65,10 +66,14 @@ impl RuleTester<'_> {
         let document = self.project.db.yaml().document(&file.into())?;
         // A pass that some pipeline has tested may call that pipeline's ops, and not stand alone.
         let is_covered = self.tested.iter().any(|site| site.file().is_some_and(|it| **it == *file));
-        match Kind::of(&document) {
+        match Kind::of_file(&self.project.db.yaml(), &document) {
             Kind::Pass if is_covered => Ok(()),
             Kind::Pass | Kind::Pipeline => self.test_pipeline(file, &Overrides::default()),
-            Kind::Ops | Kind::Target => Ok(()),
+            Kind::Target => {
+                let overrides = Overrides { target: Some(file.into()), ..Overrides::default() };
+                self.test_pipeline(PLAIN_PIPELINE, &overrides)
+            }
+            Kind::Ops => Ok(()),
         }
     }
 

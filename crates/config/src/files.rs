@@ -9,10 +9,13 @@ use crate::yaml::Document;
 /// What the paths of the embedded files start with.
 pub const BUILT_IN: &str = "<built-in>/";
 
-/// Where YAML files come from.
+/// Where YAML files come from, and the C files that they name.
 pub trait Files {
     /// The parsed file at a path.
     fn document(&self, path: &Name) -> Result<Document, Diagnostic>;
+
+    /// The text of the file at a path.
+    fn text(&self, path: &Name) -> Result<String, Diagnostic>;
 
     /// The paths of all the embedded files, in order.
     fn built_in(&self) -> Vec<Name>;
@@ -70,6 +73,11 @@ impl Folder {
             Self::Passes => "pass",
             Self::Ops => "file of ops",
         }
+    }
+
+    /// Whether a site lies in one of the folder's files.
+    pub(crate) fn holds(self, site: &Site) -> bool {
+        site.file().is_some_and(|path| path.starts_with(&self.prefix()))
     }
 
     /// The path of the embedded file of this name.
@@ -133,6 +141,9 @@ pub(crate) fn has_yaml_extension(path: &str) -> bool {
 
 /// Resolves a path that is written in the file `from`.
 pub fn relative_to(from: Option<&Name>, path: &str) -> Name {
+    if path.starts_with(BUILT_IN) {
+        return path.into();
+    }
     let folder = from.and_then(|from| Path::new(&**from).parent()).unwrap_or(Path::new(""));
     normalised(&folder.join(path)).to_string_lossy().into()
 }

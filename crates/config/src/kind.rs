@@ -1,5 +1,8 @@
 //! Telling the kinds of YAML file apart.
 
+use tuck_ir::Limit;
+
+use crate::files::{Files, Folder};
 use crate::target::Target;
 use crate::yaml::Document;
 
@@ -14,15 +17,33 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// As [`Kind::of`], but a file that has only the keys which pipelines and targets share is of
+    /// the same kind as the one that it extends.
+    pub fn of_file(files: &dyn Files, document: &Document) -> Self {
+        let kind = Self::of(document);
+        let base = |document: &Document| {
+            let named = document.get("extends").filter(|_| Self::of(document) == Self::Pipeline)?;
+            let path = Folder::Targets.resolve(files, named.value.as_str()?, named.site.file());
+            files.document(&path.ok()?).ok()
+        };
+        let mut bases = std::iter::successors(base(document), base).take(Limit::INCLUDE_DEPTH.most);
+        if bases.any(|base| Self::of(&base) == Self::Target) { Self::Target } else { kind }
+    }
+
     /// What a file holds, by the keys that it has.
     pub fn of(document: &Document) -> Self {
         let has_any = |keys: &[&str]| keys.iter().any(|key| document.get(key).is_some());
+        // No pass has these keys beside its rules.
+        let has_back_end_only =
+            has_any(&["rules"]) && has_any(&["extends", "ops", "passes", "edits"]);
         if document.items().is_some() || has_any(&["op", "body", "inputs"]) {
             Self::Ops
-        } else if has_any(&["engine", "rules"]) {
+        } else if has_any(&["engine"]) {
             Self::Pass
-        } else if has_any(&Target::MARKS) {
+        } else if has_any(&Target::MARKS) || has_back_end_only {
             Self::Target
+        } else if has_any(&["rules"]) {
+            Self::Pass
         } else {
             Self::Pipeline
         }

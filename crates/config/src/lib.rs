@@ -21,6 +21,7 @@ mod schema;
 mod schema_parts;
 mod schema_type;
 mod target;
+mod target_costs;
 mod target_memories;
 mod training;
 mod yaml;
@@ -29,10 +30,10 @@ pub use code::Code;
 pub use files::{BUILT_IN, Files, Folder, relative_to};
 pub use kind::Kind;
 pub use op::{
-    Arity, AttrType, AttributeSlot, Conversion, DeclaredResult, DeclaredVariant, Division,
-    FormatRule, Input, InputGradient, KernelDeclaration, LayoutRule, OnnxName, OpDeclaration,
-    OpDefinition, OpGradient, OpHeader, OpLayouts, Opaque, Requirement, StagingRule, UnwindRule,
-    Want, read_ops,
+    Arity, AttrType, AttributeSlot, CDeclaration, Conversion, DeclaredResult, DeclaredVariant,
+    Division, FormatRule, Input, InputGradient, KernelDeclaration, LayoutRule, OnnxName,
+    OpDeclaration, OpDefinition, OpGradient, OpHeader, OpLayouts, Opaque, Requirement, StagingRule,
+    UnwindRule, Want, read_ops,
 };
 pub use pass::{Engine, EngineName, Forms, Pass, Priority};
 pub use pipeline::{
@@ -41,6 +42,7 @@ pub use pipeline::{
 pub use rule::Rule;
 pub use schema_type::SchemaType;
 pub use target::Target;
+pub use target_costs::Costs;
 pub use target_memories::{Memories, PortPlaces};
 pub use training::{Hyperparameters, Loss, LossInput, NamedCode, Optimiser};
 pub use yaml::{Document, Outline, Word};

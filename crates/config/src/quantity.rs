@@ -72,6 +72,13 @@ impl TryFrom<usize> for Alignment {
 #[serde(try_from = "f64")]
 pub struct Threshold(pub f64);
 
+impl Threshold {
+    /// The number.
+    pub fn get(self) -> f64 {
+        self.0
+    }
+}
+
 /// A threshold is never NaN.
 impl Eq for Threshold {}
 

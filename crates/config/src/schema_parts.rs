@@ -1,6 +1,7 @@
 //! Pieces of JSON Schema for the parts of a file that serde doesn't read.
 
 use std::borrow::Cow;
+use std::fmt;
 use std::marker::PhantomData;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -12,8 +13,19 @@ use tuck_ir::FORMAT_VERSION;
 /// A placeholder for a key whose value is read by hand, so that each of its nodes keeps its site.
 ///
 /// It makes serde accept the key and skip the value, and it gives the key the schema of `T`.
-#[derive(Clone, Debug)]
 pub struct Nested<T>(PhantomData<T>);
+
+impl<T> Clone for Nested<T> {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
+}
+
+impl<T> fmt::Debug for Nested<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Nested")
+    }
+}
 
 impl<T> Default for Nested<T> {
     fn default() -> Self {

@@ -12,12 +12,15 @@ use crate::op::{AttributeEntry, OnnxName, OpFile, VariantEntry};
 use crate::pipeline::{AnyOptions, Edit, PassEntry, PipelineFile};
 use crate::quantity::Bytes;
 use crate::rule::RuleFile;
+use crate::target::Target;
 
 /// A type of the JSON Schemas.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SchemaType {
     /// A pipeline's file.
     Pipeline,
+    /// A target.
+    Target,
     /// One change to a list of passes.
     Edit,
     /// One entry of a list of passes.
@@ -41,8 +44,9 @@ pub enum SchemaType {
 }
 
 impl SchemaType {
-    const ALL: [Self; 11] = [
+    const ALL: [Self; 12] = [
         Self::Pipeline,
+        Self::Target,
         Self::Edit,
         Self::PassEntry,
         Self::Options,
@@ -64,6 +68,7 @@ impl SchemaType {
     pub fn name(self) -> Cow<'static, str> {
         match self {
             Self::Pipeline => PipelineFile::schema_name(),
+            Self::Target => Target::schema_name(),
             Self::Edit => Edit::schema_name(),
             Self::PassEntry => PassEntry::schema_name(),
             Self::Options => AnyOptions::schema_name(),

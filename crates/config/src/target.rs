@@ -6,7 +6,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tuck_ir::{CodeSizes, Diagnostic, Limit, Placement, Site, TileSet};
 
+use crate::op::OpFile;
+use crate::pipeline::{Edit, PassEntry};
 use crate::quantity::{Alignment, Bytes};
+use crate::rule::RuleEntry;
+use crate::schema_parts::{NamedOr, Nested};
+use crate::target_costs::Costs;
 use crate::target_memories::{Memories, PortPlaces};
 use crate::yaml::Document;
 
@@ -67,6 +72,26 @@ pub struct Target {
     pub step_code: Bytes,
     /// Whether 64-bit integers are held in 32 bits, where they are shown to fit.
     pub narrow_integers: bool,
+    /// What things cost on this machine.
+    pub costs: Costs,
+    /// The target that this one starts from, by name or path. This one's keys override that one's,
+    /// its ops and passes replace those of the same name, and its rules and edits are added.
+    #[serde(skip_serializing)]
+    extends: Nested<Option<String>>,
+    /// The ops of its back end: files that declare ops, or ops written in place.
+    #[serde(skip_serializing)]
+    ops: Nested<Vec<NamedOr<OpFile>>>,
+    /// The rules that select its kernels: passes whose rules to take, or rules written in place.
+    /// They run as the pass `kernels`, before the pipeline fuses or plans.
+    #[serde(skip_serializing)]
+    rules: Nested<Vec<RuleEntry>>,
+    /// Passes to run after its rules, such as `legalize`.
+    #[serde(skip_serializing)]
+    passes: Nested<Vec<PassEntry>>,
+    /// Changes to the pipeline's passes. One that names a built-in pass is skipped in a pipeline
+    /// without that pass.
+    #[serde(skip_serializing)]
+    edits: Nested<Vec<Edit>>,
 }
 
 impl Default for Target {
@@ -92,13 +117,20 @@ impl Default for Target {
             graph_code: Bytes(CodeSizes::default().per_graph),
             step_code: Bytes(CodeSizes::default().per_step),
             narrow_integers: false,
+            costs: Costs::default(),
+            extends: Nested::default(),
+            ops: Nested::default(),
+            rules: Nested::default(),
+            passes: Nested::default(),
+            edits: Nested::default(),
         }
     }
 }
 
 impl Target {
     /// The keys that no other kind of file has.
-    pub const MARKS: [&str; 11] = [
+    pub const MARKS: [&str; 12] = [
+        "costs",
         "alignment",
         "memory",
         "memories",
@@ -111,6 +143,10 @@ impl Target {
         "code_memory",
         "narrow_integers",
     ];
+
+    /// The keys that bring in other files and a back end. A pipeline takes those over when it reads
+    /// its target.
+    pub(crate) const BACK_END: [&str; 5] = ["extends", "ops", "rules", "passes", "edits"];
 
     /// Reads a target, and refuses one that no machine could be.
     pub(crate) fn read(document: &Document) -> Result<Self, Diagnostic> {

@@ -301,6 +301,7 @@ impl<'a> PassRunner<'a> {
             options,
             budget: settings.budget()?,
             remote_memory: settings.target()?.remote_memory.map(|size| size.bytes()),
+            costs: settings.target()?.costs,
             rounding: settings.rounding()?,
             progress: &|message| settings.host().progress(message),
         };

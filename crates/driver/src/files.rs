@@ -86,6 +86,11 @@ impl Files for YamlFiles<'_> {
         document(self.db, self.db.file(path)).clone()
     }
 
+    fn text(&self, path: &Name) -> Checked<String> {
+        self.asked_for.borrow_mut().insert(path.clone());
+        text(self.db, self.db.file(path)).map(String::from)
+    }
+
     fn built_in(&self) -> Vec<Name> {
         self.db.host().built_in()
     }

@@ -27,6 +27,7 @@ pub enum Variant {
     /// It is a weight derived from others, computed once, outside the arena.
     Lazy,
     /// It is a copy that is skipped, since no op reads its elements before one writes over them.
+    /// The [scratch](Plan::scratch) of a step is never set either.
     Unset,
 }
 
@@ -140,6 +141,14 @@ impl Plan {
         self.kind(value) == StorageKind::Weights
             && !is_immediate
             && self.graph[value].ty.elements() > 0
+    }
+
+    /// The working space of a step: a node that it must follow, and that reads and sets nothing.
+    pub fn scratch(&self, step: Value) -> Option<Value> {
+        let is_scratch = |&node: &Value| {
+            self[node].variant == Variant::Unset && self.graph[node].operands.is_empty()
+        };
+        self[step].after.iter().copied().find(is_scratch)
     }
 
     /// Whether a node is a step that writes a weight, or the join that holds such steps there.

@@ -74,7 +74,8 @@ pub use remote::{
 pub use restrict::{Read, Restriction};
 pub use shards::{LinkedGroup, linked_groups};
 pub use signatures::Signatures;
-pub use target_kernel::{Format, OpCost, TargetKernel};
+pub use survey::visit_meanings;
+pub use target_kernel::{CArgument, Format, KernelCCall, OpCost, TargetKernel};
 pub use verify::verify;
 
 /// The result of something that tuck may refuse.

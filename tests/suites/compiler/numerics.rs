@@ -236,6 +236,7 @@ fn refusal_in_c(text: &str, option: &str) -> Option<String> {
     let prefix = tuck_c::SymbolPrefix::default();
     let emitted = tuck_c::emit(
         compilation.oracle(),
+        &db.yaml(),
         &program,
         &Default::default(),
         &prefix,

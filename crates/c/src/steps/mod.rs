@@ -1,6 +1,7 @@
 //! From a step of the program to the calls that compute it.
 //!
-//! Opaque ops, exchanges and collectives call hooks, and are told apart here. For every other step,
+//! Target kernels call their own functions or hooks, and so do opaque ops, exchanges and
+//! collectives. Those are told apart here. For every other step,
 //! [`describe`] says what to compute, and the modules below write the loops.
 
 mod collective;
@@ -12,8 +13,10 @@ mod opaque;
 mod pool;
 mod product;
 mod resize;
+mod target_kernel;
 mod window;
 
+use tuck_config::CDeclaration;
 use tuck_ir::Value;
 use tuck_ops::{Checked, Direction, Exchange, Meaning, Oracle, Primitive, Resource};
 use tuck_program::Program;
@@ -30,6 +33,8 @@ pub(crate) struct StepPrinter<'a> {
     memory: &'a MemoryMap<'a>,
     pub(crate) functions: Functions,
     pub(crate) hooks: Hooks,
+    /// The functions of target kernels that have been called, in order.
+    pub(crate) kernel_functions: Vec<CDeclaration>,
 }
 
 impl<'a> StepPrinter<'a> {
@@ -38,7 +43,14 @@ impl<'a> StepPrinter<'a> {
         program: &'a Program,
         memory: &'a MemoryMap<'a>,
     ) -> Self {
-        Self { oracle, program, memory, functions: Functions::default(), hooks: Hooks::default() }
+        Self {
+            oracle,
+            program,
+            memory,
+            functions: Functions::default(),
+            hooks: Hooks::default(),
+            kernel_functions: Vec::new(),
+        }
     }
 
     /// The calls that compute a step. There may be none, or several, as for a concat.
@@ -78,9 +90,8 @@ impl<'a> StepPrinter<'a> {
         };
 
         // These two may have effects, and so run even if their result is empty.
-        if meaning.is_opaque() || meaning.target_kernel.is_some() {
-            self.hooks.ops.insert(meaning.op.label());
-            return Ok(vec![opaque::call(meaning, &operands, &result)]);
+        if meaning.is_opaque() {
+            return Ok(vec![self.users_code(step, meaning, &operands, &result)?]);
         }
         if let Some(exchange) = meaning.exchange() {
             let draft = self.exchange(&exchange, meaning, &operands, &result);
@@ -91,6 +102,9 @@ impl<'a> StepPrinter<'a> {
             return Ok(Vec::new());
         }
 
+        if meaning.target_kernel.is_some() {
+            return Ok(vec![self.users_code(step, meaning, &operands, &result)?]);
+        }
         if let Some(collective) = meaning.collective() {
             let shard = if meaning.result.is_shard() { step } else { node.operands[0] };
             let reorder = meaning.reordering().and(self.program.reorders.get(&shard));
@@ -100,6 +114,27 @@ impl<'a> StepPrinter<'a> {
         }
 
         describe(meaning, variant, &operands, &result)?.into_iter().map(draft).collect()
+    }
+
+    /// The call of an op's own C function, or else of its hook.
+    fn users_code(
+        &mut self,
+        step: Value,
+        meaning: &Meaning,
+        operands: &[FixedPlace],
+        result: &FixedPlace,
+    ) -> Checked<FunctionDraft> {
+        let scratch = self.program.plan.scratch(step);
+        let scratch = scratch.map(|value| self.memory.local_place(value)).transpose()?;
+        let views: Vec<_> = operands.iter().map(|place| &place.view).collect();
+        let Some(call) = meaning.c_call(self.oracle, &views, &result.view)? else {
+            self.hooks.ops.insert(meaning.op.label());
+            return Ok(opaque::call(meaning, operands, result, scratch.as_ref()));
+        };
+        if !self.kernel_functions.contains(call.declared) {
+            self.kernel_functions.push(call.declared.clone());
+        }
+        target_kernel::call(&call, operands, result, scratch.as_ref())
     }
 
     /// A transfer to or from remote memory, unless it has nothing to move.

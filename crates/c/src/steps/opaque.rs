@@ -1,4 +1,5 @@
-//! Calls of the kernels that the user supplies for opaque ops. `support/ops.h` declares the
+//! Calls of the kernels that the user supplies for opaque ops, and for target kernels with no
+//! C function. `support/ops.h` declares the
 //! structs that are filled in here.
 
 use tuck_ir::{Attr, DType};
@@ -15,6 +16,7 @@ pub(super) fn call(
     meaning: &Meaning,
     operands: &[FixedPlace],
     result: &FixedPlace,
+    scratch: Option<&FixedPlace>,
 ) -> FunctionDraft {
     let mut draft = FunctionDraft::default();
     let result = draft.writes(result);
@@ -26,16 +28,20 @@ pub(super) fn call(
         tensors.push(tensor(&mut draft.code, number, &array));
     }
 
+    let scratch = scratch.map_or("NULL".into(), |place| draft.scratch(place));
+
+    // A piece of a target kernel is a call with attributes of its own.
+    let called = meaning.target_kernel.as_ref().map_or(&meaning.op, |kernel| &kernel.call);
     let code = &mut draft.code;
     let mut attributes = Vec::new();
-    for (number, own) in meaning.op.attributes().iter().enumerate() {
+    for (number, own) in called.attributes().iter().enumerate() {
         attributes.push(attribute(code, number, &own.name, &own.value));
     }
 
     let counts = format!("{}, {}", tensors.len(), attributes.len());
     code.line(format_args!("const @model_call call = {{{result}, {counts},"));
     code.line(format_args!("    {},", array_literal("tensor", &tensors)));
-    code.line(format_args!("    {}}};", array_literal("attribute", &attributes)));
+    code.line(format_args!("    {}, {scratch}}};", array_literal("attribute", &attributes)));
 
     // An op's name is an identifier in C too.
     let op = meaning.op.label();

@@ -17,7 +17,8 @@ typedef struct {
     int operand_count, attribute_count;
     const @model_tensor *operands;
     const @model_attribute *attributes;
+    void *scratch; /* The working space that the op's `kernel` asks for, or NULL. */
 } @model_call;
 
-/* You supply a kernel for each opaque op, which writes only the result and returns 0 on success.
+/* You supply a kernel for each of these ops, which writes only the result and returns 0 on success.
  * Where the op declares that it may, the result lies over an operand: read each element before you write it. */

@@ -1,9 +1,3 @@
-/* Written by tuck. */
-#include "@model.h"
-
-#include <float.h>
-#include <math.h>
-
 #if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "the weights are little-endian"
 #endif

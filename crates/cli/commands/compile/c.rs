@@ -51,7 +51,8 @@ impl COptions {
         let oracle = compilation.oracle();
         let prefix = self.name.clone().unwrap_or_default();
         let form = if self.const_weights { WeightsForm::ConstArray } else { WeightsForm::File };
-        let emitted = tuck_c::emit(oracle, &program, &model.quantized, &prefix, form)?;
+        let emitted =
+            tuck_c::emit(oracle, &session.db.yaml(), &program, &model.quantized, &prefix, form)?;
 
         let mut files = EmittedFiles { folder, staged: Staged::default(), names: Vec::new() };
         files.add(format!("{prefix}.h"), |file| file.write_all(emitted.header.as_bytes()))?;

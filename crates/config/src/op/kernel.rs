@@ -1,8 +1,10 @@
 //! What an op declares about the target's own code for it, once that has been read.
 
-use tuck_ir::{Name, Site};
+use tuck_ir::{Diagnostic, Name, Site};
 
+use super::declaration::OpDeclaration;
 use crate::code::Code;
+use crate::files::Files;
 
 /// The `kernel` of an op.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,6 +25,8 @@ pub struct KernelDeclaration {
     pub cost: Option<Code>,
     /// For each axis of the result, what a piece's bounds are multiples of.
     pub grains: Option<Code>,
+    /// Its function, unless C calls a hook for it.
+    pub c: Option<CDeclaration>,
 }
 
 impl KernelDeclaration {
@@ -31,7 +35,8 @@ impl KernelDeclaration {
     /// The name of the working space among the arguments of a kernel's C function.
     pub const SCRATCH: &str = "scratch";
 
-    /// Every expression. Each may read the op's inputs and attributes, and [`Self::RESULT`].
+    /// Every expression but the arguments of its function. Each may read the op's inputs and
+    /// attributes, and [`Self::RESULT`].
     pub fn codes(&self) -> impl Iterator<Item = &Code> {
         let formats = self.input_formats.iter().chain([&self.result_format]).flatten();
         let in_formats = formats.flat_map(|format| [&format.order, &format.pad_to, &format.align]);
@@ -48,4 +53,34 @@ pub struct FormatRule {
     pub pad_to: Option<Code>,
     /// What the address is a multiple of, in bytes.
     pub align: Option<Code>,
+}
+
+/// The C function of a kernel.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CDeclaration {
+    /// The mapping that declares it.
+    pub site: Site,
+    /// The path of the file that defines it.
+    pub file: Name,
+    /// Its name.
+    pub function: Name,
+    /// What a step passes it.
+    pub arguments: Vec<Code>,
+}
+
+impl CDeclaration {
+    /// The text of the function's file.
+    pub fn read_file(&self, files: &dyn Files) -> Result<String, Diagnostic> {
+        files.text(&self.file).map_err(|error| error.at(self.site.field("file"), "named here"))
+    }
+}
+
+impl OpDeclaration {
+    /// Refuses a kernel whose C file can't be read, whether or not any C will be written.
+    pub fn check_c_file(&self, files: &dyn Files) -> Result<(), Diagnostic> {
+        match self.kernel.as_ref().and_then(|kernel| kernel.c.as_ref()) {
+            Some(c) => c.read_file(files).map(drop),
+            None => Ok(()),
+        }
+    }
 }

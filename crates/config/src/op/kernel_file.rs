@@ -6,8 +6,10 @@ use serde::Deserialize;
 use tuck_ir::{Diagnostic, Name, Site};
 
 use super::header::{OpHeader, bad_op};
-use super::kernel::{FormatRule, KernelDeclaration};
+use super::kernel::{CDeclaration, FormatRule, KernelDeclaration};
 use crate::code::{Source, parse_optional};
+use crate::files::relative_to;
+use crate::yaml::read_each;
 
 /// The target's own code for an op. The op then stays one step, and its body says what that step
 /// means. Each expression here may read the op's inputs and attributes, and its result as `out`.
@@ -16,9 +18,9 @@ use crate::code::{Source, parse_optional};
 #[schemars(rename = "Kernel")]
 pub(super) struct KernelEntry {
     /// Whether its operands and its result must be dense and row-major, unless `formats` says
-    /// otherwise. By default they may have any strides.
-    #[serde(default)]
-    dense: bool,
+    /// otherwise. The default is `true` for a kernel with `c`, and `false` for one with a hook,
+    /// which is told their strides.
+    dense: Option<bool>,
     /// How some of its tensors must be stored, by the name of the input, or `out` for the result.
     #[serde(default)]
     formats: IndexMap<Name, FormatEntry>,
@@ -33,6 +35,21 @@ pub(super) struct KernelEntry {
     /// For each axis of the result, the number that the bounds of a piece must be multiples of, or
     /// 0 if the axis may not be cut. By default, it may be cut wherever its body can be.
     grains: Option<Source>,
+    /// Its C function. Without one, the emitted C calls the hook `model_op_NAME`.
+    c: Option<CEntry>,
+}
+
+/// The C function that runs a kernel.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "CFunction")]
+struct CEntry {
+    /// The file that defines it, relative to this one. Its text becomes a part of the emitted C.
+    file: String,
+    /// Its name.
+    function: Name,
+    /// An expression for each argument. An input, `out` or `scratch` is passed as a pointer.
+    arguments: Vec<Source>,
 }
 
 /// How a tensor is stored: densely, but for the padding. `{}` is dense and row-major.
@@ -69,13 +86,32 @@ impl KernelEntry {
             }
         }
         Ok(KernelDeclaration {
-            is_dense: self.dense,
+            is_dense: self.dense.unwrap_or(self.c.is_some()),
             input_formats,
             result_format,
             memory: self.memory.clone(),
             scratch: parse_optional(self.scratch.as_ref(), &site, "scratch")?,
             cost: parse_optional(self.cost.as_ref(), &site, "cost")?,
             grains: parse_optional(self.grains.as_ref(), &site, "grains")?,
+            c: self.c.as_ref().map(|c| c.declare(site.field("c"))).transpose()?,
+            site,
+        })
+    }
+}
+
+impl CEntry {
+    fn declare(&self, site: Site) -> Result<CDeclaration, Diagnostic> {
+        let is_word = |character: char| character.is_ascii_alphanumeric() || character == '_';
+        let starts_well = self.function.starts_with(|first: char| !first.is_ascii_digit());
+        if !starts_well || !self.function.chars().all(is_word) {
+            let message = format!("`{}` can't be the name of a C function", self.function);
+            let help = "give just the name here, and what it takes under `arguments`";
+            return Err(bad_op(site.field("function"), message, help));
+        }
+        Ok(CDeclaration {
+            file: relative_to(site.file(), &self.file),
+            function: self.function.clone(),
+            arguments: read_each(&self.arguments, &site, "arguments", Source::parse)?,
             site,
         })
     }

@@ -243,7 +243,7 @@ impl Loader<'_> {
 }
 
 /// The built-in engine that a pass's file names.
-fn engine_of(file: &Document) -> ReadResult<EngineName> {
+pub(super) fn engine_of(file: &Document) -> ReadResult<EngineName> {
     let kind = Kind::of(file);
     if kind == Kind::Pipeline && file.get("passes").or(file.get("extends")).is_some() {
         let message = "this file is a pipeline, not a pass";

@@ -18,7 +18,12 @@ impl Pipeline {
     pub fn expanded(&self, files: &dyn Files) -> Result<Value, Diagnostic> {
         let mut ops = Vec::new();
         for op in &self.ops {
-            ops.push(Document::at(files, &op.site)?.to_json());
+            let mut written = Document::at(files, &op.site)?.to_json();
+            // The path was relative to the op's own file.
+            if let Some(c) = op.kernel.as_ref().and_then(|kernel| kernel.c.as_ref()) {
+                written["kernel"]["c"]["file"] = json!(&*c.file);
+            }
+            ops.push(written);
         }
         let mut keys = without_blanks(json!({
             "doc": self.doc,

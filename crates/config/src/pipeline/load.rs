@@ -51,9 +51,9 @@ enum EditAction {
 }
 
 /// An entry of `edits` whose keys go together.
-struct CheckedEdit {
+pub(super) struct CheckedEdit {
     action: EditAction,
-    pass: Name,
+    pub(super) pass: Name,
     /// Where it names the pass.
     site: Site,
 }
@@ -156,13 +156,7 @@ impl<'a> Loader<'a> {
         // `extends:` with no value counts as absent.
         let base = document.get("extends").filter(|_| file.extends.is_some());
         let mut drafts = self.unedited_passes(document, base)?;
-        for entry in list_under(document, "ops")? {
-            if entry.value.is_mapping() {
-                self.declare_ops(&entry)?;
-            } else {
-                self.follow(Folder::Ops, &entry, Self::declare_ops)?;
-            }
-        }
+        self.declare_listed_ops(document)?;
         for edit in list_under(document, "edits")? {
             self.apply_edit(&mut drafts, &edit)?;
         }
@@ -191,11 +185,27 @@ impl<'a> Loader<'a> {
         }
     }
 
-    /// Adds ops, unless they are built in or another file has added them already.
+    /// Adds the ops that a pipeline or a target lists under `ops`.
+    pub(super) fn declare_listed_ops(&mut self, parent: &Document) -> ReadResult<()> {
+        for entry in list_under(parent, "ops")? {
+            if entry.value.is_mapping() {
+                self.declare_ops(&entry)?;
+            } else {
+                self.follow(Folder::Ops, &entry, Self::declare_ops)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds ops, unless every library has them or another file has added them already.
     fn declare_ops(&mut self, ops: &Document) -> ReadResult<()> {
-        if !is_built_in(&ops.site) && !self.declared.contains(&ops.site) {
-            self.declared.push(ops.site.clone());
-            self.ops.extend(read_ops(ops)?);
+        if Folder::Ops.holds(&ops.site) || self.declared.contains(&ops.site) {
+            return Ok(());
+        }
+        self.declared.push(ops.site.clone());
+        for op in read_ops(ops)? {
+            op.check_c_file(self.files)?;
+            self.ops.push(op);
         }
         Ok(())
     }
@@ -250,7 +260,11 @@ impl<'a> Loader<'a> {
         Ok(Draft { name, site: named.site.clone(), body: DraftBody::Layers(layers) })
     }
 
-    fn apply_edit(&mut self, drafts: &mut Vec<Draft>, document: &Document) -> ReadResult<()> {
+    pub(super) fn apply_edit(
+        &mut self,
+        drafts: &mut Vec<Draft>,
+        document: &Document,
+    ) -> ReadResult<()> {
         let CheckedEdit { action, pass, site } = CheckedEdit::read(document)?;
         let known = draft::names(drafts);
         if !known.contains(&pass) {
@@ -292,7 +306,7 @@ impl PassReference {
 }
 
 impl CheckedEdit {
-    fn read(document: &Document) -> ReadResult<Self> {
+    pub(super) fn read(document: &Document) -> ReadResult<Self> {
         let edit: Edit = document.read()?;
         let key_count = document.entries().unwrap_or_default().len();
         let inserts = key_count == 2 && document.get("insert").is_some();

@@ -3,11 +3,13 @@
 //! `read` drives three stages:
 //!
 //! 1. `load` follows the files, and gives a list of `draft`s: passes whose options are still YAML.
-//! 2. Edits and `--set` change that list, or add layers of options to its passes.
+//! 2. Edits, the target's `back_end` and `--set` change that list, or add layers of options to its
+//!    passes.
 //! 3. `build` fills in the `parameters`, merges each draft's layers, and types the result.
 //!
 //! Options stay YAML until the end so that an error can point into whichever file caused it.
 
+mod back_end;
 mod build;
 mod draft;
 mod entry;

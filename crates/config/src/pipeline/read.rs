@@ -33,10 +33,10 @@ impl Loader<'_> {
         let file = Folder::Pipelines.resolve(self.files, name, None)?;
         let document = self.files.document(&file)?;
         let mut drafts = self.load_root(&file, &document)?;
+        let mut target = self.load_target(&mut drafts)?;
         self.apply_settings(&mut drafts)?;
         let passes = self.build_passes(drafts, None)?;
 
-        let mut target = self.target()?;
         if let Some(replicas) = self.overrides.replicas {
             target.replicas = Target::check_replicas(replicas)?;
             target.check_is_one_machine()?;
@@ -102,21 +102,6 @@ impl Loader<'_> {
         match self.keys.get(key) {
             Some(node) => self.parameters.substitute(node)?.read(),
             None => Ok(default),
-        }
-    }
-
-    /// The target that the command line names, or else the pipeline's, or else `cpu`.
-    fn target(&mut self) -> ReadResult<Target> {
-        match (&self.overrides.target, self.keys.get("target").cloned()) {
-            (None, Some(target)) if target.value.is_mapping() => {
-                Target::read(&self.parameters.substitute(&target)?)
-            }
-            (None, Some(named)) => self.follow(Folder::Targets, &named, |_, it| Target::read(it)),
-            (name, _) => {
-                let name = name.as_deref().unwrap_or("cpu");
-                let path = Folder::Targets.resolve(self.files, name, None)?;
-                Target::read(&self.files.document(&path)?)
-            }
         }
     }
 

@@ -1,7 +1,7 @@
 //! Saying what each scalar of a file is for, by walking its path through the JSON Schema.
 
 use tuck_config::SchemaType::{
-    Attribute, Edit, Expression, Onnx, Op, Options, PassEntry, Pipeline, Rule, Variant,
+    Attribute, Edit, Expression, Onnx, Op, Options, PassEntry, Pipeline, Rule, Target, Variant,
 };
 use tuck_config::{Folder, Kind, Word};
 use tuck_ir::YamlKey;
@@ -168,11 +168,13 @@ impl Classifier<'_> {
             (Some(Pipeline), "extends") | (Some(PassEntry), "include") => {
                 Purpose::File(Folder::Pipelines)
             }
-            (Some(Pipeline), "target") => Purpose::File(Folder::Targets),
-            (Some(Pipeline), "ops") => Purpose::File(Folder::Ops),
+            (Some(Pipeline), "target") | (Some(Target), "extends") => {
+                Purpose::File(Folder::Targets)
+            }
+            (Some(Pipeline | Target), "ops") => Purpose::File(Folder::Ops),
             (Some(Edit), "before" | "after" | "remove" | "override") => Purpose::EditedPass,
             (Some(Options), "engine") => Purpose::Engine,
-            (Some(Options), "rules") => Purpose::File(Folder::Passes),
+            (Some(Options | Target), "rules") => Purpose::File(Folder::Passes),
             (Some(Rule), "name") => Purpose::NewRule,
             (Some(Rule), "match") => Purpose::Pattern,
             (Some(Rule), "to") | (Some(Op), "body") => Purpose::Body,

@@ -33,6 +33,10 @@ impl<F: Files> Files for FilesWithFrame<F> {
         }
     }
 
+    fn text(&self, path: &Name) -> Result<String, Diagnostic> {
+        self.files.text(path)
+    }
+
     fn built_in(&self) -> Vec<Name> {
         self.files.built_in()
     }
@@ -52,7 +56,9 @@ pub(super) fn read_alone(yaml: &YamlFile<'_>) -> Result<Pipeline, Diagnostic> {
         Kind::Pass => json!({ "passes": [path] }),
         Kind::Target => json!({ "passes": [], "target": path }),
         Kind::Ops => {
-            read_ops(&files.document(&yaml.path)?)?;
+            for op in read_ops(&files.document(&yaml.path)?)? {
+                op.check_c_file(&files)?;
+            }
             json!({ "passes": [] })
         }
     };

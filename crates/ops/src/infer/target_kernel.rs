@@ -5,7 +5,7 @@ use tuck_ir::{Diagnostic, Limit, Site, Type};
 
 use super::OpInstance;
 use crate::language::Datum;
-use crate::{Checked, Format, IndexMap, Meaning, TargetKernel};
+use crate::{Checked, Format, IndexMap, Meaning, OpCost, TargetKernel};
 
 /// The largest alignment that a target or a kernel may ask for.
 const MAX_ALIGNMENT: usize = 1 << 20;
@@ -34,6 +34,7 @@ impl OpInstance<'_> {
             memory: declared.memory.clone(),
             scratch_bytes: self.scratch_bytes(declared.scratch.as_ref())?,
             cost: cost.transpose()?,
+            piece_overheads: vec![OpCost::ZERO; plain.result.rank()],
         };
         Ok(Meaning {
             kernel: None,

@@ -41,6 +41,11 @@ impl Evaluator<'_, '_> {
         let suits_function = if has_tensor { is_tensor_function(name) } else { is_function(name) };
         if suits_function && call.attributes.is_empty() {
             let arguments: Vec<_> = arguments.into_iter().map(|it| it.datum).collect();
+            if let ("strides", [Datum::Tensor(tensor)]) = (&**name, &arguments[..])
+                && let Some(strides) = self.scope.strides.get(tensor)
+            {
+                return Ok(Datum::Attr(strides.clone()));
+            }
             return functions::call(self.builder, name, &arguments)
                 .map_err(|error| error.first_at(self.site.within(span), "here"));
         }

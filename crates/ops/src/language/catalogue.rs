@@ -1,10 +1,15 @@
 //! The list of compile-time functions, which the reference and the editor show too.
 
 /// Each function's name, parameters and meaning. `x` is a tensor.
-pub const FUNCTIONS: [(&str, &str, &str); 32] = [
+pub const FUNCTIONS: [(&str, &str, &str); 33] = [
     ("shape", "x", "The extents, as a list."),
     ("whole_shape", "x", "The meta-shape of a shard, and otherwise the extents."),
     ("is_shard", "x", "Whether it is one replica's part of a tensor."),
+    (
+        "strides",
+        "x",
+        "The strides, in elements. Only the arguments of a kernel's C can ask for them.",
+    ),
     ("rank", "x", "The number of axes."),
     ("size", "x", "The number of elements."),
     ("dtype", "x", "The element type."),

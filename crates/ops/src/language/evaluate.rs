@@ -19,6 +19,11 @@ impl Scope {
         Evaluator::new(self, builder, &code.site).attr(&code.tree)
     }
 
+    /// Evaluates code to whatever it stands for.
+    pub(crate) fn evaluate(&mut self, builder: &mut Builder<'_>, code: &Code) -> Checked<Datum> {
+        Evaluator::new(self, builder, &code.site).eval(&code.tree)
+    }
+
     /// Evaluates a condition.
     pub fn truth(&mut self, builder: &mut Builder<'_>, code: &Code) -> Checked<bool> {
         self.typed(builder, code, "true or false", Attr::as_bool)

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use tuck_config::{Arity, OpHeader};
-use tuck_ir::{Attr, Function, Name, Value, Whole};
+use tuck_ir::{Attr, Function, Name, Value, View, Whole};
 
 /// What a name or an expression stands for.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,12 +27,14 @@ pub struct Scope {
     pub(super) names: FxHashMap<Name, Datum>,
     /// The graphs that a program can call, which hide the ops of their names.
     pub(super) functions: Arc<FxHashMap<Name, Arc<Function>>>,
+    /// The strides of tensors, which are known only once a program is lowered.
+    pub(super) strides: FxHashMap<Value, Attr>,
 }
 
 impl Scope {
     /// The scope of a graph that may call these functions.
     pub(crate) fn of_graph(functions: Arc<FxHashMap<Name, Arc<Function>>>) -> Self {
-        Self { functions, names: FxHashMap::default() }
+        Self { functions, ..Self::default() }
     }
 
     /// Forgets every name, but no function.
@@ -56,6 +58,12 @@ impl Scope {
     /// Gives a name a meaning.
     pub fn bind(&mut self, name: &Name, datum: Datum) {
         self.names.insert(name.clone(), datum);
+    }
+
+    /// Lets `strides` ask about a tensor that lies in this view.
+    pub(crate) fn set_strides(&mut self, tensor: Value, view: &View) {
+        let strides = view.axes().iter().map(|&(_, stride)| stride as i64);
+        self.strides.insert(tensor, strides.collect());
     }
 
     /// What a name stands for.

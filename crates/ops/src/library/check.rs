@@ -102,6 +102,10 @@ fn resolve<'a>(library: &Library, declaration: &'a OpDeclaration) -> Checked<Vec
         for code in kernel.codes() {
             resolver.code(code)?;
         }
+        resolver.bind(&KernelDeclaration::SCRATCH.into());
+        for code in kernel.c.iter().flat_map(|c| &c.arguments) {
+            resolver.code(code)?;
+        }
     }
 
     // This comes last, since only this expression may read the length of a run.

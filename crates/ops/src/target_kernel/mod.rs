@@ -5,14 +5,16 @@
 //! tuck's own loops run, which is [`Kernel`](crate::Kernel). No op has both, so nothing that relies
 //! on the order of tuck's loops can be assumed of a target's.
 
+mod c_call;
 mod cost;
 mod format;
 
 use tuck_ir::{Name, Op, Site};
 
+pub use self::c_call::{CArgument, KernelCCall};
 pub use self::cost::OpCost;
 pub use self::format::Format;
-use crate::{Declaration, Library, Meaning};
+use crate::{Along, Declaration, Library, Meaning};
 
 /// What one call of a target's code needs, on operands of given types.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,6 +28,8 @@ pub struct TargetKernel {
     pub(crate) memory: Option<Name>,
     pub(crate) scratch_bytes: usize,
     pub(crate) cost: Option<OpCost>,
+    /// For each axis of the result, what one more piece along it adds to the cost.
+    pub(crate) piece_overheads: Vec<OpCost>,
 }
 
 impl TargetKernel {
@@ -41,6 +45,19 @@ impl Meaning {
     pub fn cost(&self) -> OpCost {
         let declared = self.target_kernel.as_ref().and_then(|kernel| kernel.cost);
         declared.unwrap_or(OpCost::of_arithmetic(self.flops))
+    }
+
+    /// Whether a target kernel says what the op costs, reading and writing included.
+    pub fn declares_cost(&self) -> bool {
+        self.target_kernel.as_ref().is_some_and(|kernel| kernel.cost.is_some())
+    }
+
+    /// What one more piece adds to a target kernel's cost, as when each call prepares its weights.
+    pub fn piece_overhead(&self, along: Along) -> OpCost {
+        match (&self.target_kernel, along) {
+            (Some(kernel), Along::Axis(axis)) => kernel.piece_overheads[axis],
+            _ => OpCost::ZERO,
+        }
     }
 
     /// The memory in which the op needs its result, its scratch, and its operands but for weights.

@@ -8,15 +8,12 @@
 
 use std::sync::Arc;
 
+use tuck_config::Costs;
 use tuck_ir::{Diagnostic, Graph, OpKind, Operands, Plan, StorageKind, Value, ValueMap, Variant};
 use tuck_ops::{Checked, Meaning, Oracle};
 
-use super::cost::{TIME_PER_BYTE, TIME_PER_TRANSFERRED_BYTE};
+use super::cost::memory_time;
 use super::problem::LoweredCandidate;
-
-/// A run counts as at least this long. Otherwise a small model would have no time to spend on
-/// splits, since its allowance is a percentage of this.
-const LEAST_TIME: f64 = 1e8;
 
 /// A measured plan, with what the estimates need to know of it.
 pub(super) struct Baseline {
@@ -26,6 +23,8 @@ pub(super) struct Baseline {
     pub(super) live: ValueMap<usize>,
     /// The decisions that led to this graph.
     pub(super) notes: Vec<Diagnostic>,
+    /// What things cost on the target.
+    pub(super) costs: Costs,
     meanings: ValueMap<Arc<Meaning>>,
     ranges: LiveRanges,
     facts: ValueMap<NodeFacts>,
@@ -75,6 +74,7 @@ impl Baseline {
         oracle: &dyn Oracle,
         lowered: &LoweredCandidate,
         notes: Vec<Diagnostic>,
+        costs: Costs,
     ) -> Checked<Self> {
         let plan = &*lowered.plan;
         let users = plan.graph.users();
@@ -84,6 +84,7 @@ impl Baseline {
             users,
             live: live_bytes(lowered),
             notes,
+            costs,
             meanings: oracle.meanings(&plan.graph)?,
             facts: plan.graph.values().map(|value| NodeFacts::of(plan, &ranges, value)).collect(),
             carried: ranges.carried_bytes(plan),
@@ -222,8 +223,13 @@ impl Baseline {
 
     /// An estimate of the time of a run.
     pub(super) fn time(&self) -> f64 {
-        let memory_time: f64 = self.steps().map(memory_time).sum();
-        LEAST_TIME.max(self.flops() + memory_time)
+        let memory_time: f64 = self.steps().map(|step| memory_time(step, &self.costs)).sum();
+        self.costs.least_run.get().max(self.compute_time() + memory_time)
+    }
+
+    /// The time of a run's arithmetic, and of its target kernels.
+    pub(super) fn compute_time(&self) -> f64 {
+        self.steps().map(|step| step.cost().as_f64()).sum()
     }
 
     /// What each node that does work means.
@@ -306,16 +312,4 @@ fn live_bytes(lowered: &LoweredCandidate) -> ValueMap<usize> {
         after_previous = own + 1;
     }
     live
-}
-
-/// The time that a step spends on reading and writing.
-fn memory_time(step: &Meaning) -> f64 {
-    let mut bytes = step.result.bytes();
-    // A step without arithmetic, such as a gather, reads no more than it writes.
-    if step.flops > 0 {
-        bytes += step.operands.iter().map(|ty| ty.bytes()).sum::<usize>();
-    }
-    let time_per_byte =
-        if step.exchange().is_some() { TIME_PER_TRANSFERRED_BYTE } else { TIME_PER_BYTE };
-    bytes as f64 * time_per_byte
 }

@@ -1,16 +1,39 @@
 //! What an edit costs at run time, in return for the memory that it saves.
 //!
-//! The unit of time is one arithmetic operation. The figures are rough, since they only have to
-//! rank candidates.
+//! The unit of time is one arithmetic operation. The target gives the figures, as its [`Costs`].
 
 use std::ops::Sub;
 
-/// The time that it takes to move a byte through memory.
-pub(super) const TIME_PER_BYTE: f64 = 6.0;
-/// The time that it takes to move a byte to or from remote memory.
-pub(super) const TIME_PER_TRANSFERRED_BYTE: f64 = 16.0;
+use tuck_config::Costs;
+use tuck_ops::{Checked, Meaning, Oracle};
+use tuck_program::Program;
+
 /// When edits are ranked, added arithmetic counts this many times over, besides its time.
 const ARITHMETIC_WEIGHT: f64 = 3.0;
+
+/// An estimate of the time that a program takes to run.
+pub fn run_time(oracle: &dyn Oracle, program: &Program, costs: &Costs) -> Checked<f64> {
+    let mut time = 0.0;
+    for step in program.steps() {
+        let meaning = oracle.meaning(&program.plan.graph, step.value)?;
+        time += costs.step.get() + meaning.cost().as_f64() + memory_time(&meaning, costs);
+    }
+    Ok(time)
+}
+
+/// The time that a step spends on reading and writing, unless its declared cost covers that.
+pub(super) fn memory_time(step: &Meaning, costs: &Costs) -> f64 {
+    if step.declares_cost() {
+        return 0.0;
+    }
+    let mut bytes = step.result.bytes();
+    // A step without arithmetic, such as a gather, reads no more than it writes.
+    if step.flops > 0 {
+        bytes += step.operands.iter().map(|ty| ty.bytes()).sum::<usize>();
+    }
+    let time_per_byte = if step.exchange().is_some() { costs.remote_byte } else { costs.byte };
+    bytes as f64 * time_per_byte.get()
+}
 
 /// Arithmetic and time: what an edit adds to a run, or an **allowance** of what edits may add.
 #[derive(Clone, Copy, Debug, Default)]

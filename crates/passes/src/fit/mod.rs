@@ -49,6 +49,7 @@ use tuck_ir::{Cause, Diagnostic, Function, Graph};
 use tuck_ops::{Checked, Oracle};
 
 use self::context::Context;
+pub use self::cost::run_time;
 pub use self::problem::{Fitted, Fitting, LoweredCandidate, Measure, Measurement, Price, Room};
 use self::referee::{Measured, Referee};
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use tuck_config::Costs;
 use tuck_config::options::{Fit, Move};
 use tuck_ir::{Diagnostic, Graph, Plan, Renumbering};
 use tuck_ops::{Checked, Oracle};
@@ -16,6 +17,8 @@ pub struct Fitting<'a> {
     pub budget: Option<usize>,
     /// The size of remote memory, if it has a limit.
     pub remote_memory: Option<usize>,
+    /// What things cost on the target.
+    pub costs: Costs,
     /// Whether sums may be accumulated in parts, which changes their rounding.
     pub rounding: bool,
     /// Is told how the search is going. An empty text says that it is over.

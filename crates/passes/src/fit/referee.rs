@@ -89,7 +89,8 @@ impl<'a, M: Measurement> Referee<'a, M> {
         if lowered.plan.graph.has_pieces() {
             return Ok(None);
         }
-        Baseline::of(oracle, &lowered, self.best.fitted.notes.clone()).map(Some)
+        Baseline::of(oracle, &lowered, self.best.fitted.notes.clone(), self.context.asked.costs)
+            .map(Some)
     }
 
     /// An oracle for a new candidate.

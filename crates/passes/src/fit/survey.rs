@@ -101,7 +101,8 @@ fn evicted_start<M: Measurement>(
     if measurement.price().room == Room::OverflowsRemoteMemory {
         return Ok(None);
     }
-    let baseline = Baseline::of(oracle, &measurement.lower(oracle)?, evicted.notes)?;
+    let baseline =
+        Baseline::of(oracle, &measurement.lower(oracle)?, evicted.notes, context.asked.costs)?;
     let spent = eviction.measured_cost(&given.baseline, &baseline);
     Ok(Some(Rc::new(Start { eviction: Some(Rc::new(eviction)), baseline, spent })))
 }

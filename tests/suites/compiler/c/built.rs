@@ -53,8 +53,15 @@ impl<'a> Built<'a> {
         weight: &dyn Fn(usize, &Node) -> Tensor,
     ) -> Self {
         let prefix = SymbolPrefix::default();
-        let emitted =
-            tuck_c::emit(oracle, program, &Default::default(), &prefix, WeightsForm::File);
+        let db = crate::database();
+        let emitted = tuck_c::emit(
+            oracle,
+            &db.yaml(),
+            program,
+            &Default::default(),
+            &prefix,
+            WeightsForm::File,
+        );
         let built = Self { folder: TempDir::new().unwrap(), program, emitted: emitted.unwrap() };
         for replica in 0..oracle.library().replicas() {
             built.write_memories(oracle, replica, weight);

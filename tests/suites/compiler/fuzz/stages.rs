@@ -66,7 +66,14 @@ pub(super) fn exercise(fuzzer: &mut Fuzzer, asked: Request) -> Outcome<()> {
     let quantized = &compilation.model()?.quantized;
     let form = tuck_c::WeightsForm::File;
     // Not every program can be C, so only a refusal that blames tuck counts.
-    match tuck_c::emit(compilation.oracle(), &program, quantized, &Default::default(), form) {
+    match tuck_c::emit(
+        compilation.oracle(),
+        &fuzzer.db.yaml(),
+        &program,
+        quantized,
+        &Default::default(),
+        form,
+    ) {
         Err(error) if error.code == "bug" => Err(error.into()),
         _ => Ok(()),
     }

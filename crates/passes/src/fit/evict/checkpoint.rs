@@ -18,7 +18,6 @@ use super::Eviction;
 use super::rerun::{Recomputation, Rerun};
 use crate::fit::baseline::Baseline;
 use crate::fit::context::{Context, SearchLimit};
-use crate::fit::cost::TIME_PER_BYTE;
 
 /// With fewer waiting values than this, each is better judged alone.
 const MIN_WAITING: usize = 4;
@@ -255,17 +254,19 @@ impl<'a> Checkpointing<'a> {
         let baseline = self.baseline;
         let reruns = self.reruns(kept);
         let mut flops = 0.0;
+        let mut compute_time = 0.0;
         let mut bytes = 0;
         for &op in reruns.iter().flat_map(|rerun| &rerun.ops) {
             if !baseline.is_view(op) {
                 flops += baseline.meaning(op).flops as f64;
+                compute_time += baseline.meaning(op).cost().as_f64();
                 bytes += baseline.bytes(op);
             }
         }
         Score {
             excess_flops: (flops - self.spare_flops).max(0.0),
             excess_bytes: Simulation::of(baseline, &reruns).excess_over(target),
-            time: flops + bytes as f64 * TIME_PER_BYTE,
+            time: compute_time + bytes as f64 * baseline.costs.byte.get(),
         }
     }
 
@@ -276,8 +277,9 @@ impl<'a> Checkpointing<'a> {
             return None;
         }
         let ops = reruns.iter().flat_map(|rerun| &rerun.ops);
-        let flops = ops.map(|&op| self.baseline.meaning(op).flops as f64).sum();
-        Some(Recomputation { reruns, flops, notes: vec![self.describe(kept)] })
+        let flops = ops.clone().map(|&op| self.baseline.meaning(op).flops as f64).sum();
+        let time = ops.map(|&op| self.baseline.meaning(op).cost().as_f64()).sum();
+        Some(Recomputation { reruns, flops, time, notes: vec![self.describe(kept)] })
     }
 
     fn describe(&self, kept: &Kept) -> Diagnostic {

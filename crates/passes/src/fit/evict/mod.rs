@@ -39,7 +39,7 @@ impl Eviction {
     pub(super) fn cost(&self) -> Cost {
         match self {
             Self::Recompute(recomputation) => {
-                Cost { flops: recomputation.flops, time: recomputation.flops }
+                Cost { flops: recomputation.flops, time: recomputation.time }
             }
             Self::Spill(spills) => {
                 Cost { flops: 0.0, time: spills.iter().map(|spill| spill.time).sum() }
@@ -52,7 +52,9 @@ impl Eviction {
     pub(super) fn measured_cost(&self, before: &Baseline, after: &Baseline) -> Cost {
         let flops = after.flops() - before.flops();
         match self {
-            Self::Recompute(_) => Cost { flops, time: flops },
+            Self::Recompute(_) => {
+                Cost { flops, time: after.compute_time() - before.compute_time() }
+            }
             Self::Spill(_) => Cost { flops, time: self.cost().time },
         }
     }

@@ -47,6 +47,7 @@ fn recomputation_of(baseline: &Baseline, value: Value) -> Option<Recomputation> 
     let ops = ops_to_rerun(baseline, value, reader)?;
     Some(Recomputation {
         flops: ops.iter().map(|&op| baseline.meaning(op).flops as f64).sum(),
+        time: ops.iter().map(|&op| baseline.meaning(op).cost().as_f64()).sum(),
         reruns: vec![Rerun { reader, ops, replaced: vec![value] }],
         notes: vec![describe(baseline, value, reader)],
     })

@@ -31,6 +31,8 @@ pub(super) struct Rerun {
 pub(in crate::fit) struct Recomputation {
     pub(super) reruns: Vec<Rerun>,
     pub(super) flops: f64,
+    /// It differs from the arithmetic where a target kernel declares its cost.
+    pub(super) time: f64,
     pub(super) notes: Vec<Diagnostic>,
 }
 
@@ -41,6 +43,7 @@ impl Recomputation {
         for one in recomputations {
             all.reruns.extend_from_slice(&one.reruns);
             all.flops += one.flops;
+            all.time += one.time;
             all.notes.extend_from_slice(&one.notes);
         }
         all

@@ -10,7 +10,6 @@ use tuck_ir::{Diagnostic, Size, Value, ValueMap};
 use tuck_ops::{Checked, Editor, Oracle};
 
 use crate::fit::baseline::Baseline;
-use crate::fit::cost::TIME_PER_TRANSFERRED_BYTE;
 use crate::fit::problem::Fitted;
 use crate::fit::transfer;
 
@@ -90,7 +89,7 @@ fn spill_of(baseline: &Baseline, value: Value, readers: &[Value], target: usize)
 
     let late_readers = readers[first_late?..].to_vec();
     let transfers = 1 + late_readers.len();
-    let time = (baseline.bytes(value) * transfers) as f64 * TIME_PER_TRANSFERRED_BYTE;
+    let time = (baseline.bytes(value) * transfers) as f64 * baseline.costs.remote_byte.get();
     Some(Spill { value, late_readers, time })
 }
 

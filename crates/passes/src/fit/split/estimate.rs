@@ -19,19 +19,11 @@ use tuck_ops::{Along, Reach, Window};
 
 use super::recipe::{Halo, NodeTiling, Sliding, SplitRecipe};
 use crate::fit::baseline::Baseline;
-use crate::fit::cost::{Cost, TIME_PER_BYTE};
+use crate::fit::cost::Cost;
 use crate::fit::problem::Fitting;
 
-/// The time that it takes to start one step.
-const TIME_PER_STEP: f64 = 1e5;
-/// The time that is charged for a piece that does no work. It is still a node to plan and to read.
-const TIME_PER_IDLE_PIECE: f64 = TIME_PER_STEP / 16.0;
-/// The time that a transfer takes for each run of bytes that is contiguous in remote memory.
-const TIME_PER_RUN: f64 = 3e4;
-/// What every piece reads stays in the cache if it is no larger than this.
-const CACHE_BYTES: f64 = 512.0 * 1024.0;
-/// Kernels work on this many elements of the last axis at once, and a thinner piece takes as long.
-const LANES: f64 = 32.0;
+/// The share of a step's time that a piece with no work is charged. It is still a node to plan.
+const IDLE_PIECE: f64 = 1.0 / 16.0;
 /// How much larger than its tiling says a piece may be, rather than leave a sliver.
 const OVERSIZE: f64 = 1.25;
 
@@ -395,7 +387,9 @@ impl<'a> Estimator<'a> {
 
         // Each piece takes one more step, which copies its halo.
         if keeps_halo && halo > 0.0 {
-            self.cost.time += extent / advance * (TIME_PER_STEP + halo * row_bytes * TIME_PER_BYTE);
+            let costs = self.baseline.costs;
+            let copy_time = costs.step.get() + halo * row_bytes * costs.byte.get();
+            self.cost.time += extent / advance * copy_time;
         }
         let computed = if keeps_halo || tiling.along == Along::Sum { advance } else { span };
         TypicalPiece { computed: rows.needed.end - computed..rows.needed.end, advance }
@@ -432,37 +426,47 @@ impl<'a> Estimator<'a> {
     fn count_cost(&mut self, value: Value, tiling: NodeTiling, piece: &TypicalPiece) {
         let meaning = self.baseline.meaning(value);
         let result = &meaning.result;
+        let costs = self.baseline.costs;
         let flops = meaning.flops as f64;
         let extent = tiling.extent as f64;
         let pieces = (extent / piece.advance).ceil();
 
         let does_work = self.baseline.does_work(value);
-        self.cost.time += pieces * if does_work { TIME_PER_STEP } else { TIME_PER_IDLE_PIECE };
+        self.cost.time += pieces * costs.step.get() * if does_work { 1.0 } else { IDLE_PIECE };
         // In remote memory, a piece is one run of bytes for each index of the axes outside the cut.
         if let Along::Axis(axis) = tiling.along
             && meaning.exchange().is_some()
         {
             let runs: usize = result.shape[..axis].iter().product();
-            self.cost.time += pieces * TIME_PER_RUN * runs as f64;
+            self.cost.time += pieces * costs.remote_run.get() * runs as f64;
         }
 
         // A halo that is computed again repeats arithmetic, and so does adding up partial sums.
         let computed_rows = (piece.computed.end - piece.computed.start).min(extent);
-        let mut added_flops = flops * (computed_rows / piece.advance - 1.0).max(0.0);
+        let repeated_share = (computed_rows / piece.advance - 1.0).max(0.0);
+        let mut added_flops = flops * repeated_share;
         if tiling.along == Along::Sum {
             added_flops += (pieces - 1.0) * result.elements() as f64;
+        }
+
+        // A kernel's own cost covers its reads and its idle lanes.
+        if meaning.declares_cost() {
+            let overhead = (pieces - 1.0) * meaning.piece_overhead(tiling.along).as_f64();
+            self.cost.flops += added_flops;
+            self.cost.time += meaning.cost().as_f64() * repeated_share + overhead;
+            return;
         }
 
         // A piece that is thin in the innermost axis leaves some of the vector lanes idle.
         let mut idle_time = 0.0;
         if tiling.along == Along::Axis(result.rank().saturating_sub(1)) {
-            let whole_time = flops + self.baseline.dense_bytes(value) as f64 * TIME_PER_BYTE;
-            idle_time = whole_time * (LANES / piece.advance - 1.0).max(0.0);
+            let whole_time = flops + self.baseline.dense_bytes(value) as f64 * costs.byte.get();
+            idle_time = whole_time * (costs.lanes.get() / piece.advance - 1.0).max(0.0);
         }
 
         let revisited = self.bytes_revisited(value, tiling.along);
-        let cache_discount = if revisited <= CACHE_BYTES { 0.5 } else { 1.0 };
-        let revisit_time = (pieces - 1.0) * revisited * TIME_PER_BYTE * cache_discount;
+        let cache_discount = if revisited <= costs.cache.bytes() as f64 { 0.5 } else { 1.0 };
+        let revisit_time = (pieces - 1.0) * revisited * costs.byte.get() * cache_discount;
 
         self.cost.flops += added_flops;
         self.cost.time += added_flops + idle_time + revisit_time;

@@ -1,0 +1,6 @@
+/* Written by tuck. */
+#include "@model.h"
+
+#include <float.h>
+#include <math.h>
+
