@@ -74,7 +74,6 @@ pub use remote::{
 pub use restrict::{Read, Restriction};
 pub use shards::{LinkedGroup, linked_groups};
 pub use signatures::Signatures;
-pub use survey::visit_meanings;
 pub use target_kernel::{CArgument, Format, KernelCCall, OpCost, TargetKernel};
 pub use verify::verify;
 
